@@ -1,0 +1,1 @@
+"""Commands and reports: the only place that joins the compiler and the checkers."""

@@ -1,0 +1,1 @@
+"""The intermediate representation that the compiler and the checkers share."""

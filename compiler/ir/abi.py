@@ -1,0 +1,74 @@
+"""The signature of an export, and its layout in C."""
+
+from dataclasses import dataclass
+from enum import Enum
+from math import prod
+
+from maskc.compiler.ir.types import Kind, Scalar, storage_bytes
+
+
+class Access(Enum):
+    IN = "in"
+    OUT = "out"
+    INOUT = "inout"
+
+
+@dataclass(frozen=True, slots=True)
+class Field:
+    """A scalar or an array of scalars. A secret one has the share index first."""
+
+    path: tuple[str, ...]
+    """The member names that lead to it; empty outside a struct."""
+    type: Scalar
+    signed: bool
+    shape: tuple[int, ...]
+    """Without a run-time length, which would come first."""
+    kind: Kind
+    unsized: bool = False
+
+    @property
+    def alignment(self) -> int:
+        return storage_bytes(self.type) if self.type.width <= 64 else 4
+
+    def elements(self, length: int = 1) -> int:
+        """Scalars in one share, given the run-time length if there is one."""
+        return prod(self.shape) * (length if self.unsized else 1)
+
+    def size(self, shares: int, length: int = 1) -> int:
+        copies = 1 if self.kind is Kind.PUBLIC else shares
+        return copies * self.elements(length) * storage_bytes(self.type)
+
+
+@dataclass(frozen=True, slots=True)
+class Argument:
+    """One result (Access.OUT) or parameter. Only a struct has other than one field."""
+
+    name: str
+    access: Access
+    fields: tuple[Field, ...]
+    struct: str | None = None
+
+    @property
+    def unsized(self) -> bool:
+        """Passed as a pointer and a size_t."""
+        return any(field.unsized for field in self.fields)
+
+    @property
+    def by_value(self) -> bool:
+        if self.struct is not None or self.access is not Access.IN:
+            return False
+        (field,) = self.fields
+        scalar = not field.shape and not field.unsized
+        return scalar and field.kind is Kind.PUBLIC and field.type.width <= 64
+
+    def offsets(self, shares: int) -> list[int]:
+        """Where each field starts, in bytes, as a C compiler lays out the struct."""
+        offsets, end = [], 0
+        for field in self.fields:
+            offsets.append(end + -end % field.alignment)
+            end = offsets[-1] + field.size(shares)
+        return offsets
+
+    def size(self, shares: int, length: int = 1) -> int:
+        end = self.offsets(shares)[-1] + self.fields[-1].size(shares, length)
+        return end + -end % max(field.alignment for field in self.fields)

@@ -1,0 +1,307 @@
+"""Values, statements and functions. docs/architecture.md says what each stage may contain.
+
+A value is assigned once and is visible to the rest of its block, nested blocks included.
+All that changes lives in buffers; a `var` scalar is a buffer of length one.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import Enum
+from functools import cache
+
+from maskc.compiler.ir.abi import Access, Argument
+from maskc.compiler.ir.ops import Op
+from maskc.compiler.ir.source import NOWHERE, Location
+from maskc.compiler.ir.types import Claim, Kind, Label, Scalar, Status
+
+
+@dataclass(eq=False, slots=True)
+class Value:
+    type: Scalar
+    kind: Kind = Kind.PUBLIC
+    name: str = ""
+    shares: range = range(0)
+    """Gadget graph: the share indices that this wire occupies."""
+    isolated: bool = False
+    """Gadget graph: no share of this wire may replace, or be replaced by, another secret."""
+    label: Label = None
+    """Share IR and below: what one probe may see together with this value."""
+
+    @property
+    def secret(self) -> bool:
+        return self.kind is not Kind.PUBLIC
+
+
+@dataclass(eq=False, slots=True)
+class Const(Value):
+    """Made by `const` only, so that equal constants are one object."""
+
+    bits: int = 0
+
+
+@cache
+def _interned(scalar: Scalar, bits: int) -> Const:
+    return Const(scalar, bits=bits)
+
+
+def const(scalar: Scalar, number: int) -> Const:
+    return _interned(scalar, number % scalar.modulus)
+
+
+@dataclass(eq=False, slots=True)
+class Buffer:
+    """A flat array: a parameter, a local (see Declare) or a constant table.
+
+    A buffer that a callee writes overlaps none of its other arguments.
+    """
+
+    name: str
+    type: Scalar
+    length: int | None
+    """None for a parameter of run-time length, which the next parameter gives."""
+    kind: Kind = Kind.PUBLIC
+    access: Access = Access.INOUT
+    table: tuple[int, ...] | None = None
+
+    @property
+    def secret(self) -> bool:
+        return self.kind is not Kind.PUBLIC
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """Element `index + offset` (mod 2^32) of a buffer, known to be in range; always public."""
+
+    buffer: Buffer
+    offset: int = 0
+    index: Value | None = None
+
+
+@dataclass(eq=False, slots=True)
+class Statement:
+    at: Location = field(default=NOWHERE, kw_only=True)
+
+
+Block = list[Statement]
+
+
+@dataclass(eq=False, slots=True)
+class Compute(Statement):
+    op: Op
+    results: tuple[Value, ...]
+    args: tuple[Value, ...]
+    pinned: bool = False
+    """Part of a leaf gadget: its operands and its result must appear exactly as they are."""
+
+    @property
+    def result(self) -> Value:
+        return self.results[0]
+
+
+@dataclass(eq=False, slots=True)
+class Load(Statement):
+    """Reads `span` neighbouring elements, the first into the low bits."""
+
+    result: Value
+    place: Place
+    span: int = 1
+
+
+@dataclass(eq=False, slots=True)
+class Store(Statement):
+    place: Place
+    value: Value
+    span: int = 1
+    foreign: bool = False
+    """Share IR and below: the place may hold a secret of another label than the value's."""
+
+
+@dataclass(eq=False, slots=True)
+class Declare(Statement):
+    """A local buffer lives from here to the end of the block. It is written before it is read."""
+
+    buffer: Buffer
+
+
+@dataclass(eq=False, slots=True)
+class Call(Statement):
+    """A value for each value parameter, and the place where each buffer parameter starts."""
+
+    function: Function
+    args: tuple[Value | Place, ...]
+
+
+@dataclass(eq=False, slots=True)
+class Apply(Statement):
+    """A leaf gadget, on the share indices of its widest wire."""
+
+    gadget: Gadget
+    results: tuple[Value, ...]
+    args: tuple[Value, ...]
+    reason: str = ""
+    """Why the compiler inserted this refresh; empty for everything else."""
+
+
+@dataclass(eq=False, slots=True)
+class RefreshArray(Statement):
+    """Writes all of `target` with `gadget` of each element of `source`, which may be `target`."""
+
+    gadget: Gadget
+    target: Buffer
+    source: Buffer
+    length: Value
+    reason: str
+    isolated: bool = False
+    """As Value.isolated, for what `source` holds."""
+
+
+@dataclass(eq=False, slots=True)
+class For(Statement):
+    """Counts from `start` up to `stop`, excluded. All three are public, signed and 32 bits wide."""
+
+    counter: Value
+    start: Value
+    stop: Value
+    body: Block
+
+
+@dataclass(eq=False, slots=True)
+class Loop(Statement):
+    """Repeats until a Jump leaves it."""
+
+    body: Block
+
+
+@dataclass(eq=False, slots=True)
+class If(Statement):
+    condition: Value
+    then: Block
+    otherwise: Block
+
+
+class Exit(Enum):
+    BREAK = "break"
+    CONTINUE = "continue"
+    RETURN = "return"
+
+
+@dataclass(eq=False, slots=True)
+class Jump(Statement):
+    """Ends its block."""
+
+    exit: Exit
+
+
+@dataclass(eq=False, slots=True)
+class Check(Statement):
+    """Ends the whole export with `status` unless the public condition holds."""
+
+    condition: Value
+    status: Status
+
+
+@dataclass(eq=False, slots=True)
+class Group(Statement):
+    """In a gadget's body: one probe may see all of this, with share `index` if there is one."""
+
+    index: Value | None
+    body: Block
+
+
+@dataclass(eq=False, slots=True)
+class Reserve(Statement):
+    """Machine IR: takes `size` fresh bytes from a pool, or ends the export with Status.RNG.
+
+    Pool 0 holds uniform bytes, and gives a multiple of four. Pool Q holds uniform residues.
+    """
+
+    pool: int
+    size: int
+
+
+@dataclass(eq=False, slots=True)
+class Draw(Statement):
+    """Machine IR: reads reserved bytes, once. No other Reserve on that pool, and no call or
+    control statement, comes between the two."""
+
+    result: Value
+    reserve: Reserve
+    offset: int
+    size: int
+
+
+@dataclass(eq=False, slots=True)
+class Function:
+    """Results are OUT buffers, and come first. A callee writes the whole of an OUT buffer."""
+
+    name: str
+    params: list[Value | Buffer]
+    body: Block
+    at: Location = NOWHERE
+    claim: Claim | None = None
+    """What the spec states. Every function that is called is PINI besides."""
+    sharewise: bool = False
+    """The body is written for one share, and runs once for each."""
+    origin: Origin | None = None
+    """Present if the spec wrote this function as a share-wise gadget."""
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """What a gadget's author says about it."""
+
+    plain: Function | None
+    """The function that it computes, with the unshared signature. An inexact gadget has none."""
+    cites: str
+    shipped: bool
+    """Only a shipped gadget may rest on its citation."""
+
+
+@dataclass(frozen=True, slots=True)
+class Port:
+    name: str
+    type: Scalar
+    kind: Kind
+
+
+@dataclass(eq=False, slots=True)
+class Gadget:
+    """A leaf, with its generics fixed. Equal instances are one object."""
+
+    name: str
+    claim: Claim
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+    origin: Origin
+    body: Callable[[int], Function]
+    """The text for a number of shares. A shared port is a buffer with an element for each share;
+    a public input is a value, and a public output a buffer of one element."""
+    at: Location
+
+
+@dataclass(eq=False, slots=True)
+class Export:
+    """`function` has a parameter for each field of each argument, in order: a buffer, or a value
+    if it is passed by value. A run-time length follows its buffer. Nothing calls `function`."""
+
+    name: str
+    function: Function
+    arguments: tuple[Argument, ...]
+    claim: Claim
+    pools: dict[int, int] = field(default_factory=dict)
+    """Machine IR: the capacity in bytes of each pool that it uses; no Reserve is larger."""
+
+
+@dataclass(eq=False, slots=True)
+class Program:
+    name: str
+    order: int
+    exports: list[Export]
+    notes: tuple[str, ...] = ()
+    """The spec's `//!` comments, for the header and the report."""
+
+    @property
+    def shares(self) -> int:
+        return self.order + 1

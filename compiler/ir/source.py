@@ -1,0 +1,37 @@
+"""Places in a spec, and the error that points at one."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Location:
+    """Lines and columns count from 1. `gadget` names the library code that stands in for it."""
+
+    path: str
+    line: int
+    column: int
+    length: int = 1
+    gadget: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.line}:{self.column}"
+
+
+NOWHERE = Location("<generated>", 0, 0)
+
+
+class InputError(Exception):
+    """Bad input or usage. `hint` says what to do; `notes` point at related places."""
+
+    def __init__(
+        self,
+        message: str,
+        at: Location | None = None,
+        hint: str = "",
+        notes: tuple[tuple[Location, str], ...] = (),
+    ) -> None:
+        super().__init__(message, at, hint, notes)
+        self.message, self.at, self.hint, self.notes = message, at, hint, notes
+
+    def __str__(self) -> str:
+        return f"{self.at}: error: {self.message}" if self.at else f"error: {self.message}"

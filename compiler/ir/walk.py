@@ -1,0 +1,113 @@
+"""Reading the IR: what a statement uses, defines and contains."""
+
+from collections.abc import Iterable, Iterator
+
+from maskc.compiler.ir import nodes as ir
+from maskc.compiler.ir.abi import Access
+
+
+def children(statement: ir.Statement) -> tuple[ir.Block, ...]:
+    if isinstance(statement, ir.For | ir.Loop | ir.Group):
+        return (statement.body,)
+    if isinstance(statement, ir.If):
+        return (statement.then, statement.otherwise)
+    return ()
+
+
+def statements(block: Iterable[ir.Statement]) -> Iterator[ir.Statement]:
+    """Every statement, nested ones too, in program order."""
+    for statement in block:
+        yield statement
+        for child in children(statement):
+            yield from statements(child)
+
+
+def blocks(block: ir.Block) -> Iterator[ir.Block]:
+    """This block and every block inside it."""
+    yield block
+    for statement in block:
+        for child in children(statement):
+            yield from blocks(child)
+
+
+def defined(statement: ir.Statement) -> tuple[ir.Value, ...]:
+    if isinstance(statement, ir.Compute | ir.Apply):
+        return statement.results
+    if isinstance(statement, ir.Load | ir.Draw):
+        return (statement.result,)
+    if isinstance(statement, ir.For):
+        return (statement.counter,)
+    return ()
+
+
+def _indices(*places: ir.Place) -> tuple[ir.Value, ...]:
+    return tuple(place.index for place in places if place.index is not None)
+
+
+def used(statement: ir.Statement) -> tuple[ir.Value, ...]:
+    """The values that the statement itself reads, leaving out its nested blocks."""
+    match statement:
+        case ir.Compute() | ir.Apply():
+            return statement.args
+        case ir.Load():
+            return _indices(statement.place)
+        case ir.Store():
+            return (statement.value, *_indices(statement.place))
+        case ir.Call(args=args):
+            places = (arg for arg in args if isinstance(arg, ir.Place))
+            return (*(arg for arg in args if isinstance(arg, ir.Value)), *_indices(*places))
+        case ir.For():
+            return (statement.start, statement.stop)
+        case ir.If() | ir.Check():
+            return (statement.condition,)
+        case ir.RefreshArray():
+            return (statement.length,)
+        case ir.Group(index=ir.Value() as index):
+            return (index,)
+    return ()
+
+
+def accesses(statement: ir.Statement) -> Iterator[tuple[ir.Buffer, Access]]:
+    """The buffers that the statement itself reads (IN), writes (OUT) or may do both to."""
+    match statement:
+        case ir.Load():
+            yield statement.place.buffer, Access.IN
+        case ir.Store():
+            yield statement.place.buffer, Access.OUT
+        case ir.RefreshArray():
+            yield statement.source, Access.IN
+            yield statement.target, Access.OUT
+        case ir.Call():
+            for param, arg in zip(statement.function.params, statement.args, strict=True):
+                if isinstance(param, ir.Buffer) and isinstance(arg, ir.Place):
+                    yield arg.buffer, param.access
+
+
+def written(block: Iterable[ir.Statement]) -> set[ir.Buffer]:
+    return {b for s in statements(block) for b, access in accesses(s) if access is not Access.IN}
+
+
+def read(block: Iterable[ir.Statement]) -> set[ir.Buffer]:
+    return {b for s in statements(block) for b, access in accesses(s) if access is not Access.OUT}
+
+
+def reachable(roots: Iterable[ir.Function]) -> list[ir.Function]:
+    """The roots and all that they call, each once, callees first."""
+    seen: set[ir.Function] = set()
+    ordered: list[ir.Function] = []
+
+    def visit(function: ir.Function) -> None:
+        if function not in seen:
+            seen.add(function)
+            for statement in statements(function.body):
+                if isinstance(statement, ir.Call):
+                    visit(statement.function)
+            ordered.append(function)
+
+    for root in roots:
+        visit(root)
+    return ordered
+
+
+def functions(program: ir.Program) -> list[ir.Function]:
+    return reachable(export.function for export in program.exports)

@@ -1,0 +1,1 @@
+"""Transformations of the IR. pipeline.py lists them in order."""

@@ -1,0 +1,1 @@
+"""Sources that are copied beside the generated code."""

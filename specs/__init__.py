@@ -1,0 +1,1 @@
+"""The shipped specs: all of the cryptography."""

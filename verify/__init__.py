@@ -1,0 +1,1 @@
+"""The checkers. They import the IR and never a pass."""

@@ -1,0 +1,1 @@
+"""One module for each command; `maskc.cli.main` says what such a module provides."""

@@ -1,0 +1,119 @@
+"""The flags that several commands share, and their translation into Options and an Executor."""
+
+import argparse
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from maskc.compiler.ir.source import InputError
+from maskc.compiler.options import MAX_ORDER, Leakage, Options, Strategy, Target
+from maskc.verify.executor import Executor
+
+
+def add_spec(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "spec", metavar="SPEC", help="a .mask file, or a shipped module such as falcon.fpr"
+    )
+
+
+def add_options(
+    parser: argparse.ArgumentParser, targets: Sequence[str] = ("c", "m4"), default: str = "c"
+) -> None:
+    """The flags that `options` reads."""
+    group = parser.add_argument_group("masking")
+    group.add_argument(
+        "--order",
+        type=integer(0, MAX_ORDER),
+        default=1,
+        metavar="N",
+        help="resist N probes, with N + 1 shares; 0 is unmasked (default: 1)",
+    )
+    group.add_argument("--target", choices=targets, default=default, help=f"(default: {default})")
+    group.add_argument(
+        "--strategy",
+        choices=[strategy.value for strategy in Strategy],
+        default=Strategy.AUTO.value,
+        help="ISW gadgets and refreshes, PINI gadgets, or the cheaper of the two (default: auto)",
+    )
+    group.add_argument(
+        "--leakage",
+        choices=[leakage.value for leakage in Leakage],
+        help="what a probe sees (default: transition for m4, value otherwise)",
+    )
+    group.add_argument(
+        "--no-bitslice", dest="bitslice", action="store_false", help="leave loops word by word"
+    )
+    group.add_argument(
+        "-D",
+        dest="defines",
+        type=_definition,
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="override a const of the spec",
+    )
+    group.add_argument(
+        "-I",
+        dest="include",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="also look for modules here",
+    )
+
+
+def options(args: argparse.Namespace) -> Options:
+    """A target that is not a backend's, such as `plain`, gives the options of `c`."""
+    target = Target.M4 if args.target == Target.M4.value else Target.C
+    default = Leakage.TRANSITION if target is Target.M4 else Leakage.VALUE
+    leakage = Leakage(args.leakage) if args.leakage else default
+    if target is Target.C and leakage is not Leakage.VALUE:
+        raise InputError(
+            f"C cannot promise --leakage {leakage.value}: the C compiler chooses the registers",
+            hint="add --target m4, or use --leakage value",
+        )
+    return Options(
+        order=args.order,
+        target=target,
+        strategy=Strategy(args.strategy),
+        leakage=leakage,
+        prefix=getattr(args, "prefix", None),
+        defines=dict(args.defines),
+        include=tuple(args.include),
+        bitslice=args.bitslice,
+    )
+
+
+def add_executor(parser: argparse.ArgumentParser) -> None:
+    """The flags that `executor` reads."""
+    group = parser.add_argument_group("parallel work")
+    group.add_argument(
+        "--jobs", "-j", type=integer(1), metavar="N", help="local processes (default: one a core)"
+    )
+    group.add_argument(
+        "--scheduler", metavar="ADDRESS", help="use this Dask cluster instead of local processes"
+    )
+
+
+def executor(args: argparse.Namespace) -> Executor:
+    return Executor(args.jobs, args.scheduler, progress=True)
+
+
+def integer(least: int, most: int | None = None) -> Callable[[str], int]:
+    """An argparse type for whole numbers in a range."""
+    expected = f"of at least {least}" if most is None else f"from {least} to {most}"
+
+    def whole_number(text: str) -> int:
+        number = int(text) if text.isdecimal() else least - 1
+        if number < least or (most is not None and number > most):
+            raise argparse.ArgumentTypeError(f"expected a whole number {expected}, not {text!r}")
+        return number
+
+    return whole_number
+
+
+def _definition(text: str) -> tuple[str, str]:
+    name, _, value = text.partition("=")
+    if not name or not value:
+        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, not {text!r}")
+    return name, value

@@ -1,0 +1,128 @@
+"""The `maskc` program: picks a command, runs it, and turns every failure into a message.
+
+A command is a module of `maskc.cli.commands` with
+    EXAMPLES: str
+    configure(parser: argparse.ArgumentParser) -> None
+    execute(args: argparse.Namespace) -> ExitStatus
+Only the chosen one is imported.
+"""
+
+import argparse
+import os
+import sys
+import traceback
+from collections.abc import Sequence
+from importlib import import_module
+from textwrap import dedent, indent
+
+from maskc.cli.status import ExitStatus
+from maskc.cli.version import VERSION
+from maskc.compiler.ir.source import InputError
+
+COMMANDS = {
+    "compile": "prove a spec and write masked C or Cortex-M4 assembly",
+    "run": "mask the arguments, run one function and recombine its results",
+    "verify": "prove specs, gadgets and maskVerif files, with reports for CI",
+    "leak": "run a leakage test (TVLA) on simulated traces of the assembled code",
+    "bench": "measure cycles, randomness, stack and code size",
+    "explain": "show how a function was masked, what it costs and what its proof rests on",
+    "export": "write gadgets or functions in another verifier's language",
+}
+
+EXTRAS = {
+    "run": ("capstone", "elftools", "matplotlib", "scalib", "unicorn", "ziglang"),
+    "cluster": ("dask", "distributed"),
+}
+
+_EXAMPLES = """
+    maskc compile falcon.fpr --order 2 --target m4 --out build
+    maskc run arx.ksa add 1 2
+    maskc verify specs/ --order 2 --format sarif
+    maskc explain cipher.mask encrypt --html cipher.html
+"""
+
+_STATUSES = "exit status: 0 success; 1 insecure, wrong or stale; 2 bad input or usage; 3 undecided"
+
+# Passes and printers recurse over nested blocks and chains of calls, whose depth the frontend limits.
+_RECURSION_LIMIT = 20_000
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
+    try:
+        status = _dispatch(sys.argv[1:] if argv is None else argv)
+        sys.stdout.flush()
+        return status
+    except SystemExit as stop:  # From argparse, after its help or its complaint.
+        return int(stop.code or 0)
+    except KeyboardInterrupt:
+        return _fail("interrupted", ExitStatus.INTERRUPTED)
+    except BrokenPipeError:
+        # Otherwise Python complains when it flushes stdout on its way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return ExitStatus.BROKEN_PIPE
+    except Exception as error:
+        return _report(error)
+
+
+def _dispatch(argv: Sequence[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog="maskc",
+        description="A masking compiler: plain cryptographic specs in, proved masked code out.",
+        epilog=_epilog(_EXAMPLES),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"maskc {VERSION}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    # The command's name is the first argument; all that follows is for its own parser.
+    name = parser.parse_args(argv[:1]).command
+    command = import_module(f"maskc.cli.commands.{name}")
+    own = argparse.ArgumentParser(
+        prog=f"maskc {name}",
+        description=f"{COMMANDS[name][0].upper()}{COMMANDS[name][1:]}.",
+        epilog=_epilog(command.EXAMPLES),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    command.configure(own)
+    return int(command.execute(own.parse_intermixed_args(argv[1:])))
+
+
+def _epilog(examples: str) -> str:
+    return f"examples:\n{indent(dedent(examples).strip(), '  ')}\n\n{_STATUSES}"
+
+
+def _report(error: Exception) -> int:
+    if isinstance(error, InputError):
+        from maskc.compiler.frontend.diagnostics import render
+
+        return _fail(render(error).rstrip(), ExitStatus.USAGE)
+    if isinstance(error, OSError):
+        where = f"{error.filename}: " if error.filename else ""
+        return _fail(f"error: {where}{error.strerror or error}", ExitStatus.USAGE)
+    if isinstance(error, MemoryError):
+        return _fail("error: out of memory; try a lower --order or --jobs", ExitStatus.UNDECIDED)
+    if isinstance(error, ModuleNotFoundError):
+        package = (error.name or "").partition(".")[0]
+        for extra, packages in EXTRAS.items():
+            if package in packages:
+                message = f"error: this needs {package}, which is part of the `{extra}` extra"
+                install = f"{sys.executable} -m pip install 'maskc[{extra}]'"
+                return _fail(f"{message}\n  help: {install}", ExitStatus.USAGE)
+    if os.environ.get("MASKC_TRACEBACK"):
+        traceback.print_exception(error)
+    origin = traceback.extract_tb(error.__traceback__)[-1]
+    return _fail(
+        f"internal error: {type(error).__name__}: {error} "
+        f"({os.path.basename(origin.filename)}:{origin.lineno})\n"
+        "  help: this is a bug in maskc; MASKC_TRACEBACK=1 gives the details for a report",
+        ExitStatus.INTERNAL,
+    )
+
+
+def _fail(message: str, status: ExitStatus) -> int:
+    print(message, file=sys.stderr)
+    return status

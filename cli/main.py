@@ -43,7 +43,7 @@ _EXAMPLES = """
 
 _STATUSES = "exit status: 0 success; 1 insecure, wrong or stale; 2 bad input or usage; 3 undecided"
 
-# Passes and printers recurse over nested blocks and chains of calls, whose depth the frontend limits.
+# Passes recurse over nested blocks and chains of calls, whose depth the frontend limits.
 _RECURSION_LIMIT = 20_000
 
 

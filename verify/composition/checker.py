@@ -1,0 +1,189 @@
+"""Applies the calculus to exports, proving each callee and each loop once on the way."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+from maskc.compiler.ir import nodes as ir
+from maskc.compiler.ir import walk
+from maskc.compiler.ir.abi import Access
+from maskc.compiler.ir.ops import signed
+from maskc.compiler.ir.types import Claim
+from maskc.verify.composition import form, nodes
+from maskc.verify.composition.calculus import Port, Region, jumps
+from maskc.verify.composition.demand import Rejection
+from maskc.verify.composition.nodes import Node, Wire, wires
+
+
+class NotComposable(Rejection):
+    """The graph uses a leaf about whose composition the calculus says nothing."""
+
+
+class Checker:
+    """Its methods raise Rejection where the rules give no proof."""
+
+    def __init__(self, shares: int, hardened: bool = False) -> None:
+        self._shares = shares
+        self._hardened = hardened
+        self._rows: dict[ir.Function, Claim] = {}
+        self._one_share: set[ir.Function] = set()
+        self._loops: dict[ir.Statement, Node] = {}
+
+    def export(self, export: ir.Export, claim: Claim) -> None:
+        function = export.function
+        form.check_graph(function, self._shares, self._hardened)
+        region = Region(function.body, *_export_ports(export), function.at)
+        if claim is Claim.PROBING and not self._hardened and lone_leaf(export, self._shares):
+            return
+        _require_composable(function)
+        # NI implies probing security.
+        self._prove(region, Claim.NI if claim is Claim.PROBING else claim, self._hardened)
+
+    def stated(self, function: ir.Function) -> None:
+        """The claim that the spec makes for a called function, for probes on values."""
+        self._callee(function)
+        if function.claim is not None:
+            claim = Claim.NI if function.claim is Claim.PROBING else function.claim
+            self._prove(_function_region(function), claim, transitions=False)
+
+    def is_mimo_sni(self, loop: ir.Statement) -> bool:
+        """For a loop of an export that has been proved."""
+        return loop in self._loops and self._loops[loop].row is Claim.MIMO_SNI
+
+    def _prove(self, region: Region, claim: Claim, transitions: bool) -> None:
+        region.prove(claim, self._shares, transitions, self._summarise)
+
+    def _summarise(self, s: ir.Call | ir.For | ir.Loop) -> Node:
+        if isinstance(s, ir.Call):
+            return nodes.call(s, self._callee(s.function))
+        if s not in self._loops:
+            self._loops[s] = self._loop(s)
+        return self._loops[s]
+
+    def _callee(self, function: ir.Function) -> Claim:
+        if function.sharewise:
+            if function not in self._one_share:
+                for reached in walk.reachable([function]):
+                    form.check_one_share(reached)
+                self._one_share.add(function)
+            return Claim.PINI
+        if function not in self._rows:
+            form.check_graph(function, self._shares, self._hardened)
+            _require_composable(function)
+            what = f"`{function.name}` is called, so it"
+            self._rows[function] = self._row(_function_region(function), what, True)
+        return self._rows[function]
+
+    def _loop(self, s: ir.For | ir.Loop) -> Node:
+        read, written = _outer_wires(s.body)
+        region = Region(s.body, _ports(dict.fromkeys(read + written)), _ports(written), s.at)
+        row = self._row(region, "the body of this loop", _surely_runs(s))
+        # A MIMO-SNI body has rewritten all that it carries, or its outputs would reach its inputs.
+        return Node(row, "this loop", read, written, written if row is Claim.PINI else ())
+
+    def _row(self, region: Region, what: str, surely_runs: bool) -> Claim:
+        """PINI is required of the region, and MIMO-SNI is used if it holds too.
+
+        Budgets never affect each other, so the transitions of the PINI walk need no second look.
+        """
+        try:
+            self._prove(region, Claim.PINI, self._hardened)
+        except Rejection as rejection:
+            notes = (*rejection.notes, (region.at, f"{what} must be PINI"))
+            raise type(rejection)(rejection.message, rejection.at, notes) from None
+        if not (surely_runs and region.outputs and self._stops_demands(region.body)):
+            return Claim.PINI
+        try:
+            self._prove(region, Claim.MIMO_SNI, transitions=False)
+        except Rejection:
+            return Claim.PINI
+        return Claim.MIMO_SNI
+
+    def _stops_demands(self, block: ir.Block) -> bool:
+        return any(
+            isinstance(s, ir.RefreshArray)
+            or (isinstance(s, ir.Apply) and s.gadget.claim in (Claim.SNI, Claim.MIMO_SNI))
+            or (isinstance(s, ir.Call) and self._rows.get(s.function) is Claim.MIMO_SNI)
+            for s in walk.statements(block)
+        )
+
+
+def lone_leaf(export: ir.Export, shares: int) -> ir.Apply | None:
+    """The leaf, if the export only loads distinct arguments, applies it and stores its results."""
+    body = [s for s in export.function.body if any(map(_has_wires, walk.statements([s])))]
+    loads = [s for s in body if isinstance(s, ir.Load)]
+    rest = iter(body[len(loads) :])
+    leaf = next(rest, None)
+    if not isinstance(leaf, ir.Apply) or not all(isinstance(s, ir.Store) for s in rest):
+        return None
+    argument = {wire: port.name for port in _export_ports(export)[0] for wire in port.wires}
+    source: dict[Wire, str | None] = {s.result: argument.get(s.place.buffer) for s in loads}
+    operands = [source.get(wire) for wire in wires(leaf.args)]
+    distinct = None not in operands and len(set(operands)) == len(operands)
+    return leaf if distinct and len(nodes.span(leaf)) == shares else None
+
+
+def _has_wires(s: ir.Statement) -> bool:
+    buffers = (buffer for buffer, _ in walk.accesses(s))
+    return isinstance(s, ir.Call) or bool(wires((*walk.used(s), *walk.defined(s), *buffers)))
+
+
+def _require_composable(function: ir.Function) -> None:
+    for s in walk.statements(function.body):
+        if isinstance(s, ir.Apply) and s.gadget.claim is Claim.PROBING:
+            raise NotComposable(
+                f"`{s.gadget.name}` claims probing security only, which does not compose", s.at
+            )
+
+
+def _surely_runs(loop: ir.For | ir.Loop) -> bool:
+    """At least once, and always to the end of its body."""
+    if not isinstance(loop, ir.For) or jumps(loop.body, *ir.Exit):
+        return False
+    start, stop = loop.start, loop.stop
+    if not (isinstance(start, ir.Const) and isinstance(stop, ir.Const)):
+        return False
+    return signed(start.bits, 32) < signed(stop.bits, 32)
+
+
+def _outer_wires(block: ir.Block) -> tuple[tuple[Wire, ...], tuple[Wire, ...]]:
+    """Those from outside the block that it reads, and those that it writes."""
+    read: dict[Wire, None] = {}
+    written: dict[Wire, None] = {}
+    local: set[Wire] = set()
+    for s in walk.statements(block):
+        local.update([s.buffer] if isinstance(s, ir.Declare) else walk.defined(s))
+        read.update(dict.fromkeys(walk.used(s)))
+        for buffer, access in walk.accesses(s):
+            if access is not Access.OUT:
+                read[buffer] = None
+            if access is not Access.IN:
+                written[buffer] = None
+    return wires(w for w in read if w not in local), wires(w for w in written if w not in local)
+
+
+def _ports(items: Iterable[Wire]) -> list[Port]:
+    return [Port(wire.name, (wire,)) for wire in wires(items)]
+
+
+def _function_region(function: ir.Function) -> Region:
+    def access(param: Wire) -> Access:
+        return param.access if isinstance(param, ir.Buffer) else Access.IN
+
+    inputs = _ports(param for param in function.params if access(param) is not Access.OUT)
+    outputs = _ports(param for param in function.params if access(param) is not Access.IN)
+    return Region(function.body, inputs, outputs, function.at)
+
+
+def _export_ports(export: ir.Export) -> tuple[list[Port], list[Port]]:
+    inputs, outputs = [], []
+    params = iter(export.function.params)
+    for argument in export.arguments:
+        count = sum(1 + field.unsized for field in argument.fields)
+        port = Port(argument.name, wires(islice(params, count)))
+        if port.wires and argument.access is not Access.OUT:
+            inputs.append(port)
+        if port.wires and argument.access is not Access.IN:
+            outputs.append(port)
+    if wires(params):
+        raise Rejection("a secret parameter belongs to no argument", export.function.at)
+    return inputs, outputs

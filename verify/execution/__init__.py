@@ -1,0 +1,1 @@
+"""Running generated code: in the interpreter, on the host, or on an emulated Cortex-M4."""

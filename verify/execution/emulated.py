@@ -1,0 +1,169 @@
+"""Runs generated code on an emulated Cortex-M4, and counts what it costs."""
+
+import struct
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+import unicorn
+from unicorn import arm_const as arm
+
+from maskc.compiler.ir.source import InputError
+from maskc.compiler.ir.types import Status
+from maskc.verify.execution.cycles import CycleModel, Span
+from maskc.verify.execution.image import Image
+from maskc.verify.execution.runner import Entry, Fill, Outcome, Runner
+from maskc.verify.execution.toolchain import Firmware, Toolchain
+
+_PAGE = 0x1000
+_FILL, _RETURN = 0x1000, 0x1010
+"""A page of `bx lr` stands for the caller and its `fill`."""
+_STACK, _STACK_BYTES = 0x2000_0000, 1 << 24
+_ARGUMENTS = 0x6000_0000
+_GUARD = b"\xee" * 16
+_PAINT = 0xC5C5_C5C5
+_CONTEXT = 0xC0DE_C0DE
+_R = [getattr(arm, f"UC_ARM_REG_R{i}") for i in range(13)]
+_PRESERVED = [*_R[4:12], *(getattr(arm, f"UC_ARM_REG_S{i}") for i in range(16, 32))]
+_FILL_SCRATCH = [*_R[1:4], _R[12], *(getattr(arm, f"UC_ARM_REG_S{i}") for i in range(16))]
+
+
+class Fault(Exception):
+    """The code crashed, or broke the calling convention: a bug in the compiler."""
+
+
+def _pages(size: int) -> int:
+    return size + -size % _PAGE
+
+
+class EmulatedRunner(Runner):
+    """`image` is the linked executable. After a call, `residue` is the stack that it used.
+
+    With `count_cycles` off, outcomes have no cycles and calls are faster.
+    """
+
+    def __init__(
+        self,
+        files: Mapping[str, str],
+        exports: Iterable[Entry],
+        shares: int,
+        toolchain: Toolchain | None = None,
+        seed: int = 0,
+        count_cycles: bool = True,
+    ) -> None:
+        super().__init__(exports, shares, seed)
+        if not self.entries:
+            raise InputError("the spec exports nothing", hint="mark a function with `export fn`")
+        self._firmware = Firmware(files, toolchain)
+        self.image = Image(self._firmware.link([e.symbol for e in self.entries.values()]))
+        self.residue = b""
+        self._stack = np.full(_STACK_BYTES // 4, _PAINT, np.uint32)
+        self.cpu = self._boot()
+        self._model = CycleModel(lambda address, size: bytes(self.cpu.mem_read(address, size)))
+        self._edges: defaultdict[tuple[Span, Span], int] = defaultdict(int)
+        self._previous = (_RETURN, 2)
+        self.cpu.hook_add(unicorn.UC_HOOK_BLOCK, self._on_fill, begin=_FILL, end=_FILL)
+        if count_cycles:
+            self.cpu.hook_add(unicorn.UC_HOOK_BLOCK, self._on_block)
+
+    def code_size(self, name: str) -> int:
+        """Bytes of code and tables that a firmware with this export alone would hold."""
+        return Image(self._firmware.link([self.entry(name).symbol])).size
+
+    def _boot(self) -> unicorn.Uc:
+        cpu = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB | unicorn.UC_MODE_MCLASS)
+        cpu.ctl_set_cpu_model(arm.UC_CPU_ARM_CORTEX_M4)
+        code = unicorn.UC_PROT_READ | unicorn.UC_PROT_EXEC
+        start = min(self.image.sections) & -_PAGE
+        end = max(address + len(data) for address, data in self.image.sections.items())
+        cpu.mem_map(start, _pages(end - start + 4), code)
+        cpu.mem_map(_FILL, _PAGE, code)
+        for address, data in {_FILL: b"\x70\x47" * 16, **self.image.sections}.items():
+            cpu.mem_write(address, data)
+        ram = unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE
+        cpu.mem_map_ptr(_STACK, _STACK_BYTES, ram, self._stack.ctypes.data)
+        return cpu
+
+    def _on_block(self, cpu: unicorn.Uc, address: int, size: int, _: None) -> None:
+        span = address, size
+        self._edges[self._previous, span] += 1
+        self._previous = span
+
+    def _on_fill(self, cpu: unicorn.Uc, address: int, size: int, _: None) -> None:
+        context, words, count = (cpu.reg_read(register) for register in _R[:3])
+        if context != _CONTEXT or words % 4 or cpu.reg_read(arm.UC_ARM_REG_SP) % 8:
+            raise Fault("`fill` was called with a wrong context, or a misaligned buffer or stack")
+        failed = self._outcome.fills == self._fill.fail_at
+        self._outcome.fills += 1
+        if not failed:
+            cpu.mem_write(words, (self._fill.source or self.generator.randbytes)(4 * count))
+            self._outcome.random_bytes += 4 * count
+        cpu.reg_write(_R[0], int(failed))
+        for register in _FILL_SCRATCH:
+            cpu.reg_write(register, 0xDEAD_BEEF)
+
+    def _invoke(
+        self, entry: Entry, buffers: Sequence[bytearray], fill: Fill, outcome: Outcome
+    ) -> None:
+        self._fill, self._outcome = fill, outcome
+        memory = bytearray(struct.pack("<II", _FILL | 1, _CONTEXT) + _GUARD)
+        starts: dict[int, int] = {}
+        for data in buffers:
+            if id(data) not in starts:
+                starts[id(data)] = len(memory)
+                memory += data + _GUARD + _GUARD[: -len(data) % 8]
+        addresses = [_ARGUMENTS + starts[id(data)] for data in buffers]
+        words = entry.arm_words(entry.c_arguments(buffers, addresses, self.shares), _ARGUMENTS)
+        size = _pages(len(memory))
+        self.cpu.mem_map(_ARGUMENTS, size, unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE)
+        try:
+            self.cpu.mem_write(_ARGUMENTS, bytes(memory))
+            self._run(entry, words)
+            after = self.cpu.mem_read(_ARGUMENTS, len(memory))
+        finally:
+            self.cpu.mem_unmap(_ARGUMENTS, size)
+        for data in buffers:
+            where = slice(starts[id(data)], starts[id(data)] + len(data))
+            memory[where] = data[:] = after[where]
+        if memory != after:
+            raise Fault(f"{entry.symbol} wrote outside its arguments")
+
+    def _run(self, entry: Entry, words: list[int]) -> None:
+        cpu, outcome, stacked = self.cpu, self._outcome, words[4:]
+        top = (len(self._stack) - len(stacked) - 1) & -2
+        self._stack[top : top + len(stacked)] = stacked
+        preserved = {register: 0x5A5A_0000 + register for register in _PRESERVED}
+        preserved[arm.UC_ARM_REG_SP] = _STACK + 4 * top
+        for register, word in (*zip(_R[:4], words, strict=False), *preserved.items()):
+            cpu.reg_write(register, word)
+        cpu.reg_write(arm.UC_ARM_REG_LR, _RETURN | 1)
+        self._edges.clear()
+        self._previous = (_RETURN, 2)
+        try:
+            cpu.emu_start(self.image.symbols[entry.symbol] | 1, _RETURN)
+        except unicorn.UcError as error:
+            if cpu.reg_read(arm.UC_ARM_REG_SP) < _STACK:
+                raise InputError(
+                    f"`{entry.name}` needs more than {_STACK_BYTES >> 20} MB of stack"
+                ) from None
+            raise Fault(f"{error} near {cpu.reg_read(arm.UC_ARM_REG_PC):#x}") from None
+        finally:
+            touched = self._stack[: top + 1] != _PAINT
+            touched[top] = True
+            lowest = int(touched.argmax())
+            self.residue = self._stack[lowest:top].tobytes()
+            self._stack[lowest:] = _PAINT
+        if any(cpu.reg_read(register) != word for register, word in preserved.items()):
+            raise Fault(f"{entry.symbol} changed a register that it must preserve")
+        outcome.status = Status(struct.unpack("<i", struct.pack("<I", cpu.reg_read(_R[0])))[0])
+        outcome.stack = len(self.residue)
+        self._edges[self._previous, (_RETURN, 2)] += 1
+        edges: defaultdict[tuple[Span | None, Span | None], int] = defaultdict(int)
+        for (source, target), count in self._edges.items():
+            edges[_ours(source), _ours(target)] += count
+        outcome.profile = self._model.profile(edges)
+        outcome.cycles = sum(outcome.profile.values())
+
+
+def _ours(span: Span) -> Span | None:
+    return None if span[0] < _FILL + _PAGE else span

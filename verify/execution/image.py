@@ -1,0 +1,30 @@
+"""A linked Cortex-M4 executable."""
+
+from io import BytesIO
+
+from elftools.elf.constants import SH_FLAGS
+from elftools.elf.elffile import ELFFile
+from elftools.elf.sections import SymbolTableSection
+
+
+class Image:
+    """`sections` maps an address to the bytes there; `symbols` have no Thumb bit."""
+
+    def __init__(self, elf: bytes) -> None:
+        self.elf = elf
+        self.sections: dict[int, bytes] = {}
+        self.symbols: dict[str, int] = {}
+        self.sizes: dict[str, int] = {}
+        for section in ELFFile(BytesIO(elf)).iter_sections():
+            if section["sh_flags"] & SH_FLAGS.SHF_ALLOC and section["sh_size"]:
+                self.sections[section["sh_addr"]] = section.data()
+            if isinstance(section, SymbolTableSection):
+                for symbol in section.iter_symbols():
+                    thumb = symbol["st_info"]["type"] == "STT_FUNC"
+                    self.symbols[symbol.name] = symbol["st_value"] & ~thumb
+                    self.sizes[symbol.name] = symbol["st_size"]
+
+    @property
+    def size(self) -> int:
+        """Bytes of flash: code and tables."""
+        return sum(map(len, self.sections.values()))

@@ -1,0 +1,7 @@
+/* Generated code has no mutable globals, so flash is all there is to lay out. */
+SECTIONS {
+    . = 0x08000000;
+    .text : { *(.text .text.*) }
+    .rodata : { *(.rodata .rodata.*) }
+    /DISCARD/ : { *(.ARM.exidx* .ARM.extab*) }
+}

@@ -25,6 +25,13 @@ class Probe:
     at: Location
     output: bool = False
 
+    def __str__(self) -> str:
+        return f"{self.name} (line {self.at.line})" if self.at.line else self.name
+
+
+def describe(probes: tuple[Probe, ...]) -> str:
+    return ", ".join(map(str, probes)) or "the public outputs"
+
 
 @dataclass(frozen=True, slots=True)
 class Witness:
@@ -34,10 +41,7 @@ class Witness:
     needs: tuple[str, ...]
 
     def __str__(self) -> str:
-        probes = ", ".join(f"{p.name} (line {p.at.line})" for p in self.probes)
-        return (
-            f"{probes or 'the public outputs'}: cannot be simulated without {', '.join(self.needs)}"
-        )
+        return f"simulating {describe(self.probes)} needs {', '.join(self.needs)}"
 
 
 @dataclass(frozen=True, slots=True)

@@ -26,6 +26,27 @@ def simplified(algebra: Algebra, term: Term) -> Term:
     return term
 
 
+def expanded(algebra: Algebra, term: Term) -> Term:
+    """An equal term, with the products of sums at its top multiplied out once."""
+    ring = Op.XOR if term.op is Op.AND else ring_of(term)
+    parts, offset = term.parts(ring)
+    multiples = []
+    for atom, factor in parts.items():
+        if atom.op is not PRODUCT_OF[ring]:
+            multiples.append((atom, factor))
+            continue
+        left, right = (_summands(algebra, ring, arg) for arg in atom.args)
+        multiples += [
+            (algebra.product(ring, a, b), factor * m * n) for a, m in left for b, n in right
+        ]
+    return algebra.sum(ring, term.type, multiples, offset)
+
+
+def _summands(algebra: Algebra, ring: Op, term: Term) -> list[tuple[Term, int]]:
+    parts, offset = term.parts(ring)
+    return [*parts.items(), (algebra.constant(term.type, offset), 1)]
+
+
 def _factored(
     algebra: Algebra, ring: Op, first: tuple[Term, int], second: tuple[Term, int]
 ) -> Term | None:
@@ -45,7 +66,7 @@ def _factored(
 def _goubin(algebra: Algebra, left: Term, right: Term) -> Term | None:
     """With F(a, r) = (a ^ r) - r, F(a, r) ^ F(a, s) = F(a, r ^ s) ^ a at every width.
 
-    This is Theorem 1 of "A Sound Method for Switching between Boolean and Arithmetic Masking".
+    From "A Sound Method for Switching between Boolean and Arithmetic Masking".
     """
     first, second = _difference(left), _difference(right)
     if first is None or second is None:

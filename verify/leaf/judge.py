@@ -9,7 +9,7 @@ from maskc.verify.leaf.affine import AffineBits
 from maskc.verify.leaf.claims import Rules
 from maskc.verify.leaf.encodings import Bits
 from maskc.verify.leaf.exact import Question, enumerated_needs
-from maskc.verify.leaf.identities import simplified
+from maskc.verify.leaf.identities import expanded
 from maskc.verify.leaf.model import Input, Model
 from maskc.verify.leaf.rules import Goal, Prover, distinct
 from maskc.verify.leaf.sampling import Sampler
@@ -45,9 +45,10 @@ class Judge:
     def _sort_public_outputs(self) -> None:
         model = self.model
         public = [s.values[0] for s in model.circuit.outputs if s.port.kind is Kind.PUBLIC]
-        rows = distinct(term for value in public for term in model.terms(value))
-        for row, plain in zip(rows, model.over_secrets(rows, model.inputs), strict=True):
-            plain = simplified(model.algebra, plain)
+        for row in distinct(term for value in public for term in model.terms(value)):
+            if row.variables & model.randoms:
+                row = expanded(model.algebra, row)
+            plain = expanded(model.algebra, *model.over_secrets((row,), model.inputs))
             sharing = plain.variables & (model.shares | model.randoms)
             if not row.variables & model.randoms and not self._depends(plain, sharing):
                 self._given += (row,)

@@ -21,6 +21,7 @@ def evaluate(rows: Rows, values: Mapping[Term, Array], meter: Meter) -> list[Arr
     terms = subterms(rows)
     storage = _storage([term.type for term in terms])
     arrays: dict[Term, Array] = {}
+    array: Array
     for term in terms:
         if term.op is None:
             array = (

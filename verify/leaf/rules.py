@@ -125,27 +125,36 @@ class Prover:
         return rows
 
     def by_splitting(self, rows: Rows, randoms: int, goal: Goal) -> bool:
-        """Tries every value of the one-bit variables. Where the rest is then linear, the rows are
+        """Tries every value of a few one-bit variables. Where the rest is then linear, the rows are
         uniform on the solutions of some equations, and need the bits that change those."""
         algebra, variables = self._algebra, variables_of(rows)
-        bits = [algebra.variable[v] for v in members(variables)]
-        bits = [bit for bit in bits if bit.type.modulus == 2]
-        wide = randoms & variables & ~variables_of(bits)
-        if not wide or not 0 < len(bits) <= MAX_SPLIT_BITS:
+        bits = self._selectors(rows, randoms)
+        linear = randoms & variables & ~variables_of(bits)
+        if not linear or not 0 < len(bits) <= MAX_SPLIT_BITS:
             return False
         tags = [self._tag(i, row.type) for i, row in enumerate(rows)]
         cases, needs = [], 0
         for values in product(*([algebra.constant(bit.type, v) for v in (0, 1)] for bit in bits)):
-            linear = algebra.substitute(rows, dict(zip(bits, values, strict=True)))
-            equations = tuple(self._equation(*pair) for pair in zip(linear, tags, strict=True))
-            cases.append(self._eliminated(equations, wide))
+            case = algebra.substitute(rows, dict(zip(bits, values, strict=True)))
+            equations = tuple(self._equation(*pair) for pair in zip(case, tags, strict=True))
+            cases.append(self._eliminated(equations, linear))
             needs |= variables_of(cases[-1]) & variables
-            if needs & wide:
+            if needs & linear:
                 return False
         for i, bit in enumerate(reversed(bits)):
             if any(case != cases[number ^ 1 << i] for number, case in enumerate(cases)):
                 needs |= bit.variables
         return goal(needs)
+
+    def _selectors(self, rows: Rows, randoms: int) -> list[Term]:
+        """The bits among wider variables or, if all are bits, those that multiply randoms."""
+        variables = [self._algebra.variable[v] for v in members(variables_of(rows))]
+        bits = [variable for variable in variables if variable.type.modulus == 2]
+        if len(bits) < len(variables):
+            return bits
+        products = (t for t in subterms(rows) if not t.is_sum and t.variables & randoms)
+        factors = variables_of(a for t in products for a in t.args if not a.variables & randoms)
+        return [bit for bit in bits if bit.variables & factors]
 
     def _tag(self, position: int, scalar: Scalar) -> Term:
         """A variable that stands for the value seen in one row."""

@@ -20,6 +20,7 @@ from maskc.verify.leaf.terms import Rows, Term, members, variables_of
 _HALF = 1 << 13
 _THRESHOLD = sqrt(64 * log(2) / _HALF)
 _WINDOWS = (1, 2, 4, 8)
+_FACTORS = (3, 5, 7, 11, 13)
 _TRIALS = 4
 
 Point = dict[Term, int]
@@ -104,7 +105,10 @@ class Sampler:
         return any(a[0] != b[0] for a, b in pairs)
 
     def _views(self, rows: Rows, seen: list[Array]) -> Iterator[Array]:
-        """A few bits of every row, from either end."""
+        """A few bits of every row, from either end, or its remainder by a factor of its modulus."""
+        for prime in _FACTORS:
+            if any(row.type.modulus % prime == 0 for row in rows):
+                yield joined([array % array.dtype.type(prime) for array in seen], seen[0].shape)
         for bits in _WINDOWS if rows else ():
             self._algebra.meter.spend(_HALF // 2)
             shape, number = seen[0].shape, seen[0].dtype.type

@@ -54,6 +54,8 @@ class Line:
     values: tuple[ir.Value | None, ...] = ()
     """For each register that it computes or loads, the value that it then holds, if the IR names
     it. Moves and reloads of spilled values say nothing."""
+    revealed: tuple[str, ...] = ()
+    """The registers in which it leaves the public result of a Compute on secrets."""
 
 
 Home = str | int

@@ -1,0 +1,154 @@
+"""Clears a register, the bus or a latch wherever it would still go from one label to another.
+
+Scheduling and allocation only try to make such places rare; this pass alone removes them.
+"""
+
+from collections.abc import Iterator
+
+from maskc.compiler.backends.m4asm.code import (
+    LOADS,
+    LR,
+    MIXED,
+    PUBLIC,
+    SCRATCH,
+    SP,
+    STORES,
+    TIED,
+    Block,
+    End,
+    Placed,
+    clash,
+    loops,
+    successors,
+)
+from maskc.compiler.backends.m4asm.frame import Frame
+from maskc.compiler.ir.source import Location
+
+BUS, LATCH_A, LATCH_B = SP + 1, SP + 2, SP + 3
+_SIZE = LATCH_B + 1
+Tags = list[int]
+"""For each register, sp, the bus and the two latches."""
+_ACCESSES = LOADS | STORES
+
+
+def harden(blocks: list[Block], frame: Frame, latches: bool) -> None:
+    hardener = _Hardener(frame, latches)
+    entries, early = hardener.settle(blocks)
+    for block in blocks:
+        tags = list(entries[block])
+        code = hardener.run(block.code, tags)
+        if block.end is End.RETURN:
+            if frame.saves_lr:
+                tags[BUS] = PUBLIC  # By the load of the return address.
+            code += hardener.clear(tags, range(_SIZE), block.at)
+        elif block.target and block in early:
+            wanted = entries[block.target]
+            misfits = [n for n in early[block] if wanted[n] not in (tags[n], MIXED)]
+            code += hardener.clear(tags, misfits, block.target.at)
+        block.code = code
+
+
+class _Hardener:
+    def __init__(self, frame: Frame, latches: bool) -> None:
+        self._frame = frame
+        self._latches = latches
+
+    def settle(self, blocks: list[Block]) -> tuple[dict[Block, Tags], dict[Block, list[int]]]:
+        """The tags on entry to each block. For a block that leads into a loop, also what is better
+        cleared there, once, than in each iteration."""
+        early = {}
+        for head, body in loops(blocks).items():
+            code = [placed for block in body for placed in block.code]
+            written = {out for placed in code for out in placed.outs} - set(head.entry.values())
+            early[head.sources[0]] = [*sorted(written), BUS, LATCH_A, LATCH_B]
+        entries = {block: [PUBLIC] * _SIZE for block in blocks}
+        following = successors(blocks)
+        looped = {block for body in loops(blocks).values() for block in body}
+        pending = set(blocks)
+        while pending:
+            for block in blocks:
+                if block not in pending:
+                    continue
+                pending.remove(block)
+                tags = list(entries[block])
+                for placed in block.code if following[block] or block in looped else ():
+                    self._step(placed, tags)
+                for number in early.get(block, ()):
+                    tags[number] = PUBLIC
+                for target in following[block]:
+                    merged = [_merge(*pair) for pair in zip(entries[target], tags, strict=True)]
+                    if merged != entries[target]:
+                        entries[target] = merged
+                        pending.add(target)
+        return entries, early
+
+    def _step(self, placed: Placed, tags: Tags) -> None:
+        op, tag = placed.op, placed.tag
+        if op in _ACCESSES:
+            tags[BUS] = tag
+        elif op == "call":
+            tags[:] = [PUBLIC] * _SIZE
+        elif op == "reserve":
+            tags[BUS] = tags[LATCH_A] = tags[LATCH_B] = PUBLIC
+        elif op == "check":
+            tags[:] = [_merge(PUBLIC, old) for old in tags]
+        elif self._latches:
+            for latch, register in zip((LATCH_A, LATCH_B), placed.ins, strict=False):
+                tags[latch] = tags[register]
+        for number, register in enumerate(placed.outs):
+            tags[register] = placed.data[number].tag if number < len(placed.data) else PUBLIC
+
+    def run(self, code: list[Placed], tags: Tags) -> list[Placed]:
+        hardened: list[Placed] = []
+        for placed in code:
+            if placed.op == "call":
+                hardened += self.clear(tags, range(_SIZE), placed.at)
+            elif clashing := list(self._clashes(placed, tags)):
+                hardened += self._prepare(placed, tags, clashing, hardened)
+            self._step(placed, tags)
+            hardened.append(placed)
+        return hardened
+
+    def _clashes(self, placed: Placed, tags: Tags) -> Iterator[int]:
+        for register, virtual in zip(placed.outs, placed.data, strict=False):
+            if clash(tags[register], virtual.tag):
+                assert register not in placed.ins and placed.op not in TIED, placed
+                yield register
+        if placed.op in _ACCESSES:
+            if clash(tags[BUS], placed.tag):
+                yield BUS
+        elif self._latches and placed.op != "reserve":
+            for latch, register in zip((LATCH_A, LATCH_B), placed.ins, strict=False):
+                if clash(tags[latch], tags[register]):
+                    yield latch
+
+    def _prepare(
+        self, placed: Placed, tags: Tags, clashing: list[int], earlier: list[Placed]
+    ) -> list[Placed]:
+        # One load clears both the register and the bus, and does not break a run of loads.
+        loads = placed.op in LOADS and placed.outs[0] not in placed.ins
+        if loads and (BUS in clashing or (earlier and earlier[-1].op in LOADS)):
+            return [Placed("ldr", placed.outs, (SP,), placed.at, self._frame.blank, clear=True)]
+        return self.clear(tags, clashing, placed.at)
+
+    def clear(self, tags: Tags, numbers: list[int] | range, at: Location) -> list[Placed]:
+        code = []
+        for number in numbers:
+            if tags[number] == PUBLIC:
+                continue
+            if number <= LR:
+                clear = Placed("mov", (number,), (), at, 0, clear=True)
+            elif number == BUS:
+                clear = Placed("str", (), (SP, SP), at, self._frame.blank, clear=True)
+            else:
+                clear = Placed("orr", (SCRATCH,), (SCRATCH, SCRATCH), at, clear=True)
+            self._step(clear, tags)
+            code.append(clear)
+        return code
+
+
+def _merge(old: int, new: int) -> int:
+    """Across a control statement, where private labels end."""
+    if new < 0 or clash(old, new):
+        return MIXED
+    return old or new

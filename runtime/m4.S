@@ -1,0 +1,248 @@
+/* The Cortex-M4 runtime. The backend copies it into each output, after setting .LHARDENED and the
+ * offsets into the context. Its symbols are local, so that outputs link together. */
+
+	.syntax unified
+	.thumb
+
+	.macro function name
+	.section .text.\name, "ax", %progbits
+	.p2align 2
+	.type \name, %function
+	.thumb_func
+\name:
+	.endm
+
+	.macro constant register, number
+	movw \register, #(\number) & 0xffff
+	movt \register, #((\number) >> 16) & 0xffff
+	.endm
+
+/* Zeroes r1 bytes at r0, both multiples of four. Changes r0 to r2 and no other register. */
+	function maskc_m4_wipe
+	movs r2, #0
+	subs r1, r1, #128
+	blo 2f
+1:	.set .Lword, 0
+	.rept 32
+	str r2, [r0, #.Lword]
+	.set .Lword, .Lword + 4
+	.endr
+	adds r0, r0, #128
+	subs r1, r1, #128
+	bhs 1b
+2:	.irp bit, 6, 5, 4, 3, 2
+	tst r1, #1 << \bit
+	beq 3f
+	.rept 1 << (\bit - 2)
+	str r2, [r0], #4
+	.endr
+3:
+	.endr
+	bx lr
+	.size maskc_m4_wipe, . - maskc_m4_wipe
+
+/* Ends the export whose context is in r12, with the status in r0. */
+	function maskc_m4_fail
+	ldr r1, [r12, #.LFAILURE]
+	bx r1
+	.size maskc_m4_fail, . - maskc_m4_fail
+
+/* Has the caller's source write r2 words at r1. r4 is the context, and r5 is lost. The source runs
+ * below all the stack that the export uses, so that nothing it leaves there ever meets a share.
+ * Afterwards r12 is the context again, r0 to r3 are public, and so are the bus and the latches. */
+	.macro fill
+	mov r5, sp
+	ldr r3, [r4, #.LRNG]
+	ldr r0, [r4, #.LFLOOR]
+	mov sp, r0
+	ldr r0, [r3, #4]
+	ldr r3, [r3]
+	blx r3
+	mov sp, r5
+	mov r12, r4
+	.if .LHARDENED
+	ldr r1, [r4, #.LFLOOR]
+	movs r2, #0
+	orr r3, r2, r2
+	.endif
+	cbz r0, 9f
+	mvn r0, #0
+	b.w maskc_m4_fail
+9:
+	.endm
+
+/* Saves r0 to r12 and lr in 56 bytes, and puts the context in r4. Hardened, the bus is public
+ * between any two, and so is each register afterwards. */
+	.macro save
+	.if .LHARDENED
+	push {r12, lr}
+	sub sp, sp, #48
+	.irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11
+	str r\n, [sp, #4 * \n]
+	ldr r\n, [sp, #48]
+	.endr
+	.else
+	push {r0-r12, lr}
+	mov r4, r12
+	.endif
+	.endm
+
+/* Returns. Hardened, each register must be public, and the place where it was saved is wiped. */
+	.macro restore
+	.if .LHARDENED
+	.irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11
+	ldr r\n, [sp, #4 * \n]
+	str r12, [sp, #4 * \n]
+	.endr
+	add sp, sp, #48
+	pop {r12, pc}
+	.else
+	pop {r0-r12, pc}
+	.endif
+	.endm
+
+/* Marks the pool at that offset in the context as full. Its used bytes are at r6, r7 of them. */
+	.macro take_used pool
+	ldr r6, [r4, #\pool + .LSTART]
+	ldr r7, [r4, #\pool + .LCAPACITY]
+	ldr r0, [r4, #\pool + .LLEFT]
+	str r7, [r4, #\pool + .LLEFT]
+	add r6, r6, r0
+	subs r7, r7, r0
+	.endm
+
+	.macro byte_pool name, pool
+/* For the entry, where no register holds a secret. Keeps r11 and r12. */
+	function maskc_m4_first_fill
+	mov r4, r12
+	mov r8, lr
+	take_used \pool
+	mov r1, r6
+	lsrs r2, r7, #2
+	fill
+	bx r8
+	.size maskc_m4_first_fill, . - maskc_m4_first_fill
+
+	function \name
+	save
+	take_used \pool
+	.if .LHARDENED
+	mov r0, r6
+	mov r1, r7
+	bl maskc_m4_wipe
+	.endif
+	mov r1, r6
+	lsrs r2, r7, #2
+	fill
+	restore
+	.size \name, . - \name
+	.endm
+
+/* Stores `size` bytes; `high` counts only if that is eight. */
+	.macro put size, low, high, where:vararg
+	.if \size == 1
+	strb \low, \where
+	.elseif \size == 2
+	strh \low, \where
+	.elseif \size == 4
+	str \low, \where
+	.else
+	strd \low, \high, \where
+	.endif
+	.endm
+
+/* Uniform residues of `size` bytes, by rejection, from candidates of `width` bytes.
+ *
+ * A candidate of two or four bytes is multiplied by the modulus, and gives the high half of the
+ * product if the low half is at most `bound`: Lemire, "Fast Random Integer Generation in an
+ * Interval", rejecting the top of the range. One of eight bytes has its high word masked with
+ * `bound`, and is taken if it is below the modulus. .LTRIES rejections in a row are a failure.
+ *
+ * r8 counts the tries left, r9 runs up to r10 through the candidates, and r11 is zero. */
+	.macro residue_pool name, pool, modulus, size, width, bound
+	function \name
+	save
+	take_used \pool
+	sub sp, sp, #.LCANDIDATES
+	mov r8, #.LTRIES
+	mov r11, #0
+1:	movs r2, #\width / \size
+	mul r2, r7, r2
+	adds r2, r2, #3
+	cmp r2, #.LCANDIDATES
+	bls 2f
+	movs r2, #.LCANDIDATES
+2:	lsrs r2, r2, #2
+	mov r9, sp
+	add r10, r9, r2, lsl #2
+	mov r1, sp
+	fill
+	constant r2, \modulus
+	constant r3, \bound
+	.if \width == 8
+	constant r5, \modulus >> 32
+	.endif
+
+3:	.if .LHARDENED
+	put \size, r11, r11, [r6]
+	.endif
+	.if \width == 2
+	ldrh r0, [r9], #2
+	muls r0, r2, r0
+	uxth r1, r0
+	lsrs r0, r0, #16
+	cmp r3, r1
+	.elseif \modulus == 0x100000000
+	ldr r0, [r9], #4
+	cmp r3, r3
+	.elseif \width == 4
+	ldr r0, [r9], #4
+	umull r1, r0, r0, r2
+	cmp r3, r1
+	.else
+	ldr r0, [r9], #4
+	ldr r1, [r9], #4
+	ands r1, r1, r3
+	cmp r0, r2
+	sbcs lr, r1, r5
+	.endif
+	.if \width == 8
+	bhs 6f
+	.else
+	blo 6f
+	.endif
+	put \size, r0, r1, [r6], #\size
+	mov r8, #.LTRIES
+	subs r7, r7, #\size
+	beq 7f
+4:	.if .LHARDENED
+	put \width, r11, r11, [r9, #-\width]
+	movs r0, #0
+	movs r1, #0
+	.if \width == 8
+	mov lr, r11
+	.endif
+	.endif
+	cmp r9, r10
+	blo 3b
+	b 1b
+
+6:	subs r8, r8, #1
+	bne 4b
+	mvn r0, #0
+	b.w maskc_m4_fail
+
+/* Only the last word or two of candidates can be left. */
+7:	.if .LHARDENED
+	.if \width == 8
+	str r11, [r10, #-8]
+	.endif
+	str r11, [r10, #-4]
+	orr r0, r11, r11
+	movs r1, #0
+	mov lr, r11
+	.endif
+	add sp, sp, #.LCANDIDATES
+	restore
+	.size \name, . - \name
+	.endm

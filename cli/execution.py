@@ -2,10 +2,21 @@
 
 from maskc.cli import api
 from maskc.compiler import frontend
+from maskc.compiler.ir.types import Status
 from maskc.compiler.options import Options, Target
 from maskc.verify.execution.plain import PlainRunner
 from maskc.verify.execution.runner import Runner, entries
 from maskc.verify.execution.toolchain import Toolchain
+
+_CAUSES = {
+    Status.RNG: "the random source failed",
+    Status.INDEX: "an index was out of range",
+    Status.FAIL: "the spec reached `fail`",
+}
+
+
+def failure(name: str, status: Status) -> str:
+    return f"`{name}` returned {status.value}: {_CAUSES[status]}"
 
 
 def runner(
@@ -23,9 +34,10 @@ def plain_runner(spec: str, options: Options, seed: int = 0) -> PlainRunner:
 
 
 def runner_of(build: api.Build, toolchain: Toolchain | None = None, seed: int = 0) -> Runner:
-    """C runs on the host, and assembly in the emulator."""
+    """Assembly runs in the emulator, and so does C if the compiler is for firmware."""
+    toolchain = toolchain or Toolchain.find()
     files, exports = build.output.files, entries(build.machine, build.output.symbols)
-    if build.options.target is Target.M4:
+    if build.options.target is Target.M4 or toolchain.is_for_firmware:
         from maskc.verify.execution.emulated import EmulatedRunner
 
         return EmulatedRunner(files, exports, build.options.shares, toolchain, seed)

@@ -23,7 +23,7 @@ _FROM_LIBC = """
     complex errno i386 imaginary linux main memcpy memset noreturn offsetof stderr stdin stdout unix
 """
 _RESERVED = frozenset((_KEYWORDS + _FROM_LIBC).split())
-_MAYBE_DECLARED = re.compile(r".*_t|(?i:maskc_).*")
+_MAYBE_DECLARED = re.compile(r".*_(t|fn)|(?i:maskc_).*")
 _MAYBE_MACRO = re.compile(r"I|[A-Z][A-Z0-9_]+")
 
 

@@ -1,6 +1,9 @@
 """Machine IR for the C target, built by hand or at random."""
 
 import random
+import shutil
+
+import pytest
 
 from maskc.compiler import backends
 from maskc.compiler.ir import nodes as ir
@@ -16,6 +19,18 @@ from maskc.verify.execution.toolchain import Toolchain
 U32, U64 = Word(32), Word(64)
 VECTORS = (Word(128, vector=True), Word(256, vector=True))
 STRICT = "-std=c99 -Wall -Wextra -pedantic -Werror"
+
+
+def compilers(*cases, slow=()):
+    """(command, arm) pairs; None is ziglang."""
+
+    def case(cc, arm, *marks):
+        missing = cc is not None and not shutil.which(cc.split()[0])
+        marks = (*marks, pytest.mark.skipif(missing, reason=f"needs {cc}"))
+        return pytest.param(cc and f"{cc} {STRICT}", arm, marks=marks, id=f"{cc}-{arm}")
+
+    params = [case(*c) for c in cases] + [case(*c, pytest.mark.slow) for c in slow]
+    return pytest.mark.parametrize(("cc", "arm"), params)
 
 
 def export_of(name, params, body, pools=None):

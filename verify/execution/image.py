@@ -1,10 +1,13 @@
 """A linked Cortex-M4 executable."""
 
+from collections.abc import Iterator
 from io import BytesIO
 
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
+
+_FIRST_WIDE_OPCODE = 0xE8
 
 
 class Image:
@@ -28,3 +31,12 @@ class Image:
     def size(self) -> int:
         """Bytes of flash: code and tables."""
         return sum(map(len, self.sections.values()))
+
+    def instructions(self, symbol: str) -> Iterator[int]:
+        """The address of each Thumb instruction from a symbol to the end of its section."""
+        address = self.symbols[symbol]
+        start = max(start for start in self.sections if start <= address)
+        code = self.sections[start]
+        while address - start < len(code):
+            yield address
+            address += 4 if code[address - start + 1] >= _FIRST_WIDE_OPCODE else 2

@@ -127,18 +127,18 @@ def _additive(field: Field) -> bool:
     return field.kind is Kind.ARITH or isinstance(field.type, Residue)
 
 
-def _flatten(name: str, value: Any) -> Iterator[int]:
+def flatten(name: str, value: Any) -> Iterator[int]:
     if isinstance(value, int):
         yield value
     elif isinstance(value, Sequence) and not isinstance(value, str):
         for item in value:
-            yield from _flatten(name, item)
+            yield from flatten(name, item)
     else:
         raise InputError(f"`{name}` takes integers, not {value!r}")
 
 
 def _elements(name: str, field: Field, value: Any) -> list[int]:
-    numbers, count, modulus = list(_flatten(name, value)), field.elements(), field.type.modulus
+    numbers, count, modulus = list(flatten(name, value)), field.elements(), field.type.modulus
     if len(numbers) % count if field.unsized else len(numbers) != count:
         expected = f"a multiple of {count}" if field.unsized else str(count)
         plural = "" if expected == "1" else "s"

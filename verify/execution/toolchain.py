@@ -58,6 +58,14 @@ class Toolchain:
     def is_zig(self) -> bool:
         return self.command[-1] == "cc" and len(self.command) == 2
 
+    @property
+    def is_for_firmware(self) -> bool:
+        """Whether it compiles for bare-metal Arm unless told otherwise."""
+        if self.is_zig:
+            return False
+        machine = _run([*self.command, *self.flags, "-dumpmachine"], Path.cwd())
+        return machine.startswith(("arm", "thumb")) and "-none-" in machine
+
     def host_flags(self) -> list[str]:
         flags = [*_COMMON, "-O3", "-fPIC", "-shared"]
         if self.is_zig:  # It targets this very processor, and would build a libc to link with.

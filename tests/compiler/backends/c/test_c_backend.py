@@ -1,7 +1,6 @@
 """The C backend on machine IR that no pass made."""
 
 import random
-import shutil
 from collections import Counter
 
 import pytest
@@ -13,19 +12,7 @@ from maskc.compiler.ir.types import Kind, Residue, Status, Word, storage_bytes
 from maskc.verify.execution import marshal
 from maskc.verify.execution.plain import PlainRunner
 from maskc.verify.execution.runner import Fill
-from tests.support.c_programs import STRICT, U32, U64, compiled, export_of, random_program
-
-
-def compilers(*cases, slow=()):
-    """(command, arm) pairs; None is ziglang."""
-
-    def case(cc, arm, *marks):
-        missing = cc is not None and not shutil.which(cc.split()[0])
-        marks = (*marks, pytest.mark.skipif(missing, reason=f"needs {cc}"))
-        return pytest.param(cc and f"{cc} {STRICT}", arm, marks=marks, id=f"{cc}-{arm}")
-
-    params = [case(*c) for c in cases] + [case(*c, pytest.mark.slow) for c in slow]
-    return pytest.mark.parametrize(("cc", "arm"), params)
+from tests.support.c_programs import U32, U64, compiled, compilers, export_of, random_program
 
 
 @compilers(

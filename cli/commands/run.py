@@ -1,0 +1,114 @@
+"""`maskc run`: one call of one export, from plain arguments to plain results."""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+from maskc.cli import execution, flags, values
+from maskc.cli.status import ExitStatus
+from maskc.compiler.ir.abi import Access, Argument
+from maskc.compiler.ir.source import InputError
+from maskc.compiler.ir.types import Status, Word
+from maskc.verify.execution.examples import Examples
+from maskc.verify.execution.plain import PlainRunner
+from maskc.verify.execution.runner import Entry, Outcome, Runner
+
+EXAMPLES = """
+    maskc run arx.ksa add 1 0xff --order 3
+    maskc run falcon.fpr mul 1.5 -2.25 --target m4
+    maskc run hash.keccak permute '[0; 25]' --target plain
+    maskc run kem.mlkem keygen _ --save 0=pk.bin --save 1=key.bin
+    maskc run kem.mlkem encaps @pk.bin _ --save 0=ct.bin
+    maskc run kem.mlkem decaps @key.bin @ct.bin
+"""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    flags.add_spec(parser)
+    parser.add_argument("function", metavar="FUNCTION", help="an export of the spec")
+    parser.add_argument(
+        "arguments",
+        nargs="*",
+        metavar="ARG",
+        help=f"{values.SYNTAX}; {values.AUTOMATIC} is a random value, or a key from another export",
+    )
+    flags.add_options(parser, targets=("plain", "c", "m4"))
+    values.add_argument_flags(parser)
+    parser.add_argument(
+        "--save",
+        action="append",
+        default=[],
+        metavar="NAME=FILE",
+        help="write a result (by name or number) or an inout for @FILE; a struct stays in shares",
+    )
+    parser.add_argument("--format", choices=("text", "json"), default="text")
+
+
+def execute(args: argparse.Namespace) -> ExitStatus:
+    options = flags.options(args)
+    if args.target == "plain":
+        runner: Runner = execution.plain_runner(args.spec, options, args.seed)
+    else:
+        runner = execution.runner(args.spec, options, args.cc, args.seed)
+    entry = runner.entry(args.function)
+    outputs = [argument for argument in entry.arguments if argument.access is not Access.IN]
+    saves = [_destination(assignment, outputs) for assignment in args.save]
+    outcome = runner.call(entry.name, *_arguments(runner, entry, args))
+    if outcome.status is not Status.OK:
+        at = runner.failed_at if isinstance(runner, PlainRunner) else None
+        where = f"{at}: " if at else ""
+        print(f"{where}error: {execution.failure(entry.name, outcome.status)}", file=sys.stderr)
+        return ExitStatus.FAILED
+    for argument, path in saves:
+        path.write_bytes(values.saved(argument, outcome))
+    if args.format == "json":
+        print(json.dumps({argument.name: outcome[argument.name] for argument in outputs}))
+    else:
+        _print(outputs, outcome, _wrote_floats(entry, args.arguments))
+    return ExitStatus.OK
+
+
+def _arguments(runner: Runner, entry: Entry, args: argparse.Namespace) -> list[Any]:
+    by_name = values.named(args.arg, runner.entries.values())
+    positional = [parameter for parameter in entry.parameters if by_name(parameter) is None]
+    if len(args.arguments) != len(positional):
+        usage = " ".join(parameter.name.upper() for parameter in positional)
+        raise InputError(
+            f"`{entry.name}` takes {len(positional)} argument{'s' * (len(positional) != 1)}, "
+            f"not {len(args.arguments)}",
+            hint=f"maskc run {args.spec} {entry.name} {usage}".rstrip(),
+        )
+    written = {
+        id(parameter): values.parse(parameter, text)
+        for parameter, text in zip(positional, args.arguments, strict=True)
+        if text != values.AUTOMATIC
+    }
+    return Examples(runner, lambda p: written.get(id(p), by_name(p))).arguments(entry)
+
+
+def _wrote_floats(entry: Entry, texts: list[str]) -> bool:
+    return any(
+        parameter.fields[0].type != Word(8) and values.has_float(text)
+        for parameter, text in zip(entry.parameters, texts, strict=False)
+    )
+
+
+def _destination(assignment: str, outputs: list[Argument]) -> tuple[Argument, Path]:
+    name, _, path = assignment.partition("=")
+    for number, argument in enumerate(outputs):
+        if path and name in (argument.name, str(number)):
+            return argument, Path(path)
+    raise InputError(
+        f"--save {assignment} names no result",
+        hint=f"write NAME=FILE, with one of: {', '.join(a.name for a in outputs)}",
+    )
+
+
+def _print(outputs: list[Argument], outcome: Outcome, floats: bool) -> None:
+    for argument in outputs:
+        text = values.show(argument, outcome[argument.name], floats)
+        if argument.struct and len(text) > 2000:
+            text = f"{argument.struct} of {argument.size(outcome.shares)} bytes (see --save)"
+        print(text if len(outputs) == 1 else f"{argument.name} = {text}")

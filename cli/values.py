@@ -1,0 +1,148 @@
+"""Arguments and results as they are written on the command line."""
+
+import argparse
+import ast
+import re
+import struct
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from maskc.compiler.ir.abi import Argument, Field
+from maskc.compiler.ir.source import InputError
+from maskc.compiler.ir.types import Word
+from maskc.verify.execution.marshal import Raw, flatten
+from maskc.verify.execution.runner import Entry, Outcome
+
+AUTOMATIC = "_"
+SYNTAX = (
+    "a number (12, 0xff, -3; 1.5 for a u64 that holds a double), an array ([1, 2], [0; 32]), "
+    "bytes (00ff10, text:hello), a struct ({s: [1, 2], n: 3}), or @FILE"
+)
+_FLOATS = {32: "<f", 64: "<d"}
+_MAX_REPEAT = 1 << 24
+
+
+def add_argument_flags(parser: argparse.ArgumentParser) -> None:
+    """The flags that `named` reads, and those that choose a compiler and a seed."""
+    parser.add_argument(
+        "--arg",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="a parameter by name, also of the export that makes a key for this one",
+    )
+    parser.add_argument(
+        "--cc",
+        metavar="COMMAND",
+        help='a C compiler and its flags, as "gcc -O3" (default: ziglang)',
+    )
+    parser.add_argument(
+        "--seed", type=int, default=0, metavar="N", help="for masks and random values (default: 0)"
+    )
+
+
+def named(assignments: Sequence[str], entries: Iterable[Entry]) -> Callable[[Argument], Any]:
+    """The value that `--arg` gives a parameter, or None."""
+    known = sorted({parameter.name for entry in entries for parameter in entry.parameters})
+    texts = {}
+    for assignment in assignments:
+        name, equals, texts[name] = assignment.partition("=")
+        if not equals or name not in known:
+            raise InputError(
+                f"--arg {assignment[:40]} names no parameter",
+                hint=f"write NAME=VALUE, with one of: {', '.join(known)}",
+            )
+    return lambda p: parse(p, texts[p.name]) if p.name in texts else None
+
+
+def _is_bytes(field: Field) -> bool:
+    return field.type == Word(8) and not field.signed and bool(field.shape or field.unsized)
+
+
+def parse(argument: Argument, text: str) -> Any:
+    """A file holds the bytes of a byte array, a struct as `run --save` wrote it, or else text."""
+    field = argument.fields[0]
+    is_bytes = argument.struct is None and _is_bytes(field)
+    try:
+        if text.startswith("@"):
+            data = Path(text[1:]).read_bytes()
+            if argument.struct or is_bytes:
+                return data if is_bytes else Raw(data)
+            text = data.decode("utf-8-sig")
+        if is_bytes and text.startswith("text:"):
+            return text.removeprefix("text:").encode()
+        if is_bytes and "[" not in text:
+            return bytes.fromhex(text.removeprefix("0x"))
+        # Rust's `[x; n]` is read as Python's `[x @ n]`.
+        tree = ast.parse(" ".join(text.replace(";", " @ ").split()), mode="eval").body
+        if argument.struct is None:
+            return _evaluate(tree, field)
+        if not isinstance(tree, ast.Dict):
+            raise ValueError(text)
+        fields = {".".join(member.path): member for member in argument.fields}
+        names = [ast.unparse(key).strip("'") if key else "" for key in tree.keys]
+        pairs = zip(names, tree.values, strict=True)
+        return {name: _evaluate(node, fields.get(name, field)) for name, node in pairs}
+    except (ValueError, SyntaxError, OverflowError, MemoryError, RecursionError):
+        message = f"cannot read `{text[:40]}` as `{argument.name}`"
+        raise InputError(message, hint=f"write {SYNTAX}") from None
+
+
+def _evaluate(node: ast.expr, field: Field, room: int = _MAX_REPEAT) -> Any:
+    match node:
+        case ast.List(elts=[ast.BinOp(item, ast.MatMult(), ast.Constant(int(count)))]):
+            if count > room:
+                raise ValueError(count)
+            return [_evaluate(item, field, room // max(count, 1))] * count
+        case ast.List(elts=items):
+            return [_evaluate(item, field, room) for item in items]
+    text = ast.unparse(node)
+    if not _is_float(text):
+        return int(text, 0)
+    if not isinstance(field.type, Word) or field.type.width not in _FLOATS:
+        raise ValueError(text)
+    return int.from_bytes(struct.pack(_FLOATS[field.type.width], float(text)), "little")
+
+
+def _is_float(text: str) -> bool:
+    return bool(re.fullmatch(r"-?(\d*\.\d*(e[-+]?\d+)?|\d+e[-+]?\d+|inf|nan)", text))
+
+
+def has_float(text: str) -> bool:
+    """Whether an argument that is not a string of bytes writes a float."""
+    return any(map(_is_float, re.split(r"[][{},;:\s]+", text)))
+
+
+def saved(argument: Argument, outcome: Outcome) -> bytes:
+    """What @FILE reads back."""
+    if argument.struct:
+        return outcome.raw[argument.name].data
+    value = outcome[argument.name]
+    if _is_bytes(argument.fields[0]):
+        return bytes(flatten(argument.name, value))
+    return f"{show(argument, value)}\n".encode()
+
+
+def show(argument: Argument, value: Any, floats: bool = False) -> str:
+    """In the syntax that `parse` reads. With `floats`, a word is followed by its float."""
+    if argument.struct is None:
+        return _show(argument.fields[0], value, floats)
+    members = zip(argument.fields, value.items(), strict=True)
+    return (
+        "{" + ", ".join(f"{name}: {_show(f, v, floats, False)}" for f, (name, v) in members) + "}"
+    )
+
+
+def _show(field: Field, value: Any, floats: bool, as_bytes: bool = True) -> str:
+    width = field.type.width
+    if isinstance(value, list):
+        if as_bytes and _is_bytes(field) and len(field.shape) + field.unsized == 1:
+            return bytes(value).hex()
+        return f"[{', '.join(_show(field, item, floats, False) for item in value)}]"
+    if field.signed or not isinstance(field.type, Word) or width < 8:
+        return str(value)
+    text = f"0x{value:0{-(-width // 4)}x}"
+    if floats and width in _FLOATS:
+        text += f" ({struct.unpack(_FLOATS[width], value.to_bytes(width // 8, 'little'))[0]!r})"
+    return text

@@ -1,29 +1,38 @@
-"""The Python API: what the commands do, without a command line."""
+"""The Python API: what `compile` and `verify` do, without a command line.
 
-from collections.abc import Callable
-from dataclasses import dataclass
+    build = api.build("falcon.fpr", api.Options(order=2))
+    build.write("out")
 
-from maskc.compiler import backends, frontend
-from maskc.compiler.backends.output import Output
-from maskc.compiler.ir import nodes as ir
-from maskc.compiler.options import Options
-from maskc.compiler.passes import pipeline
+Bad input raises InputError. A claim that fails is a Finding and no exception, until the files are
+asked for: that raises Unproven.
+"""
 
+from maskc.cli.build import Build, Unproven, build, export
+from maskc.cli.verification import Request, Verification, verify
+from maskc.compiler.ir.source import InputError
+from maskc.compiler.ir.types import Claim
+from maskc.compiler.options import Leakage, Options, Strategy, Target
+from maskc.verify.executor import Executor
+from maskc.verify.leaf import ProbeModel
+from maskc.verify.proof.findings import Finding, Proof, Status
 
-@dataclass(frozen=True)
-class Build:
-    spec: frontend.Spec
-    options: Options
-    graph: ir.Program
-    machine: ir.Program
-    output: Output
-    proof: None
-
-
-def build(
-    spec: str, options: Options, *, observe: Callable[[str, ir.Program], None] = lambda *_: None
-) -> Build:
-    loaded = frontend.load(spec, options)
-    graph = pipeline.mask(loaded, options, observe=observe)
-    machine = pipeline.lower(graph, options, lambda gadget, shares: False, observe=observe)
-    return Build(loaded, options, graph, machine, backends.emit(machine, options, ()), None)
+__all__ = [
+    "Build",
+    "Claim",
+    "Executor",
+    "Finding",
+    "InputError",
+    "Leakage",
+    "Options",
+    "ProbeModel",
+    "Proof",
+    "Request",
+    "Status",
+    "Strategy",
+    "Target",
+    "Unproven",
+    "Verification",
+    "build",
+    "export",
+    "verify",
+]

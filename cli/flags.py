@@ -4,7 +4,6 @@ import argparse
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from maskc.compiler.ir.source import InputError
 from maskc.compiler.options import MAX_ORDER, Leakage, Options, Strategy, Target
 from maskc.verify.executor import Executor
 
@@ -67,11 +66,6 @@ def options(args: argparse.Namespace) -> Options:
     target = Target.M4 if args.target == Target.M4.value else Target.C
     default = Leakage.TRANSITION if target is Target.M4 else Leakage.VALUE
     leakage = Leakage(args.leakage) if args.leakage else default
-    if target is Target.C and leakage is not Leakage.VALUE:
-        raise InputError(
-            f"C cannot promise --leakage {leakage.value}: the C compiler chooses the registers",
-            hint="add --target m4, or use --leakage value",
-        )
     return Options(
         order=args.order,
         target=target,

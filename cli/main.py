@@ -15,6 +15,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from textwrap import dedent, indent
 
+from maskc.cli.extras import missing_extra
 from maskc.cli.status import ExitStatus
 from maskc.cli.version import VERSION
 from maskc.compiler.ir.source import InputError
@@ -29,16 +30,11 @@ COMMANDS = {
     "export": "write gadgets or functions in another verifier's language",
 }
 
-EXTRAS = {
-    "run": ("capstone", "elftools", "matplotlib", "scalib", "unicorn", "ziglang"),
-    "cluster": ("dask", "distributed"),
-}
-
 _EXAMPLES = """
     maskc compile falcon.fpr --order 2 --target m4 --out build
     maskc run arx.ksa add 1 2
     maskc verify specs/ --order 2 --format sarif
-    maskc explain cipher.mask encrypt --html cipher.html
+    maskc explain cipher.mask encrypt
 """
 
 _STATUSES = "exit status: 0 success; 1 insecure, wrong or stale; 2 bad input or usage; 3 undecided"
@@ -105,13 +101,9 @@ def _report(error: Exception) -> int:
         return _fail(f"error: {where}{error.strerror or error}", ExitStatus.USAGE)
     if isinstance(error, MemoryError):
         return _fail("error: out of memory; try a lower --order or --jobs", ExitStatus.UNDECIDED)
-    if isinstance(error, ModuleNotFoundError):
-        package = (error.name or "").partition(".")[0]
-        for extra, packages in EXTRAS.items():
-            if package in packages:
-                message = f"error: this needs {package}, which is part of the `{extra}` extra"
-                install = f"{sys.executable} -m pip install 'maskc[{extra}]'"
-                return _fail(f"{message}\n  help: {install}", ExitStatus.USAGE)
+    if isinstance(error, ModuleNotFoundError) and (install := missing_extra(error)):
+        message = f"error: this needs `{error.name}`, which is not installed\n  help: {install}"
+        return _fail(message, ExitStatus.USAGE)
     if os.environ.get("MASKC_TRACEBACK"):
         traceback.print_exception(error)
     origin = traceback.extract_tb(error.__traceback__)[-1]

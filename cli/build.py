@@ -1,0 +1,135 @@
+"""One compilation: where the compiler and the verifier meet."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike, fspath
+from pathlib import Path
+
+from maskc.cli import files
+from maskc.cli.reports.build import BuildReport, earlier_files
+from maskc.cli.sources import module_name
+from maskc.compiler import backends, frontend
+from maskc.compiler.backends.names import file_stem
+from maskc.compiler.backends.output import Output
+from maskc.compiler.frontend.diagnostics import suggestion
+from maskc.compiler.frontend.sources import display_path
+from maskc.compiler.ir import nodes as ir
+from maskc.compiler.ir.source import InputError
+from maskc.compiler.options import MAX_ORDER, Leakage, Options, Target
+from maskc.compiler.passes import pipeline
+from maskc.verify.proof.findings import Proof
+from maskc.verify.proof.graph import revealed_shares
+from maskc.verify.proof.prover import Prover
+
+Observer = Callable[[str, ir.Program], None]
+
+
+class Unproven(Exception):
+    """Files were asked for, but the proof does not pass."""
+
+    def __init__(self, proof: Proof) -> None:
+        super().__init__("; ".join(f"{f} is {f.status.value}" for f in proof.failures))
+        self.proof = proof
+
+
+@dataclass
+class Build:
+    """Each stage is computed when it is first read."""
+
+    spec: frontend.Spec
+    options: Options
+    observe: Observer
+
+    @cached_property
+    def graph(self) -> ir.Program:
+        """The gadget graph, which the proof is about."""
+        return pipeline.mask(self.spec, self.options, observe=self.observe)
+
+    @cached_property
+    def machine(self) -> ir.Program:
+        """The machine IR."""
+        grouped = Prover(self.options).grouped
+        return pipeline.lower(self.graph, self.options, grouped, observe=self.observe)
+
+    @cached_property
+    def output(self) -> Output:
+        """The code, for running and measuring. It has no banner, and needs no proof."""
+        return backends.emit(self.machine, self.options, ())
+
+    @cached_property
+    def proof(self) -> Proof:
+        return self.prove(Prover(self.options))
+
+    @cached_property
+    def sources(self) -> list[str]:
+        """Every file that was read, as Locations name them; the spec's own is last."""
+        return [display_path(Path(path)) for path in self.spec.sources]
+
+    def prove(self, prover: Prover, gadgets: Sequence[ir.Gadget] = ()) -> Proof:
+        own = {path for path in self.sources if not module_name(path)}
+        known = {e.name: list(revealed_shares(e, own)) for e in self.spec.program.exports}
+        return prover.prove(self.graph, gadgets, known)
+
+    def files(self, *, allow_unproven: bool = False) -> dict[str, str]:
+        """What `compile` writes: the header first, then sources, runtime and report."""
+        if not self.spec.program.exports:
+            hint = "write `export fn` before each function that C will call"
+            raise InputError(f"`{self.spec.program.name}` exports nothing", hint=hint)
+        if self.proof.failures and not allow_unproven:
+            raise Unproven(self.proof)
+        report = BuildReport(self.graph, self.options, self.proof, self.sources)
+        output = backends.emit(self.machine, self.options, report.banner())
+        return output.files | {self._report_name: report.json(output)}
+
+    def write(self, folder: str | PathLike[str], *, allow_unproven: bool = False) -> list[str]:
+        """Replaces this spec's files in `folder`, all or none, and returns their names."""
+        output = self.files(allow_unproven=allow_unproven)
+        files.replace(Path(folder), output, self._obsolete(Path(folder), output))
+        return list(output)
+
+    def differences(
+        self, folder: str | PathLike[str], *, allow_unproven: bool = False
+    ) -> list[str]:
+        """What `write` would change."""
+        output = self.files(allow_unproven=allow_unproven)
+        return files.differences(Path(folder), output, self._obsolete(Path(folder), output))
+
+    @property
+    def _report_name(self) -> str:
+        return f"{file_stem(self.spec.program.name)}.json"
+
+    def _obsolete(self, folder: Path, output: dict[str, str]) -> list[str]:
+        """Such as the .c of a build for another target, which would define the symbols again."""
+        return [name for name in earlier_files(folder / self._report_name) if name not in output]
+
+
+def build(
+    spec: str | PathLike[str], options: Options | None = None, *, observe: Observer | None = None
+) -> Build:
+    """Reads a spec, given as a path or a shipped module's name.
+
+    `observe(name, program)` is called after each pass.
+    """
+    options = options or Options()
+    _validate(options)
+    return Build(frontend.load(fspath(spec), options), options, observe or (lambda *_: None))
+
+
+def _validate(options: Options) -> None:
+    if not 0 <= options.order <= MAX_ORDER:
+        raise InputError(f"the order must be from 0 to {MAX_ORDER}, not {options.order}")
+    if options.target is Target.C and options.leakage is not Leakage.VALUE:
+        raise InputError(
+            f"C cannot promise --leakage {options.leakage.value}: its compiler picks the registers",
+            hint="add --target m4, or use --leakage value",
+        )
+
+
+def export(program: ir.Program, name: str) -> ir.Export:
+    """The export of that name, at any stage."""
+    exports = {export.name: export for export in program.exports}
+    if name not in exports:
+        otherwise = f"the spec exports {', '.join(exports) or 'nothing'}"
+        raise InputError(f"there is no export `{name}`", hint=suggestion(name, exports, otherwise))
+    return exports[name]

@@ -1,0 +1,109 @@
+"""`maskc explain`."""
+
+import argparse
+from pathlib import Path
+
+from maskc.cli import api, files, flags
+from maskc.cli.explain.diagram import diagrams
+from maskc.cli.explain.drawing import dot
+from maskc.cli.explain.explanation import Explanation, Measurement
+from maskc.cli.extras import missing_extra
+from maskc.cli.status import ExitStatus
+from maskc.compiler.backends.names import file_stem
+from maskc.compiler.frontend.diagnostics import suggestion
+from maskc.compiler.ir import nodes as ir
+from maskc.compiler.ir import walk
+from maskc.compiler.ir.printer import show_function
+
+EXAMPLES = """
+    maskc explain falcon.fpr mul --order 2
+    maskc explain cipher.mask encrypt --format text
+    maskc explain cipher.mask encrypt --format dot | dot -Tsvg > encrypt.svg
+    maskc explain cipher.mask encrypt --ir graph
+"""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    flags.add_spec(parser)
+    parser.add_argument("function", metavar="FUNCTION", help="one of its exports")
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument(
+        "--format",
+        choices=("html", "text", "dot"),
+        default="html",
+        help="a page and the summary, the summary alone, or the gadget graph (default: html)",
+    )
+    form.add_argument(
+        "--ir",
+        metavar="STAGE",
+        help="print the IR: plain, graph, machine, or after a pass; `list` names them all",
+    )
+    parser.add_argument(
+        "--out", "-o", type=Path, metavar="FILE", help="(default for html: SPEC.FUNCTION.html)"
+    )
+    flags.add_options(parser, default="m4")
+
+
+def execute(args: argparse.Namespace) -> ExitStatus:
+    text = _stage(args) if args.ir else _explain(args)
+    if args.out and (args.ir or args.format != "html"):
+        files.write(args.out, text)
+    else:
+        print(text, end="")
+    return ExitStatus.OK
+
+
+def _explain(args: argparse.Namespace) -> str:
+    build = api.build(args.spec, flags.options(args))
+    api.export(build.spec.program, args.function)
+    if args.format == "dot":
+        return dot(args.function, diagrams(api.export(build.graph, args.function).function))
+    explanation = Explanation(build, args.function, _measure(build, args.function))
+    if args.format == "text":
+        return explanation.summary()
+    page = args.out or Path(f"{file_stem(explanation.title)}.html")
+    files.write(page, explanation.page())
+    return f"{explanation.summary()}\nwrote {page}\n"
+
+
+def _measure(build: api.Build, name: str) -> Measurement:
+    if build.options.target is not api.Target.M4:
+        return Measurement(caveat="Cycles need --target m4.")
+    try:
+        from maskc.cli.measure import measure
+
+        cost = measure(build, name)
+    except ModuleNotFoundError as error:
+        if (install := missing_extra(error)) is None:
+            raise
+        return Measurement(caveat=f"Cycles need the emulator: {install}")
+    caveat = f"The measured call ended early, with status {cost.status.name}." * bool(cost.status)
+    return Measurement(cost.cycles, cost.profile, cost.random_bytes, caveat)
+
+
+def _stage(args: argparse.Namespace) -> str:
+    names: list[str] = []
+    texts: list[str] = []
+
+    def observe(name: str, program: ir.Program) -> None:
+        # Passes change the program in place, and one pass may run several times.
+        names.append(f"{name}-{seen + 1}" if (seen := passes.count(name)) else name)
+        passes.append(name)
+        if names[-1] == args.ir:
+            root = api.export(program, args.function).function
+            texts.append("\n".join(map(show_function, walk.reachable([root]))))
+
+    passes: list[str] = []
+    build = api.build(args.spec, flags.options(args), observe=observe)
+    api.export(build.spec.program, args.function)
+    stages = {"plain": lambda: build.spec.program, "graph": lambda: build.graph}
+    for name, stage in (stages | {"machine": lambda: build.machine}).items():
+        program = stage()
+        if name not in names:
+            observe(name, program)
+        if texts:
+            return texts[0]
+    if args.ir == "list":
+        return "".join(f"{name}\n" for name in names)
+    hint = suggestion(args.ir, names, f"the stages are {', '.join(names)}")
+    raise api.InputError(f"there is no stage `{args.ir}`", hint=hint)

@@ -1,0 +1,13 @@
+"""The optional parts of the installation."""
+
+EXTRAS = {
+    "run": ("capstone", "elftools", "matplotlib", "scalib", "unicorn", "ziglang"),
+    "cluster": ("dask", "distributed"),
+}
+
+
+def missing_extra(error: ModuleNotFoundError) -> str | None:
+    """The command that installs the missing module, if an extra has it."""
+    package = (error.name or "").partition(".")[0]
+    extras = (extra for extra, packages in EXTRAS.items() if package in packages)
+    return next((f"pip install 'maskc[{extra}]'" for extra in extras), None)

@@ -1,0 +1,113 @@
+"""Verifies specs, folders and maskVerif files."""
+
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from os import PathLike, fspath
+from pathlib import Path
+
+from maskc.cli.build import build
+from maskc.compiler import frontend
+from maskc.compiler.frontend.sources import SUFFIX, source_text
+from maskc.compiler.ir.source import InputError
+from maskc.compiler.ir.types import Claim
+from maskc.compiler.options import Options, Target
+from maskc.verify.executor import Executor
+from maskc.verify.leaf import ProbeModel
+from maskc.verify.proof.effort import THOROUGH
+from maskc.verify.proof.findings import Finding
+from maskc.verify.proof.prover import Prover
+
+_DECLARED_UNPROVEN = re.compile(r"^//! *Unproven: *(.*)", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Request:
+    """What `verify` is asked to show."""
+
+    options: Options = field(default_factory=Options)
+    claim: Claim | None = None
+    """Instead of what each export and gadget of the named files states."""
+    probe: ProbeModel = ProbeModel.WORD
+    timeout: float | None = None
+    """Seconds for each claim."""
+    maskverif: bool = False
+    """Also ask the maskVerif on the PATH."""
+    elf: Path | None = None
+    """Linked firmware, which must hold the Cortex-M4 code that is checked."""
+
+
+@dataclass(frozen=True)
+class Verification:
+    """The result for one file: its findings, or why there are none."""
+
+    path: str
+    findings: tuple[Finding, ...] = ()
+    skipped: str = ""
+    error: InputError | None = None
+
+
+@dataclass(frozen=True)
+class _File:
+    path: str
+    named: bool
+    """Not merely found in a folder, and so never skipped."""
+
+
+def verify(
+    paths: Iterable[str | PathLike[str]],
+    request: Request | None = None,
+    executor: Executor | None = None,
+) -> list[Verification]:
+    """Each path is a spec, a shipped module's name, a .mv file or a folder of such files."""
+    request, executor = request or Request(), executor or Executor()
+    found = [file for path in paths for file in _files(fspath(path))]
+    # A cluster's workers need not see these files, so they get single obligations instead.
+    if len(found) == 1 or executor.scheduler:
+        return [_verify(request, executor, file) for file in found]
+    return list(executor.map(partial(_verify, request, Executor()), found, "files"))
+
+
+def _files(path: str) -> list[_File]:
+    if not os.path.isdir(path):
+        return [_File(path, named=True)]
+    inside = sorted(
+        str(file)
+        for file in Path(path).rglob("*")
+        if file.suffix in (SUFFIX, ".mv")
+        and file.is_file()
+        and not any(part.startswith(".") for part in file.relative_to(path).parts)
+    )
+    if not inside:
+        raise InputError(f"there is no {SUFFIX} or .mv file in {path}")
+    return [_File(file, named=False) for file in inside]
+
+
+def _verify(request: Request, executor: Executor, file: _File) -> Verification:
+    try:
+        if not file.named and (marked := _DECLARED_UNPROVEN.search(source_text(file.path))):
+            return Verification(file.path, skipped=f"it says that it is unproven: {marked[1]}")
+        findings = _spec(file.path, request, executor)
+    except InputError as error:
+        if isinstance(error, frontend.AssertionFailed) and not file.named:
+            return Verification(file.path, skipped=f"it refuses these options: {error.message}")
+        return Verification(file.path, error=error)
+    if findings:
+        return Verification(file.path, findings)
+    if file.named:
+        hint = "name a spec that uses it, or add a line such as `check my_gadget<u32>;`"
+        error = InputError(f"{file.path} has no export or gadget to verify", hint=hint)
+        return Verification(file.path, error=error)
+    return Verification(file.path, skipped="it has no export or gadget of its own")
+
+
+def _spec(path: str, request: Request, executor: Executor) -> tuple[Finding, ...]:
+    options = request.options
+    if options.order == 0:
+        raise InputError("order 0 is unmasked, and claims nothing", hint="give --order 1 or more")
+    built = build(path, options)
+    effort = replace(THOROUGH, timeout=request.timeout)
+    prover = Prover(options, effort, executor, request.claim, request.probe)
+    return built.prove(prover, built.spec.checks).findings

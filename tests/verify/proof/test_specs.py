@@ -1,0 +1,145 @@
+"""Proofs of compiled specs."""
+
+import pytest
+
+from maskc.cli import api
+from maskc.compiler.ir import nodes as ir
+from maskc.compiler.ir import walk
+from maskc.compiler.ir.ops import Op
+from maskc.compiler.ir.types import Word
+from maskc.verify.composition.checker import Checker
+from maskc.verify.composition.demand import Rejection
+from maskc.verify.proof import effort, leaves
+from maskc.verify.proof.findings import Status, Topic
+from maskc.verify.proof.prover import Prover
+from tests.support.commands import LEAKY_GADGET, PRODUCT, SOUND_GADGET, TAG, save
+
+KOGGE_STONE = """
+export fn add(x: secret u32, y: secret u32) -> secret u32 is CLAIM {
+    var g = x & y;
+    var p = x ^ y;
+    for round in 0..4 {
+        g ^= p & (g << (1 << round));
+        p &= p << (1 << round);
+    }
+    g ^= p & (g << 16);
+    return x ^ y ^ (g << 1);
+}
+"""
+HARDENED = {"target": api.Target.M4, "leakage": api.Leakage.TRANSITION}
+
+
+@pytest.fixture
+def build(tmp_path):
+    return lambda text, **options: api.build(
+        save(tmp_path / "s.mask", text), api.Options(**options)
+    )
+
+
+def inserted(program):
+    return [
+        (block, s)
+        for function in walk.functions(program)
+        for block in walk.blocks(function.body)
+        for s in block
+        if isinstance(s, ir.Apply | ir.RefreshArray) and s.reason
+    ]
+
+
+def without_refresh(s):
+    if isinstance(s, ir.Apply):
+        return [ir.Compute(Op.COPY, s.results, s.args, at=s.at)]
+    # To the checker, one element stands for the array.
+    element = ir.Value(s.source.type, s.source.kind, shares=range(3))
+    return [ir.Load(element, ir.Place(s.source)), ir.Store(ir.Place(s.target), element)]
+
+
+@pytest.mark.parametrize(("claim", "count"), [("ni", 4), ("sni", 4), ("mimo_sni", 5)])
+def test_kogge_stone_needs_few_refreshes(build, claim, count):
+    proof = build(KOGGE_STONE.replace("CLAIM", claim), order=2, strategy=api.Strategy.SNI).proof
+    assert (proof.status, len(proof.exports[0].refreshes)) == (Status.CHECKED, count)
+
+
+@pytest.mark.parametrize("strategy", api.Strategy)
+@pytest.mark.parametrize("spec", [KOGGE_STONE.replace("CLAIM", "mimo_sni"), TAG + PRODUCT])
+def test_each_inserted_refresh_is_needed(build, spec, strategy):
+    graph = build(spec, order=2, strategy=strategy).graph
+
+    def check():
+        for export in graph.exports:
+            Checker(3).export(export, export.claim)
+
+    check()
+    for block, refresh in inserted(graph):
+        position, saved = block.index(refresh), list(block)
+        block[position : position + 1] = without_refresh(refresh)
+        with pytest.raises(Rejection, match=r"two shares|no SNI gadget"):
+            check()
+        block[:] = saved
+
+
+def test_a_users_gadget_is_never_cited(build, monkeypatch):
+    monkeypatch.setattr(effort, "DEFAULT_BUDGET", 1)
+    (failure,) = build(SOUND_GADGET, order=2).proof.failures
+    assert (failure.topic, failure.status) == (Topic.LEAF, Status.UNPROVEN)
+
+
+def test_a_leaky_gadget_fails_the_exports_that_use_it(build):
+    proof = build(LEAKY_GADGET + TAG).proof
+    assert [export.status for export in proof.exports] == [Status.REFUTED, Status.CHECKED]
+
+
+@pytest.mark.parametrize("order", [1, 2, 3])
+@pytest.mark.parametrize("module", ["multiply", "convert", "refresh", "reveal"])
+def test_compile_checks_the_library_where_it_departs_from_its_citations(module, order):
+    built = api.build(f"gadgets.{module}", api.Options(order=order))
+    proof = built.prove(Prover(built.options), built.spec.checks)
+    cited = {
+        f.subject
+        for f in proof.findings
+        if f.topic is Topic.LEAF and f.status is not Status.CHECKED
+    }
+    assert not {name for name in cited if "word_to_arith" not in name}
+
+
+def test_groups_are_used_only_if_proved(build):
+    grouped = SOUND_GADGET.replace("z[i] ^= r;", "at i { z[i] ^= r; }")
+    careless = SOUND_GADGET.replace("z[i] ^= r;", "at j { z[i] ^= r; }")
+    for text, expected in ((grouped, True), (careless, False)):
+        built = build(text, **HARDENED)
+        (gadget,) = built.spec.checks
+        assert Prover(built.options).grouped(gadget, 2) == expected
+        assert built.proof.status is Status.CHECKED
+
+
+def test_only_bitwise_instances_share_an_obligation():
+    library = api.build("gadgets.multiply").spec.library
+
+    def tasks(name):
+        gadgets = [library.gadget("gadgets.multiply", name, (Word(w),)) for w in (8, 32)]
+        return {leaves._task(leaves.Leaf(g, 3, g.claim), effort.QUICK) for g in gadgets}
+
+    assert (len(tasks("isw_and")), len(tasks("isw_mul"))) == (1, 2)
+
+
+INEXACT = """
+gadget halve(x: secret arith u8) -> secret arith u8 is sharewise computes inexact
+    cites "A Paper That Proves Nothing Here"
+{ return x >> 1; }
+"""
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("reveal(halve(x))", Status.UNPROVEN),
+        ("reveal(share<0>(x))", Status.UNPROVEN),
+        ("reveal(x >> 1)", Status.CHECKED),
+    ],
+)
+def test_revealing_a_function_of_the_shares_is_unproven(build, body, expected):
+    proof = build(
+        f"{INEXACT} export fn f(x: secret arith u8) -> public u8 {{ return {body}; }}"
+    ).proof
+    assert proof.status is expected
+    assert all(finding.topic is Topic.DISCLOSURE for finding in proof.failures)

@@ -1,0 +1,1 @@
+"""Puts the checkers' verdicts together, and says what each claim rests on."""

@@ -1,0 +1,39 @@
+"""How hard a proof tries before it cites or gives up."""
+
+import time
+from dataclasses import dataclass
+
+from maskc.compiler.ir import nodes as ir
+from maskc.verify.leaf import DEFAULT_BUDGET, QUICK_BUDGET
+
+
+@dataclass(frozen=True, slots=True)
+class Effort:
+    """Budgets count steps, so without a timeout the verdicts are the same on every machine."""
+
+    budgets: tuple[tuple[int, int], ...]
+    """For a gadget that can be cited: pairs of a most shares and the budget up to there."""
+    timeout: float | None = None
+    """Seconds for each obligation. One that runs out of time is unproven, never cited."""
+
+    def budget(self, origin: ir.Origin, shares: int) -> int:
+        if not citable(origin):
+            return DEFAULT_BUDGET
+        return next((budget for most, budget in self.budgets if shares <= most), 0)
+
+    def deadline(self) -> float | None:
+        return None if self.timeout is None else time.monotonic() + self.timeout
+
+
+QUICK = Effort(((4, QUICK_BUDGET), (6, QUICK_BUDGET // 8)))
+"""Of `compile`."""
+THOROUGH = Effort(((7, DEFAULT_BUDGET // 4),))
+"""Of `verify`."""
+
+
+def citable(origin: ir.Origin) -> bool:
+    return origin.shipped and bool(origin.cites)
+
+
+def expired(deadline: float | None) -> bool:
+    return deadline is not None and time.monotonic() > deadline

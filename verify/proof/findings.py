@@ -1,0 +1,118 @@
+"""The result of a proof: one finding for each claim."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum
+
+from maskc.compiler.ir.source import Location
+from maskc.compiler.ir.types import Claim
+
+
+class Status(Enum):
+    """From best to worst."""
+
+    CHECKED = "checked"
+    """Proved here, at this order."""
+    CITED = "cited"
+    """Rests on the published proof that the finding names. Only a shipped gadget can."""
+    UNPROVEN = "unproven"
+    REJECTED = "rejected"
+    """It breaks a rule that the proof needs; no attack was looked for."""
+    REFUTED = "refuted"
+    """False, with a witness."""
+
+    @property
+    def passes(self) -> bool:
+        return self in (Status.CHECKED, Status.CITED)
+
+
+def worst(statuses: Iterable[Status]) -> Status:
+    return max(statuses, key=list(Status).index, default=Status.CHECKED)
+
+
+class Topic(Enum):
+    COMPOSITION = "composition"
+    LEAF = "leaf"
+    FUNCTION = "function"
+    DISCLOSURE = "disclosure"
+    MACHINE = "machine"
+    MASKVERIF = "maskverif"
+
+    @property
+    def description(self) -> str:
+        return _DESCRIPTIONS[self]
+
+
+_DESCRIPTIONS = {
+    Topic.COMPOSITION: "A function has its security claim, given the claims of its gadgets",
+    Topic.LEAF: "A gadget has its security claim",
+    Topic.FUNCTION: "A gadget computes the plain function that it declares",
+    Topic.DISCLOSURE: "What is revealed depends on the secrets only, not on their shares",
+    Topic.MACHINE: "The Cortex-M4 instructions leak no more than the proof covers",
+    Topic.MASKVERIF: "maskVerif agrees",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    topic: Topic
+    subject: str
+    claim: str
+    status: Status
+    basis: str
+    """What the claim rests on, or why it fails."""
+    at: Location
+    notes: tuple[tuple[Location, str], ...] = ()
+    hint: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.subject}: {self.claim}"
+
+
+@dataclass(frozen=True, slots=True)
+class Reveal:
+    at: Location
+    type: str
+
+
+@dataclass(frozen=True, slots=True)
+class Refresh:
+    """One that the compiler inserted."""
+
+    at: Location
+    function: str
+    gadget: str
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class ExportProof:
+    name: str
+    claim: Claim
+    findings: tuple[Finding, ...]
+    """All that the claim rests on, its composition first."""
+    reveals: tuple[Reveal, ...]
+    refreshes: tuple[Refresh, ...]
+
+    @property
+    def status(self) -> Status:
+        return worst(finding.status for finding in self.findings)
+
+
+@dataclass(frozen=True, slots=True)
+class Proof:
+    exports: tuple[ExportProof, ...]
+    findings: tuple[Finding, ...]
+    """Each once. None at order 0, which claims nothing."""
+
+    @property
+    def failures(self) -> list[Finding]:
+        return [finding for finding in self.findings if not finding.status.passes]
+
+    @property
+    def status(self) -> Status:
+        return worst(finding.status for finding in self.findings)
+
+
+def claim_name(claim: Claim) -> str:
+    return "probing secure" if claim is Claim.PROBING else claim.name.replace("_", "-")

@@ -1,0 +1,113 @@
+"""The findings about a gadget graph: its composition, and what it discloses."""
+
+from collections.abc import Callable, Container, Iterator
+from functools import partial
+
+from maskc.compiler.ir import nodes as ir
+from maskc.compiler.ir import walk
+from maskc.compiler.ir.ops import Op
+from maskc.compiler.ir.source import Location
+from maskc.compiler.ir.types import Claim
+from maskc.verify.composition import disclosure
+from maskc.verify.composition.checker import Checker, NotComposable
+from maskc.verify.composition.demand import Rejection
+from maskc.verify.proof.effort import citable
+from maskc.verify.proof.findings import Finding, Refresh, Reveal, Status, Topic
+from maskc.verify.proof.leaves import security_claim
+
+_EXACT = "what it reveals does not depend on the shares"
+
+
+def composition(
+    checker: Checker, export: ir.Export, claim: Claim, order: int, hardened: bool
+) -> Iterator[Finding]:
+    """For the export's claim, and for each claim that the spec makes for a function it calls."""
+
+    def prove_export() -> None:
+        checker.export(export, claim)
+        disclosure.require_fresh_operands(export.function, order + 1)
+
+    text = security_claim(claim, order)
+    text += ", with transitions" if hardened else ""
+    text += ", given what it reveals" if reveals(export.function) else ""
+    yield _composed(checker, export.name, text, export.function, prove_export)
+    for callee in walk.reachable([export.function])[:-1]:
+        if callee.claim is not None and not callee.sharewise:
+            text = security_claim(callee.claim, order)
+            yield _composed(checker, callee.name, text, callee, partial(checker.stated, callee))
+
+
+def _composed(
+    checker: Checker, subject: str, claim: str, function: ir.Function, prove: Callable[[], None]
+) -> Finding:
+    try:
+        prove()
+    except Rejection as rejection:
+        status, hint = Status.REJECTED, "refresh one of the operands, or state a weaker claim"
+        if isinstance(rejection, NotComposable):
+            status, hint = Status.UNPROVEN, "use a gadget that is `ni`, `sni` or `pini`"
+        at = rejection.at if rejection.at.line else function.at
+        notes = tuple(note for note in rejection.notes if note[0].line)
+        return Finding(
+            Topic.COMPOSITION, subject, claim, status, rejection.message, at, notes, hint
+        )
+    loops = (s for s in walk.statements(function.body) if checker.is_mimo_sni(s))
+    notes = tuple((loop.at, "this loop is MIMO-SNI") for loop in loops)
+    basis = "the composition rules, from the claims of its gadgets"
+    return Finding(Topic.COMPOSITION, subject, claim, Status.CHECKED, basis, function.at, notes)
+
+
+def inexact_reveals(export: ir.Export) -> Iterator[Finding]:
+    """The calculus cannot say that these are harmless."""
+    for source, reveal in disclosure.reveals_after(export.function, disclosure.is_inexact):
+        gadget = disclosure.gadget_of(source)
+        assert gadget is not None
+        name, origin = gadget
+        claim = f"what it reveals after the inexact `{name}` is harmless"
+        notes = ((source.at, f"the result of `{name}` depends on how its operand is shared"),)
+        status, basis, hint = Status.CITED, origin.cites, ""
+        if not citable(origin):
+            status, basis = Status.UNPROVEN, "the revealed value depends on the shares"
+            hint = "state what the gadget `computes`, or keep its result secret"
+        yield Finding(Topic.DISCLOSURE, export.name, claim, status, basis, reveal.at, notes, hint)
+
+
+def revealed_shares(plain: ir.Export, own_files: Container[str]) -> Iterator[Finding]:
+    """On plain IR, where a `share` is still the author's and not part of a conversion."""
+
+    def takes_a_share(s: ir.Statement) -> bool:
+        return isinstance(s, ir.Compute) and s.op is Op.SHARE and s.at.path in own_files
+
+    for source, reveal in disclosure.reveals_after(plain.function, takes_a_share):
+        yield Finding(
+            Topic.DISCLOSURE,
+            plain.name,
+            _EXACT,
+            Status.UNPROVEN,
+            "the revealed value is computed from single shares",
+            reveal.at,
+            ((source.at, "a share is taken here"),),
+            "write this step as a gadget that states what it `computes`",
+        )
+
+
+def reveals(root: ir.Function) -> tuple[Reveal, ...]:
+    found = (
+        Reveal(s.at, str(value.type))
+        for s in disclosure.statements(root)
+        for value in disclosure.revealed(s)
+    )
+    return tuple(sorted(dict.fromkeys(found), key=lambda reveal: _position(reveal.at)))
+
+
+def refreshes(root: ir.Function) -> tuple[Refresh, ...]:
+    return tuple(
+        Refresh(s.at, function.name, s.gadget.name, s.reason)
+        for function in walk.reachable([root])
+        for s in walk.statements(function.body)
+        if isinstance(s, ir.Apply | ir.RefreshArray) and s.reason
+    )
+
+
+def _position(at: Location) -> tuple[str, int, int]:
+    return at.path, at.line, at.column

@@ -3,13 +3,17 @@
 from collections.abc import Sequence
 
 from maskc.compiler.backends.m4asm.code import (
+    MASK,
     SP,
     Area,
     Placed,
     Virtual,
 )
-from maskc.compiler.backends.m4asm.immediates import move_constant
+from maskc.compiler.backends.m4asm.immediates import addends, move_constant
 from maskc.compiler.ir.source import Location
+
+_MAX_ADDEND = 1 << 15
+"""What a relocation of movw or movt can add to its symbol."""
 
 
 def fetch(register: int, virtual: Virtual, at: Location) -> list[Placed]:
@@ -24,8 +28,12 @@ def fetch(register: int, virtual: Virtual, at: Location) -> list[Placed]:
     elif isinstance(base, Area):
         code = [Placed("address", out, (), imm=offset, base=base)]
     else:
+        near = abs(offset) < _MAX_ADDEND
+        address = f"({base}{offset:+})" if near and offset else base
         halves = (("movw", "lower"), ("movt", "upper"))
-        code = [Placed(op, out, (), suffix=f"#:{h}16:{base}") for op, h in halves]
+        code = [Placed(op, out, (), suffix=f"#:{half}16:{address}") for op, half in halves]
+        if not near:
+            code += [Placed("add", out, out, imm=addend) for addend in addends(offset & MASK)]
     for placed in code:
         placed.at = at
     return code

@@ -64,18 +64,18 @@ class NativeRunner(Runner):
     ) -> int:
         """Returns the nanoseconds spent."""
         views = [(ctypes.c_char * len(data)).from_buffer(data) for data in buffers]
-        numbers = entry.c_arguments(buffers, list(map(ctypes.addressof, views)), self.shares)
         generator = _Generator(fail_at=-1 if fill.fail_at is None else fill.fail_at)
         generator.state[:] = [self.generator.getrandbits(64) for _ in range(16)]
         callback = self._callback(fill)
-        rng = (ctypes.c_void_p * 2)(
-            ctypes.cast(callback, ctypes.c_void_p), ctypes.addressof(generator)
-        )
         function = self.library[f"maskc_host_{list(self.entries).index(entry.name)}"]
-        args = (ctypes.c_uint64 * len(numbers))(*numbers)
         spent = []
 
         def run() -> None:
+            # The thread outlives a Ctrl-C, so it holds on to all the memory that it uses.
+            numbers = entry.c_arguments(buffers, list(map(ctypes.addressof, views)), self.shares)
+            args = (ctypes.c_uint64 * len(numbers))(*numbers)
+            fill_address = ctypes.cast(callback, ctypes.c_void_p)
+            rng = (ctypes.c_void_p * 2)(fill_address, ctypes.addressof(generator))
             start = time.thread_time_ns()
             status = function(args, rng, ctypes.c_size_t(times))
             spent.append(time.thread_time_ns() - start)

@@ -5,11 +5,13 @@ import random
 from maskc.compiler.backends import m4asm
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.abi import Access, Argument, Field
+from maskc.compiler.ir.interpreter import Failure, Interpreter
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import Claim, Kind, Private, Share, Status, Word
 from maskc.compiler.options import Leakage, Options, Target
 from maskc.verify.execution.emulated import EmulatedRunner
-from maskc.verify.execution.runner import entries
+from maskc.verify.execution.marshal import Raw
+from maskc.verify.execution.runner import Fill, entries
 
 U32 = Word(32)
 SHARES = 2
@@ -48,6 +50,39 @@ def assemble(exports, leakage=Leakage.TRANSITION, toolchain=None):
     assembly = m4asm.emit(program, options(leakage), symbols, ["A test."])
     files = {"test.S": assembly.text}
     return assembly, EmulatedRunner(files, entries(program, symbols), SHARES, toolchain)
+
+
+PATTERN = b"\x5b"
+"""Every random byte, so that the order in which they are used does not matter."""
+
+
+def raw(buffer, elements):
+    return Raw(b"".join(e.to_bytes(buffer.type.width // 8, "little") for e in elements))
+
+
+def agrees(export, assembly, runner, generator):
+    params = export.function.params
+    args = [
+        [generator.getrandbits(p.type.width) for _ in range(p.length)]
+        if isinstance(p, ir.Buffer)
+        else generator.choice([*EDGES, generator.getrandbits(32)])
+        for p in params
+    ]
+
+    def memory():
+        return [raw(p, a) if isinstance(a, list) else a for p, a in zip(params, args, strict=True)]
+
+    outcome = runner.call(export.name, *memory(), fill=Fill(source=lambda size: PATTERN * size))
+    status = Status.OK
+    try:
+        interpreter = Interpreter(lambda n: int.from_bytes(PATTERN * (n.bit_length() // 8)))
+        interpreter.run(export.function, args)
+    except Failure as failure:
+        status = failure.status
+    assert outcome.status is status, export.name
+    assert outcome.stack <= assembly.stack[export.name], export.name
+    for got, expected in zip(outcome.raw.values(), memory(), strict=True):
+        assert isinstance(expected, int) or got.data == expected.data, export.name
 
 
 class Text:

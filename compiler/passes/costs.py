@@ -1,0 +1,84 @@
+"""Rough cycle counts and sizes, for choosing between equal programs."""
+
+from maskc.compiler.ir import nodes as ir
+from maskc.compiler.ir import walk
+from maskc.compiler.ir.ops import SHIFTS, Op, signed
+from maskc.compiler.ir.types import Kind, Word
+
+UNKNOWN_TRIPS = 64
+"""What a loop is assumed to run when its bounds are not constant."""
+
+_ALWAYS_SHAREWISE = frozenset(
+    {Op.COPY, Op.XOR, Op.NOT, Op.RESIZE, Op.EXTEND, Op.SHARE, Op.RELABEL, Op.RANDOM}
+)
+
+
+def limbs(width: int) -> int:
+    return -(-width // 32)
+
+
+def gate(shares: int) -> int:
+    """One masked AND of one limb."""
+    return 7 * shares * (shares - 1) + shares
+
+
+def adder(shares: int, width: int) -> int:
+    return limbs(width) * (width.bit_length() + 2) * (gate(shares) + 5 * shares)
+
+
+def to_boolean(shares: int, width: int) -> int:
+    return adder(shares, width) + (shares - 2) * limbs(width) * gate(shares)
+
+
+def bit_to_arith(shares: int, width: int) -> int:
+    return limbs(width) * gate(shares)
+
+
+def word_to_arith(shares: int, width: int) -> int:
+    return (
+        limbs(width) * (30 << shares) // 3 if shares <= 4 else width * bit_to_arith(shares, width)
+    )
+
+
+def trips(loop: ir.For) -> int | None:
+    if isinstance(loop.start, ir.Const) and isinstance(loop.stop, ir.Const):
+        return max(signed(loop.stop.bits, 32) - signed(loop.start.bits, 32), 0)
+    return None
+
+
+def is_sharewise(s: ir.Compute) -> bool:
+    """Whether share i of the result can come from share i of the operands.
+
+    Before sharings are chosen, this says whether some sharing allows it.
+    """
+    secrets = [arg for arg in s.args if arg.secret]
+    if s.op in (Op.REVEAL, Op.REFRESH):
+        return False
+    if not secrets or s.op in _ALWAYS_SHAREWISE:
+        return True
+    if s.op in (Op.ADD, Op.SUB, Op.NEG):
+        return s.result.kind is not Kind.BOOLEAN
+    if s.op in (Op.AND, Op.OR, Op.MUL):
+        return len(secrets) == 1
+    if s.op in SHIFTS:
+        return not s.args[1].secret
+    return s.op is Op.SELECT and not s.args[0].secret
+
+
+def weight(block: ir.Block) -> int:
+    """The size of the code, in share-wise operations."""
+    return sum(_statement_weight(s) for s in walk.statements(block))
+
+
+def _statement_weight(s: ir.Statement) -> int:
+    if isinstance(s, ir.Compute):
+        size = limbs(max(value.type.width for value in (s.result, *s.args)))
+        adds = s.op in (Op.ADD, Op.SUB) and s.result.secret and isinstance(s.result.type, Word)
+        if adds and s.result.kind is Kind.SECRET:
+            return 8 * size
+        if is_sharewise(s):
+            return size
+        return size * (8 if s.op in (Op.AND, Op.OR, Op.SELECT, Op.REFRESH) else 40)
+    if isinstance(s, ir.Apply):
+        return 30
+    return 0 if isinstance(s, ir.Declare) else 6 if isinstance(s, ir.Call | ir.For) else 1

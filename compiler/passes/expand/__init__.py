@@ -1,0 +1,5 @@
+"""From the gadget graph to the share IR. The graph has been checked, so nothing here rewrites it."""
+
+from maskc.compiler.passes.expand.program import Grouped, expand
+
+__all__ = ["Grouped", "expand"]

@@ -1,0 +1,114 @@
+"""A leaf's text in the share IR: inlined from its circuit, or rolled as a function."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from maskc.compiler.ir import nodes as ir
+from maskc.compiler.ir.circuit import Circuit
+from maskc.compiler.ir.ops import Op
+from maskc.compiler.ir.source import InputError
+from maskc.compiler.ir.types import Kind, Label, Private, Share
+from maskc.compiler.passes.emitter import Emitter
+from maskc.compiler.passes.returns import returns_early
+from maskc.compiler.passes.rewriter import Rewriter
+
+
+def inline_leaf(
+    out: Emitter,
+    s: ir.Apply,
+    circuit: Circuit,
+    inputs: Sequence[Sequence[ir.Value]],
+    first: int,
+    privates: Iterator[Private],
+) -> list[list[ir.Value]]:
+    """The circuit's share 0 is share `first`. Next to an isolated wire, every label is private."""
+    isolated = any(wire.isolated for wire in (*s.args, *s.results))
+    values = {
+        old: new
+        for sharing, shares in zip(circuit.inputs, inputs, strict=True)
+        for old, new in zip(sharing.values, shares, strict=True)
+    }
+    labels: dict[Label, Label] = {None: None}
+    labels |= {Share(i): Share(first + i) for i in range(circuit.shares) if not isolated}
+    out.pinned = True
+    for step in circuit.body:
+        result, args = step.result, [values.get(arg, arg) for arg in step.args]
+        if result.label not in labels or (isolated and result.secret):
+            labels[result.label] = next(privates)
+        out.label = labels[result.label]
+        if step.op is not Op.COPY:
+            values[result] = out.op(step.op, result.type, *args, kind=result.kind, name=result.name)
+        else:
+            values[result] = args[0]
+    outputs = []
+    for wire, sharing in zip(s.results, circuit.outputs, strict=True):
+        outputs.append([])
+        for i, value in enumerate(sharing.values):
+            out.label = next(privates) if wire.isolated else Share(first + i)
+            kind = Kind.SECRET if wire.secret else Kind.PUBLIC
+            outputs[-1].append(out.relabelled(values.get(value, value), kind))
+    out.pinned = False
+    return outputs
+
+
+class RolledLeaf(Rewriter):
+    """No share index is known here, so each secret has a label of its own."""
+
+    def __init__(self, gadget: ir.Gadget, privates: Iterator[Private]) -> None:
+        super().__init__()
+        self._gadget, self._privates = gadget, privates
+
+    def function(self, shares: int, name: str) -> ir.Function:
+        out, text = self.out, self._gadget.body(shares)
+        out.at = self._gadget.at
+        ports = (*self._gadget.outputs, *self._gadget.inputs)
+        params = [
+            replace(param, kind=Kind.PUBLIC if port.kind is Kind.PUBLIC else Kind.SECRET)
+            for param, port in zip(text.params, ports, strict=True)
+        ]
+        # A public result may be built up in place, from values that are not public yet.
+        drafts = {
+            param: out.declare(replace(param, kind=Kind.SECRET))
+            for param in params
+            if isinstance(param, ir.Buffer) and not param.secret
+        }
+        args = (ir.Place(drafts.get(p, p)) if isinstance(p, ir.Buffer) else p for p in params)
+        self.call(ir.Call(text, tuple(args)))
+        for result, draft in drafts.items():
+            out.label = next(self._privates)
+            value = out.load(ir.Place(draft), draft.type)
+            out.store(ir.Place(result), out.relabelled(value, Kind.PUBLIC))
+        return ir.Function(name, params, out.block, self._gadget.at)
+
+    def statement(self, s: ir.Statement) -> None:
+        self.out.at = replace(s.at, gadget=self._gadget.name)
+        self.out.label = next(self._privates)
+        super().statement(s)
+
+    def compute(self, s: ir.Compute) -> None:
+        out, args = self.out, [self.value(arg) for arg in s.args]
+        out.pinned = s.op is Op.RANDOM or any(arg.secret for arg in args)
+        self.values[s.result] = self.operation(s, args)
+        out.pinned = False
+
+    def load(self, s: ir.Load) -> None:
+        self.values[s.result] = self.out.load(
+            self.place(s.place), s.result.type, name=s.result.name
+        )
+
+    def store(self, s: ir.Store) -> None:
+        place = self.place(s.place)
+        self.out.store(place, self.value(s.value), foreign=place.buffer.secret)
+
+    def call(self, s: ir.Call) -> None:
+        body = s.function.body
+        straight = replace(
+            s.function, body=body[:-1] if body and isinstance(body[-1], ir.Jump) else body
+        )
+        if returns_early(straight):
+            raise InputError(
+                f"`{self._gadget.name}` returns early, so its loops cannot stay rolled at this order",
+                s.function.at,
+                "return only at the end of the gadget and of the functions that it calls",
+            )
+        self.inline(ir.Call(straight, s.args))

@@ -1,0 +1,157 @@
+"""One share of a share-wise operation, and the routines that run once for each share."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from maskc.compiler.ir import nodes as ir
+from maskc.compiler.ir import walk
+from maskc.compiler.ir.abi import Access
+from maskc.compiler.ir.ops import Op
+from maskc.compiler.ir.types import BIT, INDEX, Kind, Residue, Share
+from maskc.compiler.passes.emitter import Emitter, index
+from maskc.compiler.passes.rewriter import Rewriter
+
+_TERMS = frozenset({Op.XOR, Op.ADD, Op.SUB, Op.COPY, Op.SELECT})
+"""A public operand of these is itself a sharing. Any other operation gives it to every share."""
+
+
+def one_share(
+    out: Emitter, s: ir.Compute, args: Sequence[ir.Value], term: Callable[[ir.Value], ir.Value]
+) -> ir.Value:
+    """`args` holds this share of each wire; `term` gives this share of a public value."""
+    op, scalar = s.op, s.result.type
+    if op is Op.NOT:
+        op = Op.XOR if s.result.kind is Kind.BOOLEAN else Op.SUB
+        args = [term(ir.const(scalar, -1)), args[0]]
+    elif op is Op.RELABEL and args[0].type != scalar:
+        op = Op.REDUCE if isinstance(scalar, Residue) else Op.LIFT
+    elif op in (Op.RELABEL, Op.SHARE):
+        return args[0]
+    elif op in _TERMS:
+        conditions = int(op is Op.SELECT)
+        args = [
+            new if old.secret or position < conditions else term(new)
+            for position, (old, new) in enumerate(zip(s.args, args, strict=True))
+        ]
+    return out.op(op, scalar, *args, kind=Kind.SECRET, name=s.result.name)
+
+
+class Linearity:
+    """Finds the code that can run on one share at a time, with no effect on public memory."""
+
+    def __init__(self, shares: range) -> None:
+        self._shares = shares
+        self._functions: dict[ir.Function, bool] = {}
+
+    def function(self, function: ir.Function) -> bool:
+        if function not in self._functions:
+            secrets = any(param.secret for param in function.params)
+            self._functions[function] = function.sharewise or (
+                secrets and self._block(function.body)
+            )
+        return self._functions[function]
+
+    def loop(self, s: ir.Statement) -> bool:
+        inner = list(walk.statements([s]))
+        returns = any(isinstance(t, ir.Jump) and t.exit is ir.Exit.RETURN for t in inner)
+        secrets = any(buffer.secret for t in inner for buffer, _ in walk.accesses(t))
+        return isinstance(s, ir.For | ir.Loop) and secrets and not returns and self._block([s])
+
+    def _block(self, block: ir.Block) -> bool:
+        inner = list(walk.statements(block))
+        cells = {s.buffer for s in inner if isinstance(s, ir.Declare) and s.buffer.length == 1}
+        quiet = all(buffer.secret or buffer in cells for buffer in walk.written(block))
+        return quiet and all(self._statement(s) for s in inner)
+
+    def _statement(self, s: ir.Statement) -> bool:
+        if isinstance(s, ir.Call):
+            return self.function(s.function)
+        if isinstance(s, ir.Compute) and s.result.secret:
+            return s.result.shares == self._shares
+        return not isinstance(s, ir.Apply | ir.RefreshArray)
+
+
+class PerShare(Rewriter):
+    """Writes the routine for one share. It takes the share's index last.
+
+    A wire comes and goes through a buffer of one element, so that no share is ever an argument.
+    """
+
+    def __init__(self, routine_of: Callable[[ir.Function], ir.Function]) -> None:
+        super().__init__()
+        self._routine_of = routine_of
+        self._share = ir.Value(INDEX, name="share")
+        self._verbatim = False
+
+    def routine(self, function: ir.Function, results: Sequence[ir.Value] = ()) -> ir.Function:
+        """`results` are wires of the body that the caller wants; their buffers come first."""
+        out, written = self.out, walk.written(function.body)
+        self._verbatim = function.sharewise
+        out.at, out.label = function.at, Share(0)
+        cells = [ir.Buffer(result.name, result.type, 1, Kind.SECRET) for result in results]
+        params: list[ir.Value | ir.Buffer] = [*cells]
+        for param in function.params:
+            kind = Kind.SECRET if param.secret else Kind.PUBLIC
+            if isinstance(param, ir.Buffer):
+                access = Access.INOUT if param in written else Access.IN
+                params.append(buffer := replace(param, kind=kind, access=access))
+                self.places[param] = ir.Place(buffer)
+            elif param.secret:
+                params.append(buffer := ir.Buffer(param.name, param.type, 1, kind, Access.IN))
+                self.values[param] = out.load(ir.Place(buffer), param.type, name=param.name)
+            else:
+                params.append(self.values.setdefault(param, replace(param)))
+        self.statements(function.body)
+        for cell, result in zip(cells, results, strict=True):
+            out.store(ir.Place(cell), self.value(result))
+        return ir.Function(
+            function.name, [*params, self._share], out.block, function.at, sharewise=True
+        )
+
+    def _only_at(self, share: int, value: ir.Value) -> ir.Value:
+        if self._verbatim:
+            return value
+        here = self.out.op(Op.EQ, BIT, self._share, index(share))
+        return self.out.op(Op.SELECT, value.type, here, value, ir.const(value.type, 0))
+
+    def _term(self, old: ir.Value) -> ir.Value:
+        return self.value(old) if old.secret else self._only_at(0, self.value(old))
+
+    def compute(self, s: ir.Compute) -> None:
+        out, result, args = self.out, s.result, [self.value(arg) for arg in s.args]
+        first = result.shares.start
+        if not result.secret:
+            value = self.operation(s, args)
+        elif s.op is Op.SHARE:
+            value = self._only_at(first, args[0])
+        elif self._verbatim or len(result.shares) == 1:
+            local = out.op(s.op, result.type, *args, kind=Kind.SECRET, name=result.name)
+            value = self._only_at(first, local)
+        else:
+            value = one_share(out, s, args, lambda public: self._only_at(first, public))
+        self.values[result] = value
+
+    def load(self, s: ir.Load) -> None:
+        self.values[s.result] = self.out.load(
+            self.place(s.place), s.result.type, s.span, s.result.name
+        )
+
+    def store(self, s: ir.Store) -> None:
+        value = self._term(s.value) if s.place.buffer.secret else self.value(s.value)
+        self.out.store(self.place(s.place), value, s.span)
+
+    def declare(self, s: ir.Declare) -> None:
+        kind = Kind.SECRET if s.buffer.secret else Kind.PUBLIC
+        self.places[s.buffer] = ir.Place(self.out.declare(replace(s.buffer, kind=kind)))
+
+    def call(self, s: ir.Call) -> None:
+        args: list[ir.Value | ir.Place] = []
+        for param, arg in zip(s.function.params, s.args, strict=True):
+            if isinstance(arg, ir.Value) and param.secret:
+                cell = ir.Place(self.out.declare(ir.Buffer(param.name, arg.type, 1, Kind.SECRET)))
+                self.out.store(cell, self._term(arg))
+                args.append(cell)
+            else:
+                args.append(self.argument(arg))
+        callee = self._routine_of(s.function)
+        self.out.emit(ir.Call(callee, (*args, self._share) if callee.sharewise else tuple(args)))

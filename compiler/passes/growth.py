@@ -1,0 +1,79 @@
+"""When to trade size for speed: which calls to inline, and which loops to unroll."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from maskc.compiler.ir import nodes as ir
+from maskc.compiler.ir import walk
+from maskc.compiler.ir.ops import SHIFTS
+from maskc.compiler.ir.types import storage_bytes
+from maskc.compiler.passes import costs
+from maskc.compiler.passes.algebra import DIVISIONS
+from maskc.compiler.passes.returns import returns_early
+
+_SMALL_FUNCTION = 48
+_SMALL_LOCALS = 256
+"""Bytes. A function with more keeps its frame, which its siblings then reuse."""
+
+_FEW_TRIPS, _SOME_TRIPS = 8, 32
+_TINY_LOOP, _SHORT_LOOP, _FOLDING_LOOP = 64, 320, 900
+"""The weight that an unrolled loop may reach: any, with few trips, and if its counter folds."""
+
+
+@dataclass
+class Policy:
+    calls: Counter[ir.Function] = field(default_factory=Counter)
+    """How often each function is called."""
+
+    def inlines(self, callee: ir.Function) -> bool:
+        if callee.claim or callee.origin or returns_early(callee):
+            return False
+        body = list(walk.statements(callee.body))
+        if costs.weight(callee.body) <= _SMALL_FUNCTION:
+            return not any(isinstance(s, ir.For | ir.Loop) for s in body)
+        locals_ = sum(_bytes(s.buffer) for s in body if isinstance(s, ir.Declare))
+        arrays = any(isinstance(p, ir.Buffer) and p.length != 1 for p in callee.params)
+        return self.calls[callee] == 1 and locals_ <= _SMALL_LOCALS and not arrays
+
+    def unrolls(self, loop: ir.For, trips: int) -> bool:
+        if any(isinstance(s, ir.Jump) for s in walk.statements(loop.body)):
+            return trips == 0
+        if trips <= 1:
+            return True
+        if trips > _SOME_TRIPS or any(
+            isinstance(s, ir.For | ir.Loop | ir.Call) for s in walk.statements(loop.body)
+        ):
+            return False
+        limit = _SHORT_LOOP if trips <= _FEW_TRIPS else _TINY_LOOP
+        return trips * costs.weight(loop.body) <= (_FOLDING_LOOP if _counter_folds(loop) else limit)
+
+
+class Everything(Policy):
+    """For code that has to become one straight line."""
+
+    def inlines(self, callee: ir.Function) -> bool:
+        return not (callee.claim or callee.origin or returns_early(callee))
+
+    def unrolls(self, loop: ir.For, trips: int) -> bool:
+        return not any(isinstance(s, ir.Jump) for s in walk.statements(loop.body))
+
+
+def _bytes(buffer: ir.Buffer) -> int:
+    return (buffer.length or 0) * storage_bytes(buffer.type)
+
+
+def _counter_folds(loop: ir.For) -> bool:
+    """Whether a shift amount or a remainder depends on nothing but the counter."""
+    derived = {loop.counter}
+    for s in walk.statements(loop.body):
+        if isinstance(s, ir.Load) and s.place.buffer.table and s.place.index in derived:
+            derived.add(s.result)
+        elif isinstance(s, ir.Compute) and not derived.isdisjoint(s.args):
+            if s.op in SHIFTS and s.args[1] in derived and s.args[0] not in derived:
+                if not isinstance(s.args[0], ir.Const):
+                    return True
+            elif s.op in DIVISIONS and s.args[0] in derived:
+                return True
+            if all(arg in derived or isinstance(arg, ir.Const) for arg in s.args):
+                derived.add(s.result)
+    return False

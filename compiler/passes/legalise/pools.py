@@ -1,0 +1,86 @@
+"""Reserves randoms once for each straight line, and sizes each export's pools."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import groupby
+
+from maskc.compiler.ir import nodes as ir
+from maskc.compiler.ir import walk
+from maskc.compiler.options import Options, Target
+from maskc.compiler.passes import costs
+
+_MAX_RESERVE = 512
+_EXACT_POOL = 4096
+"""An export that needs at most this many bytes gets them all from one call of `fill`."""
+_REFILLED_POOL = {Target.M4: 1024, Target.C: 4096}
+
+
+def reserve_randoms(program: ir.Program, options: Options) -> None:
+    needs: dict[ir.Function, Counter[int]] = {}
+    for function in walk.functions(program):
+        for block in walk.blocks(function.body):
+            block[:] = [s for line in _lines(block) for s in _with_reserves(line)]
+        needs[function] = _bytes_needed(function.body, needs)
+    for export in program.exports:
+        export.pools = {
+            pool: size if size <= _EXACT_POOL else _REFILLED_POOL[options.target]
+            for pool, size in sorted(needs[export.function].items())
+        }
+
+
+def _lines(block: ir.Block) -> Iterator[ir.Block]:
+    for _, line in groupby(block, lambda s: isinstance(s, ir.Call) or bool(walk.children(s))):
+        yield list(line)
+
+
+def _with_reserves(line: ir.Block) -> ir.Block:
+    """Each Draw comes with a Reserve of its own value; these are joined.
+
+    A later Reserve stands right before a draw, so none separates the stores of one sharing.
+    """
+    pools: dict[int, list[list[ir.Draw]]] = defaultdict(list)
+    draws = [s for s in line if isinstance(s, ir.Draw)]
+    for reserve, parts in groupby(draws, lambda draw: draw.reserve):
+        batches = pools[reserve.pool]
+        if not batches or sum(draw.size for draw in batches[-1]) + reserve.size > _MAX_RESERVE:
+            batches.append([])
+        batches[-1] += parts
+    before: dict[ir.Statement, ir.Block] = defaultdict(list)
+    for batches in pools.values():
+        for number, batch in enumerate(batches):
+            before[batch[0] if number else line[0]].append(_joined(batch))
+    return [new for s in line for new in (*before.get(s, ()), s)]
+
+
+def _joined(batch: list[ir.Draw]) -> ir.Reserve:
+    joined = ir.Reserve(batch[0].reserve.pool, 0, at=batch[0].at)
+    if joined.pool == 0:
+        for draw in sorted(batch, key=lambda draw: -draw.size):
+            draw.reserve, draw.offset = joined, joined.size
+            joined.size += draw.size
+        joined.size += -joined.size % 4
+        return joined
+    for reserve, parts in groupby(batch, lambda draw: draw.reserve):
+        for draw in list(parts):
+            draw.reserve, draw.offset = joined, joined.size + draw.offset
+        joined.size += reserve.size
+    return joined
+
+
+def _bytes_needed(block: ir.Block, needs: dict[ir.Function, Counter[int]]) -> Counter[int]:
+    """For each pool, an upper bound; past _EXACT_POOL it only says that there is more."""
+    total: Counter[int] = Counter()
+    for s in block:
+        match s:
+            case ir.Reserve():
+                total[s.pool] += s.size
+            case ir.Call():
+                total += needs[s.function]
+            case ir.If():
+                total += _bytes_needed(s.then, needs) | _bytes_needed(s.otherwise, needs)
+            case ir.For() | ir.Loop():
+                trips = (costs.trips(s) if isinstance(s, ir.For) else None) or _EXACT_POOL + 1
+                total += Counter(
+                    {pool: n * trips for pool, n in _bytes_needed(s.body, needs).items()}
+                )
+    return total

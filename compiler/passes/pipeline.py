@@ -1,0 +1,65 @@
+"""The passes, in order."""
+
+from collections.abc import Callable
+
+from maskc.compiler import frontend
+from maskc.compiler.ir import nodes as ir
+from maskc.compiler.options import Options
+from maskc.compiler.passes.conversions import expand_conversions
+from maskc.compiler.passes.entries import prepare
+from maskc.compiler.passes.expand import Grouped, expand
+from maskc.compiler.passes.gates import cut_gates
+from maskc.compiler.passes.leaves import place_leaves
+from maskc.compiler.passes.legalise.limbs import split_limbs
+from maskc.compiler.passes.legalise.pools import reserve_randoms
+from maskc.compiler.passes.legalise.residues import lower_residues
+from maskc.compiler.passes.legalise.words import lower_words
+from maskc.compiler.passes.library import Library
+from maskc.compiler.passes.operators import lower_operators
+from maskc.compiler.passes.refreshes import insert_refreshes
+from maskc.compiler.passes.sharings import choose_sharings
+from maskc.compiler.passes.simplify import simplify
+
+Observer = Callable[[str, ir.Program], None]
+"""Sees the program after each pass."""
+
+
+def _ignore(name: str, program: ir.Program) -> None:
+    pass
+
+
+def mask(spec: frontend.Spec, options: Options, observe: Observer = _ignore) -> ir.Program:
+    """From the plain IR to the gadget graph, which the composition checker then judges."""
+    program, library = prepare(spec.program), Library(spec, options)
+    observe("entries", program)
+    passes: dict[str, Callable[[], None]] = {
+        "simplify": lambda: simplify(program),
+        "sharings": lambda: choose_sharings(program),
+        "conversions": lambda: expand_conversions(program, library),
+        "operators": lambda: lower_operators(program, library),
+        "gates": lambda: cut_gates(program, options),
+        "leaves": lambda: place_leaves(program, library),
+        "refreshes": lambda: insert_refreshes(program, library),
+    }
+    for name, run in passes.items():
+        run()
+        observe(name, program)
+    return program
+
+
+def lower(
+    graph: ir.Program, options: Options, grouped: Grouped, observe: Observer = _ignore
+) -> ir.Program:
+    """From the gadget graph to the machine IR. The graph stays as it is."""
+    program = expand(graph, options, grouped)
+    observe("expand", program)
+    passes = {
+        "residues": lower_residues,
+        "words": lower_words,
+        "limbs": split_limbs,
+        "pools": reserve_randoms,
+    }
+    for name, run in passes.items():
+        run(program, options)
+        observe(name, program)
+    return program

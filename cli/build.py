@@ -63,8 +63,8 @@ class Build:
 
     @cached_property
     def sources(self) -> list[str]:
-        """Every file that was read, as Locations name them; the spec's own is last."""
-        return [display_path(Path(path)) for path in self.spec.sources]
+        """Every file that was read, as Locations name them; the spec's own is first."""
+        return [display_path(path) for path in self.spec.sources]
 
     def prove(self, prover: Prover, gadgets: Sequence[ir.Gadget] = ()) -> Proof:
         own = {path for path in self.sources if not module_name(path)}

@@ -9,7 +9,6 @@ from os import PathLike, fspath
 from pathlib import Path
 
 from maskc.cli.build import build
-from maskc.compiler import frontend
 from maskc.compiler.frontend.sources import SUFFIX, source_text
 from maskc.compiler.ir.source import InputError
 from maskc.compiler.ir.types import Claim
@@ -91,15 +90,15 @@ def _verify(request: Request, executor: Executor, file: _File) -> Verification:
             return Verification(file.path, skipped=f"it says that it is unproven: {marked[1]}")
         findings = _spec(file.path, request, executor)
     except InputError as error:
-        if isinstance(error, frontend.AssertionFailed) and not file.named:
-            return Verification(file.path, skipped=f"it refuses these options: {error.message}")
+        if error.message.startswith("assertion failed") and not file.named:
+            return Verification(file.path, skipped=f"with these options, {error.message}")
         return Verification(file.path, error=error)
     if findings:
         return Verification(file.path, findings)
     if file.named:
         hint = "name a spec that uses it, or add a line such as `check my_gadget<u32>;`"
-        error = InputError(f"{file.path} has no export or gadget to verify", hint=hint)
-        return Verification(file.path, error=error)
+        empty = InputError(f"{file.path} has no export or gadget to verify", hint=hint)
+        return Verification(file.path, error=empty)
     return Verification(file.path, skipped="it has no export or gadget of its own")
 
 

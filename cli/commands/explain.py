@@ -82,28 +82,24 @@ def _measure(build: api.Build, name: str) -> Measurement:
 
 
 def _stage(args: argparse.Namespace) -> str:
-    names: list[str] = []
-    texts: list[str] = []
+    stages: dict[str, str] = {}
 
     def observe(name: str, program: ir.Program) -> None:
-        # Passes change the program in place, and one pass may run several times.
-        names.append(f"{name}-{seen + 1}" if (seen := passes.count(name)) else name)
-        passes.append(name)
-        if names[-1] == args.ir:
+        stages[name] = ""
+        if name == args.ir:  # Now, as the next pass changes the program in place.
             root = api.export(program, args.function).function
-            texts.append("\n".join(map(show_function, walk.reachable([root]))))
+            stages[name] = "\n".join(map(show_function, walk.reachable([root])))
 
-    passes: list[str] = []
     build = api.build(args.spec, flags.options(args), observe=observe)
     api.export(build.spec.program, args.function)
-    stages = {"plain": lambda: build.spec.program, "graph": lambda: build.graph}
-    for name, stage in (stages | {"machine": lambda: build.machine}).items():
-        program = stage()
-        if name not in names:
-            observe(name, program)
-        if texts:
-            return texts[0]
+    observe("plain", build.spec.program)
+    if args.ir not in stages:
+        observe("graph", build.graph)
+    if args.ir not in stages:
+        observe("machine", build.machine)
     if args.ir == "list":
-        return "".join(f"{name}\n" for name in names)
-    hint = suggestion(args.ir, names, f"the stages are {', '.join(names)}")
-    raise api.InputError(f"there is no stage `{args.ir}`", hint=hint)
+        return "".join(f"{name}\n" for name in stages)
+    if args.ir not in stages:
+        hint = suggestion(args.ir, stages, f"the stages are {', '.join(stages)}")
+        raise api.InputError(f"there is no stage `{args.ir}`", hint=hint)
+    return stages[args.ir]

@@ -47,7 +47,7 @@ class Explanation:
 
     @cached_property
     def lines(self) -> dict[LineKey, LineFacts]:
-        *used, own = self.build.sources
+        own, *used = self.build.sources
         shown = {own, *(p for p in used if not (module_name(p) or "").startswith("gadgets."))}
         graph, machine = (
             api.export(program, self.name).function
@@ -115,7 +115,7 @@ class Explanation:
             keep_trailing_newline=True,
         )
         active = {path for path, _ in self.lines}
-        paths = [path for path in reversed(self.build.sources) if path in active]
+        paths = [path for path in self.build.sources if path in active]
         function = api.export(self.build.graph, self.name).function
         return environment.get_template("page.html.j2").render(
             it=self,

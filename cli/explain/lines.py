@@ -9,6 +9,7 @@ from maskc.compiler.ir import walk
 from maskc.compiler.ir.ops import signed
 from maskc.compiler.ir.source import Location
 from maskc.compiler.ir.types import Kind
+from maskc.verify.composition.nodes import wires
 
 LineKey = tuple[str, int]
 ELSEWHERE: LineKey = ("", 0)
@@ -94,8 +95,7 @@ def trip_count(s: ir.Statement) -> int | None:
 
 
 def _sharings(s: ir.Statement) -> Iterator[str]:
-    written = (buffer for buffer, _ in walk.accesses(s))
-    for wire in (*walk.defined(s), *written):
+    for wire in wires([*walk.defined(s), *(buffer for buffer, _ in walk.accesses(s))]):
         if wire.kind is Kind.BOOLEAN:
             yield "Boolean"
         elif wire.kind is Kind.ARITH:

@@ -106,7 +106,8 @@ def junit(results: Sequence[Verification]) -> str:
         for attribute, tag in _JUNIT_COUNTS.items():
             group.set(attribute, str(tags[tag]))
     ElementTree.indent(root)
-    return ElementTree.tostring(root, "us-ascii", xml_declaration=True).decode() + "\n"
+    document: bytes = ElementTree.tostring(root, "us-ascii", xml_declaration=True)
+    return document.decode() + "\n"
 
 
 _JUNIT_COUNTS = {

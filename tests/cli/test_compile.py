@@ -37,7 +37,7 @@ def test_the_report_says_what_is_claimed_and_revealed(tmp_path):
     assert (found["format"], found["status"], found["allow_unproven"]) == (1, "checked", False)
     assert found["notes"] == ["Compares tags."]
     assert {*found["files"], "tag.json"} == set(content(tmp_path / "out"))
-    assert found["sources"][-1]["file"] == "tag.mask"
+    assert found["sources"][0]["file"] == "tag.mask"
     (export,) = found["exports"]
     assert (export["symbol"], export["claim"]) == ("masked_tag_matches", "mimo_sni")
     assert export["stack_bytes"] > 0

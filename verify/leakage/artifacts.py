@@ -1,0 +1,67 @@
+"""What a leakage test leaves on disk: a plot, and the traces."""
+
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+from numpy.lib.format import open_memmap
+
+from maskc.verify.leakage.assessment import MOMENTS, Assessment, batches
+from maskc.verify.leakage.recorder import CHANNELS, Measurement
+
+_COLUMNS = 4000
+"""A longer trace is drawn as the extremes of this many stretches."""
+
+
+def plot(result: Assessment, title: str, image_format: str) -> bytes:
+    """t against time, for the mean and for the variance."""
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(10, 5), layout="constrained")
+    figure.suptitle(title, parse_math=False)
+    times = result.sites[:, 0]
+    starts = np.unique(times.astype(np.int64) * _COLUMNS // (result.instructions + 1), True)[1]
+    panels = figure.subplots(2, sharex=True)
+    for axes, moment, scores in zip(panels, MOMENTS, result.scores, strict=True):
+        low = np.minimum.reduceat(np.minimum(scores, 0), starts)
+        high = np.maximum.reduceat(np.maximum(scores, 0), starts)
+        colours = np.where(np.maximum(high, -low) > result.threshold, "tab:red", "tab:blue")
+        axes.vlines(times[starts], low, high, colors=colours.tolist(), linewidth=1)
+        for level in (result.threshold, -result.threshold):
+            axes.axhline(level, color="grey", linestyle="--", linewidth=1)
+        axes.set_ylabel(f"t of the {moment}")
+    panels[-1].set_xlabel(f"instructions executed (dashes: the threshold, {result.threshold:.2f})")
+    data = BytesIO()
+    undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(image_format)
+    with rc_context({"svg.hashsalt": "maskc"}):
+        figure.savefig(data, format=image_format, metadata=undated)
+    return data.getvalue()
+
+
+class TraceFiles:
+    """traces.npy has a row for each trace; classes.npy is 0 for a fixed one and 1 for a random
+    one; samples.npy says what each column measures."""
+
+    NAMES = ("traces.npy", "classes.npy", "samples.npy")
+
+    def __init__(self, folder: Path, traces: int) -> None:
+        self._paths = [folder / name for name in self.NAMES]
+        self._count, self._size = batches(traces)
+
+    def add(self, number: int, batch: Measurement) -> None:
+        assert batch.samples is not None
+        total, rows = (
+            self._count * self._size,
+            slice(number * self._size, (number + 1) * self._size),
+        )
+        if not number:
+            self._traces = open_memmap(self._paths[0], "w+", np.uint8, (total, len(batch.samples)))
+            self._classes = open_memmap(self._paths[1], "w+", np.uint8, (total,))
+            layout = [("time", "u4"), ("address", "u4"), ("resource", "U8"), ("model", "U8")]
+            sites = [(t, at, *(e.value for e in CHANNELS[c])) for t, at, c in batch.sites.tolist()]
+            np.save(self._paths[2], np.array(sites, layout))
+        self._traces[rows, : len(batch.samples)] = batch.samples.T
+        self._classes[rows] = batch.classes
+        self._traces.flush()
+        self._classes.flush()

@@ -1,0 +1,169 @@
+"""A whole test: runs the batches, pools their statistics and names what leaks."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from maskc.compiler.ir.resources import Resource
+from maskc.compiler.ir.source import NOWHERE, Location
+from maskc.verify.executor import Executor
+from maskc.verify.leakage import statistics
+from maskc.verify.leakage.batch import CALLER, STUBS, Batch, Outcome, Plan, run_batch
+from maskc.verify.leakage.recorder import CHANNELS, Measurement, Model
+from maskc.verify.leakage.statistics import Scores
+from maskc.verify.leakage.subject import Atlas, Subject
+from maskc.verify.thumb.decode import LONGEST_BLOCK, decode_block
+from maskc.verify.thumb.memory import Memory
+
+BATCH_TRACES = 2048
+MOMENTS = ("mean", "variance")
+_PAIRS_NAMED = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Spot:
+    """An instruction."""
+
+    address: int
+    text: str
+    place: str
+    at: Location
+
+    def __str__(self) -> str:
+        return f"`{self.text}` ({self.place})"
+
+
+@dataclass(frozen=True, slots=True)
+class Leak:
+    """The strongest evidence against one resource at one instruction."""
+
+    spot: Spot
+    resource: Resource
+    model: Model
+    test: str
+    t: float
+    time: int
+    """How many instructions ran before it."""
+    partner: Spot | None = None
+    """The other instruction of a pair."""
+
+
+@dataclass(frozen=True)
+class Assessment:
+    plan: Plan
+    traces: int
+    instructions: int
+    status: int | None
+    """None if the traces were cut short."""
+    threshold: float
+    sites: NDArray[np.uint32]
+    """As Measurement.sites."""
+    scores: Scores
+    """A row for each of MOMENTS."""
+    pair_scores: Scores
+    leaks: list[Leak]
+    divergence: tuple[Spot, str] | None
+
+    @property
+    def leaky(self) -> bool:
+        return bool(self.leaks or self.divergence)
+
+    @property
+    def peak(self) -> float:
+        return float(max(abs(self.scores).max(initial=0), abs(self.pair_scores).max(initial=0)))
+
+
+def batches(traces: int) -> tuple[int, int]:
+    """How many, and their size. Each has as many fixed traces as random ones."""
+    count = -(-traces // BATCH_TRACES)
+    return count, 2 * -(-traces // (2 * count))
+
+
+def assess(
+    subject: Subject,
+    atlas: Atlas,
+    plan: Plan,
+    executor: Executor | None = None,
+    collect: Callable[[int, Measurement], None] = lambda *_: None,
+) -> Assessment:
+    """`collect` sees each batch, with its number. The result does not depend on the executor."""
+    count, size = batches(plan.traces)
+    tasks = [Batch(subject, plan, number, size) for number in range(count)]
+    singles, pairs = statistics.Pool(), statistics.Pool()
+    outcomes = (executor or Executor()).map(run_batch, tasks, "traces")
+    first = last = next(outcomes)
+    if first.status and not plan.zero_public:
+        # Arbitrary public inputs were refused: an index out of range, or a malformed encoding.
+        del outcomes
+        return assess(subject, atlas, replace(plan, zero_public=True), executor, collect)
+    done = 0
+    while True:
+        singles.add(last.measurement.scores)
+        if last.measurement.paired == first.measurement.paired:
+            pairs.add(last.measurement.pair_scores)
+        collect(done, last.measurement)
+        done += 1
+        if last.divergence or done == count:
+            break
+        last = next(outcomes)
+    return _Verdict(subject, atlas, first).of(plan, done * size, last, singles.scores, pairs.scores)
+
+
+class _Verdict:
+    def __init__(self, subject: Subject, atlas: Atlas, first: Outcome) -> None:
+        self._code = Memory({**subject.sections, **STUBS}.items())
+        self._atlas = atlas
+        self._sites, self._paired = first.measurement.sites, first.measurement.paired
+
+    def of(
+        self, plan: Plan, traces: int, last: Outcome, scores: Scores, pairs: Scores
+    ) -> Assessment:
+        threshold = statistics.threshold(scores.size + pairs.size, traces)
+        leaks = list(self._single_leaks(scores, threshold)) or list(
+            self._pair_leaks(pairs, threshold)
+        )
+        parted = last.divergence and (self._spot(last.divergence[0]), last.divergence[1])
+        sites = self._sites[: scores.shape[1]]
+        return Assessment(
+            plan,
+            traces,
+            last.instructions,
+            last.status,
+            threshold,
+            sites,
+            scores,
+            pairs,
+            leaks,
+            parted,
+        )
+
+    def _single_leaks(self, scores: Scores, threshold: float) -> Iterator[Leak]:
+        strength = abs(scores).max(axis=0)
+        strongest: dict[tuple[int, Resource], int] = {}
+        for sample in np.flatnonzero(strength > threshold).tolist():
+            _, address, channel = self._sites[sample].tolist()
+            key = address, CHANNELS[channel][0]
+            if strength[sample] > strength[strongest.setdefault(key, sample)]:
+                strongest[key] = sample
+        for sample in strongest.values():
+            moment = int(abs(scores[:, sample]).argmax())
+            yield self._leak(sample, MOMENTS[moment], scores[moment, sample])
+
+    def _pair_leaks(self, scores: Scores, threshold: float) -> Iterator[Leak]:
+        rows, columns = np.triu_indices(len(self._paired), 1)
+        for pair in np.argsort(-abs(scores), kind="stable")[:_PAIRS_NAMED]:
+            if abs(scores[pair]) > threshold:
+                partner = self._spot(int(self._sites[self._paired[rows[pair]], 1]))
+                leak = self._leak(self._paired[columns[pair]], "pair", scores[pair])
+                yield replace(leak, partner=partner)
+
+    def _leak(self, sample: int, test: str, t: float) -> Leak:
+        time, address, channel = self._sites[sample].tolist()
+        return Leak(self._spot(address), *CHANNELS[channel], test, float(t), time)
+
+    def _spot(self, address: int) -> Spot:
+        text = decode_block(self._code.initial(address, LONGEST_BLOCK), address)[0].text
+        stub = "the caller, after the return" if address >= CALLER else "fill"
+        return Spot(address, text, *(self._atlas.place(address) or (stub, NOWHERE)))

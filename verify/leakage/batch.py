@@ -1,0 +1,167 @@
+"""One batch of traces: sets up a call, plays the caller and the random source, and measures."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+from maskc.compiler.ir.abi import Access, Argument
+from maskc.compiler.ir.ops import signed
+from maskc.compiler.ir.source import InputError
+from maskc.compiler.ir.types import Residue, Word, storage_bytes
+from maskc.compiler.options import Leakage
+from maskc.verify.leakage.inputs import Inputs, Randomness, store
+from maskc.verify.leakage.recorder import Measurement, Recorder
+from maskc.verify.leakage.subject import Subject
+from maskc.verify.thumb.memory import Memory
+from maskc.verify.thumb.model import LR, SP
+from maskc.verify.thumb.simulator import Divergence, Simulator, Unsupported
+
+FILL, CALLER = 0x1000, 0x1100
+STUBS = {
+    FILL: bytes.fromhex("2de9f04f 0020 bde8f08f"),  # push {r4-r11, lr}; movs r0, #0; pop {..., pc}
+    CALLER: bytes.fromhex("2de9ff1f"),  # push {r0-r12}
+}
+"""`fill` and the caller save every register that they may, and so show what was left in them."""
+_FILL_BODY, _END = FILL + 4, CALLER + 4
+_STACK, _ARGUMENTS = 0x3000_0000, 0x6000_0000
+
+
+@dataclass(frozen=True)
+class Plan:
+    leakage: Leakage
+    traces: int = 10_000
+    instructions: int = 10_000_000
+    """Each trace ends after this many."""
+    seed: int = 0
+    pairs: bool = False
+    masked: bool = True
+    """If false, every mask and every random word is zero."""
+    zero_fixed: bool = True
+    """The fixed class has zeros for secrets; or else one random value."""
+    zero_public: bool = False
+    in_place: bool = False
+    """Each result is the same buffer as the first parameter of its type."""
+    keep_samples: bool = False
+
+
+@dataclass(frozen=True)
+class Batch:
+    subject: Subject
+    plan: Plan
+    number: int
+    traces: int
+
+
+@dataclass(frozen=True)
+class Outcome:
+    measurement: Measurement
+    instructions: int
+    status: int | None
+    """What the export returned, if it got that far."""
+    divergence: tuple[int, str] | None
+    """The address at which the traces parted, and what differed."""
+
+
+def run_batch(batch: Batch) -> Outcome:
+    subject, plan = batch.subject, batch.plan
+    randomness = Randomness(plan.seed, batch.number, batch.traces)
+    simulator = prepare(subject, plan, randomness)
+    recorder = Recorder(simulator, randomness.classes, plan.leakage, plan.pairs, plan.keep_samples)
+    simulator.observer = recorder
+    for address, register in subject.reveals:
+        simulator.marks.setdefault(address, []).append(recorder.reveal(register))
+    status = divergence = None
+    try:
+        if simulator.run(_END, plan.instructions):
+            status = signed(simulator.uniform(simulator.registers[0], "status"), 32)
+    except Divergence as stop:
+        divergence = simulator.pc, str(stop)
+    except Unsupported as stop:
+        raise InputError(
+            f"cannot simulate `{stop}` at {simulator.pc:#x}",
+            hint="the simulator knows the Cortex-M4's integer instructions, without the SIMD ones",
+        ) from None
+    measurement = recorder.finish()
+    if batch.number:  # They are the same in every batch.
+        measurement = replace(measurement, sites=measurement.sites[:0].copy())
+    return Outcome(measurement, simulator.traced, status, divergence)
+
+
+def prepare(subject: Subject, plan: Plan, randomness: Randomness) -> Simulator:
+    """A processor at the export's first instruction."""
+    inputs = Inputs(subject.shares, randomness, plan.zero_public, plan.zero_fixed, plan.masked)
+    entry, arguments = subject.entry, subject.entry.arguments
+    buffers = [inputs.public(argument) for argument in arguments]
+    data = bytearray((FILL | 1).to_bytes(8, "little"))
+    addresses = []
+    for buffer in buffers:
+        addresses.append(_ARGUMENTS + len(data))
+        data += buffer + bytes(-len(buffer) % 8)
+    if plan.in_place:
+        addresses = [addresses[i] for i in _hosts(arguments)]
+    memory = Memory({**subject.sections, **STUBS, _ARGUMENTS: bytes(data)}.items())
+    for argument, address in zip(arguments, addresses, strict=True):
+        inputs.share(memory, address, argument)
+    simulator = Simulator(memory)
+    words = entry.arm_words(entry.c_arguments(buffers, addresses, subject.shares), _ARGUMENTS)
+    simulator.registers[: len(words[:4])] = words[:4]
+    for index, word in enumerate(words[4:]):
+        memory.write(_STACK + 4 * index, word)
+    simulator.registers[SP], simulator.registers[LR] = _STACK, CALLER | 1
+    simulator.pc = subject.address
+    source = _Source(simulator, randomness, plan.masked)
+    simulator.marks[_FILL_BODY] = [source.fill]
+    for address, modulus in subject.samplers.items():
+        simulator.routines[address] = partial(source.sample, Residue(modulus))
+    return simulator
+
+
+def _hosts(arguments: tuple[Argument, ...]) -> list[int]:
+    """For each argument, the one whose buffer it uses."""
+    hosts = list(range(len(arguments)))
+    free = [i for i, a in enumerate(arguments) if a.access is Access.IN and not a.by_value]
+    for index, result in enumerate(arguments):
+        fitting = [i for i in free if arguments[i].fields == result.fields]
+        if result.access is Access.OUT and fitting:
+            hosts[index] = fitting[0]
+            free.remove(fitting[0])
+    return hosts
+
+
+class _Source:
+    """The random source. Making its words gives no samples; using them does."""
+
+    def __init__(self, simulator: Simulator, randomness: Randomness, masked: bool) -> None:
+        self._simulator, self._randomness, self._masked = simulator, randomness, masked
+        self._memory = simulator.memory
+        self._sampling = False
+
+    def fill(self) -> None:
+        simulator = self._simulator
+        address, count = (simulator.uniform(simulator.registers[r], "address") for r in (1, 2))
+        if not self._sampling:
+            self._draw(address, Word(32), count)
+            return
+        for index, word in enumerate(self._randomness.pilot.integers(0, 1 << 32, count).tolist()):
+            self._memory.write(address + 4 * index, word)
+        if self._memory.journal is None:
+            self._memory.journal = []
+
+    def sample(self, residue: Residue) -> None:
+        """Rejection sampling would part the traces. So all of them sample from the same words,
+        and then each gets uniform residues of its own in place of the result."""
+        stack = self._simulator.uniform(self._simulator.registers[SP], "address")
+        self._sampling = True
+        self._simulator.finish_call()
+        journal, self._memory.journal, self._sampling = self._memory.journal, None, False
+        # The residues are the first thing that it writes outside its frame after calling `fill`.
+        outside = [address for span in journal or () for address in span if address >= stack]
+        if outside:
+            written, start, stop = set(outside), outside[0], outside[0]
+            while start - 1 in written:
+                start -= 1
+            while stop in written:
+                stop += 1
+            self._draw(start, residue, (stop - start) // storage_bytes(residue))
+
+    def _draw(self, address: int, scalar: Word | Residue, count: int) -> None:
+        store(self._memory, address, scalar, self._randomness.uniform(scalar, count) * self._masked)

@@ -1,0 +1,81 @@
+"""Welch's t between the fixed class and the random class."""
+
+from math import sqrt
+from statistics import NormalDist
+
+import numpy as np
+from numpy.typing import NDArray
+from scalib.config import Config
+from scalib.metrics import Ttest
+
+Samples = NDArray[np.uint8]
+"""A row for each sample and a column for each trace."""
+Classes = NDArray[np.uint16]
+"""For each trace, 0 if its secrets are the fixed ones and 1 if they are random."""
+Scores = NDArray[np.float32]
+
+FALSE_ALARM = 1e-5
+"""The chance that a whole run flags code that does not leak."""
+_CEILING = 1000.0
+"""Stands for the infinite t of two classes that are constant and differ."""
+_ONE_THREAD = Config(show_progress=False, n_threads=1)
+
+
+def threshold(tests: int, traces: int) -> float:
+    """Bonferroni's correction, with the first Cornish-Fisher term for a t with few traces."""
+    z = -NormalDist().inv_cdf(FALSE_ALARM / (2 * max(tests, 1)))
+    return max(4.5, z + (z**3 + z) / (2 * traces))
+
+
+def univariate(samples: Samples, classes: Classes) -> Scores:
+    """Two rows: the t of each sample's mean, and of its variance.
+
+    A sample shows one word, or one word replacing another, and never a sum over resources. One
+    probe sees all of that, so in sound code its whole distribution is the same in both classes.
+    """
+    test = Ttest(d=2)
+    with _ONE_THREAD.activate():
+        test.fit_u(np.ascontiguousarray(samples.T).astype(np.int16), classes)
+        return _finite(test.get_ttest())
+
+
+def bivariate(samples: Samples, classes: Classes) -> Scores:
+    """The t of the centred product of each pair, in the order of `numpy.triu_indices(n, 1)`.
+
+    This is scalib's MTtest; all pairs at once are two matrix products, which is far quicker.
+    """
+    upper = np.triu_indices(len(samples), 1)
+    means, errors = [], []
+    for group in (0, 1):
+        centred = samples[:, classes == group].astype(np.float64)
+        centred -= centred.mean(axis=1, keepdims=True)
+        squares, count = centred**2, centred.shape[1]
+        means.append((centred @ centred.T)[upper] / count)
+        errors.append(((squares @ squares.T)[upper] / count - means[-1] ** 2) / count)
+    return _finite((means[0] - means[1]) / np.sqrt(np.maximum(errors[0] + errors[1], 1e-12)))
+
+
+def _finite(scores: NDArray[np.float64]) -> Scores:
+    """A sample that is one constant in both classes has no t, and is no leak."""
+    return np.nan_to_num(scores).clip(-_CEILING, _CEILING).astype(np.float32)
+
+
+class Pool:
+    """Joins the t of batches of one size by Stouffer's rule: their sum over the root of their
+    number. Without a leak each is standard normal, and so is the result."""
+
+    def __init__(self) -> None:
+        self._sum: Scores = np.zeros(0, np.float32)
+        self._batches = 0
+
+    def add(self, scores: Scores) -> None:
+        """Keeps the samples that all batches have; one that found a divergence ends early."""
+        if self._batches:
+            common = min(scores.shape[-1], self._sum.shape[-1])
+            scores = scores[..., :common] + self._sum[..., :common]
+        self._sum = scores
+        self._batches += 1
+
+    @property
+    def scores(self) -> Scores:
+        return self._sum / np.float32(sqrt(self._batches or 1))

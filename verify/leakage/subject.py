@@ -1,0 +1,102 @@
+"""The code under test: a linked executable, and what is known of its addresses."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from io import BytesIO
+from pathlib import PurePosixPath
+
+from elftools.elf.elffile import ELFFile
+
+from maskc.compiler.ir.codemap import CodeMap, Line
+from maskc.compiler.ir.source import NOWHERE, Location
+from maskc.verify.execution.image import Image
+from maskc.verify.execution.runner import Entry
+from maskc.verify.machine.code import read
+from maskc.verify.thumb.decode import decode
+from maskc.verify.thumb.model import NUMBERS, Instruction
+
+_REVEAL = re.compile(r"maskc_reveal_\d+_(\w+)")
+_SAMPLER = re.compile(r"maskc_refill_mod(\d+)(\..*)?")
+"""The names that runtime/maskc_internal.h and the C backend use; a compiler may add a suffix."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    """All that a worker needs to make traces."""
+
+    sections: dict[int, bytes]
+    entry: Entry
+    address: int
+    shares: int
+    reveals: list[tuple[int, int]]
+    """An address, and a register that has just been given a revealed value there."""
+    samplers: dict[int, int]
+    """The address of each routine that draws residues by rejection, and their modulus."""
+
+
+class Atlas:
+    """Gives the function and the line of the spec for an address."""
+
+    def __init__(
+        self,
+        image: Image,
+        codemap: CodeMap | None = None,
+        c_lines: Mapping[tuple[str, int], Location] | None = None,
+    ) -> None:
+        self._image, self._codemap = image, codemap or CodeMap()
+        sized = ((at, name) for name, at in image.symbols.items() if image.sizes[name])
+        self._functions = sorted(sized)
+        self._lines = list(self._assembly_lines())
+        rows = {instruction.address: line.at for instruction, line in self._lines}
+        self._rows = sorted((rows | dict(_debug_rows(image, c_lines or {}))).items())
+
+    def subject(self, entry: Entry, shares: int) -> Subject:
+        symbols = self._image.symbols
+        reveals = [(i.end, NUMBERS[name]) for i, line in self._lines for name in line.revealed]
+        pools = self._codemap.pools.items()
+        samplers = {symbols[p.refill]: q for q, p in pools if q and p.refill in symbols}
+        for name, address in symbols.items():
+            if match := _REVEAL.fullmatch(name):
+                reveals.append((address & ~1, NUMBERS[match[1]]))
+            elif match := _SAMPLER.fullmatch(name):
+                samplers[address] = int(match[1])
+        return Subject(
+            self._image.sections, entry, symbols[entry.symbol], shares, reveals, samplers
+        )
+
+    def place(self, address: int) -> tuple[str, Location] | None:
+        """`function+offset`, and the nearest line of the spec before it in that function."""
+        index = bisect_right(self._functions, address, key=lambda pair: pair[0]) - 1
+        if index < 0:
+            return None
+        start, name = self._functions[index]
+        row = bisect_right(self._rows, address, key=lambda pair: pair[0]) - 1
+        known = row >= 0 and self._rows[row][0] >= start
+        return f"{name}+{address - start:#x}", self._rows[row][1] if known else NOWHERE
+
+    def _assembly_lines(self) -> Iterator[tuple[Instruction, Line]]:
+        image, codemap = self._image, self._codemap
+        routines = [(f.symbol, f.lines) for f in codemap.functions.values()]
+        for symbol, lines in routines + [(e.symbol, e.lines) for e in codemap.entries.values()]:
+            if (address := image.symbols.get(symbol)) is not None:
+                code = read(image, address, image.sizes[symbol])
+                yield from zip(decode(code, address), lines, strict=False)
+
+
+def _debug_rows(
+    image: Image, c_lines: Mapping[tuple[str, int], Location]
+) -> Iterator[tuple[int, Location]]:
+    if not c_lines:
+        return
+    dwarf = ELFFile(BytesIO(image.elf)).get_dwarf_info()
+    for unit in dwarf.iter_CUs():
+        if program := dwarf.line_program_for_CU(unit):
+            names = [
+                PurePosixPath(f.name.decode(errors="replace")).name for f in program["file_entry"]
+            ]
+            first = 0 if program["version"] >= 5 else 1
+            for state in (row.state for row in program.get_entries() if row.state):
+                if at := c_lines.get((names[state.file - first], state.line)):
+                    yield state.address, at

@@ -1,0 +1,58 @@
+"""The decoded functions of a linked executable."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from maskc.compiler.ir.codemap import Line
+from maskc.compiler.ir.source import NOWHERE
+from maskc.verify.execution.image import Image
+from maskc.verify.machine.findings import Rejected, Rule, Site
+from maskc.verify.thumb.decode import decode
+from maskc.verify.thumb.memory import Memory
+from maskc.verify.thumb.model import Effect, Instruction
+
+
+def read(image: Image, address: int, size: int) -> bytes:
+    return Memory(image.sections.items()).initial(address, size)
+
+
+def address_of(image: Image, symbol: str) -> int:
+    if symbol not in image.symbols:
+        raise Rejected(Rule.MISMATCH, Site(symbol), "the executable has no such symbol")
+    return image.symbols[symbol]
+
+
+@dataclass(frozen=True)
+class Routine:
+    """Its instructions are all known. `lines` are hints, and may be too few."""
+
+    symbol: str
+    instructions: list[Instruction]
+    lines: Sequence[Line]
+    indices: dict[int, int]
+    """Of the instruction at each address."""
+
+    @staticmethod
+    def load(image: Image, symbol: str, lines: Sequence[Line] = ()) -> "Routine":
+        address = address_of(image, symbol)
+        instructions = list(decode(read(image, address, image.sizes[symbol]), address))
+        indices = {instruction.address: i for i, instruction in enumerate(instructions)}
+        routine = Routine(symbol, instructions, lines, indices)
+        for index in range(len(instructions)):
+            routine.effect(index)
+        return routine
+
+    def line(self, index: int) -> Line:
+        return self.lines[index] if index < len(self.lines) else Line("", NOWHERE)
+
+    def site(self, index: int) -> Site:
+        instruction = self.instructions[index] if index < len(self.instructions) else None
+        return Site(self.symbol, index, instruction, self.line(index).at)
+
+    def effect(self, index: int) -> Effect:
+        if index >= len(self.instructions):
+            raise Rejected(Rule.MISMATCH, self.site(index), "execution runs past its end")
+        effect = self.instructions[index].effect
+        if effect is None:
+            raise Rejected(Rule.UNKNOWN, self.site(index), "its meaning is not in the table")
+        return effect

@@ -1,0 +1,130 @@
+"""Whether a user's linked firmware holds the instructions that were checked.
+
+It starts from an export's symbol and follows calls and table addresses, so local symbols may be
+stripped. Instructions are compared by what they do, since assemblers differ in their encodings.
+"""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from maskc.compiler.ir.codemap import CodeMap
+from maskc.verify.execution.image import Image
+from maskc.verify.machine.code import Routine, read
+from maskc.verify.machine.findings import Rejected, Rule, Site, Violation
+from maskc.verify.machine.terms import Term, Terms
+from maskc.verify.thumb.decode import decode
+from maskc.verify.thumb.model import LR, NAMES, PC, Effect, Instruction
+
+_LONGEST = 4
+"""Bytes in an instruction."""
+
+
+def compare(codemap: CodeMap, export: str, checked: Image, firmware: Image) -> Iterator[Violation]:
+    symbol = codemap.entries[export].symbol
+    try:
+        _Comparison(codemap, checked, firmware).run(symbol)
+    except Rejected as rejected:
+        yield rejected.violation
+
+
+class _Comparison:
+    def __init__(self, codemap: CodeMap, checked: Image, firmware: Image) -> None:
+        self._checked, self._firmware = checked, firmware
+        self._lines = {r.symbol: r.lines for r in codemap.functions.values()}
+        self._lines |= {entry.symbol: entry.lines for entry in codemap.entries.values()}
+        symbols = (s for s in (*self._lines, *codemap.runtime) if s in checked.symbols)
+        self._routines = {checked.symbols[symbol]: symbol for symbol in symbols}
+        self._tables = set(codemap.tables.values())
+        self._pending: list[tuple[str, int]] = []
+        self._terms = Terms()
+        self._registers = [self._terms.atom(False) for _ in NAMES]
+
+    def run(self, symbol: str) -> None:
+        self._pending.append((symbol, self._firmware.symbols[symbol]))
+        done = set()
+        while self._pending:
+            if (found := self._pending.pop()) not in done:
+                done.add(found)
+                self._routine(*found)
+
+    def _routine(self, symbol: str, address: int) -> None:
+        ours = Routine.load(self._checked, symbol, self._lines.get(symbol, ()))
+        count = len(ours.instructions)
+        theirs = list(
+            islice(decode(read(self._firmware, address, _LONGEST * count), address), count)
+        )
+        if len(theirs) < count:
+            raise Rejected(Rule.FIRMWARE, Site(symbol), f"its code at {address:#x} is cut short")
+        for index, other in enumerate(theirs):
+            if not other.effect or not self._same(ours, theirs, index, other.effect):
+                detail = f"the firmware has `{other.text}` at {other.address:#x}"
+                raise Rejected(Rule.FIRMWARE, ours.site(index), detail)
+
+    def _same(self, ours: Routine, theirs: list[Instruction], index: int, other: Effect) -> bool:
+        effect = ours.effect(index)
+        (shape, writes), (other_shape, other_writes) = self._meaning(effect), self._meaning(other)
+        if shape != other_shape or writes.keys() != other_writes.keys():
+            return False
+        name = ours.instructions[index].text.split()[0]
+        table = (
+            next((t for t in self._tables if t in ours.line(index).text), None)
+            if name in ("movw", "movt")
+            else None
+        )
+        if table:
+            return theirs[index].text.startswith(name) and self._same_table(
+                ours, theirs, index, table
+            )
+        for number, term in writes.items():
+            mine, yours = term.constant, other_writes[number].constant
+            if mine is not None and (
+                number == PC or "pc" in ours.instructions[index].text or name == "adr"
+            ):
+                if yours is None or not self._same_target(ours, theirs, mine, yours):
+                    return False
+            elif term is not other_writes[number]:
+                return False
+        return True
+
+    def _same_target(self, ours: Routine, theirs: list[Instruction], mine: int, yours: int) -> bool:
+        if mine in ours.indices:
+            return theirs[ours.indices[mine]].address == yours
+        if mine in self._routines:
+            self._pending.append((self._routines[mine], yours))
+        return mine in self._routines
+
+    def _same_table(self, ours: Routine, theirs: list[Instruction], index: int, table: str) -> bool:
+        """A `movw` and the `movt` after it make an address at the same distance from equal bytes."""
+        low = index - ours.instructions[index].text.startswith("movt")
+        mine, yours = (self._pair(code[low : low + 2]) for code in (ours.instructions, theirs))
+        if mine is None or yours is None:
+            return False
+        start, size = self._checked.symbols[table], self._checked.sizes[table]
+        return read(self._firmware, yours - mine + start, size) == read(self._checked, start, size)
+
+    def _pair(self, instructions: list[Instruction]) -> int | None:
+        registers, number = list(self._registers), 0
+        for instruction in instructions:
+            for number, value in instruction.effect.writes if instruction.effect else ():
+                registers[number] = self._terms.evaluate(value, registers.__getitem__)
+        return registers[number].constant
+
+    def _meaning(self, effect: Effect) -> tuple[object, dict[int, Term]]:
+        """All but what it writes, and then that. A call's return address follows from its place."""
+        terms, read = self._terms, self._registers.__getitem__
+        transfers = [
+            (
+                t.store,
+                t.register,
+                t.size,
+                terms.evaluate(t.address, read),
+                terms.evaluate(t.result, read),
+            )
+            for t in effect.transfers
+        ]
+        condition = effect.condition and terms.evaluate(effect.condition, read)
+        operands = [number for number in effect.operands if number is not None]
+        writes = {
+            n: terms.evaluate(e, read) for n, e in effect.writes if not (effect.calls and n == LR)
+        }
+        return (transfers, condition, operands, effect.calls), writes

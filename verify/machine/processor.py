@@ -1,0 +1,164 @@
+"""Executes a function's instructions on terms, and notes in the ledger what each one shows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache, partial
+from typing import Protocol
+
+from maskc.compiler.ir import nodes as ir
+from maskc.compiler.ir.codemap import Home
+from maskc.compiler.ir.resources import REGISTERS, Resource
+from maskc.verify.machine.code import Routine
+from maskc.verify.machine.findings import Rejected, Rule
+from maskc.verify.machine.ledger import Ledger
+from maskc.verify.machine.prover import equal
+from maskc.verify.machine.terms import Term, Terms
+from maskc.verify.thumb.model import FLAGS, LATCHES, LOADED, NAMES, PC, Effect, Transfer, registers
+
+Cell = tuple[ir.Buffer, int]
+BUS = Resource.BUS.value
+
+
+@dataclass(slots=True)
+class State:
+    """One path: where the code is, what it holds, and the IR's promoted buffers."""
+
+    index: int
+    places: dict[Home, Term]
+    """sp, the other registers, the frame's spill slots, the bus and the latches."""
+    flags: dict[int, Callable[[], Term]] = field(default_factory=dict)
+    cells: dict[Cell, Term] = field(default_factory=dict)
+    dirty: dict[ir.Buffer, int] = field(default_factory=dict)
+    """For each local buffer, a bit for each byte of the frame where it may have left a secret."""
+
+    def fork(self, index: int) -> State:
+        return State(index, dict(self.places), dict(self.flags), dict(self.cells), dict(self.dirty))
+
+
+class Storage(Protocol):
+    def load(self, state: State, address: Term, size: int) -> Term: ...
+
+    def store(self, state: State, address: Term, size: int, value: Term) -> None: ...
+
+    def move_sp(self, state: State, sp: Term) -> None: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Branch:
+    """An instruction that leaves the straight line. Its other effects have taken place."""
+
+    index: int
+    target: Term
+    condition: Term | None
+    calls: bool
+
+
+@dataclass(frozen=True)
+class Processor:
+    routine: Routine
+    terms: Terms
+    ledger: Ledger
+    resources: tuple[Resource, ...]
+    storage: Storage
+    named: Callable[[ir.Value], Term | None]
+    """The term of an IR value, if the IR has got that far."""
+
+    def step(self, state: State) -> Branch | None:
+        """Leaves `state.index` at the next instruction."""
+        index, terms = state.index, self.terms
+        effect = self.routine.effect(index)
+        before = {number: self._read(state, number) for number in _inputs(effect)}
+        read = before.__getitem__
+        if effect.condition and (len(effect.writes) != 1 or effect.target is None):
+            raise self.rejection(index, Rule.MISMATCH, "only a branch may be conditional")
+        self._show_operands(state, effect, before)
+        results = []
+        for number, expression in effect.writes:
+            if number in FLAGS:
+                state.flags[number] = partial(terms.evaluate, expression, read)
+            else:
+                results.append((number, terms.evaluate(expression, read)))
+        for transfer in effect.transfers:
+            if loaded := self._transfer(state, transfer, before):
+                results.append((transfer.register, loaded))
+        target = None
+        for number, term in results:
+            if number == PC:
+                target = term
+            else:
+                self._write(state, NAMES[number], self._by_its_name(index, term))
+        state.index += 1
+        condition = terms.evaluate(effect.condition, read) if effect.condition else None
+        return Branch(index, target, condition, effect.calls) if target else None
+
+    def put(self, state: State, resource: Resource, place: Home, term: Term) -> None:
+        if resource in self.resources:
+            old = state.places[place]
+            self.ledger.demand_allowed(state.index, resource, describe(place), old, term)
+        state.places[place] = term
+
+    def rejection(self, index: int, rule: Rule, detail: str) -> Rejected:
+        return Rejected(rule, self.routine.site(index), detail)
+
+    def _read(self, state: State, number: int) -> Term:
+        if number in FLAGS:
+            return state.flags[number]() if number in state.flags else self.terms.atom(True, 1)
+        if NAMES[number] not in state.places:
+            raise self.rejection(state.index, Rule.MISMATCH, f"it uses {NAMES[number]}")
+        return state.places[NAMES[number]]
+
+    def _show_operands(self, state: State, effect: Effect, before: dict[int, Term]) -> None:
+        operands = [None if number is None else before[number] for number in effect.operands]
+        for latch, term in zip(LATCHES, operands, strict=False):
+            if term:
+                self.put(state, latch, latch.value, term)
+        for term in filter(None, operands if effect.divides else ()):
+            self.ledger.demand_public(state.index, Rule.TIMING, None, "an operand", term)
+
+    def _transfer(self, state: State, transfer: Transfer, before: dict[int, Term]) -> Term | None:
+        terms, size = self.terms, transfer.size
+        address = terms.evaluate(transfer.address, before.__getitem__)
+        if address.secret:
+            raise self.rejection(state.index, Rule.TIMING, "its address may be secret")
+        if transfer.store:
+            value = terms.field(before[transfer.register], 0, size)
+            self.put(state, Resource.BUS, BUS, value)
+            self.storage.store(state, address, size, value)
+            return None
+        value = self.storage.load(state, address, size)
+        self.put(state, Resource.BUS, BUS, value)
+        return terms.evaluate(transfer.result, {LOADED: value}.__getitem__)
+
+    def _by_its_name(self, index: int, term: Term) -> Term:
+        """The IR's own term for the value that a hint names, once it is proved to be this one."""
+        hinted = [self.named(value) for value in self.routine.line(index).values if value]
+        if term in hinted:
+            return term
+        return next((other for other in hinted if other and equal(term, other)), term)
+
+    def _write(self, state: State, name: str, term: Term) -> None:
+        if name == "sp":
+            self.storage.move_sp(state, term)
+        elif name in REGISTERS:
+            if term.operands:
+                self.ledger.demand_covered(state.index, name, term)
+            self.put(state, Resource.REGISTER, name, term)
+        else:
+            raise self.rejection(state.index, Rule.MISMATCH, f"it writes {name}")
+
+
+def describe(place: Home) -> str:
+    if isinstance(place, int):
+        return f"the stack word at sp+{place}"
+    return "the bus" if place == BUS else place
+
+
+@cache
+def _inputs(effect: Effect) -> frozenset[int]:
+    expressions = [expression for _, expression in effect.writes]
+    expressions += [transfer.address for transfer in effect.transfers]
+    expressions += [effect.condition] if effect.condition else []
+    stored = (transfer.register for transfer in effect.transfers if transfer.store)
+    return frozenset((*stored, *(n for expression in expressions for n in registers(expression))))

@@ -1,0 +1,223 @@
+"""Runs many traces at once along one path, and reports each change to a modelled resource."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Protocol
+
+from maskc.compiler.ir.resources import REGISTERS, Resource
+from maskc.verify.thumb.arithmetic import FUNCTIONS, Lanes, compiled
+from maskc.verify.thumb.decode import LONGEST_BLOCK, decode_block
+from maskc.verify.thumb.memory import Memory
+from maskc.verify.thumb.model import (
+    FLAGS,
+    LATCHES,
+    LOADED,
+    LR,
+    NAMES,
+    NUMBERS,
+    PC,
+    S0,
+    Expression,
+    Instruction,
+    Primitive,
+    Transfer,
+)
+
+_MODELLED = frozenset({*(NUMBERS[name] for name in REGISTERS), *range(S0, len(NAMES))})
+"""A C compiler may also park shares in floating-point registers."""
+
+
+class Observer(Protocol):
+    def changed(self, resource: Resource, old: Lanes, new: Lanes) -> None:
+        """At least one of the two is not an int."""
+
+    def computed(self, result: Lanes, operands: list[Lanes]) -> None: ...
+
+
+class Stop(Exception):
+    """The lanes cannot go on together."""
+
+
+class Divergence(Stop):
+    """A branch, an address or the operand of a division differs between traces."""
+
+
+class Unsupported(Stop):
+    """An instruction that is not in the table."""
+
+
+_Formula = tuple[Callable[..., Lanes], tuple[int, ...]]
+
+
+@dataclass(frozen=True, slots=True)
+class _Step:
+    """An instruction, with its expressions compiled."""
+
+    end: int
+    condition: _Formula | None
+    in_lockstep: bool
+    """All traces must agree on the condition. Arithmetic under IT takes the same time either way."""
+    divides: bool
+    latched: tuple[tuple[Resource, int], ...]
+    writes: tuple[tuple[int, _Formula], ...]
+    flags: tuple[tuple[int, _Formula], ...]
+    transfers: tuple[tuple[Transfer, _Formula, _Formula], ...]
+
+
+class Simulator:
+    def __init__(self, memory: Memory) -> None:
+        self.memory = memory
+        self.registers: list[Lanes] = [0] * len(NAMES)
+        self.pc = 0
+        self.traced = 0
+        """How many instructions have been traced."""
+        self.observer: Observer | None = None
+        self.routines: dict[int, Callable[[], None]] = {}
+        """What runs in place of the function at an address. It leaves `pc` where it returns."""
+        self.marks: dict[int, list[Callable[[], None]]] = {}
+        """What runs when execution passes an address without having branched there."""
+        self.instructions: dict[int, Instruction] = {}
+        self._steps: dict[int, _Step] = {}
+        self.held: dict[Resource, Lanes] = dict.fromkeys((Resource.BUS, *LATCHES), 0)
+        """The bus and the latches."""
+        self._pending: dict[int, Callable[[], Lanes]] = {}
+        """Flags are worked out when they are read, since most never are."""
+
+    def run(self, until: int, limit: int) -> bool:
+        """Whether execution reached `until` before `traced` reached `limit`."""
+        while self.pc != until:
+            if routine := self.routines.get(self.pc):
+                routine()
+            elif self.traced >= limit:
+                return False
+            else:
+                self.step()
+        return True
+
+    def finish_call(self) -> None:
+        """Runs the function that was just called, up to its return."""
+        back = self.uniform(self.registers[LR], "return address") & ~1
+        self.step()
+        self.run(back, sys.maxsize)
+
+    def step(self) -> None:
+        step = self._steps.get(self.pc) or self._prepare()
+        condition = self._evaluate(step.condition) if step.condition else 1
+        if step.in_lockstep:
+            condition = self.uniform(condition, "branch")
+        if not isinstance(condition, int):
+            self._execute_in_some(step, condition)
+            target = None
+        else:
+            target = self._execute(step) if condition else None
+        self.traced += 1
+        self.pc = step.end if target is None else target
+        if target is None and self.pc in self.marks:
+            for mark in self.marks[self.pc]:
+                mark()
+
+    def uniform(self, value: Lanes, what: str) -> int:
+        if isinstance(value, int):
+            return value
+        if (value != value[0]).any():
+            raise Divergence(what)
+        return int(value[0])
+
+    def read(self, number: int) -> Lanes:
+        if number in self._pending:
+            self.registers[number] = self._pending.pop(number)()
+        return self.registers[number]
+
+    def _execute(self, step: _Step) -> int | None:
+        """Gives the target if the instruction branches."""
+        if step.divides:
+            for _, number in step.latched:
+                self.uniform(self.registers[number], "division")
+        for latch, number in step.latched:
+            self._hold(latch, self.registers[number])
+        results = [(number, self._evaluate(formula)) for number, formula in step.writes]
+        flags = [(n, partial(f, *map(self.read, inputs))) for n, (f, inputs) in step.flags]
+        self._pending.update(flags)
+        for transfer, address, result in step.transfers:
+            if (loaded := self._transfer(transfer, address, result)) is not None:
+                results.append((transfer.register, loaded))
+        target = None
+        for number, value in results:
+            if number == PC:
+                target = self.uniform(value, "branch") & ~1
+            else:
+                self._write(number, value)
+        return target
+
+    def _execute_in_some(self, step: _Step, condition: Lanes) -> None:
+        choose = partial(FUNCTIONS[Primitive.SELECT], condition)
+        results = [(n, self._evaluate(formula)) for n, formula in (*step.writes, *step.flags)]
+        for latch, number in step.latched:
+            self._hold(latch, choose(self.registers[number], self.held[latch]))
+        for number, value in results:
+            self._write(number, choose(value, self.read(number)))
+
+    def _evaluate(self, formula: _Formula) -> Lanes:
+        function, inputs = formula
+        operands = [self.read(number) for number in inputs]
+        result = function(*operands)
+        if self.observer and not isinstance(result, int):
+            self.observer.computed(result, operands)
+        return result
+
+    def _transfer(self, transfer: Transfer, where: _Formula, result: _Formula) -> Lanes | None:
+        address, size = self.uniform(self._evaluate(where), "address"), transfer.size
+        old = self.memory.read(address, size)
+        if not transfer.store:
+            self._hold(Resource.BUS, old)
+            self.registers[LOADED] = old
+            return self._evaluate(result)
+        new = self.registers[transfer.register]
+        new = new if size == 4 else new & (1 << 8 * size) - 1
+        self._hold(Resource.BUS, new)
+        self._show(Resource.MEMORY, old, new)
+        self.memory.write(address, new, size)
+        return None
+
+    def _write(self, number: int, value: Lanes) -> None:
+        if number in _MODELLED:
+            self._show(Resource.REGISTER, self.registers[number], value)
+        self.registers[number] = value
+
+    def _hold(self, resource: Resource, value: Lanes) -> None:
+        self._show(resource, self.held[resource], value)
+        self.held[resource] = value
+
+    def _show(self, resource: Resource, old: Lanes, new: Lanes) -> None:
+        if self.observer and not (isinstance(old, int) and isinstance(new, int)):
+            self.observer.changed(resource, old, new)
+
+    def _prepare(self) -> _Step:
+        if self.pc not in self.instructions:
+            block = decode_block(self.memory.initial(self.pc, LONGEST_BLOCK), self.pc)
+            self.instructions.update((instruction.address, instruction) for instruction in block)
+        step = self._steps[self.pc] = _compile(self.instructions[self.pc])
+        return step
+
+
+@lru_cache(maxsize=1 << 12)
+def _compile(instruction: Instruction) -> _Step:
+    effect = instruction.effect
+    if effect is None:
+        raise Unsupported(instruction.text)
+    writes: dict[bool, list[tuple[int, Expression]]] = {True: [], False: []}
+    for number, expression in effect.writes:
+        writes[number in FLAGS].append((number, expression))
+    latched = zip(LATCHES, effect.operands, strict=False)
+    return _Step(
+        instruction.end,
+        compiled(effect.condition) if effect.condition else None,
+        bool(effect.transfers) or effect.divides or effect.target is not None,
+        effect.divides,
+        tuple((latch, number) for latch, number in latched if number is not None),
+        tuple((number, compiled(expression)) for number, expression in writes[False]),
+        tuple((number, compiled(expression)) for number, expression in writes[True]),
+        tuple((t, compiled(t.address), compiled(t.result)) for t in effect.transfers),
+    )

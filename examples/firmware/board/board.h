@@ -1,0 +1,7 @@
+/* QEMU's mps2-an386, a Cortex-M4. The result of main becomes QEMU's exit status. */
+#ifndef BOARD_H
+#define BOARD_H
+
+void board_print(const char *text);
+
+#endif

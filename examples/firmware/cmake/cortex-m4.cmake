@@ -1,0 +1,22 @@
+# A toolchain file. Choose with -DTOOLCHAIN=gcc|clang and -DFLOAT=soft|hard.
+set(CMAKE_SYSTEM_NAME Generic)
+set(CMAKE_SYSTEM_PROCESSOR arm)
+set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
+set(CMAKE_TRY_COMPILE_PLATFORM_VARIABLES TOOLCHAIN FLOAT)
+
+if(FLOAT STREQUAL "hard")
+  set(flags "-mcpu=cortex-m4 -mthumb -mfloat-abi=hard -mfpu=fpv4-sp-d16")
+else()
+  set(flags "-mcpu=cortex-m4 -mthumb -mfloat-abi=soft")
+endif()
+
+foreach(language C ASM)
+  set(CMAKE_${language}_FLAGS_INIT "${flags}")
+  if(TOOLCHAIN STREQUAL "clang")
+    set(CMAKE_${language}_COMPILER clang)
+    set(CMAKE_${language}_COMPILER_TARGET thumbv7em-none-eabi)
+    set(CMAKE_EXE_LINKER_FLAGS_INIT -fuse-ld=lld)
+  else()
+    set(CMAKE_${language}_COMPILER arm-none-eabi-gcc)
+  endif()
+endforeach()

@@ -50,13 +50,16 @@ def _summands(algebra: Algebra, ring: Op, term: Term) -> list[tuple[Term, int]]:
 def _factored(
     algebra: Algebra, ring: Op, first: tuple[Term, int], second: tuple[Term, int]
 ) -> Term | None:
-    """a x + a y = a (x + y), where a variable cancels in x + y."""
+    """a x + a y = a (x + y), where one of x and y cancels within the other.
+
+    Factoring more than that would hide equal atoms from elimination.
+    """
     (left, m), (right, n) = first, second
     if not left.op is right.op is PRODUCT_OF[ring]:
         return None
     for a, x in (left.args, left.args[::-1]):
         for b, y in (right.args, right.args[::-1]):
-            if a is b and x.variables & y.variables:
+            if a is b and x.variables | y.variables in (x.variables, y.variables):
                 total = algebra.sum(ring, a.type, [(x, m), (y, n)])
                 if total.variables != x.variables | y.variables:
                     return algebra.product(ring, a, total)
@@ -71,11 +74,15 @@ def _goubin(algebra: Algebra, left: Term, right: Term) -> Term | None:
     first, second = _difference(left), _difference(right)
     if first is None or second is None:
         return None
-    a = algebra.xor(*first)
-    if a is not algebra.xor(*second):
+
+    def xor(*terms: Term) -> Term:
+        return simplified(algebra, algebra.xor(*terms))
+
+    a = xor(*first)
+    if a is not xor(*second):
         return None
-    mask = algebra.xor(first[1], second[1])
-    return algebra.xor(a, algebra.apply(Op.SUB, a.type, [algebra.xor(a, mask), mask]))
+    mask = xor(first[1], second[1])
+    return algebra.xor(a, algebra.apply(Op.SUB, a.type, [xor(a, mask), mask]))
 
 
 def _difference(term: Term) -> tuple[Term, Term] | None:

@@ -6,11 +6,13 @@ what the rows' distribution depends on, or gives the adversary more.
 
 from collections import Counter
 from collections.abc import Callable, Iterable
+from functools import cache, partial
 from itertools import product
 from math import gcd
 
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import Scalar
+from maskc.verify.leaf.identities import simplified
 from maskc.verify.leaf.terms import (
     Algebra,
     Rows,
@@ -42,6 +44,7 @@ class Prover:
     def __init__(self, algebra: Algebra) -> None:
         self._algebra = algebra
         self._spend = algebra.meter.spend
+        self._simplified = cache(partial(simplified, algebra))
         self._tags: dict[tuple[int, Scalar], Term] = {}
         self._equations: dict[tuple[Term, Term], Term] = {}
 
@@ -49,7 +52,7 @@ class Prover:
         """Drops what is uniform and independent of the rest. Exact."""
         while True:
             rest = self._eliminated(rows, randoms)
-            rows = distinct(rest)
+            rows = distinct([self._simplified(r) if r.nested & randoms else r for r in rest])
             if not variables_of(rows) & randoms or rows == rest:
                 return rows
 

@@ -29,7 +29,7 @@ class Unproven(Exception):
     """Files were asked for, but the proof does not pass."""
 
     def __init__(self, proof: Proof) -> None:
-        super().__init__("; ".join(f"{f} is {f.status.value}" for f in proof.failures))
+        super().__init__("; ".join(f"{f} ({f.status.value})" for f in proof.failures))
         self.proof = proof
 
 

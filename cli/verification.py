@@ -109,4 +109,13 @@ def _spec(path: str, request: Request, executor: Executor) -> tuple[Finding, ...
     built = build(path, options)
     effort = replace(THOROUGH, timeout=request.timeout)
     prover = Prover(options, effort, executor, request.claim, request.probe)
-    return built.prove(prover, built.spec.checks).findings
+    findings = built.prove(prover, built.spec.checks).findings
+    if options.target is Target.M4 and built.spec.program.exports:
+        from maskc.verify.proof.assembly import prove_assembly
+
+        code = built.output
+        assert code.codemap is not None
+        findings += (
+            *prove_assembly(built.machine, code.files, code.codemap, options, request.elf),
+        )
+    return findings

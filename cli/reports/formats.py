@@ -183,7 +183,7 @@ def _sarif_location(at: Location) -> Record:
 
 
 def _message(finding: Finding) -> str:
-    return f"{finding} is {finding.status.value}: {finding.basis}"
+    return f"{finding} ({finding.status.value}): {finding.basis}"
 
 
 FORMATS: dict[str, Callable[[Sequence[Verification]], str]] = {

@@ -78,7 +78,7 @@ def test_a_failed_proof_leaves_the_output_alone(tmp_path, spec, expected, word):
     status, _, err = maskc("compile", "g.mask", "--out", "out")
     assert (status, content(tmp_path / "out")) == (expected, before)
     assert err.startswith("g.mask:")
-    assert f"is {word}" in err
+    assert f"({word})" in err
     with pytest.raises(api.Unproven, match=word):
         api.build("g.mask").files()
     assert maskc("compile", "g.mask", "--out", "out", "--allow-unproven").status == 0

@@ -83,7 +83,7 @@ def test_a_broken_file_does_not_hide_the_others(folder, tmp_path):
     status, out, err = maskc("verify", folder)
     assert status == 2
     assert err.startswith("specs/broken.mask:1:")
-    assert "is refuted" in out
+    assert "(refuted)" in out
     assert "files skipped: 3; files with errors: 1" in out
 
 

@@ -25,7 +25,7 @@ class Effort:
         return None if self.timeout is None else time.monotonic() + self.timeout
 
 
-QUICK = Effort(((4, QUICK_BUDGET), (6, QUICK_BUDGET // 8)))
+QUICK = Effort(((4, QUICK_BUDGET // 4), (6, QUICK_BUDGET // 8)))
 """Of `compile`."""
 THOROUGH = Effort(((7, DEFAULT_BUDGET // 4),))
 """Of `verify`."""

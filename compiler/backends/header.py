@@ -12,6 +12,8 @@ from maskc.compiler.ir.abi import Access, Field
 from maskc.compiler.ir.types import Claim, Kind, Residue, storage_bytes
 from maskc.compiler.options import Target
 
+_COLUMNS = 96
+
 
 @dataclass(frozen=True)
 class _Helpers:
@@ -34,7 +36,7 @@ def header(
     banner: Sequence[str],
 ) -> str:
     names = interface.names
-    notes = [line for note in program.notes for line in note.splitlines() or [""]]
+    notes = [line for note in program.notes for line in wrap(note, _COLUMNS) or [""]]
     return render(
         "header.h.j2",
         banner=[*banner, *([""] if banner and notes else []), *notes],
@@ -112,7 +114,7 @@ def _documentation(
     return [
         export.name,
         *(f"  {_layout(parameter)}" for parameter in interface.parameters(export)),
-        *wrap(_claim(export, interface.shares - 1), 96),
+        *wrap(_claim(export, interface.shares - 1), _COLUMNS),
         bound,
     ]
 

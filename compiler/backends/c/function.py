@@ -35,6 +35,7 @@ class FunctionWriter:
             *(value for s in statements for value in walk.used(s)),
             *(s.reserve for s in statements if isinstance(s, ir.Draw)),
             *walk.read(function.body),
+            *walk.written(function.body).intersection(function.params),
         }
         self._cells = _promotable(statements)
         self._lines: list[tuple[str, Location]] = []

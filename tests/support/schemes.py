@@ -1,0 +1,49 @@
+"""Runners for the large specs, each built once, and polynomial arithmetic to check them with."""
+
+from functools import cache
+
+from maskc.cli import api, execution
+from maskc.compiler.options import Leakage, Options, Target
+
+
+def options(order, target="c", **defines):
+    leakage = Leakage.TRANSITION if target == "m4" else Leakage.VALUE
+    defines = {name: str(value) for name, value in defines.items()}
+    return Options(order=order, target=Target(target), leakage=leakage, defines=defines)
+
+
+@cache
+def build(spec, order, target="c", **defines):
+    return api.build(spec, options(order, target, **defines))
+
+
+@cache
+def compiled(spec, order, target="c", **defines):
+    return execution.runner_of(build(spec, order, target, **defines))
+
+
+@cache
+def interpreted(spec, order=0, target="c", **defines):
+    return execution.plain_runner(spec, options(order, target, **defines))
+
+
+def negacyclic_product(f, g, q):
+    """Modulo q and x^n + 1, by one product of long integers."""
+    size = (2 * q.bit_length() + len(f).bit_length()) // 8 + 1
+
+    def as_integer(poly):
+        return int.from_bytes(b"".join((x % q).to_bytes(size, "little") for x in poly), "little")
+
+    data = (as_integer(f) * as_integer(g)).to_bytes(2 * len(f) * size, "little")
+    full = [int.from_bytes(data[i : i + size], "little") for i in range(0, len(data), size)]
+    return [(low - high) % q for low, high in zip(full[: len(f)], full[len(f) :], strict=True)]
+
+
+def centred(x, q):
+    return (x + q // 2) % q - q // 2
+
+
+def flipped(data, bit):
+    changed = bytearray(data)
+    changed[bit // 8] ^= 1 << bit % 8
+    return bytes(changed)

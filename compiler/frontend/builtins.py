@@ -14,6 +14,7 @@ from maskc.compiler.frontend.types import INT, U32, ArrayType, GenericValue, Sca
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.source import InputError
+from maskc.compiler.ir.types import Kind
 
 
 @dataclass(frozen=True)
@@ -117,15 +118,11 @@ def _length(use: _Use) -> Operand:
     use.expect(0, 1)
     (node,) = use.node.args
     # A `const` may ask for the length of a variable, although not for its value.
-    named = use.frame.binding(node.text) if isinstance(node, ast.Name) else None
-    if (
-        isinstance(named, Ref)
-        and named.length
-        and use.frame.enclosing
-        and node.text not in use.frame.scope
-    ):
+    name, function = node.text if isinstance(node, ast.Name) else "", use.frame.enclosing
+    named = use.frame.binding(name)
+    if function and name not in use.frame.scope and isinstance(named, Ref) and named.length:
         error = InputError("this length is not a constant", node.at, "write `let`, not `const`")
-        use.frame.enclosing.emit.demand([named.length], error)
+        function.emit.demand([named.length], error)
     array = named if isinstance(named, Operand) else expressions.reference(use.frame, node)
     if not isinstance(array.type, ArrayType):
         raise use.emit.error(f"`{array.type}` is not an array", "a word's width is `bits<T>()`")
@@ -180,6 +177,9 @@ def _mapped(use: _Use, op: Op, type: Type, operand: Operand | None, *more: ir.Va
     target = _destination(use, op, type, source)
     for i, (place, count) in enumerate(memory.extents(emit, target)):
         origin = memory.run_time_place(emit, source.places[i]) if source else None
+        if origin and op is Op.REFRESH and type.leaves[i].label is Kind.PUBLIC:
+            memory.copy(emit, place, origin, count)
+            continue
         for k in emit.repeat(count):
             args = [emit.load(emit.advanced(origin, k))] if origin else []
             emit.store(emit.advanced(place, k), emit.compute(op, place.buffer.type, *args, *more))

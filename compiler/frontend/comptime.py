@@ -84,7 +84,8 @@ class _ExactTranslator(_Translator):
         yield from (head, " global steps", f" {_spend(self._function.body)}", *body)
 
     def _refuse(self, s: ir.Statement, message: str, hint: str) -> str:
-        return f"raise {self._interpreter.held(InputError)}(*{self._interpreter.held((message, s.at, hint))})"
+        held = self._interpreter.held
+        return f"raise {held(InputError)}(*{held((message, s.at, hint))})"
 
     def _position(self, place: ir.Place) -> str:
         terms = [str(place.offset)] if place.offset or not place.index else []

@@ -118,6 +118,9 @@ class Emitter:
         finally:
             self._shared = outer
 
+    def _first(self, key: object, value: ir.Value) -> ir.Value:
+        return value if self._shared is None else self._shared.setdefault(key, value)
+
     def compute(self, op: Op, type: Scalar, *args: ir.Value) -> ir.Value:
         bits = [arg.bits for arg in args if isinstance(arg, ir.Const)]
         pure = op not in EFFECTS and op is not Op.SHARE
@@ -125,9 +128,8 @@ class Emitter:
             return ir.const(type, evaluator(op, type, args[0].type, len(args))(*bits))
         result = ir.Value(type)
         if pure:
-            if self._shared is not None:
-                if (earlier := self._shared.setdefault((op, type, args), result)) is not result:
-                    return earlier
+            if (earlier := self._first((op, type, args), result)) is not result:
+                return earlier
             self.depends[result] = args
         self._definitions[result] = statement = ir.Compute(op, (result,), args)
         self.add(statement)
@@ -138,9 +140,8 @@ class Emitter:
         if buffer.table is not None and place.index is None:
             return self.const(buffer.type, buffer.table[place.offset])
         result = ir.Value(buffer.type, name=buffer.name if buffer.length == 1 else "")
-        if self._shared is not None:
-            if (earlier := self._shared.setdefault(place, result)) is not result:
-                return earlier
+        if (earlier := self._first(place, result)) is not result:
+            return earlier
         if buffer.table is not None and place.index is not None:
             self.depends[result] = (place.index,)
         self.add(ir.Load(result, place))

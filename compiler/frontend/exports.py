@@ -23,7 +23,8 @@ def kinds(type: Type, node: ast.Node, what: str) -> list[Kind]:
 def _kind(leaf: Leaf, outer: Kind | None, node: ast.Node, what: str) -> Kind:
     kind = leaf.label or outer
     if leaf.path:
-        what = f"{'part' if leaf.path[-1].isdigit() else 'the field'} `{'.'.join(leaf.path)}` of {what}"
+        noun = "part" if leaf.path[-1].isdigit() else "the field"
+        what = f"{noun} `{'.'.join(leaf.path)}` of {what}"
     if kind is None:
         hint = "write `public`, `secret` or `secret arith` before its type; there is no default"
         raise InputError(f"{what} has no label", node.at, hint)

@@ -3,10 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 
-from maskc.compiler.frontend import branches, calls, indexing, memory, names, scalars, types
+from maskc.compiler.frontend import (
+    branches,
+    calls,
+    indexing,
+    memory,
+    names,
+    scalars,
+    types,
+    variables,
+)
 from maskc.compiler.frontend import syntax as ast
 from maskc.compiler.frontend.diagnostics import suggestion
 from maskc.compiler.frontend.frames import Frame
@@ -160,11 +168,8 @@ def _equal(frame: Frame, node: ast.Node, left: Operand, right: Operand) -> ir.Va
     type = types.unify(left.type, right.type)
     if type is None:
         raise memory.mismatch(emit, left.type, right.type)
-    refs = []
-    for side in (left, right):
-        own = replace(type, length=None) if isinstance(type, ArrayType) else type
-        refs.append(memory.in_memory(emit, memory.coerce(emit, side, own)))
-    return memory.equal(emit, *refs)
+    sides = [memory.coerce(emit, side, types.without_length(type)) for side in (left, right)]
+    return memory.equal(emit, *(memory.in_memory(emit, side) for side in sides))
 
 
 def _cast(frame: Frame, node: ast.Cast) -> Operand:
@@ -220,12 +225,10 @@ def into(frame: Frame, node: ast.Node, target: Ref) -> None:
     if isinstance(node, ast.Call):
         frame.enter(node)
         operand = calls.call(frame, node, target.type, target)
-    elif isinstance(target.type, ScalarType) or not _is_independent(frame, node, target):
-        operand = value(frame, node, target.type)
-    elif isinstance(node, ast.If) and memory.is_whole(target):
+    elif isinstance(node, ast.If) and _may_branch_into(frame, node, target):
         memory.overwrite(frame.emit, target)
         operand = branches.conditional(frame, node, target.type, target)
-    elif parts := _parts(frame, node, target):
+    elif (parts := _missing_parts(frame, node, target)) is not None:
         for part, place in parts:
             into(frame, part, place)
         return
@@ -233,6 +236,26 @@ def into(frame: Frame, node: ast.Node, target: Ref) -> None:
         operand = value(frame, node, target.type)
     if operand is not target:
         memory.store(frame.emitter(node), target, operand)
+
+
+def _may_branch_into(frame: Frame, node: ast.If, target: Ref) -> bool:
+    aggregate = not isinstance(target.type, ScalarType) and memory.is_whole(target)
+    return aggregate and _is_independent(frame, node, buffers(target))
+
+
+def _missing_parts(frame: Frame, node: ast.Node, target: Ref) -> list[tuple[ast.Node, Ref]] | None:
+    """The parts that are not in their places yet, if each can be built there in turn."""
+    parts, missing, present = _parts(frame, node, target), [], set()
+    for part, place in parts:
+        found = frame.scope.get(part.text) if isinstance(part, ast.Name) else None
+        if isinstance(found, Ref) and (found.type, found.places) == (place.type, place.places):
+            present |= {frame.owners.get(buffer) for buffer in buffers(found)}
+        else:
+            missing.append((part, place))
+    written = {buffer for _, place in missing for buffer in buffers(place)}
+    if not parts or (present and not present.isdisjoint(variables.changed(frame, node))):
+        return None
+    return missing if all(_is_independent(frame, part, written) for part, _ in missing) else None
 
 
 def _parts(frame: Frame, node: ast.Node, target: Ref) -> list[tuple[ast.Node, Ref]]:
@@ -248,11 +271,8 @@ def _parts(frame: Frame, node: ast.Node, target: Ref) -> list[tuple[ast.Node, Re
     return []
 
 
-def _is_independent(frame: Frame, node: ast.Node, target: Ref) -> bool:
-    """Whether the expression surely runs to its end, and without looking at the target."""
-    if not isinstance(node, ast.If | ast.Tuple | ast.StructValue):
-        return False
-    written = buffers(target)
+def _is_independent(frame: Frame, node: ast.Node, written: set[ir.Buffer]) -> bool:
+    """Whether the expression surely runs to its end, and without looking at these buffers."""
     for inner in ast.descendants(node):
         found = frame.scope.get(inner.text) if isinstance(inner, ast.Name) else None
         if isinstance(inner, ast.Jump | ast.Return):

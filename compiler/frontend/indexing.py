@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 from maskc.compiler.frontend import expressions, memory, scalars, types
 from maskc.compiler.frontend import syntax as ast
@@ -129,7 +130,7 @@ def _size(emit: Emitter, low: Single, high: Single) -> int | None:
 
 def _check_order(emit: Emitter, *bounds: ir.Value) -> None:
     """From the last, which is not negative, down to the first."""
-    for low, high in reversed(list(zip(bounds, bounds[1:], strict=False))):
+    for low, high in reversed(list(pairwise(bounds))):
         settled = isinstance(low, ir.Const) and (not low.bits or isinstance(high, ir.Const))
         if low is not high and not settled:
             emit.check(emit.at_most(low, high))

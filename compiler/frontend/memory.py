@@ -29,6 +29,7 @@ from maskc.compiler.frontend.types import (
     is_unsized,
     parts_of,
     unify,
+    without_length,
 )
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.ops import Op
@@ -104,11 +105,7 @@ def coerce(emit: Emitter, operand: Operand, type: Type) -> Operand:
     if operand.type == type:
         return operand
     common = unify(operand.type, type)
-    if (
-        common is None
-        or common != type
-        and not (is_unsized(type) and parts_of(common) == parts_of(type))
-    ):
+    if common is None or type not in (common, without_length(common)):
         raise mismatch(emit, type, operand.type)
     if isinstance(operand, Single):
         assert isinstance(common, ScalarType)

@@ -52,9 +52,9 @@ class Loader:
         return self.shipped(spec)
 
     def shipped(self, name: str) -> Module:
-        if all(map(str.isidentifier, name.split("."))):
-            if file := _find(tuple(name.split(".")), [sources.SHIPPED]):
-                return self._load(file)
+        path = tuple(name.split("."))
+        if all(map(str.isidentifier, path)) and (file := _find(path, [sources.SHIPPED])):
+            return self._load(file)
         otherwise = "give the path of a .mask file, or a name such as `falcon.fpr`"
         hint = suggestion(name, sources.shipped_names(), otherwise)
         raise InputError(f"there is no file or shipped module `{name}`", hint=hint)

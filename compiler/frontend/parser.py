@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from functools import cache
 from importlib import resources
+from typing import Any
 
 from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
 
@@ -65,7 +66,7 @@ def _lex(path: str, text: str) -> tuple[list[Token], tuple[str, ...]]:
 
 
 def _parse(path: str, tokens: list[Token], start: str) -> list[syntax.Node]:
-    parser = _parser().parse_interactive(start=start)
+    parser: Any = _parser().parse_interactive(start=start)
     classifier = Classifier(path, tokens)
     position = 0
     try:

@@ -29,10 +29,6 @@ _REFUSALS = {
         "a secret can be divided only by a constant",
         "make the divisor a `const` or a generic, or unroll the loop that it depends on",
     ),
-    "branch": (
-        "a gadget cannot branch on a share",
-        "compute both sides, and combine them with a mask",
-    ),
     "public port": (
         "a secret is passed for a `public` parameter of a gadget",
         "label that parameter `secret`, or `reveal` the value",
@@ -66,9 +62,14 @@ class Cause:
 
 def refusal(what: str, at: Location, cause: Cause | None) -> InputError:
     message, hint = _REFUSALS[what]
+    return explained(InputError(message, at, hint), cause)
+
+
+def explained(error: InputError, cause: Cause | None) -> InputError:
+    """Adds the chain of causes, with one note for each line of it."""
     notes: dict[tuple[str, int], tuple[Location, str]] = {}
     while cause is not None:
-        if cause.at != at:
-            notes[cause.at.path, cause.at.line] = cause.at, cause.text
+        if cause.at != error.at:
+            notes.setdefault((cause.at.path, cause.at.line), (cause.at, cause.text))
         cause = cause.earlier
-    return InputError(message, at, hint, tuple(notes.values()))
+    return InputError(error.message, error.at, error.hint, (*error.notes, *notes.values()))

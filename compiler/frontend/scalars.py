@@ -211,7 +211,7 @@ def binary(emit: Emitter, symbol: str, left: Single, right: Single) -> Single:
     type = unify(left.type, right.type)
     if not isinstance(type, ScalarType):
         raise emit.error(
-            f"`{symbol}` needs operands of one type, but these are `{left.type}` and `{right.type}`",
+            f"`{symbol}` needs operands of one type, not `{left.type}` and `{right.type}`",
             "convert one of them with `as`; there is no implicit conversion",
         )
     if symbol not in _ON_RESIDUES:

@@ -10,13 +10,11 @@ from maskc.compiler.frontend import limits
 from maskc.compiler.ir.source import InputError, Location
 
 # Keywords only where the grammar can take them, so that `secret` or `check` may name a variable.
-SOFT_KEYWORDS = {
-    word: f"_{word.upper()}"
-    for word in ("use", "with", "type", "struct", "gadget", "check", "is", "computes", "cites")
-} | {
-    word: word.upper()
-    for word in ("export", "inout", "public", "secret", "arith")
-    + ("assert", "unroll", "fail", "at", "together")
+_DROPPED = ("use", "with", "type", "struct", "gadget", "check", "is", "computes", "cites")
+_KEPT = ("export", "inout", "public", "secret", "arith")
+_STATEMENTS = ("assert", "unroll", "fail", "at", "together")
+SOFT_KEYWORDS = {word: f"_{word.upper()}" for word in _DROPPED} | {
+    word: word.upper() for word in _KEPT + _STATEMENTS
 }
 _STARTS_OPERAND = {"NAME", "NUMBER", "LPAR", "NOT", "IF"}
 # At the start of a statement a name is possible too, and the next token decides.
@@ -83,8 +81,8 @@ class Classifier:
             if self._levels[-1].in_generics or after in ("LPAR", "LBRACE"):
                 return "_CALL_OPEN"
         elif token.type == "LBRACE" and "_STRUCT_OPEN" in expected:
-            if not self._levels[-1].headers or self._type_at(position + 2) == "COLON":
-                return "_STRUCT_OPEN"
+            in_header = self._levels[-1].headers and self._type_at(position + 2) != "COLON"
+            return token.type if in_header else "_STRUCT_OPEN"
         return token.type
 
     def _is_keyword(self, position: int) -> bool:

@@ -171,9 +171,6 @@ class TreeBuilder(Transformer_NonRecursive[Token, Any]):
     def _member(self, base: ast.Node, name: Token) -> ast.Node:
         return ast.Member(_spanning(base.at, self._at(name)), base, str(name))
 
-    def _qualified(self, module: Token, name: Token) -> ast.Node:
-        return self._member(self._name(module), name)
-
     def _generic(self, base: ast.Node, *args: ast.Node) -> ast.Node:
         return ast.Generic(base.at, base, args)
 

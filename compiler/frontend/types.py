@@ -77,7 +77,7 @@ class ArrayType:
 class Member:
     name: str
     type: Type
-    label: Kind | None = None
+    label: Kind | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -152,6 +152,10 @@ def is_unsized(type: Type) -> bool:
     return isinstance(type, ArrayType) and type.length is None
 
 
+def without_length(type: Type) -> Type:
+    return ArrayType(type.element, None) if isinstance(type, ArrayType) else type
+
+
 def sized(type: Type, at: Location) -> Type:
     if is_unsized(type):
         hint = "only a parameter may have any length; write `[T; N]`"
@@ -195,11 +199,8 @@ def unify(first: Type, second: Type) -> Type | None:
         case ArrayType(), ArrayType():
             lengths = {first.length, second.length} - {None}
             element = unify(first.element, second.element)
-            return (
-                ArrayType(element, lengths.pop() if lengths else None)
-                if (element and len(lengths) < 2)
-                else None
-            )
+            if element and len(lengths) < 2:
+                return ArrayType(element, lengths.pop() if lengths else None)
         case RecordType(name=""), RecordType(name="") if len(first.members) == len(second.members):
             parts = [unify(a, b) for a, b in zip(parts_of(first), parts_of(second), strict=True)]
             members = tuple(Member(str(i), part) for i, part in enumerate(parts) if part)

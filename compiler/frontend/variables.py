@@ -139,11 +139,12 @@ def _may_change(frame: Frame, buffer: ir.Buffer) -> bool:
         return True
     if rest.last_change is None:
         statements = enumerate(rest.statements)
-        rest.last_change = {name: i for i, s in statements for name in _changed(frame, s)}
+        rest.last_change = {name: i for i, s in statements for name in changed(frame, s)}
     return rest.last_change.get(owner, -1) > rest.position
 
 
-def _changed(frame: Frame, statement: ast.Node) -> Iterator[str]:
+def changed(frame: Frame, statement: ast.Node) -> Iterator[str]:
+    """The variables that it may assign to."""
     for node in ast.descendants(statement):
         if isinstance(node, ast.Assign):
             yield from _roots(node.target)

@@ -91,6 +91,17 @@ def read(block: Iterable[ir.Statement]) -> set[ir.Buffer]:
     return {b for s in statements(block) for b, access in accesses(s) if access is not Access.OUT}
 
 
+def free(block: ir.Block) -> list[ir.Value | ir.Buffer]:
+    """What the statements use and do not define, in order of appearance."""
+    found: dict[ir.Value | ir.Buffer, None] = {}
+    inside: set[ir.Value | ir.Buffer] = set()
+    for s in statements(block):
+        found |= {value: None for value in used(s) if not isinstance(value, ir.Const)}
+        found |= {buffer: None for buffer, _ in accesses(s) if buffer.table is None}
+        inside.update((s.buffer,) if isinstance(s, ir.Declare) else defined(s))
+    return [item for item in found if item not in inside]
+
+
 def reachable(roots: Iterable[ir.Function]) -> list[ir.Function]:
     """The roots and all that they call, each once, callees first."""
     seen: set[ir.Function] = set()

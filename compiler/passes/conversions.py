@@ -6,6 +6,7 @@ from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.ops import EFFECTS, Op
 from maskc.compiler.ir.types import Kind, Residue, Scalar, Word
 from maskc.compiler.passes import facts
+from maskc.compiler.passes.division import through_unsigned
 from maskc.compiler.passes.emitter import hull
 from maskc.compiler.passes.entries import masked_functions
 from maskc.compiler.passes.library import Library
@@ -52,6 +53,8 @@ class Conversions(Rewriter):
             word = Word(source.width)
             difference = self.lower(Op.LIFT, word, [self.out.binary(Op.SUB, *args)])
             return self.lower(Op.EQ, scalar, [difference, ir.const(word, 0)])
+        if op in (Op.DIVS, Op.REMS):
+            return through_unsigned(self.lower, op, *args)
         if op is Op.LIFT or (op is Op.CONVERT and kind is Kind.BOOLEAN):
             shares = self.out.op(Op.RELABEL, scalar, args[0], kind=kind)
             span = self.library.shares.start, self.library.shares.stop

@@ -40,6 +40,22 @@ def word_to_arith(shares: int, width: int) -> int:
     )
 
 
+def on_words(s: ir.Compute, shares: int) -> int:
+    """An operation on Boolean shares, one value at a time."""
+    width = max(value.type.width for value in (s.result, s.args[0]))
+    gates, depth = limbs(width) * gate(shares), width.bit_length()
+    if is_sharewise(s):
+        return limbs(width) * shares
+    if s.op is Op.CONVERT:
+        return word_to_arith(shares, width)
+    if s.op in (Op.AND, Op.OR, Op.SELECT):
+        return gates
+    if s.op is Op.EQ:
+        return gates + (depth - 2) * gate(shares)
+    adders = 3 if s.op in (Op.POPCOUNT, Op.CLZ, Op.DIVU, Op.REMU) else 1
+    return adders * adder(shares, width)
+
+
 def trips(loop: ir.For) -> int | None:
     if isinstance(loop.start, ir.Const) and isinstance(loop.stop, ir.Const):
         return max(signed(loop.stop.bits, 32) - signed(loop.start.bits, 32), 0)

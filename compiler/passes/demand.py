@@ -1,6 +1,7 @@
 """Which bits of each value are used."""
 
 from collections import Counter
+from collections.abc import Iterator
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
@@ -70,3 +71,13 @@ def absorbed_sums(block: ir.Block) -> set[ir.Value]:
         results = {s.result for s in sums}
         absorbed |= {term for s in sums for term in s.args if term in results and uses[term] == 1}
     return absorbed
+
+
+def pieces(bits: int, limb: int, aligned: bool = False) -> Iterator[tuple[int, int]]:
+    """The start and the width of pieces of at most one limb that cover `bits`."""
+    while bits:
+        start = (bits & -bits).bit_length() - 1
+        start -= start % limb if aligned else 0
+        width = ((bits >> start) % (1 << limb)).bit_length()
+        yield start, width
+        bits &= -1 << start + width

@@ -1,13 +1,12 @@
 """Cuts each AND of two wires into limbs, and keeps only the limbs that need a gate."""
 
-from collections.abc import Iterator
-
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import Word, storage_bytes
 from maskc.compiler.options import Options
 from maskc.compiler.passes.conversions import is_local
 from maskc.compiler.passes.dead_code import remove_dead_code
+from maskc.compiler.passes.demand import pieces
 from maskc.compiler.passes.entries import masked_functions
 from maskc.compiler.passes.simplify import Trimmer
 
@@ -16,16 +15,6 @@ def cut_gates(program: ir.Program, options: Options) -> None:
     for function in masked_functions(program):
         _Cutter(function, options).rewrite(function)
         remove_dead_code(function)
-
-
-def _runs(bits: int, limb: int, aligned: bool) -> Iterator[tuple[int, int]]:
-    """The start and the width of pieces of at most one limb that cover `bits`."""
-    while bits:
-        start = (bits & -bits).bit_length() - 1
-        start -= start % limb if aligned else 0
-        width = ((bits >> start) % (1 << limb)).bit_length()
-        yield start, width
-        bits &= -1 << start + width
 
 
 class _Cutter(Trimmer):
@@ -42,11 +31,11 @@ class _Cutter(Trimmer):
         of_a, of_b = out.facts(a), out.facts(b)
         live = self.demand.get(s.result, 0) & of_a.maybe & of_b.maybe
         unknown = live & ~of_a.surely & ~of_b.surely
-        pieces = min(
-            (list(_runs(unknown, self._limb, aligned)) for aligned in (True, False)), key=len
+        cuts = min(
+            (list(pieces(unknown, self._limb, aligned)) for aligned in (True, False)), key=len
         )
         result: ir.Value = ir.const(word, 0)
-        for start, width in pieces:
+        for start, width in cuts:
             # A gate has the width of its randoms, which come in whole C integers.
             drawn = 8 * storage_bytes(Word(width))
             covered = min(drawn, self._limb, word.width - start)

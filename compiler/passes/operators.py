@@ -12,7 +12,7 @@ from maskc.compiler.passes import costs, facts
 from maskc.compiler.passes.conversions import Conversions, is_local
 from maskc.compiler.passes.dead_code import remove_dead_code
 from maskc.compiler.passes.demand import SUMS, absorbed_sums, demanded_bits
-from maskc.compiler.passes.division import reciprocal, through_unsigned
+from maskc.compiler.passes.division import reciprocal
 from maskc.compiler.passes.entries import masked_functions
 from maskc.compiler.passes.library import Library
 
@@ -94,8 +94,6 @@ class _Operators(Conversions):
                 return out.resize(count, width)
             case Op.CLZ:
                 return self.composite("shift.leading_zeros", [width], a)[0]
-            case Op.DIVS | Op.REMS:
-                return through_unsigned(self.lower, op, a, b)
             case Op.DIVU | Op.REMU:
                 return self._divide(op, a, out.facts(b).largest)
         return None

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from maskc.compiler import frontend
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.options import Options
+from maskc.compiler.passes.bitslice import bitslice
 from maskc.compiler.passes.conversions import expand_conversions
 from maskc.compiler.passes.entries import prepare
 from maskc.compiler.passes.expand import Grouped, expand
@@ -36,6 +37,7 @@ def mask(spec: frontend.Spec, options: Options, observe: Observer = _ignore) -> 
         "simplify": lambda: simplify(program),
         "sharings": lambda: choose_sharings(program),
         "conversions": lambda: expand_conversions(program, library),
+        "bitslice": lambda: bitslice(program, options),
         "operators": lambda: lower_operators(program, library),
         "gates": lambda: cut_gates(program, options),
         "leaves": lambda: place_leaves(program, library),

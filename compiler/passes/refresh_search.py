@@ -62,6 +62,8 @@ class Greedy:
             joint |= reach
         if role is Role.RESULT:
             self.claimed |= joint
+        if len(node.outputs) > 1 or not joint:
+            joint |= 1 << next(self._fresh)  # Demands meet here, whatever lies behind.
         for wire in node.outputs:
             stops = role in (Role.STOPS, Role.JOINS)
             self.reach[wire] = 1 << next(self._fresh) if stops else joint
@@ -176,6 +178,8 @@ class _Problem:
             for earlier in self._results if rules.claim is Claim.MIMO_SNI else ():
                 self._separate(earlier, joint, together=False)
             self._results.append(joint)
+        if len(node.outputs) > 1 or not joint:
+            joint = joint | {("node", node): self._true}
         for wire in node.outputs:
             stops = sni or node.role is Role.JOINS
             self._reach[wire] = {("output", wire): self._true} if stops else joint

@@ -32,9 +32,9 @@ def simplify(program: ir.Program) -> None:
         remove_dead_code(function)
 
 
-def flatten(function: ir.Function, policy: growth.Policy) -> None:
+def flatten(function: ir.Function, policy: growth.Policy, shares: range = range(0)) -> None:
     for _ in range(_MAX_ROUNDS):
-        flattener = _Flattener(policy)
+        flattener = _Flattener(policy, shares)
         flattener.rewrite(function)
         remove_dead_code(function)
         drop_tail_returns(function.body)
@@ -49,8 +49,8 @@ def trim(function: ir.Function, shares: range = range(0), overwritten_stores: bo
 
 
 class _Flattener(Rewriter):
-    def __init__(self, policy: growth.Policy) -> None:
-        super().__init__()
+    def __init__(self, policy: growth.Policy, shares: range) -> None:
+        super().__init__(shares)
         self.look_again = False
         self._policy = policy
 

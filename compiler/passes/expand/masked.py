@@ -131,7 +131,7 @@ class Masked(Rewriter):
         self.out.emit(ir.Call(callee, (*(arg for arg, _ in args), *strides)))
 
     def run_per_share(self, block: ir.Block, results: Sequence[ir.Value]) -> None:
-        params = _free(block)
+        params = walk.free(block)
         args = [self._strided(p, ir.Place(p) if isinstance(p, ir.Buffer) else p) for p in params]
         cells = [self.new_cell(result) for result in results]
         part = ir.Function(f"{self.source.name}_linear", params, block, block[0].at)
@@ -171,17 +171,6 @@ class Masked(Rewriter):
         else:
             self.count(ir.For(counter, index(0), whole, body, at=s.at))
         self.foreign.discard(s.target)
-
-
-def _free(block: ir.Block) -> list[ir.Value | ir.Buffer]:
-    """What the statements use and do not define, in order of appearance."""
-    found: dict[ir.Value | ir.Buffer, None] = {}
-    inside: set[ir.Value | ir.Buffer] = set()
-    for s in walk.statements(block):
-        found |= {value: None for value in walk.used(s) if not isinstance(value, ir.Const)}
-        found |= {buffer: None for buffer, _ in walk.accesses(s) if buffer.table is None}
-        inside.update((s.buffer,) if isinstance(s, ir.Declare) else walk.defined(s))
-    return [item for item in found if item not in inside]
 
 
 class Unrolled(Masked):

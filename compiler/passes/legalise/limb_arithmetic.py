@@ -1,6 +1,7 @@
 """Operations on numbers of several limbs, lowest first. Callers clear what lies above the width."""
 
 from functools import reduce
+from itertools import pairwise
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.ops import Op
@@ -105,7 +106,7 @@ def shift(out: Emitter, op: Op, limbs: Limbs, amount: Limbs) -> Limbs:
     back = Op.SHR if op is Op.SHL else Op.SHL
     source = limbs if op is Op.SHL else limbs[::-1]
     moved = [out.op(op, zero.type, source[0], within)]
-    for previous, limb in zip(source, source[1:], strict=False):
+    for previous, limb in pairwise(source):
         rest = out.binary(Op.XOR, within, size - 1)
         spilled = out.op(back, zero.type, out.shift(back, previous, 1), rest)
         moved.append(out.binary(Op.XOR, out.op(op, zero.type, limb, within), spilled))

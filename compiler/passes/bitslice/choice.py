@@ -1,0 +1,142 @@
+"""Finds the loops that can be bitsliced, and keeps the result where it is cheaper."""
+
+from dataclasses import replace
+
+from maskc.compiler.ir import nodes as ir
+from maskc.compiler.ir import walk
+from maskc.compiler.ir.ops import Op
+from maskc.compiler.ir.source import Location
+from maskc.compiler.ir.types import BIT
+from maskc.compiler.options import Options, Target
+from maskc.compiler.passes import costs, growth
+from maskc.compiler.passes.bitslice.chunks import Chunks
+from maskc.compiler.passes.bitslice.phases import Phases
+from maskc.compiler.passes.bitslice.transpose import BLOCK, Shape, transposer
+from maskc.compiler.passes.dead_code import remove_dead_code
+from maskc.compiler.passes.emitter import Emitter, index
+from maskc.compiler.passes.entries import masked_functions
+from maskc.compiler.passes.regions import is_product
+from maskc.compiler.passes.returns import returns_early
+from maskc.compiler.passes.simplify import flatten
+
+_FEWEST_TRIPS = 8
+_MAX_STATEMENTS = 1_500
+"""In a body, with its calls inlined and its loops unrolled."""
+_MAX_GATES = 2_000
+_MAX_INSTRUCTIONS = 110_000
+_HOST_BLOCKS = (2, 4, 8)
+"""A 64-bit word, NEON or SSE, and AVX2."""
+
+
+def bitslice(program: ir.Program, options: Options) -> None:
+    if options.bitslice and options.order > 0:
+        slicer = _Slicer(options)
+        for function in masked_functions(program):
+            slicer.block(function.body)
+
+
+class _Slicer:
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        self._shares = range(options.shares)
+        self._transposers: dict[tuple[Shape, bool], ir.Function] = {}
+        self._sizes: dict[ir.Function, int] = {}
+        self._at = Location("", 0, 0)
+
+    def block(self, block: ir.Block) -> None:
+        """Inner loops go first. One that is sliced keeps its outer loop from being a straight line."""
+        new: ir.Block = []
+        for s in block:
+            for child in walk.children(s):
+                self.block(child)
+            new += (isinstance(s, ir.For) and self._sliced(s)) or [s]
+        block[:] = new
+
+    def _size(self, block: ir.Block) -> int:
+        """As one straight line. What cannot become one is too large."""
+        total = 0
+        for s in block:
+            if isinstance(s, ir.For) and (trips := costs.trips(s)) is not None:
+                total += trips * self._size(s.body)
+            elif isinstance(s, ir.Call):
+                callee = s.function
+                if callee not in self._sizes:
+                    opaque = callee.claim or callee.origin or returns_early(callee)
+                    opaque = opaque or callee in self._transposers.values()
+                    self._sizes[callee] = _MAX_STATEMENTS + 1 if opaque else self._size(callee.body)
+                total += self._sizes[callee]
+            elif walk.children(s) or isinstance(s, ir.Jump):
+                return _MAX_STATEMENTS + 1
+            else:
+                total += 1
+        return total
+
+    def _transposer(self, shape: Shape, to_planes: bool) -> ir.Function:
+        if (shape, to_planes) not in self._transposers:
+            self._transposers[shape, to_planes] = transposer(
+                shape, to_planes, self._shares, self._at
+            )
+        return self._transposers[shape, to_planes]
+
+    def _blocks(self, trips: int | None) -> int:
+        if self._options.target is Target.M4:
+            return 1
+        wide_enough = (n for n in _HOST_BLOCKS if BLOCK * n >= (trips or 2 * costs.UNKNOWN_TRIPS))
+        return next(wide_enough, _HOST_BLOCKS[-1])
+
+    def _sliced(self, loop: ir.For) -> ir.Block | None:
+        trips = costs.trips(loop)
+        if (trips is not None and trips < _FEWEST_TRIPS) or self._size(loop.body) > _MAX_STATEMENTS:
+            return None
+        line = _as_function(loop.body)
+        flatten(line, growth.Everything(), self._shares)
+        if not all(
+            isinstance(s, ir.Compute | ir.Load | ir.Store | ir.Apply | ir.Check) for s in line.body
+        ):
+            return None
+        phases = Phases(replace(loop, body=line.body))
+        if phases.last == 0:
+            return None
+        self._at = replace(loop.at, gadget="transpose")
+        blocks = self._blocks(trips)
+        chunks = Chunks(phases, blocks, self._shares, self._transposer)
+        sliced = _as_function(chunks.block())
+        remove_dead_code(sliced)
+        fewest = self._break_even(phases, sliced.body, chunks.overhead, BLOCK * blocks)
+        if fewest is None:
+            return None
+        if trips is not None:
+            return sliced.body if trips >= fewest * -(-trips // (BLOCK * blocks)) else None
+        out = Emitter()
+        out.at = loop.at
+        ordered = out.op(Op.LTS, BIT, loop.start, loop.stop)
+        enough = out.op(Op.LTU, BIT, index(fewest - 1), out.binary(Op.SUB, loop.stop, loop.start))
+        out.emit(ir.If(out.binary(Op.AND, ordered, enough), sliced.body, [loop]))
+        return out.block
+
+    def _break_even(
+        self, phases: Phases, sliced: ir.Block, overhead: int, lanes: int
+    ) -> int | None:
+        """How many lanes a chunk must fill to pay, if it is small enough and can pay at all."""
+        shares = self._options.shares
+        gates = [
+            s for s in walk.statements(sliced) if isinstance(s, ir.Compute) and s.result.secret
+        ]
+        products = [s for s in gates if is_product(s)]
+        size = sum(costs.gate(len(s.result.shares)) for s in products) + len(gates) * shares
+        rolled_size = len(gates) * costs.gate(2)
+        if (
+            len(products) > _MAX_GATES
+            or (rolled_size if self._options.rolled else size) > _MAX_INSTRUCTIONS
+        ):
+            return None
+        replaced = (
+            s for s, phase in phases.phase.items() if phase % 2 and isinstance(s, ir.Compute)
+        )
+        saved = sum(costs.on_words(s, shares) for s in replaced)
+        fewest = (size + overhead * shares * lanes) * 5 // (4 * saved) + 1
+        return fewest if fewest <= lanes else None
+
+
+def _as_function(block: ir.Block) -> ir.Function:
+    return ir.Function("body", walk.free(block), block)

@@ -1,0 +1,150 @@
+"""Splits a loop's body into phases: even ones run on words, one iteration at a time, and odd ones
+on planes. Stores, and whatever depends on an earlier iteration, wait for the last phase."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import combinations
+
+from maskc.compiler.ir import nodes as ir
+from maskc.compiler.ir import walk
+from maskc.compiler.ir.ops import EFFECTS, Op, signed
+from maskc.compiler.passes import costs, facts
+from maskc.compiler.passes.bitslice.circuits import has_circuit
+from maskc.compiler.passes.demand import demanded_bits
+
+_LAST = 1 << 20
+
+_Form = Counter[ir.Value]
+"""A sum of multiples of the counter and of values that the loop does not change."""
+
+
+def is_recomputed(s: ir.Statement) -> bool:
+    """Public arithmetic belongs to no phase: each repeats what it needs."""
+    return isinstance(s, ir.Compute) and not s.result.secret and s.op not in EFFECTS
+
+
+class Phases:
+    def __init__(self, loop: ir.For) -> None:
+        self.loop = loop
+        self.definitions = {value: s for s in loop.body for value in walk.defined(s)}
+        self.demand = demanded_bits(loop.body)
+        self.phase: dict[ir.Statement, int] = {}
+        self._facts: dict[ir.Value, facts.Facts] = {}
+        for s in loop.body:
+            if isinstance(s, ir.Compute):
+                self._facts[s.result] = facts.infer(s.op, s.result.type, [*map(self.facts, s.args)])
+        carried = self._carried()
+        self._schedule(self._sliced(carried), carried)
+        self.last = max((p + 1 for p in self.phase.values() if p % 2), default=0)
+        self.phase = {s: min(phase, self.last) for s, phase in self.phase.items()}
+
+    def facts(self, value: ir.Value) -> facts.Facts:
+        if isinstance(value, ir.Const):
+            return facts.exactly(value.type, value.bits)
+        return self._facts.get(value) or facts.unknown(value.type)
+
+    def statements(self, phase: int) -> ir.Block:
+        return [s for s in self.loop.body if self.phase.get(s) == phase]
+
+    def is_sliced(self, value: ir.Value) -> bool:
+        return value in self.definitions and self.phase.get(self.definitions[value], 0) % 2 == 1
+
+    def producers(self, s: ir.Statement) -> Iterator[ir.Statement]:
+        """The statements whose results it reads, looking through public arithmetic."""
+        seen: set[ir.Statement] = set()
+        waiting = [s]
+        while waiting:
+            for value in walk.used(waiting.pop()):
+                producer = self.definitions.get(value)
+                if producer is not None and producer not in seen:
+                    seen.add(producer)
+                    if is_recomputed(producer):
+                        waiting.append(producer)
+                    else:
+                        yield producer
+
+    def form(self, value: ir.Value | None) -> _Form | None:
+        """None if the value is not affine in the counter."""
+        if value is None:
+            return Counter()
+        s = self.definitions.get(value)
+        if s is None or (is_recomputed(s) and not self._varies(s)):
+            return Counter({value: 1})
+        if not isinstance(s, ir.Compute) or s.op not in (Op.ADD, Op.SUB, Op.MUL, Op.SHL):
+            return None
+        a, b = self.form(s.args[0]), s.args[1]
+        if a is not None and s.op in (Op.MUL, Op.SHL) and isinstance(b, ir.Const):
+            factor = signed(b.bits, b.type.width) if s.op is Op.MUL else 1 << min(b.bits, 32)
+            return Counter({term: n * factor for term, n in a.items()})
+        if a is not None and s.op in (Op.ADD, Op.SUB) and (other := self.form(b)) is not None:
+            (a.update if s.op is Op.ADD else a.subtract)(other)
+            return a
+        return None
+
+    def _varies(self, s: ir.Statement) -> bool:
+        return any(
+            value is self.loop.counter
+            or (value in self.definitions and self._changes(self.definitions[value]))
+            for value in walk.used(s)
+        )
+
+    def _changes(self, s: ir.Statement) -> bool:
+        return not is_recomputed(s) or self._varies(s)
+
+    def _iterations_apart(self, places: list[ir.Place]) -> bool:
+        """Whether no two iterations touch the same element."""
+        form, trips = self.form(places[0].index), costs.trips(self.loop)
+        step = form[self.loop.counter] if form else 0
+        if not 0 < abs(step) < 1 << 24 or any(self.form(place.index) != form for place in places):
+            return False
+        gaps = {a.offset - b.offset for a, b in combinations(places, 2)} - {0}
+        return all(gap % step or (trips is not None and abs(gap // step) >= trips) for gap in gaps)
+
+    def _carried(self) -> set[ir.Statement]:
+        places: dict[ir.Buffer, list[ir.Place]] = defaultdict(list)
+        for s in self.loop.body:
+            if isinstance(s, ir.Load | ir.Store):
+                places[s.place.buffer].append(s.place)
+        changing = {
+            b for b in walk.written(self.loop.body) if not self._iterations_apart(places[b])
+        }
+        carried: set[ir.Statement] = set()
+        for s in self.loop.body:
+            if isinstance(s, ir.Store):
+                changing.add(s.place.buffer)
+            touches = isinstance(s, ir.Load | ir.Store) and s.place.buffer in changing
+            if touches or not carried.isdisjoint(self.producers(s)):
+                carried.add(s)
+        return carried
+
+    def _sliced(self, carried: set[ir.Statement]) -> set[ir.Statement]:
+        """The gates, and the rewiring that leads to them or away from them."""
+        able = [s for s in self.loop.body if has_circuit(s) and s not in carried]
+        sliced = {s for s in able if isinstance(s, ir.Compute) and _needs_gates(s)}
+        feeds: set[ir.Statement] = set()
+        for s in reversed(able):
+            if s in sliced or s in feeds:
+                sliced.add(s)
+                feeds.update(self.producers(s))
+        downstream = {s for s in sliced if isinstance(s, ir.Compute) and _needs_gates(s)}
+        for s in able:
+            if not downstream.isdisjoint(self.producers(s)):
+                downstream.add(s)
+        return {*sliced, *downstream}
+
+    def _schedule(self, sliced: set[ir.Statement], carried: set[ir.Statement]) -> None:
+        """Gates and checks run as early as they can, the other word statements as late."""
+        body = [s for s in self.loop.body if not is_recomputed(s)]
+        for s in body:
+            ready = max((self.phase[producer] for producer in self.producers(s)), default=0)
+            self.phase[s] = _LAST if s in carried else ready + (ready % 2 != (s in sliced))
+        needed_by: dict[ir.Statement, int] = defaultdict(lambda: _LAST)
+        for s in reversed(body):
+            if s not in sliced and not isinstance(s, ir.Check):
+                self.phase[s] = needed_by[s]
+            for producer in self.producers(s):
+                needed_by[producer] = min(needed_by[producer], self.phase[s] - (s in sliced))
+
+
+def _needs_gates(s: ir.Compute) -> bool:
+    return s.op is Op.SHARE or not costs.is_sharewise(s)

@@ -193,14 +193,14 @@ def _array(frame: Frame, node: ast.Array, hint: Type | None) -> Operand:
 
 
 def _struct(frame: Frame, node: ast.StructValue, hint: Type | None) -> Operand:
-    type = _struct_type(frame, node, hint)
+    type = struct_type(frame, node, hint)
     wanted = {member.name: member.type for member in type.members}
     steps = [partial(typed, frame, field.content, wanted[field.name]) for field in node.fields]
     given = dict(zip((field.name for field in node.fields), in_order(frame, steps), strict=True))
     return Record(type, tuple(given[name] for name in wanted))
 
 
-def _struct_type(frame: Frame, node: ast.StructValue, hint: Type | None) -> RecordType:
+def struct_type(frame: Frame, node: ast.StructValue, hint: Type | None) -> RecordType:
     meaning = names.find(frame, node.type)
     declared = meaning.node.at if isinstance(meaning, Definition) else None
     if isinstance(hint, RecordType) and hint.generics and hint.declared == declared:
@@ -265,7 +265,7 @@ def _parts(frame: Frame, node: ast.Node, target: Ref) -> list[tuple[ast.Node, Re
     fields = memory.fields(target)
     if isinstance(node, ast.Tuple) and not target.type.name and len(node.items) == len(fields):
         return list(zip(node.items, fields, strict=True))
-    if isinstance(node, ast.StructValue) and _struct_type(frame, node, target.type) == target.type:
+    if isinstance(node, ast.StructValue) and struct_type(frame, node, target.type) == target.type:
         places = dict(zip((member.name for member in target.type.members), fields, strict=True))
         return [(field.content, places[field.name]) for field in node.fields]
     return []

@@ -17,7 +17,7 @@ _REFUSALS = {
         "this loop's bound is secret",
         "its running time would leak it: loop to a public bound, with `if i < bound` inside",
     ),
-    "while": (
+    "condition": (
         "this `while` condition is secret",
         "its running time would leak it: loop a fixed number of times, or `reveal` the condition",
     ),
@@ -69,7 +69,8 @@ def explained(error: InputError, cause: Cause | None) -> InputError:
     """Adds the chain of causes, with one note for each line of it."""
     notes: dict[tuple[str, int], tuple[Location, str]] = {}
     while cause is not None:
-        if cause.at != error.at:
+        restated = cause.earlier is not None and cause.earlier.at == cause.at
+        if cause.at != error.at and not restated:
             notes.setdefault((cause.at.path, cause.at.line), (cause.at, cause.text))
         cause = cause.earlier
     return InputError(error.message, error.at, error.hint, (*error.notes, *notes.values()))

@@ -60,7 +60,7 @@ class Rewriter:
             case ir.Apply():
                 self._apply(s)
             case WhileCondition():
-                flow.public(s.value, "while", s.at)
+                flow.public(s.value, "condition", s.at)
             case ir.Check():
                 return self._check(s)
             case ir.If():

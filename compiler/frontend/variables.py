@@ -38,21 +38,35 @@ class BitTarget:
 
 def let(frame: Frame, node: ast.Let) -> None:
     type = names.resolve_type(frame, node.type) if node.type else None
-    home = frame.homes.get(node.pattern)
+    home = _home(frame, node.pattern)
+    if type is None and isinstance(node.value, ast.StructValue):
+        type = expressions.struct_type(frame, node.value, None)
     if type is None and home is not None and isinstance(node.value, ast.Call):
         # Only the call itself knows whether its result has the home's type.
         frame.enter(node.value)
         operand = calls.call(frame, node.value, None, home)
-    elif type is not None and _is_built(node, type):
-        operand = home if home and home.type == type else _new(frame, node.pattern, type)
-        expressions.into(frame, node.value, operand)
+    elif type is None:
+        operand = expressions.value(frame, node.value)
+    elif home is not None and home.type == type:
+        expressions.into(frame, node.value, operand := home)
+    elif _is_built(node, type):
+        expressions.into(frame, node.value, operand := _new(frame, node.pattern, type))
     else:
-        operand = (
-            expressions.typed(frame, node.value, type)
-            if type
-            else expressions.value(frame, node.value)
-        )
+        operand = expressions.typed(frame, node.value, type)
     frame.scope.update(list(_bind(frame, node.pattern, operand, node.mutable)))
+
+
+def _home(frame: Frame, pattern: ast.Node) -> Ref | None:
+    """The part of the function's result in which all that the pattern binds will live."""
+    if not isinstance(pattern, ast.Tuple):
+        return frame.homes.get(pattern)
+    homes = [frame.homes[item] for item in pattern.items if item in frame.homes]
+    return _joined(homes, pattern) if homes and len(homes) == len(pattern.items) else None
+
+
+def _joined(refs: list[Ref], pattern: ast.Tuple) -> Ref:
+    type = types.tuple_of([ref.type for ref in refs], pattern.at)
+    return Ref(type, tuple(place for ref in refs for place in ref.places))
 
 
 def _is_built(node: ast.Let, type: Type) -> bool:
@@ -76,8 +90,7 @@ def _bind(
     elif isinstance(pattern, ast.Name) and pattern.text != "_":
         emit, home = frame.emitter(pattern), frame.homes.get(pattern)
         if home is not None and home.type == operand.type:
-            if operand is not home:
-                memory.store(emit, home, operand)
+            memory.store(emit, home, operand)
             operand = replace(home, fresh=True)
         held = (variable if mutable else _immutable)(frame, pattern.text, operand)
         yield pattern.text, held
@@ -182,18 +195,13 @@ def assign(frame: Frame, node: ast.Assign) -> None:
 def _assign_tuple(frame: Frame, pattern: ast.Tuple, value: ast.Node) -> None:
     nodes = [node for node in _leaves(pattern) if not _is_wildcard(node)]
     targets = {node: _target(frame, node) for node in nodes}
-    whole = [targets[n] for n in pattern.items if isinstance(targets.get(n), Ref)]
-    refs = [ref for ref in whole if isinstance(ref, Ref) and ref.length is None]
-    hint = joined = None
-    if len(refs) == len(pattern.items):
-        hint = types.tuple_of([ref.type for ref in refs], pattern.at)
-        places = tuple(place for ref in refs for place in ref.places)
-        if len({place.buffer for place in places}) == len(places):
-            joined = Ref(hint, places)
-    if joined is not None:
+    parts_given = (targets.get(item) for item in pattern.items)
+    refs = [ref for ref in parts_given if isinstance(ref, Ref) and ref.length is None]
+    joined = _joined(refs, pattern) if len(refs) == len(pattern.items) else None
+    if joined is not None and len(buffers(joined)) == len(joined.places):
         expressions.into(frame, value, joined)
         return
-    operand = expressions.value(frame, value, hint)
+    operand = expressions.value(frame, value, joined.type if joined else None)
     emit, written = frame.emitter(pattern), set[ir.Buffer]()
     for target in targets.values():
         written |= buffers(target if isinstance(target, Ref) else target.word)

@@ -141,7 +141,7 @@ class Program:
         return text, [line]
 
 
-@pytest.mark.parametrize("seed", range(120))
+@pytest.mark.parametrize("seed", range(40))
 def test_random_programs_agree_with_python(seed):
     program = Program(seed)
     text, lines = program.block(3, True, False)

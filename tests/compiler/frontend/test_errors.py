@@ -1,0 +1,162 @@
+"""The message and the place of each refusal."""
+
+import re
+
+import pytest
+
+from tests.support.language import refused
+
+HEAD = "export fn f(s: secret u8, p: public u8, a: public [u8; 4]) -> public u8 {"
+
+
+def assert_refused(text, message):
+    """`$` marks where the error points."""
+    before = text[: text.index("$")]
+    line, column = before.count("\n") + 1, len(before) - before.rfind("\n")
+    first, _, caret, hint, *_ = refused(text.replace("$", "")).splitlines()
+    assert re.fullmatch(f"spec.mask:{line}:{column}: error: .*{re.escape(message)}.*", first)
+    assert "^" in caret and hint.startswith("  help: ")
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("a[$s]", "this index is secret"),
+        ("p[$s] as u8", "this index is secret"),
+        ("a[$s..s + 1][0]", "this index is secret"),
+        ("$for i in 0..s { } 0", "this loop's bound is secret"),
+        ("while s $!= 0 { } 0", "this `while` condition is secret"),
+        ("return s $+ 1;", "a secret reaches a public result"),
+        ("var x = p; if s[0] { x = 1; } return $x;", "a secret reaches a public result"),
+        ("$if s[0] { 1 } else { 1 }", "a secret reaches a public result"),
+        ("if s[0] { let x = $reveal(s); } 0", "`reveal` is under a secret condition"),
+        ("if s[0] && $reveal(s[1]) { } 0", "`reveal` is under a secret condition"),
+        ("if s[0] { $while p[0] { } } 0", "`while` is under a secret condition"),
+        ("for i in 0..2 { if s[0] { $break; } } 0", "`break` is under a secret condition"),
+        ("unroll for i in 0..2 { if s[0] { $continue; } } 0", "`continue` is under a secret"),
+        ("if s[0] { $return 1; } 0", "`return` is under a secret condition"),
+        ("if s[0] { $return 1; } else { return 2; }", "`return` is under a secret condition"),
+        ("if s[0] { if p[0] { $fail; } } 0", "`fail` is under a secret condition"),
+        ("a[$4]", "index 4 is out of range for 4 elements"),
+        ("a[$-1]", "index -1 is out of range"),
+        ("a[$2..5][0]", "2..5 is out of range for 4 elements"),
+        ("a[$p..p + 5][0]", "this range is out of range for 4 elements"),
+        ("a[$3..2][0]", "this range ends before it starts"),
+        ("p[$8] as u8", "index 8 is out of range for 8 bits"),
+        ("reveal(p $/ s)", "this divisor is secret"),
+        ("reveal(s $% p)", "a secret can be divided only by a constant"),
+        ("p $/ 0", "this divides by zero"),
+        ("p $+ 256", "256 does not fit in `u8`"),
+        ("let x: u8 = $-1; x", "-1 does not fit in `u8`"),
+        ("let x: mod<17> = $17; 0", "17 does not fit in `mod<17>`"),
+        ("p + if p[0] { $256 } else { 0 }", "256 does not fit in `u8`"),
+        ("p $+ p as u16", "`+` needs operands of one type, not `u8` and `u16`"),
+        ("p as mod<7> $& 1", "`&` does not work on `mod<7>`"),
+        ("$p as u16", "expected `u8`, found `u16`"),
+        ("var x = 0; x = $p; 0", "expected `int`, found `u8`"),
+        ("if $p { } 0", "a condition is a `u1`"),
+        ("let x = p; $x = 1; x", "`x` cannot change"),
+        ("$a[0] = 1; 0", "`a` cannot change"),
+        ("let x = [0; $p]; 0", "the length of an array must be known at compile time"),
+        ("$p[0..p] as u8", "the width of a bit range must be known at compile time"),
+        ("const C = $p; 0", "`p` is not a constant"),
+        ("const C = $random<u8>(); 0", "`random` cannot run at compile time"),
+        ("$break;", "`break` is outside a loop"),
+        ("p $== 1; 0", "this value is not used"),
+        ("let $(x, y) = p; 0", "this pattern has 2 parts"),
+        ("$rotl(p)", "this is not how `rotl` is called"),
+        ("concat($1, p)", "`concat` needs a word"),
+        ("$f(s, p)", "`f` takes 3 arguments, but has 2 here"),
+        ("$f(s, p, a)", "the recursion of `f` does not end at compile time"),
+        ("$together { } 0", "belong in a leaf gadget"),
+        ("let x = p$\n x", "expected `;`"),
+        ("let x = $; 0", "expected an expression, found `;`"),
+        ("p < 1 $< 2", "comparisons cannot be chained"),
+        ("$0x1g", "`0x1g` is not a number"),
+        ("$# 0", "unexpected character '#'"),
+        ("$/* 0", "this comment never ends"),
+        ("let x: $u0 = 0; 0", "there is no word of 0 bits"),
+        ("let x: $mod<1> = 0; 0", "1 is not a modulus"),
+    ],
+)
+def test_in_a_body(body, message):
+    assert_refused(f"{HEAD}\n{body}\n}}", message)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("export fn f(x: $u8) {}", "the parameter `x` has no label"),
+        ("export fn f() -> $u8 { 0 }", "the result has no label"),
+        (
+            "struct K { a: secret u8, b: u8 } export fn f(k: $K) {}",
+            "the field `b` of the parameter",
+        ),
+        ("struct K { a: secret u8 } export fn f(k: $public K) {}", "both public and secret"),
+        ("export fn f(x: $secret int) {}", "an `int` is always public"),
+        ("export fn $f<N>() {}", "an export cannot have generics"),
+        ("export fn f() is $fast {}", "`fast` is not a claim"),
+        ("export fn $f(p: public u1) -> public u8 { if p { return 1; } }", "can reach its end"),
+        ("export fn f(x: inout public u8, s: secret u8) { x = $s; }", "a public `inout` parameter"),
+        ("export fn f(x: inout public [u8], s: secret u8) { x[0] = $s; }", "a public `inout`"),
+        (
+            "fn g(x: inout [u8], y: inout u8) {} export fn f(a: inout secret [u8; 2]) { $g(a, a[1]); }",
+            "two `inout` arguments overlap",
+        ),
+        (
+            "fn g(x: u8) -> u8 { $reveal(x) } export fn f(s: secret u8) { if s[0] { g(s); } }",
+            "`reveal` is under a secret condition",
+        ),
+        (
+            "fn g() { $fail; } fn h() { g(); } export fn f(s: secret u8) { if s[0] { h(); } }",
+            "`fail` is under a secret condition",
+        ),
+        ("fn g<N>() {} export fn f() { $g(); }", "cannot tell what the generic `N` is"),
+        ("fn g() {} fn $g() {}", "`g` is defined twice"),
+        ("const A = B; const B = $A; assert A == 1;", "`A` depends on itself: A -> B -> A"),
+        ("struct S { s: $S } export fn f(s: S) {}", "`S` depends on itself"),
+        ('assert SHARES $== 4, "four shares";', "assertion failed: four shares"),
+        ("fn g(i: int) -> u8 { i $* 300 } const C = g(1); assert C == 0;", "does not fit"),
+        ("fn g(i: int) -> int { [1][$i] } const C = g(1); assert C == 0;", "is out of range"),
+        ("use $nowhere;", "cannot find the module `nowhere`"),
+    ],
+)
+def test_in_a_module(text, message):
+    assert_refused(text, message)
+
+
+def test_the_whole_error_shows_how_the_value_became_secret():
+    text = """\
+fn lookup(table: [u8; 4], i: u8) -> u8 {
+\treturn table[i];
+}
+export fn f(key: secret u8) -> secret u8 {
+    var x: u8 = 0;
+    if key[0] { x = 1; }
+    return lookup([1, 2, 3, 4], x);
+}"""
+    lines = refused(text).splitlines()
+    assert lines[:3] == [
+        "spec.mask:2:15: error: this index is secret",
+        "    2 |     return table[i];",
+        "      |                  ^",
+    ]
+    assert [line for line in lines if "note" in line] == [
+        "spec.mask:7:12: note: this call passes a secret for `i`",
+        "spec.mask:6:8: note: this condition is secret",
+        "spec.mask:4:13: note: `key` is a secret parameter",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("body", "hint"),
+    [
+        ("let total = p; totl", "did you mean `total`?"),
+        ("popcnt(p)", "did you mean `popcount`?"),
+        ("let b: bool = true; 0", "write `u1`"),
+        ("let mut x = 0; 0", "write `var`"),
+        ("a.len()", "write `len(a)`"),
+    ],
+)
+def test_hints(body, hint):
+    assert f"help: {hint}" in refused(f"{HEAD} {body} }}")

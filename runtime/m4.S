@@ -71,8 +71,8 @@
 9:
 	.endm
 
-/* Saves r0 to r12 and lr in 56 bytes, and puts the context in r4. Hardened, the bus is public
- * between any two, and so is each register afterwards. */
+/* Saves r0 to r12 and lr in 56 bytes, and puts the context in r4 to r11, which `fill` may push.
+ * Hardened, it does so in r0 to r3 too, and the bus is public between any two. */
 	.macro save
 	.if .LHARDENED
 	push {r12, lr}
@@ -83,7 +83,9 @@
 	.endr
 	.else
 	push {r0-r12, lr}
-	mov r4, r12
+	.irp n, 4, 5, 6, 7, 8, 9, 10, 11
+	mov r\n, r12
+	.endr
 	.endif
 	.endm
 

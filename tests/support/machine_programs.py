@@ -44,8 +44,12 @@ def export_of(function, pools=None):
     return ir.Export(function.name, function, tuple(arguments), Claim.PINI, pools or {})
 
 
+def program_of(exports):
+    return ir.Program("test", SHARES - 1, list(exports))
+
+
 def assemble(exports, leakage=Leakage.TRANSITION, toolchain=None):
-    program = ir.Program("test", SHARES - 1, list(exports))
+    program = program_of(exports)
     symbols = {export.name: f"test_{export.name}" for export in exports}
     assembly = m4asm.emit(program, options(leakage), symbols, ["A test."])
     files = {"test.S": assembly.text}
@@ -97,7 +101,7 @@ class Text:
     def compute(self, op, *args, label=None, results=1):
         made = tuple(value(label) for _ in range(results))
         args = tuple(number(arg) if isinstance(arg, int) else arg for arg in args)
-        self.block.append(ir.Compute(op, made, args))
+        self.block.append(ir.Compute(op, made, args, pinned=label is not None))
         self.values += made
         return made[0]
 
@@ -242,7 +246,7 @@ class _Generator:
         return text.compute(Op.XOR, bit, 1) if self.random.random() < 0.3 else bit
 
     def declare(self, text):
-        buffer = self.buffer(self.random.choice([1, 1, 2, 3, 16, 64, 1200]))
+        buffer = self.buffer(self.random.choice([1, 1, 2, 3, 5, 16, 67, 1200]))
         text.block.append(ir.Declare(buffer))
         if buffer.length < 16:
             for offset in range(buffer.length):

@@ -13,7 +13,7 @@ from maskc.compiler.backends.m4asm.code import (
 )
 
 _SHIFTABLE = COMMUTATIVE - {"mul"} | {"sub", "subs", "sbc", "sbcs", "bic", "orn", "cmp"}
-_INVERTED = {"and": "bic", "orr": "orn"}
+_INVERTED = {"and": "bic", "orr": "orn", "bic": "and", "orn": "orr"}
 _BITS = {"ldrb": 8, "ldrh": 16, "strb": 8, "strh": 16}
 _INDEXING = ("", "lsl #1", "lsl #2", "lsl #3")
 
@@ -56,7 +56,7 @@ class _Combiner:
             (SHIFTS, self._into_operands),
             ({"add"}, self._into_addresses),
         ):
-            for instruction in body:
+            for instruction in reversed(body) if "mvn" in ops else body:
                 if instruction.op in ops and self._foldable(instruction):
                     users = self._users[instruction.outs[0]]
                     if users and fold(instruction, list(users)):
@@ -152,8 +152,11 @@ class _Combiner:
         return True
 
     def _into_logic(self, inverse: Instruction, users: list[Instruction]) -> bool:
-        if not all(user.op in _INVERTED and _plain(user) for user in users):
-            return False
+        for user in users:
+            if user.op not in _INVERTED or not _plain(user):
+                return False
+            if user.op not in COMMUTATIVE and user.ins[1] is not inverse.outs[0]:
+                return False
         for user in users:
             other = _other(user, inverse)
             self._rewrite(user, _INVERTED[user.op], (other, *inverse.ins), None, "")

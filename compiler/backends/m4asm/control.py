@@ -24,7 +24,7 @@ from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.codemap import Point
 from maskc.compiler.ir.ops import Op
-from maskc.compiler.ir.types import INDEX, storage_bytes
+from maskc.compiler.ir.types import storage_bytes
 
 Cells = dict[Cell, Virtual]
 Path = tuple[Block, Cells]
@@ -150,7 +150,7 @@ class _Control:
         """Sets the flags, and returns the condition code under which the bit is one."""
         b, negated = self._b, False
         s = self._public.get(condition)
-        while s and s.op is Op.XOR and s.args[1] is ir.const(INDEX, 1):
+        while s and s.op is Op.XOR and b.use(s.args[1]).constant == 1:
             condition, negated = s.args[0], not negated
             s = self._public.get(condition)
         x, y, code = b.use(condition), b.constant(0), "ne"

@@ -157,13 +157,22 @@ class Wrapper:
         out.label(out.name("failed"))
         out.add_constant("r12", "r12", -self._context, self._at)
         self._add("mov sp, r12", "mov r4, r0")
-        self._wipe(-self._below, self._size)
+        if self._shared.options.hardened:  # A word may hold the bytes of several shares.
+            self._point("r0", -self._below)
+            self._zero_bytes("stack", self._below + self._size)
+        else:
+            self._wipe(-self._below, self._size)
         self._point("r11", self._size + _SAVED)
         for number, (offset, size) in enumerate(self._results):
-            if size:
-                loop = out.name(f"zero{number}")
-                self._add(f"ldr r0, [r11, #{offset}]", "movs r2, #0")
-                self._constant(1, size)
-                out.label(loop)
-                self._add("strb r2, [r0], #1", "subs r1, r1, #1", f"bne {loop}")
+            self._add(f"ldr r0, [r11, #{offset}]")
+            self._zero_bytes(f"result{number}", size)
         self._add("mov r0, r4", f"b {out.name('exit')}")
+
+    def _zero_bytes(self, name: str, size: int) -> None:
+        """At r0."""
+        if size:
+            loop = self.listing.name(name)
+            self._constant(1, size)
+            self._add("movs r2, #0")
+            self.listing.label(loop)
+            self._add("strb r2, [r0], #1", "subs r1, r1, #1", f"bne {loop}")

@@ -19,7 +19,6 @@ from maskc.compiler.backends.m4asm.code import (
 )
 from maskc.compiler.backends.m4asm.immediates import move_constant
 from maskc.compiler.ir.codemap import WIPE
-from maskc.compiler.ir.source import Location
 
 MAX_INLINE_WIPE = 96
 """Words. Beyond this the routine's quarter of a cycle more for each is worth the code saved."""
@@ -97,7 +96,14 @@ def lay_out(blocks: list[Block], local: Locals, pinned: list[Virtual], hardened:
             secret.append(range(end + offset, end + offset + size_of(buffer), WORD))
     frame = Frame(blank, slots, spans, end, end + local.size, pinned)
     _clear_private_slots(blocks, frame)
-    blocks[-1].code += _wipe(secret, blocks[-1].at)
+    crowded = [
+        range(end + local.offsets[buffer] + span.start, end + local.offsets[buffer] + span.stop)
+        for buffer, spans in local.crowded.items()
+        for span in spans
+    ]
+    for placed in _wipe(secret, crowded):
+        placed.at = blocks[-1].at
+        blocks[-1].code.append(placed)
     frame.saves_lr = any(p.op == "call" or LR in p.outs for block in blocks for p in block.code)
     return frame
 
@@ -116,18 +122,21 @@ def _clear_private_slots(blocks: list[Block], frame: Frame) -> None:
         block.code = code
 
 
-def _wipe(secret: list[range], at: Location) -> list[Placed]:
+def _wipe(secret: list[range], crowded: list[range]) -> list[Placed]:
     if not secret:
         return []
     start, stop = min(span.start for span in secret), max(span.stop for span in secret)
-    if sum(map(len, secret)) <= MAX_INLINE_WIPE and stop <= MAX_OFFSET:
+    inline = sum(map(len, secret)) <= MAX_INLINE_WIPE and stop <= MAX_OFFSET
+    code = move_constant(0, 0) if inline or crowded else []
+    for span in crowded:
+        base, offset = SP, span.start
+        if offset > MAX_OFFSET:
+            code.append(Placed("address", (1,), (), imm=offset))
+            base, offset = 1, 0
+        op = "strb" if len(span) == 1 else "strh"
+        code.append(Placed(op, (), (0, base), imm=offset, clear=True))
+    if inline:
         words = sorted({offset for span in secret for offset in span})
-        code = move_constant(0, 0) + [Placed("str", (), (0, SP), imm=word) for word in words]
-        for placed in code[1:]:
-            placed.clear = True
-    else:
-        code = [Placed("address", (0,), (), imm=start), *move_constant(1, stop - start)]
-        code.append(Placed("call", (), (0, 1), suffix=WIPE, clear=True))
-    for placed in code:
-        placed.at = at
-    return code
+        return code + [Placed("str", (), (0, SP), imm=word, clear=True) for word in words]
+    code += [Placed("address", (0,), (), imm=start), *move_constant(1, stop - start)]
+    return [*code, Placed("call", (), (0, 1), suffix=WIPE, clear=True)]

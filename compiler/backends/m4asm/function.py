@@ -36,7 +36,7 @@ class Compiled:
 def compile_function(function: ir.Function, shared: Shared) -> Compiled:
     """Starts again, with fewer assumptions, if the frame turns out too deep for its offsets."""
     hardened, symbol = shared.options.hardened, shared.symbols[function]
-    local = place_locals(function, hardened)
+    local = place_locals(function, shared.options)
     reach, scratch = MAX_OFFSET - SPILL_ROOM, shared.latches
     while True:
         lowered = lower(function, shared, local, reach)

@@ -26,6 +26,7 @@ from maskc.compiler.ir.source import Location
 
 BUS, LATCH_A, LATCH_B = SP + 1, SP + 2, SP + 3
 _SIZE = LATCH_B + 1
+_MAX_SINGLES = 4
 Tags = list[int]
 """For each register, sp, the bus and the two latches."""
 _ACCESSES = LOADS | STORES
@@ -45,7 +46,7 @@ def harden(blocks: list[Block], frame: Frame, latches: bool) -> None:
             wanted = entries[block.target]
             misfits = [n for n in early[block] if wanted[n] not in (tags[n], MIXED)]
             code += hardener.clear(tags, misfits, block.target.at)
-        block.code = code
+        block.code = _in_pairs(code, list(entries[block]), hardener)
 
 
 class _Hardener:
@@ -72,7 +73,7 @@ class _Hardener:
                 pending.remove(block)
                 tags = list(entries[block])
                 for placed in block.code if following[block] or block in looped else ():
-                    self._step(placed, tags)
+                    self.step(placed, tags)
                 for number in early.get(block, ()):
                     tags[number] = PUBLIC
                 for target in following[block]:
@@ -82,7 +83,7 @@ class _Hardener:
                         pending.add(target)
         return entries, early
 
-    def _step(self, placed: Placed, tags: Tags) -> None:
+    def step(self, placed: Placed, tags: Tags) -> None:
         op, tag = placed.op, placed.tag
         if op in _ACCESSES:
             tags[BUS] = tag
@@ -105,7 +106,7 @@ class _Hardener:
                 hardened += self.clear(tags, range(_SIZE), placed.at)
             elif clashing := list(self._clashes(placed, tags)):
                 hardened += self._prepare(placed, tags, clashing, hardened)
-            self._step(placed, tags)
+            self.step(placed, tags)
             hardened.append(placed)
         return hardened
 
@@ -142,7 +143,7 @@ class _Hardener:
                 clear = Placed("str", (), (SP, SP), at, self._frame.blank, clear=True)
             else:
                 clear = Placed("orr", (SCRATCH,), (SCRATCH, SCRATCH), at, clear=True)
-            self._step(clear, tags)
+            self.step(clear, tags)
             code.append(clear)
         return code
 
@@ -152,3 +153,32 @@ def _merge(old: int, new: int) -> int:
     if new < 0 or clash(old, new):
         return MIXED
     return old or new
+
+
+def _in_pairs(code: list[Placed], tags: Tags, hardener: _Hardener) -> list[Placed]:
+    """A long multiplication of public values clears two registers in one cycle."""
+    paired: list[Placed] = []
+    touched = [-1] * _SIZE
+    singles: list[tuple[int, int]] = []
+    """Clears that can take a second register: the position, and a register that is public there."""
+    for placed in code:
+        if placed.clear and placed.op == "mov":
+            (register,) = placed.outs
+            single = next((s for s in singles if s[0] > touched[register]), None)
+            if single:
+                singles.remove(single)
+                position, public = single
+                first = paired[position]
+                outs = (*first.outs, register)
+                paired[position] = Placed("umull", outs, (public, public), first.at, clear=True)
+                touched[register], tags[register] = len(paired) - 1, MIXED
+                continue
+            if PUBLIC in tags[: LR + 1]:
+                singles = [*singles[-_MAX_SINGLES:], (len(paired), tags.index(PUBLIC))]
+        elif placed.op in ("call", "reserve", "check"):
+            singles = []
+        for register in (*placed.ins, *placed.outs):
+            touched[register] = len(paired)
+        hardener.step(placed, tags)
+        paired.append(placed)
+    return paired

@@ -47,6 +47,7 @@ class BlockAllocator:
         self._wished = set(wishes.values())
         self._code = block.code
         self._position = 0
+        self._bus = PUBLIC
         self._touched = [0] * len(tags)
         self._copies = find_copies(block.body)
         self._uses = self._find_uses(live_out)
@@ -116,6 +117,7 @@ class BlockAllocator:
             self._address(placed, instruction)
             if not outs:
                 placed.data, placed.defines = ins[:1], False
+            self._bus = placed.tag
         self._code.append(placed)
         for out in outs:
             if out not in self._uses:
@@ -189,12 +191,15 @@ class BlockAllocator:
         else:
             self._code += fetch(register, virtual, at)
         self._hold(virtual, register)
+        if not virtual.recipe:
+            self._bus = virtual.tag
 
     def _choose(self, virtual: Virtual, barred: list[int], loading: bool) -> int:
         """A load takes the register that has been idle longest, so that it can join an earlier
         one; anything else takes the latest, for the short encodings."""
         holders, tags, touched, tag = self._holders, self._tags, self._touched, virtual.tag
         wish = self._wishes.get(virtual)
+        clear = _CLEAR if tag and not (loading and clash(self._bus, tag)) else 0
         best, least = -1, (1 << 30, 0)
         for register in self._usable:
             if holders[register] is not None or register in barred:
@@ -205,11 +210,11 @@ class BlockAllocator:
             elif old == tag:
                 cost = 0
             else:
-                cost = (_CLEAR if tag else 0) + (_SPOILS_SHARE if old > 0 else 0)
+                cost = clear + (_SPOILS_SHARE if old > 0 else 0)
             if register != wish:
                 cost += _MISSES_WISH if wish is not None else 0
                 cost += _TAKES_WISH if register in self._wished else 0
-            key = (cost, touched[register] if loading else -touched[register])
+            key = (cost, touched[register] if loading or cost >= _CLEAR else -touched[register])
             if key < least:
                 best, least = register, key
         if best < 0:

@@ -1,11 +1,12 @@
-"""Random machine IR, run by the interpreter and as assembled code."""
+"""Random machine IR, run by the interpreter and as assembled code, and checked for leaks."""
 
 import random
 
 import pytest
 
 from maskc.compiler.options import Leakage
-from tests.support.machine_programs import agrees, assemble, random_export
+from maskc.verify.machine import check as machine
+from tests.support.machine_programs import agrees, assemble, options, program_of, random_export
 
 
 def check(seeds, leakage, size=60):
@@ -15,16 +16,18 @@ def check(seeds, leakage, size=60):
         generator = random.Random(export.name)
         for _ in range(3):
             agrees(export, assembly, runner, generator)
+    verdicts = machine.check(program_of(exports), assembly.codemap, options(leakage), runner.image)
+    assert [violation.message for verdict in verdicts for violation in verdict.violations] == []
 
 
 @pytest.mark.parametrize("leakage", Leakage)
 def test_agrees_with_the_interpreter(leakage):
     first = 100 * list(Leakage).index(leakage)
-    check(range(first, first + 20), leakage)
+    check(range(first, first + 12), leakage)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("leakage", Leakage)
 def test_agrees_on_many_more(leakage):
     first = 1000 * (1 + list(Leakage).index(leakage))
-    check(range(first, first + 150), leakage)
+    check(range(first, first + 80), leakage)

@@ -196,6 +196,6 @@ def _compared(op: Op, word: Word, a: Facts, b: Facts) -> Facts:
 
 
 def narrowest(known: Facts, used: int) -> tuple[int, bool]:
-    """The fewest low bits that give all the `used` ones, and whether their sign is to be extended."""
+    """The fewest low bits that give all the `used` ones, and whether to extend their sign."""
     unsigned = max(min(known.largest.bit_length(), used.bit_length()), 1)
     return (known.signed_bits, True) if known.signed_bits < unsigned else (unsigned, False)

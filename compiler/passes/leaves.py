@@ -57,7 +57,7 @@ def _after_refreshes(s: ir.Call | ir.Apply, library: Library) -> ir.Block:
         for position, arg in enumerate(s.args)
         if isinstance(arg, ir.Value) and arg.secret
     }
-    s.args = tuple(refreshes[i].results[0] if i in refreshes else a for i, a in enumerate(s.args))  # type: ignore[assignment]
+    s.args = tuple(refreshes[i].results[0] if i in refreshes else a for i, a in enumerate(s.args))
     return [*refreshes.values(), s]
 
 

@@ -129,7 +129,8 @@ class _Operators(Conversions):
 
     def _addends(self, terms: _Terms, width: int) -> tuple[list[ir.Value], list[ir.Value]]:
         out = self.out
-        words, bits = [], []
+        words: list[ir.Value] = []
+        bits: list[ir.Value] = []
         public: ir.Value = ir.const(Word(width), 0)
         for term, negative in terms:
             if not term.secret:

@@ -83,7 +83,7 @@ def _replace_operands(s: ir.Statement, operands: dict[int, ir.Value]) -> None:
     secrets = [i for i, arg in enumerate(args) if isinstance(arg, ir.Value) and arg.secret]
     for position, value in operands.items():
         args[secrets[position]] = value
-    s.args = tuple(args)  # type: ignore[assignment]
+    s.args = tuple(args)
 
 
 def _reason(node: Node, plan: Plan, rules: Rules) -> str:

@@ -113,11 +113,11 @@ class Region:
         role = self._role(s)
         replaced = _replaced(s)
         buffers = [b for b in dict.fromkeys(b for b, _ in accesses) if b not in replaced]
-        inputs = [self._wire(carrier) for carrier in (*values, *buffers)]
+        inputs = [*map(self._wire, values), *map(self._wire, buffers)]
         targets = dict.fromkeys(b for b, _ in accesses if b in written)
         results = [value for value in walk.defined(s) if value.secret]
         if inputs or targets or results:
-            outputs = [self._start(carrier) for carrier in (*results, *targets)]
+            outputs = [*map(self._start, results), *map(self._start, targets)]
             self.nodes.append(Node(s, role, inputs, outputs))
 
     def _role(self, s: ir.Statement) -> Role:

@@ -265,11 +265,12 @@ class _Placer(Rewriter):
             if isinstance(place, ir.Place) and isinstance(param, ir.Buffer):
                 if place.buffer.kind is param.kind:
                     continue
-                args[-1], length = self._stand_in(param, place, s, position)
+                local, length = self._stand_in(param, place, s, position)
+                args[-1] = local
                 if param.access is not Access.OUT:
-                    self._transfer(args[-1], place, length)
+                    self._transfer(local, place, length)
                 if param.access is not Access.IN:
-                    returns.append((place, args[-1], length))
+                    returns.append((place, local, length))
         self.out.emit(ir.Call(s.function, tuple(args)))
         for target, source, length in returns:
             self._transfer(target, source, length)

@@ -44,7 +44,7 @@ class _Slicer:
         self._at = Location("", 0, 0)
 
     def block(self, block: ir.Block) -> None:
-        """Inner loops go first. One that is sliced keeps its outer loop from being a straight line."""
+        """Inner loops go first. Once one is sliced, its outer loop is no straight line."""
         new: ir.Block = []
         for s in block:
             for child in walk.children(s):

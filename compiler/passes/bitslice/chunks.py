@@ -85,7 +85,7 @@ class Chunks(Rewriter):
     def _local(
         self, name: str, scalar: Scalar, kind: Kind, length: int, gathered: bool = False
     ) -> ir.Place:
-        """The idle lanes of a short chunk are transposed too, so a gathered column starts as zeros."""
+        """A short chunk's idle lanes are transposed too, so a gathered column starts as zeros."""
         place, at = ir.Place(ir.Buffer(name, scalar, length, kind)), self._phases.loop.at
         self._locals.append(ir.Declare(place.buffer, at=at))
         if gathered and not self._whole:

@@ -159,7 +159,7 @@ class Circuits:
         return count
 
     def _divide(self, x: Planes, divisor: int, largest: int) -> tuple[Planes, Planes]:
-        """Non-restoring: the remainder stays in [-divisor, divisor), and its sign picks the addend."""
+        """Non-restoring: the remainder is in [-divisor, divisor); its sign picks the addend."""
         steps, width = (largest // divisor).bit_length(), divisor.bit_length() + 1
         plus, minus = self.constant(divisor, width), self.constant(-divisor, width)
         remainder, negative = self.fitted(x[steps:], width), self.zero
@@ -174,8 +174,7 @@ class Circuits:
 
     def _to_additive(self, x: Planes) -> Planes:
         """B2A. Bit j of the additive shares is a Boolean sharing of x's bit j XOR the carries that
-        their sum brings to that position; so the result is built from the bottom, one bit at a time.
-        """
+        their sum brings to that position; so the result is built from the bottom up."""
         carries: dict[range, ir.Value] = {}
 
         def add_shares(bit: ir.Value, indices: range) -> ir.Value:

@@ -120,17 +120,19 @@ class Phases:
     def _sliced(self, carried: set[ir.Statement]) -> set[ir.Statement]:
         """The gates, and the rewiring that leads to them or away from them."""
         able = [s for s in self.loop.body if has_circuit(s) and s not in carried]
-        sliced = {s for s in able if isinstance(s, ir.Compute) and _needs_gates(s)}
+        sliced: set[ir.Statement] = {
+            s for s in able if isinstance(s, ir.Compute) and _needs_gates(s)
+        }
+        downstream = set(sliced)
         feeds: set[ir.Statement] = set()
         for s in reversed(able):
             if s in sliced or s in feeds:
                 sliced.add(s)
                 feeds.update(self.producers(s))
-        downstream = {s for s in sliced if isinstance(s, ir.Compute) and _needs_gates(s)}
         for s in able:
             if not downstream.isdisjoint(self.producers(s)):
                 downstream.add(s)
-        return {*sliced, *downstream}
+        return sliced | downstream
 
     def _schedule(self, sliced: set[ir.Statement], carried: set[ir.Statement]) -> None:
         """Gates and checks run as early as they can, the other word statements as late."""

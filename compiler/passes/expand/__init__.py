@@ -1,4 +1,4 @@
-"""From the gadget graph to the share IR. The graph has been checked, so nothing here rewrites it."""
+"""From the gadget graph to the share IR. The graph is checked, so nothing here rewrites it."""
 
 from maskc.compiler.passes.expand.program import Grouped, expand
 

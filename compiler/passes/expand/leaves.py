@@ -40,7 +40,7 @@ def inline_leaf(
             values[result] = out.op(step.op, result.type, *args, kind=result.kind, name=result.name)
         else:
             values[result] = args[0]
-    outputs = []
+    outputs: list[list[ir.Value]] = []
     for wire, sharing in zip(s.results, circuit.outputs, strict=True):
         outputs.append([])
         for i, value in enumerate(sharing.values):
@@ -107,7 +107,7 @@ class RolledLeaf(Rewriter):
         )
         if returns_early(straight):
             raise InputError(
-                f"`{self._gadget.name}` returns early, so its loops cannot stay rolled at this order",
+                f"`{self._gadget.name}` returns early, so it cannot stay rolled at this order",
                 s.function.at,
                 "return only at the end of the gadget and of the functions that it calls",
             )

@@ -281,7 +281,7 @@ class Rolled(Masked):
         self._cells[wire] = cell
 
     def statements(self, block: Iterable[ir.Statement]) -> None:
-        """Share-wise statements gather into a run. Public ones do not depend on it, and go first."""
+        """Share-wise statements gather into a run. Public ones do not need it, and go first."""
         block = list(block)
         last_use = {
             v: i for i, s in enumerate(block) for t in walk.statements([s]) for v in walk.used(t)

@@ -1,18 +1,16 @@
 """What an export costs. This needs the `run` extra."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
-from typing import Any
 
-from maskc.cli import api, execution
-from maskc.compiler.ir.abi import Argument
+from maskc.cli import api, execution, values
 from maskc.compiler.ir.codemap import CodeMap, Line
 from maskc.compiler.ir.source import NOWHERE, Location
 from maskc.compiler.ir.types import Status
 from maskc.verify.execution.emulated import EmulatedRunner
-from maskc.verify.execution.examples import Examples
+from maskc.verify.execution.examples import Examples, Given
 from maskc.verify.execution.image import Image
 from maskc.verify.execution.native import NativeRunner
 from maskc.verify.execution.runner import Outcome
@@ -45,14 +43,13 @@ class Bench:
         self.build, self._seed = build, seed
         self.runner = execution.runner_of(build, toolchain, seed)
 
-    def measure(
-        self, name: str, given: Callable[[Argument], Any] = lambda _: None, runs: int = 1
-    ) -> Cost:
-        """`given` is as for Examples. Several `runs` suit an export with a rejection loop."""
+    def measure(self, name: str, given: Given = lambda _: None, runs: int = 1) -> Cost:
+        """Several `runs` suit an export with a rejection loop."""
         runner = self.runner
         runner.generator.seed(self._seed)
-        arguments = Examples(runner, given).arguments(runner.entry(name))
-        outcomes = [runner.call(name, *arguments) for _ in range(runs)]
+        examples = Examples(runner, values.with_stored(given, self.build.sources[0]))
+        arguments, first = examples.call(runner.entry(name))
+        outcomes = [first, *(runner.call(name, *arguments) for _ in range(runs - 1))]
         status = min(outcome.status for outcome in outcomes)
         random_bytes = round(fmean(outcome.random_bytes for outcome in outcomes))
         if isinstance(runner, NativeRunner):

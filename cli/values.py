@@ -2,16 +2,20 @@
 
 import argparse
 import ast
+import random
 import re
 import struct
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from maskc.cli.sources import source_file
 from maskc.compiler.ir.abi import Argument, Field
 from maskc.compiler.ir.source import InputError
 from maskc.compiler.ir.types import Word
-from maskc.verify.execution.marshal import Raw, flatten
+from maskc.verify.execution.examples import Given
+from maskc.verify.execution.marshal import Raw, encode, flatten
 from maskc.verify.execution.runner import Entry, Outcome
 
 AUTOMATIC = "_"
@@ -42,7 +46,7 @@ def add_argument_flags(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def named(assignments: Sequence[str], entries: Iterable[Entry]) -> Callable[[Argument], Any]:
+def named(assignments: Sequence[str], entries: Iterable[Entry]) -> Given:
     """The value that `--arg` gives a parameter, or None."""
     known = sorted({parameter.name for entry in entries for parameter in entry.parameters})
     texts = {}
@@ -54,6 +58,26 @@ def named(assignments: Sequence[str], entries: Iterable[Entry]) -> Callable[[Arg
                 hint=f"write NAME=VALUE, with one of: {', '.join(known)}",
             )
     return lambda p: parse(p, texts[p.name]) if p.name in texts else None
+
+
+def with_stored(given: Given, spec_path: str) -> Given:
+    """Falls back on the NAME=VALUE lines of a `.args` file beside the spec. The first value that
+    fits counts, so one file can serve several parameter sets."""
+    file = source_file(spec_path).with_suffix(".args")
+    lines = file.read_text("utf-8-sig", "replace").splitlines() if file.is_file() else []
+
+    def lookup(parameter: Argument) -> Any:
+        if (value := given(parameter)) is not None:
+            return value
+        for name, _, text in (line.partition("=") for line in lines):
+            if name.strip() == parameter.name:
+                value = parse(parameter, text.strip())
+                with suppress(InputError):
+                    encode(parameter, value, 1, random.Random(0))
+                    return value
+        return None
+
+    return lookup
 
 
 def _is_bytes(field: Field) -> bool:

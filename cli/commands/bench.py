@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from maskc.cli import api, execution, flags, values
+from maskc.cli.sources import line_at
 from maskc.cli.status import ExitStatus
-from maskc.compiler import frontend
 from maskc.compiler.ir.source import NOWHERE, InputError, Location
 from maskc.compiler.options import Leakage, Options, Target
 from maskc.verify.execution.toolchain import Toolchain
@@ -197,5 +197,4 @@ def _profile(cost: Cost) -> Iterator[str]:
 def _source_line(at: Location) -> str:
     if at is NOWHERE:
         return _RUNTIME
-    text = frontend.source_text(at.path).split("\n")[at.line - 1].strip()
-    return f"{at.path}:{at.line}  {text[:60]}"
+    return f"{at.path}:{at.line}  {line_at(at)[:60]}"

@@ -4,16 +4,17 @@ import argparse
 import json
 import sys
 from pathlib import Path
-from typing import Any
 
-from maskc.cli import execution, flags, values
+from maskc.cli import api, execution, flags, values
 from maskc.cli.status import ExitStatus
+from maskc.compiler import frontend
 from maskc.compiler.ir.abi import Access, Argument
 from maskc.compiler.ir.source import InputError
 from maskc.compiler.ir.types import Status, Word
-from maskc.verify.execution.examples import Examples
+from maskc.verify.execution.examples import Examples, Given
 from maskc.verify.execution.plain import PlainRunner
 from maskc.verify.execution.runner import Entry, Outcome, Runner
+from maskc.verify.execution.toolchain import Toolchain
 
 EXAMPLES = """
     maskc run arx.ksa add 1 0xff --order 3
@@ -47,15 +48,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> ExitStatus:
-    options = flags.options(args)
-    if args.target == "plain":
-        runner: Runner = execution.plain_runner(args.spec, options, args.seed)
-    else:
-        runner = execution.runner(args.spec, options, args.cc, args.seed)
+    runner, source = _runner(args)
     entry = runner.entry(args.function)
     outputs = [argument for argument in entry.arguments if argument.access is not Access.IN]
     saves = [_destination(assignment, outputs) for assignment in args.save]
-    outcome = runner.call(entry.name, *_arguments(runner, entry, args))
+    given = values.with_stored(_given(runner, entry, args), source)
+    _, outcome = Examples(runner, given).call(entry)
     if outcome.status is not Status.OK:
         at = runner.failed_at if isinstance(runner, PlainRunner) else None
         where = f"{at}: " if at else ""
@@ -70,7 +68,18 @@ def execute(args: argparse.Namespace) -> ExitStatus:
     return ExitStatus.OK
 
 
-def _arguments(runner: Runner, entry: Entry, args: argparse.Namespace) -> list[Any]:
+def _runner(args: argparse.Namespace) -> tuple[Runner, str]:
+    """With the path of the spec's source."""
+    options = flags.options(args)
+    if args.target == "plain":
+        spec = frontend.load(args.spec, options)
+        return PlainRunner(spec.program, args.seed), str(spec.sources[0])
+    toolchain, build = Toolchain.find(args.cc), api.build(args.spec, options)
+    api.export(build.graph, args.function)  # A mistyped name should not wait for the C compiler.
+    return execution.runner_of(build, toolchain, args.seed), build.sources[0]
+
+
+def _given(runner: Runner, entry: Entry, args: argparse.Namespace) -> Given:
     by_name = values.named(args.arg, runner.entries.values())
     positional = [parameter for parameter in entry.parameters if by_name(parameter) is None]
     if len(args.arguments) != len(positional):
@@ -85,7 +94,7 @@ def _arguments(runner: Runner, entry: Entry, args: argparse.Namespace) -> list[A
         for parameter, text in zip(positional, args.arguments, strict=True)
         if text != values.AUTOMATIC
     }
-    return Examples(runner, lambda p: written.get(id(p), by_name(p))).arguments(entry)
+    return lambda p: written[id(p)] if id(p) in written else by_name(p)
 
 
 def _wrote_floats(entry: Entry, texts: list[str]) -> bool:

@@ -57,11 +57,15 @@ class Interface:
     def _add_struct(self, name: str, fields: tuple[Field, ...]) -> None:
         if (name, fields) not in self.structs:
             scope, prefix = Scope(), self.names.prefix
-            members = [(self._array(scope.exact("_".join(f.path)), f), f) for f in fields]
+            members = [(self._member(scope.exact("_".join(f.path)), f), f) for f in fields]
             c_name = (
                 self.scope.unique(prefix + identifier(name)) if prefix else self.scope.exact(name)
             )
             self.structs[name, fields] = Struct(c_name, members)
+
+    def _member(self, name: str, field: Field) -> str:
+        """An empty array is no ISO C, but it stays, since it may align what follows."""
+        return ("" if field.elements() else "__extension__ ") + self._array(name, field)
 
     def _array(self, name: str, field: Field) -> str:
         shares = () if field.kind is Kind.PUBLIC else (self.shares,)
@@ -77,7 +81,7 @@ class Interface:
             text = f"{const}{self.structs[argument.struct, argument.fields].name} *{name}"
         elif argument.by_value:
             text = self._array(name, field)
-        elif length or not self._array(name, field).endswith("]"):
+        elif length or not field.elements() or "[" not in self._array(name, field):
             text = f"{const}{storage_type(field.type)} *{name}"
         else:
             text = const + self._array(name, field)

@@ -76,3 +76,20 @@ def test_a_text_file_as_people_save_it(run, tmp_path):
 )
 def test_errors(run, args, status, message):
     assert message in run(*args, status=status)
+
+
+def test_stored_arguments_stand_in_for_random_ones(run, tmp_path):
+    (tmp_path / "vault.args").write_bytes(b"# Two sizes.\r\nx=010203\r\nx = 0603\r\n")
+    assert run("swap", "_") == "0302"
+    assert run("swap", "0101") == "0101"
+
+
+def test_an_export_that_refuses_random_secrets_gets_derived_ones(run, tmp_path):
+    (tmp_path / "vault.mask").write_text(
+        "export fn save() -> secret [u32; 2] { return [7, 7]; }\n"
+        "export fn load(x: secret [u32; 2]) -> secret u32 {\n"
+        "    if reveal(x[0] != x[1]) { fail; }\n"
+        "    return x[0];\n"
+        "}\n"
+    )
+    assert run("load", "_") == "0x00000007"

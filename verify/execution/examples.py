@@ -1,41 +1,54 @@
 """Plausible arguments for an export, when the user gives none."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from maskc.compiler.ir.abi import Access, Argument, Field
 from maskc.compiler.ir.source import InputError
 from maskc.compiler.ir.types import Kind, Status
 from maskc.verify.execution import marshal
-from maskc.verify.execution.runner import Entry, Runner
+from maskc.verify.execution.runner import Entry, Outcome, Runner
+
+Given = Callable[[Argument], Any]
+"""The user's value for a parameter of any export, or None."""
 
 
 class Examples:
     """A struct or a public array comes from another export that returns one, so that keys,
     ciphertexts and signatures are well formed and belong together. Anything else is random.
-
-    `given(parameter)` is the user's value for a parameter of any export, or None.
     """
 
-    def __init__(self, runner: Runner, given: Callable[[Argument], Any] = lambda _: None) -> None:
+    def __init__(self, runner: Runner, given: Given = lambda _: None) -> None:
         self._runner, self._given = runner, given
         self._returned: dict[tuple[Field, ...], marshal.Raw] = {}
         self._sampled: dict[tuple[str, tuple[Field, ...]], Any] = {}
         self._tried: set[str] = set()
 
-    def arguments(self, entry: Entry) -> list[Any]:
+    def arguments(self, entry: Entry, derive_secrets: bool = False) -> list[Any]:
         self._tried.add(entry.name)
-        return [self._value(parameter) for parameter in entry.parameters]
+        return [self._value(parameter, derive_secrets) for parameter in entry.parameters]
 
-    def _value(self, parameter: Argument) -> Any:
+    def call(self, entry: Entry) -> tuple[list[Any], Outcome]:
+        """If the export refuses random secrets, as one that loads a key may, its secret arrays
+        come from other exports too."""
+        arguments = self.arguments(entry)
+        outcome = self._runner.call(entry.name, *arguments)
+        if outcome.status is Status.FAIL:
+            with suppress(InputError):
+                if (derived := self.arguments(entry, derive_secrets=True)) != arguments:
+                    return derived, self._runner.call(entry.name, *derived)
+        return arguments, outcome
+
+    def _value(self, parameter: Argument, derive_secrets: bool) -> Any:
         if (given := self._given(parameter)) is not None:
             return given
         first = parameter.fields[0]
-        if parameter.struct or (first.kind is Kind.PUBLIC and first.shape):
+        if parameter.struct or (first.shape and (derive_secrets or first.kind is Kind.PUBLIC)):
             makers = self._makers(parameter)
             for maker in makers:
                 if parameter.fields not in self._returned and maker.name not in self._tried:
-                    self._call(maker)
+                    self._collect(maker)
             if parameter.fields in self._returned:
                 return self._returned[parameter.fields]
             if parameter.struct and makers:
@@ -65,7 +78,7 @@ class Examples:
             ),
         )
 
-    def _call(self, entry: Entry) -> None:
+    def _collect(self, entry: Entry) -> None:
         outcome = self._runner.call(entry.name, *self.arguments(entry))
         for argument in entry.arguments:
             if outcome.status is Status.OK and argument.access is Access.OUT:

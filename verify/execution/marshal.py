@@ -56,7 +56,7 @@ def join_fields(argument: Argument, parts: Sequence[bytes], shares: int) -> byte
 
 def length_of(argument: Argument, data: bytes, shares: int) -> int:
     """The run-time length that these bytes imply, or 1."""
-    return len(data) // argument.size(shares) if argument.unsized else 1
+    return len(data) // max(1, argument.size(shares)) if argument.unsized else 1
 
 
 def encode(argument: Argument, value: Any, shares: int, generator: random.Random) -> bytes:
@@ -139,7 +139,7 @@ def flatten(name: str, value: Any) -> Iterator[int]:
 
 def _elements(name: str, field: Field, value: Any) -> list[int]:
     numbers, count, modulus = list(flatten(name, value)), field.elements(), field.type.modulus
-    if len(numbers) % count if field.unsized else len(numbers) != count:
+    if len(numbers) % max(1, count) if field.unsized else len(numbers) != count:
         expected = f"a multiple of {count}" if field.unsized else str(count)
         plural = "" if expected == "1" else "s"
         raise InputError(f"`{name}` takes {expected} element{plural}, not {len(numbers)}")
@@ -155,12 +155,15 @@ def _decode_field(field: Field, data: bytes, shares: int) -> Any:
     columns = list(zip(*split_shares(field, data, shares), strict=True))
     if any(share >= field.type.modulus for column in columns for share in column):
         raise ValueError(f"a stored {field.type} is out of range")
-    values: list[Any] = [
+    values = [
         sum(column) % field.type.modulus if _additive(field) else reduce(xor, column)
         for column in columns
     ]
     if field.signed:
         values = [signed(value, field.type.width) for value in values]
-    for size in reversed(field.shape):
-        values = [values[i : i + size] for i in range(0, len(values), size)]
-    return values if field.unsized else values[0]
+    outer = (len(values) // max(1, field.elements()),) if field.unsized else ()
+    return _nest(iter(values), (*outer, *field.shape))
+
+
+def _nest(values: Iterator[int], shape: Sequence[int]) -> Any:
+    return [_nest(values, shape[1:]) for _ in range(shape[0])] if shape else next(values)

@@ -49,7 +49,11 @@ def entry(export: ir.Export, unit: Unit, interface: Interface) -> Entry:
         table,
         list(pools.values()),
         [f"MASKC_POOL({pools[p][0]})" if p in pools else "{NULL, NULL, NULL}" for p in unit.pools],
-        [f"{p.length} > {_MAX_BYTES // p.argument.size(shares)}" for p in parameters if p.length],
+        [
+            f"{p.length} > {_MAX_BYTES // (p.argument.size(shares) or 1)}"
+            for p in parameters
+            if p.length
+        ],
         f"{status} = {call}" if export.function in unit.fallible else call,
         [(p.name, p.argument.size(shares)) for p in parameters if p.argument.access is Access.OUT],
     )

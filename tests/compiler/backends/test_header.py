@@ -28,7 +28,8 @@ FIELDS = {
     "mod3329": Field(("é",), Residue(3329), False, (3,), Kind.ARITH),
     f"mod{1 << 62}": Field(("errno",), Residue(1 << 62), False, (3,), Kind.ARITH),
 }
-KEY = Argument("new", Access.INOUT, tuple(FIELDS.values()), "Key")
+EMPTY = Field(("empty",), Word(64), False, (0, 2), Kind.PUBLIC)
+KEY = Argument("new", Access.INOUT, (*FIELDS.values(), EMPTY), "Key")
 HOSTILE = "*/ #error injected /* ??/\r#error again \\"
 
 

@@ -96,9 +96,10 @@ def test_struct_round_trip():
         Field(("tag",), Word(3), True, (), Kind.PUBLIC),
         Field(("s", "wide"), Word(100), False, (2,), Kind.ARITH),
         Field(("poly",), Residue(3329), False, (2, 2), Kind.ARITH),
+        Field(("empty",), Word(8), False, (2, 0), Kind.BOOLEAN),
     )
     key = Argument("key", Access.IN, fields, "Key")
-    value = {"tag": -4, "s.wide": [1 << 99, 5], "poly": [[1, 2], [3, 3328]]}
+    value = {"tag": -4, "s.wide": [1 << 99, 5], "poly": [[1, 2], [3, 3328]], "empty": [[], []]}
     data = marshal.encode(key, value, 3, random.Random(0))
     assert len(data) == 4 + 3 * 2 * 16 + 3 * 4 * 2
     assert marshal.decode(key, data, 3) == value

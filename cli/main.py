@@ -12,7 +12,9 @@ import os
 import sys
 import traceback
 from collections.abc import Sequence
+from concurrent.futures import BrokenExecutor
 from importlib import import_module
+from io import TextIOWrapper
 from textwrap import dedent, indent
 
 from maskc.cli.extras import missing_extra
@@ -45,6 +47,8 @@ _RECURSION_LIMIT = 20_000
 
 def main(argv: Sequence[str] | None = None) -> int:
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
+    if isinstance(sys.stdout, TextIOWrapper):  # A file's name need not be in the locale's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status = _dispatch(sys.argv[1:] if argv is None else argv)
         sys.stdout.flush()
@@ -99,8 +103,9 @@ def _report(error: Exception) -> int:
     if isinstance(error, OSError):
         where = f"{error.filename}: " if error.filename else ""
         return _fail(f"error: {where}{error.strerror or error}", ExitStatus.USAGE)
-    if isinstance(error, MemoryError):
-        return _fail("error: out of memory; try a lower --order or --jobs", ExitStatus.UNDECIDED)
+    if isinstance(error, MemoryError | BrokenExecutor):
+        cause = "out of memory" if isinstance(error, MemoryError) else "a worker process was killed"
+        return _fail(f"error: {cause}\n  help: try a lower --order or --jobs", ExitStatus.UNDECIDED)
     if isinstance(error, ModuleNotFoundError) and (install := missing_extra(error)):
         message = f"error: this needs `{error.name}`, which is not installed\n  help: {install}"
         return _fail(message, ExitStatus.USAGE)

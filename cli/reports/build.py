@@ -134,10 +134,10 @@ class BuildReport:
 
 
 def earlier_files(report: Path) -> list[str]:
-    """The spec's own files, according to the report of an earlier build, if there is one."""
+    """The spec's own sources, according to the report of an earlier build, if there is one."""
     with suppress(OSError, ValueError, LookupError, TypeError):
         names = json.loads(report.read_bytes())["files"]
-        return [name for name in names if name == report.stem + Path(name).suffix]
+        return [name for name in (f"{report.stem}.c", f"{report.stem}.S") if name in names]
     return []
 
 

@@ -10,7 +10,7 @@ from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.abi import Access
 from maskc.compiler.ir.ops import EFFECTS, SHIFTS, Op
-from maskc.compiler.ir.types import Kind
+from maskc.compiler.ir.types import Claim, Kind
 from maskc.verify.composition import nodes
 from maskc.verify.composition.demand import Rejection
 
@@ -205,12 +205,17 @@ def _check_refresh(function: ir.Function, s: ir.RefreshArray) -> None:
 
 def _check_isolation(function: ir.Function) -> None:
     uses: Counter[nodes.Wire] = Counter()
+    loaded: set[ir.Value] = set()
     for s in walk.statements(function.body):
         if isinstance(s, ir.RefreshArray) and s.isolated:
             _require(not uses[s.source], f"`{s.source.name}` is used before it is refreshed", s)
+        if isinstance(s, ir.Load):
+            loaded.add(s.result)
         uses.update(buffer for buffer, _ in walk.accesses(s))
-        for value in walk.used(s):
-            if value.isolated:
-                uses[value] += 1
-                fits = isinstance(s, ir.Apply) and uses[value] == 1
-                _require(fits, "an isolated wire may be used by one leaf only", s)
+        for value in (value for value in walk.used(s) if value.isolated):
+            uses[value] += 1
+            if not isinstance(s, ir.Apply) or uses[value] > 1:
+                raise Rejection("an isolated wire may be used by one leaf only", s.at)
+            # A result may overwrite this very buffer, so no demand on it may reach the buffer.
+            stops = s.gadget.claim in (Claim.SNI, Claim.MIMO_SNI)
+            _require(stops or value not in loaded, "an isolated input must go to an SNI leaf", s)

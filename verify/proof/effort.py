@@ -27,7 +27,7 @@ class Effort:
 
 QUICK = Effort(((4, QUICK_BUDGET // 4), (6, QUICK_BUDGET // 8)))
 """Of `compile`."""
-THOROUGH = Effort(((7, DEFAULT_BUDGET // 4),))
+THOROUGH = Effort(((4, 2 * QUICK_BUDGET), (5, 5 * QUICK_BUDGET), (7, DEFAULT_BUDGET // 4)))
 """Of `verify`."""
 
 

@@ -67,6 +67,7 @@ FLAWS = [
     ("does not cover all", lambda g, x: array_refresh(g, REFRESH, 3)),
     ("out of its scope", escaping),
     ("one leaf only", lambda g, x: g.xor(x, g.input(isolated=True))),
+    ("to an SNI leaf", lambda g, x: g.apply(LINEAR, g.input(isolated=True))),
     ("used before it is refreshed", used_before_refresh),
     ("for one share", lambda g, x: per_share(g, x, lambda p: ir.Apply(REFRESH, (p,), (p,)))),
     ("for one share", lambda g, x: per_share(g, x, lambda p: ir.Compute(Op.RANDOM, (p,), ()))),

@@ -5,7 +5,7 @@ from dataclasses import replace
 from maskc.compiler.ir.circuit import Circuit
 from maskc.compiler.ir.types import Claim
 from maskc.verify.leaf.claims import Rules
-from maskc.verify.leaf.encodings import Bits, Lanes, Words
+from maskc.verify.leaf.encodings import CARRYING, Bits, Lanes, Words
 from maskc.verify.leaf.judge import Judge
 from maskc.verify.leaf.meter import Exhausted, Meter
 from maskc.verify.leaf.model import Model
@@ -70,7 +70,9 @@ class _Checker:
                 return Verdict(Outcome.PROVED)
             return self._encoded(circuit, Bits if on_bits else Words)
         verdict = self._encoded(circuit, Words)
-        if verdict.outcome is Outcome.UNDECIDED and on_bits:
+        # Bit by bit, elimination sees through shifts and masks, but not through carries.
+        carries = any(s.op in CARRYING for s in circuit.body)
+        if verdict.outcome is Outcome.UNDECIDED and on_bits and not carries:
             return self._encoded(circuit, Bits)
         return verdict
 

@@ -10,7 +10,8 @@ from maskc.verify.leaf.identities import simplified
 from maskc.verify.leaf.terms import Algebra, Rows, Term
 
 _LANEWISE = BITWISE | {Op.COPY, Op.RANDOM}
-_ON_BITS = _LANEWISE | {Op.RESIZE, Op.EXTEND, Op.ADD, Op.SUB, Op.NEG, Op.SELECT}
+CARRYING = frozenset({Op.ADD, Op.SUB, Op.NEG})
+_ON_BITS = _LANEWISE | CARRYING | {Op.RESIZE, Op.EXTEND, Op.SELECT}
 
 
 class Words:

@@ -11,8 +11,8 @@ def simplified(algebra: Algebra, term: Term) -> Term:
     while term.is_sum:
         ring = ring_of(term)
         parts, offset = term.parts(ring)
-        compound = [(atom, factor) for atom, factor in parts.items() if atom.op is not None]
-        algebra.meter.spend(len(compound) ** 2 // 4)
+        compound = [(atom, factor) for atom, factor in parts.items() if len(atom.args) == 2]
+        algebra.meter.spend(len(compound) ** 2)
         for first, second in combinations(compound, 2):
             merged = _factored(algebra, ring, first, second)
             if merged is None and ring is Op.XOR:

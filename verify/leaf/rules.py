@@ -6,7 +6,6 @@ what the rows' distribution depends on, or gives the adversary more.
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from functools import cache, partial
 from itertools import product
 from math import gcd
 
@@ -44,7 +43,7 @@ class Prover:
     def __init__(self, algebra: Algebra) -> None:
         self._algebra = algebra
         self._spend = algebra.meter.spend
-        self._simplified = cache(partial(simplified, algebra))
+        self._simple: dict[Term, Term] = {}
         self._tags: dict[tuple[int, Scalar], Term] = {}
         self._equations: dict[tuple[Term, Term], Term] = {}
 
@@ -55,6 +54,15 @@ class Prover:
             rows = distinct([self._simplified(r) if r.nested & randoms else r for r in rest])
             if not variables_of(rows) & randoms or rows == rest:
                 return rows
+
+    def _simplified(self, term: Term) -> Term:
+        """Elimination and substitution bring together the atoms that Goubin's identity merges."""
+        if not term.nested or term.type.modulus == 2:
+            return term
+        if term not in self._simple:
+            rebuilt = self._algebra.with_args(term, [self._simplified(arg) for arg in term.args])
+            self._simple[term] = simplified(self._algebra, rebuilt)
+        return self._simple[term]
 
     def _eliminated(self, rows: Rows, randoms: int) -> Rows:
         """Gaussian elimination of the randoms that occur only in sums of one kind."""

@@ -247,14 +247,16 @@ class Algebra:
         if not term.variables & replaced:
             return term
         if term not in done:
-            assert term.op is not None
-            args = [self._rebuilt(arg, replaced, done) for arg in term.args]
-            if term.is_sum:
-                multiples = zip(args, term.coefficients, strict=True)
-                done[term] = self.sum(term.op, term.type, multiples, term.offset)
-            else:
-                done[term] = self.apply(term.op, term.type, args)
+            done[term] = self.with_args(term, [self._rebuilt(a, replaced, done) for a in term.args])
         return done[term]
+
+    def with_args(self, term: Term, args: Sequence[Term]) -> Term:
+        if term.op is None or tuple(args) == term.args:
+            return term
+        if term.is_sum:
+            multiples = zip(args, term.coefficients, strict=True)
+            return self.sum(term.op, term.type, multiples, term.offset)
+        return self.apply(term.op, term.type, args)
 
 
 def ring_of(term: Term) -> Op:

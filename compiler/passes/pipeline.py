@@ -20,6 +20,7 @@ from maskc.compiler.passes.operators import lower_operators
 from maskc.compiler.passes.refreshes import insert_refreshes
 from maskc.compiler.passes.sharings import choose_sharings
 from maskc.compiler.passes.simplify import simplify
+from maskc.compiler.passes.widen import widen
 
 Observer = Callable[[str, ir.Program], None]
 """Sees the program after each pass."""
@@ -39,6 +40,7 @@ def mask(spec: frontend.Spec, options: Options, observe: Observer = _ignore) -> 
         "conversions": lambda: expand_conversions(program, library),
         "bitslice": lambda: bitslice(program, options),
         "operators": lambda: lower_operators(program, library),
+        "widen": lambda: widen(program, options),
         "gates": lambda: cut_gates(program, options),
         "leaves": lambda: place_leaves(program, library),
         "refreshes": lambda: insert_refreshes(program, library),

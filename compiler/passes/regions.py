@@ -24,6 +24,15 @@ class Role(Enum):
     RESULT = "a scalar result"
 
 
+_LEAF_ROLES = {
+    Claim.PROBING: Role.PASSES,  # No refresh would make it compose, so none is spent on it.
+    Claim.NI: Role.STOPS,  # With the refresh that follows it.
+    Claim.SNI: Role.STOPS,
+    Claim.PINI: Role.PASSES,
+    Claim.MIMO_SNI: Role.JOINS,
+}
+
+
 @dataclass(eq=False)
 class Node:
     statement: ir.Statement
@@ -128,8 +137,7 @@ class Region:
                 return Role.PRODUCT if s.result.shares == self._shares else Role.PASSES
             return Role.STOPS if s.op is Op.RANDOM else Role.PASSES
         if isinstance(s, ir.Apply):
-            roles = {Claim.PINI: Role.PASSES, Claim.MIMO_SNI: Role.JOINS}
-            return roles.get(s.gadget.claim, Role.STOPS)
+            return _LEAF_ROLES[s.gadget.claim]
         return Role.STOPS if isinstance(s, ir.RefreshArray) else Role.PASSES
 
 

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from math import prod
+from math import comb, prod
 
 import numpy as np
 
+from maskc.verify.leaf.meter import Meter
 from maskc.verify.leaf.model import Unknown
 from maskc.verify.leaf.numeric import Array, evaluate, joined
 from maskc.verify.leaf.rules import Goal
@@ -32,18 +33,19 @@ class Question:
     def variables(self) -> int:
         return variables_of(self.rows + self.given)
 
-    def cheapest(self, suffices: Callable[[int], bool]) -> int:
+    def cheapest(self, suffices: Callable[[int], bool], meter: Meter) -> int:
         """Unknowns that suffice: a set that the goal accepts if any does, or else a smallest."""
         present = [u.variables for u in self.unknowns if u.variables & self.variables]
-        enough = (choice for choice in _unions(present) if suffices(choice))
+        enough = (choice for choice in _unions(present, meter) if suffices(choice))
         smallest = next(enough)
         if self.goal(smallest):
             return smallest
         return next((choice for choice in enough if self.goal(choice)), smallest)
 
 
-def _unions(sets: Sequence[int]) -> Iterator[int]:
+def _unions(sets: Sequence[int], meter: Meter) -> Iterator[int]:
     for size in range(len(sets) + 1):
+        meter.spend(comb(len(sets), size))
         yield from map(sum, combinations(sets, size))
 
 
@@ -83,7 +85,7 @@ def _needs_given(
         view = joined(given + known, shape)
         return len(np.unique(view)) == len(np.unique(joined([view, distribution], shape)))
 
-    return question.cheapest(suffices)
+    return question.cheapest(suffices, algebra.meter)
 
 
 def _cases(variables: Sequence[Term]) -> int:

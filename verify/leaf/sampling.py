@@ -51,7 +51,9 @@ class Sampler:
         ]
         if not question.given:
             return sum(changes)
-        return question.cheapest(lambda choice: all(choice & change for change in changes))
+        return question.cheapest(
+            lambda choice: all(choice & change for change in changes), self._algebra.meter
+        )
 
     def _experiments(
         self, question: Question, present: list[Unknown]

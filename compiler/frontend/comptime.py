@@ -121,10 +121,12 @@ class _ExactTranslator(_Translator):
         meaning = _TO_EXACT.get(s.op) if s.result.type == EXACT else None
         width, modulus = s.args[0].type.width, hex(s.result.type.modulus)
         yield f"{result} = " + (meaning or _MEANING[s.op]).format(a=a, b=b, c=c, w=width, m=modulus)
-        if s.op in (Op.MUL, Op.SHL):
+        if s.op in (Op.MUL, Op.SHL, Op.DIVS, Op.REMS):
+            largest = result if s.op in (Op.MUL, Op.SHL) else a
             message = f"this `int` has more than {limits.INT_BITS:,} bits"
-            refusal = self._refuse(s, message, "reduce it along the way")
-            yield f"if {result}.bit_length() > {limits.INT_BITS}: {refusal}"
+            yield f"if (bits := ({largest}).bit_length()) > 256:"
+            yield " steps -= bits * bits >> 14"  # Long multiplication takes quadratic time.
+            yield f" if bits > {limits.INT_BITS}: {self._refuse(s, message, 'reduce it sooner')}"
 
 
 def _spend(block: ir.Block) -> str:

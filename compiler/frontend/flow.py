@@ -28,7 +28,9 @@ class Guard:
 class Flow:
     """Appends plain IR to `block`. A place here has a draft's buffer and a rewritten index."""
 
-    def __init__(self) -> None:
+    def __init__(self, early: set[ir.Buffer]) -> None:
+        self.early = early
+        """Secret from their first write on, since nothing would gain from their being public."""
         self.twins = Twins()
         self.values: dict[ir.Value, ir.Value] = {}
         self.causes: dict[ir.Value | ir.Buffer, Cause] = {}
@@ -121,6 +123,7 @@ class Flow:
         whole: bool = False,
     ) -> None:
         """Readies the buffer for a write that is about to be made."""
+        secret |= buffer in self.early
         bit, stays_secret = self.twins.bit(buffer), self.is_secret(buffer) and not whole
         if secret and not whole:
             self.twins.promote(self.block, self.state, bit, at)

@@ -21,7 +21,7 @@ FIELDS = 1024
 UNROLLED = 1 << 14
 CALL_DEPTH = 100
 INSTANCES = 10_000
-EXPRESSIONS = 1_000_000
+EXPRESSIONS = 400_000
 """Expressions elaborated for one spec, after unrolling and specialisation."""
 STEPS = 100_000_000
 """Operations that one constant may take."""

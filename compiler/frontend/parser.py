@@ -21,6 +21,8 @@ _HABITS = {
     "mut": "write `var` for a variable that changes",
     "pub": "every item is visible to other modules; `export fn` makes a function callable from C",
     "loop": "write `while true { ... }`",
+    "inout": "`inout` is written on the parameter only, after its `:`",
+    "..": "a range is `low..high`, and excludes its end",
     "match": "write a chain of `if` and `else if`",
 }
 
@@ -96,6 +98,8 @@ def _unexpected(path: str, tokens: list[Token], position: int, accepted: set[str
         wanted, hint = "`;`", "end the statement with `;`"
     elif token.type in ("COMPARE", "LESS", "GREATER") and "AND_ALSO" in accepted:
         return InputError("comparisons cannot be chained", at, "join them with `&&`")
+    elif token == ";" and "EQUAL" in accepted and "PLUS" not in accepted:
+        hint = "give it a value from the start, like `var x: u32 = 0;`"
     elif ended:
         hint = "close every bracket, and finish the last item"
     hint = hint or f"write {wanted} here, or correct what comes before it"

@@ -31,8 +31,8 @@ class Edge:
 
 
 class Rewriter:
-    def __init__(self, call: Callable[["Rewriter", ir.Call], None]) -> None:
-        self.flow = Flow()
+    def __init__(self, flow: Flow, call: Callable[["Rewriter", ir.Call], None]) -> None:
+        self.flow = flow
         self.edges: dict[ir.Exit, list[Edge]] = {exit: [] for exit in ir.Exit}
         """The jumps out of the function, and out of the innermost loop."""
         self._call = call
@@ -184,7 +184,8 @@ class Rewriter:
         # Starting from what an earlier visit found keeps nested loops from taking exponential time.
         head = (flow.state | self._heads.get(s, State())).within(flow.live)
         while True:
-            self.edges = edges = {exit: [] for exit in ir.Exit}
+            self.edges = {exit: [] for exit in ir.Exit}
+            edges = self.edges
             with flow.nested(head) as body:
                 if self.run(s.body):
                     edges[ir.Exit.CONTINUE].append(Edge(body, flow.state))

@@ -86,6 +86,11 @@ def _specialised(specialiser: Specialiser, flow: Flow, s: ir.Call) -> ir.Functio
     guarded = tuple(i for i, _, arg in _written(draft, s) if flow.guards_of(arg.buffer))
     try:
         if not draft.sharewise or (not secrets and _is_plain_on_public(draft)):
+            callee = specialiser.function(draft, flags, guarded)
+            early = {
+                i for i, p, arg in _written(callee, s) if arg.buffer in flow.early and not p.secret
+            }
+            flags = tuple(flag or i in early for i, flag in enumerate(flags))
             return specialiser.function(draft, flags, guarded)
         callee = specialiser.entry(draft, {})
     except InputError as error:

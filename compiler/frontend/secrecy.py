@@ -1,19 +1,21 @@
 """Makes plain IR of drafts: one function for each secrecy of a draft's arguments."""
 
+from dataclasses import dataclass
 from functools import partial
 
 from maskc.compiler.frontend import rewrite_calls
-from maskc.compiler.frontend.flow import Guard, new_value
+from maskc.compiler.frontend.flow import Flow, Guard, new_value
 from maskc.compiler.frontend.refusals import Cause, refusal
 from maskc.compiler.frontend.rewrite import Edge, Rewriter
 from maskc.compiler.ir import nodes as ir
+from maskc.compiler.ir import walk
 from maskc.compiler.ir.abi import Access
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.source import Location
 from maskc.compiler.ir.types import BIT
 
 Flags = tuple[bool, ...]
-"""Whether each parameter of a draft is secret on entry."""
+"""Whether each parameter of a draft is secret on entry; for a result, whether it has to be."""
 
 
 class Specialiser:
@@ -21,6 +23,7 @@ class Specialiser:
         self.leaf = leaf
         self.effects: dict[ir.Function, tuple[str, Location] | None] = {}
         self._names = names
+        self._loaded: dict[ir.Function, set[ir.Buffer]] = {}
         self._functions: dict[tuple[ir.Function, Flags, tuple[int, ...]], ir.Function] = {}
         self._entries: dict[ir.Function, ir.Function] = {}
 
@@ -33,11 +36,11 @@ class Specialiser:
         """
         key = draft, secret, guarded
         if key not in self._functions:
-            instance = _Instance(self, draft, secret, guarded, {})
+            instance = _Instance(self, _Request(draft, secret, guarded), set())
             if (widened := instance.widened()) != secret:
                 self._functions[key] = self.function(draft, widened, guarded)
             else:
-                function = instance.finish(labelled=False)
+                function = instance.finish()
                 masked = any(param.secret for param in function.params)
                 self._functions[key] = self._named(function, "_masked" if masked else "")
         return self._functions[key]
@@ -46,10 +49,28 @@ class Specialiser:
         """A function whose parameters say how they are shared: an export's, or a gadget's."""
         if draft not in self._entries:
             secret = tuple(param.secret for param in draft.params)
-            function = _Instance(self, draft, secret, (), declared).finish(labelled=True)
+            function = _Instance(self, _Request(draft, secret, (), declared), set()).finish()
             function.sharewise, function.origin = draft.sharewise, draft.origin
             self._entries[draft] = self._named(function, "")
         return self._entries[draft]
+
+    def loaded(self, body: ir.Block) -> set[ir.Buffer]:
+        """The buffers whose contents are looked at, here or in a callee."""
+        found = set()
+        for s in walk.statements(body):
+            if isinstance(s, ir.Load):
+                found.add(s.place.buffer)
+            elif isinstance(s, ir.Call):
+                callee = s.function
+                if callee not in self._loaded:
+                    self._loaded[callee] = self.loaded(callee.body)
+                found |= {
+                    arg.buffer
+                    for param, arg in zip(callee.params, s.args, strict=True)
+                    if isinstance(arg, ir.Place)
+                    and (callee.origin or param in self._loaded[callee])
+                }
+        return found
 
     def _named(self, function: ir.Function, suffix: str) -> ir.Function:
         stem = function.name = function.name + suffix
@@ -61,23 +82,26 @@ class Specialiser:
         return function
 
 
+@dataclass(frozen=True)
+class _Request:
+    draft: ir.Function
+    secret: Flags
+    guarded: tuple[int, ...]
+    declared: dict[str, Location] | None = None
+    """Where the parameters are written, if their labels bind."""
+
+
 class _Instance:
     """One draft, rewritten for one secrecy of its arguments."""
 
-    def __init__(
-        self,
-        specialiser: Specialiser,
-        draft: ir.Function,
-        secret: Flags,
-        guarded: tuple[int, ...],
-        declared: dict[str, Location],
-    ) -> None:
-        self._specialiser, self._draft, self._secret = specialiser, draft, secret
-        rewriter = Rewriter(partial(rewrite_calls.call, specialiser))
-        self._flow = flow = rewriter.flow
+    def __init__(self, specialiser: Specialiser, request: _Request, early: set[ir.Buffer]) -> None:
+        self._specialiser, self._request = specialiser, request
+        self._draft = draft = request.draft
+        self._flow = flow = Flow(early)
+        rewriter = Rewriter(flow, partial(rewrite_calls.call, specialiser))
         for i, param in enumerate(draft.params):
-            self._enter(param, secret[i], declared)
-            if i in guarded and isinstance(param, ir.Buffer):
+            self._enter(param, request.secret[i], request.declared or {})
+            if i in request.guarded and isinstance(param, ir.Buffer):
                 condition = new_value(BIT, True, f"change_{param.name}")
                 cause = Cause(draft.at, "this is called under a secret condition")
                 flow.guards.append(Guard(condition, True, flow.twins.bit(param), cause, True))
@@ -110,14 +134,14 @@ class _Instance:
     def widened(self) -> Flags:
         return tuple(
             flag or (isinstance(p, ir.Buffer) and p.access is Access.INOUT and self._ends_secret(p))
-            for p, flag in zip(self._draft.params, self._secret, strict=True)
+            for p, flag in zip(self._draft.params, self._request.secret, strict=True)
         )
 
-    def finish(self, labelled: bool) -> ir.Function:
-        flow, draft = self._flow, self._draft
+    def finish(self) -> ir.Function:
+        flow, draft, labelled = self._flow, self._draft, self._request.declared is not None
         params: list[ir.Value | ir.Buffer] = []
         body: ir.Block = []
-        for param, secret in zip(draft.params, self._secret, strict=True):
+        for param, secret in zip(draft.params, self._request.secret, strict=True):
             if isinstance(param, ir.Value):
                 params.append(flow.values[param])
             else:
@@ -129,6 +153,10 @@ class _Instance:
             if labelled:
                 params[-1].kind = param.kind
         body += flow.block
+        # Such an array would take memory twice, only to be filled or ignored by a public callee.
+        wanted = self._specialiser.loaded(body) | {p for p in params if isinstance(p, ir.Buffer)}
+        if not flow.early and (early := flow.twins.needlessly_public(body, wanted)):
+            return _Instance(self._specialiser, self._request, early).finish()
         flow.twins.finish(body, params)
         _drop_last_return(body)
         params += [guard.condition for guard in flow.guards]

@@ -68,13 +68,20 @@ class Twins:
             self.get(buffer, True)
             block.insert(position, _Promotion(buffer, at=at))
 
+    def needlessly_public(self, body: ir.Block, wanted: set[ir.Buffer]) -> set[ir.Buffer]:
+        """The promoted arrays whose public twin is not `wanted`, but is passed to a call."""
+        statements = list(walk.statements(body))
+        passed = {b for s in statements if isinstance(s, ir.Call) for b, _ in walk.accesses(s)}
+        promoted = {s.buffer for s in statements if isinstance(s, _Promotion)}
+        passed -= wanted
+        return {b for b in promoted if b.length != 1 and self.get(b, False) in passed}
+
     def finish(self, body: ir.Block, params: list[ir.Value | ir.Buffer]) -> None:
         """Drops each twin that is not used, and merges a public one that is only ever promoted."""
         statements = list(walk.statements(body))
         needed = {p for p in params if isinstance(p, ir.Buffer)}
-        needed |= {
-            b for s in statements if not isinstance(s, ir.Store) for b, _ in walk.accesses(s)
-        }
+        others = (s for s in statements if not isinstance(s, ir.Store))
+        needed |= {buffer for s in others for buffer, _ in walk.accesses(s)}
         promoted = {s.buffer for s in statements if isinstance(s, _Promotion)}
         merged = {self.get(b, False): self.get(b, True) for b in promoted}
         merged = {public: secret for public, secret in merged.items() if public not in needed}

@@ -100,7 +100,8 @@ def test_in_a_body(body, message):
         ("export fn f(x: inout public u8, s: secret u8) { x = $s; }", "a public `inout` parameter"),
         ("export fn f(x: inout public [u8], s: secret u8) { x[0] = $s; }", "a public `inout`"),
         (
-            "fn g(x: inout [u8], y: inout u8) {} export fn f(a: inout secret [u8; 2]) { $g(a, a[1]); }",
+            "fn g(x: inout [u8], y: inout u8) {}"
+            "export fn f(a: inout secret [u8; 2]) { $g(a, a[1]); }",
             "two `inout` arguments overlap",
         ),
         (

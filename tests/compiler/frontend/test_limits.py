@@ -29,6 +29,9 @@ TOO_LARGE = {
     "this `int` has more than": export(
         "C", "fn g() -> int { var n = 3; while true { n *= n; } } const C = g();"
     ),
+    "steps at compile time": export(
+        "C", "fn g(n: int) -> int { while n * n / n > 0 { } 0 } const C = g(1 << 8000);"
+    ),
     "fields": export(
         "let t: T30 = x; x",
         "type T0 = u8;" + "".join(f"type T{i + 1} = (T{i}, T{i});" for i in range(30)),

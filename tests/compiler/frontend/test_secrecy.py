@@ -55,6 +55,17 @@ def test_an_array_of_constants_that_gets_secrets_is_one_buffer():
     assert run(spec, 1) == 11
 
 
+def test_an_array_that_a_callee_only_fills_or_ignores_is_one_buffer():
+    spec = loaded("""struct K { a: [u8; 3], n: u8 }
+        fn new(n: u8) -> K { K { a: [n; 3], n } }
+        fn count(k: inout K) { k.n += 1; }
+        export fn f(s: secret u8, p: public u8) -> (secret u8, public u8) {
+            var k = new(p);  count(k);  k.a[0] = s;  (k.a[0] + k.a[2], k.n) }""")
+    arrays = [s.buffer for s in statements(spec, ir.Declare) if s.buffer.length == 3]
+    assert [buffer.secret for buffer in arrays] == [True]
+    assert run(spec, 1, 5) == (6, 6)
+
+
 def test_a_function_exists_once_for_each_secrecy():
     spec = loaded("""export fn g(x: secret u8) -> secret u8 is sni { x + 1 }
         export fn f(s: secret u8, p: public u8) -> secret u8 { g(s) + g(p) + g(s) + g(p) }""")
@@ -145,9 +156,12 @@ class Program:
 def test_random_programs_agree_with_python(seed):
     program = Program(seed)
     text, lines = program.block(3, True, False)
+    save = "out[0] = x; out[1] = y; out[2..6] = a; out[6..] = b;"
     spec = loaded(f"""{Program.HELPERS}
-        fn g(x: inout u8, y: inout u8, a: inout [u8; 4], b: inout [u8; 4], s: u8, p: u8, k: u8) {text}
-        export fn f(s: secret u8, p: public u8) -> (secret u8, secret u8, secret [u8; 4], secret [u8; 4]) {{
+        fn g(x: inout u8, y: inout u8, a: inout [u8; 4], b: inout [u8; 4], s: u8, p: u8, k: u8)
+            {text}
+        export fn f(s: secret u8, p: public u8)
+            -> (secret u8, secret u8, secret [u8; 4], secret [u8; 4]) {{
             var (x, y, a, b) = (p, s, [p, 1, 2, 3], [4, 5, {"s" if seed % 2 else "p"}, 7]);
             g(x, y, a, b, s, p, 77);
             return (x, y, a, b);
@@ -155,8 +169,8 @@ def test_random_programs_agree_with_python(seed):
         export fn local(s: secret u8, p: public u8, out: inout secret [u8; 10]) {{
             var (x, y, a, b) = (p, s, [p, 1, 2, 3], [4, 5, {"s" if seed % 2 else "p"}, 7]);
             let k = 77u8;
-            {text.replace("return;", "out[0] = x; out[1] = y; out[2..6] = a; out[6..] = b; return;")}
-            out[0] = x; out[1] = y; out[2..6] = a; out[6..] = b;
+            {text.replace("return;", f"{save} return;")}
+            {save}
         }}""")
     scope = {}
     exec("\n".join(["def g(x, y, a, b, s, p, k):", *lines, "  return x, y, a, b"]), scope)

@@ -39,7 +39,9 @@ fn transformed(v: [[i16; N]; TERMS]) -> lifted.Vector {
 export fn product(
     a: public [[i16; N]; TERMS], s: public [[i16; N]; TERMS], addend: public [u<BITS>; N]
 ) -> public [u<BITS>; N] {
-    return lifted.inner_product(transformed(a), transformed(s), addend);
+    var f = lifted.inner_product(transformed(a), transformed(s));
+    lifted.finish(f, addend);
+    return lifted.low_bits(f);
 }
 """
 

@@ -8,6 +8,7 @@ Only the chosen one is imported.
 """
 
 import argparse
+import gc
 import os
 import sys
 import traceback
@@ -42,11 +43,14 @@ _EXAMPLES = """
 _STATUSES = "exit status: 0 success; 1 insecure, wrong or stale; 2 bad input or usage; 3 undecided"
 
 # Passes recurse over nested blocks and chains of calls, whose depth the frontend limits.
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000
+"""The IR has few cycles, and looking for them at the default pace takes a third of the time."""
 _RECURSION_LIMIT = 20_000
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     if isinstance(sys.stdout, TextIOWrapper):  # A file's name need not be in the locale's encoding.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

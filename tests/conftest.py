@@ -1,7 +1,10 @@
+import gc
 import os
 from pathlib import Path
 
 import pytest
+
+gc.set_threshold(500_000)
 
 
 @pytest.fixture(scope="session")

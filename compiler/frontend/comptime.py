@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from maskc.compiler.frontend import limits
 from maskc.compiler.frontend.emitter import EXACT, FALSE, MISFIT
 from maskc.compiler.ir import nodes as ir
-from maskc.compiler.ir.interpreter import Argument, Interpreter, _Translator
+from maskc.compiler.ir.interpreter import Argument, Interpreter, Translator
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.source import InputError, Location
 from maskc.compiler.ir.types import Status
@@ -78,7 +78,7 @@ class Evaluator(Interpreter):
             raise InputError(message, at, "check its base case, or write a loop") from None
 
 
-class _ExactTranslator(_Translator):
+class _ExactTranslator(Translator):
     def lines(self, name: str) -> Iterator[str]:
         head, *body = super().lines(name)
         yield from (head, " global steps", f" {_spend(self._function.body)}", *body)

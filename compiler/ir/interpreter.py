@@ -38,7 +38,7 @@ class Interpreter:
     def compiled(self, function: ir.Function) -> str:
         if function not in self._compiled:
             self._compiled[function] = name = f"f{len(self._compiled)}"
-            exec("\n".join(_Translator(self, function).lines(name)), self.scope)
+            exec("\n".join(Translator(self, function).lines(name)), self.scope)
         return self._compiled[function]
 
     def held(self, item: object) -> str:
@@ -48,7 +48,7 @@ class Interpreter:
         return name
 
 
-class _Translator:
+class Translator:
     """A buffer parameter is a list and the position where it starts."""
 
     def __init__(self, interpreter: Interpreter, function: ir.Function) -> None:

@@ -10,6 +10,10 @@ from maskc.compiler.ir.types import Scalar
 class Op(Enum):
     """Operands have the result's type unless a comment says otherwise."""
 
+    __hash__ = (
+        object.__hash__
+    )  # Enum's own is slow, and the passes look operations up all the time.
+
     COPY = "copy"
     # On words and residues.
     ADD = "add"

@@ -53,6 +53,8 @@ def storage_bytes(scalar: Scalar) -> int:
 class Kind(Enum):
     """How a value is held. SECRET is a secret whose sharing is not chosen yet, or one share."""
 
+    __hash__ = object.__hash__
+
     PUBLIC = "public"
     SECRET = "secret"
     BOOLEAN = "boolean"

@@ -6,20 +6,27 @@ from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.abi import Access
 
 
+_NESTING = frozenset({ir.For, ir.Loop, ir.Group, ir.If})
+_OPERATIONS = (ir.Compute, ir.Apply)
+_TOUCHING = frozenset({ir.Load, ir.Store, ir.RefreshArray, ir.Call})
+
+
 def children(statement: ir.Statement) -> tuple[ir.Block, ...]:
+    if type(statement) not in _NESTING:
+        return ()
     if isinstance(statement, ir.For | ir.Loop | ir.Group):
         return (statement.body,)
-    if isinstance(statement, ir.If):
-        return (statement.then, statement.otherwise)
-    return ()
+    assert isinstance(statement, ir.If)
+    return (statement.then, statement.otherwise)
 
 
 def statements(block: Iterable[ir.Statement]) -> Iterator[ir.Statement]:
     """Every statement, nested ones too, in program order."""
     for statement in block:
         yield statement
-        for child in children(statement):
-            yield from statements(child)
+        if type(statement) in _NESTING:
+            for child in children(statement):
+                yield from statements(child)
 
 
 def blocks(block: ir.Block) -> Iterator[ir.Block]:
@@ -31,7 +38,7 @@ def blocks(block: ir.Block) -> Iterator[ir.Block]:
 
 
 def defined(statement: ir.Statement) -> tuple[ir.Value, ...]:
-    if isinstance(statement, ir.Compute | ir.Apply):
+    if isinstance(statement, _OPERATIONS):
         return statement.results
     if isinstance(statement, ir.Load | ir.Draw):
         return (statement.result,)
@@ -85,11 +92,16 @@ def accesses(statement: ir.Statement) -> Iterator[tuple[ir.Buffer, Access]]:
 
 
 def written(block: Iterable[ir.Statement]) -> set[ir.Buffer]:
-    return {b for s in statements(block) for b, access in accesses(s) if access is not Access.IN}
+    return _accessed(block, other_than=Access.IN)
 
 
 def read(block: Iterable[ir.Statement]) -> set[ir.Buffer]:
-    return {b for s in statements(block) for b, access in accesses(s) if access is not Access.OUT}
+    return _accessed(block, other_than=Access.OUT)
+
+
+def _accessed(block: Iterable[ir.Statement], other_than: Access) -> set[ir.Buffer]:
+    touching = (s for s in statements(block) if type(s) in _TOUCHING)
+    return {b for s in touching for b, access in accesses(s) if access is not other_than}
 
 
 def free(block: ir.Block) -> list[ir.Value | ir.Buffer]:

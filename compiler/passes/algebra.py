@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from maskc.compiler.ir import nodes as ir
-from maskc.compiler.ir.ops import Op, signed
+from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import BIT, INDEX, Kind, Scalar, Word
 
 if TYPE_CHECKING:
@@ -49,13 +49,22 @@ def _with_constant(out: Emitter, value: ir.Value, op: Op) -> tuple[ir.Value, int
     return (args[0], args[1].bits) if args and isinstance(args[1], ir.Const) else None
 
 
-def split_constant(out: Emitter, value: ir.Value) -> tuple[ir.Value | None, int]:
-    """`value` as a variable part plus a signed constant."""
+def split_constant(out: Emitter, value: ir.Value, depth: int = 6) -> tuple[ir.Value, int]:
+    """An index as a variable part plus a constant, so that neighbours share the variable part."""
     if isinstance(value, ir.Const):
-        return None, signed(value.bits, value.type.width)
-    if inner := _with_constant(out, value, Op.ADD):
-        return inner[0], signed(inner[1], value.type.width)
-    return value, 0
+        return ir.const(value.type, 0), value.bits
+    made = out.definition(value)
+    if made is None or depth == 0 or made.op not in (Op.ADD, Op.SUB, Op.MUL, Op.SHL):
+        return value, 0
+    (a, offset), b = split_constant(out, made.args[0], depth - 1), made.args[1]
+    if made.op in (Op.ADD, Op.SUB):
+        b, other = split_constant(out, b, depth - 1)
+        offset += other if made.op is Op.ADD else -other
+    elif isinstance(b, ir.Const):
+        offset *= b.bits if made.op is Op.MUL else 1 << b.bits
+    else:
+        return value, 0
+    return out.op(made.op, value.type, a, b), offset
 
 
 def _has_bits(*values: ir.Value) -> bool:
@@ -71,11 +80,6 @@ def _add(out: Emitter, op: Op, a: ir.Value, b: ir.Value) -> Result:
         return a
     if _has_bits(a, b) and a.type == BIT:
         return out.binary(Op.XOR, a, b)
-    if _is_index(a, b) and not isinstance(b, ir.Const):
-        # Constants move outwards, where they become the offsets of places.
-        for x, y in ((a, b), (b, a)):
-            if inner := _with_constant(out, x, Op.ADD):
-                return out.binary(Op.ADD, out.binary(Op.ADD, inner[0], y), inner[1])
     if isinstance(b, ir.Const) and (inner := _with_constant(out, a, Op.ADD)):
         return out.binary(Op.ADD, inner[0], inner[1] + b.bits)
     return None
@@ -93,10 +97,8 @@ def _subtract(out: Emitter, op: Op, a: ir.Value, b: ir.Value) -> Result:
     if (terms := operands(out, a, Op.ADD)) and b in terms:
         return terms[1 - terms.index(b)]
     if _is_index(a, b):
-        if inner := _with_constant(out, a, Op.ADD):
-            return out.binary(Op.ADD, out.binary(Op.SUB, inner[0], b), inner[1])
-        if inner := _with_constant(out, b, Op.ADD):
-            return out.binary(Op.ADD, out.binary(Op.SUB, a, inner[0]), -inner[1])
+        (x, above), (y, below) = split_constant(out, a), split_constant(out, b)
+        return ir.const(a.type, above - below) if x is y else None
     return None
 
 
@@ -110,11 +112,8 @@ def _negate(out: Emitter, op: Op, a: ir.Value) -> Result:
 def _multiply(out: Emitter, op: Op, a: ir.Value, b: ir.Value) -> Result:
     if constant(b) in (0, 1):
         return a if constant(b) else b
-    if isinstance(a.type, Word) and isinstance(b, ir.Const):
-        if b.bits.bit_count() == 1:
-            return out.shift(Op.SHL, a, b.bits.bit_length() - 1)
-        if _is_index(a) and (inner := _with_constant(out, a, Op.ADD)):
-            return out.binary(Op.ADD, out.binary(Op.MUL, inner[0], b), inner[1] * b.bits)
+    if isinstance(a.type, Word) and isinstance(b, ir.Const) and b.bits.bit_count() == 1:
+        return out.shift(Op.SHL, a, b.bits.bit_length() - 1)
     return None
 
 
@@ -160,8 +159,6 @@ def _shift(out: Emitter, op: Op, a: ir.Value, amount: ir.Value) -> Result:
         return out.shift(op, a, by)
     if inner := _with_constant(out, a, op):
         return out.shift(op, inner[0], inner[1] + by)
-    if op is Op.SHL and _is_index(a) and (inner := _with_constant(out, a, Op.ADD)):
-        return out.binary(Op.ADD, out.shift(op, inner[0], by), inner[1] << by)
     inner = _with_constant(out, a, Op.SHL) if op is Op.SHR else None
     if inner and out.facts(inner[0]).maybe << inner[1] < a.type.modulus:
         return out.shift(Op.SHL if inner[1] > by else Op.SHR, inner[0], abs(inner[1] - by))

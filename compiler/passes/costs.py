@@ -56,10 +56,15 @@ def on_words(s: ir.Compute, shares: int) -> int:
     return adders * adder(shares, width)
 
 
-def trips(loop: ir.For) -> int | None:
+def steps(loop: ir.For) -> range | None:
     if isinstance(loop.start, ir.Const) and isinstance(loop.stop, ir.Const):
-        return max(signed(loop.stop.bits, 32) - signed(loop.start.bits, 32), 0)
+        return range(signed(loop.start.bits, 32), signed(loop.stop.bits, 32))
     return None
+
+
+def trips(loop: ir.For) -> int | None:
+    counted = steps(loop)
+    return None if counted is None else len(counted)
 
 
 def is_sharewise(s: ir.Compute) -> bool:

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
-from maskc.compiler.ir.abi import Access
 from maskc.compiler.ir.ops import Op
+from maskc.compiler.passes.returns import jumps
 
 
 def remove_dead_code(function: ir.Function, overwritten_stores: bool = True) -> None:
@@ -51,8 +51,10 @@ class _Sweep:
                 continue
             kept.append(s)
             self._live.update(walk.used(s))
+            if isinstance(s, ir.Compute):
+                continue
             self._accessed.update(buffer for buffer, _ in walk.accesses(s))
-            if _may_leave(s):
+            if jumps([s]):
                 for buffer in unread.keys() - local:
                     del unread[buffer]
             self._step_back(s, unread)
@@ -72,7 +74,7 @@ class _Sweep:
                 return s.buffer in self._accessed
             case ir.For() | ir.Loop() | ir.If():
                 children = walk.children(s)
-                wanted = walk.read([s]) if not _may_leave(s) else unread.keys()
+                wanted = walk.read([s]) if not jumps([s]) else unread.keys()
                 dead = [b for b, state in unread.items() if state.live == set() and b not in wanted]
                 for child in children:
                     child[:] = self.block(child, {buffer: _Unread(set()) for buffer in dead})
@@ -94,36 +96,6 @@ class _Sweep:
                 state.live = set()
             elif state.live and s.place.index is None:
                 state.live.discard(s.place.offset)
-        elif not isinstance(s, ir.Compute):
-            for buffer in _wholly_written(s):
-                unread[buffer] = _Unread(set())
+        else:
             for buffer in walk.read([s]):
                 unread.pop(buffer, None)
-
-
-def _may_leave(s: ir.Statement) -> bool:
-    return any(isinstance(inner, ir.Jump) for inner in walk.statements([s]))
-
-
-def _wholly_written(s: ir.Statement) -> list[ir.Buffer]:
-    if isinstance(s, ir.Call):
-        return [
-            arg.buffer
-            for param, arg in zip(s.function.params, s.args, strict=True)
-            if isinstance(param, ir.Buffer)
-            and isinstance(arg, ir.Place)
-            and param.access is Access.OUT
-            and param.length is not None
-            and param.length == arg.buffer.length
-        ]
-    if isinstance(s, ir.For) and not _may_leave(s):
-        start, stop = s.start, s.stop
-        if isinstance(start, ir.Const) and isinstance(stop, ir.Const) and start.bits == 0:
-            stores = (inner.place for inner in s.body if isinstance(inner, ir.Store))
-            return [
-                place.buffer
-                for place in stores
-                if place == ir.Place(place.buffer, 0, s.counter)
-                and place.buffer.length == stop.bits
-            ]
-    return []

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
-from maskc.compiler.ir.ops import Op
+from maskc.compiler.ir.ops import EFFECTS, Op
 from maskc.compiler.ir.types import Word, storage_bytes
 
 Demand = dict[ir.Value, int]
@@ -22,6 +22,9 @@ def use_counts(block: ir.Block) -> Counter[ir.Value]:
 def demanded_bits(block: ir.Block) -> Demand:
     demand: Demand = {}
     for s in reversed(list(walk.statements(block))):
+        results = walk.defined(s)
+        if isinstance(s, ir.Compute) and s.op not in EFFECTS and demand.keys().isdisjoint(results):
+            continue
         used = walk.used(s)
         needs: tuple[int, ...] = ()
         if isinstance(s, ir.Compute) and len(s.results) == 1 and not s.pinned:

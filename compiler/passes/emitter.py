@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
-from maskc.compiler.ir.ops import COMMUTATIVE, EFFECTS, Op, evaluator, signed
+from maskc.compiler.ir.ops import BITWISE, COMMUTATIVE, EFFECTS, Op, evaluator, signed
 from maskc.compiler.ir.source import NOWHERE
 from maskc.compiler.ir.types import (
     BIT,
@@ -39,7 +39,8 @@ def hull(values: Iterable[ir.Value]) -> range:
 
 
 class Emitter:
-    """`shares` is what a loaded wire occupies; it is empty outside the gadget graph.
+    """`shares` is what a loaded wire occupies; it is empty outside the gadget graph, where a
+    secret is just Kind.SECRET.
 
     New secrets take `label`. While `pinned`, an operation is never combined with another.
     """
@@ -82,6 +83,8 @@ class Emitter:
         self, op: Op, scalar: Scalar, *args: ir.Value, kind: Kind | None = None, name: str = ""
     ) -> ir.Value:
         """The result is held like the last secret operand, unless `kind` says otherwise."""
+        if self.pinned and op in BITWISE and all(arg.kind is Kind.SECRET for arg in args):
+            return self._verbatim(op, scalar, args, name)
         if op in COMMUTATIVE and isinstance(args[0], ir.Const):
             args = args[::-1]
         secret = next((arg for arg in reversed(args) if arg.kind is not Kind.PUBLIC), None)
@@ -92,6 +95,8 @@ class Emitter:
             bits = [arg.bits for arg in args if isinstance(arg, ir.Const)]
             if len(bits) == len(args) and not (op in algebra.DIVISIONS and bits[1] == 0):
                 return ir.const(scalar, evaluator(op, scalar, args[0].type, len(args))(*bits))
+        elif not self.shares:
+            kind = Kind.SECRET
         elif kind is None:
             additive = secret.kind is Kind.BOOLEAN and isinstance(scalar, Residue)
             kind = Kind.ARITH if additive else secret.kind
@@ -111,9 +116,16 @@ class Emitter:
             self._expressions[key] = value
         return value
 
+    def _verbatim(self, op: Op, scalar: Scalar, args: tuple[ir.Value, ...], name: str) -> ir.Value:
+        """Most of a masked program is the gates of leaves, in which there is nothing to fold."""
+        value = ir.Value(scalar, Kind.SECRET, name, label=self.label)
+        self.block.append(ir.Compute(op, (value,), args, True, at=self.at))
+        return value
+
     def fresh(self, scalar: Scalar, kind: Kind, name: str = "") -> ir.Value:
         if kind is Kind.PUBLIC:
             return ir.Value(scalar, kind, name)
+        kind = kind if self.shares else Kind.SECRET
         return ir.Value(scalar, kind, name, self.shares, label=self.label)
 
     def _new(
@@ -179,8 +191,9 @@ class Emitter:
             position = self.binary(Op.ADD, base.index, position) if position else base.index
         if position is not None:
             position, constant = algebra.split_constant(self, position)
-            offset += constant
-        return ir.Place(base.buffer, signed(offset % INDEX.modulus, 32), position)
+            offset += constant + (algebra.constant(position) or 0)
+        variable = None if isinstance(position, ir.Const) else position
+        return ir.Place(base.buffer, signed(offset % INDEX.modulus, 32), variable)
 
     def load(self, place: ir.Place, scalar: Scalar, span: int = 1, name: str = "") -> ir.Value:
         buffer = place.buffer

@@ -9,7 +9,7 @@ from maskc.compiler.ir.ops import SHIFTS
 from maskc.compiler.ir.types import storage_bytes
 from maskc.compiler.passes import costs
 from maskc.compiler.passes.algebra import DIVISIONS
-from maskc.compiler.passes.returns import returns_early
+from maskc.compiler.passes.returns import jumps, returns_early
 
 _SMALL_FUNCTION = 48
 _SMALL_LOCALS = 256
@@ -36,7 +36,7 @@ class Policy:
         return self.calls[callee] == 1 and locals_ <= _SMALL_LOCALS and not arrays
 
     def unrolls(self, loop: ir.For, trips: int) -> bool:
-        if any(isinstance(s, ir.Jump) for s in walk.statements(loop.body)):
+        if jumps(loop.body):
             return trips == 0
         if trips <= 1:
             return True
@@ -55,7 +55,7 @@ class Everything(Policy):
         return not (callee.claim or callee.origin or returns_early(callee))
 
     def unrolls(self, loop: ir.For, trips: int) -> bool:
-        return not any(isinstance(s, ir.Jump) for s in walk.statements(loop.body))
+        return not jumps(loop.body)
 
 
 def _bytes(buffer: ir.Buffer) -> int:

@@ -9,11 +9,14 @@ from maskc.compiler.passes.bitslice import bitslice
 from maskc.compiler.passes.conversions import expand_conversions
 from maskc.compiler.passes.entries import prepare
 from maskc.compiler.passes.expand import Grouped, expand
+from maskc.compiler.passes.fills import remove_dead_fills
 from maskc.compiler.passes.gates import cut_gates
 from maskc.compiler.passes.leaves import place_leaves
 from maskc.compiler.passes.legalise.limbs import split_limbs
+from maskc.compiler.passes.legalise.loops import unroll_short_loops
 from maskc.compiler.passes.legalise.pools import reserve_randoms
 from maskc.compiler.passes.legalise.residues import lower_residues
+from maskc.compiler.passes.legalise.spans import merge_spans
 from maskc.compiler.passes.legalise.words import lower_words
 from maskc.compiler.passes.library import Library
 from maskc.compiler.passes.operators import lower_operators
@@ -36,6 +39,7 @@ def mask(spec: frontend.Spec, options: Options, observe: Observer = _ignore) -> 
     observe("entries", program)
     passes: dict[str, Callable[[], None]] = {
         "simplify": lambda: simplify(program),
+        "fills": lambda: remove_dead_fills(program),
         "sharings": lambda: choose_sharings(program),
         "conversions": lambda: expand_conversions(program, library),
         "bitslice": lambda: bitslice(program, options),
@@ -61,6 +65,8 @@ def lower(
         "residues": lower_residues,
         "words": lower_words,
         "limbs": split_limbs,
+        "loops": unroll_short_loops,
+        "spans": merge_spans,
         "pools": reserve_randoms,
     }
     for name, run in passes.items():

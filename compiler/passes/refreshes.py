@@ -2,6 +2,7 @@
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
+from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import Claim, Kind
 from maskc.compiler.options import Strategy
 from maskc.compiler.passes.boundary import Boundary
@@ -67,6 +68,7 @@ def _carry_out(plan: Plan, region: Region, block: ir.Block, library: Library) ->
         if operands:
             _replace_operands(s, operands)
         if isinstance(s, ir.Compute) and is_product(s):
+            assert (s.op is Op.AND) == (s.result.kind is Kind.BOOLEAN)
             gadget = library.product(s.result.kind, s.result.type, pini=node not in plan.sni)
             s = applied(gadget, s.result, s.args, s.at)
         new.append(s)

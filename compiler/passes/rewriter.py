@@ -87,17 +87,17 @@ class Rewriter:
                 raise TypeError(s)
 
     def compute(self, s: ir.Compute) -> None:
-        out, args = self.out, [self.value(arg) for arg in s.args]
-        out.label, out.pinned = s.result.label, s.pinned
+        out, args, old = self.out, [self.value(arg) for arg in s.args], s.results[0]
+        out.label, out.pinned = old.label, s.pinned
         if len(s.results) > 1:
             self.values.update(
                 zip(s.results, out.several(s.op, len(s.results), *args), strict=True)
             )
         elif s.pinned:
             result = args[0] if s.op is Op.COPY else self.operation(s, args)
-            self.values[s.result] = out.relabelled(result, s.result.kind)
+            self.values[old] = out.relabelled(result, old.kind)
         else:
-            self.values[s.result] = self.operation(s, args)
+            self.values[old] = self.operation(s, args)
         out.pinned = False
 
     def operation(self, s: ir.Compute, args: list[ir.Value]) -> ir.Value:
@@ -132,12 +132,7 @@ class Rewriter:
         self.statements(s.function.body)
 
     def apply(self, s: ir.Apply) -> None:
-        results = tuple(
-            replace(result, shares=result.shares or self.out.shares)
-            if result.secret
-            else replace(result)
-            for result in s.results
-        )
+        results = tuple(self.out.fresh(old.type, old.kind, old.name) for old in s.results)
         self.values.update(zip(s.results, results, strict=True))
         self.out.emit(ir.Apply(s.gadget, results, tuple(map(self.value, s.args)), s.reason))
 

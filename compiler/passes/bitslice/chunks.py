@@ -135,7 +135,7 @@ class Chunks(Rewriter):
         for value in dict.fromkeys(used):
             if isinstance(value, ir.Const) or value in self._planes or phases.is_sliced(value):
                 continue
-            live = phases.demand[value] & phases.facts(value).maybe
+            live = phases.demand.get(value, 0) & phases.facts(value).maybe
             self._planes[value] = self._circuits.constant(0, value.type.width)
             source = phases.definitions.get(value)
             if isinstance(source, ir.Compute) and source.op is Op.RELABEL:
@@ -263,7 +263,7 @@ class Chunks(Rewriter):
             users = [s for s in words if value in walk.used(s)]
             if not users:
                 continue
-            planes = self._planes[value][: phases.demand[value].bit_length() or 1]
+            planes = self._planes[value][: phases.demand.get(value, 0).bit_length() or 1]
             self._extends[value] = _significant(planes, self._circuits.zero)
             if place := self._stored_directly(users):
                 self._done.update(users)

@@ -9,6 +9,7 @@ from maskc.compiler.ir.abi import Access
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import BIT, INDEX, Kind, Residue, Share
 from maskc.compiler.passes.emitter import Emitter, index
+from maskc.compiler.passes.returns import jumps
 from maskc.compiler.passes.rewriter import Rewriter
 
 _TERMS = frozenset({Op.XOR, Op.ADD, Op.SUB, Op.COPY, Op.SELECT})
@@ -52,10 +53,10 @@ class Linearity:
         return self._functions[function]
 
     def loop(self, s: ir.Statement) -> bool:
-        inner = list(walk.statements([s]))
-        returns = any(isinstance(t, ir.Jump) and t.exit is ir.Exit.RETURN for t in inner)
-        secrets = any(buffer.secret for t in inner for buffer, _ in walk.accesses(t))
-        return isinstance(s, ir.For | ir.Loop) and secrets and not returns and self._block([s])
+        if not isinstance(s, ir.For | ir.Loop):
+            return False
+        secrets = any(buffer.secret for buffer in walk.read([s]) | walk.written([s]))
+        return secrets and not jumps([s]) and self._block([s])
 
     def _block(self, block: ir.Block) -> bool:
         inner = list(walk.statements(block))

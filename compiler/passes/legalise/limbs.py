@@ -8,7 +8,6 @@ from maskc.compiler.ir.ops import BITWISE, Op
 from maskc.compiler.ir.types import INDEX, Residue, Scalar, Word, storage_bytes
 from maskc.compiler.options import Options
 from maskc.compiler.passes import facts
-from maskc.compiler.passes.dead_code import remove_dead_code
 from maskc.compiler.passes.legalise import limb_arithmetic as wide
 from maskc.compiler.passes.legalise.limb_arithmetic import Limbs
 from maskc.compiler.passes.rewriter import Rewriter
@@ -19,7 +18,6 @@ def split_limbs(program: ir.Program, options: Options) -> None:
     layout = _Layout(options.target.limb)
     for function in walk.functions(program):
         _Splitter(layout, function).rewrite(function)
-        remove_dead_code(function, overwritten_stores=False)
         trim(function, overwritten_stores=False)
 
 
@@ -36,7 +34,7 @@ class _Layout:
         return INDEX if scalar.width <= 32 else Word(self._limb)
 
     def count(self, scalar: Scalar) -> int:
-        return -(-scalar.width // self.limb(scalar).width)
+        return 1 if scalar.width <= 32 else -(-scalar.width // self.limb(scalar).width)
 
     def element(self, scalar: Scalar) -> tuple[Word, int]:
         """What holds a scalar in memory, and how many of those it takes."""
@@ -150,6 +148,8 @@ class _Splitter(Rewriter):
         spare = result.type.width % limbs[0].type.width
         if spare and isinstance(result.type, Word) and s.op not in _STAY_CANONICAL:
             limbs = [*limbs[:-1], out.binary(Op.AND, limbs[-1], (1 << spare) - 1)]
+        elif spare and s.pinned:
+            self._canonical(limbs, result.type)
         for limb in limbs:
             if limb.secret and not limb.name:
                 limb.name = result.name

@@ -18,8 +18,14 @@ _REWRITTEN = DIVISIONS | {Op.POPCOUNT, Op.CLZ, Op.ROTL, Op.ROTR, Op.SAR, Op.LTS}
 def lower_words(program: ir.Program, options: Options) -> None:
     for function in walk.functions(program):
         computes = (s for s in walk.statements(function.body) if isinstance(s, ir.Compute))
-        if any(s.op in _REWRITTEN for s in computes):
+        if any(_is_missing(s, options) for s in computes):
             _Words(options).rewrite(function)
+
+
+def _is_missing(s: ir.Compute, options: Options) -> bool:
+    if s.op in (Op.SAR, Op.ROTR) and isinstance(s.args[1], ir.Const):
+        return s.op is Op.ROTR and s.result.type.width not in (32, options.target.limb)
+    return s.op in _REWRITTEN
 
 
 class _Words(Rewriter):

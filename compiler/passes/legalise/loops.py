@@ -1,0 +1,50 @@
+"""Unrolls loops that are too short to pay for their counting. C compilers do so themselves."""
+
+from maskc.compiler.ir import nodes as ir
+from maskc.compiler.ir import walk
+from maskc.compiler.ir.ops import Op
+from maskc.compiler.ir.types import Private
+from maskc.compiler.options import Options, Target
+from maskc.compiler.passes import costs
+from maskc.compiler.passes.dead_code import remove_dead_code
+from maskc.compiler.passes.emitter import index
+from maskc.compiler.passes.rewriter import Rewriter
+
+_MAX_UNROLLED = 32
+"""Statements in the new body."""
+_FACTORS = (8, 4, 2)
+_FEWEST_TRIPS = 16
+
+
+def unroll_short_loops(program: ir.Program, options: Options) -> None:
+    for function in walk.functions(program) if options.target is Target.M4 else ():
+        if any(_factor(s) > 1 for s in walk.statements(function.body)):
+            _Unroller().rewrite(function)
+            remove_dead_code(function, overwritten_stores=False)
+
+
+def _factor(s: ir.Statement) -> int:
+    """Leaves stay out: each copy of one would need labels of its own."""
+    trips = costs.trips(s) if isinstance(s, ir.For) else None
+    if not isinstance(s, ir.For) or trips is None or trips < _FEWEST_TRIPS:
+        return 1
+    simple = all(isinstance(t, ir.Compute | ir.Load | ir.Store) for t in s.body)
+    simple &= not any(isinstance(v.label, Private) for t in s.body for v in walk.defined(t))
+    return next((n for n in _FACTORS if simple and n * len(s.body) <= _MAX_UNROLLED), 1)
+
+
+class _Unroller(Rewriter):
+    def count(self, s: ir.For) -> None:
+        out, factor, trips = self.out, _factor(s), costs.trips(s) or 0
+        if factor == 1:
+            super().count(s)
+            return
+
+        def copies(first: ir.Value, number: int) -> None:
+            for step in range(number):
+                self.values[s.counter] = out.binary(Op.ADD, first, step)
+                self.statements(s.body)
+
+        with out.counting(index(0), index(trips // factor), self.writes(s.body)) as counter:
+            copies(out.binary(Op.ADD, out.binary(Op.MUL, counter, factor), s.start), factor)
+        copies(out.binary(Op.ADD, s.start, trips - trips % factor), trips % factor)

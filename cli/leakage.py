@@ -14,7 +14,7 @@ def subject_of(build: api.Build, function: str, toolchain: Toolchain) -> tuple[S
     export, output = api.export(build.machine, function), build.output
     entry = Entry(export.name, output.symbols[export.name], export.arguments)
     if output.locations:
-        toolchain = replace(toolchain, flags=(*toolchain.flags, "-g"))
+        toolchain = replace(toolchain, flags=(*toolchain.flags, "-g2"))
     image = Image(Firmware(output.files, toolchain).link([entry.symbol]))
     atlas = Atlas(image, output.codemap, output.locations)
     return atlas.subject(entry, build.options.shares), atlas

@@ -147,11 +147,9 @@ def _report(result: Assessment, shown: int | None) -> Iterator[str]:
 
 
 def _describe(leak: Leak) -> str:
-    together = f", with {leak.partner}" if leak.partner else ""
-    return (
-        f"{_line(leak.spot)}leak: {leak.resource.value} {leak.model.value} at {leak.spot}{together}: "
-        f"t = {leak.t:.1f} ({leak.test})"
-    )
+    where = f"{leak.spot}, with {leak.partner}" if leak.partner else leak.spot
+    what = f"{leak.resource.value} {leak.model.value}"
+    return f"{_line(leak.spot)}leak: {what} at {where}: t = {leak.t:.1f} ({leak.test})"
 
 
 def _line(spot: Spot) -> str:

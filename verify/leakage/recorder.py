@@ -2,7 +2,7 @@
 
 from array import array
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import Enum
 
@@ -37,7 +37,7 @@ CHANNELS = tuple((resource, model) for resource in Resource for model in Model)
 
 @dataclass(frozen=True, slots=True)
 class Measurement:
-    """What one batch saw. Values that are the same in every trace by construction give no sample."""
+    """What one batch saw. A value that no share or random reaches gives no sample."""
 
     sites: NDArray[np.uint32]
     """For each sample: the instructions before it, its address, and its index in CHANNELS."""
@@ -61,7 +61,7 @@ class Recorder:
         self._channels = {r: CHANNELS.index((r, Model.WEIGHT)) for r in Resource}
         self._sites = array("I")
         self._waiting: list[tuple[Lanes, Lanes]] = []
-        self._history: deque[tuple[Lanes, list[Lanes]]] = deque(maxlen=_LOOKBACK)
+        self._history: deque[tuple[Words, list[Lanes]]] = deque(maxlen=_LOOKBACK)
         self._scores: list[Scores] = [np.zeros((2, 0), np.float32)]
         self._kept = [self._measure([])] if keep else None
         self._distinct: dict[frozenset[int], tuple[int, Lanes, Lanes]] | None = (
@@ -74,7 +74,7 @@ class Recorder:
         if resource in self._distances and old is not new:
             self._sample(self._channels[resource] + 1, old, new)
 
-    def computed(self, result: Lanes, operands: list[Lanes]) -> None:
+    def computed(self, result: Words, operands: list[Lanes]) -> None:
         self._history.append((result, operands))
 
     def reveal(self, number: int) -> Callable[[], None]:
@@ -87,7 +87,7 @@ class Recorder:
         def pin() -> None:
             value = self._simulator.registers[number]
             if not isinstance(value, int):
-                self._pin(value, _REVEAL_DEPTH)
+                self._pin(value)
                 self._simulator.registers[number] = int(value[0])
 
         return pin
@@ -105,15 +105,24 @@ class Recorder:
             None if self._kept is None else np.concatenate(self._kept),
         )
 
-    def _pin(self, value: Words, depth: int) -> None:
-        """Also pins the recombined values just before it, such as a sum before its reduction."""
-        value[:] = value[0]
-        operands = [o for result, used in self._history if result is value for o in used]
-        for operand in operands if depth else ():
-            if not isinstance(operand, int):
+    def _pin(self, revealed: Words) -> None:
+        """Also pins the steps of the recombination, such as a sum before its reduction: the
+        unmasked values that led to this one, and whatever was computed from those alone."""
+        pinned = {id(value): value for value in self._unmasked(revealed, _REVEAL_DEPTH)}
+        for result, operands in self._history:
+            if all(isinstance(o, int) or id(o) in pinned for o in operands):
+                pinned[id(result)] = result
+        for value in pinned.values():
+            value[:] = value[0]
+
+    def _unmasked(self, value: Words, depth: int) -> Iterator[Words]:
+        yield value
+        used = {id(o): o for result, operands in self._history if result is value for o in operands}
+        for operand in used.values() if depth else ():
+            if not isinstance(operand, int) and operand is not value:
                 scores = statistics.univariate(self._measure([(0, operand)]), self._classes)
                 if abs(scores).max() > _UNMASKED:
-                    self._pin(operand, depth - 1)
+                    yield from self._unmasked(operand, depth - 1)
 
     def _sample(self, channel: int, old: Lanes, new: Lanes) -> None:
         if self._distinct is not None:

@@ -1,5 +1,7 @@
 """Welch's t between the fixed class and the random class."""
 
+import os
+from functools import cache
 from math import sqrt
 from statistics import NormalDist
 
@@ -18,7 +20,12 @@ FALSE_ALARM = 1e-5
 """The chance that a whole run flags code that does not leak."""
 _CEILING = 1000.0
 """Stands for the infinite t of two classes that are constant and differ."""
-_ONE_THREAD = Config(show_progress=False, n_threads=1)
+
+
+@cache
+def _one_thread(process: int) -> Config:
+    """One for each process: a forked worker would wait for ever on its parent's thread."""
+    return Config(show_progress=False, n_threads=1)
 
 
 def threshold(tests: int, traces: int) -> float:
@@ -34,7 +41,7 @@ def univariate(samples: Samples, classes: Classes) -> Scores:
     probe sees all of that, so in sound code its whole distribution is the same in both classes.
     """
     test = Ttest(d=2)
-    with _ONE_THREAD.activate():
+    with _one_thread(os.getpid()).activate():
         test.fit_u(np.ascontiguousarray(samples.T).astype(np.int16), classes)
         return _finite(test.get_ttest())
 

@@ -56,8 +56,9 @@ def check_firmware(codemap: CodeMap, image: Image, path: Path) -> dict[str, list
         raise InputError(f"{path} is not a readable ELF file: {error}") from None
     held = [name for name, entry in codemap.entries.items() if entry.symbol in firmware.symbols]
     if not held:
+        symbols = ", ".join(entry.symbol for entry in codemap.entries.values())
         raise InputError(
-            f"{path} has none of the symbols {', '.join(e.symbol for e in codemap.entries.values())}",
+            f"{path} has none of the symbols {symbols}",
             hint="give the linked firmware before it is stripped, and the same --prefix",
         )
     return {name: list(compare(codemap, name, image, firmware)) for name in held}
@@ -81,7 +82,7 @@ class _Checker:
                 with_context.add(function)
         exported = frozenset(export.function for export in machine.exports)
         self._linkage = Linkage(
-            codemap, image.symbols, self._resources, exported, frozenset(with_context)
+            codemap, image.symbols, self._resources, self._shares, exported, frozenset(with_context)
         )
         self._found: dict[ir.Function, tuple[int, list[Violation]]] = {}
 

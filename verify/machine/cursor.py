@@ -42,7 +42,6 @@ class Cursor:
             elif not branch.calls and branch.condition is None and target in indices:
                 state.index = indices[target]
             else:
-                self.memory.barrier(branch.index)
                 return branch
         raise self.mismatch(state.index, "it loops where the IR does not")
 
@@ -58,17 +57,21 @@ class Cursor:
             raise self._stray(branch, "a conditional branch")
         taken, opposite = state.fork(index), self.processor.terms.opposite(truth)
         if branch.condition is not opposite and equal(branch.condition, truth):
-            return taken, state, branch.index
+            return taken, state, self._caught_up(branch)
         if equal(branch.condition, opposite):
-            return state, taken, branch.index
+            return state, taken, self._caught_up(branch)
         raise self._stray(branch, "a branch on another condition")
 
     def call(self, state: State, symbol: str) -> int:
         """Runs up to a call of `symbol`, and gives its index."""
         branch = self._next(state)
-        if not branch.calls or branch.target.constant != self.symbols.get(symbol, -1):
+        if (
+            not branch.calls
+            or branch.condition
+            or branch.target.constant != self.symbols.get(symbol, -1)
+        ):
             raise self._stray(branch, f"a call of {symbol}")
-        return branch.index
+        return self._caught_up(branch)
 
     def leave(self, state: State, target: Term | None = None) -> int:
         """Runs up to a jump out of the function, to `target` or else to the failure exit."""
@@ -76,7 +79,7 @@ class Cursor:
         expected = target or self.processor.terms.constant(self.symbols.get(FAIL, 0))
         if branch.calls or branch.condition or not equal(branch.target, expected):
             raise self._stray(branch, "a return" if target else "a failure")
-        return branch.index
+        return self._caught_up(branch)
 
     def hand_over(self, state: State, index: int) -> None:
         """A callee takes the registers, and keeps nothing but sp."""
@@ -101,6 +104,10 @@ class Cursor:
 
     def mismatch(self, index: int, detail: str) -> Rejected:
         return self.processor.rejection(index, Rule.MISMATCH, detail)
+
+    def _caught_up(self, branch: Branch) -> int:
+        self.memory.barrier(branch.index)
+        return branch.index
 
     def _next(self, state: State) -> Branch:
         branch = self.advance(state)

@@ -4,6 +4,7 @@ It starts from an export's symbol and follows calls and table addresses, so loca
 stripped. Instructions are compared by what they do, since assemblers differ in their encodings.
 """
 
+import re
 from collections.abc import Iterator
 from itertools import islice
 
@@ -66,21 +67,16 @@ class _Comparison:
         if shape != other_shape or writes.keys() != other_writes.keys():
             return False
         name = ours.instructions[index].text.split()[0]
-        table = (
-            next((t for t in self._tables if t in ours.line(index).text), None)
-            if name in ("movw", "movt")
-            else None
-        )
-        if table:
-            return theirs[index].text.startswith(name) and self._same_table(
-                ours, theirs, index, table
-            )
+        if name in ("movw", "movt"):
+            tables = self._tables.intersection(re.findall(r"[\w.]+", ours.line(index).text))
+            if tables:
+                same_kind = theirs[index].text.startswith(name)
+                return same_kind and self._same_table(ours, theirs, index, min(tables))
+        relative = name == "adr" or ", pc," in ours.instructions[index].text
         for number, term in writes.items():
             mine, yours = term.constant, other_writes[number].constant
-            if mine is not None and (
-                number == PC or "pc" in ours.instructions[index].text or name == "adr"
-            ):
-                if yours is None or not self._same_target(ours, theirs, mine, yours):
+            if mine is not None and yours is not None and (number == PC or relative):
+                if not self._same_target(ours, theirs, mine, yours):
                     return False
             elif term is not other_writes[number]:
                 return False
@@ -94,7 +90,7 @@ class _Comparison:
         return mine in self._routines
 
     def _same_table(self, ours: Routine, theirs: list[Instruction], index: int, table: str) -> bool:
-        """A `movw` and the `movt` after it make an address at the same distance from equal bytes."""
+        """A `movw` and the next `movt` make an address at the same distance from equal bytes."""
         low = index - ours.instructions[index].text.startswith("movt")
         mine, yours = (self._pair(code[low : low + 2]) for code in (ours.instructions, theirs))
         if mine is None or yours is None:

@@ -18,8 +18,8 @@ from maskc.compiler.ir.types import Residue, Status, storage_bytes
 from maskc.verify.execution.runner import Entry
 from maskc.verify.machine.findings import Rule
 from maskc.verify.machine.taint import Bench, sources
-from maskc.verify.thumb.arithmetic import Lanes
-from maskc.verify.thumb.model import LATCHES, LR, NAMES, SP, WORD
+from maskc.verify.thumb.arithmetic import FUNCTIONS, Lanes
+from maskc.verify.thumb.model import LATCHES, LR, NAMES, SP, WORD, Primitive
 
 _STACK, _RNG, _BUFFERS = 0x3000_0000, 0x4000_0000, 0x5000_0000
 _FILL, _RETURN, _RESUME = 0x1000, 0x1010, 0x1020
@@ -77,6 +77,8 @@ class Rehearsal:
         self._spent: set[tuple[frozenset[int], int]] = set()
         """The random words that the stand-in has taken."""
         self._fill_fails = False
+        self._limbs = 1
+        """How many words of `fill` make one random value, for the pool that is being refilled."""
 
     def run(self, ending: Ending) -> None:
         bench, cpu = self._bench, self._cpu
@@ -123,7 +125,8 @@ class Rehearsal:
         given = [*registers[:REGISTER_PARAMETERS], *map(self._memory.read, stacked)]
         bench.require(all(map(_is, given, expected)), Rule.MISMATCH, "an argument is wrong")
         bench.require(sp - self._reach.frames >= self._floor, Rule.MISMATCH, _UNBOUNDED)
-        self._demand_clean("at the call")
+        if bench.resources:
+            self._demand_clean("at the call")
         for pool, depth in self._reach.refills.items():
             self._fill_fails = ending is Ending.REFILL_FAILS
             if not self._drain(pool, context, sp - depth):
@@ -146,6 +149,7 @@ class Rehearsal:
         )
         start = self._cpu.uniform(memory.read(context + pool.start), "address") if modulus else 0
         start = start or context + self._codemap.context_size
+        self._limbs = -(-unit // 4)
         for kept in (0, capacity - unit, capacity // unit // 2 * unit):
             left = self._cpu.uniform(memory.read(context + pool.left), "address")
             self._take(modulus, range(start + kept, start + left, unit))
@@ -196,13 +200,16 @@ class Rehearsal:
         start, words, sp, back = (cpu.uniform(registers[n], "address") for n in (1, 2, SP, LR))
         bench.require(sp <= self._floor and not sp % 8, Rule.MISMATCH, _UNBOUNDED)
         self._demand_clean("at the call of `fill`")
-        for address in range(start, start + 4 * words, 4):
-            word = bench.random(self._random.getrandbits(32))
-            bench.changed(Resource.MEMORY, self._memory.read(address), word)
-            self._memory.write(address, word)
+        for index in range(0, words, self._limbs):
+            limbs = bench.random(*(self._random.getrandbits(32) for _ in range(self._limbs)))
+            for address, word in zip(
+                range(start + 4 * index, start + 4 * words, 4), limbs, strict=False
+            ):
+                bench.changed(Resource.MEMORY, self._memory.read(address), word)
+                self._memory.write(address, word)
         for number in (1, 2, 3, _CONTEXT):
-            registers[number] = bench.random(0)
-        cpu.held.update({resource: bench.random(0) for resource in cpu.held})
+            registers[number] = bench.secret()
+        cpu.held.update({resource: bench.secret() for resource in cpu.held})
         cpu.pc, registers[0] = back & ~1, int(self._fill_fails)
 
     def _soil(self, stack: range, numbers: Iterable[int], held: Iterable[Resource]) -> None:
@@ -210,6 +217,8 @@ class Rehearsal:
         word = secret()
         for address in stack:
             self._memory.write(address, word)
+        for address in range(stack.start, stack.stop)[:4]:  # Narrow shares lie side by side.
+            self._memory.write(address, FUNCTIONS[Primitive.AND](secret(), 0xFF), 1)
         for number in numbers:
             self._cpu.registers[number] = secret()
         self._cpu.held.update({resource: secret() for resource in held})

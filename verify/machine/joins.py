@@ -8,7 +8,7 @@ from maskc.verify.machine.findings import Rule
 from maskc.verify.machine.processor import Cell, Processor, State, describe
 from maskc.verify.machine.prover import equal
 from maskc.verify.machine.terms import Term
-from maskc.verify.thumb.model import Primitive
+from maskc.verify.thumb.model import WORD, Primitive
 
 
 def cell_of(processor: Processor, state: State, cell: Cell) -> Term:
@@ -33,9 +33,11 @@ def merge(processor: Processor, states: list[State], join: Join) -> State:
     }
     for place, first in merged.places.items():
         sources = [state.places[place] for state in states]
-        if all(source is first or (place in kept and equal(source, first)) for source in sources):
-            if place not in carried or carried[place] is first:
-                continue
+        same = all(
+            source is first or (place in kept and equal(source, first)) for source in sources
+        )
+        if same and carried.get(place, first) is first:
+            continue
         merged.places[place] = term = carried.get(place) or terms.atom(True)
         for source in sources if term.line == terms.line else ():
             _flow(processor, join.line, place, source, term)
@@ -50,7 +52,7 @@ class Invariant:
     """What holds at the head of a loop, in terms of the number of iterations so far."""
 
     processor: Processor
-    join: Join
+    steps: dict[Home, int]
     line: int
     """The first straight line of the body."""
     iterations: Term
@@ -65,14 +67,15 @@ class Invariant:
         iterations, head.flags = terms.atom(False), {}
         head.cells.update({cell: terms.atom(cell[0].secret) for cell in changing})
         stated = {home: entry.places[home] for home in join.kept if home in entry.places}
-        for home, step in join.steps:
-            if home in entry.places:
-                grown = terms.apply(Primitive.MUL, iterations, step & 0xFFFFFFFF)
-                stated[home] = terms.apply(Primitive.ADD, entry.places[home], grown)
-        for home, buffer, element in join.cells:
-            if _holds(processor, entry, home, (buffer, element)):
-                stated[home] = cell_of(processor, head, (buffer, element))
-        invariant = Invariant(processor, join, terms.line, iterations, head)
+        cells = {home: (buffer, element) for home, buffer, element in join.cells}
+        steps = {h: step & WORD for h, step in join.steps if h in entry.places and h not in cells}
+        for home, step in steps.items():
+            grown = terms.apply(Primitive.MUL, iterations, step)
+            stated[home] = terms.apply(Primitive.ADD, entry.places[home], grown)
+        for home, cell in cells.items():
+            if _holds(processor, entry, home, cell):
+                stated[home] = cell_of(processor, head, cell)
+        invariant = Invariant(processor, steps, terms.line, iterations, head)
         for place, source in entry.places.items():
             head.places[place] = term = stated.get(place) or terms.atom(True)
             if invariant._varies(term):
@@ -82,7 +85,6 @@ class Invariant:
     def restore(self, state: State, index: int) -> None:
         """Shows that it holds again, one iteration later, after the branch at `index`."""
         processor, terms = self.processor, self.processor.terms
-        steps = dict(self.join.steps)
         cells = {term: cell for cell, term in self.head.cells.items() if self._varies(term)}
         for place, term in self.head.places.items():
             found, expected = state.places[place], term
@@ -91,8 +93,8 @@ class Invariant:
                 if term not in cells:
                     continue
                 expected = cell_of(processor, state, cells[term])
-            elif term.number >= self.iterations.number:
-                expected = terms.apply(Primitive.ADD, term, steps[place] & 0xFFFFFFFF)
+            elif place in self.steps:
+                expected = terms.apply(Primitive.ADD, term, self.steps[place])
             if not equal(found, expected):
                 detail = f"{describe(place)} is not what the next iteration takes it to be"
                 raise processor.rejection(index, Rule.MISMATCH, detail)

@@ -73,6 +73,8 @@ class Ledger:
             before, after = self._labels(old), self._labels(new)
             if before is None or after is None or before & after:
                 continue
+            if self._widened(old, before) & self._widened(new, after):
+                continue
             if resource is None:
                 detail = f"{place} combines secrets that no one probe may see together"
                 yield Violation(Rule.VALUE, self._site(index), detail, Resource.REGISTER)
@@ -86,6 +88,11 @@ class Ledger:
 
     def _labels(self, term: Term) -> Labels:
         return self._stated.get(term, self._derived.get(term)) if term.secret else None
+
+    def _widened(self, term: Term, labels: frozenset[Probe]) -> frozenset[Probe]:
+        """An IR value may also be a step of another operation, which has its own label."""
+        solved = all(o in self._stated or o in self._derived or not o.secret for o in term.operands)
+        return labels.union(self._derive(term) or ()) if solved else labels
 
     def _solve(self) -> None:
         """The greatest fixpoint: every term starts public, and loses labels until none changes."""

@@ -38,6 +38,7 @@ class Linkage:
     codemap: CodeMap
     symbols: dict[str, int]
     resources: tuple[Resource, ...]
+    shares: int
     exported: frozenset[ir.Function]
     with_context: frozenset[ir.Function]
 
@@ -64,7 +65,7 @@ class _Walk:
     ) -> None:
         self._function, self._linkage = function, linkage
         self._hints = linkage.codemap.functions[function]
-        self._frame = Frame(function, self._hints, function in linkage.exported)
+        self._frame = Frame(function, self._hints, function in linkage.exported, linkage.shares)
         self._terms = terms = Terms()
         self._memory = memory = Memory(routine, self._frame, terms, ledger, bool(linkage.resources))
         self._values = Values(self._frame, terms, ledger, memory)
@@ -82,9 +83,8 @@ class _Walk:
 
     def _enter(self) -> State:
         terms, values = self._terms, self._values
-        places: dict[Home, Term] = {
-            p: self._code.unknown() for p in (*CARRIERS, *self._frame.slots)
-        }
+        homes: list[Home] = [*CARRIERS, *self._frame.slots]
+        places = {home: self._code.unknown() for home in homes}
         places["sp"] = terms.apply(P.ADD, self._memory.sp, self._frame.size)
         places["lr"] = self._return_address
         if self._function in self._linkage.with_context:
@@ -167,9 +167,11 @@ class _Walk:
         """The pool's count falls by the size, so that no later Reserve gets these bytes."""
         terms, codemap = self._terms, self._linkage.codemap
         pool = codemap.pools[s.pool]
+        self._memory.forget(self._context_words)
         left = terms.apply(P.SUB, self._context_word(s, pool.left), s.size)
         short, state, index = self._code.decide(state, terms.apply(P.SHR, left, 31))
         self._refill(short, index, pool.refill)
+        self._memory.forget(self._values.pools[s.pool])
         at = terms.apply(P.ADD, self._context, pool.left)
         self._memory.plan_store(s, self._context_words, at, 4, left)
         start = terms.apply(P.ADD, self._context, codemap.context_size)

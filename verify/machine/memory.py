@@ -87,7 +87,9 @@ class Memory:
             state.places[slot] = value
             return
         found, old = self._accesses.next_store(address, size), self._actual.get(address, size)
-        final = bool(found) and equal(value, self._terms.field(found[0].value, found[1], size))
+        final = found is not None and equal(
+            value, self._terms.field(found[0].value, found[1], size)
+        )
         if found and (final or not value.secret):
             self._store_in_buffer(state, *found, size, value, final)
             self._actual.overwrite(found[0].buffer, address, size, value)
@@ -120,6 +122,7 @@ class Memory:
         for buffer in self._frame.inside(span):
             life = self._frame.life(buffer)
             self._actual.forget(buffer)
+            self._wipe_apart(index, buffer, state.dirty.get(buffer, 0) & mask(span))
             if buffer in self._declared or life.start >= self.position:
                 continue
             if life.stop > self.position:
@@ -130,6 +133,14 @@ class Memory:
             if max(slot, span.start) < min(slot + 4, span.stop):
                 whole = slot in span and slot + 3 in span
                 state.places[slot] = self._terms.atom(not whole)
+
+    def _wipe_apart(self, index: int, buffer: ir.Buffer, bits: int) -> None:
+        """Zeroing two shares with one store would show both at once."""
+        for seam in self._frame.seams(buffer) if bits else ():
+            word = seam - seam % 4
+            if bits & mask(range(word, seam)) and bits & mask(range(seam, word + 4)):
+                place = f"the word that it zeroes, with two shares of `{buffer.name}`,"
+                self._demand_clean(index, Rule.TRANSITION, place)
 
     def occupy(self, state: State, index: int, buffer: ir.Buffer) -> None:
         """The buffer is written, by a store or by a callee."""
@@ -148,7 +159,7 @@ class Memory:
     def soil(self, state: State, buffers: set[ir.Buffer]) -> None:
         """An earlier iteration may have written these."""
         for buffer, extent in self._frame.extents.items():
-            if buffer.secret and buffer in buffers:
+            if self._hardened and buffer.secret and buffer in buffers:
                 state.dirty[buffer] = mask(extent)
 
     def demand_wiped(self, state: State, index: int) -> None:

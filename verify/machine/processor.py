@@ -15,7 +15,17 @@ from maskc.verify.machine.findings import Rejected, Rule
 from maskc.verify.machine.ledger import Ledger
 from maskc.verify.machine.prover import equal
 from maskc.verify.machine.terms import Term, Terms
-from maskc.verify.thumb.model import FLAGS, LATCHES, LOADED, NAMES, PC, Effect, Transfer, registers
+from maskc.verify.thumb.model import (
+    FLAGS,
+    LATCHES,
+    LOADED,
+    NAMES,
+    PC,
+    Effect,
+    Primitive,
+    Transfer,
+    registers,
+)
 
 Cell = tuple[ir.Buffer, int]
 BUS = Resource.BUS.value
@@ -114,7 +124,11 @@ class Processor:
         for latch, term in zip(LATCHES, operands, strict=False):
             if term:
                 self.put(state, latch, latch.value, term)
-        for term in filter(None, operands if effect.divides else ()):
+        present = [term for term in operands if term]
+        if len(present) == 2 and all(number in FLAGS for number, _ in effect.writes):
+            compared = self.terms.apply(Primitive.SUB, *present)
+            self.ledger.demand_covered(state.index, "the comparison", compared)
+        for term in present if effect.divides else ():
             self.ledger.demand_public(state.index, Rule.TIMING, None, "an operand", term)
 
     def _transfer(self, state: State, transfer: Transfer, before: dict[int, Term]) -> Term | None:

@@ -31,7 +31,7 @@ def equal(a: Term, b: Term) -> bool:
 def _shape(a: Term, b: Term, budget: int, common: int) -> tuple[tuple[_Node, ...], int, int]:
     sides = {a: 1, b: 2}
     queue = sorted((-term.number, term) for term in sides)
-    opened = set()
+    opened: set[Term] = set()
     while queue:
         _, term = heapq.heappop(queue)
         if not term.operands or len(opened) >= budget or (sides[term] == 3 and common <= 0):

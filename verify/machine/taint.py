@@ -35,6 +35,12 @@ class _Tainted(np.ndarray[Any, np.dtype[np.uint32]]):
         return result
 
 
+def _tainted(source: int, *words: int) -> Lanes:
+    value = np.array(words, np.uint32).view(_Tainted)
+    value.sources = frozenset({source})
+    return value
+
+
 def sources(value: Lanes) -> frozenset[int]:
     return value.sources if isinstance(value, _Tainted) else frozenset()
 
@@ -56,23 +62,24 @@ class Bench:
         self.cpu.instructions.update({i.address: i for r in routines for i in r.instructions})
         self._last = routines[0], 0
         self._numbers = count()
+        self._journal: list[range] = []
+        self.cpu.memory.journal = self._journal
 
     def secret(self) -> Lanes:
         """Its two lanes differ in every bit, so no branch or address can depend on it unseen."""
-        return self._tainted(0x5555_5555, 0xAAAA_AAAA)
+        return _tainted(next(self._numbers), 0x5555_5555, 0xAAAA_AAAA)
 
-    def random(self, word: int) -> Lanes:
-        """Rejection sampling may branch on it."""
-        return self._tainted(word, word)
+    def random(self, *words: int) -> list[Lanes]:
+        """The limbs of one random value. Rejection sampling may branch on it."""
+        source = next(self._numbers)
+        return [_tainted(source, word, word) for word in words]
 
     def call(self, address: int, back: int) -> set[int]:
         """Runs a function that is to return to `back`. Gives the bytes that it writes."""
-        cpu, outer = self.cpu, self.cpu.memory.journal
+        cpu, earlier = self.cpu, len(self._journal)
         cpu.pc, cpu.registers[LR] = address, back | 1
-        journal = cpu.memory.journal = []
         self.run(back)
-        cpu.memory.journal = outer if outer is None else outer + journal
-        return {byte for span in journal for byte in span}
+        return {byte for span in self._journal[earlier:] for byte in span}
 
     def run(self, until: int) -> None:
         cpu = self.cpu
@@ -97,26 +104,17 @@ class Bench:
             raise Rejected(rule, self._site, detail, resource)
 
     def changed(self, resource: Resource, old: Lanes, new: Lanes) -> None:
-        apart = sources(old) and sources(new) and sources(old) != sources(new)
-        allowed = resource not in self.resources or not apart
-        self.require(allowed, Rule.TRANSITION, "one secret replaces another", resource)
+        # Narrow randoms share words from the moment that `fill` writes them, so one store may wipe
+        # several. Shares may not go that way.
+        harmless = isinstance(new, int) and (isinstance(old, int) or old[0] == old[1])
+        if resource in self.resources and not harmless:
+            allowed = len(sources(old) | sources(new)) < 2
+            self.require(allowed, Rule.TRANSITION, "it shows two secrets at once", resource)
 
     def computed(self, result: Lanes, operands: list[Lanes]) -> None:
-        if len(sources(result)) > 1:
-            # A wide residue is made of two random words; nothing else may be combined.
-            mixed = any(
-                (operand != operand[0]).any()
-                for operand in operands
-                if isinstance(operand, np.ndarray)
-            )
-            self.require(not mixed, Rule.VALUE, "it combines secrets", Resource.REGISTER)
+        self.require(len(sources(result)) < 2, Rule.VALUE, "it combines secrets", Resource.REGISTER)
 
     @property
     def _site(self) -> Site:
         routine, index = self._last
         return routine.site(index)
-
-    def _tainted(self, *words: int) -> Lanes:
-        value = np.array(words, np.uint32).view(_Tainted)
-        value.sources = frozenset({next(self._numbers)})
-        return value

@@ -1,5 +1,7 @@
 """The IR's side of a straight line: the term of each value, and the accesses that it plans."""
 
+from collections import defaultdict
+
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.ops import BITWISE, SHIFTS, Op
 from maskc.compiler.ir.types import INDEX, Private, storage_bytes
@@ -24,7 +26,7 @@ class Values:
             for buffer, extent in frame.extents.items()
         }
         """The address of each buffer, and of each Reserve's bytes."""
-        self._pool = ir.Buffer("the pool", INDEX, None)
+        self.pools = defaultdict[int, ir.Buffer](lambda: ir.Buffer("the pool", INDEX, None))
         self._public = {
             result: s
             for s in frame.positions
@@ -71,7 +73,7 @@ class Values:
                 self._memory.plan_store(s, s.place.buffer, at, _size(s), value)
             case ir.Draw():
                 at = self._terms.apply(Primitive.ADD, self.starts[s.reserve], s.offset)
-                self._load(s, self._pool, at, s.size)
+                self._load(s, self.pools[s.reserve.pool], at, s.size)
             case ir.Declare():
                 self._memory.plan_declare(s.buffer)
                 for element in (

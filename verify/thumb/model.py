@@ -115,7 +115,7 @@ class Transfer:
     register: int
     address: Expression
     size: int = 4
-    result: Expression = Register(LOADED)  # noqa: RUF009 (immutable)
+    result: Expression = Register(LOADED)
     """What a load puts in the register."""
 
 

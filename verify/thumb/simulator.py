@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 from typing import Protocol
 
 from maskc.compiler.ir.resources import REGISTERS, Resource
-from maskc.verify.thumb.arithmetic import FUNCTIONS, Lanes, compiled
+from maskc.verify.thumb.arithmetic import FUNCTIONS, Lanes, Words, compiled
 from maskc.verify.thumb.decode import LONGEST_BLOCK, decode_block
 from maskc.verify.thumb.memory import Memory
 from maskc.verify.thumb.model import (
@@ -33,7 +33,7 @@ class Observer(Protocol):
     def changed(self, resource: Resource, old: Lanes, new: Lanes) -> None:
         """At least one of the two is not an int."""
 
-    def computed(self, result: Lanes, operands: list[Lanes]) -> None: ...
+    def computed(self, result: Words, operands: list[Lanes]) -> None: ...
 
 
 class Stop(Exception):
@@ -58,7 +58,7 @@ class _Step:
     end: int
     condition: _Formula | None
     in_lockstep: bool
-    """All traces must agree on the condition. Arithmetic under IT takes the same time either way."""
+    """All traces must agree on the condition. Arithmetic under IT takes as long either way."""
     divides: bool
     latched: tuple[tuple[Resource, int], ...]
     writes: tuple[tuple[int, _Formula], ...]

@@ -8,11 +8,11 @@ import pytest
 import unicorn
 from unicorn import arm_const as arm
 
-from maskc.verify.thumb.memory import Memory
-from maskc.verify.thumb.simulator import Simulator
 from maskc.verify.thumb import table
 from maskc.verify.thumb.decode import decode, decode_block
+from maskc.verify.thumb.memory import Memory
 from maskc.verify.thumb.model import FLAGS, LR, PC, S0, SP, registers
+from maskc.verify.thumb.simulator import Simulator
 
 CODE, DATA = 0x10000, 0x20000
 CORE = [
@@ -29,8 +29,9 @@ FAMILIES = [
     (0xFA00_F000, 0x00FF_0FBF), (0xFB00_0000, 0x00FF_FF7F), (0xFB00_F000, 0x00FF_0FF3),
     (0xFB80_0000, 0x007F_FF60), (0xF800_0000, 0x017F_FFFF), (0xE800_0000, 0x01FF_FFFF),
     (0xEC00_0A00, 0x01FF_F107), (0xEE00_0A10, 0x001F_F080), (0xF36F_0000, 0x0000_7FDF),
-    (0xEA0F_0030, 0x007F_0F00), (0xFA0F_F080, 0x0070_0F3F), (0xFA90_F080, 0x002F_0F30), (0xFB90_F0F0, 0x002F_0F0F),
-    (0xF340_0000, 0x008F_1FCF), (0xFB00_0000, 0x001F_FF3F), (0xFB00_F000, 0x001F_0F3F),
+    (0xEA0F_0030, 0x007F_0F00), (0xFA0F_F080, 0x0070_0F3F), (0xFA90_F080, 0x002F_0F30),
+    (0xFB90_F0F0, 0x002F_0F0F), (0xF340_0000, 0x008F_1FCF), (0xFB00_0000, 0x001F_FF3F),
+    (0xFB00_F000, 0x001F_0F3F),
 ]  # fmt: skip
 
 
@@ -54,7 +55,7 @@ def predictable(instruction):
         )
     odd = {"pc", "sp"} & set(instruction.text.replace(",", "").split())
     return len(set(targets)) == len(targets) and (
-        not odd or instruction.size == 2 and PC not in targets
+        not odd or (instruction.size == 2 and PC not in targets)
     )
 
 

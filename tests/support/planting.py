@@ -1,0 +1,140 @@
+"""Cortex-M4 code with a flaw planted in it, for the machine-code check and the leakage test."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from maskc.cli import api
+from maskc.compiler.backends import m4asm
+from maskc.compiler.ir import nodes as ir
+from maskc.compiler.ir.codemap import CodeMap, Line
+from maskc.compiler.ir.ops import Op
+from maskc.compiler.ir.source import Location
+from maskc.compiler.ir.types import Kind, Share, Word
+from maskc.compiler.options import Leakage, Options, Target
+from maskc.verify.execution.runner import Entry
+from maskc.verify.leakage.assessment import assess
+from maskc.verify.leakage.batch import Plan
+from maskc.verify.leakage.subject import Atlas
+from maskc.verify.machine.check import assemble, check
+from tests.support import machine_programs as programs
+
+PLANTED = Location("planted.mask", 7, 1)
+"""Where each instruction that a test writes claims to come from."""
+
+
+def m4(order=1, leakage=Leakage.TRANSITION, **rest):
+    return Options(order=order, target=Target.M4, leakage=leakage, **rest)
+
+
+@dataclass
+class Code:
+    program: ir.Program
+    options: Options
+    text: str
+    codemap: CodeMap
+
+    @staticmethod
+    def of(program, options):
+        symbols = {export.name: f"test_{export.name}" for export in program.exports}
+        assembly = m4asm.emit(program, options, symbols, [])
+        return Code(program, options, assembly.text, assembly.codemap)
+
+    @staticmethod
+    def of_spec(spec, options):
+        return Code.of(api.build(spec, options).machine, options)
+
+    @cached_property
+    def image(self):
+        return assemble({"code.S": self.text}, self.codemap)
+
+    @property
+    def function(self):
+        return self.program.exports[0].function
+
+    @property
+    def lines(self):
+        return self.codemap.functions[self.function].lines
+
+    def find(self, start):
+        return [index for index, line in enumerate(self.lines) if line.text.startswith(start)]
+
+    def spliced(self, start, stop, texts, **changes):
+        """Replaces those instructions of the first export's function, and moves the hints."""
+        hints, rows = self.codemap.functions[self.function], self.text.split("\n")
+        first = rows.index(f"\tfunction {hints.symbol}") + 1
+        places = [n for n in range(first, len(rows)) if rows[n][:1] == "\t"]
+        rows[places[start]] = "\n".join([*(f"\t{text}" for text in texts), rows[places[start]]])
+        for place in places[start:stop]:
+            rows[place] = rows[place].rpartition("\n")[0]
+        growth = len(texts) - (stop - start)
+        joins = {
+            point: replace(join, line=join.line + growth * (join.line > start))
+            for point, join in hints.joins.items()
+        }
+        lines = [*hints.lines[:start], *(Line(t, PLANTED) for t in texts), *hints.lines[stop:]]
+        functions = {self.function: replace(hints, lines=lines, joins=joins, **changes)}
+        codemap = replace(self.codemap, functions=self.codemap.functions | functions)
+        return Code(self.program, self.options, "\n".join(rows), codemap)
+
+    def edited(self, old, new):
+        """Changes the runtime or a wrapper."""
+        assert old in self.text
+        return replace(self, text=self.text.replace(old, new))
+
+    def violations(self):
+        verdicts = check(self.program, self.codemap, self.options, self.image)
+        return [violation for verdict in verdicts for violation in verdict.violations]
+
+    def assess(self, export=0, traces=600, **plan):
+        export, atlas = self.program.exports[export], Atlas(self.image, self.codemap)
+        entry = Entry(export.name, self.codemap.entries[export.name].symbol, export.arguments)
+        subject = atlas.subject(entry, self.options.shares)
+        return assess(subject, atlas, Plan(self.options.leakage, traces, **plan))
+
+
+CLEAN = [
+    "sub sp, sp, #8",
+    "ldr r1, [r0]",
+    "ldr r3, [sp]",
+    "ldr r2, [r0, #4]",
+    "lsl r1, r1, #1",
+    "orr r3, r0, r0",
+    "lsl r2, r2, #1",
+    "str r2, [r0, #4]",
+    "ldr r3, [sp]",
+    "str r1, [r0]",
+    "ldr r1, [sp]",
+    "orr r2, r0, r0",
+    "add sp, sp, #8",
+    "bx lr",
+]
+
+
+def doubling(body=CLEAN, leakage=Leakage.LATCH):
+    """The IR shifts both shares of a word in place. The code is `body`, with a frame of 8 bytes."""
+    x, text = ir.Buffer("x", programs.U32, 2, Kind.SECRET), programs.Text()
+    for share in range(2):
+        place, label = ir.Place(x, share), Share(share)
+        text.store(place, text.compute(Op.SHL, text.load(place, label), 1, label=label))
+    # The wrapper is made for a function with such a frame, which then gets its real body.
+    frame = ir.Buffer("frame", Word(16), 4, Kind.SECRET)
+    function = ir.Function(
+        "double", [x], [ir.Declare(frame), ir.Store(ir.Place(frame), programs.number(0), 2)]
+    )
+    code = Code.of(ir.Program("test", 1, [programs.export_of(function)]), m4(1, leakage))
+    function.body = text.block
+    return code.spliced(0, len(code.lines), body, frame=8, buffers={})
+
+
+def planted(index, *texts, replacing=0, leakage=Leakage.LATCH):
+    return doubling([*CLEAN[:index], *texts, *CLEAN[index + replacing :]], leakage)
+
+
+QUARTER_ROUND = """\
+use arx.chacha20;
+
+export fn quarter(s: secret [u32; 4]) -> secret [u32; 4] {
+    let (a, b, c, d) = chacha20.quarter_round(s[0], s[1], s[2], s[3]);
+    return [a, b, c, d];
+}
+"""

@@ -1,0 +1,180 @@
+"""Flaws in the wrapper, the runtime, the machine IR, the hints and the use of the pool."""
+
+from dataclasses import replace
+from functools import cache
+
+import pytest
+
+from maskc.compiler.ir import nodes as ir
+from maskc.compiler.ir.codemap import Point
+from maskc.compiler.ir.ops import Op
+from maskc.compiler.ir.resources import Resource
+from maskc.compiler.ir.types import Kind, Private, Share, Word
+from maskc.compiler.options import Leakage
+from maskc.verify.machine.findings import Rule
+from maskc.verify.machine.labels import check_labels
+from tests.support.machine_programs import U32, Text, export_of, number, value
+from tests.support.planting import Code, m4
+
+
+def code_of(name, params, text, pools=None):
+    export = export_of(ir.Function(name, params, text.block), pools)
+    return Code.of(ir.Program("test", 1, [export]), m4(1, Leakage.TRANSITION))
+
+
+@cache
+def refreshing():
+    """Refreshes each of four words in a loop."""
+    x, counter, body = ir.Buffer("x", U32, 8, Kind.SECRET), value(), Text()
+    reserve, mask = ir.Reserve(0, 4), value(Private(0))
+    body.block += [reserve, ir.Draw(mask, reserve, 0, 4)]
+    for share in range(2):
+        place, label = ir.Place(x, 4 * share, counter), Share(share)
+        masked = body.compute(Op.XOR, body.load(place, label), mask, label=label)
+        body.block[-1].pinned = True
+        body.store(place, masked)
+    text = Text()
+    text.block.append(ir.For(counter, number(0), number(4), body.block))
+    return code_of("refresh", [x], text, {0: 8})
+
+
+def rules(code):
+    return {violation.rule for violation in code.violations()}
+
+
+def test_the_loop_passes_unchanged():
+    assert refreshing().violations() == []
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "rule", "symbol"),
+    [
+        ("\tldr r\\n, [sp, #48]\n", "\tmov r\\n, #0\n", Rule.TRANSITION, "refill"),
+        ("\tstr r12, [sp, #4 * \\n]\n", "\tldr r12, [sp, #48]\n", Rule.RESIDUE, "refill"),
+        ("\tlsrs r2, r7, #2\n", "\tlsrs r2, r7, #3\n", Rule.RANDOM, "test_refresh"),
+        ("\tmov sp, r0\n", "", Rule.MISMATCH, "fill"),
+        ("\tstr r2, [r0], #4\n", "\tstr r2, [r0]\n", Rule.MISMATCH, "wipe"),
+        ("\tldr r0, [r11, #0]\n", "\tldr r0, [r11, #4]\n", Rule.MISMATCH, "test_refresh"),
+        ("\tpop {r4-r11, lr}\n", "\tpop {r3-r10, lr}\n", Rule.MISMATCH, "test_refresh"),
+    ],
+    ids=["bus", "saved share", "stale pool", "stack bound", "wipe", "argument", "saved register"],
+)
+def test_a_flaw_in_the_runtime_or_the_wrapper(old, new, rule, symbol):
+    (violation,) = refreshing().edited(old, new).violations()
+    assert violation.rule is rule and symbol in violation.site.symbol
+
+
+def test_random_bytes_that_stay_in_the_pool():
+    code = refreshing()
+    (store,) = code.find("str lr, [r12")
+    (violation,) = code.spliced(store, store + 1, []).violations()
+    assert "the context" in violation.detail
+
+
+def test_a_refill_that_does_not_repeat_the_test():
+    code = refreshing()
+    (call,) = code.find("bl maskc_m4_refill")
+    assert rules(code.spliced(call + 1, call + 2, ["bx lr"])) == {Rule.RANDOM}
+
+
+def test_a_loop_that_steps_wrongly():
+    code = refreshing()
+    (branch,) = code.find("bne")
+    (join,) = (
+        j
+        for (_, point), j in code.codemap.functions[code.function].joins.items()
+        if point is Point.HEAD
+    )
+    for home, _ in join.steps:
+        assert Rule.MISMATCH in rules(code.spliced(branch, branch, [f"add {home}, {home}, #4"]))
+
+
+def test_a_transition_across_the_back_edge():
+    code = refreshing()
+    (start,) = code.find("add lr, lr, r12")
+    # Each iteration leaves its mask in a register that the next one loads its own mask into.
+    load = next(line.text for line in code.lines if "[lr," in line.text)
+    mutant = code.spliced(
+        start + 1, start + 1, ["ldr r11, " + load.split(", ", 1)[1], "str sp, [sp]"]
+    )
+    end = mutant.find("bne")[0] + 1
+    found = mutant.spliced(end, end, ["mov r11, #0"]).violations()
+    assert [(v.rule, v.resource, v.site.index) for v in found] == [
+        (Rule.TRANSITION, Resource.REGISTER, start + 1)
+    ]
+
+
+@pytest.mark.parametrize("lie", ["kept", "steps", "line"])
+def test_false_hints_prove_nothing(lie):
+    code = refreshing()
+    hints = code.codemap.functions[code.function]
+    ((point, join),) = (item for item in hints.joins.items() if item[0][1] is Point.HEAD)
+    changed = {
+        "kept": replace(join, kept=(*join.kept, *(f"r{n}" for n in range(12))), steps=()),
+        "steps": replace(join, steps=tuple((home, 2 * step) for home, step in join.steps)),
+        "line": replace(join, line=join.line + 1),
+    }[lie]
+    functions = {code.function: replace(hints, joins=hints.joins | {point: changed})}
+    assert replace(code, codemap=replace(code.codemap, functions=functions)).violations()
+
+
+def through_the_stack():
+    """Copies both shares of a byte through one word of the frame."""
+    x, local = (ir.Buffer(name, Word(8), 2, Kind.SECRET) for name in ("x", "local"))
+    callee, inner = ir.Buffer("y", Word(8), 2, Kind.SECRET), Text()
+    inner.store(ir.Place(callee), inner.load(ir.Place(callee), Share(0)))
+    text = Text()
+    text.block.append(ir.Declare(local))
+    for share in range(2):
+        text.store(ir.Place(local, share), text.load(ir.Place(x, share), Share(share)))
+    text.block.append(ir.Call(ir.Function("touch", [callee], inner.block), (ir.Place(local),)))
+    return code_of("copy", [x], text)
+
+
+def test_narrow_shares_must_be_wiped_and_one_at_a_time():
+    code = through_the_stack()
+    assert code.violations() == [] and not code.assess().leaky
+    (call,) = code.find("bl")
+    wipes = [index for index in code.find("str") if index > call]
+    assert Rule.RESIDUE in rules(code.spliced(wipes[0], wipes[-1] + 1, []))
+    offset = next(iter(code.codemap.functions[code.function].buffers.values()))
+    at_once = code.spliced(wipes[0], wipes[0], ["mov r0, #0", f"str r0, [sp, #{offset}]"])
+    (violation,), (leak,) = at_once.violations(), at_once.assess(traces=4000).leaks
+    assert (violation.resource, leak.test) == (Resource.MEMORY, "variance")
+    assert violation.site.instruction.address == leak.spot.address
+
+
+def test_a_share_that_is_left_for_a_callee():
+    code = through_the_stack()
+    (call,) = code.find("bl")
+    last = max(index for index in code.find("strb") if index < call)
+    share = code.lines[last].text.split()[1].rstrip(",")
+    (violation,) = code.spliced(last, last, [f"mov r11, {share}"]).violations()
+    assert (violation.rule, violation.site.index) == (Rule.RESIDUE, call + 1)
+
+
+def mislabelled():
+    secret, public = (ir.Buffer("b", U32, 2, kind) for kind in (Kind.SECRET, Kind.PUBLIC))
+    a, b, reserve = value(Share(0)), value(Share(1)), ir.Reserve(0, 8)
+
+    def draw(offset):
+        return ir.Draw(value(Private(offset)), reserve, offset, 4)
+
+    yield Rule.LABEL, [ir.Compute(Op.XOR, (value(Share(0)),), (a, b))]
+    yield Rule.LABEL, [ir.Compute(Op.COPY, (value(),), (a,))]
+    yield Rule.LABEL, [ir.Compute(Op.RANDOM, (value(Private(0)),), ())]
+    yield Rule.LABEL, [ir.Load(value(), ir.Place(secret))]
+    yield Rule.LABEL, [ir.Store(ir.Place(public), a)]
+    yield Rule.LABEL, [ir.Call(ir.Function("f", [public], []), (ir.Place(secret),))]
+    yield Rule.TIMING, [ir.Load(value(Share(0)), ir.Place(secret, 0, a))]
+    yield Rule.TIMING, [ir.If(a, [], [])]
+    yield Rule.TIMING, [ir.Compute(Op.DIVU, (value(Share(0)),), (a, number(3)))]
+    yield Rule.RANDOM, [reserve, draw(0), draw(2)]
+    yield Rule.RANDOM, [reserve, draw(6)]
+    yield Rule.RANDOM, [reserve, ir.Reserve(0, 8), draw(0)]
+    yield Rule.RANDOM, [reserve, ir.Loop([draw(0)])]
+
+
+@pytest.mark.parametrize(("rule", "body"), list(mislabelled()))
+def test_a_mislabelled_machine_ir(rule, body):
+    assert [v.rule for v in check_labels(ir.Function("f", [], body), "f")] == [rule]

@@ -231,6 +231,9 @@ class _Generator:
                 compute(*pick([(Op.SELECT, bit, *args[2:4]), (Op.NEG, bit)]))
             case 8:
                 compute(Op.MULADD, a, b, pick([0, args[2]]), pick([0, args[3]]), results=2)
+                if self.random.random() < 0.5:
+                    product = [text.values.pop(-2), text.values.pop()]
+                    compute(Op.ADD_LIMBS, *product, *args[4:6], results=2)
             case 9:
                 limbs = pick([2, 2, 3, 4])
                 compute(pick([Op.ADD_LIMBS, Op.SUB_LIMBS]), *args[: 2 * limbs], results=limbs)

@@ -28,6 +28,7 @@ class _Gatherer:
         self._waiting: list[Placed] = []
         self._taken: set[Placed] = set()
         self._bus = PUBLIC
+        self._tags: dict[int, int] = {}
 
     def run(self) -> list[Placed]:
         for position, placed in enumerate(self._code):
@@ -41,6 +42,7 @@ class _Gatherer:
                     opaque = placed.op in _OPAQUE
                     self._flush(self._waiting if opaque else self._blocking(placed))
                 self._done.append(placed)
+                self._tags.update(dict.fromkeys(placed.outs, placed.tag))
                 if placed.op in _OPAQUE and placed.op != "check":
                     self._bus = PUBLIC
         self._flush(self._waiting)
@@ -125,9 +127,15 @@ class _Gatherer:
             (p.tag for p in (*self._waiting, *upcoming) if p.tag and p not in self._taken), None
         )
         public = [load for load in loads if not load.tag]
-        loads = [load for load in loads if load.tag]
-        bus = self._bus
-        for load in sorted(loads, key=lambda p: (p.tag != bus, p.tag == following, p.tag)):
+
+        def rank(load: Placed) -> tuple[bool, bool, int, bool]:
+            """Within a label, a dirty register first: one clear serves it and the bus."""
+            dirty = clash(self._tags.get(load.outs[0], PUBLIC), load.tag)
+            return load.tag != self._bus, load.tag == following, load.tag, not dirty
+
+        ordered = sorted((load for load in loads if load.tag), key=rank)
+        self._tags.update((load.outs[0], load.tag) for load in loads)
+        for load in ordered:
             if public and clash(self._bus, load.tag):
                 self._done.append(public.pop())
             self._done.append(load)

@@ -7,9 +7,11 @@ from maskc.compiler.backends.m4asm.code import (
     LOADS,
     SHIFTS,
     STORES,
+    TIED,
     Block,
     Instruction,
     Virtual,
+    clash,
 )
 
 _SHIFTABLE = COMMUTATIVE - {"mul"} | {"sub", "subs", "sbc", "sbcs", "bic", "orn", "cmp"}
@@ -49,6 +51,10 @@ class _Combiner:
                 self._absorb(instruction)
             elif instruction.op in ("umull", "umaal"):
                 self._low_half(instruction)
+            elif instruction.op == "adc" and instruction.after and instruction.after.op == "adds":
+                self._accumulate(instruction.after, instruction)
+            if instruction.op == "mov":
+                self._rename(instruction)
         for ops, fold in (
             ({"ubfx"}, self._into_stores),
             ({"mvn"}, self._into_logic),
@@ -138,6 +144,41 @@ class _Combiner:
             product.outs = product.outs[:1]
             ins = (*product.ins[-2:], *addends)
             self._rewrite(product, "mla" if addends else "mul", ins, None, "")
+
+    def _accumulate(self, low: Instruction, high: Instruction) -> None:
+        """A sum of two limbs, of which one term is a long product."""
+        if not _plain(low) or not _plain(high):
+            return
+        for first in low.ins:
+            product = self._makers.get(first)
+            if not product or product.op != "umull" or product.outs[0] is not first:
+                continue
+            if product.outs[1] not in high.ins or any(self._shared(v) for v in product.outs):
+                continue
+            outs = (*low.outs, *high.outs)
+            addends = (low.ins[low.ins[0] is first], high.ins[high.ins[0] is product.outs[1]])
+            if not any(clash(a.tag, out.tag) for a, out in zip(addends, outs, strict=True)):
+                self._rewrite(low, "umlal", (*addends, *product.ins), None, "")
+                low.outs = outs
+                self._makers[outs[1]] = low
+                self._remove(high)
+                self._remove(product)
+                return
+
+    def _shared(self, virtual: Virtual) -> bool:
+        """Whether more than one use, or a report of it, needs the value."""
+        return len(self._users[virtual]) > 1 or virtual in self._exported or virtual.revealed
+
+    def _rename(self, move: Instruction) -> None:
+        """A value that is only copied is made with the copy's label in the first place."""
+        (source,), (out,) = move.ins, move.outs
+        maker = self._makers.get(source)
+        if not maker or maker.touch or maker.op in (*TIED, "reserve"):
+            return
+        if not self._shared(source) and not out.revealed:
+            maker.outs = tuple(out if v is source else v for v in maker.outs)
+            self._makers[out] = maker
+            self._remove(move)
 
     def _into_stores(self, mask: Instruction, users: list[Instruction]) -> bool:
         (source,), (out,) = mask.ins, mask.outs

@@ -23,6 +23,8 @@ class Node:
     tag: int = 0
     is_load: bool = False
     is_store: bool = False
+    is_leaf: bool = False
+    """A load that waits for nothing."""
 
 
 @dataclass(slots=True)
@@ -94,6 +96,7 @@ def graph(line: list[Instruction]) -> list[Node]:
                 spaces[touch.space] = _Space()
             node.before += spaces[touch.space].access(node, touch)
     for node in nodes:
+        node.is_leaf = node.is_load and not node.before
         if len(node.before) > 1:
             node.before = list(dict.fromkeys(node.before))
         for earlier in node.before:

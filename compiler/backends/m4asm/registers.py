@@ -26,6 +26,12 @@ _SPOILS_CLEAN = 5
 _SPOILS_SHARE = 3
 _MISSES_WISH = 12
 _TAKES_WISH = 2
+_MISSES_BURST = 10
+
+_FAR = 80
+_ROOM = 5
+"""While fewer registers than _ROOM are free, a value that is not needed for _FAR instructions
+gives up its own as soon as that saves anything: the gain repeats, and the spill does not."""
 
 
 class BlockAllocator:
@@ -48,7 +54,9 @@ class BlockAllocator:
         self._code = block.code
         self._position = 0
         self._bus = PUBLIC
-        self._touched = [0] * len(tags)
+        self._burst = 0
+        """Where the latest load that cannot join an earlier one is."""
+        self._touched = [-1] * len(tags)
         self._copies = find_copies(block.body)
         self._uses = self._find_uses(live_out)
         self._where = {v: r for v, r in block.entry.items() if v in self._uses}
@@ -195,12 +203,27 @@ class BlockAllocator:
             self._bus = virtual.tag
 
     def _choose(self, virtual: Virtual, barred: list[int], loading: bool) -> int:
-        """A load takes the register that has been idle longest, so that it can join an earlier
-        one; anything else takes the latest, for the short encodings."""
+        register, cost = self._cheapest(virtual, barred, loading)
+        if register is None:
+            candidates = (r for r in self._usable if r not in barred)
+            register = max(candidates, key=lambda r: self._idle(r, virtual.tag))
+            self._evict(register)
+        elif cost >= _MISSES_BURST and self._make_room(barred):
+            return self._choose(virtual, barred, loading)
+        if loading and self._touched[register] >= self._burst:
+            self._burst = self._position
+        return register
+
+    def _cheapest(
+        self, virtual: Virtual, barred: list[int], loading: bool
+    ) -> tuple[int | None, int]:
+        """Among the free registers. A load or a clear takes the one that has been idle longest, so
+        that it can join an earlier one; anything else the latest, for the short encodings."""
         holders, tags, touched, tag = self._holders, self._tags, self._touched, virtual.tag
         wish = self._wishes.get(virtual)
+        # The load that clears the bus clears the register too.
         clear = _CLEAR if tag and not (loading and clash(self._bus, tag)) else 0
-        best, least = -1, (1 << 30, 0)
+        best, least = None, (1 << 30, 0)
         for register in self._usable:
             if holders[register] is not None or register in barred:
                 continue
@@ -211,18 +234,25 @@ class BlockAllocator:
                 cost = 0
             else:
                 cost = clear + (_SPOILS_SHARE if old > 0 else 0)
+            if loading and touched[register] >= self._burst:
+                cost += _MISSES_BURST
             if register != wish:
                 cost += _MISSES_WISH if wish is not None else 0
                 cost += _TAKES_WISH if register in self._wished else 0
             key = (cost, touched[register] if loading or cost >= _CLEAR else -touched[register])
             if key < least:
                 best, least = register, key
-        if best < 0:
-            best = max(
-                (r for r in self._usable if r not in barred), key=lambda r: self._idle(r, tag)
-            )
-            self._evict(best)
-        return best
+        return best, least[0]
+
+    def _make_room(self, barred: list[int]) -> bool:
+        if len(self._usable) - len(self._where) >= _ROOM:
+            return False
+        furthest = max(self._where, key=lambda v: self._uses[v][-1])
+        register, needed = self._where[furthest], self._uses[furthest][-1]
+        if register in barred or not self._position + _FAR < needed < len(self._block.body):
+            return False
+        self._evict(register)
+        return True
 
     def _idle(self, register: int, tag: int) -> int:
         """The time until the register's value is used, weighted by how cheaply it comes back."""

@@ -1,17 +1,26 @@
-"""Orders each straight line so that few values are live and labels seldom change."""
+"""Orders each straight line so that few values are spilled and labels seldom change on the bus.
 
+No one rule suits bitsliced circuits, permutations and chains of gadgets alike, so several orders
+are made and the one with the least estimated traffic is kept.
+"""
+
+import heapq
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from maskc.compiler.backends.m4asm.code import BARRIERS, Block, Instruction, Virtual
 from maskc.compiler.backends.m4asm.dependences import Node, graph
+from maskc.compiler.backends.m4asm.traffic import traffic
+
+_MIN_CHOICE = 12
+"""Nodes. A shorter line fits in the registers in any order."""
 
 
 def schedule(blocks: list[Block]) -> None:
     uses = Counter(v for block in blocks for i in block.body for v in i.ins)
     uses.update(arg for block in blocks for arg in block.args.values())
     for block in blocks:
-        block.body = [i for line in _lines(block.body) for i in _order(line, uses)]
+        block.body = [i for line in _lines(block.body) for i in _best_order(line, uses)]
 
 
 def _lines(body: list[Instruction]) -> Iterator[list[Instruction]]:
@@ -25,69 +34,74 @@ def _lines(body: list[Instruction]) -> Iterator[list[Instruction]]:
     yield body[start:]
 
 
-def _order(line: list[Instruction], uses: Counter[Virtual]) -> list[Instruction]:
+def _best_order(line: list[Instruction], uses: Counter[Virtual]) -> list[Instruction]:
     if len(line) < 3:
         return line
     nodes = graph(line)
-    roots = [n for n in nodes if not n.is_load]
-    return [i for node in _Run(nodes, uses).order(roots + nodes) for i in node.instructions]
+    users: dict[Virtual, list[Node]] = {}
+    for node in nodes:
+        for virtual in node.ins:
+            users.setdefault(virtual, []).append(node)
+    inside = Counter(v for instruction in line for v in instruction.ins)
+    made = {v for node in nodes for v in node.outs}
+    outlive = {v for v in (*made, *users) if uses[v] > inside[v] or v not in made}
+    plans = (_as_written, _by_demand, _by_dataflow) if len(nodes) >= _MIN_CHOICE else (_as_written,)
+    best, *others = (_Run(nodes, users, outlive).order(roots) for roots in plans)
+    if others := [order for order in others if order != best]:
+        best = min(best, *others, key=lambda order: traffic(order, outlive))
+    return [instruction for node in best for instruction in node.instructions]
 
 
 class _Run:
-    """Takes the roots in turn, each after what it needs, and whatever then comes for free."""
+    """Takes some roots in turn, each after what it needs, and whatever then comes for free."""
 
-    def __init__(self, nodes: list[Node], uses: Counter[Virtual]) -> None:
-        self._done = [False] * len(nodes)
-        self._order: list[Node] = []
-        self._users: dict[Virtual, list[Node]] = {}
-        self._left: dict[Virtual, int] = {}
-        inside = Counter(v for node in nodes for i in node.instructions for v in i.ins)
-        made = {v for node in nodes for v in node.outs}
-        for node in nodes:
-            for virtual in node.ins:
-                self._users.setdefault(virtual, []).append(node)
-        for virtual, users in self._users.items():
-            self._left[virtual] = len(users) + (
-                uses[virtual] > inside[virtual] or virtual not in made
-            )
+    def __init__(
+        self, nodes: list[Node], users: dict[Virtual, list[Node]], outlive: set[Virtual]
+    ) -> None:
+        self.nodes, self.users = nodes, users
+        self.done = [False] * len(nodes)
+        self.taken: list[Node] = []
+        self._left = {v: len(nodes) + (v in outlive) for v, nodes in users.items()}
 
-    def order(self, roots: list[Node]) -> list[Node]:
-        done = self._done
-        for root in roots:
-            stack = [root]
-            while stack:
-                node = stack.pop()
-                if done[node.position]:
-                    continue
-                missing = [n for n in node.before if not done[n.position]]
-                if missing:
-                    missing.sort(key=lambda n: (n.is_load, n.position), reverse=True)
-                    stack += [node, *missing]
-                else:
-                    self._take(node)
-        return self._order
+    def order(self, roots: Callable[["_Run"], Iterator[Node]]) -> list[Node]:
+        for root in roots(self):
+            self._demand(root)
+        for node in self.nodes if len(self.taken) < len(self.nodes) else ():
+            self._demand(node)
+        return self.taken
 
-    def _take(self, first: Node) -> None:
-        done, left = self._done, self._left
-        candidates = [first]
-        while candidates:
-            node = candidates.pop()
-            if done[first.position] and not self._free(node):
+    def _demand(self, root: Node) -> None:
+        done, stack = self.done, [root]
+        while stack:
+            node = stack.pop()
+            if done[node.position]:
                 continue
-            for each in (*node.before, node):
-                if not done[each.position]:
-                    done[each.position] = True
-                    self._order.append(each)
-                    for virtual in each.ins:
-                        left[virtual] -= 1
-                        if left[virtual] == 1:
-                            candidates += self._users[virtual]
-            if not node.is_load:
-                candidates += reversed(node.after)
+            missing = [n for n in node.before if not done[n.position] and not n.is_leaf]
+            if missing:
+                missing.sort(key=lambda n: (n.is_load, n.position), reverse=True)
+                stack += [node, *missing]
+                continue
+            candidates = self._take(node)
+            while candidates:
+                if self._free(node := candidates.pop()):
+                    candidates += self._take(node)
+
+    def _take(self, node: Node) -> list[Node]:
+        """With its loads. Returns the nodes that may have become free."""
+        done, left, candidates = self.done, self._left, []
+        for each in (*node.before, node):
+            if not done[each.position]:
+                done[each.position] = True
+                self.taken.append(each)
+                for virtual in each.ins:
+                    left[virtual] -= 1
+                    if left[virtual] == 1:
+                        candidates += self.users[virtual]
+        return candidates if node.is_load else candidates + node.after[::-1]
 
     def _free(self, node: Node) -> bool:
         """Ready but for loads, and leaves no more values live than it finds."""
-        done, left = self._done, self._left
+        done, left = self.done, self._left
         if done[node.position] or node.is_load:
             return False
         growth = len(node.outs)
@@ -99,3 +113,30 @@ class _Run:
         for virtual in node.ins:
             growth -= left[virtual] == 1
         return growth <= 0
+
+
+def _as_written(run: _Run) -> Iterator[Node]:
+    return (node for node in run.nodes if not node.is_load)
+
+
+def _by_demand(run: _Run) -> Iterator[Node]:
+    return (node for node in run.nodes if node.is_store or not (node.after or node.is_load))
+
+
+def _by_dataflow(run: _Run) -> Iterator[Node]:
+    """As written, but what uses a value that is already there comes before any fresh start."""
+    tagged = any(node.tag for node in run.nodes)
+    waiting: list[int] = []
+    seen = 0
+    for fresh in _as_written(run):
+        while True:
+            for node in run.taken[seen:]:
+                for virtual in node.outs if node.tag or not tagged else ():
+                    for user in run.users.get(virtual, ()):
+                        heapq.heappush(waiting, user.position)
+            seen = len(run.taken)
+            if not waiting:
+                break
+            if not run.done[position := heapq.heappop(waiting)]:
+                yield run.nodes[position]
+        yield fresh

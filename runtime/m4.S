@@ -140,111 +140,121 @@
 	.size \name, . - \name
 	.endm
 
-/* Stores `size` bytes; `high` counts only if that is eight. */
-	.macro put size, low, high, where:vararg
+/* Stores `size` bytes at r6 and moves it on by `step`; `high` counts only if the size is eight. */
+	.macro put size, low, high, step
+	.if \size == 8
+	str \high, [r6, #4]
+	.endif
 	.if \size == 1
-	strb \low, \where
+	strb \low, [r6], #\step
 	.elseif \size == 2
-	strh \low, \where
-	.elseif \size == 4
-	str \low, \where
+	strh \low, [r6], #\step
 	.else
-	strd \low, \high, \where
+	str \low, [r6], #\step
 	.endif
 	.endm
 
-/* Uniform residues of `size` bytes, by rejection, from candidates of `width` bytes.
+/* Takes a candidate of `width` bytes from r9, and perhaps puts a residue at r6.
  *
- * A candidate of two or four bytes is multiplied by the modulus, and gives the high half of the
- * product if the low half is at most `bound`: Lemire, "Fast Random Integer Generation in an
- * Interval", rejecting the top of the range. One of eight bytes has its high word masked with
- * `bound`, and is taken if it is below the modulus. .LTRIES rejections in a row are a failure.
- *
- * r8 counts the tries left, r9 runs up to r10 through the candidates, and r11 is zero. */
+ * One of two or four bytes is multiplied by the modulus in r2, and gives the high half of the
+ * product unless the low half is above r3: Lemire, "Fast Random Integer Generation in an Interval",
+ * rejecting the top of the range. One of eight bytes has its high word masked with r3, and is taken
+ * if it is below the modulus in r2 and r5. r11 is zero. */
+	.macro candidate modulus, size, width
+	.if .LHARDENED
+	put \size, r11, r11, 0
+	umull r0, r1, r11, r11
+	.endif
+	.if \width == 2
+	ldrh r0, [r9], #2
+	muls r0, r2, r0
+	cmp r3, r0, lsl #16
+	blo 8f
+	lsrs r0, r0, #16
+	.elseif \modulus == 0x100000000
+	ldr r0, [r9], #4
+	.elseif \width == 4
+	ldr r0, [r9], #4
+	umull r1, r0, r0, r2
+	cmp r3, r1
+	blo 8f
+	.else
+	ldr r1, [r9, #4]
+	ldr r0, [r9], #8
+	ands r1, r1, r3
+	cmp r0, r2
+	sbcs lr, r1, r5
+	.if .LHARDENED
+	mov lr, r11
+	.endif
+	bhs 8f
+	.endif
+	put \size, r0, r1, \size
+8:
+	.endm
+
+/* Uniform residues of `size` bytes, by rejection. Each round asks for no more candidates than there
+ * are places left up to r7, and r10 is their end. .LTRIES rejections in a row are a failure: r8
+ * counts down those of the rounds that give nothing, and 0(sp) is where this one began. */
 	.macro residue_pool name, pool, modulus, size, width, bound
 	function \name
 	save
 	take_used \pool
-	sub sp, sp, #.LCANDIDATES
-	mov r8, #.LTRIES
+	add r7, r7, r6
+	sub sp, sp, #4 + .LCANDIDATES
 	mov r11, #0
-1:	movs r2, #\width / \size
-	mul r2, r7, r2
-	adds r2, r2, #3
+0:	mov r8, #.LTRIES * \width
+1:	str r6, [sp]
+	subs r2, r7, r6
+	.if \width > \size
+	lsls r2, r2, #1
+	.endif
 	cmp r2, #.LCANDIDATES
 	bls 2f
-	movs r2, #.LCANDIDATES
-2:	lsrs r2, r2, #2
-	mov r9, sp
-	add r10, r9, r2, lsl #2
-	mov r1, sp
+	mov r2, #.LCANDIDATES
+2:	sub r8, r8, r2
+	add r1, sp, #4
+	mov r9, r1
+	add r10, r1, r2
+	adds r2, r2, #3
+	lsrs r2, r2, #2
 	fill
 	constant r2, \modulus
 	constant r3, \bound
 	.if \width == 8
 	constant r5, \modulus >> 32
 	.endif
+	b 4f
+3:	candidate \modulus, \size, \width
+4:	sub r12, r10, r9
+	tst r12, #3 * \width
+	bne 3b
+	b 6f
+5:	.rept 4
+	candidate \modulus, \size, \width
+	.endr
+6:	cmp r9, r10
+	blo 5b
 
-3:	.if .LHARDENED
-	put \size, r11, r11, [r6]
+	.if .LHARDENED
+	umull r0, r1, r11, r11
+	add r0, sp, #4
+	subs r1, r10, r0
+	adds r1, r1, #3
+	bic r1, r1, #3
+	bl maskc_m4_wipe
 	.endif
-	.if \width == 2
-	ldrh r0, [r9], #2
-	muls r0, r2, r0
-	uxth r1, r0
-	lsrs r0, r0, #16
-	cmp r3, r1
-	.elseif \modulus == 0x100000000
-	ldr r0, [r9], #4
-	cmp r3, r3
-	.elseif \width == 4
-	ldr r0, [r9], #4
-	umull r1, r0, r0, r2
-	cmp r3, r1
-	.else
-	ldr r0, [r9], #4
-	ldr r1, [r9], #4
-	ands r1, r1, r3
-	cmp r0, r2
-	sbcs lr, r1, r5
-	.endif
-	.if \width == 8
-	bhs 6f
-	.else
-	blo 6f
-	.endif
-	put \size, r0, r1, [r6], #\size
-	mov r8, #.LTRIES
-	subs r7, r7, #\size
+	mov r12, r4
+	cmp r6, r7
 	beq 7f
-4:	.if .LHARDENED
-	put \width, r11, r11, [r9, #-\width]
-	movs r0, #0
-	movs r1, #0
-	.if \width == 8
-	mov lr, r11
-	.endif
-	.endif
-	cmp r9, r10
-	blo 3b
-	b 1b
-
-6:	subs r8, r8, #1
-	bne 4b
+	ldr r0, [sp]
+	cmp r0, r6
+	bne 0b
+	cmp r8, #0
+	bgt 1b
 	mvn r0, #0
 	b.w maskc_m4_fail
-
-/* Only the last word or two of candidates can be left. */
-7:	.if .LHARDENED
-	.if \width == 8
-	str r11, [r10, #-8]
-	.endif
-	str r11, [r10, #-4]
-	orr r0, r11, r11
-	movs r1, #0
-	mov lr, r11
-	.endif
-	add sp, sp, #.LCANDIDATES
+7:	add sp, sp, #4 + .LCANDIDATES
 	restore
 	.size \name, . - \name
 	.endm

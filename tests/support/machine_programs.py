@@ -224,6 +224,11 @@ class _Generator:
                     a = compute(op, a, amount)
                     text.values.pop()
                 text.values.append(a)
+            case 6 if self.random.random() < 0.5:
+                n, pair = pick([1, 7, 31]), []
+                for x, y in ((a, b), (b, a)):
+                    pair.append(compute(Op.XOR, compute(Op.SHL, x, n), compute(Op.SHR, y, 32 - n)))
+                text.values[-6:] = pair
             case 6:
                 compute(pick([Op.SHL, Op.SHR, Op.SAR, Op.ROTR]), a, compute(Op.AND, b, 31))
             case 7:

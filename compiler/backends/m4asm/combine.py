@@ -1,6 +1,7 @@
 """Folds an instruction into those that use it. That removes a value, and never makes a new one."""
 
 from collections import defaultdict
+from collections.abc import Callable
 
 from maskc.compiler.backends.m4asm.code import (
     COMMUTATIVE,
@@ -20,13 +21,13 @@ _BITS = {"ldrb": 8, "ldrh": 16, "strb": 8, "strh": 16}
 _INDEXING = ("", "lsl #1", "lsl #2", "lsl #3")
 
 
-def combine(blocks: list[Block]) -> None:
+def combine(blocks: list[Block], constant: Callable[[int], Virtual]) -> None:
     exported = {arg for block in blocks for arg in block.args.values()}
     homes = {out: block for block in blocks for i in block.body for out in i.outs}
     for block in blocks:
         exported.update(v for i in block.body for v in i.ins if homes.get(v) is not block)
     for block in blocks:
-        _Combiner(block, exported).run()
+        _Combiner(block, exported, constant).run()
 
 
 def _width(instruction: Instruction) -> int:
@@ -34,7 +35,10 @@ def _width(instruction: Instruction) -> int:
 
 
 class _Combiner:
-    def __init__(self, block: Block, exported: set[Virtual]) -> None:
+    def __init__(
+        self, block: Block, exported: set[Virtual], constant: Callable[[int], Virtual]
+    ) -> None:
+        self._constant = constant
         self._block = block
         self._exported = exported
         self._makers = {out: i for i in block.body for out in i.outs}
@@ -55,6 +59,7 @@ class _Combiner:
                 self._accumulate(instruction.after, instruction)
             if instruction.op == "mov":
                 self._rename(instruction)
+        self._rotations(body)
         for ops, fold in (
             ({"ubfx"}, self._into_stores),
             ({"mvn"}, self._into_logic),
@@ -164,6 +169,37 @@ class _Combiner:
                 self._remove(high)
                 self._remove(product)
                 return
+
+    def _rotations(self, body: list[Instruction]) -> None:
+        """A long product by 2^n makes both shifts of a word at once; two rotate a pair of words."""
+        halves: dict[
+            tuple[Virtual, Virtual, int], tuple[Instruction, Instruction, Instruction]
+        ] = {}
+        for join in body:
+            if join.op not in ("eor", "orr") or not _plain(join):
+                continue
+            makers = {
+                m.op: m for v in join.ins if (m := self._makers.get(v)) and not self._shared(v)
+            }
+            left, right = makers.get("lsl"), makers.get("lsr")
+            if not left or not right or not left.imm or left.imm + (right.imm or 0) != 32:
+                continue
+            (a,), (b,), (out,) = left.ins, right.ins, join.outs
+            if out.revealed or any(v.tag != out.tag for v in join.ins):
+                continue
+            if (b, a, left.imm) not in halves:
+                halves[a, b, left.imm] = (join, left, right)
+                continue
+            first, first_left, first_right = halves.pop((b, a, left.imm))
+            if first.outs[0].tag == out.tag:
+                factor = self._constant(1 << left.imm)
+                first_left.outs = (*first_left.outs, *right.outs)
+                self._rewrite(first_left, "umull", (b, factor), None, "")
+                self._rewrite(first, "umlal", (*first_left.outs[::-1], a, factor), None, "")
+                first.outs = (out, *first.outs)
+                self._makers |= {out: first, right.outs[0]: first_left}
+                for merged in (join, left, right, first_right):
+                    self._remove(merged)
 
     def _shared(self, virtual: Virtual) -> bool:
         """Whether more than one use, or a report of it, needs the value."""

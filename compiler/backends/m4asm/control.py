@@ -1,5 +1,6 @@
 """Turns a function's structured statements into blocks; promoted elements become parameters."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from maskc.compiler.backends.m4asm.addresses import Addresses
@@ -38,6 +39,7 @@ _CONDITIONS = {Op.EQ: ("eq", "eq"), Op.LTU: ("lo", "hi"), Op.LTS: ("lt", "gt")}
 class Lowered:
     blocks: list[Block]
     context: Virtual
+    constant: Callable[[int], Virtual]
     cheaper_tests: list[tuple[Block, Virtual, Instruction]] = field(default_factory=list)
     """If that counter is needed anyway, this comparison may end that block."""
 
@@ -64,7 +66,7 @@ class _Control:
         self._cells: Cells = {}
         self._exits: list[_Exits] = []
         self._returns: list[Path] = []
-        self.lowered = Lowered(b.blocks, self._memory.context)
+        self.lowered = Lowered(b.blocks, self._memory.context, b.constant)
 
         first = b.block
         first.entry = self._memory.receive(function)

@@ -42,7 +42,7 @@ def compile_function(function: ir.Function, shared: Shared) -> Compiled:
         lowered = lower(function, shared, local, reach)
         blocks = lowered.blocks
         prune(lowered)
-        combine(blocks)
+        combine(blocks, lowered.constant)
         schedule(blocks)
         live = analyse(blocks)
         allocate(

@@ -4,20 +4,21 @@ from collections.abc import Iterator
 from importlib import resources
 
 from maskc.compiler.backends.m4asm import context
+from maskc.compiler.backends.m4asm.code import WORD
 from maskc.compiler.backends.m4asm.context import Shared
 from maskc.compiler.ir.codemap import FAIL, WIPE
 from maskc.compiler.ir.types import Residue, storage_bytes
 
 FIRST_FILL = "maskc_m4_first_fill"
 _SAVED = 56
-_CANDIDATES = 128
+_CANDIDATES = 256
 """Bytes of stack: for the registers during a refill, and for the candidates for residues."""
 _TRIES = 128
 """Each fails with a probability of at most one half."""
 
 
 def refill_stack(modulus: int) -> int:
-    return _SAVED + (_CANDIDATES if modulus else 0)
+    return _SAVED + (WORD + _CANDIDATES if modulus else 0)
 
 
 def symbols(shared: Shared) -> tuple[str, ...]:
@@ -45,10 +46,13 @@ def text(shared: Shared) -> Iterator[str]:
 
 
 def _sampling(modulus: int) -> str:
-    """The bytes of a residue and of a candidate, and the bound or the mask."""
+    """The bytes of a residue and of a candidate, and what `candidate` wants in r3."""
     residue = Residue(modulus)
     size = storage_bytes(residue)
     width = max(size, 2)
-    candidates = 1 << 8 * width
-    bound = candidates - candidates % modulus - 1 if width < 8 else (1 << residue.width - 32) - 1
+    if width == 8:
+        bound = (1 << residue.width - 32) - 1
+    else:
+        bits = 8 * width
+        bound = ((1 << bits) // modulus * modulus - 1) << 32 - bits
     return f"{size}, {width}, {bound}"

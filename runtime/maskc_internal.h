@@ -13,9 +13,6 @@
 
 /* ---- Memory ---- */
 
-typedef uint64_t maskc_v128 __attribute__((vector_size(16)));
-typedef uint64_t maskc_v256 __attribute__((vector_size(32)));
-
 typedef uint8_t maskc_any_u8 __attribute__((may_alias));
 typedef uint16_t maskc_any_u16 __attribute__((may_alias, aligned(1)));
 typedef uint32_t maskc_any_u32 __attribute__((may_alias, aligned(1)));
@@ -40,27 +37,6 @@ typedef uint64_t maskc_any_v256 __attribute__((vector_size(32), may_alias, align
 
 #define MASKC_PIN(value) __asm__ volatile("" : "+r"(value))
 
-#if defined(__SSE2__)
-#define MASKC_PIN128(value) __asm__ volatile("" : "+x"(value))
-#elif defined(__ARM_NEON)
-#define MASKC_PIN128(value) __asm__ volatile("" : "+w"(value))
-#else
-#define MASKC_PIN128(value) __asm__ volatile("" : "+m"(value))
-#endif
-
-#if defined(__AVX__)
-#define MASKC_PIN256(value) __asm__ volatile("" : "+x"(value))
-#else
-#define MASKC_PIN256(value)                                  \
-    do {                                                     \
-        union { maskc_v256 whole; maskc_v128 half[2]; } pin; \
-        pin.whole = value;                                   \
-        MASKC_PIN128(pin.half[0]);                           \
-        MASKC_PIN128(pin.half[1]);                           \
-        value = pin.whole;                                   \
-    } while (0)
-#endif
-
 /* Where a secret becomes public. The label costs nothing, and tells `maskc leak` the register. */
 #if defined(__thumb__)
 #define MASKC_REVEAL32(value) __asm__ volatile("maskc_reveal_%=_%0:" : "+r"(value))
@@ -75,6 +51,95 @@ typedef uint64_t maskc_any_v256 __attribute__((vector_size(32), may_alias, align
 #define MASKC_REVEAL32 MASKC_PIN
 #define MASKC_REVEAL64 MASKC_PIN
 #endif
+
+/* ---- Vectors: bitwise operations, each with a barrier ----
+ *
+ * A vector is as many parts as it takes registers.
+ */
+
+#define MASKC_OP_and(a, b) (a & b)
+#define MASKC_OP_or(a, b) (a | b)
+#define MASKC_OP_xor(a, b) (a ^ b)
+#define MASKC_OP_not(a, b) (~a)
+#define MASKC_OP_copy(a, b) (a)
+
+typedef uint64_t maskc_register128 __attribute__((vector_size(16)));
+typedef struct { maskc_register128 part[1]; } maskc_v128;
+#define MASKC_V128(a, b) ((maskc_v128){{{a, b}}})
+#define MASKC_PARTS128(each, ...) each(v128, 0, __VA_ARGS__)
+
+#ifdef __AVX__
+typedef uint64_t maskc_register256 __attribute__((vector_size(32)));
+typedef struct { maskc_register256 part[1]; } maskc_v256;
+#define MASKC_V256(a, b, c, d) ((maskc_v256){{{a, b, c, d}}})
+#define MASKC_PARTS256(each, ...) each(v256, 0, __VA_ARGS__)
+#else
+typedef struct { maskc_register128 part[2]; } maskc_v256;
+#define MASKC_V256(a, b, c, d) ((maskc_v256){{{a, b}, {c, d}}})
+#define MASKC_PARTS256(each, ...) each(v128, 0, __VA_ARGS__); each(v128, 1, __VA_ARGS__)
+#endif
+
+#if defined(__SSE2__) || defined(__ARM_NEON)
+
+#ifdef __SSE2__
+#define MASKC_PIN_PART(value) __asm__ volatile("" : "+x"(value))
+#else
+#define MASKC_PIN_PART(value) __asm__ volatile("" : "+w"(value))
+#endif
+
+#define MASKC_COMPUTE_PART(type, i, result, op, a, b)                 \
+    do {                                                              \
+        __typeof__(result.part[i]) pinned = op(a.part[i], b.part[i]); \
+        MASKC_PIN_PART(pinned);                                       \
+        result.part[i] = pinned;                                      \
+    } while (0)
+#define MASKC_LOAD_PART(type, i, result, at) \
+    result.part[i] = MASKC_SECRET(type, (const char *)(at) + 16 * i)
+#define MASKC_STORE_PART(type, i, at, value) \
+    MASKC_SET_SECRET(type, (char *)(at) + 16 * i) = value.part[i]
+
+#define MASKC_LANES(N, result, op, a, b) \
+    MASKC_PARTS##N(MASKC_COMPUTE_PART, result, MASKC_OP_##op, a, b)
+#define MASKC_LOAD_LANES(N, result, at) MASKC_PARTS##N(MASKC_LOAD_PART, result, at)
+#define MASKC_STORE_LANES(N, at, value) MASKC_PARTS##N(MASKC_STORE_PART, at, value)
+
+#else /* No vector unit. Calls keep the code small, and volatile accesses are the barrier. */
+
+#define MASKC_WORDWISE(op)                                                                        \
+    static MASKC_NOINLINE void maskc_##op##_words(void *to, const void *a, const void *b, int N)  \
+    {                                                                                             \
+        int i;                                                                                    \
+        (void)b;                                                                                  \
+        for (i = 0; i < N / 8; i += 4)                                                            \
+            MASKC_SET_SECRET(u32, (char *)to + i) = MASKC_OP_##op(                                \
+                MASKC_SECRET(u32, (const char *)a + i), MASKC_SECRET(u32, (const char *)b + i));  \
+    }
+
+MASKC_WORDWISE(and)
+MASKC_WORDWISE(or)
+MASKC_WORDWISE(xor)
+MASKC_WORDWISE(not)
+MASKC_WORDWISE(copy)
+
+/* The block ends the life of a constant operand. */
+#define MASKC_LANES(N, result, op, a, b)        \
+    do {                                        \
+        maskc_##op##_words(&result, &a, &b, N); \
+    } while (0)
+#define MASKC_LOAD_LANES(N, result, at) maskc_copy_words(&result, at, NULL, N)
+#define MASKC_STORE_LANES(N, at, value)        \
+    do {                                       \
+        maskc_copy_words(at, &value, NULL, N); \
+    } while (0)
+
+#endif
+
+/* Moves part of a vector. */
+static MASKC_INLINE void maskc_copy_bytes(void *to, const void *from, size_t size)
+{
+    __builtin_memcpy(to, from, size);
+    __asm__ volatile("" : : "r"(to) : "memory");
+}
 
 /* ---- Branch-free arithmetic ----
  *

@@ -7,7 +7,7 @@ other, each secret result is pinned and each secret access is volatile.
 from collections.abc import Iterator
 from pathlib import PurePath
 
-from maskc.compiler.backends.c import operations
+from maskc.compiler.backends.c import lifetimes, operations
 from maskc.compiler.backends.c.operations import ZERO, is_vector, value_type
 from maskc.compiler.backends.c.unit import Unit
 from maskc.compiler.backends.interface import call_syntax, storage_type
@@ -17,7 +17,7 @@ from maskc.compiler.ir import walk
 from maskc.compiler.ir.abi import Access
 from maskc.compiler.ir.ops import signed
 from maskc.compiler.ir.source import NOWHERE, Location
-from maskc.compiler.ir.types import Word, storage_bytes
+from maskc.compiler.ir.types import Scalar, Word, storage_bytes
 
 _MAX_CELLS = 16
 """A longer array stays in memory."""
@@ -49,6 +49,7 @@ class FunctionWriter:
         self._emit("maskc_mark(state);" if unit.masked else "(void)state;")
         for param in function.params:
             self._silence(param)
+        self._declare_vectors()
         self._block(function.body)
         self._at = NOWHERE
         if function in unit.fallible:
@@ -69,6 +70,16 @@ class FunctionWriter:
         const = "const " if param.access is Access.IN else ""
         restrict = "" if self._function in self._unit.exported else "restrict "
         return f"{const}{storage_type(param.type)} *{restrict}{self._name(param)}"
+
+    def _declare_vectors(self) -> None:
+        """Without a vector unit they live in memory, where a compiler gives each variable a place
+        of its own. So variables are reused."""
+        variables: dict[tuple[Scalar, int], str] = {}
+        for value, slot in lifetimes.slots(self._function.body, is_vector).items():
+            if (value.type, slot) not in variables:
+                variables[value.type, slot] = name = self._scope.numbered("lanes")
+                self._emit(f"{value_type(value.type)} __attribute__((unused)) {name};")
+            self._names[value] = variables[value.type, slot]
 
     def _name(self, item: ir.Value | ir.Buffer) -> str:
         if isinstance(item, ir.Const):
@@ -143,12 +154,20 @@ class FunctionWriter:
             self._silence(value)
 
     def _pin(self, value: ir.Value) -> str | None:
-        if not (self._pinning and value.secret):
-            return None
-        return f"MASKC_PIN{value.type.width if is_vector(value.type) else ''}"
+        return "MASKC_PIN" if self._pinning and value.secret else None
 
     def _compute(self, s: ir.Compute) -> None:
         operands = [self._name(arg) for arg in s.args]
+        if is_vector(s.result.type):
+            parts = (
+                s.result.type.width,
+                self._name(s.result),
+                s.op.value,
+                operands[0],
+                operands[-1],
+            )
+            self._emit(f"MASKC_LANES({', '.join(map(str, parts))});")
+            return
         if len(s.results) > 1:
             names = [self._name(result) for result in s.results]
             expressions = operations.limb_expressions(s, operands, names)
@@ -156,7 +175,7 @@ class FunctionWriter:
             expressions = [operations.expression(s, operands, self._pinning)]
         for result, expression in zip(s.results, expressions, strict=True):
             barrier = self._pin(result)
-            if not result.secret and not is_vector(result.type) and any(a.secret for a in s.args):
+            if not result.secret and any(a.secret for a in s.args):
                 barrier = f"MASKC_REVEAL{result.type.width}"
             self._define(result, expression, barrier)
 
@@ -182,9 +201,11 @@ class FunctionWriter:
         name, position = self._name(place.buffer), self._position(place)
         return f"{name}_at{position}" if place.buffer in self._cells else f"{name}[{position}]"
 
-    def _is_direct(self, place: ir.Place, span: int) -> bool:
+    def _is_direct(self, place: ir.Place, span: int, value: ir.Value) -> bool:
         guarded = self._pinning and place.buffer.secret
-        return place.buffer in self._cells or (span == 1 and not guarded)
+        return place.buffer in self._cells or (
+            span == 1 and not guarded and not is_vector(value.type)
+        )
 
     def _declare(self, buffer: ir.Buffer) -> None:
         name, c_type, length = self._name(buffer), storage_type(buffer.type), buffer.length or 1
@@ -197,7 +218,7 @@ class FunctionWriter:
 
     def _load(self, s: ir.Load) -> None:
         buffer = s.place.buffer
-        if self._is_direct(s.place, s.span):
+        if self._is_direct(s.place, s.span, s.result):
             self._define(s.result, self._element(s.place), self._pin(s.result))
         else:
             size = s.span * storage_bytes(buffer.type)
@@ -214,18 +235,16 @@ class FunctionWriter:
             ]
             self._define(result, " | ".join(terms))
         elif 8 * size == result.type.width:
-            self._define(result, f"{macro}({result.type}, {address})")
+            self._emit(f"MASKC_LOAD_LANES({8 * size}, {self._name(result)}, {address});")
         else:
-            self._define(result, "{0}")
-            self._emit(f"__builtin_memcpy(&{self._name(result)}, {address}, {size});")
-            if pin := self._pin(result):
-                self._emit(f"{pin}({self._name(result)});")
+            self._emit(f"{self._name(result)} = {self._name(ir.const(result.type, 0))};")
+            self._emit(f"maskc_copy_bytes(&{self._name(result)}, {address}, {size});")
 
     def _store(self, s: ir.Store) -> None:
         buffer, value = s.place.buffer, self._name(s.value)
         size, address = s.span * storage_bytes(buffer.type), self._address(s.place)
         macro = "MASKC_SET_SECRET" if buffer.secret and self._pinning else "MASKC_SET"
-        if self._is_direct(s.place, s.span):
+        if self._is_direct(s.place, s.span, s.value):
             cast = f"({storage_type(buffer.type)})" if 8 * size < s.value.type.width else ""
             self._emit(f"{self._element(s.place)} = {cast}{value};")
         elif not is_vector(s.value.type):
@@ -234,10 +253,9 @@ class FunctionWriter:
                 cast = f"({value_type(piece)})" if piece != s.value.type else ""
                 self._emit(f"{macro}({piece}, {at}) = {cast}{part};")
         elif 8 * size == s.value.type.width:
-            self._emit(f"{macro}({s.value.type}, {address}) = {value};")
+            self._emit(f"MASKC_STORE_LANES({8 * size}, {address}, {value});")
         else:
-            self._emit(f"__builtin_memcpy({address}, &{value}, {size});")
-            self._emit('__asm__ volatile("" : : : "memory");')
+            self._emit(f"maskc_copy_bytes({address}, &{value}, {size});")
 
     def _call(self, s: ir.Call) -> None:
         args = (self._address(a) if isinstance(a, ir.Place) else self._name(a) for a in s.args)
@@ -280,8 +298,13 @@ def _promotable(statements: list[ir.Statement]) -> set[ir.Buffer]:
     }
     for s in statements:
         if isinstance(s, ir.Load | ir.Store):
-            place = s.place
-            if s.span > 1 or place.index is not None or place.offset >= (place.buffer.length or 0):
+            place, value = s.place, s.result if isinstance(s, ir.Load) else s.value
+            if (
+                s.span > 1
+                or is_vector(value.type)
+                or place.index is not None
+                or place.offset >= (place.buffer.length or 0)
+            ):
                 buffers.discard(place.buffer)
         elif isinstance(s, ir.Call):
             buffers.difference_update(arg.buffer for arg in s.args if isinstance(arg, ir.Place))

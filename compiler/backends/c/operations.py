@@ -55,7 +55,7 @@ def literal(constant: ir.Const) -> str:
     bits, width = constant.bits, constant.type.width
     if is_vector(constant.type):
         lanes = ", ".join(f"{bits >> shift & (1 << 64) - 1:#x}" for shift in range(0, width, 64))
-        return f"(({value_type(constant.type)}){{{lanes}}})"
+        return f"MASKC_V{width}({lanes})"
     # Hexadecimal for powers of two too: compilers take `2 ^ 8` for a mistake.
     digits = str(bits) if bits < 256 and bits not in (2, 10) else f"{bits:#x}"
     return f"UINT64_C({digits})" if width == 64 else f"{digits}u"
@@ -79,9 +79,7 @@ def _makes_mask(s: ir.Compute) -> bool:
     if s.op in (Op.SAR, Op.SHR):
         return isinstance(last, ir.Const) and last.bits == s.result.type.width - 1
     if s.op is Op.AND:
-        return any(isinstance(a, ir.Const) and a.bits.bit_count() == 1 for a in s.args) and (
-            not is_vector(s.result.type)
-        )
+        return any(isinstance(a, ir.Const) and a.bits.bit_count() == 1 for a in s.args)
     return s.op is Op.NEG
 
 

@@ -1,7 +1,6 @@
 """An estimate from above of the stack that an optimising C compiler gives each export."""
 
-from collections import Counter
-
+from maskc.compiler.backends.c import lifetimes
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.types import storage_bytes
@@ -12,6 +11,8 @@ _ENTRY = 2048
 """The wrapper, a refill, and the gap and margin of the wipe."""
 _SLOTS_A_VALUE = 3
 """Compilers share spill slots imperfectly, and keep addresses and constants besides."""
+_BYTES_A_STATEMENT = 4
+"""GCC on 32-bit Arm reuses few slots for 64-bit values, so its frames grow with the code."""
 
 
 def stack_estimates(program: ir.Program) -> dict[str, int]:
@@ -24,7 +25,9 @@ def stack_estimates(program: ir.Program) -> dict[str, int]:
         depth[function] = (
             _FRAME
             + sum(_aligned((b.length or 0) * storage_bytes(b.type)) for b in buffers)
-            + _SLOTS_A_VALUE * (8 * len(function.params) + _peak_live_bytes(function.body))
+            + _SLOTS_A_VALUE
+            * (8 * len(function.params) + lifetimes.peak(function.body, _spill_size))
+            + _BYTES_A_STATEMENT * len(statements)
             + max(below, default=0)
         )
     return {
@@ -37,21 +40,5 @@ def _aligned(size: int) -> int:
     return size + -size % 32
 
 
-def _peak_live_bytes(block: ir.Block) -> int:
-    """A value that a nested block uses is live throughout that block."""
-    last_use = {
-        value: position
-        for position, statement in enumerate(block)
-        for inner in walk.statements([statement])
-        for value in walk.used(inner)
-    }
-    freed: Counter[int] = Counter()
-    live = peak = 0
-    for position, statement in enumerate(block):
-        for value in walk.defined(statement):
-            size = max(8, value.type.width // 8)
-            live += size
-            freed[last_use.get(value, position)] += size
-        peak = max(peak, live + max(map(_peak_live_bytes, walk.children(statement)), default=0))
-        live -= freed[position]
-    return peak
+def _spill_size(value: ir.Value) -> int:
+    return max(8, value.type.width // 8)

@@ -171,7 +171,7 @@ def test_approx_shift_keeps_its_error_bound(tmp_path, d):
         use raccoon.rounding;
         export fn shift(x: secret [mod<{Q}>; 4000]) -> public [mod<62>; 4000] {{
             var y: [mod<62>; 4000] = [0; 4000];
-            for i in 0..4000 {{ y[i] = reveal(rounding.approx_shift<{Q}, 43>(x[i])); }}
+            for i in 0..4000 {{ y[i] = reveal(rounding.approx_shift<{Q}, 43, 1>(x[i])); }}
             return y;
         }}""")
     generator = random.Random(d)

@@ -132,21 +132,17 @@ class _Checker:
         return routines
 
     def _glue(self, export: ir.Export) -> Iterator[Violation]:
-        image, entry, reach = (
-            self._image,
-            self._codemap.entries[export.name],
-            self._reaches[export.function],
-        )
-        possible = {
-            glue.Ending.RETURN: True,
-            glue.Ending.CHECK_FAILS: export.function in self._linkage.with_context,
-            glue.Ending.FIRST_FILL_FAILS: 0 in export.pools and 0 in reach.refills,
-            glue.Ending.REFILL_FAILS: bool(reach.refills),
-        }
+        entry, reach = self._codemap.entries[export.name], self._reaches[export.function]
+        endings: list[tuple[glue.Ending, int | None]] = [(glue.Ending.RETURN, None)]
+        if export.function in self._linkage.with_context:
+            endings.append((glue.Ending.CHECK_FAILS, None))
+        if 0 in reach.refills:
+            endings.append((glue.Ending.FIRST_FILL_FAILS, None))
+        endings += [(glue.Ending.REFILL_FAILS, pool) for pool in reach.refills]
         try:
-            routines = [Routine.load(image, entry.symbol, entry.lines), *self._runtime]
-            for ending in (ending for ending in possible if possible[ending]):
-                bench = Bench(image, routines, self._resources)
-                glue.Rehearsal(bench, self._codemap, export, self._shares, reach).run(ending)
+            routines = [Routine.load(self._image, entry.symbol, entry.lines), *self._runtime]
+            for ending in endings:
+                bench = Bench(self._image, routines, self._resources)
+                glue.Rehearsal(bench, self._codemap, export, self._shares, reach).run(*ending)
         except Rejected as rejected:
             yield rejected.violation

@@ -80,7 +80,8 @@ class Rehearsal:
         self._limbs = 1
         """How many words of `fill` make one random value, for the pool that is being refilled."""
 
-    def run(self, ending: Ending) -> None:
+    def run(self, ending: Ending, failing: int | None = None) -> None:
+        """`failing` is the pool whose refill fails."""
         bench, cpu = self._bench, self._cpu
         words, expected = self._arguments()
         cpu.registers[: len(words[:4])] = words[:4]
@@ -92,7 +93,10 @@ class Rehearsal:
         self._memory.write(_RNG, _FILL | 1)
         self._fill_fails = ending is Ending.FIRST_FILL_FAILS
         function = bench.symbols[self._codemap.functions[self._export.function].symbol]
-        cpu.routines = {_FILL: self._fill, function: lambda: self._function(expected, ending)}
+        cpu.routines = {
+            _FILL: self._fill,
+            function: lambda: self._function(expected, ending, failing),
+        }
         written = bench.call(bench.symbols[self._entry.symbol], _RETURN)
         kept[0] = _STATUS[ending] & WORD
         restored = all(_is(cpu.registers[number], word) for number, word in kept.items())
@@ -118,7 +122,7 @@ class Rehearsal:
         entry = Entry(self._export.name, self._entry.symbol, self._export.arguments)
         return entry.arm_words(numbers, _RNG), expected
 
-    def _function(self, expected: list[int], ending: Ending) -> None:
+    def _function(self, expected: list[int], ending: Ending, failing: int | None) -> None:
         bench, cpu, registers = self._bench, self._cpu, self._cpu.registers
         sp, back, context = (cpu.uniform(registers[n], "address") for n in (SP, LR, _CONTEXT))
         stacked = range(sp, sp + 4 * (len(expected) - REGISTER_PARAMETERS), 4)
@@ -128,7 +132,7 @@ class Rehearsal:
         if bench.resources:
             self._demand_clean("at the call")
         for pool, depth in self._reach.refills.items():
-            self._fill_fails = ending is Ending.REFILL_FAILS
+            self._fill_fails = pool == failing
             if not self._drain(pool, context, sp - depth):
                 return
         if ending is Ending.RETURN and bench.resources:

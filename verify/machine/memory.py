@@ -87,6 +87,7 @@ class Memory:
             state.places[slot] = value
             return
         found, old = self._accesses.next_store(address, size), self._actual.get(address, size)
+        offset = self._offset(address)
         final = found is not None and equal(
             value, self._terms.field(found[0].value, found[1], size)
         )
@@ -94,12 +95,13 @@ class Memory:
             self._store_in_buffer(state, *found, size, value, final)
             self._actual.overwrite(found[0].buffer, address, size, value)
         elif old and equal(value, old):
-            pass  # The clear before it was taken for this store, since both write zero.
+            # It changes nothing, as when the clear before a store of zero was taken for the store.
+            if offset is not None and offset >= 0 and not value.secret:
+                _clean(state, range(offset, offset + size))
         elif found:
-            raise self._rejection(
-                state.index, f"the IR stores another value in `{found[0].buffer.name}`"
-            )
-        elif (offset := self._offset(address)) is not None and not value.secret:
+            detail = f"the IR stores another value in `{found[0].buffer.name}`"
+            raise self._rejection(state.index, detail)
+        elif offset is not None and not value.secret:
             self.wipe(state, state.index, range(offset, offset + size))
         else:
             raise self._rejection(state.index, "the IR stores nothing at that address here")
@@ -128,7 +130,7 @@ class Memory:
             if life.stop > self.position:
                 raise self._rejection(index, f"it overwrites `{buffer.name}`, which is live")
             self._wiped.add(buffer)
-        state.dirty = {buffer: bits & ~mask(span) for buffer, bits in state.dirty.items()}
+        _clean(state, span)
         for slot in self._frame.slots:
             if max(slot, span.start) < min(slot + 4, span.stop):
                 whole = slot in span and slot + 3 in span
@@ -198,3 +200,8 @@ class Memory:
 
     def _rejection(self, index: int, detail: str) -> Rejected:
         return Rejected(Rule.MISMATCH, self._routine.site(index), detail)
+
+
+def _clean(state: State, span: range) -> None:
+    others = ~mask(span)
+    state.dirty = {buffer: bits & others for buffer, bits in state.dirty.items() if bits & others}

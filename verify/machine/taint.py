@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from itertools import count
 from typing import Any
@@ -14,10 +15,11 @@ from maskc.verify.machine.code import Routine
 from maskc.verify.machine.findings import Rejected, Rule, Site
 from maskc.verify.thumb.arithmetic import Lanes
 from maskc.verify.thumb.memory import Memory
-from maskc.verify.thumb.model import LR
+from maskc.verify.thumb.model import LR, NUMBERS
 from maskc.verify.thumb.simulator import Divergence, Simulator
 
 _MOST_INSTRUCTIONS = 50_000_000
+_ZEROING = re.compile(r"strb (r\d), \[(r\d)\], #1; subs (r\d), (?:\3, )?#1; bne #(\w+)")
 
 
 class _Tainted(np.ndarray[Any, np.dtype[np.uint32]]):
@@ -92,6 +94,7 @@ class Bench:
             )
             self.require(cpu.traced < _MOST_INSTRUCTIONS, Rule.MISMATCH, "it does not end")
             self._last = self._sites[cpu.pc]
+            self._skip_zeroing()
             try:
                 cpu.step()
             except Divergence as parted:
@@ -113,6 +116,22 @@ class Bench:
 
     def computed(self, result: Lanes, operands: list[Lanes]) -> None:
         self.require(len(sources(result)) < 2, Rule.VALUE, "it combines secrets", Resource.REGISTER)
+
+    def _skip_zeroing(self) -> None:
+        """Does most rounds of a loop that zeroes bytes at once, since a stack may be large."""
+        (routine, index), cpu = self._last, self.cpu
+        loop = _ZEROING.fullmatch(
+            "; ".join(i.text for i in routine.instructions[index : index + 3])
+        )
+        if not loop or int(loop[4], 0) != cpu.pc or len({loop[1], loop[2], loop[3]}) < 3:
+            return
+        zero, start, count = (cpu.registers[NUMBERS[name]] for name in loop.groups()[:3])
+        if isinstance(zero, int) and isinstance(start, int) and isinstance(count, int) and not zero:
+            skipped = max(count - 4, 0) & ~3 if count < _MOST_INSTRUCTIONS and not start % 4 else 0
+            for address in range(start, start + skipped, 4):
+                cpu.memory.write(address, 0)
+            cpu.registers[NUMBERS[loop[2]]] = start + skipped
+            cpu.registers[NUMBERS[loop[3]]] = count - skipped
 
     @property
     def _site(self) -> Site:

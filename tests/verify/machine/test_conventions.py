@@ -53,7 +53,7 @@ def test_the_loop_passes_unchanged():
         ("\tstr r12, [sp, #4 * \\n]\n", "\tldr r12, [sp, #48]\n", Rule.RESIDUE, "refill"),
         ("\tlsrs r2, r7, #2\n", "\tlsrs r2, r7, #3\n", Rule.RANDOM, "test_refresh"),
         ("\tmov sp, r0\n", "", Rule.MISMATCH, "fill"),
-        ("\tstr r2, [r0], #4\n", "\tstr r2, [r0]\n", Rule.MISMATCH, "wipe"),
+        ("\tadds r0, r0, #128\n", "\tadds r0, r0, #124\n", Rule.MISMATCH, "wipe"),
         ("\tldr r0, [r11, #0]\n", "\tldr r0, [r11, #4]\n", Rule.MISMATCH, "test_refresh"),
         ("\tpop {r4-r11, lr}\n", "\tpop {r3-r10, lr}\n", Rule.MISMATCH, "test_refresh"),
     ],

@@ -5,6 +5,7 @@ from maskc.compiler.ir import walk
 from maskc.compiler.ir.ops import SHIFTS, Op, signed
 from maskc.compiler.ir.types import Kind, Word
 
+LANES = 32
 UNKNOWN_TRIPS = 64
 """What a loop is assumed to run when its bounds are not constant."""
 
@@ -38,6 +39,16 @@ def word_to_arith(shares: int, width: int) -> int:
     return (
         limbs(width) * (30 << shares) // 3 if shares <= 4 else width * bit_to_arith(shares, width)
     )
+
+
+def sliced_adder(shares: int, width: int) -> int:
+    """For each lane."""
+    return width * (gate(shares) + 4 * shares) // LANES
+
+
+def sliced_conversion(shares: int, width: int) -> int:
+    """Either way, with its transposition."""
+    return (shares - 1) * sliced_adder(shares, width) + shares * (width // 2 + 2)
 
 
 def on_words(s: ir.Compute, shares: int) -> int:
@@ -86,14 +97,16 @@ def is_sharewise(s: ir.Compute) -> bool:
     return s.op is Op.SELECT and not s.args[0].secret
 
 
-def weight(block: ir.Block) -> int:
-    """The size of the code, in share-wise operations."""
-    return sum(_statement_weight(s) for s in walk.statements(block))
+def weight(block: ir.Block, one_share: bool) -> int:
+    """The size of the code, in share-wise operations. On `one_share`, all operations are."""
+    return sum(_statement_weight(s, one_share) for s in walk.statements(block))
 
 
-def _statement_weight(s: ir.Statement) -> int:
+def _statement_weight(s: ir.Statement, one_share: bool) -> int:
     if isinstance(s, ir.Compute):
         size = limbs(max(value.type.width for value in (s.result, *s.args)))
+        if one_share:
+            return size
         adds = s.op in (Op.ADD, Op.SUB) and s.result.secret and isinstance(s.result.type, Word)
         if adds and s.result.kind is Kind.SECRET:
             return 8 * size

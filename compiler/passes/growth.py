@@ -29,13 +29,14 @@ class Policy:
         if callee.claim or callee.origin or returns_early(callee):
             return False
         body = list(walk.statements(callee.body))
-        if costs.weight(callee.body) <= _SMALL_FUNCTION:
+        if sum(_bytes(s.buffer) for s in body if isinstance(s, ir.Declare)) > _SMALL_LOCALS:
+            return False
+        if costs.weight(callee.body, callee.sharewise) <= _SMALL_FUNCTION:
             return not any(isinstance(s, ir.For | ir.Loop) for s in body)
-        locals_ = sum(_bytes(s.buffer) for s in body if isinstance(s, ir.Declare))
         arrays = any(isinstance(p, ir.Buffer) and p.length != 1 for p in callee.params)
-        return self.calls[callee] == 1 and locals_ <= _SMALL_LOCALS and not arrays
+        return self.calls[callee] == 1 and not arrays
 
-    def unrolls(self, loop: ir.For, trips: int) -> bool:
+    def unrolls(self, loop: ir.For, trips: int, one_share: bool) -> bool:
         if jumps(loop.body):
             return trips == 0
         if trips <= 1:
@@ -45,7 +46,8 @@ class Policy:
         ):
             return False
         limit = _SHORT_LOOP if trips <= _FEW_TRIPS else _TINY_LOOP
-        return trips * costs.weight(loop.body) <= (_FOLDING_LOOP if _counter_folds(loop) else limit)
+        weight = trips * costs.weight(loop.body, one_share)
+        return weight <= (_FOLDING_LOOP if _counter_folds(loop) else limit)
 
 
 class Everything(Policy):
@@ -54,7 +56,7 @@ class Everything(Policy):
     def inlines(self, callee: ir.Function) -> bool:
         return not (callee.claim or callee.origin or returns_early(callee))
 
-    def unrolls(self, loop: ir.For, trips: int) -> bool:
+    def unrolls(self, loop: ir.For, trips: int, one_share: bool) -> bool:
         return not jumps(loop.body)
 
 

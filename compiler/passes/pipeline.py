@@ -40,7 +40,7 @@ def mask(spec: frontend.Spec, options: Options, observe: Observer = _ignore) -> 
     passes: dict[str, Callable[[], None]] = {
         "simplify": lambda: simplify(program),
         "fills": lambda: remove_dead_fills(program),
-        "sharings": lambda: choose_sharings(program),
+        "sharings": lambda: choose_sharings(program, options),
         "conversions": lambda: expand_conversions(program, library),
         "bitslice": lambda: bitslice(program, options),
         "operators": lambda: lower_operators(program, library),

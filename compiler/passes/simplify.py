@@ -34,7 +34,7 @@ def simplify(program: ir.Program) -> None:
 
 def flatten(function: ir.Function, policy: growth.Policy, shares: range = range(0)) -> None:
     for _ in range(_MAX_ROUNDS):
-        flattener = _Flattener(policy, shares)
+        flattener = _Flattener(policy, function.sharewise, shares)
         flattener.rewrite(function)
         remove_dead_code(function)
         drop_tail_returns(function.body)
@@ -49,10 +49,10 @@ def trim(function: ir.Function, shares: range = range(0), overwritten_stores: bo
 
 
 class _Flattener(Rewriter):
-    def __init__(self, policy: growth.Policy, shares: range) -> None:
+    def __init__(self, policy: growth.Policy, one_share: bool, shares: range) -> None:
         super().__init__(shares)
         self.look_again = False
-        self._policy = policy
+        self._policy, self._one_share = policy, one_share
 
     def call(self, s: ir.Call) -> None:
         if self._policy.inlines(s.function):
@@ -66,7 +66,7 @@ class _Flattener(Rewriter):
         start, stop = self.value(s.start), self.value(s.stop)
         if isinstance(start, ir.Const) and isinstance(stop, ir.Const):
             steps = range(signed(start.bits, 32), signed(stop.bits, 32))
-            if self._policy.unrolls(s, len(steps)):
+            if self._policy.unrolls(s, len(steps), self._one_share):
                 self.look_again = True
                 for step in steps:
                     self.values[s.counter] = index(step)

@@ -8,7 +8,8 @@ from itertools import combinations
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.ops import EFFECTS, Op, signed
-from maskc.compiler.passes import costs, facts
+from maskc.compiler.passes import costs
+from maskc.compiler.passes.analysis import Known
 from maskc.compiler.passes.bitslice.circuits import has_circuit
 from maskc.compiler.passes.demand import demanded_bits
 
@@ -28,20 +29,12 @@ class Phases:
         self.loop = loop
         self.definitions = {value: s for s in loop.body for value in walk.defined(s)}
         self.demand = demanded_bits(loop.body)
+        self.facts = Known(loop.body)
         self.phase: dict[ir.Statement, int] = {}
-        self._facts: dict[ir.Value, facts.Facts] = {}
-        for s in loop.body:
-            if isinstance(s, ir.Compute):
-                self._facts[s.result] = facts.infer(s.op, s.result.type, [*map(self.facts, s.args)])
         carried = self._carried()
         self._schedule(self._sliced(carried), carried)
         self.last = max((p + 1 for p in self.phase.values() if p % 2), default=0)
         self.phase = {s: min(phase, self.last) for s, phase in self.phase.items()}
-
-    def facts(self, value: ir.Value) -> facts.Facts:
-        if isinstance(value, ir.Const):
-            return facts.exactly(value.type, value.bits)
-        return self._facts.get(value) or facts.unknown(value.type)
 
     def statements(self, phase: int) -> ir.Block:
         return [s for s in self.loop.body if self.phase.get(s) == phase]
@@ -70,6 +63,8 @@ class Phases:
         s = self.definitions.get(value)
         if s is None or (is_recomputed(s) and not self._varies(s)):
             return Counter({value: 1})
+        if isinstance(s, ir.Compute) and s.op is Op.NEG and (a := self.form(s.args[0])):
+            return Counter({term: -n for term, n in a.items()})
         if not isinstance(s, ir.Compute) or s.op not in (Op.ADD, Op.SUB, Op.MUL, Op.SHL):
             return None
         a, b = self.form(s.args[0]), s.args[1]

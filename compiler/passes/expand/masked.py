@@ -10,7 +10,7 @@ from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.abi import Access
 from maskc.compiler.ir.ops import Op
-from maskc.compiler.ir.types import INDEX, Kind, Share
+from maskc.compiler.ir.types import INDEX, Kind, Share, storage_bytes
 from maskc.compiler.passes.emitter import hull, index
 from maskc.compiler.passes.expand.leaves import inline_leaf
 from maskc.compiler.passes.expand.sharewise import one_share
@@ -91,8 +91,13 @@ class Masked(Rewriter):
         return self.out.place(place, position=self.out.binary(Op.MUL, stride, share))
 
     def zero(self, start: ir.Place, length: ir.Value) -> None:
-        with self.out.counting(index(0), length) as i:
-            self.out.store(self.out.place(start, position=i), ir.const(start.buffer.type, 0))
+        out, scalar = self.out, start.buffer.type
+        span = max(4 // storage_bytes(scalar), 1)
+        if not isinstance(length, ir.Const) or length.bits % span:
+            span = 1
+        with out.counting(index(0), out.binary(Op.DIVU, length, span)) as i:
+            place = out.place(start, position=out.binary(Op.MUL, i, span))
+            out.store(place, index(0) if span > 1 else ir.const(scalar, 0), span)
 
     def declare(self, s: ir.Declare) -> None:
         self.places[s.buffer] = ir.Place(self.out.declare(self._shared(s.buffer)))

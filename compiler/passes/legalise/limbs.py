@@ -59,8 +59,8 @@ class _Splitter(Rewriter):
         super().__init__()
         self._layout = layout
         self._limbs: dict[ir.Value, Limbs] = {}
-        self._unmasked: dict[ir.Value, Limbs] = {}
-        """A leaf's NOT before its top bits are cleared: an AND clears them anyway."""
+        self._unmasked: dict[tuple[ir.Value, Op], Limbs] = {}
+        """A leaf's NOT or random before its top bits are cleared, for the users that clear them."""
         layout.signatures[function], function.params = function.params, []
         for param in layout.signatures[function]:
             if isinstance(param, ir.Buffer):
@@ -143,8 +143,8 @@ class _Splitter(Rewriter):
         out, result = self.out, s.result
         out.label, out.pinned = result.label, s.pinned
         limbs = self._draw(result) if s.op is Op.RANDOM else self._operation(s)
-        if s.op is Op.NOT and s.pinned:
-            self._unmasked[result] = limbs
+        for user in _CLEARED_BY.get(s.op, ()) if s.pinned else ():
+            self._unmasked[result, user] = limbs
         spare = result.type.width % limbs[0].type.width
         if spare and isinstance(result.type, Word) and s.op not in _STAY_CANONICAL:
             limbs = [*limbs[:-1], out.binary(Op.AND, limbs[-1], (1 << spare) - 1)]
@@ -172,9 +172,9 @@ class _Splitter(Rewriter):
     def _operation(self, s: ir.Compute) -> Limbs:
         out, op, scalar = self.out, s.op, s.result.type
         args = [self.limbs(arg) for arg in s.args]
-        if op is Op.AND and s.pinned:
-            side = int(s.args[0] not in self._unmasked)
-            args[side] = self._unmasked.get(s.args[side], args[side])
+        if s.pinned and len(args) == 2:
+            side = int((s.args[0], op) not in self._unmasked)
+            args[side] = self._unmasked.get((s.args[side], op), args[side])
         a, b = args[0], args[-1]
         zero: ir.Value = ir.const(a[0].type, 0)
         if op in BITWISE:
@@ -212,4 +212,5 @@ class _Splitter(Rewriter):
         return [out.op(op, zero.type, *(limbs[0] for limbs in args))]
 
 
+_CLEARED_BY = {Op.NOT: (Op.AND,), Op.RANDOM: (Op.ADD, Op.SUB)}
 _STAY_CANONICAL = frozenset({Op.AND, Op.OR, Op.XOR, Op.SHR, Op.SELECT, Op.COPY, Op.LIFT})

@@ -12,7 +12,7 @@ from maskc.compiler.passes import costs
 _MAX_RESERVE = 512
 _EXACT_POOL = 4096
 """An export that needs at most this many bytes gets them all from one call of `fill`."""
-_REFILLED_POOL = {Target.M4: 1024, Target.C: 4096}
+_REFILLED_POOL = {Target.M4: 2048, Target.C: 4096}
 
 
 def reserve_randoms(program: ir.Program, options: Options) -> None:

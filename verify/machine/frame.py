@@ -77,6 +77,12 @@ class Frame:
         for buffer, extent in self.extents.items():
             if extent.start < 0 or extent.stop > self.size or self.size % 4:
                 raise Rejected(Rule.MISMATCH, site, f"`{buffer.name}` lies outside the frame")
+        for s in self.positions:
+            fixed = isinstance(s, ir.Load | ir.Store) and s.place.index is None and s.span == 1
+            for buffer, _ in walk.accesses(s):
+                local = buffer in self._lives
+                if local and not (fixed if buffer in self.promoted else buffer in self.extents):
+                    raise Rejected(Rule.MISMATCH, site, f"`{buffer.name}` needs a place in memory")
         for a, b in combinations(self.extents, 2):
             if _meet(self._lives[a], self._lives[b]) and self.overlap(a, b):
                 detail = f"`{a.name}` and `{b.name}` overlap while both are live"

@@ -17,7 +17,7 @@ from maskc.compiler.ir.resources import REGISTERS, Resource
 from maskc.compiler.ir.types import Residue, Status, storage_bytes
 from maskc.verify.execution.runner import Entry
 from maskc.verify.machine.findings import Rule
-from maskc.verify.machine.taint import Bench, sources
+from maskc.verify.machine.taint import Bench, is_share, sources
 from maskc.verify.thumb.arithmetic import FUNCTIONS, Lanes
 from maskc.verify.thumb.model import LATCHES, LR, NAMES, SP, WORD, Primitive
 
@@ -209,7 +209,10 @@ class Rehearsal:
             for address, word in zip(
                 range(start + 4 * index, start + 4 * words, 4), limbs, strict=False
             ):
-                bench.changed(Resource.MEMORY, self._memory.read(address), word)
+                old = self._memory.read(address)
+                # At order 1 the only probe would see two independent randoms, and nothing else.
+                if self._shares > 2 or is_share(old):
+                    bench.changed(Resource.MEMORY, old, word)
                 self._memory.write(address, word)
         for number in (1, 2, 3, _CONTEXT):
             registers[number] = bench.secret()

@@ -47,6 +47,10 @@ def sources(value: Lanes) -> frozenset[int]:
     return value.sources if isinstance(value, _Tainted) else frozenset()
 
 
+def is_share(value: Lanes) -> bool:
+    return not isinstance(value, int) and value[0] != value[1]
+
+
 class Bench:
     """A processor that runs only `routines`, and objects when one source replaces another."""
 
@@ -109,7 +113,7 @@ class Bench:
     def changed(self, resource: Resource, old: Lanes, new: Lanes) -> None:
         # Narrow randoms share words from the moment that `fill` writes them, so one store may wipe
         # several. Shares may not go that way.
-        harmless = isinstance(new, int) and (isinstance(old, int) or old[0] == old[1])
+        harmless = isinstance(new, int) and not is_share(old)
         if resource in self.resources and not harmless:
             allowed = len(sources(old) | sources(new)) < 2
             self.require(allowed, Rule.TRANSITION, "it shows two secrets at once", resource)

@@ -128,7 +128,8 @@
 	function \name
 	save
 	take_used \pool
-	.if .LHARDENED
+/* Overwriting shows two random words to one probe. They tell nothing without a second probe. */
+	.if .LHARDENED && .LORDER > 1
 	mov r0, r6
 	mov r1, r7
 	bl maskc_m4_wipe

@@ -1,6 +1,7 @@
 """Allocates registers for a whole function: what is where on entry to each block, and the moves
 on the way there."""
 
+from maskc.compiler.backends.m4asm.bank import Bank
 from maskc.compiler.backends.m4asm.code import (
     CONTEXT,
     PUBLIC,
@@ -11,7 +12,7 @@ from maskc.compiler.backends.m4asm.code import (
 )
 from maskc.compiler.backends.m4asm.liveness import AFTER_LOOP, Liveness
 from maskc.compiler.backends.m4asm.moves import shuffle, spill
-from maskc.compiler.backends.m4asm.registers import BlockAllocator
+from maskc.compiler.backends.m4asm.registers import place
 from maskc.compiler.ir.codemap import REGISTER_PARAMETERS
 from maskc.compiler.ir.resources import REGISTERS
 
@@ -35,9 +36,9 @@ def allocate(blocks: list[Block], live: Liveness, usable: tuple[int, ...]) -> No
         tags[block] = list(tags[source]) if source and not block.last else [PUBLIC] * len(REGISTERS)
         for virtual, register in block.entry.items():
             tags[block][register] = virtual.tag
-        allocator = BlockAllocator(block, live.exit[block], usable, tags[block], _wishes(block))
-        allocator.run()
-        for virtual in allocator.dropped if joins else ():
+        bank = Bank(block, live.exit[block], usable, tags[block], _wishes(block))
+        place(block, bank)
+        for virtual in bank.dropped if joins else ():
             del block.entry[virtual]
         for head in ends.get(block, ()):
             _drop_passengers(head, bodies[head])

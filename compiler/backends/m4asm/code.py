@@ -40,8 +40,8 @@ STORES = frozenset({"str", "strh", "strb"})
 BARRIERS = frozenset({"call", "reserve", "check", "fence"})
 SHIFTS = frozenset({"lsl", "lsr", "asr", "ror"})
 COMMUTATIVE = frozenset({"add", "adds", "adc", "adcs", "and", "orr", "eor", "mul"})
-TIED = {"umaal": 2, "umlal": 2}
-"""So many of the first operands are replaced by the results."""
+TIED = frozenset({"umaal", "umlal"})
+"""Their results replace their first operands."""
 
 
 class Area(Enum):

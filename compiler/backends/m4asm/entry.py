@@ -48,10 +48,17 @@ class Wrapper:
         for modulus, capacity in sorted(export.pools.items()) if self._has_context else ():
             self._pools[modulus] = self._size
             self._size += whole_words(capacity)
-        top = _ARGUMENT_REGISTERS + _SAVED + self._size
+        in_place = [_Source(offset) for offset in range(0, _ARGUMENT_REGISTERS, WORD)]
+        self._direct = not self._has_context and self._sources == in_place[: len(self._sources)]
+        """The arguments are where the function wants them, and are not needed again."""
+        top = _ARGUMENT_REGISTERS * (not self._direct) + _SAVED + self._size
         stack = top + below + -(top + below) % _ALIGNMENT * bool(self._pools)
         self._below = stack - top
-        self._enter()
+        if self._direct:
+            self._add("push {r4-r11, lr}")
+        else:
+            self._enter()
+        self._add(f"bl {shared.symbols[export.function]}")
         self._leave()
         failure = len(self.listing.lines)
         if self._has_context:
@@ -104,7 +111,6 @@ class Wrapper:
             self._add(f"ldr r{number}, [r11, #{source.offset}]")
         for number, source in numbered[:REGISTER_PARAMETERS]:
             self._adjust(f"r{number}", source)
-        self._add(f"bl {self._shared.symbols[self._export.function]}")
 
     def _adjust(self, register: str, source: _Source) -> None:
         if source.addend:
@@ -149,7 +155,10 @@ class Wrapper:
         if wipes:
             self._add("movs r1, #0", "movs r2, #0", "orr r3, r1, r2", "mov r12, r1")
         self.listing.move_sp(self._size, self._at)
-        self._add("pop {r4-r11, lr}", "add sp, sp, #16", "bx lr")
+        if self._direct:
+            self._add("pop {r4-r11, pc}")
+        else:
+            self._add("pop {r4-r11, lr}", f"add sp, sp, #{_ARGUMENT_REGISTERS}", "bx lr")
 
     def _fail(self) -> None:
         """r4 keeps the status: the wipe leaves it alone."""

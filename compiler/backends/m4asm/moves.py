@@ -39,6 +39,10 @@ def fetch(register: int, virtual: Virtual, at: Location) -> list[Placed]:
     return code
 
 
+def move(target: int, source: int, datum: Virtual, at: Location) -> Placed:
+    return Placed("mov", (target,), (source,), at, data=(datum,))
+
+
 def spill(register: int, datum: Virtual, slot: Virtual, at: Location) -> Placed:
     return Placed("str", (), (register, SP), at, 0, data=(datum,), base=slot)
 
@@ -87,7 +91,7 @@ def shuffle(
         sources = {where[v] for v in pending.values()}
         if (ready := next((r for r in pending if r not in sources), None)) is not None:
             virtual = pending.pop(ready)
-            code.append(Placed("mov", (ready,), (where[virtual],), at, data=(virtual,)))
+            code.append(move(ready, where[virtual], virtual, at))
             filled.add(ready)
             continue
         virtual = next(iter(pending.values()))
@@ -95,7 +99,7 @@ def shuffle(
             park(virtual)
             pending = {r: v for r, v in pending.items() if v is not virtual}
         else:
-            code.append(Placed("mov", (temporary,), (where[virtual],), at, data=(virtual,)))
+            code.append(move(temporary, where[virtual], virtual, at))
             where[virtual] = temporary
     missing = [(r, v) for r, v in registers.items() if v not in where and r not in filled]
     for register, virtual in sorted(missing, key=lambda m: (m[1].recipe is not None, m[1].tag)):

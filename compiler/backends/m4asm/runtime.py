@@ -29,6 +29,7 @@ def symbols(shared: Shared) -> tuple[str, ...]:
 def text(shared: Shared) -> Iterator[str]:
     settings = {
         "HARDENED": int(shared.options.hardened),
+        "ORDER": shared.options.order,
         "CANDIDATES": _CANDIDATES,
         "TRIES": _TRIES,
     }

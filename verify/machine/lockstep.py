@@ -14,7 +14,6 @@ from maskc.compiler.ir.abi import Access
 from maskc.compiler.ir.codemap import REGISTER_PARAMETERS, CodeMap, Home, Join, Point
 from maskc.compiler.ir.ops import signed
 from maskc.compiler.ir.resources import Resource
-from maskc.compiler.ir.types import INDEX
 from maskc.verify.machine import joins
 from maskc.verify.machine.code import Routine
 from maskc.verify.machine.cursor import CARRIERS, Cursor
@@ -22,13 +21,13 @@ from maskc.verify.machine.findings import Rejected, Rule, Violation
 from maskc.verify.machine.frame import Frame
 from maskc.verify.machine.ledger import Ledger
 from maskc.verify.machine.memory import Memory
-from maskc.verify.machine.processor import BUS, Processor, State, describe
+from maskc.verify.machine.processor import Processor, State, describe
+from maskc.verify.machine.reserves import CONTEXT, Reserves
 from maskc.verify.machine.terms import Term, Terms
 from maskc.verify.machine.values import Values, cell_at
-from maskc.verify.thumb.model import FLAGS, LR, NUMBERS, WORD, Primitive, registers
+from maskc.verify.thumb.model import WORD, Primitive
 
 P = Primitive
-_CONTEXT = "r12"
 
 
 @dataclass(frozen=True)
@@ -74,7 +73,7 @@ class _Walk:
         )
         self._code = Cursor(self._processor, memory, linkage.symbols)
         self._context, self._return_address = terms.atom(False), terms.atom(False)
-        self._context_words = ir.Buffer("the context", INDEX, None)
+        self._reserves = Reserves(self._code, self._values, linkage.codemap, self._context)
         self._loops: list[tuple[ir.For | ir.Loop, _Exits, joins.Invariant]] = []
 
     def run(self) -> None:
@@ -88,7 +87,7 @@ class _Walk:
         places["sp"] = terms.apply(P.ADD, self._memory.sp, self._frame.size)
         places["lr"] = self._return_address
         if self._function in self._linkage.with_context:
-            places[_CONTEXT] = self._context
+            places[CONTEXT] = self._context
         for number, param in enumerate(self._function.params):
             places[_argument(number, self._frame.size)] = term = terms.atom(False)
             if isinstance(param, ir.Buffer):
@@ -117,18 +116,18 @@ class _Walk:
             case ir.Call():
                 self._call(s, state)
             case ir.Reserve():
-                return self._reserve(s, state)
+                return self._reserves.take(s, state)
             case ir.Check():
                 state, failed, _ = self._code.decide(state, self._truth(s.condition))
                 index = self._code.leave(failed)
-                self._code.expect(failed, index, _CONTEXT, self._context)
+                self._code.expect(failed, index, CONTEXT, self._context)
                 self._code.expect(failed, index, "r0", self._terms.constant(s.status & WORD))
             case ir.If():
                 return self._if(s, state)
             case ir.For():
                 return self._for(s, state)
             case ir.Loop():
-                return self._meet(s, Point.END, self._loop(s, state).breaks)
+                return self._meet(s, Point.END, self._loop(s, state))
             case ir.Jump():
                 self._jump(s.exit, state)
                 return None
@@ -143,7 +142,7 @@ class _Walk:
             term = self._values.address(arg) if isinstance(arg, ir.Place) else self._values.of(arg)
             code.expect(state, index, _argument(number, 0), term)
         if s.function in self._linkage.with_context:
-            code.expect(state, index, _CONTEXT, self._context)
+            code.expect(state, index, CONTEXT, self._context)
         for buffer, access in walk.accesses(s):
             if access is not Access.IN:
                 self._memory.occupy(state, index, buffer)
@@ -163,44 +162,10 @@ class _Walk:
                     index, Rule.RESIDUE, Resource.MEMORY, name, term
                 )
 
-    def _reserve(self, s: ir.Reserve, state: State) -> State:
-        """The pool's count falls by the size, so that no later Reserve gets these bytes."""
-        terms, codemap = self._terms, self._linkage.codemap
-        pool = codemap.pools[s.pool]
-        self._memory.forget(self._context_words)
-        left = terms.apply(P.SUB, self._context_word(s, pool.left), s.size)
-        short, state, index = self._code.decide(state, terms.apply(P.SHR, left, 31))
-        self._refill(short, index, pool.refill)
-        self._memory.forget(self._values.pools[s.pool])
-        at = terms.apply(P.ADD, self._context, pool.left)
-        self._memory.plan_store(s, self._context_words, at, 4, left)
-        start = terms.apply(P.ADD, self._context, codemap.context_size)
-        start = self._context_word(s, pool.start) if s.pool else start
-        self._values.starts[s] = terms.apply(P.ADD, start, left)
-        return state
-
-    def _context_word(self, s: ir.Reserve, offset: int) -> Term:
-        at = self._terms.apply(P.ADD, self._context, offset)
-        return self._memory.plan_load(s, self._context_words, at, 4, self._terms.atom(False))
-
-    def _refill(self, state: State, test: int, symbol: str) -> None:
-        """The slow path refills, and repeats the test. Only lr and the count may have changed."""
-        code, routine = self._code, self._processor.routine
-        index = code.call(state, symbol)
-        code.expect(state, index, _CONTEXT, self._context)
-        code.expect(state, index, "sp", self._memory.sp)
-        code.demand_clean(state, index, "at the refill", BUS)
-        back = routine.effect(index + 1)
-        target = self._terms.evaluate(back.target or 0, lambda _: self._context).constant
-        again = routine.indices.get(target or -1, test)
-        if back.condition or back.calls or not _only_counts(routine, again, test):
-            raise self._processor.rejection(index, Rule.RANDOM, "it does not just repeat the test")
-
     def _if(self, s: ir.If, state: State) -> State | None:
         paths = []
-        for arm, start in zip(
-            walk.children(s), self._code.decide(state, self._truth(s.condition))[:2], strict=True
-        ):
+        then, otherwise, _ = self._code.decide(state, self._truth(s.condition))
+        for arm, start in ((s.then, then), (s.otherwise, otherwise)):
             self._new_line()
             if end := self._block(arm, start):
                 paths.append(self._arrive(s, Point.END, end))
@@ -213,23 +178,14 @@ class _Walk:
         if not constant or signed(start.offset, 32) >= signed(stop.offset, 32):
             state, skipped, _ = self._code.decide(state, self._terms.apply(P.LTS, start, stop))
             paths.append(self._arrive(s, Point.END, skipped))
-        return self._meet(s, Point.END, paths + self._loop(s, state).breaks)
+        return self._meet(s, Point.END, paths + self._loop(s, state))
 
-    def _loop(self, s: ir.For | ir.Loop, state: State) -> _Exits:
-        self._arrive(s, Point.HEAD, state)
-        self._new_line()
-        stores = (t.place for t in walk.statements(s.body) if isinstance(t, ir.Store))
-        changing = dict.fromkeys(cell_at(p) for p in stores if p.buffer in self._frame.promoted)
-        self._memory.soil(state, walk.written(s.body))
-        join = self._join(s, Point.HEAD)
-        saved = [place for place, term in state.places.items() if term is self._return_address]
-        stacked = [p for p in state.places if isinstance(p, int) and p >= self._frame.size]
-        join = replace(join, kept=("sp", *join.kept, *saved[-1:], *stacked))
-        invariant = joins.Invariant.assume(self._processor, state, join, changing)
+    def _loop(self, s: ir.For | ir.Loop, state: State) -> list[State]:
+        """Gives the paths that leave it."""
+        invariant, exits = self._open(s, state), _Exits()
         if isinstance(s, ir.For):
             counter = self._terms.apply(P.ADD, self._values.of(s.start), invariant.iterations)
             self._values.terms[s.counter] = counter
-        exits = _Exits()
         self._loops.append((s, exits, invariant))
         end = self._block(s.body, invariant.head.fork(invariant.head.index))
         if end and (exits.continues or isinstance(s, ir.Loop)):
@@ -237,15 +193,29 @@ class _Walk:
             end = None
         self._loops.pop()
         if isinstance(s, ir.For) and (end := end or self._meet(s, Point.NEXT, exits.continues)):
-            # The counter is below `stop`, so the loop ends exactly when the next one equals it.
-            last = self._terms.apply(
-                P.EQ, self._terms.apply(P.ADD, counter, 1), self._values.of(s.stop)
-            )
-            done, again, index = self._code.decide(end, last)
-            invariant.restore(self._arrive(s, Point.HEAD, again), index)
-            self._memory.position = self._frame.end(s)
-            exits.breaks.append(self._arrive(s, Point.END, done))
-        return exits
+            exits.breaks.append(self._repeat(s, end, invariant))
+        return exits.breaks
+
+    def _open(self, s: ir.For | ir.Loop, state: State) -> joins.Invariant:
+        self._arrive(s, Point.HEAD, state)
+        self._new_line()
+        self._memory.soil(state, walk.written(s.body))
+        stores = (t.place for t in walk.statements(s.body) if isinstance(t, ir.Store))
+        changing = dict.fromkeys(cell_at(p) for p in stores if p.buffer in self._frame.promoted)
+        # The hints leave out what every loop keeps.
+        saved = [place for place, term in state.places.items() if term is self._return_address]
+        stacked = [p for p in state.places if isinstance(p, int) and p >= self._frame.size]
+        join = self._join(s, Point.HEAD)
+        join = replace(join, kept=("sp", *join.kept, *saved[-1:], *stacked))
+        return joins.Invariant.assume(self._processor, state, join, changing)
+
+    def _repeat(self, s: ir.For, state: State, invariant: joins.Invariant) -> State:
+        """The counter is below `stop`, so the loop ends exactly when the next one equals it."""
+        following = self._terms.apply(P.ADD, self._values.of(s.counter), 1)
+        last = self._terms.apply(P.EQ, following, self._values.of(s.stop))
+        done, again, index = self._code.decide(state, last)
+        invariant.restore(self._arrive(s, Point.HEAD, again), index)
+        return self._arrive(s, Point.END, done)
 
     def _jump(self, exit: ir.Exit, state: State) -> None:
         if exit is ir.Exit.RETURN:
@@ -285,17 +255,3 @@ class _Walk:
 def _argument(number: int, offset: int) -> Home:
     stacked = number - REGISTER_PARAMETERS
     return f"r{number}" if stacked < 0 else offset + 4 * stacked
-
-
-def _only_counts(routine: Routine, first: int, test: int) -> bool:
-    """Whether the code from `first` loads lr from the context, and then only computes on lr."""
-    effects = [routine.effect(index) for index in range(first, test)]
-    if not effects or effects[0].writes or len(effects[0].transfers) != 1:
-        return False
-    (load,) = effects[0].transfers
-    writes = [write for effect in effects[1:] for write in effect.writes]
-    return (
-        (load.store, load.register, registers(load.address)) == (False, LR, (NUMBERS[_CONTEXT],))
-        and not any(effect.transfers for effect in effects[1:])
-        and all(n in (LR, *FLAGS) and registers(value) == (LR,) for n, value in writes)
-    )

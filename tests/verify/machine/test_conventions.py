@@ -74,7 +74,7 @@ def test_random_bytes_that_stay_in_the_pool():
 def test_a_refill_that_does_not_repeat_the_test():
     code = refreshing()
     (call,) = code.find("bl maskc_m4_refill")
-    assert rules(code.spliced(call + 1, call + 2, ["bx lr"])) == {Rule.RANDOM}
+    assert rules(code.spliced(call + 1, call + 1, ["mov r0, #0"])) == {Rule.RANDOM}
 
 
 def test_a_loop_that_steps_wrongly():

@@ -1,0 +1,65 @@
+"""The code for a Reserve: a pool's count falls by the size, so no later one gets those bytes."""
+
+from maskc.compiler.ir import nodes as ir
+from maskc.compiler.ir.codemap import CodeMap
+from maskc.compiler.ir.types import INDEX
+from maskc.verify.machine.cursor import Cursor
+from maskc.verify.machine.findings import Rule
+from maskc.verify.machine.processor import BUS, State
+from maskc.verify.machine.terms import Term
+from maskc.verify.machine.values import Values
+from maskc.verify.thumb.model import LATCHES, Primitive
+
+CONTEXT = "r12"
+_COUNT = "lr"
+_PASSING = (BUS, *(latch.value for latch in LATCHES))
+"""The count passes through these."""
+
+
+class Reserves:
+    def __init__(self, code: Cursor, values: Values, codemap: CodeMap, context: Term) -> None:
+        self._code, self._values, self._codemap, self._context = code, values, codemap, context
+        self._terms, self._memory = code.processor.terms, code.memory
+        self._words = ir.Buffer("the context", INDEX, None)
+
+    def take(self, s: ir.Reserve, state: State) -> State:
+        pool = self._codemap.pools[s.pool]
+        left, short, enough, test = self._test(s, state)
+        self._refill(s, short, enough, test)
+        self._memory.forget(self._words)
+        self._memory.forget(self._values.pools[s.pool])
+        self._memory.plan_store(s, self._words, self._at(pool.left), 4, left)
+        start = self._word(s, pool.start) if s.pool else self._at(self._codemap.context_size)
+        self._values.starts[s] = self._terms.apply(Primitive.ADD, start, left)
+        return enough
+
+    def _test(self, s: ir.Reserve, state: State) -> tuple[Term, State, State, int]:
+        """The new count, the paths on which it is negative and not, and the branch."""
+        self._memory.forget(self._words)
+        left = self._terms.apply(
+            Primitive.SUB, self._word(s, self._codemap.pools[s.pool].left), s.size
+        )
+        short, enough, test = self._code.decide(state, self._terms.apply(Primitive.SHR, left, 31))
+        self._code.expect(enough, test, _COUNT, left)
+        return left, short, enough, test
+
+    def _refill(self, s: ir.Reserve, state: State, enough: State, test: int) -> None:
+        """The slow path refills and comes back to the test, where only the count has changed."""
+        code = self._code
+        index = code.call(state, self._codemap.pools[s.pool].refill)
+        code.expect(state, index, CONTEXT, self._context)
+        code.expect(state, index, "sp", self._memory.sp)
+        code.demand_clean(state, index, "at the refill", BUS)
+        _, _, again, retest = self._test(s, state)
+        changed = [p for p, term in again.places.items() if term is not enough.places[p]]
+        if retest != test or any(
+            place != _COUNT and (place not in _PASSING or again.places[place].secret)
+            for place in changed
+        ):
+            raise code.processor.rejection(index, Rule.RANDOM, "it does not just repeat the test")
+
+    def _word(self, s: ir.Reserve, offset: int) -> Term:
+        return self._memory.plan_load(s, self._words, self._at(offset), 4, self._terms.atom(False))
+
+    def _at(self, offset: int) -> Term:
+        return self._terms.apply(Primitive.ADD, self._context, offset)

@@ -15,11 +15,22 @@ from maskc.compiler.ir.types import Claim
 from maskc.compiler.options import Options, Target
 from maskc.verify.executor import Executor
 from maskc.verify.leaf import ProbeModel
+from maskc.verify.maskverif import reader
+from maskc.verify.maskverif.peer import Peer
+from maskc.verify.proof import maskverif
 from maskc.verify.proof.effort import THOROUGH
 from maskc.verify.proof.findings import Finding
 from maskc.verify.proof.prover import Prover
 
+_MV = ".mv"
 _DECLARED_UNPROVEN = re.compile(r"^//! *Unproven: *(.*)", re.MULTILINE)
+_NOTHING = {
+    False: (
+        "has no export or gadget of its own",
+        "name a spec that uses it, or add a line such as `check my_gadget<u32>;`",
+    ),
+    True: ("asks for no check", "give --property, or add a line such as `noglitch SNI my_proc`"),
+}
 
 
 @dataclass(frozen=True)
@@ -34,6 +45,8 @@ class Request:
     """Seconds for each claim."""
     maskverif: bool = False
     """Also ask the maskVerif on the PATH."""
+    mv_order: int | None = None
+    """For .mv files, instead of their own. `options` is for specs alone."""
     elf: Path | None = None
     """Linked firmware, which must hold the Cortex-M4 code that is checked."""
 
@@ -62,6 +75,8 @@ def verify(
 ) -> list[Verification]:
     """Each path is a spec, a shipped module's name, a .mv file or a folder of such files."""
     request, executor = request or Request(), executor or Executor()
+    if request.maskverif:
+        Peer.find(request.timeout)  # One error, and not one for each file.
     found = [file for path in paths for file in _files(fspath(path))]
     # A cluster's workers need not see these files, so they get single obligations instead.
     if len(found) == 1 or executor.scheduler:
@@ -75,7 +90,7 @@ def _files(path: str) -> list[_File]:
     inside = sorted(
         str(file)
         for file in Path(path).rglob("*")
-        if file.suffix in (SUFFIX, ".mv")
+        if file.suffix in (SUFFIX, _MV)
         and file.is_file()
         and not any(part.startswith(".") for part in file.relative_to(path).parts)
     )
@@ -88,18 +103,27 @@ def _verify(request: Request, executor: Executor, file: _File) -> Verification:
     try:
         if not file.named and (marked := _DECLARED_UNPROVEN.search(source_text(file.path))):
             return Verification(file.path, skipped=f"it says that it is unproven: {marked[1]}")
-        findings = _spec(file.path, request, executor)
+        read = _maskverif if file.path.endswith(_MV) else _spec
+        findings = read(file.path, request, executor)
     except InputError as error:
         if error.message.startswith("assertion failed") and not file.named:
             return Verification(file.path, skipped=f"with these options, {error.message}")
         return Verification(file.path, error=error)
     if findings:
         return Verification(file.path, findings)
+    lack, hint = _NOTHING[file.path.endswith(_MV)]
     if file.named:
-        hint = "name a spec that uses it, or add a line such as `check my_gadget<u32>;`"
-        empty = InputError(f"{file.path} has no export or gadget to verify", hint=hint)
-        return Verification(file.path, error=empty)
-    return Verification(file.path, skipped="it has no export or gadget of its own")
+        return Verification(file.path, error=InputError(f"{file.path} {lack}", hint=hint))
+    return Verification(file.path, skipped=f"it {lack}")
+
+
+def _maskverif(path: str, request: Request, executor: Executor) -> tuple[Finding, ...]:
+    file = reader.read(path, source_text)
+    asked = maskverif.commands(file, request.claim)
+    effort = replace(THOROUGH, timeout=request.timeout)
+    peer = Peer.find(request.timeout) if request.maskverif else None
+    order, probe = request.mv_order, request.probe
+    return tuple(maskverif.prove_commands(file, asked, order, probe, effort, executor, peer))
 
 
 def _spec(path: str, request: Request, executor: Executor) -> tuple[Finding, ...]:
@@ -108,7 +132,10 @@ def _spec(path: str, request: Request, executor: Executor) -> tuple[Finding, ...
         raise InputError("order 0 is unmasked, and claims nothing", hint="give --order 1 or more")
     built = build(path, options)
     effort = replace(THOROUGH, timeout=request.timeout)
-    prover = Prover(options, effort, executor, request.claim, request.probe)
+    peer = (
+        partial(maskverif.second_opinion, Peer.find(request.timeout)) if request.maskverif else None
+    )
+    prover = Prover(options, effort, executor, request.claim, request.probe, peer)
     findings = built.prove(prover, built.spec.checks).findings
     if options.target is Target.M4 and built.spec.program.exports:
         from maskc.verify.proof.assembly import prove_assembly

@@ -51,9 +51,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--prefix", metavar="P", help="with --elf: the one given to `compile`")
     flags.add_options(parser)
     flags.add_executor(parser)
+    parser.set_defaults(order=None)  # A .mv file has an order of its own.
 
 
 def execute(args: argparse.Namespace) -> ExitStatus:
+    given_order = args.order
+    args.order = api.Options().order if given_order is None else given_order
     options = flags.options(args)
     if args.elf and options.target is not api.Target.M4:
         raise api.InputError("--elf checks Cortex-M4 assembly", hint="add --target m4")
@@ -63,6 +66,7 @@ def execute(args: argparse.Namespace) -> ExitStatus:
         probe=api.ProbeModel(args.probe),
         timeout=args.timeout,
         maskverif=args.peer == "maskverif",
+        mv_order=given_order,
         elf=args.elf,
     )
     results = api.verify(args.paths, request, flags.executor(args))

@@ -107,9 +107,13 @@ class BuildReport:
             lines.append("UNPROVEN: built with --allow-unproven. These claims are not established:")
             return lines + [f"- {f} ({f.status.value})" for f in self.proof.failures]
         cited = dict.fromkeys(f.basis for f in findings if f.status is Status.CITED)
+        if tested := dict.fromkeys(f.subject for f in findings if f.status is Status.TESTED):
+            lines.append(
+                f"The results of these gadgets were tested, not proved: {', '.join(tested)}."
+            )
         if not cited:
-            return [*lines, "Every claim was checked at this order."]
-        lines.append("Every claim was checked at this order, or rests on a proof in:")
+            return [*lines, "Every security claim was checked at this order."]
+        lines.append("Every security claim was checked at this order, or rests on a proof in:")
         return lines + [f'- "{title}"' for title in cited]
 
     def _command(self) -> str:

@@ -17,6 +17,9 @@ from maskc.compiler.ir.source import InputError, Location
 from maskc.verify.proof.findings import Finding, Status, Topic, worst
 
 
+_QUALIFIERS = {Status.CITED: ', from "{}"', Status.TESTED: ", by {}"}
+
+
 def exit_status(status: Status) -> ExitStatus:
     if status.passes:
         return ExitStatus.OK
@@ -41,7 +44,7 @@ def tally(findings: Iterable[Finding]) -> str:
 
 def rows(findings: Iterable[Finding]) -> list[str]:
     return [
-        f"  {f.status.value:<9}{f}" + (f', from "{f.basis}"' if f.status is Status.CITED else "")
+        f"  {f.status.value:<9}{f}" + _QUALIFIERS.get(f.status, "").format(f.basis)
         for f in findings
     ]
 

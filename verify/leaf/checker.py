@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.circuit import Circuit
 from maskc.compiler.ir.types import Claim
 from maskc.verify.leaf.claims import Rules
@@ -31,21 +32,22 @@ def check(
     probe: ProbeModel = ProbeModel.WORD,
     groups: bool = False,
     operands: bool = True,
+    hidden: frozenset[ir.Value] = frozenset(),
     budget: int = DEFAULT_BUDGET,
     deadline: float | None = None,
 ) -> Verdict:
     """Decides `claim` against `order` probes.
 
     With `groups`, a probe sees all the values of one label. With `operands`, a word probe on an
-    operation that may take several instructions sees its operands too. `budget` counts steps, and
-    `deadline` is a reading of `time.monotonic`.
+    operation that may take several instructions sees its operands too. A `hidden` value can be
+    probed only as an output. `budget` counts steps, and `deadline` is a reading of `time.monotonic`.
     """
     meter = Meter(budget, deadline)
-    checker = _Checker(claim, order, Leakage(probe, groups, operands), meter)
+    checker = _Checker(claim, order, Leakage(probe, groups, operands, hidden), meter)
     verdict = None
     try:
         verdict = checker.at_real_width(circuit)
-        if verdict.outcome is Outcome.UNDECIDED:
+        if verdict.outcome is Outcome.UNDECIDED and not hidden:
             verdict = checker.at_reduced_width(circuit, verdict)
     except Exhausted as error:
         verdict = verdict or Verdict(Outcome.UNDECIDED, reason=str(error))

@@ -25,6 +25,7 @@ class Leakage:
     probe: ProbeModel
     groups: bool
     operands: bool
+    hidden: frozenset[ir.Value] = frozenset()
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -79,6 +80,8 @@ def _internals(
 ) -> Iterator[Site]:
     labelled: dict[Share | Private, list[ir.Value]] = defaultdict(list)
     for value in [*(v for sharing in circuit.inputs for v in sharing.values), *made_by]:
+        if value in leakage.hidden:
+            continue
         if leakage.groups and value.label is not None:
             labelled[value.label].append(value)
             if claim is not Claim.MIMO_SNI:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from maskc.compiler.ir import nodes as ir
 from maskc.verify.leaf import DEFAULT_BUDGET, QUICK_BUDGET
 
+_OWN_EQUIVALENCE = 3_000_000
+
 
 @dataclass(frozen=True, slots=True)
 class Effort:
@@ -13,6 +15,8 @@ class Effort:
 
     budgets: tuple[tuple[int, int], ...]
     """For a gadget that can be cited: pairs of a most shares and the budget up to there."""
+    equivalence: int
+    """For a shipped gadget's function: polynomial terms, and units of z3's resource limit."""
     timeout: float | None = None
     """Seconds for each obligation. One that runs out of time is unproven, never cited."""
 
@@ -21,13 +25,18 @@ class Effort:
             return DEFAULT_BUDGET
         return next((budget for most, budget in self.budgets if shares <= most), 0)
 
+    def equivalence_budget(self, origin: ir.Origin, shares: int) -> int:
+        if not origin.shipped:
+            return _OWN_EQUIVALENCE
+        return self.equivalence if shares <= self.budgets[-1][0] else 0
+
     def deadline(self) -> float | None:
         return None if self.timeout is None else time.monotonic() + self.timeout
 
 
-QUICK = Effort(((4, QUICK_BUDGET // 4), (6, QUICK_BUDGET // 8)))
+QUICK = Effort(((4, QUICK_BUDGET // 2), (6, QUICK_BUDGET // 8)), 200_000)
 """Of `compile`."""
-THOROUGH = Effort(((4, 2 * QUICK_BUDGET), (5, 5 * QUICK_BUDGET), (7, DEFAULT_BUDGET // 4)))
+THOROUGH = Effort(((4, 2 * QUICK_BUDGET), (5, 5 * QUICK_BUDGET), (7, DEFAULT_BUDGET // 4)), 600_000)
 """Of `verify`."""
 
 

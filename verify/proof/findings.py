@@ -13,6 +13,8 @@ class Status(Enum):
 
     CHECKED = "checked"
     """Proved here, at this order."""
+    TESTED = "tested"
+    """Agrees on seeded trials, with no proof at the real width. Never said of a security claim."""
     CITED = "cited"
     """Rests on the published proof that the finding names. Only a shipped gadget can."""
     UNPROVEN = "unproven"
@@ -23,7 +25,7 @@ class Status(Enum):
 
     @property
     def passes(self) -> bool:
-        return self in (Status.CHECKED, Status.CITED)
+        return self in (Status.CHECKED, Status.TESTED, Status.CITED)
 
 
 def worst(statuses: Iterable[Status]) -> Status:

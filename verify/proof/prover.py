@@ -1,9 +1,10 @@
 """The proof of a gadget graph: composition, and the obligations of every gadget in it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from maskc.compiler.ir import nodes as ir
+from maskc.compiler.ir import walk
 from maskc.compiler.ir.types import Claim
 from maskc.compiler.options import Options
 from maskc.verify.composition import disclosure, nodes
@@ -13,6 +14,7 @@ from maskc.verify.leaf import ProbeModel
 from maskc.verify.proof import graph
 from maskc.verify.proof.effort import QUICK, Effort
 from maskc.verify.proof.findings import ExportProof, Finding, Proof
+from maskc.verify.proof.functions import leaf_function, sharewise_function
 from maskc.verify.proof.leaves import Leaf, groups_proved, prove_leaves
 
 
@@ -25,6 +27,9 @@ class Prover:
     """To prove instead of what each export, and each gadget that is asked for by name, states."""
     probe: ProbeModel = ProbeModel.WORD
     """For a leaf on its own. Composition is always proved for whole words, which is stronger."""
+
+    peer: Callable[[Leaf], Sequence[Finding]] | None = None
+    """A second opinion on each leaf."""
 
     def grouped(self, gadget: ir.Gadget, shares: int) -> bool:
         """Whether the code may treat each of this leaf's groups as one label."""
@@ -42,6 +47,11 @@ class Prover:
         used = {export: list(dict.fromkeys(self._leaves(export))) for export in program.exports}
         named = [self._alone(gadget) for gadget in gadgets]
         about = self._obligations([*named, *(leaf for each in used.values() for leaf in each)])
+        sharewise = {
+            function: sharewise_function(function, program.shares, self.effort)
+            for function in walk.functions(program)
+            if function.sharewise and function.origin
+        }
         checker = Checker(program.shares, self.options.hardened)
         exports = []
         for export, leaves in used.items():
@@ -51,6 +61,11 @@ class Prover:
                 *graph.inexact_reveals(export),
                 *(known or {}).get(export.name, ()),
                 *(finding for leaf in leaves for finding in about[leaf]),
+                *(
+                    f
+                    for callee in walk.reachable([export.function])
+                    for f in sharewise.get(callee, ())
+                ),
             )
             reveals, refreshes = graph.reveals(export.function), graph.refreshes(export.function)
             unique = tuple(dict.fromkeys(findings))
@@ -79,5 +94,9 @@ class Prover:
                     yield Leaf(s.gadget, shares, s.gadget.claim, groups=self._wants_groups)
 
     def _obligations(self, leaves: Sequence[Leaf]) -> dict[Leaf, list[Finding]]:
-        secure = prove_leaves(leaves, self.effort, self.executor)
-        return {leaf: [secure[leaf]] for leaf in secure}
+        about = {}
+        for leaf, secure in prove_leaves(leaves, self.effort, self.executor).items():
+            about[leaf] = [secure, *leaf_function(leaf.gadget, leaf.shares, self.effort)]
+            if self.peer:
+                about[leaf] += self.peer(leaf)
+        return about

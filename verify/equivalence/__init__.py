@@ -1,0 +1,1 @@
+"""Whether a gadget recombines to the plain function that it declares."""

@@ -1,0 +1,1 @@
+"""maskVerif's language, in both directions, and its program as a second opinion."""

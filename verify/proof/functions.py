@@ -1,0 +1,103 @@
+"""The functional obligations of gadgets: each recombines to what it `computes`."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from maskc.compiler.ir import nodes as ir
+from maskc.compiler.ir.circuit import Circuit, trace
+from maskc.compiler.ir.source import Location
+from maskc.compiler.ir.types import Kind
+from maskc.verify.equivalence import polynomials
+from maskc.verify.equivalence.miter import Miter, miter
+from maskc.verify.equivalence.trials import Mismatch, run_trials
+from maskc.verify.leaf.narrow import narrowed
+from maskc.verify.proof.effort import Effort
+from maskc.verify.proof.findings import Finding, Status, Topic
+from maskc.verify.proof.leaves import instance_name
+from maskc.verify.straighten import NotStraight, length, straighten
+
+MAX_TRIALS = 128
+MAX_PROVED_ELEMENTS = 64
+"""A share-wise gadget on more scalars than this is only tested."""
+REDUCED_WIDTH = 3
+_TESTED_SHARES = 1024
+"""The trials of one obligation process about this many shares of scalars."""
+
+
+def leaf_function(gadget: ir.Gadget, shares: int, effort: Effort) -> list[Finding]:
+    """Nothing for an inexact gadget, which declares no function."""
+    kinds = [port.kind for port in (*gadget.outputs, *gadget.inputs)]
+    obligation = _Obligation(instance_name(gadget), gadget.at, gadget.origin, shares, effort)
+    # A leaf's work grows with the square of its shares.
+    return obligation.decide(gadget.body(shares), kinds, shares, lambda: trace(gadget, shares))
+
+
+def sharewise_function(function: ir.Function, shares: int, effort: Effort) -> list[Finding]:
+    assert function.origin is not None
+    params = function.params
+    obligation = _Obligation(function.name, function.at, function.origin, shares, effort)
+    elements = sum(length(param) or 1 for param in params)
+
+    def circuit() -> Circuit:
+        if elements > MAX_PROVED_ELEMENTS:
+            raise NotStraight
+        return straighten(function, params, shares)
+
+    return obligation.decide(function, [param.kind for param in params], elements, circuit)
+
+
+@dataclass(frozen=True)
+class _Obligation:
+    subject: str
+    at: Location
+    origin: ir.Origin
+    shares: int
+    effort: Effort
+
+    def decide(
+        self, body: ir.Function, kinds: Sequence[Kind], size: int, circuit: Callable[[], Circuit]
+    ) -> list[Finding]:
+        plain = self.origin.plain
+        if plain is None:
+            return []
+        count = max(2, min(MAX_TRIALS, _TESTED_SHARES // (size * self.shares)))
+        try:
+            trials = run_trials(body, plain, kinds, self.shares, count)
+            status, basis = Status.TESTED, f"{trials} seeded trials"
+            if not trials:
+                status, basis = Status.UNPROVEN, "its plain function failed in every trial"
+            if budget := self.effort.equivalence_budget(self.origin, self.shares):
+                with suppress(NotStraight):
+                    shown = _prove(circuit(), straighten(plain, plain.params, 1), budget)
+                    status, basis = (
+                        (Status.CHECKED, shown[1]) if shown[0] else (status, basis + shown[1])
+                    )
+        except Mismatch as mismatch:
+            status, basis = Status.REFUTED, str(mismatch)
+        claim = f"computes its plain function on {self.shares} share{'s' * (self.shares > 1)}"
+        hint = "" if status.passes else "correct the gadget, or what it `computes`"
+        return [Finding(Topic.FUNCTION, self.subject, claim, status, basis, self.at, (), hint)]
+
+
+def _prove(gadget: Circuit, plain: Circuit, budget: int) -> tuple[bool, str]:
+    """Whether it is proved, and how; or else what was shown besides the trials."""
+    joined = miter(gadget, plain)
+    if polynomials.proves(joined, budget):
+        return True, "equal polynomials"
+    from maskc.verify.equivalence import solver  # z3 is slow to load, and seldom needed.
+
+    with suppress(solver.Undecided):
+        if (values := solver.counterexample(joined, budget)) is None:
+            return True, "z3, at the real width"
+        raise Mismatch(f"z3 found another result for {_assignment(joined, values)}")
+    # Narrowing changes constants too, so a difference there shows nothing.
+    small = miter(narrowed(gadget, REDUCED_WIDTH), narrowed(plain, REDUCED_WIDTH))
+    with suppress(solver.Undecided):
+        if solver.counterexample(small, budget) is None:
+            return False, f", and z3 at the reduced width {REDUCED_WIDTH}; not at the real width"
+    return False, "; z3 could not decide"
+
+
+def _assignment(joined: Miter, values: dict[ir.Value, int]) -> str:
+    return ", ".join(f"{value.name or 'random'} = {values[value]:#x}" for value in joined.variables)

@@ -18,21 +18,18 @@ from maskc.compiler.backends.m4asm.code import (
     Instruction,
     Virtual,
 )
+from maskc.compiler.backends.m4asm.conditions import Conditions
 from maskc.compiler.backends.m4asm.context import Shared
 from maskc.compiler.backends.m4asm.immediates import encodable, signed
 from maskc.compiler.backends.m4asm.memory import Memory
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.codemap import Point
-from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import storage_bytes
 
 Cells = dict[Cell, Virtual]
 Path = tuple[Block, Cells]
 """The last block of a path that is yet to be joined, and what the promoted elements hold there."""
-
-_CONDITIONS = {Op.EQ: ("eq", "eq"), Op.LTU: ("lo", "hi"), Op.LTS: ("lt", "gt")}
-"""For the operands in order, and exchanged."""
 
 
 @dataclass(slots=True)
@@ -62,7 +59,7 @@ class _Control:
         self._addresses = Addresses(b)
         self._arithmetic = Arithmetic(b)
         self._memory = Memory(b, self._addresses, shared, local, reach)
-        self._public: dict[ir.Value, ir.Compute] = {}
+        self._conditions = Conditions(b)
         self._cells: Cells = {}
         self._exits: list[_Exits] = []
         self._returns: list[Path] = []
@@ -94,7 +91,7 @@ class _Control:
             case ir.Compute():
                 self._arithmetic.compute(s)
                 if not s.results[0].secret and not any(arg.secret for arg in s.args):
-                    self._public[s.result] = s
+                    self._conditions.note(s)
                     self._addresses.note(s)
             case ir.Load() if s.place.buffer in self._local.promoted:
                 cell = self._cells.get((s.place.buffer, s.place.offset))
@@ -115,7 +112,7 @@ class _Control:
                 if self._wipes and s.buffer in self._local.inherited:
                     self._memory.wipe(s.buffer)
             case ir.Check():
-                failing = OPPOSITE[self._test(s.condition)]
+                failing = OPPOSITE[self._conditions.test(s.condition)]
                 self._b.emit("check", (), (), int(s.status), failing)
                 self._b.end_line()
             case ir.If():
@@ -147,23 +144,6 @@ class _Control:
                 whole, virtual = virtual, Virtual(virtual.tag, virtual.label, len(b.loops))
                 self._arithmetic.conjoin(virtual, whole, b.constant(mask))
         self._cells[s.place.buffer, s.place.offset] = virtual
-
-    def _test(self, condition: ir.Value) -> str:
-        """Sets the flags, and returns the condition code under which the bit is one."""
-        b, negated = self._b, False
-        s = self._public.get(condition)
-        while s and s.op is Op.XOR and b.use(s.args[1]).constant == 1:
-            condition, negated = s.args[0], not negated
-            s = self._public.get(condition)
-        x, y, code = b.use(condition), b.constant(0), "ne"
-        if s and s.op in _CONDITIONS:
-            x, y = b.use(s.args[0]), b.use(s.args[1])
-            code = _CONDITIONS[s.op][x.constant is not None]
-            if x.constant is not None:
-                x, y = y, x
-        b.emit("fence", (), ())
-        b.compare(x, y, len(b.loops))
-        return OPPOSITE[code] if negated else code
 
     def _start(self, sources: list[Block], cells: Cells) -> Block:
         b = self._b
@@ -225,7 +205,7 @@ class _Control:
         return bool(paths)
 
     def _if(self, s: ir.If) -> bool:
-        fork = self._branch(OPPOSITE[self._test(s.condition)])
+        fork = self._branch(OPPOSITE[self._conditions.test(s.condition)])
         paths = self._run(s.then)
         self._land(fork)
         paths += self._run(s.otherwise)

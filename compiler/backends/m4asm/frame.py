@@ -2,7 +2,7 @@
 
 import heapq
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from maskc.compiler.backends.m4asm.buffers import Locals, size_of
 from maskc.compiler.backends.m4asm.code import (
@@ -42,6 +42,10 @@ class Frame:
     def size(self) -> int:
         return self.end + WORD * self.saves_lr
 
+    def in_reach(self, blocks: list[Block]) -> bool:
+        accesses = (p for block in blocks for p in block.code if p.base and p.op != "address")
+        return all(self.offset(p.base) + (p.imm or 0) <= MAX_OFFSET for p in accesses)
+
     def offset(self, base: Virtual | Area | None) -> int:
         if isinstance(base, Virtual):
             return self.slots[base]
@@ -65,45 +69,47 @@ def _lives(blocks: list[Block]) -> dict[Virtual, list[tuple[int, int]]]:
     return lives
 
 
-def lay_out(blocks: list[Block], local: Locals, pinned: list[Virtual], hardened: bool) -> Frame:
-    """A slot serves one share, or public values, or private ones with a clear before each."""
-    code = [placed for block in blocks for placed in block.code]
-    outgoing = [p.imm or 0 for p in code if p.op == "str" and p.base is None and not p.touch]
-    blank = max(outgoing, default=-WORD) + WORD
-    lives = {v: life for v, life in _lives(blocks).items() if v not in pinned}
-    lives = {virtual: [(0, 0), (len(blocks) - 1, 1 << 30)] for virtual in pinned} | lives
-
-    counts: dict[int, int] = defaultdict(int)
+def _share_slots(lives: dict[Virtual, list[tuple[int, int]]]) -> dict[int, list[list[Virtual]]]:
+    """The values of each slot. It serves one share, or public values, or private ones."""
+    slots: dict[int, list[list[Virtual]]] = defaultdict(list)
     busy: dict[int, list[tuple[tuple[int, int], int]]] = defaultdict(list)
-    numbers: dict[Virtual, tuple[int, int]] = {}
     for virtual, (start, stop) in lives.items():
         kind = max(virtual.tag, _PRIVATE)
         if busy[kind] and busy[kind][0][0] < start:
             number = heapq.heappop(busy[kind])[1]
         else:
-            number, counts[kind] = counts[kind], counts[kind] + 1
+            number = len(slots[kind])
+            slots[kind].append([])
         heapq.heappush(busy[kind], (stop, number))
-        numbers[virtual] = (kind, number)
+        slots[kind][number].append(virtual)
+    return slots
 
-    starts, end = {}, blank + WORD * hardened
-    for kind in sorted(counts, key=lambda kind: (kind != PUBLIC, kind)):
-        starts[kind], end = end, end + WORD * counts[kind]
-    slots = {v: starts[kind] + WORD * number for v, (kind, number) in numbers.items()}
+
+def lay_out(blocks: list[Block], local: Locals, pinned: list[Virtual], hardened: bool) -> Frame:
+    """Also adds the stores that clear slots, and that wipe the frame at the end."""
+    stores = (p for block in blocks for p in block.code if p.op == "str")
+    blank = max((WORD + (p.imm or 0) for p in stores if not p.base and not p.touch), default=0)
+    lives = {virtual: [(0, 0), (len(blocks) - 1, 1 << 30)] for virtual in pinned}
+    lives |= {v: life for v, life in _lives(blocks).items() if v not in pinned}
+    slots: dict[Virtual, int] = {}
+    secret, end = [], blank + WORD * hardened
+    for kind, users in sorted(_share_slots(lives).items(), key=lambda item: item[0] != PUBLIC):
+        offsets = range(end, end + WORD * len(users), WORD)
+        slots |= {v: offset for offset, values in zip(offsets, users, strict=True) for v in values}
+        secret += [offsets] if kind != PUBLIC else []
+        end = offsets.stop
     spans = {v: (blocks[start[0]], blocks[stop[0]]) for v, (start, stop) in lives.items()}
-    secret = [range(starts[k], starts[k] + WORD * counts[k], WORD) for k in starts if k != PUBLIC]
-    for buffer, offset in local.offsets.items():
-        if buffer.secret and hardened:
-            secret.append(range(end + offset, end + offset + size_of(buffer), WORD))
     frame = Frame(blank, slots, spans, end, end + local.size, pinned)
-    _clear_private_slots(blocks, frame)
-    crowded = [
-        range(end + local.offsets[buffer] + span.start, end + local.offsets[buffer] + span.stop)
-        for buffer, spans in local.crowded.items()
-        for span in spans
-    ]
-    for placed in _wipe(secret, crowded):
-        placed.at = blocks[-1].at
-        blocks[-1].code.append(placed)
+    if hardened:
+        _clear_private_slots(blocks, frame)
+        starts = {b: end + offset for b, offset in local.offsets.items() if b.secret}
+        secret += [range(start, start + size_of(b), WORD) for b, start in starts.items()]
+        crowded = [
+            range(starts[buffer] + span.start, starts[buffer] + span.stop)
+            for buffer, spans in local.crowded.items()
+            for span in spans
+        ]
+        blocks[-1].code += [replace(p, at=blocks[-1].at) for p in _wipe(secret, crowded)]
     frame.saves_lr = any(p.op == "call" or LR in p.outs for block in blocks for p in block.code)
     return frame
 

@@ -98,8 +98,9 @@ def parse(argument: Argument, text: str) -> Any:
             return text.removeprefix("text:").encode()
         if is_bytes and "[" not in text:
             return bytes.fromhex(text.removeprefix("0x"))
-        # Rust's `[x; n]` is read as Python's `[x @ n]`.
-        tree = ast.parse(" ".join(text.replace(";", " @ ").split()), mode="eval").body
+        # To make it Python, member names are quoted and `[x; n]` becomes `[x @ n]`.
+        python = re.sub(r"(?<![\w.])([\w.]+)\s*:", r"'\1':", text).replace(";", " @ ")
+        tree = ast.parse(" ".join(python.split()), mode="eval").body
         if argument.struct is None:
             return _evaluate(tree, field)
         if not isinstance(tree, ast.Dict):

@@ -302,7 +302,7 @@ static MASKC_NOINLINE void maskc_wipe_stack(uintptr_t low)
 /* ---- Randomness ---- */
 
 #define MASKC_TRIES 128
-#define MASKC_CANDIDATES 32
+#define MASKC_CANDIDATES (sizeof(void *) < 8 ? 32 : 128) /* from one call to `fill` */
 
 /* Declares `name`, the address of `size` fresh bytes from a pool of `state`, or returns. */
 #define MASKC_RESERVE(name, pool, size, refill)                                            \
@@ -320,41 +320,53 @@ static MASKC_NOINLINE int maskc_refill(maskc_state *state, maskc_pool *pool)
     return state->rng->fill(state->rng->context, (uint32_t *)(void *)pool->start, count);
 }
 
-/* Draws `digits` residues of `size` bytes from each 64-bit candidate x, as the first digits of the
- * fraction x / 2^64 in base `modulus`. They are exactly uniform if what is left of the fraction is
- * at least `threshold`, which is 2^64 mod modulus^digits (Brackett-Rozinsky and Lemire, "Batched
- * Ranged Random Integer Generation"). More than half of all candidates pass.
+/* Stores the first `kept` digits of the fraction x / 2^64 in base `modulus`, and returns what is
+ * left of it after all `digits`. */
+static MASKC_INLINE uint64_t maskc_digits(uint8_t *at, uint64_t x, uint64_t modulus, size_t size,
+                                          size_t digits, size_t kept)
+{
+    size_t k;
+    for (k = 0; k < digits; k++, x *= modulus) {
+        uint64_t digit = maskc_high64(x, modulus, 0, 0);
+        if (k < kept)
+            __builtin_memcpy(at + k * size, &digit, size);
+    }
+    return x;
+}
+
+/* Draws `digits` residues of `size` bytes from each 64-bit candidate. They are exactly uniform if
+ * what is left is at least `threshold`, which is 2^64 mod modulus^digits (Brackett-Rozinsky and
+ * Lemire, "Batched Ranged Random Integer Generation"). More than half of all candidates pass.
  */
 static MASKC_INLINE int maskc_sample(maskc_state *state, maskc_pool *pool, uint64_t modulus,
                                      size_t size, size_t digits, uint64_t threshold)
 {
     uint32_t words[2 * MASKC_CANDIDATES];
     uint8_t *at = pool->start;
-    size_t wanted = (size_t)(pool->next - at) / size, rejected = 0, i, k;
+    size_t wanted, rejected = 0, i;
     maskc_mark(state);
-    while (wanted) {
-        size_t count = (wanted + digits - 1) / digits;
+    while ((wanted = (size_t)(pool->next - at) / size) != 0) {
+        const uint8_t *before = at;
+        size_t count = wanted < digits ? 1 : wanted / digits;
         if (count > MASKC_CANDIDATES)
             count = MASKC_CANDIDATES;
         if (state->rng->fill(state->rng->context, words, 2 * count))
             return MASKC_ERROR_RNG;
-        for (i = 0; i < count; i++) {
-            /* With the 1, zero words give zero masks, as in the pool of bytes. */
-            uint64_t x = MASKC_AT(u64, words + 2 * i) + 1;
-            size_t kept = wanted < digits ? wanted : digits;
-            for (k = 0; k < digits; k++, x *= modulus) {
-                uint64_t digit = maskc_high64(x, modulus, 0, 0);
-                if (k < kept)
-                    __builtin_memcpy(at + k * size, &digit, size);
-            }
-            if (x >= threshold) {
-                at += kept * size;
-                wanted -= kept;
-                rejected = 0;
-            } else if (++rejected == MASKC_TRIES) {
-                return MASKC_ERROR_RNG;
+        /* With the 1, zero words give zero masks, as in the pool of bytes. */
+        if (wanted < digits) {
+            uint64_t x = MASKC_AT(u64, words) + 1;
+            if (maskc_digits(at, x, modulus, size, digits, wanted) >= threshold)
+                at += wanted * size;
+        } else {
+            for (i = 0; i < count; i++) {
+                uint64_t x = MASKC_AT(u64, words + 2 * i) + 1;
+                if (maskc_digits(at, x, modulus, size, digits, digits) >= threshold)
+                    at += digits * size;
             }
         }
+        rejected = at == before ? rejected + count : 0;
+        if (rejected >= MASKC_TRIES)
+            return MASKC_ERROR_RNG;
     }
     pool->next = pool->start;
     return MASKC_OK;

@@ -49,6 +49,19 @@ def test_a_key_is_written_out_or_made(run):
     assert run("apply", "_", "[0; 40]", "0", "--arg", "seed=[2, 0, 0]", "--arg", "id=3") == written
 
 
+@pytest.mark.parametrize("target", ["c", "m4"])
+def test_names_that_c_or_python_reserve(run, tmp_path, target):
+    (tmp_path / "vault.mask").write_text(
+        "//! */ #error \\\n"
+        "struct auto { class: secret u8, NULL: public u100 }\n"
+        "export fn union(double: secret u8, r0: public i64, errno: inout auto) {\n"
+        "    errno.class ^= double & (r0 as u8);\n"
+        "}\n"
+    )
+    printed = run("union", "7", "-3", "{class: 1, NULL: 5}", target=target)
+    assert printed == f"{{class: 0x04, NULL: 0x{5:025x}}}"
+
+
 def test_a_text_file_as_people_save_it(run, tmp_path):
     (tmp_path / "seed").write_bytes(b"\xef\xbb\xbf[1,\r\n\t2,\r\n\t3]\r\n")
     assert run("keygen", "@seed", "0") == run("keygen", "[1, 2, 3]", "0")

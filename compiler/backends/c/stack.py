@@ -7,7 +7,7 @@ from maskc.compiler.ir.types import storage_bytes
 
 _FRAME = 256
 """Saved registers, outgoing arguments and alignment."""
-_ENTRY = 2048
+_ENTRY = 2560
 """The wrapper, a refill, and the gap and margin of the wipe."""
 _SLOTS_A_VALUE = 3
 """Compilers share spill slots imperfectly, and keep addresses and constants besides."""

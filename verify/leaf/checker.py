@@ -40,7 +40,7 @@ def check(
 
     With `groups`, a probe sees all the values of one label. With `operands`, a word probe on an
     operation that may take several instructions sees its operands too. A `hidden` value can be
-    probed only as an output. `budget` counts steps, and `deadline` is a reading of `time.monotonic`.
+    probed only as an output. `budget` counts steps, and `deadline` reads `time.monotonic`.
     """
     meter = Meter(budget, deadline)
     checker = _Checker(claim, order, Leakage(probe, groups, operands, hidden), meter)

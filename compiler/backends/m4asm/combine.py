@@ -152,8 +152,6 @@ class _Combiner:
 
     def _accumulate(self, low: Instruction, high: Instruction) -> None:
         """A sum of two limbs, of which one term is a long product."""
-        if not _plain(low) or not _plain(high):
-            return
         for first in low.ins:
             product = self._makers.get(first)
             if not product or product.op != "umull" or product.outs[0] is not first:
@@ -161,7 +159,7 @@ class _Combiner:
             if product.outs[1] not in high.ins or any(self._shared(v) for v in product.outs):
                 continue
             outs = (*low.outs, *high.outs)
-            addends = (low.ins[low.ins[0] is first], high.ins[high.ins[0] is product.outs[1]])
+            addends = (self._addend(low, first), self._addend(high, product.outs[1]))
             if not any(clash(a.tag, out.tag) for a, out in zip(addends, outs, strict=True)):
                 self._rewrite(low, "umlal", (*addends, *product.ins), None, "")
                 low.outs = outs
@@ -169,6 +167,9 @@ class _Combiner:
                 self._remove(high)
                 self._remove(product)
                 return
+
+    def _addend(self, total: Instruction, term: Virtual) -> Virtual:
+        return total.ins[total.ins[0] is term] if total.imm is None else self._constant(total.imm)
 
     def _rotations(self, body: list[Instruction]) -> None:
         """A long product by 2^n makes both shifts of a word at once; two rotate a pair of words."""

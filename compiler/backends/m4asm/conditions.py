@@ -1,7 +1,7 @@
 """Sets the flags for a branch straight from the comparison behind its condition."""
 
 from maskc.compiler.backends.m4asm.builder import Builder
-from maskc.compiler.backends.m4asm.code import OPPOSITE
+from maskc.compiler.backends.m4asm.code import OPPOSITE, Virtual
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.ops import Op
 
@@ -23,15 +23,15 @@ class Conditions:
         if opposite := self._opposite(bit):
             return OPPOSITE[self.test(opposite)]
         b, s = self._b, self._makers.get(bit)
-        x, y, code = b.use(bit), b.constant(0), "ne"
         if s and s.op in _CODES:
-            x, y = b.use(s.args[0]), b.use(s.args[1])
-            code = _CODES[s.op][x.constant is not None]
-            if x.constant is not None:
-                x, y = y, x
-        b.emit("fence", (), ())
-        b.compare(x, y, len(b.loops))
-        return code
+            return self.compare(s.op, b.use(s.args[0]), b.use(s.args[1]))
+        return OPPOSITE[self.compare(Op.EQ, b.use(bit), b.constant(0))]
+
+    def compare(self, op: Op, x: Virtual, y: Virtual) -> str:
+        exchanged = x.constant is not None
+        self._b.emit("fence", (), ())
+        self._b.compare(y if exchanged else x, x if exchanged else y, len(self._b.loops))
+        return _CODES[op][exchanged]
 
     def _opposite(self, bit: ir.Value) -> ir.Value | None:
         """The comparison that the bit negates, if it does."""

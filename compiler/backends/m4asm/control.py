@@ -25,6 +25,7 @@ from maskc.compiler.backends.m4asm.memory import Memory
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.codemap import Point
+from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import storage_bytes
 
 Cells = dict[Cell, Virtual]
@@ -249,9 +250,7 @@ class _Control:
         b, skip = self._b, None
         start, stop = b.use(s.start), b.use(s.stop)
         if not _constant_and_runs(s):
-            b.emit("fence", (), ())
-            b.compare(stop, start, len(b.loops))
-            skip = self._branch("le")
+            skip = self._branch(OPPOSITE[self._conditions.compare(Op.LTS, start, stop)])
         trips = self._trips(start, stop)
         loop = self._open(s)
         known = dict(self._cells)

@@ -153,7 +153,7 @@ class Wrapper:
         self._add("movs r0, #0")
         self.listing.label(self.listing.name("exit"))
         if wipes:
-            self._add("movs r1, #0", "movs r2, #0", "orr r3, r1, r2", "mov r12, r1")
+            self._add("movs r1, #0", "movs r2, #0", "orr r3, r1, r2", "umull r12, lr, r1, r2")
         self.listing.move_sp(self._size, self._at)
         if self._direct:
             self._add("pop {r4-r11, pc}")

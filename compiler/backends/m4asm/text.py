@@ -181,7 +181,8 @@ def _shortcuts(blocks: list[Block]) -> set[Block]:
         if block.end is not End.BRANCH or block.target is None:
             continue
         following, other = blocks[position + 1], block.target
-        if only_jumps(following) and blocks[position + 2] is other:
+        beside = only_jumps(following) and blocks[position + 2] is other
+        if beside and not (only_jumps(other) and following.target is blocks[position + 3]):
             block.condition, block.target = OPPOSITE[block.condition], following.target
             skipped.add(following)
         elif only_jumps(other):

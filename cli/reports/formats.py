@@ -16,7 +16,6 @@ from maskc.compiler.frontend.diagnostics import render
 from maskc.compiler.ir.source import InputError, Location
 from maskc.verify.proof.findings import Finding, Status, Topic, worst
 
-
 _QUALIFIERS = {Status.CITED: ', from "{}"', Status.TESTED: ", by {}"}
 
 

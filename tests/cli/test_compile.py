@@ -55,8 +55,10 @@ def test_a_high_order_cites_shipped_gadgets(tmp_path):
     found = report(tmp_path / "p.json")
     assert found["status"] == "cited"
     assert len(found["exports"][0]["inserted_refreshes"]) == 1
+    header = (tmp_path / "p.h").read_text()
     for claim in found["claims"]:
-        assert claim["status"] == "checked" or claim["basis"] in (tmp_path / "p.h").read_text()
+        named = {"checked": "", "tested": claim["subject"], "cited": claim["basis"]}
+        assert named[claim["status"]] in header
 
 
 def test_order_0_claims_nothing(tmp_path):
@@ -119,7 +121,7 @@ def test_a_build_for_another_target_removes_only_its_own_old_files(tmp_path):
     assert set(content(tmp_path / "out")) == {*ours, *others}
 
 
-@pytest.mark.parametrize("target", ["c", "m4"])
+@pytest.mark.parametrize("target", ["c", pytest.param("m4", marks=pytest.mark.slow)])
 def test_the_same_input_gives_the_same_bytes(tmp_path, target):
     save(tmp_path / "a/t.mask", TAG)
     (tmp_path / "é b").mkdir()

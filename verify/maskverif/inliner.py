@@ -45,7 +45,7 @@ def inline(file: File, procedure: Procedure, transitions: bool) -> Inlined:
     run = _Run(file, transitions)
     frame = _Frame(run, procedure, 0)
     publics, inputs, outputs = frame.ports()
-    shares = len([*inputs, *outputs, ("", [None])][0][1])
+    shares = next((len(cells) for _, cells in inputs + outputs), 1)
     if any(len(cells) != shares for _, cells in inputs) or shares > MAX_SHARES:
         message = f"the inputs must have the same number of shares, and at most {MAX_SHARES}"
         raise InputError(message, procedure.at)

@@ -21,8 +21,8 @@ from maskc.verify.maskverif.inliner import Inlined
 
 class _Site(NamedTuple):
     values: tuple[ir.Value, ...]
-    index: int | None = None
-    """Of an output's share."""
+    share: int | None = None
+    """The index, for a probe on the outputs."""
 
 
 def check_opaque(inlined: Inlined, claim: Claim, order: int, meter: Meter) -> Verdict:
@@ -56,9 +56,9 @@ def _sites(inlined: Inlined, claim: Claim) -> Iterator[_Site]:
 
 
 def _allowed(claim: Claim, probes: Sequence[_Site], needs: list[set[int]], shares: int) -> bool:
-    internal = sum(site.index is None for site in probes)
+    internal = sum(site.share is None for site in probes)
     if claim is Claim.PINI:
-        return len(set[int]().union(*needs) - {site.index for site in probes}) <= internal
+        return len(set[int]().union(*needs) - {site.share for site in probes}) <= internal
     if claim is Claim.MIMO_SNI:
         return sum(map(len, needs)) <= internal
     most = {Claim.PROBING: shares - 1, Claim.NI: len(probes), Claim.SNI: internal}[claim]

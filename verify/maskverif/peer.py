@@ -42,6 +42,8 @@ class Peer:
             )
         except subprocess.TimeoutExpired:
             return f"no answer in {self.seconds:g} s"
+        if "pexpr.ml" in done.stderr:
+            return "it crashes where its sampling rule cannot remove a declared operator"
         if complaint := _COMPLAINT.search(done.stderr):
             return complaint[0].strip()[:200]
         passed = re.search(

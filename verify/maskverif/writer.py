@@ -3,7 +3,6 @@
 - `a[0]` is the name `a0`, so every name ends in `_`, which also avoids its keywords.
 - Its `<<` rotates a vector, so shifts, like all but bitwise operations, are declared operators.
 - It has five widths. Another type borrows the next, and its constants become public inputs.
-- It crashes when its polynomial step meets a declared operator, so that step is then left out.
 - `Probing` takes every input for an XOR sharing, so other sharings are asked for NI instead.
 """
 
@@ -59,7 +58,7 @@ def script(circuit: Circuit, claim: Claim, number: int = 0) -> Script:
     lines = [f"proc {name}:", *writer.lines(), "end", ""]
     if keyword.lower() != claim.value:
         lines.append(f"(* The claim is {claim.value}, which maskVerif cannot check here. *)")
-    lines.append(f"noglitch {'nobool ' * bool(writer.operators)}{keyword} {name}")
+    lines.append(f"noglitch {keyword} {name}")
     return Script(name, keyword, tuple(writer.operators), "\n".join(lines) + "\n")
 
 
@@ -165,7 +164,7 @@ class _Writer:
     def _application(self, s: ir.Compute) -> str:
         args, amount = s.args, ""
         if s.op in SHIFTS and isinstance(args[1], ir.Const):
-            args, amount = args[:1], str(args[1].bits)
+            amount, args = str(args[1].bits), args[:1]
         types = [value.type for value in (*args, s.result)]
         name = "_".join([f"#{s.op.value}{amount}", *dict.fromkeys(map(_tag, types))])
         bijective = s.op in _BIJECTIONS or (s.op in (Op.ROTL, Op.ROTR) and bool(amount))

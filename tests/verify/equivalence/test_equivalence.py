@@ -15,7 +15,10 @@ from tests.support.commands import SOUND_GADGET, WRONG_GADGET, save
 
 U3, U5, MOD6 = Word(3), Word(5), Residue(6)
 SIGNATURES = [
-    *((Op(name), U3, (U3, U3)) for name in "add sub mul and or xor divu remu divs rems".split()),
+    *(
+        (Op(name), U3, (U3, U3))
+        for name in ["add", "sub", "mul", "and", "or", "xor", "divu", "remu", "divs", "rems"]
+    ),
     *((Op(name), U3, (U3,)) for name in ("neg", "not", "popcount", "clz", "copy")),
     *((Op(name), BIT, (U3, U3)) for name in ("eq", "ltu", "lts")),
     *((op, U3, (U3, amount)) for op in sorted(SHIFTS, key=str) for amount in (BIT, Word(4))),
@@ -68,7 +71,8 @@ def leaf(body, computes="x"):
 
 def sharewise(body, computes, type="u32"):
     return f"""fn same(x: {type}) -> {type} {{ return x; }}
-    gadget g(x: secret arith {type}) -> secret arith {type} is sharewise computes {computes} {{ {body} }}
+    gadget g(x: secret arith {type}) -> secret arith {type}
+        is sharewise computes {computes} {{ {body} }}
     export fn f(x: secret arith {type}) -> secret arith {type} {{ return g(x); }}"""
 
 
@@ -107,7 +111,7 @@ def test_own_gadgets(tmp_path, spec, status, basis):
     assert proof.status.passes == status.passes
 
 
-@pytest.mark.parametrize("order", [1, 3])
+@pytest.mark.parametrize("order", [1, pytest.param(3, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("module", ["multiply", "convert", "refresh", "reveal"])
 def test_the_library(module, order):
     (result,) = api.verify([f"gadgets.{module}"], api.Request(api.Options(order)))

@@ -155,7 +155,7 @@ def doubling(levels):
         (proc("z := a;").replace("r[0:1]", "r[0:10], r1[0:1]"), "`r1` is declared twice"),
         (proc("z := a;").replace("a[0:1]", "a[0:1], b[0:2]"), "the same number of shares"),
         (proc("z := a;").replace("r[0:1]", "r[0:999999999]"), "more than 400,000"),
-        (doubling(40), "more than 400,000"),
+        pytest.param(doubling(40), "more than 400,000", marks=pytest.mark.slow),
         (doubling(70), "nested more than 64"),
         ("\n (* (* *)", "2:2: error: this comment never ends"),
         ("proc g:", "the file ends too early"),

@@ -47,7 +47,7 @@ def test_a_whole_function_with_a_loop_an_array_and_odd_types(tmp_path):
     text = (tmp_path / "out.mv").read_text()
     assert "<<" not in text
     assert re.search(r"^op #shl1\w* : w\d+ -> w\d+ end$", text, re.MULTILINE)
-    assert text.endswith("noglitch nobool NI end_0\n")
+    assert text.endswith("noglitch NI end_0\n")
 
 
 def test_what_maskverif_cannot_say(tmp_path):

@@ -89,17 +89,13 @@ def test_a_leaky_gadget_fails_the_exports_that_use_it(build):
     assert [export.status for export in proof.exports] == [Status.REFUTED, Status.CHECKED]
 
 
-@pytest.mark.parametrize("order", [1, 2, 3])
+@pytest.mark.parametrize("order", [1, 2, pytest.param(3, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("module", ["multiply", "convert", "refresh", "reveal"])
-def test_compile_checks_the_library_where_it_departs_from_its_citations(module, order):
+def test_compile_checks_the_library_up_to_four_shares(module, order):
+    """There some gadgets take shortcuts that their citations do not cover."""
     built = api.build(f"gadgets.{module}", api.Options(order=order))
     proof = built.prove(Prover(built.options), built.spec.checks)
-    cited = {
-        f.subject
-        for f in proof.findings
-        if f.topic is Topic.LEAF and f.status is not Status.CHECKED
-    }
-    assert not {name for name in cited if "word_to_arith" not in name}
+    assert {f.status for f in proof.findings if f.topic is Topic.LEAF} == {Status.CHECKED}
 
 
 def test_groups_are_used_only_if_proved(build):

@@ -86,7 +86,7 @@ class Phases:
     def _changes(self, s: ir.Statement) -> bool:
         return not is_recomputed(s) or self._varies(s)
 
-    def _iterations_apart(self, places: list[ir.Place]) -> bool:
+    def iterations_apart(self, places: list[ir.Place]) -> bool:
         """Whether no two iterations touch the same element."""
         form, trips = self.form(places[0].index), costs.trips(self.loop)
         step = form[self.loop.counter] if form else 0
@@ -101,7 +101,7 @@ class Phases:
             if isinstance(s, ir.Load | ir.Store):
                 places[s.place.buffer].append(s.place)
         changing = {
-            b for b in walk.written(self.loop.body) if not self._iterations_apart(places[b])
+            b for b in walk.written(self.loop.body) if not self.iterations_apart(places[b])
         }
         carried: set[ir.Statement] = set()
         for s in self.loop.body:

@@ -11,7 +11,9 @@ from maskc.compiler.ir import walk
 from maskc.compiler.ir.abi import Access
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import INDEX, Kind, Share, storage_bytes
+from maskc.compiler.options import Target
 from maskc.compiler.passes.emitter import hull, index
+from maskc.compiler.passes.expand.batches import Batches
 from maskc.compiler.passes.expand.leaves import inline_leaf
 from maskc.compiler.passes.expand.sharewise import one_share
 from maskc.compiler.passes.rewriter import Rewriter
@@ -284,6 +286,25 @@ class Rolled(Masked):
 
     def receive(self, wire: ir.Value, cell: ir.Place) -> None:
         self._cells[wire] = cell
+
+    def count(self, s: ir.For) -> None:
+        host = self.expansion.options.target is Target.C
+        batches = Batches.of(s, self.shares, self.expansion.linearity) if host else None
+        if batches is None:
+            super().count(s)
+            return
+        with self.out.counting(index(0), index(batches.count), name="batch") as batch:
+            self.values[batches.batch] = batch
+            for row in batches.rows.values():
+                self.declare(ir.Declare(row))
+            for stage in batches.stages:
+                self.out.at = stage[0].at
+                if isinstance(leaf := stage[0], ir.Apply):
+                    rows = (self.base(batches.rows[v]) for v in (*leaf.results, *leaf.args))
+                    callee = self.expansion.leaf_on_lanes(leaf.gadget, batches.lanes)
+                    self.out.emit(ir.Call(callee, tuple(rows)))
+                else:
+                    self.statement(batches.over_lanes(stage))
 
     def statements(self, block: Iterable[ir.Statement]) -> None:
         """Share-wise statements gather into a run. Public ones do not need it, and go first."""

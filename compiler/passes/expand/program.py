@@ -10,9 +10,13 @@ from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.abi import Access
 from maskc.compiler.ir.circuit import Circuit, trace
+from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import Private
 from maskc.compiler.options import Options
 from maskc.compiler.passes.dead_code import remove_dead_code
+from maskc.compiler.passes.emitter import index
+from maskc.compiler.passes.entries import parameters
+from maskc.compiler.passes.expand.lanes import Kernels, Widened
 from maskc.compiler.passes.expand.leaves import RolledLeaf
 from maskc.compiler.passes.expand.masked import Masked, Rolled, Unrolled
 from maskc.compiler.passes.expand.sharewise import Linearity, PerShare
@@ -24,6 +28,8 @@ Grouped = Callable[[ir.Gadget, int], bool]
 def expand(graph: ir.Program, options: Options, grouped: Grouped) -> ir.Program:
     expansion = Expansion(graph, options, grouped)
     exports = [replace(e, function=expansion.entry(e.function), pools={}) for e in graph.exports]
+    for export in exports:
+        _take_rows(export)
     program = replace(graph, exports=exports)
     names: Counter[str] = Counter()
     for function in walk.functions(program):
@@ -32,6 +38,17 @@ def expand(graph: ir.Program, options: Options, grouped: Grouped) -> ir.Program:
         if names[function.name] > 1:
             function.name += f"_copy{names[function.name]}"
     return program
+
+
+def _take_rows(export: ir.Export) -> None:
+    """C gives the length of a `[[T; N]]` in rows, and the code so far counts its scalars."""
+    function = export.function
+    for argument, (*_, scalars) in list(parameters(export)):
+        if argument.unsized and (each := argument.fields[0].elements()) != 1:
+            assert isinstance(scalars, ir.Value)
+            function.params[function.params.index(scalars)] = rows = replace(scalars)
+            product = ir.Compute(Op.MUL, (scalars,), (rows, index(each)), at=function.at)
+            function.body.insert(0, product)
 
 
 class Expansion:
@@ -44,6 +61,8 @@ class Expansion:
         self._grouped = grouped
         self._functions: dict[ir.Function, ir.Function] = {}
         self._leaves: dict[tuple[ir.Gadget, int], ir.Function] = {}
+        self._widened: dict[tuple[ir.Gadget, int], ir.Function] = {}
+        self._kernels = Kernels()
 
     def _expander(self, function: ir.Function) -> Masked:
         return (Rolled if self.options.rolled else Unrolled)(self, function)
@@ -86,6 +105,12 @@ class Expansion:
             name = "_".join([*re.findall(r"[A-Za-z0-9]+", gadget.name), f"{shares}_shares"])
             self._leaves[gadget, shares] = RolledLeaf(gadget, self.privates).function(shares, name)
         return self._leaves[gadget, shares]
+
+    def leaf_on_lanes(self, gadget: ir.Gadget, lanes: int) -> ir.Function:
+        if (gadget, lanes) not in self._widened:
+            leaf = self.leaf(gadget, len(self.shares))
+            self._widened[gadget, lanes] = Widened(self._kernels, lanes).function(leaf)
+        return self._widened[gadget, lanes]
 
 
 def _strides(graph: ir.Program) -> dict[ir.Buffer, int | None]:

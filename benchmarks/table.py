@@ -1,0 +1,143 @@
+"""Measures the table of docs/performance.md. Fails if cycles or random bytes have grown."""
+
+import argparse
+import gc
+import re
+import sys
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from maskc.cli import api, measure
+from maskc.verify.execution.toolchain import Toolchain
+
+PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
+TABLE = re.compile(r"^\| Workload \|.*\n(?:\|.*\n)*", re.MULTILINE)
+COLUMNS = ["Workload", "Shares", "Cycles", "Baseline", "Target", "Random bytes", "Stack", "Code"]
+ARM_GCC = "arm-none-eabi-gcc -O3"
+
+
+@dataclass(frozen=True)
+class Workload:
+    label: str
+    spec: str
+    export: str
+    shares: tuple[int, ...]
+    baseline: str = ""
+    target: str = ""
+    leakage: api.Leakage = api.Leakage.TRANSITION
+    repeats: int = 1
+    """How often the export does the operation that the row is about."""
+    cc: str = ""
+    """Measures the C backend's output under this compiler, and not our assembly."""
+
+
+def _hardening(workload: Workload) -> list[Workload]:
+    bare = replace(workload, baseline="", target="")
+    others = (api.Leakage.VALUE, api.Leakage.LATCH)
+    return [
+        workload,
+        *(replace(bare, label=f"{bare.label}, `--leakage {m.value}`", leakage=m) for m in others),
+    ]
+
+
+def _unmasked(label: str, spec: str, export: str, baseline: str) -> list[Workload]:
+    ours = Workload(f"{label}, unmasked", spec, export, (1,), baseline)
+    return [
+        ours,
+        replace(ours, label=f"{ours.label}, our C under gcc -O3", baseline="", cc=ARM_GCC),
+    ]
+
+
+# fmt: off
+WORKLOADS = [
+    *_hardening(Workload("FprAdd", "falcon.fpr", "add", (2, 3), "12,413 / 27,561", "4,100 / 9,200")),
+    *_hardening(Workload("FprMul", "falcon.fpr", "mul", (2, 3), "6,357 / 20,581", "3,200 / 8,200")),
+    Workload("FprAdd, each of 64", "falcon.batch", "add", (2, 3), "12,413 / 27,561", "1,550 / 3,450", repeats=64),
+    Workload("FprMul, each of 64", "falcon.batch", "mul", (2, 3), "6,357 / 20,581", "1,600 / 4,100", repeats=64),
+    *_hardening(Workload("Keccak-f[1600]", "hash.keccak", "permute", (2, 3, 4), "112,785 / 224,700 / 353,363", "56,000 / 112,000 / 177,000")),
+    Workload("CBD, eta 1, 768 mod 2^11", "kem.cbd", "sampler_a", (2, 3, 4), "108,930 / 310,151 / 557,452", "36,000 / 103,000 / 186,000"),
+    Workload("ChaCha20 block", "arx.chacha20", "block", (2,), "60,623 on silicon, unproven", "55,000"),
+    Workload("ChaCha20 block on the paper's adder, unproven, `--leakage value`", "arx.chacha20_two_share", "block", (2,), "60,623 on silicon", "38,000", api.Leakage.VALUE),
+    Workload("ML-KEM-768 decapsulation", "kem.mlkem", "decaps", (2, 3, 4), "8,542k / 14,221k / 20,841k (Kyber768)", "2,900k / 5,700k / 9,000k"),
+    Workload("Sable decapsulation", "kem.sable", "decaps", (2, 3, 4), "2,231k / 3,791k / 5,310k", "1,700k / 2,900k / 4,000k"),
+    Workload("Florete decapsulation", "kem.florete", "decaps", (2, 3, 4), "", "1,830k / 3,390k / 5,170k"),
+    Workload("Espada decapsulation", "kem.espada", "decaps", (2, 3, 4), "", "3,030k / 4,780k / 6,900k"),
+    Workload("Raccoon-128 signature", "raccoon.raccoon", "sign", (2, 4, 8)),
+    Workload("Falcon-512 signature", "falcon.falcon", "sign", (2,), "", "600,000k"),
+    *_unmasked("Keccak-f[1600]", "hash.keccak", "permute", "11,276 in assembly"),
+    *_unmasked("ML-KEM-768 decapsulation", "kem.mlkem", "decaps", "771k in assembly (Kyber768)"),
+]
+# fmt: on
+
+
+def _cost(task: tuple[Workload, int]) -> measure.Cost:
+    workload, shares = task
+    gc.set_threshold(500_000)
+    options = api.Options(shares - 1, api.Target.M4, leakage=workload.leakage)
+    build = api.build(workload.spec, api.Options(shares - 1) if workload.cc else options)
+    # The export itself, and those that can make it a key.
+    exports = build.spec.program.exports
+    exports[:] = [e for e in exports if e.name in (workload.export, "keygen", "import_key")]
+    cost = measure.Bench(build, Toolchain.find(workload.cc or None)).measure(workload.export)
+    assert not cost.status, f"{workload.label} failed"
+    return replace(cost, profile={})
+
+
+def _row(workload: Workload, costs: list[measure.Cost]) -> list[str]:
+    def each(field: str, repeats: int = 1) -> str:
+        return " / ".join(f"{round(getattr(cost, field) / repeats):,}" for cost in costs)
+
+    return [
+        workload.label,
+        " / ".join(map(str, workload.shares)),
+        each("cycles", workload.repeats),
+        workload.baseline,
+        workload.target,
+        each("random_bytes", workload.repeats),
+        each("stack"),
+        each("code_size"),
+    ]
+
+
+def _regressions(rows: list[list[str]], table: str) -> list[str]:
+    recorded = {cells[0]: cells for line in table.splitlines() if (cells := _cells(line))}
+    found = []
+    for workload, row in zip(WORKLOADS, rows, strict=True):
+        if row[0] not in recorded:
+            found.append(f"{row[0]}: not in the table")
+        elif not workload.cc:
+            for column in (COLUMNS.index("Cycles"), COLUMNS.index("Random bytes")):
+                now, before = row[column], recorded[row[0]][column]
+                if any(a > b for a, b in zip(_numbers(now), _numbers(before), strict=True)):
+                    found.append(f"{row[0]}: {COLUMNS[column].lower()} {now}, up from {before}")
+    return found
+
+
+def _cells(line: str) -> list[str]:
+    return [cell.strip() for cell in line.split("|")[1:-1]]
+
+
+def _numbers(cell: str) -> list[int]:
+    return [int(number.replace(",", "")) for number in cell.split("/")]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--write", action="store_true", help="record the figures instead")
+    args = parser.parse_args()
+    tasks = [(workload, shares) for workload in WORKLOADS for shares in workload.shares]
+    costs = api.Executor(jobs=None, progress=True).map(_cost, tasks, "workloads")
+    rows = [_row(workload, [next(costs) for _ in workload.shares]) for workload in WORKLOADS]
+    table = "".join(f"| {' | '.join(row)} |\n" for row in [COLUMNS, ["---"] * len(COLUMNS), *rows])
+    print(table)
+    page = PAGE.read_text(encoding="utf-8")
+    if args.write:
+        PAGE.write_text(TABLE.sub(lambda _: table, page), encoding="utf-8")
+        return 0
+    regressions = _regressions(rows, "".join(TABLE.findall(page)))
+    print("\n".join(regressions) or "nothing has regressed")
+    return bool(regressions)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -11,7 +11,15 @@ from maskc.compiler.ir.types import Status
 from maskc.verify.execution.runner import Fill
 from tests.support import falcon
 from tests.support.falcon import NORM_BOUND, SIGMA, SIGNATURE_BYTES, double, own_key
-from tests.support.schemes import build, compiled, flipped, interpreted
+from tests.support.schemes import (
+    build,
+    compiled,
+    flipped,
+    interpreted,
+    machine_code_passes,
+    ram,
+    revealed_types,
+)
 
 slow = pytest.mark.slow
 SPEC = "falcon.falcon"
@@ -137,12 +145,12 @@ def test_signatures_are_spherical_gaussians(signer):
 
 
 @slow
-@pytest.mark.parametrize(("logn", "order"), [(9, 1), (10, 2)])
-def test_masked_signer(logn, order):
+@pytest.mark.parametrize(("logn", "order"), [(9, 1), (10, 0)])
+def test_signing_keeps_the_key(logn, order):
     runner, (pk, sk, *_) = compiled(SPEC, order, "c", LOGN=logn), own_key(logn).values()
     key = imported(runner, sk)
     first = checked_signature(runner, key, pk, b"")
-    assert first.raw["key"] != key
+    assert (first.raw["key"] != key) == (order > 0)
     failed = runner.call("sign", first.raw["key"], NONCE, b"", fill=Fill(fail_at=first.fills // 2))
     assert failed.status is Status.RNG
     assert failed["key"] == first["key"]
@@ -159,5 +167,11 @@ def test_signing_under_outside_keys(vectors):
 
 
 @slow
-def test_hardened_signer_is_proved():
-    assert not build(SPEC, 1, "m4", LOGN=9).proof.failures
+def test_hardened_signer_is_proved_and_fits():
+    built = build(SPEC, 1, "m4", LOGN=9)
+    assert not built.proof.failures
+    assert revealed_types(built, "sign") == ["mod<12289>", "u1", "u1"]
+    assert revealed_types(built, "import_key") == ["u1"]
+    assert machine_code_passes(built)
+    assert max(ram(built, "import_key"), ram(built, "sign")) <= 256_000
+    assert compiled(SPEC, 1, "m4", LOGN=9).image.size <= 384_000

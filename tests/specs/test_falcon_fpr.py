@@ -5,6 +5,7 @@ import random
 import numpy as np
 import pytest
 
+from maskc.verify.proof.findings import Topic
 from tests.support.falcon import (
     OPERATIONS,
     SIGMA_MAX,
@@ -89,7 +90,10 @@ def test_newton_is_within_two_ulp(how):
 
 
 def test_newton_is_proved():
-    assert not build("falcon.newton", 1).proof.failures
+    proof = build("falcon.newton", 1).proof
+    assert not proof.failures
+    claims = [f.claim.split()[0] for f in proof.findings if f.topic is Topic.COMPOSITION]
+    assert claims == ["SNI", "MIMO-SNI"]
 
 
 def test_rounding_to_integers(blocks):

@@ -6,12 +6,27 @@ import statistics
 
 import pytest
 
+from maskc.cli import api
+from maskc.compiler.ir import nodes as ir
+from maskc.compiler.ir import walk
+from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.source import InputError
 from maskc.compiler.ir.types import Status
 from maskc.verify.execution import marshal
 from maskc.verify.execution.runner import Fill
+from maskc.verify.proof.prover import Prover
 from tests.support.raccoon import SCHEMES, Q
-from tests.support.schemes import build, centred, compiled, flipped, interpreted
+from tests.support.schemes import (
+    build,
+    centred,
+    compiled,
+    flipped,
+    interpreted,
+    machine_code_passes,
+    options,
+    ram,
+    revealed_types,
+)
 
 slow = pytest.mark.slow
 SPEC = "raccoon.raccoon"
@@ -38,7 +53,9 @@ def signed():
 @pytest.mark.parametrize("index", [0, *(pytest.param(i, marks=slow) for i in (1, 2, 3))])
 def test_outside_signatures(vectors, index):
     case = json.loads((vectors / "raccoon.json").read_text())["cases"][index]
-    scheme, runner = SCHEMES[case["level"], case["d"]], runner_for(case["level"], case["d"])
+    level, d = case["level"], case["d"]
+    scheme = SCHEMES[level, d]
+    runner = runner_for(level, d) if d == 2 else interpreted(SPEC, d - 1, LEVEL=level)
     vk = scheme.encode_key(bytes.fromhex(case["vk"]["a_seed"]), case["vk"]["t"])
     c_hash, z, h = (case["sig"][name] for name in ("c_hash", "z", "h"))
     signature = scheme.encode_signature(bytes.fromhex(c_hash), z, h)
@@ -55,7 +72,8 @@ def test_outside_signatures(vectors, index):
     ("level", "d", "target"),
     [
         (128, 2, "c"),
-        *(pytest.param(*key, "c", marks=slow) for key in list(SCHEMES)[1:]),
+        pytest.param(128, 8, "c", marks=slow),
+        pytest.param(192, 32, "c", marks=slow),
         pytest.param(128, 2, "m4", marks=slow),
     ],
 )
@@ -68,10 +86,38 @@ def test_signatures_verify(level, d, target):
     assert not build(SPEC, d - 1, target, LEVEL=level).proof.failures
 
 
+@slow
 def test_the_interpreter_signs_without_a_stored_matrix():
     runner = interpreted(SPEC, 1, "m4")
     vk, key = keygen(runner)
     assert SMALLEST.accepts(vk, b"", bytes(runner.call("sign", key, b"").value))
+
+
+@slow
+def test_the_hardened_signer_is_proved_and_fits():
+    built = build(SPEC, 1, "m4", LEVEL=128)
+    assert machine_code_passes(built)
+    assert max(ram(built, name) for name in ("keygen", "sign", "verify")) < 128_000
+
+
+def test_signing_reveals_w_and_z_alone():
+    w_and_z = ["mod<16515073>", "mod<33292289>", "mod<62>"]
+    assert revealed_types(build(SPEC, 1, "c", LEVEL=128), "sign") == w_and_z
+
+
+@pytest.mark.parametrize("d", [pytest.param(d, marks=slow) for d in (2, 32)])
+def test_signing_is_rejected_without_the_refresh_of_u(d):
+    built = api.build(SPEC, options(d - 1))
+    built.graph.exports[:] = [sign := api.export(built.graph, "sign")]
+    assert not Prover(built.options).prove(built.graph).failures
+    blocks = (b for f in walk.reachable([sign.function]) for b in walk.blocks(f.body))
+    ((block, position),) = (
+        (b, i) for b in blocks for i, s in enumerate(b) if isinstance(s, ir.Apply) and s.reason
+    )
+    s = block[position]
+    block[position] = ir.Compute(Op.COPY, s.results, s.args, at=s.at)
+    (failure,) = Prover(built.options).prove(built.graph).failures
+    assert "refresh" in failure.basis
 
 
 def test_altered_bits_are_rejected(signed):

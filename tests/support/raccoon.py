@@ -3,22 +3,17 @@
 import hashlib
 from dataclasses import dataclass
 
+from tests.support import kems
 from tests.support.schemes import centred, negacyclic_product
 
 N = 512
 Q = 549824583172097
 
 
-def pack(numbers, width):
-    bits = "".join(f"{x % (1 << width):0{width}b}" for x in reversed(numbers))
-    return int(bits, 2).to_bytes(len(bits) // 8, "little")
-
-
 def unpack(data, width):
     """Polynomials of fields."""
-    bits = f"{int.from_bytes(data, 'little'):0{8 * len(data)}b}"
-    fields = [int(bits[i - width : i], 2) for i in range(len(bits), 0, -width)]
-    return [fields[i : i + N] for i in range(0, len(fields), N)]
+    size = N * width // 8
+    return [kems.unpack(data[i : i + size], width) for i in range(0, len(data), size)]
 
 
 @dataclass(frozen=True)
@@ -33,13 +28,13 @@ class Scheme:
     largest_hint: int
 
     def encode_key(self, seed, t):
-        return seed + b"".join(pack(row, 49 - self.t_shift) for row in t)
+        return seed + b"".join(kems.pack(row, 49 - self.t_shift) for row in t)
 
     def decode_key(self, vk):
         return vk[: self.level // 8], unpack(vk[self.level // 8 :], 49 - self.t_shift)
 
     def encode_signature(self, c_hash, z, h):
-        return b"".join([c_hash, *(pack(f, 49) for f in z), *(pack(f, 5) for f in h)])
+        return b"".join([c_hash, *(kems.pack(f, 49) for f in z), *(kems.pack(f, 5) for f in h)])
 
     def decode_signature(self, signature):
         start, end = self.level // 8, len(signature) - 64 * 5 * self.k

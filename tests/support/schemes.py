@@ -4,6 +4,7 @@ from functools import cache
 
 from maskc.cli import api, execution
 from maskc.compiler.options import Leakage, Options, Target
+from maskc.verify.proof.assembly import prove_assembly
 
 
 def options(order, target="c", **defines):
@@ -25,6 +26,23 @@ def compiled(spec, order, target="c", **defines):
 @cache
 def interpreted(spec, order=0, target="c", **defines):
     return execution.plain_runner(spec, options(order, target, **defines))
+
+
+def revealed_types(built, name):
+    (export,) = (export for export in built.proof.exports if export.name == name)
+    return sorted(reveal.type for reveal in export.reveals)
+
+
+def machine_code_passes(built):
+    code = built.output
+    findings = prove_assembly(built.machine, code.files, code.codemap, built.options, None)
+    return [finding.status.passes for finding in findings] == [True] * len(code.symbols)
+
+
+def ram(built, name):
+    """The stack bound and all arguments, in bytes."""
+    arguments = api.export(built.machine, name).arguments
+    return built.output.stack[name] + sum(a.size(built.options.shares) for a in arguments)
 
 
 def negacyclic_product(f, g, q):

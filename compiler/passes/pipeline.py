@@ -6,6 +6,7 @@ from maskc.compiler import frontend
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.options import Options
 from maskc.compiler.passes.bitslice import bitslice
+from maskc.compiler.passes.bounds import hoist_checks
 from maskc.compiler.passes.conversions import expand_conversions
 from maskc.compiler.passes.entries import prepare
 from maskc.compiler.passes.expand import Grouped, expand
@@ -20,6 +21,7 @@ from maskc.compiler.passes.legalise.spans import merge_spans
 from maskc.compiler.passes.legalise.words import lower_words
 from maskc.compiler.passes.library import Library
 from maskc.compiler.passes.operators import lower_operators
+from maskc.compiler.passes.packing import pack_gates
 from maskc.compiler.passes.refreshes import insert_refreshes
 from maskc.compiler.passes.sharings import choose_sharings
 from maskc.compiler.passes.simplify import simplify
@@ -39,6 +41,7 @@ def mask(spec: frontend.Spec, options: Options, observe: Observer = _ignore) -> 
     observe("entries", program)
     passes: dict[str, Callable[[], None]] = {
         "simplify": lambda: simplify(program),
+        "bounds": lambda: hoist_checks(program),
         "fills": lambda: remove_dead_fills(program),
         "sharings": lambda: choose_sharings(program, options),
         "conversions": lambda: expand_conversions(program, library),
@@ -46,6 +49,7 @@ def mask(spec: frontend.Spec, options: Options, observe: Observer = _ignore) -> 
         "operators": lambda: lower_operators(program, library),
         "widen": lambda: widen(program, options),
         "gates": lambda: cut_gates(program, options),
+        "packing": lambda: pack_gates(program, options),
         "leaves": lambda: place_leaves(program, library),
         "refreshes": lambda: insert_refreshes(program, library),
     }

@@ -100,9 +100,7 @@ class Phases:
         for s in self.loop.body:
             if isinstance(s, ir.Load | ir.Store):
                 places[s.place.buffer].append(s.place)
-        changing = {
-            b for b in walk.written(self.loop.body) if not self.iterations_apart(places[b])
-        }
+        changing = {b for b in walk.written(self.loop.body) if not self.iterations_apart(places[b])}
         carried: set[ir.Statement] = set()
         for s in self.loop.body:
             if isinstance(s, ir.Store):

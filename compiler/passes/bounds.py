@@ -1,0 +1,77 @@
+"""Checks an index that grows with a loop's counter once, before the loop, at both of its ends."""
+
+from maskc.compiler.ir import nodes as ir
+from maskc.compiler.ir import walk
+from maskc.compiler.ir.ops import Op
+from maskc.compiler.ir.types import BIT, INDEX, Status
+from maskc.compiler.passes.dead_code import remove_dead_code
+from maskc.compiler.passes.returns import jumps
+from maskc.compiler.passes.rewriter import Rewriter
+
+
+def hoist_checks(program: ir.Program) -> None:
+    failing: set[ir.Function] = set()
+    for function in walk.functions(program):
+        if _may_fail(function.body, failing):
+            failing.add(function)
+        if any(isinstance(s, ir.Check) for s in walk.statements(function.body)):
+            _Hoister(failing).rewrite(function)
+            remove_dead_code(function)
+
+
+def _may_fail(block: ir.Block, failing: set[ir.Function]) -> bool:
+    """With another status than that of an index, which would then no longer come first."""
+    return any(
+        (isinstance(s, ir.Check) and s.status is not Status.INDEX)
+        or (isinstance(s, ir.Call) and s.function in failing)
+        for s in walk.statements(block)
+    )
+
+
+class _Hoister(Rewriter):
+    def __init__(self, failing: set[ir.Function]) -> None:
+        super().__init__()
+        self._failing = failing
+
+    def count(self, s: ir.For) -> None:
+        if jumps(s.body) or _may_fail(s.body, self._failing):
+            super().count(s)
+            return
+        inside = {value for t in walk.statements([s]) for value in walk.defined(t)}
+        rising, steps = {s.counter}, []
+        bounds: dict[ir.Value, ir.Compute] = {}
+        for t in s.body:
+            if (
+                not isinstance(t, ir.Compute)
+                or t.result.secret
+                or t.op not in (Op.ADD, Op.SUB, Op.LTU)
+            ):
+                continue
+            varying = [arg for arg in t.args if arg in inside]
+            if t.args[0].type != INDEX or len(varying) > 1 or not rising.issuperset(varying):
+                continue
+            if t.op is Op.LTU:
+                bounds |= {t.result: t} if t.args[1] not in inside else {}
+            elif t.op is Op.ADD or t.args[1] not in inside:
+                steps.append(t)
+                (rising.add if varying else inside.remove)(t.result)
+        checks = [t for t in s.body if isinstance(t, ir.Check) and t.condition in bounds]
+        self._check_ends(s, steps, [bounds[check.condition] for check in checks])
+        super().count(ir.For(s.counter, s.start, s.stop, [t for t in s.body if t not in checks]))
+
+    def _check_ends(self, s: ir.For, steps: list[ir.Compute], tests: list[ir.Compute]) -> None:
+        out, start, stop = self.out, self.value(s.start), self.value(s.stop)
+        ends = []
+        for counter in (start, out.binary(Op.SUB, stop, 1)):
+            self.values[s.counter] = counter
+            self.statements(steps)
+            ends.append([self.value(test.args[0]) for test in tests])
+        skipped = out.unary(Op.NOT, out.op(Op.LTS, BIT, start, stop))
+        for test, first, last in zip(tests, *ends, strict=True):
+            out.at = test.at
+            unwrapped = out.unary(Op.NOT, out.op(Op.LTU, BIT, last, first))
+            fits = out.binary(
+                Op.AND, unwrapped, out.op(Op.LTU, BIT, last, self.value(test.args[1]))
+            )
+            self.check(ir.Check(out.binary(Op.OR, skipped, fits), Status.INDEX))
+        out.at = s.at

@@ -209,9 +209,9 @@ def _emit_call(
             continue
         ref = memory.in_memory(emit, arg, param.name)
         refs.append(ref if param.inout else _unchanged(emit, ref, changed))
-        for place in refs[-1].places:
+        for place, count in memory.extents(emit, refs[-1]):
             passed.append(memory.run_time_place(emit, place))
-            passed += [memory.length_of(emit, ref)] if types.is_unsized(type) else []
+            passed += [count] if types.is_unsized(type) else []
     if (
         not target
         or target.type != signature.result

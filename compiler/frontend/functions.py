@@ -156,7 +156,8 @@ def buffer_parameter(
         if unsized:
             lengths.append(ir.Value(frame.emit.integer, name=f"{buffer.name}_length"))
             params.append(lengths[-1])
-    ref = Ref(type, tuple(places), lengths[0] if lengths else None, access is Access.INOUT)
+    rows = memory.rows(frame.emit, type, lengths) if unsized else None
+    ref = Ref(type, tuple(places), rows, access is Access.INOUT)
     if ref.mutable:
         frame.owners |= dict.fromkeys(buffers(ref), name)
     return ref

@@ -229,6 +229,20 @@ def extents(emit: Emitter, ref: Ref) -> Iterator[tuple[ir.Place, ir.Value]]:
         yield place, emit.times(ref.length or emit.index(1), leaf.count)
 
 
+def rows(emit: Emitter, type: Type, counts: list[ir.Value]) -> ir.Value:
+    """The length of a `[T]` parameter, from the number of elements of each leaf."""
+    pairs = [(count, leaf.count) for count, leaf in zip(counts, type.leaves, strict=True)]
+    count, each = next((pair for pair in pairs if pair[1]), (None, 0))
+    if count is None:
+        raise emit.error(f"the elements of `{type}` are empty", "give the array a length")
+    if each == 1:
+        return count
+    length = ir.Value(emit.integer, name="length")
+    # Not through `compute`: a Demand must stop at this value, which stands for the parameter.
+    emit.add(ir.Compute(Op.DIVS, (length,), (count, emit.index(each))))
+    return length
+
+
 def is_whole(ref: Ref) -> bool:
     return ref.length is None and all(
         not place.offset and not place.index and place.buffer.length == leaf.count

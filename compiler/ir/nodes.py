@@ -60,7 +60,8 @@ class Buffer:
     name: str
     type: Scalar
     length: int | None
-    """None for a parameter of run-time length, which the next parameter gives."""
+    """None for a parameter of run-time length, which the next parameter gives. That counts
+    scalars, except that from the share IR on an export takes rows, as its callers do."""
     kind: Kind = Kind.PUBLIC
     access: Access = Access.INOUT
     table: tuple[int, ...] | None = None

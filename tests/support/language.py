@@ -48,7 +48,7 @@ def run(spec, *args, name="f"):
         data = [1] * field.elements() if argument.access is Access.OUT else next(given)
         cells = [n % field.type.modulus for n in (data if isinstance(data, list) else [data])]
         passed.append(cells[0] if argument.by_value else cells)
-        passed += [len(cells) // field.elements()] if field.unsized else []
+        passed += [len(cells)] if field.unsized else []
         outputs += [(field, cells)] if argument.access is not Access.IN else []
     Interpreter(random.Random(1).randrange).run(export.function, passed)
     results = [cells if field.shape or field.unsized else cells[0] for field, cells in outputs]

@@ -30,7 +30,7 @@ class PlainRunner(Runner):
             contents.append(fields)
             args += fields[0] if argument.by_value else fields
             if argument.unsized:
-                args.append(marshal.length_of(argument, bytes(data), 1))
+                args.append(len(fields[0]))
         try:
             self._interpreter.run(self._functions[entry.name], args)
         except interpreter.Failure as failure:

@@ -15,7 +15,7 @@ from maskc.compiler.backends.names import Scope, comment
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.abi import Access
-from maskc.compiler.ir.ops import signed
+from maskc.compiler.ir.ops import Op, signed
 from maskc.compiler.ir.source import NOWHERE, Location
 from maskc.compiler.ir.types import Scalar, Word, storage_bytes
 
@@ -159,14 +159,7 @@ class FunctionWriter:
     def _compute(self, s: ir.Compute) -> None:
         operands = [self._name(arg) for arg in s.args]
         if is_vector(s.result.type):
-            parts = (
-                s.result.type.width,
-                self._name(s.result),
-                s.op.value,
-                operands[0],
-                operands[-1],
-            )
-            self._emit(f"MASKC_LANES({', '.join(map(str, parts))});")
+            self._compute_lanes(s, operands)
             return
         if len(s.results) > 1:
             names = [self._name(result) for result in s.results]
@@ -178,6 +171,15 @@ class FunctionWriter:
             if not result.secret and any(a.secret for a in s.args):
                 barrier = f"MASKC_REVEAL{result.type.width}"
             self._define(result, expression, barrier)
+
+    def _compute_lanes(self, s: ir.Compute, operands: list[str]) -> None:
+        head = f"MASKC_LANES({s.result.type.width}, {self._name(s.result)}"
+        if s.op is Op.SELECT:
+            assert not s.args[0].secret
+            then, otherwise = (f"{{ {head}, copy, {arm}, {arm}); }}" for arm in operands[1:])
+            self._emit(f"if ({operands[0]}) {then} else {otherwise}")
+        else:
+            self._emit(f"{head}, {s.op.value}, {operands[0]}, {operands[-1]});")
 
     def _position(self, place: ir.Place) -> str:
         """Signed where that is the same, since compilers vectorise no index that may wrap."""

@@ -1,0 +1,46 @@
+"""Specs that once came out wrong, or not at all."""
+
+import pytest
+
+from maskc.cli import execution
+from tests.support.commands import save
+from tests.support.schemes import options
+
+
+@pytest.fixture
+def built(tmp_path):
+    def build(text, order, target):
+        path = str(save(tmp_path / "spec.mask", text))
+        return execution.runner(path, None if target == "plain" else options(order, target))
+
+    return build
+
+
+@pytest.mark.parametrize(("order", "target"), [(0, "plain"), (0, "c"), (1, "m4"), (4, "c")])
+def test_any_number_of_rows(built, order, target):
+    runner = built(
+        """
+        fn last(m: [[u8; 3]]) -> u8 { return m[len(m) - 1][2]; }
+        export fn f(m: inout secret [[u8; 3]], n: public u8) -> secret u8 {
+            for i in 0..len(m) { m[i][0] &= m[i][1]; }
+            return last(m) ^ last(m[0..n]) ^ last([[0, 0, 64], [0, 0, 128]]);
+        }""",
+        order,
+        target,
+    )
+    outcome = runner.call("f", [[3, 6, 1], [7, 5, 2], [9, 8, 4]], 2)
+    assert outcome.value == 4 ^ 2 ^ 128
+    assert [list(row) for row in outcome["m"]] == [[2, 6, 1], [5, 5, 2], [8, 8, 4]]
+
+
+def test_a_constant_in_a_vector_goes_to_one_of_many_shares(built):
+    runner = built(
+        """
+        export fn f(x: inout secret [u8; 128], y: secret [u8; 128]) is pini {
+            for i in 0..128 { x[i] = ~(x[i] + y[i]) ^ 0x5a; }
+        }""",
+        5,
+        "c",
+    )
+    outcome = runner.call("f", list(range(128)), [77] * 128)
+    assert list(outcome["x"]) == [(x + 77) ^ 0xA5 for x in range(128)]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from maskc.compiler.frontend import exports, functions, gadgets, names, signatures
 from maskc.compiler.frontend import syntax as ast
-from maskc.compiler.frontend.frames import Frame, Session, Signature
+from maskc.compiler.frontend.frames import Context, Frame, Session, Signature
 from maskc.compiler.frontend.modules import Definition, Loader, Module, override
 from maskc.compiler.frontend.types import ScalarType, is_unsized
 from maskc.compiler.ir import nodes as ir
@@ -84,6 +84,8 @@ def load(spec: str, options: Options) -> Spec:
         nodes = (item for item in root.syntax.items if isinstance(item, ast.Function))
         exported = [exports.export(session, root, node) for node in nodes if node.exported]
         checks = _checks(session, root)
+        if not root.shipped:
+            _check_uncalled(session, root)
     notes = dict.fromkeys(note for module in [root, *modules] for note in module.syntax.notes)
     program = ir.Program(root.name, options.order, exported, tuple(notes))
     files = dict.fromkeys(module.file for module in [root, *modules])
@@ -99,6 +101,30 @@ def _check_constants(session: Session, modules: list[Module]) -> None:
                 names.check_assertion(Frame(context, module, item.at), item)
             elif isinstance(item, ast.Constant) and module.members[item.name].node is not item:
                 names.global_constant(context, module.members[item.name], item)
+
+
+def _check_uncalled(session: Session, module: Module) -> None:
+    """The functions that nothing names, as far as they can be checked with no caller."""
+    named = {name for item in module.syntax.items for name in signatures.mentioned(item)}
+    for node in module.syntax.items:
+        if type(node) is ast.Function and not (node.exported or node.generics):
+            errors = [] if node.name in named else _errors(session.context(), module, node)
+            if errors and _errors(session.context().exact, module, node):  # Nor fit for a `const`.
+                raise errors[0]
+
+
+def _errors(context: Context, module: Module, node: ast.Function) -> list[InputError]:
+    try:
+        signature = signatures.given(context, module, node, (), node.at)
+    except InputError:  # A type may depend on an argument.
+        return []
+    try:
+        functions.draft(context, signature, node.at)
+    except InputError as error:
+        return [error]
+    except (functions.Respecialise, functions.Endless):  # It needs a caller's constants.
+        pass
+    return []
 
 
 def _checks(session: Session, module: Module) -> list[ir.Gadget]:

@@ -64,9 +64,12 @@ def _find_name(frame: Frame, node: ast.Name) -> Meaning | None:
         return _from_outside(frame.enclosing, node, outer)
     if name in frame.module.members:
         return frame.module.members[name]
-    if match := _WORD.fullmatch(name):
-        return types.word(int(match[2]), node.at, match[1] == "i")
-    return _predefined(frame.context).get(name)
+    return _word_named(node) or _predefined(frame.context).get(name)
+
+
+def _word_named(node: ast.Name) -> Type | None:
+    match = _WORD.fullmatch(node.text)
+    return types.word(int(match[2]), node.at, match[1] == "i") if match else None
 
 
 def _predefined(context: Context) -> dict[str, Binding]:
@@ -101,6 +104,10 @@ def unknown(frame: Frame, node: ast.Name, what: str, more: Sequence[str] = ()) -
     hint = suggestion(name, candidates, "declare it before it is used, or `use` its module")
     if name in _ELSEWHERE:
         hint = f"write `{_ELSEWHERE[name]}`"
+    elif name == "_":
+        hint = "`_` only drops a value; a length is written out, or named by a `const`"
+    elif name[0] in "ui" and name[1:] in candidates and what == "type":
+        hint = f"write `{name[0]}<{name[1:]}>`"
     elif name in module.imports:
         hint = f"`{name}` is a module: name one of its items, like `{name}.item`"
     elif homes := [alias for alias, used in module.imports.items() if name in used.members]:
@@ -220,6 +227,8 @@ def _member(frame: Frame, name: str, node: ast.Node) -> Member:
 
 def _named_type(frame: Frame, node: ast.Node, generics: list[GenericValue]) -> Type:
     meaning = find(frame, node)
+    if isinstance(meaning, Operand) and isinstance(node, ast.Name):
+        meaning = _word_named(node) or meaning  # A variable may be called `u1`.
     if isinstance(meaning, Type) and not generics:
         return meaning
     if isinstance(meaning, Definition) and isinstance(meaning.node, ast.Struct | ast.Alias):

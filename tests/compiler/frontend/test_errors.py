@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.support.language import refused
+from tests.support.language import loaded, refused
 
 HEAD = "export fn f(s: secret u8, p: public u8, a: public [u8; 4]) -> public u8 {"
 
@@ -157,7 +157,27 @@ export fn f(key: secret u8) -> secret u8 {
         ("let b: bool = true; 0", "write `u1`"),
         ("let mut x = 0; 0", "write `var`"),
         ("a.len()", "write `len(a)`"),
+        ("const W = 3; p as uW as u8", "write `u<W>`"),
     ],
 )
 def test_hints(body, hint):
     assert f"help: {hint}" in refused(f"{HEAD} {body} }}")
+
+
+def test_a_function_that_nothing_calls_is_checked():
+    assert_refused("fn g(x: u8, y: u16) -> u8 { x $+ y }", "needs operands of one type")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "fn g(x: u8, n: int) -> u8 { x[0..n] as u8 }",
+        "fn g(n: int, a: [u8; n]) -> u8 { a[0] }",
+        "fn g() -> int { var n = 1 << 80; n }",
+        "fn g(n: int) -> int { if n == 0 { 1 } else { g(n - 1) } }",
+        "const N = 0; fn g() -> u8 { 1 / N } export fn f() { if N > 0 { g(); } }",
+        "fn g(x: u8) -> u8 { let u1 = x; let bit: u1 = u1[0]; u1 + bit as u1 as u8 }",
+    ],
+)
+def test_a_function_that_could_be_called_is_not_refused(text):
+    assert loaded(text).program.name == "spec"

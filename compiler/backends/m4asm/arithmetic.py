@@ -134,9 +134,9 @@ class Arithmetic:
         addends = [addend for addend in (c, d) if addend.constant != 0]
         if not addends:
             b.emit("umull", (low, high), (x, y))
-        elif c.tag in (PUBLIC, low.tag) and d.tag in (PUBLIC, high.tag):
+        elif c.tag in (PUBLIC, max(low.tag, PUBLIC)) and d.tag in (PUBLIC, max(high.tag, PUBLIC)):
             b.emit("umaal", (low, high), (c, d, x, y))
-        else:  # An addend's register cannot go straight to the result's label.
+        else:  # The labels differ, or are private ones, whose tags may yet change.
             total = list(b.emit("umull", (self._new(), self._new()), (x, y)).outs)
             for left, addend in enumerate(addends, 1 - len(addends)):
                 outs = [self._new(), self._new()] if left else [low, high]

@@ -63,8 +63,11 @@ class _Hardener:
             written = {out for placed in code for out in placed.outs} - set(head.entry.values())
             early[head.sources[0]] = [*sorted(written), BUS, LATCH_A, LATCH_B]
         entries = {block: [PUBLIC] * _SIZE for block in blocks}
+        for block in blocks:  # A variable counts as secret even where all paths bring it none.
+            for param in block.params:
+                if param in block.entry:
+                    entries[block][block.entry[param]] = param.tag
         following = successors(blocks)
-        looped = {block for body in loops(blocks).values() for block in body}
         pending = set(blocks)
         while pending:
             for block in blocks:
@@ -72,7 +75,7 @@ class _Hardener:
                     continue
                 pending.remove(block)
                 tags = list(entries[block])
-                for placed in block.code if following[block] or block in looped else ():
+                for placed in block.code if following[block] else ():
                     self.step(placed, tags)
                 for number in early.get(block, ()):
                     tags[number] = PUBLIC

@@ -26,7 +26,7 @@ from tests.support.machine_programs import (
 
 
 def compiled(params, block, leakage=Leakage.TRANSITION):
-    """The lines of the function, which must compute what the IR does, and the checker's findings."""
+    """The lines, which must compute what the IR does, and the checker's findings."""
     export = export_of(ir.Function("f", params, block))
     assembly, runner = assemble([export], leakage)
     agrees(export, assembly, runner, random.Random(0))

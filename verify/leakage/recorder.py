@@ -136,12 +136,18 @@ class Recorder:
             self._flush(_WINDOW)
 
     def _flush(self, count: int) -> None:
-        samples = self._measure(self._waiting[:count])
+        """A value often shows alike on the bus, in a register and in memory. It is tested once."""
+        unique: dict[frozenset[int], tuple[int, tuple[Lanes, Lanes]]] = {}
+        rows = []
+        for change in self._waiting[:count]:
+            key = frozenset(~value if isinstance(value, int) else id(value) for value in change)
+            rows.append(unique.setdefault(key, (len(unique), change))[0])
+        samples = self._measure([change for _, change in unique.values()])
         del self._waiting[:count]
         if count:
-            self._scores.append(statistics.univariate(samples, self._classes))
+            self._scores.append(statistics.univariate(samples, self._classes)[:, rows])
         if self._kept is not None:
-            self._kept.append(samples)
+            self._kept.append(samples[rows])
             if len(self._sites) // 3 > MAX_KEPT:
                 raise InputError(
                     f"traces of more than {MAX_KEPT:,} samples are too long to export",

@@ -19,7 +19,6 @@ from maskc.compiler.ir.source import InputError
 from maskc.compiler.options import MAX_ORDER, Leakage, Options, Target
 from maskc.compiler.passes import pipeline
 from maskc.verify.proof.findings import Proof
-from maskc.verify.proof.graph import revealed_shares
 from maskc.verify.proof.prover import Prover
 
 Observer = Callable[[str, ir.Program], None]
@@ -68,8 +67,7 @@ class Build:
 
     def prove(self, prover: Prover, gadgets: Sequence[ir.Gadget] = ()) -> Proof:
         own = {path for path in self.sources if not module_name(path)}
-        known = {e.name: list(revealed_shares(e, own)) for e in self.spec.program.exports}
-        return prover.prove(self.graph, gadgets, known)
+        return prover.prove(self.graph, self.spec.program, own, gadgets)
 
     def files(self, *, allow_unproven: bool = False) -> dict[str, str]:
         """What `compile` writes: the header first, then sources, runtime and report."""

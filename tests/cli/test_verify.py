@@ -4,6 +4,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from maskc.cli import api
 from maskc.compiler.frontend.sources import SHIPPED
 from tests.support.commands import (
     LEAKY_GADGET,
@@ -159,3 +160,16 @@ def test_a_scheduler_that_does_not_answer(tmp_path, monkeypatch):
 @pytest.mark.slow
 def test_every_shipped_spec():
     assert maskc("verify", SHIPPED, "--order", "2").status == 0
+
+
+def test_firmware_must_hold_the_checked_code(tmp_path):
+    from maskc.verify.execution.toolchain import Firmware
+
+    options = api.Options(target=api.Target.M4, leakage=api.Leakage.TRANSITION)
+    files = api.build(save(tmp_path / "p.mask", PRODUCT), options).files()
+    (tmp_path / "p.elf").write_bytes(Firmware(files, None).link(["masked_p_product"]))
+    command = ("verify", "p.mask", "--target", "m4", "--elf", "p.elf")
+    status, out, _ = maskc(*command)
+    assert (status, "checked  product: p.elf holds that code" in out) == (0, True)
+    status, out, _ = maskc(*command, "--leakage", "value")
+    assert (status, "rejected product: p.elf holds that code" in out) == (1, True)

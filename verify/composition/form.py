@@ -18,7 +18,7 @@ _ANY_WIRES = {
     Kind.BOOLEAN: frozenset({Op.COPY, Op.XOR, Op.NOT, Op.RESIZE, Op.EXTEND}),
     Kind.ARITH: frozenset({Op.COPY, Op.ADD, Op.SUB, Op.NEG, Op.NOT}),
 }
-_EITHER_OPERAND = {Kind.BOOLEAN: frozenset({Op.AND, Op.OR}), Kind.ARITH: frozenset({Op.MUL})}
+_EITHER_OPERAND = {Kind.BOOLEAN: frozenset({Op.AND}), Kind.ARITH: frozenset({Op.MUL})}
 _FIRST_OPERAND = {Kind.BOOLEAN: SHIFTS, Kind.ARITH: frozenset({Op.SHL})}
 
 

@@ -25,10 +25,8 @@ class Effort:
             return DEFAULT_BUDGET
         return next((budget for most, budget in self.budgets if shares <= most), 0)
 
-    def equivalence_budget(self, origin: ir.Origin, shares: int) -> int:
-        if not origin.shipped:
-            return _OWN_EQUIVALENCE
-        return self.equivalence if shares <= self.budgets[-1][0] else 0
+    def equivalence_budget(self, origin: ir.Origin) -> int:
+        return self.equivalence if origin.shipped else _OWN_EQUIVALENCE
 
     def deadline(self) -> float | None:
         return None if self.timeout is None else time.monotonic() + self.timeout

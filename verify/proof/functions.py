@@ -20,6 +20,8 @@ from maskc.verify.straighten import NotStraight, length, straighten
 MAX_TRIALS = 128
 MAX_PROVED_ELEMENTS = 64
 """A share-wise gadget on more scalars than this is only tested."""
+MAX_SOLVED_SHARES = 4
+"""Beyond this, a shipped gadget is not worth z3's time."""
 REDUCED_WIDTH = 3
 _TESTED_SHARES = 1024
 """The trials of one obligation process about this many shares of scalars."""
@@ -64,39 +66,43 @@ class _Obligation:
         count = max(2, min(MAX_TRIALS, _TESTED_SHARES // (size * self.shares)))
         try:
             trials = run_trials(body, plain, kinds, self.shares, count)
-            status, basis = Status.TESTED, f"{trials} seeded trials"
-            if not trials:
+            proved, shown = False, ""
+            with suppress(NotStraight):
+                proved, shown = self._prove(circuit(), straighten(plain, plain.params, 1))
+            if proved:
+                status, basis = Status.CHECKED, shown
+            elif trials:
+                status, basis = Status.TESTED, f"{trials} seeded trials{shown}"
+            else:
                 status, basis = Status.UNPROVEN, "its plain function failed in every trial"
-            if budget := self.effort.equivalence_budget(self.origin, self.shares):
-                with suppress(NotStraight):
-                    shown = _prove(circuit(), straighten(plain, plain.params, 1), budget)
-                    status, basis = (
-                        (Status.CHECKED, shown[1]) if shown[0] else (status, basis + shown[1])
-                    )
         except Mismatch as mismatch:
             status, basis = Status.REFUTED, str(mismatch)
         claim = f"computes its plain function on {self.shares} share{'s' * (self.shares > 1)}"
         hint = "" if status.passes else "correct the gadget, or what it `computes`"
         return [Finding(Topic.FUNCTION, self.subject, claim, status, basis, self.at, (), hint)]
 
+    def _prove(self, gadget: Circuit, plain: Circuit) -> tuple[bool, str]:
+        """Whether it is proved, and how; or else what was shown besides the trials."""
+        joined, budget = miter(gadget, plain), self.effort.equivalence_budget(self.origin)
+        if polynomials.proves(joined, budget):
+            return True, "equal polynomials"
+        if self.origin.shipped and self.shares > MAX_SOLVED_SHARES:
+            return False, ""
+        from maskc.verify.equivalence import solver  # z3 is slow to load, and seldom needed.
 
-def _prove(gadget: Circuit, plain: Circuit, budget: int) -> tuple[bool, str]:
-    """Whether it is proved, and how; or else what was shown besides the trials."""
-    joined = miter(gadget, plain)
-    if polynomials.proves(joined, budget):
-        return True, "equal polynomials"
-    from maskc.verify.equivalence import solver  # z3 is slow to load, and seldom needed.
-
-    with suppress(solver.Undecided):
-        if (values := solver.counterexample(joined, budget)) is None:
-            return True, "z3, at the real width"
-        raise Mismatch(f"z3 found another result for {_assignment(joined, values)}")
-    # Narrowing changes constants too, so a difference there shows nothing.
-    small = miter(narrowed(gadget, REDUCED_WIDTH), narrowed(plain, REDUCED_WIDTH))
-    with suppress(solver.Undecided):
-        if solver.counterexample(small, budget) is None:
-            return False, f", and z3 at the reduced width {REDUCED_WIDTH}; not at the real width"
-    return False, "; z3 could not decide"
+        with suppress(solver.Undecided):
+            if (values := solver.counterexample(joined, budget)) is None:
+                return True, "z3, at the real width"
+            raise Mismatch(f"z3 found another result for {_assignment(joined, values)}")
+        # Narrowing changes constants too, so a difference there shows nothing.
+        small = miter(narrowed(gadget, REDUCED_WIDTH), narrowed(plain, REDUCED_WIDTH))
+        with suppress(solver.Undecided):
+            if solver.counterexample(small, budget) is None:
+                return (
+                    False,
+                    f", and z3 at the reduced width {REDUCED_WIDTH}; not at the real width",
+                )
+        return False, "; z3 could not decide"
 
 
 def _assignment(joined: Miter, values: dict[ir.Value, int]) -> str:

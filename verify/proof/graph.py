@@ -57,8 +57,9 @@ def _composed(
     return Finding(Topic.COMPOSITION, subject, claim, Status.CHECKED, basis, function.at, notes)
 
 
-def inexact_reveals(export: ir.Export) -> Iterator[Finding]:
-    """The calculus cannot say that these are harmless."""
+def inexact_reveals(export: ir.Export, own_files: Container[str]) -> Iterator[Finding]:
+    """The calculus cannot say that these are harmless. A paper says so for its own scheme only,
+    and not for a use of its gadget in one of the user's `own_files`."""
     for source, reveal in disclosure.reveals_after(export.function, disclosure.is_inexact):
         gadget = disclosure.gadget_of(source)
         assert gadget is not None
@@ -66,17 +67,17 @@ def inexact_reveals(export: ir.Export) -> Iterator[Finding]:
         claim = f"what it reveals after the inexact `{name}` is harmless"
         notes = ((source.at, f"the result of `{name}` depends on how its operand is shared"),)
         status, basis, hint = Status.CITED, origin.cites, ""
-        if not citable(origin):
+        if not citable(origin) or source.at.path in own_files or reveal.at.path in own_files:
             status, basis = Status.UNPROVEN, "the revealed value depends on the shares"
             hint = "state what the gadget `computes`, or keep its result secret"
         yield Finding(Topic.DISCLOSURE, export.name, claim, status, basis, reveal.at, notes, hint)
 
 
-def revealed_shares(plain: ir.Export, own_files: Container[str]) -> Iterator[Finding]:
+def revealed_shares(plain: ir.Export) -> Iterator[Finding]:
     """On plain IR, where a `share` is still the author's and not part of a conversion."""
 
     def takes_a_share(s: ir.Statement) -> bool:
-        return isinstance(s, ir.Compute) and s.op is Op.SHARE and s.at.path in own_files
+        return isinstance(s, ir.Compute) and s.op is Op.SHARE
 
     for source, reveal in disclosure.reveals_after(plain.function, takes_a_share):
         yield Finding(

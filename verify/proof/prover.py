@@ -1,6 +1,6 @@
 """The proof of a gadget graph: composition, and the obligations of every gadget in it."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from maskc.compiler.ir import nodes as ir
@@ -38,10 +38,11 @@ class Prover:
     def prove(
         self,
         program: ir.Program,
+        plain: ir.Program,
+        own_files: Container[str],
         gadgets: Sequence[ir.Gadget] = (),
-        known: Mapping[str, Sequence[Finding]] | None = None,
     ) -> Proof:
-        """Also proves `gadgets` on their own. `known` has further findings for some exports."""
+        """`program` is the gadget graph of `plain`. `gadgets` are also proved on their own."""
         if program.order == 0:
             return Proof((), ())
         used = {export: list(dict.fromkeys(self._leaves(export))) for export in program.exports}
@@ -54,12 +55,12 @@ class Prover:
         }
         checker = Checker(program.shares, self.options.hardened)
         exports = []
-        for export, leaves in used.items():
+        for (export, leaves), unmasked in zip(used.items(), plain.exports, strict=True):
             claim = self.claim or export.claim
             findings = (
                 *graph.composition(checker, export, claim, program.order, self.options.hardened),
-                *graph.inexact_reveals(export),
-                *(known or {}).get(export.name, ()),
+                *graph.inexact_reveals(export, own_files),
+                *graph.revealed_shares(unmasked),
                 *(finding for leaf in leaves for finding in about[leaf]),
                 *(
                     f

@@ -43,6 +43,7 @@ def used_before_refresh(g, x):
 
 FLAWS = [
     ("`and` is not share-wise", lambda g, x: g.compute(Op.AND, x, g.input())),
+    ("`or` is not share-wise", lambda g, x: g.compute(Op.OR, x, PUBLIC)),
     ("`add` is not share-wise", lambda g, x: g.compute(Op.ADD, x, PUBLIC)),
     ("`shl` is not share-wise", lambda g, x: g.compute(Op.SHL, PUBLIC, x)),
     ("`shl` is not share-wise", lambda g, x: g.compute(Op.SHL, x, x)),

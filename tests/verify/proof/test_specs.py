@@ -119,6 +119,8 @@ def test_only_bitwise_instances_share_an_obligation():
 
 
 INEXACT = """
+use gadgets.adder;
+use raccoon.rounding;
 gadget halve(x: secret arith u8) -> secret arith u8 is sharewise computes inexact
     cites "A Paper That Proves Nothing Here"
 { return x >> 1; }
@@ -130,6 +132,8 @@ gadget halve(x: secret arith u8) -> secret arith u8 is sharewise computes inexac
     [
         ("reveal(halve(x))", Status.UNPROVEN),
         ("reveal(share<0>(x))", Status.UNPROVEN),
+        ("reveal(adder.sum_of_shares<8, 0, 1>(x))", Status.UNPROVEN),
+        ("reveal(rounding.approx_shift<3329, 4, 2>(x as mod<3329>)) as u8", Status.UNPROVEN),
         ("reveal(x >> 1)", Status.CHECKED),
     ],
 )

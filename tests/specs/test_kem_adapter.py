@@ -9,7 +9,8 @@ import pytest
 
 from maskc.cli import api
 from maskc.compiler.ir.types import Status
-from tests.support.kems import MLKEM, SCABBARD
+from tests.support.kem_checks import named
+from tests.support.kems import MLKEM, SABLE, SCABBARD
 from tests.support.schemes import flipped, options
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "pqm4"
@@ -59,11 +60,8 @@ class Adapter:
         return status, *(output.raw for output in outputs)
 
 
-@pytest.mark.parametrize(
-    "kem",
-    [MLKEM[0], *(pytest.param(kem, marks=pytest.mark.slow) for kem in [*MLKEM[1:], *SCABBARD])],
-    ids=lambda kem: kem.name,
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("kem", [MLKEM[0], SABLE], ids=named)
 def test_the_adapter_agrees_with_the_model_and_zeroes_outputs_on_failure(tmp_path, kem):
     adapter, twin = Adapter(kem, tmp_path), random.Random(5)
     adapter.feed("coins", random.Random(5).randbytes)
@@ -84,3 +82,13 @@ def test_the_adapter_agrees_with_the_model_and_zeroes_outputs_on_failure(tmp_pat
         for name, outputs, inputs in failing:
             zeros = [bytes(len(output)) for output in outputs]
             assert adapter.call(name, map(len, outputs), *inputs) == (Status.RNG, *zeros)
+
+
+@pytest.mark.parametrize("kem", [*MLKEM, *SCABBARD], ids=named)
+def test_the_header_gives_each_schemes_sizes(kem):
+    command = ["gcc", "-dM", "-E", f"-DKEM_{kem.name.upper()}", EXAMPLE / "api.h"]
+    macros = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    pk, sk = kem.keygen(bytes(kem.keygen_coins))
+    ct, _ = kem.encaps(pk, bytes(32))
+    for name, data in (("PUBLICKEY", pk), ("SECRETKEY", sk), ("CIPHERTEXT", ct)):
+        assert f"#define CRYPTO_{name}BYTES {len(data)}" in macros

@@ -66,15 +66,17 @@ def check_products(runner, q, n):
     [
         (17, 2, 1),
         (3329, 256, 7),
-        (12289, 1024, 10),  # the most that the two-instruction product allows
-        (18433, 256, 8),  # just too large for it
+        (12289, 1024, 10),  # near the limit of one-word factors
+        (18433, 256, 8),  # just beyond it
         (33292289, 512, 9),
-        (171798401, 64, 6),  # the most that unreduced words allow
+        (171798401, 64, 6),  # near the limit of unreduced words
         (2013265921, 48, 4),  # plain residues
     ],
 )
-def test_transforms_multiply(tmp_path, q, n, layers):
-    check_products(interpreted(written(tmp_path, PRODUCT), Q=q, N=n, LAYERS=layers), q, n)
+@pytest.mark.parametrize("target", ["c", "m4"])
+def test_transforms_multiply(tmp_path, target, q, n, layers):
+    runner = interpreted(written(tmp_path, PRODUCT), 0, target, Q=q, N=n, LAYERS=layers)
+    check_products(runner, q, n)
 
 
 @pytest.mark.parametrize(("target", "q"), [("m4", 3329), ("c", 33292289)])

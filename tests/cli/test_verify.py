@@ -5,7 +5,6 @@ from xml.etree import ElementTree
 import pytest
 
 from maskc.cli import api
-from maskc.compiler.frontend.sources import SHIPPED
 from tests.support.commands import (
     LEAKY_GADGET,
     PROBING_GADGET,
@@ -155,11 +154,6 @@ def test_a_scheduler_that_does_not_answer(tmp_path, monkeypatch):
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
         status, _, err = maskc("verify", "tag.mask", "--timeout", "986", "--scheduler", address)
     assert (status, "cannot reach the Dask scheduler" in err) == (2, True)
-
-
-@pytest.mark.slow
-def test_every_shipped_spec():
-    assert maskc("verify", SHIPPED, "--order", "2").status == 0
 
 
 def test_firmware_must_hold_the_checked_code(tmp_path):

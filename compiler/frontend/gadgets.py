@@ -106,7 +106,10 @@ def sharewise(session: Session, signature: Signature) -> ir.Function:
         draft = ir.Function(functions.identifier(signature), [], [], signature.node.at)
         frame = functions.open_frame(context, signature, draft)
         kinds, params = _kinds(signature)
-        for type, shared in zip(signature.params, params, strict=True):
+        for node, type, shared in zip(signature.node.params, signature.params, params, strict=True):
+            if node.inout and Kind.PUBLIC in shared:
+                message = f"the public `{node.name}` would be updated once for each share"
+                raise InputError(message, node.at, "return the new value instead")
             kinds += [
                 k for kind in shared for k in ([kind, Kind.PUBLIC] if is_unsized(type) else [kind])
             ]

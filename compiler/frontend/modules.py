@@ -25,6 +25,11 @@ class Module:
     def name(self) -> str:
         return self.file.stem
 
+    @property
+    def fixed(self) -> bool:
+        """The citations of the gadget library cover its text with its own constants only."""
+        return self.shipped and self.file.resolve().parent == sources.SHIPPED / "gadgets"
+
 
 @dataclass(frozen=True)
 class Definition:
@@ -113,6 +118,9 @@ class Loader:
 
 
 def _configured(module: Module, use: ast.Use, giver: Module) -> Module:
+    if module.fixed:
+        message = f"the constants of the gadget library's `{module.name}` cannot be set"
+        raise InputError(message, use.at, "copy the gadget into a module of your own")
     constants = _constants(module)
     for setting in use.settings:
         if setting.name not in constants:
@@ -136,7 +144,7 @@ def _find(path: tuple[str, ...], folders: list[Path]) -> Path | None:
 
 def override(spec: Module, modules: list[Module], defines: dict[str, str]) -> None:
     """Applies `-D`: to the spec's own constant, or else to each module's of that name."""
-    constants = [(module, node) for module in modules for node in _constants(module).values()]
+    constants = [(m, node) for m in modules if not m.fixed for node in _constants(m).values()]
     for name, text in defines.items():
         found = [(m, node) for m, node in constants if name in (node.name, f"{m.name}.{node.name}")]
         if not found:

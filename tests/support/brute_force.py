@@ -87,8 +87,8 @@ class BruteForce:
         """(values seen, output, prescribed index)"""
         seen = {value: [value] for value in self.table}
         for s in self.circuit.body:
-            simple = s.op in BITWISE | {Op.COPY, Op.RESIZE}
-            simple |= s.op in SHIFTS and isinstance(s.args[1], ir.Const)
+            moves = s.op is Op.RESIZE or (s.op in SHIFTS and isinstance(s.args[1], ir.Const))
+            simple = s.op in BITWISE | {Op.COPY} or (moves and not self.groups)
             if self.operands and not self.bits and not simple:
                 seen[s.result] += s.args
         yield from ((values, None, None) for values in seen.values())

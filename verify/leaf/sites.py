@@ -16,7 +16,7 @@ from maskc.verify.leaf.rules import distinct
 from maskc.verify.leaf.terms import Rows, Term
 from maskc.verify.leaf.verdict import Probe, ProbeModel
 
-_SINGLE_STEP = BITWISE | {Op.COPY, Op.RESIZE, Op.RANDOM}
+_SINGLE_STEP = BITWISE | {Op.COPY, Op.RANDOM}
 """Operations that are never legalised into steps that show an operand."""
 
 
@@ -110,7 +110,7 @@ def _views(
     steps = [made_by[value] for value in site.values if value in made_by]
     if leakage.operands and site.output is None:
         for s in steps:
-            if s.op not in _SINGLE_STEP and not by_constant(s):
+            if _shows_operands(s, leakage):
                 seen |= dict.fromkeys(s.args)
     derived = {
         s.result
@@ -119,6 +119,14 @@ def _views(
     }
     rows = (term for value in seen if value not in derived for term in model.terms(value))
     yield replace(site, rows=distinct(rows))
+
+
+def _shows_operands(s: ir.Compute, leakage: Leakage) -> bool:
+    """A narrow shift or a resize may hold bits of its operand before it clears them. Alone, that is
+    no more than a probe on the operand; in a group, it adds those bits to the group."""
+    if s.op is Op.RESIZE or by_constant(s):
+        return leakage.groups
+    return s.op not in _SINGLE_STEP
 
 
 def _name(value: ir.Value, made_by: dict[ir.Value, ir.Compute]) -> str:

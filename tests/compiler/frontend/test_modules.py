@@ -127,6 +127,11 @@ def test_gadgets_are_called_like_functions():
             "export fn f(s: secret u8) { g(s); }",
             "`reveal` cannot be used in a gadget",
         ),
+        (
+            "gadget g(x: inout secret u8, n: inout public u8) is sharewise computes inexact"
+            "{ n += 1; } export fn f(s: inout secret u8, n: inout public u8) { g(s, n); }",
+            "the public `n` would be updated once for each share",
+        ),
         ("gadget g(x: secret [u8; 2]) -> secret u8 is ni computes 0 { 0 }", "cannot be a port"),
         ("check twice;", "`check` takes a leaf gadget"),
     ],
@@ -143,6 +148,11 @@ def test_only_the_shipped_folder_is_shipped(tmp_path):
     assert [gadget.origin.shipped for gadget in gadgets] == [True, True, False]
     assert gadgets[1].at.path == "maskc/specs/gadgets/multiply.mask"
     assert source_text(gadgets[1].at.path) == file.read_text()
+
+
+def test_a_cited_gadget_keeps_the_constants_that_its_citation_covers():
+    assert "cannot be set" in refused("use gadgets.multiply with FOLDED_SHARES = 32;")
+    assert "no constant" in refused("use gadgets.multiply;", defines={"FOLDED_SHARES": "32"})
 
 
 def test_the_library_keeps_the_type_that_it_is_given():

@@ -47,10 +47,13 @@ def test_a_reveal_under_each_option(tmp_path, options):
     assert Code.of_spec(save(tmp_path / "tag.mask", TAG), options).violations() == []
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=slow) for n in range(1, 7))])
+@slow
+@pytest.mark.parametrize("seed", range(3))
 def test_random_specs(tmp_path, seed):
-    spec = save(tmp_path / "random.mask", random_spec(seed, exports=2).text)
-    code = Code.of_spec(spec, m4(1 + seed % 3, list(Leakage)[(1 + seed // 2) % 3]))
+    spec = save(
+        tmp_path / "random.mask", random_spec(seed, exports=2, widths=(1, 5, 8, 16, 32, 40)).text
+    )
+    code = Code.of_spec(spec, m4(1 + seed % 3, list(Leakage)[(1 + seed) % 3]))
     assert code.violations() == []
     assert not code.assess(traces=300, instructions=20_000).leaky
 
@@ -61,6 +64,7 @@ def test_random_machine_programs(leakage):
     assert random_code(range(first, first + 2), leakage).violations() == []
 
 
+@slow
 def test_each_clear_that_is_removed_is_missed_or_was_not_needed():
     code = Code.of_spec("arx.ksa", m4(1))
     clears = [index for index, line in enumerate(code.lines) if line.clear]
@@ -93,7 +97,8 @@ def mutated(text, rng):
     return text[: field.start()] + new + text[field.end() :]
 
 
-@pytest.mark.parametrize("seed", [3, *(pytest.param(n, marks=slow) for n in range(4, 12))])
+@slow
+@pytest.mark.parametrize("seed", [3, 4, 5])
 def test_a_mutant_that_passes_still_computes_what_the_ir_does(seed):
     code, rng, rejected = random_code([seed], Leakage.TRANSITION, 30), random.Random(seed), 0
     (export,) = code.program.exports

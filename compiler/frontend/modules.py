@@ -96,7 +96,8 @@ class Loader:
 
     def _import(self, module: Module, use: ast.Use) -> Module:
         # A user's file never stands in for part of a shipped module.
-        folders = [module.file.parent, *([] if module.shipped else self._folders), sources.SHIPPED]
+        own = [module.file.parent, *self._folders]
+        folders = [*([module.file.resolve().parent] if module.shipped else own), sources.SHIPPED]
         name, file = ".".join(use.path), _find(use.path, folders)
         if file is None:
             otherwise = f"put {'/'.join(use.path)}.mask beside the spec, or in a folder given by -I"

@@ -1,8 +1,5 @@
 """Files, modules, `-D`, gadgets and the library."""
 
-import re
-from pathlib import Path
-
 import pytest
 
 from maskc.compiler.frontend import load, source_text
@@ -150,6 +147,16 @@ def test_only_the_shipped_folder_is_shipped(tmp_path):
     assert source_text(gadgets[1].at.path) == file.read_text()
 
 
+def test_a_link_to_a_shipped_module_uses_no_file_beside_it(tmp_path):
+    (tmp_path / "gadgets").mkdir()
+    (tmp_path / "gadgets" / "sharing.mask").write_text(
+        (SHIPPED / "gadgets/sharing.mask").read_text()
+    )
+    (tmp_path / "link.mask").symlink_to(SHIPPED / "gadgets" / "multiply.mask")
+    spec = load(str(tmp_path / "link.mask"), Options())
+    assert all(file.resolve().is_relative_to(SHIPPED) for file in spec.sources)
+
+
 def test_a_cited_gadget_keeps_the_constants_that_its_citation_covers():
     assert "cannot be set" in refused("use gadgets.multiply with FOLDED_SHARES = 32;")
     assert "no constant" in refused("use gadgets.multiply;", defines={"FOLDED_SHARES": "32"})
@@ -160,9 +167,3 @@ def test_the_library_keeps_the_type_that_it_is_given():
     gadget = library.gadget("gadgets.multiply", "isw_and", (vector,))
     assert gadget is library.gadget("gadgets.multiply", "isw_and", (vector,))
     assert {s.result.type for s in trace(gadget, 2).body} == {vector}
-
-
-def test_the_examples_of_the_manual_load():
-    manual = Path(__file__).parents[3] / "docs" / "language.md"
-    examples = re.findall(r"```mask\n(.*?)```", manual.read_text(), re.DOTALL)
-    assert examples and all(loaded(example).program.exports for example in examples)

@@ -11,12 +11,13 @@ from maskc.verify.proof.findings import Status
 from tests.support.commands import save
 from tests.support.probing import examine
 
-# Parameters and result, body, the same in Python, and the bits of a random that matter.
+# Parameters and result, body, the same in Python, and how many low bits of a gate hold secrets.
+# The last must grow if a pass packs more into a gate: the bits above it go unmasked here.
 SPECS = {
     "product": ("(x: secret u1, y: secret u1) -> secret u1", "x & (x ^ y)", lambda x, y: x & ~y, 1),
     "own bits": ("(x: secret u2) -> secret u1", "x[0] | x[1]", lambda x: int(x > 0), 2),
-    "sum": ("(x: secret u2) -> secret u2", "x + (x >> 1)", lambda x: (x + (x >> 1)) % 4, 2),
-    "to Boolean": ("(x: secret arith u2) -> secret u2", "x", lambda x: x, 2),
+    "one leaf": ("(x: secret u1) -> secret u1", "multiply.pini_and<u1>(x, ~x)", lambda x: 0, 1),
+    "to Boolean": ("(x: secret arith u2) -> secret u2", "x", lambda x: x, 3),
     "to additive": ("(x: secret u2) -> secret arith u2", "x", lambda x: x, 2),
     "to residue": ("(x: secret u1) -> secret mod<3>", "x as mod<3>", lambda x: x, 1),
     "lazy residues": (
@@ -49,7 +50,9 @@ def build(tmp_path):
 
 def assert_hides(build, name, claim, **options):
     signature, body, function, bits = SPECS[name]
-    built = build(f"export fn f{signature} is {claim} {{ {body} }}", **options)
+    built = build(
+        f"use gadgets.multiply; export fn f{signature} is {claim} {{ {body} }}", **options
+    )
     results, leaks = examine(built.machine, built.options.hardened, bits)
     assert built.proof.status.passes
     assert all(values[0] == function(*secrets) for secrets, values in results.items())
@@ -63,13 +66,12 @@ def test_no_whole_label_depends_on_the_secrets(build, name, claim, strategy):
 
 
 @pytest.mark.parametrize("name", SPECS)
-@pytest.mark.parametrize("leakage", [api.Leakage.VALUE, api.Leakage.TRANSITION])
-def test_no_two_probes_depend_on_the_secrets(build, name, leakage):
-    assert_hides(build, name, "pini", order=2, leakage=leakage)
+def test_no_two_labels_depend_on_the_secrets(build, name):
+    assert_hides(build, name, "pini", order=2)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["product", "random"])
+@pytest.mark.parametrize("name", ["one leaf", "random"])
 def test_no_two_labels_of_rolled_code_depend_on_the_secrets(build, name):
     assert_hides(build, name, "pini", order=4)
 

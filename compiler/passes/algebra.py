@@ -137,6 +137,10 @@ def _and(out: Emitter, op: Op, a: ir.Value, b: ir.Value) -> Result:
             return x
     if isinstance(b, ir.Const) and (inner := _with_constant(out, a, Op.AND)):
         return out.binary(Op.AND, inner[0], inner[1] & b.bits)
+    if isinstance(b, ir.Const) and (terms := operands(out, a, Op.XOR)):
+        for kept, dropped in (terms, terms[::-1]):
+            if not out.facts(dropped).maybe & b.bits:
+                return out.binary(Op.AND, kept, b)
     return None
 
 

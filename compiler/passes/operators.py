@@ -118,6 +118,10 @@ class _Operators(Conversions):
                 carry = bits.pop() if bits else zero
                 words = words[3:] + self.composite("adder.carry_save", [width], *words[:3], carry)
         carry = bits.pop() if bits else zero
+        # The adder's carries come from its second term, so known zeros help most there.
+        words.sort(key=lambda word: -out.facts(word).maybe.bit_count())
+        if len(words) == 2 and not out.facts(words[0]).maybe & out.facts(words[1]).maybe:
+            words = [out.binary(Op.XOR, *words)]
         if len(words) == 2:
             (total,) = self.composite("adder.add", [width], *words, carry)
         elif words and carry is not zero:

@@ -56,11 +56,26 @@ def bit_range(frame: Frame, node: ast.Index | ast.Slice, word: ScalarType) -> Bi
 
 
 def _position(frame: Frame, node: ast.Node) -> Single:
-    number = expressions.scalar(frame, node)
-    scalars.require_word(frame.emit, "an index", number.type)
+    return _as_position(frame.emit, expressions.scalar(frame, node))
+
+
+def _as_position(emit: Emitter, number: Single) -> Single:
+    scalars.require_word(emit, "an index", number.type)
     if number.type.untyped and known(number) is None:
-        return Number(INT, scalars.value_of(frame.emit, number))
+        return Number(INT, scalars.value_of(emit, number))
     return number
+
+
+def _bounds(frame: Frame, node: ast.Slice, end: Single) -> tuple[Single, Single]:
+    """In `i..i + N` the sum does not wrap, however narrow `i` is."""
+    emit, high = frame.emit, node.high
+    low = _position(frame, node.low) if node.low else Exact(0)
+    if not (low.type.is_word and isinstance(high, ast.Binary) and high.operator == "+"):
+        return low, _position(frame, high) if high else end
+    first, second = (expressions.scalar(frame, term) for term in (high.left, high.right))
+    if isinstance(second, Exact) and _size(emit, low, first) == 0:
+        first = low = scalars.cast(emit, low, INT) if low.type.width < 32 else low
+    return low, _as_position(emit, scalars.binary(frame.emitter(high), "+", first, second))
 
 
 def _as_int(emit: Emitter, number: Single) -> ir.Value:
@@ -96,8 +111,7 @@ def _range(frame: Frame, node: ast.Slice, length: ir.Value, unit: str) -> tuple[
     emit = frame.emit
     end = Exact(length.bits) if isinstance(length, ir.Const) else Number(INT, length)
     with emit.sharing():
-        low = _position(frame, node.low) if node.low else Exact(0)
-        high = _position(frame, node.high) if node.high else end
+        low, high = _bounds(frame, node, end)
     frame.emitter(node.low or node.high or node)
     size = _size(emit, low, high)
     fixed = [number for number in (known(low), known(high), size) if number is not None]

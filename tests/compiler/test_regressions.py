@@ -3,6 +3,7 @@
 import pytest
 
 from maskc.cli import execution
+from maskc.compiler.ir.types import Status
 from tests.support.commands import save
 from tests.support.schemes import options
 
@@ -44,3 +45,17 @@ def test_a_constant_in_a_vector_goes_to_one_of_many_shares(built):
     )
     outcome = runner.call("f", list(range(128)), [77] * 128)
     assert list(outcome["x"]) == [(x + 77) ^ 0xA5 for x in range(128)]
+
+
+def test_a_slice_may_be_longer_than_its_start_can_count(built):
+    runner = built(
+        """
+        export fn f(a: secret [u8; 8], i: public u2, x: secret u16) -> (secret [u8; 6], secret u2) {
+            return (a[i..i + 6], x[i..i + 2]);
+        }""",
+        0,
+        "plain",
+    )
+    part, bits = runner.call("f", list(range(8)), 2, 0b1011).value
+    assert (list(part), bits) == ([2, 3, 4, 5, 6, 7], 0b10)
+    assert runner.call("f", list(range(8)), 3, 0).status is Status.INDEX

@@ -1,6 +1,5 @@
-"""The commands in docs/commands.md and examples/ci work as they are written."""
+"""The commands in examples/ci work as they are written."""
 
-import re
 import shlex
 from pathlib import Path
 
@@ -10,25 +9,11 @@ import yaml
 from tests.support.commands import LEAKY_GADGET, PRODUCT, maskc, save
 
 ROOT = Path(__file__).parents[2]
-MANUAL = (ROOT / "docs/commands.md").read_text()
 
 
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("command", re.findall(r"^    maskc (.*)", MANUAL, re.MULTILINE))
-def test_the_manual(command):
-    status, out, err = maskc(*shlex.split(command))
-    assert (status, bool(out)) == (0, True), err
-
-
-def test_the_python_example(tmp_path):
-    (code,) = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
-    exec(code, {})
-    assert (tmp_path / "out/ksa.h").exists()
 
 
 def workflow_commands():

@@ -19,8 +19,9 @@ _NEEDS_NO_STORE = 24
 _NEEDS_STORE = 8
 _NEEDS_CLEAR = -6
 _BUSY_ADDRESS = 1
-_MIN_DEPENDANTS = 8
-"""An address is busy if so many values can be read through it again instead of being spilled."""
+_BUSY_EVERY = 64
+"""An address is busy if, once in so many instructions, a value can be read through it again
+instead of being spilled."""
 
 _FAR = 40
 _ROOM = 4
@@ -65,7 +66,9 @@ class Bank:
             if len(self.uses.get(virtual, ())) > 1
             for base in copies[-1].address
         )
-        self._busy = {base for base, count in dependants.items() if count >= _MIN_DEPENDANTS}
+        self._busy = {
+            base for base, count in dependants.items() if count > 3 + self._length // _BUSY_EVERY
+        }
 
     def read(self, virtual: Virtual) -> int:
         register = self.where[virtual]

@@ -54,6 +54,11 @@ class Argument:
         return any(field.unsized for field in self.fields)
 
     @property
+    def is_secret_stream(self) -> bool:
+        """Read-only and of any length, so there is nowhere to put a refreshed copy."""
+        return self.access is Access.IN and self.unsized and self.fields[0].kind is not Kind.PUBLIC
+
+    @property
     def by_value(self) -> bool:
         if self.struct is not None or self.access is not Access.IN:
             return False

@@ -294,6 +294,11 @@ class Export:
     pools: dict[int, int] = field(default_factory=dict)
     """Machine IR: the capacity in bytes of each pool that it uses; no Reserve is larger."""
 
+    def joint_inputs(self, claim: Claim) -> list[str]:
+        """The arguments that count as one sharing in `claim`, if there are several."""
+        streams = [argument.name for argument in self.arguments if argument.is_secret_stream]
+        return streams if claim is Claim.MIMO_SNI and len(streams) > 1 else []
+
 
 @dataclass(eq=False, slots=True)
 class Program:

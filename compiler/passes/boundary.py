@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from math import inf
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
@@ -27,6 +28,10 @@ class Boundary:
         self._function, self._exported, self._library = function, export is not None, library
         self._claim = function.claim or Claim.PINI
         groups = [p for _, p in parameters(export)] if export else [[p] for p in function.params]
+        if export and (joint := export.joint_inputs(self._claim)):
+            named = [(argument.name, params) for argument, params in parameters(export)]
+            groups = [params for name, params in named if name not in joint]
+            groups.append([param for name, params in named if name in joint for param in params])
         arguments = [[param for param in group if param.secret] for group in groups]
         self._arguments = [argument for argument in arguments if argument]
 
@@ -61,6 +66,12 @@ class Boundary:
         ]
         if self._claim is not Claim.MIMO_SNI or len(inputs) < 2 or self._search_can(inputs):
             return
+        if sum(_cost_of_refreshing(argument) == inf for argument in inputs) > 1:
+            raise InputError(
+                "`mimo_sni` has to refresh a copy of a secret array that has no fixed length",
+                self._function.at,
+                "drop the claim of this function, or give the array a fixed length",
+            )
         spared = max(inputs, key=_cost_of_refreshing)
         rewriter = Rewriter(self._library.shares)
         rewriter.out.at = self._function.at
@@ -91,13 +102,6 @@ class Boundary:
             return
         target = param
         if param.access is Access.IN:
-            if param.length is None:
-                raise InputError(
-                    f"`{param.name}` and another secret input both have no fixed length, "
-                    "so neither can be refreshed for `mimo_sni`",
-                    self._function.at,
-                    "claim `is pini`, or give one of them a fixed length",
-                )
             target = out.declare(replace(param, access=Access.INOUT))
             rewriter.places[param] = ir.Place(target)
         isolated = self._exported and library.options.hardened
@@ -147,5 +151,5 @@ def _access(param: Parameter) -> Access:
 def _cost_of_refreshing(argument: list[Parameter]) -> float:
     lengths = [1 if isinstance(param, ir.Value) else param.length for param in argument]
     if None in lengths and _access(argument[0]) is Access.IN:
-        return float("inf")
+        return inf
     return sum((length or 1) * p.type.width for length, p in zip(lengths, argument, strict=True))

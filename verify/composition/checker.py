@@ -31,7 +31,7 @@ class Checker:
     def export(self, export: ir.Export, claim: Claim) -> None:
         function = export.function
         form.check_graph(function, self._shares, self._hardened)
-        region = Region(function.body, *_export_ports(export), function.at)
+        region = Region(function.body, *_export_ports(export, claim), function.at)
         if claim is Claim.PROBING and not self._hardened and lone_leaf(export, self._shares):
             return
         _require_composable(function)
@@ -115,7 +115,9 @@ def lone_leaf(export: ir.Export, shares: int) -> ir.Apply | None:
     leaf = next(rest, None)
     if not isinstance(leaf, ir.Apply) or not all(isinstance(s, ir.Store) for s in rest):
         return None
-    argument = {wire: port.name for port in _export_ports(export)[0] for wire in port.wires}
+    argument = {
+        wire: port.name for port in _export_ports(export, Claim.PROBING)[0] for wire in port.wires
+    }
     source: dict[Wire, str | None] = {s.result: argument.get(s.place.buffer) for s in loads}
     operands = [source.get(wire) for wire in wires(leaf.args)]
     distinct = None not in operands and len(set(operands)) == len(operands)
@@ -174,7 +176,7 @@ def _function_region(function: ir.Function) -> Region:
     return Region(function.body, inputs, outputs, function.at)
 
 
-def _export_ports(export: ir.Export) -> tuple[list[Port], list[Port]]:
+def _export_ports(export: ir.Export, claim: Claim) -> tuple[list[Port], list[Port]]:
     inputs, outputs = [], []
     params = iter(export.function.params)
     for argument in export.arguments:
@@ -186,4 +188,8 @@ def _export_ports(export: ir.Export) -> tuple[list[Port], list[Port]]:
             outputs.append(port)
     if wires(params):
         raise Rejection("a secret parameter belongs to no argument", export.function.at)
+    if joint := export.joint_inputs(claim):
+        together = tuple(wire for port in inputs if port.name in joint for wire in port.wires)
+        inputs = [port for port in inputs if port.name not in joint]
+        inputs.append(Port(" and ".join(joint), together))
     return inputs, outputs

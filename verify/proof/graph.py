@@ -28,6 +28,8 @@ def composition(
         disclosure.require_fresh_operands(export.function, order + 1)
 
     text = security_claim(claim, order)
+    if joint := export.joint_inputs(claim):
+        text += f", with {' and '.join(joint)} as one sharing"
     text += ", with transitions" if hardened else ""
     text += ", given what it reveals" if reveals(export.function) else ""
     yield _composed(checker, export.name, text, export.function, prove_export)

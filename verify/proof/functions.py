@@ -20,7 +20,7 @@ from maskc.verify.straighten import NotStraight, length, straighten
 MAX_TRIALS = 128
 MAX_PROVED_ELEMENTS = 64
 """A share-wise gadget on more scalars than this is only tested."""
-MAX_SOLVED_SHARES = 4
+MAX_SOLVED_SHARES = 2
 """Beyond this, a shipped gadget is not worth z3's time."""
 REDUCED_WIDTH = 3
 _TESTED_SHARES = 1024

@@ -17,7 +17,7 @@ from maskc.compiler.ir.types import INDEX, Kind
 from maskc.compiler.passes import costs
 from maskc.compiler.passes.bitslice.phases import Phases, is_recomputed
 from maskc.compiler.passes.emitter import index
-from maskc.compiler.passes.expand.sharewise import Linearity
+from maskc.compiler.passes.expand.sharewise import Linearity, touches_shares
 
 _LANES = range(64, 7, -1)
 _MAX_LEAVES = 8
@@ -33,8 +33,7 @@ class _Role(Enum):
 def _role(s: ir.Statement) -> _Role:
     if isinstance(s, ir.Apply):
         return _Role.LEAF
-    secrets = (*walk.defined(s), *(buffer for buffer, _ in walk.accesses(s)))
-    return _Role.LINEAR if any(item.secret for item in secrets) else _Role.PUBLIC
+    return _Role.LINEAR if touches_shares(s) else _Role.PUBLIC
 
 
 class Batches:

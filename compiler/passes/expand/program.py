@@ -18,8 +18,10 @@ from maskc.compiler.passes.emitter import index
 from maskc.compiler.passes.entries import parameters
 from maskc.compiler.passes.expand.lanes import Kernels, Widened
 from maskc.compiler.passes.expand.leaves import RolledLeaf
-from maskc.compiler.passes.expand.masked import Masked, Rolled, Unrolled
+from maskc.compiler.passes.expand.masked import Masked
+from maskc.compiler.passes.expand.rolled import Rolled
 from maskc.compiler.passes.expand.sharewise import Linearity, PerShare
+from maskc.compiler.passes.expand.unrolled import Unrolled
 
 Grouped = Callable[[ir.Gadget, int], bool]
 """Whether a leaf on that many shares has been proved with its `at` and `together` groups."""

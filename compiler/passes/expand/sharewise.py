@@ -37,6 +37,10 @@ def one_share(
     return out.op(op, scalar, *args, kind=Kind.SECRET, name=s.result.name)
 
 
+def touches_shares(s: ir.Statement) -> bool:
+    return any(v.secret for v in walk.defined(s)) or any(b.secret for b, _ in walk.accesses(s))
+
+
 class Linearity:
     """Finds the code that can run on one share at a time, with no effect on public memory."""
 

@@ -7,7 +7,7 @@ from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.abi import Access
 from maskc.compiler.ir.ops import BITWISE, Op
-from maskc.compiler.ir.types import INDEX, Kind
+from maskc.compiler.ir.types import INDEX
 from maskc.compiler.options import Options
 from maskc.compiler.passes.algebra import constant
 from maskc.compiler.passes.dead_code import remove_dead_code
@@ -91,10 +91,8 @@ class _Line:
         return s if isinstance(s, ir.Compute) and s.op in ops and not s.pinned else None
 
     def _emit(self, op: Op, like: ir.Compute, *args: ir.Value) -> ir.Value:
-        secret = next((arg for arg in args if arg.secret), None)
-        result = ir.Value(
-            INDEX, Kind.SECRET if secret else Kind.PUBLIC, label=secret and secret.label
-        )
+        held = next((arg for arg in args if arg.secret), args[0])
+        result = ir.Value(INDEX, held.kind, label=held.label)
         self._new.append(ir.Compute(op, (result,), args, at=like.at))
         return result
 

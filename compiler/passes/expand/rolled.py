@@ -1,0 +1,101 @@
+"""A function whose loops over shares stay loops, so its size does not depend on the order."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+from maskc.compiler.ir import nodes as ir
+from maskc.compiler.ir import walk
+from maskc.compiler.ir.types import Kind
+from maskc.compiler.options import Target
+from maskc.compiler.passes.emitter import hull, index
+from maskc.compiler.passes.expand.batches import Batches
+from maskc.compiler.passes.expand.masked import Masked
+from maskc.compiler.passes.expand.sharewise import touches_shares
+
+if TYPE_CHECKING:
+    from maskc.compiler.passes.expand.program import Expansion
+
+
+class Rolled(Masked):
+    """A wire is a cell, with zeros outside its indices. Only callees ever touch a share."""
+
+    def __init__(self, expansion: Expansion, function: ir.Function) -> None:
+        super().__init__(expansion, function)
+        self._cells: dict[ir.Value, ir.Place] = {}
+
+    def each_share(self) -> Iterator[ir.Value]:
+        with self.out.counting(index(0), index(len(self.shares)), name="share") as share:
+            yield share
+
+    def cell(self, value: ir.Value, first: int = 0) -> ir.Place:
+        if value.secret:
+            return self._cells[value]
+        self.zero(cell := self.new_cell(value))
+        self.out.store(self.out.place(cell, first), self.value(value))
+        return cell
+
+    def receive(self, wire: ir.Value, cell: ir.Place) -> None:
+        self._cells[wire] = cell
+
+    def count(self, s: ir.For) -> None:
+        host = self.expansion.options.target is Target.C
+        batches = Batches.of(s, self.shares, self.expansion.linearity) if host else None
+        if batches is None:
+            super().count(s)
+            return
+        with self.out.counting(index(0), index(batches.count), name="batch") as batch:
+            self.values[batches.batch] = batch
+            for row in batches.rows.values():
+                self.declare(ir.Declare(row))
+            for stage in batches.stages:
+                self.out.at = stage[0].at
+                if isinstance(leaf := stage[0], ir.Apply):
+                    rows = (self.base(batches.rows[v]) for v in (*leaf.results, *leaf.args))
+                    callee = self.expansion.leaf_on_lanes(leaf.gadget, batches.lanes)
+                    self.out.emit(ir.Call(callee, tuple(rows)))
+                else:
+                    self.statement(batches.over_lanes(stage))
+
+    def statements(self, block: Iterable[ir.Statement]) -> None:
+        """Share-wise statements gather into a run. Public ones do not need it, and go first."""
+        block = list(block)
+        last_use = {
+            v: i for i, s in enumerate(block) for t in walk.statements([s]) for v in walk.used(t)
+        }
+        run: ir.Block = []
+        for position, s in enumerate([*block, None]):
+            simple = isinstance(s, ir.Compute | ir.Load | ir.Store | ir.Declare | ir.Check)
+            if s is not None and simple and touches_shares(s):
+                self.clear_results(s)
+                run.append(s)
+                continue
+            if run and not simple:
+                wires = (wire for t in run for wire in walk.defined(t))
+                self.out.at = run[0].at
+                self.run_per_share(run, [w for w in wires if last_use.get(w, 0) >= position])
+                run = []
+            if s is not None:
+                super().statements([s])
+
+    def apply(self, s: ir.Apply) -> None:
+        out, span = self.out, hull((*s.args, *s.results)) or self.shares
+        args: list[ir.Value | ir.Place] = []
+        for result in s.results:
+            if not result.secret:
+                args.append(ir.Place(out.declare(ir.Buffer(result.name, result.type, 1))))
+                continue
+            self._cells[result] = cell = self.new_cell(result)
+            if span != self.shares:
+                self.zero(cell)
+            args.append(out.place(cell, span.start))
+        for arg, port in zip(s.args, s.gadget.inputs, strict=True):
+            public = port.kind is Kind.PUBLIC
+            args.append(
+                self.value(arg) if public else out.place(self.cell(arg, span.start), span.start)
+            )
+        out.emit(ir.Call(self.expansion.leaf(s.gadget, len(span)), tuple(args)))
+        for result, place in zip(s.results, args, strict=False):
+            if not result.secret and isinstance(place, ir.Place):
+                self.values[result] = out.load(place, result.type)

@@ -82,7 +82,8 @@ class Classifier:
                 return "_CALL_OPEN"
         elif token.type == "LBRACE" and "_STRUCT_OPEN" in expected:
             in_header = self._levels[-1].headers and self._type_at(position + 2) != "COLON"
-            return token.type if in_header else "_STRUCT_OPEN"
+            after_block = self._type_at(position - 1) == "RBRACE"
+            return token.type if in_header or after_block else "_STRUCT_OPEN"
         return token.type
 
     def _is_keyword(self, position: int) -> bool:

@@ -59,3 +59,8 @@ def test_a_slice_may_be_longer_than_its_start_can_count(built):
     part, bits = runner.call("f", list(range(8)), 2, 0b1011).value
     assert (list(part), bits) == ([2, 3, 4, 5, 6, 7], 0b10)
     assert runner.call("f", list(range(8)), 3, 0).status is Status.INDEX
+
+
+def test_a_block_may_follow_a_block(built):
+    text = "export fn f(x: inout secret u8) { if x[0] { x += 1; } { x *= 2; } { x += 1; } };"
+    assert built(text, 0, "plain").call("f", 3)["x"] == 9

@@ -1,6 +1,6 @@
 """Takes a private copy of the program, and gives each claim one way in and one way out."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import replace
 
 from maskc.compiler.ir import nodes as ir
@@ -8,22 +8,41 @@ from maskc.compiler.ir import walk
 from maskc.compiler.ir.abi import Access, Argument
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import Kind
+from maskc.compiler.passes import costs
 from maskc.compiler.passes.emitter import Emitter, index
 from maskc.compiler.passes.returns import drop_tail_returns, returns_early
 from maskc.compiler.passes.rewriter import Copier, Rewriter
 
 Parameter = ir.Value | ir.Buffer
 
+_WORTH_SHARING = 300
+"""An export of more weight that is also called gets no second copy of its code."""
+
 
 def prepare(plain: ir.Program) -> ir.Program:
     copies = Copies(unmasked=plain.order == 0)
     exports = []
+    entries = {export.function for export in plain.exports}
+    called = {_identity(f): f for f in walk.functions(plain) if f not in entries and not f.claim}
     for export in plain.exports:
-        body = copies.of(replace(export.function, claim=None), sharewise=False)
+        own = replace(export.function, claim=None)
+        twin = called.get(_identity(own))
+        if twin and costs.weight(own.body, one_share=False) > _WORTH_SHARING:
+            args = (ir.Place(p) if isinstance(p, ir.Buffer) else p for p in own.params)
+            own.body = [ir.Call(twin, tuple(args), at=own.at)]
+        body = copies.of(own, sharewise=False)
         entry = _wrap(body, _may_alias(export))
         entry.claim = export.claim
         exports.append(replace(export, function=entry, pools={}))
     return replace(plain, exports=exports)
+
+
+def _identity(function: ir.Function) -> Hashable:
+    """Equal for an export and the same function as other code calls it."""
+    return function.at, *(
+        (param.type, param.secret, param.length if isinstance(param, ir.Buffer) else ())
+        for param in function.params
+    )
 
 
 def parameters(export: ir.Export) -> Iterator[tuple[Argument, list[Parameter]]]:

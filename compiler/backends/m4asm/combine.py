@@ -260,6 +260,8 @@ class _Combiner:
                 return False
             return user.ins[1] is out or user.op in COMMUTATIVE or user.op == "sub"
 
+        if shift.ins[0].tag and shift.ins[0].value is None:
+            return False  # An intermediate has its label only by the result that it leads to.
         if shift.imm is None or not all(accepts(user) for user in users):
             return False
         for user in users:

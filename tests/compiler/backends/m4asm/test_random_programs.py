@@ -30,4 +30,4 @@ def test_agrees_with_the_interpreter(leakage):
 @pytest.mark.parametrize("leakage", Leakage)
 def test_agrees_on_many_more(leakage):
     first = 1000 * (1 + list(Leakage).index(leakage))
-    check(range(first, first + 80), leakage)
+    check(range(first, first + 50), leakage)

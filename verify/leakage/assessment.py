@@ -161,7 +161,8 @@ class _Verdict:
 
     def _leak(self, sample: int, test: str, t: float) -> Leak:
         time, address, channel = self._sites[sample].tolist()
-        return Leak(self._spot(address), *CHANNELS[channel], test, float(t), time)
+        resource, model = CHANNELS[channel]
+        return Leak(self._spot(address), resource, model, test, float(t), time)
 
     def _spot(self, address: int) -> Spot:
         text = decode_block(self._code.initial(address, LONGEST_BLOCK), address)[0].text

@@ -1,6 +1,7 @@
 """The arguments of one batch: the same public values in every trace, and fresh sharings."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +17,8 @@ LENGTH = 32
 _SMALL = 5
 """A public scalar may be a loop bound, an index or a shift, so it is not random."""
 
-Numbers = NDArray[np.uint64] | NDArray[np.object_]
-"""A row for each element, and a column for each lane."""
+Numbers = NDArray[Any]
+"""A row for each element, and a column for each lane. Beyond 64 bits they are Python ints."""
 
 
 class Randomness:

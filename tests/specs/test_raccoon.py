@@ -108,15 +108,15 @@ def test_signing_reveals_w_and_z_alone():
 @pytest.mark.parametrize("d", [pytest.param(d, marks=slow) for d in (2, 32)])
 def test_signing_is_rejected_without_the_refresh_of_u(d):
     built = api.build(SPEC, options(d - 1))
-    built.graph.exports[:] = [sign := api.export(built.graph, "sign")]
-    assert not Prover(built.options).prove(built.graph).failures
+    sign = api.export(built.graph, "sign")
+    assert not built.prove(Prover(built.options)).failures
     blocks = (b for f in walk.reachable([sign.function]) for b in walk.blocks(f.body))
     ((block, position),) = (
         (b, i) for b in blocks for i, s in enumerate(b) if isinstance(s, ir.Apply) and s.reason
     )
     s = block[position]
     block[position] = ir.Compute(Op.COPY, s.results, s.args, at=s.at)
-    (failure,) = Prover(built.options).prove(built.graph).failures
+    (failure,) = built.prove(Prover(built.options)).failures
     assert "refresh" in failure.basis
 
 

@@ -18,7 +18,8 @@ from maskc.verify.thumb.model import (
     registers,
 )
 
-Words = NDArray[np.uint32]
+Words = NDArray[Any]
+"""Of uint32. numpy's stubs lose that type in arithmetic with an int."""
 Lanes = int | Words
 """An int is the same in every trace."""
 P = Primitive

@@ -48,6 +48,14 @@ export fn f(x: secret [mod<Q>; 40], y: secret mod<Q>) -> secret [mod<Q>; 40] {
     return z;
 }
 """
+FACTORABLE = """\
+gadget product(a: secret u32, b: secret u32) -> secret u32 is ni computes a & b {
+    let r = random<u32>();
+    return [(r ^ (a[0] & b[0])) ^ (a[0] & b[1]), (r ^ (a[1] & b[0])) ^ (a[1] & b[1])];
+}
+
+export fn f(x: secret u32, y: secret u32) -> secret u32 is ni { return product(x, y); }
+"""
 KEYED = """\
 struct Key { s: secret [u32; 2], t: public u32 }
 
@@ -245,8 +253,8 @@ def test_no_compiler_unmasks_the_c(tmp_path, compiler, level, lto):
 
 
 @pytest.mark.skipif(not shutil.which("arm-none-eabi-gcc"), reason="needs arm-none-eabi-gcc")
-def test_without_its_barriers_the_c_leaks():
-    build = api.build("arx.ksa", Options(order=1, strategy=Strategy.SNI))
+def test_without_its_barriers_the_c_leaks(tmp_path):
+    build = api.build(save(tmp_path / "f.mask", FACTORABLE), C)
     files, barrier = (
         build.output.files,
         '#define MASKC_PIN(value) __asm__ volatile("" : "+r"(value))',
@@ -255,6 +263,6 @@ def test_without_its_barriers_the_c_leaks():
     files["maskc_internal.h"] = files["maskc_internal.h"].replace(
         barrier, "#define MASKC_PIN(value)"
     )
-    subject = subject_of(build, "add", Toolchain.find("arm-none-eabi-gcc -O3"))
+    subject = subject_of(build, "f", Toolchain.find("arm-none-eabi-gcc -O3"))
     leaks = assess(*subject, Plan(Leakage.VALUE, 1000)).leaks
     assert any(leak.spot.at.path.endswith(".mask") for leak in leaks)

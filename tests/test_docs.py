@@ -21,6 +21,7 @@ FENCE = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 # These take minutes, or need a file or a service of the reader's own. Their flags must still parse.
 NOT_RUN = re.compile(
     r"\b(falcon\.falcon|raccoon\.raccoon|kem\.(?!cbd)\w+)|--(elf|scheduler|with)\b|^bench( -|$)"
+    r"|\bmy\.mask"
 )
 MOST_TRACES = 200
 
@@ -50,7 +51,8 @@ SPECS = {
 
 @pytest.fixture
 def scratch(tmp_path, monkeypatch):
-    """Stands in for the root of the checkout."""
+    """Stands in for the root of the checkout, with the README's spec saved in it."""
+    save(tmp_path / "tag.mask", SPECS["README-1"])
     for folder in ("examples", "specs"):
         (tmp_path / folder).symlink_to(ROOT / folder)
     monkeypatch.chdir(tmp_path)

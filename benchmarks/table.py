@@ -64,6 +64,8 @@ WORKLOADS = [
     Workload("Espada decapsulation", "kem.espada", "decaps", (2, 3, 4), "", "3,030k / 4,780k / 6,900k"),
     Workload("Raccoon-128 signature", "raccoon.raccoon", "sign", (2, 4, 8)),
     Workload("Falcon-512 signature", "falcon.falcon", "sign", (2,), "", "600,000k"),
+    *_unmasked("FprAdd", "falcon.fpr", "add", "219 (PQClean)"),
+    *_unmasked("FprMul", "falcon.fpr", "mul", "108 (PQClean)"),
     *_unmasked("Keccak-f[1600]", "hash.keccak", "permute", "11,276 in assembly"),
     *_unmasked("ML-KEM-768 decapsulation", "kem.mlkem", "decaps", "771k in assembly (Kyber768)"),
 ]

@@ -5,7 +5,7 @@ import pytest
 from maskc.cli import execution
 from maskc.compiler.ir.types import Status
 from tests.support.commands import save
-from tests.support.schemes import options
+from tests.support.schemes import build, machine_code_passes, options
 
 
 @pytest.fixture
@@ -64,3 +64,10 @@ def test_a_slice_may_be_longer_than_its_start_can_count(built):
 def test_a_block_may_follow_a_block(built):
     text = "export fn f(x: inout secret u8) { if x[0] { x += 1; } { x *= 2; } { x += 1; } };"
     assert built(text, 0, "plain").call("f", 3)["x"] == 9
+
+
+def test_the_machine_check_knows_that_two_inouts_are_apart(tmp_path):
+    text = """export fn swap(c: secret u1, a: inout secret [u32; 3], b: inout secret [u32; 3]) {
+        if c { let t = a; a = b; b = t; }
+    }"""
+    assert machine_code_passes(build(str(save(tmp_path / "swap.mask", text)), 1, "m4"))

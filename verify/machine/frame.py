@@ -4,6 +4,7 @@ from itertools import combinations
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
+from maskc.compiler.ir.abi import Access
 from maskc.compiler.ir.codemap import FunctionMap
 from maskc.compiler.ir.types import storage_bytes
 from maskc.verify.machine.findings import Rejected, Rule, Site
@@ -32,8 +33,10 @@ class Frame:
         self.slots = [4 * word for word in range(self.size // 4) if word not in taken]
 
     def twins(self, a: ir.Buffer, b: ir.Buffer) -> bool:
-        """An export's caller may pass one buffer for two parameters of one type."""
+        """An export's caller may pass one buffer for two parameters of one type, unless both are
+        `inout`."""
         both = a in self._parameters and b in self._parameters
+        both = both and not (a.access is b.access is Access.INOUT)
         return both and a is not b and (a.type, a.length) == (b.type, b.length)
 
     def overlap(self, a: ir.Buffer, b: ir.Buffer) -> bool:

@@ -31,3 +31,10 @@ def test_agrees_with_the_interpreter(leakage):
 def test_agrees_on_many_more(leakage):
     first = 1000 * (1 + list(Leakage).index(leakage))
     check(range(first, first + 50), leakage)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [3056, 5113])
+@pytest.mark.xfail(strict=True, reason="the check cannot tell two equal terms apart, and rejects")
+def test_known_false_alarms(seed):
+    check([seed], Leakage.LATCH)

@@ -10,10 +10,10 @@ from maskc.compiler.passes.dead_code import remove_dead_code
 from maskc.compiler.passes.emitter import index
 from maskc.compiler.passes.rewriter import Rewriter
 
-_MAX_UNROLLED = 32
+_MAX_UNROLLED = 80
 """Statements in the new body."""
 _FACTORS = (8, 4, 2)
-_FEWEST_TRIPS = 16
+_FEWEST_TRIPS = 8
 
 
 def unroll_short_loops(program: ir.Program, options: Options) -> None:

@@ -9,7 +9,7 @@ from maskc.compiler.ir import walk
 from maskc.compiler.options import Options, Target
 from maskc.compiler.passes import costs
 
-_MAX_RESERVE = 512
+_MAX_RESERVE = 1024
 _EXACT_POOL = 4096
 """An export that needs at most this many bytes gets them all from one call of `fill`."""
 _REFILLED_POOL = {Target.M4: 2048, Target.C: 4096}

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
-from maskc.compiler.ir.ops import Op
+from maskc.compiler.ir.ops import BITWISE, Op
 from maskc.compiler.ir.types import Kind
 from maskc.compiler.passes.emitter import Emitter
 
@@ -99,6 +99,14 @@ class Rewriter:
         else:
             self.values[old] = self.operation(s, args)
         out.pinned = False
+
+    def kept(self, s: ir.Compute, args: list[ir.Value]) -> bool:
+        """Passes on a gate of a leaf as it is, if there is nothing to fold. That is most of a
+        masked program. Only for a pass that emits no statement twice."""
+        gate = s.pinned and s.op in BITWISE and all(arg.kind is Kind.SECRET for arg in args)
+        if gate:
+            self.out.block.append(ir.Compute(s.op, s.results, tuple(args), True, at=s.at))
+        return gate
 
     def operation(self, s: ir.Compute, args: list[ir.Value]) -> ir.Value:
         """The new value of a statement with one result."""

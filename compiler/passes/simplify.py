@@ -82,6 +82,10 @@ class Trimmer(Rewriter):
         super().__init__(shares)
         self.demand = demanded_bits(function.body)
 
+    def compute(self, s: ir.Compute) -> None:
+        if not self.kept(s, [self.value(arg) for arg in s.args]):
+            super().compute(s)
+
     def operation(self, s: ir.Compute, args: list[ir.Value]) -> ir.Value:
         if s.op in (Op.AND, Op.OR, Op.XOR) and not s.pinned:
             used = self.demand.get(s.result, 0)

@@ -141,6 +141,9 @@ class _Splitter(Rewriter):
 
     def compute(self, s: ir.Compute) -> None:
         out, result = self.out, s.result
+        if s.pinned and result.type == INDEX and self.kept(s, [*map(self.value, s.args)]):
+            self._limbs[result] = [result]
+            return
         out.label, out.pinned = result.label, s.pinned
         limbs = self._draw(result) if s.op is Op.RANDOM else self._operation(s)
         for user in _CLEARED_BY.get(s.op, ()) if s.pinned else ():

@@ -1,0 +1,165 @@
+/* The functions of maskc.h. They are weak, so that several output folders link together.
+ *
+ * The helpers are conveniences outside the proof. They work one limb at a time, through volatile
+ * accesses and value barriers, and never hold two shares of an element in one variable, except
+ * to recombine them.
+ */
+#include "maskc_internal.h"
+
+#define WEAK __attribute__((weak))
+#define BATCH 16
+
+WEAK void maskc_rng_init(maskc_rng *rng, maskc_fill fill, void *context)
+{
+    rng->fill = fill;
+    rng->context = context;
+}
+
+/* A word of up to 64 bits, or a residue, is one limb. */
+static size_t limb_size(const maskc_sharing *how)
+{
+    return how->size > 8 ? 4 : how->size;
+}
+
+static uint64_t limb_mask(const maskc_sharing *how, size_t offset)
+{
+    size_t bits = how->width - 8 * offset;
+    if (bits > 8 * limb_size(how))
+        bits = 8 * limb_size(how);
+    return UINT64_MAX >> (64 - bits);
+}
+
+static uint64_t load(const maskc_sharing *how, const uint8_t *at)
+{
+    switch (limb_size(how)) {
+    case 1: return MASKC_SECRET(u8, at);
+    case 2: return MASKC_SECRET(u16, at);
+    case 4: return MASKC_SECRET(u32, at);
+    default: return MASKC_SECRET(u64, at);
+    }
+}
+
+static void store(const maskc_sharing *how, uint8_t *at, uint64_t limb)
+{
+    switch (limb_size(how)) {
+    case 1: MASKC_SET_SECRET(u8, at) = (uint8_t)limb; break;
+    case 2: MASKC_SET_SECRET(u16, at) = (uint16_t)limb; break;
+    case 4: MASKC_SET_SECRET(u32, at) = (uint32_t)limb; break;
+    default: MASKC_SET_SECRET(u64, at) = limb;
+    }
+}
+
+/* Adds `term` to the limb at `offset` of an element, or subtracts it, in the sharing's group. */
+static void combine(const maskc_sharing *how, uint8_t *element, size_t offset, uint64_t term,
+                    int subtract)
+{
+    do {
+        uint64_t limb = load(how, element + offset);
+        if (!how->additive)
+            limb ^= term;
+        else
+            limb = subtract ? limb - term : limb + term - how->modulus;
+        MASKC_PIN(limb);
+        if (how->modulus) {
+            uint64_t negative = 0 - (limb >> 63);
+            MASKC_PIN(negative);
+            limb += negative & how->modulus;
+        }
+        store(how, element + offset, limb & limb_mask(how, offset));
+        term = limb >> 32 & 1; /* the carry or the borrow */
+        offset += limb_size(how);
+    } while (how->additive && offset < how->size);
+}
+
+typedef struct {
+    uint32_t words[2 * BATCH];
+    size_t left;
+} batch;
+
+/* A uniform limb or residue. It asks `fill` for no more than `wanted` limbs at once. */
+static int draw(const maskc_sharing *how, batch *from, uint64_t *limb, size_t offset,
+                size_t wanted, maskc_rng *rng)
+{
+    size_t words = limb_size(how) == 8 ? 2 : 1;
+    int tries;
+    for (tries = 0; tries < MASKC_TRIES; tries++) {
+        if (!from->left) {
+            from->left = words * (wanted < BATCH ? wanted : BATCH);
+            if (rng->fill(rng->context, from->words, from->left))
+                break;
+        }
+        from->left -= words;
+        *limb = load(how, (const uint8_t *)(from->words + from->left)) & limb_mask(how, offset);
+        if (!how->modulus || *limb < how->modulus)
+            return MASKC_OK;
+    }
+    return MASKC_ERROR_RNG;
+}
+
+/* Moves a fresh mask between each of the first `rows` shares and every later share. The value
+ * is the same after each step, so it survives a failure. */
+static MASKC_NOINLINE int remask(maskc_state *state, const maskc_sharing *how, uint8_t *shares,
+                                 size_t count, size_t rows)
+{
+    size_t bytes = count * how->size, i, j, at, offset;
+    batch masks;
+    maskc_mark(state);
+    masks.left = 0;
+    for (i = 0; i < rows; i++)
+        for (j = i + 1; j < how->shares; j++)
+            for (at = 0; at < bytes; at += how->size)
+                for (offset = 0; offset < how->size; offset += limb_size(how)) {
+                    size_t wanted = (bytes - at - offset) / limb_size(how);
+                    uint64_t mask;
+                    if (draw(how, &masks, &mask, offset, wanted, state->rng))
+                        return MASKC_ERROR_RNG;
+                    combine(how, shares + i * bytes + at, offset, mask, 1);
+                    combine(how, shares + j * bytes + at, offset, mask, 0);
+                }
+    return MASKC_OK;
+}
+
+static int remask_and_wipe(const maskc_sharing *how, void *shares, size_t count, size_t rows,
+                           maskc_rng *rng)
+{
+    maskc_state state = MASKC_STATE(rng, NULL);
+    int status;
+    MASKC_RUN(&state, status = remask(&state, how, (uint8_t *)shares, count, rows));
+    return status;
+}
+
+WEAK int maskc_share(const maskc_sharing *how, void *shares, const void *plain, size_t count,
+                     maskc_rng *rng)
+{
+    size_t bytes = count * how->size, at, offset;
+    int status;
+    for (at = 0; at < bytes; at += how->size)
+        for (offset = 0; offset < how->size; offset += limb_size(how)) {
+            uint64_t limb = load(how, (const uint8_t *)plain + at + offset);
+            store(how, (uint8_t *)shares + at + offset, limb & limb_mask(how, offset));
+        }
+    maskc_wipe((uint8_t *)shares + bytes, (how->shares - 1) * bytes);
+    status = remask_and_wipe(how, shares, count, 1, rng);
+    if (status)
+        maskc_wipe(shares, how->shares * bytes);
+    return status;
+}
+
+WEAK int maskc_refresh(const maskc_sharing *how, void *shares, size_t count, maskc_rng *rng)
+{
+    return remask_and_wipe(how, shares, count, how->shares, rng);
+}
+
+WEAK void maskc_recombine(const maskc_sharing *how, void *plain, const void *shares, size_t count)
+{
+    size_t bytes = count * how->size, i, at, offset;
+    for (i = 0; i < how->shares; i++)
+        for (at = 0; at < bytes; at += how->size)
+            for (offset = 0; offset < how->size; offset += limb_size(how)) {
+                uint64_t limb = load(how, (const uint8_t *)shares + i * bytes + at + offset);
+                if (i)
+                    combine(how, (uint8_t *)plain + at, offset, limb, 0);
+                else
+                    store(how, (uint8_t *)plain + at + offset, limb);
+            }
+}

@@ -22,7 +22,7 @@ from tests.support.kem_checks import (
     named,
 )
 from tests.support.kems import ESPADA, FLORETE, MLKEM, SABLE, SCABBARD
-from tests.support.schemes import build, compiled, flipped, options
+from tests.support.schemes import build, compiled, flipped, machine_code_passes, options
 
 QUICK = (SABLE, 1, "m4")
 SOME_BUILDS = [
@@ -71,10 +71,10 @@ def test_decapsulation_refreshes_the_key_and_keeps_it_through_a_failure():
 @pytest.mark.slow
 @pytest.mark.parametrize("kem", [MLKEM[1], SABLE], ids=named)
 def test_the_proof_covers_the_machine_code_and_decapsulation_reveals_nothing(kem):
-    proof = build(kem.spec, 1, "m4", **kem.defines).proof
-    assert not proof.failures
-    assert sum(finding.topic.value == "machine" for finding in proof.findings) == 5
-    revealing = {export.name for export in proof.exports if export.reveals}
+    built = build(kem.spec, 1, "m4", **kem.defines)
+    assert not built.proof.failures
+    assert machine_code_passes(built)
+    revealing = {export.name for export in built.proof.exports if export.reveals}
     assert revealing == {"keygen", "encaps", "import_key"}
 
 

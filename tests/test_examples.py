@@ -1,4 +1,4 @@
-"""The specs in examples/, and their namesakes beside the outside vectors, give the right answers."""
+"""The specs in examples/, and those beside the outside vectors, give the right answers."""
 
 import random
 import struct

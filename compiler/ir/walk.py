@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.abi import Access
 
-
 _NESTING = frozenset({ir.For, ir.Loop, ir.Group, ir.If})
 _OPERATIONS = (ir.Compute, ir.Apply)
 _TOUCHING = frozenset({ir.Load, ir.Store, ir.RefreshArray, ir.Call})

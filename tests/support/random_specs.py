@@ -42,7 +42,9 @@ class RandomSpec:
 def random_spec(seed, exports=3, lengths=(None, None, 3, 9), widths=WIDTHS, depth=2):
     """An export is scalar code, or the same in a loop over arrays of one of `lengths`."""
     writer = _Writer(random.Random(seed), widths, depth)
-    signatures = {f"f{n}": writer.export(f"f{n}", writer.rng.choice(lengths)) for n in range(exports)}
+    signatures = {
+        f"f{n}": writer.export(f"f{n}", writer.rng.choice(lengths)) for n in range(exports)
+    }
     return RandomSpec("\n".join(writer.functions), signatures)
 
 
@@ -68,10 +70,14 @@ class _Writer:
         def shape(kind):
             return kind if length is None else f"[{kind}; {length}]"
 
-        labels = [self.label(k) if i == 0 or rng.random() < 0.7 else "public" for i, k in enumerate(kinds)]
+        labels = [
+            self.label(k) if i == 0 or rng.random() < 0.7 else "public" for i, k in enumerate(kinds)
+        ]
         params = ", ".join(f"p{i}: {labels[i]} {shape(kind)}" for i, kind in enumerate(kinds))
         revealed = length is None and rng.random() < 0.15
-        returns = ", ".join(f"{'public' if revealed else self.label(k)} {shape(k)}" for k in results)
+        returns = ", ".join(
+            f"{'public' if revealed else self.label(k)} {shape(k)}" for k in results
+        )
         claim = rng.choice(["", "", " is ni", " is sni", " is pini"])
         self.scope = [(f"p{i}" if length is None else f"p{i}[i]", k) for i, k in enumerate(kinds)]
         lines = [self.statement(f"{name}_{n}") for n in range(rng.randint(0, 3))]
@@ -87,9 +93,13 @@ class _Writer:
                 "}",
             ]
             values = [f"r{n}" for n in range(len(results))]
-        returns, result = (f"({x})" if len(results) > 1 else x for x in (returns, ", ".join(values)))
+        returns, result = (
+            f"({x})" if len(results) > 1 else x for x in (returns, ", ".join(values))
+        )
         body = "\n    ".join([*lines, f"return {result};"])
-        self.functions.append(f"export fn {name}({params}) -> {returns}{claim} {{\n    {body}\n}}\n")
+        self.functions.append(
+            f"export fn {name}({params}) -> {returns}{claim} {{\n    {body}\n}}\n"
+        )
         return [(kind, length) for kind in kinds]
 
     def statement(self, name):
@@ -106,7 +116,9 @@ class _Writer:
             case 2:
                 outer, self.scope = self.scope, [("a", kind), ("b", kind)]
                 body = self.expression(kind, self.depth)
-                self.functions.append(f"fn {name}_g(a: {kind}, b: {kind}) -> {kind} {{ return {body}; }}")
+                self.functions.append(
+                    f"fn {name}_g(a: {kind}, b: {kind}) -> {kind} {{ return {body}; }}"
+                )
                 self.scope = outer
                 return f"{text} {name} = {name}_g({name}_g({name}, {self.atom(kind)}), {name});"
         return text
@@ -115,7 +127,9 @@ class _Writer:
         if self.rng.random() < 0.12:
             return f"(({kind.sample(self.rng)}) as {kind})"
         alike = [entry for entry in self.scope if entry[1] == kind]
-        return self.cast(*self.rng.choice(alike if alike and self.rng.random() < 0.8 else self.scope), kind)
+        return self.cast(
+            *self.rng.choice(alike if alike and self.rng.random() < 0.8 else self.scope), kind
+        )
 
     def cast(self, text, source, kind):
         if source.letter == kind.letter == "m" and source != kind:

@@ -20,7 +20,7 @@ BODIES = {
     "a[0] |= b[i] + b[i + 1];": True,
     "a[i] = b[i] + b[n + i];": True,
     "a[i] = (b[i] + b[i + 1]) * b[i + 2] + (b[i] >> 3);": True,
-    "a[i] = if reveal(b[i] < b[i + 1]) & (i % 2 == 0) & b[i][0] { b[i] } else { a[i] + i as u16 };": True,
+    "a[i] = if reveal(b[i] < b[i + 1]) & b[i][0] { b[i] } else { a[i] + i as u16 };": True,
     "a[i + 1] += a[i];": False,
     "a[i / 2] += b[i];": False,
     "a[i] ^= b[i] << 1;": False,

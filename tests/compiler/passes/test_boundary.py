@@ -19,7 +19,8 @@ def built(tmp_path, text, order=1):
     ("claim", "refreshes"), [("ni", 0), ("pini", 0), ("sni", 1), ("mimo_sni", 3)]
 )
 def test_each_claim_pays_only_for_itself(claim, refreshes, tmp_path):
-    text = f"""export fn f(a: secret [u8; 40], b: secret u8, c: secret u8) -> secret [u8; 40] is {claim} {{
+    text = f"""export fn f(a: secret [u8; 40], b: secret u8, c: secret u8)
+        -> secret [u8; 40] is {claim} {{
         var z = a;
         for i in 0..40 {{ z[i] ^= b ^ c; }}
         return z;

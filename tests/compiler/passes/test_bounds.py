@@ -21,7 +21,8 @@ BODIES = {
 def test_a_hoisted_check_gives_the_same_status(body, hoisted, tmp_path):
     path = tmp_path / "bounds.mask"
     path.write_text(f"""
-        export fn f(a: public [u8], from: public i32, to: public i32, by: public i32) -> public u8 {{
+        export fn f(a: public [u8], from: public i32, to: public i32, by: public i32)
+            -> public u8 {{
             var sum: u8 = 0;
             let k = by as int;
             for i in from as int..to as int {{ {body} }}

@@ -47,7 +47,9 @@ def test_a_running_sum_is_converted_once(tmp_path):
 
 def test_known_ranges_and_unused_bits_need_no_gates(tmp_path):
     def gates(expression):
-        text = f"export fn f(x: secret u64, y: secret u64) -> secret u64 is pini {{ return {expression}; }}"
+        text = f"""export fn f(x: secret u64, y: secret u64) -> secret u64 is pini {{
+            return {expression};
+        }}"""
         return leaves(built(tmp_path, text))["pini_and"]
 
     assert gates("(x & 0xff) + (y & 0xff)") < gates("x + y") / 2
@@ -60,7 +62,10 @@ def test_known_ranges_and_unused_bits_need_no_gates(tmp_path):
 def test_one_function_serves_both_sharings(order, tmp_path):
     text = """
         fn turn(a: inout [u8; 100]) { for i in 0..99 { a[i] = a[i + 1]; } }
-        export fn f(x: inout secret [u8; 100], y: inout secret arith [u8; 100]) { turn(x); turn(y); }"""
+        export fn f(x: inout secret [u8; 100], y: inout secret arith [u8; 100]) {
+            turn(x);
+            turn(y);
+        }"""
     x, y = list(range(100)), list(range(100, 200))
     outcome = MachineRunner(built(tmp_path, text, order).machine).call("f", x, y)
     assert (outcome["x"], outcome["y"]) == ([*x[1:], 99], [*y[1:], 199])

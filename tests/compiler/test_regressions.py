@@ -71,3 +71,9 @@ def test_the_machine_check_knows_that_two_inouts_are_apart(tmp_path):
         if c { let t = a; a = b; b = t; }
     }"""
     assert machine_code_passes(build(str(save(tmp_path / "swap.mask", text)), 1, "m4"))
+
+
+def test_an_empty_field_leaves_no_dead_code_for_the_machine_check(tmp_path):
+    text = """struct Key { empty: secret [u8; 0], bytes: secret [u8; 4] }
+        export fn first(key: inout Key) -> secret u8 { return key.bytes[0]; }"""
+    assert machine_code_passes(build(str(save(tmp_path / "empty.mask", text)), 2, "m4"))

@@ -154,6 +154,8 @@ class Masked(Rewriter, ABC):
             self.out.emit(ir.Call(routine, (*moved, share)))
 
     def refresh_array(self, s: ir.RefreshArray) -> None:
+        if s.length is index(0):
+            return
         if s.isolated and s.target is s.source:
             self.foreign.add(s.target)
         whole, step = s.length, 1

@@ -42,10 +42,10 @@ _EXAMPLES = """
 
 _STATUSES = "exit status: 0 success; 1 insecure, wrong or stale; 2 bad input or usage; 3 undecided"
 
-# Passes recurse over nested blocks and chains of calls, whose depth the frontend limits.
 _OBJECTS_BETWEEN_COLLECTIONS = 500_000
 """The IR has few cycles, and looking for them at the default pace takes a third of the time."""
 _RECURSION_LIMIT = 20_000
+"""Passes recurse over nested blocks and chains of calls, whose depth the frontend limits."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:

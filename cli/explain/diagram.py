@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from enum import Enum
 
-from maskc.cli.explain.lines import trip_count
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.abi import Access
@@ -101,7 +100,7 @@ class _Tracer:
         if not carried or not any(map(_box, walk.statements(s.body))):
             self.run(s.body)
             return
-        rounds = trip_count(s)
+        rounds = s.trips if isinstance(s, ir.For) else None
         box = Box(Role.LOOP, "loop", "" if rounds is None else f"{rounds} rounds", s.at)
         head = self.add(box, carried, carried)
         self.run(s.body)

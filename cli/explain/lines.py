@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
-from maskc.compiler.ir.ops import signed
 from maskc.compiler.ir.source import Location
 from maskc.compiler.ir.types import Kind
 from maskc.verify.composition.nodes import wires
@@ -83,15 +82,9 @@ def _executions(
 def _repeats(block: ir.Block, times: int) -> Iterator[tuple[ir.Statement, int]]:
     for s in block:
         yield s, times
-        rounds = trip_count(s)
+        rounds = s.trips if isinstance(s, ir.For) else None
         for child in walk.children(s):
             yield from _repeats(child, times if rounds is None else times * rounds)
-
-
-def trip_count(s: ir.Statement) -> int | None:
-    if isinstance(s, ir.For) and isinstance(s.start, ir.Const) and isinstance(s.stop, ir.Const):
-        return max(0, signed(s.stop.bits, 32) - signed(s.start.bits, 32))
-    return None
 
 
 def _sharings(s: ir.Statement) -> Iterator[str]:

@@ -6,13 +6,13 @@ All that changes lives in buffers; a `var` scalar is a buffer of length one.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cache
 
 from maskc.compiler.ir.abi import Access, Argument
-from maskc.compiler.ir.ops import Op
+from maskc.compiler.ir.ops import Op, signed
 from maskc.compiler.ir.source import NOWHERE, Location
 from maskc.compiler.ir.types import Claim, Kind, Label, Scalar, Status
 
@@ -69,6 +69,9 @@ class Buffer:
     @property
     def secret(self) -> bool:
         return self.kind is not Kind.PUBLIC
+
+
+Parameter = Value | Buffer
 
 
 @dataclass(frozen=True, slots=True)
@@ -166,6 +169,17 @@ class For(Statement):
     start: Value
     stop: Value
     body: Block
+
+    @property
+    def steps(self) -> range | None:
+        """What the counter runs through, if the bounds are constants."""
+        if isinstance(self.start, Const) and isinstance(self.stop, Const):
+            return range(signed(self.start.bits, 32), signed(self.stop.bits, 32))
+        return None
+
+    @property
+    def trips(self) -> int | None:
+        return None if self.steps is None else len(self.steps)
 
 
 @dataclass(eq=False, slots=True)
@@ -293,6 +307,12 @@ class Export:
     claim: Claim
     pools: dict[int, int] = field(default_factory=dict)
     """Machine IR: the capacity in bytes of each pool that it uses; no Reserve is larger."""
+
+    def parameters(self) -> Iterator[tuple[Argument, list[Parameter]]]:
+        """Each argument with its parameters."""
+        params = iter(self.function.params)
+        for argument in self.arguments:
+            yield argument, [next(params) for _ in range(len(argument.fields) + argument.unsized)]
 
     def joint_inputs(self, claim: Claim) -> list[str]:
         """The arguments that count as one sharing in `claim`, if there are several."""

@@ -10,9 +10,8 @@ from maskc.compiler.ir.types import Scalar
 class Op(Enum):
     """Operands have the result's type unless a comment says otherwise."""
 
-    __hash__ = (
-        object.__hash__
-    )  # Enum's own is slow, and the passes look operations up all the time.
+    # Enum's own is slow, and the passes look operations up all the time.
+    __hash__ = object.__hash__
 
     COPY = "copy"
     # On words and residues.
@@ -63,6 +62,7 @@ class Op(Enum):
 EFFECTS = frozenset({Op.RANDOM, Op.REVEAL, Op.REFRESH})
 COMMUTATIVE = frozenset({Op.ADD, Op.MUL, Op.EQ, Op.AND, Op.OR, Op.XOR})
 SHIFTS = frozenset({Op.SHL, Op.SHR, Op.SAR, Op.ROTL, Op.ROTR})
+DIVISIONS = frozenset({Op.DIVU, Op.REMU, Op.DIVS, Op.REMS})
 BITWISE = frozenset({Op.AND, Op.OR, Op.XOR, Op.NOT})
 
 

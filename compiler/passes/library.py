@@ -6,10 +6,10 @@ from maskc.compiler import frontend
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.types import Kind, Scalar
 from maskc.compiler.options import Options
-from maskc.compiler.passes import growth
-from maskc.compiler.passes.division import Emit
-from maskc.compiler.passes.entries import Copies
-from maskc.compiler.passes.simplify import flatten
+from maskc.compiler.passes.rewriting import growth
+from maskc.compiler.passes.rewriting.copies import Copies
+from maskc.compiler.passes.rewriting.division import Emit
+from maskc.compiler.passes.rewriting.flatten import flatten
 
 
 class Library:

@@ -6,13 +6,11 @@ from maskc.compiler import frontend
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.options import Options
 from maskc.compiler.passes.bitslice import bitslice
-from maskc.compiler.passes.bounds import hoist_checks
-from maskc.compiler.passes.conversions import expand_conversions
-from maskc.compiler.passes.entries import prepare
 from maskc.compiler.passes.expand import Grouped, expand
-from maskc.compiler.passes.fills import remove_dead_fills
-from maskc.compiler.passes.gates import cut_gates
-from maskc.compiler.passes.leaves import place_leaves
+from maskc.compiler.passes.gates.cutting import cut_gates
+from maskc.compiler.passes.gates.operators import lower_operators
+from maskc.compiler.passes.gates.packing import pack_gates
+from maskc.compiler.passes.gates.widen import widen
 from maskc.compiler.passes.legalise.limbs import split_limbs
 from maskc.compiler.passes.legalise.loops import unroll_short_loops
 from maskc.compiler.passes.legalise.pools import reserve_randoms
@@ -20,12 +18,14 @@ from maskc.compiler.passes.legalise.residues import lower_residues
 from maskc.compiler.passes.legalise.spans import merge_spans
 from maskc.compiler.passes.legalise.words import lower_words
 from maskc.compiler.passes.library import Library
-from maskc.compiler.passes.operators import lower_operators
-from maskc.compiler.passes.packing import pack_gates
-from maskc.compiler.passes.refreshes import insert_refreshes
-from maskc.compiler.passes.sharings import choose_sharings
-from maskc.compiler.passes.simplify import simplify
-from maskc.compiler.passes.widen import widen
+from maskc.compiler.passes.optimise.bounds import hoist_checks
+from maskc.compiler.passes.optimise.entries import prepare
+from maskc.compiler.passes.optimise.fills import remove_dead_fills
+from maskc.compiler.passes.optimise.simplify import simplify
+from maskc.compiler.passes.refreshes.insertion import insert_refreshes
+from maskc.compiler.passes.refreshes.leaves import place_leaves
+from maskc.compiler.passes.sharings.choice import choose_sharings
+from maskc.compiler.passes.sharings.conversions import expand_conversions
 
 Observer = Callable[[str, ir.Program], None]
 """Sees the program after each pass."""

@@ -8,16 +8,16 @@ from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.source import Location
 from maskc.compiler.ir.types import BIT
 from maskc.compiler.options import Options, Target
-from maskc.compiler.passes import costs, growth
+from maskc.compiler.passes.analysis import costs
+from maskc.compiler.passes.analysis.exits import returns_early
+from maskc.compiler.passes.analysis.wires import is_product, masked_functions
 from maskc.compiler.passes.bitslice.chunks import Chunks
 from maskc.compiler.passes.bitslice.phases import Phases
 from maskc.compiler.passes.bitslice.transpose import BLOCK, Shape, transposer
-from maskc.compiler.passes.dead_code import remove_dead_code
-from maskc.compiler.passes.emitter import Emitter, index
-from maskc.compiler.passes.entries import masked_functions
-from maskc.compiler.passes.regions import is_product
-from maskc.compiler.passes.returns import returns_early
-from maskc.compiler.passes.simplify import flatten
+from maskc.compiler.passes.rewriting import growth
+from maskc.compiler.passes.rewriting.dead_code import remove_dead_code
+from maskc.compiler.passes.rewriting.emitter import Emitter, index
+from maskc.compiler.passes.rewriting.flatten import flatten
 
 _FEWEST_TRIPS = 8
 _MAX_STATEMENTS = 1_500
@@ -56,7 +56,7 @@ class _Slicer:
         """As one straight line. What cannot become one is too large."""
         total = 0
         for s in block:
-            if isinstance(s, ir.For) and (trips := costs.trips(s)) is not None:
+            if isinstance(s, ir.For) and (trips := s.trips) is not None:
                 total += trips * self._size(s.body)
             elif isinstance(s, ir.Call):
                 callee = s.function
@@ -85,7 +85,7 @@ class _Slicer:
         return next(wide_enough, _HOST_BLOCKS[-1])
 
     def _sliced(self, loop: ir.For) -> ir.Block | None:
-        trips = costs.trips(loop)
+        trips = loop.trips
         if (trips is not None and trips < _FEWEST_TRIPS) or self._size(loop.body) > _MAX_STATEMENTS:
             return None
         line = _as_function(loop.body)

@@ -7,13 +7,14 @@ from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import BIT, INDEX, Kind, Scalar, Word, storage_bytes
-from maskc.compiler.passes import costs, facts
+from maskc.compiler.passes.analysis import facts
+from maskc.compiler.passes.analysis.demand import pieces
+from maskc.compiler.passes.analysis.iterations import is_recomputed
 from maskc.compiler.passes.bitslice.circuits import Circuits, Planes
-from maskc.compiler.passes.bitslice.phases import Phases, is_recomputed
+from maskc.compiler.passes.bitslice.phases import Phases
 from maskc.compiler.passes.bitslice.transpose import BLOCK, Shape
-from maskc.compiler.passes.demand import pieces
-from maskc.compiler.passes.emitter import index
-from maskc.compiler.passes.rewriter import Rewriter
+from maskc.compiler.passes.rewriting.emitter import index
+from maskc.compiler.passes.rewriting.rewriter import Rewriter
 
 Transposers = Callable[[Shape, bool], ir.Function]
 
@@ -58,7 +59,7 @@ class Chunks(Rewriter):
         self._stashes: dict[ir.Value, ir.Place] = {}
         self._done: set[ir.Statement] = set()
         self._locals: ir.Block = []
-        trips = costs.trips(phases.loop)
+        trips = phases.loop.trips
         self._whole = trips is not None and trips % self._lanes == 0
         self._base: ir.Value = index(0)
         self._count: ir.Value = index(self._lanes)
@@ -115,14 +116,11 @@ class Chunks(Rewriter):
 
     def _direct(self, s: ir.Statement | None) -> ir.Place | None:
         """Where a load or a store is in this chunk, if the lanes lie next to each other."""
-        if (
-            not (self._whole and isinstance(s, ir.Load | ir.Store))
-            or s.place.buffer.type.width > BLOCK
-        ):
+        if not (self._whole and isinstance(s, ir.Load | ir.Store)):
             return None
         form, loop = self._phases.form(s.place.index), self._phases.loop
         guarded = any(isinstance(t, ir.Check) for t in loop.body)
-        if not form or form[loop.counter] != 1 or guarded:
+        if not form or form[loop.counter] != 1 or guarded or s.place.buffer.type.width > BLOCK:
             return None
         self.values = {loop.counter: self._base}
         return self.place(s.place)
@@ -201,10 +199,8 @@ class Chunks(Rewriter):
         out, (width, signed) = self.out, self._extends[value]
         joined: ir.Value = ir.const(Word(width), 0)
         for column in self._columns[value]:
-            element, position = (
-                out.load(self._at_lane(column.elements), column.elements.buffer.type),
-                0,
-            )
+            element = out.load(self._at_lane(column.elements), column.elements.buffer.type)
+            position = 0
             for run in column.runs:
                 if run.value is value:
                     bits = out.bits(element, position, run.width)

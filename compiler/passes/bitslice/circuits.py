@@ -8,8 +8,8 @@ from functools import reduce
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.ops import BITWISE, SHIFTS, Op
 from maskc.compiler.ir.types import Kind, Word
-from maskc.compiler.passes.demand import SUMS
-from maskc.compiler.passes.emitter import Emitter, index
+from maskc.compiler.passes.analysis.demand import SUMS
+from maskc.compiler.passes.rewriting.emitter import Emitter, index
 
 Planes = list[ir.Value]
 
@@ -46,9 +46,11 @@ class Circuits:
         a, b = args[0], args[-1]
         amount = s.args[-1].bits if isinstance(s.args[-1], ir.Const) else None
         match s.op:
-            case Op.AND | Op.OR | Op.XOR | Op.NOT:
-                gate = {Op.AND: self._and, Op.OR: self._or, Op.XOR: self._xor, Op.NOT: self._not}
-                return list(map(gate[s.op], *(x[:width] for x in args)))  # type: ignore[call-overload]
+            case Op.AND | Op.XOR | Op.NOT:
+                columns = zip(*(x[:width] for x in args), strict=True)
+                return [self._out.op(s.op, self.zero.type, *bits) for bits in columns]
+            case Op.OR:
+                return list(map(self._or, a[:width], b))
             case Op.ADD:
                 return self._add(a[:width], b[:width], self.zero)
             case Op.SUB | Op.NEG:

@@ -7,8 +7,8 @@ from maskc.compiler.ir.abi import Access
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.source import Location
 from maskc.compiler.ir.types import INDEX, Kind, Scalar, Word, storage_bytes
-from maskc.compiler.passes.dead_code import remove_dead_code
-from maskc.compiler.passes.emitter import Emitter, index
+from maskc.compiler.passes.rewriting.dead_code import remove_dead_code
+from maskc.compiler.passes.rewriting.emitter import Emitter, index
 
 BLOCK = 32
 
@@ -109,6 +109,5 @@ def _swapped(out: Emitter, words: list[ir.Value]) -> list[ir.Value]:
 def _exchanged(out: Emitter, low: ir.Value, high: ir.Value, step: int) -> tuple[ir.Value, ir.Value]:
     mask = (INDEX.modulus - 1) // ((1 << step) + 1)
     differ = out.binary(Op.AND, out.binary(Op.XOR, high, out.shift(Op.SHR, low, step)), mask)
-    return out.binary(Op.XOR, low, out.shift(Op.SHL, differ, step)), out.binary(
-        Op.XOR, high, differ
-    )
+    moved = out.shift(Op.SHL, differ, step)
+    return out.binary(Op.XOR, low, moved), out.binary(Op.XOR, high, differ)

@@ -14,10 +14,9 @@ from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import INDEX, Kind
-from maskc.compiler.passes import costs
-from maskc.compiler.passes.bitslice.phases import Phases, is_recomputed
-from maskc.compiler.passes.emitter import index
+from maskc.compiler.passes.analysis.iterations import Iterations, is_recomputed
 from maskc.compiler.passes.expand.sharewise import Linearity, touches_shares
+from maskc.compiler.passes.rewriting.emitter import index
 
 _LANES = range(64, 7, -1)
 _MAX_LEAVES = 8
@@ -68,7 +67,7 @@ class Batches:
     @staticmethod
     def of(loop: ir.For, shares: range, linearity: Linearity) -> "Batches | None":
         """None unless the loop can be split, and gains by it."""
-        steps = costs.steps(loop) or range(0)
+        steps = loop.steps or range(0)
         lanes = next((n for n in _LANES if len(steps) % n == 0), 0)
         leaves = [s for s in loop.body if isinstance(s, ir.Apply)]
         if not (steps and lanes and 0 < len(leaves) <= _MAX_LEAVES):
@@ -85,7 +84,7 @@ class Batches:
         return len(used) == len(set(used))
 
     def _independent(self) -> bool:
-        phases, written = Phases(self.loop), walk.written(self.loop.body) - self._declared.keys()
+        written = walk.written(self.loop.body) - self._declared.keys()
         places: dict[ir.Buffer, list[ir.Place]] = defaultdict(list)
         stored: list[ir.Buffer] = []
         for s in self.loop.body:
@@ -97,7 +96,7 @@ class Batches:
             if isinstance(s, ir.Load | ir.Store) and s.place.buffer in written:
                 places[s.place.buffer].append(s.place)
                 stored += walk.written([s])
-        return all(map(phases.iterations_apart, places.values()))
+        return all(map(Iterations(self.loop).apart, places.values()))
 
     def over_lanes(self, stage: ir.Block) -> ir.For:
         """The stage as a loop, from rows to rows."""

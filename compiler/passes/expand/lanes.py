@@ -12,8 +12,9 @@ from maskc.compiler.ir import walk
 from maskc.compiler.ir.abi import Access
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import Kind, Share
-from maskc.compiler.passes.emitter import Emitter, index
-from maskc.compiler.passes.rewriter import Rewriter
+from maskc.compiler.passes.analysis.demand import last_uses
+from maskc.compiler.passes.rewriting.emitter import Emitter, index
+from maskc.compiler.passes.rewriting.rewriter import Rewriter
 
 _Operand = ir.Value | ir.Place
 """A public value, the same in every lane, or the start of a row."""
@@ -25,9 +26,9 @@ class Kernels:
 
     def call(self, s: ir.Compute, target: ir.Place, args: list[_Operand], lanes: int) -> ir.Call:
         """`s` gives the operation and its types. A row is `target` itself or lies apart from it."""
-        params: list[ir.Value | ir.Buffer] = [_row(s.result, lanes, Access.INOUT)]
+        params: list[ir.Parameter] = [_row(s.result, lanes, Access.INOUT)]
         passed: list[_Operand] = [target]
-        sources: list[ir.Value | ir.Buffer] = []
+        sources: list[ir.Parameter] = []
         for old, arg in zip(s.args, args, strict=True):
             if isinstance(arg, ir.Const):
                 sources.append(arg)
@@ -51,7 +52,7 @@ def _row(like: ir.Value, lanes: int, access: Access) -> ir.Buffer:
 
 
 def _kernel(
-    s: ir.Compute, target: ir.Value | ir.Buffer, sources: list[ir.Value | ir.Buffer], lanes: int
+    s: ir.Compute, target: ir.Parameter, sources: list[ir.Parameter], lanes: int
 ) -> ir.Block:
     assert isinstance(target, ir.Buffer)
     out = Emitter()
@@ -87,7 +88,7 @@ class Widened(Rewriter):
         self._rows: dict[ir.Value, ir.Place] = {}
 
     def function(self, leaf: ir.Function) -> ir.Function:
-        params: list[ir.Value | ir.Buffer] = []
+        params: list[ir.Parameter] = []
         for param in leaf.params:
             assert isinstance(param, ir.Buffer)
             self.places[param] = ir.Place(wide := self._widened(param))
@@ -123,9 +124,7 @@ class Widened(Rewriter):
 
     def statements(self, block: Iterable[ir.Statement]) -> None:
         block = list(block)
-        last_use = {
-            v: i for i, s in enumerate(block) for t in walk.statements([s]) for v in walk.used(t)
-        }
+        last_use = last_uses(block)
         for position, s in enumerate(block):
             self.out.at = s.at
             if isinstance(s, ir.Load) and s.place.buffer in self._wide:

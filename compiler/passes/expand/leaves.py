@@ -8,9 +8,9 @@ from maskc.compiler.ir.circuit import Circuit
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.source import InputError
 from maskc.compiler.ir.types import Kind, Label, Private, Share
-from maskc.compiler.passes.emitter import Emitter
-from maskc.compiler.passes.returns import returns_early
-from maskc.compiler.passes.rewriter import Rewriter
+from maskc.compiler.passes.analysis.exits import returns_early
+from maskc.compiler.passes.rewriting.emitter import Emitter
+from maskc.compiler.passes.rewriting.rewriter import Rewriter
 
 
 def inline_leaf(

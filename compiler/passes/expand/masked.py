@@ -12,8 +12,8 @@ from maskc.compiler.ir import walk
 from maskc.compiler.ir.abi import Access
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import INDEX, Kind, storage_bytes
-from maskc.compiler.passes.emitter import index
-from maskc.compiler.passes.rewriter import Rewriter
+from maskc.compiler.passes.rewriting.emitter import index
+from maskc.compiler.passes.rewriting.rewriter import Rewriter
 
 if TYPE_CHECKING:
     from maskc.compiler.passes.expand.program import Expansion
@@ -66,7 +66,7 @@ class Masked(Rewriter, ABC):
         self.statements(self.source.body)
         return replace(self.source, params=params, body=self.out.block)
 
-    def _parameter(self, param: ir.Value | ir.Buffer) -> ir.Value | ir.Buffer:
+    def _parameter(self, param: ir.Parameter) -> ir.Parameter:
         if isinstance(param, ir.Buffer):
             self.places[param] = ir.Place(buffer := self._shared(param))
             return buffer
@@ -116,7 +116,7 @@ class Masked(Rewriter, ABC):
         else:
             super().statement(s)
 
-    def _strided(self, param: ir.Value | ir.Buffer, arg: ir.Value | ir.Place) -> _Strided:
+    def _strided(self, param: ir.Parameter, arg: ir.Value | ir.Place) -> _Strided:
         if isinstance(arg, ir.Place):
             return self.place(arg), self.strides[arg.buffer] if param.secret else None
         return (self.cell(arg), index(1)) if param.secret else (self.value(arg), None)

@@ -13,15 +13,14 @@ from maskc.compiler.ir.circuit import Circuit, trace
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import Private
 from maskc.compiler.options import Options
-from maskc.compiler.passes.dead_code import remove_dead_code
-from maskc.compiler.passes.emitter import index
-from maskc.compiler.passes.entries import parameters
 from maskc.compiler.passes.expand.lanes import Kernels, Widened
 from maskc.compiler.passes.expand.leaves import RolledLeaf
 from maskc.compiler.passes.expand.masked import Masked
 from maskc.compiler.passes.expand.rolled import Rolled
 from maskc.compiler.passes.expand.sharewise import Linearity, PerShare
 from maskc.compiler.passes.expand.unrolled import Unrolled
+from maskc.compiler.passes.rewriting.dead_code import remove_dead_code
+from maskc.compiler.passes.rewriting.emitter import index
 
 Grouped = Callable[[ir.Gadget, int], bool]
 """Whether a leaf on that many shares has been proved with its `at` and `together` groups."""
@@ -45,7 +44,7 @@ def expand(graph: ir.Program, options: Options, grouped: Grouped) -> ir.Program:
 def _take_rows(export: ir.Export) -> None:
     """C gives the length of a `[[T; N]]` in rows, and the code so far counts its scalars."""
     function = export.function
-    for argument, (*_, scalars) in list(parameters(export)):
+    for argument, (*_, scalars) in list(export.parameters()):
         if argument.unsized and (each := argument.fields[0].elements()) != 1:
             assert isinstance(scalars, ir.Value)
             function.params[function.params.index(scalars)] = rows = replace(scalars)

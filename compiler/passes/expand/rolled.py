@@ -9,10 +9,12 @@ from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.types import Kind
 from maskc.compiler.options import Target
-from maskc.compiler.passes.emitter import hull, index
+from maskc.compiler.passes.analysis.demand import last_uses
+from maskc.compiler.passes.analysis.wires import hull
 from maskc.compiler.passes.expand.batches import Batches
 from maskc.compiler.passes.expand.masked import Masked
 from maskc.compiler.passes.expand.sharewise import touches_shares
+from maskc.compiler.passes.rewriting.emitter import index
 
 if TYPE_CHECKING:
     from maskc.compiler.passes.expand.program import Expansion
@@ -61,9 +63,7 @@ class Rolled(Masked):
     def statements(self, block: Iterable[ir.Statement]) -> None:
         """Share-wise statements gather into a run. Public ones do not need it, and go first."""
         block = list(block)
-        last_use = {
-            v: i for i, s in enumerate(block) for t in walk.statements([s]) for v in walk.used(t)
-        }
+        last_use = last_uses(block)
         run: ir.Block = []
         for position, s in enumerate([*block, None]):
             simple = isinstance(s, ir.Compute | ir.Load | ir.Store | ir.Declare | ir.Check)

@@ -8,9 +8,9 @@ from maskc.compiler.ir import walk
 from maskc.compiler.ir.abi import Access
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import BIT, INDEX, Kind, Residue, Share
-from maskc.compiler.passes.emitter import Emitter, index
-from maskc.compiler.passes.returns import jumps
-from maskc.compiler.passes.rewriter import Rewriter
+from maskc.compiler.passes.analysis.exits import jumps
+from maskc.compiler.passes.rewriting.emitter import Emitter, index
+from maskc.compiler.passes.rewriting.rewriter import Rewriter
 
 _TERMS = frozenset({Op.XOR, Op.ADD, Op.SUB, Op.COPY, Op.SELECT})
 """A public operand of these is itself a sharing. Any other operation gives it to every share."""
@@ -94,7 +94,7 @@ class PerShare(Rewriter):
         self._verbatim = function.sharewise
         out.at, out.label = function.at, Share(0)
         cells = [ir.Buffer(result.name, result.type, 1, Kind.SECRET) for result in results]
-        params: list[ir.Value | ir.Buffer] = [*cells]
+        params: list[ir.Parameter] = [*cells]
         for param in function.params:
             kind = Kind.SECRET if param.secret else Kind.PUBLIC
             if isinstance(param, ir.Buffer):
@@ -137,9 +137,8 @@ class PerShare(Rewriter):
         self.values[result] = value
 
     def load(self, s: ir.Load) -> None:
-        self.values[s.result] = self.out.load(
-            self.place(s.place), s.result.type, s.span, s.result.name
-        )
+        place = self.place(s.place)
+        self.values[s.result] = self.out.load(place, s.result.type, s.span, s.result.name)
 
     def store(self, s: ir.Store) -> None:
         value = self._term(s.value) if s.place.buffer.secret else self.value(s.value)

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.types import Kind, Share
-from maskc.compiler.passes.emitter import hull, index
+from maskc.compiler.passes.analysis.wires import hull
 from maskc.compiler.passes.expand.leaves import inline_leaf
 from maskc.compiler.passes.expand.masked import Masked
 from maskc.compiler.passes.expand.sharewise import one_share
+from maskc.compiler.passes.rewriting.emitter import index
 
 if TYPE_CHECKING:
     from maskc.compiler.passes.expand.program import Expansion

@@ -6,8 +6,8 @@ from itertools import pairwise
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import INDEX
-from maskc.compiler.passes.algebra import constant
-from maskc.compiler.passes.emitter import Emitter, index
+from maskc.compiler.passes.rewriting.algebra import constant
+from maskc.compiler.passes.rewriting.emitter import Emitter, index
 
 Limbs = list[ir.Value]
 

@@ -7,11 +7,11 @@ from maskc.compiler.ir import walk
 from maskc.compiler.ir.ops import BITWISE, Op
 from maskc.compiler.ir.types import INDEX, Residue, Scalar, Word, storage_bytes
 from maskc.compiler.options import Options
-from maskc.compiler.passes import facts
+from maskc.compiler.passes.analysis import facts
 from maskc.compiler.passes.legalise import limb_arithmetic as wide
 from maskc.compiler.passes.legalise.limb_arithmetic import Limbs
-from maskc.compiler.passes.rewriter import Rewriter
-from maskc.compiler.passes.simplify import trim
+from maskc.compiler.passes.rewriting.rewriter import Rewriter
+from maskc.compiler.passes.rewriting.trim import trim
 
 
 def split_limbs(program: ir.Program, options: Options) -> None:
@@ -25,7 +25,7 @@ class _Layout:
     def __init__(self, limb: int) -> None:
         self._limb = limb
         self._tables: dict[ir.Buffer, ir.Buffer] = {}
-        self.signatures: dict[ir.Function, list[ir.Value | ir.Buffer]] = {}
+        self.signatures: dict[ir.Function, list[ir.Parameter]] = {}
         """The parameters that each function had."""
 
     def limb(self, scalar: Scalar) -> Word:

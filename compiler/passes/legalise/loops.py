@@ -5,10 +5,9 @@ from maskc.compiler.ir import walk
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import Private
 from maskc.compiler.options import Options, Target
-from maskc.compiler.passes import costs
-from maskc.compiler.passes.dead_code import remove_dead_code
-from maskc.compiler.passes.emitter import index
-from maskc.compiler.passes.rewriter import Rewriter
+from maskc.compiler.passes.rewriting.dead_code import remove_dead_code
+from maskc.compiler.passes.rewriting.emitter import index
+from maskc.compiler.passes.rewriting.rewriter import Rewriter
 
 _MAX_UNROLLED = 80
 """Statements in the new body."""
@@ -25,7 +24,7 @@ def unroll_short_loops(program: ir.Program, options: Options) -> None:
 
 def _factor(s: ir.Statement) -> int:
     """Leaves stay out: each copy of one would need labels of its own."""
-    trips = costs.trips(s) if isinstance(s, ir.For) else None
+    trips = s.trips if isinstance(s, ir.For) else None
     if not isinstance(s, ir.For) or trips is None or trips < _FEWEST_TRIPS:
         return 1
     simple = all(isinstance(t, ir.Compute | ir.Load | ir.Store) for t in s.body)
@@ -35,7 +34,7 @@ def _factor(s: ir.Statement) -> int:
 
 class _Unroller(Rewriter):
     def count(self, s: ir.For) -> None:
-        out, factor, trips = self.out, _factor(s), costs.trips(s) or 0
+        out, factor, trips = self.out, _factor(s), s.trips or 0
         if factor == 1:
             super().count(s)
             return

@@ -7,7 +7,6 @@ from itertools import groupby
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.options import Options, Target
-from maskc.compiler.passes import costs
 
 _MAX_RESERVE = 1024
 _EXACT_POOL = 4096
@@ -79,7 +78,7 @@ def _bytes_needed(block: ir.Block, needs: dict[ir.Function, Counter[int]]) -> Co
             case ir.If():
                 total += _bytes_needed(s.then, needs) | _bytes_needed(s.otherwise, needs)
             case ir.For() | ir.Loop():
-                trips = (costs.trips(s) if isinstance(s, ir.For) else None) or _EXACT_POOL + 1
+                trips = (s.trips if isinstance(s, ir.For) else None) or _EXACT_POOL + 1
                 total += Counter(
                     {pool: n * trips for pool, n in _bytes_needed(s.body, needs).items()}
                 )

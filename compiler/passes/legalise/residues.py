@@ -8,10 +8,10 @@ from maskc.compiler.ir import walk
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import Residue, Word
 from maskc.compiler.options import Options, Target
-from maskc.compiler.passes import facts
-from maskc.compiler.passes.demand import use_counts
-from maskc.compiler.passes.division import reciprocal
-from maskc.compiler.passes.rewriter import Rewriter
+from maskc.compiler.passes.analysis import facts
+from maskc.compiler.passes.analysis.demand import use_counts
+from maskc.compiler.passes.rewriting.division import reciprocal
+from maskc.compiler.passes.rewriting.rewriter import Rewriter
 
 
 def lower_residues(program: ir.Program, options: Options) -> None:

@@ -9,9 +9,9 @@ from maskc.compiler.ir.abi import Access
 from maskc.compiler.ir.ops import BITWISE, Op
 from maskc.compiler.ir.types import INDEX
 from maskc.compiler.options import Options
-from maskc.compiler.passes.algebra import constant
-from maskc.compiler.passes.dead_code import remove_dead_code
-from maskc.compiler.passes.emitter import index
+from maskc.compiler.passes.rewriting.algebra import constant
+from maskc.compiler.passes.rewriting.dead_code import remove_dead_code
+from maskc.compiler.passes.rewriting.emitter import index
 
 
 def merge_spans(program: ir.Program, options: Options) -> None:
@@ -148,18 +148,20 @@ class _Line:
         for s in self._line:
             if isinstance(s, ir.Load | ir.Store):
                 previous = s
-            elif (
-                previous and isinstance(s, ir.Compute) and s.op is Op.XOR and s.result.type == INDEX
-            ):
-                fields = self._fields(s.result, 8) or {}
-                width = 32 // max(len(fields), 1)
-                if len(fields) in (2, 4) and sorted(fields) == list(range(0, 32, width)):
-                    self._new, self._loads = [], []
-                    parts = [fields[start] for start in sorted(fields)]
-                    if self._loaded(parts, width, s.result) and self._can_wait(
-                        self._loads, previous, set()
-                    ):
-                        yield s, self._new
+            elif previous and isinstance(s, ir.Compute) and self._joins_loads(s, previous):
+                yield s, self._new
+
+    def _joins_loads(self, s: ir.Compute, previous: ir.Statement) -> bool:
+        """Whether `s` only puts neighbouring elements side by side, which one load then does."""
+        if s.op is not Op.XOR or s.result.type != INDEX:
+            return False
+        fields = self._fields(s.result, 8) or {}
+        width = 32 // max(len(fields), 1)
+        if len(fields) not in (2, 4) or sorted(fields) != list(range(0, 32, width)):
+            return False
+        self._new, self._loads = [], []
+        loaded = self._loaded([fields[start] for start in sorted(fields)], width, s.result)
+        return loaded is not None and self._can_wait(self._loads, previous, set())
 
 
 def _may_overlap(a: ir.Load | ir.Store, b: ir.Load | ir.Store) -> bool:

@@ -2,15 +2,14 @@
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
-from maskc.compiler.ir.ops import Op
+from maskc.compiler.ir.ops import DIVISIONS, Op
 from maskc.compiler.ir.source import InputError
 from maskc.compiler.ir.types import BIT, INDEX, Scalar, Word
 from maskc.compiler.options import Options
-from maskc.compiler.passes import facts
-from maskc.compiler.passes.algebra import DIVISIONS
-from maskc.compiler.passes.division import reciprocal, through_unsigned
-from maskc.compiler.passes.emitter import index
-from maskc.compiler.passes.rewriter import Rewriter
+from maskc.compiler.passes.analysis import facts
+from maskc.compiler.passes.rewriting.division import reciprocal, through_unsigned
+from maskc.compiler.passes.rewriting.emitter import index
+from maskc.compiler.passes.rewriting.rewriter import Rewriter
 
 _REWRITTEN = DIVISIONS | {Op.POPCOUNT, Op.CLZ, Op.ROTL, Op.ROTR, Op.SAR, Op.LTS}
 

@@ -14,9 +14,9 @@ from maskc.compiler.ir import walk
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import Kind, Residue, Word
 from maskc.compiler.options import Options
-from maskc.compiler.passes import costs, facts
-from maskc.compiler.passes.analysis import Known
-from maskc.compiler.passes.demand import absorbed_sums
+from maskc.compiler.passes.analysis import costs, facts
+from maskc.compiler.passes.analysis.demand import absorbed_sums
+from maskc.compiler.passes.analysis.known import Known
 
 Node = ir.Value | ir.Buffer | Kind
 """A Kind stands for everything that is bound to that side."""
@@ -46,7 +46,7 @@ def operand_sides(s: ir.Compute) -> list[Node]:
 
 def _likely_sliced(loop: ir.For) -> set[ir.Value]:
     """A guess, for the costs alone: what a long straight body computes without looking back."""
-    if (costs.trips(loop) or 0) < costs.LANES or any(map(walk.children, loop.body)):
+    if (loop.trips or 0) < costs.LANES or any(map(walk.children, loop.body)):
         return set()
     written = walk.written(loop.body)
     carried: set[ir.Value] = set()
@@ -123,7 +123,7 @@ class Problem:
                     self._call(s)
             repeats = 1 if isinstance(s, ir.If) else costs.UNKNOWN_TRIPS
             if isinstance(s, ir.For):
-                repeats = costs.trips(s) or repeats
+                repeats = s.trips or repeats
                 self._sliced |= _likely_sliced(s) if self._bitslice else set()
             for child in walk.children(s):
                 self._block(child, times * repeats, runs)
@@ -182,10 +182,8 @@ class Problem:
         for value, users in self.users.items():
             own, width, times = root(value), value.type.width, self._runs[value]
             others = {root(user) for user in users} - {own}
-            to_arith, to_boolean = (
-                costs.word_to_arith(shares, width),
-                costs.to_boolean(shares, width),
-            )
+            to_arith = costs.word_to_arith(shares, width)
+            to_boolean = costs.to_boolean(shares, width)
             if value in self._sliced:
                 to_arith = to_boolean = costs.sliced_conversion(shares, width)
             if own is not Kind.ARITH and others - {Kind.BOOLEAN}:

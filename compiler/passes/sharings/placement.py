@@ -8,10 +8,10 @@ from maskc.compiler.ir.abi import Access
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.source import InputError
 from maskc.compiler.ir.types import Kind, Word
-from maskc.compiler.passes import facts
-from maskc.compiler.passes.demand import demanded_bits
-from maskc.compiler.passes.emitter import index
-from maskc.compiler.passes.rewriter import Rewriter
+from maskc.compiler.passes.analysis import facts
+from maskc.compiler.passes.analysis.demand import demanded_bits
+from maskc.compiler.passes.rewriting.emitter import index
+from maskc.compiler.passes.rewriting.rewriter import Rewriter
 from maskc.compiler.passes.sharings.cut import Kinds, Node, operand_sides
 
 

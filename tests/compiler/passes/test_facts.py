@@ -6,8 +6,8 @@ import pytest
 
 from maskc.compiler.ir.ops import SHIFTS, Op, evaluator, signed
 from maskc.compiler.ir.types import BIT, Word
-from maskc.compiler.passes import facts
-from maskc.compiler.passes.division import reciprocal
+from maskc.compiler.passes.analysis import facts
+from maskc.compiler.passes.rewriting.division import reciprocal
 
 WORD = Word(5)
 UNARY = [Op.NEG, Op.NOT, Op.POPCOUNT, Op.CLZ, Op.RESIZE, Op.EXTEND]

@@ -4,7 +4,7 @@ from maskc.compiler import frontend
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.options import Options
-from maskc.compiler.passes.fills import remove_dead_fills
+from maskc.compiler.passes.optimise.fills import remove_dead_fills
 
 HELPERS = """
 fn spread(x: u8) -> [u8; 20] { return [x; 20]; }

@@ -1,0 +1,86 @@
+"""Rough cycle counts and sizes, for choosing between equal programs."""
+
+from maskc.compiler.ir import nodes as ir
+from maskc.compiler.ir import walk
+from maskc.compiler.ir.ops import Op
+from maskc.compiler.ir.types import Kind, Word
+from maskc.compiler.options import MAX_UNROLLED_SHARES
+from maskc.compiler.passes.analysis.wires import is_sharewise
+
+LANES = 32
+UNKNOWN_TRIPS = 64
+"""What a loop is assumed to run when its bounds are not constant."""
+
+
+def limbs(width: int) -> int:
+    return -(-width // 32)
+
+
+def gate(shares: int) -> int:
+    """One masked AND of one limb."""
+    return 7 * shares * (shares - 1) + shares
+
+
+def adder(shares: int, width: int) -> int:
+    return limbs(width) * (width.bit_length() + 2) * (gate(shares) + 5 * shares)
+
+
+def to_boolean(shares: int, width: int) -> int:
+    return adder(shares, width) + (shares - 2) * limbs(width) * gate(shares)
+
+
+def bit_to_arith(shares: int, width: int) -> int:
+    return limbs(width) * gate(shares)
+
+
+def word_to_arith(shares: int, width: int) -> int:
+    if shares > MAX_UNROLLED_SHARES:
+        return width * bit_to_arith(shares, width)
+    return limbs(width) * (10 << shares)
+
+
+def sliced_adder(shares: int, width: int) -> int:
+    """For each lane."""
+    return width * (gate(shares) + 4 * shares) // LANES
+
+
+def sliced_conversion(shares: int, width: int) -> int:
+    """Either way, with its transposition."""
+    return (shares - 1) * sliced_adder(shares, width) + shares * (width // 2 + 2)
+
+
+def on_words(s: ir.Compute, shares: int) -> int:
+    """An operation on Boolean shares, one value at a time."""
+    width = max(value.type.width for value in (s.result, s.args[0]))
+    gates, depth = limbs(width) * gate(shares), width.bit_length()
+    if is_sharewise(s):
+        return limbs(width) * shares
+    if s.op is Op.CONVERT:
+        return word_to_arith(shares, width)
+    if s.op in (Op.AND, Op.OR, Op.SELECT):
+        return gates
+    if s.op is Op.EQ:
+        return gates + (depth - 2) * gate(shares)
+    adders = 3 if s.op in (Op.POPCOUNT, Op.CLZ, Op.DIVU, Op.REMU) else 1
+    return adders * adder(shares, width)
+
+
+def weight(block: ir.Block, one_share: bool) -> int:
+    """The size of the code, in share-wise operations. On `one_share`, all operations are."""
+    return sum(_statement_weight(s, one_share) for s in walk.statements(block))
+
+
+def _statement_weight(s: ir.Statement, one_share: bool) -> int:
+    if isinstance(s, ir.Compute):
+        size = limbs(max(value.type.width for value in (s.result, *s.args)))
+        if one_share:
+            return size
+        adds = s.op in (Op.ADD, Op.SUB) and s.result.secret and isinstance(s.result.type, Word)
+        if adds and s.result.kind is Kind.SECRET:
+            return 8 * size
+        if is_sharewise(s):
+            return size
+        return size * (8 if s.op in (Op.AND, Op.OR, Op.SELECT, Op.REFRESH) else 40)
+    if isinstance(s, ir.Apply):
+        return 30
+    return 0 if isinstance(s, ir.Declare) else 6 if isinstance(s, ir.Call | ir.For) else 1

@@ -1,0 +1,19 @@
+"""Early exits, which keep a function from being inlined and a loop from being unrolled."""
+
+from maskc.compiler.ir import nodes as ir
+from maskc.compiler.ir import walk
+
+
+def jumps(block: ir.Block, exits: frozenset[ir.Exit] = frozenset(ir.Exit)) -> bool:
+    """Whether one of those exits may leave the block."""
+    for s in block:
+        if isinstance(s, ir.Jump) and s.exit in exits:
+            return True
+        passing = exits & {ir.Exit.RETURN} if isinstance(s, ir.For | ir.Loop) else exits
+        if any(jumps(child, passing) for child in walk.children(s)):
+            return True
+    return False
+
+
+def returns_early(function: ir.Function) -> bool:
+    return jumps(function.body, frozenset({ir.Exit.RETURN}))

@@ -1,0 +1,1 @@
+"""The passes on the plain IR, before any sharing is chosen."""

@@ -1,0 +1,196 @@
+"""Removes a fill, such as that of `var x = [0; N]`, when loops and calls overwrite all of it.
+
+What a statement does to a buffer is two sets of elements, kept as bit masks, at a position that
+is affine in the counters of the loops around it. A loop with constant bounds sweeps the masks.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from maskc.compiler.ir import nodes as ir
+from maskc.compiler.ir import walk
+from maskc.compiler.ir.abi import Access
+from maskc.compiler.ir.ops import Op, signed
+from maskc.compiler.ir.types import INDEX
+from maskc.compiler.passes.analysis.exits import jumps, returns_early
+
+_REACH = 1 << 21
+"""Positions further apart than this are not followed, so none wraps around."""
+_MAX_TRIPS = 1 << 15
+
+
+@dataclass(frozen=True)
+class _Affine:
+    constant: int = 0
+    steps: dict[ir.Value, int] = field(default_factory=dict)
+    """By loop counter."""
+
+    def plus(self, other: _Affine) -> _Affine:
+        counters = self.steps | other.steps
+        steps = {c: self.steps.get(c, 0) + other.steps.get(c, 0) for c in counters}
+        return _Affine(self.constant + other.constant, steps)
+
+    def times(self, factor: int) -> _Affine:
+        return _Affine(self.constant * factor, {c: n * factor for c, n in self.steps.items()})
+
+
+@dataclass(frozen=True)
+class _Effect:
+    """Bit k of a mask is element `origin + k`. Without an origin, it may read any element."""
+
+    origin: _Affine | None
+    exposed: int = 0
+    """What it may read before it has written it."""
+    written: int = 0
+    """What it surely writes."""
+
+    def then(self, later: _Effect) -> _Effect:
+        if self.origin is None or later.origin is None:
+            return _ANY_READ
+        distance = later.origin.constant - self.origin.constant
+        if self.origin.steps != later.origin.steps or abs(distance) > _REACH:
+            return _ANY_READ
+        mine, theirs = max(-distance, 0), max(distance, 0)
+        written = self.written << mine
+        return _Effect(
+            later.origin if mine else self.origin,
+            self.exposed << mine | later.exposed << theirs & ~written,
+            written | later.written << theirs,
+        )
+
+    def swept(self, counter: ir.Value, trips: range) -> _Effect:
+        if self.origin is None:
+            return self
+        steps = dict(self.origin.steps)
+        step = steps.pop(counter, 0)
+        if abs(step) * len(trips) > _REACH:
+            return _ANY_READ
+        lowest = min(step * trips[0], step * trips[-1])
+        exposed = written = 0
+        for shift in (step * trip - lowest for trip in (trips if step else trips[:1])):
+            exposed |= self.exposed << shift & ~written
+            written |= self.written << shift
+        return _Effect(_Affine(self.origin.constant + lowest, steps), exposed, written)
+
+    def masks(self, length: int) -> tuple[int, int]:
+        """`exposed` and `written`, from the start of a buffer."""
+        origin, extent = self.origin, (self.exposed | self.written).bit_length()
+        if origin is None or origin.steps or not 0 <= origin.constant <= length - extent:
+            return (1 << length) - 1, 0
+        return self.exposed << origin.constant, self.written << origin.constant
+
+
+_ANY_READ = _Effect(None)
+_Effects = dict[ir.Buffer, _Effect]
+
+
+def remove_dead_fills(program: ir.Program) -> None:
+    summaries: dict[ir.Function, _Effects] = {}
+    for function in walk.functions(program):
+        effects = _Sweep(summaries).block(function.body)
+        summaries[function] = {} if returns_early(function) else effects
+
+
+class _Sweep:
+    def __init__(self, summaries: dict[ir.Function, _Effects]) -> None:
+        self._summaries = summaries
+        self._forms: dict[ir.Value, _Affine] = {}
+
+    def block(self, block: ir.Block) -> _Effects:
+        """Prunes the block. Its effects hold for a run that reaches its end."""
+        effects = [(s, self._statement(s)) for s in block]
+        block[:] = _without_dead_fills(effects)
+        total: _Effects = {}
+        for _, each in effects:
+            for buffer, effect in each.items():
+                total[buffer] = total[buffer].then(effect) if buffer in total else effect
+        return total
+
+    def _statement(self, s: ir.Statement) -> _Effects:
+        match s:
+            case ir.Compute():
+                if form := self._computed(s):
+                    self._forms[s.result] = form
+                return {}
+            case ir.Load():
+                return {s.place.buffer: self._at(s.place, (1 << s.span) - 1, 0)}
+            case ir.Store():
+                return {s.place.buffer: self._at(s.place, 0, (1 << s.span) - 1)}
+            case ir.Call():
+                return self._call(s)
+            case ir.For():
+                self._forms[s.counter] = _Affine(0, {s.counter: 1})
+                body, trips = self.block(s.body), s.steps
+                if not trips or len(trips) > _MAX_TRIPS or jumps(s.body):
+                    return dict.fromkeys(body, _ANY_READ)
+                return {buffer: effect.swept(s.counter, trips) for buffer, effect in body.items()}
+        inside = [buffer for child in walk.children(s) for buffer in self.block(child)]
+        return dict.fromkeys([*inside, *(buffer for buffer, _ in walk.accesses(s))], _ANY_READ)
+
+    def _call(self, s: ir.Call) -> _Effects:
+        effects: _Effects = {}
+        for param, arg in zip(s.function.params, s.args, strict=True):
+            if not isinstance(param, ir.Buffer) or not isinstance(arg, ir.Place):
+                continue
+            if param.length is None or arg.buffer in effects:
+                effects[arg.buffer] = _ANY_READ
+            elif param.access is Access.OUT:
+                effects[arg.buffer] = self._at(arg, 0, (1 << param.length) - 1)
+            else:
+                inside = self._summaries[s.function].get(param, _ANY_READ)
+                effects[arg.buffer] = self._at(arg, *inside.masks(param.length))
+        return effects
+
+    def _at(self, place: ir.Place, exposed: int, written: int) -> _Effect:
+        index = _Affine() if place.index is None else self._form(place.index)
+        offset = _Affine(signed(place.offset % INDEX.modulus, INDEX.width))
+        return _Effect(index and index.plus(offset), exposed, written)
+
+    def _form(self, value: ir.Value) -> _Affine | None:
+        if isinstance(value, ir.Const) and value.type == INDEX:
+            return _Affine(signed(value.bits, INDEX.width))
+        return self._forms.get(value)
+
+    def _computed(self, s: ir.Compute) -> _Affine | None:
+        if s.op not in (Op.ADD, Op.SUB, Op.MUL, Op.SHL) or s.result.type != INDEX:
+            return None
+        a, b = map(self._form, s.args)
+        if a is None or b is None:
+            return None
+        if s.op in (Op.ADD, Op.SUB):
+            return a.plus(b if s.op is Op.ADD else b.times(-1))
+        if b.steps:
+            return b.times(a.constant) if s.op is Op.MUL and not a.steps else None
+        if s.op is Op.MUL:
+            return a.times(b.constant)
+        return a.times(1 << b.constant) if 0 <= b.constant < INDEX.width else None
+
+
+def _without_dead_fills(effects: list[tuple[ir.Statement, _Effects]]) -> ir.Block:
+    local = {s.buffer for s, _ in effects if isinstance(s, ir.Declare)}
+    dead = {buffer: (1 << (buffer.length or 0)) - 1 for buffer in local}
+    kept: ir.Block = []
+    for s, each in reversed(effects):
+        if jumps([s]):
+            dead = {buffer: mask for buffer, mask in dead.items() if buffer in local}
+        masks = {buffer: e.masks(buffer.length or 0) for buffer, e in each.items()}
+        if (
+            masks
+            and all(written and not written & ~dead.get(b, 0) for b, (_, written) in masks.items())
+            and _only_stores(s)
+        ):
+            continue
+        kept.append(s)
+        for buffer, (exposed, written) in masks.items():
+            dead[buffer] = (dead.get(buffer, 0) | written) & ~exposed
+    return kept[::-1]
+
+
+def _only_stores(s: ir.Statement) -> bool:
+    """Then, if its effect is known, it writes exactly what it surely writes."""
+    return all(
+        isinstance(inner, ir.For | ir.Store)
+        or (isinstance(inner, ir.Compute) and inner.op in (Op.ADD, Op.SUB, Op.MUL, Op.SHL))
+        for inner in walk.statements([s])
+    )

@@ -1,0 +1,1 @@
+"""From products to leaves, with the refreshes that each claim needs."""

@@ -1,0 +1,1 @@
+"""The tools that the passes build IR with. None is a pass of its own."""

@@ -1,0 +1,101 @@
+"""Removes what nothing observes: unused values, and stores that are never read."""
+
+from dataclasses import dataclass, field
+
+from maskc.compiler.ir import nodes as ir
+from maskc.compiler.ir import walk
+from maskc.compiler.ir.ops import Op
+from maskc.compiler.passes.analysis.exits import jumps
+
+
+def remove_dead_code(function: ir.Function, overwritten_stores: bool = True) -> None:
+    """On shares, a store that is overwritten may be a clear: there it has to stay."""
+    params = {param for param in function.params if isinstance(param, ir.Buffer)}
+    while True:
+        sweep = _Sweep(walk.read(function.body) | params, overwritten_stores)
+        function.body = sweep.block(function.body, {})
+        if not sweep.dropped_a_read:
+            return
+
+
+@dataclass
+class _Unread:
+    """What no later statement reads in one buffer: all but `live`, or else only `overwritten`."""
+
+    live: set[int] | None = None
+    overwritten: set[tuple[ir.Value | None, int]] = field(default_factory=set)
+
+    def covers(self, place: ir.Place) -> bool:
+        if self.live is not None and not self.live:
+            return True
+        if self.live is not None and place.index is None:
+            return place.offset not in self.live
+        return (place.index, place.offset) in self.overwritten
+
+
+class _Sweep:
+    def __init__(self, read: set[ir.Buffer], overwritten_stores: bool) -> None:
+        self.dropped_a_read = False
+        self._read = read
+        self._overwritten_stores = overwritten_stores
+        self._live: set[ir.Value] = set()
+        self._accessed: set[ir.Buffer] = set()
+
+    def block(self, block: ir.Block, unread: dict[ir.Buffer, _Unread]) -> ir.Block:
+        local = {s.buffer for s in block if isinstance(s, ir.Declare)}
+        unread |= {buffer: _Unread(set()) for buffer in local}
+        kept: ir.Block = []
+        for s in reversed(block):
+            if not self._needed(s, unread):
+                self.dropped_a_read |= isinstance(s, ir.Load) and s.place.buffer not in local
+                continue
+            kept.append(s)
+            self._live.update(walk.used(s))
+            if isinstance(s, ir.Compute):
+                continue
+            self._accessed.update(buffer for buffer, _ in walk.accesses(s))
+            if jumps([s]):
+                for buffer in unread.keys() - local:
+                    del unread[buffer]
+            self._step_back(s, unread)
+        return kept[::-1]
+
+    def _needed(self, s: ir.Statement, unread: dict[ir.Buffer, _Unread]) -> bool:
+        match s:
+            case ir.Compute(op=Op.REVEAL | Op.REFRESH):
+                return True
+            case ir.Compute() | ir.Load() | ir.Draw():
+                return not self._live.isdisjoint(walk.defined(s))
+            case ir.Store(place=place):
+                state = unread.get(place.buffer) if self._overwritten_stores else None
+                covered = state is not None and s.span == 1 and state.covers(place)
+                return place.buffer in self._read and not covered
+            case ir.Declare():
+                return s.buffer in self._accessed
+            case ir.For() | ir.Loop() | ir.If():
+                children = walk.children(s)
+                wanted = walk.read([s]) if not jumps([s]) else unread.keys()
+                dead = [b for b, state in unread.items() if state.live == set() and b not in wanted]
+                for child in children:
+                    child[:] = self.block(child, {buffer: _Unread(set()) for buffer in dead})
+                return isinstance(s, ir.Loop) or any(children)
+        return True
+
+    def _step_back(self, s: ir.Statement, unread: dict[ir.Buffer, _Unread]) -> None:
+        if isinstance(s, ir.Load):
+            state = unread.get(s.place.buffer)
+            if state and state.live is not None and s.place.index is None:
+                state.live.update(range(s.place.offset, s.place.offset + s.span))
+                state.overwritten.clear()
+            else:
+                unread.pop(s.place.buffer, None)
+        elif isinstance(s, ir.Store):
+            state = unread.setdefault(s.place.buffer, _Unread())
+            state.overwritten.add((s.place.index, s.place.offset))
+            if s.place.buffer.length == 1:
+                state.live = set()
+            elif state.live and s.place.index is None:
+                state.live.discard(s.place.offset)
+        else:
+            for buffer in walk.read([s]):
+                unread.pop(buffer, None)

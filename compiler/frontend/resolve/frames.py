@@ -1,0 +1,237 @@
+"""The state of elaboration: of a whole spec, and of one function's body."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from enum import Enum
+
+from maskc.compiler.frontend import limits
+from maskc.compiler.frontend.draft import memory
+from maskc.compiler.frontend.draft.coercion import coerce
+from maskc.compiler.frontend.draft.comptime import Evaluator
+from maskc.compiler.frontend.draft.emitter import Emitter, Tables
+from maskc.compiler.frontend.draft.operands import Operand, Ref, Single, inputs, known
+from maskc.compiler.frontend.draft.types import GenericValue, Type
+from maskc.compiler.frontend.parse import syntax as ast
+from maskc.compiler.frontend.resolve.modules import Definition, Module
+from maskc.compiler.frontend.secrecy.specialiser import Specialiser
+from maskc.compiler.ir import nodes as ir
+from maskc.compiler.ir.source import InputError, Location
+from maskc.compiler.options import Options
+
+Binding = Operand | Type
+
+
+class Mode(Enum):
+    """What code is elaborated for. The value is part of its functions' names."""
+
+    RUN = ""
+    EXACT = "exact"
+    LEAF = "leaf"
+    SHAREWISE = "share"
+
+
+@dataclass(frozen=True)
+class Signature:
+    """One instance of a function, but for secrecy."""
+
+    module: Module
+    node: ast.Function
+    generics: tuple[GenericValue, ...]
+    params: tuple[Type, ...]
+    fixed: tuple[Single | None, ...]
+    """For each parameter, the constant for which the function is specialised."""
+    result: Type
+
+
+@dataclass
+class Needs:
+    """The parameters whose value, or length, a function's body wants at compile time."""
+
+    required: dict[int, InputError] = field(default_factory=dict)
+    wished: set[int] = field(default_factory=set)
+
+
+@dataclass(frozen=True)
+class Walker:
+    """The ways into elaborate/, for the code that it imports and that has syntax to elaborate."""
+
+    reference: Callable[[Frame, ast.Node, Type | None], Operand]
+    into: Callable[[Frame, ast.Node, Ref], None]
+    statement: Callable[[Frame, ast.Node], None]
+    body: Callable[[Frame, ast.Function], None]
+
+
+class Session:
+    """All that is elaborated under one set of options."""
+
+    def __init__(self, options: Options, walker: Walker) -> None:
+        self.options, self.walker = options, walker
+        self.tables = Tables()
+        self.evaluator = Evaluator()
+        self.names: set[str] = set()
+        self.gadgets: dict[Signature, ir.Gadget] = {}
+        self.constants: dict[tuple[Definition, int], Operand] = {}
+        self.types: dict[tuple[Definition, tuple[GenericValue, ...], int], Type] = {}
+        self.expressions = 0
+        self._contexts: dict[tuple[Mode, int], Context] = {}
+        self._defining: list[Definition] = []
+
+    def context(self, mode: Mode = Mode.RUN, shares: int | None = None) -> Context:
+        key = mode, shares or self.options.shares
+        if key not in self._contexts:
+            self._contexts[key] = Context(self, *key, Specialiser(self.names, mode is Mode.LEAF))
+        return self._contexts[key]
+
+    @contextmanager
+    def task(self) -> Iterator[None]:
+        """Surrounds each request from outside the frontend. The limits hold for each."""
+        self.expressions = 0
+        with limits.deep_recursion():
+            yield
+
+    @contextmanager
+    def defining(self, definition: Definition, at: Location) -> Iterator[None]:
+        """Guards the evaluation of a constant or a type against a cycle."""
+        if definition in self._defining:
+            cycle = [*self._defining[self._defining.index(definition) :], definition]
+            names = " -> ".join(link.node.name for link in cycle)
+            message = f"`{definition.node.name}` depends on itself: {names}"
+            raise InputError(message, at, "break the cycle")
+        self._defining.append(definition)
+        try:
+            yield
+        finally:
+            self._defining.pop()
+
+
+@dataclass(eq=False)
+class Context:
+    session: Session
+    mode: Mode
+    shares: int
+    specialiser: Specialiser
+    drafts: dict[Signature, ir.Function] = field(default_factory=dict)
+    needs: dict[tuple[Module, ast.Function, tuple[GenericValue, ...]], Needs] = field(
+        default_factory=dict
+    )
+    active: list[Signature] = field(default_factory=list)
+    """The functions being elaborated, outermost first."""
+    folded: dict[tuple[Signature, tuple[Operand, ...]], Operand | None] = field(
+        default_factory=dict
+    )
+
+    @property
+    def exact(self) -> Context:
+        return self.session.context(Mode.EXACT, self.shares)
+
+
+@dataclass
+class Rest:
+    """What follows the current statement in its block."""
+
+    statements: tuple[ast.Node, ...]
+    position: int = 0
+    last_change: dict[str, int] | None = None
+    """The last statement that may change each variable; worked out when first needed."""
+
+
+class Diverged(Exception):
+    """Control does not reach the code that would follow."""
+
+
+class Frame:
+    """One body, or one constant, while it is elaborated.
+
+    A *hint* is the type that the context of an expression would like, if it has one.
+    """
+
+    def __init__(
+        self,
+        context: Context,
+        module: Module,
+        at: Location,
+        names: dict[str, Binding] | None = None,
+    ) -> None:
+        self.context, self.module = context, module
+        self.emit = Emitter(context.session.tables, at, context.mode is Mode.EXACT)
+        self.scope: ChainMap[str, Binding] = ChainMap(dict(names or {}))
+        self.enclosing: Frame | None = None
+        """For the value of a `const` statement, the function around it."""
+        self.result: Ref | None = None
+        self.homes: dict[ast.Node, Ref] = {}
+        """The variables that are returned, and so live in the result from the start."""
+        self.owners: dict[ir.Buffer, str] = {}
+        """The variable through which each buffer can change."""
+        self.rest: Rest | None = None
+        self.loops = 0
+        self.unrolled: set[ast.For] = set()
+        self._walker = context.session.walker
+
+    def reference(self, node: ast.Node, hint: Type | None = None) -> Operand:
+        """As `value`, but a scalar in memory is left there."""
+        return self._walker.reference(self, node, hint)
+
+    def value(self, node: ast.Node, hint: Type | None = None) -> Operand:
+        operand = self.reference(node, hint)
+        return memory.read(self.emitter(node), operand)
+
+    def scalar(self, node: ast.Node, hint: Type | None = None) -> Single:
+        operand = self.reference(node, hint)
+        return memory.single(self.emitter(node), operand)
+
+    def typed(self, node: ast.Node, type: Type) -> Operand:
+        operand = self.reference(node, type)
+        return coerce(self.emitter(node), operand, type)
+
+    def integer(self, node: ast.Node, what: str) -> int:
+        """A number that has to be known at compile time."""
+        return self.require_known(node, self.scalar(node), what)
+
+    def require_known(self, node: ast.Node, number: Single, what: str) -> int:
+        if (fixed := known(number)) is None:
+            hint = "make it depend only on constants, generics and the counters of loops"
+            error = InputError(f"{what} must be known at compile time", node.at, hint)
+            self.emit.demand(inputs(number), error)
+        return fixed
+
+    def into(self, node: ast.Node, target: Ref) -> None:
+        """Stores the expression's value, building it in place where that is safe."""
+        self._walker.into(self, node, target)
+
+    def statement(self, node: ast.Node) -> None:
+        self._walker.statement(self, node)
+
+    def body(self, node: ast.Function) -> None:
+        self._walker.body(self, node)
+
+    def enter(self, node: ast.Node) -> None:
+        self.emit.at = node.at
+        self.context.session.expressions += 1
+        if self.context.session.expressions > limits.EXPRESSIONS:
+            raise self.emit.error(
+                f"unrolled and specialised, this has over {limits.EXPRESSIONS:,} expressions",
+                "keep loops rolled: use their counters as indices, not as widths or generics",
+            )
+
+    def emitter(self, node: ast.Node) -> Emitter:
+        """The emitter, now pointing at this node."""
+        self.emit.at = node.at
+        return self.emit
+
+    @contextmanager
+    def scoped(self) -> Iterator[None]:
+        outer = self.scope
+        self.scope = outer.new_child()
+        try:
+            yield
+        finally:
+            self.scope = outer
+
+    def binding(self, name: str) -> Binding | None:
+        if name in self.scope:
+            return self.scope[name]
+        return self.enclosing.binding(name) if self.enclosing else None

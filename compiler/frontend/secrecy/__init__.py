@@ -1,0 +1,9 @@
+"""Makes plain IR of drafts, and refuses what would leak. Each file imports only those above it.
+
+refusals     the messages, and the chain of causes behind each
+twins        the public and the secret buffer that stand for one of the draft's
+flow         what is secret at the current point
+rewrite      each statement; a secret `if` becomes selections
+calls        chooses a callee for the secrecy of the arguments
+specialiser  whole functions, once for each secrecy
+"""

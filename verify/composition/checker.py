@@ -7,7 +7,7 @@ from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.abi import Access
 from maskc.compiler.ir.ops import signed
-from maskc.compiler.ir.types import Claim
+from maskc.compiler.ir.types import Claim, Kind
 from maskc.verify.composition import form, nodes
 from maskc.verify.composition.calculus import Port, Region, jumps
 from maskc.verify.composition.demand import Rejection
@@ -22,21 +22,21 @@ class Checker:
     """Its methods raise Rejection where the rules give no proof."""
 
     def __init__(self, shares: int, hardened: bool = False) -> None:
-        self._shares = shares
-        self._hardened = hardened
+        self.shares = shares
+        self.hardened = hardened
         self._rows: dict[ir.Function, Claim] = {}
         self._one_share: set[ir.Function] = set()
         self._loops: dict[ir.Statement, Node] = {}
 
     def export(self, export: ir.Export, claim: Claim) -> None:
         function = export.function
-        form.check_graph(function, self._shares, self._hardened)
+        form.check_graph(function, self.shares, self.hardened)
         region = Region(function.body, *_export_ports(export, claim), function.at)
-        if claim is Claim.PROBING and not self._hardened and lone_leaf(export, self._shares):
+        if lone_leaf(export, claim, self.shares, self.hardened):
             return
         _require_composable(function)
         # NI implies probing security.
-        self._prove(region, Claim.NI if claim is Claim.PROBING else claim, self._hardened)
+        self._prove(region, Claim.NI if claim is Claim.PROBING else claim, self.hardened)
 
     def stated(self, function: ir.Function) -> None:
         """The claim that the spec makes for a called function, for probes on values."""
@@ -50,7 +50,7 @@ class Checker:
         return loop in self._loops and self._loops[loop].row is Claim.MIMO_SNI
 
     def _prove(self, region: Region, claim: Claim, transitions: bool) -> None:
-        region.prove(claim, self._shares, transitions, self._summarise)
+        region.prove(claim, self.shares, transitions, self._summarise)
 
     def _summarise(self, s: ir.Call | ir.For | ir.Loop) -> Node:
         if isinstance(s, ir.Call):
@@ -67,7 +67,7 @@ class Checker:
                 self._one_share.add(function)
             return Claim.PINI
         if function not in self._rows:
-            form.check_graph(function, self._shares, self._hardened)
+            form.check_graph(function, self.shares, self.hardened)
             _require_composable(function)
             what = f"`{function.name}` is called, so it"
             self._rows[function] = self._row(_function_region(function), what, True)
@@ -86,7 +86,7 @@ class Checker:
         Budgets never affect each other, so the transitions of the PINI walk need no second look.
         """
         try:
-            self._prove(region, Claim.PINI, self._hardened)
+            self._prove(region, Claim.PINI, self.hardened)
         except Rejection as rejection:
             notes = (*rejection.notes, (region.at, f"{what} must be PINI"))
             raise type(rejection)(rejection.message, rejection.at, notes) from None
@@ -107,8 +107,14 @@ class Checker:
         )
 
 
-def lone_leaf(export: ir.Export, shares: int) -> ir.Apply | None:
-    """The leaf, if the export only loads distinct arguments, applies it and stores its results."""
+def lone_leaf(export: ir.Export, claim: Claim, shares: int, hardened: bool) -> ir.Apply | None:
+    """The leaf whose probing security is the export's, with no composition.
+
+    The export only loads its operands, applies it and stores its results. Each secret port gets
+    an argument of its own, since the leaf's proof assumes uniform and independent sharings.
+    """
+    if claim is not Claim.PROBING or hardened:
+        return None
     body = [s for s in export.function.body if any(map(_has_wires, walk.statements([s])))]
     loads = [s for s in body if isinstance(s, ir.Load)]
     rest = iter(body[len(loads) :])
@@ -119,7 +125,8 @@ def lone_leaf(export: ir.Export, shares: int) -> ir.Apply | None:
         wire: port.name for port in _export_ports(export, Claim.PROBING)[0] for wire in port.wires
     }
     source: dict[Wire, str | None] = {s.result: argument.get(s.place.buffer) for s in loads}
-    operands = [source.get(wire) for wire in wires(leaf.args)]
+    ports = zip(leaf.gadget.inputs, leaf.args, strict=True)
+    operands = [source.get(arg) for port, arg in ports if port.kind is not Kind.PUBLIC]
     distinct = None not in operands and len(set(operands)) == len(operands)
     return leaf if distinct and len(nodes.span(leaf)) == shares else None
 

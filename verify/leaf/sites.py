@@ -89,7 +89,8 @@ def _internals(
         yield Site(Probe(_name(value, made_by), _at(value, made_by)), (value,))
     for label, values in labelled.items():
         last = values[-1]
-        if isinstance(label, Share):
+        # To the compiler too, an `at` with no such share is a `together`.
+        if isinstance(label, Share) and label.index in range(circuit.shares):
             probe = Probe(f"all of share {label.index}", _at(last, made_by))
             yield Site(probe, tuple(values), index=label.index)
         else:

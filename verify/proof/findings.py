@@ -6,6 +6,7 @@ from enum import Enum
 
 from maskc.compiler.ir.source import Location
 from maskc.compiler.ir.types import Claim
+from maskc.verify.leaf import ProbeModel
 
 
 class Status(Enum):
@@ -118,3 +119,8 @@ class Proof:
 
 def claim_name(claim: Claim) -> str:
     return "probing secure" if claim is Claim.PROBING else claim.name.replace("_", "-")
+
+
+def security_claim(claim: Claim, order: int, probe: ProbeModel = ProbeModel.WORD) -> str:
+    model = ", one-bit probes" if probe is ProbeModel.BIT else ""
+    return f"{claim_name(claim)} at order {order}{model}"

@@ -5,38 +5,54 @@ from functools import partial
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
+from maskc.compiler.ir.abi import Access
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.source import Location
-from maskc.compiler.ir.types import Claim
+from maskc.compiler.ir.types import Claim, Kind
 from maskc.verify.composition import disclosure
 from maskc.verify.composition.checker import Checker, NotComposable
 from maskc.verify.composition.demand import Rejection
+from maskc.verify.leaf import ProbeModel
 from maskc.verify.proof.effort import citable
-from maskc.verify.proof.findings import Finding, Refresh, Reveal, Status, Topic
-from maskc.verify.proof.leaves import security_claim
+from maskc.verify.proof.findings import Finding, Refresh, Reveal, Status, Topic, security_claim
 
 _EXACT = "what it reveals does not depend on the shares"
 
 
 def composition(
-    checker: Checker, export: ir.Export, claim: Claim, order: int, hardened: bool
+    checker: Checker, export: ir.Export, claim: Claim, probe: ProbeModel
 ) -> Iterator[Finding]:
-    """For the export's claim, and for each claim that the spec makes for a function it calls."""
+    """For the export's claim, and for each claim that the spec makes for a function it calls.
+
+    `probe` is the model in which the export's leaves are proved.
+    """
+    order = checker.shares - 1
 
     def prove_export() -> None:
         checker.export(export, claim)
-        disclosure.require_fresh_operands(export.function, order + 1)
+        disclosure.require_fresh_operands(export.function, checker.shares)
 
-    text = security_claim(claim, order)
-    if joint := export.joint_inputs(claim):
-        text += f", with {' and '.join(joint)} as one sharing"
-    text += ", with transitions" if hardened else ""
-    text += ", given what it reveals" if reveals(export.function) else ""
+    conditions = _conditions(export, claim, checker.hardened)
+    text = ", ".join([security_claim(claim, order, probe), *conditions])
     yield _composed(checker, export.name, text, export.function, prove_export)
     for callee in walk.reachable([export.function])[:-1]:
         if callee.claim is not None and not callee.sharewise:
             text = security_claim(callee.claim, order)
             yield _composed(checker, callee.name, text, callee, partial(checker.stated, callee))
+
+
+def _conditions(export: ir.Export, claim: Claim, hardened: bool) -> Iterator[str]:
+    if joint := export.joint_inputs(claim):
+        yield f"with {' and '.join(joint)} as one sharing"
+    if hardened:
+        yield "with transitions"
+    if reveals(export.function):
+        yield "given what it reveals"
+    # An error zeroes the results, but hands an `inout` back as it is, perhaps with its old shares.
+    updated = (f for a in export.arguments if a.access is Access.INOUT for f in a.fields)
+    checks = (s for s in disclosure.statements(export.function) if isinstance(s, ir.Check))
+    if any(field.kind is not Kind.PUBLIC for field in updated) and any(checks):
+        yield "for calls that succeed"
 
 
 def _composed(
@@ -59,29 +75,49 @@ def _composed(
     return Finding(Topic.COMPOSITION, subject, claim, Status.CHECKED, basis, function.at, notes)
 
 
-def inexact_reveals(export: ir.Export, own_files: Container[str]) -> Iterator[Finding]:
+def inexact_reveals(
+    export: ir.Export, plain: ir.Export, own_files: Container[str]
+) -> Iterator[Finding]:
     """The calculus cannot say that these are harmless. A paper says so for its own scheme only,
     and not for a use of its gadget in one of the user's `own_files`."""
-    for source, reveal in disclosure.reveals_after(export.function, disclosure.is_inexact):
+    pairs = disclosure.reveals_after(export.function, disclosure.is_inexact)
+    borrowed = bool(pairs) and _borrows_a_step(plain.function, own_files)
+    for source, reveal in pairs:
         gadget = disclosure.gadget_of(source)
         assert gadget is not None
         name, origin = gadget
         claim = f"what it reveals after the inexact `{name}` is harmless"
         notes = ((source.at, f"the result of `{name}` depends on how its operand is shared"),)
         status, basis, hint = Status.CITED, origin.cites, ""
-        if not citable(origin) or source.at.path in own_files or reveal.at.path in own_files:
+        own = borrowed or source.at.path in own_files or reveal.at.path in own_files
+        if own or not citable(origin):
             status, basis = Status.UNPROVEN, "the revealed value depends on the shares"
             hint = "state what the gadget `computes`, or keep its result secret"
         yield Finding(Topic.DISCLOSURE, export.name, claim, status, basis, reveal.at, notes, hint)
 
 
+def _borrows_a_step(root: ir.Function, own_files: Container[str]) -> bool:
+    """Whether the user's code calls into the middle of a shipped scheme. A paper argues about a
+    secret that its scheme has just drawn, not about one that a caller may pass again and again."""
+    for s in disclosure.statements(root):
+        if (
+            isinstance(s, ir.Call)
+            and s.at.path in own_files
+            and s.function.at.path not in own_files
+        ):
+            inside = list(disclosure.statements(s.function))
+            if any(map(disclosure.is_inexact, inside)) and not any(map(_is(Op.RANDOM), inside)):
+                return True
+    return False
+
+
+def _is(op: Op) -> Callable[[ir.Statement], bool]:
+    return lambda s: isinstance(s, ir.Compute) and s.op is op
+
+
 def revealed_shares(plain: ir.Export) -> Iterator[Finding]:
     """On plain IR, where a `share` is still the author's and not part of a conversion."""
-
-    def takes_a_share(s: ir.Statement) -> bool:
-        return isinstance(s, ir.Compute) and s.op is Op.SHARE
-
-    for source, reveal in disclosure.reveals_after(plain.function, takes_a_share):
+    for source, reveal in disclosure.reveals_after(plain.function, _is(Op.SHARE)):
         yield Finding(
             Topic.DISCLOSURE,
             plain.name,

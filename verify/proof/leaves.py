@@ -11,7 +11,7 @@ from maskc.compiler.ir.types import Claim, Kind, Word
 from maskc.verify.executor import Executor
 from maskc.verify.leaf import Outcome, ProbeModel, Verdict, check
 from maskc.verify.proof.effort import Effort, citable, expired
-from maskc.verify.proof.findings import Finding, Status, Topic, claim_name
+from maskc.verify.proof.findings import Finding, Status, Topic, security_claim
 
 
 @dataclass(frozen=True, slots=True)
@@ -143,11 +143,6 @@ def _finding(leaf: Leaf, answer: _Answer) -> Finding:
     if open_question and covered and citable(gadget.origin) and not answer.timed_out:
         return Finding(Topic.LEAF, subject, claim, Status.CITED, gadget.origin.cites, gadget.at)
     return leaf_finding(subject, claim, verdict, gadget.at, answer.grouped)
-
-
-def security_claim(claim: Claim, order: int, probe: ProbeModel = ProbeModel.WORD) -> str:
-    model = ", one-bit probes" if probe is ProbeModel.BIT else ""
-    return f"{claim_name(claim)} at order {order}{model}"
 
 
 def leaf_finding(

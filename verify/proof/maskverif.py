@@ -16,8 +16,8 @@ from maskc.verify.maskverif.opaque import check_opaque
 from maskc.verify.maskverif.peer import Peer
 from maskc.verify.maskverif.reader import Command, File
 from maskc.verify.proof.effort import Effort
-from maskc.verify.proof.findings import Finding, Status, Topic
-from maskc.verify.proof.leaves import Leaf, instance_name, leaf_finding, security_claim
+from maskc.verify.proof.findings import Finding, Status, Topic, security_claim
+from maskc.verify.proof.leaves import Leaf, instance_name, leaf_finding
 
 
 @dataclass(frozen=True)
@@ -74,6 +74,8 @@ def second_opinion(peer: Peer, leaf: Leaf) -> list[Finding]:
 def _task(file: File, command: Command, order: int | None) -> _Task:
     inlined = inline(file, command.procedure, command.transitions)
     circuit, name = inlined.circuit, command.procedure.name
+    if order == 0:
+        raise InputError("order 0 claims nothing", hint="give --order 1 or more")
     order = order or command.order or circuit.shares - 1
     if not 0 < order < circuit.shares:
         message = (

@@ -1,7 +1,8 @@
 """The proof of a gadget graph: composition, and the obligations of every gadget in it."""
 
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
@@ -27,7 +28,6 @@ class Prover:
     """To prove instead of what each export, and each gadget that is asked for by name, states."""
     probe: ProbeModel = ProbeModel.WORD
     """For a leaf on its own. Composition is always proved for whole words, which is stronger."""
-
     peer: Callable[[Leaf], Sequence[Finding]] | None = None
     """A second opinion on each leaf."""
 
@@ -47,33 +47,26 @@ class Prover:
             return Proof((), ())
         used = {export: list(dict.fromkeys(self._leaves(export))) for export in program.exports}
         named = [self._alone(gadget) for gadget in gadgets]
-        about = self._obligations([*named, *(leaf for each in used.values() for leaf in each)])
-        sharewise = {
-            function: sharewise_function(function, program.shares, self.effort)
-            for function in walk.functions(program)
-            if function.sharewise and function.origin
-        }
+        about_leaf = self._leaf_findings([*named, *chain.from_iterable(used.values())])
+        about_sharewise = self._sharewise_findings(program, plain)
         checker = Checker(program.shares, self.options.hardened)
         exports = []
         for (export, leaves), unmasked in zip(used.items(), plain.exports, strict=True):
-            claim = self.claim or export.claim
-            findings = (
-                *graph.composition(checker, export, claim, program.order, self.options.hardened),
-                *graph.inexact_reveals(export, own_files),
-                *graph.revealed_shares(unmasked),
-                *(finding for leaf in leaves for finding in about[leaf]),
-                *(
-                    f
-                    for callee in walk.reachable([export.function])
-                    for f in sharewise.get(callee, ())
-                ),
+            claim, function = self.claim or export.claim, export.function
+            probe = self.probe if self._lone_leaf(export) else ProbeModel.WORD
+            findings = _each_once(
+                graph.composition(checker, export, claim, probe),
+                graph.inexact_reveals(export, unmasked, own_files),
+                graph.revealed_shares(unmasked),
+                *(about_leaf[leaf] for leaf in leaves),
+                *(about_sharewise.get(callee.origin, ()) for callee in walk.reachable([function])),
             )
-            reveals, refreshes = graph.reveals(export.function), graph.refreshes(export.function)
-            unique = tuple(dict.fromkeys(findings))
-            exports.append(ExportProof(export.name, claim, unique, reveals, refreshes))
-        everything = [finding for export in exports for finding in export.findings]
-        everything += [finding for leaf in named for finding in about[leaf]]
-        return Proof(tuple(exports), tuple(dict.fromkeys(everything)))
+            reveals, refreshes = graph.reveals(function), graph.refreshes(function)
+            exports.append(ExportProof(export.name, claim, findings, reveals, refreshes))
+        everything = _each_once(
+            *(export.findings for export in exports), *(about_leaf[leaf] for leaf in named)
+        )
+        return Proof(tuple(exports), everything)
 
     @property
     def _wants_groups(self) -> bool:
@@ -83,9 +76,12 @@ class Prover:
         groups = self._wants_groups and self.probe is ProbeModel.WORD
         return Leaf(gadget, self.options.shares, self.claim or gadget.claim, self.probe, groups)
 
+    def _lone_leaf(self, export: ir.Export) -> ir.Apply | None:
+        claim = self.claim or export.claim
+        return lone_leaf(export, claim, self.options.shares, self.options.hardened)
+
     def _leaves(self, export: ir.Export) -> Iterator[Leaf]:
-        probing = (self.claim or export.claim) is Claim.PROBING and not self.options.hardened
-        if probing and (only := lone_leaf(export, self.options.shares)):
+        if only := self._lone_leaf(export):
             yield Leaf(only.gadget, self.options.shares, Claim.PROBING, self.probe)
             return
         for s in disclosure.statements(export.function):
@@ -94,10 +90,25 @@ class Prover:
                 if shares:
                     yield Leaf(s.gadget, shares, s.gadget.claim, groups=self._wants_groups)
 
-    def _obligations(self, leaves: Sequence[Leaf]) -> dict[Leaf, list[Finding]]:
+    def _leaf_findings(self, leaves: Sequence[Leaf]) -> dict[Leaf, list[Finding]]:
         about = {}
         for leaf, secure in prove_leaves(leaves, self.effort, self.executor).items():
             about[leaf] = [secure, *leaf_function(leaf.gadget, leaf.shares, self.effort)]
             if self.peer:
                 about[leaf] += self.peer(leaf)
         return about
+
+    def _sharewise_findings(
+        self, program: ir.Program, plain: ir.Program
+    ) -> dict[ir.Origin | None, list[Finding]]:
+        """On the text that the author wrote: the passes fit a copy to the arguments it is given."""
+        written = {f.origin: f for f in walk.functions(plain) if f.sharewise}
+        return {
+            f.origin: sharewise_function(written.get(f.origin, f), program.shares, self.effort)
+            for f in walk.functions(program)
+            if f.sharewise and f.origin
+        }
+
+
+def _each_once(*groups: Iterable[Finding]) -> tuple[Finding, ...]:
+    return tuple(dict.fromkeys(chain.from_iterable(groups)))

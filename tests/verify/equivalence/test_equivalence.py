@@ -78,6 +78,9 @@ def sharewise(body, computes, type="u32"):
 
 ONE_SHARE = """gadget g(x: secret u32) -> public u32 is ni computes x { return x[0]; }
 export fn f(x: secret u32) -> public u32 { return g(x); }"""
+SCALED = """gadget g(x: secret arith u32, k: public u32) -> secret arith u32
+    is sharewise computes x * k { return x * FACTOR; }
+export fn f(x: secret arith u32) -> secret arith u32 { return g(x, 3); }"""
 ARRAY = "var y = x; for i in 0..100 { y[i] = CHANGE; } return y;"
 
 
@@ -90,6 +93,8 @@ ARRAY = "var y = x; for i in 0..100 { y[i] = CHANGE; } return y;"
         (leaf("return [x[0] << 1, x[1] << 1];", "x + x"), Status.CHECKED, "z3, at the real width"),
         (leaf("return [x[0] ^ (x[0] == 0xC0FFEE) as u32, x[1]];"), Status.REFUTED, "x0 = 0xc0ffee"),
         (sharewise("return x + x + x;", "3 * x"), Status.CHECKED, "equal polynomials"),
+        (SCALED.replace("FACTOR", "k"), Status.CHECKED, "equal polynomials"),
+        (SCALED.replace("FACTOR", "3"), Status.REFUTED, "k = "),
         (sharewise("return x + 1;", "x + 1"), Status.REFUTED, "not"),
         (sharewise("return x >> 1;", "x >> 1"), Status.REFUTED, "not"),
         (

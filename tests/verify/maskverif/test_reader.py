@@ -118,8 +118,9 @@ def test_calls_are_inlined_with_fresh_randoms(verdicts, tmp_path, operand, expec
 def test_property_and_order_flags(tmp_path):
     file = save(tmp_path / "g.mv", proc("x := a[0] + a[1]; z := a;", "", 3))
     assert "give --property" in maskc("verify", file).err
-    flags = [["--order", "1"], [], ["--order", "3"]]
-    assert [maskc("verify", file, "--property", "probing", *f).status for f in flags] == [0, 1, 2]
+    flags = [["--order", "1"], [], ["--order", "3"], ["--order", "0"]]
+    statuses = [maskc("verify", file, "--property", "probing", *f).status for f in flags]
+    assert statuses == [0, 1, 2, 2]
 
 
 def test_glitches_are_named_plainly(tmp_path):

@@ -9,6 +9,7 @@ from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import Word
 from maskc.verify.composition.checker import Checker
 from maskc.verify.composition.demand import Rejection
+from maskc.verify.leaf import ProbeModel
 from maskc.verify.proof import effort, leaves
 from maskc.verify.proof.findings import Status, Topic
 from maskc.verify.proof.prover import Prover
@@ -101,7 +102,8 @@ def test_compile_checks_the_library_up_to_four_shares(module, order):
 def test_groups_are_used_only_if_proved(build):
     grouped = SOUND_GADGET.replace("z[i] ^= r;", "at i { z[i] ^= r; }")
     careless = SOUND_GADGET.replace("z[i] ^= r;", "at j { z[i] ^= r; }")
-    for text, expected in ((grouped, True), (careless, False)):
+    on_no_share = SOUND_GADGET.replace("z[i] ^= r;", "at i - 1 { z[i] ^= r; }")
+    for text, expected in ((grouped, True), (careless, False), (on_no_share, True)):
         built = build(text, **HARDENED)
         (gadget,) = built.spec.checks
         assert Prover(built.options).grouped(gadget, 2) == expected
@@ -143,3 +145,46 @@ def test_revealing_a_function_of_the_shares_is_unproven(build, body, expected):
     ).proof
     assert proof.status is expected
     assert all(finding.topic is Topic.DISCLOSURE for finding in proof.failures)
+
+
+@pytest.mark.parametrize(
+    ("call", "expected"),
+    [("sign(key, key.vk)[0]", Status.CITED), ("commit(key, key.s)[0][0] as u8", Status.UNPROVEN)],
+)
+def test_a_citation_covers_a_schemes_operations_and_not_their_steps(build, call, expected):
+    built = build(f"""use raccoon.raccoon;
+    export fn f(key: inout raccoon.Key) -> public u8 is ni {{ return raccoon.{call}; }}""")
+    assert {f.status for f in built.proof.findings if f.topic is Topic.DISCLOSURE} == {expected}
+
+
+MASKED_BY_ITS_OPERAND = """
+gadget g(a: secret u8, b: secret u8) -> secret u8 is probing computes a {
+    return [(a[0] ^ b[1]) ^ a[1], b[1]];
+}
+export fn f(x: secret u8, y: LABEL u8) -> secret u8 is ni { return g(x, y); }
+"""
+
+
+@pytest.mark.parametrize(
+    ("label", "expected"), [("secret", Status.CHECKED), ("public", Status.UNPROVEN)]
+)
+def test_a_probing_leaf_needs_a_uniform_sharing_on_each_port(build, label, expected):
+    built = build(MASKED_BY_ITS_OPERAND.replace("LABEL", label))
+    assert built.prove(Prover(built.options, claim=api.Claim.PROBING)).status is expected
+
+
+def test_an_export_that_rests_on_one_bit_probes_says_so(build):
+    built = build(MASKED_BY_ITS_OPERAND.replace("LABEL", "secret") + PRODUCT)
+    proof = built.prove(Prover(built.options, claim=api.Claim.PROBING, probe=ProbeModel.BIT))
+    assert [export.findings[0].claim for export in proof.exports] == [
+        "probing secure at order 1, one-bit probes",
+        "probing secure at order 1",
+    ]
+
+
+@pytest.mark.parametrize(("check", "qualified"), [("", False), ("if p == 0 { fail; }", True)])
+def test_a_claim_says_that_a_failure_may_leave_a_key_unrefreshed(build, check, qualified):
+    spec = f"""export fn f(key: inout secret u8, p: public u8) -> secret u8 {{
+        let y = key + 1; {check} return y;
+    }}"""
+    assert build(spec).proof.findings[0].claim.endswith("for calls that succeed") == qualified

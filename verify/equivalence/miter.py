@@ -11,10 +11,20 @@ from maskc.compiler.ir.types import Kind
 
 @dataclass(frozen=True)
 class Miter:
-    variables: tuple[ir.Value, ...]
-    """Input shares, public inputs and randoms."""
-    body: tuple[ir.Compute, ...]
+    circuit: Circuit
+    """On the gadget's inputs, and with no outputs."""
     pairs: tuple[tuple[ir.Value, ir.Value], ...]
+
+    @property
+    def variables(self) -> list[ir.Value]:
+        """Input shares, public inputs and randoms."""
+        inputs = (value for sharing in self.circuit.inputs for value in sharing.values)
+        return [*inputs, *(s.result for s in self.circuit.body if s.op is Op.RANDOM)]
+
+    @property
+    def steps(self) -> list[ir.Compute]:
+        """What is computed from the variables."""
+        return [s for s in self.circuit.body if s.op is not Op.RANDOM]
 
 
 def joiner(kind: Kind) -> Op:
@@ -22,7 +32,6 @@ def joiner(kind: Kind) -> Op:
 
 
 def miter(gadget: Circuit, plain: Circuit) -> Miter:
-    variables = [value for sharing in gadget.inputs for value in sharing.values]
     body = list(gadget.body)
 
     def recombined(sharing: Sharing) -> ir.Value:
@@ -45,5 +54,4 @@ def miter(gadget: Circuit, plain: Circuit) -> Miter:
     body += [replace(s, args=renamed(s.args)) for s in plain.body]
     expected = renamed([sharing.values[0] for sharing in plain.outputs])
     pairs = tuple(zip(map(recombined, gadget.outputs), expected, strict=True))
-    variables += [s.result for s in body if s.op is Op.RANDOM]
-    return Miter(tuple(variables), tuple(s for s in body if s.op is not Op.RANDOM), pairs)
+    return Miter(replace(gadget, outputs=(), body=tuple(body)), pairs)

@@ -58,7 +58,7 @@ class _Rings:
         def form(value: ir.Value) -> _Form:
             return value.bits if isinstance(value, ir.Const) else forms[value]
 
-        for s in miter.body:
+        for s in miter.steps:
             forms[s.result] = self._apply(s, [form(arg) for arg in s.args])
         return all(form(a) == form(b) for a, b in miter.pairs)
 

@@ -47,7 +47,7 @@ def counterexample(miter: Miter, resources: int) -> dict[ir.Value, int] | None:
             return z3.BitVecVal(value.bits, value.type.width, context)
         return terms[value]
 
-    for s in miter.body:
+    for s in miter.steps:
         terms[s.result] = meaning(s, [term(arg) for arg in s.args])
     solver.add(z3.Or([term(a) != term(b) for a, b in miter.pairs], context))
     answer = solver.check()

@@ -44,6 +44,10 @@ class AffineBits:
             needs |= self._bias_support(form)
         return goal(needs)
 
+    def is_zero(self, row: Term) -> bool:
+        """Whether `row` is shown to be zero for all values of its variables."""
+        return not self._form(row)
+
     def _bias_support(self, form: Form) -> int:
         diagrams = self._diagrams
         fixed = TRUE

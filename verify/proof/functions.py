@@ -3,12 +3,13 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.circuit import Circuit, trace
 from maskc.compiler.ir.source import Location
 from maskc.compiler.ir.types import Kind
-from maskc.verify.equivalence import polynomials
+from maskc.verify.equivalence import polynomials, symbolic
 from maskc.verify.equivalence.miter import Miter, miter
 from maskc.verify.equivalence.trials import Mismatch, run_trials
 from maskc.verify.leaf.narrow import narrowed
@@ -22,6 +23,7 @@ MAX_PROVED_ELEMENTS = 64
 """A share-wise gadget on more scalars than this is only tested."""
 MAX_SOLVED_SHARES = 2
 """Beyond this, a shipped gadget is not worth z3's time."""
+MAX_SYMBOLIC_STEPS = 2_000_000
 REDUCED_WIDTH = 3
 _TESTED_SHARES = 1024
 """The trials of one obligation process about this many shares of scalars."""
@@ -49,6 +51,12 @@ def sharewise_function(function: ir.Function, shares: int, effort: Effort) -> li
     return obligation.decide(function, [param.kind for param in params], elements, circuit)
 
 
+class _Attempt(NamedTuple):
+    proved: bool
+    shown: str
+    """How it is proved; or else what to add to the count of trials."""
+
+
 @dataclass(frozen=True)
 class _Obligation:
     subject: str
@@ -66,43 +74,55 @@ class _Obligation:
         count = max(2, min(MAX_TRIALS, _TESTED_SHARES // (size * self.shares)))
         try:
             trials = run_trials(body, plain, kinds, self.shares, count)
-            proved, shown = False, ""
-            with suppress(NotStraight):
-                proved, shown = self._prove(circuit(), straighten(plain, plain.params, 1))
-            if proved:
-                status, basis = Status.CHECKED, shown
-            elif trials:
-                status, basis = Status.TESTED, f"{trials} seeded trials{shown}"
-            else:
-                status, basis = Status.UNPROVEN, "its plain function failed in every trial"
+            status, basis = self._judged(trials, self._attempt(circuit, plain))
         except Mismatch as mismatch:
             status, basis = Status.REFUTED, str(mismatch)
         claim = f"computes its plain function on {self.shares} share{'s' * (self.shares > 1)}"
         hint = "" if status.passes else "correct the gadget, or what it `computes`"
         return [Finding(Topic.FUNCTION, self.subject, claim, status, basis, self.at, (), hint)]
 
-    def _prove(self, gadget: Circuit, plain: Circuit) -> tuple[bool, str]:
-        """Whether it is proved, and how; or else what was shown besides the trials."""
+    @staticmethod
+    def _judged(trials: int, attempt: _Attempt) -> tuple[Status, str]:
+        if attempt.proved:
+            return Status.CHECKED, attempt.shown
+        if not trials:
+            return Status.UNPROVEN, "its plain function failed in every trial"
+        return Status.TESTED, f"{trials} seeded trials{attempt.shown}"
+
+    def _attempt(self, circuit: Callable[[], Circuit], function: ir.Function) -> _Attempt:
+        """The cheapest method first."""
+        try:
+            gadget, plain = circuit(), straighten(function, function.params, 1)
+        except NotStraight:
+            return _Attempt(False, "")
         joined, budget = miter(gadget, plain), self.effort.equivalence_budget(self.origin)
         if polynomials.proves(joined, budget):
-            return True, "equal polynomials"
+            return _Attempt(True, "equal polynomials")
+        steps = min(self.effort.budget(self.origin, self.shares), MAX_SYMBOLIC_STEPS)
+        if symbolic.proves_on_words(joined, steps):
+            return _Attempt(True, "equal terms after rewriting")
+        if symbolic.proves_on_bits(joined, steps):
+            return _Attempt(True, "equal decision diagrams for each bit")
         if self.origin.shipped and self.shares > MAX_SOLVED_SHARES:
-            return False, ""
-        from maskc.verify.equivalence import solver  # z3 is slow to load, and seldom needed.
+            return _Attempt(False, "")
+        return _solved(gadget, plain, budget)
 
-        with suppress(solver.Undecided):
-            if (values := solver.counterexample(joined, budget)) is None:
-                return True, "z3, at the real width"
-            raise Mismatch(f"z3 found another result for {_assignment(joined, values)}")
-        # Narrowing changes constants too, so a difference there shows nothing.
-        small = miter(narrowed(gadget, REDUCED_WIDTH), narrowed(plain, REDUCED_WIDTH))
-        with suppress(solver.Undecided):
-            if solver.counterexample(small, budget) is None:
-                return (
-                    False,
-                    f", and z3 at the reduced width {REDUCED_WIDTH}; not at the real width",
-                )
-        return False, "; z3 could not decide"
+
+def _solved(gadget: Circuit, plain: Circuit, budget: int) -> _Attempt:
+    from maskc.verify.equivalence import solver  # z3 is slow to load, and seldom needed.
+
+    joined = miter(gadget, plain)
+    with suppress(solver.Undecided):
+        if (values := solver.counterexample(joined, budget)) is None:
+            return _Attempt(True, "z3, at the real width")
+        raise Mismatch(f"z3 found another result for {_assignment(joined, values)}")
+    # Narrowing changes constants too, so a difference there shows nothing.
+    small = miter(narrowed(gadget, REDUCED_WIDTH), narrowed(plain, REDUCED_WIDTH))
+    with suppress(solver.Undecided):
+        if solver.counterexample(small, budget) is None:
+            shown = f", and z3 at the reduced width {REDUCED_WIDTH}; not at the real width"
+            return _Attempt(False, shown)
+    return _Attempt(False, "; z3 could not decide")
 
 
 def _assignment(joined: Miter, values: dict[ir.Value, int]) -> str:

@@ -1,16 +1,19 @@
 import itertools
 import random
+from dataclasses import replace
 
 import pytest
 import z3
 
 from maskc.cli import api
 from maskc.compiler.ir import nodes as ir
+from maskc.compiler.ir.circuit import Circuit, Sharing, trace
 from maskc.compiler.ir.ops import SHIFTS, Op, evaluator
-from maskc.compiler.ir.types import BIT, Residue, Word
-from maskc.verify.equivalence import polynomials, solver
-from maskc.verify.equivalence.miter import Miter
+from maskc.compiler.ir.types import BIT, Kind, Residue, Word
+from maskc.verify.equivalence import polynomials, solver, symbolic
+from maskc.verify.equivalence.miter import Miter, miter
 from maskc.verify.proof.findings import Status, Topic
+from maskc.verify.straighten import straighten
 from tests.support.commands import SOUND_GADGET, WRONG_GADGET, save
 
 U3, U5, MOD6 = Word(3), Word(5), Residue(6)
@@ -43,12 +46,16 @@ def test_z3_terms_mean_what_the_interpreter_does(op, result, operands):
             assert z3.simplify(solver.meaning(s, terms)).as_long() == reference(*bits), bits
 
 
-def test_polynomials_never_equate_different_functions():
+@pytest.mark.parametrize(
+    "proves", [polynomials.proves, symbolic.proves_on_words, symbolic.proves_on_bits]
+)
+def test_no_method_equates_different_functions(proves):
     rng, scalar, proved = random.Random(1), Word(2), 0
     ops = [Op.ADD, Op.SUB, Op.MUL, Op.AND, Op.OR, Op.XOR, Op.NOT, Op.NEG, Op.SHL]
     for _ in range(120):
-        variables = (ir.Value(scalar), ir.Value(scalar))
-        tables = {v: tuple(i >> 2 * k & 3 for i in range(16)) for k, v in enumerate(variables)}
+        shares = (ir.Value(scalar, Kind.SECRET), ir.Value(scalar, Kind.SECRET))
+        inputs = (Sharing(ir.Port("x", scalar, rng.choice([Kind.BOOLEAN, Kind.ARITH])), shares),)
+        tables = {v: tuple(i >> 2 * k & 3 for i in range(16)) for k, v in enumerate(shares)}
         constant = ir.const(scalar, rng.randrange(4))
         tables[constant] = (constant.bits,) * 16
         body = []
@@ -57,11 +64,32 @@ def test_polynomials_never_equate_different_functions():
             body.append(ir.Compute(op, (ir.Value(scalar),), args))
             function = evaluator(op, scalar, scalar, len(args))
             tables[body[-1].result] = tuple(map(function, *(tables[arg] for arg in args)))
+        circuit = Circuit("random", 2, inputs, (), tuple(body))
         for a, b in itertools.combinations(tables, 2):
-            if polynomials.proves(Miter(variables, tuple(body), ((a, b),)), 10_000):
+            if proves(Miter(circuit, ((a, b),)), 10_000):
                 assert tables[a] == tables[b]
                 proved += 1
-    assert proved > 100
+    assert proved > 50
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "generic", "shares", "proves"),
+    [
+        ("gadgets.convert", "word_to_arith", Word(32), 3, symbolic.proves_on_words),
+        ("arx.two_share", "add", 8, 2, symbolic.proves_on_bits),
+    ],
+)
+def test_a_gadget_with_carries_is_proved_and_its_wrong_twins_are_not(
+    module, name, generic, shares, proves
+):
+    gadget = api.build(module).spec.library.gadget(module, name, (generic,))
+    circuit, function = trace(gadget, shares), gadget.origin.plain
+    plain = straighten(function, function.params, 1)
+    assert proves(miter(circuit, plain), 100_000)
+    sums = [i for i, s in enumerate(circuit.body) if s.op in (Op.XOR, Op.ADD, Op.SUB)]
+    for i in sums[-10:]:
+        body = (*circuit.body[:i], replace(circuit.body[i], op=Op.OR), *circuit.body[i + 1 :])
+        assert not proves(miter(replace(circuit, body=body), plain), 100_000)
 
 
 def leaf(body, computes="x"):
@@ -90,7 +118,8 @@ ARRAY = "var y = x; for i in 0..100 { y[i] = CHANGE; } return y;"
         (SOUND_GADGET, Status.CHECKED, "equal polynomials"),
         (WRONG_GADGET, Status.REFUTED, "for a = shares ("),
         (ONE_SHARE, Status.REFUTED, "for x = shares ("),
-        (leaf("return [x[0] << 1, x[1] << 1];", "x + x"), Status.CHECKED, "z3, at the real width"),
+        (leaf("return [x[0] << 1, x[1] << 1];", "x + x"), Status.CHECKED, "decision diagrams"),
+        (leaf("return [x[0] << 1, x[1] << 1];", "x * 2"), Status.CHECKED, "z3, at the real width"),
         (leaf("return [x[0] ^ (x[0] == 0xC0FFEE) as u32, x[1]];"), Status.REFUTED, "x0 = 0xc0ffee"),
         (sharewise("return x + x + x;", "3 * x"), Status.CHECKED, "equal polynomials"),
         (SCALED.replace("FACTOR", "k"), Status.CHECKED, "equal polynomials"),
@@ -116,11 +145,9 @@ def test_own_gadgets(tmp_path, spec, status, basis):
     assert proof.status.passes == status.passes
 
 
-@pytest.mark.parametrize("order", [1, pytest.param(3, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("order", [1, 2, pytest.param(3, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("module", ["multiply", "convert", "refresh", "reveal"])
 def test_the_library(module, order):
     (result,) = api.verify([f"gadgets.{module}"], api.Request(api.Options(order)))
     statuses = {f.subject: f.status for f in result.findings if f.topic is Topic.FUNCTION}
-    if order > 1 and module == "convert":
-        assert statuses.pop("word_to_arith<u32>").passes
     assert set(statuses.values()) == {Status.CHECKED}

@@ -8,7 +8,10 @@ from tempfile import TemporaryDirectory
 from maskc.compiler.ir.source import InputError
 
 
-def replace(folder: Path, files: Mapping[str, str], obsolete: Iterable[str] = ()) -> None:
+Contents = Mapping[str, str | bytes]
+
+
+def replace(folder: Path, files: Contents, obsolete: Iterable[str] = ()) -> None:
     """Writes `files` and removes `obsolete`. After any failure, Ctrl-C too, nothing has changed."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -20,20 +23,24 @@ def replace(folder: Path, files: Mapping[str, str], obsolete: Iterable[str] = ()
         ) from error
 
 
-def write(path: Path, text: str) -> None:
+def write(path: Path, content: str | bytes) -> None:
     if path.exists() and not path.is_file():  # Such as /dev/stdout, which no rename can replace.
-        path.write_text(text, "utf-8")
+        path.write_bytes(_encoded(content))
     else:
-        replace(path.resolve().parent, {path.resolve().name: text})
+        replace(path.resolve().parent, {path.resolve().name: content})
 
 
-def _replace(folder: Path, scratch: Path, files: Mapping[str, str], names: list[str]) -> None:
+def _encoded(content: str | bytes) -> bytes:
+    return content.encode("utf-8", "backslashreplace") if isinstance(content, str) else content
+
+
+def _replace(folder: Path, scratch: Path, files: Contents, names: list[str]) -> None:
     new, old = scratch / "new", scratch / "old"
     new.mkdir()
     old.mkdir()
     for name in names:
         if name in files:
-            (new / name).write_text(files[name], "utf-8", "backslashreplace", newline="\n")
+            (new / name).write_bytes(_encoded(files[name]))
         if (folder / name).exists():
             shutil.copy2(folder / name, old / name)
     touched = []

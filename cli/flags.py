@@ -64,8 +64,7 @@ def add_options(
 def options(args: argparse.Namespace) -> Options:
     """A target that is not a backend's, such as `plain`, gives the options of `c`."""
     target = Target.M4 if args.target == Target.M4.value else Target.C
-    default = Leakage.TRANSITION if target is Target.M4 else Leakage.VALUE
-    leakage = Leakage(args.leakage) if args.leakage else default
+    leakage = Leakage(args.leakage) if args.leakage else Options(target=target).leakage
     return Options(
         order=args.order,
         target=target,

@@ -67,6 +67,10 @@ class _File:
     named: bool
     """Not merely found in a folder, and so never skipped."""
 
+    @property
+    def is_maskverif(self) -> bool:
+        return self.path.lower().endswith(_MV)
+
 
 def verify(
     paths: Iterable[str | PathLike[str]],
@@ -90,7 +94,7 @@ def _files(path: str) -> list[_File]:
     inside = sorted(
         str(file)
         for file in Path(path).rglob("*")
-        if file.suffix in (SUFFIX, _MV)
+        if file.suffix.lower() in (SUFFIX, _MV)
         and file.is_file()
         and not any(part.startswith(".") for part in file.relative_to(path).parts)
     )
@@ -103,7 +107,7 @@ def _verify(request: Request, executor: Executor, file: _File) -> Verification:
     try:
         if not file.named and (marked := _DECLARED_UNPROVEN.search(source_text(file.path))):
             return Verification(file.path, skipped=f"it says that it is unproven: {marked[1]}")
-        read = _maskverif if file.path.endswith(_MV) else _spec
+        read = _maskverif if file.is_maskverif else _spec
         findings = read(file.path, request, executor)
     except InputError as error:
         if error.message.startswith("assertion failed") and not file.named:
@@ -111,7 +115,7 @@ def _verify(request: Request, executor: Executor, file: _File) -> Verification:
         return Verification(file.path, error=error)
     if findings:
         return Verification(file.path, findings)
-    lack, hint = _NOTHING[file.path.endswith(_MV)]
+    lack, hint = _NOTHING[file.is_maskverif]
     if file.named:
         return Verification(file.path, error=InputError(f"{file.path} {lack}", hint=hint))
     return Verification(file.path, skipped=f"it {lack}")

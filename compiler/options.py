@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
+from typing import cast
 
 MAX_ORDER = 31
 MAX_UNROLLED_SHARES = 4
@@ -33,16 +34,25 @@ class Leakage(Enum):
     LATCH = "latch"
 
 
+_OF_TARGET = cast(Leakage, None)
+
+
 @dataclass(frozen=True)
 class Options:
     order: int = 1
     target: Target = Target.C
     strategy: Strategy = Strategy.AUTO
-    leakage: Leakage = Leakage.VALUE
+    leakage: Leakage = _OF_TARGET
+    """Unless given, the target's own: TRANSITION for M4, and VALUE for C."""
     prefix: str | None = None
     defines: dict[str, str] = field(default_factory=dict)
     include: tuple[Path, ...] = ()
     bitslice: bool = True
+
+    def __post_init__(self) -> None:
+        if self.leakage is _OF_TARGET:
+            leakage = Leakage.TRANSITION if self.target is Target.M4 else Leakage.VALUE
+            object.__setattr__(self, "leakage", leakage)
 
     @property
     def shares(self) -> int:

@@ -1,4 +1,4 @@
-"""Test simulated Cortex-M4 traces for leakage: fixed against random secrets."""
+"""`maskc leak`: simulated Cortex-M4 traces of fixed secrets against random ones."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from maskc.cli import api, flags
+from maskc.cli import api, files, flags
 from maskc.cli.status import ExitStatus
 from maskc.compiler.ir.source import NOWHERE, InputError
 from maskc.compiler.ir.types import Status
@@ -77,9 +77,9 @@ def execute(args: argparse.Namespace) -> ExitStatus:
     if args.export:
         args.export.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=args.export) as scratch:
-            files = artifacts.TraceFiles(Path(scratch), plan.traces)
-            result = assess(subject, atlas, plan, executor, files.add)
-            for name in files.NAMES:
+            traces = artifacts.TraceFiles(Path(scratch), plan.traces)
+            result = assess(subject, atlas, plan, executor, traces.add)
+            for name in traces.NAMES:
                 Path(scratch, name).replace(args.export / name)
     else:
         result = assess(subject, atlas, plan, executor)
@@ -89,7 +89,7 @@ def execute(args: argparse.Namespace) -> ExitStatus:
     )
     print(title, *_report(result, None if args.all else _SHOWN), sep="\n")
     if args.plot:
-        args.plot.write_bytes(artifacts.plot(result, title, args.plot.suffix[1:].lower()))
+        files.write(args.plot, artifacts.plot(result, title, args.plot.suffix[1:].lower()))
     if result.leaky:
         return ExitStatus.FAILED
     return ExitStatus.UNDECIDED if result.status else ExitStatus.OK

@@ -5,7 +5,7 @@ import json
 import sys
 from pathlib import Path
 
-from maskc.cli import api, execution, flags, values
+from maskc.cli import api, execution, files, flags, values
 from maskc.cli.status import ExitStatus
 from maskc.compiler import frontend
 from maskc.compiler.ir.abi import Access, Argument
@@ -60,7 +60,7 @@ def execute(args: argparse.Namespace) -> ExitStatus:
         print(f"{where}error: {execution.failure(entry.name, outcome.status)}", file=sys.stderr)
         return ExitStatus.FAILED
     for argument, path in saves:
-        path.write_bytes(values.saved(argument, outcome))
+        files.write(path, values.saved(argument, outcome))
     if args.format == "json":
         print(json.dumps({argument.name: outcome[argument.name] for argument in outputs}))
     else:

@@ -157,3 +157,8 @@ def test_bad_input_and_bad_folders(tmp_path):
     )
     assert "exports nothing" in maskc("compile", "empty.mask", "--out", "out").err
     assert not (tmp_path / "out").exists()
+
+
+def test_the_api_hardens_assembly_by_default():
+    assert api.Options(target=api.Target.M4).leakage is api.Leakage.TRANSITION
+    assert api.Options().leakage is api.Leakage.VALUE

@@ -4,11 +4,14 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import contextmanager
 
 import pytest
 
+from maskc.cli import files
 from tests.support.commands import PRODUCT, maskc, save
 
+NOBODY = 65534
 KEYWORDS = """\
 struct class { double: secret u8, r1: public u8 }
 const lr: [u8; 5] = [1, 2, 3, 4, 5];
@@ -49,8 +52,19 @@ sys.exit(main(["compile", "p.mask", "--order", "2", "--out", "out"]))
     assert before == {file: file.read_bytes() for file in (tmp_path / "out").iterdir()}
 
 
-@pytest.mark.skipif(os.geteuid() == 0, reason="root may write anywhere")
-def test_a_folder_that_cannot_be_written(tmp_path):
+@contextmanager
+def without_root():
+    """Root may write anywhere."""
+    user = os.geteuid()
+    os.seteuid(user or NOBODY)
+    try:
+        yield
+    finally:
+        os.seteuid(user)
+
+
+def test_a_folder_that_cannot_be_written(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "replace", without_root()(files.replace))
     (out := tmp_path / "out").mkdir(mode=0o555)
     status, _, err = maskc("compile", save(tmp_path / "p.mask", PRODUCT), "--out", out)
     assert (status, "Permission denied" in err, list(out.iterdir())) == (2, True, [])

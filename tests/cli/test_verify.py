@@ -167,3 +167,10 @@ def test_firmware_must_hold_the_checked_code(tmp_path):
     assert (status, "checked  product: p.elf holds that code" in out) == (0, True)
     status, out, _ = maskc(*command, "--leakage", "value")
     assert (status, "rejected product: p.elf holds that code" in out) == (1, True)
+
+
+def test_a_maskverif_file_with_its_suffix_in_capitals(tmp_path):
+    text = maskc("export", "gadgets.refresh", "isw<u32>", "--format", "maskverif").out
+    save(tmp_path / "REFRESH.MV", text)
+    (result,) = api.verify([tmp_path])
+    assert [finding.status for finding in result.findings] == [api.Status.CHECKED]

@@ -31,7 +31,7 @@ class Executor:
 
     def map(
         self, function: Callable[[Task], Result], tasks: Sequence[Task], label: str = ""
-    ) -> Iterator[Result]:
+    ) -> Generator[Result, None, None]:
         """The results in the order of the tasks. Function, tasks and results must pickle."""
         with closing(self._results(function, tasks)) as results:
             yield from self._shown(results, len(tasks), label)

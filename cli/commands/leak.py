@@ -92,7 +92,7 @@ def execute(args: argparse.Namespace) -> ExitStatus:
         files.write(args.plot, artifacts.plot(result, title, args.plot.suffix[1:].lower()))
     if result.leaky:
         return ExitStatus.FAILED
-    return ExitStatus.UNDECIDED if result.status else ExitStatus.OK
+    return ExitStatus.UNDECIDED if result.status or result.premature else ExitStatus.OK
 
 
 def _check_plot(path: Path) -> None:
@@ -140,6 +140,8 @@ def _report(result: Assessment, shown: int | None) -> Iterator[str]:
             f"undecided: the call fails with status {Status(result.status).name} on these inputs, "
             "so the code after that point was not tested"
         )
+    elif result.premature:
+        yield "undecided: the part that ran uses no secret yet; raise --instructions"
     elif result.status is None:
         yield "no leak found in the part that ran; raise --instructions to test the rest"
     else:

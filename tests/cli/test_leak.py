@@ -41,6 +41,11 @@ def test_a_run_that_is_cut_short_says_so(spec):
     assert result.status == 0 and "in the part that ran" in result.out
 
 
+def test_a_run_that_ends_before_the_first_secret_is_undecided(spec):
+    result = maskc("leak", spec, "product", *QUICK, "--instructions", 3)
+    assert result.status == 3 and "uses no secret yet" in result.out
+
+
 def test_a_call_that_always_fails_is_undecided(tmp_path):
     text = "export fn f(x: secret u8, n: public u8) -> secret u8 { if n < 200 { fail; } return x; }"
     result = maskc("leak", save(tmp_path / "f.mask", text), "f", *QUICK)

@@ -1,7 +1,9 @@
 """A whole test: runs the batches, pools their statistics and names what leaks."""
 
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -71,6 +73,11 @@ class Assessment:
         return bool(self.leaks or self.divergence)
 
     @property
+    def premature(self) -> bool:
+        """The traces were cut short before they came to any share or random."""
+        return self.status is None and not self.scores.size
+
+    @property
     def peak(self) -> float:
         return float(max(abs(self.scores).max(initial=0), abs(self.pair_scores).max(initial=0)))
 
@@ -91,52 +98,52 @@ def assess(
     """`collect` sees each batch, with its number. The result does not depend on the executor."""
     count, size = batches(plan.traces)
     tasks = [Batch(subject, plan, number, size) for number in range(count)]
-    singles, pairs = statistics.Pool(), statistics.Pool()
-    outcomes = (executor or Executor()).map(run_batch, tasks, "traces")
-    first = last = next(outcomes)
-    if first.status and not plan.zero_public:
-        # Arbitrary public inputs were refused: an index out of range, or a malformed encoding.
-        del outcomes
-        return assess(subject, atlas, replace(plan, zero_public=True), executor, collect)
-    done = 0
-    while True:
-        singles.add(last.measurement.scores)
-        if last.measurement.paired == first.measurement.paired:
-            pairs.add(last.measurement.pair_scores)
-        collect(done, last.measurement)
-        done += 1
-        if last.divergence or done == count:
-            break
-        last = next(outcomes)
-    return _Verdict(subject, atlas, first).of(plan, done * size, last, singles.scores, pairs.scores)
+    with closing((executor or Executor()).map(run_batch, tasks, "traces")) as outcomes:
+        first = next(outcomes)
+        if not first.status or plan.zero_public:
+            evidence = _Evidence(subject, atlas, first)
+            for number, outcome in enumerate(chain([first], outcomes)):
+                evidence.add(outcome)
+                collect(number, outcome.measurement)
+                if outcome.divergence:
+                    break
+            return evidence.assessment(plan)
+    # Arbitrary public inputs were refused: an index out of range, or a malformed encoding.
+    return assess(subject, atlas, replace(plan, zero_public=True), executor, collect)
 
 
-class _Verdict:
+class _Evidence:
+    """The batches so far. The first one says what each sample is."""
+
     def __init__(self, subject: Subject, atlas: Atlas, first: Outcome) -> None:
         self._code = Memory({**subject.sections, **STUBS}.items())
         self._atlas = atlas
         self._sites, self._paired = first.measurement.sites, first.measurement.paired
+        self._singles, self._pairs = statistics.Pool(), statistics.Pool()
+        self._traces, self._last = 0, first
 
-    def of(
-        self, plan: Plan, traces: int, last: Outcome, scores: Scores, pairs: Scores
-    ) -> Assessment:
-        threshold = statistics.threshold(scores.size + pairs.size, traces)
-        leaks = list(self._single_leaks(scores, threshold)) or list(
-            self._pair_leaks(pairs, threshold)
-        )
-        parted = last.divergence and (self._spot(last.divergence[0]), last.divergence[1])
-        sites = self._sites[: scores.shape[1]]
+    def add(self, outcome: Outcome) -> None:
+        self._singles.add(outcome.measurement.scores)
+        if outcome.measurement.paired == self._paired:
+            self._pairs.add(outcome.measurement.pair_scores)
+        self._traces += len(outcome.measurement.classes)
+        self._last = outcome
+
+    def assessment(self, plan: Plan) -> Assessment:
+        scores, pairs, last = self._singles.scores, self._pairs.scores, self._last
+        threshold = statistics.threshold(scores.size + pairs.size, self._traces)
+        leaks = list(self._single_leaks(scores, threshold))
         return Assessment(
-            plan,
-            traces,
-            last.instructions,
-            last.status,
-            threshold,
-            sites,
-            scores,
-            pairs,
-            leaks,
-            parted,
+            plan=plan,
+            traces=self._traces,
+            instructions=last.instructions,
+            status=last.status,
+            threshold=threshold,
+            sites=self._sites[: scores.shape[1]],
+            scores=scores,
+            pair_scores=pairs,
+            leaks=leaks or list(self._pair_leaks(pairs, threshold)),
+            divergence=last.divergence and (self._spot(last.divergence[0]), last.divergence[1]),
         )
 
     def _single_leaks(self, scores: Scores, threshold: float) -> Iterator[Leak]:

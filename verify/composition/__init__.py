@@ -1,1 +1,8 @@
-"""Proves that a gadget graph has its claims, given the claims of its leaves."""
+"""Proves that a gadget graph has its claims, given the claims of its leaves.
+
+checker      the entry: exports, and the callees and loops in them
+form         that a function is a gadget graph at all
+nodes        each statement as a node with a row of the calculus
+calculus     the backward walk, whose demands are those of `demand`
+disclosure   which reveals depend on the shares
+"""

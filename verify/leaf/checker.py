@@ -5,7 +5,7 @@ from dataclasses import replace
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.circuit import Circuit
 from maskc.compiler.ir.types import Claim
-from maskc.verify.leaf.claims import Rules
+from maskc.verify.leaf.claims import Game
 from maskc.verify.leaf.encodings import CARRYING, Bits, Lanes, Words
 from maskc.verify.leaf.judge import Judge
 from maskc.verify.leaf.meter import Exhausted, Meter
@@ -102,7 +102,7 @@ class _Checker:
         return self._searched(model, self._claim, self._leakage, MAX_OPEN_SETS)
 
     def _searched(self, model: Model, claim: Claim, leakage: Leakage, patience: int) -> Verdict:
-        judge = Judge(model, Rules(model, claim, self._order))
+        judge = Judge(model, Game(model, claim, self._order))
         undecided = []
         for suspect in suspects(sites(model, claim, leakage), judge):
             outcome, needs = judge.decide(suspect)

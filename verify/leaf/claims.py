@@ -11,7 +11,7 @@ Allowance = Callable[[int], bool]
 """Whether the simulator may be given a set of variables. It may have any subset of such a set."""
 
 
-class Rules:
+class Game:
     def __init__(self, model: Model, claim: Claim, order: int) -> None:
         self.claim, self.order = claim, order
         self._model = model
@@ -61,12 +61,18 @@ class Rules:
             }
             for each in self._model.inputs
         ]
-        match self.claim:
-            case Claim.PROBING:
-                return all(len(needed) < self._model.circuit.shares for needed in indices)
-            case Claim.NI | Claim.SNI:
-                return all(len(needed) <= choices for needed in indices)
-            case Claim.PINI:
-                return len(set[int]().union(*indices)) <= choices
-            case Claim.MIMO_SNI:
-                return sum(map(len, indices)) <= choices
+        return affordable(self.claim, indices, choices, self._model.circuit.shares)
+
+
+def affordable(claim: Claim, needs: Sequence[set[int]], choices: int, shares: int) -> bool:
+    """`needs` has the share indices that a simulator needs of each input, beyond those that it is
+    granted. `choices` is the number of probes for which it may choose a share."""
+    match claim:
+        case Claim.PROBING:
+            return all(len(indices) < shares for indices in needs)
+        case Claim.NI | Claim.SNI:
+            return all(len(indices) <= choices for indices in needs)
+        case Claim.PINI:
+            return len(set[int]().union(*needs)) <= choices
+        case Claim.MIMO_SNI:
+            return sum(map(len, needs)) <= choices

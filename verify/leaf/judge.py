@@ -6,12 +6,12 @@ from itertools import islice, product
 
 from maskc.compiler.ir.types import Claim, Kind
 from maskc.verify.leaf.affine import AffineBits
-from maskc.verify.leaf.claims import Rules
+from maskc.verify.leaf.claims import Game
 from maskc.verify.leaf.encodings import Bits
 from maskc.verify.leaf.exact import Question, enumerated_needs
 from maskc.verify.leaf.identities import expanded
 from maskc.verify.leaf.model import Input, Model
-from maskc.verify.leaf.rules import Goal, Prover, distinct
+from maskc.verify.leaf.rules import Goal, Rules, distinct
 from maskc.verify.leaf.sampling import Sampler
 from maskc.verify.leaf.sites import Site
 from maskc.verify.leaf.terms import Rows, Term, age, members, variables_of
@@ -19,20 +19,20 @@ from maskc.verify.leaf.verdict import Outcome
 
 MAX_REWRITINGS = 64
 
-Finding = tuple[Outcome, tuple[str, ...]]
+Ruling = tuple[Outcome, tuple[str, ...]]
 """An outcome and, if that is REFUTED, the names of what the simulator needs."""
 
-_PROVED: Finding = (Outcome.PROVED, ())
-_UNDECIDED: Finding = (Outcome.UNDECIDED, ())
+_PROVED: Ruling = (Outcome.PROVED, ())
+_UNDECIDED: Ruling = (Outcome.UNDECIDED, ())
 
 
 class Judge:
-    def __init__(self, model: Model, rules: Rules) -> None:
-        self.model, self.rules = model, rules
-        self._probing = rules.claim is Claim.PROBING
-        self._prover, self._sampler = Prover(model.algebra), Sampler(model)
+    def __init__(self, model: Model, game: Game) -> None:
+        self.model, self.game = model, game
+        self._probing = game.claim is Claim.PROBING
+        self._rules, self._sampler = Rules(model.algebra), Sampler(model)
         self._affine = AffineBits(model, model.randoms | (model.shares if self._probing else 0))
-        self._findings: dict[tuple[Rows, Goal], Finding] = {}
+        self._rulings: dict[tuple[Rows, Goal], Ruling] = {}
         self._given: Rows = ()
         """Public outputs that are functions of the secrets. The simulator has them."""
         self._exposed: Rows = ()
@@ -64,34 +64,34 @@ class Judge:
         needs = enumerated_needs(self.model.algebra, Question((row,), (), 0, (), bool))
         return needs is None or bool(needs & variables)
 
-    def decide(self, probes: Sequence[Site]) -> Finding:
+    def decide(self, probes: Sequence[Site]) -> Ruling:
         rows = self._exposed
         for site in probes:
             rows += site.rows
-        goal = self.rules.allowance(probes)
-        rows = self._prover.reduced(rows, self.model.randoms)
+        goal = self.game.allowance(probes)
+        rows = self._rules.reduced(rows, self.model.randoms)
         if goal(variables_of(rows)):
             return _PROVED
         key = (tuple(sorted(rows, key=age)), goal)
-        if key not in self._findings:
-            self._findings[key] = self._examined(*key)
-        return self._findings[key]
+        if key not in self._rulings:
+            self._rulings[key] = self._examined(*key)
+        return self._rulings[key]
 
     def protection(self, site: Site) -> Callable[[int], bool]:
         """Whether a set of randoms is a guard of `site`."""
-        allows, model = self.rules.allowance([site]), self.model
+        allows, model = self.game.allowance([site]), self.model
         exposed = variables_of(self._exposed)
 
         def protects(guard: int) -> bool:
             forbidden = model.randoms & ~guard | (0 if self.additive else model.shares)
-            rows = self._prover.reduced(site.rows, guard)
+            rows = self._rules.reduced(site.rows, guard)
             return not guard & exposed and self._proves(
                 rows, self._given, guard, lambda needs: not needs & forbidden and allows(needs)
             )
 
         return protects
 
-    def _examined(self, rows: Rows, goal: Goal) -> Finding:
+    def _examined(self, rows: Rows, goal: Goal) -> Ruling:
         model = self.model
         if isinstance(model.encoding, Bits) and self._proves_on_bits(rows, goal):
             return _PROVED
@@ -116,7 +116,7 @@ class Judge:
         given = distinct(model.algebra.substitute(given, zeros))
         randoms = model.randoms | model.shares
         hidden = model.secrets & ~variables_of(row for row in given if row.op is None)
-        rows = self._prover.reduced(distinct(model.over_secrets(rows, whole)), randoms)
+        rows = self._rules.reduced(distinct(model.over_secrets(rows, whole)), randoms)
         secrets = tuple(each.secret for each in whole)
         return Question(rows, given, randoms, secrets, lambda needs: not needs & hidden)
 
@@ -131,14 +131,12 @@ class Judge:
         return not needs & self.model.secrets
 
     def _proves(self, rows: Rows, given: Rows, randoms: int, goal: Goal) -> bool:
-        prover = self._prover
+        rules = self._rules
         for each in self._rewritings(rows, given):
-            if prover.by_opening(each, randoms, goal) or prover.by_splitting(each, randoms, goal):
+            if rules.by_opening(each, randoms, goal) or rules.by_splitting(each, randoms, goal):
                 return True
             for youngest in (True, False):
-                if prover.by_opening(
-                    prover.resampled(each, randoms, goal, youngest), randoms, goal
-                ):
+                if rules.by_opening(rules.resampled(each, randoms, goal, youngest), randoms, goal):
                     return True
         return False
 
@@ -153,8 +151,8 @@ class Judge:
             if rest != rows:
                 yield distinct(rest)
 
-    def _computed(self, question: Question) -> Finding:
-        simpler = self._prover.resampled(question.rows, question.randoms, question.goal, True)
+    def _computed(self, question: Question) -> Ruling:
+        simpler = self._rules.resampled(question.rows, question.randoms, question.goal, True)
         if variables_of(simpler) != variables_of(question.rows):
             question = replace(question, rows=simpler)
         needs = enumerated_needs(self.model.algebra, question)

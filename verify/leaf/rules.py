@@ -39,7 +39,7 @@ def distinct(rows: Iterable[Term]) -> Rows:
     return tuple(kept)
 
 
-class Prover:
+class Rules:
     def __init__(self, algebra: Algebra) -> None:
         self._algebra = algebra
         self._spend = algebra.meter.spend

@@ -16,7 +16,7 @@ from maskc.verify.leaf.terms import members, variables_of
 def suspects(sites: Sequence[Site], judge: Judge) -> Iterator[Sequence[Site]]:
     """Smaller sets first. If each can be simulated, so can every set that the claim admits."""
     yield ()
-    most = judge.rules.most_probes(sites)
+    most = judge.game.most_probes(sites)
     if most >= 1:
         yield from ((site,) for site in sites)
     if most >= 2:
@@ -54,7 +54,7 @@ class _Search:
     """A set of probes is an integer with a bit for each."""
 
     def __init__(self, sites: Sequence[Site], judge: Judge) -> None:
-        self._rules, self._spend = judge.rules, judge.model.algebra.meter.spend
+        self._game, self._spend = judge.game, judge.model.algebra.meter.spend
         randoms = {site: variables_of(site.rows) & judge.model.randoms for site in sites}
         guards = {site: _guards(randoms[site], judge.protection(site)) for site in sites}
         # The most guarded come first, so that the later branches are rid of them.
@@ -98,14 +98,14 @@ class _Search:
     ) -> Iterator[Sequence[Site]]:
         candidates = _candidates(duties, allowed, room) if duties else allowed & (near or -1)
         self._spend(2 + len(duties) + 2 * candidates.bit_count())
-        crowded = len(probes) >= self._rules.order
+        crowded = len(probes) >= self._game.order
         for probe in members(candidates):
             allowed ^= probe
             added = [duty for duty in self._duties[probe] if not duty & chosen]
             if added and room == 1:
                 continue
             larger = (*probes, self._site[probe])
-            if crowded and not self._rules.admits(larger):
+            if crowded and not self._game.admits(larger):
                 continue
             if room == 1:
                 yield larger

@@ -13,7 +13,7 @@ from maskc.compiler.ir.ops import Op, evaluator
 from maskc.compiler.ir.types import BIT, Scalar
 from maskc.verify.leaf.meter import Meter
 
-_ON_ONE_BIT = {Op.ADD: Op.XOR, Op.SUB: Op.XOR, Op.MUL: Op.AND, Op.NEG: Op.COPY}
+ON_ONE_BIT = {Op.ADD: Op.XOR, Op.SUB: Op.XOR, Op.MUL: Op.AND, Op.NEG: Op.COPY}
 PRODUCT_OF = {Op.XOR: Op.AND, Op.ADD: Op.MUL}
 
 
@@ -161,7 +161,7 @@ class Algebra:
         if not variables_of(args):
             function = evaluator(op, scalar, args[0].type, len(args))
             return self.constant(scalar, function(*(arg.offset for arg in args)))
-        match _ON_ONE_BIT.get(op, op) if scalar == BIT else op:
+        match ON_ONE_BIT.get(op, op) if scalar == BIT else op:
             case Op.COPY:
                 return args[0]
             case Op.RESIZE | Op.EXTEND if args[0].type == scalar:

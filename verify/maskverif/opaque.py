@@ -4,7 +4,7 @@ One rule holds whatever they compute: a bijection of a random that nothing else 
 fresh random. So a claim is proved for every meaning, or left undecided, and never refuted.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import NamedTuple
@@ -14,9 +14,13 @@ from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.source import NOWHERE
 from maskc.compiler.ir.types import Claim, Kind
 from maskc.verify.leaf import Outcome, Probe, Verdict
+from maskc.verify.leaf.claims import affordable
 from maskc.verify.leaf.meter import Exhausted, Meter
 from maskc.verify.leaf.verdict import describe
 from maskc.verify.maskverif.inliner import Inlined
+
+_Users = dict[ir.Value, list[ir.Value | None]]
+"""For each value, the result of each step that reads it; None is a probe."""
 
 
 class _Site(NamedTuple):
@@ -56,13 +60,9 @@ def _sites(inlined: Inlined, claim: Claim) -> Iterator[_Site]:
 
 
 def _allowed(claim: Claim, probes: Sequence[_Site], needs: list[set[int]], shares: int) -> bool:
-    internal = sum(site.share is None for site in probes)
-    if claim is Claim.PINI:
-        return len(set[int]().union(*needs) - {site.share for site in probes}) <= internal
-    if claim is Claim.MIMO_SNI:
-        return sum(map(len, needs)) <= internal
-    most = {Claim.PROBING: shares - 1, Claim.NI: len(probes), Claim.SNI: internal}[claim]
-    return all(len(indices) <= most for indices in needs)
+    choices = sum(site.share is None or claim is Claim.NI for site in probes)
+    granted = {site.share for site in probes} if claim is Claim.PINI else set()
+    return affordable(claim, [indices - granted for indices in needs], choices, shares)
 
 
 class _Graph:
@@ -86,27 +86,36 @@ class _Graph:
 
     def needs(self, probes: Sequence[_Site]) -> list[set[int]]:
         """The indices of each input that are left once the rule no longer applies."""
-        roots = dict.fromkeys(value for site in probes for value in site.values)
+        roots = list(dict.fromkeys(value for site in probes for value in site.values))
         fresh: set[ir.Value] = set()
         while True:
-            uses, user = Counter(roots.keys()), {}
-            pending = list(roots)
-            for value in pending:
-                for arg in (
-                    self._steps[value].args if value in self._steps and value not in fresh else ()
-                ):
-                    pending += [] if uses[arg] else [arg]
-                    uses[arg] += 1
-                    user[arg] = value
-            self._meter.spend(len(pending))
+            users = self._users(roots, fresh)
             masked = {
-                result
-                for arg, result in user.items()
-                if uses[arg] == 1
-                and (arg in fresh or arg in self._randoms)
-                and result in self._bijections
-                and result.type == arg.type
+                user
+                for value, (user, *others) in users.items()
+                if user is not None and not others and self._masks(value, user, fresh)
             }
             if not masked:
-                return [{i for i, share in enumerate(each) if uses[share]} for each in self._inputs]
+                return [
+                    {i for i, share in enumerate(shares) if share in users}
+                    for shares in self._inputs
+                ]
             fresh |= masked
+
+    def _users(self, roots: list[ir.Value], fresh: set[ir.Value]) -> _Users:
+        """Of all that the roots are made from. A `fresh` value is made from nothing."""
+        users: _Users = {root: [None] for root in roots}
+        pending = list(roots)
+        while pending:
+            value = pending.pop()
+            if value in self._steps and value not in fresh:
+                for arg in self._steps[value].args:
+                    if arg not in users:
+                        pending.append(arg)
+                    users.setdefault(arg, []).append(value)
+        self._meter.spend(len(users))
+        return users
+
+    def _masks(self, value: ir.Value, user: ir.Value, fresh: set[ir.Value]) -> bool:
+        uniform = value in fresh or value in self._randoms
+        return uniform and user in self._bijections and user.type == value.type

@@ -15,6 +15,7 @@ from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.circuit import Circuit, Sharing
 from maskc.compiler.ir.ops import SHIFTS, Op
 from maskc.compiler.ir.types import BIT, Claim, Kind, Residue, Scalar, Word
+from maskc.verify.leaf.terms import ON_ONE_BIT
 
 KEYWORDS = {
     Claim.PROBING: "Probing",
@@ -27,7 +28,6 @@ KEYWORDS = {
 
 _WIDTHS = (1, 8, 16, 32, 64)
 _BIJECTIONS = frozenset({Op.ADD, Op.SUB, Op.NEG})
-_ON_A_BIT = {Op.ADD: Op.XOR, Op.SUB: Op.XOR, Op.MUL: Op.AND, Op.NEG: Op.COPY}
 
 
 class Inexpressible(Exception):
@@ -142,7 +142,7 @@ class _Writer:
         return self._names[value]
 
     def _statement(self, s: ir.Compute) -> str | None:
-        op = _ON_A_BIT.get(s.op, s.op) if s.result.type == BIT else s.op
+        op = ON_ONE_BIT.get(s.op, s.op) if s.result.type == BIT else s.op
         if op is Op.RANDOM:
             self._fresh("r", s.result)
             return None

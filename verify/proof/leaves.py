@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.circuit import Circuit, trace
-from maskc.compiler.ir.ops import BITWISE, Op
 from maskc.compiler.ir.source import Location
-from maskc.compiler.ir.types import Claim, Kind, Word
+from maskc.compiler.ir.types import Claim
 from maskc.verify.executor import Executor
 from maskc.verify.leaf import Outcome, ProbeModel, Verdict, check
+from maskc.verify.leaf.encodings import Lanes
 from maskc.verify.proof.effort import Effort, citable, expired
 from maskc.verify.proof.findings import Finding, Status, Topic, security_claim
 
@@ -78,25 +78,12 @@ def _task(leaf: Leaf, effort: Effort) -> _Task | None:
     if not budget:
         return None
     circuit = trace(leaf.gadget, leaf.shares)
-    shape = _shape(circuit, leaf.probe)
-    return _Task(circuit, shape, leaf.claim, leaf.probe, leaf.groups, budget, effort)
+    return _Task(circuit, _shape(circuit), leaf.claim, leaf.probe, leaf.groups, budget, effort)
 
 
-def _shape(circuit: Circuit, probe: ProbeModel) -> Hashable:
-    """All that a verdict depends on. Bitwise code is the same circuit in each bit position, and a
-    word probe needs the same shares in each, so there the width is left out."""
-    ports = (*circuit.inputs, *circuit.outputs)
-    values = [value for sharing in ports for value in sharing.values]
-    values += [value for s in circuit.body for value in (s.result, *s.args)]
-    types = {value.type for value in values}
-    lanes = (
-        probe is ProbeModel.WORD
-        and len(types) == 1
-        and all(isinstance(scalar, Word) for scalar in types)
-        and all(s.op in BITWISE or s.op in (Op.COPY, Op.RANDOM) for s in circuit.body)
-        and all(v.bits in (0, v.type.modulus - 1) for v in values if isinstance(v, ir.Const))
-        and all(sharing.port.kind is not Kind.ARITH for sharing in ports)
-    )
+def _shape(circuit: Circuit) -> Hashable:
+    """All that a verdict depends on. Bitwise code is checked on one bit, whatever its width."""
+    ports, lanes = (*circuit.inputs, *circuit.outputs), Lanes.suits(circuit)
     numbers: dict[ir.Value, int] = {}
 
     def name(value: ir.Value) -> Hashable:

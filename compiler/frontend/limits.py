@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from maskc.compiler.ir.source import InputError
+from maskc.compiler.ir.source import InputError, Location
 
 FILE_BYTES = 1 << 20
 NESTING = 64
@@ -29,6 +29,14 @@ FOLDING_STEPS = 2_000_000
 """Operations after which a call on constants, outside a `const`, is left for run time."""
 
 _PYTHON_FRAMES = 20_000
+
+
+def too_many_expressions(at: Location) -> InputError:
+    return InputError(
+        f"unrolled and specialised, this has over {EXPRESSIONS:,} expressions",
+        at,
+        "keep loops rolled: use their counters as indices, not as widths or generics",
+    )
 
 
 @contextmanager

@@ -64,10 +64,6 @@ def _parts(frame: Frame, node: ast.Node, target: Ref) -> list[tuple[ast.Node, Re
 
 def _is_independent(frame: Frame, node: ast.Node, written: set[ir.Buffer]) -> bool:
     """Whether the expression surely runs to its end, and without looking at these buffers."""
-    for inner in ast.descendants(node):
-        found = frame.scope.get(inner.text) if isinstance(inner, ast.Name) else None
-        if isinstance(inner, ast.Jump | ast.Return):
-            return False
-        if isinstance(found, Operand) and buffers(found) & written:
-            return False
-    return True
+    named = (frame.scope.get(name) for name in ast.mentioned(node))
+    looks = any(isinstance(found, Operand) and buffers(found) & written for found in named)
+    return not looks and not ast.may_jump(node)

@@ -87,11 +87,8 @@ def _rolled(frame: Frame, node: ast.For, counter: ir.Value, start: Single, stop:
 
 def _unrolled(frame: Frame, node: ast.For, steps: range) -> None:
     emit, whole, breaks = frame.emit, [], False
-    if steps.stop - steps.start > limits.UNROLLED:
-        message = f"this loop would be unrolled more than {limits.UNROLLED:,} times"
-        raise InputError(message, node.at, "use its counter as an index, not as a width or generic")
     returned = False
-    for step in steps:
+    for step in _within_limits(frame, node, steps):
         finished = False
         with _inside(frame, node) as block:
             frame.scope[node.counter] = Exact(step)
@@ -113,6 +110,23 @@ def _unrolled(frame: Frame, node: ast.For, steps: range) -> None:
     emit.block += [_once(frame.emitter(node), whole)] if breaks else whole
     if returned:
         raise Diverged
+
+
+def _within_limits(frame: Frame, node: ast.For, steps: range) -> Iterator[int]:
+    """The steps. A loop that is large already, and heads far past the limit, is refused early."""
+    if steps.stop - steps.start > limits.UNROLLED:
+        message = f"this loop would be unrolled more than {limits.UNROLLED:,} times"
+        raise InputError(message, node.at, "use its counter as an index, not as a width or generic")
+    start, cheapest = frame.expressions, limits.EXPRESSIONS
+    for step in steps:
+        before = frame.expressions
+        yield step
+        cheapest = min(cheapest, frame.expressions - before)
+        large = frame.expressions - start > limits.EXPRESSIONS // 10
+        # The margin is for iterations that get cheaper, as those of a triangular nest do.
+        hopeless = cheapest * (steps.stop - step - 1) > 4 * limits.EXPRESSIONS
+        if large and hopeless and not ast.may_jump(node.body):
+            raise limits.too_many_expressions(node.at)
 
 
 def _once(emit: Emitter, block: ir.Block) -> ir.Statement:

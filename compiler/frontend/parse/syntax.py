@@ -125,7 +125,7 @@ class Labelled(Node):
 class Block(Node):
     statements: tuple[Node, ...]
     tail: Node | None
-    """The block's value: a last expression with no semicolon, or a last `if` with an `else`."""
+    """Its value: a last expression with no semicolon, a last block, or a last `if` and `else`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -273,3 +273,7 @@ def descendants(node: Node) -> Iterator[Node]:
 
 def mentioned(node: Node) -> set[str]:
     return {inner.text for inner in descendants(node) if isinstance(inner, Name)}
+
+
+def may_jump(node: Node) -> bool:
+    return any(isinstance(inner, Jump | Return) for inner in descendants(node))

@@ -167,6 +167,8 @@ class Frame:
         self.owners: dict[ir.Buffer, str] = {}
         """The variable through which each buffer can change."""
         self.rest: Rest | None = None
+        self.expressions = 0
+        """Those elaborated here, without the bodies of callees."""
         self.loops = 0
         self.unrolled: set[ast.For] = set()
         self._walker = context.session.walker
@@ -210,12 +212,10 @@ class Frame:
 
     def enter(self, node: ast.Node) -> None:
         self.emit.at = node.at
+        self.expressions += 1
         self.context.session.expressions += 1
         if self.context.session.expressions > limits.EXPRESSIONS:
-            raise self.emit.error(
-                f"unrolled and specialised, this has over {limits.EXPRESSIONS:,} expressions",
-                "keep loops rolled: use their counters as indices, not as widths or generics",
-            )
+            raise limits.too_many_expressions(node.at)
 
     def emitter(self, node: ast.Node) -> Emitter:
         """The emitter, now pointing at this node."""

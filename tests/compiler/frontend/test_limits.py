@@ -58,6 +58,17 @@ def test_work_is_bounded(monkeypatch, limit, text, message):
     assert f"500 {message}" in refused(text)
 
 
+def test_runaway_unrolling_is_refused_at_its_loop_long_before_the_limit(monkeypatch):
+    monkeypatch.setattr(limits, "EXPRESSIONS", 5000)
+    runaway = export("\nunroll for i in 0..9999 { let y = x + x; } x")
+    assert refused(runaway).startswith("spec.mask:2:8: error: unrolled and specialised")
+    for finite in (
+        "unroll for i in 0..9999 { if i == 300 { break; } let y = x + x; }",
+        "unroll for i in 0..18 { unroll for j in i..18 { unroll for k in j..18 { let y = x; } } }",
+    ):
+        assert run(loaded(export(f"{finite} x")), 7) == 7
+
+
 def test_specs_near_the_limits_load():
     assert run(loaded(export("x" + " + x" * 900)), 1) == 901 % 256
     chain = "".join(f"if x == {i} {{ {i % 7} }} else " for i in range(200))

@@ -4,6 +4,7 @@ A *draft* is IR in which nothing is secret yet. Each file imports only those abo
 
     types        the types of the language, as flat buffers
     operands     what an expression stands for
+    inference    the type of a variable that starts as a bare number
     emitter      appends to a draft
     conversions  `as`, and the type that an `int` takes
     operators    on scalars and bits

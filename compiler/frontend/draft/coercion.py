@@ -14,7 +14,6 @@ from maskc.compiler.frontend.draft.operands import (
     is_constant,
 )
 from maskc.compiler.frontend.draft.types import (
-    INT,
     UNIT,
     ArrayType,
     ScalarType,
@@ -30,14 +29,11 @@ from maskc.compiler.ir.types import BIT
 
 def mismatch(emit: Emitter, expected: Type, found: Type) -> InputError:
     hint = "make the types agree"
-    if expected == INT:
-        hint = "a variable that starts as a bare number is an `int`: declare it like "
-        hint += f"`var x: {found} = 0;`, or convert a public value with `as int`"
-    elif isinstance(expected, ScalarType) and isinstance(found, ScalarType):
+    if isinstance(expected, ScalarType) and isinstance(found, ScalarType):
         hint = f"convert it with `as {expected}`; there is no implicit conversion"
     elif isinstance(expected, ArrayType) and isinstance(found, ArrayType):
         hint = "declare the array with its element type, or convert each element with `as`"
-        if unify(expected.element, found.element):
+        if expected.length != found.length and unify(expected.element, found.element):
             hint = "make the lengths agree, or take a slice: `a[lo..hi]`"
     elif found == UNIT:
         hint = "give it a value: `return` one, or end the block with an expression and no `;`"
@@ -74,6 +70,7 @@ def _coerce_array(emit: Emitter, array: Ref, type: ArrayType) -> Ref:
     for place, found, wanted in zip(array.places, array.type.leaves, type.leaves, strict=True):
         if found.type != wanted.type:
             if place.buffer.table is None:
+                emit.inference.needs_type(array, type)
                 raise mismatch(emit, type, array.type)
             bounds = emit.tables.bounds(place.buffer)
             if is_constant(array):

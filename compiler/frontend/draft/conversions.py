@@ -42,6 +42,8 @@ def adapt(emit: Emitter, number: Single, type: ScalarType) -> Single:
     """Gives an `int` the type that its context needs."""
     if number.type == type:
         return number
+    if isinstance(number, Number):
+        emit.inference.used_as(number, type)
     if isinstance(number, Exact):
         require_fit(emit, number, type)
     elif isinstance(number, Deferred) and number.operator == "if":

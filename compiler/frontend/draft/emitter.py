@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NoReturn
 
+from maskc.compiler.frontend.draft.inference import Inference
 from maskc.compiler.frontend.draft.types import ScalarType
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.abi import Access
@@ -74,6 +75,7 @@ class Emitter:
         self.tables, self.at, self.exact = tables, at, exact
         self.integer: Scalar = EXACT if exact else INDEX
         self.block: ir.Block = []
+        self.inference = Inference()
         self.fixable: set[ir.Value] = set()
         """The loop counters and parameters that a Demand may name."""
         self.wished: set[ir.Value] = set()

@@ -51,7 +51,9 @@ def read(emit: Emitter, operand: Operand) -> Operand:
     if place.buffer.type == EXACT and not emit.exact:
         bits = max(map(conversions.signed_bits, emit.tables.bounds(place.buffer)))
         return Deferred("table", (), bits, place=place)
-    return Number(operand.type, emit.load(place))
+    value = emit.load(place)
+    emit.inference.loaded(value, place.buffer)
+    return Number(operand.type, value)
 
 
 def single(emit: Emitter, operand: Operand) -> Single:

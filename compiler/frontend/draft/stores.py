@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from maskc.compiler.frontend.draft import memory
-from maskc.compiler.frontend.draft.coercion import coerce
+from maskc.compiler.frontend.draft.coercion import coerce, mismatch
 from maskc.compiler.frontend.draft.conversions import value_of
 from maskc.compiler.frontend.draft.emitter import Emitter, Overwrite
 from maskc.compiler.frontend.draft.operands import (
@@ -69,6 +69,9 @@ def overwrite(emit: Emitter, target: Ref) -> None:
 
 def store(emit: Emitter, target: Ref, operand: Operand) -> None:
     """The operand may lie in the target."""
+    if emit.inference.needs_type(target, operand.type):
+        emit.inference.postpone(mismatch(emit, target.type, operand.type))
+        return
     operand = coerce(emit, operand, target.type)
     if target.length is not None:
         emit.check(emit.compute(Op.EQ, BIT, target.length, memory.length_of(emit, operand)))

@@ -8,7 +8,7 @@ from maskc.compiler.frontend.diagnostics import counted
 from maskc.compiler.frontend.draft.coercion import coerce, mismatch
 from maskc.compiler.frontend.draft.emitter import Emitter
 from maskc.compiler.frontend.draft.operands import NOTHING, Operand, Ref
-from maskc.compiler.frontend.draft.types import GenericValue, ScalarType, Type
+from maskc.compiler.frontend.draft.types import ArrayType, GenericValue, Type
 from maskc.compiler.frontend.elaborate import ordering, targets
 from maskc.compiler.frontend.parse import syntax as ast
 from maskc.compiler.frontend.resolve import names
@@ -71,9 +71,12 @@ def _arguments(
 
 
 def _same_type(emit: Emitter, place: Operand, type: Type) -> Operand:
-    if not isinstance(place.type, ScalarType) and isinstance(ref := coerce(emit, place, type), Ref):
-        return ref
+    """An `inout` argument is not converted, except for the length of an array."""
+    assert isinstance(place, Ref)
+    if isinstance(place.type, ArrayType):
+        return coerce(emit, place, type)
     if place.type != type:
+        emit.inference.needs_type(place, type)
         error = mismatch(emit, type, place.type)
         raise emit.error(error.message, f"declare the variable as `{type}`")
     return place

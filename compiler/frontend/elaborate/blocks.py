@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
+from maskc.compiler.frontend.draft.inference import Widthless
 from maskc.compiler.frontend.draft.operands import NOTHING, Operand, Ref
 from maskc.compiler.frontend.draft.types import UNIT, Type
 from maskc.compiler.frontend.elaborate import homes
@@ -33,7 +35,10 @@ def running(frame: Frame, node: ast.Block, closed: bool = True) -> Iterator[None
     try:
         for position, inner in enumerate(node.statements):
             rest.position = position
-            frame.statement(inner)
+            try:
+                frame.statement(inner)
+            except Widthless as error:
+                frame.emit.inference.postpone(error)
         yield
     finally:
         frame.rest = outer
@@ -42,18 +47,23 @@ def running(frame: Frame, node: ast.Block, closed: bool = True) -> Iterator[None
 def body(frame: Frame, node: ast.Block) -> None:
     """A block that has no value."""
     if block(frame, node).type != UNIT:
-        unused(node.tail or node)
+        raise unused(node.tail or node)
 
 
-def unused(node: ast.Node) -> None:
+def unused(node: ast.Node) -> InputError:
     hint = "assign or return it, or write `let _ = ...;` to drop it"
-    raise InputError("this value is not used", node.at, hint)
+    return InputError("this value is not used", node.at, hint)
 
 
 def function_body(frame: Frame, node: ast.Function) -> None:
     result = frame.result
     assert result is not None
     frame.homes = dict(homes.of_body(node.body, result))
+    frame.emit.inference.settle(partial(_attempt, frame, node, result, len(frame.emit.block)))
+
+
+def _attempt(frame: Frame, node: ast.Function, result: Ref, start: int) -> None:
+    del frame.emit.block[start:]
     with suppress(Diverged):
         if result.type == UNIT:
             body(frame, node.body)

@@ -52,8 +52,11 @@ class _Use:
         if number.type.untyped and isinstance(hint, ScalarType):
             number = conversions.adapt(emit, number, hint)
         if number.type.untyped:
-            hint_text = "give it one with `as`, like `1 as u32`"
-            raise emit.error(f"`{self.name}` needs a word, and an `int` has no width", hint_text)
+            advice = "give it one, like `1 as u32` or `var x: u32 = 1;`"
+            error = emit.error(f"`{self.name}` needs a word, and an `int` has no width", advice)
+            if isinstance(number, Number):
+                error = emit.inference.needs_width(number.value, error)
+            raise error
         operators.require_word(emit, f"`{self.name}`", number.type)
         return number
 

@@ -41,11 +41,11 @@ def statement(frame: Frame, node: ast.Node) -> None:
             blocks.body(frame, node)
         case ast.If():
             if branches.conditional(frame, node, None).type != UNIT:
-                blocks.unused(node)
+                raise blocks.unused(node)
         case _:
             frame.reference(node)
             if not isinstance(node, ast.Call):
-                blocks.unused(node)
+                raise blocks.unused(node)
 
 
 def _return(frame: Frame, node: ast.Return) -> None:

@@ -50,9 +50,10 @@ def target_of(frame: Frame, node: ast.Node) -> Ref | BitTarget:
 
 def _bit_target(frame: Frame, node: ast.Index | ast.Slice, base: Ref | BitTarget) -> BitTarget:
     assert isinstance(base.type, ScalarType)
-    if base.type.untyped:
+    if isinstance(base, Ref) and base.type.untyped:
         hint = "declare the variable with a word type, like `var x: u32 = 0;`"
-        raise InputError("cannot assign to the bits of an `int`", node.at, hint)
+        error = InputError("cannot assign to the bits of an `int`", node.at, hint)
+        raise frame.emit.inference.needs_width(base.places[0].buffer, error)
     bits = indexing.bit_range(frame, node, base.type)
     if isinstance(base, Ref):
         return BitTarget(base, bits)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from maskc.compiler.frontend.draft import conversions, memory, stores, types
+from maskc.compiler.frontend.draft.coercion import coerce
 from maskc.compiler.frontend.draft.operands import (
     Fill,
     Operand,
@@ -14,12 +15,7 @@ from maskc.compiler.frontend.draft.operands import (
     is_constant,
 )
 from maskc.compiler.frontend.draft.types import RecordType, ScalarType, Type
-from maskc.compiler.frontend.elaborate import (
-    aggregates,
-    calls,
-    homes,
-    mutations,
-)
+from maskc.compiler.frontend.elaborate import aggregates, calls, homes, mutations
 from maskc.compiler.frontend.parse import syntax as ast
 from maskc.compiler.frontend.resolve.frames import Frame
 from maskc.compiler.frontend.resolve.type_syntax import resolve_type
@@ -44,7 +40,7 @@ def let(frame: Frame, node: ast.Let) -> None:
         frame.into(node.value, operand := _new(frame, node.pattern, type))
     else:
         operand = frame.typed(node.value, type)
-    frame.scope.update(list(_bind(frame, node.pattern, operand, node.mutable)))
+    frame.scope.update(list(_bind(frame, node, node.pattern, operand)))
 
 
 def _is_built(node: ast.Let, type: Type) -> bool:
@@ -60,18 +56,27 @@ def _new(frame: Frame, name: ast.Node, type: Type) -> Ref:
 
 
 def _bind(
-    frame: Frame, pattern: ast.Node, operand: Operand, mutable: bool
+    frame: Frame, node: ast.Let, pattern: ast.Node, operand: Operand
 ) -> Iterator[tuple[str, Operand]]:
     if isinstance(pattern, ast.Tuple):
         for inner, part in zip(pattern.items, unpack(frame, pattern, operand), strict=True):
-            yield from _bind(frame, inner, part, mutable)
+            yield from _bind(frame, node, inner, part)
     elif isinstance(pattern, ast.Name) and pattern.text != "_":
-        emit, home = frame.emitter(pattern), frame.homes.get(pattern)
-        if home is not None and home.type == operand.type:
-            stores.store(emit, home, operand)
-            operand = replace(home, fresh=True)
-        held = (_variable if mutable else _immutable)(frame, pattern.text, operand)
-        yield pattern.text, held
+        yield pattern.text, _held(frame, node, pattern, operand)
+
+
+def _held(frame: Frame, node: ast.Let, name: ast.Name, operand: Operand) -> Operand:
+    emit, home = frame.emitter(name), frame.homes.get(name)
+    inferred = node.type is None and types.is_untyped(operand.type)
+    if inferred:
+        operand = coerce(emit, operand, emit.inference.type_of(name.at, operand.type))
+    if home is not None and home.type == operand.type:
+        stores.store(emit, home, operand)
+        operand = replace(home, fresh=True)
+    held = (_variable if node.mutable else _immutable)(frame, name.text, operand)
+    if inferred:
+        emit.inference.declare(name.at, held)
+    return held
 
 
 def unpack(frame: Frame, pattern: ast.Tuple, operand: Operand) -> tuple[Operand, ...]:
@@ -92,7 +97,10 @@ def _variable(frame: Frame, name: str, operand: Operand) -> Ref:
         ref = _renamed(operand, name)
     else:
         ref = memory.allocate(emit, operand.type, name)
-        stores.store(emit, ref, operand)
+        try:
+            stores.store(emit, ref, operand)
+        except InputError as error:  # A constant beyond 32 bits, which a later type may hold.
+            emit.inference.postpone(error)
     frame.owners |= dict.fromkeys(buffers(ref), name)
     return replace(ref, mutable=True, fresh=False)
 

@@ -1,17 +1,18 @@
-"""Loads a spec: its exports, and the checks that need no caller."""
+"""Loads a spec: its assertions, its exports and its `check` lines."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
+from maskc.compiler.frontend import unused
 from maskc.compiler.frontend.elaborate.walker import WALKER
 from maskc.compiler.frontend.library import Library
 from maskc.compiler.frontend.parse import syntax as ast
 from maskc.compiler.frontend.resolve import constants, names
-from maskc.compiler.frontend.resolve.frames import Context, Frame, Session, Signature
+from maskc.compiler.frontend.resolve.frames import Frame, Session, Signature
 from maskc.compiler.frontend.resolve.loader import Loader, override
 from maskc.compiler.frontend.resolve.modules import Definition, Module
 from maskc.compiler.frontend.resolve.type_syntax import generic_value
-from maskc.compiler.frontend.specialise import exports, gadgets, instances, signatures
+from maskc.compiler.frontend.specialise import exports, gadgets, signatures
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.source import InputError
 from maskc.compiler.options import Options
@@ -39,7 +40,7 @@ def load(spec: str, options: Options) -> Spec:
         exported = [exports.export(session, root, node) for node in nodes if node.exported]
         checks = _checks(session, root)
         if not root.shipped:
-            _check_uncalled(session, root)
+            unused.check(session.context(), root)
     notes = dict.fromkeys(note for module in [root, *modules] for note in module.syntax.notes)
     program = ir.Program(root.name, options.order, exported, tuple(notes))
     files = dict.fromkeys(module.file for module in [root, *modules])
@@ -55,30 +56,6 @@ def _check_constants(session: Session, modules: list[Module]) -> None:
                 constants.check_assertion(Frame(context, module, item.at), item)
             elif isinstance(item, ast.Constant) and module.members[item.name].node is not item:
                 constants.global_constant(context, module.members[item.name], item)
-
-
-def _check_uncalled(session: Session, module: Module) -> None:
-    """The functions that nothing names, as far as they can be checked with no caller."""
-    named = {name for item in module.syntax.items for name in ast.mentioned(item)}
-    for node in module.syntax.items:
-        if type(node) is ast.Function and not (node.exported or node.generics):
-            errors = [] if node.name in named else _errors(session.context(), module, node)
-            if errors and _errors(session.context().exact, module, node):  # Nor fit for a `const`.
-                raise errors[0]
-
-
-def _errors(context: Context, module: Module, node: ast.Function) -> list[InputError]:
-    try:
-        signature = signatures.given(context, module, node, (), node.at)
-    except InputError:  # A type may depend on an argument.
-        return []
-    try:
-        instances.draft(context, signature, node.at)
-    except InputError as error:
-        return [error]
-    except (instances.Respecialise, instances.Endless):  # It needs a caller's constants.
-        pass
-    return []
 
 
 def _checks(session: Session, module: Module) -> list[ir.Gadget]:

@@ -1,7 +1,7 @@
 """From the text of a spec to plain IR.
 
-`spec.load` drives the stages, and `library` does the same for the passes. Each package imports
-only those above it, and its own docstring maps its files.
+`spec` drives the stages for the exports, `unused` for other items, and `library` for the passes.
+Each package imports only those above it, and its own docstring maps its files.
 
     parse/       text to syntax tree
     draft/       types and values, and how they become a *draft*: IR in which nothing is secret yet
@@ -13,7 +13,7 @@ only those above it, and its own docstring maps its files.
 A spec goes through them as parse, resolve, specialise and elaborate, secrecy. The middle three
 interleave, since a type may need a constant and a constant may call a function; the only way back
 to elaborate/ is the `Walker` of resolve/frames.py.
-All may use `diagnostics`, `sources` and `limits`.
+All may use `diagnostics`, `habits`, `sources` and `limits`.
 """
 
 from maskc.compiler.frontend.library import Library

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from maskc.compiler.frontend import habits
 from maskc.compiler.frontend.diagnostics import suggestion
 from maskc.compiler.frontend.draft import memory, types
 from maskc.compiler.frontend.draft.coercion import coerce, mismatch
@@ -83,6 +84,6 @@ def member(frame: Frame, node: ast.Member, record: Operand) -> Operand:
     known = [m.name for m in record.type.members] if isinstance(record.type, RecordType) else []
     if node.name not in known:
         otherwise = f"it has {', '.join(known)}" if known else "only structs and tuples have fields"
-        hint = "write `len(a)`" if node.name == "len" else suggestion(node.name, known, otherwise)
+        hint = suggestion(node.name, known, habits.METHODS.get(node.name, otherwise))
         raise InputError(f"`{record.type}` has no field `{node.name}`", node.at, hint)
     return memory.members(frame.emit, record)[known.index(node.name)]

@@ -1,8 +1,9 @@
 """`=` and `op=`."""
 
 from maskc.compiler.frontend.draft import memory, stores
-from maskc.compiler.frontend.draft.operands import Operand, Ref, buffers
-from maskc.compiler.frontend.elaborate import expressions, homes, targets, variables
+from maskc.compiler.frontend.draft.operands import Operand, Ref, Single, buffers
+from maskc.compiler.frontend.draft.types import INT, TRUTH
+from maskc.compiler.frontend.elaborate import branches, expressions, homes, targets, variables
 from maskc.compiler.frontend.elaborate.targets import target_of
 from maskc.compiler.frontend.parse import syntax as ast
 from maskc.compiler.frontend.resolve.frames import Frame
@@ -16,11 +17,21 @@ def assign(frame: Frame, node: ast.Assign) -> None:
     target = target_of(frame, node.target)
     if node.operator:
         old = memory.single(frame.emitter(node.target), targets.read(frame, target))
-        targets.write(frame, target, expressions.operate(frame, node, old, node.value, target.type))
+        targets.write(frame, target, _updated(frame, node, old))
     elif isinstance(target, Ref):
         frame.into(node.value, target)
     else:
         targets.write(frame, target, frame.typed(node.value, target.type))
+
+
+def _updated(frame: Frame, node: ast.Assign, old: Single) -> Operand:
+    if node.operator in branches.LOGICAL:
+        return branches.logical(frame, node, branches.truth(frame, old), node.value)
+    new = expressions.operate(frame, node, old, node.value, old.type)
+    if old.type == INT and new.type == TRUTH and node.operator in ("+", "-"):
+        hint = "widen it with `as`, like `x[i] as u32`, or write `^=` for the parity"
+        raise frame.emit.error("a variable that counts in `u1` would wrap at 2", hint)
+    return new
 
 
 def _assign_tuple(frame: Frame, pattern: ast.Tuple, value: ast.Node) -> None:

@@ -21,6 +21,8 @@ from maskc.compiler.frontend.resolve.frames import Diverged, Frame
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.ops import EFFECTS
 
+LOGICAL = ("&&", "||")
+
 
 @dataclass
 class _Arm:
@@ -31,7 +33,10 @@ class _Arm:
 
 
 def condition(frame: Frame, node: ast.Node) -> ir.Value:
-    number = frame.scalar(node, TRUTH)
+    return truth(frame, frame.scalar(node, TRUTH))
+
+
+def truth(frame: Frame, number: Single) -> ir.Value:
     if number.type != TRUTH and not (isinstance(number, Exact) and conversions.fits(number, TRUTH)):
         hint = "compare it, like `x != 0`, or take one bit, like `x[0]`"
         raise frame.emit.error(f"a condition is a `u1`, but this is `{number.type}`", hint)
@@ -122,18 +127,19 @@ def _is_harmless(block: ir.Block) -> bool:
     )
 
 
-def logical(frame: Frame, node: ast.Binary) -> Operand:
+def logical(
+    frame: Frame, node: ast.Binary | ast.Assign, test: ir.Value, second: ast.Node
+) -> Operand:
     """The right side runs only if it decides the result."""
     emit, deciding = frame.emit, node.operator == "||"
-    test = condition(frame, node.left)
     if isinstance(test, ir.Const) and test.bits == deciding:
         return constant(TRUTH, deciding)
     with emit.into([]) as block:
-        right = Number(TRUTH, condition(frame, node.right))
+        right = Number(TRUTH, condition(frame, second))
     if isinstance(test, ir.Const) or _is_harmless(block):
         emit.block += block
         if isinstance(test, ir.Const):
             return right
         return operators.binary(frame.emitter(node), node.operator[0], Number(TRUTH, test), right)
-    arms = [_Arm(node.right, block, right), _Arm(node, [], constant(TRUTH, deciding))]
+    arms = [_Arm(second, block, right), _Arm(node, [], constant(TRUTH, deciding))]
     return _join(frame, node, test, arms[::-1] if deciding else arms, TRUTH)

@@ -1,6 +1,6 @@
 """Calls: folded at compile time, or emitted for an instance of the callee."""
 
-from maskc.compiler.frontend import limits
+from maskc.compiler.frontend import habits, limits
 from maskc.compiler.frontend.diagnostics import noted
 from maskc.compiler.frontend.draft import memory, overlap, stores, types
 from maskc.compiler.frontend.draft.conversions import value_of
@@ -49,14 +49,14 @@ def call(frame: Frame, node: ast.Call, hint: Type | None, target: Ref | None = N
 
 
 def _not_a_function(frame: Frame, path: ast.Node) -> InputError:
-    if isinstance(path, ast.Member) and path.name == "len":
-        return InputError("there are no methods", path.at, "write `len(a)`")
     meaning = names.find(frame, path)
-    unknown = path.base if isinstance(path, ast.Member) and meaning is None else path
-    if isinstance(unknown, ast.Name) and names.find(frame, unknown) is None:
-        return names.unknown(
-            frame, unknown, "function" if unknown is path else "module", builtins.NAMES
-        )
+    if meaning is None and isinstance(path, ast.Name):
+        return names.unknown(frame, path, "function", builtins.NAMES)
+    if meaning is None and isinstance(path, ast.Member):
+        if isinstance(path.base, ast.Name) and names.find(frame, path.base) is None:
+            return names.unknown(frame, path.base, "module")
+        hint = habits.METHODS.get(path.name, f"call a function: `{path.name}(x, ...)`")
+        return InputError("there are no methods", path.at, hint)
     found = "a value" if meaning is None else names.describe(meaning)
     hint = "convert with `as`" if found == "a type" else "only a `fn` or a `gadget` can be called"
     return InputError(f"expected a function, found {found}", path.at, hint)

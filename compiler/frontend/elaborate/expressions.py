@@ -2,9 +2,16 @@
 
 from maskc.compiler.frontend.draft import conversions, equality, memory, operators, stores, types
 from maskc.compiler.frontend.draft.coercion import coerce, mismatch
-from maskc.compiler.frontend.draft.operands import Exact, Number, Operand, Single
+from maskc.compiler.frontend.draft.operands import Exact, Number, Operand, Single, known
 from maskc.compiler.frontend.draft.types import TRUTH, ScalarType, Type
-from maskc.compiler.frontend.elaborate import aggregates, branches, calls, indexing, ordering
+from maskc.compiler.frontend.elaborate import (
+    aggregates,
+    blocks,
+    branches,
+    calls,
+    indexing,
+    ordering,
+)
 from maskc.compiler.frontend.parse import syntax as ast
 from maskc.compiler.frontend.resolve import constants, names
 from maskc.compiler.frontend.resolve.frames import Frame
@@ -38,6 +45,8 @@ def reference(frame: Frame, node: ast.Node, hint: Type | None) -> Operand:
             return operators.unary(frame.emitter(node), node.operator, operand)
         case ast.If():
             return branches.conditional(frame, node, hint)
+        case ast.Block():
+            return blocks.block(frame, node, hint)
     return aggregates.literal(frame, node, hint)
 
 
@@ -54,16 +63,15 @@ def _named(frame: Frame, node: ast.Node, meaning: Meaning) -> Operand:
         return meaning
     if isinstance(meaning, Definition) and isinstance(meaning.node, ast.Constant):
         return constants.global_constant(frame.context, meaning, node)
-    hint = (
-        "call it with `(...)`" if names.describe(meaning) == "a function" else "write a value here"
-    )
-    raise InputError(f"expected a value, found {names.describe(meaning)}", node.at, hint)
+    found = names.describe(meaning)
+    hint = "call it with `(...)`" if found == "a function" else "write a value here"
+    raise InputError(f"expected a value, found {found}", node.at, hint)
 
 
 def _binary(frame: Frame, node: ast.Binary, hint: Type | None) -> Operand:
     symbol = node.operator
-    if symbol in ("&&", "||"):
-        return branches.logical(frame, node)
+    if symbol in branches.LOGICAL:
+        return branches.logical(frame, node, branches.condition(frame, node.left), node.right)
     if symbol in ("==", "!="):
         left, right = ordering.values(frame, (node.left, node.right), ())
         if not isinstance(left, Single):
@@ -80,7 +88,15 @@ def operate(
     if not left.type.untyped or node.operator in operators.COMPARISONS:
         hint = left.type
     second = frame.scalar(right, None if node.operator in conversions.SHIFTS else hint)
-    return operators.binary(frame.emitter(node), node.operator, left, second)
+    emit = frame.emitter(node)
+    if node.operator == ">>" and isinstance(left, Exact) and left.complement and left.number < 0:
+        # As an `int`, `~0 >> n` keeps all of its ones, which is not what a mask wants.
+        if isinstance(hint, ScalarType) and hint.is_word:
+            left = conversions.adapt(emit, left, hint)
+        elif known(second) is None:
+            advice = "give it a type, like `~0u32 >> n`"
+            raise emit.error("`>>` needs to know the width of this `~`", advice)
+    return operators.binary(emit, node.operator, left, second)
 
 
 def _equal(frame: Frame, node: ast.Node, left: Operand, right: Operand) -> ir.Value:

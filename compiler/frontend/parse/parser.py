@@ -7,7 +7,7 @@ from typing import Any
 
 from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
 
-from maskc.compiler.frontend import limits
+from maskc.compiler.frontend import habits, limits
 from maskc.compiler.frontend.parse import syntax
 from maskc.compiler.frontend.parse.mistakes import unexpected
 from maskc.compiler.frontend.parse.tokens import Classifier
@@ -50,7 +50,7 @@ def _lex(path: str, text: str) -> tuple[list[Token], tuple[str, ...]]:
         at = Location(path, error.line, error.column)
         if error.char == '"':
             raise InputError("this string never ends", at, 'close it with `"`') from None
-        hint = "remove it; comments start with `//`"
+        hint = habits.CHARACTERS.get(error.char, "remove it; comments start with `//`")
         raise InputError(f"unexpected character {error.char!r}", at, hint) from None
     return tokens, tuple(notes)
 

@@ -55,7 +55,7 @@ class Classifier:
         self._closers: dict[int, int] = {}
 
     def classify(self, position: int, expected: Container[str]) -> Iterator[Token]:
-        """The token itself, or the tokens that it splits into, as `>>` may."""
+        """The token itself, or the tokens that stand for it: `>>` may close two generics."""
         token = self._tokens[position]
         if closed := self._closers.get(position, 0):
             del self._levels[-closed:]
@@ -64,6 +64,9 @@ class Classifier:
                 yield Token.new_borrow_pos("EQUAL", "=", token)
             return
         kind = self._kind(position, expected)
+        if kind == "LBRACE" and "_BLOCK_VALUE" in expected and "LET" not in expected:
+            self._levels[-1].headers += 1  # Its block is not that of a waiting `if`.
+            yield Token.new_borrow_pos("_BLOCK_VALUE", "", token)
         self._track(position, kind)
         yield token if kind == token.type else Token.new_borrow_pos(kind, token.value, token)
 

@@ -9,7 +9,7 @@ from typing import Any
 from lark import Token, Tree
 from lark.visitors import Transformer_NonRecursive
 
-from maskc.compiler.frontend import limits
+from maskc.compiler.frontend import habits, limits
 from maskc.compiler.frontend.parse import syntax as ast
 from maskc.compiler.frontend.parse.tokens import locate
 from maskc.compiler.ir.source import InputError, Location
@@ -91,7 +91,12 @@ class TreeBuilder(Transformer_NonRecursive[Token, Any]):
         return ast.Check(gadget.at, gadget)
 
     def _assertion(self, keyword: Token, condition: ast.Node, message: Token | None) -> ast.Node:
-        return ast.Assert(self._at(keyword), condition, self._text(message))
+        at = self._at(keyword)
+        negated = isinstance(condition, ast.Unary) and condition.operator == "!"
+        if negated and condition.at.column == at.column + at.length:
+            # Rust's `assert!(c)` would otherwise assert the opposite of c.
+            raise InputError("there are no macros", at, habits.ASSERT)
+        return ast.Assert(at, condition, self._text(message))
 
     def _generic_names(self, *names: Token) -> tuple[str, ...]:
         _distinct((str(name), self._at(name)) for name in names)
@@ -110,8 +115,9 @@ class TreeBuilder(Transformer_NonRecursive[Token, Any]):
 
     def _block(self, brace: Token, *parts: Any) -> ast.Block:
         *statements, tail = parts
-        last = statements[-1] if statements else None
-        if tail is None and isinstance(last, ast.If) and last.otherwise:
+        if isinstance(tail, ast.Assign | ast.Jump | ast.Return):
+            statements, tail = [*statements, tail], None
+        elif tail is None and statements and _may_have_value(statements[-1]):
             tail = statements.pop()
         return ast.Block(self._at(brace), tuple(statements), tail)
 
@@ -125,8 +131,6 @@ class TreeBuilder(Transformer_NonRecursive[Token, Any]):
 
     def _evaluate(self, node: ast.Node) -> ast.Node:
         return node
-
-    _scope = _evaluate
 
     def _conditional(
         self, keyword: Token, condition: ast.Node, then: ast.Block, otherwise: ast.Block | ast.If
@@ -154,7 +158,10 @@ class TreeBuilder(Transformer_NonRecursive[Token, Any]):
         return ast.Binary(self._at(operator), str(operator), left, right)
 
     def _unary(self, operator: Token, operand: ast.Node) -> ast.Node:
-        return ast.Unary(self._at(operator), str(operator), operand)
+        at = self._at(operator)
+        if operator == "-" and isinstance(operand, ast.Literal) and operand.suffix[:1] == "i":
+            return ast.Literal(_spanning(at, operand.at), -operand.number, operand.suffix)  # -128i8
+        return ast.Unary(at, str(operator), operand)
 
     def _cast(self, operand: ast.Node, type: ast.Node) -> ast.Node:
         return ast.Cast(_spanning(operand.at, type.at), operand, type)
@@ -169,7 +176,10 @@ class TreeBuilder(Transformer_NonRecursive[Token, Any]):
         return ast.Slice(base.at, base, low, high)
 
     def _member(self, base: ast.Node, name: Token) -> ast.Node:
-        return ast.Member(_spanning(base.at, self._at(name)), base, str(name))
+        at = _spanning(base.at, self._at(name))
+        if isinstance(base, ast.Literal) and name.type == "NUMBER":
+            raise InputError("a number has no fraction", at, habits.NAMES["f64"])
+        return ast.Member(at, base, str(name))
 
     def _generic(self, base: ast.Node, *args: ast.Node) -> ast.Node:
         return ast.Generic(base.at, base, args)
@@ -224,6 +234,12 @@ class TreeBuilder(Transformer_NonRecursive[Token, Any]):
 
     def _fill(self, bracket: Token, item: ast.Node, length: ast.Node) -> ast.Node:
         return ast.Fill(self._at(bracket), item, length)
+
+
+def _may_have_value(statement: ast.Node) -> bool:
+    if isinstance(statement, ast.Block):
+        return statement.tail is not None
+    return isinstance(statement, ast.If) and statement.otherwise is not None
 
 
 def _spanning(first: Location, last: Location) -> Location:

@@ -34,7 +34,7 @@ class Loader:
         if all(map(str.isidentifier, path)) and (file := _find(path, [sources.SHIPPED])):
             return self._load(file)
         otherwise = "give the path of a .mask file, or a name such as `falcon.fpr`"
-        hint = suggestion(name, sources.shipped_names(), otherwise)
+        hint = _shipped_instead(name, otherwise)
         raise InputError(f"there is no file or shipped module `{name}`", hint=hint)
 
     def _load(self, file: Path) -> Module:
@@ -74,7 +74,7 @@ class Loader:
         name, file = ".".join(use.path), _find(use.path, folders)
         if file is None:
             otherwise = f"put {'/'.join(use.path)}.mask beside the spec, or in a folder given by -I"
-            hint = suggestion(name, sources.shipped_names(), otherwise)
+            hint = _shipped_instead(name, otherwise)
             raise InputError(f"cannot find the module `{name}`", use.at, hint)
         if file.resolve() in self._loading:
             cycle = [*self._loading[self._loading.index(file.resolve()) :], file]
@@ -89,6 +89,12 @@ class Loader:
         if not use.settings:
             return self._load(file)
         return _configured(self._instance(file), use, module)
+
+
+def _shipped_instead(name: str, otherwise: str) -> str:
+    shipped = sources.shipped_names()
+    whole = next((other for other in shipped if other.endswith(f".{name}")), name)
+    return suggestion(whole, shipped, otherwise)
 
 
 def _configured(module: Module, use: ast.Use, giver: Module) -> Module:

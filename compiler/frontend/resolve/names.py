@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from maskc.compiler.frontend import habits
 from maskc.compiler.frontend.diagnostics import suggestion
 from maskc.compiler.frontend.draft import types
 from maskc.compiler.frontend.draft.operands import (
@@ -22,7 +23,6 @@ from maskc.compiler.ir.source import InputError
 Meaning = Binding | Definition | Module
 
 _WORD = re.compile(r"([ui])([0-9]{1,9})")
-_ELSEWHERE = {"bool": "u1", "usize": "int", "isize": "int", "byte": "u8"}
 
 
 def find(frame: Frame, node: ast.Node) -> Meaning | None:
@@ -96,16 +96,14 @@ def unknown(frame: Frame, node: ast.Name, what: str, more: Sequence[str] = ()) -
         *more,
     ]
     hint = suggestion(name, candidates, "declare it before it is used, or `use` its module")
-    if name in _ELSEWHERE:
-        hint = f"write `{_ELSEWHERE[name]}`"
-    elif name == "_":
-        hint = "`_` only drops a value; a length is written out, or named by a `const`"
-    elif name[0] in "ui" and name[1:] in candidates and what == "type":
+    if name[0] in "ui" and name[1:] in candidates and what == "type":
         hint = f"write `{name[0]}<{name[1:]}>`"
     elif name in module.imports:
         hint = f"`{name}` is a module: name one of its items, like `{name}.item`"
     elif homes := [alias for alias, used in module.imports.items() if name in used.members]:
         hint = f"did you mean `{homes[0]}.{name}`?"
+    elif name in habits.NAMES:
+        hint = habits.NAMES[name]
     return InputError(f"there is no {what} `{name}`", node.at, hint)
 
 

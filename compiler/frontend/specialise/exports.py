@@ -75,16 +75,20 @@ def _argument(
         element = element.element
     struct = None
     if isinstance(element, RecordType):
-        if (
-            unsized
-            or not element.leaves
-            or any(p.isdigit() for leaf in element.leaves for p in leaf.path)
-        ):
-            hint = "use a struct, separate parameters, or an array of a fixed length"
-            raise InputError(f"`{type}` cannot cross an export", node.at, hint)
+        _require_c_struct(type, element, node)
         struct = naming.as_identifier(str(type).replace(";", " x"))
     fields = tuple(
         Field(leaf.path, leaf.type.scalar, leaf.type.signed, leaf.shape, kind, unsized)
         for leaf, kind in zip(type.leaves, shared, strict=True)
     )
     return Argument(name, access, fields, struct)
+
+
+def _require_c_struct(type: Type, element: RecordType, node: ast.Node) -> None:
+    """An array of structs is one C struct, with an array for each field."""
+    if not element.leaves or any(name.isdigit() for leaf in element.leaves for name in leaf.path):
+        hint = "a tuple can only be the whole result: use a struct, or separate parameters"
+        raise InputError(f"`{type}` cannot cross an export", node.at, hint)
+    if types.is_unsized(type):
+        hint = f"write `[{element}; N]`, or pass each field as a `[T]` parameter of its own"
+        raise InputError("an exported array of structs needs a fixed length", node.at, hint)

@@ -10,12 +10,13 @@ HEAD = "export fn f(s: secret u8, p: public u8, a: public [u8; 4]) -> public u8 
 
 
 def assert_refused(text, message):
-    """`$` marks where the error points."""
+    """`$` marks where the error points. Gives its help."""
     before = text[: text.index("$")]
     line, column = before.count("\n") + 1, len(before) - before.rfind("\n")
     first, _, caret, hint, *_ = refused(text.replace("$", "")).splitlines()
     assert re.fullmatch(f"spec.mask:{line}:{column}: error: .*{re.escape(message)}.*", first)
     assert "^" in caret and hint.startswith("  help: ")
+    return hint
 
 
 @pytest.mark.parametrize(
@@ -53,7 +54,16 @@ def assert_refused(text, message):
         ("p $+ p as u16", "`+` needs operands of one type, not `u8` and `u16`"),
         ("p as mod<7> $& 1", "`&` does not work on `mod<7>`"),
         ("$p as u16", "expected `u8`, found `u16`"),
-        ("var x = 0; x = $p; 0", "expected `int`, found `u8`"),
+        ("var x = 0; x = p; x = $p as u16; 0", "expected `u8`, found `u16`"),
+        ("var x: int = 0; x = $p; 0", "expected `int`, found `u8`"),
+        ("var x = 0; $x[0] = 1; 0", "cannot assign to the bits of an `int`"),
+        ("var x = 0; $x[0] = 1; let y: u9 = x; x", "cannot assign to the bits of an `int`"),
+        ("var $x = 1 << 40; 0", "does not fit in the 32 bits"),
+        ("var n = 0; n $+= p[0]; n as u8", "would wrap at 2"),
+        ("var x = 0; x = s; a[$x]", "this index is secret"),
+        ("(~0 $>> p) as u8", "needs to know the width of this `~`"),
+        ("var ok = s[0]; ok &&= $reveal(s[1]); 0", "`reveal` is under a secret condition"),
+        ("$assert!(SHARES == 7); 0", "there are no macros"),
         ("if $p { } 0", "a condition is a `u1`"),
         ("let x = p; $x = 1; x", "`x` cannot change"),
         ("$a[0] = 1; 0", "`a` cannot change"),
@@ -119,6 +129,10 @@ def test_in_a_body(body, message):
         ('assert SHARES $== 4, "four shares";', "assertion failed: four shares"),
         ("fn g(i: int) -> u8 { i $* 300 } const C = g(1); assert C == 0;", "does not fit"),
         ("fn g(i: int) -> int { [1][$i] } const C = g(1); assert C == 0;", "is out of range"),
+        ("const UNUSED: u8 = $300;", "300 does not fit in `u8`"),
+        ("struct Unused { a: $Missing }", "there is no type `Missing`"),
+        ("fn unused(a: $Missing) {}", "there is no type `Missing`"),
+        ("struct K { a: secret u8 } export fn f($k: [K]) {}", "needs a fixed length"),
         ("use $nowhere;", "cannot find the module `nowhere`"),
     ],
 )
@@ -154,14 +168,42 @@ export fn f(key: secret u8) -> secret u8 {
     [
         ("let total = p; totl", "did you mean `total`?"),
         ("popcnt(p)", "did you mean `popcount`?"),
-        ("let b: bool = true; 0", "write `u1`"),
-        ("let mut x = 0; 0", "write `var`"),
-        ("a.len()", "write `len(a)`"),
         ("const W = 3; p as uW as u8", "write `u<W>`"),
     ],
 )
 def test_hints(body, hint):
     assert f"help: {hint}" in refused(f"{HEAD} {body} }}")
+
+
+@pytest.mark.parametrize(
+    ("body", "message", "hint"),
+    [
+        ("let $mut x = 0; 0", "there is no `mut`", "`var`"),
+        ("let b: $bool = true; 0", "there is no type", "`u1`"),
+        ("let n: $usize = 1; 0", "there is no type", "`int`"),
+        ("for i in 0$..=3 { } 0", "there is no `..=`", "high + 1"),
+        ("for i in $(0..4).rev() { } 0", "a range has no brackets", "count up"),
+        ("for x in $a { } 0", "`for` takes a range", "0..len(a)"),
+        ("let x = $match p { 0 => 1, _ => 2 }; x", "there is no `match`", "`else if`"),
+        ("$loop { break; } 0", "there is no `loop`", "while true"),
+        ("$a.len()", "there are no methods", "len(a)"),
+        ("$p.wrapping_add(1)", "there are no methods", "a + b"),
+        ("f(s, p, $&a)", "there are no references", "inout"),
+        ("$u8::MAX", "a type has no items", "~0"),
+        ("fpr$::mul(p, p)", "there is no `::`", "fpr.mul"),
+        ("f$::<3>(p)", "there is no `::`", "f<3>(x)"),
+        ("$assert_eq!(p, 1); 0", "there are no macros", "assert condition"),
+        ("p $? 1 : 0", "unexpected character", "if c"),
+        ("$1.5", "a number has no fraction", "falcon.fpr"),
+        ("0 } $pub fn g() {", "there is no `pub`", "export fn"),
+        ("0 } fn g<$const N: int>() {", "a generic is just a name", "f<N, T>"),
+        ("0 } fn g(x: $secret inout u8) {", "`inout` comes before", "inout secret T"),
+        ("0 } use $fpr; fn g() {", "cannot find the module", "falcon.fpr"),
+        ("let (loop, mut, match) = (p, p, p); loop & mut & $; 0", "expected an expression", "here"),
+    ],
+)
+def test_a_habit_from_rust_is_named(body, message, hint):
+    assert hint in assert_refused(f"{HEAD}\n{body}\n}}", message)
 
 
 def test_a_function_that_nothing_calls_is_checked():
@@ -172,6 +214,7 @@ def test_a_function_that_nothing_calls_is_checked():
     "text",
     [
         "fn g(x: u8, n: int) -> u8 { x[0..n] as u8 }",
+        "const N = 0; const M = 1 / N; export fn f() { if N > 0 { let _ = M; } }",
         "fn g(n: int, a: [u8; n]) -> u8 { a[0] }",
         "fn g() -> int { var n = 1 << 80; n }",
         "fn g(n: int) -> int { if n == 0 { 1 } else { g(n - 1) } }",

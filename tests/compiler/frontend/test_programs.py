@@ -76,6 +76,10 @@ fn low_bits(x: u8, n: int) -> u8 { x[0..n] as u8 }
         ("if SHARES == 99 { a[7] = nonsense; } const T: Quad = reversed([5, 6, 7, 8]); a = T;",
          [8, 7, 6, 5]),
         ("let (secret, check, type) = (a[3], a[2], 0); a[type] = secret + check;", [7, 2, 3, 4]),
+        ("for i in 0..4 { if i == 2 { break } a[i] = 0 } if one > 0 { return } a[3] = 0",
+         [0, 0, 3, 4]),
+        ("let pair = (a, { a[0] = 9; 1 }); if { pair.1 == one } { a[1] = pair.0[0] }",
+         [9, 1, 3, 4]),
         ("let i = 1; if i<one + 1 && one>(0) { a[0] = 0; }", [0, 2, 3, 4]),
     ],
 )  # fmt: skip

@@ -17,7 +17,7 @@ from maskc.compiler.frontend.draft.operands import Operand, Ref, Single, inputs,
 from maskc.compiler.frontend.draft.types import GenericValue, Type
 from maskc.compiler.frontend.parse import syntax as ast
 from maskc.compiler.frontend.resolve.modules import Definition, Module
-from maskc.compiler.frontend.secrecy.specialiser import Specialiser
+from maskc.compiler.frontend.secrecy.functions import Specialiser
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.source import InputError, Location
 from maskc.compiler.options import Options

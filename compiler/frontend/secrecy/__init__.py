@@ -5,5 +5,5 @@ twins        the public and the secret buffer that stand for one of the draft's
 flow         what is secret at the current point
 rewrite      each statement; a secret `if` becomes selections
 calls        chooses a callee for the secrecy of the arguments
-specialiser  whole functions, once for each secrecy
+functions    whole functions, once for each secrecy
 """

@@ -1,5 +1,6 @@
 """`if`, `&&` and `||`. Whether a condition is secret is settled later."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from maskc.compiler.frontend.draft import conversions, memory, operators, stores, types
@@ -55,11 +56,8 @@ def conditional(
     arms = []
     for side in (node.then, node.otherwise):
         arms.append(arm := _Arm((side.tail or side) if side else node, []))
-        with frame.emit.into(arm.block):
-            try:
-                arm.operand = blocks.block(frame, side, hint, target) if side else NOTHING
-            except Diverged:
-                continue
+        with frame.emit.into(arm.block), suppress(Diverged):
+            arm.operand = blocks.block(frame, side, hint, target) if side else NOTHING
     if node.otherwise is None and arms[0].operand is not None:
         _without_value(frame, node.then, arms[0].operand)
     return _join(frame, node, test, arms, hint, target)
@@ -132,14 +130,14 @@ def logical(
 ) -> Operand:
     """The right side runs only if it decides the result."""
     emit, deciding = frame.emit, node.operator == "||"
-    if isinstance(test, ir.Const) and test.bits == deciding:
-        return constant(TRUTH, deciding)
-    with emit.into([]) as block:
-        right = Number(TRUTH, condition(frame, second))
-    if isinstance(test, ir.Const) or _is_harmless(block):
-        emit.block += block
-        if isinstance(test, ir.Const):
-            return right
-        return operators.binary(frame.emitter(node), node.operator[0], Number(TRUTH, test), right)
-    arms = [_Arm(second, block, right), _Arm(node, [], constant(TRUTH, deciding))]
+    if isinstance(test, ir.Const):
+        return Number(TRUTH, test if test.bits == deciding else condition(frame, second))
+    right = _Arm(second, [])
+    with emit.into(right.block), suppress(Diverged):
+        right.operand = Number(TRUTH, condition(frame, second))
+    if isinstance(right.operand, Number) and _is_harmless(right.block):
+        emit.block += right.block
+        left = Number(TRUTH, test)
+        return operators.binary(frame.emitter(node), node.operator[0], left, right.operand)
+    arms = [right, _Arm(node, [], constant(TRUTH, deciding))]
     return _join(frame, node, test, arms[::-1] if deciding else arms, TRUTH)

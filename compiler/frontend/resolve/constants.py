@@ -6,7 +6,7 @@ from maskc.compiler.frontend.draft import memory, stores, types
 from maskc.compiler.frontend.draft.operands import Operand, Ref, Single, is_constant, known
 from maskc.compiler.frontend.draft.types import TRUTH, Type
 from maskc.compiler.frontend.parse import syntax as ast
-from maskc.compiler.frontend.resolve.frames import Context, Frame
+from maskc.compiler.frontend.resolve.frames import Context, Frame, must_end
 from maskc.compiler.frontend.resolve.modules import Definition
 from maskc.compiler.frontend.resolve.type_syntax import resolve_type
 from maskc.compiler.ir import nodes as ir
@@ -35,7 +35,8 @@ def local_constant(function: Frame, node: ast.Node, type: Type | None, name: str
 
 def _evaluate(frame: Frame, node: ast.Node, type: Type | None, name: str) -> Operand:
     """Computes an expression now. `frame` is new, and exact."""
-    result = frame.typed(node, type) if type else frame.value(node)
+    with must_end(node):
+        result = frame.typed(node, type) if type else frame.value(node)
     emit = frame.emitter(node)
     if is_constant(result) and not emit.block:
         return result if isinstance(result, Single) else stores.in_memory(emit, result, name)

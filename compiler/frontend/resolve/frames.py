@@ -143,6 +143,16 @@ class Diverged(Exception):
     """Control does not reach the code that would follow."""
 
 
+@contextmanager
+def must_end(node: ast.Node) -> Iterator[None]:
+    """Surrounds an expression whose value is needed at compile time."""
+    try:
+        yield
+    except Diverged:
+        hint = "check the constants that lead to its `fail`, its jump or its endless loop"
+        raise InputError("at compile time, this never gives a value", node.at, hint) from None
+
+
 class Frame:
     """One body, or one constant, while it is elaborated.
 
@@ -191,7 +201,8 @@ class Frame:
 
     def integer(self, node: ast.Node, what: str) -> int:
         """A number that has to be known at compile time."""
-        return self.require_known(node, self.scalar(node), what)
+        with must_end(node):
+            return self.require_known(node, self.scalar(node), what)
 
     def require_known(self, node: ast.Node, number: Single, what: str) -> int:
         if (fixed := known(number)) is None:

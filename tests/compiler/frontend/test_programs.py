@@ -80,6 +80,8 @@ fn low_bits(x: u8, n: int) -> u8 { x[0..n] as u8 }
          [0, 0, 3, 4]),
         ("let pair = (a, { a[0] = 9; 1 }); if { pair.1 == one } { a[1] = pair.0[0] }",
          [9, 1, 3, 4]),
+        ("a[0] = (one == 1 || { return; }) as u8 + 4; a[1] = (one == 1 && { return; }) as u8;",
+         [5, 2, 3, 4]),
         ("let i = 1; if i<one + 1 && one>(0) { a[0] = 0; }", [0, 2, 3, 4]),
     ],
 )  # fmt: skip

@@ -17,8 +17,7 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 CONNECT_SECONDS = 10
-_QUEUED_PER_WORKER = 4
-"""Bounds the results that wait in memory for an earlier one."""
+_BULKY_PER_WORKER = 4
 
 
 @dataclass(frozen=True)
@@ -30,14 +29,22 @@ class Executor:
     progress: bool = False
 
     def map(
-        self, function: Callable[[Task], Result], tasks: Sequence[Task], label: str = ""
+        self,
+        function: Callable[[Task], Result],
+        tasks: Sequence[Task],
+        label: str = "",
+        *,
+        bulky: bool = False,
     ) -> Generator[Result, None, None]:
-        """The results in the order of the tasks. Function, tasks and results must pickle."""
-        with closing(self._results(function, tasks)) as results:
+        """The results in the order of the tasks. Function, tasks and results must pickle.
+
+        Few `bulky` results wait in memory for an earlier one, so workers may idle behind it.
+        """
+        with closing(self._results(function, tasks, bulky)) as results:
             yield from self._shown(results, len(tasks), label)
 
     def _results(
-        self, function: Callable[[Task], Result], tasks: Sequence[Task]
+        self, function: Callable[[Task], Result], tasks: Sequence[Task], bulky: bool
     ) -> Generator[Result, None, None]:
         jobs = min(self.jobs or _cores(), len(tasks))
         if not tasks or (self.scheduler is None and jobs == 1):
@@ -47,7 +54,7 @@ class Executor:
             pending: deque[futures.Future[Result]] = deque()
             for task in tasks:
                 pending.append(pool.submit(function, task))
-                if len(pending) >= _QUEUED_PER_WORKER * workers:
+                if bulky and len(pending) >= _BULKY_PER_WORKER * workers:
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()

@@ -1,7 +1,9 @@
 import math
 import multiprocessing
+import operator
 import os
 import time
+from functools import partial
 
 import pytest
 
@@ -18,6 +20,20 @@ def test_results_keep_the_order_of_the_tasks(jobs):
 def test_jobs_run_in_other_processes():
     pids = set(Executor(2).map(eval, ["__import__('os').getpid()"] * 4))
     assert os.getpid() not in pids
+
+
+@pytest.mark.parametrize(("bulky", "overtaken"), [(False, True), (True, False)])
+def test_only_bulky_results_make_workers_wait_for_a_long_task(tmp_path, bulky, overtaken):
+    last = tmp_path / "last"
+    tasks = [partial(appears, last, 60 if overtaken else 0.3), *[int] * 20, last.touch]
+    assert next(Executor(2).map(operator.call, tasks, bulky=bulky)) == overtaken
+
+
+def appears(path, seconds):
+    deadline = time.monotonic() + seconds
+    while not path.exists() and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return path.exists()
 
 
 def test_an_error_ends_the_running_tasks():

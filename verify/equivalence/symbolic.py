@@ -3,6 +3,7 @@
 A difference here shows nothing.
 """
 
+from maskc.compiler.ir.ops import Op
 from maskc.verify.equivalence.miter import Miter
 from maskc.verify.leaf.affine import AffineBits
 from maskc.verify.leaf.encodings import Bits, Words
@@ -15,6 +16,8 @@ _GIVING_UP = (Exhausted, RecursionError, ZeroDivisionError)
 
 def proves_on_words(miter: Miter, budget: int) -> bool:
     """Goubin's identity folds a conversion back into its input, at any width."""
+    if not any(s.op is Op.XOR for s in miter.steps):
+        return False
     try:
         model = Model(miter.circuit, Words(Algebra(Meter(budget))))
     except _GIVING_UP:

@@ -98,7 +98,8 @@ def assess(
     """`collect` sees each batch, with its number. The result does not depend on the executor."""
     count, size = batches(plan.traces)
     tasks = [Batch(subject, plan, number, size) for number in range(count)]
-    with closing((executor or Executor()).map(run_batch, tasks, "traces")) as outcomes:
+    executor = executor or Executor()
+    with closing(executor.map(run_batch, tasks, "traces", bulky=True)) as outcomes:
         first = next(outcomes)
         if not first.status or plan.zero_public:
             evidence = _Evidence(subject, atlas, first)

@@ -7,7 +7,6 @@ from tempfile import TemporaryDirectory
 
 from maskc.compiler.ir.source import InputError
 
-
 Contents = Mapping[str, str | bytes]
 
 

@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import cast
 
 MAX_ORDER = 31
-MAX_UNROLLED_SHARES = 4
-"""With more shares than this, loops over shares stay rolled and leaves are called, not inlined."""
+FEW_SHARES = 4
+"""Up to here every leaf is inlined, with its groups, and is proved in each build."""
+SOME_SHARES = 8
+"""Up to here the busiest functions inline their leaves. Beyond, code does not grow with shares."""
 
 
 class Target(Enum):
@@ -63,5 +65,5 @@ class Options:
         return self.leakage is not Leakage.VALUE and self.order > 0
 
     @property
-    def rolled(self) -> bool:
-        return self.shares > MAX_UNROLLED_SHARES
+    def few_shares(self) -> bool:
+        return self.shares <= FEW_SHARES

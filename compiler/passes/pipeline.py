@@ -10,6 +10,7 @@ from maskc.compiler.passes.expand import Grouped, expand
 from maskc.compiler.passes.gates.cutting import cut_gates
 from maskc.compiler.passes.gates.operators import lower_operators
 from maskc.compiler.passes.gates.packing import pack_gates
+from maskc.compiler.passes.gates.reductions import pack_reductions
 from maskc.compiler.passes.gates.widen import widen
 from maskc.compiler.passes.legalise.limbs import split_limbs
 from maskc.compiler.passes.legalise.loops import unroll_short_loops
@@ -19,8 +20,10 @@ from maskc.compiler.passes.legalise.spans import merge_spans
 from maskc.compiler.passes.legalise.words import lower_words
 from maskc.compiler.passes.library import Library
 from maskc.compiler.passes.optimise.bounds import hoist_checks
+from maskc.compiler.passes.optimise.choices import fold_choices
 from maskc.compiler.passes.optimise.entries import prepare
 from maskc.compiler.passes.optimise.fills import remove_dead_fills
+from maskc.compiler.passes.optimise.quotients import simplify_quotients
 from maskc.compiler.passes.optimise.simplify import simplify
 from maskc.compiler.passes.refreshes.insertion import insert_refreshes
 from maskc.compiler.passes.refreshes.leaves import place_leaves
@@ -41,11 +44,14 @@ def mask(spec: frontend.Spec, options: Options, observe: Observer = _ignore) -> 
     observe("entries", program)
     passes: dict[str, Callable[[], None]] = {
         "simplify": lambda: simplify(program),
+        "choices": lambda: fold_choices(program),
+        "quotients": lambda: simplify_quotients(program),
         "bounds": lambda: hoist_checks(program),
         "fills": lambda: remove_dead_fills(program),
         "sharings": lambda: choose_sharings(program, options),
         "conversions": lambda: expand_conversions(program, library),
         "bitslice": lambda: bitslice(program, options),
+        "reductions": lambda: pack_reductions(program, options),
         "operators": lambda: lower_operators(program, library),
         "widen": lambda: widen(program, options),
         "gates": lambda: cut_gates(program, options),

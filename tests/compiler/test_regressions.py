@@ -17,7 +17,7 @@ def built(tmp_path):
     return build
 
 
-@pytest.mark.parametrize(("order", "target"), [(0, "plain"), (0, "c"), (1, "m4"), (4, "c")])
+@pytest.mark.parametrize(("order", "target"), [(0, "plain"), (0, "c"), (1, "m4"), (8, "c")])
 def test_any_number_of_rows(built, order, target):
     runner = built(
         """

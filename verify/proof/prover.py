@@ -70,7 +70,7 @@ class Prover:
 
     @property
     def _wants_groups(self) -> bool:
-        return self.options.hardened and not self.options.rolled
+        return self.options.hardened and self.options.few_shares
 
     def _alone(self, gadget: ir.Gadget) -> Leaf:
         groups = self._wants_groups and self.probe is ProbeModel.WORD

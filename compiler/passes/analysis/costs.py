@@ -1,10 +1,12 @@
 """Rough cycle counts and sizes, for choosing between equal programs."""
 
+from collections.abc import Iterator
+
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import Kind, Word
-from maskc.compiler.options import MAX_UNROLLED_SHARES
+from maskc.compiler.options import FEW_SHARES, SOME_SHARES
 from maskc.compiler.passes.analysis.wires import is_sharewise
 
 LANES = 32
@@ -33,10 +35,43 @@ def bit_to_arith(shares: int, width: int) -> int:
     return limbs(width) * gate(shares)
 
 
+def wrap_bits(shares: int) -> int:
+    """For the count of how often a sum of that many shares wraps."""
+    return (shares - 1).bit_length()
+
+
+def _wraps(shares: int, each_bit: int) -> int:
+    """Counting them, and converting the count."""
+    return (wrap_bits(shares) - 1) * to_boolean(shares, 1) + wrap_bits(shares) * each_bit
+
+
+def whole_to_arith(shares: int, width: int, bits: int) -> int | None:
+    """`bits` low bits through the leaf for words. Its size doubles with each share."""
+    leaf = 10 << shares
+    if shares > SOME_SHARES:
+        return None
+    if shares <= FEW_SHARES or width <= 32:
+        return limbs(width) * leaf
+    pieces = -(-bits // (32 - wrap_bits(shares)))
+    return pieces * (leaf + _wraps(shares, bit_to_arith(shares, width)))
+
+
 def word_to_arith(shares: int, width: int) -> int:
-    if shares > MAX_UNROLLED_SHARES:
-        return width * bit_to_arith(shares, width)
-    return limbs(width) * (10 << shares)
+    return whole_to_arith(shares, width, width) or width * bit_to_arith(shares, width)
+
+
+def bit_to_residue(shares: int, width: int) -> int:
+    """Every sum in it is reduced, and so is its product with a power of two."""
+    return 2 * bit_to_arith(shares, width) + 8 * shares * limbs(width)
+
+
+def word_to_residue(shares: int, width: int, residue_width: int, sliced: bool) -> int:
+    spare, each_bit = wrap_bits(shares), bit_to_residue(shares, residue_width)
+    cost = word_to_arith(shares, width + spare) + _wraps(shares, each_bit)
+    if sliced:
+        conversions = sliced_conversion(shares, width + spare) + sliced_conversion(shares, spare)
+        cost = min(cost, conversions + spare * each_bit)
+    return cost + 10 * shares * limbs(width)
 
 
 def sliced_adder(shares: int, width: int) -> int:
@@ -63,6 +98,22 @@ def on_words(s: ir.Compute, shares: int) -> int:
         return gates + (depth - 2) * gate(shares)
     adders = 3 if s.op in (Op.POPCOUNT, Op.CLZ, Op.DIVU, Op.REMU) else 1
     return adders * adder(shares, width)
+
+
+def may_be_sliced(loop: ir.For) -> bool:
+    """A guess, for the passes before bitslicing: a long loop that can become a straight line."""
+    inner = (s for s in walk.statements(loop.body) if walk.children(s))
+    short = all(isinstance(s, ir.For) and s.trips is not None and s.trips < LANES for s in inner)
+    return (loop.trips or 0) >= LANES and short
+
+
+def repeats(block: ir.Block, times: int = 1) -> Iterator[tuple[ir.Statement, int]]:
+    """Every statement, and how often it is expected to run."""
+    for s in block:
+        yield s, times
+        trips = s.trips if isinstance(s, ir.For) else 1 if isinstance(s, ir.If) else None
+        for child in walk.children(s):
+            yield from repeats(child, times * (trips or UNKNOWN_TRIPS))
 
 
 def weight(block: ir.Block, one_share: bool) -> int:

@@ -195,6 +195,17 @@ def _compared(op: Op, word: Word, a: Facts, b: Facts) -> Facts:
     return between(word, int(a_high < b_low), int(a_low < b_high))
 
 
+def ordered(op: Op, scalar: Scalar, holds: bool, a: Facts, b: Facts) -> tuple[Facts, ...]:
+    """What is left for both operands if `a < b` holds, or fails; nothing if that cannot be."""
+    ranges = [known.signed if op is Op.LTS else known.unsigned for known in (a, b)]
+    (least, below), (above, most) = ranges if holds else ranges[::-1]
+    lower, upper = (least, min(below, most - holds)), (max(above, least + holds), most)
+    if lower[0] > lower[1]:
+        return ()
+    sides = between(scalar, *lower), between(scalar, *upper)
+    return sides if holds else sides[::-1]
+
+
 def narrowest(known: Facts, used: int) -> tuple[int, bool]:
     """The fewest low bits that give all the `used` ones, and whether to extend their sign."""
     unsigned = max(min(known.largest.bit_length(), used.bit_length()), 1)

@@ -124,11 +124,8 @@ class _Slicer:
         ]
         products = [s for s in gates if is_product(s)]
         size = sum(costs.gate(len(s.result.shares)) for s in products) + len(gates) * shares
-        rolled_size = len(gates) * costs.gate(2)
-        if (
-            len(products) > _MAX_GATES
-            or (rolled_size if self._options.rolled else size) > _MAX_INSTRUCTIONS
-        ):
+        code = size if self._options.few_shares else len(gates) * costs.gate(2)
+        if len(products) > _MAX_GATES or code > _MAX_INSTRUCTIONS:
             return None
         replaced = (
             s for s, phase in phases.phase.items() if phase % 2 and isinstance(s, ir.Compute)

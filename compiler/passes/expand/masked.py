@@ -12,6 +12,8 @@ from maskc.compiler.ir import walk
 from maskc.compiler.ir.abi import Access
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import INDEX, Kind, storage_bytes
+from maskc.compiler.options import Target
+from maskc.compiler.passes.expand.batches import Batches
 from maskc.compiler.passes.rewriting.emitter import index
 from maskc.compiler.passes.rewriting.rewriter import Rewriter
 
@@ -116,6 +118,26 @@ class Masked(Rewriter, ABC):
         else:
             super().statement(s)
 
+    def count(self, s: ir.For) -> None:
+        options = self.expansion.options
+        vectors = options.target is Target.C and not options.few_shares
+        batches = Batches.of(s, self.shares, self.expansion.linearity) if vectors else None
+        if batches is None:
+            super().count(s)
+            return
+        with self.out.counting(index(0), index(batches.count), name="batch") as batch:
+            self.values[batches.batch] = batch
+            for row in batches.rows.values():
+                self.declare(ir.Declare(row))
+            for stage in batches.stages:
+                self.out.at = stage[0].at
+                if isinstance(leaf := stage[0], ir.Apply):
+                    rows = (self.base(batches.rows[v]) for v in (*leaf.results, *leaf.args))
+                    callee = self.expansion.leaf_on_lanes(leaf.gadget, batches.lanes)
+                    self.out.emit(ir.Call(callee, tuple(rows)))
+                else:
+                    self.statement(batches.over_lanes(stage))
+
     def _strided(self, param: ir.Parameter, arg: ir.Value | ir.Place) -> _Strided:
         if isinstance(arg, ir.Place):
             return self.place(arg), self.strides[arg.buffer] if param.secret else None
@@ -159,7 +181,7 @@ class Masked(Rewriter, ABC):
         if s.isolated and s.target is s.source:
             self.foreign.add(s.target)
         whole, step = s.length, 1
-        if isinstance(whole, ir.Const) and not self.expansion.options.rolled:
+        if isinstance(whole, ir.Const) and self.expansion.options.few_shares:
             step = next(n for n in range(_REFRESHES_PER_TRIP, 0, -1) if whole.bits % n == 0)
             whole = index(whole.bits // step)
         counter, position = ir.Value(INDEX, name="i"), ir.Value(INDEX)

@@ -13,6 +13,7 @@ from maskc.compiler.ir.circuit import Circuit, trace
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import Private
 from maskc.compiler.options import Options
+from maskc.compiler.passes.expand.choice import unrolled_functions
 from maskc.compiler.passes.expand.lanes import Kernels, Widened
 from maskc.compiler.passes.expand.leaves import RolledLeaf
 from maskc.compiler.passes.expand.masked import Masked
@@ -60,13 +61,14 @@ class Expansion:
         self.linearity = Linearity(self.shares)
         self.strides = _strides(graph)
         self._grouped = grouped
+        self._unrolled = unrolled_functions(graph, options, self.linearity)
         self._functions: dict[ir.Function, ir.Function] = {}
         self._leaves: dict[tuple[ir.Gadget, int], ir.Function] = {}
         self._widened: dict[tuple[ir.Gadget, int], ir.Function] = {}
         self._kernels = Kernels()
 
     def _expander(self, function: ir.Function) -> Masked:
-        return (Rolled if self.options.rolled else Unrolled)(self, function)
+        return (Unrolled if function in self._unrolled else Rolled)(self, function)
 
     def entry(self, function: ir.Function) -> ir.Function:
         """A result may hold any secret when the export starts: each store to it clears first, or
@@ -77,7 +79,7 @@ class Expansion:
         )
         for param in function.params if self.options.hardened else ():
             if isinstance(param, ir.Buffer) and param.secret and param.access is Access.OUT:
-                whole = param in indirect or self.options.rolled
+                whole = param in indirect or function not in self._unrolled
                 (expander.uncleared if whole else expander.foreign).add(param)
         return expander.function(exported=True)
 

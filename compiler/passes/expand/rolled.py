@@ -8,10 +8,8 @@ from typing import TYPE_CHECKING
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.types import Kind
-from maskc.compiler.options import Target
 from maskc.compiler.passes.analysis.demand import last_uses
 from maskc.compiler.passes.analysis.wires import hull
-from maskc.compiler.passes.expand.batches import Batches
 from maskc.compiler.passes.expand.masked import Masked
 from maskc.compiler.passes.expand.sharewise import touches_shares
 from maskc.compiler.passes.rewriting.emitter import index
@@ -40,25 +38,6 @@ class Rolled(Masked):
 
     def receive(self, wire: ir.Value, cell: ir.Place) -> None:
         self._cells[wire] = cell
-
-    def count(self, s: ir.For) -> None:
-        host = self.expansion.options.target is Target.C
-        batches = Batches.of(s, self.shares, self.expansion.linearity) if host else None
-        if batches is None:
-            super().count(s)
-            return
-        with self.out.counting(index(0), index(batches.count), name="batch") as batch:
-            self.values[batches.batch] = batch
-            for row in batches.rows.values():
-                self.declare(ir.Declare(row))
-            for stage in batches.stages:
-                self.out.at = stage[0].at
-                if isinstance(leaf := stage[0], ir.Apply):
-                    rows = (self.base(batches.rows[v]) for v in (*leaf.results, *leaf.args))
-                    callee = self.expansion.leaf_on_lanes(leaf.gadget, batches.lanes)
-                    self.out.emit(ir.Call(callee, tuple(rows)))
-                else:
-                    self.statement(batches.over_lanes(stage))
 
     def statements(self, block: Iterable[ir.Statement]) -> None:
         """Share-wise statements gather into a run. Public ones do not need it, and go first."""

@@ -9,7 +9,7 @@ from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import BIT, Kind, Scalar, Word
 from maskc.compiler.passes.analysis import costs, facts
-from maskc.compiler.passes.analysis.demand import SUMS, absorbed_sums, demanded_bits
+from maskc.compiler.passes.analysis.demand import SUMS, absorbed_sums, demanded_bits, pieces
 from maskc.compiler.passes.analysis.wires import is_local, masked_functions
 from maskc.compiler.passes.library import Library
 from maskc.compiler.passes.rewriting.dead_code import remove_dead_code
@@ -218,9 +218,9 @@ class _Operators(Conversions):
         bits = [out.bits(x, position, 1) for position in range(width)]
         unknown = sum(bit.secret for bit in bits)
         by_bits = unknown * costs.bit_to_arith(options.shares, scalar.width)
-        whole = costs.word_to_arith(options.shares, scalar.width)
-        if op is Op.CONVERT and not options.rolled and whole < by_bits:
-            return self._leaf("convert.word_to_arith", scalar, x)
+        whole = costs.whole_to_arith(options.shares, scalar.width, known.maybe.bit_length())
+        if op is Op.CONVERT and whole is not None and whole < by_bits:
+            return self._whole_to_arith(x)
         total: ir.Value = ir.const(scalar, 0)
         for position, bit in enumerate(bits):
             if bit.secret:
@@ -229,6 +229,21 @@ class _Operators(Conversions):
                 term = out.op(Op.RESIZE if op is Op.CONVERT else Op.REDUCE, scalar, bit)
             add = Op.SUB if signed and position == width - 1 else Op.ADD
             total = out.binary(add, total, out.binary(Op.MUL, term, 1 << position))
+        return total
+
+    def _whole_to_arith(self, x: ir.Value) -> ir.Value:
+        """Where the leaf may be cited, it runs on 32 bits only. Its paper lets a probe see one
+        value, and on any other width the machine computes more than that: a borrow."""
+        out, word, options = self.out, x.type, self.library.options
+        if options.few_shares:
+            return self._leaf("convert.word_to_arith", word, x)
+        if word.width <= 32:
+            limb = self._leaf("convert.word_to_arith", Word(32), out.resize(x, 32))
+            return out.resize(limb, word.width)
+        total: ir.Value = ir.const(word, 0)
+        for start, width in pieces(out.facts(x).maybe, 32 - costs.wrap_bits(options.shares)):
+            piece = self.in_any_modulus(word, out.bits(x, start, width))
+            total = out.binary(Op.ADD, total, out.shift(Op.SHL, piece, start))
         return total
 
     def _leaf(self, name: str, scalar: Scalar, x: ir.Value) -> ir.Value:

@@ -1,6 +1,7 @@
 """Inlines, unrolls, folds and narrows, until the program is as plain as it gets."""
 
 from collections import Counter
+from contextlib import ExitStack
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
@@ -50,6 +51,30 @@ class _Narrower(Trimmer):
                     param.type, known, self._arguments.get(param, known)
                 )
         super().call(s)
+
+    def branch(self, s: ir.If) -> None:
+        condition = self.value(s.condition)
+        if isinstance(condition, ir.Const):
+            super().branch(s)
+            return
+        sides = []
+        for holds, block in ((True, s.then), (False, s.otherwise)):
+            with ExitStack() as scope:
+                for value, known in self._implied(condition, holds):
+                    scope.enter_context(self.out.supposing(value, known))
+                sides.append(self.nested(block))
+        self.out.emit(ir.If(condition, *sides))
+
+    def _implied(self, condition: ir.Value, holds: bool) -> list[tuple[ir.Value, Facts]]:
+        """The outcome itself, and the ranges that a comparison leaves for its operands."""
+        outcome = [(condition, facts.exactly(condition.type, int(holds)))]
+        test = self.out.definition(condition)
+        if test is not None and test.op is Op.NOT:
+            return outcome + self._implied(test.args[0], not holds)
+        if test is None or test.op not in (Op.LTU, Op.LTS):
+            return outcome
+        ranges = facts.ordered(test.op, test.args[0].type, holds, *map(self.out.facts, test.args))
+        return outcome + list(zip(test.args, ranges, strict=False))
 
     def operation(self, s: ir.Compute, args: list[ir.Value]) -> ir.Value:
         out, scalar = self.out, s.result.type

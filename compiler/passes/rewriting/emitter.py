@@ -64,6 +64,14 @@ class Emitter:
             self._facts[value] = facts.both(value.type, self.facts(value), known)
         return value
 
+    @contextmanager
+    def supposing(self, value: ir.Value, known: Facts) -> Iterator[None]:
+        """For one side of a branch. Nothing inside may `assume` about a value from outside."""
+        before = self.facts(value)
+        self.assume(value, known)
+        yield
+        self._facts[value] = before
+
     def definition(self, value: ir.Value) -> ir.Compute | None:
         return None if self.pinned else self._definitions.get(value)
 

@@ -163,7 +163,7 @@ class Rewriter:
 
     def check(self, s: ir.Check) -> None:
         condition = self.value(s.condition)
-        if not (isinstance(condition, ir.Const) and condition.bits):
+        if self.out.facts(condition).constant != 1:
             self.out.emit(ir.Check(condition, s.status))
             self.out.holds(condition)
 

@@ -9,9 +9,11 @@ from maskc.compiler.passes.analysis.wires import masked_functions
 from maskc.compiler.passes.rewriting.dead_code import remove_dead_code
 from maskc.compiler.passes.sharings.cut import Problem
 from maskc.compiler.passes.sharings.placement import Placer
+from maskc.compiler.passes.sharings.versions import split_by_sharing
 
 
 def choose_sharings(program: ir.Program, options: Options) -> None:
+    split_by_sharing(program)
     functions = masked_functions(program)
     problem = Problem(options)
     runs = Counter(export.function for export in program.exports)

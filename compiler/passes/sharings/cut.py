@@ -45,16 +45,15 @@ def operand_sides(s: ir.Compute) -> list[Node]:
 
 
 def _likely_sliced(loop: ir.For) -> set[ir.Value]:
-    """A guess, for the costs alone: what a long straight body computes without looking back."""
-    if (loop.trips or 0) < costs.LANES or any(map(walk.children, loop.body)):
-        return set()
-    written = walk.written(loop.body)
+    """What the body computes without looking back."""
+    body = list(walk.statements(loop.body))
+    written = walk.written(body) - {s.buffer for s in body if isinstance(s, ir.Declare)}
     carried: set[ir.Value] = set()
-    for s in loop.body:
+    for s in body:
         looks_back = isinstance(s, ir.Load) and s.place.index is None and s.place.buffer in written
         if looks_back or not carried.isdisjoint(walk.used(s)):
             carried.update(walk.defined(s))
-    return {value for s in loop.body for value in walk.defined(s)} - carried
+    return {value for s in body for value in walk.defined(s)} - carried
 
 
 class Kinds:
@@ -100,10 +99,7 @@ class Problem:
     def add(self, function: ir.Function, runs: Counter[ir.Function]) -> None:
         self._absorbed, self._known = absorbed_sums(function.body), Known(function.body)
         self._runs.update((p, runs[function]) for p in function.params if isinstance(p, ir.Value))
-        self._block(function.body, runs[function], runs)
-
-    def _block(self, block: ir.Block, times: int, runs: Counter[ir.Function]) -> None:
-        for s in block:
+        for s, times in costs.repeats(function.body, runs[function]):
             self._runs.update((value, times) for value in walk.defined(s))
             match s:
                 case ir.Compute():
@@ -121,12 +117,8 @@ class Problem:
                 case ir.Call():
                     runs[s.function] += times
                     self._call(s)
-            repeats = 1 if isinstance(s, ir.If) else costs.UNKNOWN_TRIPS
-            if isinstance(s, ir.For):
-                repeats = s.trips or repeats
-                self._sliced |= _likely_sliced(s) if self._bitslice else set()
-            for child in walk.children(s):
-                self._block(child, times * repeats, runs)
+                case ir.For() if self._bitslice and costs.may_be_sliced(s):
+                    self._sliced |= _likely_sliced(s)
 
     def _call(self, s: ir.Call) -> None:
         for param, arg in zip(s.function.params, s.args, strict=True):

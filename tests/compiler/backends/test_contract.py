@@ -19,7 +19,7 @@ ANSWER = ([x + 8 for x in reversed(X)], pow(7, 41, 3329))
     params=[
         Options(),
         Options(target=Target.M4, leakage=Leakage.TRANSITION),
-        pytest.param(Options(order=4), marks=pytest.mark.slow),
+        pytest.param(Options(order=8), marks=pytest.mark.slow),
         pytest.param(Options(order=2, target=Target.M4), marks=pytest.mark.slow),
     ],
     ids=lambda options: f"{options.target.value}-{options.order}",

@@ -28,7 +28,7 @@ def test_each_claim_pays_only_for_itself(claim, refreshes, tmp_path):
     assert len(built(tmp_path, text).proof.exports[0].refreshes) == refreshes
 
 
-@pytest.mark.parametrize("order", [1, 4])
+@pytest.mark.parametrize("order", [1, 8])
 def test_secrets_of_any_length_count_as_one_input(order, tmp_path):
     text = """export fn f(a: secret [u8], b: secret [u8], key: secret u8) -> secret u8 {
         var sum = key;

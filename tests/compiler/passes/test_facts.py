@@ -1,6 +1,7 @@
 """What is inferred about a result must hold for every operand that the facts allow."""
 
 import random
+from itertools import product
 
 import pytest
 
@@ -55,3 +56,13 @@ def test_a_reciprocal_divides_exactly(divisor):
     largest = 20_000
     factor, shift = reciprocal(divisor, largest)
     assert all(x * factor >> shift == x // divisor for x in range(largest + 1))
+
+
+@pytest.mark.parametrize("op", [Op.LTU, Op.LTS], ids=str)
+def test_the_outcome_of_a_comparison_leaves_every_possible_pair(op):
+    rng, less = random.Random(op.value), evaluator(op, BIT, WORD, 2)
+    for _ in range(300):
+        (a, a_values), (b, b_values) = some_values(rng), some_values(rng)
+        for x, y in product(a_values, b_values):
+            left, right = facts.ordered(op, WORD, bool(less(x, y)), a, b)
+            assert allows(left, x) and allows(right, y)

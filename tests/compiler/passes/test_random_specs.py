@@ -44,7 +44,7 @@ def seeds(quick, slow):
 @pytest.mark.parametrize("seed", seeds(40, 200))
 def test_the_gadget_graph_and_the_machine_ir_agree_with_the_plain_ir(seed, tmp_path):
     rng, spec = random.Random(seed), random_spec(seed, exports=1, lengths=(None, None, 3, 18))
-    options = random_options(rng, [0, 1, 1, 1, 2, 4])
+    options = random_options(rng, [0, 1, 1, 1, 2, 4, 8])
     build = api.build(saved(spec, tmp_path), options)
     for export in build.graph.exports if options.order else ():
         Checker(options.shares, options.hardened).export(export, export.claim)

@@ -1,25 +1,13 @@
 """The choice between Boolean and additive shares, seen in the leaves that it leads to."""
 
-from collections import Counter
+import random
 
 import pytest
 
-from maskc.cli import api
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
-from maskc.compiler.options import Options, Target
+from tests.support.builds import assert_agrees, built, leaves
 from tests.support.machine_ir import MachineRunner
-
-
-def built(tmp_path, text, order=1):
-    path = tmp_path / "sharing.mask"
-    path.write_text(text)
-    return api.build(path, Options(order, Target.M4))
-
-
-def leaves(build):
-    statements = (s for f in walk.functions(build.graph) for s in walk.statements(f.body))
-    return Counter(s.gadget.name.split("<")[0] for s in statements if isinstance(s, ir.Apply))
 
 
 def test_additive_ports_add_without_a_gadget(tmp_path):
@@ -58,7 +46,7 @@ def test_known_ranges_and_unused_bits_need_no_gates(tmp_path):
     assert gates("(x << 32) + (y >> 32)") == gates("x & 0xf0 | y & 0x0f") == 0
 
 
-@pytest.mark.parametrize("order", [1, 4])
+@pytest.mark.parametrize("order", [1, 8])
 def test_one_function_serves_both_sharings(order, tmp_path):
     text = """
         fn turn(a: inout [u8; 100]) { for i in 0..99 { a[i] = a[i + 1]; } }
@@ -67,5 +55,54 @@ def test_one_function_serves_both_sharings(order, tmp_path):
             turn(y);
         }"""
     x, y = list(range(100)), list(range(100, 200))
-    outcome = MachineRunner(built(tmp_path, text, order).machine).call("f", x, y)
+    build = built(tmp_path, text, order)
+    assert not leaves(build)
+    outcome = MachineRunner(build.machine).call("f", x, y)
     assert (outcome["x"], outcome["y"]) == ([*x[1:], 99], [*y[1:], 199])
+
+
+def test_arrays_of_any_length_in_both_sharings_reach_one_helper(tmp_path):
+    text = """
+        fn turn(a: inout [u8]) { for i in 1..len(a) { a[i - 1] = a[i]; } }
+        fn twice(a: inout [u8]) { turn(a); turn(a); }
+        export fn f(x: inout secret [u8], y: inout secret arith [u8]) { twice(x); twice(y); }"""
+    outcome = MachineRunner(built(tmp_path, text).machine).call("f", [1, 2, 3, 4], [5, 6, 7])
+    assert (outcome["x"], outcome["y"]) == ([3, 4, 4, 4], [7, 7, 7])
+
+
+def edges_and_samples(word):
+    width, rng = int(word[1:]), random.Random(word)
+    low = -(1 << width - 1) if word[0] == "i" else 0
+    offsets = [0, 1, (1 << width) - 1, 1 << width - 1, *(rng.getrandbits(width) for _ in range(28))]
+    return [low + offset for offset in offsets]
+
+
+@pytest.mark.parametrize(
+    ("word", "modulus", "order"),
+    [("u20", 8380417, 1), ("i18", 8380417, 2), ("u32", 3329, 3), ("i64", 62, 1), ("u31", 3, 4)],
+)
+def test_a_wide_word_becomes_a_residue_with_few_bit_conversions(word, modulus, order, tmp_path):
+    text = f"export fn f(x: secret {word}) -> secret mod<{modulus}> {{ x as mod<{modulus}> }}"
+    build = built(tmp_path, text, order)
+    assert 0 < leaves(build)["bit_to_arith"] < int(word[1:]) / 2
+    assert_agrees(build, ([x] for x in edges_and_samples(word)))
+
+
+@pytest.mark.parametrize(("word", "order"), [("i12", 1), ("u20", 2), ("u13", 8)])
+def test_that_conversion_in_a_loop(word, order, tmp_path):
+    text = f"""export fn f(x: secret [{word}; 32]) -> secret [mod<12289>; 32] {{
+        var y: [mod<12289>; 32] = [0; 32];
+        for i in 0..32 {{ y[i] = 5 - x[i] as mod<12289>; }}
+        return y;
+    }}"""
+    build = built(tmp_path, text, order)
+    assert leaves(build)["bit_to_arith"] == order.bit_length()
+    assert_agrees(build, [[edges_and_samples(word)]])
+
+
+@pytest.mark.parametrize("word", ["u17", "u32", "u64", "u106"])
+def test_the_word_conversion_is_cited_on_32_bits_only(word, tmp_path):
+    build = built(tmp_path, f"export fn f(x: secret {word}) -> secret arith {word} {{ x }}", 4)
+    subjects = {finding.subject for finding in build.proof.findings}
+    assert {name for name in subjects if "word_to_arith" in name} == {"word_to_arith<u32>"}
+    assert_agrees(build, ([x] for x in edges_and_samples(word)))

@@ -1,0 +1,49 @@
+"""Which functions have their shares written out. That is about three times as fast as loops."""
+
+from collections import Counter
+
+from maskc.compiler.ir import nodes as ir
+from maskc.compiler.ir import walk
+from maskc.compiler.options import SOME_SHARES, Options
+from maskc.compiler.passes.analysis import costs
+from maskc.compiler.passes.analysis.wires import hull
+from maskc.compiler.passes.expand.sharewise import Linearity, touches_shares
+
+_BUDGET = 32_000
+"""Instructions in the whole program, where there is a choice."""
+
+
+def unrolled_functions(
+    graph: ir.Program, options: Options, linearity: Linearity
+) -> set[ir.Function]:
+    """With few shares all of them, and with many none. In between, the busiest that fit."""
+    functions = walk.functions(graph)
+    if options.few_shares:
+        return set(functions)
+    if options.shares > SOME_SHARES:
+        return set()
+    entries = [export.function for export in graph.exports]
+    calls, sizes, work = Counter(entries), Counter(functions), Counter[ir.Function]()
+    for function in reversed(functions):
+        for s, times in costs.repeats(function.body):
+            size = _size(s, options.shares)
+            sizes[function] += size
+            work[function] += calls[function] * times * size
+            if isinstance(s, ir.Call):
+                calls[s.function] += calls[function] * times
+    chosen, room = set(), _BUDGET
+    for function in sorted(functions, key=lambda f: -work[f] // sizes[f]):
+        masked = function in entries or not linearity.function(function)
+        if masked and sizes[function] <= room:
+            chosen.add(function)
+            room -= sizes[function]
+    return chosen
+
+
+def _size(s: ir.Statement, shares: int) -> int:
+    wires = [value for value in (*walk.defined(s), *walk.used(s)) if value.secret]
+    limbs = max((costs.limbs(wire.type.width) for wire in wires), default=1)
+    shares = len(hull(wires)) or shares
+    if isinstance(s, ir.Apply | ir.RefreshArray):
+        return limbs * costs.gate(shares)
+    return limbs * shares if touches_shares(s) else 0

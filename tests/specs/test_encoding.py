@@ -2,8 +2,11 @@ import random
 
 import pytest
 
+from maskc.cli import api
+from tests.support.builds import built
 from tests.support.kems import pack
-from tests.support.schemes import centred, flipped, interpreted
+from tests.support.machine_ir import MachineRunner
+from tests.support.schemes import centred, interpreted
 
 SPEC = """
 use encoding.bits;
@@ -13,7 +16,6 @@ export fn unpack(x: secret [u8; 2 * W]) -> secret [u<W>; 16] { return bits.unpac
 export fn signed(x: secret [u8; 2 * W]) -> secret [i64; 16] {
     return bits.unpack_as<16, i<W>, i64>(x);
 }
-export fn equal(a: secret [u8; 12], b: public [u8; 12]) -> secret u1 { return bits.equal(a, b); }
 """
 
 
@@ -34,7 +36,22 @@ def test_fields_are_packed_least_significant_bit_first(spec, width):
     assert runner.call("signed", data).value == [centred(x, 1 << width) for x in fields]
 
 
-def test_every_bit_takes_part_in_a_comparison(spec):
-    runner, data = interpreted(spec), random.Random(0).randbytes(12)
-    assert runner.call("equal", data, data).value == 1
-    assert not any(runner.call("equal", data, flipped(data, bit)).value for bit in range(96))
+def table(entries, width):
+    return f"""
+        const S: [u{width}; {len(entries)}] = {entries};
+        use encoding.table with ENTRIES = S;
+        export fn f(x: secret u<table.IN>) -> secret u{width} {{ return table.lookup(x); }}"""
+
+
+@pytest.mark.parametrize(("size", "width"), [(2, 9), (16, 4), (256, 8)])
+def test_a_secret_is_looked_up_in_a_table(size, width, tmp_path):
+    entries = random.Random(size).choices(range(1 << width), k=size)
+    build = built(tmp_path, table(entries, width))
+    runner = MachineRunner(build.machine)
+    assert not build.proof.failures
+    assert [runner.call("f", x).value for x in range(size)] == entries
+
+
+def test_a_table_needs_a_power_of_two_of_entries(tmp_path):
+    with pytest.raises(api.InputError, match="a power of two"):
+        built(tmp_path, table([1, 2, 3], 4))

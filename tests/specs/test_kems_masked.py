@@ -59,9 +59,11 @@ def test_decapsulation_refreshes_the_key_and_keeps_it_through_a_failure():
     pk, sk = SABLE.keygen(bytes(range(96)))
     ct, shared = SABLE.encaps(pk, bytes(32))
     (key,) = runner.call("import_key", sk).raw_results
+    runner.generator.seed(0)  # Rejection sampling decides how often `fill` is called.
     done = runner.call("decaps", key, ct)
     assert done.raw["key"] != key
     for fail_at in (0, 1, done.fills // 2, done.fills - 1):
+        runner.generator.seed(0)
         failed = runner.call("decaps", key, ct, fill=Fill(fail_at=fail_at))
         assert failed.status is Status.RNG and failed.results == [[0] * 32]
         assert failed["key"] == done["key"]
@@ -116,3 +118,10 @@ def test_a_stage_leaks_only_without_its_masks(stage):
     for masked in (True, False):
         plan = Plan(Leakage.TRANSITION, traces=400, instructions=20_000, masked=masked)
         assert assess(subject, atlas, plan, api.Executor()).leaky != masked
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kem", [MLKEM[2], FLORETE], ids=named)
+def test_the_largest_fit_a_small_board_with_four_shares(kem):
+    runner = compiled(kem.spec, 3, "m4", **kem.defines)
+    assert runner.image.size <= 128 * 1024

@@ -96,13 +96,18 @@ class Chunks(Rewriter):
         return place
 
     def _packed(self, runs: Iterable[_Run], gathered: bool) -> list[_Column]:
+        """Relabelled runs keep to themselves. Next to another run, later passes may let a sharing
+        of zero spill into them, which keeps their XOR but not their sum."""
+
+        def sort(run: _Run) -> tuple[bool, bool]:
+            return run.value.secret, gathered and self._phases.is_relabelled(run.value)
+
         groups: list[list[_Run]] = []
         for run in sorted(runs, key=lambda run: -run.width):
             fits = (
                 group
                 for group in groups
-                if sum(r.width for r in group) + run.width <= BLOCK
-                and group[0].value.secret == run.value.secret
+                if sum(r.width for r in group) + run.width <= BLOCK and sort(group[0]) == sort(run)
             )
             if (group := next(fits, None)) is None:
                 groups.append(group := [])

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
-from maskc.compiler.ir.ops import Op
+from maskc.compiler.ir.ops import SHIFTS, Op
 from maskc.compiler.passes.analysis.demand import demanded_bits
 from maskc.compiler.passes.analysis.iterations import Iterations, is_recomputed
 from maskc.compiler.passes.analysis.known import Known
@@ -32,6 +32,13 @@ class Phases(Iterations):
 
     def is_sliced(self, value: ir.Value) -> bool:
         return value in self.definitions and self.phase.get(self.definitions[value], 0) % 2 == 1
+
+    def is_relabelled(self, value: ir.Value) -> bool:
+        """Whether these are bits of additive shares: then each share counts, not just their XOR."""
+        s = self.definitions.get(value)
+        if not isinstance(s, ir.Compute) or s.op not in (Op.RELABEL, Op.RESIZE, *SHIFTS):
+            return False
+        return s.op is Op.RELABEL or self.is_relabelled(s.args[0])
 
     def producers(self, s: ir.Statement) -> Iterator[ir.Statement]:
         """The statements whose results it reads, looking through public arithmetic."""

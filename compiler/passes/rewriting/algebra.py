@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.ops import DIVISIONS, Op
-from maskc.compiler.ir.types import BIT, INDEX, Kind, Scalar, Word
+from maskc.compiler.ir.types import BIT, INDEX, Kind, Residue, Scalar, Word
 
 if TYPE_CHECKING:
     from maskc.compiler.passes.rewriting.emitter import Emitter
@@ -23,6 +23,8 @@ def simplify(
 ) -> Result:
     if op in (Op.CONVERT, Op.RELABEL) and args[0].type == scalar:
         return args[0] if args[0].kind is kind else None
+    if op is Op.RELABEL and not args[0].secret:
+        return out.op(Op.REDUCE if isinstance(scalar, Residue) else Op.LIFT, scalar, args[0])
     if op in _CASTS:
         return _CASTS[op](out, scalar, args[0])
     if op in (Op.EQ, Op.LTU, Op.LTS):

@@ -10,6 +10,7 @@ from maskc.compiler.ir import walk
 from maskc.compiler.ir.types import Status
 from maskc.compiler.options import Options, Target
 from maskc.verify.execution.plain import PlainRunner
+from tests.support.builds import assert_agrees
 from tests.support.machine_ir import MachineRunner
 
 BODIES = {
@@ -84,3 +85,14 @@ def test_the_host_takes_vector_planes(count, plane, tmp_path):
     assert execution.runner_of(built).call("f", a).value == [
         (16 * x + 1664) // 3329 % 16 for x in a
     ]
+
+
+def test_additive_shares_survive_next_to_the_result_of_a_gate(tmp_path):
+    text = """export fn f(a: secret arith [u5; 33], b: secret [u11; 33]) -> secret [u11; 33] {
+        var z: [u11; 33] = [0; 33];
+        for i in 0..33 { z[i] = rotl(b[i], b[i] as u3) + (a[i] >> 1) as u11; }
+        return z;
+    }"""
+    built, rng = build(tmp_path, text, Options(2, Target.M4)), random.Random(3)
+    assert plane_types(built)
+    assert_agrees(built, [[[rng.getrandbits(bits) for _ in range(33)] for bits in (5, 11)]])

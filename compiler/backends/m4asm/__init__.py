@@ -1,12 +1,25 @@
-"""The Cortex-M4 backend: from machine IR to Thumb-2 text. `function.py` lists its passes."""
+"""The Cortex-M4 backend: from machine IR to Thumb-2 text.
+
+`function.py` takes each function through these stages:
+
+select/    machine IR to instructions on virtual registers
+optimise/  drops instructions, and folds them into their users
+schedule/  orders each straight line
+allocate/  spills, bursts of loads and stores, real registers, the frame
+harden/    clears wherever one label would meet another
+write/     the text, with the wrappers and the runtime
+
+They share `code.py` (the form of a function), `context.py` (what is common to the program) and
+`immediates.py`.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from maskc.compiler.backends.m4asm import runtime
 from maskc.compiler.backends.m4asm.context import Shared, survey
-from maskc.compiler.backends.m4asm.entry import Wrapper
 from maskc.compiler.backends.m4asm.function import compile_function
+from maskc.compiler.backends.m4asm.write import runtime
+from maskc.compiler.backends.m4asm.write.entry import Wrapper
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.codemap import CodeMap

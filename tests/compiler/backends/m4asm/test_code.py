@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from maskc.compiler.backends.m4asm import function
+from maskc.compiler.backends.m4asm import harden
 from maskc.compiler.backends.m4asm.immediates import addends, encodable, pieces
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.ops import Op
@@ -119,7 +119,7 @@ def test_only_hardened_code_has_clears(leakage):
 
 
 def test_without_the_clears_every_resource_leaks(monkeypatch):
-    monkeypatch.setattr(function, "harden", lambda *_: None)
+    monkeypatch.setattr(harden, "clear_carriers", lambda *_: None)
     _, violations = compiled(*mixing(), Leakage.LATCH)
     assert {violation.resource for violation in violations} >= set(Resource) - {Resource.MEMORY}
 

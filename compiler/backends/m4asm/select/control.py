@@ -3,10 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from maskc.compiler.backends.m4asm.addresses import Addresses
-from maskc.compiler.backends.m4asm.arithmetic import Arithmetic
-from maskc.compiler.backends.m4asm.buffers import Cell, Locals
-from maskc.compiler.backends.m4asm.builder import Builder, OpenLoop
 from maskc.compiler.backends.m4asm.code import (
     CONTEXT,
     MASK,
@@ -18,10 +14,14 @@ from maskc.compiler.backends.m4asm.code import (
     Instruction,
     Virtual,
 )
-from maskc.compiler.backends.m4asm.conditions import Conditions
 from maskc.compiler.backends.m4asm.context import Shared
 from maskc.compiler.backends.m4asm.immediates import encodable, signed
-from maskc.compiler.backends.m4asm.memory import Memory
+from maskc.compiler.backends.m4asm.select.addresses import Addresses
+from maskc.compiler.backends.m4asm.select.arithmetic import Arithmetic
+from maskc.compiler.backends.m4asm.select.buffers import Cell, Locals
+from maskc.compiler.backends.m4asm.select.builder import Builder, OpenLoop
+from maskc.compiler.backends.m4asm.select.conditions import Conditions
+from maskc.compiler.backends.m4asm.select.memory import Memory
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.codemap import Point

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from maskc.compiler.backends.m4asm.builder import Anchors, Builder, OpenLoop, Terms
 from maskc.compiler.backends.m4asm.code import MASK, MAX_OFFSET, MIN_OFFSET, Virtual
 from maskc.compiler.backends.m4asm.immediates import signed
+from maskc.compiler.backends.m4asm.select.builder import Anchors, Builder, OpenLoop, Terms
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.ops import Op
 

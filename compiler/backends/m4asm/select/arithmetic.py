@@ -1,7 +1,7 @@
 """Instructions for each Compute. Nothing here branches or is conditional."""
 
-from maskc.compiler.backends.m4asm.builder import Builder
 from maskc.compiler.backends.m4asm.code import MASK, PUBLIC, Instruction, Virtual
+from maskc.compiler.backends.m4asm.select.builder import Builder
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.ops import Op
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from maskc.compiler.backends.m4asm.code import Block, End, Instruction, Virtual
-from maskc.compiler.backends.m4asm.control import Lowered
+from maskc.compiler.backends.m4asm.select.control import Lowered
 
 
 class _Marks:

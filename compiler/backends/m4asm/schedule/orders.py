@@ -1,58 +1,13 @@
-"""Orders each straight line so that few values are spilled and labels seldom change on the bus.
-
-No one rule suits bitsliced circuits, permutations and chains of gadgets alike, so several orders
-are made and the one with the least estimated traffic is kept.
-"""
+"""The candidate orders of a straight line. They differ in which roots they take first."""
 
 import heapq
-from collections import Counter
 from collections.abc import Callable, Iterator
 
-from maskc.compiler.backends.m4asm.code import BARRIERS, Block, Instruction, Virtual
-from maskc.compiler.backends.m4asm.dependences import Node, graph
-from maskc.compiler.backends.m4asm.traffic import traffic
-
-_MIN_CHOICE = 12
-"""Nodes. A shorter line fits in the registers in any order."""
+from maskc.compiler.backends.m4asm.code import Virtual
+from maskc.compiler.backends.m4asm.schedule.dependences import Node
 
 
-def schedule(blocks: list[Block]) -> None:
-    uses = Counter(v for block in blocks for i in block.body for v in i.ins)
-    uses.update(arg for block in blocks for arg in block.args.values())
-    for block in blocks:
-        block.body = [i for line in _lines(block.body) for i in _best_order(line, uses)]
-
-
-def _lines(body: list[Instruction]) -> Iterator[list[Instruction]]:
-    start = 0
-    for position, instruction in enumerate(body):
-        if instruction.op in BARRIERS:
-            yield body[start:position]
-            if instruction.op != "fence":
-                yield [instruction]
-            start = position + 1
-    yield body[start:]
-
-
-def _best_order(line: list[Instruction], uses: Counter[Virtual]) -> list[Instruction]:
-    if len(line) < 3:
-        return line
-    nodes = graph(line)
-    users: dict[Virtual, list[Node]] = {}
-    for node in nodes:
-        for virtual in node.ins:
-            users.setdefault(virtual, []).append(node)
-    inside = Counter(v for instruction in line for v in instruction.ins)
-    made = {v for node in nodes for v in node.outs}
-    outlive = {v for v in (*made, *users) if uses[v] > inside[v] or v not in made}
-    plans = (_as_written, _by_demand, _by_dataflow) if len(nodes) >= _MIN_CHOICE else (_as_written,)
-    best, *others = (_Run(nodes, users, outlive).order(roots) for roots in plans)
-    if others := [order for order in others if order != best]:
-        best = min(best, *others, key=lambda order: traffic(order, outlive))
-    return [instruction for node in best for instruction in node.instructions]
-
-
-class _Run:
+class Run:
     """Takes some roots in turn, each after what it needs, and whatever then comes for free."""
 
     def __init__(
@@ -63,7 +18,7 @@ class _Run:
         self.taken: list[Node] = []
         self._left = {v: len(nodes) + (v in outlive) for v, nodes in users.items()}
 
-    def order(self, roots: Callable[["_Run"], Iterator[Node]]) -> list[Node]:
+    def order(self, roots: Callable[["Run"], Iterator[Node]]) -> list[Node]:
         for root in roots(self):
             self._demand(root)
         for node in self.nodes if len(self.taken) < len(self.nodes) else ():
@@ -115,20 +70,20 @@ class _Run:
         return growth <= 0
 
 
-def _as_written(run: _Run) -> Iterator[Node]:
+def as_written(run: Run) -> Iterator[Node]:
     return (node for node in run.nodes if not node.is_load)
 
 
-def _by_demand(run: _Run) -> Iterator[Node]:
+def by_demand(run: Run) -> Iterator[Node]:
     return (node for node in run.nodes if node.is_store or not (node.after or node.is_load))
 
 
-def _by_dataflow(run: _Run) -> Iterator[Node]:
+def by_dataflow(run: Run) -> Iterator[Node]:
     """As written, but what uses a value that is already there comes before any fresh start."""
     tagged = any(node.tag for node in run.nodes)
     waiting: list[int] = []
     seen = 0
-    for fresh in _as_written(run):
+    for fresh in as_written(run):
         while True:
             for node in run.taken[seen:]:
                 for virtual in node.outs if node.tag or not tagged else ():

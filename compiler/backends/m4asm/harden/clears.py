@@ -1,10 +1,8 @@
-"""Clears a register, the bus or a latch wherever it would still go from one label to another.
-
-Scheduling and allocation only try to make such places rare; this pass alone removes them.
-"""
+"""Clears a register, the bus or a latch wherever it would still go from one label to another."""
 
 from collections.abc import Iterator
 
+from maskc.compiler.backends.m4asm.allocate.frame import Frame
 from maskc.compiler.backends.m4asm.code import (
     LOADS,
     LR,
@@ -21,7 +19,6 @@ from maskc.compiler.backends.m4asm.code import (
     loops,
     successors,
 )
-from maskc.compiler.backends.m4asm.frame import Frame
 from maskc.compiler.ir.source import Location
 
 BUS, LATCH_A, LATCH_B = SP + 1, SP + 2, SP + 3
@@ -32,7 +29,7 @@ Tags = list[int]
 _ACCESSES = LOADS | STORES
 
 
-def harden(blocks: list[Block], frame: Frame, latches: bool) -> None:
+def clear_carriers(blocks: list[Block], frame: Frame, latches: bool) -> None:
     hardener = _Hardener(frame, latches)
     entries, early = hardener.settle(blocks)
     for block in blocks:

@@ -2,14 +2,12 @@
 
 import heapq
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from maskc.compiler.backends.m4asm.buffers import Locals, size_of
 from maskc.compiler.backends.m4asm.code import (
     LR,
     MAX_OFFSET,
     PUBLIC,
-    SP,
     WORD,
     Area,
     Block,
@@ -17,11 +15,8 @@ from maskc.compiler.backends.m4asm.code import (
     Virtual,
     loops,
 )
-from maskc.compiler.backends.m4asm.immediates import move_constant
-from maskc.compiler.ir.codemap import WIPE
+from maskc.compiler.backends.m4asm.select.buffers import Locals
 
-MAX_INLINE_WIPE = 96
-"""Words. Beyond this the routine's quarter of a cycle more for each is worth the code saved."""
 _PRIVATE = -1
 
 
@@ -32,11 +27,12 @@ class Frame:
     slots: dict[Virtual, int]
     spans: dict[Virtual, tuple[Block, Block]]
     """The first and the last block during which the slot is that value's."""
+    secret_slots: list[range]
     buffers: int
     end: int
     pinned: list[Virtual]
     """These keep their slots throughout."""
-    saves_lr: bool = True
+    saves_lr: bool
 
     @property
     def size(self) -> int:
@@ -86,7 +82,6 @@ def _share_slots(lives: dict[Virtual, list[tuple[int, int]]]) -> dict[int, list[
 
 
 def lay_out(blocks: list[Block], local: Locals, pinned: list[Virtual], hardened: bool) -> Frame:
-    """Also adds the stores that clear slots, and that wipe the frame at the end."""
     stores = (p for block in blocks for p in block.code if p.op == "str")
     blank = max((WORD + (p.imm or 0) for p in stores if not p.base and not p.touch), default=0)
     lives = {virtual: [(0, 0), (len(blocks) - 1, 1 << 30)] for virtual in pinned}
@@ -99,50 +94,9 @@ def lay_out(blocks: list[Block], local: Locals, pinned: list[Virtual], hardened:
         secret += [offsets] if kind != PUBLIC else []
         end = offsets.stop
     spans = {v: (blocks[start[0]], blocks[stop[0]]) for v, (start, stop) in lives.items()}
-    frame = Frame(blank, slots, spans, end, end + local.size, pinned)
-    if hardened:
-        _clear_private_slots(blocks, frame)
-        starts = {b: end + offset for b, offset in local.offsets.items() if b.secret}
-        secret += [range(start, start + size_of(b), WORD) for b, start in starts.items()]
-        crowded = [
-            range(starts[buffer] + span.start, starts[buffer] + span.stop)
-            for buffer, spans in local.crowded.items()
-            for span in spans
-        ]
-        blocks[-1].code += [replace(p, at=blocks[-1].at) for p in _wipe(secret, crowded)]
-    frame.saves_lr = any(p.op == "call" or LR in p.outs for block in blocks for p in block.code)
-    return frame
+    saves_lr = any(loses_lr(block.code) for block in blocks)
+    return Frame(blank, slots, spans, secret, end, end + local.size, pinned, saves_lr)
 
 
-def _clear_private_slots(blocks: list[Block], frame: Frame) -> None:
-    written: set[int] = set()
-    for block in blocks:
-        code = []
-        for placed in block.code:
-            slot = placed.base
-            if placed.op == "str" and isinstance(slot, Virtual) and slot.tag < 0:
-                if block.depth or frame.slots[slot] in written:
-                    code.append(Placed("str", (), (SP, SP), placed.at, 0, base=slot, clear=True))
-                written.add(frame.slots[slot])
-            code.append(placed)
-        block.code = code
-
-
-def _wipe(secret: list[range], crowded: list[range]) -> list[Placed]:
-    if not secret:
-        return []
-    start, stop = min(span.start for span in secret), max(span.stop for span in secret)
-    inline = sum(map(len, secret)) <= MAX_INLINE_WIPE and stop <= MAX_OFFSET
-    code = move_constant(0, 0) if inline or crowded else []
-    for span in crowded:
-        base, offset = SP, span.start
-        if offset > MAX_OFFSET:
-            code.append(Placed("address", (1,), (), imm=offset))
-            base, offset = 1, 0
-        op = "strb" if len(span) == 1 else "strh"
-        code.append(Placed(op, (), (0, base), imm=offset, clear=True))
-    if inline:
-        words = sorted({offset for span in secret for offset in span})
-        return code + [Placed("str", (), (0, SP), imm=word, clear=True) for word in words]
-    code += [Placed("address", (0,), (), imm=start), *move_constant(1, stop - start)]
-    return [*code, Placed("call", (), (0, 1), suffix=WIPE, clear=True)]
+def loses_lr(code: list[Placed]) -> bool:
+    return any(placed.op == "call" or LR in placed.outs for placed in code)

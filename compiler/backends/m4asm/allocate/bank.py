@@ -2,9 +2,9 @@
 
 from collections import Counter
 
+from maskc.compiler.backends.m4asm.allocate.copies import Copy, find_copies
+from maskc.compiler.backends.m4asm.allocate.liveness import Distances
 from maskc.compiler.backends.m4asm.code import PUBLIC, Block, Virtual, clash
-from maskc.compiler.backends.m4asm.copies import Copy, find_copies
-from maskc.compiler.backends.m4asm.liveness import Distances
 
 # What taking a free register costs, in sixteenths of a cycle.
 _CLEAR = 16

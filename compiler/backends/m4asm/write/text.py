@@ -1,5 +1,6 @@
 """Writes a finished function as assembly, and notes where each instruction came from."""
 
+from maskc.compiler.backends.m4asm.allocate.frame import Frame
 from maskc.compiler.backends.m4asm.code import (
     LOADS,
     MASK,
@@ -15,9 +16,8 @@ from maskc.compiler.backends.m4asm.code import (
     Virtual,
 )
 from maskc.compiler.backends.m4asm.context import Shared
-from maskc.compiler.backends.m4asm.frame import Frame
 from maskc.compiler.backends.m4asm.immediates import pieces
-from maskc.compiler.backends.m4asm.listing import Listing
+from maskc.compiler.backends.m4asm.write.listing import Listing
 from maskc.compiler.ir.codemap import FAIL, Line
 from maskc.compiler.ir.resources import REGISTERS
 from maskc.compiler.ir.source import Location

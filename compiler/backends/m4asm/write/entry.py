@@ -10,9 +10,9 @@ from maskc.compiler.backends.m4asm import context
 from maskc.compiler.backends.m4asm.code import WORD, whole_words
 from maskc.compiler.backends.m4asm.context import Shared
 from maskc.compiler.backends.m4asm.immediates import move_constant
-from maskc.compiler.backends.m4asm.listing import Listing
-from maskc.compiler.backends.m4asm.runtime import FIRST_FILL
-from maskc.compiler.backends.m4asm.text import computation
+from maskc.compiler.backends.m4asm.write.listing import Listing
+from maskc.compiler.backends.m4asm.write.runtime import FIRST_FILL
+from maskc.compiler.backends.m4asm.write.text import computation
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.abi import Access
 from maskc.compiler.ir.codemap import REGISTER_PARAMETERS, WIPE, Entry

@@ -1,7 +1,10 @@
 """Allocates registers for a whole function: what is where on entry to each block, and the moves
 on the way there."""
 
-from maskc.compiler.backends.m4asm.bank import Bank
+from maskc.compiler.backends.m4asm.allocate.bank import Bank
+from maskc.compiler.backends.m4asm.allocate.liveness import AFTER_LOOP, Liveness
+from maskc.compiler.backends.m4asm.allocate.moves import shuffle, spill
+from maskc.compiler.backends.m4asm.allocate.registers import place
 from maskc.compiler.backends.m4asm.code import (
     CONTEXT,
     PUBLIC,
@@ -10,14 +13,11 @@ from maskc.compiler.backends.m4asm.code import (
     Virtual,
     loops,
 )
-from maskc.compiler.backends.m4asm.liveness import AFTER_LOOP, Liveness
-from maskc.compiler.backends.m4asm.moves import shuffle, spill
-from maskc.compiler.backends.m4asm.registers import place
 from maskc.compiler.ir.codemap import REGISTER_PARAMETERS
 from maskc.compiler.ir.resources import REGISTERS
 
 
-def allocate(blocks: list[Block], live: Liveness, usable: tuple[int, ...]) -> None:
+def assign(blocks: list[Block], live: Liveness, usable: tuple[int, ...]) -> None:
     """Fills in each block's code, except for the stores that `insert_spills` adds."""
     bodies = loops(blocks)
     heads = {head.done: head for head in bodies if head.done}

@@ -1,8 +1,5 @@
 """Instructions for loads, stores, random draws and calls."""
 
-from maskc.compiler.backends.m4asm.addresses import ZERO, Addresses, Form
-from maskc.compiler.backends.m4asm.buffers import Locals, size_of
-from maskc.compiler.backends.m4asm.builder import Builder, Terms
 from maskc.compiler.backends.m4asm.code import (
     WORD,
     Area,
@@ -12,6 +9,9 @@ from maskc.compiler.backends.m4asm.code import (
     Virtual,
 )
 from maskc.compiler.backends.m4asm.context import Shared
+from maskc.compiler.backends.m4asm.select.addresses import ZERO, Addresses, Form
+from maskc.compiler.backends.m4asm.select.buffers import Locals, size_of
+from maskc.compiler.backends.m4asm.select.builder import Builder, Terms
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.codemap import REGISTER_PARAMETERS, WIPE
 from maskc.compiler.ir.types import storage_bytes

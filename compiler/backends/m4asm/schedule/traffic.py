@@ -1,7 +1,7 @@
 """A quick estimate of what an order of a straight line costs in spills and in clears of the bus."""
 
 from maskc.compiler.backends.m4asm.code import PUBLIC, Virtual
-from maskc.compiler.backends.m4asm.dependences import Node
+from maskc.compiler.backends.m4asm.schedule.dependences import Node
 
 _REGISTERS = 13
 _LOAD, _STORE, _SWITCH = 3, 2, 2

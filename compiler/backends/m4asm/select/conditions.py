@@ -1,7 +1,7 @@
 """Sets the flags for a branch straight from the comparison behind its condition."""
 
-from maskc.compiler.backends.m4asm.builder import Builder
 from maskc.compiler.backends.m4asm.code import OPPOSITE, Virtual
+from maskc.compiler.backends.m4asm.select.builder import Builder
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.ops import Op
 

@@ -1,6 +1,6 @@
 """Small gains on allocated code: loads side by side, and pointers that step as they are used."""
 
-from maskc.compiler.backends.m4asm.bursts import gather
+from maskc.compiler.backends.m4asm.allocate.bursts import gather
 from maskc.compiler.backends.m4asm.code import (
     COMMUTATIVE,
     MAX_OFFSET,

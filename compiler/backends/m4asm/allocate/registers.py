@@ -1,6 +1,7 @@
 """Puts one block's instructions on real registers, and fetches the operands that are in none."""
 
-from maskc.compiler.backends.m4asm.bank import Bank
+from maskc.compiler.backends.m4asm.allocate.bank import Bank
+from maskc.compiler.backends.m4asm.allocate.moves import fetch, move, shuffle
 from maskc.compiler.backends.m4asm.code import (
     CONTEXT,
     LR,
@@ -14,7 +15,6 @@ from maskc.compiler.backends.m4asm.code import (
     Virtual,
     clash,
 )
-from maskc.compiler.backends.m4asm.moves import fetch, move, shuffle
 from maskc.compiler.ir.codemap import REGISTER_PARAMETERS
 from maskc.compiler.ir.source import Location
 

@@ -1,0 +1,16 @@
+"""Clears each place that would still go from one label to another, or be left with a secret.
+
+Scheduling and allocation only try to make such places rare; this stage alone removes them.
+"""
+
+from maskc.compiler.backends.m4asm.allocate.frame import Frame
+from maskc.compiler.backends.m4asm.code import Block
+from maskc.compiler.backends.m4asm.harden.clears import clear_carriers
+from maskc.compiler.backends.m4asm.harden.stack import clear_private_slots, wipe_frame
+from maskc.compiler.backends.m4asm.select import Locals
+
+
+def harden(blocks: list[Block], frame: Frame, local: Locals, latches: bool) -> None:
+    clear_private_slots(blocks, frame)
+    wipe_frame(blocks[-1], frame, local)
+    clear_carriers(blocks, frame, latches)

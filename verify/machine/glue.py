@@ -43,14 +43,16 @@ def check_wipe(bench: Bench) -> None:
     for size in range(0, 384, 4):
         words = range(_BUFFERS - 8, _BUFFERS + size + 8, 4)
         for address in words:
-            bench.cpu.memory.write(address, 1)
+            bench.cpu.memory.write(address, bench.secret())
         bench.cpu.registers[:2] = _BUFFERS, size
         bench.cpu.registers[SP] = _STACK
         written = bench.call(bench.symbols[WIPE], _RETURN)
         exact = written == set(range(_BUFFERS, _BUFFERS + size))
-        zero = not any(bench.cpu.memory.read(address) for address in words[2:-2])
+        zero = all(_is(bench.cpu.memory.read(address), 0) for address in words[2:-2])
         bench.require(exact and zero, Rule.MISMATCH, f"it does not zero exactly {size} bytes")
         bench.require(bench.cpu.registers[SP] == _STACK, Rule.MISMATCH, "it moves sp")
+        blind = not any(map(sources, (*bench.cpu.registers, *bench.cpu.held.values())))
+        bench.require(blind, Rule.RESIDUE, "it loads the secrets that it wipes")
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,7 @@ class Rehearsal:
         self._results: set[int] = set()
         self._spent: set[tuple[frozenset[int], int]] = set()
         """The random words that the stand-in has taken."""
+        self._calls = 0
         self._fill_fails = False
         self._limbs = 1
         """How many words of `fill` make one random value, for the pool that is being refilled."""
@@ -101,6 +104,8 @@ class Rehearsal:
         kept[0] = _STATUS[ending] & WORD
         restored = all(_is(cpu.registers[number], word) for number, word in kept.items())
         bench.require(restored, Rule.MISMATCH, "the status or a saved register is wrong")
+        once = self._calls == (ending is not Ending.FIRST_FILL_FAILS)
+        bench.require(once, Rule.MISMATCH, f"it calls the function {self._calls} times")
         self._check_exit(written, ending)
 
     def _arguments(self) -> tuple[list[int], list[int]]:
@@ -124,6 +129,7 @@ class Rehearsal:
 
     def _function(self, expected: list[int], ending: Ending, failing: int | None) -> None:
         bench, cpu, registers = self._bench, self._cpu, self._cpu.registers
+        self._calls += 1
         sp, back, context = (cpu.uniform(registers[n], "address") for n in (SP, LR, _CONTEXT))
         stacked = range(sp, sp + 4 * (len(expected) - REGISTER_PARAMETERS), 4)
         given = [*registers[:REGISTER_PARAMETERS], *map(self._memory.read, stacked)]
@@ -241,6 +247,9 @@ class Rehearsal:
         bench.require(
             zeroed, Rule.MISMATCH, "it must zero the results on failure, and nothing else"
         )
+        touched = {at for at in bench.memory.inherited if at >= _BUFFERS}
+        blind = touched <= {at & ~3 for at in expected}
+        bench.require(blind, Rule.MISMATCH, "it reads from one of the caller's buffers")
         self._demand_clean("on return")
         self._demand_wiped(stack)
 

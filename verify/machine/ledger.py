@@ -69,6 +69,7 @@ class Ledger:
 
     def settle(self) -> Iterator[Violation]:
         self._solve()
+        uncovered: set[Term] = set()
         for index, resource, place, old, new in self._meetings:
             before, after = self._labels(old), self._labels(new)
             if before is None or after is None or before & after:
@@ -78,7 +79,8 @@ class Ledger:
             if resource is None:
                 detail = f"{place} combines secrets that no one probe may see together"
                 yield Violation(Rule.VALUE, self._site(index), detail, Resource.REGISTER)
-            elif after or not new.operands:
+                uncovered.add(new)
+            elif new not in uncovered:
                 detail = f"{place} goes from {_describe(before)} to {_describe(after)}"
                 yield Violation(Rule.TRANSITION, self._site(index), detail, resource)
         for index, rule, resource, place, term in self._public:

@@ -118,10 +118,7 @@ class _Walk:
             case ir.Reserve():
                 return self._reserves.take(s, state)
             case ir.Check():
-                state, failed, _ = self._code.decide(state, self._truth(s.condition))
-                index = self._code.leave(failed)
-                self._code.expect(failed, index, CONTEXT, self._context)
-                self._code.expect(failed, index, "r0", self._terms.constant(s.status & WORD))
+                return self._check(s, state)
             case ir.If():
                 return self._if(s, state)
             case ir.For():
@@ -149,6 +146,15 @@ class _Walk:
         code.hand_over(state, index)
         self._new_line()
 
+    def _check(self, s: ir.Check, state: State) -> State:
+        """It ends the line, so that the code cannot reveal before it what the IR reveals after."""
+        state, failed, _ = self._code.decide(state, self._truth(s.condition))
+        index = self._code.leave(failed)
+        self._code.expect(failed, index, CONTEXT, self._context)
+        self._code.expect(failed, index, "r0", self._terms.constant(s.status & WORD))
+        self._terms.line += 1
+        return state
+
     def _return(self, state: State) -> None:
         code = self._code
         index = code.leave(state, self._return_address)
@@ -169,6 +175,7 @@ class _Walk:
             self._new_line()
             if end := self._block(arm, start):
                 paths.append(self._arrive(s, Point.END, end))
+            self._values.leave(arm)
         return self._meet(s, Point.END, paths)
 
     def _for(self, s: ir.For, state: State) -> State | None:
@@ -194,6 +201,7 @@ class _Walk:
         self._loops.pop()
         if isinstance(s, ir.For) and (end := end or self._meet(s, Point.NEXT, exits.continues)):
             exits.breaks.append(self._repeat(s, end, invariant))
+        self._values.leave(s.body)
         return exits.breaks
 
     def _open(self, s: ir.For | ir.Loop, state: State) -> joins.Invariant:

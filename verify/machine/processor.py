@@ -94,11 +94,11 @@ class Processor:
             if loaded := self._transfer(state, transfer, before):
                 results.append((transfer.register, loaded))
         target = None
-        for number, term in results:
+        for position, (number, term) in enumerate(results):
             if number == PC:
                 target = term
             else:
-                self._write(state, NAMES[number], self._by_its_name(index, term))
+                self._write(state, NAMES[number], self._by_its_name(index, position, term))
         state.index += 1
         condition = terms.evaluate(effect.condition, read) if effect.condition else None
         return Branch(index, target, condition, effect.calls) if target else None
@@ -145,9 +145,11 @@ class Processor:
         self.put(state, Resource.BUS, BUS, value)
         return terms.evaluate(transfer.result, {LOADED: value}.__getitem__)
 
-    def _by_its_name(self, index: int, term: Term) -> Term:
-        """The IR's own term for the value that a hint names, once it is proved to be this one."""
-        hinted = [self.named(value) for value in self.routine.line(index).values if value]
+    def _by_its_name(self, index: int, position: int, term: Term) -> Term:
+        """The IR's own term for the value that a hint names, once it is proved to be this one.
+        Two results may happen to be equal, so the hint at its own position comes first."""
+        values = self.routine.line(index).values
+        hinted = [self.named(v) for v in (*values[position:], *values[:position]) if v]
         if term in hinted:
             return term
         return next((other for other in hinted if other and equal(term, other)), term)

@@ -25,10 +25,23 @@ _Node = tuple[Primitive | None, tuple[int, ...], tuple[int, ...] | None, int]
 
 def equal(a: Term, b: Term) -> bool:
     """True is proved. Every term that is not opened stands for any value within its `ones`."""
-    return a is b or any(_valid(*_shape(a, b, *attempt)) for attempt in _ATTEMPTS)
+    if a is b:
+        return True
+    return any(
+        all(_valid(*_shape(a, b, *attempt, case)) for case in _cases(a, b)) for attempt in _ATTEMPTS
+    )
 
 
-def _shape(a: Term, b: Term, budget: int, common: int) -> tuple[tuple[_Node, ...], int, int]:
+def _cases(a: Term, b: Term) -> list[dict[Term, int]]:
+    """Code selects by multiplying, which z3 finds hard until it knows the condition."""
+    conditions = (term.operands[0] for term in (a, b) if term.primitive is P.SELECT)
+    bit = next((c for c in conditions if c.ones == 1 and c.constant is None), None)
+    return [{bit: 0}, {bit: 1}] if bit else [{}]
+
+
+def _shape(
+    a: Term, b: Term, budget: int, common: int, case: dict[Term, int]
+) -> tuple[tuple[_Node, ...], int, int]:
     sides = {a: 1, b: 2}
     queue = sorted((-term.number, term) for term in sides)
     opened: set[Term] = set()
@@ -47,7 +60,9 @@ def _shape(a: Term, b: Term, budget: int, common: int) -> tuple[tuple[_Node, ...
 
     def place(term: Term) -> int:
         if term not in positions:
-            if term in opened or term.weights == ():
+            if term in case:
+                nodes.append((None, (), (), case[term]))
+            elif term in opened or term.weights == ():
                 operands = tuple(place(operand) for operand in term.operands)
                 nodes.append((term.primitive, operands, term.weights, term.offset))
             else:

@@ -51,6 +51,17 @@ def is_share(value: Lanes) -> bool:
     return not isinstance(value, int) and value[0] != value[1]
 
 
+class _Watched(Memory):
+    def __init__(self, image: Image) -> None:
+        super().__init__(image.sections.items())
+        self.inherited: set[int] = set()
+        """The words whose first content was read, by a load or by a store over them."""
+
+    def initial(self, address: int, size: int) -> bytes:
+        self.inherited.add(address)
+        return super().initial(address, size)
+
+
 class Bench:
     """A processor that runs only `routines`, and objects when one source replaces another."""
 
@@ -58,7 +69,8 @@ class Bench:
         self, image: Image, routines: Sequence[Routine], resources: tuple[Resource, ...]
     ) -> None:
         self.symbols, self.resources = image.symbols, resources
-        self.cpu = Simulator(Memory(image.sections.items()))
+        self.memory = _Watched(image)
+        self.cpu = Simulator(self.memory)
         self.cpu.observer = self
         self._sites = {
             address: (routine, index)

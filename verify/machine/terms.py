@@ -122,7 +122,9 @@ class Terms:
             if primitive is P.EQ and a.ones == 1 and bits <= 1:
                 return a if bits else self.opposite(a)
             if primitive is a.primitive is P.XOR and a.operands[1].weights == ():
-                return self.apply(P.XOR, a.operands[0], a.operands[1].offset ^ bits)
+                inner, rest = a.operands[0], a.operands[1].offset ^ bits
+                # A secret's labels come from its operand, which must therefore stay.
+                return None if a.secret and rest else self.apply(P.XOR, inner, rest)
         elif a is b and primitive in (P.AND, P.OR):
             return a
         if a.secret or b.secret:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from maskc.compiler.ir import nodes as ir
+from maskc.compiler.ir import walk
 from maskc.compiler.ir.ops import BITWISE, SHIFTS, Op
 from maskc.compiler.ir.types import INDEX, Private, storage_bytes
 from maskc.verify.machine import meaning
@@ -49,6 +50,11 @@ class Values:
         if len(args) < len(s.args):
             return None
         return meaning.results(self._terms, s.op, args)[s.results.index(value)]
+
+    def leave(self, block: ir.Block) -> None:
+        """Other paths have not revealed what this block has, so no hint may name its values."""
+        for value in (value for s in block for value in walk.defined(s)):
+            self.terms.pop(value, None)
 
     def address(self, place: ir.Place) -> Term:
         apply = self._terms.apply

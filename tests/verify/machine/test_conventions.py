@@ -14,7 +14,7 @@ from maskc.compiler.options import Leakage
 from maskc.verify.machine.findings import Rule
 from maskc.verify.machine.labels import check_labels
 from tests.support.machine_programs import U32, Text, export_of, number, value
-from tests.support.planting import Code, m4
+from tests.support.planting import Code, doubling, m4
 
 
 def code_of(name, params, text, pools=None):
@@ -62,6 +62,23 @@ def test_the_loop_passes_unchanged():
 def test_a_flaw_in_the_runtime_or_the_wrapper(old, new, rule, symbol):
     (violation,) = refreshing().edited(old, new).violations()
     assert violation.rule is rule and symbol in violation.site.symbol
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "detail"),
+    [
+        ("\tbl f0.double\n", "", "calls the function 0 times"),
+        ("\tbl f0.double\n", "\tldr r4, [r0]\n\tldr r4, [r0, #4]\n\tbl f0.double\n", "buffer"),
+        ("\tstr r2, [r0], #4\n", "\tldr r3, [r0]\n\tstr r2, [r0], #4\n", "secret"),
+    ],
+    ids=["no call", "the wrapper loads shares", "the wipe loads them"],
+)
+def test_glue_that_skips_its_work_or_looks_at_shares(old, new, detail):
+    end, keep_linked = "\t.size test_double,", "\tb.w maskc_m4_wipe\n\tb.w f0.double\n"
+    code = doubling().edited(end, keep_linked + end)
+    assert code.violations() == []
+    (violation,) = code.edited(old, new).violations()
+    assert detail in violation.detail
 
 
 def test_random_bytes_that_stay_in_the_pool():

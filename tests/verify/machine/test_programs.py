@@ -33,6 +33,10 @@ def test_shipped_specs(spec, order):
     assert Code.of_spec(spec, m4(order)).violations() == []
 
 
+def test_a_long_chain_of_public_selections():
+    assert Code.of_spec("falcon.fpr", m4(0)).violations() == []
+
+
 @pytest.mark.parametrize("order", [1, pytest.param(2, marks=slow), pytest.param(3, marks=slow)])
 def test_a_chacha_quarter_round(tmp_path, order):
     assert Code.of_spec(save(tmp_path / "q.mask", QUARTER_ROUND), m4(order)).violations() == []

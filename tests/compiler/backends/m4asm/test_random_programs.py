@@ -33,8 +33,6 @@ def test_agrees_on_many_more(leakage):
     check(range(first, first + 50), leakage)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("seed", [3056, 5113])
-@pytest.mark.xfail(strict=True, reason="the check cannot tell two equal terms apart, and rejects")
-def test_known_false_alarms(seed):
+@pytest.mark.parametrize("seed", [3056, 5113], ids=["two equal results", "a chain of constants"])
+def test_terms_that_are_hard_to_tell_apart(seed):
     check([seed], Leakage.LATCH)

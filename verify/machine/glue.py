@@ -46,7 +46,7 @@ def check_wipe(bench: Bench) -> None:
             bench.cpu.memory.write(address, bench.secret())
         bench.cpu.registers[:2] = _BUFFERS, size
         bench.cpu.registers[SP] = _STACK
-        written = bench.call(bench.symbols[WIPE], _RETURN)
+        written = bench.call(bench.address(WIPE), _RETURN)
         exact = written == set(range(_BUFFERS, _BUFFERS + size))
         zero = all(_is(bench.cpu.memory.read(address), 0) for address in words[2:-2])
         bench.require(exact and zero, Rule.MISMATCH, f"it does not zero exactly {size} bytes")
@@ -95,12 +95,12 @@ class Rehearsal:
             cpu.registers[number] = word
         self._memory.write(_RNG, _FILL | 1)
         self._fill_fails = ending is Ending.FIRST_FILL_FAILS
-        function = bench.symbols[self._codemap.functions[self._export.function].symbol]
+        function = bench.address(self._codemap.functions[self._export.function].symbol)
         cpu.routines = {
             _FILL: self._fill,
             function: lambda: self._function(expected, ending, failing),
         }
-        written = bench.call(bench.symbols[self._entry.symbol], _RETURN)
+        written = bench.call(bench.address(self._entry.symbol), _RETURN)
         kept[0] = _STATUS[ending] & WORD
         restored = all(_is(cpu.registers[number], word) for number, word in kept.items())
         bench.require(restored, Rule.MISMATCH, "the status or a saved register is wrong")
@@ -148,7 +148,7 @@ class Rehearsal:
         cpu.pc, registers[SP] = back & ~1, sp
         if ending is Ending.CHECK_FAILS:
             registers[0], registers[_CONTEXT] = _STATUS[ending] & WORD, context
-            cpu.pc, registers[SP] = bench.symbols[FAIL], sp - self._reach.frames
+            cpu.pc, registers[SP] = bench.address(FAIL), sp - self._reach.frames
 
     def _drain(self, modulus: int, context: int, sp: int) -> bool:
         """Takes all of a pool, then all but a little. False if the export has failed."""
@@ -188,7 +188,7 @@ class Rehearsal:
         self._soil(range(sp, sp + 4, 4) if self._fill_fails else range(0), range(_CONTEXT), LATCHES)
         cpu.registers[_CONTEXT], cpu.registers[SP] = context, sp
         before = cpu.registers[: SP + 1]
-        cpu.pc, cpu.registers[LR] = bench.symbols[symbol], _RESUME | 1
+        cpu.pc, cpu.registers[LR] = bench.address(symbol), _RESUME | 1
         if self._fill_fails:
             return False
         written = bench.call(cpu.pc, _RESUME)

@@ -11,7 +11,7 @@ import numpy as np
 
 from maskc.compiler.ir.resources import Resource
 from maskc.verify.execution.image import Image
-from maskc.verify.machine.code import Routine
+from maskc.verify.machine.code import Routine, address_of
 from maskc.verify.machine.findings import Rejected, Rule, Site
 from maskc.verify.thumb.arithmetic import Lanes
 from maskc.verify.thumb.memory import Memory
@@ -68,7 +68,7 @@ class Bench:
     def __init__(
         self, image: Image, routines: Sequence[Routine], resources: tuple[Resource, ...]
     ) -> None:
-        self.symbols, self.resources = image.symbols, resources
+        self._image, self.resources = image, resources
         self.memory = _Watched(image)
         self.cpu = Simulator(self.memory)
         self.cpu.observer = self
@@ -82,6 +82,9 @@ class Bench:
         self._numbers = count()
         self._journal: list[range] = []
         self.cpu.memory.journal = self._journal
+
+    def address(self, symbol: str) -> int:
+        return address_of(self._image, symbol)
 
     def secret(self) -> Lanes:
         """Its two lanes differ in every bit, so no branch or address can depend on it unseen."""

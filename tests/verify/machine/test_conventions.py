@@ -94,6 +94,12 @@ def test_a_refill_that_does_not_repeat_the_test():
     assert rules(code.spliced(call + 1, call + 1, ["mov r0, #0"])) == {Rule.RANDOM}
 
 
+def test_code_that_never_refills():
+    code = refreshing()
+    (call,) = code.find("bl maskc_m4_refill")
+    assert rules(code.spliced(call, call + 1, ["nop"])) == {Rule.MISMATCH}
+
+
 def test_a_loop_that_steps_wrongly():
     code = refreshing()
     (branch,) = code.find("bne")

@@ -37,7 +37,10 @@ def whole_words(size: int) -> int:
 
 LOADS = frozenset({"ldr", "ldrh", "ldrb", "ldrsh", "ldrsb"})
 STORES = frozenset({"str", "strh", "strb"})
-BARRIERS = frozenset({"call", "reserve", "check", "fence"})
+ACCESSES = LOADS | STORES
+OPAQUE = frozenset({"call", "reserve", "check"})
+"""Each may run other code, so nothing moves past it."""
+BARRIERS = OPAQUE | {"fence"}
 SHIFTS = frozenset({"lsl", "lsr", "asr", "ror"})
 COMMUTATIVE = frozenset({"add", "adds", "adc", "adcs", "and", "orr", "eor", "mul"})
 TIED = frozenset({"umaal", "umlal"})
@@ -112,7 +115,9 @@ class Instruction:
 
 @dataclass(eq=False, slots=True)
 class Placed:
-    """An instruction on real registers. Its operands are laid out as Instruction's."""
+    """An instruction on real registers; until those are assigned, on tenancies. A tenancy is one
+    stay of a value in a register, and has a number above SP. Operands are laid out as
+    Instruction's, except that a TIED one's first are not repeated in `ins`."""
 
     op: str
     outs: tuple[int, ...]
@@ -130,10 +135,26 @@ class Placed:
     """Added to the address register afterwards."""
     clear: bool = False
     pool: int = 0
+    args: tuple[Virtual, ...] = ()
+    """Of a call. On tenancies, `ins` has that of each, or SP if it is in no register."""
 
     @property
     def tag(self) -> int:
         return self.data[0].tag if self.data else PUBLIC
+
+    @property
+    def out_tags(self) -> list[int]:
+        named = [virtual.tag for virtual in self.data[: len(self.outs)]]
+        return named + [PUBLIC] * (len(self.outs) - len(named))
+
+    def must_spare(self, tag: int) -> bool:
+        """Whether an operand with this tag keeps its register from the results: that would need a
+        clear first, which would lose the operand."""
+        if tag and self.outs:
+            for virtual in self.data:
+                if clash(tag, virtual.tag):
+                    return True
+        return False
 
 
 class End(Enum):
@@ -169,7 +190,12 @@ class Block:
     code: list[Placed] = field(default_factory=list)
     entry: dict[Virtual, int] = field(default_factory=dict)
     exit: dict[Virtual, int] = field(default_factory=dict)
-    """What is in which register. `exit` is before the moves that `target` asks for."""
+    """What is in which register, or tenancy. `exit` is before the moves that `target` asks for."""
+
+    @property
+    def joins(self) -> bool:
+        """Whether each way here can end in moves, so that `entry` may be chosen freely."""
+        return bool(self.sources) and self.sources[-1].end is not End.BRANCH
 
 
 def successors(blocks: list[Block]) -> dict[Block, list[Block]]:

@@ -1,9 +1,19 @@
-"""Puts every value in a register or in a slot of the frame."""
+"""Puts every value in a register or in a slot of the frame.
 
-from maskc.compiler.backends.m4asm.allocate.blocks import assign, insert_spills
+spills     which values are in registers when; `residents` does it for one block, knowing from
+           `liveness` when each is next used and from `copies` which need no slot
+bursts     the order of the loads and stores
+registers  which register each gets; `bank` chooses, and `moves` shuffles for calls and joins
+polish     gains that depend on the registers
+frame      the slots and buffers
+"""
+
+from maskc.compiler.backends.m4asm.allocate.bursts import gather
 from maskc.compiler.backends.m4asm.allocate.frame import Frame, lay_out
 from maskc.compiler.backends.m4asm.allocate.liveness import Liveness, analyse
 from maskc.compiler.backends.m4asm.allocate.polish import polish
+from maskc.compiler.backends.m4asm.allocate.registers import assign_registers
+from maskc.compiler.backends.m4asm.allocate.spills import plan_spills
 from maskc.compiler.backends.m4asm.code import SCRATCH
 from maskc.compiler.backends.m4asm.select import Locals, Lowered
 from maskc.compiler.ir.resources import REGISTERS
@@ -15,12 +25,15 @@ def allocate(
     lowered: Lowered, local: Locals, hardened: bool, scratch: bool
 ) -> tuple[Liveness, Frame]:
     """With `scratch`, that register is left alone."""
-    blocks = lowered.blocks
-    live = analyse(blocks)
-    assign(blocks, live, tuple(r for r in range(len(REGISTERS)) if not scratch or r != SCRATCH))
+    blocks, parameters = lowered.blocks, lowered.blocks[0].entry
+    usable = tuple(r for r in range(len(REGISTERS)) if not scratch or r != SCRATCH)
     checks = any(i.op == "check" for block in blocks for i in block.body)
     lowered.context.spilled |= checks  # Where a failed check finds it.
-    insert_spills(blocks)
+    live = analyse(blocks)
+    plan_spills(blocks, live, len(usable))
+    for block in blocks:
+        gather(block, len(usable))
+    assign_registers(blocks, parameters, usable)
     for block in blocks:
         polish(block)
     return live, lay_out(blocks, local, [lowered.context] if checks else [], hardened)

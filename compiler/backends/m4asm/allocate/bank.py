@@ -1,190 +1,169 @@
-"""What is in which register during one block, and which register the next value should get."""
+"""Which register each tenancy of one block should get, so that few need to be cleared or moved."""
 
-from collections import Counter
+from bisect import bisect_right
+from collections.abc import Collection, Iterable
 
-from maskc.compiler.backends.m4asm.allocate.copies import Copy, find_copies
-from maskc.compiler.backends.m4asm.allocate.liveness import Distances
-from maskc.compiler.backends.m4asm.code import PUBLIC, Block, Virtual, clash
+from maskc.compiler.backends.m4asm.allocate.moves import argument_registers, move
+from maskc.compiler.backends.m4asm.code import (
+    ACCESSES,
+    CONTEXT,
+    LR,
+    PUBLIC,
+    SP,
+    Placed,
+    Virtual,
+    clash,
+)
+from maskc.compiler.ir.source import Location
 
 # What taking a free register costs, in sixteenths of a cycle.
-_CLEAR = 16
-_MISSES_WISH = 12
-_MISSES_BURST = 10
-_SPOILS_CLEAN = 5
-_SPOILS_SHARE = 3
-_TAKES_WISH = 2
+_MOVE = 16
+_CLEAR = 14
+_SPOILS_CLEAN = 8
+_PAIRED_CLEAR = 3
+"""If it can be the second register of an earlier clear."""
+_SPOILS_SHARE = 2
 
-# How readily a value gives up its register, for each instruction until its next use.
-_NEEDS_NO_STORE = 24
-_NEEDS_STORE = 8
-_NEEDS_CLEAR = -6
-_BUSY_ADDRESS = 1
-_BUSY_EVERY = 64
-"""An address is busy if, once in so many instructions, a value can be read through it again
-instead of being spilled."""
-
-_FAR = 40
-_ROOM = 4
-"""While fewer registers than _ROOM are free, a value that is not needed for _FAR instructions
-gives up its own as soon as that saves anything: the gain repeats, and the spill does not."""
+_RESERVED = (LR, CONTEXT)
+"""What a Reserve writes."""
 
 
 class Bank:
-    """`tags` is a guess at what each register held last, and is kept up to date; `wishes` says
-    where a value is wanted later."""
+    """`wishes` has the register in which a tenancy is wanted at the end, and `outliving` all that
+    are needed there. `tags` is a guess at what each register held last, and is kept up to date."""
 
     def __init__(
         self,
-        block: Block,
-        live_out: Distances,
+        code: list[Placed],
+        outliving: Iterable[int],
+        wishes: dict[int, int],
         usable: tuple[int, ...],
         tags: list[int],
-        wishes: dict[Virtual, int],
     ) -> None:
-        self.usable = usable
-        self.position = 0
-        self.bus = PUBLIC
-        self.uses = _uses(block, live_out)
-        self.where = {v: register for v, register in block.entry.items() if v in self.uses}
-        self.dropped: list[Virtual] = []
-        """What came in a register and lost it before its first use."""
-        self._unused = set(self.where)
-        self._length = len(block.body)
-        self._tags = tags
-        self._wishes = wishes
-        self._wished = set(wishes.values())
-        self._touched = [-1] * len(tags)
-        self._holders: list[Virtual | None] = [None] * len(tags)
-        for virtual, register in self.where.items():
-            self._holders[register] = virtual
-        self._burst = 0
-        """Where the latest load that cannot join an earlier one is."""
-        self._copies = find_copies(block.body)
-        dependants = Counter(
-            base
-            for virtual, copies in self._copies.items()
-            if len(self.uses.get(virtual, ())) > 1
-            for base in copies[-1].address
-        )
-        self._busy = {
-            base for base, count in dependants.items() if count > 3 + self._length // _BUSY_EVERY
-        }
+        self.where = {SP: SP}
+        self.position = -1
+        self._usable, self._tags = usable, tags
+        self._holders: dict[int, tuple[int, Virtual | None]] = {}
+        self._touched = [-1] * (SP + 1)
+        self._bus = PUBLIC
+        self._single = -1
+        """Where the latest clear is, if it has room for a second register."""
+        self._ends = {t: n for n, placed in enumerate(code) for t in (*placed.ins, *placed.outs)}
+        self._ends |= dict.fromkeys((SP, *outliving), len(code))
+        self._wishes = wishes | _conventions(code)
+        self._claims: dict[int, list[int]] = {}
+        """For each register, where it is asked for."""
+        for position, placed in enumerate(code):
+            claimed = _RESERVED if placed.op == "reserve" else map(self._wishes.get, placed.outs)
+            for register in claimed:
+                if register is not None:
+                    self._claims.setdefault(register, []).append(position)
 
-    def read(self, virtual: Virtual) -> int:
-        register = self.where[virtual]
+    def hold(self, tenancy: int, register: int, virtual: Virtual | None) -> None:
+        self.where[tenancy], self._holders[register] = register, (tenancy, virtual)
+        self._tags[register] = virtual.tag if virtual else PUBLIC
         self._touched[register] = self.position
-        self._unused.discard(virtual)
-        return register
 
-    def consume(self, operands: tuple[Virtual, ...]) -> None:
-        """Moves past one use of each, and frees the registers of those that have no more."""
-        for virtual in operands:
-            uses = self.uses[virtual]
-            uses.pop()
-            self._unused.discard(virtual)
-            if not uses and virtual in self.where:
-                self.release(virtual)
+    def release(self, tenancies: Iterable[int]) -> None:
+        """Those that end here."""
+        for tenancy in tenancies:
+            if self._ends.get(tenancy, -1) <= self.position and tenancy in self.where:
+                del self._holders[self.where.pop(tenancy)]
 
-    def hold(self, virtual: Virtual, register: int) -> None:
-        self._tags[register], self._touched[register] = virtual.tag, self.position
-        if virtual in self.uses:
-            self.where[virtual], self._holders[register] = register, virtual
+    def place(self, placed: Placed) -> None:
+        """Puts an ordinary instruction on registers."""
+        where, outs = self.where, placed.outs
+        sources = tuple([where[tenancy] for tenancy in placed.ins])
+        for register in sources:
+            self._touched[register] = self.position
+        self.release([tenancy for tenancy in placed.ins if tenancy not in outs])
+        cleared = False
+        if placed.op in ACCESSES:  # The load that clears the bus clears the register too.
+            cleared, self._bus = clash(self._bus, placed.tag), placed.tag
+        for number, tenancy in enumerate(outs):
+            virtual = placed.data[number] if placed.data else None
+            if tenancy not in where:
+                if placed.op == "mov" and sources:
+                    self._wishes.setdefault(tenancy, sources[0])
+                barred = [r for r in sources if r != SP and placed.must_spare(self._tags[r])]
+                tag = virtual.tag if virtual and not cleared else PUBLIC
+                where[tenancy] = self._choose(tenancy, tag, barred)
+            self.hold(tenancy, where[tenancy], virtual)
+        placed.ins, placed.outs = sources, tuple([where[tenancy] for tenancy in outs])
+        self.release(outs)
 
-    def release(self, virtual: Virtual) -> None:
-        self._holders[self.where.pop(virtual)] = None
-
-    def evict(self, register: int) -> None:
-        if virtual := self._holders[register]:
-            self.release(virtual)
-            if virtual in self._unused:
-                self._unused.remove(virtual)
-                self.dropped.append(virtual)
+    def place_reserve(self, reserve: Placed) -> list[Placed]:
+        """It wants the context in CONTEXT, and writes LR; for a pool of residues CONTEXT too.
+        Returns the moves that must come first."""
+        (context,), at = reserve.ins, reserve.at
+        source, moves = self.where[context], []
+        if source != CONTEXT or (reserve.pool and self._ends[context] > self.position):
+            moves += self._vacate(CONTEXT, at)
+        if source != CONTEXT:
+            moves.append(move(CONTEXT, source, None, at))
+            if not reserve.pool:
+                self.hold(context, CONTEXT, self._holders.pop(source)[1])
+        self.release(reserve.ins)
+        moves += self._vacate(LR, at)
+        for tenancy, register in zip(reserve.outs, _RESERVED, strict=False):
+            self.hold(tenancy, register, None)
+        self.release(reserve.outs)
+        self._bus = PUBLIC
+        reserve.outs, reserve.ins = _RESERVED[: len(reserve.outs)], (CONTEXT,)
+        return moves
 
     def reset(self) -> None:
         """For a call."""
-        self.bus = PUBLIC
-        for register in self.usable:
-            self.evict(register)
-            self._tags[register] = PUBLIC
+        self.where, self._holders = {SP: SP}, {}
+        self._bus, self._single = PUBLIC, -1
+        self._tags[:] = [PUBLIC] * len(self._tags)
 
-    def copy_of(self, virtual: Virtual, needed: int) -> Copy | None:
-        """A place that holds the value from now until that position."""
-        for copy in self._copies.get(virtual, ()):
-            reachable = not copy.address or copy.address[0] in self.where
-            if reachable and copy.start < self.position and needed <= copy.stop:
-                return copy
-        return None
+    def _vacate(self, register: int, at: Location) -> list[Placed]:
+        if register not in self._holders:
+            return []
+        tenancy, virtual = self._holders[register]
+        elsewhere = set(self._usable).difference(self._holders, _RESERVED)
+        target = self._choose(tenancy, self._tags[register], _RESERVED if elsewhere else ())
+        del self._holders[register]
+        self._touched[register] = self.position
+        self.hold(tenancy, target, virtual)
+        return [move(target, register, virtual, at)]
 
-    def choose(self, virtual: Virtual, barred: list[int], loading: bool) -> int:
-        register, cost = self._cheapest(virtual, barred, loading)
-        if register is None:
-            held = (v for v, r in self.where.items() if r not in barred)
-            register = self.where[max(held, key=lambda v: self._idleness(v, virtual.tag))]
-            self.evict(register)
-        elif cost >= _MISSES_BURST and self._make_room(barred):
-            return self.choose(virtual, barred, loading)
-        if loading:
-            self.bus = virtual.tag
-            if self._touched[register] >= self._burst:
-                self._burst = self.position
+    def _choose(self, tenancy: int, tag: int, barred: Collection[int]) -> int:
+        """Among equals: a clean register is the lowest, for the short encodings, and any other the
+        one idle longest, so that its clear can join an earlier one."""
+        wish, end = self._wishes.get(tenancy), self._ends[tenancy]
+        offers = []
+        for register in self._usable:
+            if register in self._holders or register in barred:
+                continue
+            old, touched = self._tags[register], self._touched[register]
+            if old == PUBLIC:
+                cost, touched = _SPOILS_CLEAN, -1
+            elif old == tag:
+                cost, touched = 0, -touched
+            else:
+                cost = _SPOILS_SHARE if old > 0 else 0
+                cost += (_PAIRED_CLEAR if touched < self._single else _CLEAR) if tag else 0
+            if register != wish:
+                cost += _MOVE * ((wish is not None) + self._claimed(register, end))
+            offers.append((cost, touched, register))
+        _, touched, register = min(offers)
+        if clash(self._tags[register], tag):
+            self._single = -1 if touched < self._single else self.position
         return register
 
-    def _cheapest(
-        self, virtual: Virtual, barred: list[int], loading: bool
-    ) -> tuple[int | None, int]:
-        """Among the free registers. A load or a clear takes the one that has been idle longest, so
-        that it can join an earlier one; anything else the latest, for the short encodings."""
-        holders, tags, touched, tag = self._holders, self._tags, self._touched, virtual.tag
-        wish = self._wishes.get(virtual)
-        # The load that clears the bus clears the register too.
-        clear = _CLEAR if tag and not (loading and clash(self.bus, tag)) else 0
-        best, least = None, (1 << 30, 0)
-        for register in self.usable:
-            if holders[register] is not None or register in barred:
-                continue
-            old = tags[register]
-            if old == PUBLIC:
-                cost = _SPOILS_CLEAN
-            elif old == tag:
-                cost = 0
-            else:
-                cost = clear + (_SPOILS_SHARE if old > 0 else 0)
-            if loading and touched[register] >= self._burst:
-                cost += _MISSES_BURST
-            if register != wish:
-                cost += _MISSES_WISH if wish is not None else 0
-                cost += _TAKES_WISH if register in self._wished else 0
-            key = (cost, touched[register] if loading or cost >= _CLEAR else -touched[register])
-            if key < least:
-                best, least = register, key
-        return best, least[0]
-
-    def _make_room(self, barred: list[int]) -> bool:
-        if len(self.usable) - len(self.where) >= _ROOM:
-            return False
-        furthest = max(self.where, key=lambda v: 0 if v in self._busy else self.uses[v][-1])
-        register, needed = self.where[furthest], self.uses[furthest][-1]
-        if register in barred or not self.position + _FAR < needed < self._length:
-            return False
-        self.evict(register)
-        return True
-
-    def _idleness(self, virtual: Virtual, newcomer: int) -> int:
-        needed = self.uses[virtual][-1]
-        if virtual in self._busy:
-            weight = _BUSY_ADDRESS
-        else:
-            stored = virtual.spilled or virtual.recipe or self.copy_of(virtual, needed)
-            weight = _NEEDS_NO_STORE if stored else _NEEDS_STORE
-            weight += _NEEDS_CLEAR * clash(virtual.tag, newcomer)
-        return (needed - self.position + 1) * weight
+    def _claimed(self, register: int, end: int) -> bool:
+        claims = self._claims.get(register, [])
+        return bisect_right(claims, self.position) < bisect_right(claims, end - 1)
 
 
-def _uses(block: Block, live_out: Distances) -> dict[Virtual, list[int]]:
-    """The positions where each value is used, the first one last."""
-    body = block.body
-    uses = {virtual: [len(body) + distance] for virtual, distance in live_out.items()}
-    for position in reversed(range(len(body))):
-        for virtual in body[position].ins:
-            uses.setdefault(virtual, []).append(position)
-    return uses
+def _conventions(code: list[Placed]) -> dict[int, int]:
+    """The registers in which calls and Reserves want their operands."""
+    wishes: dict[int, int] = {}
+    for placed in code:
+        if placed.op == "call":
+            wishes |= {placed.ins[n]: r for n, r in argument_registers(placed).items()}
+        elif placed.op == "reserve":
+            wishes[placed.ins[0]] = CONTEXT
+    return wishes

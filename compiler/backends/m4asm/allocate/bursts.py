@@ -1,146 +1,185 @@
-"""Gathers allocated loads and stores into bursts. The other instructions keep their order.
+"""Moves loads up and stores down to where they cost least. Other instructions keep their order.
 
 A load right after another costs one cycle, not two, and each change of label on the bus costs a
-clear. So a store waits until the bus has its label, and a load brings later ones along.
+clear. But a move makes a tenancy longer, so it goes only as far as there is a register to spare.
 """
 
-from maskc.compiler.backends.m4asm.code import LOADS, PUBLIC, STORES, Placed, Virtual, clash
+from collections.abc import Iterator
+from dataclasses import dataclass
 
-_WINDOW = 48
-_MAX_WAITING = 24
-_OPAQUE = frozenset({"call", "reserve", "check"})
+from maskc.compiler.backends.m4asm.code import (
+    ACCESSES,
+    BARRIERS,
+    LOADS,
+    OPAQUE,
+    PUBLIC,
+    SP,
+    STORES,
+    Block,
+    Placed,
+    Virtual,
+    clash,
+)
+
+_WINDOW = 32
+"""Instructions: how far an access moves, and how far the bus is looked at."""
+
+# In quarters of a cycle.
+_LONE_LOAD = 4
+_SWITCH_TO_STORE = 4
+_SWITCH_TO_LOAD = 3
+"""Less, since the load that clears the bus clears a register too."""
 
 
-def gather(code: list[Placed]) -> list[Placed]:
-    return _Gatherer(code).run()
+@dataclass(eq=False, slots=True)
+class _Step:
+    placed: Placed
+    live: int
+    """At most so many tenancies are live before it,"""
+    peak: int
+    """and it needs at most so many registers."""
+    bus: int | None
+    """The tag that it leaves on the bus, if it uses that."""
+    loads: bool
+
+    def crowd(self, more: int) -> None:
+        self.live += more
+        self.peak += more
+
+
+_EDGE = _Step(Placed("fence", (), ()), 0, 0, PUBLIC, False)
+"""Stands for whatever is beyond the block or the window."""
+
+
+def gather(block: Block, registers: int) -> None:
+    mover = _Mover([_EDGE, *_steps(block)], registers)
+    mover.hoist_loads()
+    mover.sink_stores({SP, *block.exit.values()})
+    block.code = [step.placed for step in mover.steps[1:-1]]
+
+
+def _steps(block: Block) -> list[_Step]:
+    """With one more for the block's end."""
+    tags = {tenancy: virtual.tag for virtual, tenancy in block.entry.items()} | {SP: PUBLIC}
+    births = []
+    for placed in block.code:
+        births.append([tenancy for tenancy in placed.outs if tenancy not in tags])
+        tags.update(zip(placed.outs, placed.out_tags, strict=True))
+    live = {SP, *block.exit.values()}
+    steps = [_Step(_EDGE.placed, len(live) - 1, len(live) - 1, PUBLIC, False)]
+    for placed in reversed(block.code):
+        live.update(placed.outs)
+        op, peak = placed.op, len(live) - 1
+        for tenancy in placed.ins:
+            if tenancy not in live:
+                live.add(tenancy)
+                peak += op == "reserve" or placed.must_spare(tags[tenancy])
+        live.difference_update(births.pop())
+        bus = placed.tag if op in ACCESSES else PUBLIC if op in OPAQUE else None
+        steps.append(_Step(placed, len(live) - 1, max(peak, len(live) - 1), bus, op in LOADS))
+    return steps[::-1]
+
+
+class _Mover:
+    def __init__(self, steps: list[_Step], registers: int) -> None:
+        self.steps, self._registers = steps, registers
+
+    def hoist_loads(self) -> None:
+        steps = self.steps
+        for position in range(len(steps)):
+            if steps[position].loads:
+                _, distance = min(self._earlier_places(position))
+                load, place = steps.pop(position), position - distance
+                if distance:
+                    load.live, load.peak = steps[place].live, steps[place].live + 1
+                for passed in steps[place:position]:
+                    passed.crowd(1)
+                steps.insert(place, load)
+
+    def _earlier_places(self, position: int) -> Iterator[tuple[int, int]]:
+        """The cost and the distance of each place next to an access, and of where the load is."""
+        steps, load = self.steps, self.steps[position]
+        before, after = self._access(position, -1), self._access(position, 1)
+        following = _EDGE  # A later load that is next to it now may yet move.
+        for distance in range(_WINDOW):
+            previous = steps[position - distance - 1]
+            blocked = _keeps_order(previous.placed, load.placed)
+            if previous.bus is not None or following.bus is not None:
+                joins = following.loads or (previous.loads and not blocked)
+                yield _detour(before, load, after) + _LONE_LOAD * (not joins), distance
+            if blocked or previous.peak >= self._registers:
+                return
+            if previous.bus is not None:
+                before, after = self._access(position - distance - 1, -1), previous
+            following = previous
+
+    def sink_stores(self, outliving: set[int]) -> None:
+        steps = self.steps
+        last = {t: step for step in steps for t in step.placed.ins if t not in outliving}
+        for position in reversed(range(len(steps))):
+            if steps[position].placed.op not in STORES:
+                continue
+            store = steps[position]
+            ends = {t: last[t] for t in store.placed.ins if t in last}
+            _, distance = min(self._later_places(position, list(ends.values())))
+            if not distance:
+                continue
+            longer = [t for t, end in ends.items() if end is store]
+            for passed in steps[position + 1 : position + distance + 1]:
+                longer += [t for t, end in ends.items() if end is passed]
+                passed.crowd(len(longer))
+            last.update(dict.fromkeys(longer, store))
+            steps.insert(position + distance, steps.pop(position))
+            store.live = store.peak = steps[position + distance + 1].live + len(longer)
+
+    def _later_places(self, position: int, ends: list[_Step]) -> Iterator[tuple[int, int]]:
+        """Likewise. `ends` are the last uses of the store's operands."""
+        steps, store = self.steps, self.steps[position]
+        before, after = self._access(position, -1), self._access(position, 1)
+        previous, longer = steps[position - 1], ends.count(store)
+        for distance in range(_WINDOW):
+            following = steps[position + distance + 1]
+            if previous.bus is not None or not distance:
+                splits = previous.loads and following.loads
+                yield _detour(before, store, after) + _LONE_LOAD * splits, distance
+            longer += ends.count(following)
+            crowded = following.peak + longer > self._registers
+            if crowded or _keeps_order(store.placed, following.placed):
+                return
+            if following.bus is not None:
+                before, after = following, self._access(position + distance + 1, 1)
+            previous = following
+
+    def _access(self, position: int, direction: int) -> _Step:
+        """The nearest use of the bus in that direction."""
+        for distance in range(1, _WINDOW):
+            if (step := self.steps[position + direction * distance]).bus is not None:
+                return step
+        return _EDGE
+
+
+def _detour(before: _Step, access: _Step, after: _Step) -> int:
+    """What it adds in clears of the bus, between these two."""
+    return _switch(before, access) + _switch(access, after) - _switch(before, after)
+
+
+def _switch(old: _Step, new: _Step) -> int:
+    if old.bus and new.bus and clash(old.bus, new.bus):
+        return _SWITCH_TO_LOAD if new.loads else _SWITCH_TO_STORE
+    return 0
+
+
+def _keeps_order(first: Placed, second: Placed) -> bool:
+    """One of the two is an access."""
+    if first.op in BARRIERS or second.op in BARRIERS:
+        return True
+    if first.op in STORES:
+        rewrites = any(tenancy in first.ins for tenancy in second.outs)
+        return rewrites or (second.op in ACCESSES and _overlap(first, second))
+    return any(tenancy in second.ins for tenancy in first.outs)
 
 
 def _overlap(one: Placed, other: Placed) -> bool:
     if one.touch and other.touch:
         return one.touch.overlaps(other.touch)
     return one.base is other.base and (isinstance(one.base, Virtual) or one.imm == other.imm)
-
-
-class _Gatherer:
-    def __init__(self, code: list[Placed]) -> None:
-        self._code = code
-        self._done: list[Placed] = []
-        self._waiting: list[Placed] = []
-        self._taken: set[Placed] = set()
-        self._bus = PUBLIC
-        self._tags: dict[int, int] = {}
-
-    def run(self) -> list[Placed]:
-        for position, placed in enumerate(self._code):
-            if placed.op in STORES:
-                self._store(placed)
-            elif placed.op in LOADS:
-                if placed not in self._taken:
-                    self._burst(position)
-            else:
-                if self._waiting:
-                    opaque = placed.op in _OPAQUE
-                    self._flush(self._waiting if opaque else self._blocking(placed))
-                self._done.append(placed)
-                self._tags.update(dict.fromkeys(placed.outs, placed.tag))
-                if placed.op in _OPAQUE and placed.op != "check":
-                    self._bus = PUBLIC
-        self._flush(self._waiting)
-        return self._done
-
-    def _blocking(self, placed: Placed) -> list[Placed]:
-        """The waiting stores that must come before it."""
-        moves = placed.op in LOADS or placed.op in STORES
-        return [
-            store
-            for store in self._waiting
-            if any(out in store.ins for out in placed.outs) or (moves and _overlap(store, placed))
-        ]
-
-    def _store(self, store: Placed) -> None:
-        self._flush(self._waiting if len(self._waiting) > _MAX_WAITING else self._blocking(store))
-        if store.clear or (store.tag and store.tag == self._bus):
-            self._issue(store)
-        else:
-            self._waiting.append(store)
-
-    def _issue(self, access: Placed) -> None:
-        if clash(self._bus, access.tag):
-            separator = next((store for store in self._waiting if not store.tag), None)
-            if separator:
-                self._waiting.remove(separator)
-                self._done.append(separator)
-        self._done.append(access)
-        self._bus = access.tag
-
-    def _flush(self, stores: list[Placed]) -> None:
-        """These, and all others that have their labels."""
-        if stores:
-            for tag in sorted({s.tag: None for s in stores}, key=lambda t: (t != self._bus, not t)):
-                self._flush_tag(tag)
-
-    def _flush_tag(self, tag: int) -> None:
-        stores = [store for store in self._waiting if store.tag == tag]
-        self._waiting = [store for store in self._waiting if store.tag != tag]
-        for store in stores:
-            self._issue(store)
-
-    def _movable(self, start: int) -> list[Placed]:
-        """The load at `start`, and the later ones that can run there, in any order."""
-        loads: list[Placed] = []
-        stores: list[Placed] = []
-        written: set[int] = set()
-        read: set[int] = set()
-        for placed in self._code[start : start + _WINDOW]:
-            if placed.op in _OPAQUE:
-                break
-            if placed in self._taken:
-                read.update(placed.outs)
-                continue
-            if placed.op in STORES:
-                stores.append(placed)
-            elif placed.op in LOADS:
-                (target,) = placed.outs
-                free = (
-                    target not in read and target not in written and written.isdisjoint(placed.ins)
-                )
-                if free and not any(_overlap(placed, store) for store in stores):
-                    loads.append(placed)
-            read.update(placed.ins)
-            written.update(placed.outs)
-        return loads
-
-    def _burst(self, start: int) -> None:
-        first, *others = self._movable(start)
-        self._flush(self._blocking(first))
-        loads = [first]
-        for load in others:
-            blocking = self._blocking(load)
-            if all(store.tag in (self._bus, PUBLIC) for store in blocking):
-                self._flush(blocking)
-                loads.append(load)
-        self._taken.update(loads)
-        upcoming = (
-            p for p in self._code[start : start + _WINDOW] if p.op in LOADS or p.op in STORES
-        )
-        following = next(
-            (p.tag for p in (*self._waiting, *upcoming) if p.tag and p not in self._taken), None
-        )
-        public = [load for load in loads if not load.tag]
-
-        def rank(load: Placed) -> tuple[bool, bool, int, bool]:
-            """Within a label, a dirty register first: one clear serves it and the bus."""
-            dirty = clash(self._tags.get(load.outs[0], PUBLIC), load.tag)
-            return load.tag != self._bus, load.tag == following, load.tag, not dirty
-
-        ordered = sorted((load for load in loads if load.tag), key=rank)
-        self._tags.update((load.outs[0], load.tag) for load in loads)
-        for load in ordered:
-            if public and clash(self._bus, load.tag):
-                self._done.append(public.pop())
-            self._done.append(load)
-            self._bus = load.tag
-        if public:
-            self._done += public
-            self._bus = PUBLIC
-        self._flush_tag(self._bus)

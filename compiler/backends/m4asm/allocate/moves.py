@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from maskc.compiler.backends.m4asm.code import (
+    CONTEXT,
     MASK,
     SP,
     Area,
@@ -10,6 +11,7 @@ from maskc.compiler.backends.m4asm.code import (
     Virtual,
 )
 from maskc.compiler.backends.m4asm.immediates import addends, move_constant
+from maskc.compiler.ir.codemap import REGISTER_PARAMETERS
 from maskc.compiler.ir.source import Location
 
 _MAX_ADDEND = 1 << 15
@@ -39,12 +41,19 @@ def fetch(register: int, virtual: Virtual, at: Location) -> list[Placed]:
     return code
 
 
-def move(target: int, source: int, datum: Virtual, at: Location) -> Placed:
-    return Placed("mov", (target,), (source,), at, data=(datum,))
+def move(target: int, source: int, datum: Virtual | None, at: Location) -> Placed:
+    return Placed("mov", (target,), (source,), at, data=(datum,) if datum else ())
 
 
 def spill(register: int, datum: Virtual, slot: Virtual, at: Location) -> Placed:
     return Placed("str", (), (register, SP), at, 0, data=(datum,), base=slot)
+
+
+def argument_registers(call: Placed) -> dict[int, int]:
+    """For each operand that goes in one, by its number. One after the arguments is the context."""
+    count = call.imm or 0
+    registers = {number: number for number in range(min(count, REGISTER_PARAMETERS))}
+    return registers | dict.fromkeys(range(count, len(call.args)), CONTEXT)
 
 
 def shuffle(

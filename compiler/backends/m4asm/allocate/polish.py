@@ -1,10 +1,10 @@
-"""Small gains on allocated code: loads side by side, and pointers that step as they are used."""
+"""Small gains on allocated code: pointers that step as they are used, and short encodings."""
 
-from maskc.compiler.backends.m4asm.allocate.bursts import gather
 from maskc.compiler.backends.m4asm.code import (
     COMMUTATIVE,
     MAX_OFFSET,
     MIN_OFFSET,
+    OPAQUE,
     SP,
     STORES,
     Block,
@@ -12,11 +12,9 @@ from maskc.compiler.backends.m4asm.code import (
 )
 
 _WINDOW = 200
-_OPAQUE = frozenset({"call", "reserve", "check"})
 
 
 def polish(block: Block) -> None:
-    block.code = gather(block.code)
     if block.depth:
         _fold_steps(block.code)
     for placed in block.code:
@@ -40,7 +38,7 @@ def _fold(code: list[Placed], position: int, amount: int) -> bool:
     (pointer,) = code[position].outs
     later: list[tuple[Placed, int]] = []
     for placed in reversed(code[max(position - _WINDOW, 0) : position]):
-        if placed.op in _OPAQUE or pointer in placed.outs:
+        if placed.op in OPAQUE or pointer in placed.outs:
             return False
         if pointer not in placed.ins:
             continue

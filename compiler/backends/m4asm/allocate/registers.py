@@ -1,129 +1,100 @@
-"""Puts one block's instructions on real registers, and fetches the operands that are in none."""
+"""Gives each tenancy a register, and adds the moves for calls and for the way to the next block."""
 
 from maskc.compiler.backends.m4asm.allocate.bank import Bank
-from maskc.compiler.backends.m4asm.allocate.moves import fetch, move, shuffle
+from maskc.compiler.backends.m4asm.allocate.moves import argument_registers, shuffle
 from maskc.compiler.backends.m4asm.code import (
     CONTEXT,
     LR,
+    PUBLIC,
     SP,
-    TIED,
     WORD,
-    Area,
     Block,
-    Instruction,
+    End,
     Placed,
     Virtual,
-    clash,
+    loops,
 )
 from maskc.compiler.ir.codemap import REGISTER_PARAMETERS
-from maskc.compiler.ir.source import Location
+from maskc.compiler.ir.resources import REGISTERS
 
 
-def place(block: Block, bank: Bank) -> None:
-    placer = _Placer(bank, block.code)
-    for position, instruction in enumerate(block.body):
+def assign_registers(
+    blocks: list[Block], parameters: dict[Virtual, int], usable: tuple[int, ...]
+) -> None:
+    """`parameters` are where the caller puts them."""
+    bodies = loops(blocks)
+    heads = {head.done: head for head in bodies if head.done}
+    tags: dict[Block, list[int]] = {}
+    for block in blocks:
+        source, tenancies = block.sources[-1] if block.sources else None, block.entry
+        if block.joins:
+            block.entry = _entry(block, bodies.get(block, []), usable)
+        else:
+            before = source.exit if source else heads[block].entry if block in heads else parameters
+            block.entry = {virtual: before[virtual] for virtual in tenancies}
+        tags[block] = list(tags[source]) if source and not block.last else [PUBLIC] * len(REGISTERS)
+        wishes = _wishes(block, block.target) if block.target in tags else {}
+        bank = Bank(block.code, block.exit.values(), wishes, usable, tags[block])
+        for virtual, tenancy in tenancies.items():
+            bank.hold(tenancy, block.entry[virtual], virtual)
+        bank.release(tenancies.values())
+        block.code = _rewritten(block.code, bank, usable)
+        block.exit = {virtual: bank.where[tenancy] for virtual, tenancy in block.exit.items()}
+    for block in blocks:
+        if block.target and block.end is not End.BRANCH:
+            _connect(block, block.target, usable)
+
+
+def _entry(block: Block, body: list[Block], usable: tuple[int, ...]) -> dict[Virtual, int]:
+    """As much as possible stays where the last source has it, but out of a Reserve's way."""
+    source, entry = block.sources[-1], {}
+    reserve = next((i for b in body for i in b.body if i.op == "reserve"), None)
+    if reserve and reserve.ins[0] in block.entry and not reserve.pool:
+        entry[reserve.ins[0]] = CONTEXT
+    awkward = (CONTEXT, LR) if reserve else ()
+    for virtual in sorted(block.entry, key=lambda v: v in source.args):
+        register = source.exit.get(source.args.get(virtual, virtual))
+        if register is not None and register not in (*entry.values(), *awkward):
+            entry.setdefault(virtual, register)
+    free = [register for register in usable if register not in entry.values()]
+    return entry | {virtual: free.pop(0) for virtual in block.entry if virtual not in entry}
+
+
+def _wishes(block: Block, head: Block) -> dict[int, int]:
+    """For a back edge, whose target has its registers already."""
+    wanted = ((block.args.get(v, v), register) for v, register in head.entry.items())
+    return {block.exit[virtual]: register for virtual, register in wanted if virtual in block.exit}
+
+
+def _rewritten(code: list[Placed], bank: Bank, usable: tuple[int, ...]) -> list[Placed]:
+    rewritten: list[Placed] = []
+    for position, placed in enumerate(code):
         bank.position = position
-        if instruction.op == "call":
-            placer.call(instruction)
-        elif instruction.op == "reserve":
-            placer.reserve(instruction)
+        if placed.op == "call":
+            rewritten += _pass_arguments(placed, bank, usable)
+        elif placed.op == "reserve":
+            rewritten += bank.place_reserve(placed)
         else:
-            placer.ordinary(instruction)
-    block.exit = bank.where
+            bank.place(placed)
+        if placed.op != "mov" or placed.ins != placed.outs or placed.data[0].revealed:
+            rewritten.append(placed)
+    return rewritten
 
 
-class _Placer:
-    def __init__(self, bank: Bank, code: list[Placed]) -> None:
-        self._bank = bank
-        self._code = code
-
-    def ordinary(self, instruction: Instruction) -> None:
-        bank, op, ins, outs = self._bank, instruction.op, instruction.ins, instruction.outs
-        for virtual in ins:
-            if virtual not in bank.where:
-                self._reload(virtual, ins, instruction.at)
-        sources = [bank.read(virtual) for virtual in ins]
-        targets = self._tie(instruction, sources) if op in TIED else []
-        bank.consume(ins)
-        if op in TIED:
-            del sources[: len(outs)]
-        else:
-            for out in outs:
-                # An operand's register cannot be cleared first.
-                barred = [r for r, v in zip(sources, ins, strict=True) if clash(v.tag, out.tag)]
-                targets.append(bank.choose(out, barred + targets, instruction.touch is not None))
-        for out, register in zip(outs, targets, strict=True):
-            bank.hold(out, register)
-        placed = Placed(op, tuple(targets), tuple(sources), instruction.at, instruction.imm)
-        placed.suffix, placed.clear = instruction.suffix, instruction.clear
-        placed.data, placed.defines = outs, bool(outs)
-        if instruction.touch:
-            _address(placed, instruction)
-            if not outs:
-                placed.data, bank.bus = ins[:1], ins[0].tag
-        self._code.append(placed)
-
-    def _tie(self, instruction: Instruction, sources: list[int]) -> list[int]:
-        """The registers of the first operands, or of copies of those that are needed again."""
-        bank, targets = self._bank, list[int]()
-        for out, virtual, source in zip(instruction.outs, instruction.ins, sources, strict=False):
-            register = source
-            if bank.uses[virtual][0] > bank.position or source in targets:
-                register = bank.choose(out, sources + targets, False)
-                self._code.append(move(register, source, virtual, instruction.at))
-            targets.append(register)
-        return targets
-
-    def _reload(self, virtual: Virtual, operands: tuple[Virtual, ...], at: Location) -> None:
-        bank = self._bank
-        barred = [bank.where[v] for v in operands if v in bank.where]
-        copy = None if virtual.spilled else bank.copy_of(virtual, bank.position)
-        address = tuple(bank.read(v) for v in copy.address) if copy else ()
-        register = bank.choose(virtual, barred, virtual.recipe is None)
-        if copy:
-            placed = Placed(copy.op, (register,), address, at, copy.source.imm, data=(virtual,))
-            _address(placed, copy.source)
-            self._code.append(placed)
-        else:
-            self._code += fetch(register, virtual, at)
-        bank.hold(virtual, register)
-
-    def call(self, instruction: Instruction) -> None:
-        bank, at = self._bank, instruction.at
-        args, context = instruction.ins[: instruction.imm], instruction.ins[instruction.imm :]
-        registers = dict(enumerate(args[:REGISTER_PARAMETERS]))
-        if context:
-            registers[CONTEXT] = context[0]
-        memory = [(WORD * n, arg) for n, arg in enumerate(args[REGISTER_PARAMETERS:])]
-        self._code += shuffle(bank.where, registers, memory, bank.usable, at)
-        self._code.append(Placed("call", (), tuple(registers), at, suffix=instruction.suffix))
-        bank.consume(instruction.ins)
-        bank.reset()
-
-    def reserve(self, instruction: Instruction) -> None:
-        bank, (context,), at = self._bank, instruction.ins, instruction.at
-        source = bank.where.get(context)
-        if source != CONTEXT:
-            bank.evict(CONTEXT)
-            if source is None:
-                self._code += fetch(CONTEXT, context, at)
-                bank.hold(context, CONTEXT)
-            else:
-                self._code.append(move(CONTEXT, source, context, at))
-                if not instruction.pool:
-                    bank.release(context)
-                    bank.hold(context, CONTEXT)
-        bank.consume(instruction.ins)
-        outs = (LR, CONTEXT) if instruction.pool else (LR,)
-        for register in outs:
-            bank.evict(register)
-        placed = Placed("reserve", outs, (CONTEXT,), at, instruction.imm, pool=instruction.pool)
-        placed.data, placed.defines = instruction.outs, True
-        self._code.append(placed)
-        bank.hold(instruction.outs[0], LR)
+def _pass_arguments(call: Placed, bank: Bank, usable: tuple[int, ...]) -> list[Placed]:
+    where = {v: bank.where[t] for v, t in zip(call.args, call.ins, strict=True) if t != SP}
+    registers = {register: call.args[n] for n, register in argument_registers(call).items()}
+    memory = [(WORD * n, arg) for n, arg in enumerate(call.args[REGISTER_PARAMETERS : call.imm])]
+    call.ins = tuple(registers)
+    bank.reset()
+    return shuffle(where, registers, memory, usable, call.at)
 
 
-def _address(placed: Placed, access: Instruction) -> None:
-    placed.touch = access.touch
-    if len(access.ins) + len(access.outs) == 1:
-        placed.ins, placed.base = (*placed.ins, SP), Area.BUFFERS
+def _connect(block: Block, target: Block, usable: tuple[int, ...]) -> None:
+    registers = {r: block.args.get(v, v) for v, r in target.entry.items()}
+    memory = [
+        (param, arg)
+        for param, arg in block.args.items()
+        if param not in target.entry and arg is not param
+    ]
+    block.code += shuffle(block.exit, registers, memory, usable, target.at)

@@ -1,125 +1,91 @@
-"""Allocates registers for a whole function: what is where on entry to each block, and the moves
-on the way there."""
+"""Decides which values are in registers when, though not yet in which.
 
-from maskc.compiler.backends.m4asm.allocate.bank import Bank
+The result is Placed code on tenancies, of which never more are live than there are registers.
+"""
+
+from collections.abc import Iterable, Iterator
+from itertools import count
+
 from maskc.compiler.backends.m4asm.allocate.liveness import AFTER_LOOP, Liveness
-from maskc.compiler.backends.m4asm.allocate.moves import shuffle, spill
-from maskc.compiler.backends.m4asm.allocate.registers import place
-from maskc.compiler.backends.m4asm.code import (
-    CONTEXT,
-    PUBLIC,
-    Block,
-    End,
-    Virtual,
-    loops,
-)
-from maskc.compiler.ir.codemap import REGISTER_PARAMETERS
-from maskc.compiler.ir.resources import REGISTERS
+from maskc.compiler.backends.m4asm.allocate.moves import spill
+from maskc.compiler.backends.m4asm.allocate.residents import Residents
+from maskc.compiler.backends.m4asm.code import SP, Block, End, Virtual, loops
 
 
-def assign(blocks: list[Block], live: Liveness, usable: tuple[int, ...]) -> None:
-    """Fills in each block's code, except for the stores that `insert_spills` adds."""
-    bodies = loops(blocks)
+def plan_spills(blocks: list[Block], live: Liveness, registers: int) -> None:
+    bodies, tenancies = loops(blocks), count(SP + 1)
     heads = {head.done: head for head in bodies if head.done}
-    ends: dict[Block, list[Block]] = {body[-1]: [] for body in bodies.values()}
+    ending: dict[Block, list[Block]] = {body[-1]: [] for body in bodies.values()}
     for head in reversed(bodies):
-        ends[bodies[head][-1]].append(head)
-    tags: dict[Block, list[int]] = {}
+        ending[bodies[head][-1]].append(head)
     for block in blocks:
-        source = block.sources[-1] if block.sources else None
-        joins = source is not None and source.end is not End.BRANCH
-        if source and joins:
-            block.entry = _entry(block, source, live, usable, bodies.get(block))
-        elif source or block in heads:
-            state = source.exit if source else heads[block].entry
-            block.entry = {v: r for v, r in state.items() if v in live.entry[block]}
-        tags[block] = list(tags[source]) if source and not block.last else [PUBLIC] * len(REGISTERS)
-        for virtual, register in block.entry.items():
-            tags[block][register] = virtual.tag
-        bank = Bank(block, live.exit[block], usable, tags[block], _wishes(block))
-        place(block, bank)
-        for virtual in bank.dropped if joins else ():
-            del block.entry[virtual]
-        for head in ends.get(block, ()):
+        if block.joins:
+            arriving = _worth_holding(block, live, bodies.get(block))[:registers]
+        elif block.sources or block in heads:
+            before = block.sources[-1].exit if block.sources else heads[block].entry
+            arriving = [virtual for virtual in before if virtual in live.entry[block]]
+        else:
+            arriving = list(block.entry)
+        _run(block, arriving, live, registers, tenancies)
+        for head in ending.get(block, ()):
             _drop_passengers(head, bodies[head])
     for block in blocks:
         if block.target and block.end is not End.BRANCH:
-            _connect(block, block.target, usable)
+            _note_fetches(block, block.target)
+    for block in blocks:
+        _insert_spills(block, block.entry if block is blocks[0] else block.params)
 
 
-def _entry(
-    block: Block, source: Block, live: Liveness, usable: tuple[int, ...], body: list[Block] | None
-) -> dict[Virtual, int]:
-    """As much as possible stays where `source` has it. An innermost loop also gets what it uses."""
-    distances = live.entry[block]
-    busy = body is not None and any(
+def _worth_holding(block: Block, live: Liveness, body: list[Block] | None) -> list[Virtual]:
+    """Where paths meet: what the last of them brings. An innermost loop also gets what it uses."""
+    source, distances = block.sources[-1], live.entry[block]
+    innermost = body is not None and not any(
         b.depth > block.depth or any(i.op == "call" for i in b.body) for b in body
     )
-    preloads = body is not None and not busy
-    wanted = [
+    wanted = (
         virtual
         for virtual, distance in distances.items()
-        if virtual in source.args or virtual in source.exit or (preloads and distance < AFTER_LOOP)
-    ]
-    wanted = sorted(wanted, key=distances.__getitem__)[: len(usable)]
-    entry = {v: source.exit[v] for v in wanted if v in source.exit and v not in source.args}
-    for virtual in wanted:
-        register = source.exit.get(source.args[virtual]) if virtual in source.args else None
-        if register is not None and register not in entry.values():
-            entry[virtual] = register
-    free = [register for register in usable if register not in entry.values()]
-    return entry | {virtual: free.pop(0) for virtual in wanted if virtual not in entry}
+        if virtual in source.args or virtual in source.exit or (innermost and distance < AFTER_LOOP)
+    )
+    return sorted(wanted, key=distances.__getitem__)
 
 
-def _wishes(block: Block) -> dict[Virtual, int]:
-    wishes = {}
-    if block.target:
-        wishes = {block.args.get(v, v): r for v, r in block.target.entry.items()}
-    for instruction in reversed(block.body):
-        if instruction.op == "call":
-            args = instruction.ins[: instruction.imm][:REGISTER_PARAMETERS]
-            wishes |= {arg: register for register, arg in enumerate(args) if not arg.recipe}
-        elif instruction.op == "reserve":
-            wishes[instruction.ins[0]] = CONTEXT
-    return wishes
+def _run(
+    block: Block, arriving: list[Virtual], live: Liveness, registers: int, tenancies: Iterator[int]
+) -> None:
+    block.entry = dict(zip(arriving, tenancies, strict=False))
+    residents = Residents(block, live.exit[block], registers, tenancies)
+    residents.run()
+    for virtual in residents.dropped if block.joins else ():
+        del block.entry[virtual]
 
 
 def _drop_passengers(head: Block, body: list[Block]) -> None:
-    """What a loop does not use, and cannot carry round in its register, stays out of it."""
+    """What a loop does not use, and cannot carry round in a register, stays out of it."""
     returning = [block for block in body if block.target is head]
     used = {v for block in body for i in block.body for v in i.ins}
     used.update(head.params, (arg for block in body for arg in block.args.values()))
-    for virtual, register in list(head.entry.items()):
-        if virtual not in used and any(b.exit.get(virtual) != register for b in returning):
+    for virtual in list(head.entry):
+        if virtual not in used and any(virtual not in block.exit for block in returning):
             for block in body:
                 block.entry.pop(virtual, None)
                 block.exit.pop(virtual, None)
 
 
-def _connect(block: Block, target: Block, usable: tuple[int, ...]) -> None:
-    registers = {r: block.args.get(v, v) for v, r in target.entry.items()}
-    memory = [
-        (param, arg)
-        for param, arg in block.args.items()
-        if param not in target.entry and arg is not param
-    ]
-    block.code += shuffle(block.exit, registers, memory, usable, target.at)
+def _note_fetches(block: Block, target: Block) -> None:
+    passed = (arg for param, arg in block.args.items() if arg is not param)
+    for virtual in (*passed, *(block.args.get(v, v) for v in target.entry)):
+        virtual.spilled |= virtual not in block.exit and not virtual.recipe
 
 
-def insert_spills(blocks: list[Block]) -> None:
+def _insert_spills(block: Block, arriving: Iterable[Virtual]) -> None:
     """Stores each value that is ever fetched from its slot, right where it is made."""
-    for block in blocks:
-        arriving = block.params if block is not blocks[0] else block.entry
-        code = [
-            spill(block.entry[v], v, v, block.at)
-            for v in arriving
-            if v.spilled and v in block.entry
-        ]
-        for placed in block.code:
-            if placed.op != "mov" or placed.ins != placed.outs or placed.data[0].revealed:
-                code.append(placed)
-            if placed.defines:
-                for register, virtual in zip(placed.outs, placed.data, strict=False):
-                    if virtual.spilled:
-                        code.append(spill(register, virtual, virtual, placed.at))
-        block.code = code
+    held = (virtual for virtual in arriving if virtual.spilled and virtual in block.entry)
+    code = [spill(block.entry[virtual], virtual, virtual, block.at) for virtual in held]
+    for placed in block.code:
+        code.append(placed)
+        if placed.defines:
+            for tenancy, virtual in zip(placed.outs, placed.data, strict=False):
+                if virtual.spilled:
+                    code.append(spill(tenancy, virtual, virtual, placed.at))
+    block.code = code

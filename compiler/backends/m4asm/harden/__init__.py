@@ -6,6 +6,7 @@ Scheduling and allocation only try to make such places rare; this stage alone re
 from maskc.compiler.backends.m4asm.allocate.frame import Frame
 from maskc.compiler.backends.m4asm.code import Block
 from maskc.compiler.backends.m4asm.harden.clears import clear_carriers
+from maskc.compiler.backends.m4asm.harden.latches import orient_operands
 from maskc.compiler.backends.m4asm.harden.stack import clear_private_slots, wipe_frame
 from maskc.compiler.backends.m4asm.select import Locals
 
@@ -13,4 +14,6 @@ from maskc.compiler.backends.m4asm.select import Locals
 def harden(blocks: list[Block], frame: Frame, local: Locals, latches: bool) -> None:
     clear_private_slots(blocks, frame)
     wipe_frame(blocks[-1], frame, local)
+    for block in blocks if latches else ():
+        orient_operands(block)
     clear_carriers(blocks, frame, latches)

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 from maskc.compiler.backends.m4asm.allocate.frame import Frame
 from maskc.compiler.backends.m4asm.code import (
+    ACCESSES,
     LOADS,
     LR,
     MIXED,
+    OPAQUE,
     PUBLIC,
     SCRATCH,
     SP,
-    STORES,
     TIED,
     Block,
     End,
@@ -22,11 +23,11 @@ from maskc.compiler.backends.m4asm.code import (
 from maskc.compiler.ir.source import Location
 
 BUS, LATCH_A, LATCH_B = SP + 1, SP + 2, SP + 3
+_LATCHES = (LATCH_A, LATCH_B)
 _SIZE = LATCH_B + 1
 _MAX_SINGLES = 4
 Tags = list[int]
 """For each register, sp, the bus and the two latches."""
-_ACCESSES = LOADS | STORES
 
 
 def clear_carriers(blocks: list[Block], frame: Frame, latches: bool) -> None:
@@ -85,7 +86,7 @@ class _Hardener:
 
     def step(self, placed: Placed, tags: Tags) -> None:
         op, tag = placed.op, placed.tag
-        if op in _ACCESSES:
+        if op in ACCESSES:
             tags[BUS] = tag
         elif op == "call":
             tags[:] = [PUBLIC] * _SIZE
@@ -94,7 +95,7 @@ class _Hardener:
         elif op == "check":
             tags[:] = [_merge(PUBLIC, old) for old in tags]
         elif self._latches:
-            for latch, register in zip((LATCH_A, LATCH_B), placed.ins, strict=False):
+            for latch, register in zip(_LATCHES, placed.ins, strict=False):
                 tags[latch] = tags[register]
         for number, register in enumerate(placed.outs):
             tags[register] = placed.data[number].tag if number < len(placed.data) else PUBLIC
@@ -105,7 +106,7 @@ class _Hardener:
             if placed.op == "call":
                 hardened += self.clear(tags, range(_SIZE), placed.at)
             elif clashing := list(self._clashes(placed, tags)):
-                hardened += self._prepare(placed, tags, clashing, hardened)
+                self._prepare(placed, tags, clashing, hardened)
             self.step(placed, tags)
             hardened.append(placed)
         return hardened
@@ -115,29 +116,35 @@ class _Hardener:
             if clash(tags[register], virtual.tag):
                 assert register not in placed.ins and placed.op not in TIED, placed
                 yield register
-        if placed.op in _ACCESSES:
+        if placed.op in ACCESSES:
             if clash(tags[BUS], placed.tag):
                 yield BUS
         elif self._latches and placed.op != "reserve":
-            for latch, register in zip((LATCH_A, LATCH_B), placed.ins, strict=False):
+            for latch, register in zip(_LATCHES, placed.ins, strict=False):
                 if clash(tags[latch], tags[register]):
                     yield latch
 
-    def _prepare(
-        self, placed: Placed, tags: Tags, clashing: list[int], earlier: list[Placed]
-    ) -> list[Placed]:
-        # One load clears both the register and the bus, and does not break a run of loads.
-        loads = placed.op in LOADS and placed.outs[0] not in placed.ins
-        if loads and (BUS in clashing or (earlier and earlier[-1].op in LOADS)):
-            return [Placed("ldr", placed.outs, (SP,), placed.at, self._frame.blank, clear=True)]
-        return self.clear(tags, clashing, placed.at)
+    def _prepare(self, placed: Placed, tags: Tags, clashing: list[int], code: list[Placed]) -> None:
+        """Adds the clears to `code`, without breaking a burst of loads."""
+        start = len(code)
+        if placed.op in LOADS and placed.outs[0] not in placed.ins:
+            while start and code[start - 1].op in LOADS:
+                start -= 1
+            if BUS in clashing or any(placed.outs[0] in (*p.ins, *p.outs) for p in code[start:]):
+                # One load clears both the register and the bus.
+                blank = self._frame.blank
+                code.append(Placed("ldr", placed.outs, (SP,), placed.at, blank, clear=True))
+                return
+        code[start:start] = self.clear(tags, clashing, placed.at)
 
     def clear(self, tags: Tags, numbers: list[int] | range, at: Location) -> list[Placed]:
         code = []
         for number in numbers:
             if tags[number] == PUBLIC:
                 continue
-            if number <= LR:
+            if number <= LR and any(tags[n] for n in _LATCHES if n in numbers):
+                clear = Placed("orr", (number,), (SCRATCH, SCRATCH), at, clear=True)
+            elif number <= LR:
                 clear = Placed("mov", (number,), (), at, 0, clear=True)
             elif number == BUS:
                 clear = Placed("str", (), (SP, SP), at, self._frame.blank, clear=True)
@@ -175,7 +182,7 @@ def _in_pairs(code: list[Placed], tags: Tags, hardener: _Hardener) -> list[Place
                 continue
             if PUBLIC in tags[: LR + 1]:
                 singles = [*singles[-_MAX_SINGLES:], (len(paired), tags.index(PUBLIC))]
-        elif placed.op in ("call", "reserve", "check"):
+        elif placed.op in OPAQUE:
             singles = []
         for register in (*placed.ins, *placed.outs):
             touched[register] = len(paired)

@@ -95,6 +95,7 @@ def graph(line: list[Instruction]) -> list[Node]:
             if touch.space not in spaces:
                 spaces[touch.space] = _Space()
             node.before += spaces[touch.space].access(node, touch)
+    _heirs_last(nodes)
     for node in nodes:
         node.is_leaf = node.is_load and not node.before
         if len(node.before) > 1:
@@ -102,3 +103,16 @@ def graph(line: list[Instruction]) -> list[Node]:
         for earlier in node.before:
             earlier.after.append(node)
     return nodes
+
+
+def _heirs_last(nodes: list[Node]) -> None:
+    """A private value's register needs no clear for another of its label. So the last user, if it
+    makes one, waits for the others."""
+    users: dict[Virtual, list[Node]] = {}
+    for node in nodes:
+        for virtual in node.ins:
+            if virtual.tag < 0:
+                users.setdefault(virtual, []).append(node)
+    for virtual, (*others, heir) in users.items():
+        if heir.outs and heir.tag == virtual.tag:
+            heir.before += others

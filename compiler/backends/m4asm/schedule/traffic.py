@@ -3,8 +3,9 @@
 from maskc.compiler.backends.m4asm.code import PUBLIC, Virtual
 from maskc.compiler.backends.m4asm.schedule.dependences import Node
 
-_REGISTERS = 13
-_LOAD, _STORE, _SWITCH = 3, 2, 2
+_REGISTERS = 12
+"""Two fewer than there are, since an operand of another label keeps its own from the result."""
+_LOAD, _STORE, _SWITCH = 3, 3, 2
 """In half cycles."""
 
 

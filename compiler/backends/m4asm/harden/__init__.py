@@ -1,6 +1,11 @@
 """Clears each place that would still go from one label to another, or be left with a secret.
 
 Scheduling and allocation only try to make such places rare; this stage alone removes them.
+
+stack     the frame's memory
+latches   an order of operands that needs fewer clears
+clears    the registers, the bus and the latches, by the tags that `carriers` follows
+pairs     two clears in one instruction
 """
 
 from maskc.compiler.backends.m4asm.allocate.frame import Frame

@@ -7,7 +7,7 @@ from maskc.compiler.ir import walk
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import Kind, Word
 from maskc.compiler.options import FEW_SHARES, SOME_SHARES
-from maskc.compiler.passes.analysis.wires import is_sharewise
+from maskc.compiler.passes.analysis.wires import hull, is_sharewise
 
 LANES = 32
 UNKNOWN_TRIPS = 64
@@ -135,3 +135,13 @@ def _statement_weight(s: ir.Statement, one_share: bool) -> int:
     if isinstance(s, ir.Apply):
         return 30
     return 0 if isinstance(s, ir.Declare) else 6 if isinstance(s, ir.Call | ir.For) else 1
+
+
+def instructions(s: ir.Statement, shares: int) -> int:
+    """Of a statement of the gadget graph, with its shares written out."""
+    wires = [value for value in (*walk.defined(s), *walk.used(s)) if value.secret]
+    size = max((limbs(wire.type.width) for wire in wires), default=1)
+    shares = len(hull(wires)) or shares
+    if isinstance(s, ir.Apply | ir.RefreshArray):
+        return size * gate(shares)
+    return size * shares if wires else 0

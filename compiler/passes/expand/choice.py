@@ -6,8 +6,7 @@ from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.options import SOME_SHARES, Options
 from maskc.compiler.passes.analysis import costs
-from maskc.compiler.passes.analysis.wires import hull
-from maskc.compiler.passes.expand.sharewise import Linearity, touches_shares
+from maskc.compiler.passes.expand.sharewise import Linearity
 
 _BUDGET = 32_000
 """Instructions in the whole program, where there is a choice."""
@@ -26,7 +25,7 @@ def unrolled_functions(
     calls, sizes, work = Counter(entries), Counter(functions), Counter[ir.Function]()
     for function in reversed(functions):
         for s, times in costs.repeats(function.body):
-            size = _size(s, options.shares)
+            size = costs.instructions(s, options.shares)
             sizes[function] += size
             work[function] += calls[function] * times * size
             if isinstance(s, ir.Call):
@@ -38,12 +37,3 @@ def unrolled_functions(
             chosen.add(function)
             room -= sizes[function]
     return chosen
-
-
-def _size(s: ir.Statement, shares: int) -> int:
-    wires = [value for value in (*walk.defined(s), *walk.used(s)) if value.secret]
-    limbs = max((costs.limbs(wire.type.width) for wire in wires), default=1)
-    shares = len(hull(wires)) or shares
-    if isinstance(s, ir.Apply | ir.RefreshArray):
-        return limbs * costs.gate(shares)
-    return limbs * shares if touches_shares(s) else 0

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,7 @@ from maskc.compiler.ir.abi import Access
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import INDEX, Kind, storage_bytes
 from maskc.compiler.options import Target
+from maskc.compiler.passes.analysis import costs
 from maskc.compiler.passes.expand.batches import Batches
 from maskc.compiler.passes.rewriting.emitter import index
 from maskc.compiler.passes.rewriting.rewriter import Rewriter
@@ -20,7 +22,9 @@ from maskc.compiler.passes.rewriting.rewriter import Rewriter
 if TYPE_CHECKING:
     from maskc.compiler.passes.expand.program import Expansion
 
-_REFRESHES_PER_TRIP = 4
+_MOST_COPIES = 4
+_SHORT_LOOP = 200
+"""Instructions. Copies of a shorter body share one reservation of randoms, and the counting."""
 
 _Strided = tuple[ir.Value | ir.Place, ir.Value | None]
 """An argument, and the distance between its shares if it has any."""
@@ -119,12 +123,33 @@ class Masked(Rewriter, ABC):
             super().statement(s)
 
     def count(self, s: ir.For) -> None:
-        options = self.expansion.options
+        straight = all(isinstance(t, ir.Compute | ir.Load | ir.Store | ir.Apply) for t in s.body)
+        if straight and any(isinstance(t, ir.Apply) for t in s.body):
+            size = sum(costs.instructions(t, len(self.shares)) for t in s.body)
+            self._loop(s, min(_SHORT_LOOP // size, _MOST_COPIES))
+        else:
+            self._loop(s, 1)
+
+    def _loop(self, s: ir.For, most_copies: int) -> None:
+        options, trips = self.expansion.options, s.trips
         vectors = options.target is Target.C and not options.few_shares
-        batches = Batches.of(s, self.shares, self.expansion.linearity) if vectors else None
-        if batches is None:
+        if vectors and (batches := Batches.of(s, self.shares, self.expansion.linearity)):
+            self._in_batches(batches)
+        elif trips and most_copies > 1 and (options.few_shares or trips == 1):
+            self._in_copies(s, next(n for n in range(most_copies, 0, -1) if trips % n == 0))
+        else:
             super().count(s)
-            return
+
+    def _in_copies(self, s: ir.For, copies: int) -> None:
+        out, rounds = self.out, (s.trips or 0) // copies
+        loop = out.counting(index(0), index(rounds), self.writes(s.body), s.counter.name)
+        with loop if rounds > 1 else nullcontext(index(0)) as counter:
+            first = out.binary(Op.ADD, out.binary(Op.MUL, counter, copies), s.start)
+            for copy in range(copies):
+                self.values[s.counter] = out.binary(Op.ADD, first, copy)
+                self.statements(s.body)
+
+    def _in_batches(self, batches: Batches) -> None:
         with self.out.counting(index(0), index(batches.count), name="batch") as batch:
             self.values[batches.batch] = batch
             for row in batches.rows.values():
@@ -180,23 +205,13 @@ class Masked(Rewriter, ABC):
             return
         if s.isolated and s.target is s.source:
             self.foreign.add(s.target)
-        whole, step = s.length, 1
-        if isinstance(whole, ir.Const) and self.expansion.options.few_shares:
-            step = next(n for n in range(_REFRESHES_PER_TRIP, 0, -1) if whole.bits % n == 0)
-            whole = index(whole.bits // step)
-        counter, position = ir.Value(INDEX, name="i"), ir.Value(INDEX)
-        body: ir.Block = [ir.Compute(Op.MUL, (position,), (counter, index(step)), at=s.at)]
-        for offset in range(step):
-            fresh = ir.Value(s.source.type, s.source.kind, s.source.name, self.shares)
-            old = replace(fresh, isolated=s.isolated)
-            body += [
-                ir.Load(old, ir.Place(s.source, offset, position), at=s.at),
-                ir.Apply(s.gadget, (fresh,), (old,), at=s.at),
-                ir.Store(ir.Place(s.target, offset, position), fresh, at=s.at),
-            ]
-        if whole is index(1):
-            self.values[counter] = index(0)
-            self.statements(body)
-        else:
-            self.count(ir.For(counter, index(0), whole, body, at=s.at))
+        counter = ir.Value(INDEX, name="i")
+        fresh = ir.Value(s.source.type, s.source.kind, s.source.name, self.shares)
+        old = replace(fresh, isolated=s.isolated)
+        body: ir.Block = [
+            ir.Load(old, ir.Place(s.source, 0, counter), at=s.at),
+            ir.Apply(s.gadget, (fresh,), (old,), at=s.at),
+            ir.Store(ir.Place(s.target, 0, counter), fresh, at=s.at),
+        ]
+        self._loop(ir.For(counter, index(0), s.length, body, at=s.at), _MOST_COPIES)
         self.foreign.discard(s.target)

@@ -123,8 +123,9 @@ class Terms:
                 return a if bits else self.opposite(a)
             if primitive is a.primitive is P.XOR and a.operands[1].weights == ():
                 inner, rest = a.operands[0], a.operands[1].offset ^ bits
-                # A secret's labels come from its operand, which must therefore stay.
-                return None if a.secret and rest else self.apply(P.XOR, inner, rest)
+                # A secret's labels come from its operand, so only a flag's two negations cancel.
+                keeps = a.secret and (rest or bits != 1)
+                return None if keeps else self.apply(P.XOR, inner, rest)
         elif a is b and primitive in (P.AND, P.OR):
             return a
         if a.secret or b.secret:

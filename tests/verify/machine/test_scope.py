@@ -12,6 +12,7 @@ from maskc.compiler.options import Leakage
 from maskc.verify.machine.findings import Rule, Site
 from maskc.verify.machine.ledger import Ledger
 from maskc.verify.machine.terms import Terms
+from maskc.verify.thumb.model import Primitive
 from tests.support.machine_programs import U32, Text, export_of, value
 from tests.support.planting import Code, m4
 
@@ -58,3 +59,10 @@ def test_storing_what_either_share_may_be(size):
         ledger.flow(share, either)
     ledger.demand_allowed(0, Resource.BUS, "the bus", shares[0], terms.field(either, 0, size))
     assert [v.rule for v in ledger.settle()] == [Rule.TRANSITION]
+
+
+@pytest.mark.parametrize("constants", [(5, 3), (0xFFFFFFFF, 0xFFFFFFFF)])
+def test_a_secret_keeps_the_operand_that_gives_it_its_labels(constants):
+    terms = Terms()
+    inner = terms.apply(Primitive.XOR, terms.atom(True), constants[0])
+    assert terms.apply(Primitive.XOR, inner, constants[1]).operands[0] is inner

@@ -1,6 +1,8 @@
 """What the code looks like: folded instructions, stepped pointers, and clears only at need."""
 
 import random
+from functools import partial, reduce
+from itertools import groupby
 
 import pytest
 
@@ -132,4 +134,43 @@ def test_one_label_needs_no_clear_before_the_end():
     lines, violations = compiled([state], text.block)
     last_store = max(i for i, line in enumerate(lines) if line.label)
     assert not any(line.clear for line in lines[:last_store])
+    assert not violations
+
+
+def test_a_value_is_read_again_rather_than_spilled():
+    """Even after the last load through its address."""
+    words, out, text = ir.Buffer("words", U32, 30), ir.Buffer("out", U32, 31), Text()
+    loaded = [text.load(ir.Place(words, i)) for i in range(30)]
+    total = reduce(partial(text.compute, Op.XOR), loaded)
+    for i, word in enumerate(loaded):
+        text.store(ir.Place(out, i), text.compute(Op.ADD, word, total))
+    lines, violations = compiled([words, out], text.block, Leakage.VALUE)
+    assert not any("[sp" in line.text for line in lines)
+    assert not violations
+
+
+def test_loads_of_one_share_go_together():
+    state, text = ir.Buffer("state", U32, 8, Kind.SECRET), Text()
+    totals = [number(1), number(1)]
+    for i in range(4):
+        for share, total in enumerate(totals):
+            word = text.load(ir.Place(state, 4 * share + i), Share(share))
+            totals[share] = text.compute(Op.ADD, total, word, label=Share(share))
+    for share, total in enumerate(totals):
+        text.store(ir.Place(state, 4 * share), total)
+    lines, violations = compiled([state], text.block)
+    bus = [line.label for line in lines if line.text.startswith("ldr") and not line.clear]
+    assert len(list(groupby(bus))) == 2
+    assert not violations
+
+
+def test_operands_are_exchanged_to_keep_each_label_in_its_latch():
+    state, text = ir.Buffer("state", U32, 2, Kind.SECRET), Text()
+    a, b = (text.load(ir.Place(state, i), Share(i)) for i in range(2))
+    for i in range(6):
+        a = text.compute(Op.XOR, *((a, b) if i % 2 else (b, a)), label=Share(0))
+    text.store(ir.Place(state), a)
+    lines, violations = compiled([state], text.block, Leakage.LATCH)
+    sums = [i for i, name in enumerate(mnemonics(lines)) if name.startswith("eor")]
+    assert sums == list(range(sums[0], sums[0] + 6))
     assert not violations

@@ -9,6 +9,7 @@ from maskc.compiler.ir.abi import Access
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import BIT, INDEX, Kind, Residue, Share
 from maskc.compiler.passes.analysis.exits import jumps
+from maskc.compiler.passes.rewriting import growth
 from maskc.compiler.passes.rewriting.emitter import Emitter, index
 from maskc.compiler.passes.rewriting.rewriter import Rewriter
 
@@ -158,4 +159,12 @@ class PerShare(Rewriter):
             else:
                 args.append(self.argument(arg))
         callee = self._routine_of(s.function)
-        self.out.emit(ir.Call(callee, (*args, self._share) if callee.sharewise else tuple(args)))
+        call = ir.Call(callee, (*args, self._share) if callee.sharewise else tuple(args))
+        if callee.sharewise and growth.Policy().inlines(callee):
+            # A share-wise gadget had to stay a call for the proof, but no longer.
+            copier = Rewriter()
+            copier.out = self.out
+            copier.inline(call)
+            self.out.label = Share(0)
+        else:
+            self.out.emit(call)

@@ -142,11 +142,6 @@ class Placed:
     def tag(self) -> int:
         return self.data[0].tag if self.data else PUBLIC
 
-    @property
-    def out_tags(self) -> list[int]:
-        named = [virtual.tag for virtual in self.data[: len(self.outs)]]
-        return named + [PUBLIC] * (len(self.outs) - len(named))
-
     def must_spare(self, tag: int) -> bool:
         """Whether an operand with this tag keeps its register from the results: that would need a
         clear first, which would lose the operand."""

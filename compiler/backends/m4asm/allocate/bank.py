@@ -43,7 +43,9 @@ class Bank:
         self.where = {SP: SP}
         self.position = -1
         self._usable, self._tags = usable, tags
+        self._free = set(usable)
         self._holders: dict[int, tuple[int, Virtual | None]] = {}
+        """The latest in each register."""
         self._touched = [-1] * (SP + 1)
         self._bus = PUBLIC
         self._single = -1
@@ -54,13 +56,15 @@ class Bank:
         self._claims: dict[int, list[int]] = {}
         """For each register, where it is asked for."""
         for position, placed in enumerate(code):
-            claimed = _RESERVED if placed.op == "reserve" else map(self._wishes.get, placed.outs)
-            for register in claimed:
-                if register is not None:
-                    self._claims.setdefault(register, []).append(position)
+            for register in _RESERVED if placed.op == "reserve" else ():
+                self._claims.setdefault(register, []).append(position)
+            for tenancy in placed.outs:
+                if tenancy in self._wishes:
+                    self._claims.setdefault(self._wishes[tenancy], []).append(position)
 
     def hold(self, tenancy: int, register: int, virtual: Virtual | None) -> None:
         self.where[tenancy], self._holders[register] = register, (tenancy, virtual)
+        self._free.discard(register)
         self._tags[register] = virtual.tag if virtual else PUBLIC
         self._touched[register] = self.position
 
@@ -68,7 +72,7 @@ class Bank:
         """Those that end here."""
         for tenancy in tenancies:
             if self._ends.get(tenancy, -1) <= self.position and tenancy in self.where:
-                del self._holders[self.where.pop(tenancy)]
+                self._free.add(self.where.pop(tenancy))
 
     def place(self, placed: Placed) -> None:
         """Puts an ordinary instruction on registers."""
@@ -102,7 +106,8 @@ class Bank:
         if source != CONTEXT:
             moves.append(move(CONTEXT, source, None, at))
             if not reserve.pool:
-                self.hold(context, CONTEXT, self._holders.pop(source)[1])
+                self._free.add(source)
+                self.hold(context, CONTEXT, None)
         self.release(reserve.ins)
         moves += self._vacate(LR, at)
         for tenancy, register in zip(reserve.outs, _RESERVED, strict=False):
@@ -114,17 +119,17 @@ class Bank:
 
     def reset(self) -> None:
         """For a call."""
-        self.where, self._holders = {SP: SP}, {}
+        self.where, self._free = {SP: SP}, set(self._usable)
         self._bus, self._single = PUBLIC, -1
         self._tags[:] = [PUBLIC] * len(self._tags)
 
     def _vacate(self, register: int, at: Location) -> list[Placed]:
-        if register not in self._holders:
+        if register in self._free:
             return []
         tenancy, virtual = self._holders[register]
-        elsewhere = set(self._usable).difference(self._holders, _RESERVED)
+        elsewhere = self._free.difference(_RESERVED)
         target = self._choose(tenancy, self._tags[register], _RESERVED if elsewhere else ())
-        del self._holders[register]
+        self._free.add(register)
         self._touched[register] = self.position
         self.hold(tenancy, target, virtual)
         return [move(target, register, virtual, at)]
@@ -134,9 +139,7 @@ class Bank:
         one idle longest, so that its clear can join an earlier one."""
         wish, end = self._wishes.get(tenancy), self._ends[tenancy]
         offers = []
-        for register in self._usable:
-            if register in self._holders or register in barred:
-                continue
+        for register in self._free.difference(barred) if barred else self._free:
             old, touched = self._tags[register], self._touched[register]
             if old == PUBLIC:
                 cost, touched = _SPOILS_CLEAN, -1
@@ -145,7 +148,7 @@ class Bank:
             else:
                 cost = _SPOILS_SHARE if old > 0 else 0
                 cost += (_PAIRED_CLEAR if touched < self._single else _CLEAR) if tag else 0
-            if register != wish:
+            if register != wish and (wish is not None or register in self._claims):
                 cost += _MOVE * ((wish is not None) + self._claimed(register, end))
             offers.append((cost, touched, register))
         _, touched, register = min(offers)

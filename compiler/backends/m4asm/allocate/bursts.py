@@ -60,11 +60,11 @@ def gather(block: Block, registers: int) -> None:
 
 def _steps(block: Block) -> list[_Step]:
     """With one more for the block's end."""
-    tags = {tenancy: virtual.tag for virtual, tenancy in block.entry.items()} | {SP: PUBLIC}
-    births = []
+    tags = {tenancy: virtual.tag for virtual, tenancy in block.entry.items()}
+    makers = {t: placed for placed in reversed(block.code) for t in placed.outs if t not in tags}
     for placed in block.code:
-        births.append([tenancy for tenancy in placed.outs if tenancy not in tags])
-        tags.update(zip(placed.outs, placed.out_tags, strict=True))
+        for tenancy, virtual in zip(placed.outs, placed.data, strict=False):
+            tags[tenancy] = virtual.tag
     live = {SP, *block.exit.values()}
     steps = [_Step(_EDGE.placed, len(live) - 1, len(live) - 1, PUBLIC, False)]
     for placed in reversed(block.code):
@@ -73,8 +73,10 @@ def _steps(block: Block) -> list[_Step]:
         for tenancy in placed.ins:
             if tenancy not in live:
                 live.add(tenancy)
-                peak += op == "reserve" or placed.must_spare(tags[tenancy])
-        live.difference_update(births.pop())
+                peak += op == "reserve" or placed.must_spare(tags.get(tenancy, PUBLIC))
+        for tenancy in placed.outs:
+            if makers.get(tenancy) is placed:
+                live.remove(tenancy)
         bus = placed.tag if op in ACCESSES else PUBLIC if op in OPAQUE else None
         steps.append(_Step(placed, len(live) - 1, max(peak, len(live) - 1), bus, op in LOADS))
     return steps[::-1]
@@ -173,10 +175,13 @@ def _keeps_order(first: Placed, second: Placed) -> bool:
     """One of the two is an access."""
     if first.op in BARRIERS or second.op in BARRIERS:
         return True
-    if first.op in STORES:
-        rewrites = any(tenancy in first.ins for tenancy in second.outs)
-        return rewrites or (second.op in ACCESSES and _overlap(first, second))
-    return any(tenancy in second.ins for tenancy in first.outs)
+    if first.op not in STORES:
+        written, read = first.outs, second.ins
+    elif second.op in ACCESSES:
+        return _overlap(first, second)
+    else:
+        written, read = second.outs, first.ins
+    return bool(written) and (written[0] in read or written[-1] in read)
 
 
 def _overlap(one: Placed, other: Placed) -> bool:

@@ -99,14 +99,13 @@ class Residents:
     def _results(self, instruction: Instruction) -> list[int]:
         """An operand's register cannot be cleared first, so it takes no result of another label.
         A Reserve keeps the context's, and needs one more unless it is for pool 0."""
-        ins, outs = instruction.ins, instruction.outs
-        if instruction.op == "reserve":
-            barred, count = set(ins), 1 + bool(instruction.pool)
-        else:
-            barred, count = {v for v in ins for out in outs if clash(v.tag, out.tag)}, len(outs)
-        self._make_room(count + len(barred.difference(self._held)), barred)
+        ins, outs, reserves = instruction.ins, instruction.outs, instruction.op == "reserve"
+        count = len(outs) + bool(instruction.pool)
+        if len(self._held) + len(ins) + count > self._registers:
+            barred = {v for v in ins for out in outs if reserves or clash(v.tag, out.tag)}
+            self._make_room(count + len(barred.difference(self._held)), barred)
         if instruction.touch and outs:
-            self._spread(barred)
+            self._spread(())
         return [next(self._tenancies) for _ in range(count)]
 
     def _tie(self, instruction: Instruction) -> list[int]:

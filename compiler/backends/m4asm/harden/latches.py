@@ -22,7 +22,7 @@ def orient_operands(block: Block) -> None:
         elif placed.ins and placed.op not in ACCESSES:
             operands = tuple(tags.get(register, PUBLIC) for register in placed.ins[:2])
             best = _extended(best, placed, operands)
-        tags.update(zip(placed.outs, placed.out_tags, strict=True))
+        tags.update(dict.fromkeys(placed.outs, placed.tag))
     exchanges = next(iter(best.values()))
     while exchanges:
         placed, exchanges = exchanges

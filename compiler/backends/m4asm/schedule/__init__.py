@@ -14,6 +14,8 @@ from maskc.compiler.backends.m4asm.schedule.traffic import traffic
 
 _MIN_CHOICE = 12
 """Nodes. A shorter line fits in the registers in any order."""
+_LONG = 2000
+"""Nodes. On a longer line `by_dataflow` is so close to `as_written` that trying both is a waste."""
 
 
 def schedule(blocks: list[Block]) -> None:
@@ -45,7 +47,8 @@ def _best_order(line: list[Instruction], uses: Counter[Virtual]) -> list[Instruc
     inside = Counter(v for instruction in line for v in instruction.ins)
     made = {v for node in nodes for v in node.outs}
     outlive = {v for v in (*made, *users) if uses[v] > inside[v] or v not in made}
-    plans = (as_written, by_demand, by_dataflow) if len(nodes) >= _MIN_CHOICE else (as_written,)
+    plans = [as_written] if len(nodes) <= _LONG else []
+    plans += [by_demand, by_dataflow] if len(nodes) >= _MIN_CHOICE else []
     best, *others = (Run(nodes, users, outlive).order(roots) for roots in plans)
     if others := [order for order in others if order != best]:
         best = min(best, *others, key=lambda order: traffic(order, outlive))

@@ -34,7 +34,7 @@ int masked_cbd_binary(uint16_t result[2][256], const uint8_t coins[2][256], mask
  *   in    coins: secret [u8; 256], Boolean shares
  * Claim: MIMO-SNI at order 1. Any one share index, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 9792 bytes by estimate, if optimised, and what `fill` needs.
+ * Stack: at most 11424 bytes by estimate, if optimised, and what `fill` needs.
  */
 int masked_cbd_prime(uint16_t result[2][256], const uint8_t coins[2][256], maskc_rng *rng);
 
@@ -43,7 +43,7 @@ int masked_cbd_prime(uint16_t result[2][256], const uint8_t coins[2][256], maskc
  *   in    bytes: secret [u8; 192], Boolean shares
  * Claim: MIMO-SNI at order 1. Any one share index, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 13312 bytes by estimate, if optimised, and what `fill` needs.
+ * Stack: at most 13408 bytes by estimate, if optimised, and what `fill` needs.
  */
 int masked_cbd_sampler_a(uint16_t result[2][768], const uint8_t bytes[2][192], maskc_rng *rng);
 
@@ -52,7 +52,7 @@ int masked_cbd_sampler_a(uint16_t result[2][768], const uint8_t bytes[2][192], m
  *   in    bytes: secret [u8; 192], Boolean shares
  * Claim: MIMO-SNI at order 1. Any one share index, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 13760 bytes by estimate, if optimised, and what `fill` needs.
+ * Stack: at most 13856 bytes by estimate, if optimised, and what `fill` needs.
  */
 int masked_cbd_sampler_b(uint16_t result[2][768], const uint8_t bytes[2][192], maskc_rng *rng);
 

@@ -2,7 +2,6 @@
  *   maskc compile falcon.fpr --order 1 --target c --strategy auto --leakage value
  *
  * Order 1, 2 shares. A probe sees the value of any word.
- * The results of these gadgets were tested, not proved: word_to_arith<u106>.
  * Every security claim was checked at this order.
  *
  * Operands are zeros or normal numbers, and results must stay below 2^1024. A result below 2^-1022
@@ -30,7 +29,7 @@ extern "C" {
  *   in    y: secret u64, Boolean shares
  * Claim: MIMO-SNI at order 1. Any one share index, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 10912 bytes by estimate, if optimised, and what `fill` needs.
+ * Stack: at most 10944 bytes by estimate, if optimised, and what `fill` needs.
  */
 int masked_fpr_add(uint64_t result[2], const uint64_t x[2], const uint64_t y[2], maskc_rng *rng);
 
@@ -40,7 +39,7 @@ int masked_fpr_add(uint64_t result[2], const uint64_t x[2], const uint64_t y[2],
  *   in    y: secret u64, Boolean shares
  * Claim: MIMO-SNI at order 1. Any one share index, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 10912 bytes by estimate, if optimised, and what `fill` needs.
+ * Stack: at most 10944 bytes by estimate, if optimised, and what `fill` needs.
  */
 int masked_fpr_sub(uint64_t result[2], const uint64_t x[2], const uint64_t y[2], maskc_rng *rng);
 

@@ -25,7 +25,7 @@ extern "C" {
  *   in    coins: secret [u8; 256], Boolean shares
  * Claim: MIMO-SNI at order 2. Any 2 share indices, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 21728 bytes by estimate, if optimised, and what `fill` needs.
+ * Stack: at most 21632 bytes by estimate, if optimised, and what `fill` needs.
  */
 int masked_cbd_binary(uint16_t result[3][256], const uint8_t coins[3][256], maskc_rng *rng);
 
@@ -34,7 +34,7 @@ int masked_cbd_binary(uint16_t result[3][256], const uint8_t coins[3][256], mask
  *   in    coins: secret [u8; 256], Boolean shares
  * Claim: MIMO-SNI at order 2. Any 2 share indices, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 14752 bytes by estimate, if optimised, and what `fill` needs.
+ * Stack: at most 19424 bytes by estimate, if optimised, and what `fill` needs.
  */
 int masked_cbd_prime(uint16_t result[3][256], const uint8_t coins[3][256], maskc_rng *rng);
 
@@ -61,7 +61,7 @@ int masked_cbd_sampler_b(uint16_t result[3][768], const uint8_t bytes[3][192], m
  *   in    bytes: secret [u8; 576], Boolean shares
  * Claim: MIMO-SNI at order 2. Any 2 share indices, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 24448 bytes by estimate, if optimised, and what `fill` needs.
+ * Stack: at most 24352 bytes by estimate, if optimised, and what `fill` needs.
  */
 int masked_cbd_sampler_c(uint16_t result[3][768], const uint8_t bytes[3][576], maskc_rng *rng);
 

@@ -2,7 +2,6 @@
  *   maskc compile falcon.fpr --order 2 --target c --strategy auto --leakage value
  *
  * Order 2, 3 shares. A probe sees the value of any word.
- * The results of these gadgets were tested, not proved: word_to_arith<u106>.
  * Every security claim was checked at this order.
  *
  * Operands are zeros or normal numbers, and results must stay below 2^1024. A result below 2^-1022
@@ -30,7 +29,7 @@ extern "C" {
  *   in    y: secret u64, Boolean shares
  * Claim: MIMO-SNI at order 2. Any 2 share indices, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 20032 bytes by estimate, if optimised, and what `fill` needs.
+ * Stack: at most 20064 bytes by estimate, if optimised, and what `fill` needs.
  */
 int masked_fpr_add(uint64_t result[3], const uint64_t x[3], const uint64_t y[3], maskc_rng *rng);
 
@@ -40,7 +39,7 @@ int masked_fpr_add(uint64_t result[3], const uint64_t x[3], const uint64_t y[3],
  *   in    y: secret u64, Boolean shares
  * Claim: MIMO-SNI at order 2. Any 2 share indices, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 20032 bytes by estimate, if optimised, and what `fill` needs.
+ * Stack: at most 20064 bytes by estimate, if optimised, and what `fill` needs.
  */
 int masked_fpr_sub(uint64_t result[3], const uint64_t x[3], const uint64_t y[3], maskc_rng *rng);
 
@@ -69,7 +68,7 @@ int masked_fpr_div(uint64_t result[3], const uint64_t x[3], const uint64_t y[3],
  *   in    x: secret u64, Boolean shares
  * Claim: MIMO-SNI at order 2. Any 2 share indices, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 16768 bytes by estimate, if optimised, and what `fill` needs.
+ * Stack: at most 16800 bytes by estimate, if optimised, and what `fill` needs.
  */
 int masked_fpr_inv(uint64_t result[3], const uint64_t x[3], maskc_rng *rng);
 

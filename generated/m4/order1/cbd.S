@@ -286,102 +286,102 @@
 	function f0.to_6_planes_of_8
 	sub sp, sp, #4
 	ldr r2, [r1]
-	ldr r4, [r1, #4]
-	ldr r5, [r1, #8]
-	ldr r6, [r1, #12]
-	ldr r7, [r1, #16]
-	ldr r8, [r1, #20]
-	ldr r9, [r1, #24]
-	ldr r10, [r1, #28]
-	eor r3, r2, r2, lsr #8
-	and r3, r3, #0xff00
-	eors r2, r2, r3
-	eor r2, r2, r3, lsl #8
-	eor r3, r4, r4, lsr #8
-	and r3, r3, #0xff00
-	eors r4, r4, r3
-	eor r3, r4, r3, lsl #8
-	eor r4, r5, r5, lsr #8
-	and r4, r4, #0xff00
-	eors r5, r5, r4
-	eor r4, r5, r4, lsl #8
-	eor r5, r6, r6, lsr #8
-	and r5, r5, #0xff00
-	eors r6, r6, r5
-	eor r5, r6, r5, lsl #8
-	eor r6, r7, r7, lsr #8
-	and r6, r6, #0xff00
-	eors r7, r7, r6
-	eor r6, r7, r6, lsl #8
-	eor r7, r8, r8, lsr #8
-	and r7, r7, #0xff00
-	eor r8, r8, r7
-	eor r7, r8, r7, lsl #8
-	eor r8, r9, r9, lsr #8
-	and r8, r8, #0xff00
-	eor r9, r9, r8
-	eor r8, r9, r8, lsl #8
-	eor r9, r10, r10, lsr #8
+	ldr r3, [r1, #4]
+	ldr r4, [r1, #8]
+	ldr r5, [r1, #12]
+	ldr r6, [r1, #16]
+	ldr r7, [r1, #20]
+	ldr r8, [r1, #24]
+	ldr r1, [r1, #28]
+	eor r9, r2, r2, lsr #8
 	and r9, r9, #0xff00
-	eor r10, r10, r9
-	eor r9, r10, r9, lsl #8
-	eor r10, r3, r2, lsr #1
-	and r10, r10, #0x55555555
-	eor r2, r2, r10, lsl #1
-	eor r3, r3, r10
-	eor r10, r5, r4, lsr #1
-	and r10, r10, #0x55555555
-	eor r4, r4, r10, lsl #1
-	eor r5, r5, r10
-	eor r10, r4, r2, lsr #2
-	and r10, r10, #0x33333333
-	eor r2, r2, r10, lsl #2
-	eor r4, r4, r10
-	eor r10, r5, r3, lsr #2
-	and r10, r10, #0x33333333
-	eor r3, r3, r10, lsl #2
-	eor r5, r5, r10
-	eor r10, r7, r6, lsr #1
-	and r10, r10, #0x55555555
-	eor r6, r6, r10, lsl #1
-	eor r7, r7, r10
-	eor r10, r9, r8, lsr #1
-	and r10, r10, #0x55555555
-	eor r8, r8, r10, lsl #1
-	eor r9, r9, r10
-	eor r10, r8, r6, lsr #2
-	and r10, r10, #0x33333333
-	eor r6, r6, r10, lsl #2
-	eor r8, r8, r10
+	eor r2, r2, r9
+	eor r2, r2, r9, lsl #8
+	eor r9, r3, r3, lsr #8
+	and r9, r9, #0xff00
+	eor r3, r3, r9
+	eor r3, r3, r9, lsl #8
+	eor r9, r4, r4, lsr #8
+	and r9, r9, #0xff00
+	eor r4, r4, r9
+	eor r4, r4, r9, lsl #8
+	eor r9, r5, r5, lsr #8
+	and r9, r9, #0xff00
+	eor r5, r5, r9
+	eor r5, r5, r9, lsl #8
+	eor r9, r6, r6, lsr #8
+	and r9, r9, #0xff00
+	eor r6, r6, r9
+	eor r6, r6, r9, lsl #8
+	eor r9, r7, r7, lsr #8
+	and r9, r9, #0xff00
+	eor r7, r7, r9
+	eor r7, r7, r9, lsl #8
+	eor r9, r8, r8, lsr #8
+	and r9, r9, #0xff00
+	eor r8, r8, r9
+	eor r8, r8, r9, lsl #8
+	eor r9, r1, r1, lsr #8
+	and r9, r9, #0xff00
+	eor r1, r1, r9
+	eor r1, r1, r9, lsl #8
+	eor r9, r3, r2, lsr #1
+	and r9, r9, #0x55555555
+	eor r2, r2, r9, lsl #1
+	eor r3, r3, r9
+	eor r9, r5, r4, lsr #1
+	and r9, r9, #0x55555555
+	eor r4, r4, r9, lsl #1
+	eor r5, r5, r9
+	eor r9, r4, r2, lsr #2
+	and r9, r9, #0x33333333
+	eor r2, r2, r9, lsl #2
+	eor r4, r4, r9
+	eor r9, r5, r3, lsr #2
+	and r9, r9, #0x33333333
+	eor r3, r3, r9, lsl #2
+	eor r5, r5, r9
+	eor r9, r7, r6, lsr #1
+	and r9, r9, #0x55555555
+	eor r6, r6, r9, lsl #1
+	eor r7, r7, r9
+	eor r9, r1, r8, lsr #1
+	and r9, r9, #0x55555555
+	eor r8, r8, r9, lsl #1
+	eor r1, r1, r9
+	eor r9, r8, r6, lsr #2
+	and r9, r9, #0x33333333
+	eor r6, r6, r9, lsl #2
+	eor r8, r8, r9
 	eor r8, r8, r4, lsr #4
 	and r8, r8, #0xf0f0f0f
 	eor r4, r4, r8, lsl #4
 	str r4, [r0, #8]
-	eor r4, r9, r7, lsr #2
+	eor r4, r1, r7, lsr #2
 	and r4, r4, #0x33333333
 	eor r7, r7, r4, lsl #2
-	eor r4, r4, r9
-	eor r4, r4, r5, lsr #4
-	and r4, r4, #0xf0f0f0f
-	eor r4, r5, r4, lsl #4
-	str r4, [r0, #12]
-	eor r4, r6, r2, lsr #4
-	and r4, r4, #0xf0f0f0f
-	eor r2, r2, r4, lsl #4
+	eors r1, r1, r4
+	eor r1, r1, r5, lsr #4
+	and r1, r1, #0xf0f0f0f
+	eor r1, r5, r1, lsl #4
+	str r1, [r0, #12]
+	eor r1, r6, r2, lsr #4
+	and r1, r1, #0xf0f0f0f
+	eor r2, r2, r1, lsl #4
 	str r2, [r0]
-	eors r4, r4, r6
-	str r4, [r0, #16]
-	eor r4, r7, r3, lsr #4
-	and r4, r4, #0xf0f0f0f
-	eor r3, r3, r4, lsl #4
+	eors r1, r1, r6
+	str r1, [r0, #16]
+	eor r1, r7, r3, lsr #4
+	and r1, r1, #0xf0f0f0f
+	eor r3, r3, r1, lsl #4
 	str r3, [r0, #4]
-	eors r4, r4, r7
-	str r4, [r0, #20]
-	umull r2, r3, r0, r0	/* clear */
-	umull r4, r5, r0, r0	/* clear */
-	umull r6, r7, r0, r0	/* clear */
-	umull r8, r9, r0, r0	/* clear */
-	mov r10, #0	/* clear */
+	eors r1, r1, r7
+	str r1, [r0, #20]
+	umull r1, r2, r0, r0	/* clear */
+	umull r3, r4, r0, r0	/* clear */
+	umull r5, r6, r0, r0	/* clear */
+	umull r7, r8, r0, r0	/* clear */
+	mov r9, #0	/* clear */
 	str sp, [sp]	/* clear */
 	add sp, sp, #4
 	bx lr
@@ -392,169 +392,169 @@
 	sub sp, sp, #20
 	ldr r2, [r1, #4]
 	ldr r3, [r1]
-	ldr r5, [r1, #12]
-	ldr r6, [r1, #8]
-	ldr r7, [r1, #20]
-	ldr r8, [r1, #16]
-	ldr r9, [r1, #28]
-	ldr r10, [r1, #24]
-	eor r4, r2, r3, lsr #1
-	and r4, r4, #0x55555555
-	eor r3, r3, r4, lsl #1
-	eors r2, r2, r4
-	eor r4, r5, r6, lsr #1
-	and r4, r4, #0x55555555
-	eor r6, r6, r4, lsl #1
-	eors r4, r4, r5
-	eor r5, r6, r3, lsr #2
-	and r5, r5, #0x33333333
-	eor r3, r3, r5, lsl #2
-	eors r5, r5, r6
-	eor r6, r4, r2, lsr #2
-	and r6, r6, #0x33333333
-	eor r2, r2, r6, lsl #2
-	eors r4, r4, r6
-	eor r6, r7, r8, lsr #1
-	and r6, r6, #0x55555555
-	eor r8, r8, r6, lsl #1
-	eors r6, r6, r7
-	eor r7, r9, r10, lsr #1
-	and r7, r7, #0x55555555
-	eor r10, r10, r7, lsl #1
-	eor r7, r7, r9
-	eor r9, r10, r8, lsr #2
-	and r9, r9, #0x33333333
-	eor r8, r8, r9, lsl #2
+	ldr r4, [r1, #12]
+	ldr r5, [r1, #8]
+	ldr r6, [r1, #20]
+	ldr r7, [r1, #16]
+	ldr r8, [r1, #28]
+	ldr r9, [r1, #24]
+	eor r10, r2, r3, lsr #1
+	and r10, r10, #0x55555555
+	eor r3, r3, r10, lsl #1
+	eor r2, r2, r10
+	eor r10, r4, r5, lsr #1
+	and r10, r10, #0x55555555
+	eor r5, r5, r10, lsl #1
+	eor r4, r4, r10
+	eor r10, r5, r3, lsr #2
+	and r10, r10, #0x33333333
+	eor r3, r3, r10, lsl #2
+	eor r5, r5, r10
+	eor r10, r4, r2, lsr #2
+	and r10, r10, #0x33333333
+	eor r2, r2, r10, lsl #2
+	eor r4, r4, r10
+	eor r10, r6, r7, lsr #1
+	and r10, r10, #0x55555555
+	eor r7, r7, r10, lsl #1
+	eor r6, r6, r10
+	eor r10, r8, r9, lsr #1
+	and r10, r10, #0x55555555
+	eor r9, r9, r10, lsl #1
+	eor r8, r8, r10
+	eor r10, r9, r7, lsr #2
+	and r10, r10, #0x33333333
+	eor r7, r7, r10, lsl #2
 	eor r9, r9, r10
-	eor r10, r7, r6, lsr #2
+	eor r10, r8, r6, lsr #2
 	and r10, r10, #0x33333333
 	eor r6, r6, r10, lsl #2
-	eor r7, r7, r10
-	eor r10, r8, r3, lsr #4
+	eor r8, r8, r10
+	eor r10, r7, r3, lsr #4
 	and r10, r10, #0xf0f0f0f
 	eor r3, r3, r10, lsl #4
-	eor r8, r8, r10
-	str r8, [sp, #4]
-	eor r10, r6, r2, lsr #4
-	and r10, r10, #0xf0f0f0f
-	eor r2, r2, r10, lsl #4
-	eor r6, r6, r10
-	str r6, [sp, #8]
-	eor r10, r9, r5, lsr #4
-	and r10, r10, #0xf0f0f0f
-	eor r5, r5, r10, lsl #4
-	eor r9, r9, r10
-	str r9, [sp, #12]
-	eor r10, r7, r4, lsr #4
-	and r10, r10, #0xf0f0f0f
-	eor r4, r4, r10, lsl #4
 	eor r7, r7, r10
-	str r7, [sp, #16]
-	ldr r11, [r1, #36]
-	ldr r12, [r1, #32]
-	ldr lr, [r1, #44]
-	ldr r6, [r1, #40]
-	ldr r9, [r1, #52]
-	ldr r7, [r1, #48]
-	ldr r8, [r1, #56]
-	eor r10, r11, r12, lsr #1
-	and r10, r10, #0x55555555
-	eor r12, r12, r10, lsl #1
-	eor r10, r10, r11
-	eor r11, lr, r6, lsr #1
-	and r11, r11, #0x55555555
-	eor r6, r6, r11, lsl #1
-	eor r11, r11, lr
-	eor lr, r6, r12, lsr #2
+	str r7, [sp, #4]
+	eor r7, r6, r2, lsr #4
+	and r7, r7, #0xf0f0f0f
+	eor r2, r2, r7, lsl #4
+	eors r6, r6, r7
+	str r6, [sp, #8]
+	eor r6, r9, r5, lsr #4
+	and r6, r6, #0xf0f0f0f
+	eor r5, r5, r6, lsl #4
+	eor r6, r6, r9
+	str r6, [sp, #12]
+	eor r6, r8, r4, lsr #4
+	and r6, r6, #0xf0f0f0f
+	eor r4, r4, r6, lsl #4
+	eor r6, r6, r8
+	str r6, [sp, #16]
+	ldr r6, [r1, #36]
+	ldr r8, [r1, #32]
+	ldr r9, [r1, #44]
+	ldr r7, [r1, #40]
+	ldr r10, [r1, #52]
+	ldr r11, [r1, #48]
+	ldr r1, [r1, #56]
+	eor r12, r6, r8, lsr #1
+	and r12, r12, #0x55555555
+	eor r8, r8, r12, lsl #1
+	eor r6, r6, r12
+	eor r12, r9, r7, lsr #1
+	and r12, r12, #0x55555555
+	eor r7, r7, r12, lsl #1
+	eor r9, r9, r12
+	eor r12, r7, r8, lsr #2
+	and r12, r12, #0x33333333
+	eor r8, r8, r12, lsl #2
+	eor r7, r7, r12
+	eor r12, r9, r6, lsr #2
+	and r12, r12, #0x33333333
+	eor r6, r6, r12, lsl #2
+	eor r9, r9, r12
+	eor r12, r10, r11, lsr #1
+	and r12, r12, #0x55555555
+	eor r11, r11, r12, lsl #1
+	eor r10, r10, r12
+	lsr r12, r1, #1
+	and r12, r12, #0x55555555
+	eor r1, r1, r12, lsl #1
+	eor lr, r1, r11, lsr #2
 	and lr, lr, #0x33333333
-	eor r12, r12, lr, lsl #2
-	eor r6, r6, lr
-	eor lr, r11, r10, lsr #2
+	eor r11, r11, lr, lsl #2
+	eor r1, r1, lr
+	eor lr, r12, r10, lsr #2
 	and lr, lr, #0x33333333
 	eor r10, r10, lr, lsl #2
+	eor r12, r12, lr
+	eor lr, r11, r8, lsr #4
+	and lr, lr, #0xf0f0f0f
+	eor r8, r8, lr, lsl #4
 	eor r11, r11, lr
-	eor lr, r9, r7, lsr #1
-	and lr, lr, #0x55555555
-	eor r7, r7, lr, lsl #1
-	eor r9, r9, lr
-	lsr lr, r8, #1
-	and lr, lr, #0x55555555
-	eor r8, r8, lr, lsl #1
-	eor r1, r8, r7, lsr #2
-	and r1, r1, #0x33333333
-	eor r7, r7, r1, lsl #2
-	eor r1, r1, r8
-	eor r8, lr, r9, lsr #2
-	and r8, r8, #0x33333333
-	eor r9, r9, r8, lsl #2
-	eor r8, r8, lr
-	eor lr, r7, r12, lsr #4
-	and lr, lr, #0xf0f0f0f
-	eor r12, r12, lr, lsl #4
-	eor r7, r7, lr
-	eor lr, r9, r10, lsr #4
-	and lr, lr, #0xf0f0f0f
-	eor r10, r10, lr, lsl #4
-	eor r9, r9, lr
-	eor lr, r1, r6, lsr #4
+	eor lr, r10, r6, lsr #4
 	and lr, lr, #0xf0f0f0f
 	eor r6, r6, lr, lsl #4
-	eor r1, r1, lr
-	eor lr, r8, r11, lsr #4
+	eor r10, r10, lr
+	eor lr, r1, r7, lsr #4
 	and lr, lr, #0xf0f0f0f
-	eor r11, r11, lr, lsl #4
-	eor r8, r8, lr
-	eor lr, r12, r3, lsr #8
+	eor r7, r7, lr, lsl #4
+	eor r1, r1, lr
+	eor lr, r12, r9, lsr #4
+	and lr, lr, #0xf0f0f0f
+	eor r9, r9, lr, lsl #4
+	eor r12, r12, lr
+	eor lr, r8, r3, lsr #8
 	and lr, lr, #0xff00ff
 	eor r3, r3, lr, lsl #8
 	str r3, [r0]
-	eor r12, r12, lr
-	str r12, [r0, #4]
-	eor r12, r10, r2, lsr #8
-	and r12, r12, #0xff00ff
-	eor r2, r2, r12, lsl #8
+	eor r8, r8, lr
+	str r8, [r0, #4]
+	eor r8, r6, r2, lsr #8
+	and r8, r8, #0xff00ff
+	eor r2, r2, r8, lsl #8
 	str r2, [r0, #8]
-	eor r10, r10, r12
-	str r10, [r0, #12]
-	eor r10, r6, r5, lsr #8
-	and r10, r10, #0xff00ff
-	eor r5, r5, r10, lsl #8
+	eor r6, r6, r8
+	str r6, [r0, #12]
+	eor r6, r7, r5, lsr #8
+	and r6, r6, #0xff00ff
+	eor r5, r5, r6, lsl #8
 	str r5, [r0, #16]
-	eor r6, r6, r10
+	eors r6, r6, r7
 	str r6, [r0, #20]
-	eor r6, r11, r4, lsr #8
+	eor r6, r9, r4, lsr #8
 	and r6, r6, #0xff00ff
 	eor r4, r4, r6, lsl #8
 	str r4, [r0, #24]
-	eor r6, r6, r11
-	str r6, [r0, #28]
-	ldr r3, [sp, #4]
-	ldr lr, [sp, #8]
-	ldr r2, [sp, #12]
-	ldr r12, [sp, #16]
-	eor r6, r7, r3, lsr #8
-	and r6, r6, #0xff00ff
-	eor r3, r3, r6, lsl #8
-	str r3, [r0, #32]
-	eors r6, r6, r7
-	str r6, [r0, #36]
-	eor r6, r9, lr, lsr #8
-	and r6, r6, #0xff00ff
-	eor lr, lr, r6, lsl #8
-	str lr, [r0, #40]
 	eor r6, r6, r9
-	str r6, [r0, #44]
-	eor r6, r1, r2, lsr #8
-	and r6, r6, #0xff00ff
-	eor r2, r2, r6, lsl #8
-	str r2, [r0, #48]
-	eors r1, r1, r6
+	str r6, [r0, #28]
+	ldr r6, [sp, #4]
+	ldr r9, [sp, #8]
+	ldr r4, [sp, #12]
+	ldr r7, [sp, #16]
+	eor r5, r11, r6, lsr #8
+	and r5, r5, #0xff00ff
+	eor r6, r6, r5, lsl #8
+	str r6, [r0, #32]
+	eor r5, r5, r11
+	str r5, [r0, #36]
+	eor r5, r10, r9, lsr #8
+	and r5, r5, #0xff00ff
+	eor r9, r9, r5, lsl #8
+	str r9, [r0, #40]
+	eor r5, r5, r10
+	str r5, [r0, #44]
+	eor r5, r1, r4, lsr #8
+	and r5, r5, #0xff00ff
+	eor r4, r4, r5, lsl #8
+	str r4, [r0, #48]
+	eors r1, r1, r5
 	str r1, [r0, #52]
-	eor r1, r8, r12, lsr #8
+	eor r1, r12, r7, lsr #8
 	and r1, r1, #0xff00ff
-	eor r12, r12, r1, lsl #8
-	str r12, [r0, #56]
-	eor r1, r1, r8
+	eor r7, r7, r1, lsl #8
+	str r7, [r0, #56]
+	eor r1, r1, r12
 	str r1, [r0, #60]
 	movs r0, #0
 	str r0, [sp, #4]	/* clear */
@@ -627,20 +627,19 @@
 	function f3.cbd_from_bytes_3_u15_masked
 	push {lr}
 	sub sp, sp, #324
-	movs r2, #0
 	str r0, [sp, #4]
 	str r12, [sp, #8]
+	movs r0, #0
 .Lf3.1:
-	lsls r3, r2, #5
-	add r0, sp, #28
-	str r2, [sp, #12]
+	str r0, [sp, #12]
 	str r1, [sp, #16]
-	str r3, [sp, #20]
+	lsls r0, r0, #5
+	str r0, [sp, #20]
+	add r0, sp, #28
 	movs r2, #0
 	bl f0.to_6_planes_of_8
-	ldr r1, [sp, #16]
-	add r4, r1, #256
-	mov r1, r4
+	ldr r0, [sp, #16]
+	add r1, r0, #256
 	add r0, sp, #52
 	movs r2, #1
 	bl f0.to_6_planes_of_8
@@ -651,281 +650,273 @@
 	bmi .Lf3.refill0
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r8, [lr, #40]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #40]
-	ldr r6, [sp, #48]
-	ldr r7, [sp, #44]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #68]
-	ldr r10, [sp, #72]
-	ldr r0, [sp, #64]
-	mvns r5, r5
-	mvns r6, r6
-	eors r5, r5, r6
-	mvns r7, r7
-	eor r4, r5, r7
-	eors r7, r7, r6
-	eor r3, r7, r8
-	eor r11, r9, r10
-	eor r3, r3, r11
-	eor r11, r0, r10
-	eor r9, r9, r11
-	and r7, r5, r3
-	and r0, r11, r3
-	bic r11, r8, r11
-	eor r11, r11, r0
-	eor r10, r10, r11
-	str r10, [sp, #24]
-	bic r5, r8, r5
-	eors r5, r5, r7
-	eors r5, r5, r6
-	ldr r0, [sp, #56]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #36]
-	ldr r3, [sp]	/* clear */
+	ldr r0, [sp, #40]
+	ldr r1, [sp, #44]
+	ldr r2, [sp, #48]
 	ldr r3, [sp, #28]
-	ldr r7, [sp, #36]
-	ldr r6, [sp, #32]
-	eors r3, r3, r7
-	eor r1, r3, r6
-	eors r6, r6, r7
-	eor r2, r1, r4
-	str r2, [sp, #76]
-	mov r11, #0	/* clear */
-	eor r11, r6, r8
+	ldr r4, [sp, #36]
+	ldr r5, [sp, #32]
 	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #60]
-	eor r12, r0, r6
-	eor r11, r11, r12
-	ldr r12, [sp, #52]
-	eor r12, r12, r6
-	eor r0, r0, r12
-	and r2, r3, r11
-	and r10, r12, r11
-	bic r12, r8, r12
-	eor r10, r10, r12
-	eor r6, r6, r10
-	bic r3, r8, r3
-	eors r3, r3, r2
-	eors r3, r3, r7
-	eor r10, r0, r9
-	str r10, [sp, #136]
-	ldr r12, [sp, #24]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #48]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #44]
-	mov r8, #0	/* clear */
-	eor r8, r4, r11
-	eor r8, r8, r9
-	and r4, r1, r8
-	and r9, r0, r8
-	bic r0, r11, r0
-	eor r9, r9, r0
-	eor r6, r6, r9
-	bic r7, r11, r1
-	eors r4, r4, r7
+	ldr r6, [lr, #36]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #52]
+	ldr r8, [sp, #60]
+	ldr r9, [sp, #56]
+	mvns r0, r0
+	mvns r1, r1
+	mvns r2, r2
+	eors r0, r0, r2
 	eors r3, r3, r4
-	eor r7, r3, r5
+	eor r7, r7, r8
+	eor r10, r3, r5
 	eors r5, r5, r4
-	eor r0, r6, r12
+	eor r11, r7, r9
+	eor r9, r9, r8
+	eor r12, r5, r6
 	eor r12, r12, r9
-	mov r8, #0	/* clear */
-	eor r8, r5, r2
-	eor r8, r8, r12
-	and r5, r3, r8
-	and r12, r6, r8
-	bic r6, r2, r6
-	eor r6, r6, r12
-	eor r6, r6, r9
-	bic r3, r2, r3
-	eors r3, r3, r5
-	eors r3, r3, r4
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #64]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #60]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #56]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #52]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #76]
-	mov r8, #0	/* clear */
-	eor r8, r11, r10
-	and r4, r5, r8
-	bic r5, r11, r5
+	and r5, r3, r12
+	and r12, r12, r7
+	bic r7, r6, r7
+	bics r6, r6, r3
+	eors r5, r5, r6
 	eors r4, r4, r5
-	mov r10, r11
-	eor r5, r7, r4
-	str r5, [sp, #80]
-	eor r9, r0, r10
-	umull r8, r11, lr, lr	/* clear */
-	eor r8, r4, r2
-	eor r8, r8, r0
-	and r5, r7, r8
+	eor r7, r7, r12
+	eor r7, r7, r8
+	str r7, [sp, #24]
+	ldr r7, [sp, #64]
+	ldr r8, [sp, #72]
+	ldr r9, [sp, #68]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #40]
+	eor r7, r7, r8
+	eor r5, r0, r1
+	eors r1, r1, r2
+	umull r12, r3, lr, lr	/* clear */
+	eor r12, r7, r9
+	eor r9, r9, r8
+	eor r3, r1, r6
+	eor r3, r3, r9
+	and r1, r0, r3
+	ands r3, r3, r7
+	bic r7, r6, r7
+	bics r6, r6, r0
+	eors r1, r1, r6
+	eors r1, r1, r2
+	eors r7, r7, r3
+	eor r7, r7, r8
+	eor r2, r10, r5
 	str sp, [sp]	/* clear */
-	str r9, [sp, #140]
-	and r9, r10, r8
-	bic r7, r2, r7
-	eors r5, r5, r7
+	str r2, [sp, #76]
+	eor r8, r11, r12
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #44]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #48]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #24]
+	str r8, [sp, #136]
+	movs r0, #0	/* clear */
+	eor r0, r5, r6
+	eor r0, r0, r12
+	and r5, r10, r0
+	and r0, r0, r11
+	bic r11, r6, r11
+	bic r6, r6, r10
+	eors r5, r5, r6
 	eors r4, r4, r5
-	bic r0, r2, r10
-	eor r9, r9, r0
-	eor r9, r9, r10
-	eor r5, r3, r4
-	eor r10, r6, r9
-	str r10, [sp, #144]
-	eor r11, r4, r1
-	eor r11, r11, r6
+	eor r11, r11, r0
+	eor r9, r9, r11
+	eor r10, r4, r1
+	eors r1, r1, r5
+	eor r12, r9, r7
+	eor r7, r7, r11
+	movs r6, #0	/* clear */
+	eor r6, r1, r3
+	eors r6, r6, r7
+	and r1, r4, r6
+	and r6, r6, r9
+	bic r9, r3, r9
+	bics r3, r3, r4
+	eors r1, r1, r3
+	eors r1, r1, r5
+	eor r9, r9, r6
+	eor r9, r9, r11
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #52]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #56]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #60]
+	umull r7, r4, lr, lr	/* clear */
+	eor r7, r0, r8
+	and r5, r2, r7
+	bic r4, r0, r2
+	eors r5, r5, r4
+	mov r8, r0
+	eor r2, r10, r5
+	str sp, [sp]	/* clear */
+	str r2, [sp, #80]
+	eor r11, r12, r8
+	umull r7, r4, lr, lr	/* clear */
+	eor r7, r5, r3
+	eor r7, r7, r12
+	and r2, r10, r7
+	and r7, r7, r8
+	bic r12, r3, r8
+	bic r3, r3, r10
+	eors r2, r2, r3
+	eors r2, r2, r5
+	eor r12, r12, r7
+	eor r8, r8, r12
+	eor r5, r1, r2
+	eor r12, r9, r8
+	eor r4, r2, r6
+	eor r4, r4, r9
+	and r10, r1, r4
+	and r4, r4, r8
+	bic r9, r6, r8
+	bics r6, r6, r1
+	eor r10, r10, r6
+	eor r2, r2, r10
+	eor r9, r9, r4
+	eor r8, r8, r9
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #64]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #68]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #72]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #76]
+	str sp, [sp]	/* clear */
+	str r11, [sp, #140]
+	str r12, [sp, #144]
+	str r8, [sp, #148]
+	umull r4, r1, lr, lr	/* clear */
+	eor r4, r2, r0
+	and r4, r4, r8
+	bic r12, r0, r8
+	eor r12, r12, r4
+	eor r8, r8, r12
+	str r8, [sp, #152]
 	str sp, [sp]	/* clear */
 	str r5, [sp, #84]
-	and r5, r3, r11
-	and r6, r9, r11
-	bic r3, r1, r3
-	eors r3, r3, r5
-	eors r3, r3, r4
-	str r3, [sp, #88]
-	bic r10, r1, r9
-	eor r6, r6, r10
-	eor r6, r6, r9
-	mov r8, #0	/* clear */
-	eor r8, r3, r12
-	and r9, r6, r8
-	bic r10, r12, r6
-	eor r9, r9, r10
-	str sp, [sp]	/* clear */
-	str r6, [sp, #148]
-	eor r6, r6, r9
-	str r6, [sp, #152]
-	mov r4, r12
-	eors r3, r3, r4
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #84]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #80]
+	str r2, [sp, #88]
+	mov r5, r0
+	eors r2, r2, r5
+	str r2, [sp, #92]
+	eor r1, r2, r3
+	and r1, r1, r8
+	bic r12, r3, r8
+	eor r12, r12, r1
+	eor r8, r8, r12
+	mov r5, r3
+	eors r2, r2, r5
+	str r2, [sp, #96]
+	umull r4, r0, lr, lr	/* clear */
+	eor r4, r2, r7
+	and r4, r4, r8
+	bic r12, r7, r8
+	eor r12, r12, r4
+	eor r12, r12, r8
+	mov r5, r7
+	eors r2, r2, r5
+	str r2, [sp, #100]
+	eor r0, r2, r6
+	and r0, r0, r12
+	bic r11, r6, r12
+	eor r11, r11, r0
+	eor r11, r11, r12
+	mov r5, r6
+	eors r2, r2, r5
+	str r2, [sp, #104]
 	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #76]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #72]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #68]
-	mov r8, #0	/* clear */
-	eor r8, r3, r11
-	and r9, r6, r8
-	bic r10, r11, r6
-	eor r9, r9, r10
-	eor r6, r6, r9
-	mov r4, r11
-	str sp, [sp]	/* clear */
-	str r3, [sp, #92]
-	eors r3, r3, r4
-	str r3, [sp, #96]
-	umull r8, r11, lr, lr	/* clear */
-	eor r8, r3, r2
-	and r9, r6, r8
-	bic r10, r2, r6
-	eor r9, r9, r10
-	str sp, [sp]	/* clear */
-	str r6, [sp, #156]
-	eor r6, r6, r9
-	str r6, [sp, #160]
-	mov r4, r2
-	eors r3, r3, r4
-	eor r11, r3, r1
-	and r9, r6, r11
-	bic r10, r1, r6
-	eor r9, r9, r10
-	eor r6, r6, r9
-	str r6, [sp, #164]
-	mov r4, r1
-	str sp, [sp]	/* clear */
-	str r3, [sp, #100]
-	eors r3, r3, r4
-	str r3, [sp, #104]
-	umull r8, r11, lr, lr	/* clear */
-	eor r8, r3, r12
-	and r9, r6, r8
-	bic r10, r12, r6
-	eor r9, r9, r10
-	eor r6, r6, r9
-	mov r4, r12
-	eors r3, r3, r4
-	str r3, [sp, #108]
-	eor r11, r3, r7
-	and r9, r6, r11
-	bic r10, r7, r6
-	eor r9, r9, r10
-	str sp, [sp]	/* clear */
-	str r6, [sp, #168]
-	eor r6, r6, r9
-	str r6, [sp, #172]
-	mov r4, r7
-	eors r3, r3, r4
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #104]
+	ldr r1, [lr, #80]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #84]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #88]
 	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #96]
+	ldr r7, [lr, #92]
+	str sp, [sp]	/* clear */
+	str r8, [sp, #156]
+	str r12, [sp, #160]
+	str r11, [sp, #164]
+	umull r0, r6, lr, lr	/* clear */
+	eor r0, r2, r1
+	and r0, r0, r11
+	bic r12, r1, r11
+	eor r12, r12, r0
+	eor r11, r11, r12
+	str r11, [sp, #168]
+	mov r5, r1
+	eors r2, r2, r5
+	eor r6, r2, r3
+	and r6, r6, r11
+	bic r12, r3, r11
+	eor r12, r12, r6
+	eor r11, r11, r12
+	str r11, [sp, #172]
+	mov r5, r3
+	eors r5, r5, r2
+	umull r0, r1, lr, lr	/* clear */
+	eor r0, r5, r4
+	and r0, r0, r11
+	bic r12, r4, r11
+	eor r12, r12, r0
+	eor r11, r11, r12
+	str r11, [sp, #176]
+	mov r10, r4
+	eor r10, r10, r5
+	eor r1, r10, r7
+	and r1, r1, r11
+	bic r12, r7, r11
+	eor r12, r12, r1
+	eor r11, r11, r12
+	umull r6, r1, lr, lr	/* clear */
+	mov r6, r7
+	eor r6, r6, r10
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #96]
 	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #92]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #88]
-	umull r8, r11, lr, lr	/* clear */
-	eor r8, r3, r5
-	and r9, r6, r8
-	bic r10, r5, r6
-	eor r9, r9, r10
-	eor r6, r6, r9
-	mov r4, r5
+	ldr r0, [lr, #100]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #104]
 	str sp, [sp]	/* clear */
-	str r3, [sp, #112]
-	eors r3, r3, r4
-	str r3, [sp, #116]
-	eor r11, r3, r0
-	and r9, r6, r11
-	bic r10, r0, r6
-	eor r9, r9, r10
+	str r2, [sp, #108]
+	str r5, [sp, #112]
+	str r10, [sp, #116]
+	str r6, [sp, #120]
+	eor r1, r6, r3
+	and r1, r1, r11
+	bic r12, r3, r11
+	eor r12, r12, r1
+	eor r12, r12, r11
+	mov r10, r3
+	eor r6, r6, r10
+	str r6, [sp, #124]
+	eor lr, r6, r0
+	and lr, lr, r12
+	bic r8, r0, r12
+	eor r8, r8, lr
+	eor r8, r8, r12
+	mov r10, r0
+	eor r6, r6, r10
+	str r6, [sp, #128]
+	movs r7, #0	/* clear */
+	eor r7, r6, r4
+	and r7, r7, r8
+	bic r9, r4, r8
+	eor r9, r9, r7
+	eor r9, r9, r8
+	mov r10, r4
+	eor r6, r6, r10
+	str r6, [sp, #132]
 	str sp, [sp]	/* clear */
-	str r6, [sp, #176]
-	eor r6, r6, r9
-	str r6, [sp, #180]
-	mov r4, r0
-	eors r3, r3, r4
-	umull r8, r11, lr, lr	/* clear */
-	eor r8, r3, r7
-	and r9, r6, r8
-	bic r10, r7, r6
-	eor r9, r9, r10
-	eor r6, r6, r9
-	str r6, [sp, #184]
-	mov r4, r7
-	str sp, [sp]	/* clear */
-	str r3, [sp, #120]
-	eors r3, r3, r4
-	str r3, [sp, #124]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #100]
-	eor r11, r3, r5
-	and r9, r6, r11
-	bic r10, r5, r6
-	eor r9, r9, r10
-	eor r6, r6, r9
-	mov r4, r5
-	eors r3, r3, r4
-	eor lr, r3, r2
-	and r9, r6, lr
-	bic r10, r2, r6
-	eor r9, r9, r10
-	str sp, [sp]	/* clear */
-	str r6, [sp, #188]
-	eor r6, r6, r9
-	str r6, [sp, #192]
-	mov r4, r2
-	str sp, [sp]	/* clear */
-	str r3, [sp, #128]
-	eors r3, r3, r4
-	str r3, [sp, #132]
+	str r11, [sp, #180]
+	str r12, [sp, #184]
+	str r8, [sp, #188]
+	str r9, [sp, #192]
 	add r0, sp, #196
 	add r1, sp, #76
 	movs r2, #0
@@ -946,18 +937,17 @@
 	add r1, sp, #196
 	movs r3, #0
 	bl f2.cbd_from_bytes_3_u15_masked_linear
-	ldr r2, [sp, #4]
+	ldr r0, [sp, #4]
+	add r2, r0, #512
 	ldr r0, [sp, #20]
-	add r8, r2, #512
-	mov r2, r8
 	add r1, sp, #260
 	movs r3, #1
 	bl f2.cbd_from_bytes_3_u15_masked_linear
-	ldr r7, [sp, #12]
+	ldr r0, [sp, #12]
 	ldr r1, [sp, #16]
-	adds r2, r7, #1
+	adds r0, r0, #1
 	adds r1, r1, #32
-	cmp r2, #8
+	cmp r0, #8
 	bne .Lf3.1
 .Lf3.3:
 	movs r0, #0
@@ -1046,11 +1036,11 @@
 	function f4.cbd_binary
 	push {lr}
 	sub sp, sp, #12
+	str r0, [sp, #4]
+	str r12, [sp, #8]
 	mov r3, r0
 	movs r2, #0
 	movs r4, #32
-	str r0, [sp, #4]
-	str r12, [sp, #8]
 .Lf4.1:
 	str r2, [r3], #32
 	str r2, [r3, #-28]
@@ -1064,64 +1054,62 @@
 	bne .Lf4.1
 .Lf4.3:
 	bl f3.cbd_from_bytes_3_u15_masked
-	ldr r0, [sp, #8]
-	ldr r1, [sp, #4]
-	movs r2, #64
+	ldr r12, [sp, #8]
+	ldr r0, [sp, #4]
+	movs r1, #64
 .Lf4.4:
-	mov r12, r0
 .Lf4.again0:
 	ldr lr, [r12, #12]
 	subs lr, lr, #8
 	bmi .Lf4.refill0
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldrh r4, [r1, #512]
-	ldrh r7, [r1, #514]
-	ldrh r10, [r1, #516]
-	ldr r0, [sp]	/* clear */
-	ldrh r0, [r1]
+	ldrh r2, [r0]
 	ldrh r3, [lr, #36]
-	ldrh r5, [r1, #2]
-	ldrh r6, [lr, #38]
-	ldrh r8, [r1, #4]
-	ldrh r9, [lr, #40]
-	ldrh r11, [r1, #6]
-	adds r0, r0, r3
-	ubfx r0, r0, #0, #15
-	strh r0, [r1], #8
-	subs r4, r4, r3
-	ubfx r4, r4, #0, #15
+	adds r2, r2, r3
+	ubfx r2, r2, #0, #15
+	strh r2, [r0], #8
+	ldrh r2, [r0, #-6]
+	ldrh r4, [lr, #38]
+	ldrh r5, [r0, #-4]
+	ldrh r6, [lr, #40]
+	ldrh r7, [r0, #-2]
+	ldrh r8, [lr, #42]
+	ldr r9, [sp]	/* clear */
+	ldrh r9, [r0, #504]
+	ldrh r10, [r0, #506]
+	ldrh r11, [r0, #508]
+	sub r9, r9, r3
+	ubfx r9, r9, #0, #15
+	strh r9, [r0, #504]
+	adds r2, r2, r4
+	ubfx r2, r2, #0, #15
+	sub r10, r10, r4
+	ubfx r10, r10, #0, #15
 	adds r5, r5, r6
 	ubfx r5, r5, #0, #15
-	strh r5, [r1, #-6]
-	subs r7, r7, r6
-	ubfx r7, r7, #0, #15
-	add r8, r8, r9
-	ubfx r8, r8, #0, #15
-	strh r8, [r1, #-4]
-	sub r10, r10, r9
-	ubfx r10, r10, #0, #15
-	ldrh r0, [lr, #42]
-	add r11, r11, r0
+	sub r11, r11, r6
 	ubfx r11, r11, #0, #15
-	strh r11, [r1, #-2]
+	add r7, r7, r8
+	ubfx r7, r7, #0, #15
+	ldrh r9, [r0, #510]
+	strh r10, [r0, #506]
+	strh r11, [r0, #508]
+	sub r9, r9, r8
+	ubfx r9, r9, #0, #15
+	strh r9, [r0, #510]
 	str sp, [sp]	/* clear */
-	strh r4, [r1, #504]
-	strh r7, [r1, #506]
-	strh r10, [r1, #508]
-	ldrh r4, [r1, #510]
-	subs r4, r4, r0
-	ubfx r4, r4, #0, #15
-	strh r4, [r1, #510]
-	subs r2, r2, #1
-	mov r0, r12
+	strh r2, [r0, #-6]
+	strh r5, [r0, #-4]
+	strh r7, [r0, #-2]
+	subs r1, r1, #1
 	bne .Lf4.4
 .Lf4.6:
-	umull r3, r4, r0, r0	/* clear */
-	umull r5, r6, r0, r0	/* clear */
-	umull r7, r8, r0, r0	/* clear */
-	umull r9, r10, r0, r0	/* clear */
-	mov r11, #0	/* clear */
+	umull r2, r3, r0, r0	/* clear */
+	umull r4, r5, r0, r0	/* clear */
+	umull r6, r7, r0, r0	/* clear */
+	umull r8, r9, r0, r0	/* clear */
+	umull r10, r11, r0, r0	/* clear */
 	add sp, sp, #12
 	pop {pc}
 .Lf4.refill0:
@@ -1132,118 +1120,120 @@
 	function f5.to_4_planes_of_8
 	sub sp, sp, #4
 	ldr r2, [r1]
-	ldr r4, [r1, #4]
-	ldr r5, [r1, #8]
-	ldr r6, [r1, #12]
-	ldr r7, [r1, #16]
-	ldr r8, [r1, #20]
-	ldr r9, [r1, #24]
-	ldr r10, [r1, #28]
-	eor r3, r2, r2, lsr #8
-	and r3, r3, #0xff00
-	eors r2, r2, r3
-	eor r2, r2, r3, lsl #8
-	eor r3, r4, r4, lsr #8
-	and r3, r3, #0xff00
-	eors r4, r4, r3
-	eor r3, r4, r3, lsl #8
-	eor r4, r5, r5, lsr #8
-	and r4, r4, #0xff00
-	eors r5, r5, r4
-	eor r4, r5, r4, lsl #8
-	eor r5, r6, r6, lsr #8
-	and r5, r5, #0xff00
-	eors r6, r6, r5
-	eor r5, r6, r5, lsl #8
-	eor r6, r7, r7, lsr #8
-	and r6, r6, #0xff00
-	eors r7, r7, r6
-	eor r6, r7, r6, lsl #8
-	eor r7, r8, r8, lsr #8
-	and r7, r7, #0xff00
-	eor r8, r8, r7
-	eor r7, r8, r7, lsl #8
-	eor r8, r9, r9, lsr #8
-	and r8, r8, #0xff00
-	eor r9, r9, r8
-	eor r8, r9, r8, lsl #8
-	eor r9, r10, r10, lsr #8
+	ldr r3, [r1, #4]
+	ldr r4, [r1, #8]
+	ldr r5, [r1, #12]
+	ldr r6, [r1, #16]
+	ldr r7, [r1, #20]
+	ldr r8, [r1, #24]
+	ldr r1, [r1, #28]
+	eor r9, r2, r2, lsr #8
 	and r9, r9, #0xff00
-	eor r10, r10, r9
-	eor r9, r10, r9, lsl #8
-	eor r10, r3, r2, lsr #1
-	and r10, r10, #0x55555555
-	eor r2, r2, r10, lsl #1
-	eor r3, r3, r10
-	eor r10, r5, r4, lsr #1
-	and r10, r10, #0x55555555
-	eor r4, r4, r10, lsl #1
-	eor r5, r5, r10
-	eor r10, r4, r2, lsr #2
-	and r10, r10, #0x33333333
-	eor r2, r2, r10, lsl #2
-	eor r4, r4, r10
-	eor r10, r5, r3, lsr #2
-	and r10, r10, #0x33333333
-	eor r3, r3, r10, lsl #2
-	eor r5, r5, r10
-	eor r10, r7, r6, lsr #1
-	and r10, r10, #0x55555555
-	eor r6, r6, r10, lsl #1
-	eor r7, r7, r10
-	eor r10, r9, r8, lsr #1
-	and r10, r10, #0x55555555
-	eor r8, r8, r10, lsl #1
-	eor r9, r9, r10
-	eor r10, r8, r6, lsr #2
-	and r10, r10, #0x33333333
-	eor r6, r6, r10, lsl #2
+	eor r2, r2, r9
+	eor r2, r2, r9, lsl #8
+	eor r9, r3, r3, lsr #8
+	and r9, r9, #0xff00
+	eor r3, r3, r9
+	eor r3, r3, r9, lsl #8
+	eor r9, r4, r4, lsr #8
+	and r9, r9, #0xff00
+	eor r4, r4, r9
+	eor r4, r4, r9, lsl #8
+	eor r9, r5, r5, lsr #8
+	and r9, r9, #0xff00
+	eor r5, r5, r9
+	eor r5, r5, r9, lsl #8
+	eor r9, r6, r6, lsr #8
+	and r9, r9, #0xff00
+	eor r6, r6, r9
+	eor r6, r6, r9, lsl #8
+	eor r9, r7, r7, lsr #8
+	and r9, r9, #0xff00
+	eor r7, r7, r9
+	eor r7, r7, r9, lsl #8
+	eor r9, r8, r8, lsr #8
+	and r9, r9, #0xff00
+	eor r8, r8, r9
+	eor r8, r8, r9, lsl #8
+	eor r9, r1, r1, lsr #8
+	and r9, r9, #0xff00
+	eor r1, r1, r9
+	eor r1, r1, r9, lsl #8
+	eor r9, r3, r2, lsr #1
+	and r9, r9, #0x55555555
+	eor r2, r2, r9, lsl #1
+	eor r3, r3, r9
+	eor r9, r5, r4, lsr #1
+	and r9, r9, #0x55555555
+	eor r4, r4, r9, lsl #1
+	eor r5, r5, r9
+	eor r9, r4, r2, lsr #2
+	and r9, r9, #0x33333333
+	eor r2, r2, r9, lsl #2
+	eor r4, r4, r9
+	eor r9, r5, r3, lsr #2
+	and r9, r9, #0x33333333
+	eor r3, r3, r9, lsl #2
+	eor r5, r5, r9
+	eor r9, r7, r6, lsr #1
+	and r9, r9, #0x55555555
+	eor r6, r6, r9, lsl #1
+	eor r7, r7, r9
+	eor r9, r1, r8, lsr #1
+	and r9, r9, #0x55555555
+	eor r8, r8, r9, lsl #1
+	eor r1, r1, r9
+	eor r9, r8, r6, lsr #2
+	and r9, r9, #0x33333333
+	eor r6, r6, r9, lsl #2
 	eor r6, r6, r2, lsr #4
 	and r6, r6, #0xf0f0f0f
 	eor r2, r2, r6, lsl #4
 	str r2, [r0]
-	eor r8, r8, r10
+	eor r8, r8, r9
 	eor r8, r8, r4, lsr #4
 	and r8, r8, #0xf0f0f0f
 	eor r4, r4, r8, lsl #4
 	str r4, [r0, #8]
-	eor r4, r9, r7, lsr #2
+	eor r4, r1, r7, lsr #2
 	and r4, r4, #0x33333333
 	eor r7, r7, r4, lsl #2
 	eor r7, r7, r3, lsr #4
 	and r7, r7, #0xf0f0f0f
 	eor r3, r3, r7, lsl #4
 	str r3, [r0, #4]
-	eor r4, r4, r9
-	eor r4, r4, r5, lsr #4
-	and r4, r4, #0xf0f0f0f
-	eor r4, r5, r4, lsl #4
-	str r4, [r0, #12]
-	umull r2, r3, r0, r0	/* clear */
-	umull r4, r5, r0, r0	/* clear */
-	umull r6, r7, r0, r0	/* clear */
-	umull r8, r9, r0, r0	/* clear */
-	mov r10, #0	/* clear */
+	eors r1, r1, r4
+	eor r1, r1, r5, lsr #4
+	and r1, r1, #0xf0f0f0f
+	eor r1, r5, r1, lsl #4
+	str r1, [r0, #12]
+	umull r1, r2, r0, r0	/* clear */
+	umull r3, r4, r0, r0	/* clear */
+	umull r5, r6, r0, r0	/* clear */
+	umull r7, r8, r0, r0	/* clear */
+	mov r9, #0	/* clear */
 	str sp, [sp]	/* clear */
 	add sp, sp, #4
 	bx lr
 	.size f5.to_4_planes_of_8, . - f5.to_4_planes_of_8
 
-	function f6.from_3_planes_of_8
+	function f6.from_4_planes_of_8
 	sub sp, sp, #4
 	ldr r2, [r1, #4]
 	ldr r3, [r1]
-	ldr r5, [r1, #8]
-	eor r4, r2, r3, lsr #1
-	and r4, r4, #0x55555555
-	eor r3, r3, r4, lsl #1
-	eors r2, r2, r4
-	lsrs r4, r5, #1
-	and r4, r4, #0x55555555
-	eor r5, r5, r4, lsl #1
-	eor r1, r5, r3, lsr #2
-	and r1, r1, #0x33333333
-	eor r3, r3, r1, lsl #2
+	ldr r4, [r1, #12]
+	ldr r1, [r1, #8]
+	eor r5, r2, r3, lsr #1
+	and r5, r5, #0x55555555
+	eor r3, r3, r5, lsl #1
+	eors r2, r2, r5
+	eor r5, r4, r1, lsr #1
+	and r5, r5, #0x55555555
+	eor r1, r1, r5, lsl #1
+	eors r4, r4, r5
+	eor r5, r1, r3, lsr #2
+	and r5, r5, #0x33333333
+	eor r3, r3, r5, lsl #2
 	eors r1, r1, r5
 	eor r5, r4, r2, lsr #2
 	and r5, r5, #0x33333333
@@ -1309,240 +1299,597 @@
 	str sp, [sp]	/* clear */
 	add sp, sp, #4
 	bx lr
-	.size f6.from_3_planes_of_8, . - f6.from_3_planes_of_8
+	.size f6.from_4_planes_of_8, . - f6.from_4_planes_of_8
 
-	function f7.cbd_from_bytes_2_mod_3329_masked
+	function f7.cbd_from_bytes_2_mod_3329_masked_linear
 	push {lr}
-	sub sp, sp, #152
+	sub sp, sp, #4
+	movs r3, #4
+.Lf7.1:
+	ldrb r4, [r0]
+	ldrb r5, [r0, #1]
+	ldrb r6, [r0, #2]
+	ldrb r7, [r0, #3]
+	ldr r8, [r0], #8
+	ldrb r9, [r0, #-4]
+	ldrb r10, [r0, #-3]
+	ldrb r11, [r0, #-2]
+	ldrb r12, [r0, #-1]
+	ldr lr, [r0, #-4]
+	ubfx r4, r4, #3, #1
+	strb r4, [r2], #8
+	ubfx r5, r5, #3, #1
+	strb r5, [r2, #-7]
+	ubfx r6, r6, #3, #1
+	strb r6, [r2, #-6]
+	ubfx r7, r7, #3, #1
+	strb r7, [r2, #-5]
+	and r8, r8, #0xf0f0f0f
+	str r8, [r1], #8
+	ubfx r9, r9, #3, #1
+	strb r9, [r2, #-4]
+	ubfx r10, r10, #3, #1
+	strb r10, [r2, #-3]
+	ubfx r11, r11, #3, #1
+	strb r11, [r2, #-2]
+	ubfx r12, r12, #3, #1
+	strb r12, [r2, #-1]
+	and lr, lr, #0xf0f0f0f
+	str lr, [r1, #-4]
+	subs r3, r3, #1
+	bne .Lf7.1
+.Lf7.3:
+	umull r4, r5, r0, r0	/* clear */
+	umull r6, r7, r0, r0	/* clear */
+	umull r8, r9, r0, r0	/* clear */
+	umull r10, r11, r0, r0	/* clear */
+	umull r12, lr, r0, r0	/* clear */
+	add sp, sp, #4
+	pop {pc}
+	.size f7.cbd_from_bytes_2_mod_3329_masked_linear, . - f7.cbd_from_bytes_2_mod_3329_masked_linear
+
+	function f8.to_1_planes_of_8
+	sub sp, sp, #4
+	ldr r2, [r1]
+	ldr r3, [r1, #4]
+	ldr r4, [r1, #8]
+	ldr r5, [r1, #12]
+	ldr r6, [r1, #16]
+	ldr r7, [r1, #20]
+	eor r8, r2, r2, lsr #8
+	and r8, r8, #0xff00
+	eor r2, r2, r8
+	eor r2, r2, r8, lsl #8
+	eor r8, r3, r3, lsr #8
+	and r8, r8, #0xff00
+	eor r3, r3, r8
+	eor r3, r3, r8, lsl #8
+	eor r3, r3, r2, lsr #1
+	and r3, r3, #0x55555555
+	eor r2, r2, r3, lsl #1
+	eor r3, r4, r4, lsr #8
+	and r3, r3, #0xff00
+	eors r4, r4, r3
+	eor r3, r4, r3, lsl #8
+	eor r4, r5, r5, lsr #8
+	and r4, r4, #0xff00
+	eors r5, r5, r4
+	eor r4, r5, r4, lsl #8
+	eor r4, r4, r3, lsr #1
+	and r4, r4, #0x55555555
+	eor r3, r3, r4, lsl #1
+	eor r3, r3, r2, lsr #2
+	and r3, r3, #0x33333333
+	eor r2, r2, r3, lsl #2
+	eor r3, r6, r6, lsr #8
+	and r3, r3, #0xff00
+	eors r6, r6, r3
+	eor r3, r6, r3, lsl #8
+	eor r6, r7, r7, lsr #8
+	and r6, r6, #0xff00
+	eors r7, r7, r6
+	eor r6, r7, r6, lsl #8
+	eor r6, r6, r3, lsr #1
+	and r6, r6, #0x55555555
+	eor r3, r3, r6, lsl #1
+	ldr r6, [r1, #24]
+	ldr r7, [r1, #28]
+	eor r4, r6, r6, lsr #8
+	and r4, r4, #0xff00
+	eors r6, r6, r4
+	eor r4, r6, r4, lsl #8
+	eor r6, r7, r7, lsr #8
+	and r6, r6, #0xff00
+	eors r7, r7, r6
+	eor r6, r7, r6, lsl #8
+	eor r6, r6, r4, lsr #1
+	and r6, r6, #0x55555555
+	eor r4, r4, r6, lsl #1
+	eor r4, r4, r3, lsr #2
+	and r4, r4, #0x33333333
+	eor r3, r3, r4, lsl #2
+	eor r3, r3, r2, lsr #4
+	and r3, r3, #0xf0f0f0f
+	eor r2, r2, r3, lsl #4
+	str r2, [r0]
+	umull r2, r3, r0, r0	/* clear */
+	umull r4, r5, r0, r0	/* clear */
+	umull r6, r7, r0, r0	/* clear */
+	mov r8, #0	/* clear */
+	str sp, [sp]	/* clear */
+	add sp, sp, #4
+	bx lr
+	.size f8.to_1_planes_of_8, . - f8.to_1_planes_of_8
+
+	function f9.from_1_planes_of_8
+	sub sp, sp, #4
+	ldr r1, [r1]
+	lsrs r2, r1, #1
+	and r2, r2, #0x55555555
+	eor r1, r1, r2, lsl #1
+	lsrs r3, r1, #2
+	and r3, r3, #0x33333333
+	eor r1, r1, r3, lsl #2
+	lsrs r4, r2, #2
+	and r4, r4, #0x33333333
+	eor r2, r2, r4, lsl #2
+	lsrs r5, r1, #4
+	and r5, r5, #0xf0f0f0f
+	eor r1, r1, r5, lsl #4
+	lsrs r6, r2, #4
+	and r6, r6, #0xf0f0f0f
+	eor r2, r2, r6, lsl #4
+	lsrs r7, r3, #4
+	and r7, r7, #0xf0f0f0f
+	eor r3, r3, r7, lsl #4
+	lsr r8, r4, #4
+	and r8, r8, #0xf0f0f0f
+	eor r4, r4, r8, lsl #4
+	eor r9, r1, r1, lsr #8
+	and r9, r9, #0xff00
+	eor r1, r1, r9
+	eor r1, r1, r9, lsl #8
+	str r1, [r0]
+	eor r1, r2, r2, lsr #8
+	and r1, r1, #0xff00
+	eors r2, r2, r1
+	eor r1, r2, r1, lsl #8
+	str r1, [r0, #4]
+	eor r1, r3, r3, lsr #8
+	and r1, r1, #0xff00
+	eors r3, r3, r1
+	eor r1, r3, r1, lsl #8
+	str r1, [r0, #8]
+	eor r1, r4, r4, lsr #8
+	and r1, r1, #0xff00
+	eors r4, r4, r1
+	eor r1, r4, r1, lsl #8
+	str r1, [r0, #12]
+	eor r1, r5, r5, lsr #8
+	and r1, r1, #0xff00
+	eors r5, r5, r1
+	eor r1, r5, r1, lsl #8
+	str r1, [r0, #16]
+	eor r1, r6, r6, lsr #8
+	and r1, r1, #0xff00
+	eors r6, r6, r1
+	eor r1, r6, r1, lsl #8
+	str r1, [r0, #20]
+	eor r1, r7, r7, lsr #8
+	and r1, r1, #0xff00
+	eors r7, r7, r1
+	eor r1, r7, r1, lsl #8
+	str r1, [r0, #24]
+	eor r1, r8, r8, lsr #8
+	and r1, r1, #0xff00
+	eor r8, r8, r1
+	eor r1, r8, r1, lsl #8
+	str r1, [r0, #28]
+	umull r1, r2, r0, r0	/* clear */
+	umull r3, r4, r0, r0	/* clear */
+	umull r5, r6, r0, r0	/* clear */
+	umull r7, r8, r0, r0	/* clear */
+	mov r9, #0	/* clear */
+	str sp, [sp]	/* clear */
+	add sp, sp, #4
+	bx lr
+	.size f9.from_1_planes_of_8, . - f9.from_1_planes_of_8
+
+	function f10.cbd_from_bytes_2_mod_3329_masked
+	push {lr}
+	sub sp, sp, #356
 	str r12, [sp, #4]
 	str r0, [sp, #8]
 	movs r0, #8
 	str r0, [sp, #12]
-.Lf7.1:
-	add r0, sp, #32
-	movs r2, #0
+.Lf10.1:
 	str r1, [sp, #16]
-	umull r8, r10, r0, r0	/* clear */
-	umull r11, r12, r0, r0	/* clear */
+	add r0, sp, #20
+	movs r2, #0
+	umull r8, r9, r0, r0	/* clear */
+	umull r10, r11, r0, r0	/* clear */
+	umull r12, lr, r0, r0	/* clear */
 	bl f5.to_4_planes_of_8
-	ldr r1, [sp, #16]
-	add r0, r1, #256
-	mov r1, r0
-	add r0, sp, #48
+	ldr r0, [sp, #16]
+	add r1, r0, #256
+	add r0, sp, #36
 	movs r2, #1
 	bl f5.to_4_planes_of_8
 	ldr r12, [sp, #4]
-.Lf7.again0:
+.Lf10.again0:
 	ldr lr, [r12, #12]
-	subs lr, lr, #12
-	bmi .Lf7.refill0
+	subs lr, lr, #24
+	bmi .Lf10.refill0
 	str lr, [r12, #12]
 	add lr, lr, r12
+	ldr r0, [sp, #28]
+	ldr r1, [sp, #20]
+	ldr r2, [sp, #24]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #36]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #40]
+	ldr r5, [sp, #44]
+	ldr r6, [sp, #36]
 	ldr r7, [sp, #48]
-	ldr r8, [sp, #56]
-	ldr r9, [sp, #52]
-	ldr r11, [sp, #60]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #44]
-	ldr r3, [sp, #40]
-	ldr r4, [sp, #32]
-	ldr r5, [sp, #36]
-	mvns r2, r2
-	mvns r3, r3
-	eors r4, r4, r3
-	eor r0, r4, r5
-	eors r5, r5, r3
-	eor r6, r2, r0
-	str r6, [sp, #128]
-	eor r7, r7, r8
-	eor r10, r7, r9
-	eor r9, r9, r8
-	eor r1, r11, r10
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #36]
-	str sp, [sp]	/* clear */
-	str r1, [sp, #140]
-	movs r1, #0	/* clear */
-	eor r1, r5, r6
-	eor r1, r1, r9
-	and r5, r4, r1
-	and r9, r7, r1
-	bic r7, r6, r7
-	eor r7, r7, r9
-	eor r7, r7, r8
-	bic r4, r6, r4
-	eors r4, r4, r5
-	eors r3, r3, r4
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #40]
 	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #44]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #40]
-	umull r1, r4, r12, r12	/* clear */
-	eor r1, r0, r6
-	eor r1, r1, r10
-	and r0, r2, r1
-	and r10, r11, r1
-	bic r11, r6, r11
-	eor r10, r10, r11
-	bic r2, r6, r2
+	ldr r9, [sp, #32]
+	mvns r0, r0
+	eors r1, r1, r0
+	eor r10, r1, r2
+	eors r2, r2, r0
+	eor r11, r2, r3
+	eor r12, r4, r5
+	eor r11, r11, r12
+	eors r6, r6, r5
+	eors r4, r4, r6
+	and r2, r1, r11
+	and r11, r11, r6
+	bic r6, r3, r6
+	bics r3, r3, r1
+	eors r2, r2, r3
 	eors r0, r0, r2
-	eor r2, r3, r0
-	eor r11, r7, r10
-	eor lr, r0, r9
-	eor lr, lr, r10
-	and r0, r3, lr
-	and r10, r7, lr
-	bic r7, r9, r7
-	eor r7, r7, r10
-	bic r3, r9, r3
-	eors r0, r0, r3
+	eor r6, r6, r11
+	eors r5, r5, r6
+	mvn r9, r9
+	eor r2, r9, r10
+	str r2, [sp, #116]
+	eor r6, r7, r4
+	umull r3, r1, lr, lr	/* clear */
+	eor r3, r10, r8
+	eors r3, r3, r4
+	and r10, r9, r3
+	ands r3, r3, r7
+	bic r7, r8, r7
+	bic r8, r8, r9
+	eor r10, r10, r8
+	eors r7, r7, r3
+	eor r9, r0, r10
+	eor r4, r5, r7
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #44]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #48]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #52]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #56]
 	str sp, [sp]	/* clear */
-	str r2, [sp, #132]
-	str r0, [sp, #136]
-	add r0, sp, #64
-	add r1, sp, #128
+	str r6, [sp, #132]
+	eor r1, r10, r11
+	eors r1, r1, r7
+	and r10, r0, r1
+	ands r1, r1, r5
+	bic r5, r11, r5
+	bic r11, r11, r0
+	eor r10, r10, r11
+	eors r5, r5, r1
+	eor lr, r8, r6
+	and r0, r2, lr
+	mov r11, #0	/* clear */
+	bic r11, r8, r2
+	eor r0, r0, r11
+	mov r6, r8
+	eor r2, r9, r0
+	eor r7, r4, r6
+	str r7, [sp, #136]
+	movs r1, #0	/* clear */
+	eor r1, r0, r3
+	eors r1, r1, r4
+	mov lr, #0	/* clear */
+	and lr, r9, r1
+	ands r1, r1, r6
+	bic r4, r3, r6
+	bic r3, r3, r9
+	eor lr, lr, r3
+	eor r0, r0, lr
+	eors r4, r4, r1
+	eors r4, r4, r6
+	eor lr, r10, r0
+	eor r6, r5, r4
+	str r6, [sp, #140]
+	mov r11, #0	/* clear */
+	eor r11, r0, r12
+	eor r11, r11, r5
+	and r9, r10, r11
+	and r11, r11, r4
+	bic r5, r12, r4
+	bic r12, r12, r10
+	eor r9, r9, r12
+	eor r0, r0, r9
+	eor r5, r5, r11
+	eors r4, r4, r5
+	str r4, [sp, #144]
+	str sp, [sp]	/* clear */
+	str r2, [sp, #120]
+	str lr, [sp, #124]
+	str r0, [sp, #128]
+	add r0, sp, #52
+	add r1, sp, #116
 	movs r2, #0
-	str sp, [sp]	/* clear */
-	str r11, [sp, #144]
-	str r7, [sp, #148]
-	umull r3, r5, r0, r0	/* clear */
-	umull r6, r7, r0, r0	/* clear */
-	umull r8, r9, r0, r0	/* clear */
-	umull r10, r11, r0, r0	/* clear */
+	umull r3, r4, r0, r0	/* clear */
+	umull r5, r6, r0, r0	/* clear */
+	umull r7, r8, r0, r0	/* clear */
+	umull r9, r10, r0, r0	/* clear */
+	umull r11, r12, r0, r0	/* clear */
 	mov lr, #0	/* clear */
 	str sp, [sp]	/* clear */
-	bl f6.from_3_planes_of_8
-	add r0, sp, #96
-	add r1, sp, #140
+	bl f6.from_4_planes_of_8
+	add r0, sp, #84
+	add r1, sp, #132
 	movs r2, #1
-	bl f6.from_3_planes_of_8
-	movs r0, #32
-	str r0, [sp, #20]
-	ldr r0, [sp, #8]
-	str r0, [sp, #24]
+	bl f6.from_4_planes_of_8
+	add r0, sp, #52
+	add r1, sp, #212
+	add r2, sp, #148
+	movs r3, #0
+	bl f7.cbd_from_bytes_2_mod_3329_masked_linear
+	add r0, sp, #84
+	add r1, sp, #244
+	add r2, sp, #180
+	movs r3, #1
+	bl f7.cbd_from_bytes_2_mod_3329_masked_linear
+	add r0, sp, #276
+	add r1, sp, #148
+	movs r2, #0
+	bl f8.to_1_planes_of_8
+	add r0, sp, #280
+	add r1, sp, #180
+	movs r2, #1
+	bl f8.to_1_planes_of_8
+	ldr r0, [sp, #276]
+	str r0, [sp, #348]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #280]
+	str r0, [sp, #352]
+	add r0, sp, #284
+	add r1, sp, #348
+	movs r2, #0
+	str sp, [sp]	/* clear */
+	bl f9.from_1_planes_of_8
+	add r0, sp, #316
+	add r1, sp, #352
+	movs r2, #1
+	bl f9.from_1_planes_of_8
 	ldr r0, [sp, #4]
-	add r1, sp, #64
+	ldr r6, [sp, #8]
+	add r1, sp, #212
 	movw r2, #0xafb8
 	movt r2, #19
 	movw r3, #3329
 	movw r4, #3330
-.Lf7.2:
+	movw r5, #0x6808
+	movs r7, #8
+.Lf10.2:
 	mov r12, r0
-	str r1, [sp, #28]
-.Lf7.again1:
+.Lf10.again1:
 	ldr lr, [r12, #24]
-	subs lr, lr, #6
-	bmi .Lf7.refill1
+	subs lr, lr, #8
+	bmi .Lf10.refill1
 	str lr, [r12, #24]
 	ldr r12, [r12, #28]
 	add lr, lr, r12
-	ldrh r0, [lr]
-	ldr r7, [sp]	/* clear */
-	ldrb r7, [r1]
-	ldr r10, [sp]	/* clear */
-	ldrb r10, [r1, #32]
-	ubfx r8, r7, #0, #1
-	add r9, r8, #3329
-	ubfx r11, r10, #0, #1
-	ubfx r8, r7, #1, #1
-	add r12, r8, #3329
-	ubfx r7, r7, #2, #1
-	mov r8, #0	/* clear */
-	add r8, r7, #3329
-	movs r7, #0	/* clear */
-	ubfx r7, r10, #1, #1
-	ubfx r10, r10, #2, #1
+	ldrb r0, [r1, #104]
+	ldr r8, [sp]	/* clear */
+	ldrh r8, [lr]
+	ldr r9, [sp]	/* clear */
+	ldrb r9, [r1, #72]
+	ubfx r0, r0, #0, #1
+	ubfx r9, r9, #0, #1
+	umull r10, r11, r1, r1	/* clear */
+	add r10, r9, #3329
+	sub r10, r10, r8
+	umull r11, r12, r10, r2
+	mls r10, r12, r3, r10
+	umull r11, r12, r1, r1	/* clear */
+	sub r11, r4, r10
+	mov r9, #0	/* clear */
+	umull r12, r9, r11, r2
+	mls r9, r9, r3, r11
+	sub r9, r9, r10
+	umull r12, r11, r1, r1	/* clear */
+	mla r12, r0, r9, r10
+	ldrb r11, [r1], #4
+	ubfx r11, r11, #0, #3
+	add r11, r11, r5
+	sub r11, r11, r12, lsl #3
+	add r11, r11, #3329
+	sub r11, r11, #2
+	umull r9, r10, r1, r1	/* clear */
+	umull r12, r9, r11, r2
+	mls r9, r9, r3, r11
+	strh r9, [r6], #8
+	sub r10, r3, r8
+	umull r12, r11, r1, r1	/* clear */
+	umull r12, r11, r10, r2
+	mls r10, r11, r3, r10
+	sub r10, r10, r8
+	mla r0, r0, r10, r8
+	umull r8, r10, r1, r1	/* clear */
+	ldrb r9, [r1, #69]
+	ldr r12, [sp]	/* clear */
+	ldrh r12, [lr, #2]
+	ldr r11, [sp]	/* clear */
+	ldrb r11, [r1, #28]
+	ldrb r8, [r1, #101]
+	ubfx r11, r11, #0, #3
+	add r11, r11, r5
+	sub r0, r11, r0, lsl #3
+	umull r11, r10, r0, r2
+	mls r0, r10, r3, r0
+	strh r0, [r6, #504]
+	ubfx r8, r8, #0, #1
+	ubfx r9, r9, #0, #1
+	umull r11, r10, r1, r1	/* clear */
+	add r11, r9, #3329
+	sub r11, r11, r12
+	umull r0, r9, r1, r1	/* clear */
+	umull r10, r0, r11, r2
+	mls r0, r0, r3, r11
+	sub r9, r4, r0
+	umull r10, r11, r1, r1	/* clear */
+	umull r10, r11, r9, r2
+	mls r9, r11, r3, r9
 	sub r9, r9, r0
-	umull r6, r1, r9, r2
-	mls r9, r1, r3, r9
-	sub r5, r4, r9
-	umull r6, r1, r2, r2	/* clear */
-	umull r6, r1, r5, r2
-	mls r1, r1, r3, r5
-	sub r1, r1, r9
-	umull r6, r5, r2, r2	/* clear */
-	mla r6, r11, r1, r9
-	umull r9, r1, r2, r2	/* clear */
-	sub r9, r3, r0
-	umull r5, r1, r9, r2
-	mls r9, r1, r3, r9
-	sub r9, r9, r0
-	mla r11, r11, r9, r0
+	umull r10, r11, r1, r1	/* clear */
+	mla r10, r8, r9, r0
+	ldrb r11, [r1, #29]
 	ldr r0, [sp]	/* clear */
-	ldrh r0, [lr, #2]
-	sub r12, r12, r0
-	umull r9, r5, r2, r2	/* clear */
-	umull r9, r5, r12, r2
-	mls r9, r5, r3, r12
-	umull r1, r5, r2, r2	/* clear */
-	sub r1, r4, r9
-	mov r12, #0	/* clear */
-	umull r5, r12, r1, r2
-	mls r1, r12, r3, r1
-	sub r1, r1, r9
-	umull r5, r12, r2, r2	/* clear */
-	mla r5, r7, r1, r9
-	add r5, r6, r5, lsl #1
-	umull r9, r1, r2, r2	/* clear */
-	sub r9, r3, r0
-	umull r12, r1, r9, r2
-	mls r9, r1, r3, r9
-	sub r9, r9, r0
-	mla r7, r7, r9, r0
-	add r7, r11, r7, lsl #1
-	ldr r1, [sp, #24]
+	ldrb r0, [r1, #-3]
+	ubfx r0, r0, #0, #3
+	adds r0, r0, r5
+	sub r0, r0, r10, lsl #3
+	add r0, r0, #3329
+	subs r0, r0, #2
+	mov r9, #0	/* clear */
+	umull r10, r9, r0, r2
+	mls r0, r9, r3, r0
+	strh r0, [r6, #-6]
+	umull r10, r9, r1, r1	/* clear */
+	sub r10, r3, r12
+	movs r0, #0	/* clear */
+	umull r9, r0, r10, r2
+	mls r0, r0, r3, r10
+	sub r0, r0, r12
+	mla r8, r8, r0, r12
+	ubfx r11, r11, #0, #3
+	add r11, r11, r5
+	sub r8, r11, r8, lsl #3
+	umull r9, r10, r1, r1	/* clear */
+	umull r11, r9, r8, r2
+	mls r8, r9, r3, r8
+	ldrb r10, [r1, #70]
 	ldr r0, [sp]	/* clear */
 	ldrh r0, [lr, #4]
-	sub r8, r8, r0
-	umull r9, r12, r1, r1	/* clear */
-	umull lr, r9, r8, r2
-	mls r8, r9, r3, r8
-	umull lr, r9, r1, r1	/* clear */
-	sub lr, r4, r8
-	umull r9, r12, lr, r2
-	mls lr, r12, r3, lr
-	sub lr, lr, r8
-	mla r6, r10, lr, r8
-	add r5, r5, r6, lsl #2
-	add r5, r5, #3329
-	subs r5, r5, #2
-	umull r9, r8, r1, r1	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldrb r12, [r1, #102]
+	strh r8, [r6, #506]
+	ubfx r12, r12, #0, #1
+	ubfx r10, r10, #0, #1
+	umull r11, r9, r1, r1	/* clear */
+	add r11, r10, #3329
+	sub r11, r11, r0
+	umull r8, r10, r1, r1	/* clear */
+	umull r9, r8, r11, r2
+	mls r8, r8, r3, r11
+	sub r10, r4, r8
+	umull r9, r11, r1, r1	/* clear */
+	umull r9, r11, r10, r2
+	mls r10, r11, r3, r10
+	sub r10, r10, r8
+	umull r9, r11, r1, r1	/* clear */
+	mla r9, r12, r10, r8
+	ldrb r11, [r1, #30]
+	ldr r8, [sp]	/* clear */
+	ldrb r8, [r1, #-2]
+	ubfx r8, r8, #0, #3
+	add r8, r8, r5
+	sub r8, r8, r9, lsl #3
+	add r8, r8, #3329
+	sub r8, r8, #2
+	mov r10, #0	/* clear */
+	umull r9, r10, r8, r2
+	mls r8, r10, r3, r8
+	strh r8, [r6, #-4]
+	umull r9, r10, r1, r1	/* clear */
 	sub r9, r3, r0
-	mov lr, #0	/* clear */
-	umull r8, lr, r9, r2
-	mls r9, lr, r3, r9
-	sub r9, r9, r0
-	mla r10, r10, r9, r0
-	add r7, r7, r10, lsl #2
 	mov r8, #0	/* clear */
-	umull r6, r8, r5, r2
-	mls r8, r8, r3, r5
-	umull r10, r11, r7, r2
-	mls r7, r11, r3, r7
-	ldr lr, [sp, #28]
-	ldr r9, [sp, #20]
-	add r0, lr, #1
-	adds r5, r1, #2
-	subs r6, r9, #1
-	strh r8, [r1]
-	str r6, [sp, #20]
-	strh r7, [r1, #512]
-	mov r1, r0
+	umull r10, r8, r9, r2
+	mls r8, r8, r3, r9
+	sub r8, r8, r0
+	mla r12, r12, r8, r0
+	ubfx r11, r11, #0, #3
+	add r11, r11, r5
+	sub r11, r11, r12, lsl #3
+	umull r10, r9, r1, r1	/* clear */
+	umull r12, r10, r11, r2
+	mls r10, r10, r3, r11
+	umull r0, r11, r1, r1	/* clear */
+	ldrb r9, [r1, #71]
+	ldrb r0, [r1, #-1]
+	ldr r8, [sp]	/* clear */
+	ldrh r8, [lr, #6]
+	ldr r12, [sp]	/* clear */
+	ldrb r12, [r1, #103]
+	strh r10, [r6, #508]
+	ubfx r12, r12, #0, #1
+	ubfx r9, r9, #0, #1
+	add r11, r9, #3329
+	sub r11, r11, r8
+	umull r10, r9, r1, r1	/* clear */
+	umull lr, r10, r11, r2
+	mls r10, r10, r3, r11
+	sub r9, r4, r10
+	umull lr, r11, r1, r1	/* clear */
+	umull lr, r11, r9, r2
+	mls r9, r11, r3, r9
+	sub r9, r9, r10
+	umull lr, r11, r1, r1	/* clear */
+	mla lr, r12, r9, r10
+	ubfx r0, r0, #0, #3
+	adds r0, r0, r5
+	sub r0, r0, lr, lsl #3
+	add r0, r0, #3329
+	subs r0, r0, #2
+	umull lr, r11, r0, r2
+	mls r0, r11, r3, r0
+	umull r9, r10, r1, r1	/* clear */
+	sub r9, r3, r8
+	umull lr, r11, r1, r1	/* clear */
+	umull r10, lr, r9, r2
+	mls r9, lr, r3, r9
+	sub r9, r9, r8
+	mla r12, r12, r9, r8
+	ldrb r11, [r1, #31]
+	ubfx r11, r11, #0, #3
+	add r11, r11, r5
+	sub r11, r11, r12, lsl #3
+	mov r10, #0	/* clear */
+	umull r12, r10, r11, r2
+	mls r10, r10, r3, r11
+	strh r10, [r6, #510]
+	str sp, [sp]	/* clear */
+	strh r0, [r6, #-2]
+	subs r7, r7, #1
 	ldr r0, [sp, #4]
-	str r5, [sp, #24]
-	bne .Lf7.2
-.Lf7.4:
-	ldr r5, [sp, #16]
+	bne .Lf10.2
+.Lf10.4:
+	ldr r1, [sp, #16]
 	ldr r6, [sp, #8]
 	ldr r7, [sp, #12]
-	add r1, r5, #32
+	adds r1, r1, #32
 	adds r6, r6, #64
 	subs r7, r7, #1
 	str r7, [sp, #12]
 	str r6, [sp, #8]
-	bne .Lf7.1
-.Lf7.6:
+	bne .Lf10.1
+.Lf10.6:
 	movs r0, #0
+	str r0, [sp, #20]	/* clear */
+	str r0, [sp, #24]	/* clear */
+	str r0, [sp, #28]	/* clear */
 	str r0, [sp, #32]	/* clear */
 	str r0, [sp, #36]	/* clear */
 	str r0, [sp, #40]	/* clear */
@@ -1573,27 +1920,79 @@
 	str r0, [sp, #140]	/* clear */
 	str r0, [sp, #144]	/* clear */
 	str r0, [sp, #148]	/* clear */
-	umull r8, r10, r0, r0	/* clear */
-	umull r11, r12, r0, r0	/* clear */
-	add sp, sp, #152
+	str r0, [sp, #152]	/* clear */
+	str r0, [sp, #156]	/* clear */
+	str r0, [sp, #160]	/* clear */
+	str r0, [sp, #164]	/* clear */
+	str r0, [sp, #168]	/* clear */
+	str r0, [sp, #172]	/* clear */
+	str r0, [sp, #176]	/* clear */
+	str r0, [sp, #180]	/* clear */
+	str r0, [sp, #184]	/* clear */
+	str r0, [sp, #188]	/* clear */
+	str r0, [sp, #192]	/* clear */
+	str r0, [sp, #196]	/* clear */
+	str r0, [sp, #200]	/* clear */
+	str r0, [sp, #204]	/* clear */
+	str r0, [sp, #208]	/* clear */
+	str r0, [sp, #212]	/* clear */
+	str r0, [sp, #216]	/* clear */
+	str r0, [sp, #220]	/* clear */
+	str r0, [sp, #224]	/* clear */
+	str r0, [sp, #228]	/* clear */
+	str r0, [sp, #232]	/* clear */
+	str r0, [sp, #236]	/* clear */
+	str r0, [sp, #240]	/* clear */
+	str r0, [sp, #244]	/* clear */
+	str r0, [sp, #248]	/* clear */
+	str r0, [sp, #252]	/* clear */
+	str r0, [sp, #256]	/* clear */
+	str r0, [sp, #260]	/* clear */
+	str r0, [sp, #264]	/* clear */
+	str r0, [sp, #268]	/* clear */
+	str r0, [sp, #272]	/* clear */
+	str r0, [sp, #276]	/* clear */
+	str r0, [sp, #280]	/* clear */
+	str r0, [sp, #284]	/* clear */
+	str r0, [sp, #288]	/* clear */
+	str r0, [sp, #292]	/* clear */
+	str r0, [sp, #296]	/* clear */
+	str r0, [sp, #300]	/* clear */
+	str r0, [sp, #304]	/* clear */
+	str r0, [sp, #308]	/* clear */
+	str r0, [sp, #312]	/* clear */
+	str r0, [sp, #316]	/* clear */
+	str r0, [sp, #320]	/* clear */
+	str r0, [sp, #324]	/* clear */
+	str r0, [sp, #328]	/* clear */
+	str r0, [sp, #332]	/* clear */
+	str r0, [sp, #336]	/* clear */
+	str r0, [sp, #340]	/* clear */
+	str r0, [sp, #344]	/* clear */
+	str r0, [sp, #348]	/* clear */
+	str r0, [sp, #352]	/* clear */
+	umull r8, r9, r0, r0	/* clear */
+	umull r10, r11, r0, r0	/* clear */
+	umull r12, lr, r0, r0	/* clear */
+	add sp, sp, #356
 	pop {pc}
-.Lf7.refill0:
+.Lf10.refill0:
 	bl maskc_m4_refill_0
-	b .Lf7.again0
-.Lf7.refill1:
+	b .Lf10.again0
+.Lf10.refill1:
 	bl maskc_m4_refill_3329
-	b .Lf7.again1
-	.size f7.cbd_from_bytes_2_mod_3329_masked, . - f7.cbd_from_bytes_2_mod_3329_masked
+	b .Lf10.again1
+	.size f10.cbd_from_bytes_2_mod_3329_masked, . - f10.cbd_from_bytes_2_mod_3329_masked
 
-	function f8.cbd_prime
+	function f11.cbd_prime
 	push {lr}
 	sub sp, sp, #12
+	str r0, [sp, #4]
+	str r12, [sp, #8]
 	mov r3, r0
 	movs r2, #0
 	movs r4, #32
-	str r0, [sp, #4]
-	str r12, [sp, #8]
-.Lf8.1:
+.Lf11.1:
 	str r2, [r3], #32
 	str r2, [r3, #-28]
 	str r2, [r3, #-24]
@@ -1603,95 +2002,101 @@
 	str r2, [r3, #-8]
 	str r2, [r3, #-4]
 	subs r4, r4, #1
-	bne .Lf8.1
-.Lf8.3:
-	bl f7.cbd_from_bytes_2_mod_3329_masked
+	bne .Lf11.1
+.Lf11.3:
+	bl f10.cbd_from_bytes_2_mod_3329_masked
 	ldr r0, [sp, #8]
 	ldr r1, [sp, #4]
 	movw r2, #0xafb8
 	movt r2, #19
 	movw r3, #3329
 	movs r4, #64
-.Lf8.4:
+.Lf11.4:
 	mov r12, r0
-.Lf8.again0:
+.Lf11.again0:
 	ldr lr, [r12, #24]
 	subs lr, lr, #8
-	bmi .Lf8.refill0
+	bmi .Lf11.refill0
 	str lr, [r12, #24]
 	ldr r12, [r12, #28]
 	add lr, lr, r12
-	ldrh r9, [r1, #512]
-	ldr r5, [sp]	/* clear */
 	ldrh r5, [r1]
 	ldrh r6, [lr]
-	ldrh r12, [r1, #2]
 	adds r5, r5, r6
+	umull r8, r11, r0, r0	/* clear */
 	umull r7, r8, r5, r2
 	mls r5, r8, r3, r5
 	strh r5, [r1], #8
-	add r9, r9, #3329
-	sub r9, r9, r6
-	umull r10, r11, r9, r2
-	mls r9, r11, r3, r9
-	ldrh r7, [lr, #2]
+	ldrh r5, [r1, #-6]
+	ldrh r8, [lr, #2]
+	ldrh r7, [r1, #-4]
+	ldrh r9, [lr, #4]
 	ldr r10, [sp]	/* clear */
-	ldrh r10, [r1, #506]
-	strh r9, [r1, #504]
-	add r6, r12, r7
-	umull r5, r8, r6, r2
-	mls r6, r8, r3, r6
+	ldrh r10, [r1, #504]
+	ldrh r11, [r1, #506]
 	add r10, r10, #3329
-	sub r10, r10, r7
-	umull r9, r11, r10, r2
-	mls r10, r11, r3, r10
-	strh r10, [r1, #506]
-	ldrh r9, [r1, #508]
-	ldr r5, [sp]	/* clear */
-	ldrh r5, [r1, #-4]
-	ldrh r8, [lr, #4]
-	ldrh r12, [r1, #-2]
-	strh r6, [r1, #-6]
+	sub r10, r10, r6
+	movs r6, #0	/* clear */
+	umull r12, r6, r10, r2
+	mls r6, r6, r3, r10
+	strh r6, [r1, #504]
 	add r5, r5, r8
-	umull r7, r6, r5, r2
-	mls r5, r6, r3, r5
-	strh r5, [r1, #-4]
-	add r9, r9, #3329
-	sub r9, r9, r8
-	umull r10, r11, r9, r2
-	mls r9, r11, r3, r9
-	ldrh r7, [lr, #6]
-	ldr r10, [sp]	/* clear */
-	ldrh r10, [r1, #510]
-	strh r9, [r1, #508]
-	add r8, r12, r7
-	umull r5, r6, r8, r2
-	mls r6, r6, r3, r8
-	add r10, r10, #3329
-	sub r10, r10, r7
-	umull r9, r11, r10, r2
-	mls r10, r11, r3, r10
-	strh r10, [r1, #510]
+	umull r12, r10, r0, r0	/* clear */
+	umull r12, r10, r5, r2
+	mls r5, r10, r3, r5
+	add r11, r11, #3329
+	sub r11, r11, r8
+	mov r12, #0	/* clear */
+	umull r6, r12, r11, r2
+	mls r11, r12, r3, r11
+	add r7, r7, r9
+	umull r8, r10, r7, r2
+	mls r7, r10, r3, r7
+	ldr r6, [sp]	/* clear */
+	ldrh r6, [r1, #-2]
+	ldrh r10, [lr, #6]
+	ldr r12, [sp]	/* clear */
+	ldrh r12, [r1, #508]
+	ldrh lr, [r1, #510]
+	strh r11, [r1, #506]
+	add r12, r12, #3329
+	sub r12, r12, r9
+	mov r8, #0	/* clear */
+	umull r11, r8, r12, r2
+	mls r8, r8, r3, r12
+	strh r8, [r1, #508]
+	add r6, r6, r10
+	mov r11, #0	/* clear */
+	umull r9, r11, r6, r2
+	mls r6, r11, r3, r6
+	add lr, lr, #3329
+	sub lr, lr, r10
+	umull r8, r12, lr, r2
+	mls r12, r12, r3, lr
+	strh r12, [r1, #510]
 	str sp, [sp]	/* clear */
+	strh r5, [r1, #-6]
+	strh r7, [r1, #-4]
 	strh r6, [r1, #-2]
 	subs r4, r4, #1
-	bne .Lf8.4
-.Lf8.6:
+	bne .Lf11.4
+.Lf11.6:
 	umull r5, r6, r0, r0	/* clear */
 	umull r7, r8, r0, r0	/* clear */
 	umull r9, r10, r0, r0	/* clear */
 	umull r11, r12, r0, r0	/* clear */
+	mov lr, #0	/* clear */
 	add sp, sp, #12
 	pop {pc}
-.Lf8.refill0:
+.Lf11.refill0:
 	bl maskc_m4_refill_3329
-	b .Lf8.again0
-	.size f8.cbd_prime, . - f8.cbd_prime
+	b .Lf11.again0
+	.size f11.cbd_prime, . - f11.cbd_prime
 
-	function f9.bits_regroup_u2_u2_8_192_masked
+	function f12.bits_regroup_u2_u2_8_192_masked
 	sub sp, sp, #4
 	movs r2, #48
-.Lf9.1:
+.Lf12.1:
 	ldrb r3, [r1]
 	ldr r4, [r1], #4
 	ubfx r3, r3, #0, #2
@@ -1727,67 +2132,67 @@
 	lsrs r4, r4, #30
 	strb r4, [r0, #-1]
 	subs r2, r2, #1
-	bne .Lf9.1
-.Lf9.3:
+	bne .Lf12.1
+.Lf12.3:
 	umull r3, r4, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
 	add sp, sp, #4
 	bx lr
-	.size f9.bits_regroup_u2_u2_8_192_masked, . - f9.bits_regroup_u2_u2_8_192_masked
+	.size f12.bits_regroup_u2_u2_8_192_masked, . - f12.bits_regroup_u2_u2_8_192_masked
 
-	function f10.to_2_planes_of_8
+	function f13.to_2_planes_of_8
 	sub sp, sp, #4
 	ldr r2, [r1]
-	ldr r4, [r1, #4]
-	ldr r5, [r1, #8]
-	ldr r6, [r1, #12]
-	ldr r7, [r1, #16]
-	ldr r8, [r1, #20]
-	ldr r9, [r1, #24]
-	ldr r10, [r1, #28]
-	eor r3, r2, r2, lsr #8
-	and r3, r3, #0xff00
-	eors r2, r2, r3
-	eor r2, r2, r3, lsl #8
-	eor r3, r4, r4, lsr #8
-	and r3, r3, #0xff00
-	eors r4, r4, r3
-	eor r3, r4, r3, lsl #8
-	eor r4, r5, r5, lsr #8
-	and r4, r4, #0xff00
-	eors r5, r5, r4
-	eor r4, r5, r4, lsl #8
-	eor r5, r6, r6, lsr #8
-	and r5, r5, #0xff00
-	eors r6, r6, r5
-	eor r5, r6, r5, lsl #8
-	eor r6, r7, r7, lsr #8
-	and r6, r6, #0xff00
-	eors r7, r7, r6
-	eor r6, r7, r6, lsl #8
-	eor r7, r8, r8, lsr #8
-	and r7, r7, #0xff00
-	eor r8, r8, r7
-	eor r7, r8, r7, lsl #8
-	eor r8, r9, r9, lsr #8
-	and r8, r8, #0xff00
-	eor r9, r9, r8
-	eor r8, r9, r8, lsl #8
-	eor r9, r10, r10, lsr #8
+	ldr r3, [r1, #4]
+	ldr r4, [r1, #8]
+	ldr r5, [r1, #12]
+	ldr r6, [r1, #16]
+	ldr r7, [r1, #20]
+	ldr r8, [r1, #24]
+	ldr r1, [r1, #28]
+	eor r9, r2, r2, lsr #8
 	and r9, r9, #0xff00
-	eor r10, r10, r9
-	eor r9, r10, r9, lsl #8
-	eor r10, r3, r2, lsr #1
-	and r10, r10, #0x55555555
-	eor r2, r2, r10, lsl #1
-	eor r3, r3, r10
-	eor r10, r5, r4, lsr #1
-	and r10, r10, #0x55555555
-	eor r4, r4, r10, lsl #1
+	eor r2, r2, r9
+	eor r2, r2, r9, lsl #8
+	eor r9, r3, r3, lsr #8
+	and r9, r9, #0xff00
+	eor r3, r3, r9
+	eor r3, r3, r9, lsl #8
+	eor r9, r4, r4, lsr #8
+	and r9, r9, #0xff00
+	eor r4, r4, r9
+	eor r4, r4, r9, lsl #8
+	eor r9, r5, r5, lsr #8
+	and r9, r9, #0xff00
+	eor r5, r5, r9
+	eor r5, r5, r9, lsl #8
+	eor r9, r6, r6, lsr #8
+	and r9, r9, #0xff00
+	eor r6, r6, r9
+	eor r6, r6, r9, lsl #8
+	eor r9, r7, r7, lsr #8
+	and r9, r9, #0xff00
+	eor r7, r7, r9
+	eor r7, r7, r9, lsl #8
+	eor r9, r8, r8, lsr #8
+	and r9, r9, #0xff00
+	eor r8, r8, r9
+	eor r8, r8, r9, lsl #8
+	eor r9, r1, r1, lsr #8
+	and r9, r9, #0xff00
+	eor r1, r1, r9
+	eor r1, r1, r9, lsl #8
+	eor r9, r3, r2, lsr #1
+	and r9, r9, #0x55555555
+	eor r2, r2, r9, lsl #1
+	eor r3, r3, r9
+	eor r9, r5, r4, lsr #1
+	and r9, r9, #0x55555555
+	eor r4, r4, r9, lsl #1
 	eor r4, r4, r2, lsr #2
 	and r4, r4, #0x33333333
 	eor r2, r2, r4, lsl #2
-	eor r5, r5, r10
+	eor r5, r5, r9
 	eor r5, r5, r3, lsr #2
 	and r5, r5, #0x33333333
 	eor r3, r3, r5, lsl #2
@@ -1795,7 +2200,7 @@
 	and r5, r5, #0x55555555
 	eor r6, r6, r5, lsl #1
 	eors r5, r5, r7
-	eor r7, r9, r8, lsr #1
+	eor r7, r1, r8, lsr #1
 	and r7, r7, #0x55555555
 	eor r8, r8, r7, lsl #1
 	eor r8, r8, r6, lsr #2
@@ -1805,163 +2210,163 @@
 	and r6, r6, #0xf0f0f0f
 	eor r2, r2, r6, lsl #4
 	str r2, [r0]
-	eor r7, r7, r9
-	eor r7, r7, r5, lsr #2
-	and r7, r7, #0x33333333
-	eor r5, r5, r7, lsl #2
-	eor r5, r5, r3, lsr #4
-	and r5, r5, #0xf0f0f0f
-	eor r3, r3, r5, lsl #4
-	str r3, [r0, #4]
-	umull r2, r3, r0, r0	/* clear */
-	umull r4, r5, r0, r0	/* clear */
-	umull r6, r7, r0, r0	/* clear */
-	umull r8, r9, r0, r0	/* clear */
-	mov r10, #0	/* clear */
+	eors r1, r1, r7
+	eor r1, r1, r5, lsr #2
+	and r1, r1, #0x33333333
+	eor r1, r5, r1, lsl #2
+	eor r1, r1, r3, lsr #4
+	and r1, r1, #0xf0f0f0f
+	eor r1, r3, r1, lsl #4
+	str r1, [r0, #4]
+	umull r1, r2, r0, r0	/* clear */
+	umull r3, r4, r0, r0	/* clear */
+	umull r5, r6, r0, r0	/* clear */
+	umull r7, r8, r0, r0	/* clear */
+	mov r9, #0	/* clear */
 	str sp, [sp]	/* clear */
 	add sp, sp, #4
 	bx lr
-	.size f10.to_2_planes_of_8, . - f10.to_2_planes_of_8
+	.size f13.to_2_planes_of_8, . - f13.to_2_planes_of_8
 
-	function f11.from_11_planes_of_16
+	function f14.from_11_planes_of_16
 	push {lr}
 	sub sp, sp, #8
 	ldr r2, [r1, #4]
 	ldr r3, [r1]
-	ldr r5, [r1, #12]
-	ldr r6, [r1, #8]
-	ldr r7, [r1, #20]
-	ldr r8, [r1, #16]
-	ldr r9, [r1, #28]
-	ldr r10, [r1, #24]
-	ldr r11, [r1, #36]
-	ldr r12, [r1, #32]
-	ldr lr, [r1, #40]
-	eor r4, r2, r3, lsr #1
-	and r4, r4, #0x55555555
-	eor r3, r3, r4, lsl #1
-	eors r2, r2, r4
-	eor r4, r5, r6, lsr #1
-	and r4, r4, #0x55555555
-	eor r6, r6, r4, lsl #1
-	eors r4, r4, r5
-	eor r5, r6, r3, lsr #2
-	and r5, r5, #0x33333333
-	eor r3, r3, r5, lsl #2
-	eors r5, r5, r6
-	eor r6, r7, r8, lsr #1
-	and r6, r6, #0x55555555
-	eor r8, r8, r6, lsl #1
-	eors r6, r6, r7
-	eor r7, r9, r10, lsr #1
-	and r7, r7, #0x55555555
-	eor r10, r10, r7, lsl #1
-	eor r7, r7, r9
-	eor r9, r10, r8, lsr #2
-	and r9, r9, #0x33333333
-	eor r8, r8, r9, lsl #2
-	eor r9, r9, r10
-	eor r10, r8, r3, lsr #4
-	and r10, r10, #0xf0f0f0f
-	eor r3, r3, r10, lsl #4
-	eor r8, r8, r10
-	str r8, [sp, #4]
-	eor r10, r11, r12, lsr #1
-	and r10, r10, #0x55555555
-	eor r12, r12, r10, lsl #1
-	eor r10, r10, r11
-	lsr r11, lr, #1
-	and r11, r11, #0x55555555
-	eor lr, lr, r11, lsl #1
-	eor r1, lr, r12, lsr #2
-	and r1, r1, #0x33333333
-	eor r12, r12, r1, lsl #2
-	eor r1, r1, lr
-	lsr lr, r12, #4
-	and lr, lr, #0xf0f0f0f
-	eor r12, r12, lr, lsl #4
-	eor r8, r12, r3, lsr #8
-	and r8, r8, #0xff00ff
-	eor r3, r3, r8, lsl #8
-	str r3, [r0]
+	ldr r4, [r1, #12]
+	ldr r5, [r1, #8]
+	ldr r6, [r1, #20]
+	ldr r7, [r1, #16]
+	ldr r8, [r1, #28]
+	ldr r9, [r1, #24]
+	ldr r10, [r1, #36]
+	ldr r11, [r1, #32]
+	eor r12, r2, r3, lsr #1
+	and r12, r12, #0x55555555
+	eor r3, r3, r12, lsl #1
+	eor r2, r2, r12
+	eor r12, r4, r5, lsr #1
+	and r12, r12, #0x55555555
+	eor r5, r5, r12, lsl #1
+	eor r4, r4, r12
+	eor r12, r5, r3, lsr #2
+	and r12, r12, #0x33333333
+	eor r3, r3, r12, lsl #2
+	eor r5, r5, r12
+	eor r12, r6, r7, lsr #1
+	and r12, r12, #0x55555555
+	eor r7, r7, r12, lsl #1
+	eor r6, r6, r12
+	eor r12, r8, r9, lsr #1
+	and r12, r12, #0x55555555
+	eor r9, r9, r12, lsl #1
 	eor r8, r8, r12
-	str r8, [r0, #4]
-	eor r8, r4, r2, lsr #2
-	and r8, r8, #0x33333333
-	eor r2, r2, r8, lsl #2
-	eor r4, r4, r8
-	eor r8, r7, r6, lsr #2
-	and r8, r8, #0x33333333
-	eor r6, r6, r8, lsl #2
-	eor r7, r7, r8
-	eor r8, r6, r2, lsr #4
-	and r8, r8, #0xf0f0f0f
-	eor r2, r2, r8, lsl #4
-	eor r6, r6, r8
-	eor r8, r11, r10, lsr #2
-	and r8, r8, #0x33333333
-	eor r10, r10, r8, lsl #2
+	eor r12, r9, r7, lsr #2
+	and r12, r12, #0x33333333
+	eor r7, r7, r12, lsl #2
+	eor r9, r9, r12
+	eor r12, r7, r3, lsr #4
+	and r12, r12, #0xf0f0f0f
+	eor r3, r3, r12, lsl #4
+	eor r7, r7, r12
+	str r7, [sp, #4]
+	eor r7, r10, r11, lsr #1
+	and r7, r7, #0x55555555
+	eor r11, r11, r7, lsl #1
+	eor r7, r7, r10
+	ldr r10, [r1, #40]
+	lsr r12, r10, #1
+	and r12, r12, #0x55555555
+	eor r10, r10, r12, lsl #1
+	eor r1, r10, r11, lsr #2
+	and r1, r1, #0x33333333
+	eor r11, r11, r1, lsl #2
+	eor r1, r1, r10
+	lsr r10, r11, #4
+	and r10, r10, #0xf0f0f0f
+	eor r11, r11, r10, lsl #4
+	eor lr, r11, r3, lsr #8
+	and lr, lr, #0xff00ff
+	eor r3, r3, lr, lsl #8
+	str r3, [r0]
+	eor r11, r11, lr
+	str r11, [r0, #4]
+	eor r11, r4, r2, lsr #2
+	and r11, r11, #0x33333333
+	eor r2, r2, r11, lsl #2
+	eor r4, r4, r11
+	eor r11, r8, r6, lsr #2
+	and r11, r11, #0x33333333
+	eor r6, r6, r11, lsl #2
 	eor r8, r8, r11
-	lsr r11, r10, #4
+	eor r11, r6, r2, lsr #4
 	and r11, r11, #0xf0f0f0f
-	eor r10, r10, r11, lsl #4
-	eor r12, r10, r2, lsr #8
-	and r12, r12, #0xff00ff
-	eor r2, r2, r12, lsl #8
+	eor r2, r2, r11, lsl #4
+	eor r6, r6, r11
+	eor r11, r12, r7, lsr #2
+	and r11, r11, #0x33333333
+	eor r7, r7, r11, lsl #2
+	eor r11, r11, r12
+	lsr r12, r7, #4
+	and r12, r12, #0xf0f0f0f
+	eor r7, r7, r12, lsl #4
+	eor lr, r7, r2, lsr #8
+	and lr, lr, #0xff00ff
+	eor r2, r2, lr, lsl #8
 	str r2, [r0, #8]
-	eor r10, r10, r12
-	str r10, [r0, #12]
-	eor r10, r9, r5, lsr #4
-	and r10, r10, #0xf0f0f0f
-	eor r5, r5, r10, lsl #4
-	eor r9, r9, r10
-	lsr r10, r1, #4
-	and r10, r10, #0xf0f0f0f
-	eor r1, r1, r10, lsl #4
-	eor r12, r1, r5, lsr #8
-	and r12, r12, #0xff00ff
-	eor r5, r5, r12, lsl #8
+	eor r7, r7, lr
+	str r7, [r0, #12]
+	eor r7, r9, r5, lsr #4
+	and r7, r7, #0xf0f0f0f
+	eor r5, r5, r7, lsl #4
+	eor r7, r7, r9
+	lsr r9, r1, #4
+	and r9, r9, #0xf0f0f0f
+	eor r1, r1, r9, lsl #4
+	eor lr, r1, r5, lsr #8
+	and lr, lr, #0xff00ff
+	eor r5, r5, lr, lsl #8
 	str r5, [r0, #16]
-	eor r1, r1, r12
+	eor r1, r1, lr
 	str r1, [r0, #20]
-	eor r1, r7, r4, lsr #4
+	eor r1, r8, r4, lsr #4
 	and r1, r1, #0xf0f0f0f
 	eor r4, r4, r1, lsl #4
-	eors r1, r1, r7
-	lsr r7, r8, #4
-	and r7, r7, #0xf0f0f0f
-	eor r8, r8, r7, lsl #4
-	eor r12, r8, r4, lsr #8
-	and r12, r12, #0xff00ff
-	eor r4, r4, r12, lsl #8
+	eor r1, r1, r8
+	lsr r8, r11, #4
+	and r8, r8, #0xf0f0f0f
+	eor r11, r11, r8, lsl #4
+	eor lr, r11, r4, lsr #8
+	and lr, lr, #0xff00ff
+	eor r4, r4, lr, lsl #8
 	str r4, [r0, #24]
-	eor r8, r8, r12
-	str r8, [r0, #28]
-	ldr r3, [sp, #4]
-	eor r8, lr, r3, lsr #8
-	and r8, r8, #0xff00ff
-	eor r3, r3, r8, lsl #8
-	str r3, [r0, #32]
-	eor r8, r8, lr
-	str r8, [r0, #36]
-	eor r8, r11, r6, lsr #8
-	and r8, r8, #0xff00ff
-	eor r6, r6, r8, lsl #8
+	eor r11, r11, lr
+	str r11, [r0, #28]
+	ldr r11, [sp, #4]
+	eor lr, r10, r11, lsr #8
+	and lr, lr, #0xff00ff
+	eor r11, r11, lr, lsl #8
+	str r11, [r0, #32]
+	eor r10, r10, lr
+	str r10, [r0, #36]
+	eor r10, r12, r6, lsr #8
+	and r10, r10, #0xff00ff
+	eor r6, r6, r10, lsl #8
 	str r6, [r0, #40]
-	eor r8, r8, r11
-	str r8, [r0, #44]
-	eor r8, r10, r9, lsr #8
-	and r8, r8, #0xff00ff
-	eor r9, r9, r8, lsl #8
-	str r9, [r0, #48]
-	eor r8, r8, r10
-	str r8, [r0, #52]
-	eor r8, r7, r1, lsr #8
-	and r8, r8, #0xff00ff
-	eor r1, r1, r8, lsl #8
+	eor r10, r10, r12
+	str r10, [r0, #44]
+	eor r10, r9, r7, lsr #8
+	and r10, r10, #0xff00ff
+	eor r7, r7, r10, lsl #8
+	str r7, [r0, #48]
+	eor r9, r9, r10
+	str r9, [r0, #52]
+	eor r9, r8, r1, lsr #8
+	and r9, r9, #0xff00ff
+	eor r1, r1, r9, lsl #8
 	str r1, [r0, #56]
-	eor r7, r7, r8
-	str r7, [r0, #60]
+	eor r8, r8, r9
+	str r8, [r0, #60]
 	movs r0, #0
 	str r0, [sp, #4]	/* clear */
 	umull r1, r2, r0, r0	/* clear */
@@ -1973,9 +2378,9 @@
 	mov lr, #0	/* clear */
 	add sp, sp, #8
 	pop {pc}
-	.size f11.from_11_planes_of_16, . - f11.from_11_planes_of_16
+	.size f14.from_11_planes_of_16, . - f14.from_11_planes_of_16
 
-	function f12.cbd_sampler_a
+	function f15.cbd_sampler_a
 	push {lr}
 	sub sp, sp, #1664
 	str r0, [sp, #4]
@@ -1983,16 +2388,16 @@
 	str r12, [sp, #12]
 	add r0, sp, #128
 	movs r2, #0
-	bl f9.bits_regroup_u2_u2_8_192_masked
-	ldr r1, [sp, #8]
-	adds r1, r1, #192
+	bl f12.bits_regroup_u2_u2_8_192_masked
+	ldr r0, [sp, #8]
+	add r1, r0, #192
 	add r0, sp, #896
 	movs r2, #1
-	bl f9.bits_regroup_u2_u2_8_192_masked
+	bl f12.bits_regroup_u2_u2_8_192_masked
 	ldr r1, [sp, #4]
 	movs r0, #0
 	movs r2, #96
-.Lf12.1:
+.Lf15.1:
 	str r0, [r1], #32
 	str r0, [r1, #-28]
 	str r0, [r1, #-24]
@@ -2002,326 +2407,319 @@
 	str r0, [r1, #-8]
 	str r0, [r1, #-4]
 	subs r2, r2, #1
-	bne .Lf12.1
-.Lf12.3:
+	bne .Lf15.1
+.Lf15.3:
 	movs r1, #24
 	str r1, [sp, #8]
 	ldr r1, [sp, #4]
 	str r1, [sp, #16]
 	add r1, sp, #128
-.Lf12.4:
+.Lf15.4:
+	str r1, [sp, #20]
 	mov r2, r0
 	add r0, sp, #24
-	str r1, [sp, #20]
-	bl f10.to_2_planes_of_8
-	ldr r1, [sp, #20]
-	add r4, r1, #768
-	mov r1, r4
+	bl f13.to_2_planes_of_8
+	ldr r0, [sp, #20]
+	add r1, r0, #768
 	add r0, sp, #32
 	movs r2, #1
-	bl f10.to_2_planes_of_8
+	bl f13.to_2_planes_of_8
 	ldr r12, [sp, #12]
-.Lf12.again0:
+.Lf15.again0:
 	ldr lr, [r12, #12]
 	subs lr, lr, #44
-	bmi .Lf12.refill0
+	bmi .Lf15.refill0
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r3, [lr, #44]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #40]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #36]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #32]
-	ldr r9, [sp, #36]
+	ldr r0, [sp, #32]
+	ldr r1, [sp, #36]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #36]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #40]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #44]
 	ldr r5, [sp]	/* clear */
 	ldr r5, [sp, #28]
 	ldr r6, [sp, #24]
 	mvns r5, r5
-	eor r4, r6, r5
-	mvns r7, r4
-	str r7, [sp, #40]
-	eor r10, r8, r9
-	eor r1, r5, r11
-	eor r1, r1, r9
-	and r5, r6, r1
-	and r9, r8, r1
-	bic r8, r11, r8
-	eor r8, r8, r9
-	eor r8, r8, r10
-	bic r6, r11, r6
-	eors r5, r5, r6
-	eors r4, r4, r5
-	mvns r4, r4
-	eor r2, r0, r10
-	and r5, r7, r2
-	bic r7, r0, r7
+	eor r7, r6, r5
+	mvn r8, r7
+	str r8, [sp, #40]
+	eor r9, r0, r1
+	eor r10, r5, r2
+	eor r10, r10, r1
+	and r5, r6, r10
+	and r10, r10, r0
+	bic r0, r2, r0
+	bics r2, r2, r6
+	eors r5, r5, r2
 	eors r5, r5, r7
+	mvns r5, r5
+	eor r0, r0, r10
+	eor r0, r0, r9
+	eor r11, r3, r9
+	and r7, r8, r11
+	bic r12, r3, r8
+	eor r7, r7, r12
+	mov r1, r3
+	eor r8, r5, r7
+	str r8, [sp, #44]
+	umull r2, r10, lr, lr	/* clear */
+	eor r2, r0, r1
+	eor r10, r7, r4
+	eor r10, r10, r0
+	and r8, r5, r10
+	and r10, r10, r1
+	umull r11, r6, lr, lr	/* clear */
+	bic r11, r4, r1
+	bics r4, r4, r5
+	eor r8, r8, r4
+	eor r7, r7, r8
+	eor r11, r11, r10
+	eor r1, r1, r11
+	eor r8, r5, r7
+	str r8, [sp, #48]
 	str sp, [sp]	/* clear */
-	str r10, [sp, #84]
-	mov r10, r0
-	eor r7, r4, r5
-	eor r9, r8, r10
-	str r9, [sp, #88]
-	umull r11, r2, r12, r12	/* clear */
-	eor r11, r5, r3
-	eor r11, r11, r8
+	str r9, [sp, #84]
+	eor r9, r0, r1
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #48]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #52]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #56]
 	str sp, [sp]	/* clear */
-	str r7, [sp, #44]
-	and r7, r4, r11
-	and r9, r10, r11
-	bic r6, r3, r4
-	eors r6, r6, r7
-	eors r5, r5, r6
-	mov r11, #0	/* clear */
-	bic r11, r3, r10
+	str r2, [sp, #88]
+	str r9, [sp, #92]
+	eor r6, r7, r12
+	eors r6, r6, r0
+	and r8, r5, r6
+	ands r6, r6, r1
+	bic r9, r12, r1
+	bic r12, r12, r5
+	eor r8, r8, r12
+	eor r7, r7, r8
+	eor r9, r9, r6
+	eor r1, r1, r9
+	eor r8, r5, r7
+	eor r9, r0, r1
+	str r9, [sp, #96]
+	umull r10, r12, lr, lr	/* clear */
+	eor r10, r7, r3
+	eor r10, r10, r0
+	and r12, r5, r10
+	and r10, r10, r1
+	bic r9, r3, r1
+	bics r3, r3, r5
+	eor r12, r12, r3
+	eor r7, r7, r12
+	eor r9, r9, r10
+	eor r1, r1, r9
+	eor r12, r5, r7
+	eor r9, r0, r1
+	str r9, [sp, #100]
+	umull r6, r3, lr, lr	/* clear */
+	eor r6, r7, r4
+	eors r6, r6, r0
+	and r3, r5, r6
+	ands r6, r6, r1
+	bic r9, r4, r1
+	bics r4, r4, r5
+	eors r3, r3, r4
+	eors r3, r3, r7
+	eor r9, r9, r6
+	eor r1, r1, r9
+	eor r7, r5, r3
+	eor r9, r0, r1
+	str r9, [sp, #104]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #60]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #64]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #68]
+	str sp, [sp]	/* clear */
+	str r8, [sp, #52]
+	str r12, [sp, #56]
+	str r7, [sp, #60]
+	umull r11, r2, lr, lr	/* clear */
+	eor r11, r3, r10
+	eor r11, r11, r0
+	and r7, r5, r11
+	and r11, r11, r1
+	bic r9, r10, r1
+	bic r10, r10, r5
+	eor r7, r7, r10
+	eors r3, r3, r7
 	eor r9, r9, r11
-	eor r9, r9, r10
-	eor r6, r4, r5
-	str r6, [sp, #48]
-	eor r10, r8, r9
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #52]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #48]
-	eor r2, r5, r1
-	eor r2, r2, r8
-	and r6, r4, r2
-	str sp, [sp]	/* clear */
-	str r10, [sp, #92]
-	and r10, r9, r2
-	bic r7, r1, r4
-	eors r6, r6, r7
-	eors r5, r5, r6
-	bic r11, r1, r9
-	eor r10, r10, r11
-	eor r9, r9, r10
-	eor r6, r4, r5
-	eor r10, r8, r9
-	str r10, [sp, #96]
-	umull r3, r1, r12, r12	/* clear */
-	eor r3, r5, r0
-	eor r3, r3, r8
-	str sp, [sp]	/* clear */
-	str r6, [sp, #52]
-	and r6, r4, r3
-	and r10, r9, r3
-	bic r7, r0, r4
-	eors r6, r6, r7
-	eors r5, r5, r6
-	bic r11, r0, r9
-	eor r10, r10, r11
-	eor r9, r9, r10
-	eor r6, r4, r5
-	str r6, [sp, #56]
-	eor r10, r8, r9
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #60]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #56]
-	eor r1, r5, r2
-	eor r1, r1, r8
-	and r6, r4, r1
-	str sp, [sp]	/* clear */
-	str r10, [sp, #100]
-	and r10, r9, r1
-	bic r7, r2, r4
-	eors r6, r6, r7
-	eors r5, r5, r6
-	bic r11, r2, r9
-	eor r10, r10, r11
-	eor r9, r9, r10
-	eor r6, r4, r5
-	eor r10, r8, r9
-	str r10, [sp, #104]
-	umull r0, r2, r12, r12	/* clear */
-	eor r0, r5, r3
-	eor r0, r0, r8
-	str sp, [sp]	/* clear */
-	str r6, [sp, #60]
-	and r6, r4, r0
-	and r10, r9, r0
-	bic r7, r3, r4
-	eors r6, r6, r7
-	eors r5, r5, r6
-	bic r11, r3, r9
-	eor r10, r10, r11
-	eor r9, r9, r10
-	eor r6, r4, r5
-	str r6, [sp, #64]
-	eor r10, r8, r9
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #68]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #64]
-	eor r2, r5, r1
-	eor r2, r2, r8
-	and r6, r4, r2
-	str sp, [sp]	/* clear */
-	str r10, [sp, #108]
-	and r10, r9, r2
-	bic r7, r1, r4
-	eors r6, r6, r7
-	eors r5, r5, r6
-	bic r11, r1, r9
-	eor r10, r10, r11
-	eor r9, r9, r10
-	eor r6, r4, r5
-	eor r10, r8, r9
-	str r10, [sp, #112]
-	umull r3, r1, r12, r12	/* clear */
-	eor r3, r5, r0
-	eor r3, r3, r8
-	str sp, [sp]	/* clear */
-	str r6, [sp, #68]
-	and r6, r4, r3
-	and r10, r9, r3
-	bic r7, r0, r4
-	eors r6, r6, r7
-	eors r5, r5, r6
-	bic r11, r0, r9
-	eor r10, r10, r11
-	eor r9, r9, r10
-	eor r6, r4, r5
-	str r6, [sp, #72]
-	eor r10, r8, r9
-	ldr r0, [sp, #16]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #76]
+	eor r1, r1, r9
+	eor r7, r5, r3
+	str r7, [sp, #64]
+	eor r9, r0, r1
+	eor r2, r3, r4
+	eors r2, r2, r0
+	and r7, r5, r2
+	ands r2, r2, r1
+	umull r10, r11, lr, lr	/* clear */
+	bic r10, r4, r1
+	bics r4, r4, r5
+	eors r7, r7, r4
+	eors r3, r3, r7
+	eor r10, r10, r2
+	eor r1, r1, r10
+	eor r7, r5, r3
+	str r7, [sp, #68]
+	eor r10, r0, r1
+	eor r11, r3, r6
+	eor r11, r11, r0
+	and r7, r5, r11
+	and r11, r11, r1
+	umull r4, r8, lr, lr	/* clear */
+	bic r4, r6, r1
+	bics r6, r6, r5
+	eors r7, r7, r6
+	eors r3, r3, r7
+	eor r4, r4, r11
+	eors r1, r1, r4
+	eor r7, r5, r3
+	eor r4, r0, r1
 	ldr r2, [sp]	/* clear */
 	ldr r2, [lr, #72]
-	eor r1, r5, r2
-	eor r1, r1, r8
-	and r6, r4, r1
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #76]
 	str sp, [sp]	/* clear */
-	str r10, [sp, #116]
-	and r10, r9, r1
-	bic r7, r2, r4
-	eors r6, r6, r7
-	eors r5, r5, r6
-	bic r11, r2, r9
-	eor r10, r10, r11
-	eor r9, r9, r10
-	eor r6, r4, r5
-	eor r10, r8, r9
-	str r10, [sp, #120]
-	eor lr, r5, r3
-	eor lr, lr, r8
+	str r9, [sp, #108]
+	str r10, [sp, #112]
+	str r4, [sp, #116]
+	eor r8, r3, r2
+	eor r8, r8, r0
+	and r12, r5, r8
+	and r8, r8, r1
+	bic r4, r2, r1
+	bics r2, r2, r5
+	eor r12, r12, r2
+	eor r3, r3, r12
+	eor r4, r4, r8
+	eors r1, r1, r4
+	eor r12, r5, r3
+	eor r4, r0, r1
+	str r4, [sp, #120]
+	eor lr, r3, r6
+	eor lr, lr, r0
+	mov r11, #0	/* clear */
+	and r11, r5, lr
+	and lr, lr, r1
+	bic r4, r6, r1
+	bics r6, r6, r5
+	eor r11, r11, r6
+	eor r3, r3, r11
+	eors r3, r3, r5
+	eor r4, r4, lr
+	eors r1, r1, r4
+	eors r0, r0, r1
+	str r0, [sp, #124]
 	str sp, [sp]	/* clear */
-	str r6, [sp, #76]
-	and r6, r4, lr
-	and r10, r9, lr
-	bic r7, r3, r4
-	eors r6, r6, r7
-	eors r5, r5, r6
-	eors r4, r4, r5
-	str r4, [sp, #80]
-	bic r11, r3, r9
-	eor r10, r10, r11
-	eor r9, r9, r10
-	eor r8, r8, r9
+	str r7, [sp, #72]
+	str r12, [sp, #76]
+	str r3, [sp, #80]
+	ldr r0, [sp, #16]
 	add r1, sp, #40
 	movs r2, #0
-	str sp, [sp]	/* clear */
-	str r8, [sp, #124]
 	umull r3, r4, r0, r0	/* clear */
 	umull r5, r6, r0, r0	/* clear */
 	umull r7, r8, r0, r0	/* clear */
 	umull r9, r10, r0, r0	/* clear */
-	umull r11, lr, r0, r0	/* clear */
-	str sp, [sp]	/* clear */
-	bl f11.from_11_planes_of_16
+	umull r11, r12, r0, r0	/* clear */
+	mov lr, #0	/* clear */
+	bl f14.from_11_planes_of_16
 	ldr r0, [sp, #16]
-	add lr, r0, #1536
-	mov r0, lr
+	add r0, r0, #1536
 	add r1, sp, #84
 	movs r2, #1
-	bl f11.from_11_planes_of_16
-	ldr r1, [sp, #20]
-	ldr r0, [sp, #16]
-	ldr r7, [sp, #8]
-	adds r1, r1, #32
-	add r2, r0, #64
-	subs r3, r7, #1
+	bl f14.from_11_planes_of_16
+	ldr r0, [sp, #20]
+	ldr r2, [sp, #16]
+	ldr r3, [sp, #8]
+	add r1, r0, #32
+	add r0, r2, #64
+	subs r2, r3, #1
+	str r2, [sp, #8]
+	str r0, [sp, #16]
 	mov r0, #0
-	str r3, [sp, #8]
-	str r2, [sp, #16]
-	bne .Lf12.4
-.Lf12.6:
-	ldr r0, [sp, #12]
-	ldr r1, [sp, #4]
-	movs r2, #192
-.Lf12.7:
-	mov r12, r0
-.Lf12.again1:
+	bne .Lf15.4
+.Lf15.6:
+	ldr r12, [sp, #12]
+	ldr r0, [sp, #4]
+	movs r1, #192
+.Lf15.7:
+.Lf15.again1:
 	ldr lr, [r12, #12]
 	subs lr, lr, #8
-	bmi .Lf12.refill1
+	bmi .Lf15.refill1
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldrh r4, [r1, #1536]
-	ldrh r7, [r1, #1538]
-	ldrh r10, [r1, #1540]
-	ldr r0, [sp]	/* clear */
-	ldrh r0, [r1]
+	ldrh r2, [r0]
 	ldrh r3, [lr, #36]
-	ldrh r5, [r1, #2]
-	ldrh r6, [lr, #38]
-	ldrh r8, [r1, #4]
-	ldrh r9, [lr, #40]
-	ldrh r11, [r1, #6]
-	adds r0, r0, r3
-	ubfx r0, r0, #0, #11
-	strh r0, [r1], #8
-	subs r4, r4, r3
-	ubfx r4, r4, #0, #11
+	adds r2, r2, r3
+	ubfx r2, r2, #0, #11
+	strh r2, [r0], #8
+	ldrh r2, [r0, #-6]
+	ldrh r4, [lr, #38]
+	ldrh r5, [r0, #-4]
+	ldrh r6, [lr, #40]
+	ldrh r7, [r0, #-2]
+	ldrh r8, [lr, #42]
+	ldr r9, [sp]	/* clear */
+	ldrh r9, [r0, #1528]
+	ldrh r10, [r0, #1530]
+	ldrh r11, [r0, #1532]
+	sub r9, r9, r3
+	ubfx r9, r9, #0, #11
+	strh r9, [r0, #1528]
+	adds r2, r2, r4
+	ubfx r2, r2, #0, #11
+	sub r10, r10, r4
+	ubfx r10, r10, #0, #11
 	adds r5, r5, r6
 	ubfx r5, r5, #0, #11
-	strh r5, [r1, #-6]
-	subs r7, r7, r6
-	ubfx r7, r7, #0, #11
-	add r8, r8, r9
-	ubfx r8, r8, #0, #11
-	strh r8, [r1, #-4]
-	sub r10, r10, r9
-	ubfx r10, r10, #0, #11
-	ldrh r0, [lr, #42]
-	add r11, r11, r0
+	sub r11, r11, r6
 	ubfx r11, r11, #0, #11
-	strh r11, [r1, #-2]
+	add r7, r7, r8
+	ubfx r7, r7, #0, #11
+	ldrh r9, [r0, #1534]
+	strh r10, [r0, #1530]
+	strh r11, [r0, #1532]
+	sub r9, r9, r8
+	ubfx r9, r9, #0, #11
+	strh r9, [r0, #1534]
 	str sp, [sp]	/* clear */
-	strh r4, [r1, #1528]
-	strh r7, [r1, #1530]
-	strh r10, [r1, #1532]
-	ldrh r4, [r1, #1534]
-	subs r4, r4, r0
-	ubfx r4, r4, #0, #11
-	strh r4, [r1, #1534]
-	subs r2, r2, #1
-	mov r0, r12
-	bne .Lf12.7
-.Lf12.9:
+	strh r2, [r0, #-6]
+	strh r5, [r0, #-4]
+	strh r7, [r0, #-2]
+	subs r1, r1, #1
+	bne .Lf15.7
+.Lf15.9:
 	add r0, sp, #24
 	mov r1, #1640
-	umull r3, r4, r0, r0	/* clear */
-	umull r5, r6, r0, r0	/* clear */
-	umull r7, r8, r0, r0	/* clear */
-	umull r9, r10, r0, r0	/* clear */
-	mov r11, #0	/* clear */
+	umull r2, r3, r0, r0	/* clear */
+	umull r4, r5, r0, r0	/* clear */
+	umull r6, r7, r0, r0	/* clear */
+	umull r8, r9, r0, r0	/* clear */
+	umull r10, r11, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
 	bl maskc_m4_wipe	/* clear */
 	add sp, sp, #1664
 	pop {pc}
-.Lf12.refill0:
+.Lf15.refill0:
 	bl maskc_m4_refill_0
-	b .Lf12.again0
-.Lf12.refill1:
+	b .Lf15.again0
+.Lf15.refill1:
 	bl maskc_m4_refill_0
-	b .Lf12.again1
-	.size f12.cbd_sampler_a, . - f12.cbd_sampler_a
+	b .Lf15.again1
+	.size f15.cbd_sampler_a, . - f15.cbd_sampler_a
 
-	function f13.cbd_polynomial_1_u11_768_masked
+	function f16.cbd_polynomial_1_u11_768_masked
 	push {lr}
 	sub sp, sp, #1660
 	str r0, [sp, #4]
@@ -2329,274 +2727,267 @@
 	str r12, [sp, #12]
 	add r0, sp, #124
 	movs r2, #0
-	bl f9.bits_regroup_u2_u2_8_192_masked
-	ldr r1, [sp, #8]
-	adds r1, r1, #192
+	bl f12.bits_regroup_u2_u2_8_192_masked
+	ldr r0, [sp, #8]
+	add r1, r0, #192
 	add r0, sp, #892
 	movs r2, #1
-	bl f9.bits_regroup_u2_u2_8_192_masked
+	bl f12.bits_regroup_u2_u2_8_192_masked
 	movs r0, #24
 	str r0, [sp, #8]
 	ldr r0, [sp, #4]
 	str r0, [sp, #4]
 	add r0, sp, #124
-.Lf13.1:
-	mov r1, r0
+.Lf16.1:
 	str r0, [sp, #16]
+	mov r1, r0
 	add r0, sp, #20
 	movs r2, #0
-	bl f10.to_2_planes_of_8
-	ldr r1, [sp, #16]
-	add r3, r1, #768
-	mov r1, r3
+	bl f13.to_2_planes_of_8
+	ldr r0, [sp, #16]
+	add r1, r0, #768
 	add r0, sp, #28
 	movs r2, #1
-	bl f10.to_2_planes_of_8
+	bl f13.to_2_planes_of_8
 	ldr r12, [sp, #12]
-.Lf13.again0:
+.Lf16.again0:
 	ldr lr, [r12, #12]
 	subs lr, lr, #44
-	bmi .Lf13.refill0
+	bmi .Lf16.refill0
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r0, [lr, #44]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #40]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #36]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #28]
-	ldr r7, [sp, #32]
+	ldr r0, [sp, #28]
+	ldr r1, [sp, #32]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #36]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #40]
 	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #24]
-	ldr r5, [sp, #20]
-	mvns r3, r4
-	eors r3, r3, r5
-	mvns r3, r3
-	str r3, [sp, #36]
-	eor r8, r6, r7
-	eor r10, r4, r9
-	eor r10, r10, r7
-	bic r4, r10, r5
-	and r5, r5, r9
-	eors r4, r4, r5
-	bic r7, r9, r6
-	and r6, r6, r10
+	ldr r4, [lr, #44]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #24]
+	ldr r6, [sp, #20]
+	mvns r7, r5
+	eors r7, r7, r6
+	mvns r7, r7
+	str r7, [sp, #36]
+	eor r8, r0, r1
+	eor r9, r5, r2
+	eor r9, r9, r1
+	bic r5, r9, r6
+	and r9, r9, r0
+	bic r0, r2, r0
+	ands r2, r2, r6
+	eors r5, r5, r2
+	eor r0, r0, r9
+	eor r10, r3, r8
+	and r6, r7, r10
+	bic r11, r3, r7
+	eor r6, r6, r11
+	mov r1, r3
+	eor r7, r5, r6
+	str r7, [sp, #40]
+	eor r12, r0, r1
+	umull r2, r9, lr, lr	/* clear */
+	eor r2, r6, r4
+	eors r2, r2, r0
+	and r7, r5, r2
+	ands r2, r2, r1
+	bic r9, r4, r1
+	bics r4, r4, r5
+	eors r7, r7, r4
 	eors r6, r6, r7
-	eor r1, r11, r8
-	and r5, r3, r1
-	bic r3, r11, r3
-	eors r3, r3, r5
+	eor r9, r9, r2
+	eor r1, r1, r9
+	eor r7, r5, r6
+	str r7, [sp, #44]
 	str sp, [sp]	/* clear */
 	str r8, [sp, #80]
-	mov r8, r11
-	eor r5, r4, r3
-	eor r7, r6, r8
-	str r7, [sp, #84]
-	eor r2, r3, r0
-	eors r2, r2, r6
-	str sp, [sp]	/* clear */
-	str r5, [sp, #40]
-	and r5, r4, r2
-	and r7, r8, r2
-	umull r9, r10, r12, r12	/* clear */
-	bic r9, r0, r4
-	eor r5, r5, r9
-	eors r3, r3, r5
-	bic r10, r0, r8
-	eor r7, r7, r10
-	eor r7, r7, r8
-	eor r5, r4, r3
-	str r5, [sp, #44]
-	eor r8, r6, r7
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #56]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #52]
+	eor r8, r0, r1
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #48]
 	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #48]
-	movs r1, #0	/* clear */
-	eor r1, r3, r11
-	eors r1, r1, r6
-	and r5, r4, r1
+	ldr r11, [lr, #52]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #56]
 	str sp, [sp]	/* clear */
+	str r12, [sp, #84]
 	str r8, [sp, #88]
-	and r8, r7, r1
-	bic r9, r11, r4
-	eor r5, r5, r9
-	eors r3, r3, r5
-	bic r10, r11, r7
-	eor r8, r8, r10
-	eor r7, r7, r8
-	eor r5, r4, r3
-	eor r8, r6, r7
+	umull r4, r2, lr, lr	/* clear */
+	eor r4, r6, r10
+	eors r4, r4, r0
+	and r7, r5, r4
+	ands r4, r4, r1
+	bic r8, r10, r1
+	bic r10, r10, r5
+	eor r7, r7, r10
+	eors r6, r6, r7
+	eor r8, r8, r4
+	eor r1, r1, r8
+	eor r7, r5, r6
+	eor r8, r0, r1
 	str r8, [sp, #92]
-	umull r11, r1, r12, r12	/* clear */
-	eor r11, r3, r2
-	eor r11, r11, r6
-	str sp, [sp]	/* clear */
-	str r5, [sp, #48]
-	and r5, r4, r11
-	and r8, r7, r11
-	bic r9, r2, r4
-	eor r5, r5, r9
-	eors r3, r3, r5
-	bic r10, r2, r7
-	eor r8, r8, r10
-	eor r7, r7, r8
-	eor r5, r4, r3
-	str r5, [sp, #52]
-	eor r8, r6, r7
-	mov r11, #0	/* clear */
-	eor r11, r3, r0
-	eor r11, r11, r6
-	and r5, r4, r11
-	str sp, [sp]	/* clear */
+	eor r2, r6, r11
+	eors r2, r2, r0
+	umull r10, r4, lr, lr	/* clear */
+	and r10, r5, r2
+	ands r2, r2, r1
+	bic r8, r11, r1
+	bic r11, r11, r5
+	eor r10, r10, r11
+	eor r6, r6, r10
+	eor r8, r8, r2
+	eor r1, r1, r8
+	eor r10, r5, r6
+	eor r8, r0, r1
 	str r8, [sp, #96]
-	and r8, r7, r11
-	bic r9, r0, r4
-	eor r5, r5, r9
-	eors r3, r3, r5
-	bic r10, r0, r7
-	eor r8, r8, r10
-	eor r7, r7, r8
-	eor r5, r4, r3
-	eor r8, r6, r7
+	eor r4, r6, r3
+	eors r4, r4, r0
+	umull r11, r9, lr, lr	/* clear */
+	and r11, r5, r4
+	ands r4, r4, r1
+	bic r8, r3, r1
+	bics r3, r3, r5
+	eor r11, r11, r3
+	eor r6, r6, r11
+	eor r8, r8, r4
+	eor r1, r1, r8
+	eor r11, r5, r6
+	eor r8, r0, r1
 	str r8, [sp, #100]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #68]
 	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #64]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #60]
-	eor r1, r3, r11
-	eors r1, r1, r6
+	ldr r2, [lr, #60]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #64]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #68]
 	str sp, [sp]	/* clear */
-	str r5, [sp, #56]
-	and r5, r4, r1
-	and r8, r7, r1
-	bic r9, r11, r4
-	eor r5, r5, r9
-	eors r3, r3, r5
-	bic r10, r11, r7
-	eor r8, r8, r10
-	eor r7, r7, r8
-	eor r5, r4, r3
-	str r5, [sp, #60]
-	eor r8, r6, r7
-	umull r11, r1, r12, r12	/* clear */
-	eor r11, r3, r2
-	eor r11, r11, r6
-	and r5, r4, r11
+	str r7, [sp, #48]
+	str r10, [sp, #52]
+	str r11, [sp, #56]
+	eor r9, r6, r2
+	eor r9, r9, r0
+	and r11, r5, r9
+	and r9, r9, r1
+	bic r8, r2, r1
+	bics r2, r2, r5
+	eor r11, r11, r2
+	eor r6, r6, r11
+	eor r8, r8, r9
+	eor r1, r1, r8
+	eor r11, r5, r6
+	str r11, [sp, #60]
+	eor r8, r0, r1
+	umull r2, r9, lr, lr	/* clear */
+	eor r2, r6, r3
+	eors r2, r2, r0
+	and r11, r5, r2
+	ands r2, r2, r1
+	bic r12, r3, r1
+	bics r3, r3, r5
+	eor r11, r11, r3
+	eor r6, r6, r11
+	eor r12, r12, r2
+	eor r1, r1, r12
+	eor r11, r5, r6
+	str r11, [sp, #64]
+	eor r12, r0, r1
+	eor r9, r6, r4
+	eor r9, r9, r0
+	and r11, r5, r9
+	and r9, r9, r1
+	umull r3, r7, lr, lr	/* clear */
+	bic r3, r4, r1
+	bics r4, r4, r5
+	eor r11, r11, r4
+	eor r6, r6, r11
+	eor r3, r3, r9
+	eors r1, r1, r3
+	eor r11, r5, r6
+	eor r3, r0, r1
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #72]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #76]
 	str sp, [sp]	/* clear */
 	str r8, [sp, #104]
-	and r8, r7, r11
-	bic r9, r2, r4
-	eor r5, r5, r9
-	eors r3, r3, r5
-	bic r10, r2, r7
-	eor r8, r8, r10
-	eor r7, r7, r8
-	eor r5, r4, r3
-	eor r8, r6, r7
-	str r8, [sp, #108]
-	mov r11, #0	/* clear */
-	eor r11, r3, r0
-	eor r11, r11, r6
+	str r12, [sp, #108]
+	str r3, [sp, #112]
+	eor r7, r6, r2
+	eors r7, r7, r0
+	and r10, r5, r7
+	ands r7, r7, r1
+	bic r3, r2, r1
+	bics r2, r2, r5
+	eor r10, r10, r2
+	eor r6, r6, r10
+	eors r3, r3, r7
+	eors r1, r1, r3
+	eor r10, r5, r6
+	eor r3, r0, r1
+	str r3, [sp, #116]
+	eor lr, r6, r4
+	eor lr, lr, r0
+	mov r9, #0	/* clear */
+	and r9, r5, lr
+	and lr, lr, r1
+	bic r3, r4, r1
+	bics r4, r4, r5
+	eor r9, r9, r4
+	eor r6, r6, r9
+	eors r5, r5, r6
+	eor r3, r3, lr
+	eors r1, r1, r3
+	eors r0, r0, r1
+	str r0, [sp, #120]
 	str sp, [sp]	/* clear */
-	str r5, [sp, #64]
-	and r5, r4, r11
-	and r8, r7, r11
-	bic r9, r0, r4
-	eor r5, r5, r9
-	eors r3, r3, r5
-	bic r10, r0, r7
-	eor r8, r8, r10
-	eor r7, r7, r8
-	eor r5, r4, r3
-	str r5, [sp, #68]
-	eor r8, r6, r7
+	str r11, [sp, #68]
+	str r10, [sp, #72]
+	str r5, [sp, #76]
 	ldr r0, [sp, #4]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #76]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #72]
-	eor r1, r3, r11
-	eors r1, r1, r6
-	and r5, r4, r1
-	str sp, [sp]	/* clear */
-	str r8, [sp, #112]
-	and r8, r7, r1
-	bic r9, r11, r4
-	eor r5, r5, r9
-	eors r3, r3, r5
-	bic r10, r11, r7
-	eor r8, r8, r10
-	eor r7, r7, r8
-	eor r5, r4, r3
-	eor r8, r6, r7
-	str r8, [sp, #116]
-	eor lr, r3, r2
-	eor lr, lr, r6
-	str sp, [sp]	/* clear */
-	str r5, [sp, #72]
-	and r5, r4, lr
-	and r8, r7, lr
-	bic r9, r2, r4
-	eor r5, r5, r9
-	eors r3, r3, r5
-	eors r3, r3, r4
-	str r3, [sp, #76]
-	bic r10, r2, r7
-	eor r8, r8, r10
-	eor r7, r7, r8
-	eors r6, r6, r7
 	add r1, sp, #36
 	movs r2, #0
-	str sp, [sp]	/* clear */
-	str r6, [sp, #120]
 	umull r3, r4, r0, r0	/* clear */
 	umull r5, r6, r0, r0	/* clear */
 	umull r7, r8, r0, r0	/* clear */
 	umull r9, r10, r0, r0	/* clear */
-	umull r11, lr, r0, r0	/* clear */
-	str sp, [sp]	/* clear */
-	bl f11.from_11_planes_of_16
+	umull r11, r12, r0, r0	/* clear */
+	mov lr, #0	/* clear */
+	bl f14.from_11_planes_of_16
 	ldr r0, [sp, #4]
-	add r11, r0, #1536
-	mov r0, r11
+	add r0, r0, #1536
 	add r1, sp, #80
 	movs r2, #1
-	bl f11.from_11_planes_of_16
-	ldr r1, [sp, #16]
-	ldr lr, [sp, #4]
-	ldr r9, [sp, #8]
-	add r0, r1, #32
-	add r1, lr, #64
-	subs r2, r9, #1
+	bl f14.from_11_planes_of_16
+	ldr r0, [sp, #16]
+	ldr r1, [sp, #4]
+	ldr r2, [sp, #8]
+	adds r0, r0, #32
+	adds r1, r1, #64
+	subs r2, r2, #1
 	str r2, [sp, #8]
 	str r1, [sp, #4]
-	bne .Lf13.1
-.Lf13.3:
+	bne .Lf16.1
+.Lf16.3:
 	add r0, sp, #20
 	mov r1, #1640
 	bl maskc_m4_wipe	/* clear */
 	add sp, sp, #1660
 	pop {pc}
-.Lf13.refill0:
+.Lf16.refill0:
 	bl maskc_m4_refill_0
-	b .Lf13.again0
-	.size f13.cbd_polynomial_1_u11_768_masked, . - f13.cbd_polynomial_1_u11_768_masked
+	b .Lf16.again0
+	.size f16.cbd_polynomial_1_u11_768_masked, . - f16.cbd_polynomial_1_u11_768_masked
 
-	function f14.cbd_sampler_b
+	function f17.cbd_sampler_b
 	push {lr}
 	sub sp, sp, #12
+	str r0, [sp, #4]
+	str r12, [sp, #8]
 	mov r3, r0
 	movs r2, #0
 	movs r4, #96
-	str r0, [sp, #4]
-	str r12, [sp, #8]
-.Lf14.1:
+.Lf17.1:
 	str r2, [r3], #32
 	str r2, [r3, #-28]
 	str r2, [r3, #-24]
@@ -2606,78 +2997,76 @@
 	str r2, [r3, #-8]
 	str r2, [r3, #-4]
 	subs r4, r4, #1
-	bne .Lf14.1
-.Lf14.3:
-	bl f13.cbd_polynomial_1_u11_768_masked
-	ldr r0, [sp, #8]
-	ldr r1, [sp, #4]
-	movs r2, #192
-.Lf14.4:
-	mov r12, r0
-.Lf14.again0:
+	bne .Lf17.1
+.Lf17.3:
+	bl f16.cbd_polynomial_1_u11_768_masked
+	ldr r12, [sp, #8]
+	ldr r0, [sp, #4]
+	movs r1, #192
+.Lf17.4:
+.Lf17.again0:
 	ldr lr, [r12, #12]
 	subs lr, lr, #8
-	bmi .Lf14.refill0
+	bmi .Lf17.refill0
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldrh r4, [r1, #1536]
-	ldrh r7, [r1, #1538]
-	ldrh r10, [r1, #1540]
-	ldr r0, [sp]	/* clear */
-	ldrh r0, [r1]
+	ldrh r2, [r0]
 	ldrh r3, [lr, #36]
-	ldrh r5, [r1, #2]
-	ldrh r6, [lr, #38]
-	ldrh r8, [r1, #4]
-	ldrh r9, [lr, #40]
-	ldrh r11, [r1, #6]
-	adds r0, r0, r3
-	ubfx r0, r0, #0, #11
-	strh r0, [r1], #8
-	subs r4, r4, r3
-	ubfx r4, r4, #0, #11
+	adds r2, r2, r3
+	ubfx r2, r2, #0, #11
+	strh r2, [r0], #8
+	ldrh r2, [r0, #-6]
+	ldrh r4, [lr, #38]
+	ldrh r5, [r0, #-4]
+	ldrh r6, [lr, #40]
+	ldrh r7, [r0, #-2]
+	ldrh r8, [lr, #42]
+	ldr r9, [sp]	/* clear */
+	ldrh r9, [r0, #1528]
+	ldrh r10, [r0, #1530]
+	ldrh r11, [r0, #1532]
+	sub r9, r9, r3
+	ubfx r9, r9, #0, #11
+	strh r9, [r0, #1528]
+	adds r2, r2, r4
+	ubfx r2, r2, #0, #11
+	sub r10, r10, r4
+	ubfx r10, r10, #0, #11
 	adds r5, r5, r6
 	ubfx r5, r5, #0, #11
-	strh r5, [r1, #-6]
-	subs r7, r7, r6
-	ubfx r7, r7, #0, #11
-	add r8, r8, r9
-	ubfx r8, r8, #0, #11
-	strh r8, [r1, #-4]
-	sub r10, r10, r9
-	ubfx r10, r10, #0, #11
-	ldrh r0, [lr, #42]
-	add r11, r11, r0
+	sub r11, r11, r6
 	ubfx r11, r11, #0, #11
-	strh r11, [r1, #-2]
+	add r7, r7, r8
+	ubfx r7, r7, #0, #11
+	ldrh r9, [r0, #1534]
+	strh r10, [r0, #1530]
+	strh r11, [r0, #1532]
+	sub r9, r9, r8
+	ubfx r9, r9, #0, #11
+	strh r9, [r0, #1534]
 	str sp, [sp]	/* clear */
-	strh r4, [r1, #1528]
-	strh r7, [r1, #1530]
-	strh r10, [r1, #1532]
-	ldrh r4, [r1, #1534]
-	subs r4, r4, r0
-	ubfx r4, r4, #0, #11
-	strh r4, [r1, #1534]
-	subs r2, r2, #1
-	mov r0, r12
-	bne .Lf14.4
-.Lf14.6:
-	umull r3, r4, r0, r0	/* clear */
-	umull r5, r6, r0, r0	/* clear */
-	umull r7, r8, r0, r0	/* clear */
-	umull r9, r10, r0, r0	/* clear */
-	mov r11, #0	/* clear */
+	strh r2, [r0, #-6]
+	strh r5, [r0, #-4]
+	strh r7, [r0, #-2]
+	subs r1, r1, #1
+	bne .Lf17.4
+.Lf17.6:
+	umull r2, r3, r0, r0	/* clear */
+	umull r4, r5, r0, r0	/* clear */
+	umull r6, r7, r0, r0	/* clear */
+	umull r8, r9, r0, r0	/* clear */
+	umull r10, r11, r0, r0	/* clear */
 	add sp, sp, #12
 	pop {pc}
-.Lf14.refill0:
+.Lf17.refill0:
 	bl maskc_m4_refill_0
-	b .Lf14.again0
-	.size f14.cbd_sampler_b, . - f14.cbd_sampler_b
+	b .Lf17.again0
+	.size f17.cbd_sampler_b, . - f17.cbd_sampler_b
 
-	function f15.bits_regroup_u6_u6_8_576_masked
+	function f18.bits_regroup_u6_u6_8_576_masked
 	sub sp, sp, #4
 	movs r2, #48
-.Lf15.1:
+.Lf18.1:
 	ldrb r3, [r1]
 	ldr r4, [r1], #12
 	ldrb r5, [r1, #-8]
@@ -2721,128 +3110,128 @@
 	lsr r8, r8, #26
 	strb r8, [r0, #-1]
 	subs r2, r2, #1
-	bne .Lf15.1
-.Lf15.3:
+	bne .Lf18.1
+.Lf18.3:
 	umull r3, r4, r0, r0	/* clear */
 	umull r5, r6, r0, r0	/* clear */
 	umull r7, r8, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
 	add sp, sp, #4
 	bx lr
-	.size f15.bits_regroup_u6_u6_8_576_masked, . - f15.bits_regroup_u6_u6_8_576_masked
+	.size f18.bits_regroup_u6_u6_8_576_masked, . - f18.bits_regroup_u6_u6_8_576_masked
 
-	function f16.to_6_planes_of_8_copy2
+	function f19.to_6_planes_of_8_copy2
 	sub sp, sp, #4
 	ldr r2, [r1]
-	ldr r4, [r1, #4]
-	ldr r5, [r1, #8]
-	ldr r6, [r1, #12]
-	ldr r7, [r1, #16]
-	ldr r8, [r1, #20]
-	ldr r9, [r1, #24]
-	ldr r10, [r1, #28]
-	eor r3, r2, r2, lsr #8
-	and r3, r3, #0xff00
-	eors r2, r2, r3
-	eor r2, r2, r3, lsl #8
-	eor r3, r4, r4, lsr #8
-	and r3, r3, #0xff00
-	eors r4, r4, r3
-	eor r3, r4, r3, lsl #8
-	eor r4, r5, r5, lsr #8
-	and r4, r4, #0xff00
-	eors r5, r5, r4
-	eor r4, r5, r4, lsl #8
-	eor r5, r6, r6, lsr #8
-	and r5, r5, #0xff00
-	eors r6, r6, r5
-	eor r5, r6, r5, lsl #8
-	eor r6, r7, r7, lsr #8
-	and r6, r6, #0xff00
-	eors r7, r7, r6
-	eor r6, r7, r6, lsl #8
-	eor r7, r8, r8, lsr #8
-	and r7, r7, #0xff00
-	eor r8, r8, r7
-	eor r7, r8, r7, lsl #8
-	eor r8, r9, r9, lsr #8
-	and r8, r8, #0xff00
-	eor r9, r9, r8
-	eor r8, r9, r8, lsl #8
-	eor r9, r10, r10, lsr #8
+	ldr r3, [r1, #4]
+	ldr r4, [r1, #8]
+	ldr r5, [r1, #12]
+	ldr r6, [r1, #16]
+	ldr r7, [r1, #20]
+	ldr r8, [r1, #24]
+	ldr r1, [r1, #28]
+	eor r9, r2, r2, lsr #8
 	and r9, r9, #0xff00
-	eor r10, r10, r9
-	eor r9, r10, r9, lsl #8
-	eor r10, r3, r2, lsr #1
-	and r10, r10, #0x55555555
-	eor r2, r2, r10, lsl #1
-	eor r3, r3, r10
-	eor r10, r5, r4, lsr #1
-	and r10, r10, #0x55555555
-	eor r4, r4, r10, lsl #1
-	eor r5, r5, r10
-	eor r10, r4, r2, lsr #2
-	and r10, r10, #0x33333333
-	eor r2, r2, r10, lsl #2
-	eor r4, r4, r10
-	eor r10, r5, r3, lsr #2
-	and r10, r10, #0x33333333
-	eor r3, r3, r10, lsl #2
-	eor r5, r5, r10
-	eor r10, r7, r6, lsr #1
-	and r10, r10, #0x55555555
-	eor r6, r6, r10, lsl #1
-	eor r7, r7, r10
-	eor r10, r9, r8, lsr #1
-	and r10, r10, #0x55555555
-	eor r8, r8, r10, lsl #1
-	eor r9, r9, r10
-	eor r10, r8, r6, lsr #2
-	and r10, r10, #0x33333333
-	eor r6, r6, r10, lsl #2
-	eor r8, r8, r10
+	eor r2, r2, r9
+	eor r2, r2, r9, lsl #8
+	eor r9, r3, r3, lsr #8
+	and r9, r9, #0xff00
+	eor r3, r3, r9
+	eor r3, r3, r9, lsl #8
+	eor r9, r4, r4, lsr #8
+	and r9, r9, #0xff00
+	eor r4, r4, r9
+	eor r4, r4, r9, lsl #8
+	eor r9, r5, r5, lsr #8
+	and r9, r9, #0xff00
+	eor r5, r5, r9
+	eor r5, r5, r9, lsl #8
+	eor r9, r6, r6, lsr #8
+	and r9, r9, #0xff00
+	eor r6, r6, r9
+	eor r6, r6, r9, lsl #8
+	eor r9, r7, r7, lsr #8
+	and r9, r9, #0xff00
+	eor r7, r7, r9
+	eor r7, r7, r9, lsl #8
+	eor r9, r8, r8, lsr #8
+	and r9, r9, #0xff00
+	eor r8, r8, r9
+	eor r8, r8, r9, lsl #8
+	eor r9, r1, r1, lsr #8
+	and r9, r9, #0xff00
+	eor r1, r1, r9
+	eor r1, r1, r9, lsl #8
+	eor r9, r3, r2, lsr #1
+	and r9, r9, #0x55555555
+	eor r2, r2, r9, lsl #1
+	eor r3, r3, r9
+	eor r9, r5, r4, lsr #1
+	and r9, r9, #0x55555555
+	eor r4, r4, r9, lsl #1
+	eor r5, r5, r9
+	eor r9, r4, r2, lsr #2
+	and r9, r9, #0x33333333
+	eor r2, r2, r9, lsl #2
+	eor r4, r4, r9
+	eor r9, r5, r3, lsr #2
+	and r9, r9, #0x33333333
+	eor r3, r3, r9, lsl #2
+	eor r5, r5, r9
+	eor r9, r7, r6, lsr #1
+	and r9, r9, #0x55555555
+	eor r6, r6, r9, lsl #1
+	eor r7, r7, r9
+	eor r9, r1, r8, lsr #1
+	and r9, r9, #0x55555555
+	eor r8, r8, r9, lsl #1
+	eor r1, r1, r9
+	eor r9, r8, r6, lsr #2
+	and r9, r9, #0x33333333
+	eor r6, r6, r9, lsl #2
+	eor r8, r8, r9
 	eor r8, r8, r4, lsr #4
 	and r8, r8, #0xf0f0f0f
 	eor r4, r4, r8, lsl #4
 	str r4, [r0, #8]
-	eor r4, r9, r7, lsr #2
+	eor r4, r1, r7, lsr #2
 	and r4, r4, #0x33333333
 	eor r7, r7, r4, lsl #2
-	eor r4, r4, r9
-	eor r4, r4, r5, lsr #4
-	and r4, r4, #0xf0f0f0f
-	eor r4, r5, r4, lsl #4
-	str r4, [r0, #12]
-	eor r4, r6, r2, lsr #4
-	and r4, r4, #0xf0f0f0f
-	eor r2, r2, r4, lsl #4
+	eors r1, r1, r4
+	eor r1, r1, r5, lsr #4
+	and r1, r1, #0xf0f0f0f
+	eor r1, r5, r1, lsl #4
+	str r1, [r0, #12]
+	eor r1, r6, r2, lsr #4
+	and r1, r1, #0xf0f0f0f
+	eor r2, r2, r1, lsl #4
 	str r2, [r0]
-	eors r4, r4, r6
-	str r4, [r0, #16]
-	eor r4, r7, r3, lsr #4
-	and r4, r4, #0xf0f0f0f
-	eor r3, r3, r4, lsl #4
+	eors r1, r1, r6
+	str r1, [r0, #16]
+	eor r1, r7, r3, lsr #4
+	and r1, r1, #0xf0f0f0f
+	eor r3, r3, r1, lsl #4
 	str r3, [r0, #4]
-	eors r4, r4, r7
-	str r4, [r0, #20]
-	umull r2, r3, r0, r0	/* clear */
-	umull r4, r5, r0, r0	/* clear */
-	umull r6, r7, r0, r0	/* clear */
-	umull r8, r9, r0, r0	/* clear */
-	mov r10, #0	/* clear */
+	eors r1, r1, r7
+	str r1, [r0, #20]
+	umull r1, r2, r0, r0	/* clear */
+	umull r3, r4, r0, r0	/* clear */
+	umull r5, r6, r0, r0	/* clear */
+	umull r7, r8, r0, r0	/* clear */
+	mov r9, #0	/* clear */
 	str sp, [sp]	/* clear */
 	add sp, sp, #4
 	bx lr
-	.size f16.to_6_planes_of_8_copy2, . - f16.to_6_planes_of_8_copy2
+	.size f19.to_6_planes_of_8_copy2, . - f19.to_6_planes_of_8_copy2
 
-	function f17.cbd_polynomial_3_u15_768_masked_linear
+	function f20.cbd_polynomial_3_u15_768_masked_linear
 	sub sp, sp, #4
 	clz r3, r3
 	lsrs r3, r3, #5
 	add r3, r3, r3, lsl #1
 	add r0, r2, r0, lsl #1
 	movs r2, #4
-.Lf17.1:
+.Lf20.1:
 	ldrh r4, [r1], #16
 	ldrh r5, [r1, #-14]
 	ldrh r6, [r1, #-12]
@@ -2876,8 +3265,8 @@
 	ubfx r11, r11, #0, #15
 	strh r11, [r0, #-2]
 	subs r2, r2, #1
-	bne .Lf17.1
-.Lf17.3:
+	bne .Lf20.1
+.Lf20.3:
 	umull r4, r5, r0, r0	/* clear */
 	umull r6, r7, r0, r0	/* clear */
 	umull r8, r9, r0, r0	/* clear */
@@ -2885,9 +3274,9 @@
 	str sp, [sp]	/* clear */
 	add sp, sp, #4
 	bx lr
-	.size f17.cbd_polynomial_3_u15_768_masked_linear, . - f17.cbd_polynomial_3_u15_768_masked_linear
+	.size f20.cbd_polynomial_3_u15_768_masked_linear, . - f20.cbd_polynomial_3_u15_768_masked_linear
 
-	function f18.cbd_polynomial_3_u15_768_masked
+	function f21.cbd_polynomial_3_u15_768_masked
 	push {lr}
 	sub sp, sp, #1860
 	str r0, [sp, #4]
@@ -2895,310 +3284,301 @@
 	str r12, [sp, #12]
 	add r0, sp, #324
 	movs r2, #0
-	bl f15.bits_regroup_u6_u6_8_576_masked
-	ldr r1, [sp, #8]
-	add r1, r1, #576
+	bl f18.bits_regroup_u6_u6_8_576_masked
+	ldr r0, [sp, #8]
+	add r1, r0, #576
 	add r0, sp, #1092
 	movs r2, #1
-	bl f15.bits_regroup_u6_u6_8_576_masked
+	bl f18.bits_regroup_u6_u6_8_576_masked
 	movs r0, #0
 	add r1, sp, #324
-.Lf18.1:
-	lsls r3, r0, #5
+.Lf21.1:
 	str r0, [sp, #8]
 	str r1, [sp, #16]
-	str r3, [sp, #20]
+	lsls r0, r0, #5
+	str r0, [sp, #20]
 	add r0, sp, #28
 	movs r2, #0
-	bl f16.to_6_planes_of_8_copy2
-	ldr r1, [sp, #16]
-	add r4, r1, #768
-	mov r1, r4
+	bl f19.to_6_planes_of_8_copy2
+	ldr r0, [sp, #16]
+	add r1, r0, #768
 	add r0, sp, #52
 	movs r2, #1
-	bl f16.to_6_planes_of_8_copy2
+	bl f19.to_6_planes_of_8_copy2
 	ldr r12, [sp, #12]
-.Lf18.again0:
+.Lf21.again0:
 	ldr lr, [r12, #12]
 	subs lr, lr, #72
-	bmi .Lf18.refill0
+	bmi .Lf21.refill0
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r8, [lr, #40]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #40]
-	ldr r6, [sp, #48]
-	ldr r7, [sp, #44]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #68]
-	ldr r10, [sp, #72]
-	ldr r2, [sp, #64]
-	mvns r5, r5
-	mvns r6, r6
-	eors r5, r5, r6
-	mvns r7, r7
-	eor r4, r5, r7
-	eors r7, r7, r6
-	eor r3, r7, r8
-	eor r11, r9, r10
-	eor r3, r3, r11
-	eor r11, r2, r10
-	eor r9, r9, r11
-	and r7, r5, r3
-	and r2, r11, r3
-	bic r11, r8, r11
-	eor r11, r11, r2
-	eor r10, r10, r11
-	str r10, [sp, #24]
-	bic r5, r8, r5
-	eors r5, r5, r7
-	eors r5, r5, r6
-	ldr r2, [sp, #56]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #36]
-	ldr r3, [sp]	/* clear */
+	ldr r0, [sp, #40]
+	ldr r1, [sp, #44]
+	ldr r2, [sp, #48]
 	ldr r3, [sp, #28]
-	ldr r7, [sp, #36]
-	ldr r6, [sp, #32]
-	eors r3, r3, r7
-	eor r1, r3, r6
-	eors r6, r6, r7
-	eor r0, r1, r4
-	str r0, [sp, #76]
-	mov r11, #0	/* clear */
-	eor r11, r6, r8
+	ldr r4, [sp, #36]
+	ldr r5, [sp, #32]
 	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #60]
-	eor r12, r2, r6
-	eor r11, r11, r12
-	ldr r12, [sp, #52]
-	eor r12, r12, r6
-	eor r2, r2, r12
-	and r0, r3, r11
-	and r10, r12, r11
-	bic r12, r8, r12
-	eor r10, r10, r12
-	eor r6, r6, r10
-	bic r3, r8, r3
-	eors r3, r3, r0
-	eors r3, r3, r7
-	eor r10, r2, r9
-	str r10, [sp, #136]
-	ldr r12, [sp, #24]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #48]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #44]
-	mov r8, #0	/* clear */
-	eor r8, r4, r11
-	eor r8, r8, r9
-	and r4, r1, r8
-	and r9, r2, r8
-	bic r2, r11, r2
-	eor r9, r9, r2
-	eor r6, r6, r9
-	bic r7, r11, r1
-	eors r4, r4, r7
+	ldr r6, [lr, #36]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #52]
+	ldr r8, [sp, #60]
+	ldr r9, [sp, #56]
+	mvns r0, r0
+	mvns r1, r1
+	mvns r2, r2
+	eors r0, r0, r2
 	eors r3, r3, r4
-	eor r7, r3, r5
+	eor r7, r7, r8
+	eor r10, r3, r5
 	eors r5, r5, r4
-	eor r2, r6, r12
+	eor r11, r7, r9
+	eor r9, r9, r8
+	eor r12, r5, r6
 	eor r12, r12, r9
-	mov r8, #0	/* clear */
-	eor r8, r5, r0
-	eor r8, r8, r12
-	and r5, r3, r8
-	and r12, r6, r8
-	bic r6, r0, r6
-	eor r6, r6, r12
-	eor r6, r6, r9
-	bic r3, r0, r3
-	eors r3, r3, r5
-	eors r3, r3, r4
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #64]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #60]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #56]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #52]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #76]
-	mov r8, #0	/* clear */
-	eor r8, r11, r10
-	and r4, r5, r8
-	bic r5, r11, r5
+	and r5, r3, r12
+	and r12, r12, r7
+	bic r7, r6, r7
+	bics r6, r6, r3
+	eors r5, r5, r6
 	eors r4, r4, r5
-	mov r10, r11
-	eor r5, r7, r4
-	str r5, [sp, #80]
-	eor r9, r2, r10
-	umull r8, r11, lr, lr	/* clear */
-	eor r8, r4, r0
-	eor r8, r8, r2
-	and r5, r7, r8
+	eor r7, r7, r12
+	eor r7, r7, r8
+	str r7, [sp, #24]
+	ldr r7, [sp, #64]
+	ldr r8, [sp, #72]
+	ldr r9, [sp, #68]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #40]
+	eor r7, r7, r8
+	eor r5, r0, r1
+	eors r1, r1, r2
+	umull r12, r3, lr, lr	/* clear */
+	eor r12, r7, r9
+	eor r9, r9, r8
+	eor r3, r1, r6
+	eor r3, r3, r9
+	and r1, r0, r3
+	ands r3, r3, r7
+	bic r7, r6, r7
+	bics r6, r6, r0
+	eors r1, r1, r6
+	eors r1, r1, r2
+	eors r7, r7, r3
+	eor r7, r7, r8
+	eor r2, r10, r5
 	str sp, [sp]	/* clear */
-	str r9, [sp, #140]
-	and r9, r10, r8
-	bic r7, r0, r7
-	eors r5, r5, r7
+	str r2, [sp, #76]
+	eor r8, r11, r12
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #44]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #48]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #24]
+	str r8, [sp, #136]
+	movs r0, #0	/* clear */
+	eor r0, r5, r6
+	eor r0, r0, r12
+	and r5, r10, r0
+	and r0, r0, r11
+	bic r11, r6, r11
+	bic r6, r6, r10
+	eors r5, r5, r6
 	eors r4, r4, r5
-	bic r2, r0, r10
-	eor r9, r9, r2
-	eor r9, r9, r10
-	eor r5, r3, r4
-	eor r10, r6, r9
-	str r10, [sp, #144]
-	eor r11, r4, r1
-	eor r11, r11, r6
+	eor r11, r11, r0
+	eor r9, r9, r11
+	eor r10, r4, r1
+	eors r1, r1, r5
+	eor r12, r9, r7
+	eor r7, r7, r11
+	movs r6, #0	/* clear */
+	eor r6, r1, r3
+	eors r6, r6, r7
+	and r1, r4, r6
+	and r6, r6, r9
+	bic r9, r3, r9
+	bics r3, r3, r4
+	eors r1, r1, r3
+	eors r1, r1, r5
+	eor r9, r9, r6
+	eor r9, r9, r11
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #52]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #56]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #60]
+	umull r7, r4, lr, lr	/* clear */
+	eor r7, r0, r8
+	and r5, r2, r7
+	bic r4, r0, r2
+	eors r5, r5, r4
+	mov r8, r0
+	eor r2, r10, r5
+	str sp, [sp]	/* clear */
+	str r2, [sp, #80]
+	eor r11, r12, r8
+	umull r7, r4, lr, lr	/* clear */
+	eor r7, r5, r3
+	eor r7, r7, r12
+	and r2, r10, r7
+	and r7, r7, r8
+	bic r12, r3, r8
+	bic r3, r3, r10
+	eors r2, r2, r3
+	eors r2, r2, r5
+	eor r12, r12, r7
+	eor r8, r8, r12
+	eor r5, r1, r2
+	eor r12, r9, r8
+	eor r4, r2, r6
+	eor r4, r4, r9
+	and r10, r1, r4
+	and r4, r4, r8
+	bic r9, r6, r8
+	bics r6, r6, r1
+	eor r10, r10, r6
+	eor r2, r2, r10
+	eor r9, r9, r4
+	eor r8, r8, r9
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #64]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #68]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #72]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #76]
+	str sp, [sp]	/* clear */
+	str r11, [sp, #140]
+	str r12, [sp, #144]
+	str r8, [sp, #148]
+	umull r4, r1, lr, lr	/* clear */
+	eor r4, r2, r0
+	and r4, r4, r8
+	bic r12, r0, r8
+	eor r12, r12, r4
+	eor r8, r8, r12
+	str r8, [sp, #152]
 	str sp, [sp]	/* clear */
 	str r5, [sp, #84]
-	and r5, r3, r11
-	and r6, r9, r11
-	bic r3, r1, r3
-	eors r3, r3, r5
-	eors r3, r3, r4
-	str r3, [sp, #88]
-	bic r10, r1, r9
-	eor r6, r6, r10
-	eor r6, r6, r9
-	mov r8, #0	/* clear */
-	eor r8, r3, r12
-	and r9, r6, r8
-	bic r10, r12, r6
-	eor r9, r9, r10
-	str sp, [sp]	/* clear */
-	str r6, [sp, #148]
-	eor r6, r6, r9
-	str r6, [sp, #152]
-	mov r4, r12
-	eors r3, r3, r4
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #84]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #80]
+	str r2, [sp, #88]
+	mov r5, r0
+	eors r2, r2, r5
+	str r2, [sp, #92]
+	eor r1, r2, r3
+	and r1, r1, r8
+	bic r12, r3, r8
+	eor r12, r12, r1
+	eor r8, r8, r12
+	mov r5, r3
+	eors r2, r2, r5
+	str r2, [sp, #96]
+	umull r4, r0, lr, lr	/* clear */
+	eor r4, r2, r7
+	and r4, r4, r8
+	bic r12, r7, r8
+	eor r12, r12, r4
+	eor r12, r12, r8
+	mov r5, r7
+	eors r2, r2, r5
+	str r2, [sp, #100]
+	eor r0, r2, r6
+	and r0, r0, r12
+	bic r11, r6, r12
+	eor r11, r11, r0
+	eor r11, r11, r12
+	mov r5, r6
+	eors r2, r2, r5
+	str r2, [sp, #104]
 	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #76]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #72]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #68]
-	mov r8, #0	/* clear */
-	eor r8, r3, r11
-	and r9, r6, r8
-	bic r10, r11, r6
-	eor r9, r9, r10
-	eor r6, r6, r9
-	mov r4, r11
-	str sp, [sp]	/* clear */
-	str r3, [sp, #92]
-	eors r3, r3, r4
-	str r3, [sp, #96]
-	umull r8, r11, lr, lr	/* clear */
-	eor r8, r3, r0
-	and r9, r6, r8
-	bic r10, r0, r6
-	eor r9, r9, r10
-	str sp, [sp]	/* clear */
-	str r6, [sp, #156]
-	eor r6, r6, r9
-	str r6, [sp, #160]
-	mov r4, r0
-	eors r3, r3, r4
-	eor r11, r3, r1
-	and r9, r6, r11
-	bic r10, r1, r6
-	eor r9, r9, r10
-	eor r6, r6, r9
-	str r6, [sp, #164]
-	mov r4, r1
-	str sp, [sp]	/* clear */
-	str r3, [sp, #100]
-	eors r3, r3, r4
-	str r3, [sp, #104]
-	umull r8, r11, lr, lr	/* clear */
-	eor r8, r3, r12
-	and r9, r6, r8
-	bic r10, r12, r6
-	eor r9, r9, r10
-	eor r6, r6, r9
-	mov r4, r12
-	eors r3, r3, r4
-	str r3, [sp, #108]
-	eor r11, r3, r7
-	and r9, r6, r11
-	bic r10, r7, r6
-	eor r9, r9, r10
-	str sp, [sp]	/* clear */
-	str r6, [sp, #168]
-	eor r6, r6, r9
-	str r6, [sp, #172]
-	mov r4, r7
-	eors r3, r3, r4
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #104]
+	ldr r1, [lr, #80]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #84]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #88]
 	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #96]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #92]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #88]
-	umull r8, r11, lr, lr	/* clear */
-	eor r8, r3, r5
-	and r9, r6, r8
-	bic r10, r5, r6
-	eor r9, r9, r10
-	eor r6, r6, r9
-	mov r4, r5
+	ldr r7, [lr, #92]
 	str sp, [sp]	/* clear */
-	str r3, [sp, #112]
-	eors r3, r3, r4
-	str r3, [sp, #116]
-	eor r11, r3, r2
-	and r9, r6, r11
-	bic r10, r2, r6
-	eor r9, r9, r10
+	str r8, [sp, #156]
+	str r12, [sp, #160]
+	str r11, [sp, #164]
+	umull r0, r6, lr, lr	/* clear */
+	eor r0, r2, r1
+	and r0, r0, r11
+	bic r12, r1, r11
+	eor r12, r12, r0
+	eor r11, r11, r12
+	str r11, [sp, #168]
+	mov r5, r1
+	eors r2, r2, r5
+	eor r6, r2, r3
+	and r6, r6, r11
+	bic r12, r3, r11
+	eor r12, r12, r6
+	eor r11, r11, r12
+	str r11, [sp, #172]
+	mov r5, r3
+	eors r5, r5, r2
+	umull r0, r1, lr, lr	/* clear */
+	eor r0, r5, r4
+	and r0, r0, r11
+	bic r12, r4, r11
+	eor r12, r12, r0
+	eor r11, r11, r12
+	str r11, [sp, #176]
+	mov r10, r4
+	eor r10, r10, r5
+	eor r1, r10, r7
+	and r1, r1, r11
+	bic r12, r7, r11
+	eor r12, r12, r1
+	eor r11, r11, r12
+	umull r6, r1, lr, lr	/* clear */
+	mov r6, r7
+	eor r6, r6, r10
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #96]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #100]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #104]
 	str sp, [sp]	/* clear */
-	str r6, [sp, #176]
-	eor r6, r6, r9
-	str r6, [sp, #180]
-	mov r4, r2
-	eors r3, r3, r4
-	umull r8, r11, lr, lr	/* clear */
-	eor r8, r3, r7
-	and r9, r6, r8
-	bic r10, r7, r6
-	eor r9, r9, r10
-	eor r6, r6, r9
-	str r6, [sp, #184]
-	mov r4, r7
+	str r2, [sp, #108]
+	str r5, [sp, #112]
+	str r10, [sp, #116]
+	str r6, [sp, #120]
+	eor r1, r6, r3
+	and r1, r1, r11
+	bic r12, r3, r11
+	eor r12, r12, r1
+	eor r12, r12, r11
+	mov r10, r3
+	eor r6, r6, r10
+	str r6, [sp, #124]
+	eor lr, r6, r0
+	and lr, lr, r12
+	bic r8, r0, r12
+	eor r8, r8, lr
+	eor r8, r8, r12
+	mov r10, r0
+	eor r6, r6, r10
+	str r6, [sp, #128]
+	movs r7, #0	/* clear */
+	eor r7, r6, r4
+	and r7, r7, r8
+	bic r9, r4, r8
+	eor r9, r9, r7
+	eor r9, r9, r8
+	mov r10, r4
+	eor r6, r6, r10
+	str r6, [sp, #132]
 	str sp, [sp]	/* clear */
-	str r3, [sp, #120]
-	eors r3, r3, r4
-	str r3, [sp, #124]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #100]
-	eor r11, r3, r5
-	and r9, r6, r11
-	bic r10, r5, r6
-	eor r9, r9, r10
-	eor r6, r6, r9
-	mov r4, r5
-	eors r3, r3, r4
-	eor lr, r3, r0
-	and r9, r6, lr
-	bic r10, r0, r6
-	eor r9, r9, r10
-	str sp, [sp]	/* clear */
-	str r6, [sp, #188]
-	eor r6, r6, r9
-	str r6, [sp, #192]
-	mov r4, r0
-	str sp, [sp]	/* clear */
-	str r3, [sp, #128]
-	eors r3, r3, r4
-	str r3, [sp, #132]
+	str r11, [sp, #180]
+	str r12, [sp, #184]
+	str r8, [sp, #188]
+	str r9, [sp, #192]
 	add r0, sp, #196
 	add r1, sp, #76
 	movs r2, #0
@@ -3218,40 +3598,39 @@
 	ldr r2, [sp, #4]
 	add r1, sp, #196
 	movs r3, #0
-	bl f17.cbd_polynomial_3_u15_768_masked_linear
-	ldr r2, [sp, #4]
+	bl f20.cbd_polynomial_3_u15_768_masked_linear
+	ldr r0, [sp, #4]
+	add r2, r0, #1536
 	ldr r0, [sp, #20]
-	add r8, r2, #1536
-	mov r2, r8
 	add r1, sp, #260
 	movs r3, #1
-	bl f17.cbd_polynomial_3_u15_768_masked_linear
-	ldr r1, [sp, #8]
-	adds r0, r1, #1
+	bl f20.cbd_polynomial_3_u15_768_masked_linear
+	ldr r0, [sp, #8]
 	ldr r1, [sp, #16]
+	adds r0, r0, #1
 	adds r1, r1, #32
 	cmp r0, #24
-	bne .Lf18.1
-.Lf18.3:
+	bne .Lf21.1
+.Lf21.3:
 	add r0, sp, #24
 	movw r1, #1836
 	bl maskc_m4_wipe	/* clear */
 	add sp, sp, #1860
 	pop {pc}
-.Lf18.refill0:
+.Lf21.refill0:
 	bl maskc_m4_refill_0
-	b .Lf18.again0
-	.size f18.cbd_polynomial_3_u15_768_masked, . - f18.cbd_polynomial_3_u15_768_masked
+	b .Lf21.again0
+	.size f21.cbd_polynomial_3_u15_768_masked, . - f21.cbd_polynomial_3_u15_768_masked
 
-	function f19.cbd_sampler_c
+	function f22.cbd_sampler_c
 	push {lr}
 	sub sp, sp, #12
+	str r0, [sp, #4]
+	str r12, [sp, #8]
 	mov r3, r0
 	movs r2, #0
 	movs r4, #96
-	str r0, [sp, #4]
-	str r12, [sp, #8]
-.Lf19.1:
+.Lf22.1:
 	str r2, [r3], #32
 	str r2, [r3, #-28]
 	str r2, [r3, #-24]
@@ -3261,73 +3640,71 @@
 	str r2, [r3, #-8]
 	str r2, [r3, #-4]
 	subs r4, r4, #1
-	bne .Lf19.1
-.Lf19.3:
-	bl f18.cbd_polynomial_3_u15_768_masked
-	ldr r0, [sp, #8]
-	ldr r1, [sp, #4]
-	movs r2, #192
-.Lf19.4:
-	mov r12, r0
-.Lf19.again0:
+	bne .Lf22.1
+.Lf22.3:
+	bl f21.cbd_polynomial_3_u15_768_masked
+	ldr r12, [sp, #8]
+	ldr r0, [sp, #4]
+	movs r1, #192
+.Lf22.4:
+.Lf22.again0:
 	ldr lr, [r12, #12]
 	subs lr, lr, #8
-	bmi .Lf19.refill0
+	bmi .Lf22.refill0
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldrh r4, [r1, #1536]
-	ldrh r7, [r1, #1538]
-	ldrh r10, [r1, #1540]
-	ldr r0, [sp]	/* clear */
-	ldrh r0, [r1]
+	ldrh r2, [r0]
 	ldrh r3, [lr, #36]
-	ldrh r5, [r1, #2]
-	ldrh r6, [lr, #38]
-	ldrh r8, [r1, #4]
-	ldrh r9, [lr, #40]
-	ldrh r11, [r1, #6]
-	adds r0, r0, r3
-	ubfx r0, r0, #0, #15
-	strh r0, [r1], #8
-	subs r4, r4, r3
-	ubfx r4, r4, #0, #15
+	adds r2, r2, r3
+	ubfx r2, r2, #0, #15
+	strh r2, [r0], #8
+	ldrh r2, [r0, #-6]
+	ldrh r4, [lr, #38]
+	ldrh r5, [r0, #-4]
+	ldrh r6, [lr, #40]
+	ldrh r7, [r0, #-2]
+	ldrh r8, [lr, #42]
+	ldr r9, [sp]	/* clear */
+	ldrh r9, [r0, #1528]
+	ldrh r10, [r0, #1530]
+	ldrh r11, [r0, #1532]
+	sub r9, r9, r3
+	ubfx r9, r9, #0, #15
+	strh r9, [r0, #1528]
+	adds r2, r2, r4
+	ubfx r2, r2, #0, #15
+	sub r10, r10, r4
+	ubfx r10, r10, #0, #15
 	adds r5, r5, r6
 	ubfx r5, r5, #0, #15
-	strh r5, [r1, #-6]
-	subs r7, r7, r6
-	ubfx r7, r7, #0, #15
-	add r8, r8, r9
-	ubfx r8, r8, #0, #15
-	strh r8, [r1, #-4]
-	sub r10, r10, r9
-	ubfx r10, r10, #0, #15
-	ldrh r0, [lr, #42]
-	add r11, r11, r0
+	sub r11, r11, r6
 	ubfx r11, r11, #0, #15
-	strh r11, [r1, #-2]
+	add r7, r7, r8
+	ubfx r7, r7, #0, #15
+	ldrh r9, [r0, #1534]
+	strh r10, [r0, #1530]
+	strh r11, [r0, #1532]
+	sub r9, r9, r8
+	ubfx r9, r9, #0, #15
+	strh r9, [r0, #1534]
 	str sp, [sp]	/* clear */
-	strh r4, [r1, #1528]
-	strh r7, [r1, #1530]
-	strh r10, [r1, #1532]
-	ldrh r4, [r1, #1534]
-	subs r4, r4, r0
-	ubfx r4, r4, #0, #15
-	strh r4, [r1, #1534]
-	subs r2, r2, #1
-	mov r0, r12
-	bne .Lf19.4
-.Lf19.6:
-	umull r3, r4, r0, r0	/* clear */
-	umull r5, r6, r0, r0	/* clear */
-	umull r7, r8, r0, r0	/* clear */
-	umull r9, r10, r0, r0	/* clear */
-	mov r11, #0	/* clear */
+	strh r2, [r0, #-6]
+	strh r5, [r0, #-4]
+	strh r7, [r0, #-2]
+	subs r1, r1, #1
+	bne .Lf22.4
+.Lf22.6:
+	umull r2, r3, r0, r0	/* clear */
+	umull r4, r5, r0, r0	/* clear */
+	umull r6, r7, r0, r0	/* clear */
+	umull r8, r9, r0, r0	/* clear */
+	umull r10, r11, r0, r0	/* clear */
 	add sp, sp, #12
 	pop {pc}
-.Lf19.refill0:
+.Lf22.refill0:
 	bl maskc_m4_refill_0
-	b .Lf19.again0
-	.size f19.cbd_sampler_c, . - f19.cbd_sampler_c
+	b .Lf22.again0
+	.size f22.cbd_sampler_c, . - f22.cbd_sampler_c
 
 	function masked_cbd_binary
 	.global masked_cbd_binary
@@ -3393,33 +3770,33 @@
 	.global masked_cbd_prime
 	push {r0-r3}
 	push {r4-r11, lr}
-	sub sp, sp, #2180
-	add r11, sp, #2216
+	sub sp, sp, #1252
+	add r11, sp, #1288
 	add r12, sp, #0
 	adr.w r0, .Lmasked_cbd_prime.failed
 	adds r0, r0, #1
 	str r0, [r12, #0]
 	ldr r0, [r11, #8]
 	str r0, [r12, #4]
-	sub r0, sp, #488
+	sub r0, sp, #696
 	str r0, [r12, #8]
 	movs r1, #0
 	add r0, sp, #36
-	movs r2, #96
+	movs r2, #192
 	str r1, [r12, #12]
 	str r0, [r12, #16]
 	str r2, [r12, #20]
-	add r0, sp, #132
-	mov r2, #2048
+	add r0, sp, #228
+	mov r2, #1024
 	str r1, [r12, #24]
 	str r0, [r12, #28]
 	str r2, [r12, #32]
 	bl maskc_m4_first_fill
 	ldr r0, [r11, #0]
 	ldr r1, [r11, #4]
-	bl f8.cbd_prime
+	bl f11.cbd_prime
 	add r0, sp, #36
-	mov r1, #2144
+	mov r1, #1216
 	bl maskc_m4_wipe
 	movs r0, #0
 .Lmasked_cbd_prime.exit:
@@ -3427,7 +3804,7 @@
 	movs r2, #0
 	orr r3, r1, r2
 	umull r12, lr, r1, r2
-	add sp, sp, #2180
+	add sp, sp, #1252
 	pop {r4-r11, lr}
 	add sp, sp, #16
 	bx lr
@@ -3435,14 +3812,14 @@
 	add r12, r12, #0
 	mov sp, r12
 	mov r4, r0
-	sub r0, sp, #488
-	movw r1, #2668
+	sub r0, sp, #696
+	movw r1, #1948
 	movs r2, #0
 .Lmasked_cbd_prime.stack:
 	strb r2, [r0], #1
 	subs r1, r1, #1
 	bne .Lmasked_cbd_prime.stack
-	add r11, sp, #2216
+	add r11, sp, #1288
 	ldr r0, [r11, #0]
 	mov r1, #1024
 	movs r2, #0
@@ -3477,7 +3854,7 @@
 	bl maskc_m4_first_fill
 	ldr r0, [r11, #0]
 	ldr r1, [r11, #4]
-	bl f12.cbd_sampler_a
+	bl f15.cbd_sampler_a
 	add r0, sp, #36
 	mov r1, #2592
 	bl maskc_m4_wipe
@@ -3537,7 +3914,7 @@
 	bl maskc_m4_first_fill
 	ldr r0, [r11, #0]
 	ldr r1, [r11, #4]
-	bl f14.cbd_sampler_b
+	bl f17.cbd_sampler_b
 	add r0, sp, #36
 	mov r1, #2592
 	bl maskc_m4_wipe
@@ -3597,7 +3974,7 @@
 	bl maskc_m4_first_fill
 	ldr r0, [r11, #0]
 	ldr r1, [r11, #4]
-	bl f19.cbd_sampler_c
+	bl f22.cbd_sampler_c
 	add r0, sp, #36
 	mov r1, #3264
 	bl maskc_m4_wipe

@@ -35,7 +35,7 @@ int masked_cbd_binary(uint16_t result[2][256], const uint8_t coins[2][256], mask
  *   in    coins: secret [u8; 256], Boolean shares
  * Claim: MIMO-SNI at order 1. Any one share index, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 2720 bytes, and what `fill` needs.
+ * Stack: at most 2000 bytes, and what `fill` needs.
  */
 int masked_cbd_prime(uint16_t result[2][256], const uint8_t coins[2][256], maskc_rng *rng);
 

@@ -285,2732 +285,2646 @@
 	function f0.chacha20_block
 	push {lr}
 	sub sp, sp, #196
-	movw r4, #0x7865
-	movt r4, #0x6170
-	movs r5, #0
-	movw r6, #0x646e
-	movt r6, #0x3320
-	movw r7, #0x2d32
-	movt r7, #0x7962
-	movw r8, #0x6574
-	movt r8, #0x6b20
 	str r0, [sp, #4]
 	str r2, [sp, #8]
 	str r12, [sp, #12]
+	movw r4, #0x7865
+	movt r4, #0x6170
 	str r4, [sp, #68]
-	str r5, [sp, #132]
-	str r6, [sp, #72]
-	str r5, [sp, #136]
-	str r7, [sp, #76]
-	str r5, [sp, #140]
-	str r8, [sp, #80]
-	str r5, [sp, #144]
+	movs r4, #0
+	str r4, [sp, #132]
+	movw r5, #0x646e
+	movt r5, #0x3320
+	str r5, [sp, #72]
+	movw r5, #0x2d32
+	movt r5, #0x7962
+	str r5, [sp, #76]
+	movw r5, #0x6574
+	movt r5, #0x6b20
+	str r5, [sp, #80]
+	ldr r5, [r1]
+	ldr r6, [r1, #4]
+	ldr r7, [r1, #8]
+	ldr r8, [r1, #12]
+	ldr r9, [r1, #16]
+	ldr r10, [sp]	/* clear */
 	ldr r10, [r1, #32]
-	ldr lr, [r1, #36]
-	ldr r7, [r1, #40]
-	ldr r4, [r1, #44]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [r1]
-	ldr r11, [r1, #4]
-	ldr r8, [r1, #8]
-	ldr r6, [r1, #12]
-	ldr r12, [r1, #16]
-	str r9, [sp, #84]
-	str r11, [sp, #88]
-	str r8, [sp, #92]
-	str r6, [sp, #96]
-	str r12, [sp, #40]
-	str r12, [sp, #100]
-	str sp, [sp]	/* clear */
+	ldr r11, [r1, #36]
+	ldr r12, [r1, #40]
+	ldr lr, [r1, #44]
 	str r10, [sp, #148]
-	str lr, [sp, #152]
-	str r7, [sp, #156]
-	str r4, [sp, #52]
-	str r4, [sp, #160]
-	ldr r4, [r1, #48]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r1, #20]
-	str r12, [sp, #44]
-	str r12, [sp, #104]
-	str sp, [sp]	/* clear */
-	str r4, [sp, #56]
-	str r4, [sp, #164]
-	ldr r4, [r1, #52]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r1, #24]
-	str r12, [sp, #48]
-	str r12, [sp, #108]
-	str sp, [sp]	/* clear */
-	str r4, [sp, #60]
-	str r4, [sp, #168]
-	ldr r4, [r1, #56]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r1, #28]
-	str r12, [sp, #112]
-	str sp, [sp]	/* clear */
+	str r4, [sp, #144]
+	str r5, [sp, #84]
+	str r6, [sp, #88]
+	str r7, [sp, #92]
+	str r8, [sp, #96]
+	str r9, [sp, #40]
+	str r9, [sp, #100]
+	str r4, [sp, #140]
+	mov r9, #0	/* clear */
+	ldr r9, [r1, #48]
+	str r11, [sp, #152]
+	str r12, [sp, #156]
+	str lr, [sp, #160]
+	str r9, [sp, #56]
+	str r9, [sp, #164]
+	str r4, [sp, #136]
+	mov r9, #0	/* clear */
+	ldr r9, [r1, #20]
+	str r9, [sp, #44]
+	str r9, [sp, #104]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [r1, #52]
+	str r9, [sp, #60]
+	str r9, [sp, #168]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [r1, #24]
+	str r9, [sp, #48]
+	str r9, [sp, #108]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [r1, #56]
+	str r9, [sp, #64]
+	str r9, [sp, #172]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [r1, #28]
+	str r9, [sp, #52]
+	str r9, [sp, #112]
+	ldr r9, [r3]
 	ldr r1, [r1, #60]
-	str r4, [sp, #172]
 	str r1, [sp, #176]
 	str r2, [sp, #116]
-	str r5, [sp, #180]
-	ldr r2, [r3]
-	str r2, [sp, #16]
-	str r2, [sp, #120]
-	str r5, [sp, #184]
+	str r4, [sp, #180]
+	str r9, [sp, #16]
+	str r9, [sp, #120]
+	str r4, [sp, #184]
 	ldr r2, [r3, #4]
 	ldr r3, [r3, #8]
-	str r2, [sp, #20]
 	str r2, [sp, #124]
-	str r5, [sp, #188]
-	mov r2, r0
-	str r3, [sp, #24]
+	str r4, [sp, #188]
+	str r3, [sp, #20]
 	str r3, [sp, #128]
-	str r5, [sp, #192]
-	movs r3, #4
+	str r4, [sp, #192]
+	mov r3, r0
+	mov r9, #4
 .Lf0.1:
-	str r5, [r2], #32
-	str r5, [r2, #-28]
-	str r5, [r2, #-24]
-	str r5, [r2, #-20]
-	str r5, [r2, #-16]
-	str r5, [r2, #-12]
-	str r5, [r2, #-8]
-	str r5, [r2, #-4]
-	subs r3, r3, #1
+	str r4, [r3], #32
+	str r4, [r3, #-28]
+	str r4, [r3, #-24]
+	str r4, [r3, #-20]
+	str r4, [r3, #-16]
+	str r4, [r3, #-12]
+	str r4, [r3, #-8]
+	str r4, [r3, #-4]
+	subs r9, r9, #1
 	bne .Lf0.1
 .Lf0.3:
-	movw r2, #0x7865
-	movt r2, #0x6170
-	str r2, [r0]
-	str r5, [r0, #64]
-	movw r2, #0x646e
-	movt r2, #0x3320
-	str r2, [r0, #4]
-	str r5, [r0, #68]
-	movw r2, #0x2d32
-	movt r2, #0x7962
-	str r2, [r0, #8]
-	str r5, [r0, #72]
-	movw r2, #0x6574
-	movt r2, #0x6b20
-	str r2, [r0, #12]
-	str r5, [r0, #76]
-	ldr r3, [sp, #52]
-	ldr r2, [sp, #24]
-	str r9, [r0, #16]
-	str r11, [r0, #20]
-	str r8, [r0, #24]
-	str r6, [r0, #28]
-	ldr r9, [sp, #40]
-	ldr r11, [sp, #44]
-	ldr r8, [sp, #48]
-	ldr r6, [sp, #16]
+	movw r3, #0x7865
+	movt r3, #0x6170
+	str r3, [r0]
+	str r4, [r0, #64]
+	movw r3, #0x646e
+	movt r3, #0x3320
+	str r3, [r0, #4]
+	str r4, [r0, #68]
+	movw r3, #0x2d32
+	movt r3, #0x7962
+	str r3, [r0, #8]
+	str r4, [r0, #72]
+	movw r3, #0x6574
+	movt r3, #0x6b20
+	str r3, [r0, #12]
+	str r4, [r0, #76]
 	str r10, [r0, #80]
-	str lr, [r0, #84]
-	str r7, [r0, #88]
-	str r3, [r0, #92]
-	ldr r10, [sp, #56]
-	ldr lr, [sp, #60]
-	ldr r7, [sp, #8]
-	ldr r3, [sp, #20]
-	str r10, [r0, #96]
-	str lr, [r0, #100]
-	str r4, [r0, #104]
+	str r11, [r0, #84]
+	str r12, [r0, #88]
+	str lr, [r0, #92]
+	ldr lr, [sp, #56]
+	ldr r12, [sp, #60]
+	ldr r11, [sp, #64]
+	ldr r10, [sp, #8]
+	str r5, [r0, #16]
+	str r6, [r0, #20]
+	str r7, [r0, #24]
+	str r8, [r0, #28]
+	ldr r8, [sp, #40]
+	ldr r7, [sp, #44]
+	ldr r6, [sp, #48]
+	ldr r5, [sp, #52]
+	ldr r3, [sp, #16]
+	ldr r9, [sp, #20]
+	str lr, [r0, #96]
+	str r12, [r0, #100]
+	str r11, [r0, #104]
 	str r1, [r0, #108]
-	ldr r1, [sp, #12]
-	str r7, [r0, #48]
-	str r5, [r0, #112]
-	str r6, [r0, #52]
-	str r5, [r0, #116]
-	str r3, [r0, #56]
-	str r5, [r0, #120]
-	str r2, [r0, #60]
-	str r5, [r0, #124]
-	str r9, [r0, #32]
-	str r11, [r0, #36]
-	str r8, [r0, #40]
-	str r12, [r0, #44]
-	umull r4, r9, r0, r0	/* clear */
-	umull r11, r12, r0, r0	/* clear */
-	str sp, [sp]	/* clear */
+	str r10, [r0, #48]
+	str r8, [r0, #32]
+	str r7, [r0, #36]
+	str r6, [r0, #40]
+	str r5, [r0, #44]
+	str r4, [r0, #112]
+	str r3, [r0, #52]
+	str r4, [r0, #116]
+	str r2, [r0, #56]
+	str r4, [r0, #120]
+	str r9, [r0, #60]
+	str r4, [r0, #124]
+	ldr r12, [sp, #12]
+	movs r1, #12
+	umull r5, r6, r0, r0	/* clear */
+	movs r7, #0	/* clear */
 .Lf0.4:
-	mov r12, r1
-	str r5, [sp, #24]
+	str r4, [sp, #8]
 .Lf0.again0:
 	ldr lr, [r12, #12]
 	subs lr, lr, #384
 	bmi .Lf0.refill0
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ubfx r1, r5, #0, #1
-	add r3, r0, r1, lsl #2
+	ubfx r2, r4, #0, #1
+	lsls r3, r2, #1
+	str r3, [sp, #16]
+	add r3, r2, r2, lsl #1
+	str r3, [sp, #20]
+	add r3, r0, r2, lsl #2
+	str r3, [sp, #24]
+	add r4, r0, r2, lsl #3
+	str r4, [sp, #28]
+	mla r1, r2, r1, r0
+	str r1, [sp, #32]
+	adds r1, r2, #3
+	ubfx r1, r1, #0, #2
+	add r1, r0, r1, lsl #2
+	umull r5, r7, r0, r0	/* clear */
 	ldr r2, [lr, #24]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [r3, #80]
-	ldr r9, [r0, #64]
 	ldr r4, [sp]	/* clear */
 	ldr r4, [r3, #16]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [r0]
+	ldr r5, [r0]
 	str r4, [sp, #40]
-	eors r6, r6, r4
-	mov r8, #0	/* clear */
-	and r8, r7, #0x55555555
-	eor r9, r9, r7
-	and r10, r9, #0x55555555
-	eor r8, r10, r8, lsl #1
-	eor r10, r10, r10, lsl #1
-	and r11, r7, #0xaaaaaaaa
-	and r12, r9, #0xaaaaaaaa
-	eor r11, r11, r12, lsr #1
-	eor r11, r8, r11, lsl #2
-	and r5, r4, #0xaaaaaaaa
-	str r1, [sp, #16]
-	str r3, [sp, #8]
-	and r3, r6, #0xaaaaaaaa
-	eor r3, r5, r3, lsr #1
-	and r5, r4, #0x55555555
-	and r0, r6, #0x55555555
-	eor r5, r0, r5, lsl #1
-	eor r3, r5, r3, lsl #2
-	eor r0, r0, r0, lsl #1
-	eor r1, r3, r2
-	eor r1, r1, r11
-	and r11, r10, r1
-	and r3, r0, r1
-	bic r0, r2, r0
-	eors r3, r3, r0
-	eors r3, r3, r5
-	bic r10, r2, r10
-	eor r10, r10, r11
-	eor r8, r8, r10
-	and r10, r8, #0x55555555
-	eor r10, r10, r10, lsl #1
-	eor r11, r8, r8, lsl #2
-	eor r5, r3, r3, lsl #2
-	umull r12, r2, lr, lr	/* clear */
-	ldr r12, [lr, #32]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #28]
-	eor r2, r5, r1
-	eor r2, r2, r11
-	and r11, r10, r2
-	bic r10, r1, r10
-	eor r10, r10, r11
-	eor r8, r8, r10
-	and r10, r8, #0x55555555
-	eor r10, r10, r10, lsl #1
-	eor r11, r8, r8, lsl #4
-	and r5, r3, #0x55555555
-	eor r5, r5, r5, lsl #1
-	and r0, r5, r2
-	bic r5, r1, r5
-	eors r0, r0, r5
-	eors r3, r3, r0
-	eor r0, r3, r3, lsl #4
-	umull r1, r2, lr, lr	/* clear */
-	eor r1, r0, r12
-	eor r1, r1, r11
-	and r11, r10, r1
-	bic r10, r12, r10
-	eor r10, r10, r11
-	eor r8, r8, r10
-	and r10, r8, #0x55555555
-	eor r10, r10, r10, lsl #1
-	eor r11, r8, r8, lsl #8
-	and r0, r3, #0x55555555
-	eor r0, r0, r0, lsl #1
-	and r5, r0, r1
-	bic r0, r12, r0
-	eors r0, r0, r5
-	eors r3, r3, r0
-	eor r0, r3, r3, lsl #8
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #40]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #36]
-	eor r2, r0, r1
-	eor r2, r2, r11
-	and r11, r10, r2
-	bic r10, r1, r10
-	eor r10, r10, r11
-	eor r8, r8, r10
-	eor r10, r8, r8, lsl #16
-	and r0, r3, #0x55555555
-	eor r0, r0, r0, lsl #1
-	and r5, r0, r2
-	bic r0, r1, r0
-	eors r0, r0, r5
-	eors r3, r3, r0
-	eor r0, r3, r3, lsl #16
-	umull r1, r2, lr, lr	/* clear */
-	eor r1, r0, r12
-	eor r1, r1, r10
-	and r10, r1, r8, lsl #1
-	and r0, r1, r3, lsl #1
-	bic r11, r12, r8, lsl #1
-	eor r10, r10, r11
-	eor r8, r8, r10
-	bic r5, r12, r3, lsl #1
-	eors r0, r0, r5
-	eors r3, r3, r0
-	eor r10, r7, r8
-	and r8, r8, #0xaaaaaaaa
-	eor r0, r4, r3
-	and r3, r3, #0xaaaaaaaa
-	ldr r12, [sp, #16]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #44]
-	eor r2, r0, r1
-	eor r2, r2, r10
-	and r0, r6, r2
-	and r10, r9, r2
-	bic r5, r1, r6
-	eors r0, r0, r5
-	eors r0, r0, r4
-	and r0, r0, #0xaaaaaaaa
-	eor r3, r3, r0, lsl #1
-	eors r3, r3, r6
-	bic r11, r1, r9
-	eor r10, r10, r11
-	eor r10, r10, r7
-	and r10, r10, #0xaaaaaaaa
-	eor r8, r8, r10, lsl #1
-	eor r8, r8, r9
-	movs r2, #12
-	ldr r0, [sp, #4]
-	mla r1, r12, r2, r0
-	ldr r6, [r1, #48]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [r1, #112]
-	str r7, [sp, #52]
-	str r8, [sp, #56]
-	eors r6, r6, r3
-	ror r6, r6, #16
-	add r9, r0, r12, lsl #3
-	ldr r2, [r9, #96]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #48]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [r9, #32]
-	str r3, [sp, #44]
-	str r6, [sp, #48]
-	eors r5, r5, r6
-	eor r11, r11, r8
-	ror r11, r11, #16
-	and r10, r11, #0x55555555
-	eor r2, r2, r11
-	and r12, r2, #0x55555555
-	eor r10, r12, r10, lsl #1
-	eor r12, r12, r12, lsl #1
-	and r0, r11, #0xaaaaaaaa
-	str r1, [sp, #20]
-	str r9, [sp, #28]
-	and r1, r2, #0xaaaaaaaa
-	eor r1, r0, r1, lsr #1
-	eor r1, r10, r1, lsl #2
-	and r9, r6, #0xaaaaaaaa
-	and r3, r5, #0xaaaaaaaa
-	eor r3, r9, r3, lsr #1
-	and r9, r6, #0x55555555
-	and r4, r5, #0x55555555
-	eor r9, r4, r9, lsl #1
-	eor r3, r9, r3, lsl #2
-	eor r4, r4, r4, lsl #1
-	umull r8, r0, lr, lr	/* clear */
-	eor r8, r3, r7
-	eor r8, r8, r1
-	and r1, r12, r8
-	and r3, r4, r8
-	bic r4, r7, r4
-	eors r3, r3, r4
-	eor r3, r3, r9
-	bic r12, r7, r12
-	eor r1, r1, r12
-	eor r1, r1, r10
-	and r10, r1, #0x55555555
-	eor r10, r10, r10, lsl #1
-	eor r12, r1, r1, lsl #2
-	eor r9, r3, r3, lsl #2
-	ldr r0, [lr, #60]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #52]
-	movs r7, #0	/* clear */
-	eor r7, r9, r8
-	eor r7, r7, r12
-	and r12, r10, r7
-	bic r10, r8, r10
-	eor r10, r10, r12
-	eor r1, r1, r10
-	and r10, r1, #0x55555555
-	eor r10, r10, r10, lsl #1
-	eor r12, r1, r1, lsl #4
-	and r9, r3, #0x55555555
-	eor r9, r9, r9, lsl #1
-	and r4, r9, r7
-	bic r9, r8, r9
-	eor r4, r4, r9
-	eors r3, r3, r4
-	eor r4, r3, r3, lsl #4
-	str sp, [sp]	/* clear */
-	str r11, [sp, #60]
-	str r2, [sp, #64]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #56]
-	umull r7, r8, lr, lr	/* clear */
-	eor r7, r4, r2
-	eor r7, r7, r12
-	and r12, r10, r7
-	bic r10, r2, r10
-	eor r10, r10, r12
-	eor r1, r1, r10
-	and r10, r1, #0x55555555
-	eor r10, r10, r10, lsl #1
-	eor r12, r1, r1, lsl #8
-	and r4, r3, #0x55555555
-	eor r4, r4, r4, lsl #1
-	and r9, r4, r7
-	bic r4, r2, r4
-	eor r4, r4, r9
-	eors r3, r3, r4
-	eor r4, r3, r3, lsl #8
-	eor r8, r4, r0
-	eor r8, r8, r12
-	and r12, r10, r8
-	bic r10, r0, r10
-	eor r10, r10, r12
-	eor r1, r1, r10
-	eor r10, r1, r1, lsl #16
-	and r4, r3, #0x55555555
-	eor r4, r4, r4, lsl #1
-	and r9, r4, r8
-	bic r4, r0, r4
-	eor r4, r4, r9
-	eors r3, r3, r4
-	eor r4, r3, r3, lsl #16
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #68]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #64]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #64]
-	mov r8, #0	/* clear */
-	eor r8, r4, r7
-	eor r8, r8, r10
-	and r10, r8, r1, lsl #1
-	and r4, r8, r3, lsl #1
-	bic r12, r7, r1, lsl #1
-	eor r10, r10, r12
-	eor r1, r1, r10
-	bic r9, r7, r3, lsl #1
-	eor r4, r4, r9
-	eors r3, r3, r4
-	eor r10, r11, r1
-	and r1, r1, #0xaaaaaaaa
-	eor r4, r6, r3
-	and r3, r3, #0xaaaaaaaa
-	mov r8, #0	/* clear */
-	eor r8, r4, r2
-	eor r8, r8, r10
-	and r4, r5, r8
-	and r10, r0, r8
-	bic r9, r2, r5
-	eor r4, r4, r9
-	eors r4, r4, r6
-	and r4, r4, #0xaaaaaaaa
-	eor r3, r3, r4, lsl #1
-	eors r3, r3, r5
-	umull r8, r6, lr, lr	/* clear */
-	ldr r8, [sp, #52]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #40]
-	ldr r9, [sp, #44]
-	str r3, [sp, #40]
-	eors r7, r7, r3
-	ror r7, r7, #20
-	str r7, [sp, #44]
-	eor r9, r9, r7
-	bic r12, r2, r0
-	eor r10, r10, r12
-	eor r10, r10, r11
-	and r10, r10, #0xaaaaaaaa
-	eor r1, r1, r10, lsl #1
-	eors r1, r1, r0
-	eor r8, r8, r1
-	ror r8, r8, #20
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #72]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #56]
-	str r1, [sp, #64]
-	str r8, [sp, #52]
-	eor r10, r10, r8
-	str r10, [sp, #56]
-	and r0, r8, #0x55555555
-	and r12, r10, #0x55555555
-	eor r0, r12, r0, lsl #1
-	eor r12, r12, r12, lsl #1
-	and r1, r8, #0xaaaaaaaa
-	and r11, r10, #0xaaaaaaaa
-	eor r1, r1, r11, lsr #1
-	eor r1, r0, r1, lsl #2
-	and r4, r7, #0xaaaaaaaa
-	and r5, r9, #0xaaaaaaaa
-	eor r4, r4, r5, lsr #1
-	and r5, r7, #0x55555555
-	and r3, r9, #0x55555555
-	eor r5, r3, r5, lsl #1
-	eor r4, r5, r4, lsl #2
-	eor r3, r3, r3, lsl #1
-	eor r6, r4, r2
-	eors r6, r6, r1
-	and r1, r12, r6
-	and r4, r3, r6
-	bic r3, r2, r3
-	eors r3, r3, r4
-	eors r3, r3, r5
-	bic r11, r2, r12
-	eor r1, r1, r11
-	eors r1, r1, r0
-	and r11, r1, #0x55555555
-	eor r11, r11, r11, lsl #1
-	eor r10, r1, r1, lsl #2
-	eor r4, r3, r3, lsl #2
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #84]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #80]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #76]
-	movs r2, #0	/* clear */
-	eor r2, r4, r6
-	eor r2, r2, r10
-	and r10, r11, r2
-	bic r11, r6, r11
-	eor r10, r10, r11
-	eor r1, r1, r10
-	and r10, r1, #0x55555555
-	eor r10, r10, r10, lsl #1
-	eor r11, r1, r1, lsl #4
-	and r4, r3, #0x55555555
-	eor r4, r4, r4, lsl #1
-	and r5, r4, r2
-	bic r4, r6, r4
-	eors r4, r4, r5
-	eors r3, r3, r4
-	eor r4, r3, r3, lsl #4
-	umull r6, r2, lr, lr	/* clear */
-	eor r6, r4, r12
-	eor r6, r6, r11
-	and r11, r10, r6
-	bic r10, r12, r10
-	eor r10, r10, r11
-	eor r1, r1, r10
-	and r10, r1, #0x55555555
-	eor r10, r10, r10, lsl #1
-	eor r11, r1, r1, lsl #8
-	and r4, r3, #0x55555555
-	eor r4, r4, r4, lsl #1
-	and r5, r4, r6
-	bic r4, r12, r4
-	eors r4, r4, r5
-	eors r3, r3, r4
-	eor r4, r3, r3, lsl #8
-	movs r6, #0	/* clear */
-	eor r6, r4, r0
-	eor r6, r6, r11
-	and r11, r10, r6
-	bic r10, r0, r10
-	eor r10, r10, r11
-	eor r1, r1, r10
-	eor r10, r1, r1, lsl #16
-	and r4, r3, #0x55555555
-	eor r4, r4, r4, lsl #1
-	and r5, r4, r6
-	bic r4, r0, r4
-	eors r4, r4, r5
-	eors r3, r3, r4
-	eor r4, r3, r3, lsl #16
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #92]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #88]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #56]
-	eor r2, r4, r6
-	eor r2, r2, r10
-	and r10, r2, r1, lsl #1
-	and r4, r2, r3, lsl #1
-	bic r11, r6, r1, lsl #1
-	eor r10, r10, r11
-	eor r1, r1, r10
-	bic r5, r6, r3, lsl #1
-	eors r4, r4, r5
-	eors r3, r3, r4
-	eor r10, r8, r1
-	and r1, r1, #0xaaaaaaaa
-	eor r4, r7, r3
-	and r3, r3, #0xaaaaaaaa
-	movs r6, #0	/* clear */
-	eor r6, r4, r12
-	eor r6, r6, r10
-	and r4, r9, r6
-	and r10, r0, r6
-	bic r5, r12, r9
-	eors r4, r4, r5
-	eors r4, r4, r7
-	and r4, r4, #0xaaaaaaaa
-	eor r3, r3, r4, lsl #1
-	eor r3, r3, r9
-	mov r9, #0	/* clear */
-	ldr r9, [sp, #60]
-	ldr r2, [sp, #4]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #48]
-	ldr r4, [sp, #40]
-	eors r6, r6, r3
-	ror r6, r6, #24
-	eors r4, r4, r6
-	str r3, [r2]
-	bic r11, r12, r0
-	eor r10, r10, r11
-	eor r10, r10, r8
-	and r10, r10, #0xaaaaaaaa
-	eor r1, r1, r10, lsl #1
-	eors r1, r1, r0
-	eor r9, r9, r1
-	ror r9, r9, #24
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #96]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #64]
-	eor r11, r11, r9
-	str r11, [sp, #56]
-	str r1, [r2, #64]
-	and r1, r9, #0x55555555
-	and r10, r11, #0x55555555
-	eor r1, r10, r1, lsl #1
-	eor r10, r10, r10, lsl #1
-	and r0, r9, #0xaaaaaaaa
-	and r2, r11, #0xaaaaaaaa
-	eor r0, r0, r2, lsr #1
-	eor r0, r1, r0, lsl #2
-	and r3, r6, #0xaaaaaaaa
-	and r5, r4, #0xaaaaaaaa
-	eor r3, r3, r5, lsr #1
-	and r5, r6, #0x55555555
-	and r7, r4, #0x55555555
-	eor r5, r7, r5, lsl #1
-	eor r3, r5, r3, lsl #2
-	eor r7, r7, r7, lsl #1
-	mov r8, #0	/* clear */
-	eor r8, r3, r12
-	eor r8, r8, r0
-	and r11, r10, r8
-	and r3, r7, r8
-	bic r7, r12, r7
-	eors r3, r3, r7
-	eors r3, r3, r5
-	bic r10, r12, r10
-	eor r10, r10, r11
-	eor r1, r1, r10
-	and r10, r1, #0x55555555
-	eor r10, r10, r10, lsl #1
-	eor r11, r1, r1, lsl #2
-	eor r7, r3, r3, lsl #2
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #108]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #104]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #100]
-	mov r12, #0	/* clear */
-	eor r12, r7, r8
-	eor r12, r12, r11
-	and r11, r10, r12
-	bic r10, r8, r10
-	eor r10, r10, r11
-	eor r1, r1, r10
-	and r10, r1, #0x55555555
-	eor r10, r10, r10, lsl #1
-	eor r11, r1, r1, lsl #4
-	and r7, r3, #0x55555555
-	eor r7, r7, r7, lsl #1
-	and r5, r7, r12
-	bic r7, r8, r7
-	eors r7, r7, r5
-	eors r3, r3, r7
-	eor r7, r3, r3, lsl #4
-	umull r8, r12, lr, lr	/* clear */
-	eor r8, r7, r2
-	eor r8, r8, r11
-	and r11, r10, r8
-	bic r10, r2, r10
-	eor r10, r10, r11
-	eor r1, r1, r10
-	and r10, r1, #0x55555555
-	eor r10, r10, r10, lsl #1
-	eor r11, r1, r1, lsl #8
-	and r7, r3, #0x55555555
-	eor r7, r7, r7, lsl #1
-	and r5, r7, r8
-	bic r7, r2, r7
-	eors r7, r7, r5
-	eors r3, r3, r7
-	eor r7, r3, r3, lsl #8
-	mov r8, #0	/* clear */
-	eor r8, r7, r0
-	eor r8, r8, r11
-	and r11, r10, r8
-	bic r10, r0, r10
-	eor r10, r10, r11
-	eor r1, r1, r10
-	eor r10, r1, r1, lsl #16
-	and r7, r3, #0x55555555
-	eor r7, r7, r7, lsl #1
-	and r5, r7, r8
-	bic r7, r0, r7
-	eors r7, r7, r5
-	eors r3, r3, r7
-	eor r7, r3, r3, lsl #16
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #116]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #112]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #56]
-	eor r12, r7, r8
-	eor r12, r12, r10
-	and r10, r12, r1, lsl #1
-	and r7, r12, r3, lsl #1
-	bic r11, r8, r1, lsl #1
-	eor r10, r10, r11
-	eor r1, r1, r10
-	bic r5, r8, r3, lsl #1
-	eors r7, r7, r5
-	eors r3, r3, r7
-	eor r10, r9, r1
-	and r1, r1, #0xaaaaaaaa
-	eor r7, r6, r3
-	and r3, r3, #0xaaaaaaaa
-	mov r8, #0	/* clear */
-	eor r8, r7, r2
-	eor r8, r8, r10
-	and r7, r4, r8
-	and r10, r0, r8
-	bic r5, r2, r4
-	eors r7, r7, r5
-	eors r7, r7, r6
-	and r7, r7, #0xaaaaaaaa
-	eor r3, r3, r7, lsl #1
-	eors r3, r3, r4
-	movs r7, #0	/* clear */
-	ldr r7, [sp, #52]
-	ldr r5, [sp, #20]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #44]
-	ldr r12, [sp, #8]
-	ldr r4, [sp, #28]
-	eor r8, r8, r3
-	ror r8, r8, #25
-	bic r11, r2, r0
-	eor r10, r10, r11
-	eor r10, r10, r9
-	and r10, r10, #0xaaaaaaaa
-	eor r1, r1, r10, lsl #1
-	eors r1, r1, r0
-	eors r7, r7, r1
-	ror r7, r7, #25
-	str r8, [r12, #16]
-	str sp, [sp]	/* clear */
-	str r7, [r12, #80]
-	str r1, [r4, #96]
-	str sp, [sp]	/* clear */
-	str r3, [r4, #32]
-	str r6, [r5, #48]
-	ldr r0, [sp, #4]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #120]
-	str sp, [sp]	/* clear */
-	str r9, [r5, #112]
-	ldr r11, [r12, #84]
-	ldr r10, [r0, #68]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [r0, #4]
-	ldr r3, [r12, #20]
-	str r3, [sp, #48]
-	eor r8, r8, r3
-	and r9, r11, #0x55555555
-	eor r10, r10, r11
-	and r1, r10, #0x55555555
-	eor r9, r1, r9, lsl #1
-	eor r1, r1, r1, lsl #1
-	and r7, r11, #0xaaaaaaaa
-	and r5, r10, #0xaaaaaaaa
-	eor r7, r7, r5, lsr #1
-	eor r7, r9, r7, lsl #2
-	and r6, r3, #0xaaaaaaaa
-	and r12, r8, #0xaaaaaaaa
-	eor r6, r6, r12, lsr #1
-	and r12, r3, #0x55555555
-	and r4, r8, #0x55555555
-	eor r12, r4, r12, lsl #1
-	eor r6, r12, r6, lsl #2
-	eor r4, r4, r4, lsl #1
-	eor r0, r6, r2
-	eors r0, r0, r7
-	and r7, r1, r0
-	and r6, r4, r0
-	bic r4, r2, r4
-	eors r4, r4, r6
-	eor r4, r4, r12
-	bic r1, r2, r1
-	eors r1, r1, r7
-	eor r1, r1, r9
-	and r9, r1, #0x55555555
-	eor r9, r9, r9, lsl #1
-	eor r7, r1, r1, lsl #2
-	eor r6, r4, r4, lsl #2
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #128]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #124]
-	movs r2, #0	/* clear */
-	eor r2, r6, r0
-	eors r2, r2, r7
-	and r7, r9, r2
-	bic r9, r0, r9
-	eor r7, r7, r9
-	eors r1, r1, r7
-	and r7, r1, #0x55555555
-	eor r7, r7, r7, lsl #1
-	eor r9, r1, r1, lsl #4
+	str r1, [sp, #36]
+	eors r5, r5, r4
+	and r1, r4, #0xaaaaaaaa
+	and r6, r5, #0xaaaaaaaa
+	eor r1, r1, r6, lsr #1
 	and r6, r4, #0x55555555
-	eor r6, r6, r6, lsl #1
-	and r12, r6, r2
-	bic r6, r0, r6
-	eor r6, r6, r12
-	eors r4, r4, r6
-	eor r6, r4, r4, lsl #4
-	movs r2, #0	/* clear */
-	eor r2, r6, r5
-	eor r2, r2, r9
-	and r9, r7, r2
-	bic r7, r5, r7
-	eor r7, r7, r9
-	eors r1, r1, r7
-	and r7, r1, #0x55555555
+	and r7, r5, #0x55555555
+	eor r6, r7, r6, lsl #1
+	eor r1, r6, r1, lsl #2
 	eor r7, r7, r7, lsl #1
-	eor r9, r1, r1, lsl #8
-	and r6, r4, #0x55555555
-	eor r6, r6, r6, lsl #1
-	and r12, r6, r2
-	bic r6, r5, r6
-	eor r6, r6, r12
-	eors r4, r4, r6
-	eor r6, r4, r4, lsl #8
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #136]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #132]
-	movs r2, #0	/* clear */
-	eor r2, r6, r0
-	eor r2, r2, r9
-	and r9, r7, r2
-	bic r7, r0, r7
-	eor r7, r7, r9
-	eors r1, r1, r7
-	eor r7, r1, r1, lsl #16
-	and r6, r4, #0x55555555
-	eor r6, r6, r6, lsl #1
-	and r12, r6, r2
-	bic r6, r0, r6
-	eor r6, r6, r12
-	eors r4, r4, r6
-	eor r6, r4, r4, lsl #16
-	movs r2, #0	/* clear */
-	eor r2, r6, r5
-	eors r2, r2, r7
-	and r7, r2, r1, lsl #1
-	and r6, r2, r4, lsl #1
-	bic r9, r5, r1, lsl #1
-	eor r7, r7, r9
-	eors r1, r1, r7
-	bic r12, r5, r4, lsl #1
-	eor r6, r6, r12
-	eors r4, r4, r6
-	eor r7, r11, r1
-	and r1, r1, #0xaaaaaaaa
-	eor r6, r3, r4
-	and r4, r4, #0xaaaaaaaa
-	ldr r5, [sp, #16]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #140]
-	movs r2, #0	/* clear */
-	eor r2, r6, r0
-	eors r2, r2, r7
-	and r6, r8, r2
-	and r7, r10, r2
-	bic r12, r0, r8
-	eor r6, r6, r12
-	eors r6, r6, r3
-	and r6, r6, #0xaaaaaaaa
-	eor r4, r4, r6, lsl #1
-	eor r4, r4, r8
-	bic r9, r0, r10
-	eor r7, r7, r9
-	eor r7, r7, r11
-	and r7, r7, #0xaaaaaaaa
-	eor r1, r1, r7, lsl #1
-	eor r1, r1, r10
-	add r0, r5, r5, lsl #1
-	adds r2, r0, #1
-	ubfx r10, r2, #0, #2
-	ldr r6, [sp, #4]
-	ldr r9, [sp, #28]
-	str r0, [sp, #20]
-	add r7, r6, r10, lsl #2
-	ldr r8, [r7, #48]
-	ldr r12, [r9, #36]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [r7, #112]
-	ldr r5, [r9, #100]
-	str r11, [sp, #60]
-	str r1, [sp, #64]
-	eor r8, r8, r4
-	ror r8, r8, #16
-	eor r12, r12, r8
-	eors r2, r2, r1
-	ror r2, r2, #16
-	str r2, [sp, #56]
-	and r10, r2, #0x55555555
-	eors r5, r5, r2
-	str r5, [sp, #52]
-	and r9, r5, #0x55555555
-	eor r10, r9, r10, lsl #1
-	eor r9, r9, r9, lsl #1
-	and r6, r2, #0xaaaaaaaa
-	and r0, r5, #0xaaaaaaaa
-	eor r6, r6, r0, lsr #1
-	eor r6, r10, r6, lsl #2
-	str r7, [sp, #32]
-	and r7, r8, #0xaaaaaaaa
-	str r4, [sp, #40]
-	str r8, [sp, #44]
-	and r4, r12, #0xaaaaaaaa
-	eor r4, r7, r4, lsr #1
-	and r7, r8, #0x55555555
-	and r3, r12, #0x55555555
-	eor r7, r3, r7, lsl #1
-	eor r4, r7, r4, lsl #2
-	eor r3, r3, r3, lsl #1
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #152]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #144]
-	movs r1, #0	/* clear */
-	eor r1, r4, r11
-	eors r1, r1, r6
-	and r6, r9, r1
-	and r4, r3, r1
-	bic r3, r11, r3
-	eors r3, r3, r4
-	eors r3, r3, r7
-	bic r9, r11, r9
-	eor r6, r6, r9
-	eor r6, r6, r10
-	and r10, r6, #0x55555555
-	eor r10, r10, r10, lsl #1
-	eor r9, r6, r6, lsl #2
-	eor r7, r3, r3, lsl #2
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #156]
+	umull r8, r10, r0, r0	/* clear */
+	eor r8, r1, r2
+	ldr r9, [lr, #28]
 	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #148]
-	mov r11, #0	/* clear */
-	eor r11, r7, r1
-	eor r11, r11, r9
-	and r9, r10, r11
-	bic r10, r1, r10
-	eor r9, r9, r10
-	eor r6, r6, r9
-	and r9, r6, #0x55555555
-	eor r9, r9, r9, lsl #1
-	eor r10, r6, r6, lsl #4
-	and r7, r3, #0x55555555
-	eor r7, r7, r7, lsl #1
-	and r4, r7, r11
-	bic r7, r1, r7
-	eors r4, r4, r7
-	eors r3, r3, r4
-	eor r4, r3, r3, lsl #4
-	umull r11, r1, lr, lr	/* clear */
-	eor r11, r4, r5
-	eor r11, r11, r10
-	and r10, r9, r11
-	bic r9, r5, r9
-	eor r9, r9, r10
-	eor r6, r6, r9
-	and r9, r6, #0x55555555
-	eor r9, r9, r9, lsl #1
-	eor r10, r6, r6, lsl #8
-	and r4, r3, #0x55555555
-	eor r4, r4, r4, lsl #1
-	and r7, r4, r11
-	bic r4, r5, r4
-	eors r4, r4, r7
-	eors r3, r3, r4
-	eor r4, r3, r3, lsl #8
-	eor r1, r4, r0
-	eor r1, r1, r10
-	and r10, r9, r1
-	bic r9, r0, r9
-	eor r9, r9, r10
-	eor r6, r6, r9
-	eor r9, r6, r6, lsl #16
-	and r4, r3, #0x55555555
-	eor r4, r4, r4, lsl #1
-	and r7, r4, r1
-	bic r4, r0, r4
-	eors r4, r4, r7
-	eors r3, r3, r4
-	eor r4, r3, r3, lsl #16
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #164]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #160]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #52]
-	movs r1, #0	/* clear */
-	eor r1, r4, r11
-	eor r1, r1, r9
-	and r9, r1, r6, lsl #1
-	and r4, r1, r3, lsl #1
-	bic r10, r11, r6, lsl #1
-	eor r9, r9, r10
-	eor r6, r6, r9
-	bic r7, r11, r3, lsl #1
-	eors r4, r4, r7
-	eors r3, r3, r4
-	eor r9, r2, r6
-	and r6, r6, #0xaaaaaaaa
-	eor r4, r8, r3
-	and r3, r3, #0xaaaaaaaa
-	movs r1, #0	/* clear */
-	eor r1, r4, r5
-	eor r1, r1, r9
-	and r4, r12, r1
-	and r9, r0, r1
-	bic r7, r5, r12
-	eors r4, r4, r7
-	eor r4, r4, r8
-	and r4, r4, #0xaaaaaaaa
-	eor r3, r3, r4, lsl #1
-	eor r3, r3, r12
-	umull r1, r8, lr, lr	/* clear */
-	ldr r1, [sp, #60]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #48]
-	ldr r7, [sp, #40]
-	str r3, [sp, #48]
-	eor r11, r11, r3
-	ror r11, r11, #20
-	str r11, [sp, #40]
-	eor r7, r7, r11
-	bic r10, r5, r0
-	eor r9, r9, r10
-	eor r9, r9, r2
-	and r9, r9, #0xaaaaaaaa
-	eor r6, r6, r9, lsl #1
-	eors r6, r6, r0
-	eors r1, r1, r6
-	ror r1, r1, #20
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #168]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #64]
-	str r6, [sp, #52]
-	str r1, [sp, #60]
-	eor r10, r10, r1
-	str r10, [sp, #64]
-	and r9, r1, #0x55555555
-	and r0, r10, #0x55555555
-	eor r9, r0, r9, lsl #1
-	eor r0, r0, r0, lsl #1
-	and r6, r1, #0xaaaaaaaa
-	and r2, r10, #0xaaaaaaaa
-	eor r6, r6, r2, lsr #1
-	eor r6, r9, r6, lsl #2
-	and r4, r11, #0xaaaaaaaa
-	and r12, r7, #0xaaaaaaaa
-	eor r4, r4, r12, lsr #1
-	and r12, r11, #0x55555555
-	and r3, r7, #0x55555555
-	eor r12, r3, r12, lsl #1
-	eor r4, r12, r4, lsl #2
-	eor r3, r3, r3, lsl #1
-	eor r8, r4, r5
-	eor r8, r8, r6
-	and r6, r0, r8
-	and r4, r3, r8
-	bic r3, r5, r3
-	eors r3, r3, r4
-	eor r3, r3, r12
-	bic r10, r5, r0
-	eor r6, r6, r10
-	eor r6, r6, r9
-	and r9, r6, #0x55555555
-	eor r9, r9, r9, lsl #1
-	eor r10, r6, r6, lsl #2
-	eor r4, r3, r3, lsl #2
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #180]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #176]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #172]
-	movs r5, #0	/* clear */
-	eor r5, r4, r8
-	eor r5, r5, r10
-	and r10, r9, r5
-	bic r9, r8, r9
-	eor r9, r9, r10
-	eor r6, r6, r9
-	and r9, r6, #0x55555555
-	eor r9, r9, r9, lsl #1
-	eor r10, r6, r6, lsl #4
-	and r4, r3, #0x55555555
-	eor r4, r4, r4, lsl #1
-	and r12, r4, r5
-	bic r4, r8, r4
-	eor r4, r4, r12
-	eors r3, r3, r4
-	eor r4, r3, r3, lsl #4
-	umull r8, r5, lr, lr	/* clear */
-	eor r8, r4, r2
-	eor r8, r8, r10
-	and r10, r9, r8
-	bic r9, r2, r9
-	eor r9, r9, r10
-	eor r6, r6, r9
-	and r9, r6, #0x55555555
-	eor r9, r9, r9, lsl #1
-	eor r10, r6, r6, lsl #8
-	and r4, r3, #0x55555555
-	eor r4, r4, r4, lsl #1
-	and r12, r4, r8
-	bic r4, r2, r4
-	eor r4, r4, r12
-	eors r3, r3, r4
-	eor r4, r3, r3, lsl #8
-	mov r8, #0	/* clear */
-	eor r8, r4, r0
-	eor r8, r8, r10
-	and r10, r9, r8
-	bic r9, r0, r9
-	eor r9, r9, r10
-	eor r6, r6, r9
-	eor r9, r6, r6, lsl #16
-	and r4, r3, #0x55555555
-	eor r4, r4, r4, lsl #1
-	and r12, r4, r8
-	bic r4, r0, r4
-	eor r4, r4, r12
-	eors r3, r3, r4
-	eor r4, r3, r3, lsl #16
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #188]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #184]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #64]
-	eor r5, r4, r8
-	eor r5, r5, r9
-	and r9, r5, r6, lsl #1
-	and r4, r5, r3, lsl #1
-	bic r10, r8, r6, lsl #1
-	eor r9, r9, r10
-	eor r6, r6, r9
-	bic r12, r8, r3, lsl #1
-	eor r4, r4, r12
-	eors r3, r3, r4
-	eor r9, r1, r6
-	and r6, r6, #0xaaaaaaaa
-	eor r4, r11, r3
-	and r3, r3, #0xaaaaaaaa
-	mov r8, #0	/* clear */
-	eor r8, r4, r2
-	eor r8, r8, r9
-	and r4, r7, r8
-	and r9, r0, r8
-	bic r12, r2, r7
-	eor r4, r4, r12
-	eor r4, r4, r11
-	and r4, r4, #0xaaaaaaaa
-	eor r3, r3, r4, lsl #1
-	eors r3, r3, r7
-	movs r7, #0	/* clear */
-	ldr r7, [sp, #56]
-	ldr r5, [sp, #4]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #44]
-	ldr r4, [sp, #48]
-	eor r8, r8, r3
-	ror r8, r8, #24
-	eor r4, r4, r8
-	str r3, [r5, #4]
-	bic r10, r2, r0
-	eor r9, r9, r10
-	eor r9, r9, r1
-	and r9, r9, #0xaaaaaaaa
-	eor r6, r6, r9, lsl #1
-	eors r6, r6, r0
-	eors r7, r7, r6
-	ror r7, r7, #24
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #192]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #52]
-	eor r10, r10, r7
-	str r10, [sp, #64]
-	str r6, [r5, #68]
-	and r6, r7, #0x55555555
-	and r9, r10, #0x55555555
-	eor r6, r9, r6, lsl #1
-	eor r9, r9, r9, lsl #1
-	and r0, r7, #0xaaaaaaaa
-	and r5, r10, #0xaaaaaaaa
-	eor r0, r0, r5, lsr #1
-	eor r0, r6, r0, lsl #2
-	and r3, r8, #0xaaaaaaaa
-	and r12, r4, #0xaaaaaaaa
-	eor r3, r3, r12, lsr #1
-	and r12, r8, #0x55555555
-	and r11, r4, #0x55555555
-	eor r12, r11, r12, lsl #1
-	eor r3, r12, r3, lsl #2
-	eor r11, r11, r11, lsl #1
-	movs r1, #0	/* clear */
-	eor r1, r3, r2
-	eors r1, r1, r0
-	and r10, r9, r1
-	and r3, r11, r1
-	bic r11, r2, r11
-	eor r3, r3, r11
-	eor r3, r3, r12
-	bic r9, r2, r9
-	eor r9, r9, r10
-	eor r6, r6, r9
-	and r9, r6, #0x55555555
-	eor r9, r9, r9, lsl #1
-	eor r10, r6, r6, lsl #2
-	eor r11, r3, r3, lsl #2
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #204]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #200]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #196]
-	movs r2, #0	/* clear */
-	eor r2, r11, r1
-	eor r2, r2, r10
-	and r10, r9, r2
-	bic r9, r1, r9
-	eor r9, r9, r10
-	eor r6, r6, r9
-	and r9, r6, #0x55555555
-	eor r9, r9, r9, lsl #1
-	eor r10, r6, r6, lsl #4
-	and r11, r3, #0x55555555
-	eor r11, r11, r11, lsl #1
-	and r12, r11, r2
-	bic r11, r1, r11
-	eor r11, r11, r12
-	eor r3, r3, r11
-	eor r11, r3, r3, lsl #4
-	umull r1, r2, lr, lr	/* clear */
-	eor r1, r11, r5
-	eor r1, r1, r10
-	and r10, r9, r1
-	bic r9, r5, r9
-	eor r9, r9, r10
-	eor r6, r6, r9
-	and r9, r6, #0x55555555
-	eor r9, r9, r9, lsl #1
-	eor r10, r6, r6, lsl #8
-	and r11, r3, #0x55555555
-	eor r11, r11, r11, lsl #1
-	and r12, r11, r1
-	bic r11, r5, r11
-	eor r11, r11, r12
-	eor r3, r3, r11
-	eor r11, r3, r3, lsl #8
-	movs r1, #0	/* clear */
-	eor r1, r11, r0
-	eor r1, r1, r10
-	and r10, r9, r1
-	bic r9, r0, r9
-	eor r9, r9, r10
-	eor r6, r6, r9
-	eor r9, r6, r6, lsl #16
-	and r11, r3, #0x55555555
-	eor r11, r11, r11, lsl #1
-	and r12, r11, r1
-	bic r11, r0, r11
-	eor r11, r11, r12
-	eor r3, r3, r11
-	eor r11, r3, r3, lsl #16
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #212]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #208]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #64]
-	eor r2, r11, r1
-	eor r2, r2, r9
-	and r9, r2, r6, lsl #1
-	and r11, r2, r3, lsl #1
-	bic r10, r1, r6, lsl #1
-	eor r9, r9, r10
-	eor r6, r6, r9
-	bic r12, r1, r3, lsl #1
-	eor r11, r11, r12
-	eor r3, r3, r11
-	eor r9, r7, r6
-	and r6, r6, #0xaaaaaaaa
-	eor r11, r8, r3
-	and r3, r3, #0xaaaaaaaa
-	movs r1, #0	/* clear */
-	eor r1, r11, r5
-	eor r1, r1, r9
-	and r11, r4, r1
-	and r9, r0, r1
-	bic r12, r5, r4
-	eor r11, r11, r12
-	eor r11, r11, r8
-	and r11, r11, #0xaaaaaaaa
-	eor r3, r3, r11, lsl #1
-	eors r3, r3, r4
-	mov r11, #0	/* clear */
-	ldr r11, [sp, #60]
-	ldr r12, [sp, #32]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #40]
-	ldr r2, [sp, #8]
-	ldr r4, [sp, #28]
-	eors r1, r1, r3
-	ror r1, r1, #25
-	bic r10, r5, r0
-	eor r9, r9, r10
-	eor r9, r9, r7
-	and r9, r9, #0xaaaaaaaa
-	eor r6, r6, r9, lsl #1
-	eors r6, r6, r0
-	eor r11, r11, r6
-	ror r11, r11, #25
-	str r1, [r2, #20]
-	str sp, [sp]	/* clear */
-	str r11, [r2, #84]
-	str r6, [r4, #100]
-	str sp, [sp]	/* clear */
-	str r3, [r4, #36]
-	str r8, [r12, #48]
-	ldr r0, [sp, #4]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #216]
-	str sp, [sp]	/* clear */
-	str r7, [r12, #112]
-	ldr r10, [r2, #88]
-	ldr r9, [r0, #72]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [r0, #8]
-	ldr r3, [r2, #24]
-	str r3, [sp, #44]
-	eors r1, r1, r3
-	and r7, r10, #0x55555555
-	eor r9, r9, r10
-	and r6, r9, #0x55555555
-	eor r7, r6, r7, lsl #1
-	eor r6, r6, r6, lsl #1
-	and r11, r10, #0xaaaaaaaa
-	and r4, r9, #0xaaaaaaaa
-	eor r4, r11, r4, lsr #1
-	eor r4, r7, r4, lsl #2
-	and r8, r3, #0xaaaaaaaa
-	and r12, r1, #0xaaaaaaaa
-	eor r8, r8, r12, lsr #1
-	and r12, r3, #0x55555555
-	and r2, r1, #0x55555555
-	eor r12, r2, r12, lsl #1
-	eor r8, r12, r8, lsl #2
-	eor r2, r2, r2, lsl #1
-	eor r0, r8, r5
-	eors r0, r0, r4
-	and r4, r6, r0
-	and r8, r2, r0
-	bic r2, r5, r2
-	eor r8, r8, r2
-	eor r8, r8, r12
-	bic r6, r5, r6
-	eors r4, r4, r6
-	eors r4, r4, r7
-	and r7, r4, #0x55555555
-	eor r7, r7, r7, lsl #1
-	eor r6, r4, r4, lsl #2
-	eor r12, r8, r8, lsl #2
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #224]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #220]
-	movs r5, #0	/* clear */
-	eor r5, r12, r0
-	eors r5, r5, r6
-	and r6, r7, r5
-	bic r7, r0, r7
-	eors r6, r6, r7
-	eors r4, r4, r6
-	and r6, r4, #0x55555555
-	eor r6, r6, r6, lsl #1
-	eor r7, r4, r4, lsl #4
-	and r12, r8, #0x55555555
-	eor r12, r12, r12, lsl #1
-	and r2, r12, r5
-	bic r12, r0, r12
-	eor r2, r2, r12
-	eor r8, r8, r2
-	eor r2, r8, r8, lsl #4
-	umull r5, r0, lr, lr	/* clear */
-	eor r5, r2, r11
-	eors r5, r5, r7
-	and r7, r6, r5
-	bic r6, r11, r6
-	eors r6, r6, r7
-	eors r4, r4, r6
-	and r6, r4, #0x55555555
-	eor r6, r6, r6, lsl #1
-	eor r7, r4, r4, lsl #8
-	and r2, r8, #0x55555555
-	eor r2, r2, r2, lsl #1
-	and r12, r2, r5
-	bic r2, r11, r2
-	eor r2, r2, r12
-	eor r8, r8, r2
-	eor r2, r8, r8, lsl #8
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #232]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #228]
-	eor r0, r2, r11
-	eors r0, r0, r7
-	and r7, r6, r0
-	bic r6, r11, r6
-	eors r6, r6, r7
-	eors r4, r4, r6
-	eor r6, r4, r4, lsl #16
-	and r2, r8, #0x55555555
-	eor r2, r2, r2, lsl #1
-	and r12, r2, r0
-	bic r2, r11, r2
-	eor r2, r2, r12
-	eor r8, r8, r2
-	eor r2, r8, r8, lsl #16
-	umull r11, r0, lr, lr	/* clear */
-	eor r11, r2, r5
-	eor r11, r11, r6
-	and r6, r11, r4, lsl #1
-	and r2, r11, r8, lsl #1
-	bic r7, r5, r4, lsl #1
-	eors r6, r6, r7
-	eors r4, r4, r6
-	bic r12, r5, r8, lsl #1
-	eor r2, r2, r12
-	eor r8, r8, r2
-	eor r6, r10, r4
-	and r4, r4, #0xaaaaaaaa
-	eor r2, r3, r8
-	and r8, r8, #0xaaaaaaaa
-	ldr r5, [sp, #20]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #236]
-	eor r0, r2, r11
-	eors r0, r0, r6
-	and r2, r1, r0
-	and r6, r9, r0
-	bic r12, r11, r1
-	eor r2, r2, r12
-	eors r2, r2, r3
-	and r2, r2, #0xaaaaaaaa
-	eor r8, r8, r2, lsl #1
-	eor r1, r1, r8
-	bic r7, r11, r9
-	eors r6, r6, r7
-	eor r6, r6, r10
-	and r6, r6, #0xaaaaaaaa
-	eor r4, r4, r6, lsl #1
-	eor r4, r4, r9
-	add r11, r5, #2
-	ubfx r0, r11, #0, #2
-	ldr r8, [sp, #4]
-	ldr r2, [sp, #16]
-	add r9, r8, r0, lsl #2
-	adds r6, r5, #3
-	ubfx r7, r6, #0, #2
-	add r7, r8, r7, lsl #2
-	ldr r12, [r9, #48]
-	str r1, [sp, #48]
-	eor r12, r12, r1
-	ror r12, r12, #16
-	str r12, [sp, #40]
-	lsls r6, r2, #1
-	add r11, r2, #3
-	ubfx r11, r11, #0, #2
-	add r11, r8, r11, lsl #2
-	adds r2, r6, #2
-	ubfx r2, r2, #0, #2
-	add r2, r8, r2, lsl #2
-	adds r6, r6, #3
-	ubfx r6, r6, #0, #2
-	add r6, r8, r6, lsl #2
-	str r9, [sp, #32]
-	str r7, [sp, #28]
-	str r11, [sp, #20]
-	str r2, [sp, #16]
-	str r6, [sp, #36]
-	ldr r7, [r2, #32]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [r9, #112]
-	ldr r0, [r2, #96]
-	str r10, [sp, #56]
-	str r4, [sp, #52]
-	eor r7, r7, r12
-	eors r6, r6, r4
-	ror r6, r6, #16
-	str r6, [sp, #64]
-	and r5, r6, #0x55555555
-	eors r0, r0, r6
-	str r0, [sp, #60]
-	and r8, r0, #0x55555555
-	eor r5, r8, r5, lsl #1
-	eor r8, r8, r8, lsl #1
-	and r11, r6, #0xaaaaaaaa
-	and r9, r0, #0xaaaaaaaa
-	eor r9, r11, r9, lsr #1
-	eor r9, r5, r9, lsl #2
-	and r2, r12, #0xaaaaaaaa
-	and r1, r7, #0xaaaaaaaa
-	eor r1, r2, r1, lsr #1
-	and r2, r12, #0x55555555
-	and r3, r7, #0x55555555
-	eor r2, r3, r2, lsl #1
-	eor r1, r2, r1, lsl #2
-	eor r3, r3, r3, lsl #1
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #248]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #240]
-	movs r4, #0	/* clear */
-	eor r4, r1, r10
-	eor r4, r4, r9
-	and r9, r8, r4
-	and r1, r3, r4
-	bic r3, r10, r3
-	eors r1, r1, r3
-	eors r1, r1, r2
-	bic r8, r10, r8
-	eor r8, r8, r9
-	eor r8, r8, r5
-	and r9, r8, #0x55555555
-	eor r9, r9, r9, lsl #1
-	eor r11, r8, r8, lsl #2
-	eor r3, r1, r1, lsl #2
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #252]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #244]
-	mov r10, #0	/* clear */
-	eor r10, r3, r4
-	eor r10, r10, r11
-	and r11, r9, r10
-	bic r9, r4, r9
-	eor r9, r9, r11
-	eor r8, r8, r9
-	and r9, r8, #0x55555555
-	eor r9, r9, r9, lsl #1
-	eor r11, r8, r8, lsl #4
-	and r3, r1, #0x55555555
-	eor r3, r3, r3, lsl #1
-	and r2, r3, r10
-	bic r3, r4, r3
-	eors r3, r3, r2
-	eors r1, r1, r3
-	eor r3, r1, r1, lsl #4
-	umull r10, r4, lr, lr	/* clear */
-	eor r10, r3, r0
-	eor r10, r10, r11
-	and r11, r9, r10
-	bic r9, r0, r9
-	eor r9, r9, r11
-	eor r8, r8, r9
-	and r9, r8, #0x55555555
-	eor r9, r9, r9, lsl #1
-	eor r11, r8, r8, lsl #8
-	and r3, r1, #0x55555555
-	eor r3, r3, r3, lsl #1
-	and r2, r3, r10
-	bic r3, r0, r3
-	eors r3, r3, r2
-	eors r1, r1, r3
-	eor r3, r1, r1, lsl #8
-	eor r4, r3, r5
-	eor r4, r4, r11
-	and r11, r9, r4
-	bic r9, r5, r9
-	eor r9, r9, r11
-	eor r8, r8, r9
-	eor r9, r8, r8, lsl #16
-	and r3, r1, #0x55555555
-	eor r3, r3, r3, lsl #1
-	and r2, r3, r4
-	bic r3, r5, r3
-	eors r3, r3, r2
-	eors r1, r1, r3
-	eor r3, r1, r1, lsl #16
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #260]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #256]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #60]
-	movs r4, #0	/* clear */
-	eor r4, r3, r10
-	eor r4, r4, r9
-	and r9, r4, r8, lsl #1
-	and r3, r4, r1, lsl #1
-	bic r11, r10, r8, lsl #1
-	eor r9, r9, r11
-	eor r8, r8, r9
-	bic r2, r10, r1, lsl #1
-	eors r3, r3, r2
-	eors r1, r1, r3
-	eor r9, r6, r8
-	and r8, r8, #0xaaaaaaaa
-	eor r3, r12, r1
-	and r1, r1, #0xaaaaaaaa
-	movs r4, #0	/* clear */
-	eor r4, r3, r0
-	eor r4, r4, r9
-	and r3, r7, r4
-	and r9, r5, r4
-	bic r2, r0, r7
-	eors r3, r3, r2
-	eor r3, r3, r12
-	and r3, r3, #0xaaaaaaaa
-	eor r1, r1, r3, lsl #1
-	eors r1, r1, r7
-	movs r4, #0	/* clear */
-	ldr r4, [sp, #56]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #44]
-	ldr r3, [sp, #48]
-	str r1, [sp, #44]
-	eor r10, r10, r1
-	ror r10, r10, #20
-	str r10, [sp, #48]
-	eor r3, r3, r10
-	bic r11, r0, r5
-	eor r9, r9, r11
-	eor r9, r9, r6
-	and r9, r9, #0xaaaaaaaa
-	eor r8, r8, r9, lsl #1
-	eor r8, r8, r5
-	eor r4, r4, r8
-	ror r4, r4, #20
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #268]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #264]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #52]
-	str r8, [sp, #60]
-	str r4, [sp, #56]
-	eor r11, r11, r4
-	str r11, [sp, #52]
-	and r9, r4, #0x55555555
-	and r5, r11, #0x55555555
-	eor r9, r5, r9, lsl #1
-	eor r5, r5, r5, lsl #1
-	and r8, r4, #0xaaaaaaaa
-	and r6, r11, #0xaaaaaaaa
-	eor r6, r8, r6, lsr #1
-	eor r6, r9, r6, lsl #2
-	and r7, r10, #0xaaaaaaaa
-	and r2, r3, #0xaaaaaaaa
-	eor r7, r7, r2, lsr #1
-	and r2, r10, #0x55555555
-	and r1, r3, #0x55555555
-	eor r2, r1, r2, lsl #1
-	eor r7, r2, r7, lsl #2
-	eor r1, r1, r1, lsl #1
-	mov r11, #0	/* clear */
-	eor r11, r7, r0
-	eor r11, r11, r6
-	and r6, r5, r11
-	and r7, r1, r11
-	bic r1, r0, r1
-	eors r1, r1, r7
-	eors r1, r1, r2
-	bic r8, r0, r5
-	eor r6, r6, r8
-	eor r6, r6, r9
-	and r9, r6, #0x55555555
-	eor r9, r9, r9, lsl #1
-	eor r8, r6, r6, lsl #2
-	eor r7, r1, r1, lsl #2
-	umull r11, r0, lr, lr	/* clear */
-	eor r11, r7, r12
-	eor r11, r11, r8
-	and r8, r9, r11
-	bic r9, r12, r9
-	eor r8, r8, r9
-	eor r6, r6, r8
-	and r8, r6, #0x55555555
-	eor r8, r8, r8, lsl #1
-	eor r9, r6, r6, lsl #4
-	and r7, r1, #0x55555555
-	eor r7, r7, r7, lsl #1
-	and r2, r7, r11
-	bic r7, r12, r7
-	eors r7, r7, r2
-	eors r1, r1, r7
-	eor r7, r1, r1, lsl #4
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #280]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #276]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #272]
-	eor r0, r7, r11
-	eor r0, r0, r9
-	and r9, r8, r0
-	bic r8, r11, r8
-	eor r8, r8, r9
-	eor r6, r6, r8
-	and r8, r6, #0x55555555
-	eor r8, r8, r8, lsl #1
-	eor r9, r6, r6, lsl #8
-	and r7, r1, #0x55555555
-	eor r7, r7, r7, lsl #1
-	and r2, r7, r0
-	bic r7, r11, r7
-	eors r7, r7, r2
-	eors r1, r1, r7
-	eor r7, r1, r1, lsl #8
-	umull r11, r0, lr, lr	/* clear */
-	eor r11, r7, r12
-	eor r11, r11, r9
-	and r9, r8, r11
-	bic r8, r12, r8
-	eor r8, r8, r9
-	eor r6, r6, r8
-	eor r8, r6, r6, lsl #16
-	and r7, r1, #0x55555555
-	eor r7, r7, r7, lsl #1
-	and r2, r7, r11
-	bic r7, r12, r7
-	eors r7, r7, r2
-	eors r1, r1, r7
-	eor r7, r1, r1, lsl #16
-	mov r11, #0	/* clear */
-	eor r11, r7, r5
-	eor r11, r11, r8
-	and r8, r11, r6, lsl #1
-	and r7, r11, r1, lsl #1
-	bic r9, r5, r6, lsl #1
-	eor r8, r8, r9
-	eor r6, r6, r8
-	bic r2, r5, r1, lsl #1
-	eors r7, r7, r2
-	eors r1, r1, r7
-	eor r8, r4, r6
-	and r6, r6, #0xaaaaaaaa
-	eor r7, r10, r1
-	and r1, r1, #0xaaaaaaaa
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #284]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #52]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #40]
-	eor r0, r7, r11
-	eor r0, r0, r8
-	and r7, r3, r0
-	and r8, r9, r0
-	bic r2, r11, r3
-	eors r7, r7, r2
-	eor r7, r7, r10
-	and r7, r7, #0xaaaaaaaa
-	eor r1, r1, r7, lsl #1
-	eors r1, r1, r3
-	eor r3, r12, r1
-	ror r3, r3, #24
-	ldr r7, [sp, #44]
-	ldr r0, [sp, #4]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #64]
-	eors r7, r7, r3
-	movs r5, #0	/* clear */
-	bic r5, r11, r9
-	eor r8, r8, r5
-	eor r8, r8, r4
-	and r8, r8, #0xaaaaaaaa
-	eor r6, r6, r8, lsl #1
-	eor r6, r6, r9
-	eor r9, r2, r6
-	ror r9, r9, #24
-	ldr r8, [sp, #60]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #288]
-	eor r8, r8, r9
-	str sp, [sp]	/* clear */
-	str r8, [sp, #52]
-	str r6, [r0, #72]
-	and r6, r9, #0x55555555
-	and r2, r8, #0x55555555
-	eor r6, r2, r6, lsl #1
-	eor r2, r2, r2, lsl #1
-	and r5, r9, #0xaaaaaaaa
-	str sp, [sp]	/* clear */
-	str r1, [r0, #8]
-	and r0, r8, #0xaaaaaaaa
-	eor r0, r5, r0, lsr #1
-	eor r0, r6, r0, lsl #2
-	and r1, r3, #0xaaaaaaaa
-	and r12, r7, #0xaaaaaaaa
-	eor r1, r1, r12, lsr #1
-	and r12, r3, #0x55555555
-	and r10, r7, #0x55555555
-	eor r12, r10, r12, lsl #1
-	eor r1, r12, r1, lsl #2
-	eor r10, r10, r10, lsl #1
-	movs r4, #0	/* clear */
-	eor r4, r1, r11
-	eors r4, r4, r0
-	and r8, r2, r4
-	and r1, r10, r4
-	bic r10, r11, r10
-	eor r1, r1, r10
-	eor r1, r1, r12
-	bic r2, r11, r2
-	eor r8, r8, r2
-	eor r6, r6, r8
-	and r8, r6, #0x55555555
-	eor r8, r8, r8, lsl #1
-	eor r2, r6, r6, lsl #2
-	eor r10, r1, r1, lsl #2
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #300]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #296]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #292]
-	mov r11, #0	/* clear */
-	eor r11, r10, r4
-	eor r11, r11, r2
-	and r2, r8, r11
-	bic r8, r4, r8
-	eor r8, r8, r2
-	eor r6, r6, r8
-	and r8, r6, #0x55555555
-	eor r8, r8, r8, lsl #1
-	eor r2, r6, r6, lsl #4
-	and r10, r1, #0x55555555
-	eor r10, r10, r10, lsl #1
-	and r12, r10, r11
-	bic r10, r4, r10
-	eor r10, r10, r12
-	eor r1, r1, r10
-	eor r10, r1, r1, lsl #4
-	umull r11, r4, lr, lr	/* clear */
-	eor r11, r10, r5
-	eor r11, r11, r2
-	and r2, r8, r11
-	bic r8, r5, r8
-	eor r8, r8, r2
-	eor r6, r6, r8
-	and r8, r6, #0x55555555
-	eor r8, r8, r8, lsl #1
-	eor r2, r6, r6, lsl #8
-	and r10, r1, #0x55555555
-	eor r10, r10, r10, lsl #1
-	and r12, r10, r11
-	bic r10, r5, r10
-	eor r10, r10, r12
-	eor r1, r1, r10
-	eor r10, r1, r1, lsl #8
-	eor r4, r10, r0
-	eors r4, r4, r2
-	and r2, r8, r4
-	bic r8, r0, r8
-	eor r8, r8, r2
-	eor r6, r6, r8
-	eor r8, r6, r6, lsl #16
-	and r10, r1, #0x55555555
-	eor r10, r10, r10, lsl #1
-	and r12, r10, r4
-	bic r10, r0, r10
-	eor r10, r10, r12
-	eor r1, r1, r10
-	eor r10, r1, r1, lsl #16
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #308]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #304]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #52]
-	movs r4, #0	/* clear */
-	eor r4, r10, r11
-	eor r4, r4, r8
-	and r8, r4, r6, lsl #1
-	and r10, r4, r1, lsl #1
-	bic r2, r11, r6, lsl #1
-	eor r8, r8, r2
-	eor r6, r6, r8
-	bic r12, r11, r1, lsl #1
-	eor r10, r10, r12
-	eor r1, r1, r10
-	eor r8, r9, r6
-	and r6, r6, #0xaaaaaaaa
-	eor r10, r3, r1
-	and r1, r1, #0xaaaaaaaa
-	movs r4, #0	/* clear */
-	eor r4, r10, r5
-	eor r4, r4, r8
-	and r10, r7, r4
-	and r8, r0, r4
-	bic r12, r5, r7
-	eor r10, r10, r12
-	eor r10, r10, r3
-	and r10, r10, #0xaaaaaaaa
-	eor r1, r1, r10, lsl #1
-	eors r1, r1, r7
-	mov r10, #0	/* clear */
-	ldr r10, [sp, #56]
-	ldr r12, [sp, #32]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #48]
-	ldr r4, [sp, #8]
-	ldr r7, [sp, #16]
-	eor r11, r11, r1
-	ror r11, r11, #25
-	bic r2, r5, r0
-	eor r8, r8, r2
-	eor r8, r8, r9
-	and r8, r8, #0xaaaaaaaa
-	eor r6, r6, r8, lsl #1
-	eors r6, r6, r0
-	eor r10, r10, r6
-	ror r10, r10, #25
-	str r11, [r4, #24]
-	str sp, [sp]	/* clear */
-	str r10, [r4, #88]
-	str r6, [r7, #96]
-	str sp, [sp]	/* clear */
-	str r1, [r7, #32]
-	str r3, [r12, #48]
-	ldr r0, [sp, #4]
-	ldr r5, [sp, #20]
-	str r9, [r12, #112]
-	ldr r8, [r5, #80]
-	ldr r10, [r0, #76]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [r0, #12]
-	ldr r1, [r5, #16]
-	str r1, [sp, #40]
-	eor r11, r11, r1
-	and r9, r8, #0x55555555
-	eor r10, r10, r8
-	and r6, r10, #0x55555555
-	eor r9, r6, r9, lsl #1
-	eor r6, r6, r6, lsl #1
-	and r2, r8, #0xaaaaaaaa
-	and r7, r10, #0xaaaaaaaa
-	eor r7, r2, r7, lsr #1
-	eor r7, r9, r7, lsl #2
+	ldr r1, [r3, #80]
+	ldr r0, [r0, #64]
+	str r1, [sp, #56]
 	and r3, r1, #0xaaaaaaaa
-	and r4, r11, #0xaaaaaaaa
-	eor r3, r3, r4, lsr #1
-	and r4, r1, #0x55555555
-	and r12, r11, #0x55555555
-	eor r4, r12, r4, lsl #1
-	eor r3, r4, r3, lsl #2
+	eors r0, r0, r1
+	and r10, r0, #0xaaaaaaaa
+	eor r3, r3, r10, lsr #1
+	and r10, r1, #0x55555555
+	and r11, r0, #0x55555555
+	eor r10, r11, r10, lsl #1
+	eor r3, r10, r3, lsl #2
+	eor r8, r8, r3
+	eor r11, r11, r11, lsl #1
+	and r12, r7, r8
+	and r8, r8, r11
+	bic r11, r2, r11
+	bics r2, r2, r7
+	eor r12, r12, r2
+	eor r6, r6, r12
+	eor r11, r11, r8
+	eor r10, r10, r11
+	and r12, r6, #0x55555555
 	eor r12, r12, r12, lsl #1
-	str sp, [sp]	/* clear */
-	str r8, [sp, #64]
-	str r10, [sp, #60]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #316]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #312]
-	eor r0, r3, r10
-	eors r0, r0, r7
-	and r7, r6, r0
-	and r3, r12, r0
-	bic r12, r10, r12
-	eor r3, r3, r12
-	eors r3, r3, r4
-	bic r6, r10, r6
-	eors r6, r6, r7
-	eor r6, r6, r9
-	and r9, r6, #0x55555555
-	eor r9, r9, r9, lsl #1
+	and r11, r10, #0x55555555
+	eor r11, r11, r11, lsl #1
 	eor r7, r6, r6, lsl #2
-	eor r4, r3, r3, lsl #2
-	eor r5, r4, r2
-	eors r5, r5, r7
-	and r7, r9, r5
-	bic r9, r2, r9
+	eor r3, r10, r10, lsl #2
+	movs r2, #0	/* clear */
+	eor r2, r7, r9
+	eors r2, r2, r3
+	and r7, r12, r2
+	and r2, r2, r11
+	bic r11, r9, r11
+	bic r9, r9, r12
 	eor r7, r7, r9
 	eors r6, r6, r7
+	eor r11, r11, r2
+	eor r10, r10, r11
 	and r7, r6, #0x55555555
 	eor r7, r7, r7, lsl #1
-	eor r9, r6, r6, lsl #4
-	and r4, r3, #0x55555555
-	eor r4, r4, r4, lsl #1
-	and r12, r4, r5
-	bic r4, r2, r4
-	eor r4, r4, r12
-	eors r3, r3, r4
-	eor r4, r3, r3, lsl #4
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #328]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #324]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #320]
-	movs r0, #0	/* clear */
-	eor r0, r4, r10
-	eor r0, r0, r9
-	and r9, r7, r0
-	bic r7, r10, r7
-	eor r7, r7, r9
-	eors r6, r6, r7
-	and r7, r6, #0x55555555
-	eor r7, r7, r7, lsl #1
-	eor r9, r6, r6, lsl #8
-	and r4, r3, #0x55555555
-	eor r4, r4, r4, lsl #1
-	and r12, r4, r0
-	bic r4, r10, r4
-	eor r4, r4, r12
-	eors r3, r3, r4
-	eor r4, r3, r3, lsl #8
-	umull r10, r0, lr, lr	/* clear */
-	eor r10, r4, r5
-	eor r10, r10, r9
-	and r9, r7, r10
-	bic r7, r5, r7
-	eor r7, r7, r9
-	eors r6, r6, r7
-	eor r7, r6, r6, lsl #16
-	and r4, r3, #0x55555555
-	eor r4, r4, r4, lsl #1
-	and r12, r4, r10
-	bic r4, r5, r4
-	eor r4, r4, r12
-	eors r3, r3, r4
-	eor r4, r3, r3, lsl #16
-	umull r10, r5, lr, lr	/* clear */
-	eor r10, r4, r2
-	eor r10, r10, r7
-	and r7, r10, r6, lsl #1
-	and r4, r10, r3, lsl #1
-	bic r9, r2, r6, lsl #1
-	eor r7, r7, r9
-	eors r6, r6, r7
-	bic r12, r2, r3, lsl #1
-	eor r4, r4, r12
-	eors r3, r3, r4
-	eor r7, r8, r6
-	and r6, r6, #0xaaaaaaaa
-	eor r4, r1, r3
-	and r3, r3, #0xaaaaaaaa
-	ldr r2, [sp, #28]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #332]
+	and r11, r10, #0x55555555
+	eor r11, r11, r11, lsl #1
+	eor r12, r6, r6, lsl #4
+	eor r3, r10, r10, lsl #4
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #32]
 	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #60]
-	eor r0, r4, r10
-	eors r0, r0, r7
-	and r4, r11, r0
-	and r7, r9, r0
-	bic r12, r10, r11
-	eor r4, r4, r12
-	eors r4, r4, r1
-	and r4, r4, #0xaaaaaaaa
-	eor r3, r3, r4, lsl #1
+	ldr r9, [lr, #36]
+	movs r2, #0	/* clear */
+	eor r2, r12, r8
+	eors r2, r2, r3
+	and r12, r7, r2
+	and r2, r2, r11
+	bic r11, r8, r11
+	bic r8, r8, r7
+	eor r12, r12, r8
+	eor r6, r6, r12
+	eor r11, r11, r2
+	eor r10, r10, r11
+	and r12, r6, #0x55555555
+	eor r12, r12, r12, lsl #1
+	and r11, r10, #0x55555555
+	eor r11, r11, r11, lsl #1
+	eor r7, r6, r6, lsl #8
+	eor r3, r10, r10, lsl #8
+	mov r8, #0	/* clear */
+	eor r8, r7, r9
+	eor r8, r8, r3
+	and r7, r12, r8
+	and r8, r8, r11
+	bic r11, r9, r11
+	bic r9, r9, r12
+	eor r7, r7, r9
+	eors r6, r6, r7
+	eor r11, r11, r8
+	eor r10, r10, r11
+	eor r7, r6, r6, lsl #16
+	eor r11, r10, r10, lsl #16
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #40]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #44]
+	umull r8, r3, lr, lr	/* clear */
+	eor r8, r7, r2
+	eor r8, r8, r11
+	and r7, r8, r6, lsl #1
+	and r8, r8, r10, lsl #1
+	bic r11, r2, r10, lsl #1
+	bic r2, r2, r6, lsl #1
+	eors r7, r7, r2
+	eors r6, r6, r7
+	eor r11, r11, r8
+	eor r10, r10, r11
+	eor r7, r4, r6
+	and r6, r6, #0xaaaaaaaa
+	eor r11, r1, r10
+	and r10, r10, #0xaaaaaaaa
+	eor r3, r7, r9
 	eor r3, r3, r11
-	bic r5, r10, r9
-	eors r7, r7, r5
-	eor r7, r7, r8
-	and r7, r7, #0xaaaaaaaa
-	eor r6, r6, r7, lsl #1
-	eor r6, r6, r9
-	str r6, [sp, #52]
-	ldr r7, [r2, #112]
-	ldr r10, [sp, #36]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #336]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [r2, #48]
-	str r3, [sp, #44]
-	eors r4, r4, r3
+	and r7, r5, r3
+	ands r3, r3, r0
+	bic r11, r9, r0
+	bic r9, r9, r5
+	eor r7, r7, r9
+	eors r4, r4, r7
+	and r4, r4, #0xaaaaaaaa
+	eor r4, r6, r4, lsl #1
+	eors r4, r4, r5
+	eor r11, r11, r3
+	eor r1, r1, r11
+	and r1, r1, #0xaaaaaaaa
+	eor r1, r10, r1, lsl #1
+	eors r0, r0, r1
+	ldr r2, [sp, #32]
+	ldr r1, [r2, #112]
+	ldr r8, [sp, #28]
+	ldr r5, [r2, #48]
+	ldr r6, [r8, #32]
+	str r4, [sp, #44]
+	eors r4, r4, r5
 	ror r4, r4, #16
 	str r4, [sp, #48]
-	ldr r11, [r10, #32]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [r10, #96]
-	eor r11, r11, r4
-	eors r7, r7, r6
-	ror r7, r7, #16
-	str r7, [sp, #56]
-	and r9, r7, #0x55555555
+	eors r1, r1, r0
+	ror r1, r1, #16
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #48]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [r8, #96]
+	str r0, [sp, #60]
+	str r1, [sp, #64]
+	eors r6, r6, r4
+	eors r3, r3, r1
+	and r5, r4, #0xaaaaaaaa
+	and r0, r1, #0xaaaaaaaa
+	and r7, r6, #0xaaaaaaaa
+	eor r5, r5, r7, lsr #1
+	and r10, r3, #0xaaaaaaaa
+	eor r0, r0, r10, lsr #1
+	and r7, r4, #0x55555555
+	and r10, r1, #0x55555555
+	and r12, r6, #0x55555555
+	eor r7, r12, r7, lsl #1
+	eor r5, r7, r5, lsl #2
+	eor r12, r12, r12, lsl #1
+	and r11, r3, #0x55555555
+	eor r10, r11, r10, lsl #1
+	eor r0, r10, r0, lsl #2
+	eor r11, r11, r11, lsl #1
+	eor r2, r5, r9
+	eors r2, r2, r0
+	and r5, r12, r2
+	and r2, r2, r11
+	bic r11, r9, r11
+	bic r9, r9, r12
+	eor r5, r5, r9
 	eors r5, r5, r7
-	str r5, [sp, #60]
-	and r2, r5, #0x55555555
-	eor r9, r2, r9, lsl #1
-	eor r2, r2, r2, lsl #1
-	and r10, r7, #0xaaaaaaaa
-	and r6, r5, #0xaaaaaaaa
-	eor r6, r10, r6, lsr #1
-	eor r6, r9, r6, lsl #2
-	and r12, r4, #0xaaaaaaaa
-	and r3, r11, #0xaaaaaaaa
-	eor r3, r12, r3, lsr #1
-	and r12, r4, #0x55555555
-	and r1, r11, #0x55555555
-	eor r12, r1, r12, lsl #1
-	eor r3, r12, r3, lsl #2
-	eor r1, r1, r1, lsl #1
-	mov r8, #0	/* clear */
-	eor r8, r3, r0
-	eor r8, r8, r6
-	and r6, r2, r8
-	and r3, r1, r8
-	bic r1, r0, r1
-	eors r1, r1, r3
-	eor r1, r1, r12
-	bic r10, r0, r2
-	eor r6, r6, r10
-	eor r6, r6, r9
-	and r9, r6, #0x55555555
-	eor r9, r9, r9, lsl #1
-	eor r10, r6, r6, lsl #2
-	eor r3, r1, r1, lsl #2
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #348]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #344]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #340]
-	movs r0, #0	/* clear */
-	eor r0, r3, r8
-	eor r0, r0, r10
-	and r10, r9, r0
-	bic r9, r8, r9
-	eor r9, r9, r10
-	eor r6, r6, r9
-	and r9, r6, #0x55555555
-	eor r9, r9, r9, lsl #1
-	eor r10, r6, r6, lsl #4
-	and r3, r1, #0x55555555
-	eor r3, r3, r3, lsl #1
-	and r12, r3, r0
-	bic r3, r8, r3
-	eor r3, r3, r12
-	eors r1, r1, r3
-	eor r3, r1, r1, lsl #4
-	umull r8, r0, lr, lr	/* clear */
-	eor r8, r3, r5
-	eor r8, r8, r10
-	and r10, r9, r8
-	bic r9, r5, r9
-	eor r9, r9, r10
-	eor r6, r6, r9
-	and r9, r6, #0x55555555
-	eor r9, r9, r9, lsl #1
-	eor r10, r6, r6, lsl #8
-	and r3, r1, #0x55555555
-	eor r3, r3, r3, lsl #1
-	and r12, r3, r8
-	bic r3, r5, r3
-	eor r3, r3, r12
-	eors r1, r1, r3
-	eor r3, r1, r1, lsl #8
-	mov r8, #0	/* clear */
-	eor r8, r3, r2
-	eor r8, r8, r10
-	and r10, r9, r8
-	bic r9, r2, r9
-	eor r9, r9, r10
-	eor r6, r6, r9
-	eor r9, r6, r6, lsl #16
-	and r3, r1, #0x55555555
-	eor r3, r3, r3, lsl #1
-	and r12, r3, r8
-	bic r3, r2, r3
-	eor r3, r3, r12
-	eors r1, r1, r3
-	eor r3, r1, r1, lsl #16
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #356]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #352]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #60]
-	eor r0, r3, r8
-	eor r0, r0, r9
-	and r9, r0, r6, lsl #1
-	and r3, r0, r1, lsl #1
-	bic r10, r8, r6, lsl #1
-	eor r9, r9, r10
-	eor r6, r6, r9
-	bic r12, r8, r1, lsl #1
-	eor r3, r3, r12
-	eors r1, r1, r3
-	eor r9, r7, r6
-	and r6, r6, #0xaaaaaaaa
-	eor r3, r4, r1
-	and r1, r1, #0xaaaaaaaa
-	umull r8, r0, lr, lr	/* clear */
-	eor r8, r3, r5
-	eor r8, r8, r9
-	and r3, r11, r8
-	and r9, r2, r8
-	bic r12, r5, r11
-	eor r3, r3, r12
-	eors r3, r3, r4
-	and r3, r3, #0xaaaaaaaa
-	eor r1, r1, r3, lsl #1
-	eor r1, r1, r11
-	ldr r0, [sp, #64]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #40]
-	ldr r3, [sp, #44]
-	str r1, [sp, #40]
-	eor r8, r8, r1
-	ror r8, r8, #20
-	str r8, [sp, #44]
-	eor r3, r3, r8
-	bic r10, r5, r2
-	eor r9, r9, r10
-	eor r9, r9, r7
-	and r9, r9, #0xaaaaaaaa
-	eor r6, r6, r9, lsl #1
-	eors r6, r6, r2
-	eor r9, r0, r6
-	ror r9, r9, #20
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #360]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #52]
-	str r6, [sp, #60]
-	str r9, [sp, #64]
-	eor r10, r10, r9
-	str r10, [sp, #52]
-	and r0, r9, #0x55555555
-	and r2, r10, #0x55555555
-	eor r0, r2, r0, lsl #1
-	eor r2, r2, r2, lsl #1
-	and r6, r9, #0xaaaaaaaa
-	and r7, r10, #0xaaaaaaaa
-	eor r6, r6, r7, lsr #1
-	eor r6, r0, r6, lsl #2
-	and r11, r8, #0xaaaaaaaa
-	and r12, r3, #0xaaaaaaaa
-	eor r11, r11, r12, lsr #1
-	and r12, r8, #0x55555555
-	and r1, r3, #0x55555555
-	eor r12, r1, r12, lsl #1
-	eor r11, r12, r11, lsl #2
-	eor r1, r1, r1, lsl #1
-	movs r4, #0	/* clear */
-	eor r4, r11, r5
-	eors r4, r4, r6
-	and r6, r2, r4
-	and r11, r1, r4
-	bic r1, r5, r1
-	eor r1, r1, r11
-	eor r1, r1, r12
-	bic r7, r5, r2
-	eors r6, r6, r7
-	eors r6, r6, r0
-	and r7, r6, #0x55555555
+	eor r11, r11, r2
+	eor r10, r10, r11
+	and r7, r5, #0x55555555
 	eor r7, r7, r7, lsl #1
-	eor r10, r6, r6, lsl #2
-	eor r11, r1, r1, lsl #2
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #372]
+	and r11, r10, #0x55555555
+	eor r11, r11, r11, lsl #1
+	eor r12, r5, r5, lsl #2
+	eor r0, r10, r10, lsl #2
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #52]
 	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #368]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #364]
-	movs r5, #0	/* clear */
-	eor r5, r11, r4
-	eor r5, r5, r10
-	and r10, r7, r5
-	bic r7, r4, r7
-	eor r7, r7, r10
-	eors r6, r6, r7
-	and r7, r6, #0x55555555
-	eor r7, r7, r7, lsl #1
-	eor r10, r6, r6, lsl #4
-	and r11, r1, #0x55555555
-	eor r11, r11, r11, lsl #1
-	and r12, r11, r5
-	bic r11, r4, r11
-	eor r11, r11, r12
-	eor r1, r1, r11
-	eor r11, r1, r1, lsl #4
-	umull r4, r5, lr, lr	/* clear */
-	eor r4, r11, r2
-	eor r4, r4, r10
-	and r10, r7, r4
-	bic r7, r2, r7
-	eor r7, r7, r10
-	eors r6, r6, r7
-	and r7, r6, #0x55555555
-	eor r7, r7, r7, lsl #1
-	eor r10, r6, r6, lsl #8
-	and r11, r1, #0x55555555
-	eor r11, r11, r11, lsl #1
-	and r12, r11, r4
-	bic r11, r2, r11
-	eor r11, r11, r12
-	eor r1, r1, r11
-	eor r11, r1, r1, lsl #8
-	movs r4, #0	/* clear */
-	eor r4, r11, r0
-	eor r4, r4, r10
-	and r10, r7, r4
-	bic r7, r0, r7
-	eor r7, r7, r10
-	eors r6, r6, r7
-	eor r7, r6, r6, lsl #16
-	and r11, r1, #0x55555555
-	eor r11, r11, r11, lsl #1
-	and r12, r11, r4
-	bic r11, r0, r11
-	eor r11, r11, r12
-	eor r1, r1, r11
-	eor r11, r1, r1, lsl #16
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #380]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #376]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #52]
-	eor r5, r11, r4
-	eors r5, r5, r7
-	and r7, r5, r6, lsl #1
-	and r11, r5, r1, lsl #1
-	bic r10, r4, r6, lsl #1
-	eor r7, r7, r10
-	eors r6, r6, r7
-	bic r12, r4, r1, lsl #1
-	eor r11, r11, r12
-	eor r1, r1, r11
-	eor r7, r9, r6
-	and r6, r6, #0xaaaaaaaa
-	eor r11, r8, r1
-	and r1, r1, #0xaaaaaaaa
-	movs r4, #0	/* clear */
-	eor r4, r11, r2
-	eors r4, r4, r7
-	and r11, r3, r4
-	and r7, r0, r4
-	bic r12, r2, r3
-	eor r11, r11, r12
+	ldr r2, [lr, #56]
+	eor r8, r12, r9
+	eor r8, r8, r0
+	and r12, r7, r8
+	and r8, r8, r11
+	bic r11, r9, r11
+	bic r9, r9, r7
+	eor r12, r12, r9
+	eor r5, r5, r12
 	eor r11, r11, r8
-	and r11, r11, #0xaaaaaaaa
-	eor r1, r1, r11, lsl #1
-	eors r1, r1, r3
-	movs r3, #0	/* clear */
-	ldr r3, [sp, #56]
-	ldr r5, [sp, #4]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #48]
-	ldr r11, [sp, #40]
-	eors r4, r4, r1
-	ror r4, r4, #24
-	eor r11, r11, r4
-	str r1, [r5, #12]
-	bic r10, r2, r0
-	eor r7, r7, r10
-	eor r7, r7, r9
-	and r7, r7, #0xaaaaaaaa
-	eor r6, r6, r7, lsl #1
-	eors r6, r6, r0
-	eors r3, r3, r6
-	ror r3, r3, #24
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #388]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #60]
-	eor r10, r10, r3
-	str r6, [r5, #76]
-	and r6, r3, #0x55555555
-	and r7, r10, #0x55555555
-	eor r6, r7, r6, lsl #1
-	eor r7, r7, r7, lsl #1
-	and r0, r3, #0xaaaaaaaa
-	umull r2, r9, r5, r5	/* clear */
-	and r2, r10, #0xaaaaaaaa
-	eor r0, r0, r2, lsr #1
-	eor r0, r6, r0, lsl #2
-	and r1, r4, #0xaaaaaaaa
-	and r12, r11, #0xaaaaaaaa
-	eor r1, r1, r12, lsr #1
-	and r12, r4, #0x55555555
-	movs r2, #0	/* clear */
-	and r2, r11, #0x55555555
-	eor r12, r2, r12, lsl #1
-	eor r1, r12, r1, lsl #2
-	eor r2, r2, r2, lsl #1
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #384]
-	eor r9, r1, r5
+	eor r10, r10, r11
+	and r12, r5, #0x55555555
+	eor r12, r12, r12, lsl #1
+	and r11, r10, #0x55555555
+	eor r11, r11, r11, lsl #1
+	eor r7, r5, r5, lsl #4
+	eor r0, r10, r10, lsl #4
+	mov r9, #0	/* clear */
+	eor r9, r7, r2
 	eor r9, r9, r0
-	and r0, r7, r9
-	and r1, r2, r9
-	bic r2, r5, r2
-	eors r1, r1, r2
-	eor r1, r1, r12
-	bic r7, r5, r7
-	eors r7, r7, r0
-	eors r6, r6, r7
-	and r7, r6, #0x55555555
+	and r7, r12, r9
+	and r9, r9, r11
+	bic r11, r2, r11
+	bic r2, r2, r12
+	eors r7, r7, r2
+	eors r5, r5, r7
+	eor r11, r11, r9
+	eor r10, r10, r11
+	and r7, r5, #0x55555555
 	eor r7, r7, r7, lsl #1
-	eor r0, r6, r6, lsl #2
-	eor r12, r1, r1, lsl #2
+	and r11, r10, #0x55555555
+	eor r11, r11, r11, lsl #1
+	eor r12, r5, r5, lsl #8
+	eor r0, r10, r10, lsl #8
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #60]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #64]
 	mov r9, #0	/* clear */
 	eor r9, r12, r8
 	eor r9, r9, r0
-	and r0, r7, r9
-	bic r7, r8, r7
-	eors r7, r7, r0
-	eors r6, r6, r7
-	and r7, r6, #0x55555555
-	eor r7, r7, r7, lsl #1
-	eor r0, r6, r6, lsl #4
-	and r12, r1, #0x55555555
-	eor r12, r12, r12, lsl #1
-	and r2, r12, r9
-	bic r12, r8, r12
-	eor r2, r2, r12
-	eors r1, r1, r2
-	eor r2, r1, r1, lsl #4
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #396]
+	and r12, r7, r9
+	and r9, r9, r11
+	bic r11, r8, r11
+	bic r8, r8, r7
+	eor r12, r12, r8
+	eor r5, r5, r12
+	eor r11, r11, r9
+	eor r10, r10, r11
+	eor r12, r5, r5, lsl #16
+	eor r11, r10, r10, lsl #16
+	umull r8, r0, lr, lr	/* clear */
+	eor r8, r12, r2
+	eor r8, r8, r11
+	and r12, r8, r5, lsl #1
+	and r8, r8, r10, lsl #1
+	bic r11, r2, r10, lsl #1
+	bic r2, r2, r5, lsl #1
+	eor r12, r12, r2
+	eor r5, r5, r12
+	eor r11, r11, r8
+	eor r10, r10, r11
+	eor r12, r4, r5
+	and r5, r5, #0xaaaaaaaa
+	eor r11, r1, r10
+	and r10, r10, #0xaaaaaaaa
 	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #392]
+	ldr r9, [lr, #68]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #40]
+	ldr r7, [sp, #44]
+	eor r0, r12, r9
+	eor r0, r0, r11
+	and r12, r6, r0
+	ands r0, r0, r3
+	bic r11, r9, r3
+	bic r9, r9, r6
+	eor r12, r12, r9
+	eor r4, r4, r12
+	and r4, r4, #0xaaaaaaaa
+	eor r4, r5, r4, lsl #1
+	eors r4, r4, r6
+	str r4, [sp, #52]
+	eors r2, r2, r4
+	ror r2, r2, #20
+	str r2, [sp, #40]
+	eors r7, r7, r2
+	eor r11, r11, r0
+	eor r1, r1, r11
+	and r1, r1, #0xaaaaaaaa
+	eor r1, r10, r1, lsl #1
+	eors r1, r1, r3
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #72]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #56]
+	ldr r3, [sp, #60]
+	str r1, [sp, #56]
+	eor r1, r1, r9
+	ror r1, r1, #20
+	str r1, [sp, #60]
+	eors r3, r3, r1
+	and r4, r2, #0xaaaaaaaa
+	and r9, r1, #0xaaaaaaaa
+	and r6, r7, #0xaaaaaaaa
+	eor r4, r4, r6, lsr #1
+	and r10, r3, #0xaaaaaaaa
+	eor r9, r9, r10, lsr #1
+	and r6, r2, #0x55555555
+	and r10, r1, #0x55555555
+	and r5, r7, #0x55555555
+	eor r6, r5, r6, lsl #1
+	eor r4, r6, r4, lsl #2
+	eor r5, r5, r5, lsl #1
+	and r11, r3, #0x55555555
+	eor r10, r11, r10, lsl #1
+	eor r9, r10, r9, lsl #2
+	eor r11, r11, r11, lsl #1
+	umull r0, r12, lr, lr	/* clear */
+	eor r0, r4, r8
+	eor r0, r0, r9
+	and r4, r5, r0
+	and r0, r0, r11
+	bic r11, r8, r11
+	bic r8, r8, r5
+	eor r4, r4, r8
+	eors r4, r4, r6
+	eor r11, r11, r0
+	eor r10, r10, r11
+	and r6, r4, #0x55555555
+	eor r6, r6, r6, lsl #1
+	and r11, r10, #0x55555555
+	eor r11, r11, r11, lsl #1
+	eor r5, r4, r4, lsl #2
+	eor r9, r10, r10, lsl #2
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #76]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #80]
+	eor r12, r5, r8
+	eor r12, r12, r9
+	and r5, r6, r12
+	and r12, r12, r11
+	bic r11, r8, r11
+	bic r8, r8, r6
+	eor r5, r5, r8
+	eors r4, r4, r5
+	eor r11, r11, r12
+	eor r10, r10, r11
+	and r5, r4, #0x55555555
+	eor r5, r5, r5, lsl #1
+	and r11, r10, #0x55555555
+	eor r11, r11, r11, lsl #1
+	eor r6, r4, r4, lsl #4
+	eor r9, r10, r10, lsl #4
 	mov r8, #0	/* clear */
-	eor r8, r2, r9
-	eor r8, r8, r0
-	and r0, r7, r8
-	bic r7, r9, r7
+	eor r8, r6, r0
+	eor r8, r8, r9
+	and r6, r5, r8
+	and r8, r8, r11
+	bic r11, r0, r11
+	bics r0, r0, r5
+	eors r6, r6, r0
+	eors r4, r4, r6
+	eor r11, r11, r8
+	eor r10, r10, r11
+	and r6, r4, #0x55555555
+	eor r6, r6, r6, lsl #1
+	and r11, r10, #0x55555555
+	eor r11, r11, r11, lsl #1
+	eor r5, r4, r4, lsl #8
+	eor r9, r10, r10, lsl #8
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #84]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #88]
+	mov r8, #0	/* clear */
+	eor r8, r5, r12
+	eor r8, r8, r9
+	and r5, r6, r8
+	and r8, r8, r11
+	bic r11, r12, r11
+	bic r12, r12, r6
+	eor r5, r5, r12
+	eors r4, r4, r5
+	eor r11, r11, r8
+	eor r10, r10, r11
+	eor r5, r4, r4, lsl #16
+	eor r11, r10, r10, lsl #16
+	umull r12, r9, lr, lr	/* clear */
+	eor r12, r5, r0
+	eor r12, r12, r11
+	and r5, r12, r4, lsl #1
+	and r12, r12, r10, lsl #1
+	bic r11, r0, r10, lsl #1
+	bic r0, r0, r4, lsl #1
+	eors r5, r5, r0
+	eors r4, r4, r5
+	eor r11, r11, r12
+	eor r10, r10, r11
+	eor r5, r2, r4
+	and r4, r4, #0xaaaaaaaa
+	eor r11, r1, r10
+	and r10, r10, #0xaaaaaaaa
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #92]
+	ldr r0, [sp, #4]
+	ldr r6, [sp, #48]
+	ldr r9, [sp, #52]
+	mov r12, #0	/* clear */
+	eor r12, r5, r8
+	eor r12, r12, r11
+	and r5, r7, r12
+	and r12, r12, r3
+	bic r11, r8, r3
+	bic r8, r8, r7
+	eor r5, r5, r8
+	eors r2, r2, r5
+	and r2, r2, #0xaaaaaaaa
+	eor r2, r4, r2, lsl #1
+	eors r2, r2, r7
+	eors r6, r6, r2
+	ror r6, r6, #24
+	eor r9, r9, r6
+	str r2, [r0]
+	eor r11, r11, r12
+	eor r1, r1, r11
+	and r1, r1, #0xaaaaaaaa
+	eor r1, r10, r1, lsl #1
+	eors r1, r1, r3
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #96]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #64]
+	ldr r3, [sp, #56]
+	eor r12, r12, r1
+	ror r12, r12, #24
+	eor r3, r3, r12
+	str r1, [r0, #64]
+	and r2, r6, #0xaaaaaaaa
+	and r1, r12, #0xaaaaaaaa
+	and r7, r9, #0xaaaaaaaa
+	eor r2, r2, r7, lsr #1
+	and r10, r3, #0xaaaaaaaa
+	eor r1, r1, r10, lsr #1
+	and r7, r6, #0x55555555
+	and r10, r12, #0x55555555
+	and r4, r9, #0x55555555
+	eor r7, r4, r7, lsl #1
+	eor r2, r7, r2, lsl #2
+	eor r4, r4, r4, lsl #1
+	and r11, r3, #0x55555555
+	eor r10, r11, r10, lsl #1
+	eor r1, r10, r1, lsl #2
+	eor r11, r11, r11, lsl #1
+	eor r0, r2, r8
+	eors r0, r0, r1
+	and r2, r4, r0
+	and r0, r0, r11
+	bic r11, r8, r11
+	bic r8, r8, r4
+	eor r2, r2, r8
+	eors r2, r2, r7
+	eor r11, r11, r0
+	eor r10, r10, r11
+	and r7, r2, #0x55555555
+	eor r7, r7, r7, lsl #1
+	and r11, r10, #0x55555555
+	eor r11, r11, r11, lsl #1
+	eor r4, r2, r2, lsl #2
+	eor r1, r10, r10, lsl #2
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #100]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #104]
+	movs r5, #0	/* clear */
+	eor r5, r4, r8
+	eors r5, r5, r1
+	and r4, r7, r5
+	and r5, r5, r11
+	bic r11, r8, r11
+	bic r8, r8, r7
+	eor r4, r4, r8
+	eors r2, r2, r4
+	eor r11, r11, r5
+	eor r10, r10, r11
+	and r4, r2, #0x55555555
+	eor r4, r4, r4, lsl #1
+	and r11, r10, #0x55555555
+	eor r11, r11, r11, lsl #1
+	eor r7, r2, r2, lsl #4
+	eor r1, r10, r10, lsl #4
+	mov r8, #0	/* clear */
+	eor r8, r7, r0
+	eor r8, r8, r1
+	and r7, r4, r8
+	and r8, r8, r11
+	bic r11, r0, r11
+	bics r0, r0, r4
 	eors r7, r7, r0
+	eors r2, r2, r7
+	eor r11, r11, r8
+	eor r10, r10, r11
+	and r7, r2, #0x55555555
+	eor r7, r7, r7, lsl #1
+	and r11, r10, #0x55555555
+	eor r11, r11, r11, lsl #1
+	eor r4, r2, r2, lsl #8
+	eor r1, r10, r10, lsl #8
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #108]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #112]
+	mov r8, #0	/* clear */
+	eor r8, r4, r5
+	eor r8, r8, r1
+	and r4, r7, r8
+	and r8, r8, r11
+	bic r11, r5, r11
+	bics r5, r5, r7
+	eors r4, r4, r5
+	eors r2, r2, r4
+	eor r11, r11, r8
+	eor r10, r10, r11
+	eor r4, r2, r2, lsl #16
+	eor r11, r10, r10, lsl #16
+	umull r5, r1, lr, lr	/* clear */
+	eor r5, r4, r0
+	eor r5, r5, r11
+	and r4, r5, r2, lsl #1
+	and r5, r5, r10, lsl #1
+	bic r11, r0, r10, lsl #1
+	bic r0, r0, r2, lsl #1
+	eors r4, r4, r0
+	eors r2, r2, r4
+	eor r11, r11, r5
+	eor r10, r10, r11
+	eor r4, r6, r2
+	and r2, r2, #0xaaaaaaaa
+	eor r11, r12, r10
+	and r10, r10, #0xaaaaaaaa
+	ldr r8, [sp, #32]
+	ldr r1, [lr, #116]
+	ldr r0, [sp, #24]
+	ldr r7, [sp, #40]
+	movs r5, #0	/* clear */
+	eor r5, r4, r1
+	eor r5, r5, r11
+	and r4, r9, r5
+	ands r5, r5, r3
+	bic r11, r1, r3
+	bic r1, r1, r9
+	eors r4, r4, r1
+	eors r4, r4, r6
+	and r4, r4, #0xaaaaaaaa
+	eor r2, r2, r4, lsl #1
+	eor r2, r2, r9
+	eors r7, r7, r2
+	ror r7, r7, #25
+	str r7, [r0, #16]
+	eor r11, r11, r5
+	eor r11, r11, r12
+	and r11, r11, #0xaaaaaaaa
+	eor r10, r10, r11, lsl #1
+	eor r3, r3, r10
+	ldr r1, [sp, #28]
+	ldr r10, [sp, #60]
+	eor r10, r10, r3
+	ror r10, r10, #25
+	str r10, [r0, #80]
+	str sp, [sp]	/* clear */
+	str r2, [r1, #32]
+	movs r4, #0	/* clear */
+	ldr r5, [sp, #20]
+	ldr r4, [lr, #120]
+	ldr r9, [sp, #4]
+	str r3, [r1, #96]
+	str r12, [r8, #112]
+	adds r7, r5, #1
+	ubfx r11, r7, #0, #2
+	add r10, r9, r11, lsl #2
+	str r10, [sp, #32]
+	str r6, [r8, #48]
+	ldr r6, [r9, #4]
+	ldr r2, [r0, #20]
+	str r2, [sp, #44]
+	eors r6, r6, r2
+	and r1, r2, #0xaaaaaaaa
+	and r5, r6, #0xaaaaaaaa
+	eor r1, r1, r5, lsr #1
+	and r5, r2, #0x55555555
+	and r7, r6, #0x55555555
+	eor r5, r7, r5, lsl #1
+	eor r1, r5, r1, lsl #2
+	eor r7, r7, r7, lsl #1
+	eor r8, r1, r4
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #124]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [r0, #84]
+	ldr r0, [r9, #68]
+	str r12, [sp, #64]
+	and r9, r12, #0xaaaaaaaa
+	eor r0, r0, r12
+	and r10, r0, #0xaaaaaaaa
+	eor r9, r9, r10, lsr #1
+	and r10, r12, #0x55555555
+	and r11, r0, #0x55555555
+	eor r10, r11, r10, lsl #1
+	eor r9, r10, r9, lsl #2
+	eor r8, r8, r9
+	eor r11, r11, r11, lsl #1
+	and r1, r7, r8
+	and r8, r8, r11
+	bic r11, r4, r11
+	bics r4, r4, r7
+	eors r1, r1, r4
+	eors r1, r1, r5
+	eor r11, r11, r8
+	eor r10, r10, r11
+	and r5, r1, #0x55555555
+	eor r5, r5, r5, lsl #1
+	and r11, r10, #0x55555555
+	eor r11, r11, r11, lsl #1
+	eor r7, r1, r1, lsl #2
+	eor r9, r10, r10, lsl #2
+	movs r4, #0	/* clear */
+	eor r4, r7, r3
+	eor r4, r4, r9
+	and r7, r5, r4
+	and r4, r4, r11
+	bic r11, r3, r11
+	bics r3, r3, r5
+	eors r7, r7, r3
+	eors r1, r1, r7
+	eor r11, r11, r4
+	eor r10, r10, r11
+	and r7, r1, #0x55555555
+	eor r7, r7, r7, lsl #1
+	and r11, r10, #0x55555555
+	eor r11, r11, r11, lsl #1
+	eor r5, r1, r1, lsl #4
+	eor r9, r10, r10, lsl #4
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #128]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #132]
+	movs r4, #0	/* clear */
+	eor r4, r5, r8
+	eor r4, r4, r9
+	and r5, r7, r4
+	and r4, r4, r11
+	bic r11, r8, r11
+	bic r8, r8, r7
+	eor r5, r5, r8
+	eors r1, r1, r5
+	eor r11, r11, r4
+	eor r10, r10, r11
+	and r5, r1, #0x55555555
+	eor r5, r5, r5, lsl #1
+	and r11, r10, #0x55555555
+	eor r11, r11, r11, lsl #1
+	eor r7, r1, r1, lsl #8
+	eor r9, r10, r10, lsl #8
+	mov r8, #0	/* clear */
+	eor r8, r7, r3
+	eor r8, r8, r9
+	and r7, r5, r8
+	and r8, r8, r11
+	bic r11, r3, r11
+	bics r3, r3, r5
+	eors r7, r7, r3
+	eors r1, r1, r7
+	eor r11, r11, r8
+	eor r10, r10, r11
+	eor r7, r1, r1, lsl #16
+	eor r11, r10, r10, lsl #16
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #136]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #140]
+	umull r8, r9, lr, lr	/* clear */
+	eor r8, r7, r4
+	eor r8, r8, r11
+	and r7, r8, r1, lsl #1
+	and r8, r8, r10, lsl #1
+	bic r11, r4, r10, lsl #1
+	bic r4, r4, r1, lsl #1
+	eors r7, r7, r4
+	eors r1, r1, r7
+	eor r11, r11, r8
+	eor r10, r10, r11
+	eor r7, r2, r1
+	and r1, r1, #0xaaaaaaaa
+	eor r11, r12, r10
+	and r10, r10, #0xaaaaaaaa
+	eor r9, r7, r3
+	eor r9, r9, r11
+	and r7, r6, r9
+	and r9, r9, r0
+	bic r11, r3, r0
+	bics r3, r3, r6
+	eors r7, r7, r3
+	eors r2, r2, r7
+	and r2, r2, #0xaaaaaaaa
+	eor r1, r1, r2, lsl #1
+	eors r1, r1, r6
+	eor r11, r11, r9
+	eor r11, r11, r12
+	and r11, r11, #0xaaaaaaaa
+	eor r10, r10, r11, lsl #1
+	eor r0, r0, r10
+	ldr r4, [sp, #32]
+	ldr r10, [r4, #112]
+	ldr r8, [sp, #28]
+	ldr r6, [r4, #48]
+	ldr r2, [r8, #36]
+	str r1, [sp, #48]
+	eors r1, r1, r6
+	ror r1, r1, #16
+	str r1, [sp, #52]
+	eor r10, r10, r0
+	ror r10, r10, #16
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #144]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [r8, #100]
+	str r0, [sp, #56]
+	str r10, [sp, #60]
+	eors r2, r2, r1
+	eor r9, r9, r10
+	and r6, r1, #0xaaaaaaaa
+	and r0, r10, #0xaaaaaaaa
+	and r7, r2, #0xaaaaaaaa
+	eor r6, r6, r7, lsr #1
+	and r11, r9, #0xaaaaaaaa
+	eor r0, r0, r11, lsr #1
+	and r7, r1, #0x55555555
+	and r11, r10, #0x55555555
+	and r5, r2, #0x55555555
+	eor r7, r5, r7, lsl #1
+	eor r6, r7, r6, lsl #2
+	eor r5, r5, r5, lsl #1
+	and r12, r9, #0x55555555
+	eor r11, r12, r11, lsl #1
+	eor r0, r11, r0, lsl #2
+	eor r12, r12, r12, lsl #1
+	eor r4, r6, r3
+	eors r4, r4, r0
+	and r6, r5, r4
+	and r4, r4, r12
+	bic r12, r3, r12
+	bics r3, r3, r5
+	eors r6, r6, r3
 	eors r6, r6, r7
+	eor r12, r12, r4
+	eor r11, r11, r12
 	and r7, r6, #0x55555555
 	eor r7, r7, r7, lsl #1
-	eor r0, r6, r6, lsl #8
+	and r12, r11, #0x55555555
+	eor r12, r12, r12, lsl #1
+	eor r5, r6, r6, lsl #2
+	eor r0, r11, r11, lsl #2
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #148]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #152]
+	eor r8, r5, r3
+	eor r8, r8, r0
+	and r5, r7, r8
+	and r8, r8, r12
+	bic r12, r3, r12
+	bics r3, r3, r7
+	eors r5, r5, r3
+	eors r5, r5, r6
+	eor r12, r12, r8
+	eor r11, r11, r12
+	and r6, r5, #0x55555555
+	eor r6, r6, r6, lsl #1
+	and r12, r11, #0x55555555
+	eor r12, r12, r12, lsl #1
+	eor r7, r5, r5, lsl #4
+	eor r0, r11, r11, lsl #4
+	movs r3, #0	/* clear */
+	eor r3, r7, r4
+	eors r3, r3, r0
+	and r7, r6, r3
+	and r3, r3, r12
+	bic r12, r4, r12
+	bics r4, r4, r6
+	eors r7, r7, r4
+	eors r5, r5, r7
+	eor r12, r12, r3
+	eor r11, r11, r12
+	and r7, r5, #0x55555555
+	eor r7, r7, r7, lsl #1
+	and r12, r11, #0x55555555
+	eor r12, r12, r12, lsl #1
+	eor r6, r5, r5, lsl #8
+	eor r0, r11, r11, lsl #8
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #156]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #160]
+	movs r3, #0	/* clear */
+	eor r3, r6, r8
+	eors r3, r3, r0
+	and r6, r7, r3
+	and r3, r3, r12
+	bic r12, r8, r12
+	bic r8, r8, r7
+	eor r6, r6, r8
+	eors r5, r5, r6
+	eor r12, r12, r3
+	eor r11, r11, r12
+	eor r6, r5, r5, lsl #16
+	eor r12, r11, r11, lsl #16
+	umull r8, r0, lr, lr	/* clear */
+	eor r8, r6, r4
+	eor r8, r8, r12
+	and r6, r8, r5, lsl #1
+	and r8, r8, r11, lsl #1
+	bic r12, r4, r11, lsl #1
+	bic r4, r4, r5, lsl #1
+	eors r6, r6, r4
+	eors r5, r5, r6
+	eor r12, r12, r8
+	eor r11, r11, r12
+	eor r6, r1, r5
+	and r5, r5, #0xaaaaaaaa
+	eor r12, r10, r11
+	and r11, r11, #0xaaaaaaaa
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #164]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #44]
+	ldr r7, [sp, #48]
+	eor r0, r6, r3
+	eor r0, r0, r12
+	and r6, r2, r0
+	and r0, r0, r9
+	bic r12, r3, r9
+	bics r3, r3, r2
+	eors r6, r6, r3
+	eors r1, r1, r6
+	and r1, r1, #0xaaaaaaaa
+	eor r1, r5, r1, lsl #1
+	eors r1, r1, r2
+	str r1, [sp, #40]
+	eors r1, r1, r4
+	ror r1, r1, #20
+	str r1, [sp, #44]
+	eors r7, r7, r1
+	eor r12, r12, r0
+	eor r10, r10, r12
+	and r10, r10, #0xaaaaaaaa
+	eor r10, r11, r10, lsl #1
+	eor r9, r9, r10
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #168]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #64]
+	ldr r10, [sp, #56]
+	str r9, [sp, #64]
+	eor r3, r3, r9
+	ror r3, r3, #20
+	str r3, [sp, #56]
+	eor r10, r10, r3
+	and r4, r1, #0xaaaaaaaa
+	and r9, r3, #0xaaaaaaaa
+	and r2, r7, #0xaaaaaaaa
+	eor r2, r4, r2, lsr #1
+	and r11, r10, #0xaaaaaaaa
+	eor r9, r9, r11, lsr #1
+	and r4, r1, #0x55555555
+	and r11, r3, #0x55555555
+	and r5, r7, #0x55555555
+	eor r4, r5, r4, lsl #1
+	eor r2, r4, r2, lsl #2
+	eor r5, r5, r5, lsl #1
+	and r12, r10, #0x55555555
+	eor r11, r12, r11, lsl #1
+	eor r9, r11, r9, lsl #2
+	eor r12, r12, r12, lsl #1
+	umull r0, r6, lr, lr	/* clear */
+	eor r0, r2, r8
+	eor r0, r0, r9
+	and r2, r5, r0
+	and r0, r0, r12
+	bic r12, r8, r12
+	bic r8, r8, r5
+	eor r2, r2, r8
+	eors r2, r2, r4
+	eor r12, r12, r0
+	eor r11, r11, r12
+	and r4, r2, #0x55555555
+	eor r4, r4, r4, lsl #1
+	and r12, r11, #0x55555555
+	eor r12, r12, r12, lsl #1
+	eor r5, r2, r2, lsl #2
+	eor r9, r11, r11, lsl #2
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #172]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #176]
+	eor r6, r5, r8
+	eor r6, r6, r9
+	and r5, r4, r6
+	and r6, r6, r12
+	bic r12, r8, r12
+	bic r8, r8, r4
+	eor r5, r5, r8
+	eors r2, r2, r5
+	eor r12, r12, r6
+	eor r11, r11, r12
+	and r5, r2, #0x55555555
+	eor r5, r5, r5, lsl #1
+	and r12, r11, #0x55555555
+	eor r12, r12, r12, lsl #1
+	eor r4, r2, r2, lsl #4
+	eor r9, r11, r11, lsl #4
+	mov r8, #0	/* clear */
+	eor r8, r4, r0
+	eor r8, r8, r9
+	and r4, r5, r8
+	and r8, r8, r12
+	bic r12, r0, r12
+	bics r0, r0, r5
+	eors r4, r4, r0
+	eors r2, r2, r4
+	eor r12, r12, r8
+	eor r11, r11, r12
+	and r4, r2, #0x55555555
+	eor r4, r4, r4, lsl #1
+	and r12, r11, #0x55555555
+	eor r12, r12, r12, lsl #1
+	eor r5, r2, r2, lsl #8
+	eor r9, r11, r11, lsl #8
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #180]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #184]
+	mov r8, #0	/* clear */
+	eor r8, r5, r6
+	eor r8, r8, r9
+	and r5, r4, r8
+	and r8, r8, r12
+	bic r12, r6, r12
+	bics r6, r6, r4
+	eors r5, r5, r6
+	eors r2, r2, r5
+	eor r12, r12, r8
+	eor r11, r11, r12
+	eor r5, r2, r2, lsl #16
+	eor r12, r11, r11, lsl #16
+	umull r6, r9, lr, lr	/* clear */
+	eor r6, r5, r0
+	eor r6, r6, r12
+	and r5, r6, r2, lsl #1
+	and r6, r6, r11, lsl #1
+	bic r12, r0, r11, lsl #1
+	bic r0, r0, r2, lsl #1
+	eors r5, r5, r0
+	eors r2, r2, r5
+	eor r12, r12, r6
+	eor r11, r11, r12
+	eor r5, r1, r2
+	and r2, r2, #0xaaaaaaaa
+	eor r12, r3, r11
+	and r11, r11, #0xaaaaaaaa
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #188]
+	ldr r0, [sp, #4]
+	ldr r4, [sp, #52]
+	ldr r9, [sp, #40]
+	movs r6, #0	/* clear */
+	eor r6, r5, r8
+	eor r6, r6, r12
+	and r5, r7, r6
+	and r6, r6, r10
+	bic r12, r8, r10
+	bic r8, r8, r7
+	eor r5, r5, r8
+	eors r1, r1, r5
+	and r1, r1, #0xaaaaaaaa
+	eor r1, r2, r1, lsl #1
+	eors r1, r1, r7
+	eors r4, r4, r1
+	ror r4, r4, #24
+	eor r9, r9, r4
+	str r1, [r0, #4]
+	eor r12, r12, r6
+	eor r3, r3, r12
+	and r3, r3, #0xaaaaaaaa
+	eor r3, r11, r3, lsl #1
+	eor r3, r3, r10
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #192]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #60]
+	ldr r10, [sp, #64]
+	eors r6, r6, r3
+	ror r6, r6, #24
+	eor r10, r10, r6
+	str r3, [r0, #68]
+	and r1, r4, #0xaaaaaaaa
+	and r3, r6, #0xaaaaaaaa
+	and r7, r9, #0xaaaaaaaa
+	eor r1, r1, r7, lsr #1
+	and r11, r10, #0xaaaaaaaa
+	eor r3, r3, r11, lsr #1
+	and r7, r4, #0x55555555
+	and r11, r6, #0x55555555
+	and r2, r9, #0x55555555
+	eor r7, r2, r7, lsl #1
+	eor r1, r7, r1, lsl #2
+	eor r2, r2, r2, lsl #1
+	and r12, r10, #0x55555555
+	eor r11, r12, r11, lsl #1
+	eor r3, r11, r3, lsl #2
+	eor r12, r12, r12, lsl #1
+	eor r0, r1, r8
+	eors r0, r0, r3
+	and r1, r2, r0
+	and r0, r0, r12
+	bic r12, r8, r12
+	bic r8, r8, r2
+	eor r1, r1, r8
+	eors r1, r1, r7
+	eor r12, r12, r0
+	eor r11, r11, r12
+	and r7, r1, #0x55555555
+	eor r7, r7, r7, lsl #1
+	and r12, r11, #0x55555555
+	eor r12, r12, r12, lsl #1
+	eor r2, r1, r1, lsl #2
+	eor r3, r11, r11, lsl #2
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #196]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #200]
+	movs r5, #0	/* clear */
+	eor r5, r2, r8
+	eors r5, r5, r3
+	and r2, r7, r5
+	and r5, r5, r12
+	bic r12, r8, r12
+	bic r8, r8, r7
+	eor r2, r2, r8
+	eors r1, r1, r2
+	eor r12, r12, r5
+	eor r11, r11, r12
 	and r2, r1, #0x55555555
 	eor r2, r2, r2, lsl #1
-	and r12, r2, r8
-	bic r2, r9, r2
-	eor r2, r2, r12
-	eors r1, r1, r2
+	and r12, r11, #0x55555555
+	eor r12, r12, r12, lsl #1
+	eor r7, r1, r1, lsl #4
+	eor r3, r11, r11, lsl #4
+	mov r8, #0	/* clear */
+	eor r8, r7, r0
+	eor r8, r8, r3
+	and r7, r2, r8
+	and r8, r8, r12
+	bic r12, r0, r12
+	bics r0, r0, r2
+	eors r7, r7, r0
+	eors r1, r1, r7
+	eor r12, r12, r8
+	eor r11, r11, r12
+	and r7, r1, #0x55555555
+	eor r7, r7, r7, lsl #1
+	and r12, r11, #0x55555555
+	eor r12, r12, r12, lsl #1
 	eor r2, r1, r1, lsl #8
+	eor r3, r11, r11, lsl #8
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #204]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #208]
 	mov r8, #0	/* clear */
 	eor r8, r2, r5
-	eor r8, r8, r0
-	and r0, r7, r8
-	bic r7, r5, r7
-	eors r7, r7, r0
-	eors r6, r6, r7
-	eor r7, r6, r6, lsl #16
-	and r2, r1, #0x55555555
-	eor r2, r2, r2, lsl #1
-	and r12, r2, r8
-	bic r2, r5, r2
-	eor r2, r2, r12
+	eor r8, r8, r3
+	and r2, r7, r8
+	and r8, r8, r12
+	bic r12, r5, r12
+	bics r5, r5, r7
+	eors r2, r2, r5
 	eors r1, r1, r2
+	eor r12, r12, r8
+	eor r11, r11, r12
 	eor r2, r1, r1, lsl #16
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #404]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #400]
-	mov r8, #0	/* clear */
-	eor r8, r2, r9
-	eor r8, r8, r7
-	and r7, r8, r6, lsl #1
-	and r2, r8, r1, lsl #1
-	bic r0, r9, r6, lsl #1
-	eors r7, r7, r0
-	eors r6, r6, r7
-	bic r12, r9, r1, lsl #1
-	eor r2, r2, r12
+	eor r12, r11, r11, lsl #16
+	umull r5, r3, lr, lr	/* clear */
+	eor r5, r2, r0
+	eor r5, r5, r12
+	and r2, r5, r1, lsl #1
+	and r5, r5, r11, lsl #1
+	bic r12, r0, r11, lsl #1
+	bic r0, r0, r1, lsl #1
+	eors r2, r2, r0
 	eors r1, r1, r2
-	eor r7, r3, r6
-	and r6, r6, #0xaaaaaaaa
+	eor r12, r12, r5
+	eor r11, r11, r12
 	eor r2, r4, r1
 	and r1, r1, #0xaaaaaaaa
-	eor lr, r2, r5
-	eor lr, lr, r7
-	and r2, r11, lr
-	and r7, r10, lr
-	bic r12, r5, r11
-	eor r2, r2, r12
+	eor r12, r6, r11
+	and r11, r11, #0xaaaaaaaa
+	ldr r8, [sp, #32]
+	ldr r3, [lr, #212]
+	ldr r0, [sp, #24]
+	ldr r7, [sp, #44]
+	movs r5, #0	/* clear */
+	eor r5, r2, r3
+	eor r5, r5, r12
+	and r2, r9, r5
+	and r5, r5, r10
+	bic r12, r3, r10
+	bic r3, r3, r9
+	eors r2, r2, r3
 	eors r2, r2, r4
 	and r2, r2, #0xaaaaaaaa
 	eor r1, r1, r2, lsl #1
-	eor r1, r1, r11
-	ldr r2, [sp, #24]
-	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #64]
-	ldr r12, [sp, #28]
+	eor r1, r1, r9
+	eors r7, r7, r1
+	ror r7, r7, #25
+	str r7, [r0, #20]
+	eor r12, r12, r5
+	eor r12, r12, r6
+	and r12, r12, #0xaaaaaaaa
+	eor r11, r11, r12, lsl #1
+	eor r10, r10, r11
+	ldr r3, [sp, #28]
+	ldr r11, [sp, #56]
+	eor r11, r11, r10
+	ror r11, r11, #25
+	str r11, [r0, #84]
+	str sp, [sp]	/* clear */
+	str r1, [r3, #36]
+	mov r9, #0	/* clear */
+	ldr r5, [sp, #16]
+	ldr r2, [sp, #4]
+	ldr r9, [lr, #216]
+	ldr r7, [sp, #20]
+	str r10, [r3, #100]
+	str r6, [r8, #112]
+	add r12, r5, #2
+	ubfx r11, r12, #0, #2
+	add r1, r2, r11, lsl #2
+	str r1, [sp, #32]
+	str r4, [r8, #48]
+	add r10, r5, #3
+	ubfx r6, r10, #0, #2
+	add r4, r2, r6, lsl #2
+	str r4, [sp, #28]
+	adds r1, r7, #2
+	ubfx r1, r1, #0, #2
+	add r1, r2, r1, lsl #2
+	str r1, [sp, #16]
+	adds r1, r7, #3
+	ubfx r1, r1, #0, #2
+	add r1, r2, r1, lsl #2
+	ldr r3, [r2, #8]
+	ldr r4, [r0, #24]
+	str r4, [sp, #48]
+	str r1, [sp, #20]
+	eors r3, r3, r4
+	and r1, r4, #0xaaaaaaaa
+	and r5, r3, #0xaaaaaaaa
+	eor r1, r1, r5, lsr #1
+	and r5, r4, #0x55555555
+	and r6, r3, #0x55555555
+	eor r5, r6, r5, lsl #1
+	eor r1, r5, r1, lsl #2
+	eor r6, r6, r6, lsl #1
+	eor r7, r1, r9
+	ldr r8, [lr, #220]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [r0, #88]
+	ldr r0, [r2, #72]
+	str r1, [sp, #60]
+	and r2, r1, #0xaaaaaaaa
+	eors r0, r0, r1
+	and r10, r0, #0xaaaaaaaa
+	eor r2, r2, r10, lsr #1
+	and r10, r1, #0x55555555
+	and r11, r0, #0x55555555
+	eor r10, r11, r10, lsl #1
+	eor r2, r10, r2, lsl #2
+	eors r7, r7, r2
+	eor r11, r11, r11, lsl #1
+	and r12, r6, r7
+	and r7, r7, r11
+	bic r11, r9, r11
+	bic r9, r9, r6
+	eor r12, r12, r9
+	eor r5, r5, r12
+	eor r11, r11, r7
+	eor r10, r10, r11
+	and r12, r5, #0x55555555
+	eor r12, r12, r12, lsl #1
+	and r11, r10, #0x55555555
+	eor r11, r11, r11, lsl #1
+	eor r6, r5, r5, lsl #2
+	eor r2, r10, r10, lsl #2
+	mov r9, #0	/* clear */
+	eor r9, r6, r8
+	eor r9, r9, r2
+	and r6, r12, r9
+	and r9, r9, r11
+	bic r11, r8, r11
+	bic r8, r8, r12
+	eor r6, r6, r8
+	eors r5, r5, r6
+	eor r11, r11, r9
+	eor r10, r10, r11
+	and r6, r5, #0x55555555
+	eor r6, r6, r6, lsl #1
+	and r11, r10, #0x55555555
+	eor r11, r11, r11, lsl #1
+	eor r12, r5, r5, lsl #4
+	eor r2, r10, r10, lsl #4
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #224]
 	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #44]
-	ldr r9, [sp, #20]
-	ldr r11, [sp, #36]
-	eor r8, r8, r1
-	ror r8, r8, #25
-	bic r0, r5, r10
+	ldr r8, [lr, #228]
+	mov r9, #0	/* clear */
+	eor r9, r12, r7
+	eor r9, r9, r2
+	and r12, r6, r9
+	and r9, r9, r11
+	bic r11, r7, r11
+	bics r7, r7, r6
+	eor r12, r12, r7
+	eor r5, r5, r12
+	eor r11, r11, r9
+	eor r10, r10, r11
+	and r12, r5, #0x55555555
+	eor r12, r12, r12, lsl #1
+	and r11, r10, #0x55555555
+	eor r11, r11, r11, lsl #1
+	eor r6, r5, r5, lsl #8
+	eor r2, r10, r10, lsl #8
+	movs r7, #0	/* clear */
+	eor r7, r6, r8
+	eors r7, r7, r2
+	and r6, r12, r7
+	and r7, r7, r11
+	bic r11, r8, r11
+	bic r8, r8, r12
+	eor r6, r6, r8
+	eors r5, r5, r6
+	eor r11, r11, r7
+	eor r10, r10, r11
+	eor r6, r5, r5, lsl #16
+	eor r11, r10, r10, lsl #16
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #232]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #236]
+	umull r7, r2, lr, lr	/* clear */
+	eor r7, r6, r9
+	eor r7, r7, r11
+	and r6, r7, r5, lsl #1
+	and r7, r7, r10, lsl #1
+	bic r11, r9, r10, lsl #1
+	bic r9, r9, r5, lsl #1
+	eor r6, r6, r9
+	eors r5, r5, r6
+	eor r11, r11, r7
+	eor r10, r10, r11
+	eor r6, r4, r5
+	and r5, r5, #0xaaaaaaaa
+	eor r11, r1, r10
+	and r10, r10, #0xaaaaaaaa
+	eor r2, r6, r8
+	eor r2, r2, r11
+	and r6, r3, r2
+	ands r2, r2, r0
+	bic r11, r8, r0
+	bic r8, r8, r3
+	eor r6, r6, r8
+	eors r4, r4, r6
+	and r4, r4, #0xaaaaaaaa
+	eor r4, r5, r4, lsl #1
+	eors r3, r3, r4
+	eor r11, r11, r2
+	eor r1, r1, r11
+	and r1, r1, #0xaaaaaaaa
+	eor r1, r10, r1, lsl #1
+	eors r0, r0, r1
+	ldr r9, [sp, #16]
+	ldr r1, [r9, #112]
+	ldr r7, [sp, #32]
+	ldr r4, [r9, #48]
+	ldr r5, [r7, #32]
+	str r3, [sp, #52]
+	eors r3, r3, r4
+	ror r3, r3, #16
+	str r3, [sp, #40]
+	eors r1, r1, r0
+	ror r1, r1, #16
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #240]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [r7, #96]
+	str r0, [sp, #64]
+	str r1, [sp, #56]
+	eors r5, r5, r3
+	eors r2, r2, r1
+	and r4, r3, #0xaaaaaaaa
+	and r0, r1, #0xaaaaaaaa
+	and r6, r5, #0xaaaaaaaa
+	eor r4, r4, r6, lsr #1
+	and r10, r2, #0xaaaaaaaa
+	eor r0, r0, r10, lsr #1
+	and r6, r3, #0x55555555
+	and r10, r1, #0x55555555
+	and r12, r5, #0x55555555
+	eor r6, r12, r6, lsl #1
+	eor r4, r6, r4, lsl #2
+	eor r12, r12, r12, lsl #1
+	and r11, r2, #0x55555555
+	eor r10, r11, r10, lsl #1
+	eor r0, r10, r0, lsl #2
+	eor r11, r11, r11, lsl #1
+	eor r7, r4, r8
 	eors r7, r7, r0
-	eors r7, r7, r3
-	and r7, r7, #0xaaaaaaaa
-	eor r6, r6, r7, lsl #1
-	eor r6, r6, r10
-	eor lr, lr, r6
-	ror lr, lr, #25
-	str r8, [r9, #16]
-	str sp, [sp]	/* clear */
-	str lr, [r9, #80]
-	str r6, [r11, #96]
-	str sp, [sp]	/* clear */
-	str r1, [r11, #32]
-	str r4, [r12, #48]
-	adds r5, r2, #1
-	cmp r5, #20
+	and r4, r12, r7
+	and r7, r7, r11
+	bic r11, r8, r11
+	bic r8, r8, r12
+	eor r4, r4, r8
+	eors r4, r4, r6
+	eor r11, r11, r7
+	eor r10, r10, r11
+	and r6, r4, #0x55555555
+	eor r6, r6, r6, lsl #1
+	and r11, r10, #0x55555555
+	eor r11, r11, r11, lsl #1
+	eor r12, r4, r4, lsl #2
+	eor r0, r10, r10, lsl #2
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #244]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #248]
+	eor r9, r12, r8
+	eor r9, r9, r0
+	and r12, r6, r9
+	and r9, r9, r11
+	bic r11, r8, r11
+	bic r8, r8, r6
+	eor r12, r12, r8
+	eor r4, r4, r12
+	eor r11, r11, r9
+	eor r10, r10, r11
+	and r12, r4, #0x55555555
+	eor r12, r12, r12, lsl #1
+	and r11, r10, #0x55555555
+	eor r11, r11, r11, lsl #1
+	eor r6, r4, r4, lsl #4
+	eor r0, r10, r10, lsl #4
+	mov r8, #0	/* clear */
+	eor r8, r6, r7
+	eor r8, r8, r0
+	and r6, r12, r8
+	and r8, r8, r11
+	bic r11, r7, r11
+	bic r7, r7, r12
+	eors r6, r6, r7
+	eors r4, r4, r6
+	eor r11, r11, r8
+	eor r10, r10, r11
+	and r6, r4, #0x55555555
+	eor r6, r6, r6, lsl #1
+	and r11, r10, #0x55555555
+	eor r11, r11, r11, lsl #1
+	eor r12, r4, r4, lsl #8
+	eor r0, r10, r10, lsl #8
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #252]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #256]
+	mov r8, #0	/* clear */
+	eor r8, r12, r9
+	eor r8, r8, r0
+	and r12, r6, r8
+	and r8, r8, r11
+	bic r11, r9, r11
+	bic r9, r9, r6
+	eor r12, r12, r9
+	eor r4, r4, r12
+	eor r11, r11, r8
+	eor r10, r10, r11
+	eor r12, r4, r4, lsl #16
+	eor r11, r10, r10, lsl #16
+	umull r9, r0, lr, lr	/* clear */
+	eor r9, r12, r7
+	eor r9, r9, r11
+	and r12, r9, r4, lsl #1
+	and r9, r9, r10, lsl #1
+	bic r11, r7, r10, lsl #1
+	bic r7, r7, r4, lsl #1
+	eor r12, r12, r7
+	eor r4, r4, r12
+	eor r11, r11, r9
+	eor r10, r10, r11
+	eor r12, r3, r4
+	and r4, r4, #0xaaaaaaaa
+	eor r11, r1, r10
+	and r10, r10, #0xaaaaaaaa
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #260]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #48]
+	ldr r6, [sp, #52]
+	eor r0, r12, r8
+	eor r0, r0, r11
+	and r12, r5, r0
+	ands r0, r0, r2
+	bic r11, r8, r2
+	bic r8, r8, r5
+	eor r12, r12, r8
+	eor r3, r3, r12
+	and r3, r3, #0xaaaaaaaa
+	eor r3, r4, r3, lsl #1
+	eors r3, r3, r5
+	str r3, [sp, #44]
+	eors r3, r3, r7
+	ror r3, r3, #20
+	str r3, [sp, #48]
+	eors r6, r6, r3
+	eor r11, r11, r0
+	eor r1, r1, r11
+	and r1, r1, #0xaaaaaaaa
+	eor r1, r10, r1, lsl #1
+	eors r1, r1, r2
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #264]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #60]
+	ldr r2, [sp, #64]
+	str r1, [sp, #60]
+	eor r1, r1, r8
+	ror r1, r1, #20
+	str r1, [sp, #64]
+	eors r2, r2, r1
+	and r7, r3, #0xaaaaaaaa
+	and r8, r1, #0xaaaaaaaa
+	and r5, r6, #0xaaaaaaaa
+	eor r5, r7, r5, lsr #1
+	and r10, r2, #0xaaaaaaaa
+	eor r8, r8, r10, lsr #1
+	and r7, r3, #0x55555555
+	and r10, r1, #0x55555555
+	and r4, r6, #0x55555555
+	eor r7, r4, r7, lsl #1
+	eor r5, r7, r5, lsl #2
+	eor r4, r4, r4, lsl #1
+	and r11, r2, #0x55555555
+	eor r10, r11, r10, lsl #1
+	eor r8, r10, r8, lsl #2
+	eor r11, r11, r11, lsl #1
+	umull r0, r12, lr, lr	/* clear */
+	eor r0, r5, r9
+	eor r0, r0, r8
+	and r5, r4, r0
+	and r0, r0, r11
+	bic r11, r9, r11
+	bic r9, r9, r4
+	eor r5, r5, r9
+	eors r5, r5, r7
+	eor r11, r11, r0
+	eor r10, r10, r11
+	and r7, r5, #0x55555555
+	eor r7, r7, r7, lsl #1
+	and r11, r10, #0x55555555
+	eor r11, r11, r11, lsl #1
+	eor r4, r5, r5, lsl #2
+	eor r8, r10, r10, lsl #2
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #268]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #272]
+	eor r12, r4, r9
+	eor r12, r12, r8
+	and r4, r7, r12
+	and r12, r12, r11
+	bic r11, r9, r11
+	bic r9, r9, r7
+	eor r4, r4, r9
+	eors r4, r4, r5
+	eor r11, r11, r12
+	eor r10, r10, r11
+	and r5, r4, #0x55555555
+	eor r5, r5, r5, lsl #1
+	and r11, r10, #0x55555555
+	eor r11, r11, r11, lsl #1
+	eor r7, r4, r4, lsl #4
+	eor r8, r10, r10, lsl #4
+	mov r9, #0	/* clear */
+	eor r9, r7, r0
+	eor r9, r9, r8
+	and r7, r5, r9
+	and r9, r9, r11
+	bic r11, r0, r11
+	bics r0, r0, r5
+	eors r7, r7, r0
+	eors r4, r4, r7
+	eor r11, r11, r9
+	eor r10, r10, r11
+	and r7, r4, #0x55555555
+	eor r7, r7, r7, lsl #1
+	and r11, r10, #0x55555555
+	eor r11, r11, r11, lsl #1
+	eor r5, r4, r4, lsl #8
+	eor r8, r10, r10, lsl #8
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #276]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #280]
+	mov r9, #0	/* clear */
+	eor r9, r5, r12
+	eor r9, r9, r8
+	and r5, r7, r9
+	and r9, r9, r11
+	bic r11, r12, r11
+	bic r12, r12, r7
+	eor r5, r5, r12
+	eors r4, r4, r5
+	eor r11, r11, r9
+	eor r10, r10, r11
+	eor r5, r4, r4, lsl #16
+	eor r11, r10, r10, lsl #16
+	umull r12, r8, lr, lr	/* clear */
+	eor r12, r5, r0
+	eor r12, r12, r11
+	and r5, r12, r4, lsl #1
+	and r12, r12, r10, lsl #1
+	bic r11, r0, r10, lsl #1
+	bic r0, r0, r4, lsl #1
+	eors r5, r5, r0
+	eors r4, r4, r5
+	eor r11, r11, r12
+	eor r10, r10, r11
+	eor r5, r3, r4
+	and r4, r4, #0xaaaaaaaa
+	eor r11, r1, r10
+	and r10, r10, #0xaaaaaaaa
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #284]
 	ldr r0, [sp, #4]
-	ldr r1, [sp, #12]
-	str r3, [r12, #112]
+	ldr r7, [sp, #40]
+	ldr r8, [sp, #44]
+	mov r12, #0	/* clear */
+	eor r12, r5, r9
+	eor r12, r12, r11
+	and r5, r6, r12
+	and r12, r12, r2
+	bic r11, r9, r2
+	bic r9, r9, r6
+	eor r5, r5, r9
+	eors r3, r3, r5
+	and r3, r3, #0xaaaaaaaa
+	eor r3, r4, r3, lsl #1
+	eors r3, r3, r6
+	eors r7, r7, r3
+	ror r7, r7, #24
+	eor r8, r8, r7
+	str r3, [r0, #8]
+	eor r11, r11, r12
+	eor r1, r1, r11
+	and r1, r1, #0xaaaaaaaa
+	eor r1, r10, r1, lsl #1
+	eors r1, r1, r2
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #288]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #56]
+	ldr r2, [sp, #60]
+	eor r12, r12, r1
+	ror r12, r12, #24
+	eor r2, r2, r12
+	str r1, [r0, #72]
+	and r3, r7, #0xaaaaaaaa
+	and r1, r12, #0xaaaaaaaa
+	and r6, r8, #0xaaaaaaaa
+	eor r3, r3, r6, lsr #1
+	and r10, r2, #0xaaaaaaaa
+	eor r1, r1, r10, lsr #1
+	and r6, r7, #0x55555555
+	and r10, r12, #0x55555555
+	and r4, r8, #0x55555555
+	eor r6, r4, r6, lsl #1
+	eor r3, r6, r3, lsl #2
+	eor r4, r4, r4, lsl #1
+	and r11, r2, #0x55555555
+	eor r10, r11, r10, lsl #1
+	eor r1, r10, r1, lsl #2
+	eor r11, r11, r11, lsl #1
+	eor r0, r3, r9
+	eors r0, r0, r1
+	and r3, r4, r0
+	and r0, r0, r11
+	bic r11, r9, r11
+	bic r9, r9, r4
+	eor r3, r3, r9
+	eors r3, r3, r6
+	eor r11, r11, r0
+	eor r10, r10, r11
+	and r6, r3, #0x55555555
+	eor r6, r6, r6, lsl #1
+	and r11, r10, #0x55555555
+	eor r11, r11, r11, lsl #1
+	eor r4, r3, r3, lsl #2
+	eor r1, r10, r10, lsl #2
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #292]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #296]
+	movs r5, #0	/* clear */
+	eor r5, r4, r9
+	eors r5, r5, r1
+	and r4, r6, r5
+	and r5, r5, r11
+	bic r11, r9, r11
+	bic r9, r9, r6
+	eor r4, r4, r9
+	eors r3, r3, r4
+	eor r11, r11, r5
+	eor r10, r10, r11
+	and r4, r3, #0x55555555
+	eor r4, r4, r4, lsl #1
+	and r11, r10, #0x55555555
+	eor r11, r11, r11, lsl #1
+	eor r6, r3, r3, lsl #4
+	eor r1, r10, r10, lsl #4
+	mov r9, #0	/* clear */
+	eor r9, r6, r0
+	eor r9, r9, r1
+	and r6, r4, r9
+	and r9, r9, r11
+	bic r11, r0, r11
+	bics r0, r0, r4
+	eors r6, r6, r0
+	eors r3, r3, r6
+	eor r11, r11, r9
+	eor r10, r10, r11
+	and r6, r3, #0x55555555
+	eor r6, r6, r6, lsl #1
+	and r11, r10, #0x55555555
+	eor r11, r11, r11, lsl #1
+	eor r4, r3, r3, lsl #8
+	eor r1, r10, r10, lsl #8
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #300]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #304]
+	mov r9, #0	/* clear */
+	eor r9, r4, r5
+	eor r9, r9, r1
+	and r4, r6, r9
+	and r9, r9, r11
+	bic r11, r5, r11
+	bics r5, r5, r6
+	eors r4, r4, r5
+	eors r3, r3, r4
+	eor r11, r11, r9
+	eor r10, r10, r11
+	eor r4, r3, r3, lsl #16
+	eor r11, r10, r10, lsl #16
+	umull r5, r1, lr, lr	/* clear */
+	eor r5, r4, r0
+	eor r5, r5, r11
+	and r4, r5, r3, lsl #1
+	and r5, r5, r10, lsl #1
+	bic r11, r0, r10, lsl #1
+	bic r0, r0, r3, lsl #1
+	eors r4, r4, r0
+	eors r3, r3, r4
+	eor r11, r11, r5
+	eor r10, r10, r11
+	eor r4, r7, r3
+	and r3, r3, #0xaaaaaaaa
+	eor r11, r12, r10
+	and r10, r10, #0xaaaaaaaa
+	ldr r9, [sp, #16]
+	ldr r1, [lr, #308]
+	ldr r0, [sp, #24]
+	ldr r6, [sp, #48]
+	movs r5, #0	/* clear */
+	eor r5, r4, r1
+	eor r5, r5, r11
+	and r4, r8, r5
+	ands r5, r5, r2
+	bic r11, r1, r2
+	bic r1, r1, r8
+	eors r4, r4, r1
+	eors r4, r4, r7
+	and r4, r4, #0xaaaaaaaa
+	eor r3, r3, r4, lsl #1
+	eor r3, r3, r8
+	eors r6, r6, r3
+	ror r6, r6, #25
+	str r6, [r0, #24]
+	eor r11, r11, r5
+	eor r11, r11, r12
+	and r11, r11, #0xaaaaaaaa
+	eor r10, r10, r11, lsl #1
+	eor r2, r2, r10
+	ldr r1, [sp, #32]
+	ldr r10, [sp, #64]
+	eor r10, r10, r2
+	ror r10, r10, #25
+	str r10, [r0, #88]
+	str r2, [r1, #96]
+	str sp, [sp]	/* clear */
+	str r3, [r1, #32]
+	str r7, [r9, #48]
+	ldr r5, [sp, #4]
+	str r12, [r9, #112]
+	ldr r4, [sp, #36]
+	ldr r0, [lr, #312]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [r5, #12]
+	ldr r7, [r4, #16]
+	str r7, [sp, #52]
+	eor r8, r8, r7
+	and r3, r7, #0xaaaaaaaa
+	and r6, r8, #0xaaaaaaaa
+	eor r3, r3, r6, lsr #1
+	and r6, r7, #0x55555555
+	and r1, r8, #0x55555555
+	eor r6, r1, r6, lsl #1
+	eor r3, r6, r3, lsl #2
+	eor r1, r1, r1, lsl #1
+	eor r9, r3, r0
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #316]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [r4, #80]
+	ldr r12, [r5, #76]
+	str r10, [sp, #56]
+	and r2, r10, #0xaaaaaaaa
+	eor r12, r12, r10
+	and r4, r12, #0xaaaaaaaa
+	eor r2, r2, r4, lsr #1
+	and r4, r10, #0x55555555
+	and r5, r12, #0x55555555
+	eor r4, r5, r4, lsl #1
+	eor r2, r4, r2, lsl #2
+	eor r9, r9, r2
+	eor r5, r5, r5, lsl #1
+	and r3, r1, r9
+	and r9, r9, r5
+	bic r5, r0, r5
+	bics r0, r0, r1
+	eors r3, r3, r0
+	eors r3, r3, r6
+	eor r5, r5, r9
+	eors r4, r4, r5
+	and r6, r3, #0x55555555
+	eor r6, r6, r6, lsl #1
+	and r5, r4, #0x55555555
+	eor r5, r5, r5, lsl #1
+	eor r1, r3, r3, lsl #2
+	eor r2, r4, r4, lsl #2
+	movs r0, #0	/* clear */
+	eor r0, r1, r11
+	eors r0, r0, r2
+	and r1, r6, r0
+	ands r0, r0, r5
+	bic r5, r11, r5
+	bic r11, r11, r6
+	eor r1, r1, r11
+	eors r1, r1, r3
+	eors r5, r5, r0
+	eors r4, r4, r5
+	and r3, r1, #0x55555555
+	eor r3, r3, r3, lsl #1
+	and r5, r4, #0x55555555
+	eor r5, r5, r5, lsl #1
+	eor r6, r1, r1, lsl #4
+	eor r2, r4, r4, lsl #4
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #320]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #324]
+	movs r0, #0	/* clear */
+	eor r0, r6, r9
+	eors r0, r0, r2
+	and r6, r3, r0
+	ands r0, r0, r5
+	bic r5, r9, r5
+	bic r9, r9, r3
+	eor r6, r6, r9
+	eors r1, r1, r6
+	eors r5, r5, r0
+	eors r4, r4, r5
+	and r6, r1, #0x55555555
+	eor r6, r6, r6, lsl #1
+	and r5, r4, #0x55555555
+	eor r5, r5, r5, lsl #1
+	eor r3, r1, r1, lsl #8
+	eor r2, r4, r4, lsl #8
+	mov r9, #0	/* clear */
+	eor r9, r3, r11
+	eor r9, r9, r2
+	and r3, r6, r9
+	and r9, r9, r5
+	bic r5, r11, r5
+	bic r11, r11, r6
+	eor r3, r3, r11
+	eors r1, r1, r3
+	eor r5, r5, r9
+	eors r4, r4, r5
+	eor r3, r1, r1, lsl #16
+	eor r5, r4, r4, lsl #16
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #328]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #332]
+	umull r9, r2, lr, lr	/* clear */
+	eor r9, r3, r0
+	eor r9, r9, r5
+	and r3, r9, r1, lsl #1
+	and r9, r9, r4, lsl #1
+	bic r5, r0, r4, lsl #1
+	bic r0, r0, r1, lsl #1
+	eors r3, r3, r0
+	eors r1, r1, r3
+	eor r5, r5, r9
+	eors r4, r4, r5
+	eor r3, r7, r1
+	and r1, r1, #0xaaaaaaaa
+	eor r5, r10, r4
+	and r4, r4, #0xaaaaaaaa
+	eor r2, r3, r11
+	eors r2, r2, r5
+	and r3, r8, r2
+	and r2, r2, r12
+	bic r5, r11, r12
+	bic r11, r11, r8
+	eor r3, r3, r11
+	eors r3, r3, r7
+	and r3, r3, #0xaaaaaaaa
+	eor r1, r1, r3, lsl #1
+	eor r1, r1, r8
+	eors r5, r5, r2
+	eor r5, r5, r10
+	and r5, r5, #0xaaaaaaaa
+	eor r4, r4, r5, lsl #1
+	eor r4, r4, r12
+	ldr r0, [sp, #20]
+	ldr r12, [r0, #112]
+	ldr r9, [sp, #28]
+	ldr r8, [r0, #48]
+	ldr r3, [r9, #32]
+	str r1, [sp, #40]
+	eor r1, r1, r8
+	ror r1, r1, #16
+	str r1, [sp, #44]
+	eor r12, r12, r4
+	ror r12, r12, #16
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #336]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [r9, #96]
+	str r4, [sp, #60]
+	str r12, [sp, #64]
+	eors r3, r3, r1
+	eor r2, r2, r12
+	and r8, r1, #0xaaaaaaaa
+	and r4, r12, #0xaaaaaaaa
+	and r7, r3, #0xaaaaaaaa
+	eor r7, r8, r7, lsr #1
+	and r5, r2, #0xaaaaaaaa
+	eor r4, r4, r5, lsr #1
+	and r8, r1, #0x55555555
+	and r5, r12, #0x55555555
+	and r6, r3, #0x55555555
+	eor r8, r6, r8, lsl #1
+	eor r7, r8, r7, lsl #2
+	eor r6, r6, r6, lsl #1
+	and r10, r2, #0x55555555
+	eor r5, r10, r5, lsl #1
+	eor r4, r5, r4, lsl #2
+	eor r10, r10, r10, lsl #1
+	eor r0, r7, r11
+	eors r0, r0, r4
+	and r7, r6, r0
+	and r0, r0, r10
+	bic r10, r11, r10
+	bic r11, r11, r6
+	eor r7, r7, r11
+	eor r7, r7, r8
+	eor r10, r10, r0
+	eor r5, r5, r10
+	and r8, r7, #0x55555555
+	eor r8, r8, r8, lsl #1
+	and r10, r5, #0x55555555
+	eor r10, r10, r10, lsl #1
+	eor r6, r7, r7, lsl #2
+	eor r4, r5, r5, lsl #2
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #340]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #344]
+	eor r9, r6, r11
+	eor r9, r9, r4
+	and r6, r8, r9
+	and r9, r9, r10
+	bic r10, r11, r10
+	bic r11, r11, r8
+	eor r6, r6, r11
+	eors r6, r6, r7
+	eor r10, r10, r9
+	eor r5, r5, r10
+	and r7, r6, #0x55555555
+	eor r7, r7, r7, lsl #1
+	and r10, r5, #0x55555555
+	eor r10, r10, r10, lsl #1
+	eor r8, r6, r6, lsl #4
+	eor r4, r5, r5, lsl #4
+	mov r11, #0	/* clear */
+	eor r11, r8, r0
+	eor r11, r11, r4
+	and r8, r7, r11
+	and r11, r11, r10
+	bic r10, r0, r10
+	bics r0, r0, r7
+	eor r8, r8, r0
+	eor r6, r6, r8
+	eor r10, r10, r11
+	eor r5, r5, r10
+	and r8, r6, #0x55555555
+	eor r8, r8, r8, lsl #1
+	and r10, r5, #0x55555555
+	eor r10, r10, r10, lsl #1
+	eor r7, r6, r6, lsl #8
+	eor r4, r5, r5, lsl #8
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #348]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #352]
+	mov r11, #0	/* clear */
+	eor r11, r7, r9
+	eor r11, r11, r4
+	and r7, r8, r11
+	and r11, r11, r10
+	bic r10, r9, r10
+	bic r9, r9, r8
+	eor r7, r7, r9
+	eors r6, r6, r7
+	eor r10, r10, r11
+	eor r5, r5, r10
+	eor r7, r6, r6, lsl #16
+	eor r10, r5, r5, lsl #16
+	umull r9, r4, lr, lr	/* clear */
+	eor r9, r7, r0
+	eor r9, r9, r10
+	and r7, r9, r6, lsl #1
+	and r9, r9, r5, lsl #1
+	bic r10, r0, r5, lsl #1
+	bic r0, r0, r6, lsl #1
+	eors r7, r7, r0
+	eors r6, r6, r7
+	eor r10, r10, r9
+	eor r5, r5, r10
+	eor r7, r1, r6
+	and r6, r6, #0xaaaaaaaa
+	eor r10, r12, r5
+	and r5, r5, #0xaaaaaaaa
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #356]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #52]
+	ldr r8, [sp, #40]
+	eor r4, r7, r11
+	eor r4, r4, r10
+	and r7, r3, r4
+	ands r4, r4, r2
+	bic r10, r11, r2
+	bic r11, r11, r3
+	eor r7, r7, r11
+	eors r1, r1, r7
+	and r1, r1, #0xaaaaaaaa
+	eor r1, r6, r1, lsl #1
+	eors r1, r1, r3
+	str r1, [sp, #48]
+	eors r0, r0, r1
+	ror r0, r0, #20
+	str r0, [sp, #52]
+	eor r8, r8, r0
+	eor r10, r10, r4
+	eor r10, r10, r12
+	and r10, r10, #0xaaaaaaaa
+	eor r5, r5, r10, lsl #1
+	eors r2, r2, r5
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #360]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #56]
+	ldr r5, [sp, #60]
+	str r2, [sp, #56]
+	eor r2, r2, r11
+	ror r2, r2, #20
+	str r2, [sp, #60]
+	eors r5, r5, r2
+	and r1, r0, #0xaaaaaaaa
+	and r11, r2, #0xaaaaaaaa
+	and r3, r8, #0xaaaaaaaa
+	eor r1, r1, r3, lsr #1
+	and r10, r5, #0xaaaaaaaa
+	eor r10, r11, r10, lsr #1
+	and r3, r0, #0x55555555
+	and r11, r2, #0x55555555
+	and r6, r8, #0x55555555
+	eor r3, r6, r3, lsl #1
+	eor r1, r3, r1, lsl #2
+	eor r6, r6, r6, lsl #1
+	and r12, r5, #0x55555555
+	eor r11, r12, r11, lsl #1
+	eor r10, r11, r10, lsl #2
+	eor r12, r12, r12, lsl #1
+	umull r4, r7, lr, lr	/* clear */
+	eor r4, r1, r9
+	eor r4, r4, r10
+	and r1, r6, r4
+	and r4, r4, r12
+	bic r12, r9, r12
+	bic r9, r9, r6
+	eor r1, r1, r9
+	eors r1, r1, r3
+	eor r12, r12, r4
+	eor r11, r11, r12
+	and r3, r1, #0x55555555
+	eor r3, r3, r3, lsl #1
+	and r12, r11, #0x55555555
+	eor r12, r12, r12, lsl #1
+	eor r6, r1, r1, lsl #2
+	eor r10, r11, r11, lsl #2
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #364]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #368]
+	eor r7, r6, r9
+	eor r7, r7, r10
+	and r6, r3, r7
+	and r7, r7, r12
+	bic r12, r9, r12
+	bic r9, r9, r3
+	eor r6, r6, r9
+	eors r1, r1, r6
+	eor r12, r12, r7
+	eor r11, r11, r12
+	and r6, r1, #0x55555555
+	eor r6, r6, r6, lsl #1
+	and r12, r11, #0x55555555
+	eor r12, r12, r12, lsl #1
+	eor r3, r1, r1, lsl #4
+	eor r10, r11, r11, lsl #4
+	mov r9, #0	/* clear */
+	eor r9, r3, r4
+	eor r9, r9, r10
+	and r3, r6, r9
+	and r9, r9, r12
+	bic r12, r4, r12
+	bics r4, r4, r6
+	eors r3, r3, r4
+	eors r1, r1, r3
+	eor r12, r12, r9
+	eor r11, r11, r12
+	and r3, r1, #0x55555555
+	eor r3, r3, r3, lsl #1
+	and r12, r11, #0x55555555
+	eor r12, r12, r12, lsl #1
+	eor r6, r1, r1, lsl #8
+	eor r10, r11, r11, lsl #8
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #372]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #376]
+	mov r9, #0	/* clear */
+	eor r9, r6, r7
+	eor r9, r9, r10
+	and r6, r3, r9
+	and r9, r9, r12
+	bic r12, r7, r12
+	bics r7, r7, r3
+	eors r6, r6, r7
+	eors r1, r1, r6
+	eor r12, r12, r9
+	eor r11, r11, r12
+	eor r6, r1, r1, lsl #16
+	eor r12, r11, r11, lsl #16
+	umull r7, r10, lr, lr	/* clear */
+	eor r7, r6, r4
+	eor r7, r7, r12
+	and r6, r7, r1, lsl #1
+	and r7, r7, r11, lsl #1
+	bic r12, r4, r11, lsl #1
+	bic r4, r4, r1, lsl #1
+	eors r6, r6, r4
+	eors r1, r1, r6
+	eor r12, r12, r7
+	eor r11, r11, r12
+	eor r6, r0, r1
+	and r1, r1, #0xaaaaaaaa
+	eor r12, r2, r11
+	and r11, r11, #0xaaaaaaaa
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #380]
+	ldr r4, [sp, #4]
+	ldr r3, [sp, #44]
+	ldr r10, [sp, #48]
+	movs r7, #0	/* clear */
+	eor r7, r6, r9
+	eor r7, r7, r12
+	and r6, r8, r7
+	ands r7, r7, r5
+	bic r12, r9, r5
+	bic r9, r9, r8
+	eor r6, r6, r9
+	eors r0, r0, r6
+	and r0, r0, #0xaaaaaaaa
+	eor r0, r1, r0, lsl #1
+	eor r0, r0, r8
+	eors r3, r3, r0
+	ror r3, r3, #24
+	eor r10, r10, r3
+	str r0, [r4, #12]
+	eor r12, r12, r7
+	eor r2, r2, r12
+	and r2, r2, #0xaaaaaaaa
+	eor r2, r11, r2, lsl #1
+	eors r2, r2, r5
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #384]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #64]
+	ldr r5, [sp, #56]
+	eors r7, r7, r2
+	ror r7, r7, #24
+	eors r5, r5, r7
+	str r2, [r4, #76]
+	and r0, r3, #0xaaaaaaaa
+	and r2, r7, #0xaaaaaaaa
+	and r8, r10, #0xaaaaaaaa
+	eor r0, r0, r8, lsr #1
+	and r11, r5, #0xaaaaaaaa
+	eor r2, r2, r11, lsr #1
+	and r8, r3, #0x55555555
+	and r11, r7, #0x55555555
+	and r1, r10, #0x55555555
+	eor r8, r1, r8, lsl #1
+	eor r0, r8, r0, lsl #2
+	eor r1, r1, r1, lsl #1
+	and r12, r5, #0x55555555
+	eor r11, r12, r11, lsl #1
+	eor r2, r11, r2, lsl #2
+	eor r12, r12, r12, lsl #1
+	eor r4, r0, r9
+	eors r4, r4, r2
+	and r0, r1, r4
+	and r4, r4, r12
+	bic r12, r9, r12
+	bic r9, r9, r1
+	eor r0, r0, r9
+	eor r0, r0, r8
+	eor r12, r12, r4
+	eor r11, r11, r12
+	and r8, r0, #0x55555555
+	eor r8, r8, r8, lsl #1
+	and r12, r11, #0x55555555
+	eor r12, r12, r12, lsl #1
+	eor r1, r0, r0, lsl #2
+	eor r2, r11, r11, lsl #2
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #388]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #392]
+	movs r6, #0	/* clear */
+	eor r6, r1, r9
+	eors r6, r6, r2
+	and r1, r8, r6
+	and r6, r6, r12
+	bic r12, r9, r12
+	bic r9, r9, r8
+	eor r1, r1, r9
+	eors r0, r0, r1
+	eor r12, r12, r6
+	eor r11, r11, r12
+	and r1, r0, #0x55555555
+	eor r1, r1, r1, lsl #1
+	and r12, r11, #0x55555555
+	eor r12, r12, r12, lsl #1
+	eor r8, r0, r0, lsl #4
+	eor r2, r11, r11, lsl #4
+	mov r9, #0	/* clear */
+	eor r9, r8, r4
+	eor r9, r9, r2
+	and r8, r1, r9
+	and r9, r9, r12
+	bic r12, r4, r12
+	bics r4, r4, r1
+	eor r8, r8, r4
+	eor r0, r0, r8
+	eor r12, r12, r9
+	eor r11, r11, r12
+	and r8, r0, #0x55555555
+	eor r8, r8, r8, lsl #1
+	and r12, r11, #0x55555555
+	eor r12, r12, r12, lsl #1
+	eor r1, r0, r0, lsl #8
+	eor r2, r11, r11, lsl #8
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #396]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #400]
+	mov r9, #0	/* clear */
+	eor r9, r1, r6
+	eor r9, r9, r2
+	and r1, r8, r9
+	and r9, r9, r12
+	bic r12, r6, r12
+	bic r6, r6, r8
+	eors r1, r1, r6
+	eors r0, r0, r1
+	eor r12, r12, r9
+	eor r11, r11, r12
+	eor r1, r0, r0, lsl #16
+	eor r12, r11, r11, lsl #16
+	umull r6, r2, lr, lr	/* clear */
+	eor r6, r1, r4
+	eor r6, r6, r12
+	and r1, r6, r0, lsl #1
+	and r6, r6, r11, lsl #1
+	bic r12, r4, r11, lsl #1
+	bic r4, r4, r0, lsl #1
+	eors r1, r1, r4
+	eors r0, r0, r1
+	eor r12, r12, r6
+	eor r11, r11, r12
+	eor r1, r3, r0
+	and r0, r0, #0xaaaaaaaa
+	eor r12, r7, r11
+	and r11, r11, #0xaaaaaaaa
+	ldr r9, [sp, #20]
+	ldr r2, [lr, #404]
+	ldr r4, [sp, #36]
+	ldr r8, [sp, #52]
+	eor lr, r1, r2
+	eor lr, lr, r12
+	and r1, r10, lr
+	and lr, lr, r5
+	bic r12, r2, r5
+	bic r2, r2, r10
+	eors r1, r1, r2
+	eors r1, r1, r3
+	and r1, r1, #0xaaaaaaaa
+	eor r0, r0, r1, lsl #1
+	eor r0, r0, r10
+	eor r8, r8, r0
+	ror r8, r8, #25
+	str r8, [r4, #16]
+	eor r12, r12, lr
+	eor r12, r12, r7
+	and r12, r12, #0xaaaaaaaa
+	eor r11, r11, r12, lsl #1
+	eor r5, r5, r11
+	ldr r6, [sp, #28]
+	ldr r11, [sp, #60]
+	eor r11, r11, r5
+	ror r11, r11, #25
+	str r11, [r4, #80]
+	str r5, [r6, #96]
+	str sp, [sp]	/* clear */
+	str r0, [r6, #32]
+	str r3, [r9, #48]
+	ldr r2, [sp, #8]
+	str r7, [r9, #112]
+	adds r4, r2, #1
+	cmp r4, #20
+	ldr r12, [sp, #12]
+	ldr r0, [sp, #4]
+	mov r1, #12
 	bne .Lf0.4
 .Lf0.6:
-	movs r2, #16
-	str r2, [sp, #32]
-	mov r2, r0
-	add r3, sp, #68
-	umull r4, r10, r0, r0	/* clear */
+	movs r1, #16
+	str r1, [sp, #16]
+	add r1, sp, #68
+	umull r8, r10, r0, r0	/* clear */
+	mov lr, #0	/* clear */
 .Lf0.7:
-	mov r12, r1
-	str r3, [sp, #8]
 .Lf0.again1:
 	ldr lr, [r12, #12]
 	subs lr, lr, #24
 	bmi .Lf0.refill1
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r4, [lr, #28]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [r2, #64]
-	ldr r7, [r3, #64]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [r2]
-	ldr r5, [r3]
-	str r5, [sp, #48]
-	eors r1, r1, r5
-	eors r6, r6, r7
-	and r8, r5, #0xaaaaaaaa
-	and r9, r7, #0xaaaaaaaa
-	and r10, r1, #0xaaaaaaaa
-	eor r8, r8, r10, lsr #1
-	and r11, r6, #0xaaaaaaaa
-	eor r9, r9, r11, lsr #1
-	and r10, r5, #0x55555555
-	and r11, r7, #0x55555555
-	and r0, r1, #0x55555555
-	eor r10, r0, r10, lsl #1
-	eor r8, r10, r8, lsl #2
-	eor r0, r0, r0, lsl #1
-	str sp, [sp]	/* clear */
-	str r7, [sp, #52]
-	and r7, r6, #0x55555555
-	eor r11, r7, r11, lsl #1
-	eor r9, r11, r9, lsl #2
-	eor r7, r7, r7, lsl #1
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #24]
-	eor r12, r8, r5
-	eor r12, r12, r9
-	and r8, r0, r12
-	and r9, r7, r12
-	bic r7, r5, r7
-	eor r7, r7, r9
-	eor r7, r7, r11
-	bic r0, r5, r0
-	eor r8, r8, r0
-	eor r8, r8, r10
-	and r10, r8, #0x55555555
-	eor r10, r10, r10, lsl #1
-	and r11, r7, #0x55555555
-	eor r11, r11, r11, lsl #1
-	eor r0, r8, r8, lsl #2
-	eor r9, r7, r7, lsl #2
-	eor r3, r0, r4
-	eor r3, r3, r9
-	and r0, r10, r3
-	and r9, r11, r3
-	bic r11, r4, r11
-	eor r9, r9, r11
-	eor r7, r7, r9
-	bic r10, r4, r10
-	eor r10, r10, r0
-	eor r8, r8, r10
-	and r10, r8, #0x55555555
-	eor r10, r10, r10, lsl #1
-	and r9, r7, #0x55555555
-	eor r9, r9, r9, lsl #1
-	eor r0, r8, r8, lsl #4
-	eor r11, r7, r7, lsl #4
+	ldr r2, [r0]
+	ldr r3, [r1]
 	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #40]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #36]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #32]
-	mov r12, #0	/* clear */
-	eor r12, r0, r5
-	eor r12, r12, r11
-	and r0, r10, r12
-	and r11, r9, r12
-	bic r9, r5, r9
-	eor r9, r9, r11
-	eor r7, r7, r9
-	bic r10, r5, r10
-	eor r10, r10, r0
-	eor r8, r8, r10
-	and r10, r8, #0x55555555
-	eor r10, r10, r10, lsl #1
-	and r9, r7, #0x55555555
+	ldr r4, [r0, #64]
+	ldr r5, [r1, #64]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #24]
+	eors r2, r2, r3
+	eors r4, r4, r5
+	umull r7, r11, r0, r0	/* clear */
+	and r7, r3, #0xaaaaaaaa
+	and r8, r5, #0xaaaaaaaa
+	and r9, r2, #0xaaaaaaaa
+	eor r7, r7, r9, lsr #1
+	and r10, r4, #0xaaaaaaaa
+	eor r8, r8, r10, lsr #1
+	and r3, r3, #0x55555555
+	and r5, r5, #0x55555555
+	and r9, r2, #0x55555555
+	eor r3, r9, r3, lsl #1
+	eor r7, r3, r7, lsl #2
 	eor r9, r9, r9, lsl #1
-	eor r0, r8, r8, lsl #8
-	eor r11, r7, r7, lsl #8
-	movs r5, #0	/* clear */
-	eor r5, r0, r3
-	eor r5, r5, r11
-	and r0, r10, r5
-	and r11, r9, r5
-	bic r9, r3, r9
+	and r10, r4, #0x55555555
+	eor r5, r10, r5, lsl #1
+	eor r8, r5, r8, lsl #2
+	eor r10, r10, r10, lsl #1
+	eor r11, r7, r6
+	eor r11, r11, r8
+	and r7, r9, r11
+	and r11, r11, r10
+	bic r10, r6, r10
+	bic r6, r6, r9
+	eors r7, r7, r6
+	eors r3, r3, r7
+	eor r10, r10, r11
+	eor r5, r5, r10
+	and r7, r3, #0x55555555
+	eor r7, r7, r7, lsl #1
+	and r10, r5, #0x55555555
+	eor r10, r10, r10, lsl #1
+	eor r9, r3, r3, lsl #2
+	eor r8, r5, r5, lsl #2
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #28]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #32]
+	eor r12, r9, r6
+	eor r12, r12, r8
+	and r9, r7, r12
+	and r12, r12, r10
+	bic r10, r6, r10
+	bics r6, r6, r7
+	eor r9, r9, r6
+	eor r3, r3, r9
+	eor r10, r10, r12
+	eor r5, r5, r10
+	and r9, r3, #0x55555555
+	eor r9, r9, r9, lsl #1
+	and r10, r5, #0x55555555
+	eor r10, r10, r10, lsl #1
+	eor r7, r3, r3, lsl #4
+	eor r8, r5, r5, lsl #4
+	movs r6, #0	/* clear */
+	eor r6, r7, r11
+	eor r6, r6, r8
+	and r7, r9, r6
+	and r6, r6, r10
+	bic r10, r11, r10
+	bic r11, r11, r9
+	eor r7, r7, r11
+	eors r3, r3, r7
+	eor r10, r10, r6
+	eor r5, r5, r10
+	and r7, r3, #0x55555555
+	eor r7, r7, r7, lsl #1
+	and r10, r5, #0x55555555
+	eor r10, r10, r10, lsl #1
+	eor r9, r3, r3, lsl #8
+	eor r8, r5, r5, lsl #8
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #36]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #40]
+	movs r6, #0	/* clear */
+	eor r6, r9, r12
+	eor r6, r6, r8
+	and r9, r7, r6
+	and r6, r6, r10
+	bic r10, r12, r10
+	bic r12, r12, r7
+	eor r9, r9, r12
+	eor r3, r3, r9
+	eor r10, r10, r6
+	eor r5, r5, r10
+	eor r9, r3, r3, lsl #16
+	eor r10, r5, r5, lsl #16
+	umull r12, r7, r0, r0	/* clear */
+	eor r12, r9, r11
+	eor r12, r12, r10
+	and r9, r12, r3, lsl #1
+	and r12, r12, r5, lsl #1
+	bic r10, r11, r5, lsl #1
+	bic r11, r11, r3, lsl #1
 	eor r9, r9, r11
-	eor r7, r7, r9
-	bic r10, r3, r10
-	eor r10, r10, r0
-	eor r8, r8, r10
-	eor r10, r8, r8, lsl #16
-	eor r9, r7, r7, lsl #16
-	movs r5, #0	/* clear */
-	eor r5, r10, r4
-	eor r5, r5, r9
-	and r10, r5, r8, lsl #1
-	and r9, r5, r7, lsl #1
-	bic r0, r4, r8, lsl #1
-	eor r10, r10, r0
-	eor r8, r8, r10
-	bic r11, r4, r7, lsl #1
-	eor r9, r9, r11
-	eor r7, r7, r9
-	ldr r4, [sp, #32]
+	eor r3, r3, r9
+	eor r10, r10, r12
+	eor r5, r5, r10
+	ldr r6, [sp]	/* clear */
+	ldr r6, [r1], #4
+	ldr r11, [sp]	/* clear */
+	ldr r11, [r1, #60]
 	ldr r12, [sp]	/* clear */
 	ldr r12, [lr, #44]
-	ldr r3, [sp, #8]
-	ldr r11, [sp, #52]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #48]
-	eor r10, r5, r8
-	and r8, r8, #0xaaaaaaaa
-	eor r9, r11, r7
-	and r7, r7, #0xaaaaaaaa
-	eor lr, r10, r12
-	eor lr, lr, r9
-	and r10, r1, lr
-	and r9, r6, lr
-	bic r0, r12, r1
-	eor r10, r10, r0
-	eor r5, r5, r10
+	ldr r8, [sp, #16]
+	eor r9, r6, r3
+	and r3, r3, #0xaaaaaaaa
+	eor r10, r11, r5
 	and r5, r5, #0xaaaaaaaa
-	eor r5, r8, r5, lsl #1
-	eors r1, r1, r5
-	str r1, [r2], #4
-	mov lr, #0	/* clear */
-	bic lr, r12, r6
-	eor r9, r9, lr
-	eor r9, r9, r11
-	and r9, r9, #0xaaaaaaaa
-	eor r7, r7, r9, lsl #1
-	eors r6, r6, r7
+	eor r7, r9, r12
+	eor r7, r7, r10
+	and r9, r2, r7
+	ands r7, r7, r4
+	bic r10, r12, r4
+	bic r12, r12, r2
+	eor r9, r9, r12
+	eor r6, r6, r9
+	and r6, r6, #0xaaaaaaaa
+	eor r3, r3, r6, lsl #1
+	eors r2, r2, r3
+	str r2, [r0], #4
+	eor r10, r10, r7
+	eor r10, r10, r11
+	and r10, r10, #0xaaaaaaaa
+	eor r5, r5, r10, lsl #1
+	eors r4, r4, r5
 	str sp, [sp]	/* clear */
-	str r6, [r2, #60]
-	adds r3, r3, #4
-	subs r4, r4, #1
-	ldr r1, [sp, #12]
-	str r4, [sp, #32]
+	str r4, [r0, #60]
+	subs r12, r8, #1
+	str r12, [sp, #16]
+	ldr r12, [sp, #12]
 	bne .Lf0.7
 .Lf0.9:
 	ldr r0, [sp, #4]
-	movs r2, #4
-	umull r6, r9, r0, r0	/* clear */
-	umull r10, r11, r0, r0	/* clear */
-	umull r12, lr, r0, r0	/* clear */
+	movs r1, #4
+	umull r4, r5, r0, r0	/* clear */
+	umull r7, r9, r0, r0	/* clear */
 .Lf0.10:
-	mov r12, r1
 .Lf0.again2:
 	ldr lr, [r12, #12]
 	subs lr, lr, #16
 	bmi .Lf0.refill2
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r4, [r0, #64]
-	ldr r7, [r0, #68]
-	ldr r10, [r0, #72]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [r0]
+	ldr r2, [r0]
 	ldr r3, [lr, #24]
-	ldr r5, [r0, #4]
-	ldr r6, [lr, #28]
-	ldr r8, [r0, #8]
-	ldr r9, [lr, #32]
-	ldr r11, [r0, #12]
-	eors r1, r1, r3
-	str r1, [r0], #16
-	eors r4, r4, r3
+	eors r2, r2, r3
+	str r2, [r0], #16
+	ldr r2, [r0, #-12]
+	ldr r4, [lr, #28]
+	ldr r5, [r0, #-8]
+	ldr r6, [lr, #32]
+	ldr r7, [r0, #-4]
+	ldr r8, [lr, #36]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [r0, #48]
+	ldr r10, [r0, #52]
+	ldr r11, [r0, #56]
+	eor r9, r9, r3
+	str r9, [r0, #48]
+	eors r2, r2, r4
+	eor r10, r10, r4
 	eors r5, r5, r6
-	str r5, [r0, #-12]
-	eors r7, r7, r6
-	eor r8, r8, r9
-	str r8, [r0, #-8]
-	eor r10, r10, r9
-	ldr r1, [lr, #36]
-	eor r11, r11, r1
-	str r11, [r0, #-4]
+	eor r11, r11, r6
+	eor r7, r7, r8
+	ldr r9, [r0, #60]
+	str r10, [r0, #52]
+	str r11, [r0, #56]
+	eor r9, r9, r8
+	str r9, [r0, #60]
 	str sp, [sp]	/* clear */
-	str r4, [r0, #48]
-	str r7, [r0, #52]
-	str r10, [r0, #56]
-	ldr r4, [r0, #60]
-	eors r4, r4, r1
-	str r4, [r0, #60]
-	subs r2, r2, #1
-	mov r1, r12
+	str r2, [r0, #-12]
+	str r5, [r0, #-8]
+	str r7, [r0, #-4]
+	subs r1, r1, #1
 	bne .Lf0.10
 .Lf0.12:
 	movs r0, #0
@@ -3053,11 +2967,11 @@
 	str r0, [sp, #184]	/* clear */
 	str r0, [sp, #188]	/* clear */
 	str r0, [sp, #192]	/* clear */
-	umull r3, r4, r0, r0	/* clear */
-	umull r5, r6, r0, r0	/* clear */
-	umull r7, r8, r0, r0	/* clear */
-	umull r9, r10, r0, r0	/* clear */
-	mov r11, #0	/* clear */
+	umull r2, r3, r0, r0	/* clear */
+	umull r4, r5, r0, r0	/* clear */
+	umull r6, r7, r0, r0	/* clear */
+	umull r8, r9, r0, r0	/* clear */
+	umull r10, r11, r0, r0	/* clear */
 	add sp, sp, #196
 	pop {pc}
 .Lf0.refill0:

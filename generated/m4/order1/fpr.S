@@ -4,7 +4,6 @@
  *
  * Order 1, 2 shares. A probe sees any word, or both sides of an overwrite in a register, memory or
  *   the bus.
- * The results of these gadgets were tested, not proved: word_to_arith<u106>.
  * Every security claim was checked at this order.
  */
 
@@ -285,7 +284,7 @@
 
 	function f0.fpr_shift_out_55_masked
 	push {lr}
-	sub sp, sp, #36
+	sub sp, sp, #32
 	str r0, [sp, #4]
 	str r1, [sp, #8]
 .Lf0.again0:
@@ -294,403 +293,389 @@
 	bmi .Lf0.refill0
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r1, [lr, #28]
+	ldrb r0, [r3]
+	ldr r1, [r2]
+	ldr r4, [r2, #4]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #24]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #28]
 	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #24]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [r2, #8]
-	ldr r4, [sp]	/* clear */
-	ldrb r4, [r3]
-	ldr r6, [r2]
-	ldr r12, [r2, #4]
-	lsrs r5, r4, #5
-	sbfx r5, r5, #0, #1
-	eor r8, r6, r7
-	eor r8, r8, r9
-	and r10, r5, r8
-	bic r11, r7, r5
-	eor r10, r10, r11
-	str r10, [sp, #12]
-	ubfx r5, r5, #0, #23
-	eor r0, r12, r1
-	ldr r11, [sp]	/* clear */
-	ldr r11, [r2, #12]
+	ldr r7, [r2, #8]
 	ldrb r3, [r3, #1]
-	eor r0, r0, r11
-	and r2, r5, r0
-	bic r5, r1, r5
-	eors r2, r2, r5
-	eor r5, r12, r2
-	eor r2, r2, r10
-	eors r2, r2, r6
-	lsrs r6, r4, #4
-	sbfx r6, r6, #0, #1
-	str r3, [sp, #24]
-	umull r10, r12, lr, lr	/* clear */
-	lsr r10, r3, #5
-	sbfx r10, r10, #0, #1
-	and r12, r10, r8
-	mov r8, #0	/* clear */
-	bic r8, r7, r10
-	eor r8, r8, r12
-	str r8, [sp, #28]
-	ubfx r10, r10, #0, #23
-	and r12, r10, r0
-	bic r10, r1, r10
-	eor r10, r10, r12
-	eor r11, r11, r10
-	eor r10, r10, r8
-	eor r9, r9, r10
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #36]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #32]
-	umull r0, r1, lr, lr	/* clear */
-	eor r0, r2, r7
-	eor r0, r0, r9
-	and r1, r6, r0
-	umull r8, r12, lr, lr	/* clear */
-	bic r8, r7, r6
-	eor r1, r1, r8
-	ubfx r6, r6, #0, #23
-	mov r8, #0	/* clear */
-	eor r8, r5, r10
-	eor r8, r8, r11
-	and r12, r6, r8
-	bic r6, r10, r6
-	eor r6, r6, r12
-	lsr r12, r1, #16
-	eor r12, r12, r6, lsl #16
-	eor r12, r12, r1
-	eor r2, r2, r12
-	eor r6, r6, r6, lsr #16
-	eors r5, r5, r6
-	lsrs r6, r4, #3
-	sbfx r6, r6, #0, #1
-	mov r12, #0	/* clear */
-	lsr r12, r3, #4
-	sbfx r12, r12, #0, #1
-	and r3, r12, r0
-	movs r0, #0	/* clear */
-	bic r0, r7, r12
-	eors r0, r0, r3
-	ubfx r3, r12, #0, #23
-	and r12, r3, r8
-	bic r3, r10, r3
-	eor r3, r3, r12
-	lsr r12, r0, #16
-	eor r12, r12, r3, lsl #16
-	eor r12, r12, r0
-	eor r9, r9, r12
-	eor r3, r3, r3, lsr #16
-	eor r3, r3, r11
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #44]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #40]
-	umull r8, r10, lr, lr	/* clear */
-	eor r8, r2, r7
-	eor r8, r8, r9
-	and r10, r6, r8
-	mov r11, #0	/* clear */
-	bic r11, r7, r6
-	eor r10, r10, r11
-	ubfx r6, r6, #0, #23
-	umull r11, r7, lr, lr	/* clear */
-	eor r11, r5, r12
-	eor r11, r11, r3
-	and r7, r6, r11
-	bic r6, r12, r6
-	eors r6, r6, r7
-	lsr r7, r10, #8
-	eor r7, r7, r6, lsl #24
-	eor r7, r7, r10
-	eors r2, r2, r7
-	uxtb r10, r10
-	lsl r10, r10, #8
-	eor r1, r10, r1, lsl #16
-	eor r6, r6, r6, lsr #8
-	eors r5, r5, r6
-	lsrs r6, r4, #2
-	sbfx r6, r6, #0, #1
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #24]
-	str r3, [sp, #32]
-	lsrs r7, r7, #3
-	sbfx r7, r7, #0, #1
-	mov r10, #0	/* clear */
-	and r10, r7, r8
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #40]
-	bic r3, r8, r7
-	eor r3, r3, r10
-	ubfx r7, r7, #0, #23
-	and r10, r7, r11
-	bic r7, r12, r7
-	eor r7, r7, r10
-	lsr r10, r3, #8
-	eor r10, r10, r7, lsl #24
-	eor r10, r10, r3
-	eor r9, r9, r10
-	uxtb r3, r3
-	lsls r3, r3, #8
-	eor r0, r3, r0, lsl #16
-	eor r7, r7, r7, lsr #8
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #48]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #32]
-	eor r7, r7, r8
-	umull r12, r10, lr, lr	/* clear */
-	eor r12, r2, r11
+	lsr r8, r0, #5
+	sbfx r8, r8, #0, #1
+	eor r9, r1, r5
+	eor r9, r9, r7
+	and r10, r8, r9
+	str r3, [sp, #12]
+	lsr r11, r3, #5
+	sbfx r11, r11, #0, #1
+	and r9, r9, r11
+	bic r12, r5, r11
+	bic r5, r5, r8
+	eor r10, r10, r5
+	ubfx r8, r8, #0, #23
 	eor r12, r12, r9
-	and r10, r6, r12
-	movs r3, #0	/* clear */
-	bic r3, r11, r6
-	eor r3, r3, r10
-	ubfx r6, r6, #0, #23
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #52]
-	umull r10, r11, lr, lr	/* clear */
-	eor r10, r5, r8
-	eor r10, r10, r7
-	and r11, r6, r10
-	bic r6, r8, r6
-	eor r6, r6, r11
-	lsr r11, r3, #4
-	eor r11, r11, r6, lsl #28
-	eor r11, r11, r3
-	eor r2, r2, r11
-	ubfx r3, r3, #0, #4
-	eor r1, r1, r3, lsl #4
-	eor r6, r6, r6, lsr #4
-	eors r5, r5, r6
-	lsrs r6, r4, #1
-	sbfx r6, r6, #0, #1
-	sbfx r4, r4, #0, #1
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #24]
-	movs r3, #0	/* clear */
-	lsr r3, r11, #2
-	sbfx r3, r3, #0, #1
+	ldr r2, [r2, #12]
+	str r12, [sp, #16]
 	str sp, [sp]	/* clear */
-	str r4, [sp, #16]
-	movs r4, #0	/* clear */
-	and r4, r3, r12
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #48]
-	bic r11, r12, r3
-	eor r4, r4, r11
+	str r10, [sp, #24]
+	ubfx r11, r11, #0, #23
+	umull r5, r9, lr, lr	/* clear */
+	eor r5, r4, r6
+	eors r5, r5, r2
+	and r9, r8, r5
+	and r5, r5, r11
+	bic r11, r6, r11
+	bic r6, r6, r8
+	eor r9, r9, r6
+	eor r4, r4, r9
+	eor r9, r9, r10
+	eor r1, r1, r9
+	eor r11, r11, r5
+	eor r2, r2, r11
+	eor r11, r11, r12
+	eor r7, r7, r11
+	lsr r9, r0, #4
+	sbfx r9, r9, #0, #1
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #32]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #36]
+	mov r8, #0	/* clear */
+	eor r8, r1, r6
+	eor r8, r8, r7
+	and r10, r9, r8
+	lsr r11, r3, #4
+	sbfx r11, r11, #0, #1
+	and r8, r8, r11
+	bic r12, r6, r11
+	bic r6, r6, r9
+	eor r10, r10, r6
+	ubfx r9, r9, #0, #23
+	eor r12, r12, r8
+	ubfx r11, r11, #0, #23
+	umull r6, r8, lr, lr	/* clear */
+	eor r6, r4, r5
+	eors r6, r6, r2
+	and r8, r9, r6
+	and r6, r6, r11
+	bic r11, r5, r11
+	bic r5, r5, r9
+	eor r8, r8, r5
+	eor r11, r11, r6
+	lsr r9, r10, #16
+	eor r9, r9, r8, lsl #16
+	eor r9, r9, r10
+	eor r1, r1, r9
+	eor r8, r8, r8, lsr #16
+	eor r4, r4, r8
+	lsr r8, r0, #3
+	sbfx r8, r8, #0, #1
+	umull r5, r9, lr, lr	/* clear */
+	lsr r5, r12, #16
+	eor r5, r5, r11, lsl #16
+	eor r5, r5, r12
+	eors r5, r5, r7
+	eor r11, r11, r11, lsr #16
+	eor r2, r2, r11
+	str sp, [sp]	/* clear */
+	str r2, [sp, #20]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #40]
+	eor r9, r1, r6
+	eor r9, r9, r5
+	movs r7, #0	/* clear */
+	and r7, r8, r9
+	lsrs r3, r3, #3
+	sbfx r3, r3, #0, #1
+	and r9, r9, r3
+	bic r11, r6, r3
+	bic r6, r6, r8
+	eors r7, r7, r6
+	ubfx r8, r8, #0, #23
+	eor r11, r11, r9
 	ubfx r3, r3, #0, #23
-	and r11, r3, r10
-	bic r3, r8, r3
-	eor r3, r3, r11
-	lsr r11, r4, #4
-	eor r11, r11, r3, lsl #28
-	eor r11, r11, r4
-	eor r9, r9, r11
-	ubfx r4, r4, #0, #4
-	eor r0, r0, r4, lsl #4
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #44]
+	mov r9, #0	/* clear */
+	eor r9, r4, r6
+	eor r9, r9, r2
+	movs r2, #0	/* clear */
+	and r2, r8, r9
+	and r9, r9, r3
+	bic r3, r6, r3
+	bic r6, r6, r8
+	eors r2, r2, r6
+	eor r3, r3, r9
+	lsr r8, r7, #8
+	eor r8, r8, r2, lsl #24
+	eor r8, r8, r7
+	eor r1, r1, r8
+	uxtb r7, r7
+	lsls r7, r7, #8
+	eor r7, r7, r10, lsl #16
+	eor r2, r2, r2, lsr #8
+	eors r2, r2, r4
+	lsrs r4, r0, #2
+	sbfx r4, r4, #0, #1
+	umull r6, r10, lr, lr	/* clear */
+	lsr r6, r11, #8
+	eor r6, r6, r3, lsl #24
+	eor r6, r6, r11
+	eors r5, r5, r6
+	uxtb r11, r11
+	lsl r11, r11, #8
+	eor r11, r11, r12, lsl #16
+	eor r3, r3, r3, lsr #8
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #48]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #20]
+	ldr r12, [sp, #12]
+	eor r3, r3, r8
+	str r3, [sp, #20]
+	eor r10, r1, r9
+	eor r10, r10, r5
+	movs r6, #0	/* clear */
+	and r6, r4, r10
+	lsr r12, r12, #2
+	sbfx r12, r12, #0, #1
+	and r10, r10, r12
+	bic r8, r9, r12
+	bic r9, r9, r4
+	eor r6, r6, r9
+	ubfx r4, r4, #0, #23
+	eor r8, r8, r10
+	ubfx r12, r12, #0, #23
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #52]
+	mov r10, #0	/* clear */
+	eor r10, r2, r9
+	eor r10, r10, r3
+	movs r3, #0	/* clear */
+	and r3, r4, r10
+	and r10, r10, r12
+	bic r12, r9, r12
+	bic r9, r9, r4
+	eor r3, r3, r9
+	eor r12, r12, r10
+	lsrs r4, r6, #4
+	eor r4, r4, r3, lsl #28
+	eors r4, r4, r6
+	eors r1, r1, r4
+	ubfx r6, r6, #0, #4
+	eor r6, r7, r6, lsl #4
 	eor r3, r3, r3, lsr #4
-	eors r3, r3, r7
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #60]
+	eors r2, r2, r3
+	lsrs r3, r0, #1
+	sbfx r3, r3, #0, #1
+	sbfx r0, r0, #0, #1
+	str sp, [sp]	/* clear */
+	str r0, [sp, #28]
+	umull r9, r0, lr, lr	/* clear */
+	lsr r9, r8, #4
+	eor r9, r9, r12, lsl #28
+	eor r9, r9, r8
+	eor r5, r5, r9
+	ubfx r8, r8, #0, #4
+	eor r8, r11, r8, lsl #4
+	eor r12, r12, r12, lsr #4
 	ldr r10, [sp]	/* clear */
 	ldr r10, [lr, #56]
-	umull r8, r12, lr, lr	/* clear */
-	eor r8, r2, r10
-	eor r8, r8, r9
-	and r12, r6, r8
-	umull r11, r7, lr, lr	/* clear */
-	bic r11, r10, r6
-	eor r11, r11, r12
-	ubfx r6, r6, #0, #23
-	eor r7, r5, r4
-	eors r7, r7, r3
-	and r12, r6, r7
-	bic r6, r4, r6
-	eor r6, r6, r12
-	lsr r12, r11, #2
-	eor r12, r12, r6, lsl #30
-	eor r12, r12, r11
-	eor r2, r2, r12
-	ubfx r11, r11, #0, #2
-	eor r1, r1, r11, lsl #2
-	eor r6, r6, r6, lsr #2
-	eors r5, r5, r6
-	str sp, [sp]	/* clear */
-	str r1, [sp, #20]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #64]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #24]
-	umull r11, r6, lr, lr	/* clear */
-	lsr r11, r1, #1
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #60]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #20]
+	ldr r11, [sp, #12]
+	eor r7, r7, r12
+	eor r0, r1, r10
+	eors r0, r0, r5
+	mov r9, #0	/* clear */
+	and r9, r3, r0
+	lsr r12, r11, #1
+	sbfx r12, r12, #0, #1
+	and r0, r0, r12
 	sbfx r11, r11, #0, #1
-	and r6, r11, r8
-	mov r8, #0	/* clear */
-	bic r8, r10, r11
-	eor r6, r6, r8
-	ubfx r11, r11, #0, #23
-	and r8, r11, r7
-	bic r11, r4, r11
-	eor r8, r8, r11
-	sbfx r1, r1, #0, #1
-	lsr r11, r6, #2
-	eor r11, r11, r8, lsl #30
-	eor r11, r11, r6
-	eor r9, r9, r11
-	ubfx r6, r6, #0, #2
-	eor r0, r0, r6, lsl #2
-	eor r8, r8, r8, lsr #2
-	eor r3, r3, r8
-	umull r10, r4, lr, lr	/* clear */
-	eor r10, r2, r12
-	eor r10, r10, r9
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #68]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #16]
-	and r4, r7, r10
-	and r8, r1, r10
-	mov r10, #0	/* clear */
-	bic r10, r12, r7
-	eor r4, r4, r10
-	ubfx r7, r7, #0, #23
-	bic r6, r12, r1
-	eor r6, r6, r8
-	ubfx r1, r1, #0, #23
-	mov r12, #0	/* clear */
-	eor r12, r5, r11
-	eor r12, r12, r3
-	and r10, r7, r12
-	and r8, r1, r12
-	bic r1, r11, r1
-	eor r1, r1, r8
-	bic r7, r11, r7
-	eor r7, r7, r10
-	lsr r10, r4, #1
-	eor r10, r10, r7, lsl #31
-	eor r10, r10, r4
-	eor r2, r2, r10
-	ldr r10, [sp, #20]
-	ldr r11, [sp, #4]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #72]
-	ubfx r4, r4, #0, #1
-	eor r4, r10, r4, lsl #1
-	lsrs r4, r4, #1
-	str sp, [sp]	/* clear */
-	str r2, [r11]
-	ldr r2, [sp, #12]
-	ldr r10, [sp]	/* clear */
-	ldrh r10, [lr, #76]
-	eor r4, r4, r2, lsl #31
-	mvn r2, r2, lsr #1
-	eor r7, r7, r7, lsr #1
-	eors r5, r5, r7
-	ubfx r5, r5, #0, #23
-	lsr r8, r6, #1
-	eor r8, r8, r1, lsl #31
-	eor r8, r8, r6
-	eor r8, r8, r9
-	ubfx r6, r6, #0, #1
-	eor r0, r0, r6, lsl #1
-	lsrs r0, r0, #1
-	ldr r7, [sp]	/* clear */
-	ldrb r7, [lr, #78]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #28]
-	str r8, [r11, #8]
-	eor r0, r0, r9, lsl #31
-	eor r1, r1, r1, lsr #1
+	str r11, [sp, #20]
+	bic r11, r10, r12
+	bic r10, r10, r3
+	eor r9, r9, r10
+	ubfx r3, r3, #0, #23
+	eor r11, r11, r0
+	ubfx r12, r12, #0, #23
+	umull r10, r0, lr, lr	/* clear */
+	eor r10, r2, r4
+	eor r10, r10, r7
+	and r0, r3, r10
+	and r10, r10, r12
+	bic r12, r4, r12
+	bics r4, r4, r3
+	eors r0, r0, r4
+	eor r12, r12, r10
+	lsr r3, r9, #2
+	eor r3, r3, r0, lsl #30
+	eor r3, r3, r9
 	eors r1, r1, r3
-	ubfx r1, r1, #0, #23
-	str r1, [r11, #12]
-	str sp, [sp]	/* clear */
-	str r5, [r11, #4]
-	eor r11, r2, r12
-	eor r11, r11, r9, lsr #1
-	bic r2, r11, r4
-	and r4, r4, r12
+	ubfx r9, r9, #0, #2
+	eor r6, r6, r9, lsl #2
+	eor r0, r0, r0, lsr #2
+	eors r0, r0, r2
+	umull r4, r2, lr, lr	/* clear */
+	lsr r4, r11, #2
+	eor r4, r4, r12, lsl #30
+	eor r4, r4, r11
+	eors r4, r4, r5
+	ubfx r11, r11, #0, #2
+	eor r8, r8, r11, lsl #2
+	eor r12, r12, r12, lsr #2
+	eor r7, r7, r12
+	ldr r12, [sp, #20]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #64]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #28]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #68]
+	eor r2, r1, r10
 	eors r2, r2, r4
-	bic r9, r12, r0
-	and r0, r0, r11
-	eor r0, r0, r9
-	uxth r4, r2
-	umull r11, r1, lr, lr	/* clear */
-	eor r11, r10, r2, lsr #16
-	eor r11, r11, r0, lsr #16
-	uxth r0, r0
-	and r2, r4, r11
-	and r9, r0, r11
-	bic r0, r10, r0
-	eor r0, r0, r9
-	bic r4, r10, r4
-	eors r2, r2, r4
-	uxtb r4, r2
-	umull r11, r10, lr, lr	/* clear */
-	eor r11, r7, r2, lsr #8
-	eor r11, r11, r0, lsr #8
-	uxtb r0, r0
-	and r2, r4, r11
-	and r9, r0, r11
-	bic r0, r7, r0
-	eor r0, r0, r9
-	bic r4, r7, r4
-	eors r2, r2, r4
-	ldr r7, [sp, #8]
+	movs r5, #0	/* clear */
+	and r5, r3, r2
+	and r2, r2, r12
+	bic r11, r10, r12
+	bic r10, r10, r3
+	eor r5, r5, r10
+	ubfx r3, r3, #0, #23
+	eor r11, r11, r2
+	ubfx r12, r12, #0, #23
+	umull r10, r2, lr, lr	/* clear */
+	eor r10, r0, r9
+	eor r10, r10, r7
+	and r2, r3, r10
+	and r10, r10, r12
+	bic r12, r9, r12
+	bic r9, r9, r3
+	eor r2, r2, r9
+	eor r12, r12, r10
+	lsrs r3, r5, #1
+	eor r3, r3, r2, lsl #31
+	eors r3, r3, r5
+	eors r1, r1, r3
+	ldr r9, [sp, #4]
+	ldr r3, [sp, #24]
+	str r1, [r9]
+	ubfx r5, r5, #0, #1
+	eor r5, r6, r5, lsl #1
+	lsrs r5, r5, #1
+	eor r5, r5, r3, lsl #31
+	mvn r3, r3, lsr #1
+	eor r2, r2, r2, lsr #1
+	eors r0, r0, r2
+	ubfx r0, r0, #0, #23
+	str r0, [r9, #4]
+	mov r10, #0	/* clear */
+	lsr r10, r11, #1
+	eor r10, r10, r12, lsl #31
+	eor r10, r10, r11
+	eor r4, r4, r10
+	ldr r1, [sp]	/* clear */
+	ldr r1, [lr, #72]
 	ldr r6, [sp]	/* clear */
-	ldrb r6, [lr, #81]
-	ldr r8, [sp]	/* clear */
-	ldrb r8, [lr, #80]
-	ldr r5, [sp]	/* clear */
-	ldrb r5, [lr, #79]
-	eor r10, r5, r2, lsr #4
-	eor r10, r10, r0, lsr #4
-	and r4, r2, r10
-	and r9, r0, r10
-	bic r0, r5, r0
-	eor r0, r0, r9
-	bic r2, r5, r2
-	eors r2, r2, r4
-	umull r11, r3, r7, r7	/* clear */
-	eor r11, r8, r2, lsr #2
-	eor r11, r11, r0, lsr #2
-	and r4, r2, r11
-	and r9, r0, r11
-	bic r0, r8, r0
-	eor r0, r0, r9
-	bic r2, r8, r2
-	eors r2, r2, r4
-	eor lr, r6, r2, lsr #1
-	eor lr, lr, r0, lsr #1
-	and r4, r2, lr
-	and r9, r0, lr
-	bic r0, r6, r0
-	eor r0, r0, r9
-	ubfx r0, r0, #0, #1
-	bic r2, r6, r2
-	eors r2, r2, r4
-	mvns r2, r2
-	ubfx r2, r2, #0, #1
+	ldrh r6, [lr, #76]
+	ldr r2, [sp]	/* clear */
+	ldrb r2, [lr, #78]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #16]
+	str r4, [r9, #8]
+	ubfx r11, r11, #0, #1
+	eor r8, r8, r11, lsl #1
+	lsr r8, r8, #1
+	eor r8, r8, r0, lsl #31
+	eor r12, r12, r12, lsr #1
+	eor r7, r7, r12
+	ubfx r7, r7, #0, #23
+	str r7, [r9, #12]
+	eor r9, r3, r1
+	eor r9, r9, r0, lsr #1
+	bic r3, r9, r5
+	and r9, r9, r8
+	bic r8, r1, r8
+	ands r1, r1, r5
+	eors r3, r3, r1
+	eor r8, r8, r9
+	uxth r5, r3
+	umull r1, r9, lr, lr	/* clear */
+	eor r1, r6, r3, lsr #16
+	eor r1, r1, r8, lsr #16
+	uxth r8, r8
+	and r3, r5, r1
+	and r1, r1, r8
+	bic r8, r6, r8
+	bics r6, r6, r5
+	eors r3, r3, r6
+	eor r8, r8, r1
+	uxtb r5, r3
+	eor r9, r2, r3, lsr #8
+	eor r9, r9, r8, lsr #8
+	uxtb r8, r8
+	and r3, r5, r9
+	and r9, r9, r8
+	bic r8, r2, r8
+	bics r2, r2, r5
+	eors r3, r3, r2
+	eor r8, r8, r9
+	ldr r6, [sp]	/* clear */
+	ldrb r6, [lr, #79]
+	ldr r1, [sp]	/* clear */
+	ldrb r1, [lr, #80]
+	ldr r2, [sp]	/* clear */
+	ldrb r2, [lr, #81]
+	ldr r9, [sp, #8]
+	eor lr, r6, r3, lsr #4
+	eor lr, lr, r8, lsr #4
+	and r5, r3, lr
+	and lr, lr, r8
+	bic r8, r6, r8
+	bics r6, r6, r3
+	eors r5, r5, r6
+	eor r8, r8, lr
+	umull r6, lr, r9, r9	/* clear */
+	eor r6, r1, r5, lsr #2
+	eor r6, r6, r8, lsr #2
+	and r3, r5, r6
+	and r6, r6, r8
+	bic r8, r1, r8
+	bics r1, r1, r5
+	eors r3, r3, r1
+	eor r8, r8, r6
+	eor lr, r2, r3, lsr #1
+	eor lr, lr, r8, lsr #1
+	and r5, r3, lr
+	and lr, lr, r8
+	bic r8, r2, r8
+	bics r2, r2, r3
+	eors r5, r5, r2
+	mvns r5, r5
+	ubfx r5, r5, #0, #1
+	strb r5, [r9]
+	eor r8, r8, lr
+	ubfx r8, r8, #0, #1
 	str sp, [sp]	/* clear */
-	strb r0, [r7, #1]
-	str sp, [sp]	/* clear */
-	strb r2, [r7]
+	strb r8, [r9, #1]
 	movs r0, #0
 	str r0, [sp, #12]	/* clear */
 	str r0, [sp, #16]	/* clear */
 	str r0, [sp, #20]	/* clear */
 	str r0, [sp, #24]	/* clear */
 	str r0, [sp, #28]	/* clear */
-	str r0, [sp, #32]	/* clear */
-	umull r2, r4, r0, r0	/* clear */
+	umull r1, r2, r0, r0	/* clear */
+	umull r3, r4, r0, r0	/* clear */
 	umull r5, r6, r0, r0	/* clear */
-	umull r8, r9, r0, r0	/* clear */
+	umull r7, r8, r0, r0	/* clear */
 	umull r10, r11, r0, r0	/* clear */
 	umull r12, lr, r0, r0	/* clear */
-	add sp, sp, #36
+	add sp, sp, #32
 	pop {pc}
 .Lf0.refill0:
 	bl maskc_m4_refill_0
@@ -699,7 +684,7 @@
 
 	function f1.shift_normalise_57_6_masked
 	push {lr}
-	sub sp, sp, #28
+	sub sp, sp, #12
 	str r0, [sp, #4]
 	str r1, [sp, #8]
 .Lf1.again0:
@@ -708,498 +693,463 @@
 	bmi .Lf1.refill0
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldrb r12, [lr, #74]
-	ldr r10, [sp]	/* clear */
-	ldrh r10, [lr, #72]
+	ldr r0, [r2]
+	ldr r1, [r2, #4]
 	ldr r3, [sp]	/* clear */
-	ldr r3, [r2]
-	ldr r5, [r2, #4]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [r2, #8]
-	ldr r9, [r2, #12]
-	lsrs r4, r3, #25
-	eor r4, r4, r5, lsl #7
-	mvns r4, r4
-	uxth r6, r4
-	lsr r8, r7, #25
-	eor r8, r8, r9, lsl #7
-	eor r2, r10, r4, lsr #16
-	eor r2, r2, r8, lsr #16
-	uxth r8, r8
-	and r4, r6, r2
-	and r11, r8, r2
-	bic r8, r10, r8
-	eor r8, r8, r11
-	bic r6, r10, r6
-	eors r4, r4, r6
-	uxtb r6, r4
-	movs r2, #0	/* clear */
-	eor r2, r12, r4, lsr #8
-	eor r2, r2, r8, lsr #8
-	uxtb r8, r8
-	and r4, r6, r2
-	and r11, r8, r2
-	bic r8, r12, r8
-	eor r8, r8, r11
-	bic r6, r12, r6
-	eors r4, r4, r6
-	ldr r12, [sp]	/* clear */
-	ldrb r12, [lr, #76]
-	ldr r10, [sp]	/* clear */
-	ldrb r10, [lr, #75]
-	movs r2, #0	/* clear */
-	eor r2, r10, r4, lsr #4
-	eor r2, r2, r8, lsr #4
-	and r6, r4, r2
-	and r11, r8, r2
-	bic r8, r10, r8
-	eor r8, r8, r11
-	bic r4, r10, r4
-	eors r4, r4, r6
-	movs r2, #0	/* clear */
-	eor r2, r12, r4, lsr #2
-	eor r2, r2, r8, lsr #2
-	and r6, r4, r2
-	and r11, r8, r2
-	bic r8, r12, r8
-	eor r8, r8, r11
-	bic r4, r12, r4
-	eors r4, r4, r6
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #24]
+	ldr r3, [r2, #8]
+	ldr r2, [r2, #12]
+	ldr r4, [sp]	/* clear */
+	ldrh r4, [lr, #72]
+	ldr r5, [sp]	/* clear */
+	ldrb r5, [lr, #74]
+	ldr r6, [sp]	/* clear */
+	ldrb r6, [lr, #75]
+	lsrs r7, r0, #25
+	eor r7, r7, r1, lsl #7
+	mvns r7, r7
+	uxth r8, r7
+	lsr r9, r3, #25
+	eor r9, r9, r2, lsl #7
+	eor r10, r4, r7, lsr #16
+	eor r10, r10, r9, lsr #16
+	uxth r9, r9
+	and r7, r8, r10
+	and r10, r10, r9
+	bic r9, r4, r9
+	bic r4, r4, r8
+	eors r7, r7, r4
+	eor r9, r9, r10
+	uxtb r8, r7
+	eor r11, r5, r7, lsr #8
+	eor r11, r11, r9, lsr #8
+	uxtb r9, r9
+	and r7, r8, r11
+	and r11, r11, r9
+	bic r9, r5, r9
+	bic r5, r5, r8
+	eors r7, r7, r5
+	eor r9, r9, r11
+	eor r12, r6, r7, lsr #4
+	eor r12, r12, r9, lsr #4
+	and r8, r7, r12
+	and r12, r12, r9
+	bic r9, r6, r9
+	bics r6, r6, r7
+	eor r8, r8, r6
+	eor r9, r9, r12
+	ldr r4, [sp]	/* clear */
+	ldrb r4, [lr, #76]
 	ldr r10, [sp]	/* clear */
 	ldrb r10, [lr, #77]
-	movs r2, #0	/* clear */
-	eor r2, r10, r4, lsr #1
-	eor r2, r2, r8, lsr #1
-	and r6, r4, r2
-	and r11, r8, r2
-	bic r8, r10, r8
-	eor r8, r8, r11
-	bic r4, r10, r4
-	eors r4, r4, r6
-	sbfx r6, r4, #0, #1
-	eor r0, r3, r12
-	eors r0, r0, r7
-	and r1, r6, r0
-	str sp, [sp]	/* clear */
-	str r4, [sp, #12]
-	bic r4, r12, r6
-	eors r1, r1, r4
-	eors r1, r1, r3
-	str r1, [sp, #16]
-	eors r3, r3, r5
-	eor r11, r7, r9
-	ldr r1, [sp]	/* clear */
-	ldrb r1, [lr, #79]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #24]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #28]
+	umull r6, r12, lr, lr	/* clear */
+	eor r6, r4, r8, lsr #2
+	eor r6, r6, r9, lsr #2
+	and r7, r8, r6
+	and r6, r6, r9
+	bic r9, r4, r9
+	bic r4, r4, r8
+	eors r7, r7, r4
+	eor r9, r9, r6
+	eor r12, r10, r7, lsr #1
+	eor r12, r12, r9, lsr #1
+	and r8, r7, r12
+	and r12, r12, r9
+	bic r9, r10, r9
+	bic r10, r10, r7
+	eor r8, r8, r10
+	eor r9, r9, r12
+	sbfx r7, r8, #0, #1
+	umull r4, r6, lr, lr	/* clear */
+	eor r4, r0, r5
+	eors r4, r4, r3
+	and r6, r7, r4
+	umull r10, r12, lr, lr	/* clear */
+	sbfx r10, r9, #0, #1
+	and r4, r4, r10
+	bic r12, r5, r10
+	bics r5, r5, r7
+	eors r6, r6, r5
+	eors r6, r6, r0
+	eors r0, r0, r1
+	eor r12, r12, r4
+	eor r12, r12, r3
+	eors r3, r3, r2
+	movs r5, #0	/* clear */
+	eor r5, r0, r11
+	eors r5, r5, r3
+	and r0, r7, r5
+	and r5, r5, r10
+	bic r10, r11, r10
+	bic r11, r11, r7
+	eor r0, r0, r11
+	eors r0, r0, r1
+	eor r10, r10, r5
+	eor r2, r2, r10
+	mvn r1, r0, lsr #9
+	uxtb r7, r1
+	ubfx r1, r1, #8, #8
+	ubfx r10, r2, #17, #8
 	ldr r4, [sp]	/* clear */
 	ldrb r4, [lr, #78]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #28]
-	mov r10, #0	/* clear */
-	eor r10, r3, r2
-	eor r10, r10, r11
-	and r3, r6, r10
-	bic r6, r2, r6
-	eors r3, r3, r6
-	eors r3, r3, r5
-	mvn r5, r3, lsr #9
-	uxtb r6, r5
-	ubfx r5, r5, #8, #8
-	sbfx r11, r8, #0, #1
-	str sp, [sp]	/* clear */
-	str r8, [sp, #24]
-	and r8, r11, r0
-	movs r0, #0	/* clear */
-	bic r0, r12, r11
-	eor r0, r0, r8
-	eors r0, r0, r7
-	and r7, r11, r10
-	bic r11, r2, r11
-	eor r7, r7, r11
-	eor r7, r7, r9
-	ubfx r9, r7, #17, #8
-	umull r10, r2, lr, lr	/* clear */
-	eor r10, r5, r4
-	eor r10, r10, r9
-	and r5, r6, r10
-	bic r6, r4, r6
-	eors r5, r5, r6
-	ubfx r6, r5, #0, #4
-	ubfx r9, r7, #9, #8
-	and r11, r9, r10
-	bic r9, r4, r9
-	eor r9, r9, r11
-	eor r2, r1, r5, lsr #4
-	eor r2, r2, r9, lsr #4
-	ubfx r9, r9, #0, #4
-	and r5, r6, r2
-	and r11, r9, r2
-	bic r9, r1, r9
-	eor r9, r9, r11
-	bic r6, r1, r6
-	eors r5, r5, r6
-	ubfx r6, r5, #0, #2
-	ldr r2, [sp]	/* clear */
-	ldrb r2, [lr, #81]
-	ldr r10, [sp]	/* clear */
-	ldrb r10, [lr, #80]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #12]
-	umull r4, r1, lr, lr	/* clear */
-	eor r4, r10, r5, lsr #2
-	eor r4, r4, r9, lsr #2
-	ubfx r9, r9, #0, #2
-	and r5, r6, r4
-	and r11, r9, r4
-	bic r9, r10, r9
-	eor r9, r9, r11
-	bic r6, r10, r6
-	eors r5, r5, r6
-	ubfx r6, r5, #0, #1
-	eor r1, r2, r5, lsr #1
-	eor r1, r1, r9, lsr #1
-	ubfx r9, r9, #0, #1
-	and r5, r6, r1
-	and r11, r9, r1
-	bic r9, r2, r9
-	eor r9, r9, r11
-	bic r6, r2, r6
-	eors r5, r5, r6
-	sbfx r6, r5, #0, #1
-	lsls r5, r5, #4
-	eor r5, r5, r12, lsl #5
-	str r5, [sp, #12]
-	eor r11, r0, r0, lsl #16
-	ldr r12, [sp, #16]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #36]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #32]
-	umull r4, r1, lr, lr	/* clear */
-	eor r4, r12, r12, lsl #16
-	eor r1, r4, r10
-	eor r1, r1, r11
-	and r4, r6, r1
-	bic r5, r10, r6
-	eors r4, r4, r5
-	eor r4, r4, r12
-	lsr r5, r12, #16
-	eor r5, r5, r3, lsl #16
-	eors r5, r5, r3
-	lsr r11, r0, #16
-	eor r11, r11, r7, lsl #16
-	eor r11, r11, r7
-	mov r8, #0	/* clear */
-	eor r8, r5, r2
-	eor r8, r8, r11
-	and r5, r6, r8
-	bic r6, r2, r6
-	eors r5, r5, r6
-	eors r3, r3, r5
-	mvn r5, r3, lsr #17
-	ubfx r6, r5, #0, #4
-	ubfx r5, r5, #4, #4
-	sbfx r11, r9, #0, #1
-	str sp, [sp]	/* clear */
-	str r4, [sp, #16]
-	str r3, [sp, #20]
-	movs r4, #0	/* clear */
-	and r4, r11, r1
-	movs r1, #0	/* clear */
-	bic r1, r10, r11
+	ldr r11, [sp]	/* clear */
+	ldrb r11, [lr, #79]
+	ldr r5, [sp]	/* clear */
+	ldrb r5, [lr, #80]
+	movs r3, #0	/* clear */
+	eor r3, r1, r4
+	eor r3, r3, r10
+	and r1, r7, r3
+	ubfx r10, r2, #9, #8
+	and r3, r3, r10
+	bic r10, r4, r10
+	bics r4, r4, r7
 	eors r1, r1, r4
-	eors r0, r0, r1
-	and r1, r11, r8
-	bic r11, r2, r11
+	eor r10, r10, r3
+	ubfx r7, r1, #0, #4
+	umull r4, r3, lr, lr	/* clear */
+	eor r4, r11, r1, lsr #4
+	eor r4, r4, r10, lsr #4
+	ubfx r10, r10, #0, #4
+	and r1, r7, r4
+	and r4, r4, r10
+	bic r10, r11, r10
+	bic r11, r11, r7
 	eor r1, r1, r11
-	eors r1, r1, r7
-	lsl r9, r9, #4
-	ldr r12, [sp, #12]
+	eor r10, r10, r4
+	ubfx r7, r1, #0, #2
+	eor r3, r5, r1, lsr #2
+	eor r3, r3, r10, lsr #2
+	ubfx r10, r10, #0, #2
+	and r1, r7, r3
+	and r3, r3, r10
+	bic r10, r5, r10
+	bics r5, r5, r7
+	eors r1, r1, r5
+	eor r10, r10, r3
+	ubfx r7, r1, #0, #1
+	ldr r11, [sp]	/* clear */
+	ldrb r11, [lr, #81]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #32]
+	umull r5, r3, lr, lr	/* clear */
+	eor r5, r11, r1, lsr #1
+	eor r5, r5, r10, lsr #1
+	ubfx r10, r10, #0, #1
+	and r1, r7, r5
+	and r5, r5, r10
+	bic r10, r11, r10
+	bic r11, r11, r7
+	eor r1, r1, r11
+	eor r10, r10, r5
+	sbfx r7, r1, #0, #1
+	lsls r1, r1, #4
+	eor r1, r1, r8, lsl #5
+	eor r3, r12, r12, lsl #16
+	eor r8, r6, r6, lsl #16
+	mov r11, #0	/* clear */
+	eor r11, r8, r4
+	eor r11, r11, r3
+	and r8, r7, r11
+	sbfx r3, r10, #0, #1
+	and r11, r11, r3
+	lsl r10, r10, #4
+	eor r9, r10, r9, lsl #5
+	bic r10, r4, r3
+	bics r4, r4, r7
+	eor r8, r8, r4
+	eor r8, r8, r6
+	lsrs r6, r6, #16
+	eor r6, r6, r0, lsl #16
+	eors r6, r6, r0
+	eor r10, r10, r11
+	eor r10, r10, r12
+	lsr r12, r12, #16
+	eor r12, r12, r2, lsl #16
+	eor r12, r12, r2
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #36]
+	ldr r4, [sp]	/* clear */
+	ldrb r4, [lr, #82]
+	mov r11, #0	/* clear */
+	eor r11, r6, r5
+	eor r11, r11, r12
+	and r6, r7, r11
+	and r11, r11, r3
+	bic r3, r5, r3
+	bics r5, r5, r7
+	eors r6, r6, r5
+	eors r0, r0, r6
+	eor r3, r3, r11
+	eors r2, r2, r3
+	mvn r6, r0, lsr #17
+	ubfx r7, r6, #0, #4
+	ubfx r6, r6, #4, #4
+	lsrs r3, r2, #17
+	ubfx r12, r3, #4, #4
+	ubfx r3, r3, #0, #4
+	movs r5, #0	/* clear */
+	eor r5, r6, r4
+	eor r5, r5, r12
+	and r6, r7, r5
+	ands r5, r5, r3
+	bic r3, r4, r3
+	bics r4, r4, r7
+	eors r6, r6, r4
+	eors r3, r3, r5
+	ubfx r7, r6, #0, #2
+	ldr r11, [sp]	/* clear */
+	ldrb r11, [lr, #83]
 	ldr r4, [sp]	/* clear */
 	ldrb r4, [lr, #84]
-	ldr r3, [sp]	/* clear */
-	ldrb r3, [lr, #83]
-	ldr r8, [sp]	/* clear */
-	ldrb r8, [lr, #82]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #24]
-	eor r9, r9, r10, lsl #5
-	lsr r10, r1, #17
-	ubfx r7, r10, #4, #4
-	ubfx r10, r10, #0, #4
-	movs r2, #0	/* clear */
-	eor r2, r5, r8
-	eors r2, r2, r7
-	and r5, r6, r2
-	and r7, r10, r2
-	bic r10, r8, r10
-	eor r7, r7, r10
-	bic r6, r8, r6
-	eors r5, r5, r6
-	ubfx r6, r5, #0, #2
-	umull r2, r8, lr, lr	/* clear */
-	eor r2, r3, r5, lsr #2
-	eor r2, r2, r7, lsr #2
-	ubfx r7, r7, #0, #2
-	and r5, r6, r2
-	and r10, r7, r2
-	bic r7, r3, r7
-	eor r7, r7, r10
-	bic r6, r3, r6
-	eors r5, r5, r6
-	ubfx r6, r5, #0, #1
-	eor r8, r4, r5, lsr #1
-	eor r8, r8, r7, lsr #1
-	ubfx r7, r7, #0, #1
-	and r5, r6, r8
-	and r10, r7, r8
-	bic r7, r4, r7
-	eor r7, r7, r10
-	eor r9, r9, r7, lsl #3
-	sbfx r7, r7, #0, #1
-	bic r6, r4, r6
-	eors r5, r5, r6
-	eor r6, r12, r5, lsl #3
-	sbfx r5, r5, #0, #1
-	eor r10, r0, r0, lsl #8
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #40]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #20]
-	ldr r12, [sp, #16]
-	str r6, [sp, #12]
-	umull r2, r8, lr, lr	/* clear */
-	eor r2, r12, r12, lsl #8
-	eor r8, r2, r3
-	eor r8, r8, r10
-	and r2, r5, r8
-	and r10, r7, r8
-	bic r6, r3, r5
-	eors r2, r2, r6
-	eor r2, r2, r12
-	lsr r6, r12, #24
-	eor r6, r6, r4, lsl #8
-	eors r6, r6, r4
-	bic r11, r3, r7
-	eor r10, r10, r11
-	eor r10, r10, r0
-	lsrs r0, r0, #24
-	eor r0, r0, r1, lsl #8
-	eors r0, r0, r1
-	ldr r12, [sp]	/* clear */
-	ldrb r12, [lr, #86]
-	ldr r11, [sp]	/* clear */
-	ldrb r11, [lr, #85]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #44]
-	movs r3, #0	/* clear */
-	eor r3, r6, r8
-	eors r3, r3, r0
-	and r6, r5, r3
-	and r0, r7, r3
-	bic r7, r8, r7
-	eors r0, r0, r7
-	eors r0, r0, r1
-	bic r5, r8, r5
-	eors r5, r5, r6
-	eors r4, r4, r5
-	mvn r5, r4, lsr #21
-	ubfx r6, r5, #0, #2
-	ubfx r5, r5, #2, #2
-	lsrs r1, r0, #21
-	ubfx r7, r1, #2, #2
-	ubfx r1, r1, #0, #2
-	umull r3, r8, lr, lr	/* clear */
-	eor r3, r5, r11
-	eors r3, r3, r7
-	and r5, r6, r3
-	and r7, r1, r3
-	bic r1, r11, r1
-	eors r1, r1, r7
-	bic r6, r11, r6
-	eors r5, r5, r6
-	ubfx r6, r5, #0, #1
-	eor r8, r12, r5, lsr #1
-	eor r8, r8, r1, lsr #1
-	ubfx r1, r1, #0, #1
-	and r5, r6, r8
-	and r7, r1, r8
-	bic r1, r12, r1
-	eors r1, r1, r7
-	eor r9, r9, r1, lsl #2
-	sbfx r1, r1, #0, #1
-	bic r6, r12, r6
-	eors r5, r5, r6
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #52]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #48]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #12]
-	eor r3, r3, r5, lsl #2
-	str r3, [sp, #20]
-	sbfx r5, r5, #0, #1
-	eor r7, r10, r10, lsl #4
-	eor r6, r2, r2, lsl #4
-	mov r8, #0	/* clear */
-	eor r8, r6, r11
-	eor r8, r8, r7
-	and r6, r5, r8
-	and r7, r1, r8
-	bic r3, r11, r5
-	eors r3, r3, r6
-	eors r3, r3, r2
-	lsrs r2, r2, #28
-	eor r2, r2, r4, lsl #4
-	eors r2, r2, r4
-	mov r8, #0	/* clear */
-	bic r8, r11, r1
-	eor r7, r7, r8
-	eor r7, r7, r10
-	lsr r10, r10, #28
-	eor r10, r10, r0, lsl #4
-	eor r10, r10, r0
-	mov r11, #0	/* clear */
-	eor r11, r2, r12
-	eor r11, r11, r10
-	and r2, r5, r11
-	and r10, r1, r11
-	bic r1, r12, r1
-	eor r1, r1, r10
-	eors r0, r0, r1
-	bic r5, r12, r5
-	eors r2, r2, r5
-	eors r2, r2, r4
-	mvn r4, r2, lsr #23
-	ubfx r5, r4, #0, #1
-	ubfx r4, r4, #1, #1
-	lsrs r1, r0, #23
-	ubfx r10, r1, #1, #1
-	ubfx r1, r1, #0, #1
-	ldr r6, [sp, #20]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #56]
-	ldr r11, [sp]	/* clear */
-	ldrb r11, [lr, #87]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #40]
 	mov r12, #0	/* clear */
-	eor r12, r4, r11
-	eor r12, r12, r10
-	and r4, r5, r12
-	and r10, r1, r12
-	bic r1, r11, r1
-	eor r1, r1, r10
-	eor r9, r9, r1, lsl #1
-	sbfx r1, r1, #0, #1
-	bic r5, r11, r5
-	eors r4, r4, r5
-	eor r6, r6, r4, lsl #1
-	sbfx r4, r4, #0, #1
-	eor r10, r7, r7, lsl #2
-	eor r5, r3, r3, lsl #2
+	eor r12, r11, r6, lsr #2
+	eor r12, r12, r3, lsr #2
+	ubfx r3, r3, #0, #2
+	and r6, r7, r12
+	and r12, r12, r3
+	bic r3, r11, r3
+	bic r11, r11, r7
+	eor r6, r6, r11
+	eor r3, r3, r12
+	ubfx r7, r6, #0, #1
 	umull r11, r12, lr, lr	/* clear */
-	eor r11, r5, r8
-	eor r11, r11, r10
-	and r5, r4, r11
-	and r10, r1, r11
-	mov r11, #0	/* clear */
-	bic r11, r8, r4
-	eor r5, r5, r11
-	eors r5, r5, r3
-	lsrs r3, r3, #30
-	eor r3, r3, r2, lsl #2
-	eors r3, r3, r2
-	str sp, [sp]	/* clear */
-	str r9, [sp, #24]
-	bic r9, r8, r1
-	eor r9, r9, r10
-	eor r9, r9, r7
-	lsrs r7, r7, #30
-	eor r7, r7, r0, lsl #2
-	eors r7, r7, r0
-	ldr r11, [sp, #8]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #64]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #60]
-	eor r12, r3, r8
-	eor r12, r12, r7
-	and r3, r4, r12
-	and r7, r1, r12
-	bic r1, r8, r1
-	eors r1, r1, r7
-	eors r0, r0, r1
-	bic r4, r8, r4
+	eor r11, r4, r6, lsr #1
+	eor r11, r11, r3, lsr #1
+	ubfx r3, r3, #0, #1
+	and r6, r7, r11
+	and r11, r11, r3
+	bic r3, r4, r3
+	bics r4, r4, r7
+	eors r6, r6, r4
+	eor r1, r1, r6, lsl #3
+	sbfx r6, r6, #0, #1
+	eor r3, r3, r11
+	eor r9, r9, r3, lsl #3
+	sbfx r3, r3, #0, #1
+	eor r12, r10, r10, lsl #8
+	eor r7, r8, r8, lsl #8
+	movs r4, #0	/* clear */
+	eor r4, r7, r5
+	eor r4, r4, r12
+	and r7, r6, r4
+	ands r4, r4, r3
+	bic r12, r5, r3
+	bics r5, r5, r6
+	eors r7, r7, r5
+	eor r7, r7, r8
+	lsr r8, r8, #24
+	eor r8, r8, r0, lsl #8
+	eor r8, r8, r0
+	eor r12, r12, r4
+	eor r12, r12, r10
+	lsr r10, r10, #24
+	eor r10, r10, r2, lsl #8
+	eor r10, r10, r2
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #44]
+	ldr r5, [sp]	/* clear */
+	ldrb r5, [lr, #85]
+	movs r4, #0	/* clear */
+	eor r4, r8, r11
+	eor r4, r4, r10
+	and r8, r6, r4
+	ands r4, r4, r3
+	bic r3, r11, r3
+	bic r11, r11, r6
+	eor r8, r8, r11
+	eor r0, r0, r8
 	eors r3, r3, r4
 	eors r2, r2, r3
-	lsrs r3, r2, #24
-	sbfx r4, r3, #0, #1
-	mvns r3, r3
+	mvn r8, r0, lsr #21
+	ubfx r6, r8, #0, #2
+	ubfx r8, r8, #2, #2
+	lsrs r3, r2, #21
+	ubfx r10, r3, #2, #2
+	ubfx r3, r3, #0, #2
+	mov r11, #0	/* clear */
+	eor r11, r8, r5
+	eor r11, r11, r10
+	and r8, r6, r11
+	and r11, r11, r3
+	bic r3, r5, r3
+	bics r5, r5, r6
+	eor r8, r8, r5
+	eor r3, r3, r11
+	ubfx r6, r8, #0, #1
+	ldr r4, [sp]	/* clear */
+	ldrb r4, [lr, #86]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #48]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #52]
+	mov r10, #0	/* clear */
+	eor r10, r4, r8, lsr #1
+	eor r10, r10, r3, lsr #1
 	ubfx r3, r3, #0, #1
-	eors r3, r3, r6
+	and r8, r6, r10
+	and r10, r10, r3
+	bic r3, r4, r3
+	bics r4, r4, r6
+	eor r8, r8, r4
+	eor r1, r1, r8, lsl #2
+	sbfx r8, r8, #0, #1
+	eor r3, r3, r10
+	eor r9, r9, r3, lsl #2
+	sbfx r3, r3, #0, #1
+	umull r4, r10, lr, lr	/* clear */
+	eor r4, r12, r12, lsl #4
+	eor r6, r7, r7, lsl #4
+	eor r10, r6, r5
+	eor r10, r10, r4
+	and r6, r8, r10
+	and r10, r10, r3
+	bic r4, r5, r3
+	bic r5, r5, r8
+	eors r6, r6, r5
+	eors r6, r6, r7
+	lsrs r7, r7, #28
+	eor r7, r7, r0, lsl #4
+	eors r7, r7, r0
+	eor r4, r4, r10
+	eor r4, r4, r12
+	lsr r12, r12, #28
+	eor r12, r12, r2, lsl #4
+	eor r12, r12, r2
+	movs r5, #0	/* clear */
+	eor r5, r7, r11
+	eor r5, r5, r12
+	and r7, r8, r5
+	ands r5, r5, r3
+	bic r3, r11, r3
+	bic r11, r11, r8
+	eor r7, r7, r11
+	eors r0, r0, r7
+	eors r3, r3, r5
+	eors r2, r2, r3
+	mvn r7, r0, lsr #23
+	ubfx r8, r7, #0, #1
+	ubfx r7, r7, #1, #1
+	lsrs r3, r2, #23
+	ubfx r12, r3, #1, #1
+	ubfx r3, r3, #0, #1
+	ldr r10, [sp]	/* clear */
+	ldrb r10, [lr, #87]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #56]
+	movs r5, #0	/* clear */
+	eor r5, r7, r10
+	eor r5, r5, r12
+	and r7, r8, r5
+	ands r5, r5, r3
+	bic r3, r10, r3
+	bic r10, r10, r8
+	eor r7, r7, r10
+	eor r1, r1, r7, lsl #1
+	sbfx r7, r7, #0, #1
+	eors r3, r3, r5
+	eor r9, r9, r3, lsl #1
+	sbfx r3, r3, #0, #1
+	eor r12, r4, r4, lsl #2
+	eor r8, r6, r6, lsl #2
+	mov r10, #0	/* clear */
+	eor r10, r8, r11
+	eor r10, r10, r12
+	and r8, r7, r10
+	and r10, r10, r3
+	bic r12, r11, r3
+	bic r11, r11, r7
+	eor r8, r8, r11
+	eor r8, r8, r6
+	lsrs r6, r6, #30
+	eor r6, r6, r0, lsl #2
+	eors r6, r6, r0
+	eor r12, r12, r10
+	eor r12, r12, r4
+	lsrs r4, r4, #30
+	eor r4, r4, r2, lsl #2
+	eors r4, r4, r2
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #60]
+	ldr r11, [sp, #8]
+	mov r10, #0	/* clear */
+	eor r10, r6, r5
+	eor r10, r10, r4
+	and r6, r7, r10
+	and r10, r10, r3
+	bic r3, r5, r3
+	bics r5, r5, r7
+	eors r6, r6, r5
+	eors r0, r0, r6
+	eor r3, r3, r10
+	eors r2, r2, r3
+	lsrs r6, r0, #24
+	sbfx r7, r6, #0, #1
+	mvns r6, r6
+	ubfx r6, r6, #0, #1
+	eors r1, r1, r6
+	ubfx r1, r1, #0, #6
+	strb r1, [r11]
+	eor r3, r12, r12, lsl #1
+	eor r1, r8, r8, lsl #1
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #64]
+	ldr r10, [sp, #4]
+	umull r4, r6, r10, r10	/* clear */
+	eor r4, r1, r5
+	eors r4, r4, r3
+	and r1, r7, r4
+	lsrs r3, r2, #24
+	sbfx r6, r3, #0, #1
+	ands r4, r4, r6
+	ubfx r3, r3, #0, #1
+	eor r3, r3, r9
 	ubfx r3, r3, #0, #6
-	eor r1, r9, r9, lsl #1
-	str sp, [sp]	/* clear */
-	strb r3, [r11]
-	eor r3, r5, r5, lsl #1
-	mov r8, #0	/* clear */
-	eor r8, r3, r10
-	eor r8, r8, r1
-	and r3, r4, r8
-	bic r6, r10, r4
-	eors r3, r3, r6
-	eor r3, r3, r5, lsl #1
-	ldr r12, [sp, #4]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #68]
-	lsrs r5, r5, #31
-	eor r5, r5, r2, lsl #1
-	eors r2, r2, r5
-	lsr r1, r9, #31
-	eor r1, r1, r0, lsl #1
-	eor r7, r0, r1
-	lsrs r0, r0, #24
-	eor lr, r2, r6
-	eor lr, lr, r7
-	and r2, r4, lr
-	bic r4, r6, r4
-	eors r2, r2, r4
-	eors r2, r2, r5
-	ubfx r2, r2, #0, #25
-	sbfx r7, r0, #0, #1
-	str sp, [sp]	/* clear */
-	str r3, [r12]
-	str r2, [r12, #4]
-	umull r3, r2, r11, r11	/* clear */
-	and r3, r7, r8
-	umull r8, r4, r11, r11	/* clear */
-	bic r8, r10, r7
-	eor r3, r3, r8
-	eor r3, r3, r9, lsl #1
-	str sp, [sp]	/* clear */
-	str r3, [r12, #8]
-	and r3, r7, lr
-	bic r7, r6, r7
-	eors r3, r3, r7
-	eors r1, r1, r3
-	ubfx r1, r1, #0, #25
-	str r1, [r12, #12]
-	ubfx r0, r0, #0, #1
-	ldr r8, [sp, #24]
+	bic r9, r5, r6
+	bics r5, r5, r7
+	eors r1, r1, r5
+	eor r1, r1, r8, lsl #1
+	lsr r8, r8, #31
+	eor r8, r8, r0, lsl #1
 	eor r0, r0, r8
-	ubfx r0, r0, #0, #6
-	strb r0, [r11, #1]
-	movs r0, #0
-	str r0, [sp, #12]	/* clear */
-	str r0, [sp, #16]	/* clear */
-	str r0, [sp, #20]	/* clear */
-	str r0, [sp, #24]	/* clear */
-	umull r1, r3, r0, r0	/* clear */
+	eor r9, r9, r4
+	eor r9, r9, r12, lsl #1
+	lsr r12, r12, #31
+	eor r12, r12, r2, lsl #1
+	eor r2, r2, r12
+	ldr lr, [lr, #68]
+	str sp, [sp]	/* clear */
+	str r1, [r10]
+	umull r5, r1, r10, r10	/* clear */
+	eor r5, r0, lr
+	eors r5, r5, r2
+	and r0, r7, r5
+	ands r5, r5, r6
+	bic r6, lr, r6
+	bic lr, lr, r7
+	eor r0, r0, lr
+	eor r0, r0, r8
+	ubfx r0, r0, #0, #25
+	str r0, [r10, #4]
+	str sp, [sp]	/* clear */
+	strb r3, [r11, #1]
+	str r9, [r10, #8]
+	eors r6, r6, r5
+	eor r6, r6, r12
+	ubfx r6, r6, #0, #25
+	str r6, [r10, #12]
+	umull r0, r2, r10, r10	/* clear */
+	umull r3, r4, r0, r0	/* clear */
 	umull r5, r6, r0, r0	/* clear */
 	umull r7, r8, r0, r0	/* clear */
-	umull r9, r10, r0, r0	/* clear */
+	umull r9, r12, r0, r0	/* clear */
 	mov lr, #0	/* clear */
-	add sp, sp, #28
+	add sp, sp, #12
 	pop {pc}
 .Lf1.refill0:
 	bl maskc_m4_refill_0
@@ -1218,310 +1168,309 @@
 	bmi .Lf2.refill0
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r1, [lr, #24]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [r4, #8]
+	ldr r0, [r4, #8]
+	ldr r1, [r4, #12]
+	ldrh r2, [r3, #2]
 	ldr r5, [sp]	/* clear */
 	ldr r5, [r4]
-	ldr r8, [r4, #4]
-	ldrh r11, [r3]
+	ldr r4, [r4, #4]
+	ldrh r3, [r3]
 	ubfx r6, r5, #1, #1
-	ubfx r7, r5, #0, #1
+	ubfx r7, r0, #1, #1
+	ubfx r8, r5, #0, #1
 	lsrs r5, r5, #2
-	str r8, [sp, #16]
-	eor r9, r5, r8, lsl #30
-	str r9, [sp, #20]
+	ubfx r9, r0, #0, #1
+	lsrs r0, r0, #2
+	str r4, [sp, #16]
+	eor r4, r5, r4, lsl #30
 	ubfx r5, r5, #0, #1
-	eor r10, r7, r5
-	str r11, [sp, #24]
-	lsl r12, r11, #1
-	ubfx r12, r12, #0, #11
-	eor r12, r12, #1
-	eor r7, r7, r12, lsl #8
-	mvn r12, r12
-	mvn r12, r12, lsl #1
-	ubfx r12, r12, #0, #11
-	eor r5, r5, r12, lsl #8
-	eor r0, r5, r1
-	umull r8, r9, r3, r3	/* clear */
-	lsr r8, r2, #2
-	ubfx r9, r8, #0, #1
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #28]
 	str sp, [sp]	/* clear */
-	ldrh r3, [r3, #2]
-	str r3, [sp, #28]
+	str r1, [sp, #24]
+	eor r1, r0, r1, lsl #30
+	str r1, [sp, #28]
+	ubfx r0, r0, #0, #1
+	eor r10, r8, r5
+	eor r11, r9, r0
+	str sp, [sp]	/* clear */
+	str r3, [sp, #20]
 	lsls r3, r3, #1
 	ubfx r3, r3, #0, #11
-	mov r11, #0	/* clear */
-	lsl r11, r3, #1
-	ubfx r11, r11, #0, #11
-	eor r11, r9, r11, lsl #8
-	eor r0, r0, r11
-	ubfx r11, r2, #1, #1
-	ubfx r2, r2, #0, #1
-	eor r9, r9, r2
-	eor r2, r2, r3, lsl #8
-	ldr r3, [r4, #12]
-	eor r8, r8, r3, lsl #30
-	str r8, [sp, #32]
-	and r5, r7, r0
-	and r4, r2, r0
-	bic r2, r1, r2
-	eors r2, r2, r4
-	bic r7, r1, r7
-	eors r5, r5, r7
-	uxtb r7, r5
-	eor r7, r7, r10
-	ubfx r5, r5, #8, #16
-	eor r6, r6, r5, lsl #8
-	mvns r5, r5
-	mvn r5, r5, lsl #2
-	ubfx r5, r5, #0, #11
-	eor r5, r7, r5, lsl #8
-	uxtb r4, r2
-	eor r4, r4, r9
-	ubfx r2, r2, #8, #16
-	eor r11, r11, r2, lsl #8
-	lsls r2, r2, #2
+	eor r3, r3, #1
+	eor r8, r8, r3, lsl #8
+	mvns r3, r3
+	mvn r3, r3, lsl #1
+	ubfx r3, r3, #0, #11
+	eor r3, r5, r3, lsl #8
+	str sp, [sp]	/* clear */
+	str r2, [sp, #32]
+	lsls r2, r2, #1
 	ubfx r2, r2, #0, #11
-	eor r2, r4, r2, lsl #8
-	movs r0, #0	/* clear */
-	eor r0, r5, r12
-	eors r0, r0, r2
-	and r5, r6, r0
-	and r2, r11, r0
-	bic r11, r12, r11
-	eor r2, r2, r11
-	bic r6, r12, r6
-	eors r5, r5, r6
-	uxtb r6, r5
-	ldr r9, [sp, #28]
-	ldr r10, [sp]	/* clear */
-	ldrh r10, [lr, #70]
-	ldr r0, [sp]	/* clear */
-	ldrh r0, [lr, #68]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #20]
-	eor r6, r6, r1, lsl #1
-	ubfx r5, r5, #8, #16
-	uxtb r11, r2
-	eor r11, r11, r8, lsl #1
-	ubfx r2, r2, #8, #16
-	mvns r7, r5
-	mvn r7, r7, lsl #4
-	ubfx r7, r7, #0, #11
-	lsls r4, r2, #4
-	ubfx r4, r4, #0, #11
-	mov r12, #0	/* clear */
-	eor r12, r7, r0
-	eor r12, r12, r4
-	and r7, r5, r12
-	and r4, r2, r12
-	bic r2, r0, r2
-	eors r2, r2, r4
-	bic r5, r0, r5
-	eors r5, r5, r7
-	mvns r7, r5
-	mvn r7, r7, lsl #8
-	ubfx r7, r7, #0, #11
-	lsls r4, r2, #8
-	ubfx r4, r4, #0, #11
-	movs r0, #0	/* clear */
-	eor r0, r7, r10
-	eors r0, r0, r4
-	and r7, r5, r0
-	and r4, r2, r0
-	bic r2, r10, r2
-	eors r2, r2, r4
-	eor r2, r2, r9
-	lsls r2, r2, #20
-	eor r2, r2, r3, lsr #2
-	bic r5, r10, r5
-	eors r5, r5, r7
-	movs r0, #0	/* clear */
-	ldr r0, [sp, #24]
-	ldr r7, [sp, #16]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #36]
+	eor r9, r9, r2, lsl #8
+	lsls r2, r2, #1
+	ubfx r2, r2, #0, #11
+	eor r0, r0, r2, lsl #8
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #24]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #28]
+	eor r12, r3, r5
+	eor r12, r12, r0
+	and r3, r8, r12
+	and r12, r12, r9
+	bic r9, r5, r9
+	bic r5, r5, r8
+	eors r3, r3, r5
+	eor r9, r9, r12
+	uxtb r8, r3
+	eor r8, r8, r10
+	ubfx r3, r3, #8, #16
+	eor r6, r6, r3, lsl #8
+	mvns r3, r3
+	mvn r3, r3, lsl #2
+	ubfx r3, r3, #0, #11
+	eor r3, r8, r3, lsl #8
+	uxtb r0, r9
+	eor r0, r0, r11
+	ubfx r9, r9, #8, #16
+	eor r7, r7, r9, lsl #8
+	lsl r9, r9, #2
+	ubfx r9, r9, #0, #11
+	eor r0, r0, r9, lsl #8
+	umull r5, r11, lr, lr	/* clear */
+	eor r5, r3, r2
+	eors r5, r5, r0
+	and r3, r6, r5
+	ands r5, r5, r7
+	bic r7, r2, r7
+	bics r2, r2, r6
+	eors r3, r3, r2
+	eors r7, r7, r5
+	uxtb r6, r3
+	eor r6, r6, r4, lsl #1
+	ubfx r3, r3, #8, #16
+	uxtb r0, r7
+	eor r0, r0, r1, lsl #1
+	ubfx r7, r7, #8, #16
+	mvn r8, r3
+	mvn r8, r8, lsl #4
+	ubfx r8, r8, #0, #11
+	lsl r9, r7, #4
+	ubfx r9, r9, #0, #11
 	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #32]
-	eors r0, r0, r5
-	lsls r0, r0, #20
-	eor r0, r0, r7, lsr #2
-	lsrs r7, r1, #31
-	eor r7, r7, r0, lsl #1
-	and r7, r7, #0x55555555
-	lsr r3, r8, #31
-	eor r3, r3, r2, lsl #1
-	and r3, r3, #0x55555555
+	ldrh r12, [lr, #68]
+	ldr r2, [sp]	/* clear */
+	ldrh r2, [lr, #70]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #20]
+	ldr r10, [sp, #16]
+	eor r11, r8, r12
+	eor r11, r11, r9
+	and r8, r3, r11
+	and r11, r11, r7
+	bic r7, r12, r7
+	bic r12, r12, r3
+	eor r8, r8, r12
+	eor r7, r7, r11
+	mvn r3, r8
+	mvn r3, r3, lsl #8
+	ubfx r3, r3, #0, #11
+	lsl r9, r7, #8
+	ubfx r9, r9, #0, #11
+	mov r12, #0	/* clear */
+	eor r12, r3, r2
+	eor r12, r12, r9
+	and r3, r8, r12
+	and r12, r12, r7
+	bic r7, r2, r7
+	bic r2, r2, r8
+	eors r3, r3, r2
+	eors r3, r3, r5
+	lsls r3, r3, #20
+	eor r3, r3, r10, lsr #2
+	eor r7, r7, r12
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #32]
+	ldr r9, [sp, #24]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #32]
+	eor r7, r7, r11
+	lsls r7, r7, #20
+	eor r7, r7, r9, lsr #2
+	lsr r10, r4, #31
+	eor r10, r10, r3, lsl #1
+	and r10, r10, #0x55555555
+	lsrs r1, r1, #31
+	eor r1, r1, r7, lsl #1
+	and r1, r1, #0x55555555
 	and r5, r6, #0x55555555
-	eor r5, r5, r7, lsl #1
+	eor r5, r5, r10, lsl #1
 	lsrs r6, r6, #1
 	and r6, r6, #0x55555555
-	and r9, r11, #0x55555555
-	eor r3, r9, r3, lsl #1
-	lsr r11, r11, #1
-	and r11, r11, #0x55555555
-	movw r10, #0xaaaa
-	movt r10, #0x2aaa
-	and r7, r10, r0, lsl #1
-	eors r6, r6, r7
-	and r9, r10, r2, lsl #1
-	eor r9, r9, r11
-	eor r10, r6, r12
-	eor r10, r10, r9
-	and r6, r5, r10
-	and r9, r3, r10
-	bic r7, r12, r5
-	eors r6, r6, r7
-	bic r11, r12, r3
-	eor r9, r9, r11
-	mvns r7, r6
-	mvn r7, r7, lsl #2
-	mov r10, #0	/* clear */
-	eor r10, r7, r4
-	eor r10, r10, r9, lsl #2
-	and r7, r6, r10
-	and r11, r9, r10
-	bic r9, r4, r9
-	eor r9, r9, r11
-	bic r6, r4, r6
-	eors r6, r6, r7
-	mvns r7, r6
-	mvn r7, r7, lsl #4
+	and r9, r0, #0x55555555
+	eor r1, r9, r1, lsl #1
+	lsrs r0, r0, #1
+	and r0, r0, #0x55555555
+	movw r12, #0xaaaa
+	movt r12, #0x2aaa
+	and r10, r12, r3, lsl #1
+	eor r6, r6, r10
+	and r9, r12, r7, lsl #1
+	eor r0, r0, r9
+	eor r12, r6, r2
+	eor r12, r12, r0
+	and r6, r5, r12
+	and r12, r12, r1
+	bic r0, r2, r1
+	bics r2, r2, r5
+	eors r6, r6, r2
+	eor r0, r0, r12
+	mvn r10, r6
+	mvn r10, r10, lsl #2
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #36]
 	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #44]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #40]
-	movs r4, #0	/* clear */
-	eor r4, r7, r10
-	eor r4, r4, r9, lsl #4
-	and r7, r6, r4
-	and r11, r9, r4
-	bic r9, r10, r9
-	eor r9, r9, r11
-	bic r6, r10, r6
-	eors r6, r6, r7
-	mvns r7, r6
-	mvn r7, r7, lsl #8
-	movs r4, #0	/* clear */
-	eor r4, r7, r12
-	eor r4, r4, r9, lsl #8
-	and r7, r6, r4
-	and r11, r9, r4
-	bic r9, r12, r9
-	eor r9, r9, r11
-	bic r6, r12, r6
-	eors r6, r6, r7
-	mvns r7, r6
-	mvn r7, r7, lsl #16
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #52]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #48]
-	movs r4, #0	/* clear */
-	eor r4, r7, r10
-	eor r4, r4, r9, lsl #16
-	and r7, r6, r4
-	and r11, r9, r4
-	bic r9, r10, r9
-	eor r9, r9, r11
-	bic r6, r10, r6
-	eors r6, r6, r7
-	lsrs r7, r6, #30
-	lsr r11, r9, #30
-	umull r4, r10, lr, lr	/* clear */
-	sbfx r4, r7, #0, #1
-	and r4, r4, #0xaaaaaaaa
-	eor r4, r4, #0x55555555
-	lsls r7, r7, #1
-	sbfx r8, r11, #0, #1
-	and r8, r8, #0xaaaaaaaa
-	lsl r11, r11, #1
-	eor r10, r4, r12
-	eor r10, r10, r8
-	and r4, r6, r10
-	and r8, r9, r10
-	bic r9, r12, r9
-	eor r8, r8, r9
-	eor r11, r11, r8, lsl #2
-	bic r6, r12, r6
-	eors r4, r4, r6
-	eor r7, r7, r4, lsl #2
-	eor r7, r7, #1
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #56]
-	mov r12, #0	/* clear */
-	eor r12, r7, r10
-	eor r12, r12, r11
-	and r7, r5, r12
-	and r11, r3, r12
-	bic r3, r10, r3
-	eor r3, r3, r11
-	bic r5, r10, r5
-	eors r5, r5, r7
-	lsrs r7, r5, #1
-	and r7, r7, #0x55555555
-	and r5, r5, #0x55555555
-	lsr r11, r3, #1
-	and r11, r11, #0x55555555
-	and r3, r3, #0x55555555
-	and r6, r4, #0xaaaaaaaa
-	eors r6, r6, r7
-	eors r0, r0, r6
-	and r4, r4, #0x55555555
-	eor r4, r5, r4, lsl #1
-	eors r1, r1, r4
-	and r9, r8, #0xaaaaaaaa
-	eor r9, r9, r11
-	eor r2, r2, r9
-	and r8, r8, #0x55555555
-	eor r3, r3, r8, lsl #1
-	ldr r11, [sp, #4]
+	ldr r12, [lr, #40]
 	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #64]
-	ldr r6, [sp, #12]
+	ldr r8, [lr, #44]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #48]
+	mov r9, #0	/* clear */
+	eor r9, r10, r2
+	eor r9, r9, r0, lsl #2
+	and r10, r6, r9
+	and r9, r9, r0
+	bic r0, r2, r0
+	bics r2, r2, r6
+	eor r10, r10, r2
+	eor r0, r0, r9
+	mvn r6, r10
+	mvn r6, r6, lsl #4
+	umull r2, r9, lr, lr	/* clear */
+	eor r2, r6, r12
+	eor r2, r2, r0, lsl #4
+	and r6, r10, r2
+	ands r2, r2, r0
+	bic r0, r12, r0
+	bic r12, r12, r10
+	eor r6, r6, r12
+	eors r0, r0, r2
+	mvn r10, r6
+	mvn r10, r10, lsl #8
+	eor r9, r10, r8
+	eor r9, r9, r0, lsl #8
+	and r10, r6, r9
+	and r9, r9, r0
+	bic r0, r8, r0
+	bic r8, r8, r6
+	eor r10, r10, r8
+	eor r0, r0, r9
+	mvn r6, r10
+	mvn r6, r6, lsl #16
+	umull r12, r2, lr, lr	/* clear */
+	eor r12, r6, r11
+	eor r12, r12, r0, lsl #16
+	and r6, r10, r12
+	and r12, r12, r0
+	bic r0, r11, r0
+	bic r11, r11, r10
+	eor r6, r6, r11
+	eor r0, r0, r12
+	lsr r10, r6, #30
+	lsrs r2, r0, #30
+	umull r8, r9, lr, lr	/* clear */
+	sbfx r8, r10, #0, #1
+	and r8, r8, #0xaaaaaaaa
+	eor r8, r8, #0x55555555
+	lsl r10, r10, #1
+	sbfx r9, r2, #0, #1
+	and r9, r9, #0xaaaaaaaa
+	lsls r2, r2, #1
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #52]
+	mov r12, #0	/* clear */
+	eor r12, r8, r11
+	eor r12, r12, r9
+	and r8, r6, r12
+	and r12, r12, r0
+	bic r0, r11, r0
+	bic r11, r11, r6
+	eor r8, r8, r11
+	eor r10, r10, r8, lsl #2
+	eor r10, r10, #1
+	eor r0, r0, r12
+	eor r2, r2, r0, lsl #2
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #56]
 	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #60]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #32]
-	eor r3, r3, r10
-	movs r7, #0	/* clear */
-	eor r7, r1, r12
-	eors r7, r7, r3
-	ldrb r9, [r6, #1]
+	ldr r12, [sp, #28]
+	ldr r9, [sp, #12]
+	movs r6, #0	/* clear */
+	eor r6, r10, r11
+	eors r6, r6, r2
+	and r10, r5, r6
+	ands r6, r6, r1
+	bic r1, r11, r1
+	bic r11, r11, r5
+	eor r10, r10, r11
+	eors r1, r1, r6
+	lsr r5, r10, #1
+	and r5, r5, #0x55555555
+	and r10, r10, #0x55555555
+	lsrs r2, r1, #1
+	and r2, r2, #0x55555555
+	and r1, r1, #0x55555555
+	umull r11, r6, r9, r9	/* clear */
+	and r11, r8, #0xaaaaaaaa
+	eor r5, r5, r11
+	eors r3, r3, r5
+	and r8, r8, #0x55555555
+	eor r8, r10, r8, lsl #1
+	eor r4, r4, r8
+	and r6, r0, #0xaaaaaaaa
+	eors r2, r2, r6
+	eors r2, r2, r7
+	and r0, r0, #0x55555555
+	eor r0, r1, r0, lsl #1
+	eor r0, r0, r12
+	ldrb r8, [r9]
+	ldr r11, [sp]	/* clear */
+	ldrb r11, [r9, #1]
 	ldr r5, [sp]	/* clear */
-	ldrb r5, [r6]
-	sbfx r5, r5, #0, #1
-	and r1, r5, r7
-	ubfx r4, r5, #0, #31
-	bic r5, r12, r5
-	eors r1, r1, r5
-	str r1, [r11]
-	sbfx r9, r9, #0, #1
-	and r3, r9, r7
-	bic r10, r12, r9
-	eor r3, r3, r10
-	ubfx r9, r9, #0, #31
-	eor lr, r0, r8
-	eor lr, lr, r2
-	and r0, r4, lr
-	and r2, r9, lr
-	bic r9, r8, r9
-	eor r2, r2, r9
-	ldr r7, [sp, #8]
-	ldrb r5, [r7]
-	ldr r10, [sp]	/* clear */
-	ldrb r10, [r7, #1]
-	str r3, [r11, #8]
-	eor r2, r2, r10, lsl #31
-	str r2, [r11, #12]
-	bic r4, r8, r4
-	eors r0, r0, r4
-	eor r0, r0, r5, lsl #31
+	ldr r5, [lr, #60]
+	ldr r10, [sp, #8]
+	ldr r9, [lr, #64]
+	ldr r6, [sp, #4]
+	sbfx r8, r8, #0, #1
+	sbfx r11, r11, #0, #1
+	ubfx lr, r8, #0, #31
+	ubfx r12, r11, #0, #31
+	umull r7, r1, r6, r6	/* clear */
+	eor r7, r4, r5
+	eors r7, r7, r0
+	and r4, r8, r7
+	and r7, r7, r11
+	bic r11, r5, r11
+	bic r5, r5, r8
+	eors r4, r4, r5
+	eor r11, r11, r7
+	eor r1, r3, r9
+	eors r1, r1, r2
+	and r3, lr, r1
+	and r1, r1, r12
+	bic r12, r9, r12
+	bic r9, r9, lr
+	eor r3, r3, r9
+	ldrb r2, [r10, #1]
+	ldr r5, [sp]	/* clear */
+	ldrb r5, [r10]
+	str r4, [r6]
+	eor r3, r3, r5, lsl #31
+	str r3, [r6, #4]
 	str sp, [sp]	/* clear */
-	str r0, [r11, #4]
+	str r11, [r6, #8]
+	eor r12, r12, r1
+	eor r2, r12, r2, lsl #31
+	str r2, [r6, #12]
 	movs r0, #0
 	str r0, [sp, #16]	/* clear */
 	str r0, [sp, #20]	/* clear */
@@ -1530,9 +1479,10 @@
 	str r0, [sp, #32]	/* clear */
 	umull r1, r2, r0, r0	/* clear */
 	umull r3, r4, r0, r0	/* clear */
-	umull r5, r8, r0, r0	/* clear */
-	umull r9, r10, r0, r0	/* clear */
-	umull r12, lr, r0, r0	/* clear */
+	umull r5, r7, r0, r0	/* clear */
+	umull r8, r9, r0, r0	/* clear */
+	umull r11, r12, r0, r0	/* clear */
+	mov lr, #0	/* clear */
 	add sp, sp, #36
 	pop {pc}
 .Lf2.refill0:
@@ -1542,7 +1492,7 @@
 
 	function f3.fpr_add
 	push {lr}
-	sub sp, sp, #216
+	sub sp, sp, #212
 	str r0, [sp, #4]
 	str r12, [sp, #8]
 .Lf3.again0:
@@ -1551,571 +1501,555 @@
 	bmi .Lf3.refill0
 	str lr, [r12, #12]
 	add lr, lr, r12
+	ldr r0, [r2]
+	ldr r3, [r2, #4]
+	ldr r4, [sp]	/* clear */
 	ldr r4, [lr, #24]
+	ldr r5, [lr, #28]
 	ldr r6, [sp]	/* clear */
 	ldr r6, [r2, #8]
+	ldr r2, [r2, #12]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [r1, #4]
+	ldr r8, [r1]
+	eor r9, r0, r4
+	str r9, [sp, #12]
+	eor r10, r6, r4
+	lsl r11, r9, #1
+	and r12, r11, #0xaaaaaaaa
+	str r7, [sp, #16]
+	eor r7, r7, #0x80000000
+	movs r0, #2
+	umull r4, r6, r0, r0	/* clear */
+	umull r7, r4, r7, r0
+	str r8, [sp, #20]
+	umlal r4, r7, r8, r0
+	eor r8, r3, r5
+	str r8, [sp, #24]
+	eor r6, r2, r5
 	ldr r3, [sp]	/* clear */
-	ldr r3, [r2]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [r1, #4]
-	ldr r12, [r1]
-	eor r5, r3, r4
-	str r5, [sp, #12]
-	eor r7, r6, r4
-	lsl r8, r5, #1
-	and r9, r8, #0xaaaaaaaa
-	str r10, [sp, #16]
-	eor r11, r10, #0x80000000
-	movs r4, #2
-	umull r11, r0, r11, r4
-	str r12, [sp, #20]
-	umlal r0, r11, r12, r4
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #28]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [r2, #12]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [r2, #4]
-	eor r10, r3, r6
-	eor r2, r4, r6
-	str sp, [sp]	/* clear */
-	str r10, [sp, #24]
-	eor r10, r10, #0x80000000
-	eor r8, r8, r10, lsr #31
-	eor r0, r0, r8
-	mvns r0, r0
-	and r8, r8, #0x55555555
-	lsl r10, r10, #1
-	and r12, r0, #0xaaaaaaaa
-	lsr r12, r12, #1
-	eor r9, r9, r12
-	eor r12, r12, r12, lsl #1
-	and r0, r0, #0x55555555
-	eor r0, r0, r8, lsl #1
-	eor r0, r0, r9
-	umull r3, r4, r1, r1	/* clear */
-	lsls r3, r7, #1
-	str sp, [sp]	/* clear */
-	str r7, [sp, #52]
-	str r2, [sp, #56]
-	and r7, r3, #0xaaaaaaaa
-	ldr r4, [r1, #8]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #32]
-	str sp, [sp]	/* clear */
-	str r4, [sp, #60]
-	lsls r4, r4, #1
-	ldr r1, [r1, #12]
-	str r1, [sp, #64]
-	eor r4, r4, r1, lsr #31
-	lsrs r1, r2, #31
-	str r1, [sp, #68]
-	eors r3, r3, r1
-	eors r4, r4, r3
-	and r3, r3, #0x55555555
+	ldr r3, [r1, #8]
+	ldr r0, [r1, #12]
+	str r6, [sp, #48]
+	eor r8, r8, #0x80000000
+	eor r11, r11, r8, lsr #31
+	eor r4, r4, r11
+	mvns r4, r4
+	and r11, r11, #0x55555555
+	lsl r8, r8, #1
 	and r1, r4, #0xaaaaaaaa
 	lsrs r1, r1, #1
-	eors r7, r7, r1
+	eor r12, r12, r1
 	eor r1, r1, r1, lsl #1
 	and r4, r4, #0x55555555
-	eor r3, r4, r3, lsl #1
-	eors r3, r3, r7
-	mov r8, #0	/* clear */
-	eor r8, r0, r6
-	eor r8, r8, r3
-	and r0, r12, r8
-	and r3, r1, r8
-	bic r1, r6, r1
-	eors r1, r1, r3
-	eors r1, r1, r7
-	bic r12, r6, r12
-	eor r0, r0, r12
-	eor r0, r0, r9
-	lsr r9, r0, #2
-	and r9, r9, #0x33333333
-	and r0, r0, #0x33333333
-	and r12, r10, #0xaaaaaaaa
-	eor r10, r10, r5, lsr #31
-	eor r11, r11, r10
-	mvn r11, r11
-	and r10, r10, #0x55555555
-	umull r8, r5, lr, lr	/* clear */
-	and r8, r11, #0xaaaaaaaa
-	lsr r8, r8, #1
-	eor r12, r12, r8
-	eor r8, r8, r8, lsl #1
-	and r11, r11, #0x55555555
-	eor r10, r11, r10, lsl #1
-	eor r10, r10, r12
-	lsls r7, r2, #1
-	and r3, r7, #0xaaaaaaaa
-	ldr r4, [sp, #52]
-	ldr r2, [sp, #60]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #40]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #36]
-	eor r7, r7, r4, lsr #31
-	lsrs r4, r2, #31
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #64]
-	eor r4, r4, r2, lsl #1
-	eors r4, r4, r7
-	and r7, r7, #0x55555555
-	and r2, r4, #0xaaaaaaaa
-	lsrs r2, r2, #1
-	eors r3, r3, r2
-	eor r2, r2, r2, lsl #1
-	and r4, r4, #0x55555555
-	eor r4, r4, r7, lsl #1
-	eors r4, r4, r3
-	eor r5, r10, r6
-	eors r5, r5, r4
-	and r10, r8, r5
-	and r4, r2, r5
-	bic r2, r6, r2
-	eors r2, r2, r4
+	eor r4, r4, r11, lsl #1
+	eor r4, r4, r12
+	umull r2, r5, lr, lr	/* clear */
+	lsl r2, r10, #1
+	and r5, r2, #0xaaaaaaaa
+	str r3, [sp, #52]
+	lsls r3, r3, #1
+	str r0, [sp, #56]
+	eor r0, r3, r0, lsr #31
+	lsrs r3, r6, #31
+	str r3, [sp, #60]
 	eors r2, r2, r3
-	bic r8, r6, r8
-	eor r8, r8, r10
-	eor r8, r8, r12
-	and r10, r8, #0xcccccccc
-	eor r9, r9, r10
-	and r8, r8, #0x33333333
-	eor r0, r0, r8, lsl #2
-	eor r0, r0, r9
-	and r8, r9, #0x55555555
-	eor r8, r8, r8, lsl #1
-	lsrs r3, r1, #2
-	and r3, r3, #0x33333333
-	and r1, r1, #0x33333333
-	and r4, r2, #0xcccccccc
-	eors r3, r3, r4
-	and r2, r2, #0x33333333
-	eor r1, r1, r2, lsl #2
-	eors r1, r1, r3
-	movs r5, #0	/* clear */
-	eor r5, r0, r11
-	eors r5, r5, r1
-	and r0, r8, r5
-	bic r8, r11, r8
-	eor r0, r0, r8
-	eor r0, r0, r9
-	and r9, r0, #0x55555555
-	eor r9, r9, r9, lsl #1
-	and r1, r3, #0x55555555
-	eor r1, r1, r1, lsl #1
-	and r2, r1, r5
-	bic r1, r11, r1
-	eors r1, r1, r2
-	eors r1, r1, r3
-	eor r3, r1, r1, lsl #4
-	eor r8, r0, r0, lsl #4
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #52]
+	eors r0, r0, r2
+	and r2, r2, #0x55555555
+	and r3, r0, #0xaaaaaaaa
+	lsrs r3, r3, #1
+	eors r5, r5, r3
+	eor r3, r3, r3, lsl #1
+	and r0, r0, #0x55555555
+	eor r0, r0, r2, lsl #1
+	eors r0, r0, r5
 	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #48]
+	ldr r11, [lr, #32]
+	movs r2, #0	/* clear */
+	eor r2, r4, r11
+	eors r2, r2, r0
+	and r4, r1, r2
+	ands r2, r2, r3
+	bic r3, r11, r3
+	bic r11, r11, r1
+	eor r4, r4, r11
+	eor r4, r4, r12
+	eors r3, r3, r2
+	eors r3, r3, r5
+	lsr r12, r4, #2
+	and r12, r12, #0x33333333
+	and r4, r4, #0x33333333
+	and r1, r8, #0xaaaaaaaa
+	eor r8, r8, r9, lsr #31
+	eor r7, r7, r8
+	mvns r7, r7
+	and r8, r8, #0x55555555
+	and r9, r7, #0xaaaaaaaa
+	lsr r9, r9, #1
+	eor r1, r1, r9
+	eor r9, r9, r9, lsl #1
+	and r7, r7, #0x55555555
+	eor r7, r7, r8, lsl #1
+	eors r7, r7, r1
+	lsls r6, r6, #1
+	and r5, r6, #0xaaaaaaaa
+	eor r6, r6, r10, lsr #31
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #52]
+	ldr r0, [sp, #56]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #36]
+	mov r8, #0	/* clear */
+	lsr r8, r11, #31
+	eor r0, r8, r0, lsl #1
+	eors r0, r0, r6
+	and r6, r6, #0x55555555
+	and r8, r0, #0xaaaaaaaa
+	lsr r8, r8, #1
+	eor r5, r5, r8
+	eor r8, r8, r8, lsl #1
+	and r0, r0, #0x55555555
+	eor r0, r0, r6, lsl #1
+	eors r0, r0, r5
+	movs r6, #0	/* clear */
+	eor r6, r7, r2
+	eors r6, r6, r0
+	and r7, r9, r6
+	and r6, r6, r8
+	bic r8, r2, r8
+	bic r2, r2, r9
+	eors r7, r7, r2
+	eors r1, r1, r7
+	eor r8, r8, r6
+	eor r5, r5, r8
+	and r7, r1, #0xcccccccc
+	eor r7, r7, r12
+	and r1, r1, #0x33333333
+	eor r1, r4, r1, lsl #2
+	eors r1, r1, r7
+	and r4, r7, #0x55555555
+	eor r4, r4, r4, lsl #1
+	lsr r8, r3, #2
+	and r8, r8, #0x33333333
+	and r3, r3, #0x33333333
+	and r0, r5, #0xcccccccc
+	eor r0, r0, r8
+	and r5, r5, #0x33333333
+	eor r3, r3, r5, lsl #2
+	eors r3, r3, r0
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #40]
 	ldr r6, [sp]	/* clear */
 	ldr r6, [lr, #44]
-	movs r5, #0	/* clear */
-	eor r5, r8, r6
-	eors r5, r5, r3
-	and r8, r9, r5
-	bic r9, r6, r9
-	eor r8, r8, r9
-	eor r0, r0, r8
-	and r8, r0, #0x55555555
-	eor r8, r8, r8, lsl #1
-	and r3, r1, #0x55555555
+	umull r9, r12, lr, lr	/* clear */
+	eor r9, r1, r2
+	eor r9, r9, r3
+	and r1, r4, r9
+	and r3, r0, #0x55555555
 	eor r3, r3, r3, lsl #1
-	and r2, r3, r5
+	and r9, r9, r3
+	bic r3, r2, r3
+	bics r2, r2, r4
+	eors r1, r1, r2
+	eors r1, r1, r7
+	eor r3, r3, r9
+	eors r0, r0, r3
+	and r7, r1, #0x55555555
+	eor r7, r7, r7, lsl #1
+	eor r3, r0, r0, lsl #4
+	eor r4, r1, r1, lsl #4
+	eor r12, r4, r6
+	eor r12, r12, r3
+	and r4, r7, r12
+	and r3, r0, #0x55555555
+	eor r3, r3, r3, lsl #1
+	and r12, r12, r3
 	bic r3, r6, r3
-	eors r2, r2, r3
-	eors r1, r1, r2
-	eor r2, r1, r1, lsl #8
-	eor r9, r0, r0, lsl #8
-	umull r5, r6, lr, lr	/* clear */
-	eor r5, r9, r11
-	eors r5, r5, r2
-	and r9, r8, r5
-	bic r8, r11, r8
-	eor r8, r8, r9
-	eor r0, r0, r8
-	and r8, r0, #0x55555555
-	eor r8, r8, r8, lsl #1
-	and r2, r1, #0x55555555
-	eor r2, r2, r2, lsl #1
-	and r3, r2, r5
-	bic r2, r11, r2
-	eors r2, r2, r3
-	eors r1, r1, r2
-	eor r2, r1, r1, lsl #16
-	eor r9, r0, r0, lsl #16
-	eor r6, r9, r7
-	eors r6, r6, r2
-	and r9, r8, r6
-	bic r8, r7, r8
-	eor r8, r8, r9
-	eor r0, r0, r8
-	lsr r8, r0, #30
-	eor r0, r8, r0, lsr #28
-	ubfx r9, r8, #0, #1
-	eor r9, r9, r9, lsl #1
-	and r2, r1, #0x55555555
-	eor r2, r2, r2, lsl #1
-	and r3, r2, r6
-	bic r2, r7, r2
-	eors r2, r2, r3
-	eors r1, r1, r2
-	lsrs r2, r1, #30
-	eor r1, r2, r1, lsr #28
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #56]
-	ldr r4, [sp]	/* clear */
-	ldrb r4, [lr, #95]
-	ldr r10, [sp]	/* clear */
-	ldrb r10, [lr, #94]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #20]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #60]
-	umull r5, r11, lr, lr	/* clear */
-	eor r5, r0, r10
-	eors r5, r5, r1
-	and r0, r9, r5
-	bic r9, r10, r9
-	eor r0, r0, r9
-	eor r0, r0, r8
-	ubfx r1, r2, #0, #1
-	eor r1, r1, r1, lsl #1
-	and r3, r1, r5
-	bic r1, r10, r1
-	eors r1, r1, r3
-	eors r1, r1, r2
-	mvn r8, r0
-	uxtb r8, r8
-	eor r11, r8, r4
-	eor r11, r11, r1
-	and r8, r11, r0, lsr #1
-	bic r0, r4, r0, lsr #1
-	eor r0, r0, r8
-	sbfx r0, r0, #0, #1
-	bic r2, r4, r1, lsr #1
-	and r1, r11, r1, lsr #1
-	eors r1, r1, r2
-	sbfx r1, r1, #0, #1
-	umull r11, r5, lr, lr	/* clear */
-	ldr r11, [sp, #64]
-	ldr r3, [sp, #52]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #12]
-	eor r2, r12, r3
-	eor r8, r6, r9
-	eor r5, r8, r7
-	eors r5, r5, r2
-	and r8, r0, r5
-	and r2, r1, r5
-	umull r10, r4, lr, lr	/* clear */
-	bic r10, r7, r0
-	eor r8, r8, r10
-	eor r6, r6, r8
-	str r6, [sp, #20]
-	eor r8, r8, r9
-	str r8, [sp, #12]
-	bic r4, r7, r1
-	eors r2, r2, r4
-	eor r4, r12, r2
-	eors r2, r2, r3
-	umull r5, r8, lr, lr	/* clear */
-	ldr r5, [sp, #16]
-	ldr r10, [sp, #24]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #60]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #56]
-	str r4, [sp, #60]
-	str r2, [sp, #52]
-	eor r12, r11, r3
-	eor r9, r5, r10
-	movs r4, #0	/* clear */
-	eor r4, r9, r7
-	eor r4, r4, r12
-	and r9, r0, r4
-	and r12, r1, r4
-	bic r1, r7, r1
-	eor r1, r1, r12
-	eors r3, r3, r1
-	eor r1, r1, r11
-	str r1, [sp, #56]
-	bic r0, r7, r0
-	eor r0, r0, r9
-	eor r9, r5, r0
-	eor r0, r0, r10
-	str sp, [sp]	/* clear */
-	str r9, [sp, #28]
-	ubfx r9, r9, #20, #11
-	str r9, [sp, #32]
-	umull r4, r7, lr, lr	/* clear */
-	mvn r4, r0, lsr #20
-	ubfx r0, r0, #0, #20
-	eor r0, r0, #0x100000
-	str r0, [sp, #36]
-	eor r9, r9, r4
-	str r9, [sp, #40]
-	lsl r6, r9, #1
-	uxth r6, r6
-	eor r6, r6, r6, lsl #16
-	ubfx r11, r1, #20, #11
-	lsr r12, r3, #20
-	str sp, [sp]	/* clear */
-	str r11, [sp, #72]
-	eor r11, r11, r12
-	str r11, [sp, #76]
-	lsl r1, r12, #2
-	eor r1, r1, r12, lsl #1
-	eor r1, r1, r11, lsl #18
-	lsls r5, r4, #1
-	eor r5, r5, #1
-	eor r10, r5, r5, lsl #1
-	eor r10, r10, r9, lsl #18
+	bics r6, r6, r7
+	eors r4, r4, r6
+	eors r1, r1, r4
+	eor r3, r3, r12
+	eors r0, r0, r3
+	and r4, r1, #0x55555555
+	eor r4, r4, r4, lsl #1
+	eor r3, r0, r0, lsl #8
+	eor r7, r1, r1, lsl #8
 	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #64]
-	eor r7, r10, r2
-	eors r7, r7, r1
-	and r10, r6, r7
-	bic r6, r2, r6
-	eor r6, r6, r10
-	eors r5, r5, r6
-	lsrs r6, r6, #16
-	eor r10, r6, r6, lsl #16
-	lsl r1, r11, #17
-	eor r1, r1, r11, lsl #1
-	and r8, r1, r7
-	bic r1, r2, r1
+	ldr r2, [lr, #48]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #52]
+	umull r6, r12, lr, lr	/* clear */
+	eor r6, r7, r2
+	eors r6, r6, r3
+	and r7, r4, r6
+	and r3, r0, #0x55555555
+	eor r3, r3, r3, lsl #1
+	ands r6, r6, r3
+	bic r3, r2, r3
+	bics r2, r2, r4
+	eors r7, r7, r2
+	eors r1, r1, r7
+	eors r3, r3, r6
+	eors r0, r0, r3
+	and r7, r1, #0x55555555
+	eor r7, r7, r7, lsl #1
+	eor r3, r0, r0, lsl #16
+	eor r4, r1, r1, lsl #16
+	eor r12, r4, r9
+	eor r12, r12, r3
+	and r4, r7, r12
+	and r3, r0, #0x55555555
+	eor r3, r3, r3, lsl #1
+	and r12, r12, r3
+	bic r3, r9, r3
+	bic r9, r9, r7
+	eor r4, r4, r9
+	eors r1, r1, r4
+	eor r3, r3, r12
+	eors r0, r0, r3
+	lsrs r4, r1, #30
+	eor r1, r4, r1, lsr #28
+	ubfx r7, r4, #0, #1
+	eor r7, r7, r7, lsl #1
+	lsrs r3, r0, #30
+	eor r0, r3, r0, lsr #28
+	umull r8, r5, lr, lr	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldrb r2, [lr, #94]
+	ldr r6, [sp]	/* clear */
+	ldrb r6, [lr, #95]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #56]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #20]
+	ldr r8, [sp, #12]
+	eor r5, r1, r2
+	eors r5, r5, r0
+	and r1, r7, r5
+	ubfx r0, r3, #0, #1
+	eor r0, r0, r0, lsl #1
+	ands r5, r5, r0
+	bic r0, r2, r0
+	bics r2, r2, r7
+	eors r1, r1, r2
+	eors r1, r1, r4
+	eors r0, r0, r5
+	eors r0, r0, r3
+	mvns r4, r1
+	uxtb r4, r4
+	umull r2, r5, lr, lr	/* clear */
+	eor r2, r4, r6
+	eors r2, r2, r0
+	and r4, r2, r1, lsr #1
+	and r2, r2, r0, lsr #1
+	bic r0, r6, r0, lsr #1
+	bic r6, r6, r1, lsr #1
+	eors r4, r4, r6
+	sbfx r4, r4, #0, #1
+	eors r0, r0, r2
+	sbfx r0, r0, #0, #1
+	eor r3, r11, r10
+	eor r1, r12, r8
+	eor r5, r1, r9
+	eors r5, r5, r3
+	and r1, r4, r5
+	ands r5, r5, r0
+	bic r3, r9, r0
+	bic r9, r9, r4
+	eor r1, r1, r9
+	eor r12, r12, r1
+	str r12, [sp, #20]
 	eor r1, r1, r8
-	lsr r8, r1, #16
-	eor r1, r1, r12, lsl #1
-	uxtb r12, r12
-	lsl r12, r12, #16
-	umull r7, r0, lr, lr	/* clear */
-	eor r7, r1, r1, lsl #2
-	uxth r7, r7
-	eor r7, r7, r8, lsl #18
+	str r1, [sp, #12]
+	eors r3, r3, r5
+	eor r11, r11, r3
+	umull r9, r5, lr, lr	/* clear */
+	ldr r1, [sp, #16]
+	ldr r8, [sp, #24]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #60]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #56]
+	ldr r9, [sp, #48]
+	str r11, [sp, #52]
+	eor r3, r3, r10
+	str r3, [sp, #48]
+	eor r3, r2, r9
+	eor r12, r1, r8
+	eor r5, r12, r6
+	eors r5, r5, r3
+	and r12, r4, r5
+	ands r5, r5, r0
+	bic r0, r6, r0
+	bics r6, r6, r4
+	eor r12, r12, r6
+	eors r0, r0, r5
+	eor r9, r9, r0
+	eors r0, r0, r2
+	str r0, [sp, #64]
+	eor r1, r1, r12
+	str sp, [sp]	/* clear */
+	str r1, [sp, #28]
+	eor r8, r8, r12
+	ubfx r1, r1, #20, #11
+	str r1, [sp, #32]
+	mvn r12, r8, lsr #20
+	ubfx r8, r8, #0, #20
+	eor r8, r8, #0x100000
+	str r8, [sp, #36]
+	eor r1, r1, r12
+	lsl r8, r1, #1
+	uxth r8, r8
 	eor r8, r8, r8, lsl #16
-	eor r9, r5, r5, lsl #2
-	uxth r9, r9
-	eor r6, r9, r6, lsl #18
+	ubfx r0, r0, #20, #11
+	str sp, [sp]	/* clear */
+	str r0, [sp, #68]
+	lsr r2, r9, #20
+	eors r0, r0, r2
+	lsls r3, r2, #2
+	eor r3, r3, r2, lsl #1
+	eor r3, r3, r0, lsl #18
+	lsl r4, r12, #1
+	eor r4, r4, #1
+	eor r7, r4, r4, lsl #1
+	eor r7, r7, r1, lsl #18
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #64]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #68]
+	mov r11, #0	/* clear */
+	eor r11, r7, r6
+	eor r11, r11, r3
+	and r7, r8, r11
+	lsls r3, r0, #17
+	eor r3, r3, r0, lsl #1
+	and r11, r11, r3
+	bic r3, r6, r3
+	bic r6, r6, r8
+	eors r7, r7, r6
+	eors r4, r4, r7
+	lsrs r7, r7, #16
+	eor r3, r3, r11
+	eor r8, r7, r7, lsl #16
+	lsr r10, r3, #16
+	eor r3, r3, r2, lsl #1
+	uxtb r2, r2
+	lsls r2, r2, #16
+	umull r6, r11, lr, lr	/* clear */
+	eor r6, r3, r3, lsl #2
+	uxth r6, r6
+	eor r6, r6, r10, lsl #18
+	eor r10, r10, r10, lsl #16
+	eor r11, r4, r4, lsl #2
+	uxth r11, r11
+	eor r7, r11, r7, lsl #18
+	mov r11, #0	/* clear */
+	eor r11, r7, r5
+	eor r11, r11, r6
+	and r7, r8, r11
+	and r11, r11, r10
+	bic r10, r5, r10
+	bic r5, r5, r8
+	eors r7, r7, r5
+	eors r4, r4, r7
+	lsrs r7, r7, #16
+	eor r10, r10, r11
+	eor r3, r3, r10
+	lsr r10, r10, #16
+	eor r8, r7, r7, lsl #16
+	eor r6, r3, r3, lsl #4
+	uxth r6, r6
+	eor r6, r6, r10, lsl #20
+	eor r10, r10, r10, lsl #16
+	movs r5, #0	/* clear */
+	eor r5, r4, r4, lsl #4
+	uxth r5, r5
+	eor r5, r5, r7, lsl #20
 	ldr r11, [sp]	/* clear */
 	ldr r11, [lr, #72]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #68]
-	eor r0, r6, r2
-	eors r0, r0, r7
-	and r6, r10, r0
-	and r7, r8, r0
-	bic r8, r2, r8
-	eor r7, r7, r8
-	eors r1, r1, r7
-	lsrs r7, r7, #16
-	bic r10, r2, r10
-	eor r6, r6, r10
-	eors r5, r5, r6
-	lsrs r6, r6, #16
-	eor r10, r6, r6, lsl #16
-	eor r8, r1, r1, lsl #4
-	uxth r8, r8
-	eor r8, r8, r7, lsl #20
-	eor r7, r7, r7, lsl #16
-	eor r9, r5, r5, lsl #4
-	uxth r9, r9
-	eor r6, r9, r6, lsl #20
-	movs r0, #0	/* clear */
-	eor r0, r6, r11
-	eor r0, r0, r8
-	and r6, r10, r0
-	and r8, r7, r0
-	bic r7, r11, r7
-	eor r7, r7, r8
-	eors r1, r1, r7
-	eor r7, r12, r7, lsr #16
+	movs r7, #0	/* clear */
+	eor r7, r5, r11
+	eors r7, r7, r6
+	and r5, r8, r7
+	and r7, r7, r10
 	bic r10, r11, r10
-	eor r6, r6, r10
-	eors r5, r5, r6
-	uxtb r10, r4
-	lsl r10, r10, #16
-	eor r6, r10, r6, lsr #16
-	mvn r4, r4, lsr #8
-	ubfx r4, r4, #0, #3
-	mvns r4, r4
-	uxtb r4, r4
-	eor r8, r1, r1, lsl #8
-	uxth r8, r8
-	ubfx r12, r3, #28, #3
-	eor r8, r8, r12, lsl #16
-	ubfx r3, r3, #0, #20
-	eor r10, r5, r5, lsl #8
-	uxth r10, r10
-	eor r4, r10, r4, lsl #16
-	ldr r10, [sp]	/* clear */
-	ldrh r10, [lr, #88]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #76]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #76]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #40]
-	movs r0, #0	/* clear */
-	eor r0, r4, r2
-	eor r0, r0, r8
-	and r4, r6, r0
-	and r8, r7, r0
-	bic r7, r2, r7
-	eor r7, r7, r8
-	eors r1, r1, r7
-	eor r1, r1, r11
-	ubfx r7, r7, #16, #8
-	bic r6, r2, r6
-	eors r4, r4, r6
-	eors r5, r5, r4
-	eor r5, r5, r9
-	ubfx r4, r4, #16, #8
-	mvn r9, r5, lsr #6
-	ubfx r5, r5, #0, #6
-	strb r5, [sp, #148]
-	uxtb r5, r9
-	eor r5, r4, r5, lsl #8
-	mvn r9, r9, lsr #4
-	ubfx r9, r9, #0, #1
-	mvn r9, r9
-	uxtb r9, r9
-	lsl r9, r9, #8
-	eor r4, r9, r4, lsr #4
-	ubfx r11, r1, #10, #1
-	lsl r11, r11, #8
-	eor r11, r11, r7, lsr #4
-	umull r0, r2, lr, lr	/* clear */
-	eor r0, r4, r10
-	eor r0, r0, r11
-	and r4, r5, r0
-	bic r5, r10, r5
+	bic r11, r11, r8
+	eor r5, r5, r11
 	eors r4, r4, r5
-	uxtb r5, r4
-	lsr r9, r4, #8
-	eor r9, r5, r9, lsl #8
-	lsrs r4, r4, #10
-	lsls r4, r4, #8
-	eor r4, r4, r5, lsr #2
-	ubfx r11, r1, #6, #8
-	eor r7, r7, r11, lsl #8
-	and r11, r7, r0
-	bic r7, r10, r7
-	eor r7, r7, r11
+	eor r10, r10, r7
+	eor r3, r3, r10
+	eor r2, r2, r10, lsr #16
+	uxtb r8, r12
+	lsl r8, r8, #16
+	eor r5, r8, r5, lsr #16
+	mvn r12, r12, lsr #8
+	ubfx r12, r12, #0, #3
+	mvn r12, r12
+	uxtb r12, r12
+	eor r10, r3, r3, lsl #8
+	uxth r10, r10
+	ubfx r6, r9, #28, #3
+	eor r6, r10, r6, lsl #16
+	ubfx r9, r9, #0, #20
+	eor r8, r4, r4, lsl #8
+	uxth r8, r8
+	eor r8, r8, r12, lsl #16
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #76]
+	ldr r7, [sp]	/* clear */
+	ldrh r7, [lr, #88]
+	umull r10, r12, lr, lr	/* clear */
+	eor r10, r8, r11
+	eor r10, r10, r6
+	and r8, r5, r10
+	and r10, r10, r2
+	bic r2, r11, r2
+	bic r11, r11, r5
+	eor r8, r8, r11
+	eor r4, r4, r8
+	eors r1, r1, r4
+	ubfx r8, r8, #16, #8
+	eor r2, r2, r10
+	eors r3, r3, r2
+	eors r0, r0, r3
+	ubfx r2, r2, #16, #8
+	mvn r4, r1, lsr #6
 	ubfx r1, r1, #0, #6
 	str sp, [sp]	/* clear */
-	strb r1, [sp, #149]
-	uxtb r1, r7
-	lsr r11, r7, #10
-	lsl r11, r11, #8
-	eor r11, r11, r1, lsr #2
-	lsrs r7, r7, #8
-	eor r1, r1, r7, lsl #8
-	ldr r8, [sp, #52]
-	ldr r0, [sp]	/* clear */
-	ldrh r0, [lr, #92]
-	ldr r12, [sp]	/* clear */
-	ldrh r12, [lr, #90]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #12]
-	eor r2, r4, r12
-	eor r2, r2, r11
-	and r4, r9, r2
-	and r11, r1, r2
-	bic r1, r12, r1
-	eor r1, r1, r11
-	bic r9, r12, r9
-	eor r4, r4, r9
-	uxtb r9, r4
-	lsrs r5, r4, #8
-	eor r5, r9, r5, lsl #8
-	lsrs r4, r4, #9
+	strb r1, [sp, #144]
+	uxtb r1, r4
+	eor r1, r8, r1, lsl #8
+	mvn r4, r4, lsr #4
+	ubfx r4, r4, #0, #1
+	mvns r4, r4
+	uxtb r4, r4
 	lsls r4, r4, #8
-	eor r4, r4, r9, lsr #1
-	uxtb r11, r1
-	lsrs r7, r1, #9
-	lsls r7, r7, #8
-	eor r7, r7, r11, lsr #1
-	lsrs r1, r1, #8
-	eor r1, r11, r1, lsl #8
-	umull r10, r11, lr, lr	/* clear */
-	eor r10, r4, r0
-	eor r10, r10, r7
-	and r4, r5, r10
-	and r7, r1, r10
-	bic r1, r0, r1
-	eors r1, r1, r7
-	bic r5, r0, r5
-	eors r4, r4, r5
-	mvns r5, r4
-	uxtb r5, r5
-	ldr r11, [sp, #36]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #84]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #80]
-	ldr r2, [sp]	/* clear */
-	ldrb r2, [lr, #96]
-	umull r10, r0, lr, lr	/* clear */
-	eor r10, r2, r4, lsr #8
-	eor r10, r10, r1, lsr #8
-	uxtb r1, r1
-	and r4, r5, r10
-	and r7, r1, r10
-	bic r1, r2, r1
+	eor r4, r4, r8, lsr #4
+	ubfx r3, r0, #10, #1
+	lsls r3, r3, #8
+	eor r3, r3, r2, lsr #4
+	eor r12, r4, r7
+	eor r12, r12, r3
+	and r4, r1, r12
+	ubfx r3, r0, #6, #8
+	eor r2, r2, r3, lsl #8
+	and r12, r12, r2
+	bic r2, r7, r2
+	bics r7, r7, r1
+	eors r4, r4, r7
+	eor r2, r2, r12
+	ubfx r0, r0, #0, #6
+	str sp, [sp]	/* clear */
+	strb r0, [sp, #145]
+	uxtb r1, r4
+	lsr r8, r4, #8
+	eor r8, r1, r8, lsl #8
+	lsrs r4, r4, #10
+	lsls r4, r4, #8
+	eor r1, r4, r1, lsr #2
+	uxtb r0, r2
+	lsrs r3, r2, #10
+	lsls r3, r3, #8
+	eor r3, r3, r0, lsr #2
+	lsrs r2, r2, #8
+	eor r0, r0, r2, lsl #8
+	ldr r11, [sp]	/* clear */
+	ldrh r11, [lr, #90]
+	ldr r10, [sp]	/* clear */
+	ldrh r10, [lr, #92]
+	ldr r7, [sp]	/* clear */
+	ldrb r7, [lr, #96]
+	umull r12, r6, lr, lr	/* clear */
+	eor r12, r1, r11
+	eor r12, r12, r3
+	and r1, r8, r12
+	and r12, r12, r0
+	bic r0, r11, r0
+	bic r11, r11, r8
+	eor r1, r1, r11
+	eor r0, r0, r12
+	uxtb r8, r1
+	lsrs r4, r1, #8
+	eor r4, r8, r4, lsl #8
+	lsrs r1, r1, #9
+	lsls r1, r1, #8
+	eor r1, r1, r8, lsr #1
+	uxtb r3, r0
+	lsrs r2, r0, #9
+	lsls r2, r2, #8
+	eor r2, r2, r3, lsr #1
+	lsrs r0, r0, #8
+	eor r0, r3, r0, lsl #8
+	eor r6, r1, r10
+	eors r6, r6, r2
+	and r1, r4, r6
+	ands r6, r6, r0
+	bic r0, r10, r0
+	bic r10, r10, r4
+	eor r1, r1, r10
+	eors r0, r0, r6
+	mvns r4, r1
+	uxtb r4, r4
+	umull r11, r5, lr, lr	/* clear */
+	eor r11, r7, r1, lsr #8
+	eor r11, r11, r0, lsr #8
+	uxtb r0, r0
+	and r1, r4, r11
+	and r11, r11, r0
+	bic r0, r7, r0
+	bics r7, r7, r4
 	eors r1, r1, r7
 	sbfx r1, r1, #0, #1
-	bic r5, r2, r5
-	eors r4, r4, r5
-	sbfx r4, r4, #0, #1
-	eor r0, r6, r12
-	eor r0, r0, r8
-	and r6, r4, r0
-	and r8, r1, r0
-	bic r5, r12, r4
-	eors r5, r5, r6
-	bic r7, r12, r1
-	eor r7, r7, r8
-	lsls r6, r5, #2
-	lsrs r5, r5, #30
-	eor lr, r11, r9
-	eor lr, lr, r3
-	and r11, r4, lr
-	and r3, r1, lr
-	bic r1, r9, r1
-	eors r1, r1, r3
-	bic r4, r9, r4
-	eor r4, r4, r11
-	eor r4, r5, r4, lsl #2
-	ubfx r4, r4, #0, #23
-	lsls r3, r7, #2
+	eor r0, r0, r11
+	sbfx r0, r0, #0, #1
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #80]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #48]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #84]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #12]
+	ldr r4, [sp, #36]
+	eor r5, r7, r12
+	eor r5, r5, r10
+	and r7, r1, r5
+	ands r5, r5, r0
+	bic r10, r12, r0
+	bic r12, r12, r1
+	eor r7, r7, r12
+	eor r10, r10, r5
+	lsl r8, r7, #2
+	str r8, [sp, #128]
 	lsrs r7, r7, #30
-	eor r1, r7, r1, lsl #2
-	ubfx r1, r1, #0, #23
-	ldr r12, [sp, #8]
-	add r0, sp, #112
-	str r3, [sp, #140]
-	str r1, [sp, #144]
-	add r1, sp, #128
-	add r2, sp, #132
-	add r3, sp, #148
+	eor lr, r4, r6
+	eor lr, lr, r9
+	and r4, r1, lr
+	and lr, lr, r0
+	bic r0, r6, r0
+	bics r6, r6, r1
+	eors r4, r4, r6
+	eor r4, r7, r4, lsl #2
+	ubfx r4, r4, #0, #23
+	str r4, [sp, #132]
+	eor r0, r0, lr
+	lsl r9, r10, #2
 	str sp, [sp]	/* clear */
-	str r6, [sp, #132]
-	str r4, [sp, #136]
+	str r9, [sp, #136]
+	lsr r10, r10, #30
+	eor r0, r10, r0, lsl #2
+	ubfx r0, r0, #0, #23
+	str r0, [sp, #140]
+	ldr r12, [sp, #8]
+	add r0, sp, #108
+	add r1, sp, #124
+	add r2, sp, #128
+	add r3, sp, #144
 	umull r4, r5, r0, r0	/* clear */
 	umull r6, r7, r0, r0	/* clear */
 	umull r8, r9, r0, r0	/* clear */
 	umull r10, r11, r0, r0	/* clear */
 	mov lr, #0	/* clear */
-	str sp, [sp]	/* clear */
 	bl f0.fpr_shift_out_55_masked
 	ldr r12, [sp, #8]
 .Lf3.again1:
@@ -2124,450 +2058,447 @@
 	bmi .Lf3.refill1
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r11, [sp, #60]
-	ldrb r5, [sp, #129]
-	ldr r4, [sp, #120]
-	ldr r3, [sp, #124]
-	ldr r12, [sp, #68]
-	ldr r10, [sp]	/* clear */
-	ldrb r10, [sp, #128]
-	ldr r8, [sp, #24]
-	ldr r9, [sp, #20]
-	ldr r2, [sp, #112]
-	ldr r0, [sp, #116]
-	ldr r6, [sp, #16]
-	eor r10, r10, r2, lsl #1
-	lsrs r2, r2, #31
-	eor r0, r2, r0, lsl #1
-	lsr r8, r8, #31
-	eor r6, r8, r6, lsr #31
-	str r6, [sp, #40]
-	sbfx r8, r6, #0, #1
-	eor r10, r10, r8
-	eor r0, r0, r8
-	str r0, [sp, #12]
-	lsl r8, r9, #3
-	eor r10, r10, r8
-	lsl r1, r11, #3
-	and r7, r1, #0x55555555
-	eor r5, r5, r4, lsl #1
-	lsrs r4, r4, #31
-	eor r3, r4, r3, lsl #1
+	ldr r0, [sp, #52]
+	ldrb r1, [sp, #125]
+	ldr r2, [sp, #116]
+	ldr r3, [sp, #120]
+	ldr r4, [sp, #60]
+	ldr r5, [sp, #56]
+	ldr r6, [sp]	/* clear */
+	ldrb r6, [sp, #124]
+	ldr r7, [sp, #108]
+	ldr r8, [sp, #112]
+	ldr r9, [sp, #24]
+	ldr r10, [sp, #16]
 	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #64]
-	eor r11, r12, r11, lsr #31
-	str r11, [sp, #76]
-	sbfx r4, r11, #0, #1
-	eors r5, r5, r4
-	eors r5, r5, r1
-	eors r3, r3, r4
-	str r3, [sp, #52]
-	and r4, r5, #0x55555555
-	eor r7, r4, r7, lsl #1
-	eor r4, r4, r4, lsl #1
-	and r12, r1, #0xaaaaaaaa
-	and r3, r5, #0xaaaaaaaa
-	eor r3, r12, r3, lsr #1
-	lsl r12, r11, #1
-	eor r12, r12, r3, lsl #2
-	eor r12, r12, r7
+	ldr r11, [lr, #24]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #20]
+	eor r6, r6, r7, lsl #1
+	lsrs r7, r7, #31
+	eor r7, r7, r8, lsl #1
+	lsr r9, r9, #31
+	eor r9, r9, r10, lsr #31
+	str r9, [sp, #12]
+	sbfx r10, r9, #0, #1
+	eor r6, r6, r10
+	eor r7, r7, r10
+	str r7, [sp, #36]
+	lsl r12, r12, #3
+	eor r6, r6, r12
+	lsls r0, r0, #3
+	umull r8, r10, lr, lr	/* clear */
+	and r8, r0, #0x55555555
+	eor r1, r1, r2, lsl #1
+	lsrs r2, r2, #31
+	eor r2, r2, r3, lsl #1
+	eor r4, r4, r5, lsr #31
+	str sp, [sp]	/* clear */
+	str r4, [sp, #48]
+	sbfx r5, r4, #0, #1
+	eors r1, r1, r5
+	eors r1, r1, r0
+	eors r2, r2, r5
+	str r2, [sp, #60]
+	and r2, r1, #0x55555555
+	eor r8, r2, r8, lsl #1
+	eor r2, r2, r2, lsl #1
+	bic r5, r11, r2
+	and r3, r0, #0xaaaaaaaa
+	and r10, r1, #0xaaaaaaaa
+	eor r3, r3, r10, lsr #1
+	lsls r4, r4, #1
+	eor r4, r4, r3, lsl #2
+	eor r4, r4, r8
 	lsrs r3, r3, #30
-	str r3, [sp, #68]
-	and r0, r8, #0xaaaaaaaa
-	and r2, r10, #0xaaaaaaaa
-	eor r0, r0, r2, lsr #1
-	lsls r2, r6, #1
-	eor r2, r2, r0, lsl #2
-	lsrs r0, r0, #30
-	and r9, r8, #0x55555555
+	str r3, [sp, #56]
+	and r7, r12, #0xaaaaaaaa
+	umull r10, r3, lr, lr	/* clear */
+	and r10, r6, #0xaaaaaaaa
+	eor r7, r7, r10, lsr #1
+	lsl r9, r9, #1
+	eor r9, r9, r7, lsl #2
+	lsrs r7, r7, #30
 	str sp, [sp]	/* clear */
-	str r0, [sp, #36]
-	and r0, r10, #0x55555555
-	eor r9, r0, r9, lsl #1
-	eor r2, r2, r9
-	eor r0, r0, r0, lsl #1
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #32]
+	str r7, [sp, #24]
+	and r7, r12, #0x55555555
+	and r10, r6, #0x55555555
+	eor r7, r10, r7, lsl #1
+	eor r9, r9, r7
+	eor r3, r9, r11
+	eors r3, r3, r4
+	eor r10, r10, r10, lsl #1
+	bic r11, r11, r10
+	and r10, r10, r3
+	ands r3, r3, r2
+	eors r5, r5, r3
+	eor r5, r5, r8
+	eor r10, r10, r11
+	eor r7, r7, r10
+	and r8, r5, #0x55555555
+	eor r8, r8, r8, lsl #1
 	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #24]
-	mov r11, #0	/* clear */
-	eor r11, r2, r3
-	eor r11, r11, r12
-	and r12, r4, r11
-	and r2, r0, r11
-	bic r0, r3, r0
-	eors r0, r0, r2
-	eor r0, r0, r9
-	bic r4, r3, r4
-	eor r4, r4, r12
-	eors r4, r4, r7
-	and r7, r4, #0x55555555
-	eor r7, r7, r7, lsl #1
-	eor r12, r4, r4, lsl #2
-	eor r9, r0, r0, lsl #2
-	mov r11, #0	/* clear */
-	eor r11, r9, r6
-	eor r11, r11, r12
-	and r12, r7, r11
-	bic r7, r6, r7
-	eor r7, r7, r12
-	eors r7, r7, r4
-	lsrs r4, r4, #30
-	and r12, r7, #0x55555555
-	eor r12, r12, r12, lsl #1
-	str sp, [sp]	/* clear */
-	str r4, [sp, #64]
-	eor r4, r7, r7, lsl #4
-	and r9, r0, #0x55555555
-	eor r9, r9, r9, lsl #1
-	and r2, r9, r11
-	bic r9, r6, r9
+	ldr r3, [lr, #32]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #40]
+	bic r2, r3, r8
+	eor r4, r5, r5, lsl #2
+	eor r10, r7, r7, lsl #2
+	mov r9, #0	/* clear */
+	eor r9, r10, r3
+	eor r9, r9, r4
+	and r10, r7, #0x55555555
+	eor r10, r10, r10, lsl #1
+	bic r3, r3, r10
+	and r10, r10, r9
+	and r9, r9, r8
 	eor r2, r2, r9
-	eors r2, r2, r0
-	lsrs r0, r0, #30
-	eor r9, r2, r2, lsl #4
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #48]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #40]
-	mov r11, #0	/* clear */
-	eor r11, r9, r3
-	eor r11, r11, r4
-	and r4, r12, r11
-	bic r12, r3, r12
-	eor r4, r4, r12
-	eors r4, r4, r7
-	lsrs r7, r7, #28
-	and r12, r4, #0x55555555
-	eor r12, r12, r12, lsl #1
+	eors r2, r2, r5
+	lsrs r5, r5, #30
 	str sp, [sp]	/* clear */
-	str r7, [sp, #80]
-	eor r7, r4, r4, lsl #8
-	and r9, r2, #0x55555555
+	str r5, [sp, #72]
+	eor r10, r10, r3
+	eor r10, r10, r7
+	lsrs r7, r7, #30
+	and r5, r2, #0x55555555
+	eor r5, r5, r5, lsl #1
+	bic r8, r11, r5
+	eor r4, r2, r2, lsl #4
+	umull r9, r3, lr, lr	/* clear */
+	eor r9, r10, r10, lsl #4
+	eor r3, r9, r11
+	eors r3, r3, r4
+	and r9, r10, #0x55555555
 	eor r9, r9, r9, lsl #1
-	str sp, [sp]	/* clear */
-	str r0, [sp, #24]
-	and r0, r9, r11
-	bic r9, r3, r9
-	eor r0, r0, r9
-	eors r0, r0, r2
+	bic r11, r11, r9
+	and r9, r9, r3
+	ands r3, r3, r5
+	eor r8, r8, r3
+	eor r8, r8, r2
 	lsrs r2, r2, #28
-	str r2, [sp, #16]
-	eor r9, r0, r0, lsl #8
-	mov r11, #0	/* clear */
-	eor r11, r9, r6
-	eor r11, r11, r7
-	and r7, r12, r11
-	bic r12, r6, r12
-	eor r7, r7, r12
-	eors r7, r7, r4
-	lsrs r4, r4, #24
-	and r12, r7, #0x55555555
-	eor r12, r12, r12, lsl #1
-	str sp, [sp]	/* clear */
-	str r4, [sp, #84]
-	eor r4, r7, r7, lsl #16
-	and r9, r0, #0x55555555
-	eor r9, r9, r9, lsl #1
-	and r2, r9, r11
-	bic r9, r6, r9
-	eor r2, r2, r9
-	eors r2, r2, r0
-	lsrs r0, r0, #24
-	eor r9, r2, r2, lsl #16
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #64]
+	str r2, [sp, #76]
+	eor r9, r9, r11
+	eor r9, r9, r10
+	lsr r10, r10, #28
+	and r2, r8, #0x55555555
+	eor r2, r2, r2, lsl #1
 	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #56]
+	ldr r3, [lr, #48]
+	str sp, [sp]	/* clear */
+	str r10, [sp, #16]
+	bic r5, r3, r2
+	eor r4, r8, r8, lsl #8
+	eor r10, r9, r9, lsl #8
 	mov r11, #0	/* clear */
-	eor r11, r9, r3
+	eor r11, r10, r3
 	eor r11, r11, r4
-	and r4, r12, r11
-	bic r12, r3, r12
-	eor r4, r4, r12
-	eors r4, r4, r7
-	lsrs r7, r7, #16
-	and r9, r2, #0x55555555
+	and r10, r9, #0x55555555
+	eor r10, r10, r10, lsl #1
+	bic r3, r3, r10
+	and r10, r10, r11
+	and r11, r11, r2
+	eor r5, r5, r11
+	eor r5, r5, r8
+	lsr r8, r8, #24
+	eor r10, r10, r3
+	eor r10, r10, r9
+	lsr r9, r9, #24
+	str r9, [sp, #40]
+	and r2, r5, #0x55555555
+	eor r2, r2, r2, lsl #1
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #56]
+	str sp, [sp]	/* clear */
+	str r8, [sp, #80]
+	bic r8, r11, r2
+	eor r4, r5, r5, lsl #16
+	eor r9, r10, r10, lsl #16
+	movs r3, #0	/* clear */
+	eor r3, r9, r11
+	eors r3, r3, r4
+	and r9, r10, #0x55555555
 	eor r9, r9, r9, lsl #1
-	str sp, [sp]	/* clear */
-	str r0, [sp, #44]
-	and r0, r9, r11
-	bic r9, r3, r9
-	eor r0, r0, r9
-	eors r0, r0, r2
-	str r0, [sp, #48]
-	lsrs r2, r2, #16
-	umull r11, r3, lr, lr	/* clear */
-	eor r11, r0, r6
-	eor r11, r11, r4
-	and r12, r11, r4, lsl #1
-	and r9, r11, r0, lsl #1
-	str sp, [sp]	/* clear */
-	str r4, [sp, #88]
-	str r7, [sp, #92]
-	bic r7, r6, r4, lsl #1
-	eor r7, r7, r12
-	eors r7, r7, r4
-	bic r3, r6, r0, lsl #1
-	eor r3, r3, r9
-	eors r3, r3, r0
-	eor r12, r1, r7
-	and r7, r7, #0xaaaaaaaa
-	eor r9, r8, r3
-	and r3, r3, #0xaaaaaaaa
+	bic r11, r11, r9
+	and r9, r9, r3
+	ands r3, r3, r2
+	eor r8, r8, r3
+	eor r8, r8, r5
+	str r8, [sp, #84]
+	lsrs r5, r5, #16
+	str r5, [sp, #88]
+	eor r9, r9, r11
+	eor r9, r9, r10
+	lsr r10, r10, #16
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #64]
 	ldr r11, [sp]	/* clear */
 	ldr r11, [lr, #72]
-	movs r6, #0	/* clear */
-	eor r6, r9, r11
-	eor r6, r6, r12
-	and r9, r10, r6
-	and r4, r5, r6
-	bic r0, r11, r10
-	eor r0, r0, r9
+	bic r5, r3, r8, lsl #1
+	umull r4, r2, lr, lr	/* clear */
+	eor r4, r9, r3
+	eor r4, r4, r8
+	bic r3, r3, r9, lsl #1
+	and r2, r4, r9, lsl #1
+	and r4, r4, r8, lsl #1
+	eors r5, r5, r4
+	eor r5, r5, r8
+	eors r2, r2, r3
+	eor r2, r2, r9
+	eor r8, r0, r5
+	and r5, r5, #0xaaaaaaaa
+	umull r4, r3, lr, lr	/* clear */
+	eor r4, r12, r2
+	and r2, r2, #0xaaaaaaaa
+	eor r3, r4, r11
+	eor r3, r3, r8
+	and r4, r6, r3
+	ands r3, r3, r1
+	bic r8, r11, r1
+	bic r11, r11, r6
+	eor r4, r4, r11
+	eor r4, r4, r12
+	and r4, r4, #0xaaaaaaaa
+	eor r2, r2, r4, lsl #1
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #12]
+	str r9, [sp, #12]
+	eor r2, r2, r11
+	eors r2, r2, r6
+	str r2, [sp, #168]
+	lsrs r4, r4, #31
+	str r4, [sp, #44]
+	eor r8, r8, r3
 	eor r0, r0, r8
 	and r0, r0, #0xaaaaaaaa
-	eor r3, r3, r0, lsl #1
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #76]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #40]
-	ldr r8, [sp, #28]
-	eors r3, r3, r6
-	eor r3, r3, r10
-	str r3, [sp, #172]
-	lsrs r0, r0, #31
-	str r0, [sp, #40]
-	bic r12, r11, r5
-	eor r4, r4, r12
-	eors r1, r1, r4
-	and r1, r1, #0xaaaaaaaa
-	eor r7, r7, r1, lsl #1
-	eor r7, r7, r9
-	eors r5, r5, r7
-	lsrs r1, r1, #31
-	ubfx r3, r8, #0, #20
-	eor r3, r3, #0x100000
-	ldr r6, [sp, #20]
-	ldr r10, [sp, #12]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #56]
-	ldr r7, [sp, #60]
+	eor r5, r5, r0, lsl #1
+	umull r12, r9, lr, lr	/* clear */
+	mov r11, #0	/* clear */
+	ldr r4, [sp, #28]
+	ldr r2, [sp, #20]
+	ldr r6, [sp, #36]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #48]
+	ldr r8, [sp, #64]
 	ldr r12, [sp, #52]
-	str r5, [sp, #180]
-	str r1, [sp, #76]
-	lsrs r6, r6, #29
-	eor r3, r6, r3, lsl #3
-	eor r10, r10, r3
-	movw r11, #0x5555
-	movt r11, #341
-	and r6, r3, r11
-	umull r4, r8, r11, r11	/* clear */
-	and r4, r10, r11
-	eor r6, r4, r6, lsl #1
-	eor r4, r4, r4, lsl #1
-	ubfx r5, r9, #0, #20
-	lsrs r7, r7, #29
-	eor r5, r7, r5, lsl #3
-	str r5, [sp, #60]
-	eor r7, r12, r5
-	str r7, [sp, #52]
-	movw r12, #0xaaaa
-	movt r12, #170
-	and r9, r5, r12
-	and r8, r7, r12
-	eor r8, r9, r8, lsr #1
-	ldr r1, [sp, #68]
-	eor r1, r1, r8, lsl #2
-	and r8, r5, r11
-	and r9, r7, r11
+	ldr r9, [sp, #60]
+	ldr r11, [sp, #56]
+	eors r3, r3, r5
+	eors r1, r1, r3
+	str r1, [sp, #176]
+	lsrs r0, r0, #31
+	str r0, [sp, #48]
+	ubfx r4, r4, #0, #20
+	eor r4, r4, #0x100000
+	lsrs r2, r2, #29
+	eor r2, r2, r4, lsl #3
+	eors r6, r6, r2
+	movw r5, #0x5555
+	movt r5, #341
+	and r4, r2, r5
+	movs r3, #0	/* clear */
+	and r3, r6, r5
+	eor r4, r3, r4, lsl #1
+	eor r3, r3, r3, lsl #1
+	ubfx r8, r8, #0, #20
+	lsr r12, r12, #29
+	eor r8, r12, r8, lsl #3
+	str r8, [sp, #52]
+	eor r9, r9, r8
+	str r9, [sp, #60]
+	movw r1, #0xaaaa
+	movt r1, #170
+	and r12, r8, r1
+	and r0, r9, r1
+	eor r0, r12, r0, lsr #1
+	eor r0, r11, r0, lsl #2
+	and r8, r8, r5
+	and r9, r9, r5
 	eor r8, r9, r8, lsl #1
-	eor r1, r1, r8
+	eor r0, r0, r8
 	eor r9, r9, r9, lsl #1
-	and r0, r3, r12
-	and r12, r12, r10
-	eor r0, r0, r12, lsr #1
-	str sp, [sp]	/* clear */
-	str r10, [sp, #20]
-	ldr r10, [sp, #36]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #28]
+	umull r12, r11, r1, r1	/* clear */
+	and r12, r2, r1
+	and r11, r6, r1
+	eor r11, r12, r11, lsr #1
+	ldr r1, [sp, #72]
 	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #64]
-	eor r0, r10, r0, lsl #2
-	eors r0, r0, r6
-	movs r7, #0	/* clear */
-	eor r7, r0, r5
-	eors r7, r7, r1
-	and r0, r4, r7
-	and r1, r9, r7
-	bic r9, r5, r9
+	ldr r12, [sp, #24]
+	str r6, [sp, #20]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #28]
+	eor r11, r12, r11, lsl #2
+	eor r11, r11, r4
+	mov r12, #0	/* clear */
+	eor r12, r11, r6
+	eor r12, r12, r0
+	and r11, r3, r12
+	and r12, r12, r9
+	bic r9, r6, r9
+	bics r6, r6, r3
+	eor r11, r11, r6
+	eor r4, r4, r11
+	eor r7, r7, r4, lsl #2
+	eors r7, r7, r4
+	eor r9, r9, r12
+	eor r8, r8, r9
+	eor r1, r1, r8, lsl #2
+	eor r1, r1, r8
+	and r11, r4, r5
+	eor r11, r11, r11, lsl #1
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #36]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #16]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #76]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #44]
+	mov r9, #0	/* clear */
+	eor r9, r7, r6
+	eor r9, r9, r1
+	and r7, r11, r9
+	and r1, r8, r5
+	eor r1, r1, r1, lsl #1
+	and r9, r9, r1
+	bic r1, r6, r1
+	bic r6, r6, r11
+	eors r7, r7, r6
+	eors r4, r4, r7
+	eor r12, r12, r4, lsl #4
+	eor r12, r12, r4
 	eor r1, r1, r9
 	eor r1, r1, r8
-	eor r8, r12, r1, lsl #2
-	eor r8, r8, r1
-	bic r4, r5, r4
-	eors r0, r0, r4
-	eors r0, r0, r6
-	ldr r12, [sp, #80]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #36]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #24]
-	ldr r4, [sp, #16]
-	eor r10, r10, r0, lsl #2
-	eor r10, r10, r0
-	and r6, r0, r11
-	eor r6, r6, r6, lsl #1
-	movs r5, #0	/* clear */
-	eor r5, r10, r7
-	eor r5, r5, r8
-	and r10, r6, r5
-	bic r6, r7, r6
-	eor r6, r6, r10
-	eors r0, r0, r6
-	eor r4, r4, r0, lsl #4
-	eors r4, r4, r0
-	and r6, r0, r11
-	eor r6, r6, r6, lsl #1
-	and r8, r1, r11
-	eor r8, r8, r8, lsl #1
-	and r9, r8, r5
-	bic r8, r7, r8
-	eor r8, r8, r9
-	eor r1, r1, r8
-	eor r8, r12, r1, lsl #4
-	eor r8, r8, r1
-	ldr r10, [sp, #44]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #44]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #84]
-	movs r7, #0	/* clear */
-	eor r7, r4, r5
-	eor r7, r7, r8
-	and r4, r6, r7
-	bic r6, r5, r6
-	eors r4, r4, r6
-	eors r0, r0, r4
-	eor r10, r10, r0, lsl #8
-	eor r10, r10, r0
-	and r4, r0, r11
-	eor r4, r4, r4, lsl #1
-	and r8, r1, r11
-	eor r8, r8, r8, lsl #1
-	and r9, r8, r7
-	bic r8, r5, r8
-	eor r8, r8, r9
-	eor r1, r1, r8
-	eor r8, r12, r1, lsl #8
-	eor r8, r8, r1
-	ldr r12, [sp, #92]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #60]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #52]
-	movs r5, #0	/* clear */
-	eor r5, r10, r7
-	eor r5, r5, r8
-	and r10, r4, r5
-	bic r4, r7, r4
-	eor r4, r4, r10
-	eors r0, r0, r4
-	eor r2, r2, r0, lsl #16
-	eors r2, r2, r0
-	and r4, r0, r11
-	eor r4, r4, r4, lsl #1
-	and r8, r1, r11
-	eor r8, r8, r8, lsl #1
-	and r9, r8, r5
-	bic r8, r7, r8
-	eor r8, r8, r9
-	eor r1, r1, r8
-	eor r8, r12, r1, lsl #16
-	eor r8, r8, r1
-	movs r5, #0	/* clear */
-	eor r5, r2, r6
-	eor r5, r5, r8
-	and r2, r4, r5
-	bic r4, r6, r4
-	eors r2, r2, r4
-	eors r0, r0, r2
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #68]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #48]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #88]
-	ldr r12, [sp, #60]
-	lsr r2, r10, #31
-	eor r2, r2, r0, lsl #1
-	eor r10, r10, r0
-	and r8, r1, r11
-	eor r8, r8, r8, lsl #1
-	and r9, r8, r5
-	bic r8, r6, r8
-	eor r8, r8, r9
-	eor r1, r1, r8
-	eor r8, r1, r7
-	lsrs r7, r7, #31
-	eor r7, r7, r1, lsl #1
-	eor r11, r10, r4
-	eor r11, r11, r8
-	and r10, r2, r11
-	and r8, r7, r11
-	bic r7, r4, r7
-	eor r7, r7, r8
-	eors r1, r1, r7
-	bic r2, r4, r2
-	eor r2, r2, r10
-	eors r0, r0, r2
-	movw r4, #0xaaaa
-	movt r4, #170
-	and r2, r0, r4
-	eors r0, r0, r3
-	eor r7, r12, r1
-	ands r1, r1, r4
-	ldr r9, [sp, #52]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #76]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #20]
+	eor r0, r0, r1, lsl #4
+	eors r0, r0, r1
+	and r7, r4, r5
+	eor r7, r7, r7, lsl #1
+	movs r6, #0	/* clear */
+	eor r6, r12, r3
+	eors r6, r6, r0
+	and r12, r7, r6
+	and r0, r1, r5
+	eor r0, r0, r0, lsl #1
+	ands r6, r6, r0
+	bic r0, r3, r0
+	bics r3, r3, r7
+	eor r12, r12, r3
+	eor r4, r4, r12
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #40]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #52]
 	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #40]
-	eor lr, r0, r5
-	eor lr, lr, r7
-	and r0, r6, lr
-	and r7, r9, lr
-	bic r10, r5, r6
-	eor r0, r0, r10
-	eors r0, r0, r3
-	ands r0, r0, r4
-	eor r0, r11, r0, lsl #1
-	eors r0, r0, r2
+	ldr r11, [sp, #80]
+	ldr r8, [sp, #88]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #60]
+	eor r9, r9, r4, lsl #8
+	eor r9, r9, r4
 	eors r0, r0, r6
-	ubfx r0, r0, #0, #25
-	str r0, [sp, #176]
-	bic r8, r5, r9
-	eor r7, r7, r8
-	eor r7, r7, r12
-	ands r7, r7, r4
-	ldr r12, [sp, #8]
-	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #76]
-	eor r7, lr, r7, lsl #1
-	eors r1, r1, r7
-	eor r1, r1, r9
+	eors r0, r0, r1
+	eor r11, r11, r0, lsl #8
+	eor r11, r11, r0
+	and r12, r4, r5
+	eor r12, r12, r12, lsl #1
+	umull r6, r1, r5, r5	/* clear */
+	eor r6, r9, r3
+	eor r6, r6, r11
+	and r9, r12, r6
+	and r11, r0, r5
+	eor r11, r11, r11, lsl #1
+	and r6, r6, r11
+	bic r11, r3, r11
+	bic r3, r3, r12
+	eor r9, r9, r3
+	eor r4, r4, r9
+	eor r10, r10, r4, lsl #16
+	eor r10, r10, r4
+	eor r11, r11, r6
+	eor r0, r0, r11
+	eor r8, r8, r0, lsl #16
+	eor r8, r8, r0
+	and r9, r4, r5
+	eor r9, r9, r9, lsl #1
+	eor r1, r10, r7
+	eor r1, r1, r8
+	and r10, r9, r1
+	and r8, r0, r5
+	eor r8, r8, r8, lsl #1
+	and r1, r1, r8
+	bic r8, r7, r8
+	bic r7, r7, r9
+	eor r10, r10, r7
+	eor r4, r4, r10
+	eor r8, r8, r1
+	eor r0, r0, r8
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #12]
+	ldr r10, [sp, #20]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #68]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #84]
+	ldr r8, [sp, #52]
+	ldr r11, [sp, #60]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [lr, #76]
+	lsr r9, r3, #31
+	eor r9, r9, r4, lsl #1
+	eors r3, r3, r4
+	eor r5, r0, r7
+	lsrs r7, r7, #31
+	eor r7, r7, r0, lsl #1
+	eor lr, r3, r6
+	eor lr, lr, r5
+	and r3, r9, lr
+	and lr, lr, r7
+	bic r7, r6, r7
+	bic r6, r6, r9
+	eors r3, r3, r6
+	eors r3, r3, r4
+	eor r7, r7, lr
+	eors r0, r0, r7
+	movw r6, #0xaaaa
+	movt r6, #170
+	and r4, r3, r6
+	eors r3, r3, r2
+	eor r7, r8, r0
+	ands r0, r0, r6
+	umull lr, r5, r6, r6	/* clear */
+	eor lr, r3, r1
+	eor lr, lr, r7
+	and r3, r10, lr
+	and lr, lr, r11
+	bic r7, r1, r11
+	bic r1, r1, r10
+	eors r3, r3, r1
+	eors r2, r2, r3
+	ands r2, r2, r6
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #44]
+	eor r1, r1, r2, lsl #1
+	eors r1, r1, r4
+	eor r1, r1, r10
 	ubfx r1, r1, #0, #25
-	str r1, [sp, #184]
-	add r0, sp, #152
-	add r1, sp, #168
-	add r2, sp, #172
-	umull r3, r5, r0, r0	/* clear */
-	umull r6, r7, r0, r0	/* clear */
-	umull r8, r9, r0, r0	/* clear */
-	umull r10, r11, r0, r0	/* clear */
-	mov lr, #0	/* clear */
-	str sp, [sp]	/* clear */
+	str r1, [sp, #172]
+	eor r7, r7, lr
+	eor r7, r7, r8
+	ands r7, r7, r6
+	ldr lr, [sp]	/* clear */
+	ldr lr, [sp, #48]
+	eor r7, lr, r7, lsl #1
+	eors r0, r0, r7
+	eor r0, r0, r11
+	ubfx r0, r0, #0, #25
+	str r0, [sp, #180]
+	ldr r12, [sp, #8]
+	add r0, sp, #148
+	add r1, sp, #164
+	add r2, sp, #168
+	umull r3, r4, r0, r0	/* clear */
+	umull r7, r8, r0, r0	/* clear */
+	umull r9, r10, r0, r0	/* clear */
+	umull r11, lr, r0, r0	/* clear */
 	bl f1.shift_normalise_57_6_masked
 	ldr r12, [sp, #8]
 .Lf3.again2:
@@ -2576,203 +2507,204 @@
 	bmi .Lf3.refill2
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r0, [lr, #28]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #24]
-	ldr r10, [sp]	/* clear */
-	ldrb r10, [sp, #168]
-	ldr r3, [sp, #32]
-	ldr r11, [sp]	/* clear */
-	ldrb r11, [sp, #169]
-	ldr r2, [sp, #72]
-	mvn r10, r10
-	eor r10, r10, r3
-	eor r11, r11, r2
-	lsls r3, r3, #1
-	eor r3, r3, #1
-	lsl r1, r10, #1
-	uxth r1, r1
-	eor r1, r1, r1, lsl #16
-	lsl r9, r2, #2
-	eor r9, r9, r2, lsl #1
-	eor r9, r9, r11, lsl #18
-	eor r7, r3, r3, lsl #1
-	eor r7, r7, r10, lsl #18
-	lsl r4, r11, #17
-	eor r4, r4, r11, lsl #1
-	eor r8, r7, r6
-	eor r8, r8, r9
-	and r7, r1, r8
-	and r9, r4, r8
-	bic r4, r6, r4
-	eor r4, r4, r9
-	bic r1, r6, r1
-	eors r1, r1, r7
-	uxth r7, r1
-	eors r3, r3, r7
-	lsrs r1, r1, #16
-	uxth r9, r4
-	eor r2, r9, r2, lsl #1
-	lsrs r4, r4, #16
-	eor r7, r3, r3, lsl #2
-	uxth r7, r7
-	eor r7, r7, r1, lsl #18
-	eor r1, r1, r1, lsl #16
-	eor r9, r2, r2, lsl #2
-	uxth r9, r9
-	eor r9, r9, r4, lsl #18
-	eor r4, r4, r4, lsl #16
-	eor r5, r7, r0
-	eor r5, r5, r9
-	and r7, r1, r5
-	and r9, r4, r5
-	bic r4, r0, r4
-	eor r4, r4, r9
-	bic r1, r0, r1
-	eors r1, r1, r7
-	uxth r7, r1
-	eors r3, r3, r7
-	lsrs r1, r1, #16
-	uxth r9, r4
-	eor r2, r2, r9
-	lsrs r4, r4, #16
-	eor r7, r3, r3, lsl #4
-	uxth r7, r7
-	eor r7, r7, r1, lsl #20
-	eor r1, r1, r1, lsl #16
-	eor r9, r2, r2, lsl #4
-	uxth r9, r9
-	eor r9, r9, r4, lsl #20
-	eor r4, r4, r4, lsl #16
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #32]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #152]
-	umull r6, r0, r12, r12	/* clear */
-	eor r6, r7, r8
-	eor r6, r6, r9
-	and r7, r1, r6
-	and r9, r4, r6
-	bic r4, r8, r4
-	eor r4, r4, r9
-	bic r1, r8, r1
-	eors r1, r1, r7
-	uxth r7, r1
-	eors r3, r3, r7
-	uxth r9, r4
-	eor r2, r2, r9
-	eor r7, r3, r3, lsl #8
-	uxth r7, r7
-	eor r9, r2, r2, lsl #8
-	uxth r9, r9
-	mvn r12, r5
-	lsrs r5, r5, #3
-	mvn r0, r12, lsr #2
-	ubfx r0, r0, #0, #1
+	ldrb r0, [sp, #164]
+	ldr r1, [sp, #32]
+	ldr r2, [sp]	/* clear */
+	ldrb r2, [sp, #165]
+	ldr r3, [sp, #68]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #24]
 	mvns r0, r0
-	uxtb r0, r0
-	eor r0, r7, r0, lsl #16
-	uxtb r7, r12
-	lsls r7, r7, #16
-	eor r1, r7, r1, lsr #16
-	ldr r12, [sp, #156]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #36]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #160]
-	mov r8, #0	/* clear */
-	ubfx r8, r6, #2, #1
-	eor r8, r9, r8, lsl #16
-	uxtb r9, r6
-	lsl r9, r9, #16
-	eor r4, r9, r4, lsr #16
-	lsrs r6, r6, #3
-	mov r9, #0	/* clear */
-	eor r9, r0, r7
-	eor r9, r9, r8
-	and r0, r1, r9
-	and r8, r4, r9
-	bic r4, r7, r4
-	eor r4, r4, r8
-	bic r1, r7, r1
 	eors r0, r0, r1
-	uxth r1, r0
-	eors r1, r1, r3
-	eor r1, r1, r10
-	ubfx r0, r0, #16, #8
-	uxth r8, r4
-	eor r2, r2, r8
-	eor r2, r2, r11
-	ubfx r4, r4, #16, #8
-	eor r5, r5, r12, lsl #29
-	lsr r10, r12, #3
-	lsr r3, r12, #24
-	eor r3, r0, r3, lsl #8
-	mov r9, #0	/* clear */
-	ldr r9, [sp, #164]
-	ldr r7, [sp]	/* clear */
-	ldrh r7, [lr, #40]
-	eor r6, r6, r9, lsl #29
-	lsr r11, r9, #3
-	lsr r9, r9, #24
-	eor r9, r4, r9, lsl #8
-	lsr r8, r2, #11
-	lsl r8, r8, #8
-	eor r4, r8, r4, lsr #1
-	ubfx r2, r2, #0, #11
-	mvn r12, r1, lsr #11
+	eors r2, r2, r3
+	lsls r1, r1, #1
+	eor r1, r1, #1
+	lsls r5, r0, #1
+	uxth r5, r5
+	eor r5, r5, r5, lsl #16
+	lsls r6, r3, #2
+	eor r6, r6, r3, lsl #1
+	eor r6, r6, r2, lsl #18
+	eor r7, r1, r1, lsl #1
+	eor r7, r7, r0, lsl #18
+	lsl r8, r2, #17
+	eor r8, r8, r2, lsl #1
+	eor r9, r7, r4
+	eor r9, r9, r6
+	and r7, r5, r9
+	and r9, r9, r8
+	bic r8, r4, r8
+	bics r4, r4, r5
+	eors r7, r7, r4
+	eor r8, r8, r9
+	uxth r5, r7
+	eors r1, r1, r5
+	lsrs r7, r7, #16
+	uxth r6, r8
+	eor r3, r6, r3, lsl #1
+	lsr r8, r8, #16
+	eor r5, r1, r1, lsl #2
+	uxth r5, r5
+	eor r5, r5, r7, lsl #18
+	eor r7, r7, r7, lsl #16
+	eor r6, r3, r3, lsl #2
+	uxth r6, r6
+	eor r6, r6, r8, lsl #18
+	eor r8, r8, r8, lsl #16
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #28]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #32]
+	eor r10, r5, r4
+	eor r10, r10, r6
+	and r5, r7, r10
+	and r10, r10, r8
+	bic r8, r4, r8
+	bics r4, r4, r7
+	eors r5, r5, r4
+	eor r8, r8, r10
+	uxth r7, r5
+	eors r1, r1, r7
+	lsrs r5, r5, #16
+	uxth r6, r8
+	eors r3, r3, r6
+	lsr r8, r8, #16
+	eor r7, r1, r1, lsl #4
+	uxth r7, r7
+	eor r7, r7, r5, lsl #20
+	eor r5, r5, r5, lsl #16
+	eor r6, r3, r3, lsl #4
+	uxth r6, r6
+	eor r6, r6, r8, lsl #20
+	eor r8, r8, r8, lsl #16
+	eor r11, r7, r9
+	eor r11, r11, r6
+	and r7, r5, r11
+	and r11, r11, r8
+	bic r8, r9, r8
+	bic r9, r9, r5
+	eor r7, r7, r9
+	eor r8, r8, r11
+	uxth r5, r7
+	eors r1, r1, r5
+	uxth r6, r8
+	eors r3, r3, r6
+	eor r5, r1, r1, lsl #8
+	uxth r5, r5
+	eor r6, r3, r3, lsl #8
+	uxth r6, r6
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #148]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #156]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #36]
+	mvn r12, r4
+	lsrs r4, r4, #3
+	mov r11, #0	/* clear */
+	mvn r11, r12, lsr #2
+	ubfx r11, r11, #0, #1
+	mvn r11, r11
+	uxtb r11, r11
+	eor r5, r5, r11, lsl #16
 	uxtb r12, r12
-	lsl r12, r12, #8
-	eor r0, r12, r0, lsr #1
-	ubfx r1, r1, #0, #11
-	eor lr, r0, r7
-	eor lr, lr, r4
-	and r0, r3, lr
-	and r4, r9, lr
-	bic r9, r7, r9
-	eor r4, r4, r9
-	bic r3, r7, r3
-	eors r0, r0, r3
-	mvns r3, r0
-	ubfx r3, r3, #0, #1
-	eor r3, r3, r5, lsl #1
-	lsrs r5, r5, #31
-	eor r5, r5, r10, lsl #1
-	ubfx r5, r5, #0, #22
-	ubfx r0, r0, #8, #1
-	ubfx r9, r4, #0, #1
-	eor r9, r9, r6, lsl #1
-	lsrs r6, r6, #31
-	eor r6, r6, r11, lsl #1
-	ubfx r6, r6, #0, #22
-	ubfx r4, r4, #8, #1
+	lsl r12, r12, #16
+	eor r7, r12, r7, lsr #16
+	umull r11, r12, lr, lr	/* clear */
+	ubfx r11, r10, #2, #1
+	eor r6, r6, r11, lsl #16
+	uxtb r11, r10
+	lsl r11, r11, #16
+	eor r8, r11, r8, lsr #16
+	lsr r10, r10, #3
+	eor r12, r5, r9
+	eor r12, r12, r6
+	and r5, r7, r12
+	and r12, r12, r8
+	bic r8, r9, r8
+	bic r9, r9, r7
+	eor r5, r5, r9
+	eor r8, r8, r12
+	uxth r7, r5
+	eors r1, r1, r7
+	eors r0, r0, r1
+	ubfx r5, r5, #16, #8
+	uxth r6, r8
+	eors r3, r3, r6
+	eors r2, r2, r3
+	ubfx r8, r8, #16, #8
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #152]
+	ldr r12, [sp]	/* clear */
+	ldrh r12, [lr, #40]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #160]
+	eor r4, r4, r9, lsl #29
+	lsr r1, r9, #3
+	lsr r9, r9, #24
+	eor r9, r5, r9, lsl #8
+	eor r10, r10, r11, lsl #29
+	lsr r3, r11, #3
+	lsr r11, r11, #24
+	eor r11, r8, r11, lsl #8
+	lsrs r6, r2, #11
+	lsls r6, r6, #8
+	eor r6, r6, r8, lsr #1
+	ubfx r2, r2, #0, #11
+	strh r2, [sp, #194]
+	mvn r7, r0, lsr #11
+	uxtb r7, r7
+	lsls r7, r7, #8
+	eor r5, r7, r5, lsr #1
+	ubfx r0, r0, #0, #11
 	str sp, [sp]	/* clear */
-	strh r1, [sp, #196]
-	str r3, [sp, #200]
-	str r5, [sp, #204]
-	strb r0, [sp, #192]
-	ldr r1, [sp, #28]
+	strh r0, [sp, #192]
+	eor lr, r5, r12
+	eor lr, lr, r6
+	and r5, r9, lr
+	and lr, lr, r11
+	bic r11, r12, r11
+	bic r12, r12, r9
+	eor r5, r5, r12
+	eor r11, r11, lr
+	mvn r9, r5
+	ubfx r9, r9, #0, #1
+	eor r9, r9, r4, lsl #1
+	str r9, [sp, #196]
+	lsrs r4, r4, #31
+	eor r1, r4, r1, lsl #1
+	ubfx r1, r1, #0, #22
+	str r1, [sp, #200]
+	ubfx r5, r5, #8, #1
+	strb r5, [sp, #188]
+	ubfx r6, r11, #0, #1
+	eor r6, r6, r10, lsl #1
+	str sp, [sp]	/* clear */
+	str r6, [sp, #204]
+	lsr r10, r10, #31
+	eor r3, r10, r3, lsl #1
+	ubfx r3, r3, #0, #22
+	str r3, [sp, #208]
+	ubfx r11, r11, #8, #1
+	strb r11, [sp, #189]
+	ldr r11, [sp, #64]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #28]
+	lsr r12, r12, #31
+	strb r12, [sp, #184]
+	lsr r11, r11, #31
+	str sp, [sp]	/* clear */
+	strb r11, [sp, #185]
 	ldr r12, [sp, #8]
-	ldr r8, [sp, #56]
-	strh r2, [sp, #198]
-	str r9, [sp, #208]
-	str r6, [sp, #212]
-	strb r4, [sp, #193]
-	lsrs r1, r1, #31
-	lsr r8, r8, #31
-	strb r8, [sp, #189]
-	add r0, sp, #96
-	str sp, [sp]	/* clear */
-	strb r1, [sp, #188]
-	add r1, sp, #188
-	add r2, sp, #192
-	add r3, sp, #196
-	add r4, sp, #200
+	add r0, sp, #92
+	add r1, sp, #184
+	add r2, sp, #188
+	add r3, sp, #192
+	add r4, sp, #196
 	umull r5, r6, r0, r0	/* clear */
 	umull r7, r8, r0, r0	/* clear */
 	umull r9, r10, r0, r0	/* clear */
 	umull r11, lr, r0, r0	/* clear */
-	str sp, [sp]	/* clear */
 	bl f2.fpr_round_masked
 	ldr r12, [sp, #8]
 .Lf3.again3:
@@ -2781,34 +2713,33 @@
 	bmi .Lf3.refill3
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r10, [sp, #104]
-	ldr r9, [sp, #108]
-	ldr r3, [sp, #4]
-	ldr r7, [lr, #24]
+	ldr r0, [sp, #92]
+	ldr r1, [lr, #24]
 	ldr r2, [sp, #96]
+	ldr r3, [lr, #28]
+	ldr r4, [sp, #4]
 	ldr r5, [sp, #100]
-	ldr r0, [lr, #28]
-	eors r2, r2, r7
-	mov r8, #0
-	str r8, [r3]	/* clear */
-	eor r10, r10, r7
-	str r8, [r3, #8]	/* clear */
-	eors r5, r5, r0
-	str r8, [r3, #4]	/* clear */
-	eor r9, r9, r0
-	str r8, [r3, #12]	/* clear */
-	str r2, [r3]
-	str r5, [r3, #4]
-	str sp, [sp]	/* clear */
-	str r10, [r3, #8]
-	str r9, [r3, #12]
+	ldr r6, [sp, #104]
+	eors r0, r0, r1
+	movs r7, #0
+	str r7, [r4]	/* clear */
+	str r0, [r4]
+	eors r5, r5, r1
+	str r7, [r4, #8]	/* clear */
+	str r5, [r4, #8]
+	eors r2, r2, r3
+	str r7, [r4, #4]	/* clear */
+	str r2, [r4, #4]
+	eors r6, r6, r3
+	str r7, [r4, #12]	/* clear */
+	str r6, [r4, #12]
 	movs r0, #0
-	strb r0, [sp, #128]	/* clear */
-	strb r0, [sp, #148]	/* clear */
-	strb r0, [sp, #168]	/* clear */
+	strb r0, [sp, #124]	/* clear */
+	strb r0, [sp, #144]	/* clear */
+	strb r0, [sp, #164]	/* clear */
+	strb r0, [sp, #184]	/* clear */
 	strb r0, [sp, #188]	/* clear */
-	strb r0, [sp, #192]	/* clear */
-	strh r0, [sp, #196]	/* clear */
+	strh r0, [sp, #192]	/* clear */
 	str r0, [sp, #12]	/* clear */
 	str r0, [sp, #16]	/* clear */
 	str r0, [sp, #20]	/* clear */
@@ -2859,11 +2790,10 @@
 	str r0, [sp, #200]	/* clear */
 	str r0, [sp, #204]	/* clear */
 	str r0, [sp, #208]	/* clear */
-	str r0, [sp, #212]	/* clear */
-	umull r2, r5, r0, r0	/* clear */
-	umull r7, r9, r0, r0	/* clear */
-	mov r10, #0	/* clear */
-	add sp, sp, #216
+	umull r1, r2, r0, r0	/* clear */
+	umull r3, r5, r0, r0	/* clear */
+	movs r6, #0	/* clear */
+	add sp, sp, #212
 	pop {pc}
 .Lf3.refill0:
 	bl maskc_m4_refill_0
@@ -2881,7 +2811,7 @@
 
 	function f4.fpr_sub
 	push {lr}
-	sub sp, sp, #216
+	sub sp, sp, #212
 	str r0, [sp, #4]
 	str r12, [sp, #8]
 .Lf4.again0:
@@ -2890,572 +2820,556 @@
 	bmi .Lf4.refill0
 	str lr, [r12, #12]
 	add lr, lr, r12
+	ldr r0, [r2]
+	ldr r3, [r2, #4]
+	ldr r4, [sp]	/* clear */
 	ldr r4, [lr, #24]
+	ldr r5, [lr, #28]
 	ldr r6, [sp]	/* clear */
 	ldr r6, [r2, #8]
+	ldr r2, [r2, #12]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [r1, #4]
+	ldr r8, [r1]
+	eor r9, r0, r4
+	eor r10, r6, r4
+	lsl r11, r9, #1
+	and r12, r11, #0xaaaaaaaa
+	str r7, [sp, #12]
+	eor r7, r7, #0x80000000
+	movs r0, #2
+	umull r4, r6, r0, r0	/* clear */
+	umull r7, r4, r7, r0
+	str r8, [sp, #16]
+	umlal r4, r7, r8, r0
+	eor r8, r3, r5
+	eor r11, r11, r8, lsr #31
+	eor r4, r4, r11
+	mvns r4, r4
+	and r11, r11, #0x55555555
+	eor r6, r2, r5
 	ldr r3, [sp]	/* clear */
-	ldr r3, [r2]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [r1, #4]
-	ldr r12, [r1]
-	eor r5, r3, r4
-	str r5, [sp, #12]
-	eor r7, r6, r4
-	lsl r8, r5, #1
-	and r9, r8, #0xaaaaaaaa
-	str r10, [sp, #16]
-	eor r11, r10, #0x80000000
-	movs r4, #2
-	umull r11, r0, r11, r4
-	str r12, [sp, #20]
-	umlal r0, r11, r12, r4
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #28]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [r2, #12]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [r2, #4]
-	eor r10, r3, r6
-	eor r8, r8, r10, lsr #31
-	eor r0, r0, r8
-	mvns r0, r0
-	and r8, r8, #0x55555555
-	eor r2, r4, r6
-	and r12, r0, #0xaaaaaaaa
-	lsr r12, r12, #1
-	eor r9, r9, r12
-	eor r12, r12, r12, lsl #1
-	and r0, r0, #0x55555555
-	eor r0, r0, r8, lsl #1
-	eor r0, r0, r9
-	umull r3, r4, r1, r1	/* clear */
-	lsls r3, r7, #1
-	str sp, [sp]	/* clear */
-	str r7, [sp, #52]
-	str r2, [sp, #56]
-	and r7, r3, #0xaaaaaaaa
-	ldr r4, [r1, #8]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #32]
-	str sp, [sp]	/* clear */
-	str r4, [sp, #60]
-	lsls r4, r4, #1
-	ldr r1, [r1, #12]
-	str r1, [sp, #64]
-	eor r4, r4, r1, lsr #31
-	lsrs r1, r2, #31
-	str r1, [sp, #68]
-	eors r3, r3, r1
-	eors r4, r4, r3
-	and r3, r3, #0x55555555
+	ldr r3, [r1, #8]
+	ldr r0, [r1, #12]
+	str r6, [sp, #48]
 	and r1, r4, #0xaaaaaaaa
 	lsrs r1, r1, #1
-	eors r7, r7, r1
+	eor r12, r12, r1
 	eor r1, r1, r1, lsl #1
 	and r4, r4, #0x55555555
-	eor r3, r4, r3, lsl #1
-	eors r3, r3, r7
-	mov r8, #0	/* clear */
-	eor r8, r0, r6
-	eor r8, r8, r3
-	and r0, r12, r8
-	and r3, r1, r8
-	bic r1, r6, r1
-	eors r1, r1, r3
-	eors r1, r1, r7
-	bic r12, r6, r12
-	eor r0, r0, r12
-	eor r0, r0, r9
-	lsr r9, r0, #2
-	and r9, r9, #0x33333333
-	and r0, r0, #0x33333333
-	lsl r12, r10, #1
-	eor r10, r10, #0x80000000
-	umull r8, r6, lr, lr	/* clear */
-	and r8, r12, #0xaaaaaaaa
-	eor r12, r12, r5, lsr #31
-	eor r11, r11, r12
-	mvn r11, r11
-	and r12, r12, #0x55555555
-	and r6, r11, #0xaaaaaaaa
-	lsrs r6, r6, #1
-	eor r8, r8, r6
-	eor r6, r6, r6, lsl #1
-	and r11, r11, #0x55555555
-	eor r11, r11, r12, lsl #1
-	eor r11, r11, r8
-	lsls r7, r2, #1
-	and r3, r7, #0xaaaaaaaa
-	ldr r4, [sp, #52]
-	ldr r2, [sp, #60]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #40]
-	eor r7, r7, r4, lsr #31
-	lsrs r4, r2, #31
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #64]
-	eor r4, r4, r2, lsl #1
-	eors r4, r4, r7
-	and r7, r7, #0x55555555
-	and r2, r4, #0xaaaaaaaa
-	lsrs r2, r2, #1
-	eors r3, r3, r2
-	eor r2, r2, r2, lsl #1
-	and r4, r4, #0x55555555
-	eor r4, r4, r7, lsl #1
-	eors r4, r4, r3
-	str sp, [sp]	/* clear */
-	str r10, [sp, #24]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #36]
-	movs r5, #0	/* clear */
-	eor r5, r11, r10
-	eors r5, r5, r4
-	and r11, r6, r5
-	and r4, r2, r5
-	bic r2, r10, r2
-	eors r2, r2, r4
+	eor r4, r4, r11, lsl #1
+	eor r4, r4, r12
+	umull r2, r5, lr, lr	/* clear */
+	lsl r2, r10, #1
+	and r5, r2, #0xaaaaaaaa
+	str r3, [sp, #52]
+	lsls r3, r3, #1
+	str r0, [sp, #56]
+	eor r0, r3, r0, lsr #31
+	lsrs r3, r6, #31
+	str r3, [sp, #60]
 	eors r2, r2, r3
-	bic r6, r10, r6
-	eor r6, r6, r11
-	eor r6, r6, r8
-	and r8, r6, #0xcccccccc
-	eor r8, r8, r9
-	and r6, r6, #0x33333333
-	eor r0, r0, r6, lsl #2
-	eor r0, r0, r8
-	and r6, r8, #0x55555555
-	eor r6, r6, r6, lsl #1
-	lsrs r3, r1, #2
-	and r3, r3, #0x33333333
-	and r1, r1, #0x33333333
-	and r4, r2, #0xcccccccc
-	eors r3, r3, r4
-	and r2, r2, #0x33333333
-	eor r1, r1, r2, lsl #2
-	eors r1, r1, r3
-	movs r5, #0	/* clear */
-	eor r5, r0, r12
-	eors r5, r5, r1
-	and r0, r6, r5
-	bic r6, r12, r6
-	eors r0, r0, r6
-	eor r0, r0, r8
-	and r8, r0, #0x55555555
-	eor r8, r8, r8, lsl #1
-	and r1, r3, #0x55555555
-	eor r1, r1, r1, lsl #1
-	and r2, r1, r5
-	bic r1, r12, r1
-	eors r1, r1, r2
-	eors r1, r1, r3
-	eor r3, r1, r1, lsl #4
-	eor r6, r0, r0, lsl #4
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #52]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #48]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #44]
-	movs r5, #0	/* clear */
-	eor r5, r6, r10
+	eors r0, r0, r2
+	and r2, r2, #0x55555555
+	and r3, r0, #0xaaaaaaaa
+	lsrs r3, r3, #1
 	eors r5, r5, r3
-	and r6, r8, r5
-	bic r8, r10, r8
-	eor r6, r6, r8
-	eors r0, r0, r6
-	and r6, r0, #0x55555555
-	eor r6, r6, r6, lsl #1
-	and r3, r1, #0x55555555
 	eor r3, r3, r3, lsl #1
-	and r2, r3, r5
-	bic r3, r10, r3
-	eors r2, r2, r3
-	eors r1, r1, r2
-	eor r2, r1, r1, lsl #8
-	eor r8, r0, r0, lsl #8
-	umull r5, r10, lr, lr	/* clear */
-	eor r5, r8, r12
-	eors r5, r5, r2
-	and r8, r6, r5
-	bic r6, r12, r6
-	eor r6, r6, r8
-	eors r0, r0, r6
-	and r6, r0, #0x55555555
-	eor r6, r6, r6, lsl #1
-	and r2, r1, #0x55555555
-	eor r2, r2, r2, lsl #1
-	and r3, r2, r5
-	bic r2, r12, r2
-	eors r2, r2, r3
-	eors r1, r1, r2
-	eor r2, r1, r1, lsl #16
-	eor r8, r0, r0, lsl #16
-	eor r10, r8, r7
-	eor r10, r10, r2
-	and r8, r6, r10
-	bic r6, r7, r6
-	eor r6, r6, r8
-	eors r0, r0, r6
-	lsrs r6, r0, #30
-	eor r0, r6, r0, lsr #28
-	ubfx r8, r6, #0, #1
-	eor r8, r8, r8, lsl #1
-	and r2, r1, #0x55555555
-	eor r2, r2, r2, lsl #1
-	and r3, r2, r10
-	bic r2, r7, r2
-	eors r2, r2, r3
-	eors r1, r1, r2
-	lsrs r2, r1, #30
-	eor r1, r2, r1, lsr #28
-	ldr r9, [sp]	/* clear */
-	ldrb r9, [lr, #95]
-	ldr r11, [sp]	/* clear */
-	ldrb r11, [lr, #94]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #20]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #60]
-	umull r5, r10, lr, lr	/* clear */
-	eor r5, r0, r11
-	eors r5, r5, r1
-	and r0, r8, r5
-	bic r8, r11, r8
-	eor r0, r0, r8
-	eors r0, r0, r6
-	ubfx r1, r2, #0, #1
-	eor r1, r1, r1, lsl #1
-	and r3, r1, r5
-	bic r1, r11, r1
-	eors r1, r1, r3
-	eors r1, r1, r2
-	mvns r6, r0
-	uxtb r6, r6
-	eor r10, r6, r9
-	eor r10, r10, r1
-	and r6, r10, r0, lsr #1
-	bic r0, r9, r0, lsr #1
-	eors r0, r0, r6
-	sbfx r0, r0, #0, #1
-	bic r2, r9, r1, lsr #1
-	and r1, r10, r1, lsr #1
-	eors r1, r1, r2
-	sbfx r1, r1, #0, #1
-	umull r12, r11, lr, lr	/* clear */
-	ldr r12, [sp, #64]
-	ldr r3, [sp, #52]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #56]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #12]
-	eor r2, r4, r3
-	eor r6, r7, r8
-	eor r11, r6, r5
-	eor r11, r11, r2
-	and r6, r0, r11
-	and r2, r1, r11
-	umull r9, r10, lr, lr	/* clear */
-	bic r9, r5, r0
-	eor r6, r6, r9
-	eors r7, r7, r6
-	str r7, [sp, #20]
-	eor r6, r6, r8
-	str r6, [sp, #12]
-	bic r10, r5, r1
-	eor r2, r2, r10
-	eors r4, r4, r2
-	eors r2, r2, r3
-	umull r11, r6, lr, lr	/* clear */
-	ldr r11, [sp, #16]
-	ldr r9, [sp, #24]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #60]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #56]
-	str r4, [sp, #60]
-	str r2, [sp, #52]
-	eor r3, r12, r10
-	eor r8, r11, r9
-	movs r4, #0	/* clear */
-	eor r4, r8, r5
-	eors r4, r4, r3
-	and r8, r0, r4
-	and r3, r1, r4
-	bic r1, r5, r1
-	eors r1, r1, r3
-	eor r10, r10, r1
-	eor r1, r1, r12
-	str r1, [sp, #56]
-	bic r0, r5, r0
-	eor r0, r0, r8
-	eor r8, r11, r0
-	eor r0, r0, r9
-	str sp, [sp]	/* clear */
-	str r8, [sp, #28]
-	ubfx r8, r8, #20, #11
-	str r8, [sp, #32]
-	umull r4, r5, lr, lr	/* clear */
-	mvn r4, r0, lsr #20
-	ubfx r0, r0, #0, #20
-	eor r0, r0, #0x100000
-	str r0, [sp, #36]
-	eor r8, r8, r4
-	str r8, [sp, #40]
-	lsl r7, r8, #1
-	uxth r7, r7
-	eor r7, r7, r7, lsl #16
-	ubfx r3, r1, #20, #11
-	lsr r12, r10, #20
-	str sp, [sp]	/* clear */
-	str r3, [sp, #72]
-	eor r3, r3, r12
-	str r3, [sp, #76]
-	lsl r1, r12, #2
-	eor r1, r1, r12, lsl #1
-	eor r1, r1, r3, lsl #18
-	lsl r11, r4, #1
-	eor r11, r11, #1
-	eor r9, r11, r11, lsl #1
-	eor r9, r9, r8, lsl #18
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #64]
-	eor r5, r9, r2
-	eors r5, r5, r1
-	and r9, r7, r5
-	bic r7, r2, r7
-	eor r7, r7, r9
-	eor r11, r11, r7
-	lsrs r7, r7, #16
-	eor r9, r7, r7, lsl #16
-	lsls r1, r3, #17
-	eor r1, r1, r3, lsl #1
-	and r6, r1, r5
-	bic r1, r2, r1
-	eors r1, r1, r6
-	lsrs r6, r1, #16
-	eor r1, r1, r12, lsl #1
-	uxtb r12, r12
-	lsl r12, r12, #16
-	umull r5, r0, lr, lr	/* clear */
-	eor r5, r1, r1, lsl #2
-	uxth r5, r5
-	eor r5, r5, r6, lsl #18
-	eor r6, r6, r6, lsl #16
-	eor r8, r11, r11, lsl #2
-	uxth r8, r8
-	eor r7, r8, r7, lsl #18
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #72]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #68]
-	eor r0, r7, r2
+	and r0, r0, #0x55555555
+	eor r0, r0, r2, lsl #1
 	eors r0, r0, r5
-	and r7, r9, r0
-	and r5, r6, r0
-	bic r6, r2, r6
-	eors r5, r5, r6
-	eors r1, r1, r5
-	lsrs r5, r5, #16
-	bic r9, r2, r9
-	eor r7, r7, r9
-	eor r11, r11, r7
-	lsrs r7, r7, #16
-	eor r9, r7, r7, lsl #16
-	eor r6, r1, r1, lsl #4
-	uxth r6, r6
-	eor r6, r6, r5, lsl #20
-	eor r5, r5, r5, lsl #16
-	eor r8, r11, r11, lsl #4
-	uxth r8, r8
-	eor r7, r8, r7, lsl #20
-	movs r0, #0	/* clear */
-	eor r0, r7, r3
-	eors r0, r0, r6
-	and r7, r9, r0
-	and r6, r5, r0
-	bic r5, r3, r5
-	eors r5, r5, r6
-	eors r1, r1, r5
-	eor r5, r12, r5, lsr #16
-	bic r9, r3, r9
-	eor r7, r7, r9
-	eor r11, r11, r7
-	uxtb r9, r4
-	lsl r9, r9, #16
-	eor r7, r9, r7, lsr #16
-	mvn r4, r4, lsr #8
-	ubfx r4, r4, #0, #3
-	mvns r4, r4
-	uxtb r4, r4
-	eor r6, r1, r1, lsl #8
-	uxth r6, r6
-	ubfx r12, r10, #28, #3
-	eor r6, r6, r12, lsl #16
-	ubfx r10, r10, #0, #20
-	eor r9, r11, r11, lsl #8
-	uxth r9, r9
-	eor r4, r9, r4, lsl #16
-	ldr r9, [sp]	/* clear */
-	ldrh r9, [lr, #88]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #76]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #76]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #40]
-	movs r0, #0	/* clear */
-	eor r0, r4, r2
-	eors r0, r0, r6
-	and r4, r7, r0
-	and r6, r5, r0
-	bic r5, r2, r5
-	eors r5, r5, r6
-	eors r1, r1, r5
-	eors r1, r1, r3
-	ubfx r5, r5, #16, #8
-	bic r7, r2, r7
-	eors r4, r4, r7
-	eor r11, r11, r4
-	eor r8, r8, r11
-	ubfx r4, r4, #16, #8
-	mvn r11, r8, lsr #6
-	ubfx r8, r8, #0, #6
-	strb r8, [sp, #148]
-	uxtb r8, r11
-	eor r8, r4, r8, lsl #8
-	mvn r11, r11, lsr #4
-	ubfx r11, r11, #0, #1
-	mvn r11, r11
-	uxtb r11, r11
-	lsl r11, r11, #8
-	eor r4, r11, r4, lsr #4
-	ubfx r3, r1, #10, #1
-	lsls r3, r3, #8
-	eor r3, r3, r5, lsr #4
-	umull r0, r2, lr, lr	/* clear */
-	eor r0, r4, r9
-	eors r0, r0, r3
-	and r4, r8, r0
-	bic r8, r9, r8
-	eor r4, r4, r8
-	uxtb r8, r4
-	lsr r11, r4, #8
-	eor r11, r8, r11, lsl #8
-	lsrs r4, r4, #10
-	lsls r4, r4, #8
-	eor r4, r4, r8, lsr #2
-	ubfx r3, r1, #6, #8
-	eor r3, r5, r3, lsl #8
-	and r5, r3, r0
-	bic r3, r9, r3
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #32]
+	movs r2, #0	/* clear */
+	eor r2, r4, r11
+	eors r2, r2, r0
+	and r4, r1, r2
+	ands r2, r2, r3
+	bic r3, r11, r3
+	bic r11, r11, r1
+	eor r4, r4, r11
+	eor r4, r4, r12
+	eors r3, r3, r2
 	eors r3, r3, r5
+	lsr r12, r4, #2
+	and r12, r12, #0x33333333
+	and r4, r4, #0x33333333
+	lsl r1, r8, #1
+	eor r8, r8, #0x80000000
+	str sp, [sp]	/* clear */
+	str r8, [sp, #20]
+	and r8, r1, #0xaaaaaaaa
+	eor r1, r1, r9, lsr #31
+	eors r7, r7, r1
+	mvns r7, r7
+	and r1, r1, #0x55555555
+	mov r11, #0	/* clear */
+	and r11, r7, #0xaaaaaaaa
+	lsr r11, r11, #1
+	eor r8, r8, r11
+	eor r11, r11, r11, lsl #1
+	and r7, r7, #0x55555555
+	eor r1, r7, r1, lsl #1
+	eor r1, r1, r8
+	lsls r6, r6, #1
+	and r5, r6, #0xaaaaaaaa
+	eor r6, r6, r10, lsr #31
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #52]
+	ldr r0, [sp, #56]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #36]
+	lsrs r2, r2, #31
+	eor r0, r2, r0, lsl #1
+	eors r0, r0, r6
+	and r6, r6, #0x55555555
+	and r2, r0, #0xaaaaaaaa
+	lsrs r2, r2, #1
+	eors r5, r5, r2
+	eor r2, r2, r2, lsl #1
+	and r0, r0, #0x55555555
+	eor r0, r0, r6, lsl #1
+	eors r0, r0, r5
+	movs r6, #0	/* clear */
+	eor r6, r1, r7
+	eors r6, r6, r0
+	and r1, r11, r6
+	ands r6, r6, r2
+	bic r2, r7, r2
+	bic r7, r7, r11
+	eors r1, r1, r7
+	eor r1, r1, r8
+	eors r2, r2, r6
+	eors r2, r2, r5
+	and r8, r1, #0xcccccccc
+	eor r8, r8, r12
+	and r1, r1, #0x33333333
+	eor r1, r4, r1, lsl #2
+	eor r1, r1, r8
+	and r4, r8, #0x55555555
+	eor r4, r4, r4, lsl #1
+	lsrs r5, r3, #2
+	and r5, r5, #0x33333333
+	and r3, r3, #0x33333333
+	and r0, r2, #0xcccccccc
+	eors r0, r0, r5
+	and r2, r2, #0x33333333
+	eor r2, r3, r2, lsl #2
+	eors r2, r2, r0
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #40]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #44]
+	umull r11, r12, lr, lr	/* clear */
+	eor r11, r1, r7
+	eor r11, r11, r2
+	and r1, r4, r11
+	and r2, r0, #0x55555555
+	eor r2, r2, r2, lsl #1
+	and r11, r11, r2
+	bic r2, r7, r2
+	bics r7, r7, r4
+	eors r1, r1, r7
+	eor r1, r1, r8
+	eor r2, r2, r11
+	eors r0, r0, r2
+	and r8, r1, #0x55555555
+	eor r8, r8, r8, lsl #1
+	eor r2, r0, r0, lsl #4
+	eor r4, r1, r1, lsl #4
+	eor r12, r4, r6
+	eor r12, r12, r2
+	and r4, r8, r12
+	and r2, r0, #0x55555555
+	eor r2, r2, r2, lsl #1
+	and r12, r12, r2
+	bic r2, r6, r2
+	bic r6, r6, r8
+	eors r4, r4, r6
+	eors r1, r1, r4
+	eor r2, r2, r12
+	eors r0, r0, r2
+	and r4, r1, #0x55555555
+	eor r4, r4, r4, lsl #1
+	eor r2, r0, r0, lsl #8
+	eor r8, r1, r1, lsl #8
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #48]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #52]
+	umull r6, r12, lr, lr	/* clear */
+	eor r6, r8, r7
+	eors r6, r6, r2
+	and r8, r4, r6
+	and r2, r0, #0x55555555
+	eor r2, r2, r2, lsl #1
+	ands r6, r6, r2
+	bic r2, r7, r2
+	bics r7, r7, r4
+	eor r8, r8, r7
+	eor r1, r1, r8
+	eors r2, r2, r6
+	eors r0, r0, r2
+	and r8, r1, #0x55555555
+	eor r8, r8, r8, lsl #1
+	eor r2, r0, r0, lsl #16
+	eor r4, r1, r1, lsl #16
+	eor r12, r4, r11
+	eor r12, r12, r2
+	and r4, r8, r12
+	and r2, r0, #0x55555555
+	eor r2, r2, r2, lsl #1
+	and r12, r12, r2
+	bic r2, r11, r2
+	bic r11, r11, r8
+	eor r4, r4, r11
+	eors r1, r1, r4
+	eor r2, r2, r12
+	eors r0, r0, r2
+	lsrs r4, r1, #30
+	eor r1, r4, r1, lsr #28
+	ubfx r8, r4, #0, #1
+	eor r8, r8, r8, lsl #1
+	lsrs r2, r0, #30
+	eor r0, r2, r0, lsr #28
+	ldr r7, [sp]	/* clear */
+	ldrb r7, [lr, #94]
+	ldr r6, [sp]	/* clear */
+	ldrb r6, [lr, #95]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #52]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #56]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #16]
+	movs r3, #0	/* clear */
+	eor r3, r1, r7
+	eors r3, r3, r0
+	and r1, r8, r3
+	ubfx r0, r2, #0, #1
+	eor r0, r0, r0, lsl #1
+	ands r3, r3, r0
+	bic r0, r7, r0
+	bic r7, r7, r8
+	eors r1, r1, r7
+	eors r1, r1, r4
+	eors r0, r0, r3
+	eors r0, r0, r2
+	mvns r4, r1
+	uxtb r4, r4
+	umull r7, r3, lr, lr	/* clear */
+	eor r7, r4, r6
+	eors r7, r7, r0
+	and r4, r7, r1, lsr #1
+	and r7, r7, r0, lsr #1
+	bic r0, r6, r0, lsr #1
+	bic r6, r6, r1, lsr #1
+	eors r4, r4, r6
+	sbfx r4, r4, #0, #1
+	eors r0, r0, r7
+	sbfx r0, r0, #0, #1
+	eor r2, r11, r10
+	eor r1, r5, r9
+	eor r3, r1, r12
+	eors r3, r3, r2
+	and r1, r4, r3
+	ands r3, r3, r0
+	bic r2, r12, r0
+	bic r12, r12, r4
+	eor r1, r1, r12
+	eors r5, r5, r1
+	str r5, [sp, #16]
+	eor r1, r1, r9
+	str r1, [sp, #24]
+	eors r2, r2, r3
+	eor r11, r11, r2
+	umull r12, r3, lr, lr	/* clear */
+	ldr r1, [sp, #12]
+	ldr r9, [sp, #20]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #60]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #56]
+	ldr r12, [sp, #48]
+	str r11, [sp, #52]
+	eor r2, r2, r10
+	str r2, [sp, #48]
+	eor r2, r7, r12
+	eor r5, r1, r9
+	eor r3, r5, r6
+	eors r3, r3, r2
+	and r5, r4, r3
+	ands r3, r3, r0
+	bic r0, r6, r0
+	bics r6, r6, r4
+	eors r5, r5, r6
+	eors r0, r0, r3
+	eor r12, r12, r0
+	eors r0, r0, r7
+	str r0, [sp, #64]
+	eors r1, r1, r5
+	str sp, [sp]	/* clear */
+	str r1, [sp, #28]
+	eor r5, r5, r9
+	ubfx r1, r1, #20, #11
+	str r1, [sp, #32]
+	mvn r9, r5, lsr #20
+	ubfx r5, r5, #0, #20
+	eor r5, r5, #0x100000
+	str r5, [sp, #36]
+	eor r1, r1, r9
+	lsls r5, r1, #1
+	uxth r5, r5
+	eor r5, r5, r5, lsl #16
+	ubfx r0, r0, #20, #11
+	str sp, [sp]	/* clear */
+	str r0, [sp, #68]
+	lsr r7, r12, #20
+	eors r0, r0, r7
+	lsls r2, r7, #2
+	eor r2, r2, r7, lsl #1
+	eor r2, r2, r0, lsl #18
+	lsl r4, r9, #1
+	eor r4, r4, #1
+	eor r8, r4, r4, lsl #1
+	eor r8, r8, r1, lsl #18
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #64]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #68]
+	mov r11, #0	/* clear */
+	eor r11, r8, r6
+	eor r11, r11, r2
+	and r8, r5, r11
+	lsls r2, r0, #17
+	eor r2, r2, r0, lsl #1
+	and r11, r11, r2
+	bic r2, r6, r2
+	bics r6, r6, r5
+	eor r8, r8, r6
+	eor r4, r4, r8
+	lsr r8, r8, #16
+	eor r2, r2, r11
+	eor r5, r8, r8, lsl #16
+	lsr r10, r2, #16
+	eor r2, r2, r7, lsl #1
+	uxtb r7, r7
+	lsls r7, r7, #16
+	umull r6, r11, lr, lr	/* clear */
+	eor r6, r2, r2, lsl #2
+	uxth r6, r6
+	eor r6, r6, r10, lsl #18
+	eor r10, r10, r10, lsl #16
+	eor r11, r4, r4, lsl #2
+	uxth r11, r11
+	eor r8, r11, r8, lsl #18
+	mov r11, #0	/* clear */
+	eor r11, r8, r3
+	eor r11, r11, r6
+	and r8, r5, r11
+	and r11, r11, r10
+	bic r10, r3, r10
+	bics r3, r3, r5
+	eor r8, r8, r3
+	eor r4, r4, r8
+	lsr r8, r8, #16
+	eor r10, r10, r11
+	eor r2, r2, r10
+	lsr r10, r10, #16
+	eor r5, r8, r8, lsl #16
+	eor r6, r2, r2, lsl #4
+	uxth r6, r6
+	eor r6, r6, r10, lsl #20
+	eor r10, r10, r10, lsl #16
+	movs r3, #0	/* clear */
+	eor r3, r4, r4, lsl #4
+	uxth r3, r3
+	eor r3, r3, r8, lsl #20
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #72]
+	mov r8, #0	/* clear */
+	eor r8, r3, r11
+	eor r8, r8, r6
+	and r3, r5, r8
+	and r8, r8, r10
+	bic r10, r11, r10
+	bic r11, r11, r5
+	eor r3, r3, r11
+	eors r4, r4, r3
+	eor r10, r10, r8
+	eor r2, r2, r10
+	eor r7, r7, r10, lsr #16
+	uxtb r5, r9
+	lsls r5, r5, #16
+	eor r3, r5, r3, lsr #16
+	mvn r9, r9, lsr #8
+	ubfx r9, r9, #0, #3
+	mvn r9, r9
+	uxtb r9, r9
+	eor r10, r2, r2, lsl #8
+	uxth r10, r10
+	ubfx r6, r12, #28, #3
+	eor r6, r10, r6, lsl #16
+	ubfx r12, r12, #0, #20
+	eor r5, r4, r4, lsl #8
+	uxth r5, r5
+	eor r5, r5, r9, lsl #16
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #76]
+	ldr r8, [sp]	/* clear */
+	ldrh r8, [lr, #88]
+	umull r10, r9, lr, lr	/* clear */
+	eor r10, r5, r11
+	eor r10, r10, r6
+	and r5, r3, r10
+	and r10, r10, r7
+	bic r7, r11, r7
+	bic r11, r11, r3
+	eor r5, r5, r11
+	eors r4, r4, r5
+	eors r1, r1, r4
+	ubfx r5, r5, #16, #8
+	eor r7, r7, r10
+	eors r2, r2, r7
+	eors r0, r0, r2
+	ubfx r7, r7, #16, #8
+	mvn r4, r1, lsr #6
 	ubfx r1, r1, #0, #6
 	str sp, [sp]	/* clear */
-	strb r1, [sp, #149]
-	uxtb r1, r3
-	lsrs r5, r3, #10
-	lsls r5, r5, #8
-	eor r5, r5, r1, lsr #2
-	lsrs r3, r3, #8
-	eor r1, r1, r3, lsl #8
-	ldr r6, [sp, #52]
-	ldr r0, [sp]	/* clear */
-	ldrh r0, [lr, #92]
-	ldr r12, [sp]	/* clear */
-	ldrh r12, [lr, #90]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #12]
-	eor r2, r4, r12
-	eors r2, r2, r5
-	and r4, r11, r2
-	and r5, r1, r2
-	bic r1, r12, r1
-	eors r1, r1, r5
-	bic r11, r12, r11
-	eor r4, r4, r11
-	uxtb r11, r4
-	lsr r8, r4, #8
-	eor r8, r11, r8, lsl #8
-	lsrs r4, r4, #9
-	lsls r4, r4, #8
-	eor r4, r4, r11, lsr #1
-	uxtb r5, r1
-	lsrs r3, r1, #9
-	lsls r3, r3, #8
-	eor r3, r3, r5, lsr #1
-	lsrs r1, r1, #8
+	strb r1, [sp, #144]
+	uxtb r1, r4
 	eor r1, r5, r1, lsl #8
-	umull r9, r5, lr, lr	/* clear */
-	eor r9, r4, r0
-	eor r9, r9, r3
-	and r4, r8, r9
-	and r3, r1, r9
-	bic r1, r0, r1
-	eors r1, r1, r3
-	bic r8, r0, r8
+	mvn r4, r4, lsr #4
+	ubfx r4, r4, #0, #1
+	mvns r4, r4
+	uxtb r4, r4
+	lsls r4, r4, #8
+	eor r4, r4, r5, lsr #4
+	ubfx r2, r0, #10, #1
+	lsls r2, r2, #8
+	eor r2, r2, r7, lsr #4
+	eor r9, r4, r8
+	eor r9, r9, r2
+	and r4, r1, r9
+	ubfx r2, r0, #6, #8
+	eor r2, r7, r2, lsl #8
+	and r9, r9, r2
+	bic r2, r8, r2
+	bic r8, r8, r1
 	eor r4, r4, r8
-	mvn r8, r4
-	uxtb r8, r8
-	ldr r5, [sp, #36]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #84]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #80]
-	ldr r2, [sp]	/* clear */
-	ldrb r2, [lr, #96]
-	umull r9, r0, lr, lr	/* clear */
-	eor r9, r2, r4, lsr #8
-	eor r9, r9, r1, lsr #8
-	uxtb r1, r1
-	and r4, r8, r9
-	and r3, r1, r9
-	bic r1, r2, r1
-	eors r1, r1, r3
-	sbfx r1, r1, #0, #1
-	bic r8, r2, r8
-	eor r4, r4, r8
-	sbfx r4, r4, #0, #1
-	eor r0, r7, r12
-	eors r0, r0, r6
-	and r7, r4, r0
-	and r6, r1, r0
-	bic r8, r12, r4
-	eor r7, r7, r8
-	bic r3, r12, r1
-	eors r3, r3, r6
-	lsl r8, r7, #2
-	lsrs r7, r7, #30
-	eor lr, r5, r11
-	eor lr, lr, r10
-	and r5, r4, lr
-	and r10, r1, lr
-	bic r1, r11, r1
-	eor r1, r1, r10
-	bic r4, r11, r4
-	eors r4, r4, r5
-	eor r4, r7, r4, lsl #2
-	ubfx r4, r4, #0, #23
-	lsl r10, r3, #2
-	lsrs r3, r3, #30
-	eor r1, r3, r1, lsl #2
-	ubfx r1, r1, #0, #23
-	ldr r12, [sp, #8]
-	add r0, sp, #112
-	str r10, [sp, #140]
-	str r1, [sp, #144]
-	add r1, sp, #128
-	add r2, sp, #132
-	add r3, sp, #148
+	eor r2, r2, r9
+	ubfx r0, r0, #0, #6
 	str sp, [sp]	/* clear */
-	str r8, [sp, #132]
-	str r4, [sp, #136]
+	strb r0, [sp, #145]
+	uxtb r1, r4
+	lsrs r5, r4, #8
+	eor r5, r1, r5, lsl #8
+	lsrs r4, r4, #10
+	lsls r4, r4, #8
+	eor r1, r4, r1, lsr #2
+	uxtb r0, r2
+	lsrs r7, r2, #10
+	lsls r7, r7, #8
+	eor r7, r7, r0, lsr #2
+	lsrs r2, r2, #8
+	eor r0, r0, r2, lsl #8
+	ldr r11, [sp]	/* clear */
+	ldrh r11, [lr, #90]
+	ldr r10, [sp]	/* clear */
+	ldrh r10, [lr, #92]
+	ldr r8, [sp]	/* clear */
+	ldrb r8, [lr, #96]
+	umull r9, r6, lr, lr	/* clear */
+	eor r9, r1, r11
+	eor r9, r9, r7
+	and r1, r5, r9
+	and r9, r9, r0
+	bic r0, r11, r0
+	bic r11, r11, r5
+	eor r1, r1, r11
+	eor r0, r0, r9
+	uxtb r5, r1
+	lsrs r4, r1, #8
+	eor r4, r5, r4, lsl #8
+	lsrs r1, r1, #9
+	lsls r1, r1, #8
+	eor r1, r1, r5, lsr #1
+	uxtb r7, r0
+	lsrs r2, r0, #9
+	lsls r2, r2, #8
+	eor r2, r2, r7, lsr #1
+	lsrs r0, r0, #8
+	eor r0, r7, r0, lsl #8
+	eor r6, r1, r10
+	eors r6, r6, r2
+	and r1, r4, r6
+	ands r6, r6, r0
+	bic r0, r10, r0
+	bic r10, r10, r4
+	eor r1, r1, r10
+	eors r0, r0, r6
+	mvns r4, r1
+	uxtb r4, r4
+	umull r11, r3, lr, lr	/* clear */
+	eor r11, r8, r1, lsr #8
+	eor r11, r11, r0, lsr #8
+	uxtb r0, r0
+	and r1, r4, r11
+	and r11, r11, r0
+	bic r0, r8, r0
+	bic r8, r8, r4
+	eor r1, r1, r8
+	sbfx r1, r1, #0, #1
+	eor r0, r0, r11
+	sbfx r0, r0, #0, #1
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #80]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #48]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #84]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #24]
+	ldr r4, [sp, #36]
+	eor r3, r8, r9
+	eor r3, r3, r10
+	and r8, r1, r3
+	ands r3, r3, r0
+	bic r10, r9, r0
+	bic r9, r9, r1
+	eor r8, r8, r9
+	eor r10, r10, r3
+	lsl r5, r8, #2
+	str r5, [sp, #128]
+	lsr r8, r8, #30
+	eor lr, r4, r6
+	eor lr, lr, r12
+	and r4, r1, lr
+	and lr, lr, r0
+	bic r0, r6, r0
+	bics r6, r6, r1
+	eors r4, r4, r6
+	eor r4, r8, r4, lsl #2
+	ubfx r4, r4, #0, #23
+	str r4, [sp, #132]
+	eor r0, r0, lr
+	lsl r12, r10, #2
+	str sp, [sp]	/* clear */
+	str r12, [sp, #136]
+	lsr r10, r10, #30
+	eor r0, r10, r0, lsl #2
+	ubfx r0, r0, #0, #23
+	str r0, [sp, #140]
+	ldr r12, [sp, #8]
+	add r0, sp, #108
+	add r1, sp, #124
+	add r2, sp, #128
+	add r3, sp, #144
 	umull r4, r5, r0, r0	/* clear */
 	umull r6, r7, r0, r0	/* clear */
 	umull r8, r9, r0, r0	/* clear */
 	umull r10, r11, r0, r0	/* clear */
 	mov lr, #0	/* clear */
-	str sp, [sp]	/* clear */
 	bl f0.fpr_shift_out_55_masked
 	ldr r12, [sp, #8]
 .Lf4.again1:
@@ -3464,450 +3378,447 @@
 	bmi .Lf4.refill1
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r5, [sp, #60]
-	ldrb r7, [sp, #129]
-	ldr r4, [sp, #120]
-	ldr r10, [sp, #124]
-	ldr r12, [sp, #68]
-	ldr r9, [sp]	/* clear */
-	ldrb r9, [sp, #128]
-	ldr r6, [sp, #24]
-	ldr r11, [sp, #20]
-	ldr r2, [sp, #112]
-	ldr r0, [sp, #116]
-	ldr r8, [sp, #16]
-	eor r9, r9, r2, lsl #1
-	lsrs r2, r2, #31
-	eor r0, r2, r0, lsl #1
-	lsrs r6, r6, #31
-	eor r6, r6, r8, lsr #31
-	str r6, [sp, #40]
-	sbfx r8, r6, #0, #1
-	eor r9, r9, r8
-	eor r0, r0, r8
-	str r0, [sp, #12]
-	lsl r8, r11, #3
-	eor r9, r9, r8
-	lsls r1, r5, #3
-	and r3, r1, #0x55555555
-	eor r7, r7, r4, lsl #1
-	lsrs r4, r4, #31
-	eor r4, r4, r10, lsl #1
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #64]
-	eor r5, r12, r5, lsr #31
-	str r5, [sp, #76]
-	sbfx r10, r5, #0, #1
-	eor r7, r7, r10
-	eors r7, r7, r1
-	eor r4, r4, r10
-	str r4, [sp, #52]
-	and r10, r7, #0x55555555
-	eor r3, r10, r3, lsl #1
-	eor r10, r10, r10, lsl #1
-	and r12, r1, #0xaaaaaaaa
-	and r4, r7, #0xaaaaaaaa
-	eor r4, r12, r4, lsr #1
-	lsl r12, r5, #1
-	eor r12, r12, r4, lsl #2
-	eor r12, r12, r3
-	lsrs r4, r4, #30
-	str r4, [sp, #68]
-	and r0, r8, #0xaaaaaaaa
-	and r2, r9, #0xaaaaaaaa
-	eor r0, r0, r2, lsr #1
-	lsls r2, r6, #1
-	eor r2, r2, r0, lsl #2
-	lsrs r0, r0, #30
-	and r11, r8, #0x55555555
-	str sp, [sp]	/* clear */
-	str r0, [sp, #36]
-	and r0, r9, #0x55555555
-	eor r11, r0, r11, lsl #1
-	eor r2, r2, r11
-	eor r0, r0, r0, lsl #1
+	ldr r0, [sp, #52]
+	ldrb r1, [sp, #125]
+	ldr r2, [sp, #116]
+	ldr r3, [sp, #120]
+	ldr r4, [sp, #60]
+	ldr r5, [sp, #56]
 	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #32]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #24]
-	movs r5, #0	/* clear */
-	eor r5, r2, r4
-	eor r5, r5, r12
-	and r12, r10, r5
-	and r2, r0, r5
-	bic r0, r4, r0
-	eors r0, r0, r2
-	eor r0, r0, r11
-	bic r10, r4, r10
-	eor r10, r10, r12
-	eor r3, r3, r10
-	and r10, r3, #0x55555555
-	eor r10, r10, r10, lsl #1
-	eor r12, r3, r3, lsl #2
-	eor r11, r0, r0, lsl #2
-	movs r5, #0	/* clear */
-	eor r5, r11, r6
-	eor r5, r5, r12
-	and r12, r10, r5
-	bic r10, r6, r10
-	eor r10, r10, r12
-	eor r10, r10, r3
-	lsrs r3, r3, #30
-	and r12, r10, #0x55555555
-	eor r12, r12, r12, lsl #1
-	str sp, [sp]	/* clear */
-	str r3, [sp, #64]
-	eor r3, r10, r10, lsl #4
-	and r11, r0, #0x55555555
-	eor r11, r11, r11, lsl #1
-	and r2, r11, r5
-	bic r11, r6, r11
-	eor r2, r2, r11
-	eors r2, r2, r0
-	lsrs r0, r0, #30
-	eor r11, r2, r2, lsl #4
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #48]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #40]
-	movs r5, #0	/* clear */
-	eor r5, r11, r4
-	eors r5, r5, r3
-	and r3, r12, r5
-	bic r12, r4, r12
-	eor r3, r3, r12
-	eor r3, r3, r10
-	lsr r10, r10, #28
-	and r12, r3, #0x55555555
-	eor r12, r12, r12, lsl #1
-	str sp, [sp]	/* clear */
-	str r10, [sp, #80]
-	eor r10, r3, r3, lsl #8
-	and r11, r2, #0x55555555
-	eor r11, r11, r11, lsl #1
-	str sp, [sp]	/* clear */
-	str r0, [sp, #24]
-	and r0, r11, r5
-	bic r11, r4, r11
-	eor r0, r0, r11
-	eors r0, r0, r2
-	lsrs r2, r2, #28
-	str r2, [sp, #16]
-	eor r11, r0, r0, lsl #8
-	movs r5, #0	/* clear */
-	eor r5, r11, r6
-	eor r5, r5, r10
-	and r10, r12, r5
-	bic r12, r6, r12
-	eor r10, r10, r12
-	eor r10, r10, r3
-	lsrs r3, r3, #24
-	and r12, r10, #0x55555555
-	eor r12, r12, r12, lsl #1
-	str sp, [sp]	/* clear */
-	str r3, [sp, #84]
-	eor r3, r10, r10, lsl #16
-	and r11, r0, #0x55555555
-	eor r11, r11, r11, lsl #1
-	and r2, r11, r5
-	bic r11, r6, r11
-	eor r2, r2, r11
-	eors r2, r2, r0
-	lsrs r0, r0, #24
-	eor r11, r2, r2, lsl #16
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #64]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #56]
-	movs r5, #0	/* clear */
-	eor r5, r11, r4
-	eors r5, r5, r3
-	and r3, r12, r5
-	bic r12, r4, r12
-	eor r3, r3, r12
-	eor r3, r3, r10
-	lsr r10, r10, #16
-	and r11, r2, #0x55555555
-	eor r11, r11, r11, lsl #1
-	str sp, [sp]	/* clear */
-	str r0, [sp, #44]
-	and r0, r11, r5
-	bic r11, r4, r11
-	eor r0, r0, r11
-	eors r0, r0, r2
-	str r0, [sp, #48]
-	lsrs r2, r2, #16
-	umull r5, r4, lr, lr	/* clear */
-	eor r5, r0, r6
-	eors r5, r5, r3
-	and r12, r5, r3, lsl #1
-	and r11, r5, r0, lsl #1
-	str sp, [sp]	/* clear */
-	str r3, [sp, #88]
-	str r10, [sp, #92]
-	bic r10, r6, r3, lsl #1
-	eor r10, r10, r12
-	eor r10, r10, r3
-	bic r4, r6, r0, lsl #1
-	eor r4, r4, r11
-	eors r4, r4, r0
-	eor r12, r1, r10
-	and r10, r10, #0xaaaaaaaa
-	eor r11, r8, r4
-	and r4, r4, #0xaaaaaaaa
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #72]
-	movs r6, #0	/* clear */
-	eor r6, r11, r5
-	eor r6, r6, r12
-	and r11, r9, r6
-	and r3, r7, r6
-	bic r0, r5, r9
-	eor r0, r0, r11
-	eor r0, r0, r8
-	and r0, r0, #0xaaaaaaaa
-	eor r4, r4, r0, lsl #1
+	ldrb r6, [sp, #124]
+	ldr r7, [sp, #108]
+	ldr r8, [sp, #112]
+	ldr r9, [sp, #20]
+	ldr r10, [sp, #12]
 	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #76]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #40]
-	ldr r8, [sp, #28]
-	eors r4, r4, r6
-	eor r4, r4, r9
-	str r4, [sp, #172]
-	lsrs r0, r0, #31
-	str r0, [sp, #40]
-	bic r12, r5, r7
-	eor r3, r3, r12
-	eors r1, r1, r3
-	and r1, r1, #0xaaaaaaaa
-	eor r10, r10, r1, lsl #1
+	ldr r11, [lr, #24]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #16]
+	eor r6, r6, r7, lsl #1
+	lsrs r7, r7, #31
+	eor r7, r7, r8, lsl #1
+	lsr r9, r9, #31
+	eor r9, r9, r10, lsr #31
+	str r9, [sp, #24]
+	sbfx r10, r9, #0, #1
+	eor r6, r6, r10
+	eor r7, r7, r10
+	str r7, [sp, #36]
+	lsl r12, r12, #3
+	eor r6, r6, r12
+	lsls r0, r0, #3
+	umull r8, r10, lr, lr	/* clear */
+	and r8, r0, #0x55555555
+	eor r1, r1, r2, lsl #1
+	lsrs r2, r2, #31
+	eor r2, r2, r3, lsl #1
+	eor r4, r4, r5, lsr #31
+	str sp, [sp]	/* clear */
+	str r4, [sp, #48]
+	sbfx r5, r4, #0, #1
+	eors r1, r1, r5
+	eors r1, r1, r0
+	eors r2, r2, r5
+	str r2, [sp, #60]
+	and r2, r1, #0x55555555
+	eor r8, r2, r8, lsl #1
+	eor r2, r2, r2, lsl #1
+	bic r5, r11, r2
+	and r3, r0, #0xaaaaaaaa
+	and r10, r1, #0xaaaaaaaa
+	eor r3, r3, r10, lsr #1
+	lsls r4, r4, #1
+	eor r4, r4, r3, lsl #2
+	eor r4, r4, r8
+	lsrs r3, r3, #30
+	str r3, [sp, #56]
+	and r7, r12, #0xaaaaaaaa
+	umull r10, r3, lr, lr	/* clear */
+	and r10, r6, #0xaaaaaaaa
+	eor r7, r7, r10, lsr #1
+	lsl r9, r9, #1
+	eor r9, r9, r7, lsl #2
+	lsrs r7, r7, #30
+	str sp, [sp]	/* clear */
+	str r7, [sp, #20]
+	and r7, r12, #0x55555555
+	and r10, r6, #0x55555555
+	eor r7, r10, r7, lsl #1
+	eor r9, r9, r7
+	eor r3, r9, r11
+	eors r3, r3, r4
+	eor r10, r10, r10, lsl #1
+	bic r11, r11, r10
+	and r10, r10, r3
+	ands r3, r3, r2
+	eors r5, r5, r3
+	eor r5, r5, r8
 	eor r10, r10, r11
 	eor r7, r7, r10
-	lsrs r1, r1, #31
-	ubfx r4, r8, #0, #20
-	eor r4, r4, #0x100000
-	ldr r6, [sp, #20]
-	ldr r9, [sp, #12]
+	and r8, r5, #0x55555555
+	eor r8, r8, r8, lsl #1
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #32]
 	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #56]
-	ldr r10, [sp, #60]
-	ldr r12, [sp, #52]
-	str r7, [sp, #180]
-	str r1, [sp, #76]
-	lsrs r6, r6, #29
-	eor r4, r6, r4, lsl #3
+	ldr r11, [lr, #40]
+	bic r2, r3, r8
+	eor r4, r5, r5, lsl #2
+	eor r10, r7, r7, lsl #2
+	mov r9, #0	/* clear */
+	eor r9, r10, r3
 	eor r9, r9, r4
+	and r10, r7, #0x55555555
+	eor r10, r10, r10, lsl #1
+	bic r3, r3, r10
+	and r10, r10, r9
+	and r9, r9, r8
+	eor r2, r2, r9
+	eors r2, r2, r5
+	lsrs r5, r5, #30
+	str sp, [sp]	/* clear */
+	str r5, [sp, #72]
+	eor r10, r10, r3
+	eor r10, r10, r7
+	lsrs r7, r7, #30
+	and r5, r2, #0x55555555
+	eor r5, r5, r5, lsl #1
+	bic r8, r11, r5
+	eor r4, r2, r2, lsl #4
+	umull r9, r3, lr, lr	/* clear */
+	eor r9, r10, r10, lsl #4
+	eor r3, r9, r11
+	eors r3, r3, r4
+	and r9, r10, #0x55555555
+	eor r9, r9, r9, lsl #1
+	bic r11, r11, r9
+	and r9, r9, r3
+	ands r3, r3, r5
+	eor r8, r8, r3
+	eor r8, r8, r2
+	lsrs r2, r2, #28
+	str r2, [sp, #76]
+	eor r9, r9, r11
+	eor r9, r9, r10
+	lsr r10, r10, #28
+	and r2, r8, #0x55555555
+	eor r2, r2, r2, lsl #1
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #48]
+	str sp, [sp]	/* clear */
+	str r10, [sp, #12]
+	bic r5, r3, r2
+	eor r4, r8, r8, lsl #8
+	eor r10, r9, r9, lsl #8
+	mov r11, #0	/* clear */
+	eor r11, r10, r3
+	eor r11, r11, r4
+	and r10, r9, #0x55555555
+	eor r10, r10, r10, lsl #1
+	bic r3, r3, r10
+	and r10, r10, r11
+	and r11, r11, r2
+	eor r5, r5, r11
+	eor r5, r5, r8
+	lsr r8, r8, #24
+	eor r10, r10, r3
+	eor r10, r10, r9
+	lsr r9, r9, #24
+	str r9, [sp, #40]
+	and r2, r5, #0x55555555
+	eor r2, r2, r2, lsl #1
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #56]
+	str sp, [sp]	/* clear */
+	str r8, [sp, #80]
+	bic r8, r11, r2
+	eor r4, r5, r5, lsl #16
+	eor r9, r10, r10, lsl #16
+	movs r3, #0	/* clear */
+	eor r3, r9, r11
+	eors r3, r3, r4
+	and r9, r10, #0x55555555
+	eor r9, r9, r9, lsl #1
+	bic r11, r11, r9
+	and r9, r9, r3
+	ands r3, r3, r2
+	eor r8, r8, r3
+	eor r8, r8, r5
+	str r8, [sp, #84]
+	lsrs r5, r5, #16
+	str r5, [sp, #88]
+	eor r9, r9, r11
+	eor r9, r9, r10
+	lsr r10, r10, #16
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #64]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #72]
+	bic r5, r3, r8, lsl #1
+	umull r4, r2, lr, lr	/* clear */
+	eor r4, r9, r3
+	eor r4, r4, r8
+	bic r3, r3, r9, lsl #1
+	and r2, r4, r9, lsl #1
+	and r4, r4, r8, lsl #1
+	eors r5, r5, r4
+	eor r5, r5, r8
+	eors r2, r2, r3
+	eor r2, r2, r9
+	eor r8, r0, r5
+	and r5, r5, #0xaaaaaaaa
+	umull r4, r3, lr, lr	/* clear */
+	eor r4, r12, r2
+	and r2, r2, #0xaaaaaaaa
+	eor r3, r4, r11
+	eor r3, r3, r8
+	and r4, r6, r3
+	ands r3, r3, r1
+	bic r8, r11, r1
+	bic r11, r11, r6
+	eor r4, r4, r11
+	eor r4, r4, r12
+	and r4, r4, #0xaaaaaaaa
+	eor r2, r2, r4, lsl #1
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #24]
+	str r9, [sp, #24]
+	eor r2, r2, r11
+	eors r2, r2, r6
+	str r2, [sp, #168]
+	lsrs r4, r4, #31
+	str r4, [sp, #44]
+	eor r8, r8, r3
+	eor r0, r0, r8
+	and r0, r0, #0xaaaaaaaa
+	eor r5, r5, r0, lsl #1
+	umull r12, r9, lr, lr	/* clear */
+	mov r11, #0	/* clear */
+	ldr r4, [sp, #28]
+	ldr r2, [sp, #16]
+	ldr r6, [sp, #36]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #48]
+	ldr r8, [sp, #64]
+	ldr r12, [sp, #52]
+	ldr r9, [sp, #60]
+	ldr r11, [sp, #56]
+	eors r3, r3, r5
+	eors r1, r1, r3
+	str r1, [sp, #176]
+	lsrs r0, r0, #31
+	str r0, [sp, #48]
+	ubfx r4, r4, #0, #20
+	eor r4, r4, #0x100000
+	lsrs r2, r2, #29
+	eor r2, r2, r4, lsl #3
+	eors r6, r6, r2
 	movw r5, #0x5555
 	movt r5, #341
-	and r6, r4, r5
-	umull r3, r8, r5, r5	/* clear */
-	and r3, r9, r5
-	eor r6, r3, r6, lsl #1
+	and r4, r2, r5
+	movs r3, #0	/* clear */
+	and r3, r6, r5
+	eor r4, r3, r4, lsl #1
 	eor r3, r3, r3, lsl #1
-	ubfx r7, r11, #0, #20
-	lsr r10, r10, #29
-	eor r7, r10, r7, lsl #3
-	str r7, [sp, #60]
-	eor r10, r12, r7
-	str r10, [sp, #52]
-	movw r12, #0xaaaa
-	movt r12, #170
-	and r11, r7, r12
-	and r8, r10, r12
-	eor r8, r11, r8, lsr #1
-	ldr r1, [sp, #68]
-	eor r1, r1, r8, lsl #2
-	and r8, r7, r5
-	and r11, r10, r5
-	eor r8, r11, r8, lsl #1
-	eor r1, r1, r8
-	eor r11, r11, r11, lsl #1
-	and r0, r4, r12
+	ubfx r8, r8, #0, #20
+	lsr r12, r12, #29
+	eor r8, r12, r8, lsl #3
+	str r8, [sp, #52]
+	eor r9, r9, r8
+	str r9, [sp, #60]
+	movw r1, #0xaaaa
+	movt r1, #170
+	and r12, r8, r1
+	and r0, r9, r1
+	eor r0, r12, r0, lsr #1
+	eor r0, r11, r0, lsl #2
+	and r8, r8, r5
+	and r9, r9, r5
+	eor r8, r9, r8, lsl #1
+	eor r0, r0, r8
+	eor r9, r9, r9, lsl #1
+	umull r12, r11, r1, r1	/* clear */
+	and r12, r2, r1
+	and r11, r6, r1
+	eor r11, r12, r11, lsr #1
+	ldr r1, [sp, #72]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #20]
+	str r6, [sp, #16]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #28]
+	eor r11, r12, r11, lsl #2
+	eor r11, r11, r4
+	mov r12, #0	/* clear */
+	eor r12, r11, r6
+	eor r12, r12, r0
+	and r11, r3, r12
 	and r12, r12, r9
-	eor r0, r0, r12, lsr #1
-	str sp, [sp]	/* clear */
-	str r9, [sp, #20]
-	ldr r9, [sp, #36]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #28]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #64]
-	eor r0, r9, r0, lsl #2
-	eors r0, r0, r6
-	mov r10, #0	/* clear */
-	eor r10, r0, r7
-	eor r10, r10, r1
-	and r0, r3, r10
-	and r1, r11, r10
-	bic r11, r7, r11
-	eor r1, r1, r11
+	bic r9, r6, r9
+	bics r6, r6, r3
+	eor r11, r11, r6
+	eor r4, r4, r11
+	eor r7, r7, r4, lsl #2
+	eors r7, r7, r4
+	eor r9, r9, r12
+	eor r8, r8, r9
+	eor r1, r1, r8, lsl #2
 	eor r1, r1, r8
-	eor r8, r12, r1, lsl #2
-	eor r8, r8, r1
-	bic r3, r7, r3
-	eors r0, r0, r3
-	eors r0, r0, r6
-	ldr r12, [sp, #80]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #36]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #24]
-	ldr r3, [sp, #16]
-	eor r9, r9, r0, lsl #2
-	eor r9, r9, r0
-	and r6, r0, r5
-	eor r6, r6, r6, lsl #1
-	movs r7, #0	/* clear */
-	eor r7, r9, r10
-	eor r7, r7, r8
-	and r9, r6, r7
-	bic r6, r10, r6
-	eor r6, r6, r9
-	eors r0, r0, r6
-	eor r3, r3, r0, lsl #4
-	eors r3, r3, r0
-	and r6, r0, r5
-	eor r6, r6, r6, lsl #1
-	and r8, r1, r5
-	eor r8, r8, r8, lsl #1
-	and r11, r8, r7
-	bic r8, r10, r8
-	eor r8, r8, r11
-	eor r1, r1, r8
-	eor r8, r12, r1, lsl #4
-	eor r8, r8, r1
-	ldr r9, [sp, #44]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #44]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #84]
-	mov r10, #0	/* clear */
-	eor r10, r3, r7
-	eor r10, r10, r8
-	and r3, r6, r10
-	bic r6, r7, r6
-	eors r3, r3, r6
-	eors r0, r0, r3
-	eor r9, r9, r0, lsl #8
-	eor r9, r9, r0
-	and r3, r0, r5
-	eor r3, r3, r3, lsl #1
-	and r8, r1, r5
-	eor r8, r8, r8, lsl #1
-	and r11, r8, r10
-	bic r8, r7, r8
-	eor r8, r8, r11
-	eor r1, r1, r8
-	eor r8, r12, r1, lsl #8
-	eor r8, r8, r1
-	ldr r12, [sp, #92]
+	and r11, r4, r5
+	eor r11, r11, r11, lsl #1
 	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #60]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #52]
-	movs r7, #0	/* clear */
-	eor r7, r9, r10
-	eor r7, r7, r8
-	and r9, r3, r7
-	bic r3, r10, r3
-	eor r3, r3, r9
-	eors r0, r0, r3
-	eor r2, r2, r0, lsl #16
-	eors r2, r2, r0
-	and r3, r0, r5
-	eor r3, r3, r3, lsl #1
-	and r8, r1, r5
-	eor r8, r8, r8, lsl #1
-	and r11, r8, r7
-	bic r8, r10, r8
-	eor r8, r8, r11
-	eor r1, r1, r8
-	eor r8, r12, r1, lsl #16
-	eor r8, r8, r1
-	movs r7, #0	/* clear */
-	eor r7, r2, r6
-	eor r7, r7, r8
-	and r2, r3, r7
-	bic r3, r6, r3
-	eors r2, r2, r3
-	eors r0, r0, r2
+	ldr r6, [lr, #36]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #12]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #76]
 	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #68]
+	ldr r3, [lr, #44]
+	mov r9, #0	/* clear */
+	eor r9, r7, r6
+	eor r9, r9, r1
+	and r7, r11, r9
+	and r1, r8, r5
+	eor r1, r1, r1, lsl #1
+	and r9, r9, r1
+	bic r1, r6, r1
+	bic r6, r6, r11
+	eors r7, r7, r6
+	eors r4, r4, r7
+	eor r12, r12, r4, lsl #4
+	eor r12, r12, r4
+	eor r1, r1, r9
+	eor r1, r1, r8
+	eor r0, r0, r1, lsl #4
+	eors r0, r0, r1
+	and r7, r4, r5
+	eor r7, r7, r7, lsl #1
+	movs r6, #0	/* clear */
+	eor r6, r12, r3
+	eors r6, r6, r0
+	and r12, r7, r6
+	and r0, r1, r5
+	eor r0, r0, r0, lsl #1
+	ands r6, r6, r0
+	bic r0, r3, r0
+	bics r3, r3, r7
+	eor r12, r12, r3
+	eor r4, r4, r12
 	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #48]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #88]
-	ldr r12, [sp, #60]
-	lsr r2, r9, #31
-	eor r2, r2, r0, lsl #1
-	eor r9, r9, r0
-	and r8, r1, r5
-	eor r8, r8, r8, lsl #1
-	and r11, r8, r7
-	bic r8, r6, r8
-	eor r8, r8, r11
-	eor r1, r1, r8
-	eor r8, r1, r10
-	lsr r10, r10, #31
-	eor r10, r10, r1, lsl #1
-	eor r5, r9, r3
-	eor r5, r5, r8
-	and r9, r2, r5
-	and r8, r10, r5
-	bic r10, r3, r10
-	eor r8, r8, r10
-	eor r1, r1, r8
-	bic r2, r3, r2
-	eor r2, r2, r9
-	eors r0, r0, r2
-	movw r3, #0xaaaa
-	movt r3, #170
-	and r2, r0, r3
-	eors r0, r0, r4
-	eor r8, r12, r1
-	ands r1, r1, r3
-	ldr r11, [sp, #52]
+	ldr r9, [sp, #40]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #52]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #80]
+	ldr r8, [sp, #88]
 	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #76]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #20]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #40]
-	eor lr, r0, r7
-	eor lr, lr, r8
-	and r0, r6, lr
-	and r8, r11, lr
-	bic r9, r7, r6
-	eor r0, r0, r9
-	eors r0, r0, r4
-	ands r0, r0, r3
-	eor r0, r5, r0, lsl #1
-	eors r0, r0, r2
+	ldr r7, [lr, #60]
+	eor r9, r9, r4, lsl #8
+	eor r9, r9, r4
 	eors r0, r0, r6
-	ubfx r0, r0, #0, #25
-	str r0, [sp, #176]
-	bic r10, r7, r11
-	eor r8, r8, r10
-	eor r8, r8, r12
-	and r8, r8, r3
-	ldr r12, [sp, #8]
-	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #76]
-	eor r8, lr, r8, lsl #1
+	eors r0, r0, r1
+	eor r11, r11, r0, lsl #8
+	eor r11, r11, r0
+	and r12, r4, r5
+	eor r12, r12, r12, lsl #1
+	umull r6, r1, r5, r5	/* clear */
+	eor r6, r9, r3
+	eor r6, r6, r11
+	and r9, r12, r6
+	and r11, r0, r5
+	eor r11, r11, r11, lsl #1
+	and r6, r6, r11
+	bic r11, r3, r11
+	bic r3, r3, r12
+	eor r9, r9, r3
+	eor r4, r4, r9
+	eor r10, r10, r4, lsl #16
+	eor r10, r10, r4
+	eor r11, r11, r6
+	eor r0, r0, r11
+	eor r8, r8, r0, lsl #16
+	eor r8, r8, r0
+	and r9, r4, r5
+	eor r9, r9, r9, lsl #1
+	eor r1, r10, r7
 	eor r1, r1, r8
-	eor r1, r1, r11
+	and r10, r9, r1
+	and r8, r0, r5
+	eor r8, r8, r8, lsl #1
+	and r1, r1, r8
+	bic r8, r7, r8
+	bic r7, r7, r9
+	eor r10, r10, r7
+	eor r4, r4, r10
+	eor r8, r8, r1
+	eor r0, r0, r8
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #24]
+	ldr r10, [sp, #16]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #68]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #84]
+	ldr r8, [sp, #52]
+	ldr r11, [sp, #60]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [lr, #76]
+	lsr r9, r3, #31
+	eor r9, r9, r4, lsl #1
+	eors r3, r3, r4
+	eor r5, r0, r7
+	lsrs r7, r7, #31
+	eor r7, r7, r0, lsl #1
+	eor lr, r3, r6
+	eor lr, lr, r5
+	and r3, r9, lr
+	and lr, lr, r7
+	bic r7, r6, r7
+	bic r6, r6, r9
+	eors r3, r3, r6
+	eors r3, r3, r4
+	eor r7, r7, lr
+	eors r0, r0, r7
+	movw r6, #0xaaaa
+	movt r6, #170
+	and r4, r3, r6
+	eors r3, r3, r2
+	eor r7, r8, r0
+	ands r0, r0, r6
+	umull lr, r5, r6, r6	/* clear */
+	eor lr, r3, r1
+	eor lr, lr, r7
+	and r3, r10, lr
+	and lr, lr, r11
+	bic r7, r1, r11
+	bic r1, r1, r10
+	eors r3, r3, r1
+	eors r2, r2, r3
+	ands r2, r2, r6
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #44]
+	eor r1, r1, r2, lsl #1
+	eors r1, r1, r4
+	eor r1, r1, r10
 	ubfx r1, r1, #0, #25
-	str r1, [sp, #184]
-	add r0, sp, #152
-	add r1, sp, #168
-	add r2, sp, #172
-	umull r4, r5, r0, r0	/* clear */
-	umull r6, r7, r0, r0	/* clear */
-	umull r8, r9, r0, r0	/* clear */
-	umull r10, r11, r0, r0	/* clear */
-	mov lr, #0	/* clear */
-	str sp, [sp]	/* clear */
+	str r1, [sp, #172]
+	eor r7, r7, lr
+	eor r7, r7, r8
+	ands r7, r7, r6
+	ldr lr, [sp]	/* clear */
+	ldr lr, [sp, #48]
+	eor r7, lr, r7, lsl #1
+	eors r0, r0, r7
+	eor r0, r0, r11
+	ubfx r0, r0, #0, #25
+	str r0, [sp, #180]
+	ldr r12, [sp, #8]
+	add r0, sp, #148
+	add r1, sp, #164
+	add r2, sp, #168
+	umull r3, r4, r0, r0	/* clear */
+	umull r7, r8, r0, r0	/* clear */
+	umull r9, r10, r0, r0	/* clear */
+	umull r11, lr, r0, r0	/* clear */
 	bl f1.shift_normalise_57_6_masked
 	ldr r12, [sp, #8]
 .Lf4.again2:
@@ -3916,203 +3827,204 @@
 	bmi .Lf4.refill2
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r0, [lr, #28]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #24]
-	ldr r9, [sp]	/* clear */
-	ldrb r9, [sp, #168]
-	ldr r4, [sp, #32]
-	ldr r5, [sp]	/* clear */
-	ldrb r5, [sp, #169]
-	ldr r2, [sp, #72]
-	mvn r9, r9
-	eor r9, r9, r4
-	eors r5, r5, r2
-	lsls r4, r4, #1
-	eor r4, r4, #1
-	lsl r1, r9, #1
-	uxth r1, r1
-	eor r1, r1, r1, lsl #16
-	lsl r11, r2, #2
-	eor r11, r11, r2, lsl #1
-	eor r11, r11, r5, lsl #18
-	eor r8, r4, r4, lsl #1
-	eor r8, r8, r9, lsl #18
-	lsls r3, r5, #17
-	eor r3, r3, r5, lsl #1
-	eor r10, r8, r6
-	eor r10, r10, r11
-	and r8, r1, r10
-	and r11, r3, r10
-	bic r3, r6, r3
-	eor r3, r3, r11
-	bic r1, r6, r1
-	eor r1, r1, r8
-	uxth r8, r1
-	eor r4, r4, r8
-	lsrs r1, r1, #16
-	uxth r11, r3
-	eor r2, r11, r2, lsl #1
-	lsrs r3, r3, #16
-	eor r8, r4, r4, lsl #2
-	uxth r8, r8
-	eor r8, r8, r1, lsl #18
-	eor r1, r1, r1, lsl #16
-	eor r11, r2, r2, lsl #2
-	uxth r11, r11
-	eor r11, r11, r3, lsl #18
-	eor r3, r3, r3, lsl #16
-	eor r7, r8, r0
-	eor r7, r7, r11
-	and r8, r1, r7
-	and r11, r3, r7
-	bic r3, r0, r3
-	eor r3, r3, r11
-	bic r1, r0, r1
-	eor r1, r1, r8
-	uxth r8, r1
-	eor r4, r4, r8
-	lsrs r1, r1, #16
-	uxth r11, r3
-	eor r2, r2, r11
-	lsrs r3, r3, #16
-	eor r8, r4, r4, lsl #4
-	uxth r8, r8
-	eor r8, r8, r1, lsl #20
-	eor r1, r1, r1, lsl #16
-	eor r11, r2, r2, lsl #4
-	uxth r11, r11
-	eor r11, r11, r3, lsl #20
-	eor r3, r3, r3, lsl #16
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #32]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #152]
-	umull r6, r0, r12, r12	/* clear */
-	eor r6, r8, r10
-	eor r6, r6, r11
-	and r8, r1, r6
-	and r11, r3, r6
-	bic r3, r10, r3
-	eor r3, r3, r11
-	bic r1, r10, r1
-	eor r1, r1, r8
-	uxth r8, r1
-	eor r4, r4, r8
-	uxth r11, r3
-	eor r2, r2, r11
-	eor r8, r4, r4, lsl #8
-	uxth r8, r8
-	eor r11, r2, r2, lsl #8
-	uxth r11, r11
-	mvn r12, r7
-	lsrs r7, r7, #3
-	mvn r0, r12, lsr #2
-	ubfx r0, r0, #0, #1
+	ldrb r0, [sp, #164]
+	ldr r1, [sp, #32]
+	ldr r2, [sp]	/* clear */
+	ldrb r2, [sp, #165]
+	ldr r3, [sp, #68]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #24]
 	mvns r0, r0
-	uxtb r0, r0
-	eor r0, r8, r0, lsl #16
-	uxtb r8, r12
-	lsl r8, r8, #16
-	eor r1, r8, r1, lsr #16
-	ldr r12, [sp, #156]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #36]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #160]
-	mov r10, #0	/* clear */
-	ubfx r10, r6, #2, #1
-	eor r10, r11, r10, lsl #16
-	uxtb r11, r6
-	lsl r11, r11, #16
-	eor r3, r11, r3, lsr #16
-	lsrs r6, r6, #3
-	mov r11, #0	/* clear */
-	eor r11, r0, r8
-	eor r11, r11, r10
-	and r0, r1, r11
-	and r10, r3, r11
-	bic r3, r8, r3
-	eor r3, r3, r10
-	bic r1, r8, r1
 	eors r0, r0, r1
-	uxth r1, r0
-	eors r1, r1, r4
-	eor r1, r1, r9
-	ubfx r0, r0, #16, #8
-	uxth r10, r3
-	eor r2, r2, r10
-	eors r2, r2, r5
-	ubfx r3, r3, #16, #8
-	eor r7, r7, r12, lsl #29
-	lsr r9, r12, #3
-	lsr r4, r12, #24
-	eor r4, r0, r4, lsl #8
+	eors r2, r2, r3
+	lsls r1, r1, #1
+	eor r1, r1, #1
+	lsls r5, r0, #1
+	uxth r5, r5
+	eor r5, r5, r5, lsl #16
+	lsls r6, r3, #2
+	eor r6, r6, r3, lsl #1
+	eor r6, r6, r2, lsl #18
+	eor r7, r1, r1, lsl #1
+	eor r7, r7, r0, lsl #18
+	lsl r8, r2, #17
+	eor r8, r8, r2, lsl #1
+	eor r9, r7, r4
+	eor r9, r9, r6
+	and r7, r5, r9
+	and r9, r9, r8
+	bic r8, r4, r8
+	bics r4, r4, r5
+	eors r7, r7, r4
+	eor r8, r8, r9
+	uxth r5, r7
+	eors r1, r1, r5
+	lsrs r7, r7, #16
+	uxth r6, r8
+	eor r3, r6, r3, lsl #1
+	lsr r8, r8, #16
+	eor r5, r1, r1, lsl #2
+	uxth r5, r5
+	eor r5, r5, r7, lsl #18
+	eor r7, r7, r7, lsl #16
+	eor r6, r3, r3, lsl #2
+	uxth r6, r6
+	eor r6, r6, r8, lsl #18
+	eor r8, r8, r8, lsl #16
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #28]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #32]
+	eor r10, r5, r4
+	eor r10, r10, r6
+	and r5, r7, r10
+	and r10, r10, r8
+	bic r8, r4, r8
+	bics r4, r4, r7
+	eors r5, r5, r4
+	eor r8, r8, r10
+	uxth r7, r5
+	eors r1, r1, r7
+	lsrs r5, r5, #16
+	uxth r6, r8
+	eors r3, r3, r6
+	lsr r8, r8, #16
+	eor r7, r1, r1, lsl #4
+	uxth r7, r7
+	eor r7, r7, r5, lsl #20
+	eor r5, r5, r5, lsl #16
+	eor r6, r3, r3, lsl #4
+	uxth r6, r6
+	eor r6, r6, r8, lsl #20
+	eor r8, r8, r8, lsl #16
+	eor r11, r7, r9
+	eor r11, r11, r6
+	and r7, r5, r11
+	and r11, r11, r8
+	bic r8, r9, r8
+	bic r9, r9, r5
+	eor r7, r7, r9
+	eor r8, r8, r11
+	uxth r5, r7
+	eors r1, r1, r5
+	uxth r6, r8
+	eors r3, r3, r6
+	eor r5, r1, r1, lsl #8
+	uxth r5, r5
+	eor r6, r3, r3, lsl #8
+	uxth r6, r6
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #148]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #156]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #36]
+	mvn r12, r4
+	lsrs r4, r4, #3
 	mov r11, #0	/* clear */
-	ldr r11, [sp, #164]
-	ldr r8, [sp]	/* clear */
-	ldrh r8, [lr, #40]
-	eor r6, r6, r11, lsl #29
-	lsr r5, r11, #3
-	lsr r11, r11, #24
-	eor r11, r3, r11, lsl #8
-	lsr r10, r2, #11
-	lsl r10, r10, #8
-	eor r3, r10, r3, lsr #1
-	ubfx r2, r2, #0, #11
-	mvn r12, r1, lsr #11
+	mvn r11, r12, lsr #2
+	ubfx r11, r11, #0, #1
+	mvn r11, r11
+	uxtb r11, r11
+	eor r5, r5, r11, lsl #16
 	uxtb r12, r12
-	lsl r12, r12, #8
-	eor r0, r12, r0, lsr #1
-	ubfx r1, r1, #0, #11
-	eor lr, r0, r8
-	eor lr, lr, r3
-	and r0, r4, lr
-	and r3, r11, lr
-	bic r11, r8, r11
-	eor r3, r3, r11
-	bic r4, r8, r4
-	eors r0, r0, r4
-	mvns r4, r0
-	ubfx r4, r4, #0, #1
-	eor r4, r4, r7, lsl #1
-	lsrs r7, r7, #31
-	eor r7, r7, r9, lsl #1
-	ubfx r7, r7, #0, #22
-	ubfx r0, r0, #8, #1
-	ubfx r11, r3, #0, #1
-	eor r11, r11, r6, lsl #1
-	lsrs r6, r6, #31
-	eor r5, r6, r5, lsl #1
-	ubfx r5, r5, #0, #22
-	ubfx r3, r3, #8, #1
+	lsl r12, r12, #16
+	eor r7, r12, r7, lsr #16
+	umull r11, r12, lr, lr	/* clear */
+	ubfx r11, r10, #2, #1
+	eor r6, r6, r11, lsl #16
+	uxtb r11, r10
+	lsl r11, r11, #16
+	eor r8, r11, r8, lsr #16
+	lsr r10, r10, #3
+	eor r12, r5, r9
+	eor r12, r12, r6
+	and r5, r7, r12
+	and r12, r12, r8
+	bic r8, r9, r8
+	bic r9, r9, r7
+	eor r5, r5, r9
+	eor r8, r8, r12
+	uxth r7, r5
+	eors r1, r1, r7
+	eors r0, r0, r1
+	ubfx r5, r5, #16, #8
+	uxth r6, r8
+	eors r3, r3, r6
+	eors r2, r2, r3
+	ubfx r8, r8, #16, #8
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #152]
+	ldr r12, [sp]	/* clear */
+	ldrh r12, [lr, #40]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #160]
+	eor r4, r4, r9, lsl #29
+	lsr r1, r9, #3
+	lsr r9, r9, #24
+	eor r9, r5, r9, lsl #8
+	eor r10, r10, r11, lsl #29
+	lsr r3, r11, #3
+	lsr r11, r11, #24
+	eor r11, r8, r11, lsl #8
+	lsrs r6, r2, #11
+	lsls r6, r6, #8
+	eor r6, r6, r8, lsr #1
+	ubfx r2, r2, #0, #11
+	strh r2, [sp, #194]
+	mvn r7, r0, lsr #11
+	uxtb r7, r7
+	lsls r7, r7, #8
+	eor r5, r7, r5, lsr #1
+	ubfx r0, r0, #0, #11
 	str sp, [sp]	/* clear */
-	strh r1, [sp, #196]
-	str r4, [sp, #200]
-	str r7, [sp, #204]
-	strb r0, [sp, #192]
-	ldr r1, [sp, #28]
-	ldr r12, [sp, #8]
-	ldr r10, [sp, #56]
-	strh r2, [sp, #198]
-	str r11, [sp, #208]
-	str r5, [sp, #212]
-	strb r3, [sp, #193]
-	lsrs r1, r1, #31
+	strh r0, [sp, #192]
+	eor lr, r5, r12
+	eor lr, lr, r6
+	and r5, r9, lr
+	and lr, lr, r11
+	bic r11, r12, r11
+	bic r12, r12, r9
+	eor r5, r5, r12
+	eor r11, r11, lr
+	mvn r9, r5
+	ubfx r9, r9, #0, #1
+	eor r9, r9, r4, lsl #1
+	str r9, [sp, #196]
+	lsrs r4, r4, #31
+	eor r1, r4, r1, lsl #1
+	ubfx r1, r1, #0, #22
+	str r1, [sp, #200]
+	ubfx r5, r5, #8, #1
+	strb r5, [sp, #188]
+	ubfx r6, r11, #0, #1
+	eor r6, r6, r10, lsl #1
+	str sp, [sp]	/* clear */
+	str r6, [sp, #204]
 	lsr r10, r10, #31
-	strb r10, [sp, #189]
-	add r0, sp, #96
+	eor r3, r10, r3, lsl #1
+	ubfx r3, r3, #0, #22
+	str r3, [sp, #208]
+	ubfx r11, r11, #8, #1
+	strb r11, [sp, #189]
+	ldr r11, [sp, #64]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #28]
+	lsr r12, r12, #31
+	strb r12, [sp, #184]
+	lsr r11, r11, #31
 	str sp, [sp]	/* clear */
-	strb r1, [sp, #188]
-	add r1, sp, #188
-	add r2, sp, #192
-	add r3, sp, #196
-	add r4, sp, #200
+	strb r11, [sp, #185]
+	ldr r12, [sp, #8]
+	add r0, sp, #92
+	add r1, sp, #184
+	add r2, sp, #188
+	add r3, sp, #192
+	add r4, sp, #196
 	umull r5, r6, r0, r0	/* clear */
 	umull r7, r8, r0, r0	/* clear */
 	umull r9, r10, r0, r0	/* clear */
 	umull r11, lr, r0, r0	/* clear */
-	str sp, [sp]	/* clear */
 	bl f2.fpr_round_masked
 	ldr r12, [sp, #8]
 .Lf4.again3:
@@ -4121,34 +4033,33 @@
 	bmi .Lf4.refill3
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r9, [sp, #104]
-	ldr r11, [sp, #108]
-	ldr r4, [sp, #4]
-	ldr r8, [lr, #24]
+	ldr r0, [sp, #92]
+	ldr r1, [lr, #24]
 	ldr r2, [sp, #96]
-	ldr r7, [sp, #100]
-	ldr r0, [lr, #28]
-	eor r2, r2, r8
-	mov r10, #0
-	str r10, [r4]	/* clear */
-	eor r9, r9, r8
-	str r10, [r4, #8]	/* clear */
-	eors r7, r7, r0
-	str r10, [r4, #4]	/* clear */
-	eor r11, r11, r0
-	str r10, [r4, #12]	/* clear */
-	str r2, [r4]
-	str r7, [r4, #4]
-	str sp, [sp]	/* clear */
-	str r9, [r4, #8]
-	str r11, [r4, #12]
+	ldr r3, [lr, #28]
+	ldr r4, [sp, #4]
+	ldr r5, [sp, #100]
+	ldr r6, [sp, #104]
+	eors r0, r0, r1
+	movs r7, #0
+	str r7, [r4]	/* clear */
+	str r0, [r4]
+	eors r5, r5, r1
+	str r7, [r4, #8]	/* clear */
+	str r5, [r4, #8]
+	eors r2, r2, r3
+	str r7, [r4, #4]	/* clear */
+	str r2, [r4, #4]
+	eors r6, r6, r3
+	str r7, [r4, #12]	/* clear */
+	str r6, [r4, #12]
 	movs r0, #0
-	strb r0, [sp, #128]	/* clear */
-	strb r0, [sp, #148]	/* clear */
-	strb r0, [sp, #168]	/* clear */
+	strb r0, [sp, #124]	/* clear */
+	strb r0, [sp, #144]	/* clear */
+	strb r0, [sp, #164]	/* clear */
+	strb r0, [sp, #184]	/* clear */
 	strb r0, [sp, #188]	/* clear */
-	strb r0, [sp, #192]	/* clear */
-	strh r0, [sp, #196]	/* clear */
+	strh r0, [sp, #192]	/* clear */
 	str r0, [sp, #12]	/* clear */
 	str r0, [sp, #16]	/* clear */
 	str r0, [sp, #20]	/* clear */
@@ -4199,11 +4110,10 @@
 	str r0, [sp, #200]	/* clear */
 	str r0, [sp, #204]	/* clear */
 	str r0, [sp, #208]	/* clear */
-	str r0, [sp, #212]	/* clear */
-	umull r2, r7, r0, r0	/* clear */
-	umull r8, r9, r0, r0	/* clear */
-	mov r11, #0	/* clear */
-	add sp, sp, #216
+	umull r1, r2, r0, r0	/* clear */
+	umull r3, r5, r0, r0	/* clear */
+	movs r6, #0	/* clear */
+	add sp, sp, #212
 	pop {pc}
 .Lf4.refill0:
 	bl maskc_m4_refill_0
@@ -4221,7 +4131,7 @@
 
 	function f5.fpr_mul
 	push {lr}
-	sub sp, sp, #180
+	sub sp, sp, #176
 	str r0, [sp, #4]
 	str r2, [sp, #8]
 	str r12, [sp, #12]
@@ -4231,1762 +4141,1737 @@
 	bmi .Lf5.refill0
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r12, [lr, #32]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #28]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [r2, #12]
+	ldr r0, [r2, #4]
 	ldr r3, [sp]	/* clear */
-	ldr r3, [r2, #4]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [r1, #12]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [r1, #4]
-	ldr r0, [r1]
-	eor r5, r3, r4
-	str r5, [sp, #20]
-	eor r7, r6, r4
-	lsr r8, r5, #31
-	eor r8, r8, r9, lsr #31
-	strb r8, [sp, #152]
-	lsr r10, r7, #31
-	eor r10, r10, r11, lsr #31
-	ubfx r8, r9, #20, #11
-	str r8, [sp, #24]
-	ubfx r9, r9, #0, #20
-	eor r9, r9, #0x100000
-	umull r3, r4, r1, r1	/* clear */
-	mvn r3, r8
-	str r3, [sp, #28]
-	eor r4, r0, r12
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #48]
+	ldr r3, [lr, #28]
+	str sp, [sp]	/* clear */
+	ldr r2, [r2, #12]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [r1, #4]
+	eor r5, r0, r3
+	str r5, [sp, #16]
+	eor r6, r2, r3
+	lsrs r5, r5, #31
+	eor r5, r5, r4, lsr #31
+	strb r5, [sp, #148]
+	lsrs r7, r6, #31
+	movs r2, #0	/* clear */
+	ldr r5, [r1]
 	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #52]
-	ldr r2, [lr, #40]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [r1, #8]
-	str r7, [sp, #80]
-	strb r10, [sp, #153]
-	eor r1, r6, r12
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #44]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #36]
-	eor r12, r4, r10
-	umull r3, r5, lr, lr	/* clear */
-	eor r3, r9, r7
-	eor r5, r3, r8
-	umull r6, r9, lr, lr	/* clear */
-	eor r6, r2, r0
-	ldrh r9, [lr, #228]
-	ldrh r7, [lr, #230]
-	ubfx r9, r9, #0, #10
-	ubfx r2, r7, #0, #10
-	eor r7, r9, r2
-	subs r12, r12, r10
-	sbcs r5, r5, r8
-	sbcs r6, r6, r0
+	ldr r0, [lr, #32]
 	ldrh r8, [lr, #230]
-	sbc r7, r7, r8
-	ubfx r7, r7, #0, #10
-	eor r7, r7, r9
-	eor r8, r12, r4
-	eors r5, r5, r3
+	ldr r9, [lr, #44]
+	ldr r10, [lr, #36]
+	ldr r11, [lr, #48]
 	ldr r12, [lr, #40]
-	eor r6, r6, r12
-	str r6, [sp, #128]
-	movs r6, #0	/* clear */
-	eor r6, r0, r12
-	umull r0, r12, lr, lr	/* clear */
-	eor r0, r10, r1
-	mov r10, #0	/* clear */
-	eor r10, r4, r0
-	movs r4, #0	/* clear */
-	mov r4, r1
-	movs r1, #0	/* clear */
-	eor r1, r2, r9
-	str lr, [sp, #16]
-	str r4, [sp, #84]
-	ubfx r4, r11, #0, #20
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #36]
-	eor r12, r4, r2
-	ldr r2, [lr, #48]
-	movs r4, #0	/* clear */
-	eor r4, r2, r12
-	movs r2, #0	/* clear */
-	eor r2, r3, r4
-	movs r3, #0	/* clear */
-	mov r3, r12
-	lsr r11, r11, #20
-	mov r12, #0	/* clear */
-	ldr r12, [lr, #40]
-	str sp, [sp]	/* clear */
-	str r3, [sp, #88]
-	str r11, [sp, #92]
-	movs r3, #0	/* clear */
-	eor r3, r12, r6
-	mov r11, r12
-	str r11, [sp, #96]
-	mov r12, #0	/* clear */
-	eor r12, r9, r1
-	subs r0, r10, r0
-	sbcs r2, r2, r4
-	sbcs r3, r3, r6
-	sbc r1, r12, r1
-	ubfx r1, r1, #0, #10
-	umull r10, r4, lr, lr	/* clear */
-	eor r10, r7, r1
-	eor r4, r8, r0
-	umull r6, r1, lr, lr	/* clear */
-	eor r6, r5, r2
-	ldr r0, [sp, #8]
-	ldr r7, [sp, #128]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #24]
-	eor r1, r7, r3
-	mov r11, r9
+	ldr r2, [lr, #52]
 	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #56]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r0, #8]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [r0]
-	umull r5, r7, r0, r0	/* clear */
-	eor r5, r8, r2
-	eor r0, r12, r2
-	eor r7, r5, r3
-	umull r9, r8, lr, lr	/* clear */
-	eor r9, r0, r3
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #60]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #72]
-	ldr r3, [lr, #68]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #20]
-	str r10, [sp, #20]
-	str r4, [sp, #32]
-	str r6, [sp, #36]
-	str r1, [sp, #40]
-	eor r8, r7, r3
-	ubfx r5, r2, #0, #20
-	eor r5, r5, #0x100000
-	ubfx r2, r2, #20, #11
-	str r2, [sp, #44]
-	ldr r10, [sp, #24]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #64]
-	eor r10, r10, r2
+	ldr r3, [r1, #12]
+	str r6, [sp, #68]
+	ldr r6, [r1, #8]
+	str r3, [sp, #72]
+	eor r3, r7, r3, lsr #31
+	strb r3, [sp, #149]
+	ubfx r1, r4, #20, #11
 	str sp, [sp]	/* clear */
-	str r11, [sp, #100]
-	umull r11, r1, lr, lr	/* clear */
-	eor r11, r5, r12
-	eor r1, r11, r0
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #76]
-	ldr r5, [sp]	/* clear */
-	ldrh r5, [lr, #232]
-	ldrh r12, [lr, #234]
-	str sp, [sp]	/* clear */
-	str r10, [sp, #24]
-	umull r10, r4, lr, lr	/* clear */
-	eor r10, r6, r2
-	ubfx r5, r5, #0, #10
-	ubfx r6, r12, #0, #10
-	eor r12, r5, r6
-	subs r8, r8, r3
-	sbcs r1, r1, r0
-	sbcs r10, r10, r2
-	ldr r0, [sp]	/* clear */
-	ldrh r0, [lr, #234]
-	sbc r0, r12, r0
-	ubfx r0, r0, #0, #10
-	eors r0, r0, r5
-	eor r8, r8, r7
-	eor r1, r1, r11
-	ldr r12, [lr, #64]
-	eor r10, r10, r12
-	eor r4, r2, r12
-	movs r2, #0	/* clear */
-	eor r2, r3, r9
-	movs r3, #0	/* clear */
-	eor r3, r7, r2
-	movs r7, #0	/* clear */
-	mov r7, r9
-	mov r9, #0	/* clear */
-	eor r9, r6, r5
-	str sp, [sp]	/* clear */
-	str r7, [sp, #104]
-	ldr r7, [sp, #80]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #60]
-	movs r6, #0	/* clear */
-	ubfx r6, r7, #0, #20
-	movs r7, #0	/* clear */
-	eor r7, r6, r12
-	ldr r12, [lr, #72]
-	movs r6, #0	/* clear */
-	eor r6, r12, r7
-	mov r12, #0	/* clear */
-	eor r12, r11, r6
-	mov r11, #0	/* clear */
-	mov r11, r7
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #80]
-	str r11, [sp, #80]
-	lsrs r7, r7, #20
-	str r7, [sp, #108]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #64]
-	mov r11, #0	/* clear */
-	eor r11, r7, r4
-	mov lr, r7
-	movs r7, #0	/* clear */
-	eor r7, r5, r9
-	subs r2, r3, r2
-	sbcs r6, r12, r6
-	sbcs r4, r11, r4
-	sbc r7, r7, r9
-	ubfx r7, r7, #0, #10
-	movs r3, #0	/* clear */
-	eor r3, r0, r7
-	mov r11, #0	/* clear */
-	eor r11, r8, r2
-	mov r9, #0	/* clear */
-	eor r9, r1, r6
-	movs r0, #0	/* clear */
-	eor r0, r10, r4
-	movs r7, #0	/* clear */
-	mov r7, r5
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #32]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #36]
-	str r3, [sp, #32]
-	str r11, [sp, #48]
-	str r9, [sp, #52]
-	str r0, [sp, #56]
-	mov r8, #0	/* clear */
-	movs r1, #0	/* clear */
-	umull r8, r1, r2, r11
-	movs r5, #0
-	mov r6, r5
-	umaal r6, r1, r2, r9
-	mov r10, r5
-	umaal r6, r10, r4, r11
-	mov r12, r5
-	umaal r12, r1, r2, r0
-	mla r1, r2, r3, r1
-	mla r1, r4, r0, r1
-	umaal r12, r10, r4, r9
-	add r1, r1, r10
-	ldr r3, [sp, #40]
-	ldr r0, [sp, #20]
-	mla r1, r3, r9, r1
-	mov r10, r5
-	umaal r12, r10, r3, r11
-	add r1, r1, r10
-	mla r1, r0, r11, r1
+	str r1, [sp, #20]
+	ubfx r4, r4, #0, #20
+	eor r4, r4, #0x100000
+	mvns r1, r1
+	str r1, [sp, #24]
+	umull r7, r3, lr, lr	/* clear */
+	eor r7, r5, r0
+	eor r3, r6, r0
+	ubfx r0, r8, #0, #10
+	ldr r1, [sp]	/* clear */
+	ldrh r1, [lr, #228]
+	str r0, [sp, #116]
+	umull r5, r6, lr, lr	/* clear */
+	eor r5, r7, r9
+	eor r10, r10, r4
+	eor r6, r10, r11
+	movs r4, #0	/* clear */
+	eor r4, r12, r2
 	ubfx r1, r1, #0, #10
-	ldr r9, [sp, #16]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [r9, #80]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [r9, #84]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [r9, #88]
-	ldr r3, [sp]	/* clear */
-	ldrh r3, [r9, #236]
-	subs r8, r8, r10
+	eors r0, r0, r1
+	subs r5, r5, r9
 	sbcs r6, r6, r11
-	sbcs r12, r12, r0
-	sbcs r1, r1, r3
-	ubfx r1, r1, #0, #10
-	str sp, [sp]	/* clear */
-	str r8, [sp, #60]
-	str r6, [sp, #64]
-	str r12, [sp, #68]
-	str r1, [sp, #72]
-	uxtb r8, r1
-	ldr r6, [sp, #24]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #80]
-	eor r8, r8, r6, lsl #9
-	umull r6, r3, r5, r5	/* clear */
-	ldr r6, [sp, #84]
-	str sp, [sp]	/* clear */
-	str r8, [sp, #76]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #104]
-	movs r0, #0	/* clear */
-	umull r3, r0, r6, r8
-	str r3, [sp, #80]
-	mov r10, r5
-	umaal r10, r0, r6, r11
-	ldr r3, [sp, #88]
-	mov r4, r5
-	umaal r10, r4, r3, r8
-	str r10, [sp, #84]
-	mov r10, r5
-	umaal r10, r0, r6, lr
-	mla r0, r6, r7, r0
-	mla r0, r3, lr, r0
-	umaal r10, r4, r3, r11
-	adds r0, r0, r4
-	ldr r4, [sp, #96]
-	mla r0, r4, r11, r0
-	mov r1, r5
-	umaal r10, r1, r4, r8
-	str r10, [sp, #104]
-	adds r0, r0, r1
-	ldr r10, [sp, #100]
-	mla r0, r10, r8, r0
+	sbcs r4, r4, r2
+	sbc r0, r0, r8
 	ubfx r0, r0, #0, #10
-	str r0, [sp, #112]
-	umull r1, r0, r5, r5	/* clear */
-	umull r1, r0, r2, r8
-	mov r12, r5
-	umlal r0, r12, r2, r11
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #36]
-	mov r4, r5
-	umlal r0, r4, r10, r8
-	mov r3, r5
-	umlal r12, r3, r2, lr
-	mla r3, r2, r7, r3
-	mla r3, r10, lr, r3
-	mov r2, r5
-	umlal r12, r2, r10, r11
-	adds r4, r4, r12
-	adc r2, r2, #0
-	adds r2, r2, r3
+	eors r0, r0, r1
+	eors r5, r5, r7
+	str r5, [sp, #120]
+	eor r6, r6, r10
+	str r6, [sp, #124]
+	eor r4, r4, r12
+	str r4, [sp, #128]
+	umull r8, r5, lr, lr	/* clear */
+	eor r8, r2, r12
+	eor r5, r9, r3
+	umull r6, r4, lr, lr	/* clear */
+	eor r6, r7, r5
+	mov r4, r3
+	ldr r7, [sp, #116]
+	ldr r9, [lr, #36]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #72]
+	str r4, [sp, #72]
+	movs r3, #0	/* clear */
+	eor r3, r7, r1
+	ubfx r4, r2, #0, #20
 	movs r7, #0	/* clear */
-	ldr r7, [sp, #52]
-	ldr r10, [sp, #40]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r9, #84]
-	mla r2, r10, r11, r2
-	mov r3, r5
-	umlal r4, r3, r10, r8
-	adds r2, r2, r3
-	ldr r3, [r9, #80]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #20]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #88]
-	mla r2, r10, r8, r2
-	ubfx r2, r2, #0, #10
-	adds r1, r1, r3
-	adcs r0, r0, r12
-	ldr r3, [sp]	/* clear */
-	ldr r3, [r9, #88]
-	ldrh r12, [r9, #236]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #48]
-	adcs r3, r3, r4
-	adc r2, r2, r12
-	ubfx r2, r2, #0, #10
-	umull r4, r12, r5, r5	/* clear */
-	umull r4, r12, r6, r10
-	mov lr, r5
-	umlal r12, lr, r6, r7
-	mov r8, r5
-	umlal r12, r8, r11, r10
-	ldr r10, [sp, #56]
+	eor r7, r4, r9
+	umull r9, r4, lr, lr	/* clear */
+	eor r9, r11, r7
+	eor r4, r10, r9
+	umull r11, r10, lr, lr	/* clear */
+	mov r11, r7
+	str r11, [sp, #76]
+	lsrs r2, r2, #20
+	str r2, [sp, #80]
+	eor r10, r12, r8
+	mov r2, r12
+	str r2, [sp, #84]
+	umull r7, r12, lr, lr	/* clear */
+	eor r7, r1, r3
+	subs r5, r6, r5
+	sbcs r4, r4, r9
+	sbcs r8, r10, r8
+	sbc r3, r7, r3
+	ubfx r3, r3, #0, #10
+	eor r12, r0, r3
+	umull r9, r7, lr, lr	/* clear */
+	umull r3, r11, r9, r9	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #120]
+	ldr r0, [sp, #124]
+	ldr r9, [sp, #128]
+	ldr r10, [sp, #8]
+	ldr r7, [sp, #16]
+	ldr r3, [sp, #20]
+	str r12, [sp, #16]
+	eor r12, r6, r5
+	str r12, [sp, #20]
+	eor r12, r0, r4
+	str r12, [sp, #28]
+	eor r12, r9, r8
+	str r12, [sp, #32]
+	mov r2, r1
+	str sp, [sp]	/* clear */
+	str r2, [sp, #88]
+	umull r8, r9, r10, r10	/* clear */
+	movs r1, #0	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [r10]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #24]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [r10, #8]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #56]
+	ldrh r11, [lr, #234]
+	ldr r10, [lr, #68]
+	ldr r8, [lr, #60]
+	ldr r9, [lr, #72]
+	ldr r1, [lr, #64]
+	eor r12, r5, r6
+	eor r2, r0, r6
+	umull r5, r0, lr, lr	/* clear */
+	eor r5, r12, r4
+	eor r0, r2, r4
+	ubfx r4, r11, #0, #10
+	str sp, [sp, #116]	/* clear */
+	str r4, [sp, #116]
+	umull r6, r2, lr, lr	/* clear */
+	eor r6, r5, r10
+	ubfx r12, r7, #0, #20
+	eor r12, r12, #0x100000
+	ubfx r7, r7, #20, #11
+	str sp, [sp]	/* clear */
+	str r7, [sp, #36]
+	eors r3, r3, r7
+	str r3, [sp, #40]
+	eor r8, r8, r12
+	eor r2, r8, r9
+	umull r3, r12, lr, lr	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #76]
+	ldrh r3, [lr, #232]
+	eor r12, r1, r7
+	ubfx r3, r3, #0, #10
+	eors r4, r4, r3
+	subs r6, r6, r10
+	sbcs r2, r2, r9
+	sbcs r12, r12, r7
+	sbc r4, r4, r11
+	ubfx r4, r4, #0, #10
+	eors r4, r4, r3
+	eors r6, r6, r5
+	str sp, [sp, #120]	/* clear */
+	str r6, [sp, #120]
+	eor r2, r2, r8
+	str sp, [sp, #124]	/* clear */
+	str r2, [sp, #124]
+	eor r12, r12, r1
 	str sp, [sp, #128]	/* clear */
 	str r12, [sp, #128]
-	mov r12, r5
-	umlal lr, r12, r6, r10
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #32]
-	mla r12, r6, r5, r12
-	mla r12, r11, r10, r12
-	mov r10, #0
-	mov r5, r10
-	umlal lr, r5, r11, r7
-	adds r8, r8, lr
-	adc r5, r5, #0
-	add r5, r5, r12
-	mov lr, #0	/* clear */
-	ldr lr, [sp, #48]
+	umull r11, r6, lr, lr	/* clear */
+	eor r11, r7, r1
+	eor r6, r10, r0
+	umull r2, r12, lr, lr	/* clear */
+	eor r2, r5, r6
+	mov r12, r0
+	ldr r5, [sp, #116]
+	ldr r10, [lr, #60]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #68]
+	str r12, [sp, #68]
+	movs r0, #0	/* clear */
+	eor r0, r5, r3
+	ubfx r12, r7, #0, #20
+	movs r5, #0	/* clear */
+	eor r5, r12, r10
+	umull r10, r12, lr, lr	/* clear */
+	eor r10, r9, r5
+	eor r12, r8, r10
+	umull r9, r8, lr, lr	/* clear */
+	mov r9, r5
+	lsrs r7, r7, #20
+	str r7, [sp, #92]
+	eor r8, r1, r11
+	mov r7, r1
+	umull r5, r1, lr, lr	/* clear */
+	eor r5, r3, r0
+	subs r2, r2, r6
+	sbcs r10, r12, r10
+	sbcs r8, r8, r11
+	sbc r0, r5, r0
+	ubfx r0, r0, #0, #10
+	eor r1, r4, r0
+	umull r12, r5, lr, lr	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #96]
-	ldr r11, [sp, #100]
-	mla r5, r6, r7, r5
-	mov r12, r10
-	umlal r8, r12, r6, lr
-	add r5, r5, r12
-	mla r5, r11, lr, r5
-	ubfx r5, r5, #0, #10
-	adds r4, r4, r1
-	mov r12, #0	/* clear */
-	ldr r12, [sp, #104]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #112]
-	ldr r6, [sp, #80]
-	ldr r11, [sp, #84]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #128]
-	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #72]
-	adcs r1, r1, r0
-	adcs r8, r8, r3
-	adcs r5, r5, r2
-	ubfx r5, r5, #0, #10
-	adds r6, r6, r4
-	adcs r11, r11, r1
-	adcs r12, r12, r8
-	adcs r7, r7, r5
-	ubfx r7, r7, #0, #10
-	movw r5, #341
-	umull r0, r3, r5, r5	/* clear */
-	and r0, r7, r5
-	eor r0, r0, r0, lsl #1
-	movw r8, #682
-	and r3, r7, r8
-	eor r3, r3, r3, lsr #1
-	umull r2, r4, r5, r5	/* clear */
-	and r2, r12, #0xaaaaaaaa
-	eor r2, r2, r2, lsr #1
-	lsr r10, r2, #30
-	eor r3, r10, r3, lsl #2
-	eors r3, r3, r0
-	and r8, r8, lr
-	lsr r8, r8, #1
-	ldr r4, [sp, #68]
-	umull r1, r10, r5, r5	/* clear */
-	and r1, r4, #0xaaaaaaaa
-	str sp, [sp]	/* clear */
-	str r6, [sp, #88]
-	str r11, [sp, #96]
-	str r12, [sp, #100]
-	str r7, [sp, #104]
-	movs r6, #0	/* clear */
-	lsrs r6, r1, #31
-	eor r6, r6, r8, lsl #2
-	lsrs r1, r1, #1
-	and r8, lr, r5
-	eor r6, r6, r8
-	ldr r7, [sp]	/* clear */
-	ldrh r7, [r9, #238]
-	eor r10, r6, r7
-	eor r10, r10, r3
-	and r3, r0, r10
-	mov lr, #0	/* clear */
-	bic lr, r7, r0
-	eor r3, r3, lr
-	eors r0, r0, r3
-	and r3, r0, r5
-	eor r3, r3, r3, lsl #1
-	and lr, r12, #0x55555555
-	eor lr, lr, lr, lsl #1
-	and r12, r11, #0xaaaaaaaa
-	eor r12, r12, r12, lsr #1
-	str sp, [sp]	/* clear */
-	str r12, [sp, #112]
-	lsr r12, r12, #30
-	eor r2, r12, r2, lsl #2
-	eor r2, r2, lr
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r9, #100]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #64]
-	and r6, r6, #0xaaaaaaaa
-	mov r11, #0	/* clear */
-	lsr r11, r6, #31
-	eor r1, r11, r1, lsl #2
-	lsrs r6, r6, #1
-	str r6, [sp, #36]
-	and r11, r4, #0x55555555
-	eor r1, r1, r11
-	umull r4, r6, r5, r5	/* clear */
-	eor r4, r1, r12
-	eors r4, r4, r2
-	and r2, lr, r4
-	bic r6, r12, lr
-	eors r2, r2, r6
-	eor r2, r2, lr
-	lsr lr, r2, #30
-	eor lr, lr, r0, lsl #2
-	eor lr, lr, r0
-	uxth lr, lr
-	eor r1, r8, r8, lsl #1
-	movs r6, #0	/* clear */
-	and r6, r1, r10
-	bic r1, r7, r1
-	eors r1, r1, r6
-	eor r1, r1, r8
-	eor r8, r11, r11, lsl #1
-	and r6, r8, r4
-	bic r8, r12, r8
-	eor r6, r6, r8
-	eor r6, r6, r11
-	lsr r11, r6, #30
-	eor r11, r11, r1, lsl #2
-	eor r11, r11, r1
-	uxth r11, r11
-	ldr r8, [sp, #60]
-	ldr r10, [sp]	/* clear */
-	ldrh r10, [r9, #240]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #96]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #112]
-	movs r7, #0	/* clear */
-	eor r7, r11, r10
-	eor r7, r7, lr
-	and lr, r3, r7
-	bic r3, r10, r3
-	eor r3, r3, lr
-	eors r0, r0, r3
-	and r3, r0, r5
-	eor r3, r3, r3, lsl #1
-	str r3, [sp, #80]
-	and lr, r2, #0x55555555
-	eor lr, lr, lr, lsl #1
-	and r4, r4, #0x55555555
-	eor r4, r4, r4, lsl #1
-	ldr r3, [sp, #88]
-	and r3, r3, #0xaaaaaaaa
-	eor r3, r3, r3, lsr #1
-	str r3, [sp, #84]
-	lsrs r3, r3, #30
-	eor r3, r3, r12, lsl #2
-	eors r3, r3, r4
-	and r11, r8, #0xaaaaaaaa
-	lsr r8, r11, #31
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #36]
-	eor r8, r8, r12, lsl #2
-	lsr r11, r11, #1
-	str r11, [sp, #52]
-	ldr r11, [sp, #64]
-	and r12, r11, #0x55555555
-	eor r8, r8, r12
-	ldr r11, [sp]	/* clear */
-	ldr r11, [r9, #96]
-	eor r5, r8, r11
-	eors r5, r5, r3
-	and r3, r4, r5
-	mov r8, #0	/* clear */
-	bic r8, r11, r4
-	eor r3, r3, r8
-	eors r3, r3, r4
-	lsrs r4, r3, #30
-	eor r4, r4, r2, lsl #2
-	eors r4, r4, r2
-	mov r8, #0	/* clear */
-	eor r8, r12, r12, lsl #1
-	str sp, [sp]	/* clear */
-	str r3, [sp, #112]
-	movs r3, #0	/* clear */
-	and r3, r8, r5
-	bic r8, r11, r8
-	eor r3, r3, r8
-	eor r3, r3, r12
-	lsr r8, r3, #30
-	eor r8, r8, r6, lsl #2
-	eor r8, r8, r6
-	ldr r12, [sp]	/* clear */
-	ldrh r12, [r9, #242]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [r9, #112]
-	mov r11, #0	/* clear */
-	eor r11, r8, r5
-	eor r11, r11, r4
-	and r4, lr, r11
-	bic lr, r5, lr
-	eor r4, r4, lr
-	eors r2, r2, r4
-	lsrs r4, r2, #28
-	eor r4, r4, r0, lsl #4
-	eors r4, r4, r0
-	uxth r4, r4
-	movw lr, #341
-	and r8, r1, lr
-	eor r8, r8, r8, lsl #1
-	str sp, [sp]	/* clear */
-	str r3, [sp, #40]
-	and r3, r8, r7
-	bic r8, r10, r8
-	eor r3, r3, r8
-	eors r1, r1, r3
-	str r1, [sp, #20]
-	and r3, r6, #0x55555555
-	eor r3, r3, r3, lsl #1
-	and r8, r3, r11
-	bic r3, r5, r3
-	eor r3, r3, r8
-	eors r3, r3, r6
-	lsrs r6, r3, #28
-	eor r6, r6, r1, lsl #4
-	eors r6, r6, r1
-	uxth r6, r6
-	movs r7, #0	/* clear */
-	eor r7, r6, r12
-	eors r7, r7, r4
-	ldr r6, [sp, #60]
-	ldr r1, [sp, #52]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #80]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #112]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #88]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #84]
-	and r4, r10, r7
-	bic r10, r12, r10
-	eor r4, r4, r10
-	eors r0, r0, r4
-	str r0, [sp, #80]
-	and r4, r0, lr
-	eor r4, r4, r4, lsl #1
-	str r4, [sp, #112]
-	and r10, r2, #0x55555555
-	eor r10, r10, r10, lsl #1
-	and r4, r11, #0x55555555
-	eor r4, r4, r4, lsl #1
-	and r5, r5, #0x55555555
-	eor r5, r5, r5, lsl #1
-	eor r8, r5, r8, lsl #2
-	and r6, r6, #0x55555555
-	eor r1, r6, r1, lsl #2
-	str sp, [sp, #128]	/* clear */
-	str r7, [sp, #128]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [r9, #92]
-	eor lr, r1, r7
-	eor lr, lr, r8
-	and r8, r5, lr
-	bic r0, r7, r5
-	eor r0, r0, r8
-	eors r0, r0, r5
-	lsrs r5, r0, #30
-	eor r5, r5, r11, lsl #2
-	eor r5, r5, r11
-	eor r1, r6, r6, lsl #1
-	umull r12, r8, r9, r9	/* clear */
-	and r12, r1, lr
-	bic r1, r7, r1
-	eor r1, r1, r12
-	eors r1, r1, r6
-	lsrs r6, r1, #30
-	ldr r7, [sp]	/* clear */
-	ldr r7, [r9, #108]
-	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #40]
-	eor r6, r6, lr, lsl #2
-	eor r6, r6, lr
-	eor r8, r6, r7
-	eor r8, r8, r5
-	and r5, r4, r8
-	bic r4, r7, r4
-	eors r4, r4, r5
-	eor r4, r4, r11
-	lsr r11, r4, #28
-	eor r11, r11, r2, lsl #4
-	eor r11, r11, r2
-	and r6, lr, #0x55555555
-	eor r6, r6, r6, lsl #1
-	and r12, r6, r8
-	bic r6, r7, r6
-	eor r6, r6, r12
-	eor r6, r6, lr
-	str r6, [sp, #56]
-	lsr lr, r6, #28
-	eor lr, lr, r3, lsl #4
-	eor lr, lr, r3
-	str sp, [sp]	/* clear */
-	str r0, [sp, #84]
-	ldr r5, [sp, #80]
-	ldr r12, [sp]	/* clear */
+	ldr r6, [sp, #120]
+	ldr r4, [sp, #124]
 	ldr r12, [sp, #128]
-	ldr r6, [sp]	/* clear */
-	ldrh r6, [r9, #242]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [r9, #124]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #20]
-	mov r8, #0	/* clear */
-	eor r8, lr, r0
-	eor r8, r8, r11
-	and r11, r10, r8
-	bic r10, r0, r10
-	eor r10, r10, r11
-	eor r2, r2, r10
-	lsr r10, r2, #24
-	eor r10, r10, r5, lsl #8
-	eor r10, r10, r5
-	uxth r10, r10
-	movw r11, #341
-	and lr, r7, r11
-	eor lr, lr, lr, lsl #1
-	and r11, lr, r12
-	bic lr, r6, lr
-	eor r11, r11, lr
-	eor r7, r7, r11
-	str r7, [sp, #32]
-	and r11, r3, #0x55555555
-	eor r11, r11, r11, lsl #1
-	and lr, r11, r8
-	bic r11, r0, r11
-	eor r11, r11, lr
-	eor r3, r3, r11
-	lsr r11, r3, #24
-	eor r11, r11, r7, lsl #8
-	eor r11, r11, r7
-	uxth r11, r11
-	ldr r6, [sp]	/* clear */
-	ldrh r6, [r9, #244]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [r9, #104]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #112]
-	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #84]
-	mov r8, #0	/* clear */
-	eor r8, r11, r6
-	eor r8, r8, r10
-	and r10, r0, r8
-	bic r0, r6, r0
-	eor r0, r0, r10
-	eors r0, r0, r5
-	str r0, [sp, #80]
-	movw r12, #341
-	and r5, r0, r12
-	eor r5, r5, r5, lsl #1
-	str r5, [sp, #112]
-	and r10, r2, #0x55555555
-	eor r10, r10, r10, lsl #1
-	and r5, r4, #0x55555555
-	eor r5, r5, r5, lsl #1
-	str sp, [sp, #128]	/* clear */
-	str r8, [sp, #128]
-	umull r8, r6, r9, r9	/* clear */
-	and r8, lr, #0x55555555
-	eor r8, r8, r8, lsl #1
-	eor r12, lr, lr, lsl #2
-	eor r11, r1, r1, lsl #2
-	eor r6, r11, r7
-	eor r6, r6, r12
-	and r0, r8, r6
-	bic r8, r7, r8
-	eor r0, r0, r8
-	eor r0, r0, lr
-	lsr lr, r0, #28
-	eor lr, lr, r4, lsl #4
-	eor lr, lr, r4
-	and r11, r1, #0x55555555
-	eor r11, r11, r11, lsl #1
-	mov r8, #0	/* clear */
-	and r8, r11, r6
-	bic r11, r7, r11
-	eor r8, r8, r11
-	eor r1, r1, r8
-	lsr r8, r1, #28
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r9, #136]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [r9, #120]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #56]
-	eor r8, r8, r6, lsl #4
-	eor r8, r8, r6
-	str sp, [sp]	/* clear */
-	str r0, [sp, #84]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #20]
+	ldr r5, [sp, #28]
+	str r1, [sp, #20]
 	movs r0, #0	/* clear */
-	eor r0, r8, r7
-	eor r0, r0, lr
-	and lr, r5, r0
-	bic r5, r7, r5
-	eor r5, r5, lr
-	eors r4, r4, r5
-	lsrs r5, r4, #24
-	eor r5, r5, r2, lsl #8
-	eors r5, r5, r2
-	and r8, r6, #0x55555555
-	eor r8, r8, r8, lsl #1
-	and r11, r8, r0
-	bic r8, r7, r8
-	eor r8, r8, r11
-	eor r6, r6, r8
-	lsr r8, r6, #24
-	eor r8, r8, r3, lsl #8
-	eor r8, r8, r3
-	movs r0, #0	/* clear */
-	eor r0, r8, r12
-	eors r0, r0, r5
-	and r5, r10, r0
-	bic r10, r12, r10
-	eor r5, r5, r10
-	eors r2, r2, r5
-	ldr lr, [sp, #80]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #128]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #32]
-	eor r5, lr, r2, lsr #16
-	uxth r5, r5
-	and r8, r3, #0x55555555
-	eor r8, r8, r8, lsl #1
-	and r11, r8, r0
-	bic r8, r12, r8
-	eor r8, r8, r11
-	eor r3, r3, r8
-	movw r0, #341
-	and r8, r7, r0
-	eor r8, r8, r8, lsl #1
-	and r11, r8, r10
-	ldr r12, [sp]	/* clear */
-	ldrh r12, [r9, #246]
-	ldr r10, [sp]	/* clear */
-	ldrh r10, [r9, #244]
-	bic r8, r10, r8
-	eor r8, r8, r11
-	eor r7, r7, r8
-	eor r8, r7, r3, lsr #16
-	uxth r8, r8
-	umull r10, r11, r0, r0	/* clear */
-	eor r10, r8, r12
-	eor r10, r10, r5
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #112]
-	and r11, r5, r10
-	bic r5, r12, r5
-	eor r5, r5, r11
-	eor r5, r5, lr
-	str r5, [sp, #80]
-	and lr, r5, r0
-	eor lr, lr, lr, lsl #1
-	str lr, [sp, #112]
-	and r11, r2, #0x55555555
-	eor r11, r11, r11, lsl #1
-	str r11, [sp, #116]
-	and lr, r4, #0x55555555
-	eor lr, lr, lr, lsl #1
+	eor r0, r6, r2
+	umull r2, r6, lr, lr	/* clear */
+	eor r2, r4, r10
+	str r2, [sp, #28]
+	eor r6, r12, r8
+	str r6, [sp, #44]
+	umull r4, r10, lr, lr	/* clear */
+	mov r4, r3
 	str sp, [sp]	/* clear */
-	str r7, [sp, #48]
+	str r4, [sp, #96]
+	mov r8, #0	/* clear */
+	umull r10, r8, r11, r0
+	mov r12, #0
+	umaal r12, r8, r11, r2
+	movs r3, #0
+	umaal r12, r3, r5, r0
+	movs r4, #0
+	umaal r4, r8, r11, r6
+	mla r1, r11, r1, r8
+	mla r1, r5, r6, r1
+	umaal r4, r3, r5, r2
+	adds r1, r1, r3
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #32]
+	ldr r3, [sp, #16]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #80]
+	mla r1, r8, r2, r1
+	movs r2, #0
+	umaal r4, r2, r8, r0
+	adds r1, r1, r2
+	mla r1, r3, r0, r1
+	ubfx r1, r1, #0, #10
+	umull r8, r2, lr, lr	/* clear */
+	movs r3, #0	/* clear */
+	ldr r8, [lr, #84]
+	ldr r2, [lr, #88]
+	ldrh r3, [lr, #236]
+	subs r10, r10, r6
+	str sp, [sp]	/* clear */
+	str r10, [sp, #48]
+	sbcs r12, r12, r8
+	str r12, [sp, #52]
+	sbcs r4, r4, r2
+	str r4, [sp, #56]
+	sbcs r1, r1, r3
+	ubfx r1, r1, #0, #10
+	str r1, [sp, #60]
+	uxtb r1, r1
+	ldr r4, [sp, #40]
+	eor r1, r1, r4, lsl #9
+	str r1, [sp, #64]
+	umull r2, r3, lr, lr	/* clear */
+	umull r10, r12, r2, r2	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #72]
+	ldr r2, [sp, #68]
+	ldr r3, [sp, #76]
+	ldr r10, [sp, #96]
+	movs r4, #0	/* clear */
+	umull r12, r4, r8, r2
+	str r12, [sp, #68]
+	movs r1, #0
+	umaal r1, r4, r8, r9
+	mov r12, #0
+	umaal r1, r12, r3, r2
+	str r1, [sp, #96]
+	movs r1, #0
+	umaal r1, r4, r8, r7
+	mla r4, r8, r10, r4
+	mla r4, r3, r7, r4
+	umaal r1, r12, r3, r9
+	add r4, r4, r12
+	ldr r12, [sp, #84]
+	ldr r3, [sp, #88]
+	mla r4, r12, r9, r4
+	mov r8, #0
+	umaal r1, r8, r12, r2
+	str r1, [sp, #100]
+	add r4, r4, r8
+	mla r3, r3, r2, r4
+	ubfx r3, r3, #0, #10
+	str r3, [sp, #104]
+	umull r12, r1, lr, lr	/* clear */
+	umull r12, r1, r11, r2
+	mov r8, #0
+	umlal r1, r8, r11, r9
+	movs r4, #0
+	umlal r1, r4, r5, r2
+	movs r3, #0
+	umlal r8, r3, r11, r7
+	mla r3, r11, r10, r3
+	mla r3, r5, r7, r3
+	mov r10, #0
+	umlal r8, r10, r5, r9
+	adds r4, r4, r8
+	adc r10, r10, #0
+	add r3, r3, r10
+	umull r11, r7, lr, lr	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #32]
+	ldr r5, [sp, #16]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #84]
+	ldr r11, [lr, #88]
+	ldrh r7, [lr, #236]
+	mla r3, r8, r9, r3
+	mov r9, #0
+	umlal r4, r9, r8, r2
+	add r3, r3, r9
+	mla r3, r5, r2, r3
+	ubfx r3, r3, #0, #10
+	adds r6, r6, r12
+	adcs r1, r1, r10
+	adcs r4, r4, r11
+	str sp, [sp, #116]	/* clear */
+	str r4, [sp, #116]
+	adcs r3, r3, r7
+	ubfx r3, r3, #0, #10
+	str sp, [sp, #120]	/* clear */
+	str r3, [sp, #120]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #28]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #72]
+	ldr r2, [sp, #76]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #44]
+	ldr r5, [sp, #20]
+	umull r11, r4, lr, lr	/* clear */
+	umull r11, r4, r12, r0
+	movs r7, #0
+	umlal r4, r7, r12, r9
+	movs r3, #0
+	umlal r4, r3, r2, r0
+	mov r8, #0
+	umlal r7, r8, r12, r10
+	mla r8, r12, r5, r8
+	mla r8, r2, r10, r8
+	movs r5, #0
+	umlal r7, r5, r2, r9
+	adds r3, r3, r7
+	adc r5, r5, #0
+	add r5, r5, r8
+	mov r12, #0	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [sp, #84]
-	and r0, r7, #0x55555555
-	eor r0, r0, r0, lsl #1
-	eor r5, r7, r7, lsl #4
-	eor r8, r1, r1, lsl #4
-	str sp, [sp, #128]	/* clear */
-	str r10, [sp, #128]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [r9, #116]
-	umull r12, r11, r9, r9	/* clear */
-	eor r12, r8, r10
-	eor r12, r12, r5
-	and r5, r0, r12
-	bic r0, r10, r0
-	eors r0, r0, r5
-	eors r0, r0, r7
-	lsrs r7, r0, #24
-	eor r7, r7, r4, lsl #8
-	eors r7, r7, r4
-	and r8, r1, #0x55555555
-	eor r8, r8, r8, lsl #1
-	and r11, r8, r12
-	bic r8, r10, r8
-	eor r8, r8, r11
-	eor r1, r1, r8
-	lsr r8, r1, #24
-	eor r8, r8, r6, lsl #8
-	eor r8, r8, r6
-	ldr r5, [sp]	/* clear */
-	ldr r5, [r9, #148]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [r9, #132]
-	mov r12, #0	/* clear */
-	eor r12, r8, r10
-	eor r12, r12, r7
-	and r7, lr, r12
-	bic lr, r10, lr
-	eor r7, r7, lr
-	eors r4, r4, r7
-	lsrs r7, r4, #16
-	eor r7, r7, r2, lsl #16
-	eors r7, r7, r2
-	and r8, r6, #0x55555555
-	eor r8, r8, r8, lsl #1
-	and r11, r8, r12
-	bic r8, r10, r8
-	eor r8, r8, r11
-	eor r6, r6, r8
-	lsr r8, r6, #16
-	eor r8, r8, r3, lsl #16
-	eor r8, r8, r3
-	mov r10, #0	/* clear */
-	eor r10, r8, r5
-	eor r10, r10, r7
-	str sp, [sp]	/* clear */
-	str r0, [sp, #84]
-	ldr r0, [sp, #116]
-	ldr lr, [sp, #80]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #48]
-	and r7, r0, r10
-	bic r0, r5, r0
-	eors r0, r0, r7
-	eors r0, r0, r2
-	eor r2, lr, r0
-	uxth r2, r2
-	and r8, r3, #0x55555555
-	eor r8, r8, r8, lsl #1
-	and r11, r8, r10
-	bic r8, r5, r8
-	eor r8, r8, r11
-	eor r3, r3, r8
-	str r3, [sp, #36]
-	movw r5, #341
-	and r8, r12, r5
-	eor r8, r8, r8, lsl #1
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #128]
-	ldr r10, [sp]	/* clear */
-	ldrh r10, [r9, #246]
-	and r11, r8, r7
-	bic r8, r10, r8
-	eor r8, r8, r11
-	eor r8, r8, r12
-	eor r11, r8, r3
-	uxth r11, r11
-	ldr r7, [sp]	/* clear */
-	ldrh r7, [r9, #248]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r9, #128]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #112]
-	eor r5, r11, r7
-	eors r5, r5, r2
-	and r2, r10, r5
-	bic r10, r7, r10
-	eor r2, r2, r10
-	eor r2, r2, lr
-	str r2, [sp, #116]
-	and lr, r0, #0x55555555
-	eor lr, lr, lr, lsl #1
-	and r10, r4, #0x55555555
-	eor r10, r10, r10, lsl #1
-	umull r11, r7, r9, r9	/* clear */
-	ldr r11, [sp, #84]
-	str sp, [sp, #128]	/* clear */
-	str r5, [sp, #128]
-	movs r5, #0	/* clear */
-	and r5, r11, #0x55555555
-	eor r5, r5, r5, lsl #1
-	eor r2, r11, r11, lsl #8
-	str sp, [sp]	/* clear */
-	str r8, [sp, #52]
-	eor r8, r1, r1, lsl #8
-	eor r7, r8, r12
-	eors r7, r7, r2
-	and r2, r5, r7
-	bic r5, r12, r5
-	eors r2, r2, r5
-	eor r2, r2, r11
-	lsr r11, r2, #16
-	eor r11, r11, r4, lsl #16
-	eor r11, r11, r4
-	and r8, r1, #0x55555555
-	eor r8, r8, r8, lsl #1
-	movs r5, #0	/* clear */
-	and r5, r8, r7
-	bic r8, r12, r8
-	eor r5, r5, r8
-	eors r1, r1, r5
-	lsrs r5, r1, #16
-	eor r5, r5, r6, lsl #16
-	eors r5, r5, r6
-	ldr r7, [sp]	/* clear */
-	ldr r7, [r9, #144]
-	mov r12, #0	/* clear */
-	eor r12, r5, r7
-	eor r12, r12, r11
-	and r11, r10, r12
-	bic r10, r7, r10
-	eor r10, r10, r11
-	eor r4, r4, r10
-	eor r10, r0, r4
-	and r5, r6, #0x55555555
-	eor r5, r5, r5, lsl #1
-	and r8, r5, r12
-	bic r5, r7, r5
-	eor r5, r5, r8
-	eors r5, r5, r6
-	eor r6, r3, r5
-	ldr r7, [sp]	/* clear */
-	ldr r7, [r9, #160]
+	ldr r2, [sp, #88]
 	ldr r8, [sp]	/* clear */
-	ldr r8, [r9, #140]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #116]
-	mov r12, #0	/* clear */
-	eor r12, r6, r7
-	eor r12, r12, r10
-	and r10, lr, r12
-	bic lr, r7, lr
-	eor r10, r10, lr
-	eor r0, r0, r10
-	str r0, [sp, #80]
-	lsr r10, r0, #31
-	eor r10, r10, r11, lsl #1
-	uxth r10, r10
-	and lr, r4, #0x55555555
-	eor lr, lr, lr, lsl #1
-	and r0, r2, #0x55555555
-	eor r0, r0, r0, lsl #1
-	movs r7, #0	/* clear */
-	eor r7, r2, r2, lsl #16
-	eor r6, r1, r1, lsl #16
-	str sp, [sp]	/* clear */
-	str r12, [sp, #132]
-	mov r12, #0	/* clear */
-	eor r12, r6, r8
-	eor r12, r12, r7
-	and r7, r0, r12
-	bic r0, r8, r0
-	eors r0, r0, r7
-	eors r0, r0, r2
-	eor r2, r4, r0
-	and r6, r1, #0x55555555
-	eor r6, r6, r6, lsl #1
-	and r3, r6, r12
-	bic r6, r8, r6
-	eors r3, r3, r6
-	eors r1, r1, r3
-	eor r3, r5, r1
-	ldr r8, [sp]	/* clear */
-	ldr r8, [r9, #156]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #52]
-	mov r12, #0	/* clear */
-	eor r12, r3, r8
-	eor r12, r12, r2
-	and r2, lr, r12
-	bic lr, r8, lr
-	eor r2, r2, lr
-	eors r2, r2, r4
-	eor r4, r11, r2
-	uxth r4, r4
-	and r3, r5, #0x55555555
-	eor r3, r3, r3, lsl #1
-	and r6, r3, r12
-	bic r3, r8, r3
-	eors r3, r3, r6
-	eors r3, r3, r5
-	str r3, [sp, #40]
-	movw r8, #341
-	and r5, r7, r8
-	eor r5, r5, r5, lsl #1
-	ldr r8, [sp]	/* clear */
-	ldrh r8, [r9, #250]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #128]
-	ldr lr, [sp]	/* clear */
-	ldrh lr, [r9, #248]
-	and r6, r5, r12
-	bic r5, lr, r5
-	eors r5, r5, r6
-	eors r5, r5, r7
-	eor r7, r5, r3
-	uxth r7, r7
-	mov lr, #0	/* clear */
-	eor lr, r7, r8
-	eor lr, lr, r4
-	and r4, r10, lr
-	bic r10, r8, r10
-	eor r4, r4, r10
-	eor r4, r4, r11
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #132]
+	ldr r8, [sp, #116]
+	ldr r12, [sp, #120]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #68]
+	mla r5, r7, r9, r5
+	mov r9, #0
+	umlal r3, r9, r7, r0
+	add r5, r5, r9
+	mla r5, r2, r0, r5
+	ubfx r5, r5, #0, #10
+	adds r11, r11, r6
+	adcs r4, r4, r1
+	adcs r3, r3, r8
+	adc r5, r5, r12
+	ubfx r5, r5, #0, #10
+	adds r10, r10, r11
+	str r10, [sp, #72]
+	ldr r10, [sp, #96]
+	ldr r2, [sp, #100]
+	ldr r9, [sp]	/* clear */
+	ldrh r9, [lr, #238]
 	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #36]
+	ldr r6, [sp, #60]
+	ldr r0, [sp, #56]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #104]
+	adcs r10, r10, r4
+	str r10, [sp, #76]
+	adcs r2, r2, r3
+	str r2, [sp, #84]
+	adcs r1, r1, r5
+	ubfx r1, r1, #0, #10
+	str r1, [sp, #88]
+	movw r8, #341
+	and r7, r1, r8
+	eor r7, r7, r7, lsl #1
+	umull r12, r4, r8, r8	/* clear */
+	bic r12, r9, r7
+	movw r11, #682
+	and r1, r1, r11
+	eor r1, r1, r1, lsr #1
+	and r4, r2, #0xaaaaaaaa
+	eor r4, r4, r4, lsr #1
+	umull r3, r5, r8, r8	/* clear */
+	lsrs r3, r4, #30
+	eor r1, r3, r1, lsl #2
+	eors r1, r1, r7
+	and r5, r6, r11
+	lsrs r5, r5, #1
+	and r11, r0, #0xaaaaaaaa
+	movs r3, #0	/* clear */
+	lsr r3, r11, #31
+	eor r3, r3, r5, lsl #2
+	lsr r11, r11, #1
+	and r6, r6, r8
+	eors r3, r3, r6
+	movs r5, #0	/* clear */
+	eor r5, r3, r9
+	eors r5, r5, r1
+	eor r3, r6, r6, lsl #1
+	bic r9, r9, r3
+	ands r3, r3, r5
+	ands r5, r5, r7
+	eor r12, r12, r5
+	eor r7, r7, r12
+	eor r3, r3, r9
+	eors r3, r3, r6
+	and r12, r7, r8
+	eor r12, r12, r12, lsl #1
+	ldr r5, [sp]	/* clear */
+	ldrh r5, [lr, #240]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #100]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #52]
+	bic r8, r5, r12
+	and r2, r2, #0x55555555
+	eor r2, r2, r2, lsl #1
+	movs r6, #0	/* clear */
+	bic r6, r9, r2
+	and r10, r10, #0xaaaaaaaa
+	eor r10, r10, r10, lsr #1
+	str sp, [sp]	/* clear */
+	str r10, [sp, #68]
+	lsr r10, r10, #30
+	eor r4, r10, r4, lsl #2
+	eors r4, r4, r2
+	and r1, r1, #0xaaaaaaaa
+	mov r10, #0	/* clear */
+	lsr r10, r1, #31
+	eor r10, r10, r11, lsl #2
+	lsrs r1, r1, #1
+	and r0, r0, #0x55555555
+	eor r10, r10, r0
+	mov r11, #0	/* clear */
+	eor r11, r10, r9
+	eor r11, r11, r4
+	eor r10, r0, r0, lsl #1
+	bic r9, r9, r10
+	and r10, r10, r11
+	and r11, r11, r2
+	eor r6, r6, r11
+	eors r2, r2, r6
+	eor r10, r10, r9
+	eor r0, r0, r10
+	lsrs r6, r2, #30
+	eor r6, r6, r7, lsl #2
+	eors r6, r6, r7
+	uxth r6, r6
+	lsr r10, r0, #30
+	eor r10, r10, r3, lsl #2
+	eor r10, r10, r3
+	uxth r10, r10
+	mov r11, #0	/* clear */
+	eor r11, r10, r5
+	eor r11, r11, r6
+	movw r9, #341
+	and r10, r3, r9
+	eor r10, r10, r10, lsl #1
+	bic r5, r5, r10
+	and r10, r10, r11
+	and r11, r11, r12
+	eor r8, r8, r11
+	eor r7, r7, r8
+	eor r10, r10, r5
+	eor r3, r3, r10
+	str sp, [sp]	/* clear */
+	str r3, [sp, #32]
+	and r8, r7, r9
+	eor r8, r8, r8, lsl #1
+	ldr r3, [sp, #48]
+	ldr r11, [sp]	/* clear */
+	ldrh r11, [lr, #242]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #112]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #96]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #76]
+	ldr r12, [sp, #72]
+	ldr r9, [sp, #68]
+	str r8, [sp, #96]
+	bic r8, r11, r8
+	str r8, [sp, #100]
+	and r8, r2, #0x55555555
+	eor r8, r8, r8, lsl #1
+	umull r11, r10, lr, lr	/* clear */
+	bic r11, r5, r8
+	and r6, r6, #0x55555555
+	eor r6, r6, r6, lsl #1
+	bic r10, r4, r6
+	and r12, r12, #0xaaaaaaaa
+	eor r12, r12, r12, lsr #1
+	str r12, [sp, #104]
+	lsr r12, r12, #30
+	eor r9, r12, r9, lsl #2
+	eor r9, r9, r6
+	and r3, r3, #0xaaaaaaaa
+	mov r12, #0	/* clear */
+	lsr r12, r3, #31
+	eor r1, r12, r1, lsl #2
+	lsrs r3, r3, #1
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #52]
+	str r3, [sp, #16]
+	and r12, r12, #0x55555555
+	eor r1, r1, r12
+	movs r3, #0	/* clear */
+	eor r3, r1, r4
+	eor r3, r3, r9
+	eor r1, r12, r12, lsl #1
+	bics r4, r4, r1
+	ands r1, r1, r3
+	ands r3, r3, r6
+	eor r10, r10, r3
+	eor r6, r6, r10
+	eors r1, r1, r4
+	eor r1, r1, r12
+	lsr r10, r6, #30
+	eor r10, r10, r2, lsl #2
+	eor r10, r10, r2
+	lsr r12, r1, #30
+	eor r12, r12, r0, lsl #2
+	eor r12, r12, r0
+	movs r3, #0	/* clear */
+	eor r3, r12, r5
+	eor r3, r3, r10
+	and r12, r0, #0x55555555
+	eor r12, r12, r12, lsl #1
+	bic r5, r5, r12
+	and r12, r12, r3
+	and r3, r3, r8
+	eor r11, r11, r3
+	eor r2, r2, r11
+	eor r12, r12, r5
+	eor r0, r0, r12
+	str r0, [sp, #28]
+	lsr r11, r2, #28
+	eor r11, r11, r7, lsl #4
+	eor r11, r11, r7
+	uxth r11, r11
+	lsrs r0, r0, #28
+	ldr r12, [sp, #32]
+	ldr r4, [sp]	/* clear */
+	ldrh r4, [lr, #242]
+	ldr r3, [sp]	/* clear */
+	ldrh r3, [lr, #244]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #124]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #96]
+	ldr r8, [sp, #100]
+	eor r0, r0, r12, lsl #4
+	eor r0, r0, r12
+	uxth r0, r0
+	mov r10, #0	/* clear */
+	eor r10, r0, r4
+	eor r10, r10, r11
+	movw r0, #341
+	mov r11, #0	/* clear */
+	and r11, r12, r0
+	eor r11, r11, r11, lsl #1
+	bic r4, r4, r11
+	and r11, r11, r10
+	and r10, r10, r9
+	eor r8, r8, r10
+	eor r7, r7, r8
+	str r7, [sp, #68]
+	eor r11, r11, r4
+	eor r11, r11, r12
+	str sp, [sp]	/* clear */
+	str r11, [sp, #44]
+	ands r7, r7, r0
+	eor r7, r7, r7, lsl #1
+	ldr r11, [sp, #48]
+	ldr r12, [sp, #16]
 	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #104]
-	str r2, [sp, #112]
-	eor r11, r10, r4
-	uxtb r11, r11
-	movw r12, #682
-	and r4, r4, r12
-	str r4, [sp, #84]
-	ldr r10, [sp, #92]
-	ubfx r4, r10, #0, #11
-	ldr r10, [sp, #108]
-	ubfx r2, r10, #0, #11
-	str r2, [sp, #116]
-	uxtb r10, r10
-	str r10, [sp, #108]
-	eor r10, r4, r2
-	str r10, [sp, #120]
-	eor r11, r11, r10, lsl #10
-	lsrs r4, r4, #8
-	str r4, [sp, #124]
+	ldr r10, [lr, #108]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #92]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #72]
+	ldr r8, [sp, #104]
+	str r7, [sp, #96]
+	bic r7, r3, r7
+	str r7, [sp, #100]
+	and r7, r2, #0x55555555
+	eor r7, r7, r7, lsl #1
+	str r7, [sp, #104]
+	bic r7, r5, r7
+	str r7, [sp, #108]
 	and r7, r6, #0x55555555
 	eor r7, r7, r7, lsl #1
-	movs r4, #0	/* clear */
-	and r4, r7, r3
+	bic r0, r10, r7
+	and r9, r9, #0x55555555
+	eor r9, r9, r9, lsl #1
+	eor r8, r9, r8, lsl #2
+	umull r3, r5, lr, lr	/* clear */
+	bic r3, r4, r9
+	and r11, r11, #0x55555555
+	eor r12, r11, r12, lsl #2
+	eor r5, r12, r4
+	eor r5, r5, r8
+	eor r12, r11, r11, lsl #1
+	bic r4, r4, r12
+	and r12, r12, r5
+	and r5, r5, r9
+	eors r3, r3, r5
+	eor r3, r3, r9
+	eor r12, r12, r4
+	eor r11, r11, r12
+	lsr r9, r3, #30
+	eor r9, r9, r6, lsl #2
+	eor r9, r9, r6
+	lsr r12, r11, #30
+	eor r12, r12, r1, lsl #2
+	eor r12, r12, r1
+	umull r5, r8, lr, lr	/* clear */
+	eor r5, r12, r10
+	eor r5, r5, r9
+	and r12, r1, #0x55555555
+	eor r12, r12, r12, lsl #1
+	bic r10, r10, r12
+	and r12, r12, r5
+	ands r5, r5, r7
+	eors r0, r0, r5
+	eors r0, r0, r6
+	eor r12, r12, r10
+	eor r1, r1, r12
+	lsrs r6, r0, #28
+	eor r6, r6, r2, lsl #4
+	eors r6, r6, r2
+	lsr r12, r1, #28
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #28]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #124]
 	ldr r10, [sp]	/* clear */
-	ldr r10, [r9, #188]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [r9, #160]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #24]
-	bic r7, r3, r7
-	eors r4, r4, r7
-	eors r4, r4, r6
-	lsrs r6, r4, #31
-	eor r6, r6, r5, lsl #1
+	ldr r10, [sp, #104]
+	ldr r7, [sp, #108]
+	ldr r9, [sp, #68]
+	eor r12, r12, r4, lsl #4
+	eor r12, r12, r4
+	eor r8, r12, r5
+	eor r8, r8, r6
+	and r12, r4, #0x55555555
+	eor r12, r12, r12, lsl #1
+	bic r5, r5, r12
+	and r12, r12, r8
+	and r8, r8, r10
+	eor r7, r7, r8
+	eors r2, r2, r7
+	str r2, [sp, #104]
+	eor r12, r12, r5
+	eor r4, r4, r12
+	ldr r7, [sp, #96]
+	ldr r10, [sp, #100]
+	ldr r8, [sp]	/* clear */
+	ldrh r8, [lr, #244]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #44]
+	str r4, [sp, #20]
+	lsrs r6, r2, #24
+	eor r6, r6, r9, lsl #8
+	eor r6, r6, r9
 	uxth r6, r6
-	and r7, r6, lr
-	bic r6, r8, r6
-	eors r6, r6, r7
+	lsrs r4, r4, #24
+	eor r4, r4, r5, lsl #8
+	eors r4, r4, r5
+	uxth r4, r4
+	mov r12, #0	/* clear */
+	eor r12, r4, r8
+	eor r12, r12, r6
+	movw r4, #341
+	movs r6, #0	/* clear */
+	and r6, r5, r4
+	eor r6, r6, r6, lsl #1
+	bic r8, r8, r6
+	and r6, r6, r12
+	and r12, r12, r7
+	eor r10, r10, r12
+	eor r9, r9, r10
+	eor r6, r6, r8
 	eors r5, r5, r6
-	uxtb r6, r5
-	eor r6, r6, r2, lsl #10
-	and r5, r5, r12
-	str r5, [sp, #20]
-	umull r3, lr, r9, r9	/* clear */
-	eor r3, r6, r10
-	eor r3, r3, r11
-	ldr lr, [sp, #76]
-	ldr r5, [sp, #60]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [r9, #164]
+	str r5, [sp, #32]
+	and r10, r9, r4
+	eor r10, r10, r10, lsl #1
+	ldr r12, [sp]	/* clear */
+	ldrh r12, [lr, #246]
 	ldr r8, [sp]	/* clear */
-	ldr r8, [r9, #152]
-	and r6, lr, r3
-	bic lr, r10, lr
-	eor r6, r6, lr
-	ubfx lr, r6, #8, #16
-	and r6, r6, #170
-	and r11, r0, #0x55555555
-	eor r11, r11, r11, lsl #1
-	eor r12, r1, r8
-	eor r12, r12, r0
-	mov r10, #0	/* clear */
-	and r10, r11, r12
-	bic r11, r8, r11
-	eor r10, r10, r11
-	eor r0, r0, r10
+	ldr r8, [lr, #136]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #120]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #104]
 	str sp, [sp]	/* clear */
-	str lr, [sp, #56]
-	str r6, [sp, #32]
-	and lr, r1, #0x55555555
-	eor lr, lr, lr, lsl #1
-	and r2, lr, r12
-	bic lr, r8, lr
-	eor r2, r2, lr
-	eors r1, r1, r2
-	mov r8, #0	/* clear */
-	eor r8, r1, r7
-	eor r8, r8, r0
-	and r10, r8, r0, lsl #1
-	and r2, r8, r1, lsl #1
-	bic r11, r7, r0, lsl #1
-	eor r10, r10, r11
-	eor r10, r10, r0
-	bic lr, r7, r1, lsl #1
-	eor r2, r2, lr
-	eors r2, r2, r1
-	ldr r7, [sp]	/* clear */
-	ldr r7, [r9, #176]
+	str r9, [sp, #108]
+	str r10, [sp, #68]
+	bic r10, r12, r10
+	str r10, [sp, #96]
+	and r2, r2, #0x55555555
+	eor r2, r2, r2, lsl #1
+	str r2, [sp, #100]
+	bic r2, r8, r2
+	str r2, [sp, #112]
+	and r2, r0, #0x55555555
+	eor r2, r2, r2, lsl #1
+	bic r10, r7, r2
+	and r9, r3, #0x55555555
+	eor r9, r9, r9, lsl #1
+	bic r4, r6, r9
+	umull r12, r8, lr, lr	/* clear */
+	eor r12, r3, r3, lsl #2
+	eor r5, r11, r11, lsl #2
+	eor r8, r5, r6
+	eor r8, r8, r12
+	and r5, r11, #0x55555555
+	eor r5, r5, r5, lsl #1
+	bics r6, r6, r5
+	and r5, r5, r8
+	and r8, r8, r9
+	eor r4, r4, r8
+	eors r3, r3, r4
+	eors r5, r5, r6
+	eor r5, r5, r11
+	lsrs r4, r3, #28
+	eor r4, r4, r0, lsl #4
+	eors r4, r4, r0
+	lsr r11, r5, #28
+	eor r11, r11, r1, lsl #4
+	eor r11, r11, r1
+	umull r8, r12, lr, lr	/* clear */
+	eor r8, r11, r7
+	eor r8, r8, r4
+	and r11, r1, #0x55555555
+	eor r11, r11, r11, lsl #1
+	bic r7, r7, r11
+	and r11, r11, r8
+	and r8, r8, r2
+	eor r10, r10, r8
+	eor r0, r0, r10
+	eor r11, r11, r7
+	eor r1, r1, r11
+	lsr r10, r0, #24
+	ldr r2, [sp, #104]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #20]
 	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #88]
+	ldr r8, [lr, #136]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #100]
+	ldr r4, [sp, #112]
+	ldr r9, [sp, #108]
+	eor r10, r10, r2, lsl #8
+	eor r10, r10, r2
+	lsr r11, r1, #24
+	eor r11, r11, r6, lsl #8
+	eor r11, r11, r6
+	eor r12, r11, r8
+	eor r12, r12, r10
+	and r11, r6, #0x55555555
+	eor r11, r11, r11, lsl #1
+	bic r8, r8, r11
+	and r11, r11, r12
+	and r12, r12, r7
+	eor r4, r4, r12
+	eors r2, r2, r4
+	str r2, [sp, #104]
+	eor r11, r11, r8
+	eor r6, r6, r11
+	ldr r4, [sp, #68]
+	ldr r7, [sp, #96]
+	ldr r12, [sp]	/* clear */
+	ldrh r12, [lr, #246]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #32]
+	str r6, [sp, #16]
+	eor r10, r9, r2, lsr #16
+	uxth r10, r10
+	eor r6, r8, r6, lsr #16
+	uxth r6, r6
+	mov r11, #0	/* clear */
+	eor r11, r6, r12
+	eor r11, r11, r10
+	movw r6, #341
+	mov r10, #0	/* clear */
+	and r10, r8, r6
+	eor r10, r10, r10, lsl #1
+	bic r12, r12, r10
+	and r10, r10, r11
+	and r11, r11, r4
+	eor r7, r7, r11
+	eor r7, r7, r9
+	eor r10, r10, r12
+	eor r8, r8, r10
+	str r8, [sp, #28]
+	and r9, r7, r6
+	eor r9, r9, r9, lsl #1
+	ldr r11, [sp]	/* clear */
+	ldrh r11, [lr, #248]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #148]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #132]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #116]
+	str sp, [sp]	/* clear */
+	str r7, [sp, #100]
+	str r9, [sp, #112]
+	bic r9, r11, r9
+	str r9, [sp, #108]
+	and r2, r2, #0x55555555
+	eor r2, r2, r2, lsl #1
+	str r2, [sp, #68]
+	bic r2, r12, r2
+	str r2, [sp, #96]
+	and r2, r0, #0x55555555
+	eor r2, r2, r2, lsl #1
+	bic r9, r4, r2
+	and r7, r3, #0x55555555
+	eor r7, r7, r7, lsl #1
+	bic r6, r10, r7
+	umull r11, r12, lr, lr	/* clear */
+	eor r11, r3, r3, lsl #4
+	eor r8, r5, r5, lsl #4
+	eor r12, r8, r10
+	eor r12, r12, r11
+	and r8, r5, #0x55555555
+	eor r8, r8, r8, lsl #1
+	bic r10, r10, r8
+	and r8, r8, r12
+	and r12, r12, r7
+	eor r6, r6, r12
+	eors r3, r3, r6
+	eor r8, r8, r10
+	eor r5, r5, r8
+	lsrs r6, r3, #24
+	eor r6, r6, r0, lsl #8
+	eors r6, r6, r0
+	lsr r8, r5, #24
+	eor r8, r8, r1, lsl #8
+	eor r8, r8, r1
+	umull r12, r11, lr, lr	/* clear */
+	eor r12, r8, r4
+	eor r12, r12, r6
+	and r8, r1, #0x55555555
+	eor r8, r8, r8, lsl #1
+	bic r4, r4, r8
+	and r8, r8, r12
+	and r12, r12, r2
+	eor r9, r9, r12
+	eor r0, r0, r9
+	eor r8, r8, r4
+	eor r1, r1, r8
+	lsr r9, r0, #16
+	ldr r2, [sp, #104]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #16]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #148]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #68]
+	ldr r6, [sp, #96]
+	ldr r7, [sp, #100]
+	eor r9, r9, r2, lsl #16
+	eor r9, r9, r2
+	lsr r8, r1, #16
+	eor r8, r8, r10, lsl #16
+	eor r8, r8, r10
+	eor r11, r8, r12
+	eor r11, r11, r9
+	and r8, r10, #0x55555555
+	eor r8, r8, r8, lsl #1
+	bic r12, r12, r8
+	and r8, r8, r11
+	and r11, r11, r4
+	eor r6, r6, r11
+	eors r2, r2, r6
+	str r2, [sp, #104]
+	eor r8, r8, r12
+	eor r8, r8, r10
+	ldr r6, [sp, #112]
+	ldr r4, [sp, #108]
+	ldr r11, [sp]	/* clear */
+	ldrh r11, [lr, #248]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #28]
+	str r8, [sp, #44]
+	eor r9, r7, r2
+	uxth r9, r9
+	eor r8, r8, r12
+	uxth r8, r8
+	mov r10, #0	/* clear */
+	eor r10, r8, r11
+	eor r10, r10, r9
+	movw r8, #341
+	and r8, r8, r12
+	eor r8, r8, r8, lsl #1
+	bic r11, r11, r8
+	and r8, r8, r10
+	and r10, r10, r6
+	eor r4, r4, r10
+	eors r4, r4, r7
+	eor r8, r8, r11
+	eor r8, r8, r12
+	str r8, [sp, #20]
+	and r2, r2, #0x55555555
+	eor r2, r2, r2, lsl #1
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #160]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #144]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #128]
+	str sp, [sp]	/* clear */
+	str r4, [sp, #68]
+	str r2, [sp, #96]
+	bic r2, r10, r2
+	str r2, [sp, #100]
+	and r2, r0, #0x55555555
+	eor r2, r2, r2, lsl #1
+	bic r4, r11, r2
+	and r7, r3, #0x55555555
+	eor r7, r7, r7, lsl #1
+	bic r6, r9, r7
+	umull r10, r12, lr, lr	/* clear */
+	eor r10, r3, r3, lsl #8
+	eor r8, r5, r5, lsl #8
+	eor r12, r8, r9
+	eor r12, r12, r10
+	and r8, r5, #0x55555555
+	eor r8, r8, r8, lsl #1
+	bic r9, r9, r8
+	and r8, r8, r12
+	and r12, r12, r7
+	eor r6, r6, r12
+	eors r3, r3, r6
+	eor r8, r8, r9
+	eor r5, r5, r8
+	lsrs r6, r3, #16
+	eor r6, r6, r0, lsl #16
+	eors r6, r6, r0
+	lsr r8, r5, #16
+	eor r8, r8, r1, lsl #16
+	eor r8, r8, r1
+	umull r12, r10, lr, lr	/* clear */
+	eor r12, r8, r11
+	eor r12, r12, r6
+	and r8, r1, #0x55555555
+	eor r8, r8, r8, lsl #1
+	bic r11, r11, r8
+	and r8, r8, r12
+	and r12, r12, r2
+	eor r4, r4, r12
+	eors r0, r0, r4
+	eor r8, r8, r11
+	eor r1, r1, r8
+	ldr r4, [sp, #104]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #44]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #160]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #96]
+	ldr r2, [sp, #100]
+	ldr r6, [sp, #68]
+	eor r7, r4, r0
+	eor r8, r9, r1
+	eor r10, r8, r12
+	eor r10, r10, r7
+	and r8, r9, #0x55555555
+	eor r8, r8, r8, lsl #1
+	bic r12, r12, r8
+	and r8, r8, r10
+	and r10, r10, r11
+	eor r2, r2, r10
+	eors r2, r2, r4
+	str r2, [sp, #112]
+	eor r8, r8, r12
+	eor r8, r8, r9
+	str sp, [sp]	/* clear */
+	str r8, [sp, #32]
+	lsrs r2, r2, #31
+	eor r2, r2, r6, lsl #1
+	uxth r2, r2
+	ldr r10, [sp]	/* clear */
+	ldrh r10, [lr, #250]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #156]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #140]
+	str sp, [sp]	/* clear */
+	str r2, [sp, #108]
+	bic r2, r10, r2
+	str r2, [sp, #104]
+	and r2, r0, #0x55555555
+	eor r2, r2, r2, lsl #1
+	bic r6, r12, r2
+	and r4, r3, #0x55555555
+	eor r4, r4, r4, lsl #1
+	bic r11, r7, r4
+	umull r10, r9, lr, lr	/* clear */
+	eor r10, r3, r3, lsl #16
+	eor r8, r5, r5, lsl #16
+	eor r9, r8, r7
+	eor r9, r9, r10
+	and r8, r5, #0x55555555
+	eor r8, r8, r8, lsl #1
+	bic r7, r7, r8
+	and r8, r8, r9
+	and r9, r9, r4
+	eor r11, r11, r9
+	eor r3, r3, r11
+	eor r8, r8, r7
+	eor r5, r5, r8
+	eor r11, r0, r3
+	eor r8, r1, r5
+	umull r9, r10, lr, lr	/* clear */
+	eor r9, r8, r12
+	eor r9, r9, r11
+	and r8, r1, #0x55555555
+	eor r8, r8, r8, lsl #1
+	bic r12, r12, r8
+	and r8, r8, r9
+	and r9, r9, r2
+	eor r6, r6, r9
+	eors r0, r0, r6
+	eor r8, r8, r12
+	eor r1, r1, r8
+	ldr r6, [sp, #68]
+	ldr r7, [sp]	/* clear */
+	ldrh r7, [lr, #250]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #20]
+	ldr r8, [sp, #32]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #108]
+	ldr r2, [sp, #104]
+	eor r11, r6, r0
+	uxth r11, r11
+	eor r10, r9, r1
+	uxth r10, r10
+	movs r4, #0	/* clear */
+	eor r4, r10, r7
+	eor r4, r4, r11
+	lsr r10, r8, #31
+	eor r10, r10, r9, lsl #1
+	uxth r10, r10
+	bic r7, r7, r10
+	and r10, r10, r4
+	and r4, r4, r12
+	eors r2, r2, r4
+	eors r2, r2, r6
+	eor r10, r10, r7
+	eor r9, r9, r10
+	ldr r6, [sp, #88]
+	ldr r12, [sp, #80]
+	ldr r11, [sp, #92]
+	movs r4, #0	/* clear */
+	eor r4, r6, r2
+	uxtb r4, r4
+	movw r7, #682
+	ands r2, r2, r7
+	str r2, [sp, #96]
+	ubfx r12, r12, #0, #11
+	ubfx r2, r11, #0, #11
+	str r2, [sp, #100]
+	uxtb r11, r11
+	str r11, [sp, #68]
+	eor r2, r2, r12
+	str r2, [sp, #108]
+	eor r4, r4, r2, lsl #10
+	lsr r12, r12, #8
+	str r12, [sp, #104]
+	uxtb r10, r9
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #188]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #40]
+	eor r10, r10, r12, lsl #10
+	and r9, r9, r7
+	str r9, [sp, #16]
+	eor r7, r10, r11
+	eors r7, r7, r4
+	ldr r10, [sp, #64]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #152]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #164]
+	movs r4, #0	/* clear */
+	and r4, r10, r7
+	uxtb r6, r6
+	eor r2, r6, r2, lsl #9
+	ands r7, r7, r2
+	bic r2, r11, r2
+	bic r11, r11, r10
+	eor r4, r4, r11
+	eors r2, r2, r7
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #72]
+	str r2, [sp, #92]
+	ubfx r10, r4, #8, #16
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #176]
+	str sp, [sp]	/* clear */
+	str r10, [sp, #28]
+	and r4, r4, #170
+	str r4, [sp, #44]
+	and r2, r3, #0x55555555
+	eor r2, r2, r2, lsl #1
+	bic r6, r12, r2
+	mov r10, #0	/* clear */
+	eor r10, r5, r12
+	eor r10, r10, r3
+	and r4, r5, #0x55555555
+	eor r4, r4, r4, lsl #1
+	bic r12, r12, r4
+	and r4, r4, r10
+	and r10, r10, r2
+	eor r6, r6, r10
+	eors r3, r3, r6
+	eor r4, r4, r12
+	eors r4, r4, r5
+	bic r6, r9, r3, lsl #1
+	umull r10, r12, lr, lr	/* clear */
+	eor r10, r4, r9
+	eor r10, r10, r3
+	bic r9, r9, r4, lsl #1
+	and r5, r10, r4, lsl #1
+	and r10, r10, r3, lsl #1
+	eor r6, r6, r10
+	eors r6, r6, r3
+	eor r5, r5, r9
+	eors r5, r5, r4
+	eor r2, r11, r6
+	and r6, r6, #0xaaaaaaaa
+	eor r12, r5, r7
+	eor r12, r12, r2
+	and r5, r5, #0xaaaaaaaa
+	umull r10, r9, lr, lr	/* clear */
+	ldr r10, [sp, #48]
+	and r9, r10, r12
+	and r12, r12, r11
+	bic r2, r7, r11
+	bic r7, r7, r10
+	eor r9, r9, r7
+	and r9, r9, #0xaaaaaaaa
+	eor r5, r5, r9, lsl #1
+	eor r5, r5, r10
+	str r5, [sp, #20]
+	lsr r9, r9, #31
+	str r9, [sp, #32]
+	eor r2, r2, r12
+	eor r2, r2, r11
+	and r2, r2, #0xaaaaaaaa
+	eor r6, r6, r2, lsl #1
+	eor r6, r6, r11
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #172]
 	ldr r12, [sp]	/* clear */
 	ldr r12, [sp, #112]
-	eor r11, r8, r10
-	and r10, r10, #0xaaaaaaaa
-	str sp, [sp, #128]	/* clear */
-	str r3, [sp, #128]
-	movs r3, #0	/* clear */
-	eor r3, r2, r7
-	eor r3, r3, r11
-	and r2, r2, #0xaaaaaaaa
-	and lr, r5, r3
-	and r11, r8, r3
-	bic r6, r7, r5
-	eor r6, r6, lr
-	and r6, r6, #0xaaaaaaaa
-	eor r2, r2, r6, lsl #1
-	eors r2, r2, r5
-	lsrs r6, r6, #31
-	movs r3, #0	/* clear */
-	bic r3, r7, r8
-	eor r3, r3, r11
-	eor r3, r3, r8
-	and r3, r3, #0xaaaaaaaa
-	eor r10, r10, r3, lsl #1
-	eor r8, r8, r10
+	str r6, [sp, #72]
+	lsrs r2, r2, #31
+	lsrs r6, r0, #31
+	eor r6, r6, r12, lsl #1
+	bic r11, r7, r6
+	umull r10, r5, lr, lr	/* clear */
+	eor r10, r12, r3
 	lsrs r3, r3, #31
-	lsr r10, r12, #31
-	ldr r7, [sp]	/* clear */
-	ldr r7, [r9, #172]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #80]
-	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #40]
-	str r2, [sp, #48]
-	str r6, [sp, #52]
-	eor r10, r10, r11, lsl #1
-	str sp, [sp]	/* clear */
-	str r8, [sp, #88]
-	eor r8, r11, r0
-	lsrs r0, r0, #31
-	eor r0, r0, r12, lsl #1
-	eor r5, r4, r1
-	lsrs r1, r1, #31
-	eor r1, r1, lr, lsl #1
-	umull r12, r2, r9, r9	/* clear */
-	eor r12, r5, r7
-	eor r12, r12, r8
-	and r8, r10, r12
-	bic r10, r7, r10
-	eor r8, r8, r10
-	eor r8, r8, r11
-	and r11, r8, #0xaaaaaaaa
-	ldr r2, [sp, #100]
-	eor r8, r8, r2
-	lsr r5, lr, #31
-	eor r5, r5, r4, lsl #1
-	and r6, r5, r12
-	bic r5, r7, r5
-	eors r5, r5, r6
-	eors r4, r4, r5
-	ldr r7, [sp]	/* clear */
-	ldr r7, [r9, #184]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #68]
-	mov r12, #0	/* clear */
-	eor r12, r4, r7
-	eor r12, r12, r8
-	and r4, r4, #0xaaaaaaaa
-	and r8, r2, r12
-	and r5, r6, r12
-	bic r10, r7, r2
-	eor r8, r8, r10
-	eor r8, r8, r2
-	and r8, r8, #0xaaaaaaaa
-	bic r6, r7, r6
-	eors r5, r5, r6
-	and r5, r5, #0xaaaaaaaa
-	ldr r7, [sp]	/* clear */
-	ldr r7, [r9, #168]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #112]
-	umull r12, r6, r9, r9	/* clear */
-	eor r12, lr, r7
-	eor r12, r12, r10
-	and r6, r0, r12
-	movs r2, #0	/* clear */
-	and r2, r1, r12
-	bic r1, r7, r1
-	eors r1, r1, r2
-	eor r1, r1, lr
-	bic r0, r7, r0
-	eors r0, r0, r6
-	eor r0, r0, r10
-	ldr r6, [sp, #96]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [r9, #180]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #64]
-	eor r10, r6, r0
-	and r0, r0, #0xaaaaaaaa
-	mov r12, #0	/* clear */
-	eor r12, r1, r7
-	eor r12, r12, r10
-	and r1, r1, #0xaaaaaaaa
-	and r10, r6, r12
-	and lr, r2, r12
-	mov r12, #0	/* clear */
-	bic r12, r7, r6
-	eor r10, r10, r12
-	eor r10, r10, r6
-	and r10, r10, #0xaaaaaaaa
-	eor r3, r3, r10, lsl #1
-	eors r0, r0, r3
-	eors r0, r0, r6
-	lsr r10, r10, #31
-	eor r10, r10, r8, lsl #1
-	eor r10, r10, r11
-	umull r11, r6, r9, r9	/* clear */
-	ldr r11, [sp, #52]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #100]
-	eor r3, r3, r10
-	str r3, [sp, #80]
-	lsr r8, r8, #31
-	bic r6, r7, r2
-	eor r6, r6, lr
-	and r6, r6, #0xaaaaaaaa
-	eor r11, r11, r6, lsl #1
-	eor r1, r1, r11
-	eors r1, r1, r2
-	lsrs r6, r6, #31
-	eor r6, r6, r5, lsl #1
-	eors r4, r4, r6
-	movs r7, #0	/* clear */
-	ldr r7, [sp, #104]
-	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #68]
-	ldr r11, [sp, #32]
-	ldr r2, [sp, #20]
-	ldr r6, [sp, #72]
-	eor r4, r4, lr
-	str r4, [sp, #36]
-	lsrs r5, r5, #31
-	eor r5, r5, r11, lsl #1
-	eors r2, r2, r5
-	eors r2, r2, r6
-	str r2, [sp, #76]
-	lsr r10, r0, #18
-	eor r10, r10, r3, lsl #14
-	uxtb r12, r7
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #128]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [r9, #188]
-	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #120]
-	ldr r6, [sp]	/* clear */
+	eor r3, r3, r0, lsl #1
+	eor r9, r8, r4
+	eor r5, r9, r7
+	eor r5, r5, r10
+	lsrs r4, r4, #31
+	eor r4, r4, r1, lsl #1
+	lsr r9, r1, #31
+	eor r9, r9, r8, lsl #1
+	bic r7, r7, r9
+	and r9, r9, r5
+	ands r5, r5, r6
+	eor r11, r11, r5
+	eor r11, r11, r12
+	eor r9, r9, r7
+	eor r8, r8, r9
+	and r12, r11, #0xaaaaaaaa
 	ldr r6, [sp, #84]
-	eor r12, r12, lr, lsl #9
-	and lr, r12, r11
-	bic r12, r5, r12
-	eor lr, lr, r12
-	eor r12, r7, lr
-	movw r5, #682
-	and r12, r12, r5
-	eor r8, r8, r12, lsl #1
-	ubfx r8, r8, #0, #10
-	eor r6, r6, r8
-	eors r6, r6, r7
-	str r6, [sp, #112]
-	ubfx lr, lr, #8, #16
-	str lr, [sp, #96]
-	lsrs r7, r6, #9
-	sbfx r8, r7, #0, #1
-	str r8, [sp, #100]
-	ldr r6, [sp, #116]
-	ldr lr, [sp]	/* clear */
-	ldr lr, [r9, #192]
-	eor r7, r7, r6, lsl #1
-	lsrs r6, r6, #8
-	lsr r12, r0, #19
-	eor r12, r12, r3, lsl #13
-	eor r12, r12, r10
-	ubfx r0, r0, #0, #19
-	lsrs r5, r1, #19
-	eor r5, r5, r4, lsl #13
-	mov r11, #0	/* clear */
-	lsr r11, r1, #18
-	eor r11, r11, r4, lsl #14
-	eor r5, r5, r11
-	ubfx r1, r1, #0, #19
-	str sp, [sp]	/* clear */
-	str r6, [sp, #104]
-	movs r6, #0	/* clear */
-	eor r6, r5, lr
-	eor r6, r6, r12
-	and r3, r8, r6
-	bic r12, lr, r8
-	eor r3, r3, r12
-	eor r3, r3, r10
-	eor r0, r0, r3, lsl #19
-	ubfx r0, r0, #0, #20
-	lsrs r3, r3, #1
-	str r3, [sp, #84]
-	lsrs r5, r2, #9
-	sbfx r4, r5, #0, #1
-	mov r10, #0	/* clear */
-	and r10, r4, r6
-	movs r6, #0	/* clear */
-	bic r6, lr, r4
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #184]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #56]
+	eor r11, r11, r6
+	bic r10, r5, r6
+	mov r9, #0	/* clear */
+	eor r9, r8, r5
+	eor r9, r9, r11
+	bics r5, r5, r7
+	and r8, r8, #0xaaaaaaaa
+	str r8, [sp, #64]
+	and r7, r7, r9
+	and r9, r9, r6
+	eor r10, r10, r9
 	eor r6, r6, r10
-	eor r6, r6, r11
-	eor r1, r1, r6, lsl #19
+	and r6, r6, #0xaaaaaaaa
+	eors r7, r7, r5
+	and r7, r7, #0xaaaaaaaa
+	str r7, [sp, #48]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #180]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #76]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #168]
+	bic r10, r9, r5
+	umull r8, r7, lr, lr	/* clear */
+	bic r8, r11, r3
+	eor r7, r1, r11
+	eors r7, r7, r0
+	bic r11, r11, r4
+	ands r4, r4, r7
+	ands r7, r7, r3
+	eor r8, r8, r7
+	eor r0, r0, r8
+	eor r4, r4, r11
+	eors r1, r1, r4
+	eor r8, r5, r0
+	and r0, r0, #0xaaaaaaaa
+	movs r7, #0	/* clear */
+	eor r7, r1, r9
+	eor r7, r7, r8
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #52]
+	ldr r4, [sp, #32]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #84]
+	bic r9, r9, r11
+	and r1, r1, #0xaaaaaaaa
+	mov r8, #0	/* clear */
+	and r8, r11, r7
+	ands r7, r7, r5
+	eor r10, r10, r7
+	eor r10, r10, r5
+	and r10, r10, #0xaaaaaaaa
+	eor r2, r2, r10, lsl #1
+	eors r0, r0, r2
+	eors r0, r0, r5
+	lsr r10, r10, #31
+	eor r10, r10, r6, lsl #1
+	eor r10, r10, r12
+	eor r3, r3, r10
+	str r3, [sp, #112]
+	lsrs r6, r6, #31
+	eor r8, r8, r9
+	and r8, r8, #0xaaaaaaaa
+	eor r4, r4, r8, lsl #1
+	eors r1, r1, r4
+	eor r1, r1, r11
+	lsr r8, r8, #31
+	umull r9, r2, lr, lr	/* clear */
+	movs r5, #0	/* clear */
+	ldr r10, [sp, #88]
+	ldr r12, [sp, #92]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #48]
+	ldr r11, [sp, #64]
+	ldr r4, [sp, #56]
+	ldr r9, [sp, #44]
+	ldr r2, [sp, #16]
+	ldr r5, [sp, #60]
+	eor r8, r8, r7, lsl #1
+	eor r8, r8, r11
+	eor r4, r4, r8
+	str r4, [sp, #52]
+	lsrs r7, r7, #31
+	eor r7, r7, r9, lsl #1
+	eors r2, r2, r7
+	eors r2, r2, r5
+	str r2, [sp, #32]
+	umull r11, r8, lr, lr	/* clear */
+	lsr r11, r0, #18
+	eor r11, r11, r3, lsl #14
+	eor r8, r10, r12
+	movw r9, #682
+	and r8, r8, r9
+	eor r6, r6, r8, lsl #1
+	ubfx r6, r6, #0, #10
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #192]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #96]
+	ldr r8, [sp, #100]
+	eors r5, r5, r6
+	eor r5, r5, r10
+	str r5, [sp, #76]
+	ubfx r12, r12, #8, #16
+	lsrs r5, r5, #9
+	sbfx r10, r5, #0, #1
+	str r10, [sp, #84]
+	eor r5, r5, r8, lsl #1
+	lsr r8, r8, #8
+	str r8, [sp, #88]
+	bic r8, r7, r10
+	lsrs r6, r0, #19
+	eor r3, r6, r3, lsl #13
+	eor r3, r3, r11
+	ubfx r0, r0, #0, #19
+	lsr r9, r1, #19
+	eor r9, r9, r4, lsl #13
+	movs r6, #0	/* clear */
+	lsrs r6, r1, #18
+	eor r4, r6, r4, lsl #14
+	eor r9, r9, r4
+	movs r6, #0	/* clear */
+	eor r6, r9, r7
+	eors r6, r6, r3
+	ubfx r1, r1, #0, #19
+	lsrs r2, r2, #9
+	sbfx r9, r2, #0, #1
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #36]
+	str r9, [sp, #48]
+	bic r7, r7, r9
+	eor r2, r2, r3, lsl #1
+	mvns r3, r3
+	and r9, r9, r6
+	and r6, r6, r10
+	eor r8, r8, r6
+	eor r8, r8, r11
+	eor r0, r0, r8, lsl #19
+	ubfx r0, r0, #0, #20
+	lsr r8, r8, #1
+	str sp, [sp]	/* clear */
+	str r8, [sp, #92]
+	eor r9, r9, r7
+	eor r4, r4, r9
+	eor r1, r1, r4, lsl #19
 	ubfx r1, r1, #0, #20
 	mvns r1, r1
-	lsrs r6, r6, #1
-	ldr r12, [sp, #88]
-	ldr r8, [sp, #120]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [r9, #204]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [r9, #200]
-	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #44]
-	ldr r11, [sp, #48]
-	str r4, [sp, #60]
-	str r6, [sp, #40]
-	eor r5, r5, lr, lsl #1
-	mvn lr, lr
-	str lr, [sp, #64]
-	umull r10, lr, r9, r9	/* clear */
-	eor r10, r1, r3
-	eor r10, r10, r0
-	bic r1, r10, r11
-	and r11, r11, r3
-	eor r1, r1, r11
-	bic r0, r3, r12
-	and r12, r12, r10
-	eor r0, r0, r12
-	uxth r11, r1
-	umull r10, r3, r9, r9	/* clear */
-	ldr r10, [sp, #56]
-	ldr r6, [sp, #24]
-	eor r11, r11, r6, lsl #17
-	eor r12, r7, r7, lsl #1
-	lsl r12, r12, #16
-	eor r12, r12, r0, lsr #16
-	uxth r0, r0
-	eor r0, r0, r8, lsl #17
-	eor r4, r5, r5, lsl #1
-	lsls r4, r4, #16
-	eor r1, r4, r1, lsr #16
-	eor r3, r1, r2
-	eor r3, r3, r12
-	and r1, r11, r3
-	and r12, r0, r3
-	bic r0, r2, r0
-	eor r0, r0, r12
-	eor r7, r7, r0, lsr #16
-	bic r11, r2, r11
-	eor r1, r1, r11
-	eor r5, r5, r1, lsr #16
-	uxtb r11, r1
-	eor r11, r11, r10, lsl #8
-	ldr r4, [sp, #28]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [r9, #208]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #96]
-	ldr r8, [sp, #92]
-	eor r11, r11, r4, lsl #24
+	lsrs r4, r4, #1
+	ldr r8, [sp, #72]
+	ldr r11, [sp, #108]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #200]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #204]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #20]
+	ldr r9, [sp, #40]
+	str r4, [sp, #64]
+	movs r4, #0	/* clear */
+	eor r4, r1, r6
+	eors r4, r4, r0
+	bic r1, r4, r10
+	and r4, r4, r8
+	bic r8, r6, r8
+	and r6, r6, r10
+	eors r1, r1, r6
+	eor r8, r8, r4
+	uxth r10, r1
+	eor r9, r10, r9, lsl #17
+	eor r0, r5, r5, lsl #1
+	lsls r0, r0, #16
+	eor r0, r0, r8, lsr #16
+	uxth r8, r8
+	eor r8, r8, r11, lsl #17
+	eor r10, r2, r2, lsl #1
+	lsl r10, r10, #16
+	eor r1, r10, r1, lsr #16
+	umull r6, r4, lr, lr	/* clear */
+	eor r6, r1, r7
+	eors r6, r6, r0
+	and r1, r9, r6
+	and r6, r6, r8
+	bic r8, r7, r8
+	bic r7, r7, r9
+	eors r1, r1, r7
+	eor r2, r2, r1, lsr #16
+	eor r8, r8, r6
+	eor r5, r5, r8, lsr #16
+	uxtb r9, r1
+	ldr r10, [sp, #28]
+	ldr r4, [sp, #24]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #80]
+	ldr r0, [sp, #104]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #208]
+	eor r9, r9, r10, lsl #8
+	eor r9, r9, r4, lsl #24
 	lsrs r4, r4, #8
 	ubfx r1, r1, #8, #8
-	ubfx r12, r0, #8, #8
-	uxtb r0, r0
-	eor r0, r0, r3, lsl #8
-	eor r0, r0, r8, lsl #24
-	eor r8, r7, r7, lsl #2
+	ubfx r11, r8, #8, #8
+	uxtb r8, r8
+	eor r8, r8, r12, lsl #8
+	eor r7, r8, r7, lsl #24
+	eor r8, r5, r5, lsl #2
 	uxth r8, r8
-	eor r8, r12, r8, lsl #8
-	ldr r12, [sp, #124]
-	eor r8, r8, r12, lsl #24
-	eor r6, r5, r5, lsl #2
-	uxth r6, r6
-	eor r1, r1, r6, lsl #8
+	eor r8, r11, r8, lsl #8
+	eor r0, r8, r0, lsl #24
+	umull r11, r8, lr, lr	/* clear */
+	eor r11, r2, r2, lsl #2
+	uxth r11, r11
+	eor r1, r1, r11, lsl #8
 	eor r1, r1, r4, lsl #24
-	eor lr, r1, r2
-	eor lr, lr, r8
-	and r1, r11, lr
-	and r8, r0, lr
-	bic r0, r2, r0
-	eor r0, r0, r8
-	bic r11, r2, r11
-	eor r1, r1, r11
-	lsr r11, r1, #24
+	eor r8, r1, r6
+	eor r8, r8, r0
+	and r1, r9, r8
+	and r8, r8, r7
+	bic r7, r6, r7
+	bic r6, r6, r9
+	eors r1, r1, r6
+	eor r7, r7, r8
+	lsr r9, r1, #24
 	uxtb r4, r1
-	eor r6, r4, r10, lsl #8
-	eor r6, r6, r11, lsl #24
+	eor r11, r4, r10, lsl #8
+	eor r9, r11, r9, lsl #24
 	lsl r10, r10, #2
 	uxth r10, r10
 	lsl r10, r10, #8
 	eor r4, r10, r4, lsr #4
-	lsr r8, r0, #28
-	uxtb r12, r0
-	umull lr, r11, r9, r9	/* clear */
-	lsl lr, r3, #2
-	uxth lr, lr
-	lsl lr, lr, #8
-	eor lr, lr, r12, lsr #4
-	eor r8, lr, r8, lsl #24
-	eor r3, r12, r3, lsl #8
+	lsrs r0, r7, #28
+	umull r6, r8, lr, lr	/* clear */
+	uxtb r6, r7
+	lsl r8, r12, #2
+	uxth r8, r8
+	lsl r8, r8, #8
+	eor r8, r8, r6, lsr #4
+	eor r0, r8, r0, lsl #24
+	eor r6, r6, r12, lsl #8
 	lsr r10, r1, #28
 	eor r4, r4, r10, lsl #24
 	ubfx r1, r1, #8, #16
-	eors r1, r1, r5
-	ldr r2, [sp]	/* clear */
-	ldr r2, [r9, #212]
-	eor r11, r4, r2
-	eor r11, r11, r8
-	and r4, r6, r11
-	bic r6, r2, r6
-	eors r4, r4, r6
-	lsrs r6, r4, #24
-	uxtb r5, r4
+	eors r1, r1, r2
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #212]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #216]
+	mov r12, #0	/* clear */
+	eor r12, r4, r11
+	eor r12, r12, r0
+	and r4, r9, r12
+	lsrs r0, r7, #24
+	eor r0, r6, r0, lsl #24
+	and r12, r12, r0
+	bic r0, r11, r0
+	bic r11, r11, r9
+	eor r4, r4, r11
+	eor r0, r0, r12
+	ubfx r7, r7, #8, #16
+	eors r5, r5, r7
+	lsr r9, r4, #24
+	uxtb r2, r4
 	ubfx r10, r4, #8, #16
 	lsrs r4, r4, #26
-	mov lr, #0	/* clear */
-	eor lr, r5, r10, lsl #8
-	eor r6, lr, r6, lsl #24
-	lsr r8, r0, #24
-	eor r3, r3, r8, lsl #24
-	and r8, r3, r11
-	bic r3, r2, r3
-	eor r3, r3, r8
-	ubfx r0, r0, #8, #16
-	eors r0, r0, r7
-	lsrs r7, r3, #26
-	uxtb r8, r3
-	eor r12, r0, r0, lsl #4
+	umull r11, r12, lr, lr	/* clear */
+	eor r11, r2, r10, lsl #8
+	eor r9, r11, r9, lsl #24
+	lsrs r7, r0, #26
+	uxtb r6, r0
+	eor r12, r5, r5, lsl #4
 	uxth r12, r12
 	lsl r12, r12, #8
-	eor r12, r12, r8, lsr #2
+	eor r12, r12, r6, lsr #2
 	eor r7, r12, r7, lsl #24
-	eor lr, r1, r1, lsl #4
-	uxth lr, lr
-	lsl lr, lr, #8
-	eor r5, lr, r5, lsr #2
-	eor r4, r5, r4, lsl #24
-	ldr r11, [sp]	/* clear */
-	ldr r11, [r9, #216]
-	movs r2, #0	/* clear */
-	eor r2, r4, r11
-	eors r2, r2, r7
-	and r4, r6, r2
-	bic r6, r11, r6
-	eors r4, r4, r6
-	lsrs r6, r4, #24
-	uxtb r5, r4
-	eor lr, r5, r10, lsl #8
-	eor r6, lr, r6, lsl #24
+	eor r11, r1, r1, lsl #4
+	uxth r11, r11
+	lsl r11, r11, #8
+	eor r2, r11, r2, lsr #2
+	eor r2, r2, r4, lsl #24
+	mov r12, #0	/* clear */
+	eor r12, r2, r8
+	eor r12, r12, r7
+	and r2, r9, r12
+	lsrs r7, r0, #24
+	ubfx r0, r0, #8, #16
+	eor r6, r6, r0, lsl #8
+	eor r6, r6, r7, lsl #24
+	and r12, r12, r6
+	bic r6, r8, r6
+	bic r8, r8, r9
+	eor r2, r2, r8
+	eor r6, r6, r12
+	lsr r9, r2, #24
+	uxtb r4, r2
+	eor r11, r4, r10, lsl #8
+	eor r9, r11, r9, lsl #24
 	lsl r10, r10, #4
 	uxth r10, r10
 	lsl r10, r10, #8
-	eor r5, r10, r5, lsr #1
-	lsrs r7, r3, #24
-	ubfx r3, r3, #8, #16
-	eor r8, r8, r3, lsl #8
-	eor r7, r8, r7, lsl #24
-	and r8, r7, r2
-	bic r7, r11, r7
-	eor r7, r7, r8
-	lsr r8, r7, #25
-	uxtb r12, r7
-	umull r2, lr, r9, r9	/* clear */
-	lsls r2, r3, #4
-	uxth r2, r2
-	lsls r2, r2, #8
-	eor r2, r2, r12, lsr #1
-	eor r2, r2, r8, lsl #24
-	eor r3, r12, r3, lsl #8
-	lsr r10, r4, #25
-	eor r5, r5, r10, lsl #24
-	ubfx r4, r4, #8, #16
-	eors r1, r1, r4
+	eor r4, r10, r4, lsr #1
+	lsrs r7, r6, #25
+	umull r8, r12, lr, lr	/* clear */
+	uxtb r8, r6
+	lsl r12, r0, #4
+	uxth r12, r12
+	lsl r12, r12, #8
+	eor r12, r12, r8, lsr #1
+	eor r7, r12, r7, lsl #24
+	eor r0, r8, r0, lsl #8
+	lsr r10, r2, #25
+	eor r4, r4, r10, lsl #24
+	ubfx r2, r2, #8, #16
+	eors r1, r1, r2
+	umull r10, r2, lr, lr	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldr r11, [r9, #220]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #64]
+	ldr r11, [lr, #220]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #224]
 	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #108]
-	ldr r12, [sp, #104]
-	eor lr, r5, r11
-	eor lr, lr, r2
-	and r5, r6, lr
-	bic r6, r11, r6
-	eors r5, r5, r6
-	mvn r6, r5, lsr #24
-	uxtb r6, r6
-	lsrs r2, r7, #24
-	eor r2, r3, r2, lsl #24
-	and r3, r2, lr
-	bic r2, r11, r2
-	eors r2, r2, r3
-	str r2, [sp, #116]
-	ubfx r7, r7, #8, #16
-	eors r0, r0, r7
-	ubfx r7, r2, #8, #16
-	eor r7, r7, r8, lsl #16
-	eor r8, r0, r0, lsl #8
-	uxth r8, r8
-	eor r8, r8, r12, lsl #16
-	eor r4, r1, r1, lsl #8
-	uxth r4, r4
-	umull lr, r3, r9, r9	/* clear */
-	ubfx lr, r10, #8, #8
-	eor r4, r4, lr, lsl #16
-	uxtb r10, r10
-	ldr r12, [sp, #120]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [r9, #224]
-	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #24]
-	eor r3, r4, r11
-	eor r3, r3, r8
-	and r8, r7, r3
-	bic r7, r11, r7
-	eor r7, r7, r8
-	ubfx r8, r7, #16, #8
-	uxth r7, r7
-	eors r0, r0, r7
-	eor r0, r0, r12
-	lsrs r7, r0, #10
-	eor r12, r8, r7, lsl #8
-	lsrs r2, r0, #11
-	eors r7, r7, r2
-	lsls r2, r2, #8
-	eor r2, r2, r8, lsr #4
-	ubfx r0, r0, #0, #11
-	ubfx r4, r5, #8, #16
-	eor r4, r4, r10, lsl #16
-	and r10, r4, r3
-	bic r4, r11, r4
-	eor r4, r4, r10
-	mvns r5, r5
-	ubfx r5, r5, #0, #1
-	ubfx r10, r4, #16, #8
-	uxth r4, r4
-	eors r1, r1, r4
-	eor r1, r1, lr
-	lsr lr, r1, #11
-	lsl r4, lr, #8
-	eor r4, r4, r10, lsr #4
-	ldr r3, [sp]	/* clear */
-	ldrh r3, [r9, #252]
-	umull r11, r8, r9, r9	/* clear */
-	eor r11, r4, r3
-	eor r11, r11, r2
-	and r2, r12, r11
-	str sp, [sp]	/* clear */
-	strh r0, [sp, #162]
-	bic r0, r3, r12
+	ldr r8, [sp, #68]
+	ldr r10, [sp, #88]
+	eor r2, r4, r11
+	eors r2, r2, r7
+	and r4, r9, r2
+	lsrs r7, r6, #24
+	eor r0, r0, r7, lsl #24
+	ands r2, r2, r0
+	bic r0, r11, r0
+	bic r11, r11, r9
+	eor r4, r4, r11
 	eors r0, r0, r2
-	eor r7, r7, r0, lsr #8
-	uxtb r0, r0
-	lsrs r4, r1, #10
-	eor r10, r10, r4, lsl #8
-	and r8, r10, r11
-	bic r10, r3, r10
+	ubfx r6, r6, #8, #16
+	eors r5, r5, r6
+	mvn r9, r4, lsr #24
+	uxtb r9, r9
+	ubfx r6, r0, #8, #16
+	eor r6, r6, r8, lsl #16
+	bic r8, r12, r6
+	eor r7, r5, r5, lsl #8
+	uxth r7, r7
+	eor r7, r7, r10, lsl #16
+	umull r11, r2, lr, lr	/* clear */
+	eor r11, r1, r1, lsl #8
+	uxth r11, r11
+	ubfx r2, r3, #8, #8
+	eor r2, r11, r2, lsl #16
+	umull r10, r11, lr, lr	/* clear */
+	eor r10, r2, r12
+	eor r10, r10, r7
+	uxtb r3, r3
+	ubfx r2, r4, #8, #16
+	eor r2, r2, r3, lsl #16
+	bic r12, r12, r2
+	and r2, r2, r10
+	and r10, r10, r6
 	eor r8, r8, r10
-	eor r4, r4, lr
-	eor r4, r4, r8, lsr #8
-	uxtb r8, r8
+	eor r2, r2, r12
+	mvns r4, r4
+	ubfx r4, r4, #0, #1
+	ubfx r6, r8, #16, #8
+	uxth r8, r8
+	eor r5, r5, r8
+	ldr r10, [sp]	/* clear */
+	ldrh r10, [lr, #252]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #108]
+	eor r5, r5, r12
+	lsr r12, r5, #10
+	eor r8, r6, r12, lsl #8
+	bic r7, r10, r8
+	lsr r11, r5, #11
+	eor r12, r12, r11
+	lsl r11, r11, #8
+	eor r6, r11, r6, lsr #4
+	ubfx r5, r5, #0, #11
+	strh r5, [sp, #158]
+	ubfx r3, r2, #16, #8
+	uxth r2, r2
+	eors r1, r1, r2
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #40]
+	eor r1, r1, r11
+	lsr r11, r1, #11
+	lsl r2, r11, #8
+	eor r2, r2, r3, lsr #4
+	movs r5, #0	/* clear */
+	eor r5, r2, r10
+	eors r5, r5, r6
+	lsrs r2, r1, #10
+	eor r3, r3, r2, lsl #8
+	bic r10, r10, r3
+	ands r3, r3, r5
+	and r5, r5, r8
+	eors r7, r7, r5
+	eor r12, r12, r7, lsr #8
+	uxtb r7, r7
+	eor r3, r3, r10
+	eor r2, r2, r11
+	eor r2, r2, r3, lsr #8
+	uxtb r3, r3
 	eor r1, r1, #1024
 	ubfx r1, r1, #0, #11
-	ldr r12, [sp, #116]
-	ldr lr, [sp]	/* clear */
-	ldrb lr, [r9, #256]
+	strh r1, [sp, #156]
+	ldr r5, [sp]	/* clear */
+	ldrb r5, [lr, #254]
 	ldr r10, [sp]	/* clear */
-	ldrb r10, [r9, #255]
-	ldr r11, [sp]	/* clear */
-	ldrb r11, [r9, #254]
-	movs r3, #0	/* clear */
-	eor r3, r11, r8, lsr #2
-	eor r3, r3, r0, lsr #2
-	and r2, r0, r3
-	str sp, [sp]	/* clear */
-	strh r1, [sp, #160]
-	and r1, r8, r3
-	bic r8, r11, r8
-	eor r1, r1, r8
-	bic r0, r11, r0
-	eors r0, r0, r2
-	umull r3, r11, r9, r9	/* clear */
-	eor r3, r10, r1, lsr #1
-	eor r3, r3, r0, lsr #1
-	and r2, r0, r3
-	and r8, r1, r3
-	bic r1, r10, r1
-	eor r1, r1, r8
-	mvns r1, r1
-	uxtb r1, r1
-	bic r0, r10, r0
-	eors r0, r0, r2
-	eor r11, r1, lr
-	eor r11, r11, r0
-	and r1, r6, r11
-	and r0, r11, r12, lsr #24
-	bic r6, lr, r6
-	eors r1, r1, r6
-	bic r2, lr, r12, lsr #24
-	eors r0, r0, r2
-	ubfx r2, r12, #0, #1
-	ldr r8, [sp, #36]
-	ldr r6, [sp, #76]
-	ldr r3, [sp]	/* clear */
-	ldrb r3, [r9, #257]
-	ldr lr, [sp]	/* clear */
-	ldr lr, [r9, #196]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #80]
-	ldr r12, [sp, #112]
-	mov r10, #0	/* clear */
-	eor r10, r4, r3
-	eor r10, r10, r7
-	and r4, r1, r10
-	and r7, r0, r10
-	bic r0, r3, r0
-	eors r0, r0, r7
+	ldrb r10, [lr, #255]
+	ldr r6, [sp]	/* clear */
+	ldrb r6, [lr, #256]
+	ldr r8, [sp]	/* clear */
+	ldrb r8, [lr, #257]
+	umull r11, r1, lr, lr	/* clear */
+	bic r11, r5, r7
+	eor r1, r5, r3, lsr #2
+	eor r1, r1, r7, lsr #2
+	bics r5, r5, r3
+	ands r3, r3, r1
+	ands r1, r1, r7
+	eor r11, r11, r1
+	eors r3, r3, r5
+	bic r7, r10, r11
+	umull r1, r5, lr, lr	/* clear */
+	eor r1, r10, r3, lsr #1
+	eor r1, r1, r11, lsr #1
+	bic r10, r10, r3
+	ands r3, r3, r1
+	and r1, r1, r11
+	eors r7, r7, r1
+	eor r3, r3, r10
+	mvns r3, r3
+	uxtb r3, r3
+	eor r5, r3, r6
+	eors r5, r5, r7
+	and r3, r9, r5
+	and r5, r5, r0, lsr #24
+	bic r7, r6, r0, lsr #24
+	bic r6, r6, r9
+	eors r3, r3, r6
+	eors r7, r7, r5
 	ubfx r0, r0, #0, #1
-	strb r0, [sp, #157]
-	bic r1, r3, r1
-	eors r1, r1, r4
-	ubfx r1, r1, #0, #1
+	movs r1, #0	/* clear */
+	eor r1, r2, r8
+	eor r1, r1, r12
+	and r2, r3, r1
+	ands r1, r1, r7
+	bic r7, r8, r7
+	bic r8, r8, r3
+	eor r2, r2, r8
+	ubfx r2, r2, #0, #1
 	str sp, [sp]	/* clear */
-	strb r1, [sp, #156]
-	lsr r1, r8, #18
-	eor r1, r1, r6, lsl #14
-	lsr r8, r8, #19
-	eor r6, r8, r6, lsl #13
-	eors r6, r6, r1
-	lsr r0, r11, #19
-	eor r0, r0, r12, lsl #13
-	lsr r11, r11, #18
-	eor r11, r11, r12, lsl #14
-	eor r0, r0, r11
-	eor r9, r6, lr
-	eor r9, r9, r0
-	mov r10, #0	/* clear */
-	ldr r10, [sp, #60]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #40]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #100]
+	strb r2, [sp, #152]
+	eors r7, r7, r1
+	ubfx r7, r7, #0, #1
+	ldr r2, [sp, #52]
+	ldr r3, [sp, #32]
+	ldr r9, [sp, #48]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #112]
+	strb r7, [sp, #153]
+	ldr r7, [sp, #76]
 	ldr r12, [sp, #84]
-	and r6, r10, r9
-	and r0, r7, r9
-	bic r7, lr, r7
-	eors r0, r0, r7
-	eor r0, r0, r11
-	eor r11, r12, r0, lsl #31
-	eor r2, r2, r11, lsl #1
-	str r2, [sp, #172]
+	ldr r11, [sp, #92]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #196]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #64]
+	lsr lr, r2, #18
+	eor lr, lr, r3, lsl #14
+	lsrs r2, r2, #19
+	eor r2, r2, r3, lsl #13
+	eor r2, r2, lr
+	mov r8, #0	/* clear */
+	lsr r8, r10, #19
+	eor r8, r8, r7, lsl #13
+	lsr r10, r10, #18
+	eor r7, r10, r7, lsl #14
+	eor r8, r8, r7
+	movs r1, #0	/* clear */
+	eor r1, r2, r6
+	eor r1, r1, r8
+	and r2, r9, r1
+	and r1, r1, r12
+	bic r12, r6, r12
+	bic r6, r6, r9
+	eors r2, r2, r6
+	eor r2, r2, lr
+	eor r5, r5, r2, lsl #31
+	eor r4, r4, r5, lsl #1
+	str r4, [sp, #160]
+	lsrs r5, r5, #31
+	lsrs r2, r2, #1
+	eor r2, r5, r2, lsl #1
+	ubfx r2, r2, #0, #22
+	str r2, [sp, #164]
+	eor r12, r12, r1
+	eor r7, r7, r12
+	eor r11, r11, r7, lsl #31
+	eor r0, r0, r11, lsl #1
+	str sp, [sp]	/* clear */
+	str r0, [sp, #168]
 	lsr r11, r11, #31
-	lsrs r0, r0, #1
-	eor r0, r11, r0, lsl #1
-	ubfx r0, r0, #0, #22
-	str r0, [sp, #176]
-	bic r10, lr, r10
-	eor r6, r6, r10
-	eors r1, r1, r6
-	eor r3, r3, r1, lsl #31
-	eor r5, r5, r3, lsl #1
-	lsrs r3, r3, #31
-	lsrs r1, r1, #1
-	eor r1, r3, r1, lsl #1
-	ubfx r1, r1, #0, #22
+	lsrs r7, r7, #1
+	eor r7, r11, r7, lsl #1
+	ubfx r7, r7, #0, #22
+	str r7, [sp, #172]
 	ldr r12, [sp, #12]
-	add r0, sp, #136
-	str r5, [sp, #164]
-	str r1, [sp, #168]
-	add r1, sp, #152
-	add r2, sp, #156
-	add r3, sp, #160
-	add r4, sp, #164
+	add r0, sp, #132
+	add r1, sp, #148
+	add r2, sp, #152
+	add r3, sp, #156
+	add r4, sp, #160
 	umull r5, r6, r0, r0	/* clear */
 	umull r7, r8, r0, r0	/* clear */
 	umull r9, r10, r0, r0	/* clear */
 	umull r11, lr, r0, r0	/* clear */
-	str sp, [sp]	/* clear */
 	bl f2.fpr_round_masked
 	ldr r12, [sp, #12]
 .Lf5.again1:
@@ -5995,31 +5880,31 @@
 	bmi .Lf5.refill1
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r7, [sp, #144]
-	ldr r0, [sp, #148]
-	ldr r9, [sp, #4]
-	ldr r11, [lr, #28]
-	ldr r4, [sp, #136]
-	ldr r8, [lr, #24]
-	ldr r2, [sp, #140]
-	eor r4, r4, r8
-	movs r1, #0
-	str r1, [r9]	/* clear */
-	eor r7, r7, r8
-	str r1, [r9, #8]	/* clear */
-	eor r2, r2, r11
-	str r1, [r9, #4]	/* clear */
-	eor r0, r0, r11
-	str r1, [r9, #12]	/* clear */
-	str r4, [r9]
-	str r2, [r9, #4]
-	str sp, [sp]	/* clear */
-	str r7, [r9, #8]
-	str r0, [r9, #12]
+	ldr r0, [sp, #132]
+	ldr r1, [lr, #24]
+	ldr r2, [sp, #136]
+	ldr r3, [lr, #28]
+	ldr r4, [sp, #4]
+	ldr r5, [sp, #140]
+	ldr r6, [sp, #144]
+	eors r0, r0, r1
+	movs r7, #0
+	str r7, [r4]	/* clear */
+	str r0, [r4]
+	eors r5, r5, r1
+	str r7, [r4, #8]	/* clear */
+	str r5, [r4, #8]
+	eors r2, r2, r3
+	str r7, [r4, #4]	/* clear */
+	str r2, [r4, #4]
+	eors r6, r6, r3
+	str r7, [r4, #12]	/* clear */
+	str r6, [r4, #12]
 	movs r0, #0
+	strb r0, [sp, #148]	/* clear */
 	strb r0, [sp, #152]	/* clear */
-	strb r0, [sp, #156]	/* clear */
-	strh r0, [sp, #160]	/* clear */
+	strh r0, [sp, #156]	/* clear */
+	str r0, [sp, #16]	/* clear */
 	str r0, [sp, #20]	/* clear */
 	str r0, [sp, #24]	/* clear */
 	str r0, [sp, #28]	/* clear */
@@ -6059,11 +5944,10 @@
 	str r0, [sp, #164]	/* clear */
 	str r0, [sp, #168]	/* clear */
 	str r0, [sp, #172]	/* clear */
-	str r0, [sp, #176]	/* clear */
-	umull r2, r4, r0, r0	/* clear */
-	umull r7, r8, r0, r0	/* clear */
-	mov r11, #0	/* clear */
-	add sp, sp, #180
+	umull r1, r2, r0, r0	/* clear */
+	umull r3, r5, r0, r0	/* clear */
+	movs r6, #0	/* clear */
+	add sp, sp, #176
 	pop {pc}
 .Lf5.refill0:
 	bl maskc_m4_refill_0
@@ -6084,786 +5968,775 @@
 	bmi .Lf6.refill0
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r4, [lr, #24]
-	ldr r9, [lr, #28]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [r2, #8]
-	ldr r10, [r2, #12]
-	ldr r3, [sp]	/* clear */
 	ldr r3, [r2]
-	ldr r8, [r2, #4]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [r1, #12]
-	eor r5, r3, r4
-	eor r7, r6, r4
-	str r7, [sp, #16]
-	eor lr, r8, r9
-	eor r2, r10, r9
-	str r2, [sp, #20]
-	str r11, [sp, #24]
-	umull r3, r9, r0, r0	/* clear */
-	ubfx r3, r11, #0, #20
-	ldr r9, [r1, #8]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [r1, #4]
+	ldr r4, [r2, #4]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #24]
+	ldr r6, [lr, #28]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [r2, #8]
+	ldr r2, [r2, #12]
 	ldr r8, [sp]	/* clear */
-	ldr r8, [r1]
-	str r5, [sp, #56]
+	ldr r8, [r1, #4]
+	eor r9, r3, r5
+	str r9, [sp, #16]
+	eor r10, r7, r5
+	eor r11, r4, r6
+	eor lr, r2, r6
+	umull r3, r7, r0, r0	/* clear */
+	ldr r3, [r1]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [r1, #12]
+	ldr r7, [r1, #8]
+	str r10, [sp, #56]
 	str lr, [sp, #60]
-	str r4, [sp, #64]
-	movs r6, #0	/* clear */
-	ubfx r6, r4, #0, #20
-	eor r6, r6, #0x100000
-	movs r0, #0
-	str r0, [sp, #68]
+	str r5, [sp, #64]
+	str sp, [sp]	/* clear */
+	str r11, [sp, #20]
+	ubfx r1, r5, #0, #20
+	str r8, [sp, #24]
+	movs r4, #0	/* clear */
+	ubfx r4, r8, #0, #20
+	eor r4, r4, #0x100000
 	movs r0, #0
 	str r0, [sp, #28]
+	movs r0, #0
+	str r0, [sp, #68]
 	movs r0, #55
 	str r0, [sp, #12]
+	mov r5, lr
 	movs r0, #1
-	movw r1, #0x5555
-	movt r1, #85
-	movs r4, #0
-	movw r10, #0xaaaa
-	movt r10, #42
+	movw r2, #0x5555
+	movt r2, #85
+	movs r6, #0
+	movw r8, #0xaaaa
+	movt r8, #42
 .Lf6.1:
 	str sp, [sp]	/* clear */
-	str r0, [sp, #72]
+	str r0, [sp, #32]
 	str sp, [sp]	/* clear */
-	str r4, [sp, #32]
+	str r6, [sp, #72]
 .Lf6.again1:
 	ldr lr, [r12, #12]
 	subs lr, lr, #56
 	bmi .Lf6.refill1
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r12, [sp, #60]
-	ubfx r12, r12, #0, #20
-	eor r12, r12, #0x100000
-	mov r11, #0	/* clear */
-	ubfx r11, r0, #0, #1
-	str r11, [sp, #76]
-	sbfx r0, r11, #0, #1
-	eor r12, r12, r0
-	str r12, [sp, #80]
-	eors r0, r0, r5
-	str r0, [sp, #84]
-	eor r6, r6, r12
-	str r6, [sp, #88]
-	and r5, r12, r1
-	ands r1, r1, r6
-	eor r5, r1, r5, lsl #1
-	eor r1, r1, r1, lsl #1
-	ubfx r2, r2, #0, #20
-	ubfx r4, r4, #0, #1
+	ubfx r11, r11, #0, #20
+	eor r11, r11, #0x100000
+	ubfx r0, r0, #0, #1
+	str r0, [sp, #36]
+	sbfx r0, r0, #0, #1
+	eor r11, r11, r0
+	str r11, [sp, #40]
+	eor r0, r0, r9
+	str r0, [sp, #44]
+	eor r4, r4, r11
+	str r4, [sp, #48]
+	and r9, r11, r2
+	ands r2, r2, r4
+	eor r9, r2, r9, lsl #1
+	eor r2, r2, r2, lsl #1
+	ubfx r5, r5, #0, #20
+	ubfx r6, r6, #0, #1
 	str sp, [sp]	/* clear */
-	str r4, [sp, #36]
-	sbfx r4, r4, #0, #1
-	eors r2, r2, r4
-	str r2, [sp, #40]
-	eors r4, r4, r7
-	str r4, [sp, #44]
-	and r7, r2, r10
-	eors r3, r3, r2
-	str r3, [sp, #48]
-	and r10, r10, r3
-	eor r7, r7, r10, lsr #1
-	and r10, r4, #0xaaaaaaaa
-	eor r9, r9, r4
-	str r9, [sp, #52]
-	and r9, r9, #0xaaaaaaaa
-	eor r9, r10, r9, lsr #1
-	lsr r10, r9, #30
-	eor r7, r10, r7, lsl #2
-	movw r10, #0x5555
-	movt r10, #85
-	and r2, r2, r10
-	and r3, r3, r10
-	eor r2, r3, r2, lsl #1
-	eors r7, r7, r2
-	eor r3, r3, r3, lsl #1
-	movw r10, #0xaaaa
-	movt r10, #42
-	and r12, r12, r10
-	and r10, r10, r6
-	eor r10, r12, r10, lsr #1
-	and r12, r0, #0xaaaaaaaa
-	eor r8, r8, r0
-	and r6, r8, #0xaaaaaaaa
-	eor r6, r12, r6, lsr #1
-	lsr r12, r6, #30
-	eor r10, r12, r10, lsl #2
-	eor r10, r10, r5
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #28]
-	str sp, [sp]	/* clear */
-	str r8, [sp, #92]
-	mov r8, #0	/* clear */
-	eor r8, r10, r12
-	eor r8, r8, r7
-	and r10, r1, r8
-	and r7, r3, r8
-	bic r3, r12, r3
-	eors r3, r3, r7
-	eors r2, r2, r3
-	bic r1, r12, r1
-	eor r1, r1, r10
+	str r6, [sp, #76]
+	sbfx r6, r6, #0, #1
+	eors r5, r5, r6
+	str r5, [sp, #80]
+	eor r6, r6, r10
+	str r6, [sp, #84]
+	and r10, r5, r8
 	eors r1, r1, r5
+	str r1, [sp, #88]
+	and r8, r8, r1
+	eor r8, r10, r8, lsr #1
+	and r10, r6, #0xaaaaaaaa
+	eors r7, r7, r6
+	str r7, [sp, #92]
+	and r12, r7, #0xaaaaaaaa
+	eor r10, r10, r12, lsr #1
+	lsr r12, r10, #30
+	eor r8, r12, r8, lsl #2
 	movw r12, #0x5555
 	movt r12, #85
-	and r5, r1, r12
-	eor r5, r5, r5, lsl #1
-	and r3, r4, #0x55555555
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #52]
-	ldr r7, [sp, #36]
-	and r4, r8, #0x55555555
-	eor r3, r4, r3, lsl #1
-	eor r4, r4, r4, lsl #1
-	lsls r7, r7, #1
-	eor r7, r7, r9, lsl #2
-	eors r7, r7, r3
-	lsl r10, r11, #1
-	eor r6, r10, r6, lsl #2
-	and r10, r0, #0x55555555
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #24]
+	and r5, r5, r12
+	and r1, r1, r12
+	eor r5, r1, r5, lsl #1
+	eor r8, r8, r5
+	eor r1, r1, r1, lsl #1
+	movw r12, #0xaaaa
+	movt r12, #42
+	and r11, r11, r12
+	and r4, r4, r12
+	eor r4, r11, r4, lsr #1
+	and r11, r0, #0xaaaaaaaa
+	eors r3, r3, r0
+	str sp, [sp]	/* clear */
+	str r3, [sp, #52]
+	and r3, r3, #0xaaaaaaaa
+	eor r3, r11, r3, lsr #1
+	lsr r11, r3, #30
+	eor r4, r11, r4, lsl #2
+	eor r4, r4, r9
 	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #92]
-	and r0, r11, #0x55555555
-	eor r10, r0, r10, lsl #1
-	eor r6, r6, r10
-	eor r0, r0, r0, lsl #1
-	mov r9, #0	/* clear */
-	eor r9, r6, r8
-	eor r9, r9, r7
-	and r7, r4, r9
-	and r6, r0, r9
-	bic r0, r8, r0
-	eors r0, r0, r6
-	eor r0, r0, r10
-	bic r4, r8, r4
-	eors r4, r4, r7
-	eors r3, r3, r4
-	lsrs r4, r3, #30
-	eor r4, r4, r2, lsl #2
-	eors r4, r4, r2
-	lsr r10, r0, #30
-	eor r10, r10, r1, lsl #2
-	eor r10, r10, r1
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #36]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #32]
-	mov r8, #0	/* clear */
-	eor r8, r10, r9
-	eor r8, r8, r4
-	and r10, r5, r8
-	bic r5, r9, r5
+	ldr r11, [lr, #28]
+	eor r12, r4, r11
+	eor r12, r12, r8
+	and r4, r2, r12
+	and r12, r12, r1
+	bic r1, r11, r1
+	bic r11, r11, r2
+	eor r4, r4, r11
+	eor r4, r4, r9
+	eor r1, r1, r12
+	eors r1, r1, r5
+	movw r11, #0x5555
+	movt r11, #85
+	and r9, r4, r11
+	eor r9, r9, r9, lsl #1
+	and r6, r6, #0x55555555
+	and r7, r7, #0x55555555
+	eor r6, r7, r6, lsl #1
+	eor r7, r7, r7, lsl #1
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #24]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #76]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #36]
+	bic r5, r12, r7
+	lsl r8, r8, #1
+	eor r8, r8, r10, lsl #2
+	eor r8, r8, r6
+	lsls r2, r2, #1
+	eor r2, r2, r3, lsl #2
+	and r0, r0, #0x55555555
+	ldr r3, [sp, #52]
+	and r3, r3, #0x55555555
+	eor r0, r3, r0, lsl #1
+	eors r2, r2, r0
+	mov r10, #0	/* clear */
+	eor r10, r2, r12
+	eor r10, r10, r8
+	eor r3, r3, r3, lsl #1
+	bic r12, r12, r3
+	and r3, r3, r10
+	and r10, r10, r7
 	eor r5, r5, r10
-	eors r1, r1, r5
-	and r5, r1, r12
-	eor r5, r5, r5, lsl #1
-	and r4, r2, r12
-	eor r4, r4, r4, lsl #1
-	and r7, r4, r8
-	bic r4, r9, r4
-	eors r4, r4, r7
-	eors r2, r2, r4
-	and r4, r3, #0x55555555
-	eor r4, r4, r4, lsl #1
-	eor r7, r3, r3, lsl #2
-	eor r10, r0, r0, lsl #2
-	mov r8, #0	/* clear */
-	eor r8, r10, r11
-	eor r8, r8, r7
-	and r7, r4, r8
-	bic r4, r11, r4
-	eors r4, r4, r7
-	eors r3, r3, r4
-	lsrs r4, r3, #28
-	eor r4, r4, r2, lsl #4
-	eors r4, r4, r2
-	and r10, r0, #0x55555555
-	eor r10, r10, r10, lsl #1
-	and r6, r10, r8
-	bic r10, r11, r10
-	eor r6, r6, r10
-	eors r0, r0, r6
-	lsrs r6, r0, #28
-	eor r6, r6, r1, lsl #4
-	eors r6, r6, r1
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #44]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #40]
-	mov r8, #0	/* clear */
-	eor r8, r6, r9
-	eor r8, r8, r4
-	and r6, r5, r8
-	bic r5, r9, r5
 	eors r5, r5, r6
-	eors r1, r1, r5
-	and r5, r1, r12
-	eor r5, r5, r5, lsl #1
-	and r4, r2, r12
-	eor r4, r4, r4, lsl #1
-	and r7, r4, r8
-	bic r4, r9, r4
-	eors r4, r4, r7
-	eors r2, r2, r4
-	and r4, r3, #0x55555555
-	eor r4, r4, r4, lsl #1
-	eor r7, r3, r3, lsl #4
-	eor r6, r0, r0, lsl #4
-	mov r8, #0	/* clear */
-	eor r8, r6, r11
-	eor r8, r8, r7
-	and r7, r4, r8
-	bic r4, r11, r4
-	eors r4, r4, r7
+	eor r3, r3, r12
+	eors r0, r0, r3
+	lsrs r6, r5, #30
+	eor r6, r6, r1, lsl #2
+	eors r6, r6, r1
+	lsrs r3, r0, #30
+	eor r3, r3, r4, lsl #2
 	eors r3, r3, r4
-	lsrs r4, r3, #24
-	eor r4, r4, r2, lsl #8
-	eors r4, r4, r2
-	and r6, r0, #0x55555555
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #36]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #32]
+	movs r2, #0	/* clear */
+	eor r2, r3, r10
+	eors r2, r2, r6
+	and r3, r9, r2
+	and r6, r1, r11
 	eor r6, r6, r6, lsl #1
-	and r10, r6, r8
-	bic r6, r11, r6
-	eor r6, r6, r10
-	eors r0, r0, r6
-	lsrs r6, r0, #24
+	ands r2, r2, r6
+	bic r6, r10, r6
+	bic r10, r10, r9
+	eor r3, r3, r10
+	eors r3, r3, r4
+	eors r6, r6, r2
+	eors r1, r1, r6
+	and r4, r3, r11
+	eor r4, r4, r4, lsl #1
+	and r6, r5, #0x55555555
+	eor r6, r6, r6, lsl #1
+	bic r7, r12, r6
+	eor r8, r5, r5, lsl #2
+	eor r9, r0, r0, lsl #2
+	mov r10, #0	/* clear */
+	eor r10, r9, r12
+	eor r10, r10, r8
+	and r9, r0, #0x55555555
+	eor r9, r9, r9, lsl #1
+	bic r12, r12, r9
+	and r9, r9, r10
+	and r10, r10, r6
+	eor r7, r7, r10
+	eors r5, r5, r7
+	eor r9, r9, r12
+	eor r0, r0, r9
+	lsrs r7, r5, #28
+	eor r7, r7, r1, lsl #4
+	eors r7, r7, r1
+	lsr r9, r0, #28
+	eor r9, r9, r3, lsl #4
+	eor r9, r9, r3
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #44]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #40]
+	mov r12, #0	/* clear */
+	eor r12, r9, r2
+	eor r12, r12, r7
+	and r9, r4, r12
+	and r7, r1, r11
+	eor r7, r7, r7, lsl #1
+	and r12, r12, r7
+	bic r7, r2, r7
+	bics r2, r2, r4
+	eor r9, r9, r2
+	eor r3, r3, r9
+	eor r7, r7, r12
+	eors r1, r1, r7
+	and r9, r3, r11
+	eor r9, r9, r9, lsl #1
+	and r7, r5, #0x55555555
+	eor r7, r7, r7, lsl #1
+	bic r6, r10, r7
+	eor r8, r5, r5, lsl #4
+	eor r4, r0, r0, lsl #4
+	movs r2, #0	/* clear */
+	eor r2, r4, r10
+	eor r2, r2, r8
+	and r4, r0, #0x55555555
+	eor r4, r4, r4, lsl #1
+	bic r10, r10, r4
+	ands r4, r4, r2
+	ands r2, r2, r7
+	eors r6, r6, r2
+	eors r5, r5, r6
+	eor r4, r4, r10
+	eors r0, r0, r4
+	lsrs r6, r5, #24
 	eor r6, r6, r1, lsl #8
 	eors r6, r6, r1
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #52]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #48]
-	mov r8, #0	/* clear */
-	eor r8, r6, r9
-	eor r8, r8, r4
-	and r6, r5, r8
-	bic r5, r9, r5
-	eors r5, r5, r6
-	eors r1, r1, r5
-	and r5, r1, r12
-	eor r5, r5, r5, lsl #1
-	and r4, r2, r12
-	eor r4, r4, r4, lsl #1
-	and r7, r4, r8
-	bic r4, r9, r4
-	eors r4, r4, r7
-	eors r2, r2, r4
-	and r4, r3, #0x55555555
-	eor r4, r4, r4, lsl #1
-	eor r7, r3, r3, lsl #8
-	eor r6, r0, r0, lsl #8
-	mov r8, #0	/* clear */
-	eor r8, r6, r11
-	eor r8, r8, r7
-	and r7, r4, r8
-	bic r4, r11, r4
-	eors r4, r4, r7
-	eors r3, r3, r4
-	lsrs r4, r3, #16
-	eor r4, r4, r2, lsl #16
-	eors r4, r4, r2
-	and r6, r0, #0x55555555
-	eor r6, r6, r6, lsl #1
-	and r10, r6, r8
-	bic r6, r11, r6
-	eor r6, r6, r10
-	eors r0, r0, r6
-	lsrs r6, r0, #16
-	eor r6, r6, r1, lsl #16
-	eors r6, r6, r1
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #60]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #56]
-	umull r8, r7, r12, r12	/* clear */
-	eor r8, r6, r9
-	eor r8, r8, r4
-	and r6, r5, r8
-	bic r5, r9, r5
-	eors r5, r5, r6
-	eors r1, r1, r5
-	and r5, r0, #0x55555555
-	eor r5, r5, r5, lsl #1
-	eor r4, r3, r3, lsl #16
-	eor r6, r0, r0, lsl #16
-	eor r7, r6, r11
-	eors r7, r7, r4
-	and r6, r5, r7
-	bic r5, r11, r5
-	eors r5, r5, r6
-	eors r0, r0, r5
-	lsrs r5, r0, #31
-	eor r5, r5, r1, lsl #1
-	and r4, r3, #0x55555555
-	eor r4, r4, r4, lsl #1
+	lsrs r4, r0, #24
+	eor r4, r4, r3, lsl #8
+	eors r4, r4, r3
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #52]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #48]
 	mov r10, #0	/* clear */
-	and r10, r4, r7
-	bic r4, r11, r4
-	eor r4, r4, r10
+	eor r10, r4, r12
+	eor r10, r10, r6
+	and r4, r9, r10
+	and r6, r1, r11
+	eor r6, r6, r6, lsl #1
+	and r10, r10, r6
+	bic r6, r12, r6
+	bic r12, r12, r9
+	eor r4, r4, r12
 	eors r3, r3, r4
-	and r4, r2, r12
+	eor r6, r6, r10
+	eors r1, r1, r6
+	and r4, r3, r11
 	eor r4, r4, r4, lsl #1
-	and r10, r4, r8
-	bic r4, r9, r4
-	eor r4, r4, r10
-	eors r2, r2, r4
-	eor r4, r2, r3
-	eor r6, r1, r0
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #68]
+	and r6, r5, #0x55555555
+	eor r6, r6, r6, lsl #1
+	bic r7, r2, r6
+	eor r8, r5, r5, lsl #8
+	eor r9, r0, r0, lsl #8
+	mov r12, #0	/* clear */
+	eor r12, r9, r2
+	eor r12, r12, r8
+	and r9, r0, #0x55555555
+	eor r9, r9, r9, lsl #1
+	bic r2, r2, r9
+	and r9, r9, r12
+	and r12, r12, r6
+	eor r7, r7, r12
+	eors r5, r5, r7
+	eor r9, r9, r2
+	eor r0, r0, r9
+	lsrs r7, r5, #16
+	eor r7, r7, r1, lsl #16
+	eors r7, r7, r1
+	lsr r9, r0, #16
+	eor r9, r9, r3, lsl #16
+	eor r9, r9, r3
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #60]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #56]
+	umull r2, r8, r11, r11	/* clear */
+	eor r2, r9, r10
+	eors r2, r2, r7
+	and r9, r4, r2
+	and r7, r1, r11
+	eor r7, r7, r7, lsl #1
+	ands r2, r2, r7
+	bic r7, r10, r7
+	bic r10, r10, r4
+	eor r9, r9, r10
+	eor r3, r3, r9
+	eors r7, r7, r2
+	eors r1, r1, r7
+	and r9, r0, #0x55555555
+	eor r9, r9, r9, lsl #1
+	eor r7, r5, r5, lsl #16
+	eor r4, r0, r0, lsl #16
+	eor r8, r4, r12
+	eor r8, r8, r7
+	and r4, r9, r8
+	and r7, r5, #0x55555555
+	eor r7, r7, r7, lsl #1
+	and r8, r8, r7
+	bic r7, r12, r7
+	bic r12, r12, r9
+	eor r4, r4, r12
+	eors r0, r0, r4
+	eor r7, r7, r8
+	eors r5, r5, r7
+	lsrs r4, r0, #31
+	eor r4, r4, r3, lsl #1
+	eor r7, r1, r5
+	eor r9, r3, r0
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #68]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #40]
+	ldr r11, [sp, #48]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #80]
 	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #80]
-	umull r11, r9, r12, r12	/* clear */
-	eor r11, r6, r7
-	eor r11, r11, r4
-	and r6, r5, r11
-	bic r5, r7, r5
-	eors r5, r5, r6
-	eors r1, r1, r5
+	ldr r8, [lr, #76]
+	movs r6, #0	/* clear */
+	eor r6, r9, r10
+	eors r6, r6, r7
+	and r9, r4, r6
+	lsrs r7, r5, #31
+	eor r7, r7, r1, lsl #1
+	ands r6, r6, r7
+	bic r7, r10, r7
+	bic r10, r10, r4
+	eor r9, r9, r10
+	eor r3, r3, r9
+	eors r7, r7, r6
+	eors r1, r1, r7
 	movw r10, #0xaaaa
 	movt r10, #42
-	and r5, r1, r10
-	eor r1, r1, r8
-	lsrs r4, r3, #31
-	eor r4, r4, r2, lsl #1
-	and r9, r4, r11
-	bic r4, r7, r4
-	eor r4, r4, r9
-	eors r2, r2, r4
-	umull r9, r6, r10, r10	/* clear */
-	ldr r9, [sp, #88]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #76]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #40]
-	eor r4, r11, r2
-	and r2, r2, r10
-	str r2, [sp, #40]
-	eor r6, r1, r7
-	eors r6, r6, r4
-	and r1, r9, r6
-	ldr r4, [sp, #48]
-	and r12, r4, r6
-	movs r6, #0	/* clear */
-	bic r6, r7, r9
-	eors r1, r1, r6
-	eor r1, r1, r8
+	and r9, r3, r10
+	eors r3, r3, r2
+	eor r7, r12, r1
 	and r1, r1, r10
-	bic r2, r7, r4
-	eor r2, r2, r12
-	eor r2, r2, r11
-	and r2, r2, r10
-	ldr r10, [sp, #52]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #64]
 	movs r6, #0	/* clear */
-	eor r6, r0, r7
-	eors r6, r6, r3
-	and r11, r6, r3, lsl #1
-	and r8, r6, r0, lsl #1
-	bic r12, r7, r3, lsl #1
-	eor r11, r11, r12
-	eor r3, r3, r11
-	movs r6, #0	/* clear */
-	bic r6, r7, r0, lsl #1
-	eor r6, r6, r8
-	eors r0, r0, r6
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #72]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #44]
+	eor r6, r3, r8
+	eors r6, r6, r7
+	and r3, r11, r6
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #64]
 	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #84]
-	eor r11, r12, r3
-	and r3, r3, #0xaaaaaaaa
-	eor r6, r7, r0
-	and r0, r0, #0xaaaaaaaa
-	eor lr, r6, r8
-	eor lr, lr, r11
-	ldr r6, [sp, #92]
-	mov r11, #0	/* clear */
-	and r11, r6, lr
-	and r4, r10, lr
-	mov lr, #0	/* clear */
-	bic lr, r8, r6
-	eor r11, r11, lr
-	eor r7, r7, r11
-	and r7, r7, #0xaaaaaaaa
-	eor r0, r0, r7, lsl #1
-	ldr lr, [sp, #76]
-	eor r0, r0, lr
-	eors r0, r0, r6
-	lsrs r7, r7, #31
-	eor r1, r7, r1, lsl #1
-	eors r1, r1, r5
-	eor r1, r1, r9
-	mov r11, #0	/* clear */
-	bic r11, r8, r10
-	eor r4, r4, r11
-	eor r4, r4, r12
-	and r4, r4, #0xaaaaaaaa
-	eor r3, r3, r4, lsl #1
-	ldr lr, [sp, #72]
-	ldr r7, [sp, #68]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #36]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #32]
-	ldr r11, [sp, #40]
-	ldr r12, [sp, #48]
+	ldr r7, [sp, #88]
+	ands r6, r6, r7
+	bic r7, r8, r7
+	bic r8, r8, r11
 	eor r3, r3, r8
-	eor r3, r3, r10
+	eors r2, r2, r3
+	and r2, r2, r10
+	eors r7, r7, r6
+	eor r7, r7, r12
+	and r7, r7, r10
+	bic r12, r4, r5, lsl #1
+	eor r10, r0, r4
+	eor r10, r10, r5
+	bic r4, r4, r0, lsl #1
+	and r3, r10, r0, lsl #1
+	and r10, r10, r5, lsl #1
+	eor r12, r12, r10
+	eor r5, r5, r12
+	eors r3, r3, r4
+	eors r0, r0, r3
+	umull r8, r4, lr, lr	/* clear */
+	ldr r12, [sp, #84]
+	ldr r8, [sp, #92]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #72]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #44]
+	ldr r3, [sp, #52]
+	eor r12, r12, r5
+	and r5, r5, #0xaaaaaaaa
+	eor r4, r10, r0
+	and r0, r0, #0xaaaaaaaa
+	eor lr, r4, r6
+	eor lr, lr, r12
+	and r4, r3, lr
+	and lr, lr, r8
+	bic r8, r6, r8
+	bics r6, r6, r3
+	eors r4, r4, r6
+	eor r4, r4, r10
+	and r4, r4, #0xaaaaaaaa
+	eor r0, r0, r4, lsl #1
+	ldr r10, [sp, #36]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #84]
+	ldr r12, [sp, #76]
+	eor r0, r0, r10
+	eor r10, r3, r0
 	lsrs r4, r4, #31
 	eor r2, r4, r2, lsl #1
+	eor r2, r2, r9
 	eor r2, r2, r11
-	eor r2, r2, r12
-	mvn r9, r1, lsr #22
-	ubfx r9, r9, #0, #1
-	lsl r5, lr, #1
-	eor r5, r5, r9
-	ubfx r12, r2, #22, #1
-	lsl r11, r6, #1
-	eor r4, r11, r12
-	lsls r7, r7, #1
-	lsr lr, lr, #31
-	eor r7, r7, lr
-	ubfx r7, r7, #0, #23
-	ldr r8, [sp, #28]
-	ldr r10, [sp, #12]
-	ldr r12, [sp, #8]
-	lsl r8, r8, #1
-	lsrs r6, r6, #31
+	eor r8, r8, lr
 	eor r6, r6, r8
-	ubfx r6, r6, #0, #23
-	lsl lr, r0, #1
-	lsrs r0, r0, #31
-	eor r0, r0, r1, lsl #1
-	ubfx r0, r0, #0, #23
-	lsl r8, r3, #1
-	lsrs r3, r3, #31
-	eor r2, r3, r2, lsl #1
-	ubfx r3, r2, #0, #23
-	subs r2, r10, #1
-	str r6, [sp, #28]
-	umull r6, r9, r2, r2	/* clear */
-	mov r6, r0
-	mov r9, r8
-	mov r8, #0	/* clear */
-	mov r8, lr
-	mov r0, r5
-	str r2, [sp, #12]
-	ldr r2, [sp, #20]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #56]
-	str r7, [sp, #68]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #16]
-	movw r1, #0x5555
-	movt r1, #85
-	movw r10, #0xaaaa
-	movt r10, #42
+	and r6, r6, #0xaaaaaaaa
+	eor r5, r5, r6, lsl #1
+	eor r5, r5, r12
+	mov lr, #0	/* clear */
+	movs r3, #0	/* clear */
+	ldr r12, [sp, #92]
+	ldr r8, [sp, #88]
+	ldr lr, [sp, #72]
+	ldr r3, [sp, #68]
+	ldr r9, [sp, #12]
+	ldr r11, [sp, #32]
+	ldr r4, [sp, #28]
+	eor r5, r5, r12
+	lsrs r6, r6, #31
+	eor r6, r6, r7, lsl #1
+	eors r1, r1, r6
+	eor r1, r1, r8
+	mvn r0, r2, lsr #22
+	ubfx r0, r0, #0, #1
+	mov r12, #0	/* clear */
+	lsl r12, r11, #1
+	eor r0, r0, r12
+	ubfx r8, r1, #22, #1
+	lsl r6, lr, #1
+	eor r6, r6, r8
+	lsls r4, r4, #1
+	lsr r11, r11, #31
+	eor r4, r4, r11
+	ubfx r11, r4, #0, #23
+	lsls r3, r3, #1
+	lsr lr, lr, #31
+	eor r3, r3, lr
+	ubfx lr, r3, #0, #23
+	lsl r12, r10, #1
+	lsr r10, r10, #31
+	eor r2, r10, r2, lsl #1
+	ubfx r4, r2, #0, #23
+	lsls r7, r5, #1
+	lsrs r5, r5, #31
+	eor r1, r5, r1, lsl #1
+	ubfx r1, r1, #0, #23
+	subs r8, r9, #1
+	str r11, [sp, #28]
+	str sp, [sp]	/* clear */
+	str lr, [sp, #68]
+	str r8, [sp, #12]
+	mov r3, #0	/* clear */
+	mov r3, r12
+	ldr r12, [sp, #8]
+	ldr r11, [sp, #20]
+	ldr r9, [sp, #16]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #56]
+	ldr r5, [sp, #60]
+	movw r2, #0x5555
+	movt r2, #85
+	movw r8, #0xaaaa
+	movt r8, #42
 	bne .Lf6.1
-	ldr r3, [sp, #28]
+	str sp, [sp]	/* clear */
+	str r0, [sp, #40]
+	str sp, [sp]	/* clear */
+	str r6, [sp, #80]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #28]
 	ldr r1, [sp]	/* clear */
 	ldr r1, [sp, #68]
-	str r0, [sp, #80]
-	str sp, [sp]	/* clear */
-	str r4, [sp, #52]
 .Lf6.3:
 	str sp, [sp]	/* clear */
-	str r1, [sp, #88]
+	str r0, [sp, #48]
 	str sp, [sp]	/* clear */
-	str r3, [sp, #44]
+	str r1, [sp, #84]
 .Lf6.again2:
 	ldr lr, [r12, #12]
 	subs lr, lr, #32
 	bmi .Lf6.refill2
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r9, [sp, #24]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #60]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #64]
+	lsr r2, r11, #31
+	ldr r3, [sp, #24]
+	eor r2, r2, r3, lsr #31
+	strb r2, [sp, #112]
 	lsrs r6, r5, #31
-	eor r6, r6, r7, lsr #31
-	strb r6, [sp, #112]
-	umull r8, r11, r10, r10	/* clear */
-	lsr r8, r2, #31
-	eor r8, r8, r9, lsr #31
-	ubfx r7, r7, #20, #11
-	ubfx r5, r5, #20, #11
-	mvns r5, r5
-	eors r5, r5, r7
-	str sp, [sp]	/* clear */
-	strb r8, [sp, #113]
-	movw r8, #1022
-	eor r6, r5, r8
-	uxth r5, r5
-	lsr r10, r1, #22
-	mvn r11, r7
-	uxtb r12, r11
-	eor r5, r5, r12, lsl #16
-	ubfx r11, r11, #8, #8
-	lsr r9, r9, #20
-	ubfx r4, r9, #0, #11
-	uxtb r9, r9
-	movs r0, #0	/* clear */
-	lsrs r0, r4, #8
-	eor r0, r4, r0, lsl #16
-	eor r1, r7, r8
-	eor r1, r1, r11, lsl #16
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #36]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #32]
-	eor r8, r1, r11
-	eor r8, r8, r0
-	and r1, r5, r8
-	bic r5, r11, r5
-	eors r1, r1, r5
-	uxth r5, r1
-	eors r5, r5, r7
-	eor r5, r10, r5, lsl #1
-	eors r6, r6, r5
-	sbfx r10, r10, #0, #1
-	ubfx r1, r1, #16, #8
-	lsls r7, r6, #1
-	uxth r7, r7
-	eor r7, r7, r7, lsl #16
-	ubfx r2, r2, #20, #11
-	eors r2, r2, r4
-	eor r9, r2, r9, lsl #16
-	and r0, r9, r8
-	bic r9, r11, r9
-	eor r0, r0, r9
-	lsr r9, r3, #22
-	umull r8, r11, lr, lr	/* clear */
-	uxth r8, r0
-	eor r4, r4, r8
-	eor r4, r9, r4, lsl #1
-	eors r2, r2, r4
-	sbfx r9, r9, #0, #1
-	ubfx r0, r0, #16, #8
-	lsl r8, r4, #2
-	eor r8, r8, r4, lsl #1
-	uxth r8, r8
-	eor r8, r8, r2, lsl #18
-	str sp, [sp]	/* clear */
-	str r10, [sp, #84]
-	lsl r10, r5, #2
-	eor r10, r10, r5, lsl #1
-	uxth r10, r10
-	eor r10, r10, r6, lsl #18
-	eor r11, r10, r12
-	eor r11, r11, r8
-	and r10, r7, r11
-	bic r7, r12, r7
-	eor r7, r7, r10
-	lsr r10, r7, #16
-	uxth r7, r7
-	eor r5, r7, r5, lsl #1
-	eor r7, r10, r10, lsl #16
-	lsl r8, r2, #1
-	uxth r8, r8
-	eor r8, r8, r8, lsl #16
-	str sp, [sp]	/* clear */
-	str r2, [sp, #36]
-	str r9, [sp, #32]
-	and r9, r8, r11
-	bic r8, r12, r8
-	eor r8, r8, r9
-	lsr r9, r8, #16
-	uxth r8, r8
-	eor r4, r8, r4, lsl #1
-	eor r8, r4, r4, lsl #2
-	uxth r8, r8
-	eor r8, r8, r9, lsl #18
-	eor r9, r9, r9, lsl #16
-	umull r11, r3, lr, lr	/* clear */
-	eor r11, r5, r5, lsl #2
-	uxth r11, r11
-	eor r10, r11, r10, lsl #18
 	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #44]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #40]
-	eor r3, r10, r12
-	eor r3, r3, r8
-	and r10, r7, r3
-	and r8, r9, r3
-	bic r9, r12, r9
-	eor r8, r8, r9
-	bic r7, r12, r7
-	eor r7, r7, r10
-	lsr r10, r7, #16
-	uxth r7, r7
-	eors r5, r5, r7
-	eor r7, r10, r10, lsl #16
-	lsr r9, r8, #16
-	uxth r8, r8
-	eor r4, r4, r8
-	eor r8, r4, r4, lsl #4
-	uxth r8, r8
-	eor r8, r8, r9, lsl #20
-	eor r9, r9, r9, lsl #16
-	eor r11, r5, r5, lsl #4
+	ldr r2, [lr, #32]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #64]
+	eor r6, r6, r4, lsr #31
+	strb r6, [sp, #113]
+	ubfx r3, r3, #20, #11
+	ubfx r11, r11, #20, #11
+	mvn r11, r11
+	eor r11, r11, r3
+	movw r6, #1022
+	movs r7, #0	/* clear */
+	eor r7, r11, r6
 	uxth r11, r11
-	eor r10, r11, r10, lsl #20
-	umull r3, r12, lr, lr	/* clear */
-	eor r3, r10, r2
-	eor r3, r3, r8
-	and r10, r7, r3
-	and r8, r9, r3
-	bic r9, r2, r9
-	eor r8, r8, r9
-	bic r7, r2, r7
-	eor r7, r7, r10
-	lsl r10, r1, #16
-	eor r10, r10, r7, lsr #16
-	uxth r7, r7
-	eors r5, r5, r7
-	lsrs r1, r1, #4
+	lsrs r0, r0, #22
+	mvn r8, r3
+	uxtb r9, r8
+	eor r9, r11, r9, lsl #16
+	ubfx r8, r8, #8, #8
+	lsrs r4, r4, #20
+	ubfx r10, r4, #0, #11
+	uxtb r4, r4
+	lsr r12, r10, #8
+	eor r12, r10, r12, lsl #16
+	eor r11, r3, r6
+	eor r8, r11, r8, lsl #16
+	eor r6, r8, r2
+	eor r6, r6, r12
+	and r8, r9, r6
+	ubfx r5, r5, #20, #11
+	eor r5, r5, r10
+	eor r4, r5, r4, lsl #16
+	ands r6, r6, r4
+	bic r4, r2, r4
+	bic r2, r2, r9
+	eor r8, r8, r2
+	eors r4, r4, r6
 	uxth r9, r8
-	eor r4, r4, r9
-	eor r9, r4, r4, lsl #8
+	eor r3, r3, r9
+	eor r3, r0, r3, lsl #1
+	eors r7, r7, r3
+	sbfx r0, r0, #0, #1
+	str sp, [sp]	/* clear */
+	str r0, [sp, #44]
+	ubfx r8, r8, #16, #8
+	lsls r0, r7, #1
+	uxth r0, r0
+	eor r0, r0, r0, lsl #16
+	lsrs r1, r1, #22
+	uxth r12, r4
+	eor r10, r10, r12
+	eor r10, r1, r10, lsl #1
+	eor r5, r5, r10
+	sbfx r1, r1, #0, #1
+	str sp, [sp]	/* clear */
+	str r1, [sp, #76]
+	ubfx r4, r4, #16, #8
+	lsl r1, r10, #2
+	eor r1, r1, r10, lsl #1
+	uxth r1, r1
+	eor r1, r1, r5, lsl #18
+	lsl r9, r3, #2
+	eor r9, r9, r3, lsl #1
 	uxth r9, r9
-	movs r3, #0	/* clear */
-	lsrs r3, r0, #4
-	eor r3, r9, r3, lsl #16
-	lsls r0, r0, #16
-	eor r0, r0, r8, lsr #16
-	eor r7, r5, r5, lsl #8
-	uxth r7, r7
-	eor r1, r7, r1, lsl #16
-	ldr r7, [sp]	/* clear */
-	ldrb r7, [lr, #54]
-	ldr r8, [sp]	/* clear */
-	ldrb r8, [lr, #53]
+	eor r9, r9, r7, lsl #18
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #36]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #40]
+	mov r11, #0	/* clear */
+	eor r11, r9, r2
+	eor r11, r11, r1
+	and r9, r0, r11
+	lsls r1, r5, #1
+	uxth r1, r1
+	eor r1, r1, r1, lsl #16
+	and r11, r11, r1
+	bic r1, r2, r1
+	bics r2, r2, r0
+	eor r9, r9, r2
+	eor r1, r1, r11
+	lsr r0, r9, #16
+	uxth r9, r9
+	eor r3, r9, r3, lsl #1
+	eor r9, r0, r0, lsl #16
+	lsr r12, r1, #16
+	uxth r1, r1
+	eor r1, r1, r10, lsl #1
+	eor r10, r1, r1, lsl #2
+	uxth r10, r10
+	eor r10, r10, r12, lsl #18
+	eor r12, r12, r12, lsl #16
+	umull r2, r11, lr, lr	/* clear */
+	eor r2, r3, r3, lsl #2
+	uxth r2, r2
+	eor r0, r2, r0, lsl #18
+	eor r11, r0, r6
+	eor r11, r11, r10
+	and r0, r9, r11
+	and r11, r11, r12
+	bic r12, r6, r12
+	bic r6, r6, r9
+	eors r0, r0, r6
+	eor r12, r12, r11
+	lsr r9, r0, #16
+	uxth r0, r0
+	eors r0, r0, r3
+	eor r3, r9, r9, lsl #16
+	lsr r10, r12, #16
+	uxth r12, r12
+	eor r1, r1, r12
+	eor r12, r1, r1, lsl #4
+	uxth r12, r12
+	eor r12, r12, r10, lsl #20
+	eor r10, r10, r10, lsl #16
+	eor r2, r0, r0, lsl #4
+	uxth r2, r2
+	eor r2, r2, r9, lsl #20
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #44]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #48]
+	mov r9, #0	/* clear */
+	eor r9, r2, r6
+	eor r9, r9, r12
+	and r2, r3, r9
+	and r9, r9, r10
+	bic r10, r6, r10
+	bics r6, r6, r3
+	eors r2, r2, r6
+	eor r10, r10, r9
+	lsl r3, r8, #16
+	eor r3, r3, r2, lsr #16
+	uxth r2, r2
+	eors r0, r0, r2
+	lsr r8, r8, #4
+	uxth r12, r10
+	eor r1, r1, r12
+	eor r12, r1, r1, lsl #8
+	uxth r12, r12
+	umull r6, r9, lr, lr	/* clear */
+	lsrs r6, r4, #4
+	eor r6, r12, r6, lsl #16
+	lsls r4, r4, #16
+	eor r4, r4, r10, lsr #16
+	eor r2, r0, r0, lsl #8
+	uxth r2, r2
+	eor r2, r2, r8, lsl #16
+	eor r9, r2, r11
+	eor r9, r9, r6
+	and r2, r3, r9
+	and r9, r9, r4
+	bic r4, r11, r4
+	bic r11, r11, r3
+	eor r2, r2, r11
+	eor r4, r4, r9
+	ubfx r3, r2, #16, #8
+	uxth r2, r2
+	eors r0, r0, r2
+	eors r0, r0, r7
+	ubfx r6, r4, #16, #8
+	uxth r4, r4
+	eors r1, r1, r4
+	eors r1, r1, r5
 	ldr r11, [sp]	/* clear */
 	ldrb r11, [lr, #52]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #48]
 	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #36]
-	eor r12, r1, r2
-	eor r12, r12, r3
-	and r1, r10, r12
-	and r3, r0, r12
-	bic r0, r2, r0
-	eors r0, r0, r3
-	bic r10, r2, r10
-	eor r1, r1, r10
-	ubfx r10, r1, #16, #8
-	uxth r1, r1
-	eors r1, r1, r5
-	eors r1, r1, r6
-	ubfx r3, r0, #16, #8
-	uxth r0, r0
-	eors r0, r0, r4
-	eor r0, r0, r9
-	movs r2, #0	/* clear */
-	eor r2, r11, r10, lsr #2
-	eor r2, r2, r3, lsr #2
-	and r6, r10, r2
-	and r9, r3, r2
-	bic r3, r11, r3
-	eor r3, r3, r9
-	bic r10, r11, r10
-	eor r6, r6, r10
-	umull r2, r11, lr, lr	/* clear */
-	eor r2, r8, r6, lsr #1
-	eor r2, r2, r3, lsr #1
-	and r10, r6, r2
-	and r9, r3, r2
-	bic r3, r8, r3
-	eor r3, r3, r9
-	bic r6, r8, r6
-	eor r6, r6, r10
-	mvns r6, r6
-	uxtb r6, r6
-	mvn r10, r1, lsr #12
-	uxtb r10, r10
-	ubfx r1, r1, #0, #11
-	eor r11, r10, r7
-	eor r11, r11, r0, lsr #12
-	ubfx r0, r0, #0, #11
-	strh r0, [sp, #122]
-	and r10, r6, r11
-	and r0, r3, r11
-	bic r3, r7, r3
-	eors r0, r0, r3
-	ubfx r0, r0, #0, #1
-	strb r0, [sp, #117]
-	bic r6, r7, r6
-	eor r6, r6, r10
-	ubfx r6, r6, #0, #1
-	umull r7, r8, lr, lr	/* clear */
-	ldr r7, [sp, #32]
-	ldr r4, [sp, #44]
-	ldr r9, [sp, #52]
+	ldrb r9, [lr, #53]
 	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #28]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #24]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #84]
-	ldr r5, [sp, #88]
-	strh r1, [sp, #120]
-	strb r6, [sp, #116]
-	lsls r0, r4, #31
-	lsr r3, r9, #1
-	eors r0, r0, r3
-	eor r0, r0, r9
-	lsls r6, r5, #31
-	ldr r1, [sp, #80]
-	lsr r10, r1, #1
+	ldrb r12, [lr, #54]
+	umull r10, r8, lr, lr	/* clear */
+	eor r10, r11, r3, lsr #2
+	eor r10, r10, r6, lsr #2
+	and r7, r3, r10
+	and r10, r10, r6
+	bic r6, r11, r6
+	bic r11, r11, r3
+	eor r7, r7, r11
 	eor r6, r6, r10
-	eors r6, r6, r1
-	eor r8, r6, r2
-	eor r8, r8, r0
-	and r6, r11, r8
-	and r0, r7, r8
-	bic r10, r2, r11
-	eor r6, r6, r10
-	eors r1, r1, r6
-	bic r3, r2, r7
-	eors r0, r0, r3
-	eor r0, r0, r9
-	lsls r6, r1, #1
-	eor r6, r6, #1
-	str r6, [sp, #124]
-	lsrs r1, r1, #31
-	lsr r9, r4, #1
-	eor r9, r9, r4
-	lsrs r6, r5, #1
-	eors r6, r6, r5
-	eor lr, r6, r12
-	eor lr, lr, r9
-	and r6, r11, lr
-	and r9, r7, lr
-	bic r7, r12, r7
-	eor r7, r7, r9
-	eors r4, r4, r7
-	bic r11, r12, r11
+	eor r8, r9, r7, lsr #1
+	eor r8, r8, r6, lsr #1
+	and r3, r7, r8
+	and r8, r8, r6
+	bic r6, r9, r6
+	bic r9, r9, r7
+	eor r3, r3, r9
+	mvns r3, r3
+	uxtb r3, r3
+	eor r6, r6, r8
+	mvn r7, r0, lsr #12
+	uxtb r7, r7
+	ubfx r0, r0, #0, #11
+	mov r11, #0	/* clear */
+	eor r11, r7, r12
+	eor r11, r11, r1, lsr #12
+	ubfx r1, r1, #0, #11
+	and r7, r3, r11
+	and r11, r11, r6
+	bic r6, r12, r6
+	bic r12, r12, r3
+	eor r7, r7, r12
+	ubfx r7, r7, #0, #1
 	eor r6, r6, r11
-	eors r5, r5, r6
-	eor r1, r1, r5, lsl #1
-	ubfx r1, r1, #0, #22
-	str r1, [sp, #128]
-	lsls r7, r0, #1
+	ubfx r6, r6, #0, #1
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #48]
+	ldr r3, [sp, #40]
+	ldr r2, [sp, #44]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #24]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #28]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #84]
+	ldr r5, [sp, #80]
+	ldr r4, [sp, #76]
+	strh r1, [sp, #122]
+	strb r6, [sp, #117]
+	str sp, [sp]	/* clear */
+	strh r0, [sp, #120]
+	strb r7, [sp, #116]
+	lsl r6, r12, #31
+	lsrs r1, r5, #1
+	eors r1, r1, r6
+	eors r1, r1, r5
+	lsl r7, r10, #31
+	lsrs r0, r3, #1
+	eors r0, r0, r7
+	eors r0, r0, r3
+	eor lr, r0, r9
+	eor lr, lr, r1
+	and r0, r2, lr
+	and lr, lr, r4
+	bic r1, r9, r4
+	bic r9, r9, r2
+	eor r0, r0, r9
+	eors r0, r0, r3
+	eor r1, r1, lr
+	eors r1, r1, r5
+	lsls r3, r0, #1
+	eor r3, r3, #1
+	str r3, [sp, #124]
 	lsrs r0, r0, #31
-	eor r0, r0, r4, lsl #1
+	lsr r5, r12, #1
+	eor r5, r5, r12
+	lsr r3, r10, #1
+	eor r3, r3, r10
+	mov r11, #0	/* clear */
+	eor r11, r3, r8
+	eor r11, r11, r5
+	and r3, r2, r11
+	and r11, r11, r4
+	bic r4, r8, r4
+	bic r8, r8, r2
+	eor r3, r3, r8
+	eor r3, r3, r10
+	eor r0, r0, r3, lsl #1
 	ubfx r0, r0, #0, #22
+	str r0, [sp, #128]
+	eor r4, r4, r11
+	eor r4, r4, r12
+	lsl r12, r1, #1
+	str sp, [sp]	/* clear */
+	str r12, [sp, #132]
+	lsrs r1, r1, #31
+	eor r1, r1, r4, lsl #1
+	ubfx r1, r1, #0, #22
+	str r1, [sp, #136]
 	ldr r12, [sp, #8]
-	str r7, [sp, #132]
-	str r0, [sp, #136]
 	add r0, sp, #96
 	add r1, sp, #112
 	add r2, sp, #116
@@ -6873,7 +6746,6 @@
 	umull r7, r8, r0, r0	/* clear */
 	umull r9, r10, r0, r0	/* clear */
 	umull r11, lr, r0, r0	/* clear */
-	str sp, [sp]	/* clear */
 	bl f2.fpr_round_masked
 	ldr r12, [sp, #8]
 .Lf6.again3:
@@ -6882,27 +6754,26 @@
 	bmi .Lf6.refill3
 	str lr, [r12, #12]
 	add lr, lr, r12
+	ldr r0, [sp, #96]
+	ldr r1, [lr, #24]
+	ldr r2, [sp, #100]
+	ldr r3, [lr, #28]
+	ldr r4, [sp, #4]
+	ldr r5, [sp, #104]
 	ldr r6, [sp, #108]
-	ldr r3, [sp, #104]
-	ldr r2, [sp, #4]
-	ldr r8, [sp, #96]
-	ldr r9, [sp, #100]
-	ldr r10, [lr, #24]
-	ldr r11, [lr, #28]
-	eor r8, r8, r10
-	movs r0, #0
-	str r0, [r2]	/* clear */
-	eor r3, r3, r10
-	str r0, [r2, #8]	/* clear */
-	eor r9, r9, r11
-	str r0, [r2, #4]	/* clear */
-	eor r6, r6, r11
-	str r0, [r2, #12]	/* clear */
-	str r8, [r2]
-	str r9, [r2, #4]
-	str sp, [sp]	/* clear */
-	str r3, [r2, #8]
-	str r6, [r2, #12]
+	eors r0, r0, r1
+	movs r7, #0
+	str r7, [r4]	/* clear */
+	str r0, [r4]
+	eors r5, r5, r1
+	str r7, [r4, #8]	/* clear */
+	str r5, [r4, #8]
+	eors r2, r2, r3
+	str r7, [r4, #4]	/* clear */
+	str r2, [r4, #4]
+	eors r6, r6, r3
+	str r7, [r4, #12]	/* clear */
+	str r6, [r4, #12]
 	movs r0, #0
 	strb r0, [sp, #112]	/* clear */
 	strb r0, [sp, #116]	/* clear */
@@ -6938,9 +6809,9 @@
 	str r0, [sp, #128]	/* clear */
 	str r0, [sp, #132]	/* clear */
 	str r0, [sp, #136]	/* clear */
-	umull r3, r6, r0, r0	/* clear */
-	umull r8, r9, r0, r0	/* clear */
-	umull r10, r11, r0, r0	/* clear */
+	umull r1, r2, r0, r0	/* clear */
+	umull r3, r5, r0, r0	/* clear */
+	movs r6, #0	/* clear */
 	add sp, sp, #140
 	pop {pc}
 .Lf6.refill0:
@@ -6959,7 +6830,7 @@
 
 	function f7.fpr_inv
 	push {lr}
-	sub sp, sp, #144
+	sub sp, sp, #140
 	str r0, [sp, #4]
 	str r12, [sp, #8]
 .Lf7.again0:
@@ -6968,786 +6839,776 @@
 	bmi .Lf7.refill0
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r9, [r1, #8]
-	ldr r10, [r1, #12]
-	ldr r2, [sp]	/* clear */
 	ldr r2, [lr, #28]
-	ldr r5, [lr, #24]
-	ldr r7, [r1]
-	ldr r8, [r1, #4]
-	movw r3, #0
-	movt r3, #0x3ff0
-	eors r3, r3, r2
-	str r3, [sp, #16]
-	mov r4, r2
-	mov lr, r5
-	ubfx r2, r3, #0, #20
+	ldr r3, [lr, #24]
+	ldr r4, [r1]
+	ldr r5, [r1, #4]
+	movw r6, #0
+	movt r6, #0x3ff0
+	eors r6, r6, r2
+	str r6, [sp, #16]
+	mov r7, r2
+	mov r8, r3
+	ubfx r2, r6, #0, #20
 	eor r2, r2, #0x100000
-	ubfx r6, r4, #0, #20
-	str r7, [sp, #20]
-	str r8, [sp, #24]
+	ubfx r9, r7, #0, #20
+	str r4, [sp, #20]
+	str r5, [sp, #24]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [r1, #8]
+	ldr r1, [r1, #12]
+	str r7, [sp, #56]
+	str r10, [sp, #60]
+	str r1, [sp, #64]
 	movs r0, #0
 	str r0, [sp, #28]
 	movs r0, #0
-	str r0, [sp, #56]
+	str r0, [sp, #68]
 	movs r0, #55
 	str r0, [sp, #12]
 	movs r0, #1
-	movw r1, #0x5555
-	movt r1, #85
-	movs r3, #0
-	str r4, [sp, #60]
-	str r9, [sp, #64]
-	str r10, [sp, #68]
-	str lr, [sp, #72]
-	movw r4, #0xaaaa
-	movt r4, #42
-	mov lr, #0	/* clear */
-	str sp, [sp]	/* clear */
+	movw r6, #0x5555
+	movt r6, #85
+	movs r7, #0
+	movw r11, #0xaaaa
+	movt r11, #42
 .Lf7.1:
+	str sp, [sp]	/* clear */
 	str r0, [sp, #32]
 	str sp, [sp]	/* clear */
-	str r3, [sp, #76]
+	str r7, [sp, #72]
 .Lf7.again1:
 	ldr lr, [r12, #12]
 	subs lr, lr, #56
 	bmi .Lf7.refill1
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ubfx r8, r8, #0, #20
-	eor r8, r8, #0x100000
-	ubfx r12, r0, #0, #1
-	sbfx r11, r12, #0, #1
-	eor r8, r8, r11
-	eor r11, r11, r7
-	eor r2, r2, r8
-	and r7, r8, r1
-	and r0, r2, r1
-	eor r7, r0, r7, lsl #1
-	eor r0, r0, r0, lsl #1
-	ubfx r10, r10, #0, #20
-	ubfx r3, r3, #0, #1
-	str r3, [sp, #80]
-	sbfx r3, r3, #0, #1
-	eor r10, r10, r3
-	str r10, [sp, #84]
-	eor r3, r3, r9
-	str r3, [sp, #88]
-	and r9, r10, r4
-	eor r6, r6, r10
-	str r6, [sp, #92]
-	ands r4, r4, r6
-	eor r4, r9, r4, lsr #1
-	and r9, r3, #0xaaaaaaaa
-	ldr r1, [sp, #72]
-	eors r1, r1, r3
-	str r1, [sp, #96]
-	and r1, r1, #0xaaaaaaaa
-	eor r1, r9, r1, lsr #1
-	lsr r9, r1, #30
-	eor r4, r9, r4, lsl #2
-	movw r9, #0x5555
-	movt r9, #85
-	and r10, r10, r9
-	and r6, r6, r9
-	eor r10, r6, r10, lsl #1
-	eor r4, r4, r10
-	eor r6, r6, r6, lsl #1
-	movw r9, #0xaaaa
-	movt r9, #42
-	str sp, [sp]	/* clear */
-	str r12, [sp, #36]
-	str r8, [sp, #40]
-	str r11, [sp, #44]
+	ubfx r5, r5, #0, #20
+	eor r5, r5, #0x100000
+	ubfx r0, r0, #0, #1
+	str r0, [sp, #36]
+	sbfx r0, r0, #0, #1
+	eors r5, r5, r0
+	str r5, [sp, #40]
+	eors r0, r0, r4
+	str r0, [sp, #44]
+	eors r2, r2, r5
 	str r2, [sp, #48]
-	and r8, r8, r9
-	and r9, r9, r2
-	eor r8, r8, r9, lsr #1
-	and r9, r11, #0xaaaaaaaa
-	eor r5, r5, r11
-	str r5, [sp, #52]
-	and r2, r5, #0xaaaaaaaa
-	eor r2, r9, r2, lsr #1
-	lsr r9, r2, #30
-	eor r8, r9, r8, lsl #2
+	and r4, r5, r6
+	ands r6, r6, r2
+	eor r4, r6, r4, lsl #1
+	eor r6, r6, r6, lsl #1
+	ubfx r1, r1, #0, #20
+	ubfx r7, r7, #0, #1
+	str sp, [sp]	/* clear */
+	str r7, [sp, #76]
+	sbfx r7, r7, #0, #1
+	eors r1, r1, r7
+	str r1, [sp, #80]
+	eor r7, r7, r10
+	str r7, [sp, #84]
+	and r10, r1, r11
+	eor r9, r9, r1
+	str r9, [sp, #88]
+	and r11, r11, r9
+	eor r10, r10, r11, lsr #1
+	and r11, r7, #0xaaaaaaaa
 	eor r8, r8, r7
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #28]
-	movs r5, #0	/* clear */
-	eor r5, r8, r9
-	eors r5, r5, r4
-	and r8, r0, r5
-	and r4, r6, r5
-	bic r6, r9, r6
-	eors r4, r4, r6
-	eor r4, r4, r10
-	bic r0, r9, r0
-	eor r0, r0, r8
-	eors r0, r0, r7
-	movw r9, #0x5555
-	movt r9, #85
-	and r7, r0, r9
-	eor r7, r7, r7, lsl #1
-	and r10, r3, #0x55555555
+	str r8, [sp, #92]
+	and r12, r8, #0xaaaaaaaa
+	eor r11, r11, r12, lsr #1
+	lsr r12, r11, #30
+	eor r10, r12, r10, lsl #2
+	movw r12, #0x5555
+	movt r12, #85
+	and r1, r1, r12
+	and r9, r9, r12
+	eor r1, r9, r1, lsl #1
+	eor r10, r10, r1
+	eor r9, r9, r9, lsl #1
+	movw r12, #0xaaaa
+	movt r12, #42
+	and r5, r5, r12
+	and r2, r2, r12
+	eor r2, r5, r2, lsr #1
+	and r5, r0, #0xaaaaaaaa
+	eors r3, r3, r0
+	str sp, [sp]	/* clear */
+	str r3, [sp, #52]
+	and r3, r3, #0xaaaaaaaa
+	eor r3, r5, r3, lsr #1
+	lsrs r5, r3, #30
+	eor r2, r5, r2, lsl #2
+	eors r2, r2, r4
 	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #96]
-	ldr r6, [sp, #80]
-	and r3, r5, #0x55555555
-	eor r10, r3, r10, lsl #1
-	eor r3, r3, r3, lsl #1
-	lsls r6, r6, #1
-	eor r1, r6, r1, lsl #2
-	eor r1, r1, r10
-	lsl r8, r12, #1
-	eor r2, r8, r2, lsl #2
-	and r8, r11, #0x55555555
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #24]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #52]
-	and r11, r12, #0x55555555
-	eor r8, r11, r8, lsl #1
-	eor r2, r2, r8
-	eor r11, r11, r11, lsl #1
-	movs r6, #0	/* clear */
-	eor r6, r2, r5
-	eors r6, r6, r1
-	and r1, r3, r6
-	and r2, r11, r6
-	bic r11, r5, r11
-	eor r2, r2, r11
-	eor r2, r2, r8
-	bic r3, r5, r3
-	eors r1, r1, r3
-	eor r1, r1, r10
-	lsr r10, r1, #30
-	eor r10, r10, r4, lsl #2
-	eor r10, r10, r4
-	lsr r8, r2, #30
-	eor r8, r8, r0, lsl #2
-	eor r8, r8, r0
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #36]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #32]
-	movs r5, #0	/* clear */
-	eor r5, r8, r6
-	eor r5, r5, r10
-	and r8, r7, r5
-	bic r7, r6, r7
-	eor r7, r7, r8
-	eors r0, r0, r7
-	and r7, r0, r9
-	eor r7, r7, r7, lsl #1
-	and r10, r4, r9
-	eor r10, r10, r10, lsl #1
-	and r3, r10, r5
-	bic r10, r6, r10
-	eor r3, r3, r10
-	eors r3, r3, r4
-	and r4, r1, #0x55555555
-	eor r4, r4, r4, lsl #1
-	eor r10, r1, r1, lsl #2
-	eor r8, r2, r2, lsl #2
-	movs r5, #0	/* clear */
-	eor r5, r8, r12
-	eor r5, r5, r10
-	and r10, r4, r5
-	bic r4, r12, r4
-	eor r4, r4, r10
-	eors r1, r1, r4
-	lsrs r4, r1, #28
-	eor r4, r4, r3, lsl #4
-	eors r4, r4, r3
-	and r8, r2, #0x55555555
-	eor r8, r8, r8, lsl #1
-	and r11, r8, r5
-	bic r8, r12, r8
-	eor r8, r8, r11
-	eor r2, r2, r8
-	lsr r8, r2, #28
-	eor r8, r8, r0, lsl #4
-	eor r8, r8, r0
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #44]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #40]
-	movs r5, #0	/* clear */
-	eor r5, r8, r6
-	eors r5, r5, r4
-	and r8, r7, r5
-	bic r7, r6, r7
-	eor r7, r7, r8
-	eors r0, r0, r7
-	and r7, r0, r9
-	eor r7, r7, r7, lsl #1
-	and r4, r3, r9
-	eor r4, r4, r4, lsl #1
-	and r10, r4, r5
-	bic r4, r6, r4
-	eor r4, r4, r10
-	eors r3, r3, r4
-	and r4, r1, #0x55555555
-	eor r4, r4, r4, lsl #1
-	eor r10, r1, r1, lsl #4
-	eor r8, r2, r2, lsl #4
-	movs r5, #0	/* clear */
-	eor r5, r8, r12
-	eor r5, r5, r10
-	and r10, r4, r5
-	bic r4, r12, r4
-	eor r4, r4, r10
-	eors r1, r1, r4
-	lsrs r4, r1, #24
-	eor r4, r4, r3, lsl #8
-	eors r4, r4, r3
-	and r8, r2, #0x55555555
-	eor r8, r8, r8, lsl #1
-	and r11, r8, r5
-	bic r8, r12, r8
-	eor r8, r8, r11
-	eor r2, r2, r8
-	lsr r8, r2, #24
-	eor r8, r8, r0, lsl #8
-	eor r8, r8, r0
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #52]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #48]
-	movs r5, #0	/* clear */
-	eor r5, r8, r6
-	eors r5, r5, r4
-	and r8, r7, r5
-	bic r7, r6, r7
-	eor r7, r7, r8
-	eors r0, r0, r7
-	and r7, r0, r9
-	eor r7, r7, r7, lsl #1
-	and r4, r3, r9
-	eor r4, r4, r4, lsl #1
-	and r10, r4, r5
-	bic r4, r6, r4
-	eor r4, r4, r10
-	eors r3, r3, r4
-	and r4, r1, #0x55555555
-	eor r4, r4, r4, lsl #1
-	eor r10, r1, r1, lsl #8
-	eor r8, r2, r2, lsl #8
-	movs r5, #0	/* clear */
-	eor r5, r8, r12
-	eor r5, r5, r10
-	and r10, r4, r5
-	bic r4, r12, r4
-	eor r4, r4, r10
-	eors r1, r1, r4
-	lsrs r4, r1, #16
-	eor r4, r4, r3, lsl #16
-	eors r4, r4, r3
-	and r8, r2, #0x55555555
-	eor r8, r8, r8, lsl #1
-	and r11, r8, r5
-	bic r8, r12, r8
-	eor r8, r8, r11
-	eor r2, r2, r8
-	lsr r8, r2, #16
-	eor r8, r8, r0, lsl #16
-	eor r8, r8, r0
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #60]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #56]
-	umull r5, r10, r9, r9	/* clear */
-	eor r5, r8, r6
-	eors r5, r5, r4
-	and r8, r7, r5
-	bic r7, r6, r7
-	eor r7, r7, r8
-	eors r0, r0, r7
-	and r7, r2, #0x55555555
-	eor r7, r7, r7, lsl #1
-	eor r4, r1, r1, lsl #16
-	eor r8, r2, r2, lsl #16
-	eor r10, r8, r12
-	eor r10, r10, r4
-	and r8, r7, r10
-	bic r7, r12, r7
-	eor r7, r7, r8
-	eors r2, r2, r7
-	lsrs r7, r2, #31
-	eor r7, r7, r0, lsl #1
-	and r4, r1, #0x55555555
-	eor r4, r4, r4, lsl #1
-	mov r11, #0	/* clear */
-	and r11, r4, r10
-	bic r4, r12, r4
-	eor r4, r4, r11
-	eors r1, r1, r4
-	and r4, r3, r9
-	eor r4, r4, r4, lsl #1
-	and r11, r4, r5
-	bic r4, r6, r4
-	eor r4, r4, r11
-	eors r3, r3, r4
-	eor r4, r3, r1
-	eor r8, r0, r2
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #68]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #40]
-	umull r12, r6, r9, r9	/* clear */
-	eor r12, r8, r10
-	eor r12, r12, r4
-	and r8, r7, r12
-	bic r7, r10, r7
-	eor r7, r7, r8
-	eors r0, r0, r7
-	movw r4, #0xaaaa
-	movt r4, #42
-	and r7, r0, r4
-	eors r0, r0, r5
-	lsr r11, r1, #31
-	eor r11, r11, r3, lsl #1
-	and r6, r11, r12
-	bic r11, r10, r11
-	eor r6, r6, r11
-	eors r3, r3, r6
-	umull r11, r8, r4, r4	/* clear */
-	ldr r11, [sp, #48]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #76]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #84]
-	eor r6, r12, r3
-	ands r3, r3, r4
-	str r3, [sp, #84]
-	eor r8, r0, r10
-	eor r8, r8, r6
-	and r0, r11, r8
-	ldr r6, [sp, #92]
-	and r9, r6, r8
-	mov r8, #0	/* clear */
-	bic r8, r10, r11
-	eor r0, r0, r8
-	eors r0, r0, r5
-	ands r0, r0, r4
-	bic r3, r10, r6
-	eor r3, r3, r9
-	eor r3, r3, r12
-	ands r3, r3, r4
-	ldr r4, [sp, #96]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #64]
-	mov r8, #0	/* clear */
-	eor r8, r2, r10
-	eor r8, r8, r1
-	and r12, r8, r1, lsl #1
-	and r5, r8, r2, lsl #1
-	bic r9, r10, r1, lsl #1
+	ldr r5, [lr, #28]
+	eor r12, r2, r5
+	eor r12, r12, r10
+	and r2, r6, r12
+	and r12, r12, r9
+	bic r9, r5, r9
+	bics r5, r5, r6
+	eors r2, r2, r5
+	eors r2, r2, r4
 	eor r9, r9, r12
 	eor r1, r1, r9
-	mov r8, #0	/* clear */
-	bic r8, r10, r2, lsl #1
-	eor r5, r5, r8
-	eors r2, r2, r5
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #72]
+	movw r5, #0x5555
+	movt r5, #85
+	and r4, r2, r5
+	eor r4, r4, r4, lsl #1
+	and r7, r7, #0x55555555
+	and r8, r8, #0x55555555
+	eor r7, r8, r7, lsl #1
+	eor r8, r8, r8, lsl #1
 	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #88]
+	ldr r12, [lr, #24]
 	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #44]
-	eor r9, r12, r1
-	and r1, r1, #0xaaaaaaaa
-	eor r5, r10, r2
-	and r2, r2, #0xaaaaaaaa
-	eor lr, r5, r8
-	eor lr, lr, r9
-	ldr r5, [sp, #52]
+	ldr r10, [sp, #76]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #36]
+	bic r9, r12, r8
+	lsl r10, r10, #1
+	eor r10, r10, r11, lsl #2
+	eor r10, r10, r7
+	lsls r6, r6, #1
+	eor r3, r6, r3, lsl #2
+	and r0, r0, #0x55555555
+	ldr r6, [sp, #52]
+	and r6, r6, #0x55555555
+	eor r0, r6, r0, lsl #1
+	eors r3, r3, r0
+	mov r11, #0	/* clear */
+	eor r11, r3, r12
+	eor r11, r11, r10
+	eor r6, r6, r6, lsl #1
+	bic r12, r12, r6
+	and r6, r6, r11
+	and r11, r11, r8
+	eor r9, r9, r11
+	eor r7, r7, r9
+	eor r6, r6, r12
+	eors r0, r0, r6
+	lsr r9, r7, #30
+	eor r9, r9, r1, lsl #2
+	eor r9, r9, r1
+	lsrs r6, r0, #30
+	eor r6, r6, r2, lsl #2
+	eors r6, r6, r2
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #36]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #32]
+	movs r3, #0	/* clear */
+	eor r3, r6, r11
+	eor r3, r3, r9
+	and r6, r4, r3
+	and r9, r1, r5
+	eor r9, r9, r9, lsl #1
+	and r3, r3, r9
+	bic r9, r11, r9
+	bic r11, r11, r4
+	eor r6, r6, r11
+	eors r2, r2, r6
+	eor r9, r9, r3
+	eor r1, r1, r9
+	and r6, r2, r5
+	eor r6, r6, r6, lsl #1
+	and r9, r7, #0x55555555
+	eor r9, r9, r9, lsl #1
+	bic r8, r12, r9
+	eor r10, r7, r7, lsl #2
+	eor r4, r0, r0, lsl #2
+	mov r11, #0	/* clear */
+	eor r11, r4, r12
+	eor r11, r11, r10
+	and r4, r0, #0x55555555
+	eor r4, r4, r4, lsl #1
+	bic r12, r12, r4
+	and r4, r4, r11
+	and r11, r11, r9
+	eor r8, r8, r11
+	eor r7, r7, r8
+	eor r4, r4, r12
+	eors r0, r0, r4
+	lsr r8, r7, #28
+	eor r8, r8, r1, lsl #4
+	eor r8, r8, r1
+	lsrs r4, r0, #28
+	eor r4, r4, r2, lsl #4
+	eors r4, r4, r2
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #44]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #40]
+	mov r12, #0	/* clear */
+	eor r12, r4, r3
+	eor r12, r12, r8
+	and r4, r6, r12
+	and r8, r1, r5
+	eor r8, r8, r8, lsl #1
+	and r12, r12, r8
+	bic r8, r3, r8
+	bics r3, r3, r6
+	eors r4, r4, r3
+	eors r2, r2, r4
+	eor r8, r8, r12
+	eor r1, r1, r8
+	and r4, r2, r5
+	eor r4, r4, r4, lsl #1
+	and r8, r7, #0x55555555
+	eor r8, r8, r8, lsl #1
+	bic r9, r11, r8
+	eor r10, r7, r7, lsl #4
+	eor r6, r0, r0, lsl #4
+	movs r3, #0	/* clear */
+	eor r3, r6, r11
+	eor r3, r3, r10
+	and r6, r0, #0x55555555
+	eor r6, r6, r6, lsl #1
+	bic r11, r11, r6
+	ands r6, r6, r3
+	and r3, r3, r8
+	eor r9, r9, r3
+	eor r7, r7, r9
+	eor r6, r6, r11
+	eors r0, r0, r6
+	lsr r9, r7, #24
+	eor r9, r9, r1, lsl #8
+	eor r9, r9, r1
+	lsrs r6, r0, #24
+	eor r6, r6, r2, lsl #8
+	eors r6, r6, r2
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #52]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #48]
+	mov r11, #0	/* clear */
+	eor r11, r6, r12
+	eor r11, r11, r9
+	and r6, r4, r11
+	and r9, r1, r5
+	eor r9, r9, r9, lsl #1
+	and r11, r11, r9
+	bic r9, r12, r9
+	bic r12, r12, r4
+	eor r6, r6, r12
+	eors r2, r2, r6
+	eor r9, r9, r11
+	eor r1, r1, r9
+	and r6, r2, r5
+	eor r6, r6, r6, lsl #1
+	and r9, r7, #0x55555555
+	eor r9, r9, r9, lsl #1
+	bic r8, r3, r9
+	eor r10, r7, r7, lsl #8
+	eor r4, r0, r0, lsl #8
+	mov r12, #0	/* clear */
+	eor r12, r4, r3
+	eor r12, r12, r10
+	and r4, r0, #0x55555555
+	eor r4, r4, r4, lsl #1
+	bics r3, r3, r4
+	and r4, r4, r12
+	and r12, r12, r9
+	eor r8, r8, r12
+	eor r7, r7, r8
+	eors r4, r4, r3
+	eors r0, r0, r4
+	lsr r8, r7, #16
+	eor r8, r8, r1, lsl #16
+	eor r8, r8, r1
+	lsrs r4, r0, #16
+	eor r4, r4, r2, lsl #16
+	eors r4, r4, r2
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #60]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #56]
+	umull r3, r10, r5, r5	/* clear */
+	eor r3, r4, r11
+	eor r3, r3, r8
+	and r4, r6, r3
+	and r8, r1, r5
+	eor r8, r8, r8, lsl #1
+	and r3, r3, r8
+	bic r8, r11, r8
+	bic r11, r11, r6
+	eor r4, r4, r11
+	eors r2, r2, r4
+	eor r8, r8, r3
+	eor r1, r1, r8
+	and r4, r0, #0x55555555
+	eor r4, r4, r4, lsl #1
+	eor r8, r7, r7, lsl #16
+	eor r6, r0, r0, lsl #16
+	eor r10, r6, r12
+	eor r10, r10, r8
+	and r6, r4, r10
+	and r8, r7, #0x55555555
+	eor r8, r8, r8, lsl #1
+	and r10, r10, r8
+	bic r8, r12, r8
+	bic r12, r12, r4
+	eor r6, r6, r12
+	eors r0, r0, r6
+	eor r8, r8, r10
+	eor r7, r7, r8
+	lsrs r6, r0, #31
+	eor r6, r6, r2, lsl #1
+	eor r8, r1, r7
+	eor r4, r2, r0
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #68]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #40]
+	ldr r5, [sp, #48]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #80]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #76]
 	mov r9, #0	/* clear */
-	and r9, r5, lr
-	and r6, r4, lr
-	mov lr, #0	/* clear */
-	bic lr, r8, r5
-	eor r9, r9, lr
+	eor r9, r4, r11
+	eor r9, r9, r8
+	and r4, r6, r9
+	lsr r8, r7, #31
+	eor r8, r8, r1, lsl #1
+	and r9, r9, r8
+	bic r8, r11, r8
+	bic r11, r11, r6
+	eor r4, r4, r11
+	eors r2, r2, r4
+	eor r8, r8, r9
+	eor r1, r1, r8
+	movw r11, #0xaaaa
+	movt r11, #42
+	and r4, r2, r11
+	eors r2, r2, r3
+	eor r8, r12, r1
+	and r1, r1, r11
+	mov r9, #0	/* clear */
+	eor r9, r2, r10
+	eor r9, r9, r8
+	and r2, r5, r9
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #64]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #88]
+	and r9, r9, r8
+	bic r8, r10, r8
+	bic r10, r10, r5
+	eor r2, r2, r10
+	eors r2, r2, r3
+	and r2, r2, r11
+	eor r8, r8, r9
+	eor r8, r8, r12
+	and r8, r8, r11
+	bic r12, r6, r7, lsl #1
+	eor r11, r0, r6
+	eor r11, r11, r7
+	bic r6, r6, r0, lsl #1
+	and r3, r11, r0, lsl #1
+	and r11, r11, r7, lsl #1
+	eor r12, r12, r11
+	eor r7, r7, r12
+	eors r3, r3, r6
+	eors r0, r0, r3
+	umull r10, r6, lr, lr	/* clear */
+	ldr r12, [sp, #84]
+	ldr r10, [sp, #92]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #72]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #44]
+	ldr r3, [sp, #52]
+	eor r12, r12, r7
+	and r7, r7, #0xaaaaaaaa
+	eor r6, r11, r0
+	and r0, r0, #0xaaaaaaaa
+	eor lr, r6, r9
+	eor lr, lr, r12
+	and r6, r3, lr
+	and lr, lr, r10
+	bic r10, r9, r10
+	bic r9, r9, r3
+	eor r6, r6, r9
+	eor r6, r6, r11
+	and r6, r6, #0xaaaaaaaa
+	eor r0, r0, r6, lsl #1
+	ldr r11, [sp, #36]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #84]
+	ldr r12, [sp, #76]
+	eor r0, r0, r11
+	eor r11, r3, r0
+	lsrs r6, r6, #31
+	eor r2, r6, r2, lsl #1
+	eors r2, r2, r4
+	eors r2, r2, r5
+	eor r10, r10, lr
 	eor r9, r9, r10
 	and r9, r9, #0xaaaaaaaa
-	eor r2, r2, r9, lsl #1
-	ldr lr, [sp, #36]
-	eor r2, r2, lr
-	eors r2, r2, r5
-	lsr r9, r9, #31
-	eor r0, r9, r0, lsl #1
-	eors r0, r0, r7
-	eor r0, r0, r11
-	mov r10, #0	/* clear */
-	bic r10, r8, r4
-	eor r6, r6, r10
-	eor r6, r6, r12
-	and r6, r6, #0xaaaaaaaa
-	eor r1, r1, r6, lsl #1
-	ldr lr, [sp, #32]
-	ldr r9, [sp, #28]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #80]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #76]
-	ldr r10, [sp, #84]
+	eor r7, r7, r9, lsl #1
+	eor r7, r7, r12
+	mov lr, #0	/* clear */
+	movs r3, #0	/* clear */
 	ldr r12, [sp, #92]
+	ldr r10, [sp, #88]
+	ldr lr, [sp, #72]
+	ldr r3, [sp, #68]
+	ldr r6, [sp, #12]
+	ldr r5, [sp, #32]
+	ldr r4, [sp, #28]
+	eor r12, r12, r7
+	lsr r9, r9, #31
+	eor r8, r9, r8, lsl #1
 	eor r1, r1, r8
-	eors r1, r1, r4
-	lsrs r6, r6, #31
-	eor r3, r6, r3, lsl #1
-	eor r3, r3, r10
-	eor r3, r3, r12
-	mvn r11, r0, lsr #22
-	ubfx r11, r11, #0, #1
-	lsl r7, lr, #1
-	eor r7, r7, r11
-	ubfx r12, r3, #22, #1
-	lsl r10, r5, #1
-	eor r10, r10, r12
-	lsl r9, r9, #1
-	lsr lr, lr, #31
-	eor r9, r9, lr
-	ubfx r11, r9, #0, #23
-	ldr r8, [sp, #56]
-	ldr r4, [sp, #12]
-	ldr r12, [sp, #8]
-	lsl r8, r8, #1
+	eor r1, r1, r10
+	mvn r0, r2, lsr #22
+	ubfx r0, r0, #0, #1
+	movs r7, #0	/* clear */
+	lsls r7, r5, #1
+	eors r0, r0, r7
+	ubfx r10, r1, #22, #1
+	lsl r8, lr, #1
+	eor r10, r10, r8
+	lsls r4, r4, #1
 	lsrs r5, r5, #31
-	eor r5, r5, r8
-	ubfx r5, r5, #0, #23
-	lsl r9, r2, #1
-	lsrs r2, r2, #31
-	eor r0, r2, r0, lsl #1
-	ubfx r2, r0, #0, #23
-	lsl r8, r1, #1
-	lsrs r1, r1, #31
-	eor r1, r1, r3, lsl #1
-	ubfx r6, r1, #0, #23
-	subs r1, r4, #1
-	str r5, [sp, #56]
-	str r8, [sp, #72]
-	mov r5, #0	/* clear */
-	mov r5, r9
-	mov r0, r7
-	mov r3, r10
-	mov r9, #0	/* clear */
-	ldr r9, [sp, #64]
-	ldr r10, [sp, #68]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #24]
-	ldr r7, [sp, #20]
-	str r11, [sp, #28]
-	str r1, [sp, #12]
-	movw r1, #0x5555
-	movt r1, #85
-	movw r4, #0xaaaa
-	movt r4, #42
-	bne .Lf7.1
-	movs r2, #0	/* clear */
-	ldr r2, [sp, #56]
+	eors r4, r4, r5
+	ubfx r4, r4, #0, #23
+	lsls r3, r3, #1
+	lsr lr, lr, #31
+	eor r3, r3, lr
+	ubfx lr, r3, #0, #23
+	lsl r5, r11, #1
+	lsr r11, r11, #31
+	eor r2, r11, r2, lsl #1
+	ubfx r2, r2, #0, #23
+	lsl r8, r12, #1
+	lsr r12, r12, #31
+	eor r1, r12, r1, lsl #1
+	ubfx r9, r1, #0, #23
+	subs r7, r6, #1
+	str r4, [sp, #28]
+	str sp, [sp]	/* clear */
+	str lr, [sp, #68]
+	str r7, [sp, #12]
+	mov r3, #0	/* clear */
+	mov r3, r5
+	mov r7, r10
+	ldr r12, [sp, #8]
+	ldr r5, [sp, #24]
+	ldr r4, [sp, #20]
 	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #28]
+	ldr r1, [sp, #64]
+	ldr r10, [sp, #60]
+	movw r6, #0x5555
+	movt r6, #85
+	movw r11, #0xaaaa
+	movt r11, #42
+	bne .Lf7.1
+	str sp, [sp]	/* clear */
 	str r0, [sp, #40]
 	str sp, [sp]	/* clear */
-	str r3, [sp, #96]
+	str r7, [sp, #80]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #28]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #68]
 .Lf7.3:
 	str sp, [sp]	/* clear */
-	str r1, [sp, #48]
+	str r0, [sp, #48]
 	str sp, [sp]	/* clear */
-	str r2, [sp, #88]
+	str r2, [sp, #84]
 .Lf7.again2:
 	ldr lr, [r12, #12]
 	subs lr, lr, #32
 	bmi .Lf7.refill2
 	str lr, [r12, #12]
 	add lr, lr, r12
-	lsr r4, r8, #31
-	umull r7, r9, r12, r12	/* clear */
-	ldr r7, [sp, #60]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #16]
-	eor r4, r4, r5, lsr #31
-	strb r4, [sp, #116]
-	lsr r6, r10, #31
-	eor r6, r6, r7, lsr #31
-	ubfx r5, r5, #20, #11
-	ubfx r8, r8, #20, #11
-	mvn r8, r8
-	eor r8, r8, r5
-	str sp, [sp]	/* clear */
-	strb r6, [sp, #117]
-	movw r6, #1022
-	eor r4, r8, r6
-	uxth r8, r8
-	lsr r9, r1, #22
-	mvn r11, r5
-	uxtb r12, r11
-	eor r8, r8, r12, lsl #16
-	ubfx r11, r11, #8, #8
-	lsrs r7, r7, #20
-	ubfx r3, r7, #0, #11
-	uxtb r7, r7
-	movs r0, #0	/* clear */
-	lsrs r0, r3, #8
-	eor r0, r3, r0, lsl #16
-	eor r1, r5, r6
-	eor r1, r1, r11, lsl #16
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #36]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #32]
-	eor r6, r1, r11
-	eors r6, r6, r0
-	and r1, r8, r6
-	bic r8, r11, r8
-	eor r1, r1, r8
-	uxth r8, r1
-	eor r5, r5, r8
-	eor r5, r9, r5, lsl #1
-	eors r4, r4, r5
-	sbfx r9, r9, #0, #1
-	ubfx r1, r1, #16, #8
-	lsl r8, r4, #1
-	uxth r8, r8
-	eor r8, r8, r8, lsl #16
-	ubfx r10, r10, #20, #11
-	eor r10, r10, r3
-	eor r7, r10, r7, lsl #16
-	and r0, r7, r6
-	bic r7, r11, r7
-	eors r0, r0, r7
-	lsrs r7, r2, #22
-	umull r6, r11, lr, lr	/* clear */
-	uxth r6, r0
-	eors r3, r3, r6
-	eor r3, r7, r3, lsl #1
-	eor r10, r10, r3
-	sbfx r7, r7, #0, #1
-	ubfx r0, r0, #16, #8
-	lsls r6, r3, #2
-	eor r6, r6, r3, lsl #1
-	uxth r6, r6
-	eor r6, r6, r10, lsl #18
-	str sp, [sp]	/* clear */
-	str r9, [sp, #44]
-	lsl r9, r5, #2
-	eor r9, r9, r5, lsl #1
-	uxth r9, r9
-	eor r9, r9, r4, lsl #18
-	eor r11, r9, r12
-	eor r11, r11, r6
-	and r9, r8, r11
-	bic r8, r12, r8
-	eor r8, r8, r9
-	lsr r9, r8, #16
-	uxth r8, r8
-	eor r5, r8, r5, lsl #1
-	eor r8, r9, r9, lsl #16
-	lsl r6, r10, #1
-	uxth r6, r6
-	eor r6, r6, r6, lsl #16
-	str sp, [sp]	/* clear */
-	str r10, [sp, #80]
-	str r7, [sp, #76]
-	and r7, r6, r11
-	bic r6, r12, r6
-	eors r6, r6, r7
-	lsrs r7, r6, #16
-	uxth r6, r6
-	eor r3, r6, r3, lsl #1
-	eor r6, r3, r3, lsl #2
-	uxth r6, r6
-	eor r6, r6, r7, lsl #18
-	eor r7, r7, r7, lsl #16
-	umull r11, r2, lr, lr	/* clear */
-	eor r11, r5, r5, lsl #2
-	uxth r11, r11
-	eor r9, r11, r9, lsl #18
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #44]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #40]
-	eor r2, r9, r12
-	eors r2, r2, r6
-	and r9, r8, r2
-	and r6, r7, r2
-	bic r7, r12, r7
-	eors r6, r6, r7
-	bic r8, r12, r8
-	eor r8, r8, r9
-	lsr r9, r8, #16
-	uxth r8, r8
-	eor r5, r5, r8
-	eor r8, r9, r9, lsl #16
-	lsrs r7, r6, #16
-	uxth r6, r6
-	eors r3, r3, r6
-	eor r6, r3, r3, lsl #4
-	uxth r6, r6
-	eor r6, r6, r7, lsl #20
-	eor r7, r7, r7, lsl #16
-	eor r11, r5, r5, lsl #4
-	uxth r11, r11
-	eor r9, r11, r9, lsl #20
-	umull r2, r12, lr, lr	/* clear */
-	eor r2, r9, r10
-	eors r2, r2, r6
-	and r9, r8, r2
-	and r6, r7, r2
-	bic r7, r10, r7
-	eors r6, r6, r7
-	bic r8, r10, r8
-	eor r8, r8, r9
-	lsl r9, r1, #16
-	eor r9, r9, r8, lsr #16
-	uxth r8, r8
-	eor r5, r5, r8
-	lsrs r1, r1, #4
-	uxth r7, r6
-	eors r3, r3, r7
-	eor r7, r3, r3, lsl #8
-	uxth r7, r7
-	movs r2, #0	/* clear */
-	lsrs r2, r0, #4
-	eor r2, r7, r2, lsl #16
-	lsls r0, r0, #16
-	eor r0, r0, r6, lsr #16
-	eor r8, r5, r5, lsl #8
-	uxth r8, r8
-	eor r1, r8, r1, lsl #16
-	ldr r8, [sp]	/* clear */
-	ldrb r8, [lr, #54]
+	lsrs r3, r5, #31
+	ldr r4, [sp, #16]
+	eor r3, r3, r4, lsr #31
+	strb r3, [sp, #112]
+	lsrs r7, r1, #31
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #32]
 	ldr r6, [sp]	/* clear */
-	ldrb r6, [lr, #53]
-	ldr r11, [sp]	/* clear */
-	ldrb r11, [lr, #52]
+	ldr r6, [sp, #56]
+	eor r7, r7, r6, lsr #31
+	strb r7, [sp, #113]
+	ubfx r4, r4, #20, #11
+	ubfx r5, r5, #20, #11
+	mvns r5, r5
+	eors r5, r5, r4
+	movw r7, #1022
+	umull r8, r9, r7, r7	/* clear */
+	eor r8, r5, r7
+	uxth r5, r5
+	lsrs r0, r0, #22
+	mvn r9, r4
+	mov r10, #0	/* clear */
+	uxtb r10, r9
+	eor r5, r5, r10, lsl #16
+	ubfx r9, r9, #8, #8
+	lsrs r6, r6, #20
+	ubfx r11, r6, #0, #11
+	uxtb r6, r6
+	lsr r12, r11, #8
+	eor r12, r11, r12, lsl #16
+	eor r10, r4, r7
+	eor r9, r10, r9, lsl #16
+	eor r7, r9, r3
+	eor r7, r7, r12
+	and r9, r5, r7
+	ubfx r1, r1, #20, #11
+	eor r1, r1, r11
+	eor r6, r1, r6, lsl #16
+	ands r7, r7, r6
+	bic r6, r3, r6
+	bics r3, r3, r5
+	eor r9, r9, r3
+	eors r6, r6, r7
+	uxth r5, r9
+	eors r4, r4, r5
+	eor r4, r0, r4, lsl #1
+	eor r8, r8, r4
+	sbfx r0, r0, #0, #1
+	str sp, [sp]	/* clear */
+	str r0, [sp, #44]
+	ubfx r9, r9, #16, #8
+	lsl r0, r8, #1
+	uxth r0, r0
+	eor r0, r0, r0, lsl #16
+	lsrs r2, r2, #22
+	uxth r12, r6
+	eor r11, r11, r12
+	eor r11, r2, r11, lsl #1
+	eor r1, r1, r11
+	sbfx r2, r2, #0, #1
+	str sp, [sp]	/* clear */
+	str r2, [sp, #76]
+	ubfx r6, r6, #16, #8
+	lsl r2, r11, #2
+	eor r2, r2, r11, lsl #1
+	uxth r2, r2
+	eor r2, r2, r1, lsl #18
+	lsls r5, r4, #2
+	eor r5, r5, r4, lsl #1
+	uxth r5, r5
+	eor r5, r5, r8, lsl #18
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #36]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #40]
+	mov r10, #0	/* clear */
+	eor r10, r5, r3
+	eor r10, r10, r2
+	and r5, r0, r10
+	lsls r2, r1, #1
+	uxth r2, r2
+	eor r2, r2, r2, lsl #16
+	and r10, r10, r2
+	bic r2, r3, r2
+	bics r3, r3, r0
+	eors r5, r5, r3
+	eor r2, r2, r10
+	lsrs r0, r5, #16
+	uxth r5, r5
+	eor r4, r5, r4, lsl #1
+	eor r5, r0, r0, lsl #16
+	lsr r12, r2, #16
+	uxth r2, r2
+	eor r2, r2, r11, lsl #1
+	eor r11, r2, r2, lsl #2
+	uxth r11, r11
+	eor r11, r11, r12, lsl #18
+	eor r12, r12, r12, lsl #16
+	umull r3, r10, lr, lr	/* clear */
+	eor r3, r4, r4, lsl #2
+	uxth r3, r3
+	eor r0, r3, r0, lsl #18
+	eor r10, r0, r7
+	eor r10, r10, r11
+	and r0, r5, r10
+	and r10, r10, r12
+	bic r12, r7, r12
+	bics r7, r7, r5
+	eors r0, r0, r7
+	eor r12, r12, r10
+	lsrs r5, r0, #16
+	uxth r0, r0
+	eors r0, r0, r4
+	eor r4, r5, r5, lsl #16
+	lsr r11, r12, #16
+	uxth r12, r12
+	eor r2, r2, r12
+	eor r12, r2, r2, lsl #4
+	uxth r12, r12
+	eor r12, r12, r11, lsl #20
+	eor r11, r11, r11, lsl #16
+	eor r3, r0, r0, lsl #4
+	uxth r3, r3
+	eor r3, r3, r5, lsl #20
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #44]
 	ldr r10, [sp]	/* clear */
 	ldr r10, [lr, #48]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #80]
-	eor r12, r1, r10
-	eor r12, r12, r2
-	and r1, r9, r12
-	and r2, r0, r12
-	bic r0, r10, r0
-	eors r0, r0, r2
-	bic r9, r10, r9
-	eor r1, r1, r9
-	ubfx r9, r1, #16, #8
-	uxth r1, r1
-	eors r1, r1, r5
-	eors r1, r1, r4
-	ubfx r2, r0, #16, #8
-	uxth r0, r0
+	movs r5, #0	/* clear */
+	eor r5, r3, r7
+	eor r5, r5, r12
+	and r3, r4, r5
+	and r5, r5, r11
+	bic r11, r7, r11
+	bics r7, r7, r4
+	eors r3, r3, r7
+	eor r11, r11, r5
+	lsl r4, r9, #16
+	eor r4, r4, r3, lsr #16
+	uxth r3, r3
 	eors r0, r0, r3
-	eors r0, r0, r7
-	mov r10, #0	/* clear */
-	eor r10, r11, r9, lsr #2
-	eor r10, r10, r2, lsr #2
-	and r4, r9, r10
-	and r7, r2, r10
-	bic r2, r11, r2
-	eors r2, r2, r7
-	bic r9, r11, r9
-	eor r4, r4, r9
-	umull r10, r11, lr, lr	/* clear */
-	eor r10, r6, r4, lsr #1
-	eor r10, r10, r2, lsr #1
-	and r9, r4, r10
-	and r7, r2, r10
-	bic r2, r6, r2
-	eors r2, r2, r7
-	bic r4, r6, r4
-	eor r4, r4, r9
+	lsr r9, r9, #4
+	uxth r12, r11
+	eor r2, r2, r12
+	eor r12, r2, r2, lsl #8
+	uxth r12, r12
+	umull r7, r5, lr, lr	/* clear */
+	lsrs r7, r6, #4
+	eor r7, r12, r7, lsl #16
+	lsls r6, r6, #16
+	eor r6, r6, r11, lsr #16
+	eor r3, r0, r0, lsl #8
+	uxth r3, r3
+	eor r3, r3, r9, lsl #16
+	eor r5, r3, r10
+	eors r5, r5, r7
+	and r3, r4, r5
+	ands r5, r5, r6
+	bic r6, r10, r6
+	bic r10, r10, r4
+	eor r3, r3, r10
+	eors r6, r6, r5
+	ubfx r4, r3, #16, #8
+	uxth r3, r3
+	eors r0, r0, r3
+	eor r0, r0, r8
+	ubfx r7, r6, #16, #8
+	uxth r6, r6
+	eors r2, r2, r6
+	eors r1, r1, r2
+	ldr r10, [sp]	/* clear */
+	ldrb r10, [lr, #52]
+	ldr r5, [sp]	/* clear */
+	ldrb r5, [lr, #53]
+	ldr r12, [sp]	/* clear */
+	ldrb r12, [lr, #54]
+	umull r11, r9, lr, lr	/* clear */
+	eor r11, r10, r4, lsr #2
+	eor r11, r11, r7, lsr #2
+	and r8, r4, r11
+	and r11, r11, r7
+	bic r7, r10, r7
+	bic r10, r10, r4
+	eor r8, r8, r10
+	eor r7, r7, r11
+	eor r9, r5, r8, lsr #1
+	eor r9, r9, r7, lsr #1
+	and r4, r8, r9
+	and r9, r9, r7
+	bic r7, r5, r7
+	bic r5, r5, r8
+	eors r4, r4, r5
 	mvns r4, r4
 	uxtb r4, r4
-	mvn r9, r1, lsr #12
-	uxtb r9, r9
-	ubfx r1, r1, #0, #11
-	eor r11, r9, r8
-	eor r11, r11, r0, lsr #12
+	eor r7, r7, r9
+	mvn r8, r0, lsr #12
+	uxtb r8, r8
 	ubfx r0, r0, #0, #11
-	strh r0, [sp, #126]
-	and r9, r4, r11
-	and r0, r2, r11
-	bic r2, r8, r2
-	eors r0, r0, r2
-	ubfx r0, r0, #0, #1
-	strb r0, [sp, #121]
-	bic r4, r8, r4
-	eor r4, r4, r9
-	ubfx r4, r4, #0, #1
-	umull r8, r6, lr, lr	/* clear */
-	ldr r8, [sp, #76]
-	ldr r3, [sp, #88]
-	ldr r7, [sp, #96]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #28]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #24]
+	mov r10, #0	/* clear */
+	eor r10, r8, r12
+	eor r10, r10, r1, lsr #12
+	ubfx r1, r1, #0, #11
+	and r8, r4, r10
+	and r10, r10, r7
+	bic r7, r12, r7
+	bic r12, r12, r4
+	eor r8, r8, r12
+	ubfx r8, r8, #0, #1
+	eor r7, r7, r10
+	ubfx r7, r7, #0, #1
 	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #44]
-	ldr r5, [sp, #48]
-	strh r1, [sp, #124]
-	strb r4, [sp, #120]
-	lsls r0, r3, #31
-	lsrs r2, r7, #1
-	eors r0, r0, r2
-	eors r0, r0, r7
-	lsls r4, r5, #31
-	ldr r1, [sp, #40]
-	lsr r9, r1, #1
-	eor r4, r4, r9
-	eors r4, r4, r1
-	eor r6, r4, r10
-	eors r6, r6, r0
-	and r4, r11, r6
-	and r0, r8, r6
-	bic r9, r10, r11
-	eor r4, r4, r9
-	eors r1, r1, r4
-	bic r2, r10, r8
-	eors r0, r0, r2
-	eors r0, r0, r7
-	lsls r4, r1, #1
+	ldr r11, [sp, #48]
+	ldr r4, [sp, #40]
+	ldr r3, [sp, #44]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #24]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #28]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #84]
+	ldr r2, [sp, #80]
+	ldr r6, [sp, #76]
+	strh r1, [sp, #122]
+	strb r7, [sp, #117]
+	str sp, [sp]	/* clear */
+	strh r0, [sp, #120]
+	strb r8, [sp, #116]
+	lsl r7, r12, #31
+	lsrs r1, r2, #1
+	eors r1, r1, r7
+	eors r1, r1, r2
+	lsl r8, r11, #31
+	lsrs r0, r4, #1
+	eor r0, r0, r8
+	eors r0, r0, r4
+	eor lr, r0, r5
+	eor lr, lr, r1
+	and r0, r3, lr
+	and lr, lr, r6
+	bic r1, r5, r6
+	bics r5, r5, r3
+	eors r0, r0, r5
+	eors r0, r0, r4
+	eor r1, r1, lr
+	eors r1, r1, r2
+	lsls r4, r0, #1
 	eor r4, r4, #1
-	str r4, [sp, #128]
-	lsrs r1, r1, #31
-	lsrs r7, r3, #1
-	eors r7, r7, r3
-	lsrs r4, r5, #1
-	eors r4, r4, r5
-	eor lr, r4, r12
-	eor lr, lr, r7
-	and r4, r11, lr
-	and r7, r8, lr
-	bic r8, r12, r8
-	eor r7, r7, r8
-	eors r3, r3, r7
-	bic r11, r12, r11
-	eor r4, r4, r11
-	eors r4, r4, r5
-	eor r1, r1, r4, lsl #1
-	ubfx r1, r1, #0, #22
-	str r1, [sp, #132]
-	lsls r7, r0, #1
+	str r4, [sp, #124]
 	lsrs r0, r0, #31
-	eor r0, r0, r3, lsl #1
+	lsr r2, r12, #1
+	eor r2, r2, r12
+	lsr r4, r11, #1
+	eor r4, r4, r11
+	mov r10, #0	/* clear */
+	eor r10, r4, r9
+	eor r10, r10, r2
+	and r4, r3, r10
+	and r10, r10, r6
+	bic r6, r9, r6
+	bic r9, r9, r3
+	eor r4, r4, r9
+	eor r4, r4, r11
+	eor r0, r0, r4, lsl #1
 	ubfx r0, r0, #0, #22
+	str r0, [sp, #128]
+	eor r6, r6, r10
+	eor r6, r6, r12
+	lsl r12, r1, #1
+	str sp, [sp]	/* clear */
+	str r12, [sp, #132]
+	lsrs r1, r1, #31
+	eor r1, r1, r6, lsl #1
+	ubfx r1, r1, #0, #22
+	str r1, [sp, #136]
 	ldr r12, [sp, #8]
-	str r7, [sp, #136]
-	str r0, [sp, #140]
-	add r0, sp, #100
-	add r1, sp, #116
-	add r2, sp, #120
-	add r3, sp, #124
-	add r4, sp, #128
+	add r0, sp, #96
+	add r1, sp, #112
+	add r2, sp, #116
+	add r3, sp, #120
+	add r4, sp, #124
 	umull r5, r6, r0, r0	/* clear */
 	umull r7, r8, r0, r0	/* clear */
 	umull r9, r10, r0, r0	/* clear */
 	umull r11, lr, r0, r0	/* clear */
-	str sp, [sp]	/* clear */
 	bl f2.fpr_round_masked
 	ldr r12, [sp, #8]
 .Lf7.again3:
@@ -7756,31 +7617,30 @@
 	bmi .Lf7.refill3
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r5, [sp, #112]
-	ldr r2, [sp, #108]
-	ldr r10, [sp, #4]
-	ldr r6, [sp, #100]
-	ldr r8, [sp, #104]
-	ldr r9, [lr, #24]
-	ldr r11, [lr, #28]
-	eor r6, r6, r9
+	ldr r0, [sp, #96]
+	ldr r1, [lr, #24]
+	ldr r2, [sp, #100]
+	ldr r3, [lr, #28]
+	ldr r4, [sp, #4]
+	ldr r5, [sp, #104]
+	ldr r6, [sp, #108]
+	eors r0, r0, r1
+	movs r7, #0
+	str r7, [r4]	/* clear */
+	str r0, [r4]
+	eors r5, r5, r1
+	str r7, [r4, #8]	/* clear */
+	str r5, [r4, #8]
+	eors r2, r2, r3
+	str r7, [r4, #4]	/* clear */
+	str r2, [r4, #4]
+	eors r6, r6, r3
+	str r7, [r4, #12]	/* clear */
+	str r6, [r4, #12]
 	movs r0, #0
-	str r0, [r10]	/* clear */
-	eor r2, r2, r9
-	str r0, [r10, #8]	/* clear */
-	eor r8, r8, r11
-	str r0, [r10, #4]	/* clear */
-	eor r5, r5, r11
-	str r0, [r10, #12]	/* clear */
-	str r6, [r10]
-	str r8, [r10, #4]
-	str sp, [sp]	/* clear */
-	str r2, [r10, #8]
-	str r5, [r10, #12]
-	movs r0, #0
+	strb r0, [sp, #112]	/* clear */
 	strb r0, [sp, #116]	/* clear */
-	strb r0, [sp, #120]	/* clear */
-	strh r0, [sp, #124]	/* clear */
+	strh r0, [sp, #120]	/* clear */
 	str r0, [sp, #16]	/* clear */
 	str r0, [sp, #20]	/* clear */
 	str r0, [sp, #24]	/* clear */
@@ -7812,11 +7672,10 @@
 	str r0, [sp, #128]	/* clear */
 	str r0, [sp, #132]	/* clear */
 	str r0, [sp, #136]	/* clear */
-	str r0, [sp, #140]	/* clear */
-	umull r2, r5, r0, r0	/* clear */
-	umull r6, r8, r0, r0	/* clear */
-	umull r9, r11, r0, r0	/* clear */
-	add sp, sp, #144
+	umull r1, r2, r0, r0	/* clear */
+	umull r3, r5, r0, r0	/* clear */
+	movs r6, #0	/* clear */
+	add sp, sp, #140
 	pop {pc}
 .Lf7.refill0:
 	bl maskc_m4_refill_0
@@ -7834,7 +7693,7 @@
 
 	function f8.fpr_sqrt
 	push {lr}
-	sub sp, sp, #144
+	sub sp, sp, #176
 	str r0, [sp, #4]
 	str r12, [sp, #8]
 .Lf8.again0:
@@ -7843,555 +7702,556 @@
 	bmi .Lf8.refill0
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r9, [lr, #24]
+	ldr r0, [r1, #8]
+	ldr r2, [r1, #12]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #24]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #28]
 	ldr r5, [sp]	/* clear */
-	ldr r5, [r1, #8]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [r1, #4]
-	ldr r7, [r1]
-	str r2, [sp, #16]
-	lsrs r3, r2, #20
-	str r3, [sp, #20]
-	sbfx r4, r3, #0, #1
-	eor r6, r5, r5, lsl #1
-	eor r8, r7, r7, lsl #1
-	eor r10, r8, r9
-	eor r10, r10, r6
-	and r8, r4, r10
-	bic r11, r9, r4
-	eor r8, r8, r11
-	eor r8, r8, r7, lsl #1
-	lsrs r7, r7, #31
-	str sp, [sp]	/* clear */
-	ldr lr, [lr, #28]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [r1, #12]
-	str r6, [sp, #60]
-	lsrs r1, r6, #20
-	str r1, [sp, #64]
-	mov r11, #0	/* clear */
-	sbfx r11, r1, #0, #1
-	and r0, r11, r10
-	umull r10, r1, r12, r12	/* clear */
-	bic r10, r9, r11
-	eor r0, r0, r10
-	eor r0, r0, r5, lsl #1
-	lsrs r5, r5, #31
-	mov r9, #0	/* clear */
-	ubfx r9, r2, #0, #20
-	eor r9, r9, #0x100000
-	eor r7, r7, r9, lsl #1
+	ldr r5, [r1, #4]
+	ldr r1, [r1]
+	str r5, [sp, #16]
+	lsrs r6, r5, #20
+	str r6, [sp, #20]
+	sbfx r6, r6, #0, #1
+	eor r7, r0, r0, lsl #1
+	eor r8, r1, r1, lsl #1
+	eor r9, r8, r3
 	eor r9, r9, r7
-	ubfx r10, r6, #0, #20
-	eor r5, r5, r10, lsl #1
-	eor r10, r10, r5
-	eor r1, r9, lr
-	eor r1, r1, r10
-	and r9, r4, r1
-	and r10, r11, r1
-	bic r11, lr, r11
-	eor r10, r10, r11
-	eor r5, r5, r10
-	ubfx r5, r5, #0, #22
-	bic r4, lr, r4
-	eor r4, r4, r9
-	eors r4, r4, r7
-	ubfx r4, r4, #0, #22
-	str r0, [sp, #68]
-	movs r0, #54
-	str r0, [sp, #12]
-	movs r0, #0
-	movs r1, #0
+	and r8, r6, r9
+	str sp, [sp]	/* clear */
+	str r2, [sp, #68]
+	lsrs r7, r2, #20
+	str r7, [sp, #72]
+	sbfx r7, r7, #0, #1
+	and r9, r9, r7
+	bic r10, r3, r7
+	bics r3, r3, r6
+	eor r8, r8, r3
+	eor r8, r8, r1, lsl #1
+	lsrs r1, r1, #31
+	eor r10, r10, r9
+	eor r10, r10, r0, lsl #1
+	lsrs r0, r0, #31
+	ubfx r11, r5, #0, #20
+	eor r11, r11, #0x100000
+	eor r1, r1, r11, lsl #1
+	eor r11, r11, r1
+	ubfx lr, r2, #0, #20
+	eor r0, r0, lr, lsl #1
+	eor lr, lr, r0
+	movs r3, #0	/* clear */
+	eor r3, r11, r4
+	eor r3, r3, lr
+	and r11, r6, r3
+	ands r3, r3, r7
+	bic r7, r4, r7
+	bics r4, r4, r6
+	eor r11, r11, r4
+	eor r1, r1, r11
+	ubfx r1, r1, #0, #22
+	eors r7, r7, r3
+	eors r0, r0, r7
+	ubfx r0, r0, #0, #22
+	str sp, [sp]	/* clear */
+	str r8, [sp, #24]
+	str sp, [sp]	/* clear */
+	str r10, [sp, #76]
+	movs r2, #54
+	str r2, [sp, #12]
 	movs r2, #0
 	movs r3, #0
+	movs r4, #0
+	movs r5, #0
 	movs r6, #0
 	movs r7, #0
+	mov r8, #0
 	mov r9, #0
-	mov r10, #0
-	str r8, [sp, #24]
-	mov lr, #0	/* clear */
+	umull r11, lr, r2, r2	/* clear */
 .Lf8.1:
-	str r2, [sp, #28]
-	str r3, [sp, #32]
-	str r4, [sp, #36]
 	str sp, [sp]	/* clear */
-	str r6, [sp, #72]
-	str r7, [sp, #76]
-	str r5, [sp, #80]
+	str r5, [sp, #28]
+	str r2, [sp, #32]
+	str sp, [sp]	/* clear */
+	str r9, [sp, #80]
+	str r6, [sp, #84]
+	str sp, [sp]	/* clear */
+	str r3, [sp, #36]
+	str r4, [sp, #40]
+	str sp, [sp]	/* clear */
+	str r7, [sp, #88]
+	str r8, [sp, #92]
+	str r0, [sp, #96]
+	str sp, [sp]	/* clear */
+	str r1, [sp, #44]
 .Lf8.again1:
 	ldr lr, [r12, #12]
 	subs lr, lr, #56
 	bmi .Lf8.refill1
 	str lr, [r12, #12]
 	add lr, lr, r12
-	lsr r12, r0, #23
-	mvn r12, r12
-	sbfx r12, r12, #0, #1
-	lsr r11, r1, #23
-	sbfx r11, r11, #0, #1
-	eor r8, r2, r12
-	eor r12, r12, r3
-	eor r6, r6, r11
-	eor r11, r11, r7
-	lsl r3, r8, #2
-	eor r3, r3, #3
-	lsr r8, r8, #30
-	eor r8, r8, r12, lsl #2
-	lsls r7, r6, #2
-	lsrs r6, r6, #30
-	eor r6, r6, r11, lsl #2
-	lsr r12, r4, #20
-	lsr r11, r5, #20
-	lsl r4, r9, #2
-	eor r4, r4, r12
-	eors r4, r4, r3
-	lsls r0, r0, #2
-	lsr r9, r9, #30
-	eor r0, r0, r9
-	eor r0, r0, r8
-	lsl r5, r10, #2
-	eor r5, r5, r11
-	eors r5, r5, r7
-	lsls r1, r1, #2
-	lsr r10, r10, #30
-	eor r1, r1, r10
-	eors r1, r1, r6
-	and r9, r3, #0xaaaaaaaa
-	movw r11, #0xaaaa
-	movt r11, #170
-	and r12, r8, r11
-	and r10, r7, #0xaaaaaaaa
-	movs r2, #0	/* clear */
-	and r2, r6, r11
-	str r3, [sp, #40]
-	str r8, [sp, #44]
-	str r4, [sp, #48]
-	str r0, [sp, #52]
-	and r4, r4, #0xaaaaaaaa
-	eor r4, r9, r4, lsr #1
-	and r9, r0, r11
-	eor r9, r12, r9, lsr #1
-	mov r12, #0	/* clear */
-	and r12, r5, #0xaaaaaaaa
-	eor r10, r10, r12, lsr #1
-	and r12, r1, r11
-	eor r2, r2, r12, lsr #1
-	lsr r11, r4, #30
-	eor r9, r11, r9, lsl #2
-	lsr r12, r10, #30
-	eor r2, r12, r2, lsl #2
-	and r11, r3, #0x55555555
-	movw r12, #0x5555
-	movt r12, #85
-	and r3, r8, r12
+	lsrs r2, r2, #23
+	mvns r2, r2
+	sbfx r2, r2, #0, #1
+	eors r3, r3, r2
+	eors r2, r2, r4
+	lsls r4, r3, #2
+	eor r4, r4, #3
+	lsrs r3, r3, #30
+	eor r2, r3, r2, lsl #2
+	str r2, [sp, #48]
+	lsrs r1, r1, #20
+	lsls r5, r5, #2
+	eors r1, r1, r5
+	eors r1, r1, r4
+	lsrs r6, r6, #23
+	sbfx r6, r6, #0, #1
+	eors r7, r7, r6
+	eor r6, r6, r8
+	lsl r8, r7, #2
+	lsrs r7, r7, #30
+	eor r6, r7, r6, lsl #2
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #24]
 	str sp, [sp]	/* clear */
-	str r7, [sp, #84]
-	str r6, [sp, #88]
-	str r5, [sp, #92]
-	str r1, [sp, #96]
-	and r7, r7, #0x55555555
-	and r6, r6, r12
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #48]
-	and r8, r8, #0x55555555
-	eor r11, r8, r11, lsl #1
-	eor r4, r11, r4, lsl #2
-	eor r8, r8, r8, lsl #1
-	and r0, r0, r12
-	eor r3, r0, r3, lsl #1
-	str r3, [sp, #56]
-	eor r9, r9, r3
-	eor r0, r0, r0, lsl #1
-	and r5, r5, #0x55555555
-	eor r7, r5, r7, lsl #1
-	eor r10, r7, r10, lsl #2
-	eor r5, r5, r5, lsl #1
-	and r1, r1, r12
-	eor r6, r1, r6, lsl #1
-	eors r2, r2, r6
-	eor r1, r1, r1, lsl #1
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #24]
-	movs r3, #0	/* clear */
-	eor r3, r4, r12
-	eor r3, r3, r10
-	and r4, r8, r3
-	and r10, r5, r3
-	bic r5, r12, r5
-	eor r5, r5, r10
-	eors r5, r5, r7
-	bic r8, r12, r8
-	eor r4, r4, r8
-	eor r4, r4, r11
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #28]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #56]
-	mov r12, #0	/* clear */
-	eor r12, r9, r3
-	eor r12, r12, r2
-	and r9, r0, r12
-	and r2, r1, r12
-	bic r1, r3, r1
-	eors r1, r1, r2
-	eors r1, r1, r6
-	bic r0, r3, r0
+	str r6, [sp, #100]
+	and r6, r8, #0x55555555
+	lsrs r0, r0, #20
+	lsl r9, r9, #2
 	eor r0, r0, r9
 	eor r0, r0, r8
-	str r0, [sp, #56]
-	lsr r8, r4, #30
-	eor r8, r8, r0, lsl #2
-	eor r8, r8, r0
-	lsrs r6, r5, #30
-	eor r6, r6, r1, lsl #2
-	eors r6, r6, r1
-	and r9, r4, #0x55555555
+	str r0, [sp, #104]
+	and r9, r0, #0x55555555
+	eor r6, r9, r6, lsl #1
 	eor r9, r9, r9, lsl #1
-	movw r3, #0x5555
-	movt r3, #85
-	and r11, r0, r3
+	bic r7, r3, r9
+	and r10, r8, #0xaaaaaaaa
+	and r0, r0, #0xaaaaaaaa
+	eor r0, r10, r0, lsr #1
+	eor r10, r6, r0, lsl #2
+	lsrs r0, r0, #30
+	str r0, [sp, #108]
+	and r5, r4, #0xaaaaaaaa
+	and r2, r1, #0xaaaaaaaa
+	eor r2, r5, r2, lsr #1
+	and r5, r4, #0x55555555
+	and r11, r1, #0x55555555
+	eor r5, r11, r5, lsl #1
 	eor r11, r11, r11, lsl #1
-	and r2, r5, #0x55555555
-	eor r2, r2, r2, lsl #1
-	and r7, r1, r3
-	eor r7, r7, r7, lsl #1
-	umull r12, r0, r3, r3	/* clear */
-	eor r12, r4, r4, lsl #2
-	eor r10, r5, r5, lsl #2
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #32]
+	eor r12, r5, r2, lsl #2
+	movs r0, #0	/* clear */
 	eor r0, r12, r3
 	eor r0, r0, r10
-	and r12, r9, r0
-	and r10, r2, r0
-	bic r2, r3, r2
-	eor r2, r2, r10
-	eors r2, r2, r5
-	bic r9, r3, r9
-	eor r9, r9, r12
-	eor r4, r4, r9
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #36]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #56]
-	movs r3, #0	/* clear */
-	eor r3, r8, r0
-	eors r3, r3, r6
-	and r8, r11, r3
-	and r6, r7, r3
-	bic r7, r0, r7
+	bic r3, r3, r11
+	and r11, r11, r0
+	and r0, r0, r9
+	eors r7, r7, r0
 	eors r6, r6, r7
-	eors r1, r1, r6
-	bic r11, r0, r11
-	eor r8, r8, r11
-	eor r8, r8, r12
-	str r8, [sp, #56]
-	lsr r12, r4, #28
-	eor r12, r12, r8, lsl #4
-	eor r12, r12, r8
-	lsrs r6, r2, #28
-	eor r6, r6, r1, lsl #4
-	eors r6, r6, r1
-	and r11, r4, #0x55555555
-	eor r11, r11, r11, lsl #1
-	movw r0, #0x5555
-	movt r0, #85
-	and r9, r8, r0
-	eor r9, r9, r9, lsl #1
-	and r7, r2, #0x55555555
+	eor r11, r11, r3
+	eor r5, r5, r11
+	lsrs r2, r2, #30
+	and r7, r6, #0x55555555
 	eor r7, r7, r7, lsl #1
-	and r5, r1, r0
-	eor r5, r5, r5, lsl #1
-	umull r3, r8, r0, r0	/* clear */
-	eor r3, r4, r4, lsl #4
-	eor r10, r2, r2, lsl #4
 	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #40]
-	eor r8, r3, r0
-	eor r8, r8, r10
-	and r3, r11, r8
-	and r10, r7, r8
-	bic r7, r0, r7
-	eor r7, r7, r10
-	eors r2, r2, r7
-	bic r11, r0, r11
-	eor r3, r3, r11
-	eors r3, r3, r4
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #44]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #56]
-	movs r0, #0	/* clear */
-	eor r0, r12, r8
-	eors r0, r0, r6
-	and r12, r9, r0
-	and r6, r5, r0
-	bic r5, r8, r5
-	eors r5, r5, r6
-	eors r1, r1, r5
-	bic r9, r8, r9
-	eor r9, r9, r12
-	eor r9, r9, r11
-	str r9, [sp, #56]
-	lsr r11, r3, #24
-	eor r11, r11, r9, lsl #8
-	eor r11, r11, r9
-	lsrs r5, r2, #24
-	eor r5, r5, r1, lsl #8
-	eors r5, r5, r1
-	and r12, r3, #0x55555555
-	eor r12, r12, r12, lsl #1
-	movw r8, #0x5555
-	movt r8, #85
-	and r4, r9, r8
-	eor r4, r4, r4, lsl #1
-	and r6, r2, #0x55555555
-	eor r6, r6, r6, lsl #1
-	and r7, r1, r8
-	eor r7, r7, r7, lsl #1
-	umull r0, r9, r8, r8	/* clear */
-	eor r0, r3, r3, lsl #8
-	eor r10, r2, r2, lsl #8
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #48]
-	eor r9, r0, r8
-	eor r9, r9, r10
-	and r0, r12, r9
-	and r10, r6, r9
-	bic r6, r8, r6
-	eor r6, r6, r10
-	eors r2, r2, r6
-	bic r12, r8, r12
-	eor r0, r0, r12
-	eors r0, r0, r3
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #52]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #56]
-	mov r8, #0	/* clear */
-	eor r8, r11, r9
-	eor r8, r8, r5
-	and r11, r4, r8
-	and r5, r7, r8
-	bic r7, r9, r7
-	eors r5, r5, r7
-	eors r1, r1, r5
-	bic r4, r9, r4
-	eor r4, r4, r11
-	eor r4, r4, r12
-	str r4, [sp, #56]
-	lsr r12, r0, #16
-	eor r12, r12, r4, lsl #16
-	eor r12, r12, r4
-	lsrs r5, r2, #16
-	eor r5, r5, r1, lsl #16
-	eors r5, r5, r1
-	and r11, r0, #0x55555555
+	ldr r0, [lr, #32]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #40]
+	bic r9, r0, r7
+	eor r10, r6, r6, lsl #2
+	eor r11, r5, r5, lsl #2
+	mov r12, #0	/* clear */
+	eor r12, r11, r0
+	eor r12, r12, r10
+	and r11, r5, #0x55555555
 	eor r11, r11, r11, lsl #1
-	movw r9, #0x5555
-	movt r9, #85
-	and r3, r4, r9
-	eor r3, r3, r3, lsl #1
-	and r7, r2, #0x55555555
-	eor r7, r7, r7, lsl #1
-	and r6, r1, r9
+	bic r0, r0, r11
+	and r11, r11, r12
+	and r12, r12, r7
+	eor r9, r9, r12
+	eor r9, r9, r6
+	lsrs r6, r6, #30
+	str sp, [sp]	/* clear */
+	str r6, [sp, #112]
+	eor r11, r11, r0
+	eor r11, r11, r5
+	lsrs r5, r5, #30
+	and r6, r9, #0x55555555
 	eor r6, r6, r6, lsl #1
-	umull r8, r4, r9, r9	/* clear */
-	eor r8, r0, r0, lsl #16
-	eor r10, r2, r2, lsl #16
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #56]
-	eor r4, r8, r9
-	eor r4, r4, r10
-	and r8, r11, r4
-	and r10, r7, r4
-	bic r7, r9, r7
-	eor r7, r7, r10
-	eors r2, r2, r7
-	bic r11, r9, r11
-	eor r8, r8, r11
-	eor r0, r0, r8
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #64]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #60]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #56]
-	mov r9, #0	/* clear */
-	eor r9, r12, r4
-	eor r9, r9, r5
-	and r12, r3, r9
-	and r5, r6, r9
-	bic r6, r4, r6
-	eors r5, r5, r6
-	eors r1, r1, r5
-	bic r3, r4, r3
-	eor r3, r3, r12
-	eor r3, r3, r11
-	lsr r11, r0, #31
-	eor r11, r11, r3, lsl #1
-	lsrs r5, r2, #31
-	eor r5, r5, r1, lsl #1
-	eor r12, r3, r0
-	eor r6, r1, r2
-	umull r9, r4, lr, lr	/* clear */
-	eor r9, r0, r10
-	eor r9, r9, r2
-	and r8, r9, r0, lsl #1
-	and r7, r9, r2, lsl #1
-	bic r4, r10, r0, lsl #1
-	eor r4, r4, r8
-	eors r0, r0, r4
-	umull r9, r8, lr, lr	/* clear */
-	bic r9, r10, r2, lsl #1
+	bic r7, r3, r6
+	eor r10, r9, r9, lsl #4
+	umull r12, r0, lr, lr	/* clear */
+	eor r12, r11, r11, lsl #4
+	eor r0, r12, r3
+	eor r0, r0, r10
+	and r12, r11, #0x55555555
+	eor r12, r12, r12, lsl #1
+	bic r3, r3, r12
+	and r12, r12, r0
+	ands r0, r0, r6
+	eors r7, r7, r0
 	eor r7, r7, r9
-	eors r2, r2, r7
-	ldr r4, [sp, #40]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #68]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #84]
-	ldr r7, [sp, #88]
-	eor r8, r12, r10
-	eor r8, r8, r6
-	and r12, r11, r8
-	and r6, r5, r8
-	bic r5, r10, r5
-	eors r5, r5, r6
-	eors r1, r1, r5
-	bic r11, r10, r11
+	lsr r9, r9, #28
+	str r9, [sp, #116]
+	eor r12, r12, r3
+	eor r12, r12, r11
+	lsr r11, r11, #28
+	and r9, r7, #0x55555555
+	eor r9, r9, r9, lsl #1
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #48]
+	str sp, [sp]	/* clear */
+	str r11, [sp, #52]
+	bic r6, r0, r9
+	eor r10, r7, r7, lsl #8
+	eor r11, r12, r12, lsl #8
+	movs r3, #0	/* clear */
+	eor r3, r11, r0
+	eor r3, r3, r10
+	and r11, r12, #0x55555555
+	eor r11, r11, r11, lsl #1
+	bic r0, r0, r11
+	and r11, r11, r3
+	and r3, r3, r9
+	eors r6, r6, r3
+	eors r6, r6, r7
+	lsrs r7, r7, #24
+	eor r11, r11, r0
 	eor r11, r11, r12
-	eor r3, r3, r11
-	eor r11, r4, r0
-	and r0, r0, #0xaaaaaaaa
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #44]
-	mov r8, #0	/* clear */
-	eor r8, r12, r3
-	movw r10, #0xaaaa
-	movt r10, #170
-	and r3, r3, r10
-	eor r5, r9, r2
-	and r2, r2, #0xaaaaaaaa
-	eor r6, r7, r1
-	and r1, r1, r10
+	lsr r12, r12, #24
+	str r12, [sp, #56]
+	and r9, r6, #0x55555555
+	eor r9, r9, r9, lsl #1
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #56]
+	str sp, [sp]	/* clear */
+	str r7, [sp, #120]
+	bic r7, r3, r9
+	eor r10, r6, r6, lsl #16
+	eor r12, r11, r11, lsl #16
+	movs r0, #0	/* clear */
+	eor r0, r12, r3
+	eor r0, r0, r10
+	and r12, r11, #0x55555555
+	eor r12, r12, r12, lsl #1
+	bic r3, r3, r12
+	and r12, r12, r0
+	and r0, r0, r9
+	eors r7, r7, r0
+	eors r7, r7, r6
+	str r7, [sp, #124]
+	lsrs r6, r6, #16
+	str r6, [sp, #128]
+	eor r12, r12, r3
+	eor r12, r12, r11
+	str sp, [sp]	/* clear */
+	str r12, [sp, #60]
+	lsr r11, r11, #16
+	str r11, [sp, #64]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #64]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #72]
 	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #72]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #92]
-	movs r7, #0	/* clear */
-	eor r7, r11, r10
-	eors r7, r7, r5
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #48]
-	movs r5, #0	/* clear */
-	and r5, r11, r7
-	and r9, r12, r7
-	movs r7, #0	/* clear */
-	bic r7, r10, r11
-	eors r5, r5, r7
-	eors r4, r4, r5
+	ldr r10, [sp, #104]
+	bic r6, r0, r7, lsl #1
+	mov r9, #0	/* clear */
+	eor r9, r12, r0
+	eor r9, r9, r7
+	bic r0, r0, r12, lsl #1
+	and r11, r9, r12, lsl #1
+	and r9, r9, r7, lsl #1
+	eor r6, r6, r9
+	eors r6, r6, r7
+	eor r11, r11, r0
+	eor r11, r11, r12
+	eor r7, r8, r6
+	and r6, r6, #0xaaaaaaaa
+	eor r12, r4, r11
+	and r11, r11, #0xaaaaaaaa
+	umull r9, r0, lr, lr	/* clear */
+	eor r9, r12, r3
+	eor r9, r9, r7
+	and r12, r1, r9
+	and r9, r9, r10
+	bic r7, r3, r10
+	bics r3, r3, r1
+	eor r12, r12, r3
+	eor r4, r4, r12
 	and r4, r4, #0xaaaaaaaa
-	eor r0, r0, r4, lsl #1
-	eor r0, r0, r11
-	lsrs r4, r4, #31
-	movs r7, #0	/* clear */
-	bic r7, r10, r12
-	eor r7, r7, r9
-	ldr r5, [sp, #52]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #76]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #96]
-	ldr r9, [sp, #84]
-	eor r7, r7, r9
-	and r7, r7, #0xaaaaaaaa
-	eor r2, r2, r7, lsl #1
-	eor r2, r2, r12
-	lsrs r7, r7, #31
-	eor lr, r8, r10
-	eor lr, lr, r6
-	and r8, r5, lr
-	and r6, r11, lr
-	mov lr, #0	/* clear */
-	bic lr, r10, r5
-	eor r8, r8, lr
-	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #44]
-	eor r8, r8, lr
-	movw r9, #0xaaaa
-	movt r9, #170
-	and r8, r8, r9
-	eor r4, r4, r8, lsl #1
-	eors r3, r3, r4
-	eors r3, r3, r5
-	bic r12, r10, r11
-	eor r6, r6, r12
-	ldr lr, [sp, #28]
-	ldr r8, [sp, #32]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #88]
-	ldr r12, [sp, #72]
-	eor r6, r6, r10
-	and r6, r6, r9
-	eor r6, r7, r6, lsl #1
-	eors r1, r1, r6
+	eor r11, r11, r4, lsl #1
 	eor r1, r1, r11
-	ubfx r5, r3, #0, #24
+	ldr r0, [sp, #100]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #32]
+	ldr r11, [sp, #28]
+	ldr r12, [sp, #48]
+	str r1, [sp, #32]
+	lsrs r4, r4, #31
+	str r4, [sp, #28]
+	eor r7, r7, r9
+	eor r7, r7, r8
+	and r7, r7, #0xaaaaaaaa
+	eor r6, r6, r7, lsl #1
+	eor r6, r6, r10
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #84]
+	ldr r10, [sp, #80]
+	ldr r8, [sp, #108]
+	str r6, [sp, #104]
+	lsrs r7, r7, #31
+	str r7, [sp, #84]
+	lsls r3, r3, #2
+	lsr r11, r11, #30
+	eor r3, r3, r11
+	eor r3, r3, r12
+	movw r11, #0x5555
+	movt r11, #85
+	and r4, r12, r11
+	and r1, r3, r11
+	eor r4, r1, r4, lsl #1
+	eor r1, r1, r1, lsl #1
+	movw r6, #0xaaaa
+	movt r6, #170
+	and r7, r0, r6
+	lsl r9, r9, #2
+	lsr r10, r10, #30
+	eor r9, r9, r10
+	eor r9, r9, r0
+	str r9, [sp, #80]
+	and r10, r9, r6
+	eor r7, r7, r10, lsr #1
+	eor r7, r8, r7, lsl #2
+	and r0, r0, r11
+	and r9, r9, r11
+	eor r0, r9, r0, lsl #1
+	eors r7, r7, r0
+	eor r9, r9, r9, lsl #1
+	umull r10, r8, r6, r6	/* clear */
+	and r10, r12, r6
+	and r8, r3, r6
+	eor r8, r10, r8, lsr #1
+	eor r2, r2, r8, lsl #2
+	eors r2, r2, r4
+	ldr r6, [sp, #112]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #28]
+	mov r8, #0	/* clear */
+	eor r8, r2, r10
+	eor r8, r8, r7
+	and r2, r1, r8
+	and r8, r8, r9
+	bic r9, r10, r9
+	bic r10, r10, r1
+	eor r2, r2, r10
+	eors r2, r2, r4
+	eor r5, r5, r2, lsl #2
+	eors r5, r5, r2
+	eor r9, r9, r8
+	eor r0, r0, r9
+	eor r6, r6, r0, lsl #2
+	eors r6, r6, r0
+	and r4, r2, r11
+	eor r4, r4, r4, lsl #1
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #36]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #52]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #116]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [lr, #44]
+	mov r9, #0	/* clear */
+	eor r9, r5, r10
+	eor r9, r9, r6
+	and r5, r4, r9
+	and r6, r0, r11
+	eor r6, r6, r6, lsl #1
+	and r9, r9, r6
+	bic r6, r10, r6
+	bic r10, r10, r4
+	eor r5, r5, r10
+	eors r2, r2, r5
+	eor r8, r8, r2, lsl #4
+	eor r8, r8, r2
+	eor r6, r6, r9
+	eors r0, r0, r6
+	eor r7, r7, r0, lsl #4
+	eors r7, r7, r0
+	and r5, r2, r11
+	eor r5, r5, r5, lsl #1
+	mov r10, #0	/* clear */
+	eor r10, r8, r1
+	eor r10, r10, r7
+	and r8, r5, r10
+	and r7, r0, r11
+	eor r7, r7, r7, lsl #1
+	and r10, r10, r7
+	bic r7, r1, r7
+	bics r1, r1, r5
+	eor r8, r8, r1
+	eor r2, r2, r8
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #56]
+	ldr r8, [sp, #64]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #120]
+	ldr r6, [sp, #128]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #52]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #60]
+	eor r9, r9, r2, lsl #8
+	eor r9, r9, r2
+	eor r7, r7, r10
+	eors r0, r0, r7
+	eor r1, r1, r0, lsl #8
+	eors r1, r1, r0
+	umull r10, r7, r11, r11	/* clear */
+	and r10, r2, r11
+	eor r10, r10, r10, lsl #1
+	eor r7, r9, r4
+	eors r7, r7, r1
+	and r9, r10, r7
+	and r1, r0, r11
+	eor r1, r1, r1, lsl #1
+	ands r7, r7, r1
+	bic r1, r4, r1
+	bic r4, r4, r10
+	eor r9, r9, r4
+	eor r2, r2, r9
+	eor r8, r8, r2, lsl #16
+	eor r8, r8, r2
+	eors r1, r1, r7
+	eors r0, r0, r1
+	eor r6, r6, r0, lsl #16
+	eors r6, r6, r0
+	and r9, r2, r11
+	eor r9, r9, r9, lsl #1
+	movs r4, #0	/* clear */
+	eor r4, r8, r5
+	eors r4, r4, r6
+	and r8, r9, r4
+	and r6, r0, r11
+	eor r6, r6, r6, lsl #1
+	ands r4, r4, r6
+	bic r6, r5, r6
+	bic r5, r5, r9
+	eor r8, r8, r5
+	eor r2, r2, r8
+	eors r6, r6, r4
+	eors r0, r0, r6
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #60]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #68]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #76]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #124]
+	ldr r6, [sp, #100]
+	lsr r8, r7, #31
+	eor r8, r8, r2, lsl #1
+	eors r7, r7, r2
+	eor r1, r0, r10
+	lsr r10, r10, #31
+	eor r10, r10, r0, lsl #1
+	eor lr, r7, r5
+	eor lr, lr, r1
+	and r7, r8, lr
+	and lr, lr, r10
+	bic r10, r5, r10
+	bic r5, r5, r8
+	eors r7, r7, r5
+	eors r2, r2, r7
+	eor r10, r10, lr
+	eor r0, r0, r10
+	movw r5, #0xaaaa
+	movt r5, #170
+	and r7, r2, r5
+	eor r2, r2, r12
+	eor r10, r6, r0
+	ands r0, r0, r5
+	umull lr, r8, r5, r5	/* clear */
+	eor lr, r2, r4
+	eor lr, lr, r10
+	and r2, r3, lr
+	ldr r10, [sp, #80]
+	ldr r1, [sp, #84]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #28]
+	and lr, lr, r10
+	bic r8, r4, r10
+	bics r4, r4, r3
+	eors r2, r2, r4
+	eor r2, r2, r12
+	ands r2, r2, r5
+	eor r2, r9, r2, lsl #1
+	eors r2, r2, r7
+	eors r3, r3, r2
+	eor r8, r8, lr
+	eor r6, r6, r8
+	ands r6, r6, r5
+	eor r1, r1, r6, lsl #1
+	eors r0, r0, r1
+	eor r0, r0, r10
+	ubfx r2, r3, #0, #24
 	mvn r3, r3, lsr #23
 	ubfx r3, r3, #0, #1
-	ubfx r11, r1, #0, #24
-	ubfx r1, r1, #23, #1
-	lsl r4, lr, #1
-	eors r3, r3, r4
-	lsl r8, r8, #1
-	lsr lr, lr, #31
-	eor r8, r8, lr
-	ubfx r8, r8, #0, #22
-	lsl r6, r12, #1
-	eors r6, r6, r1
-	ldr r10, [sp, #76]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #36]
-	ldr r4, [sp, #24]
+	ubfx r6, r0, #0, #24
+	ubfx r0, r0, #23, #1
+	umull lr, r1, r5, r5	/* clear */
+	movs r4, #0	/* clear */
+	ldr r9, [sp, #36]
+	ldr r12, [sp, #40]
+	ldr lr, [sp, #24]
+	ldr r1, [sp, #44]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #88]
+	ldr r10, [sp, #92]
+	ldr r4, [sp, #76]
+	lsl r7, r9, #1
+	eors r3, r3, r7
+	movs r7, #0	/* clear */
+	lsl r7, r8, #1
+	eors r7, r7, r0
+	lsl r12, r12, #1
+	lsr r9, r9, #31
+	eor r9, r9, r12
+	ubfx r9, r9, #0, #22
 	lsl r10, r10, #1
-	lsr r12, r12, #31
-	eor r10, r10, r12
-	ubfx r7, r10, #0, #22
-	lsl lr, r4, #2
+	lsr r8, r8, #31
+	eor r8, r8, r10
+	ubfx r8, r8, #0, #22
+	lsl r12, lr, #2
+	lsl r10, r4, #2
 	lsls r1, r1, #2
-	lsrs r4, r4, #30
-	eors r1, r1, r4
-	ubfx r4, r1, #0, #22
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #80]
-	ldr r12, [sp, #68]
-	lsl r10, r12, #2
-	lsls r1, r1, #2
-	lsr r12, r12, #30
-	eor r1, r1, r12
+	lsr lr, lr, #30
+	eor r1, r1, lr
 	ubfx r1, r1, #0, #22
-	ldr r12, [sp, #12]
-	subs r12, r12, #1
-	mov r9, r0
-	mov r0, r5
-	mov r5, #0	/* clear */
-	mov r5, r1
-	mov r1, r11
-	str r10, [sp, #68]
-	mov r10, r2
-	mov r2, #0	/* clear */
-	mov r2, r3
-	mov r3, r8
-	str r12, [sp, #12]
-	ldr r12, [sp, #8]
-	str lr, [sp, #24]
-	bne .Lf8.1
-	str r2, [sp, #56]
-	str r3, [sp, #40]
+	ldr r0, [sp, #96]
+	ldr lr, [sp, #12]
+	lsls r0, r0, #2
+	lsrs r4, r4, #30
+	eors r0, r0, r4
+	ubfx r0, r0, #0, #22
+	subs r4, lr, #1
+	str r12, [sp, #24]
 	str sp, [sp]	/* clear */
-	str r6, [sp, #92]
-	str r7, [sp, #96]
+	str r10, [sp, #76]
+	str r4, [sp, #12]
+	mov r4, r9
+	ldr r12, [sp, #8]
+	ldr r5, [sp, #32]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #104]
+	bne .Lf8.1
+	str sp, [sp]	/* clear */
+	str r3, [sp, #48]
+	str r4, [sp, #52]
+	str sp, [sp]	/* clear */
+	str r7, [sp, #108]
+	str r8, [sp, #112]
 .Lf8.3:
 .Lf8.again2:
 	ldr lr, [r12, #12]
@@ -8399,192 +8259,186 @@
 	bmi .Lf8.refill2
 	str lr, [r12, #12]
 	add lr, lr, r12
-	umull r10, r8, r12, r12	/* clear */
-	ldr r10, [lr, #24]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #60]
-	ldr r5, [sp, #64]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #16]
-	ldr r4, [sp, #20]
-	lsrs r0, r0, #31
-	strb r0, [sp, #116]
-	lsrs r1, r1, #31
-	ubfx r4, r4, #0, #11
-	str sp, [sp]	/* clear */
-	strb r1, [sp, #117]
-	movw r1, #1021
-	eor r0, r4, r1
-	mvns r4, r4
-	uxtb r1, r4
+	ldr r3, [sp, #16]
+	lsrs r3, r3, #31
+	strb r3, [sp, #148]
+	ldr r3, [sp, #20]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #24]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #68]
+	ldr r8, [sp, #72]
+	lsrs r7, r7, #31
+	strb r7, [sp, #149]
+	ubfx r3, r3, #0, #11
+	movw r7, #1021
+	umull r0, r2, r7, r7	/* clear */
+	eor r0, r3, r7
+	mvns r3, r3
+	uxtb r1, r3
 	lsls r1, r1, #16
 	eor r1, r1, r0, lsl #1
-	ubfx r4, r4, #8, #8
-	lsls r4, r4, #16
-	eor r4, r4, r0, lsl #2
-	ubfx r8, r5, #0, #11
-	umull r9, r11, r12, r12	/* clear */
-	lsr r9, r8, #8
-	lsl r9, r9, #16
-	eor r9, r9, r8, lsl #2
-	eor r11, r4, r10
-	eor r11, r11, r9
-	and r4, r1, r11
-	bic r1, r10, r1
-	eors r1, r1, r4
-	uxth r4, r1
-	ubfx r1, r1, #16, #8
-	eor r12, r4, r4, lsl #16
-	uxtb r5, r5
+	ubfx r3, r3, #8, #8
+	lsls r3, r3, #16
+	eor r3, r3, r0, lsl #2
+	ubfx r2, r8, #0, #11
+	umull r5, r6, r7, r7	/* clear */
+	lsrs r5, r2, #8
 	lsls r5, r5, #16
-	eor r5, r5, r8, lsl #1
-	and r9, r5, r11
-	bic r5, r10, r5
-	eor r5, r5, r9
-	uxth r9, r5
-	ubfx r5, r5, #16, #8
-	movw r10, #2062
-	and r7, r10, r8, lsl #1
-	eor r6, r7, r7, lsl #2
-	eor r6, r6, r9, lsl #18
-	eor r9, r9, r9, lsl #16
-	and r10, r10, r0, lsl #1
-	movw r11, #2042
-	eor r10, r10, r11
-	eor r11, r10, r10, lsl #2
-	eor r4, r11, r4, lsl #18
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #28]
-	movs r2, #0	/* clear */
-	eor r2, r4, r3
-	eors r2, r2, r6
-	and r4, r12, r2
-	and r6, r9, r2
-	bic r9, r3, r9
-	eor r6, r6, r9
-	eors r7, r7, r6
-	lsrs r6, r6, #16
-	bic r11, r3, r12
-	eor r4, r4, r11
-	eor r10, r10, r4
-	lsrs r4, r4, #16
-	eor r11, r4, r4, lsl #16
-	eor r9, r7, r7, lsl #4
-	uxth r9, r9
-	eor r9, r9, r6, lsl #20
-	eor r6, r6, r6, lsl #16
-	str sp, [sp]	/* clear */
-	str r0, [sp, #48]
-	eor r0, r10, r10, lsl #4
-	uxth r0, r0
-	eor r0, r0, r4, lsl #20
-	ldr r12, [sp, #48]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #36]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #32]
-	movs r3, #0	/* clear */
-	eor r3, r0, r2
-	eor r3, r3, r9
-	and r0, r11, r3
-	and r9, r6, r3
-	bic r6, r2, r6
-	eor r6, r6, r9
-	eors r7, r7, r6
-	bic r11, r2, r11
-	eor r0, r0, r11
-	eor r10, r10, r0
-	lsl r11, r1, #16
-	eor r0, r11, r0, lsr #16
-	lsrs r1, r1, #4
-	eor r9, r7, r7, lsl #8
-	uxth r9, r9
-	umull r3, r2, lr, lr	/* clear */
-	lsrs r3, r5, #4
-	eor r3, r9, r3, lsl #16
-	lsls r5, r5, #16
-	eor r5, r5, r6, lsr #16
-	eor r11, r10, r10, lsl #8
-	uxth r11, r11
-	eor r1, r11, r1, lsl #16
-	eor r2, r1, r4
-	eors r2, r2, r3
-	and r1, r0, r2
-	and r3, r5, r2
-	bic r5, r4, r5
-	eors r3, r3, r5
-	eors r7, r7, r3
-	eor r7, r7, r8
-	ubfx r7, r7, #1, #11
+	eor r5, r5, r2, lsl #2
+	eor r6, r3, r4
+	eors r6, r6, r5
+	and r3, r1, r6
+	uxtb r8, r8
+	lsl r8, r8, #16
+	eor r8, r8, r2, lsl #1
+	and r6, r6, r8
+	bic r8, r4, r8
+	bics r4, r4, r1
+	eors r3, r3, r4
+	eor r8, r8, r6
+	uxth r1, r3
 	ubfx r3, r3, #16, #8
-	bic r0, r4, r0
-	eors r0, r0, r1
-	eor r10, r10, r0
-	eor r10, r10, r12
-	ubfx r10, r10, #1, #11
-	ubfx r0, r0, #16, #8
-	ldr r12, [sp, #8]
-	ldr r9, [sp]	/* clear */
-	ldrb r9, [lr, #41]
-	ldr r2, [sp]	/* clear */
-	ldrb r2, [lr, #40]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #56]
-	ldr r1, [sp, #40]
+	eor r7, r1, r1, lsl #16
+	uxth r5, r8
+	ubfx r8, r8, #16, #8
+	movw r4, #2062
+	and r9, r4, r2, lsl #1
+	eor r10, r9, r9, lsl #2
+	eor r10, r10, r5, lsl #18
+	eor r5, r5, r5, lsl #16
+	and r4, r4, r0, lsl #1
+	movw r6, #2042
+	eors r4, r4, r6
+	eor r6, r4, r4, lsl #2
+	eor r1, r6, r1, lsl #18
 	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #92]
-	ldr r5, [sp, #96]
-	strh r7, [sp, #126]
-	umull r4, r8, r12, r12	/* clear */
-	eor r4, r2, r0, lsr #2
-	eor r4, r4, r3, lsr #2
-	str sp, [sp]	/* clear */
-	strh r10, [sp, #124]
-	and r10, r0, r4
-	and r7, r3, r4
-	bic r3, r2, r3
-	eors r3, r3, r7
-	bic r0, r2, r0
-	eor r0, r0, r10
-	eor lr, r9, r0, lsr #1
-	eor lr, lr, r3, lsr #1
-	and r10, r0, lr
-	and r7, r3, lr
-	bic r3, r9, r3
-	eors r3, r3, r7
-	ubfx r3, r3, #0, #1
-	bic r0, r9, r0
-	eor r0, r0, r10
-	mvns r0, r0
-	ubfx r0, r0, #0, #1
-	strb r0, [sp, #120]
-	lsl r0, r11, #1
-	eor r0, r0, #1
-	str r0, [sp, #128]
-	lsls r1, r1, #1
-	lsr r11, r11, #31
+	ldr r6, [lr, #28]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #32]
+	eor r12, r1, r6
+	eor r12, r12, r10
+	and r1, r7, r12
+	and r12, r12, r5
+	bic r5, r6, r5
+	bics r6, r6, r7
+	eors r1, r1, r6
+	eors r4, r4, r1
+	lsrs r1, r1, #16
+	eor r5, r5, r12
+	eor r9, r9, r5
+	lsrs r5, r5, #16
+	eor r7, r1, r1, lsl #16
+	eor r10, r9, r9, lsl #4
+	uxth r10, r10
+	eor r10, r10, r5, lsl #20
+	eor r5, r5, r5, lsl #16
+	umull r6, r12, lr, lr	/* clear */
+	eor r6, r4, r4, lsl #4
+	uxth r6, r6
+	eor r1, r6, r1, lsl #20
+	eor r12, r1, r11
+	eor r12, r12, r10
+	and r1, r7, r12
+	and r12, r12, r5
+	bic r5, r11, r5
+	bic r11, r11, r7
 	eor r1, r1, r11
-	ubfx r1, r1, #0, #22
-	str r1, [sp, #132]
+	eors r4, r4, r1
+	eor r5, r5, r12
+	eor r9, r9, r5
+	lsls r7, r3, #16
+	eor r1, r7, r1, lsr #16
+	lsrs r3, r3, #4
+	eor r10, r9, r9, lsl #8
+	uxth r10, r10
+	mov r11, #0	/* clear */
+	lsr r11, r8, #4
+	eor r10, r10, r11, lsl #16
+	lsl r8, r8, #16
+	eor r5, r8, r5, lsr #16
+	eor r7, r4, r4, lsl #8
+	uxth r7, r7
+	eor r3, r7, r3, lsl #16
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #36]
+	ldr r6, [sp]	/* clear */
+	ldrb r6, [lr, #40]
+	ldr r11, [sp]	/* clear */
+	ldrb r11, [lr, #41]
+	eor lr, r3, r12
+	eor lr, lr, r10
+	and r3, r1, lr
+	and lr, lr, r5
+	bic r5, r12, r5
+	bic r12, r12, r1
+	eor r3, r3, r12
+	eors r4, r4, r3
+	eors r0, r0, r4
+	ubfx r0, r0, #1, #11
+	ubfx r3, r3, #16, #8
+	eor r5, r5, lr
+	eor r9, r9, r5
+	eor r2, r2, r9
+	ubfx r2, r2, #1, #11
 	str sp, [sp]	/* clear */
-	strb r3, [sp, #121]
-	lsls r3, r6, #1
-	str r3, [sp, #136]
-	lsls r5, r5, #1
-	lsrs r6, r6, #31
-	eors r5, r5, r6
-	ubfx r5, r5, #0, #22
-	str r5, [sp, #140]
-	add r0, sp, #100
-	add r1, sp, #116
-	add r2, sp, #120
-	add r3, sp, #124
-	add r4, sp, #128
-	umull r5, r6, r0, r0	/* clear */
-	umull r7, r9, r0, r0	/* clear */
-	umull r10, r11, r0, r0	/* clear */
+	strh r2, [sp, #158]
+	ubfx r5, r5, #16, #8
+	mov r12, #0	/* clear */
+	eor r12, r6, r3, lsr #2
+	eor r12, r12, r5, lsr #2
+	and r4, r3, r12
+	and r12, r12, r5
+	bic r5, r6, r5
+	bics r6, r6, r3
+	eors r4, r4, r6
+	eor r5, r5, r12
 	mov lr, #0	/* clear */
+	eor lr, r11, r4, lsr #1
+	eor lr, lr, r5, lsr #1
+	and r3, r4, lr
+	and lr, lr, r5
+	bic r5, r11, r5
+	bic r11, r11, r4
+	eor r3, r3, r11
+	mvns r3, r3
+	ubfx r3, r3, #0, #1
+	eor r5, r5, lr
+	ubfx r5, r5, #0, #1
+	ldr r2, [sp, #108]
+	ldr r9, [sp, #112]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #48]
+	ldr r4, [sp, #52]
+	strh r0, [sp, #156]
+	strb r3, [sp, #152]
+	lsls r3, r6, #1
+	eor r3, r3, #1
+	str r3, [sp, #160]
+	lsls r4, r4, #1
+	lsrs r6, r6, #31
+	eors r4, r4, r6
+	ubfx r4, r4, #0, #22
+	str r4, [sp, #164]
 	str sp, [sp]	/* clear */
+	strb r5, [sp, #153]
+	lsls r5, r2, #1
+	str r5, [sp, #168]
+	lsl r9, r9, #1
+	lsrs r2, r2, #31
+	eor r2, r2, r9
+	ubfx r2, r2, #0, #22
+	str r2, [sp, #172]
+	ldr r12, [sp, #8]
+	add r0, sp, #132
+	add r1, sp, #148
+	add r2, sp, #152
+	add r3, sp, #156
+	add r4, sp, #160
+	umull r5, r6, r0, r0	/* clear */
+	umull r7, r8, r0, r0	/* clear */
+	umull r9, r10, r0, r0	/* clear */
+	umull r11, lr, r0, r0	/* clear */
 	bl f2.fpr_round_masked
 	ldr r12, [sp, #8]
 .Lf8.again3:
@@ -8593,31 +8447,30 @@
 	bmi .Lf8.refill3
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r7, [sp, #108]
-	ldr r0, [sp, #112]
-	ldr r2, [sp, #4]
-	ldr r8, [sp, #100]
-	ldr r9, [sp, #104]
-	ldr r4, [lr, #24]
-	ldr r10, [lr, #28]
-	eor r8, r8, r4
-	movs r5, #0
-	str r5, [r2]	/* clear */
-	eors r7, r7, r4
-	str r5, [r2, #8]	/* clear */
-	eor r9, r9, r10
-	str r5, [r2, #4]	/* clear */
-	eor r0, r0, r10
-	str r5, [r2, #12]	/* clear */
-	str r8, [r2]
-	str r9, [r2, #4]
-	str sp, [sp]	/* clear */
-	str r7, [r2, #8]
-	str r0, [r2, #12]
+	ldr r0, [sp, #132]
+	ldr r1, [lr, #24]
+	ldr r2, [sp, #136]
+	ldr r3, [lr, #28]
+	ldr r4, [sp, #4]
+	ldr r5, [sp, #140]
+	ldr r6, [sp, #144]
+	eors r0, r0, r1
+	movs r7, #0
+	str r7, [r4]	/* clear */
+	str r0, [r4]
+	eors r5, r5, r1
+	str r7, [r4, #8]	/* clear */
+	str r5, [r4, #8]
+	eors r2, r2, r3
+	str r7, [r4, #4]	/* clear */
+	str r2, [r4, #4]
+	eors r6, r6, r3
+	str r7, [r4, #12]	/* clear */
+	str r6, [r4, #12]
 	movs r0, #0
-	strb r0, [sp, #116]	/* clear */
-	strb r0, [sp, #120]	/* clear */
-	strh r0, [sp, #124]	/* clear */
+	strb r0, [sp, #148]	/* clear */
+	strb r0, [sp, #152]	/* clear */
+	strh r0, [sp, #156]	/* clear */
 	str r0, [sp, #16]	/* clear */
 	str r0, [sp, #20]	/* clear */
 	str r0, [sp, #24]	/* clear */
@@ -8650,10 +8503,18 @@
 	str r0, [sp, #132]	/* clear */
 	str r0, [sp, #136]	/* clear */
 	str r0, [sp, #140]	/* clear */
-	umull r4, r7, r0, r0	/* clear */
-	umull r8, r9, r0, r0	/* clear */
-	mov r10, #0	/* clear */
-	add sp, sp, #144
+	str r0, [sp, #144]	/* clear */
+	str r0, [sp, #148]	/* clear */
+	str r0, [sp, #152]	/* clear */
+	str r0, [sp, #156]	/* clear */
+	str r0, [sp, #160]	/* clear */
+	str r0, [sp, #164]	/* clear */
+	str r0, [sp, #168]	/* clear */
+	str r0, [sp, #172]	/* clear */
+	umull r1, r2, r0, r0	/* clear */
+	umull r3, r5, r0, r0	/* clear */
+	movs r6, #0	/* clear */
+	add sp, sp, #176
 	pop {pc}
 .Lf8.refill0:
 	bl maskc_m4_refill_0
@@ -8681,7 +8542,7 @@
 	str r0, [r12, #0]
 	ldr r0, [r11, #12]
 	str r0, [r12, #4]
-	sub r0, sp, #320
+	sub r0, sp, #312
 	str r0, [r12, #8]
 	movs r1, #0
 	add r0, sp, #24
@@ -8711,8 +8572,8 @@
 	add r12, r12, #0
 	mov sp, r12
 	mov r4, r0
-	sub r0, sp, #320
-	mov r1, #676
+	sub r0, sp, #312
+	mov r1, #668
 	movs r2, #0
 .Lmasked_fpr_add.stack:
 	strb r2, [r0], #1
@@ -8742,7 +8603,7 @@
 	str r0, [r12, #0]
 	ldr r0, [r11, #12]
 	str r0, [r12, #4]
-	sub r0, sp, #320
+	sub r0, sp, #312
 	str r0, [r12, #8]
 	movs r1, #0
 	add r0, sp, #24
@@ -8772,8 +8633,8 @@
 	add r12, r12, #0
 	mov sp, r12
 	mov r4, r0
-	sub r0, sp, #320
-	mov r1, #676
+	sub r0, sp, #312
+	mov r1, #668
 	movs r2, #0
 .Lmasked_fpr_sub.stack:
 	strb r2, [r0], #1
@@ -8985,7 +8846,7 @@
 	str r0, [r12, #0]
 	ldr r0, [r11, #8]
 	str r0, [r12, #4]
-	sub r0, sp, #248
+	sub r0, sp, #280
 	str r0, [r12, #8]
 	movs r1, #0
 	add r0, sp, #24
@@ -9014,8 +8875,8 @@
 	add r12, r12, #0
 	mov sp, r12
 	mov r4, r0
-	sub r0, sp, #248
-	movw r1, #3380
+	sub r0, sp, #280
+	movw r1, #3412
 	movs r2, #0
 .Lmasked_fpr_sqrt.stack:
 	strb r2, [r0], #1

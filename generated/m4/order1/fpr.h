@@ -3,7 +3,6 @@
  *
  * Order 1, 2 shares. A probe sees any word, or both sides of an overwrite in a register, memory or
  *   the bus.
- * The results of these gadgets were tested, not proved: word_to_arith<u106>.
  * Every security claim was checked at this order.
  *
  * Operands are zeros or normal numbers, and results must stay below 2^1024. A result below 2^-1022
@@ -31,7 +30,7 @@ extern "C" {
  *   in    y: secret u64, Boolean shares
  * Claim: MIMO-SNI at order 1. Any one share index, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 728 bytes, and what `fill` needs.
+ * Stack: at most 720 bytes, and what `fill` needs.
  */
 int masked_fpr_add(uint64_t result[2], const uint64_t x[2], const uint64_t y[2], maskc_rng *rng);
 
@@ -41,7 +40,7 @@ int masked_fpr_add(uint64_t result[2], const uint64_t x[2], const uint64_t y[2],
  *   in    y: secret u64, Boolean shares
  * Claim: MIMO-SNI at order 1. Any one share index, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 728 bytes, and what `fill` needs.
+ * Stack: at most 720 bytes, and what `fill` needs.
  */
 int masked_fpr_sub(uint64_t result[2], const uint64_t x[2], const uint64_t y[2], maskc_rng *rng);
 
@@ -79,7 +78,7 @@ int masked_fpr_inv(uint64_t result[2], const uint64_t x[2], maskc_rng *rng);
  *   in    x: secret u64, Boolean shares
  * Claim: MIMO-SNI at order 1. Any one share index, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 3432 bytes, and what `fill` needs.
+ * Stack: at most 3464 bytes, and what `fill` needs.
  */
 int masked_fpr_sqrt(uint64_t result[2], const uint64_t x[2], maskc_rng *rng);
 

@@ -284,7 +284,7 @@
 
 	function f0.ksa_add
 	push {lr}
-	sub sp, sp, #12
+	sub sp, sp, #8
 	str r0, [sp, #4]
 .Lf0.again0:
 	ldr lr, [r12, #12]
@@ -292,163 +292,158 @@
 	bmi .Lf0.refill0
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r4, [lr, #24]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [r2, #4]
+	ldr r0, [r2]
 	ldr r3, [sp]	/* clear */
-	ldr r3, [r2]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [r1]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [r1, #4]
-	eor r5, r3, r4
-	eor r2, r6, r4
-	eors r7, r7, r5
-	eor r8, r8, r2
-	str r8, [sp, #8]
-	and r1, r5, #0xaaaaaaaa
-	and r9, r2, #0xaaaaaaaa
-	and r10, r7, #0xaaaaaaaa
-	eor r1, r1, r10, lsr #1
-	and r11, r8, #0xaaaaaaaa
+	ldr r3, [lr, #24]
+	str sp, [sp]	/* clear */
+	ldr r2, [r2, #4]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [r1]
+	str sp, [sp]	/* clear */
+	ldr r1, [r1, #4]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #28]
+	eor r6, r0, r3
+	eor r7, r2, r3
+	eors r4, r4, r6
+	eors r1, r1, r7
+	and r8, r6, #0xaaaaaaaa
+	and r9, r7, #0xaaaaaaaa
+	and r10, r4, #0xaaaaaaaa
+	eor r8, r8, r10, lsr #1
+	and r11, r1, #0xaaaaaaaa
 	eor r9, r9, r11, lsr #1
-	and r10, r5, #0x55555555
-	and r11, r2, #0x55555555
-	and r12, r7, #0x55555555
+	and r10, r6, #0x55555555
+	and r11, r7, #0x55555555
+	and r12, r4, #0x55555555
 	eor r10, r12, r10, lsl #1
-	eor r1, r10, r1, lsl #2
+	eor r8, r10, r8, lsl #2
 	eor r12, r12, r12, lsl #1
-	and r0, r8, #0x55555555
+	umull r0, r2, lr, lr	/* clear */
+	and r0, r1, #0x55555555
 	eor r11, r0, r11, lsl #1
 	eor r9, r11, r9, lsl #2
 	eor r0, r0, r0, lsl #1
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #36]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #32]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #28]
-	movs r4, #0	/* clear */
-	eor r4, r1, r3
-	eor r4, r4, r9
-	and r1, r12, r4
-	and r9, r0, r4
-	bic r0, r3, r0
-	eor r0, r0, r9
+	eor r2, r8, r5
+	eor r2, r2, r9
+	and r8, r12, r2
+	ands r2, r2, r0
+	bic r0, r5, r0
+	bic r5, r5, r12
+	eor r8, r8, r5
+	eor r8, r8, r10
+	eors r0, r0, r2
 	eor r0, r0, r11
-	bic r12, r3, r12
-	eor r1, r1, r12
-	eor r1, r1, r10
-	and r10, r1, #0x55555555
+	and r10, r8, #0x55555555
 	eor r10, r10, r10, lsl #1
 	and r11, r0, #0x55555555
 	eor r11, r11, r11, lsl #1
-	eor r12, r1, r1, lsl #2
+	eor r12, r8, r8, lsl #2
 	eor r9, r0, r0, lsl #2
-	umull r4, r3, lr, lr	/* clear */
-	eor r4, r12, r6
-	eor r4, r4, r9
-	and r12, r10, r4
-	and r9, r11, r4
-	bic r11, r6, r11
-	eor r9, r9, r11
-	eor r0, r0, r9
-	bic r10, r6, r10
-	eor r10, r10, r12
-	eor r1, r1, r10
-	and r10, r1, #0x55555555
-	eor r10, r10, r10, lsl #1
-	and r9, r0, #0x55555555
-	eor r9, r9, r9, lsl #1
-	eor r12, r1, r1, lsl #4
-	eor r11, r0, r0, lsl #4
-	eor r3, r12, r8
-	eor r3, r3, r11
-	and r12, r10, r3
-	and r11, r9, r3
-	bic r9, r8, r9
-	eor r9, r9, r11
-	eor r0, r0, r9
-	bic r10, r8, r10
-	eor r10, r10, r12
-	eor r1, r1, r10
-	and r10, r1, #0x55555555
-	eor r10, r10, r10, lsl #1
-	and r9, r0, #0x55555555
-	eor r9, r9, r9, lsl #1
-	eor r12, r1, r1, lsl #8
-	eor r11, r0, r0, lsl #8
 	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #44]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #40]
-	umull r6, r8, lr, lr	/* clear */
-	eor r6, r12, r4
-	eor r6, r6, r11
-	and r12, r10, r6
-	and r11, r9, r6
-	bic r9, r4, r9
-	eor r9, r9, r11
-	eor r0, r0, r9
-	bic r10, r4, r10
-	eor r10, r10, r12
-	eor r1, r1, r10
-	eor r10, r1, r1, lsl #16
-	eor r9, r0, r0, lsl #16
-	eor r8, r10, r3
-	eor r8, r8, r9
-	and r10, r8, r1, lsl #1
-	and r9, r8, r0, lsl #1
-	bic r12, r3, r1, lsl #1
-	eor r10, r10, r12
-	eor r1, r1, r10
-	bic r11, r3, r0, lsl #1
-	eor r9, r9, r11
-	eor r0, r0, r9
-	eor r10, r5, r1
-	and r1, r1, #0xaaaaaaaa
-	eor r9, r2, r0
-	and r0, r0, #0xaaaaaaaa
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #48]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #8]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #52]
-	movs r4, #0	/* clear */
-	eor r4, r10, r6
-	eor r4, r4, r9
-	and r10, r7, r4
-	and r9, r8, r4
-	bic r12, r6, r7
-	eor r10, r10, r12
-	eor r5, r5, r10
-	and r5, r5, #0xaaaaaaaa
-	eor r1, r1, r5, lsl #1
-	eors r1, r1, r7
-	bic r11, r6, r8
-	eor r9, r9, r11
+	ldr r3, [lr, #32]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #36]
+	movs r2, #0	/* clear */
+	eor r2, r12, r3
 	eor r2, r2, r9
-	and r2, r2, #0xaaaaaaaa
-	eor r0, r0, r2, lsl #1
-	eor r0, r0, r8
-	eors r1, r1, r3
-	movs r6, #0
-	ldr r4, [sp, #4]
-	str r6, [r4]	/* clear */
-	eors r0, r0, r3
-	str r6, [r4, #4]	/* clear */
-	str r1, [r4]
-	str sp, [sp]	/* clear */
-	str r0, [r4, #4]
-	movs r0, #0
-	str r0, [sp, #8]	/* clear */
-	umull r1, r2, r0, r0	/* clear */
-	umull r3, r5, r0, r0	/* clear */
-	umull r7, r8, r0, r0	/* clear */
-	umull r9, r10, r0, r0	/* clear */
-	umull r11, r12, r0, r0	/* clear */
-	add sp, sp, #12
+	and r12, r10, r2
+	and r2, r2, r11
+	bic r11, r3, r11
+	bic r3, r3, r10
+	eor r12, r12, r3
+	eor r8, r8, r12
+	eor r11, r11, r2
+	eor r0, r0, r11
+	and r12, r8, #0x55555555
+	eor r12, r12, r12, lsl #1
+	and r11, r0, #0x55555555
+	eor r11, r11, r11, lsl #1
+	eor r10, r8, r8, lsl #4
+	eor r9, r0, r0, lsl #4
+	movs r3, #0	/* clear */
+	eor r3, r10, r5
+	eor r3, r3, r9
+	and r10, r12, r3
+	and r3, r3, r11
+	bic r11, r5, r11
+	bic r5, r5, r12
+	eor r10, r10, r5
+	eor r8, r8, r10
+	eor r11, r11, r3
+	eor r0, r0, r11
+	and r10, r8, #0x55555555
+	eor r10, r10, r10, lsl #1
+	and r11, r0, #0x55555555
+	eor r11, r11, r11, lsl #1
+	eor r12, r8, r8, lsl #8
+	eor r9, r0, r0, lsl #8
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #40]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #44]
+	movs r3, #0	/* clear */
+	eor r3, r12, r2
+	eor r3, r3, r9
+	and r12, r10, r3
+	and r3, r3, r11
+	bic r11, r2, r11
+	bic r2, r2, r10
+	eor r12, r12, r2
+	eor r8, r8, r12
+	eor r11, r11, r3
+	eor r0, r0, r11
+	eor r12, r8, r8, lsl #16
+	eor r11, r0, r0, lsl #16
+	umull r2, r9, lr, lr	/* clear */
+	eor r2, r12, r5
+	eor r2, r2, r11
+	and r12, r2, r8, lsl #1
+	and r2, r2, r0, lsl #1
+	bic r11, r5, r0, lsl #1
+	bic r5, r5, r8, lsl #1
+	eor r12, r12, r5
+	eor r8, r8, r12
+	eor r11, r11, r2
+	eor r0, r0, r11
+	eor r12, r6, r8
+	and r8, r8, #0xaaaaaaaa
+	eor r11, r7, r0
+	and r0, r0, #0xaaaaaaaa
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #48]
+	ldr r5, [sp, #4]
+	ldr r10, [lr, #52]
+	eor r9, r12, r3
+	eor r9, r9, r11
+	and r12, r4, r9
+	and r9, r9, r1
+	bic r11, r3, r1
+	bics r3, r3, r4
+	eor r12, r12, r3
+	eor r6, r6, r12
+	and r6, r6, #0xaaaaaaaa
+	eor r6, r8, r6, lsl #1
+	eors r4, r4, r6
+	eor r11, r11, r9
+	eor r7, r7, r11
+	and r7, r7, #0xaaaaaaaa
+	eor r0, r0, r7, lsl #1
+	eors r0, r0, r1
+	eor r4, r4, r10
+	movs r2, #0
+	str r2, [r5]	/* clear */
+	str r4, [r5]
+	eor r0, r0, r10
+	str r2, [r5, #4]	/* clear */
+	str r0, [r5, #4]
+	umull r0, r1, r2, r2	/* clear */
+	umull r3, r4, r0, r0	/* clear */
+	umull r6, r7, r0, r0	/* clear */
+	umull r8, r9, r0, r0	/* clear */
+	umull r10, r11, r0, r0	/* clear */
+	mov r12, #0	/* clear */
+	add sp, sp, #8
 	pop {pc}
 .Lf0.refill0:
 	bl maskc_m4_refill_0
@@ -457,7 +452,7 @@
 
 	function f1.ksa_sub
 	push {lr}
-	sub sp, sp, #12
+	sub sp, sp, #8
 	str r0, [sp, #4]
 .Lf1.again0:
 	ldr lr, [r12, #12]
@@ -465,167 +460,162 @@
 	bmi .Lf1.refill0
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r4, [lr, #24]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [r2, #4]
+	ldr r0, [r2]
 	ldr r3, [sp]	/* clear */
-	ldr r3, [r2]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [r1]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [r1, #4]
-	eor r5, r3, r4
-	mvns r5, r5
-	eor r2, r6, r4
-	eors r7, r7, r5
-	eor r8, r8, r2
-	str r8, [sp, #8]
-	and r1, r5, #0xaaaaaaaa
-	and r9, r2, #0xaaaaaaaa
-	and r10, r7, #0xaaaaaaaa
-	eor r1, r1, r10, lsr #1
-	lsls r1, r1, #2
-	eor r1, r1, #2
-	and r11, r8, #0xaaaaaaaa
+	ldr r3, [lr, #24]
+	str sp, [sp]	/* clear */
+	ldr r2, [r2, #4]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [r1]
+	str sp, [sp]	/* clear */
+	ldr r1, [r1, #4]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #28]
+	eor r6, r0, r3
+	mvns r6, r6
+	eor r7, r2, r3
+	eors r4, r4, r6
+	eors r1, r1, r7
+	and r8, r6, #0xaaaaaaaa
+	and r9, r7, #0xaaaaaaaa
+	and r10, r4, #0xaaaaaaaa
+	eor r8, r8, r10, lsr #1
+	lsl r8, r8, #2
+	eor r8, r8, #2
+	and r11, r1, #0xaaaaaaaa
 	eor r9, r9, r11, lsr #1
-	and r10, r5, #0x55555555
-	and r11, r2, #0x55555555
-	and r12, r7, #0x55555555
+	and r10, r6, #0x55555555
+	and r11, r7, #0x55555555
+	and r12, r4, #0x55555555
 	eor r10, r12, r10, lsl #1
-	eor r1, r1, r10
+	eor r8, r8, r10
 	eor r12, r12, r12, lsl #1
-	and r0, r8, #0x55555555
+	umull r0, r2, lr, lr	/* clear */
+	and r0, r1, #0x55555555
 	eor r11, r0, r11, lsl #1
 	eor r9, r11, r9, lsl #2
 	eor r0, r0, r0, lsl #1
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #36]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #32]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #28]
-	movs r4, #0	/* clear */
-	eor r4, r1, r3
-	eor r4, r4, r9
-	and r1, r12, r4
-	and r9, r0, r4
-	bic r0, r3, r0
-	eor r0, r0, r9
+	eor r2, r8, r5
+	eor r2, r2, r9
+	and r8, r12, r2
+	ands r2, r2, r0
+	bic r0, r5, r0
+	bic r5, r5, r12
+	eor r8, r8, r5
+	eor r8, r8, r10
+	eors r0, r0, r2
 	eor r0, r0, r11
-	bic r12, r3, r12
-	eor r1, r1, r12
-	eor r1, r1, r10
-	and r10, r1, #0x55555555
+	and r10, r8, #0x55555555
 	eor r10, r10, r10, lsl #1
 	and r11, r0, #0x55555555
 	eor r11, r11, r11, lsl #1
-	eor r12, r1, r1, lsl #2
+	eor r12, r8, r8, lsl #2
 	eor r9, r0, r0, lsl #2
-	umull r4, r3, lr, lr	/* clear */
-	eor r4, r12, r6
-	eor r4, r4, r9
-	and r12, r10, r4
-	and r9, r11, r4
-	bic r11, r6, r11
-	eor r9, r9, r11
-	eor r0, r0, r9
-	bic r10, r6, r10
-	eor r10, r10, r12
-	eor r1, r1, r10
-	and r10, r1, #0x55555555
-	eor r10, r10, r10, lsl #1
-	and r9, r0, #0x55555555
-	eor r9, r9, r9, lsl #1
-	eor r12, r1, r1, lsl #4
-	eor r11, r0, r0, lsl #4
-	eor r3, r12, r8
-	eor r3, r3, r11
-	and r12, r10, r3
-	and r11, r9, r3
-	bic r9, r8, r9
-	eor r9, r9, r11
-	eor r0, r0, r9
-	bic r10, r8, r10
-	eor r10, r10, r12
-	eor r1, r1, r10
-	and r10, r1, #0x55555555
-	eor r10, r10, r10, lsl #1
-	and r9, r0, #0x55555555
-	eor r9, r9, r9, lsl #1
-	eor r12, r1, r1, lsl #8
-	eor r11, r0, r0, lsl #8
 	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #44]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #40]
-	umull r6, r8, lr, lr	/* clear */
-	eor r6, r12, r4
-	eor r6, r6, r11
-	and r12, r10, r6
-	and r11, r9, r6
-	bic r9, r4, r9
-	eor r9, r9, r11
-	eor r0, r0, r9
-	bic r10, r4, r10
-	eor r10, r10, r12
-	eor r1, r1, r10
-	eor r10, r1, r1, lsl #16
-	eor r9, r0, r0, lsl #16
-	eor r8, r10, r3
-	eor r8, r8, r9
-	and r10, r8, r1, lsl #1
-	and r9, r8, r0, lsl #1
-	bic r12, r3, r1, lsl #1
-	eor r10, r10, r12
-	eor r1, r1, r10
-	bic r11, r3, r0, lsl #1
-	eor r9, r9, r11
-	eor r0, r0, r9
-	eor r10, r5, r1
-	and r1, r1, #0xaaaaaaaa
-	eor r9, r2, r0
-	and r0, r0, #0xaaaaaaaa
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #48]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #8]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #52]
-	movs r4, #0	/* clear */
-	eor r4, r10, r6
-	eor r4, r4, r9
-	and r10, r7, r4
-	and r9, r8, r4
-	bic r12, r6, r7
-	eor r10, r10, r12
-	eor r5, r5, r10
-	and r5, r5, #0xaaaaaaaa
-	eor r1, r1, r5, lsl #1
-	eor r1, r1, #1
-	eors r1, r1, r7
-	bic r11, r6, r8
-	eor r9, r9, r11
+	ldr r3, [lr, #32]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #36]
+	movs r2, #0	/* clear */
+	eor r2, r12, r3
 	eor r2, r2, r9
-	and r2, r2, #0xaaaaaaaa
-	eor r0, r0, r2, lsl #1
-	eor r0, r0, r8
-	eors r1, r1, r3
-	movs r6, #0
-	ldr r4, [sp, #4]
-	str r6, [r4]	/* clear */
-	eors r0, r0, r3
-	str r6, [r4, #4]	/* clear */
-	str r1, [r4]
-	str sp, [sp]	/* clear */
-	str r0, [r4, #4]
-	movs r0, #0
-	str r0, [sp, #8]	/* clear */
-	umull r1, r2, r0, r0	/* clear */
-	umull r3, r5, r0, r0	/* clear */
-	umull r7, r8, r0, r0	/* clear */
-	umull r9, r10, r0, r0	/* clear */
-	umull r11, r12, r0, r0	/* clear */
-	add sp, sp, #12
+	and r12, r10, r2
+	and r2, r2, r11
+	bic r11, r3, r11
+	bic r3, r3, r10
+	eor r12, r12, r3
+	eor r8, r8, r12
+	eor r11, r11, r2
+	eor r0, r0, r11
+	and r12, r8, #0x55555555
+	eor r12, r12, r12, lsl #1
+	and r11, r0, #0x55555555
+	eor r11, r11, r11, lsl #1
+	eor r10, r8, r8, lsl #4
+	eor r9, r0, r0, lsl #4
+	movs r3, #0	/* clear */
+	eor r3, r10, r5
+	eor r3, r3, r9
+	and r10, r12, r3
+	and r3, r3, r11
+	bic r11, r5, r11
+	bic r5, r5, r12
+	eor r10, r10, r5
+	eor r8, r8, r10
+	eor r11, r11, r3
+	eor r0, r0, r11
+	and r10, r8, #0x55555555
+	eor r10, r10, r10, lsl #1
+	and r11, r0, #0x55555555
+	eor r11, r11, r11, lsl #1
+	eor r12, r8, r8, lsl #8
+	eor r9, r0, r0, lsl #8
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #40]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #44]
+	movs r3, #0	/* clear */
+	eor r3, r12, r2
+	eor r3, r3, r9
+	and r12, r10, r3
+	and r3, r3, r11
+	bic r11, r2, r11
+	bic r2, r2, r10
+	eor r12, r12, r2
+	eor r8, r8, r12
+	eor r11, r11, r3
+	eor r0, r0, r11
+	eor r12, r8, r8, lsl #16
+	eor r11, r0, r0, lsl #16
+	umull r2, r9, lr, lr	/* clear */
+	eor r2, r12, r5
+	eor r2, r2, r11
+	and r12, r2, r8, lsl #1
+	and r2, r2, r0, lsl #1
+	bic r11, r5, r0, lsl #1
+	bic r5, r5, r8, lsl #1
+	eor r12, r12, r5
+	eor r8, r8, r12
+	eor r11, r11, r2
+	eor r0, r0, r11
+	eor r12, r6, r8
+	and r8, r8, #0xaaaaaaaa
+	eor r11, r7, r0
+	and r0, r0, #0xaaaaaaaa
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #48]
+	ldr r5, [sp, #4]
+	ldr r10, [lr, #52]
+	eor r9, r12, r3
+	eor r9, r9, r11
+	and r12, r4, r9
+	and r9, r9, r1
+	bic r11, r3, r1
+	bics r3, r3, r4
+	eor r12, r12, r3
+	eor r6, r6, r12
+	and r6, r6, #0xaaaaaaaa
+	eor r6, r8, r6, lsl #1
+	eor r6, r6, #1
+	eors r4, r4, r6
+	eor r11, r11, r9
+	eor r7, r7, r11
+	and r7, r7, #0xaaaaaaaa
+	eor r0, r0, r7, lsl #1
+	eors r0, r0, r1
+	eor r4, r4, r10
+	movs r2, #0
+	str r2, [r5]	/* clear */
+	str r4, [r5]
+	eor r0, r0, r10
+	str r2, [r5, #4]	/* clear */
+	str r0, [r5, #4]
+	umull r0, r1, r2, r2	/* clear */
+	umull r3, r4, r0, r0	/* clear */
+	umull r6, r7, r0, r0	/* clear */
+	umull r8, r9, r0, r0	/* clear */
+	umull r10, r11, r0, r0	/* clear */
+	mov r12, #0	/* clear */
+	add sp, sp, #8
 	pop {pc}
 .Lf1.refill0:
 	bl maskc_m4_refill_0
@@ -644,7 +634,7 @@
 	str r0, [r12, #0]
 	ldr r0, [r11, #12]
 	str r0, [r12, #4]
-	sub r0, sp, #76
+	sub r0, sp, #68
 	str r0, [r12, #8]
 	movs r1, #0
 	add r0, sp, #24
@@ -674,8 +664,8 @@
 	add r12, r12, #0
 	mov sp, r12
 	mov r4, r0
-	sub r0, sp, #76
-	movs r1, #132
+	sub r0, sp, #68
+	movs r1, #124
 	movs r2, #0
 .Lmasked_ksa_add.stack:
 	strb r2, [r0], #1
@@ -705,7 +695,7 @@
 	str r0, [r12, #0]
 	ldr r0, [r11, #12]
 	str r0, [r12, #4]
-	sub r0, sp, #76
+	sub r0, sp, #68
 	str r0, [r12, #8]
 	movs r1, #0
 	add r0, sp, #24
@@ -735,8 +725,8 @@
 	add r12, r12, #0
 	mov sp, r12
 	mov r4, r0
-	sub r0, sp, #76
-	movs r1, #132
+	sub r0, sp, #68
+	movs r1, #124
 	movs r2, #0
 .Lmasked_ksa_sub.stack:
 	strb r2, [r0], #1

@@ -286,102 +286,102 @@
 	function f0.to_6_planes_of_8
 	sub sp, sp, #4
 	ldr r2, [r1]
-	ldr r4, [r1, #4]
-	ldr r5, [r1, #8]
-	ldr r6, [r1, #12]
-	ldr r7, [r1, #16]
-	ldr r8, [r1, #20]
-	ldr r9, [r1, #24]
-	ldr r10, [r1, #28]
-	eor r3, r2, r2, lsr #8
-	and r3, r3, #0xff00
-	eors r2, r2, r3
-	eor r2, r2, r3, lsl #8
-	eor r3, r4, r4, lsr #8
-	and r3, r3, #0xff00
-	eors r4, r4, r3
-	eor r3, r4, r3, lsl #8
-	eor r4, r5, r5, lsr #8
-	and r4, r4, #0xff00
-	eors r5, r5, r4
-	eor r4, r5, r4, lsl #8
-	eor r5, r6, r6, lsr #8
-	and r5, r5, #0xff00
-	eors r6, r6, r5
-	eor r5, r6, r5, lsl #8
-	eor r6, r7, r7, lsr #8
-	and r6, r6, #0xff00
-	eors r7, r7, r6
-	eor r6, r7, r6, lsl #8
-	eor r7, r8, r8, lsr #8
-	and r7, r7, #0xff00
-	eor r8, r8, r7
-	eor r7, r8, r7, lsl #8
-	eor r8, r9, r9, lsr #8
-	and r8, r8, #0xff00
-	eor r9, r9, r8
-	eor r8, r9, r8, lsl #8
-	eor r9, r10, r10, lsr #8
+	ldr r3, [r1, #4]
+	ldr r4, [r1, #8]
+	ldr r5, [r1, #12]
+	ldr r6, [r1, #16]
+	ldr r7, [r1, #20]
+	ldr r8, [r1, #24]
+	ldr r1, [r1, #28]
+	eor r9, r2, r2, lsr #8
 	and r9, r9, #0xff00
-	eor r10, r10, r9
-	eor r9, r10, r9, lsl #8
-	eor r10, r3, r2, lsr #1
-	and r10, r10, #0x55555555
-	eor r2, r2, r10, lsl #1
-	eor r3, r3, r10
-	eor r10, r5, r4, lsr #1
-	and r10, r10, #0x55555555
-	eor r4, r4, r10, lsl #1
-	eor r5, r5, r10
-	eor r10, r4, r2, lsr #2
-	and r10, r10, #0x33333333
-	eor r2, r2, r10, lsl #2
-	eor r4, r4, r10
-	eor r10, r5, r3, lsr #2
-	and r10, r10, #0x33333333
-	eor r3, r3, r10, lsl #2
-	eor r5, r5, r10
-	eor r10, r7, r6, lsr #1
-	and r10, r10, #0x55555555
-	eor r6, r6, r10, lsl #1
-	eor r7, r7, r10
-	eor r10, r9, r8, lsr #1
-	and r10, r10, #0x55555555
-	eor r8, r8, r10, lsl #1
-	eor r9, r9, r10
-	eor r10, r8, r6, lsr #2
-	and r10, r10, #0x33333333
-	eor r6, r6, r10, lsl #2
-	eor r8, r8, r10
+	eor r2, r2, r9
+	eor r2, r2, r9, lsl #8
+	eor r9, r3, r3, lsr #8
+	and r9, r9, #0xff00
+	eor r3, r3, r9
+	eor r3, r3, r9, lsl #8
+	eor r9, r4, r4, lsr #8
+	and r9, r9, #0xff00
+	eor r4, r4, r9
+	eor r4, r4, r9, lsl #8
+	eor r9, r5, r5, lsr #8
+	and r9, r9, #0xff00
+	eor r5, r5, r9
+	eor r5, r5, r9, lsl #8
+	eor r9, r6, r6, lsr #8
+	and r9, r9, #0xff00
+	eor r6, r6, r9
+	eor r6, r6, r9, lsl #8
+	eor r9, r7, r7, lsr #8
+	and r9, r9, #0xff00
+	eor r7, r7, r9
+	eor r7, r7, r9, lsl #8
+	eor r9, r8, r8, lsr #8
+	and r9, r9, #0xff00
+	eor r8, r8, r9
+	eor r8, r8, r9, lsl #8
+	eor r9, r1, r1, lsr #8
+	and r9, r9, #0xff00
+	eor r1, r1, r9
+	eor r1, r1, r9, lsl #8
+	eor r9, r3, r2, lsr #1
+	and r9, r9, #0x55555555
+	eor r2, r2, r9, lsl #1
+	eor r3, r3, r9
+	eor r9, r5, r4, lsr #1
+	and r9, r9, #0x55555555
+	eor r4, r4, r9, lsl #1
+	eor r5, r5, r9
+	eor r9, r4, r2, lsr #2
+	and r9, r9, #0x33333333
+	eor r2, r2, r9, lsl #2
+	eor r4, r4, r9
+	eor r9, r5, r3, lsr #2
+	and r9, r9, #0x33333333
+	eor r3, r3, r9, lsl #2
+	eor r5, r5, r9
+	eor r9, r7, r6, lsr #1
+	and r9, r9, #0x55555555
+	eor r6, r6, r9, lsl #1
+	eor r7, r7, r9
+	eor r9, r1, r8, lsr #1
+	and r9, r9, #0x55555555
+	eor r8, r8, r9, lsl #1
+	eor r1, r1, r9
+	eor r9, r8, r6, lsr #2
+	and r9, r9, #0x33333333
+	eor r6, r6, r9, lsl #2
+	eor r8, r8, r9
 	eor r8, r8, r4, lsr #4
 	and r8, r8, #0xf0f0f0f
 	eor r4, r4, r8, lsl #4
 	str r4, [r0, #8]
-	eor r4, r9, r7, lsr #2
+	eor r4, r1, r7, lsr #2
 	and r4, r4, #0x33333333
 	eor r7, r7, r4, lsl #2
-	eor r4, r4, r9
-	eor r4, r4, r5, lsr #4
-	and r4, r4, #0xf0f0f0f
-	eor r4, r5, r4, lsl #4
-	str r4, [r0, #12]
-	eor r4, r6, r2, lsr #4
-	and r4, r4, #0xf0f0f0f
-	eor r2, r2, r4, lsl #4
+	eors r1, r1, r4
+	eor r1, r1, r5, lsr #4
+	and r1, r1, #0xf0f0f0f
+	eor r1, r5, r1, lsl #4
+	str r1, [r0, #12]
+	eor r1, r6, r2, lsr #4
+	and r1, r1, #0xf0f0f0f
+	eor r2, r2, r1, lsl #4
 	str r2, [r0]
-	eors r4, r4, r6
-	str r4, [r0, #16]
-	eor r4, r7, r3, lsr #4
-	and r4, r4, #0xf0f0f0f
-	eor r3, r3, r4, lsl #4
+	eors r1, r1, r6
+	str r1, [r0, #16]
+	eor r1, r7, r3, lsr #4
+	and r1, r1, #0xf0f0f0f
+	eor r3, r3, r1, lsl #4
 	str r3, [r0, #4]
-	eors r4, r4, r7
-	str r4, [r0, #20]
-	umull r2, r3, r0, r0	/* clear */
-	umull r4, r5, r0, r0	/* clear */
-	umull r6, r7, r0, r0	/* clear */
-	umull r8, r9, r0, r0	/* clear */
-	mov r10, #0	/* clear */
+	eors r1, r1, r7
+	str r1, [r0, #20]
+	umull r1, r2, r0, r0	/* clear */
+	umull r3, r4, r0, r0	/* clear */
+	umull r5, r6, r0, r0	/* clear */
+	umull r7, r8, r0, r0	/* clear */
+	mov r9, #0	/* clear */
 	str sp, [sp]	/* clear */
 	add sp, sp, #4
 	bx lr
@@ -392,169 +392,169 @@
 	sub sp, sp, #20
 	ldr r2, [r1, #4]
 	ldr r3, [r1]
-	ldr r5, [r1, #12]
-	ldr r6, [r1, #8]
-	ldr r7, [r1, #20]
-	ldr r8, [r1, #16]
-	ldr r9, [r1, #28]
-	ldr r10, [r1, #24]
-	eor r4, r2, r3, lsr #1
-	and r4, r4, #0x55555555
-	eor r3, r3, r4, lsl #1
-	eors r2, r2, r4
-	eor r4, r5, r6, lsr #1
-	and r4, r4, #0x55555555
-	eor r6, r6, r4, lsl #1
-	eors r4, r4, r5
-	eor r5, r6, r3, lsr #2
-	and r5, r5, #0x33333333
-	eor r3, r3, r5, lsl #2
-	eors r5, r5, r6
-	eor r6, r4, r2, lsr #2
-	and r6, r6, #0x33333333
-	eor r2, r2, r6, lsl #2
-	eors r4, r4, r6
-	eor r6, r7, r8, lsr #1
-	and r6, r6, #0x55555555
-	eor r8, r8, r6, lsl #1
-	eors r6, r6, r7
-	eor r7, r9, r10, lsr #1
-	and r7, r7, #0x55555555
-	eor r10, r10, r7, lsl #1
-	eor r7, r7, r9
-	eor r9, r10, r8, lsr #2
-	and r9, r9, #0x33333333
-	eor r8, r8, r9, lsl #2
+	ldr r4, [r1, #12]
+	ldr r5, [r1, #8]
+	ldr r6, [r1, #20]
+	ldr r7, [r1, #16]
+	ldr r8, [r1, #28]
+	ldr r9, [r1, #24]
+	eor r10, r2, r3, lsr #1
+	and r10, r10, #0x55555555
+	eor r3, r3, r10, lsl #1
+	eor r2, r2, r10
+	eor r10, r4, r5, lsr #1
+	and r10, r10, #0x55555555
+	eor r5, r5, r10, lsl #1
+	eor r4, r4, r10
+	eor r10, r5, r3, lsr #2
+	and r10, r10, #0x33333333
+	eor r3, r3, r10, lsl #2
+	eor r5, r5, r10
+	eor r10, r4, r2, lsr #2
+	and r10, r10, #0x33333333
+	eor r2, r2, r10, lsl #2
+	eor r4, r4, r10
+	eor r10, r6, r7, lsr #1
+	and r10, r10, #0x55555555
+	eor r7, r7, r10, lsl #1
+	eor r6, r6, r10
+	eor r10, r8, r9, lsr #1
+	and r10, r10, #0x55555555
+	eor r9, r9, r10, lsl #1
+	eor r8, r8, r10
+	eor r10, r9, r7, lsr #2
+	and r10, r10, #0x33333333
+	eor r7, r7, r10, lsl #2
 	eor r9, r9, r10
-	eor r10, r7, r6, lsr #2
+	eor r10, r8, r6, lsr #2
 	and r10, r10, #0x33333333
 	eor r6, r6, r10, lsl #2
-	eor r7, r7, r10
-	eor r10, r8, r3, lsr #4
+	eor r8, r8, r10
+	eor r10, r7, r3, lsr #4
 	and r10, r10, #0xf0f0f0f
 	eor r3, r3, r10, lsl #4
-	eor r8, r8, r10
-	str r8, [sp, #4]
-	eor r10, r6, r2, lsr #4
-	and r10, r10, #0xf0f0f0f
-	eor r2, r2, r10, lsl #4
-	eor r6, r6, r10
-	str r6, [sp, #8]
-	eor r10, r9, r5, lsr #4
-	and r10, r10, #0xf0f0f0f
-	eor r5, r5, r10, lsl #4
-	eor r9, r9, r10
-	str r9, [sp, #12]
-	eor r10, r7, r4, lsr #4
-	and r10, r10, #0xf0f0f0f
-	eor r4, r4, r10, lsl #4
 	eor r7, r7, r10
-	str r7, [sp, #16]
-	ldr r11, [r1, #36]
-	ldr r12, [r1, #32]
-	ldr lr, [r1, #44]
-	ldr r6, [r1, #40]
-	ldr r9, [r1, #52]
-	ldr r7, [r1, #48]
-	ldr r8, [r1, #56]
-	eor r10, r11, r12, lsr #1
-	and r10, r10, #0x55555555
-	eor r12, r12, r10, lsl #1
-	eor r10, r10, r11
-	eor r11, lr, r6, lsr #1
-	and r11, r11, #0x55555555
-	eor r6, r6, r11, lsl #1
-	eor r11, r11, lr
-	eor lr, r6, r12, lsr #2
+	str r7, [sp, #4]
+	eor r7, r6, r2, lsr #4
+	and r7, r7, #0xf0f0f0f
+	eor r2, r2, r7, lsl #4
+	eors r6, r6, r7
+	str r6, [sp, #8]
+	eor r6, r9, r5, lsr #4
+	and r6, r6, #0xf0f0f0f
+	eor r5, r5, r6, lsl #4
+	eor r6, r6, r9
+	str r6, [sp, #12]
+	eor r6, r8, r4, lsr #4
+	and r6, r6, #0xf0f0f0f
+	eor r4, r4, r6, lsl #4
+	eor r6, r6, r8
+	str r6, [sp, #16]
+	ldr r6, [r1, #36]
+	ldr r8, [r1, #32]
+	ldr r9, [r1, #44]
+	ldr r7, [r1, #40]
+	ldr r10, [r1, #52]
+	ldr r11, [r1, #48]
+	ldr r1, [r1, #56]
+	eor r12, r6, r8, lsr #1
+	and r12, r12, #0x55555555
+	eor r8, r8, r12, lsl #1
+	eor r6, r6, r12
+	eor r12, r9, r7, lsr #1
+	and r12, r12, #0x55555555
+	eor r7, r7, r12, lsl #1
+	eor r9, r9, r12
+	eor r12, r7, r8, lsr #2
+	and r12, r12, #0x33333333
+	eor r8, r8, r12, lsl #2
+	eor r7, r7, r12
+	eor r12, r9, r6, lsr #2
+	and r12, r12, #0x33333333
+	eor r6, r6, r12, lsl #2
+	eor r9, r9, r12
+	eor r12, r10, r11, lsr #1
+	and r12, r12, #0x55555555
+	eor r11, r11, r12, lsl #1
+	eor r10, r10, r12
+	lsr r12, r1, #1
+	and r12, r12, #0x55555555
+	eor r1, r1, r12, lsl #1
+	eor lr, r1, r11, lsr #2
 	and lr, lr, #0x33333333
-	eor r12, r12, lr, lsl #2
-	eor r6, r6, lr
-	eor lr, r11, r10, lsr #2
+	eor r11, r11, lr, lsl #2
+	eor r1, r1, lr
+	eor lr, r12, r10, lsr #2
 	and lr, lr, #0x33333333
 	eor r10, r10, lr, lsl #2
+	eor r12, r12, lr
+	eor lr, r11, r8, lsr #4
+	and lr, lr, #0xf0f0f0f
+	eor r8, r8, lr, lsl #4
 	eor r11, r11, lr
-	eor lr, r9, r7, lsr #1
-	and lr, lr, #0x55555555
-	eor r7, r7, lr, lsl #1
-	eor r9, r9, lr
-	lsr lr, r8, #1
-	and lr, lr, #0x55555555
-	eor r8, r8, lr, lsl #1
-	eor r1, r8, r7, lsr #2
-	and r1, r1, #0x33333333
-	eor r7, r7, r1, lsl #2
-	eor r1, r1, r8
-	eor r8, lr, r9, lsr #2
-	and r8, r8, #0x33333333
-	eor r9, r9, r8, lsl #2
-	eor r8, r8, lr
-	eor lr, r7, r12, lsr #4
-	and lr, lr, #0xf0f0f0f
-	eor r12, r12, lr, lsl #4
-	eor r7, r7, lr
-	eor lr, r9, r10, lsr #4
-	and lr, lr, #0xf0f0f0f
-	eor r10, r10, lr, lsl #4
-	eor r9, r9, lr
-	eor lr, r1, r6, lsr #4
+	eor lr, r10, r6, lsr #4
 	and lr, lr, #0xf0f0f0f
 	eor r6, r6, lr, lsl #4
-	eor r1, r1, lr
-	eor lr, r8, r11, lsr #4
+	eor r10, r10, lr
+	eor lr, r1, r7, lsr #4
 	and lr, lr, #0xf0f0f0f
-	eor r11, r11, lr, lsl #4
-	eor r8, r8, lr
-	eor lr, r12, r3, lsr #8
+	eor r7, r7, lr, lsl #4
+	eor r1, r1, lr
+	eor lr, r12, r9, lsr #4
+	and lr, lr, #0xf0f0f0f
+	eor r9, r9, lr, lsl #4
+	eor r12, r12, lr
+	eor lr, r8, r3, lsr #8
 	and lr, lr, #0xff00ff
 	eor r3, r3, lr, lsl #8
 	str r3, [r0]
-	eor r12, r12, lr
-	str r12, [r0, #4]
-	eor r12, r10, r2, lsr #8
-	and r12, r12, #0xff00ff
-	eor r2, r2, r12, lsl #8
+	eor r8, r8, lr
+	str r8, [r0, #4]
+	eor r8, r6, r2, lsr #8
+	and r8, r8, #0xff00ff
+	eor r2, r2, r8, lsl #8
 	str r2, [r0, #8]
-	eor r10, r10, r12
-	str r10, [r0, #12]
-	eor r10, r6, r5, lsr #8
-	and r10, r10, #0xff00ff
-	eor r5, r5, r10, lsl #8
+	eor r6, r6, r8
+	str r6, [r0, #12]
+	eor r6, r7, r5, lsr #8
+	and r6, r6, #0xff00ff
+	eor r5, r5, r6, lsl #8
 	str r5, [r0, #16]
-	eor r6, r6, r10
+	eors r6, r6, r7
 	str r6, [r0, #20]
-	eor r6, r11, r4, lsr #8
+	eor r6, r9, r4, lsr #8
 	and r6, r6, #0xff00ff
 	eor r4, r4, r6, lsl #8
 	str r4, [r0, #24]
-	eor r6, r6, r11
-	str r6, [r0, #28]
-	ldr r3, [sp, #4]
-	ldr lr, [sp, #8]
-	ldr r2, [sp, #12]
-	ldr r12, [sp, #16]
-	eor r6, r7, r3, lsr #8
-	and r6, r6, #0xff00ff
-	eor r3, r3, r6, lsl #8
-	str r3, [r0, #32]
-	eors r6, r6, r7
-	str r6, [r0, #36]
-	eor r6, r9, lr, lsr #8
-	and r6, r6, #0xff00ff
-	eor lr, lr, r6, lsl #8
-	str lr, [r0, #40]
 	eor r6, r6, r9
-	str r6, [r0, #44]
-	eor r6, r1, r2, lsr #8
-	and r6, r6, #0xff00ff
-	eor r2, r2, r6, lsl #8
-	str r2, [r0, #48]
-	eors r1, r1, r6
+	str r6, [r0, #28]
+	ldr r6, [sp, #4]
+	ldr r9, [sp, #8]
+	ldr r4, [sp, #12]
+	ldr r7, [sp, #16]
+	eor r5, r11, r6, lsr #8
+	and r5, r5, #0xff00ff
+	eor r6, r6, r5, lsl #8
+	str r6, [r0, #32]
+	eor r5, r5, r11
+	str r5, [r0, #36]
+	eor r5, r10, r9, lsr #8
+	and r5, r5, #0xff00ff
+	eor r9, r9, r5, lsl #8
+	str r9, [r0, #40]
+	eor r5, r5, r10
+	str r5, [r0, #44]
+	eor r5, r1, r4, lsr #8
+	and r5, r5, #0xff00ff
+	eor r4, r4, r5, lsl #8
+	str r4, [r0, #48]
+	eors r1, r1, r5
 	str r1, [r0, #52]
-	eor r1, r8, r12, lsr #8
+	eor r1, r12, r7, lsr #8
 	and r1, r1, #0xff00ff
-	eor r12, r12, r1, lsl #8
-	str r12, [r0, #56]
-	eor r1, r1, r8
+	eor r7, r7, r1, lsl #8
+	str r7, [r0, #56]
+	eor r1, r1, r12
 	str r1, [r0, #60]
 	movs r0, #0
 	str r0, [sp, #4]	/* clear */
@@ -627,26 +627,24 @@
 	function f3.cbd_from_bytes_3_u15_masked
 	push {lr}
 	sub sp, sp, #496
-	movs r2, #0
 	str r0, [sp, #4]
 	str r12, [sp, #8]
+	movs r0, #0
 .Lf3.1:
-	lsls r3, r2, #5
-	add r0, sp, #52
-	str r2, [sp, #12]
+	str r0, [sp, #12]
 	str r1, [sp, #16]
-	str r3, [sp, #20]
+	lsls r0, r0, #5
+	str r0, [sp, #20]
+	add r0, sp, #52
 	movs r2, #0
 	bl f0.to_6_planes_of_8
-	ldr r1, [sp, #16]
-	add r4, r1, #256
-	mov r1, r4
+	ldr r0, [sp, #16]
+	add r1, r0, #256
 	add r0, sp, #76
 	movs r2, #1
 	bl f0.to_6_planes_of_8
-	ldr r1, [sp, #16]
-	add r5, r1, #512
-	mov r1, r5
+	ldr r0, [sp, #16]
+	add r1, r0, #512
 	add r0, sp, #100
 	movs r2, #2
 	bl f0.to_6_planes_of_8
@@ -657,1076 +655,1015 @@
 	bmi .Lf3.refill0
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r9, [lr, #48]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #92]
-	ldr r11, [sp, #96]
-	ldr r0, [sp, #88]
+	ldr r0, [lr, #48]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #92]
+	ldr r2, [sp, #96]
+	ldr r3, [sp, #88]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #116]
+	ldr r5, [sp, #120]
 	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #64]
-	ldr r7, [sp, #72]
-	ldr r8, [sp, #68]
-	mvns r6, r6
+	ldr r6, [lr, #52]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #64]
+	ldr r8, [sp, #72]
+	ldr r9, [sp, #68]
 	mvns r7, r7
-	eors r6, r6, r7
 	mvn r8, r8
-	eor r5, r6, r8
-	str r5, [sp, #24]
-	eor r8, r8, r7
-	eor r4, r8, r9
-	eor r3, r10, r11
-	eors r4, r4, r3
-	eor r0, r0, r11
-	eor r10, r10, r0
-	and r1, r6, r4
-	and r2, r0, r4
-	movs r4, #0	/* clear */
-	bic r4, r9, r6
-	eors r4, r4, r1
-	movs r1, #0	/* clear */
-	bic r1, r9, r0
-	eors r1, r1, r2
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #52]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #116]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #120]
-	eor r12, r9, r2
-	str sp, [sp]	/* clear */
-	str r10, [sp, #40]
-	mov r10, #0	/* clear */
-	eor r10, r12, r11
-	and r5, r6, r10
-	bic r6, r11, r6
-	eors r5, r5, r6
-	eors r4, r4, r5
-	eors r4, r4, r7
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #56]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #112]
-	eor r10, r10, r2
-	eor r9, r9, r10
-	umull r6, r5, lr, lr	/* clear */
-	and r6, r10, r12
-	eor r5, r8, r11
-	str sp, [sp]	/* clear */
-	str r4, [sp, #28]
-	umull r4, r8, lr, lr	/* clear */
-	and r4, r10, r5
-	movs r5, #0	/* clear */
-	bic r5, r11, r10
-	eors r4, r4, r5
-	eors r4, r4, r6
-	umull r11, r5, lr, lr	/* clear */
-	eor r11, r12, r7
-	and r8, r0, r11
-	bic r0, r7, r0
-	eor r8, r8, r0
-	eor r8, r8, r1
-	mov r12, #0	/* clear */
-	ldr r12, [sp, #52]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #60]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #56]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #96]
-	eor r8, r8, r11
-	str r8, [sp, #44]
-	eor r5, r3, r7
-	and r6, r10, r5
-	bic r10, r7, r10
-	eor r6, r6, r10
-	eors r4, r4, r6
-	eors r4, r4, r2
-	eor r12, r12, r0
-	umull r5, r6, lr, lr	/* clear */
-	eor r5, r12, r1
-	eors r1, r1, r0
-	ldr r6, [sp, #80]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #76]
-	ldr r8, [sp, #84]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #36]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #24]
-	str r5, [sp, #32]
-	umull r11, r10, lr, lr	/* clear */
-	eor r11, r5, r7
-	str r11, [sp, #124]
-	eor r10, r1, r3
-	str sp, [sp]	/* clear */
-	str r4, [sp, #48]
-	umull r4, r5, lr, lr	/* clear */
-	eor r4, r6, r8
-	eor r10, r10, r4
-	eor r2, r2, r8
-	eors r6, r6, r2
-	and r11, r12, r10
-	and r5, r2, r10
-	bic r7, r3, r12
-	eor r7, r7, r11
-	mov r10, #0	/* clear */
-	bic r10, r3, r2
-	eor r5, r5, r10
-	umull r3, r10, lr, lr	/* clear */
-	ldr r3, [sp, #104]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #108]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #40]
-	eor r10, r3, r11
-	umull r3, r11, lr, lr	/* clear */
-	eor r3, r10, r8
-	and r11, r12, r3
-	bic r12, r8, r12
+	eor r7, r7, r8
+	mvn r9, r9
+	eor r10, r7, r9
+	str r10, [sp, #24]
+	eor r9, r9, r8
+	eor r11, r9, r0
+	eor r12, r1, r2
 	eor r11, r11, r12
-	eor r7, r7, r11
-	eors r7, r7, r0
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #100]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #108]
-	eor r3, r3, r11
-	str sp, [sp]	/* clear */
-	str r7, [sp, #36]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #104]
-	eors r7, r7, r3
-	umull r12, r0, lr, lr	/* clear */
-	and r12, r3, r10
-	eor r0, r1, r8
-	movs r1, #0	/* clear */
-	and r1, r3, r0
-	movs r0, #0	/* clear */
-	bic r0, r8, r3
-	eors r0, r0, r1
-	eor r0, r0, r12
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #44]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #84]
-	movs r1, #0	/* clear */
-	eor r1, r10, r8
-	mov r10, #0	/* clear */
-	and r10, r2, r1
-	bic r2, r8, r2
-	eor r10, r10, r2
-	eor r5, r5, r10
-	eor r5, r5, r12
-	umull r1, r10, lr, lr	/* clear */
-	eor r1, r4, r8
-	and r10, r3, r1
-	bic r3, r8, r3
-	eor r3, r3, r10
-	eors r3, r3, r0
-	eor r3, r3, r11
-	ldr r4, [sp, #40]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #60]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #24]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #32]
-	eor r12, r6, r4
-	eor r11, r7, r9
-	mov r10, #0	/* clear */
-	eor r10, r1, r8
-	eor r10, r10, r4
-	str sp, [sp]	/* clear */
-	str r11, [sp, #244]
-	umull r11, r4, lr, lr	/* clear */
-	and r11, r2, r10
-	str sp, [sp]	/* clear */
-	str r12, [sp, #184]
-	and r12, r6, r10
-	mov r10, #0	/* clear */
-	bic r10, r8, r2
-	eor r10, r10, r11
-	mov r11, #0	/* clear */
-	bic r11, r8, r6
-	eor r11, r11, r12
-	and r0, r7, r9
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #64]
-	mov r12, #0	/* clear */
-	eor r12, r9, r8
-	and r4, r2, r12
-	bic r2, r8, r2
-	eors r4, r4, r2
-	eor r4, r4, r10
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #36]
-	eor r10, r10, r4
-	umull r12, r2, lr, lr	/* clear */
-	eor r12, r1, r8
-	and r2, r7, r12
-	umull r12, r1, lr, lr	/* clear */
-	bic r12, r8, r7
-	eor r2, r2, r12
-	eors r0, r0, r2
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #68]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #40]
-	eor r1, r9, r8
-	mov r9, #0	/* clear */
-	and r9, r6, r1
-	bic r6, r8, r6
-	eor r6, r6, r9
-	eor r6, r6, r11
-	eors r5, r5, r6
-	movs r1, #0	/* clear */
-	eor r1, r12, r8
-	and r2, r7, r1
-	bic r7, r8, r7
-	eors r7, r7, r2
-	eors r7, r7, r0
-	eors r3, r3, r7
-	ldr r9, [sp, #44]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #72]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #48]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #28]
-	movs r1, #0	/* clear */
-	eor r1, r10, r8
-	str r1, [sp, #24]
-	eor r8, r8, r4
-	str r8, [sp, #32]
-	eor r11, r5, r9
-	eor r9, r9, r6
-	eor r0, r3, r2
-	eors r2, r2, r7
-	movs r1, #0	/* clear */
-	eor r1, r8, r12
-	eor r1, r1, r9
-	and r8, r10, r1
-	str sp, [sp]	/* clear */
-	str r11, [sp, #40]
-	and r11, r5, r1
-	movs r1, #0	/* clear */
-	bic r1, r12, r10
-	eor r8, r8, r1
-	movs r1, #0	/* clear */
-	bic r1, r12, r5
-	eor r11, r11, r1
-	mov r12, #0	/* clear */
-	and r12, r3, r2
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #76]
-	eors r1, r1, r2
-	str sp, [sp]	/* clear */
-	str r0, [sp, #48]
-	movs r0, #0	/* clear */
-	and r0, r10, r1
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #76]
-	bic r10, r1, r10
-	eor r10, r10, r0
-	eor r8, r8, r10
-	eor r4, r4, r8
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #80]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #32]
-	str r4, [sp, #36]
-	umull r4, r8, lr, lr	/* clear */
-	eor r4, r10, r1
-	and r8, r3, r4
-	umull r4, r10, lr, lr	/* clear */
-	bic r4, r1, r3
-	eor r4, r4, r8
-	eor r4, r4, r12
-	movs r1, #0	/* clear */
-	eor r1, r2, r0
-	and r10, r5, r1
-	bic r5, r0, r5
-	eor r5, r5, r10
-	eor r5, r5, r11
-	eors r5, r5, r6
-	umull r1, r2, lr, lr	/* clear */
-	eor r1, r9, r0
-	and r8, r3, r1
-	bic r3, r0, r3
-	eor r3, r3, r8
-	eors r3, r3, r4
-	eors r3, r3, r7
-	ldr r2, [sp, #124]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #88]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #84]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #184]
-	ldr r11, [sp, #40]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #244]
-	ldr r4, [sp, #48]
-	movs r0, #0	/* clear */
-	eor r0, r1, r8
-	and r9, r10, r0
-	bic r6, r1, r10
-	eor r6, r6, r9
-	eor r11, r11, r6
-	mov r7, r1
-	eors r4, r4, r7
-	umull r0, r1, lr, lr	/* clear */
-	eor r0, r12, r10
-	and r1, r2, r0
-	umull r0, r10, lr, lr	/* clear */
-	bic r0, r12, r2
-	eors r0, r0, r1
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #92]
-	eor r10, r8, r9
-	and r1, r2, r10
-	bic r2, r9, r2
-	eors r1, r1, r2
-	eors r0, r0, r1
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #96]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #24]
-	mov r8, #0	/* clear */
-	eor r8, r12, r10
-	eor r11, r11, r8
-	str sp, [sp]	/* clear */
-	str r11, [sp, #188]
-	eor r11, r11, r6
-	mov r12, #0	/* clear */
-	eor r12, r9, r10
-	eor r4, r4, r12
-	str sp, [sp]	/* clear */
-	str r4, [sp, #248]
-	eors r4, r4, r7
-	eor r1, r2, r0
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #100]
-	umull r10, r2, lr, lr	/* clear */
-	eor r10, r6, r9
-	eor r10, r10, r4
-	eor r4, r4, r12
-	str sp, [sp]	/* clear */
-	str r1, [sp, #128]
-	movs r1, #0	/* clear */
-	and r1, r11, r10
-	and r2, r7, r10
-	mov r10, #0	/* clear */
-	bic r10, r9, r11
-	eor r10, r10, r1
-	eor r6, r6, r10
-	eors r5, r5, r6
-	eor r11, r11, r8
-	umull r10, r1, lr, lr	/* clear */
-	bic r10, r9, r7
-	eor r10, r10, r2
-	eor r7, r7, r10
-	eors r3, r3, r7
-	ldr r1, [sp, #24]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #104]
-	umull r10, r2, lr, lr	/* clear */
-	eor r10, r0, r9
-	eor r10, r10, r11
-	and r2, r1, r10
-	str sp, [sp]	/* clear */
-	str r11, [sp, #44]
-	and r11, r8, r10
-	mov r10, #0	/* clear */
-	bic r10, r9, r1
-	eor r10, r10, r2
-	movs r2, #0	/* clear */
-	bic r2, r9, r8
-	eor r11, r11, r2
-	mov r9, #0	/* clear */
-	and r9, r12, r4
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #108]
-	eors r2, r2, r4
-	str sp, [sp]	/* clear */
-	str r7, [sp, #48]
-	movs r7, #0	/* clear */
-	and r7, r1, r2
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #108]
-	bic r1, r2, r1
-	eors r7, r7, r1
-	eor r7, r7, r10
-	eors r7, r7, r0
-	umull r10, r1, lr, lr	/* clear */
-	eor r10, r0, r2
-	and r1, r12, r10
-	mov r10, #0	/* clear */
-	bic r10, r2, r12
-	eor r10, r10, r1
-	eor r9, r9, r10
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #112]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #36]
-	mov r10, #0	/* clear */
-	eor r10, r4, r2
-	movs r4, #0	/* clear */
-	and r4, r8, r10
-	mov r10, #0	/* clear */
-	bic r10, r2, r8
-	eor r4, r4, r10
-	eor r4, r4, r11
-	eor r4, r4, r8
-	eors r5, r5, r4
-	str sp, [sp]	/* clear */
-	str r5, [sp, #192]
-	eors r5, r5, r6
-	ldr r10, [sp, #44]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #116]
-	mov r11, #0	/* clear */
-	eor r11, r10, r2
-	and r1, r12, r11
-	umull r11, r10, lr, lr	/* clear */
-	bic r11, r2, r12
-	eor r11, r11, r1
-	eor r9, r9, r11
-	eor r9, r9, r12
-	eor r3, r3, r9
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #48]
-	str r3, [sp, #252]
-	eor r3, r3, r11
-	umull r2, r1, lr, lr	/* clear */
-	eor r2, r0, r7
-	eor r10, r6, r8
-	eor r10, r10, r3
-	eor r3, r3, r9
-	and r1, r5, r10
-	and r12, r11, r10
-	mov r10, #0	/* clear */
-	bic r10, r8, r5
-	eor r10, r10, r1
-	eor r6, r6, r10
-	eors r5, r5, r4
-	mov r10, #0	/* clear */
-	bic r10, r8, r11
-	eor r10, r10, r12
-	eor r10, r10, r11
-	str r10, [sp, #48]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #120]
-	umull r11, r12, lr, lr	/* clear */
-	eor r11, r7, r8
-	eor r11, r11, r5
-	str sp, [sp]	/* clear */
-	str r2, [sp, #132]
-	and r2, r0, r11
-	and r1, r4, r11
-	umull r11, r10, lr, lr	/* clear */
-	bic r11, r8, r0
-	eor r11, r11, r2
-	bic r12, r8, r4
-	eor r1, r1, r12
-	umull r8, r12, lr, lr	/* clear */
-	and r8, r9, r3
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #124]
-	eor r12, r3, r2
-	and r10, r0, r12
-	bic r0, r2, r0
-	eor r10, r10, r0
-	eor r10, r10, r11
-	eor r10, r10, r7
-	umull r12, r11, lr, lr	/* clear */
-	eor r12, r7, r2
-	and r11, r9, r12
-	umull r12, r7, lr, lr	/* clear */
-	bic r12, r2, r9
-	eor r11, r11, r12
-	eor r8, r8, r11
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #128]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #48]
-	eor r7, r3, r2
-	umull r11, r3, lr, lr	/* clear */
-	and r11, r4, r7
-	movs r7, #0	/* clear */
-	bic r7, r2, r4
-	eor r7, r7, r11
-	eors r7, r7, r1
-	eors r4, r4, r7
-	eor r3, r5, r2
-	and r12, r9, r3
-	umull r3, r11, lr, lr	/* clear */
-	bic r3, r2, r9
-	eor r3, r3, r12
-	eor r3, r3, r8
-	eor r3, r3, r9
-	eor r5, r6, r4
-	eor r9, r0, r3
-	str r9, [sp, #256]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #140]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #136]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #132]
-	eor r11, r6, r2
-	eor r11, r11, r3
-	str sp, [sp]	/* clear */
-	str r5, [sp, #196]
-	and r5, r4, r11
-	and r9, r0, r11
-	bic r7, r2, r4
-	eors r5, r5, r7
-	eors r5, r5, r6
-	bic r8, r2, r0
-	eor r8, r8, r9
-	eor r8, r8, r0
-	umull r11, r2, lr, lr	/* clear */
-	eor r11, r10, r1
-	and r6, r4, r11
-	bic r7, r1, r4
-	eors r6, r6, r7
-	mov r11, #0	/* clear */
-	eor r11, r1, r12
-	eor r11, r11, r10
-	eor r2, r10, r12
-	and r9, r3, r2
-	bic r0, r12, r3
-	eor r9, r9, r0
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #144]
-	and r7, r4, r1
-	umull r2, r12, lr, lr	/* clear */
-	bic r2, r1, r4
-	eors r7, r7, r2
-	eors r6, r6, r7
-	eors r4, r4, r6
-	and r0, r3, r1
-	bic r12, r1, r3
-	eor r0, r0, r12
-	eor r9, r9, r0
-	eor r3, r3, r9
-	eor r6, r5, r4
-	eor r9, r8, r3
-	str sp, [sp]	/* clear */
-	str r10, [sp, #136]
-	str r11, [sp, #140]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #160]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #148]
-	movs r1, #0	/* clear */
-	eor r1, r5, r10
+	eors r3, r3, r2
 	eors r1, r1, r3
 	str sp, [sp]	/* clear */
-	str r6, [sp, #200]
-	and r6, r4, r1
-	str sp, [sp]	/* clear */
-	str r9, [sp, #260]
-	and r9, r8, r1
-	bic r7, r10, r4
-	eors r6, r6, r7
-	eors r5, r5, r6
-	bic r0, r10, r8
-	eor r9, r9, r0
-	eor r8, r8, r9
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #156]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #152]
-	movs r1, #0	/* clear */
-	eor r1, r11, r10
-	and r6, r4, r1
-	bic r7, r10, r4
-	eors r6, r6, r7
-	movs r1, #0	/* clear */
-	eor r1, r10, r9
+	str r1, [sp, #36]
+	and r10, r7, r11
+	and r11, r11, r3
+	bic r1, r0, r3
+	bics r0, r0, r7
+	eor r10, r10, r0
 	eor r1, r1, r11
-	mov r10, #0	/* clear */
-	eor r10, r11, r9
-	and r0, r3, r10
-	bic r12, r9, r3
-	eor r0, r0, r12
-	and r7, r4, r2
-	umull r10, r9, lr, lr	/* clear */
-	bic r10, r2, r4
+	umull r0, r11, lr, lr	/* clear */
+	eor r0, r4, r5
+	eor r11, r0, r6
+	and r11, r11, r7
+	eor r10, r10, r11
+	bic r7, r6, r7
 	eor r7, r7, r10
-	eors r6, r6, r7
-	eors r4, r4, r6
-	and r12, r3, r2
-	bic r9, r2, r3
-	eor r9, r9, r12
-	eor r9, r9, r0
-	eor r3, r3, r9
-	eor r6, r5, r4
-	eor r9, r8, r3
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #172]
+	eor r7, r7, r8
+	str sp, [sp]	/* clear */
+	str r7, [sp, #28]
+	ldr r7, [sp, #52]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #56]
 	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #168]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #164]
-	mov r11, #0	/* clear */
-	eor r11, r5, r2
+	ldr r10, [sp, #112]
+	eor r10, r10, r5
+	eor r4, r4, r10
+	str r4, [sp, #44]
+	and r4, r10, r0
+	mov r8, #0	/* clear */
+	eor r8, r9, r6
+	and r8, r8, r10
+	eor r4, r4, r8
+	bic r6, r6, r10
+	eors r4, r4, r6
+	umull r8, r6, lr, lr	/* clear */
+	eor r8, r0, r11
+	and r8, r8, r3
+	eor r1, r1, r8
+	bic r3, r11, r3
+	eors r1, r1, r3
+	eors r1, r1, r2
+	eor r6, r12, r11
+	and r6, r6, r10
+	eors r4, r4, r6
+	bic r11, r11, r10
+	eor r4, r4, r11
+	eors r4, r4, r5
+	str r4, [sp, #48]
+	ldr r4, [sp, #104]
+	ldr r5, [sp, #108]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #36]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #80]
+	str r1, [sp, #40]
+	umull r0, r3, lr, lr	/* clear */
+	ldr r1, [sp, #84]
+	ldr r12, [sp, #76]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #40]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #60]
+	ldr r0, [sp, #56]
+	ldr r3, [sp, #24]
+	eor r7, r7, r9
+	umull r2, r10, lr, lr	/* clear */
+	eor r2, r7, r0
+	str r2, [sp, #32]
+	eor r0, r0, r9
+	eors r2, r2, r3
+	str r2, [sp, #124]
+	eor r10, r0, r8
+	movs r3, #0	/* clear */
+	eor r3, r6, r1
+	eor r10, r10, r3
+	eor r1, r1, r12
+	eors r6, r6, r1
+	and r2, r7, r10
+	and r10, r10, r1
+	bic r12, r8, r1
+	bic r8, r8, r7
+	eor r2, r2, r8
+	eor r12, r12, r10
+	umull r8, r10, lr, lr	/* clear */
+	eor r8, r4, r5
+	eor r10, r8, r11
+	and r10, r10, r7
+	eor r2, r2, r10
+	bic r7, r11, r7
+	eors r2, r2, r7
+	eor r2, r2, r9
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #100]
+	eor r10, r10, r5
+	eor r4, r4, r10
+	umull r7, r9, lr, lr	/* clear */
+	and r7, r10, r8
+	eor r9, r0, r11
+	and r9, r9, r10
+	eor r7, r7, r9
+	bic r11, r11, r10
+	eor r7, r7, r11
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #44]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #84]
+	movs r0, #0	/* clear */
+	eor r0, r8, r9
+	ands r0, r0, r1
+	eor r12, r12, r0
+	bic r1, r9, r1
+	eor r1, r1, r12
+	eor r1, r1, r11
+	umull r0, r8, lr, lr	/* clear */
+	eor r0, r3, r9
+	and r0, r0, r10
+	eors r7, r7, r0
+	bic r9, r9, r10
+	eor r7, r7, r9
+	eors r5, r5, r7
+	ldr r3, [sp, #36]
+	eor r11, r6, r3
+	str r11, [sp, #184]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #60]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #24]
+	ldr r8, [sp, #32]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #44]
+	eor r7, r4, r12
+	str r7, [sp, #244]
+	and r7, r4, r12
+	umull r10, r11, lr, lr	/* clear */
+	eor r10, r9, r0
+	eor r10, r10, r3
+	and r11, r8, r10
+	and r10, r10, r6
+	bic r3, r0, r6
+	bic r0, r0, r8
+	eor r11, r11, r0
+	eor r3, r3, r10
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #64]
+	mov r10, #0	/* clear */
+	eor r10, r12, r0
+	and r10, r10, r8
+	eor r11, r11, r10
+	bic r8, r0, r8
+	eor r8, r8, r11
+	eor r2, r2, r8
+	umull r10, r11, lr, lr	/* clear */
+	eor r10, r9, r0
+	and r10, r10, r4
+	eor r7, r7, r10
+	bics r0, r0, r4
+	eors r7, r7, r0
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #68]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #36]
+	ldr r11, [sp, #40]
+	mov r9, #0	/* clear */
+	eor r9, r12, r10
+	and r9, r9, r6
+	eor r3, r3, r9
+	bic r6, r10, r6
+	eors r3, r3, r6
+	eors r1, r1, r3
+	umull r9, r6, lr, lr	/* clear */
+	eor r9, r0, r10
+	and r9, r9, r4
+	eor r7, r7, r9
+	bic r10, r10, r4
+	eor r7, r7, r10
+	eors r5, r5, r7
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #48]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #72]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #28]
+	eor r6, r2, r12
+	str r6, [sp, #24]
+	eor r12, r12, r8
+	eor r0, r1, r11
+	str sp, [sp]	/* clear */
+	str r0, [sp, #36]
+	str sp, [sp]	/* clear */
+	str r7, [sp, #44]
 	eor r11, r11, r3
+	eor r4, r5, r9
+	str r4, [sp, #48]
+	eor r7, r7, r9
+	and r9, r5, r7
+	umull r6, r0, lr, lr	/* clear */
+	eor r6, r12, r10
+	eor r6, r6, r11
+	and r0, r2, r6
+	ands r6, r6, r1
+	movs r4, #0	/* clear */
+	bic r4, r10, r1
+	bic r10, r10, r2
+	eor r0, r0, r10
+	eors r4, r4, r6
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #76]
+	movs r6, #0	/* clear */
+	eor r6, r7, r10
+	ands r6, r6, r2
+	eors r0, r0, r6
+	bic r2, r10, r2
+	eors r0, r0, r2
+	eor r0, r0, r8
+	str sp, [sp]	/* clear */
+	str r0, [sp, #32]
+	umull r6, r8, lr, lr	/* clear */
+	eor r6, r12, r10
+	ands r6, r6, r5
+	eor r9, r9, r6
+	bic r10, r10, r5
+	eor r9, r9, r10
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #80]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #84]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #44]
+	ldr r8, [sp, #244]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #184]
+	mov r12, #0	/* clear */
+	eor r12, r7, r6
+	and r12, r12, r1
+	eor r4, r4, r12
+	bic r1, r6, r1
+	eors r1, r1, r4
+	eors r1, r1, r3
+	umull r12, r7, lr, lr	/* clear */
+	eor r12, r11, r6
+	and r12, r12, r5
+	eor r9, r9, r12
+	bics r6, r6, r5
+	eor r9, r9, r6
+	eor r2, r2, r9
+	eor r7, r10, r8
+	and r11, r0, r7
+	mov r12, #0	/* clear */
+	bic r12, r10, r0
+	eor r11, r11, r12
+	ldr r3, [sp, #36]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #48]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #88]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #124]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #92]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #96]
+	eor r3, r3, r11
+	mov r9, r10
+	eor r6, r6, r9
+	mov r10, #0	/* clear */
+	eor r10, r7, r0
+	movs r0, #0	/* clear */
+	and r0, r12, r10
+	mov r10, #0	/* clear */
+	bic r10, r7, r12
+	eor r0, r0, r10
+	mov r10, #0	/* clear */
+	eor r10, r8, r4
+	and r10, r10, r12
+	eor r0, r0, r10
+	bic r12, r4, r12
+	eor r0, r0, r12
+	umull r10, r12, lr, lr	/* clear */
+	eor r10, r7, r5
+	eor r3, r3, r10
+	str sp, [sp]	/* clear */
+	str r3, [sp, #188]
+	eor r3, r3, r11
+	eor r8, r4, r5
+	eor r6, r6, r8
+	eor r12, r9, r6
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #100]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #24]
+	eors r4, r4, r0
+	str r4, [sp, #128]
+	str sp, [sp]	/* clear */
+	str r6, [sp, #248]
+	umull r5, r4, lr, lr	/* clear */
+	eor r5, r11, r7
+	eor r5, r5, r12
+	eor r12, r12, r8
+	and r4, r3, r5
+	and r5, r5, r9
+	bic r6, r7, r9
+	bics r7, r7, r3
+	eors r4, r4, r7
+	eor r4, r4, r11
+	eors r1, r1, r4
+	eor r3, r3, r10
+	eors r6, r6, r5
+	eor r6, r6, r9
+	str r6, [sp, #44]
+	eors r2, r2, r6
+	str r2, [sp, #48]
+	and r2, r8, r12
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #104]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #24]
+	umull r11, r9, lr, lr	/* clear */
+	eor r11, r0, r7
+	eor r11, r11, r3
+	and r9, r5, r11
+	and r11, r11, r10
+	movs r6, #0	/* clear */
+	bic r6, r7, r10
+	bics r7, r7, r5
+	eor r9, r9, r7
+	eor r6, r6, r11
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #108]
+	mov r11, #0	/* clear */
+	eor r11, r12, r7
+	and r11, r11, r5
+	eor r9, r9, r11
+	bic r5, r7, r5
+	eor r5, r5, r9
+	eors r5, r5, r0
+	umull r11, r9, lr, lr	/* clear */
+	eor r11, r0, r7
+	and r11, r11, r8
+	eor r2, r2, r11
+	bic r7, r7, r8
+	eors r2, r2, r7
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #112]
+	eor r9, r12, r11
+	and r9, r9, r10
+	eor r6, r6, r9
+	umull r7, r9, lr, lr	/* clear */
+	bic r7, r11, r10
+	eors r6, r6, r7
+	eor r6, r6, r10
+	eors r1, r1, r6
+	str sp, [sp]	/* clear */
+	str r1, [sp, #192]
+	eors r1, r1, r4
+	eor r9, r3, r11
+	and r9, r9, r8
+	eor r2, r2, r9
+	bic r11, r11, r8
+	eor r2, r2, r11
+	eor r2, r2, r8
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #48]
+	ldr r8, [sp, #44]
+	eor r9, r9, r2
+	str r9, [sp, #252]
+	eor r9, r9, r8
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #116]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #120]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #32]
+	umull r7, r10, lr, lr	/* clear */
+	eor r7, r12, r5
+	str r7, [sp, #132]
+	eor r10, r4, r11
+	eor r10, r10, r9
+	eor r9, r9, r2
+	and r3, r1, r10
+	and r10, r10, r8
+	movs r7, #0	/* clear */
+	bic r7, r11, r8
+	bic r11, r11, r1
+	eor r3, r3, r11
+	eors r3, r3, r4
+	eors r1, r1, r6
+	eor r7, r7, r10
+	eor r7, r7, r8
+	and r8, r2, r9
+	umull r11, r10, lr, lr	/* clear */
+	eor r11, r5, r0
+	eor r11, r11, r1
+	and r10, r12, r11
+	and r11, r11, r6
+	bic r4, r0, r6
+	bic r0, r0, r12
+	eor r10, r10, r0
+	eor r4, r4, r11
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #124]
+	mov r11, #0	/* clear */
+	eor r11, r9, r0
+	and r11, r11, r12
+	eor r10, r10, r11
+	bic r12, r0, r12
+	eor r10, r10, r12
+	eor r10, r10, r5
+	str sp, [sp]	/* clear */
+	str r10, [sp, #136]
+	mov r11, #0	/* clear */
+	eor r11, r5, r0
+	and r11, r11, r2
+	eor r8, r8, r11
+	bics r0, r0, r2
+	eor r8, r8, r0
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #128]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #132]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #136]
+	movs r5, #0	/* clear */
+	eor r5, r9, r11
+	ands r5, r5, r6
+	eors r4, r4, r5
+	umull r5, r9, lr, lr	/* clear */
+	bic r5, r11, r6
+	eors r4, r4, r5
+	eors r4, r4, r6
+	eor r9, r1, r11
+	and r9, r9, r2
+	eor r8, r8, r9
+	bic r11, r11, r2
+	eor r8, r8, r11
+	eor r2, r2, r8
+	eor r1, r3, r4
+	eor r8, r7, r2
+	str sp, [sp]	/* clear */
+	str r8, [sp, #256]
+	umull r9, r11, lr, lr	/* clear */
+	eor r9, r3, r0
+	eor r9, r9, r2
+	and r6, r4, r9
+	and r9, r9, r7
+	bic r8, r0, r7
+	bics r0, r0, r4
+	eors r6, r6, r0
+	eors r3, r3, r6
+	eor r8, r8, r9
+	eor r7, r7, r8
+	eor r11, r10, r12
+	and r11, r11, r4
+	bic r6, r12, r4
+	eor r6, r6, r11
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #140]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #144]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #148]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #152]
+	mov r8, #0	/* clear */
+	eor r8, r12, r0
+	eor r8, r8, r10
+	str sp, [sp]	/* clear */
+	str r8, [sp, #140]
+	str sp, [sp]	/* clear */
+	str r1, [sp, #196]
+	umull r12, r1, lr, lr	/* clear */
+	eor r12, r10, r0
+	and r12, r12, r2
+	bics r0, r0, r2
+	eor r1, r12, r0
+	umull r0, r12, lr, lr	/* clear */
+	and r0, r4, r9
+	eors r6, r6, r0
+	bic r12, r9, r4
+	eor r6, r6, r12
+	eors r4, r4, r6
+	umull r0, r10, lr, lr	/* clear */
+	and r0, r2, r9
+	eors r1, r1, r0
+	bic r9, r9, r2
+	eor r1, r1, r9
+	eors r1, r1, r2
+	eor r6, r3, r4
+	str r6, [sp, #200]
+	eor r2, r7, r1
+	eor r10, r3, r11
+	eor r10, r10, r1
+	and r6, r4, r10
+	and r10, r10, r7
+	umull r0, r9, lr, lr	/* clear */
+	bic r0, r11, r7
+	bic r11, r11, r4
+	eor r6, r6, r11
+	eors r3, r3, r6
+	eor r0, r0, r10
+	eors r0, r0, r7
+	eor r9, r8, r5
+	and r9, r9, r4
+	bic r6, r5, r4
+	eor r6, r6, r9
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #156]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #160]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #164]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #168]
+	movs r7, #0	/* clear */
+	eor r7, r5, r11
+	eor r7, r7, r8
+	str sp, [sp]	/* clear */
+	str r7, [sp, #144]
+	str sp, [sp]	/* clear */
+	str r2, [sp, #260]
+	movs r5, #0	/* clear */
+	eor r5, r8, r11
+	ands r5, r5, r1
+	bic r11, r11, r1
+	eor r2, r5, r11
+	umull r5, r11, lr, lr	/* clear */
+	and r5, r4, r10
+	eors r6, r6, r5
+	bic r11, r10, r4
+	eor r6, r6, r11
+	eors r4, r4, r6
+	umull r5, r8, lr, lr	/* clear */
+	and r5, r1, r10
+	eors r2, r2, r5
+	bic r10, r10, r1
+	eor r2, r2, r10
+	eors r1, r1, r2
+	eor r6, r3, r4
+	eor r2, r0, r1
+	str r2, [sp, #264]
+	eor r8, r3, r9
+	eor r8, r8, r1
+	and r11, r4, r8
+	and r8, r8, r0
+	bic r2, r9, r0
+	bic r9, r9, r4
+	eor r11, r11, r9
+	eor r3, r3, r11
+	eor r2, r2, r8
+	eors r0, r0, r2
+	umull r5, r2, lr, lr	/* clear */
+	eor r5, r7, r12
+	ands r5, r5, r4
+	bic r11, r12, r4
+	eor r11, r11, r5
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #172]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #176]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #180]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #184]
+	eor r2, r12, r10
+	eors r2, r2, r7
+	str sp, [sp]	/* clear */
+	str r2, [sp, #148]
 	str sp, [sp]	/* clear */
 	str r6, [sp, #204]
-	and r6, r4, r11
-	str sp, [sp]	/* clear */
-	str r9, [sp, #264]
-	and r9, r8, r11
-	bic r7, r2, r4
-	eors r6, r6, r7
-	eors r5, r5, r6
-	bic r0, r2, r8
-	eor r9, r9, r0
-	eor r8, r8, r9
-	umull r11, r2, lr, lr	/* clear */
-	eor r11, r1, r10
-	and r6, r4, r11
-	bic r7, r10, r4
-	eors r6, r6, r7
-	mov r11, #0	/* clear */
-	eor r11, r10, r12
-	eor r11, r11, r1
-	mov r10, #0	/* clear */
-	eor r10, r1, r12
-	and r9, r3, r10
-	bic r0, r12, r3
-	eor r9, r9, r0
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #176]
-	and r7, r4, r10
-	bic r2, r10, r4
-	eors r7, r7, r2
-	eors r6, r6, r7
-	eors r4, r4, r6
-	and r0, r3, r10
-	mov r12, #0	/* clear */
-	bic r12, r10, r3
-	eor r0, r0, r12
-	eor r9, r9, r0
-	eor r3, r3, r9
-	eor r6, r5, r4
-	eor r9, r8, r3
-	str sp, [sp]	/* clear */
-	str r1, [sp, #144]
-	str r11, [sp, #148]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #192]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #180]
-	mov r10, #0	/* clear */
-	eor r10, r5, r1
-	eor r10, r10, r3
-	str sp, [sp]	/* clear */
-	str r6, [sp, #208]
-	and r6, r4, r10
-	str sp, [sp]	/* clear */
-	str r9, [sp, #268]
-	and r9, r8, r10
-	bic r7, r1, r4
-	eors r6, r6, r7
-	eors r5, r5, r6
-	bic r0, r1, r8
-	eor r9, r9, r0
-	eor r8, r8, r9
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #188]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #184]
-	movs r1, #0	/* clear */
-	eor r1, r11, r10
-	and r6, r4, r1
-	bic r7, r10, r4
-	eors r6, r6, r7
-	movs r1, #0	/* clear */
-	eor r1, r10, r9
-	eor r1, r1, r11
-	mov r10, #0	/* clear */
-	eor r10, r11, r9
-	and r0, r3, r10
-	bic r12, r9, r3
-	eor r0, r0, r12
-	and r7, r4, r2
+	umull r12, r6, lr, lr	/* clear */
+	eor r12, r7, r10
+	and r12, r12, r1
+	bic r10, r10, r1
+	eor r6, r12, r10
+	umull r10, r12, lr, lr	/* clear */
+	and r10, r4, r9
+	eor r11, r11, r10
+	bic r12, r9, r4
+	eor r11, r11, r12
+	eor r4, r4, r11
+	umull r10, r7, lr, lr	/* clear */
+	and r10, r1, r9
+	eor r6, r6, r10
+	bic r9, r9, r1
+	eor r6, r6, r9
+	eors r1, r1, r6
+	eor r11, r3, r4
+	str r11, [sp, #208]
+	eor r6, r0, r1
+	eor r7, r3, r8
+	eors r7, r7, r1
+	and r11, r4, r7
+	ands r7, r7, r0
 	umull r10, r9, lr, lr	/* clear */
-	bic r10, r2, r4
-	eor r7, r7, r10
-	eors r6, r6, r7
-	eors r4, r4, r6
-	and r12, r3, r2
-	bic r9, r2, r3
-	eor r9, r9, r12
-	eor r9, r9, r0
-	eor r3, r3, r9
-	eor r6, r5, r4
-	eor r9, r8, r3
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #204]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #200]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #196]
-	mov r11, #0	/* clear */
-	eor r11, r5, r2
-	eor r11, r11, r3
-	str sp, [sp]	/* clear */
-	str r6, [sp, #212]
-	and r6, r4, r11
-	str sp, [sp]	/* clear */
-	str r9, [sp, #272]
-	and r9, r8, r11
-	bic r7, r2, r4
-	eors r6, r6, r7
-	eors r5, r5, r6
-	bic r0, r2, r8
-	eor r9, r9, r0
-	eor r8, r8, r9
-	umull r11, r2, lr, lr	/* clear */
-	eor r11, r1, r10
-	and r6, r4, r11
-	bic r7, r10, r4
-	eors r6, r6, r7
-	mov r11, #0	/* clear */
-	eor r11, r10, r12
-	eor r11, r11, r1
-	mov r10, #0	/* clear */
-	eor r10, r1, r12
-	and r9, r3, r10
-	bic r0, r12, r3
-	eor r9, r9, r0
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #208]
-	and r7, r4, r10
-	bic r2, r10, r4
-	eors r7, r7, r2
-	eors r6, r6, r7
-	eors r4, r4, r6
-	and r0, r3, r10
-	mov r12, #0	/* clear */
-	bic r12, r10, r3
-	eor r0, r0, r12
-	eor r9, r9, r0
-	eor r3, r3, r9
-	eor r6, r5, r4
-	eor r9, r8, r3
-	str sp, [sp]	/* clear */
-	str r1, [sp, #152]
-	str r11, [sp, #156]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #224]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #212]
-	mov r10, #0	/* clear */
-	eor r10, r5, r1
-	eor r10, r10, r3
-	str sp, [sp]	/* clear */
-	str r6, [sp, #216]
-	and r6, r4, r10
-	str sp, [sp]	/* clear */
-	str r9, [sp, #276]
-	and r9, r8, r10
-	bic r7, r1, r4
-	eors r6, r6, r7
-	eors r5, r5, r6
-	bic r0, r1, r8
-	eor r9, r9, r0
-	eor r8, r8, r9
+	bic r10, r8, r0
+	bic r8, r8, r4
+	eor r11, r11, r8
+	eor r3, r3, r11
+	eor r10, r10, r7
+	eor r0, r0, r10
+	eor r9, r2, r5
+	and r9, r9, r4
+	bic r11, r5, r4
+	eor r11, r11, r9
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #188]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #192]
 	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #220]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #216]
-	movs r1, #0	/* clear */
-	eor r1, r11, r10
-	and r6, r4, r1
-	bic r7, r10, r4
-	eors r6, r6, r7
-	movs r1, #0	/* clear */
-	eor r1, r10, r9
-	eor r1, r1, r11
-	mov r10, #0	/* clear */
-	eor r10, r11, r9
-	and r0, r3, r10
-	bic r12, r9, r3
-	eor r0, r0, r12
-	and r7, r4, r2
-	umull r10, r9, lr, lr	/* clear */
-	bic r10, r2, r4
-	eor r7, r7, r10
-	eors r6, r6, r7
-	eors r4, r4, r6
-	and r12, r3, r2
-	bic r9, r2, r3
-	eor r9, r9, r12
-	eor r9, r9, r0
-	eor r3, r3, r9
-	eor r6, r5, r4
-	eor r9, r8, r3
+	ldr r9, [lr, #196]
 	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #236]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #232]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #228]
-	mov r11, #0	/* clear */
-	eor r11, r5, r2
-	eor r11, r11, r3
-	str sp, [sp]	/* clear */
-	str r6, [sp, #220]
-	and r6, r4, r11
-	str sp, [sp]	/* clear */
-	str r9, [sp, #280]
-	and r9, r8, r11
-	bic r7, r2, r4
-	eors r6, r6, r7
-	eors r5, r5, r6
-	bic r0, r2, r8
-	eor r9, r9, r0
-	eor r8, r8, r9
-	umull r11, r2, lr, lr	/* clear */
-	eor r11, r1, r10
-	and r6, r4, r11
-	bic r7, r10, r4
-	eors r6, r6, r7
-	mov r11, #0	/* clear */
-	eor r11, r10, r12
-	eor r11, r11, r1
+	ldr r12, [lr, #200]
 	mov r10, #0	/* clear */
-	eor r10, r1, r12
-	and r9, r3, r10
-	bic r0, r12, r3
-	eor r9, r9, r0
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #240]
-	and r7, r4, r10
-	bic r2, r10, r4
-	eors r7, r7, r2
+	eor r10, r5, r8
+	eor r10, r10, r2
+	str sp, [sp]	/* clear */
+	str r10, [sp, #152]
+	str sp, [sp]	/* clear */
+	str r6, [sp, #268]
+	movs r5, #0	/* clear */
+	eor r5, r2, r8
+	ands r5, r5, r1
+	bic r8, r8, r1
+	eor r6, r5, r8
+	umull r5, r8, lr, lr	/* clear */
+	and r5, r4, r7
+	eor r11, r11, r5
+	bic r8, r7, r4
+	eor r8, r8, r11
+	eor r4, r4, r8
+	umull r5, r2, lr, lr	/* clear */
+	and r5, r1, r7
+	eors r6, r6, r5
+	bics r7, r7, r1
 	eors r6, r6, r7
-	eors r4, r4, r6
-	and r0, r3, r10
-	mov r12, #0	/* clear */
-	bic r12, r10, r3
-	eor r0, r0, r12
-	eor r9, r9, r0
-	eor r3, r3, r9
-	eor r6, r5, r4
-	eor r9, r8, r3
-	str sp, [sp]	/* clear */
-	str r1, [sp, #160]
-	str r11, [sp, #164]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #256]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #244]
-	mov r10, #0	/* clear */
-	eor r10, r5, r1
-	eor r10, r10, r3
-	str sp, [sp]	/* clear */
-	str r6, [sp, #224]
-	and r6, r4, r10
-	str sp, [sp]	/* clear */
-	str r9, [sp, #284]
-	and r9, r8, r10
-	bic r7, r1, r4
-	eors r6, r6, r7
-	eors r5, r5, r6
-	bic r0, r1, r8
-	eor r9, r9, r0
-	eor r8, r8, r9
+	eors r1, r1, r6
+	eor r8, r3, r4
+	eor r6, r0, r1
+	str r6, [sp, #272]
+	eor r2, r3, r9
+	eors r2, r2, r1
+	and r11, r4, r2
+	ands r2, r2, r0
+	bic r6, r9, r0
+	bic r9, r9, r4
+	eor r11, r11, r9
+	eor r3, r3, r11
+	eors r6, r6, r2
+	eors r0, r0, r6
+	umull r5, r6, lr, lr	/* clear */
+	eor r5, r10, r12
+	ands r5, r5, r4
+	bic r11, r12, r4
+	eor r11, r11, r5
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #204]
 	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #252]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #248]
-	movs r1, #0	/* clear */
-	eor r1, r11, r10
-	and r6, r4, r1
-	bic r7, r10, r4
-	eors r6, r6, r7
-	movs r1, #0	/* clear */
-	eor r1, r10, r9
-	eor r1, r1, r11
-	mov r10, #0	/* clear */
-	eor r10, r11, r9
-	and r0, r3, r10
-	bic r12, r9, r3
-	eor r0, r0, r12
-	and r7, r4, r2
-	umull r10, r9, lr, lr	/* clear */
-	bic r10, r2, r4
-	eor r7, r7, r10
-	eors r6, r6, r7
-	eors r4, r4, r6
-	and r12, r3, r2
-	bic r9, r2, r3
-	eor r9, r9, r12
-	eor r9, r9, r0
-	eor r3, r3, r9
-	eor r6, r5, r4
-	eor r9, r8, r3
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #268]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #264]
+	ldr r9, [lr, #208]
 	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #260]
-	mov r11, #0	/* clear */
-	eor r11, r5, r2
-	eor r11, r11, r3
+	ldr r2, [lr, #212]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #216]
+	eor r6, r12, r7
+	eor r6, r6, r10
+	str sp, [sp]	/* clear */
+	str r6, [sp, #156]
+	str sp, [sp]	/* clear */
+	str r8, [sp, #212]
+	umull r12, r8, lr, lr	/* clear */
+	eor r12, r10, r7
+	and r12, r12, r1
+	bics r7, r7, r1
+	eor r8, r12, r7
+	umull r7, r12, lr, lr	/* clear */
+	and r7, r4, r9
+	eor r11, r11, r7
+	bic r12, r9, r4
+	eor r11, r11, r12
+	eor r4, r4, r11
+	umull r7, r10, lr, lr	/* clear */
+	and r7, r1, r9
+	eor r8, r8, r7
+	bic r9, r9, r1
+	eor r8, r8, r9
+	eor r1, r1, r8
+	eor r11, r3, r4
+	str r11, [sp, #216]
+	eor r8, r0, r1
+	eor r10, r3, r2
+	eor r10, r10, r1
+	and r11, r4, r10
+	and r10, r10, r0
+	umull r7, r9, lr, lr	/* clear */
+	bic r7, r2, r0
+	bics r2, r2, r4
+	eor r11, r11, r2
+	eor r3, r3, r11
+	eor r7, r7, r10
+	eors r0, r0, r7
+	eor r9, r6, r5
+	and r9, r9, r4
+	bic r11, r5, r4
+	eor r11, r11, r9
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #220]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #224]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #228]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #232]
+	movs r7, #0	/* clear */
+	eor r7, r5, r2
+	eors r7, r7, r6
+	str sp, [sp]	/* clear */
+	str r7, [sp, #160]
+	str sp, [sp]	/* clear */
+	str r8, [sp, #276]
+	movs r5, #0	/* clear */
+	eor r5, r6, r2
+	ands r5, r5, r1
+	bics r2, r2, r1
+	eor r8, r5, r2
+	umull r2, r5, lr, lr	/* clear */
+	and r2, r4, r10
+	eor r11, r11, r2
+	bic r5, r10, r4
+	eor r5, r5, r11
+	eors r4, r4, r5
+	umull r2, r6, lr, lr	/* clear */
+	and r2, r1, r10
+	eor r8, r8, r2
+	bic r10, r10, r1
+	eor r8, r8, r10
+	eor r1, r1, r8
+	eor r5, r3, r4
+	eor r8, r0, r1
+	str r8, [sp, #280]
+	eor r6, r3, r9
+	eors r6, r6, r1
+	and r11, r4, r6
+	ands r6, r6, r0
+	bic r8, r9, r0
+	bic r9, r9, r4
+	eor r11, r11, r9
+	eor r3, r3, r11
+	eor r8, r8, r6
+	eor r0, r0, r8
+	umull r2, r8, lr, lr	/* clear */
+	eor r2, r7, r12
+	ands r2, r2, r4
+	bic r11, r12, r4
+	eor r11, r11, r2
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #236]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #240]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #244]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #248]
+	eor r8, r12, r10
+	eor r8, r8, r7
+	str sp, [sp]	/* clear */
+	str r8, [sp, #164]
+	str sp, [sp]	/* clear */
+	str r5, [sp, #220]
+	umull r12, r5, lr, lr	/* clear */
+	eor r12, r7, r10
+	and r12, r12, r1
+	bic r10, r10, r1
+	eor r5, r12, r10
+	umull r10, r12, lr, lr	/* clear */
+	and r10, r4, r9
+	eor r11, r11, r10
+	bic r12, r9, r4
+	eor r11, r11, r12
+	eor r4, r4, r11
+	umull r10, r7, lr, lr	/* clear */
+	and r10, r1, r9
+	eor r5, r5, r10
+	bic r9, r9, r1
+	eor r5, r5, r9
+	eors r1, r1, r5
+	eor r11, r3, r4
+	str r11, [sp, #224]
+	eor r5, r0, r1
+	eor r7, r3, r6
+	eors r7, r7, r1
+	and r11, r4, r7
+	ands r7, r7, r0
+	umull r10, r9, lr, lr	/* clear */
+	bic r10, r6, r0
+	bics r6, r6, r4
+	eor r11, r11, r6
+	eor r3, r3, r11
+	eor r10, r10, r7
+	eor r0, r0, r10
+	eor r9, r8, r2
+	and r9, r9, r4
+	bic r11, r2, r4
+	eor r11, r11, r9
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #252]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #256]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #260]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #264]
+	mov r10, #0	/* clear */
+	eor r10, r2, r6
+	eor r10, r10, r8
+	str sp, [sp]	/* clear */
+	str r10, [sp, #168]
+	str sp, [sp]	/* clear */
+	str r5, [sp, #284]
+	movs r2, #0	/* clear */
+	eor r2, r8, r6
+	ands r2, r2, r1
+	bics r6, r6, r1
+	eor r5, r2, r6
+	umull r2, r6, lr, lr	/* clear */
+	and r2, r4, r7
+	eor r11, r11, r2
+	bic r6, r7, r4
+	eor r6, r6, r11
+	eors r4, r4, r6
+	umull r2, r8, lr, lr	/* clear */
+	and r2, r1, r7
+	eors r5, r5, r2
+	bics r7, r7, r1
+	eors r5, r5, r7
+	eors r1, r1, r5
+	eor r6, r3, r4
+	eor r5, r0, r1
+	str r5, [sp, #288]
+	eor r8, r3, r9
+	eor r8, r8, r1
+	and r11, r4, r8
+	and r8, r8, r0
+	bic r5, r9, r0
+	bic r9, r9, r4
+	eor r11, r11, r9
+	eor r3, r3, r11
+	eor r5, r5, r8
+	eors r0, r0, r5
+	umull r2, r5, lr, lr	/* clear */
+	eor r2, r10, r12
+	ands r2, r2, r4
+	bic r11, r12, r4
+	eor r11, r11, r2
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #268]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #272]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #276]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #280]
+	eor r5, r12, r7
+	eor r5, r5, r10
+	str sp, [sp]	/* clear */
+	str r5, [sp, #172]
 	str sp, [sp]	/* clear */
 	str r6, [sp, #228]
-	and r6, r4, r11
-	str sp, [sp]	/* clear */
-	str r9, [sp, #288]
-	and r9, r8, r11
-	bic r7, r2, r4
+	umull r12, r6, lr, lr	/* clear */
+	eor r12, r10, r7
+	and r12, r12, r1
+	bics r7, r7, r1
+	eor r6, r12, r7
+	umull r7, r12, lr, lr	/* clear */
+	and r7, r4, r9
+	eor r11, r11, r7
+	bic r12, r9, r4
+	eor r11, r11, r12
+	eor r4, r4, r11
+	umull r7, r10, lr, lr	/* clear */
+	and r7, r1, r9
 	eors r6, r6, r7
-	eors r5, r5, r6
-	bic r0, r2, r8
-	eor r9, r9, r0
-	eor r8, r8, r9
-	umull r11, r2, lr, lr	/* clear */
-	eor r11, r1, r10
-	and r6, r4, r11
-	bic r7, r10, r4
-	eors r6, r6, r7
-	mov r11, #0	/* clear */
-	eor r11, r10, r12
-	eor r11, r11, r1
-	mov r10, #0	/* clear */
-	eor r10, r1, r12
-	and r9, r3, r10
-	bic r0, r12, r3
-	eor r9, r9, r0
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #272]
-	and r7, r4, r10
-	bic r2, r10, r4
-	eors r7, r7, r2
-	eors r6, r6, r7
-	eors r4, r4, r6
-	and r0, r3, r10
-	mov r12, #0	/* clear */
-	bic r12, r10, r3
-	eor r0, r0, r12
-	eor r9, r9, r0
-	eor r3, r3, r9
-	eor r6, r5, r4
-	eor r9, r8, r3
+	bic r9, r9, r1
+	eor r6, r6, r9
+	eors r1, r1, r6
+	eor r11, r3, r4
+	str r11, [sp, #232]
+	eor r6, r0, r1
 	str sp, [sp]	/* clear */
-	str r1, [sp, #168]
-	str r11, [sp, #172]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #288]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #276]
-	mov r10, #0	/* clear */
-	eor r10, r5, r1
-	eor r10, r10, r3
-	str sp, [sp]	/* clear */
-	str r6, [sp, #232]
-	and r6, r4, r10
-	str sp, [sp]	/* clear */
-	str r9, [sp, #292]
-	and r9, r8, r10
-	bic r7, r1, r4
-	eors r6, r6, r7
-	eors r5, r5, r6
-	bic r0, r1, r8
-	eor r9, r9, r0
-	eor r8, r8, r9
+	str r6, [sp, #292]
+	eor r10, r3, r8
+	eor r10, r10, r1
+	and r11, r4, r10
+	and r10, r10, r0
+	bic r6, r8, r0
+	bic r8, r8, r4
+	eor r11, r11, r8
+	eor r3, r3, r11
+	eor r6, r6, r10
+	eors r0, r0, r6
+	umull r7, r12, lr, lr	/* clear */
+	eor r7, r5, r2
+	ands r7, r7, r4
+	bic r11, r2, r4
+	eor r11, r11, r7
 	ldr r9, [sp]	/* clear */
 	ldr r9, [lr, #284]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #288]
 	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #280]
-	movs r1, #0	/* clear */
-	eor r1, r11, r10
-	and r6, r4, r1
-	bic r7, r10, r4
-	eors r6, r6, r7
-	movs r1, #0	/* clear */
-	eor r1, r10, r9
-	eor r1, r1, r11
-	mov r10, #0	/* clear */
-	eor r10, r11, r9
-	and r0, r3, r10
-	bic r12, r9, r3
-	eor r0, r0, r12
-	and r7, r4, r2
-	umull r10, r9, lr, lr	/* clear */
-	bic r10, r2, r4
-	eor r7, r7, r10
-	eors r6, r6, r7
-	eors r4, r4, r6
-	and r12, r3, r2
-	bic r9, r2, r3
-	eor r9, r9, r12
-	eor r9, r9, r0
-	eor r3, r3, r9
-	eor r6, r5, r4
-	eor r9, r8, r3
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #300]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #296]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #292]
-	mov r11, #0	/* clear */
-	eor r11, r5, r2
-	eor r11, r11, r3
+	ldr r10, [lr, #292]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #296]
+	eor r12, r2, r9
+	eor r12, r12, r5
 	str sp, [sp]	/* clear */
-	str r6, [sp, #236]
-	and r6, r4, r11
-	str sp, [sp]	/* clear */
-	str r9, [sp, #296]
-	and r9, r8, r11
-	bic r7, r2, r4
-	eors r6, r6, r7
-	eors r5, r5, r6
-	bic r0, r2, r8
-	eor r9, r9, r0
-	eor r8, r8, r9
-	umull r11, r2, lr, lr	/* clear */
-	eor r11, r1, r10
-	and r6, r4, r11
-	bic r7, r10, r4
-	eors r6, r6, r7
-	mov r11, #0	/* clear */
-	eor r11, r10, r12
-	eor r11, r11, r1
-	mov r10, #0	/* clear */
-	eor r10, r1, r12
-	and r9, r3, r10
-	bic r0, r12, r3
-	eor r9, r9, r0
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #304]
-	and r7, r4, r10
-	bic lr, r10, r4
-	eor r7, r7, lr
-	eors r6, r6, r7
-	eors r4, r4, r6
-	eors r4, r4, r5
-	and r0, r3, r10
-	bic r2, r10, r3
+	str r12, [sp, #176]
+	movs r2, #0	/* clear */
+	eor r2, r5, r9
+	ands r2, r2, r1
+	bic r9, r9, r1
+	eor r6, r2, r9
+	umull r2, r9, lr, lr	/* clear */
+	and r2, r4, r8
+	eor r11, r11, r2
+	bic r9, r8, r4
+	eor r9, r9, r11
+	eor r4, r4, r9
+	umull r2, r5, lr, lr	/* clear */
+	and r2, r1, r8
+	eors r6, r6, r2
+	bic r8, r8, r1
+	eor r6, r6, r8
+	eors r1, r1, r6
+	eor r9, r3, r4
+	eor r6, r0, r1
+	eor r5, r3, r10
+	eors r5, r5, r1
+	and r11, r4, r5
+	ands r5, r5, r0
+	umull r2, r8, lr, lr	/* clear */
+	bic r2, r10, r0
+	bic r10, r10, r4
+	eor r11, r11, r10
+	eor r3, r3, r11
+	eors r2, r2, r5
 	eors r0, r0, r2
-	eor r9, r9, r0
-	eor r3, r3, r9
-	eor r3, r3, r8
-	add r0, sp, #304
+	eor r8, r12, r7
+	and r8, r8, r4
+	bic r11, r7, r4
+	eor r11, r11, r8
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #300]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #304]
+	eor lr, r7, r10
+	eor lr, lr, r12
 	str sp, [sp]	/* clear */
-	str r1, [sp, #176]
-	str r11, [sp, #180]
+	str lr, [sp, #180]
+	str sp, [sp]	/* clear */
+	str r9, [sp, #236]
+	mov r8, #0	/* clear */
+	eor r8, r12, r10
+	and r8, r8, r1
+	bic r10, r10, r1
+	eor r2, r8, r10
+	movs r7, #0	/* clear */
+	and r7, r4, r5
+	eor r11, r11, r7
+	bic r9, r5, r4
+	eor r9, r9, r11
+	eor r4, r4, r9
+	eors r3, r3, r4
+	str r3, [sp, #240]
+	str sp, [sp]	/* clear */
+	str r6, [sp, #296]
+	mov r8, #0	/* clear */
+	and r8, r1, r5
+	eor r2, r2, r8
+	bics r5, r5, r1
+	eors r2, r2, r5
+	eors r1, r1, r2
+	eors r0, r0, r1
+	str r0, [sp, #300]
+	add r0, sp, #304
 	add r1, sp, #124
 	movs r2, #0
-	str sp, [sp]	/* clear */
-	str r4, [sp, #240]
-	str sp, [sp]	/* clear */
-	str r3, [sp, #300]
 	umull r3, r4, r0, r0	/* clear */
 	umull r5, r6, r0, r0	/* clear */
 	umull r7, r8, r0, r0	/* clear */
@@ -1748,25 +1685,23 @@
 	add r1, sp, #304
 	movs r3, #0
 	bl f2.cbd_from_bytes_3_u15_masked_linear
-	ldr r2, [sp, #4]
+	ldr r0, [sp, #4]
+	add r2, r0, #512
 	ldr r0, [sp, #20]
-	add r11, r2, #512
-	mov r2, r11
 	add r1, sp, #368
 	movs r3, #1
 	bl f2.cbd_from_bytes_3_u15_masked_linear
-	ldr r2, [sp, #4]
+	ldr r0, [sp, #4]
+	add r2, r0, #1024
 	ldr r0, [sp, #20]
-	add lr, r2, #1024
-	mov r2, lr
 	add r1, sp, #432
 	movs r3, #2
 	bl f2.cbd_from_bytes_3_u15_masked_linear
-	ldr r7, [sp, #12]
+	ldr r0, [sp, #12]
 	ldr r1, [sp, #16]
-	adds r2, r7, #1
+	adds r0, r0, #1
 	adds r1, r1, #32
-	cmp r2, #8
+	cmp r0, #8
 	bne .Lf3.1
 .Lf3.3:
 	add r0, sp, #24
@@ -1782,11 +1717,11 @@
 	function f4.cbd_binary
 	push {lr}
 	sub sp, sp, #12
+	str r0, [sp, #4]
+	str r12, [sp, #8]
 	mov r3, r0
 	movs r2, #0
 	movs r4, #48
-	str r0, [sp, #4]
-	str r12, [sp, #8]
 .Lf4.1:
 	str r2, [r3], #32
 	str r2, [r3, #-28]
@@ -1800,123 +1735,120 @@
 	bne .Lf4.1
 .Lf4.3:
 	bl f3.cbd_from_bytes_3_u15_masked
-	ldr r0, [sp, #8]
-	ldr r1, [sp, #4]
-	movs r2, #64
+	ldr r12, [sp, #8]
+	ldr r0, [sp, #4]
+	movs r1, #64
 .Lf4.4:
-	mov r12, r0
 .Lf4.again0:
 	ldr lr, [r12, #12]
 	subs lr, lr, #24
 	bmi .Lf4.refill0
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldrh r4, [r1, #512]
-	ldrh r7, [lr, #40]
-	ldrh r10, [r1, #514]
+	umull r4, r7, r0, r0	/* clear */
+	mov r9, #0	/* clear */
+	ldrh r2, [r0, #512]
+	ldrh r3, [lr, #40]
+	ldrh r4, [r0, #514]
+	ldr r5, [sp]	/* clear */
+	ldrh r5, [r0, #1024]
 	ldr r6, [sp]	/* clear */
-	ldrh r6, [r1, #1024]
-	ldr r0, [sp]	/* clear */
-	ldrh r0, [r1]
-	ldrh r3, [lr, #36]
-	ldrh r5, [lr, #38]
-	ldr r8, [sp]	/* clear */
-	ldrh r8, [r1, #2]
-	ldr r9, [sp]	/* clear */
-	ldrh r9, [lr, #42]
+	ldrh r6, [r0]
+	ldrh r7, [lr, #36]
+	ldrh r8, [lr, #38]
+	ldrh r9, [r0, #2]
+	ldrh r10, [lr, #42]
 	ldrh r11, [lr, #44]
-	adds r0, r0, r3
-	ubfx r0, r0, #0, #15
-	subs r4, r4, r3
-	ubfx r4, r4, #0, #15
-	adds r0, r0, r5
-	ubfx r0, r0, #0, #15
-	strh r0, [r1], #8
-	subs r6, r6, r5
+	adds r6, r6, r7
 	ubfx r6, r6, #0, #15
-	adds r4, r4, r7
-	ubfx r4, r4, #0, #15
-	subs r6, r6, r7
+	subs r2, r2, r7
+	ubfx r2, r2, #0, #15
+	add r6, r6, r8
 	ubfx r6, r6, #0, #15
-	add r8, r8, r9
+	strh r6, [r0], #8
+	sub r5, r5, r8
+	ubfx r5, r5, #0, #15
+	adds r2, r2, r3
+	ubfx r2, r2, #0, #15
+	str sp, [sp]	/* clear */
+	strh r2, [r0, #504]
+	subs r5, r5, r3
+	ubfx r5, r5, #0, #15
+	ldrh r3, [lr, #46]
+	ldrh r2, [r0, #508]
+	ldr r7, [sp]	/* clear */
+	ldrh r7, [r0, #1018]
+	strh r5, [r0, #1016]
+	add r9, r9, r10
+	ubfx r9, r9, #0, #15
+	sub r4, r4, r10
+	ubfx r4, r4, #0, #15
+	add r9, r9, r11
+	ubfx r9, r9, #0, #15
+	ldrh r5, [r0, #1020]
+	ldr r6, [sp]	/* clear */
+	ldrh r6, [r0, #-4]
+	ldrh r10, [lr, #48]
+	ldrh r8, [lr, #50]
+	strh r9, [r0, #-6]
+	sub r7, r7, r11
+	ubfx r7, r7, #0, #15
+	adds r4, r4, r3
+	ubfx r4, r4, #0, #15
+	subs r7, r7, r3
+	ubfx r7, r7, #0, #15
+	add r6, r6, r10
+	ubfx r6, r6, #0, #15
+	sub r2, r2, r10
+	ubfx r2, r2, #0, #15
+	add r6, r6, r8
+	ubfx r6, r6, #0, #15
+	sub r5, r5, r8
+	ubfx r5, r5, #0, #15
+	ldrh r8, [r0, #-2]
+	ldrh r10, [lr, #54]
+	ldrh r11, [lr, #56]
+	ldr r9, [sp]	/* clear */
+	ldrh r9, [lr, #52]
+	ldrh r3, [r0, #510]
+	strh r4, [r0, #506]
+	add r2, r2, r9
+	ubfx r2, r2, #0, #15
+	strh r2, [r0, #508]
+	sub r5, r5, r9
+	ubfx r5, r5, #0, #15
+	ldrh r9, [lr, #58]
+	ldr r4, [sp]	/* clear */
+	ldrh r4, [r0, #1022]
+	strh r7, [r0, #1018]
+	strh r5, [r0, #1020]
+	str sp, [sp]	/* clear */
+	strh r6, [r0, #-4]
+	add r8, r8, r10
 	ubfx r8, r8, #0, #15
-	sub r10, r10, r9
-	ubfx r10, r10, #0, #15
+	sub r3, r3, r10
+	ubfx r3, r3, #0, #15
 	add r8, r8, r11
 	ubfx r8, r8, #0, #15
-	strh r8, [r1, #-6]
-	str sp, [sp]	/* clear */
-	strh r6, [r1, #1016]
-	mov r9, #0	/* clear */
-	ldrh r9, [r1, #1020]
-	ldrh r6, [r1, #1018]
-	ldr r3, [sp]	/* clear */
-	ldrh r3, [r1, #-4]
-	ldrh r0, [lr, #48]
-	ldrh r5, [lr, #50]
-	ldr r8, [sp]	/* clear */
-	ldrh r8, [lr, #52]
-	ldrh r7, [r1, #508]
-	strh r4, [r1, #504]
-	sub r6, r6, r11
-	ubfx r6, r6, #0, #15
-	ldrh r4, [lr, #46]
-	ldr r11, [sp]	/* clear */
-	ldrh r11, [r1, #-2]
-	add r10, r10, r4
-	ubfx r10, r10, #0, #15
-	subs r6, r6, r4
-	ubfx r6, r6, #0, #15
-	adds r3, r3, r0
+	strh r8, [r0, #-2]
+	sub r4, r4, r11
+	ubfx r4, r4, #0, #15
+	add r3, r3, r9
 	ubfx r3, r3, #0, #15
-	subs r7, r7, r0
-	ubfx r7, r7, #0, #15
-	adds r3, r3, r5
-	ubfx r3, r3, #0, #15
-	strh r3, [r1, #-4]
-	sub r9, r9, r5
-	ubfx r9, r9, #0, #15
-	add r7, r7, r8
-	ubfx r7, r7, #0, #15
-	sub r9, r9, r8
-	ubfx r9, r9, #0, #15
-	ldrh r0, [lr, #54]
-	ldrh r3, [lr, #56]
-	ldr r4, [sp]	/* clear */
-	ldrh r4, [lr, #58]
-	strh r10, [r1, #506]
-	strh r7, [r1, #508]
-	add r11, r11, r0
-	ubfx r11, r11, #0, #15
-	ldrh r10, [r1, #510]
-	sub r10, r10, r0
-	ubfx r10, r10, #0, #15
-	add r11, r11, r3
-	ubfx r11, r11, #0, #15
 	str sp, [sp]	/* clear */
-	strh r6, [r1, #1018]
-	strh r9, [r1, #1020]
-	ldrh r6, [r1, #1022]
-	subs r6, r6, r3
-	ubfx r6, r6, #0, #15
-	add r10, r10, r4
-	ubfx r10, r10, #0, #15
-	subs r6, r6, r4
-	ubfx r6, r6, #0, #15
-	strh r6, [r1, #1022]
+	strh r3, [r0, #510]
+	sub r4, r4, r9
+	ubfx r4, r4, #0, #15
 	str sp, [sp]	/* clear */
-	strh r11, [r1, #-2]
-	str sp, [sp]	/* clear */
-	strh r10, [r1, #510]
-	subs r2, r2, #1
-	mov r0, r12
+	strh r4, [r0, #1022]
+	subs r1, r1, #1
 	bne .Lf4.4
 .Lf4.6:
-	umull r3, r4, r0, r0	/* clear */
-	umull r5, r6, r0, r0	/* clear */
-	umull r7, r8, r0, r0	/* clear */
-	umull r9, r10, r0, r0	/* clear */
-	mov r11, #0	/* clear */
+	umull r2, r3, r0, r0	/* clear */
+	umull r4, r5, r0, r0	/* clear */
+	umull r6, r7, r0, r0	/* clear */
+	umull r8, r9, r0, r0	/* clear */
+	umull r10, r11, r0, r0	/* clear */
 	add sp, sp, #12
 	pop {pc}
 .Lf4.refill0:
@@ -1927,135 +1859,151 @@
 	function f5.to_4_planes_of_8
 	sub sp, sp, #4
 	ldr r2, [r1]
-	ldr r4, [r1, #4]
-	ldr r5, [r1, #8]
-	ldr r6, [r1, #12]
-	ldr r7, [r1, #16]
-	ldr r8, [r1, #20]
-	ldr r9, [r1, #24]
-	ldr r10, [r1, #28]
-	eor r3, r2, r2, lsr #8
-	and r3, r3, #0xff00
-	eors r2, r2, r3
-	eor r2, r2, r3, lsl #8
-	eor r3, r4, r4, lsr #8
-	and r3, r3, #0xff00
-	eors r4, r4, r3
-	eor r3, r4, r3, lsl #8
-	eor r4, r5, r5, lsr #8
-	and r4, r4, #0xff00
-	eors r5, r5, r4
-	eor r4, r5, r4, lsl #8
-	eor r5, r6, r6, lsr #8
-	and r5, r5, #0xff00
-	eors r6, r6, r5
-	eor r5, r6, r5, lsl #8
-	eor r6, r7, r7, lsr #8
-	and r6, r6, #0xff00
-	eors r7, r7, r6
-	eor r6, r7, r6, lsl #8
-	eor r7, r8, r8, lsr #8
-	and r7, r7, #0xff00
-	eor r8, r8, r7
-	eor r7, r8, r7, lsl #8
-	eor r8, r9, r9, lsr #8
-	and r8, r8, #0xff00
-	eor r9, r9, r8
-	eor r8, r9, r8, lsl #8
-	eor r9, r10, r10, lsr #8
+	ldr r3, [r1, #4]
+	ldr r4, [r1, #8]
+	ldr r5, [r1, #12]
+	ldr r6, [r1, #16]
+	ldr r7, [r1, #20]
+	ldr r8, [r1, #24]
+	ldr r1, [r1, #28]
+	eor r9, r2, r2, lsr #8
 	and r9, r9, #0xff00
-	eor r10, r10, r9
-	eor r9, r10, r9, lsl #8
-	eor r10, r3, r2, lsr #1
-	and r10, r10, #0x55555555
-	eor r2, r2, r10, lsl #1
-	eor r3, r3, r10
-	eor r10, r5, r4, lsr #1
-	and r10, r10, #0x55555555
-	eor r4, r4, r10, lsl #1
-	eor r5, r5, r10
-	eor r10, r4, r2, lsr #2
-	and r10, r10, #0x33333333
-	eor r2, r2, r10, lsl #2
-	eor r4, r4, r10
-	eor r10, r5, r3, lsr #2
-	and r10, r10, #0x33333333
-	eor r3, r3, r10, lsl #2
-	eor r5, r5, r10
-	eor r10, r7, r6, lsr #1
-	and r10, r10, #0x55555555
-	eor r6, r6, r10, lsl #1
-	eor r7, r7, r10
-	eor r10, r9, r8, lsr #1
-	and r10, r10, #0x55555555
-	eor r8, r8, r10, lsl #1
-	eor r9, r9, r10
-	eor r10, r8, r6, lsr #2
-	and r10, r10, #0x33333333
-	eor r6, r6, r10, lsl #2
+	eor r2, r2, r9
+	eor r2, r2, r9, lsl #8
+	eor r9, r3, r3, lsr #8
+	and r9, r9, #0xff00
+	eor r3, r3, r9
+	eor r3, r3, r9, lsl #8
+	eor r9, r4, r4, lsr #8
+	and r9, r9, #0xff00
+	eor r4, r4, r9
+	eor r4, r4, r9, lsl #8
+	eor r9, r5, r5, lsr #8
+	and r9, r9, #0xff00
+	eor r5, r5, r9
+	eor r5, r5, r9, lsl #8
+	eor r9, r6, r6, lsr #8
+	and r9, r9, #0xff00
+	eor r6, r6, r9
+	eor r6, r6, r9, lsl #8
+	eor r9, r7, r7, lsr #8
+	and r9, r9, #0xff00
+	eor r7, r7, r9
+	eor r7, r7, r9, lsl #8
+	eor r9, r8, r8, lsr #8
+	and r9, r9, #0xff00
+	eor r8, r8, r9
+	eor r8, r8, r9, lsl #8
+	eor r9, r1, r1, lsr #8
+	and r9, r9, #0xff00
+	eor r1, r1, r9
+	eor r1, r1, r9, lsl #8
+	eor r9, r3, r2, lsr #1
+	and r9, r9, #0x55555555
+	eor r2, r2, r9, lsl #1
+	eor r3, r3, r9
+	eor r9, r5, r4, lsr #1
+	and r9, r9, #0x55555555
+	eor r4, r4, r9, lsl #1
+	eor r5, r5, r9
+	eor r9, r4, r2, lsr #2
+	and r9, r9, #0x33333333
+	eor r2, r2, r9, lsl #2
+	eor r4, r4, r9
+	eor r9, r5, r3, lsr #2
+	and r9, r9, #0x33333333
+	eor r3, r3, r9, lsl #2
+	eor r5, r5, r9
+	eor r9, r7, r6, lsr #1
+	and r9, r9, #0x55555555
+	eor r6, r6, r9, lsl #1
+	eor r7, r7, r9
+	eor r9, r1, r8, lsr #1
+	and r9, r9, #0x55555555
+	eor r8, r8, r9, lsl #1
+	eor r1, r1, r9
+	eor r9, r8, r6, lsr #2
+	and r9, r9, #0x33333333
+	eor r6, r6, r9, lsl #2
 	eor r6, r6, r2, lsr #4
 	and r6, r6, #0xf0f0f0f
 	eor r2, r2, r6, lsl #4
 	str r2, [r0]
-	eor r8, r8, r10
+	eor r8, r8, r9
 	eor r8, r8, r4, lsr #4
 	and r8, r8, #0xf0f0f0f
 	eor r4, r4, r8, lsl #4
 	str r4, [r0, #8]
-	eor r4, r9, r7, lsr #2
+	eor r4, r1, r7, lsr #2
 	and r4, r4, #0x33333333
 	eor r7, r7, r4, lsl #2
 	eor r7, r7, r3, lsr #4
 	and r7, r7, #0xf0f0f0f
 	eor r3, r3, r7, lsl #4
 	str r3, [r0, #4]
-	eor r4, r4, r9
-	eor r4, r4, r5, lsr #4
-	and r4, r4, #0xf0f0f0f
-	eor r4, r5, r4, lsl #4
-	str r4, [r0, #12]
-	umull r2, r3, r0, r0	/* clear */
-	umull r4, r5, r0, r0	/* clear */
-	umull r6, r7, r0, r0	/* clear */
-	umull r8, r9, r0, r0	/* clear */
-	mov r10, #0	/* clear */
+	eors r1, r1, r4
+	eor r1, r1, r5, lsr #4
+	and r1, r1, #0xf0f0f0f
+	eor r1, r5, r1, lsl #4
+	str r1, [r0, #12]
+	umull r1, r2, r0, r0	/* clear */
+	umull r3, r4, r0, r0	/* clear */
+	umull r5, r6, r0, r0	/* clear */
+	umull r7, r8, r0, r0	/* clear */
+	mov r9, #0	/* clear */
 	str sp, [sp]	/* clear */
 	add sp, sp, #4
 	bx lr
 	.size f5.to_4_planes_of_8, . - f5.to_4_planes_of_8
 
-	function f6.from_3_planes_of_8
+	function f6.from_5_planes_of_8
 	sub sp, sp, #4
 	ldr r2, [r1, #4]
 	ldr r3, [r1]
+	ldr r4, [r1, #12]
 	ldr r5, [r1, #8]
-	eor r4, r2, r3, lsr #1
-	and r4, r4, #0x55555555
-	eor r3, r3, r4, lsl #1
-	eors r2, r2, r4
-	lsrs r4, r5, #1
-	and r4, r4, #0x55555555
-	eor r5, r5, r4, lsl #1
-	eor r1, r5, r3, lsr #2
-	and r1, r1, #0x33333333
-	eor r3, r3, r1, lsl #2
-	eors r1, r1, r5
-	eor r5, r4, r2, lsr #2
-	and r5, r5, #0x33333333
-	eor r2, r2, r5, lsl #2
-	eors r4, r4, r5
-	lsrs r5, r3, #4
-	and r5, r5, #0xf0f0f0f
-	eor r3, r3, r5, lsl #4
-	lsrs r6, r2, #4
-	and r6, r6, #0xf0f0f0f
-	eor r2, r2, r6, lsl #4
-	lsrs r7, r1, #4
-	and r7, r7, #0xf0f0f0f
-	eor r1, r1, r7, lsl #4
-	lsr r8, r4, #4
-	and r8, r8, #0xf0f0f0f
-	eor r4, r4, r8, lsl #4
+	ldr r1, [r1, #16]
+	eor r6, r2, r3, lsr #1
+	and r6, r6, #0x55555555
+	eor r3, r3, r6, lsl #1
+	eors r2, r2, r6
+	eor r6, r4, r5, lsr #1
+	and r6, r6, #0x55555555
+	eor r5, r5, r6, lsl #1
+	eors r4, r4, r6
+	eor r6, r5, r3, lsr #2
+	and r6, r6, #0x33333333
+	eor r3, r3, r6, lsl #2
+	eors r5, r5, r6
+	eor r6, r4, r2, lsr #2
+	and r6, r6, #0x33333333
+	eor r2, r2, r6, lsl #2
+	eors r4, r4, r6
+	lsrs r6, r1, #1
+	and r6, r6, #0x55555555
+	eor r1, r1, r6, lsl #1
+	lsrs r7, r1, #2
+	and r7, r7, #0x33333333
+	eor r1, r1, r7, lsl #2
+	lsr r8, r6, #2
+	and r8, r8, #0x33333333
+	eor r6, r6, r8, lsl #2
+	eor r9, r1, r3, lsr #4
+	and r9, r9, #0xf0f0f0f
+	eor r3, r3, r9, lsl #4
+	eor r1, r1, r9
+	eor r9, r6, r2, lsr #4
+	and r9, r9, #0xf0f0f0f
+	eor r2, r2, r9, lsl #4
+	eor r6, r6, r9
+	eor r9, r7, r5, lsr #4
+	and r9, r9, #0xf0f0f0f
+	eor r5, r5, r9, lsl #4
+	eor r7, r7, r9
+	eor r9, r8, r4, lsr #4
+	and r9, r9, #0xf0f0f0f
+	eor r4, r4, r9, lsl #4
+	eor r8, r8, r9
 	eor r9, r3, r3, lsr #8
 	and r9, r9, #0xff00
 	eor r3, r3, r9
@@ -2066,10 +2014,237 @@
 	eors r2, r2, r3
 	eor r2, r2, r3, lsl #8
 	str r2, [r0, #4]
+	eor r2, r5, r5, lsr #8
+	and r2, r2, #0xff00
+	eors r5, r5, r2
+	eor r2, r5, r2, lsl #8
+	str r2, [r0, #8]
+	eor r2, r4, r4, lsr #8
+	and r2, r2, #0xff00
+	eors r4, r4, r2
+	eor r2, r4, r2, lsl #8
+	str r2, [r0, #12]
 	eor r2, r1, r1, lsr #8
 	and r2, r2, #0xff00
 	eors r1, r1, r2
 	eor r1, r1, r2, lsl #8
+	str r1, [r0, #16]
+	eor r1, r6, r6, lsr #8
+	and r1, r1, #0xff00
+	eors r6, r6, r1
+	eor r1, r6, r1, lsl #8
+	str r1, [r0, #20]
+	eor r1, r7, r7, lsr #8
+	and r1, r1, #0xff00
+	eors r7, r7, r1
+	eor r1, r7, r1, lsl #8
+	str r1, [r0, #24]
+	eor r1, r8, r8, lsr #8
+	and r1, r1, #0xff00
+	eor r8, r8, r1
+	eor r1, r8, r1, lsl #8
+	str r1, [r0, #28]
+	umull r1, r2, r0, r0	/* clear */
+	umull r3, r4, r0, r0	/* clear */
+	umull r5, r6, r0, r0	/* clear */
+	umull r7, r8, r0, r0	/* clear */
+	mov r9, #0	/* clear */
+	str sp, [sp]	/* clear */
+	add sp, sp, #4
+	bx lr
+	.size f6.from_5_planes_of_8, . - f6.from_5_planes_of_8
+
+	function f7.cbd_from_bytes_2_mod_3329_masked_linear
+	sub sp, sp, #4
+	movs r3, #4
+.Lf7.1:
+	ldrb r4, [r0]
+	ldrb r5, [r0, #1]
+	ldrb r6, [r0, #2]
+	ldrb r7, [r0, #3]
+	ldr r8, [r0], #8
+	ldrb r9, [r0, #-4]
+	ldrb r10, [r0, #-3]
+	ldrb r11, [r0, #-2]
+	ldrb r12, [r0, #-1]
+	ubfx r4, r4, #3, #2
+	rsbs r4, r4, #0
+	ubfx r4, r4, #0, #2
+	strb r4, [r2], #8
+	ubfx r5, r5, #3, #2
+	rsbs r5, r5, #0
+	ubfx r5, r5, #0, #2
+	strb r5, [r2, #-7]
+	ubfx r6, r6, #3, #2
+	rsbs r6, r6, #0
+	ubfx r6, r6, #0, #2
+	strb r6, [r2, #-6]
+	ubfx r7, r7, #3, #2
+	rsbs r7, r7, #0
+	ubfx r7, r7, #0, #2
+	strb r7, [r2, #-5]
+	and r8, r8, #0x1f1f1f1f
+	str r8, [r1], #8
+	ubfx r9, r9, #3, #2
+	rsb r9, r9, #0
+	ubfx r9, r9, #0, #2
+	strb r9, [r2, #-4]
+	ubfx r10, r10, #3, #2
+	rsb r10, r10, #0
+	ubfx r10, r10, #0, #2
+	strb r10, [r2, #-3]
+	ubfx r11, r11, #3, #2
+	rsb r11, r11, #0
+	ubfx r11, r11, #0, #2
+	strb r11, [r2, #-2]
+	ubfx r12, r12, #3, #2
+	rsb r12, r12, #0
+	ubfx r12, r12, #0, #2
+	strb r12, [r2, #-1]
+	ldr r12, [r0, #-4]
+	and r12, r12, #0x1f1f1f1f
+	str r12, [r1, #-4]
+	subs r3, r3, #1
+	bne .Lf7.1
+.Lf7.3:
+	umull r4, r5, r0, r0	/* clear */
+	umull r6, r7, r0, r0	/* clear */
+	umull r8, r9, r0, r0	/* clear */
+	umull r10, r11, r0, r0	/* clear */
+	mov r12, #0	/* clear */
+	str sp, [sp]	/* clear */
+	add sp, sp, #4
+	bx lr
+	.size f7.cbd_from_bytes_2_mod_3329_masked_linear, . - f7.cbd_from_bytes_2_mod_3329_masked_linear
+
+	function f8.to_2_planes_of_8
+	sub sp, sp, #4
+	ldr r2, [r1]
+	ldr r3, [r1, #4]
+	ldr r4, [r1, #8]
+	ldr r5, [r1, #12]
+	ldr r6, [r1, #16]
+	ldr r7, [r1, #20]
+	ldr r8, [r1, #24]
+	ldr r1, [r1, #28]
+	eor r9, r2, r2, lsr #8
+	and r9, r9, #0xff00
+	eor r2, r2, r9
+	eor r2, r2, r9, lsl #8
+	eor r9, r3, r3, lsr #8
+	and r9, r9, #0xff00
+	eor r3, r3, r9
+	eor r3, r3, r9, lsl #8
+	eor r9, r4, r4, lsr #8
+	and r9, r9, #0xff00
+	eor r4, r4, r9
+	eor r4, r4, r9, lsl #8
+	eor r9, r5, r5, lsr #8
+	and r9, r9, #0xff00
+	eor r5, r5, r9
+	eor r5, r5, r9, lsl #8
+	eor r9, r6, r6, lsr #8
+	and r9, r9, #0xff00
+	eor r6, r6, r9
+	eor r6, r6, r9, lsl #8
+	eor r9, r7, r7, lsr #8
+	and r9, r9, #0xff00
+	eor r7, r7, r9
+	eor r7, r7, r9, lsl #8
+	eor r9, r8, r8, lsr #8
+	and r9, r9, #0xff00
+	eor r8, r8, r9
+	eor r8, r8, r9, lsl #8
+	eor r9, r1, r1, lsr #8
+	and r9, r9, #0xff00
+	eor r1, r1, r9
+	eor r1, r1, r9, lsl #8
+	eor r9, r3, r2, lsr #1
+	and r9, r9, #0x55555555
+	eor r2, r2, r9, lsl #1
+	eor r3, r3, r9
+	eor r9, r5, r4, lsr #1
+	and r9, r9, #0x55555555
+	eor r4, r4, r9, lsl #1
+	eor r4, r4, r2, lsr #2
+	and r4, r4, #0x33333333
+	eor r2, r2, r4, lsl #2
+	eor r5, r5, r9
+	eor r5, r5, r3, lsr #2
+	and r5, r5, #0x33333333
+	eor r3, r3, r5, lsl #2
+	eor r5, r7, r6, lsr #1
+	and r5, r5, #0x55555555
+	eor r6, r6, r5, lsl #1
+	eors r5, r5, r7
+	eor r7, r1, r8, lsr #1
+	and r7, r7, #0x55555555
+	eor r8, r8, r7, lsl #1
+	eor r8, r8, r6, lsr #2
+	and r8, r8, #0x33333333
+	eor r6, r6, r8, lsl #2
+	eor r6, r6, r2, lsr #4
+	and r6, r6, #0xf0f0f0f
+	eor r2, r2, r6, lsl #4
+	str r2, [r0]
+	eors r1, r1, r7
+	eor r1, r1, r5, lsr #2
+	and r1, r1, #0x33333333
+	eor r1, r5, r1, lsl #2
+	eor r1, r1, r3, lsr #4
+	and r1, r1, #0xf0f0f0f
+	eor r1, r3, r1, lsl #4
+	str r1, [r0, #4]
+	umull r1, r2, r0, r0	/* clear */
+	umull r3, r4, r0, r0	/* clear */
+	umull r5, r6, r0, r0	/* clear */
+	umull r7, r8, r0, r0	/* clear */
+	mov r9, #0	/* clear */
+	str sp, [sp]	/* clear */
+	add sp, sp, #4
+	bx lr
+	.size f8.to_2_planes_of_8, . - f8.to_2_planes_of_8
+
+	function f9.from_2_planes_of_8
+	sub sp, sp, #4
+	ldr r2, [r1, #4]
+	ldr r1, [r1]
+	eor r3, r2, r1, lsr #1
+	and r3, r3, #0x55555555
+	eor r1, r1, r3, lsl #1
+	eors r2, r2, r3
+	lsrs r3, r1, #2
+	and r3, r3, #0x33333333
+	eor r1, r1, r3, lsl #2
+	lsrs r4, r2, #2
+	and r4, r4, #0x33333333
+	eor r2, r2, r4, lsl #2
+	lsrs r5, r1, #4
+	and r5, r5, #0xf0f0f0f
+	eor r1, r1, r5, lsl #4
+	lsrs r6, r2, #4
+	and r6, r6, #0xf0f0f0f
+	eor r2, r2, r6, lsl #4
+	lsrs r7, r3, #4
+	and r7, r7, #0xf0f0f0f
+	eor r3, r3, r7, lsl #4
+	lsr r8, r4, #4
+	and r8, r8, #0xf0f0f0f
+	eor r4, r4, r8, lsl #4
+	eor r9, r1, r1, lsr #8
+	and r9, r9, #0xff00
+	eor r1, r1, r9
+	eor r1, r1, r9, lsl #8
+	str r1, [r0]
+	eor r1, r2, r2, lsr #8
+	and r1, r1, #0xff00
+	eors r2, r2, r1
+	eor r1, r2, r1, lsl #8
+	str r1, [r0, #4]
+	eor r1, r3, r3, lsr #8
+	and r1, r1, #0xff00
+	eors r3, r3, r1
+	eor r1, r3, r1, lsl #8
 	str r1, [r0, #8]
 	eor r1, r4, r4, lsr #8
 	and r1, r1, #0xff00
@@ -2104,607 +2279,813 @@
 	str sp, [sp]	/* clear */
 	add sp, sp, #4
 	bx lr
-	.size f6.from_3_planes_of_8, . - f6.from_3_planes_of_8
+	.size f9.from_2_planes_of_8, . - f9.from_2_planes_of_8
 
-	function f7.cbd_from_bytes_2_mod_3329_masked
+	function f10.cbd_from_bytes_2_mod_3329_masked
 	push {lr}
-	sub sp, sp, #236
+	sub sp, sp, #592
 	str r12, [sp, #4]
 	str r0, [sp, #8]
 	movs r0, #8
 	str r0, [sp, #12]
-.Lf7.1:
-	add r0, sp, #56
-	movs r2, #0
+.Lf10.1:
 	str r1, [sp, #16]
+	add r0, sp, #52
+	movs r2, #0
 	umull r8, r9, r0, r0	/* clear */
-	umull r10, lr, r0, r0	/* clear */
+	umull r11, lr, r0, r0	/* clear */
 	bl f5.to_4_planes_of_8
-	ldr r1, [sp, #16]
-	add r0, r1, #256
-	mov r1, r0
-	add r0, sp, #72
+	ldr r0, [sp, #16]
+	add r1, r0, #256
+	add r0, sp, #68
 	movs r2, #1
 	bl f5.to_4_planes_of_8
-	ldr r1, [sp, #16]
-	add r2, r1, #512
-	mov r1, r2
-	add r0, sp, #88
+	ldr r0, [sp, #16]
+	add r1, r0, #512
+	add r0, sp, #84
 	movs r2, #2
 	bl f5.to_4_planes_of_8
 	ldr r12, [sp, #4]
-.Lf7.again0:
+.Lf10.again0:
 	ldr lr, [r12, #12]
-	subs lr, lr, #36
-	bmi .Lf7.refill0
+	subs lr, lr, #100
+	bmi .Lf10.refill0
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r6, [lr, #36]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #76]
-	ldr r8, [sp, #80]
-	ldr r10, [sp, #72]
+	ldr r0, [sp, #60]
+	ldr r1, [sp, #52]
+	ldr r2, [sp, #56]
 	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #64]
-	ldr r4, [sp, #56]
-	ldr r5, [sp, #60]
-	mvns r3, r3
-	eors r4, r4, r3
-	eor r2, r4, r5
-	str r2, [sp, #32]
-	eors r5, r5, r3
-	eor r0, r5, r6
-	eor r9, r7, r8
-	eor r0, r0, r9
-	eor r10, r10, r8
-	eor r7, r7, r10
-	and r11, r4, r0
-	and r1, r10, r0
-	movs r0, #0	/* clear */
-	bic r0, r6, r4
-	eor r0, r0, r11
-	mov r11, #0	/* clear */
-	bic r11, r6, r10
-	eor r11, r11, r1
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #40]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #92]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #96]
-	eor r12, r6, r1
-	movs r6, #0	/* clear */
-	eor r6, r12, r8
-	and r2, r4, r6
-	bic r4, r8, r4
-	eors r2, r2, r4
-	eors r0, r0, r2
-	eors r0, r0, r3
-	umull r6, r2, lr, lr	/* clear */
-	ldr r6, [sp, #88]
+	ldr r3, [lr, #36]
 	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #92]
-	eors r6, r6, r1
-	eors r4, r4, r6
-	and r2, r6, r12
-	str sp, [sp]	/* clear */
-	str r0, [sp, #36]
-	umull r0, r3, lr, lr	/* clear */
-	eor r0, r5, r8
-	and r3, r6, r0
-	umull r0, r5, lr, lr	/* clear */
-	bic r0, r8, r6
-	eors r0, r0, r3
-	eors r0, r0, r2
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #44]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #80]
-	eor r5, r12, r8
-	movs r3, #0	/* clear */
-	and r3, r10, r5
-	bic r10, r8, r10
-	eor r3, r3, r10
-	eor r3, r3, r11
-	eors r2, r2, r3
-	umull r5, r10, lr, lr	/* clear */
-	eor r5, r9, r8
-	and r12, r6, r5
-	bic r6, r8, r6
-	eor r6, r6, r12
-	eors r0, r0, r6
-	eors r0, r0, r1
-	ldr r11, [sp, #84]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #48]
+	ldr r4, [sp, #88]
+	ldr r5, [sp, #92]
 	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #100]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #68]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #32]
-	mvns r5, r5
-	eor r10, r5, r8
-	str r10, [sp, #200]
-	eor r9, r11, r7
-	eor r1, r6, r4
-	umull r10, r12, lr, lr	/* clear */
-	eor r10, r8, r3
-	eor r10, r10, r7
-	str sp, [sp]	/* clear */
-	str r9, [sp, #212]
-	mov r9, #0	/* clear */
-	and r9, r5, r10
-	and r12, r11, r10
-	mov r10, #0	/* clear */
-	bic r10, r3, r5
-	eor r9, r9, r10
-	mov r10, #0	/* clear */
-	bic r10, r3, r11
-	eor r10, r10, r12
-	str sp, [sp]	/* clear */
-	str r1, [sp, #224]
-	and r1, r6, r4
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #52]
-	umull r12, r11, lr, lr	/* clear */
-	eor r12, r4, r3
-	and r11, r5, r12
-	bic r5, r3, r5
-	eor r5, r5, r11
-	eor r5, r5, r9
-	umull r12, r11, lr, lr	/* clear */
-	eor r12, r8, r3
-	and r11, r6, r12
-	umull r12, r9, lr, lr	/* clear */
-	bic r12, r3, r6
+	ldr r6, [lr, #40]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #72]
+	ldr r8, [sp, #76]
+	ldr r9, [sp, #68]
+	mvns r0, r0
+	eors r1, r1, r0
+	eor r10, r1, r2
+	eors r2, r2, r0
+	eor r11, r2, r3
+	eor r12, r7, r8
 	eor r11, r11, r12
-	eor r11, r11, r1
+	eor r8, r8, r9
+	eor r7, r7, r8
+	str r7, [sp, #32]
+	mov r9, #0	/* clear */
+	and r9, r1, r11
+	and r11, r11, r8
+	bic r7, r3, r8
+	bics r3, r3, r1
+	eor r9, r9, r3
+	eor r7, r7, r11
+	umull r3, r11, lr, lr	/* clear */
+	eor r3, r4, r5
+	eor r11, r3, r6
+	and r11, r11, r1
+	eor r9, r9, r11
+	bic r1, r6, r1
+	eor r1, r1, r9
+	eors r0, r0, r1
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #84]
+	eor r11, r11, r5
+	eor r4, r4, r11
+	umull r9, r1, lr, lr	/* clear */
+	and r9, r11, r3
+	eor r1, r2, r6
+	and r1, r1, r11
+	eor r9, r9, r1
+	bic r6, r6, r11
+	eor r9, r9, r6
+	ldr r1, [sp]	/* clear */
+	ldr r1, [lr, #44]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #76]
+	movs r2, #0	/* clear */
+	eor r2, r3, r1
+	and r2, r2, r8
+	eors r7, r7, r2
+	bic r8, r1, r8
+	eor r7, r7, r8
+	eors r6, r6, r7
+	umull r2, r3, lr, lr	/* clear */
+	eor r2, r12, r1
+	and r2, r2, r11
+	eor r9, r9, r2
+	bic r1, r1, r11
+	eor r9, r9, r1
+	eor r5, r5, r9
+	ldr r12, [sp, #80]
+	ldr r7, [sp, #32]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #64]
+	mvns r2, r2
+	eor r3, r2, r10
+	str r3, [sp, #196]
+	eor r8, r12, r7
+	str sp, [sp]	/* clear */
+	str r8, [sp, #216]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [lr, #48]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #96]
+	eor r9, r11, r4
+	str r9, [sp, #236]
+	and r9, r11, r4
+	umull r3, r8, lr, lr	/* clear */
+	eor r3, r10, r1
+	eors r3, r3, r7
+	and r8, r2, r3
+	and r3, r3, r12
+	bic r7, r1, r12
+	bics r1, r1, r2
+	eor r8, r8, r1
+	eors r7, r7, r3
+	ldr r1, [sp]	/* clear */
+	ldr r1, [lr, #52]
+	movs r3, #0	/* clear */
+	eor r3, r4, r1
+	ands r3, r3, r2
+	eor r8, r8, r3
+	bic r2, r1, r2
+	eor r2, r2, r8
+	movs r3, #0	/* clear */
+	eor r3, r10, r1
+	and r3, r3, r11
+	eor r9, r9, r3
+	bic r1, r1, r11
+	eor r9, r9, r1
 	ldr r3, [sp]	/* clear */
 	ldr r3, [lr, #56]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #32]
 	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #84]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #36]
-	eor r9, r4, r3
-	movs r4, #0	/* clear */
-	and r4, r8, r9
-	bic r8, r3, r8
-	eor r4, r4, r8
-	eor r4, r4, r10
-	umull r9, r8, lr, lr	/* clear */
-	eor r9, r7, r3
-	and r1, r6, r9
-	bic r6, r3, r6
-	eors r6, r6, r1
-	eor r6, r6, r11
-	mov r9, #0	/* clear */
-	eor r9, r12, r5
-	str r9, [sp, #204]
-	eor r7, r2, r4
-	eor r11, r0, r6
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #64]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #60]
-	eor r8, r5, r3
-	eor r8, r8, r4
-	and r9, r12, r8
-	str sp, [sp]	/* clear */
-	str r7, [sp, #216]
-	and r7, r2, r8
-	mov r8, #0	/* clear */
-	bic r8, r3, r12
-	eor r8, r8, r9
-	bic r10, r3, r2
+	ldr r8, [lr, #60]
+	mov r10, #0	/* clear */
+	eor r10, r4, r3
+	and r10, r10, r12
 	eor r7, r7, r10
+	bic r12, r3, r12
+	eor r7, r7, r12
+	umull r10, r4, lr, lr	/* clear */
+	eor r10, r1, r3
+	and r10, r10, r11
+	eor r9, r9, r10
+	bic r3, r3, r11
+	eor r9, r9, r3
+	eor r4, r0, r2
 	str sp, [sp]	/* clear */
-	str r11, [sp, #228]
-	and r11, r0, r6
-	umull r3, r10, lr, lr	/* clear */
-	eor r3, r6, r1
-	and r9, r12, r3
-	bic r12, r1, r12
-	eor r9, r9, r12
+	str r4, [sp, #36]
+	eor r1, r6, r7
+	eor r11, r5, r9
+	umull r10, r3, lr, lr	/* clear */
+	and r10, r5, r9
+	eor r3, r2, r8
+	eors r3, r3, r7
+	and r4, r0, r3
+	ands r3, r3, r6
+	bic r12, r8, r6
+	bic r8, r8, r0
+	eor r4, r4, r8
+	eor r12, r12, r3
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #64]
+	movs r3, #0	/* clear */
+	eor r3, r9, r8
+	ands r3, r3, r0
+	eors r4, r4, r3
+	bic r0, r8, r0
+	eors r0, r0, r4
+	str sp, [sp]	/* clear */
+	str r0, [sp, #40]
+	movs r3, #0	/* clear */
+	eor r3, r2, r8
+	ands r3, r3, r5
+	eor r10, r10, r3
+	bic r8, r8, r5
+	eor r10, r10, r8
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #68]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #72]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #236]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #216]
+	movs r2, #0	/* clear */
+	eor r2, r9, r3
+	ands r2, r2, r6
+	eor r12, r12, r2
+	bic r6, r3, r6
+	eor r6, r6, r12
+	umull r2, r9, lr, lr	/* clear */
+	eor r2, r7, r3
+	ands r2, r2, r5
+	eor r10, r10, r2
+	bics r3, r3, r5
+	eor r10, r10, r3
+	eor r9, r8, r4
+	and r7, r0, r9
+	umull r2, r12, lr, lr	/* clear */
+	bic r2, r8, r0
+	eors r7, r7, r2
+	eors r1, r1, r7
+	mov r5, r8
+	eor r11, r11, r5
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #76]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #196]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #80]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #84]
+	eor r12, r3, r0
+	movs r0, #0	/* clear */
+	and r0, r9, r12
+	mov r12, #0	/* clear */
+	bic r12, r3, r9
+	eor r0, r0, r12
+	mov r12, #0	/* clear */
+	eor r12, r4, r2
+	and r12, r12, r9
+	eor r0, r0, r12
+	bic r9, r2, r9
+	eor r0, r0, r9
+	umull r12, r9, lr, lr	/* clear */
+	eor r12, r3, r8
+	eor r1, r1, r12
+	str sp, [sp]	/* clear */
+	str r1, [sp, #220]
+	eors r1, r1, r7
+	eor r4, r2, r8
+	eor r11, r11, r4
+	eor r9, r5, r11
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #88]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #36]
+	eors r2, r2, r0
+	str r2, [sp, #200]
+	str sp, [sp]	/* clear */
+	str r11, [sp, #240]
+	umull r8, r2, lr, lr	/* clear */
+	eor r8, r7, r3
 	eor r8, r8, r9
-	umull r3, r9, lr, lr	/* clear */
-	eor r3, r5, r1
-	and r10, r0, r3
-	umull r3, r5, lr, lr	/* clear */
-	bic r3, r1, r0
-	eor r3, r3, r10
-	eor r3, r3, r11
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #68]
-	eor lr, r6, r1
-	and r9, r2, lr
-	bic r2, r1, r2
-	eor r2, r2, r9
+	eor r9, r9, r4
+	and r2, r1, r8
+	and r8, r8, r5
+	bic r11, r3, r5
+	bics r3, r3, r1
+	eors r2, r2, r3
 	eors r2, r2, r7
-	mov lr, #0	/* clear */
-	eor lr, r4, r1
-	and r6, r0, lr
-	bic r0, r1, r0
-	eors r0, r0, r6
-	eors r0, r0, r3
+	eors r6, r6, r2
+	eor r1, r1, r12
+	eor r11, r11, r8
+	eor r5, r5, r11
+	str r5, [sp, #44]
+	eor r5, r5, r10
+	str r5, [sp, #48]
+	and r5, r4, r9
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #92]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #36]
+	umull r7, r11, lr, lr	/* clear */
+	eor r7, r0, r3
+	eors r7, r7, r1
+	and r11, r8, r7
+	and r7, r7, r12
+	mov r10, #0	/* clear */
+	bic r10, r3, r12
+	bic r3, r3, r8
+	eor r11, r11, r3
+	eor r10, r10, r7
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #96]
+	movs r7, #0	/* clear */
+	eor r7, r9, r3
+	and r7, r7, r8
+	eor r11, r11, r7
+	bic r8, r3, r8
+	eor r8, r8, r11
+	eor r8, r8, r0
+	umull r7, r11, lr, lr	/* clear */
+	eor r7, r0, r3
+	ands r7, r7, r4
+	eors r5, r5, r7
+	bics r3, r3, r4
+	eors r5, r5, r3
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #100]
+	eor r11, r9, r7
+	and r11, r11, r12
+	eor r10, r10, r11
+	umull r3, r11, lr, lr	/* clear */
+	bic r3, r7, r12
+	eor r3, r3, r10
+	eor r3, r3, r12
+	eors r6, r6, r3
 	str sp, [sp]	/* clear */
-	str r0, [sp, #232]
-	add r0, sp, #104
-	add r1, sp, #200
+	str r6, [sp, #224]
+	eors r6, r6, r2
+	eor r11, r1, r7
+	and r11, r11, r4
+	eor r5, r5, r11
+	bics r7, r7, r4
+	eors r5, r5, r7
+	eors r4, r4, r5
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #48]
+	ldr r5, [sp, #44]
+	eor r11, r11, r4
+	str r11, [sp, #244]
+	eor r11, r11, r5
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #104]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #108]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #40]
+	umull r10, r12, lr, lr	/* clear */
+	eor r10, r9, r8
+	str r10, [sp, #204]
+	eor r12, r2, r7
+	eor r12, r12, r11
+	eor r11, r11, r4
+	and r1, r6, r12
+	and r12, r12, r5
+	mov r10, #0	/* clear */
+	bic r10, r7, r5
+	bics r7, r7, r6
+	eors r1, r1, r7
+	eors r1, r1, r2
+	eors r6, r6, r3
+	eor r10, r10, r12
+	eor r5, r5, r10
+	and r10, r4, r11
+	umull r7, r12, lr, lr	/* clear */
+	eor r7, r8, r0
+	eors r7, r7, r6
+	and r12, r9, r7
+	ands r7, r7, r3
+	bic r2, r0, r3
+	bic r0, r0, r9
+	eor r12, r12, r0
+	eors r2, r2, r7
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #112]
+	movs r7, #0	/* clear */
+	eor r7, r11, r0
+	and r7, r7, r9
+	eor r12, r12, r7
+	bic r9, r0, r9
+	eor r9, r9, r12
+	eor r9, r9, r8
 	str sp, [sp]	/* clear */
-	str r2, [sp, #220]
+	str r9, [sp, #208]
+	movs r7, #0	/* clear */
+	eor r7, r8, r0
+	ands r7, r7, r4
+	eor r10, r10, r7
+	bics r0, r0, r4
+	eor r10, r10, r0
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #116]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #120]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #124]
+	mov r8, #0	/* clear */
+	eor r8, r11, r7
+	and r8, r8, r3
+	eor r2, r2, r8
+	umull r8, r11, lr, lr	/* clear */
+	bic r8, r7, r3
+	eor r2, r2, r8
+	eors r2, r2, r3
+	eor r11, r6, r7
+	and r11, r11, r4
+	eor r10, r10, r11
+	bics r7, r7, r4
+	eor r10, r10, r7
+	eor r4, r4, r10
+	eor r6, r1, r2
+	eor r10, r5, r4
+	umull r11, r7, lr, lr	/* clear */
+	eor r11, r1, r0
+	eor r11, r11, r4
+	and r3, r2, r11
+	and r11, r11, r5
+	bic r7, r0, r5
+	bics r0, r0, r2
+	eors r3, r3, r0
+	eors r1, r1, r3
+	eor r7, r7, r11
+	eors r5, r5, r7
+	umull r0, r8, lr, lr	/* clear */
+	eor r0, r9, r12
+	ands r0, r0, r2
+	bic r3, r12, r2
+	eors r3, r3, r0
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #128]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #132]
+	eor r8, r12, r11
+	eor r8, r8, r9
+	str sp, [sp]	/* clear */
+	str r8, [sp, #212]
+	str sp, [sp]	/* clear */
+	str r6, [sp, #228]
+	eor lr, r9, r11
+	and lr, lr, r4
+	bic r11, r11, r4
+	eor r7, lr, r11
+	mov r12, #0	/* clear */
+	and r12, r2, r0
+	eor r3, r3, r12
+	bic r6, r0, r2
+	eors r3, r3, r6
+	eors r2, r2, r3
+	eors r1, r1, r2
+	str r1, [sp, #232]
+	str sp, [sp]	/* clear */
+	str r10, [sp, #248]
+	mov r11, #0	/* clear */
+	and r11, r4, r0
+	eor r7, r7, r11
+	bics r0, r0, r4
+	eors r7, r7, r0
+	eors r4, r4, r7
+	eors r4, r4, r5
+	str r4, [sp, #252]
+	add r0, sp, #100
+	add r1, sp, #196
 	movs r2, #0
-	str sp, [sp]	/* clear */
-	str r8, [sp, #208]
 	umull r3, r4, r0, r0	/* clear */
-	umull r6, r7, r0, r0	/* clear */
-	umull r8, r9, r0, r0	/* clear */
-	umull r10, r11, r0, r0	/* clear */
-	umull r12, lr, r0, r0	/* clear */
+	umull r5, r6, r0, r0	/* clear */
+	umull r7, r8, r0, r0	/* clear */
+	umull r9, r10, r0, r0	/* clear */
+	umull r11, r12, r0, r0	/* clear */
+	mov lr, #0	/* clear */
 	str sp, [sp]	/* clear */
-	bl f6.from_3_planes_of_8
-	add r0, sp, #136
-	add r1, sp, #212
+	bl f6.from_5_planes_of_8
+	add r0, sp, #132
+	add r1, sp, #216
 	movs r2, #1
-	bl f6.from_3_planes_of_8
-	add r0, sp, #168
-	add r1, sp, #224
+	bl f6.from_5_planes_of_8
+	add r0, sp, #164
+	add r1, sp, #236
 	movs r2, #2
-	bl f6.from_3_planes_of_8
+	bl f6.from_5_planes_of_8
+	add r0, sp, #100
+	add r1, sp, #352
+	add r2, sp, #256
+	movs r3, #0
+	bl f7.cbd_from_bytes_2_mod_3329_masked_linear
+	add r0, sp, #132
+	add r1, sp, #384
+	add r2, sp, #288
+	movs r3, #1
+	bl f7.cbd_from_bytes_2_mod_3329_masked_linear
+	add r0, sp, #164
+	add r1, sp, #416
+	add r2, sp, #320
+	movs r3, #2
+	bl f7.cbd_from_bytes_2_mod_3329_masked_linear
+	add r0, sp, #448
+	add r1, sp, #256
+	movs r2, #0
+	bl f8.to_2_planes_of_8
+	add r0, sp, #456
+	add r1, sp, #288
+	movs r2, #1
+	bl f8.to_2_planes_of_8
+	add r0, sp, #464
+	add r1, sp, #320
+	movs r2, #2
+	bl f8.to_2_planes_of_8
+	ldr r12, [sp, #4]
+.Lf10.again1:
+	ldr lr, [r12, #12]
+	subs lr, lr, #16
+	bmi .Lf10.refill1
+	str lr, [r12, #12]
+	add lr, lr, r12
+	ldr r0, [sp, #448]
+	ldr r1, [sp, #452]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #456]
+	ldr r3, [sp, #460]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #40]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #44]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #36]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #48]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #464]
+	ldr r9, [sp, #468]
+	str r8, [sp, #584]
+	str sp, [sp]	/* clear */
+	str r0, [sp, #568]
+	eor r10, r4, r2
+	and r11, r0, r10
+	bic r12, r4, r0
+	eor r11, r11, r12
+	eor lr, r8, r5
+	and lr, lr, r0
+	eor r11, r11, lr
+	bic r0, r5, r0
+	eor r0, r0, r11
+	eors r0, r0, r1
+	str r0, [sp, #572]
+	str sp, [sp]	/* clear */
+	str r2, [sp, #576]
+	mov r10, #0	/* clear */
+	eor r10, r6, r8
+	mov r12, #0	/* clear */
+	and r12, r2, r10
+	mov lr, #0	/* clear */
+	bic lr, r6, r2
+	eor r12, r12, lr
+	eor r3, r3, r12
+	mov r8, r6
+	eor r8, r8, r9
+	eor r12, r4, r7
+	eor r3, r3, r12
+	str r3, [sp, #580]
+	eor r9, r5, r7
+	eor r8, r8, r9
+	str sp, [sp]	/* clear */
+	str r8, [sp, #588]
+	add r0, sp, #472
+	add r1, sp, #568
+	movs r2, #0
+	umull r3, r4, r0, r0	/* clear */
+	umull r5, r6, r0, r0	/* clear */
+	umull r7, r8, r0, r0	/* clear */
+	umull r9, r10, r0, r0	/* clear */
+	umull r11, r12, r0, r0	/* clear */
+	mov lr, #0	/* clear */
+	str sp, [sp]	/* clear */
+	bl f9.from_2_planes_of_8
+	add r0, sp, #504
+	add r1, sp, #576
+	movs r2, #1
+	bl f9.from_2_planes_of_8
+	add r0, sp, #536
+	add r1, sp, #584
+	movs r2, #2
+	bl f9.from_2_planes_of_8
 	movs r0, #32
 	str r0, [sp, #20]
 	ldr r0, [sp, #8]
 	str r0, [sp, #24]
 	ldr r0, [sp, #4]
-	add r1, sp, #104
-	movw r2, #0xafb8
-	movt r2, #19
-	movw r3, #3329
-	movw r4, #3330
-.Lf7.2:
-	mov r12, r0
+	add r1, sp, #352
+	movw r2, #0x3818
+	movt r2, #1
+	movw r3, #0xafb8
+	movt r3, #19
+	movw r4, #3329
+	movw r5, #3330
+.Lf10.2:
 	str r1, [sp, #28]
-.Lf7.again1:
+	mov r12, r0
+.Lf10.again2:
 	ldr lr, [r12, #24]
-	subs lr, lr, #18
-	bmi .Lf7.refill1
+	subs lr, lr, #12
+	bmi .Lf10.refill2
 	str lr, [r12, #24]
 	ldr r12, [r12, #28]
 	add lr, lr, r12
-	ldrh r12, [lr]
+	ldrb r0, [r1]
+	ldrb r6, [r1, #120]
 	ldr r7, [sp]	/* clear */
-	ldrb r7, [r1]
-	ldr r6, [sp]	/* clear */
-	ldrb r6, [r1, #32]
-	umull r8, r9, r0, r0	/* clear */
-	ubfx r8, r7, #0, #1
-	add r9, r8, #3329
-	ubfx r8, r7, #1, #1
+	ldrb r7, [r1, #184]
+	str sp, [sp]	/* clear */
+	ldrb r1, [r1, #152]
+	ldr r8, [sp]	/* clear */
+	ldrh r8, [lr]
+	ubfx r0, r0, #0, #3
+	adds r0, r0, r2
+	ubfx r2, r7, #0, #1
+	ubfx r7, r7, #1, #1
+	umull r9, r11, r3, r3	/* clear */
+	ubfx r9, r1, #0, #1
+	ubfx r1, r1, #1, #1
+	ubfx r10, r6, #0, #1
+	add r11, r10, #3329
+	ubfx r6, r6, #1, #1
+	add r12, r6, #3329
+	sub r8, r11, r8
+	umull r10, r6, r3, r3	/* clear */
+	umull r11, r10, r8, r3
+	mls r8, r10, r4, r8
+	sub r6, r5, r8
+	umull r11, r10, r3, r3	/* clear */
+	umull r11, r10, r6, r3
+	mls r6, r10, r4, r6
+	sub r6, r6, r8
+	mla r6, r9, r6, r8
+	umull r11, r8, r3, r3	/* clear */
+	add r11, r6, #3329
+	ldr r10, [sp]	/* clear */
+	ldrh r10, [lr, #2]
+	sub r10, r11, r10
+	umull r11, r8, r10, r3
+	mls r8, r8, r4, r10
+	umull r6, r11, r3, r3	/* clear */
+	sub r6, r5, r8
 	mov r10, #0	/* clear */
-	add r10, r8, #3329
-	ubfx r7, r7, #2, #1
-	add r11, r7, #3329
-	sub r9, r9, r12
-	umull r8, r7, r0, r0	/* clear */
-	umull r8, r7, r9, r2
-	mls r7, r7, r3, r9
-	umull r8, r9, r0, r0	/* clear */
-	sub r8, r4, r7
-	umull r9, r0, r8, r2
-	mls r0, r0, r3, r8
-	subs r0, r0, r7
-	ubfx r5, r6, #0, #1
-	mla r0, r5, r0, r7
-	umull r9, r8, r1, r1	/* clear */
-	add r9, r0, #3329
-	str sp, [sp, #40]	/* clear */
-	str r11, [sp, #40]
-	umull r11, r7, r1, r1	/* clear */
-	ubfx r11, r6, #1, #1
-	ubfx r6, r6, #2, #1
-	sub r8, r3, r12
-	movs r0, #0	/* clear */
-	umull r7, r0, r8, r2
-	mls r0, r0, r3, r8
-	sub r0, r0, r12
-	mla r0, r5, r0, r12
-	umull r7, r12, r1, r1	/* clear */
-	add r7, r0, #3329
+	umull r11, r10, r6, r3
+	mls r6, r10, r4, r6
+	sub r6, r6, r8
+	mov r11, #0	/* clear */
+	mla r11, r2, r6, r8
+	ldr r10, [sp]	/* clear */
+	ldrh r10, [lr, #6]
+	sub r10, r12, r10
+	umull r6, r8, r3, r3	/* clear */
+	umull r12, r6, r10, r3
+	mls r6, r6, r4, r10
+	sub r8, r5, r6
+	umull r12, r10, r3, r3	/* clear */
+	umull r12, r10, r8, r3
+	mls r8, r10, r4, r8
+	sub r8, r8, r6
+	mla r8, r1, r8, r6
+	umull r12, r6, r3, r3	/* clear */
+	add r12, r8, #3329
+	ldr r10, [sp]	/* clear */
+	ldrh r10, [lr, #8]
+	sub r12, r12, r10
+	mov r8, #0	/* clear */
+	umull r6, r8, r12, r3
+	mls r8, r8, r4, r12
+	sub r5, r5, r8
+	umull r6, r12, r3, r3	/* clear */
+	umull r6, r12, r5, r3
+	mls r5, r12, r4, r5
+	sub r5, r5, r8
+	movs r6, #0	/* clear */
+	mla r6, r7, r5, r8
+	add r6, r11, r6, lsl #1
+	sub r0, r0, r6, lsl #3
+	add r0, r0, #3329
+	subs r0, r0, #2
+	ldr r12, [sp]	/* clear */
+	ldrh r12, [lr]
+	ldr r5, [sp]	/* clear */
+	ldrh r5, [lr, #4]
+	umull r8, r11, r3, r3	/* clear */
+	sub r8, r4, r12
+	movs r6, #0	/* clear */
+	umull r11, r6, r8, r3
+	mls r6, r6, r4, r8
+	sub r6, r6, r12
+	mla r6, r9, r6, r12
+	umull r11, r9, r3, r3	/* clear */
+	add r11, r6, #3329
+	sub r11, r11, r5
 	ldr r8, [sp]	/* clear */
 	ldrh r8, [lr, #2]
-	sub r9, r9, r8
-	movs r0, #0	/* clear */
-	umull r0, r12, r9, r2
-	mls r9, r12, r3, r9
-	str sp, [sp]	/* clear */
-	str r11, [sp, #44]
-	str r6, [sp, #48]
+	ldr r12, [sp]	/* clear */
+	ldrh r12, [lr, #6]
+	add r9, r8, r5
+	umull r6, r8, r3, r3	/* clear */
+	umull r5, r6, r11, r3
+	mls r6, r6, r4, r11
+	umull r5, r11, r3, r3	/* clear */
+	umull r8, r5, r9, r3
+	mls r5, r5, r4, r9
+	sub r11, r4, r6
+	umull r8, r9, r3, r3	/* clear */
+	umull r8, r9, r11, r3
+	mls r9, r9, r4, r11
+	sub r9, r9, r6
+	umull r8, r11, r3, r3	/* clear */
+	mla r8, r2, r9, r6
+	sub r11, r4, r5
+	umull r6, r9, r3, r3	/* clear */
+	umull r6, r9, r11, r3
+	mls r9, r9, r4, r11
+	sub r9, r9, r5
+	mla r2, r2, r9, r5
+	umull r6, r11, r3, r3	/* clear */
+	sub r6, r4, r12
+	umull r5, r9, r3, r3	/* clear */
+	umull r11, r5, r6, r3
+	mls r5, r5, r4, r6
+	sub r5, r5, r12
+	mla r5, r1, r5, r12
+	add r9, r5, #3329
 	ldr r11, [sp]	/* clear */
-	ldrh r11, [lr, #4]
-	ldr r6, [sp]	/* clear */
-	ldrb r6, [r1, #64]
-	sub r7, r7, r11
-	umull r0, r12, r1, r1	/* clear */
-	add r0, r8, r11
-	mov r8, #0	/* clear */
-	umull r11, r8, r7, r2
-	mls r7, r8, r3, r7
-	umull r11, r8, r1, r1	/* clear */
-	umull r11, r8, r0, r2
-	mls r0, r8, r3, r0
-	umull r11, r8, r1, r1	/* clear */
-	sub r11, r4, r9
-	umull r8, r12, r11, r2
-	mls r11, r12, r3, r11
-	sub r11, r11, r9
-	ubfx r1, r6, #0, #1
-	umull r8, r12, r2, r2	/* clear */
-	mla r8, r1, r11, r9
-	umull r9, r11, r2, r2	/* clear */
-	ubfx r9, r6, #1, #1
-	ubfx r6, r6, #2, #1
-	str r6, [sp, #52]
-	sub r11, r3, r7
-	str sp, [sp]	/* clear */
-	str r8, [sp, #32]
-	mov r8, #0	/* clear */
-	umull r12, r8, r11, r2
-	mls r8, r8, r3, r11
-	sub r8, r8, r7
-	mla r5, r1, r8, r7
-	umull r11, r7, r2, r2	/* clear */
-	sub r11, r3, r0
-	mov r8, #0	/* clear */
-	umull r7, r8, r11, r2
-	mls r8, r8, r3, r11
-	sub r8, r8, r0
-	mla r1, r1, r8, r0
-	ldr r6, [sp]	/* clear */
-	ldrh r6, [lr, #8]
-	ldr r7, [sp]	/* clear */
-	ldrh r7, [lr, #6]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #44]
-	sub r10, r10, r7
-	umull r11, r0, r2, r2	/* clear */
-	umull r11, r0, r10, r2
-	mls r0, r0, r3, r10
-	umull r8, r11, r2, r2	/* clear */
-	sub r8, r4, r0
-	mov r10, #0	/* clear */
-	umull r11, r10, r8, r2
-	mls r8, r10, r3, r8
-	sub r8, r8, r0
-	mla r8, r12, r8, r0
-	umull r11, r10, r2, r2	/* clear */
-	add r11, r8, #3329
-	sub r10, r3, r7
-	umull r0, r8, r2, r2	/* clear */
-	umull r0, r8, r10, r2
-	mls r8, r8, r3, r10
-	sub r8, r8, r7
-	mla r8, r12, r8, r7
-	umull r0, r10, r2, r2	/* clear */
-	add r0, r8, #3329
-	sub r11, r11, r6
-	movs r7, #0	/* clear */
-	umull r10, r7, r11, r2
-	mls r7, r7, r3, r11
-	ldr r8, [sp]	/* clear */
-	ldrh r8, [lr, #10]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #32]
-	sub r0, r0, r8
-	umull r10, r11, r2, r2	/* clear */
-	add r10, r6, r8
-	umull r8, r11, r0, r2
-	mls r0, r11, r3, r0
-	umull r8, r11, r2, r2	/* clear */
-	umull r8, r11, r10, r2
-	mls r10, r11, r3, r10
-	umull r8, r11, r2, r2	/* clear */
-	sub r8, r4, r7
-	movs r6, #0	/* clear */
-	umull r11, r6, r8, r2
-	mls r8, r6, r3, r8
-	sub r8, r8, r7
-	umull r11, r6, r2, r2	/* clear */
-	mla r11, r9, r8, r7
-	add r11, r12, r11, lsl #1
-	str r11, [sp, #36]
-	umull r7, r8, r2, r2	/* clear */
-	subs r7, r3, r0
-	umull r8, r6, r7, r2
-	mls r7, r6, r3, r7
-	subs r7, r7, r0
-	umull r8, r6, r2, r2	/* clear */
-	mla r8, r9, r7, r0
-	add r8, r5, r8, lsl #1
-	umull r0, r7, r2, r2	/* clear */
-	sub r0, r3, r10
-	umull r7, r6, r0, r2
-	mls r0, r6, r3, r0
-	sub r0, r0, r10
-	mla r9, r9, r0, r10
-	add r9, r1, r9, lsl #1
-	ldr r1, [sp]	/* clear */
-	ldrh r1, [lr, #16]
-	ldr r12, [sp]	/* clear */
-	ldrh r12, [lr, #14]
-	ldr r7, [sp]	/* clear */
-	ldrh r7, [lr, #12]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #40]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #48]
-	subs r0, r0, r7
-	umull r10, r6, r2, r2	/* clear */
-	umull r10, r6, r0, r2
-	mls r0, r6, r3, r0
-	umull r10, r6, r2, r2	/* clear */
-	sub r10, r4, r0
-	mov r11, #0	/* clear */
-	umull r6, r11, r10, r2
-	mls r10, r11, r3, r10
-	sub r10, r10, r0
-	mla r10, r5, r10, r0
-	umull r11, r0, r2, r2	/* clear */
-	add r11, r10, #3329
-	subs r0, r3, r7
-	umull r10, r6, r2, r2	/* clear */
-	umull r10, r6, r0, r2
-	mls r0, r6, r3, r0
-	subs r0, r0, r7
-	mla r0, r5, r0, r7
-	umull r10, r7, r2, r2	/* clear */
-	add r10, r0, #3329
-	sub r11, r11, r12
-	umull r0, r6, r2, r2	/* clear */
-	umull r7, r0, r11, r2
-	mls r0, r0, r3, r11
-	sub r10, r10, r1
-	add lr, r12, r1
-	umull r7, r11, r2, r2	/* clear */
-	umull r1, r7, r10, r2
-	mls r7, r7, r3, r10
-	umull r10, r12, r2, r2	/* clear */
-	umull r11, r10, lr, r2
-	mls r10, r10, r3, lr
-	umull r11, lr, r2, r2	/* clear */
-	sub r11, r4, r0
-	umull lr, r6, r11, r2
-	mls r11, r6, r3, r11
-	sub r11, r11, r0
-	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #52]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #36]
-	mla r12, lr, r11, r0
-	add r1, r1, r12, lsl #2
-	add r1, r1, #3329
-	subs r1, r1, #2
-	umull r0, r11, r2, r2	/* clear */
-	subs r0, r3, r7
-	movs r6, #0	/* clear */
-	umull r11, r6, r0, r2
-	mls r0, r6, r3, r0
-	subs r0, r0, r7
-	mla r5, lr, r0, r7
-	add r8, r8, r5, lsl #2
-	umull r11, r0, r2, r2	/* clear */
-	sub r11, r3, r10
-	movs r7, #0	/* clear */
-	umull r0, r7, r11, r2
-	mls r7, r7, r3, r11
-	sub r7, r7, r10
-	mla lr, lr, r7, r10
-	add r9, r9, lr, lsl #2
-	umull r0, r7, r2, r2	/* clear */
-	umull r12, r0, r1, r2
-	mls r0, r0, r3, r1
-	ldr r11, [sp, #24]
+	ldrh r11, [lr, #10]
 	ldr r6, [sp, #28]
-	ldr r12, [sp, #20]
-	umull r5, r7, r8, r2
-	mls r7, r7, r3, r8
-	mov r10, #0	/* clear */
-	umull lr, r10, r9, r2
-	mls r9, r10, r3, r9
-	adds r1, r6, #1
-	add r5, r11, #2
-	subs r6, r12, #1
-	strh r0, [r11]
-	ldr r0, [sp, #4]
-	str r6, [sp, #20]
-	str r5, [sp, #24]
-	strh r7, [r11, #512]
+	sub r9, r9, r11
+	add lr, r10, r11
+	umull r12, r5, r3, r3	/* clear */
+	umull r11, r12, r9, r3
+	mls r9, r12, r4, r9
+	umull r10, r11, r3, r3	/* clear */
+	umull r5, r10, lr, r3
+	mls r10, r10, r4, lr
+	sub r11, r4, r9
+	umull r12, r5, r3, r3	/* clear */
+	umull r12, r5, r11, r3
+	mls r5, r5, r4, r11
+	sub r5, r5, r9
+	mla r1, r7, r5, r9
+	add r1, r8, r1, lsl #1
+	umull lr, r12, r3, r3	/* clear */
+	sub lr, r4, r10
+	umull r11, r9, r3, r3	/* clear */
+	umull r12, r11, lr, r3
+	mls r11, r11, r4, lr
+	sub r11, r11, r10
+	mla r7, r7, r11, r10
+	add r7, r2, r7, lsl #1
+	ldrb r8, [r6, #32]
+	ldr r5, [sp, #20]
+	ldrb r9, [r6, #64]
+	ldr r12, [sp, #24]
+	ubfx r8, r8, #0, #3
+	movw r2, #0x3818
+	movt r2, #1
+	add r8, r8, r2
+	sub r1, r8, r1, lsl #3
+	ubfx r9, r9, #0, #3
+	add r9, r9, r2
+	sub r7, r9, r7, lsl #3
+	umull lr, r10, r2, r2	/* clear */
+	umull lr, r10, r0, r3
+	mls r0, r10, r4, r0
+	strh r0, [r12]
+	umull r11, lr, r2, r2	/* clear */
+	umull r8, r11, r1, r3
+	mls r1, r11, r4, r1
 	str sp, [sp]	/* clear */
-	strh r9, [r11, #1024]
-	bne .Lf7.2
-.Lf7.4:
-	ldr r5, [sp, #16]
+	strh r1, [r12, #512]
+	umull r9, lr, r7, r3
+	mls r7, lr, r4, r7
+	str sp, [sp]	/* clear */
+	strh r7, [r12, #1024]
+	adds r1, r6, #1
+	add r10, r12, #2
+	subs r0, r5, #1
+	str r0, [sp, #20]
+	str r10, [sp, #24]
+	ldr r0, [sp, #4]
+	movw r5, #3330
+	bne .Lf10.2
+.Lf10.4:
+	ldr r1, [sp, #16]
 	ldr r6, [sp, #8]
 	ldr r7, [sp, #12]
-	add r1, r5, #32
+	adds r1, r1, #32
 	adds r6, r6, #64
 	subs r7, r7, #1
 	str r7, [sp, #12]
 	str r6, [sp, #8]
-	bne .Lf7.1
-.Lf7.6:
-	movs r0, #0
-	str r0, [sp, #32]	/* clear */
-	str r0, [sp, #36]	/* clear */
-	str r0, [sp, #40]	/* clear */
-	str r0, [sp, #44]	/* clear */
-	str r0, [sp, #48]	/* clear */
-	str r0, [sp, #52]	/* clear */
-	str r0, [sp, #56]	/* clear */
-	str r0, [sp, #60]	/* clear */
-	str r0, [sp, #64]	/* clear */
-	str r0, [sp, #68]	/* clear */
-	str r0, [sp, #72]	/* clear */
-	str r0, [sp, #76]	/* clear */
-	str r0, [sp, #80]	/* clear */
-	str r0, [sp, #84]	/* clear */
-	str r0, [sp, #88]	/* clear */
-	str r0, [sp, #92]	/* clear */
-	str r0, [sp, #96]	/* clear */
-	str r0, [sp, #100]	/* clear */
-	str r0, [sp, #104]	/* clear */
-	str r0, [sp, #108]	/* clear */
-	str r0, [sp, #112]	/* clear */
-	str r0, [sp, #116]	/* clear */
-	str r0, [sp, #120]	/* clear */
-	str r0, [sp, #124]	/* clear */
-	str r0, [sp, #128]	/* clear */
-	str r0, [sp, #132]	/* clear */
-	str r0, [sp, #136]	/* clear */
-	str r0, [sp, #140]	/* clear */
-	str r0, [sp, #144]	/* clear */
-	str r0, [sp, #148]	/* clear */
-	str r0, [sp, #152]	/* clear */
-	str r0, [sp, #156]	/* clear */
-	str r0, [sp, #160]	/* clear */
-	str r0, [sp, #164]	/* clear */
-	str r0, [sp, #168]	/* clear */
-	str r0, [sp, #172]	/* clear */
-	str r0, [sp, #176]	/* clear */
-	str r0, [sp, #180]	/* clear */
-	str r0, [sp, #184]	/* clear */
-	str r0, [sp, #188]	/* clear */
-	str r0, [sp, #192]	/* clear */
-	str r0, [sp, #196]	/* clear */
-	str r0, [sp, #200]	/* clear */
-	str r0, [sp, #204]	/* clear */
-	str r0, [sp, #208]	/* clear */
-	str r0, [sp, #212]	/* clear */
-	str r0, [sp, #216]	/* clear */
-	str r0, [sp, #220]	/* clear */
-	str r0, [sp, #224]	/* clear */
-	str r0, [sp, #228]	/* clear */
-	str r0, [sp, #232]	/* clear */
+	bne .Lf10.1
+.Lf10.6:
+	add r0, sp, #32
+	mov r1, #560
 	umull r8, r9, r0, r0	/* clear */
-	umull r10, lr, r0, r0	/* clear */
-	add sp, sp, #236
+	umull r11, lr, r0, r0	/* clear */
+	bl maskc_m4_wipe	/* clear */
+	add sp, sp, #592
 	pop {pc}
-.Lf7.refill0:
+.Lf10.refill0:
 	bl maskc_m4_refill_0
-	b .Lf7.again0
-.Lf7.refill1:
+	b .Lf10.again0
+.Lf10.refill1:
+	bl maskc_m4_refill_0
+	b .Lf10.again1
+.Lf10.refill2:
 	bl maskc_m4_refill_3329
-	b .Lf7.again1
-	.size f7.cbd_from_bytes_2_mod_3329_masked, . - f7.cbd_from_bytes_2_mod_3329_masked
+	b .Lf10.again2
+	.size f10.cbd_from_bytes_2_mod_3329_masked, . - f10.cbd_from_bytes_2_mod_3329_masked
 
-	function f8.cbd_prime
+	function f11.cbd_prime
 	push {lr}
 	sub sp, sp, #12
+	str r0, [sp, #4]
+	str r12, [sp, #8]
 	mov r3, r0
 	movs r2, #0
 	movs r4, #48
-	str r0, [sp, #4]
-	str r12, [sp, #8]
-.Lf8.1:
+.Lf11.1:
 	str r2, [r3], #32
 	str r2, [r3, #-28]
 	str r2, [r3, #-24]
@@ -2714,177 +3095,173 @@
 	str r2, [r3, #-8]
 	str r2, [r3, #-4]
 	subs r4, r4, #1
-	bne .Lf8.1
-.Lf8.3:
-	bl f7.cbd_from_bytes_2_mod_3329_masked
+	bne .Lf11.1
+.Lf11.3:
+	bl f10.cbd_from_bytes_2_mod_3329_masked
 	ldr r0, [sp, #8]
 	ldr r1, [sp, #4]
 	movw r2, #0xafb8
 	movt r2, #19
 	movw r3, #3329
 	movs r4, #64
-.Lf8.4:
+.Lf11.4:
 	mov r12, r0
-.Lf8.again0:
+.Lf11.again0:
 	ldr lr, [r12, #24]
 	subs lr, lr, #24
-	bmi .Lf8.refill0
+	bmi .Lf11.refill0
 	str lr, [r12, #24]
 	ldr r12, [r12, #28]
 	add lr, lr, r12
-	ldrh r10, [r1, #512]
-	ldr r5, [sp]	/* clear */
-	ldrh r5, [r1]
-	ldr r6, [sp]	/* clear */
-	ldrh r6, [lr]
-	ldr r9, [sp]	/* clear */
-	ldrh r9, [lr, #2]
-	adds r5, r5, r6
-	umull r7, r8, r5, r2
-	mls r5, r8, r3, r5
-	add r5, r5, r9
-	umull r8, r7, r5, r2
-	mls r5, r7, r3, r5
-	strh r5, [r1], #8
-	add r10, r10, #3329
-	sub r10, r10, r6
-	umull r11, r8, r0, r0	/* clear */
-	umull r11, r12, r10, r2
-	mls r10, r12, r3, r10
+	umull r6, r8, r0, r0	/* clear */
+	umull r9, r10, r0, r0	/* clear */
+	ldrh r5, [r1, #512]
+	ldrh r6, [lr, #4]
 	ldr r7, [sp]	/* clear */
-	ldrh r7, [r1, #1016]
-	ldr r11, [sp]	/* clear */
-	ldrh r11, [lr, #4]
-	add r10, r10, r11
-	umull r12, r8, r10, r2
-	mls r8, r8, r3, r10
-	strh r8, [r1, #504]
-	add r7, r7, #3329
-	sub r7, r7, r9
-	umull r5, r6, r0, r0	/* clear */
-	umull r5, r6, r7, r2
-	mls r6, r6, r3, r7
-	add r6, r6, #3329
-	sub r6, r6, r11
-	umull r7, r5, r6, r2
-	mls r5, r5, r3, r6
-	ldrh r12, [r1, #506]
-	ldr r10, [sp]	/* clear */
-	ldrh r10, [lr, #6]
-	ldrh r9, [r1, #-6]
-	add r9, r9, r10
-	umull r8, r11, r0, r0	/* clear */
-	umull r8, r11, r9, r2
-	mls r9, r11, r3, r9
-	ldrh r8, [lr, #8]
-	add r9, r9, r8
-	umull r7, r6, r0, r0	/* clear */
-	umull r11, r7, r9, r2
-	mls r7, r7, r3, r9
-	strh r7, [r1, #-6]
-	add r12, r12, #3329
-	sub r12, r12, r10
-	str sp, [sp]	/* clear */
-	strh r5, [r1, #1016]
-	umull r5, r9, r0, r0	/* clear */
-	umull r6, r5, r12, r2
-	mls r5, r5, r3, r12
-	ldrh r9, [r1, #1018]
-	ldr r6, [sp]	/* clear */
-	ldrh r6, [lr, #10]
-	adds r5, r5, r6
-	umull r11, r7, r0, r0	/* clear */
+	ldrh r7, [r1]
+	ldrh r8, [lr]
+	ldrh r9, [lr, #2]
+	ldrh r10, [r1, #2]
+	add r7, r7, r8
+	umull r11, r12, r7, r2
+	mls r7, r12, r3, r7
+	add r7, r7, r9
+	umull r12, r11, r7, r2
+	mls r7, r11, r3, r7
+	strh r7, [r1], #8
+	add r5, r5, #3329
+	sub r5, r5, r8
+	umull r12, r11, r0, r0	/* clear */
 	umull r12, r11, r5, r2
 	mls r5, r11, r3, r5
-	strh r5, [r1, #506]
-	add r9, r9, #3329
-	sub r9, r9, r8
-	umull r10, r5, r0, r0	/* clear */
-	umull r7, r10, r9, r2
-	mls r9, r10, r3, r9
+	adds r5, r5, r6
+	umull r11, r12, r5, r2
+	mls r5, r12, r3, r5
+	str sp, [sp]	/* clear */
+	strh r5, [r1, #504]
+	ldrh r5, [r1, #506]
+	ldr r7, [sp]	/* clear */
+	ldrh r7, [lr, #6]
+	ldrh r8, [lr, #8]
+	ldr r11, [sp]	/* clear */
+	ldrh r11, [r1, #1016]
+	add r11, r11, #3329
+	sub r11, r11, r9
+	umull r12, r9, r0, r0	/* clear */
+	umull r12, r9, r11, r2
+	mls r9, r9, r3, r11
 	add r9, r9, #3329
 	sub r9, r9, r6
-	umull r10, r7, r9, r2
-	mls r7, r7, r3, r9
-	ldrh r12, [r1, #508]
-	ldr r11, [sp]	/* clear */
-	ldrh r11, [lr, #12]
-	ldrh r8, [r1, #-4]
-	add r8, r8, r11
-	umull r6, r10, r0, r0	/* clear */
-	umull r5, r6, r8, r2
-	mls r6, r6, r3, r8
-	ldrh r5, [lr, #14]
-	adds r6, r6, r5
-	umull r8, r10, r6, r2
-	mls r6, r10, r3, r6
-	strh r6, [r1, #-4]
-	add r12, r12, #3329
-	sub r12, r12, r11
-	str sp, [sp]	/* clear */
-	strh r7, [r1, #1018]
-	umull r9, r7, r0, r0	/* clear */
-	umull r9, r7, r12, r2
-	mls r7, r7, r3, r12
-	umull r10, r8, r0, r0	/* clear */
-	ldrh r10, [r1, #1020]
-	ldr r9, [sp]	/* clear */
-	ldrh r9, [lr, #16]
-	add r7, r7, r9
-	umull r12, r8, r7, r2
-	mls r7, r8, r3, r7
-	strh r7, [r1, #508]
-	add r10, r10, #3329
-	sub r10, r10, r5
+	umull r11, r12, r9, r2
+	mls r9, r12, r3, r9
+	strh r9, [r1, #1016]
+	add r10, r10, r7
 	umull r6, r11, r0, r0	/* clear */
 	umull r6, r11, r10, r2
 	mls r10, r11, r3, r10
-	add r10, r10, #3329
-	sub r10, r10, r9
+	add r10, r10, r8
 	umull r11, r6, r10, r2
 	mls r6, r6, r3, r10
-	ldrh r12, [r1, #510]
-	ldr r8, [sp]	/* clear */
-	ldrh r8, [lr, #18]
-	ldrh r5, [r1, #-2]
-	add r5, r5, r8
-	umull r7, r9, r0, r0	/* clear */
-	umull r7, r9, r5, r2
-	mls r5, r9, r3, r5
-	ldrh r7, [lr, #20]
-	adds r5, r5, r7
-	umull r11, r10, r0, r0	/* clear */
-	umull r9, r11, r5, r2
-	mls r5, r11, r3, r5
-	strh r5, [r1, #-2]
-	add r12, r12, #3329
-	sub r12, r12, r8
 	str sp, [sp]	/* clear */
-	strh r6, [r1, #1020]
-	umull r6, r9, r0, r0	/* clear */
-	umull r10, r6, r12, r2
-	mls r6, r6, r3, r12
-	ldrh r9, [r1, #1022]
+	strh r6, [r1, #-6]
+	add r5, r5, #3329
+	subs r5, r5, r7
+	umull r12, r9, r0, r0	/* clear */
+	umull r12, r9, r5, r2
+	mls r5, r9, r3, r5
+	ldrh r7, [r1, #-4]
+	ldrh r6, [lr, #12]
+	ldrh r10, [lr, #14]
+	ldr r11, [sp]	/* clear */
+	ldrh r11, [lr, #10]
+	add r5, r5, r11
+	umull r9, r12, r5, r2
+	mls r5, r12, r3, r5
+	strh r5, [r1, #506]
+	ldrh r5, [r1, #508]
+	ldr r9, [sp]	/* clear */
+	ldrh r9, [r1, #1018]
+	add r9, r9, #3329
+	sub r9, r9, r8
+	umull r12, r8, r0, r0	/* clear */
+	umull r12, r8, r9, r2
+	mls r8, r8, r3, r9
+	add r8, r8, #3329
+	sub r8, r8, r11
+	umull r9, r12, r8, r2
+	mls r8, r12, r3, r8
+	strh r8, [r1, #1018]
+	adds r7, r7, r6
+	umull r11, r9, r0, r0	/* clear */
+	umull r11, r9, r7, r2
+	mls r7, r9, r3, r7
+	add r7, r7, r10
+	umull r9, r11, r7, r2
+	mls r7, r11, r3, r7
+	str sp, [sp]	/* clear */
+	strh r7, [r1, #-4]
+	add r5, r5, #3329
+	subs r5, r5, r6
+	umull r12, r8, r0, r0	/* clear */
+	umull r12, r8, r5, r2
+	mls r5, r8, r3, r5
+	ldrh r6, [r1, #-2]
+	ldrh r7, [lr, #18]
+	ldrh r11, [lr, #20]
+	ldr r9, [sp]	/* clear */
+	ldrh r9, [lr, #16]
+	add r5, r5, r9
+	umull r8, r12, r5, r2
+	mls r5, r12, r3, r5
+	strh r5, [r1, #508]
+	ldrh r5, [r1, #510]
+	ldr r8, [sp]	/* clear */
+	ldrh r8, [r1, #1020]
+	add r8, r8, #3329
+	sub r8, r8, r10
+	umull r12, r10, r0, r0	/* clear */
+	umull r12, r10, r8, r2
+	mls r8, r10, r3, r8
+	add r8, r8, #3329
+	sub r8, r8, r9
+	umull r10, r12, r8, r2
+	mls r8, r12, r3, r8
+	strh r8, [r1, #1020]
+	adds r6, r6, r7
+	umull r9, r10, r0, r0	/* clear */
+	umull r9, r10, r6, r2
+	mls r6, r10, r3, r6
+	add r6, r6, r11
+	umull r10, r9, r6, r2
+	mls r6, r9, r3, r6
+	str sp, [sp]	/* clear */
+	strh r6, [r1, #-2]
+	add r5, r5, #3329
+	subs r5, r5, r7
+	umull r12, r8, r0, r0	/* clear */
+	umull r12, r8, r5, r2
+	mls r5, r8, r3, r5
 	ldr r10, [sp]	/* clear */
 	ldrh r10, [lr, #22]
-	add r6, r6, r10
-	umull r12, lr, r6, r2
-	mls r6, lr, r3, r6
-	strh r6, [r1, #510]
+	add r5, r5, r10
+	umull r8, r12, r5, r2
+	mls r5, r12, r3, r5
+	strh r5, [r1, #510]
+	ldr r9, [sp]	/* clear */
+	ldrh r9, [r1, #1022]
 	add r9, r9, #3329
-	sub r9, r9, r7
-	umull r11, r5, r0, r0	/* clear */
-	umull r11, r5, r9, r2
-	mls r5, r5, r3, r9
-	add r5, r5, #3329
-	sub r5, r5, r10
-	umull r9, r11, r5, r2
-	mls r5, r11, r3, r5
-	str sp, [sp]	/* clear */
-	strh r5, [r1, #1022]
+	sub r9, r9, r11
+	movs r6, #0	/* clear */
+	umull lr, r6, r9, r2
+	mls r6, r6, r3, r9
+	add r6, r6, #3329
+	sub r6, r6, r10
+	umull r9, lr, r6, r2
+	mls r6, lr, r3, r6
+	strh r6, [r1, #1022]
 	subs r4, r4, #1
-	bne .Lf8.4
-.Lf8.6:
+	bne .Lf11.4
+.Lf11.6:
 	umull r5, r6, r0, r0	/* clear */
 	umull r7, r8, r0, r0	/* clear */
 	umull r9, r10, r0, r0	/* clear */
@@ -2892,15 +3269,15 @@
 	mov lr, #0	/* clear */
 	add sp, sp, #12
 	pop {pc}
-.Lf8.refill0:
+.Lf11.refill0:
 	bl maskc_m4_refill_3329
-	b .Lf8.again0
-	.size f8.cbd_prime, . - f8.cbd_prime
+	b .Lf11.again0
+	.size f11.cbd_prime, . - f11.cbd_prime
 
-	function f9.bits_regroup_u2_u2_8_192_masked
+	function f12.bits_regroup_u2_u2_8_192_masked
 	sub sp, sp, #4
 	movs r2, #48
-.Lf9.1:
+.Lf12.1:
 	ldrb r3, [r1]
 	ldr r4, [r1], #4
 	ubfx r3, r3, #0, #2
@@ -2936,67 +3313,67 @@
 	lsrs r4, r4, #30
 	strb r4, [r0, #-1]
 	subs r2, r2, #1
-	bne .Lf9.1
-.Lf9.3:
+	bne .Lf12.1
+.Lf12.3:
 	umull r3, r4, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
 	add sp, sp, #4
 	bx lr
-	.size f9.bits_regroup_u2_u2_8_192_masked, . - f9.bits_regroup_u2_u2_8_192_masked
+	.size f12.bits_regroup_u2_u2_8_192_masked, . - f12.bits_regroup_u2_u2_8_192_masked
 
-	function f10.to_2_planes_of_8
+	function f13.to_2_planes_of_8_copy2
 	sub sp, sp, #4
 	ldr r2, [r1]
-	ldr r4, [r1, #4]
-	ldr r5, [r1, #8]
-	ldr r6, [r1, #12]
-	ldr r7, [r1, #16]
-	ldr r8, [r1, #20]
-	ldr r9, [r1, #24]
-	ldr r10, [r1, #28]
-	eor r3, r2, r2, lsr #8
-	and r3, r3, #0xff00
-	eors r2, r2, r3
-	eor r2, r2, r3, lsl #8
-	eor r3, r4, r4, lsr #8
-	and r3, r3, #0xff00
-	eors r4, r4, r3
-	eor r3, r4, r3, lsl #8
-	eor r4, r5, r5, lsr #8
-	and r4, r4, #0xff00
-	eors r5, r5, r4
-	eor r4, r5, r4, lsl #8
-	eor r5, r6, r6, lsr #8
-	and r5, r5, #0xff00
-	eors r6, r6, r5
-	eor r5, r6, r5, lsl #8
-	eor r6, r7, r7, lsr #8
-	and r6, r6, #0xff00
-	eors r7, r7, r6
-	eor r6, r7, r6, lsl #8
-	eor r7, r8, r8, lsr #8
-	and r7, r7, #0xff00
-	eor r8, r8, r7
-	eor r7, r8, r7, lsl #8
-	eor r8, r9, r9, lsr #8
-	and r8, r8, #0xff00
-	eor r9, r9, r8
-	eor r8, r9, r8, lsl #8
-	eor r9, r10, r10, lsr #8
+	ldr r3, [r1, #4]
+	ldr r4, [r1, #8]
+	ldr r5, [r1, #12]
+	ldr r6, [r1, #16]
+	ldr r7, [r1, #20]
+	ldr r8, [r1, #24]
+	ldr r1, [r1, #28]
+	eor r9, r2, r2, lsr #8
 	and r9, r9, #0xff00
-	eor r10, r10, r9
-	eor r9, r10, r9, lsl #8
-	eor r10, r3, r2, lsr #1
-	and r10, r10, #0x55555555
-	eor r2, r2, r10, lsl #1
-	eor r3, r3, r10
-	eor r10, r5, r4, lsr #1
-	and r10, r10, #0x55555555
-	eor r4, r4, r10, lsl #1
+	eor r2, r2, r9
+	eor r2, r2, r9, lsl #8
+	eor r9, r3, r3, lsr #8
+	and r9, r9, #0xff00
+	eor r3, r3, r9
+	eor r3, r3, r9, lsl #8
+	eor r9, r4, r4, lsr #8
+	and r9, r9, #0xff00
+	eor r4, r4, r9
+	eor r4, r4, r9, lsl #8
+	eor r9, r5, r5, lsr #8
+	and r9, r9, #0xff00
+	eor r5, r5, r9
+	eor r5, r5, r9, lsl #8
+	eor r9, r6, r6, lsr #8
+	and r9, r9, #0xff00
+	eor r6, r6, r9
+	eor r6, r6, r9, lsl #8
+	eor r9, r7, r7, lsr #8
+	and r9, r9, #0xff00
+	eor r7, r7, r9
+	eor r7, r7, r9, lsl #8
+	eor r9, r8, r8, lsr #8
+	and r9, r9, #0xff00
+	eor r8, r8, r9
+	eor r8, r8, r9, lsl #8
+	eor r9, r1, r1, lsr #8
+	and r9, r9, #0xff00
+	eor r1, r1, r9
+	eor r1, r1, r9, lsl #8
+	eor r9, r3, r2, lsr #1
+	and r9, r9, #0x55555555
+	eor r2, r2, r9, lsl #1
+	eor r3, r3, r9
+	eor r9, r5, r4, lsr #1
+	and r9, r9, #0x55555555
+	eor r4, r4, r9, lsl #1
 	eor r4, r4, r2, lsr #2
 	and r4, r4, #0x33333333
 	eor r2, r2, r4, lsl #2
-	eor r5, r5, r10
+	eor r5, r5, r9
 	eor r5, r5, r3, lsr #2
 	and r5, r5, #0x33333333
 	eor r3, r3, r5, lsl #2
@@ -3004,7 +3381,7 @@
 	and r5, r5, #0x55555555
 	eor r6, r6, r5, lsl #1
 	eors r5, r5, r7
-	eor r7, r9, r8, lsr #1
+	eor r7, r1, r8, lsr #1
 	and r7, r7, #0x55555555
 	eor r8, r8, r7, lsl #1
 	eor r8, r8, r6, lsr #2
@@ -3014,163 +3391,163 @@
 	and r6, r6, #0xf0f0f0f
 	eor r2, r2, r6, lsl #4
 	str r2, [r0]
-	eor r7, r7, r9
-	eor r7, r7, r5, lsr #2
-	and r7, r7, #0x33333333
-	eor r5, r5, r7, lsl #2
-	eor r5, r5, r3, lsr #4
-	and r5, r5, #0xf0f0f0f
-	eor r3, r3, r5, lsl #4
-	str r3, [r0, #4]
-	umull r2, r3, r0, r0	/* clear */
-	umull r4, r5, r0, r0	/* clear */
-	umull r6, r7, r0, r0	/* clear */
-	umull r8, r9, r0, r0	/* clear */
-	mov r10, #0	/* clear */
+	eors r1, r1, r7
+	eor r1, r1, r5, lsr #2
+	and r1, r1, #0x33333333
+	eor r1, r5, r1, lsl #2
+	eor r1, r1, r3, lsr #4
+	and r1, r1, #0xf0f0f0f
+	eor r1, r3, r1, lsl #4
+	str r1, [r0, #4]
+	umull r1, r2, r0, r0	/* clear */
+	umull r3, r4, r0, r0	/* clear */
+	umull r5, r6, r0, r0	/* clear */
+	umull r7, r8, r0, r0	/* clear */
+	mov r9, #0	/* clear */
 	str sp, [sp]	/* clear */
 	add sp, sp, #4
 	bx lr
-	.size f10.to_2_planes_of_8, . - f10.to_2_planes_of_8
+	.size f13.to_2_planes_of_8_copy2, . - f13.to_2_planes_of_8_copy2
 
-	function f11.from_11_planes_of_16
+	function f14.from_11_planes_of_16
 	push {lr}
 	sub sp, sp, #8
 	ldr r2, [r1, #4]
 	ldr r3, [r1]
-	ldr r5, [r1, #12]
-	ldr r6, [r1, #8]
-	ldr r7, [r1, #20]
-	ldr r8, [r1, #16]
-	ldr r9, [r1, #28]
-	ldr r10, [r1, #24]
-	ldr r11, [r1, #36]
-	ldr r12, [r1, #32]
-	ldr lr, [r1, #40]
-	eor r4, r2, r3, lsr #1
-	and r4, r4, #0x55555555
-	eor r3, r3, r4, lsl #1
-	eors r2, r2, r4
-	eor r4, r5, r6, lsr #1
-	and r4, r4, #0x55555555
-	eor r6, r6, r4, lsl #1
-	eors r4, r4, r5
-	eor r5, r6, r3, lsr #2
-	and r5, r5, #0x33333333
-	eor r3, r3, r5, lsl #2
-	eors r5, r5, r6
-	eor r6, r7, r8, lsr #1
-	and r6, r6, #0x55555555
-	eor r8, r8, r6, lsl #1
-	eors r6, r6, r7
-	eor r7, r9, r10, lsr #1
-	and r7, r7, #0x55555555
-	eor r10, r10, r7, lsl #1
-	eor r7, r7, r9
-	eor r9, r10, r8, lsr #2
-	and r9, r9, #0x33333333
-	eor r8, r8, r9, lsl #2
-	eor r9, r9, r10
-	eor r10, r8, r3, lsr #4
-	and r10, r10, #0xf0f0f0f
-	eor r3, r3, r10, lsl #4
-	eor r8, r8, r10
-	str r8, [sp, #4]
-	eor r10, r11, r12, lsr #1
-	and r10, r10, #0x55555555
-	eor r12, r12, r10, lsl #1
-	eor r10, r10, r11
-	lsr r11, lr, #1
-	and r11, r11, #0x55555555
-	eor lr, lr, r11, lsl #1
-	eor r1, lr, r12, lsr #2
-	and r1, r1, #0x33333333
-	eor r12, r12, r1, lsl #2
-	eor r1, r1, lr
-	lsr lr, r12, #4
-	and lr, lr, #0xf0f0f0f
-	eor r12, r12, lr, lsl #4
-	eor r8, r12, r3, lsr #8
-	and r8, r8, #0xff00ff
-	eor r3, r3, r8, lsl #8
-	str r3, [r0]
+	ldr r4, [r1, #12]
+	ldr r5, [r1, #8]
+	ldr r6, [r1, #20]
+	ldr r7, [r1, #16]
+	ldr r8, [r1, #28]
+	ldr r9, [r1, #24]
+	ldr r10, [r1, #36]
+	ldr r11, [r1, #32]
+	eor r12, r2, r3, lsr #1
+	and r12, r12, #0x55555555
+	eor r3, r3, r12, lsl #1
+	eor r2, r2, r12
+	eor r12, r4, r5, lsr #1
+	and r12, r12, #0x55555555
+	eor r5, r5, r12, lsl #1
+	eor r4, r4, r12
+	eor r12, r5, r3, lsr #2
+	and r12, r12, #0x33333333
+	eor r3, r3, r12, lsl #2
+	eor r5, r5, r12
+	eor r12, r6, r7, lsr #1
+	and r12, r12, #0x55555555
+	eor r7, r7, r12, lsl #1
+	eor r6, r6, r12
+	eor r12, r8, r9, lsr #1
+	and r12, r12, #0x55555555
+	eor r9, r9, r12, lsl #1
 	eor r8, r8, r12
-	str r8, [r0, #4]
-	eor r8, r4, r2, lsr #2
-	and r8, r8, #0x33333333
-	eor r2, r2, r8, lsl #2
-	eor r4, r4, r8
-	eor r8, r7, r6, lsr #2
-	and r8, r8, #0x33333333
-	eor r6, r6, r8, lsl #2
-	eor r7, r7, r8
-	eor r8, r6, r2, lsr #4
-	and r8, r8, #0xf0f0f0f
-	eor r2, r2, r8, lsl #4
-	eor r6, r6, r8
-	eor r8, r11, r10, lsr #2
-	and r8, r8, #0x33333333
-	eor r10, r10, r8, lsl #2
+	eor r12, r9, r7, lsr #2
+	and r12, r12, #0x33333333
+	eor r7, r7, r12, lsl #2
+	eor r9, r9, r12
+	eor r12, r7, r3, lsr #4
+	and r12, r12, #0xf0f0f0f
+	eor r3, r3, r12, lsl #4
+	eor r7, r7, r12
+	str r7, [sp, #4]
+	eor r7, r10, r11, lsr #1
+	and r7, r7, #0x55555555
+	eor r11, r11, r7, lsl #1
+	eor r7, r7, r10
+	ldr r10, [r1, #40]
+	lsr r12, r10, #1
+	and r12, r12, #0x55555555
+	eor r10, r10, r12, lsl #1
+	eor r1, r10, r11, lsr #2
+	and r1, r1, #0x33333333
+	eor r11, r11, r1, lsl #2
+	eor r1, r1, r10
+	lsr r10, r11, #4
+	and r10, r10, #0xf0f0f0f
+	eor r11, r11, r10, lsl #4
+	eor lr, r11, r3, lsr #8
+	and lr, lr, #0xff00ff
+	eor r3, r3, lr, lsl #8
+	str r3, [r0]
+	eor r11, r11, lr
+	str r11, [r0, #4]
+	eor r11, r4, r2, lsr #2
+	and r11, r11, #0x33333333
+	eor r2, r2, r11, lsl #2
+	eor r4, r4, r11
+	eor r11, r8, r6, lsr #2
+	and r11, r11, #0x33333333
+	eor r6, r6, r11, lsl #2
 	eor r8, r8, r11
-	lsr r11, r10, #4
+	eor r11, r6, r2, lsr #4
 	and r11, r11, #0xf0f0f0f
-	eor r10, r10, r11, lsl #4
-	eor r12, r10, r2, lsr #8
-	and r12, r12, #0xff00ff
-	eor r2, r2, r12, lsl #8
+	eor r2, r2, r11, lsl #4
+	eor r6, r6, r11
+	eor r11, r12, r7, lsr #2
+	and r11, r11, #0x33333333
+	eor r7, r7, r11, lsl #2
+	eor r11, r11, r12
+	lsr r12, r7, #4
+	and r12, r12, #0xf0f0f0f
+	eor r7, r7, r12, lsl #4
+	eor lr, r7, r2, lsr #8
+	and lr, lr, #0xff00ff
+	eor r2, r2, lr, lsl #8
 	str r2, [r0, #8]
-	eor r10, r10, r12
-	str r10, [r0, #12]
-	eor r10, r9, r5, lsr #4
-	and r10, r10, #0xf0f0f0f
-	eor r5, r5, r10, lsl #4
-	eor r9, r9, r10
-	lsr r10, r1, #4
-	and r10, r10, #0xf0f0f0f
-	eor r1, r1, r10, lsl #4
-	eor r12, r1, r5, lsr #8
-	and r12, r12, #0xff00ff
-	eor r5, r5, r12, lsl #8
+	eor r7, r7, lr
+	str r7, [r0, #12]
+	eor r7, r9, r5, lsr #4
+	and r7, r7, #0xf0f0f0f
+	eor r5, r5, r7, lsl #4
+	eor r7, r7, r9
+	lsr r9, r1, #4
+	and r9, r9, #0xf0f0f0f
+	eor r1, r1, r9, lsl #4
+	eor lr, r1, r5, lsr #8
+	and lr, lr, #0xff00ff
+	eor r5, r5, lr, lsl #8
 	str r5, [r0, #16]
-	eor r1, r1, r12
+	eor r1, r1, lr
 	str r1, [r0, #20]
-	eor r1, r7, r4, lsr #4
+	eor r1, r8, r4, lsr #4
 	and r1, r1, #0xf0f0f0f
 	eor r4, r4, r1, lsl #4
-	eors r1, r1, r7
-	lsr r7, r8, #4
-	and r7, r7, #0xf0f0f0f
-	eor r8, r8, r7, lsl #4
-	eor r12, r8, r4, lsr #8
-	and r12, r12, #0xff00ff
-	eor r4, r4, r12, lsl #8
+	eor r1, r1, r8
+	lsr r8, r11, #4
+	and r8, r8, #0xf0f0f0f
+	eor r11, r11, r8, lsl #4
+	eor lr, r11, r4, lsr #8
+	and lr, lr, #0xff00ff
+	eor r4, r4, lr, lsl #8
 	str r4, [r0, #24]
-	eor r8, r8, r12
-	str r8, [r0, #28]
-	ldr r3, [sp, #4]
-	eor r8, lr, r3, lsr #8
-	and r8, r8, #0xff00ff
-	eor r3, r3, r8, lsl #8
-	str r3, [r0, #32]
-	eor r8, r8, lr
-	str r8, [r0, #36]
-	eor r8, r11, r6, lsr #8
-	and r8, r8, #0xff00ff
-	eor r6, r6, r8, lsl #8
+	eor r11, r11, lr
+	str r11, [r0, #28]
+	ldr r11, [sp, #4]
+	eor lr, r10, r11, lsr #8
+	and lr, lr, #0xff00ff
+	eor r11, r11, lr, lsl #8
+	str r11, [r0, #32]
+	eor r10, r10, lr
+	str r10, [r0, #36]
+	eor r10, r12, r6, lsr #8
+	and r10, r10, #0xff00ff
+	eor r6, r6, r10, lsl #8
 	str r6, [r0, #40]
-	eor r8, r8, r11
-	str r8, [r0, #44]
-	eor r8, r10, r9, lsr #8
-	and r8, r8, #0xff00ff
-	eor r9, r9, r8, lsl #8
-	str r9, [r0, #48]
-	eor r8, r8, r10
-	str r8, [r0, #52]
-	eor r8, r7, r1, lsr #8
-	and r8, r8, #0xff00ff
-	eor r1, r1, r8, lsl #8
+	eor r10, r10, r12
+	str r10, [r0, #44]
+	eor r10, r9, r7, lsr #8
+	and r10, r10, #0xff00ff
+	eor r7, r7, r10, lsl #8
+	str r7, [r0, #48]
+	eor r9, r9, r10
+	str r9, [r0, #52]
+	eor r9, r8, r1, lsr #8
+	and r9, r9, #0xff00ff
+	eor r1, r1, r9, lsl #8
 	str r1, [r0, #56]
-	eor r7, r7, r8
-	str r7, [r0, #60]
+	eor r8, r8, r9
+	str r8, [r0, #60]
 	movs r0, #0
 	str r0, [sp, #4]	/* clear */
 	umull r1, r2, r0, r0	/* clear */
@@ -3182,32 +3559,31 @@
 	mov lr, #0	/* clear */
 	add sp, sp, #8
 	pop {pc}
-	.size f11.from_11_planes_of_16, . - f11.from_11_planes_of_16
+	.size f14.from_11_planes_of_16, . - f14.from_11_planes_of_16
 
-	function f12.cbd_sampler_a
+	function f15.cbd_sampler_a
 	push {lr}
-	sub sp, sp, #2500
+	sub sp, sp, #2496
 	str r0, [sp, #4]
 	str r1, [sp, #8]
 	str r12, [sp, #12]
-	add r0, sp, #196
+	add r0, sp, #192
 	movs r2, #0
-	bl f9.bits_regroup_u2_u2_8_192_masked
-	ldr r1, [sp, #8]
-	add r0, r1, #192
-	mov r1, r0
-	add r0, sp, #964
+	bl f12.bits_regroup_u2_u2_8_192_masked
+	ldr r0, [sp, #8]
+	add r1, r0, #192
+	add r0, sp, #960
 	movs r2, #1
-	bl f9.bits_regroup_u2_u2_8_192_masked
-	ldr r1, [sp, #8]
-	add r1, r1, #384
-	add r0, sp, #1732
+	bl f12.bits_regroup_u2_u2_8_192_masked
+	ldr r0, [sp, #8]
+	add r1, r0, #384
+	add r0, sp, #1728
 	movs r2, #2
-	bl f9.bits_regroup_u2_u2_8_192_masked
+	bl f12.bits_regroup_u2_u2_8_192_masked
 	ldr r1, [sp, #4]
 	movs r0, #0
 	movs r2, #144
-.Lf12.1:
+.Lf15.1:
 	str r0, [r1], #32
 	str r0, [r1, #-28]
 	str r0, [r1, #-24]
@@ -3217,2029 +3593,1902 @@
 	str r0, [r1, #-8]
 	str r0, [r1, #-4]
 	subs r2, r2, #1
-	bne .Lf12.1
-.Lf12.3:
+	bne .Lf15.1
+.Lf15.3:
 	movs r1, #24
 	str r1, [sp, #8]
 	ldr r1, [sp, #4]
 	str r1, [sp, #16]
-	add r1, sp, #196
-.Lf12.4:
-	mov r2, r0
-	add r0, sp, #40
+	add r1, sp, #192
+.Lf15.4:
 	str r1, [sp, #20]
-	bl f10.to_2_planes_of_8
-	ldr r1, [sp, #20]
-	add r4, r1, #768
-	mov r1, r4
-	add r0, sp, #48
+	mov r2, r0
+	add r0, sp, #36
+	bl f13.to_2_planes_of_8_copy2
+	ldr r0, [sp, #20]
+	add r1, r0, #768
+	add r0, sp, #44
 	movs r2, #1
-	bl f10.to_2_planes_of_8
-	ldr r1, [sp, #20]
-	add r5, r1, #1536
-	mov r1, r5
-	add r0, sp, #56
+	bl f13.to_2_planes_of_8_copy2
+	ldr r0, [sp, #20]
+	add r1, r0, #1536
+	add r0, sp, #52
 	movs r2, #2
-	bl f10.to_2_planes_of_8
+	bl f13.to_2_planes_of_8_copy2
 	ldr r12, [sp, #12]
-.Lf12.again0:
+.Lf15.again0:
 	ldr lr, [r12, #12]
 	subs lr, lr, #172
-	bmi .Lf12.refill0
+	bmi .Lf15.refill0
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r8, [lr, #36]
+	ldr r0, [sp, #40]
+	ldr r1, [sp, #36]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #36]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #56]
+	ldr r4, [sp, #52]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #40]
 	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #44]
-	ldr r7, [sp, #40]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #52]
-	ldr r10, [sp, #48]
-	mvns r6, r6
-	eor r5, r7, r6
-	eor r4, r6, r8
-	eor r4, r4, r9
-	eor r11, r10, r9
-	str r11, [sp, #108]
-	and r1, r7, r4
-	and r0, r10, r4
-	bic r2, r8, r7
-	eors r1, r1, r2
-	bic r3, r8, r10
-	eors r0, r0, r3
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #40]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #60]
-	umull r2, r3, r12, r12	/* clear */
-	eor r2, r4, r8
-	and r3, r7, r2
-	bic r7, r8, r7
-	eors r7, r7, r3
-	eors r7, r7, r1
-	eors r7, r7, r5
-	mvns r7, r7
-	mvns r5, r5
-	umull r2, r3, r12, r12	/* clear */
-	ldr r2, [sp, #56]
-	eor r3, r2, r4
-	str r3, [sp, #152]
-	movs r1, #0	/* clear */
-	and r1, r2, r4
-	eor r12, r6, r8
+	ldr r6, [sp, #48]
+	ldr r7, [sp, #44]
+	mvns r0, r0
+	eor r8, r1, r0
+	eor r9, r0, r2
+	eor r9, r9, r6
+	eor r10, r7, r6
+	str r10, [sp, #104]
+	and r11, r1, r9
+	and r9, r9, r7
+	bic r12, r2, r7
+	bics r2, r2, r1
+	eor r11, r11, r2
+	eor r12, r12, r9
+	umull r2, r9, lr, lr	/* clear */
+	eor r2, r3, r5
+	ands r2, r2, r1
+	eor r11, r11, r2
+	bic r1, r5, r1
+	eor r1, r1, r11
+	eor r1, r1, r8
+	mvns r1, r1
 	str sp, [sp]	/* clear */
-	str r7, [sp, #24]
-	str r5, [sp, #64]
-	umull r7, r6, lr, lr	/* clear */
-	and r7, r2, r12
-	mov r12, #0	/* clear */
-	bic r12, r8, r2
+	str r1, [sp, #24]
+	mvn r8, r8
+	str r8, [sp, #60]
+	eor r9, r4, r3
+	str sp, [sp]	/* clear */
+	str r9, [sp, #148]
+	umull r2, r11, lr, lr	/* clear */
+	and r2, r4, r3
+	eor r11, r0, r5
+	and r11, r11, r4
+	eor r2, r2, r11
+	bics r5, r5, r4
+	eors r2, r2, r5
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #44]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #48]
+	movs r0, #0	/* clear */
+	eor r0, r3, r11
+	ands r0, r0, r7
+	eor r12, r12, r0
+	bic r7, r11, r7
 	eor r7, r7, r12
-	eors r7, r7, r1
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #48]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #44]
-	eor r6, r4, r8
-	movs r4, #0	/* clear */
-	and r4, r10, r6
-	bic r10, r8, r10
-	eor r4, r4, r10
-	eors r4, r4, r0
-	eor r4, r4, r11
-	movs r6, #0	/* clear */
-	eor r6, r9, r8
-	and r1, r2, r6
-	bic r2, r8, r2
-	eors r1, r1, r2
-	eors r7, r7, r1
-	eors r7, r7, r3
-	movs r6, #0	/* clear */
-	eor r6, r12, r3
-	and r9, r11, r6
-	bic r10, r12, r11
-	eor r9, r9, r10
-	mov r1, r12
+	eor r7, r7, r10
+	umull r0, r3, lr, lr	/* clear */
+	eor r0, r6, r11
+	ands r0, r0, r4
+	eors r2, r2, r0
+	bic r11, r11, r4
+	eor r2, r2, r11
+	eor r2, r2, r9
+	eor r3, r5, r9
+	and r6, r10, r3
+	umull r0, r12, lr, lr	/* clear */
+	bic r0, r5, r10
+	eors r6, r6, r0
+	mov r4, r5
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #52]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #56]
 	ldr r0, [sp]	/* clear */
 	ldr r0, [lr, #60]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #56]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #52]
-	umull r6, r12, lr, lr	/* clear */
-	eor r6, r8, r11
-	and r12, r5, r6
-	umull r6, r11, lr, lr	/* clear */
-	bic r6, r8, r5
-	eor r6, r6, r12
-	eor r11, r3, r10
-	and r12, r5, r11
-	bic r5, r10, r5
-	eor r5, r5, r12
-	eors r5, r5, r6
-	mov r11, #0	/* clear */
-	eor r11, r8, r0
-	eor r3, r10, r0
-	umull r8, r0, lr, lr	/* clear */
-	eor r8, r4, r9
-	eor r8, r8, r11
-	str sp, [sp]	/* clear */
-	str r4, [sp, #28]
-	str r8, [sp, #112]
-	eor r8, r8, r9
-	eor r2, r7, r1
-	eors r2, r2, r3
-	str sp, [sp]	/* clear */
-	str r7, [sp, #32]
-	str r2, [sp, #156]
-	eors r2, r2, r1
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #64]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #24]
-	eor r12, r6, r5
-	str r12, [sp, #68]
-	eor r0, r9, r10
-	eors r0, r0, r2
-	eor r7, r2, r3
-	and r4, r8, r0
-	and r2, r1, r0
-	umull r0, r12, lr, lr	/* clear */
-	bic r0, r10, r8
-	eors r4, r4, r0
-	eor r4, r4, r9
-	eor r8, r8, r11
-	umull r9, r0, lr, lr	/* clear */
-	bic r9, r10, r1
-	eor r9, r9, r2
-	eor r9, r9, r1
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #68]
-	eor r12, r5, r10
-	eor r12, r12, r8
-	and r0, r6, r12
-	umull r2, r1, lr, lr	/* clear */
-	and r2, r11, r12
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #64]
+	eor r12, r11, r10
+	mov r10, #0	/* clear */
+	and r10, r8, r12
 	mov r12, #0	/* clear */
-	bic r12, r10, r6
-	eor r0, r0, r12
-	bic r1, r10, r11
-	eors r1, r1, r2
-	umull r10, r2, lr, lr	/* clear */
-	and r10, r3, r7
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #72]
-	eor r2, r7, r12
-	str sp, [sp]	/* clear */
-	str r9, [sp, #36]
-	mov r9, #0	/* clear */
-	and r9, r6, r2
-	movs r2, #0	/* clear */
-	bic r2, r12, r6
-	eor r9, r9, r2
-	eor r9, r9, r0
-	eor r9, r9, r5
-	movs r2, #0	/* clear */
-	eor r2, r5, r12
-	movs r5, #0	/* clear */
-	and r5, r3, r2
-	movs r2, #0	/* clear */
-	bic r2, r12, r3
-	eors r5, r5, r2
-	eor r5, r5, r10
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #76]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #28]
-	mov r10, #0	/* clear */
-	eor r10, r7, r12
-	movs r7, #0	/* clear */
-	and r7, r11, r10
-	mov r10, #0	/* clear */
-	bic r10, r12, r11
-	eor r7, r7, r10
-	eors r7, r7, r1
-	eor r7, r7, r11
-	umull r10, r1, lr, lr	/* clear */
-	eor r10, r8, r12
-	and r2, r3, r10
-	mov r10, #0	/* clear */
-	bic r10, r12, r3
-	eor r10, r10, r2
-	eor r5, r5, r10
-	eors r5, r5, r3
-	eor r8, r0, r4
-	eor r8, r8, r7
-	str r8, [sp, #116]
-	eor r8, r8, r4
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #80]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #32]
-	ldr r2, [sp, #36]
-	eor r3, r10, r2
-	eors r3, r3, r5
-	str r3, [sp, #160]
-	eors r3, r3, r2
+	bic r12, r11, r8
+	eor r10, r10, r12
+	mov r12, #0	/* clear */
+	eor r12, r9, r3
+	and r12, r12, r8
+	eor r10, r10, r12
+	bic r8, r3, r8
+	eor r8, r8, r10
 	umull r12, r10, lr, lr	/* clear */
-	eor r12, r6, r9
-	eor r10, r4, r11
-	eor r10, r10, r3
-	eors r3, r3, r5
-	and r0, r8, r10
-	and r1, r2, r10
-	mov r10, #0	/* clear */
-	bic r10, r11, r8
-	eor r10, r10, r0
-	eor r4, r4, r10
-	eor r8, r8, r7
-	umull r10, r0, lr, lr	/* clear */
-	bic r10, r11, r2
-	eor r10, r10, r1
-	eor r10, r10, r2
-	str r10, [sp, #36]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #84]
-	str sp, [sp]	/* clear */
-	str r12, [sp, #72]
-	umull r12, r1, lr, lr	/* clear */
-	eor r12, r9, r11
-	eor r12, r12, r8
-	and r0, r6, r12
-	and r1, r7, r12
-	umull r12, r2, lr, lr	/* clear */
-	bic r12, r11, r6
-	eor r0, r0, r12
-	bic r2, r11, r7
-	eors r1, r1, r2
-	umull r11, r2, lr, lr	/* clear */
-	and r11, r5, r3
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #88]
-	eor r2, r3, r12
-	mov r10, #0	/* clear */
-	and r10, r6, r2
-	movs r2, #0	/* clear */
-	bic r2, r12, r6
-	eor r10, r10, r2
-	eor r10, r10, r0
-	eor r10, r10, r9
-	umull r2, r0, lr, lr	/* clear */
-	eor r2, r9, r12
-	mov r9, #0	/* clear */
-	and r9, r5, r2
-	movs r2, #0	/* clear */
-	bic r2, r12, r5
-	eor r9, r9, r2
-	eor r9, r9, r11
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #92]
-	mov r11, #0	/* clear */
-	eor r11, r3, r12
-	and r0, r7, r11
-	mov r11, #0	/* clear */
-	bic r11, r12, r7
-	eor r11, r11, r0
-	eor r11, r11, r1
-	eor r7, r7, r11
-	mov r11, #0	/* clear */
-	eor r11, r8, r12
-	and r3, r5, r11
-	bic r2, r12, r5
-	eors r2, r2, r3
-	eor r9, r9, r2
-	eor r5, r5, r9
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #96]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #32]
-	ldr r9, [sp, #36]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #28]
-	eor r1, r8, r4
-	eors r1, r1, r7
-	str r1, [sp, #120]
-	eors r1, r1, r4
-	eor r2, r11, r9
-	eors r2, r2, r5
-	str sp, [sp]	/* clear */
-	str r2, [sp, #164]
-	eor r2, r2, r9
-	umull r12, r8, lr, lr	/* clear */
-	eor r12, r6, r10
-	eor r8, r4, r0
-	eor r8, r8, r2
-	eor r11, r2, r5
-	movs r3, #0	/* clear */
-	and r3, r1, r8
-	and r2, r9, r8
-	mov r8, #0	/* clear */
-	bic r8, r0, r1
-	eor r8, r8, r3
-	eor r4, r4, r8
-	eor r8, r1, r7
-	str sp, [sp]	/* clear */
-	str r12, [sp, #76]
-	umull r12, r3, lr, lr	/* clear */
-	bic r12, r0, r9
-	eor r2, r2, r12
-	eor r9, r9, r2
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #100]
-	eor r3, r10, r0
-	eor r3, r3, r8
-	umull r1, r12, lr, lr	/* clear */
-	and r1, r6, r3
-	and r12, r7, r3
-	umull r3, r2, lr, lr	/* clear */
-	bic r3, r0, r6
-	eors r1, r1, r3
-	bic r2, r0, r7
-	eor r2, r2, r12
-	umull r0, r12, lr, lr	/* clear */
-	and r0, r5, r11
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #104]
-	eor r12, r11, r3
-	str sp, [sp]	/* clear */
-	str r9, [sp, #36]
-	mov r9, #0	/* clear */
-	and r9, r6, r12
-	mov r12, #0	/* clear */
-	bic r12, r3, r6
-	eor r9, r9, r12
-	eor r9, r9, r1
-	eor r9, r9, r10
-	umull r12, r1, lr, lr	/* clear */
-	eor r12, r10, r3
-	mov r10, #0	/* clear */
-	and r10, r5, r12
-	mov r12, #0	/* clear */
-	bic r12, r3, r5
+	eor r12, r11, r0
+	eor r9, r3, r0
+	eor r10, r7, r6
 	eor r10, r10, r12
-	eor r10, r10, r0
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #108]
-	eor r1, r11, r3
-	mov r11, #0	/* clear */
-	and r11, r7, r1
-	movs r1, #0	/* clear */
-	bic r1, r3, r7
-	eor r11, r11, r1
-	eor r11, r11, r2
-	eor r7, r7, r11
-	mov r11, #0	/* clear */
-	eor r11, r8, r3
-	and r0, r5, r11
-	bic r12, r3, r5
-	eor r0, r0, r12
-	eor r10, r10, r0
-	eor r5, r5, r10
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #112]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #32]
-	ldr r10, [sp, #36]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #28]
-	eor r2, r8, r4
-	eors r2, r2, r7
-	str r2, [sp, #124]
-	eors r2, r2, r4
-	eor r0, r11, r10
-	eors r0, r0, r5
 	str sp, [sp]	/* clear */
-	str r0, [sp, #168]
-	eor r0, r0, r10
-	umull r3, r8, lr, lr	/* clear */
-	eor r3, r6, r9
-	eor r8, r4, r1
-	eor r8, r8, r0
-	eor r11, r0, r5
-	mov r12, #0	/* clear */
-	and r12, r2, r8
-	and r0, r10, r8
-	mov r8, #0	/* clear */
-	bic r8, r1, r2
-	eor r8, r8, r12
-	eor r4, r4, r8
-	eor r8, r2, r7
-	str sp, [sp]	/* clear */
-	str r3, [sp, #80]
-	umull r3, r12, lr, lr	/* clear */
-	bic r3, r1, r10
-	eors r0, r0, r3
-	eor r10, r10, r0
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #116]
-	eor r12, r9, r1
-	eor r12, r12, r8
-	umull r2, r3, lr, lr	/* clear */
-	and r2, r6, r12
-	and r3, r7, r12
-	umull r12, r0, lr, lr	/* clear */
-	bic r12, r1, r6
-	eor r2, r2, r12
-	bic r0, r1, r7
-	eors r0, r0, r3
-	umull r1, r3, lr, lr	/* clear */
-	and r1, r5, r11
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #120]
-	eor r3, r11, r12
-	str sp, [sp]	/* clear */
-	str r10, [sp, #36]
-	mov r10, #0	/* clear */
-	and r10, r6, r3
+	str r10, [sp, #108]
+	eor r10, r10, r6
+	umull r11, r0, lr, lr	/* clear */
+	eor r11, r2, r4
+	eor r11, r11, r9
+	eor r0, r4, r11
 	movs r3, #0	/* clear */
-	bic r3, r12, r6
-	eor r10, r10, r3
-	eor r10, r10, r2
-	eor r10, r10, r9
+	eor r3, r1, r8
+	str sp, [sp]	/* clear */
+	str r3, [sp, #64]
+	str sp, [sp]	/* clear */
+	str r2, [sp, #28]
+	str r11, [sp, #152]
 	umull r3, r2, lr, lr	/* clear */
-	eor r3, r9, r12
-	mov r9, #0	/* clear */
-	and r9, r5, r3
-	movs r3, #0	/* clear */
-	bic r3, r12, r5
-	eor r9, r9, r3
-	eor r9, r9, r1
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #124]
-	eor r2, r11, r12
-	mov r11, #0	/* clear */
-	and r11, r7, r2
-	movs r2, #0	/* clear */
-	bic r2, r12, r7
-	eor r11, r11, r2
-	eor r11, r11, r0
-	eor r7, r7, r11
-	mov r11, #0	/* clear */
-	eor r11, r8, r12
-	and r1, r5, r11
-	bic r3, r12, r5
-	eors r1, r1, r3
-	eor r9, r9, r1
-	eor r5, r5, r9
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #128]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #32]
-	ldr r9, [sp, #36]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #28]
-	eor r0, r8, r4
-	eors r0, r0, r7
-	str r0, [sp, #128]
-	eors r0, r0, r4
-	eor r1, r11, r9
-	eors r1, r1, r5
-	str sp, [sp]	/* clear */
-	str r1, [sp, #172]
-	eor r1, r1, r9
-	umull r12, r8, lr, lr	/* clear */
-	eor r12, r6, r10
-	eor r8, r4, r2
-	eor r8, r8, r1
-	eor r11, r1, r5
-	movs r3, #0	/* clear */
-	and r3, r0, r8
-	and r1, r9, r8
-	mov r8, #0	/* clear */
-	bic r8, r2, r0
-	eor r8, r8, r3
-	eor r4, r4, r8
-	eor r8, r0, r7
-	str sp, [sp]	/* clear */
-	str r12, [sp, #84]
-	umull r12, r3, lr, lr	/* clear */
-	bic r12, r2, r9
-	eor r1, r1, r12
-	eor r9, r9, r1
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #132]
-	eor r3, r10, r2
-	eor r3, r3, r8
-	umull r0, r12, lr, lr	/* clear */
-	and r0, r6, r3
-	and r12, r7, r3
-	umull r3, r1, lr, lr	/* clear */
-	bic r3, r2, r6
-	eors r0, r0, r3
-	bic r1, r2, r7
-	eor r1, r1, r12
-	umull r2, r12, lr, lr	/* clear */
-	and r2, r5, r11
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #136]
-	eor r12, r11, r3
-	str sp, [sp]	/* clear */
-	str r9, [sp, #36]
-	mov r9, #0	/* clear */
-	and r9, r6, r12
-	mov r12, #0	/* clear */
-	bic r12, r3, r6
-	eor r9, r9, r12
-	eor r9, r9, r0
-	eor r9, r9, r10
-	umull r12, r0, lr, lr	/* clear */
-	eor r12, r10, r3
-	mov r10, #0	/* clear */
-	and r10, r5, r12
-	mov r12, #0	/* clear */
-	bic r12, r3, r5
-	eor r10, r10, r12
-	eor r10, r10, r2
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #140]
-	eor r0, r11, r3
-	mov r11, #0	/* clear */
-	and r11, r7, r0
-	movs r0, #0	/* clear */
-	bic r0, r3, r7
-	eor r11, r11, r0
-	eor r11, r11, r1
-	eor r7, r7, r11
-	mov r11, #0	/* clear */
-	eor r11, r8, r3
-	and r2, r5, r11
-	bic r12, r3, r5
-	eor r2, r2, r12
-	eor r10, r10, r2
-	eor r5, r5, r10
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #144]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #32]
-	ldr r10, [sp, #36]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #28]
-	eor r1, r8, r4
-	eors r1, r1, r7
-	str r1, [sp, #132]
-	eors r1, r1, r4
-	eor r2, r11, r10
-	eors r2, r2, r5
-	str sp, [sp]	/* clear */
-	str r2, [sp, #176]
-	eor r2, r2, r10
-	umull r3, r8, lr, lr	/* clear */
-	eor r3, r6, r9
-	eor r8, r4, r0
-	eor r8, r8, r2
-	eor r11, r2, r5
-	mov r12, #0	/* clear */
-	and r12, r1, r8
-	and r2, r10, r8
-	mov r8, #0	/* clear */
-	bic r8, r0, r1
-	eor r8, r8, r12
-	eor r4, r4, r8
-	eor r8, r1, r7
-	str sp, [sp]	/* clear */
-	str r3, [sp, #88]
-	umull r3, r12, lr, lr	/* clear */
-	bic r3, r0, r10
-	eors r2, r2, r3
-	eor r10, r10, r2
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #148]
-	eor r12, r9, r0
-	eor r12, r12, r8
-	umull r1, r3, lr, lr	/* clear */
-	and r1, r6, r12
-	and r3, r7, r12
-	umull r12, r2, lr, lr	/* clear */
-	bic r12, r0, r6
-	eor r1, r1, r12
-	bic r2, r0, r7
-	eors r2, r2, r3
-	umull r0, r3, lr, lr	/* clear */
-	and r0, r5, r11
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #152]
-	eor r3, r11, r12
-	str sp, [sp]	/* clear */
-	str r10, [sp, #36]
-	mov r10, #0	/* clear */
-	and r10, r6, r3
-	movs r3, #0	/* clear */
-	bic r3, r12, r6
-	eor r10, r10, r3
-	eor r10, r10, r1
-	eor r10, r10, r9
-	umull r3, r1, lr, lr	/* clear */
-	eor r3, r9, r12
-	mov r9, #0	/* clear */
-	and r9, r5, r3
-	movs r3, #0	/* clear */
-	bic r3, r12, r5
-	eor r9, r9, r3
-	eor r9, r9, r0
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #156]
-	eor r1, r11, r12
-	mov r11, #0	/* clear */
-	and r11, r7, r1
-	movs r1, #0	/* clear */
-	bic r1, r12, r7
-	eor r11, r11, r1
-	eor r11, r11, r2
-	eor r7, r7, r11
-	mov r11, #0	/* clear */
-	eor r11, r8, r12
-	and r0, r5, r11
-	bic r3, r12, r5
-	eors r0, r0, r3
-	eor r9, r9, r0
-	eor r5, r5, r9
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #160]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #32]
-	ldr r9, [sp, #36]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #28]
-	eor r2, r8, r4
-	eors r2, r2, r7
-	str r2, [sp, #136]
-	eors r2, r2, r4
-	eor r0, r11, r9
-	eors r0, r0, r5
-	str sp, [sp]	/* clear */
-	str r0, [sp, #180]
+	eor r3, r6, r5
+	eors r3, r3, r0
 	eor r0, r0, r9
-	umull r12, r8, lr, lr	/* clear */
-	eor r12, r6, r10
-	eor r8, r4, r1
-	eor r8, r8, r0
-	eor r11, r0, r5
-	movs r3, #0	/* clear */
-	and r3, r2, r8
-	and r0, r9, r8
-	mov r8, #0	/* clear */
-	bic r8, r1, r2
-	eor r8, r8, r3
-	eor r4, r4, r8
-	eor r8, r2, r7
-	str sp, [sp]	/* clear */
-	str r12, [sp, #92]
-	umull r12, r3, lr, lr	/* clear */
-	bic r12, r1, r9
-	eor r0, r0, r12
-	eor r9, r9, r0
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #164]
-	eor r3, r10, r1
-	eor r3, r3, r8
-	umull r2, r12, lr, lr	/* clear */
-	and r2, r6, r3
-	and r12, r7, r3
-	umull r3, r0, lr, lr	/* clear */
-	bic r3, r1, r6
-	eors r2, r2, r3
-	bic r0, r1, r7
-	eor r0, r0, r12
-	umull r1, r12, lr, lr	/* clear */
-	and r1, r5, r11
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #168]
-	eor r12, r11, r3
-	str sp, [sp]	/* clear */
-	str r9, [sp, #36]
-	mov r9, #0	/* clear */
-	and r9, r6, r12
-	mov r12, #0	/* clear */
-	bic r12, r3, r6
-	eor r9, r9, r12
-	eor r9, r9, r2
-	eor r9, r9, r10
-	umull r12, r2, lr, lr	/* clear */
-	eor r12, r10, r3
-	mov r10, #0	/* clear */
-	and r10, r5, r12
-	mov r12, #0	/* clear */
-	bic r12, r3, r5
+	and r2, r10, r3
+	ands r3, r3, r4
+	bic r11, r5, r4
+	bic r5, r5, r10
+	eors r2, r2, r5
+	eors r2, r2, r6
 	eor r10, r10, r12
-	eor r10, r10, r1
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #172]
-	eor r2, r11, r3
+	eor r11, r11, r3
+	eor r4, r4, r11
+	str r4, [sp, #32]
+	and r4, r9, r0
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #68]
+	umull r3, r6, lr, lr	/* clear */
+	eor r3, r8, r5
+	eor r3, r3, r10
+	and r6, r1, r3
+	and r3, r3, r12
 	mov r11, #0	/* clear */
-	and r11, r7, r2
-	movs r2, #0	/* clear */
-	bic r2, r3, r7
-	eor r11, r11, r2
-	eor r11, r11, r0
-	eor r7, r7, r11
-	mov r11, #0	/* clear */
-	eor r11, r8, r3
-	and r1, r5, r11
-	bic r12, r3, r5
-	eor r1, r1, r12
-	eor r10, r10, r1
-	eor r5, r5, r10
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #176]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #32]
-	ldr r10, [sp, #36]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #28]
-	eor r0, r8, r4
-	eors r0, r0, r7
-	str r0, [sp, #140]
-	eors r0, r0, r4
-	eor r1, r11, r10
-	eors r1, r1, r5
-	str sp, [sp]	/* clear */
-	str r1, [sp, #184]
-	eor r1, r1, r10
-	umull r3, r8, lr, lr	/* clear */
-	eor r3, r6, r9
-	eor r8, r4, r2
-	eor r8, r8, r1
-	eor r11, r1, r5
-	mov r12, #0	/* clear */
-	and r12, r0, r8
-	and r1, r10, r8
+	bic r11, r5, r12
+	bics r5, r5, r1
+	eors r6, r6, r5
+	eor r11, r11, r3
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #72]
+	movs r3, #0	/* clear */
+	eor r3, r0, r5
+	ands r3, r3, r1
+	eors r6, r6, r3
+	movs r3, #0	/* clear */
+	bic r3, r5, r1
+	eors r3, r3, r6
+	eor r3, r3, r8
+	movs r6, #0	/* clear */
+	eor r6, r8, r5
+	and r6, r6, r9
+	eors r4, r4, r6
+	bic r5, r5, r9
+	eors r4, r4, r5
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #76]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #28]
 	mov r8, #0	/* clear */
-	bic r8, r2, r0
+	eor r8, r0, r6
+	and r8, r8, r12
+	eor r11, r11, r8
+	umull r8, r0, lr, lr	/* clear */
+	bic r8, r6, r12
+	eor r8, r8, r11
 	eor r8, r8, r12
-	eor r4, r4, r8
-	eor r8, r0, r7
+	eor r0, r10, r6
+	and r0, r0, r9
+	eors r4, r4, r0
+	bic r6, r6, r9
+	eors r4, r4, r6
+	eor r4, r4, r9
+	eor r10, r7, r2
+	eor r10, r10, r8
 	str sp, [sp]	/* clear */
-	str r3, [sp, #96]
-	umull r3, r12, lr, lr	/* clear */
-	bic r3, r2, r10
-	eors r1, r1, r3
-	eor r10, r10, r1
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #180]
-	eor r12, r9, r2
-	eor r12, r12, r8
-	umull r0, r3, lr, lr	/* clear */
-	and r0, r6, r12
-	and r3, r7, r12
-	umull r12, r1, lr, lr	/* clear */
-	bic r12, r2, r6
-	eor r0, r0, r12
-	bic r1, r2, r7
-	eors r1, r1, r3
-	umull r2, r3, lr, lr	/* clear */
-	and r2, r5, r11
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #184]
-	eor r3, r11, r12
-	str sp, [sp]	/* clear */
-	str r10, [sp, #36]
-	mov r10, #0	/* clear */
-	and r10, r6, r3
-	movs r3, #0	/* clear */
-	bic r3, r12, r6
-	eor r10, r10, r3
-	eor r10, r10, r0
-	eor r10, r10, r9
-	umull r3, r0, lr, lr	/* clear */
-	eor r3, r9, r12
-	mov r9, #0	/* clear */
-	and r9, r5, r3
-	movs r3, #0	/* clear */
-	bic r3, r12, r5
-	eor r9, r9, r3
-	eor r9, r9, r2
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #188]
-	eor r0, r11, r12
-	mov r11, #0	/* clear */
-	and r11, r7, r0
-	movs r0, #0	/* clear */
-	bic r0, r12, r7
-	eor r11, r11, r0
-	eor r11, r11, r1
-	eor r7, r7, r11
-	mov r11, #0	/* clear */
-	eor r11, r8, r12
-	and r2, r5, r11
-	bic r3, r12, r5
-	eors r2, r2, r3
-	eor r9, r9, r2
-	eor r5, r5, r9
+	str r10, [sp, #112]
+	eor r10, r10, r2
 	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #192]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #32]
-	ldr r9, [sp, #36]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #28]
-	eor r1, r8, r4
-	eors r1, r1, r7
-	str r1, [sp, #144]
-	eors r1, r1, r4
-	eor r2, r11, r9
-	eors r2, r2, r5
+	ldr r0, [lr, #80]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #32]
+	eors r5, r5, r6
+	eors r5, r5, r4
+	str r5, [sp, #156]
+	eors r5, r5, r6
+	umull r11, r12, lr, lr	/* clear */
+	eor r11, r1, r3
 	str sp, [sp]	/* clear */
-	str r2, [sp, #188]
+	str r11, [sp, #68]
+	eor r12, r2, r0
+	eor r12, r12, r5
+	eors r5, r5, r4
+	umull r9, r11, lr, lr	/* clear */
+	and r9, r10, r12
+	and r12, r12, r6
+	bic r11, r0, r6
+	bic r0, r0, r10
+	eor r9, r9, r0
 	eor r2, r2, r9
-	umull r12, r3, lr, lr	/* clear */
-	eor r12, r6, r10
-	eor r3, r4, r0
-	eors r3, r3, r2
-	eors r2, r2, r5
-	str sp, [sp]	/* clear */
-	str r12, [sp, #100]
-	umull r12, r6, lr, lr	/* clear */
-	and r12, r1, r3
-	and r6, r9, r3
-	movs r3, #0	/* clear */
-	bic r3, r0, r1
-	eor r3, r3, r12
-	eors r4, r4, r3
-	eor r4, r4, r8
-	eor r8, r1, r7
-	umull r12, r3, lr, lr	/* clear */
-	bic r12, r0, r9
-	eor r6, r6, r12
-	eor r6, r6, r9
+	eor r10, r10, r8
+	eor r11, r11, r12
 	eor r6, r6, r11
-	umull r11, r9, lr, lr	/* clear */
-	ldr r11, [sp, #24]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #196]
-	eor r9, r10, r0
-	eor r9, r9, r8
-	and r3, r11, r9
-	and r1, r7, r9
-	umull r9, r12, lr, lr	/* clear */
-	bic r9, r0, r11
-	eor r9, r9, r3
-	bic r12, r0, r7
-	eor r1, r1, r12
-	umull r0, r12, lr, lr	/* clear */
-	and r0, r5, r2
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #200]
-	eor r12, r2, r3
 	str sp, [sp]	/* clear */
 	str r6, [sp, #32]
-	movs r6, #0	/* clear */
-	and r6, r11, r12
-	mov r12, #0	/* clear */
-	bic r12, r3, r11
-	eor r6, r6, r12
-	eor r6, r6, r9
-	eor r6, r6, r10
-	eor r6, r6, r11
-	umull r9, r11, lr, lr	/* clear */
-	eor r9, r10, r3
-	and r11, r5, r9
-	umull r9, r10, lr, lr	/* clear */
-	bic r9, r3, r5
-	eor r9, r9, r11
+	and r6, r4, r5
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #84]
+	umull r12, r9, lr, lr	/* clear */
+	eor r12, r3, r0
+	eor r12, r12, r10
+	and r9, r1, r12
+	and r12, r12, r8
+	mov r11, #0	/* clear */
+	bic r11, r0, r8
+	bics r0, r0, r1
 	eor r9, r9, r0
-	ldr r0, [sp, #32]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #204]
-	eor lr, r2, r3
-	str sp, [sp]	/* clear */
-	str r6, [sp, #104]
-	movs r6, #0	/* clear */
-	and r6, r7, lr
-	mov lr, #0	/* clear */
-	bic lr, r3, r7
-	eor r6, r6, lr
-	eors r6, r6, r1
-	eors r6, r6, r7
+	eor r11, r11, r12
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #88]
+	mov r12, #0	/* clear */
+	eor r12, r5, r0
+	and r12, r12, r1
+	eor r9, r9, r12
+	mov r12, #0	/* clear */
+	bic r12, r0, r1
+	eor r9, r9, r12
+	eor r9, r9, r3
+	mov r12, #0	/* clear */
+	eor r12, r3, r0
+	and r12, r12, r4
+	eor r6, r6, r12
+	bics r0, r0, r4
+	eors r6, r6, r0
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #92]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #28]
+	movs r3, #0	/* clear */
+	eor r3, r5, r12
+	and r3, r3, r8
+	eor r11, r11, r3
+	umull r3, r5, lr, lr	/* clear */
+	bic r3, r12, r8
+	eor r3, r3, r11
+	eor r3, r3, r8
+	eor r5, r10, r12
+	ands r5, r5, r4
+	eors r6, r6, r5
+	bic r12, r12, r4
+	eor r6, r6, r12
 	eors r4, r4, r6
-	eor r10, r8, r3
-	and r11, r5, r10
-	bic r2, r3, r5
-	eor r11, r11, r2
-	eor r9, r9, r11
-	eor r5, r5, r9
-	eors r5, r5, r0
-	ldr r0, [sp, #16]
-	add r1, sp, #64
-	movs r2, #0
-	str r4, [sp, #148]
+	eor r10, r7, r2
+	eor r10, r10, r3
 	str sp, [sp]	/* clear */
-	str r5, [sp, #192]
+	str r10, [sp, #116]
+	eor r10, r10, r2
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #96]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #32]
+	eor r0, r0, r12
+	eors r0, r0, r4
+	str r0, [sp, #160]
+	eor r0, r0, r12
+	umull r11, r8, lr, lr	/* clear */
+	eor r11, r1, r9
+	str sp, [sp]	/* clear */
+	str r11, [sp, #72]
+	eor r8, r2, r5
+	eor r8, r8, r0
+	eors r0, r0, r4
+	umull r6, r11, lr, lr	/* clear */
+	and r6, r10, r8
+	and r8, r8, r12
+	bic r11, r5, r12
+	bic r5, r5, r10
+	eors r6, r6, r5
+	eors r2, r2, r6
+	eor r10, r10, r3
+	eor r11, r11, r8
+	eor r11, r11, r12
+	str sp, [sp]	/* clear */
+	str r11, [sp, #32]
+	and r11, r4, r0
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #100]
+	umull r8, r6, lr, lr	/* clear */
+	eor r8, r9, r5
+	eor r8, r8, r10
+	and r6, r1, r8
+	and r8, r8, r3
+	mov r12, #0	/* clear */
+	bic r12, r5, r3
+	bics r5, r5, r1
+	eors r6, r6, r5
+	eor r12, r12, r8
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #104]
+	mov r8, #0	/* clear */
+	eor r8, r0, r5
+	and r8, r8, r1
+	eor r6, r6, r8
+	mov r8, #0	/* clear */
+	bic r8, r5, r1
+	eor r6, r6, r8
+	eor r6, r6, r9
+	mov r8, #0	/* clear */
+	eor r8, r9, r5
+	and r8, r8, r4
+	eor r11, r11, r8
+	bics r5, r5, r4
+	eor r11, r11, r5
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #108]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #28]
+	mov r9, #0	/* clear */
+	eor r9, r0, r8
+	and r9, r9, r3
+	eor r12, r12, r9
+	umull r9, r0, lr, lr	/* clear */
+	bic r9, r8, r3
+	eor r9, r9, r12
+	eor r3, r3, r9
+	eor r0, r10, r8
+	ands r0, r0, r4
+	eor r11, r11, r0
+	bic r8, r8, r4
+	eor r11, r11, r8
+	eor r4, r4, r11
+	eor r10, r7, r2
+	eor r10, r10, r3
+	str sp, [sp]	/* clear */
+	str r10, [sp, #120]
+	eor r10, r10, r2
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #112]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #32]
+	eor r5, r5, r8
+	eors r5, r5, r4
+	str r5, [sp, #164]
+	eor r5, r5, r8
+	umull r12, r9, lr, lr	/* clear */
+	eor r12, r1, r6
+	str sp, [sp]	/* clear */
+	str r12, [sp, #76]
+	eor r9, r2, r0
+	eor r9, r9, r5
+	eors r5, r5, r4
+	umull r11, r12, lr, lr	/* clear */
+	and r11, r10, r9
+	and r9, r9, r8
+	bic r12, r0, r8
+	bic r0, r0, r10
+	eor r11, r11, r0
+	eor r2, r2, r11
+	eor r10, r10, r3
+	eor r12, r12, r9
+	eor r8, r8, r12
+	str sp, [sp]	/* clear */
+	str r8, [sp, #32]
+	and r8, r4, r5
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #116]
+	umull r9, r11, lr, lr	/* clear */
+	eor r9, r6, r0
+	eor r9, r9, r10
+	and r11, r1, r9
+	and r9, r9, r3
+	mov r12, #0	/* clear */
+	bic r12, r0, r3
+	bics r0, r0, r1
+	eor r11, r11, r0
+	eor r12, r12, r9
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #120]
+	mov r9, #0	/* clear */
+	eor r9, r5, r0
+	and r9, r9, r1
+	eor r11, r11, r9
+	mov r9, #0	/* clear */
+	bic r9, r0, r1
+	eor r9, r9, r11
+	eor r9, r9, r6
+	mov r11, #0	/* clear */
+	eor r11, r6, r0
+	and r11, r11, r4
+	eor r8, r8, r11
+	bics r0, r0, r4
+	eor r8, r8, r0
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #124]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #28]
+	movs r6, #0	/* clear */
+	eor r6, r5, r11
+	ands r6, r6, r3
+	eor r12, r12, r6
+	umull r6, r5, lr, lr	/* clear */
+	bic r6, r11, r3
+	eor r6, r6, r12
+	eors r3, r3, r6
+	eor r5, r10, r11
+	ands r5, r5, r4
+	eor r8, r8, r5
+	bic r11, r11, r4
+	eor r8, r8, r11
+	eor r4, r4, r8
+	eor r10, r7, r2
+	eor r10, r10, r3
+	str sp, [sp]	/* clear */
+	str r10, [sp, #124]
+	eor r10, r10, r2
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #128]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #32]
+	eor r0, r0, r11
+	eors r0, r0, r4
+	str r0, [sp, #168]
+	eor r0, r0, r11
+	umull r12, r6, lr, lr	/* clear */
+	eor r12, r1, r9
+	str sp, [sp]	/* clear */
+	str r12, [sp, #80]
+	eor r6, r2, r5
+	eors r6, r6, r0
+	eors r0, r0, r4
+	umull r8, r12, lr, lr	/* clear */
+	and r8, r10, r6
+	and r6, r6, r11
+	bic r12, r5, r11
+	bic r5, r5, r10
+	eor r8, r8, r5
+	eor r2, r2, r8
+	eor r10, r10, r3
+	eor r12, r12, r6
+	eor r11, r11, r12
+	str sp, [sp]	/* clear */
+	str r11, [sp, #32]
+	and r11, r4, r0
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #132]
+	umull r6, r8, lr, lr	/* clear */
+	eor r6, r9, r5
+	eor r6, r6, r10
+	and r8, r1, r6
+	ands r6, r6, r3
+	mov r12, #0	/* clear */
+	bic r12, r5, r3
+	bics r5, r5, r1
+	eor r8, r8, r5
+	eor r12, r12, r6
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #136]
+	movs r6, #0	/* clear */
+	eor r6, r0, r5
+	ands r6, r6, r1
+	eor r8, r8, r6
+	movs r6, #0	/* clear */
+	bic r6, r5, r1
+	eor r6, r6, r8
+	eor r6, r6, r9
+	mov r8, #0	/* clear */
+	eor r8, r9, r5
+	and r8, r8, r4
+	eor r11, r11, r8
+	bics r5, r5, r4
+	eor r11, r11, r5
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #140]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #28]
+	mov r9, #0	/* clear */
+	eor r9, r0, r8
+	and r9, r9, r3
+	eor r12, r12, r9
+	umull r9, r0, lr, lr	/* clear */
+	bic r9, r8, r3
+	eor r9, r9, r12
+	eor r3, r3, r9
+	eor r0, r10, r8
+	ands r0, r0, r4
+	eor r11, r11, r0
+	bic r8, r8, r4
+	eor r11, r11, r8
+	eor r4, r4, r11
+	eor r10, r7, r2
+	eor r10, r10, r3
+	str sp, [sp]	/* clear */
+	str r10, [sp, #128]
+	eor r10, r10, r2
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #144]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #32]
+	eor r5, r5, r8
+	eors r5, r5, r4
+	str r5, [sp, #172]
+	eor r5, r5, r8
+	umull r12, r9, lr, lr	/* clear */
+	eor r12, r1, r6
+	str sp, [sp]	/* clear */
+	str r12, [sp, #84]
+	eor r9, r2, r0
+	eor r9, r9, r5
+	eors r5, r5, r4
+	umull r11, r12, lr, lr	/* clear */
+	and r11, r10, r9
+	and r9, r9, r8
+	bic r12, r0, r8
+	bic r0, r0, r10
+	eor r11, r11, r0
+	eor r2, r2, r11
+	eor r10, r10, r3
+	eor r12, r12, r9
+	eor r8, r8, r12
+	str sp, [sp]	/* clear */
+	str r8, [sp, #32]
+	and r8, r4, r5
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #148]
+	umull r9, r11, lr, lr	/* clear */
+	eor r9, r6, r0
+	eor r9, r9, r10
+	and r11, r1, r9
+	and r9, r9, r3
+	mov r12, #0	/* clear */
+	bic r12, r0, r3
+	bics r0, r0, r1
+	eor r11, r11, r0
+	eor r12, r12, r9
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #152]
+	mov r9, #0	/* clear */
+	eor r9, r5, r0
+	and r9, r9, r1
+	eor r11, r11, r9
+	mov r9, #0	/* clear */
+	bic r9, r0, r1
+	eor r9, r9, r11
+	eor r9, r9, r6
+	mov r11, #0	/* clear */
+	eor r11, r6, r0
+	and r11, r11, r4
+	eor r8, r8, r11
+	bics r0, r0, r4
+	eor r8, r8, r0
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #156]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #28]
+	movs r6, #0	/* clear */
+	eor r6, r5, r11
+	ands r6, r6, r3
+	eor r12, r12, r6
+	umull r6, r5, lr, lr	/* clear */
+	bic r6, r11, r3
+	eor r6, r6, r12
+	eors r3, r3, r6
+	eor r5, r10, r11
+	ands r5, r5, r4
+	eor r8, r8, r5
+	bic r11, r11, r4
+	eor r8, r8, r11
+	eor r4, r4, r8
+	eor r10, r7, r2
+	eor r10, r10, r3
+	str sp, [sp]	/* clear */
+	str r10, [sp, #132]
+	eor r10, r10, r2
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #160]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #32]
+	eor r0, r0, r11
+	eors r0, r0, r4
+	str r0, [sp, #176]
+	eor r0, r0, r11
+	umull r12, r6, lr, lr	/* clear */
+	eor r12, r1, r9
+	str sp, [sp]	/* clear */
+	str r12, [sp, #88]
+	eor r6, r2, r5
+	eors r6, r6, r0
+	eors r0, r0, r4
+	umull r8, r12, lr, lr	/* clear */
+	and r8, r10, r6
+	and r6, r6, r11
+	bic r12, r5, r11
+	bic r5, r5, r10
+	eor r8, r8, r5
+	eor r2, r2, r8
+	eor r10, r10, r3
+	eor r12, r12, r6
+	eor r11, r11, r12
+	str sp, [sp]	/* clear */
+	str r11, [sp, #32]
+	and r11, r4, r0
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #164]
+	umull r6, r8, lr, lr	/* clear */
+	eor r6, r9, r5
+	eor r6, r6, r10
+	and r8, r1, r6
+	ands r6, r6, r3
+	mov r12, #0	/* clear */
+	bic r12, r5, r3
+	bics r5, r5, r1
+	eor r8, r8, r5
+	eor r12, r12, r6
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #168]
+	movs r6, #0	/* clear */
+	eor r6, r0, r5
+	ands r6, r6, r1
+	eor r8, r8, r6
+	movs r6, #0	/* clear */
+	bic r6, r5, r1
+	eor r6, r6, r8
+	eor r6, r6, r9
+	mov r8, #0	/* clear */
+	eor r8, r9, r5
+	and r8, r8, r4
+	eor r11, r11, r8
+	bics r5, r5, r4
+	eor r11, r11, r5
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #172]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #28]
+	mov r9, #0	/* clear */
+	eor r9, r0, r8
+	and r9, r9, r3
+	eor r12, r12, r9
+	umull r9, r0, lr, lr	/* clear */
+	bic r9, r8, r3
+	eor r9, r9, r12
+	eor r3, r3, r9
+	eor r0, r10, r8
+	ands r0, r0, r4
+	eor r11, r11, r0
+	bic r8, r8, r4
+	eor r11, r11, r8
+	eor r4, r4, r11
+	eor r10, r7, r2
+	eor r10, r10, r3
+	str sp, [sp]	/* clear */
+	str r10, [sp, #136]
+	eor r10, r10, r2
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #176]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #32]
+	eor r5, r5, r8
+	eors r5, r5, r4
+	str r5, [sp, #180]
+	eor r5, r5, r8
+	umull r12, r9, lr, lr	/* clear */
+	eor r12, r1, r6
+	str sp, [sp]	/* clear */
+	str r12, [sp, #92]
+	eor r9, r2, r0
+	eor r9, r9, r5
+	eors r5, r5, r4
+	umull r11, r12, lr, lr	/* clear */
+	and r11, r10, r9
+	and r9, r9, r8
+	bic r12, r0, r8
+	bic r0, r0, r10
+	eor r11, r11, r0
+	eor r2, r2, r11
+	eor r10, r10, r3
+	eor r12, r12, r9
+	eor r8, r8, r12
+	str sp, [sp]	/* clear */
+	str r8, [sp, #32]
+	and r8, r4, r5
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #180]
+	umull r9, r11, lr, lr	/* clear */
+	eor r9, r6, r0
+	eor r9, r9, r10
+	and r11, r1, r9
+	and r9, r9, r3
+	mov r12, #0	/* clear */
+	bic r12, r0, r3
+	bics r0, r0, r1
+	eor r11, r11, r0
+	eor r12, r12, r9
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #184]
+	mov r9, #0	/* clear */
+	eor r9, r5, r0
+	and r9, r9, r1
+	eor r11, r11, r9
+	mov r9, #0	/* clear */
+	bic r9, r0, r1
+	eor r9, r9, r11
+	eor r9, r9, r6
+	mov r11, #0	/* clear */
+	eor r11, r6, r0
+	and r11, r11, r4
+	eor r8, r8, r11
+	bics r0, r0, r4
+	eor r8, r8, r0
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #188]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #28]
+	movs r6, #0	/* clear */
+	eor r6, r5, r11
+	ands r6, r6, r3
+	eor r12, r12, r6
+	umull r6, r5, lr, lr	/* clear */
+	bic r6, r11, r3
+	eor r6, r6, r12
+	eors r3, r3, r6
+	eor r5, r10, r11
+	ands r5, r5, r4
+	eor r8, r8, r5
+	bic r11, r11, r4
+	eor r8, r8, r11
+	eor r4, r4, r8
+	eor r10, r7, r2
+	eor r10, r10, r3
+	str sp, [sp]	/* clear */
+	str r10, [sp, #140]
+	eor r10, r10, r2
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #192]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #32]
+	eor r8, r0, r11
+	eor r8, r8, r4
+	str r8, [sp, #184]
+	eor r8, r8, r11
+	eor r1, r1, r9
+	str sp, [sp]	/* clear */
+	str r1, [sp, #96]
+	umull r12, r1, lr, lr	/* clear */
+	eor r12, r2, r5
+	eor r12, r12, r8
+	eor r8, r8, r4
+	and r6, r10, r12
+	and r12, r12, r11
+	bic r1, r5, r11
+	bic r5, r5, r10
+	eors r6, r6, r5
+	eors r2, r2, r6
+	eors r2, r2, r7
+	eor r10, r10, r3
+	eor r1, r1, r12
+	eor r1, r1, r11
+	eors r0, r0, r1
+	and r1, r4, r8
+	umull r5, r6, lr, lr	/* clear */
+	ldr r5, [sp, #24]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #196]
+	eor r6, r9, r12
+	eor r6, r6, r10
+	umull r7, r11, lr, lr	/* clear */
+	and r7, r5, r6
+	ands r6, r6, r3
+	bic r11, r12, r3
+	bic r12, r12, r5
+	eor r7, r7, r12
+	eor r11, r11, r6
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #200]
+	movs r6, #0	/* clear */
+	eor r6, r8, r12
+	ands r6, r6, r5
+	eors r7, r7, r6
+	movs r6, #0	/* clear */
+	bic r6, r12, r5
+	eors r6, r6, r7
+	eor r6, r6, r9
+	eors r5, r5, r6
+	str sp, [sp]	/* clear */
+	str r5, [sp, #100]
+	umull r7, r6, lr, lr	/* clear */
+	eor r7, r9, r12
+	ands r7, r7, r4
+	eors r1, r1, r7
+	bic r12, r12, r4
+	eor r1, r1, r12
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #204]
+	eor r6, r8, r7
+	ands r6, r6, r3
+	eor r11, r11, r6
+	bic lr, r7, r3
+	eor r11, r11, lr
+	eor r3, r3, r11
+	eors r2, r2, r3
+	str sp, [sp]	/* clear */
+	str r2, [sp, #144]
+	mov r12, #0	/* clear */
+	eor r12, r10, r7
+	and r12, r12, r4
+	eor r1, r1, r12
+	bics r7, r7, r4
+	eors r1, r1, r7
+	eors r1, r1, r4
+	eors r0, r0, r1
+	str sp, [sp]	/* clear */
+	str r0, [sp, #188]
+	ldr r0, [sp, #16]
+	add r1, sp, #60
+	movs r2, #0
 	umull r3, r4, r0, r0	/* clear */
 	umull r5, r6, r0, r0	/* clear */
 	umull r7, r8, r0, r0	/* clear */
 	umull r9, r10, r0, r0	/* clear */
 	umull r11, r12, r0, r0	/* clear */
 	mov lr, #0	/* clear */
-	str sp, [sp]	/* clear */
-	bl f11.from_11_planes_of_16
+	bl f14.from_11_planes_of_16
 	ldr r0, [sp, #16]
-	add lr, r0, #1536
-	mov r0, lr
-	add r1, sp, #108
+	add r0, r0, #1536
+	add r1, sp, #104
 	movs r2, #1
-	bl f11.from_11_planes_of_16
+	bl f14.from_11_planes_of_16
 	ldr r0, [sp, #16]
-	add r7, r0, #3072
-	mov r0, r7
-	add r1, sp, #152
+	add r0, r0, #3072
+	add r1, sp, #148
 	movs r2, #2
-	bl f11.from_11_planes_of_16
-	ldr r1, [sp, #20]
-	ldr r0, [sp, #16]
-	ldr r6, [sp, #8]
-	adds r1, r1, #32
-	add r2, r0, #64
-	subs r3, r6, #1
+	bl f14.from_11_planes_of_16
+	ldr r0, [sp, #20]
+	ldr r2, [sp, #16]
+	ldr r3, [sp, #8]
+	add r1, r0, #32
+	add r0, r2, #64
+	subs r2, r3, #1
+	str r2, [sp, #8]
+	str r0, [sp, #16]
 	mov r0, #0
-	str r3, [sp, #8]
-	str r2, [sp, #16]
-	bne .Lf12.4
-.Lf12.6:
-	ldr r0, [sp, #12]
-	ldr r1, [sp, #4]
-	movs r2, #192
-.Lf12.7:
-	mov r12, r0
-.Lf12.again1:
+	bne .Lf15.4
+.Lf15.6:
+	ldr r12, [sp, #12]
+	ldr r0, [sp, #4]
+	movs r1, #192
+.Lf15.7:
+.Lf15.again1:
 	ldr lr, [r12, #12]
 	subs lr, lr, #24
-	bmi .Lf12.refill1
+	bmi .Lf15.refill1
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldrh r4, [r1, #1536]
-	ldrh r7, [lr, #40]
-	ldrh r10, [r1, #1538]
+	umull r4, r7, r0, r0	/* clear */
+	mov r9, #0	/* clear */
+	ldrh r2, [r0, #1536]
+	ldrh r3, [lr, #40]
+	ldrh r4, [r0, #1538]
+	ldr r5, [sp]	/* clear */
+	ldrh r5, [r0, #3072]
 	ldr r6, [sp]	/* clear */
-	ldrh r6, [r1, #3072]
-	ldr r0, [sp]	/* clear */
-	ldrh r0, [r1]
-	ldrh r3, [lr, #36]
-	ldrh r5, [lr, #38]
-	ldr r8, [sp]	/* clear */
-	ldrh r8, [r1, #2]
-	ldr r9, [sp]	/* clear */
-	ldrh r9, [lr, #42]
+	ldrh r6, [r0]
+	ldrh r7, [lr, #36]
+	ldrh r8, [lr, #38]
+	ldrh r9, [r0, #2]
+	ldrh r10, [lr, #42]
 	ldrh r11, [lr, #44]
-	adds r0, r0, r3
-	ubfx r0, r0, #0, #11
-	subs r4, r4, r3
-	ubfx r4, r4, #0, #11
-	adds r0, r0, r5
-	ubfx r0, r0, #0, #11
-	strh r0, [r1], #8
-	subs r6, r6, r5
+	adds r6, r6, r7
 	ubfx r6, r6, #0, #11
-	adds r4, r4, r7
-	ubfx r4, r4, #0, #11
-	subs r6, r6, r7
+	subs r2, r2, r7
+	ubfx r2, r2, #0, #11
+	add r6, r6, r8
 	ubfx r6, r6, #0, #11
-	add r8, r8, r9
+	strh r6, [r0], #8
+	sub r5, r5, r8
+	ubfx r5, r5, #0, #11
+	adds r2, r2, r3
+	ubfx r2, r2, #0, #11
+	str sp, [sp]	/* clear */
+	strh r2, [r0, #1528]
+	subs r5, r5, r3
+	ubfx r5, r5, #0, #11
+	ldrh r3, [lr, #46]
+	ldrh r2, [r0, #1532]
+	ldr r7, [sp]	/* clear */
+	ldrh r7, [r0, #3066]
+	strh r5, [r0, #3064]
+	add r9, r9, r10
+	ubfx r9, r9, #0, #11
+	sub r4, r4, r10
+	ubfx r4, r4, #0, #11
+	add r9, r9, r11
+	ubfx r9, r9, #0, #11
+	ldrh r5, [r0, #3068]
+	ldr r6, [sp]	/* clear */
+	ldrh r6, [r0, #-4]
+	ldrh r10, [lr, #48]
+	ldrh r8, [lr, #50]
+	strh r9, [r0, #-6]
+	sub r7, r7, r11
+	ubfx r7, r7, #0, #11
+	adds r4, r4, r3
+	ubfx r4, r4, #0, #11
+	subs r7, r7, r3
+	ubfx r7, r7, #0, #11
+	add r6, r6, r10
+	ubfx r6, r6, #0, #11
+	sub r2, r2, r10
+	ubfx r2, r2, #0, #11
+	add r6, r6, r8
+	ubfx r6, r6, #0, #11
+	sub r5, r5, r8
+	ubfx r5, r5, #0, #11
+	ldrh r8, [r0, #-2]
+	ldrh r10, [lr, #54]
+	ldrh r11, [lr, #56]
+	ldr r9, [sp]	/* clear */
+	ldrh r9, [lr, #52]
+	ldrh r3, [r0, #1534]
+	strh r4, [r0, #1530]
+	add r2, r2, r9
+	ubfx r2, r2, #0, #11
+	strh r2, [r0, #1532]
+	sub r5, r5, r9
+	ubfx r5, r5, #0, #11
+	ldrh r9, [lr, #58]
+	ldr r4, [sp]	/* clear */
+	ldrh r4, [r0, #3070]
+	strh r7, [r0, #3066]
+	strh r5, [r0, #3068]
+	str sp, [sp]	/* clear */
+	strh r6, [r0, #-4]
+	add r8, r8, r10
 	ubfx r8, r8, #0, #11
-	sub r10, r10, r9
-	ubfx r10, r10, #0, #11
+	sub r3, r3, r10
+	ubfx r3, r3, #0, #11
 	add r8, r8, r11
 	ubfx r8, r8, #0, #11
-	strh r8, [r1, #-6]
-	str sp, [sp]	/* clear */
-	strh r6, [r1, #3064]
-	mov r9, #0	/* clear */
-	ldrh r9, [r1, #3068]
-	ldrh r6, [r1, #3066]
-	ldr r3, [sp]	/* clear */
-	ldrh r3, [r1, #-4]
-	ldrh r0, [lr, #48]
-	ldrh r5, [lr, #50]
-	ldr r8, [sp]	/* clear */
-	ldrh r8, [lr, #52]
-	ldrh r7, [r1, #1532]
-	strh r4, [r1, #1528]
-	sub r6, r6, r11
-	ubfx r6, r6, #0, #11
-	ldrh r4, [lr, #46]
-	ldr r11, [sp]	/* clear */
-	ldrh r11, [r1, #-2]
-	add r10, r10, r4
-	ubfx r10, r10, #0, #11
-	subs r6, r6, r4
-	ubfx r6, r6, #0, #11
-	adds r3, r3, r0
+	strh r8, [r0, #-2]
+	sub r4, r4, r11
+	ubfx r4, r4, #0, #11
+	add r3, r3, r9
 	ubfx r3, r3, #0, #11
-	subs r7, r7, r0
-	ubfx r7, r7, #0, #11
-	adds r3, r3, r5
-	ubfx r3, r3, #0, #11
-	strh r3, [r1, #-4]
-	sub r9, r9, r5
-	ubfx r9, r9, #0, #11
-	add r7, r7, r8
-	ubfx r7, r7, #0, #11
-	sub r9, r9, r8
-	ubfx r9, r9, #0, #11
-	ldrh r0, [lr, #54]
-	ldrh r3, [lr, #56]
-	ldr r4, [sp]	/* clear */
-	ldrh r4, [lr, #58]
-	strh r10, [r1, #1530]
-	strh r7, [r1, #1532]
-	add r11, r11, r0
-	ubfx r11, r11, #0, #11
-	ldrh r10, [r1, #1534]
-	sub r10, r10, r0
-	ubfx r10, r10, #0, #11
-	add r11, r11, r3
-	ubfx r11, r11, #0, #11
 	str sp, [sp]	/* clear */
-	strh r6, [r1, #3066]
-	strh r9, [r1, #3068]
-	ldrh r6, [r1, #3070]
-	subs r6, r6, r3
-	ubfx r6, r6, #0, #11
-	add r10, r10, r4
-	ubfx r10, r10, #0, #11
-	subs r6, r6, r4
-	ubfx r6, r6, #0, #11
-	strh r6, [r1, #3070]
+	strh r3, [r0, #1534]
+	sub r4, r4, r9
+	ubfx r4, r4, #0, #11
 	str sp, [sp]	/* clear */
-	strh r11, [r1, #-2]
-	str sp, [sp]	/* clear */
-	strh r10, [r1, #1534]
-	subs r2, r2, #1
-	mov r0, r12
-	bne .Lf12.7
-.Lf12.9:
+	strh r4, [r0, #3070]
+	subs r1, r1, #1
+	bne .Lf15.7
+.Lf15.9:
 	add r0, sp, #24
-	movw r1, #2476
-	umull r3, r4, r0, r0	/* clear */
-	umull r5, r6, r0, r0	/* clear */
-	umull r7, r8, r0, r0	/* clear */
-	umull r9, r10, r0, r0	/* clear */
-	mov r11, #0	/* clear */
+	movw r1, #2472
+	umull r2, r3, r0, r0	/* clear */
+	umull r4, r5, r0, r0	/* clear */
+	umull r6, r7, r0, r0	/* clear */
+	umull r8, r9, r0, r0	/* clear */
+	umull r10, r11, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
 	bl maskc_m4_wipe	/* clear */
-	add sp, sp, #2500
+	add sp, sp, #2496
 	pop {pc}
-.Lf12.refill0:
+.Lf15.refill0:
 	bl maskc_m4_refill_0
-	b .Lf12.again0
-.Lf12.refill1:
+	b .Lf15.again0
+.Lf15.refill1:
 	bl maskc_m4_refill_0
-	b .Lf12.again1
-	.size f12.cbd_sampler_a, . - f12.cbd_sampler_a
+	b .Lf15.again1
+	.size f15.cbd_sampler_a, . - f15.cbd_sampler_a
 
-	function f13.cbd_polynomial_1_u11_768_masked
+	function f16.cbd_polynomial_1_u11_768_masked
 	push {lr}
-	sub sp, sp, #2496
+	sub sp, sp, #2492
 	str r0, [sp, #4]
 	str r1, [sp, #8]
 	str r12, [sp, #12]
-	add r0, sp, #192
+	add r0, sp, #188
 	movs r2, #0
-	bl f9.bits_regroup_u2_u2_8_192_masked
-	ldr r1, [sp, #8]
-	add r0, r1, #192
-	mov r1, r0
-	add r0, sp, #960
+	bl f12.bits_regroup_u2_u2_8_192_masked
+	ldr r0, [sp, #8]
+	add r1, r0, #192
+	add r0, sp, #956
 	movs r2, #1
-	bl f9.bits_regroup_u2_u2_8_192_masked
-	ldr r1, [sp, #8]
-	add r1, r1, #384
-	add r0, sp, #1728
+	bl f12.bits_regroup_u2_u2_8_192_masked
+	ldr r0, [sp, #8]
+	add r1, r0, #384
+	add r0, sp, #1724
 	movs r2, #2
-	bl f9.bits_regroup_u2_u2_8_192_masked
+	bl f12.bits_regroup_u2_u2_8_192_masked
 	movs r0, #24
 	str r0, [sp, #8]
 	ldr r0, [sp, #4]
 	str r0, [sp, #4]
-	add r0, sp, #192
-.Lf13.1:
-	mov r1, r0
+	add r0, sp, #188
+.Lf16.1:
 	str r0, [sp, #16]
-	add r0, sp, #36
+	mov r1, r0
+	add r0, sp, #32
 	movs r2, #0
-	bl f10.to_2_planes_of_8
-	ldr r1, [sp, #16]
-	add r3, r1, #768
-	mov r1, r3
-	add r0, sp, #44
+	bl f13.to_2_planes_of_8_copy2
+	ldr r0, [sp, #16]
+	add r1, r0, #768
+	add r0, sp, #40
 	movs r2, #1
-	bl f10.to_2_planes_of_8
-	ldr r1, [sp, #16]
-	add r4, r1, #1536
-	mov r1, r4
-	add r0, sp, #52
+	bl f13.to_2_planes_of_8_copy2
+	ldr r0, [sp, #16]
+	add r1, r0, #1536
+	add r0, sp, #48
 	movs r2, #2
-	bl f10.to_2_planes_of_8
+	bl f13.to_2_planes_of_8_copy2
 	ldr r12, [sp, #12]
-.Lf13.again0:
+.Lf16.again0:
 	ldr lr, [r12, #12]
 	subs lr, lr, #172
-	bmi .Lf13.refill0
+	bmi .Lf16.refill0
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r7, [lr, #36]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #48]
-	ldr r9, [sp, #44]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #40]
-	ldr r6, [sp, #36]
-	mvns r4, r5
-	eors r4, r4, r6
-	mvns r4, r4
-	str r4, [sp, #60]
-	eor r3, r5, r7
-	eor r3, r3, r8
-	eor r10, r9, r8
-	bic r11, r3, r6
-	and r1, r9, r3
-	and r0, r7, r6
-	eor r11, r11, r0
-	bic r2, r7, r9
-	eors r1, r1, r2
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #40]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #56]
-	umull r0, r2, r12, r12	/* clear */
-	eor r0, r3, r7
-	bic r2, r0, r6
-	ands r6, r6, r7
-	eors r6, r6, r2
-	eor r6, r6, r11
-	umull r0, r11, r12, r12	/* clear */
-	ldr r0, [sp, #52]
-	eor r11, r0, r3
-	str r11, [sp, #148]
-	movs r2, #0	/* clear */
-	and r2, r0, r3
-	eor r12, r5, r7
-	str sp, [sp]	/* clear */
-	str r6, [sp, #20]
-	umull r6, r5, lr, lr	/* clear */
-	and r6, r0, r12
-	mov r12, #0	/* clear */
-	bic r12, r7, r0
-	eor r6, r6, r12
-	eors r6, r6, r2
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #48]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #44]
-	eor r5, r3, r7
-	movs r3, #0	/* clear */
-	and r3, r9, r5
-	bic r9, r7, r9
-	eor r3, r3, r9
-	eors r3, r3, r1
-	movs r5, #0	/* clear */
-	eor r5, r8, r7
-	and r2, r0, r5
-	bic r0, r7, r0
-	eors r0, r0, r2
-	eors r6, r6, r0
-	movs r5, #0	/* clear */
-	eor r5, r12, r11
-	and r8, r10, r5
-	bic r9, r12, r10
-	eor r8, r8, r9
-	mov r0, r12
+	ldr r0, [lr, #36]
 	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #60]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #56]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #52]
-	umull r5, r12, lr, lr	/* clear */
-	eor r5, r7, r10
-	and r12, r4, r5
-	movs r5, #0	/* clear */
-	bic r5, r7, r4
-	eor r5, r5, r12
+	ldr r1, [sp, #44]
+	ldr r2, [sp, #40]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #52]
+	ldr r4, [sp, #48]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #40]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #36]
+	ldr r7, [sp, #32]
+	mvn r8, r6
+	eor r8, r8, r7
+	mvn r8, r8
+	str r8, [sp, #56]
+	eor r9, r6, r0
+	eor r9, r9, r1
+	eor r10, r2, r1
+	bic r11, r9, r7
+	and r9, r9, r2
+	bic r12, r0, r2
+	ands r0, r0, r7
+	eor r11, r11, r0
+	eor r12, r12, r9
+	umull r0, r9, lr, lr	/* clear */
+	eor r0, r3, r5
+	bics r0, r0, r7
+	eor r11, r11, r0
+	ands r7, r7, r5
+	eor r7, r7, r11
+	str r7, [sp, #20]
+	str sp, [sp]	/* clear */
+	str r10, [sp, #100]
+	eor r9, r4, r3
+	str sp, [sp]	/* clear */
+	str r9, [sp, #144]
+	umull r0, r11, lr, lr	/* clear */
+	and r0, r4, r3
+	eor r11, r6, r5
+	and r11, r11, r4
+	eor r0, r0, r11
+	bics r5, r5, r4
+	eors r0, r0, r5
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #44]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #48]
+	movs r6, #0	/* clear */
+	eor r6, r3, r11
+	ands r6, r6, r2
+	eor r12, r12, r6
+	bic r2, r11, r2
+	eor r2, r2, r12
+	umull r6, r3, lr, lr	/* clear */
+	eor r6, r1, r11
+	ands r6, r6, r4
+	eors r0, r0, r6
+	bic r11, r11, r4
+	eor r0, r0, r11
+	eor r3, r5, r9
+	and r1, r10, r3
+	umull r6, r12, lr, lr	/* clear */
+	bic r6, r5, r10
+	eors r1, r1, r6
+	mov r4, r5
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #52]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #56]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #60]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #64]
+	eor r12, r11, r10
+	mov r10, #0	/* clear */
+	and r10, r8, r12
+	mov r12, #0	/* clear */
+	bic r12, r11, r8
+	eor r10, r10, r12
+	mov r12, #0	/* clear */
+	eor r12, r9, r3
+	and r12, r12, r8
+	eor r10, r10, r12
+	bic r8, r3, r8
+	eor r8, r8, r10
+	umull r12, r10, lr, lr	/* clear */
+	eor r12, r11, r6
+	eor r9, r3, r6
+	eor r10, r2, r1
+	eor r10, r10, r12
 	str sp, [sp]	/* clear */
 	str r10, [sp, #104]
-	str r3, [sp, #24]
-	mov r10, #0	/* clear */
-	eor r10, r11, r9
-	and r12, r4, r10
-	bic r4, r9, r4
-	eor r4, r4, r12
+	eor r10, r10, r1
+	umull r11, r3, lr, lr	/* clear */
+	eor r11, r0, r4
+	eor r11, r11, r9
+	eor r3, r4, r11
+	movs r6, #0	/* clear */
+	eor r6, r7, r8
+	str sp, [sp]	/* clear */
+	str r6, [sp, #60]
+	str sp, [sp]	/* clear */
+	str r0, [sp, #24]
+	str r11, [sp, #148]
+	umull r6, r0, lr, lr	/* clear */
+	eor r6, r1, r5
+	eors r6, r6, r3
+	eor r3, r3, r9
+	and r0, r10, r6
+	ands r6, r6, r4
+	bic r11, r5, r4
+	bic r5, r5, r10
+	eors r0, r0, r5
+	eors r0, r0, r1
+	eor r10, r10, r12
+	eor r11, r11, r6
+	eor r4, r4, r11
+	str r4, [sp, #28]
+	and r4, r9, r3
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #68]
+	umull r6, r1, lr, lr	/* clear */
+	eor r6, r8, r5
+	eor r6, r6, r10
+	and r1, r7, r6
+	and r6, r6, r12
+	mov r11, #0	/* clear */
+	bic r11, r5, r12
+	bics r5, r5, r7
+	eors r1, r1, r5
+	eor r11, r11, r6
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #72]
+	movs r6, #0	/* clear */
+	eor r6, r3, r5
+	ands r6, r6, r7
+	eors r1, r1, r6
+	movs r6, #0	/* clear */
+	bic r6, r5, r7
+	eors r1, r1, r6
+	eor r1, r1, r8
+	movs r6, #0	/* clear */
+	eor r6, r8, r5
+	and r6, r6, r9
+	eors r4, r4, r6
+	bic r5, r5, r9
 	eors r4, r4, r5
-	mov r10, #0	/* clear */
-	eor r10, r7, r1
-	eor r11, r9, r1
-	umull r7, r1, lr, lr	/* clear */
-	eor r7, r3, r8
-	eor r7, r7, r10
-	str r7, [sp, #108]
-	eor r7, r7, r8
-	eor r2, r6, r0
-	eor r2, r2, r11
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #76]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #24]
+	mov r8, #0	/* clear */
+	eor r8, r3, r6
+	and r8, r8, r12
+	eor r11, r11, r8
+	umull r8, r3, lr, lr	/* clear */
+	bic r8, r6, r12
+	eor r8, r8, r11
+	eor r8, r8, r12
+	eor r3, r10, r6
+	and r3, r3, r9
+	eors r4, r4, r3
+	bic r6, r6, r9
+	eors r4, r4, r6
+	eor r4, r4, r9
+	eor r10, r2, r0
+	eor r10, r10, r8
+	str sp, [sp]	/* clear */
+	str r10, [sp, #108]
+	eor r10, r10, r0
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #80]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #28]
+	eors r5, r5, r6
+	eors r5, r5, r4
+	str r5, [sp, #152]
+	eors r5, r5, r6
+	umull r11, r12, lr, lr	/* clear */
+	eor r11, r7, r1
+	str sp, [sp]	/* clear */
+	str r11, [sp, #64]
+	eor r12, r0, r3
+	eor r12, r12, r5
+	eors r5, r5, r4
+	umull r9, r11, lr, lr	/* clear */
+	and r9, r10, r12
+	and r12, r12, r6
+	bic r11, r3, r6
+	bic r3, r3, r10
+	eor r9, r9, r3
+	eor r0, r0, r9
+	eor r10, r10, r8
+	eor r11, r11, r12
+	eor r6, r6, r11
 	str sp, [sp]	/* clear */
 	str r6, [sp, #28]
-	str r2, [sp, #152]
-	eors r2, r2, r0
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #64]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #20]
-	eor r12, r5, r4
-	str r12, [sp, #64]
-	eor r1, r8, r9
-	eors r1, r1, r2
-	eor r6, r2, r11
-	and r3, r7, r1
-	and r2, r0, r1
-	umull r1, r12, lr, lr	/* clear */
-	bic r1, r9, r7
-	eors r3, r3, r1
-	eor r3, r3, r8
-	eor r7, r7, r10
-	umull r8, r1, lr, lr	/* clear */
-	bic r8, r9, r0
-	eor r8, r8, r2
-	eor r8, r8, r0
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #68]
-	eor r12, r4, r9
-	eor r12, r12, r7
-	and r1, r5, r12
-	umull r2, r0, lr, lr	/* clear */
-	and r2, r10, r12
-	mov r12, #0	/* clear */
-	bic r12, r9, r5
-	eor r1, r1, r12
-	bic r0, r9, r10
-	eors r0, r0, r2
-	umull r9, r2, lr, lr	/* clear */
-	and r9, r11, r6
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #72]
-	eor r2, r6, r12
-	str sp, [sp]	/* clear */
-	str r8, [sp, #32]
-	mov r8, #0	/* clear */
-	and r8, r5, r2
-	movs r2, #0	/* clear */
-	bic r2, r12, r5
-	eor r8, r8, r2
-	eor r8, r8, r1
-	eor r8, r8, r4
-	movs r2, #0	/* clear */
-	eor r2, r4, r12
-	movs r4, #0	/* clear */
-	and r4, r11, r2
-	movs r2, #0	/* clear */
-	bic r2, r12, r11
-	eors r4, r4, r2
-	eor r4, r4, r9
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #76]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #24]
-	mov r9, #0	/* clear */
-	eor r9, r6, r12
-	movs r6, #0	/* clear */
-	and r6, r10, r9
-	mov r9, #0	/* clear */
-	bic r9, r12, r10
-	eor r6, r6, r9
-	eors r6, r6, r0
-	eor r6, r6, r10
-	umull r9, r0, lr, lr	/* clear */
-	eor r9, r7, r12
-	and r2, r11, r9
-	mov r9, #0	/* clear */
-	bic r9, r12, r11
-	eor r9, r9, r2
-	eor r4, r4, r9
-	eor r4, r4, r11
-	eor r7, r1, r3
-	eors r7, r7, r6
-	str r7, [sp, #112]
-	eors r7, r7, r3
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #80]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #28]
-	ldr r11, [sp, #32]
-	eor r2, r9, r11
-	eors r2, r2, r4
-	str r2, [sp, #156]
-	eor r2, r2, r11
+	and r6, r4, r5
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #84]
 	umull r12, r9, lr, lr	/* clear */
-	eor r12, r5, r8
-	eor r9, r3, r10
-	eor r9, r9, r2
-	eors r2, r2, r4
-	and r1, r7, r9
-	and r0, r11, r9
-	mov r9, #0	/* clear */
-	bic r9, r10, r7
-	eor r9, r9, r1
-	eor r3, r3, r9
-	eors r7, r7, r6
-	mov r9, #0	/* clear */
-	bic r9, r10, r11
-	eor r9, r9, r0
-	eor r9, r9, r11
-	str r9, [sp, #32]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #84]
-	umull r11, r0, lr, lr	/* clear */
-	eor r11, r8, r10
-	eor r11, r11, r7
-	str sp, [sp]	/* clear */
-	str r12, [sp, #68]
-	and r12, r5, r11
-	and r1, r6, r11
-	umull r11, r9, lr, lr	/* clear */
-	bic r11, r10, r5
+	eor r12, r1, r3
+	eor r12, r12, r10
+	and r9, r7, r12
+	and r12, r12, r8
+	mov r11, #0	/* clear */
+	bic r11, r3, r8
+	bics r3, r3, r7
+	eor r9, r9, r3
 	eor r11, r11, r12
-	bic r0, r10, r6
-	eors r0, r0, r1
-	umull r10, r1, lr, lr	/* clear */
-	and r10, r4, r2
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #88]
-	eor r1, r2, r12
-	and r9, r5, r1
-	movs r1, #0	/* clear */
-	bic r1, r12, r5
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #88]
+	mov r12, #0	/* clear */
+	eor r12, r5, r3
+	and r12, r12, r7
+	eor r9, r9, r12
+	mov r12, #0	/* clear */
+	bic r12, r3, r7
+	eor r9, r9, r12
 	eor r9, r9, r1
-	eor r9, r9, r11
-	eor r9, r9, r8
-	mov r11, #0	/* clear */
-	eor r11, r8, r12
-	mov r8, #0	/* clear */
-	and r8, r4, r11
-	mov r11, #0	/* clear */
-	bic r11, r12, r4
-	eor r8, r8, r11
-	eor r8, r8, r10
+	mov r12, #0	/* clear */
+	eor r12, r1, r3
+	and r12, r12, r4
+	eor r6, r6, r12
+	bics r3, r3, r4
+	eors r6, r6, r3
 	ldr r12, [sp]	/* clear */
 	ldr r12, [lr, #92]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #24]
-	umull r11, r10, lr, lr	/* clear */
-	eor r11, r2, r12
-	and r10, r6, r11
-	mov r11, #0	/* clear */
-	bic r11, r12, r6
-	eor r10, r10, r11
-	eor r10, r10, r0
-	eor r6, r6, r10
-	umull r11, r0, lr, lr	/* clear */
-	eor r11, r7, r12
-	and r2, r4, r11
-	mov r11, #0	/* clear */
-	bic r11, r12, r4
-	eor r11, r11, r2
-	eor r8, r8, r11
-	eor r4, r4, r8
-	eor r7, r1, r3
-	eors r7, r7, r6
-	str r7, [sp, #116]
-	eors r7, r7, r3
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #96]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #28]
-	ldr r8, [sp, #32]
-	eor r2, r11, r8
-	eors r2, r2, r4
-	str r2, [sp, #160]
-	eor r2, r2, r8
-	umull r12, r11, lr, lr	/* clear */
-	eor r12, r5, r9
-	eor r11, r3, r10
-	eor r11, r11, r2
-	eors r2, r2, r4
-	and r1, r7, r11
-	and r0, r8, r11
-	mov r11, #0	/* clear */
-	bic r11, r10, r7
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #24]
+	movs r1, #0	/* clear */
+	eor r1, r5, r12
+	and r1, r1, r8
 	eor r11, r11, r1
-	eor r3, r3, r11
-	eors r7, r7, r6
-	mov r11, #0	/* clear */
-	bic r11, r10, r8
-	eor r11, r11, r0
-	eor r8, r8, r11
-	str r8, [sp, #32]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #100]
-	umull r11, r0, lr, lr	/* clear */
-	eor r11, r9, r10
-	eor r11, r11, r7
+	umull r1, r5, lr, lr	/* clear */
+	bic r1, r12, r8
+	eor r1, r1, r11
+	eor r1, r1, r8
+	eor r5, r10, r12
+	ands r5, r5, r4
+	eors r6, r6, r5
+	bic r12, r12, r4
+	eor r6, r6, r12
+	eors r4, r4, r6
+	eor r10, r2, r0
+	eor r10, r10, r1
+	str sp, [sp]	/* clear */
+	str r10, [sp, #112]
+	eor r10, r10, r0
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #96]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #28]
+	eor r3, r3, r12
+	eors r3, r3, r4
+	str r3, [sp, #156]
+	eor r3, r3, r12
+	umull r11, r8, lr, lr	/* clear */
+	eor r11, r7, r9
+	str sp, [sp]	/* clear */
+	str r11, [sp, #68]
+	eor r8, r0, r5
+	eor r8, r8, r3
+	eors r3, r3, r4
+	umull r6, r11, lr, lr	/* clear */
+	and r6, r10, r8
+	and r8, r8, r12
+	bic r11, r5, r12
+	bic r5, r5, r10
+	eors r6, r6, r5
+	eors r0, r0, r6
+	eor r10, r10, r1
+	eor r11, r11, r8
+	eor r11, r11, r12
+	str sp, [sp]	/* clear */
+	str r11, [sp, #28]
+	and r11, r4, r3
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #100]
+	umull r8, r6, lr, lr	/* clear */
+	eor r8, r9, r5
+	eor r8, r8, r10
+	and r6, r7, r8
+	and r8, r8, r1
+	mov r12, #0	/* clear */
+	bic r12, r5, r1
+	bics r5, r5, r7
+	eors r6, r6, r5
+	eor r12, r12, r8
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #104]
+	mov r8, #0	/* clear */
+	eor r8, r3, r5
+	and r8, r8, r7
+	eor r6, r6, r8
+	mov r8, #0	/* clear */
+	bic r8, r5, r7
+	eor r6, r6, r8
+	eor r6, r6, r9
+	mov r8, #0	/* clear */
+	eor r8, r9, r5
+	and r8, r8, r4
+	eor r11, r11, r8
+	bics r5, r5, r4
+	eor r11, r11, r5
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #108]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #24]
+	mov r9, #0	/* clear */
+	eor r9, r3, r8
+	and r9, r9, r1
+	eor r12, r12, r9
+	umull r9, r3, lr, lr	/* clear */
+	bic r9, r8, r1
+	eor r9, r9, r12
+	eor r1, r1, r9
+	eor r3, r10, r8
+	ands r3, r3, r4
+	eor r11, r11, r3
+	bic r8, r8, r4
+	eor r11, r11, r8
+	eor r4, r4, r11
+	eor r10, r2, r0
+	eor r10, r10, r1
+	str sp, [sp]	/* clear */
+	str r10, [sp, #116]
+	eor r10, r10, r0
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #112]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #28]
+	eor r5, r5, r8
+	eors r5, r5, r4
+	str r5, [sp, #160]
+	eor r5, r5, r8
+	umull r12, r9, lr, lr	/* clear */
+	eor r12, r7, r6
 	str sp, [sp]	/* clear */
 	str r12, [sp, #72]
-	and r12, r5, r11
-	and r1, r6, r11
-	umull r11, r8, lr, lr	/* clear */
-	bic r11, r10, r5
-	eor r11, r11, r12
-	bic r0, r10, r6
-	eors r0, r0, r1
-	umull r10, r1, lr, lr	/* clear */
-	and r10, r4, r2
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #104]
-	eor r1, r2, r12
-	and r8, r5, r1
-	movs r1, #0	/* clear */
-	bic r1, r12, r5
-	eor r8, r8, r1
-	eor r8, r8, r11
-	eor r8, r8, r9
-	mov r11, #0	/* clear */
-	eor r11, r9, r12
-	mov r9, #0	/* clear */
-	and r9, r4, r11
-	mov r11, #0	/* clear */
-	bic r11, r12, r4
-	eor r9, r9, r11
+	eor r9, r0, r3
+	eor r9, r9, r5
+	eors r5, r5, r4
+	umull r11, r12, lr, lr	/* clear */
+	and r11, r10, r9
+	and r9, r9, r8
+	bic r12, r3, r8
+	bic r3, r3, r10
+	eor r11, r11, r3
+	eor r0, r0, r11
+	eor r10, r10, r1
+	eor r12, r12, r9
+	eor r8, r8, r12
+	str sp, [sp]	/* clear */
+	str r8, [sp, #28]
+	and r8, r4, r5
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #116]
+	umull r9, r11, lr, lr	/* clear */
+	eor r9, r6, r3
 	eor r9, r9, r10
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #108]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #24]
-	umull r11, r10, lr, lr	/* clear */
-	eor r11, r2, r12
-	and r10, r6, r11
-	mov r11, #0	/* clear */
-	bic r11, r12, r6
-	eor r10, r10, r11
-	eor r10, r10, r0
-	eor r6, r6, r10
-	umull r11, r0, lr, lr	/* clear */
-	eor r11, r7, r12
-	and r2, r4, r11
-	mov r11, #0	/* clear */
-	bic r11, r12, r4
-	eor r11, r11, r2
+	and r11, r7, r9
+	and r9, r9, r1
+	mov r12, #0	/* clear */
+	bic r12, r3, r1
+	bics r3, r3, r7
+	eor r11, r11, r3
+	eor r12, r12, r9
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #120]
+	mov r9, #0	/* clear */
+	eor r9, r5, r3
+	and r9, r9, r7
+	eor r11, r11, r9
+	mov r9, #0	/* clear */
+	bic r9, r3, r7
 	eor r9, r9, r11
-	eor r4, r4, r9
-	eor r7, r1, r3
-	eors r7, r7, r6
-	str r7, [sp, #120]
-	eors r7, r7, r3
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #112]
+	eor r9, r9, r6
+	mov r11, #0	/* clear */
+	eor r11, r6, r3
+	and r11, r11, r4
+	eor r8, r8, r11
+	bics r3, r3, r4
+	eor r8, r8, r3
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #124]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #24]
+	movs r6, #0	/* clear */
+	eor r6, r5, r11
+	ands r6, r6, r1
+	eor r12, r12, r6
+	umull r6, r5, lr, lr	/* clear */
+	bic r6, r11, r1
+	eor r6, r6, r12
+	eors r1, r1, r6
+	eor r5, r10, r11
+	ands r5, r5, r4
+	eor r8, r8, r5
+	bic r11, r11, r4
+	eor r8, r8, r11
+	eor r4, r4, r8
+	eor r10, r2, r0
+	eor r10, r10, r1
+	str sp, [sp]	/* clear */
+	str r10, [sp, #120]
+	eor r10, r10, r0
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #128]
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #28]
-	ldr r9, [sp, #32]
-	eor r2, r11, r9
-	eors r2, r2, r4
-	str r2, [sp, #164]
-	eor r2, r2, r9
-	umull r12, r11, lr, lr	/* clear */
-	eor r12, r5, r8
-	eor r11, r3, r10
-	eor r11, r11, r2
-	eors r2, r2, r4
-	and r1, r7, r11
-	and r0, r9, r11
-	mov r11, #0	/* clear */
-	bic r11, r10, r7
-	eor r11, r11, r1
 	eor r3, r3, r11
-	eors r7, r7, r6
-	mov r11, #0	/* clear */
-	bic r11, r10, r9
-	eor r11, r11, r0
-	eor r9, r9, r11
-	str r9, [sp, #32]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #116]
-	umull r11, r0, lr, lr	/* clear */
-	eor r11, r8, r10
-	eor r11, r11, r7
+	eors r3, r3, r4
+	str r3, [sp, #164]
+	eor r3, r3, r11
+	umull r12, r6, lr, lr	/* clear */
+	eor r12, r7, r9
 	str sp, [sp]	/* clear */
 	str r12, [sp, #76]
-	and r12, r5, r11
-	and r1, r6, r11
-	umull r11, r9, lr, lr	/* clear */
-	bic r11, r10, r5
+	eor r6, r0, r5
+	eors r6, r6, r3
+	eors r3, r3, r4
+	umull r8, r12, lr, lr	/* clear */
+	and r8, r10, r6
+	and r6, r6, r11
+	bic r12, r5, r11
+	bic r5, r5, r10
+	eor r8, r8, r5
+	eor r0, r0, r8
+	eor r10, r10, r1
+	eor r12, r12, r6
 	eor r11, r11, r12
-	bic r0, r10, r6
-	eors r0, r0, r1
-	umull r10, r1, lr, lr	/* clear */
-	and r10, r4, r2
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #120]
-	eor r1, r2, r12
-	and r9, r5, r1
-	movs r1, #0	/* clear */
-	bic r1, r12, r5
-	eor r9, r9, r1
-	eor r9, r9, r11
-	eor r9, r9, r8
-	mov r11, #0	/* clear */
-	eor r11, r8, r12
-	mov r8, #0	/* clear */
-	and r8, r4, r11
-	mov r11, #0	/* clear */
-	bic r11, r12, r4
-	eor r8, r8, r11
-	eor r8, r8, r10
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #124]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #24]
-	umull r11, r10, lr, lr	/* clear */
-	eor r11, r2, r12
-	and r10, r6, r11
-	mov r11, #0	/* clear */
-	bic r11, r12, r6
-	eor r10, r10, r11
-	eor r10, r10, r0
+	str sp, [sp]	/* clear */
+	str r11, [sp, #28]
+	and r11, r4, r3
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #132]
+	umull r6, r8, lr, lr	/* clear */
+	eor r6, r9, r5
 	eor r6, r6, r10
-	umull r11, r0, lr, lr	/* clear */
-	eor r11, r7, r12
-	and r2, r4, r11
-	mov r11, #0	/* clear */
-	bic r11, r12, r4
-	eor r11, r11, r2
-	eor r8, r8, r11
-	eor r4, r4, r8
-	eor r7, r1, r3
-	eors r7, r7, r6
-	str r7, [sp, #124]
-	eors r7, r7, r3
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #128]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #28]
-	ldr r8, [sp, #32]
-	eor r2, r11, r8
-	eors r2, r2, r4
-	str r2, [sp, #168]
-	eor r2, r2, r8
-	umull r12, r11, lr, lr	/* clear */
-	eor r12, r5, r9
-	eor r11, r3, r10
-	eor r11, r11, r2
-	eors r2, r2, r4
-	and r1, r7, r11
-	and r0, r8, r11
-	mov r11, #0	/* clear */
-	bic r11, r10, r7
-	eor r11, r11, r1
-	eor r3, r3, r11
-	eors r7, r7, r6
-	mov r11, #0	/* clear */
-	bic r11, r10, r8
-	eor r11, r11, r0
-	eor r8, r8, r11
-	str r8, [sp, #32]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #132]
-	umull r11, r0, lr, lr	/* clear */
-	eor r11, r9, r10
-	eor r11, r11, r7
+	and r8, r7, r6
+	ands r6, r6, r1
+	mov r12, #0	/* clear */
+	bic r12, r5, r1
+	bics r5, r5, r7
+	eor r8, r8, r5
+	eor r12, r12, r6
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #136]
+	movs r6, #0	/* clear */
+	eor r6, r3, r5
+	ands r6, r6, r7
+	eor r8, r8, r6
+	movs r6, #0	/* clear */
+	bic r6, r5, r7
+	eor r6, r6, r8
+	eor r6, r6, r9
+	mov r8, #0	/* clear */
+	eor r8, r9, r5
+	and r8, r8, r4
+	eor r11, r11, r8
+	bics r5, r5, r4
+	eor r11, r11, r5
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #140]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #24]
+	mov r9, #0	/* clear */
+	eor r9, r3, r8
+	and r9, r9, r1
+	eor r12, r12, r9
+	umull r9, r3, lr, lr	/* clear */
+	bic r9, r8, r1
+	eor r9, r9, r12
+	eor r1, r1, r9
+	eor r3, r10, r8
+	ands r3, r3, r4
+	eor r11, r11, r3
+	bic r8, r8, r4
+	eor r11, r11, r8
+	eor r4, r4, r11
+	eor r10, r2, r0
+	eor r10, r10, r1
+	str sp, [sp]	/* clear */
+	str r10, [sp, #124]
+	eor r10, r10, r0
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #144]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #28]
+	eor r5, r5, r8
+	eors r5, r5, r4
+	str r5, [sp, #168]
+	eor r5, r5, r8
+	umull r12, r9, lr, lr	/* clear */
+	eor r12, r7, r6
 	str sp, [sp]	/* clear */
 	str r12, [sp, #80]
-	and r12, r5, r11
-	and r1, r6, r11
-	umull r11, r8, lr, lr	/* clear */
-	bic r11, r10, r5
-	eor r11, r11, r12
-	bic r0, r10, r6
-	eors r0, r0, r1
-	umull r10, r1, lr, lr	/* clear */
-	and r10, r4, r2
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #136]
-	eor r1, r2, r12
-	and r8, r5, r1
-	movs r1, #0	/* clear */
-	bic r1, r12, r5
-	eor r8, r8, r1
-	eor r8, r8, r11
-	eor r8, r8, r9
-	mov r11, #0	/* clear */
-	eor r11, r9, r12
-	mov r9, #0	/* clear */
-	and r9, r4, r11
-	mov r11, #0	/* clear */
-	bic r11, r12, r4
-	eor r9, r9, r11
+	eor r9, r0, r3
+	eor r9, r9, r5
+	eors r5, r5, r4
+	umull r11, r12, lr, lr	/* clear */
+	and r11, r10, r9
+	and r9, r9, r8
+	bic r12, r3, r8
+	bic r3, r3, r10
+	eor r11, r11, r3
+	eor r0, r0, r11
+	eor r10, r10, r1
+	eor r12, r12, r9
+	eor r8, r8, r12
+	str sp, [sp]	/* clear */
+	str r8, [sp, #28]
+	and r8, r4, r5
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #148]
+	umull r9, r11, lr, lr	/* clear */
+	eor r9, r6, r3
 	eor r9, r9, r10
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #140]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #24]
-	umull r11, r10, lr, lr	/* clear */
-	eor r11, r2, r12
-	and r10, r6, r11
-	mov r11, #0	/* clear */
-	bic r11, r12, r6
-	eor r10, r10, r11
-	eor r10, r10, r0
-	eor r6, r6, r10
-	umull r11, r0, lr, lr	/* clear */
-	eor r11, r7, r12
-	and r2, r4, r11
-	mov r11, #0	/* clear */
-	bic r11, r12, r4
-	eor r11, r11, r2
+	and r11, r7, r9
+	and r9, r9, r1
+	mov r12, #0	/* clear */
+	bic r12, r3, r1
+	bics r3, r3, r7
+	eor r11, r11, r3
+	eor r12, r12, r9
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #152]
+	mov r9, #0	/* clear */
+	eor r9, r5, r3
+	and r9, r9, r7
+	eor r11, r11, r9
+	mov r9, #0	/* clear */
+	bic r9, r3, r7
 	eor r9, r9, r11
-	eor r4, r4, r9
-	eor r7, r1, r3
-	eors r7, r7, r6
-	str r7, [sp, #128]
-	eors r7, r7, r3
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #144]
+	eor r9, r9, r6
+	mov r11, #0	/* clear */
+	eor r11, r6, r3
+	and r11, r11, r4
+	eor r8, r8, r11
+	bics r3, r3, r4
+	eor r8, r8, r3
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #156]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #24]
+	movs r6, #0	/* clear */
+	eor r6, r5, r11
+	ands r6, r6, r1
+	eor r12, r12, r6
+	umull r6, r5, lr, lr	/* clear */
+	bic r6, r11, r1
+	eor r6, r6, r12
+	eors r1, r1, r6
+	eor r5, r10, r11
+	ands r5, r5, r4
+	eor r8, r8, r5
+	bic r11, r11, r4
+	eor r8, r8, r11
+	eor r4, r4, r8
+	eor r10, r2, r0
+	eor r10, r10, r1
+	str sp, [sp]	/* clear */
+	str r10, [sp, #128]
+	eor r10, r10, r0
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #160]
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #28]
-	ldr r9, [sp, #32]
-	eor r2, r11, r9
-	eors r2, r2, r4
-	str r2, [sp, #172]
-	eor r2, r2, r9
-	umull r12, r11, lr, lr	/* clear */
-	eor r12, r5, r8
-	eor r11, r3, r10
-	eor r11, r11, r2
-	eors r2, r2, r4
-	and r1, r7, r11
-	and r0, r9, r11
-	mov r11, #0	/* clear */
-	bic r11, r10, r7
-	eor r11, r11, r1
 	eor r3, r3, r11
-	eors r7, r7, r6
-	mov r11, #0	/* clear */
-	bic r11, r10, r9
-	eor r11, r11, r0
-	eor r9, r9, r11
-	str r9, [sp, #32]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #148]
-	umull r11, r0, lr, lr	/* clear */
-	eor r11, r8, r10
-	eor r11, r11, r7
+	eors r3, r3, r4
+	str r3, [sp, #172]
+	eor r3, r3, r11
+	umull r12, r6, lr, lr	/* clear */
+	eor r12, r7, r9
 	str sp, [sp]	/* clear */
 	str r12, [sp, #84]
-	and r12, r5, r11
-	and r1, r6, r11
-	umull r11, r9, lr, lr	/* clear */
-	bic r11, r10, r5
+	eor r6, r0, r5
+	eors r6, r6, r3
+	eors r3, r3, r4
+	umull r8, r12, lr, lr	/* clear */
+	and r8, r10, r6
+	and r6, r6, r11
+	bic r12, r5, r11
+	bic r5, r5, r10
+	eor r8, r8, r5
+	eor r0, r0, r8
+	eor r10, r10, r1
+	eor r12, r12, r6
 	eor r11, r11, r12
-	bic r0, r10, r6
-	eors r0, r0, r1
-	umull r10, r1, lr, lr	/* clear */
-	and r10, r4, r2
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #152]
-	eor r1, r2, r12
-	and r9, r5, r1
-	movs r1, #0	/* clear */
-	bic r1, r12, r5
-	eor r9, r9, r1
-	eor r9, r9, r11
-	eor r9, r9, r8
-	mov r11, #0	/* clear */
-	eor r11, r8, r12
-	mov r8, #0	/* clear */
-	and r8, r4, r11
-	mov r11, #0	/* clear */
-	bic r11, r12, r4
-	eor r8, r8, r11
-	eor r8, r8, r10
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #156]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #24]
-	umull r11, r10, lr, lr	/* clear */
-	eor r11, r2, r12
-	and r10, r6, r11
-	mov r11, #0	/* clear */
-	bic r11, r12, r6
-	eor r10, r10, r11
-	eor r10, r10, r0
+	str sp, [sp]	/* clear */
+	str r11, [sp, #28]
+	and r11, r4, r3
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #164]
+	umull r6, r8, lr, lr	/* clear */
+	eor r6, r9, r5
 	eor r6, r6, r10
-	umull r11, r0, lr, lr	/* clear */
-	eor r11, r7, r12
-	and r2, r4, r11
-	mov r11, #0	/* clear */
-	bic r11, r12, r4
-	eor r11, r11, r2
-	eor r8, r8, r11
-	eor r4, r4, r8
-	eor r7, r1, r3
-	eors r7, r7, r6
-	str r7, [sp, #132]
-	eors r7, r7, r3
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #160]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #28]
-	ldr r8, [sp, #32]
-	eor r2, r11, r8
-	eors r2, r2, r4
-	str r2, [sp, #176]
-	eor r2, r2, r8
-	umull r12, r11, lr, lr	/* clear */
-	eor r12, r5, r9
-	eor r11, r3, r10
-	eor r11, r11, r2
-	eors r2, r2, r4
-	and r1, r7, r11
-	and r0, r8, r11
-	mov r11, #0	/* clear */
-	bic r11, r10, r7
-	eor r11, r11, r1
-	eor r3, r3, r11
-	eors r7, r7, r6
-	mov r11, #0	/* clear */
-	bic r11, r10, r8
-	eor r11, r11, r0
-	eor r8, r8, r11
-	str r8, [sp, #32]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #164]
-	umull r11, r0, lr, lr	/* clear */
-	eor r11, r9, r10
-	eor r11, r11, r7
+	and r8, r7, r6
+	ands r6, r6, r1
+	mov r12, #0	/* clear */
+	bic r12, r5, r1
+	bics r5, r5, r7
+	eor r8, r8, r5
+	eor r12, r12, r6
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #168]
+	movs r6, #0	/* clear */
+	eor r6, r3, r5
+	ands r6, r6, r7
+	eor r8, r8, r6
+	movs r6, #0	/* clear */
+	bic r6, r5, r7
+	eor r6, r6, r8
+	eor r6, r6, r9
+	mov r8, #0	/* clear */
+	eor r8, r9, r5
+	and r8, r8, r4
+	eor r11, r11, r8
+	bics r5, r5, r4
+	eor r11, r11, r5
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #172]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #24]
+	mov r9, #0	/* clear */
+	eor r9, r3, r8
+	and r9, r9, r1
+	eor r12, r12, r9
+	umull r9, r3, lr, lr	/* clear */
+	bic r9, r8, r1
+	eor r9, r9, r12
+	eor r1, r1, r9
+	eor r3, r10, r8
+	ands r3, r3, r4
+	eor r11, r11, r3
+	bic r8, r8, r4
+	eor r11, r11, r8
+	eor r4, r4, r11
+	eor r10, r2, r0
+	eor r10, r10, r1
+	str sp, [sp]	/* clear */
+	str r10, [sp, #132]
+	eor r10, r10, r0
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #176]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #28]
+	eor r5, r5, r8
+	eors r5, r5, r4
+	str r5, [sp, #176]
+	eor r5, r5, r8
+	umull r12, r9, lr, lr	/* clear */
+	eor r12, r7, r6
 	str sp, [sp]	/* clear */
 	str r12, [sp, #88]
-	and r12, r5, r11
-	and r1, r6, r11
-	umull r11, r8, lr, lr	/* clear */
-	bic r11, r10, r5
-	eor r11, r11, r12
-	bic r0, r10, r6
-	eors r0, r0, r1
-	umull r10, r1, lr, lr	/* clear */
-	and r10, r4, r2
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #168]
-	eor r1, r2, r12
-	and r8, r5, r1
-	movs r1, #0	/* clear */
-	bic r1, r12, r5
-	eor r8, r8, r1
-	eor r8, r8, r11
-	eor r8, r8, r9
-	mov r11, #0	/* clear */
-	eor r11, r9, r12
-	mov r9, #0	/* clear */
-	and r9, r4, r11
-	mov r11, #0	/* clear */
-	bic r11, r12, r4
-	eor r9, r9, r11
+	eor r9, r0, r3
+	eor r9, r9, r5
+	eors r5, r5, r4
+	umull r11, r12, lr, lr	/* clear */
+	and r11, r10, r9
+	and r9, r9, r8
+	bic r12, r3, r8
+	bic r3, r3, r10
+	eor r11, r11, r3
+	eor r0, r0, r11
+	eor r10, r10, r1
+	eor r12, r12, r9
+	eor r8, r8, r12
+	str sp, [sp]	/* clear */
+	str r8, [sp, #28]
+	and r8, r4, r5
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #180]
+	umull r9, r11, lr, lr	/* clear */
+	eor r9, r6, r3
 	eor r9, r9, r10
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #172]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #24]
-	umull r11, r10, lr, lr	/* clear */
-	eor r11, r2, r12
-	and r10, r6, r11
-	mov r11, #0	/* clear */
-	bic r11, r12, r6
-	eor r10, r10, r11
-	eor r10, r10, r0
-	eor r6, r6, r10
-	umull r11, r0, lr, lr	/* clear */
-	eor r11, r7, r12
-	and r2, r4, r11
-	mov r11, #0	/* clear */
-	bic r11, r12, r4
-	eor r11, r11, r2
-	eor r9, r9, r11
-	eor r4, r4, r9
-	eor r7, r1, r3
-	eors r7, r7, r6
-	str r7, [sp, #136]
-	eors r7, r7, r3
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #176]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #28]
-	ldr r9, [sp, #32]
-	eor r2, r11, r9
-	eors r2, r2, r4
-	str r2, [sp, #180]
-	eor r2, r2, r9
-	umull r12, r11, lr, lr	/* clear */
-	eor r12, r5, r8
-	eor r11, r3, r10
-	eor r11, r11, r2
-	eors r2, r2, r4
-	and r1, r7, r11
-	and r0, r9, r11
-	mov r11, #0	/* clear */
-	bic r11, r10, r7
-	eor r11, r11, r1
-	eor r3, r3, r11
-	eors r7, r7, r6
-	mov r11, #0	/* clear */
-	bic r11, r10, r9
-	eor r11, r11, r0
-	eor r9, r9, r11
-	str r9, [sp, #32]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #180]
-	umull r11, r0, lr, lr	/* clear */
-	eor r11, r8, r10
-	eor r11, r11, r7
-	str sp, [sp]	/* clear */
-	str r12, [sp, #92]
-	and r12, r5, r11
-	and r1, r6, r11
-	umull r11, r9, lr, lr	/* clear */
-	bic r11, r10, r5
-	eor r11, r11, r12
-	bic r0, r10, r6
-	eors r0, r0, r1
-	umull r10, r1, lr, lr	/* clear */
-	and r10, r4, r2
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #184]
-	eor r1, r2, r12
-	and r9, r5, r1
-	movs r1, #0	/* clear */
-	bic r1, r12, r5
-	eor r9, r9, r1
-	eor r9, r9, r11
-	eor r9, r9, r8
-	mov r11, #0	/* clear */
-	eor r11, r8, r12
-	mov r8, #0	/* clear */
-	and r8, r4, r11
-	mov r11, #0	/* clear */
-	bic r11, r12, r4
-	eor r8, r8, r11
-	eor r8, r8, r10
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #188]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #24]
-	umull r11, r10, lr, lr	/* clear */
-	eor r11, r2, r12
-	and r10, r6, r11
-	mov r11, #0	/* clear */
-	bic r11, r12, r6
-	eor r10, r10, r11
-	eor r10, r10, r0
-	eor r6, r6, r10
-	umull r11, r0, lr, lr	/* clear */
-	eor r11, r7, r12
-	and r2, r4, r11
-	mov r11, #0	/* clear */
-	bic r11, r12, r4
-	eor r11, r11, r2
-	eor r8, r8, r11
-	eor r4, r4, r8
-	eor r7, r1, r3
-	eors r7, r7, r6
-	str r7, [sp, #140]
-	eors r7, r7, r3
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #192]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #28]
-	ldr r8, [sp, #32]
-	eor r2, r11, r8
-	eors r2, r2, r4
-	str r2, [sp, #184]
-	eor r2, r2, r8
+	and r11, r7, r9
+	and r9, r9, r1
 	mov r12, #0	/* clear */
-	eor r12, r5, r9
-	eor r0, r3, r10
-	eors r0, r0, r2
-	eors r2, r2, r4
-	str sp, [sp]	/* clear */
-	str r12, [sp, #96]
-	umull r12, r5, lr, lr	/* clear */
-	and r12, r7, r0
-	and r5, r8, r0
-	movs r0, #0	/* clear */
-	bic r0, r10, r7
-	eor r0, r0, r12
-	eors r3, r3, r0
-	eors r3, r3, r1
-	eors r7, r7, r6
-	umull r12, r0, lr, lr	/* clear */
-	bic r12, r10, r8
-	eor r5, r5, r12
-	eor r5, r5, r8
-	eor r5, r5, r11
-	umull r11, r8, lr, lr	/* clear */
-	ldr r11, [sp, #20]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #196]
-	eor r8, r9, r10
-	eor r8, r8, r7
-	and r0, r11, r8
-	and r1, r6, r8
-	umull r8, r12, lr, lr	/* clear */
-	bic r8, r10, r11
-	eor r8, r8, r0
-	bic r12, r10, r6
-	eor r1, r1, r12
-	umull r10, r12, lr, lr	/* clear */
-	and r10, r4, r2
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #200]
-	eor r12, r2, r0
-	str sp, [sp]	/* clear */
-	str r5, [sp, #28]
-	movs r5, #0	/* clear */
-	and r5, r11, r12
-	mov r12, #0	/* clear */
-	bic r12, r0, r11
-	eor r5, r5, r12
-	eor r5, r5, r8
-	eor r5, r5, r9
-	eor r5, r5, r11
-	umull r8, r11, lr, lr	/* clear */
-	eor r8, r9, r0
-	and r11, r4, r8
-	umull r8, r12, lr, lr	/* clear */
-	bic r8, r0, r4
-	eor r8, r8, r11
-	eor r8, r8, r10
-	ldr r12, [sp, #28]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #204]
-	eor lr, r2, r0
-	str sp, [sp]	/* clear */
-	str r5, [sp, #100]
-	movs r5, #0	/* clear */
-	and r5, r6, lr
-	mov lr, #0	/* clear */
-	bic lr, r0, r6
-	eor r5, r5, lr
-	eors r5, r5, r1
-	eors r5, r5, r6
-	eors r3, r3, r5
+	bic r12, r3, r1
+	bics r3, r3, r7
+	eor r11, r11, r3
+	eor r12, r12, r9
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #184]
 	mov r9, #0	/* clear */
-	eor r9, r7, r0
-	and r10, r4, r9
-	bic r11, r0, r4
-	eor r10, r10, r11
-	eor r8, r8, r10
+	eor r9, r5, r3
+	and r9, r9, r7
+	eor r11, r11, r9
+	mov r9, #0	/* clear */
+	bic r9, r3, r7
+	eor r9, r9, r11
+	eor r9, r9, r6
+	mov r11, #0	/* clear */
+	eor r11, r6, r3
+	and r11, r11, r4
+	eor r8, r8, r11
+	bics r3, r3, r4
+	eor r8, r8, r3
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #188]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #24]
+	movs r6, #0	/* clear */
+	eor r6, r5, r11
+	ands r6, r6, r1
+	eor r12, r12, r6
+	umull r6, r5, lr, lr	/* clear */
+	bic r6, r11, r1
+	eor r6, r6, r12
+	eors r1, r1, r6
+	eor r5, r10, r11
+	ands r5, r5, r4
+	eor r8, r8, r5
+	bic r11, r11, r4
+	eor r8, r8, r11
 	eor r4, r4, r8
-	eor r4, r4, r12
-	ldr r0, [sp, #4]
-	add r1, sp, #60
-	movs r2, #0
-	str r3, [sp, #144]
+	eor r10, r2, r0
+	eor r10, r10, r1
 	str sp, [sp]	/* clear */
-	str r4, [sp, #188]
+	str r10, [sp, #136]
+	eor r10, r10, r0
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #192]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #28]
+	eor r8, r3, r11
+	eor r8, r8, r4
+	str r8, [sp, #180]
+	eor r8, r8, r11
+	eor r7, r7, r9
+	str sp, [sp]	/* clear */
+	str r7, [sp, #92]
+	umull r12, r7, lr, lr	/* clear */
+	eor r12, r0, r5
+	eor r12, r12, r8
+	eor r8, r8, r4
+	and r6, r10, r12
+	and r12, r12, r11
+	bic r7, r5, r11
+	bic r5, r5, r10
+	eors r6, r6, r5
+	eors r0, r0, r6
+	eors r0, r0, r2
+	eor r10, r10, r1
+	eor r7, r7, r12
+	eor r7, r7, r11
+	eors r3, r3, r7
+	and r7, r4, r8
+	umull r5, r6, lr, lr	/* clear */
+	ldr r5, [sp, #20]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #196]
+	eor r6, r9, r12
+	eor r6, r6, r10
+	umull r2, r11, lr, lr	/* clear */
+	and r2, r5, r6
+	ands r6, r6, r1
+	bic r11, r12, r1
+	bic r12, r12, r5
+	eor r2, r2, r12
+	eor r11, r11, r6
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #200]
+	movs r6, #0	/* clear */
+	eor r6, r8, r12
+	ands r6, r6, r5
+	eors r2, r2, r6
+	movs r6, #0	/* clear */
+	bic r6, r12, r5
+	eors r2, r2, r6
+	eor r2, r2, r9
+	eors r2, r2, r5
+	str sp, [sp]	/* clear */
+	str r2, [sp, #96]
+	umull r6, r5, lr, lr	/* clear */
+	eor r6, r9, r12
+	ands r6, r6, r4
+	eors r7, r7, r6
+	bic r12, r12, r4
+	eor r7, r7, r12
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #204]
+	eor r5, r8, r6
+	ands r5, r5, r1
+	eor r11, r11, r5
+	bic lr, r6, r1
+	eor r11, r11, lr
+	eor r1, r1, r11
+	eors r0, r0, r1
+	str sp, [sp]	/* clear */
+	str r0, [sp, #140]
+	mov r12, #0	/* clear */
+	eor r12, r10, r6
+	and r12, r12, r4
+	eor r7, r7, r12
+	bics r6, r6, r4
+	eors r7, r7, r6
+	eors r4, r4, r7
+	eors r3, r3, r4
+	str sp, [sp]	/* clear */
+	str r3, [sp, #184]
+	ldr r0, [sp, #4]
+	add r1, sp, #56
+	movs r2, #0
 	umull r3, r4, r0, r0	/* clear */
 	umull r5, r6, r0, r0	/* clear */
 	umull r7, r8, r0, r0	/* clear */
 	umull r9, r10, r0, r0	/* clear */
 	umull r11, r12, r0, r0	/* clear */
 	mov lr, #0	/* clear */
-	str sp, [sp]	/* clear */
-	bl f11.from_11_planes_of_16
+	bl f14.from_11_planes_of_16
 	ldr r0, [sp, #4]
-	add lr, r0, #1536
-	mov r0, lr
-	add r1, sp, #104
+	add r0, r0, #1536
+	add r1, sp, #100
 	movs r2, #1
-	bl f11.from_11_planes_of_16
+	bl f14.from_11_planes_of_16
 	ldr r0, [sp, #4]
-	add r6, r0, #3072
-	mov r0, r6
-	add r1, sp, #148
+	add r0, r0, #3072
+	add r1, sp, #144
 	movs r2, #2
-	bl f11.from_11_planes_of_16
-	ldr r1, [sp, #16]
-	ldr r5, [sp, #4]
-	ldr r3, [sp, #8]
-	add r0, r1, #32
-	add r1, r5, #64
-	subs r2, r3, #1
+	bl f14.from_11_planes_of_16
+	ldr r0, [sp, #16]
+	ldr r1, [sp, #4]
+	ldr r2, [sp, #8]
+	adds r0, r0, #32
+	adds r1, r1, #64
+	subs r2, r2, #1
 	str r2, [sp, #8]
 	str r1, [sp, #4]
-	bne .Lf13.1
-.Lf13.3:
+	bne .Lf16.1
+.Lf16.3:
 	add r0, sp, #20
-	movw r1, #2476
+	movw r1, #2472
 	bl maskc_m4_wipe	/* clear */
-	add sp, sp, #2496
+	add sp, sp, #2492
 	pop {pc}
-.Lf13.refill0:
+.Lf16.refill0:
 	bl maskc_m4_refill_0
-	b .Lf13.again0
-	.size f13.cbd_polynomial_1_u11_768_masked, . - f13.cbd_polynomial_1_u11_768_masked
+	b .Lf16.again0
+	.size f16.cbd_polynomial_1_u11_768_masked, . - f16.cbd_polynomial_1_u11_768_masked
 
-	function f14.cbd_sampler_b
+	function f17.cbd_sampler_b
 	push {lr}
 	sub sp, sp, #12
+	str r0, [sp, #4]
+	str r12, [sp, #8]
 	mov r3, r0
 	movs r2, #0
 	movs r4, #144
-	str r0, [sp, #4]
-	str r12, [sp, #8]
-.Lf14.1:
+.Lf17.1:
 	str r2, [r3], #32
 	str r2, [r3, #-28]
 	str r2, [r3, #-24]
@@ -5249,137 +5498,134 @@
 	str r2, [r3, #-8]
 	str r2, [r3, #-4]
 	subs r4, r4, #1
-	bne .Lf14.1
-.Lf14.3:
-	bl f13.cbd_polynomial_1_u11_768_masked
-	ldr r0, [sp, #8]
-	ldr r1, [sp, #4]
-	movs r2, #192
-.Lf14.4:
-	mov r12, r0
-.Lf14.again0:
+	bne .Lf17.1
+.Lf17.3:
+	bl f16.cbd_polynomial_1_u11_768_masked
+	ldr r12, [sp, #8]
+	ldr r0, [sp, #4]
+	movs r1, #192
+.Lf17.4:
+.Lf17.again0:
 	ldr lr, [r12, #12]
 	subs lr, lr, #24
-	bmi .Lf14.refill0
+	bmi .Lf17.refill0
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldrh r4, [r1, #1536]
-	ldrh r7, [lr, #40]
-	ldrh r10, [r1, #1538]
+	umull r4, r7, r0, r0	/* clear */
+	mov r9, #0	/* clear */
+	ldrh r2, [r0, #1536]
+	ldrh r3, [lr, #40]
+	ldrh r4, [r0, #1538]
+	ldr r5, [sp]	/* clear */
+	ldrh r5, [r0, #3072]
 	ldr r6, [sp]	/* clear */
-	ldrh r6, [r1, #3072]
-	ldr r0, [sp]	/* clear */
-	ldrh r0, [r1]
-	ldrh r3, [lr, #36]
-	ldrh r5, [lr, #38]
-	ldr r8, [sp]	/* clear */
-	ldrh r8, [r1, #2]
-	ldr r9, [sp]	/* clear */
-	ldrh r9, [lr, #42]
+	ldrh r6, [r0]
+	ldrh r7, [lr, #36]
+	ldrh r8, [lr, #38]
+	ldrh r9, [r0, #2]
+	ldrh r10, [lr, #42]
 	ldrh r11, [lr, #44]
-	adds r0, r0, r3
-	ubfx r0, r0, #0, #11
-	subs r4, r4, r3
-	ubfx r4, r4, #0, #11
-	adds r0, r0, r5
-	ubfx r0, r0, #0, #11
-	strh r0, [r1], #8
-	subs r6, r6, r5
+	adds r6, r6, r7
 	ubfx r6, r6, #0, #11
-	adds r4, r4, r7
-	ubfx r4, r4, #0, #11
-	subs r6, r6, r7
+	subs r2, r2, r7
+	ubfx r2, r2, #0, #11
+	add r6, r6, r8
 	ubfx r6, r6, #0, #11
-	add r8, r8, r9
+	strh r6, [r0], #8
+	sub r5, r5, r8
+	ubfx r5, r5, #0, #11
+	adds r2, r2, r3
+	ubfx r2, r2, #0, #11
+	str sp, [sp]	/* clear */
+	strh r2, [r0, #1528]
+	subs r5, r5, r3
+	ubfx r5, r5, #0, #11
+	ldrh r3, [lr, #46]
+	ldrh r2, [r0, #1532]
+	ldr r7, [sp]	/* clear */
+	ldrh r7, [r0, #3066]
+	strh r5, [r0, #3064]
+	add r9, r9, r10
+	ubfx r9, r9, #0, #11
+	sub r4, r4, r10
+	ubfx r4, r4, #0, #11
+	add r9, r9, r11
+	ubfx r9, r9, #0, #11
+	ldrh r5, [r0, #3068]
+	ldr r6, [sp]	/* clear */
+	ldrh r6, [r0, #-4]
+	ldrh r10, [lr, #48]
+	ldrh r8, [lr, #50]
+	strh r9, [r0, #-6]
+	sub r7, r7, r11
+	ubfx r7, r7, #0, #11
+	adds r4, r4, r3
+	ubfx r4, r4, #0, #11
+	subs r7, r7, r3
+	ubfx r7, r7, #0, #11
+	add r6, r6, r10
+	ubfx r6, r6, #0, #11
+	sub r2, r2, r10
+	ubfx r2, r2, #0, #11
+	add r6, r6, r8
+	ubfx r6, r6, #0, #11
+	sub r5, r5, r8
+	ubfx r5, r5, #0, #11
+	ldrh r8, [r0, #-2]
+	ldrh r10, [lr, #54]
+	ldrh r11, [lr, #56]
+	ldr r9, [sp]	/* clear */
+	ldrh r9, [lr, #52]
+	ldrh r3, [r0, #1534]
+	strh r4, [r0, #1530]
+	add r2, r2, r9
+	ubfx r2, r2, #0, #11
+	strh r2, [r0, #1532]
+	sub r5, r5, r9
+	ubfx r5, r5, #0, #11
+	ldrh r9, [lr, #58]
+	ldr r4, [sp]	/* clear */
+	ldrh r4, [r0, #3070]
+	strh r7, [r0, #3066]
+	strh r5, [r0, #3068]
+	str sp, [sp]	/* clear */
+	strh r6, [r0, #-4]
+	add r8, r8, r10
 	ubfx r8, r8, #0, #11
-	sub r10, r10, r9
-	ubfx r10, r10, #0, #11
+	sub r3, r3, r10
+	ubfx r3, r3, #0, #11
 	add r8, r8, r11
 	ubfx r8, r8, #0, #11
-	strh r8, [r1, #-6]
-	str sp, [sp]	/* clear */
-	strh r6, [r1, #3064]
-	mov r9, #0	/* clear */
-	ldrh r9, [r1, #3068]
-	ldrh r6, [r1, #3066]
-	ldr r3, [sp]	/* clear */
-	ldrh r3, [r1, #-4]
-	ldrh r0, [lr, #48]
-	ldrh r5, [lr, #50]
-	ldr r8, [sp]	/* clear */
-	ldrh r8, [lr, #52]
-	ldrh r7, [r1, #1532]
-	strh r4, [r1, #1528]
-	sub r6, r6, r11
-	ubfx r6, r6, #0, #11
-	ldrh r4, [lr, #46]
-	ldr r11, [sp]	/* clear */
-	ldrh r11, [r1, #-2]
-	add r10, r10, r4
-	ubfx r10, r10, #0, #11
-	subs r6, r6, r4
-	ubfx r6, r6, #0, #11
-	adds r3, r3, r0
+	strh r8, [r0, #-2]
+	sub r4, r4, r11
+	ubfx r4, r4, #0, #11
+	add r3, r3, r9
 	ubfx r3, r3, #0, #11
-	subs r7, r7, r0
-	ubfx r7, r7, #0, #11
-	adds r3, r3, r5
-	ubfx r3, r3, #0, #11
-	strh r3, [r1, #-4]
-	sub r9, r9, r5
-	ubfx r9, r9, #0, #11
-	add r7, r7, r8
-	ubfx r7, r7, #0, #11
-	sub r9, r9, r8
-	ubfx r9, r9, #0, #11
-	ldrh r0, [lr, #54]
-	ldrh r3, [lr, #56]
-	ldr r4, [sp]	/* clear */
-	ldrh r4, [lr, #58]
-	strh r10, [r1, #1530]
-	strh r7, [r1, #1532]
-	add r11, r11, r0
-	ubfx r11, r11, #0, #11
-	ldrh r10, [r1, #1534]
-	sub r10, r10, r0
-	ubfx r10, r10, #0, #11
-	add r11, r11, r3
-	ubfx r11, r11, #0, #11
 	str sp, [sp]	/* clear */
-	strh r6, [r1, #3066]
-	strh r9, [r1, #3068]
-	ldrh r6, [r1, #3070]
-	subs r6, r6, r3
-	ubfx r6, r6, #0, #11
-	add r10, r10, r4
-	ubfx r10, r10, #0, #11
-	subs r6, r6, r4
-	ubfx r6, r6, #0, #11
-	strh r6, [r1, #3070]
+	strh r3, [r0, #1534]
+	sub r4, r4, r9
+	ubfx r4, r4, #0, #11
 	str sp, [sp]	/* clear */
-	strh r11, [r1, #-2]
-	str sp, [sp]	/* clear */
-	strh r10, [r1, #1534]
-	subs r2, r2, #1
-	mov r0, r12
-	bne .Lf14.4
-.Lf14.6:
-	umull r3, r4, r0, r0	/* clear */
-	umull r5, r6, r0, r0	/* clear */
-	umull r7, r8, r0, r0	/* clear */
-	umull r9, r10, r0, r0	/* clear */
-	mov r11, #0	/* clear */
+	strh r4, [r0, #3070]
+	subs r1, r1, #1
+	bne .Lf17.4
+.Lf17.6:
+	umull r2, r3, r0, r0	/* clear */
+	umull r4, r5, r0, r0	/* clear */
+	umull r6, r7, r0, r0	/* clear */
+	umull r8, r9, r0, r0	/* clear */
+	umull r10, r11, r0, r0	/* clear */
 	add sp, sp, #12
 	pop {pc}
-.Lf14.refill0:
+.Lf17.refill0:
 	bl maskc_m4_refill_0
-	b .Lf14.again0
-	.size f14.cbd_sampler_b, . - f14.cbd_sampler_b
+	b .Lf17.again0
+	.size f17.cbd_sampler_b, . - f17.cbd_sampler_b
 
-	function f15.bits_regroup_u6_u6_8_576_masked
+	function f18.bits_regroup_u6_u6_8_576_masked
 	sub sp, sp, #4
 	movs r2, #48
-.Lf15.1:
+.Lf18.1:
 	ldrb r3, [r1]
 	ldr r4, [r1], #12
 	ldrb r5, [r1, #-8]
@@ -5423,128 +5669,128 @@
 	lsr r8, r8, #26
 	strb r8, [r0, #-1]
 	subs r2, r2, #1
-	bne .Lf15.1
-.Lf15.3:
+	bne .Lf18.1
+.Lf18.3:
 	umull r3, r4, r0, r0	/* clear */
 	umull r5, r6, r0, r0	/* clear */
 	umull r7, r8, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
 	add sp, sp, #4
 	bx lr
-	.size f15.bits_regroup_u6_u6_8_576_masked, . - f15.bits_regroup_u6_u6_8_576_masked
+	.size f18.bits_regroup_u6_u6_8_576_masked, . - f18.bits_regroup_u6_u6_8_576_masked
 
-	function f16.to_6_planes_of_8_copy2
+	function f19.to_6_planes_of_8_copy2
 	sub sp, sp, #4
 	ldr r2, [r1]
-	ldr r4, [r1, #4]
-	ldr r5, [r1, #8]
-	ldr r6, [r1, #12]
-	ldr r7, [r1, #16]
-	ldr r8, [r1, #20]
-	ldr r9, [r1, #24]
-	ldr r10, [r1, #28]
-	eor r3, r2, r2, lsr #8
-	and r3, r3, #0xff00
-	eors r2, r2, r3
-	eor r2, r2, r3, lsl #8
-	eor r3, r4, r4, lsr #8
-	and r3, r3, #0xff00
-	eors r4, r4, r3
-	eor r3, r4, r3, lsl #8
-	eor r4, r5, r5, lsr #8
-	and r4, r4, #0xff00
-	eors r5, r5, r4
-	eor r4, r5, r4, lsl #8
-	eor r5, r6, r6, lsr #8
-	and r5, r5, #0xff00
-	eors r6, r6, r5
-	eor r5, r6, r5, lsl #8
-	eor r6, r7, r7, lsr #8
-	and r6, r6, #0xff00
-	eors r7, r7, r6
-	eor r6, r7, r6, lsl #8
-	eor r7, r8, r8, lsr #8
-	and r7, r7, #0xff00
-	eor r8, r8, r7
-	eor r7, r8, r7, lsl #8
-	eor r8, r9, r9, lsr #8
-	and r8, r8, #0xff00
-	eor r9, r9, r8
-	eor r8, r9, r8, lsl #8
-	eor r9, r10, r10, lsr #8
+	ldr r3, [r1, #4]
+	ldr r4, [r1, #8]
+	ldr r5, [r1, #12]
+	ldr r6, [r1, #16]
+	ldr r7, [r1, #20]
+	ldr r8, [r1, #24]
+	ldr r1, [r1, #28]
+	eor r9, r2, r2, lsr #8
 	and r9, r9, #0xff00
-	eor r10, r10, r9
-	eor r9, r10, r9, lsl #8
-	eor r10, r3, r2, lsr #1
-	and r10, r10, #0x55555555
-	eor r2, r2, r10, lsl #1
-	eor r3, r3, r10
-	eor r10, r5, r4, lsr #1
-	and r10, r10, #0x55555555
-	eor r4, r4, r10, lsl #1
-	eor r5, r5, r10
-	eor r10, r4, r2, lsr #2
-	and r10, r10, #0x33333333
-	eor r2, r2, r10, lsl #2
-	eor r4, r4, r10
-	eor r10, r5, r3, lsr #2
-	and r10, r10, #0x33333333
-	eor r3, r3, r10, lsl #2
-	eor r5, r5, r10
-	eor r10, r7, r6, lsr #1
-	and r10, r10, #0x55555555
-	eor r6, r6, r10, lsl #1
-	eor r7, r7, r10
-	eor r10, r9, r8, lsr #1
-	and r10, r10, #0x55555555
-	eor r8, r8, r10, lsl #1
-	eor r9, r9, r10
-	eor r10, r8, r6, lsr #2
-	and r10, r10, #0x33333333
-	eor r6, r6, r10, lsl #2
-	eor r8, r8, r10
+	eor r2, r2, r9
+	eor r2, r2, r9, lsl #8
+	eor r9, r3, r3, lsr #8
+	and r9, r9, #0xff00
+	eor r3, r3, r9
+	eor r3, r3, r9, lsl #8
+	eor r9, r4, r4, lsr #8
+	and r9, r9, #0xff00
+	eor r4, r4, r9
+	eor r4, r4, r9, lsl #8
+	eor r9, r5, r5, lsr #8
+	and r9, r9, #0xff00
+	eor r5, r5, r9
+	eor r5, r5, r9, lsl #8
+	eor r9, r6, r6, lsr #8
+	and r9, r9, #0xff00
+	eor r6, r6, r9
+	eor r6, r6, r9, lsl #8
+	eor r9, r7, r7, lsr #8
+	and r9, r9, #0xff00
+	eor r7, r7, r9
+	eor r7, r7, r9, lsl #8
+	eor r9, r8, r8, lsr #8
+	and r9, r9, #0xff00
+	eor r8, r8, r9
+	eor r8, r8, r9, lsl #8
+	eor r9, r1, r1, lsr #8
+	and r9, r9, #0xff00
+	eor r1, r1, r9
+	eor r1, r1, r9, lsl #8
+	eor r9, r3, r2, lsr #1
+	and r9, r9, #0x55555555
+	eor r2, r2, r9, lsl #1
+	eor r3, r3, r9
+	eor r9, r5, r4, lsr #1
+	and r9, r9, #0x55555555
+	eor r4, r4, r9, lsl #1
+	eor r5, r5, r9
+	eor r9, r4, r2, lsr #2
+	and r9, r9, #0x33333333
+	eor r2, r2, r9, lsl #2
+	eor r4, r4, r9
+	eor r9, r5, r3, lsr #2
+	and r9, r9, #0x33333333
+	eor r3, r3, r9, lsl #2
+	eor r5, r5, r9
+	eor r9, r7, r6, lsr #1
+	and r9, r9, #0x55555555
+	eor r6, r6, r9, lsl #1
+	eor r7, r7, r9
+	eor r9, r1, r8, lsr #1
+	and r9, r9, #0x55555555
+	eor r8, r8, r9, lsl #1
+	eor r1, r1, r9
+	eor r9, r8, r6, lsr #2
+	and r9, r9, #0x33333333
+	eor r6, r6, r9, lsl #2
+	eor r8, r8, r9
 	eor r8, r8, r4, lsr #4
 	and r8, r8, #0xf0f0f0f
 	eor r4, r4, r8, lsl #4
 	str r4, [r0, #8]
-	eor r4, r9, r7, lsr #2
+	eor r4, r1, r7, lsr #2
 	and r4, r4, #0x33333333
 	eor r7, r7, r4, lsl #2
-	eor r4, r4, r9
-	eor r4, r4, r5, lsr #4
-	and r4, r4, #0xf0f0f0f
-	eor r4, r5, r4, lsl #4
-	str r4, [r0, #12]
-	eor r4, r6, r2, lsr #4
-	and r4, r4, #0xf0f0f0f
-	eor r2, r2, r4, lsl #4
+	eors r1, r1, r4
+	eor r1, r1, r5, lsr #4
+	and r1, r1, #0xf0f0f0f
+	eor r1, r5, r1, lsl #4
+	str r1, [r0, #12]
+	eor r1, r6, r2, lsr #4
+	and r1, r1, #0xf0f0f0f
+	eor r2, r2, r1, lsl #4
 	str r2, [r0]
-	eors r4, r4, r6
-	str r4, [r0, #16]
-	eor r4, r7, r3, lsr #4
-	and r4, r4, #0xf0f0f0f
-	eor r3, r3, r4, lsl #4
+	eors r1, r1, r6
+	str r1, [r0, #16]
+	eor r1, r7, r3, lsr #4
+	and r1, r1, #0xf0f0f0f
+	eor r3, r3, r1, lsl #4
 	str r3, [r0, #4]
-	eors r4, r4, r7
-	str r4, [r0, #20]
-	umull r2, r3, r0, r0	/* clear */
-	umull r4, r5, r0, r0	/* clear */
-	umull r6, r7, r0, r0	/* clear */
-	umull r8, r9, r0, r0	/* clear */
-	mov r10, #0	/* clear */
+	eors r1, r1, r7
+	str r1, [r0, #20]
+	umull r1, r2, r0, r0	/* clear */
+	umull r3, r4, r0, r0	/* clear */
+	umull r5, r6, r0, r0	/* clear */
+	umull r7, r8, r0, r0	/* clear */
+	mov r9, #0	/* clear */
 	str sp, [sp]	/* clear */
 	add sp, sp, #4
 	bx lr
-	.size f16.to_6_planes_of_8_copy2, . - f16.to_6_planes_of_8_copy2
+	.size f19.to_6_planes_of_8_copy2, . - f19.to_6_planes_of_8_copy2
 
-	function f17.cbd_polynomial_3_u15_768_masked_linear
+	function f20.cbd_polynomial_3_u15_768_masked_linear
 	sub sp, sp, #4
 	clz r3, r3
 	lsrs r3, r3, #5
 	add r3, r3, r3, lsl #1
 	add r0, r2, r0, lsl #1
 	movs r2, #4
-.Lf17.1:
+.Lf20.1:
 	ldrh r4, [r1], #16
 	ldrh r5, [r1, #-14]
 	ldrh r6, [r1, #-12]
@@ -5578,8 +5824,8 @@
 	ubfx r11, r11, #0, #15
 	strh r11, [r0, #-2]
 	subs r2, r2, #1
-	bne .Lf17.1
-.Lf17.3:
+	bne .Lf20.1
+.Lf20.3:
 	umull r4, r5, r0, r0	/* clear */
 	umull r6, r7, r0, r0	/* clear */
 	umull r8, r9, r0, r0	/* clear */
@@ -5587,9 +5833,9 @@
 	str sp, [sp]	/* clear */
 	add sp, sp, #4
 	bx lr
-	.size f17.cbd_polynomial_3_u15_768_masked_linear, . - f17.cbd_polynomial_3_u15_768_masked_linear
+	.size f20.cbd_polynomial_3_u15_768_masked_linear, . - f20.cbd_polynomial_3_u15_768_masked_linear
 
-	function f18.cbd_polynomial_3_u15_768_masked
+	function f21.cbd_polynomial_3_u15_768_masked
 	push {lr}
 	sub sp, sp, #2800
 	str r0, [sp, #4]
@@ -5597,1117 +5843,1053 @@
 	str r12, [sp, #12]
 	add r0, sp, #496
 	movs r2, #0
-	bl f15.bits_regroup_u6_u6_8_576_masked
-	ldr r1, [sp, #8]
-	add r0, r1, #576
-	mov r1, r0
+	bl f18.bits_regroup_u6_u6_8_576_masked
+	ldr r0, [sp, #8]
+	add r1, r0, #576
 	add r0, sp, #1264
 	movs r2, #1
-	bl f15.bits_regroup_u6_u6_8_576_masked
-	ldr r1, [sp, #8]
-	add r1, r1, #1152
+	bl f18.bits_regroup_u6_u6_8_576_masked
+	ldr r0, [sp, #8]
+	add r1, r0, #1152
 	add r0, sp, #2032
 	movs r2, #2
-	bl f15.bits_regroup_u6_u6_8_576_masked
+	bl f18.bits_regroup_u6_u6_8_576_masked
 	movs r0, #0
 	add r1, sp, #496
-.Lf18.1:
-	lsls r3, r0, #5
+.Lf21.1:
 	str r0, [sp, #8]
 	str r1, [sp, #16]
-	str r3, [sp, #20]
+	lsls r0, r0, #5
+	str r0, [sp, #20]
 	add r0, sp, #52
 	movs r2, #0
-	bl f16.to_6_planes_of_8_copy2
-	ldr r1, [sp, #16]
-	add r4, r1, #768
-	mov r1, r4
+	bl f19.to_6_planes_of_8_copy2
+	ldr r0, [sp, #16]
+	add r1, r0, #768
 	add r0, sp, #76
 	movs r2, #1
-	bl f16.to_6_planes_of_8_copy2
-	ldr r1, [sp, #16]
-	add r5, r1, #1536
-	mov r1, r5
+	bl f19.to_6_planes_of_8_copy2
+	ldr r0, [sp, #16]
+	add r1, r0, #1536
 	add r0, sp, #100
 	movs r2, #2
-	bl f16.to_6_planes_of_8_copy2
+	bl f19.to_6_planes_of_8_copy2
 	ldr r12, [sp, #12]
-.Lf18.again0:
+.Lf21.again0:
 	ldr lr, [r12, #12]
 	subs lr, lr, #272
-	bmi .Lf18.refill0
+	bmi .Lf21.refill0
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r9, [lr, #48]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #92]
-	ldr r11, [sp, #96]
-	ldr r2, [sp, #88]
+	ldr r0, [lr, #48]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #92]
+	ldr r2, [sp, #96]
+	ldr r3, [sp, #88]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #116]
+	ldr r5, [sp, #120]
 	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #64]
-	ldr r7, [sp, #72]
-	ldr r8, [sp, #68]
-	mvns r6, r6
+	ldr r6, [lr, #52]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #64]
+	ldr r8, [sp, #72]
+	ldr r9, [sp, #68]
 	mvns r7, r7
-	eors r6, r6, r7
 	mvn r8, r8
-	eor r5, r6, r8
-	str r5, [sp, #24]
-	eor r8, r8, r7
-	eor r4, r8, r9
-	eor r3, r10, r11
-	eors r4, r4, r3
-	eor r2, r2, r11
-	eor r10, r10, r2
-	and r1, r6, r4
-	and r0, r2, r4
-	movs r4, #0	/* clear */
-	bic r4, r9, r6
-	eors r4, r4, r1
-	movs r1, #0	/* clear */
-	bic r1, r9, r2
-	eors r0, r0, r1
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #52]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #116]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #120]
-	eor r12, r9, r1
-	str sp, [sp]	/* clear */
-	str r10, [sp, #40]
-	mov r10, #0	/* clear */
-	eor r10, r12, r11
-	and r5, r6, r10
-	bic r6, r11, r6
-	eors r5, r5, r6
-	eors r4, r4, r5
-	eors r4, r4, r7
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #56]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #112]
-	eor r10, r10, r1
-	eor r9, r9, r10
-	umull r6, r5, lr, lr	/* clear */
-	and r6, r10, r12
-	eor r5, r8, r11
-	str sp, [sp]	/* clear */
-	str r4, [sp, #28]
-	umull r4, r8, lr, lr	/* clear */
-	and r4, r10, r5
-	movs r5, #0	/* clear */
-	bic r5, r11, r10
-	eors r4, r4, r5
-	eors r4, r4, r6
-	umull r11, r5, lr, lr	/* clear */
-	eor r11, r12, r7
-	and r8, r2, r11
-	bic r2, r7, r2
-	eor r8, r8, r2
-	eor r8, r8, r0
-	mov r12, #0	/* clear */
-	ldr r12, [sp, #52]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #60]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #56]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #96]
-	eor r8, r8, r11
-	str r8, [sp, #44]
-	eor r5, r3, r7
-	and r6, r10, r5
-	bic r10, r7, r10
-	eor r6, r6, r10
-	eors r4, r4, r6
-	eors r4, r4, r1
-	eor r12, r12, r2
-	umull r5, r6, lr, lr	/* clear */
-	eor r5, r12, r0
-	eors r0, r0, r2
-	ldr r6, [sp, #80]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #76]
-	ldr r8, [sp, #84]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #36]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #24]
-	str r5, [sp, #32]
-	umull r11, r10, lr, lr	/* clear */
-	eor r11, r5, r7
-	str r11, [sp, #124]
-	eor r10, r0, r3
-	str sp, [sp]	/* clear */
-	str r4, [sp, #48]
-	umull r4, r5, lr, lr	/* clear */
-	eor r4, r6, r8
-	eor r10, r10, r4
-	eor r1, r1, r8
-	eors r6, r6, r1
-	and r11, r12, r10
-	and r5, r1, r10
-	bic r7, r3, r12
-	eor r7, r7, r11
-	mov r10, #0	/* clear */
-	bic r10, r3, r1
-	eor r5, r5, r10
-	umull r3, r10, lr, lr	/* clear */
-	ldr r3, [sp, #104]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #108]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #40]
-	eor r10, r3, r11
-	umull r3, r11, lr, lr	/* clear */
-	eor r3, r10, r8
-	and r11, r12, r3
-	bic r12, r8, r12
+	eor r7, r7, r8
+	mvn r9, r9
+	eor r10, r7, r9
+	str r10, [sp, #24]
+	eor r9, r9, r8
+	eor r11, r9, r0
+	eor r12, r1, r2
 	eor r11, r11, r12
-	eor r7, r7, r11
-	eors r7, r7, r2
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #100]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #108]
-	eor r3, r3, r11
-	str sp, [sp]	/* clear */
-	str r7, [sp, #36]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #104]
-	eors r7, r7, r3
-	umull r12, r2, lr, lr	/* clear */
-	and r12, r3, r10
-	eor r2, r0, r8
-	movs r0, #0	/* clear */
-	and r0, r3, r2
-	movs r2, #0	/* clear */
-	bic r2, r8, r3
-	eors r0, r0, r2
-	eor r0, r0, r12
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #44]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #84]
-	movs r2, #0	/* clear */
-	eor r2, r10, r8
-	mov r10, #0	/* clear */
-	and r10, r1, r2
-	bic r1, r8, r1
-	eor r10, r10, r1
-	eor r5, r5, r10
-	eor r5, r5, r12
-	umull r2, r10, lr, lr	/* clear */
-	eor r2, r4, r8
-	and r10, r3, r2
-	bic r3, r8, r3
-	eor r3, r3, r10
-	eors r3, r3, r0
-	eor r3, r3, r11
-	ldr r4, [sp, #40]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #60]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #24]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #32]
-	eor r12, r6, r4
-	eor r11, r7, r9
-	mov r10, #0	/* clear */
-	eor r10, r2, r8
-	eor r10, r10, r4
-	str sp, [sp]	/* clear */
-	str r11, [sp, #244]
-	umull r11, r4, lr, lr	/* clear */
-	and r11, r1, r10
-	str sp, [sp]	/* clear */
-	str r12, [sp, #184]
-	and r12, r6, r10
-	mov r10, #0	/* clear */
-	bic r10, r8, r1
-	eor r10, r10, r11
-	mov r11, #0	/* clear */
-	bic r11, r8, r6
-	eor r11, r11, r12
-	and r0, r7, r9
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #64]
-	mov r12, #0	/* clear */
-	eor r12, r9, r8
-	and r4, r1, r12
-	bic r1, r8, r1
-	eors r4, r4, r1
-	eor r4, r4, r10
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #36]
-	eor r10, r10, r4
-	umull r12, r1, lr, lr	/* clear */
-	eor r12, r2, r8
-	and r1, r7, r12
-	umull r12, r2, lr, lr	/* clear */
-	bic r12, r8, r7
-	eor r1, r1, r12
-	eors r0, r0, r1
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #68]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #40]
-	eor r2, r9, r8
-	mov r9, #0	/* clear */
-	and r9, r6, r2
-	bic r6, r8, r6
-	eor r6, r6, r9
-	eor r6, r6, r11
-	eors r5, r5, r6
-	movs r2, #0	/* clear */
-	eor r2, r12, r8
-	and r1, r7, r2
-	bic r7, r8, r7
-	eors r7, r7, r1
-	eors r7, r7, r0
-	eors r3, r3, r7
-	ldr r9, [sp, #44]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #72]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #48]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #28]
-	movs r2, #0	/* clear */
-	eor r2, r10, r8
-	str r2, [sp, #24]
-	eor r8, r8, r4
-	str r8, [sp, #32]
-	eor r11, r5, r9
-	eor r9, r9, r6
-	eor r0, r3, r1
-	eors r1, r1, r7
-	movs r2, #0	/* clear */
-	eor r2, r8, r12
-	eor r2, r2, r9
-	and r8, r10, r2
-	str sp, [sp]	/* clear */
-	str r11, [sp, #40]
-	and r11, r5, r2
-	movs r2, #0	/* clear */
-	bic r2, r12, r10
-	eor r8, r8, r2
-	movs r2, #0	/* clear */
-	bic r2, r12, r5
-	eor r11, r11, r2
-	mov r12, #0	/* clear */
-	and r12, r3, r1
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #76]
-	eors r2, r2, r1
-	str sp, [sp]	/* clear */
-	str r0, [sp, #48]
-	movs r0, #0	/* clear */
-	and r0, r10, r2
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #76]
-	bic r10, r2, r10
-	eor r10, r10, r0
-	eor r8, r8, r10
-	eor r4, r4, r8
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #80]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #32]
-	str r4, [sp, #36]
-	umull r4, r8, lr, lr	/* clear */
-	eor r4, r10, r2
-	and r8, r3, r4
-	umull r4, r10, lr, lr	/* clear */
-	bic r4, r2, r3
-	eor r4, r4, r8
-	eor r4, r4, r12
-	movs r2, #0	/* clear */
-	eor r2, r1, r0
-	and r10, r5, r2
-	bic r5, r0, r5
-	eor r5, r5, r10
-	eor r5, r5, r11
-	eors r5, r5, r6
-	umull r2, r1, lr, lr	/* clear */
-	eor r2, r9, r0
-	and r8, r3, r2
-	bic r3, r0, r3
-	eor r3, r3, r8
-	eors r3, r3, r4
-	eors r3, r3, r7
-	ldr r1, [sp, #124]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #88]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #84]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #184]
-	ldr r11, [sp, #40]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #244]
-	ldr r4, [sp, #48]
-	movs r0, #0	/* clear */
-	eor r0, r2, r8
-	and r9, r10, r0
-	bic r6, r2, r10
-	eor r6, r6, r9
-	eor r11, r11, r6
-	mov r7, r2
-	eors r4, r4, r7
-	umull r0, r2, lr, lr	/* clear */
-	eor r0, r12, r10
-	and r2, r1, r0
-	umull r0, r10, lr, lr	/* clear */
-	bic r0, r12, r1
-	eors r0, r0, r2
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #92]
-	eor r10, r8, r9
-	and r2, r1, r10
-	bic r1, r9, r1
-	eors r1, r1, r2
-	eors r0, r0, r1
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #96]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #24]
-	mov r8, #0	/* clear */
-	eor r8, r12, r10
-	eor r11, r11, r8
-	str sp, [sp]	/* clear */
-	str r11, [sp, #188]
-	eor r11, r11, r6
-	mov r12, #0	/* clear */
-	eor r12, r9, r10
-	eor r4, r4, r12
-	str sp, [sp]	/* clear */
-	str r4, [sp, #248]
-	eors r4, r4, r7
-	eor r1, r2, r0
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #100]
-	umull r10, r2, lr, lr	/* clear */
-	eor r10, r6, r9
-	eor r10, r10, r4
-	eor r4, r4, r12
-	str sp, [sp]	/* clear */
-	str r1, [sp, #128]
-	movs r1, #0	/* clear */
-	and r1, r11, r10
-	and r2, r7, r10
-	mov r10, #0	/* clear */
-	bic r10, r9, r11
-	eor r10, r10, r1
-	eor r6, r6, r10
-	eors r5, r5, r6
-	eor r11, r11, r8
-	umull r10, r1, lr, lr	/* clear */
-	bic r10, r9, r7
-	eor r10, r10, r2
-	eor r7, r7, r10
-	eors r3, r3, r7
-	ldr r1, [sp, #24]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #104]
-	umull r10, r2, lr, lr	/* clear */
-	eor r10, r0, r9
-	eor r10, r10, r11
-	and r2, r1, r10
-	str sp, [sp]	/* clear */
-	str r11, [sp, #44]
-	and r11, r8, r10
-	mov r10, #0	/* clear */
-	bic r10, r9, r1
-	eor r10, r10, r2
-	movs r2, #0	/* clear */
-	bic r2, r9, r8
-	eor r11, r11, r2
-	mov r9, #0	/* clear */
-	and r9, r12, r4
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #108]
-	eors r2, r2, r4
-	str sp, [sp]	/* clear */
-	str r7, [sp, #48]
-	movs r7, #0	/* clear */
-	and r7, r1, r2
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #108]
-	bic r1, r2, r1
-	eors r7, r7, r1
-	eor r7, r7, r10
-	eors r7, r7, r0
-	umull r10, r1, lr, lr	/* clear */
-	eor r10, r0, r2
-	and r1, r12, r10
-	mov r10, #0	/* clear */
-	bic r10, r2, r12
-	eor r10, r10, r1
-	eor r9, r9, r10
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #112]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #36]
-	mov r10, #0	/* clear */
-	eor r10, r4, r2
-	movs r4, #0	/* clear */
-	and r4, r8, r10
-	mov r10, #0	/* clear */
-	bic r10, r2, r8
-	eor r4, r4, r10
-	eor r4, r4, r11
-	eor r4, r4, r8
-	eors r5, r5, r4
-	str sp, [sp]	/* clear */
-	str r5, [sp, #192]
-	eors r5, r5, r6
-	ldr r10, [sp, #44]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #116]
-	mov r11, #0	/* clear */
-	eor r11, r10, r2
-	and r1, r12, r11
-	umull r11, r10, lr, lr	/* clear */
-	bic r11, r2, r12
-	eor r11, r11, r1
-	eor r9, r9, r11
-	eor r9, r9, r12
-	eor r3, r3, r9
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #48]
-	str r3, [sp, #252]
-	eor r3, r3, r11
-	umull r2, r1, lr, lr	/* clear */
-	eor r2, r0, r7
-	eor r10, r6, r8
-	eor r10, r10, r3
-	eor r3, r3, r9
-	and r1, r5, r10
-	and r12, r11, r10
-	mov r10, #0	/* clear */
-	bic r10, r8, r5
-	eor r10, r10, r1
-	eor r6, r6, r10
-	eors r5, r5, r4
-	mov r10, #0	/* clear */
-	bic r10, r8, r11
-	eor r10, r10, r12
-	eor r10, r10, r11
-	str r10, [sp, #48]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #120]
-	umull r11, r12, lr, lr	/* clear */
-	eor r11, r7, r8
-	eor r11, r11, r5
-	str sp, [sp]	/* clear */
-	str r2, [sp, #132]
-	and r2, r0, r11
-	and r1, r4, r11
-	umull r11, r10, lr, lr	/* clear */
-	bic r11, r8, r0
-	eor r11, r11, r2
-	bic r12, r8, r4
-	eor r1, r1, r12
-	umull r8, r12, lr, lr	/* clear */
-	and r8, r9, r3
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #124]
-	eor r12, r3, r2
-	and r10, r0, r12
-	bic r0, r2, r0
-	eor r10, r10, r0
-	eor r10, r10, r11
-	eor r10, r10, r7
-	umull r12, r11, lr, lr	/* clear */
-	eor r12, r7, r2
-	and r11, r9, r12
-	umull r12, r7, lr, lr	/* clear */
-	bic r12, r2, r9
-	eor r11, r11, r12
-	eor r8, r8, r11
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #128]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #48]
-	eor r7, r3, r2
-	umull r11, r3, lr, lr	/* clear */
-	and r11, r4, r7
-	movs r7, #0	/* clear */
-	bic r7, r2, r4
-	eor r7, r7, r11
-	eors r7, r7, r1
-	eors r4, r4, r7
-	eor r3, r5, r2
-	and r12, r9, r3
-	umull r3, r11, lr, lr	/* clear */
-	bic r3, r2, r9
-	eor r3, r3, r12
-	eor r3, r3, r8
-	eor r3, r3, r9
-	eor r5, r6, r4
-	eor r9, r0, r3
-	str r9, [sp, #256]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #140]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #136]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #132]
-	eor r11, r6, r2
-	eor r11, r11, r3
-	str sp, [sp]	/* clear */
-	str r5, [sp, #196]
-	and r5, r4, r11
-	and r9, r0, r11
-	bic r7, r2, r4
-	eors r5, r5, r7
-	eors r5, r5, r6
-	bic r8, r2, r0
-	eor r8, r8, r9
-	eor r8, r8, r0
-	umull r11, r2, lr, lr	/* clear */
-	eor r11, r10, r1
-	and r6, r4, r11
-	bic r7, r1, r4
-	eors r6, r6, r7
-	mov r11, #0	/* clear */
-	eor r11, r1, r12
-	eor r11, r11, r10
-	eor r2, r10, r12
-	and r9, r3, r2
-	bic r0, r12, r3
-	eor r9, r9, r0
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #144]
-	and r7, r4, r1
-	umull r2, r12, lr, lr	/* clear */
-	bic r2, r1, r4
-	eors r7, r7, r2
-	eors r6, r6, r7
-	eors r4, r4, r6
-	and r0, r3, r1
-	bic r12, r1, r3
-	eor r0, r0, r12
-	eor r9, r9, r0
-	eor r3, r3, r9
-	eor r6, r5, r4
-	eor r9, r8, r3
-	str sp, [sp]	/* clear */
-	str r10, [sp, #136]
-	str r11, [sp, #140]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #160]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #148]
-	movs r1, #0	/* clear */
-	eor r1, r5, r10
+	eors r3, r3, r2
 	eors r1, r1, r3
 	str sp, [sp]	/* clear */
-	str r6, [sp, #200]
-	and r6, r4, r1
-	str sp, [sp]	/* clear */
-	str r9, [sp, #260]
-	and r9, r8, r1
-	bic r7, r10, r4
-	eors r6, r6, r7
-	eors r5, r5, r6
-	bic r0, r10, r8
-	eor r9, r9, r0
-	eor r8, r8, r9
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #156]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #152]
-	movs r1, #0	/* clear */
-	eor r1, r11, r10
-	and r6, r4, r1
-	bic r7, r10, r4
-	eors r6, r6, r7
-	movs r1, #0	/* clear */
-	eor r1, r10, r9
+	str r1, [sp, #36]
+	and r10, r7, r11
+	and r11, r11, r3
+	bic r1, r0, r3
+	bics r0, r0, r7
+	eor r10, r10, r0
 	eor r1, r1, r11
-	mov r10, #0	/* clear */
-	eor r10, r11, r9
-	and r0, r3, r10
-	bic r12, r9, r3
-	eor r0, r0, r12
-	and r7, r4, r2
-	umull r10, r9, lr, lr	/* clear */
-	bic r10, r2, r4
+	umull r0, r11, lr, lr	/* clear */
+	eor r0, r4, r5
+	eor r11, r0, r6
+	and r11, r11, r7
+	eor r10, r10, r11
+	bic r7, r6, r7
 	eor r7, r7, r10
-	eors r6, r6, r7
-	eors r4, r4, r6
-	and r12, r3, r2
-	bic r9, r2, r3
-	eor r9, r9, r12
-	eor r9, r9, r0
-	eor r3, r3, r9
-	eor r6, r5, r4
-	eor r9, r8, r3
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #172]
+	eor r7, r7, r8
+	str sp, [sp]	/* clear */
+	str r7, [sp, #28]
+	ldr r7, [sp, #52]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #56]
 	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #168]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #164]
-	mov r11, #0	/* clear */
-	eor r11, r5, r2
+	ldr r10, [sp, #112]
+	eor r10, r10, r5
+	eor r4, r4, r10
+	str r4, [sp, #44]
+	and r4, r10, r0
+	mov r8, #0	/* clear */
+	eor r8, r9, r6
+	and r8, r8, r10
+	eor r4, r4, r8
+	bic r6, r6, r10
+	eors r4, r4, r6
+	umull r8, r6, lr, lr	/* clear */
+	eor r8, r0, r11
+	and r8, r8, r3
+	eor r1, r1, r8
+	bic r3, r11, r3
+	eors r1, r1, r3
+	eors r1, r1, r2
+	eor r6, r12, r11
+	and r6, r6, r10
+	eors r4, r4, r6
+	bic r11, r11, r10
+	eor r4, r4, r11
+	eors r4, r4, r5
+	str r4, [sp, #48]
+	ldr r4, [sp, #104]
+	ldr r5, [sp, #108]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #36]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #80]
+	str r1, [sp, #40]
+	umull r0, r3, lr, lr	/* clear */
+	ldr r1, [sp, #84]
+	ldr r12, [sp, #76]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #40]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #60]
+	ldr r0, [sp, #56]
+	ldr r3, [sp, #24]
+	eor r7, r7, r9
+	umull r2, r10, lr, lr	/* clear */
+	eor r2, r7, r0
+	str r2, [sp, #32]
+	eor r0, r0, r9
+	eors r2, r2, r3
+	str r2, [sp, #124]
+	eor r10, r0, r8
+	movs r3, #0	/* clear */
+	eor r3, r6, r1
+	eor r10, r10, r3
+	eor r1, r1, r12
+	eors r6, r6, r1
+	and r2, r7, r10
+	and r10, r10, r1
+	bic r12, r8, r1
+	bic r8, r8, r7
+	eor r2, r2, r8
+	eor r12, r12, r10
+	umull r8, r10, lr, lr	/* clear */
+	eor r8, r4, r5
+	eor r10, r8, r11
+	and r10, r10, r7
+	eor r2, r2, r10
+	bic r7, r11, r7
+	eors r2, r2, r7
+	eor r2, r2, r9
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #100]
+	eor r10, r10, r5
+	eor r4, r4, r10
+	umull r7, r9, lr, lr	/* clear */
+	and r7, r10, r8
+	eor r9, r0, r11
+	and r9, r9, r10
+	eor r7, r7, r9
+	bic r11, r11, r10
+	eor r7, r7, r11
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #44]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #84]
+	movs r0, #0	/* clear */
+	eor r0, r8, r9
+	ands r0, r0, r1
+	eor r12, r12, r0
+	bic r1, r9, r1
+	eor r1, r1, r12
+	eor r1, r1, r11
+	umull r0, r8, lr, lr	/* clear */
+	eor r0, r3, r9
+	and r0, r0, r10
+	eors r7, r7, r0
+	bic r9, r9, r10
+	eor r7, r7, r9
+	eors r5, r5, r7
+	ldr r3, [sp, #36]
+	eor r11, r6, r3
+	str r11, [sp, #184]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #60]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #24]
+	ldr r8, [sp, #32]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #44]
+	eor r7, r4, r12
+	str r7, [sp, #244]
+	and r7, r4, r12
+	umull r10, r11, lr, lr	/* clear */
+	eor r10, r9, r0
+	eor r10, r10, r3
+	and r11, r8, r10
+	and r10, r10, r6
+	bic r3, r0, r6
+	bic r0, r0, r8
+	eor r11, r11, r0
+	eor r3, r3, r10
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #64]
+	mov r10, #0	/* clear */
+	eor r10, r12, r0
+	and r10, r10, r8
+	eor r11, r11, r10
+	bic r8, r0, r8
+	eor r8, r8, r11
+	eor r2, r2, r8
+	umull r10, r11, lr, lr	/* clear */
+	eor r10, r9, r0
+	and r10, r10, r4
+	eor r7, r7, r10
+	bics r0, r0, r4
+	eors r7, r7, r0
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #68]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #36]
+	ldr r11, [sp, #40]
+	mov r9, #0	/* clear */
+	eor r9, r12, r10
+	and r9, r9, r6
+	eor r3, r3, r9
+	bic r6, r10, r6
+	eors r3, r3, r6
+	eors r1, r1, r3
+	umull r9, r6, lr, lr	/* clear */
+	eor r9, r0, r10
+	and r9, r9, r4
+	eor r7, r7, r9
+	bic r10, r10, r4
+	eor r7, r7, r10
+	eors r5, r5, r7
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #48]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #72]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #28]
+	eor r6, r2, r12
+	str r6, [sp, #24]
+	eor r12, r12, r8
+	eor r0, r1, r11
+	str sp, [sp]	/* clear */
+	str r0, [sp, #36]
+	str sp, [sp]	/* clear */
+	str r7, [sp, #44]
 	eor r11, r11, r3
+	eor r4, r5, r9
+	str r4, [sp, #48]
+	eor r7, r7, r9
+	and r9, r5, r7
+	umull r6, r0, lr, lr	/* clear */
+	eor r6, r12, r10
+	eor r6, r6, r11
+	and r0, r2, r6
+	ands r6, r6, r1
+	movs r4, #0	/* clear */
+	bic r4, r10, r1
+	bic r10, r10, r2
+	eor r0, r0, r10
+	eors r4, r4, r6
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #76]
+	movs r6, #0	/* clear */
+	eor r6, r7, r10
+	ands r6, r6, r2
+	eors r0, r0, r6
+	bic r2, r10, r2
+	eors r0, r0, r2
+	eor r0, r0, r8
+	str sp, [sp]	/* clear */
+	str r0, [sp, #32]
+	umull r6, r8, lr, lr	/* clear */
+	eor r6, r12, r10
+	ands r6, r6, r5
+	eor r9, r9, r6
+	bic r10, r10, r5
+	eor r9, r9, r10
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #80]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #84]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #44]
+	ldr r8, [sp, #244]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #184]
+	mov r12, #0	/* clear */
+	eor r12, r7, r6
+	and r12, r12, r1
+	eor r4, r4, r12
+	bic r1, r6, r1
+	eors r1, r1, r4
+	eors r1, r1, r3
+	umull r12, r7, lr, lr	/* clear */
+	eor r12, r11, r6
+	and r12, r12, r5
+	eor r9, r9, r12
+	bics r6, r6, r5
+	eor r9, r9, r6
+	eor r2, r2, r9
+	eor r7, r10, r8
+	and r11, r0, r7
+	mov r12, #0	/* clear */
+	bic r12, r10, r0
+	eor r11, r11, r12
+	ldr r3, [sp, #36]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #48]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #88]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #124]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #92]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #96]
+	eor r3, r3, r11
+	mov r9, r10
+	eor r6, r6, r9
+	mov r10, #0	/* clear */
+	eor r10, r7, r0
+	movs r0, #0	/* clear */
+	and r0, r12, r10
+	mov r10, #0	/* clear */
+	bic r10, r7, r12
+	eor r0, r0, r10
+	mov r10, #0	/* clear */
+	eor r10, r8, r4
+	and r10, r10, r12
+	eor r0, r0, r10
+	bic r12, r4, r12
+	eor r0, r0, r12
+	umull r10, r12, lr, lr	/* clear */
+	eor r10, r7, r5
+	eor r3, r3, r10
+	str sp, [sp]	/* clear */
+	str r3, [sp, #188]
+	eor r3, r3, r11
+	eor r8, r4, r5
+	eor r6, r6, r8
+	eor r12, r9, r6
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #100]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #24]
+	eors r4, r4, r0
+	str r4, [sp, #128]
+	str sp, [sp]	/* clear */
+	str r6, [sp, #248]
+	umull r5, r4, lr, lr	/* clear */
+	eor r5, r11, r7
+	eor r5, r5, r12
+	eor r12, r12, r8
+	and r4, r3, r5
+	and r5, r5, r9
+	bic r6, r7, r9
+	bics r7, r7, r3
+	eors r4, r4, r7
+	eor r4, r4, r11
+	eors r1, r1, r4
+	eor r3, r3, r10
+	eors r6, r6, r5
+	eor r6, r6, r9
+	str r6, [sp, #44]
+	eors r2, r2, r6
+	str r2, [sp, #48]
+	and r2, r8, r12
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #104]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #24]
+	umull r11, r9, lr, lr	/* clear */
+	eor r11, r0, r7
+	eor r11, r11, r3
+	and r9, r5, r11
+	and r11, r11, r10
+	movs r6, #0	/* clear */
+	bic r6, r7, r10
+	bics r7, r7, r5
+	eor r9, r9, r7
+	eor r6, r6, r11
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #108]
+	mov r11, #0	/* clear */
+	eor r11, r12, r7
+	and r11, r11, r5
+	eor r9, r9, r11
+	bic r5, r7, r5
+	eor r5, r5, r9
+	eors r5, r5, r0
+	umull r11, r9, lr, lr	/* clear */
+	eor r11, r0, r7
+	and r11, r11, r8
+	eor r2, r2, r11
+	bic r7, r7, r8
+	eors r2, r2, r7
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #112]
+	eor r9, r12, r11
+	and r9, r9, r10
+	eor r6, r6, r9
+	umull r7, r9, lr, lr	/* clear */
+	bic r7, r11, r10
+	eors r6, r6, r7
+	eor r6, r6, r10
+	eors r1, r1, r6
+	str sp, [sp]	/* clear */
+	str r1, [sp, #192]
+	eors r1, r1, r4
+	eor r9, r3, r11
+	and r9, r9, r8
+	eor r2, r2, r9
+	bic r11, r11, r8
+	eor r2, r2, r11
+	eor r2, r2, r8
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #48]
+	ldr r8, [sp, #44]
+	eor r9, r9, r2
+	str r9, [sp, #252]
+	eor r9, r9, r8
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #116]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #120]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #32]
+	umull r7, r10, lr, lr	/* clear */
+	eor r7, r12, r5
+	str r7, [sp, #132]
+	eor r10, r4, r11
+	eor r10, r10, r9
+	eor r9, r9, r2
+	and r3, r1, r10
+	and r10, r10, r8
+	movs r7, #0	/* clear */
+	bic r7, r11, r8
+	bic r11, r11, r1
+	eor r3, r3, r11
+	eors r3, r3, r4
+	eors r1, r1, r6
+	eor r7, r7, r10
+	eor r7, r7, r8
+	and r8, r2, r9
+	umull r11, r10, lr, lr	/* clear */
+	eor r11, r5, r0
+	eor r11, r11, r1
+	and r10, r12, r11
+	and r11, r11, r6
+	bic r4, r0, r6
+	bic r0, r0, r12
+	eor r10, r10, r0
+	eor r4, r4, r11
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #124]
+	mov r11, #0	/* clear */
+	eor r11, r9, r0
+	and r11, r11, r12
+	eor r10, r10, r11
+	bic r12, r0, r12
+	eor r10, r10, r12
+	eor r10, r10, r5
+	str sp, [sp]	/* clear */
+	str r10, [sp, #136]
+	mov r11, #0	/* clear */
+	eor r11, r5, r0
+	and r11, r11, r2
+	eor r8, r8, r11
+	bics r0, r0, r2
+	eor r8, r8, r0
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #128]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #132]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #136]
+	movs r5, #0	/* clear */
+	eor r5, r9, r11
+	ands r5, r5, r6
+	eors r4, r4, r5
+	umull r5, r9, lr, lr	/* clear */
+	bic r5, r11, r6
+	eors r4, r4, r5
+	eors r4, r4, r6
+	eor r9, r1, r11
+	and r9, r9, r2
+	eor r8, r8, r9
+	bic r11, r11, r2
+	eor r8, r8, r11
+	eor r2, r2, r8
+	eor r1, r3, r4
+	eor r8, r7, r2
+	str sp, [sp]	/* clear */
+	str r8, [sp, #256]
+	umull r9, r11, lr, lr	/* clear */
+	eor r9, r3, r0
+	eor r9, r9, r2
+	and r6, r4, r9
+	and r9, r9, r7
+	bic r8, r0, r7
+	bics r0, r0, r4
+	eors r6, r6, r0
+	eors r3, r3, r6
+	eor r8, r8, r9
+	eor r7, r7, r8
+	eor r11, r10, r12
+	and r11, r11, r4
+	bic r6, r12, r4
+	eor r6, r6, r11
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #140]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #144]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #148]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #152]
+	mov r8, #0	/* clear */
+	eor r8, r12, r0
+	eor r8, r8, r10
+	str sp, [sp]	/* clear */
+	str r8, [sp, #140]
+	str sp, [sp]	/* clear */
+	str r1, [sp, #196]
+	umull r12, r1, lr, lr	/* clear */
+	eor r12, r10, r0
+	and r12, r12, r2
+	bics r0, r0, r2
+	eor r1, r12, r0
+	umull r0, r12, lr, lr	/* clear */
+	and r0, r4, r9
+	eors r6, r6, r0
+	bic r12, r9, r4
+	eor r6, r6, r12
+	eors r4, r4, r6
+	umull r0, r10, lr, lr	/* clear */
+	and r0, r2, r9
+	eors r1, r1, r0
+	bic r9, r9, r2
+	eor r1, r1, r9
+	eors r1, r1, r2
+	eor r6, r3, r4
+	str r6, [sp, #200]
+	eor r2, r7, r1
+	eor r10, r3, r11
+	eor r10, r10, r1
+	and r6, r4, r10
+	and r10, r10, r7
+	umull r0, r9, lr, lr	/* clear */
+	bic r0, r11, r7
+	bic r11, r11, r4
+	eor r6, r6, r11
+	eors r3, r3, r6
+	eor r0, r0, r10
+	eors r0, r0, r7
+	eor r9, r8, r5
+	and r9, r9, r4
+	bic r6, r5, r4
+	eor r6, r6, r9
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #156]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #160]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #164]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #168]
+	movs r7, #0	/* clear */
+	eor r7, r5, r11
+	eor r7, r7, r8
+	str sp, [sp]	/* clear */
+	str r7, [sp, #144]
+	str sp, [sp]	/* clear */
+	str r2, [sp, #260]
+	movs r5, #0	/* clear */
+	eor r5, r8, r11
+	ands r5, r5, r1
+	bic r11, r11, r1
+	eor r2, r5, r11
+	umull r5, r11, lr, lr	/* clear */
+	and r5, r4, r10
+	eors r6, r6, r5
+	bic r11, r10, r4
+	eor r6, r6, r11
+	eors r4, r4, r6
+	umull r5, r8, lr, lr	/* clear */
+	and r5, r1, r10
+	eors r2, r2, r5
+	bic r10, r10, r1
+	eor r2, r2, r10
+	eors r1, r1, r2
+	eor r6, r3, r4
+	eor r2, r0, r1
+	str r2, [sp, #264]
+	eor r8, r3, r9
+	eor r8, r8, r1
+	and r11, r4, r8
+	and r8, r8, r0
+	bic r2, r9, r0
+	bic r9, r9, r4
+	eor r11, r11, r9
+	eor r3, r3, r11
+	eor r2, r2, r8
+	eors r0, r0, r2
+	umull r5, r2, lr, lr	/* clear */
+	eor r5, r7, r12
+	ands r5, r5, r4
+	bic r11, r12, r4
+	eor r11, r11, r5
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #172]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #176]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #180]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #184]
+	eor r2, r12, r10
+	eors r2, r2, r7
+	str sp, [sp]	/* clear */
+	str r2, [sp, #148]
 	str sp, [sp]	/* clear */
 	str r6, [sp, #204]
-	and r6, r4, r11
-	str sp, [sp]	/* clear */
-	str r9, [sp, #264]
-	and r9, r8, r11
-	bic r7, r2, r4
-	eors r6, r6, r7
-	eors r5, r5, r6
-	bic r0, r2, r8
-	eor r9, r9, r0
-	eor r8, r8, r9
-	umull r11, r2, lr, lr	/* clear */
-	eor r11, r1, r10
-	and r6, r4, r11
-	bic r7, r10, r4
-	eors r6, r6, r7
-	mov r11, #0	/* clear */
-	eor r11, r10, r12
-	eor r11, r11, r1
-	mov r10, #0	/* clear */
-	eor r10, r1, r12
-	and r9, r3, r10
-	bic r0, r12, r3
-	eor r9, r9, r0
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #176]
-	and r7, r4, r10
-	bic r2, r10, r4
-	eors r7, r7, r2
-	eors r6, r6, r7
-	eors r4, r4, r6
-	and r0, r3, r10
-	mov r12, #0	/* clear */
-	bic r12, r10, r3
-	eor r0, r0, r12
-	eor r9, r9, r0
-	eor r3, r3, r9
-	eor r6, r5, r4
-	eor r9, r8, r3
-	str sp, [sp]	/* clear */
-	str r1, [sp, #144]
-	str r11, [sp, #148]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #192]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #180]
-	mov r10, #0	/* clear */
-	eor r10, r5, r1
-	eor r10, r10, r3
-	str sp, [sp]	/* clear */
-	str r6, [sp, #208]
-	and r6, r4, r10
-	str sp, [sp]	/* clear */
-	str r9, [sp, #268]
-	and r9, r8, r10
-	bic r7, r1, r4
-	eors r6, r6, r7
-	eors r5, r5, r6
-	bic r0, r1, r8
-	eor r9, r9, r0
-	eor r8, r8, r9
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #188]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #184]
-	movs r1, #0	/* clear */
-	eor r1, r11, r10
-	and r6, r4, r1
-	bic r7, r10, r4
-	eors r6, r6, r7
-	movs r1, #0	/* clear */
-	eor r1, r10, r9
-	eor r1, r1, r11
-	mov r10, #0	/* clear */
-	eor r10, r11, r9
-	and r0, r3, r10
-	bic r12, r9, r3
-	eor r0, r0, r12
-	and r7, r4, r2
+	umull r12, r6, lr, lr	/* clear */
+	eor r12, r7, r10
+	and r12, r12, r1
+	bic r10, r10, r1
+	eor r6, r12, r10
+	umull r10, r12, lr, lr	/* clear */
+	and r10, r4, r9
+	eor r11, r11, r10
+	bic r12, r9, r4
+	eor r11, r11, r12
+	eor r4, r4, r11
+	umull r10, r7, lr, lr	/* clear */
+	and r10, r1, r9
+	eor r6, r6, r10
+	bic r9, r9, r1
+	eor r6, r6, r9
+	eors r1, r1, r6
+	eor r11, r3, r4
+	str r11, [sp, #208]
+	eor r6, r0, r1
+	eor r7, r3, r8
+	eors r7, r7, r1
+	and r11, r4, r7
+	ands r7, r7, r0
 	umull r10, r9, lr, lr	/* clear */
-	bic r10, r2, r4
-	eor r7, r7, r10
-	eors r6, r6, r7
-	eors r4, r4, r6
-	and r12, r3, r2
-	bic r9, r2, r3
-	eor r9, r9, r12
-	eor r9, r9, r0
-	eor r3, r3, r9
-	eor r6, r5, r4
-	eor r9, r8, r3
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #204]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #200]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #196]
-	mov r11, #0	/* clear */
-	eor r11, r5, r2
-	eor r11, r11, r3
-	str sp, [sp]	/* clear */
-	str r6, [sp, #212]
-	and r6, r4, r11
-	str sp, [sp]	/* clear */
-	str r9, [sp, #272]
-	and r9, r8, r11
-	bic r7, r2, r4
-	eors r6, r6, r7
-	eors r5, r5, r6
-	bic r0, r2, r8
-	eor r9, r9, r0
-	eor r8, r8, r9
-	umull r11, r2, lr, lr	/* clear */
-	eor r11, r1, r10
-	and r6, r4, r11
-	bic r7, r10, r4
-	eors r6, r6, r7
-	mov r11, #0	/* clear */
-	eor r11, r10, r12
-	eor r11, r11, r1
-	mov r10, #0	/* clear */
-	eor r10, r1, r12
-	and r9, r3, r10
-	bic r0, r12, r3
-	eor r9, r9, r0
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #208]
-	and r7, r4, r10
-	bic r2, r10, r4
-	eors r7, r7, r2
-	eors r6, r6, r7
-	eors r4, r4, r6
-	and r0, r3, r10
-	mov r12, #0	/* clear */
-	bic r12, r10, r3
-	eor r0, r0, r12
-	eor r9, r9, r0
-	eor r3, r3, r9
-	eor r6, r5, r4
-	eor r9, r8, r3
-	str sp, [sp]	/* clear */
-	str r1, [sp, #152]
-	str r11, [sp, #156]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #224]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #212]
-	mov r10, #0	/* clear */
-	eor r10, r5, r1
-	eor r10, r10, r3
-	str sp, [sp]	/* clear */
-	str r6, [sp, #216]
-	and r6, r4, r10
-	str sp, [sp]	/* clear */
-	str r9, [sp, #276]
-	and r9, r8, r10
-	bic r7, r1, r4
-	eors r6, r6, r7
-	eors r5, r5, r6
-	bic r0, r1, r8
-	eor r9, r9, r0
-	eor r8, r8, r9
+	bic r10, r8, r0
+	bic r8, r8, r4
+	eor r11, r11, r8
+	eor r3, r3, r11
+	eor r10, r10, r7
+	eor r0, r0, r10
+	eor r9, r2, r5
+	and r9, r9, r4
+	bic r11, r5, r4
+	eor r11, r11, r9
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #188]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #192]
 	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #220]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #216]
-	movs r1, #0	/* clear */
-	eor r1, r11, r10
-	and r6, r4, r1
-	bic r7, r10, r4
-	eors r6, r6, r7
-	movs r1, #0	/* clear */
-	eor r1, r10, r9
-	eor r1, r1, r11
-	mov r10, #0	/* clear */
-	eor r10, r11, r9
-	and r0, r3, r10
-	bic r12, r9, r3
-	eor r0, r0, r12
-	and r7, r4, r2
-	umull r10, r9, lr, lr	/* clear */
-	bic r10, r2, r4
-	eor r7, r7, r10
-	eors r6, r6, r7
-	eors r4, r4, r6
-	and r12, r3, r2
-	bic r9, r2, r3
-	eor r9, r9, r12
-	eor r9, r9, r0
-	eor r3, r3, r9
-	eor r6, r5, r4
-	eor r9, r8, r3
+	ldr r9, [lr, #196]
 	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #236]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #232]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #228]
-	mov r11, #0	/* clear */
-	eor r11, r5, r2
-	eor r11, r11, r3
-	str sp, [sp]	/* clear */
-	str r6, [sp, #220]
-	and r6, r4, r11
-	str sp, [sp]	/* clear */
-	str r9, [sp, #280]
-	and r9, r8, r11
-	bic r7, r2, r4
-	eors r6, r6, r7
-	eors r5, r5, r6
-	bic r0, r2, r8
-	eor r9, r9, r0
-	eor r8, r8, r9
-	umull r11, r2, lr, lr	/* clear */
-	eor r11, r1, r10
-	and r6, r4, r11
-	bic r7, r10, r4
-	eors r6, r6, r7
-	mov r11, #0	/* clear */
-	eor r11, r10, r12
-	eor r11, r11, r1
+	ldr r12, [lr, #200]
 	mov r10, #0	/* clear */
-	eor r10, r1, r12
-	and r9, r3, r10
-	bic r0, r12, r3
-	eor r9, r9, r0
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #240]
-	and r7, r4, r10
-	bic r2, r10, r4
-	eors r7, r7, r2
+	eor r10, r5, r8
+	eor r10, r10, r2
+	str sp, [sp]	/* clear */
+	str r10, [sp, #152]
+	str sp, [sp]	/* clear */
+	str r6, [sp, #268]
+	movs r5, #0	/* clear */
+	eor r5, r2, r8
+	ands r5, r5, r1
+	bic r8, r8, r1
+	eor r6, r5, r8
+	umull r5, r8, lr, lr	/* clear */
+	and r5, r4, r7
+	eor r11, r11, r5
+	bic r8, r7, r4
+	eor r8, r8, r11
+	eor r4, r4, r8
+	umull r5, r2, lr, lr	/* clear */
+	and r5, r1, r7
+	eors r6, r6, r5
+	bics r7, r7, r1
 	eors r6, r6, r7
-	eors r4, r4, r6
-	and r0, r3, r10
-	mov r12, #0	/* clear */
-	bic r12, r10, r3
-	eor r0, r0, r12
-	eor r9, r9, r0
-	eor r3, r3, r9
-	eor r6, r5, r4
-	eor r9, r8, r3
-	str sp, [sp]	/* clear */
-	str r1, [sp, #160]
-	str r11, [sp, #164]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #256]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #244]
-	mov r10, #0	/* clear */
-	eor r10, r5, r1
-	eor r10, r10, r3
-	str sp, [sp]	/* clear */
-	str r6, [sp, #224]
-	and r6, r4, r10
-	str sp, [sp]	/* clear */
-	str r9, [sp, #284]
-	and r9, r8, r10
-	bic r7, r1, r4
-	eors r6, r6, r7
-	eors r5, r5, r6
-	bic r0, r1, r8
-	eor r9, r9, r0
-	eor r8, r8, r9
+	eors r1, r1, r6
+	eor r8, r3, r4
+	eor r6, r0, r1
+	str r6, [sp, #272]
+	eor r2, r3, r9
+	eors r2, r2, r1
+	and r11, r4, r2
+	ands r2, r2, r0
+	bic r6, r9, r0
+	bic r9, r9, r4
+	eor r11, r11, r9
+	eor r3, r3, r11
+	eors r6, r6, r2
+	eors r0, r0, r6
+	umull r5, r6, lr, lr	/* clear */
+	eor r5, r10, r12
+	ands r5, r5, r4
+	bic r11, r12, r4
+	eor r11, r11, r5
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #204]
 	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #252]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #248]
-	movs r1, #0	/* clear */
-	eor r1, r11, r10
-	and r6, r4, r1
-	bic r7, r10, r4
-	eors r6, r6, r7
-	movs r1, #0	/* clear */
-	eor r1, r10, r9
-	eor r1, r1, r11
-	mov r10, #0	/* clear */
-	eor r10, r11, r9
-	and r0, r3, r10
-	bic r12, r9, r3
-	eor r0, r0, r12
-	and r7, r4, r2
-	umull r10, r9, lr, lr	/* clear */
-	bic r10, r2, r4
-	eor r7, r7, r10
-	eors r6, r6, r7
-	eors r4, r4, r6
-	and r12, r3, r2
-	bic r9, r2, r3
-	eor r9, r9, r12
-	eor r9, r9, r0
-	eor r3, r3, r9
-	eor r6, r5, r4
-	eor r9, r8, r3
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #268]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #264]
+	ldr r9, [lr, #208]
 	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #260]
-	mov r11, #0	/* clear */
-	eor r11, r5, r2
-	eor r11, r11, r3
+	ldr r2, [lr, #212]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #216]
+	eor r6, r12, r7
+	eor r6, r6, r10
+	str sp, [sp]	/* clear */
+	str r6, [sp, #156]
+	str sp, [sp]	/* clear */
+	str r8, [sp, #212]
+	umull r12, r8, lr, lr	/* clear */
+	eor r12, r10, r7
+	and r12, r12, r1
+	bics r7, r7, r1
+	eor r8, r12, r7
+	umull r7, r12, lr, lr	/* clear */
+	and r7, r4, r9
+	eor r11, r11, r7
+	bic r12, r9, r4
+	eor r11, r11, r12
+	eor r4, r4, r11
+	umull r7, r10, lr, lr	/* clear */
+	and r7, r1, r9
+	eor r8, r8, r7
+	bic r9, r9, r1
+	eor r8, r8, r9
+	eor r1, r1, r8
+	eor r11, r3, r4
+	str r11, [sp, #216]
+	eor r8, r0, r1
+	eor r10, r3, r2
+	eor r10, r10, r1
+	and r11, r4, r10
+	and r10, r10, r0
+	umull r7, r9, lr, lr	/* clear */
+	bic r7, r2, r0
+	bics r2, r2, r4
+	eor r11, r11, r2
+	eor r3, r3, r11
+	eor r7, r7, r10
+	eors r0, r0, r7
+	eor r9, r6, r5
+	and r9, r9, r4
+	bic r11, r5, r4
+	eor r11, r11, r9
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #220]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #224]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #228]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #232]
+	movs r7, #0	/* clear */
+	eor r7, r5, r2
+	eors r7, r7, r6
+	str sp, [sp]	/* clear */
+	str r7, [sp, #160]
+	str sp, [sp]	/* clear */
+	str r8, [sp, #276]
+	movs r5, #0	/* clear */
+	eor r5, r6, r2
+	ands r5, r5, r1
+	bics r2, r2, r1
+	eor r8, r5, r2
+	umull r2, r5, lr, lr	/* clear */
+	and r2, r4, r10
+	eor r11, r11, r2
+	bic r5, r10, r4
+	eor r5, r5, r11
+	eors r4, r4, r5
+	umull r2, r6, lr, lr	/* clear */
+	and r2, r1, r10
+	eor r8, r8, r2
+	bic r10, r10, r1
+	eor r8, r8, r10
+	eor r1, r1, r8
+	eor r5, r3, r4
+	eor r8, r0, r1
+	str r8, [sp, #280]
+	eor r6, r3, r9
+	eors r6, r6, r1
+	and r11, r4, r6
+	ands r6, r6, r0
+	bic r8, r9, r0
+	bic r9, r9, r4
+	eor r11, r11, r9
+	eor r3, r3, r11
+	eor r8, r8, r6
+	eor r0, r0, r8
+	umull r2, r8, lr, lr	/* clear */
+	eor r2, r7, r12
+	ands r2, r2, r4
+	bic r11, r12, r4
+	eor r11, r11, r2
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #236]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #240]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #244]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #248]
+	eor r8, r12, r10
+	eor r8, r8, r7
+	str sp, [sp]	/* clear */
+	str r8, [sp, #164]
+	str sp, [sp]	/* clear */
+	str r5, [sp, #220]
+	umull r12, r5, lr, lr	/* clear */
+	eor r12, r7, r10
+	and r12, r12, r1
+	bic r10, r10, r1
+	eor r5, r12, r10
+	umull r10, r12, lr, lr	/* clear */
+	and r10, r4, r9
+	eor r11, r11, r10
+	bic r12, r9, r4
+	eor r11, r11, r12
+	eor r4, r4, r11
+	umull r10, r7, lr, lr	/* clear */
+	and r10, r1, r9
+	eor r5, r5, r10
+	bic r9, r9, r1
+	eor r5, r5, r9
+	eors r1, r1, r5
+	eor r11, r3, r4
+	str r11, [sp, #224]
+	eor r5, r0, r1
+	eor r7, r3, r6
+	eors r7, r7, r1
+	and r11, r4, r7
+	ands r7, r7, r0
+	umull r10, r9, lr, lr	/* clear */
+	bic r10, r6, r0
+	bics r6, r6, r4
+	eor r11, r11, r6
+	eor r3, r3, r11
+	eor r10, r10, r7
+	eor r0, r0, r10
+	eor r9, r8, r2
+	and r9, r9, r4
+	bic r11, r2, r4
+	eor r11, r11, r9
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #252]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #256]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #260]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #264]
+	mov r10, #0	/* clear */
+	eor r10, r2, r6
+	eor r10, r10, r8
+	str sp, [sp]	/* clear */
+	str r10, [sp, #168]
+	str sp, [sp]	/* clear */
+	str r5, [sp, #284]
+	movs r2, #0	/* clear */
+	eor r2, r8, r6
+	ands r2, r2, r1
+	bics r6, r6, r1
+	eor r5, r2, r6
+	umull r2, r6, lr, lr	/* clear */
+	and r2, r4, r7
+	eor r11, r11, r2
+	bic r6, r7, r4
+	eor r6, r6, r11
+	eors r4, r4, r6
+	umull r2, r8, lr, lr	/* clear */
+	and r2, r1, r7
+	eors r5, r5, r2
+	bics r7, r7, r1
+	eors r5, r5, r7
+	eors r1, r1, r5
+	eor r6, r3, r4
+	eor r5, r0, r1
+	str r5, [sp, #288]
+	eor r8, r3, r9
+	eor r8, r8, r1
+	and r11, r4, r8
+	and r8, r8, r0
+	bic r5, r9, r0
+	bic r9, r9, r4
+	eor r11, r11, r9
+	eor r3, r3, r11
+	eor r5, r5, r8
+	eors r0, r0, r5
+	umull r2, r5, lr, lr	/* clear */
+	eor r2, r10, r12
+	ands r2, r2, r4
+	bic r11, r12, r4
+	eor r11, r11, r2
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #268]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #272]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #276]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #280]
+	eor r5, r12, r7
+	eor r5, r5, r10
+	str sp, [sp]	/* clear */
+	str r5, [sp, #172]
 	str sp, [sp]	/* clear */
 	str r6, [sp, #228]
-	and r6, r4, r11
-	str sp, [sp]	/* clear */
-	str r9, [sp, #288]
-	and r9, r8, r11
-	bic r7, r2, r4
+	umull r12, r6, lr, lr	/* clear */
+	eor r12, r10, r7
+	and r12, r12, r1
+	bics r7, r7, r1
+	eor r6, r12, r7
+	umull r7, r12, lr, lr	/* clear */
+	and r7, r4, r9
+	eor r11, r11, r7
+	bic r12, r9, r4
+	eor r11, r11, r12
+	eor r4, r4, r11
+	umull r7, r10, lr, lr	/* clear */
+	and r7, r1, r9
 	eors r6, r6, r7
-	eors r5, r5, r6
-	bic r0, r2, r8
-	eor r9, r9, r0
-	eor r8, r8, r9
-	umull r11, r2, lr, lr	/* clear */
-	eor r11, r1, r10
-	and r6, r4, r11
-	bic r7, r10, r4
-	eors r6, r6, r7
-	mov r11, #0	/* clear */
-	eor r11, r10, r12
-	eor r11, r11, r1
-	mov r10, #0	/* clear */
-	eor r10, r1, r12
-	and r9, r3, r10
-	bic r0, r12, r3
-	eor r9, r9, r0
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #272]
-	and r7, r4, r10
-	bic r2, r10, r4
-	eors r7, r7, r2
-	eors r6, r6, r7
-	eors r4, r4, r6
-	and r0, r3, r10
-	mov r12, #0	/* clear */
-	bic r12, r10, r3
-	eor r0, r0, r12
-	eor r9, r9, r0
-	eor r3, r3, r9
-	eor r6, r5, r4
-	eor r9, r8, r3
+	bic r9, r9, r1
+	eor r6, r6, r9
+	eors r1, r1, r6
+	eor r11, r3, r4
+	str r11, [sp, #232]
+	eor r6, r0, r1
 	str sp, [sp]	/* clear */
-	str r1, [sp, #168]
-	str r11, [sp, #172]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #288]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #276]
-	mov r10, #0	/* clear */
-	eor r10, r5, r1
-	eor r10, r10, r3
-	str sp, [sp]	/* clear */
-	str r6, [sp, #232]
-	and r6, r4, r10
-	str sp, [sp]	/* clear */
-	str r9, [sp, #292]
-	and r9, r8, r10
-	bic r7, r1, r4
-	eors r6, r6, r7
-	eors r5, r5, r6
-	bic r0, r1, r8
-	eor r9, r9, r0
-	eor r8, r8, r9
+	str r6, [sp, #292]
+	eor r10, r3, r8
+	eor r10, r10, r1
+	and r11, r4, r10
+	and r10, r10, r0
+	bic r6, r8, r0
+	bic r8, r8, r4
+	eor r11, r11, r8
+	eor r3, r3, r11
+	eor r6, r6, r10
+	eors r0, r0, r6
+	umull r7, r12, lr, lr	/* clear */
+	eor r7, r5, r2
+	ands r7, r7, r4
+	bic r11, r2, r4
+	eor r11, r11, r7
 	ldr r9, [sp]	/* clear */
 	ldr r9, [lr, #284]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #288]
 	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #280]
-	movs r1, #0	/* clear */
-	eor r1, r11, r10
-	and r6, r4, r1
-	bic r7, r10, r4
-	eors r6, r6, r7
-	movs r1, #0	/* clear */
-	eor r1, r10, r9
-	eor r1, r1, r11
-	mov r10, #0	/* clear */
-	eor r10, r11, r9
-	and r0, r3, r10
-	bic r12, r9, r3
-	eor r0, r0, r12
-	and r7, r4, r2
-	umull r10, r9, lr, lr	/* clear */
-	bic r10, r2, r4
-	eor r7, r7, r10
-	eors r6, r6, r7
-	eors r4, r4, r6
-	and r12, r3, r2
-	bic r9, r2, r3
-	eor r9, r9, r12
-	eor r9, r9, r0
-	eor r3, r3, r9
-	eor r6, r5, r4
-	eor r9, r8, r3
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #300]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #296]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #292]
-	mov r11, #0	/* clear */
-	eor r11, r5, r2
-	eor r11, r11, r3
+	ldr r10, [lr, #292]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #296]
+	eor r12, r2, r9
+	eor r12, r12, r5
 	str sp, [sp]	/* clear */
-	str r6, [sp, #236]
-	and r6, r4, r11
-	str sp, [sp]	/* clear */
-	str r9, [sp, #296]
-	and r9, r8, r11
-	bic r7, r2, r4
-	eors r6, r6, r7
-	eors r5, r5, r6
-	bic r0, r2, r8
-	eor r9, r9, r0
-	eor r8, r8, r9
-	umull r11, r2, lr, lr	/* clear */
-	eor r11, r1, r10
-	and r6, r4, r11
-	bic r7, r10, r4
-	eors r6, r6, r7
-	mov r11, #0	/* clear */
-	eor r11, r10, r12
-	eor r11, r11, r1
-	mov r10, #0	/* clear */
-	eor r10, r1, r12
-	and r9, r3, r10
-	bic r0, r12, r3
-	eor r9, r9, r0
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #304]
-	and r7, r4, r10
-	bic lr, r10, r4
-	eor r7, r7, lr
-	eors r6, r6, r7
-	eors r4, r4, r6
-	eors r4, r4, r5
-	and r0, r3, r10
-	bic r2, r10, r3
+	str r12, [sp, #176]
+	movs r2, #0	/* clear */
+	eor r2, r5, r9
+	ands r2, r2, r1
+	bic r9, r9, r1
+	eor r6, r2, r9
+	umull r2, r9, lr, lr	/* clear */
+	and r2, r4, r8
+	eor r11, r11, r2
+	bic r9, r8, r4
+	eor r9, r9, r11
+	eor r4, r4, r9
+	umull r2, r5, lr, lr	/* clear */
+	and r2, r1, r8
+	eors r6, r6, r2
+	bic r8, r8, r1
+	eor r6, r6, r8
+	eors r1, r1, r6
+	eor r9, r3, r4
+	eor r6, r0, r1
+	eor r5, r3, r10
+	eors r5, r5, r1
+	and r11, r4, r5
+	ands r5, r5, r0
+	umull r2, r8, lr, lr	/* clear */
+	bic r2, r10, r0
+	bic r10, r10, r4
+	eor r11, r11, r10
+	eor r3, r3, r11
+	eors r2, r2, r5
 	eors r0, r0, r2
-	eor r9, r9, r0
-	eor r3, r3, r9
-	eor r3, r3, r8
-	add r0, sp, #304
+	eor r8, r12, r7
+	and r8, r8, r4
+	bic r11, r7, r4
+	eor r11, r11, r8
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #300]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #304]
+	eor lr, r7, r10
+	eor lr, lr, r12
 	str sp, [sp]	/* clear */
-	str r1, [sp, #176]
-	str r11, [sp, #180]
+	str lr, [sp, #180]
+	str sp, [sp]	/* clear */
+	str r9, [sp, #236]
+	mov r8, #0	/* clear */
+	eor r8, r12, r10
+	and r8, r8, r1
+	bic r10, r10, r1
+	eor r2, r8, r10
+	movs r7, #0	/* clear */
+	and r7, r4, r5
+	eor r11, r11, r7
+	bic r9, r5, r4
+	eor r9, r9, r11
+	eor r4, r4, r9
+	eors r3, r3, r4
+	str r3, [sp, #240]
+	str sp, [sp]	/* clear */
+	str r6, [sp, #296]
+	mov r8, #0	/* clear */
+	and r8, r1, r5
+	eor r2, r2, r8
+	bics r5, r5, r1
+	eors r2, r2, r5
+	eors r1, r1, r2
+	eors r0, r0, r1
+	str r0, [sp, #300]
+	add r0, sp, #304
 	add r1, sp, #124
 	movs r2, #0
-	str sp, [sp]	/* clear */
-	str r4, [sp, #240]
-	str sp, [sp]	/* clear */
-	str r3, [sp, #300]
 	umull r3, r4, r0, r0	/* clear */
 	umull r5, r6, r0, r0	/* clear */
 	umull r7, r8, r0, r0	/* clear */
@@ -6728,47 +6910,45 @@
 	ldr r2, [sp, #4]
 	add r1, sp, #304
 	movs r3, #0
-	bl f17.cbd_polynomial_3_u15_768_masked_linear
-	ldr r2, [sp, #4]
+	bl f20.cbd_polynomial_3_u15_768_masked_linear
+	ldr r0, [sp, #4]
+	add r2, r0, #1536
 	ldr r0, [sp, #20]
-	add r11, r2, #1536
-	mov r2, r11
 	add r1, sp, #368
 	movs r3, #1
-	bl f17.cbd_polynomial_3_u15_768_masked_linear
-	ldr r2, [sp, #4]
+	bl f20.cbd_polynomial_3_u15_768_masked_linear
+	ldr r0, [sp, #4]
+	add r2, r0, #3072
 	ldr r0, [sp, #20]
-	add lr, r2, #3072
-	mov r2, lr
 	add r1, sp, #432
 	movs r3, #2
-	bl f17.cbd_polynomial_3_u15_768_masked_linear
-	ldr r7, [sp, #8]
+	bl f20.cbd_polynomial_3_u15_768_masked_linear
+	ldr r0, [sp, #8]
 	ldr r1, [sp, #16]
-	adds r0, r7, #1
+	adds r0, r0, #1
 	adds r1, r1, #32
 	cmp r0, #24
-	bne .Lf18.1
-.Lf18.3:
+	bne .Lf21.1
+.Lf21.3:
 	add r0, sp, #24
 	movw r1, #2776
 	bl maskc_m4_wipe	/* clear */
 	add sp, sp, #2800
 	pop {pc}
-.Lf18.refill0:
+.Lf21.refill0:
 	bl maskc_m4_refill_0
-	b .Lf18.again0
-	.size f18.cbd_polynomial_3_u15_768_masked, . - f18.cbd_polynomial_3_u15_768_masked
+	b .Lf21.again0
+	.size f21.cbd_polynomial_3_u15_768_masked, . - f21.cbd_polynomial_3_u15_768_masked
 
-	function f19.cbd_sampler_c
+	function f22.cbd_sampler_c
 	push {lr}
 	sub sp, sp, #12
+	str r0, [sp, #4]
+	str r12, [sp, #8]
 	mov r3, r0
 	movs r2, #0
 	movs r4, #144
-	str r0, [sp, #4]
-	str r12, [sp, #8]
-.Lf19.1:
+.Lf22.1:
 	str r2, [r3], #32
 	str r2, [r3, #-28]
 	str r2, [r3, #-24]
@@ -6778,132 +6958,129 @@
 	str r2, [r3, #-8]
 	str r2, [r3, #-4]
 	subs r4, r4, #1
-	bne .Lf19.1
-.Lf19.3:
-	bl f18.cbd_polynomial_3_u15_768_masked
-	ldr r0, [sp, #8]
-	ldr r1, [sp, #4]
-	movs r2, #192
-.Lf19.4:
-	mov r12, r0
-.Lf19.again0:
+	bne .Lf22.1
+.Lf22.3:
+	bl f21.cbd_polynomial_3_u15_768_masked
+	ldr r12, [sp, #8]
+	ldr r0, [sp, #4]
+	movs r1, #192
+.Lf22.4:
+.Lf22.again0:
 	ldr lr, [r12, #12]
 	subs lr, lr, #24
-	bmi .Lf19.refill0
+	bmi .Lf22.refill0
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldrh r4, [r1, #1536]
-	ldrh r7, [lr, #40]
-	ldrh r10, [r1, #1538]
+	umull r4, r7, r0, r0	/* clear */
+	mov r9, #0	/* clear */
+	ldrh r2, [r0, #1536]
+	ldrh r3, [lr, #40]
+	ldrh r4, [r0, #1538]
+	ldr r5, [sp]	/* clear */
+	ldrh r5, [r0, #3072]
 	ldr r6, [sp]	/* clear */
-	ldrh r6, [r1, #3072]
-	ldr r0, [sp]	/* clear */
-	ldrh r0, [r1]
-	ldrh r3, [lr, #36]
-	ldrh r5, [lr, #38]
-	ldr r8, [sp]	/* clear */
-	ldrh r8, [r1, #2]
-	ldr r9, [sp]	/* clear */
-	ldrh r9, [lr, #42]
+	ldrh r6, [r0]
+	ldrh r7, [lr, #36]
+	ldrh r8, [lr, #38]
+	ldrh r9, [r0, #2]
+	ldrh r10, [lr, #42]
 	ldrh r11, [lr, #44]
-	adds r0, r0, r3
-	ubfx r0, r0, #0, #15
-	subs r4, r4, r3
-	ubfx r4, r4, #0, #15
-	adds r0, r0, r5
-	ubfx r0, r0, #0, #15
-	strh r0, [r1], #8
-	subs r6, r6, r5
+	adds r6, r6, r7
 	ubfx r6, r6, #0, #15
-	adds r4, r4, r7
-	ubfx r4, r4, #0, #15
-	subs r6, r6, r7
+	subs r2, r2, r7
+	ubfx r2, r2, #0, #15
+	add r6, r6, r8
 	ubfx r6, r6, #0, #15
-	add r8, r8, r9
+	strh r6, [r0], #8
+	sub r5, r5, r8
+	ubfx r5, r5, #0, #15
+	adds r2, r2, r3
+	ubfx r2, r2, #0, #15
+	str sp, [sp]	/* clear */
+	strh r2, [r0, #1528]
+	subs r5, r5, r3
+	ubfx r5, r5, #0, #15
+	ldrh r3, [lr, #46]
+	ldrh r2, [r0, #1532]
+	ldr r7, [sp]	/* clear */
+	ldrh r7, [r0, #3066]
+	strh r5, [r0, #3064]
+	add r9, r9, r10
+	ubfx r9, r9, #0, #15
+	sub r4, r4, r10
+	ubfx r4, r4, #0, #15
+	add r9, r9, r11
+	ubfx r9, r9, #0, #15
+	ldrh r5, [r0, #3068]
+	ldr r6, [sp]	/* clear */
+	ldrh r6, [r0, #-4]
+	ldrh r10, [lr, #48]
+	ldrh r8, [lr, #50]
+	strh r9, [r0, #-6]
+	sub r7, r7, r11
+	ubfx r7, r7, #0, #15
+	adds r4, r4, r3
+	ubfx r4, r4, #0, #15
+	subs r7, r7, r3
+	ubfx r7, r7, #0, #15
+	add r6, r6, r10
+	ubfx r6, r6, #0, #15
+	sub r2, r2, r10
+	ubfx r2, r2, #0, #15
+	add r6, r6, r8
+	ubfx r6, r6, #0, #15
+	sub r5, r5, r8
+	ubfx r5, r5, #0, #15
+	ldrh r8, [r0, #-2]
+	ldrh r10, [lr, #54]
+	ldrh r11, [lr, #56]
+	ldr r9, [sp]	/* clear */
+	ldrh r9, [lr, #52]
+	ldrh r3, [r0, #1534]
+	strh r4, [r0, #1530]
+	add r2, r2, r9
+	ubfx r2, r2, #0, #15
+	strh r2, [r0, #1532]
+	sub r5, r5, r9
+	ubfx r5, r5, #0, #15
+	ldrh r9, [lr, #58]
+	ldr r4, [sp]	/* clear */
+	ldrh r4, [r0, #3070]
+	strh r7, [r0, #3066]
+	strh r5, [r0, #3068]
+	str sp, [sp]	/* clear */
+	strh r6, [r0, #-4]
+	add r8, r8, r10
 	ubfx r8, r8, #0, #15
-	sub r10, r10, r9
-	ubfx r10, r10, #0, #15
+	sub r3, r3, r10
+	ubfx r3, r3, #0, #15
 	add r8, r8, r11
 	ubfx r8, r8, #0, #15
-	strh r8, [r1, #-6]
-	str sp, [sp]	/* clear */
-	strh r6, [r1, #3064]
-	mov r9, #0	/* clear */
-	ldrh r9, [r1, #3068]
-	ldrh r6, [r1, #3066]
-	ldr r3, [sp]	/* clear */
-	ldrh r3, [r1, #-4]
-	ldrh r0, [lr, #48]
-	ldrh r5, [lr, #50]
-	ldr r8, [sp]	/* clear */
-	ldrh r8, [lr, #52]
-	ldrh r7, [r1, #1532]
-	strh r4, [r1, #1528]
-	sub r6, r6, r11
-	ubfx r6, r6, #0, #15
-	ldrh r4, [lr, #46]
-	ldr r11, [sp]	/* clear */
-	ldrh r11, [r1, #-2]
-	add r10, r10, r4
-	ubfx r10, r10, #0, #15
-	subs r6, r6, r4
-	ubfx r6, r6, #0, #15
-	adds r3, r3, r0
+	strh r8, [r0, #-2]
+	sub r4, r4, r11
+	ubfx r4, r4, #0, #15
+	add r3, r3, r9
 	ubfx r3, r3, #0, #15
-	subs r7, r7, r0
-	ubfx r7, r7, #0, #15
-	adds r3, r3, r5
-	ubfx r3, r3, #0, #15
-	strh r3, [r1, #-4]
-	sub r9, r9, r5
-	ubfx r9, r9, #0, #15
-	add r7, r7, r8
-	ubfx r7, r7, #0, #15
-	sub r9, r9, r8
-	ubfx r9, r9, #0, #15
-	ldrh r0, [lr, #54]
-	ldrh r3, [lr, #56]
-	ldr r4, [sp]	/* clear */
-	ldrh r4, [lr, #58]
-	strh r10, [r1, #1530]
-	strh r7, [r1, #1532]
-	add r11, r11, r0
-	ubfx r11, r11, #0, #15
-	ldrh r10, [r1, #1534]
-	sub r10, r10, r0
-	ubfx r10, r10, #0, #15
-	add r11, r11, r3
-	ubfx r11, r11, #0, #15
 	str sp, [sp]	/* clear */
-	strh r6, [r1, #3066]
-	strh r9, [r1, #3068]
-	ldrh r6, [r1, #3070]
-	subs r6, r6, r3
-	ubfx r6, r6, #0, #15
-	add r10, r10, r4
-	ubfx r10, r10, #0, #15
-	subs r6, r6, r4
-	ubfx r6, r6, #0, #15
-	strh r6, [r1, #3070]
+	strh r3, [r0, #1534]
+	sub r4, r4, r9
+	ubfx r4, r4, #0, #15
 	str sp, [sp]	/* clear */
-	strh r11, [r1, #-2]
-	str sp, [sp]	/* clear */
-	strh r10, [r1, #1534]
-	subs r2, r2, #1
-	mov r0, r12
-	bne .Lf19.4
-.Lf19.6:
-	umull r3, r4, r0, r0	/* clear */
-	umull r5, r6, r0, r0	/* clear */
-	umull r7, r8, r0, r0	/* clear */
-	umull r9, r10, r0, r0	/* clear */
-	mov r11, #0	/* clear */
+	strh r4, [r0, #3070]
+	subs r1, r1, #1
+	bne .Lf22.4
+.Lf22.6:
+	umull r2, r3, r0, r0	/* clear */
+	umull r4, r5, r0, r0	/* clear */
+	umull r6, r7, r0, r0	/* clear */
+	umull r8, r9, r0, r0	/* clear */
+	umull r10, r11, r0, r0	/* clear */
 	add sp, sp, #12
 	pop {pc}
-.Lf19.refill0:
+.Lf22.refill0:
 	bl maskc_m4_refill_0
-	b .Lf19.again0
-	.size f19.cbd_sampler_c, . - f19.cbd_sampler_c
+	b .Lf22.again0
+	.size f22.cbd_sampler_c, . - f22.cbd_sampler_c
 
 	function masked_cbd_binary
 	.global masked_cbd_binary
@@ -6969,23 +7146,23 @@
 	.global masked_cbd_prime
 	push {r0-r3}
 	push {r4-r11, lr}
-	sub sp, sp, #2372
-	add r11, sp, #2408
+	sub sp, sp, #3012
+	add r11, sp, #3048
 	add r12, sp, #0
 	adr.w r0, .Lmasked_cbd_prime.failed
 	adds r0, r0, #1
 	str r0, [r12, #0]
 	ldr r0, [r11, #8]
 	str r0, [r12, #4]
-	sub r0, sp, #576
+	sub r0, sp, #928
 	str r0, [r12, #8]
 	movs r1, #0
 	add r0, sp, #36
-	mov r2, #288
+	mov r2, #928
 	str r1, [r12, #12]
 	str r0, [r12, #16]
 	str r2, [r12, #20]
-	add r0, sp, #324
+	add r0, sp, #964
 	mov r2, #2048
 	str r1, [r12, #24]
 	str r0, [r12, #28]
@@ -6993,9 +7170,9 @@
 	bl maskc_m4_first_fill
 	ldr r0, [r11, #0]
 	ldr r1, [r11, #4]
-	bl f8.cbd_prime
+	bl f11.cbd_prime
 	add r0, sp, #36
-	mov r1, #2336
+	mov r1, #2976
 	bl maskc_m4_wipe
 	movs r0, #0
 .Lmasked_cbd_prime.exit:
@@ -7003,7 +7180,7 @@
 	movs r2, #0
 	orr r3, r1, r2
 	umull r12, lr, r1, r2
-	add sp, sp, #2372
+	add sp, sp, #3012
 	pop {r4-r11, lr}
 	add sp, sp, #16
 	bx lr
@@ -7011,14 +7188,14 @@
 	add r12, r12, #0
 	mov sp, r12
 	mov r4, r0
-	sub r0, sp, #576
-	movw r1, #2948
+	sub r0, sp, #928
+	movw r1, #3940
 	movs r2, #0
 .Lmasked_cbd_prime.stack:
 	strb r2, [r0], #1
 	subs r1, r1, #1
 	bne .Lmasked_cbd_prime.stack
-	add r11, sp, #2408
+	add r11, sp, #3048
 	ldr r0, [r11, #0]
 	mov r1, #1536
 	movs r2, #0
@@ -7053,7 +7230,7 @@
 	bl maskc_m4_first_fill
 	ldr r0, [r11, #0]
 	ldr r1, [r11, #4]
-	bl f12.cbd_sampler_a
+	bl f15.cbd_sampler_a
 	add r0, sp, #36
 	mov r1, #2048
 	bl maskc_m4_wipe
@@ -7102,7 +7279,7 @@
 	str r0, [r12, #0]
 	ldr r0, [r11, #8]
 	str r0, [r12, #4]
-	sub r0, sp, #2576
+	sub r0, sp, #2568
 	str r0, [r12, #8]
 	movs r1, #0
 	add r0, sp, #36
@@ -7113,7 +7290,7 @@
 	bl maskc_m4_first_fill
 	ldr r0, [r11, #0]
 	ldr r1, [r11, #4]
-	bl f14.cbd_sampler_b
+	bl f17.cbd_sampler_b
 	add r0, sp, #36
 	mov r1, #2048
 	bl maskc_m4_wipe
@@ -7131,8 +7308,8 @@
 	add r12, r12, #0
 	mov sp, r12
 	mov r4, r0
-	sub r0, sp, #2576
-	movw r1, #0x1234
+	sub r0, sp, #2568
+	movw r1, #0x122c
 	movs r2, #0
 .Lmasked_cbd_sampler_b.stack:
 	strb r2, [r0], #1
@@ -7173,7 +7350,7 @@
 	bl maskc_m4_first_fill
 	ldr r0, [r11, #0]
 	ldr r1, [r11, #4]
-	bl f19.cbd_sampler_c
+	bl f22.cbd_sampler_c
 	add r0, sp, #36
 	mov r1, #2048
 	bl maskc_m4_wipe

@@ -35,7 +35,7 @@ int masked_cbd_binary(uint16_t result[3][256], const uint8_t coins[3][256], mask
  *   in    coins: secret [u8; 256], Boolean shares
  * Claim: MIMO-SNI at order 2. Any 2 share indices, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 3000 bytes, and what `fill` needs.
+ * Stack: at most 3992 bytes, and what `fill` needs.
  */
 int masked_cbd_prime(uint16_t result[3][256], const uint8_t coins[3][256], maskc_rng *rng);
 
@@ -53,7 +53,7 @@ int masked_cbd_sampler_a(uint16_t result[3][768], const uint8_t bytes[3][192], m
  *   in    bytes: secret [u8; 192], Boolean shares
  * Claim: MIMO-SNI at order 2. Any 2 share indices, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 4712 bytes, and what `fill` needs.
+ * Stack: at most 4704 bytes, and what `fill` needs.
  */
 int masked_cbd_sampler_b(uint16_t result[3][768], const uint8_t bytes[3][192], maskc_rng *rng);
 

@@ -284,7665 +284,7013 @@
 
 	function f0.chacha20_block
 	push {lr}
-	sub sp, sp, #300
-	movw r4, #0x7865
-	movt r4, #0x6170
-	movs r5, #0
-	movw r6, #0x646e
-	movt r6, #0x3320
-	movw r7, #0x2d32
-	movt r7, #0x7962
-	movw r8, #0x6574
-	movt r8, #0x6b20
+	sub sp, sp, #292
 	str r0, [sp, #4]
 	str r2, [sp, #8]
 	str r12, [sp, #12]
-	str r4, [sp, #108]
-	str r5, [sp, #172]
-	str r5, [sp, #236]
-	str r6, [sp, #112]
-	str r5, [sp, #176]
-	str r5, [sp, #240]
-	str r7, [sp, #116]
-	str r5, [sp, #180]
-	str r5, [sp, #244]
-	str r8, [sp, #120]
-	str r5, [sp, #184]
-	str r5, [sp, #248]
-	ldr r10, [r1, #32]
-	ldr r8, [r1, #36]
-	ldr r4, [r1, #40]
+	movw r4, #0x7865
+	movt r4, #0x6170
+	str r4, [sp, #100]
+	movs r4, #0
+	str r4, [sp, #164]
+	str r4, [sp, #228]
+	movw r5, #0x646e
+	movt r5, #0x3320
+	str r5, [sp, #104]
+	str r4, [sp, #168]
+	str r4, [sp, #232]
+	movw r5, #0x2d32
+	movt r5, #0x7962
+	str r5, [sp, #108]
+	str r4, [sp, #172]
+	movw r5, #0x6574
+	movt r5, #0x6b20
+	str r5, [sp, #112]
+	ldr r5, [r1]
+	ldr r6, [r1, #4]
+	ldr r7, [r1, #8]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [r1, #32]
+	ldr r9, [r1, #36]
+	ldr r10, [r1, #40]
 	ldr r11, [sp]	/* clear */
 	ldr r11, [r1, #64]
-	ldr r7, [r1, #68]
-	ldr r12, [r1, #72]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [r1]
-	ldr lr, [r1, #4]
-	ldr r6, [r1, #8]
-	str r9, [sp, #124]
+	ldr r12, [r1, #68]
+	ldr lr, [r1, #72]
+	str r11, [sp, #244]
+	str r12, [sp, #248]
+	str lr, [sp, #40]
+	str lr, [sp, #252]
+	str r4, [sp, #240]
+	mov lr, #0	/* clear */
+	ldr lr, [r1, #12]
+	str r5, [sp, #116]
+	str r6, [sp, #120]
+	str r7, [sp, #124]
+	str lr, [sp, #60]
 	str lr, [sp, #128]
-	str r6, [sp, #40]
-	str r6, [sp, #132]
-	ldr r6, [r1, #12]
-	str r6, [sp, #44]
-	str r6, [sp, #136]
-	str sp, [sp]	/* clear */
+	str r4, [sp, #176]
+	mov lr, #0	/* clear */
+	ldr lr, [r1, #44]
+	str r8, [sp, #180]
+	str r9, [sp, #184]
 	str r10, [sp, #188]
-	str r8, [sp, #192]
-	str r4, [sp, #60]
-	str r4, [sp, #196]
-	ldr r4, [r1, #44]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [r1, #16]
-	str sp, [sp]	/* clear */
-	str r11, [sp, #252]
-	str r7, [sp, #256]
-	str r12, [sp, #88]
-	str r12, [sp, #260]
-	ldr r12, [r1, #76]
-	str r12, [sp, #92]
-	str r12, [sp, #264]
-	str sp, [sp]	/* clear */
-	str r4, [sp, #64]
-	str r4, [sp, #200]
-	ldr r4, [r1, #48]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r1, #80]
-	str r12, [sp, #96]
-	str r12, [sp, #268]
-	str sp, [sp]	/* clear */
-	str r6, [sp, #48]
-	str r6, [sp, #140]
-	ldr r6, [r1, #20]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r1, #84]
-	str sp, [sp]	/* clear */
-	str r4, [sp, #68]
-	str r4, [sp, #204]
-	ldr r4, [r1, #52]
-	str r4, [sp, #72]
-	str r4, [sp, #208]
-	str sp, [sp]	/* clear */
-	str r6, [sp, #52]
-	str r6, [sp, #144]
-	ldr r6, [r1, #24]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [r1, #56]
-	str r4, [sp, #76]
-	str r4, [sp, #212]
-	str sp, [sp]	/* clear */
-	str r12, [sp, #100]
-	str r12, [sp, #272]
-	ldr r12, [r1, #88]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [r1, #60]
-	str sp, [sp]	/* clear */
-	str r6, [sp, #56]
-	str r6, [sp, #148]
-	ldr r6, [r1, #28]
-	str r6, [sp, #152]
-	str sp, [sp]	/* clear */
+	str lr, [sp, #80]
+	str lr, [sp, #192]
+	str r4, [sp, #236]
+	mov lr, #0	/* clear */
+	ldr lr, [r1, #76]
+	str lr, [sp, #44]
+	str lr, [sp, #256]
+	ldr lr, [sp]	/* clear */
+	ldr lr, [r1, #16]
+	str lr, [sp, #64]
+	str lr, [sp, #132]
+	ldr lr, [sp]	/* clear */
+	ldr lr, [r1, #48]
+	str lr, [sp, #84]
+	str lr, [sp, #196]
+	ldr lr, [sp]	/* clear */
+	ldr lr, [r1, #80]
+	str lr, [sp, #48]
+	str lr, [sp, #260]
+	ldr lr, [sp]	/* clear */
+	ldr lr, [r1, #20]
+	str lr, [sp, #68]
+	str lr, [sp, #136]
+	ldr lr, [sp]	/* clear */
+	ldr lr, [r1, #52]
+	str lr, [sp, #88]
+	str lr, [sp, #200]
+	ldr lr, [sp]	/* clear */
+	ldr lr, [r1, #84]
+	str lr, [sp, #52]
+	str lr, [sp, #264]
+	ldr lr, [sp]	/* clear */
+	ldr lr, [r1, #24]
+	str lr, [sp, #72]
+	str lr, [sp, #140]
+	ldr lr, [sp]	/* clear */
+	ldr lr, [r1, #56]
+	str lr, [sp, #92]
+	str lr, [sp, #204]
+	ldr lr, [sp]	/* clear */
+	ldr lr, [r1, #88]
+	str lr, [sp, #56]
+	str lr, [sp, #268]
+	ldr lr, [sp]	/* clear */
+	ldr lr, [r1, #28]
+	str lr, [sp, #76]
+	str lr, [sp, #144]
+	ldr lr, [sp]	/* clear */
+	ldr lr, [r1, #60]
+	str lr, [sp, #96]
+	str lr, [sp, #208]
+	ldr lr, [r3]
 	ldr r1, [r1, #92]
-	str r12, [sp, #276]
-	str r1, [sp, #280]
-	str r2, [sp, #156]
-	str r5, [sp, #220]
-	str r5, [sp, #284]
-	ldr r2, [r3]
-	str r2, [sp, #16]
-	str r2, [sp, #160]
-	str r5, [sp, #224]
-	str r5, [sp, #288]
+	str r1, [sp, #272]
+	str r2, [sp, #148]
+	str r4, [sp, #212]
+	str r4, [sp, #276]
+	str lr, [sp, #16]
+	str lr, [sp, #152]
+	str r4, [sp, #216]
+	str r4, [sp, #280]
 	ldr r2, [r3, #4]
 	ldr r3, [r3, #8]
-	str r2, [sp, #20]
-	str r2, [sp, #164]
-	str r5, [sp, #228]
-	str r5, [sp, #292]
-	mov r2, r0
-	str r3, [sp, #24]
-	str r3, [sp, #168]
-	str r5, [sp, #232]
-	str r5, [sp, #296]
-	movs r3, #6
-	str r4, [sp, #216]
-	str sp, [sp]	/* clear */
+	str r2, [sp, #156]
+	str r4, [sp, #220]
+	str r4, [sp, #284]
+	str r3, [sp, #20]
+	str r3, [sp, #160]
+	str r4, [sp, #224]
+	str r4, [sp, #288]
+	mov r3, r0
+	mov lr, #6
 .Lf0.1:
-	str r5, [r2], #32
-	str r5, [r2, #-28]
-	str r5, [r2, #-24]
-	str r5, [r2, #-20]
-	str r5, [r2, #-16]
-	str r5, [r2, #-12]
-	str r5, [r2, #-8]
-	str r5, [r2, #-4]
-	subs r3, r3, #1
+	str r4, [r3], #32
+	str r4, [r3, #-28]
+	str r4, [r3, #-24]
+	str r4, [r3, #-20]
+	str r4, [r3, #-16]
+	str r4, [r3, #-12]
+	str r4, [r3, #-8]
+	str r4, [r3, #-4]
+	subs lr, lr, #1
 	bne .Lf0.1
 .Lf0.3:
-	movw r2, #0x7865
-	movt r2, #0x6170
-	str r2, [r0]
-	str r5, [r0, #64]
-	str r5, [r0, #128]
-	movw r2, #0x646e
-	movt r2, #0x3320
-	str r2, [r0, #4]
-	str r5, [r0, #68]
-	str r5, [r0, #132]
-	movw r2, #0x2d32
-	movt r2, #0x7962
-	str r2, [r0, #8]
-	str r5, [r0, #72]
-	str r5, [r0, #136]
-	movw r2, #0x6574
-	movt r2, #0x6b20
-	str r2, [r0, #12]
-	str r5, [r0, #76]
-	str r5, [r0, #140]
-	ldr r2, [sp, #96]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #40]
-	str r9, [r0, #16]
-	str lr, [r0, #20]
-	str r3, [r0, #24]
-	str sp, [sp]	/* clear */
-	str r10, [r0, #80]
-	str r8, [r0, #84]
-	movs r3, #0	/* clear */
-	ldr r3, [sp, #68]
-	ldr r10, [sp, #60]
-	ldr r8, [sp, #64]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #44]
-	ldr lr, [sp, #48]
-	str sp, [sp]	/* clear */
-	str r11, [r0, #144]
-	str r7, [r0, #148]
-	ldr r11, [sp, #88]
-	ldr r7, [sp, #92]
-	str r11, [r0, #152]
-	str r7, [r0, #156]
-	str r2, [r0, #160]
-	str sp, [sp]	/* clear */
-	str r9, [r0, #28]
-	str lr, [r0, #32]
-	ldr r9, [sp, #52]
-	ldr lr, [sp, #56]
-	ldr r2, [sp, #20]
-	ldr r11, [sp, #100]
-	ldr r7, [sp, #8]
+	movw r3, #0x7865
+	movt r3, #0x6170
+	str r3, [r0]
+	str r4, [r0, #64]
+	str r4, [r0, #128]
+	movw r3, #0x646e
+	movt r3, #0x3320
+	str r3, [r0, #4]
+	str r4, [r0, #68]
+	str r4, [r0, #132]
+	movw r3, #0x2d32
+	movt r3, #0x7962
+	str r3, [r0, #8]
+	movw r3, #0x6574
+	movt r3, #0x6b20
+	str r3, [r0, #12]
+	str r5, [r0, #16]
+	str r6, [r0, #20]
+	str r7, [r0, #24]
+	str r4, [r0, #140]
+	str r8, [r0, #80]
+	str r9, [r0, #84]
 	str r10, [r0, #88]
-	str r8, [r0, #92]
-	str r3, [r0, #96]
-	ldr r10, [sp, #72]
-	ldr r8, [sp, #76]
-	ldr r3, [sp, #16]
-	str r9, [r0, #36]
-	str lr, [r0, #40]
-	str r6, [r0, #44]
-	ldr r9, [sp, #24]
-	str r7, [r0, #48]
-	str r5, [r0, #112]
-	str r5, [r0, #176]
-	str r3, [r0, #52]
-	str r5, [r0, #116]
-	str r5, [r0, #180]
-	str r2, [r0, #56]
-	str r5, [r0, #120]
-	str r5, [r0, #184]
+	ldr r10, [sp, #80]
+	ldr r9, [sp, #84]
+	ldr r8, [sp, #88]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #40]
+	str r11, [r0, #144]
+	str r12, [r0, #148]
+	str r5, [r0, #152]
+	ldr r5, [sp, #44]
+	ldr r12, [sp, #48]
+	ldr r11, [sp, #52]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #60]
+	ldr r7, [sp, #64]
+	ldr r3, [sp, #68]
+	ldr lr, [sp, #72]
+	str r6, [r0, #28]
+	str r4, [r0, #76]
+	str r10, [r0, #92]
+	str r9, [r0, #96]
+	str r4, [r0, #136]
+	str r5, [r0, #156]
+	str r12, [r0, #160]
+	str r4, [r0, #72]
+	str r7, [r0, #32]
+	str r3, [r0, #36]
+	ldr r3, [sp, #76]
+	ldr r6, [sp, #16]
+	ldr r9, [sp, #92]
+	ldr r10, [sp, #96]
+	ldr r5, [sp, #8]
+	ldr r12, [sp, #56]
+	ldr r7, [sp, #20]
 	str r11, [r0, #164]
 	str r12, [r0, #168]
 	str r1, [r0, #172]
-	ldr r1, [sp, #12]
-	str r9, [r0, #60]
-	str r5, [r0, #124]
-	str r5, [r0, #188]
-	movs r2, #12
-	str r10, [r0, #100]
-	str r8, [r0, #104]
-	str r4, [r0, #108]
-	umull r4, r6, r0, r0	/* clear */
-	umull r8, r10, r0, r0	/* clear */
-	umull r12, lr, r0, r0	/* clear */
-	str sp, [sp]	/* clear */
+	str r5, [r0, #48]
+	str r8, [r0, #100]
+	str r9, [r0, #104]
+	str r10, [r0, #108]
+	str r4, [r0, #112]
+	str lr, [r0, #40]
+	str r3, [r0, #44]
+	str r4, [r0, #176]
+	str r6, [r0, #52]
+	str r4, [r0, #116]
+	str r4, [r0, #180]
+	str r2, [r0, #56]
+	str r4, [r0, #120]
+	str r4, [r0, #184]
+	str r7, [r0, #60]
+	str r4, [r0, #124]
+	str r4, [r0, #188]
+	ldr r12, [sp, #12]
+	movs r1, #12
+	umull r3, r8, r0, r0	/* clear */
+	umull r9, r11, r0, r0	/* clear */
+	mov lr, #0	/* clear */
 .Lf0.4:
-	mov r12, r1
-	str r5, [sp, #20]
+	str r4, [sp, #16]
 .Lf0.again0:
 	ldr lr, [r12, #12]
 	subs lr, lr, #1024
 	bmi .Lf0.refill0
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ubfx r1, r5, #0, #1
-	lsls r3, r1, #1
-	add r4, r1, r1, lsl #1
-	add r6, r0, r1, lsl #2
-	add r7, r0, r1, lsl #3
-	mla r8, r1, r2, r0
-	adds r1, r1, #3
-	ubfx r1, r1, #0, #2
-	add r1, r0, r1, lsl #2
+	ubfx r2, r4, #0, #1
+	lsls r3, r2, #1
 	str r3, [sp, #8]
-	str r4, [sp, #16]
-	str r6, [sp, #24]
-	str r7, [sp, #28]
-	str r8, [sp, #32]
-	str r1, [sp, #36]
-	ldr r12, [lr, #24]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [r6, #80]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [r6, #16]
-	ldr r10, [r0]
-	str r9, [sp, #40]
-	eor r10, r10, r9
-	str r10, [sp, #44]
-	mov r11, #0	/* clear */
-	and r11, r9, #0xaaaaaaaa
-	and r2, r10, #0xaaaaaaaa
-	eor r11, r11, r2, lsr #1
-	and r2, r9, #0x55555555
-	and r5, r10, #0x55555555
-	eor r2, r5, r2, lsl #1
-	eor r11, r2, r11, lsl #2
-	str r11, [sp, #48]
-	eor r5, r5, r5, lsl #1
-	eor r1, r11, r12
-	and r4, r3, #0xaaaaaaaa
-	ldr r9, [sp]	/* clear */
-	ldr r9, [r0, #64]
-	str r3, [sp, #68]
-	eor r9, r9, r3
-	str r9, [sp, #60]
-	and r7, r9, #0xaaaaaaaa
-	eor r4, r4, r7, lsr #1
-	and r7, r3, #0x55555555
-	and r3, r9, #0x55555555
-	eor r7, r3, r7, lsl #1
-	eor r4, r7, r4, lsl #2
-	eors r1, r1, r4
-	eor r3, r3, r3, lsl #1
-	and r8, r5, r1
-	and r9, r3, r1
-	bic r10, r12, r5
-	eor r8, r8, r10
-	umull r1, r10, r0, r0	/* clear */
-	bic r1, r12, r3
-	eor r1, r1, r9
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #28]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r6, #144]
-	ldr r0, [r0, #128]
-	str r12, [sp, #96]
-	and r6, r12, #0xaaaaaaaa
-	eor r0, r0, r12
-	str r0, [sp, #88]
-	and r10, r0, #0xaaaaaaaa
-	eor r6, r6, r10, lsr #1
-	and r10, r12, #0x55555555
-	and r0, r0, #0x55555555
-	eor r10, r0, r10, lsl #1
-	eor r6, r10, r6, lsl #2
-	eor r0, r0, r0, lsl #1
-	mov r12, #0	/* clear */
-	eor r12, r6, r9
-	and r11, r5, r12
-	bic r5, r9, r5
-	eor r11, r11, r5
-	eor r8, r8, r11
-	eor r8, r8, r2
-	umull r12, r5, lr, lr	/* clear */
-	and r12, r0, r6
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #32]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #48]
-	eor r5, r11, r9
-	mov r11, #0	/* clear */
-	and r11, r0, r5
-	movs r5, #0	/* clear */
-	bic r5, r9, r0
-	eor r11, r11, r5
-	eor r11, r11, r12
-	umull r9, r5, lr, lr	/* clear */
-	eor r9, r6, r2
-	movs r6, #0	/* clear */
-	and r6, r3, r9
-	bic r3, r2, r3
-	eors r3, r3, r6
-	eors r1, r1, r3
-	eors r1, r1, r7
-	umull r9, r3, lr, lr	/* clear */
-	eor r9, r4, r2
-	and r12, r0, r9
-	bic r0, r2, r0
-	eor r0, r0, r12
-	eor r11, r11, r0
-	eor r10, r10, r11
-	umull r9, r2, lr, lr	/* clear */
-	and r9, r8, #0x55555555
-	eor r9, r9, r9, lsl #1
-	and r4, r1, #0x55555555
-	eor r4, r4, r4, lsl #1
-	and r11, r10, #0x55555555
-	eor r11, r11, r11, lsl #1
-	eor r2, r8, r8, lsl #2
-	str r2, [sp, #52]
-	eor r7, r1, r1, lsl #2
-	eor r0, r10, r10, lsl #2
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #36]
-	eor r3, r2, r6
-	eors r3, r3, r7
-	and r5, r9, r3
-	mov r12, #0	/* clear */
-	and r12, r4, r3
-	movs r3, #0	/* clear */
-	bic r3, r6, r9
-	eors r3, r3, r5
-	movs r5, #0	/* clear */
-	bic r5, r6, r4
-	eor r5, r5, r12
-	movs r6, #0	/* clear */
-	and r6, r11, r0
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #40]
-	eor r12, r12, r0
-	and r2, r9, r12
-	ldr r12, [lr, #40]
-	bic r9, r12, r9
-	eor r9, r9, r2
-	eor r3, r3, r9
-	eor r3, r3, r8
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #44]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #52]
-	mov r8, #0	/* clear */
-	eor r8, r9, r12
-	mov r9, #0	/* clear */
-	and r9, r11, r8
-	mov r8, #0	/* clear */
-	bic r8, r12, r11
-	eor r8, r8, r9
-	eor r6, r6, r8
-	umull r12, r9, lr, lr	/* clear */
-	eor r12, r0, r2
-	and r9, r4, r12
-	bic r4, r2, r4
-	eor r4, r4, r9
-	eors r4, r4, r5
-	eors r1, r1, r4
-	umull r12, r0, lr, lr	/* clear */
-	eor r12, r7, r2
-	and r8, r11, r12
-	bic r11, r2, r11
-	eor r8, r8, r11
-	eor r6, r6, r8
-	eor r6, r6, r10
-	umull r12, r2, lr, lr	/* clear */
-	and r12, r3, #0x55555555
-	eor r12, r12, r12, lsl #1
-	and r7, r1, #0x55555555
-	eor r7, r7, r7, lsl #1
-	and r10, r6, #0x55555555
-	eor r10, r10, r10, lsl #1
-	eor r2, r3, r3, lsl #4
-	str r2, [sp, #56]
-	eor r4, r1, r1, lsl #4
-	eor r8, r6, r6, lsl #4
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #48]
-	mov r11, #0	/* clear */
-	eor r11, r2, r9
-	eor r11, r11, r4
-	and r0, r12, r11
-	and r5, r7, r11
-	mov r11, #0	/* clear */
-	bic r11, r9, r12
-	eor r11, r11, r0
-	movs r0, #0	/* clear */
-	bic r0, r9, r7
-	eors r0, r0, r5
-	mov r9, #0	/* clear */
-	and r9, r10, r8
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #52]
-	eor r5, r5, r8
-	and r2, r12, r5
-	ldr r5, [lr, #52]
-	bic r12, r5, r12
-	eor r2, r2, r12
-	eor r11, r11, r2
-	eor r3, r3, r11
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #56]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #56]
-	mov r12, #0	/* clear */
-	eor r12, r11, r5
-	mov r11, #0	/* clear */
-	and r11, r10, r12
-	mov r12, #0	/* clear */
-	bic r12, r5, r10
-	eor r11, r11, r12
-	eor r9, r9, r11
-	umull r5, r11, lr, lr	/* clear */
-	eor r5, r8, r2
-	and r11, r7, r5
-	bic r7, r2, r7
-	eor r7, r7, r11
-	eors r7, r7, r0
-	eors r1, r1, r7
-	umull r5, r12, lr, lr	/* clear */
-	eor r5, r4, r2
-	and r8, r10, r5
-	bic r10, r2, r10
-	eor r8, r8, r10
-	eor r8, r8, r9
-	eor r6, r6, r8
-	umull r5, r2, lr, lr	/* clear */
-	and r5, r3, #0x55555555
-	eor r5, r5, r5, lsl #1
-	and r4, r1, #0x55555555
-	eor r4, r4, r4, lsl #1
-	and r8, r6, #0x55555555
-	eor r8, r8, r8, lsl #1
-	eor r2, r3, r3, lsl #8
-	str r2, [sp, #48]
-	eor r7, r1, r1, lsl #8
-	eor r9, r6, r6, lsl #8
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #60]
-	mov r10, #0	/* clear */
-	eor r10, r2, r11
-	eor r10, r10, r7
-	and r12, r5, r10
-	and r0, r4, r10
-	mov r10, #0	/* clear */
-	bic r10, r11, r5
-	eor r10, r10, r12
-	mov r12, #0	/* clear */
-	bic r12, r11, r4
-	eor r0, r0, r12
-	mov r11, #0	/* clear */
-	and r11, r8, r9
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #64]
-	eor r12, r12, r9
-	and r2, r5, r12
-	ldr r12, [lr, #64]
-	bic r5, r12, r5
-	eors r2, r2, r5
-	eor r10, r10, r2
-	eor r3, r3, r10
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #68]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #48]
-	movs r5, #0	/* clear */
-	eor r5, r10, r12
-	mov r10, #0	/* clear */
-	and r10, r8, r5
-	movs r5, #0	/* clear */
-	bic r5, r12, r8
-	eor r10, r10, r5
-	eor r10, r10, r11
-	umull r12, r11, lr, lr	/* clear */
-	eor r12, r9, r2
-	and r11, r4, r12
-	bic r4, r2, r4
-	eor r4, r4, r11
-	eors r4, r4, r0
-	eors r1, r1, r4
-	umull r12, r11, lr, lr	/* clear */
-	eor r12, r7, r2
-	and r9, r8, r12
-	bic r8, r2, r8
-	eor r8, r8, r9
-	eor r8, r8, r10
-	eor r6, r6, r8
-	umull r12, r4, lr, lr	/* clear */
-	eor r12, r3, r3, lsl #16
-	eor r7, r1, r1, lsl #16
-	eor r8, r6, r6, lsl #16
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #76]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #72]
-	eor r11, r12, r2
-	eor r11, r11, r7
-	and r4, r11, r3, lsl #1
-	and r0, r11, r1, lsl #1
-	umull r11, r9, lr, lr	/* clear */
-	bic r11, r2, r3, lsl #1
-	eor r4, r4, r11
-	bic r9, r2, r1, lsl #1
-	eor r9, r9, r0
-	and r10, r8, r6, lsl #1
-	movs r2, #0	/* clear */
-	eor r2, r8, r5
-	and r11, r2, r3, lsl #1
-	movs r2, #0	/* clear */
-	bic r2, r5, r3, lsl #1
-	eor r11, r11, r2
-	eor r4, r4, r11
-	eors r3, r3, r4
-	umull r11, r4, lr, lr	/* clear */
-	eor r11, r12, r5
-	and r4, r11, r6, lsl #1
-	mov r11, #0	/* clear */
-	bic r11, r5, r6, lsl #1
-	eor r4, r4, r11
-	eor r4, r4, r10
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #80]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #40]
-	umull r11, r10, lr, lr	/* clear */
-	eor r11, r8, r5
-	and r0, r11, r1, lsl #1
-	mov r11, #0	/* clear */
-	bic r11, r5, r1, lsl #1
-	eor r11, r11, r0
-	eor r9, r9, r11
-	eor r1, r1, r9
-	eor r10, r7, r5
-	and r8, r10, r6, lsl #1
-	umull r10, r9, lr, lr	/* clear */
-	bic r10, r5, r6, lsl #1
-	eor r8, r8, r10
-	eor r4, r4, r8
-	eors r4, r4, r6
-	eor r12, r2, r3
-	and r3, r3, #0xaaaaaaaa
-	mov r8, #0	/* clear */
-	ldr r8, [sp, #44]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #84]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #68]
-	ldr r0, [sp, #60]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #96]
-	eor r7, r11, r1
-	and r1, r1, #0xaaaaaaaa
-	eor r6, r10, r4
-	and r4, r4, #0xaaaaaaaa
-	str r4, [sp, #92]
-	eor r9, r12, r5
-	eor r9, r9, r7
-	movs r4, #0	/* clear */
-	and r4, r8, r9
-	and r11, r0, r9
-	mov r9, #0	/* clear */
-	bic r9, r5, r8
-	eor r4, r4, r9
-	mov r9, #0	/* clear */
-	bic r9, r5, r0
-	eor r9, r9, r11
-	umull r5, r11, lr, lr	/* clear */
-	ldr r5, [sp, #88]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #88]
-	and r11, r5, r6
-	umull r0, r5, lr, lr	/* clear */
-	eor r0, r6, r10
-	and r5, r8, r0
-	movs r0, #0	/* clear */
-	bic r0, r10, r8
-	eors r0, r0, r5
-	eors r4, r4, r0
-	eors r4, r4, r2
-	and r4, r4, #0xaaaaaaaa
-	eor r3, r3, r4, lsl #1
-	eor r3, r3, r8
-	umull r4, r5, lr, lr	/* clear */
-	eor r4, r12, r10
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #92]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #60]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #88]
-	and r5, r8, r4
-	movs r4, #0	/* clear */
-	bic r4, r10, r8
-	eors r4, r4, r5
-	eor r4, r4, r11
-	umull r10, r11, lr, lr	/* clear */
-	eor r10, r6, r0
-	and r11, r12, r10
-	umull r10, r6, lr, lr	/* clear */
-	bic r10, r0, r12
-	eor r10, r10, r11
-	eor r9, r9, r10
-	mov r10, #0	/* clear */
-	ldr r10, [sp, #96]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #68]
-	eor r9, r9, r11
-	and r9, r9, #0xaaaaaaaa
-	eor r1, r1, r9, lsl #1
-	eor r1, r1, r12
-	str r1, [sp, #64]
-	eor r6, r7, r0
-	and r5, r8, r6
-	movs r6, #0	/* clear */
-	bic r6, r0, r8
-	eors r6, r6, r5
-	eors r4, r4, r6
-	eor r4, r4, r10
-	and r4, r4, #0xaaaaaaaa
-	ldr r7, [sp, #28]
-	ldr r6, [sp, #92]
-	ldr r0, [sp, #32]
-	eor r4, r6, r4, lsl #1
-	eor r4, r4, r8
-	ldr r9, [r0, #112]
-	ldr r12, [r7, #96]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [r0, #176]
-	ldr r6, [r7, #160]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [r0, #48]
-	str r3, [sp, #52]
-	eors r2, r2, r3
-	ror r2, r2, #16
-	str r2, [sp, #56]
-	eor r9, r9, r1
-	ror r9, r9, #16
-	eor r8, r5, r4
-	ror r8, r8, #16
-	ldr r0, [r7, #32]
-	eors r0, r0, r2
-	str r0, [sp, #48]
-	eor r12, r12, r9
-	eor r6, r6, r8
-	and r7, r2, #0xaaaaaaaa
-	and r1, r9, #0xaaaaaaaa
-	str sp, [sp]	/* clear */
-	str r4, [sp, #100]
-	str r8, [sp, #88]
-	str r6, [sp, #92]
-	and r4, r8, #0xaaaaaaaa
-	and r3, r0, #0xaaaaaaaa
-	eor r3, r7, r3, lsr #1
-	and r11, r12, #0xaaaaaaaa
-	eor r1, r1, r11, lsr #1
-	and r10, r6, #0xaaaaaaaa
-	eor r4, r4, r10, lsr #1
-	and r7, r2, #0x55555555
-	and r11, r9, #0x55555555
-	and r10, r8, #0x55555555
-	and r0, r0, #0x55555555
-	eor r7, r0, r7, lsl #1
-	eor r3, r7, r3, lsl #2
-	eor r0, r0, r0, lsl #1
-	str sp, [sp]	/* clear */
-	str r9, [sp, #72]
-	str r12, [sp, #76]
-	and r12, r12, #0x55555555
-	eor r11, r12, r11, lsl #1
-	eor r1, r11, r1, lsl #2
-	eor r12, r12, r12, lsl #1
-	and r5, r6, #0x55555555
-	eor r10, r5, r10, lsl #1
-	eor r4, r10, r4, lsl #2
-	eor r5, r5, r5, lsl #1
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #96]
-	mov r8, #0	/* clear */
-	eor r8, r3, r6
-	eor r8, r8, r1
-	and r2, r0, r8
-	and r9, r12, r8
-	mov r8, #0	/* clear */
-	bic r8, r6, r0
-	eor r8, r8, r2
-	movs r2, #0	/* clear */
-	bic r2, r6, r12
-	eor r9, r9, r2
-	movs r6, #0	/* clear */
-	and r6, r5, r4
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #100]
-	eors r2, r2, r4
-	str sp, [sp]	/* clear */
-	str r3, [sp, #44]
-	and r3, r0, r2
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #100]
-	bic r0, r2, r0
-	eors r3, r3, r0
-	eor r3, r3, r8
-	eors r3, r3, r7
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #104]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #44]
-	movs r7, #0	/* clear */
-	eor r7, r8, r2
-	mov r8, #0	/* clear */
-	and r8, r5, r7
-	movs r7, #0	/* clear */
-	bic r7, r2, r5
-	eor r7, r7, r8
-	eors r6, r6, r7
-	umull r2, r8, lr, lr	/* clear */
-	eor r2, r4, r0
-	and r8, r12, r2
-	bic r12, r0, r12
-	eor r8, r8, r12
-	eor r8, r8, r9
-	eor r8, r8, r11
-	umull r2, r12, lr, lr	/* clear */
-	eor r2, r1, r0
-	and r4, r5, r2
-	bic r7, r0, r5
-	eors r4, r4, r7
-	eors r4, r4, r6
-	eor r4, r4, r10
-	umull r2, r0, lr, lr	/* clear */
-	and r2, r3, #0x55555555
-	eor r2, r2, r2, lsl #1
-	and r1, r8, #0x55555555
-	eor r1, r1, r1, lsl #1
-	and r10, r4, #0x55555555
-	eor r10, r10, r10, lsl #1
-	eor r0, r3, r3, lsl #2
-	str r0, [sp, #44]
-	eor r11, r8, r8, lsl #2
-	eor r6, r4, r4, lsl #2
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #108]
-	umull r7, r5, lr, lr	/* clear */
-	eor r7, r0, r9
-	eor r7, r7, r11
-	and r12, r2, r7
-	and r5, r1, r7
-	movs r7, #0	/* clear */
-	bic r7, r9, r2
-	eor r7, r7, r12
-	mov r12, #0	/* clear */
-	bic r12, r9, r1
-	eor r5, r5, r12
-	mov r9, #0	/* clear */
-	and r9, r10, r6
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #112]
-	eor r12, r12, r6
-	and r0, r2, r12
-	ldr r12, [lr, #112]
-	bic r2, r12, r2
-	eors r0, r0, r2
-	eors r7, r7, r0
-	eors r3, r3, r7
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #116]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #44]
-	movs r2, #0	/* clear */
-	eor r2, r7, r12
-	movs r7, #0	/* clear */
-	and r7, r10, r2
-	movs r2, #0	/* clear */
-	bic r2, r12, r10
-	eors r7, r7, r2
-	eor r7, r7, r9
-	umull r12, r9, lr, lr	/* clear */
-	eor r12, r6, r0
-	and r9, r1, r12
-	bic r1, r0, r1
-	eor r1, r1, r9
-	eors r1, r1, r5
-	eor r1, r1, r8
-	umull r12, r2, lr, lr	/* clear */
-	eor r12, r11, r0
-	and r6, r10, r12
-	bic r10, r0, r10
-	eor r6, r6, r10
-	eors r6, r6, r7
-	eors r4, r4, r6
-	umull r12, r0, lr, lr	/* clear */
-	and r12, r3, #0x55555555
-	eor r12, r12, r12, lsl #1
-	and r11, r1, #0x55555555
-	eor r11, r11, r11, lsl #1
-	and r6, r4, #0x55555555
-	eor r6, r6, r6, lsl #1
-	eor r0, r3, r3, lsl #4
-	str r0, [sp, #44]
-	eor r8, r1, r1, lsl #4
-	eor r7, r4, r4, lsl #4
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #120]
-	mov r10, #0	/* clear */
-	eor r10, r0, r9
-	eor r10, r10, r8
-	and r2, r12, r10
-	and r5, r11, r10
-	mov r10, #0	/* clear */
-	bic r10, r9, r12
-	eor r10, r10, r2
-	movs r2, #0	/* clear */
-	bic r2, r9, r11
-	eors r2, r2, r5
-	mov r9, #0	/* clear */
-	and r9, r6, r7
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #124]
-	eors r5, r5, r7
-	and r0, r12, r5
-	ldr r5, [lr, #124]
-	bic r12, r5, r12
-	eor r0, r0, r12
-	eor r10, r10, r0
-	eor r3, r3, r10
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #128]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #44]
-	mov r12, #0	/* clear */
-	eor r12, r10, r5
-	mov r10, #0	/* clear */
-	and r10, r6, r12
-	mov r12, #0	/* clear */
-	bic r12, r5, r6
-	eor r10, r10, r12
-	eor r9, r9, r10
-	umull r5, r10, lr, lr	/* clear */
-	eor r5, r7, r0
-	and r10, r11, r5
-	bic r11, r0, r11
-	eor r10, r10, r11
-	eor r10, r10, r2
-	eor r1, r1, r10
-	umull r5, r12, lr, lr	/* clear */
-	eor r5, r8, r0
-	and r7, r6, r5
-	bic r6, r0, r6
-	eors r6, r6, r7
-	eor r6, r6, r9
-	eors r4, r4, r6
-	umull r5, r0, lr, lr	/* clear */
-	and r5, r3, #0x55555555
-	eor r5, r5, r5, lsl #1
-	and r8, r1, #0x55555555
-	eor r8, r8, r8, lsl #1
-	and r6, r4, #0x55555555
-	eor r6, r6, r6, lsl #1
-	eor r0, r3, r3, lsl #8
-	str r0, [sp, #44]
-	eor r10, r1, r1, lsl #8
-	eor r9, r4, r4, lsl #8
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #132]
-	movs r7, #0	/* clear */
-	eor r7, r0, r11
-	eor r7, r7, r10
-	and r12, r5, r7
-	and r2, r8, r7
-	movs r7, #0	/* clear */
-	bic r7, r11, r5
-	eor r7, r7, r12
-	mov r12, #0	/* clear */
-	bic r12, r11, r8
-	eor r2, r2, r12
-	mov r11, #0	/* clear */
-	and r11, r6, r9
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #136]
-	eor r12, r12, r9
-	and r0, r5, r12
-	ldr r12, [lr, #136]
-	bic r5, r12, r5
-	eors r0, r0, r5
-	eors r7, r7, r0
-	eors r3, r3, r7
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #140]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #44]
-	movs r5, #0	/* clear */
-	eor r5, r7, r12
-	movs r7, #0	/* clear */
-	and r7, r6, r5
-	movs r5, #0	/* clear */
-	bic r5, r12, r6
-	eors r7, r7, r5
-	eor r7, r7, r11
-	umull r12, r11, lr, lr	/* clear */
-	eor r12, r9, r0
-	and r11, r8, r12
-	bic r8, r0, r8
-	eor r8, r8, r11
-	eor r8, r8, r2
-	eor r1, r1, r8
-	umull r12, r11, lr, lr	/* clear */
-	eor r12, r10, r0
-	and r9, r6, r12
-	bic r6, r0, r6
-	eor r6, r6, r9
-	eors r6, r6, r7
-	eors r4, r4, r6
-	umull r12, r8, lr, lr	/* clear */
-	eor r12, r3, r3, lsl #16
-	eor r10, r1, r1, lsl #16
-	eor r6, r4, r4, lsl #16
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #148]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #144]
-	eor r11, r12, r0
-	eor r11, r11, r10
-	and r8, r11, r3, lsl #1
-	and r2, r11, r1, lsl #1
-	umull r11, r9, lr, lr	/* clear */
-	bic r11, r0, r3, lsl #1
-	eor r8, r8, r11
-	bic r9, r0, r1, lsl #1
-	eor r9, r9, r2
-	and r7, r6, r4, lsl #1
-	movs r0, #0	/* clear */
-	eor r0, r6, r5
-	and r11, r0, r3, lsl #1
-	movs r0, #0	/* clear */
-	bic r0, r5, r3, lsl #1
-	eor r11, r11, r0
-	eor r8, r8, r11
-	eor r3, r3, r8
-	umull r11, r8, lr, lr	/* clear */
-	eor r11, r12, r5
-	and r8, r11, r4, lsl #1
-	mov r11, #0	/* clear */
-	bic r11, r5, r4, lsl #1
-	eor r8, r8, r11
-	eor r7, r7, r8
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #152]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #56]
-	umull r11, r8, lr, lr	/* clear */
-	eor r11, r6, r5
-	and r2, r11, r1, lsl #1
-	mov r11, #0	/* clear */
-	bic r11, r5, r1, lsl #1
-	eor r11, r11, r2
-	eor r9, r9, r11
-	eor r1, r1, r9
-	eor r8, r10, r5
-	and r6, r8, r4, lsl #1
-	umull r8, r9, lr, lr	/* clear */
-	bic r8, r5, r4, lsl #1
-	eor r6, r6, r8
-	eors r6, r6, r7
-	eors r4, r4, r6
-	eor r12, r0, r3
-	and r3, r3, #0xaaaaaaaa
-	movs r7, #0	/* clear */
-	ldr r7, [sp, #48]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #156]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #72]
-	ldr r2, [sp, #76]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #88]
-	eor r10, r11, r1
-	and r1, r1, #0xaaaaaaaa
-	eor r6, r8, r4
-	and r4, r4, #0xaaaaaaaa
-	str r4, [sp, #104]
-	eor r9, r12, r5
-	eor r9, r9, r10
-	umull r8, r4, lr, lr	/* clear */
-	and r8, r7, r9
-	and r4, r2, r9
-	mov r9, #0	/* clear */
-	bic r9, r5, r7
-	eor r8, r8, r9
-	mov r9, #0	/* clear */
-	bic r9, r5, r2
-	eor r4, r4, r9
-	umull r5, r9, lr, lr	/* clear */
-	ldr r5, [sp, #92]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #160]
-	and r9, r5, r6
-	umull r2, r5, lr, lr	/* clear */
-	eor r2, r6, r11
-	and r5, r7, r2
-	movs r2, #0	/* clear */
-	bic r2, r11, r7
-	eors r2, r2, r5
-	eor r8, r8, r2
-	eor r8, r8, r0
-	and r8, r8, #0xaaaaaaaa
-	eor r3, r3, r8, lsl #1
-	eors r3, r3, r7
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #164]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #92]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #40]
-	ldr r7, [sp, #52]
-	str r3, [sp, #44]
-	eor r8, r8, r3
-	ror r8, r8, #20
-	str r8, [sp, #48]
-	eor r7, r7, r8
-	str r7, [sp, #40]
-	umull r3, r2, lr, lr	/* clear */
-	eor r3, r12, r11
-	and r2, r5, r3
-	movs r3, #0	/* clear */
-	bic r3, r11, r5
-	eors r3, r3, r2
-	eor r3, r3, r9
-	mov r11, #0	/* clear */
-	eor r11, r6, r0
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #88]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #76]
-	movs r6, #0	/* clear */
-	and r6, r9, r11
-	mov r11, #0	/* clear */
-	bic r11, r0, r9
-	eor r6, r6, r11
-	eors r4, r4, r6
-	ldr r11, [sp, #72]
-	ldr r6, [sp, #68]
-	eor r4, r4, r11
-	and r4, r4, #0xaaaaaaaa
-	eor r1, r1, r4, lsl #1
-	eor r1, r1, r9
-	str r1, [sp, #60]
-	eors r6, r6, r1
-	ror r6, r6, #20
-	str r6, [sp, #76]
-	ldr r4, [sp, #64]
-	eors r4, r4, r6
-	str r4, [sp, #68]
-	umull r9, r11, lr, lr	/* clear */
-	eor r9, r10, r0
-	and r2, r5, r9
-	mov r9, #0	/* clear */
-	bic r9, r0, r5
-	eor r9, r9, r2
-	eor r3, r3, r9
-	eor r3, r3, r12
-	and r3, r3, #0xaaaaaaaa
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #104]
-	ldr r2, [sp, #96]
-	eor r3, r9, r3, lsl #1
-	eors r3, r3, r5
-	str r3, [sp, #92]
-	eor r9, r2, r3
-	ror r9, r9, #20
-	str r9, [sp, #104]
-	ldr r5, [sp, #100]
-	eor r5, r5, r9
-	str r5, [sp, #96]
-	movs r0, #0	/* clear */
-	and r0, r8, #0xaaaaaaaa
-	and r10, r6, #0xaaaaaaaa
-	and r3, r9, #0xaaaaaaaa
-	and r11, r7, #0xaaaaaaaa
-	eor r11, r0, r11, lsr #1
-	and r1, r4, #0xaaaaaaaa
-	eor r1, r10, r1, lsr #1
-	and r2, r5, #0xaaaaaaaa
-	eor r3, r3, r2, lsr #1
-	and r0, r8, #0x55555555
-	and r10, r6, #0x55555555
-	and r2, r9, #0x55555555
-	and r7, r7, #0x55555555
-	eor r0, r7, r0, lsl #1
-	eor r11, r0, r11, lsl #2
-	eor r7, r7, r7, lsl #1
-	and r4, r4, #0x55555555
-	eor r10, r4, r10, lsl #1
-	eor r1, r10, r1, lsl #2
-	eor r4, r4, r4, lsl #1
-	and r12, r5, #0x55555555
-	eor r2, r12, r2, lsl #1
-	eor r3, r2, r3, lsl #2
-	eor r12, r12, r12, lsl #1
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #168]
-	mov r9, #0	/* clear */
-	eor r9, r11, r5
-	eor r9, r9, r1
-	and r8, r7, r9
-	and r6, r4, r9
-	mov r9, #0	/* clear */
-	bic r9, r5, r7
-	eor r8, r8, r9
-	mov r9, #0	/* clear */
-	bic r9, r5, r4
-	eor r6, r6, r9
-	movs r5, #0	/* clear */
-	and r5, r12, r3
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #172]
-	eor r9, r9, r3
-	str sp, [sp]	/* clear */
-	str r11, [sp, #52]
-	and r11, r7, r9
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #172]
-	bic r7, r9, r7
-	eor r7, r7, r11
-	eor r7, r7, r8
-	eors r7, r7, r0
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #176]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #52]
-	mov r8, #0	/* clear */
-	eor r8, r11, r9
-	mov r11, #0	/* clear */
-	and r11, r12, r8
-	mov r8, #0	/* clear */
-	bic r8, r9, r12
-	eor r8, r8, r11
-	eor r8, r8, r5
-	umull r9, r11, lr, lr	/* clear */
-	eor r9, r3, r0
-	and r11, r4, r9
-	bic r4, r0, r4
-	eor r4, r4, r11
-	eors r4, r4, r6
-	eor r4, r4, r10
-	umull r9, r6, lr, lr	/* clear */
-	eor r9, r1, r0
-	and r3, r12, r9
-	bic r12, r0, r12
-	eor r3, r3, r12
-	eor r3, r3, r8
-	eors r3, r3, r2
-	umull r9, r0, lr, lr	/* clear */
-	and r9, r7, #0x55555555
-	eor r9, r9, r9, lsl #1
-	and r1, r4, #0x55555555
-	eor r1, r1, r1, lsl #1
-	and r8, r3, #0x55555555
-	eor r8, r8, r8, lsl #1
-	eor r0, r7, r7, lsl #2
-	str r0, [sp, #52]
-	eor r10, r4, r4, lsl #2
-	eor r2, r3, r3, lsl #2
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #180]
-	eor r6, r0, r11
-	eor r6, r6, r10
-	umull r5, r12, lr, lr	/* clear */
-	and r5, r9, r6
-	and r12, r1, r6
-	movs r6, #0	/* clear */
-	bic r6, r11, r9
-	eors r6, r6, r5
-	movs r5, #0	/* clear */
-	bic r5, r11, r1
-	eor r5, r5, r12
-	mov r11, #0	/* clear */
-	and r11, r8, r2
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #184]
-	eor r12, r12, r2
-	and r0, r9, r12
-	ldr r12, [lr, #184]
-	bic r9, r12, r9
-	eor r9, r9, r0
-	eor r6, r6, r9
-	eors r6, r6, r7
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #188]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #52]
-	movs r7, #0	/* clear */
-	eor r7, r9, r12
-	mov r9, #0	/* clear */
-	and r9, r8, r7
-	movs r7, #0	/* clear */
-	bic r7, r12, r8
-	eor r7, r7, r9
-	eor r7, r7, r11
-	umull r12, r9, lr, lr	/* clear */
-	eor r12, r2, r0
-	and r9, r1, r12
-	bic r1, r0, r1
-	eor r1, r1, r9
-	eors r1, r1, r5
-	eors r1, r1, r4
-	umull r12, r2, lr, lr	/* clear */
-	eor r12, r10, r0
-	and r11, r8, r12
-	bic r8, r0, r8
-	eor r8, r8, r11
-	eor r7, r7, r8
-	eors r3, r3, r7
-	umull r12, r0, lr, lr	/* clear */
-	and r12, r6, #0x55555555
-	eor r12, r12, r12, lsl #1
-	and r10, r1, #0x55555555
-	eor r10, r10, r10, lsl #1
-	and r7, r3, #0x55555555
-	eor r7, r7, r7, lsl #1
-	eor r0, r6, r6, lsl #4
-	str r0, [sp, #52]
-	eor r4, r1, r1, lsl #4
-	eor r8, r3, r3, lsl #4
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #192]
-	mov r11, #0	/* clear */
-	eor r11, r0, r9
-	eor r11, r11, r4
-	and r2, r12, r11
-	and r5, r10, r11
-	mov r11, #0	/* clear */
-	bic r11, r9, r12
-	eor r11, r11, r2
-	movs r2, #0	/* clear */
-	bic r2, r9, r10
-	eors r2, r2, r5
-	mov r9, #0	/* clear */
-	and r9, r7, r8
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #196]
-	eor r5, r5, r8
-	and r0, r12, r5
-	ldr r5, [lr, #196]
-	bic r12, r5, r12
-	eor r0, r0, r12
-	eor r11, r11, r0
-	eor r6, r6, r11
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #200]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #52]
-	mov r12, #0	/* clear */
-	eor r12, r11, r5
-	mov r11, #0	/* clear */
-	and r11, r7, r12
-	mov r12, #0	/* clear */
-	bic r12, r5, r7
-	eor r11, r11, r12
-	eor r9, r9, r11
-	umull r5, r11, lr, lr	/* clear */
-	eor r5, r8, r0
-	and r11, r10, r5
-	bic r10, r0, r10
-	eor r10, r10, r11
-	eor r10, r10, r2
-	eor r1, r1, r10
-	umull r5, r12, lr, lr	/* clear */
-	eor r5, r4, r0
-	and r8, r7, r5
-	bic r7, r0, r7
-	eor r7, r7, r8
-	eor r7, r7, r9
-	eors r3, r3, r7
-	umull r5, r0, lr, lr	/* clear */
-	and r5, r6, #0x55555555
-	eor r5, r5, r5, lsl #1
-	and r4, r1, #0x55555555
-	eor r4, r4, r4, lsl #1
-	and r7, r3, #0x55555555
-	eor r7, r7, r7, lsl #1
-	eor r0, r6, r6, lsl #8
-	str r0, [sp, #52]
-	eor r10, r1, r1, lsl #8
-	eor r9, r3, r3, lsl #8
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #204]
-	mov r8, #0	/* clear */
-	eor r8, r0, r11
-	eor r8, r8, r10
-	and r12, r5, r8
-	and r2, r4, r8
-	mov r8, #0	/* clear */
-	bic r8, r11, r5
-	eor r8, r8, r12
-	mov r12, #0	/* clear */
-	bic r12, r11, r4
-	eor r2, r2, r12
-	mov r11, #0	/* clear */
-	and r11, r7, r9
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #208]
-	eor r12, r12, r9
-	and r0, r5, r12
-	ldr r12, [lr, #208]
-	bic r5, r12, r5
-	eors r0, r0, r5
-	eor r8, r8, r0
-	eor r6, r6, r8
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #212]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #52]
-	movs r5, #0	/* clear */
-	eor r5, r8, r12
-	mov r8, #0	/* clear */
-	and r8, r7, r5
-	movs r5, #0	/* clear */
-	bic r5, r12, r7
-	eor r8, r8, r5
-	eor r8, r8, r11
-	umull r12, r11, lr, lr	/* clear */
-	eor r12, r9, r0
-	and r11, r4, r12
-	bic r4, r0, r4
-	eor r4, r4, r11
-	eors r4, r4, r2
-	eors r1, r1, r4
-	umull r12, r11, lr, lr	/* clear */
-	eor r12, r10, r0
-	and r9, r7, r12
-	bic r7, r0, r7
-	eor r7, r7, r9
-	eor r7, r7, r8
-	eors r3, r3, r7
-	umull r12, r4, lr, lr	/* clear */
-	eor r12, r6, r6, lsl #16
-	eor r10, r1, r1, lsl #16
-	eor r7, r3, r3, lsl #16
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #220]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #216]
-	eor r11, r12, r0
-	eor r11, r11, r10
-	and r4, r11, r6, lsl #1
-	and r2, r11, r1, lsl #1
-	umull r11, r9, lr, lr	/* clear */
-	bic r11, r0, r6, lsl #1
-	eor r4, r4, r11
-	bic r9, r0, r1, lsl #1
-	eor r9, r9, r2
-	and r8, r7, r3, lsl #1
-	movs r0, #0	/* clear */
-	eor r0, r7, r5
-	and r11, r0, r6, lsl #1
-	movs r0, #0	/* clear */
-	bic r0, r5, r6, lsl #1
-	eor r11, r11, r0
-	eor r4, r4, r11
-	eors r4, r4, r6
-	umull r11, r6, lr, lr	/* clear */
-	eor r11, r12, r5
-	and r6, r11, r3, lsl #1
-	mov r11, #0	/* clear */
-	bic r11, r5, r3, lsl #1
-	eor r6, r6, r11
-	eor r6, r6, r8
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #224]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #48]
-	umull r11, r8, lr, lr	/* clear */
-	eor r11, r7, r5
-	and r2, r11, r1, lsl #1
-	mov r11, #0	/* clear */
-	bic r11, r5, r1, lsl #1
-	eor r11, r11, r2
-	eor r9, r9, r11
-	eor r1, r1, r9
-	eor r8, r10, r5
-	and r7, r8, r3, lsl #1
-	umull r8, r9, lr, lr	/* clear */
-	bic r8, r5, r3, lsl #1
-	eor r7, r7, r8
-	eors r6, r6, r7
-	eors r3, r3, r6
-	eor r12, r0, r4
-	and r4, r4, #0xaaaaaaaa
-	movs r7, #0	/* clear */
-	ldr r7, [sp, #40]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #228]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #76]
-	ldr r2, [sp, #68]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #104]
-	eor r10, r11, r1
-	and r1, r1, #0xaaaaaaaa
-	eor r6, r8, r3
-	and r3, r3, #0xaaaaaaaa
-	str r3, [sp, #100]
-	eor r9, r12, r5
-	eor r9, r9, r10
-	umull r8, r3, lr, lr	/* clear */
-	and r8, r7, r9
-	and r3, r2, r9
-	mov r9, #0	/* clear */
-	bic r9, r5, r7
-	eor r8, r8, r9
-	mov r9, #0	/* clear */
-	bic r9, r5, r2
-	eor r3, r3, r9
-	umull r5, r9, lr, lr	/* clear */
-	ldr r5, [sp, #96]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #232]
-	and r9, r5, r6
-	umull r2, r5, lr, lr	/* clear */
-	eor r2, r6, r11
-	and r5, r7, r2
-	movs r2, #0	/* clear */
-	bic r2, r11, r7
-	eors r2, r2, r5
-	eor r8, r8, r2
-	eor r8, r8, r0
-	and r8, r8, #0xaaaaaaaa
-	eor r4, r4, r8, lsl #1
-	eors r4, r4, r7
-	ldr r0, [sp, #4]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #96]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #56]
-	ldr r7, [sp, #44]
-	eor r8, r8, r4
-	ror r8, r8, #24
-	str r8, [sp, #52]
-	eor r7, r7, r8
-	str r7, [sp, #40]
-	str r4, [r0]
-	umull r4, r2, r0, r0	/* clear */
-	eor r4, r12, r11
-	and r2, r5, r4
-	movs r4, #0	/* clear */
-	bic r4, r11, r5
-	eors r4, r4, r2
-	eor r4, r4, r9
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #236]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #68]
-	mov r9, #0	/* clear */
-	eor r9, r6, r11
-	movs r6, #0	/* clear */
-	and r6, r12, r9
-	mov r9, #0	/* clear */
-	bic r9, r11, r12
-	eor r6, r6, r9
-	eors r3, r3, r6
-	ldr r9, [sp, #76]
-	ldr r6, [sp, #72]
-	eor r3, r3, r9
-	and r3, r3, #0xaaaaaaaa
-	eor r1, r1, r3, lsl #1
-	eor r1, r1, r12
-	eors r6, r6, r1
-	ror r6, r6, #24
-	str r6, [sp, #64]
-	ldr r9, [sp, #60]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #104]
-	eor r9, r9, r6
-	movs r3, #0	/* clear */
-	eor r3, r10, r11
-	and r2, r5, r3
-	movs r3, #0	/* clear */
-	bic r3, r11, r5
-	eors r3, r3, r2
-	eors r3, r3, r4
-	eor r3, r3, r12
-	and r3, r3, #0xaaaaaaaa
-	ldr r4, [sp, #100]
-	ldr r2, [sp, #88]
-	eor r3, r4, r3, lsl #1
-	eors r3, r3, r5
-	eor r4, r2, r3
-	ror r4, r4, #24
-	str r4, [sp, #96]
-	ldr r5, [sp, #92]
-	eors r5, r5, r4
-	str r5, [sp, #100]
-	str r3, [r0, #128]
-	umull r11, r12, r0, r0	/* clear */
-	and r11, r8, #0xaaaaaaaa
-	and r10, r6, #0xaaaaaaaa
-	and r3, r4, #0xaaaaaaaa
-	str sp, [sp]	/* clear */
-	str r9, [sp, #68]
-	str r1, [r0, #64]
-	and r0, r7, #0xaaaaaaaa
-	eor r11, r11, r0, lsr #1
-	and r1, r9, #0xaaaaaaaa
-	eor r1, r10, r1, lsr #1
-	and r2, r5, #0xaaaaaaaa
-	eor r3, r3, r2, lsr #1
-	and r0, r8, #0x55555555
-	and r10, r6, #0x55555555
-	and r2, r4, #0x55555555
-	and r12, r7, #0x55555555
-	eor r0, r12, r0, lsl #1
-	eor r11, r0, r11, lsl #2
-	eor r12, r12, r12, lsl #1
-	and r9, r9, #0x55555555
-	eor r10, r9, r10, lsl #1
-	eor r1, r10, r1, lsl #2
-	eor r9, r9, r9, lsl #1
-	and r5, r5, #0x55555555
-	eor r2, r5, r2, lsl #1
-	eor r3, r2, r3, lsl #2
-	eor r5, r5, r5, lsl #1
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #240]
-	movs r4, #0	/* clear */
-	eor r4, r11, r7
-	eors r4, r4, r1
-	and r8, r12, r4
-	and r6, r9, r4
-	movs r4, #0	/* clear */
-	bic r4, r7, r12
-	eor r4, r4, r8
-	mov r8, #0	/* clear */
-	bic r8, r7, r9
-	eor r6, r6, r8
-	movs r7, #0	/* clear */
-	and r7, r5, r3
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #244]
-	eor r8, r8, r3
-	str sp, [sp]	/* clear */
-	str r11, [sp, #56]
-	and r11, r12, r8
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #244]
-	bic r12, r8, r12
-	eor r11, r11, r12
-	eor r4, r4, r11
-	eors r4, r4, r0
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #248]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #56]
-	mov r12, #0	/* clear */
-	eor r12, r11, r8
-	mov r11, #0	/* clear */
-	and r11, r5, r12
-	mov r12, #0	/* clear */
-	bic r12, r8, r5
-	eor r11, r11, r12
-	eor r7, r7, r11
-	umull r8, r11, lr, lr	/* clear */
-	eor r8, r3, r0
-	and r11, r9, r8
-	bic r9, r0, r9
-	eor r9, r9, r11
-	eor r6, r6, r9
-	eor r6, r6, r10
-	umull r8, r9, lr, lr	/* clear */
-	eor r8, r1, r0
-	and r3, r5, r8
-	bic r5, r0, r5
-	eors r3, r3, r5
-	eors r3, r3, r7
-	eors r3, r3, r2
-	umull r8, r0, lr, lr	/* clear */
-	and r8, r4, #0x55555555
-	eor r8, r8, r8, lsl #1
-	and r1, r6, #0x55555555
-	eor r1, r1, r1, lsl #1
-	and r7, r3, #0x55555555
-	eor r7, r7, r7, lsl #1
-	eor r0, r4, r4, lsl #2
-	str r0, [sp, #44]
-	eor r10, r6, r6, lsl #2
-	eor r2, r3, r3, lsl #2
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #252]
-	eor r9, r0, r11
-	eor r9, r9, r10
-	umull r12, r5, lr, lr	/* clear */
-	and r12, r8, r9
-	and r5, r1, r9
-	mov r9, #0	/* clear */
-	bic r9, r11, r8
-	eor r9, r9, r12
-	mov r12, #0	/* clear */
-	bic r12, r11, r1
-	eor r5, r5, r12
-	mov r11, #0	/* clear */
-	and r11, r7, r2
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #256]
-	eor r12, r12, r2
-	and r0, r8, r12
-	ldr r12, [lr, #256]
-	bic r8, r12, r8
-	eor r8, r8, r0
-	eor r8, r8, r9
-	eor r4, r4, r8
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #260]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #44]
-	mov r8, #0	/* clear */
-	eor r8, r9, r12
-	mov r9, #0	/* clear */
-	and r9, r7, r8
-	mov r8, #0	/* clear */
-	bic r8, r12, r7
-	eor r8, r8, r9
-	eor r8, r8, r11
-	umull r12, r9, lr, lr	/* clear */
-	eor r12, r2, r0
-	and r9, r1, r12
-	bic r1, r0, r1
-	eor r1, r1, r9
-	eors r1, r1, r5
-	eors r1, r1, r6
-	umull r12, r2, lr, lr	/* clear */
-	eor r12, r10, r0
-	and r11, r7, r12
-	bic r7, r0, r7
-	eor r7, r7, r11
-	eor r7, r7, r8
-	eors r3, r3, r7
-	umull r12, r0, lr, lr	/* clear */
-	and r12, r4, #0x55555555
-	eor r12, r12, r12, lsl #1
-	and r10, r1, #0x55555555
-	eor r10, r10, r10, lsl #1
-	and r7, r3, #0x55555555
-	eor r7, r7, r7, lsl #1
-	eor r0, r4, r4, lsl #4
-	str r0, [sp, #56]
-	eor r6, r1, r1, lsl #4
-	eor r8, r3, r3, lsl #4
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #264]
-	mov r11, #0	/* clear */
-	eor r11, r0, r9
-	eor r11, r11, r6
-	and r2, r12, r11
-	and r5, r10, r11
-	mov r11, #0	/* clear */
-	bic r11, r9, r12
-	eor r11, r11, r2
-	movs r2, #0	/* clear */
-	bic r2, r9, r10
-	eors r2, r2, r5
-	mov r9, #0	/* clear */
-	and r9, r7, r8
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #268]
-	eor r5, r5, r8
-	and r0, r12, r5
-	ldr r5, [lr, #268]
-	bic r12, r5, r12
-	eor r0, r0, r12
-	eor r11, r11, r0
-	eor r4, r4, r11
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #272]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #56]
-	mov r12, #0	/* clear */
-	eor r12, r11, r5
-	mov r11, #0	/* clear */
-	and r11, r7, r12
-	mov r12, #0	/* clear */
-	bic r12, r5, r7
-	eor r11, r11, r12
-	eor r9, r9, r11
-	umull r5, r11, lr, lr	/* clear */
-	eor r5, r8, r0
-	and r11, r10, r5
-	bic r10, r0, r10
-	eor r10, r10, r11
-	eor r10, r10, r2
-	eor r1, r1, r10
-	umull r5, r12, lr, lr	/* clear */
-	eor r5, r6, r0
-	and r8, r7, r5
-	bic r7, r0, r7
-	eor r7, r7, r8
-	eor r7, r7, r9
-	eors r3, r3, r7
-	umull r5, r0, lr, lr	/* clear */
-	and r5, r4, #0x55555555
-	eor r5, r5, r5, lsl #1
-	and r6, r1, #0x55555555
-	eor r6, r6, r6, lsl #1
-	and r7, r3, #0x55555555
-	eor r7, r7, r7, lsl #1
-	eor r0, r4, r4, lsl #8
-	str r0, [sp, #44]
-	eor r10, r1, r1, lsl #8
-	eor r9, r3, r3, lsl #8
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #276]
-	mov r8, #0	/* clear */
-	eor r8, r0, r11
-	eor r8, r8, r10
-	and r12, r5, r8
-	and r2, r6, r8
-	mov r8, #0	/* clear */
-	bic r8, r11, r5
-	eor r8, r8, r12
-	mov r12, #0	/* clear */
-	bic r12, r11, r6
-	eor r2, r2, r12
-	mov r11, #0	/* clear */
-	and r11, r7, r9
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #280]
-	eor r12, r12, r9
-	and r0, r5, r12
-	ldr r12, [lr, #280]
-	bic r5, r12, r5
-	eors r0, r0, r5
-	eor r8, r8, r0
-	eor r4, r4, r8
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #284]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #44]
-	movs r5, #0	/* clear */
-	eor r5, r8, r12
-	mov r8, #0	/* clear */
-	and r8, r7, r5
-	movs r5, #0	/* clear */
-	bic r5, r12, r7
-	eor r8, r8, r5
-	eor r8, r8, r11
-	umull r12, r11, lr, lr	/* clear */
-	eor r12, r9, r0
-	and r11, r6, r12
-	bic r6, r0, r6
-	eor r6, r6, r11
-	eors r6, r6, r2
-	eors r1, r1, r6
-	umull r12, r11, lr, lr	/* clear */
-	eor r12, r10, r0
-	and r9, r7, r12
-	bic r7, r0, r7
-	eor r7, r7, r9
-	eor r7, r7, r8
-	eors r3, r3, r7
-	umull r12, r6, lr, lr	/* clear */
-	eor r12, r4, r4, lsl #16
-	eor r10, r1, r1, lsl #16
-	eor r7, r3, r3, lsl #16
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #292]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #288]
-	eor r11, r12, r0
-	eor r11, r11, r10
-	and r6, r11, r4, lsl #1
-	and r2, r11, r1, lsl #1
-	umull r11, r9, lr, lr	/* clear */
-	bic r11, r0, r4, lsl #1
-	eor r6, r6, r11
-	bic r9, r0, r1, lsl #1
-	eor r9, r9, r2
-	and r8, r7, r3, lsl #1
-	movs r0, #0	/* clear */
-	eor r0, r7, r5
-	and r11, r0, r4, lsl #1
-	movs r0, #0	/* clear */
-	bic r0, r5, r4, lsl #1
-	eor r11, r11, r0
-	eor r6, r6, r11
-	eors r4, r4, r6
-	umull r11, r6, lr, lr	/* clear */
-	eor r11, r12, r5
-	and r6, r11, r3, lsl #1
-	mov r11, #0	/* clear */
-	bic r11, r5, r3, lsl #1
-	eor r6, r6, r11
-	eor r6, r6, r8
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #296]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #52]
-	umull r11, r8, lr, lr	/* clear */
-	eor r11, r7, r5
-	and r2, r11, r1, lsl #1
-	mov r11, #0	/* clear */
-	bic r11, r5, r1, lsl #1
-	eor r11, r11, r2
-	eor r9, r9, r11
-	eor r1, r1, r9
-	eor r8, r10, r5
-	and r7, r8, r3, lsl #1
-	umull r8, r9, lr, lr	/* clear */
-	bic r8, r5, r3, lsl #1
-	eor r7, r7, r8
-	eors r6, r6, r7
-	eors r3, r3, r6
-	eor r12, r0, r4
-	and r4, r4, #0xaaaaaaaa
-	movs r7, #0	/* clear */
-	ldr r7, [sp, #40]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #300]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #64]
-	ldr r2, [sp, #68]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #96]
-	eor r10, r11, r1
-	and r1, r1, #0xaaaaaaaa
-	eor r6, r8, r3
-	and r3, r3, #0xaaaaaaaa
-	str r3, [sp, #88]
-	eor r9, r12, r5
-	eor r9, r9, r10
-	umull r8, r3, lr, lr	/* clear */
-	and r8, r7, r9
-	and r3, r2, r9
-	mov r9, #0	/* clear */
-	bic r9, r5, r7
-	eor r8, r8, r9
-	mov r9, #0	/* clear */
-	bic r9, r5, r2
-	eor r3, r3, r9
-	umull r5, r9, lr, lr	/* clear */
-	ldr r5, [sp, #100]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #304]
-	and r9, r5, r6
-	umull r2, r5, lr, lr	/* clear */
-	eor r2, r6, r11
-	and r5, r7, r2
-	movs r2, #0	/* clear */
-	bic r2, r11, r7
-	eors r2, r2, r5
-	eor r8, r8, r2
-	eor r8, r8, r0
-	and r8, r8, #0xaaaaaaaa
-	eor r4, r4, r8, lsl #1
-	eors r4, r4, r7
-	ldr r7, [sp, #24]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #100]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #48]
-	eor r8, r8, r4
-	ror r8, r8, #25
-	str r8, [r7, #16]
-	umull r8, r2, r7, r7	/* clear */
-	eor r8, r12, r11
-	and r2, r5, r8
-	mov r8, #0	/* clear */
-	bic r8, r11, r5
-	eor r8, r8, r2
-	eor r8, r8, r9
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #308]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #68]
-	mov r9, #0	/* clear */
-	eor r9, r6, r11
-	movs r6, #0	/* clear */
-	and r6, r12, r9
-	mov r9, #0	/* clear */
-	bic r9, r11, r12
-	eor r6, r6, r9
-	eors r3, r3, r6
-	ldr r9, [sp, #64]
-	ldr r6, [sp, #76]
-	eor r3, r3, r9
-	and r3, r3, #0xaaaaaaaa
-	eor r1, r1, r3, lsl #1
-	eor r1, r1, r12
-	eors r6, r6, r1
-	ror r6, r6, #25
-	str r6, [r7, #80]
-	movs r3, #0	/* clear */
-	eor r3, r10, r11
-	and r2, r5, r3
-	movs r3, #0	/* clear */
-	bic r3, r11, r5
-	eors r3, r3, r2
-	eor r3, r3, r8
-	ldr r12, [sp, #16]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #96]
-	ldr r8, [sp, #88]
-	ldr r2, [sp, #104]
-	ldr r6, [sp, #28]
-	ldr r10, [sp, #32]
-	eor r3, r3, r11
-	and r3, r3, #0xaaaaaaaa
-	eor r3, r8, r3, lsl #1
-	eors r3, r3, r5
-	eor r8, r2, r3
-	ror r8, r8, #25
-	str r8, [r7, #144]
-	str r3, [r6, #160]
-	str sp, [sp]	/* clear */
-	str r4, [r6, #32]
-	str sp, [sp]	/* clear */
-	str r1, [r6, #96]
-	str r9, [r10, #112]
-	str sp, [sp]	/* clear */
-	str r11, [r10, #176]
-	add r11, r12, #1
-	ubfx r9, r11, #0, #2
-	str sp, [sp]	/* clear */
-	str r0, [r10, #48]
-	ldr r10, [r7, #20]
-	ldr r0, [sp, #4]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #312]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [r7, #84]
-	add r3, r0, r9, lsl #2
-	str r3, [sp, #32]
-	ldr r3, [r0, #68]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [r0, #4]
-	str r10, [sp, #56]
-	eor r4, r4, r10
-	str r4, [sp, #44]
-	and r9, r10, #0xaaaaaaaa
-	and r11, r4, #0xaaaaaaaa
-	eor r9, r9, r11, lsr #1
-	and r11, r10, #0x55555555
-	umull r8, r10, r0, r0	/* clear */
-	and r8, r4, #0x55555555
-	eor r11, r8, r11, lsl #1
-	eor r9, r11, r9, lsl #2
-	str r9, [sp, #52]
-	eor r8, r8, r8, lsl #1
-	eor r12, r9, r1
-	and r6, r5, #0xaaaaaaaa
-	eors r3, r3, r5
-	and r10, r3, #0xaaaaaaaa
-	eor r6, r6, r10, lsr #1
-	and r10, r5, #0x55555555
-	str sp, [sp]	/* clear */
-	str r5, [sp, #72]
-	str r3, [sp, #60]
-	and r3, r3, #0x55555555
-	eor r10, r3, r10, lsl #1
-	eor r6, r10, r6, lsl #2
-	eor r12, r12, r6
-	eor r3, r3, r3, lsl #1
-	and r4, r8, r12
-	and r5, r3, r12
-	umull r12, r2, r0, r0	/* clear */
-	bic r12, r1, r8
-	eor r4, r4, r12
-	bic r2, r1, r3
-	eors r2, r2, r5
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #316]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [r7, #148]
-	ldr r0, [r0, #132]
-	str r1, [sp, #92]
-	and r7, r1, #0xaaaaaaaa
-	eors r0, r0, r1
-	str r0, [sp, #100]
-	mov r12, #0	/* clear */
-	and r12, r0, #0xaaaaaaaa
-	eor r7, r7, r12, lsr #1
-	and r12, r1, #0x55555555
-	and r0, r0, #0x55555555
-	eor r12, r0, r12, lsl #1
-	eor r7, r12, r7, lsl #2
-	eor r0, r0, r0, lsl #1
-	movs r1, #0	/* clear */
-	eor r1, r7, r5
-	and r9, r8, r1
-	bic r8, r5, r8
-	eor r8, r8, r9
-	eor r4, r4, r8
-	eor r4, r4, r11
-	umull r1, r8, lr, lr	/* clear */
-	and r1, r0, r7
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #52]
-	eor r8, r9, r5
-	umull r11, r9, lr, lr	/* clear */
-	and r11, r0, r8
-	mov r8, #0	/* clear */
-	bic r8, r5, r0
-	eor r8, r8, r11
-	eor r1, r1, r8
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #320]
-	eor r9, r7, r5
-	mov r11, #0	/* clear */
-	and r11, r3, r9
-	bic r3, r5, r3
-	eor r3, r3, r11
-	eors r3, r3, r2
-	eor r3, r3, r10
-	umull r9, r2, lr, lr	/* clear */
-	eor r9, r6, r5
-	and r7, r0, r9
-	bic r8, r5, r0
-	eor r7, r7, r8
-	eors r1, r1, r7
-	eor r1, r1, r12
-	umull r9, r5, lr, lr	/* clear */
-	and r9, r4, #0x55555555
-	eor r9, r9, r9, lsl #1
-	and r6, r3, #0x55555555
-	eor r6, r6, r6, lsl #1
-	and r7, r1, #0x55555555
-	eor r7, r7, r7, lsl #1
-	eor r5, r4, r4, lsl #2
-	eor r10, r3, r3, lsl #2
-	eor r8, r1, r1, lsl #2
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #324]
-	eor r2, r5, r11
-	eor r2, r2, r10
-	umull r0, r12, lr, lr	/* clear */
-	and r0, r9, r2
-	and r12, r6, r2
-	movs r2, #0	/* clear */
-	bic r2, r11, r9
-	eors r0, r0, r2
-	movs r2, #0	/* clear */
-	bic r2, r11, r6
-	eor r2, r2, r12
-	mov r11, #0	/* clear */
-	and r11, r7, r8
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #328]
-	eor r12, r12, r8
-	str sp, [sp]	/* clear */
-	str r5, [sp, #40]
-	and r5, r9, r12
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #328]
-	bic r9, r12, r9
-	eor r9, r9, r5
-	eor r9, r9, r0
-	eor r4, r4, r9
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #332]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #40]
-	movs r5, #0	/* clear */
-	eor r5, r9, r12
-	mov r9, #0	/* clear */
-	and r9, r7, r5
-	movs r5, #0	/* clear */
-	bic r5, r12, r7
-	eor r9, r9, r5
-	eor r9, r9, r11
-	umull r12, r11, lr, lr	/* clear */
-	eor r12, r8, r0
-	and r11, r6, r12
-	bic r6, r0, r6
-	eor r6, r6, r11
-	eors r6, r6, r2
-	eors r3, r3, r6
-	umull r12, r5, lr, lr	/* clear */
-	eor r12, r10, r0
-	and r8, r7, r12
-	bic r7, r0, r7
-	eor r7, r7, r8
-	eor r7, r7, r9
-	eors r1, r1, r7
-	umull r12, r0, lr, lr	/* clear */
-	and r12, r4, #0x55555555
-	eor r12, r12, r12, lsl #1
-	and r10, r3, #0x55555555
-	eor r10, r10, r10, lsl #1
-	and r7, r1, #0x55555555
-	eor r7, r7, r7, lsl #1
-	eor r0, r4, r4, lsl #4
-	str r0, [sp, #48]
-	eor r6, r3, r3, lsl #4
-	eor r9, r1, r1, lsl #4
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #336]
-	mov r8, #0	/* clear */
-	eor r8, r0, r11
-	eor r8, r8, r6
-	and r5, r12, r8
-	and r2, r10, r8
-	mov r8, #0	/* clear */
-	bic r8, r11, r12
-	eor r8, r8, r5
-	movs r5, #0	/* clear */
-	bic r5, r11, r10
-	eors r2, r2, r5
-	mov r11, #0	/* clear */
-	and r11, r7, r9
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #340]
-	eor r5, r5, r9
-	and r0, r12, r5
-	ldr r5, [lr, #340]
-	bic r12, r5, r12
-	eor r0, r0, r12
-	eor r8, r8, r0
-	eor r4, r4, r8
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #344]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #48]
-	mov r12, #0	/* clear */
-	eor r12, r8, r5
-	mov r8, #0	/* clear */
-	and r8, r7, r12
-	mov r12, #0	/* clear */
-	bic r12, r5, r7
-	eor r8, r8, r12
-	eor r8, r8, r11
-	umull r5, r11, lr, lr	/* clear */
-	eor r5, r9, r0
-	and r11, r10, r5
-	bic r10, r0, r10
-	eor r10, r10, r11
-	eor r10, r10, r2
-	eor r3, r3, r10
-	umull r5, r12, lr, lr	/* clear */
-	eor r5, r6, r0
-	and r9, r7, r5
-	bic r7, r0, r7
-	eor r7, r7, r9
-	eor r7, r7, r8
-	eors r1, r1, r7
-	umull r5, r0, lr, lr	/* clear */
-	and r5, r4, #0x55555555
-	eor r5, r5, r5, lsl #1
-	and r6, r3, #0x55555555
-	eor r6, r6, r6, lsl #1
-	and r7, r1, #0x55555555
-	eor r7, r7, r7, lsl #1
-	eor r0, r4, r4, lsl #8
-	str r0, [sp, #52]
-	eor r10, r3, r3, lsl #8
-	eor r8, r1, r1, lsl #8
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #348]
-	mov r9, #0	/* clear */
-	eor r9, r0, r11
-	eor r9, r9, r10
-	and r12, r5, r9
-	and r2, r6, r9
-	mov r9, #0	/* clear */
-	bic r9, r11, r5
-	eor r9, r9, r12
-	mov r12, #0	/* clear */
-	bic r12, r11, r6
-	eor r2, r2, r12
-	mov r11, #0	/* clear */
-	and r11, r7, r8
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #352]
-	eor r12, r12, r8
-	and r0, r5, r12
-	ldr r12, [lr, #352]
-	bic r5, r12, r5
-	eors r0, r0, r5
-	eor r9, r9, r0
-	eor r4, r4, r9
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #356]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #52]
-	movs r5, #0	/* clear */
-	eor r5, r9, r12
-	mov r9, #0	/* clear */
-	and r9, r7, r5
-	movs r5, #0	/* clear */
-	bic r5, r12, r7
-	eor r9, r9, r5
-	eor r9, r9, r11
-	umull r12, r11, lr, lr	/* clear */
-	eor r12, r8, r0
-	and r11, r6, r12
-	bic r6, r0, r6
-	eor r6, r6, r11
-	eors r6, r6, r2
-	eors r3, r3, r6
-	umull r12, r11, lr, lr	/* clear */
-	eor r12, r10, r0
-	and r8, r7, r12
-	bic r7, r0, r7
-	eor r7, r7, r8
-	eor r7, r7, r9
-	eors r1, r1, r7
-	umull r12, r6, lr, lr	/* clear */
-	eor r12, r4, r4, lsl #16
-	eor r10, r3, r3, lsl #16
-	eor r7, r1, r1, lsl #16
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #364]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #360]
-	eor r11, r12, r0
-	eor r11, r11, r10
-	and r6, r11, r4, lsl #1
-	and r2, r11, r3, lsl #1
-	umull r11, r8, lr, lr	/* clear */
-	bic r11, r0, r4, lsl #1
-	eor r6, r6, r11
-	bic r8, r0, r3, lsl #1
-	eor r8, r8, r2
-	and r9, r7, r1, lsl #1
-	movs r0, #0	/* clear */
-	eor r0, r7, r5
-	and r11, r0, r4, lsl #1
-	movs r0, #0	/* clear */
-	bic r0, r5, r4, lsl #1
-	eor r11, r11, r0
-	eor r6, r6, r11
-	eors r4, r4, r6
-	umull r11, r6, lr, lr	/* clear */
-	eor r11, r12, r5
-	and r6, r11, r1, lsl #1
-	mov r11, #0	/* clear */
-	bic r11, r5, r1, lsl #1
-	eor r6, r6, r11
-	eor r6, r6, r9
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #368]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #56]
-	umull r11, r9, lr, lr	/* clear */
-	eor r11, r7, r5
-	and r2, r11, r3, lsl #1
-	mov r11, #0	/* clear */
-	bic r11, r5, r3, lsl #1
-	eor r11, r11, r2
-	eor r8, r8, r11
-	eor r3, r3, r8
-	eor r9, r10, r5
-	and r7, r9, r1, lsl #1
-	umull r9, r8, lr, lr	/* clear */
-	bic r9, r5, r1, lsl #1
-	eor r7, r7, r9
-	eors r6, r6, r7
-	eors r1, r1, r6
-	eor r12, r0, r4
-	and r4, r4, #0xaaaaaaaa
-	movs r7, #0	/* clear */
-	ldr r7, [sp, #44]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #372]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #72]
-	ldr r2, [sp, #60]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #92]
-	eor r10, r11, r3
-	and r3, r3, #0xaaaaaaaa
-	eor r6, r9, r1
-	and r1, r1, #0xaaaaaaaa
-	str r1, [sp, #96]
-	eor r8, r12, r5
-	eor r8, r8, r10
-	movs r1, #0	/* clear */
-	and r1, r7, r8
-	and r11, r2, r8
-	mov r8, #0	/* clear */
-	bic r8, r5, r7
-	eor r1, r1, r8
-	mov r8, #0	/* clear */
-	bic r8, r5, r2
-	eor r8, r8, r11
-	umull r5, r11, lr, lr	/* clear */
-	ldr r5, [sp, #100]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #376]
-	and r11, r5, r6
-	umull r2, r5, lr, lr	/* clear */
-	eor r2, r6, r9
-	and r5, r7, r2
-	movs r2, #0	/* clear */
-	bic r2, r9, r7
-	eors r2, r2, r5
-	eors r1, r1, r2
-	eors r1, r1, r0
-	and r1, r1, #0xaaaaaaaa
-	eor r1, r4, r1, lsl #1
-	eors r1, r1, r7
-	umull r4, r5, lr, lr	/* clear */
-	eor r4, r12, r9
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #380]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #60]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #100]
-	and r5, r7, r4
-	movs r4, #0	/* clear */
-	bic r4, r9, r7
-	eors r4, r4, r5
-	eor r4, r4, r11
-	umull r9, r11, lr, lr	/* clear */
-	eor r9, r6, r2
-	and r11, r12, r9
-	umull r9, r6, lr, lr	/* clear */
-	bic r9, r2, r12
-	eor r9, r9, r11
-	eor r8, r8, r9
-	mov r9, #0	/* clear */
-	ldr r9, [sp, #92]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #72]
-	eor r8, r8, r11
-	and r8, r8, #0xaaaaaaaa
-	eor r3, r3, r8, lsl #1
-	eor r3, r3, r12
-	str r3, [sp, #68]
-	eor r6, r10, r2
-	and r5, r7, r6
-	movs r6, #0	/* clear */
-	bic r6, r2, r7
-	eors r6, r6, r5
-	eors r4, r4, r6
-	eor r4, r4, r9
-	and r4, r4, #0xaaaaaaaa
-	ldr r10, [sp, #28]
-	ldr r6, [sp, #96]
-	ldr r2, [sp, #32]
-	eor r4, r6, r4, lsl #1
-	eors r4, r4, r7
-	ldr r8, [r2, #112]
-	ldr r12, [r10, #100]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [r2, #176]
-	ldr r6, [r10, #164]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [r2, #48]
-	str r1, [sp, #40]
-	eors r0, r0, r1
-	ror r0, r0, #16
-	str r0, [sp, #48]
-	eor r8, r8, r3
-	ror r8, r8, #16
-	eor r7, r5, r4
-	ror r7, r7, #16
-	ldr r2, [r10, #36]
-	eors r2, r2, r0
-	str r2, [sp, #52]
-	eor r12, r12, r8
-	eors r6, r6, r7
-	and r10, r0, #0xaaaaaaaa
-	and r3, r8, #0xaaaaaaaa
-	str sp, [sp]	/* clear */
-	str r4, [sp, #88]
-	str r7, [sp, #104]
-	str r6, [sp, #100]
-	and r4, r7, #0xaaaaaaaa
-	and r1, r2, #0xaaaaaaaa
-	eor r1, r10, r1, lsr #1
-	and r11, r12, #0xaaaaaaaa
-	eor r3, r3, r11, lsr #1
-	and r9, r6, #0xaaaaaaaa
-	eor r4, r4, r9, lsr #1
-	and r10, r0, #0x55555555
-	and r11, r8, #0x55555555
-	and r9, r7, #0x55555555
-	and r2, r2, #0x55555555
-	eor r10, r2, r10, lsl #1
-	eor r1, r10, r1, lsl #2
-	eor r2, r2, r2, lsl #1
-	str sp, [sp]	/* clear */
-	str r8, [sp, #64]
-	str r12, [sp, #76]
-	and r12, r12, #0x55555555
-	eor r11, r12, r11, lsl #1
-	eor r3, r11, r3, lsl #2
-	eor r12, r12, r12, lsl #1
-	and r5, r6, #0x55555555
-	eor r9, r5, r9, lsl #1
-	eor r4, r9, r4, lsl #2
-	eor r5, r5, r5, lsl #1
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #384]
-	movs r7, #0	/* clear */
-	eor r7, r1, r6
-	eors r7, r7, r3
-	and r0, r2, r7
-	and r8, r12, r7
-	movs r7, #0	/* clear */
-	bic r7, r6, r2
-	eors r7, r7, r0
-	movs r0, #0	/* clear */
-	bic r0, r6, r12
-	eor r8, r8, r0
-	movs r6, #0	/* clear */
-	and r6, r5, r4
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #388]
-	eors r0, r0, r4
-	str sp, [sp]	/* clear */
-	str r1, [sp, #44]
-	and r1, r2, r0
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #388]
-	bic r2, r0, r2
-	eors r1, r1, r2
-	eors r1, r1, r7
-	eor r1, r1, r10
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #392]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #44]
-	mov r10, #0	/* clear */
-	eor r10, r7, r0
-	movs r7, #0	/* clear */
-	and r7, r5, r10
-	mov r10, #0	/* clear */
-	bic r10, r0, r5
-	eor r7, r7, r10
-	eors r6, r6, r7
-	umull r0, r10, lr, lr	/* clear */
-	eor r0, r4, r2
-	and r10, r12, r0
-	bic r12, r2, r12
-	eor r10, r10, r12
-	eor r8, r8, r10
-	eor r8, r8, r11
-	umull r0, r12, lr, lr	/* clear */
-	eor r0, r3, r2
-	and r4, r5, r0
-	bic r7, r2, r5
-	eors r4, r4, r7
-	eors r4, r4, r6
-	eor r4, r4, r9
-	umull r0, r2, lr, lr	/* clear */
-	and r0, r1, #0x55555555
-	eor r0, r0, r0, lsl #1
-	and r3, r8, #0x55555555
-	eor r3, r3, r3, lsl #1
-	and r9, r4, #0x55555555
-	eor r9, r9, r9, lsl #1
-	eor r2, r1, r1, lsl #2
-	str r2, [sp, #44]
-	eor r11, r8, r8, lsl #2
-	eor r6, r4, r4, lsl #2
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #396]
-	umull r7, r5, lr, lr	/* clear */
-	eor r7, r2, r10
-	eor r7, r7, r11
-	and r12, r0, r7
-	and r5, r3, r7
-	movs r7, #0	/* clear */
-	bic r7, r10, r0
-	eor r7, r7, r12
-	mov r12, #0	/* clear */
-	bic r12, r10, r3
-	eor r5, r5, r12
-	mov r10, #0	/* clear */
-	and r10, r9, r6
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #400]
-	eor r12, r12, r6
-	and r2, r0, r12
-	ldr r12, [lr, #400]
-	bic r0, r12, r0
-	eors r0, r0, r2
-	eors r7, r7, r0
-	eors r1, r1, r7
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #404]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #44]
-	movs r2, #0	/* clear */
-	eor r2, r7, r12
-	movs r7, #0	/* clear */
-	and r7, r9, r2
-	movs r2, #0	/* clear */
-	bic r2, r12, r9
-	eors r7, r7, r2
-	eor r7, r7, r10
-	umull r12, r10, lr, lr	/* clear */
-	eor r12, r6, r0
-	and r10, r3, r12
-	bic r3, r0, r3
-	eor r3, r3, r10
-	eors r3, r3, r5
-	eor r3, r3, r8
-	umull r12, r2, lr, lr	/* clear */
-	eor r12, r11, r0
-	and r6, r9, r12
-	bic r9, r0, r9
-	eor r6, r6, r9
-	eors r6, r6, r7
-	eors r4, r4, r6
-	umull r12, r0, lr, lr	/* clear */
-	and r12, r1, #0x55555555
-	eor r12, r12, r12, lsl #1
-	and r11, r3, #0x55555555
-	eor r11, r11, r11, lsl #1
-	and r6, r4, #0x55555555
-	eor r6, r6, r6, lsl #1
-	eor r0, r1, r1, lsl #4
-	str r0, [sp, #44]
-	eor r8, r3, r3, lsl #4
-	eor r7, r4, r4, lsl #4
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #408]
-	mov r9, #0	/* clear */
-	eor r9, r0, r10
-	eor r9, r9, r8
-	and r2, r12, r9
-	and r5, r11, r9
-	mov r9, #0	/* clear */
-	bic r9, r10, r12
-	eor r9, r9, r2
-	movs r2, #0	/* clear */
-	bic r2, r10, r11
-	eors r2, r2, r5
-	mov r10, #0	/* clear */
-	and r10, r6, r7
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #412]
-	eors r5, r5, r7
-	and r0, r12, r5
-	ldr r5, [lr, #412]
-	bic r12, r5, r12
-	eor r0, r0, r12
-	eor r9, r9, r0
-	eor r1, r1, r9
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #416]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #44]
-	mov r12, #0	/* clear */
-	eor r12, r9, r5
-	mov r9, #0	/* clear */
-	and r9, r6, r12
-	mov r12, #0	/* clear */
-	bic r12, r5, r6
-	eor r9, r9, r12
-	eor r9, r9, r10
-	umull r5, r10, lr, lr	/* clear */
-	eor r5, r7, r0
-	and r10, r11, r5
-	bic r11, r0, r11
-	eor r10, r10, r11
-	eor r10, r10, r2
-	eor r3, r3, r10
-	umull r5, r12, lr, lr	/* clear */
-	eor r5, r8, r0
-	and r7, r6, r5
-	bic r6, r0, r6
-	eors r6, r6, r7
-	eor r6, r6, r9
-	eors r4, r4, r6
-	umull r5, r0, lr, lr	/* clear */
-	and r5, r1, #0x55555555
-	eor r5, r5, r5, lsl #1
-	and r8, r3, #0x55555555
-	eor r8, r8, r8, lsl #1
-	and r6, r4, #0x55555555
-	eor r6, r6, r6, lsl #1
-	eor r0, r1, r1, lsl #8
-	str r0, [sp, #44]
-	eor r10, r3, r3, lsl #8
-	eor r9, r4, r4, lsl #8
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #420]
-	movs r7, #0	/* clear */
-	eor r7, r0, r11
-	eor r7, r7, r10
-	and r12, r5, r7
-	and r2, r8, r7
-	movs r7, #0	/* clear */
-	bic r7, r11, r5
-	eor r7, r7, r12
-	mov r12, #0	/* clear */
-	bic r12, r11, r8
-	eor r2, r2, r12
-	mov r11, #0	/* clear */
-	and r11, r6, r9
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #424]
-	eor r12, r12, r9
-	and r0, r5, r12
-	ldr r12, [lr, #424]
-	bic r5, r12, r5
-	eors r0, r0, r5
-	eors r7, r7, r0
-	eors r1, r1, r7
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #428]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #44]
-	movs r5, #0	/* clear */
-	eor r5, r7, r12
-	movs r7, #0	/* clear */
-	and r7, r6, r5
-	movs r5, #0	/* clear */
-	bic r5, r12, r6
-	eors r7, r7, r5
-	eor r7, r7, r11
-	umull r12, r11, lr, lr	/* clear */
-	eor r12, r9, r0
-	and r11, r8, r12
-	bic r8, r0, r8
-	eor r8, r8, r11
-	eor r8, r8, r2
-	eor r3, r3, r8
-	umull r12, r11, lr, lr	/* clear */
-	eor r12, r10, r0
-	and r9, r6, r12
-	bic r6, r0, r6
-	eor r6, r6, r9
-	eors r6, r6, r7
-	eors r4, r4, r6
-	umull r12, r8, lr, lr	/* clear */
-	eor r12, r1, r1, lsl #16
-	eor r10, r3, r3, lsl #16
-	eor r6, r4, r4, lsl #16
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #436]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #432]
-	eor r11, r12, r0
-	eor r11, r11, r10
-	and r8, r11, r1, lsl #1
-	and r2, r11, r3, lsl #1
-	umull r11, r9, lr, lr	/* clear */
-	bic r11, r0, r1, lsl #1
-	eor r8, r8, r11
-	bic r9, r0, r3, lsl #1
-	eor r9, r9, r2
-	and r7, r6, r4, lsl #1
-	movs r0, #0	/* clear */
-	eor r0, r6, r5
-	and r11, r0, r1, lsl #1
-	movs r0, #0	/* clear */
-	bic r0, r5, r1, lsl #1
-	eor r11, r11, r0
-	eor r8, r8, r11
-	eor r1, r1, r8
-	umull r11, r8, lr, lr	/* clear */
-	eor r11, r12, r5
-	and r8, r11, r4, lsl #1
-	mov r11, #0	/* clear */
-	bic r11, r5, r4, lsl #1
-	eor r8, r8, r11
-	eor r7, r7, r8
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #440]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #48]
-	umull r11, r8, lr, lr	/* clear */
-	eor r11, r6, r5
-	and r2, r11, r3, lsl #1
-	mov r11, #0	/* clear */
-	bic r11, r5, r3, lsl #1
-	eor r11, r11, r2
-	eor r9, r9, r11
-	eor r3, r3, r9
-	eor r8, r10, r5
-	and r6, r8, r4, lsl #1
-	umull r8, r9, lr, lr	/* clear */
-	bic r8, r5, r4, lsl #1
-	eor r6, r6, r8
-	eors r6, r6, r7
-	eors r4, r4, r6
-	eor r12, r0, r1
-	and r1, r1, #0xaaaaaaaa
-	movs r7, #0	/* clear */
-	ldr r7, [sp, #52]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #444]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #64]
-	ldr r2, [sp, #76]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #104]
-	eor r10, r11, r3
-	and r3, r3, #0xaaaaaaaa
-	eor r6, r8, r4
-	and r4, r4, #0xaaaaaaaa
-	str r4, [sp, #96]
-	eor r9, r12, r5
-	eor r9, r9, r10
-	umull r8, r4, lr, lr	/* clear */
-	and r8, r7, r9
-	and r4, r2, r9
-	mov r9, #0	/* clear */
-	bic r9, r5, r7
-	eor r8, r8, r9
-	mov r9, #0	/* clear */
-	bic r9, r5, r2
-	eor r4, r4, r9
-	umull r5, r9, lr, lr	/* clear */
-	ldr r5, [sp, #100]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #448]
-	and r9, r5, r6
-	umull r2, r5, lr, lr	/* clear */
-	eor r2, r6, r11
-	and r5, r7, r2
-	movs r2, #0	/* clear */
-	bic r2, r11, r7
-	eors r2, r2, r5
-	eor r8, r8, r2
-	eor r8, r8, r0
-	and r8, r8, #0xaaaaaaaa
-	eor r1, r1, r8, lsl #1
-	eors r1, r1, r7
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #452]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #100]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #56]
-	ldr r7, [sp, #40]
-	str r1, [sp, #44]
-	eor r8, r8, r1
-	ror r8, r8, #20
-	str r8, [sp, #52]
-	eor r7, r7, r8
-	str r7, [sp, #56]
-	umull r1, r2, lr, lr	/* clear */
-	eor r1, r12, r11
-	and r2, r5, r1
-	movs r1, #0	/* clear */
-	bic r1, r11, r5
-	eors r1, r1, r2
-	eor r1, r1, r9
-	mov r11, #0	/* clear */
-	eor r11, r6, r0
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #104]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #76]
-	movs r6, #0	/* clear */
-	and r6, r9, r11
-	mov r11, #0	/* clear */
-	bic r11, r0, r9
-	eor r6, r6, r11
-	eors r4, r4, r6
-	ldr r11, [sp, #64]
-	ldr r6, [sp, #72]
-	eor r4, r4, r11
-	and r4, r4, #0xaaaaaaaa
-	eor r3, r3, r4, lsl #1
-	eor r3, r3, r9
-	str r3, [sp, #60]
-	eors r6, r6, r3
-	ror r6, r6, #20
-	str r6, [sp, #76]
-	ldr r4, [sp, #68]
-	eors r4, r4, r6
-	str r4, [sp, #72]
-	umull r9, r11, lr, lr	/* clear */
-	eor r9, r10, r0
-	and r2, r5, r9
-	mov r9, #0	/* clear */
-	bic r9, r0, r5
-	eor r9, r9, r2
-	eor r1, r1, r9
-	eor r1, r1, r12
-	and r1, r1, #0xaaaaaaaa
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #96]
-	ldr r2, [sp, #92]
-	eor r1, r9, r1, lsl #1
-	eors r1, r1, r5
-	str r1, [sp, #100]
-	eor r9, r2, r1
-	ror r9, r9, #20
-	str r9, [sp, #96]
-	ldr r5, [sp, #88]
-	eor r5, r5, r9
-	str r5, [sp, #92]
-	movs r0, #0	/* clear */
-	and r0, r8, #0xaaaaaaaa
-	and r10, r6, #0xaaaaaaaa
-	and r1, r9, #0xaaaaaaaa
-	and r11, r7, #0xaaaaaaaa
-	eor r11, r0, r11, lsr #1
-	and r3, r4, #0xaaaaaaaa
-	eor r3, r10, r3, lsr #1
-	and r2, r5, #0xaaaaaaaa
-	eor r1, r1, r2, lsr #1
-	and r0, r8, #0x55555555
-	and r10, r6, #0x55555555
-	and r2, r9, #0x55555555
-	and r7, r7, #0x55555555
-	eor r0, r7, r0, lsl #1
-	eor r11, r0, r11, lsl #2
-	eor r7, r7, r7, lsl #1
-	and r4, r4, #0x55555555
-	eor r10, r4, r10, lsl #1
-	eor r3, r10, r3, lsl #2
-	eor r4, r4, r4, lsl #1
-	and r12, r5, #0x55555555
-	eor r2, r12, r2, lsl #1
-	eor r1, r2, r1, lsl #2
-	eor r12, r12, r12, lsl #1
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #456]
-	mov r9, #0	/* clear */
-	eor r9, r11, r5
-	eor r9, r9, r3
-	and r8, r7, r9
-	and r6, r4, r9
-	mov r9, #0	/* clear */
-	bic r9, r5, r7
-	eor r8, r8, r9
-	mov r9, #0	/* clear */
-	bic r9, r5, r4
-	eor r6, r6, r9
-	movs r5, #0	/* clear */
-	and r5, r12, r1
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #460]
-	eor r9, r9, r1
-	str sp, [sp]	/* clear */
-	str r11, [sp, #40]
-	and r11, r7, r9
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #460]
-	bic r7, r9, r7
-	eor r7, r7, r11
-	eor r7, r7, r8
-	eors r7, r7, r0
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #464]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #40]
-	mov r8, #0	/* clear */
-	eor r8, r11, r9
-	mov r11, #0	/* clear */
-	and r11, r12, r8
-	mov r8, #0	/* clear */
-	bic r8, r9, r12
-	eor r8, r8, r11
-	eor r8, r8, r5
-	umull r9, r11, lr, lr	/* clear */
-	eor r9, r1, r0
-	and r11, r4, r9
-	bic r4, r0, r4
-	eor r4, r4, r11
-	eors r4, r4, r6
-	eor r4, r4, r10
-	umull r9, r6, lr, lr	/* clear */
-	eor r9, r3, r0
-	and r1, r12, r9
-	bic r12, r0, r12
-	eor r1, r1, r12
-	eor r1, r1, r8
-	eors r1, r1, r2
-	umull r9, r0, lr, lr	/* clear */
-	and r9, r7, #0x55555555
-	eor r9, r9, r9, lsl #1
-	and r3, r4, #0x55555555
-	eor r3, r3, r3, lsl #1
-	and r8, r1, #0x55555555
-	eor r8, r8, r8, lsl #1
-	eor r0, r7, r7, lsl #2
-	str r0, [sp, #40]
-	eor r10, r4, r4, lsl #2
-	eor r2, r1, r1, lsl #2
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #468]
-	eor r6, r0, r11
-	eor r6, r6, r10
-	umull r5, r12, lr, lr	/* clear */
-	and r5, r9, r6
-	and r12, r3, r6
-	movs r6, #0	/* clear */
-	bic r6, r11, r9
-	eors r6, r6, r5
-	movs r5, #0	/* clear */
-	bic r5, r11, r3
-	eor r5, r5, r12
-	mov r11, #0	/* clear */
-	and r11, r8, r2
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #472]
-	eor r12, r12, r2
-	and r0, r9, r12
-	ldr r12, [lr, #472]
-	bic r9, r12, r9
-	eor r9, r9, r0
-	eor r6, r6, r9
-	eors r6, r6, r7
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #476]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #40]
-	movs r7, #0	/* clear */
-	eor r7, r9, r12
-	mov r9, #0	/* clear */
-	and r9, r8, r7
-	movs r7, #0	/* clear */
-	bic r7, r12, r8
-	eor r7, r7, r9
-	eor r7, r7, r11
-	umull r12, r9, lr, lr	/* clear */
-	eor r12, r2, r0
-	and r9, r3, r12
-	bic r3, r0, r3
-	eor r3, r3, r9
-	eors r3, r3, r5
-	eors r3, r3, r4
-	umull r12, r2, lr, lr	/* clear */
-	eor r12, r10, r0
-	and r11, r8, r12
-	bic r8, r0, r8
-	eor r8, r8, r11
-	eor r7, r7, r8
-	eors r1, r1, r7
-	umull r12, r0, lr, lr	/* clear */
-	and r12, r6, #0x55555555
-	eor r12, r12, r12, lsl #1
-	and r10, r3, #0x55555555
-	eor r10, r10, r10, lsl #1
-	and r7, r1, #0x55555555
-	eor r7, r7, r7, lsl #1
-	eor r0, r6, r6, lsl #4
-	str r0, [sp, #40]
-	eor r4, r3, r3, lsl #4
-	eor r8, r1, r1, lsl #4
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #480]
-	mov r11, #0	/* clear */
-	eor r11, r0, r9
-	eor r11, r11, r4
-	and r2, r12, r11
-	and r5, r10, r11
-	mov r11, #0	/* clear */
-	bic r11, r9, r12
-	eor r11, r11, r2
-	movs r2, #0	/* clear */
-	bic r2, r9, r10
-	eors r2, r2, r5
-	mov r9, #0	/* clear */
-	and r9, r7, r8
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #484]
-	eor r5, r5, r8
-	and r0, r12, r5
-	ldr r5, [lr, #484]
-	bic r12, r5, r12
-	eor r0, r0, r12
-	eor r11, r11, r0
-	eor r6, r6, r11
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #488]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #40]
-	mov r12, #0	/* clear */
-	eor r12, r11, r5
-	mov r11, #0	/* clear */
-	and r11, r7, r12
-	mov r12, #0	/* clear */
-	bic r12, r5, r7
-	eor r11, r11, r12
-	eor r9, r9, r11
-	umull r5, r11, lr, lr	/* clear */
-	eor r5, r8, r0
-	and r11, r10, r5
-	bic r10, r0, r10
-	eor r10, r10, r11
-	eor r10, r10, r2
-	eor r3, r3, r10
-	umull r5, r12, lr, lr	/* clear */
-	eor r5, r4, r0
-	and r8, r7, r5
-	bic r7, r0, r7
-	eor r7, r7, r8
-	eor r7, r7, r9
-	eors r1, r1, r7
-	umull r5, r0, lr, lr	/* clear */
-	and r5, r6, #0x55555555
-	eor r5, r5, r5, lsl #1
-	and r4, r3, #0x55555555
-	eor r4, r4, r4, lsl #1
-	and r7, r1, #0x55555555
-	eor r7, r7, r7, lsl #1
-	eor r0, r6, r6, lsl #8
-	str r0, [sp, #40]
-	eor r10, r3, r3, lsl #8
-	eor r9, r1, r1, lsl #8
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #492]
-	mov r8, #0	/* clear */
-	eor r8, r0, r11
-	eor r8, r8, r10
-	and r12, r5, r8
-	and r2, r4, r8
-	mov r8, #0	/* clear */
-	bic r8, r11, r5
-	eor r8, r8, r12
-	mov r12, #0	/* clear */
-	bic r12, r11, r4
-	eor r2, r2, r12
-	mov r11, #0	/* clear */
-	and r11, r7, r9
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #496]
-	eor r12, r12, r9
-	and r0, r5, r12
-	ldr r12, [lr, #496]
-	bic r5, r12, r5
-	eors r0, r0, r5
-	eor r8, r8, r0
-	eor r6, r6, r8
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #500]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #40]
-	movs r5, #0	/* clear */
-	eor r5, r8, r12
-	mov r8, #0	/* clear */
-	and r8, r7, r5
-	movs r5, #0	/* clear */
-	bic r5, r12, r7
-	eor r8, r8, r5
-	eor r8, r8, r11
-	umull r12, r11, lr, lr	/* clear */
-	eor r12, r9, r0
-	and r11, r4, r12
-	bic r4, r0, r4
-	eor r4, r4, r11
-	eors r4, r4, r2
-	eors r3, r3, r4
-	umull r12, r11, lr, lr	/* clear */
-	eor r12, r10, r0
-	and r9, r7, r12
-	bic r7, r0, r7
-	eor r7, r7, r9
-	eor r7, r7, r8
-	eors r1, r1, r7
-	umull r12, r4, lr, lr	/* clear */
-	eor r12, r6, r6, lsl #16
-	eor r10, r3, r3, lsl #16
-	eor r7, r1, r1, lsl #16
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #508]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #504]
-	eor r11, r12, r0
-	eor r11, r11, r10
-	and r4, r11, r6, lsl #1
-	and r2, r11, r3, lsl #1
-	umull r11, r9, lr, lr	/* clear */
-	bic r11, r0, r6, lsl #1
-	eor r4, r4, r11
-	bic r9, r0, r3, lsl #1
-	eor r9, r9, r2
-	and r8, r7, r1, lsl #1
-	movs r0, #0	/* clear */
-	eor r0, r7, r5
-	and r11, r0, r6, lsl #1
-	movs r0, #0	/* clear */
-	bic r0, r5, r6, lsl #1
-	eor r11, r11, r0
-	eor r4, r4, r11
-	eors r4, r4, r6
-	umull r11, r6, lr, lr	/* clear */
-	eor r11, r12, r5
-	and r6, r11, r1, lsl #1
-	mov r11, #0	/* clear */
-	bic r11, r5, r1, lsl #1
-	eor r6, r6, r11
-	eor r6, r6, r8
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #512]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #52]
-	umull r11, r8, lr, lr	/* clear */
-	eor r11, r7, r5
-	and r2, r11, r3, lsl #1
-	mov r11, #0	/* clear */
-	bic r11, r5, r3, lsl #1
-	eor r11, r11, r2
-	eor r9, r9, r11
-	eor r3, r3, r9
-	eor r8, r10, r5
-	and r7, r8, r1, lsl #1
-	umull r8, r9, lr, lr	/* clear */
-	bic r8, r5, r1, lsl #1
-	eor r7, r7, r8
-	eors r6, r6, r7
-	eors r1, r1, r6
-	eor r12, r0, r4
-	and r4, r4, #0xaaaaaaaa
-	movs r7, #0	/* clear */
-	ldr r7, [sp, #56]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #516]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #76]
-	ldr r2, [sp, #72]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #96]
-	eor r10, r11, r3
-	and r3, r3, #0xaaaaaaaa
-	eor r6, r8, r1
-	and r1, r1, #0xaaaaaaaa
-	str r1, [sp, #88]
-	eor r9, r12, r5
-	eor r9, r9, r10
-	umull r8, r1, lr, lr	/* clear */
-	and r8, r7, r9
-	and r1, r2, r9
-	mov r9, #0	/* clear */
-	bic r9, r5, r7
-	eor r8, r8, r9
-	mov r9, #0	/* clear */
-	bic r9, r5, r2
-	eor r1, r1, r9
-	umull r5, r9, lr, lr	/* clear */
-	ldr r5, [sp, #92]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #520]
-	and r9, r5, r6
-	umull r2, r5, lr, lr	/* clear */
-	eor r2, r6, r11
-	and r5, r7, r2
-	movs r2, #0	/* clear */
-	bic r2, r11, r7
-	eors r2, r2, r5
-	eor r8, r8, r2
-	eor r8, r8, r0
-	and r8, r8, #0xaaaaaaaa
-	eor r4, r4, r8, lsl #1
-	eors r4, r4, r7
-	ldr r0, [sp, #4]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #92]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #48]
-	ldr r7, [sp, #44]
-	eor r8, r8, r4
-	ror r8, r8, #24
-	str r8, [sp, #40]
-	eor r7, r7, r8
-	str r7, [sp, #56]
-	str r4, [r0, #4]
-	umull r4, r2, r0, r0	/* clear */
-	eor r4, r12, r11
-	and r2, r5, r4
-	movs r4, #0	/* clear */
-	bic r4, r11, r5
-	eors r4, r4, r2
-	eor r4, r4, r9
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #524]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #72]
-	mov r9, #0	/* clear */
-	eor r9, r6, r11
-	movs r6, #0	/* clear */
-	and r6, r12, r9
-	mov r9, #0	/* clear */
-	bic r9, r11, r12
-	eor r6, r6, r9
-	eors r1, r1, r6
-	ldr r9, [sp, #76]
-	ldr r6, [sp, #64]
-	eor r1, r1, r9
-	and r1, r1, #0xaaaaaaaa
-	eor r1, r3, r1, lsl #1
-	eor r1, r1, r12
-	eors r6, r6, r1
-	ror r6, r6, #24
-	str r6, [sp, #68]
-	ldr r9, [sp, #60]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #96]
-	eor r9, r9, r6
-	movs r3, #0	/* clear */
-	eor r3, r10, r11
-	and r2, r5, r3
-	movs r3, #0	/* clear */
-	bic r3, r11, r5
-	eors r3, r3, r2
-	eors r3, r3, r4
-	eor r3, r3, r12
-	and r3, r3, #0xaaaaaaaa
-	ldr r4, [sp, #88]
-	ldr r2, [sp, #104]
-	eor r3, r4, r3, lsl #1
-	eors r3, r3, r5
-	eor r4, r2, r3
-	ror r4, r4, #24
-	str r4, [sp, #92]
-	ldr r5, [sp, #100]
-	eors r5, r5, r4
-	str r5, [sp, #88]
-	str r3, [r0, #132]
-	umull r11, r12, r0, r0	/* clear */
-	and r11, r8, #0xaaaaaaaa
-	and r10, r6, #0xaaaaaaaa
-	and r3, r4, #0xaaaaaaaa
-	str sp, [sp]	/* clear */
-	str r9, [sp, #72]
-	str r1, [r0, #68]
-	and r0, r7, #0xaaaaaaaa
-	eor r11, r11, r0, lsr #1
-	and r1, r9, #0xaaaaaaaa
-	eor r1, r10, r1, lsr #1
-	and r2, r5, #0xaaaaaaaa
-	eor r3, r3, r2, lsr #1
-	and r0, r8, #0x55555555
-	and r10, r6, #0x55555555
-	and r2, r4, #0x55555555
-	and r12, r7, #0x55555555
-	eor r0, r12, r0, lsl #1
-	eor r11, r0, r11, lsl #2
-	eor r12, r12, r12, lsl #1
-	and r9, r9, #0x55555555
-	eor r10, r9, r10, lsl #1
-	eor r1, r10, r1, lsl #2
-	eor r9, r9, r9, lsl #1
-	and r5, r5, #0x55555555
-	eor r2, r5, r2, lsl #1
-	eor r3, r2, r3, lsl #2
-	eor r5, r5, r5, lsl #1
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #528]
-	movs r4, #0	/* clear */
-	eor r4, r11, r7
-	eors r4, r4, r1
-	and r8, r12, r4
-	and r6, r9, r4
-	movs r4, #0	/* clear */
-	bic r4, r7, r12
-	eor r4, r4, r8
-	mov r8, #0	/* clear */
-	bic r8, r7, r9
-	eor r6, r6, r8
-	movs r7, #0	/* clear */
-	and r7, r5, r3
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #532]
-	eor r8, r8, r3
-	str sp, [sp]	/* clear */
-	str r11, [sp, #48]
-	and r11, r12, r8
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #532]
-	bic r12, r8, r12
-	eor r11, r11, r12
-	eor r4, r4, r11
-	eors r4, r4, r0
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #536]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #48]
-	mov r12, #0	/* clear */
-	eor r12, r11, r8
-	mov r11, #0	/* clear */
-	and r11, r5, r12
-	mov r12, #0	/* clear */
-	bic r12, r8, r5
-	eor r11, r11, r12
-	eor r7, r7, r11
-	umull r8, r11, lr, lr	/* clear */
-	eor r8, r3, r0
-	and r11, r9, r8
-	bic r9, r0, r9
-	eor r9, r9, r11
-	eor r6, r6, r9
-	eor r6, r6, r10
-	umull r8, r9, lr, lr	/* clear */
-	eor r8, r1, r0
-	and r3, r5, r8
-	bic r5, r0, r5
-	eors r3, r3, r5
-	eors r3, r3, r7
-	eors r3, r3, r2
-	umull r8, r0, lr, lr	/* clear */
-	and r8, r4, #0x55555555
-	eor r8, r8, r8, lsl #1
-	and r1, r6, #0x55555555
-	eor r1, r1, r1, lsl #1
-	and r7, r3, #0x55555555
-	eor r7, r7, r7, lsl #1
-	eor r0, r4, r4, lsl #2
-	str r0, [sp, #44]
-	eor r10, r6, r6, lsl #2
-	eor r2, r3, r3, lsl #2
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #540]
-	eor r9, r0, r11
-	eor r9, r9, r10
-	umull r12, r5, lr, lr	/* clear */
-	and r12, r8, r9
-	and r5, r1, r9
-	mov r9, #0	/* clear */
-	bic r9, r11, r8
-	eor r9, r9, r12
-	mov r12, #0	/* clear */
-	bic r12, r11, r1
-	eor r5, r5, r12
-	mov r11, #0	/* clear */
-	and r11, r7, r2
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #544]
-	eor r12, r12, r2
-	and r0, r8, r12
-	ldr r12, [lr, #544]
-	bic r8, r12, r8
-	eor r8, r8, r0
-	eor r8, r8, r9
-	eor r4, r4, r8
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #548]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #44]
-	mov r8, #0	/* clear */
-	eor r8, r9, r12
-	mov r9, #0	/* clear */
-	and r9, r7, r8
-	mov r8, #0	/* clear */
-	bic r8, r12, r7
-	eor r8, r8, r9
-	eor r8, r8, r11
-	umull r12, r9, lr, lr	/* clear */
-	eor r12, r2, r0
-	and r9, r1, r12
-	bic r1, r0, r1
-	eor r1, r1, r9
-	eors r1, r1, r5
-	eors r1, r1, r6
-	umull r12, r2, lr, lr	/* clear */
-	eor r12, r10, r0
-	and r11, r7, r12
-	bic r7, r0, r7
-	eor r7, r7, r11
-	eor r7, r7, r8
-	eors r3, r3, r7
-	umull r12, r0, lr, lr	/* clear */
-	and r12, r4, #0x55555555
-	eor r12, r12, r12, lsl #1
-	and r10, r1, #0x55555555
-	eor r10, r10, r10, lsl #1
-	and r7, r3, #0x55555555
-	eor r7, r7, r7, lsl #1
-	eor r0, r4, r4, lsl #4
-	str r0, [sp, #48]
-	eor r6, r1, r1, lsl #4
-	eor r8, r3, r3, lsl #4
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #552]
-	mov r11, #0	/* clear */
-	eor r11, r0, r9
-	eor r11, r11, r6
-	and r2, r12, r11
-	and r5, r10, r11
-	mov r11, #0	/* clear */
-	bic r11, r9, r12
-	eor r11, r11, r2
-	movs r2, #0	/* clear */
-	bic r2, r9, r10
-	eors r2, r2, r5
-	mov r9, #0	/* clear */
-	and r9, r7, r8
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #556]
-	eor r5, r5, r8
-	and r0, r12, r5
-	ldr r5, [lr, #556]
-	bic r12, r5, r12
-	eor r0, r0, r12
-	eor r11, r11, r0
-	eor r4, r4, r11
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #560]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #48]
-	mov r12, #0	/* clear */
-	eor r12, r11, r5
-	mov r11, #0	/* clear */
-	and r11, r7, r12
-	mov r12, #0	/* clear */
-	bic r12, r5, r7
-	eor r11, r11, r12
-	eor r9, r9, r11
-	umull r5, r11, lr, lr	/* clear */
-	eor r5, r8, r0
-	and r11, r10, r5
-	bic r10, r0, r10
-	eor r10, r10, r11
-	eor r10, r10, r2
-	eor r1, r1, r10
-	umull r5, r12, lr, lr	/* clear */
-	eor r5, r6, r0
-	and r8, r7, r5
-	bic r7, r0, r7
-	eor r7, r7, r8
-	eor r7, r7, r9
-	eors r3, r3, r7
-	umull r5, r0, lr, lr	/* clear */
-	and r5, r4, #0x55555555
-	eor r5, r5, r5, lsl #1
-	and r6, r1, #0x55555555
-	eor r6, r6, r6, lsl #1
-	and r7, r3, #0x55555555
-	eor r7, r7, r7, lsl #1
-	eor r0, r4, r4, lsl #8
-	str r0, [sp, #44]
-	eor r10, r1, r1, lsl #8
-	eor r9, r3, r3, lsl #8
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #564]
-	mov r8, #0	/* clear */
-	eor r8, r0, r11
-	eor r8, r8, r10
-	and r12, r5, r8
-	and r2, r6, r8
-	mov r8, #0	/* clear */
-	bic r8, r11, r5
-	eor r8, r8, r12
-	mov r12, #0	/* clear */
-	bic r12, r11, r6
-	eor r2, r2, r12
-	mov r11, #0	/* clear */
-	and r11, r7, r9
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #568]
-	eor r12, r12, r9
-	and r0, r5, r12
-	ldr r12, [lr, #568]
-	bic r5, r12, r5
-	eors r0, r0, r5
-	eor r8, r8, r0
-	eor r4, r4, r8
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #572]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #44]
-	movs r5, #0	/* clear */
-	eor r5, r8, r12
-	mov r8, #0	/* clear */
-	and r8, r7, r5
-	movs r5, #0	/* clear */
-	bic r5, r12, r7
-	eor r8, r8, r5
-	eor r8, r8, r11
-	umull r12, r11, lr, lr	/* clear */
-	eor r12, r9, r0
-	and r11, r6, r12
-	bic r6, r0, r6
-	eor r6, r6, r11
-	eors r6, r6, r2
-	eors r1, r1, r6
-	umull r12, r11, lr, lr	/* clear */
-	eor r12, r10, r0
-	and r9, r7, r12
-	bic r7, r0, r7
-	eor r7, r7, r9
-	eor r7, r7, r8
-	eors r3, r3, r7
-	umull r12, r6, lr, lr	/* clear */
-	eor r12, r4, r4, lsl #16
-	eor r10, r1, r1, lsl #16
-	eor r7, r3, r3, lsl #16
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #580]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #576]
-	eor r11, r12, r0
-	eor r11, r11, r10
-	and r6, r11, r4, lsl #1
-	and r2, r11, r1, lsl #1
-	umull r11, r9, lr, lr	/* clear */
-	bic r11, r0, r4, lsl #1
-	eor r6, r6, r11
-	bic r9, r0, r1, lsl #1
-	eor r9, r9, r2
-	and r8, r7, r3, lsl #1
-	movs r0, #0	/* clear */
-	eor r0, r7, r5
-	and r11, r0, r4, lsl #1
-	movs r0, #0	/* clear */
-	bic r0, r5, r4, lsl #1
-	eor r11, r11, r0
-	eor r6, r6, r11
-	eors r4, r4, r6
-	umull r11, r6, lr, lr	/* clear */
-	eor r11, r12, r5
-	and r6, r11, r3, lsl #1
-	mov r11, #0	/* clear */
-	bic r11, r5, r3, lsl #1
-	eor r6, r6, r11
-	eor r6, r6, r8
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #584]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #40]
-	umull r11, r8, lr, lr	/* clear */
-	eor r11, r7, r5
-	and r2, r11, r1, lsl #1
-	mov r11, #0	/* clear */
-	bic r11, r5, r1, lsl #1
-	eor r11, r11, r2
-	eor r9, r9, r11
-	eor r1, r1, r9
-	eor r8, r10, r5
-	and r7, r8, r3, lsl #1
-	umull r8, r9, lr, lr	/* clear */
-	bic r8, r5, r3, lsl #1
-	eor r7, r7, r8
-	eors r6, r6, r7
-	eors r3, r3, r6
-	eor r12, r0, r4
-	and r4, r4, #0xaaaaaaaa
-	movs r7, #0	/* clear */
-	ldr r7, [sp, #56]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #588]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #68]
-	ldr r2, [sp, #72]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #92]
-	eor r10, r11, r1
-	and r1, r1, #0xaaaaaaaa
-	eor r6, r8, r3
-	and r3, r3, #0xaaaaaaaa
-	str r3, [sp, #104]
-	eor r9, r12, r5
-	eor r9, r9, r10
-	umull r8, r3, lr, lr	/* clear */
-	and r8, r7, r9
-	and r3, r2, r9
-	mov r9, #0	/* clear */
-	bic r9, r5, r7
-	eor r8, r8, r9
-	mov r9, #0	/* clear */
-	bic r9, r5, r2
-	eor r3, r3, r9
-	umull r5, r9, lr, lr	/* clear */
-	ldr r5, [sp, #88]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #592]
-	and r9, r5, r6
-	umull r2, r5, lr, lr	/* clear */
-	eor r2, r6, r11
-	and r5, r7, r2
-	movs r2, #0	/* clear */
-	bic r2, r11, r7
-	eors r2, r2, r5
-	eor r8, r8, r2
-	eor r8, r8, r0
-	and r8, r8, #0xaaaaaaaa
-	eor r4, r4, r8, lsl #1
-	eors r4, r4, r7
-	ldr r7, [sp, #24]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #88]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #52]
-	eor r8, r8, r4
-	ror r8, r8, #25
-	str r8, [r7, #20]
-	umull r8, r2, r7, r7	/* clear */
-	eor r8, r12, r11
-	and r2, r5, r8
-	mov r8, #0	/* clear */
-	bic r8, r11, r5
-	eor r8, r8, r2
-	eor r8, r8, r9
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #596]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #72]
-	mov r9, #0	/* clear */
-	eor r9, r6, r11
-	movs r6, #0	/* clear */
-	and r6, r12, r9
-	mov r9, #0	/* clear */
-	bic r9, r11, r12
-	eor r6, r6, r9
-	eors r3, r3, r6
-	ldr r9, [sp, #68]
-	ldr r6, [sp, #76]
-	eor r3, r3, r9
-	and r3, r3, #0xaaaaaaaa
-	eor r1, r1, r3, lsl #1
-	eor r1, r1, r12
-	eors r6, r6, r1
-	ror r6, r6, #25
-	str r6, [r7, #84]
-	movs r3, #0	/* clear */
-	eor r3, r10, r11
-	and r2, r5, r3
-	movs r3, #0	/* clear */
-	bic r3, r11, r5
-	eors r3, r3, r2
-	eor r3, r3, r8
-	ldr r12, [sp, #8]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #92]
-	ldr r8, [sp, #104]
-	ldr r2, [sp, #96]
-	ldr r6, [sp, #28]
-	ldr r10, [sp, #32]
-	eor r3, r3, r11
-	and r3, r3, #0xaaaaaaaa
-	eor r3, r8, r3, lsl #1
-	eors r3, r3, r5
-	eor r8, r2, r3
-	ror r8, r8, #25
-	str r8, [r7, #148]
-	str r3, [r6, #164]
-	str sp, [sp]	/* clear */
-	str r4, [r6, #36]
-	str sp, [sp]	/* clear */
-	str r1, [r6, #100]
-	str r9, [r10, #112]
-	str sp, [sp]	/* clear */
-	str r11, [r10, #176]
-	add r11, r12, #2
-	ubfx r9, r11, #0, #2
-	str sp, [sp]	/* clear */
-	str r0, [r10, #48]
-	ldr r10, [r7, #24]
-	ldr r5, [sp, #16]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #600]
-	ldr r0, [sp, #4]
-	add r3, r0, r9, lsl #2
-	add r1, r12, #3
-	ubfx r4, r1, #0, #2
-	add r8, r0, r4, lsl #2
-	adds r4, r5, #2
-	ubfx r4, r4, #0, #2
-	add r4, r0, r4, lsl #2
-	adds r1, r5, #3
-	ubfx r1, r1, #0, #2
-	add r1, r0, r1, lsl #2
-	str r3, [sp, #8]
-	str r8, [sp, #28]
-	str r4, [sp, #32]
-	str r1, [sp, #16]
-	ldr r8, [r7, #88]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [r0, #8]
-	str r10, [sp, #48]
-	eor r6, r6, r10
-	str r6, [sp, #44]
-	and r9, r10, #0xaaaaaaaa
-	and r11, r6, #0xaaaaaaaa
-	eor r9, r9, r11, lsr #1
-	and r11, r10, #0x55555555
-	and r5, r6, #0x55555555
-	eor r11, r5, r11, lsl #1
-	eor r9, r11, r9, lsl #2
-	str r9, [sp, #40]
-	eor r5, r5, r5, lsl #1
-	eor r12, r9, r2
-	and r1, r8, #0xaaaaaaaa
-	ldr r10, [sp]	/* clear */
-	ldr r10, [r0, #72]
-	str r8, [sp, #64]
-	eor r10, r10, r8
-	str r10, [sp, #60]
-	and r3, r10, #0xaaaaaaaa
-	eor r1, r1, r3, lsr #1
-	and r3, r8, #0x55555555
-	and r8, r10, #0x55555555
-	eor r3, r8, r3, lsl #1
-	eor r1, r3, r1, lsl #2
-	eor r12, r12, r1
-	eor r8, r8, r8, lsl #1
-	and r4, r5, r12
-	and r10, r8, r12
-	bic r6, r2, r5
-	eors r4, r4, r6
-	umull r12, r6, r0, r0	/* clear */
-	bic r12, r2, r8
-	eor r10, r10, r12
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #604]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [r7, #152]
-	ldr r0, [r0, #136]
-	str r2, [sp, #100]
-	and r7, r2, #0xaaaaaaaa
-	eors r0, r0, r2
-	str r0, [sp, #88]
-	and r6, r0, #0xaaaaaaaa
-	eor r6, r7, r6, lsr #1
-	and r7, r2, #0x55555555
-	and r0, r0, #0x55555555
-	eor r7, r0, r7, lsl #1
-	eor r6, r7, r6, lsl #2
-	eor r0, r0, r0, lsl #1
-	movs r2, #0	/* clear */
-	eor r2, r6, r12
-	and r9, r5, r2
-	bic r5, r12, r5
-	eor r9, r9, r5
-	eor r4, r4, r9
-	eor r4, r4, r11
-	umull r2, r11, lr, lr	/* clear */
-	and r2, r0, r6
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #608]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #40]
-	eor r11, r9, r12
-	mov r9, #0	/* clear */
-	and r9, r0, r11
-	mov r11, #0	/* clear */
-	bic r11, r12, r0
-	eor r9, r9, r11
-	eor r9, r9, r2
-	umull r12, r11, lr, lr	/* clear */
-	eor r12, r6, r5
-	and r11, r8, r12
-	bic r8, r5, r8
-	eor r8, r8, r11
-	eor r8, r8, r10
-	eor r3, r3, r8
-	umull r12, r10, lr, lr	/* clear */
-	eor r12, r1, r5
-	and r6, r0, r12
-	bic r0, r5, r0
-	eors r6, r6, r0
-	eor r6, r6, r9
-	eors r6, r6, r7
-	umull r12, r5, lr, lr	/* clear */
-	and r12, r4, #0x55555555
-	eor r12, r12, r12, lsl #1
-	and r1, r3, #0x55555555
-	eor r1, r1, r1, lsl #1
-	and r7, r6, #0x55555555
-	eor r7, r7, r7, lsl #1
-	eor r5, r4, r4, lsl #2
-	str r5, [sp, #56]
-	eor r8, r3, r3, lsl #2
-	eor r9, r6, r6, lsl #2
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #612]
-	eor r10, r5, r11
-	eor r10, r10, r8
-	umull r2, r0, lr, lr	/* clear */
-	and r2, r12, r10
-	and r0, r1, r10
-	mov r10, #0	/* clear */
-	bic r10, r11, r12
-	eor r10, r10, r2
-	movs r2, #0	/* clear */
-	bic r2, r11, r1
-	eors r0, r0, r2
-	mov r11, #0	/* clear */
-	and r11, r7, r9
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #616]
-	eor r2, r2, r9
-	and r5, r12, r2
-	ldr r2, [lr, #616]
-	bic r12, r2, r12
-	eor r5, r5, r12
-	eor r10, r10, r5
-	eor r4, r4, r10
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #620]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #56]
-	mov r12, #0	/* clear */
-	eor r12, r10, r2
-	mov r10, #0	/* clear */
-	and r10, r7, r12
-	mov r12, #0	/* clear */
-	bic r12, r2, r7
-	eor r10, r10, r12
-	eor r10, r10, r11
-	umull r2, r11, lr, lr	/* clear */
-	eor r2, r9, r5
-	and r11, r1, r2
-	bic r1, r5, r1
-	eor r1, r1, r11
-	eors r1, r1, r0
-	eors r1, r1, r3
-	umull r2, r12, lr, lr	/* clear */
-	eor r2, r8, r5
-	and r9, r7, r2
-	bic r7, r5, r7
-	eor r7, r7, r9
-	eor r7, r7, r10
-	eors r6, r6, r7
-	umull r2, r5, lr, lr	/* clear */
-	and r2, r4, #0x55555555
-	eor r2, r2, r2, lsl #1
-	and r8, r1, #0x55555555
-	eor r8, r8, r8, lsl #1
-	and r7, r6, #0x55555555
-	eor r7, r7, r7, lsl #1
-	eor r5, r4, r4, lsl #4
-	str r5, [sp, #52]
-	eor r3, r1, r1, lsl #4
-	eor r10, r6, r6, lsl #4
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #624]
-	mov r9, #0	/* clear */
-	eor r9, r5, r11
-	eor r9, r9, r3
-	and r12, r2, r9
-	and r0, r8, r9
-	mov r9, #0	/* clear */
-	bic r9, r11, r2
-	eor r9, r9, r12
-	mov r12, #0	/* clear */
-	bic r12, r11, r8
-	eor r0, r0, r12
-	mov r11, #0	/* clear */
-	and r11, r7, r10
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #628]
-	eor r12, r12, r10
-	and r5, r2, r12
-	ldr r12, [lr, #628]
-	bic r2, r12, r2
-	eors r2, r2, r5
-	eor r9, r9, r2
-	eor r4, r4, r9
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #632]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #52]
-	movs r5, #0	/* clear */
-	eor r5, r9, r12
-	mov r9, #0	/* clear */
-	and r9, r7, r5
-	movs r5, #0	/* clear */
-	bic r5, r12, r7
-	eor r9, r9, r5
-	eor r9, r9, r11
-	umull r12, r11, lr, lr	/* clear */
-	eor r12, r10, r2
-	and r11, r8, r12
-	bic r8, r2, r8
-	eor r8, r8, r11
-	eor r8, r8, r0
-	eor r1, r1, r8
-	umull r12, r5, lr, lr	/* clear */
-	eor r12, r3, r2
-	and r10, r7, r12
-	bic r7, r2, r7
-	eor r7, r7, r10
-	eor r7, r7, r9
-	eors r6, r6, r7
-	umull r12, r2, lr, lr	/* clear */
-	and r12, r4, #0x55555555
-	eor r12, r12, r12, lsl #1
-	and r3, r1, #0x55555555
-	eor r3, r3, r3, lsl #1
-	and r7, r6, #0x55555555
-	eor r7, r7, r7, lsl #1
-	eor r2, r4, r4, lsl #8
-	str r2, [sp, #40]
-	eor r8, r1, r1, lsl #8
-	eor r9, r6, r6, lsl #8
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #636]
-	mov r10, #0	/* clear */
-	eor r10, r2, r11
-	eor r10, r10, r8
-	and r5, r12, r10
-	and r0, r3, r10
-	mov r10, #0	/* clear */
-	bic r10, r11, r12
-	eor r10, r10, r5
-	movs r5, #0	/* clear */
-	bic r5, r11, r3
-	eors r0, r0, r5
-	mov r11, #0	/* clear */
-	and r11, r7, r9
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #640]
-	eor r5, r5, r9
-	and r2, r12, r5
-	ldr r5, [lr, #640]
-	bic r12, r5, r12
-	eor r2, r2, r12
-	eor r10, r10, r2
-	eor r4, r4, r10
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #644]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #40]
-	mov r12, #0	/* clear */
-	eor r12, r10, r5
-	mov r10, #0	/* clear */
-	and r10, r7, r12
-	mov r12, #0	/* clear */
-	bic r12, r5, r7
-	eor r10, r10, r12
-	eor r10, r10, r11
-	umull r5, r11, lr, lr	/* clear */
-	eor r5, r9, r2
-	and r11, r3, r5
-	bic r3, r2, r3
-	eor r3, r3, r11
-	eors r3, r3, r0
-	eors r1, r1, r3
-	umull r5, r11, lr, lr	/* clear */
-	eor r5, r8, r2
-	and r9, r7, r5
-	bic r7, r2, r7
-	eor r7, r7, r9
-	eor r7, r7, r10
-	eors r6, r6, r7
-	umull r5, r3, lr, lr	/* clear */
-	eor r5, r4, r4, lsl #16
-	eor r8, r1, r1, lsl #16
-	eor r7, r6, r6, lsl #16
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #652]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #648]
-	eor r11, r5, r2
-	eor r11, r11, r8
-	and r3, r11, r4, lsl #1
-	and r0, r11, r1, lsl #1
-	umull r11, r9, lr, lr	/* clear */
-	bic r11, r2, r4, lsl #1
-	eor r3, r3, r11
-	bic r9, r2, r1, lsl #1
-	eor r9, r9, r0
-	and r10, r7, r6, lsl #1
-	movs r2, #0	/* clear */
-	eor r2, r7, r12
-	and r11, r2, r4, lsl #1
-	movs r2, #0	/* clear */
-	bic r2, r12, r4, lsl #1
-	eor r11, r11, r2
-	eor r3, r3, r11
-	eors r3, r3, r4
-	umull r11, r4, lr, lr	/* clear */
-	eor r11, r5, r12
-	and r4, r11, r6, lsl #1
-	mov r11, #0	/* clear */
-	bic r11, r12, r6, lsl #1
-	eor r4, r4, r11
-	eor r4, r4, r10
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #656]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #48]
-	umull r11, r10, lr, lr	/* clear */
-	eor r11, r7, r12
-	and r0, r11, r1, lsl #1
-	mov r11, #0	/* clear */
-	bic r11, r12, r1, lsl #1
-	eor r11, r11, r0
-	eor r9, r9, r11
-	eor r1, r1, r9
-	eor r10, r8, r12
-	and r7, r10, r6, lsl #1
-	umull r10, r9, lr, lr	/* clear */
-	bic r10, r12, r6, lsl #1
-	eor r7, r7, r10
-	eors r4, r4, r7
-	eors r4, r4, r6
-	eor r5, r2, r3
-	and r3, r3, #0xaaaaaaaa
-	movs r7, #0	/* clear */
-	ldr r7, [sp, #44]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #660]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #64]
-	ldr r0, [sp, #60]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #100]
-	eor r8, r11, r1
-	and r1, r1, #0xaaaaaaaa
-	eor r6, r10, r4
-	and r4, r4, #0xaaaaaaaa
-	str r4, [sp, #92]
-	eor r9, r5, r12
-	eor r9, r9, r8
-	movs r4, #0	/* clear */
-	and r4, r7, r9
-	and r11, r0, r9
-	mov r9, #0	/* clear */
-	bic r9, r12, r7
-	eor r4, r4, r9
-	mov r9, #0	/* clear */
-	bic r9, r12, r0
-	eor r9, r9, r11
-	umull r12, r11, lr, lr	/* clear */
-	ldr r12, [sp, #88]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #664]
-	and r11, r12, r6
-	umull r0, r12, lr, lr	/* clear */
-	eor r0, r6, r10
-	and r12, r7, r0
-	movs r0, #0	/* clear */
-	bic r0, r10, r7
-	eor r0, r0, r12
-	eors r4, r4, r0
-	eors r4, r4, r2
-	and r4, r4, #0xaaaaaaaa
-	eor r3, r3, r4, lsl #1
-	eors r3, r3, r7
-	umull r4, r12, lr, lr	/* clear */
-	eor r4, r5, r10
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #668]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #60]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #88]
-	and r12, r7, r4
-	movs r4, #0	/* clear */
-	bic r4, r10, r7
-	eor r4, r4, r12
-	eor r4, r4, r11
-	umull r10, r11, lr, lr	/* clear */
-	eor r10, r6, r0
-	and r11, r5, r10
-	umull r10, r6, lr, lr	/* clear */
-	bic r10, r0, r5
-	eor r10, r10, r11
-	eor r9, r9, r10
-	mov r10, #0	/* clear */
-	ldr r10, [sp, #100]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #64]
-	eor r9, r9, r11
-	and r9, r9, #0xaaaaaaaa
-	eor r1, r1, r9, lsl #1
-	eors r1, r1, r5
-	str r1, [sp, #72]
-	eor r6, r8, r0
-	and r12, r7, r6
-	movs r6, #0	/* clear */
-	bic r6, r0, r7
-	eor r6, r6, r12
-	eors r4, r4, r6
-	eor r4, r4, r10
-	and r4, r4, #0xaaaaaaaa
-	ldr r8, [sp, #8]
-	ldr r6, [sp, #92]
-	ldr r0, [sp, #32]
-	eor r4, r6, r4, lsl #1
-	eors r4, r4, r7
-	ldr r9, [r0, #112]
-	ldr r5, [r8, #96]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r0, #176]
-	ldr r6, [r8, #160]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [r0, #48]
-	str r3, [sp, #56]
-	eors r2, r2, r3
-	ror r2, r2, #16
-	str r2, [sp, #52]
-	eor r9, r9, r1
-	ror r9, r9, #16
-	eor r7, r12, r4
-	ror r7, r7, #16
-	ldr r0, [r8, #32]
-	eors r0, r0, r2
-	str r0, [sp, #40]
-	eor r5, r5, r9
-	eors r6, r6, r7
-	and r8, r2, #0xaaaaaaaa
-	and r1, r9, #0xaaaaaaaa
-	str sp, [sp]	/* clear */
-	str r4, [sp, #104]
-	str r7, [sp, #96]
-	str r6, [sp, #88]
-	and r4, r7, #0xaaaaaaaa
-	and r3, r0, #0xaaaaaaaa
-	eor r3, r8, r3, lsr #1
-	and r11, r5, #0xaaaaaaaa
-	eor r1, r1, r11, lsr #1
-	and r10, r6, #0xaaaaaaaa
-	eor r4, r4, r10, lsr #1
-	and r8, r2, #0x55555555
-	and r11, r9, #0x55555555
-	and r10, r7, #0x55555555
-	and r0, r0, #0x55555555
-	eor r8, r0, r8, lsl #1
-	eor r3, r8, r3, lsl #2
-	eor r0, r0, r0, lsl #1
-	str sp, [sp]	/* clear */
-	str r9, [sp, #68]
-	str r5, [sp, #76]
-	and r5, r5, #0x55555555
-	eor r11, r5, r11, lsl #1
-	eor r1, r11, r1, lsl #2
-	eor r5, r5, r5, lsl #1
-	and r12, r6, #0x55555555
-	eor r10, r12, r10, lsl #1
-	eor r4, r10, r4, lsl #2
-	eor r12, r12, r12, lsl #1
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #672]
-	movs r7, #0	/* clear */
-	eor r7, r3, r6
-	eors r7, r7, r1
-	and r2, r0, r7
-	and r9, r5, r7
-	movs r7, #0	/* clear */
-	bic r7, r6, r0
-	eors r7, r7, r2
-	movs r2, #0	/* clear */
-	bic r2, r6, r5
-	eor r9, r9, r2
-	movs r6, #0	/* clear */
-	and r6, r12, r4
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #676]
-	eors r2, r2, r4
-	str sp, [sp]	/* clear */
-	str r3, [sp, #44]
-	and r3, r0, r2
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #676]
-	bic r0, r2, r0
-	eors r3, r3, r0
-	eors r3, r3, r7
-	eor r3, r3, r8
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #680]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #44]
-	mov r8, #0	/* clear */
-	eor r8, r7, r2
-	movs r7, #0	/* clear */
-	and r7, r12, r8
-	mov r8, #0	/* clear */
-	bic r8, r2, r12
-	eor r7, r7, r8
-	eors r6, r6, r7
-	umull r2, r8, lr, lr	/* clear */
-	eor r2, r4, r0
-	and r8, r5, r2
-	bic r5, r0, r5
-	eor r8, r8, r5
-	eor r8, r8, r9
-	eor r8, r8, r11
-	umull r2, r5, lr, lr	/* clear */
-	eor r2, r1, r0
-	and r4, r12, r2
-	bic r7, r0, r12
-	eors r4, r4, r7
-	eors r4, r4, r6
-	eor r4, r4, r10
-	umull r2, r0, lr, lr	/* clear */
-	and r2, r3, #0x55555555
-	eor r2, r2, r2, lsl #1
-	and r1, r8, #0x55555555
-	eor r1, r1, r1, lsl #1
-	and r10, r4, #0x55555555
-	eor r10, r10, r10, lsl #1
-	eor r0, r3, r3, lsl #2
-	str r0, [sp, #44]
-	eor r11, r8, r8, lsl #2
-	eor r6, r4, r4, lsl #2
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #684]
-	umull r7, r12, lr, lr	/* clear */
-	eor r7, r0, r9
-	eor r7, r7, r11
-	and r5, r2, r7
-	and r12, r1, r7
-	movs r7, #0	/* clear */
-	bic r7, r9, r2
-	eors r7, r7, r5
-	movs r5, #0	/* clear */
-	bic r5, r9, r1
-	eor r5, r5, r12
-	mov r9, #0	/* clear */
-	and r9, r10, r6
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #688]
-	eor r12, r12, r6
-	and r0, r2, r12
-	ldr r12, [lr, #688]
-	bic r2, r12, r2
-	eors r0, r0, r2
-	eors r7, r7, r0
-	eors r3, r3, r7
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #692]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #44]
-	movs r2, #0	/* clear */
-	eor r2, r7, r12
-	movs r7, #0	/* clear */
-	and r7, r10, r2
-	movs r2, #0	/* clear */
-	bic r2, r12, r10
-	eors r7, r7, r2
-	eor r7, r7, r9
-	umull r12, r9, lr, lr	/* clear */
-	eor r12, r6, r0
-	and r9, r1, r12
-	bic r1, r0, r1
-	eor r1, r1, r9
-	eors r1, r1, r5
-	eor r1, r1, r8
-	umull r12, r2, lr, lr	/* clear */
-	eor r12, r11, r0
-	and r6, r10, r12
-	bic r10, r0, r10
-	eor r6, r6, r10
-	eors r6, r6, r7
-	eors r4, r4, r6
-	umull r12, r0, lr, lr	/* clear */
-	and r12, r3, #0x55555555
-	eor r12, r12, r12, lsl #1
-	and r11, r1, #0x55555555
-	eor r11, r11, r11, lsl #1
-	and r6, r4, #0x55555555
-	eor r6, r6, r6, lsl #1
-	eor r0, r3, r3, lsl #4
-	str r0, [sp, #44]
-	eor r8, r1, r1, lsl #4
-	eor r7, r4, r4, lsl #4
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #696]
-	mov r10, #0	/* clear */
-	eor r10, r0, r9
-	eor r10, r10, r8
-	and r2, r12, r10
-	and r5, r11, r10
-	mov r10, #0	/* clear */
-	bic r10, r9, r12
-	eor r10, r10, r2
-	movs r2, #0	/* clear */
-	bic r2, r9, r11
-	eors r2, r2, r5
-	mov r9, #0	/* clear */
-	and r9, r6, r7
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #700]
-	eors r5, r5, r7
-	and r0, r12, r5
-	ldr r5, [lr, #700]
-	bic r12, r5, r12
-	eor r0, r0, r12
-	eor r10, r10, r0
-	eor r3, r3, r10
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #704]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #44]
-	mov r12, #0	/* clear */
-	eor r12, r10, r5
-	mov r10, #0	/* clear */
-	and r10, r6, r12
-	mov r12, #0	/* clear */
-	bic r12, r5, r6
-	eor r10, r10, r12
-	eor r9, r9, r10
-	umull r5, r10, lr, lr	/* clear */
-	eor r5, r7, r0
-	and r10, r11, r5
-	bic r11, r0, r11
-	eor r10, r10, r11
-	eor r10, r10, r2
-	eor r1, r1, r10
-	umull r5, r12, lr, lr	/* clear */
-	eor r5, r8, r0
-	and r7, r6, r5
-	bic r6, r0, r6
-	eors r6, r6, r7
-	eor r6, r6, r9
-	eors r4, r4, r6
-	umull r5, r0, lr, lr	/* clear */
-	and r5, r3, #0x55555555
-	eor r5, r5, r5, lsl #1
-	and r8, r1, #0x55555555
-	eor r8, r8, r8, lsl #1
-	and r6, r4, #0x55555555
-	eor r6, r6, r6, lsl #1
-	eor r0, r3, r3, lsl #8
-	str r0, [sp, #44]
-	eor r10, r1, r1, lsl #8
-	eor r9, r4, r4, lsl #8
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #708]
-	movs r7, #0	/* clear */
-	eor r7, r0, r11
-	eor r7, r7, r10
-	and r12, r5, r7
-	and r2, r8, r7
-	movs r7, #0	/* clear */
-	bic r7, r11, r5
-	eor r7, r7, r12
-	mov r12, #0	/* clear */
-	bic r12, r11, r8
-	eor r2, r2, r12
-	mov r11, #0	/* clear */
-	and r11, r6, r9
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #712]
-	eor r12, r12, r9
-	and r0, r5, r12
-	ldr r12, [lr, #712]
-	bic r5, r12, r5
-	eors r0, r0, r5
-	eors r7, r7, r0
-	eors r3, r3, r7
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #716]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #44]
-	movs r5, #0	/* clear */
-	eor r5, r7, r12
-	movs r7, #0	/* clear */
-	and r7, r6, r5
-	movs r5, #0	/* clear */
-	bic r5, r12, r6
-	eors r7, r7, r5
-	eor r7, r7, r11
-	umull r12, r11, lr, lr	/* clear */
-	eor r12, r9, r0
-	and r11, r8, r12
-	bic r8, r0, r8
-	eor r8, r8, r11
-	eor r8, r8, r2
-	eor r1, r1, r8
-	umull r12, r11, lr, lr	/* clear */
-	eor r12, r10, r0
-	and r9, r6, r12
-	bic r6, r0, r6
-	eor r6, r6, r9
-	eors r6, r6, r7
-	eors r4, r4, r6
-	umull r12, r8, lr, lr	/* clear */
-	eor r12, r3, r3, lsl #16
-	eor r10, r1, r1, lsl #16
-	eor r6, r4, r4, lsl #16
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #724]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #720]
-	eor r11, r12, r0
-	eor r11, r11, r10
-	and r8, r11, r3, lsl #1
-	and r2, r11, r1, lsl #1
-	umull r11, r9, lr, lr	/* clear */
-	bic r11, r0, r3, lsl #1
-	eor r8, r8, r11
-	bic r9, r0, r1, lsl #1
-	eor r9, r9, r2
-	and r7, r6, r4, lsl #1
-	movs r0, #0	/* clear */
-	eor r0, r6, r5
-	and r11, r0, r3, lsl #1
-	movs r0, #0	/* clear */
-	bic r0, r5, r3, lsl #1
-	eor r11, r11, r0
-	eor r8, r8, r11
-	eor r3, r3, r8
-	umull r11, r8, lr, lr	/* clear */
-	eor r11, r12, r5
-	and r8, r11, r4, lsl #1
-	mov r11, #0	/* clear */
-	bic r11, r5, r4, lsl #1
-	eor r8, r8, r11
-	eor r7, r7, r8
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #728]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #52]
-	umull r11, r8, lr, lr	/* clear */
-	eor r11, r6, r5
-	and r2, r11, r1, lsl #1
-	mov r11, #0	/* clear */
-	bic r11, r5, r1, lsl #1
-	eor r11, r11, r2
-	eor r9, r9, r11
-	eor r1, r1, r9
-	eor r8, r10, r5
-	and r6, r8, r4, lsl #1
-	umull r8, r9, lr, lr	/* clear */
-	bic r8, r5, r4, lsl #1
-	eor r6, r6, r8
-	eors r6, r6, r7
-	eors r4, r4, r6
-	eor r12, r0, r3
-	and r3, r3, #0xaaaaaaaa
-	movs r7, #0	/* clear */
-	ldr r7, [sp, #40]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #732]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #68]
-	ldr r2, [sp, #76]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #96]
-	eor r10, r11, r1
-	and r1, r1, #0xaaaaaaaa
-	eor r6, r8, r4
-	and r4, r4, #0xaaaaaaaa
-	str r4, [sp, #92]
-	eor r9, r12, r5
-	eor r9, r9, r10
-	umull r8, r4, lr, lr	/* clear */
-	and r8, r7, r9
-	and r4, r2, r9
-	mov r9, #0	/* clear */
-	bic r9, r5, r7
-	eor r8, r8, r9
-	mov r9, #0	/* clear */
-	bic r9, r5, r2
-	eor r4, r4, r9
-	umull r5, r9, lr, lr	/* clear */
-	ldr r5, [sp, #88]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #736]
-	and r9, r5, r6
-	umull r2, r5, lr, lr	/* clear */
-	eor r2, r6, r11
-	and r5, r7, r2
-	movs r2, #0	/* clear */
-	bic r2, r11, r7
-	eors r2, r2, r5
-	eor r8, r8, r2
-	eor r8, r8, r0
-	and r8, r8, #0xaaaaaaaa
-	eor r3, r3, r8, lsl #1
-	eors r3, r3, r7
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #740]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #88]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #48]
-	ldr r7, [sp, #56]
-	str r3, [sp, #44]
-	eor r8, r8, r3
-	ror r8, r8, #20
-	str r8, [sp, #40]
-	eor r7, r7, r8
-	str r7, [sp, #48]
-	umull r3, r2, lr, lr	/* clear */
-	eor r3, r12, r11
-	and r2, r5, r3
-	movs r3, #0	/* clear */
-	bic r3, r11, r5
-	eors r3, r3, r2
-	eor r3, r3, r9
-	mov r11, #0	/* clear */
-	eor r11, r6, r0
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #96]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #76]
-	movs r6, #0	/* clear */
-	and r6, r9, r11
-	mov r11, #0	/* clear */
-	bic r11, r0, r9
-	eor r6, r6, r11
-	eors r4, r4, r6
-	ldr r11, [sp, #68]
-	ldr r6, [sp, #64]
-	eor r4, r4, r11
-	and r4, r4, #0xaaaaaaaa
-	eor r1, r1, r4, lsl #1
-	eor r1, r1, r9
-	str r1, [sp, #60]
-	eors r6, r6, r1
-	ror r6, r6, #20
-	str r6, [sp, #76]
-	ldr r4, [sp, #72]
-	eors r4, r4, r6
-	str r4, [sp, #64]
-	umull r9, r11, lr, lr	/* clear */
-	eor r9, r10, r0
-	and r2, r5, r9
-	mov r9, #0	/* clear */
-	bic r9, r0, r5
-	eor r9, r9, r2
-	eor r3, r3, r9
-	eor r3, r3, r12
-	and r3, r3, #0xaaaaaaaa
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #92]
-	ldr r2, [sp, #100]
-	eor r3, r9, r3, lsl #1
-	eors r3, r3, r5
-	str r3, [sp, #88]
-	eor r9, r2, r3
-	ror r9, r9, #20
-	str r9, [sp, #92]
-	ldr r5, [sp, #104]
-	eor r5, r5, r9
-	str r5, [sp, #100]
-	movs r0, #0	/* clear */
-	and r0, r8, #0xaaaaaaaa
-	and r10, r6, #0xaaaaaaaa
-	and r3, r9, #0xaaaaaaaa
-	and r11, r7, #0xaaaaaaaa
-	eor r11, r0, r11, lsr #1
-	and r1, r4, #0xaaaaaaaa
-	eor r1, r10, r1, lsr #1
-	and r2, r5, #0xaaaaaaaa
-	eor r3, r3, r2, lsr #1
-	and r0, r8, #0x55555555
-	and r10, r6, #0x55555555
-	and r2, r9, #0x55555555
-	and r7, r7, #0x55555555
-	eor r0, r7, r0, lsl #1
-	eor r11, r0, r11, lsl #2
-	eor r7, r7, r7, lsl #1
-	and r4, r4, #0x55555555
-	eor r10, r4, r10, lsl #1
-	eor r1, r10, r1, lsl #2
-	eor r4, r4, r4, lsl #1
-	and r12, r5, #0x55555555
-	eor r2, r12, r2, lsl #1
-	eor r3, r2, r3, lsl #2
-	eor r12, r12, r12, lsl #1
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #744]
-	mov r9, #0	/* clear */
-	eor r9, r11, r5
-	eor r9, r9, r1
-	and r8, r7, r9
-	and r6, r4, r9
-	mov r9, #0	/* clear */
-	bic r9, r5, r7
-	eor r8, r8, r9
-	mov r9, #0	/* clear */
-	bic r9, r5, r4
-	eor r6, r6, r9
-	movs r5, #0	/* clear */
-	and r5, r12, r3
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #748]
-	eor r9, r9, r3
-	str sp, [sp]	/* clear */
-	str r11, [sp, #56]
-	and r11, r7, r9
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #748]
-	bic r7, r9, r7
-	eor r7, r7, r11
-	eor r7, r7, r8
-	eors r7, r7, r0
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #752]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #56]
-	mov r8, #0	/* clear */
-	eor r8, r11, r9
-	mov r11, #0	/* clear */
-	and r11, r12, r8
-	mov r8, #0	/* clear */
-	bic r8, r9, r12
-	eor r8, r8, r11
-	eor r8, r8, r5
-	umull r9, r11, lr, lr	/* clear */
-	eor r9, r3, r0
-	and r11, r4, r9
-	bic r4, r0, r4
-	eor r4, r4, r11
-	eors r4, r4, r6
-	eor r4, r4, r10
-	umull r9, r6, lr, lr	/* clear */
-	eor r9, r1, r0
-	and r3, r12, r9
-	bic r12, r0, r12
-	eor r3, r3, r12
-	eor r3, r3, r8
-	eors r3, r3, r2
-	umull r9, r0, lr, lr	/* clear */
-	and r9, r7, #0x55555555
-	eor r9, r9, r9, lsl #1
-	and r1, r4, #0x55555555
-	eor r1, r1, r1, lsl #1
-	and r8, r3, #0x55555555
-	eor r8, r8, r8, lsl #1
-	eor r0, r7, r7, lsl #2
-	str r0, [sp, #56]
-	eor r10, r4, r4, lsl #2
-	eor r2, r3, r3, lsl #2
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #756]
-	eor r6, r0, r11
-	eor r6, r6, r10
-	umull r5, r12, lr, lr	/* clear */
-	and r5, r9, r6
-	and r12, r1, r6
-	movs r6, #0	/* clear */
-	bic r6, r11, r9
-	eors r6, r6, r5
-	movs r5, #0	/* clear */
-	bic r5, r11, r1
-	eor r5, r5, r12
-	mov r11, #0	/* clear */
-	and r11, r8, r2
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #760]
-	eor r12, r12, r2
-	and r0, r9, r12
-	ldr r12, [lr, #760]
-	bic r9, r12, r9
-	eor r9, r9, r0
-	eor r6, r6, r9
-	eors r6, r6, r7
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #764]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #56]
-	movs r7, #0	/* clear */
-	eor r7, r9, r12
-	mov r9, #0	/* clear */
-	and r9, r8, r7
-	movs r7, #0	/* clear */
-	bic r7, r12, r8
-	eor r7, r7, r9
-	eor r7, r7, r11
-	umull r12, r9, lr, lr	/* clear */
-	eor r12, r2, r0
-	and r9, r1, r12
-	bic r1, r0, r1
-	eor r1, r1, r9
-	eors r1, r1, r5
-	eors r1, r1, r4
-	umull r12, r2, lr, lr	/* clear */
-	eor r12, r10, r0
-	and r11, r8, r12
-	bic r8, r0, r8
-	eor r8, r8, r11
-	eor r7, r7, r8
-	eors r3, r3, r7
-	umull r12, r0, lr, lr	/* clear */
-	and r12, r6, #0x55555555
-	eor r12, r12, r12, lsl #1
-	and r10, r1, #0x55555555
-	eor r10, r10, r10, lsl #1
-	and r7, r3, #0x55555555
-	eor r7, r7, r7, lsl #1
-	eor r0, r6, r6, lsl #4
-	str r0, [sp, #56]
-	eor r4, r1, r1, lsl #4
-	eor r8, r3, r3, lsl #4
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #768]
-	mov r11, #0	/* clear */
-	eor r11, r0, r9
-	eor r11, r11, r4
-	and r2, r12, r11
-	and r5, r10, r11
-	mov r11, #0	/* clear */
-	bic r11, r9, r12
-	eor r11, r11, r2
-	movs r2, #0	/* clear */
-	bic r2, r9, r10
-	eors r2, r2, r5
-	mov r9, #0	/* clear */
-	and r9, r7, r8
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #772]
-	eor r5, r5, r8
-	and r0, r12, r5
-	ldr r5, [lr, #772]
-	bic r12, r5, r12
-	eor r0, r0, r12
-	eor r11, r11, r0
-	eor r6, r6, r11
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #776]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #56]
-	mov r12, #0	/* clear */
-	eor r12, r11, r5
-	mov r11, #0	/* clear */
-	and r11, r7, r12
-	mov r12, #0	/* clear */
-	bic r12, r5, r7
-	eor r11, r11, r12
-	eor r9, r9, r11
-	umull r5, r11, lr, lr	/* clear */
-	eor r5, r8, r0
-	and r11, r10, r5
-	bic r10, r0, r10
-	eor r10, r10, r11
-	eor r10, r10, r2
-	eor r1, r1, r10
-	umull r5, r12, lr, lr	/* clear */
-	eor r5, r4, r0
-	and r8, r7, r5
-	bic r7, r0, r7
-	eor r7, r7, r8
-	eor r7, r7, r9
-	eors r3, r3, r7
-	umull r5, r0, lr, lr	/* clear */
-	and r5, r6, #0x55555555
-	eor r5, r5, r5, lsl #1
-	and r4, r1, #0x55555555
-	eor r4, r4, r4, lsl #1
-	and r7, r3, #0x55555555
-	eor r7, r7, r7, lsl #1
-	eor r0, r6, r6, lsl #8
-	str r0, [sp, #56]
-	eor r10, r1, r1, lsl #8
-	eor r9, r3, r3, lsl #8
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #780]
-	mov r8, #0	/* clear */
-	eor r8, r0, r11
-	eor r8, r8, r10
-	and r12, r5, r8
-	and r2, r4, r8
-	mov r8, #0	/* clear */
-	bic r8, r11, r5
-	eor r8, r8, r12
-	mov r12, #0	/* clear */
-	bic r12, r11, r4
-	eor r2, r2, r12
-	mov r11, #0	/* clear */
-	and r11, r7, r9
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #784]
-	eor r12, r12, r9
-	and r0, r5, r12
-	ldr r12, [lr, #784]
-	bic r5, r12, r5
-	eors r0, r0, r5
-	eor r8, r8, r0
-	eor r6, r6, r8
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #788]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #56]
-	movs r5, #0	/* clear */
-	eor r5, r8, r12
-	mov r8, #0	/* clear */
-	and r8, r7, r5
-	movs r5, #0	/* clear */
-	bic r5, r12, r7
-	eor r8, r8, r5
-	eor r8, r8, r11
-	umull r12, r11, lr, lr	/* clear */
-	eor r12, r9, r0
-	and r11, r4, r12
-	bic r4, r0, r4
-	eor r4, r4, r11
-	eors r4, r4, r2
-	eors r1, r1, r4
-	umull r12, r11, lr, lr	/* clear */
-	eor r12, r10, r0
-	and r9, r7, r12
-	bic r7, r0, r7
-	eor r7, r7, r9
-	eor r7, r7, r8
-	eors r3, r3, r7
-	umull r12, r4, lr, lr	/* clear */
-	eor r12, r6, r6, lsl #16
-	eor r10, r1, r1, lsl #16
-	eor r7, r3, r3, lsl #16
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #796]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #792]
-	eor r11, r12, r0
-	eor r11, r11, r10
-	and r4, r11, r6, lsl #1
-	and r2, r11, r1, lsl #1
-	umull r11, r9, lr, lr	/* clear */
-	bic r11, r0, r6, lsl #1
-	eor r4, r4, r11
-	bic r9, r0, r1, lsl #1
-	eor r9, r9, r2
-	and r8, r7, r3, lsl #1
-	movs r0, #0	/* clear */
-	eor r0, r7, r5
-	and r11, r0, r6, lsl #1
-	movs r0, #0	/* clear */
-	bic r0, r5, r6, lsl #1
-	eor r11, r11, r0
-	eor r4, r4, r11
-	eors r4, r4, r6
-	umull r11, r6, lr, lr	/* clear */
-	eor r11, r12, r5
-	and r6, r11, r3, lsl #1
-	mov r11, #0	/* clear */
-	bic r11, r5, r3, lsl #1
-	eor r6, r6, r11
-	eor r6, r6, r8
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #800]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #40]
-	umull r11, r8, lr, lr	/* clear */
-	eor r11, r7, r5
-	and r2, r11, r1, lsl #1
-	mov r11, #0	/* clear */
-	bic r11, r5, r1, lsl #1
-	eor r11, r11, r2
-	eor r9, r9, r11
-	eor r1, r1, r9
-	eor r8, r10, r5
-	and r7, r8, r3, lsl #1
-	umull r8, r9, lr, lr	/* clear */
-	bic r8, r5, r3, lsl #1
-	eor r7, r7, r8
-	eors r6, r6, r7
-	eors r3, r3, r6
-	eor r12, r0, r4
-	and r4, r4, #0xaaaaaaaa
-	movs r7, #0	/* clear */
-	ldr r7, [sp, #48]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #804]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #76]
-	ldr r2, [sp, #64]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #92]
-	eor r10, r11, r1
-	and r1, r1, #0xaaaaaaaa
-	eor r6, r8, r3
-	and r3, r3, #0xaaaaaaaa
-	str r3, [sp, #104]
-	eor r9, r12, r5
-	eor r9, r9, r10
-	umull r8, r3, lr, lr	/* clear */
-	and r8, r7, r9
-	and r3, r2, r9
-	mov r9, #0	/* clear */
-	bic r9, r5, r7
-	eor r8, r8, r9
-	mov r9, #0	/* clear */
-	bic r9, r5, r2
-	eor r3, r3, r9
-	umull r5, r9, lr, lr	/* clear */
-	ldr r5, [sp, #100]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #808]
-	and r9, r5, r6
-	umull r2, r5, lr, lr	/* clear */
-	eor r2, r6, r11
-	and r5, r7, r2
-	movs r2, #0	/* clear */
-	bic r2, r11, r7
-	eors r2, r2, r5
-	eor r8, r8, r2
-	eor r8, r8, r0
-	and r8, r8, #0xaaaaaaaa
-	eor r4, r4, r8, lsl #1
-	eors r4, r4, r7
-	ldr r0, [sp, #4]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #100]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #52]
-	ldr r7, [sp, #44]
-	eor r8, r8, r4
-	ror r8, r8, #24
-	str r8, [sp, #56]
-	eor r7, r7, r8
-	str r7, [sp, #48]
-	str r4, [r0, #8]
-	umull r4, r2, r0, r0	/* clear */
-	eor r4, r12, r11
-	and r2, r5, r4
-	movs r4, #0	/* clear */
-	bic r4, r11, r5
-	eors r4, r4, r2
-	eor r4, r4, r9
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #812]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #64]
-	mov r9, #0	/* clear */
-	eor r9, r6, r11
-	movs r6, #0	/* clear */
-	and r6, r12, r9
-	mov r9, #0	/* clear */
-	bic r9, r11, r12
-	eor r6, r6, r9
-	eors r3, r3, r6
-	ldr r9, [sp, #76]
-	ldr r6, [sp, #68]
-	eor r3, r3, r9
-	and r3, r3, #0xaaaaaaaa
-	eor r1, r1, r3, lsl #1
-	eor r1, r1, r12
-	eors r6, r6, r1
-	ror r6, r6, #24
-	str r6, [sp, #72]
-	ldr r9, [sp, #60]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #92]
-	eor r9, r9, r6
-	movs r3, #0	/* clear */
-	eor r3, r10, r11
-	and r2, r5, r3
-	movs r3, #0	/* clear */
-	bic r3, r11, r5
-	eors r3, r3, r2
-	eors r3, r3, r4
-	eor r3, r3, r12
-	and r3, r3, #0xaaaaaaaa
-	ldr r4, [sp, #104]
-	ldr r2, [sp, #96]
-	eor r3, r4, r3, lsl #1
-	eors r3, r3, r5
-	eor r4, r2, r3
-	ror r4, r4, #24
-	str r4, [sp, #100]
-	ldr r5, [sp, #88]
-	eors r5, r5, r4
-	str r5, [sp, #104]
-	str r3, [r0, #136]
-	umull r11, r12, r0, r0	/* clear */
-	and r11, r8, #0xaaaaaaaa
-	and r10, r6, #0xaaaaaaaa
-	and r3, r4, #0xaaaaaaaa
-	str sp, [sp]	/* clear */
-	str r9, [sp, #64]
-	str r1, [r0, #72]
-	and r0, r7, #0xaaaaaaaa
-	eor r11, r11, r0, lsr #1
-	and r1, r9, #0xaaaaaaaa
-	eor r1, r10, r1, lsr #1
-	and r2, r5, #0xaaaaaaaa
-	eor r3, r3, r2, lsr #1
-	and r0, r8, #0x55555555
-	and r10, r6, #0x55555555
-	and r2, r4, #0x55555555
-	and r12, r7, #0x55555555
-	eor r0, r12, r0, lsl #1
-	eor r11, r0, r11, lsl #2
-	eor r12, r12, r12, lsl #1
-	and r9, r9, #0x55555555
-	eor r10, r9, r10, lsl #1
-	eor r1, r10, r1, lsl #2
-	eor r9, r9, r9, lsl #1
-	and r5, r5, #0x55555555
-	eor r2, r5, r2, lsl #1
-	eor r3, r2, r3, lsl #2
-	eor r5, r5, r5, lsl #1
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #816]
-	movs r4, #0	/* clear */
-	eor r4, r11, r7
-	eors r4, r4, r1
-	and r8, r12, r4
-	and r6, r9, r4
-	movs r4, #0	/* clear */
-	bic r4, r7, r12
-	eor r4, r4, r8
-	mov r8, #0	/* clear */
-	bic r8, r7, r9
-	eor r6, r6, r8
-	movs r7, #0	/* clear */
-	and r7, r5, r3
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #820]
-	eor r8, r8, r3
-	str sp, [sp]	/* clear */
-	str r11, [sp, #52]
-	and r11, r12, r8
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #820]
-	bic r12, r8, r12
-	eor r11, r11, r12
-	eor r4, r4, r11
-	eors r4, r4, r0
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #824]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #52]
-	mov r12, #0	/* clear */
-	eor r12, r11, r8
-	mov r11, #0	/* clear */
-	and r11, r5, r12
-	mov r12, #0	/* clear */
-	bic r12, r8, r5
-	eor r11, r11, r12
-	eor r7, r7, r11
-	umull r8, r11, lr, lr	/* clear */
-	eor r8, r3, r0
-	and r11, r9, r8
-	bic r9, r0, r9
-	eor r9, r9, r11
-	eor r6, r6, r9
-	eor r6, r6, r10
-	umull r8, r9, lr, lr	/* clear */
-	eor r8, r1, r0
-	and r3, r5, r8
-	bic r5, r0, r5
-	eors r3, r3, r5
-	eors r3, r3, r7
-	eors r3, r3, r2
-	umull r8, r0, lr, lr	/* clear */
-	and r8, r4, #0x55555555
-	eor r8, r8, r8, lsl #1
-	and r1, r6, #0x55555555
-	eor r1, r1, r1, lsl #1
-	and r7, r3, #0x55555555
-	eor r7, r7, r7, lsl #1
-	eor r0, r4, r4, lsl #2
-	str r0, [sp, #44]
-	eor r10, r6, r6, lsl #2
-	eor r2, r3, r3, lsl #2
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #828]
-	eor r9, r0, r11
-	eor r9, r9, r10
-	umull r12, r5, lr, lr	/* clear */
-	and r12, r8, r9
-	and r5, r1, r9
-	mov r9, #0	/* clear */
-	bic r9, r11, r8
-	eor r9, r9, r12
-	mov r12, #0	/* clear */
-	bic r12, r11, r1
-	eor r5, r5, r12
-	mov r11, #0	/* clear */
-	and r11, r7, r2
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #832]
-	eor r12, r12, r2
-	and r0, r8, r12
-	ldr r12, [lr, #832]
-	bic r8, r12, r8
-	eor r8, r8, r0
-	eor r8, r8, r9
-	eor r4, r4, r8
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #836]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #44]
-	mov r8, #0	/* clear */
-	eor r8, r9, r12
-	mov r9, #0	/* clear */
-	and r9, r7, r8
-	mov r8, #0	/* clear */
-	bic r8, r12, r7
-	eor r8, r8, r9
-	eor r8, r8, r11
-	umull r12, r9, lr, lr	/* clear */
-	eor r12, r2, r0
-	and r9, r1, r12
-	bic r1, r0, r1
-	eor r1, r1, r9
-	eors r1, r1, r5
-	eors r1, r1, r6
-	umull r12, r2, lr, lr	/* clear */
-	eor r12, r10, r0
-	and r11, r7, r12
-	bic r7, r0, r7
-	eor r7, r7, r11
-	eor r7, r7, r8
-	eors r3, r3, r7
-	umull r12, r0, lr, lr	/* clear */
-	and r12, r4, #0x55555555
-	eor r12, r12, r12, lsl #1
-	and r10, r1, #0x55555555
-	eor r10, r10, r10, lsl #1
-	and r7, r3, #0x55555555
-	eor r7, r7, r7, lsl #1
-	eor r0, r4, r4, lsl #4
-	str r0, [sp, #52]
-	eor r6, r1, r1, lsl #4
-	eor r8, r3, r3, lsl #4
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #840]
-	mov r11, #0	/* clear */
-	eor r11, r0, r9
-	eor r11, r11, r6
-	and r2, r12, r11
-	and r5, r10, r11
-	mov r11, #0	/* clear */
-	bic r11, r9, r12
-	eor r11, r11, r2
-	movs r2, #0	/* clear */
-	bic r2, r9, r10
-	eors r2, r2, r5
-	mov r9, #0	/* clear */
-	and r9, r7, r8
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #844]
-	eor r5, r5, r8
-	and r0, r12, r5
-	ldr r5, [lr, #844]
-	bic r12, r5, r12
-	eor r0, r0, r12
-	eor r11, r11, r0
-	eor r4, r4, r11
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #848]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #52]
-	mov r12, #0	/* clear */
-	eor r12, r11, r5
-	mov r11, #0	/* clear */
-	and r11, r7, r12
-	mov r12, #0	/* clear */
-	bic r12, r5, r7
-	eor r11, r11, r12
-	eor r9, r9, r11
-	umull r5, r11, lr, lr	/* clear */
-	eor r5, r8, r0
-	and r11, r10, r5
-	bic r10, r0, r10
-	eor r10, r10, r11
-	eor r10, r10, r2
-	eor r1, r1, r10
-	umull r5, r12, lr, lr	/* clear */
-	eor r5, r6, r0
-	and r8, r7, r5
-	bic r7, r0, r7
-	eor r7, r7, r8
-	eor r7, r7, r9
-	eors r3, r3, r7
-	umull r5, r0, lr, lr	/* clear */
-	and r5, r4, #0x55555555
-	eor r5, r5, r5, lsl #1
-	and r6, r1, #0x55555555
-	eor r6, r6, r6, lsl #1
-	and r7, r3, #0x55555555
-	eor r7, r7, r7, lsl #1
-	eor r0, r4, r4, lsl #8
-	str r0, [sp, #44]
-	eor r10, r1, r1, lsl #8
-	eor r9, r3, r3, lsl #8
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #852]
-	mov r8, #0	/* clear */
-	eor r8, r0, r11
-	eor r8, r8, r10
-	and r12, r5, r8
-	and r2, r6, r8
-	mov r8, #0	/* clear */
-	bic r8, r11, r5
-	eor r8, r8, r12
-	mov r12, #0	/* clear */
-	bic r12, r11, r6
-	eor r2, r2, r12
-	mov r11, #0	/* clear */
-	and r11, r7, r9
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #856]
-	eor r12, r12, r9
-	and r0, r5, r12
-	ldr r12, [lr, #856]
-	bic r5, r12, r5
-	eors r0, r0, r5
-	eor r8, r8, r0
-	eor r4, r4, r8
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #860]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #44]
-	movs r5, #0	/* clear */
-	eor r5, r8, r12
-	mov r8, #0	/* clear */
-	and r8, r7, r5
-	movs r5, #0	/* clear */
-	bic r5, r12, r7
-	eor r8, r8, r5
-	eor r8, r8, r11
-	umull r12, r11, lr, lr	/* clear */
-	eor r12, r9, r0
-	and r11, r6, r12
-	bic r6, r0, r6
-	eor r6, r6, r11
-	eors r6, r6, r2
-	eors r1, r1, r6
-	umull r12, r11, lr, lr	/* clear */
-	eor r12, r10, r0
-	and r9, r7, r12
-	bic r7, r0, r7
-	eor r7, r7, r9
-	eor r7, r7, r8
-	eors r3, r3, r7
-	umull r12, r6, lr, lr	/* clear */
-	eor r12, r4, r4, lsl #16
-	eor r10, r1, r1, lsl #16
-	eor r7, r3, r3, lsl #16
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #868]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #864]
-	eor r11, r12, r0
-	eor r11, r11, r10
-	and r6, r11, r4, lsl #1
-	and r2, r11, r1, lsl #1
-	umull r11, r9, lr, lr	/* clear */
-	bic r11, r0, r4, lsl #1
-	eor r6, r6, r11
-	bic r9, r0, r1, lsl #1
-	eor r9, r9, r2
-	and r8, r7, r3, lsl #1
-	movs r0, #0	/* clear */
-	eor r0, r7, r5
-	and r11, r0, r4, lsl #1
-	movs r0, #0	/* clear */
-	bic r0, r5, r4, lsl #1
-	eor r11, r11, r0
-	eor r6, r6, r11
-	eors r4, r4, r6
-	umull r11, r6, lr, lr	/* clear */
-	eor r11, r12, r5
-	and r6, r11, r3, lsl #1
-	mov r11, #0	/* clear */
-	bic r11, r5, r3, lsl #1
-	eor r6, r6, r11
-	eor r6, r6, r8
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #872]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #56]
-	umull r11, r8, lr, lr	/* clear */
-	eor r11, r7, r5
-	and r2, r11, r1, lsl #1
-	mov r11, #0	/* clear */
-	bic r11, r5, r1, lsl #1
-	eor r11, r11, r2
-	eor r9, r9, r11
-	eor r1, r1, r9
-	eor r8, r10, r5
-	and r7, r8, r3, lsl #1
-	umull r8, r9, lr, lr	/* clear */
-	bic r8, r5, r3, lsl #1
-	eor r7, r7, r8
-	eors r6, r6, r7
-	eors r3, r3, r6
-	eor r12, r0, r4
-	and r4, r4, #0xaaaaaaaa
-	movs r7, #0	/* clear */
-	ldr r7, [sp, #48]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #876]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #72]
-	ldr r2, [sp, #64]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #100]
-	eor r10, r11, r1
-	and r1, r1, #0xaaaaaaaa
-	eor r6, r8, r3
-	and r3, r3, #0xaaaaaaaa
-	str r3, [sp, #96]
-	eor r9, r12, r5
-	eor r9, r9, r10
-	umull r8, r3, lr, lr	/* clear */
-	and r8, r7, r9
-	and r3, r2, r9
-	mov r9, #0	/* clear */
-	bic r9, r5, r7
-	eor r8, r8, r9
-	mov r9, #0	/* clear */
-	bic r9, r5, r2
-	eor r3, r3, r9
-	umull r5, r9, lr, lr	/* clear */
-	ldr r5, [sp, #104]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #880]
-	and r9, r5, r6
-	umull r2, r5, lr, lr	/* clear */
-	eor r2, r6, r11
-	and r5, r7, r2
-	movs r2, #0	/* clear */
-	bic r2, r11, r7
-	eors r2, r2, r5
-	eor r8, r8, r2
-	eor r8, r8, r0
-	and r8, r8, #0xaaaaaaaa
-	eor r4, r4, r8, lsl #1
-	eors r4, r4, r7
-	ldr r7, [sp, #24]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #104]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #40]
-	eor r8, r8, r4
-	ror r8, r8, #25
-	str r8, [r7, #24]
-	umull r8, r2, r7, r7	/* clear */
-	eor r8, r12, r11
-	and r2, r5, r8
-	mov r8, #0	/* clear */
-	bic r8, r11, r5
-	eor r8, r8, r2
-	eor r8, r8, r9
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #884]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #64]
-	mov r9, #0	/* clear */
-	eor r9, r6, r11
-	movs r6, #0	/* clear */
-	and r6, r12, r9
-	mov r9, #0	/* clear */
-	bic r9, r11, r12
-	eor r6, r6, r9
-	eors r3, r3, r6
-	ldr r9, [sp, #72]
-	ldr r6, [sp, #76]
-	eor r3, r3, r9
-	and r3, r3, #0xaaaaaaaa
-	eor r1, r1, r3, lsl #1
-	eor r1, r1, r12
-	eors r6, r6, r1
-	ror r6, r6, #25
-	str r6, [r7, #88]
-	movs r3, #0	/* clear */
-	eor r3, r10, r11
-	and r2, r5, r3
-	movs r3, #0	/* clear */
-	bic r3, r11, r5
-	eors r3, r3, r2
-	eor r3, r3, r8
-	ldr r10, [sp, #32]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #100]
-	ldr r8, [sp, #96]
-	ldr r2, [sp, #92]
-	ldr r6, [sp, #8]
-	eor r3, r3, r11
-	and r3, r3, #0xaaaaaaaa
-	eor r3, r8, r3, lsl #1
-	eors r3, r3, r5
-	eor r8, r2, r3
-	ror r8, r8, #25
-	str r8, [r7, #152]
-	str r3, [r6, #160]
-	str sp, [sp]	/* clear */
-	str r4, [r6, #32]
-	str sp, [sp]	/* clear */
-	str r1, [r6, #96]
-	str r9, [r10, #112]
-	str sp, [sp]	/* clear */
-	str r0, [r10, #48]
-	ldr r8, [sp, #36]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #888]
-	ldr r0, [sp, #4]
-	str r11, [r10, #176]
-	ldr r2, [r8, #144]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [r0, #76]
-	ldr r12, [r8, #80]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [r0, #12]
-	ldr r7, [r8, #16]
-	str r7, [sp, #52]
-	eors r4, r4, r7
-	str r4, [sp, #44]
-	and r10, r7, #0xaaaaaaaa
-	and r6, r4, #0xaaaaaaaa
-	eor r6, r10, r6, lsr #1
-	and r10, r7, #0x55555555
-	umull r1, r9, r0, r0	/* clear */
-	and r1, r4, #0x55555555
-	eor r10, r1, r10, lsl #1
-	eor r6, r10, r6, lsl #2
-	str r6, [sp, #56]
-	eor r1, r1, r1, lsl #1
-	eor r9, r6, r3
-	umull r11, r7, r0, r0	/* clear */
-	and r11, r12, #0xaaaaaaaa
-	eor r5, r5, r12
-	and r7, r5, #0xaaaaaaaa
-	eor r7, r11, r7, lsr #1
-	and r11, r12, #0x55555555
-	str sp, [sp]	/* clear */
-	str r12, [sp, #68]
+	add r3, r2, r2, lsl #1
+	str r3, [sp, #20]
+	add r3, r0, r2, lsl #2
+	str r3, [sp, #24]
+	add r4, r0, r2, lsl #3
+	str r4, [sp, #28]
+	mla r1, r2, r1, r0
+	adds r2, r2, #3
+	ubfx r2, r2, #0, #2
+	add r2, r0, r2, lsl #2
+	umull r6, r7, r0, r0	/* clear */
+	ldr r4, [lr, #24]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [r3, #16]
+	ldr r6, [r0]
 	str r5, [sp, #60]
-	and r5, r5, #0x55555555
-	eor r11, r5, r11, lsl #1
-	eor r7, r11, r7, lsl #2
-	eor r9, r9, r7
-	eor r5, r5, r5, lsl #1
-	and r4, r1, r9
-	and r12, r5, r9
-	mov r9, #0	/* clear */
-	bic r9, r3, r1
-	eor r4, r4, r9
-	mov r9, #0	/* clear */
-	bic r9, r3, r5
-	eor r9, r9, r12
-	and r8, r2, #0xaaaaaaaa
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #892]
-	str sp, [sp]	/* clear */
-	ldr r0, [r0, #140]
-	str r2, [sp, #88]
-	eors r0, r0, r2
-	str r0, [sp, #104]
-	movs r3, #0	/* clear */
-	and r3, r0, #0xaaaaaaaa
-	eor r3, r8, r3, lsr #1
-	and r8, r2, #0x55555555
-	and r0, r0, #0x55555555
-	eor r8, r0, r8, lsl #1
-	eor r3, r8, r3, lsl #2
-	eor r0, r0, r0, lsl #1
-	movs r2, #0	/* clear */
-	eor r2, r3, r12
-	and r6, r1, r2
-	bic r1, r12, r1
-	eors r1, r1, r6
-	eors r1, r1, r4
-	eor r1, r1, r10
-	umull r2, r4, lr, lr	/* clear */
-	and r2, r0, r3
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #56]
-	eor r4, r6, r12
-	umull r10, r6, lr, lr	/* clear */
-	and r10, r0, r4
-	movs r4, #0	/* clear */
-	bic r4, r12, r0
-	eor r4, r4, r10
-	eors r4, r4, r2
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #900]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #896]
-	eor r6, r3, r12
-	mov r10, #0	/* clear */
-	and r10, r5, r6
-	bic r5, r12, r5
-	eor r10, r10, r5
-	eor r9, r9, r10
-	eor r9, r9, r11
-	umull r6, r10, lr, lr	/* clear */
-	eor r6, r7, r12
-	and r3, r0, r6
-	bic r0, r12, r0
-	eors r3, r3, r0
-	eors r3, r3, r4
-	eor r3, r3, r8
-	umull r6, r12, lr, lr	/* clear */
-	and r6, r1, #0x55555555
-	eor r6, r6, r6, lsl #1
-	and r7, r9, #0x55555555
-	eor r7, r7, r7, lsl #1
-	and r8, r3, #0x55555555
-	eor r8, r8, r8, lsl #1
-	eor r12, r1, r1, lsl #2
-	eor r11, r9, r9, lsl #2
-	eor r4, r3, r3, lsl #2
-	eor r10, r12, r2
-	eor r10, r10, r11
-	umull r5, r0, lr, lr	/* clear */
-	and r5, r6, r10
-	and r0, r7, r10
-	mov r10, #0	/* clear */
-	bic r10, r2, r6
-	eor r10, r10, r5
-	movs r5, #0	/* clear */
-	bic r5, r2, r7
-	eors r0, r0, r5
-	movs r2, #0	/* clear */
-	and r2, r8, r4
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #904]
-	eors r5, r5, r4
-	str sp, [sp]	/* clear */
-	str r12, [sp, #48]
-	and r12, r6, r5
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #904]
-	bic r6, r5, r6
-	eor r6, r6, r12
-	eor r6, r6, r10
-	eors r1, r1, r6
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #908]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #48]
-	movs r6, #0	/* clear */
-	eor r6, r10, r5
-	mov r10, #0	/* clear */
-	and r10, r8, r6
-	movs r6, #0	/* clear */
-	bic r6, r5, r8
-	eor r6, r6, r10
-	eors r6, r6, r2
-	umull r5, r10, lr, lr	/* clear */
-	eor r5, r4, r12
-	and r10, r7, r5
-	bic r7, r12, r7
-	eor r7, r7, r10
-	eors r7, r7, r0
-	eor r7, r7, r9
-	umull r5, r2, lr, lr	/* clear */
-	eor r5, r11, r12
-	and r4, r8, r5
-	bic r8, r12, r8
-	eor r4, r4, r8
-	eors r4, r4, r6
-	eors r3, r3, r4
-	umull r5, r12, lr, lr	/* clear */
-	and r5, r1, #0x55555555
-	eor r5, r5, r5, lsl #1
-	and r11, r7, #0x55555555
-	eor r11, r11, r11, lsl #1
-	and r4, r3, #0x55555555
-	eor r4, r4, r4, lsl #1
-	eor r12, r1, r1, lsl #4
-	str r12, [sp, #40]
-	eor r9, r7, r7, lsl #4
-	eor r6, r3, r3, lsl #4
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #912]
-	mov r8, #0	/* clear */
-	eor r8, r12, r10
-	eor r8, r8, r9
-	and r2, r5, r8
-	and r0, r11, r8
-	mov r8, #0	/* clear */
-	bic r8, r10, r5
-	eor r8, r8, r2
-	movs r2, #0	/* clear */
-	bic r2, r10, r11
-	eors r0, r0, r2
-	mov r10, #0	/* clear */
-	and r10, r4, r6
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #916]
-	eors r2, r2, r6
-	and r12, r5, r2
-	ldr r2, [lr, #916]
-	bic r5, r2, r5
-	eor r5, r5, r12
-	eor r8, r8, r5
-	eor r1, r1, r8
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #920]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #40]
-	mov r12, #0	/* clear */
-	eor r12, r8, r2
-	mov r8, #0	/* clear */
-	and r8, r4, r12
-	mov r12, #0	/* clear */
-	bic r12, r2, r4
-	eor r8, r8, r12
-	eor r8, r8, r10
-	umull r2, r10, lr, lr	/* clear */
-	eor r2, r6, r5
-	and r10, r11, r2
-	bic r11, r5, r11
-	eor r10, r10, r11
-	eor r10, r10, r0
-	eor r7, r7, r10
-	umull r2, r12, lr, lr	/* clear */
-	eor r2, r9, r5
-	and r6, r4, r2
-	bic r4, r5, r4
-	eors r4, r4, r6
-	eor r4, r4, r8
-	eors r3, r3, r4
-	umull r2, r5, lr, lr	/* clear */
-	and r2, r1, #0x55555555
-	eor r2, r2, r2, lsl #1
-	and r9, r7, #0x55555555
-	eor r9, r9, r9, lsl #1
-	and r4, r3, #0x55555555
-	eor r4, r4, r4, lsl #1
-	eor r5, r1, r1, lsl #8
-	str r5, [sp, #56]
-	eor r10, r7, r7, lsl #8
-	eor r8, r3, r3, lsl #8
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #924]
-	movs r6, #0	/* clear */
-	eor r6, r5, r11
-	eor r6, r6, r10
-	and r12, r2, r6
-	and r0, r9, r6
-	movs r6, #0	/* clear */
-	bic r6, r11, r2
-	eor r6, r6, r12
-	mov r12, #0	/* clear */
-	bic r12, r11, r9
-	eor r0, r0, r12
-	mov r11, #0	/* clear */
-	and r11, r4, r8
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #928]
-	eor r12, r12, r8
-	and r5, r2, r12
-	ldr r12, [lr, #928]
-	bic r2, r12, r2
-	eors r2, r2, r5
-	eors r6, r6, r2
-	eors r1, r1, r6
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #932]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #56]
-	movs r5, #0	/* clear */
-	eor r5, r6, r12
-	movs r6, #0	/* clear */
-	and r6, r4, r5
-	movs r5, #0	/* clear */
-	bic r5, r12, r4
 	eors r6, r6, r5
-	eor r6, r6, r11
-	umull r12, r11, lr, lr	/* clear */
-	eor r12, r8, r2
-	and r11, r9, r12
-	bic r9, r2, r9
-	eor r9, r9, r11
-	eor r9, r9, r0
-	eor r7, r7, r9
-	umull r12, r11, lr, lr	/* clear */
-	eor r12, r10, r2
-	and r8, r4, r12
-	bic r4, r2, r4
-	eor r4, r4, r8
-	eors r4, r4, r6
-	eors r3, r3, r4
-	umull r12, r9, lr, lr	/* clear */
-	eor r12, r1, r1, lsl #16
-	eor r10, r7, r7, lsl #16
-	eor r4, r3, r3, lsl #16
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #940]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #936]
-	eor r11, r12, r2
-	eor r11, r11, r10
-	and r9, r11, r1, lsl #1
-	and r0, r11, r7, lsl #1
-	umull r11, r8, lr, lr	/* clear */
-	bic r11, r2, r1, lsl #1
-	eor r9, r9, r11
-	bic r8, r2, r7, lsl #1
-	eor r8, r8, r0
-	and r6, r4, r3, lsl #1
-	movs r2, #0	/* clear */
-	eor r2, r4, r5
-	and r11, r2, r1, lsl #1
-	movs r2, #0	/* clear */
-	bic r2, r5, r1, lsl #1
-	eor r11, r11, r2
-	eor r9, r9, r11
-	eor r1, r1, r9
-	umull r11, r9, lr, lr	/* clear */
-	eor r11, r12, r5
-	and r9, r11, r3, lsl #1
-	mov r11, #0	/* clear */
-	bic r11, r5, r3, lsl #1
-	eor r9, r9, r11
-	eor r6, r6, r9
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #944]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #52]
-	umull r11, r9, lr, lr	/* clear */
-	eor r11, r4, r5
-	and r0, r11, r7, lsl #1
-	mov r11, #0	/* clear */
-	bic r11, r5, r7, lsl #1
-	eor r11, r11, r0
-	eor r8, r8, r11
-	eor r7, r7, r8
-	eor r9, r10, r5
-	and r4, r9, r3, lsl #1
-	umull r9, r8, lr, lr	/* clear */
-	bic r9, r5, r3, lsl #1
-	eor r4, r4, r9
-	eors r4, r4, r6
-	eors r3, r3, r4
-	eor r12, r2, r1
-	and r1, r1, #0xaaaaaaaa
-	movs r6, #0	/* clear */
-	ldr r6, [sp, #44]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #948]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #68]
-	ldr r0, [sp, #60]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #88]
-	eor r10, r11, r7
-	and r7, r7, #0xaaaaaaaa
-	eor r4, r9, r3
-	and r3, r3, #0xaaaaaaaa
-	str r3, [sp, #100]
-	eor r8, r12, r5
-	eor r8, r8, r10
-	movs r3, #0	/* clear */
-	and r3, r6, r8
-	and r11, r0, r8
-	mov r8, #0	/* clear */
-	bic r8, r5, r6
-	eor r3, r3, r8
-	mov r8, #0	/* clear */
-	bic r8, r5, r0
-	eor r8, r8, r11
-	umull r5, r11, lr, lr	/* clear */
-	ldr r5, [sp, #104]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #952]
-	and r11, r5, r4
-	umull r0, r5, lr, lr	/* clear */
-	eor r0, r4, r9
-	and r5, r6, r0
-	movs r0, #0	/* clear */
-	bic r0, r9, r6
-	eors r0, r0, r5
-	eors r3, r3, r0
-	eors r3, r3, r2
-	and r3, r3, #0xaaaaaaaa
-	eor r1, r1, r3, lsl #1
-	eors r1, r1, r6
-	umull r3, r5, lr, lr	/* clear */
-	eor r3, r12, r9
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #956]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #60]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #104]
-	and r5, r6, r3
-	movs r3, #0	/* clear */
-	bic r3, r9, r6
-	eors r3, r3, r5
-	eor r3, r3, r11
-	umull r9, r11, lr, lr	/* clear */
-	eor r9, r4, r0
-	and r11, r12, r9
-	umull r9, r4, lr, lr	/* clear */
-	bic r9, r0, r12
-	eor r9, r9, r11
-	eor r8, r8, r9
-	mov r9, #0	/* clear */
-	ldr r9, [sp, #88]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #68]
-	eor r8, r8, r11
-	and r8, r8, #0xaaaaaaaa
-	eor r7, r7, r8, lsl #1
-	eor r7, r7, r12
-	str r7, [sp, #64]
-	eor r4, r10, r0
-	and r5, r6, r4
-	movs r4, #0	/* clear */
-	bic r4, r0, r6
-	eors r4, r4, r5
-	eors r3, r3, r4
-	eor r3, r3, r9
-	and r3, r3, #0xaaaaaaaa
-	ldr r10, [sp, #28]
-	ldr r4, [sp, #100]
-	ldr r0, [sp, #16]
-	eor r3, r4, r3, lsl #1
-	eors r3, r3, r6
-	ldr r8, [r0, #112]
-	ldr r12, [r10, #96]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [r0, #176]
-	ldr r4, [r10, #160]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [r0, #48]
-	str r1, [sp, #48]
-	eors r2, r2, r1
-	ror r2, r2, #16
-	str r2, [sp, #40]
-	eor r8, r8, r7
-	ror r8, r8, #16
-	eor r6, r5, r3
-	ror r6, r6, #16
-	ldr r0, [r10, #32]
-	eors r0, r0, r2
-	str r0, [sp, #56]
-	eor r12, r12, r8
-	eors r4, r4, r6
-	and r10, r2, #0xaaaaaaaa
-	and r7, r8, #0xaaaaaaaa
-	str sp, [sp]	/* clear */
-	str r3, [sp, #96]
-	str r6, [sp, #92]
-	str r4, [sp, #104]
-	and r3, r6, #0xaaaaaaaa
-	and r1, r0, #0xaaaaaaaa
-	eor r1, r10, r1, lsr #1
-	and r11, r12, #0xaaaaaaaa
-	eor r7, r7, r11, lsr #1
-	and r9, r4, #0xaaaaaaaa
-	eor r3, r3, r9, lsr #1
-	and r10, r2, #0x55555555
-	and r11, r8, #0x55555555
-	and r9, r6, #0x55555555
-	and r0, r0, #0x55555555
-	eor r10, r0, r10, lsl #1
-	eor r1, r10, r1, lsl #2
-	eor r0, r0, r0, lsl #1
-	str sp, [sp]	/* clear */
-	str r8, [sp, #72]
-	str r12, [sp, #76]
-	and r12, r12, #0x55555555
-	eor r11, r12, r11, lsl #1
-	eor r7, r11, r7, lsl #2
-	eor r12, r12, r12, lsl #1
-	and r5, r4, #0x55555555
-	eor r9, r5, r9, lsl #1
-	eor r3, r9, r3, lsl #2
-	eor r5, r5, r5, lsl #1
+	str r6, [sp, #64]
+	str r2, [sp, #32]
+	and r2, r5, #0xaaaaaaaa
+	and r7, r6, #0xaaaaaaaa
+	eor r2, r2, r7, lsr #1
+	and r5, r5, #0x55555555
+	and r6, r6, #0x55555555
+	eor r5, r6, r5, lsl #1
+	eor r2, r5, r2, lsl #2
+	eor r6, r6, r6, lsl #1
+	umull r8, r9, r0, r0	/* clear */
+	eor r8, r2, r4
+	ldr r9, [r3, #80]
+	ldr r10, [r0, #64]
+	str r9, [sp, #80]
+	and r11, r9, #0xaaaaaaaa
+	eor r10, r10, r9
+	str r10, [sp, #84]
+	str r1, [sp, #36]
+	and r1, r10, #0xaaaaaaaa
+	eor r1, r11, r1, lsr #1
+	and r9, r9, #0x55555555
+	and r10, r10, #0x55555555
+	eor r9, r10, r9, lsl #1
+	eor r1, r9, r1, lsl #2
+	eor r8, r8, r1
+	eor r10, r10, r10, lsl #1
+	and r7, r6, r8
+	and r8, r8, r10
+	bic r11, r4, r10
+	bics r4, r4, r6
+	eors r7, r7, r4
+	eor r11, r11, r8
+	ldr r12, [lr, #28]
 	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #960]
-	movs r6, #0	/* clear */
-	eor r6, r1, r4
-	eors r6, r6, r7
-	and r2, r0, r6
-	and r8, r12, r6
-	movs r6, #0	/* clear */
-	bic r6, r4, r0
-	eors r6, r6, r2
-	movs r2, #0	/* clear */
-	bic r2, r4, r12
-	eor r8, r8, r2
-	movs r4, #0	/* clear */
-	and r4, r5, r3
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #964]
-	eors r2, r2, r3
-	str sp, [sp]	/* clear */
-	str r1, [sp, #44]
-	and r1, r0, r2
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #964]
-	bic r0, r2, r0
-	eors r1, r1, r0
-	eors r1, r1, r6
-	eor r1, r1, r10
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #968]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #44]
-	mov r10, #0	/* clear */
-	eor r10, r6, r2
-	movs r6, #0	/* clear */
-	and r6, r5, r10
-	mov r10, #0	/* clear */
-	bic r10, r2, r5
-	eor r6, r6, r10
-	eors r4, r4, r6
-	umull r2, r10, lr, lr	/* clear */
-	eor r2, r3, r0
-	and r10, r12, r2
-	bic r12, r0, r12
-	eor r10, r10, r12
-	eor r8, r8, r10
-	eor r8, r8, r11
-	umull r2, r12, lr, lr	/* clear */
-	eor r2, r7, r0
-	and r3, r5, r2
-	bic r6, r0, r5
-	eors r3, r3, r6
-	eors r3, r3, r4
-	eor r3, r3, r9
-	umull r2, r0, lr, lr	/* clear */
-	and r2, r1, #0x55555555
-	eor r2, r2, r2, lsl #1
-	and r7, r8, #0x55555555
-	eor r7, r7, r7, lsl #1
-	and r9, r3, #0x55555555
-	eor r9, r9, r9, lsl #1
-	eor r0, r1, r1, lsl #2
+	ldr r4, [r3, #144]
+	ldr r0, [r0, #128]
+	str r4, [sp, #40]
+	and r3, r4, #0xaaaaaaaa
+	eors r0, r0, r4
 	str r0, [sp, #44]
-	eor r11, r8, r8, lsl #2
-	eor r4, r3, r3, lsl #2
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #972]
-	umull r6, r5, lr, lr	/* clear */
-	eor r6, r0, r10
-	eor r6, r6, r11
-	and r12, r2, r6
-	and r5, r7, r6
-	movs r6, #0	/* clear */
-	bic r6, r10, r2
-	eor r6, r6, r12
-	mov r12, #0	/* clear */
-	bic r12, r10, r7
-	eor r5, r5, r12
-	mov r10, #0	/* clear */
-	and r10, r9, r4
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #976]
-	eor r12, r12, r4
-	and r0, r2, r12
-	ldr r12, [lr, #976]
-	bic r2, r12, r2
-	eors r0, r0, r2
-	eors r6, r6, r0
-	eors r1, r1, r6
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #980]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #44]
-	movs r2, #0	/* clear */
-	eor r2, r6, r12
-	movs r6, #0	/* clear */
-	and r6, r9, r2
-	movs r2, #0	/* clear */
-	bic r2, r12, r9
-	eors r6, r6, r2
-	eor r6, r6, r10
-	umull r12, r10, lr, lr	/* clear */
-	eor r12, r4, r0
-	and r10, r7, r12
-	bic r7, r0, r7
-	eor r7, r7, r10
-	eors r7, r7, r5
+	mov r8, #0	/* clear */
+	and r8, r0, #0xaaaaaaaa
+	eor r3, r3, r8, lsr #1
+	and r4, r4, #0x55555555
+	and r0, r0, #0x55555555
+	eor r4, r0, r4, lsl #1
+	eor r3, r4, r3, lsl #2
+	eor r0, r0, r0, lsl #1
+	mov r8, #0	/* clear */
+	eor r8, r3, r12
+	and r8, r8, r6
 	eor r7, r7, r8
-	umull r12, r2, lr, lr	/* clear */
-	eor r12, r11, r0
-	and r4, r9, r12
-	bic r9, r0, r9
-	eor r4, r4, r9
-	eors r4, r4, r6
-	eors r3, r3, r4
-	umull r12, r0, lr, lr	/* clear */
-	and r12, r1, #0x55555555
-	eor r12, r12, r12, lsl #1
-	and r11, r7, #0x55555555
-	eor r11, r11, r11, lsl #1
-	and r4, r3, #0x55555555
-	eor r4, r4, r4, lsl #1
-	eor r0, r1, r1, lsl #4
-	str r0, [sp, #44]
-	eor r8, r7, r7, lsl #4
-	eor r6, r3, r3, lsl #4
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #984]
-	mov r9, #0	/* clear */
-	eor r9, r0, r10
-	eor r9, r9, r8
-	and r2, r12, r9
-	and r5, r11, r9
-	mov r9, #0	/* clear */
-	bic r9, r10, r12
-	eor r9, r9, r2
-	movs r2, #0	/* clear */
-	bic r2, r10, r11
-	eors r2, r2, r5
-	mov r10, #0	/* clear */
-	and r10, r4, r6
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #988]
+	bic r6, r12, r6
+	eors r6, r6, r7
 	eors r5, r5, r6
-	and r0, r12, r5
-	ldr r5, [lr, #988]
-	bic r12, r5, r12
-	eor r0, r0, r12
-	eor r9, r9, r0
-	eor r1, r1, r9
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #992]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #44]
-	mov r12, #0	/* clear */
-	eor r12, r9, r5
-	mov r9, #0	/* clear */
-	and r9, r4, r12
-	mov r12, #0	/* clear */
-	bic r12, r5, r4
-	eor r9, r9, r12
-	eor r9, r9, r10
-	umull r5, r10, lr, lr	/* clear */
-	eor r5, r6, r0
-	and r10, r11, r5
-	bic r11, r0, r11
+	umull r8, r7, lr, lr	/* clear */
+	and r8, r0, r3
+	eor r7, r2, r12
+	ands r7, r7, r0
+	eor r8, r8, r7
+	bic r12, r12, r0
+	eor r8, r8, r12
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #32]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #36]
+	umull r6, r2, lr, lr	/* clear */
+	eor r6, r3, r7
+	and r6, r6, r10
+	eor r11, r11, r6
+	bic r10, r7, r10
 	eor r10, r10, r11
-	eor r10, r10, r2
+	eor r9, r9, r10
+	eor r2, r1, r7
+	ands r2, r2, r0
+	eor r8, r8, r2
+	bics r7, r7, r0
+	eor r8, r8, r7
+	eor r4, r4, r8
+	str sp, [sp]	/* clear */
+	str r4, [sp, #48]
+	umull r6, r2, lr, lr	/* clear */
+	and r6, r5, #0x55555555
+	eor r6, r6, r6, lsl #1
+	and r1, r9, #0x55555555
+	eor r1, r1, r1, lsl #1
+	and r8, r4, #0x55555555
+	eor r8, r8, r8, lsl #1
+	eor r2, r5, r5, lsl #2
+	eor r10, r9, r9, lsl #2
+	eor r4, r4, r4, lsl #2
+	and r0, r8, r4
+	umull r7, r3, lr, lr	/* clear */
+	eor r7, r2, r12
 	eor r7, r7, r10
-	umull r5, r12, lr, lr	/* clear */
-	eor r5, r8, r0
-	and r6, r4, r5
-	bic r4, r0, r4
-	eors r4, r4, r6
-	eor r4, r4, r9
-	eors r3, r3, r4
-	umull r5, r0, lr, lr	/* clear */
-	and r5, r1, #0x55555555
-	eor r5, r5, r5, lsl #1
+	and r3, r6, r7
+	ands r7, r7, r1
+	bic r11, r12, r1
+	bic r12, r12, r6
+	eor r3, r3, r12
+	eor r11, r11, r7
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #40]
+	movs r7, #0	/* clear */
+	eor r7, r4, r12
+	ands r7, r7, r6
+	eors r3, r3, r7
+	bic r6, r12, r6
+	eors r3, r3, r6
+	eors r3, r3, r5
+	umull r7, r5, lr, lr	/* clear */
+	eor r7, r2, r12
+	and r7, r7, r8
+	eors r0, r0, r7
+	bic r12, r12, r8
+	eor r0, r0, r12
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #44]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #48]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #48]
+	eor r5, r4, r7
+	ands r5, r5, r1
+	eor r11, r11, r5
+	bic r1, r7, r1
+	eor r1, r1, r11
+	eor r1, r1, r9
+	umull r5, r4, lr, lr	/* clear */
+	eor r5, r10, r7
+	and r5, r5, r8
+	eors r0, r0, r5
+	bic r7, r7, r8
+	eors r0, r0, r7
+	eors r0, r0, r6
+	str r0, [sp, #52]
+	and r2, r3, #0x55555555
+	eor r2, r2, r2, lsl #1
+	and r10, r1, #0x55555555
+	eor r10, r10, r10, lsl #1
+	and r6, r0, #0x55555555
+	eor r6, r6, r6, lsl #1
+	eor r4, r3, r3, lsl #4
+	eor r9, r1, r1, lsl #4
+	eor r0, r0, r0, lsl #4
+	and r8, r6, r0
+	umull r5, r7, lr, lr	/* clear */
+	eor r5, r4, r12
+	eor r5, r5, r9
+	and r7, r2, r5
+	and r5, r5, r10
+	bic r11, r12, r10
+	bic r12, r12, r2
+	eor r7, r7, r12
+	eor r11, r11, r5
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #52]
+	movs r5, #0	/* clear */
+	eor r5, r0, r12
+	ands r5, r5, r2
+	eors r7, r7, r5
+	bic r2, r12, r2
+	eors r2, r2, r7
+	eors r2, r2, r3
+	umull r5, r3, lr, lr	/* clear */
+	eor r5, r4, r12
+	ands r5, r5, r6
+	eor r8, r8, r5
+	bic r12, r12, r6
+	eor r8, r8, r12
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #56]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #60]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #52]
+	eor r3, r0, r5
+	and r3, r3, r10
+	eor r11, r11, r3
+	bic r10, r5, r10
+	eor r10, r10, r11
+	eor r1, r1, r10
+	umull r3, r0, lr, lr	/* clear */
+	eor r3, r9, r5
+	ands r3, r3, r6
+	eor r8, r8, r3
+	bics r5, r5, r6
+	eor r8, r8, r5
+	eor r7, r7, r8
+	str r7, [sp, #56]
+	and r4, r2, #0x55555555
+	eor r4, r4, r4, lsl #1
+	and r9, r1, #0x55555555
+	eor r9, r9, r9, lsl #1
 	and r8, r7, #0x55555555
 	eor r8, r8, r8, lsl #1
-	and r4, r3, #0x55555555
-	eor r4, r4, r4, lsl #1
-	eor r0, r1, r1, lsl #8
-	str r0, [sp, #44]
-	eor r10, r7, r7, lsl #8
-	eor r9, r3, r3, lsl #8
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #996]
-	movs r6, #0	/* clear */
-	eor r6, r0, r11
-	eor r6, r6, r10
-	and r12, r5, r6
-	and r2, r8, r6
-	movs r6, #0	/* clear */
-	bic r6, r11, r5
+	eor r0, r2, r2, lsl #8
+	eor r10, r1, r1, lsl #8
+	eor r7, r7, r7, lsl #8
+	and r6, r8, r7
+	umull r3, r5, lr, lr	/* clear */
+	eor r3, r0, r12
+	eor r3, r3, r10
+	and r5, r4, r3
+	and r3, r3, r9
+	bic r11, r12, r9
+	bic r12, r12, r4
+	eor r5, r5, r12
+	eor r11, r11, r3
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #64]
+	movs r3, #0	/* clear */
+	eor r3, r7, r12
+	ands r3, r3, r4
+	eors r5, r5, r3
+	bic r4, r12, r4
+	eors r4, r4, r5
+	eors r2, r2, r4
+	movs r3, #0	/* clear */
+	eor r3, r0, r12
+	and r3, r3, r8
+	eors r6, r6, r3
+	bic r12, r12, r8
 	eor r6, r6, r12
-	mov r12, #0	/* clear */
-	bic r12, r11, r8
-	eor r2, r2, r12
-	mov r11, #0	/* clear */
-	and r11, r4, r9
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #68]
 	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #1000]
-	eor r12, r12, r9
-	and r0, r5, r12
-	ldr r12, [lr, #1000]
-	bic r5, r12, r5
-	eors r0, r0, r5
-	eors r6, r6, r0
-	eors r1, r1, r6
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #1004]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #44]
-	movs r5, #0	/* clear */
-	eor r5, r6, r12
-	movs r6, #0	/* clear */
-	and r6, r4, r5
-	movs r5, #0	/* clear */
-	bic r5, r12, r4
-	eors r6, r6, r5
-	eor r6, r6, r11
-	umull r12, r11, lr, lr	/* clear */
-	eor r12, r9, r0
-	and r11, r8, r12
-	bic r8, r0, r8
-	eor r8, r8, r11
-	eor r8, r8, r2
-	eor r7, r7, r8
-	umull r12, r11, lr, lr	/* clear */
-	eor r12, r10, r0
-	and r9, r4, r12
-	bic r4, r0, r4
-	eor r4, r4, r9
-	eors r4, r4, r6
-	eors r3, r3, r4
-	umull r12, r8, lr, lr	/* clear */
-	eor r12, r1, r1, lsl #16
-	eor r10, r7, r7, lsl #16
-	eor r4, r3, r3, lsl #16
+	ldr r12, [sp, #56]
 	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #1012]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #1008]
-	eor r11, r12, r0
-	eor r11, r11, r10
-	and r8, r11, r1, lsl #1
-	and r2, r11, r7, lsl #1
-	umull r11, r9, lr, lr	/* clear */
-	bic r11, r0, r1, lsl #1
-	eor r8, r8, r11
-	bic r9, r0, r7, lsl #1
-	eor r9, r9, r2
-	and r6, r4, r3, lsl #1
+	ldr r5, [lr, #72]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #76]
 	movs r0, #0	/* clear */
-	eor r0, r4, r5
-	and r11, r0, r1, lsl #1
-	movs r0, #0	/* clear */
-	bic r0, r5, r1, lsl #1
+	eor r0, r7, r3
+	and r0, r0, r9
 	eor r11, r11, r0
-	eor r8, r8, r11
-	eor r1, r1, r8
-	umull r11, r8, lr, lr	/* clear */
-	eor r11, r12, r5
-	and r8, r11, r3, lsl #1
-	mov r11, #0	/* clear */
-	bic r11, r5, r3, lsl #1
-	eor r8, r8, r11
-	eor r6, r6, r8
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #1016]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #40]
-	umull r11, r8, lr, lr	/* clear */
-	eor r11, r4, r5
-	and r2, r11, r7, lsl #1
-	mov r11, #0	/* clear */
-	bic r11, r5, r7, lsl #1
-	eor r11, r11, r2
+	bic r9, r3, r9
 	eor r9, r9, r11
+	eor r1, r1, r9
+	umull r0, r7, lr, lr	/* clear */
+	eor r0, r10, r3
+	and r0, r0, r8
+	eors r6, r6, r0
+	bic r3, r3, r8
+	eors r6, r6, r3
+	eor r6, r6, r12
+	eor r7, r2, r2, lsl #16
+	eor r10, r1, r1, lsl #16
+	eor r12, r6, r6, lsl #16
+	and r8, r12, r6, lsl #1
+	umull r0, r3, lr, lr	/* clear */
+	eor r0, r7, r5
+	eor r0, r0, r10
+	and r3, r0, r2, lsl #1
+	and r0, r0, r1, lsl #1
+	bic r9, r5, r1, lsl #1
+	bic r5, r5, r2, lsl #1
+	eors r3, r3, r5
+	eor r9, r9, r0
+	umull r5, r0, lr, lr	/* clear */
+	eor r5, r12, r4
+	and r5, r5, r2, lsl #1
+	eors r3, r3, r5
+	bic r0, r4, r2, lsl #1
+	eors r0, r0, r3
+	eors r0, r0, r2
+	umull r5, r2, lr, lr	/* clear */
+	eor r5, r7, r4
+	and r5, r5, r6, lsl #1
+	eor r8, r8, r5
+	bic r4, r4, r6, lsl #1
+	eor r8, r8, r4
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #80]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #60]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #80]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #40]
+	ldr r2, [sp, #44]
+	movs r7, #0	/* clear */
+	eor r7, r12, r5
+	and r7, r7, r1, lsl #1
+	eor r9, r9, r7
+	umull r7, r12, lr, lr	/* clear */
+	bic r7, r5, r1, lsl #1
 	eor r7, r7, r9
-	eor r8, r10, r5
-	and r4, r8, r3, lsl #1
-	umull r8, r9, lr, lr	/* clear */
-	bic r8, r5, r3, lsl #1
-	eor r4, r4, r8
-	eors r4, r4, r6
-	eors r3, r3, r4
-	eor r12, r0, r1
-	and r1, r1, #0xaaaaaaaa
-	movs r6, #0	/* clear */
-	ldr r6, [sp, #56]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #1020]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #72]
-	ldr r2, [sp, #76]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #92]
-	eor r10, r11, r7
-	and r7, r7, #0xaaaaaaaa
-	eor r4, r8, r3
-	and r3, r3, #0xaaaaaaaa
-	str r3, [sp, #100]
-	eor r9, r12, r5
-	eor r9, r9, r10
-	umull r8, r3, lr, lr	/* clear */
-	and r8, r6, r9
-	and r3, r2, r9
-	mov r9, #0	/* clear */
-	bic r9, r5, r6
-	eor r8, r8, r9
-	mov r9, #0	/* clear */
-	bic r9, r5, r2
-	eor r3, r3, r9
-	umull r5, r9, lr, lr	/* clear */
-	ldr r5, [sp, #104]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #1024]
-	and r9, r5, r4
-	umull r2, r5, lr, lr	/* clear */
-	eor r2, r4, r11
-	and r5, r6, r2
-	movs r2, #0	/* clear */
-	bic r2, r11, r6
-	eors r2, r2, r5
-	eor r8, r8, r2
-	eor r8, r8, r0
-	and r8, r8, #0xaaaaaaaa
-	eor r1, r1, r8, lsl #1
-	eors r1, r1, r6
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #1028]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #104]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #52]
-	ldr r6, [sp, #48]
-	str r1, [sp, #44]
-	eor r8, r8, r1
-	ror r8, r8, #20
-	str r8, [sp, #56]
+	eors r1, r1, r7
+	eor r12, r10, r5
+	and r12, r12, r6, lsl #1
+	eor r8, r8, r12
+	bic r5, r5, r6, lsl #1
+	eor r8, r8, r5
 	eor r6, r6, r8
-	str r6, [sp, #52]
-	umull r1, r2, lr, lr	/* clear */
-	eor r1, r12, r11
-	and r2, r5, r1
-	movs r1, #0	/* clear */
-	bic r1, r11, r5
-	eors r1, r1, r2
-	eor r1, r1, r9
-	mov r11, #0	/* clear */
-	eor r11, r4, r0
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #92]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #76]
-	movs r4, #0	/* clear */
-	and r4, r9, r11
-	mov r11, #0	/* clear */
-	bic r11, r0, r9
-	eor r4, r4, r11
-	eors r3, r3, r4
-	ldr r11, [sp, #72]
-	ldr r4, [sp, #68]
-	eor r3, r3, r11
-	and r3, r3, #0xaaaaaaaa
-	eor r3, r7, r3, lsl #1
-	eor r3, r3, r9
-	str r3, [sp, #60]
-	eors r4, r4, r3
-	ror r4, r4, #20
-	str r4, [sp, #76]
-	ldr r7, [sp, #64]
-	eors r7, r7, r4
-	str r7, [sp, #68]
-	umull r9, r11, lr, lr	/* clear */
-	eor r9, r10, r0
-	and r2, r5, r9
-	mov r9, #0	/* clear */
-	bic r9, r0, r5
-	eor r9, r9, r2
-	eor r1, r1, r9
-	eor r1, r1, r12
+	umull r12, r10, lr, lr	/* clear */
+	eor r12, r4, r0
+	and r0, r0, #0xaaaaaaaa
+	eor r11, r11, r1
 	and r1, r1, #0xaaaaaaaa
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #1032]
+	eors r3, r3, r6
+	and r6, r6, #0xaaaaaaaa
+	str r6, [sp, #48]
+	and r6, r2, r3
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #84]
 	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #100]
-	ldr r2, [sp, #88]
-	eor r1, r9, r1, lsl #1
-	eors r1, r1, r5
-	str r1, [sp, #104]
-	eor r9, r2, r1
-	ror r9, r9, #20
-	str r9, [sp, #100]
-	ldr r5, [sp, #96]
-	eor r5, r5, r9
-	str r5, [sp, #88]
-	movs r0, #0	/* clear */
-	and r0, r8, #0xaaaaaaaa
-	and r10, r4, #0xaaaaaaaa
-	and r1, r9, #0xaaaaaaaa
-	and r11, r6, #0xaaaaaaaa
-	eor r11, r0, r11, lsr #1
+	ldr r9, [sp, #64]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #84]
+	eor r10, r12, r5
+	eor r10, r10, r11
+	mov r8, #0	/* clear */
+	and r8, r9, r10
+	and r10, r10, r7
+	bic r7, r5, r7
+	bic r5, r5, r9
+	eor r8, r8, r5
+	eor r7, r7, r10
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #88]
+	mov r10, #0	/* clear */
+	eor r10, r3, r5
+	and r10, r10, r9
+	eor r8, r8, r10
+	mov r10, #0	/* clear */
+	bic r10, r5, r9
+	eor r8, r8, r10
+	eor r4, r4, r8
+	and r4, r4, #0xaaaaaaaa
+	eor r0, r0, r4, lsl #1
+	eor r0, r0, r9
+	str sp, [sp]	/* clear */
+	str r0, [sp, #68]
+	umull r10, r8, lr, lr	/* clear */
+	eor r10, r12, r5
+	and r10, r10, r2
+	eor r6, r6, r10
+	bics r5, r5, r2
+	eors r6, r6, r5
+	umull r9, r12, lr, lr	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #92]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #40]
+	ldr r8, [sp, #48]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #84]
+	ldr r9, [sp, #80]
+	eor r12, r3, r10
+	and r12, r12, r4
+	eor r7, r7, r12
+	umull r12, r3, lr, lr	/* clear */
+	bic r12, r10, r4
+	eor r7, r7, r12
+	eor r7, r7, r9
+	and r7, r7, #0xaaaaaaaa
+	eor r1, r1, r7, lsl #1
+	eors r1, r1, r4
+	str r1, [sp, #88]
+	eor r3, r11, r10
+	ands r3, r3, r2
+	eors r6, r6, r3
+	bic r10, r10, r2
+	eor r6, r6, r10
+	eors r5, r5, r6
+	and r5, r5, #0xaaaaaaaa
+	eor r5, r8, r5, lsl #1
+	eors r2, r2, r5
+	ldr r3, [sp, #36]
+	ldr r5, [r3, #176]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [r3, #48]
+	eor r0, r0, r10
+	ror r0, r0, #16
+	str r0, [sp, #72]
+	ldr r12, [sp, #28]
+	ldr r11, [r3, #112]
+	ldr r4, [r12, #96]
+	eor r1, r1, r11
+	ror r1, r1, #16
+	str r1, [sp, #92]
+	eors r5, r5, r2
+	ror r5, r5, #16
+	ldr r9, [sp]	/* clear */
+	ldr r9, [r12, #160]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [r12, #32]
+	eors r7, r7, r0
+	str r7, [sp, #76]
+	eors r4, r4, r1
+	str sp, [sp]	/* clear */
+	str r4, [sp, #96]
+	str sp, [sp]	/* clear */
+	str r2, [sp, #52]
+	str r5, [sp, #56]
+	eor r9, r9, r5
+	str r9, [sp, #44]
+	and r10, r0, #0xaaaaaaaa
+	and r11, r1, #0xaaaaaaaa
+	and r2, r5, #0xaaaaaaaa
 	and r3, r7, #0xaaaaaaaa
 	eor r3, r10, r3, lsr #1
-	and r2, r5, #0xaaaaaaaa
-	eor r1, r1, r2, lsr #1
-	and r0, r8, #0x55555555
-	and r10, r4, #0x55555555
-	and r2, r9, #0x55555555
-	and r6, r6, #0x55555555
-	eor r0, r6, r0, lsl #1
-	eor r11, r0, r11, lsl #2
-	eor r6, r6, r6, lsl #1
+	and r12, r4, #0xaaaaaaaa
+	eor r11, r11, r12, lsr #1
+	and r8, r9, #0xaaaaaaaa
+	eor r2, r2, r8, lsr #1
+	and r0, r0, #0x55555555
+	and r1, r1, #0x55555555
+	and r5, r5, #0x55555555
 	and r7, r7, #0x55555555
-	eor r10, r7, r10, lsl #1
-	eor r3, r10, r3, lsl #2
+	eor r0, r7, r0, lsl #1
+	eor r3, r0, r3, lsl #2
 	eor r7, r7, r7, lsl #1
-	and r9, r5, #0x55555555
-	eor r2, r9, r2, lsl #1
-	eor r1, r2, r1, lsl #2
+	and r4, r4, #0x55555555
+	eor r1, r4, r1, lsl #1
+	eor r11, r1, r11, lsl #2
+	eor r4, r4, r4, lsl #1
+	and r9, r9, #0x55555555
+	eor r5, r9, r5, lsl #1
+	str r5, [sp, #48]
+	eor r2, r5, r2, lsl #2
 	eor r9, r9, r9, lsl #1
-	movs r5, #0	/* clear */
-	eor r5, r11, r12
-	eors r5, r5, r3
-	and r8, r6, r5
-	and r4, r7, r5
-	movs r5, #0	/* clear */
-	bic r5, r12, r6
-	eor r8, r8, r5
-	movs r5, #0	/* clear */
-	bic r5, r12, r7
-	eors r4, r4, r5
-	mov r12, #0	/* clear */
-	and r12, r9, r1
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #1036]
-	eors r5, r5, r1
-	str sp, [sp]	/* clear */
-	str r11, [sp, #48]
-	and r11, r6, r5
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #1036]
-	bic r6, r5, r6
-	eor r6, r6, r11
-	eor r6, r6, r8
-	eors r6, r6, r0
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #1040]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #48]
+	and r5, r9, r2
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #96]
+	umull r10, r12, lr, lr	/* clear */
+	eor r10, r3, r6
+	eor r10, r10, r11
+	and r12, r7, r10
+	and r10, r10, r4
 	mov r8, #0	/* clear */
-	eor r8, r11, r5
-	mov r11, #0	/* clear */
-	and r11, r9, r8
-	mov r8, #0	/* clear */
-	bic r8, r5, r9
+	bic r8, r6, r4
+	bics r6, r6, r7
+	eor r12, r12, r6
+	eor r8, r8, r10
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #100]
+	mov r10, #0	/* clear */
+	eor r10, r2, r6
+	and r10, r10, r7
+	eor r12, r12, r10
+	bic r7, r6, r7
+	eor r7, r7, r12
+	eors r0, r0, r7
+	umull r10, r7, lr, lr	/* clear */
+	eor r10, r3, r6
+	and r10, r10, r9
+	eor r5, r5, r10
+	bic r6, r6, r9
+	eors r5, r5, r6
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #104]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #108]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #48]
+	eor r7, r2, r10
+	ands r7, r7, r4
+	eor r8, r8, r7
+	bic r4, r10, r4
+	eor r4, r4, r8
+	eors r1, r1, r4
+	umull r7, r2, lr, lr	/* clear */
+	eor r7, r11, r10
+	and r7, r7, r9
+	eors r5, r5, r7
+	bic r10, r10, r9
+	eor r5, r5, r10
+	eor r5, r5, r12
+	str r5, [sp, #48]
+	and r3, r0, #0x55555555
+	eor r3, r3, r3, lsl #1
+	and r11, r1, #0x55555555
+	eor r11, r11, r11, lsl #1
+	and r12, r5, #0x55555555
+	eor r12, r12, r12, lsl #1
+	eor r2, r0, r0, lsl #2
+	eor r4, r1, r1, lsl #2
+	eor r5, r5, r5, lsl #2
+	and r9, r12, r5
+	umull r7, r10, lr, lr	/* clear */
+	eor r7, r2, r6
+	eors r7, r7, r4
+	and r10, r3, r7
+	and r7, r7, r11
+	bic r8, r6, r11
+	bics r6, r6, r3
+	eor r10, r10, r6
+	eor r8, r8, r7
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #112]
+	movs r7, #0	/* clear */
+	eor r7, r5, r6
+	ands r7, r7, r3
+	eor r10, r10, r7
+	bic r3, r6, r3
+	eor r3, r3, r10
+	eors r0, r0, r3
+	umull r7, r3, lr, lr	/* clear */
+	eor r7, r2, r6
+	and r7, r7, r12
+	eor r9, r9, r7
+	bic r6, r6, r12
+	eor r9, r9, r6
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #116]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #120]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #48]
+	eor r3, r5, r7
+	and r3, r3, r11
+	eor r8, r8, r3
+	bic r11, r7, r11
 	eor r8, r8, r11
-	eor r8, r8, r12
-	umull r5, r11, lr, lr	/* clear */
-	eor r5, r1, r0
-	and r11, r7, r5
-	bic r7, r0, r7
-	eor r7, r7, r11
-	eors r4, r4, r7
-	eor r4, r4, r10
-	umull r5, r7, lr, lr	/* clear */
-	eor r5, r3, r0
-	and r1, r9, r5
-	bic r9, r0, r9
-	eor r1, r1, r9
 	eor r1, r1, r8
-	eors r1, r1, r2
-	umull r5, r0, lr, lr	/* clear */
-	and r5, r6, #0x55555555
+	umull r3, r5, lr, lr	/* clear */
+	eor r3, r4, r7
+	and r3, r3, r12
+	eor r9, r9, r3
+	bic r7, r7, r12
+	eor r9, r9, r7
+	eor r9, r9, r10
+	str r9, [sp, #48]
+	and r2, r0, #0x55555555
+	eor r2, r2, r2, lsl #1
+	and r4, r1, #0x55555555
+	eor r4, r4, r4, lsl #1
+	and r10, r9, #0x55555555
+	eor r10, r10, r10, lsl #1
+	eor r5, r0, r0, lsl #4
+	eor r8, r1, r1, lsl #4
+	eor r9, r9, r9, lsl #4
+	and r12, r10, r9
+	umull r3, r7, lr, lr	/* clear */
+	eor r3, r5, r6
+	eor r3, r3, r8
+	and r7, r2, r3
+	ands r3, r3, r4
+	bic r11, r6, r4
+	bics r6, r6, r2
+	eors r7, r7, r6
+	eor r11, r11, r3
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #124]
+	movs r3, #0	/* clear */
+	eor r3, r9, r6
+	ands r3, r3, r2
+	eors r7, r7, r3
+	bic r2, r6, r2
+	eors r2, r2, r7
+	eors r0, r0, r2
+	umull r3, r2, lr, lr	/* clear */
+	eor r3, r5, r6
+	and r3, r3, r10
+	eor r12, r12, r3
+	bic r6, r6, r10
+	eor r12, r12, r6
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #128]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #132]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #48]
+	eor r2, r9, r3
+	ands r2, r2, r4
+	eor r11, r11, r2
+	bic r4, r3, r4
+	eor r4, r4, r11
+	eors r1, r1, r4
+	umull r2, r9, lr, lr	/* clear */
+	eor r2, r8, r3
+	and r2, r2, r10
+	eor r12, r12, r2
+	bic r3, r3, r10
+	eor r12, r12, r3
+	eor r7, r7, r12
+	str r7, [sp, #48]
+	and r5, r0, #0x55555555
 	eor r5, r5, r5, lsl #1
-	and r3, r4, #0x55555555
+	and r8, r1, #0x55555555
+	eor r8, r8, r8, lsl #1
+	and r12, r7, #0x55555555
+	eor r12, r12, r12, lsl #1
+	eor r9, r0, r0, lsl #8
+	eor r4, r1, r1, lsl #8
+	eor r7, r7, r7, lsl #8
+	and r10, r12, r7
+	umull r2, r3, lr, lr	/* clear */
+	eor r2, r9, r6
+	eors r2, r2, r4
+	and r3, r5, r2
+	and r2, r2, r8
+	bic r11, r6, r8
+	bics r6, r6, r5
+	eors r3, r3, r6
+	eor r11, r11, r2
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #136]
+	movs r2, #0	/* clear */
+	eor r2, r7, r6
+	ands r2, r2, r5
+	eors r3, r3, r2
+	bic r5, r6, r5
+	eors r3, r3, r5
+	eors r0, r0, r3
+	movs r2, #0	/* clear */
+	eor r2, r9, r6
+	and r2, r2, r12
+	eor r10, r10, r2
+	bic r6, r6, r12
+	eor r10, r10, r6
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #140]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #48]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #144]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #148]
+	mov r9, #0	/* clear */
+	eor r9, r7, r2
+	and r9, r9, r8
+	eor r11, r11, r9
+	bic r8, r2, r8
+	eor r8, r8, r11
+	eor r1, r1, r8
+	umull r9, r7, lr, lr	/* clear */
+	eor r9, r4, r2
+	and r9, r9, r12
+	eor r10, r10, r9
+	bic r2, r2, r12
+	eor r10, r10, r2
+	eor r6, r6, r10
+	eor r7, r0, r0, lsl #16
+	eor r4, r1, r1, lsl #16
+	eor r10, r6, r6, lsl #16
+	and r12, r10, r6, lsl #1
+	umull r9, r2, lr, lr	/* clear */
+	eor r9, r7, r5
+	eor r9, r9, r4
+	and r2, r9, r0, lsl #1
+	and r9, r9, r1, lsl #1
+	bic r8, r5, r1, lsl #1
+	bic r5, r5, r0, lsl #1
+	eors r2, r2, r5
+	eor r8, r8, r9
+	umull r5, r9, lr, lr	/* clear */
+	eor r5, r10, r3
+	and r5, r5, r0, lsl #1
+	eors r2, r2, r5
+	bic r9, r3, r0, lsl #1
+	eor r2, r2, r9
+	eors r0, r0, r2
+	umull r5, r2, lr, lr	/* clear */
+	eor r5, r7, r3
+	and r5, r5, r6, lsl #1
+	eor r12, r12, r5
+	bic r3, r3, r6, lsl #1
+	eor r12, r12, r3
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #152]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #72]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #92]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #56]
+	ldr r2, [sp, #44]
+	movs r7, #0	/* clear */
+	eor r7, r10, r5
+	and r7, r7, r1, lsl #1
+	eor r8, r8, r7
+	umull r7, r10, lr, lr	/* clear */
+	bic r7, r5, r1, lsl #1
+	eor r7, r7, r8
+	eors r1, r1, r7
+	eor r10, r4, r5
+	and r10, r10, r6, lsl #1
+	eor r12, r12, r10
+	bic r5, r5, r6, lsl #1
+	eor r12, r12, r5
+	eor r6, r6, r12
+	umull r10, r4, lr, lr	/* clear */
+	eor r10, r3, r0
+	and r0, r0, #0xaaaaaaaa
+	eor r11, r11, r1
+	and r1, r1, #0xaaaaaaaa
+	eor r9, r9, r6
+	and r6, r6, #0xaaaaaaaa
+	str r6, [sp, #48]
+	and r6, r2, r9
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #156]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #76]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #96]
+	eor r4, r10, r5
+	eor r4, r4, r11
+	mov r12, #0	/* clear */
+	and r12, r8, r4
+	ands r4, r4, r7
+	bic r7, r5, r7
+	bic r5, r5, r8
+	eor r12, r12, r5
+	eors r7, r7, r4
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #160]
+	movs r4, #0	/* clear */
+	eor r4, r9, r5
+	and r4, r4, r8
+	eor r12, r12, r4
+	movs r4, #0	/* clear */
+	bic r4, r5, r8
+	eor r4, r4, r12
+	eors r3, r3, r4
+	and r3, r3, #0xaaaaaaaa
+	eor r0, r0, r3, lsl #1
+	eor r0, r0, r8
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #164]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #96]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #60]
+	ldr r8, [sp, #68]
+	str r0, [sp, #64]
+	eors r0, r0, r3
+	ror r0, r0, #20
+	str r0, [sp, #76]
+	eor r8, r8, r0
+	str r8, [sp, #60]
+	movs r3, #0	/* clear */
+	eor r3, r10, r5
+	ands r3, r3, r2
+	eors r6, r6, r3
+	bics r5, r5, r2
+	eors r6, r6, r5
+	umull r3, r5, lr, lr	/* clear */
+	eor r3, r9, r12
+	ands r3, r3, r4
+	eors r7, r7, r3
+	bic r5, r12, r4
+	eors r5, r5, r7
+	mov r9, #0	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #56]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #92]
+	ldr r7, [sp, #80]
+	ldr r9, [sp, #88]
+	eor r5, r5, r10
+	and r5, r5, #0xaaaaaaaa
+	eor r1, r1, r5, lsl #1
+	eors r1, r1, r4
+	str r1, [sp, #84]
+	eors r1, r1, r7
+	ror r1, r1, #20
+	str r1, [sp, #96]
+	eor r9, r9, r1
+	str r9, [sp, #80]
+	umull r10, r5, lr, lr	/* clear */
+	eor r10, r11, r12
+	and r10, r10, r2
+	eor r6, r6, r10
+	bic r12, r12, r2
+	eor r6, r6, r12
+	eors r3, r3, r6
+	and r3, r3, #0xaaaaaaaa
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #48]
+	ldr r6, [sp, #40]
+	ldr r5, [sp, #52]
+	eor r3, r10, r3, lsl #1
+	eors r2, r2, r3
+	str r2, [sp, #44]
+	eors r2, r2, r6
+	ror r2, r2, #20
+	str r2, [sp, #48]
+	eors r5, r5, r2
+	str r5, [sp, #40]
+	umull r12, r4, lr, lr	/* clear */
+	and r12, r0, #0xaaaaaaaa
+	and r11, r1, #0xaaaaaaaa
+	and r6, r2, #0xaaaaaaaa
+	and r4, r8, #0xaaaaaaaa
+	eor r4, r12, r4, lsr #1
+	and r7, r9, #0xaaaaaaaa
+	eor r7, r11, r7, lsr #1
+	and r3, r5, #0xaaaaaaaa
+	eor r3, r6, r3, lsr #1
+	and r0, r0, #0x55555555
+	and r1, r1, #0x55555555
+	and r2, r2, #0x55555555
+	and r8, r8, #0x55555555
+	eor r0, r8, r0, lsl #1
+	eor r4, r0, r4, lsl #2
+	eor r8, r8, r8, lsl #1
+	and r9, r9, #0x55555555
+	eor r1, r9, r1, lsl #1
+	eor r7, r1, r7, lsl #2
+	eor r9, r9, r9, lsl #1
+	and r5, r5, #0x55555555
+	eor r2, r5, r2, lsl #1
+	str r2, [sp, #52]
+	eor r2, r2, r3, lsl #2
+	eor r5, r5, r5, lsl #1
+	and r3, r5, r2
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #168]
+	umull r12, r11, lr, lr	/* clear */
+	eor r12, r4, r10
+	eor r12, r12, r7
+	and r11, r8, r12
+	and r12, r12, r9
+	movs r6, #0	/* clear */
+	bic r6, r10, r9
+	bic r10, r10, r8
+	eor r11, r11, r10
+	eor r6, r6, r12
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #172]
+	mov r12, #0	/* clear */
+	eor r12, r2, r10
+	and r12, r12, r8
+	eor r11, r11, r12
+	bic r8, r10, r8
+	eor r8, r8, r11
+	eor r0, r0, r8
+	umull r12, r8, lr, lr	/* clear */
+	eor r12, r4, r10
+	and r12, r12, r5
+	eor r3, r3, r12
+	bic r10, r10, r5
+	eor r3, r3, r10
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #176]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #180]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #52]
+	eor r8, r2, r12
+	and r8, r8, r9
+	eor r6, r6, r8
+	bic r9, r12, r9
+	eor r6, r6, r9
+	eors r1, r1, r6
+	umull r8, r2, lr, lr	/* clear */
+	eor r8, r7, r12
+	and r8, r8, r5
+	eor r3, r3, r8
+	bic r12, r12, r5
+	eor r3, r3, r12
+	eor r3, r3, r11
+	str r3, [sp, #52]
+	and r4, r0, #0x55555555
+	eor r4, r4, r4, lsl #1
+	and r7, r1, #0x55555555
+	eor r7, r7, r7, lsl #1
+	and r11, r3, #0x55555555
+	eor r11, r11, r11, lsl #1
+	eor r2, r0, r0, lsl #2
+	eor r6, r1, r1, lsl #2
+	eor r3, r3, r3, lsl #2
+	and r5, r11, r3
+	umull r8, r12, lr, lr	/* clear */
+	eor r8, r2, r10
+	eor r8, r8, r6
+	and r12, r4, r8
+	and r8, r8, r7
+	bic r9, r10, r7
+	bic r10, r10, r4
+	eor r12, r12, r10
+	eor r9, r9, r8
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #184]
+	mov r8, #0	/* clear */
+	eor r8, r3, r10
+	and r8, r8, r4
+	eor r12, r12, r8
+	bic r4, r10, r4
+	eor r4, r4, r12
+	eors r0, r0, r4
+	umull r8, r4, lr, lr	/* clear */
+	eor r8, r2, r10
+	and r8, r8, r11
+	eor r5, r5, r8
+	bic r10, r10, r11
+	eor r5, r5, r10
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #188]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #192]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #52]
+	eor r4, r3, r8
+	ands r4, r4, r7
+	eor r9, r9, r4
+	bic r7, r8, r7
+	eor r7, r7, r9
+	eors r1, r1, r7
+	umull r4, r3, lr, lr	/* clear */
+	eor r4, r6, r8
+	and r4, r4, r11
+	eors r5, r5, r4
+	bic r8, r8, r11
+	eor r5, r5, r8
+	eor r5, r5, r12
+	str r5, [sp, #52]
+	and r2, r0, #0x55555555
+	eor r2, r2, r2, lsl #1
+	and r6, r1, #0x55555555
+	eor r6, r6, r6, lsl #1
+	and r12, r5, #0x55555555
+	eor r12, r12, r12, lsl #1
+	eor r3, r0, r0, lsl #4
+	eor r7, r1, r1, lsl #4
+	eor r5, r5, r5, lsl #4
+	and r11, r12, r5
+	umull r4, r8, lr, lr	/* clear */
+	eor r4, r3, r10
+	eors r4, r4, r7
+	and r8, r2, r4
+	ands r4, r4, r6
+	bic r9, r10, r6
+	bic r10, r10, r2
+	eor r8, r8, r10
+	eor r9, r9, r4
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #196]
+	movs r4, #0	/* clear */
+	eor r4, r5, r10
+	ands r4, r4, r2
+	eor r8, r8, r4
+	bic r2, r10, r2
+	eor r2, r2, r8
+	eors r0, r0, r2
+	umull r4, r2, lr, lr	/* clear */
+	eor r4, r3, r10
+	and r4, r4, r12
+	eor r11, r11, r4
+	bic r10, r10, r12
+	eor r11, r11, r10
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #200]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #204]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #52]
+	eor r2, r5, r4
+	ands r2, r2, r6
+	eor r9, r9, r2
+	bic r6, r4, r6
+	eor r6, r6, r9
+	eors r1, r1, r6
+	umull r2, r5, lr, lr	/* clear */
+	eor r2, r7, r4
+	and r2, r2, r12
+	eor r11, r11, r2
+	bic r4, r4, r12
+	eor r11, r11, r4
+	eor r8, r8, r11
+	str r8, [sp, #52]
+	and r3, r0, #0x55555555
+	eor r3, r3, r3, lsl #1
+	and r7, r1, #0x55555555
+	eor r7, r7, r7, lsl #1
+	and r11, r8, #0x55555555
+	eor r11, r11, r11, lsl #1
+	eor r5, r0, r0, lsl #8
+	eor r6, r1, r1, lsl #8
+	eor r8, r8, r8, lsl #8
+	and r12, r11, r8
+	umull r2, r4, lr, lr	/* clear */
+	eor r2, r5, r10
+	eors r2, r2, r6
+	and r4, r3, r2
+	ands r2, r2, r7
+	bic r9, r10, r7
+	bic r10, r10, r3
+	eor r4, r4, r10
+	eor r9, r9, r2
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #208]
+	movs r2, #0	/* clear */
+	eor r2, r8, r10
+	ands r2, r2, r3
+	eors r4, r4, r2
+	bic r3, r10, r3
+	eors r3, r3, r4
+	eors r0, r0, r3
+	movs r2, #0	/* clear */
+	eor r2, r5, r10
+	and r2, r2, r11
+	eor r12, r12, r2
+	bic r10, r10, r11
+	eor r12, r12, r10
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #212]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #52]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #216]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #220]
+	movs r5, #0	/* clear */
+	eor r5, r8, r2
+	ands r5, r5, r7
+	eor r9, r9, r5
+	bic r7, r2, r7
+	eor r7, r7, r9
+	eors r1, r1, r7
+	umull r5, r8, lr, lr	/* clear */
+	eor r5, r6, r2
+	and r5, r5, r11
+	eor r12, r12, r5
+	bic r2, r2, r11
+	eor r12, r12, r2
+	eor r10, r10, r12
+	eor r8, r0, r0, lsl #16
+	eor r6, r1, r1, lsl #16
+	eor r12, r10, r10, lsl #16
+	and r11, r12, r10, lsl #1
+	umull r5, r2, lr, lr	/* clear */
+	eor r5, r8, r4
+	eors r5, r5, r6
+	and r2, r5, r0, lsl #1
+	and r5, r5, r1, lsl #1
+	bic r7, r4, r1, lsl #1
+	bic r4, r4, r0, lsl #1
+	eors r2, r2, r4
+	eors r7, r7, r5
+	umull r4, r5, lr, lr	/* clear */
+	eor r4, r12, r3
+	and r4, r4, r0, lsl #1
+	eors r2, r2, r4
+	bic r5, r3, r0, lsl #1
+	eors r2, r2, r5
+	eors r0, r0, r2
+	umull r4, r2, lr, lr	/* clear */
+	eor r4, r8, r3
+	and r4, r4, r10, lsl #1
+	eor r11, r11, r4
+	bic r3, r3, r10, lsl #1
+	eor r11, r11, r3
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #224]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #76]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #96]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #48]
+	ldr r2, [sp, #40]
+	mov r8, #0	/* clear */
+	eor r8, r12, r4
+	and r8, r8, r1, lsl #1
+	eor r7, r7, r8
+	umull r8, r12, lr, lr	/* clear */
+	bic r8, r4, r1, lsl #1
+	eor r7, r7, r8
+	eors r1, r1, r7
+	eor r12, r6, r4
+	and r12, r12, r10, lsl #1
+	eor r11, r11, r12
+	bic r4, r4, r10, lsl #1
+	eor r11, r11, r4
+	eor r10, r10, r11
+	umull r12, r6, lr, lr	/* clear */
+	eor r12, r3, r0
+	and r0, r0, #0xaaaaaaaa
+	eor r9, r9, r1
+	and r1, r1, #0xaaaaaaaa
+	eor r5, r5, r10
+	and r10, r10, #0xaaaaaaaa
+	str r10, [sp, #52]
+	and r10, r2, r5
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #228]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #60]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #80]
+	eor r6, r12, r4
+	eor r6, r6, r9
+	mov r11, #0	/* clear */
+	and r11, r8, r6
+	ands r6, r6, r7
+	bic r7, r4, r7
+	bic r4, r4, r8
+	eor r11, r11, r4
+	eors r7, r7, r6
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #232]
+	movs r6, #0	/* clear */
+	eor r6, r5, r4
+	and r6, r6, r8
+	eor r11, r11, r6
+	movs r6, #0	/* clear */
+	bic r6, r4, r8
+	eor r6, r6, r11
+	eors r3, r3, r6
+	and r3, r3, #0xaaaaaaaa
+	eor r0, r0, r3, lsl #1
+	eor r0, r0, r8
+	movs r6, #0	/* clear */
+	ldr r11, [sp, #4]
+	ldr r6, [lr, #236]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #72]
+	ldr r8, [sp, #64]
+	eors r3, r3, r0
+	ror r3, r3, #24
+	str r3, [sp, #68]
+	eor r8, r8, r3
+	str r8, [sp, #60]
+	str r0, [r11]
+	movs r0, #0	/* clear */
+	eor r0, r12, r4
+	ands r0, r0, r2
+	eor r10, r10, r0
+	bics r4, r4, r2
+	eor r10, r10, r4
+	umull r0, r12, r11, r11	/* clear */
+	eor r0, r5, r6
+	movs r5, #0	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #80]
+	ldr r12, [sp, #96]
+	ldr r5, [sp, #92]
+	ands r0, r0, r4
+	eors r7, r7, r0
+	movs r0, #0	/* clear */
+	bic r0, r6, r4
+	eors r0, r0, r7
+	eor r0, r0, r12
+	and r0, r0, #0xaaaaaaaa
+	eor r0, r1, r0, lsl #1
+	eors r0, r0, r4
+	eors r5, r5, r0
+	ror r5, r5, #24
+	str r5, [sp, #88]
+	ldr r4, [sp, #84]
+	eors r4, r4, r5
+	str r4, [sp, #80]
+	str r0, [r11, #64]
+	umull r7, r12, r11, r11	/* clear */
+	eor r7, r9, r6
+	ands r7, r7, r2
+	eor r10, r10, r7
+	bics r6, r6, r2
+	eor r10, r10, r6
+	umull r6, r1, r11, r11	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #48]
+	ldr r12, [sp, #52]
+	ldr r6, [sp, #56]
+	ldr r1, [sp, #44]
+	eor r7, r7, r10
+	and r7, r7, #0xaaaaaaaa
+	eor r7, r12, r7, lsl #1
+	eors r2, r2, r7
+	eors r6, r6, r2
+	ror r6, r6, #24
+	str r6, [sp, #40]
+	eors r1, r1, r6
+	str r1, [sp, #52]
+	str r2, [r11, #128]
+	and r11, r3, #0xaaaaaaaa
+	and r9, r5, #0xaaaaaaaa
+	and r2, r6, #0xaaaaaaaa
+	umull r0, r10, lr, lr	/* clear */
+	and r0, r8, #0xaaaaaaaa
+	eor r0, r11, r0, lsr #1
+	and r10, r4, #0xaaaaaaaa
+	eor r9, r9, r10, lsr #1
+	and r7, r1, #0xaaaaaaaa
+	eor r2, r2, r7, lsr #1
+	and r3, r3, #0x55555555
+	and r5, r5, #0x55555555
+	and r6, r6, #0x55555555
+	and r8, r8, #0x55555555
+	eor r3, r8, r3, lsl #1
+	eor r0, r3, r0, lsl #2
+	eor r8, r8, r8, lsl #1
+	and r4, r4, #0x55555555
+	eor r5, r4, r5, lsl #1
+	eor r9, r5, r9, lsl #2
+	eor r4, r4, r4, lsl #1
+	and r1, r1, #0x55555555
+	eor r6, r1, r6, lsl #1
+	str r6, [sp, #56]
+	eor r2, r6, r2, lsl #2
+	eor r1, r1, r1, lsl #1
+	and r6, r1, r2
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #240]
+	umull r11, r10, lr, lr	/* clear */
+	eor r11, r0, r12
+	eor r11, r11, r9
+	and r10, r8, r11
+	and r11, r11, r4
+	movs r7, #0	/* clear */
+	bic r7, r12, r4
+	bic r12, r12, r8
+	eor r10, r10, r12
+	eor r7, r7, r11
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #244]
+	mov r11, #0	/* clear */
+	eor r11, r2, r12
+	and r11, r11, r8
+	eor r10, r10, r11
+	bic r8, r12, r8
+	eor r8, r8, r10
+	eor r3, r3, r8
+	umull r11, r8, lr, lr	/* clear */
+	eor r11, r0, r12
+	and r11, r11, r1
+	eor r6, r6, r11
+	bic r12, r12, r1
+	eor r6, r6, r12
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #248]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #252]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #56]
+	eor r8, r2, r11
+	and r8, r8, r4
+	eor r7, r7, r8
+	bic r4, r11, r4
+	eors r4, r4, r7
+	eors r4, r4, r5
+	umull r8, r2, lr, lr	/* clear */
+	eor r8, r9, r11
+	and r8, r8, r1
+	eor r6, r6, r8
+	bic r11, r11, r1
+	eor r6, r6, r11
+	eor r6, r6, r10
+	str r6, [sp, #44]
+	and r0, r3, #0x55555555
+	eor r0, r0, r0, lsl #1
+	and r9, r4, #0x55555555
+	eor r9, r9, r9, lsl #1
+	and r10, r6, #0x55555555
+	eor r10, r10, r10, lsl #1
+	eor r2, r3, r3, lsl #2
+	eor r5, r4, r4, lsl #2
+	eor r6, r6, r6, lsl #2
+	and r1, r10, r6
+	umull r8, r11, lr, lr	/* clear */
+	eor r8, r2, r12
+	eor r8, r8, r5
+	and r11, r0, r8
+	and r8, r8, r9
+	bic r7, r12, r9
+	bic r12, r12, r0
+	eor r11, r11, r12
+	eor r7, r7, r8
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #256]
+	mov r8, #0	/* clear */
+	eor r8, r6, r12
+	and r8, r8, r0
+	eor r11, r11, r8
+	bic r0, r12, r0
+	eor r0, r0, r11
+	eors r0, r0, r3
+	umull r8, r3, lr, lr	/* clear */
+	eor r8, r2, r12
+	and r8, r8, r10
+	eor r1, r1, r8
+	bic r12, r12, r10
+	eor r1, r1, r12
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #260]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #264]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #44]
+	eor r3, r6, r8
+	and r3, r3, r9
+	eors r7, r7, r3
+	bic r9, r8, r9
+	eor r7, r7, r9
+	eors r4, r4, r7
+	umull r3, r6, lr, lr	/* clear */
+	eor r3, r5, r8
+	and r3, r3, r10
+	eors r1, r1, r3
+	bic r8, r8, r10
+	eor r1, r1, r8
+	eor r1, r1, r11
+	str r1, [sp, #56]
+	and r2, r0, #0x55555555
+	eor r2, r2, r2, lsl #1
+	and r5, r4, #0x55555555
+	eor r5, r5, r5, lsl #1
+	and r11, r1, #0x55555555
+	eor r11, r11, r11, lsl #1
+	eor r6, r0, r0, lsl #4
+	eor r7, r4, r4, lsl #4
+	eor r1, r1, r1, lsl #4
+	and r10, r11, r1
+	umull r3, r8, lr, lr	/* clear */
+	eor r3, r6, r12
+	eors r3, r3, r7
+	and r8, r2, r3
+	ands r3, r3, r5
+	bic r9, r12, r5
+	bic r12, r12, r2
+	eor r8, r8, r12
+	eor r9, r9, r3
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #268]
+	movs r3, #0	/* clear */
+	eor r3, r1, r12
+	ands r3, r3, r2
+	eor r8, r8, r3
+	bic r2, r12, r2
+	eor r2, r2, r8
+	eors r0, r0, r2
+	umull r3, r2, lr, lr	/* clear */
+	eor r3, r6, r12
+	and r3, r3, r11
+	eor r10, r10, r3
+	bic r12, r12, r11
+	eor r10, r10, r12
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #272]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #276]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #56]
+	eor r2, r1, r3
+	ands r2, r2, r5
+	eor r9, r9, r2
+	bic r5, r3, r5
+	eor r5, r5, r9
+	eors r4, r4, r5
+	umull r2, r1, lr, lr	/* clear */
+	eor r2, r7, r3
+	and r2, r2, r11
+	eor r10, r10, r2
+	bic r3, r3, r11
+	eor r10, r10, r3
+	eor r8, r8, r10
+	str r8, [sp, #44]
+	and r6, r0, #0x55555555
+	eor r6, r6, r6, lsl #1
+	and r7, r4, #0x55555555
+	eor r7, r7, r7, lsl #1
+	and r10, r8, #0x55555555
+	eor r10, r10, r10, lsl #1
+	eor r1, r0, r0, lsl #8
+	eor r5, r4, r4, lsl #8
+	eor r8, r8, r8, lsl #8
+	and r11, r10, r8
+	umull r2, r3, lr, lr	/* clear */
+	eor r2, r1, r12
+	eors r2, r2, r5
+	and r3, r6, r2
+	ands r2, r2, r7
+	bic r9, r12, r7
+	bic r12, r12, r6
+	eor r3, r3, r12
+	eor r9, r9, r2
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #280]
+	movs r2, #0	/* clear */
+	eor r2, r8, r12
+	ands r2, r2, r6
+	eors r3, r3, r2
+	bic r6, r12, r6
+	eors r3, r3, r6
+	eors r0, r0, r3
+	movs r2, #0	/* clear */
+	eor r2, r1, r12
+	and r2, r2, r10
+	eor r11, r11, r2
+	bic r12, r12, r10
+	eor r11, r11, r12
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #284]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #44]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #288]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #292]
+	movs r1, #0	/* clear */
+	eor r1, r8, r2
+	ands r1, r1, r7
+	eor r9, r9, r1
+	bic r7, r2, r7
+	eor r7, r7, r9
+	eors r4, r4, r7
+	umull r1, r8, lr, lr	/* clear */
+	eor r1, r5, r2
+	and r1, r1, r10
+	eor r11, r11, r1
+	bic r2, r2, r10
+	eor r11, r11, r2
+	eor r11, r11, r12
+	eor r8, r0, r0, lsl #16
+	eor r5, r4, r4, lsl #16
+	eor r12, r11, r11, lsl #16
+	and r10, r12, r11, lsl #1
+	umull r1, r2, lr, lr	/* clear */
+	eor r1, r8, r6
+	eors r1, r1, r5
+	and r2, r1, r0, lsl #1
+	and r1, r1, r4, lsl #1
+	bic r7, r6, r4, lsl #1
+	bic r6, r6, r0, lsl #1
+	eors r2, r2, r6
+	eors r7, r7, r1
+	umull r6, r1, lr, lr	/* clear */
+	eor r6, r12, r3
+	and r6, r6, r0, lsl #1
+	eors r2, r2, r6
+	bic r1, r3, r0, lsl #1
+	eors r1, r1, r2
+	eors r0, r0, r1
+	umull r6, r1, lr, lr	/* clear */
+	eor r6, r8, r3
+	and r6, r6, r11, lsl #1
+	eor r10, r10, r6
+	bic r3, r3, r11, lsl #1
+	eor r10, r10, r3
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #296]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #68]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #88]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #40]
+	ldr r1, [sp, #52]
+	mov r8, #0	/* clear */
+	eor r8, r12, r6
+	and r8, r8, r4, lsl #1
+	eor r7, r7, r8
+	umull r8, r12, lr, lr	/* clear */
+	bic r8, r6, r4, lsl #1
+	eor r7, r7, r8
+	eors r4, r4, r7
+	eor r12, r5, r6
+	and r12, r12, r11, lsl #1
+	eor r10, r10, r12
+	bic r6, r6, r11, lsl #1
+	eor r10, r10, r6
+	eor r10, r10, r11
+	umull r12, r5, lr, lr	/* clear */
+	eor r12, r3, r0
+	and r0, r0, #0xaaaaaaaa
+	eor r9, r9, r4
+	and r4, r4, #0xaaaaaaaa
+	eor r2, r2, r10
+	and r10, r10, #0xaaaaaaaa
+	str r10, [sp, #56]
+	and r10, r1, r2
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #300]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #60]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #80]
+	eor r5, r12, r6
+	eor r5, r5, r9
+	mov r11, #0	/* clear */
+	and r11, r8, r5
+	ands r5, r5, r7
+	bic r7, r6, r7
+	bic r6, r6, r8
+	eor r11, r11, r6
+	eors r7, r7, r5
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #304]
+	movs r5, #0	/* clear */
+	eor r5, r2, r6
+	and r5, r5, r8
+	eor r11, r11, r5
+	movs r5, #0	/* clear */
+	bic r5, r6, r8
+	eor r5, r5, r11
+	eors r5, r5, r3
+	and r5, r5, #0xaaaaaaaa
+	eor r0, r0, r5, lsl #1
+	eor r0, r0, r8
+	movs r5, #0	/* clear */
+	ldr r11, [sp, #24]
+	ldr r5, [lr, #308]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #76]
+	eor r8, r8, r0
+	ror r8, r8, #25
+	str r8, [r11, #16]
+	mov r8, #0	/* clear */
+	eor r8, r12, r6
+	and r8, r8, r1
+	eor r10, r10, r8
+	bics r6, r6, r1
+	eor r10, r10, r6
+	umull r8, r12, r11, r11	/* clear */
+	eor r8, r2, r5
+	movs r2, #0	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #80]
+	ldr r12, [sp, #88]
+	ldr r2, [sp, #96]
+	and r8, r8, r6
+	eor r7, r7, r8
+	mov r8, #0	/* clear */
+	bic r8, r5, r6
+	eor r7, r7, r8
+	eor r7, r7, r12
+	and r7, r7, #0xaaaaaaaa
+	eor r4, r4, r7, lsl #1
+	eors r4, r4, r6
+	eors r2, r2, r4
+	ror r2, r2, #25
+	str r2, [r11, #80]
+	umull r8, r7, r11, r11	/* clear */
+	eor r8, r9, r5
+	and r8, r8, r1
+	eor r10, r10, r8
+	bics r5, r5, r1
+	eor r10, r10, r5
+	umull r5, r6, r11, r11	/* clear */
+	ldr r8, [sp, #28]
+	ldr r7, [sp, #40]
+	ldr r5, [sp, #56]
+	ldr r6, [sp, #48]
+	eor r10, r10, r7
+	and r10, r10, #0xaaaaaaaa
+	eor r5, r5, r10, lsl #1
+	eors r1, r1, r5
+	eors r6, r6, r1
+	ror r6, r6, #25
+	str r6, [r11, #144]
+	str sp, [sp]	/* clear */
+	str r0, [r8, #32]
+	str sp, [sp]	/* clear */
+	str r4, [r8, #96]
+	mov r10, #0	/* clear */
+	ldr r2, [sp, #36]
+	ldr r9, [sp, #20]
+	ldr r10, [lr, #312]
+	ldr r5, [sp, #4]
+	str r1, [r8, #160]
+	str r7, [r2, #176]
+	add r6, r9, #1
+	ubfx r0, r6, #0, #2
+	add r4, r5, r0, lsl #2
+	str r4, [sp, #36]
+	str r12, [r2, #112]
+	str sp, [sp]	/* clear */
+	str r3, [r2, #48]
+	ldr r3, [r5, #4]
+	ldr r0, [r11, #20]
+	str r0, [sp, #72]
+	eors r3, r3, r0
+	str r3, [sp, #64]
+	and r2, r0, #0xaaaaaaaa
+	and r4, r3, #0xaaaaaaaa
+	eor r2, r2, r4, lsr #1
+	and r0, r0, #0x55555555
+	and r3, r3, #0x55555555
+	eor r0, r3, r0, lsl #1
+	eor r2, r0, r2, lsl #2
+	eor r3, r3, r3, lsl #1
+	eor r6, r2, r10
+	ldr r1, [sp]	/* clear */
+	ldr r1, [r11, #84]
+	ldr r12, [r5, #68]
+	str r1, [sp, #92]
+	and r8, r1, #0xaaaaaaaa
+	eor r12, r12, r1
+	str r12, [sp, #84]
+	and r9, r12, #0xaaaaaaaa
+	eor r8, r8, r9, lsr #1
+	and r1, r1, #0x55555555
+	and r12, r12, #0x55555555
+	eor r1, r12, r1, lsl #1
+	eor r8, r1, r8, lsl #2
+	eor r6, r6, r8
+	eor r12, r12, r12, lsl #1
+	and r4, r3, r6
+	and r6, r6, r12
+	bic r9, r10, r12
+	bic r10, r10, r3
+	eor r4, r4, r10
+	eor r9, r9, r6
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #316]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [r11, #148]
+	ldr r7, [r5, #132]
+	str r6, [sp, #44]
+	and r5, r6, #0xaaaaaaaa
+	eors r7, r7, r6
+	str r7, [sp, #52]
+	and r11, r7, #0xaaaaaaaa
+	eor r5, r5, r11, lsr #1
+	and r6, r6, #0x55555555
+	and r7, r7, #0x55555555
+	eor r6, r7, r6, lsl #1
+	eor r5, r6, r5, lsl #2
+	eor r7, r7, r7, lsl #1
+	mov r11, #0	/* clear */
+	eor r11, r5, r10
+	and r11, r11, r3
+	eor r4, r4, r11
+	bic r3, r10, r3
+	eors r3, r3, r4
+	eors r0, r0, r3
+	umull r11, r4, lr, lr	/* clear */
+	and r11, r7, r5
+	eor r4, r2, r10
+	ands r4, r4, r7
+	eor r11, r11, r4
+	bic r10, r10, r7
+	eor r11, r11, r10
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #320]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #324]
+	umull r3, r2, lr, lr	/* clear */
+	eor r3, r5, r4
+	and r3, r3, r12
+	eor r9, r9, r3
+	bic r12, r4, r12
+	eor r9, r9, r12
+	eor r1, r1, r9
+	eor r2, r8, r4
+	ands r2, r2, r7
+	eor r11, r11, r2
+	bics r4, r4, r7
+	eor r11, r11, r4
+	eor r6, r6, r11
+	str sp, [sp]	/* clear */
+	str r6, [sp, #40]
+	umull r3, r2, lr, lr	/* clear */
+	and r3, r0, #0x55555555
 	eor r3, r3, r3, lsl #1
 	and r8, r1, #0x55555555
 	eor r8, r8, r8, lsl #1
-	eor r0, r6, r6, lsl #2
-	eor r10, r4, r4, lsl #2
+	and r11, r6, #0x55555555
+	eor r11, r11, r11, lsl #1
+	eor r2, r0, r0, lsl #2
 	eor r9, r1, r1, lsl #2
-	ldr r12, [sp, #12]
+	eor r6, r6, r6, lsl #2
+	and r7, r11, r6
+	umull r4, r5, lr, lr	/* clear */
+	eor r4, r2, r10
+	eor r4, r4, r9
+	and r5, r3, r4
+	and r4, r4, r8
+	bic r12, r10, r8
+	bic r10, r10, r3
+	eor r5, r5, r10
+	eor r12, r12, r4
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #328]
+	movs r4, #0	/* clear */
+	eor r4, r6, r10
+	ands r4, r4, r3
+	eors r5, r5, r4
+	bic r3, r10, r3
+	eors r3, r3, r5
+	eors r0, r0, r3
+	umull r4, r3, lr, lr	/* clear */
+	eor r4, r2, r10
+	and r4, r4, r11
+	eors r7, r7, r4
+	bic r10, r10, r11
+	eor r7, r7, r10
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #332]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #336]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #40]
+	eor r3, r6, r4
+	and r3, r3, r8
+	eor r12, r12, r3
+	bic r8, r4, r8
+	eor r8, r8, r12
+	eor r1, r1, r8
+	umull r3, r6, lr, lr	/* clear */
+	eor r3, r9, r4
+	and r3, r3, r11
+	eors r7, r7, r3
+	bic r4, r4, r11
+	eors r7, r7, r4
+	eors r5, r5, r7
+	str r5, [sp, #56]
+	and r2, r0, #0x55555555
+	eor r2, r2, r2, lsl #1
+	and r9, r1, #0x55555555
+	eor r9, r9, r9, lsl #1
+	and r7, r5, #0x55555555
+	eor r7, r7, r7, lsl #1
+	eor r6, r0, r0, lsl #4
+	eor r8, r1, r1, lsl #4
+	eor r5, r5, r5, lsl #4
+	and r11, r7, r5
+	umull r3, r4, lr, lr	/* clear */
+	eor r3, r6, r10
+	eor r3, r3, r8
+	and r4, r2, r3
+	and r3, r3, r9
+	bic r12, r10, r9
+	bic r10, r10, r2
+	eor r4, r4, r10
+	eor r12, r12, r3
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #340]
+	movs r3, #0	/* clear */
+	eor r3, r5, r10
+	ands r3, r3, r2
+	eors r4, r4, r3
+	bic r2, r10, r2
+	eors r2, r2, r4
+	eors r0, r0, r2
+	umull r3, r2, lr, lr	/* clear */
+	eor r3, r6, r10
+	ands r3, r3, r7
+	eor r11, r11, r3
+	bic r10, r10, r7
+	eor r11, r11, r10
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #344]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #348]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #56]
+	eor r2, r5, r3
+	and r2, r2, r9
+	eor r12, r12, r2
+	bic r9, r3, r9
+	eor r9, r9, r12
+	eor r1, r1, r9
+	umull r2, r5, lr, lr	/* clear */
+	eor r2, r8, r3
+	ands r2, r2, r7
+	eor r11, r11, r2
+	bics r3, r3, r7
+	eor r11, r11, r3
+	eor r4, r4, r11
+	str r4, [sp, #48]
+	and r6, r0, #0x55555555
+	eor r6, r6, r6, lsl #1
+	and r8, r1, #0x55555555
+	eor r8, r8, r8, lsl #1
+	and r11, r4, #0x55555555
+	eor r11, r11, r11, lsl #1
+	eor r5, r0, r0, lsl #8
+	eor r9, r1, r1, lsl #8
+	eor r4, r4, r4, lsl #8
+	and r7, r11, r4
+	umull r2, r3, lr, lr	/* clear */
+	eor r2, r5, r10
+	eor r2, r2, r9
+	and r3, r6, r2
+	and r2, r2, r8
+	bic r12, r10, r8
+	bic r10, r10, r6
+	eor r3, r3, r10
+	eor r12, r12, r2
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #352]
+	movs r2, #0	/* clear */
+	eor r2, r4, r10
+	ands r2, r2, r6
+	eors r3, r3, r2
+	bic r6, r10, r6
+	eors r3, r3, r6
+	eors r0, r0, r3
+	movs r2, #0	/* clear */
+	eor r2, r5, r10
+	and r2, r2, r11
+	eors r7, r7, r2
+	bic r10, r10, r11
+	eor r7, r7, r10
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #356]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #48]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #360]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #364]
+	movs r5, #0	/* clear */
+	eor r5, r4, r2
+	and r5, r5, r8
+	eor r12, r12, r5
+	bic r8, r2, r8
+	eor r8, r8, r12
+	eor r1, r1, r8
+	umull r5, r4, lr, lr	/* clear */
+	eor r5, r9, r2
+	and r5, r5, r11
+	eors r7, r7, r5
+	bic r2, r2, r11
+	eors r7, r7, r2
+	eor r7, r7, r10
+	eor r4, r0, r0, lsl #16
+	eor r9, r1, r1, lsl #16
+	eor r10, r7, r7, lsl #16
+	and r11, r10, r7, lsl #1
+	umull r5, r2, lr, lr	/* clear */
+	eor r5, r4, r6
+	eor r5, r5, r9
+	and r2, r5, r0, lsl #1
+	and r5, r5, r1, lsl #1
+	bic r8, r6, r1, lsl #1
+	bic r6, r6, r0, lsl #1
+	eors r2, r2, r6
+	eor r8, r8, r5
+	umull r6, r5, lr, lr	/* clear */
+	eor r6, r10, r3
+	and r6, r6, r0, lsl #1
+	eors r2, r2, r6
+	bic r5, r3, r0, lsl #1
+	eors r2, r2, r5
+	eors r0, r0, r2
+	umull r6, r2, lr, lr	/* clear */
+	eor r6, r4, r3
+	and r6, r6, r7, lsl #1
+	eor r11, r11, r6
+	bic r3, r3, r7, lsl #1
+	eor r11, r11, r3
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #368]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #72]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #92]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #44]
+	ldr r2, [sp, #52]
+	movs r4, #0	/* clear */
+	eor r4, r10, r6
+	and r4, r4, r1, lsl #1
+	eor r8, r8, r4
+	umull r4, r10, lr, lr	/* clear */
+	bic r4, r6, r1, lsl #1
+	eor r4, r4, r8
+	eors r1, r1, r4
+	eor r10, r9, r6
+	and r10, r10, r7, lsl #1
+	eor r11, r11, r10
+	bic r6, r6, r7, lsl #1
+	eor r11, r11, r6
+	eor r7, r7, r11
+	umull r10, r9, lr, lr	/* clear */
+	eor r10, r3, r0
+	and r0, r0, #0xaaaaaaaa
+	eor r12, r12, r1
+	and r1, r1, #0xaaaaaaaa
+	eors r5, r5, r7
+	and r7, r7, #0xaaaaaaaa
+	str r7, [sp, #40]
+	and r7, r2, r5
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #372]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #64]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #84]
+	eor r9, r10, r6
+	eor r9, r9, r12
+	mov r11, #0	/* clear */
+	and r11, r8, r9
+	and r9, r9, r4
+	bic r4, r6, r4
+	bic r6, r6, r8
+	eor r11, r11, r6
+	eor r4, r4, r9
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #376]
+	mov r9, #0	/* clear */
+	eor r9, r5, r6
+	and r9, r9, r8
+	eor r11, r11, r9
+	mov r9, #0	/* clear */
+	bic r9, r6, r8
+	eor r9, r9, r11
+	eor r3, r3, r9
+	and r3, r3, #0xaaaaaaaa
+	eor r0, r0, r3, lsl #1
+	eor r0, r0, r8
+	str sp, [sp]	/* clear */
+	str r0, [sp, #68]
+	umull r11, r9, lr, lr	/* clear */
+	eor r11, r10, r6
+	and r11, r11, r2
+	eor r7, r7, r11
+	bics r6, r6, r2
+	eors r7, r7, r6
+	umull r8, r10, lr, lr	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #1044]
-	eor lr, r0, r11
-	eor lr, lr, r10
-	and r7, r5, lr
+	ldr r11, [lr, #380]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #44]
+	ldr r9, [sp, #40]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #84]
+	ldr r8, [sp, #92]
+	eor r10, r5, r11
+	and r10, r10, r3
+	eor r4, r4, r10
+	umull r10, r5, lr, lr	/* clear */
+	bic r10, r11, r3
+	eor r4, r4, r10
+	eor r4, r4, r8
+	and r4, r4, #0xaaaaaaaa
+	eor r1, r1, r4, lsl #1
+	eors r1, r1, r3
+	str r1, [sp, #80]
+	eor r5, r12, r11
+	ands r5, r5, r2
+	eors r7, r7, r5
+	bic r11, r11, r2
+	eor r7, r7, r11
+	eors r6, r6, r7
+	and r6, r6, #0xaaaaaaaa
+	eor r6, r9, r6, lsl #1
+	eors r2, r2, r6
+	ldr r5, [sp, #36]
+	ldr r6, [r5, #176]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [r5, #48]
+	eor r0, r0, r11
+	ror r0, r0, #16
+	str r0, [sp, #60]
+	ldr r10, [sp, #28]
+	ldr r12, [r5, #112]
+	ldr r3, [r10, #100]
+	eor r1, r1, r12
+	ror r1, r1, #16
+	str r1, [sp, #88]
+	eors r6, r6, r2
+	ror r6, r6, #16
+	ldr r8, [sp]	/* clear */
+	ldr r8, [r10, #164]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [r10, #36]
+	eors r4, r4, r0
+	str r4, [sp, #76]
+	eors r3, r3, r1
 	str sp, [sp]	/* clear */
+	str r3, [sp, #96]
+	str sp, [sp]	/* clear */
+	str r2, [sp, #56]
+	str r6, [sp, #48]
+	eor r8, r8, r6
+	str r8, [sp, #52]
+	and r11, r0, #0xaaaaaaaa
+	and r12, r1, #0xaaaaaaaa
+	and r2, r6, #0xaaaaaaaa
+	and r5, r4, #0xaaaaaaaa
+	eor r5, r11, r5, lsr #1
+	and r10, r3, #0xaaaaaaaa
+	eor r10, r12, r10, lsr #1
+	and r9, r8, #0xaaaaaaaa
+	eor r2, r2, r9, lsr #1
+	and r0, r0, #0x55555555
+	and r1, r1, #0x55555555
+	and r6, r6, #0x55555555
+	and r4, r4, #0x55555555
+	eor r0, r4, r0, lsl #1
+	eor r5, r0, r5, lsl #2
+	eor r4, r4, r4, lsl #1
+	and r3, r3, #0x55555555
+	eor r1, r3, r1, lsl #1
+	eor r10, r1, r10, lsl #2
+	eor r3, r3, r3, lsl #1
+	and r8, r8, #0x55555555
+	eor r6, r8, r6, lsl #1
+	str r6, [sp, #40]
+	eor r2, r6, r2, lsl #2
+	eor r8, r8, r8, lsl #1
+	and r6, r8, r2
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #384]
+	umull r11, r12, lr, lr	/* clear */
+	eor r11, r5, r7
+	eor r11, r11, r10
+	and r12, r4, r11
+	and r11, r11, r3
+	mov r9, #0	/* clear */
+	bic r9, r7, r3
+	bics r7, r7, r4
+	eor r12, r12, r7
+	eor r9, r9, r11
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #388]
+	mov r11, #0	/* clear */
+	eor r11, r2, r7
+	and r11, r11, r4
+	eor r12, r12, r11
+	bic r4, r7, r4
+	eor r4, r4, r12
+	eors r0, r0, r4
+	umull r11, r4, lr, lr	/* clear */
+	eor r11, r5, r7
+	and r11, r11, r8
+	eor r6, r6, r11
+	bic r7, r7, r8
+	eors r6, r6, r7
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #392]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #396]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #40]
+	eor r4, r2, r11
+	ands r4, r4, r3
+	eor r9, r9, r4
+	bic r3, r11, r3
+	eor r3, r3, r9
+	eors r1, r1, r3
+	umull r4, r2, lr, lr	/* clear */
+	eor r4, r10, r11
+	and r4, r4, r8
+	eors r6, r6, r4
+	bic r11, r11, r8
+	eor r6, r6, r11
+	eor r6, r6, r12
+	str r6, [sp, #40]
+	and r5, r0, #0x55555555
+	eor r5, r5, r5, lsl #1
+	and r10, r1, #0x55555555
+	eor r10, r10, r10, lsl #1
+	and r12, r6, #0x55555555
+	eor r12, r12, r12, lsl #1
+	eor r2, r0, r0, lsl #2
+	eor r3, r1, r1, lsl #2
+	eor r6, r6, r6, lsl #2
+	and r8, r12, r6
+	umull r4, r11, lr, lr	/* clear */
+	eor r4, r2, r7
+	eors r4, r4, r3
+	and r11, r5, r4
+	and r4, r4, r10
+	bic r9, r7, r10
+	bics r7, r7, r5
+	eor r11, r11, r7
+	eor r9, r9, r4
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #400]
+	movs r4, #0	/* clear */
+	eor r4, r6, r7
+	ands r4, r4, r5
+	eor r11, r11, r4
+	bic r5, r7, r5
+	eor r5, r5, r11
+	eors r0, r0, r5
+	umull r4, r5, lr, lr	/* clear */
+	eor r4, r2, r7
+	and r4, r4, r12
+	eor r8, r8, r4
+	bic r7, r7, r12
+	eor r8, r8, r7
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #404]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #408]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #40]
+	eor r5, r6, r4
+	and r5, r5, r10
+	eor r9, r9, r5
+	bic r10, r4, r10
+	eor r9, r9, r10
+	eor r1, r1, r9
+	umull r5, r6, lr, lr	/* clear */
+	eor r5, r3, r4
+	and r5, r5, r12
+	eor r8, r8, r5
+	bic r4, r4, r12
+	eor r8, r8, r4
+	eor r8, r8, r11
+	str r8, [sp, #40]
+	and r2, r0, #0x55555555
+	eor r2, r2, r2, lsl #1
+	and r3, r1, #0x55555555
+	eor r3, r3, r3, lsl #1
+	and r11, r8, #0x55555555
+	eor r11, r11, r11, lsl #1
+	eor r6, r0, r0, lsl #4
+	eor r9, r1, r1, lsl #4
+	eor r8, r8, r8, lsl #4
+	and r12, r11, r8
+	umull r5, r4, lr, lr	/* clear */
+	eor r5, r6, r7
+	eor r5, r5, r9
+	and r4, r2, r5
+	ands r5, r5, r3
+	bic r10, r7, r3
+	bics r7, r7, r2
+	eors r4, r4, r7
+	eor r10, r10, r5
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #412]
+	movs r5, #0	/* clear */
+	eor r5, r8, r7
+	ands r5, r5, r2
+	eors r4, r4, r5
+	bic r2, r7, r2
+	eors r2, r2, r4
+	eors r0, r0, r2
+	umull r5, r2, lr, lr	/* clear */
+	eor r5, r6, r7
+	and r5, r5, r11
+	eor r12, r12, r5
+	bic r7, r7, r11
+	eor r12, r12, r7
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #416]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #420]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #40]
+	eor r2, r8, r5
+	ands r2, r2, r3
+	eor r10, r10, r2
+	bic r3, r5, r3
+	eor r3, r3, r10
+	eors r1, r1, r3
+	umull r2, r8, lr, lr	/* clear */
+	eor r2, r9, r5
+	and r2, r2, r11
+	eor r12, r12, r2
+	bic r5, r5, r11
+	eor r12, r12, r5
+	eor r4, r4, r12
+	str r4, [sp, #40]
+	and r6, r0, #0x55555555
+	eor r6, r6, r6, lsl #1
+	and r9, r1, #0x55555555
+	eor r9, r9, r9, lsl #1
+	and r12, r4, #0x55555555
+	eor r12, r12, r12, lsl #1
+	eor r8, r0, r0, lsl #8
+	eor r3, r1, r1, lsl #8
+	eor r4, r4, r4, lsl #8
+	and r11, r12, r4
+	umull r2, r5, lr, lr	/* clear */
+	eor r2, r8, r7
+	eors r2, r2, r3
+	and r5, r6, r2
+	and r2, r2, r9
+	bic r10, r7, r9
+	bics r7, r7, r6
+	eors r5, r5, r7
+	eor r10, r10, r2
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #424]
+	movs r2, #0	/* clear */
+	eor r2, r4, r7
+	ands r2, r2, r6
+	eors r5, r5, r2
+	bic r6, r7, r6
+	eors r5, r5, r6
+	eors r0, r0, r5
+	movs r2, #0	/* clear */
+	eor r2, r8, r7
+	and r2, r2, r12
+	eor r11, r11, r2
+	bic r7, r7, r12
+	eor r11, r11, r7
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #428]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #40]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #432]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #436]
+	mov r8, #0	/* clear */
+	eor r8, r4, r2
+	and r8, r8, r9
+	eor r10, r10, r8
+	bic r9, r2, r9
+	eor r9, r9, r10
+	eor r1, r1, r9
+	umull r8, r4, lr, lr	/* clear */
+	eor r8, r3, r2
+	and r8, r8, r12
+	eor r11, r11, r8
+	bic r2, r2, r12
+	eor r11, r11, r2
+	eor r7, r7, r11
+	eor r4, r0, r0, lsl #16
+	eor r3, r1, r1, lsl #16
+	eor r11, r7, r7, lsl #16
+	and r12, r11, r7, lsl #1
+	umull r8, r2, lr, lr	/* clear */
+	eor r8, r4, r6
+	eor r8, r8, r3
+	and r2, r8, r0, lsl #1
+	and r8, r8, r1, lsl #1
+	bic r9, r6, r1, lsl #1
+	bic r6, r6, r0, lsl #1
+	eors r2, r2, r6
+	eor r9, r9, r8
+	umull r6, r8, lr, lr	/* clear */
+	eor r6, r11, r5
+	and r6, r6, r0, lsl #1
+	eors r2, r2, r6
+	bic r8, r5, r0, lsl #1
+	eor r2, r2, r8
+	eors r0, r0, r2
+	umull r6, r2, lr, lr	/* clear */
+	eor r6, r4, r5
+	and r6, r6, r7, lsl #1
+	eor r12, r12, r6
+	bic r5, r5, r7, lsl #1
+	eor r12, r12, r5
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #440]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #60]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #88]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #48]
+	ldr r2, [sp, #52]
+	movs r4, #0	/* clear */
+	eor r4, r11, r6
+	and r4, r4, r1, lsl #1
+	eor r9, r9, r4
+	umull r4, r11, lr, lr	/* clear */
+	bic r4, r6, r1, lsl #1
+	eor r4, r4, r9
+	eors r1, r1, r4
+	eor r11, r3, r6
+	and r11, r11, r7, lsl #1
+	eor r12, r12, r11
+	bic r6, r6, r7, lsl #1
+	eor r12, r12, r6
+	eor r7, r7, r12
+	umull r11, r3, lr, lr	/* clear */
+	eor r11, r5, r0
+	and r0, r0, #0xaaaaaaaa
+	eor r10, r10, r1
+	and r1, r1, #0xaaaaaaaa
+	eor r8, r8, r7
+	and r7, r7, #0xaaaaaaaa
+	str r7, [sp, #40]
+	and r7, r2, r8
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #444]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #76]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #96]
+	eor r3, r11, r6
+	eor r3, r3, r10
+	mov r12, #0	/* clear */
+	and r12, r9, r3
+	ands r3, r3, r4
+	bic r4, r6, r4
+	bic r6, r6, r9
+	eor r12, r12, r6
+	eors r4, r4, r3
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #448]
+	movs r3, #0	/* clear */
+	eor r3, r8, r6
+	and r3, r3, r9
+	eor r12, r12, r3
+	movs r3, #0	/* clear */
+	bic r3, r6, r9
+	eor r3, r3, r12
+	eors r3, r3, r5
+	and r3, r3, #0xaaaaaaaa
+	eor r0, r0, r3, lsl #1
+	eor r0, r0, r9
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #452]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #96]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #72]
+	ldr r9, [sp, #68]
+	str r0, [sp, #64]
+	eors r0, r0, r3
+	ror r0, r0, #20
+	str r0, [sp, #76]
+	eor r9, r9, r0
+	str r9, [sp, #72]
+	movs r3, #0	/* clear */
+	eor r3, r11, r6
+	ands r3, r3, r2
+	eors r7, r7, r3
+	bics r6, r6, r2
+	eors r7, r7, r6
+	umull r3, r6, lr, lr	/* clear */
+	eor r3, r8, r12
+	ands r3, r3, r5
+	eors r4, r4, r3
+	bic r6, r12, r5
+	eors r4, r4, r6
+	mov r8, #0	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #48]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #88]
+	ldr r6, [sp, #92]
+	ldr r8, [sp, #80]
+	eor r4, r4, r11
+	and r4, r4, #0xaaaaaaaa
+	eor r1, r1, r4, lsl #1
+	eors r1, r1, r5
+	str r1, [sp, #84]
+	eors r1, r1, r6
+	ror r1, r1, #20
 	str r1, [sp, #96]
+	eor r8, r8, r1
+	str r8, [sp, #92]
+	umull r11, r4, lr, lr	/* clear */
+	eor r11, r10, r12
+	and r11, r11, r2
+	eor r7, r7, r11
+	bic r12, r12, r2
+	eor r7, r7, r12
+	eors r3, r3, r7
+	and r3, r3, #0xaaaaaaaa
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #40]
+	ldr r7, [sp, #44]
+	ldr r4, [sp, #56]
+	eor r3, r11, r3, lsl #1
+	eors r2, r2, r3
+	str r2, [sp, #52]
+	eors r2, r2, r7
+	ror r2, r2, #20
+	str r2, [sp, #40]
+	eors r4, r4, r2
+	str r4, [sp, #44]
+	umull r12, r5, lr, lr	/* clear */
+	and r12, r0, #0xaaaaaaaa
+	and r10, r1, #0xaaaaaaaa
+	and r7, r2, #0xaaaaaaaa
+	and r5, r9, #0xaaaaaaaa
+	eor r5, r12, r5, lsr #1
+	and r6, r8, #0xaaaaaaaa
+	eor r6, r10, r6, lsr #1
+	and r3, r4, #0xaaaaaaaa
+	eor r3, r7, r3, lsr #1
+	and r0, r0, #0x55555555
+	and r1, r1, #0x55555555
+	and r2, r2, #0x55555555
+	and r9, r9, #0x55555555
+	eor r0, r9, r0, lsl #1
+	eor r5, r0, r5, lsl #2
+	eor r9, r9, r9, lsl #1
+	and r8, r8, #0x55555555
+	eor r1, r8, r1, lsl #1
+	eor r6, r1, r6, lsl #2
+	eor r8, r8, r8, lsl #1
+	and r4, r4, #0x55555555
+	eor r2, r4, r2, lsl #1
+	str r2, [sp, #56]
+	eor r2, r2, r3, lsl #2
+	eor r4, r4, r4, lsl #1
+	and r3, r4, r2
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #456]
+	umull r12, r10, lr, lr	/* clear */
+	eor r12, r5, r11
+	eor r12, r12, r6
+	and r10, r9, r12
+	and r12, r12, r8
+	movs r7, #0	/* clear */
+	bic r7, r11, r8
+	bic r11, r11, r9
+	eor r10, r10, r11
+	eor r7, r7, r12
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #460]
+	mov r12, #0	/* clear */
+	eor r12, r2, r11
+	and r12, r12, r9
+	eor r10, r10, r12
+	bic r9, r11, r9
+	eor r9, r9, r10
+	eor r0, r0, r9
+	umull r12, r9, lr, lr	/* clear */
+	eor r12, r5, r11
+	and r12, r12, r4
+	eor r3, r3, r12
+	bic r11, r11, r4
+	eor r3, r3, r11
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #464]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #468]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #56]
+	eor r9, r2, r12
+	and r9, r9, r8
+	eor r7, r7, r9
+	bic r8, r12, r8
+	eor r7, r7, r8
+	eors r1, r1, r7
+	umull r9, r2, lr, lr	/* clear */
+	eor r9, r6, r12
+	and r9, r9, r4
+	eor r3, r3, r9
+	bic r12, r12, r4
+	eor r3, r3, r12
+	eor r3, r3, r10
+	str r3, [sp, #56]
+	and r5, r0, #0x55555555
+	eor r5, r5, r5, lsl #1
+	and r6, r1, #0x55555555
+	eor r6, r6, r6, lsl #1
+	and r10, r3, #0x55555555
+	eor r10, r10, r10, lsl #1
+	eor r2, r0, r0, lsl #2
+	eor r7, r1, r1, lsl #2
+	eor r3, r3, r3, lsl #2
+	and r4, r10, r3
+	umull r9, r12, lr, lr	/* clear */
+	eor r9, r2, r11
+	eor r9, r9, r7
+	and r12, r5, r9
+	and r9, r9, r6
+	bic r8, r11, r6
+	bic r11, r11, r5
+	eor r12, r12, r11
+	eor r8, r8, r9
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #472]
+	mov r9, #0	/* clear */
+	eor r9, r3, r11
+	and r9, r9, r5
+	eor r12, r12, r9
+	bic r5, r11, r5
+	eor r5, r5, r12
+	eors r0, r0, r5
+	umull r9, r5, lr, lr	/* clear */
+	eor r9, r2, r11
+	and r9, r9, r10
+	eor r4, r4, r9
+	bic r11, r11, r10
+	eor r4, r4, r11
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #476]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #480]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #56]
+	eor r5, r3, r9
+	ands r5, r5, r6
+	eor r8, r8, r5
+	bic r6, r9, r6
+	eor r6, r6, r8
+	eors r1, r1, r6
+	umull r5, r3, lr, lr	/* clear */
+	eor r5, r7, r9
+	and r5, r5, r10
+	eors r4, r4, r5
+	bic r9, r9, r10
+	eor r4, r4, r9
+	eor r4, r4, r12
+	str r4, [sp, #56]
+	and r2, r0, #0x55555555
+	eor r2, r2, r2, lsl #1
+	and r7, r1, #0x55555555
+	eor r7, r7, r7, lsl #1
+	and r12, r4, #0x55555555
+	eor r12, r12, r12, lsl #1
+	eor r3, r0, r0, lsl #4
+	eor r6, r1, r1, lsl #4
+	eor r4, r4, r4, lsl #4
+	and r10, r12, r4
+	umull r5, r9, lr, lr	/* clear */
+	eor r5, r3, r11
+	eors r5, r5, r6
+	and r9, r2, r5
+	ands r5, r5, r7
+	bic r8, r11, r7
+	bic r11, r11, r2
+	eor r9, r9, r11
+	eor r8, r8, r5
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #484]
+	movs r5, #0	/* clear */
+	eor r5, r4, r11
+	ands r5, r5, r2
+	eor r9, r9, r5
+	bic r2, r11, r2
+	eor r2, r2, r9
+	eors r0, r0, r2
+	umull r5, r2, lr, lr	/* clear */
+	eor r5, r3, r11
+	and r5, r5, r12
+	eor r10, r10, r5
+	bic r11, r11, r12
+	eor r10, r10, r11
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #488]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #492]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #56]
+	eor r2, r4, r5
+	ands r2, r2, r7
+	eor r8, r8, r2
+	bic r7, r5, r7
+	eor r7, r7, r8
+	eors r1, r1, r7
+	umull r2, r4, lr, lr	/* clear */
+	eor r2, r6, r5
+	and r2, r2, r12
+	eor r10, r10, r2
+	bic r5, r5, r12
+	eor r10, r10, r5
+	eor r9, r9, r10
+	str r9, [sp, #56]
+	and r3, r0, #0x55555555
+	eor r3, r3, r3, lsl #1
+	and r6, r1, #0x55555555
+	eor r6, r6, r6, lsl #1
+	and r10, r9, #0x55555555
+	eor r10, r10, r10, lsl #1
+	eor r4, r0, r0, lsl #8
+	eor r7, r1, r1, lsl #8
+	eor r9, r9, r9, lsl #8
+	and r12, r10, r9
+	umull r2, r5, lr, lr	/* clear */
+	eor r2, r4, r11
+	eors r2, r2, r7
+	and r5, r3, r2
+	ands r2, r2, r6
+	bic r8, r11, r6
+	bic r11, r11, r3
+	eor r5, r5, r11
+	eor r8, r8, r2
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #496]
+	movs r2, #0	/* clear */
+	eor r2, r9, r11
+	ands r2, r2, r3
+	eors r5, r5, r2
+	bic r3, r11, r3
+	eors r3, r3, r5
+	eors r0, r0, r3
+	movs r2, #0	/* clear */
+	eor r2, r4, r11
+	and r2, r2, r10
+	eor r12, r12, r2
+	bic r11, r11, r10
+	eor r12, r12, r11
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #500]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #56]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #504]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #508]
+	movs r4, #0	/* clear */
+	eor r4, r9, r2
+	ands r4, r4, r6
+	eor r8, r8, r4
+	bic r6, r2, r6
+	eor r6, r6, r8
+	eors r1, r1, r6
+	umull r4, r9, lr, lr	/* clear */
+	eor r4, r7, r2
+	and r4, r4, r10
+	eor r12, r12, r4
+	bic r2, r2, r10
+	eor r12, r12, r2
+	eor r11, r11, r12
+	eor r9, r0, r0, lsl #16
+	eor r7, r1, r1, lsl #16
+	eor r12, r11, r11, lsl #16
+	and r10, r12, r11, lsl #1
+	umull r4, r2, lr, lr	/* clear */
+	eor r4, r9, r5
+	eors r4, r4, r7
+	and r2, r4, r0, lsl #1
+	and r4, r4, r1, lsl #1
+	bic r6, r5, r1, lsl #1
+	bic r5, r5, r0, lsl #1
+	eors r2, r2, r5
+	eors r6, r6, r4
+	umull r5, r4, lr, lr	/* clear */
+	eor r5, r12, r3
+	and r5, r5, r0, lsl #1
+	eors r2, r2, r5
+	bic r4, r3, r0, lsl #1
+	eors r2, r2, r4
+	eors r0, r0, r2
+	umull r5, r2, lr, lr	/* clear */
+	eor r5, r9, r3
+	and r5, r5, r11, lsl #1
+	eor r10, r10, r5
+	bic r3, r3, r11, lsl #1
+	eor r10, r10, r3
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #512]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #76]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #96]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #40]
+	ldr r2, [sp, #44]
+	mov r9, #0	/* clear */
+	eor r9, r12, r5
+	and r9, r9, r1, lsl #1
+	eor r6, r6, r9
+	umull r9, r12, lr, lr	/* clear */
+	bic r9, r5, r1, lsl #1
+	eor r6, r6, r9
+	eors r1, r1, r6
+	eor r12, r7, r5
+	and r12, r12, r11, lsl #1
+	eor r10, r10, r12
+	bic r5, r5, r11, lsl #1
+	eor r10, r10, r5
+	eor r10, r10, r11
+	umull r12, r7, lr, lr	/* clear */
+	eor r12, r3, r0
+	and r0, r0, #0xaaaaaaaa
+	eor r8, r8, r1
+	and r1, r1, #0xaaaaaaaa
+	eor r4, r4, r10
+	and r10, r10, #0xaaaaaaaa
+	str r10, [sp, #56]
+	and r10, r2, r4
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #516]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #72]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #92]
+	eor r7, r12, r5
+	eor r7, r7, r8
+	mov r11, #0	/* clear */
+	and r11, r9, r7
+	ands r7, r7, r6
+	bic r6, r5, r6
+	bic r5, r5, r9
+	eor r11, r11, r5
+	eors r6, r6, r7
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #520]
+	movs r7, #0	/* clear */
+	eor r7, r4, r5
+	and r7, r7, r9
+	eor r11, r11, r7
+	movs r7, #0	/* clear */
+	bic r7, r5, r9
+	eor r7, r7, r11
+	eors r3, r3, r7
+	and r3, r3, #0xaaaaaaaa
+	eor r0, r0, r3, lsl #1
+	eor r0, r0, r9
+	movs r7, #0	/* clear */
+	ldr r11, [sp, #4]
+	ldr r7, [lr, #524]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #60]
+	ldr r9, [sp, #64]
+	eors r3, r3, r0
+	ror r3, r3, #24
+	str r3, [sp, #68]
+	eor r9, r9, r3
+	str r9, [sp, #72]
+	str r0, [r11, #4]
+	movs r0, #0	/* clear */
+	eor r0, r12, r5
+	ands r0, r0, r2
+	eor r10, r10, r0
+	bics r5, r5, r2
+	eor r10, r10, r5
+	umull r0, r12, r11, r11	/* clear */
+	eor r0, r4, r7
+	movs r4, #0	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #92]
+	ldr r12, [sp, #96]
+	ldr r4, [sp, #88]
+	ands r0, r0, r5
+	eors r6, r6, r0
+	movs r0, #0	/* clear */
+	bic r0, r7, r5
+	eors r0, r0, r6
+	eor r0, r0, r12
+	and r0, r0, #0xaaaaaaaa
+	eor r0, r1, r0, lsl #1
+	eors r0, r0, r5
+	eors r4, r4, r0
+	ror r4, r4, #24
+	str r4, [sp, #80]
+	ldr r5, [sp, #84]
+	eors r5, r5, r4
+	str r5, [sp, #92]
+	str r0, [r11, #68]
+	umull r6, r12, r11, r11	/* clear */
+	eor r6, r8, r7
+	ands r6, r6, r2
+	eor r10, r10, r6
+	bics r7, r7, r2
+	eor r10, r10, r7
+	umull r7, r1, r11, r11	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #40]
+	ldr r12, [sp, #56]
+	ldr r7, [sp, #48]
+	ldr r1, [sp, #52]
+	eor r6, r6, r10
+	and r6, r6, #0xaaaaaaaa
+	eor r6, r12, r6, lsl #1
+	eors r2, r2, r6
+	eors r7, r7, r2
+	ror r7, r7, #24
+	str r7, [sp, #44]
+	eors r1, r1, r7
+	str r1, [sp, #56]
+	str r2, [r11, #132]
+	and r11, r3, #0xaaaaaaaa
+	and r8, r4, #0xaaaaaaaa
+	and r2, r7, #0xaaaaaaaa
+	umull r0, r10, lr, lr	/* clear */
+	and r0, r9, #0xaaaaaaaa
+	eor r0, r11, r0, lsr #1
+	and r10, r5, #0xaaaaaaaa
+	eor r8, r8, r10, lsr #1
+	and r6, r1, #0xaaaaaaaa
+	eor r2, r2, r6, lsr #1
+	and r3, r3, #0x55555555
+	and r4, r4, #0x55555555
+	and r7, r7, #0x55555555
+	and r9, r9, #0x55555555
+	eor r3, r9, r3, lsl #1
+	eor r0, r3, r0, lsl #2
+	eor r9, r9, r9, lsl #1
+	and r5, r5, #0x55555555
+	eor r4, r5, r4, lsl #1
+	eor r8, r4, r8, lsl #2
+	eor r5, r5, r5, lsl #1
+	and r1, r1, #0x55555555
+	eor r7, r1, r7, lsl #1
+	str r7, [sp, #48]
+	eor r2, r7, r2, lsl #2
+	eor r1, r1, r1, lsl #1
+	and r7, r1, r2
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #528]
+	umull r11, r10, lr, lr	/* clear */
+	eor r11, r0, r12
+	eor r11, r11, r8
+	and r10, r9, r11
+	and r11, r11, r5
+	movs r6, #0	/* clear */
+	bic r6, r12, r5
+	bic r12, r12, r9
+	eor r10, r10, r12
+	eor r6, r6, r11
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #532]
+	mov r11, #0	/* clear */
+	eor r11, r2, r12
+	and r11, r11, r9
+	eor r10, r10, r11
+	bic r9, r12, r9
+	eor r9, r9, r10
+	eor r3, r3, r9
+	umull r11, r9, lr, lr	/* clear */
+	eor r11, r0, r12
+	and r11, r11, r1
+	eor r7, r7, r11
+	bic r12, r12, r1
+	eor r7, r7, r12
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #536]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #540]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #48]
+	eor r9, r2, r11
+	and r9, r9, r5
+	eor r6, r6, r9
+	bic r5, r11, r5
+	eors r5, r5, r6
+	eors r4, r4, r5
+	umull r9, r2, lr, lr	/* clear */
+	eor r9, r8, r11
+	and r9, r9, r1
+	eor r7, r7, r9
+	bic r11, r11, r1
+	eor r7, r7, r11
+	eor r7, r7, r10
+	str r7, [sp, #52]
+	and r0, r3, #0x55555555
+	eor r0, r0, r0, lsl #1
+	and r8, r4, #0x55555555
+	eor r8, r8, r8, lsl #1
+	and r10, r7, #0x55555555
+	eor r10, r10, r10, lsl #1
+	eor r2, r3, r3, lsl #2
+	eor r5, r4, r4, lsl #2
+	eor r7, r7, r7, lsl #2
+	and r1, r10, r7
+	umull r9, r11, lr, lr	/* clear */
+	eor r9, r2, r12
+	eor r9, r9, r5
+	and r11, r0, r9
+	and r9, r9, r8
+	bic r6, r12, r8
+	bic r12, r12, r0
+	eor r11, r11, r12
+	eor r6, r6, r9
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #544]
+	mov r9, #0	/* clear */
+	eor r9, r7, r12
+	and r9, r9, r0
+	eor r11, r11, r9
+	bic r0, r12, r0
+	eor r0, r0, r11
+	eors r0, r0, r3
+	umull r9, r3, lr, lr	/* clear */
+	eor r9, r2, r12
+	and r9, r9, r10
+	eor r1, r1, r9
+	bic r12, r12, r10
+	eor r1, r1, r12
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #548]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #552]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #52]
+	eor r3, r7, r9
+	and r3, r3, r8
+	eors r6, r6, r3
+	bic r8, r9, r8
+	eor r6, r6, r8
+	eors r4, r4, r6
+	umull r3, r7, lr, lr	/* clear */
+	eor r3, r5, r9
+	and r3, r3, r10
+	eors r1, r1, r3
+	bic r9, r9, r10
+	eor r1, r1, r9
+	eor r1, r1, r11
+	str r1, [sp, #48]
+	and r2, r0, #0x55555555
+	eor r2, r2, r2, lsl #1
+	and r5, r4, #0x55555555
+	eor r5, r5, r5, lsl #1
+	and r11, r1, #0x55555555
+	eor r11, r11, r11, lsl #1
+	eor r7, r0, r0, lsl #4
+	eor r6, r4, r4, lsl #4
+	eor r1, r1, r1, lsl #4
+	and r10, r11, r1
+	umull r3, r9, lr, lr	/* clear */
+	eor r3, r7, r12
+	eors r3, r3, r6
+	and r9, r2, r3
+	ands r3, r3, r5
+	bic r8, r12, r5
+	bic r12, r12, r2
+	eor r9, r9, r12
+	eor r8, r8, r3
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #556]
+	movs r3, #0	/* clear */
+	eor r3, r1, r12
+	ands r3, r3, r2
+	eor r9, r9, r3
+	bic r2, r12, r2
+	eor r2, r2, r9
+	eors r0, r0, r2
+	umull r3, r2, lr, lr	/* clear */
+	eor r3, r7, r12
+	and r3, r3, r11
+	eor r10, r10, r3
+	bic r12, r12, r11
+	eor r10, r10, r12
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #560]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #564]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #48]
+	eor r2, r1, r3
+	ands r2, r2, r5
+	eor r8, r8, r2
+	bic r5, r3, r5
+	eor r5, r5, r8
+	eors r4, r4, r5
+	umull r2, r1, lr, lr	/* clear */
+	eor r2, r6, r3
+	and r2, r2, r11
+	eor r10, r10, r2
+	bic r3, r3, r11
+	eor r10, r10, r3
+	eor r9, r9, r10
+	str r9, [sp, #52]
+	and r7, r0, #0x55555555
+	eor r7, r7, r7, lsl #1
+	and r6, r4, #0x55555555
+	eor r6, r6, r6, lsl #1
+	and r10, r9, #0x55555555
+	eor r10, r10, r10, lsl #1
+	eor r1, r0, r0, lsl #8
+	eor r5, r4, r4, lsl #8
+	eor r9, r9, r9, lsl #8
+	and r11, r10, r9
+	umull r2, r3, lr, lr	/* clear */
+	eor r2, r1, r12
+	eors r2, r2, r5
+	and r3, r7, r2
+	ands r2, r2, r6
+	bic r8, r12, r6
+	bic r12, r12, r7
+	eor r3, r3, r12
+	eor r8, r8, r2
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #568]
+	movs r2, #0	/* clear */
+	eor r2, r9, r12
+	ands r2, r2, r7
+	eors r3, r3, r2
+	bic r7, r12, r7
+	eors r3, r3, r7
+	eors r0, r0, r3
+	movs r2, #0	/* clear */
+	eor r2, r1, r12
+	and r2, r2, r10
+	eor r11, r11, r2
+	bic r12, r12, r10
+	eor r11, r11, r12
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #572]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #52]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #576]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #580]
 	movs r1, #0	/* clear */
-	and r1, r3, lr
-	mov lr, #0	/* clear */
-	bic lr, r11, r5
-	eor r7, r7, lr
-	mov lr, #0	/* clear */
-	bic lr, r11, r3
-	eor r1, r1, lr
-	and r2, r8, r9
+	eor r1, r9, r2
+	ands r1, r1, r6
+	eor r8, r8, r1
+	bic r6, r2, r6
+	eor r6, r6, r8
+	eors r4, r4, r6
+	umull r1, r9, lr, lr	/* clear */
+	eor r1, r5, r2
+	and r1, r1, r10
+	eor r11, r11, r1
+	bic r2, r2, r10
+	eor r11, r11, r2
+	eor r11, r11, r12
+	eor r9, r0, r0, lsl #16
+	eor r5, r4, r4, lsl #16
+	eor r12, r11, r11, lsl #16
+	and r10, r12, r11, lsl #1
+	umull r1, r2, lr, lr	/* clear */
+	eor r1, r9, r7
+	eors r1, r1, r5
+	and r2, r1, r0, lsl #1
+	and r1, r1, r4, lsl #1
+	bic r6, r7, r4, lsl #1
+	bic r7, r7, r0, lsl #1
+	eors r2, r2, r7
+	eors r6, r6, r1
+	umull r7, r1, lr, lr	/* clear */
+	eor r7, r12, r3
+	and r7, r7, r0, lsl #1
+	eors r2, r2, r7
+	bic r1, r3, r0, lsl #1
+	eors r1, r1, r2
+	eors r0, r0, r1
+	umull r7, r1, lr, lr	/* clear */
+	eor r7, r9, r3
+	and r7, r7, r11, lsl #1
+	eor r10, r10, r7
+	bic r3, r3, r11, lsl #1
+	eor r10, r10, r3
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #584]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #68]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #80]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #44]
+	ldr r1, [sp, #56]
+	mov r9, #0	/* clear */
+	eor r9, r12, r7
+	and r9, r9, r4, lsl #1
+	eor r6, r6, r9
+	umull r9, r12, lr, lr	/* clear */
+	bic r9, r7, r4, lsl #1
+	eor r6, r6, r9
+	eors r4, r4, r6
+	eor r12, r5, r7
+	and r12, r12, r11, lsl #1
+	eor r10, r10, r12
+	bic r7, r7, r11, lsl #1
+	eor r10, r10, r7
+	eor r10, r10, r11
+	umull r12, r5, lr, lr	/* clear */
+	eor r12, r3, r0
+	and r0, r0, #0xaaaaaaaa
+	eor r8, r8, r4
+	and r4, r4, #0xaaaaaaaa
+	eor r2, r2, r10
+	and r10, r10, #0xaaaaaaaa
+	str r10, [sp, #48]
+	and r10, r1, r2
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #588]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #72]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #92]
+	eor r5, r12, r7
+	eor r5, r5, r8
+	mov r11, #0	/* clear */
+	and r11, r9, r5
+	ands r5, r5, r6
+	bic r6, r7, r6
+	bic r7, r7, r9
+	eor r11, r11, r7
+	eors r6, r6, r5
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #592]
+	movs r5, #0	/* clear */
+	eor r5, r2, r7
+	and r5, r5, r9
+	eor r11, r11, r5
+	movs r5, #0	/* clear */
+	bic r5, r7, r9
+	eor r5, r5, r11
+	eors r5, r5, r3
+	and r5, r5, #0xaaaaaaaa
+	eor r0, r0, r5, lsl #1
+	eor r0, r0, r9
+	movs r5, #0	/* clear */
+	ldr r11, [sp, #24]
+	ldr r5, [lr, #596]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #76]
+	eor r9, r9, r0
+	ror r9, r9, #25
+	str r9, [r11, #20]
+	mov r9, #0	/* clear */
+	eor r9, r12, r7
+	and r9, r9, r1
+	eor r10, r10, r9
+	bics r7, r7, r1
+	eor r10, r10, r7
+	umull r9, r12, r11, r11	/* clear */
+	eor r9, r2, r5
+	movs r2, #0	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #92]
+	ldr r12, [sp, #80]
+	ldr r2, [sp, #96]
+	and r9, r9, r7
+	eor r6, r6, r9
+	mov r9, #0	/* clear */
+	bic r9, r5, r7
+	eor r6, r6, r9
+	eor r6, r6, r12
+	and r6, r6, #0xaaaaaaaa
+	eor r4, r4, r6, lsl #1
+	eors r4, r4, r7
+	eors r2, r2, r4
+	ror r2, r2, #25
+	str r2, [r11, #84]
+	umull r9, r6, r11, r11	/* clear */
+	eor r9, r8, r5
+	and r9, r9, r1
+	eor r10, r10, r9
+	bics r5, r5, r1
+	eor r10, r10, r5
+	umull r5, r7, r11, r11	/* clear */
+	ldr r9, [sp, #28]
+	ldr r6, [sp, #44]
+	ldr r5, [sp, #48]
+	ldr r7, [sp, #40]
+	eor r10, r10, r6
+	and r10, r10, #0xaaaaaaaa
+	eor r5, r5, r10, lsl #1
+	eors r1, r1, r5
+	eors r7, r7, r1
+	ror r7, r7, #25
+	str r7, [r11, #148]
 	str sp, [sp]	/* clear */
-	str r10, [sp, #64]
+	str r0, [r9, #36]
+	str sp, [sp]	/* clear */
+	str r4, [r9, #100]
+	movs r5, #0	/* clear */
+	ldr r2, [sp, #36]
+	ldr r8, [sp, #8]
+	ldr r10, [sp, #4]
+	ldr r5, [lr, #600]
+	ldr r7, [sp, #20]
+	str r1, [r9, #164]
+	str r6, [r2, #176]
+	add r0, r8, #2
+	ubfx r4, r0, #0, #2
+	add r1, r10, r4, lsl #2
+	str r1, [sp, #28]
+	str r12, [r2, #112]
+	add r6, r8, #3
+	ubfx r12, r6, #0, #2
+	add r0, r10, r12, lsl #2
+	str r0, [sp, #36]
+	str r3, [r2, #48]
+	adds r3, r7, #2
+	ubfx r0, r3, #0, #2
+	add r0, r10, r0, lsl #2
+	adds r1, r7, #3
+	ubfx r1, r1, #0, #2
+	add r1, r10, r1, lsl #2
+	ldr r2, [r10, #8]
+	ldr r3, [r11, #24]
+	str r3, [sp, #60]
+	eors r2, r2, r3
+	str r2, [sp, #64]
+	str r1, [sp, #8]
+	and r1, r3, #0xaaaaaaaa
+	and r4, r2, #0xaaaaaaaa
+	eor r1, r1, r4, lsr #1
+	and r3, r3, #0x55555555
+	and r2, r2, #0x55555555
+	eor r3, r2, r3, lsl #1
+	eor r1, r3, r1, lsl #2
+	eor r2, r2, r2, lsl #1
+	eor r6, r1, r5
+	ldr r7, [r11, #88]
+	ldr r8, [r10, #72]
+	str r7, [sp, #88]
+	and r9, r7, #0xaaaaaaaa
+	eor r8, r8, r7
+	str r8, [sp, #84]
+	str r0, [sp, #20]
+	and r0, r8, #0xaaaaaaaa
+	eor r0, r9, r0, lsr #1
+	and r7, r7, #0x55555555
+	and r8, r8, #0x55555555
+	eor r7, r8, r7, lsl #1
+	eor r0, r7, r0, lsl #2
+	eors r6, r6, r0
+	eor r8, r8, r8, lsl #1
+	and r4, r2, r6
+	and r6, r6, r8
+	bic r9, r5, r8
+	bics r5, r5, r2
+	eors r4, r4, r5
+	eor r9, r9, r6
+	ldr r12, [lr, #604]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [r11, #152]
+	ldr r10, [r10, #136]
+	str r5, [sp, #52]
+	and r11, r5, #0xaaaaaaaa
+	eor r10, r10, r5
+	str r10, [sp, #56]
+	movs r6, #0	/* clear */
+	and r6, r10, #0xaaaaaaaa
+	eor r6, r11, r6, lsr #1
+	and r5, r5, #0x55555555
+	and r10, r10, #0x55555555
+	eor r5, r10, r5, lsl #1
+	eor r6, r5, r6, lsl #2
+	eor r10, r10, r10, lsl #1
+	mov r11, #0	/* clear */
+	eor r11, r6, r12
+	and r11, r11, r2
+	eor r4, r4, r11
+	bic r2, r12, r2
+	eors r2, r2, r4
+	eors r2, r2, r3
+	umull r11, r4, lr, lr	/* clear */
+	and r11, r10, r6
+	eor r4, r1, r12
+	and r4, r4, r10
+	eor r11, r11, r4
+	bic r12, r12, r10
+	eor r11, r11, r12
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #608]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #612]
+	umull r3, r1, lr, lr	/* clear */
+	eor r3, r6, r4
+	and r3, r3, r8
+	eor r9, r9, r3
+	bic r8, r4, r8
+	eor r8, r8, r9
+	eor r7, r7, r8
+	eor r1, r0, r4
+	and r1, r1, r10
+	eor r11, r11, r1
+	bic r4, r4, r10
+	eor r11, r11, r4
+	eor r5, r5, r11
+	str sp, [sp]	/* clear */
+	str r5, [sp, #44]
+	umull r3, r1, lr, lr	/* clear */
+	and r3, r2, #0x55555555
+	eor r3, r3, r3, lsl #1
+	and r0, r7, #0x55555555
+	eor r0, r0, r0, lsl #1
+	and r11, r5, #0x55555555
+	eor r11, r11, r11, lsl #1
+	eor r1, r2, r2, lsl #2
+	eor r8, r7, r7, lsl #2
+	eor r5, r5, r5, lsl #2
+	and r10, r11, r5
+	umull r4, r6, lr, lr	/* clear */
+	eor r4, r1, r12
+	eor r4, r4, r8
+	and r6, r3, r4
+	ands r4, r4, r0
+	bic r9, r12, r0
+	bic r12, r12, r3
+	eor r6, r6, r12
+	eor r9, r9, r4
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #616]
+	movs r4, #0	/* clear */
+	eor r4, r5, r12
+	ands r4, r4, r3
+	eors r6, r6, r4
+	bic r3, r12, r3
+	eors r3, r3, r6
+	eors r2, r2, r3
+	umull r4, r3, lr, lr	/* clear */
+	eor r4, r1, r12
+	and r4, r4, r11
+	eor r10, r10, r4
+	bic r12, r12, r11
+	eor r10, r10, r12
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #620]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #624]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #44]
+	eor r3, r5, r4
+	ands r3, r3, r0
+	eor r9, r9, r3
+	bic r0, r4, r0
+	eor r0, r0, r9
+	eors r0, r0, r7
+	umull r3, r5, lr, lr	/* clear */
+	eor r3, r8, r4
+	and r3, r3, r11
+	eor r10, r10, r3
+	bic r4, r4, r11
+	eor r10, r10, r4
+	eor r6, r6, r10
+	str r6, [sp, #48]
+	and r1, r2, #0x55555555
+	eor r1, r1, r1, lsl #1
+	and r8, r0, #0x55555555
+	eor r8, r8, r8, lsl #1
+	and r10, r6, #0x55555555
+	eor r10, r10, r10, lsl #1
+	eor r5, r2, r2, lsl #4
+	eor r7, r0, r0, lsl #4
+	eor r6, r6, r6, lsl #4
+	and r11, r10, r6
+	umull r3, r4, lr, lr	/* clear */
+	eor r3, r5, r12
+	eors r3, r3, r7
+	and r4, r1, r3
+	and r3, r3, r8
+	bic r9, r12, r8
+	bic r12, r12, r1
+	eor r4, r4, r12
+	eor r9, r9, r3
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #628]
+	movs r3, #0	/* clear */
+	eor r3, r6, r12
+	ands r3, r3, r1
+	eors r4, r4, r3
+	bic r1, r12, r1
+	eors r1, r1, r4
+	eors r1, r1, r2
+	umull r3, r2, lr, lr	/* clear */
+	eor r3, r5, r12
+	and r3, r3, r10
+	eor r11, r11, r3
+	bic r12, r12, r10
+	eor r11, r11, r12
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #632]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #636]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #48]
+	eor r2, r6, r3
+	and r2, r2, r8
+	eor r9, r9, r2
+	bic r8, r3, r8
+	eor r8, r8, r9
+	eor r0, r0, r8
+	umull r2, r6, lr, lr	/* clear */
+	eor r2, r7, r3
+	and r2, r2, r10
+	eor r11, r11, r2
+	bic r3, r3, r10
+	eor r11, r11, r3
+	eor r4, r4, r11
+	str r4, [sp, #40]
+	and r5, r1, #0x55555555
+	eor r5, r5, r5, lsl #1
+	and r7, r0, #0x55555555
+	eor r7, r7, r7, lsl #1
+	and r11, r4, #0x55555555
+	eor r11, r11, r11, lsl #1
+	eor r6, r1, r1, lsl #8
+	eor r8, r0, r0, lsl #8
+	eor r4, r4, r4, lsl #8
+	and r10, r11, r4
+	umull r2, r3, lr, lr	/* clear */
+	eor r2, r6, r12
+	eor r2, r2, r8
+	and r3, r5, r2
+	ands r2, r2, r7
+	bic r9, r12, r7
+	bic r12, r12, r5
+	eor r3, r3, r12
+	eor r9, r9, r2
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #640]
+	movs r2, #0	/* clear */
+	eor r2, r4, r12
+	ands r2, r2, r5
+	eors r3, r3, r2
+	bic r5, r12, r5
+	eors r3, r3, r5
+	eors r1, r1, r3
+	movs r2, #0	/* clear */
+	eor r2, r6, r12
+	and r2, r2, r11
+	eor r10, r10, r2
+	bic r12, r12, r11
+	eor r10, r10, r12
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #644]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #40]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #648]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #652]
+	movs r6, #0	/* clear */
+	eor r6, r4, r2
+	ands r6, r6, r7
+	eor r9, r9, r6
+	bic r7, r2, r7
+	eor r7, r7, r9
+	eors r0, r0, r7
+	umull r6, r4, lr, lr	/* clear */
+	eor r6, r8, r2
+	and r6, r6, r11
+	eor r10, r10, r6
+	bic r2, r2, r11
+	eor r10, r10, r2
+	eor r10, r10, r12
+	eor r4, r1, r1, lsl #16
+	eor r8, r0, r0, lsl #16
+	eor r12, r10, r10, lsl #16
+	and r11, r12, r10, lsl #1
+	umull r6, r2, lr, lr	/* clear */
+	eor r6, r4, r5
+	eor r6, r6, r8
+	and r2, r6, r1, lsl #1
+	and r6, r6, r0, lsl #1
+	bic r7, r5, r0, lsl #1
+	bic r5, r5, r1, lsl #1
+	eors r2, r2, r5
+	eors r7, r7, r6
+	umull r5, r6, lr, lr	/* clear */
+	eor r5, r12, r3
+	and r5, r5, r1, lsl #1
+	eors r2, r2, r5
+	bic r6, r3, r1, lsl #1
+	eors r2, r2, r6
+	eors r1, r1, r2
+	umull r5, r2, lr, lr	/* clear */
+	eor r5, r4, r3
+	and r5, r5, r10, lsl #1
+	eor r11, r11, r5
+	bic r3, r3, r10, lsl #1
+	eor r11, r11, r3
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #656]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #60]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #88]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #52]
+	ldr r2, [sp, #56]
+	movs r4, #0	/* clear */
+	eor r4, r12, r5
+	and r4, r4, r0, lsl #1
+	eors r7, r7, r4
+	umull r4, r12, lr, lr	/* clear */
+	bic r4, r5, r0, lsl #1
+	eors r4, r4, r7
+	eors r0, r0, r4
+	eor r12, r8, r5
+	and r12, r12, r10, lsl #1
+	eor r11, r11, r12
+	bic r5, r5, r10, lsl #1
+	eor r11, r11, r5
+	eor r10, r10, r11
+	umull r12, r8, lr, lr	/* clear */
+	eor r12, r3, r1
+	and r1, r1, #0xaaaaaaaa
+	eor r9, r9, r0
+	and r0, r0, #0xaaaaaaaa
+	eor r6, r6, r10
+	and r10, r10, #0xaaaaaaaa
+	str r10, [sp, #44]
+	and r10, r2, r6
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #660]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #64]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #84]
+	eor r8, r12, r5
+	eor r8, r8, r9
+	mov r11, #0	/* clear */
+	and r11, r7, r8
+	and r8, r8, r4
+	bic r4, r5, r4
+	bics r5, r5, r7
+	eor r11, r11, r5
+	eor r4, r4, r8
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #664]
+	mov r8, #0	/* clear */
+	eor r8, r6, r5
+	and r8, r8, r7
+	eor r11, r11, r8
+	mov r8, #0	/* clear */
+	bic r8, r5, r7
+	eor r8, r8, r11
+	eor r3, r3, r8
+	and r3, r3, #0xaaaaaaaa
+	eor r1, r1, r3, lsl #1
+	eors r1, r1, r7
+	str sp, [sp]	/* clear */
+	str r1, [sp, #68]
+	umull r11, r8, lr, lr	/* clear */
+	eor r11, r12, r5
+	and r11, r11, r2
+	eor r10, r10, r11
+	bics r5, r5, r2
+	eor r10, r10, r5
+	umull r7, r12, lr, lr	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #668]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #52]
+	ldr r8, [sp, #44]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #84]
+	ldr r7, [sp, #88]
+	eor r12, r6, r11
+	and r12, r12, r3
+	eor r4, r4, r12
+	umull r12, r6, lr, lr	/* clear */
+	bic r12, r11, r3
+	eor r4, r4, r12
+	eors r4, r4, r7
+	and r4, r4, #0xaaaaaaaa
+	eor r0, r0, r4, lsl #1
+	eors r0, r0, r3
+	str r0, [sp, #92]
+	eor r6, r9, r11
+	ands r6, r6, r2
+	eor r10, r10, r6
+	bic r11, r11, r2
+	eor r10, r10, r11
+	eor r5, r5, r10
+	and r5, r5, #0xaaaaaaaa
+	eor r5, r8, r5, lsl #1
+	eors r2, r2, r5
+	ldr r6, [sp, #20]
+	ldr r5, [r6, #176]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [r6, #48]
+	eor r1, r1, r11
+	ror r1, r1, #16
+	str r1, [sp, #72]
+	ldr r12, [sp, #28]
+	ldr r9, [r6, #112]
+	ldr r3, [r12, #96]
+	eor r0, r0, r9
+	ror r0, r0, #16
+	str r0, [sp, #80]
+	eors r5, r5, r2
+	ror r5, r5, #16
+	ldr r7, [sp]	/* clear */
+	ldr r7, [r12, #160]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [r12, #32]
+	eors r4, r4, r1
+	str r4, [sp, #76]
+	eors r3, r3, r0
+	str sp, [sp]	/* clear */
+	str r3, [sp, #96]
+	str sp, [sp]	/* clear */
+	str r2, [sp, #48]
+	str r5, [sp, #40]
+	eors r7, r7, r5
+	str r7, [sp, #56]
+	and r11, r1, #0xaaaaaaaa
+	and r9, r0, #0xaaaaaaaa
+	and r2, r5, #0xaaaaaaaa
+	and r6, r4, #0xaaaaaaaa
+	eor r6, r11, r6, lsr #1
+	and r12, r3, #0xaaaaaaaa
+	eor r9, r9, r12, lsr #1
+	and r8, r7, #0xaaaaaaaa
+	eor r2, r2, r8, lsr #1
+	and r1, r1, #0x55555555
+	and r0, r0, #0x55555555
+	and r5, r5, #0x55555555
+	and r4, r4, #0x55555555
+	eor r1, r4, r1, lsl #1
+	eor r6, r1, r6, lsl #2
+	eor r4, r4, r4, lsl #1
+	and r3, r3, #0x55555555
+	eor r0, r3, r0, lsl #1
+	eor r9, r0, r9, lsl #2
+	eor r3, r3, r3, lsl #1
+	and r7, r7, #0x55555555
+	eor r5, r7, r5, lsl #1
+	str r5, [sp, #44]
+	eor r2, r5, r2, lsl #2
+	eor r7, r7, r7, lsl #1
+	and r5, r7, r2
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #672]
+	umull r11, r12, lr, lr	/* clear */
+	eor r11, r6, r10
+	eor r11, r11, r9
+	and r12, r4, r11
+	and r11, r11, r3
+	mov r8, #0	/* clear */
+	bic r8, r10, r3
+	bic r10, r10, r4
+	eor r12, r12, r10
+	eor r8, r8, r11
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #676]
+	mov r11, #0	/* clear */
+	eor r11, r2, r10
+	and r11, r11, r4
+	eor r12, r12, r11
+	bic r4, r10, r4
+	eor r4, r4, r12
+	eors r1, r1, r4
+	umull r11, r4, lr, lr	/* clear */
+	eor r11, r6, r10
+	and r11, r11, r7
+	eor r5, r5, r11
+	bic r10, r10, r7
+	eor r5, r5, r10
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #680]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #684]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #44]
+	eor r4, r2, r11
+	ands r4, r4, r3
+	eor r8, r8, r4
+	bic r3, r11, r3
+	eor r3, r3, r8
+	eors r0, r0, r3
+	umull r4, r2, lr, lr	/* clear */
+	eor r4, r9, r11
+	ands r4, r4, r7
+	eors r5, r5, r4
+	bic r11, r11, r7
+	eor r5, r5, r11
+	eor r5, r5, r12
+	str r5, [sp, #44]
+	and r6, r1, #0x55555555
+	eor r6, r6, r6, lsl #1
+	and r9, r0, #0x55555555
+	eor r9, r9, r9, lsl #1
+	and r12, r5, #0x55555555
+	eor r12, r12, r12, lsl #1
+	eor r2, r1, r1, lsl #2
+	eor r3, r0, r0, lsl #2
+	eor r5, r5, r5, lsl #2
+	and r7, r12, r5
+	umull r4, r11, lr, lr	/* clear */
+	eor r4, r2, r10
+	eors r4, r4, r3
+	and r11, r6, r4
+	and r4, r4, r9
+	bic r8, r10, r9
+	bic r10, r10, r6
+	eor r11, r11, r10
+	eor r8, r8, r4
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #688]
+	movs r4, #0	/* clear */
+	eor r4, r5, r10
+	ands r4, r4, r6
+	eor r11, r11, r4
+	bic r6, r10, r6
+	eor r6, r6, r11
+	eors r1, r1, r6
+	umull r4, r6, lr, lr	/* clear */
+	eor r4, r2, r10
+	and r4, r4, r12
+	eors r7, r7, r4
+	bic r10, r10, r12
+	eor r7, r7, r10
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #692]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #696]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #44]
+	eor r6, r5, r4
+	and r6, r6, r9
+	eor r8, r8, r6
+	bic r9, r4, r9
+	eor r8, r8, r9
+	eor r0, r0, r8
+	umull r6, r5, lr, lr	/* clear */
+	eor r6, r3, r4
+	and r6, r6, r12
+	eors r7, r7, r6
+	bic r4, r4, r12
+	eors r7, r7, r4
+	eor r7, r7, r11
+	str r7, [sp, #44]
+	and r2, r1, #0x55555555
+	eor r2, r2, r2, lsl #1
+	and r3, r0, #0x55555555
+	eor r3, r3, r3, lsl #1
+	and r11, r7, #0x55555555
+	eor r11, r11, r11, lsl #1
+	eor r5, r1, r1, lsl #4
+	eor r8, r0, r0, lsl #4
+	eor r7, r7, r7, lsl #4
+	and r12, r11, r7
+	umull r6, r4, lr, lr	/* clear */
+	eor r6, r5, r10
+	eor r6, r6, r8
+	and r4, r2, r6
+	ands r6, r6, r3
+	bic r9, r10, r3
+	bic r10, r10, r2
+	eor r4, r4, r10
+	eor r9, r9, r6
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #700]
+	movs r6, #0	/* clear */
+	eor r6, r7, r10
+	ands r6, r6, r2
+	eors r4, r4, r6
+	bic r2, r10, r2
+	eors r2, r2, r4
+	eors r1, r1, r2
+	umull r6, r2, lr, lr	/* clear */
+	eor r6, r5, r10
+	and r6, r6, r11
+	eor r12, r12, r6
+	bic r10, r10, r11
+	eor r12, r12, r10
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #704]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #708]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #44]
+	eor r2, r7, r6
+	ands r2, r2, r3
+	eor r9, r9, r2
+	bic r3, r6, r3
+	eor r3, r3, r9
+	eors r0, r0, r3
+	umull r2, r7, lr, lr	/* clear */
+	eor r2, r8, r6
+	and r2, r2, r11
+	eor r12, r12, r2
+	bic r6, r6, r11
+	eor r12, r12, r6
+	eor r4, r4, r12
+	str r4, [sp, #44]
+	and r5, r1, #0x55555555
+	eor r5, r5, r5, lsl #1
+	and r8, r0, #0x55555555
+	eor r8, r8, r8, lsl #1
+	and r12, r4, #0x55555555
+	eor r12, r12, r12, lsl #1
+	eor r7, r1, r1, lsl #8
+	eor r3, r0, r0, lsl #8
+	eor r4, r4, r4, lsl #8
+	and r11, r12, r4
+	umull r2, r6, lr, lr	/* clear */
+	eor r2, r7, r10
+	eors r2, r2, r3
+	and r6, r5, r2
+	and r2, r2, r8
+	bic r9, r10, r8
+	bic r10, r10, r5
+	eor r6, r6, r10
+	eor r9, r9, r2
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #712]
+	movs r2, #0	/* clear */
+	eor r2, r4, r10
+	ands r2, r2, r5
+	eors r6, r6, r2
+	bic r5, r10, r5
+	eors r5, r5, r6
+	eors r1, r1, r5
+	movs r2, #0	/* clear */
+	eor r2, r7, r10
+	and r2, r2, r12
+	eor r11, r11, r2
+	bic r10, r10, r12
+	eor r11, r11, r10
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #716]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #44]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #720]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #724]
+	movs r7, #0	/* clear */
+	eor r7, r4, r2
+	and r7, r7, r8
+	eor r9, r9, r7
+	bic r8, r2, r8
+	eor r8, r8, r9
+	eor r0, r0, r8
+	umull r7, r4, lr, lr	/* clear */
+	eor r7, r3, r2
+	and r7, r7, r12
+	eor r11, r11, r7
+	bic r2, r2, r12
+	eor r11, r11, r2
+	eor r10, r10, r11
+	eor r4, r1, r1, lsl #16
+	eor r3, r0, r0, lsl #16
+	eor r11, r10, r10, lsl #16
+	and r12, r11, r10, lsl #1
+	umull r7, r2, lr, lr	/* clear */
+	eor r7, r4, r6
+	eors r7, r7, r3
+	and r2, r7, r1, lsl #1
+	and r7, r7, r0, lsl #1
+	bic r8, r6, r0, lsl #1
+	bic r6, r6, r1, lsl #1
+	eors r2, r2, r6
+	eor r8, r8, r7
+	umull r6, r7, lr, lr	/* clear */
+	eor r6, r11, r5
+	and r6, r6, r1, lsl #1
+	eors r2, r2, r6
+	bic r7, r5, r1, lsl #1
+	eors r2, r2, r7
+	eors r1, r1, r2
+	umull r6, r2, lr, lr	/* clear */
+	eor r6, r4, r5
+	and r6, r6, r10, lsl #1
+	eor r12, r12, r6
+	bic r5, r5, r10, lsl #1
+	eor r12, r12, r5
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #728]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #72]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #80]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #40]
+	ldr r2, [sp, #56]
+	movs r4, #0	/* clear */
+	eor r4, r11, r6
+	and r4, r4, r0, lsl #1
+	eor r8, r8, r4
+	umull r4, r11, lr, lr	/* clear */
+	bic r4, r6, r0, lsl #1
+	eor r4, r4, r8
+	eors r0, r0, r4
+	eor r11, r3, r6
+	and r11, r11, r10, lsl #1
+	eor r12, r12, r11
+	bic r6, r6, r10, lsl #1
+	eor r12, r12, r6
+	eor r10, r10, r12
+	umull r11, r3, lr, lr	/* clear */
+	eor r11, r5, r1
+	and r1, r1, #0xaaaaaaaa
+	eor r9, r9, r0
+	and r0, r0, #0xaaaaaaaa
+	eor r7, r7, r10
+	and r10, r10, #0xaaaaaaaa
+	str r10, [sp, #44]
+	and r10, r2, r7
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #732]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #76]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #96]
+	eor r3, r11, r6
+	eor r3, r3, r9
+	mov r12, #0	/* clear */
+	and r12, r8, r3
+	ands r3, r3, r4
+	bic r4, r6, r4
+	bic r6, r6, r8
+	eor r12, r12, r6
+	eors r4, r4, r3
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #736]
+	movs r3, #0	/* clear */
+	eor r3, r7, r6
+	and r3, r3, r8
+	eor r12, r12, r3
+	movs r3, #0	/* clear */
+	bic r3, r6, r8
+	eor r3, r3, r12
+	eors r3, r3, r5
+	and r3, r3, #0xaaaaaaaa
+	eor r1, r1, r3, lsl #1
+	eor r1, r1, r8
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #740]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #96]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #60]
+	ldr r8, [sp, #68]
+	str r1, [sp, #64]
+	eors r1, r1, r3
+	ror r1, r1, #20
+	str r1, [sp, #76]
+	eor r8, r8, r1
+	str r8, [sp, #60]
+	movs r3, #0	/* clear */
+	eor r3, r11, r6
+	ands r3, r3, r2
+	eor r10, r10, r3
+	bics r6, r6, r2
+	eor r10, r10, r6
+	umull r3, r6, lr, lr	/* clear */
+	eor r3, r7, r12
+	ands r3, r3, r5
+	eors r4, r4, r3
+	bic r6, r12, r5
+	eors r4, r4, r6
+	movs r7, #0	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #40]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #80]
+	ldr r6, [sp, #88]
+	ldr r7, [sp, #92]
+	eor r4, r4, r11
+	and r4, r4, #0xaaaaaaaa
+	eor r0, r0, r4, lsl #1
+	eors r0, r0, r5
+	str r0, [sp, #84]
+	eors r0, r0, r6
+	ror r0, r0, #20
+	str r0, [sp, #96]
+	eors r7, r7, r0
+	str r7, [sp, #88]
+	umull r11, r4, lr, lr	/* clear */
+	eor r11, r9, r12
+	and r11, r11, r2
+	eor r10, r10, r11
+	bic r12, r12, r2
+	eor r10, r10, r12
+	eor r3, r3, r10
+	and r3, r3, #0xaaaaaaaa
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #44]
+	ldr r10, [sp, #52]
+	ldr r4, [sp, #48]
+	eor r3, r11, r3, lsl #1
+	eors r2, r2, r3
+	str r2, [sp, #56]
+	eor r2, r2, r10
+	ror r2, r2, #20
+	str r2, [sp, #44]
+	eors r4, r4, r2
+	str r4, [sp, #52]
+	umull r12, r5, lr, lr	/* clear */
+	and r12, r1, #0xaaaaaaaa
+	and r9, r0, #0xaaaaaaaa
+	and r10, r2, #0xaaaaaaaa
+	and r5, r8, #0xaaaaaaaa
+	eor r5, r12, r5, lsr #1
+	and r6, r7, #0xaaaaaaaa
+	eor r6, r9, r6, lsr #1
+	and r3, r4, #0xaaaaaaaa
+	eor r3, r10, r3, lsr #1
+	and r1, r1, #0x55555555
+	and r0, r0, #0x55555555
+	and r2, r2, #0x55555555
+	and r8, r8, #0x55555555
+	eor r1, r8, r1, lsl #1
+	eor r5, r1, r5, lsl #2
+	eor r8, r8, r8, lsl #1
+	and r7, r7, #0x55555555
+	eor r0, r7, r0, lsl #1
+	eor r6, r0, r6, lsl #2
+	eor r7, r7, r7, lsl #1
+	and r4, r4, #0x55555555
+	eor r2, r4, r2, lsl #1
+	str r2, [sp, #48]
+	eor r2, r2, r3, lsl #2
+	eor r4, r4, r4, lsl #1
+	and r3, r4, r2
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #744]
+	umull r12, r9, lr, lr	/* clear */
+	eor r12, r5, r11
+	eor r12, r12, r6
+	and r9, r8, r12
+	and r12, r12, r7
+	mov r10, #0	/* clear */
+	bic r10, r11, r7
+	bic r11, r11, r8
+	eor r9, r9, r11
+	eor r10, r10, r12
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #748]
+	mov r12, #0	/* clear */
+	eor r12, r2, r11
+	and r12, r12, r8
+	eor r9, r9, r12
+	bic r8, r11, r8
+	eor r8, r8, r9
+	eor r1, r1, r8
+	umull r12, r8, lr, lr	/* clear */
+	eor r12, r5, r11
+	and r12, r12, r4
+	eor r3, r3, r12
+	bic r11, r11, r4
+	eor r3, r3, r11
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #752]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #756]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #48]
+	eor r8, r2, r12
+	and r8, r8, r7
+	eor r10, r10, r8
+	bic r7, r12, r7
+	eor r7, r7, r10
+	eors r0, r0, r7
+	umull r8, r2, lr, lr	/* clear */
+	eor r8, r6, r12
+	and r8, r8, r4
+	eor r3, r3, r8
+	bic r12, r12, r4
+	eor r3, r3, r12
+	eor r3, r3, r9
+	str r3, [sp, #48]
+	and r5, r1, #0x55555555
+	eor r5, r5, r5, lsl #1
+	and r6, r0, #0x55555555
+	eor r6, r6, r6, lsl #1
+	and r9, r3, #0x55555555
+	eor r9, r9, r9, lsl #1
+	eor r2, r1, r1, lsl #2
+	eor r7, r0, r0, lsl #2
+	eor r3, r3, r3, lsl #2
+	and r4, r9, r3
+	umull r8, r12, lr, lr	/* clear */
+	eor r8, r2, r11
+	eor r8, r8, r7
+	and r12, r5, r8
+	and r8, r8, r6
+	bic r10, r11, r6
+	bic r11, r11, r5
+	eor r12, r12, r11
+	eor r10, r10, r8
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #760]
+	mov r8, #0	/* clear */
+	eor r8, r3, r11
+	and r8, r8, r5
+	eor r12, r12, r8
+	bic r5, r11, r5
+	eor r5, r5, r12
+	eors r1, r1, r5
+	umull r8, r5, lr, lr	/* clear */
+	eor r8, r2, r11
+	and r8, r8, r9
+	eor r4, r4, r8
+	bic r11, r11, r9
+	eor r4, r4, r11
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #764]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #768]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #48]
+	eor r5, r3, r8
+	ands r5, r5, r6
+	eor r10, r10, r5
+	bic r6, r8, r6
+	eor r6, r6, r10
+	eors r0, r0, r6
+	umull r5, r3, lr, lr	/* clear */
+	eor r5, r7, r8
+	and r5, r5, r9
+	eors r4, r4, r5
+	bic r8, r8, r9
+	eor r4, r4, r8
+	eor r4, r4, r12
+	str r4, [sp, #48]
+	and r2, r1, #0x55555555
+	eor r2, r2, r2, lsl #1
+	and r7, r0, #0x55555555
+	eor r7, r7, r7, lsl #1
+	and r12, r4, #0x55555555
+	eor r12, r12, r12, lsl #1
+	eor r3, r1, r1, lsl #4
+	eor r6, r0, r0, lsl #4
+	eor r4, r4, r4, lsl #4
+	and r9, r12, r4
+	umull r5, r8, lr, lr	/* clear */
+	eor r5, r3, r11
+	eors r5, r5, r6
+	and r8, r2, r5
+	ands r5, r5, r7
+	bic r10, r11, r7
+	bic r11, r11, r2
+	eor r8, r8, r11
+	eor r10, r10, r5
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #772]
+	movs r5, #0	/* clear */
+	eor r5, r4, r11
+	ands r5, r5, r2
+	eor r8, r8, r5
+	bic r2, r11, r2
+	eor r2, r2, r8
+	eors r1, r1, r2
+	umull r5, r2, lr, lr	/* clear */
+	eor r5, r3, r11
+	and r5, r5, r12
+	eor r9, r9, r5
+	bic r11, r11, r12
+	eor r9, r9, r11
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #776]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #780]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #48]
+	eor r2, r4, r5
+	ands r2, r2, r7
+	eor r10, r10, r2
+	bic r7, r5, r7
+	eor r7, r7, r10
+	eors r0, r0, r7
+	umull r2, r4, lr, lr	/* clear */
+	eor r2, r6, r5
+	and r2, r2, r12
+	eor r9, r9, r2
+	bic r5, r5, r12
+	eor r9, r9, r5
+	eor r8, r8, r9
+	str r8, [sp, #48]
+	and r3, r1, #0x55555555
+	eor r3, r3, r3, lsl #1
+	and r6, r0, #0x55555555
+	eor r6, r6, r6, lsl #1
+	and r9, r8, #0x55555555
+	eor r9, r9, r9, lsl #1
+	eor r4, r1, r1, lsl #8
+	eor r7, r0, r0, lsl #8
+	eor r8, r8, r8, lsl #8
+	and r12, r9, r8
+	umull r2, r5, lr, lr	/* clear */
+	eor r2, r4, r11
+	eors r2, r2, r7
+	and r5, r3, r2
+	ands r2, r2, r6
+	bic r10, r11, r6
+	bic r11, r11, r3
+	eor r5, r5, r11
+	eor r10, r10, r2
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #784]
+	movs r2, #0	/* clear */
+	eor r2, r8, r11
+	ands r2, r2, r3
+	eors r5, r5, r2
+	bic r3, r11, r3
+	eors r3, r3, r5
+	eors r1, r1, r3
+	movs r2, #0	/* clear */
+	eor r2, r4, r11
+	and r2, r2, r9
+	eor r12, r12, r2
+	bic r11, r11, r9
+	eor r12, r12, r11
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #788]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #48]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #792]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #796]
+	movs r4, #0	/* clear */
+	eor r4, r8, r2
+	ands r4, r4, r6
+	eor r10, r10, r4
+	bic r6, r2, r6
+	eor r6, r6, r10
+	eors r0, r0, r6
+	umull r4, r8, lr, lr	/* clear */
+	eor r4, r7, r2
+	and r4, r4, r9
+	eor r12, r12, r4
+	bic r2, r2, r9
+	eor r12, r12, r2
+	eor r11, r11, r12
+	eor r8, r1, r1, lsl #16
+	eor r7, r0, r0, lsl #16
+	eor r12, r11, r11, lsl #16
+	and r9, r12, r11, lsl #1
+	umull r4, r2, lr, lr	/* clear */
+	eor r4, r8, r5
+	eors r4, r4, r7
+	and r2, r4, r1, lsl #1
+	and r4, r4, r0, lsl #1
+	bic r6, r5, r0, lsl #1
+	bic r5, r5, r1, lsl #1
+	eors r2, r2, r5
+	eors r6, r6, r4
+	umull r5, r4, lr, lr	/* clear */
+	eor r5, r12, r3
+	and r5, r5, r1, lsl #1
+	eors r2, r2, r5
+	bic r4, r3, r1, lsl #1
+	eors r2, r2, r4
+	eors r1, r1, r2
+	umull r5, r2, lr, lr	/* clear */
+	eor r5, r8, r3
+	and r5, r5, r11, lsl #1
+	eor r9, r9, r5
+	bic r3, r3, r11, lsl #1
+	eor r9, r9, r3
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #800]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #76]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #96]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #44]
+	ldr r2, [sp, #52]
+	mov r8, #0	/* clear */
+	eor r8, r12, r5
+	and r8, r8, r0, lsl #1
+	eor r6, r6, r8
+	umull r8, r12, lr, lr	/* clear */
+	bic r8, r5, r0, lsl #1
+	eor r6, r6, r8
+	eors r0, r0, r6
+	eor r12, r7, r5
+	and r12, r12, r11, lsl #1
+	eor r9, r9, r12
+	bic r5, r5, r11, lsl #1
+	eor r9, r9, r5
+	eor r9, r9, r11
+	umull r12, r7, lr, lr	/* clear */
+	eor r12, r3, r1
+	and r1, r1, #0xaaaaaaaa
+	eor r10, r10, r0
+	and r0, r0, #0xaaaaaaaa
+	eor r4, r4, r9
+	and r9, r9, #0xaaaaaaaa
+	str r9, [sp, #48]
+	and r9, r2, r4
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #804]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #60]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #88]
+	eor r7, r12, r5
+	eor r7, r7, r10
+	mov r11, #0	/* clear */
+	and r11, r8, r7
+	ands r7, r7, r6
+	bic r6, r5, r6
+	bic r5, r5, r8
+	eor r11, r11, r5
+	eors r6, r6, r7
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #808]
+	movs r7, #0	/* clear */
+	eor r7, r4, r5
+	and r7, r7, r8
+	eor r11, r11, r7
+	movs r7, #0	/* clear */
+	bic r7, r5, r8
+	eor r7, r7, r11
+	eors r3, r3, r7
+	and r3, r3, #0xaaaaaaaa
+	eor r1, r1, r3, lsl #1
+	eor r1, r1, r8
+	movs r7, #0	/* clear */
+	ldr r11, [sp, #4]
+	ldr r7, [lr, #812]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #72]
+	ldr r8, [sp, #64]
+	eors r3, r3, r1
+	ror r3, r3, #24
+	str r3, [sp, #68]
+	eor r8, r8, r3
+	str r8, [sp, #60]
+	str r1, [r11, #8]
+	movs r1, #0	/* clear */
+	eor r1, r12, r5
+	ands r1, r1, r2
+	eor r9, r9, r1
+	bics r5, r5, r2
+	eor r9, r9, r5
+	umull r1, r12, r11, r11	/* clear */
+	eor r1, r4, r7
+	movs r4, #0	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #88]
+	ldr r12, [sp, #96]
+	ldr r4, [sp, #80]
+	ands r1, r1, r5
+	eors r6, r6, r1
+	movs r1, #0	/* clear */
+	bic r1, r7, r5
+	eors r1, r1, r6
+	eor r1, r1, r12
+	and r1, r1, #0xaaaaaaaa
+	eor r0, r0, r1, lsl #1
+	eors r0, r0, r5
+	eors r4, r4, r0
+	ror r4, r4, #24
+	str r4, [sp, #92]
+	ldr r5, [sp, #84]
+	eors r5, r5, r4
+	str r5, [sp, #88]
+	str r0, [r11, #72]
+	umull r6, r12, r11, r11	/* clear */
+	eor r6, r10, r7
+	ands r6, r6, r2
+	eor r9, r9, r6
+	bics r7, r7, r2
+	eor r9, r9, r7
+	umull r7, r1, r11, r11	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #44]
+	ldr r12, [sp, #48]
+	ldr r7, [sp, #40]
+	ldr r1, [sp, #56]
+	eor r6, r6, r9
+	and r6, r6, #0xaaaaaaaa
+	eor r6, r12, r6, lsl #1
+	eors r2, r2, r6
+	eors r7, r7, r2
+	ror r7, r7, #24
+	str r7, [sp, #52]
+	eors r1, r1, r7
+	str r1, [sp, #48]
+	str r2, [r11, #136]
+	and r11, r3, #0xaaaaaaaa
+	and r10, r4, #0xaaaaaaaa
+	and r2, r7, #0xaaaaaaaa
+	umull r0, r9, lr, lr	/* clear */
+	and r0, r8, #0xaaaaaaaa
+	eor r0, r11, r0, lsr #1
+	and r9, r5, #0xaaaaaaaa
+	eor r9, r10, r9, lsr #1
+	and r6, r1, #0xaaaaaaaa
+	eor r2, r2, r6, lsr #1
+	and r3, r3, #0x55555555
+	and r4, r4, #0x55555555
+	and r7, r7, #0x55555555
+	and r8, r8, #0x55555555
+	eor r3, r8, r3, lsl #1
+	eor r0, r3, r0, lsl #2
+	eor r8, r8, r8, lsl #1
+	and r5, r5, #0x55555555
+	eor r4, r5, r4, lsl #1
+	eor r9, r4, r9, lsl #2
+	eor r5, r5, r5, lsl #1
+	and r1, r1, #0x55555555
+	eor r7, r1, r7, lsl #1
+	str r7, [sp, #40]
+	eor r2, r7, r2, lsl #2
+	eor r1, r1, r1, lsl #1
+	and r7, r1, r2
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #816]
+	umull r11, r10, lr, lr	/* clear */
+	eor r11, r0, r12
+	eor r11, r11, r9
+	and r10, r8, r11
+	and r11, r11, r5
+	movs r6, #0	/* clear */
+	bic r6, r12, r5
+	bic r12, r12, r8
+	eor r10, r10, r12
+	eor r6, r6, r11
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #820]
+	mov r11, #0	/* clear */
+	eor r11, r2, r12
+	and r11, r11, r8
+	eor r10, r10, r11
+	bic r8, r12, r8
+	eor r8, r8, r10
+	eor r3, r3, r8
+	umull r11, r8, lr, lr	/* clear */
+	eor r11, r0, r12
+	and r11, r11, r1
+	eor r7, r7, r11
+	bic r12, r12, r1
+	eor r7, r7, r12
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #824]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #828]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #40]
+	eor r8, r2, r11
+	and r8, r8, r5
+	eor r6, r6, r8
+	bic r5, r11, r5
+	eors r5, r5, r6
+	eors r4, r4, r5
+	umull r8, r2, lr, lr	/* clear */
+	eor r8, r9, r11
+	and r8, r8, r1
+	eor r7, r7, r8
+	bic r11, r11, r1
+	eor r7, r7, r11
+	eor r7, r7, r10
+	str r7, [sp, #56]
+	and r0, r3, #0x55555555
+	eor r0, r0, r0, lsl #1
+	and r9, r4, #0x55555555
+	eor r9, r9, r9, lsl #1
+	and r10, r7, #0x55555555
+	eor r10, r10, r10, lsl #1
+	eor r2, r3, r3, lsl #2
+	eor r5, r4, r4, lsl #2
+	eor r7, r7, r7, lsl #2
+	and r1, r10, r7
+	umull r8, r11, lr, lr	/* clear */
+	eor r8, r2, r12
+	eor r8, r8, r5
+	and r11, r0, r8
+	and r8, r8, r9
+	bic r6, r12, r9
+	bic r12, r12, r0
+	eor r11, r11, r12
+	eor r6, r6, r8
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #832]
+	mov r8, #0	/* clear */
+	eor r8, r7, r12
+	and r8, r8, r0
+	eor r11, r11, r8
+	bic r0, r12, r0
+	eor r0, r0, r11
+	eors r0, r0, r3
+	umull r8, r3, lr, lr	/* clear */
+	eor r8, r2, r12
+	and r8, r8, r10
+	eor r1, r1, r8
+	bic r12, r12, r10
+	eor r1, r1, r12
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #836]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #840]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #56]
+	eor r3, r7, r8
+	and r3, r3, r9
+	eors r6, r6, r3
+	bic r9, r8, r9
+	eor r6, r6, r9
+	eors r4, r4, r6
+	umull r3, r7, lr, lr	/* clear */
+	eor r3, r5, r8
+	and r3, r3, r10
+	eors r1, r1, r3
+	bic r8, r8, r10
+	eor r1, r1, r8
+	eor r1, r1, r11
+	str r1, [sp, #40]
+	and r2, r0, #0x55555555
+	eor r2, r2, r2, lsl #1
+	and r5, r4, #0x55555555
+	eor r5, r5, r5, lsl #1
+	and r11, r1, #0x55555555
+	eor r11, r11, r11, lsl #1
+	eor r7, r0, r0, lsl #4
+	eor r6, r4, r4, lsl #4
+	eor r1, r1, r1, lsl #4
+	and r10, r11, r1
+	umull r3, r8, lr, lr	/* clear */
+	eor r3, r7, r12
+	eors r3, r3, r6
+	and r8, r2, r3
+	ands r3, r3, r5
+	bic r9, r12, r5
+	bic r12, r12, r2
+	eor r8, r8, r12
+	eor r9, r9, r3
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #844]
+	movs r3, #0	/* clear */
+	eor r3, r1, r12
+	ands r3, r3, r2
+	eor r8, r8, r3
+	bic r2, r12, r2
+	eor r2, r2, r8
+	eors r0, r0, r2
+	umull r3, r2, lr, lr	/* clear */
+	eor r3, r7, r12
+	and r3, r3, r11
+	eor r10, r10, r3
+	bic r12, r12, r11
+	eor r10, r10, r12
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #848]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #852]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #40]
+	eor r2, r1, r3
+	ands r2, r2, r5
+	eor r9, r9, r2
+	bic r5, r3, r5
+	eor r5, r5, r9
+	eors r4, r4, r5
+	umull r2, r1, lr, lr	/* clear */
+	eor r2, r6, r3
+	and r2, r2, r11
+	eor r10, r10, r2
+	bic r3, r3, r11
+	eor r10, r10, r3
+	eor r8, r8, r10
+	str r8, [sp, #56]
+	and r7, r0, #0x55555555
+	eor r7, r7, r7, lsl #1
+	and r6, r4, #0x55555555
+	eor r6, r6, r6, lsl #1
+	and r10, r8, #0x55555555
+	eor r10, r10, r10, lsl #1
+	eor r1, r0, r0, lsl #8
+	eor r5, r4, r4, lsl #8
+	eor r8, r8, r8, lsl #8
+	and r11, r10, r8
+	umull r2, r3, lr, lr	/* clear */
+	eor r2, r1, r12
+	eors r2, r2, r5
+	and r3, r7, r2
+	ands r2, r2, r6
+	bic r9, r12, r6
+	bic r12, r12, r7
+	eor r3, r3, r12
+	eor r9, r9, r2
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #856]
+	movs r2, #0	/* clear */
+	eor r2, r8, r12
+	ands r2, r2, r7
+	eors r3, r3, r2
+	bic r7, r12, r7
+	eors r3, r3, r7
+	eors r0, r0, r3
+	movs r2, #0	/* clear */
+	eor r2, r1, r12
+	and r2, r2, r10
+	eor r11, r11, r2
+	bic r12, r12, r10
+	eor r11, r11, r12
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #860]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #56]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #864]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #868]
+	movs r1, #0	/* clear */
+	eor r1, r8, r2
+	ands r1, r1, r6
+	eor r9, r9, r1
+	bic r6, r2, r6
+	eor r6, r6, r9
+	eors r4, r4, r6
+	umull r1, r8, lr, lr	/* clear */
+	eor r1, r5, r2
+	and r1, r1, r10
+	eor r11, r11, r1
+	bic r2, r2, r10
+	eor r11, r11, r2
+	eor r11, r11, r12
+	eor r8, r0, r0, lsl #16
+	eor r5, r4, r4, lsl #16
+	eor r12, r11, r11, lsl #16
+	and r10, r12, r11, lsl #1
+	umull r1, r2, lr, lr	/* clear */
+	eor r1, r8, r7
+	eors r1, r1, r5
+	and r2, r1, r0, lsl #1
+	and r1, r1, r4, lsl #1
+	bic r6, r7, r4, lsl #1
+	bic r7, r7, r0, lsl #1
+	eors r2, r2, r7
+	eors r6, r6, r1
+	umull r7, r1, lr, lr	/* clear */
+	eor r7, r12, r3
+	and r7, r7, r0, lsl #1
+	eors r2, r2, r7
+	bic r1, r3, r0, lsl #1
+	eors r1, r1, r2
+	eors r0, r0, r1
+	umull r7, r1, lr, lr	/* clear */
+	eor r7, r8, r3
+	and r7, r7, r11, lsl #1
+	eor r10, r10, r7
+	bic r3, r3, r11, lsl #1
+	eor r10, r10, r3
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #872]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #68]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #92]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #52]
+	ldr r1, [sp, #48]
+	mov r8, #0	/* clear */
+	eor r8, r12, r7
+	and r8, r8, r4, lsl #1
+	eor r6, r6, r8
+	umull r8, r12, lr, lr	/* clear */
+	bic r8, r7, r4, lsl #1
+	eor r6, r6, r8
+	eors r4, r4, r6
+	eor r12, r5, r7
+	and r12, r12, r11, lsl #1
+	eor r10, r10, r12
+	bic r7, r7, r11, lsl #1
+	eor r10, r10, r7
+	eor r10, r10, r11
+	umull r12, r5, lr, lr	/* clear */
+	eor r12, r3, r0
+	and r0, r0, #0xaaaaaaaa
+	eor r9, r9, r4
+	and r4, r4, #0xaaaaaaaa
+	eor r2, r2, r10
+	and r10, r10, #0xaaaaaaaa
+	str r10, [sp, #40]
+	and r10, r1, r2
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #876]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #60]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #88]
+	eor r5, r12, r7
+	eor r5, r5, r9
+	mov r11, #0	/* clear */
+	and r11, r8, r5
+	ands r5, r5, r6
+	bic r6, r7, r6
+	bic r7, r7, r8
+	eor r11, r11, r7
+	eors r6, r6, r5
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #880]
+	movs r5, #0	/* clear */
+	eor r5, r2, r7
+	and r5, r5, r8
+	eor r11, r11, r5
+	movs r5, #0	/* clear */
+	bic r5, r7, r8
+	eor r5, r5, r11
+	eors r5, r5, r3
+	and r5, r5, #0xaaaaaaaa
+	eor r0, r0, r5, lsl #1
+	eor r0, r0, r8
+	movs r5, #0	/* clear */
+	ldr r11, [sp, #24]
+	ldr r5, [lr, #884]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #76]
+	eor r8, r8, r0
+	ror r8, r8, #25
+	str r8, [r11, #24]
+	mov r8, #0	/* clear */
+	eor r8, r12, r7
+	and r8, r8, r1
+	eor r10, r10, r8
+	bics r7, r7, r1
+	eor r10, r10, r7
+	umull r8, r12, r11, r11	/* clear */
+	eor r8, r2, r5
+	movs r2, #0	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #88]
+	ldr r12, [sp, #92]
+	ldr r2, [sp, #96]
+	and r8, r8, r7
+	eor r6, r6, r8
+	mov r8, #0	/* clear */
+	bic r8, r5, r7
+	eor r6, r6, r8
+	eor r6, r6, r12
+	and r6, r6, #0xaaaaaaaa
+	eor r4, r4, r6, lsl #1
+	eors r4, r4, r7
+	eors r2, r2, r4
+	ror r2, r2, #25
+	str r2, [r11, #88]
+	umull r8, r6, r11, r11	/* clear */
+	eor r8, r9, r5
+	and r8, r8, r1
+	eor r10, r10, r8
+	bics r5, r5, r1
+	eor r10, r10, r5
+	umull r5, r7, r11, r11	/* clear */
+	ldr r8, [sp, #28]
+	ldr r6, [sp, #52]
+	ldr r5, [sp, #40]
+	ldr r7, [sp, #44]
+	eor r10, r10, r6
+	and r10, r10, #0xaaaaaaaa
+	eor r5, r5, r10, lsl #1
+	eors r1, r1, r5
+	eors r7, r7, r1
+	ror r7, r7, #25
+	str r7, [r11, #152]
+	str sp, [sp]	/* clear */
+	str r4, [r8, #96]
+	str sp, [sp]	/* clear */
+	str r1, [r8, #160]
+	ldr r2, [sp, #20]
+	str r0, [r8, #32]
+	str r3, [r2, #48]
+	str sp, [sp]	/* clear */
+	str r12, [r2, #112]
+	ldr r9, [sp, #4]
+	str r6, [r2, #176]
+	ldr r10, [sp, #32]
+	ldr r2, [lr, #888]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [r9, #12]
+	ldr r3, [r10, #16]
+	str r3, [sp, #72]
+	eors r5, r5, r3
+	str r5, [sp, #64]
+	and r0, r3, #0xaaaaaaaa
+	and r8, r5, #0xaaaaaaaa
+	eor r0, r0, r8, lsr #1
+	and r3, r3, #0x55555555
+	and r5, r5, #0x55555555
+	eor r3, r5, r3, lsl #1
+	eor r0, r3, r0, lsl #2
+	eor r5, r5, r5, lsl #1
+	eor r11, r0, r2
+	ldr r7, [sp]	/* clear */
+	ldr r7, [r10, #80]
+	ldr r12, [r9, #76]
+	str r7, [sp, #80]
+	and r4, r7, #0xaaaaaaaa
+	eor r12, r12, r7
+	str r12, [sp, #84]
+	movs r1, #0	/* clear */
+	and r1, r12, #0xaaaaaaaa
+	eor r1, r4, r1, lsr #1
+	and r7, r7, #0x55555555
+	and r12, r12, #0x55555555
+	eor r7, r12, r7, lsl #1
+	eor r1, r7, r1, lsl #2
+	eor r11, r11, r1
+	eor r12, r12, r12, lsl #1
+	and r8, r5, r11
+	and r11, r11, r12
+	bic r4, r2, r12
+	bics r2, r2, r5
+	eor r8, r8, r2
+	eor r4, r4, r11
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #892]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [r10, #144]
+	ldr r6, [r9, #140]
+	str r11, [sp, #56]
+	and r9, r11, #0xaaaaaaaa
+	eor r6, r6, r11
+	str r6, [sp, #48]
+	and r10, r6, #0xaaaaaaaa
+	eor r9, r9, r10, lsr #1
+	and r11, r11, #0x55555555
+	and r6, r6, #0x55555555
+	eor r11, r6, r11, lsl #1
+	eor r9, r11, r9, lsl #2
+	eor r6, r6, r6, lsl #1
+	mov r10, #0	/* clear */
+	eor r10, r9, r2
+	and r10, r10, r5
+	eor r8, r8, r10
+	bic r5, r2, r5
+	eor r5, r5, r8
+	eors r3, r3, r5
+	umull r10, r8, lr, lr	/* clear */
+	and r10, r6, r9
+	eor r8, r0, r2
+	and r8, r8, r6
+	eor r10, r10, r8
+	bics r2, r2, r6
+	eor r10, r10, r2
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #896]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #900]
+	umull r5, r0, lr, lr	/* clear */
+	eor r5, r9, r8
+	and r5, r5, r12
+	eors r4, r4, r5
+	bic r12, r8, r12
+	eor r4, r4, r12
+	eors r4, r4, r7
+	eor r0, r1, r8
+	ands r0, r0, r6
+	eor r10, r10, r0
+	bic r8, r8, r6
+	eor r10, r10, r8
+	eor r10, r10, r11
+	str sp, [sp]	/* clear */
+	str r10, [sp, #52]
+	umull r5, r0, lr, lr	/* clear */
+	and r5, r3, #0x55555555
+	eor r5, r5, r5, lsl #1
+	and r1, r4, #0x55555555
+	eor r1, r1, r1, lsl #1
+	and r11, r10, #0x55555555
+	eor r11, r11, r11, lsl #1
+	eor r0, r3, r3, lsl #2
+	eor r7, r4, r4, lsl #2
+	eor r10, r10, r10, lsl #2
+	and r6, r11, r10
+	umull r8, r9, lr, lr	/* clear */
+	eor r8, r0, r2
+	eor r8, r8, r7
+	and r9, r5, r8
+	and r8, r8, r1
+	bic r12, r2, r1
+	bics r2, r2, r5
+	eor r9, r9, r2
+	eor r12, r12, r8
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #904]
+	mov r8, #0	/* clear */
+	eor r8, r10, r2
+	and r8, r8, r5
+	eor r9, r9, r8
+	bic r5, r2, r5
+	eor r5, r5, r9
+	eors r3, r3, r5
+	umull r8, r5, lr, lr	/* clear */
+	eor r8, r0, r2
+	and r8, r8, r11
+	eor r6, r6, r8
+	bic r2, r2, r11
+	eors r6, r6, r2
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #908]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #912]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #52]
+	eor r5, r10, r8
+	ands r5, r5, r1
+	eor r12, r12, r5
+	bic r1, r8, r1
+	eor r1, r1, r12
+	eors r1, r1, r4
+	umull r5, r10, lr, lr	/* clear */
+	eor r5, r7, r8
+	and r5, r5, r11
+	eors r6, r6, r5
+	bic r8, r8, r11
+	eor r6, r6, r8
+	eor r6, r6, r9
+	str r6, [sp, #40]
+	and r0, r3, #0x55555555
+	eor r0, r0, r0, lsl #1
+	and r7, r1, #0x55555555
+	eor r7, r7, r7, lsl #1
+	and r9, r6, #0x55555555
+	eor r9, r9, r9, lsl #1
+	eor r10, r3, r3, lsl #4
+	eor r4, r1, r1, lsl #4
+	eor r6, r6, r6, lsl #4
+	and r11, r9, r6
+	umull r5, r8, lr, lr	/* clear */
+	eor r5, r10, r2
+	eors r5, r5, r4
+	and r8, r0, r5
+	ands r5, r5, r7
+	bic r12, r2, r7
+	bics r2, r2, r0
+	eor r8, r8, r2
+	eor r12, r12, r5
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #916]
+	movs r5, #0	/* clear */
+	eor r5, r6, r2
+	ands r5, r5, r0
+	eor r8, r8, r5
+	bic r0, r2, r0
+	eor r0, r0, r8
+	eors r0, r0, r3
+	umull r5, r3, lr, lr	/* clear */
+	eor r5, r10, r2
+	and r5, r5, r9
+	eor r11, r11, r5
+	bic r2, r2, r9
+	eor r11, r11, r2
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #920]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #924]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #40]
+	eor r3, r6, r5
+	ands r3, r3, r7
+	eor r12, r12, r3
+	bic r7, r5, r7
+	eor r7, r7, r12
+	eors r1, r1, r7
+	umull r3, r6, lr, lr	/* clear */
+	eor r3, r4, r5
+	and r3, r3, r9
+	eor r11, r11, r3
+	bic r5, r5, r9
+	eor r11, r11, r5
+	eor r8, r8, r11
+	str r8, [sp, #44]
+	and r10, r0, #0x55555555
+	eor r10, r10, r10, lsl #1
+	and r4, r1, #0x55555555
+	eor r4, r4, r4, lsl #1
+	and r11, r8, #0x55555555
+	eor r11, r11, r11, lsl #1
+	eor r6, r0, r0, lsl #8
+	eor r7, r1, r1, lsl #8
+	eor r8, r8, r8, lsl #8
+	and r9, r11, r8
+	umull r3, r5, lr, lr	/* clear */
+	eor r3, r6, r2
+	eors r3, r3, r7
+	and r5, r10, r3
+	ands r3, r3, r4
+	bic r12, r2, r4
+	bic r2, r2, r10
+	eors r5, r5, r2
+	eor r12, r12, r3
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #928]
+	movs r3, #0	/* clear */
+	eor r3, r8, r2
+	and r3, r3, r10
+	eors r5, r5, r3
+	bic r10, r2, r10
+	eor r5, r5, r10
+	eors r0, r0, r5
+	movs r3, #0	/* clear */
+	eor r3, r6, r2
+	and r3, r3, r11
+	eor r9, r9, r3
+	bic r2, r2, r11
+	eor r9, r9, r2
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #932]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #44]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #936]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #940]
+	movs r6, #0	/* clear */
+	eor r6, r8, r3
+	ands r6, r6, r4
+	eor r12, r12, r6
+	bic r4, r3, r4
+	eor r4, r4, r12
+	eors r1, r1, r4
+	umull r6, r8, lr, lr	/* clear */
+	eor r6, r7, r3
+	and r6, r6, r11
+	eor r9, r9, r6
+	bic r3, r3, r11
+	eor r9, r9, r3
+	eor r2, r2, r9
+	eor r8, r0, r0, lsl #16
+	eor r7, r1, r1, lsl #16
+	eor r9, r2, r2, lsl #16
+	and r11, r9, r2, lsl #1
+	umull r6, r3, lr, lr	/* clear */
+	eor r6, r8, r10
+	eors r6, r6, r7
+	and r3, r6, r0, lsl #1
+	and r6, r6, r1, lsl #1
+	bic r4, r10, r1, lsl #1
+	bic r10, r10, r0, lsl #1
+	eor r3, r3, r10
+	eors r4, r4, r6
+	umull r10, r6, lr, lr	/* clear */
+	eor r10, r9, r5
+	and r10, r10, r0, lsl #1
+	eor r3, r3, r10
+	bic r6, r5, r0, lsl #1
+	eors r3, r3, r6
+	eors r0, r0, r3
+	umull r10, r3, lr, lr	/* clear */
+	eor r10, r8, r5
+	and r10, r10, r2, lsl #1
+	eor r11, r11, r10
+	bic r5, r5, r2, lsl #1
+	eor r11, r11, r5
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #944]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #72]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #80]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #56]
+	ldr r3, [sp, #48]
+	mov r8, #0	/* clear */
+	eor r8, r9, r10
+	and r8, r8, r1, lsl #1
+	eor r4, r4, r8
+	umull r8, r9, lr, lr	/* clear */
+	bic r8, r10, r1, lsl #1
+	eor r4, r4, r8
+	eors r1, r1, r4
+	eor r9, r7, r10
+	and r9, r9, r2, lsl #1
+	eor r11, r11, r9
+	bic r10, r10, r2, lsl #1
+	eor r11, r11, r10
+	eor r2, r2, r11
+	umull r9, r7, lr, lr	/* clear */
+	eor r9, r5, r0
+	and r0, r0, #0xaaaaaaaa
+	eor r12, r12, r1
+	and r1, r1, #0xaaaaaaaa
+	eors r6, r6, r2
+	and r2, r2, #0xaaaaaaaa
+	str r2, [sp, #52]
+	and r2, r3, r6
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #948]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #64]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #84]
+	eor r7, r9, r10
+	eor r7, r7, r12
+	mov r11, #0	/* clear */
+	and r11, r8, r7
+	ands r7, r7, r4
+	bic r4, r10, r4
+	bic r10, r10, r8
+	eor r11, r11, r10
+	eors r4, r4, r7
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #952]
+	movs r7, #0	/* clear */
+	eor r7, r6, r10
+	and r7, r7, r8
+	eor r11, r11, r7
+	movs r7, #0	/* clear */
+	bic r7, r10, r8
+	eor r7, r7, r11
+	eors r5, r5, r7
+	and r5, r5, #0xaaaaaaaa
+	eor r0, r0, r5, lsl #1
+	eor r0, r0, r8
+	str sp, [sp]	/* clear */
+	str r0, [sp, #68]
+	umull r11, r7, lr, lr	/* clear */
+	eor r11, r9, r10
+	and r11, r11, r3
+	eor r2, r2, r11
+	bic r10, r10, r3
+	eor r2, r2, r10
+	umull r8, r9, lr, lr	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #956]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #56]
+	ldr r7, [sp, #52]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #84]
+	ldr r8, [sp, #80]
+	eor r9, r6, r11
+	and r9, r9, r5
+	eor r4, r4, r9
+	umull r9, r6, lr, lr	/* clear */
+	bic r9, r11, r5
+	eor r4, r4, r9
+	eor r4, r4, r8
+	and r4, r4, #0xaaaaaaaa
+	eor r1, r1, r4, lsl #1
+	eors r1, r1, r5
+	str r1, [sp, #88]
+	eor r6, r12, r11
+	ands r6, r6, r3
+	eors r2, r2, r6
+	bic r11, r11, r3
+	eor r2, r2, r11
+	eor r2, r2, r10
+	and r2, r2, #0xaaaaaaaa
+	eor r2, r7, r2, lsl #1
+	eors r2, r2, r3
+	ldr r6, [sp, #8]
+	ldr r3, [r6, #176]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [r6, #48]
+	eor r0, r0, r11
+	ror r0, r0, #16
+	str r0, [sp, #60]
+	ldr r9, [sp, #36]
+	ldr r12, [r6, #112]
+	ldr r5, [r9, #96]
+	eor r1, r1, r12
+	ror r1, r1, #16
+	str r1, [sp, #92]
+	eors r3, r3, r2
+	ror r3, r3, #16
+	ldr r8, [sp]	/* clear */
+	ldr r8, [r9, #160]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [r9, #32]
+	eors r4, r4, r0
+	str r4, [sp, #76]
+	eors r5, r5, r1
+	str sp, [sp]	/* clear */
+	str r5, [sp, #96]
+	str sp, [sp]	/* clear */
+	str r2, [sp, #40]
+	str r3, [sp, #44]
+	eor r8, r8, r3
+	str r8, [sp, #48]
+	and r11, r0, #0xaaaaaaaa
+	and r12, r1, #0xaaaaaaaa
+	and r2, r3, #0xaaaaaaaa
+	and r6, r4, #0xaaaaaaaa
+	eor r6, r11, r6, lsr #1
+	and r9, r5, #0xaaaaaaaa
+	eor r9, r12, r9, lsr #1
+	and r7, r8, #0xaaaaaaaa
+	eor r2, r2, r7, lsr #1
+	and r0, r0, #0x55555555
+	and r1, r1, #0x55555555
+	and r3, r3, #0x55555555
+	and r4, r4, #0x55555555
+	eor r0, r4, r0, lsl #1
+	eor r6, r0, r6, lsl #2
+	eor r4, r4, r4, lsl #1
+	and r5, r5, #0x55555555
+	eor r1, r5, r1, lsl #1
+	eor r9, r1, r9, lsl #2
+	eor r5, r5, r5, lsl #1
+	and r8, r8, #0x55555555
+	eor r3, r8, r3, lsl #1
+	str r3, [sp, #52]
+	eor r2, r3, r2, lsl #2
+	eor r8, r8, r8, lsl #1
+	and r3, r8, r2
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #960]
+	umull r11, r12, lr, lr	/* clear */
+	eor r11, r6, r10
+	eor r11, r11, r9
+	and r12, r4, r11
+	and r11, r11, r5
+	movs r7, #0	/* clear */
+	bic r7, r10, r5
+	bic r10, r10, r4
+	eor r12, r12, r10
+	eor r7, r7, r11
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #964]
+	mov r11, #0	/* clear */
+	eor r11, r2, r10
+	and r11, r11, r4
+	eor r12, r12, r11
+	bic r4, r10, r4
+	eor r4, r4, r12
+	eors r0, r0, r4
+	umull r11, r4, lr, lr	/* clear */
+	eor r11, r6, r10
+	and r11, r11, r8
+	eor r3, r3, r11
+	bic r10, r10, r8
+	eor r3, r3, r10
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #968]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #972]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #52]
+	eor r4, r2, r11
+	ands r4, r4, r5
+	eors r7, r7, r4
+	bic r5, r11, r5
+	eors r5, r5, r7
+	eors r1, r1, r5
+	umull r4, r2, lr, lr	/* clear */
+	eor r4, r9, r11
+	and r4, r4, r8
+	eors r3, r3, r4
+	bic r11, r11, r8
+	eor r3, r3, r11
+	eor r3, r3, r12
+	str r3, [sp, #52]
+	and r6, r0, #0x55555555
+	eor r6, r6, r6, lsl #1
+	and r9, r1, #0x55555555
+	eor r9, r9, r9, lsl #1
+	and r12, r3, #0x55555555
+	eor r12, r12, r12, lsl #1
+	eor r2, r0, r0, lsl #2
+	eor r5, r1, r1, lsl #2
+	eor r3, r3, r3, lsl #2
+	and r8, r12, r3
+	umull r4, r11, lr, lr	/* clear */
+	eor r4, r2, r10
+	eors r4, r4, r5
+	and r11, r6, r4
+	and r4, r4, r9
+	bic r7, r10, r9
+	bic r10, r10, r6
+	eor r11, r11, r10
+	eors r7, r7, r4
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #976]
+	movs r4, #0	/* clear */
+	eor r4, r3, r10
+	ands r4, r4, r6
+	eor r11, r11, r4
+	bic r6, r10, r6
+	eor r6, r6, r11
+	eors r0, r0, r6
+	umull r4, r6, lr, lr	/* clear */
+	eor r4, r2, r10
+	and r4, r4, r12
+	eor r8, r8, r4
+	bic r10, r10, r12
+	eor r8, r8, r10
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #980]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #984]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #52]
+	eor r6, r3, r4
+	and r6, r6, r9
+	eors r7, r7, r6
+	bic r9, r4, r9
+	eor r7, r7, r9
+	eors r1, r1, r7
+	umull r6, r3, lr, lr	/* clear */
+	eor r6, r5, r4
+	and r6, r6, r12
+	eor r8, r8, r6
+	bic r4, r4, r12
+	eor r8, r8, r4
+	eor r8, r8, r11
+	str r8, [sp, #52]
+	and r2, r0, #0x55555555
+	eor r2, r2, r2, lsl #1
+	and r5, r1, #0x55555555
+	eor r5, r5, r5, lsl #1
+	and r11, r8, #0x55555555
+	eor r11, r11, r11, lsl #1
+	eor r3, r0, r0, lsl #4
+	eor r7, r1, r1, lsl #4
+	eor r8, r8, r8, lsl #4
+	and r12, r11, r8
+	umull r6, r4, lr, lr	/* clear */
+	eor r6, r3, r10
+	eors r6, r6, r7
+	and r4, r2, r6
+	ands r6, r6, r5
+	bic r9, r10, r5
+	bic r10, r10, r2
+	eor r4, r4, r10
+	eor r9, r9, r6
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #988]
+	movs r6, #0	/* clear */
+	eor r6, r8, r10
+	ands r6, r6, r2
+	eors r4, r4, r6
+	bic r2, r10, r2
+	eors r2, r2, r4
+	eors r0, r0, r2
+	umull r6, r2, lr, lr	/* clear */
+	eor r6, r3, r10
+	and r6, r6, r11
+	eor r12, r12, r6
+	bic r10, r10, r11
+	eor r12, r12, r10
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #992]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #996]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #52]
+	eor r2, r8, r6
+	ands r2, r2, r5
+	eor r9, r9, r2
+	bic r5, r6, r5
+	eor r5, r5, r9
+	eors r1, r1, r5
+	umull r2, r8, lr, lr	/* clear */
+	eor r2, r7, r6
+	and r2, r2, r11
+	eor r12, r12, r2
+	bic r6, r6, r11
+	eor r12, r12, r6
+	eor r4, r4, r12
+	str r4, [sp, #52]
+	and r3, r0, #0x55555555
+	eor r3, r3, r3, lsl #1
+	and r7, r1, #0x55555555
+	eor r7, r7, r7, lsl #1
+	and r12, r4, #0x55555555
+	eor r12, r12, r12, lsl #1
+	eor r8, r0, r0, lsl #8
+	eor r5, r1, r1, lsl #8
+	eor r4, r4, r4, lsl #8
+	and r11, r12, r4
+	umull r2, r6, lr, lr	/* clear */
+	eor r2, r8, r10
+	eors r2, r2, r5
+	and r6, r3, r2
+	ands r2, r2, r7
+	bic r9, r10, r7
+	bic r10, r10, r3
+	eor r6, r6, r10
+	eor r9, r9, r2
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #1000]
+	movs r2, #0	/* clear */
+	eor r2, r4, r10
+	ands r2, r2, r3
+	eors r6, r6, r2
+	bic r3, r10, r3
+	eors r3, r3, r6
+	eors r0, r0, r3
+	movs r2, #0	/* clear */
+	eor r2, r8, r10
+	and r2, r2, r12
+	eor r11, r11, r2
+	bic r10, r10, r12
+	eor r11, r11, r10
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #1004]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #52]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #1008]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #1012]
+	mov r8, #0	/* clear */
+	eor r8, r4, r2
+	and r8, r8, r7
+	eor r9, r9, r8
+	bic r7, r2, r7
+	eor r7, r7, r9
+	eors r1, r1, r7
+	umull r8, r4, lr, lr	/* clear */
+	eor r8, r5, r2
+	and r8, r8, r12
+	eor r11, r11, r8
+	bic r2, r2, r12
+	eor r11, r11, r2
+	eor r10, r10, r11
+	eor r4, r0, r0, lsl #16
+	eor r5, r1, r1, lsl #16
+	eor r11, r10, r10, lsl #16
+	and r12, r11, r10, lsl #1
+	umull r8, r2, lr, lr	/* clear */
+	eor r8, r4, r6
+	eor r8, r8, r5
+	and r2, r8, r0, lsl #1
+	and r8, r8, r1, lsl #1
+	bic r7, r6, r1, lsl #1
+	bic r6, r6, r0, lsl #1
+	eors r2, r2, r6
+	eor r7, r7, r8
+	umull r6, r8, lr, lr	/* clear */
+	eor r6, r11, r3
+	and r6, r6, r0, lsl #1
+	eors r2, r2, r6
+	bic r8, r3, r0, lsl #1
+	eor r2, r2, r8
+	eors r0, r0, r2
+	umull r6, r2, lr, lr	/* clear */
+	eor r6, r4, r3
+	and r6, r6, r10, lsl #1
+	eor r12, r12, r6
+	bic r3, r3, r10, lsl #1
+	eor r12, r12, r3
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #1016]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #60]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #92]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #44]
+	ldr r2, [sp, #48]
+	movs r4, #0	/* clear */
+	eor r4, r11, r6
+	and r4, r4, r1, lsl #1
+	eors r7, r7, r4
+	umull r4, r11, lr, lr	/* clear */
+	bic r4, r6, r1, lsl #1
+	eors r4, r4, r7
+	eors r1, r1, r4
+	eor r11, r5, r6
+	and r11, r11, r10, lsl #1
+	eor r12, r12, r11
+	bic r6, r6, r10, lsl #1
+	eor r12, r12, r6
+	eor r10, r10, r12
+	umull r11, r5, lr, lr	/* clear */
+	eor r11, r3, r0
+	and r0, r0, #0xaaaaaaaa
+	eor r9, r9, r1
+	and r1, r1, #0xaaaaaaaa
+	eor r8, r8, r10
+	and r10, r10, #0xaaaaaaaa
+	str r10, [sp, #52]
+	and r10, r2, r8
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #1020]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #76]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #96]
+	eor r5, r11, r6
+	eor r5, r5, r9
+	mov r12, #0	/* clear */
+	and r12, r7, r5
+	ands r5, r5, r4
+	bic r4, r6, r4
+	bics r6, r6, r7
+	eor r12, r12, r6
+	eors r4, r4, r5
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #1024]
+	movs r5, #0	/* clear */
+	eor r5, r8, r6
+	ands r5, r5, r7
+	eor r12, r12, r5
+	movs r5, #0	/* clear */
+	bic r5, r6, r7
+	eor r5, r5, r12
+	eors r3, r3, r5
+	and r3, r3, #0xaaaaaaaa
+	eor r0, r0, r3, lsl #1
+	eors r0, r0, r7
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #1028]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #96]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #72]
+	ldr r7, [sp, #68]
+	str r0, [sp, #64]
+	eors r0, r0, r3
+	ror r0, r0, #20
+	str r0, [sp, #76]
+	eors r7, r7, r0
+	str r7, [sp, #72]
+	movs r3, #0	/* clear */
+	eor r3, r11, r6
+	ands r3, r3, r2
+	eor r10, r10, r3
+	bics r6, r6, r2
+	eor r10, r10, r6
+	umull r3, r6, lr, lr	/* clear */
+	eor r3, r8, r12
+	ands r3, r3, r5
+	eors r4, r4, r3
+	bic r6, r12, r5
+	eors r4, r4, r6
+	mov r8, #0	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #44]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #92]
+	ldr r6, [sp, #80]
+	ldr r8, [sp, #88]
+	eor r4, r4, r11
+	and r4, r4, #0xaaaaaaaa
+	eor r1, r1, r4, lsl #1
+	eors r1, r1, r5
+	str r1, [sp, #84]
+	eors r1, r1, r6
+	ror r1, r1, #20
+	str r1, [sp, #96]
+	eor r8, r8, r1
+	str r8, [sp, #80]
+	umull r11, r4, lr, lr	/* clear */
+	eor r11, r9, r12
+	and r11, r11, r2
+	eor r10, r10, r11
+	bic r12, r12, r2
+	eor r10, r10, r12
+	eor r3, r3, r10
+	and r3, r3, #0xaaaaaaaa
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #52]
+	ldr r10, [sp, #56]
+	ldr r4, [sp, #40]
+	eor r3, r11, r3, lsl #1
+	eors r2, r2, r3
+	str r2, [sp, #48]
+	eor r2, r2, r10
+	ror r2, r2, #20
+	str r2, [sp, #52]
+	eors r4, r4, r2
+	str r4, [sp, #56]
+	umull r12, r5, lr, lr	/* clear */
+	and r12, r0, #0xaaaaaaaa
+	and r9, r1, #0xaaaaaaaa
+	and r10, r2, #0xaaaaaaaa
+	and r5, r7, #0xaaaaaaaa
+	eor r5, r12, r5, lsr #1
+	and r6, r8, #0xaaaaaaaa
+	eor r6, r9, r6, lsr #1
+	and r3, r4, #0xaaaaaaaa
+	eor r3, r10, r3, lsr #1
+	and r0, r0, #0x55555555
+	and r1, r1, #0x55555555
+	and r2, r2, #0x55555555
+	and r7, r7, #0x55555555
+	eor r0, r7, r0, lsl #1
+	eor r5, r0, r5, lsl #2
+	eor r7, r7, r7, lsl #1
+	and r8, r8, #0x55555555
+	eor r1, r8, r1, lsl #1
+	eor r6, r1, r6, lsl #2
+	eor r8, r8, r8, lsl #1
+	and r4, r4, #0x55555555
+	eor r2, r4, r2, lsl #1
+	str r2, [sp, #40]
+	eor r2, r2, r3, lsl #2
+	eor r4, r4, r4, lsl #1
+	and r3, r4, r2
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #1032]
+	umull r12, r9, lr, lr	/* clear */
+	eor r12, r5, r11
+	eor r12, r12, r6
+	and r9, r7, r12
+	and r12, r12, r8
+	mov r10, #0	/* clear */
+	bic r10, r11, r8
+	bic r11, r11, r7
+	eor r9, r9, r11
+	eor r10, r10, r12
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #1036]
+	mov r12, #0	/* clear */
+	eor r12, r2, r11
+	and r12, r12, r7
+	eor r9, r9, r12
+	bic r7, r11, r7
+	eor r7, r7, r9
+	eors r0, r0, r7
+	mov r12, #0	/* clear */
+	eor r12, r5, r11
+	and r12, r12, r4
+	eor r3, r3, r12
+	bic r11, r11, r4
+	eor r3, r3, r11
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #1040]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #1044]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #40]
+	ldr r12, [sp, #12]
+	eor lr, r2, r11
+	and lr, lr, r8
+	eor r10, r10, lr
+	bic r8, r11, r8
+	eor r8, r8, r10
+	eor r1, r1, r8
+	umull lr, r2, r12, r12	/* clear */
+	eor lr, r6, r11
+	and lr, lr, r4
+	eor r3, r3, lr
+	bic r11, r11, r4
+	eor r3, r3, r11
+	eors r3, r3, r7
+	str r3, [sp, #40]
+	and r5, r0, #0x55555555
+	eor r5, r5, r5, lsl #1
+	and r6, r1, #0x55555555
+	eor r6, r6, r6, lsl #1
+	and r7, r3, #0x55555555
+	eor r7, r7, r7, lsl #1
+	eor r2, r0, r0, lsl #2
+	eor r8, r1, r1, lsl #2
+	eor r3, r3, r3, lsl #2
+	and r4, r7, r3
+	umull lr, r11, r12, r12	/* clear */
+	eor lr, r2, r9
+	eor lr, lr, r8
+	and r11, r5, lr
+	and lr, lr, r6
+	bic r10, r9, r6
+	bic r9, r9, r5
+	eor r11, r11, r9
+	eor r10, r10, lr
 .Lf0.again1:
 	ldr lr, [r12, #12]
 	subs lr, lr, #128
 	bmi .Lf0.refill1
 	str lr, [r12, #12]
 	add lr, lr, r12
-	mov r11, #0	/* clear */
-	ldr r11, [lr, #28]
-	eor r12, r9, r11
-	and r10, r3, r12
-	bic r3, r11, r3
-	eor r3, r3, r10
-	eors r1, r1, r3
-	eors r1, r1, r4
-	and r4, r1, #0x55555555
-	eor r4, r4, r4, lsl #1
-	eor r3, r1, r1, lsl #4
-	ldr r12, [sp]	/* clear */
 	ldr r12, [lr, #24]
-	mov r10, #0	/* clear */
-	eor r10, r9, r12
 	mov r9, #0	/* clear */
-	and r9, r5, r10
+	eor r9, r3, r12
+	and r9, r9, r5
+	eor r11, r11, r9
 	bic r5, r12, r5
-	eor r9, r9, r5
-	eor r7, r7, r9
-	eors r6, r6, r7
-	eor r7, r6, r6, lsl #4
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #32]
+	eor r5, r5, r11
+	eors r0, r0, r5
 	umull r9, r5, lr, lr	/* clear */
-	eor r9, r7, r10
-	eor r9, r9, r3
-	str lr, [sp, #24]
-	str r3, [sp, #80]
-	and r3, r4, r9
-	str sp, [sp]	/* clear */
-	str r7, [sp, #48]
-	movs r7, #0	/* clear */
-	bic r7, r10, r4
-	eors r3, r3, r7
-	movs r7, #0	/* clear */
-	eor r7, r0, r12
-	and r5, r8, r7
-	umull r7, r0, lr, lr	/* clear */
-	bic r7, r12, r8
-	eors r7, r7, r5
-	eors r7, r7, r2
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #64]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #96]
-	eor r0, r12, r11
-	and r2, r8, r0
-	bic r8, r11, r8
-	eor r8, r8, r2
-	eor r7, r7, r8
-	eors r7, r7, r5
-	eor r8, r7, r7, lsl #4
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #40]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #36]
-	umull r0, r2, lr, lr	/* clear */
-	eor r0, r8, r11
-	and r12, r4, r0
-	bic r4, r11, r4
-	eor r4, r4, r12
-	eors r3, r3, r4
-	eors r1, r1, r3
-	and r3, r1, #0x55555555
-	eor r3, r3, r3, lsl #1
-	eor r4, r1, r1, lsl #8
-	umull r0, r12, lr, lr	/* clear */
-	and r0, r6, #0x55555555
-	eor r0, r0, r0, lsl #1
-	and r2, r0, r9
-	mov r9, #0	/* clear */
-	bic r9, r10, r0
-	eor r9, r9, r2
-	mov r10, #0	/* clear */
-	eor r10, r8, r5
-	and r2, r0, r10
-	bic r0, r5, r0
-	eors r0, r0, r2
-	eor r9, r9, r0
-	eor r6, r6, r9
-	eor r9, r6, r6, lsl #8
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #44]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #48]
-	str r9, [sp, #48]
-	eor r12, r9, r10
-	eor r12, r12, r4
-	str sp, [sp]	/* clear */
-	str r4, [sp, #64]
-	and r4, r3, r12
-	umull r9, r0, lr, lr	/* clear */
-	bic r9, r10, r3
+	eor r9, r2, r12
+	and r9, r9, r7
 	eor r4, r4, r9
-	mov r9, #0	/* clear */
-	and r9, r7, #0x55555555
-	eor r9, r9, r9, lsl #1
-	and r8, r8, r9
-	eor r0, r2, r5
-	movs r2, #0	/* clear */
-	and r2, r9, r0
-	movs r0, #0	/* clear */
-	bic r0, r5, r9
-	eors r0, r0, r2
-	eor r8, r8, r0
-	umull r5, r2, lr, lr	/* clear */
-	ldr r5, [sp, #80]
-	eor r2, r5, r11
-	and r0, r9, r2
-	bic r9, r11, r9
-	eor r9, r9, r0
-	eor r8, r8, r9
-	eor r7, r7, r8
-	eor r8, r7, r7, lsl #8
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #52]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #48]
-	umull r2, r9, lr, lr	/* clear */
-	eor r2, r8, r11
-	and r5, r3, r2
-	bic r3, r11, r3
-	eors r3, r3, r5
-	eors r3, r3, r4
-	eors r1, r1, r3
-	eor r3, r1, r1, lsl #16
-	umull r2, r4, lr, lr	/* clear */
-	and r2, r6, #0x55555555
-	eor r2, r2, r2, lsl #1
-	and r9, r2, r12
-	mov r12, #0	/* clear */
-	bic r12, r10, r2
-	eor r9, r9, r12
-	mov r10, #0	/* clear */
-	eor r10, r8, r0
-	and r12, r2, r10
-	bic r2, r0, r2
-	eor r2, r2, r12
-	eor r9, r9, r2
-	eor r6, r6, r9
-	eor r9, r6, r6, lsl #16
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #56]
-	eor r4, r9, r10
-	eors r4, r4, r3
-	and r5, r4, r1, lsl #1
-	and r2, r4, r6, lsl #1
-	str sp, [sp]	/* clear */
-	str r3, [sp, #80]
-	bic r3, r10, r1, lsl #1
-	eors r3, r3, r5
-	bic r12, r10, r6, lsl #1
-	eor r2, r2, r12
-	umull r4, r12, lr, lr	/* clear */
-	and r4, r7, #0x55555555
-	eor r4, r4, r4, lsl #1
-	and r8, r8, r4
-	ldr r12, [sp, #64]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #48]
-	movs r5, #0	/* clear */
-	eor r5, r10, r0
-	mov r10, #0	/* clear */
-	and r10, r4, r5
-	movs r5, #0	/* clear */
-	bic r5, r0, r4
-	eor r10, r10, r5
-	eor r8, r8, r10
-	umull r0, r5, lr, lr	/* clear */
-	eor r0, r12, r11
-	and r10, r4, r0
-	bic r4, r11, r4
-	eor r4, r4, r10
-	eor r4, r4, r8
-	eors r4, r4, r7
-	eor r7, r4, r4, lsl #16
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #64]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #60]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #76]
-	movs r0, #0	/* clear */
-	eor r0, r7, r11
-	and r12, r0, r1, lsl #1
-	movs r0, #0	/* clear */
-	bic r0, r11, r1, lsl #1
-	eor r0, r0, r12
-	eors r3, r3, r0
-	eors r1, r1, r3
-	eor r3, r10, r1
-	str r3, [sp, #64]
-	and r1, r1, #0xaaaaaaaa
-	str r1, [sp, #84]
-	umull r1, r12, lr, lr	/* clear */
-	eor r1, r7, r8
-	and r5, r1, r6, lsl #1
-	and r7, r7, r4, lsl #1
-	movs r1, #0	/* clear */
-	bic r1, r8, r6, lsl #1
-	eors r1, r1, r5
-	eors r1, r1, r2
-	eors r1, r1, r6
-	ldr r0, [sp, #68]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #68]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #56]
-	ldr r5, [sp, #52]
-	eor r2, r6, r1
-	str r2, [sp, #48]
-	and r1, r1, #0xaaaaaaaa
-	eor r12, r2, r10
-	eor r12, r12, r3
-	and r2, r5, r12
-	and r3, r0, r12
-	mov r12, #0	/* clear */
-	bic r12, r10, r5
-	eor r2, r2, r12
-	mov r12, #0	/* clear */
-	bic r12, r10, r0
-	eor r3, r3, r12
-	mov r10, #0	/* clear */
-	eor r10, r9, r8
-	mov r9, #0	/* clear */
-	and r9, r10, r4, lsl #1
-	mov r10, #0	/* clear */
-	bic r10, r8, r4, lsl #1
-	eor r9, r9, r10
-	eor r7, r7, r9
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #80]
-	mov r8, #0	/* clear */
-	eor r8, r12, r11
-	and r9, r8, r4, lsl #1
-	bic r10, r11, r4, lsl #1
-	eor r9, r9, r10
-	eor r7, r7, r9
-	eors r4, r4, r7
-	ldr r12, [sp, #4]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #72]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #100]
-	eor r7, r8, r4
-	and r4, r4, #0xaaaaaaaa
-	umull r10, r9, r12, r12	/* clear */
-	eor r10, r7, r11
-	and r9, r5, r10
-	mov r10, #0	/* clear */
-	bic r10, r11, r5
-	eor r9, r9, r10
-	eor r9, r9, r2
-	eor r9, r9, r6
-	and r9, r9, #0xaaaaaaaa
-	eor r1, r1, r9, lsl #1
-	eors r1, r1, r5
-	umull r2, r6, r12, r12	/* clear */
-	ldr r2, [sp, #88]
+	bic r12, r12, r7
+	eor r4, r4, r12
 	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #76]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #76]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #40]
-	str r1, [r12, #12]
-	eor r1, r1, r10
-	ror r1, r1, #24
-	str r1, [sp, #52]
-	eor r6, r7, r9
-	mov r10, #0	/* clear */
-	and r10, r0, r6
-	ands r7, r7, r2
-	bic lr, r9, r0
-	eor r10, r10, lr
-	eor r3, r3, r10
-	eors r3, r3, r5
-	and r3, r3, #0xaaaaaaaa
-	movs r6, #0	/* clear */
-	ldr r6, [sp, #48]
-	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #84]
-	ldr r10, [sp, #72]
-	ldr r5, [sp, #64]
-	eor r3, lr, r3, lsl #1
-	eors r3, r3, r0
-	str r3, [r12, #76]
-	eor r3, r3, r10
-	ror r3, r3, #24
-	str r3, [sp, #68]
-	umull lr, r10, r12, r12	/* clear */
-	eor lr, r6, r11
-	and r10, r2, lr
-	mov lr, #0	/* clear */
-	bic lr, r11, r2
-	eor r10, r10, lr
-	eor r7, r7, r10
-	mov r11, #0	/* clear */
-	eor r11, r5, r9
-	and r10, r2, r11
-	bic lr, r9, r2
-	eor r10, r10, lr
-	eor r7, r7, r10
-	eor r7, r7, r8
-	and r7, r7, #0xaaaaaaaa
-	eor r4, r4, r7, lsl #1
-	eors r4, r4, r2
-	umull r11, r9, r12, r12	/* clear */
-	ldr r11, [sp, #60]
-	ldr r2, [sp, #24]
-	ldr r6, [sp, #44]
-	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #92]
-	str r4, [r12, #140]
-	eor r4, r4, lr
-	ror r4, r4, #24
-	str r4, [sp, #96]
-	eors r6, r6, r1
-	and r5, r3, #0x55555555
-	eor r11, r11, r3
-	and r0, r11, #0x55555555
-	eor r5, r0, r5, lsl #1
-	eor r0, r0, r0, lsl #1
-	and r9, r3, #0xaaaaaaaa
-	umull r10, r7, r2, r2	/* clear */
-	and r10, r11, #0xaaaaaaaa
-	eor r9, r9, r10, lsr #1
-	eor r9, r5, r9, lsl #2
-	and r7, r1, #0xaaaaaaaa
-	umull lr, r10, r2, r2	/* clear */
-	and lr, r6, #0xaaaaaaaa
-	eor r7, r7, lr, lsr #1
-	and lr, r1, #0x55555555
-	and r10, r6, #0x55555555
-	eor lr, r10, lr, lsl #1
-	eor r7, lr, r7, lsl #2
-	eor r10, r10, r10, lsl #1
+	ldr r9, [lr, #28]
 	ldr r12, [sp]	/* clear */
-	ldr r12, [r2, #80]
-	mov r8, #0	/* clear */
-	eor r8, r7, r12
-	eor r8, r8, r9
-	str sp, [sp]	/* clear */
-	str r11, [sp, #80]
-	str r9, [sp, #84]
-	and r11, r0, r8
-	str sp, [sp]	/* clear */
-	str r6, [sp, #40]
-	and r6, r10, r8
-	bic r3, r12, r0
-	eor r3, r3, r11
-	bic r1, r12, r10
-	eors r1, r1, r6
-	umull r8, r11, r2, r2	/* clear */
-	and r8, r4, #0xaaaaaaaa
-	ldr r6, [sp]	/* clear */
-	ldr r6, [r2, #88]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #104]
-	eor r12, r12, r4
-	str r12, [sp, #88]
-	and r11, r12, #0xaaaaaaaa
-	eor r8, r8, r11, lsr #1
-	and r11, r4, #0x55555555
-	and r12, r12, #0x55555555
-	eor r11, r12, r11, lsl #1
-	eor r8, r11, r8, lsl #2
-	eor r12, r12, r12, lsl #1
-	movs r4, #0	/* clear */
-	eor r4, r8, r6
-	and r9, r0, r4
-	bic r0, r6, r0
-	eor r9, r9, r0
-	eor r3, r3, r9
-	eors r3, r3, r5
-	and r9, r3, #0x55555555
-	eor r9, r9, r9, lsl #1
-	eor r5, r3, r3, lsl #2
-	ldr r4, [sp]	/* clear */
-	ldr r4, [r2, #84]
-	umull r0, r6, r2, r2	/* clear */
-	eor r0, r8, r4
-	and r6, r10, r0
-	bic r10, r4, r10
+	ldr r12, [lr, #32]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #40]
+	eor r5, r3, r9
+	ands r5, r5, r6
+	eor r10, r10, r5
+	bic r6, r9, r6
 	eor r6, r6, r10
 	eors r1, r1, r6
-	eor r1, r1, lr
-	and r8, r8, r12
-	eor lr, r1, r1, lsl #2
-	ldr r0, [sp]	/* clear */
-	ldr r0, [r2, #92]
-	umull r10, r6, r2, r2	/* clear */
-	eor r10, lr, r0
-	eor r10, r10, r5
-	str sp, [sp]	/* clear */
-	str r5, [sp, #72]
-	and r5, r9, r10
-	bic r6, r0, r9
-	eors r6, r6, r5
-	str sp, [sp]	/* clear */
-	str lr, [sp, #48]
-	mov lr, #0	/* clear */
-	eor lr, r7, r4
-	movs r7, #0	/* clear */
-	and r7, r12, lr
-	mov lr, #0	/* clear */
-	bic lr, r4, r12
-	eor r7, r7, lr
-	eor r7, r7, r8
-	ldr r5, [sp]	/* clear */
-	ldr r5, [r2, #100]
-	ldr lr, [sp]	/* clear */
-	ldr lr, [r2, #88]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #84]
-	mov r8, #0	/* clear */
-	eor r8, r4, lr
-	movs r4, #0	/* clear */
-	and r4, r12, r8
-	bic r12, lr, r12
-	eor r4, r4, r12
-	eors r4, r4, r7
+	umull r5, r3, lr, lr	/* clear */
+	eor r5, r8, r9
+	ands r5, r5, r7
+	eors r4, r4, r5
+	bic r9, r9, r7
+	eor r4, r4, r9
 	eor r4, r4, r11
-	eor r11, r4, r4, lsl #2
-	umull r8, lr, r2, r2	/* clear */
-	eor r8, r11, r5
-	and lr, r9, r8
-	bic r9, r5, r9
-	eor r9, r9, lr
-	eor r6, r6, r9
-	eors r3, r3, r6
-	and r6, r3, #0x55555555
-	eor r6, r6, r6, lsl #1
-	eor r9, r3, r3, lsl #4
-	str r9, [sp, #64]
-	umull r8, r7, r2, r2	/* clear */
+	str r4, [sp, #40]
+	and r2, r0, #0x55555555
+	eor r2, r2, r2, lsl #1
 	and r8, r1, #0x55555555
 	eor r8, r8, r8, lsl #1
-	and r7, r8, r10
-	umull r10, lr, r2, r2	/* clear */
-	bic r10, r0, r8
-	eor r7, r7, r10
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r2, #104]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [r2, #96]
-	eor lr, r11, r0
-	and r10, r8, lr
-	bic r8, r0, r8
-	eor r8, r8, r10
-	eor r7, r7, r8
-	eors r1, r1, r7
-	eor r7, r1, r1, lsl #4
-	umull lr, r10, r2, r2	/* clear */
-	eor lr, r7, r12
-	eor lr, lr, r9
-	and r9, r6, lr
-	bic r10, r12, r6
-	eor r9, r9, r10
-	umull r8, r10, r2, r2	/* clear */
-	and r8, r4, #0x55555555
-	eor r8, r8, r8, lsl #1
-	and r11, r11, r8
-	str sp, [sp]	/* clear */
-	str r7, [sp, #44]
-	ldr r7, [sp, #48]
-	eor r10, r7, r0
-	movs r7, #0	/* clear */
-	and r7, r8, r10
-	mov r10, #0	/* clear */
-	bic r10, r0, r8
-	eor r7, r7, r10
-	eor r7, r7, r11
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #72]
-	mov r10, #0	/* clear */
-	eor r10, r0, r5
-	and r11, r8, r10
-	bic r8, r5, r8
-	eor r8, r8, r11
-	eor r7, r7, r8
-	eors r4, r4, r7
-	eor r7, r4, r4, lsl #4
-	ldr r10, [sp]	/* clear */
-	ldr r10, [r2, #112]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [r2, #108]
-	umull r5, r11, r2, r2	/* clear */
-	eor r5, r7, r10
-	and r0, r6, r5
-	bic r6, r10, r6
-	eors r6, r6, r0
-	eor r6, r6, r9
-	eors r3, r3, r6
-	and r6, r3, #0x55555555
-	eor r6, r6, r6, lsl #1
-	eor r9, r3, r3, lsl #8
-	movs r5, #0	/* clear */
-	and r5, r1, #0x55555555
-	eor r5, r5, r5, lsl #1
-	and r11, r5, lr
-	mov lr, #0	/* clear */
-	bic lr, r12, r5
-	eor r11, r11, lr
-	mov r12, #0	/* clear */
-	eor r12, r7, r8
-	and lr, r5, r12
-	bic r5, r8, r5
-	eor lr, lr, r5
-	eor r11, r11, lr
-	eor r1, r1, r11
-	eor r11, r1, r1, lsl #8
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r2, #116]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #44]
-	str r11, [sp, #48]
-	mov lr, #0	/* clear */
-	eor lr, r11, r12
-	eor lr, lr, r9
-	and r0, r6, lr
-	str sp, [sp]	/* clear */
-	str r9, [sp, #60]
-	bic r9, r12, r6
-	eor r9, r9, r0
-	umull r11, r0, r2, r2	/* clear */
 	and r11, r4, #0x55555555
 	eor r11, r11, r11, lsl #1
-	and r7, r7, r11
-	eor r0, r5, r8
-	movs r5, #0	/* clear */
-	and r5, r11, r0
-	movs r0, #0	/* clear */
-	bic r0, r8, r11
-	eors r0, r0, r5
-	eors r7, r7, r0
-	umull r8, r5, r2, r2	/* clear */
-	ldr r8, [sp, #64]
-	eor r5, r8, r10
-	and r0, r11, r5
-	bic r11, r10, r11
-	eor r11, r11, r0
-	eor r7, r7, r11
-	eors r4, r4, r7
-	eor r7, r4, r4, lsl #8
-	ldr r10, [sp]	/* clear */
-	ldr r10, [r2, #124]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [r2, #120]
-	umull r5, r11, r2, r2	/* clear */
-	eor r5, r7, r10
-	and r8, r6, r5
-	bic r6, r10, r6
-	eor r6, r6, r8
-	eor r6, r6, r9
-	eors r3, r3, r6
-	eor r6, r3, r3, lsl #16
-	umull r5, r8, r2, r2	/* clear */
-	and r5, r1, #0x55555555
-	eor r5, r5, r5, lsl #1
-	and r11, r5, lr
-	mov lr, #0	/* clear */
-	bic lr, r12, r5
-	eor r11, r11, lr
-	mov r12, #0	/* clear */
-	eor r12, r7, r0
-	and lr, r5, r12
-	bic r5, r0, r5
-	eor lr, lr, r5
-	eor r11, r11, lr
-	eor r1, r1, r11
-	eor r11, r1, r1, lsl #16
+	eor r3, r0, r0, lsl #4
+	eor r6, r1, r1, lsl #4
+	eor r4, r4, r4, lsl #4
+	and r7, r11, r4
+	umull r5, r9, lr, lr	/* clear */
+	eor r5, r3, r12
+	eors r5, r5, r6
+	and r9, r2, r5
+	and r5, r5, r8
+	bic r10, r12, r8
+	bic r12, r12, r2
+	eor r9, r9, r12
+	eor r10, r10, r5
 	ldr r12, [sp]	/* clear */
-	ldr r12, [r2, #128]
-	eor r8, r11, r12
-	eor r8, r8, r6
-	and r9, r8, r3, lsl #1
-	and lr, r8, r1, lsl #1
+	ldr r12, [lr, #36]
+	movs r5, #0	/* clear */
+	eor r5, r4, r12
+	ands r5, r5, r2
+	eor r9, r9, r5
+	bic r2, r12, r2
+	eor r2, r2, r9
+	eors r0, r0, r2
+	umull r5, r2, lr, lr	/* clear */
+	eor r5, r3, r12
+	and r5, r5, r11
+	eors r7, r7, r5
+	bic r12, r12, r11
+	eor r7, r7, r12
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #40]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #44]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #40]
+	eor r2, r4, r5
+	and r2, r2, r8
+	eor r10, r10, r2
+	bic r8, r5, r8
+	eor r8, r8, r10
+	eor r1, r1, r8
+	umull r2, r4, lr, lr	/* clear */
+	eor r2, r6, r5
+	and r2, r2, r11
+	eors r7, r7, r2
+	bic r5, r5, r11
+	eors r7, r7, r5
+	eor r7, r7, r9
+	str r7, [sp, #40]
+	and r3, r0, #0x55555555
+	eor r3, r3, r3, lsl #1
+	and r6, r1, #0x55555555
+	eor r6, r6, r6, lsl #1
+	and r9, r7, #0x55555555
+	eor r9, r9, r9, lsl #1
+	eor r4, r0, r0, lsl #8
+	eor r8, r1, r1, lsl #8
+	eor r7, r7, r7, lsl #8
+	and r11, r9, r7
+	umull r2, r5, lr, lr	/* clear */
+	eor r2, r4, r12
+	eor r2, r2, r8
+	and r5, r3, r2
+	ands r2, r2, r6
+	bic r10, r12, r6
+	bic r12, r12, r3
+	eor r5, r5, r12
+	eor r10, r10, r2
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #48]
+	movs r2, #0	/* clear */
+	eor r2, r7, r12
+	ands r2, r2, r3
+	eors r5, r5, r2
+	bic r3, r12, r3
+	eors r3, r3, r5
+	eors r0, r0, r3
+	movs r2, #0	/* clear */
+	eor r2, r4, r12
+	and r2, r2, r9
+	eor r11, r11, r2
+	bic r12, r12, r9
+	eor r11, r11, r12
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #52]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #40]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #56]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #60]
+	movs r4, #0	/* clear */
+	eor r4, r7, r2
+	ands r4, r4, r6
+	eor r10, r10, r4
+	bic r6, r2, r6
+	eor r6, r6, r10
+	eors r1, r1, r6
+	umull r4, r7, lr, lr	/* clear */
+	eor r4, r8, r2
+	and r4, r4, r9
+	eor r11, r11, r4
+	bic r2, r2, r9
+	eor r11, r11, r2
+	eor r11, r11, r12
+	eor r7, r0, r0, lsl #16
+	eor r8, r1, r1, lsl #16
+	eor r12, r11, r11, lsl #16
+	and r9, r12, r11, lsl #1
+	umull r4, r2, lr, lr	/* clear */
+	eor r4, r7, r5
+	eor r4, r4, r8
+	and r2, r4, r0, lsl #1
+	and r4, r4, r1, lsl #1
+	bic r6, r5, r1, lsl #1
+	bic r5, r5, r0, lsl #1
+	eors r2, r2, r5
+	eors r6, r6, r4
+	umull r5, r4, lr, lr	/* clear */
+	eor r5, r12, r3
+	and r5, r5, r0, lsl #1
+	eors r2, r2, r5
+	bic r4, r3, r0, lsl #1
+	eors r2, r2, r4
+	eors r0, r0, r2
+	umull r5, r2, lr, lr	/* clear */
+	eor r5, r7, r3
+	and r5, r5, r11, lsl #1
+	eor r9, r9, r5
+	bic r3, r3, r11, lsl #1
+	eor r9, r9, r3
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #64]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #76]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #96]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #52]
+	ldr r2, [sp, #56]
+	movs r7, #0	/* clear */
+	eor r7, r12, r5
+	and r7, r7, r1, lsl #1
+	eors r6, r6, r7
+	umull r7, r12, lr, lr	/* clear */
+	bic r7, r5, r1, lsl #1
+	eors r6, r6, r7
+	eors r1, r1, r6
+	eor r12, r8, r5
+	and r12, r12, r11, lsl #1
+	eor r9, r9, r12
+	bic r5, r5, r11, lsl #1
+	eor r9, r9, r5
+	eor r9, r9, r11
+	umull r12, r8, lr, lr	/* clear */
+	eor r12, r3, r0
+	and r0, r0, #0xaaaaaaaa
+	eor r10, r10, r1
+	and r1, r1, #0xaaaaaaaa
+	eor r4, r4, r9
+	and r9, r9, #0xaaaaaaaa
+	str r9, [sp, #40]
+	and r9, r2, r4
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #68]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #72]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #80]
+	eor r8, r12, r5
+	eor r8, r8, r10
+	mov r11, #0	/* clear */
+	and r11, r7, r8
+	and r8, r8, r6
+	bic r6, r5, r6
+	bics r5, r5, r7
+	eor r11, r11, r5
+	eor r6, r6, r8
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #72]
+	mov r8, #0	/* clear */
+	eor r8, r4, r5
+	and r8, r8, r7
+	eor r11, r11, r8
+	mov r8, #0	/* clear */
+	bic r8, r5, r7
+	eor r8, r8, r11
+	eor r3, r3, r8
+	and r3, r3, #0xaaaaaaaa
+	eor r0, r0, r3, lsl #1
+	eors r0, r0, r7
+	mov r8, #0	/* clear */
+	ldr r11, [sp, #4]
+	ldr r8, [lr, #76]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #80]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #60]
+	str r0, [r11, #12]
+	eors r0, r0, r7
+	ror r0, r0, #24
+	str r0, [sp, #68]
+	movs r7, #0	/* clear */
+	eor r7, r12, r5
+	ands r7, r7, r2
+	eor r9, r9, r7
+	bics r5, r5, r2
+	eor r9, r9, r5
+	umull r7, r5, r11, r11	/* clear */
+	eor r7, r4, r8
+	ands r7, r7, r3
+	eors r6, r6, r7
+	bic r5, r8, r3
+	eors r5, r5, r6
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #52]
+	ldr r4, [sp, #40]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #96]
+	ldr r6, [sp, #92]
+	eor r5, r5, r12
+	and r5, r5, #0xaaaaaaaa
+	eor r1, r1, r5, lsl #1
+	eors r1, r1, r3
+	str r1, [r11, #76]
+	eors r1, r1, r6
+	ror r1, r1, #24
+	str r1, [sp, #88]
+	umull r12, r5, r11, r11	/* clear */
+	eor r12, r10, r8
+	and r12, r12, r2
+	eor r9, r9, r12
+	bic r8, r8, r2
+	eor r9, r9, r8
+	eor r7, r7, r9
+	and r7, r7, #0xaaaaaaaa
+	eor r4, r4, r7, lsl #1
+	eors r2, r2, r4
+	ldr r10, [sp, #84]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #44]
+	str r2, [r11, #140]
+	eor r2, r2, r12
+	ror r2, r2, #24
+	str r2, [sp, #56]
+	ldr r12, [sp, #48]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #64]
+	eor r8, r8, r0
+	str r8, [sp, #72]
+	eor r10, r10, r1
 	str sp, [sp]	/* clear */
-	str r6, [sp, #84]
-	bic r6, r12, r3, lsl #1
+	str r10, [sp, #80]
+	eor r12, r12, r2
+	str sp, [sp]	/* clear */
+	str r12, [sp, #40]
+	and r5, r0, #0xaaaaaaaa
+	and r6, r1, #0xaaaaaaaa
+	and r4, r2, #0xaaaaaaaa
+	and r11, r8, #0xaaaaaaaa
+	eor r5, r5, r11, lsr #1
+	and r3, r10, #0xaaaaaaaa
+	eor r3, r6, r3, lsr #1
+	and r7, r12, #0xaaaaaaaa
+	eor r4, r4, r7, lsr #1
+	and r0, r0, #0x55555555
+	and r1, r1, #0x55555555
+	and r2, r2, #0x55555555
+	and r8, r8, #0x55555555
+	eor r0, r8, r0, lsl #1
+	eor r5, r0, r5, lsl #2
+	eor r8, r8, r8, lsl #1
+	and r10, r10, #0x55555555
+	eor r1, r10, r1, lsl #1
+	eor r3, r1, r3, lsl #2
+	eor r10, r10, r10, lsl #1
+	and r12, r12, #0x55555555
+	eor r2, r12, r2, lsl #1
+	str r2, [sp, #44]
+	eor r2, r2, r4, lsl #2
+	eor r12, r12, r12, lsl #1
+	and r4, r12, r2
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #80]
+	umull r11, r6, lr, lr	/* clear */
+	eor r11, r5, r9
+	eor r11, r11, r3
+	and r6, r8, r11
+	and r11, r11, r10
+	movs r7, #0	/* clear */
+	bic r7, r9, r10
+	bic r9, r9, r8
 	eor r6, r6, r9
-	bic r5, r12, r1, lsl #1
-	eor lr, lr, r5
-	umull r8, r9, r2, r2	/* clear */
+	eor r7, r7, r11
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #84]
+	mov r11, #0	/* clear */
+	eor r11, r2, r9
+	and r11, r11, r8
+	eor r6, r6, r11
+	bic r8, r9, r8
+	eor r6, r6, r8
+	eors r0, r0, r6
+	umull r11, r6, lr, lr	/* clear */
+	eor r11, r5, r9
+	and r11, r11, r12
+	eor r4, r4, r11
+	bic r9, r9, r12
+	eor r4, r4, r9
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #88]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #92]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #44]
+	eor r6, r2, r11
+	and r6, r6, r10
+	eors r7, r7, r6
+	bic r10, r11, r10
+	eor r7, r7, r10
+	eors r1, r1, r7
+	umull r6, r2, lr, lr	/* clear */
+	eor r6, r3, r11
+	and r6, r6, r12
+	eors r4, r4, r6
+	bic r11, r11, r12
+	eor r4, r4, r11
+	eor r4, r4, r8
+	str r4, [sp, #48]
+	and r5, r0, #0x55555555
+	eor r5, r5, r5, lsl #1
+	and r3, r1, #0x55555555
+	eor r3, r3, r3, lsl #1
 	and r8, r4, #0x55555555
 	eor r8, r8, r8, lsl #1
-	and r7, r7, r8
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #48]
-	eor r9, r12, r0
-	movs r5, #0	/* clear */
-	and r5, r8, r9
-	mov r9, #0	/* clear */
-	bic r9, r0, r8
-	eor r9, r9, r5
-	eor r7, r7, r9
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r2, #136]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #60]
-	mov r9, #0	/* clear */
-	eor r9, r0, r10
-	and r5, r8, r9
-	bic r8, r10, r8
-	eor r8, r8, r5
-	eor r7, r7, r8
-	eors r4, r4, r7
-	eor r7, r4, r4, lsl #16
-	umull r9, r10, r2, r2	/* clear */
-	eor r9, r7, r12
-	and r0, r9, r3, lsl #1
-	bic r10, r12, r3, lsl #1
-	eor r10, r10, r0
-	eor r6, r6, r10
-	eors r3, r3, r6
-	umull r9, r10, r2, r2	/* clear */
-	ldr r9, [sp, #68]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [r2, #140]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [r2, #132]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #52]
-	eor r6, r9, r3
-	and r3, r3, #0xaaaaaaaa
-	eor r10, r7, r8
-	str sp, [sp]	/* clear */
-	str r6, [sp, #72]
-	str r3, [sp, #64]
-	umull r3, r9, r2, r2	/* clear */
-	and r3, r10, r1, lsl #1
-	and r7, r7, r4, lsl #1
-	mov r10, #0	/* clear */
-	bic r10, r8, r1, lsl #1
-	eor r3, r3, r10
-	eor r3, r3, lr
-	eors r1, r1, r3
-	eor r3, r5, r1
-	and r1, r1, #0xaaaaaaaa
-	eor r9, r3, r0
-	eor r9, r9, r6
-	ldr r6, [sp, #80]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #40]
-	str r3, [sp, #44]
-	and r3, r10, r9
-	mov lr, #0	/* clear */
-	and lr, r6, r9
-	mov r9, #0	/* clear */
-	bic r9, r0, r10
-	eor r3, r3, r9
-	mov r9, #0	/* clear */
-	bic r9, r0, r6
-	eor r9, r9, lr
-	umull r0, lr, r2, r2	/* clear */
-	eor r0, r11, r8
-	and lr, r0, r4, lsl #1
-	umull r0, r11, r2, r2	/* clear */
-	bic r0, r8, r4, lsl #1
-	eor lr, lr, r0
-	eor r7, r7, lr
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #84]
-	eor r11, r8, r12
-	and lr, r11, r4, lsl #1
-	bic r0, r12, r4, lsl #1
-	eor lr, lr, r0
-	eor r7, r7, lr
-	eors r4, r4, r7
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r2, #144]
+	eor r2, r0, r0, lsl #2
+	eor r7, r1, r1, lsl #2
+	eor r4, r4, r4, lsl #2
+	and r12, r8, r4
+	umull r6, r11, lr, lr	/* clear */
+	eor r6, r2, r9
+	eors r6, r6, r7
+	and r11, r5, r6
+	ands r6, r6, r3
+	bic r10, r9, r3
+	bic r9, r9, r5
+	eor r11, r11, r9
+	eor r10, r10, r6
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #96]
+	movs r6, #0	/* clear */
+	eor r6, r4, r9
+	ands r6, r6, r5
+	eor r11, r11, r6
+	bic r5, r9, r5
+	eor r5, r5, r11
+	eors r0, r0, r5
+	umull r6, r5, lr, lr	/* clear */
+	eor r6, r2, r9
+	and r6, r6, r8
+	eor r12, r12, r6
+	bic r9, r9, r8
+	eor r12, r12, r9
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #100]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #104]
 	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #96]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #56]
-	eor r7, r11, r4
-	and r4, r4, #0xaaaaaaaa
-	umull r8, lr, r2, r2	/* clear */
-	eor r8, r7, r12
-	and lr, r10, r8
-	mov r8, #0	/* clear */
-	bic r8, r12, r10
-	eor r8, r8, lr
-	eor r3, r3, r8
-	eors r3, r3, r5
+	ldr r11, [sp, #48]
+	eor r5, r4, r6
+	ands r5, r5, r3
+	eor r10, r10, r5
+	bic r3, r6, r3
+	eor r3, r3, r10
+	eors r1, r1, r3
+	umull r5, r4, lr, lr	/* clear */
+	eor r5, r7, r6
+	and r5, r5, r8
+	eor r12, r12, r5
+	bic r6, r6, r8
+	eor r12, r12, r6
+	eor r11, r11, r12
+	str r11, [sp, #44]
+	and r2, r0, #0x55555555
+	eor r2, r2, r2, lsl #1
+	and r7, r1, #0x55555555
+	eor r7, r7, r7, lsl #1
+	and r12, r11, #0x55555555
+	eor r12, r12, r12, lsl #1
+	eor r4, r0, r0, lsl #4
+	eor r3, r1, r1, lsl #4
+	eor r11, r11, r11, lsl #4
+	and r8, r12, r11
+	umull r5, r6, lr, lr	/* clear */
+	eor r5, r4, r9
+	eors r5, r5, r3
+	and r6, r2, r5
+	ands r5, r5, r7
+	bic r10, r9, r7
+	bic r9, r9, r2
+	eor r6, r6, r9
+	eor r10, r10, r5
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #108]
+	movs r5, #0	/* clear */
+	eor r5, r11, r9
+	ands r5, r5, r2
+	eors r6, r6, r5
+	bic r2, r9, r2
+	eors r2, r2, r6
+	eors r0, r0, r2
+	umull r5, r2, lr, lr	/* clear */
+	eor r5, r4, r9
+	and r5, r5, r12
+	eor r8, r8, r5
+	bic r9, r9, r12
+	eor r8, r8, r9
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #112]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #116]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #44]
+	eor r2, r11, r5
+	ands r2, r2, r7
+	eor r10, r10, r2
+	bic r7, r5, r7
+	eor r7, r7, r10
+	eors r1, r1, r7
+	umull r2, r11, lr, lr	/* clear */
+	eor r2, r3, r5
+	and r2, r2, r12
+	eor r8, r8, r2
+	bic r5, r5, r12
+	eor r8, r8, r5
+	eor r6, r6, r8
+	str r6, [sp, #48]
+	and r4, r0, #0x55555555
+	eor r4, r4, r4, lsl #1
+	and r3, r1, #0x55555555
+	eor r3, r3, r3, lsl #1
+	and r8, r6, #0x55555555
+	eor r8, r8, r8, lsl #1
+	eor r11, r0, r0, lsl #8
+	eor r7, r1, r1, lsl #8
+	eor r6, r6, r6, lsl #8
+	and r12, r8, r6
+	umull r2, r5, lr, lr	/* clear */
+	eor r2, r11, r9
+	eors r2, r2, r7
+	and r5, r4, r2
+	ands r2, r2, r3
+	bic r10, r9, r3
+	bic r9, r9, r4
+	eor r5, r5, r9
+	eor r10, r10, r2
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #120]
+	movs r2, #0	/* clear */
+	eor r2, r6, r9
+	ands r2, r2, r4
+	eors r5, r5, r2
+	bic r4, r9, r4
+	eors r4, r4, r5
+	eors r0, r0, r4
+	movs r2, #0	/* clear */
+	eor r2, r11, r9
+	and r2, r2, r8
+	eor r12, r12, r2
+	bic r9, r9, r8
+	eor r12, r12, r9
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #124]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #48]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #128]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #132]
+	mov r11, #0	/* clear */
+	eor r11, r6, r2
+	and r11, r11, r3
+	eor r10, r10, r11
+	bic r3, r2, r3
+	eor r3, r3, r10
+	eors r1, r1, r3
+	umull r11, r6, lr, lr	/* clear */
+	eor r11, r7, r2
+	and r11, r11, r8
+	eor r12, r12, r11
+	bic r2, r2, r8
+	eor r12, r12, r2
+	eor r9, r9, r12
+	eor r6, r0, r0, lsl #16
+	eor r7, r1, r1, lsl #16
+	eor r12, r9, r9, lsl #16
+	and r8, r12, r9, lsl #1
+	umull r11, r2, lr, lr	/* clear */
+	eor r11, r6, r5
+	eor r11, r11, r7
+	and r2, r11, r0, lsl #1
+	and r11, r11, r1, lsl #1
+	bic r3, r5, r1, lsl #1
+	bic r5, r5, r0, lsl #1
+	eors r2, r2, r5
+	eor r3, r3, r11
+	umull r5, r11, lr, lr	/* clear */
+	eor r5, r12, r4
+	and r5, r5, r0, lsl #1
+	eors r2, r2, r5
+	bic r11, r4, r0, lsl #1
+	eor r2, r2, r11
+	eors r0, r0, r2
+	umull r5, r2, lr, lr	/* clear */
+	eor r5, r6, r4
+	and r5, r5, r9, lsl #1
+	eor r8, r8, r5
+	bic r4, r4, r9, lsl #1
+	eor r8, r8, r4
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #136]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #68]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #88]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #56]
+	ldr r2, [sp, #40]
+	movs r6, #0	/* clear */
+	eor r6, r12, r5
+	and r6, r6, r1, lsl #1
+	eors r3, r3, r6
+	umull r6, r12, lr, lr	/* clear */
+	bic r6, r5, r1, lsl #1
+	eors r3, r3, r6
+	eors r1, r1, r3
+	eor r12, r7, r5
+	and r12, r12, r9, lsl #1
+	eor r8, r8, r12
+	bic r5, r5, r9, lsl #1
+	eor r8, r8, r5
+	eor r8, r8, r9
+	umull r12, r7, lr, lr	/* clear */
+	eor r12, r4, r0
+	and r0, r0, #0xaaaaaaaa
+	eor r10, r10, r1
+	and r1, r1, #0xaaaaaaaa
+	eor r11, r11, r8
+	and r8, r8, #0xaaaaaaaa
+	str r8, [sp, #44]
+	and r8, r2, r11
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #140]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #72]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #80]
+	eor r7, r12, r5
+	eor r7, r7, r10
+	mov r9, #0	/* clear */
+	and r9, r6, r7
+	ands r7, r7, r3
+	bic r3, r5, r3
+	bics r5, r5, r6
+	eor r9, r9, r5
+	eors r3, r3, r7
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #144]
+	movs r7, #0	/* clear */
+	eor r7, r11, r5
+	ands r7, r7, r6
+	eor r9, r9, r7
+	movs r7, #0	/* clear */
+	bic r7, r5, r6
+	eor r7, r7, r9
+	eors r7, r7, r4
+	and r7, r7, #0xaaaaaaaa
+	eor r0, r0, r7, lsl #1
+	eors r0, r0, r6
+	umull r9, r7, lr, lr	/* clear */
+	eor r9, r12, r5
+	and r9, r9, r2
+	eor r8, r8, r9
+	bics r5, r5, r2
+	eor r8, r8, r5
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #148]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #80]
+	ldr r7, [sp, #88]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #56]
+	ldr lr, [sp, #44]
+	mov r12, #0	/* clear */
+	eor r12, r11, r9
+	and r12, r12, r5
+	eor r3, r3, r12
+	mov r12, #0	/* clear */
+	bic r12, r9, r5
+	eor r3, r3, r12
+	eors r3, r3, r7
 	and r3, r3, #0xaaaaaaaa
 	eor r1, r1, r3, lsl #1
-	eor r1, r1, r10
-	eor r10, r0, r1
+	eors r1, r1, r5
+	mov r11, #0	/* clear */
+	eor r11, r10, r9
+	and r11, r11, r2
+	eor r8, r8, r11
+	bic r9, r9, r2
+	eor r8, r8, r9
+	eor r8, r8, r6
+	and r8, r8, #0xaaaaaaaa
+	eor r8, lr, r8, lsl #1
+	eor r2, r2, r8
+	mov r9, #0	/* clear */
+	ldr r8, [sp, #52]
+	ldr r11, [sp, #32]
+	ldr r9, [sp, #76]
+	eor r9, r9, r0
+	ror r9, r9, #25
+	str r9, [r11, #16]
+	ldr r12, [sp, #36]
+	ldr r10, [sp, #96]
+	eor r10, r10, r1
 	ror r10, r10, #25
-	ldr lr, [sp, #36]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [r2, #148]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #88]
-	eor r2, r7, r8
-	movs r3, #0	/* clear */
-	and r3, r6, r2
-	ands r7, r7, r0
-	movs r2, #0	/* clear */
-	bic r2, r8, r6
-	eors r3, r3, r2
-	eor r3, r3, r9
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #68]
-	ldr r2, [sp, #64]
-	eor r3, r3, r9
-	and r3, r3, #0xaaaaaaaa
-	eor r3, r2, r3, lsl #1
-	eors r3, r3, r6
-	ldr r6, [sp, #76]
-	ldr r2, [sp, #72]
-	eors r6, r6, r3
-	ror r6, r6, #25
-	str r6, [lr, #80]
-	str sp, [sp]	/* clear */
-	str r10, [lr, #16]
-	ldr r10, [sp, #44]
-	movs r6, #0	/* clear */
-	eor r6, r10, r12
-	mov r10, #0	/* clear */
-	and r10, r0, r6
-	movs r6, #0	/* clear */
-	bic r6, r12, r0
-	eor r6, r6, r10
-	eors r6, r6, r7
-	mov r12, #0	/* clear */
-	eor r12, r2, r8
-	and r7, r0, r12
-	bic r10, r8, r0
-	eor r7, r7, r10
-	eors r6, r6, r7
-	eor r6, r6, r11
-	and r6, r6, #0xaaaaaaaa
-	eor r4, r4, r6, lsl #1
-	eors r4, r4, r0
-	ldr r0, [sp, #4]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #100]
-	ldr r12, [sp, #28]
-	ldr r10, [sp, #16]
-	ldr r7, [sp, #20]
-	eor r8, r8, r4
+	str r10, [r11, #80]
+	eor r8, r8, r2
 	ror r8, r8, #25
-	str r8, [lr, #144]
-	str r4, [r12, #160]
 	str sp, [sp]	/* clear */
-	str r1, [r12, #32]
+	str r8, [r11, #144]
 	str sp, [sp]	/* clear */
-	str r3, [r12, #96]
-	str r9, [r10, #112]
+	str r1, [r12, #96]
 	str sp, [sp]	/* clear */
-	str r5, [r10, #48]
-	adds r5, r7, #1
-	cmp r5, #20
-	ldr r1, [sp, #12]
-	mov r2, #12
-	str r11, [r10, #176]
+	str r2, [r12, #160]
+	ldr r3, [sp, #8]
+	str r0, [r12, #32]
+	str r4, [r3, #48]
+	str sp, [sp]	/* clear */
+	str r7, [r3, #112]
+	ldr r5, [sp, #16]
+	str r6, [r3, #176]
+	adds r4, r5, #1
+	cmp r4, #20
+	ldr r12, [sp, #12]
+	ldr r0, [sp, #4]
+	mov r1, #12
 	bne .Lf0.4
 .Lf0.6:
-	movs r2, #16
-	str r2, [sp, #32]
-	mov r2, r0
-	add r3, sp, #108
-	umull r4, r6, r0, r0	/* clear */
-	mov r8, #0	/* clear */
+	movs r1, #16
+	str r1, [sp, #24]
+	add r1, sp, #100
+	umull r6, r7, r0, r0	/* clear */
+	umull r8, r9, r0, r0	/* clear */
+	mov lr, #0	/* clear */
 .Lf0.7:
-	mov r12, r1
-	str r2, [sp, #8]
-	str r3, [sp, #24]
+	str r0, [sp, #28]
+	str r1, [sp, #20]
 .Lf0.again2:
 	ldr lr, [r12, #12]
 	subs lr, lr, #72
 	bmi .Lf0.refill2
 	str lr, [r12, #12]
 	add lr, lr, r12
-	umull r9, r7, r1, r1	/* clear */
-	ldr r9, [lr, #24]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [r3, #64]
-	ldr r12, [r2, #64]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [r2]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [r3]
-	str r5, [sp, #48]
-	eors r1, r1, r5
-	str r1, [sp, #52]
-	and r6, r5, #0xaaaaaaaa
-	and r7, r1, #0xaaaaaaaa
-	eor r6, r6, r7, lsr #1
-	and r7, r5, #0x55555555
-	umull r8, r5, r2, r2	/* clear */
-	and r8, r1, #0x55555555
-	eor r7, r8, r7, lsl #1
-	eor r6, r7, r6, lsl #2
-	str r6, [sp, #40]
+	umull r2, r5, r0, r0	/* clear */
+	ldr r2, [lr, #24]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [r0]
+	ldr r4, [r1]
+	str r4, [sp, #60]
+	eors r3, r3, r4
+	str r3, [sp, #64]
+	and r5, r4, #0xaaaaaaaa
+	umull r6, r11, r0, r0	/* clear */
+	and r6, r3, #0xaaaaaaaa
+	eor r5, r5, r6, lsr #1
+	and r4, r4, #0x55555555
+	and r3, r3, #0x55555555
+	eor r4, r3, r4, lsl #1
+	eor r5, r4, r5, lsl #2
+	eor r3, r3, r3, lsl #1
+	eor r7, r5, r2
+	ldr r6, [sp]	/* clear */
+	ldr r6, [r1, #64]
+	ldr r8, [r0, #64]
+	str r6, [sp, #92]
+	and r9, r6, #0xaaaaaaaa
+	eor r8, r8, r6
+	str r8, [sp, #84]
+	and r10, r8, #0xaaaaaaaa
+	eor r9, r9, r10, lsr #1
+	and r6, r6, #0x55555555
+	and r8, r8, #0x55555555
+	eor r6, r8, r6, lsl #1
+	eor r9, r6, r9, lsl #2
+	eor r7, r7, r9
 	eor r8, r8, r8, lsl #1
-	eor r10, r6, r9
-	and r0, r11, #0xaaaaaaaa
+	and r11, r3, r7
+	and r7, r7, r8
+	bic r10, r2, r8
+	bics r2, r2, r3
+	eor r11, r11, r2
+	eor r10, r10, r7
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #28]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [r1, #128]
+	ldr r0, [r0, #128]
+	str r7, [sp, #48]
+	and r1, r7, #0xaaaaaaaa
+	eors r0, r0, r7
+	str r0, [sp, #40]
+	and r12, r0, #0xaaaaaaaa
+	eor r1, r1, r12, lsr #1
+	and r7, r7, #0x55555555
+	and r0, r0, #0x55555555
+	eor r7, r0, r7, lsl #1
+	eor r1, r7, r1, lsl #2
+	eor r0, r0, r0, lsl #1
+	mov r12, #0	/* clear */
+	eor r12, r1, r2
+	and r12, r12, r3
+	eor r11, r11, r12
+	bic r3, r2, r3
+	eor r3, r3, r11
+	eors r3, r3, r4
+	umull r12, r11, lr, lr	/* clear */
+	and r12, r0, r1
+	eor r11, r5, r2
+	and r11, r11, r0
 	eor r12, r12, r11
-	and r5, r12, #0xaaaaaaaa
-	eor r5, r0, r5, lsr #1
-	and r0, r11, #0x55555555
-	str sp, [sp]	/* clear */
-	str r11, [sp, #60]
-	str r12, [sp, #80]
-	and r11, r12, #0x55555555
-	eor r0, r11, r0, lsl #1
-	eor r5, r0, r5, lsl #2
-	eor r10, r10, r5
-	eor r11, r11, r11, lsl #1
-	and r4, r8, r10
-	and r12, r11, r10
-	bic r1, r9, r8
-	eors r1, r1, r4
-	umull r10, r4, r2, r2	/* clear */
-	bic r10, r9, r11
-	eor r10, r10, r12
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #28]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [r3, #128]
-	ldr r2, [r2, #128]
-	str r9, [sp, #92]
-	and r3, r9, #0xaaaaaaaa
-	eor r2, r2, r9
-	str r2, [sp, #104]
-	and r4, r2, #0xaaaaaaaa
-	eor r3, r3, r4, lsr #1
-	and r4, r9, #0x55555555
-	and r2, r2, #0x55555555
-	eor r4, r2, r4, lsl #1
-	eor r3, r4, r3, lsl #2
-	eor r2, r2, r2, lsl #1
-	mov r9, #0	/* clear */
-	eor r9, r3, r12
-	and r6, r8, r9
-	bic r8, r12, r8
+	bics r2, r2, r0
+	eor r12, r12, r2
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #32]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #36]
+	umull r4, r5, lr, lr	/* clear */
+	eor r4, r1, r11
+	and r4, r4, r8
+	eor r10, r10, r4
+	bic r8, r11, r8
+	eor r8, r8, r10
 	eor r6, r6, r8
-	eors r1, r1, r6
-	eors r1, r1, r7
-	umull r9, r6, lr, lr	/* clear */
-	and r9, r2, r3
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #40]
-	eor r6, r8, r12
-	umull r7, r8, lr, lr	/* clear */
-	and r7, r2, r6
-	movs r6, #0	/* clear */
-	bic r6, r12, r2
-	eors r6, r6, r7
-	eor r6, r6, r9
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #32]
-	eor r8, r3, r12
-	umull r7, r3, lr, lr	/* clear */
-	and r7, r11, r8
-	bic r11, r12, r11
-	eor r7, r7, r11
-	eor r7, r7, r10
-	eors r7, r7, r0
-	umull r8, r0, lr, lr	/* clear */
-	eor r8, r5, r12
-	and r9, r2, r8
-	bic r2, r12, r2
-	eor r9, r9, r2
-	eor r6, r6, r9
-	eors r6, r6, r4
-	umull r8, r12, lr, lr	/* clear */
-	and r8, r1, #0x55555555
-	eor r8, r8, r8, lsl #1
-	and r5, r7, #0x55555555
-	eor r5, r5, r5, lsl #1
+	eor r5, r9, r11
+	ands r5, r5, r0
+	eor r12, r12, r5
+	bic r11, r11, r0
+	eor r12, r12, r11
+	eor r7, r7, r12
+	str sp, [sp]	/* clear */
+	str r7, [sp, #56]
+	umull r4, r5, lr, lr	/* clear */
+	and r4, r3, #0x55555555
+	eor r4, r4, r4, lsl #1
 	and r9, r6, #0x55555555
 	eor r9, r9, r9, lsl #1
-	eor r12, r1, r1, lsl #2
-	eor r10, r7, r7, lsl #2
-	eor r4, r6, r6, lsl #2
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #36]
-	eor r3, r12, r11
-	eor r3, r3, r10
-	and r0, r8, r3
-	movs r2, #0	/* clear */
-	and r2, r5, r3
-	movs r3, #0	/* clear */
-	bic r3, r11, r8
-	eors r0, r0, r3
-	movs r3, #0	/* clear */
-	bic r3, r11, r5
-	eors r2, r2, r3
+	and r12, r7, #0x55555555
+	eor r12, r12, r12, lsl #1
+	eor r5, r3, r3, lsl #2
+	eor r8, r6, r6, lsl #2
+	eor r7, r7, r7, lsl #2
+	and r0, r12, r7
+	umull r11, r1, lr, lr	/* clear */
+	eor r11, r5, r2
+	eor r11, r11, r8
+	and r1, r4, r11
+	and r11, r11, r9
+	bic r10, r2, r9
+	bics r2, r2, r4
+	eors r1, r1, r2
+	eor r10, r10, r11
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #40]
 	mov r11, #0	/* clear */
-	and r11, r9, r4
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #40]
-	eors r3, r3, r4
-	str sp, [sp]	/* clear */
-	str r12, [sp, #56]
-	and r12, r8, r3
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #40]
-	bic r8, r3, r8
-	eor r8, r8, r12
-	eor r8, r8, r0
-	eor r1, r1, r8
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #44]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #56]
-	mov r12, #0	/* clear */
-	eor r12, r8, r3
-	mov r8, #0	/* clear */
-	and r8, r9, r12
-	mov r12, #0	/* clear */
-	bic r12, r3, r9
-	eor r8, r8, r12
-	eor r8, r8, r11
-	umull r3, r11, lr, lr	/* clear */
-	eor r3, r4, r0
-	and r11, r5, r3
-	bic r5, r0, r5
-	eor r5, r5, r11
-	eors r5, r5, r2
-	eors r5, r5, r7
-	umull r3, r12, lr, lr	/* clear */
-	eor r3, r10, r0
-	and r4, r9, r3
-	bic r9, r0, r9
-	eor r9, r9, r4
-	eor r8, r8, r9
-	eor r6, r6, r8
-	umull r3, r0, lr, lr	/* clear */
-	and r3, r1, #0x55555555
-	eor r3, r3, r3, lsl #1
-	and r10, r5, #0x55555555
-	eor r10, r10, r10, lsl #1
+	eor r11, r7, r2
+	and r11, r11, r4
+	eor r1, r1, r11
+	bic r4, r2, r4
+	eors r1, r1, r4
+	eors r1, r1, r3
+	umull r11, r3, lr, lr	/* clear */
+	eor r11, r5, r2
+	and r11, r11, r12
+	eor r0, r0, r11
+	bic r2, r2, r12
+	eors r0, r0, r2
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #44]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #48]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #56]
+	eor r3, r7, r11
+	and r3, r3, r9
+	eor r10, r10, r3
+	bic r9, r11, r9
+	eor r9, r9, r10
+	eor r6, r6, r9
+	umull r3, r7, lr, lr	/* clear */
+	eor r3, r8, r11
+	and r3, r3, r12
+	eors r0, r0, r3
+	bic r11, r11, r12
+	eor r0, r0, r11
+	eors r0, r0, r4
+	str r0, [sp, #44]
+	and r5, r1, #0x55555555
+	eor r5, r5, r5, lsl #1
 	and r8, r6, #0x55555555
 	eor r8, r8, r8, lsl #1
-	eor r0, r1, r1, lsl #4
-	str r0, [sp, #44]
-	eor r7, r5, r5, lsl #4
+	and r4, r0, #0x55555555
+	eor r4, r4, r4, lsl #1
+	eor r7, r1, r1, lsl #4
 	eor r9, r6, r6, lsl #4
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #48]
-	eor r12, r0, r11
-	eor r12, r12, r7
-	umull r2, r4, lr, lr	/* clear */
-	and r2, r3, r12
-	and r4, r10, r12
-	mov r12, #0	/* clear */
-	bic r12, r11, r3
-	eor r2, r2, r12
-	mov r12, #0	/* clear */
-	bic r12, r11, r10
-	eor r4, r4, r12
-	mov r11, #0	/* clear */
-	and r11, r8, r9
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #52]
-	eor r12, r12, r9
-	and r0, r3, r12
-	ldr r12, [lr, #52]
-	bic r3, r12, r3
-	eors r0, r0, r3
-	eors r0, r0, r2
-	eors r1, r1, r0
+	eor r0, r0, r0, lsl #4
+	and r12, r4, r0
+	umull r3, r11, lr, lr	/* clear */
+	eor r3, r7, r2
+	eor r3, r3, r9
+	and r11, r5, r3
+	and r3, r3, r8
+	bic r10, r2, r8
+	bics r2, r2, r5
+	eor r11, r11, r2
+	eor r10, r10, r3
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #52]
+	movs r3, #0	/* clear */
+	eor r3, r0, r2
+	ands r3, r3, r5
+	eor r11, r11, r3
+	bic r5, r2, r5
+	eor r5, r5, r11
+	eors r1, r1, r5
+	umull r3, r5, lr, lr	/* clear */
+	eor r3, r7, r2
+	ands r3, r3, r4
+	eor r12, r12, r3
+	bics r2, r2, r4
+	eor r12, r12, r2
 	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #44]
-	umull r2, r0, lr, lr	/* clear */
-	eor r2, r3, r12
-	and r0, r8, r2
-	umull r2, r3, lr, lr	/* clear */
-	bic r2, r12, r8
-	eors r0, r0, r2
-	eor r11, r11, r0
+	ldr r3, [lr, #56]
 	ldr r2, [sp]	/* clear */
 	ldr r2, [lr, #60]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #56]
-	eor r3, r9, r12
-	mov r9, #0	/* clear */
-	and r9, r10, r3
-	bic r10, r12, r10
-	eor r9, r9, r10
-	eor r9, r9, r4
-	eor r5, r5, r9
-	umull r3, r10, lr, lr	/* clear */
-	eor r3, r7, r12
-	and r0, r8, r3
-	bic r8, r12, r8
-	eor r8, r8, r0
-	eor r8, r8, r11
-	eor r6, r6, r8
-	umull r3, r12, lr, lr	/* clear */
-	and r3, r1, #0x55555555
-	eor r3, r3, r3, lsl #1
-	and r7, r5, #0x55555555
-	eor r7, r7, r7, lsl #1
-	and r8, r6, #0x55555555
-	eor r8, r8, r8, lsl #1
-	eor r12, r1, r1, lsl #8
-	eor r9, r5, r5, lsl #8
-	eor r11, r6, r6, lsl #8
-	eor r10, r12, r2
-	eor r10, r10, r9
-	umull r4, r0, lr, lr	/* clear */
-	and r4, r3, r10
-	and r0, r7, r10
-	mov r10, #0	/* clear */
-	bic r10, r2, r3
-	eor r10, r10, r4
-	movs r4, #0	/* clear */
-	bic r4, r2, r7
-	eors r0, r0, r4
-	movs r2, #0	/* clear */
-	and r2, r8, r11
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #64]
-	eor r4, r4, r11
-	str sp, [sp]	/* clear */
-	str r12, [sp, #40]
-	and r12, r3, r4
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #64]
-	bic r3, r4, r3
-	eor r3, r3, r12
-	eor r10, r10, r3
-	eor r1, r1, r10
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #68]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #40]
-	mov r12, #0	/* clear */
-	eor r12, r10, r4
-	mov r10, #0	/* clear */
-	and r10, r8, r12
-	mov r12, #0	/* clear */
-	bic r12, r4, r8
-	eor r10, r10, r12
-	eor r10, r10, r2
-	movs r4, #0	/* clear */
-	eor r4, r11, r3
-	mov r11, #0	/* clear */
-	and r11, r7, r4
-	bic r7, r3, r7
-	eor r7, r7, r11
-	eors r7, r7, r0
-	eors r5, r5, r7
-	umull r4, r11, lr, lr	/* clear */
-	eor r4, r9, r3
-	and r2, r8, r4
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #44]
+	eor r5, r0, r3
+	and r5, r5, r8
+	eor r10, r10, r5
 	bic r8, r3, r8
-	eor r8, r8, r2
 	eor r8, r8, r10
 	eor r6, r6, r8
-	umull r4, r7, lr, lr	/* clear */
-	eor r4, r1, r1, lsl #16
-	eor r9, r5, r5, lsl #16
-	eor r8, r6, r6, lsl #16
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #76]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #72]
-	eor r11, r4, r3
-	eor r11, r11, r9
-	and r7, r11, r1, lsl #1
-	and r0, r11, r5, lsl #1
-	umull r11, r10, lr, lr	/* clear */
-	bic r11, r3, r1, lsl #1
-	eor r7, r7, r11
-	bic r10, r3, r5, lsl #1
-	eor r10, r10, r0
-	and r2, r8, r6, lsl #1
-	movs r3, #0	/* clear */
-	eor r3, r8, r12
-	and r11, r3, r1, lsl #1
-	movs r3, #0	/* clear */
-	bic r3, r12, r1, lsl #1
-	eor r11, r11, r3
-	eor r7, r7, r11
-	eors r1, r1, r7
-	umull r11, r7, lr, lr	/* clear */
-	eor r11, r4, r12
-	and r7, r11, r6, lsl #1
-	mov r11, #0	/* clear */
-	bic r11, r12, r6, lsl #1
-	eor r7, r7, r11
-	eors r7, r7, r2
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #80]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #48]
-	mov r11, #0	/* clear */
-	eor r11, r8, r12
-	and r0, r11, r5, lsl #1
-	umull r11, r8, lr, lr	/* clear */
-	bic r11, r12, r5, lsl #1
-	eor r11, r11, r0
-	eor r10, r10, r11
-	eor r5, r5, r10
-	eor r8, r9, r12
-	and r2, r8, r6, lsl #1
-	umull r8, r0, lr, lr	/* clear */
-	bic r8, r12, r6, lsl #1
-	eor r8, r8, r2
-	eor r7, r7, r8
-	eors r6, r6, r7
-	eor r4, r3, r1
-	and r1, r1, #0xaaaaaaaa
-	ldr r0, [sp, #52]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #84]
+	umull r5, r0, lr, lr	/* clear */
+	eor r5, r9, r3
+	ands r5, r5, r4
+	eor r12, r12, r5
+	bics r3, r3, r4
+	eor r12, r12, r3
+	eor r11, r11, r12
+	str r11, [sp, #52]
+	and r7, r1, #0x55555555
+	eor r7, r7, r7, lsl #1
+	and r9, r6, #0x55555555
+	eor r9, r9, r9, lsl #1
+	and r12, r11, #0x55555555
+	eor r12, r12, r12, lsl #1
+	eor r0, r1, r1, lsl #8
+	eor r8, r6, r6, lsl #8
+	eor r11, r11, r11, lsl #8
+	and r4, r12, r11
+	umull r5, r3, lr, lr	/* clear */
+	eor r5, r0, r2
+	eor r5, r5, r8
+	and r3, r7, r5
+	and r5, r5, r9
+	bic r10, r2, r9
+	bics r2, r2, r7
+	eors r3, r3, r2
+	eor r10, r10, r5
 	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #80]
-	ldr r11, [sp, #60]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #92]
-	eor r9, r11, r5
-	and r5, r5, #0xaaaaaaaa
-	eor r7, r8, r6
-	and r6, r6, #0xaaaaaaaa
-	str r6, [sp, #96]
-	umull r10, r6, lr, lr	/* clear */
-	eor r10, r4, r12
-	eor r10, r10, r9
-	and r6, r0, r10
-	mov r8, #0	/* clear */
-	and r8, r2, r10
-	mov r10, #0	/* clear */
-	bic r10, r12, r0
-	eor r6, r6, r10
-	mov r10, #0	/* clear */
-	bic r10, r12, r2
-	eor r8, r8, r10
-	umull r12, r10, lr, lr	/* clear */
-	ldr r12, [sp, #104]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #88]
-	and r10, r12, r7
-	umull r2, r12, lr, lr	/* clear */
-	eor r2, r7, r11
-	and r12, r0, r2
-	movs r2, #0	/* clear */
-	bic r2, r11, r0
-	eor r2, r2, r12
-	eors r6, r6, r2
-	eors r6, r6, r3
-	and r6, r6, #0xaaaaaaaa
-	eor r1, r1, r6, lsl #1
-	eors r1, r1, r0
-	ldr r6, [sp, #8]
+	ldr r2, [lr, #64]
+	movs r5, #0	/* clear */
+	eor r5, r11, r2
+	ands r5, r5, r7
+	eors r3, r3, r5
+	bic r7, r2, r7
+	eors r3, r3, r7
+	eors r1, r1, r3
+	movs r5, #0	/* clear */
+	eor r5, r0, r2
+	and r5, r5, r12
+	eors r4, r4, r5
+	bic r2, r2, r12
+	eors r4, r4, r2
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #68]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #52]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #72]
 	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #92]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #80]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #104]
-	str sp, [sp]	/* clear */
-	str r1, [r6]
-	umull r1, r2, r6, r6	/* clear */
-	eor r1, r4, r11
-	and r2, r12, r1
-	movs r1, #0	/* clear */
-	bic r1, r11, r12
-	eors r1, r1, r2
-	eor r1, r1, r10
-	eor lr, r7, r3
-	umull r11, r10, r6, r6	/* clear */
-	and r11, r0, lr
-	mov lr, #0	/* clear */
-	bic lr, r3, r0
-	eor r11, r11, lr
-	eor r8, r8, r11
+	ldr r3, [lr, #76]
+	movs r0, #0	/* clear */
+	eor r0, r11, r5
+	and r0, r0, r9
+	eor r10, r10, r0
+	bic r9, r5, r9
+	eor r9, r9, r10
+	eor r6, r6, r9
+	umull r0, r11, lr, lr	/* clear */
+	eor r0, r8, r5
+	and r0, r0, r12
+	eors r4, r4, r0
+	bic r5, r5, r12
+	eors r4, r4, r5
+	eors r2, r2, r4
+	eor r11, r1, r1, lsl #16
+	eor r8, r6, r6, lsl #16
+	eor r4, r2, r2, lsl #16
+	and r12, r4, r2, lsl #1
+	umull r0, r5, lr, lr	/* clear */
+	eor r0, r11, r7
+	eor r0, r0, r8
+	and r5, r0, r1, lsl #1
+	and r0, r0, r6, lsl #1
+	bic r9, r7, r6, lsl #1
+	bic r7, r7, r1, lsl #1
+	eors r5, r5, r7
+	eor r9, r9, r0
+	umull r7, r0, lr, lr	/* clear */
+	eor r7, r4, r3
+	and r7, r7, r1, lsl #1
+	eors r5, r5, r7
+	bic r0, r3, r1, lsl #1
+	eors r0, r0, r5
+	eors r0, r0, r1
+	umull r7, r1, lr, lr	/* clear */
+	eor r7, r11, r3
+	and r7, r7, r2, lsl #1
+	eor r12, r12, r7
+	bic r3, r3, r2, lsl #1
+	eor r12, r12, r3
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #80]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #60]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #92]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #48]
+	ldr r1, [sp, #40]
+	mov r11, #0	/* clear */
+	eor r11, r4, r7
+	and r11, r11, r6, lsl #1
+	eor r9, r9, r11
+	umull r11, r4, lr, lr	/* clear */
+	bic r11, r7, r6, lsl #1
+	eor r9, r9, r11
+	eor r6, r6, r9
+	eor r4, r8, r7
+	and r4, r4, r2, lsl #1
+	eor r12, r12, r4
+	bic r7, r7, r2, lsl #1
+	eor r12, r12, r7
+	eor r2, r2, r12
+	umull r4, r8, lr, lr	/* clear */
+	eor r4, r3, r0
+	and r0, r0, #0xaaaaaaaa
+	eor r10, r10, r6
+	and r6, r6, #0xaaaaaaaa
+	eors r5, r5, r2
+	and r2, r2, #0xaaaaaaaa
+	str r2, [sp, #56]
+	and r2, r1, r5
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #84]
 	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #92]
-	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #60]
-	eor r8, r8, lr
-	and r8, r8, #0xaaaaaaaa
-	eor r5, r5, r8, lsl #1
-	eors r5, r5, r0
-	str r5, [r6, #64]
-	eor r10, r9, r3
-	and r7, r12, r10
-	bic r2, r3, r12
-	eors r7, r7, r2
-	eors r1, r1, r7
-	eor r1, r1, r11
-	and r1, r1, #0xaaaaaaaa
-	ldr lr, [sp, #32]
-	ldr r7, [sp, #96]
-	ldr r10, [sp, #24]
-	eor r1, r7, r1, lsl #1
-	eor r1, r1, r12
-	adds r2, r6, #4
-	add r3, r10, #4
-	subs r4, lr, #1
-	str r1, [r6, #128]
-	ldr r1, [sp, #12]
-	str r4, [sp, #32]
+	ldr r11, [sp, #64]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #84]
+	eor r8, r4, r7
+	eor r8, r8, r10
+	mov r12, #0	/* clear */
+	and r12, r11, r8
+	and r8, r8, r9
+	bic r9, r7, r9
+	bic r7, r7, r11
+	eor r12, r12, r7
+	eor r9, r9, r8
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #88]
+	mov r8, #0	/* clear */
+	eor r8, r5, r7
+	and r8, r8, r11
+	eor r12, r12, r8
+	mov r8, #0	/* clear */
+	bic r8, r7, r11
+	eor r8, r8, r12
+	eor r3, r3, r8
+	and r3, r3, #0xaaaaaaaa
+	eor r0, r0, r3, lsl #1
+	eor r0, r0, r11
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #92]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #84]
+	ldr lr, [sp, #92]
+	ldr r3, [sp, #28]
+	str r0, [r3]
+	umull r11, r0, r3, r3	/* clear */
+	eor r11, r4, r7
+	and r11, r11, r1
+	eor r2, r2, r11
+	bics r7, r7, r1
+	eors r2, r2, r7
+	eor r0, r5, r12
+	and r0, r0, r8
+	eor r9, r9, r0
+	umull r11, r7, r3, r3	/* clear */
+	bic r11, r12, r8
+	eor r9, r9, r11
+	eor r9, r9, lr
+	and r9, r9, #0xaaaaaaaa
+	eor r6, r6, r9, lsl #1
+	eor r6, r6, r8
+	str sp, [sp]	/* clear */
+	str r6, [r3, #64]
+	eor r7, r10, r12
+	ands r7, r7, r1
+	eors r2, r2, r7
+	bic r12, r12, r1
+	eor r2, r2, r12
+	movs r0, #0	/* clear */
+	ldr r7, [sp, #20]
+	ldr r5, [sp, #48]
+	ldr r0, [sp, #56]
+	ldr r12, [sp, #24]
+	eors r2, r2, r5
+	and r2, r2, #0xaaaaaaaa
+	eor r0, r0, r2, lsl #1
+	eors r0, r0, r1
+	str r0, [r3, #128]
+	adds r0, r3, #4
+	adds r1, r7, #4
+	subs r4, r12, #1
+	str r4, [sp, #24]
+	ldr r12, [sp, #12]
 	bne .Lf0.7
 .Lf0.9:
 	ldr r0, [sp, #4]
-	movs r2, #4
-	umull r5, r7, r0, r0	/* clear */
-	umull r9, r11, r0, r0	/* clear */
-	mov r12, #0	/* clear */
+	movs r1, #4
+	umull r2, r6, r0, r0	/* clear */
+	umull r8, r10, r0, r0	/* clear */
+	umull r11, lr, r0, r0	/* clear */
 .Lf0.10:
-	mov r12, r1
 .Lf0.again3:
 	ldr lr, [r12, #12]
 	subs lr, lr, #48
 	bmi .Lf0.refill3
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r4, [r0, #64]
-	ldr r7, [lr, #32]
-	ldr r10, [r0, #68]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [r0, #128]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [r0]
-	ldr r3, [lr, #24]
-	ldr r5, [lr, #28]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [r0, #4]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #36]
-	ldr r11, [lr, #40]
-	eors r1, r1, r3
-	eors r4, r4, r3
-	eors r1, r1, r5
-	str r1, [r0], #16
-	eors r6, r6, r5
-	eors r4, r4, r7
-	eors r6, r6, r7
-	eor r8, r8, r9
-	eor r10, r10, r9
-	eor r8, r8, r11
-	str r8, [r0, #-12]
-	str sp, [sp]	/* clear */
-	str r6, [r0, #112]
+	umull r4, r7, r0, r0	/* clear */
 	mov r9, #0	/* clear */
-	ldr r9, [r0, #120]
-	ldr r6, [r0, #116]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [r0, #-8]
-	ldr r1, [lr, #48]
-	ldr r5, [lr, #52]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #56]
-	ldr r7, [r0, #56]
-	str r4, [r0, #48]
-	eor r6, r6, r11
-	ldr r4, [lr, #44]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [r0, #-4]
-	eor r10, r10, r4
-	eors r6, r6, r4
-	eors r3, r3, r1
-	eors r7, r7, r1
-	eors r3, r3, r5
-	str r3, [r0, #-8]
-	eor r9, r9, r5
-	eor r7, r7, r8
-	eor r9, r9, r8
-	ldr r1, [lr, #60]
-	ldr r3, [lr, #64]
+	ldr r2, [r0, #64]
+	ldr r3, [lr, #32]
+	ldr r4, [r0, #68]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [r0, #128]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [r0]
+	ldr r7, [lr, #24]
+	ldr r8, [lr, #28]
+	ldr r9, [r0, #4]
+	ldr r10, [lr, #36]
+	ldr r11, [lr, #40]
+	eors r6, r6, r7
+	eors r2, r2, r7
+	eor r6, r6, r8
+	str r6, [r0], #16
+	eor r5, r5, r8
+	eors r2, r2, r3
+	str sp, [sp]	/* clear */
+	str r2, [r0, #48]
+	eors r5, r5, r3
+	ldr r3, [lr, #44]
+	ldr r2, [r0, #56]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [r0, #116]
+	str r5, [r0, #112]
+	eor r9, r9, r10
+	eor r4, r4, r10
+	eor r9, r9, r11
+	ldr r5, [r0, #120]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [r0, #-8]
+	ldr r10, [lr, #48]
+	ldr r8, [lr, #52]
+	str r9, [r0, #-12]
+	eor r7, r7, r11
+	eors r4, r4, r3
+	eors r7, r7, r3
+	eor r6, r6, r10
+	eor r2, r2, r10
+	eor r6, r6, r8
+	eor r5, r5, r8
+	ldr r8, [r0, #-4]
+	ldr r10, [lr, #60]
+	ldr r11, [lr, #64]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #56]
+	ldr r3, [r0, #60]
+	str r4, [r0, #52]
+	eor r2, r2, r9
+	str r2, [r0, #56]
+	eor r5, r5, r9
+	ldr r9, [lr, #68]
 	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #68]
-	str r10, [r0, #52]
-	str r7, [r0, #56]
-	eor r11, r11, r1
-	ldr r10, [r0, #60]
-	eor r10, r10, r1
-	eor r11, r11, r3
+	ldr r4, [r0, #124]
+	str r7, [r0, #116]
+	str r5, [r0, #120]
 	str sp, [sp]	/* clear */
-	str r6, [r0, #116]
-	str r9, [r0, #120]
-	ldr r6, [r0, #124]
-	eors r6, r6, r3
-	eor r10, r10, r4
-	eors r6, r6, r4
-	str r6, [r0, #124]
+	str r6, [r0, #-8]
+	eor r8, r8, r10
+	eor r3, r3, r10
+	eor r8, r8, r11
+	str r8, [r0, #-4]
+	eor r4, r4, r11
+	eor r3, r3, r9
 	str sp, [sp]	/* clear */
-	str r11, [r0, #-4]
+	str r3, [r0, #60]
+	eor r4, r4, r9
 	str sp, [sp]	/* clear */
-	str r10, [r0, #60]
-	subs r2, r2, #1
-	mov r1, r12
+	str r4, [r0, #124]
+	subs r1, r1, #1
 	bne .Lf0.10
 .Lf0.12:
 	movs r0, #0
@@ -8009,14 +7357,12 @@
 	str r0, [sp, #280]	/* clear */
 	str r0, [sp, #284]	/* clear */
 	str r0, [sp, #288]	/* clear */
-	str r0, [sp, #292]	/* clear */
-	str r0, [sp, #296]	/* clear */
-	umull r3, r4, r0, r0	/* clear */
-	umull r5, r6, r0, r0	/* clear */
-	umull r7, r8, r0, r0	/* clear */
-	umull r9, r10, r0, r0	/* clear */
-	mov r11, #0	/* clear */
-	add sp, sp, #300
+	umull r2, r3, r0, r0	/* clear */
+	umull r4, r5, r0, r0	/* clear */
+	umull r6, r7, r0, r0	/* clear */
+	umull r8, r9, r0, r0	/* clear */
+	umull r10, r11, r0, r0	/* clear */
+	add sp, sp, #292
 	pop {pc}
 .Lf0.refill0:
 	bl maskc_m4_refill_0
@@ -8044,7 +7390,7 @@
 	str r0, [r12, #0]
 	ldr r0, [r11, #16]
 	str r0, [r12, #4]
-	sub r0, sp, #364
+	sub r0, sp, #356
 	str r0, [r12, #8]
 	movs r1, #0
 	add r0, sp, #24
@@ -8075,8 +7421,8 @@
 	add r12, r12, #0
 	mov sp, r12
 	mov r4, r0
-	sub r0, sp, #364
-	movw r1, #2436
+	sub r0, sp, #356
+	movw r1, #2428
 	movs r2, #0
 .Lmasked_chacha20_block.stack:
 	strb r2, [r0], #1

@@ -4,7 +4,6 @@
  *
  * Order 2, 3 shares. A probe sees any word, or both sides of an overwrite in a register, memory or
  *   the bus.
- * The results of these gadgets were tested, not proved: word_to_arith<u106>.
  * Every security claim was checked at this order.
  */
 
@@ -288,1233 +287,1152 @@
 	sub sp, sp, #80
 	str r0, [sp, #4]
 	str r1, [sp, #8]
+	str r3, [sp, #12]
 .Lf0.again0:
 	ldr lr, [r12, #12]
 	subs lr, lr, #176
 	bmi .Lf0.refill0
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r1, [lr, #28]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #24]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [r2, #8]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r2, #16]
-	ldr r4, [sp]	/* clear */
-	ldrb r4, [r3]
-	ldr r6, [r2]
-	str r4, [sp, #12]
-	lsrs r5, r4, #5
+	ldr r0, [lr, #24]
+	ldr r1, [sp]	/* clear */
+	ldrb r1, [r3]
+	ldr r4, [r2]
+	str r1, [sp, #16]
+	lsrs r5, r1, #5
 	sbfx r5, r5, #0, #1
-	eor r8, r6, r7
-	eor r8, r8, r9
-	and r10, r5, r8
-	bic r11, r7, r5
-	eor r10, r10, r11
-	eor r0, r12, r1
-	and r11, r5, r0
-	umull r0, r7, r2, r2	/* clear */
-	bic r0, r1, r5
-	eor r0, r0, r11
-	eor r0, r0, r10
-	str r0, [sp, #16]
-	ubfx r5, r5, #0, #23
-	ldr r11, [r2, #4]
-	str sp, [sp]	/* clear */
-	str r9, [sp, #32]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #36]
-	mov r10, #0	/* clear */
-	eor r10, r11, r9
-	str sp, [sp]	/* clear */
-	str r12, [sp, #56]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r2, #12]
-	str r12, [sp, #36]
-	eor r10, r10, r12
-	mov r12, #0	/* clear */
-	and r12, r5, r10
-	bic r7, r9, r5
-	eor r7, r7, r12
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r2, #20]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #40]
-	mov r9, #0	/* clear */
-	eor r9, r12, r2
-	and r4, r5, r9
-	bic r5, r2, r5
-	eors r4, r4, r5
-	eors r4, r4, r7
-	eor r7, r0, r4
-	eors r7, r7, r6
-	umull r9, r5, r3, r3	/* clear */
-	eor r9, r6, r1
-	eor r4, r4, r11
-	eor r5, r11, r2
-	ldr r6, [sp]	/* clear */
-	ldrb r6, [r3, #1]
-	ldr r0, [sp]	/* clear */
-	ldrb r0, [r3]
-	str r7, [sp, #20]
-	str r4, [sp, #24]
-	lsr r11, r0, #4
-	sbfx r11, r11, #0, #1
-	str sp, [sp]	/* clear */
-	str r6, [sp, #40]
-	lsrs r6, r6, #5
-	sbfx r6, r6, #0, #1
-	umull r2, r0, r3, r3	/* clear */
-	and r2, r6, r8
+	eor r6, r4, r0
+	ldr r7, [r2, #4]
 	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #32]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #24]
-	str sp, [sp]	/* clear */
-	str r5, [sp, #72]
-	movs r5, #0	/* clear */
-	bic r5, r4, r6
-	eors r2, r2, r5
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #56]
-	eor r0, r4, r8
-	and r5, r6, r0
-	umull r0, r4, r3, r3	/* clear */
-	bic r0, r8, r6
-	eors r0, r0, r5
-	eors r0, r0, r2
-	ubfx r6, r6, #0, #23
-	and r2, r6, r10
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #36]
-	bic r5, r10, r6
-	eors r2, r2, r5
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #44]
-	movs r5, #0	/* clear */
-	eor r5, r12, r10
-	and r4, r6, r5
-	bic r6, r10, r6
-	eors r4, r4, r6
-	eors r2, r2, r4
-	eor r4, r0, r2
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #32]
-	str r0, [sp, #32]
-	eors r4, r4, r5
-	str r4, [sp, #44]
-	movs r6, #0	/* clear */
-	eor r6, r5, r8
-	ldr r0, [sp, #36]
-	eors r2, r2, r0
-	str r2, [sp, #36]
-	movs r5, #0	/* clear */
-	eor r5, r0, r10
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #48]
-	umull r0, r10, r3, r3	/* clear */
-	eor r0, r7, r2
-	eors r0, r0, r4
-	and r7, r11, r0
-	bic r10, r2, r11
-	eor r7, r7, r10
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #44]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #40]
-	ldr r2, [sp]	/* clear */
-	ldrb r2, [r3, #2]
-	str r2, [sp, #60]
-	lsrs r3, r2, #5
-	sbfx r3, r3, #0, #1
-	and r2, r3, r9
-	mov r9, #0	/* clear */
-	bic r9, r1, r3
-	eor r2, r2, r9
-	and r9, r3, r6
-	umull r1, r6, lr, lr	/* clear */
-	bic r1, r8, r3
-	eor r1, r1, r9
-	ldr r9, [sp, #56]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #72]
-	and r6, r3, r9
-	eors r2, r2, r6
-	eors r1, r1, r2
-	ubfx r3, r3, #0, #23
-	and r2, r3, r8
-	bic r6, r4, r3
-	eors r2, r2, r6
-	and r6, r3, r5
-	umull r8, r5, lr, lr	/* clear */
-	bic r8, r10, r3
+	ldr r8, [r2, #8]
+	ldrb r3, [r3, #1]
+	str r8, [sp, #36]
 	eor r6, r6, r8
-	and r3, r3, r12
-	eors r2, r2, r3
-	eors r2, r2, r6
-	eor r6, r12, r2
-	eors r2, r2, r1
-	eor r2, r2, r9
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #60]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #52]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #24]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #36]
-	eor r5, r2, r4
-	umull r10, r9, lr, lr	/* clear */
-	and r10, r11, r5
-	movs r5, #0	/* clear */
-	bic r5, r4, r11
-	eor r5, r5, r10
-	eors r5, r5, r7
-	ubfx r11, r11, #0, #23
-	eor r9, r3, r8
-	eor r9, r9, r12
-	and r7, r11, r9
-	bic r10, r8, r11
-	eor r7, r7, r10
-	str sp, [sp]	/* clear */
-	str r1, [sp, #56]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #64]
-	umull r10, r12, lr, lr	/* clear */
-	eor r10, r6, r1
-	and r12, r11, r10
-	bic r11, r1, r11
-	eor r11, r11, r12
-	eor r7, r7, r11
-	lsr r11, r5, #16
-	eor r11, r11, r7, lsl #16
-	eor r11, r11, r5
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #20]
-	ldr r12, [sp, #12]
-	str r5, [sp, #24]
-	eor r11, r11, r10
-	str r11, [sp, #20]
-	movs r5, #0	/* clear */
-	eor r5, r10, r4
-	eor r7, r7, r7, lsr #16
-	eors r7, r7, r3
-	str r7, [sp, #28]
-	mov r10, #0	/* clear */
-	eor r10, r3, r1
-	lsr r3, r12, #3
+	and r9, r5, r6
+	str r3, [sp, #40]
+	lsrs r3, r3, #5
 	sbfx r3, r3, #0, #1
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #56]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #48]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #40]
+	ands r6, r6, r3
+	bic r8, r0, r3
+	bics r0, r0, r5
+	eor r9, r9, r0
+	eor r8, r8, r6
+	ldr r10, [r2, #12]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #28]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #36]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [r2, #16]
+	str r11, [sp, #64]
+	eor r12, r11, r0
+	and r12, r12, r5
+	eor r9, r9, r12
+	umull r12, r11, r2, r2	/* clear */
+	bic r12, r0, r5
+	eor r9, r9, r12
+	ubfx r5, r5, #0, #23
+	eor r11, r7, r6
+	str sp, [sp]	/* clear */
+	str r10, [sp, #44]
+	eor r11, r11, r10
+	and r12, r5, r11
+	ubfx r10, r3, #0, #23
+	str r10, [sp, #48]
+	and r11, r11, r10
+	bic r10, r6, r10
+	bics r6, r6, r5
+	eor r12, r12, r6
+	eor r10, r10, r11
+	ldr r6, [sp]	/* clear */
+	ldr r6, [r2, #20]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #40]
+	str sp, [sp]	/* clear */
+	str r9, [sp, #20]
+	eor r2, r6, r11
+	ands r2, r2, r5
+	eor r12, r12, r2
+	bic r5, r11, r5
+	eor r5, r5, r12
+	eor r9, r9, r5
+	eor r9, r9, r4
+	str r9, [sp, #24]
+	umull r2, r12, lr, lr	/* clear */
+	eor r2, r4, r0
+	eors r5, r5, r7
+	str r5, [sp, #28]
+	eor r12, r7, r11
 	lsrs r1, r1, #4
 	sbfx r1, r1, #0, #1
-	str sp, [sp, #72]	/* clear */
-	str r10, [sp, #72]
-	mov r10, #0	/* clear */
-	and r10, r1, r0
-	movs r0, #0	/* clear */
-	bic r0, r7, r1
-	eor r0, r0, r10
-	movs r7, #0	/* clear */
-	eor r7, r2, r12
-	and r10, r1, r7
-	movs r7, #0	/* clear */
-	bic r7, r12, r1
-	eor r7, r7, r10
-	eors r0, r0, r7
-	ubfx r1, r1, #0, #23
-	and r7, r1, r9
-	bic r10, r8, r1
-	eor r7, r7, r10
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #68]
-	mov r8, #0	/* clear */
-	eor r8, r6, r9
-	and r10, r1, r8
-	bic r1, r9, r1
-	eor r1, r1, r10
-	eors r1, r1, r7
-	lsrs r7, r0, #16
-	eor r7, r7, r1, lsl #16
-	eors r7, r7, r0
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #44]
-	str r0, [sp, #44]
-	eor r7, r7, r8
-	str r7, [sp, #48]
-	mov r10, #0	/* clear */
-	eor r10, r8, r12
-	eor r1, r1, r1, lsr #16
-	ldr r0, [sp, #36]
-	eors r1, r1, r0
-	str r1, [sp, #36]
-	mov r8, #0	/* clear */
-	eor r8, r0, r9
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #72]
-	umull r0, r9, lr, lr	/* clear */
-	eor r0, r11, r1
-	eors r0, r0, r7
-	and r11, r3, r0
-	bic r9, r1, r3
-	eor r9, r9, r11
-	str sp, [sp]	/* clear */
-	str r0, [sp, #76]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #72]
 	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #64]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #60]
-	lsrs r0, r0, #4
-	sbfx r0, r0, #0, #1
-	movs r1, #0	/* clear */
-	and r1, r0, r5
-	movs r5, #0	/* clear */
-	bic r5, r4, r0
-	eors r1, r1, r5
-	and r5, r0, r10
-	movs r4, #0	/* clear */
-	bic r4, r12, r0
-	eors r4, r4, r5
-	and r5, r0, r2
-	eors r1, r1, r5
-	eors r1, r1, r4
-	str r1, [sp, #64]
-	ubfx r0, r0, #0, #23
-	and r4, r0, r7
-	bic r5, r11, r0
-	eors r4, r4, r5
-	and r5, r0, r8
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #84]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #76]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #68]
-	umull r7, r8, lr, lr	/* clear */
-	bic r7, r10, r0
-	eors r5, r5, r7
-	ands r0, r0, r6
-	eors r0, r0, r4
-	eors r0, r0, r5
-	lsrs r5, r1, #16
-	eor r5, r5, r0, lsl #16
-	eors r5, r5, r1
-	eors r2, r2, r5
-	eor r0, r0, r0, lsr #16
-	eors r0, r0, r6
-	eor r8, r2, r11
-	umull r10, r7, lr, lr	/* clear */
-	and r10, r3, r8
-	umull r8, r1, lr, lr	/* clear */
-	bic r8, r11, r3
-	eor r8, r8, r10
-	eor r8, r8, r9
-	ubfx r3, r3, #0, #23
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #88]
+	ldr r11, [lr, #32]
 	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #36]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #28]
-	eor r7, r10, r12
-	eors r7, r7, r4
-	and r9, r3, r7
-	bic r1, r12, r3
-	eor r1, r1, r9
-	umull r6, r4, lr, lr	/* clear */
-	eor r6, r0, r5
-	and r9, r3, r6
-	bic r3, r5, r3
-	eor r3, r3, r9
-	eors r1, r1, r3
-	lsr r3, r8, #8
-	eor r3, r3, r1, lsl #24
+	ldr r4, [sp, #64]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #44]
+	movs r7, #0	/* clear */
+	eor r7, r4, r11
+	ands r7, r7, r3
+	eor r8, r8, r7
+	bic r3, r11, r3
 	eor r3, r3, r8
-	movs r6, #0	/* clear */
-	ldr r6, [sp, #20]
-	ldr r9, [sp, #24]
-	eors r3, r3, r6
-	str r3, [sp, #28]
-	eor r4, r6, r11
-	uxtb r8, r8
-	lsl r8, r8, #8
-	eor r8, r8, r9, lsl #16
-	str r8, [sp, #20]
-	eor r1, r1, r1, lsr #8
-	eor r1, r1, r10
-	str r1, [sp, #24]
-	movs r6, #0	/* clear */
-	eor r6, r10, r5
-	ldr r8, [sp, #12]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #76]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #72]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #40]
-	lsr r10, r8, #2
-	sbfx r10, r10, #0, #1
-	lsr r9, r9, #3
-	sbfx r9, r9, #0, #1
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #48]
+	str r3, [sp, #48]
 	mov r8, #0	/* clear */
-	and r8, r9, r1
-	str sp, [sp, #72]	/* clear */
-	str r6, [sp, #72]
-	movs r6, #0	/* clear */
-	bic r6, r5, r9
-	eor r6, r6, r8
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #80]
-	movs r5, #0	/* clear */
-	eor r5, r2, r1
-	and r8, r9, r5
-	movs r5, #0	/* clear */
-	bic r5, r1, r9
-	eor r5, r5, r8
-	eors r5, r5, r6
-	ubfx r9, r9, #0, #23
-	and r6, r9, r7
-	bic r8, r12, r9
-	eor r6, r6, r8
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #92]
-	mov r12, #0	/* clear */
-	eor r12, r0, r7
-	and r8, r9, r12
-	bic r9, r7, r9
-	eor r8, r8, r9
-	eor r6, r6, r8
-	lsr r8, r5, #8
-	eor r8, r8, r6, lsl #24
-	eor r8, r8, r5
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #48]
-	eor r8, r8, r9
-	str r8, [sp, #48]
-	mov r12, #0	/* clear */
-	eor r12, r9, r1
-	uxtb r5, r5
-	lsls r5, r5, #8
-	ldr r9, [sp, #44]
-	eor r5, r5, r9, lsl #16
-	str r5, [sp, #44]
-	eor r6, r6, r6, lsr #8
-	ldr r5, [sp, #36]
-	eors r6, r6, r5
-	str r6, [sp, #36]
-	mov r9, #0	/* clear */
-	eor r9, r5, r7
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #96]
-	umull r5, r7, lr, lr	/* clear */
-	eor r5, r3, r6
-	eor r5, r5, r8
-	and r3, r10, r5
-	bic r7, r6, r10
+	eor r8, r6, r5
+	and r8, r8, r7
+	eor r10, r10, r8
+	bic r7, r5, r7
+	eor r7, r7, r10
 	eors r3, r3, r7
-	str sp, [sp, #76]	/* clear */
-	str r5, [sp, #76]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #72]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #88]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #60]
-	lsrs r5, r5, #3
-	sbfx r5, r5, #0, #1
-	movs r6, #0	/* clear */
-	and r6, r5, r4
-	movs r4, #0	/* clear */
-	bic r4, r11, r5
-	eors r4, r4, r6
-	and r6, r5, r12
-	umull r11, r12, lr, lr	/* clear */
-	bic r11, r1, r5
-	eor r6, r6, r11
-	and r11, r5, r2
-	eor r4, r4, r11
-	eors r4, r4, r6
-	ubfx r5, r5, #0, #23
-	and r6, r5, r8
-	bic r11, r7, r5
-	eor r6, r6, r11
-	and r11, r5, r9
-	umull r7, r8, lr, lr	/* clear */
-	ldr r7, [sp, #64]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #100]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #92]
-	bic r8, r1, r5
-	eor r8, r8, r11
-	ands r5, r5, r0
-	eors r5, r5, r6
-	eor r5, r5, r8
-	lsr r8, r4, #8
-	eor r8, r8, r5, lsl #24
-	eor r8, r8, r4
-	eor r2, r2, r8
-	uxtb r4, r4
-	lsls r4, r4, #8
-	eor r4, r4, r7, lsl #16
-	eor r5, r5, r5, lsr #8
-	eors r0, r0, r5
-	umull r1, r6, lr, lr	/* clear */
-	eor r1, r2, r9
-	and r12, r10, r1
-	umull r1, r5, lr, lr	/* clear */
-	bic r1, r9, r10
-	eor r1, r1, r12
-	eors r1, r1, r3
-	ubfx r10, r10, #0, #23
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #112]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #108]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #24]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #36]
-	eor r6, r3, r11
-	eor r6, r6, r8
-	and r12, r10, r6
-	str sp, [sp]	/* clear */
-	str r4, [sp, #64]
-	umull r4, r8, lr, lr	/* clear */
-	bic r4, r11, r10
-	eor r4, r4, r12
-	eor r5, r0, r7
-	and r12, r10, r5
-	bic r10, r7, r10
-	eor r10, r10, r12
-	eor r4, r4, r10
-	lsr r10, r1, #4
-	eor r10, r10, r4, lsl #28
-	eor r10, r10, r1
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #28]
-	ldr r12, [sp, #20]
-	eor r10, r10, r5
-	str r10, [sp, #24]
-	eor r8, r5, r9
-	ubfx r1, r1, #0, #4
-	eor r1, r12, r1, lsl #4
-	str r1, [sp, #28]
-	eor r4, r4, r4, lsr #4
-	eors r4, r4, r3
-	str r4, [sp, #20]
-	movs r5, #0	/* clear */
-	eor r5, r3, r7
-	ldr r1, [sp, #12]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #76]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #96]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #40]
-	lsrs r3, r1, #1
-	sbfx r3, r3, #0, #1
-	sbfx r1, r1, #0, #1
-	lsrs r4, r4, #2
-	sbfx r4, r4, #0, #1
-	str sp, [sp, #72]	/* clear */
-	str r5, [sp, #72]
-	movs r5, #0	/* clear */
-	and r5, r4, r12
-	mov r12, #0	/* clear */
-	bic r12, r7, r4
-	eor r5, r5, r12
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #104]
-	str sp, [sp]	/* clear */
-	str r1, [sp, #12]
-	movs r1, #0	/* clear */
-	eor r1, r2, r7
-	and r12, r4, r1
-	movs r1, #0	/* clear */
-	bic r1, r7, r4
-	eor r1, r1, r12
-	eors r1, r1, r5
-	ubfx r4, r4, #0, #23
-	and r5, r4, r6
-	bic r12, r11, r4
-	eor r5, r5, r12
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #116]
-	mov r11, #0	/* clear */
-	eor r11, r0, r6
-	and r12, r4, r11
-	bic r4, r6, r4
-	eor r4, r4, r12
-	eors r4, r4, r5
-	lsrs r5, r1, #4
-	eor r5, r5, r4, lsl #28
-	eors r5, r5, r1
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #48]
-	eor r5, r5, r11
-	str r5, [sp, #48]
-	mov r12, #0	/* clear */
-	eor r12, r11, r7
-	ubfx r1, r1, #0, #4
-	ldr r11, [sp, #44]
-	eor r1, r11, r1, lsl #4
-	str r1, [sp, #44]
-	eor r4, r4, r4, lsr #4
-	ldr r1, [sp, #36]
-	eors r4, r4, r1
-	str r4, [sp, #36]
-	mov r11, #0	/* clear */
-	eor r11, r1, r6
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #120]
-	umull r1, r6, lr, lr	/* clear */
-	eor r1, r10, r4
-	eors r1, r1, r5
-	and r10, r3, r1
-	bic r6, r4, r3
-	eor r6, r6, r10
-	str sp, [sp, #76]	/* clear */
-	str r1, [sp, #76]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #72]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #112]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #60]
-	lsrs r1, r1, #2
-	sbfx r1, r1, #0, #1
-	movs r4, #0	/* clear */
-	and r4, r1, r8
+	ldr r10, [sp, #36]
+	eor r3, r3, r10
+	str r3, [sp, #36]
 	mov r8, #0	/* clear */
-	bic r8, r9, r1
-	eor r4, r4, r8
-	and r8, r1, r12
-	umull r9, r12, lr, lr	/* clear */
-	bic r9, r7, r1
-	eor r8, r8, r9
-	and r9, r1, r2
-	eor r4, r4, r9
-	eor r4, r4, r8
-	ubfx r1, r1, #0, #23
-	and r8, r1, r5
-	bic r9, r10, r1
-	eor r8, r8, r9
-	and r9, r1, r11
-	umull r10, r5, lr, lr	/* clear */
-	ldr r10, [sp, #64]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #124]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #116]
-	bic r5, r7, r1
-	eor r5, r5, r9
-	ands r1, r1, r0
-	eor r1, r1, r8
-	eors r1, r1, r5
-	lsrs r5, r4, #4
-	eor r5, r5, r1, lsl #28
-	eors r5, r5, r4
-	eors r2, r2, r5
-	ubfx r4, r4, #0, #4
-	eor r4, r10, r4, lsl #4
-	eor r1, r1, r1, lsr #4
-	eors r0, r0, r1
-	umull r7, r8, lr, lr	/* clear */
-	eor r7, r2, r11
-	and r12, r3, r7
-	umull r7, r1, lr, lr	/* clear */
-	bic r7, r11, r3
-	eor r7, r7, r12
-	eors r6, r6, r7
-	ubfx r3, r3, #0, #23
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #136]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #132]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #20]
+	eor r8, r10, r11
+	ldr r10, [sp, #44]
+	eor r7, r7, r10
+	str r7, [sp, #44]
+	movs r7, #0	/* clear */
+	eor r7, r10, r5
 	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #36]
-	eor r8, r7, r9
-	eor r8, r8, r5
-	and r12, r3, r8
-	str sp, [sp]	/* clear */
-	str r2, [sp, #64]
-	str r4, [sp, #68]
-	umull r4, r5, lr, lr	/* clear */
-	bic r4, r9, r3
-	eor r4, r4, r12
-	eor r1, r0, r10
-	and r12, r3, r1
-	bic r3, r10, r3
-	eor r3, r3, r12
-	eors r3, r3, r4
-	lsrs r4, r6, #2
-	eor r4, r4, r3, lsl #30
-	eors r4, r4, r6
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #24]
-	ldr r12, [sp, #28]
-	eors r4, r4, r1
-	str r4, [sp, #20]
-	eor r5, r1, r11
-	ubfx r6, r6, #0, #2
-	eor r6, r12, r6, lsl #2
-	str r6, [sp, #24]
-	eor r3, r3, r3, lsr #2
-	eors r3, r3, r7
-	str r3, [sp, #28]
-	umull r1, r11, lr, lr	/* clear */
-	eor r1, r7, r10
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #128]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #76]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #120]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #40]
+	ldr r5, [lr, #48]
 	mov r10, #0	/* clear */
-	lsr r10, r6, #1
+	eor r10, r9, r5
+	eor r10, r10, r3
+	and r9, r1, r10
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #40]
+	lsrs r3, r3, #4
+	sbfx r3, r3, #0, #1
+	str r3, [sp, #52]
+	and r10, r10, r3
+	bic r3, r5, r3
+	bics r5, r5, r1
+	eor r9, r9, r5
+	eor r3, r3, r10
+	str r3, [sp, #56]
+	ldr r5, [sp, #12]
+	ldrb r5, [r5, #2]
+	str r5, [sp, #64]
+	umull r10, r3, lr, lr	/* clear */
+	lsr r10, r5, #5
 	sbfx r10, r10, #0, #1
-	str sp, [sp, #72]	/* clear */
-	str r1, [sp, #72]
-	movs r1, #0	/* clear */
-	and r1, r10, r3
-	bic r11, r7, r10
-	eor r1, r1, r11
-	sbfx r6, r6, #0, #1
-	umull r3, r7, lr, lr	/* clear */
-	eor r3, r2, r12
-	and r11, r10, r3
-	bic r7, r12, r10
-	eor r7, r7, r11
-	eors r1, r1, r7
+	and r2, r2, r10
+	bic r0, r0, r10
+	and r8, r8, r10
+	bic r11, r11, r10
+	and r3, r10, r4
+	eors r3, r3, r2
+	eors r3, r3, r0
+	eor r3, r3, r8
+	eor r3, r3, r11
+	str r3, [sp, #68]
 	ubfx r10, r10, #0, #23
-	and r7, r10, r8
-	bic r11, r9, r10
-	eor r7, r7, r11
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #140]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #48]
-	str r6, [sp, #40]
-	umull r8, r2, lr, lr	/* clear */
-	eor r8, r0, r3
-	and r11, r10, r8
-	bic r10, r3, r10
-	eor r10, r10, r11
-	eor r7, r7, r10
-	lsr r10, r1, #2
-	eor r10, r10, r7, lsl #30
-	eor r10, r10, r1
-	eor r10, r10, r9
-	str r10, [sp, #48]
-	mov r8, #0	/* clear */
-	eor r8, r9, r12
-	ubfx r1, r1, #0, #2
-	ldr r11, [sp, #44]
-	ldr r9, [sp, #36]
-	eor r1, r11, r1, lsl #2
-	str r1, [sp, #44]
-	eor r7, r7, r7, lsr #2
-	eor r7, r7, r9
-	str r7, [sp, #36]
-	eor r2, r9, r3
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #144]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #12]
-	mov r11, #0	/* clear */
-	eor r11, r4, r1
-	eor r11, r11, r10
-	and r4, r7, r11
-	and r10, r6, r11
-	mov r11, #0	/* clear */
-	bic r11, r1, r7
-	eor r4, r4, r11
-	bic r9, r1, r6
-	eor r9, r9, r10
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #60]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #64]
-	umull r11, r6, lr, lr	/* clear */
-	lsr r11, r1, #1
-	sbfx r11, r11, #0, #1
-	and r6, r11, r5
-	str sp, [sp]	/* clear */
-	str r9, [sp, #52]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #124]
-	movs r5, #0	/* clear */
-	bic r5, r9, r11
-	eors r5, r5, r6
-	and r6, r11, r8
-	mov r9, #0	/* clear */
-	bic r9, r12, r11
-	eor r6, r6, r9
-	sbfx r1, r1, #0, #1
-	and r9, r11, r10
-	eor r5, r5, r9
-	eors r5, r5, r6
-	ubfx r11, r11, #0, #23
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #72]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #136]
-	and r6, r11, r8
-	bic r9, r12, r11
-	eor r6, r6, r9
-	and r9, r11, r2
-	umull r8, r12, lr, lr	/* clear */
-	bic r8, r3, r11
-	eor r8, r8, r9
-	and r11, r11, r0
-	eor r6, r6, r11
-	eor r6, r6, r8
-	lsr r8, r5, #2
-	eor r8, r8, r6, lsl #30
-	eor r8, r8, r5
-	eor r8, r8, r10
-	ubfx r5, r5, #0, #2
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #156]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #148]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #28]
+	and r12, r12, r10
 	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #68]
-	eor r2, r2, r5, lsl #2
-	str r2, [sp, #60]
-	eor r6, r6, r6, lsr #2
-	eors r0, r0, r6
-	eor r12, r8, r3
-	umull r9, r5, lr, lr	/* clear */
-	and r9, r7, r12
-	mov r12, #0	/* clear */
-	bic r12, r3, r7
-	eor r9, r9, r12
-	eor r4, r4, r9
-	ubfx r7, r7, #0, #23
-	eor r5, r10, r11
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #160]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #36]
-	eors r5, r5, r2
-	and r9, r7, r5
-	bic r12, r11, r7
-	eor r9, r9, r12
-	movs r2, #0	/* clear */
-	eor r2, r0, r6
-	and r12, r7, r2
-	bic r7, r6, r7
-	eor r7, r7, r12
-	eor r7, r7, r9
-	lsr r9, r4, #1
-	eor r9, r9, r7, lsl #31
-	eor r9, r9, r4
-	ldr r12, [sp, #4]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #20]
-	eor r9, r9, r2
-	str r9, [r12]
-	mov r9, #0	/* clear */
-	eor r9, r2, r3
-	movs r2, #0	/* clear */
-	and r2, r1, r9
-	mov r9, #0	/* clear */
-	bic r9, r3, r1
-	eor r2, r2, r9
-	ubfx r4, r4, #0, #1
-	movs r3, #0	/* clear */
-	ldr r3, [sp, #24]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #152]
-	eor r3, r3, r4, lsl #1
-	lsrs r3, r3, #1
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #16]
-	eor r3, r3, r4, lsl #31
-	str r3, [sp, #12]
-	mvn r4, r4, lsr #1
-	str r4, [sp, #28]
-	eor r7, r7, r7, lsr #1
-	eor r7, r7, r10
-	ubfx r7, r7, #0, #23
-	str r7, [r12, #4]
-	str sp, [sp]	/* clear */
-	str r2, [sp, #64]
-	umull r2, r3, r12, r12	/* clear */
-	eor r2, r10, r6
-	eor r3, r8, r9
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #164]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #40]
-	movs r7, #0	/* clear */
-	and r7, r4, r3
-	movs r3, #0	/* clear */
-	bic r3, r9, r4
-	eors r3, r3, r7
-	ldr r7, [sp, #52]
-	eors r3, r3, r7
-	ubfx r4, r4, #0, #23
-	and r7, r4, r5
-	movs r5, #0	/* clear */
-	bic r5, r11, r4
-	eors r5, r5, r7
-	mov r11, #0	/* clear */
-	eor r11, r0, r10
-	and r7, r4, r11
-	bic r4, r10, r4
-	eors r4, r4, r7
-	eors r4, r4, r5
-	lsrs r5, r3, #1
-	eor r5, r5, r4, lsl #31
-	eors r5, r5, r3
-	umull r11, r7, r12, r12	/* clear */
-	ldr r11, [sp, #48]
-	eor r5, r5, r11
-	str r5, [r12, #8]
-	eor r7, r11, r9
-	movs r5, #0	/* clear */
-	and r5, r1, r7
-	movs r7, #0	/* clear */
-	bic r7, r9, r1
-	eors r5, r5, r7
-	ubfx r3, r3, #0, #1
-	umull r9, r7, r12, r12	/* clear */
-	ldr r9, [sp, #36]
-	ldr r11, [sp, #44]
-	eor r3, r11, r3, lsl #1
-	lsrs r3, r3, #1
-	ldr r11, [sp, #32]
-	eor r3, r3, r11, lsl #31
-	eor r4, r4, r4, lsr #1
-	eor r4, r4, r9
-	ubfx r4, r4, #0, #23
-	str r4, [r12, #12]
-	eor r7, r9, r10
-	movs r4, #0	/* clear */
-	and r4, r1, r8
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #64]
-	eor r4, r4, r9
-	eors r4, r4, r5
-	ubfx r1, r1, #0, #23
-	and r5, r1, r2
-	bic r9, r6, r1
-	eor r5, r5, r9
-	and r9, r1, r7
-	movs r2, #0	/* clear */
-	bic r2, r10, r1
-	eor r2, r2, r9
-	ands r1, r1, r0
-	eors r1, r1, r5
-	eors r1, r1, r2
-	lsrs r2, r4, #1
-	eor r2, r2, r1, lsl #31
-	eors r2, r2, r4
-	eor r2, r2, r8
-	str r2, [r12, #16]
-	ubfx r4, r4, #0, #1
-	ldr r9, [sp, #60]
-	ldr r5, [sp, #56]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #168]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #28]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #12]
-	eor r4, r9, r4, lsl #1
-	lsrs r4, r4, #1
-	eor r4, r4, r5, lsl #31
-	eor r1, r1, r1, lsr #1
-	eors r0, r0, r1
-	ubfx r0, r0, #0, #23
-	str sp, [sp]	/* clear */
-	str r0, [r12, #20]
-	eor r12, r7, r6
-	eor r12, r12, r11, lsr #1
-	umull r8, r2, lr, lr	/* clear */
-	bic r8, r12, r10
-	and r2, r3, r12
-	umull r12, r9, lr, lr	/* clear */
-	and r12, r6, r10
-	eor r8, r8, r12
-	bic r9, r6, r3
-	eor r2, r2, r9
+	ldr r2, [lr, #40]
 	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #176]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #172]
-	movs r1, #0	/* clear */
-	eor r1, r6, r5, lsr #1
-	bic r12, r1, r10
+	ldr r0, [lr, #44]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #52]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #60]
+	bic r2, r2, r10
+	and r7, r7, r10
+	bic r0, r0, r10
 	and r10, r10, r6
 	eor r10, r10, r12
-	eor r8, r8, r10
-	uxth r10, r8
-	movs r1, #0	/* clear */
-	eor r1, r0, r5, lsr #1
-	and r9, r3, r1
-	bic r3, r0, r3
-	eor r3, r3, r9
-	eors r2, r2, r3
-	and r5, r4, r5, lsr #1
-	ldr r1, [sp]	/* clear */
-	ldrh r1, [lr, #180]
-	umull r9, r3, lr, lr	/* clear */
-	eor r9, r1, r8, lsr #16
-	eor r9, r9, r2, lsr #16
-	and r12, r10, r9
-	bic r3, r1, r10
-	eor r3, r3, r12
-	mov r12, #0	/* clear */
-	eor r12, r7, r6
-	movs r7, #0	/* clear */
-	and r7, r4, r12
-	mov r12, #0	/* clear */
-	bic r12, r6, r4
-	eor r7, r7, r12
-	eors r5, r5, r7
-	movs r6, #0	/* clear */
-	eor r6, r0, r11, lsr #1
-	and r7, r4, r6
-	bic r4, r0, r4
-	eors r4, r4, r7
-	eors r4, r4, r5
-	ldr r12, [sp]	/* clear */
-	ldrb r12, [lr, #186]
-	ldr r5, [sp]	/* clear */
-	ldrh r5, [lr, #184]
-	ldr r6, [sp]	/* clear */
-	ldrh r6, [lr, #182]
-	umull r0, r11, lr, lr	/* clear */
-	eor r0, r6, r4, lsr #16
-	and r11, r10, r0
-	bic r10, r6, r10
-	eor r10, r10, r11
+	eor r10, r10, r2
+	eor r10, r10, r7
+	eor r10, r10, r0
+	eor r6, r6, r10
 	eor r3, r3, r10
-	uxtb r10, r3
-	umull r0, r7, lr, lr	/* clear */
-	uxth r0, r2
-	and r7, r0, r9
-	mov r9, #0	/* clear */
-	bic r9, r1, r0
-	eor r7, r7, r9
-	movs r1, #0	/* clear */
-	eor r1, r5, r4, lsr #16
-	and r9, r0, r1
-	bic r0, r5, r0
-	eor r0, r0, r9
-	eors r0, r0, r7
-	umull r1, r9, lr, lr	/* clear */
-	eor r1, r12, r3, lsr #8
-	eor r1, r1, r0, lsr #8
-	and r11, r10, r1
-	str sp, [sp]	/* clear */
-	str r3, [sp, #20]
-	bic r3, r12, r10
-	eor r3, r3, r11
-	uxth r9, r4
-	and r4, r9, r4, lsr #16
-	umull r7, r11, lr, lr	/* clear */
-	eor r7, r6, r8, lsr #16
-	and r11, r9, r7
-	movs r7, #0	/* clear */
-	bic r7, r6, r9
-	eor r7, r7, r11
-	eors r4, r4, r7
-	movs r6, #0	/* clear */
-	eor r6, r5, r2, lsr #16
-	and r7, r9, r6
-	bic r9, r5, r9
-	eor r7, r7, r9
-	eors r4, r4, r7
-	ldr r9, [sp]	/* clear */
-	ldrb r9, [lr, #189]
+	eors r3, r3, r4
+	umull r12, r2, lr, lr	/* clear */
+	eor r12, r3, r8
+	and r12, r12, r1
+	eor r9, r9, r12
+	bic r2, r8, r1
+	eor r2, r2, r9
+	umull r0, r10, lr, lr	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #44]
+	ldr r0, [sp, #52]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #28]
+	str r2, [sp, #28]
+	ubfx r1, r1, #0, #23
+	eor r10, r12, r11
+	eor r10, r10, r7
+	and r9, r1, r10
+	ubfx r7, r0, #0, #23
+	and r10, r10, r7
+	movs r4, #0	/* clear */
+	bic r4, r11, r7
+	bic r11, r11, r1
+	eor r9, r9, r11
+	eor r4, r4, r10
 	ldr r11, [sp]	/* clear */
-	ldrb r11, [lr, #188]
-	ldr r6, [sp]	/* clear */
-	ldrb r6, [lr, #187]
-	movs r5, #0	/* clear */
-	eor r5, r6, r4, lsr #8
-	and r8, r10, r5
-	bic r10, r6, r10
+	ldr r11, [lr, #64]
+	mov r10, #0	/* clear */
+	eor r10, r6, r11
+	and r10, r10, r1
+	eor r9, r9, r10
+	bic r1, r11, r1
+	eor r1, r1, r9
+	lsr r9, r2, #16
+	eor r9, r9, r1, lsl #16
+	eor r2, r2, r9
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #24]
+	eor r2, r2, r10
+	str r2, [sp, #24]
+	mov r9, #0	/* clear */
+	eor r9, r10, r8
+	eor r1, r1, r1, lsr #16
+	eor r1, r1, r12
+	str r1, [sp, #32]
+	umull r8, r1, lr, lr	/* clear */
+	eor r8, r12, r11
+	ldr r12, [sp, #16]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #56]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #56]
+	lsr r12, r12, #3
+	sbfx r12, r12, #0, #1
+	eor r1, r3, r11
+	ands r1, r1, r0
+	eor r10, r10, r1
+	bic r0, r11, r0
+	eor r0, r0, r10
+	str r0, [sp, #52]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [lr, #68]
+	mov r10, #0	/* clear */
+	eor r10, r6, r1
+	and r10, r10, r7
+	eor r4, r4, r10
+	bic r7, r1, r7
+	eors r4, r4, r7
+	lsrs r7, r0, #16
+	eor r7, r7, r4, lsl #16
+	eors r0, r0, r7
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #36]
+	eor r0, r0, r10
+	str r0, [sp, #56]
+	movs r7, #0	/* clear */
+	eor r7, r10, r11
+	eor r4, r4, r4, lsr #16
+	ldr r10, [sp, #44]
+	eor r4, r4, r10
+	str r4, [sp, #36]
+	movs r4, #0	/* clear */
+	eor r4, r10, r1
+	ldr r1, [sp]	/* clear */
+	ldr r1, [lr, #72]
+	mov r10, #0	/* clear */
+	eor r10, r2, r1
+	eor r10, r10, r0
+	and r2, r12, r10
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #40]
+	lsrs r0, r0, #3
+	sbfx r0, r0, #0, #1
+	str r0, [sp, #44]
+	and r10, r10, r0
+	bic r0, r1, r0
+	bic r1, r1, r12
+	eors r2, r2, r1
+	eor r0, r0, r10
+	lsrs r5, r5, #4
+	sbfx r5, r5, #0, #1
+	and r9, r9, r5
+	ldr r1, [sp]	/* clear */
+	ldr r1, [lr, #52]
+	bics r1, r1, r5
+	ands r7, r7, r5
+	bic r11, r11, r5
+	mov r10, #0	/* clear */
+	and r10, r5, r3
+	eor r10, r10, r9
+	eor r10, r10, r1
+	eor r10, r10, r7
+	eor r10, r10, r11
+	str sp, [sp]	/* clear */
+	str r10, [sp, #72]
+	ubfx r5, r5, #0, #23
+	and r8, r8, r5
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #64]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [lr, #68]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #76]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #84]
+	bic r9, r9, r5
+	ands r4, r4, r5
+	bics r1, r1, r5
+	ands r5, r5, r6
+	eor r5, r5, r8
+	eor r5, r5, r9
+	eors r5, r5, r4
+	eors r5, r5, r1
+	umull r8, r9, lr, lr	/* clear */
+	lsr r8, r10, #16
+	eor r8, r8, r5, lsl #16
 	eor r8, r8, r10
 	eor r3, r3, r8
-	uxtb r2, r0
-	movs r5, #0	/* clear */
-	and r5, r2, r1
-	movs r1, #0	/* clear */
-	bic r1, r12, r2
-	eors r1, r1, r5
+	eor r5, r5, r5, lsr #16
+	eors r5, r5, r6
+	eor r9, r3, r7
+	and r9, r9, r12
+	eor r2, r2, r9
+	umull r4, r10, lr, lr	/* clear */
+	bic r4, r7, r12
+	eors r2, r2, r4
+	ubfx r12, r12, #0, #23
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #32]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #36]
+	ldr r10, [sp, #44]
+	umull r8, r6, lr, lr	/* clear */
+	eor r8, r1, r11
+	eor r8, r8, r9
+	and r4, r12, r8
+	ubfx r9, r10, #0, #23
+	and r8, r8, r9
+	bic r6, r11, r9
+	bic r11, r11, r12
+	eor r4, r4, r11
+	eor r6, r6, r8
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #88]
+	mov r8, #0	/* clear */
+	eor r8, r5, r11
+	and r8, r8, r12
+	eor r4, r4, r8
+	bic r12, r11, r12
+	eor r4, r4, r12
+	lsr r12, r2, #8
+	eor r12, r12, r4, lsl #24
+	eor r12, r12, r2
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #24]
+	eor r12, r12, r8
+	str r12, [sp, #32]
 	mov r12, #0	/* clear */
-	eor r12, r11, r4, lsr #8
-	and r5, r2, r12
-	bic r2, r11, r2
-	eors r2, r2, r5
-	eors r1, r1, r2
-	mov r12, #0	/* clear */
-	eor r12, r9, r3, lsr #4
-	eor r12, r12, r1, lsr #4
-	and r8, r3, r12
-	and r2, r1, r12
-	bic r10, r9, r3
-	eor r8, r8, r10
-	bic r5, r9, r1
-	eors r2, r2, r5
-	uxtb r7, r4
-	and r4, r7, r4, lsr #8
-	ldr r5, [sp]	/* clear */
-	ldrb r5, [lr, #190]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #20]
-	umull r9, r12, lr, lr	/* clear */
-	eor r9, r6, r10, lsr #8
-	and r12, r7, r9
-	mov r9, #0	/* clear */
-	bic r9, r6, r7
-	eor r9, r9, r12
-	eor r4, r4, r9
+	eor r12, r8, r7
+	uxtb r2, r2
+	lsls r2, r2, #8
+	ldr r8, [sp, #28]
+	eor r2, r2, r8, lsl #16
+	str r2, [sp, #24]
+	eor r4, r4, r4, lsr #8
+	eors r4, r4, r1
+	str r4, [sp, #28]
+	umull r8, r4, lr, lr	/* clear */
+	eor r8, r1, r11
+	ldr r1, [sp, #16]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #80]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #92]
+	lsrs r1, r1, #2
+	sbfx r1, r1, #0, #1
+	eor r4, r3, r11
+	and r4, r4, r10
+	eors r0, r0, r4
+	bic r10, r11, r10
+	eor r0, r0, r10
+	umull r4, r10, lr, lr	/* clear */
+	eor r4, r5, r2
+	and r4, r4, r9
+	eors r6, r6, r4
+	bic r9, r2, r9
+	eor r6, r6, r9
+	lsr r9, r0, #8
+	eor r9, r9, r6, lsl #24
+	eor r9, r9, r0
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #56]
+	eor r9, r9, r4
+	str r9, [sp, #44]
+	eor r10, r4, r11
+	uxtb r0, r0
+	lsls r0, r0, #8
+	ldr r4, [sp, #52]
+	eor r0, r0, r4, lsl #16
+	str r0, [sp, #56]
+	eor r6, r6, r6, lsr #8
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #96]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #36]
+	eors r6, r6, r0
+	str r6, [sp, #52]
 	movs r6, #0	/* clear */
-	eor r6, r11, r0, lsr #8
-	and r9, r7, r6
-	bic r7, r11, r7
-	eor r7, r7, r9
-	eors r4, r4, r7
-	umull r6, r11, lr, lr	/* clear */
-	eor r6, r5, r4, lsr #4
-	and r10, r3, r6
-	bic r11, r5, r3
-	eor r10, r10, r11
-	eor r8, r8, r10
-	umull r6, r11, lr, lr	/* clear */
-	eor r6, r5, r3, lsr #4
-	and r7, r4, r6
-	bic r9, r5, r4
-	eor r7, r7, r9
-	ldr r10, [sp]	/* clear */
-	ldrb r10, [lr, #192]
-	ldr r6, [sp]	/* clear */
-	ldrb r6, [lr, #191]
-	movs r5, #0	/* clear */
-	eor r5, r6, r4, lsr #4
-	and r0, r1, r5
-	movs r5, #0	/* clear */
-	bic r5, r6, r1
-	eors r0, r0, r5
-	eors r0, r0, r2
-	eor r11, r6, r1, lsr #4
-	and r9, r4, r11
-	bic r12, r6, r4
-	eor r9, r9, r12
-	and r4, r4, r4, lsr #4
-	eors r4, r4, r7
-	eor r4, r4, r9
-	umull r11, r6, lr, lr	/* clear */
-	eor r11, r10, r8, lsr #2
-	eor r11, r11, r0, lsr #2
-	and r3, r8, r11
-	and r1, r0, r11
-	bic r6, r10, r8
-	eors r3, r3, r6
-	bic r2, r10, r0
-	eors r1, r1, r2
+	eor r6, r0, r2
 	ldr r2, [sp]	/* clear */
-	ldrb r2, [lr, #194]
+	ldr r2, [sp, #32]
+	movs r0, #0	/* clear */
+	eor r0, r2, r4
+	eor r0, r0, r9
+	and r2, r1, r0
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #40]
+	lsr r9, r9, #2
+	sbfx r9, r9, #0, #1
+	str r9, [sp, #36]
+	and r0, r0, r9
+	bic r9, r4, r9
+	bics r4, r4, r1
+	eors r2, r2, r4
+	eor r9, r9, r0
+	str r9, [sp, #60]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #64]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #88]
+	lsrs r4, r4, #3
+	sbfx r4, r4, #0, #1
+	and r12, r12, r4
+	bics r7, r7, r4
+	and r10, r10, r4
+	bic r11, r11, r4
+	mov r9, #0	/* clear */
+	and r9, r4, r3
+	eor r9, r9, r12
+	eor r9, r9, r7
+	eor r9, r9, r10
+	eor r9, r9, r11
+	ubfx r4, r4, #0, #23
+	and r8, r8, r4
+	bics r0, r0, r4
+	ands r6, r6, r4
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #92]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #100]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #108]
 	ldr r11, [sp]	/* clear */
-	ldrb r11, [lr, #193]
-	umull r10, r5, lr, lr	/* clear */
-	eor r10, r11, r4, lsr #2
-	and r6, r8, r10
-	mov r10, #0	/* clear */
-	bic r10, r11, r8
+	ldr r11, [sp, #72]
+	bic r12, r12, r4
+	ands r4, r4, r5
+	eor r4, r4, r8
+	eors r4, r4, r0
+	eors r4, r4, r6
+	eor r4, r4, r12
+	umull r8, r0, lr, lr	/* clear */
+	lsr r8, r9, #8
+	eor r8, r8, r4, lsl #24
+	eor r8, r8, r9
+	eor r3, r3, r8
+	uxtb r9, r9
+	lsl r9, r9, #8
+	eor r9, r9, r11, lsl #16
+	str r9, [sp, #72]
+	eor r4, r4, r4, lsr #8
+	eors r4, r4, r5
+	str r4, [sp, #76]
+	eor r0, r3, r7
+	ands r0, r0, r1
+	eors r2, r2, r0
+	umull r6, r8, lr, lr	/* clear */
+	bic r6, r7, r1
+	eors r2, r2, r6
+	ubfx r1, r1, #0, #23
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #28]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #52]
+	ldr r8, [sp, #36]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #112]
+	umull r9, r5, lr, lr	/* clear */
+	eor r9, r12, r10
+	eor r9, r9, r0
+	and r6, r1, r9
+	ubfx r0, r8, #0, #23
+	and r9, r9, r0
+	bic r5, r10, r0
+	bic r10, r10, r1
 	eor r6, r6, r10
-	eors r3, r3, r6
-	eor r5, r11, r8, lsr #2
-	and r9, r4, r5
-	bic r7, r11, r4
-	eor r7, r7, r9
-	umull r5, r11, lr, lr	/* clear */
-	eor r5, r2, r4, lsr #2
-	and r11, r0, r5
-	umull r5, r10, lr, lr	/* clear */
-	bic r5, r2, r0
-	eor r5, r5, r11
-	eors r1, r1, r5
-	eor r10, r2, r0, lsr #2
-	and r9, r4, r10
-	bic r12, r2, r4
-	eor r9, r9, r12
-	and r4, r4, r4, lsr #2
-	eors r4, r4, r7
-	eor r4, r4, r9
-	ldr r7, [sp, #8]
+	eor r5, r5, r9
+	mov r10, #0	/* clear */
+	eor r10, r4, r11
+	and r10, r10, r1
+	eor r6, r6, r10
+	bic r1, r11, r1
+	eors r1, r1, r6
+	lsrs r6, r2, #4
+	eor r6, r6, r1, lsl #28
+	eors r6, r6, r2
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #32]
+	eor r6, r6, r9
+	str r6, [sp, #28]
+	mov r10, #0	/* clear */
+	eor r10, r9, r7
+	ubfx r2, r2, #0, #4
+	ldr r9, [sp, #24]
+	eor r2, r9, r2, lsl #4
+	str r2, [sp, #32]
+	eor r1, r1, r1, lsr #4
+	eor r1, r1, r12
+	str r1, [sp, #24]
+	mov r9, #0	/* clear */
+	eor r9, r12, r11
 	ldr r11, [sp]	/* clear */
-	ldrb r11, [lr, #196]
-	ldr r10, [sp]	/* clear */
-	ldrb r10, [lr, #195]
-	movs r2, #0	/* clear */
-	eor r2, r10, r3, lsr #1
-	eor r2, r2, r1, lsr #1
-	and r8, r3, r2
-	and r0, r1, r2
-	bic r6, r10, r3
-	eor r6, r6, r8
-	bic r5, r10, r1
-	eors r0, r0, r5
-	umull r2, r10, r7, r7	/* clear */
-	eor r2, r11, r4, lsr #1
-	and r8, r3, r2
-	bic r10, r11, r3
-	eor r8, r8, r10
-	eor r6, r6, r8
-	mvns r6, r6
-	ubfx r6, r6, #0, #1
-	umull r2, r8, r7, r7	/* clear */
-	eor r2, r11, r3, lsr #1
-	and r9, r4, r2
-	bic r12, r11, r4
-	eor r9, r9, r12
+	ldr r11, [lr, #104]
 	ldr r2, [sp]	/* clear */
-	ldrb r2, [lr, #197]
-	eor lr, r2, r4, lsr #1
-	and r5, r1, lr
-	umull r11, lr, r7, r7	/* clear */
-	bic r11, r2, r1
-	eor r5, r5, r11
+	ldr r2, [sp, #60]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #16]
+	lsr r12, r1, #1
+	sbfx r12, r12, #0, #1
+	sbfx r1, r1, #0, #1
+	str r1, [sp, #16]
+	movs r1, #0	/* clear */
+	eor r1, r3, r11
+	and r1, r1, r8
+	eors r2, r2, r1
+	bic r8, r11, r8
+	eor r2, r2, r8
+	ldr r1, [sp]	/* clear */
+	ldr r1, [lr, #116]
+	mov r8, #0	/* clear */
+	eor r8, r4, r1
+	and r8, r8, r0
+	eor r5, r5, r8
+	bic r0, r1, r0
 	eors r0, r0, r5
-	ubfx r0, r0, #0, #1
-	eor lr, r2, r1, lsr #1
-	and r12, r4, lr
-	umull lr, r1, r7, r7	/* clear */
-	bic lr, r2, r4
-	eor lr, lr, r12
-	and r4, r4, r4, lsr #1
-	eor r4, r4, r9
-	eor r4, r4, lr
-	ubfx r4, r4, #0, #1
+	lsrs r5, r2, #4
+	eor r5, r5, r0, lsl #28
+	eors r5, r5, r2
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #44]
+	eor r5, r5, r8
+	str r5, [sp, #36]
+	movs r4, #0	/* clear */
+	eor r4, r8, r11
+	ubfx r2, r2, #0, #4
+	ldr r8, [sp, #56]
+	eor r2, r8, r2, lsl #4
+	str r2, [sp, #60]
+	eor r0, r0, r0, lsr #4
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #120]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #52]
+	eors r0, r0, r2
+	str r0, [sp, #44]
+	movs r0, #0	/* clear */
+	eor r0, r2, r1
+	movs r1, #0	/* clear */
+	eor r1, r6, r8
+	eors r1, r1, r5
+	and r6, r12, r1
+	ldr r5, [sp, #40]
+	lsrs r2, r5, #1
+	sbfx r2, r2, #0, #1
+	ands r1, r1, r2
+	sbfx r5, r5, #0, #1
+	str r5, [sp, #56]
+	bic r5, r8, r2
+	bic r8, r8, r12
+	eor r6, r6, r8
+	eors r5, r5, r1
+	str r5, [sp, #52]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #64]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [lr, #112]
+	lsr r8, r8, #2
+	sbfx r8, r8, #0, #1
+	and r10, r10, r8
+	bic r7, r7, r8
+	and r4, r4, r8
+	bic r11, r11, r8
+	movs r5, #0	/* clear */
+	and r5, r8, r3
+	eor r5, r5, r10
+	eors r5, r5, r7
+	eors r5, r5, r4
+	eor r5, r5, r11
+	ubfx r8, r8, #0, #23
+	and r9, r9, r8
+	bic r1, r1, r8
+	and r0, r0, r8
+	mov r11, #0	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #116]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #124]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #76]
+	ldr r11, [sp, #72]
+	bic r10, r10, r8
+	and r8, r8, r4
+	eor r8, r8, r9
+	eor r8, r8, r1
+	eor r8, r8, r0
+	eor r8, r8, r10
+	umull r9, r1, lr, lr	/* clear */
+	lsr r9, r5, #4
+	eor r9, r9, r8, lsl #28
+	eor r9, r9, r5
+	eor r3, r3, r9
+	ubfx r5, r5, #0, #4
+	eor r5, r11, r5, lsl #4
+	str r5, [sp, #76]
+	eor r8, r8, r8, lsr #4
+	eor r4, r4, r8
+	eor r1, r3, r7
+	and r1, r1, r12
+	eors r6, r6, r1
+	umull r0, r5, lr, lr	/* clear */
+	bic r0, r7, r12
+	eors r0, r0, r6
+	ubfx r12, r12, #0, #23
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #132]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #24]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #44]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #136]
+	eor r5, r1, r10
+	eor r5, r5, r9
+	and r6, r12, r5
+	ubfx r9, r2, #0, #23
+	and r5, r5, r9
+	mov r8, #0	/* clear */
+	bic r8, r10, r9
+	bic r10, r10, r12
+	eor r6, r6, r10
+	eor r8, r8, r5
+	mov r10, #0	/* clear */
+	eor r10, r4, r11
+	and r10, r10, r12
+	eor r6, r6, r10
+	bic r12, r11, r12
+	eor r6, r6, r12
+	lsr r12, r0, #2
+	eor r12, r12, r6, lsl #30
+	eor r12, r12, r0
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #28]
+	eor r12, r12, r5
+	str r12, [sp, #24]
+	mov r10, #0	/* clear */
+	eor r10, r5, r7
+	ubfx r0, r0, #0, #2
+	ldr r5, [sp, #32]
+	eor r0, r5, r0, lsl #2
+	str r0, [sp, #28]
+	eor r6, r6, r6, lsr #2
+	eors r6, r6, r1
+	str r6, [sp, #32]
+	movs r5, #0	/* clear */
+	eor r5, r1, r11
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #128]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #140]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #52]
+	movs r1, #0	/* clear */
+	eor r1, r3, r11
+	ands r1, r1, r2
+	eors r6, r6, r1
+	bic r2, r11, r2
+	eors r2, r2, r6
+	movs r1, #0	/* clear */
+	eor r1, r4, r0
+	and r1, r1, r9
+	eor r8, r8, r1
+	bic r9, r0, r9
+	eor r8, r8, r9
+	lsr r9, r2, #2
+	eor r9, r9, r8, lsl #30
+	eor r9, r9, r2
+	ldr r6, [sp, #36]
+	eor r9, r9, r6
+	str r9, [sp, #40]
+	movs r1, #0	/* clear */
+	eor r1, r6, r11
+	ubfx r2, r2, #0, #2
+	ldr r6, [sp, #60]
+	eor r2, r6, r2, lsl #2
+	str r2, [sp, #52]
+	eor r8, r8, r8, lsr #2
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #144]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #44]
+	eor r8, r8, r2
+	str r8, [sp, #36]
+	mov r8, #0	/* clear */
+	eor r8, r2, r0
+	movs r0, #0	/* clear */
+	eor r0, r12, r6
+	eor r0, r0, r9
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #16]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #56]
+	mov r9, #0	/* clear */
+	and r9, r2, r0
+	and r0, r0, r12
+	bic r12, r6, r12
+	bics r6, r6, r2
+	eor r9, r9, r6
+	eor r12, r12, r0
+	str r12, [sp, #60]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #64]
+	umull r0, r12, lr, lr	/* clear */
+	lsrs r0, r6, #1
+	sbfx r0, r0, #0, #1
+	and r10, r10, r0
+	bics r7, r7, r0
+	ands r1, r1, r0
+	bic r11, r11, r0
+	sbfx r6, r6, #0, #1
+	and r12, r0, r3
+	eor r12, r12, r10
+	eor r12, r12, r7
+	eor r12, r12, r1
+	eor r12, r12, r11
+	ubfx r0, r0, #0, #23
+	ands r5, r5, r0
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #136]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #140]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [lr, #148]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #76]
+	bic r10, r10, r0
+	and r8, r8, r0
+	bics r7, r7, r0
+	ands r0, r0, r4
+	eors r0, r0, r5
+	eor r0, r0, r10
+	eor r0, r0, r8
+	eors r0, r0, r7
+	umull r5, r10, lr, lr	/* clear */
+	lsr r5, r12, #2
+	eor r5, r5, r0, lsl #30
+	eor r5, r5, r12
+	eors r3, r3, r5
+	ubfx r12, r12, #0, #2
+	eor r11, r11, r12, lsl #2
+	str r11, [sp, #72]
+	eor r0, r0, r0, lsr #2
+	eors r0, r0, r4
+	eor r10, r3, r1
+	and r10, r10, r2
+	eor r9, r9, r10
+	umull r8, r12, lr, lr	/* clear */
+	bic r8, r1, r2
+	eor r8, r8, r9
+	ubfx r2, r2, #0, #23
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #156]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #32]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #36]
+	ldr r12, [sp, #56]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #160]
+	movs r4, #0	/* clear */
+	eor r4, r10, r7
+	eors r4, r4, r5
+	and r9, r2, r4
+	ubfx r12, r12, #0, #23
+	and r4, r4, r12
+	bic r5, r7, r12
+	bics r7, r7, r2
+	eor r9, r9, r7
+	eors r5, r5, r4
+	movs r7, #0	/* clear */
+	eor r7, r0, r11
+	ands r7, r7, r2
+	eor r9, r9, r7
+	bic r2, r11, r2
+	eor r2, r2, r9
+	lsr r9, r8, #1
+	eor r9, r9, r2, lsl #31
+	eor r9, r9, r8
+	movs r7, #0	/* clear */
+	ldr r4, [sp, #4]
+	ldr r7, [sp, #24]
+	eor r9, r9, r7
+	str r9, [r4]
+	mov r9, #0	/* clear */
+	eor r9, r7, r1
+	and r9, r9, r6
+	bics r1, r1, r6
+	ubfx r8, r8, #0, #1
+	ldr r7, [sp, #28]
+	eor r7, r7, r8, lsl #1
+	lsrs r7, r7, #1
+	ldr r8, [sp, #20]
+	eor r7, r7, r8, lsl #31
+	str r7, [sp, #16]
+	mvn r8, r8, lsr #1
+	str r8, [sp, #32]
+	eor r2, r2, r2, lsr #1
+	eor r2, r2, r10
+	ubfx r2, r2, #0, #23
+	str r2, [r4, #4]
+	eor r4, r10, r11
+	umull r2, r10, lr, lr	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #152]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #164]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #56]
+	ldr r2, [sp, #60]
+	eor r10, r3, r11
+	and r10, r10, r8
+	eor r2, r2, r10
+	bic r8, r11, r8
+	eor r2, r2, r8
+	mov r10, #0	/* clear */
+	eor r10, r0, r7
+	and r10, r10, r12
+	eor r5, r5, r10
+	bic r12, r7, r12
+	eor r5, r5, r12
+	lsr r12, r2, #1
+	eor r12, r12, r5, lsl #31
+	eor r12, r12, r2
+	ldr r8, [sp, #40]
+	ldr r10, [sp, #4]
+	eor r12, r12, r8
+	str r12, [r10, #8]
+	mov r12, #0	/* clear */
+	eor r12, r8, r11
+	and r12, r12, r6
+	bic r11, r11, r6
+	ubfx r2, r2, #0, #1
+	ldr r8, [sp, #52]
+	eor r2, r8, r2, lsl #1
+	lsrs r2, r2, #1
+	ldr r8, [sp, #48]
+	eor r2, r2, r8, lsl #31
+	eor r5, r5, r5, lsr #1
+	ldr r8, [sp, #36]
+	eor r5, r5, r8
+	ubfx r5, r5, #0, #23
+	str r5, [r10, #12]
+	movs r5, #0	/* clear */
+	eor r5, r8, r7
+	mov r8, #0	/* clear */
+	and r8, r6, r3
+	eor r8, r8, r9
+	eor r8, r8, r1
+	eor r8, r8, r12
+	eor r8, r8, r11
+	ubfx r6, r6, #0, #23
+	ands r4, r4, r6
+	mov r11, #0	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #160]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [lr, #168]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #72]
+	ldr r11, [sp, #68]
+	bic r9, r9, r6
+	ands r5, r5, r6
+	bics r7, r7, r6
+	ands r6, r6, r0
+	eors r6, r6, r4
+	eor r6, r6, r9
+	eors r6, r6, r5
+	eors r6, r6, r7
+	umull r4, r7, r10, r10	/* clear */
+	lsr r4, r8, #1
+	eor r4, r4, r6, lsl #31
+	eor r4, r4, r8
+	eors r3, r3, r4
+	str r3, [r10, #16]
+	ubfx r8, r8, #0, #1
+	eor r8, r12, r8, lsl #1
+	lsr r8, r8, #1
+	eor r8, r8, r11, lsl #31
+	eor r6, r6, r6, lsr #1
+	eors r0, r0, r6
+	ubfx r0, r0, #0, #23
+	str r0, [r10, #20]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #48]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #32]
+	ldr r7, [sp, #16]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #172]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #176]
+	ldr r12, [sp]	/* clear */
+	ldrh r12, [lr, #180]
+	eor r10, r5, r1
+	eor r10, r10, r9, lsr #1
+	umull r6, r0, lr, lr	/* clear */
+	bic r6, r10, r7
+	and r10, r10, r2
+	bic r0, r1, r2
+	ands r1, r1, r7
+	eors r6, r6, r1
+	eor r0, r0, r10
+	umull r1, r10, lr, lr	/* clear */
+	eor r1, r4, r11, lsr #1
+	bics r1, r1, r7
+	eors r6, r6, r1
+	ands r7, r7, r4
+	eors r6, r6, r7
+	uxth r7, r6
+	eor r10, r3, r11, lsr #1
+	and r10, r10, r2
+	eor r0, r0, r10
+	bic r2, r3, r2
+	eors r0, r0, r2
 	str sp, [sp]	/* clear */
-	strb r6, [r7]
+	str r0, [sp, #44]
+	and r11, r8, r11, lsr #1
+	umull r1, r10, lr, lr	/* clear */
+	eor r1, r12, r6, lsr #16
+	eor r1, r1, r0, lsr #16
+	and r10, r7, r1
+	uxth r0, r0
+	ands r1, r1, r0
+	bic r2, r12, r0
+	bic r12, r12, r7
+	eor r10, r10, r12
+	eors r2, r2, r1
+	umull r12, r1, lr, lr	/* clear */
+	eor r12, r5, r4
+	and r12, r12, r8
+	eor r11, r11, r12
+	bic r4, r4, r8
+	eor r11, r11, r4
+	eor r1, r3, r9, lsr #1
+	and r1, r1, r8
+	eor r11, r11, r1
+	bic r3, r3, r8
+	eor r11, r11, r3
+	ldr r9, [sp, #44]
+	ldr r12, [sp]	/* clear */
+	ldrh r12, [lr, #182]
+	ldr r4, [sp]	/* clear */
+	ldrh r4, [lr, #184]
+	ldr r1, [sp]	/* clear */
+	ldrb r1, [lr, #186]
+	umull r3, r5, lr, lr	/* clear */
+	eor r3, r12, r11, lsr #16
+	ands r3, r3, r7
+	eor r10, r10, r3
+	bic r7, r12, r7
+	eor r7, r7, r10
+	uxtb r10, r7
+	eor r5, r4, r11, lsr #16
+	ands r5, r5, r0
+	eors r2, r2, r5
+	bic r0, r4, r0
+	eors r0, r0, r2
+	umull r3, r5, lr, lr	/* clear */
+	eor r3, r1, r7, lsr #8
+	eor r3, r3, r0, lsr #8
+	and r5, r10, r3
+	uxtb r2, r0
+	ands r3, r3, r2
+	mov r8, #0	/* clear */
+	bic r8, r1, r2
+	bic r1, r1, r10
+	eors r5, r5, r1
+	eor r8, r8, r3
+	umull r1, r3, lr, lr	/* clear */
+	uxth r1, r11
+	and r11, r1, r11, lsr #16
+	eor r3, r12, r6, lsr #16
+	ands r3, r3, r1
+	eor r11, r11, r3
+	bic r12, r12, r1
+	eor r11, r11, r12
+	movs r3, #0	/* clear */
+	eor r3, r4, r9, lsr #16
+	ands r3, r3, r1
+	eor r11, r11, r3
+	bics r4, r4, r1
+	eor r11, r11, r4
+	ldr r12, [sp]	/* clear */
+	ldrb r12, [lr, #187]
+	ldr r3, [sp]	/* clear */
+	ldrb r3, [lr, #188]
+	ldr r4, [sp]	/* clear */
+	ldrb r4, [lr, #189]
+	ldr r6, [sp]	/* clear */
+	ldrb r6, [lr, #190]
+	umull r9, r1, lr, lr	/* clear */
+	eor r9, r12, r11, lsr #8
+	and r9, r9, r10
+	eor r5, r5, r9
+	bic r10, r12, r10
+	eor r5, r5, r10
+	eor r1, r3, r11, lsr #8
+	ands r1, r1, r2
+	eor r8, r8, r1
+	bic r2, r3, r2
+	eor r2, r2, r8
+	umull r9, r1, lr, lr	/* clear */
+	eor r9, r4, r5, lsr #4
+	eor r9, r9, r2, lsr #4
+	and r10, r5, r9
+	and r9, r9, r2
+	bic r8, r4, r2
+	bics r4, r4, r5
+	eor r10, r10, r4
+	eor r8, r8, r9
+	uxtb r1, r11
+	and r11, r1, r11, lsr #8
+	umull r4, r9, lr, lr	/* clear */
+	eor r4, r12, r7, lsr #8
+	ands r4, r4, r1
+	eor r11, r11, r4
+	bic r12, r12, r1
+	eor r11, r11, r12
+	eor r9, r3, r0, lsr #8
+	and r9, r9, r1
+	eor r11, r11, r9
+	bics r3, r3, r1
+	eor r11, r11, r3
+	umull r4, r12, lr, lr	/* clear */
+	eor r4, r6, r11, lsr #4
+	ands r4, r4, r5
+	eor r10, r10, r4
+	bic r7, r6, r5
+	eor r7, r7, r10
+	eor r12, r6, r5, lsr #4
+	and r12, r12, r11
+	bic r6, r6, r11
+	ldr r9, [sp]	/* clear */
+	ldrb r9, [lr, #191]
+	ldr r3, [sp]	/* clear */
+	ldrb r3, [lr, #192]
+	ldr r4, [sp]	/* clear */
+	ldrb r4, [lr, #193]
+	ldr r0, [sp]	/* clear */
+	ldrb r0, [lr, #194]
+	umull r1, r10, lr, lr	/* clear */
+	eor r1, r9, r11, lsr #4
+	ands r1, r1, r2
+	eor r8, r8, r1
+	bic r10, r9, r2
+	eor r8, r8, r10
+	umull r1, r5, lr, lr	/* clear */
+	eor r1, r9, r2, lsr #4
+	and r1, r1, r11
+	bic r9, r9, r11
+	and r11, r11, r11, lsr #4
+	eor r11, r11, r12
+	eor r11, r11, r6
+	eor r11, r11, r1
+	eor r11, r11, r9
+	eor r5, r3, r7, lsr #2
+	eor r5, r5, r8, lsr #2
+	umull r12, r6, lr, lr	/* clear */
+	and r12, r7, r5
+	and r5, r5, r8
+	bic r2, r3, r8
+	bics r3, r3, r7
+	eor r12, r12, r3
+	eors r2, r2, r5
+	eor r6, r4, r11, lsr #2
+	ands r6, r6, r7
+	eor r12, r12, r6
+	umull r1, r9, lr, lr	/* clear */
+	bic r1, r4, r7
+	eor r1, r1, r12
+	eor r9, r4, r7, lsr #2
+	and r9, r9, r11
+	bic r4, r4, r11
+	umull r3, r5, lr, lr	/* clear */
+	eor r3, r0, r11, lsr #2
+	and r3, r3, r8
+	eors r2, r2, r3
+	bic r10, r0, r8
+	eor r2, r2, r10
+	eor r5, r0, r8, lsr #2
+	and r5, r5, r11
+	bic r0, r0, r11
+	and r11, r11, r11, lsr #2
+	eor r11, r11, r9
+	eor r11, r11, r4
+	eor r11, r11, r5
+	eor r11, r11, r0
+	ldr r6, [sp]	/* clear */
+	ldrb r6, [lr, #195]
+	ldr r3, [sp]	/* clear */
+	ldrb r3, [lr, #196]
+	ldr r9, [sp]	/* clear */
+	ldrb r9, [lr, #197]
+	ldr r4, [sp, #8]
+	eor lr, r6, r1, lsr #1
+	eor lr, lr, r2, lsr #1
+	and r7, r1, lr
+	and lr, lr, r2
+	bic r8, r6, r2
+	bics r6, r6, r1
+	eors r7, r7, r6
+	eor r8, r8, lr
+	umull r5, r0, r4, r4	/* clear */
+	eor r5, r3, r11, lsr #1
+	ands r5, r5, r1
+	eors r7, r7, r5
+	bic r12, r3, r1
+	eor r7, r7, r12
+	mvns r7, r7
+	ubfx r7, r7, #0, #1
+	strb r7, [r4]
+	eor r0, r3, r1, lsr #1
+	and r0, r0, r11
+	bic r3, r3, r11
+	umull r6, lr, r4, r4	/* clear */
+	eor r6, r9, r11, lsr #1
+	ands r6, r6, r2
+	eor r8, r8, r6
+	bic r10, r9, r2
+	eor r8, r8, r10
+	ubfx r8, r8, #0, #1
 	str sp, [sp]	/* clear */
-	strb r0, [r7, #1]
+	strb r8, [r4, #1]
+	eor lr, r9, r2, lsr #1
+	and lr, lr, r11
+	bic r9, r9, r11
+	and r11, r11, r11, lsr #1
+	eor r11, r11, r0
+	eor r11, r11, r3
+	eor r11, r11, lr
+	eor r11, r11, r9
+	ubfx r11, r11, #0, #1
 	str sp, [sp]	/* clear */
-	strb r4, [r7, #2]
+	strb r11, [r4, #2]
 	movs r0, #0
-	str r0, [sp, #12]	/* clear */
 	str r0, [sp, #16]	/* clear */
 	str r0, [sp, #20]	/* clear */
 	str r0, [sp, #24]	/* clear */
@@ -1531,9 +1449,10 @@
 	str r0, [sp, #68]	/* clear */
 	str r0, [sp, #72]	/* clear */
 	str r0, [sp, #76]	/* clear */
-	umull r2, r3, r0, r0	/* clear */
-	umull r4, r5, r0, r0	/* clear */
-	umull r6, r9, r0, r0	/* clear */
+	umull r1, r2, r0, r0	/* clear */
+	umull r3, r5, r0, r0	/* clear */
+	umull r6, r7, r0, r0	/* clear */
+	umull r8, r9, r0, r0	/* clear */
 	umull r10, r11, r0, r0	/* clear */
 	umull r12, lr, r0, r0	/* clear */
 	add sp, sp, #80
@@ -1545,7 +1464,7 @@
 
 	function f1.shift_normalise_57_6_masked
 	push {lr}
-	sub sp, sp, #60
+	sub sp, sp, #52
 	str r0, [sp, #4]
 	str r1, [sp, #8]
 .Lf1.again0:
@@ -1554,1618 +1473,1519 @@
 	bmi .Lf1.refill0
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldrh r1, [lr, #168]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [r2, #8]
-	ldr r8, [r2, #12]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [r2, #16]
-	ldr r11, [r2, #20]
+	ldr r0, [r2]
+	ldr r1, [r2, #4]
+	str r0, [sp, #12]
+	lsrs r0, r0, #25
+	str r1, [sp, #16]
+	eor r0, r0, r1, lsl #7
+	mvns r0, r0
 	ldr r3, [sp]	/* clear */
-	ldr r3, [r2]
-	ldr r5, [r2, #4]
-	str r3, [sp, #12]
-	lsrs r4, r3, #25
-	str r5, [sp, #16]
-	eor r4, r4, r5, lsl #7
-	mvns r4, r4
-	lsrs r7, r6, #25
-	eor r7, r7, r8, lsl #7
-	lsr r10, r9, #25
-	eor r10, r10, r11, lsl #7
-	uxth r2, r4
-	uxth r12, r7
-	uxth r0, r10
-	str sp, [sp]	/* clear */
-	str r9, [sp, #28]
-	str r11, [sp, #32]
-	mov r9, #0	/* clear */
-	eor r9, r1, r4, lsr #16
-	eor r9, r9, r7, lsr #16
-	and r3, r2, r9
-	str sp, [sp]	/* clear */
-	str r6, [sp, #44]
-	str r8, [sp, #48]
-	and r6, r12, r9
-	bic r5, r1, r2
-	eors r3, r3, r5
-	bic r8, r1, r12
-	eor r6, r6, r8
-	and r11, r0, r10, lsr #16
-	ldr r9, [sp]	/* clear */
-	ldrh r9, [lr, #170]
-	umull r1, r8, lr, lr	/* clear */
-	eor r1, r9, r10, lsr #16
-	and r5, r2, r1
-	bic r2, r9, r2
-	eors r2, r2, r5
-	eors r2, r2, r3
-	umull r1, r5, lr, lr	/* clear */
-	eor r1, r9, r4, lsr #16
-	and r8, r0, r1
-	umull r1, r3, lr, lr	/* clear */
-	bic r1, r9, r0
-	eor r1, r1, r8
-	eor r1, r1, r11
-	ldr r11, [sp]	/* clear */
-	ldrb r11, [lr, #175]
-	ldr r8, [sp]	/* clear */
-	ldrb r8, [lr, #174]
-	ldr r9, [sp]	/* clear */
-	ldrh r9, [lr, #172]
-	eor r5, r9, r10, lsr #16
-	and r3, r12, r5
-	bic r12, r9, r12
-	eor r3, r3, r12
-	eors r3, r3, r6
-	movs r5, #0	/* clear */
-	eor r5, r9, r7, lsr #16
-	and r10, r0, r5
-	bic r0, r9, r0
-	eor r0, r0, r10
-	eors r0, r0, r1
-	uxtb r4, r2
-	uxtb r7, r3
-	uxtb r1, r0
-	umull r5, r9, lr, lr	/* clear */
-	eor r5, r8, r2, lsr #8
-	eor r5, r5, r3, lsr #8
-	and r9, r4, r5
-	and r6, r7, r5
-	movs r5, #0	/* clear */
-	bic r5, r8, r4
-	eor r5, r5, r9
-	bic r12, r8, r7
-	eor r6, r6, r12
-	and r10, r1, r0, lsr #8
-	mov r8, #0	/* clear */
-	eor r8, r11, r0, lsr #8
-	and r9, r4, r8
-	bic r4, r11, r4
-	eor r4, r4, r9
-	eors r4, r4, r5
-	umull r8, r9, lr, lr	/* clear */
-	eor r8, r11, r2, lsr #8
-	and r9, r1, r8
-	umull r8, r5, lr, lr	/* clear */
-	bic r8, r11, r1
-	eor r8, r8, r9
-	eor r8, r8, r10
-	ldr r9, [sp]	/* clear */
-	ldrb r9, [lr, #178]
-	ldr r2, [sp]	/* clear */
-	ldrb r2, [lr, #177]
-	ldr r11, [sp]	/* clear */
-	ldrb r11, [lr, #176]
-	eor r5, r11, r0, lsr #8
-	and r12, r7, r5
-	bic r7, r11, r7
-	eor r7, r7, r12
-	eors r6, r6, r7
-	umull r5, r10, lr, lr	/* clear */
-	eor r5, r11, r3, lsr #8
-	and r0, r1, r5
-	bic r1, r11, r1
-	eors r0, r0, r1
-	eor r0, r0, r8
-	umull r5, r11, lr, lr	/* clear */
-	eor r5, r2, r4, lsr #4
-	eor r5, r5, r6, lsr #4
-	and r11, r4, r5
-	and r3, r6, r5
-	movs r5, #0	/* clear */
-	bic r5, r2, r4
-	eor r5, r5, r11
-	bic r7, r2, r6
-	eors r3, r3, r7
-	and r8, r0, r0, lsr #4
-	umull r2, r7, lr, lr	/* clear */
-	eor r2, r9, r0, lsr #4
-	and r11, r4, r2
-	movs r2, #0	/* clear */
-	bic r2, r9, r4
-	eor r2, r2, r11
-	eors r2, r2, r5
-	eor r10, r9, r4, lsr #4
-	and r1, r0, r10
-	umull r10, r11, lr, lr	/* clear */
-	bic r10, r9, r0
-	eor r1, r1, r10
-	eor r1, r1, r8
+	ldr r3, [r2, #8]
+	ldr r4, [r2, #12]
+	str r3, [sp, #24]
+	lsrs r3, r3, #25
+	str r4, [sp, #28]
+	eor r3, r3, r4, lsl #7
+	ldr r4, [sp]	/* clear */
+	ldrh r4, [lr, #168]
+	ldr r5, [sp]	/* clear */
+	ldrh r5, [lr, #170]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [r2, #16]
+	ldr r2, [r2, #20]
+	str r6, [sp, #40]
+	lsrs r6, r6, #25
+	str r2, [sp, #44]
+	eor r2, r6, r2, lsl #7
+	uxth r7, r0
+	uxth r8, r3
+	uxth r6, r2
+	and r9, r6, r2, lsr #16
+	eor r10, r4, r0, lsr #16
+	eor r10, r10, r3, lsr #16
+	and r11, r7, r10
+	and r10, r10, r8
+	bic r12, r4, r8
+	bics r4, r4, r7
+	eor r11, r11, r4
+	eor r12, r12, r10
+	umull r4, r10, lr, lr	/* clear */
+	eor r4, r5, r2, lsr #16
+	ands r4, r4, r7
+	eor r11, r11, r4
+	bic r7, r5, r7
+	eor r7, r7, r11
+	eor r10, r5, r0, lsr #16
+	and r10, r10, r6
+	eor r9, r9, r10
+	bics r5, r5, r6
+	eor r9, r9, r5
+	ldr r4, [sp]	/* clear */
+	ldrh r4, [lr, #172]
 	ldr r10, [sp]	/* clear */
-	ldrb r10, [lr, #181]
+	ldrb r10, [lr, #174]
+	ldr r5, [sp]	/* clear */
+	ldrb r5, [lr, #175]
+	umull r11, r0, lr, lr	/* clear */
+	eor r11, r4, r2, lsr #16
+	and r11, r11, r8
+	eor r12, r12, r11
+	bic r8, r4, r8
+	eor r8, r8, r12
+	eor r0, r4, r3, lsr #16
+	ands r0, r0, r6
+	eor r9, r9, r0
+	bics r4, r4, r6
+	eor r9, r9, r4
+	umull r11, r0, lr, lr	/* clear */
+	uxtb r11, r7
+	uxtb r3, r8
+	uxtb r6, r9
+	and r2, r6, r9, lsr #8
+	eor r0, r10, r7, lsr #8
+	eor r0, r0, r8, lsr #8
+	movs r4, #0	/* clear */
+	and r4, r11, r0
+	ands r0, r0, r3
+	bic r12, r10, r3
+	bic r10, r10, r11
+	eor r4, r4, r10
+	eor r12, r12, r0
+	umull r10, r0, lr, lr	/* clear */
+	eor r10, r5, r9, lsr #8
+	and r10, r10, r11
+	eor r4, r4, r10
+	bic r11, r5, r11
+	eor r4, r4, r11
+	eor r0, r5, r7, lsr #8
+	ands r0, r0, r6
+	eors r2, r2, r0
+	bics r5, r5, r6
+	eors r2, r2, r5
+	ldr r10, [sp]	/* clear */
+	ldrb r10, [lr, #176]
+	ldr r0, [sp]	/* clear */
+	ldrb r0, [lr, #177]
+	ldr r5, [sp]	/* clear */
+	ldrb r5, [lr, #178]
+	ldr r11, [sp]	/* clear */
+	ldrb r11, [lr, #179]
+	movs r7, #0	/* clear */
+	eor r7, r10, r9, lsr #8
+	ands r7, r7, r3
+	eor r12, r12, r7
+	bic r3, r10, r3
+	eor r3, r3, r12
+	umull r7, r9, lr, lr	/* clear */
+	eor r7, r10, r8, lsr #8
+	ands r7, r7, r6
+	eors r2, r2, r7
+	bic r10, r10, r6
+	eor r2, r2, r10
+	and r6, r2, r2, lsr #4
+	eor r9, r0, r4, lsr #4
+	eor r9, r9, r3, lsr #4
+	umull r7, r10, lr, lr	/* clear */
+	and r7, r4, r9
+	and r9, r9, r3
+	bic r8, r0, r3
+	bics r0, r0, r4
+	eors r7, r7, r0
+	eor r8, r8, r9
+	eor r10, r5, r2, lsr #4
+	and r10, r10, r4
+	eor r7, r7, r10
+	umull r0, r9, lr, lr	/* clear */
+	bic r0, r5, r4
+	eors r0, r0, r7
+	eor r9, r5, r4, lsr #4
+	and r9, r9, r2
+	eor r6, r6, r9
+	bics r5, r5, r2
+	eors r6, r6, r5
+	umull r10, r9, lr, lr	/* clear */
+	eor r10, r11, r2, lsr #4
+	and r10, r10, r3
+	eor r8, r8, r10
+	bic r12, r11, r3
+	eor r8, r8, r12
+	eor r9, r11, r3, lsr #4
+	and r9, r9, r2
+	eor r6, r6, r9
+	bic r11, r11, r2
+	eor r6, r6, r11
+	and r2, r6, r6, lsr #2
 	ldr r5, [sp]	/* clear */
 	ldrb r5, [lr, #180]
-	ldr r9, [sp]	/* clear */
-	ldrb r9, [lr, #179]
-	eor r7, r9, r0, lsr #4
-	and r12, r6, r7
-	movs r7, #0	/* clear */
-	bic r7, r9, r6
-	eor r7, r7, r12
-	eors r3, r3, r7
-	eor r11, r9, r6, lsr #4
-	and r8, r0, r11
-	bic r0, r9, r0
-	eor r0, r0, r8
-	eors r0, r0, r1
-	umull r11, r9, lr, lr	/* clear */
-	eor r11, r5, r2, lsr #2
-	eor r11, r11, r3, lsr #2
-	and r4, r2, r11
-	and r6, r3, r11
-	bic r9, r5, r2
-	eor r4, r4, r9
-	bic r7, r5, r3
-	eors r6, r6, r7
-	and r1, r0, r0, lsr #2
-	umull r11, r5, lr, lr	/* clear */
-	eor r11, r10, r0, lsr #2
-	and r9, r2, r11
-	bic r5, r10, r2
-	eor r5, r5, r9
-	eors r4, r4, r5
-	umull r11, r7, lr, lr	/* clear */
-	eor r11, r10, r2, lsr #2
-	and r8, r0, r11
-	umull r11, r9, lr, lr	/* clear */
-	bic r11, r10, r0
-	eor r8, r8, r11
-	eor r1, r1, r8
-	ldr r11, [sp]	/* clear */
-	ldrb r11, [lr, #184]
-	ldr r5, [sp]	/* clear */
-	ldrb r5, [lr, #183]
 	ldr r10, [sp]	/* clear */
-	ldrb r10, [lr, #182]
-	eor r7, r10, r0, lsr #2
-	and r12, r3, r7
-	movs r7, #0	/* clear */
-	bic r7, r10, r3
-	eor r7, r7, r12
-	eors r6, r6, r7
-	eor r9, r10, r3, lsr #2
-	and r8, r0, r9
-	bic r0, r10, r0
-	eor r0, r0, r8
-	eors r0, r0, r1
-	umull r9, r10, lr, lr	/* clear */
-	eor r9, r5, r4, lsr #1
-	eor r9, r9, r6, lsr #1
-	and r2, r4, r9
-	and r3, r6, r9
-	bic r10, r5, r4
-	eor r2, r2, r10
-	bic r7, r5, r6
-	eors r3, r3, r7
-	and r1, r0, r0, lsr #1
-	umull r9, r5, lr, lr	/* clear */
-	eor r9, r11, r0, lsr #1
-	and r10, r4, r9
-	bic r5, r11, r4
-	eor r5, r5, r10
-	eors r2, r2, r5
-	umull r9, r7, lr, lr	/* clear */
-	eor r9, r11, r4, lsr #1
-	and r8, r0, r9
-	umull r9, r10, lr, lr	/* clear */
-	bic r9, r11, r0
-	eor r8, r8, r9
-	eor r1, r1, r8
+	ldrb r10, [lr, #181]
+	ldr r9, [sp]	/* clear */
+	ldrb r9, [lr, #182]
 	ldr r11, [sp]	/* clear */
-	ldrb r11, [lr, #185]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #16]
-	ldr r5, [sp, #12]
-	str r2, [sp, #12]
-	eor r7, r11, r0, lsr #1
-	and r12, r6, r7
-	movs r7, #0	/* clear */
-	bic r7, r11, r6
-	eor r7, r7, r12
-	eors r3, r3, r7
-	eor r10, r11, r6, lsr #1
-	and r8, r0, r10
-	bic r0, r11, r0
-	eor r0, r0, r8
-	eors r0, r0, r1
-	sbfx r4, r2, #0, #1
-	sbfx r6, r3, #0, #1
-	sbfx r1, r0, #0, #1
-	mov r10, #0	/* clear */
-	eor r10, r5, r9
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #28]
-	ldr r8, [sp, #32]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #44]
-	ldr r12, [sp, #48]
-	str r3, [sp, #52]
-	eor r3, r7, r12
-	str sp, [sp]	/* clear */
-	str r0, [sp, #36]
-	eor r0, r11, r8
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #24]
-	umull r12, r9, lr, lr	/* clear */
-	eor r12, r5, r8
-	eor r12, r12, r7
-	and r2, r4, r12
-	and r9, r6, r12
-	umull r12, r7, lr, lr	/* clear */
-	bic r12, r8, r4
-	eor r2, r2, r12
-	mov r12, #0	/* clear */
-	bic r12, r8, r6
-	eor r9, r9, r12
-	mov r8, #0	/* clear */
-	and r8, r1, r11
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #28]
-	eor r7, r11, r12
-	mov r11, #0	/* clear */
-	and r11, r4, r7
-	movs r7, #0	/* clear */
-	bic r7, r12, r4
-	eor r7, r7, r11
-	eors r2, r2, r7
-	eors r2, r2, r5
-	umull r11, r7, lr, lr	/* clear */
-	eor r11, r5, r12
-	and r7, r1, r11
-	umull r11, r5, lr, lr	/* clear */
-	bic r11, r12, r1
-	eor r7, r7, r11
-	eor r7, r7, r8
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #32]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #44]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #28]
-	str sp, [sp]	/* clear */
-	str r2, [sp, #20]
-	movs r2, #0	/* clear */
-	eor r2, r11, r12
-	and r5, r6, r2
-	movs r2, #0	/* clear */
-	bic r2, r12, r6
-	eors r2, r2, r5
-	eor r2, r2, r9
-	eor r2, r2, r8
-	umull r5, r9, lr, lr	/* clear */
-	eor r5, r8, r12
-	and r9, r1, r5
-	umull r5, r8, lr, lr	/* clear */
-	bic r5, r12, r1
-	eor r5, r5, r9
-	eors r5, r5, r7
-	eor r5, r5, r11
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #40]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #36]
-	str sp, [sp]	/* clear */
-	str r2, [sp, #44]
-	umull r2, r9, lr, lr	/* clear */
-	eor r2, r10, r12
-	eors r2, r2, r3
-	and r8, r4, r2
-	and r9, r6, r2
-	umull r2, r7, lr, lr	/* clear */
-	bic r2, r12, r4
-	eor r2, r2, r8
-	bic r7, r12, r6
-	eor r7, r7, r9
-	str sp, [sp]	/* clear */
-	str r5, [sp, #28]
-	and r5, r1, r0
-	umull r12, r9, lr, lr	/* clear */
-	eor r12, r0, r11
-	and r8, r4, r12
-	bic r4, r11, r4
-	eor r4, r4, r8
-	eors r2, r2, r4
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #44]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #16]
-	eor r2, r2, r8
-	str r2, [sp, #16]
-	umull r12, r8, lr, lr	/* clear */
-	eor r12, r10, r11
-	and r9, r1, r12
-	umull r12, r10, lr, lr	/* clear */
-	bic r12, r11, r1
-	eor r9, r9, r12
-	eor r5, r5, r9
-	mov r11, #0	/* clear */
-	eor r11, r0, r4
-	and r8, r6, r11
-	bic r6, r4, r6
-	eor r6, r6, r8
-	eors r6, r6, r7
-	ldr r12, [sp]	/* clear */
-	ldrb r12, [lr, #187]
-	ldr r8, [sp]	/* clear */
-	ldrb r8, [lr, #186]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #32]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #48]
-	eor r6, r6, r11
-	str r6, [sp, #48]
-	eor r10, r3, r4
-	and r0, r1, r10
-	bic r1, r4, r1
-	eors r0, r0, r1
-	eors r0, r0, r5
-	eor r0, r0, r9
-	umull r10, r4, lr, lr	/* clear */
-	mvn r10, r2, lsr #9
-	uxtb r4, r10
-	ubfx r10, r10, #8, #8
-	ubfx r3, r6, #9, #8
-	ubfx r9, r0, #9, #8
-	ubfx r11, r6, #17, #8
-	ubfx r5, r0, #17, #8
-	umull r7, r1, lr, lr	/* clear */
-	eor r7, r10, r8
-	eor r7, r7, r11
-	and r1, r4, r7
-	and r6, r3, r7
-	bic r2, r8, r4
-	eors r1, r1, r2
-	movs r7, #0	/* clear */
-	bic r7, r8, r3
-	eors r6, r6, r7
-	str sp, [sp]	/* clear */
-	str r0, [sp, #32]
-	and r0, r9, r5
-	umull r8, r7, lr, lr	/* clear */
-	eor r8, r5, r12
-	and r2, r4, r8
-	bic r4, r12, r4
-	eors r2, r2, r4
-	eors r1, r1, r2
-	umull r8, r4, lr, lr	/* clear */
-	eor r8, r10, r12
-	and r7, r9, r8
-	umull r8, r2, lr, lr	/* clear */
-	bic r8, r12, r9
-	eor r7, r7, r8
-	eors r0, r0, r7
-	ldr r7, [sp]	/* clear */
-	ldrb r7, [lr, #190]
-	ldr r8, [sp]	/* clear */
-	ldrb r8, [lr, #189]
-	ldr r12, [sp]	/* clear */
-	ldrb r12, [lr, #188]
-	eor r4, r5, r12
-	and r2, r3, r4
-	bic r3, r12, r3
-	eors r2, r2, r3
-	eors r2, r2, r6
-	movs r4, #0	/* clear */
-	eor r4, r11, r12
-	and r5, r9, r4
-	bic r9, r12, r9
-	eor r5, r5, r9
-	eors r0, r0, r5
-	ubfx r10, r1, #0, #4
-	ubfx r11, r2, #0, #4
-	ubfx r5, r0, #0, #4
-	umull r4, r12, lr, lr	/* clear */
-	eor r4, r8, r1, lsr #4
-	eor r4, r4, r2, lsr #4
-	and r12, r10, r4
-	and r6, r11, r4
-	movs r4, #0	/* clear */
-	bic r4, r8, r10
-	eor r4, r4, r12
-	bic r3, r8, r11
-	eors r3, r3, r6
-	and r9, r5, r0, lsr #4
-	umull r8, r6, lr, lr	/* clear */
-	eor r8, r7, r0, lsr #4
-	and r12, r10, r8
-	bic r10, r7, r10
-	eor r10, r10, r12
-	eor r4, r4, r10
-	umull r8, r10, lr, lr	/* clear */
-	eor r8, r7, r1, lsr #4
-	and r6, r5, r8
-	umull r8, r1, lr, lr	/* clear */
-	bic r8, r7, r5
-	eor r6, r6, r8
-	eor r6, r6, r9
-	ldr r9, [sp]	/* clear */
-	ldrb r9, [lr, #193]
-	ldr r8, [sp]	/* clear */
-	ldrb r8, [lr, #192]
-	ldr r7, [sp]	/* clear */
-	ldrb r7, [lr, #191]
-	eor r10, r7, r0, lsr #4
-	and r1, r11, r10
-	bic r11, r7, r11
-	eor r1, r1, r11
-	eors r1, r1, r3
-	mov r10, #0	/* clear */
-	eor r10, r7, r2, lsr #4
-	and r0, r5, r10
-	bic r5, r7, r5
-	eors r0, r0, r5
-	eors r0, r0, r6
-	ubfx r12, r4, #0, #2
-	ubfx r2, r1, #0, #2
-	ubfx r6, r0, #0, #2
-	umull r10, r7, lr, lr	/* clear */
-	eor r10, r8, r4, lsr #2
-	eor r10, r10, r1, lsr #2
-	and r7, r12, r10
-	and r3, r2, r10
-	mov r10, #0	/* clear */
-	bic r10, r8, r12
-	eor r7, r7, r10
-	bic r11, r8, r2
-	eor r3, r3, r11
-	and r5, r6, r0, lsr #2
-	umull r8, r11, lr, lr	/* clear */
-	eor r8, r9, r0, lsr #2
-	and r10, r12, r8
-	bic r12, r9, r12
-	eor r10, r10, r12
-	eor r7, r7, r10
-	umull r8, r10, lr, lr	/* clear */
-	eor r8, r9, r4, lsr #2
-	and r11, r6, r8
-	umull r8, r4, lr, lr	/* clear */
-	bic r8, r9, r6
-	eor r8, r8, r11
-	eor r5, r5, r8
-	ldr r8, [sp]	/* clear */
-	ldrb r8, [lr, #196]
-	ldr r11, [sp]	/* clear */
-	ldrb r11, [lr, #195]
-	ldr r9, [sp]	/* clear */
-	ldrb r9, [lr, #194]
-	eor r10, r9, r0, lsr #2
-	and r4, r2, r10
-	bic r2, r9, r2
-	eors r2, r2, r4
-	eors r2, r2, r3
-	mov r10, #0	/* clear */
-	eor r10, r9, r1, lsr #2
-	and r0, r6, r10
-	bic r6, r9, r6
-	eors r0, r0, r6
-	eors r0, r0, r5
-	ubfx r12, r7, #0, #1
-	ubfx r1, r2, #0, #1
-	ubfx r5, r0, #0, #1
-	umull r10, r9, lr, lr	/* clear */
-	eor r10, r11, r7, lsr #1
-	eor r10, r10, r2, lsr #1
-	and r9, r12, r10
-	and r3, r1, r10
-	mov r10, #0	/* clear */
-	bic r10, r11, r12
-	eor r9, r9, r10
-	bic r4, r11, r1
-	eors r3, r3, r4
-	and r6, r5, r0, lsr #1
-	umull r11, r4, lr, lr	/* clear */
-	eor r11, r8, r0, lsr #1
-	and r10, r12, r11
-	bic r12, r8, r12
-	eor r10, r10, r12
-	eor r9, r9, r10
-	umull r11, r10, lr, lr	/* clear */
-	eor r11, r8, r7, lsr #1
-	and r4, r5, r11
-	umull r11, r7, lr, lr	/* clear */
-	bic r11, r8, r5
-	eor r4, r4, r11
-	eors r4, r4, r6
-	ldr r8, [sp]	/* clear */
-	ldrb r8, [lr, #197]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #44]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #16]
-	ldr r12, [sp, #20]
-	eor r10, r8, r0, lsr #1
-	and r7, r1, r10
-	bic r1, r8, r1
-	eors r1, r1, r7
-	eors r1, r1, r3
-	umull r10, r3, lr, lr	/* clear */
-	eor r10, r8, r2, lsr #1
-	and r0, r5, r10
-	bic r5, r8, r5
-	eors r0, r0, r5
-	eors r0, r0, r4
-	mov r10, #0	/* clear */
-	lsr r10, r12, #16
-	eor r10, r10, r11, lsl #16
-	eor r10, r10, r11
-	str r10, [sp, #24]
-	lsrs r2, r6, #16
-	ldr r3, [sp, #12]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #48]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #28]
-	ldr r5, [sp, #32]
-	eor r2, r2, r7, lsl #16
-	eors r2, r2, r7
-	lsr r4, r8, #16
-	eor r4, r4, r5, lsl #16
-	eors r4, r4, r5
-	str r4, [sp, #40]
-	sbfx r11, r9, #0, #1
-	lsl r9, r9, #4
-	eor r3, r9, r3, lsl #5
-	sbfx r7, r1, #0, #1
-	lsls r1, r1, #4
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #52]
-	eor r1, r1, r4, lsl #5
-	str r1, [sp, #52]
-	sbfx r5, r0, #0, #1
-	lsls r0, r0, #4
-	str sp, [sp]	/* clear */
-	str r3, [sp, #12]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #36]
-	eor r0, r0, r3, lsl #5
-	str r0, [sp, #36]
-	eor r9, r12, r12, lsl #16
-	eor r4, r6, r6, lsl #16
-	eor r3, r8, r8, lsl #16
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #48]
-	umull r6, r0, lr, lr	/* clear */
-	eor r6, r9, r8
-	eors r6, r6, r4
-	and r0, r11, r6
-	and r1, r7, r6
-	umull r6, r12, lr, lr	/* clear */
-	bic r6, r8, r11
-	eors r0, r0, r6
-	movs r6, #0	/* clear */
-	bic r6, r8, r7
-	eors r1, r1, r6
-	mov r8, #0	/* clear */
-	and r8, r5, r3
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #52]
-	eor r12, r3, r6
-	and r10, r11, r12
-	mov r12, #0	/* clear */
-	bic r12, r6, r11
-	eor r10, r10, r12
-	eor r0, r0, r10
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #56]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #20]
-	eor r0, r0, r10
-	str r0, [sp, #20]
-	umull r0, r10, lr, lr	/* clear */
-	eor r0, r9, r6
-	and r10, r5, r0
-	umull r0, r9, lr, lr	/* clear */
-	bic r0, r6, r5
-	eor r0, r0, r10
-	eor r0, r0, r8
-	umull r6, r10, lr, lr	/* clear */
-	eor r6, r3, r12
-	and r9, r7, r6
-	movs r6, #0	/* clear */
-	bic r6, r12, r7
-	eor r6, r6, r9
-	eors r1, r1, r6
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #28]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #44]
-	eor r1, r1, r9
-	str r1, [sp, #44]
-	eor r10, r4, r12
-	and r3, r5, r10
-	bic r8, r12, r5
-	eor r3, r3, r8
-	eors r0, r0, r3
-	eors r0, r0, r6
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #64]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #60]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #24]
-	umull r9, r4, lr, lr	/* clear */
-	eor r9, r12, r10
-	eor r9, r9, r2
-	and r4, r11, r9
-	umull r8, r3, lr, lr	/* clear */
-	and r8, r7, r9
-	mov r9, #0	/* clear */
-	bic r9, r10, r11
-	eor r4, r4, r9
-	bic r3, r10, r7
-	eor r3, r3, r8
-	str sp, [sp]	/* clear */
-	str r0, [sp, #28]
-	ldr r0, [sp, #40]
-	and r6, r5, r0
-	umull r10, r8, lr, lr	/* clear */
-	eor r10, r0, r1
-	and r9, r11, r10
-	bic r11, r1, r11
-	eor r9, r9, r11
-	eor r4, r4, r9
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #68]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #16]
-	eor r4, r4, r10
-	str r4, [sp, #24]
-	eor r8, r12, r1
-	umull r11, r10, lr, lr	/* clear */
-	and r11, r5, r8
-	mov r8, #0	/* clear */
-	bic r8, r1, r5
-	eor r8, r8, r11
-	eor r6, r6, r8
-	umull r1, r11, lr, lr	/* clear */
-	eor r1, r0, r9
-	and r10, r7, r1
-	bic r7, r9, r7
-	eor r7, r7, r10
-	eors r3, r3, r7
-	ldr r10, [sp]	/* clear */
-	ldrb r10, [lr, #198]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #32]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #48]
-	eors r1, r1, r3
-	str r1, [sp, #48]
-	eor r11, r2, r9
-	and r0, r5, r11
-	bic r5, r9, r5
-	eors r0, r0, r5
-	eors r0, r0, r6
-	eor r0, r0, r8
-	lsrs r2, r1, #17
-	lsr r8, r0, #17
-	mvn r12, r4, lsr #17
-	umull r11, r9, lr, lr	/* clear */
-	ubfx r11, r12, #0, #4
-	ubfx r12, r12, #4, #4
-	ubfx r3, r2, #0, #4
-	ubfx r2, r2, #4, #4
-	ubfx r6, r8, #0, #4
-	ubfx r8, r8, #4, #4
-	eor r9, r12, r10
-	eor r9, r9, r2
-	umull r7, r5, lr, lr	/* clear */
-	and r7, r11, r9
-	and r1, r3, r9
-	bic r4, r10, r11
-	eors r4, r4, r7
-	mov r9, #0	/* clear */
-	bic r9, r10, r3
-	eor r1, r1, r9
-	str sp, [sp]	/* clear */
-	str r0, [sp, #40]
-	and r0, r6, r8
-	ldr r10, [sp]	/* clear */
-	ldrb r10, [lr, #199]
-	eor r5, r8, r10
-	and r7, r11, r5
-	bic r11, r10, r11
-	eor r7, r7, r11
-	eors r4, r4, r7
-	umull r5, r9, lr, lr	/* clear */
-	eor r5, r12, r10
-	and r9, r6, r5
-	umull r5, r11, lr, lr	/* clear */
-	bic r5, r10, r6
-	eor r5, r5, r9
-	eors r0, r0, r5
-	ldr r5, [sp]	/* clear */
-	ldrb r5, [lr, #202]
-	ldr r9, [sp]	/* clear */
-	ldrb r9, [lr, #201]
-	ldr r10, [sp]	/* clear */
-	ldrb r10, [lr, #200]
-	eor r11, r8, r10
-	movs r7, #0	/* clear */
-	and r7, r3, r11
-	bic r3, r10, r3
-	eors r3, r3, r7
-	eors r1, r1, r3
-	mov r11, #0	/* clear */
-	eor r11, r2, r10
-	and r8, r6, r11
-	bic r6, r10, r6
-	eor r6, r6, r8
-	eors r0, r0, r6
-	ubfx r12, r4, #0, #2
-	ubfx r2, r1, #0, #2
-	ubfx r6, r0, #0, #2
-	umull r11, r10, lr, lr	/* clear */
-	eor r11, r9, r4, lsr #2
-	eor r11, r11, r1, lsr #2
-	and r10, r12, r11
-	and r3, r2, r11
-	mov r11, #0	/* clear */
-	bic r11, r9, r12
-	eor r10, r10, r11
-	bic r7, r9, r2
-	eors r3, r3, r7
-	and r8, r6, r0, lsr #2
-	umull r9, r7, lr, lr	/* clear */
-	eor r9, r5, r0, lsr #2
-	and r11, r12, r9
-	bic r12, r5, r12
-	eor r11, r11, r12
-	eor r10, r10, r11
-	umull r9, r11, lr, lr	/* clear */
-	eor r9, r5, r4, lsr #2
-	and r7, r6, r9
-	umull r9, r4, lr, lr	/* clear */
-	bic r9, r5, r6
-	eor r7, r7, r9
-	eor r7, r7, r8
-	ldr r8, [sp]	/* clear */
-	ldrb r8, [lr, #205]
-	ldr r9, [sp]	/* clear */
-	ldrb r9, [lr, #204]
-	ldr r5, [sp]	/* clear */
-	ldrb r5, [lr, #203]
-	eor r11, r5, r0, lsr #2
-	and r4, r2, r11
-	bic r2, r5, r2
-	eors r2, r2, r4
-	eors r2, r2, r3
-	mov r11, #0	/* clear */
-	eor r11, r5, r1, lsr #2
-	and r0, r6, r11
-	bic r6, r5, r6
-	eors r0, r0, r6
-	eors r0, r0, r7
-	ubfx r12, r10, #0, #1
-	ubfx r1, r2, #0, #1
-	ubfx r7, r0, #0, #1
-	umull r11, r5, lr, lr	/* clear */
-	eor r11, r9, r10, lsr #1
-	eor r11, r11, r2, lsr #1
-	and r5, r12, r11
-	and r3, r1, r11
-	mov r11, #0	/* clear */
-	bic r11, r9, r12
-	eor r5, r5, r11
-	bic r4, r9, r1
-	eors r3, r3, r4
-	and r6, r7, r0, lsr #1
-	umull r9, r4, lr, lr	/* clear */
-	eor r9, r8, r0, lsr #1
-	and r11, r12, r9
-	bic r12, r8, r12
-	eor r11, r11, r12
-	eor r5, r5, r11
-	ldr r12, [sp]	/* clear */
-	ldrb r12, [lr, #206]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #12]
-	eor r9, r9, r5, lsl #3
-	str r9, [sp, #16]
-	sbfx r5, r5, #0, #1
-	eor r4, r8, r10, lsr #1
-	umull r11, r10, lr, lr	/* clear */
-	and r11, r7, r4
-	movs r4, #0	/* clear */
-	bic r4, r8, r7
-	eor r4, r4, r11
-	eors r4, r4, r6
-	umull r8, r11, lr, lr	/* clear */
-	eor r8, r12, r0, lsr #1
-	and r10, r1, r8
-	bic r1, r12, r1
-	eor r1, r1, r10
-	eors r1, r1, r3
-	mov r10, #0	/* clear */
-	ldr r10, [sp, #20]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #24]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #36]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #52]
-	eor r8, r8, r1, lsl #3
-	str r8, [sp, #52]
-	sbfx r1, r1, #0, #1
-	eor r11, r12, r2, lsr #1
-	and r0, r7, r11
-	bic r7, r12, r7
-	eors r0, r0, r7
-	eors r0, r0, r4
-	eor r6, r6, r0, lsl #3
-	sbfx r0, r0, #0, #1
-	umull r11, r12, lr, lr	/* clear */
-	lsr r11, r10, #24
-	eor r11, r11, r3, lsl #8
-	eor r11, r11, r3
-	ldr r2, [sp, #44]
-	ldr r8, [sp, #48]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #28]
-	ldr r4, [sp, #40]
-	str r6, [sp, #32]
-	lsr r12, r2, #24
-	eor r12, r12, r8, lsl #8
-	eor r12, r12, r8
-	lsrs r6, r7, #24
-	eor r6, r6, r4, lsl #8
-	eors r6, r6, r4
-	eor r3, r10, r10, lsl #8
-	eor r8, r2, r2, lsl #8
-	eor r4, r7, r7, lsl #8
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #72]
-	umull r2, r10, lr, lr	/* clear */
-	eor r2, r3, r7
-	eor r2, r2, r8
-	and r9, r5, r2
-	str sp, [sp]	/* clear */
-	str r12, [sp, #56]
-	and r12, r1, r2
-	movs r2, #0	/* clear */
-	bic r2, r7, r5
-	eor r2, r2, r9
-	mov r9, #0	/* clear */
-	bic r9, r7, r1
-	eor r9, r9, r12
-	movs r7, #0	/* clear */
-	and r7, r0, r4
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #76]
-	eor r10, r4, r12
-	str sp, [sp]	/* clear */
-	str r11, [sp, #12]
-	and r11, r5, r10
-	mov r10, #0	/* clear */
-	bic r10, r12, r5
-	eor r10, r10, r11
-	eor r2, r2, r10
-	ldr r11, [sp, #20]
-	eor r2, r2, r11
-	str r2, [sp, #20]
-	umull r10, r2, lr, lr	/* clear */
-	eor r10, r3, r12
-	and r2, r0, r10
-	umull r10, r11, lr, lr	/* clear */
-	bic r10, r12, r0
-	eor r2, r2, r10
-	eors r2, r2, r7
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #80]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #44]
-	eor r11, r4, r12
-	umull r3, r7, lr, lr	/* clear */
-	and r3, r1, r11
-	mov r11, #0	/* clear */
-	bic r11, r12, r1
-	eor r3, r3, r11
-	eor r3, r3, r9
-	eor r3, r3, r10
-	str r3, [sp, #44]
-	eor r7, r8, r12
+	ldrb r11, [lr, #183]
+	umull r7, r12, lr, lr	/* clear */
+	eor r7, r5, r0, lsr #2
+	eor r7, r7, r8, lsr #2
 	and r4, r0, r7
-	umull r7, r9, lr, lr	/* clear */
-	bic r7, r12, r0
-	eors r4, r4, r7
-	eors r2, r2, r4
-	ldr r10, [sp, #56]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #84]
+	and r7, r7, r8
+	bic r3, r5, r8
+	bics r5, r5, r0
+	eors r4, r4, r5
+	eors r3, r3, r7
+	eor r12, r10, r6, lsr #2
+	and r12, r12, r0
+	eor r4, r4, r12
+	umull r5, r7, lr, lr	/* clear */
+	bic r5, r10, r0
+	eors r4, r4, r5
+	eor r7, r10, r0, lsr #2
+	ands r7, r7, r6
+	eors r2, r2, r7
+	bic r10, r10, r6
+	eor r2, r2, r10
+	umull r12, r7, lr, lr	/* clear */
+	eor r12, r9, r6, lsr #2
+	and r12, r12, r8
+	eor r3, r3, r12
+	bic r7, r9, r8
+	eors r3, r3, r7
+	umull r10, r12, lr, lr	/* clear */
+	eor r10, r9, r8, lsr #2
+	and r10, r10, r6
+	eor r2, r2, r10
+	bic r9, r9, r6
+	eor r2, r2, r9
+	and r6, r2, r2, lsr #1
+	eor r12, r11, r4, lsr #1
+	eor r12, r12, r3, lsr #1
+	and r0, r4, r12
+	and r12, r12, r3
+	bic r8, r11, r3
+	bic r11, r11, r4
+	eor r0, r0, r11
+	eor r8, r8, r12
+	ldr r10, [sp]	/* clear */
+	ldrb r10, [lr, #184]
+	ldr r9, [sp]	/* clear */
+	ldrb r9, [lr, #185]
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #12]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #28]
-	eors r2, r2, r7
-	str r2, [sp, #36]
-	eor r9, r11, r12
-	eor r9, r9, r10
-	umull r8, r4, lr, lr	/* clear */
-	and r8, r5, r9
-	and r4, r1, r9
-	umull r9, r7, lr, lr	/* clear */
-	bic r9, r12, r5
-	eor r8, r8, r9
-	bic r3, r12, r1
-	eors r3, r3, r4
-	and r2, r0, r6
+	umull r12, r7, lr, lr	/* clear */
+	eor r12, r10, r2, lsr #1
+	and r12, r12, r4
+	eor r0, r0, r12
+	bic r5, r10, r4
+	eors r0, r0, r5
+	str r0, [sp, #12]
+	eor r7, r10, r4, lsr #1
+	ands r7, r7, r2
+	eors r6, r6, r7
+	bic r10, r10, r2
+	eor r6, r6, r10
+	umull r12, r7, lr, lr	/* clear */
+	eor r12, r9, r2, lsr #1
+	and r12, r12, r3
+	eor r8, r8, r12
+	bic r7, r9, r3
+	eor r7, r7, r8
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #24]
+	ldr r8, [sp, #28]
+	str r7, [sp, #32]
+	umull r12, r5, lr, lr	/* clear */
+	eor r12, r9, r3, lsr #1
+	and r12, r12, r2
+	eor r6, r6, r12
+	bic r9, r9, r2
+	eor r6, r6, r9
 	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #88]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #24]
-	eor r7, r6, r12
-	and r9, r5, r7
-	bic r5, r12, r5
-	eor r5, r5, r9
-	eor r5, r5, r8
-	eors r4, r4, r5
-	str r4, [sp, #12]
-	umull r7, r9, lr, lr	/* clear */
-	eor r7, r11, r12
-	and r9, r0, r7
-	umull r7, r8, lr, lr	/* clear */
-	bic r7, r12, r0
-	eor r7, r7, r9
-	eors r2, r2, r7
-	ldr r7, [sp]	/* clear */
-	ldrb r7, [lr, #207]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #92]
+	ldr r12, [lr, #24]
 	ldr r9, [sp]	/* clear */
 	ldr r9, [sp, #40]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #48]
-	eor r8, r6, r12
-	movs r5, #0	/* clear */
-	and r5, r1, r8
-	bic r1, r12, r1
-	eors r1, r1, r5
-	eors r1, r1, r3
-	eor r1, r1, r11
-	str r1, [sp, #56]
-	umull r8, r5, lr, lr	/* clear */
-	eor r8, r10, r12
-	and r6, r0, r8
-	bic r0, r12, r0
-	eors r0, r0, r6
-	eors r0, r0, r2
-	eor r0, r0, r9
-	lsr r10, r1, #21
-	lsr r9, r0, #21
-	umull r8, r12, lr, lr	/* clear */
-	mvn r8, r4, lsr #21
-	ubfx r12, r8, #0, #2
-	ubfx r8, r8, #2, #2
-	ubfx r11, r10, #0, #2
-	ubfx r10, r10, #2, #2
-	ubfx r2, r9, #0, #2
-	ubfx r9, r9, #2, #2
-	eor r5, r8, r7
-	eor r5, r5, r10
-	umull r3, r6, lr, lr	/* clear */
-	and r3, r12, r5
-	and r1, r11, r5
-	bic r4, r7, r12
-	eors r3, r3, r4
-	movs r5, #0	/* clear */
-	bic r5, r7, r11
-	eors r1, r1, r5
-	str sp, [sp]	/* clear */
-	str r0, [sp, #28]
-	and r0, r2, r9
-	ldr r7, [sp]	/* clear */
-	ldrb r7, [lr, #208]
-	eor r6, r9, r7
-	and r4, r12, r6
-	bic r12, r7, r12
-	eor r4, r4, r12
-	eors r3, r3, r4
-	umull r6, r5, lr, lr	/* clear */
-	eor r6, r8, r7
-	and r5, r2, r6
-	umull r6, r4, lr, lr	/* clear */
-	bic r6, r7, r2
-	eors r5, r5, r6
-	eors r0, r0, r5
-	ldr r5, [sp]	/* clear */
-	ldrb r5, [lr, #211]
-	ldr r6, [sp]	/* clear */
-	ldrb r6, [lr, #210]
-	ldr r7, [sp]	/* clear */
-	ldrb r7, [lr, #209]
-	eor r4, r9, r7
-	mov r8, #0	/* clear */
-	and r8, r11, r4
-	bic r11, r7, r11
-	eor r8, r8, r11
-	eor r1, r1, r8
-	movs r4, #0	/* clear */
-	eor r4, r10, r7
-	and r9, r2, r4
-	bic r2, r7, r2
-	eor r2, r2, r9
-	eors r0, r0, r2
-	ubfx r12, r3, #0, #1
-	ubfx r10, r1, #0, #1
-	ubfx r2, r0, #0, #1
-	umull r4, r7, lr, lr	/* clear */
-	eor r4, r6, r3, lsr #1
-	eor r4, r4, r1, lsr #1
-	and r7, r12, r4
-	and r8, r10, r4
-	movs r4, #0	/* clear */
-	bic r4, r6, r12
-	eors r4, r4, r7
-	bic r11, r6, r10
-	eor r8, r8, r11
-	and r9, r2, r0, lsr #1
-	umull r6, r11, lr, lr	/* clear */
-	eor r6, r5, r0, lsr #1
-	and r7, r12, r6
-	bic r12, r5, r12
-	eor r7, r7, r12
-	eors r4, r4, r7
-	ldr r12, [sp]	/* clear */
-	ldrb r12, [lr, #212]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #16]
-	eor r6, r6, r4, lsl #2
-	str r6, [sp, #24]
-	sbfx r4, r4, #0, #1
-	eor r11, r5, r3, lsr #1
-	umull r7, r3, lr, lr	/* clear */
-	and r7, r2, r11
-	mov r11, #0	/* clear */
-	bic r11, r5, r2
-	eor r7, r7, r11
-	eor r7, r7, r9
-	umull r5, r11, lr, lr	/* clear */
-	eor r5, r12, r0, lsr #1
-	and r3, r10, r5
-	bic r10, r12, r10
-	eor r3, r3, r10
-	eor r3, r3, r8
-	mov r10, #0	/* clear */
-	ldr r10, [sp, #20]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #12]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #32]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #52]
-	eor r5, r5, r3, lsl #2
-	str r5, [sp, #48]
-	sbfx r3, r3, #0, #1
-	eor r11, r12, r1, lsr #1
-	and r0, r2, r11
-	bic r2, r12, r2
-	eors r0, r0, r2
-	eors r0, r0, r7
-	eor r9, r9, r0, lsl #2
+	ldr r2, [sp, #44]
+	str r6, [sp, #40]
 	sbfx r0, r0, #0, #1
-	umull r11, r12, lr, lr	/* clear */
-	lsr r11, r10, #28
-	eor r11, r11, r8, lsl #4
-	eor r11, r11, r8
-	ldr r1, [sp, #44]
-	ldr r5, [sp, #56]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #36]
-	ldr r7, [sp, #28]
-	str r9, [sp, #40]
-	lsr r12, r1, #28
-	eor r12, r12, r5, lsl #4
-	eor r12, r12, r5
-	lsr r9, r2, #28
-	eor r9, r9, r7, lsl #4
-	eor r9, r9, r7
-	eor r8, r10, r10, lsl #4
-	eor r5, r1, r1, lsl #4
-	eor r7, r2, r2, lsl #4
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #96]
-	umull r1, r10, lr, lr	/* clear */
-	eor r1, r8, r2
-	eors r1, r1, r5
-	and r6, r4, r1
-	str sp, [sp]	/* clear */
-	str r12, [sp, #52]
-	and r12, r3, r1
-	movs r1, #0	/* clear */
-	bic r1, r2, r4
-	eors r1, r1, r6
-	movs r6, #0	/* clear */
-	bic r6, r2, r3
-	eor r6, r6, r12
-	movs r2, #0	/* clear */
-	and r2, r0, r7
+	sbfx r7, r7, #0, #1
+	sbfx r6, r6, #0, #1
+	eor r1, r1, r11
+	eor r8, r8, r10
+	eor r2, r2, r9
+	and r5, r6, r9
+	umull r4, r3, lr, lr	/* clear */
+	eor r4, r11, r12
+	eor r4, r4, r10
+	and r3, r0, r4
+	ands r4, r4, r7
+	bic r10, r12, r7
+	bic r12, r12, r0
+	eor r3, r3, r12
+	eor r10, r10, r4
 	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #100]
-	eor r10, r7, r12
+	ldr r12, [lr, #28]
+	movs r4, #0	/* clear */
+	eor r4, r9, r12
+	ands r4, r4, r0
+	eors r3, r3, r4
+	movs r4, #0	/* clear */
+	bic r4, r12, r0
+	eors r3, r3, r4
+	eor r3, r3, r11
 	str sp, [sp]	/* clear */
-	str r11, [sp, #16]
-	and r11, r4, r10
-	mov r10, #0	/* clear */
-	bic r10, r12, r4
+	str r3, [sp, #20]
+	movs r4, #0	/* clear */
+	eor r4, r11, r12
+	ands r4, r4, r6
+	eors r5, r5, r4
+	bic r12, r12, r6
+	eor r5, r5, r12
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #32]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #36]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #24]
+	mov r11, #0	/* clear */
+	eor r11, r9, r4
+	and r11, r11, r7
 	eor r10, r10, r11
-	eor r1, r1, r10
-	ldr r11, [sp, #20]
-	eor r1, r1, r11
-	str r1, [sp, #20]
-	umull r10, r1, lr, lr	/* clear */
-	eor r10, r8, r12
-	and r1, r0, r10
-	umull r10, r11, lr, lr	/* clear */
-	bic r10, r12, r0
-	eor r1, r1, r10
-	eors r1, r1, r2
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #104]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #44]
-	eor r11, r7, r12
-	umull r8, r2, lr, lr	/* clear */
-	and r8, r3, r11
 	mov r11, #0	/* clear */
-	bic r11, r12, r3
-	eor r8, r8, r11
-	eor r6, r6, r8
-	eor r6, r6, r10
-	str r6, [sp, #44]
-	eor r2, r5, r12
-	and r7, r0, r2
-	umull r2, r8, lr, lr	/* clear */
-	bic r2, r12, r0
-	eors r2, r2, r7
-	eors r1, r1, r2
-	ldr r10, [sp, #52]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #108]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #16]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #36]
-	eors r1, r1, r7
-	str r1, [sp, #32]
-	eor r8, r11, r12
-	eor r8, r8, r10
-	umull r5, r2, lr, lr	/* clear */
-	and r5, r4, r8
-	and r2, r3, r8
-	umull r8, r7, lr, lr	/* clear */
-	bic r8, r12, r4
-	eor r5, r5, r8
-	bic r6, r12, r3
-	eors r2, r2, r6
-	and r1, r0, r9
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #112]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #12]
-	eor r7, r9, r12
-	and r8, r4, r7
-	bic r4, r12, r4
-	eor r4, r4, r8
-	eors r4, r4, r5
-	eors r4, r4, r6
-	str r4, [sp, #16]
-	umull r7, r8, lr, lr	/* clear */
-	eor r7, r11, r12
-	and r8, r0, r7
-	umull r7, r5, lr, lr	/* clear */
-	bic r7, r12, r0
-	eor r7, r7, r8
-	eors r1, r1, r7
-	ldr r7, [sp]	/* clear */
-	ldrb r7, [lr, #213]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #116]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #28]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #56]
-	eor r5, r9, r12
-	movs r6, #0	/* clear */
-	and r6, r3, r5
-	bic r3, r12, r3
-	eors r3, r3, r6
-	eors r2, r2, r3
-	eor r2, r2, r11
-	str r2, [sp, #52]
-	umull r5, r6, lr, lr	/* clear */
-	eor r5, r10, r12
-	and r9, r0, r5
-	bic r0, r12, r0
-	eor r0, r0, r9
-	eors r0, r0, r1
-	eor r0, r0, r8
-	lsr r10, r2, #23
-	lsr r8, r0, #23
-	umull r5, r12, lr, lr	/* clear */
-	mvn r5, r4, lsr #23
-	ubfx r12, r5, #0, #1
-	ubfx r5, r5, #1, #1
-	ubfx r11, r10, #0, #1
-	ubfx r10, r10, #1, #1
-	ubfx r1, r8, #0, #1
-	ubfx r8, r8, #1, #1
-	eor r6, r5, r7
-	eor r6, r6, r10
-	umull r3, r9, lr, lr	/* clear */
-	and r3, r12, r6
-	and r9, r11, r6
-	movs r6, #0	/* clear */
-	bic r6, r7, r12
-	eors r3, r3, r6
-	str sp, [sp]	/* clear */
-	str r0, [sp, #36]
-	movs r0, #0	/* clear */
-	bic r0, r7, r11
-	eor r0, r0, r9
-	umull r7, r9, lr, lr	/* clear */
-	and r7, r1, r8
-	ldr r6, [sp]	/* clear */
-	ldrb r6, [lr, #214]
-	eor r9, r8, r6
-	and r4, r12, r9
-	bic r12, r6, r12
-	eor r4, r4, r12
-	eors r3, r3, r4
-	ldr r12, [sp]	/* clear */
-	ldrb r12, [lr, #215]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #24]
-	eor r9, r9, r3, lsl #1
-	str r9, [sp, #12]
-	sbfx r3, r3, #0, #1
-	umull r4, r9, lr, lr	/* clear */
-	eor r4, r5, r6
-	and r9, r1, r4
-	umull r4, r5, lr, lr	/* clear */
-	bic r4, r6, r1
-	eor r4, r4, r9
-	eors r4, r4, r7
-	umull r6, r9, lr, lr	/* clear */
-	eor r6, r8, r12
-	and r5, r11, r6
-	bic r11, r12, r11
+	bic r11, r4, r7
+	eor r10, r10, r11
+	eor r10, r10, r3
+	str r10, [sp, #24]
+	umull r11, r10, lr, lr	/* clear */
+	eor r11, r3, r4
+	and r11, r11, r6
 	eor r5, r5, r11
-	eors r0, r0, r5
-	mov r11, #0	/* clear */
-	ldr r11, [sp, #20]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #16]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #40]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #48]
-	eor r6, r6, r0, lsl #1
-	str r6, [sp, #56]
-	sbfx r0, r0, #0, #1
-	eor r9, r10, r12
-	and r8, r1, r9
-	bic r1, r12, r1
-	eor r1, r1, r8
-	eors r1, r1, r4
-	eor r7, r7, r1, lsl #1
-	sbfx r1, r1, #0, #1
-	umull r9, r12, lr, lr	/* clear */
-	lsr r9, r11, #30
-	eor r9, r9, r5, lsl #2
-	eor r9, r9, r5
-	ldr r10, [sp, #44]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #32]
-	ldr r4, [sp, #36]
-	str r7, [sp, #28]
-	lsr r12, r10, #30
-	eor r12, r12, r2, lsl #2
-	eor r12, r12, r2
-	lsr r7, r8, #30
-	eor r7, r7, r4, lsl #2
-	eors r7, r7, r4
-	str r7, [sp, #40]
-	eor r5, r11, r11, lsl #2
-	umull r4, r11, lr, lr	/* clear */
-	eor r4, r10, r10, lsl #2
-	eor r8, r8, r8, lsl #2
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #120]
-	eor r11, r5, r10
-	eor r11, r11, r4
+	bics r4, r4, r6
+	eors r5, r5, r4
+	eor r5, r5, r9
 	str sp, [sp]	/* clear */
-	str r9, [sp, #24]
-	and r9, r3, r11
-	and r6, r0, r11
-	umull r11, r7, lr, lr	/* clear */
-	bic r11, r10, r3
-	eor r9, r9, r11
-	bic r2, r10, r0
-	eors r2, r2, r6
-	umull r10, r6, lr, lr	/* clear */
-	and r10, r1, r8
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #124]
-	eor r6, r8, r11
-	and r7, r3, r6
-	movs r6, #0	/* clear */
-	bic r6, r11, r3
-	eors r6, r6, r7
-	eor r6, r6, r9
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #20]
-	eors r6, r6, r7
-	str r6, [sp, #20]
-	umull r9, r6, lr, lr	/* clear */
-	eor r9, r5, r11
-	and r6, r1, r9
-	umull r9, r7, lr, lr	/* clear */
-	bic r9, r11, r1
-	eor r6, r6, r9
-	eor r6, r6, r10
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #128]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #44]
-	eor r7, r8, r11
-	umull r5, r10, lr, lr	/* clear */
-	and r5, r0, r7
-	movs r7, #0	/* clear */
-	bic r7, r11, r0
-	eors r5, r5, r7
-	eors r2, r2, r5
-	eor r2, r2, r9
-	str r2, [sp, #48]
-	eor r10, r4, r11
-	and r8, r1, r10
-	umull r10, r9, lr, lr	/* clear */
-	bic r10, r11, r1
-	eor r8, r8, r10
-	eor r6, r6, r8
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #132]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #24]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #32]
-	eor r6, r6, r11
-	str r6, [sp, #32]
-	eor r9, r5, r7
-	eor r9, r9, r12
-	umull r4, r10, lr, lr	/* clear */
-	and r4, r3, r9
-	and r10, r0, r9
-	umull r9, r8, lr, lr	/* clear */
-	bic r9, r7, r3
-	eor r4, r4, r9
-	bic r8, r7, r0
-	eor r8, r8, r10
-	ldr r6, [sp, #40]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #136]
+	str r5, [sp, #48]
+	and r5, r6, r2
+	eor r10, r1, r12
+	eor r10, r10, r8
+	umull r11, r9, lr, lr	/* clear */
+	and r11, r0, r10
+	and r10, r10, r7
+	bic r3, r12, r7
+	bic r12, r12, r0
+	eor r11, r11, r12
+	eor r3, r3, r10
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #40]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #44]
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #16]
-	and r11, r1, r6
-	movs r2, #0	/* clear */
-	eor r2, r6, r7
-	and r9, r3, r2
-	bic r3, r7, r3
-	eor r3, r3, r9
-	eors r3, r3, r4
-	eor r3, r3, r10
-	umull r2, r9, lr, lr	/* clear */
-	eor r2, r5, r7
-	and r9, r1, r2
-	umull r2, r4, lr, lr	/* clear */
-	bic r2, r7, r1
-	eor r2, r2, r9
-	eor r2, r2, r11
-	umull r11, r10, lr, lr	/* clear */
-	ldr r11, [sp, #12]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #140]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #52]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #36]
-	eor r4, r6, r7
-	and r10, r0, r4
-	bic r0, r7, r0
+	eor r9, r2, r4
+	and r9, r9, r0
+	eor r11, r11, r9
+	bic r0, r4, r0
+	eor r0, r0, r11
 	eor r0, r0, r10
-	eor r0, r0, r8
-	eors r0, r0, r5
-	movs r4, #0	/* clear */
-	eor r4, r12, r7
-	and r6, r1, r4
-	bic r1, r7, r1
-	eors r1, r1, r6
-	eors r1, r1, r2
-	eor r1, r1, r9
-	umull r4, r7, lr, lr	/* clear */
-	lsrs r4, r3, #24
-	lsrs r5, r0, #24
-	lsr r9, r1, #24
-	mvns r7, r4
-	ubfx r7, r7, #0, #1
+	str r0, [sp, #16]
+	umull r9, r11, lr, lr	/* clear */
+	eor r9, r1, r4
+	and r9, r9, r6
+	eor r5, r5, r9
+	bics r4, r4, r6
+	eors r5, r5, r4
+	eor r11, r2, r12
+	and r11, r11, r7
+	eor r3, r3, r11
+	bic r7, r12, r7
+	eors r3, r3, r7
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #28]
+	eor r3, r3, r9
+	str r3, [sp, #28]
+	umull r4, r2, lr, lr	/* clear */
+	eor r4, r8, r12
+	ands r4, r4, r6
+	eors r5, r5, r4
+	bic r12, r12, r6
+	eor r5, r5, r12
+	ldr r11, [sp]	/* clear */
+	ldrb r11, [lr, #186]
+	ldr r4, [sp]	/* clear */
+	ldrb r4, [lr, #187]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #44]
+	eor r5, r5, r12
+	str r5, [sp, #44]
+	mvn r1, r0, lsr #9
+	uxtb r10, r1
+	ubfx r1, r1, #8, #8
+	ubfx r8, r3, #9, #8
+	ubfx r12, r5, #9, #8
+	ubfx r3, r3, #17, #8
+	ubfx r5, r5, #17, #8
+	and r6, r12, r5
+	eor r2, r1, r11
+	eors r2, r2, r3
+	movs r7, #0	/* clear */
+	and r7, r10, r2
+	and r2, r2, r8
+	bic r9, r11, r8
+	bic r11, r11, r10
 	eor r7, r7, r11
-	ubfx r7, r7, #0, #6
-	ldr r6, [sp, #28]
-	ldr r10, [sp, #8]
-	ldr r12, [sp, #56]
+	eor r9, r9, r2
+	umull r11, r2, lr, lr	/* clear */
+	eor r11, r5, r4
+	and r11, r11, r10
+	eor r7, r7, r11
+	bic r10, r4, r10
+	eor r7, r7, r10
+	eor r2, r1, r4
+	and r2, r2, r12
+	eors r6, r6, r2
+	bic r4, r4, r12
+	eors r6, r6, r4
+	ldr r11, [sp]	/* clear */
+	ldrb r11, [lr, #188]
+	ldr r2, [sp]	/* clear */
+	ldrb r2, [lr, #189]
+	ldr r4, [sp]	/* clear */
+	ldrb r4, [lr, #190]
+	umull r10, r1, lr, lr	/* clear */
+	eor r10, r5, r11
+	and r10, r10, r8
+	eor r9, r9, r10
+	bic r8, r11, r8
+	eor r8, r8, r9
+	eor r1, r3, r11
+	and r1, r1, r12
+	eors r6, r6, r1
+	bic r11, r11, r12
+	eor r6, r6, r11
+	umull r10, r1, lr, lr	/* clear */
+	ubfx r10, r7, #0, #4
+	ubfx r3, r8, #0, #4
+	ubfx r12, r6, #0, #4
+	and r5, r12, r6, lsr #4
+	eor r1, r2, r7, lsr #4
+	eor r1, r1, r8, lsr #4
+	mov r11, #0	/* clear */
+	and r11, r10, r1
+	ands r1, r1, r3
+	bic r9, r2, r3
+	bic r2, r2, r10
+	eor r11, r11, r2
+	eor r9, r9, r1
+	umull r2, r1, lr, lr	/* clear */
+	eor r2, r4, r6, lsr #4
+	and r2, r2, r10
+	eor r11, r11, r2
+	bic r10, r4, r10
+	eor r10, r10, r11
+	eor r1, r4, r7, lsr #4
+	and r1, r1, r12
+	eors r5, r5, r1
+	bic r4, r4, r12
+	eors r5, r5, r4
+	ldr r2, [sp]	/* clear */
+	ldrb r2, [lr, #191]
+	ldr r1, [sp]	/* clear */
+	ldrb r1, [lr, #192]
+	ldr r4, [sp]	/* clear */
+	ldrb r4, [lr, #193]
+	umull r11, r7, lr, lr	/* clear */
+	eor r11, r2, r6, lsr #4
+	and r11, r11, r3
+	eor r9, r9, r11
+	bic r3, r2, r3
+	eor r3, r3, r9
+	eor r7, r2, r8, lsr #4
+	and r7, r7, r12
+	eors r5, r5, r7
+	bic r2, r2, r12
+	eors r5, r5, r2
+	umull r11, r7, lr, lr	/* clear */
+	ubfx r11, r10, #0, #2
+	ubfx r8, r3, #0, #2
+	ubfx r12, r5, #0, #2
+	and r6, r12, r5, lsr #2
+	eor r7, r1, r10, lsr #2
+	eor r7, r7, r3, lsr #2
+	movs r2, #0	/* clear */
+	and r2, r11, r7
+	and r7, r7, r8
+	bic r9, r1, r8
+	bic r1, r1, r11
+	eors r2, r2, r1
+	eor r9, r9, r7
+	umull r1, r7, lr, lr	/* clear */
+	eor r1, r4, r5, lsr #2
+	and r1, r1, r11
+	eors r2, r2, r1
+	bic r11, r4, r11
+	eor r2, r2, r11
+	eor r7, r4, r10, lsr #2
+	and r7, r7, r12
+	eors r6, r6, r7
+	bic r4, r4, r12
+	eors r6, r6, r4
+	ldr r1, [sp]	/* clear */
+	ldrb r1, [lr, #194]
+	ldr r7, [sp]	/* clear */
+	ldrb r7, [lr, #195]
+	ldr r4, [sp]	/* clear */
+	ldrb r4, [lr, #196]
+	umull r11, r10, lr, lr	/* clear */
+	eor r11, r1, r5, lsr #2
+	and r11, r11, r8
+	eor r9, r9, r11
+	bic r8, r1, r8
+	eor r8, r8, r9
+	eor r10, r1, r3, lsr #2
+	and r10, r10, r12
+	eor r6, r6, r10
+	bic r1, r1, r12
+	eors r6, r6, r1
+	umull r11, r10, lr, lr	/* clear */
+	ubfx r11, r2, #0, #1
+	ubfx r3, r8, #0, #1
+	ubfx r12, r6, #0, #1
+	and r5, r12, r6, lsr #1
+	eor r10, r7, r2, lsr #1
+	eor r10, r10, r8, lsr #1
+	movs r1, #0	/* clear */
+	and r1, r11, r10
+	and r10, r10, r3
+	bic r9, r7, r3
+	bic r7, r7, r11
+	eors r1, r1, r7
+	eor r9, r9, r10
+	umull r7, r10, lr, lr	/* clear */
+	eor r7, r4, r6, lsr #1
+	and r7, r7, r11
+	eors r1, r1, r7
+	bic r11, r4, r11
+	eor r1, r1, r11
+	eor r10, r4, r2, lsr #1
+	and r10, r10, r12
+	eor r5, r5, r10
+	bic r4, r4, r12
+	eors r5, r5, r4
+	umull r4, r2, lr, lr	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldrb r7, [lr, #197]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #24]
+	ldr r4, [sp, #28]
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #20]
-	strb r7, [r10]
-	sbfx r4, r4, #0, #1
-	ubfx r8, r5, #0, #1
-	eor r8, r8, r12
-	ubfx r8, r8, #0, #6
-	sbfx r5, r5, #0, #1
-	ubfx r2, r9, #0, #1
-	eors r2, r2, r6
-	ubfx r2, r2, #0, #6
-	sbfx r9, r9, #0, #1
-	lsr r7, r11, #31
-	eor r7, r7, r3, lsl #1
-	str r7, [sp, #24]
-	eors r3, r3, r7
-	str r3, [sp, #16]
-	str sp, [sp]	/* clear */
-	strb r8, [r10, #1]
-	ldr r8, [sp, #48]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #32]
-	strb r2, [r10, #2]
-	lsr r12, r8, #31
-	eor r12, r12, r0, lsl #1
-	eor r0, r0, r12
-	lsrs r2, r6, #31
-	eor r2, r2, r1, lsl #1
-	str r2, [sp, #40]
-	eors r1, r1, r2
-	str r1, [sp, #36]
-	eor r10, r11, r11, lsl #1
-	eor r8, r8, r8, lsl #1
-	eor r6, r6, r6, lsl #1
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #144]
-	umull r2, r1, lr, lr	/* clear */
-	eor r2, r10, r11
-	eor r2, r2, r8
-	and r7, r4, r2
-	str sp, [sp]	/* clear */
-	str r12, [sp, #44]
-	and r12, r5, r2
-	movs r2, #0	/* clear */
-	bic r2, r11, r4
-	eors r2, r2, r7
-	bic r1, r11, r5
-	eor r1, r1, r12
-	umull r11, r12, lr, lr	/* clear */
-	and r11, r9, r6
+	eor r2, r7, r6, lsr #1
+	ands r2, r2, r3
+	eor r9, r9, r2
+	bic r3, r7, r3
+	eor r3, r3, r9
+	umull r2, r6, lr, lr	/* clear */
+	eor r2, r7, r8, lsr #1
+	and r2, r2, r12
+	eors r5, r5, r2
+	bic r7, r7, r12
+	eors r5, r5, r7
+	lsr r6, r11, #16
+	eor r6, r6, r0, lsl #16
+	eors r0, r0, r6
+	str r0, [sp, #20]
+	lsr r8, r10, #16
+	eor r8, r8, r4, lsl #16
+	eor r4, r4, r8
+	umull r9, r8, lr, lr	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #32]
 	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #148]
-	eor r12, r6, r7
-	and r3, r4, r12
+	ldr r7, [sp, #48]
+	ldr r12, [sp, #44]
+	ldr r9, [sp, #40]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #48]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #12]
+	lsr r8, r7, #16
+	eor r8, r8, r12, lsl #16
+	eor r8, r8, r12
 	mov r12, #0	/* clear */
-	bic r12, r7, r4
-	eor r3, r3, r12
+	sbfx r12, r1, #0, #1
+	lsls r1, r1, #4
+	eor r0, r1, r0, lsl #5
+	str r0, [sp, #12]
+	str sp, [sp]	/* clear */
+	str r4, [sp, #32]
+	sbfx r4, r3, #0, #1
+	lsls r3, r3, #4
+	eor r2, r3, r2, lsl #5
+	str r2, [sp, #36]
+	umull r1, r3, lr, lr	/* clear */
+	sbfx r1, r5, #0, #1
+	lsls r5, r5, #4
+	eor r5, r5, r9, lsl #5
+	str sp, [sp]	/* clear */
+	str r5, [sp, #40]
+	eor r0, r11, r11, lsl #16
+	eor r10, r10, r10, lsl #16
+	eor r7, r7, r7, lsl #16
+	and r5, r1, r7
+	eor r3, r0, r6
+	eor r3, r3, r10
+	umull r2, r9, lr, lr	/* clear */
+	and r2, r12, r3
+	ands r3, r3, r4
+	bic r9, r6, r4
+	bic r6, r6, r12
+	eors r2, r2, r6
+	eor r9, r9, r3
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #52]
+	movs r3, #0	/* clear */
+	eor r3, r7, r6
+	and r3, r3, r12
 	eors r2, r2, r3
-	ldr r12, [sp, #4]
-	ldr r3, [sp, #20]
-	eor r2, r2, r3, lsl #1
-	str r2, [r12]
-	umull r3, r2, r12, r12	/* clear */
-	eor r3, r10, r7
-	and r2, r9, r3
-	umull r3, r10, r12, r12	/* clear */
-	bic r3, r7, r9
+	movs r3, #0	/* clear */
+	bic r3, r6, r12
 	eors r2, r2, r3
 	eor r2, r2, r11
+	umull r3, r11, lr, lr	/* clear */
+	eor r3, r0, r6
+	ands r3, r3, r1
+	eors r5, r5, r3
+	bics r6, r6, r1
+	eors r5, r5, r6
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #56]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #24]
+	eor r11, r7, r3
+	and r11, r11, r4
+	eor r9, r9, r11
+	umull r11, r0, lr, lr	/* clear */
+	bic r11, r3, r4
+	eor r9, r9, r11
+	eor r6, r6, r9
+	str r6, [sp, #24]
+	eor r0, r10, r3
+	ands r0, r0, r1
+	eors r5, r5, r0
+	bics r3, r3, r1
+	eors r5, r5, r3
+	ldr r10, [sp, #32]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #60]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #20]
 	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #152]
+	ldr r7, [lr, #64]
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #48]
-	eor r10, r6, r7
-	umull r3, r6, r12, r12	/* clear */
-	and r3, r5, r10
-	mov r10, #0	/* clear */
-	bic r10, r7, r5
-	eor r3, r3, r10
-	eors r1, r1, r3
-	eor r1, r1, r11, lsl #1
-	str r1, [r12, #8]
-	eor r6, r8, r7
-	umull r10, r1, r12, r12	/* clear */
-	and r10, r9, r6
-	umull r6, r8, r12, r12	/* clear */
-	bic r6, r7, r9
-	eor r6, r6, r10
-	eors r2, r2, r6
+	eor r5, r5, r11
+	str r5, [sp, #48]
+	and r5, r1, r8
+	umull r9, r6, lr, lr	/* clear */
+	eor r9, r3, r0
+	eor r9, r9, r10
+	and r6, r12, r9
+	and r9, r9, r4
+	mov r11, #0	/* clear */
+	bic r11, r0, r4
+	bic r0, r0, r12
+	eors r6, r6, r0
+	eor r11, r11, r9
+	umull r0, r9, lr, lr	/* clear */
+	eor r0, r8, r7
+	and r0, r0, r12
+	eors r6, r6, r0
+	bic r12, r7, r12
+	eor r6, r6, r12
+	ldr r9, [sp, #44]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #68]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #16]
+	eor r6, r6, r12
+	str r6, [sp, #20]
+	mov r12, #0	/* clear */
+	eor r12, r3, r7
+	and r12, r12, r1
+	eor r5, r5, r12
+	bics r7, r7, r1
+	eors r5, r5, r7
+	mov r12, #0	/* clear */
+	eor r12, r8, r0
+	and r12, r12, r4
+	eor r11, r11, r12
+	bic r4, r0, r4
+	eor r4, r4, r11
+	ldr r7, [sp]	/* clear */
+	ldrb r7, [lr, #198]
+	ldr r12, [sp]	/* clear */
+	ldrb r12, [lr, #199]
 	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #156]
+	ldr r3, [sp, #28]
+	eors r3, r3, r4
+	str r3, [sp, #32]
+	umull r8, r11, lr, lr	/* clear */
+	eor r8, r10, r0
+	and r8, r8, r1
+	eor r5, r5, r8
+	bics r0, r0, r1
+	eors r5, r5, r0
+	eor r5, r5, r9
+	str sp, [sp]	/* clear */
+	str r5, [sp, #44]
+	lsrs r3, r3, #17
+	lsrs r5, r5, #17
+	mvn r6, r6, lsr #17
+	ubfx r11, r6, #0, #4
+	ubfx r6, r6, #4, #4
+	ubfx r10, r3, #0, #4
+	ubfx r3, r3, #4, #4
+	ubfx r9, r5, #0, #4
+	ubfx r5, r5, #4, #4
+	and r1, r9, r5
+	umull r8, r0, lr, lr	/* clear */
+	eor r8, r6, r7
+	eor r8, r8, r3
+	and r0, r11, r8
+	and r8, r8, r10
+	bic r4, r7, r10
+	bic r7, r7, r11
+	eors r0, r0, r7
+	eor r4, r4, r8
+	umull r7, r8, lr, lr	/* clear */
+	eor r7, r5, r12
+	and r7, r7, r11
+	eors r0, r0, r7
+	bic r11, r12, r11
+	eor r0, r0, r11
+	eor r8, r6, r12
+	and r8, r8, r9
+	eor r1, r1, r8
+	bic r12, r12, r9
+	eor r1, r1, r12
+	ldr r7, [sp]	/* clear */
+	ldrb r7, [lr, #200]
+	ldr r8, [sp]	/* clear */
+	ldrb r8, [lr, #201]
+	ldr r12, [sp]	/* clear */
+	ldrb r12, [lr, #202]
+	umull r11, r6, lr, lr	/* clear */
+	eor r11, r5, r7
+	and r11, r11, r10
+	eor r4, r4, r11
+	bic r10, r7, r10
+	eor r4, r4, r10
+	eor r6, r3, r7
+	and r6, r6, r9
+	eors r1, r1, r6
+	bic r7, r7, r9
+	eors r1, r1, r7
+	umull r11, r6, lr, lr	/* clear */
+	ubfx r11, r0, #0, #2
+	ubfx r3, r4, #0, #2
+	ubfx r9, r1, #0, #2
+	and r5, r9, r1, lsr #2
+	eor r6, r8, r0, lsr #2
+	eor r6, r6, r4, lsr #2
+	movs r7, #0	/* clear */
+	and r7, r11, r6
+	ands r6, r6, r3
+	bic r10, r8, r3
+	bic r8, r8, r11
+	eor r7, r7, r8
+	eor r10, r10, r6
+	umull r8, r6, lr, lr	/* clear */
+	eor r8, r12, r1, lsr #2
+	and r8, r8, r11
+	eor r7, r7, r8
+	bic r11, r12, r11
+	eor r7, r7, r11
+	eor r6, r12, r0, lsr #2
+	and r6, r6, r9
+	eors r5, r5, r6
+	bic r12, r12, r9
+	eor r5, r5, r12
+	ldr r8, [sp]	/* clear */
+	ldrb r8, [lr, #203]
+	ldr r6, [sp]	/* clear */
+	ldrb r6, [lr, #204]
+	ldr r12, [sp]	/* clear */
+	ldrb r12, [lr, #205]
+	umull r11, r0, lr, lr	/* clear */
+	eor r11, r8, r1, lsr #2
+	and r11, r11, r3
+	eor r10, r10, r11
+	bic r3, r8, r3
+	eor r3, r3, r10
+	eor r0, r8, r4, lsr #2
+	and r0, r0, r9
+	eors r5, r5, r0
+	bic r8, r8, r9
+	eor r5, r5, r8
+	umull r11, r0, lr, lr	/* clear */
+	ubfx r11, r7, #0, #1
+	ubfx r4, r3, #0, #1
+	ubfx r9, r5, #0, #1
+	and r1, r9, r5, lsr #1
+	eor r0, r6, r7, lsr #1
+	eor r0, r0, r3, lsr #1
+	mov r8, #0	/* clear */
+	and r8, r11, r0
+	ands r0, r0, r4
+	bic r10, r6, r4
+	bic r6, r6, r11
+	eor r8, r8, r6
+	eor r10, r10, r0
+	movs r6, #0	/* clear */
+	eor r6, r12, r5, lsr #1
+	and r6, r6, r11
+	eor r8, r8, r6
+	bic r11, r12, r11
+	eor r8, r8, r11
+	ldr r0, [sp]	/* clear */
+	ldrb r0, [lr, #206]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #12]
+	eor r6, r6, r8, lsl #3
+	str r6, [sp, #16]
+	sbfx r8, r8, #0, #1
+	umull r11, r6, lr, lr	/* clear */
+	eor r11, r12, r7, lsr #1
+	and r11, r11, r9
+	eor r1, r1, r11
+	bic r12, r12, r9
+	eor r1, r1, r12
+	eor r6, r0, r5, lsr #1
+	ands r6, r6, r4
+	eor r10, r10, r6
+	bic r4, r0, r4
+	eor r4, r4, r10
+	ldr r7, [sp, #20]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #36]
+	eor r11, r11, r4, lsl #3
+	str r11, [sp, #28]
+	sbfx r4, r4, #0, #1
+	umull r12, r10, lr, lr	/* clear */
+	eor r12, r0, r3, lsr #1
+	and r12, r12, r9
+	eor r1, r1, r12
+	bic r0, r0, r9
+	eors r1, r1, r0
+	ldr r3, [sp, #24]
+	ldr r11, [sp, #32]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #72]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #40]
+	ldr r9, [sp, #48]
+	ldr r5, [sp, #44]
+	eor r12, r12, r1, lsl #3
+	str r12, [sp, #40]
+	sbfx r1, r1, #0, #1
+	lsr r10, r2, #24
+	eor r10, r10, r7, lsl #8
+	eor r7, r7, r10
+	str sp, [sp]	/* clear */
+	str r7, [sp, #12]
+	umull r0, r10, lr, lr	/* clear */
+	lsrs r0, r3, #24
+	eor r0, r0, r11, lsl #8
+	eor r0, r0, r11
+	str sp, [sp]	/* clear */
+	str r0, [sp, #36]
+	lsr r12, r9, #24
+	eor r12, r12, r5, lsl #8
+	eor r5, r5, r12
+	eor r7, r2, r2, lsl #8
+	eor r3, r3, r3, lsl #8
+	eor r9, r9, r9, lsl #8
+	and r12, r1, r9
+	eor r10, r7, r6
+	eor r10, r10, r3
+	mov r11, #0	/* clear */
+	and r11, r8, r10
+	and r10, r10, r4
+	bic r0, r6, r4
+	bic r6, r6, r8
+	eor r11, r11, r6
+	eor r0, r0, r10
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #76]
+	mov r10, #0	/* clear */
+	eor r10, r9, r6
+	and r10, r10, r8
+	eor r11, r11, r10
+	mov r10, #0	/* clear */
+	bic r10, r6, r8
+	eor r10, r10, r11
+	eor r2, r2, r10
+	umull r11, r10, lr, lr	/* clear */
+	eor r11, r7, r6
+	and r11, r11, r1
+	eor r12, r12, r11
+	bics r6, r6, r1
+	eor r12, r12, r6
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #80]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #24]
+	eor r10, r9, r11
+	and r10, r10, r4
+	eor r0, r0, r10
+	umull r10, r7, lr, lr	/* clear */
+	bic r10, r11, r4
+	eor r0, r0, r10
+	eors r0, r0, r6
+	str r0, [sp, #24]
+	eor r7, r3, r11
+	ands r7, r7, r1
+	eor r12, r12, r7
+	bic r11, r11, r1
+	eor r12, r12, r11
+	ldr r3, [sp, #36]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #84]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #12]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #88]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #48]
+	eor r10, r10, r12
+	str r10, [sp, #48]
+	and r10, r1, r5
+	umull r6, r0, lr, lr	/* clear */
+	eor r6, r11, r7
+	eors r6, r6, r3
+	and r0, r8, r6
+	ands r6, r6, r4
+	mov r12, #0	/* clear */
+	bic r12, r7, r4
+	bic r7, r7, r8
+	eors r0, r0, r7
+	eor r12, r12, r6
+	umull r7, r6, lr, lr	/* clear */
+	eor r7, r5, r9
+	and r7, r7, r8
+	eors r0, r0, r7
+	bic r8, r9, r8
+	eor r0, r0, r8
+	ldr r6, [sp, #44]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #92]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #20]
+	eor r0, r0, r8
+	str r0, [sp, #12]
+	mov r8, #0	/* clear */
+	eor r8, r11, r9
+	and r8, r8, r1
+	eor r10, r10, r8
+	bic r9, r9, r1
+	eor r10, r10, r9
+	mov r8, #0	/* clear */
+	eor r8, r5, r7
+	and r8, r8, r4
+	eor r12, r12, r8
+	bic r4, r7, r4
+	eor r4, r4, r12
+	ldr r9, [sp]	/* clear */
+	ldrb r9, [lr, #207]
+	ldr r8, [sp]	/* clear */
+	ldrb r8, [lr, #208]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #32]
+	eor r4, r4, r11
+	str r4, [sp, #36]
+	umull r5, r12, lr, lr	/* clear */
+	eor r5, r3, r7
+	ands r5, r5, r1
+	eor r10, r10, r5
+	bics r7, r7, r1
+	eor r10, r10, r7
+	eor r6, r6, r10
+	str sp, [sp]	/* clear */
+	str r6, [sp, #44]
+	lsrs r4, r4, #21
+	lsrs r6, r6, #21
+	mvn r0, r0, lsr #21
+	ubfx r12, r0, #0, #2
+	ubfx r0, r0, #2, #2
+	ubfx r3, r4, #0, #2
+	ubfx r4, r4, #2, #2
+	ubfx r10, r6, #0, #2
+	ubfx r6, r6, #2, #2
+	and r1, r10, r6
+	umull r5, r7, lr, lr	/* clear */
+	eor r5, r0, r9
+	eors r5, r5, r4
+	and r7, r12, r5
+	ands r5, r5, r3
+	bic r11, r9, r3
+	bic r9, r9, r12
+	eor r7, r7, r9
+	eor r11, r11, r5
+	umull r9, r5, lr, lr	/* clear */
+	eor r9, r6, r8
+	and r9, r9, r12
+	eor r7, r7, r9
+	bic r12, r8, r12
+	eor r7, r7, r12
+	eor r5, r0, r8
+	and r5, r5, r10
+	eors r1, r1, r5
+	bic r8, r8, r10
+	eor r1, r1, r8
+	ldr r9, [sp]	/* clear */
+	ldrb r9, [lr, #209]
+	ldr r5, [sp]	/* clear */
+	ldrb r5, [lr, #210]
+	ldr r8, [sp]	/* clear */
+	ldrb r8, [lr, #211]
+	umull r12, r0, lr, lr	/* clear */
+	eor r12, r6, r9
+	and r12, r12, r3
+	eor r11, r11, r12
+	bic r3, r9, r3
+	eor r3, r3, r11
+	eor r0, r4, r9
+	and r0, r0, r10
+	eors r1, r1, r0
+	bic r9, r9, r10
+	eor r1, r1, r9
+	umull r12, r0, lr, lr	/* clear */
+	ubfx r12, r7, #0, #1
+	ubfx r4, r3, #0, #1
+	ubfx r10, r1, #0, #1
+	and r6, r10, r1, lsr #1
+	eor r0, r5, r7, lsr #1
+	eor r0, r0, r3, lsr #1
+	mov r9, #0	/* clear */
+	and r9, r12, r0
+	ands r0, r0, r4
+	bic r11, r5, r4
+	bic r5, r5, r12
+	eor r9, r9, r5
+	eor r11, r11, r0
+	movs r5, #0	/* clear */
+	eor r5, r8, r1, lsr #1
+	and r5, r5, r12
+	eor r9, r9, r5
+	bic r12, r8, r12
+	eor r9, r9, r12
+	ldr r0, [sp]	/* clear */
+	ldrb r0, [lr, #212]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #16]
+	eor r5, r5, r9, lsl #2
+	str r5, [sp, #20]
+	sbfx r9, r9, #0, #1
+	umull r12, r5, lr, lr	/* clear */
+	eor r12, r8, r7, lsr #1
+	and r12, r12, r10
+	eor r6, r6, r12
+	bic r8, r8, r10
+	eor r6, r6, r8
+	eor r5, r0, r1, lsr #1
+	ands r5, r5, r4
+	eor r11, r11, r5
+	bic r4, r0, r4
+	eor r4, r4, r11
+	ldr r7, [sp, #12]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #28]
+	eor r12, r12, r4, lsl #2
+	str r12, [sp, #32]
+	sbfx r4, r4, #0, #1
+	umull r8, r11, lr, lr	/* clear */
+	eor r8, r0, r3, lsr #1
+	and r8, r8, r10
+	eor r6, r6, r8
+	bic r0, r0, r10
+	eors r6, r6, r0
+	ldr r3, [sp, #24]
+	ldr r12, [sp, #36]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #96]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #40]
+	ldr r10, [sp, #48]
+	ldr r1, [sp, #44]
+	eor r8, r8, r6, lsl #2
+	str r8, [sp, #40]
+	sbfx r6, r6, #0, #1
+	lsr r11, r2, #28
+	eor r11, r11, r7, lsl #4
+	eor r7, r7, r11
+	str sp, [sp]	/* clear */
+	str r7, [sp, #16]
+	umull r0, r11, lr, lr	/* clear */
+	lsrs r0, r3, #28
+	eor r0, r0, r12, lsl #4
+	eor r0, r0, r12
+	str sp, [sp]	/* clear */
+	str r0, [sp, #28]
+	lsr r8, r10, #28
+	eor r8, r8, r1, lsl #4
+	eor r1, r1, r8
+	eor r7, r2, r2, lsl #4
+	eor r3, r3, r3, lsl #4
+	eor r10, r10, r10, lsl #4
+	and r8, r6, r10
+	eor r11, r7, r5
+	eor r11, r11, r3
+	mov r12, #0	/* clear */
+	and r12, r9, r11
+	and r11, r11, r4
+	bic r0, r5, r4
+	bic r5, r5, r9
+	eor r12, r12, r5
+	eor r0, r0, r11
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #100]
+	mov r11, #0	/* clear */
+	eor r11, r10, r5
+	and r11, r11, r9
+	eor r12, r12, r11
+	mov r11, #0	/* clear */
+	bic r11, r5, r9
+	eor r11, r11, r12
+	eor r2, r2, r11
+	umull r12, r11, lr, lr	/* clear */
+	eor r12, r7, r5
+	and r12, r12, r6
+	eor r8, r8, r12
+	bics r5, r5, r6
+	eor r8, r8, r5
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #104]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #24]
+	eor r11, r10, r12
+	and r11, r11, r4
+	eor r0, r0, r11
+	umull r11, r7, lr, lr	/* clear */
+	bic r11, r12, r4
+	eor r0, r0, r11
+	eors r0, r0, r5
+	str r0, [sp, #24]
+	eor r7, r3, r12
+	ands r7, r7, r6
+	eor r8, r8, r7
+	bic r12, r12, r6
+	eor r8, r8, r12
+	ldr r3, [sp, #28]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #108]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #16]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #112]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #48]
+	eor r8, r8, r11
+	str r8, [sp, #48]
+	and r8, r6, r1
+	umull r5, r0, lr, lr	/* clear */
+	eor r5, r12, r7
+	eors r5, r5, r3
+	and r0, r9, r5
+	ands r5, r5, r4
+	mov r11, #0	/* clear */
+	bic r11, r7, r4
+	bic r7, r7, r9
+	eors r0, r0, r7
+	eor r11, r11, r5
+	umull r7, r5, lr, lr	/* clear */
+	eor r7, r1, r10
+	and r7, r7, r9
+	eors r0, r0, r7
+	bic r9, r10, r9
+	eor r0, r0, r9
+	ldr r5, [sp, #44]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #116]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #12]
+	eor r0, r0, r9
+	str r0, [sp, #16]
+	mov r9, #0	/* clear */
+	eor r9, r12, r10
+	and r9, r9, r6
+	eor r8, r8, r9
+	bic r10, r10, r6
+	eor r8, r8, r10
+	umull r9, r12, lr, lr	/* clear */
+	eor r9, r1, r7
+	and r9, r9, r4
+	eor r11, r11, r9
+	bic r4, r7, r4
+	eor r4, r4, r11
+	ldr r10, [sp]	/* clear */
+	ldrb r10, [lr, #213]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #36]
+	eor r4, r4, r9
+	str r4, [sp, #28]
+	eor r12, r3, r7
+	and r12, r12, r6
+	eor r8, r8, r12
+	bics r7, r7, r6
+	eor r8, r8, r7
+	eor r5, r5, r8
+	str sp, [sp]	/* clear */
+	str r5, [sp, #44]
+	lsrs r4, r4, #23
+	lsrs r5, r5, #23
+	umull r12, r7, lr, lr	/* clear */
+	mvn r12, r0, lsr #23
+	ubfx r7, r12, #0, #1
+	ubfx r12, r12, #1, #1
+	ubfx r3, r4, #0, #1
+	ubfx r4, r4, #1, #1
+	ubfx r8, r5, #0, #1
+	ubfx r5, r5, #1, #1
+	and r6, r8, r5
+	umull r1, r11, lr, lr	/* clear */
+	eor r1, r12, r10
+	eors r1, r1, r4
+	and r11, r7, r1
+	ands r1, r1, r3
+	bic r9, r10, r3
+	bic r10, r10, r7
+	eor r11, r11, r10
+	eor r9, r9, r1
+	ldr r10, [sp]	/* clear */
+	ldrb r10, [lr, #214]
+	movs r1, #0	/* clear */
+	eor r1, r5, r10
+	ands r1, r1, r7
+	eor r11, r11, r1
+	bic r7, r10, r7
+	eor r7, r7, r11
+	ldr r1, [sp]	/* clear */
+	ldrb r1, [lr, #215]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #20]
+	eor r11, r11, r7, lsl #1
+	str r11, [sp, #12]
+	sbfx r7, r7, #0, #1
+	mov r11, #0	/* clear */
+	eor r11, r12, r10
+	and r11, r11, r8
+	eor r6, r6, r11
+	bic r10, r10, r8
+	eor r6, r6, r10
+	umull r11, r12, lr, lr	/* clear */
+	eor r11, r5, r1
+	and r11, r11, r3
+	eor r9, r9, r11
+	bic r3, r1, r3
+	eor r3, r3, r9
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #32]
+	eor r10, r10, r3, lsl #1
+	str r10, [sp, #36]
+	sbfx r3, r3, #0, #1
+	eor r12, r4, r1
+	and r12, r12, r8
+	eor r6, r6, r12
+	bic r1, r1, r8
+	eors r6, r6, r1
+	ldr r4, [sp, #24]
+	ldr r10, [sp, #28]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #120]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #40]
+	ldr r8, [sp, #48]
+	ldr r5, [sp, #44]
+	eor r12, r12, r6, lsl #1
+	str r12, [sp, #40]
+	sbfx r6, r6, #0, #1
+	movs r1, #0	/* clear */
+	lsrs r1, r2, #30
+	eor r1, r1, r0, lsl #2
+	eors r0, r0, r1
+	str sp, [sp]	/* clear */
+	str r0, [sp, #20]
+	lsr r9, r4, #30
+	eor r9, r9, r10, lsl #2
+	eor r9, r9, r10
+	str sp, [sp]	/* clear */
+	str r9, [sp, #32]
+	lsr r12, r8, #30
+	eor r12, r12, r5, lsl #2
+	eor r5, r5, r12
+	eor r0, r2, r2, lsl #2
+	eor r4, r4, r4, lsl #2
+	eor r8, r8, r8, lsl #2
+	and r12, r6, r8
+	umull r1, r10, lr, lr	/* clear */
+	eor r1, r0, r11
+	eors r1, r1, r4
+	and r10, r7, r1
+	ands r1, r1, r3
+	bic r9, r11, r3
+	bic r11, r11, r7
+	eor r10, r10, r11
+	eor r9, r9, r1
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #124]
+	movs r1, #0	/* clear */
+	eor r1, r8, r11
+	ands r1, r1, r7
+	eor r10, r10, r1
+	movs r1, #0	/* clear */
+	bic r1, r11, r7
+	eor r1, r1, r10
+	eors r1, r1, r2
+	mov r10, #0	/* clear */
+	eor r10, r0, r11
+	and r10, r10, r6
+	eor r12, r12, r10
+	bic r11, r11, r6
+	eor r12, r12, r11
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #128]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #24]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #48]
+	movs r0, #0	/* clear */
+	eor r0, r8, r10
+	ands r0, r0, r3
+	eor r9, r9, r0
+	umull r0, r8, lr, lr	/* clear */
+	bic r0, r10, r3
+	eor r0, r0, r9
+	eor r0, r0, r11
+	eor r8, r4, r10
+	and r8, r8, r6
+	eor r12, r12, r8
+	bic r10, r10, r6
+	eor r12, r12, r10
+	eor r2, r2, r12
+	str r2, [sp, #48]
+	and r2, r6, r5
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #132]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #20]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #32]
+	umull r11, r4, lr, lr	/* clear */
+	eor r11, r10, r8
+	eor r11, r11, r9
+	and r4, r7, r11
+	and r11, r11, r3
+	mov r12, #0	/* clear */
+	bic r12, r8, r3
+	bic r8, r8, r7
+	eor r4, r4, r8
+	eor r12, r12, r11
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #136]
+	mov r11, #0	/* clear */
+	eor r11, r5, r8
+	and r11, r11, r7
+	eor r4, r4, r11
+	bic r7, r8, r7
+	eors r4, r4, r7
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #16]
 	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #32]
-	eor r2, r2, r7, lsl #1
-	str r2, [r12, #16]
-	eor r1, r11, r3
-	eors r1, r1, r0
-	and r8, r4, r1
-	umull r10, r6, r12, r12	/* clear */
-	and r10, r5, r1
-	movs r1, #0	/* clear */
-	bic r1, r3, r4
-	eor r1, r1, r8
-	bic r6, r3, r5
-	eor r6, r6, r10
-	ldr r7, [sp, #36]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #160]
-	and r2, r9, r7
-	umull r8, r10, r12, r12	/* clear */
-	eor r8, r7, r3
-	and r10, r4, r8
-	bic r4, r3, r4
-	eor r4, r4, r10
-	eors r1, r1, r4
+	ldr r7, [lr, #140]
+	eor r4, r4, r11
+	mov r11, #0	/* clear */
+	eor r11, r10, r8
+	and r11, r11, r6
+	eor r2, r2, r11
+	bic r8, r8, r6
+	eor r2, r2, r8
+	mov r11, #0	/* clear */
+	eor r11, r5, r7
+	and r11, r11, r3
+	eor r12, r12, r11
+	bic r3, r7, r3
+	eor r3, r3, r12
+	movs r5, #0	/* clear */
 	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #24]
-	eor r1, r1, r8
-	ubfx r1, r1, #0, #25
-	str r1, [r12, #4]
-	umull r10, r4, r12, r12	/* clear */
-	eor r10, r11, r3
-	and r4, r9, r10
-	umull r10, r8, r12, r12	/* clear */
-	bic r10, r3, r9
-	eor r4, r4, r10
-	eors r2, r2, r4
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #164]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #40]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #44]
-	eor lr, r7, r3
-	and r8, r5, lr
-	bic r5, r3, r5
-	eor r5, r5, r8
-	eors r5, r5, r6
-	eors r1, r1, r5
-	ubfx r1, r1, #0, #25
-	str r1, [r12, #12]
-	umull lr, r1, r12, r12	/* clear */
-	eor lr, r0, r3
-	and r7, r9, lr
-	bic r9, r3, r9
-	eor r7, r7, r9
+	ldr r8, [sp, #28]
+	ldr r12, [sp, #36]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #44]
+	ldr r10, [sp, #8]
+	ldr r5, [sp, #12]
+	eor r3, r3, r8
+	mov r8, #0	/* clear */
+	eor r8, r9, r7
+	and r8, r8, r6
+	eor r2, r2, r8
+	bics r7, r7, r6
 	eors r2, r2, r7
-	eor r2, r2, r10
+	eor r2, r2, r11
+	umull r8, r7, r10, r10	/* clear */
+	lsr r8, r4, #24
+	lsr r9, r3, #24
+	lsr r11, r2, #24
+	mvn r7, r8
+	ubfx r7, r7, #0, #1
+	eors r5, r5, r7
+	ubfx r5, r5, #0, #6
+	strb r5, [r10]
+	sbfx r8, r8, #0, #1
+	umull r6, r7, r10, r10	/* clear */
+	ubfx r6, r9, #0, #1
+	eor r6, r6, r12
+	ubfx r6, r6, #0, #6
+	str sp, [sp]	/* clear */
+	strb r6, [r10, #1]
+	sbfx r9, r9, #0, #1
+	ubfx r7, r11, #0, #1
+	movs r6, #0	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #144]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #40]
+	ldr r6, [sp, #48]
+	eor r7, r7, r12
+	ubfx r7, r7, #0, #6
+	strb r7, [r10, #2]
+	sbfx r11, r11, #0, #1
+	lsr r10, r1, #31
+	eor r10, r10, r4, lsl #1
+	str sp, [sp]	/* clear */
+	str r10, [sp, #20]
+	eor r4, r4, r10
+	str r4, [sp, #16]
+	umull r12, r10, lr, lr	/* clear */
+	lsr r12, r0, #31
+	eor r12, r12, r3, lsl #1
+	str sp, [sp]	/* clear */
+	str r12, [sp, #24]
+	eor r3, r3, r12
+	str r3, [sp, #32]
+	lsrs r7, r6, #31
+	eor r7, r7, r2, lsl #1
+	str sp, [sp]	/* clear */
+	str r7, [sp, #44]
+	eors r2, r2, r7
+	str r2, [sp, #40]
+	eor r4, r1, r1, lsl #1
+	eor r3, r0, r0, lsl #1
+	eor r6, r6, r6, lsl #1
+	and r2, r11, r6
+	eor r10, r4, r5
+	eor r10, r10, r3
+	umull r12, r7, lr, lr	/* clear */
+	and r12, r8, r10
+	and r10, r10, r9
+	bic r7, r5, r9
+	bic r5, r5, r8
+	eor r12, r12, r5
+	eor r7, r7, r10
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #148]
+	mov r10, #0	/* clear */
+	eor r10, r6, r5
+	and r10, r10, r8
+	eor r12, r12, r10
+	mov r10, #0	/* clear */
+	bic r10, r5, r8
+	eor r10, r10, r12
+	eor r1, r10, r1, lsl #1
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #152]
+	ldr r10, [sp, #4]
+	str r1, [r10]
+	movs r1, #0	/* clear */
+	eor r1, r4, r5
+	and r1, r1, r11
+	eors r2, r2, r1
+	bic r5, r5, r11
+	eors r2, r2, r5
+	umull r1, r5, r10, r10	/* clear */
+	eor r1, r6, r12
+	and r1, r1, r9
+	eors r7, r7, r1
+	bic r5, r12, r9
+	eors r5, r5, r7
+	eor r0, r5, r0, lsl #1
+	str sp, [sp]	/* clear */
+	str r0, [r10, #8]
+	umull r1, r7, r10, r10	/* clear */
+	eor r1, r3, r12
+	and r1, r1, r11
+	eors r2, r2, r1
+	bic r12, r12, r11
+	eor r2, r2, r12
+	ldr r3, [sp, #32]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [lr, #156]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #16]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #160]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #48]
+	ldr r7, [sp, #40]
+	eor r2, r2, r6, lsl #1
+	str r2, [r10, #16]
+	and r2, r11, r7
+	umull r5, r0, r10, r10	/* clear */
+	eor r5, r12, r1
+	eors r5, r5, r3
+	and r0, r8, r5
+	and r5, r5, r9
+	movs r6, #0	/* clear */
+	bic r6, r1, r9
+	bic r1, r1, r8
+	eors r0, r0, r1
+	eors r6, r6, r5
+	umull r1, r5, r10, r10	/* clear */
+	eor r1, r7, r4
+	and r1, r1, r8
+	eors r0, r0, r1
+	bic r8, r4, r8
+	eor r0, r0, r8
+	ldr r5, [sp, #44]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [lr, #164]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #20]
+	eor r0, r0, r8
+	ubfx r0, r0, #0, #25
+	str r0, [r10, #4]
+	eor lr, r12, r4
+	and lr, lr, r11
+	eor r2, r2, lr
+	bic r4, r4, r11
+	eors r2, r2, r4
+	umull lr, r8, r10, r10	/* clear */
+	eor lr, r7, r1
+	and lr, lr, r9
+	eor r6, r6, lr
+	bic r9, r1, r9
+	eor r6, r6, r9
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #24]
+	eors r4, r4, r6
+	ubfx r4, r4, #0, #25
+	str r4, [r10, #12]
+	eor r8, r3, r1
+	and r8, r8, r11
+	eor r2, r2, r8
+	bic r1, r1, r11
+	eors r2, r2, r1
+	eors r2, r2, r5
 	ubfx r2, r2, #0, #25
 	str sp, [sp]	/* clear */
-	str r2, [r12, #20]
+	str r2, [r10, #20]
 	movs r0, #0
 	str r0, [sp, #12]	/* clear */
 	str r0, [sp, #16]	/* clear */
@@ -3177,15 +2997,13 @@
 	str r0, [sp, #40]	/* clear */
 	str r0, [sp, #44]	/* clear */
 	str r0, [sp, #48]	/* clear */
-	str r0, [sp, #52]	/* clear */
-	str r0, [sp, #56]	/* clear */
-	umull r2, r3, r0, r0	/* clear */
-	umull r4, r5, r0, r0	/* clear */
-	umull r6, r7, r0, r0	/* clear */
-	umull r8, r9, r0, r0	/* clear */
-	umull r10, r11, r0, r0	/* clear */
-	mov lr, #0	/* clear */
-	add sp, sp, #60
+	umull r1, r2, r0, r0	/* clear */
+	umull r3, r4, r0, r0	/* clear */
+	umull r5, r6, r0, r0	/* clear */
+	umull r7, r8, r0, r0	/* clear */
+	umull r9, r11, r0, r0	/* clear */
+	umull r12, lr, r0, r0	/* clear */
+	add sp, sp, #52
 	pop {pc}
 .Lf1.refill0:
 	bl maskc_m4_refill_0
@@ -3194,7 +3012,7 @@
 
 	function f2.fpr_round_masked
 	push {lr}
-	sub sp, sp, #80
+	sub sp, sp, #68
 	str r0, [sp, #4]
 	str r1, [sp, #8]
 	str r2, [sp, #12]
@@ -3204,874 +3022,819 @@
 	bmi .Lf2.refill0
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r1, [lr, #24]
+	ldr r0, [r4]
+	ldr r1, [r4, #4]
 	ldr r2, [sp]	/* clear */
 	ldr r2, [r4, #8]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [r4]
-	ldr r8, [r4, #4]
-	ldrh r11, [r3]
-	ubfx r6, r5, #1, #1
+	ubfx r5, r0, #1, #1
+	ubfx r6, r2, #1, #1
 	str r6, [sp, #16]
-	ubfx r7, r5, #0, #1
-	lsrs r5, r5, #2
-	str r8, [sp, #20]
-	eor r9, r5, r8, lsl #30
-	str r9, [sp, #24]
-	ubfx r5, r5, #0, #1
-	eor r10, r7, r5
-	str r10, [sp, #28]
-	str r11, [sp, #32]
-	lsl r12, r11, #1
+	ldr r6, [r4, #12]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [r4, #16]
+	ldr r4, [r4, #20]
+	ubfx r8, r7, #1, #1
+	str r8, [sp, #36]
+	ubfx r9, r0, #0, #1
+	lsrs r0, r0, #2
+	ubfx r10, r2, #0, #1
+	lsrs r2, r2, #2
+	ubfx r8, r7, #0, #1
+	lsrs r7, r7, #2
+	str sp, [sp]	/* clear */
+	str r1, [sp, #56]
+	eor r1, r0, r1, lsl #30
+	str r1, [sp, #60]
+	ubfx r0, r0, #0, #1
+	str sp, [sp]	/* clear */
+	str r6, [sp, #20]
+	eor r6, r2, r6, lsl #30
+	str r6, [sp, #24]
+	ubfx r2, r2, #0, #1
+	str sp, [sp]	/* clear */
+	str r4, [sp, #40]
+	eor r4, r7, r4, lsl #30
+	str r4, [sp, #44]
+	ubfx r7, r7, #0, #1
+	eor r1, r9, r0
+	eor r6, r10, r2
+	eor r4, r8, r7
+	ldrh r11, [r3, #4]
+	ldr r12, [sp]	/* clear */
+	ldrh r12, [r3]
+	str r12, [sp, #64]
+	str sp, [sp]	/* clear */
+	str r6, [sp, #28]
+	lsl r12, r12, #1
 	ubfx r12, r12, #0, #11
 	eor r12, r12, #1
-	eor r7, r7, r12, lsl #8
+	eor r9, r9, r12, lsl #8
 	mvn r12, r12
 	mvn r12, r12, lsl #1
 	ubfx r12, r12, #0, #11
-	eor r5, r5, r12, lsl #8
-	str r5, [sp, #36]
-	eor r0, r5, r1
-	umull r8, r6, r3, r3	/* clear */
-	lsr r8, r2, #2
-	ubfx r6, r8, #0, #1
-	ldr r9, [sp]	/* clear */
-	ldrh r9, [r3, #2]
-	str r9, [sp, #40]
-	lsl r9, r9, #1
-	ubfx r9, r9, #0, #11
-	mov r10, #0	/* clear */
-	lsl r10, r9, #1
-	ubfx r10, r10, #0, #11
-	eor r10, r6, r10, lsl #8
-	str r10, [sp, #44]
-	eor r0, r0, r10
-	ubfx r10, r2, #1, #1
-	str r10, [sp, #48]
-	ubfx r2, r2, #0, #1
-	eors r6, r6, r2
-	str r6, [sp, #52]
-	eor r2, r2, r9, lsl #8
-	ldr r10, [r4, #12]
-	str sp, [sp]	/* clear */
-	ldrh r3, [r3, #4]
-	eor r8, r8, r10, lsl #30
-	and r11, r7, r0
-	and r9, r2, r0
-	bic r12, r1, r7
-	eor r11, r11, r12
-	str sp, [sp]	/* clear */
-	str r10, [sp, #56]
-	str r8, [sp, #60]
-	bic r10, r1, r2
-	eor r9, r9, r10
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #28]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [r4, #16]
-	umull r1, r6, r4, r4	/* clear */
-	lsrs r1, r0, #2
-	ubfx r6, r1, #0, #1
-	str r3, [sp, #64]
-	lsls r3, r3, #1
-	ubfx r3, r3, #0, #11
-	umull r8, r12, r4, r4	/* clear */
-	lsl r8, r3, #1
-	ubfx r8, r8, #0, #11
-	eor r8, r6, r8, lsl #8
-	eor r12, r8, r10
-	and r5, r7, r12
-	bic r7, r10, r7
-	eors r5, r5, r7
-	eor r5, r5, r11
-	umull r12, r11, r4, r4	/* clear */
-	ubfx r12, r0, #1, #1
-	ubfx r0, r0, #0, #1
-	eors r6, r6, r0
-	eor r0, r0, r3, lsl #8
-	ldr r3, [r4, #20]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #36]
-	eor r1, r1, r3, lsl #30
-	and r4, r0, r8
-	eor r11, r7, r10
-	str sp, [sp]	/* clear */
-	str r3, [sp, #68]
-	str r1, [sp, #72]
-	and r1, r0, r11
-	bic r3, r10, r0
-	eors r1, r1, r3
-	eors r1, r1, r4
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #32]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #44]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #28]
-	umull r10, r7, lr, lr	/* clear */
-	eor r10, r8, r11
-	and r7, r2, r10
-	bic r2, r11, r2
-	eors r2, r2, r7
-	eor r2, r2, r9
-	mov r10, #0	/* clear */
-	eor r10, r3, r11
-	and r8, r0, r10
-	bic r0, r11, r0
-	eor r0, r0, r8
-	eors r0, r0, r1
-	umull r10, r8, lr, lr	/* clear */
-	uxtb r10, r5
-	eor r4, r4, r10
-	ubfx r5, r5, #8, #16
-	ldr r10, [sp, #16]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #36]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #52]
-	ldr r9, [sp, #48]
-	eor r10, r10, r5, lsl #8
-	mvns r5, r5
-	mvn r5, r5, lsl #2
-	ubfx r5, r5, #0, #11
-	eor r4, r4, r5, lsl #8
-	uxtb r3, r2
-	eors r3, r3, r7
-	ubfx r2, r2, #8, #16
-	eor r9, r9, r2, lsl #8
-	lsls r2, r2, #2
-	ubfx r2, r2, #0, #11
-	eor r2, r3, r2, lsl #8
-	uxtb r1, r0
-	eors r1, r1, r6
-	ubfx r0, r0, #8, #16
-	eor r6, r12, r0, lsl #8
-	lsls r0, r0, #2
-	ubfx r0, r0, #0, #11
-	eor r0, r1, r0, lsl #8
-	eor r8, r4, r11
-	eor r8, r8, r2
-	and r5, r10, r8
-	and r3, r9, r8
-	mov r8, #0	/* clear */
-	bic r8, r11, r10
-	eor r5, r5, r8
-	bic r7, r11, r9
-	eors r3, r3, r7
-	and r1, r6, r0
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #40]
-	umull r8, r7, lr, lr	/* clear */
-	eor r8, r0, r11
-	and r7, r10, r8
-	bic r10, r11, r10
-	eor r7, r7, r10
-	eors r5, r5, r7
-	umull r8, r10, lr, lr	/* clear */
-	eor r8, r4, r11
-	and r12, r6, r8
-	umull r8, r7, lr, lr	/* clear */
-	bic r8, r11, r6
-	eor r8, r8, r12
-	eor r1, r1, r8
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #44]
+	eor r0, r0, r12, lsl #8
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #24]
 	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #60]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #24]
-	eor r10, r0, r11
-	and r7, r9, r10
-	bic r9, r11, r9
-	eor r7, r7, r9
-	eors r3, r3, r7
-	mov r10, #0	/* clear */
-	eor r10, r2, r11
-	and r0, r6, r10
-	bic r6, r11, r6
-	eors r0, r0, r6
-	eors r0, r0, r1
-	uxtb r4, r5
-	eor r4, r4, r8, lsl #1
-	str r4, [sp, #36]
-	ubfx r5, r5, #8, #16
-	uxtb r2, r3
-	eor r2, r2, r12, lsl #1
-	ubfx r3, r3, #8, #16
-	uxtb r1, r0
-	ldr r9, [sp]	/* clear */
-	ldrh r9, [lr, #156]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #72]
-	eor r1, r1, r10, lsl #1
-	str r1, [sp, #76]
-	ubfx r0, r0, #8, #16
-	umull r11, r10, lr, lr	/* clear */
-	mvn r11, r5
-	mvn r11, r11, lsl #4
+	ldrh r12, [r3, #2]
+	str r12, [sp, #32]
+	str sp, [sp]	/* clear */
+	str r4, [sp, #48]
+	lsl r12, r12, #1
+	ubfx r12, r12, #0, #11
+	eor r10, r10, r12, lsl #8
+	lsl r12, r12, #1
+	ubfx r12, r12, #0, #11
+	eor r2, r2, r12, lsl #8
+	str r11, [sp, #52]
+	lsl r11, r11, #1
 	ubfx r11, r11, #0, #11
-	lsls r7, r3, #4
-	ubfx r7, r7, #0, #11
-	lsls r6, r0, #4
-	ubfx r6, r6, #0, #11
-	eor r10, r11, r9
-	eor r10, r10, r7
-	and r8, r5, r10
-	and r12, r3, r10
-	bic r4, r9, r5
-	eor r4, r4, r8
-	str sp, [sp]	/* clear */
-	str r2, [sp, #44]
-	bic r2, r9, r3
-	eor r2, r2, r12
-	and r1, r0, r6
-	ldr r12, [sp]	/* clear */
-	ldrh r12, [lr, #160]
-	ldr r10, [sp]	/* clear */
-	ldrh r10, [lr, #158]
-	mov r9, #0	/* clear */
-	eor r9, r6, r10
-	and r8, r5, r9
-	bic r5, r10, r5
-	eor r5, r5, r8
-	eors r4, r4, r5
-	umull r9, r8, lr, lr	/* clear */
-	eor r9, r11, r10
-	and r8, r0, r9
-	umull r9, r5, lr, lr	/* clear */
-	bic r9, r10, r0
-	eor r8, r8, r9
-	eor r1, r1, r8
-	umull r10, r9, lr, lr	/* clear */
-	eor r10, r6, r12
-	and r5, r3, r10
-	bic r3, r12, r3
-	eors r3, r3, r5
-	eors r2, r2, r3
-	mov r10, #0	/* clear */
-	eor r10, r7, r12
-	and r6, r0, r10
-	bic r0, r12, r0
-	eors r0, r0, r6
-	eors r0, r0, r1
-	mvn r11, r4
-	mvn r11, r11, lsl #8
+	eor r8, r8, r11, lsl #8
+	lsl r11, r11, #1
 	ubfx r11, r11, #0, #11
-	lsls r7, r2, #8
-	ubfx r7, r7, #0, #11
-	lsls r1, r0, #8
-	ubfx r1, r1, #0, #11
-	ldr r8, [sp]	/* clear */
-	ldrh r8, [lr, #164]
-	ldr r10, [sp]	/* clear */
-	ldrh r10, [lr, #162]
-	mov r12, #0	/* clear */
-	eor r12, r11, r10
-	eor r12, r12, r7
-	and r9, r4, r12
-	and r3, r2, r12
-	mov r12, #0	/* clear */
-	bic r12, r10, r4
-	eor r9, r9, r12
-	bic r5, r10, r2
-	eors r3, r3, r5
-	and r6, r0, r1
-	umull r10, r5, lr, lr	/* clear */
-	eor r10, r1, r8
-	and r12, r4, r10
-	bic r4, r8, r4
-	eor r4, r4, r12
-	eor r4, r4, r9
-	ldr r12, [sp]	/* clear */
-	ldrh r12, [lr, #166]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #32]
-	ldr r9, [sp, #20]
-	eor r4, r4, r10
-	lsls r4, r4, #20
-	eor r4, r4, r9, lsr #2
-	str r4, [sp, #28]
-	eor r5, r11, r8
-	umull r10, r9, lr, lr	/* clear */
-	and r10, r0, r5
-	umull r5, r11, lr, lr	/* clear */
-	bic r5, r8, r0
-	eor r5, r5, r10
-	eors r5, r5, r6
-	mov r8, #0	/* clear */
-	eor r8, r1, r12
-	and r9, r2, r8
-	bic r2, r12, r2
-	eor r2, r2, r9
-	eors r2, r2, r3
+	eor r7, r7, r11, lsl #8
+	and r11, r8, r7
+	eor r3, r0, r6
+	eors r3, r3, r2
+	movs r4, #0	/* clear */
+	and r4, r9, r3
+	and r3, r3, r10
+	bic r12, r6, r10
+	bic r6, r6, r9
+	eors r4, r4, r6
+	eor r12, r12, r3
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #28]
 	movs r3, #0	/* clear */
-	ldr r3, [sp, #24]
+	eor r3, r7, r6
+	and r3, r3, r9
+	eors r4, r4, r3
+	bic r9, r6, r9
+	eor r4, r4, r9
+	umull r3, r9, lr, lr	/* clear */
+	eor r3, r0, r6
+	and r3, r3, r8
+	eor r11, r11, r3
+	bic r6, r6, r8
+	eor r11, r11, r6
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #32]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #28]
+	ldr r9, [sp, #16]
+	movs r0, #0	/* clear */
+	eor r0, r7, r3
+	and r0, r0, r10
+	eor r12, r12, r0
+	bic r10, r3, r10
+	eor r10, r10, r12
+	umull r0, r7, lr, lr	/* clear */
+	eor r0, r2, r3
+	and r0, r0, r8
+	eor r11, r11, r0
+	bic r3, r3, r8
+	eor r11, r11, r3
+	uxtb r7, r4
+	eors r1, r1, r7
+	ubfx r4, r4, #8, #16
+	eor r5, r5, r4, lsl #8
+	mvns r4, r4
+	mvn r4, r4, lsl #2
+	ubfx r4, r4, #0, #11
+	eor r1, r1, r4, lsl #8
+	uxtb r2, r10
+	eors r2, r2, r6
+	ubfx r10, r10, #8, #16
+	eor r9, r9, r10, lsl #8
+	lsl r10, r10, #2
+	ubfx r10, r10, #0, #11
+	eor r2, r2, r10, lsl #8
+	uxtb r8, r11
+	umull r3, r6, lr, lr	/* clear */
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #48]
+	ldr r3, [sp, #36]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #36]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #40]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #44]
+	eor r0, r0, r8
+	ubfx r11, r11, #8, #16
+	eor r3, r3, r11, lsl #8
+	lsl r11, r11, #2
+	ubfx r11, r11, #0, #11
+	eor r0, r0, r11, lsl #8
+	and r11, r3, r0
+	eor r6, r1, r12
+	eors r6, r6, r2
+	umull r10, r8, lr, lr	/* clear */
+	and r10, r5, r6
+	and r6, r6, r9
+	bic r8, r12, r9
+	bic r12, r12, r5
+	eor r10, r10, r12
+	eor r8, r8, r6
+	umull r12, r6, lr, lr	/* clear */
+	eor r12, r0, r7
+	and r12, r12, r5
+	eor r10, r10, r12
+	bic r5, r7, r5
+	eor r5, r5, r10
+	eor r6, r1, r7
+	ands r6, r6, r3
+	eor r11, r11, r6
+	bics r7, r7, r3
+	eor r11, r11, r7
+	umull r12, r6, lr, lr	/* clear */
+	eor r12, r0, r4
+	and r12, r12, r9
+	eor r8, r8, r12
+	bic r9, r4, r9
+	eor r8, r8, r9
+	eor r6, r2, r4
+	ands r6, r6, r3
+	eor r11, r11, r6
+	bics r4, r4, r3
+	eor r11, r11, r4
+	uxtb r1, r5
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #60]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #24]
+	eor r1, r1, r7, lsl #1
+	ubfx r5, r5, #8, #16
+	uxtb r2, r8
+	eor r2, r2, r12, lsl #1
+	str r2, [sp, #28]
+	ubfx r8, r8, #8, #16
+	uxtb r3, r11
+	ldr r6, [sp]	/* clear */
+	ldrh r6, [lr, #156]
+	ldr r4, [sp]	/* clear */
+	ldrh r4, [lr, #158]
 	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #64]
-	ldr r6, [sp, #68]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #40]
-	ldr r9, [sp, #56]
-	eor r2, r2, r8
-	lsls r2, r2, #20
-	eor r2, r2, r9, lsr #2
-	str r2, [sp, #52]
-	eor r11, r7, r12
-	and r1, r0, r11
-	bic r0, r12, r0
-	eors r0, r0, r1
+	ldr r10, [sp, #44]
+	eor r3, r3, r10, lsl #1
+	str r3, [sp, #48]
+	ubfx r11, r11, #8, #16
+	mvns r7, r5
+	mvn r7, r7, lsl #4
+	ubfx r7, r7, #0, #11
+	lsl r2, r8, #4
+	ubfx r2, r2, #0, #11
+	lsl r3, r11, #4
+	ubfx r3, r3, #0, #11
+	and r10, r11, r3
+	umull r0, r9, lr, lr	/* clear */
+	eor r0, r7, r6
+	eors r0, r0, r2
+	and r9, r5, r0
+	and r0, r0, r8
+	bic r12, r6, r8
+	bics r6, r6, r5
+	eor r9, r9, r6
+	eor r12, r12, r0
+	umull r6, r0, lr, lr	/* clear */
+	eor r6, r3, r4
+	ands r6, r6, r5
+	eor r9, r9, r6
+	bic r5, r4, r5
+	eor r5, r5, r9
+	eor r0, r7, r4
+	and r0, r0, r11
+	eor r10, r10, r0
+	bic r4, r4, r11
+	eor r10, r10, r4
+	ldr r6, [sp]	/* clear */
+	ldrh r6, [lr, #160]
+	ldr r0, [sp]	/* clear */
+	ldrh r0, [lr, #162]
+	ldr r4, [sp]	/* clear */
+	ldrh r4, [lr, #164]
+	umull r9, r7, lr, lr	/* clear */
+	eor r9, r3, r6
+	and r9, r9, r8
+	eor r12, r12, r9
+	bic r8, r6, r8
+	eor r8, r8, r12
+	eor r7, r2, r6
+	and r7, r7, r11
+	eor r10, r10, r7
+	bic r6, r6, r11
+	eor r10, r10, r6
+	umull r9, r7, lr, lr	/* clear */
+	mvn r9, r5
+	mvn r9, r9, lsl #8
+	ubfx r9, r9, #0, #11
+	lsl r2, r8, #8
+	ubfx r2, r2, #0, #11
+	lsl r11, r10, #8
+	ubfx r11, r11, #0, #11
+	and r3, r10, r11
+	eor r7, r9, r0
+	eors r7, r7, r2
+	movs r6, #0	/* clear */
+	and r6, r5, r7
+	and r7, r7, r8
+	bic r12, r0, r8
+	bics r0, r0, r5
+	eors r6, r6, r0
+	eor r12, r12, r7
+	movs r0, #0	/* clear */
+	eor r0, r11, r4
+	ands r0, r0, r5
+	eors r6, r6, r0
+	bic r5, r4, r5
+	eors r5, r5, r6
+	ldr r7, [sp]	/* clear */
+	ldrh r7, [lr, #166]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #64]
+	ldr r6, [sp, #56]
 	eors r0, r0, r5
-	eor r0, r0, r10
 	lsls r0, r0, #20
 	eor r0, r0, r6, lsr #2
-	umull r11, r5, lr, lr	/* clear */
-	lsr r11, r3, #31
-	eor r11, r11, r4, lsl #1
-	and r11, r11, #0x55555555
-	ldr r5, [sp, #44]
-	ldr r8, [sp, #60]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #36]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #72]
-	ldr r10, [sp, #76]
 	str r0, [sp, #64]
-	lsr r7, r8, #31
-	eor r7, r7, r2, lsl #1
-	and r7, r7, #0x55555555
-	lsrs r6, r1, #31
-	eor r6, r6, r0, lsl #1
-	and r6, r6, #0x55555555
-	umull r9, r3, lr, lr	/* clear */
-	and r9, r12, #0x55555555
-	eor r9, r9, r11, lsl #1
-	lsr r11, r12, #1
-	and r11, r11, #0x55555555
-	and r8, r5, #0x55555555
-	eor r7, r8, r7, lsl #1
-	lsrs r5, r5, #1
-	and r5, r5, #0x55555555
-	and r1, r10, #0x55555555
-	eor r1, r1, r6, lsl #1
-	str r1, [sp, #68]
-	lsr r10, r10, #1
-	and r10, r10, #0x55555555
-	movw r6, #0xaaaa
-	movt r6, #0x2aaa
-	and r12, r6, r4, lsl #1
-	eor r11, r11, r12
-	and r8, r6, r2, lsl #1
-	eor r5, r5, r8
-	and r6, r6, r0, lsl #1
-	eor r6, r6, r10
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #52]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #48]
-	movs r2, #0	/* clear */
-	eor r2, r11, r8
-	eors r2, r2, r5
-	and r12, r9, r2
-	and r3, r7, r2
-	bic r4, r8, r9
-	eor r4, r4, r12
-	movs r2, #0	/* clear */
-	bic r2, r8, r7
-	eors r2, r2, r3
-	and r10, r1, r6
-	umull r8, r3, lr, lr	/* clear */
-	eor r8, r6, r0
-	and r12, r9, r8
-	str sp, [sp]	/* clear */
-	str r9, [sp, #16]
-	bic r9, r0, r9
-	eor r9, r9, r12
-	eor r4, r4, r9
-	umull r8, r9, lr, lr	/* clear */
-	eor r8, r11, r0
-	and r3, r1, r8
-	umull r8, r11, lr, lr	/* clear */
-	bic r8, r0, r1
+	umull r5, r6, lr, lr	/* clear */
+	eor r5, r9, r4
+	and r5, r5, r10
+	eors r3, r3, r5
+	bic r4, r4, r10
+	eors r3, r3, r4
+	eor r6, r11, r7
+	and r6, r6, r8
+	eor r12, r12, r6
+	bic r8, r7, r8
+	eor r8, r8, r12
+	movs r6, #0	/* clear */
+	ldr r9, [sp, #60]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #52]
+	ldr r11, [sp, #40]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #32]
+	ldr r12, [sp, #20]
+	ldr r6, [sp, #24]
+	eor r4, r4, r8
+	lsls r4, r4, #20
+	eor r4, r4, r12, lsr #2
+	str r4, [sp, #16]
+	umull r8, r12, lr, lr	/* clear */
+	eor r8, r2, r7
+	and r8, r8, r10
 	eor r3, r3, r8
-	eor r3, r3, r10
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #56]
-	eor r9, r6, r0
-	and r11, r7, r9
-	umull r9, r8, lr, lr	/* clear */
-	bic r9, r0, r7
-	eor r9, r9, r11
-	eor r2, r2, r9
-	eor r8, r5, r0
-	and r6, r1, r8
-	bic r10, r0, r1
-	eor r6, r6, r10
-	eors r3, r3, r6
-	mvn r12, r4
-	mvn r12, r12, lsl #2
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #64]
+	bic r7, r7, r10
+	eors r3, r3, r7
+	eors r3, r3, r5
+	lsls r3, r3, #20
+	eor r3, r3, r11, lsr #2
+	ldr r2, [sp, #28]
 	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #60]
-	umull r0, r11, lr, lr	/* clear */
-	eor r0, r12, r8
-	eor r0, r0, r2, lsl #2
-	and r11, r4, r0
-	and r5, r2, r0
-	movs r0, #0	/* clear */
-	bic r0, r8, r4
-	eor r0, r0, r11
-	bic r9, r8, r2
-	eor r5, r5, r9
-	and r6, r3, r3, lsl #2
-	umull r8, r9, lr, lr	/* clear */
-	eor r8, r10, r3, lsl #2
-	and r11, r4, r8
-	bic r4, r10, r4
-	eor r4, r4, r11
-	eors r0, r0, r4
-	umull r8, r11, lr, lr	/* clear */
-	eor r8, r12, r10
-	and r1, r3, r8
-	umull r8, r4, lr, lr	/* clear */
-	bic r8, r10, r3
-	eor r1, r1, r8
-	eors r1, r1, r6
+	ldr r8, [sp, #44]
+	ldr r11, [sp, #48]
+	str r3, [sp, #36]
+	lsr r9, r9, #31
+	eor r9, r9, r0, lsl #1
+	and r9, r9, #0x55555555
+	lsrs r6, r6, #31
+	eor r6, r6, r4, lsl #1
+	and r6, r6, #0x55555555
+	lsr r8, r8, #31
+	eor r8, r8, r3, lsl #1
+	and r8, r8, #0x55555555
+	and r12, r1, #0x55555555
+	eor r9, r12, r9, lsl #1
+	str sp, [sp]	/* clear */
+	str r9, [sp, #56]
+	lsrs r1, r1, #1
+	and r1, r1, #0x55555555
+	movs r7, #0	/* clear */
+	and r7, r2, #0x55555555
+	eor r6, r7, r6, lsl #1
+	str sp, [sp]	/* clear */
+	str r6, [sp, #32]
+	lsrs r2, r2, #1
+	and r2, r2, #0x55555555
+	and r5, r11, #0x55555555
+	eor r5, r5, r8, lsl #1
+	str sp, [sp]	/* clear */
+	str r5, [sp, #52]
+	lsr r11, r11, #1
+	and r11, r11, #0x55555555
+	movw r10, #0xaaaa
+	movt r10, #0x2aaa
+	and r0, r10, r0, lsl #1
+	eors r0, r0, r1
+	and r4, r10, r4, lsl #1
+	eors r2, r2, r4
+	and r3, r10, r3, lsl #1
+	eor r3, r3, r11
+	and r11, r5, r3
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #48]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #52]
 	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #72]
+	ldr r8, [lr, #56]
+	eor r10, r0, r12
+	eor r10, r10, r2
+	and r1, r9, r10
+	and r10, r10, r6
+	bic r4, r12, r6
+	bic r12, r12, r9
+	eor r1, r1, r12
+	eor r4, r4, r10
+	umull r12, r10, lr, lr	/* clear */
+	eor r12, r3, r7
+	and r12, r12, r9
+	eor r1, r1, r12
+	bic r9, r7, r9
+	eor r1, r1, r9
+	eor r10, r0, r7
+	and r10, r10, r5
+	eor r11, r11, r10
+	bics r7, r7, r5
+	eor r11, r11, r7
+	umull r12, r10, lr, lr	/* clear */
+	eor r12, r3, r8
+	and r12, r12, r6
+	eor r4, r4, r12
+	bic r6, r8, r6
+	eors r4, r4, r6
+	eor r10, r2, r8
+	and r10, r10, r5
+	eor r11, r11, r10
+	bic r8, r8, r5
+	eor r11, r11, r8
+	mvns r0, r1
+	mvn r0, r0, lsl #2
+	and r5, r11, r11, lsl #2
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #60]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #64]
 	ldr r10, [sp]	/* clear */
 	ldr r10, [lr, #68]
-	eor r9, r10, r3, lsl #2
-	and r11, r2, r9
-	mov r9, #0	/* clear */
-	bic r9, r10, r2
-	eor r9, r9, r11
-	eor r5, r5, r9
-	eor r4, r10, r2, lsl #2
-	and r6, r3, r4
-	bic r3, r10, r3
-	eors r3, r3, r6
-	eors r1, r1, r3
-	mvn r12, r0
-	mvn r12, r12, lsl #4
-	umull r4, r10, lr, lr	/* clear */
-	eor r4, r12, r8
-	eor r4, r4, r5, lsl #4
-	and r10, r0, r4
-	and r2, r5, r4
-	umull r4, r11, lr, lr	/* clear */
-	bic r4, r8, r0
-	eor r4, r4, r10
-	bic r9, r8, r5
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #72]
+	umull r9, r3, lr, lr	/* clear */
+	eor r9, r0, r7
+	eor r9, r9, r4, lsl #2
+	and r3, r1, r9
+	and r9, r9, r4
+	bic r2, r7, r4
+	bics r7, r7, r1
+	eors r3, r3, r7
 	eor r2, r2, r9
-	and r3, r1, r1, lsl #4
+	umull r7, r9, lr, lr	/* clear */
+	eor r7, r12, r11, lsl #2
+	ands r7, r7, r1
+	eors r3, r3, r7
+	bic r1, r12, r1
+	eors r1, r1, r3
+	eor r9, r0, r12
+	and r9, r9, r11
+	eor r5, r5, r9
+	bic r12, r12, r11
+	eor r5, r5, r12
+	umull r7, r9, lr, lr	/* clear */
+	eor r7, r10, r11, lsl #2
+	ands r7, r7, r4
+	eors r2, r2, r7
+	bic r6, r10, r4
+	eors r2, r2, r6
+	eor r9, r10, r4, lsl #2
+	and r9, r9, r11
+	eor r5, r5, r9
+	bic r10, r10, r11
+	eor r5, r5, r10
+	mvns r0, r1
+	mvn r0, r0, lsl #4
+	and r11, r5, r5, lsl #4
+	umull r12, r6, lr, lr	/* clear */
+	eor r12, r0, r8
+	eor r12, r12, r2, lsl #4
+	and r3, r1, r12
+	and r12, r12, r2
+	bic r4, r8, r2
+	bic r8, r8, r1
+	eor r3, r3, r8
+	eor r4, r4, r12
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #76]
 	ldr r9, [sp]	/* clear */
 	ldr r9, [lr, #80]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #76]
-	eor r11, r8, r1, lsl #4
-	and r10, r0, r11
-	bic r0, r8, r0
-	eor r0, r0, r10
-	eors r0, r0, r4
-	umull r11, r10, lr, lr	/* clear */
-	eor r11, r12, r8
-	and r6, r1, r11
-	umull r11, r4, lr, lr	/* clear */
-	bic r11, r8, r1
-	eor r6, r6, r11
-	eors r3, r3, r6
-	umull r8, r11, lr, lr	/* clear */
-	eor r8, r9, r1, lsl #4
-	and r10, r5, r8
-	mov r8, #0	/* clear */
-	bic r8, r9, r5
-	eor r8, r8, r10
-	eor r2, r2, r8
-	eor r4, r9, r5, lsl #4
-	and r6, r1, r4
-	bic r1, r9, r1
-	eors r1, r1, r6
-	eors r1, r1, r3
-	mvn r12, r0
-	mvn r12, r12, lsl #8
 	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #88]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #84]
-	mov r9, #0	/* clear */
-	eor r9, r12, r4
-	eor r9, r9, r2, lsl #8
-	and r11, r0, r9
-	and r5, r2, r9
-	mov r9, #0	/* clear */
-	bic r9, r4, r0
-	eor r9, r9, r11
-	bic r8, r4, r2
-	eor r5, r5, r8
-	and r3, r1, r1, lsl #8
-	umull r4, r8, lr, lr	/* clear */
-	eor r4, r10, r1, lsl #8
-	and r11, r0, r4
-	bic r0, r10, r0
-	eor r0, r0, r11
-	eor r0, r0, r9
-	umull r4, r11, lr, lr	/* clear */
-	eor r4, r12, r10
-	and r6, r1, r4
-	umull r4, r9, lr, lr	/* clear */
-	bic r4, r10, r1
+	ldr r10, [lr, #84]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #88]
+	eor r6, r7, r5, lsl #4
+	ands r6, r6, r1
+	eors r3, r3, r6
+	bic r1, r7, r1
+	eors r1, r1, r3
+	umull r12, r6, lr, lr	/* clear */
+	eor r12, r0, r7
+	and r12, r12, r5
+	eor r11, r11, r12
+	bics r7, r7, r5
+	eor r11, r11, r7
+	eor r6, r9, r5, lsl #4
+	ands r6, r6, r2
 	eors r4, r4, r6
-	eors r3, r3, r4
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #96]
+	umull r12, r7, lr, lr	/* clear */
+	bic r12, r9, r2
+	eor r4, r4, r12
+	eor r7, r9, r2, lsl #4
+	ands r7, r7, r5
+	eor r11, r11, r7
+	bic r9, r9, r5
+	eor r11, r11, r9
+	mvns r0, r1
+	mvn r0, r0, lsl #8
+	and r5, r11, r11, lsl #8
+	umull r6, r7, lr, lr	/* clear */
+	eor r6, r0, r10
+	eor r6, r6, r4, lsl #8
+	and r3, r1, r6
+	ands r6, r6, r4
+	bic r2, r10, r4
+	bic r10, r10, r1
+	eor r3, r3, r10
+	eors r2, r2, r6
+	eor r7, r8, r11, lsl #8
+	ands r7, r7, r1
+	eors r3, r3, r7
+	bic r1, r8, r1
+	eors r1, r1, r3
+	umull r9, r12, lr, lr	/* clear */
+	eor r9, r0, r8
+	and r9, r9, r11
+	eor r5, r5, r9
+	bic r8, r8, r11
+	eor r5, r5, r8
 	ldr r10, [sp]	/* clear */
 	ldr r10, [lr, #92]
-	eor r8, r10, r1, lsl #8
-	and r11, r2, r8
-	mov r8, #0	/* clear */
-	bic r8, r10, r2
-	eor r8, r8, r11
-	eor r5, r5, r8
-	eor r9, r10, r2, lsl #8
-	and r4, r1, r9
-	bic r1, r10, r1
-	eors r1, r1, r4
-	eors r1, r1, r3
-	mvn r12, r0
-	mvn r12, r12, lsl #16
-	umull r9, r10, lr, lr	/* clear */
-	eor r9, r12, r6
-	eor r9, r9, r5, lsl #16
-	and r10, r0, r9
-	and r2, r5, r9
-	umull r9, r11, lr, lr	/* clear */
-	bic r9, r6, r0
-	eor r9, r9, r10
-	bic r8, r6, r5
-	eor r2, r2, r8
-	and r3, r1, r1, lsl #16
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #104]
 	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #100]
-	eor r11, r6, r1, lsl #16
-	and r10, r0, r11
-	bic r0, r6, r0
-	eor r0, r0, r10
-	eor r0, r0, r9
-	umull r11, r10, lr, lr	/* clear */
-	eor r11, r12, r6
-	and r4, r1, r11
-	umull r11, r9, lr, lr	/* clear */
-	bic r11, r6, r1
-	eor r4, r4, r11
-	eors r3, r3, r4
-	umull r6, r11, lr, lr	/* clear */
-	eor r6, r8, r1, lsl #16
-	and r10, r5, r6
-	movs r6, #0	/* clear */
-	bic r6, r8, r5
-	eor r6, r6, r10
-	eors r2, r2, r6
-	eor r9, r8, r5, lsl #16
-	and r4, r1, r9
-	bic r1, r8, r1
-	eors r1, r1, r4
+	ldr r6, [lr, #96]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #100]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #104]
+	eor r12, r10, r11, lsl #8
+	and r12, r12, r4
+	eor r2, r2, r12
+	umull r8, r12, lr, lr	/* clear */
+	bic r8, r10, r4
+	eor r2, r2, r8
+	eor r12, r10, r4, lsl #8
+	and r12, r12, r11
+	eor r5, r5, r12
+	bic r10, r10, r11
+	eor r5, r5, r10
+	mvns r0, r1
+	mvn r0, r0, lsl #16
+	and r11, r5, r5, lsl #16
+	umull r12, r10, lr, lr	/* clear */
+	eor r12, r0, r6
+	eor r12, r12, r2, lsl #16
+	and r3, r1, r12
+	and r12, r12, r2
+	bic r4, r6, r2
+	bics r6, r6, r1
+	eors r3, r3, r6
+	eor r4, r4, r12
+	eor r10, r7, r5, lsl #16
+	and r10, r10, r1
+	eor r3, r3, r10
+	bic r1, r7, r1
 	eors r1, r1, r3
-	lsr r12, r0, #30
-	lsrs r5, r2, #30
-	lsrs r3, r1, #30
-	umull r9, r10, lr, lr	/* clear */
-	sbfx r9, r12, #0, #1
-	and r9, r9, #0xaaaaaaaa
-	eor r9, r9, #0x55555555
-	lsl r12, r12, #1
+	umull r6, r12, lr, lr	/* clear */
+	eor r6, r0, r7
+	ands r6, r6, r5
+	eor r11, r11, r6
+	bics r7, r7, r5
+	eor r11, r11, r7
+	eor r12, r9, r5, lsl #16
+	and r12, r12, r2
+	eor r4, r4, r12
+	bic r8, r9, r2
+	eor r4, r4, r8
+	umull r10, r6, lr, lr	/* clear */
+	eor r10, r9, r2, lsl #16
+	and r10, r10, r5
+	eor r11, r11, r10
+	bic r9, r9, r5
+	eor r11, r11, r9
+	lsrs r0, r1, #30
+	lsrs r2, r4, #30
+	lsr r5, r11, #30
+	sbfx r3, r0, #0, #1
+	and r3, r3, #0xaaaaaaaa
+	eor r3, r3, #0x55555555
+	lsls r0, r0, #1
+	sbfx r8, r2, #0, #1
+	and r8, r8, #0xaaaaaaaa
+	lsls r2, r2, #1
 	sbfx r6, r5, #0, #1
 	and r6, r6, #0xaaaaaaaa
 	lsls r5, r5, #1
-	sbfx r4, r3, #0, #1
-	and r4, r4, #0xaaaaaaaa
-	lsls r3, r3, #1
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #108]
-	eor r11, r9, r8
-	eor r11, r11, r6
-	and r10, r0, r11
 	str sp, [sp]	/* clear */
-	str r7, [sp, #48]
-	and r7, r2, r11
-	mov r11, #0	/* clear */
-	bic r11, r8, r0
-	eor r10, r10, r11
-	mov r11, #0	/* clear */
-	bic r11, r8, r2
-	eor r7, r7, r11
-	mov r8, #0	/* clear */
-	and r8, r1, r4
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #112]
-	eor r11, r11, r4
-	str sp, [sp]	/* clear */
-	str r9, [sp, #32]
-	and r9, r0, r11
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #112]
-	bic r0, r11, r0
-	eor r0, r0, r9
-	eor r0, r0, r10
-	eor r10, r12, r0, lsl #2
-	eor r10, r10, #1
+	str r5, [sp, #40]
+	and r5, r11, r6
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #108]
+	umull r12, r10, lr, lr	/* clear */
+	eor r12, r3, r7
+	eor r12, r12, r8
+	and r10, r1, r12
+	and r12, r12, r4
+	mov r9, #0	/* clear */
+	bic r9, r7, r4
+	bics r7, r7, r1
+	eor r10, r10, r7
+	eor r9, r9, r12
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #112]
+	mov r12, #0	/* clear */
+	eor r12, r6, r7
+	and r12, r12, r1
+	eor r10, r10, r12
+	bic r1, r7, r1
+	eor r1, r1, r10
+	eor r0, r0, r1, lsl #2
+	eor r0, r0, #1
+	umull r12, r10, lr, lr	/* clear */
+	eor r12, r3, r7
+	and r12, r12, r11
+	eor r5, r5, r12
+	bic r7, r7, r11
+	eors r5, r5, r7
 	ldr r12, [sp]	/* clear */
 	ldr r12, [lr, #116]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #32]
-	str r0, [sp, #20]
-	movs r0, #0	/* clear */
-	eor r0, r9, r11
-	mov r9, #0	/* clear */
-	and r9, r1, r0
-	movs r0, #0	/* clear */
-	bic r0, r11, r1
-	eor r0, r0, r9
-	eor r0, r0, r8
-	umull r11, r9, lr, lr	/* clear */
-	eor r11, r4, r12
-	and r9, r2, r11
-	bic r2, r12, r2
-	eor r2, r2, r9
-	eors r2, r2, r7
-	eor r5, r5, r2, lsl #2
-	umull r11, r8, lr, lr	/* clear */
-	eor r11, r6, r12
-	and r4, r1, r11
-	bic r1, r12, r1
-	eors r1, r1, r4
-	eors r0, r0, r1
-	eor r3, r3, r0, lsl #2
-	ldr r8, [sp, #16]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #120]
 	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #48]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #68]
-	str r0, [sp, #76]
-	umull r12, r9, lr, lr	/* clear */
-	eor r12, r10, r11
-	eor r12, r12, r5
-	and r9, r8, r12
-	and r6, r7, r12
-	umull r12, r4, lr, lr	/* clear */
-	bic r12, r11, r8
-	eor r9, r9, r12
-	bic r4, r11, r7
-	eors r4, r4, r6
-	and r0, r1, r3
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #124]
-	movs r6, #0	/* clear */
-	eor r6, r3, r11
-	and r12, r8, r6
-	bic r8, r11, r8
-	eor r8, r8, r12
-	eor r8, r8, r9
-	umull r6, r9, lr, lr	/* clear */
-	eor r6, r10, r11
-	and r9, r1, r6
-	umull r6, r10, lr, lr	/* clear */
-	bic r6, r11, r1
-	eor r6, r6, r9
-	eors r0, r0, r6
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #128]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #20]
-	eor r10, r3, r11
-	mov r9, #0	/* clear */
-	and r9, r7, r10
-	bic r7, r11, r7
-	eor r7, r7, r9
-	eors r4, r4, r7
-	mov r10, #0	/* clear */
-	eor r10, r5, r11
-	and r3, r1, r10
-	bic r1, r11, r1
-	eors r1, r1, r3
-	eors r0, r0, r1
-	lsr r12, r8, #1
-	and r12, r12, #0x55555555
-	and r8, r8, #0x55555555
-	lsrs r5, r4, #1
-	and r5, r5, #0x55555555
-	and r4, r4, #0x55555555
-	lsrs r1, r0, #1
-	and r1, r1, #0x55555555
-	and r0, r0, #0x55555555
-	mov r10, #0	/* clear */
-	and r10, r6, #0xaaaaaaaa
-	eor r10, r10, r12
-	ldr r12, [sp, #28]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #52]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #76]
-	eor r10, r10, r12
-	and r6, r6, #0x55555555
-	eor r6, r8, r6, lsl #1
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #24]
-	eor r6, r6, r8
-	and r7, r2, #0xaaaaaaaa
-	eors r5, r5, r7
-	eor r5, r5, r9
-	and r2, r2, #0x55555555
-	eor r2, r4, r2, lsl #1
-	ldr r4, [sp, #12]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #132]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #60]
-	eors r2, r2, r7
-	and r3, r11, #0xaaaaaaaa
-	eors r1, r1, r3
+	ldr r7, [sp, #40]
+	ldr r10, [sp, #52]
+	movs r3, #0	/* clear */
+	eor r3, r6, r12
+	ands r3, r3, r4
+	eor r9, r9, r3
+	bic r4, r12, r4
+	eor r4, r4, r9
+	eor r2, r2, r4, lsl #2
+	umull r3, r9, lr, lr	/* clear */
+	eor r3, r8, r12
+	and r3, r3, r11
+	eors r5, r5, r3
+	bic r12, r12, r11
+	eor r5, r5, r12
+	str r5, [sp, #48]
+	eor r5, r7, r5, lsl #2
+	and r7, r10, r5
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #120]
 	ldr r12, [sp]	/* clear */
-	ldrb r12, [r4]
+	ldr r12, [sp, #56]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #32]
+	eor r9, r0, r3
+	eor r9, r9, r2
+	umull r8, r11, lr, lr	/* clear */
+	and r8, r12, r9
+	and r9, r9, r6
+	bic r11, r3, r6
+	bic r3, r3, r12
+	eor r8, r8, r3
+	eor r11, r11, r9
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #124]
+	mov r9, #0	/* clear */
+	eor r9, r5, r3
+	and r9, r9, r12
+	eor r8, r8, r9
+	bic r12, r3, r12
+	eor r8, r8, r12
+	umull r9, r12, lr, lr	/* clear */
+	eor r9, r0, r3
+	and r9, r9, r10
+	eor r7, r7, r9
+	bic r3, r3, r10
+	eors r7, r7, r3
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #128]
 	ldr r3, [sp]	/* clear */
 	ldr r3, [sp, #64]
-	eors r1, r1, r3
-	str r1, [sp, #68]
-	and r11, r11, #0x55555555
-	eor r0, r0, r11, lsl #1
-	ldr r3, [sp, #72]
-	eors r0, r0, r3
-	umull r9, r7, r4, r4	/* clear */
-	eor r9, r6, r8
-	eor r9, r9, r2
-	sbfx r12, r12, #0, #1
-	and r7, r12, r9
-	umull r1, r11, r4, r4	/* clear */
-	ubfx r1, r12, #0, #31
-	bic r11, r8, r12
-	eor r7, r7, r11
-	ldr r3, [sp]	/* clear */
-	ldrb r3, [r4, #1]
-	sbfx r3, r3, #0, #1
-	mov r11, #0	/* clear */
-	and r11, r3, r9
-	mov r9, #0	/* clear */
-	bic r9, r8, r3
-	eor r9, r9, r11
-	ubfx r11, r3, #0, #31
-	ldr r8, [sp]	/* clear */
-	ldrb r8, [r4, #2]
-	sbfx r8, r8, #0, #1
-	and r4, r8, r0
-	str r4, [sp, #76]
-	ubfx r4, r8, #0, #31
-	str r4, [sp, #64]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #136]
-	eors r4, r4, r0
-	str sp, [sp]	/* clear */
-	str r1, [sp, #36]
-	and r1, r12, r4
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #136]
-	bic r12, r4, r12
-	eor r1, r1, r12
-	eors r1, r1, r7
-	ldr r7, [sp, #4]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #76]
-	str sp, [sp]	/* clear */
-	str r1, [r7]
-	movs r1, #0	/* clear */
-	eor r1, r6, r4
-	movs r6, #0	/* clear */
-	and r6, r8, r1
-	movs r1, #0	/* clear */
-	bic r1, r4, r8
-	eors r1, r1, r6
-	eor r1, r1, r12
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #140]
-	movs r6, #0	/* clear */
-	eor r6, r0, r4
-	movs r0, #0	/* clear */
-	and r0, r3, r6
-	bic r3, r4, r3
-	eors r0, r0, r3
-	eor r0, r0, r9
-	umull r6, r9, r7, r7	/* clear */
-	eor r6, r2, r4
-	and r12, r8, r6
-	bic r8, r4, r8
-	eor r8, r8, r12
-	eor r1, r1, r8
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #144]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #36]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #64]
-	str r1, [r7, #16]
-	movs r4, #0	/* clear */
-	eor r4, r10, r6
-	eors r4, r4, r5
-	and r9, r3, r4
-	and r2, r11, r4
-	movs r4, #0	/* clear */
-	bic r4, r6, r3
-	eor r4, r4, r9
-	str sp, [sp]	/* clear */
-	str r0, [r7, #8]
-	bic r0, r6, r11
-	eors r0, r0, r2
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #148]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #68]
-	and r12, r8, r1
-	umull r9, r2, r7, r7	/* clear */
-	eor r9, r1, r6
-	and r2, r3, r9
-	bic r3, r6, r3
-	eors r2, r2, r3
-	eors r2, r2, r4
-	ldr r9, [sp, #8]
-	ldrb r3, [r9]
-	eor r2, r2, r3, lsl #31
-	str r2, [r7, #4]
-	umull r4, r3, r7, r7	/* clear */
-	eor r4, r10, r6
-	and r3, r8, r4
-	umull r4, r2, r7, r7	/* clear */
-	bic r4, r6, r8
-	eors r3, r3, r4
-	eor r3, r3, r12
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #152]
-	ldr r4, [sp]	/* clear */
-	ldrb r4, [r9, #2]
-	ldr r10, [sp]	/* clear */
-	ldrb r10, [r9, #1]
-	eor lr, r1, r6
-	and r2, r11, lr
-	bic r11, r6, r11
+	ldr r0, [sp, #60]
+	eor r12, r5, r9
+	and r12, r12, r6
+	eor r11, r11, r12
+	bic r6, r9, r6
+	eor r6, r6, r11
+	umull r12, r5, lr, lr	/* clear */
+	eor r12, r2, r9
+	and r12, r12, r10
+	eor r7, r7, r12
+	bic r9, r9, r10
+	eor r7, r7, r9
+	lsr r5, r8, #1
+	and r5, r5, #0x55555555
+	and r8, r8, #0x55555555
+	lsrs r2, r6, #1
+	and r2, r2, #0x55555555
+	and r6, r6, #0x55555555
+	lsr r10, r7, #1
+	and r10, r10, #0x55555555
+	and r7, r7, #0x55555555
+	mov r12, #0	/* clear */
+	and r12, r1, #0xaaaaaaaa
+	eor r5, r5, r12
+	eors r3, r3, r5
+	str r3, [sp, #56]
+	and r1, r1, #0x55555555
+	eor r1, r8, r1, lsl #1
+	eors r0, r0, r1
+	and r11, r4, #0xaaaaaaaa
 	eor r2, r2, r11
-	eors r0, r0, r2
-	eor r0, r0, r10, lsl #31
-	str r0, [r7, #12]
-	umull lr, r2, r7, r7	/* clear */
-	eor lr, r5, r6
-	and r1, r8, lr
-	bic r8, r6, r8
-	eor r1, r1, r8
-	eors r1, r1, r3
-	eor r1, r1, r4, lsl #31
+	umull r12, r5, lr, lr	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #48]
+	ldr r12, [sp, #36]
+	ldr r5, [sp, #44]
+	ldr r3, [sp, #12]
+	ldrb r1, [r3]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #16]
+	ldr r11, [sp, #24]
+	eor r2, r2, r8
+	str r2, [sp, #20]
+	and r4, r4, #0x55555555
+	eor r4, r6, r4, lsl #1
+	eor r4, r4, r11
+	mov r8, #0	/* clear */
+	and r8, r9, #0xaaaaaaaa
+	eor r8, r8, r10
+	eor r8, r8, r12
+	and r9, r9, #0x55555555
+	eor r7, r7, r9, lsl #1
+	eors r5, r5, r7
+	sbfx r1, r1, #0, #1
+	ldrb r11, [r3, #1]
+	ldr r2, [sp]	/* clear */
+	ldrb r2, [r3, #2]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #132]
+	sbfx r11, r11, #0, #1
+	sbfx r2, r2, #0, #1
+	ubfx r3, r1, #0, #31
 	str sp, [sp]	/* clear */
-	str r1, [r7, #20]
+	str r3, [sp, #64]
+	umull r10, r12, lr, lr	/* clear */
+	ubfx r10, r11, #0, #31
+	str sp, [sp]	/* clear */
+	str r10, [sp, #28]
+	ubfx r7, r2, #0, #31
+	and r9, r2, r5
+	eor r12, r0, r6
+	eor r12, r12, r4
+	and r3, r1, r12
+	and r12, r12, r11
+	bic r10, r6, r11
+	bics r6, r6, r1
+	eors r3, r3, r6
+	eor r10, r10, r12
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #136]
+	mov r12, #0	/* clear */
+	eor r12, r5, r6
+	and r12, r12, r1
+	eor r3, r3, r12
+	bic r1, r6, r1
+	eors r1, r1, r3
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #140]
+	ldr r3, [sp, #4]
+	str r1, [r3]
+	movs r1, #0	/* clear */
+	eor r1, r0, r6
+	ands r1, r1, r2
+	eor r9, r9, r1
+	bics r6, r6, r2
+	eor r9, r9, r6
+	umull r1, r6, r3, r3	/* clear */
+	eor r1, r5, r12
+	and r1, r1, r11
+	eor r10, r10, r1
+	bic r11, r12, r11
+	eor r10, r10, r11
+	str sp, [sp]	/* clear */
+	str r10, [r3, #8]
+	eor r6, r4, r12
+	ands r6, r6, r2
+	eor r9, r9, r6
+	bic r12, r12, r2
+	eor r9, r9, r12
+	str sp, [sp]	/* clear */
+	str r9, [r3, #16]
+	and r9, r7, r8
+	ldr r1, [sp]	/* clear */
+	ldr r1, [lr, #144]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #20]
+	ldr r4, [sp, #28]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #56]
+	ldr r0, [sp, #64]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #148]
+	umull r11, r10, r3, r3	/* clear */
+	eor r11, r12, r1
+	eor r11, r11, r6
+	and r10, r0, r11
+	and r11, r11, r4
+	movs r2, #0	/* clear */
+	bic r2, r1, r4
+	bics r1, r1, r0
+	eor r10, r10, r1
+	eor r2, r2, r11
+	movs r1, #0	/* clear */
+	eor r1, r8, r5
+	ands r1, r1, r0
+	eor r10, r10, r1
+	bic r0, r5, r0
+	eor r0, r0, r10
+	ldr r11, [sp, #8]
+	ldr lr, [lr, #152]
+	ldr r1, [sp]	/* clear */
+	ldrb r1, [r11]
+	eor r0, r0, r1, lsl #31
+	str r0, [r3, #4]
+	umull r10, r1, r3, r3	/* clear */
+	eor r10, r12, r5
+	and r10, r10, r7
+	eor r9, r9, r10
+	bics r5, r5, r7
+	eor r9, r9, r5
+	eor r1, r8, lr
+	ands r1, r1, r4
+	eors r2, r2, r1
+	bic r4, lr, r4
+	eors r2, r2, r4
+	ldr r10, [sp]	/* clear */
+	ldrb r10, [r11, #1]
+	eor r2, r2, r10, lsl #31
+	str r2, [r3, #12]
+	umull r5, r2, r3, r3	/* clear */
+	eor r5, r6, lr
+	ands r5, r5, r7
+	eor r9, r9, r5
+	bic lr, lr, r7
+	eor r9, r9, lr
+	ldr r1, [sp]	/* clear */
+	ldrb r1, [r11, #2]
+	eor r1, r9, r1, lsl #31
+	str r1, [r3, #20]
 	movs r0, #0
 	str r0, [sp, #16]	/* clear */
 	str r0, [sp, #20]	/* clear */
@@ -4086,15 +3849,12 @@
 	str r0, [sp, #56]	/* clear */
 	str r0, [sp, #60]	/* clear */
 	str r0, [sp, #64]	/* clear */
-	str r0, [sp, #68]	/* clear */
-	str r0, [sp, #72]	/* clear */
-	str r0, [sp, #76]	/* clear */
-	umull r1, r3, r0, r0	/* clear */
-	umull r4, r5, r0, r0	/* clear */
-	umull r6, r8, r0, r0	/* clear */
-	umull r10, r11, r0, r0	/* clear */
+	umull r1, r4, r0, r0	/* clear */
+	umull r5, r6, r0, r0	/* clear */
+	umull r7, r8, r0, r0	/* clear */
+	umull r9, r10, r0, r0	/* clear */
 	umull r12, lr, r0, r0	/* clear */
-	add sp, sp, #80
+	add sp, sp, #68
 	pop {pc}
 .Lf2.refill0:
 	bl maskc_m4_refill_0
@@ -4103,7 +3863,7 @@
 
 	function f3.fpr_add
 	push {lr}
-	sub sp, sp, #384
+	sub sp, sp, #372
 	str r0, [sp, #4]
 	str r12, [sp, #8]
 .Lf3.again0:
@@ -4112,1651 +3872,1526 @@
 	bmi .Lf3.refill0
 	str lr, [r12, #12]
 	add lr, lr, r12
+	ldr r0, [r2]
+	ldr r3, [r2, #4]
+	ldr r4, [sp]	/* clear */
 	ldr r4, [lr, #24]
-	ldr r9, [lr, #28]
+	ldr r5, [lr, #28]
 	ldr r6, [sp]	/* clear */
 	ldr r6, [r2, #8]
-	ldr r11, [r2, #12]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [r2]
-	ldr r8, [r2, #4]
-	eor r5, r3, r4
-	eor r7, r6, r4
-	eor r10, r8, r9
-	umull r3, r6, r0, r0	/* clear */
-	eor r3, r11, r9
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #32]
+	ldr r7, [r2, #12]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #32]
+	ldr r9, [lr, #36]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [r2, #16]
 	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #36]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [r2, #16]
-	eor r6, r5, r4
-	umull r9, r5, r0, r0	/* clear */
-	eor r9, r8, r4
-	eor r5, r10, r11
-	umull r4, r10, r0, r0	/* clear */
-	ldr r4, [r2, #20]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #40]
-	eor r2, r4, r11
-	eor r10, r7, r8
-	umull r4, r11, r0, r0	/* clear */
-	eor r4, r9, r8
-	ldr r8, [lr, #44]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [r1, #4]
-	str r6, [sp, #16]
-	str r5, [sp, #20]
-	eor r11, r3, r8
-	movs r7, #0	/* clear */
-	eor r7, r2, r8
-	str r9, [sp, #24]
-	eor r0, r9, #0x80000000
-	movs r2, #2
-	umull r0, r12, r0, r2
-	ldr r9, [r1]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [r1, #8]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [r1, #12]
-	str r10, [sp, #76]
-	str r11, [sp, #80]
-	umlal r12, r0, r9, r2
-	str r3, [sp, #84]
-	lsls r2, r3, #1
-	lsrs r3, r3, #31
-	str r8, [sp, #88]
-	eor r3, r3, r8, lsl #1
-	eor r2, r2, r8, lsr #31
-	str r2, [sp, #92]
-	str lr, [sp, #12]
-	str r9, [sp, #28]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [r1, #16]
-	str r4, [sp, #144]
-	str r7, [sp, #148]
-	str r9, [sp, #152]
-	mov r8, #0	/* clear */
-	lsl r8, r9, #1
-	lsr r9, r9, #31
-	ldr r1, [r1, #20]
-	str r1, [sp, #156]
-	eor r9, r9, r1, lsl #1
-	eor r8, r8, r1, lsr #31
-	str r8, [sp, #160]
-	eor r5, r5, #0x80000000
-	movs r1, #0	/* clear */
-	lsls r1, r6, #1
-	lsl lr, r5, #1
-	eor r5, r1, r5, lsr #31
-	eor r12, r12, r5
-	mvn r12, r12
-	and r5, r5, #0x55555555
-	and r1, r1, #0xaaaaaaaa
-	eor r6, lr, r6, lsr #31
-	eors r0, r0, r6
-	mvns r0, r0
-	and r6, r6, #0x55555555
-	and lr, lr, #0xaaaaaaaa
-	lsr r2, r11, #31
-	str sp, [sp]	/* clear */
-	str r6, [sp, #32]
-	str lr, [sp, #36]
-	movs r6, #0	/* clear */
-	lsl r6, r10, #1
-	lsl r11, r11, #1
-	eor r10, r11, r10, lsr #31
-	eor r3, r3, r10
-	and r10, r10, #0x55555555
-	and r11, r11, #0xaaaaaaaa
-	str sp, [sp]	/* clear */
-	str r2, [sp, #96]
-	str r10, [sp, #100]
-	str r11, [sp, #104]
-	eors r2, r2, r6
-	ldr r10, [sp, #92]
-	eor r10, r10, r2
-	and r2, r2, #0x55555555
-	and r6, r6, #0xaaaaaaaa
-	lsr r8, r7, #31
-	mov r11, #0	/* clear */
-	lsl r11, r4, #1
-	lsls r7, r7, #1
-	eor r4, r7, r4, lsr #31
-	eor r9, r9, r4
-	and r4, r4, #0x55555555
-	and r7, r7, #0xaaaaaaaa
-	str sp, [sp]	/* clear */
-	str r8, [sp, #164]
-	str r4, [sp, #168]
-	eor r8, r8, r11
-	ldr r4, [sp, #160]
-	eor r4, r4, r8
-	and r8, r8, #0x55555555
-	and r11, r11, #0xaaaaaaaa
-	and lr, r12, #0xaaaaaaaa
-	lsr lr, lr, #1
-	eor r1, r1, lr
-	eor lr, lr, lr, lsl #1
-	and r12, r12, #0x55555555
-	eor r5, r12, r5, lsl #1
-	eors r5, r5, r1
-	and r12, r0, #0xaaaaaaaa
-	lsr r12, r12, #1
-	str sp, [sp]	/* clear */
-	str r1, [sp, #40]
-	ldr r1, [sp, #36]
-	eor r1, r1, r12
-	str r1, [sp, #36]
-	eor r12, r12, r12, lsl #1
-	str r12, [sp, #44]
-	and r0, r0, #0x55555555
-	ldr r12, [sp, #32]
-	eor r0, r0, r12, lsl #1
-	eors r0, r0, r1
-	str r0, [sp, #32]
+	ldr r11, [lr, #40]
+	eor r12, r0, r4
 	movs r0, #0	/* clear */
-	and r0, r10, #0xaaaaaaaa
-	lsrs r0, r0, #1
-	eors r6, r6, r0
-	eor r0, r0, r0, lsl #1
-	and r10, r10, #0x55555555
-	eor r2, r10, r2, lsl #1
-	eors r2, r2, r6
-	and r10, r3, #0xaaaaaaaa
-	lsr r10, r10, #1
+	eor r0, r6, r4
+	umull r4, r6, r1, r1	/* clear */
+	eor r4, r12, r8
 	str sp, [sp]	/* clear */
-	str r6, [sp, #92]
-	ldr r6, [sp, #104]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #168]
-	eor r6, r6, r10
-	eor r10, r10, r10, lsl #1
-	and r3, r3, #0x55555555
+	str r4, [sp, #12]
+	eor r6, r10, r8
+	umull r12, r8, r1, r1	/* clear */
+	eor r12, r0, r11
+	eor r8, r6, r11
+	umull r10, r0, r1, r1	/* clear */
+	lsl r10, r4, #1
+	eor r0, r3, r5
+	umull r6, r11, r1, r1	/* clear */
+	eor r6, r7, r5
+	eor r11, r0, r9
+	str r11, [sp, #16]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [r2, #20]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #44]
 	str sp, [sp]	/* clear */
-	str r6, [sp, #104]
-	str r10, [sp, #108]
-	ldr r10, [sp, #100]
-	eor r3, r3, r10, lsl #1
-	eors r3, r3, r6
-	str r3, [sp, #100]
-	movs r1, #0	/* clear */
-	and r1, r4, #0xaaaaaaaa
-	lsrs r1, r1, #1
-	eor r11, r11, r1
-	eor r1, r1, r1, lsl #1
-	and r4, r4, #0x55555555
-	eor r4, r4, r8, lsl #1
-	eor r4, r4, r11
-	and r8, r9, #0xaaaaaaaa
-	lsr r8, r8, #1
-	eor r7, r7, r8
-	eor r8, r8, r8, lsl #1
-	and r9, r9, #0x55555555
-	eor r9, r9, r12, lsl #1
-	eor r9, r9, r7
-	ldr r10, [sp, #12]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [r10, #48]
+	str r12, [sp, #68]
+	eor r2, r3, r9
+	eor r11, r11, #0x80000000
+	umull r7, r0, r1, r1	/* clear */
+	lsl r7, r11, #1
+	eor r11, r10, r11, lsr #31
+	and r10, r10, #0xaaaaaaaa
+	eor r4, r7, r4, lsr #31
+	and r7, r7, #0xaaaaaaaa
+	eor r0, r6, r5
+	str r0, [sp, #72]
+	umull r3, r9, r1, r1	/* clear */
+	eor r3, r2, r5
+	lsr r9, r0, #31
+	str r9, [sp, #76]
+	umull r6, r2, r1, r1	/* clear */
+	lsl r6, r12, #1
+	lsls r0, r0, #1
+	eor r12, r0, r12, lsr #31
+	and r0, r0, #0xaaaaaaaa
+	str r0, [sp, #80]
+	eor r9, r9, r6
+	and r6, r6, #0xaaaaaaaa
+	str r6, [sp, #84]
 	str sp, [sp]	/* clear */
-	str r7, [sp, #160]
-	str r8, [sp, #168]
-	str r9, [sp, #172]
-	umull r8, r7, r10, r10	/* clear */
-	eor r8, r5, r6
-	eor r8, r8, r2
-	and r7, lr, r8
-	umull r9, r3, r10, r10	/* clear */
-	and r9, r0, r8
-	mov r8, #0	/* clear */
-	bic r8, r6, lr
-	eor r7, r7, r8
-	mov r8, #0	/* clear */
-	bic r8, r6, r0
-	eor r8, r8, r9
-	and r12, r1, r4
-	ldr r6, [sp]	/* clear */
-	ldr r6, [r10, #52]
-	mov r9, #0	/* clear */
-	eor r9, r4, r6
-	and r3, lr, r9
-	bic lr, r6, lr
-	eor r3, r3, lr
-	eors r3, r3, r7
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #40]
-	eor r3, r3, r9
-	umull lr, r7, r10, r10	/* clear */
-	eor lr, r5, r6
-	and r7, r1, lr
-	umull lr, r9, r10, r10	/* clear */
-	bic lr, r6, r1
-	eor r7, r7, lr
-	eor r7, r7, r12
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r10, #60]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [r10, #56]
-	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #92]
-	eor r9, r4, r6
+	str r8, [sp, #136]
+	str r3, [sp, #140]
+	lsrs r2, r3, #31
+	str r2, [sp, #144]
+	umull r5, r6, r1, r1	/* clear */
+	lsl r5, r8, #1
+	lsls r3, r3, #1
+	eor r8, r3, r8, lsr #31
+	and r3, r3, #0xaaaaaaaa
+	str r3, [sp, #148]
+	eors r2, r2, r5
+	and r5, r5, #0xaaaaaaaa
+	str r5, [sp, #152]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [r1, #4]
+	ldr r6, [r1]
+	str r0, [sp, #20]
+	eor r0, r0, #0x80000000
+	movs r3, #2
 	movs r5, #0	/* clear */
-	and r5, r0, r9
-	bic r0, r6, r0
-	eors r0, r0, r5
-	eor r0, r0, r8
-	eor r0, r0, lr
-	umull r9, lr, r10, r10	/* clear */
-	eor r9, r2, r6
-	and r4, r1, r9
-	bic r1, r6, r1
-	eors r1, r1, r4
-	eors r1, r1, r7
+	umull r0, r5, r0, r3
+	str r6, [sp, #24]
+	umlal r5, r0, r6, r3
+	eor r5, r5, r11
+	mvns r5, r5
+	and r11, r11, #0x55555555
+	eors r0, r0, r4
+	mvns r0, r0
+	and r4, r4, #0x55555555
+	str r4, [sp, #28]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [r1, #8]
+	ldr r3, [r1, #12]
+	str r6, [sp, #88]
+	movs r4, #0	/* clear */
+	lsls r4, r6, #1
+	str r3, [sp, #92]
+	eor r4, r4, r3, lsr #31
+	eor r4, r4, r9
+	and r9, r9, #0x55555555
+	lsrs r6, r6, #31
+	eor r3, r6, r3, lsl #1
+	eor r3, r3, r12
+	and r12, r12, #0x55555555
+	str r12, [sp, #96]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [r1, #16]
+	str r6, [sp, #156]
+	mov r12, #0	/* clear */
+	lsl r12, r6, #1
+	ldr r1, [r1, #20]
+	str r1, [sp, #160]
+	eor r12, r12, r1, lsr #31
+	eor r12, r12, r2
+	and r2, r2, #0x55555555
+	lsrs r6, r6, #31
+	eor r1, r6, r1, lsl #1
+	eor r1, r1, r8
+	and r8, r8, #0x55555555
+	movs r6, #0	/* clear */
+	and r6, r5, #0xaaaaaaaa
+	lsrs r6, r6, #1
+	eor r10, r10, r6
+	eor r6, r6, r6, lsl #1
+	and r5, r5, #0x55555555
+	eor r5, r5, r11, lsl #1
+	eor r5, r5, r10
+	and r11, r0, #0xaaaaaaaa
+	lsr r11, r11, #1
+	eor r7, r7, r11
+	str sp, [sp]	/* clear */
+	str r7, [sp, #32]
+	eor r11, r11, r11, lsl #1
+	str r11, [sp, #36]
+	and r0, r0, #0x55555555
+	ldr r11, [sp, #28]
+	eor r0, r0, r11, lsl #1
+	eors r0, r0, r7
+	str r0, [sp, #28]
+	umull r11, r0, lr, lr	/* clear */
+	and r11, r4, #0xaaaaaaaa
+	lsr r11, r11, #1
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #84]
+	ldr r0, [sp, #80]
+	eor r7, r7, r11
+	eor r11, r11, r11, lsl #1
+	and r4, r4, #0x55555555
+	eor r4, r4, r9, lsl #1
+	eors r4, r4, r7
+	and r9, r3, #0xaaaaaaaa
+	lsr r9, r9, #1
+	eor r0, r0, r9
+	str r0, [sp, #84]
+	eor r9, r9, r9, lsl #1
+	str r9, [sp, #80]
+	and r3, r3, #0x55555555
+	ldr r9, [sp, #96]
+	eor r3, r3, r9, lsl #1
+	eors r0, r0, r3
+	str r0, [sp, #96]
+	umull r9, r0, lr, lr	/* clear */
+	and r9, r12, #0xaaaaaaaa
+	lsr r9, r9, #1
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #152]
+	ldr r0, [sp, #148]
+	eor r3, r3, r9
+	str r3, [sp, #152]
+	eor r9, r9, r9, lsl #1
+	and r12, r12, #0x55555555
+	eor r2, r12, r2, lsl #1
+	eors r2, r2, r3
+	and r3, r1, #0xaaaaaaaa
+	lsrs r3, r3, #1
+	eors r0, r0, r3
+	str r0, [sp, #148]
+	eor r3, r3, r3, lsl #1
+	str r3, [sp, #164]
+	and r1, r1, #0x55555555
+	eor r1, r1, r8, lsl #1
+	eors r0, r0, r1
+	str r0, [sp, #168]
+	and r0, r9, r2
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #48]
+	umull r3, r8, lr, lr	/* clear */
+	eor r3, r5, r12
+	eors r3, r3, r4
+	and r8, r6, r3
+	and r3, r3, r11
+	movs r1, #0	/* clear */
+	bic r1, r12, r11
+	bic r12, r12, r6
+	eor r8, r8, r12
+	eors r1, r1, r3
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #52]
+	movs r3, #0	/* clear */
+	eor r3, r2, r12
+	ands r3, r3, r6
+	eor r8, r8, r3
+	bic r6, r12, r6
+	eor r6, r6, r8
+	eor r6, r6, r10
+	umull r3, r8, lr, lr	/* clear */
+	eor r3, r5, r12
+	and r3, r3, r9
+	eors r0, r0, r3
+	bic r12, r12, r9
+	eor r0, r0, r12
+	umull r10, r5, lr, lr	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #56]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #152]
+	ldr r8, [sp, #164]
+	ldr r10, [sp, #168]
+	eor r5, r2, r3
+	and r5, r5, r11
+	eors r1, r1, r5
+	bic r11, r3, r11
 	eor r1, r1, r11
-	ldr r5, [sp, #100]
-	ldr r2, [sp, #108]
+	eors r1, r1, r7
+	umull r5, r11, lr, lr	/* clear */
+	eor r5, r4, r3
+	and r5, r5, r9
+	eors r0, r0, r5
+	bic r3, r3, r9
+	eors r0, r0, r3
+	eor r0, r0, r12
+	str r0, [sp, #152]
+	and r0, r8, r10
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #60]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #96]
+	ldr r4, [sp, #80]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #28]
+	ldr r11, [sp, #36]
+	umull r7, r9, lr, lr	/* clear */
+	eor r7, r2, r5
+	eors r7, r7, r3
+	and r9, r11, r7
+	ands r7, r7, r4
+	mov r12, #0	/* clear */
+	bic r12, r5, r4
+	bic r5, r5, r11
+	eor r9, r9, r5
+	eor r12, r12, r7
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #64]
+	movs r7, #0	/* clear */
+	eor r7, r10, r5
+	and r7, r7, r11
+	eor r9, r9, r7
+	bic r11, r5, r11
+	eor r9, r9, r11
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #32]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #68]
+	eor r7, r7, r9
+	mov r9, #0	/* clear */
+	eor r9, r2, r5
+	and r9, r9, r8
+	eor r0, r0, r9
+	bic r5, r5, r8
+	eors r0, r0, r5
+	umull r9, r2, lr, lr	/* clear */
+	eor r9, r10, r11
+	and r9, r9, r4
+	eor r12, r12, r9
+	bic r4, r11, r4
+	eor r4, r4, r12
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #84]
 	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #32]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #44]
+	ldr r9, [sp, #148]
+	ldr r10, [sp, #152]
+	eors r4, r4, r5
+	eor r2, r3, r11
+	and r2, r2, r8
+	eors r0, r0, r2
+	bic r11, r11, r8
+	eor r0, r0, r11
+	eor r0, r0, r9
+	umull r2, r11, lr, lr	/* clear */
+	lsrs r2, r6, #2
+	and r2, r2, #0x33333333
+	and r6, r6, #0x33333333
+	lsrs r3, r1, #2
+	and r3, r3, #0x33333333
+	and r1, r1, #0x33333333
+	lsr r9, r10, #2
+	and r9, r9, #0x33333333
+	and r10, r10, #0x33333333
+	and r11, r7, #0xcccccccc
+	eor r2, r2, r11
+	and r7, r7, #0x33333333
+	eor r6, r6, r7, lsl #2
+	eors r6, r6, r2
+	and r5, r4, #0xcccccccc
+	eors r3, r3, r5
+	and r4, r4, #0x33333333
+	eor r1, r1, r4, lsl #2
+	eors r1, r1, r3
+	and r8, r0, #0xcccccccc
+	eor r8, r8, r9
+	str r8, [sp, #164]
+	and r0, r0, #0x33333333
+	eor r0, r10, r0, lsl #2
+	eor r0, r0, r8
+	and r7, r2, #0x55555555
+	eor r7, r7, r7, lsl #1
+	and r4, r3, #0x55555555
+	eor r4, r4, r4, lsl #1
+	and r8, r8, #0x55555555
+	eor r8, r8, r8, lsl #1
+	and r10, r8, r0
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #72]
+	umull r11, r5, lr, lr	/* clear */
+	eor r11, r6, r12
+	eor r11, r11, r1
+	and r5, r7, r11
+	and r11, r11, r4
+	mov r9, #0	/* clear */
+	bic r9, r12, r4
+	bic r12, r12, r7
+	eor r5, r5, r12
+	eor r9, r9, r11
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #76]
+	mov r11, #0	/* clear */
+	eor r11, r0, r12
+	and r11, r11, r7
+	eor r5, r5, r11
+	bic r7, r12, r7
+	eors r5, r5, r7
+	eors r2, r2, r5
+	umull r11, r5, lr, lr	/* clear */
+	eor r11, r6, r12
+	and r11, r11, r8
+	eor r10, r10, r11
+	bic r12, r12, r8
+	eor r10, r10, r12
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #80]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #84]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #164]
+	eor r5, r0, r11
+	ands r5, r5, r4
+	eor r9, r9, r5
+	bic r4, r11, r4
+	eor r4, r4, r9
+	eors r3, r3, r4
+	umull r5, r0, lr, lr	/* clear */
+	eor r5, r1, r11
+	and r5, r5, r8
+	eor r10, r10, r5
+	bic r11, r11, r8
+	eor r10, r10, r11
+	eor r7, r7, r10
+	str r7, [sp, #168]
+	and r6, r2, #0x55555555
+	eor r6, r6, r6, lsl #1
+	and r1, r3, #0x55555555
+	eor r1, r1, r1, lsl #1
+	and r10, r7, #0x55555555
+	eor r10, r10, r10, lsl #1
+	eor r0, r2, r2, lsl #4
+	eor r4, r3, r3, lsl #4
+	eor r7, r7, r7, lsl #4
+	and r8, r10, r7
+	umull r5, r11, lr, lr	/* clear */
+	eor r5, r0, r12
+	eors r5, r5, r4
+	and r11, r6, r5
+	ands r5, r5, r1
+	bic r9, r12, r1
+	bic r12, r12, r6
+	eor r11, r11, r12
+	eor r9, r9, r5
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #88]
+	movs r5, #0	/* clear */
+	eor r5, r7, r12
+	ands r5, r5, r6
+	eor r11, r11, r5
+	bic r6, r12, r6
+	eor r6, r6, r11
+	eors r2, r2, r6
+	umull r5, r6, lr, lr	/* clear */
+	eor r5, r0, r12
+	and r5, r5, r10
+	eor r8, r8, r5
+	bic r12, r12, r10
+	eor r8, r8, r12
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #92]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #96]
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #168]
-	umull r6, r4, r10, r10	/* clear */
-	eor r6, r9, r12
-	eors r6, r6, r5
-	and lr, r8, r6
-	and r4, r2, r6
-	umull r6, r7, r10, r10	/* clear */
-	bic r6, r12, r8
-	eor r6, r6, lr
-	bic r7, r12, r2
-	eors r4, r4, r7
-	umull r12, lr, r10, r10	/* clear */
-	ldr r12, [sp, #172]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [r10, #64]
-	and lr, r11, r12
-	umull r5, r2, r10, r10	/* clear */
-	eor r5, r12, r7
-	and r2, r8, r5
-	bic r8, r7, r8
-	eor r2, r2, r8
-	eors r2, r2, r6
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #36]
-	eors r2, r2, r5
-	umull r8, r6, r10, r10	/* clear */
-	eor r8, r9, r7
-	and r6, r11, r8
-	umull r8, r5, r10, r10	/* clear */
-	bic r8, r7, r11
-	eor r6, r6, r8
-	eor r6, r6, lr
-	ldr r7, [sp]	/* clear */
-	ldr r7, [r10, #68]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #108]
-	eor r5, r12, r7
-	mov r8, #0	/* clear */
-	and r8, r9, r5
-	bic r9, r7, r9
-	eor r8, r8, r9
-	eor r4, r4, r8
-	ldr r9, [sp, #104]
-	ldr r8, [sp, #100]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #160]
-	eor r4, r4, r9
-	movs r5, #0	/* clear */
-	eor r5, r8, r7
-	and lr, r11, r5
-	bic r11, r7, r11
-	eor r11, r11, lr
-	eor r6, r6, r11
-	eor r6, r6, r12
-	umull r5, r7, r10, r10	/* clear */
-	lsrs r5, r3, #2
-	and r5, r5, #0x33333333
-	and r3, r3, #0x33333333
-	lsr r8, r0, #2
-	and r8, r8, #0x33333333
-	and r0, r0, #0x33333333
-	lsr r11, r1, #2
-	and r11, r11, #0x33333333
-	and r1, r1, #0x33333333
-	and r7, r2, #0xcccccccc
-	eors r5, r5, r7
-	and r2, r2, #0x33333333
-	eor r2, r3, r2, lsl #2
-	eors r2, r2, r5
-	and r9, r4, #0xcccccccc
-	eor r8, r8, r9
-	and r4, r4, #0x33333333
-	eor r0, r0, r4, lsl #2
-	eor r0, r0, r8
-	and lr, r6, #0xcccccccc
-	eor r11, r11, lr
-	and r6, r6, #0x33333333
-	eor r1, r1, r6, lsl #2
-	eor r1, r1, r11
-	and r3, r5, #0x55555555
-	eor r3, r3, r3, lsl #1
-	and r4, r8, #0x55555555
-	eor r4, r4, r4, lsl #1
-	and r6, r11, #0x55555555
-	eor r6, r6, r6, lsl #1
-	ldr r7, [sp]	/* clear */
-	ldr r7, [r10, #72]
-	umull r9, lr, r10, r10	/* clear */
-	eor r9, r2, r7
-	eor r9, r9, r0
-	and lr, r3, r9
-	mov r12, #0	/* clear */
-	and r12, r4, r9
-	mov r9, #0	/* clear */
-	bic r9, r7, r3
-	eor r9, r9, lr
-	mov lr, #0	/* clear */
-	bic lr, r7, r4
-	eor lr, lr, r12
-	movs r7, #0	/* clear */
-	and r7, r6, r1
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r10, #76]
-	eor r12, r12, r1
-	str sp, [sp]	/* clear */
-	str r2, [sp, #40]
-	and r2, r3, r12
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r10, #76]
-	bic r3, r12, r3
-	eors r2, r2, r3
-	eor r2, r2, r9
-	eors r2, r2, r5
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #40]
-	umull r9, r5, r10, r10	/* clear */
-	eor r9, r3, r12
-	and r5, r6, r9
-	umull r9, r3, r10, r10	/* clear */
-	bic r9, r12, r6
-	eor r5, r5, r9
-	eors r5, r5, r7
-	ldr r7, [sp]	/* clear */
-	ldr r7, [r10, #84]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r10, #80]
-	eor r3, r1, r12
-	mov r9, #0	/* clear */
-	and r9, r4, r3
-	bic r4, r12, r4
-	eor r4, r4, r9
-	eor r4, r4, lr
-	eor r4, r4, r8
-	umull r3, r9, r10, r10	/* clear */
-	eor r3, r0, r12
-	and r1, r6, r3
-	bic r6, r12, r6
-	eors r1, r1, r6
-	eors r1, r1, r5
-	eor r1, r1, r11
-	umull r3, r12, r10, r10	/* clear */
-	and r3, r2, #0x55555555
-	eor r3, r3, r3, lsl #1
-	and r0, r4, #0x55555555
+	eor r6, r7, r5
+	ands r6, r6, r1
+	eor r9, r9, r6
+	bic r1, r5, r1
+	eor r1, r1, r9
+	eors r1, r1, r3
+	umull r6, r7, lr, lr	/* clear */
+	eor r6, r4, r5
+	and r6, r6, r10
+	eor r8, r8, r6
+	bic r5, r5, r10
+	eor r8, r8, r5
+	eor r8, r8, r11
+	str r8, [sp, #148]
+	and r0, r2, #0x55555555
 	eor r0, r0, r0, lsl #1
-	and r11, r1, #0x55555555
+	and r4, r1, #0x55555555
+	eor r4, r4, r4, lsl #1
+	and r11, r8, #0x55555555
 	eor r11, r11, r11, lsl #1
-	eor r12, r2, r2, lsl #4
-	eor r8, r4, r4, lsl #4
-	eor r5, r1, r1, lsl #4
-	eor r9, r12, r7
-	eor r9, r9, r8
-	umull lr, r6, r10, r10	/* clear */
-	and lr, r3, r9
-	and r6, r0, r9
-	mov r9, #0	/* clear */
-	bic r9, r7, r3
-	eor r9, r9, lr
-	mov lr, #0	/* clear */
-	bic lr, r7, r0
-	eor r6, r6, lr
-	movs r7, #0	/* clear */
-	and r7, r11, r5
-	ldr lr, [sp]	/* clear */
-	ldr lr, [r10, #88]
-	eor lr, lr, r5
-	str sp, [sp]	/* clear */
-	str r12, [sp, #32]
-	and r12, r3, lr
-	ldr lr, [sp]	/* clear */
-	ldr lr, [r10, #88]
-	bic r3, lr, r3
-	eor r3, r3, r12
-	eor r3, r3, r9
-	eors r2, r2, r3
+	eor r7, r2, r2, lsl #8
+	eor r3, r1, r1, lsl #8
+	eor r8, r8, r8, lsl #8
+	and r10, r11, r8
+	umull r6, r5, lr, lr	/* clear */
+	eor r6, r7, r12
+	eors r6, r6, r3
+	and r5, r0, r6
+	ands r6, r6, r4
+	bic r9, r12, r4
+	bic r12, r12, r0
+	eor r5, r5, r12
+	eor r9, r9, r6
 	ldr r12, [sp]	/* clear */
-	ldr r12, [r10, #92]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #32]
-	movs r3, #0	/* clear */
-	eor r3, r9, lr
-	mov r9, #0	/* clear */
-	and r9, r11, r3
-	movs r3, #0	/* clear */
-	bic r3, lr, r11
-	eor r3, r3, r9
-	eors r3, r3, r7
-	umull lr, r9, r10, r10	/* clear */
-	eor lr, r5, r12
-	and r9, r0, lr
+	ldr r12, [lr, #100]
+	movs r6, #0	/* clear */
+	eor r6, r8, r12
+	ands r6, r6, r0
+	eors r5, r5, r6
 	bic r0, r12, r0
-	eor r0, r0, r9
-	eors r0, r0, r6
-	eors r0, r0, r4
-	umull lr, r9, r10, r10	/* clear */
-	eor lr, r8, r12
-	and r5, r11, lr
-	bic r11, r12, r11
-	eor r5, r5, r11
-	eors r3, r3, r5
-	eors r1, r1, r3
-	umull lr, r12, r10, r10	/* clear */
-	and lr, r2, #0x55555555
-	eor lr, lr, lr, lsl #1
-	and r8, r0, #0x55555555
-	eor r8, r8, r8, lsl #1
-	and r3, r1, #0x55555555
-	eor r3, r3, r3, lsl #1
-	eor r12, r2, r2, lsl #8
-	str r12, [sp, #44]
-	eor r4, r0, r0, lsl #8
-	eor r5, r1, r1, lsl #8
-	ldr r7, [sp]	/* clear */
-	ldr r7, [r10, #96]
-	eor r9, r12, r7
-	eor r9, r9, r4
-	umull r6, r11, r10, r10	/* clear */
-	and r6, lr, r9
-	and r11, r8, r9
-	mov r9, #0	/* clear */
-	bic r9, r7, lr
-	eor r6, r6, r9
-	mov r9, #0	/* clear */
-	bic r9, r7, r8
-	eor r9, r9, r11
-	movs r7, #0	/* clear */
-	and r7, r3, r5
-	ldr r11, [sp]	/* clear */
-	ldr r11, [r10, #100]
-	eor r11, r11, r5
-	and r12, lr, r11
-	ldr r11, [r10, #100]
-	bic lr, r11, lr
-	eor lr, lr, r12
-	eor r6, r6, lr
-	eors r2, r2, r6
+	eors r0, r0, r5
+	eors r0, r0, r2
+	umull r6, r2, lr, lr	/* clear */
+	eor r6, r7, r12
+	and r6, r6, r11
+	eor r10, r10, r6
+	bic r12, r12, r11
+	eor r10, r10, r12
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #104]
 	ldr r12, [sp]	/* clear */
-	ldr r12, [r10, #104]
-	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #44]
-	movs r6, #0	/* clear */
-	eor r6, lr, r11
-	mov lr, #0	/* clear */
-	and lr, r3, r6
-	movs r6, #0	/* clear */
-	bic r6, r11, r3
-	eor r6, r6, lr
-	eors r6, r6, r7
-	umull r11, lr, r10, r10	/* clear */
-	eor r11, r5, r12
-	and lr, r8, r11
-	bic r8, r12, r8
-	eor r8, r8, lr
-	eor r8, r8, r9
-	eor r0, r0, r8
-	umull r11, lr, r10, r10	/* clear */
-	eor r11, r4, r12
-	and r5, r3, r11
-	bic r3, r12, r3
-	eors r3, r3, r5
-	eors r3, r3, r6
-	eors r1, r1, r3
-	umull r11, r12, r10, r10	/* clear */
-	and r11, r2, #0x55555555
-	eor r11, r11, r11, lsl #1
-	and r4, r0, #0x55555555
-	eor r4, r4, r4, lsl #1
-	and r3, r1, #0x55555555
-	eor r3, r3, r3, lsl #1
-	eor r12, r2, r2, lsl #16
-	str r12, [sp, #36]
-	eor r8, r0, r0, lsl #16
-	eor r6, r1, r1, lsl #16
-	ldr r7, [sp]	/* clear */
-	ldr r7, [r10, #108]
-	eor lr, r12, r7
-	eor lr, lr, r8
-	umull r9, r5, r10, r10	/* clear */
-	and r9, r11, lr
-	and r5, r4, lr
-	mov lr, #0	/* clear */
-	bic lr, r7, r11
-	eor r9, r9, lr
-	mov lr, #0	/* clear */
-	bic lr, r7, r4
-	eor r5, r5, lr
-	movs r7, #0	/* clear */
-	and r7, r3, r6
-	ldr lr, [sp]	/* clear */
-	ldr lr, [r10, #112]
-	eor lr, lr, r6
-	and r12, r11, lr
-	ldr lr, [r10, #112]
-	bic r11, lr, r11
-	eor r11, r11, r12
-	eor r9, r9, r11
-	eor r2, r2, r9
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r10, #116]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #36]
-	mov r9, #0	/* clear */
-	eor r9, r11, lr
-	mov r11, #0	/* clear */
-	and r11, r3, r9
-	mov r9, #0	/* clear */
-	bic r9, lr, r3
-	eor r9, r9, r11
-	eor r7, r7, r9
-	umull lr, r11, r10, r10	/* clear */
-	eor lr, r6, r12
-	and r11, r4, lr
-	bic r4, r12, r4
-	eor r4, r4, r11
-	eors r4, r4, r5
-	eors r0, r0, r4
-	umull lr, r11, r10, r10	/* clear */
-	eor lr, r8, r12
-	and r6, r3, lr
-	bic r3, r12, r3
-	eors r3, r3, r6
-	eors r3, r3, r7
-	eors r1, r1, r3
-	umull lr, r12, r10, r10	/* clear */
-	lsr lr, r2, #30
-	eor r2, lr, r2, lsr #28
-	str r2, [sp, #40]
-	lsr r8, r0, #30
-	eor r0, r8, r0, lsr #28
-	lsrs r3, r1, #30
-	eor r1, r3, r1, lsr #28
-	ubfx r12, lr, #0, #1
-	eor r12, r12, r12, lsl #1
-	ubfx r4, r8, #0, #1
-	eor r4, r4, r4, lsl #1
-	ubfx r7, r3, #0, #1
-	eor r7, r7, r7, lsl #1
-	ldr r9, [sp]	/* clear */
-	ldrb r9, [r10, #222]
-	eor r11, r2, r9
-	eor r11, r11, r0
-	umull r5, r6, r10, r10	/* clear */
-	and r5, r12, r11
-	and r6, r4, r11
-	mov r11, #0	/* clear */
-	bic r11, r9, r12
-	eor r5, r5, r11
-	mov r11, #0	/* clear */
-	bic r11, r9, r4
-	eor r6, r6, r11
-	mov r9, #0	/* clear */
-	and r9, r7, r1
-	ldr r11, [sp]	/* clear */
-	ldrb r11, [r10, #223]
-	eor r11, r11, r1
-	and r2, r12, r11
-	ldrb r11, [r10, #223]
-	bic r12, r11, r12
-	eor r2, r2, r12
-	eors r2, r2, r5
-	eor r2, r2, lr
-	ldr r12, [sp]	/* clear */
-	ldrb r12, [r10, #224]
+	ldr r12, [lr, #108]
 	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #40]
-	mov lr, #0	/* clear */
-	eor lr, r5, r11
-	movs r5, #0	/* clear */
-	and r5, r7, lr
-	mov lr, #0	/* clear */
-	bic lr, r11, r7
-	eor r5, r5, lr
-	eor r5, r5, r9
-	umull r11, lr, r10, r10	/* clear */
-	eor r11, r1, r12
-	and lr, r4, r11
-	bic r4, r12, r4
-	eor r4, r4, lr
-	eors r4, r4, r6
-	eor r4, r4, r8
-	umull r11, r9, r10, r10	/* clear */
-	eor r11, r0, r12
-	and r1, r7, r11
-	bic r7, r12, r7
-	eors r1, r1, r7
-	eors r1, r1, r5
-	eors r1, r1, r3
-	umull r11, lr, r10, r10	/* clear */
-	mvn r11, r2
-	uxtb r11, r11
-	ldr r6, [sp]	/* clear */
-	ldrb r6, [r10, #226]
+	ldr r5, [sp, #148]
+	eor r2, r8, r6
+	ands r2, r2, r4
+	eor r9, r9, r2
+	bic r4, r6, r4
+	eor r4, r4, r9
+	eors r1, r1, r4
+	umull r2, r8, lr, lr	/* clear */
+	eor r2, r3, r6
+	and r2, r2, r11
+	eor r10, r10, r2
+	bic r6, r6, r11
+	eor r10, r10, r6
+	eor r5, r5, r10
+	str r5, [sp, #152]
+	and r7, r0, #0x55555555
+	eor r7, r7, r7, lsl #1
+	and r3, r1, #0x55555555
+	eor r3, r3, r3, lsl #1
+	and r10, r5, #0x55555555
+	eor r10, r10, r10, lsl #1
+	eor r8, r0, r0, lsl #16
+	eor r4, r1, r1, lsl #16
+	eor r5, r5, r5, lsl #16
+	and r11, r10, r5
+	umull r2, r6, lr, lr	/* clear */
+	eor r2, r8, r12
+	eors r2, r2, r4
+	and r6, r7, r2
+	ands r2, r2, r3
+	bic r9, r12, r3
+	bic r12, r12, r7
+	eor r6, r6, r12
+	eor r9, r9, r2
 	ldr r12, [sp]	/* clear */
-	ldrb r12, [r10, #225]
-	eor r9, r11, r12
-	eor r9, r9, r4
-	and lr, r9, r2, lsr #1
-	and r0, r9, r4, lsr #1
-	mov r9, #0	/* clear */
-	bic r9, r12, r2, lsr #1
-	eor r9, r9, lr
-	bic r8, r12, r4, lsr #1
-	eor r0, r0, r8
-	and r3, r1, r1, lsr #1
-	mov r12, #0	/* clear */
-	eor r12, r1, r6
-	and lr, r12, r2, lsr #1
-	bic r2, r6, r2, lsr #1
-	eor r2, r2, lr
-	eor r2, r2, r9
-	sbfx r2, r2, #0, #1
-	umull r12, lr, r10, r10	/* clear */
-	eor r12, r11, r6
-	and r5, r12, r1, lsr #1
-	bic r7, r6, r1, lsr #1
-	eors r5, r5, r7
-	eors r3, r3, r5
-	ldr r6, [sp]	/* clear */
-	ldrb r6, [r10, #227]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #24]
-	ldr r9, [sp, #28]
-	ldr r11, [sp, #16]
-	mov r12, #0	/* clear */
-	eor r12, r1, r6
-	and r8, r12, r4, lsr #1
-	mov r12, #0	/* clear */
-	bic r12, r6, r4, lsr #1
-	eor r8, r8, r12
-	eor r0, r0, r8
-	sbfx r0, r0, #0, #1
-	eor lr, r4, r6
-	and r5, lr, r1, lsr #1
-	bic r1, r6, r1, lsr #1
-	eors r1, r1, r5
-	eors r1, r1, r3
-	sbfx r1, r1, #0, #1
-	umull lr, r6, r10, r10	/* clear */
-	eor lr, r9, r11
-	ldr r6, [sp, #20]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #88]
-	ldr r4, [sp, #84]
-	ldr r12, [sp, #76]
-	umull r8, r5, r10, r10	/* clear */
-	eor r8, r7, r6
-	eor r5, r4, r12
-	umull r6, r12, r10, r10	/* clear */
-	ldr r6, [sp, #80]
+	ldr r12, [lr, #112]
+	movs r2, #0	/* clear */
+	eor r2, r5, r12
+	ands r2, r2, r7
+	eors r6, r6, r2
+	bic r7, r12, r7
+	eors r6, r6, r7
+	eors r0, r0, r6
+	umull r2, r6, lr, lr	/* clear */
+	eor r2, r8, r12
+	and r2, r2, r10
+	eor r11, r11, r2
+	bic r12, r12, r10
+	eor r11, r11, r12
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #116]
+	ldr r12, [sp]	/* clear */
+	ldrb r12, [lr, #222]
 	ldr r7, [sp]	/* clear */
 	ldr r7, [sp, #152]
-	eors r3, r3, r6
-	str sp, [sp]	/* clear */
-	str r8, [sp, #32]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #144]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #156]
-	str sp, [sp]	/* clear */
-	str r3, [sp, #92]
-	movs r3, #0	/* clear */
-	eor r3, r7, r8
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #148]
-	eor r6, r6, r8
-	str r6, [sp, #168]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [r10, #120]
-	umull r7, r6, r10, r10	/* clear */
-	eor r7, lr, r8
-	eors r7, r7, r5
-	and r12, r2, r7
-	and r4, r0, r7
-	movs r7, #0	/* clear */
-	bic r7, r8, r2
-	eor r7, r7, r12
-	bic r6, r8, r0
-	eors r4, r4, r6
-	umull r8, r12, r10, r10	/* clear */
-	and r8, r1, r3
-	ldr r6, [sp]	/* clear */
-	ldr r6, [r10, #124]
-	eor r12, r3, r6
-	and r11, r2, r12
-	mov r12, #0	/* clear */
-	bic r12, r6, r2
-	eor r11, r11, r12
-	eor r7, r7, r11
-	eor r9, r9, r7
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r10, #128]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #16]
-	str r9, [sp, #44]
-	eor r7, r7, r11
-	str r7, [sp, #36]
-	umull r9, r11, r10, r10	/* clear */
-	eor r9, lr, r6
-	and r11, r1, r9
-	umull r9, lr, r10, r10	/* clear */
-	bic r9, r6, r1
-	eor r9, r9, r11
-	eor r8, r8, r9
-	umull r6, r11, r10, r10	/* clear */
-	eor r6, r3, r12
-	and lr, r0, r6
-	umull r6, r7, r10, r10	/* clear */
-	bic r6, r12, r0
-	eor r6, r6, lr
-	eors r4, r4, r6
-	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #84]
-	ldr r6, [sp, #76]
-	eor lr, lr, r4
-	str lr, [sp, #108]
-	eors r4, r4, r6
-	str r4, [sp, #104]
-	eor r11, r5, r12
-	and r3, r1, r11
-	bic r9, r12, r1
+	eor r6, r5, r2
+	ands r6, r6, r3
+	eor r9, r9, r6
+	bic r3, r2, r3
 	eor r3, r3, r9
-	eor r3, r3, r8
-	umull r8, r5, r10, r10	/* clear */
-	ldr r8, [sp, #92]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r10, #132]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #32]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #152]
-	ldr r9, [sp, #144]
-	eor r11, r11, r3
-	str r11, [sp, #172]
-	eor r3, r3, r9
-	str r3, [sp, #160]
-	eor r5, r6, r12
-	eor r5, r5, r8
-	umull lr, r11, r10, r10	/* clear */
-	and lr, r2, r5
-	and r11, r0, r5
-	movs r5, #0	/* clear */
-	bic r5, r12, r2
-	eor r5, r5, lr
-	bic r4, r12, r0
-	eor r4, r4, r11
-	ldr r3, [sp, #168]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r10, #136]
-	and r9, r1, r3
-	eor r7, r3, r12
-	and lr, r2, r7
-	bic r2, r12, r2
-	eor r2, r2, lr
-	eors r2, r2, r5
-	umull r7, r11, r10, r10	/* clear */
-	eor r7, r6, r12
-	and r11, r1, r7
-	umull r7, lr, r10, r10	/* clear */
-	bic r7, r12, r1
-	eor r7, r7, r11
-	eor r7, r7, r9
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r10, #140]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #148]
-	ldr r9, [sp, #156]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #80]
-	eor lr, r3, r12
-	movs r5, #0	/* clear */
-	and r5, r0, lr
-	bic r0, r12, r0
-	eors r0, r0, r5
-	eors r0, r0, r4
-	eors r6, r6, r0
-	ldr r5, [sp, #88]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #24]
-	eors r0, r0, r5
-	mov lr, #0	/* clear */
-	eor lr, r8, r12
-	and r3, r1, lr
-	bic r1, r12, r1
 	eors r1, r1, r3
-	eors r1, r1, r7
-	eor r11, r11, r1
-	eor r1, r1, r9
-	umull lr, r12, r10, r10	/* clear */
-	eor lr, r4, r2
-	str lr, [sp, #40]
-	ldr r12, [sp, #20]
+	umull r6, r5, lr, lr	/* clear */
+	eor r6, r4, r2
+	and r6, r6, r10
+	eor r11, r11, r6
+	bic r2, r2, r10
+	eor r11, r11, r2
+	eor r7, r7, r11
+	lsr r8, r0, #30
+	eor r0, r8, r0, lsr #28
+	lsrs r4, r1, #30
+	eor r1, r4, r1, lsr #28
+	lsr r11, r7, #30
+	str r11, [sp, #164]
+	eor r7, r11, r7, lsr #28
+	ubfx r5, r8, #0, #1
+	eor r5, r5, r5, lsl #1
+	ubfx r3, r4, #0, #1
+	eor r3, r3, r3, lsl #1
+	ubfx r11, r11, #0, #1
+	eor r11, r11, r11, lsl #1
+	and r10, r11, r7
+	umull r6, r2, lr, lr	/* clear */
+	eor r6, r0, r12
+	eors r6, r6, r1
+	and r2, r5, r6
+	ands r6, r6, r3
+	bic r9, r12, r3
+	bic r12, r12, r5
 	eor r2, r2, r12
-	lsr lr, lr, #20
-	str lr, [sp, #28]
-	lsr r8, r0, #20
-	lsrs r7, r1, #20
-	ubfx lr, lr, #0, #11
-	str lr, [sp, #16]
+	eor r9, r9, r6
+	ldr r12, [sp]	/* clear */
+	ldrb r12, [lr, #223]
+	movs r6, #0	/* clear */
+	eor r6, r7, r12
+	ands r6, r6, r5
+	eors r2, r2, r6
+	bic r5, r12, r5
+	eors r2, r2, r5
+	eor r2, r2, r8
+	movs r6, #0	/* clear */
+	eor r6, r0, r12
+	and r6, r6, r11
+	eor r10, r10, r6
+	bic r12, r12, r11
+	eor r10, r10, r12
+	ldr r6, [sp]	/* clear */
+	ldrb r6, [lr, #224]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #164]
+	ldr r5, [sp]	/* clear */
+	ldrb r5, [lr, #225]
+	ldr r8, [sp]	/* clear */
+	ldrb r8, [lr, #226]
+	movs r0, #0	/* clear */
+	eor r0, r7, r6
+	ands r0, r0, r3
+	eor r9, r9, r0
+	bic r3, r6, r3
+	eor r3, r3, r9
+	eors r3, r3, r4
+	umull r0, r7, lr, lr	/* clear */
+	eor r0, r1, r6
+	and r0, r0, r11
+	eor r10, r10, r0
+	bic r6, r6, r11
+	eor r10, r10, r6
+	eor r10, r10, r12
+	mvns r7, r2
+	uxtb r7, r7
+	and r12, r10, r10, lsr #1
+	umull r0, r6, lr, lr	/* clear */
+	eor r0, r7, r5
+	eors r0, r0, r3
+	and r6, r0, r2, lsr #1
+	and r0, r0, r3, lsr #1
+	bic r1, r5, r3, lsr #1
+	bic r5, r5, r2, lsr #1
+	eors r6, r6, r5
+	eors r1, r1, r0
+	umull r5, r0, lr, lr	/* clear */
+	eor r5, r10, r8
+	and r5, r5, r2, lsr #1
+	eors r6, r6, r5
+	bic r2, r8, r2, lsr #1
+	eors r2, r2, r6
+	sbfx r2, r2, #0, #1
+	eor r0, r7, r8
+	and r0, r0, r10, lsr #1
+	eor r12, r12, r0
+	bic r8, r8, r10, lsr #1
+	eor r12, r12, r8
+	umull r9, r11, lr, lr	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldrb r5, [lr, #227]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #88]
+	ldr r4, [sp, #68]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #24]
+	ldr r7, [sp, #12]
+	ldr r6, [sp, #20]
+	ldr r9, [sp, #16]
+	eor r11, r10, r5
+	and r11, r11, r3, lsr #1
+	eor r1, r1, r11
+	mov r11, #0	/* clear */
+	bic r11, r5, r3, lsr #1
+	eor r1, r1, r11
+	sbfx r1, r1, #0, #1
+	mov r11, #0	/* clear */
+	eor r11, r3, r5
+	and r11, r11, r10, lsr #1
+	eor r12, r12, r11
+	bic r5, r5, r10, lsr #1
+	eor r12, r12, r5
+	sbfx r12, r12, #0, #1
+	umull r11, r3, lr, lr	/* clear */
+	eor r11, r8, r7
+	eor r6, r6, r9
+	str r6, [sp, #28]
+	eors r0, r0, r4
+	mov r9, #0	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #156]
+	ldr r10, [sp, #136]
+	ldr r3, [sp, #160]
+	ldr r9, [sp, #140]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #92]
+	ldr r4, [sp, #72]
+	eors r4, r4, r6
+	str r4, [sp, #96]
+	eor r5, r5, r10
+	eor r3, r3, r9
 	str sp, [sp]	/* clear */
-	str r0, [sp, #100]
-	str r8, [sp, #84]
-	ubfx r8, r8, #0, #11
-	str r8, [sp, #76]
-	ubfx r3, r7, #0, #11
-	lsrs r5, r6, #20
-	str r5, [sp, #92]
-	lsr r9, r11, #20
-	mvn r4, r2, lsr #20
+	str r3, [sp, #168]
+	and r3, r12, r5
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #120]
+	umull r4, r10, lr, lr	/* clear */
+	eor r4, r11, r6
+	eors r4, r4, r0
+	and r10, r2, r4
+	ands r4, r4, r1
+	mov r9, #0	/* clear */
+	bic r9, r6, r1
+	bics r6, r6, r2
+	eor r10, r10, r6
+	eor r9, r9, r4
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #124]
+	movs r4, #0	/* clear */
+	eor r4, r5, r6
+	ands r4, r4, r2
+	eor r10, r10, r4
+	movs r4, #0	/* clear */
+	bic r4, r6, r2
+	eor r4, r4, r10
+	eor r8, r8, r4
+	str sp, [sp]	/* clear */
+	str r8, [sp, #36]
+	eors r4, r4, r7
+	str r4, [sp, #32]
+	umull r10, r8, lr, lr	/* clear */
+	eor r10, r11, r6
+	and r10, r10, r12
+	eor r3, r3, r10
+	bic r6, r6, r12
+	eors r3, r3, r6
+	ldr r11, [sp, #28]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #128]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #88]
+	ldr r8, [sp, #68]
+	umull r7, r4, lr, lr	/* clear */
+	eor r7, r5, r10
+	ands r7, r7, r1
+	eor r9, r9, r7
+	bic r4, r10, r1
+	eor r4, r4, r9
+	eors r6, r6, r4
+	str r6, [sp, #80]
+	eor r4, r4, r8
+	str r4, [sp, #84]
+	umull r7, r6, lr, lr	/* clear */
+	eor r7, r0, r10
+	and r7, r7, r12
+	eors r3, r3, r7
+	bic r10, r10, r12
+	eor r3, r3, r10
+	umull r8, r4, lr, lr	/* clear */
+	ldr r0, [sp, #96]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #132]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #136]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #140]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #156]
+	ldr r6, [sp, #136]
+	ldr r8, [sp, #168]
+	eor r9, r9, r3
+	str r9, [sp, #148]
+	eors r3, r3, r6
+	str r3, [sp, #152]
+	and r3, r12, r8
+	eor r4, r11, r7
+	eors r4, r4, r0
+	umull r9, r6, lr, lr	/* clear */
+	and r9, r2, r4
+	ands r4, r4, r1
+	bic r6, r7, r1
+	bics r7, r7, r2
+	eor r9, r9, r7
+	eors r6, r6, r4
+	umull r7, r4, lr, lr	/* clear */
+	eor r7, r8, r10
+	ands r7, r7, r2
+	eor r9, r9, r7
+	bic r2, r10, r2
+	eor r2, r2, r9
+	eor r4, r11, r10
+	and r4, r4, r12
+	eors r3, r3, r4
+	bic r10, r10, r12
+	eor r3, r3, r10
+	umull r7, r4, lr, lr	/* clear */
+	eor r7, r8, r5
+	ands r7, r7, r1
+	eors r6, r6, r7
+	bic r1, r5, r1
+	eors r1, r1, r6
+	ldr r8, [sp, #140]
+	ldr r4, [sp, #160]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #72]
+	ldr r6, [sp, #92]
+	eor r10, r10, r1
+	eors r1, r1, r6
+	str r1, [sp, #88]
+	umull r7, r9, lr, lr	/* clear */
+	eor r7, r0, r5
+	and r7, r7, r12
+	eors r3, r3, r7
+	bic r5, r5, r12
+	eors r3, r3, r5
+	eor r8, r8, r3
+	eors r3, r3, r4
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #20]
+	ldr r11, [sp, #16]
+	eors r7, r7, r2
+	str r7, [sp, #24]
+	eor r2, r2, r11
+	lsrs r7, r7, #20
+	str r7, [sp, #12]
+	lsrs r1, r1, #20
+	lsrs r4, r3, #20
+	ubfx r7, r7, #0, #11
+	str r7, [sp, #28]
+	ubfx r0, r1, #0, #11
+	ubfx r12, r4, #0, #11
+	lsr r6, r10, #20
+	lsr r9, r8, #20
+	mvn r11, r2, lsr #20
+	str r11, [sp, #40]
 	ubfx r2, r2, #0, #20
 	eor r2, r2, #0x100000
-	eor r12, lr, r4
-	eor r8, r8, r5
-	str r8, [sp, #80]
+	str r2, [sp, #44]
+	eor r7, r7, r11
+	str r7, [sp, #48]
 	str sp, [sp]	/* clear */
-	str r1, [sp, #152]
-	str r7, [sp, #144]
-	str r3, [sp, #168]
-	str r9, [sp, #148]
-	eor r3, r3, r9
-	str r3, [sp, #176]
-	movw r7, #682
-	and lr, r4, r7
-	and r0, r5, r7
-	and r1, r9, r7
+	str r1, [sp, #68]
+	str r0, [sp, #96]
+	str r6, [sp, #72]
+	eors r0, r0, r6
+	str r0, [sp, #100]
 	str sp, [sp]	/* clear */
-	str r4, [sp, #32]
-	str r2, [sp, #48]
-	str r12, [sp, #52]
-	and r2, r12, r7
-	eor r2, lr, r2, lsr #1
+	str r3, [sp, #164]
+	str r4, [sp, #156]
+	str r12, [sp, #136]
+	str r9, [sp, #168]
+	eor r12, r12, r9
+	str r12, [sp, #140]
+	movw r5, #682
+	and r2, r11, r5
+	and r1, r6, r5
+	and r4, r9, r5
+	movs r3, #0	/* clear */
+	and r3, r7, r5
+	eor r2, r2, r3, lsr #1
 	lsls r2, r2, #2
 	eor r2, r2, #2
-	mov lr, #0	/* clear */
-	and lr, r8, r7
-	eor r0, r0, lr, lsr #1
+	movs r3, #0	/* clear */
+	and r3, r0, r5
+	eor r1, r1, r3, lsr #1
+	and r5, r5, r12
+	eor r4, r4, r5, lsr #1
+	movw r3, #1365
+	movs r5, #0	/* clear */
+	and r5, r11, r3
+	ands r6, r6, r3
+	and r9, r9, r3
 	ands r7, r7, r3
-	eor r1, r1, r7, lsr #1
-	movw r7, #1365
-	mov lr, #0	/* clear */
-	and lr, r4, r7
-	ands r5, r5, r7
-	and r9, r9, r7
-	and r12, r12, r7
-	eor lr, r12, lr, lsl #1
-	eor r2, r2, lr
-	eor r12, r12, r12, lsl #1
-	and r8, r8, r7
-	eor r5, r8, r5, lsl #1
-	eor r0, r5, r0, lsl #2
-	eor r8, r8, r8, lsl #1
-	ands r3, r3, r7
-	eor r9, r3, r9, lsl #1
-	eor r1, r9, r1, lsl #2
-	eor r3, r3, r3, lsl #1
-	mvn r7, r4, lsr #8
-	ubfx r7, r7, #0, #3
-	mvns r7, r7
-	uxtb r7, r7
-	eor r2, r2, r7, lsl #16
-	str sp, [sp]	/* clear */
-	str r5, [sp, #112]
-	ubfx r5, r6, #28, #3
-	eor r0, r0, r5, lsl #16
-	ubfx r6, r6, #0, #20
-	str r6, [sp, #116]
-	str sp, [sp]	/* clear */
-	str r9, [sp, #180]
-	ubfx r9, r11, #28, #3
-	eor r1, r1, r9, lsl #16
-	ubfx r11, r11, #0, #20
-	str r11, [sp, #184]
-	uxtb r7, r4
-	eor r7, r12, r7, lsl #16
-	ldr r9, [sp, #148]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r10, #144]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #92]
-	uxtb r6, r5
-	eor r6, r8, r6, lsl #16
-	uxtb r11, r9
-	eor r3, r3, r11, lsl #16
-	umull r5, r9, r10, r10	/* clear */
-	eor r5, r2, r12
-	eors r5, r5, r0
-	and r4, r7, r5
-	and r8, r6, r5
-	movs r5, #0	/* clear */
-	bic r5, r12, r7
-	eors r4, r4, r5
-	bic r9, r12, r6
-	eor r8, r8, r9
-	and r11, r3, r1
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r10, #148]
-	umull r5, r9, r10, r10	/* clear */
-	eor r5, r1, r12
-	and r9, r7, r5
-	bic r7, r12, r7
-	eor r7, r7, r9
-	eors r4, r4, r7
-	eor lr, lr, r4
-	ubfx r4, r4, #16, #8
-	umull r5, r9, r10, r10	/* clear */
-	eor r5, r2, r12
-	and r9, r3, r5
-	umull r5, r7, r10, r10	/* clear */
-	bic r5, r12, r3
-	eor r5, r5, r9
-	eor r5, r5, r11
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r10, #152]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #112]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #180]
-	eor r7, r1, r12
-	movs r2, #0	/* clear */
-	and r2, r6, r7
-	bic r6, r12, r6
-	eors r2, r2, r6
-	eor r2, r2, r8
-	movs r7, #0	/* clear */
-	eor r7, r0, r12
-	and r1, r3, r7
-	bic r3, r12, r3
-	eors r1, r1, r3
-	eors r1, r1, r5
-	uxth r0, r2
-	eor r0, r0, r9
-	ubfx r2, r2, #16, #8
-	uxth r5, r1
-	eor r5, r5, r11
-	ubfx r1, r1, #16, #8
-	movw r7, #1365
-	mov r12, #0	/* clear */
-	and r12, lr, r7
-	eor r12, r12, r12, lsl #1
-	eor r12, r12, r4, lsl #16
-	lsrs r4, r4, #4
-	and r9, r0, r7
-	eor r9, r9, r9, lsl #1
-	eor r9, r9, r2, lsl #16
-	lsrs r2, r2, #4
-	and r11, r5, r7
-	eor r11, r11, r11, lsl #1
-	eor r11, r11, r1, lsl #16
-	lsrs r1, r1, #4
-	eor r7, lr, lr, lsl #2
-	uxth r7, r7
-	eor r4, r7, r4, lsl #16
-	eor r8, r0, r0, lsl #2
-	uxth r8, r8
-	eor r2, r8, r2, lsl #16
-	eor r3, r5, r5, lsl #2
-	uxth r3, r3
-	eor r1, r3, r1, lsl #16
-	ldr r6, [sp]	/* clear */
-	ldr r6, [r10, #156]
-	umull r7, r8, r10, r10	/* clear */
-	eor r7, r4, r6
-	eors r7, r7, r2
-	and r8, r12, r7
-	movs r3, #0	/* clear */
-	and r3, r9, r7
-	movs r7, #0	/* clear */
-	bic r7, r6, r12
-	eor r7, r7, r8
-	mov r8, #0	/* clear */
-	bic r8, r6, r9
-	eor r3, r3, r8
-	movs r6, #0	/* clear */
-	and r6, r11, r1
-	ldr r8, [sp]	/* clear */
-	ldr r8, [r10, #160]
-	eor r8, r8, r1
-	str sp, [sp]	/* clear */
-	str r4, [sp, #56]
-	and r4, r12, r8
-	ldr r8, [sp]	/* clear */
-	ldr r8, [r10, #160]
-	bic r12, r8, r12
-	eor r4, r4, r12
-	eors r4, r4, r7
-	eor lr, lr, r4
-	ubfx r4, r4, #16, #8
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #56]
-	mov r12, #0	/* clear */
-	eor r12, r7, r8
-	movs r7, #0	/* clear */
-	and r7, r11, r12
-	mov r12, #0	/* clear */
-	bic r12, r8, r11
-	eor r7, r7, r12
-	eors r6, r6, r7
-	ldr r8, [sp]	/* clear */
-	ldr r8, [r10, #164]
-	movs r7, #0	/* clear */
-	eor r7, r1, r8
-	movs r1, #0	/* clear */
-	and r1, r9, r7
-	bic r9, r8, r9
-	eor r1, r1, r9
-	eors r1, r1, r3
-	movs r7, #0	/* clear */
-	eor r7, r2, r8
-	and r12, r11, r7
-	bic r11, r8, r11
-	eor r11, r11, r12
-	eor r6, r6, r11
-	uxth r2, r1
-	eors r0, r0, r2
-	ubfx r1, r1, #16, #8
-	uxth r11, r6
-	eor r5, r5, r11
-	ubfx r6, r6, #16, #8
-	movw r8, #1365
-	movs r7, #0	/* clear */
-	and r7, lr, r8
+	eor r5, r7, r5, lsl #1
+	eors r2, r2, r5
 	eor r7, r7, r7, lsl #1
-	eor r7, r7, r4, lsl #16
-	lsrs r4, r4, #2
-	and r2, r0, r8
-	eor r2, r2, r2, lsl #1
-	eor r2, r2, r1, lsl #16
-	lsrs r1, r1, #2
-	and r11, r5, r8
-	eor r11, r11, r11, lsl #1
-	eor r11, r11, r6, lsl #16
-	lsrs r6, r6, #2
-	eor r8, lr, lr, lsl #4
-	uxth r8, r8
-	eor r4, r8, r4, lsl #16
-	eor r3, r0, r0, lsl #4
-	uxth r3, r3
-	eor r1, r3, r1, lsl #16
-	eor r12, r5, r5, lsl #4
-	uxth r12, r12
-	eor r6, r12, r6, lsl #16
-	ldr r9, [sp]	/* clear */
-	ldr r9, [r10, #168]
-	umull r8, r3, r10, r10	/* clear */
-	eor r8, r4, r9
-	eor r8, r8, r1
-	and r3, r7, r8
-	mov r12, #0	/* clear */
-	and r12, r2, r8
-	mov r8, #0	/* clear */
-	bic r8, r9, r7
-	eor r3, r3, r8
-	mov r8, #0	/* clear */
-	bic r8, r9, r2
-	eor r8, r8, r12
-	mov r9, #0	/* clear */
-	and r9, r11, r6
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r10, #172]
-	eor r12, r12, r6
-	str sp, [sp]	/* clear */
-	str r4, [sp, #56]
-	and r4, r7, r12
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r10, #172]
-	bic r7, r12, r7
-	eors r4, r4, r7
-	eors r3, r3, r4
-	eor lr, lr, r3
-	ubfx r3, r3, #16, #8
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #56]
-	movs r4, #0	/* clear */
-	eor r4, r7, r12
-	movs r7, #0	/* clear */
-	and r7, r11, r4
-	movs r4, #0	/* clear */
-	bic r4, r12, r11
-	eors r4, r4, r7
-	eor r4, r4, r9
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r10, #176]
-	umull r7, r9, r10, r10	/* clear */
-	eor r7, r6, r12
-	and r9, r2, r7
-	bic r2, r12, r2
-	eor r2, r2, r9
-	eor r2, r2, r8
-	movs r7, #0	/* clear */
-	eor r7, r1, r12
-	and r6, r11, r7
-	bic r11, r12, r11
-	eor r6, r6, r11
-	eors r4, r4, r6
-	uxth r1, r2
-	eors r0, r0, r1
-	ubfx r2, r2, #16, #8
-	uxth r6, r4
-	eors r5, r5, r6
-	ubfx r4, r4, #16, #8
-	umull r7, r12, r10, r10	/* clear */
-	lsl r7, lr, #1
-	uxth r7, r7
-	eor r7, r7, r3, lsl #16
-	lsrs r3, r3, #1
-	lsls r1, r0, #1
-	uxth r1, r1
-	eor r1, r1, r2, lsl #16
-	lsrs r2, r2, #1
-	lsls r6, r5, #1
-	uxth r6, r6
-	eor r6, r6, r4, lsl #16
-	lsrs r4, r4, #1
-	eor r12, lr, lr, lsl #8
-	uxth r12, r12
-	eor r3, r12, r3, lsl #16
-	eor r8, r0, r0, lsl #8
-	uxth r8, r8
-	eor r2, r8, r2, lsl #16
-	eor r11, r5, r5, lsl #8
-	uxth r11, r11
-	eor r4, r11, r4, lsl #16
-	ldr r9, [sp]	/* clear */
-	ldr r9, [r10, #180]
-	umull r8, r11, r10, r10	/* clear */
-	eor r8, r3, r9
-	eor r8, r8, r2
-	and r12, r7, r8
-	and r11, r1, r8
-	mov r8, #0	/* clear */
-	bic r8, r9, r7
-	eor r8, r8, r12
-	mov r12, #0	/* clear */
-	bic r12, r9, r1
-	eor r11, r11, r12
-	mov r9, #0	/* clear */
-	and r9, r6, r4
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r10, #184]
-	eor r12, r12, r4
-	str sp, [sp]	/* clear */
-	str r3, [sp, #56]
-	and r3, r7, r12
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r10, #184]
-	bic r7, r12, r7
-	eors r3, r3, r7
-	eor r3, r3, r8
-	eor lr, lr, r3
-	mvn r3, r3, lsr #16
+	ands r0, r0, r3
+	eor r6, r0, r6, lsl #1
+	eor r1, r6, r1, lsl #2
+	eor r0, r0, r0, lsl #1
+	and r12, r12, r3
+	eor r9, r12, r9, lsl #1
+	str r9, [sp, #172]
+	eor r4, r9, r4, lsl #2
+	eor r12, r12, r12, lsl #1
+	mvn r3, r11, lsr #8
+	ubfx r3, r3, #0, #3
+	mvns r3, r3
 	uxtb r3, r3
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #56]
-	str r3, [sp, #56]
-	umull r8, r3, r10, r10	/* clear */
-	eor r8, r7, r12
-	and r3, r6, r8
-	umull r8, r7, r10, r10	/* clear */
-	bic r8, r12, r6
-	eor r3, r3, r8
-	eor r3, r3, r9
-	umull r9, r8, r10, r10	/* clear */
-	ldr r9, [sp, #32]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r10, #188]
-	eor r7, r4, r12
-	and r8, r1, r7
-	bic r1, r12, r1
-	eor r1, r1, r8
-	eor r1, r1, r11
-	movs r7, #0	/* clear */
-	eor r7, r2, r12
-	and r4, r6, r7
-	bic r6, r12, r6
-	eors r4, r4, r6
-	eors r3, r3, r4
-	uxth r2, r1
-	eors r0, r0, r2
-	ubfx r1, r1, #16, #8
-	uxth r4, r3
-	eors r4, r4, r5
-	ubfx r3, r3, #16, #8
-	movs r7, #0	/* clear */
-	eor r7, r9, lr
-	uxth r7, r7
-	movw r12, #682
-	and lr, lr, r12
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #52]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #148]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #92]
-	str r1, [sp, #112]
-	eor r2, r8, r0
-	and r0, r0, r12
-	eor r5, r6, r4
-	and r4, r4, r12
-	movs r6, #0	/* clear */
-	uxth r6, r11
-	ldr r1, [sp, #80]
-	ldr r8, [sp]	/* clear */
-	ldrh r8, [r10, #216]
-	eor r12, r7, r8
-	eor r12, r12, r2
-	and r11, r6, r12
+	eor r2, r2, r3, lsl #16
+	umull r9, r3, lr, lr	/* clear */
+	ubfx r9, r10, #28, #3
+	eor r1, r1, r9, lsl #16
+	ubfx r10, r10, #0, #20
+	ldr r3, [sp, #168]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #72]
+	str r10, [sp, #104]
+	mov r10, #0	/* clear */
+	ubfx r10, r8, #28, #3
+	eor r4, r4, r10, lsl #16
+	ubfx r8, r8, #0, #20
 	str sp, [sp]	/* clear */
-	str r3, [sp, #180]
-	movs r3, #0	/* clear */
-	and r3, r1, r12
-	mov r12, #0	/* clear */
-	bic r12, r8, r6
-	eor r11, r11, r12
-	mov r12, #0	/* clear */
-	bic r12, r8, r1
-	eor r3, r3, r12
-	umull r8, r12, r10, r10	/* clear */
-	ldr r8, [sp, #176]
-	ldr r1, [sp]	/* clear */
-	ldrh r1, [r10, #218]
-	and r12, r8, r5
+	str r8, [sp, #176]
+	uxtb r11, r11
+	eor r7, r7, r11, lsl #16
+	uxtb r9, r9
+	eor r0, r0, r9, lsl #16
+	uxtb r3, r3
+	eor r3, r12, r3, lsl #16
+	and r12, r3, r4
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #144]
 	mov r8, #0	/* clear */
-	eor r8, r5, r1
-	and r9, r6, r8
-	bic r6, r1, r6
-	eor r6, r6, r9
-	eor r6, r6, r11
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #32]
-	ldr r9, [sp, #52]
-	eor r6, r6, r8
-	movw r8, #682
-	and r6, r6, r8
-	eor r6, lr, r6, lsl #1
-	eor r6, r6, #1
-	eor r6, r6, r9
-	umull r11, r9, r8, r8	/* clear */
-	eor r11, r7, r1
-	ldr r7, [sp]	/* clear */
-	ldrh r7, [r10, #220]
-	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #176]
-	and r9, lr, r11
-	mov r11, #0	/* clear */
-	bic r11, r1, lr
-	eor r9, r9, r11
-	eor r9, r9, r12
-	movs r1, #0	/* clear */
-	eor r1, r5, r7
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #80]
-	movs r5, #0	/* clear */
-	and r5, r11, r1
-	movs r1, #0	/* clear */
-	bic r1, r7, r11
-	eors r1, r1, r5
-	eors r1, r1, r3
-	ldr r5, [sp, #92]
-	eors r1, r1, r5
-	and r1, r1, r8
-	eor r0, r0, r1, lsl #1
-	eor r0, r0, r11
-	umull r3, r5, r8, r8	/* clear */
-	eor r3, r2, r7
-	and r12, lr, r3
-	umull r3, r11, r8, r8	/* clear */
-	bic r3, r7, lr
-	eor r3, r3, r12
-	eor r3, r3, r9
-	ldr r12, [sp]	/* clear */
-	ldrb r12, [r10, #229]
-	ldr r1, [sp]	/* clear */
-	ldrb r1, [r10, #228]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #148]
-	eors r3, r3, r7
-	and r3, r3, r8
-	eor r3, r4, r3, lsl #1
-	eor r3, r3, lr
-	mvn r5, r6, lsr #6
-	ubfx r6, r6, #0, #6
-	str sp, [sp]	/* clear */
-	strb r6, [sp, #288]
-	mvn r6, r5, lsr #4
-	ubfx r6, r6, #0, #1
-	mvns r6, r6
-	uxtb r6, r6
-	uxtb r5, r5
-	ubfx r2, r0, #10, #1
-	ubfx lr, r3, #10, #1
-	eor r11, r6, r1
-	eor r11, r11, r2
-	umull r9, r7, r8, r8	/* clear */
-	and r9, r5, r11
-	and r7, r11, r0, lsr #6
-	bic r8, r1, r5
-	eor r8, r8, r9
-	mov r11, #0	/* clear */
-	bic r11, r1, r0, lsr #6
-	eor r7, r7, r11
-	and r4, lr, r3, lsr #6
-	umull r1, r11, r10, r10	/* clear */
-	eor r1, lr, r12
-	and r9, r5, r1
-	bic r5, r12, r5
-	eor r5, r5, r9
-	eor r5, r5, r8
-	umull r1, r9, r10, r10	/* clear */
-	eor r1, r6, r12
-	and r11, r1, r3, lsr #6
-	umull r1, r8, r10, r10	/* clear */
-	bic r1, r12, r3, lsr #6
-	eor r1, r1, r11
-	eors r1, r1, r4
-	ldr r11, [sp]	/* clear */
-	ldrb r11, [r10, #231]
-	ldr r12, [sp]	/* clear */
-	ldrb r12, [r10, #230]
-	eor r9, lr, r12
-	and r8, r9, r0, lsr #6
-	umull r9, r6, r10, r10	/* clear */
-	bic r9, r12, r0, lsr #6
-	eor r8, r8, r9
-	eor r7, r7, r8
-	ubfx r0, r0, #0, #6
-	eor r6, r2, r12
-	and lr, r6, r3, lsr #6
-	bic r4, r12, r3, lsr #6
-	eor r4, r4, lr
-	eors r1, r1, r4
-	ubfx r3, r3, #0, #6
-	umull r6, r12, r10, r10	/* clear */
-	eor r6, r11, r5, lsr #2
-	eor r6, r6, r7, lsr #2
-	and r12, r5, r6
-	and r2, r7, r6
-	umull r6, r9, r10, r10	/* clear */
-	bic r6, r11, r5
-	eor r6, r6, r12
-	str sp, [sp]	/* clear */
-	strb r0, [sp, #289]
-	bic r0, r11, r7
-	eors r0, r0, r2
-	str sp, [sp]	/* clear */
-	strb r3, [sp, #290]
-	and r3, r1, r1, lsr #2
-	ldr r2, [sp]	/* clear */
-	ldrb r2, [r10, #233]
-	ldr r11, [sp]	/* clear */
-	ldrb r11, [r10, #232]
-	eor r9, r11, r1, lsr #2
-	and r12, r5, r9
-	umull r9, r8, r10, r10	/* clear */
-	bic r9, r11, r5
-	eor r9, r9, r12
-	eor r6, r6, r9
-	eor r8, r11, r5, lsr #2
-	and r4, r1, r8
-	bic lr, r11, r1
-	eor r4, r4, lr
-	eors r3, r3, r4
-	umull r8, r11, r10, r10	/* clear */
-	eor r8, r2, r1, lsr #2
+	eor r8, r2, r10
+	eor r8, r8, r1
 	and r11, r7, r8
-	umull r8, r9, r10, r10	/* clear */
-	bic r8, r2, r7
-	eor r8, r8, r11
-	eor r0, r0, r8
-	eor r9, r2, r7, lsr #2
-	and r4, r1, r9
-	bic r1, r2, r1
-	eors r1, r1, r4
-	eors r1, r1, r3
-	ldr r11, [sp]	/* clear */
-	ldrb r11, [r10, #236]
-	ldr lr, [sp]	/* clear */
-	ldrb lr, [r10, #235]
-	ldr r9, [sp]	/* clear */
-	ldrb r9, [r10, #234]
-	movs r2, #0	/* clear */
-	eor r2, r9, r6, lsr #1
-	eor r2, r2, r0, lsr #1
-	and r5, r6, r2
-	and r7, r0, r2
-	bic r12, r9, r6
-	eor r5, r5, r12
-	bic r8, r9, r0
-	eor r7, r7, r8
-	and r3, r1, r1, lsr #1
-	umull r2, r9, r10, r10	/* clear */
-	eor r2, lr, r1, lsr #1
-	and r12, r6, r2
-	bic r9, lr, r6
-	eor r9, r9, r12
-	eor r5, r5, r9
-	umull r2, r9, r10, r10	/* clear */
-	eor r2, lr, r6, lsr #1
-	and r4, r1, r2
-	movs r2, #0	/* clear */
-	bic r2, lr, r1
-	eors r2, r2, r4
-	eors r2, r2, r3
-	mov lr, #0	/* clear */
-	eor lr, r11, r1, lsr #1
-	and r8, r0, lr
-	mov lr, #0	/* clear */
-	bic lr, r11, r0
-	eor r8, r8, lr
-	eor r7, r7, r8
-	eor r9, r11, r0, lsr #1
-	and r3, r1, r9
-	bic r1, r11, r1
-	eors r1, r1, r3
-	eors r1, r1, r2
-	ldr r3, [sp]	/* clear */
-	ldrb r3, [r10, #238]
-	ldr r9, [sp]	/* clear */
-	ldrb r9, [r10, #237]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #56]
-	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #112]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #180]
-	mov r11, #0	/* clear */
-	eor r11, r5, r9
-	eor r11, r11, r7
-	and r12, r6, r11
-	and r0, lr, r11
-	mov r11, #0	/* clear */
-	bic r11, r9, r6
-	eor r11, r11, r12
-	bic r8, r9, lr
-	eor r0, r0, r8
-	and r2, r4, r1
-	umull r9, r8, r10, r10	/* clear */
-	eor r9, r1, r3
-	and r12, r6, r9
-	bic r6, r3, r6
-	eor r6, r6, r12
-	eor r6, r6, r11
-	sbfx r6, r6, #0, #1
-	umull r9, r11, r10, r10	/* clear */
-	eor r9, r5, r3
-	and r8, r4, r9
-	umull r9, r5, r10, r10	/* clear */
-	bic r9, r3, r4
-	eor r8, r8, r9
-	eor r2, r2, r8
-	ldr r9, [sp]	/* clear */
-	ldr r9, [r10, #192]
-	ldr r3, [sp]	/* clear */
-	ldrb r3, [r10, #239]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #36]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #104]
-	eor r11, r1, r3
-	and r5, lr, r11
-	bic lr, r3, lr
-	eor r5, r5, lr
-	eors r0, r0, r5
-	sbfx r0, r0, #0, #1
-	umull r11, lr, r10, r10	/* clear */
-	eor r11, r7, r3
-	and r1, r4, r11
-	bic r4, r3, r4
-	eors r1, r1, r4
-	eors r1, r1, r2
-	sbfx r1, r1, #0, #1
-	umull r11, r3, r10, r10	/* clear */
-	eor r11, r12, r9
+	and r8, r8, r0
+	bic r9, r10, r0
+	bic r10, r10, r7
+	eor r11, r11, r10
+	eor r9, r9, r8
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #148]
+	mov r8, #0	/* clear */
+	eor r8, r4, r10
+	and r8, r8, r7
 	eor r11, r11, r8
-	and r3, r6, r11
-	and r7, r0, r11
-	mov r11, #0	/* clear */
-	bic r11, r9, r6
-	eor r3, r3, r11
-	bic r5, r9, r0
-	eors r5, r5, r7
-	ldr r9, [sp]	/* clear */
-	ldr r9, [r10, #196]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #160]
-	and r2, r1, r4
-	eor lr, r4, r9
-	and r11, r6, lr
-	umull lr, r7, r10, r10	/* clear */
-	bic lr, r9, r6
-	eor r11, r11, lr
-	eor r3, r3, r11
-	eor r7, r12, r9
-	umull lr, r11, r10, r10	/* clear */
-	and lr, r1, r7
-	movs r7, #0	/* clear */
-	bic r7, r9, r1
-	eor r7, r7, lr
-	eors r2, r2, r7
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r10, #204]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [r10, #200]
-	eor r11, r4, r9
-	umull lr, r7, r10, r10	/* clear */
-	and lr, r0, r11
-	mov r11, #0	/* clear */
-	bic r11, r9, r0
-	eor r11, r11, lr
-	eor r5, r5, r11
-	eor r7, r8, r9
-	and r4, r1, r7
-	umull r7, lr, r10, r10	/* clear */
-	bic r7, r9, r1
-	eors r4, r4, r7
-	eors r2, r2, r4
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #48]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #116]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #184]
-	str r2, [sp, #176]
-	eor lr, r9, r12
-	eor lr, lr, r11
-	umull r8, r7, r10, r10	/* clear */
-	and r8, r6, lr
-	and r7, r0, lr
-	umull lr, r2, r10, r10	/* clear */
-	bic lr, r12, r6
-	eor r8, r8, lr
-	bic r2, r12, r0
-	eors r2, r2, r7
-	umull r12, r7, r10, r10	/* clear */
-	and r12, r1, r4
-	ldr lr, [sp]	/* clear */
-	ldr lr, [r10, #208]
-	eor r7, r4, lr
-	mov r11, #0	/* clear */
-	and r11, r6, r7
-	bic r6, lr, r6
-	eor r6, r6, r11
-	eor r6, r6, r8
-	umull r7, r11, r10, r10	/* clear */
-	eor r7, r9, lr
-	and r11, r1, r7
-	umull r7, r8, r10, r10	/* clear */
-	bic r7, lr, r1
+	bic r7, r10, r7
 	eor r7, r7, r11
-	eor r7, r7, r12
-	ldr r12, [sp, #8]
-	ldr lr, [sp]	/* clear */
-	ldr lr, [r10, #212]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #116]
+	eors r5, r5, r7
+	ubfx r7, r7, #16, #8
+	umull r8, r11, lr, lr	/* clear */
+	eor r8, r2, r10
+	and r8, r8, r3
+	eor r12, r12, r8
+	bic r10, r10, r3
+	eor r12, r12, r10
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #152]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #172]
+	eor r11, r4, r8
+	and r11, r11, r0
+	eor r9, r9, r11
+	bic r0, r8, r0
+	eor r0, r0, r9
+	umull r11, r4, lr, lr	/* clear */
+	eor r11, r1, r8
+	and r11, r11, r3
+	eor r12, r12, r11
+	bic r8, r8, r3
+	eor r12, r12, r8
+	uxth r1, r0
+	eors r1, r1, r6
+	ubfx r0, r0, #16, #8
+	uxth r3, r12
+	eor r3, r3, r10
+	str r3, [sp, #172]
+	ubfx r12, r12, #16, #8
+	movw r11, #1365
+	and r2, r5, r11
+	eor r2, r2, r2, lsl #1
+	eor r2, r2, r7, lsl #16
+	lsrs r7, r7, #4
+	and r6, r1, r11
+	eor r6, r6, r6, lsl #1
+	eor r6, r6, r0, lsl #16
+	lsrs r0, r0, #4
+	and r10, r3, r11
+	eor r10, r10, r10, lsl #1
+	eor r10, r10, r12, lsl #16
+	lsr r12, r12, #4
+	eor r4, r5, r5, lsl #2
+	uxth r4, r4
+	eor r4, r4, r7, lsl #16
+	eor r9, r1, r1, lsl #2
+	uxth r9, r9
+	eor r0, r9, r0, lsl #16
+	eor r3, r3, r3, lsl #2
+	uxth r3, r3
+	eor r3, r3, r12, lsl #16
+	and r12, r10, r3
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #156]
+	eor r11, r4, r8
+	eor r11, r11, r0
+	and r7, r2, r11
+	and r11, r11, r6
+	bic r9, r8, r6
+	bic r8, r8, r2
+	eor r7, r7, r8
+	eor r9, r9, r11
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #160]
+	mov r11, #0	/* clear */
+	eor r11, r3, r8
+	and r11, r11, r2
+	eor r7, r7, r11
+	bic r2, r8, r2
+	eors r2, r2, r7
+	eors r5, r5, r2
+	ubfx r2, r2, #16, #8
+	umull r11, r7, lr, lr	/* clear */
+	eor r11, r4, r8
+	and r11, r11, r10
+	eor r12, r12, r11
+	bic r8, r8, r10
+	eor r12, r12, r8
 	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #176]
-	eor r10, r4, lr
-	and r8, r0, r10
-	bic r0, lr, r0
-	eor r0, r0, r8
-	eors r0, r0, r2
-	umull r10, r8, r12, r12	/* clear */
-	eor r10, r9, lr
-	and r4, r1, r10
-	bic r1, lr, r1
+	ldr r11, [lr, #164]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #172]
+	eor r7, r3, r11
+	ands r7, r7, r6
+	eor r9, r9, r7
+	bic r6, r11, r6
+	eor r6, r6, r9
+	umull r7, r3, lr, lr	/* clear */
+	eor r7, r0, r11
+	and r7, r7, r10
+	eor r12, r12, r7
+	bic r11, r11, r10
+	eor r12, r12, r11
+	uxth r0, r6
+	eors r0, r0, r1
+	ubfx r6, r6, #16, #8
+	uxth r10, r12
+	eor r8, r8, r10
+	str r8, [sp, #172]
+	ubfx r12, r12, #16, #8
+	movw r7, #1365
+	and r4, r5, r7
+	eor r4, r4, r4, lsl #1
+	eor r4, r4, r2, lsl #16
+	lsrs r2, r2, #2
+	and r1, r0, r7
+	eor r1, r1, r1, lsl #1
+	eor r1, r1, r6, lsl #16
+	lsrs r6, r6, #2
+	and r10, r8, r7
+	eor r10, r10, r10, lsl #1
+	eor r10, r10, r12, lsl #16
+	lsr r12, r12, #2
+	eor r3, r5, r5, lsl #4
+	uxth r3, r3
+	eor r2, r3, r2, lsl #16
+	eor r9, r0, r0, lsl #4
+	uxth r9, r9
+	eor r6, r9, r6, lsl #16
+	eor r8, r8, r8, lsl #4
+	uxth r8, r8
+	eor r8, r8, r12, lsl #16
+	and r12, r10, r8
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #168]
+	eor r7, r2, r11
+	eors r7, r7, r6
+	and r3, r4, r7
+	ands r7, r7, r1
+	bic r9, r11, r1
+	bic r11, r11, r4
+	eor r3, r3, r11
+	eor r9, r9, r7
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #172]
+	movs r7, #0	/* clear */
+	eor r7, r8, r11
+	ands r7, r7, r4
+	eors r3, r3, r7
+	bic r4, r11, r4
+	eors r3, r3, r4
+	eors r5, r5, r3
+	ubfx r3, r3, #16, #8
+	umull r7, r4, lr, lr	/* clear */
+	eor r7, r2, r11
+	and r7, r7, r10
+	eor r12, r12, r7
+	bic r11, r11, r10
+	eor r12, r12, r11
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #176]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #172]
+	eor r4, r8, r7
+	ands r4, r4, r1
+	eor r9, r9, r4
+	bic r1, r7, r1
+	eor r1, r1, r9
+	umull r4, r8, lr, lr	/* clear */
+	eor r4, r6, r7
+	and r4, r4, r10
+	eor r12, r12, r4
+	bic r7, r7, r10
+	eor r12, r12, r7
+	uxth r6, r1
+	eors r0, r0, r6
+	ubfx r1, r1, #16, #8
+	uxth r10, r12
+	eor r10, r10, r11
+	str r10, [sp, #172]
+	ubfx r12, r12, #16, #8
+	lsls r2, r5, #1
+	uxth r2, r2
+	eor r2, r2, r3, lsl #16
+	lsrs r3, r3, #1
+	lsls r6, r0, #1
+	uxth r6, r6
+	eor r6, r6, r1, lsl #16
+	lsrs r1, r1, #1
+	lsl r11, r10, #1
+	uxth r11, r11
+	eor r11, r11, r12, lsl #16
+	lsr r12, r12, #1
+	eor r8, r5, r5, lsl #8
+	uxth r8, r8
+	eor r3, r8, r3, lsl #16
+	eor r9, r0, r0, lsl #8
+	uxth r9, r9
+	eor r1, r9, r1, lsl #16
+	eor r10, r10, r10, lsl #8
+	uxth r10, r10
+	eor r10, r10, r12, lsl #16
+	and r12, r11, r10
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #180]
+	movs r7, #0	/* clear */
+	eor r7, r3, r4
+	eors r7, r7, r1
+	and r8, r2, r7
+	ands r7, r7, r6
+	bic r9, r4, r6
+	bics r4, r4, r2
+	eor r8, r8, r4
+	eor r9, r9, r7
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #184]
+	movs r7, #0	/* clear */
+	eor r7, r10, r4
+	ands r7, r7, r2
+	eor r8, r8, r7
+	bic r2, r4, r2
+	eor r2, r2, r8
+	eors r5, r5, r2
+	mvn r2, r2, lsr #16
+	uxtb r2, r2
+	str sp, [sp]	/* clear */
+	str r2, [sp, #52]
+	umull r7, r8, lr, lr	/* clear */
+	eor r7, r3, r4
+	and r7, r7, r11
+	eor r12, r12, r7
+	bic r4, r4, r11
+	eor r12, r12, r4
+	ldr r3, [sp, #40]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #188]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #72]
+	eor r8, r10, r7
+	and r8, r8, r6
+	eor r9, r9, r8
+	bic r6, r7, r6
+	eor r6, r6, r9
+	umull r8, r9, lr, lr	/* clear */
+	eor r8, r1, r7
+	and r8, r8, r11
+	eor r12, r12, r8
+	bic r7, r7, r11
+	eor r12, r12, r7
+	uxth r1, r6
+	eors r0, r0, r1
+	ubfx r6, r6, #16, #8
+	str r6, [sp, #108]
+	uxth r11, r12
+	ldr r6, [sp, #100]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #48]
+	ldr r7, [sp]	/* clear */
+	ldrh r7, [lr, #216]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #172]
+	ldr r10, [sp, #168]
+	ldr r9, [sp, #140]
+	eor r2, r2, r11
+	ubfx r12, r12, #16, #8
+	str r12, [sp, #172]
+	umull r1, r12, lr, lr	/* clear */
+	eor r1, r3, r5
+	uxth r1, r1
+	movw r11, #682
+	and r5, r5, r11
+	eors r4, r4, r0
+	and r0, r0, r11
+	eor r10, r10, r2
+	and r2, r2, r11
+	str r2, [sp, #140]
+	str sp, [sp]	/* clear */
+	str r4, [sp, #112]
+	uxth r12, r8
+	and r2, r9, r10
+	eor r11, r1, r7
+	eor r11, r11, r4
+	movs r4, #0	/* clear */
+	and r4, r12, r11
+	and r11, r11, r6
+	bic r6, r7, r6
+	bic r7, r7, r12
+	eors r4, r4, r7
+	eor r6, r6, r11
+	ldr r7, [sp]	/* clear */
+	ldrh r7, [lr, #218]
+	mov r11, #0	/* clear */
+	eor r11, r10, r7
+	and r11, r11, r12
+	eor r4, r4, r11
+	bic r12, r7, r12
+	eor r4, r4, r12
+	eors r3, r3, r4
+	movw r11, #682
+	and r3, r3, r11
+	eor r3, r5, r3, lsl #1
+	eor r3, r3, #1
+	eor r3, r3, r8
+	umull r12, r4, r11, r11	/* clear */
+	eor r12, r1, r7
+	and r12, r12, r9
+	eor r2, r2, r12
+	bic r7, r7, r9
+	eors r2, r2, r7
+	umull r5, r1, r11, r11	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldrh r12, [lr, #220]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #100]
+	ldr r4, [sp, #72]
+	ldr r5, [sp, #112]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #168]
+	eor r1, r10, r12
+	ands r1, r1, r7
+	eors r6, r6, r1
+	umull r1, r10, r11, r11	/* clear */
+	bic r1, r12, r7
+	eors r1, r1, r6
 	eors r1, r1, r4
-	eors r1, r1, r7
-	umull r10, r4, r12, r12	/* clear */
-	lsl r10, r3, #2
+	and r1, r1, r11
+	eor r0, r0, r1, lsl #1
+	eors r0, r0, r7
+	eor r10, r5, r12
+	and r10, r10, r9
+	eor r2, r2, r10
+	bic r12, r12, r9
+	eor r2, r2, r12
+	eor r2, r2, r8
+	and r2, r2, r11
+	ldr r8, [sp, #140]
+	ldr r10, [sp]	/* clear */
+	ldrb r10, [lr, #228]
+	ldr r12, [sp]	/* clear */
+	ldrb r12, [lr, #229]
+	ldr r6, [sp]	/* clear */
+	ldrb r6, [lr, #230]
+	eor r2, r8, r2, lsl #1
+	eor r2, r2, r9
+	mvn r11, r3, lsr #6
+	ubfx r3, r3, #0, #6
+	str sp, [sp]	/* clear */
+	strb r3, [sp, #276]
+	mvn r3, r11, lsr #4
+	ubfx r3, r3, #0, #1
+	mvns r3, r3
+	uxtb r3, r3
+	uxtb r11, r11
+	ubfx r5, r0, #10, #1
+	ubfx r9, r2, #10, #1
+	and r8, r9, r2, lsr #6
+	umull r4, r1, lr, lr	/* clear */
+	eor r4, r3, r10
+	eors r4, r4, r5
+	and r1, r11, r4
+	and r4, r4, r0, lsr #6
+	bic r7, r10, r0, lsr #6
+	bic r10, r10, r11
+	eor r1, r1, r10
+	eors r7, r7, r4
+	umull r10, r4, lr, lr	/* clear */
+	eor r10, r9, r12
+	and r10, r10, r11
+	eor r1, r1, r10
+	bic r11, r12, r11
+	eor r1, r1, r11
+	eor r4, r3, r12
+	and r4, r4, r2, lsr #6
+	eor r8, r8, r4
+	bic r12, r12, r2, lsr #6
+	eor r8, r8, r12
+	umull r10, r4, lr, lr	/* clear */
+	eor r10, r9, r6
+	and r10, r10, r0, lsr #6
+	eor r7, r7, r10
+	bic r4, r6, r0, lsr #6
+	eors r4, r4, r7
+	ubfx r0, r0, #0, #6
+	str sp, [sp]	/* clear */
+	strb r0, [sp, #277]
+	umull r12, r3, lr, lr	/* clear */
+	eor r12, r5, r6
+	and r12, r12, r2, lsr #6
+	eor r8, r8, r12
+	bic r6, r6, r2, lsr #6
+	eor r8, r8, r6
+	ubfx r2, r2, #0, #6
+	str sp, [sp]	/* clear */
+	strb r2, [sp, #278]
+	and r2, r8, r8, lsr #2
+	ldr r10, [sp]	/* clear */
+	ldrb r10, [lr, #231]
+	ldr r12, [sp]	/* clear */
+	ldrb r12, [lr, #232]
+	ldr r6, [sp]	/* clear */
+	ldrb r6, [lr, #233]
+	ldr r11, [sp]	/* clear */
+	ldrb r11, [lr, #234]
+	eor r3, r10, r1, lsr #2
+	eor r3, r3, r4, lsr #2
+	umull r9, r7, lr, lr	/* clear */
+	and r9, r1, r3
+	ands r3, r3, r4
+	bic r5, r10, r4
+	bic r10, r10, r1
+	eor r9, r9, r10
+	eors r5, r5, r3
+	eor r7, r12, r8, lsr #2
+	ands r7, r7, r1
+	eor r9, r9, r7
+	umull r10, r3, lr, lr	/* clear */
+	bic r10, r12, r1
+	eor r9, r9, r10
+	eor r3, r12, r1, lsr #2
+	and r3, r3, r8
+	eors r2, r2, r3
+	bic r12, r12, r8
+	eor r2, r2, r12
+	umull r7, r3, lr, lr	/* clear */
+	eor r7, r6, r8, lsr #2
+	ands r7, r7, r4
+	eors r5, r5, r7
+	bic r0, r6, r4
+	eors r0, r0, r5
+	eor r3, r6, r4, lsr #2
+	and r3, r3, r8
+	eors r2, r2, r3
+	bic r6, r6, r8
+	eors r2, r2, r6
+	and r8, r2, r2, lsr #1
+	umull r12, r5, lr, lr	/* clear */
+	eor r12, r11, r9, lsr #1
+	eor r12, r12, r0, lsr #1
+	and r1, r9, r12
+	and r12, r12, r0
+	bic r4, r11, r0
+	bic r11, r11, r9
+	eor r1, r1, r11
+	eor r4, r4, r12
+	ldr r7, [sp]	/* clear */
+	ldrb r7, [lr, #235]
+	ldr r3, [sp]	/* clear */
+	ldrb r3, [lr, #236]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #172]
+	ldr r11, [sp]	/* clear */
+	ldrb r11, [lr, #237]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #52]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #108]
+	eor r5, r7, r2, lsr #1
+	and r5, r5, r9
+	eors r1, r1, r5
+	movs r5, #0	/* clear */
+	bic r5, r7, r9
+	eors r1, r1, r5
+	movs r5, #0	/* clear */
+	eor r5, r7, r9, lsr #1
+	ands r5, r5, r2
+	eor r8, r8, r5
+	bics r7, r7, r2
+	eor r8, r8, r7
+	umull r5, r7, lr, lr	/* clear */
+	eor r5, r3, r2, lsr #1
+	ands r5, r5, r0
+	eors r4, r4, r5
+	bic r7, r3, r0
+	eors r4, r4, r7
+	umull r5, r9, lr, lr	/* clear */
+	eor r5, r3, r0, lsr #1
+	ands r5, r5, r2
+	eor r8, r8, r5
+	bics r3, r3, r2
+	eor r8, r8, r3
+	and r2, r6, r8
+	eor r9, r1, r11
+	eor r9, r9, r4
+	umull r5, r7, lr, lr	/* clear */
+	and r5, r12, r9
+	and r9, r9, r10
+	bic r0, r11, r10
+	bic r11, r11, r12
+	eor r5, r5, r11
+	eor r0, r0, r9
+	ldr r3, [sp]	/* clear */
+	ldrb r3, [lr, #238]
+	ldr r11, [sp]	/* clear */
+	ldrb r11, [lr, #239]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #152]
+	eor r7, r8, r3
+	and r7, r7, r12
+	eors r5, r5, r7
+	bic r12, r3, r12
+	eor r5, r5, r12
+	sbfx r5, r5, #0, #1
+	umull r7, r12, lr, lr	/* clear */
+	eor r7, r1, r3
+	ands r7, r7, r6
+	eors r2, r2, r7
+	bics r3, r3, r6
+	eors r2, r2, r3
+	eor r12, r8, r11
+	and r12, r12, r10
+	eor r0, r0, r12
+	bic r10, r11, r10
+	eor r0, r0, r10
+	sbfx r0, r0, #0, #1
+	umull r7, r8, lr, lr	/* clear */
+	eor r7, r4, r11
+	ands r7, r7, r6
+	eors r2, r2, r7
+	bic r11, r11, r6
+	eor r2, r2, r11
+	sbfx r2, r2, #0, #1
+	and r6, r2, r9
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #192]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #32]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #84]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #196]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [lr, #200]
+	eor r8, r12, r3
+	eor r8, r8, r7
+	mov r10, #0	/* clear */
+	and r10, r5, r8
+	and r8, r8, r0
+	bic r4, r3, r0
+	bics r3, r3, r5
+	eor r10, r10, r3
+	eor r4, r4, r8
+	umull r3, r8, lr, lr	/* clear */
+	eor r3, r9, r11
+	ands r3, r3, r5
+	eor r10, r10, r3
+	bic r8, r11, r5
+	eor r8, r8, r10
+	umull r3, r10, lr, lr	/* clear */
+	eor r3, r12, r11
+	ands r3, r3, r2
+	eors r6, r6, r3
+	bic r11, r11, r2
+	eor r6, r6, r11
+	eor r10, r9, r1
+	and r10, r10, r0
+	eor r4, r4, r10
+	umull r3, r11, lr, lr	/* clear */
+	bic r3, r1, r0
+	eors r3, r3, r4
+	eor r11, r7, r1
+	and r11, r11, r2
+	eor r6, r6, r11
+	bics r1, r1, r2
+	eors r6, r6, r1
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #204]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #44]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #104]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #176]
+	str r6, [sp, #168]
+	and r6, r2, r12
+	umull r9, r4, lr, lr	/* clear */
+	eor r9, r11, r10
+	eor r9, r9, r1
+	and r4, r5, r9
+	and r9, r9, r0
+	bic r7, r10, r0
+	bic r10, r10, r5
+	eor r4, r4, r10
+	eor r7, r7, r9
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #208]
+	mov r9, #0	/* clear */
+	eor r9, r12, r10
+	and r9, r9, r5
+	eor r4, r4, r9
+	bic r5, r10, r5
+	eors r4, r4, r5
+	umull r9, r5, lr, lr	/* clear */
+	eor r9, r11, r10
+	and r9, r9, r2
+	eor r6, r6, r9
+	bic r10, r10, r2
+	eor r6, r6, r10
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #212]
+	eor r5, r12, r9
+	ands r5, r5, r0
+	eors r7, r7, r5
+	bic r0, r9, r0
+	eors r0, r0, r7
+	eor lr, r1, r9
+	and lr, lr, r2
+	eor r6, r6, lr
+	bic r9, r9, r2
+	eor r6, r6, r9
+	lsl r11, r8, #2
+	str sp, [sp]	/* clear */
+	str r11, [sp, #252]
+	lsr r8, r8, #30
+	eor r4, r8, r4, lsl #2
+	ubfx r4, r4, #0, #23
+	str r4, [sp, #256]
+	lsls r1, r3, #2
+	str sp, [sp]	/* clear */
+	str r1, [sp, #260]
 	lsrs r3, r3, #30
-	eor r3, r3, r6, lsl #2
-	ubfx r3, r3, #0, #23
-	lsl r9, r5, #2
-	lsrs r5, r5, #30
-	eor r0, r5, r0, lsl #2
+	eor r0, r3, r0, lsl #2
 	ubfx r0, r0, #0, #23
-	lsl r7, r11, #2
-	str r7, [sp, #280]
-	lsr r11, r11, #30
-	eor r1, r11, r1, lsl #2
-	ubfx r1, r1, #0, #23
-	str r1, [sp, #284]
-	str sp, [sp]	/* clear */
-	str r9, [sp, #272]
-	str r0, [sp, #276]
-	add r0, sp, #236
-	add r1, sp, #260
-	add r2, sp, #264
-	str sp, [sp]	/* clear */
-	str r10, [sp, #264]
-	str r3, [sp, #268]
-	add r3, sp, #288
-	umull r5, r6, r0, r0	/* clear */
-	umull r7, r9, r0, r0	/* clear */
+	str r0, [sp, #264]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #168]
+	lsl r2, r10, #2
+	str r2, [sp, #268]
+	lsr r10, r10, #30
+	eor r6, r10, r6, lsl #2
+	ubfx r6, r6, #0, #23
+	str r6, [sp, #272]
+	ldr r12, [sp, #8]
+	add r0, sp, #224
+	add r1, sp, #248
+	add r2, sp, #252
+	add r3, sp, #276
+	umull r4, r5, r0, r0	/* clear */
+	umull r6, r7, r0, r0	/* clear */
+	umull r8, r9, r0, r0	/* clear */
 	umull r10, r11, r0, r0	/* clear */
 	mov lr, #0	/* clear */
-	str sp, [sp]	/* clear */
 	bl f0.fpr_shift_out_55_masked
 	ldr r12, [sp, #8]
 .Lf3.again1:
@@ -5765,1190 +5400,1121 @@
 	bmi .Lf3.refill1
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r7, [sp, #248]
-	ldr r9, [sp, #108]
-	ldrb r5, [sp, #261]
-	ldr r0, [sp, #244]
-	ldr r12, [sp, #96]
-	ldr r8, [sp]	/* clear */
-	ldrb r8, [sp, #260]
-	ldr r4, [sp, #240]
-	ldr r2, [sp, #236]
-	ldr r10, [sp, #20]
-	ldr r6, [sp, #24]
-	ldr r3, [sp, #44]
-	eor r8, r8, r2, lsl #1
-	lsrs r2, r2, #31
-	eor r2, r2, r4, lsl #1
-	lsr r10, r10, #31
-	eor r6, r10, r6, lsr #31
-	str r6, [sp, #32]
-	sbfx r10, r6, #0, #1
-	eor r8, r8, r10
-	eor r2, r2, r10
-	str r2, [sp, #52]
-	lsl r10, r3, #3
-	str r10, [sp, #56]
-	eor r8, r8, r10
-	str r8, [sp, #36]
-	lsl r1, r9, #3
-	and r11, r1, #0x55555555
-	eor r5, r5, r0, lsl #1
-	lsrs r0, r0, #31
-	eor r0, r0, r7, lsl #1
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #88]
-	str r1, [sp, #80]
-	eor r9, r12, r9, lsr #31
-	str r9, [sp, #92]
-	sbfx r7, r9, #0, #1
-	eors r5, r5, r7
-	eors r5, r5, r1
-	str r5, [sp, #112]
-	eors r0, r0, r7
-	str r0, [sp, #104]
-	and r7, r5, #0x55555555
+	ldrb r0, [sp, #248]
+	ldr r1, [sp, #224]
+	ldr r2, [sp, #228]
+	ldr r3, [sp, #16]
+	ldr r4, [sp, #20]
+	ldr r5, [sp, #36]
+	eor r0, r0, r1, lsl #1
+	lsrs r1, r1, #31
+	eor r1, r1, r2, lsl #1
+	lsrs r3, r3, #31
+	eor r3, r3, r4, lsr #31
+	str r3, [sp, #40]
+	sbfx r4, r3, #0, #1
+	eors r0, r0, r4
+	eors r1, r1, r4
+	str r1, [sp, #48]
+	lsls r5, r5, #3
+	str r5, [sp, #52]
+	eors r0, r0, r5
+	str r0, [sp, #32]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #24]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #80]
+	ldrb r6, [sp, #249]
+	ldr r7, [sp, #232]
+	ldr r8, [sp, #236]
+	ldr r9, [sp, #76]
+	ldr r10, [sp, #92]
+	lsls r4, r4, #3
+	str r4, [sp, #100]
+	and r11, r4, #0x55555555
+	eor r6, r6, r7, lsl #1
+	lsrs r7, r7, #31
+	eor r7, r7, r8, lsl #1
+	eor r9, r9, r10, lsr #31
+	str r9, [sp, #72]
+	sbfx r10, r9, #0, #1
+	eor r6, r6, r10
+	eors r6, r6, r4
+	str r6, [sp, #112]
+	eor r7, r7, r10
+	str r7, [sp, #108]
+	and r7, r6, #0x55555555
 	eor r11, r7, r11, lsl #1
 	eor r7, r7, r7, lsl #1
-	and r12, r1, #0xaaaaaaaa
-	and r0, r5, #0xaaaaaaaa
-	eor r0, r12, r0, lsr #1
-	lsl r12, r9, #1
-	eor r12, r12, r0, lsl #2
-	eor r12, r12, r11
-	str r12, [sp, #116]
-	lsrs r0, r0, #30
-	str r0, [sp, #96]
-	and r2, r10, #0xaaaaaaaa
-	and r4, r8, #0xaaaaaaaa
-	eor r2, r2, r4, lsr #1
-	lsls r4, r6, #1
+	bic r10, r2, r7
+	and r4, r4, #0xaaaaaaaa
+	and r6, r6, #0xaaaaaaaa
+	eor r4, r4, r6, lsr #1
+	lsl r9, r9, #1
+	eor r9, r9, r4, lsl #2
+	eor r9, r9, r11
+	str r9, [sp, #84]
+	lsrs r4, r4, #30
+	str r4, [sp, #104]
+	and r1, r5, #0xaaaaaaaa
+	and r12, r0, #0xaaaaaaaa
+	eor r1, r1, r12, lsr #1
+	lsls r3, r3, #1
+	eor r3, r3, r1, lsl #2
+	lsrs r1, r1, #30
+	str sp, [sp]	/* clear */
+	str r1, [sp, #44]
+	and r5, r5, #0x55555555
+	and r0, r0, #0x55555555
+	eor r5, r0, r5, lsl #1
+	eors r3, r3, r5
+	eor r0, r0, r0, lsl #1
+	umull r8, r6, lr, lr	/* clear */
+	eor r8, r3, r2
+	eor r8, r8, r9
+	bics r2, r2, r0
+	and r1, r0, r8
+	and r8, r8, r7
+	eor r10, r10, r8
+	eors r1, r1, r2
+	umull r2, r4, lr, lr	/* clear */
+	umull r12, r9, r2, r2	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #148]
+	ldrb r6, [sp, #250]
+	ldr r2, [sp, #240]
+	ldr r4, [sp, #244]
+	ldr r12, [sp, #144]
+	lsl r8, r8, #3
+	str r8, [sp, #140]
+	and r9, r8, #0xaaaaaaaa
+	eor r6, r6, r2, lsl #1
+	lsrs r2, r2, #31
+	eor r2, r2, r4, lsl #1
+	ldr r4, [sp, #160]
+	eor r4, r12, r4, lsr #31
+	str r4, [sp, #172]
+	sbfx r12, r4, #0, #1
+	eor r6, r6, r12
+	eor r6, r6, r8
+	str r6, [sp, #152]
+	eor r2, r2, r12
+	str r2, [sp, #176]
+	and r2, r6, #0xaaaaaaaa
+	eor r2, r9, r2, lsr #1
+	lsls r4, r4, #1
 	eor r4, r4, r2, lsl #2
 	lsrs r2, r2, #30
-	and r3, r10, #0x55555555
-	str sp, [sp]	/* clear */
-	str r2, [sp, #48]
-	and r2, r8, #0x55555555
-	eor r3, r2, r3, lsl #1
-	eors r4, r4, r3
-	str r4, [sp, #20]
-	eor r2, r2, r2, lsl #1
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #24]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #172]
-	movs r0, #0	/* clear */
-	eor r0, r4, r9
-	eor r0, r0, r12
-	and r5, r7, r0
-	and r6, r2, r0
-	bic r1, r9, r7
-	eors r1, r1, r5
-	bic r8, r9, r2
-	eor r6, r6, r8
-	umull r0, r9, lr, lr	/* clear */
-	lsl r0, r10, #3
-	str r0, [sp, #148]
-	and r10, r0, #0xaaaaaaaa
-	ldrb r9, [sp, #262]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #252]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #256]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #156]
+	str r2, [sp, #168]
+	and r8, r8, #0x55555555
+	and r6, r6, #0x55555555
+	eor r8, r6, r8, lsl #1
+	eor r4, r4, r8
+	eor r6, r6, r6, lsl #1
 	ldr r12, [sp]	/* clear */
 	ldr r12, [lr, #32]
-	eor r9, r9, r4, lsl #1
-	lsrs r4, r4, #31
-	eor r4, r4, r5, lsl #1
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #164]
-	eor r5, r5, r8, lsr #31
-	str r5, [sp, #180]
-	sbfx r8, r5, #0, #1
-	eor r9, r9, r8
-	eor r9, r9, r0
-	str r9, [sp, #160]
-	eor r4, r4, r8
-	str r4, [sp, #184]
-	and r8, r9, #0xaaaaaaaa
-	eor r8, r10, r8, lsr #1
-	lsl r10, r5, #1
-	eor r10, r10, r8, lsl #2
-	lsr r8, r8, #30
-	str r8, [sp, #176]
-	and r5, r0, #0x55555555
-	and r9, r9, #0x55555555
-	eor r5, r9, r5, lsl #1
-	eor r10, r10, r5
-	eor r9, r9, r9, lsl #1
-	umull r8, r4, lr, lr	/* clear */
-	eor r8, r10, r12
-	and r4, r7, r8
-	bic r7, r12, r7
-	eors r4, r4, r7
-	eors r1, r1, r4
-	eor r1, r1, r11
-	and r11, r1, #0x55555555
-	eor r11, r11, r11, lsl #1
-	eor r4, r1, r1, lsl #2
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #28]
-	umull r0, r7, lr, lr	/* clear */
-	eor r0, r10, r8
-	and r7, r2, r0
-	bic r2, r8, r2
-	eors r2, r2, r7
-	eors r2, r2, r6
-	eors r2, r2, r3
-	and r10, r10, r9
-	eor r3, r2, r2, lsl #2
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #48]
-	umull r7, r6, lr, lr	/* clear */
-	eor r7, r3, r0
-	eors r7, r7, r4
-	str sp, [sp]	/* clear */
-	str r4, [sp, #88]
-	and r4, r11, r7
-	bic r6, r0, r11
-	eors r4, r4, r6
-	str sp, [sp]	/* clear */
-	str r3, [sp, #24]
-	ldr r3, [sp, #20]
-	movs r6, #0	/* clear */
-	eor r6, r3, r8
-	movs r3, #0	/* clear */
-	and r3, r9, r6
-	movs r6, #0	/* clear */
-	bic r6, r8, r9
-	eors r3, r3, r6
-	eor r3, r3, r10
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #116]
-	movs r6, #0	/* clear */
-	eor r6, r8, r12
-	and r10, r9, r6
-	bic r9, r12, r9
-	eor r9, r9, r10
-	eor r3, r3, r9
-	eors r3, r3, r5
-	eor r5, r3, r3, lsl #2
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #56]
 	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #52]
-	umull r12, r10, lr, lr	/* clear */
-	eor r12, r5, r6
-	and r8, r11, r12
-	bic r11, r6, r11
-	eor r8, r8, r11
-	eor r4, r4, r8
-	eors r4, r4, r1
-	lsrs r1, r1, #30
-	and r8, r4, #0x55555555
-	eor r8, r8, r8, lsl #1
-	eor r11, r4, r4, lsl #4
-	mov r12, #0	/* clear */
-	and r12, r2, #0x55555555
-	eor r12, r12, r12, lsl #1
-	and r10, r12, r7
-	movs r7, #0	/* clear */
-	bic r7, r0, r12
-	eor r7, r7, r10
-	movs r0, #0	/* clear */
-	eor r0, r5, r9
-	and r10, r12, r0
-	bic r12, r9, r12
-	eor r10, r10, r12
-	eor r7, r7, r10
-	eors r7, r7, r2
-	lsrs r2, r2, #30
-	eor r10, r7, r7, lsl #4
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #72]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #24]
-	str r2, [sp, #20]
-	str r10, [sp, #24]
-	str sp, [sp]	/* clear */
-	str r1, [sp, #116]
-	str r11, [sp, #120]
-	umull r1, r2, lr, lr	/* clear */
-	eor r1, r10, r0
-	eor r1, r1, r11
-	and r11, r8, r1
-	bic r2, r0, r8
-	eor r2, r2, r11
-	umull r10, r11, lr, lr	/* clear */
-	and r10, r3, #0x55555555
-	eor r10, r10, r10, lsl #1
-	and r5, r5, r10
-	eor r11, r12, r9
-	mov r12, #0	/* clear */
-	and r12, r10, r11
-	mov r11, #0	/* clear */
-	bic r11, r9, r10
-	eor r11, r11, r12
-	eor r5, r5, r11
-	umull r9, r11, lr, lr	/* clear */
-	ldr r9, [sp, #88]
-	eor r11, r9, r6
-	and r12, r10, r11
-	bic r10, r6, r10
-	eor r10, r10, r12
-	eor r5, r5, r10
-	eors r5, r5, r3
-	lsrs r3, r3, #30
-	eor r10, r5, r5, lsl #4
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #80]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #76]
-	movs r6, #0	/* clear */
-	eor r6, r10, r11
-	and r9, r8, r6
-	bic r8, r11, r8
-	eor r8, r8, r9
-	eor r2, r2, r8
-	eors r2, r2, r4
-	lsrs r4, r4, #28
-	and r8, r2, #0x55555555
-	eor r8, r8, r8, lsl #1
-	eor r9, r2, r2, lsl #8
-	movs r6, #0	/* clear */
-	and r6, r7, #0x55555555
-	eor r6, r6, r6, lsl #1
-	str sp, [sp]	/* clear */
-	str r3, [sp, #156]
-	movs r3, #0	/* clear */
-	and r3, r6, r1
-	movs r1, #0	/* clear */
-	bic r1, r0, r6
-	eors r1, r1, r3
-	movs r0, #0	/* clear */
-	eor r0, r10, r12
-	and r3, r6, r0
-	bic r6, r12, r6
-	eors r3, r3, r6
-	eors r1, r1, r3
-	eors r1, r1, r7
-	lsrs r7, r7, #28
-	eor r3, r1, r1, lsl #8
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #96]
-	str sp, [sp]	/* clear */
-	str r4, [sp, #88]
-	str r9, [sp, #124]
-	umull r4, r6, lr, lr	/* clear */
-	eor r4, r3, r0
-	eor r4, r4, r9
-	and r9, r8, r4
-	bic r6, r0, r8
-	eor r6, r6, r9
-	str sp, [sp]	/* clear */
-	str r7, [sp, #60]
-	str r3, [sp, #64]
-	umull r7, r9, lr, lr	/* clear */
-	and r7, r5, #0x55555555
-	eor r7, r7, r7, lsl #1
-	and r10, r10, r7
-	ldr r3, [sp, #24]
-	eor r9, r3, r12
-	movs r3, #0	/* clear */
-	and r3, r7, r9
-	mov r9, #0	/* clear */
-	bic r9, r12, r7
-	eor r3, r3, r9
-	eor r3, r3, r10
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #120]
-	mov r9, #0	/* clear */
-	eor r9, r12, r11
-	and r10, r7, r9
-	bic r7, r11, r7
-	eor r7, r7, r10
-	eors r3, r3, r7
-	eors r3, r3, r5
-	lsrs r5, r5, #28
-	eor r7, r3, r3, lsl #8
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #104]
-	umull r11, r10, lr, lr	/* clear */
-	eor r11, r7, r9
-	and r12, r8, r11
-	bic r8, r9, r8
-	eor r8, r8, r12
-	eor r6, r6, r8
-	eors r6, r6, r2
-	lsrs r2, r2, #24
-	and r8, r6, #0x55555555
-	eor r8, r8, r8, lsl #1
-	eor r12, r6, r6, lsl #16
-	mov r11, #0	/* clear */
-	and r11, r1, #0x55555555
-	eor r11, r11, r11, lsl #1
-	and r10, r11, r4
-	movs r4, #0	/* clear */
-	bic r4, r0, r11
-	eor r4, r4, r10
-	str sp, [sp]	/* clear */
-	str r5, [sp, #164]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #100]
-	movs r0, #0	/* clear */
-	eor r0, r7, r5
-	and r10, r11, r0
-	bic r11, r5, r11
-	eor r10, r10, r11
-	eor r4, r4, r10
-	eors r4, r4, r1
-	lsrs r1, r1, #24
-	eor r10, r4, r4, lsl #16
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #120]
-	str sp, [sp]	/* clear */
-	str r2, [sp, #120]
-	str r12, [sp, #128]
-	umull r2, r11, lr, lr	/* clear */
-	eor r2, r10, r0
-	eor r2, r2, r12
-	and r12, r8, r2
-	bic r11, r0, r8
-	eor r11, r11, r12
-	str sp, [sp]	/* clear */
-	str r1, [sp, #24]
-	str r10, [sp, #68]
-	umull r1, r12, lr, lr	/* clear */
-	and r1, r3, #0x55555555
-	eor r1, r1, r1, lsl #1
-	ands r7, r7, r1
-	ldr r10, [sp, #64]
-	eor r12, r10, r5
-	mov r10, #0	/* clear */
-	and r10, r1, r12
-	mov r12, #0	/* clear */
-	bic r12, r5, r1
-	eor r10, r10, r12
-	eor r7, r7, r10
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #124]
-	mov r10, #0	/* clear */
-	eor r10, r5, r9
-	and r12, r1, r10
-	bic r1, r9, r1
-	eor r1, r1, r12
-	eors r1, r1, r7
-	eors r1, r1, r3
-	lsrs r3, r3, #24
-	eor r7, r1, r1, lsl #16
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #128]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #124]
-	mov r9, #0	/* clear */
-	eor r9, r7, r10
-	and r5, r8, r9
-	bic r8, r10, r8
-	eor r5, r5, r8
-	eor r5, r5, r11
-	eors r5, r5, r6
-	lsrs r6, r6, #16
-	umull r9, r8, lr, lr	/* clear */
-	and r9, r4, #0x55555555
-	eor r9, r9, r9, lsl #1
-	str sp, [sp]	/* clear */
-	str r3, [sp, #188]
-	movs r3, #0	/* clear */
-	and r3, r9, r2
+	ldr r9, [lr, #48]
 	movs r2, #0	/* clear */
-	bic r2, r0, r9
-	eors r2, r2, r3
-	movs r0, #0	/* clear */
-	eor r0, r7, r12
-	and r3, r9, r0
-	bic r9, r12, r9
-	eor r3, r3, r9
-	eors r2, r2, r3
-	eors r2, r2, r4
-	lsrs r4, r4, #16
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #144]
-	eor r8, r2, r0
-	eor r8, r8, r5
-	and r11, r8, r5, lsl #1
-	and r3, r8, r2, lsl #1
-	str sp, [sp]	/* clear */
-	str r5, [sp, #124]
-	str r6, [sp, #132]
-	bic r6, r0, r5, lsl #1
-	eor r6, r6, r11
-	bic r9, r0, r2, lsl #1
-	eor r3, r3, r9
-	umull r8, r0, lr, lr	/* clear */
-	and r8, r1, #0x55555555
-	eor r8, r8, r8, lsl #1
-	and r7, r7, r8
-	str sp, [sp]	/* clear */
-	str r2, [sp, #64]
-	str r4, [sp, #72]
-	ldr r4, [sp, #68]
-	eor r0, r4, r12
-	umull r11, r9, lr, lr	/* clear */
-	and r11, r8, r0
-	movs r0, #0	/* clear */
-	bic r0, r12, r8
-	eor r0, r0, r11
-	eors r0, r0, r7
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #152]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #128]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #80]
-	eor r9, r12, r10
-	and r7, r8, r9
-	bic r8, r10, r8
-	eor r7, r7, r8
-	eors r0, r0, r7
-	eors r0, r0, r1
-	lsrs r1, r1, #16
-	umull r9, r10, lr, lr	/* clear */
-	eor r9, r0, r4
-	and r12, r9, r5, lsl #1
-	bic r10, r4, r5, lsl #1
-	eor r10, r10, r12
-	eor r6, r6, r10
-	eors r6, r6, r5
-	eor r10, r11, r6
-	str r10, [sp, #128]
-	and r6, r6, #0xaaaaaaaa
-	str r6, [sp, #136]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #168]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #148]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #56]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #36]
-	umull r8, r7, lr, lr	/* clear */
-	eor r8, r0, r9
-	and r7, r8, r2, lsl #1
-	mov r8, #0	/* clear */
-	bic r8, r9, r2, lsl #1
-	eor r7, r7, r8
-	eors r3, r3, r7
-	eors r3, r3, r2
-	eor r7, r11, r3
-	str r7, [sp, #68]
-	and r3, r3, #0xaaaaaaaa
-	mov r8, #0	/* clear */
-	eor r8, r7, r6
-	eor r8, r8, r10
-	and r7, r12, r8
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #112]
-	str sp, [sp]	/* clear */
-	str r0, [sp, #192]
-	str r1, [sp, #196]
-	movs r1, #0	/* clear */
-	and r1, r10, r8
-	mov r8, #0	/* clear */
-	bic r8, r6, r12
-	eor r7, r7, r8
-	bic r10, r6, r10
-	eor r1, r1, r10
-	umull r6, r8, lr, lr	/* clear */
-	and r6, r0, r0, lsl #1
-	eor r8, r2, r9
-	str sp, [sp]	/* clear */
-	str r1, [sp, #140]
-	umull r1, r10, lr, lr	/* clear */
-	and r1, r8, r0, lsl #1
-	mov r8, #0	/* clear */
-	bic r8, r9, r0, lsl #1
-	eor r1, r1, r8
-	eors r1, r1, r6
-	mov r9, #0	/* clear */
-	eor r9, r5, r4
-	and r6, r9, r0, lsl #1
-	bic r8, r4, r0, lsl #1
-	eor r6, r6, r8
-	eors r1, r1, r6
-	eors r1, r1, r0
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #172]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #32]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #148]
-	eor r6, r9, r1
-	str r6, [sp, #200]
-	and r1, r1, #0xaaaaaaaa
-	str r1, [sp, #204]
-	eor r10, r6, r4
-	and r2, r12, r10
-	umull r10, r0, lr, lr	/* clear */
-	bic r10, r4, r12
-	eor r2, r2, r10
-	eors r2, r2, r7
-	eor r2, r2, r11
-	and r2, r2, #0xaaaaaaaa
-	eor r3, r3, r2, lsl #1
-	eor r3, r3, r8
-	eor r3, r3, r12
-	lsrs r2, r2, #31
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #36]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #48]
-	ldr r10, [sp, #40]
-	ldr r7, [sp, #44]
-	ldr r11, [sp, #52]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #100]
-	str sp, [sp]	/* clear */
-	str r3, [sp, #320]
-	str r2, [sp, #56]
-	ubfx r3, r10, #0, #20
-	eor r3, r3, #0x100000
-	lsrs r7, r7, #29
-	eor r3, r7, r3, lsl #3
-	str r3, [sp, #36]
-	eor r11, r11, r3
-	str r11, [sp, #32]
-	movw r7, #0x5555
-	movt r7, #341
-	and r8, r3, r7
-	and r12, r11, r7
-	eor r8, r12, r8, lsl #1
-	eor r12, r12, r12, lsl #1
-	ubfx r9, r9, #0, #20
-	str sp, [sp]	/* clear */
-	str r4, [sp, #208]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #108]
-	lsrs r4, r4, #29
-	eor r4, r4, r9, lsl #3
-	str r4, [sp, #108]
-	ldr r9, [sp, #104]
-	eor r9, r9, r4
-	str r9, [sp, #104]
-	movw r10, #0xaaaa
-	movt r10, #170
-	and r0, r4, r10
-	and r5, r9, r10
-	eor r0, r0, r5, lsr #1
-	ldr r5, [sp, #96]
-	eor r0, r5, r0, lsl #2
-	and r5, r4, r7
-	and r9, r9, r7
-	eor r5, r9, r5, lsl #1
-	eors r0, r0, r5
-	str r0, [sp, #96]
-	eor r9, r9, r9, lsl #1
-	and r2, r3, r10
-	and r11, r11, r10
-	eor r2, r2, r11, lsr #1
-	eor r1, r1, r2, lsl #2
-	eor r1, r1, r8
-	movs r4, #0	/* clear */
-	eor r4, r1, r6
-	eors r4, r4, r0
-	and r2, r12, r4
-	and r0, r9, r4
-	bic r11, r6, r12
-	eor r2, r2, r11
-	umull r4, r11, r7, r7	/* clear */
-	bic r4, r6, r9
-	eors r0, r0, r4
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #40]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #152]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #172]
-	ubfx r6, r6, #0, #20
-	lsrs r3, r3, #29
-	eor r3, r3, r6, lsl #3
-	str r3, [sp, #172]
-	ldr r6, [sp, #184]
-	eors r6, r6, r3
-	str r6, [sp, #184]
-	and r11, r3, r10
-	and r10, r10, r6
-	eor r10, r11, r10, lsr #1
-	ldr r11, [sp, #176]
-	eor r10, r11, r10, lsl #2
-	and r11, r3, r7
-	ands r6, r6, r7
-	eor r11, r6, r11, lsl #1
-	eor r10, r10, r11
-	eor r6, r6, r6, lsl #1
-	movs r3, #0	/* clear */
-	eor r3, r10, r4
-	str sp, [sp]	/* clear */
-	str r1, [sp, #48]
-	and r1, r12, r3
-	bic r12, r4, r12
-	eor r1, r1, r12
-	eors r1, r1, r2
-	eor r1, r1, r8
-	umull r3, r12, r7, r7	/* clear */
-	ldr r3, [sp, #20]
+	eor r2, r4, r12
+	ands r2, r2, r7
+	eor r10, r10, r2
+	bic r7, r12, r7
+	eor r7, r7, r10
+	eor r7, r7, r11
 	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #44]
-	eor r3, r3, r1, lsl #2
-	eors r3, r3, r1
-	and r8, r1, r7
-	eor r8, r8, r8, lsl #1
-	eor r12, r10, r2
-	and r7, r9, r12
-	bic r9, r2, r9
-	eor r7, r7, r9
-	eors r0, r0, r7
-	eors r0, r0, r5
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #60]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #116]
-	eor r9, r9, r0, lsl #2
-	eor r9, r9, r0
-	str r9, [sp, #116]
-	and r10, r10, r6
-	umull r7, r5, lr, lr	/* clear */
-	eor r7, r3, r12
-	eor r7, r7, r9
+	ldr r2, [lr, #28]
 	str sp, [sp]	/* clear */
-	str r3, [sp, #44]
-	and r3, r8, r7
-	bic r5, r12, r8
-	eors r3, r3, r5
-	ldr r5, [sp, #48]
-	mov r9, #0	/* clear */
-	eor r9, r5, r4
-	movs r5, #0	/* clear */
-	and r5, r6, r9
-	mov r9, #0	/* clear */
-	bic r9, r4, r6
-	eor r5, r5, r9
-	eor r5, r5, r10
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #96]
-	mov r9, #0	/* clear */
-	eor r9, r4, r2
-	and r10, r6, r9
-	bic r6, r2, r6
-	eor r6, r6, r10
-	eors r5, r5, r6
-	eor r5, r5, r11
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #64]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #156]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #60]
-	eor r9, r9, r5, lsl #2
-	eor r9, r9, r5
-	umull r4, r10, lr, lr	/* clear */
-	eor r4, r9, r2
-	and r10, r8, r4
-	bic r8, r2, r8
-	eor r8, r8, r10
-	eor r3, r3, r8
-	eors r1, r1, r3
-	str r1, [sp, #52]
-	eor r6, r6, r1, lsl #4
-	eors r6, r6, r1
-	str r6, [sp, #20]
-	movw r4, #0x5555
-	movt r4, #341
-	and r3, r1, r4
-	eor r3, r3, r3, lsl #1
-	umull r11, r10, r4, r4	/* clear */
-	and r11, r0, r4
+	str r7, [sp, #76]
+	and r11, r7, #0x55555555
 	eor r11, r11, r11, lsl #1
-	and r10, r11, r7
-	umull r7, r8, r4, r4	/* clear */
-	bic r7, r12, r11
-	eor r7, r7, r10
+	bic r10, r9, r11
+	eor r7, r7, r7, lsl #2
+	str r7, [sp, #92]
+	mov r12, #0	/* clear */
+	eor r12, r4, r2
+	and r12, r12, r0
+	eor r1, r1, r12
+	bic r0, r2, r0
+	eors r0, r0, r1
+	eors r0, r0, r5
+	ands r4, r4, r6
+	eor r5, r0, r0, lsl #2
+	mov r12, #0	/* clear */
+	eor r12, r5, r9
+	eor r12, r12, r7
+	and r1, r0, #0x55555555
+	eor r1, r1, r1, lsl #1
+	bic r9, r9, r1
+	movs r7, #0	/* clear */
+	and r7, r1, r12
+	and r12, r12, r11
+	eor r10, r10, r12
+	eor r7, r7, r9
+	umull r12, r9, lr, lr	/* clear */
+	eor r12, r3, r2
+	and r12, r12, r6
+	eor r4, r4, r12
+	bics r2, r2, r6
+	eors r4, r4, r2
+	ldr r9, [sp, #84]
 	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #68]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #88]
-	eor r8, r9, r12
-	and r10, r11, r8
-	bic r11, r12, r11
+	ldr r12, [lr, #32]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #56]
+	movs r3, #0	/* clear */
+	eor r3, r9, r12
+	ands r3, r3, r6
+	eors r4, r4, r3
+	bic r12, r12, r6
+	eor r4, r4, r12
+	eor r4, r4, r8
+	eor r8, r4, r4, lsl #2
+	umull r3, r6, lr, lr	/* clear */
+	eor r3, r8, r2
+	and r3, r3, r11
+	eor r10, r10, r3
+	bic r11, r2, r11
 	eor r10, r10, r11
-	eor r7, r7, r10
-	eors r0, r0, r7
-	eor r1, r1, r0, lsl #4
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #72]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #52]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #76]
+	eor r10, r10, r9
+	str r10, [sp, #84]
+	lsr r9, r9, #30
+	str r9, [sp, #76]
+	and r9, r10, #0x55555555
+	eor r9, r9, r9, lsl #1
+	bic r11, r12, r9
+	eor r10, r10, r10, lsl #4
+	str r10, [sp, #116]
+	eor r6, r8, r3
+	ands r6, r6, r1
+	eors r7, r7, r6
+	bic r1, r3, r1
+	eors r1, r1, r7
 	eors r1, r1, r0
-	str r1, [sp, #96]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #84]
-	umull r11, r10, r4, r4	/* clear */
-	eor r11, r6, r8
-	eor r11, r11, r1
-	and r6, r3, r11
-	bic r10, r8, r3
+	lsrs r0, r0, #30
+	str sp, [sp]	/* clear */
+	str r0, [sp, #16]
+	eor r0, r1, r1, lsl #4
+	movs r6, #0	/* clear */
+	eor r6, r0, r12
 	eor r6, r6, r10
-	umull r7, r1, r4, r4	/* clear */
-	and r7, r5, r4
+	and r7, r1, #0x55555555
 	eor r7, r7, r7, lsl #1
-	and r9, r9, r7
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #44]
-	eor r1, r10, r2
+	bic r12, r12, r7
 	mov r10, #0	/* clear */
-	and r10, r7, r1
-	movs r1, #0	/* clear */
-	bic r1, r2, r7
-	eor r1, r1, r10
-	eor r1, r1, r9
+	and r10, r7, r6
+	and r6, r6, r9
+	eor r11, r11, r6
+	eor r10, r10, r12
+	umull r6, r12, lr, lr	/* clear */
+	and r6, r4, #0x55555555
+	eor r6, r6, r6, lsl #1
+	and r8, r8, r6
+	eor r12, r5, r3
+	and r12, r12, r6
+	eor r8, r8, r12
+	bics r3, r3, r6
+	eor r8, r8, r3
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #92]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #80]
+	movs r5, #0	/* clear */
+	eor r5, r12, r2
+	ands r5, r5, r6
+	eor r8, r8, r5
+	bics r2, r2, r6
+	eor r8, r8, r2
+	eor r8, r8, r4
+	lsrs r4, r4, #30
+	str sp, [sp]	/* clear */
+	str r4, [sp, #144]
+	eor r4, r8, r8, lsl #4
+	umull r5, r6, lr, lr	/* clear */
+	eor r5, r4, r3
+	and r5, r5, r9
+	eor r11, r11, r5
+	bic r9, r3, r9
+	eor r9, r9, r11
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #96]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #76]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #84]
+	eor r9, r9, r12
+	str r9, [sp, #92]
+	lsr r12, r12, #28
+	str r12, [sp, #84]
+	and r12, r9, #0x55555555
+	eor r12, r12, r12, lsl #1
+	bic r11, r2, r12
+	eor r9, r9, r9, lsl #8
+	str r9, [sp, #120]
+	eor r6, r4, r5
+	ands r6, r6, r7
+	eor r10, r10, r6
+	bic r7, r5, r7
+	eor r7, r7, r10
+	eors r7, r7, r1
+	lsrs r1, r1, #28
+	str sp, [sp]	/* clear */
+	str r1, [sp, #20]
+	eor r1, r7, r7, lsl #8
+	movs r6, #0	/* clear */
+	eor r6, r1, r2
+	eor r6, r6, r9
+	and r10, r7, #0x55555555
+	eor r10, r10, r10, lsl #1
+	bic r2, r2, r10
+	mov r9, #0	/* clear */
+	and r9, r10, r6
+	and r6, r6, r12
+	eor r11, r11, r6
+	eor r9, r9, r2
+	umull r6, r2, lr, lr	/* clear */
+	and r6, r8, #0x55555555
+	eor r6, r6, r6, lsl #1
+	ands r4, r4, r6
+	eor r2, r0, r5
+	ands r2, r2, r6
+	eors r4, r4, r2
+	bics r5, r5, r6
+	eors r4, r4, r5
 	ldr r2, [sp]	/* clear */
 	ldr r2, [sp, #116]
-	mov r10, #0	/* clear */
-	eor r10, r2, r12
-	and r9, r7, r10
-	bic r7, r12, r7
-	eor r7, r7, r9
-	eors r1, r1, r7
-	eors r1, r1, r5
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #88]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #164]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #52]
-	eor r10, r10, r1, lsl #4
-	eor r10, r10, r1
-	umull r2, r9, r4, r4	/* clear */
-	eor r2, r10, r12
-	and r9, r3, r2
-	bic r3, r12, r3
-	eor r3, r3, r9
-	eors r3, r3, r6
-	eors r3, r3, r7
-	str r3, [sp, #48]
-	ldr r9, [sp, #24]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #92]
-	eor r9, r9, r3, lsl #8
-	eor r9, r9, r3
-	and r7, r3, r4
-	eor r7, r7, r7, lsl #1
-	umull r2, r5, r4, r4	/* clear */
-	and r2, r0, r4
-	eor r2, r2, r2, lsl #1
-	and r5, r2, r11
-	mov r11, #0	/* clear */
-	bic r11, r8, r2
-	eor r5, r5, r11
-	mov r8, #0	/* clear */
-	eor r8, r10, r6
-	and r11, r2, r8
-	bic r2, r6, r2
-	eor r2, r2, r11
-	eors r2, r2, r5
-	eors r0, r0, r2
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #108]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #120]
-	eor r8, r8, r0, lsl #8
-	eor r8, r8, r0
-	str r8, [sp, #88]
-	umull r11, r5, r4, r4	/* clear */
-	eor r11, r9, r3
-	eor r11, r11, r8
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #104]
+	movs r0, #0	/* clear */
+	eor r0, r2, r3
+	ands r0, r0, r6
+	eors r4, r4, r0
+	bics r3, r3, r6
+	eors r4, r4, r3
+	eor r4, r4, r8
+	lsr r8, r8, #28
 	str sp, [sp]	/* clear */
-	str r9, [sp, #60]
-	and r9, r7, r11
-	bic r5, r3, r7
-	eor r5, r5, r9
-	umull r2, r8, r4, r4	/* clear */
-	and r2, r1, r4
-	eor r2, r2, r2, lsl #1
-	and r10, r10, r2
-	ldr r9, [sp, #20]
-	eor r8, r9, r12
-	mov r9, #0	/* clear */
-	and r9, r2, r8
-	mov r8, #0	/* clear */
-	bic r8, r12, r2
-	eor r8, r8, r9
-	eor r8, r8, r10
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #96]
-	mov r9, #0	/* clear */
-	eor r9, r12, r6
-	and r10, r2, r9
-	bic r2, r6, r2
-	eor r2, r2, r10
-	eor r2, r2, r8
-	eors r1, r1, r2
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #112]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #188]
+	str r8, [sp, #160]
+	eor r8, r4, r4, lsl #8
+	umull r0, r6, lr, lr	/* clear */
+	eor r0, r8, r5
+	and r0, r0, r12
+	eor r11, r11, r0
+	bic r12, r5, r12
+	eor r11, r11, r12
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #120]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #100]
 	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #48]
-	eor r9, r9, r1, lsl #8
-	eor r9, r9, r1
-	umull r10, r8, r4, r4	/* clear */
-	eor r10, r9, r6
-	and r8, r7, r10
-	bic r7, r6, r7
-	eor r7, r7, r8
+	ldr r2, [sp, #92]
+	eor r11, r11, r2
+	str r11, [sp, #116]
+	lsrs r2, r2, #24
+	str r2, [sp, #92]
+	and r2, r11, #0x55555555
+	eor r2, r2, r2, lsl #1
+	bic r12, r3, r2
+	eor r11, r11, r11, lsl #16
+	str r11, [sp, #124]
+	eor r6, r8, r0
+	and r6, r6, r10
+	eor r9, r9, r6
+	bic r10, r0, r10
+	eor r9, r9, r10
+	eor r9, r9, r7
+	lsrs r7, r7, #24
+	str sp, [sp]	/* clear */
+	str r7, [sp, #56]
+	eor r7, r9, r9, lsl #16
+	movs r6, #0	/* clear */
+	eor r6, r7, r3
+	eor r6, r6, r11
+	and r10, r9, #0x55555555
+	eor r10, r10, r10, lsl #1
+	bic r3, r3, r10
+	mov r11, #0	/* clear */
+	and r11, r10, r6
+	ands r6, r6, r2
+	eor r12, r12, r6
+	eor r11, r11, r3
+	umull r6, r3, lr, lr	/* clear */
+	and r6, r4, #0x55555555
+	eor r6, r6, r6, lsl #1
+	and r8, r8, r6
+	eor r3, r1, r0
+	ands r3, r3, r6
+	eor r8, r8, r3
+	bics r0, r0, r6
+	eor r8, r8, r0
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #120]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #128]
+	movs r1, #0	/* clear */
+	eor r1, r3, r5
+	ands r1, r1, r6
+	eor r8, r8, r1
+	bics r5, r5, r6
+	eor r8, r8, r5
+	eor r8, r8, r4
+	lsrs r4, r4, #24
+	str sp, [sp]	/* clear */
+	str r4, [sp, #180]
+	eor r4, r8, r8, lsl #16
+	umull r1, r6, lr, lr	/* clear */
+	eor r1, r4, r0
+	ands r1, r1, r2
+	eor r12, r12, r1
+	bic r2, r0, r2
+	eor r2, r2, r12
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #144]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [lr, #124]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #116]
+	ldr r12, [sp, #124]
+	eors r2, r2, r3
+	str r2, [sp, #120]
+	lsrs r3, r3, #16
+	str r3, [sp, #116]
+	bic r3, r5, r2, lsl #1
+	eor r6, r4, r1
+	and r6, r6, r10
+	eor r11, r11, r6
+	bic r10, r1, r10
+	eor r10, r10, r11
+	eor r10, r10, r9
+	str sp, [sp]	/* clear */
+	str r10, [sp, #60]
+	lsr r9, r9, #16
+	str r9, [sp, #64]
+	umull r6, r11, lr, lr	/* clear */
+	eor r6, r10, r5
+	eors r6, r6, r2
+	bic r5, r5, r10, lsl #1
+	and r9, r6, r10, lsl #1
+	and r6, r6, r2, lsl #1
+	eors r3, r3, r6
+	eor r9, r9, r5
+	and r11, r8, #0x55555555
+	eor r11, r11, r11, lsl #1
+	and r4, r4, r11
+	umull r6, r5, lr, lr	/* clear */
+	eor r6, r7, r1
+	and r6, r6, r11
+	eors r4, r4, r6
+	bic r1, r1, r11
+	eors r4, r4, r1
+	eor r5, r12, r0
+	and r5, r5, r11
+	eors r4, r4, r5
+	bic r0, r0, r11
+	eors r4, r4, r0
+	eor r4, r4, r8
+	str sp, [sp]	/* clear */
+	str r4, [sp, #184]
+	lsr r8, r8, #16
+	str r8, [sp, #188]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #152]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [lr, #148]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #100]
+	umull r0, r7, lr, lr	/* clear */
+	eor r0, r4, r6
+	and r0, r0, r2, lsl #1
+	eors r3, r3, r0
+	bic r12, r6, r2, lsl #1
+	eor r3, r3, r12
+	eors r3, r3, r2
+	eors r5, r5, r3
+	str r5, [sp, #124]
+	and r3, r3, #0xaaaaaaaa
+	str r3, [sp, #128]
+	eor r7, r4, r1
+	and r7, r7, r10, lsl #1
+	eor r9, r9, r7
+	umull r0, r8, lr, lr	/* clear */
+	bic r0, r1, r10, lsl #1
+	eor r0, r0, r9
+	eor r0, r0, r10
+	ldr r3, [sp, #112]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #168]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #52]
+	ldr r9, [sp, #32]
+	eor r8, r11, r0
+	str r8, [sp, #52]
+	and r0, r0, #0xaaaaaaaa
+	mov r12, #0	/* clear */
+	eor r12, r8, r7
+	eor r12, r12, r5
+	and r8, r9, r12
+	and r12, r12, r3
+	bic r3, r7, r3
+	bic r7, r7, r9
+	eor r8, r8, r7
+	eor r3, r3, r12
+	umull r7, r12, lr, lr	/* clear */
+	and r7, r4, r4, lsl #1
+	eor r12, r10, r1
+	and r12, r12, r4, lsl #1
+	eor r7, r7, r12
+	bic r1, r1, r4, lsl #1
+	eors r7, r7, r1
+	umull r12, r5, lr, lr	/* clear */
+	eor r12, r2, r6
+	and r12, r12, r4, lsl #1
+	eor r7, r7, r12
+	bic r6, r6, r4, lsl #1
+	eors r7, r7, r6
+	eors r4, r4, r7
+	ldr r1, [sp]	/* clear */
+	ldr r1, [lr, #172]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #140]
+	eor r12, r12, r4
+	str r12, [sp, #192]
+	and r4, r4, #0xaaaaaaaa
+	str r4, [sp, #196]
+	str sp, [sp]	/* clear */
+	str r3, [sp, #132]
+	eor r5, r12, r1
+	and r5, r5, r9
+	eor r8, r8, r5
+	bic r10, r1, r9
+	eor r8, r8, r10
+	eor r8, r8, r11
+	and r8, r8, #0xaaaaaaaa
+	eor r0, r0, r8, lsl #1
+	umull r6, r1, lr, lr	/* clear */
+	ldr r3, [sp, #88]
+	ldr r2, [sp, #80]
+	ldr r6, [sp, #108]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #40]
+	ldr r11, [sp, #24]
+	ldr r10, [sp, #36]
+	ldr r1, [sp, #48]
+	eors r0, r0, r5
+	eor r0, r0, r9
+	str r0, [sp, #308]
+	lsr r8, r8, #31
+	str r8, [sp, #32]
+	ubfx r11, r11, #0, #20
+	eor r11, r11, #0x100000
+	lsr r10, r10, #29
+	eor r10, r10, r11, lsl #3
+	str r10, [sp, #40]
+	eor r1, r1, r10
+	str r1, [sp, #36]
+	movw r7, #0x5555
+	movt r7, #341
+	and r11, r10, r7
+	and r8, r1, r7
+	eor r11, r8, r11, lsl #1
+	eor r8, r8, r8, lsl #1
+	ubfx r3, r3, #0, #20
+	lsrs r2, r2, #29
+	eor r2, r2, r3, lsl #3
+	ldr r0, [sp, #44]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #36]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #104]
+	str r2, [sp, #80]
+	eors r6, r6, r2
+	str r6, [sp, #108]
+	movw r5, #0xaaaa
+	movt r5, #170
+	and r3, r2, r5
+	mov r9, #0	/* clear */
+	and r9, r6, r5
+	eor r3, r3, r9, lsr #1
+	eor r3, r12, r3, lsl #2
+	ands r2, r2, r7
+	ands r6, r6, r7
+	eor r2, r6, r2, lsl #1
+	eors r3, r3, r2
+	eor r6, r6, r6, lsl #1
+	and r10, r10, r5
+	ands r1, r1, r5
+	eor r1, r10, r1, lsr #1
+	eor r0, r0, r1, lsl #2
+	eor r0, r0, r11
+	umull r9, r10, r5, r5	/* clear */
+	eor r9, r0, r4
+	eor r9, r9, r3
+	and r1, r8, r9
+	and r9, r9, r6
+	bic r12, r4, r6
+	bic r4, r4, r8
+	eors r1, r1, r4
+	eor r12, r12, r9
+	mov r9, #0	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #164]
+	ldr r10, [sp, #148]
+	ldr r9, [sp, #176]
+	ubfx r4, r4, #0, #20
+	lsr r10, r10, #29
+	eor r4, r10, r4, lsl #3
+	str r4, [sp, #148]
+	eor r9, r9, r4
+	str r9, [sp, #176]
+	and r10, r4, r5
+	and r5, r5, r9
+	eor r5, r10, r5, lsr #1
+	ldr r10, [sp, #168]
+	eor r5, r10, r5, lsl #2
+	ands r4, r4, r7
+	and r9, r9, r7
+	eor r4, r9, r4, lsl #1
+	eors r5, r5, r4
+	eor r9, r9, r9, lsl #1
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #40]
+	eor r7, r5, r10
+	and r7, r7, r8
+	eors r1, r1, r7
+	bic r8, r10, r8
+	eor r1, r1, r8
+	eor r1, r1, r11
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #44]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #16]
+	str r1, [sp, #48]
+	eor r8, r8, r1, lsl #2
+	eor r8, r8, r1
+	str r8, [sp, #44]
+	movw r11, #0x5555
+	movt r11, #341
+	and r1, r1, r11
+	eor r1, r1, r1, lsl #1
+	eor r11, r5, r7
+	and r11, r11, r6
+	eor r12, r12, r11
+	bic r6, r7, r6
+	eor r6, r6, r12
+	eors r2, r2, r6
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #60]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #76]
+	str r2, [sp, #104]
+	eor r12, r12, r2, lsl #2
+	eor r12, r12, r2
+	str r12, [sp, #76]
+	and r5, r5, r9
+	movs r6, #0	/* clear */
+	eor r6, r8, r11
+	eor r6, r6, r12
+	and r8, r1, r6
+	movw r12, #0x5555
+	movt r12, #341
+	and r2, r2, r12
+	eor r2, r2, r2, lsl #1
+	ands r6, r6, r2
+	bic r12, r11, r2
+	bic r11, r11, r1
+	eor r8, r8, r11
+	eor r12, r12, r6
+	umull r11, r6, lr, lr	/* clear */
+	eor r11, r0, r10
+	and r11, r11, r9
+	eor r5, r5, r11
+	bic r10, r10, r9
+	eor r5, r5, r10
+	eor r6, r3, r7
+	and r6, r6, r9
+	eors r5, r5, r6
+	bic r7, r7, r9
 	eors r5, r5, r7
-	eors r2, r2, r5
-	ldr r8, [sp, #72]
+	eors r4, r4, r5
+	umull r11, r9, lr, lr	/* clear */
+	ldr r3, [sp, #104]
+	ldr r11, [sp, #84]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #144]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #64]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #68]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #48]
+	ldr r9, [sp, #20]
+	eor r10, r10, r4, lsl #2
+	eor r10, r10, r4
+	movs r5, #0	/* clear */
+	eor r5, r10, r6
+	ands r5, r5, r1
+	eor r8, r8, r5
+	bic r1, r6, r1
+	eor r1, r1, r8
+	eors r0, r0, r1
+	eor r9, r9, r0, lsl #4
+	eor r9, r9, r0
+	str r9, [sp, #16]
+	movw r5, #0x5555
+	movt r5, #341
+	and r1, r0, r5
+	eor r1, r1, r1, lsl #1
+	mov r8, #0	/* clear */
+	eor r8, r10, r7
+	and r8, r8, r2
+	eor r12, r12, r8
+	bic r2, r7, r2
+	eor r2, r2, r12
+	eors r2, r2, r3
+	eor r11, r11, r2, lsl #4
+	eor r11, r11, r2
+	str sp, [sp]	/* clear */
+	str r11, [sp, #104]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #84]
+	mov r12, #0	/* clear */
+	eor r12, r9, r8
+	eor r12, r12, r11
+	and r9, r1, r12
+	and r11, r2, r5
+	eor r11, r11, r11, lsl #1
+	and r12, r12, r11
+	bic r3, r8, r11
+	bic r8, r8, r1
+	eor r9, r9, r8
+	eor r3, r3, r12
+	ands r5, r5, r4
+	eor r5, r5, r5, lsl #1
+	and r10, r10, r5
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #44]
+	mov r12, #0	/* clear */
+	eor r12, r8, r6
+	and r12, r12, r5
+	eor r10, r10, r12
+	bics r6, r6, r5
+	eor r10, r10, r6
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #76]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #160]
+	mov r8, #0	/* clear */
+	eor r8, r12, r7
+	and r8, r8, r5
+	eor r10, r10, r8
+	bics r7, r7, r5
+	eor r10, r10, r7
+	eor r4, r4, r10
+	eor r6, r6, r4, lsl #4
+	eors r6, r6, r4
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #88]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #92]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #56]
+	umull r5, r10, lr, lr	/* clear */
+	eor r5, r6, r8
+	ands r5, r5, r1
+	eor r9, r9, r5
+	bic r1, r8, r1
+	eor r1, r1, r9
+	eors r0, r0, r1
+	eor r12, r12, r0, lsl #8
+	eor r12, r12, r0
+	str r12, [sp, #48]
+	movw r5, #0x5555
+	movt r5, #341
+	and r1, r0, r5
+	eor r1, r1, r1, lsl #1
+	eor r10, r6, r7
+	and r10, r10, r11
+	eor r3, r3, r10
+	bic r11, r7, r11
+	eor r3, r3, r11
+	eors r2, r2, r3
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #108]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #92]
+	eor r9, r9, r2, lsl #8
+	eor r9, r9, r2
+	str r9, [sp, #84]
+	mov r11, #0	/* clear */
+	eor r11, r12, r10
+	eor r11, r11, r9
+	and r12, r1, r11
+	and r9, r2, r5
+	eor r9, r9, r9, lsl #1
+	and r11, r11, r9
+	bic r3, r10, r9
+	bic r10, r10, r1
+	eor r12, r12, r10
+	eor r3, r3, r11
+	ands r5, r5, r4
+	eor r5, r5, r5, lsl #1
+	ands r6, r6, r5
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #16]
+	mov r11, #0	/* clear */
+	eor r11, r10, r8
+	and r11, r11, r5
+	eor r6, r6, r11
+	bic r8, r8, r5
+	eor r6, r6, r8
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #104]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #180]
+	mov r10, #0	/* clear */
+	eor r10, r11, r7
+	and r10, r10, r5
+	eor r6, r6, r10
+	bics r7, r7, r5
+	eors r6, r6, r7
+	eors r4, r4, r6
+	eor r8, r8, r4, lsl #8
+	eor r8, r8, r4
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #112]
 	ldr r7, [sp]	/* clear */
 	ldr r7, [lr, #116]
-	eor r8, r8, r2, lsl #16
-	eor r8, r8, r2
-	and r5, r2, r4
-	eor r5, r5, r5, lsl #1
-	and r12, r0, r4
-	eor r12, r12, r12, lsl #1
-	mov r10, #0	/* clear */
-	and r10, r12, r11
-	mov r11, #0	/* clear */
-	bic r11, r3, r12
-	eor r10, r10, r11
-	movs r3, #0	/* clear */
-	eor r3, r9, r7
-	and r11, r12, r3
-	bic r12, r7, r12
-	eor r11, r11, r12
-	eor r10, r10, r11
-	eor r0, r0, r10
 	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #132]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #132]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #60]
-	str r8, [sp, #44]
-	eor r3, r3, r0, lsl #16
-	eors r3, r3, r0
-	mov r10, #0	/* clear */
-	eor r10, r8, r11
-	eor r10, r10, r3
-	and r8, r5, r10
-	str sp, [sp]	/* clear */
-	str r3, [sp, #116]
-	movs r3, #0	/* clear */
-	bic r3, r11, r5
-	eor r3, r3, r8
-	mov r8, #0	/* clear */
-	and r8, r1, r4
-	eor r8, r8, r8, lsl #1
-	and r9, r9, r8
-	eor r4, r12, r6
-	mov r12, #0	/* clear */
-	and r12, r8, r4
-	movs r4, #0	/* clear */
-	bic r4, r6, r8
-	eor r4, r4, r12
-	eor r4, r4, r9
-	umull r6, r9, lr, lr	/* clear */
-	ldr r6, [sp, #88]
-	eor r9, r6, r7
-	and r12, r8, r9
-	bic r8, r7, r8
-	eor r8, r8, r12
-	eor r4, r4, r8
-	eors r1, r1, r4
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #140]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #136]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #196]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #64]
-	eor r9, r9, r1, lsl #16
-	eor r9, r9, r1
-	umull r6, r8, lr, lr	/* clear */
-	eor r6, r9, r7
-	and r8, r5, r6
-	bic r5, r7, r5
-	eor r5, r5, r8
-	eors r3, r3, r5
-	eors r2, r2, r3
-	str r2, [sp, #52]
-	lsrs r3, r4, #31
-	eor r3, r3, r2, lsl #1
-	eors r4, r4, r2
-	str r4, [sp, #24]
-	movw r6, #0x5555
-	movt r6, #341
-	umull r8, r5, r6, r6	/* clear */
-	and r8, r0, r6
-	eor r8, r8, r8, lsl #1
-	and r5, r8, r10
-	mov r10, #0	/* clear */
-	bic r10, r11, r8
-	eor r5, r5, r10
-	mov r11, #0	/* clear */
-	eor r11, r9, r12
-	and r10, r8, r11
-	bic r8, r12, r8
-	eor r8, r8, r10
-	eor r5, r5, r8
-	eors r0, r0, r5
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #156]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #124]
-	eor r5, r0, r11
-	str r5, [sp, #120]
-	lsr r11, r11, #31
-	eor r11, r11, r0, lsl #1
-	mov r10, #0	/* clear */
-	eor r10, r4, r2
-	eor r10, r10, r5
-	and r4, r3, r10
-	and r5, r11, r10
-	mov r10, #0	/* clear */
-	bic r10, r2, r3
-	eor r4, r4, r10
-	bic r8, r2, r11
-	eor r5, r5, r8
-	ands r6, r6, r1
-	eor r6, r6, r6, lsl #1
-	and r9, r9, r6
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #44]
-	umull r2, r8, lr, lr	/* clear */
-	eor r2, r10, r7
-	and r8, r6, r2
-	umull r2, r10, lr, lr	/* clear */
-	bic r2, r7, r6
-	eor r2, r2, r8
-	eor r2, r2, r9
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #116]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #192]
-	eor r10, r7, r12
-	and r9, r6, r10
-	bic r6, r12, r6
-	eor r6, r6, r9
-	eors r2, r2, r6
-	eors r1, r1, r2
-	eor r2, r1, r8
-	lsr r8, r8, #31
-	eor r8, r8, r1, lsl #1
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #164]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #160]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #52]
-	umull r12, r7, lr, lr	/* clear */
-	eor r12, r2, r10
-	and r7, r3, r12
-	bic r3, r10, r3
-	eors r3, r3, r7
-	eors r3, r3, r4
+	ldr r11, [sp, #64]
+	umull r5, r6, lr, lr	/* clear */
+	eor r5, r8, r10
+	ands r5, r5, r1
+	eor r12, r12, r5
+	bic r1, r10, r1
+	eor r1, r1, r12
+	eors r0, r0, r1
+	eor r11, r11, r0, lsl #16
+	eor r11, r11, r0
+	str r11, [sp, #20]
+	movw r5, #0x5555
+	movt r5, #341
+	and r1, r0, r5
+	eor r1, r1, r1, lsl #1
+	eor r6, r8, r7
+	and r6, r6, r9
+	eors r3, r3, r6
+	bic r9, r7, r9
 	eor r3, r3, r9
-	movw r12, #0xaaaa
-	movt r12, #170
-	and r9, r3, r12
-	str r9, [sp, #20]
-	ldr r7, [sp, #36]
-	eors r3, r3, r7
-	str r3, [sp, #48]
-	umull r4, r9, r12, r12	/* clear */
-	eor r4, r2, r6
-	and r9, r11, r4
-	bic r11, r6, r11
-	eor r9, r9, r11
-	eor r5, r5, r9
-	eors r0, r0, r5
-	and r2, r2, r8
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #180]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #108]
-	eor r5, r4, r0
-	str r5, [sp, #96]
-	and r0, r0, r12
-	str r0, [sp, #132]
-	mov r9, #0	/* clear */
-	eor r9, r3, r11
-	eor r9, r9, r5
-	ldr r5, [sp, #104]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #32]
-	and r7, r4, r9
-	and r0, r5, r9
-	bic r3, r11, r4
-	eors r3, r3, r7
-	bic r5, r11, r5
-	eors r0, r0, r5
-	umull r9, r11, r12, r12	/* clear */
-	ldr r9, [sp, #24]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #120]
-	eor r11, r9, r10
-	movs r7, #0	/* clear */
-	and r7, r8, r11
-	mov r11, #0	/* clear */
-	bic r11, r10, r8
-	eor r7, r7, r11
-	eors r2, r2, r7
-	mov r10, #0	/* clear */
-	eor r10, r5, r6
-	and r7, r8, r10
-	bic r8, r6, r8
-	eor r7, r7, r8
-	eors r2, r2, r7
-	eors r1, r1, r2
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #184]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #176]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #36]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #172]
-	ldr r7, [sp, #200]
-	eor r2, r11, r1
-	and r1, r1, r12
-	str r1, [sp, #176]
-	movs r6, #0	/* clear */
-	eor r6, r2, r10
-	and r9, r4, r6
-	movs r6, #0	/* clear */
-	bic r6, r10, r4
-	eor r6, r6, r9
-	eors r3, r3, r6
-	eors r3, r3, r5
-	and r3, r3, r12
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #188]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #140]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #56]
-	ldr r6, [sp, #20]
-	eor r3, r9, r3, lsl #1
-	eors r3, r3, r6
-	eors r3, r3, r4
-	ubfx r3, r3, #0, #25
-	str r3, [sp, #324]
-	umull r5, r6, r12, r12	/* clear */
-	eor r5, r7, r8
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #160]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #112]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #104]
-	and r6, r9, r5
-	ands r7, r7, r4
-	movs r5, #0	/* clear */
-	bic r5, r8, r9
-	eors r5, r5, r6
-	eor r5, r5, r11
-	ldr r6, [sp, #80]
-	ldr r11, [sp, #136]
-	eors r5, r5, r6
-	and r5, r5, #0xaaaaaaaa
-	eor r11, r11, r5, lsl #1
-	ldr r6, [sp, #92]
-	eor r6, r6, r11
-	eor r6, r6, r9
-	str r6, [sp, #328]
-	lsrs r5, r5, #31
-	eor lr, r2, r1
-	and r6, r3, lr
-	ldr r11, [sp, #108]
-	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #184]
-	and r2, r2, lr
-	bic r9, r1, r3
-	eor r6, r6, r9
-	eors r0, r0, r6
-	eor r0, r0, r11
-	and r0, r0, r12
-	eor r0, r5, r0, lsl #1
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #208]
+	eors r2, r2, r3
 	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #68]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #132]
-	eor r0, r0, r9
-	eors r0, r0, r3
-	ubfx r0, r0, #0, #25
-	str r0, [sp, #332]
-	umull r5, r9, r12, r12	/* clear */
-	eor r5, r6, r11
-	and r9, r4, r5
-	movs r5, #0	/* clear */
-	bic r5, r11, r4
-	eor r5, r5, r9
-	eors r5, r5, r7
-	ldr r3, [sp, #128]
+	ldr r6, [lr, #132]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #116]
+	eor r12, r12, r2, lsl #16
+	eor r12, r12, r2
+	str r12, [sp, #76]
+	mov r9, #0	/* clear */
+	eor r9, r11, r6
+	eor r9, r9, r12
+	and r11, r1, r9
+	and r12, r2, r5
+	eor r12, r12, r12, lsl #1
+	and r9, r9, r12
+	bic r3, r6, r12
+	bics r6, r6, r1
+	eor r11, r11, r6
+	eor r3, r3, r9
+	ands r5, r5, r4
+	eor r5, r5, r5, lsl #1
+	and r8, r8, r5
 	ldr r6, [sp]	/* clear */
 	ldr r6, [sp, #48]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #148]
-	mov r11, #0	/* clear */
-	eor r11, r3, r8
-	and r7, r4, r11
-	bic r9, r8, r4
-	eor r7, r7, r9
-	eors r5, r5, r7
-	eors r0, r0, r5
-	and r0, r0, #0xaaaaaaaa
-	ldr r9, [sp, #204]
-	ldr r7, [sp, #180]
-	ldr r5, [sp, #172]
+	mov r9, #0	/* clear */
+	eor r9, r6, r10
+	and r9, r9, r5
+	eor r8, r8, r9
+	bic r10, r10, r5
+	eor r8, r8, r10
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #84]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #188]
+	movs r6, #0	/* clear */
+	eor r6, r9, r7
+	ands r6, r6, r5
+	eor r8, r8, r6
+	bics r7, r7, r5
+	eor r8, r8, r7
+	eor r4, r4, r8
+	eor r10, r10, r4, lsl #16
+	eor r10, r10, r4
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #136]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #140]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #60]
+	umull r5, r8, lr, lr	/* clear */
+	eor r5, r10, r6
+	ands r5, r5, r1
+	eor r11, r11, r5
+	bic r1, r6, r1
+	eor r1, r1, r11
+	eors r0, r0, r1
+	lsr r1, r9, #31
+	eor r1, r1, r0, lsl #1
+	eor r9, r9, r0
+	str r9, [sp, #44]
+	eor r8, r10, r7
+	and r8, r8, r12
+	eor r3, r3, r8
+	bic r12, r7, r12
+	eor r3, r3, r12
+	eors r2, r2, r3
+	ldr r11, [sp, #20]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #156]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #120]
+	eor r3, r2, r8
+	str r3, [sp, #92]
+	lsr r8, r8, #31
+	eor r8, r8, r2, lsl #1
+	mov r12, #0	/* clear */
+	eor r12, r9, r5
+	eor r12, r12, r3
+	and r9, r1, r12
+	and r12, r12, r8
+	bic r3, r5, r8
+	bics r5, r5, r1
+	eor r9, r9, r5
+	eor r3, r3, r12
+	movw r5, #0x5555
+	movt r5, #341
+	ands r5, r5, r4
+	eor r5, r5, r5, lsl #1
+	and r10, r10, r5
+	mov r12, #0	/* clear */
+	eor r12, r11, r6
+	and r12, r12, r5
+	eor r10, r10, r12
+	bics r6, r6, r5
+	eor r10, r10, r6
+	umull r12, r11, lr, lr	/* clear */
+	ldr r12, [sp, #76]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #184]
+	eor r11, r12, r7
+	and r11, r11, r5
+	eor r10, r10, r11
+	bics r7, r7, r5
+	eor r10, r10, r7
+	eor r4, r4, r10
+	eor r10, r4, r6
+	lsrs r6, r6, #31
+	eor r6, r6, r4, lsl #1
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #160]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #164]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #40]
+	movs r5, #0	/* clear */
+	eor r5, r10, r11
+	ands r5, r5, r1
+	eor r9, r9, r5
+	bic r1, r11, r1
+	eor r1, r1, r9
+	eors r0, r0, r1
+	movw r5, #0xaaaa
+	movt r5, #170
+	and r1, r0, r5
+	eor r0, r0, r12
+	str r0, [sp, #56]
+	mov r9, #0	/* clear */
+	eor r9, r10, r7
+	and r9, r9, r8
+	eor r3, r3, r9
+	bic r8, r7, r8
+	eor r3, r3, r8
+	eors r2, r2, r3
+	and r10, r10, r6
+	mov r9, #0	/* clear */
+	ldr r9, [sp, #36]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #180]
 	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #96]
-	eor r9, r9, r0, lsl #1
-	eor r7, r7, r9
-	eors r4, r4, r7
-	lsrs r0, r0, #31
-	umull r11, r8, r12, r12	/* clear */
-	eor r11, r6, r10
-	str sp, [sp]	/* clear */
-	str r4, [sp, #336]
-	and r4, lr, r11
-	bic r7, r10, lr
-	eors r4, r4, r7
-	eors r2, r2, r4
-	eor r8, r3, r1
-	and r4, lr, r8
-	bic r7, r1, lr
-	eors r4, r4, r7
-	eors r2, r2, r4
-	eors r2, r2, r5
-	and r2, r2, r12
-	eor r0, r0, r2, lsl #1
-	ldr r9, [sp, #176]
-	ldr r12, [sp, #8]
+	ldr r3, [sp, #80]
+	eors r3, r3, r2
+	str r3, [sp, #104]
+	ands r2, r2, r5
+	eor r5, r0, r8
+	eors r5, r5, r3
+	and r0, r9, r5
+	ldr r3, [sp, #108]
+	ands r5, r5, r3
+	bic r3, r8, r3
+	bic r8, r8, r9
+	eor r0, r0, r8
+	eors r3, r3, r5
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #44]
+	movs r5, #0	/* clear */
+	eor r5, r8, r11
+	ands r5, r5, r6
+	eor r10, r10, r5
+	bic r11, r11, r6
+	eor r10, r10, r11
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #92]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #148]
+	mov r8, #0	/* clear */
+	eor r8, r5, r7
+	and r8, r8, r6
+	eor r10, r10, r8
+	bics r7, r7, r6
+	eor r10, r10, r7
+	eor r4, r4, r10
+	eor r11, r11, r4
+	movw r8, #0xaaaa
+	movt r8, #170
+	and r4, r4, r8
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #184]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #176]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #32]
+	mov r10, #0	/* clear */
+	eor r10, r11, r7
+	and r10, r10, r9
+	eor r0, r0, r10
+	mov r10, #0	/* clear */
+	bic r10, r7, r9
+	eor r0, r0, r10
+	eor r0, r0, r12
+	and r0, r0, r8
+	eor r0, r6, r0, lsl #1
+	eors r0, r0, r1
 	eor r0, r0, r9
-	eor r0, r0, lr
 	ubfx r0, r0, #0, #25
-	str r0, [sp, #340]
-	add r0, sp, #292
-	add r1, sp, #316
-	add r2, sp, #320
+	str r0, [sp, #312]
+	umull r12, r1, r8, r8	/* clear */
+	umull r9, r0, r8, r8	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #192]
+	ldr r12, [sp, #152]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #112]
+	ldr r1, [sp, #132]
+	ldr r9, [sp, #100]
+	eor r0, r10, r5
+	ands r0, r0, r6
+	eors r1, r1, r0
+	and r10, r10, r12
+	movs r0, #0	/* clear */
+	bic r0, r5, r6
+	eors r0, r0, r1
+	eor r0, r0, r9
+	and r0, r0, #0xaaaaaaaa
+	ldr r9, [sp, #128]
+	ldr r1, [sp, #72]
+	eor r9, r9, r0, lsl #1
+	eor r1, r1, r9
+	eors r1, r1, r6
+	str r1, [sp, #316]
+	lsrs r0, r0, #31
+	ldr r1, [sp, #108]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #188]
+	movs r6, #0	/* clear */
+	eor r6, r11, r9
+	ands r6, r6, r1
+	eors r3, r3, r6
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #176]
+	and r6, r6, r11
+	mov r11, #0	/* clear */
+	bic r11, r9, r1
+	eor r3, r3, r11
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #80]
+	eor r3, r3, r11
+	and r3, r3, r8
+	eor r0, r0, r3, lsl #1
+	eors r0, r0, r2
+	eors r0, r0, r1
+	ubfx r0, r0, #0, #25
+	str r0, [sp, #320]
+	ldr r0, [sp, #124]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #52]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #172]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #140]
+	ldr lr, [sp, #196]
+	movs r1, #0	/* clear */
+	eor r1, r11, r3
+	and r1, r1, r12
+	eor r10, r10, r1
+	bic r3, r3, r12
+	eor r10, r10, r3
+	umull r1, r11, r8, r8	/* clear */
+	eor r1, r0, r5
+	and r1, r1, r12
+	eor r10, r10, r1
+	bic r5, r5, r12
+	eor r10, r10, r5
+	eor r2, r2, r10
+	and r2, r2, #0xaaaaaaaa
+	eor lr, lr, r2, lsl #1
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #56]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #104]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #172]
+	ldr r10, [sp, #176]
+	ldr r11, [sp, #148]
+	eor r5, r5, lr
+	eor r5, r5, r12
+	str r5, [sp, #324]
+	lsrs r2, r2, #31
+	umull r0, lr, r8, r8	/* clear */
+	eor r0, r3, r7
+	and r0, r0, r10
+	eors r6, r6, r0
+	bic r7, r7, r10
+	eors r6, r6, r7
+	eor lr, r1, r9
+	and lr, lr, r10
+	eor r6, r6, lr
+	bic r9, r9, r10
+	eor r6, r6, r9
+	eor r6, r6, r11
+	and r6, r6, r8
+	eor r2, r2, r6, lsl #1
+	eors r2, r2, r4
+	eor r2, r2, r10
+	ubfx r2, r2, #0, #25
+	str r2, [sp, #328]
+	ldr r12, [sp, #8]
+	add r0, sp, #280
+	add r1, sp, #304
+	add r2, sp, #308
 	umull r3, r4, r0, r0	/* clear */
 	umull r5, r6, r0, r0	/* clear */
-	umull r7, r8, r0, r0	/* clear */
-	umull r9, r10, r0, r0	/* clear */
-	umull r11, lr, r0, r0	/* clear */
-	str sp, [sp]	/* clear */
+	umull r7, r9, r0, r0	/* clear */
+	umull r10, r11, r0, r0	/* clear */
+	mov lr, #0	/* clear */
 	bl f1.shift_normalise_57_6_masked
 	ldr r12, [sp, #8]
 .Lf3.again2:
@@ -6957,560 +6523,524 @@
 	bmi .Lf3.refill2
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r8, [lr, #24]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #16]
-	ldr r10, [sp, #28]
-	ldr r3, [sp, #292]
-	ldrb r6, [sp, #316]
-	mvns r6, r6
-	eor r6, r6, r11
-	str r6, [sp, #72]
-	movw r0, #2730
-	and r9, r6, r0
-	movw r2, #682
-	and r5, r10, r2
-	eor r5, r5, r9, lsr #1
-	lsls r5, r5, #2
-	eor r5, r5, #2
-	movw r9, #1365
-	and r4, r6, r9
-	and r10, r10, r9
-	eor r10, r4, r10, lsl #1
-	str r10, [sp, #60]
-	eor r5, r5, r10
-	eor r4, r4, r4, lsl #1
-	mvns r7, r3
-	lsrs r3, r3, #3
-	str r3, [sp, #64]
-	uxtb r1, r7
-	eor r1, r4, r1, lsl #16
-	mvn r7, r7, lsr #2
-	ubfx r7, r7, #0, #1
-	mvns r7, r7
-	uxtb r7, r7
-	eor r5, r5, r7, lsl #16
-	str r5, [sp, #44]
-	eor r12, r5, r8
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #144]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #84]
-	ldr r10, [sp]	/* clear */
-	ldrb r10, [sp, #317]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #76]
-	mov r11, #0	/* clear */
-	and r11, r6, r2
-	eor r10, r10, r3
-	str r10, [sp, #88]
-	and r3, r10, r0
-	eor r3, r11, r3, lsr #1
-	and r6, r6, r9
-	and r11, r10, r9
-	eor r6, r11, r6, lsl #1
-	str r6, [sp, #124]
-	eor r3, r6, r3, lsl #2
-	eor r11, r11, r11, lsl #1
-	ldr r10, [sp, #300]
-	ubfx r6, r10, #2, #1
-	eor r3, r3, r6, lsl #16
-	eor r12, r12, r3
-	uxtb r6, r10
-	eor r6, r11, r6, lsl #16
-	lsr r10, r10, #3
-	str r10, [sp, #116]
-	and r5, r1, r12
-	and r11, r6, r12
-	bic r7, r8, r1
-	eors r5, r5, r7
-	mov r12, #0	/* clear */
-	bic r12, r8, r6
-	eor r11, r11, r12
-	ands r2, r2, r4
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #28]
-	ldr r8, [sp]	/* clear */
-	ldrb r8, [sp, #318]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #168]
-	eor r8, r8, r10
-	str r8, [sp, #156]
-	and r10, r8, r0
-	eor r2, r2, r10, lsr #1
-	and r4, r4, r9
-	and r10, r8, r9
-	eor r4, r10, r4, lsl #1
-	eor r2, r4, r2, lsl #2
+	ldr r0, [lr, #24]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #68]
+	ldr r2, [sp]	/* clear */
+	ldrb r2, [sp, #304]
+	ldr r3, [sp, #28]
+	ldr r4, [sp, #12]
+	ldr r5, [sp, #280]
+	mvns r2, r2
+	eors r2, r2, r3
+	str r2, [sp, #16]
+	movw r3, #2730
+	and r6, r2, r3
+	movw r7, #682
+	and r8, r4, r7
+	eor r6, r8, r6, lsr #1
+	lsls r6, r6, #2
+	eor r6, r6, #2
+	movw r8, #1365
+	and r2, r2, r8
+	and r4, r4, r8
+	eor r4, r2, r4, lsl #1
+	eors r6, r6, r4
+	eor r2, r2, r2, lsl #1
+	mvn r9, r5
+	lsrs r5, r5, #3
+	str r5, [sp, #64]
+	uxtb r5, r9
+	eor r2, r2, r5, lsl #16
+	mvn r9, r9, lsr #2
+	ubfx r9, r9, #0, #1
+	mvn r9, r9
+	uxtb r9, r9
+	eor r6, r6, r9, lsl #16
+	eor r10, r6, r0
+	and r11, r1, r7
+	mov r9, #0	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldrb r5, [sp, #305]
+	ldr r12, [sp, #96]
+	ldr r9, [sp, #288]
+	eor r5, r5, r12
+	str r5, [sp, #116]
+	and r12, r5, r3
+	eor r11, r11, r12, lsr #1
+	and r1, r1, r8
+	and r5, r5, r8
+	eor r1, r5, r1, lsl #1
+	str r1, [sp, #84]
+	eor r1, r1, r11, lsl #2
+	eor r5, r5, r5, lsl #1
+	ubfx r11, r9, #2, #1
+	eor r1, r1, r11, lsl #16
+	eor r10, r10, r1
+	uxtb r11, r9
+	eor r5, r5, r11, lsl #16
+	lsr r9, r9, #3
+	str r9, [sp, #120]
+	umull r12, r11, r3, r3	/* clear */
+	and r12, r2, r10
+	and r10, r10, r5
+	bic r9, r0, r5
+	bics r0, r0, r2
+	eor r12, r12, r0
+	eor r9, r9, r10
+	mov r10, #0	/* clear */
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #156]
+	ldrb r11, [sp, #306]
+	ldr r10, [sp, #136]
+	ands r7, r7, r0
+	eor r10, r10, r11
+	str r10, [sp, #168]
+	and r11, r10, r3
+	eor r7, r7, r11, lsr #1
+	and r0, r0, r8
+	and r10, r10, r8
+	eor r0, r10, r0, lsl #1
+	eor r7, r0, r7, lsl #2
 	eor r10, r10, r10, lsl #1
-	ldr r8, [sp, #308]
-	ubfx r0, r8, #2, #1
-	eor r0, r2, r0, lsl #16
-	umull r2, r12, r9, r9	/* clear */
-	eor r2, r0, r7
-	and r12, r1, r2
-	bic r1, r7, r1
-	eor r1, r1, r12
-	eors r1, r1, r5
-	movs r2, #0	/* clear */
-	uxtb r2, r8
-	eor r2, r10, r2, lsl #16
-	lsr r8, r8, #3
-	str r8, [sp, #164]
-	and r10, r2, r0
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #28]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #296]
+	ubfx r8, r3, #2, #1
+	eor r7, r7, r8, lsl #16
+	mov r8, #0	/* clear */
+	eor r8, r7, r11
+	and r8, r8, r2
+	eor r12, r12, r8
+	bic r2, r11, r2
+	eor r2, r2, r12
+	umull r8, r12, lr, lr	/* clear */
+	uxtb r8, r3
+	eor r8, r10, r8, lsl #16
+	lsrs r3, r3, #3
+	str r3, [sp, #144]
+	and r3, r8, r7
+	eor r12, r6, r11
+	and r12, r12, r8
+	eor r3, r3, r12
+	bic r11, r11, r8
+	eor r3, r3, r11
 	ldr r12, [sp]	/* clear */
 	ldr r12, [lr, #32]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #44]
-	mov r8, #0	/* clear */
-	eor r8, r5, r7
-	movs r5, #0	/* clear */
-	and r5, r2, r8
-	mov r8, #0	/* clear */
-	bic r8, r7, r2
-	eor r5, r5, r8
-	eor r5, r5, r10
-	umull r7, r8, r9, r9	/* clear */
-	eor r7, r0, r12
-	and r8, r6, r7
-	bic r6, r12, r6
-	eor r6, r6, r8
-	eor r6, r6, r11
-	movs r7, #0	/* clear */
-	eor r7, r3, r12
-	and r0, r2, r7
-	bic r2, r12, r2
-	eors r0, r0, r2
-	eors r0, r0, r5
-	umull r7, r12, r9, r9	/* clear */
-	uxth r7, r1
-	ldr r12, [sp, #60]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #36]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #124]
-	eor r7, r7, r12
-	ubfx r1, r1, #16, #8
-	uxth r3, r6
-	eor r3, r3, r8
-	ubfx r6, r6, #16, #8
-	uxth r5, r0
-	eors r4, r4, r5
-	ubfx r0, r0, #16, #8
-	and r12, r7, r9
-	eor r12, r12, r12, lsl #1
-	eor r12, r12, r1, lsl #16
-	lsrs r1, r1, #1
-	and r8, r3, r9
-	eor r8, r8, r8, lsl #1
-	eor r8, r8, r6, lsl #16
-	lsrs r6, r6, #1
-	and r5, r4, r9
-	eor r5, r5, r5, lsl #1
-	eor r5, r5, r0, lsl #16
-	lsrs r0, r0, #1
-	eor r9, r7, r7, lsl #2
-	uxth r9, r9
-	eor r1, r9, r1, lsl #16
-	eor r11, r3, r3, lsl #2
-	uxth r11, r11
-	eor r6, r11, r6, lsl #16
-	eor r2, r4, r4, lsl #2
-	uxth r2, r2
-	eor r0, r2, r0, lsl #16
-	umull r9, r11, lr, lr	/* clear */
-	eor r9, r1, r10
-	eor r9, r9, r6
-	and r11, r12, r9
-	movs r2, #0	/* clear */
-	and r2, r8, r9
-	mov r9, #0	/* clear */
-	bic r9, r10, r12
-	eor r9, r9, r11
-	mov r11, #0	/* clear */
-	bic r11, r10, r8
-	eor r2, r2, r11
-	mov r10, #0	/* clear */
-	and r10, r5, r0
 	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #40]
-	str lr, [sp, #12]
-	eor lr, r0, r11
-	str r7, [sp, #52]
-	and r7, r12, lr
-	bic r12, r11, r12
-	eor r7, r7, r12
-	eor r7, r7, r9
-	mov lr, #0	/* clear */
-	eor lr, r1, r11
-	mov r9, #0	/* clear */
-	and r9, r5, lr
-	mov lr, #0	/* clear */
-	bic lr, r11, r5
-	eor r9, r9, lr
-	eor r9, r9, r10
-	ldr r11, [sp, #12]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [r11, #44]
-	umull lr, r10, r11, r11	/* clear */
-	eor lr, r0, r1
-	and r10, r8, lr
-	bic r8, r1, r8
-	eor r8, r8, r10
-	eor r2, r2, r8
-	mov lr, #0	/* clear */
-	eor lr, r6, r1
-	and r0, r5, lr
-	bic r5, r1, r5
-	eors r0, r0, r5
-	eor r0, r0, r9
-	uxth r12, r7
-	ldr r10, [sp]	/* clear */
-	ldrh r10, [r11, #48]
-	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #52]
-	eor lr, lr, r12
-	mvn r7, r7, lsr #16
-	ubfx r7, r7, #0, #1
-	str r7, [sp, #32]
-	uxth r6, r2
-	eors r3, r3, r6
-	ubfx r2, r2, #16, #1
-	uxth r9, r0
-	eor r4, r4, r9
-	ubfx r0, r0, #16, #1
-	movw r1, #1365
-	and r12, lr, r1
-	eor r12, r12, r12, lsl #1
-	and r6, r3, r1
-	eor r6, r6, r6, lsl #1
-	and r9, r4, r1
-	eor r9, r9, r9, lsl #1
-	eor r1, lr, lr, lsl #4
-	uxth r1, r1
-	str r1, [sp, #24]
-	eor r8, r3, r3, lsl #4
-	uxth r8, r8
-	eor r5, r4, r4, lsl #4
-	uxth r5, r5
-	str sp, [sp]	/* clear */
-	str r0, [sp, #188]
-	movs r0, #0	/* clear */
-	eor r0, r1, r10
-	eor r0, r0, r8
-	and r7, r12, r0
-	str sp, [sp]	/* clear */
-	str r2, [sp, #120]
-	and r2, r6, r0
-	movs r0, #0	/* clear */
-	bic r0, r10, r12
-	eors r0, r0, r7
-	movs r7, #0	/* clear */
-	bic r7, r10, r6
-	eors r2, r2, r7
-	mov r10, #0	/* clear */
-	and r10, r9, r5
-	ldr r7, [sp]	/* clear */
-	ldrh r7, [r11, #50]
-	eor r11, r5, r7
-	and r1, r12, r11
-	bic r12, r7, r12
-	eor r1, r1, r12
-	eors r0, r0, r1
-	eor r0, r0, lr
-	ldr r12, [sp, #12]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #24]
-	umull r1, lr, r12, r12	/* clear */
-	eor r1, r11, r7
-	and lr, r9, r1
-	umull r1, r11, r12, r12	/* clear */
-	bic r1, r7, r9
-	eor r1, r1, lr
-	eor r1, r1, r10
-	ldr r10, [sp]	/* clear */
-	ldrh r10, [r12, #54]
-	ldr r7, [sp]	/* clear */
-	ldrh r7, [r12, #52]
-	eor r11, r5, r7
-	mov lr, #0	/* clear */
-	and lr, r6, r11
-	bic r6, r7, r6
-	eor r6, r6, lr
-	eors r2, r2, r6
-	eors r2, r2, r3
-	umull r11, lr, r12, r12	/* clear */
-	eor r11, r8, r7
-	and r5, r9, r11
-	bic r9, r7, r9
-	eor r5, r5, r9
-	eors r1, r1, r5
-	eors r1, r1, r4
-	umull r11, r7, r12, r12	/* clear */
-	lsl r11, r0, #1
-	uxth r11, r11
-	lsl r8, r2, #1
-	uxth r8, r8
-	lsls r4, r1, #1
-	uxth r4, r4
-	eor r7, r0, r0, lsl #8
-	uxth r7, r7
-	eor r3, r2, r2, lsl #8
-	uxth r3, r3
-	eor r5, r1, r1, lsl #8
-	uxth r5, r5
-	eor lr, r7, r10
-	eor lr, lr, r3
-	umull r6, r9, r12, r12	/* clear */
-	and r6, r11, lr
-	and r9, r8, lr
-	mov lr, #0	/* clear */
-	bic lr, r10, r11
-	eor r6, r6, lr
-	mov lr, #0	/* clear */
-	bic lr, r10, r8
-	eor r9, r9, lr
-	mov r10, #0	/* clear */
-	and r10, r4, r5
-	ldr lr, [sp]	/* clear */
-	ldrh lr, [r12, #56]
-	eor r12, r5, lr
-	str sp, [sp]	/* clear */
-	str r7, [sp, #36]
-	and r7, r11, r12
-	bic r11, lr, r11
-	eor r7, r7, r11
-	eors r6, r6, r7
-	eors r0, r0, r6
-	ldr r11, [sp, #36]
-	ldr r6, [sp, #12]
-	umull r12, r7, r6, r6	/* clear */
-	eor r12, r11, lr
-	and r7, r4, r12
-	umull r12, r11, r6, r6	/* clear */
-	bic r12, lr, r4
-	eor r7, r7, r12
-	eor r7, r7, r10
-	umull lr, r10, r6, r6	/* clear */
-	ldrh lr, [r6, #58]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #16]
-	eor r11, r5, lr
-	and r10, r8, r11
-	bic r8, lr, r8
-	eor r8, r8, r10
-	eor r8, r8, r9
-	eor r2, r2, r8
-	umull r11, r9, r6, r6	/* clear */
-	eor r11, r3, lr
-	and r5, r4, r11
-	bic r4, lr, r4
-	eors r4, r4, r5
-	eors r4, r4, r7
-	eors r1, r1, r4
-	umull r11, r8, r6, r6	/* clear */
-	eor r11, r12, r0
-	movw lr, #2730
-	and r0, r0, lr
-	ldr r9, [sp, #72]
-	ldr r7, [sp]	/* clear */
-	ldrh r7, [r6, #60]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #76]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #168]
-	eor r3, r10, r2
-	and r2, r2, lr
-	eor r4, r5, r1
-	and r1, r1, lr
-	str r1, [sp, #196]
-	uxth r8, r9
-	umull r5, r1, r6, r6	/* clear */
-	eor r5, r11, r7
-	eors r5, r5, r3
-	and r1, r8, r5
-	str sp, [sp]	/* clear */
-	ldrh r6, [r6, #62]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #88]
-	and lr, r10, r5
-	movs r5, #0	/* clear */
-	bic r5, r7, r8
-	eors r1, r1, r5
-	movs r5, #0	/* clear */
-	bic r5, r7, r10
-	eor r5, r5, lr
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #156]
-	mov lr, #0	/* clear */
-	and lr, r7, r4
-	mov r10, #0	/* clear */
-	eor r10, r4, r6
-	and r9, r8, r10
-	bic r8, r6, r8
-	eor r8, r8, r9
-	eor r1, r1, r8
-	eor r1, r1, r12
-	movw r10, #2730
-	and r1, r1, r10
-	eor r0, r0, r1, lsl #1
-	eor r0, r0, #1
-	ldr r12, [sp, #12]
-	ldr r9, [sp, #72]
-	eor r0, r0, r9
-	umull r8, r1, r10, r10	/* clear */
-	eor r8, r11, r6
-	and r1, r7, r8
-	umull r8, r9, r10, r10	/* clear */
-	bic r8, r6, r7
-	eor r1, r1, r8
-	eor r1, r1, lr
-	ldr r6, [sp]	/* clear */
-	ldrh r6, [r12, #64]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #88]
-	eor r9, r4, r6
-	mov r8, #0	/* clear */
-	and r8, r11, r9
-	bic r12, r6, r11
-	eor r8, r8, r12
-	eor r5, r5, r8
-	ldr r8, [sp, #76]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #168]
-	eor r5, r5, r8
-	and r5, r5, r10
-	eor r2, r2, r5, lsl #1
-	eor r2, r2, r11
-	mov r9, #0	/* clear */
-	eor r9, r3, r6
-	and r4, r7, r9
-	bic lr, r6, r7
-	eor r4, r4, lr
-	eors r1, r1, r4
-	eor r1, r1, r12
-	and r1, r1, r10
-	ldr lr, [sp, #196]
-	ldr r4, [sp, #312]
-	ldr r12, [sp, #164]
-	ldr r3, [sp, #12]
-	ldr r8, [sp, #304]
-	ldr r5, [sp, #116]
-	ldr r11, [sp, #120]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #296]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #32]
-	ldr r10, [sp, #64]
-	eor r1, lr, r1, lsl #1
-	eors r1, r1, r7
-	eor r10, r10, r9, lsl #29
-	eor r6, r6, r10, lsl #1
-	str r6, [sp, #360]
-	lsr r10, r10, #31
-	lsr r6, r9, #3
-	eor r6, r10, r6, lsl #1
-	ubfx r6, r6, #0, #22
-	str r6, [sp, #364]
-	eor r5, r5, r8, lsl #29
-	eor r11, r11, r5, lsl #1
-	lsrs r5, r5, #31
-	str sp, [sp]	/* clear */
-	str r11, [sp, #368]
-	lsr r11, r8, #3
-	eor r5, r5, r11, lsl #1
-	ubfx r5, r5, #0, #22
-	str r5, [sp, #372]
-	eor r7, r12, r4, lsl #29
-	ldr r12, [sp]	/* clear */
-	ldrb r12, [r3, #67]
-	ldr r10, [sp]	/* clear */
-	ldrb r10, [r3, #66]
-	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #188]
-	eor lr, lr, r7, lsl #1
-	str lr, [sp, #376]
-	lsrs r7, r7, #31
-	lsr lr, r4, #3
-	eor r7, r7, lr, lsl #1
-	ubfx r7, r7, #0, #22
-	str r7, [sp, #380]
-	lsrs r7, r1, #11
-	ubfx r1, r1, #0, #11
-	strh r1, [sp, #356]
-	mvn r6, r0, lsr #11
-	uxtb r6, r6
-	ubfx r0, r0, #0, #11
-	umull r11, lr, r3, r3	/* clear */
-	eor r11, r6, r10
-	eor r11, r11, r2, lsr #11
-	str sp, [sp]	/* clear */
-	strh r0, [sp, #352]
-	and r0, r11, r9, lsr #24
-	and r5, r11, r8, lsr #24
-	mov r11, #0	/* clear */
-	bic r11, r10, r9, lsr #24
-	eor r0, r0, r11
-	bic lr, r10, r8, lsr #24
-	eor r5, r5, lr
-	and r1, r7, r4, lsr #24
-	umull r10, lr, r3, r3	/* clear */
+	ldr r11, [sp, #84]
+	umull r10, r6, lr, lr	/* clear */
 	eor r10, r7, r12
-	and r11, r10, r9, lsr #24
-	bic r9, r12, r9, lsr #24
+	and r10, r10, r5
+	eor r9, r9, r10
+	bic r5, r12, r5
+	eor r5, r5, r9
+	eor r6, r1, r12
+	and r6, r6, r8
+	eors r3, r3, r6
+	bic r12, r12, r8
+	eor r3, r3, r12
+	umull r10, r12, lr, lr	/* clear */
+	uxth r10, r2
+	eor r4, r4, r10
+	ubfx r2, r2, #16, #8
+	uxth r1, r5
+	eor r1, r1, r11
+	ubfx r5, r5, #16, #8
+	uxth r8, r3
+	eor r0, r0, r8
+	str sp, [sp]	/* clear */
+	str r0, [sp, #160]
+	ubfx r3, r3, #16, #8
+	movw r6, #1365
+	and r10, r4, r6
+	eor r10, r10, r10, lsl #1
+	eor r10, r10, r2, lsl #16
+	lsrs r2, r2, #1
+	and r11, r1, r6
+	eor r11, r11, r11, lsl #1
+	eor r11, r11, r5, lsl #16
+	lsrs r5, r5, #1
+	and r8, r0, r6
+	eor r8, r8, r8, lsl #1
+	eor r8, r8, r3, lsl #16
+	lsrs r3, r3, #1
+	eor r12, r4, r4, lsl #2
+	uxth r12, r12
+	eor r2, r12, r2, lsl #16
+	eor r9, r1, r1, lsl #2
+	uxth r9, r9
+	eor r5, r9, r5, lsl #16
+	eor r0, r0, r0, lsl #2
+	uxth r0, r0
+	eor r0, r0, r3, lsl #16
+	and r3, r8, r0
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #36]
+	eor r6, r2, r7
+	eors r6, r6, r5
+	and r12, r10, r6
+	and r6, r6, r11
+	bic r9, r7, r11
+	bic r7, r7, r10
+	eor r12, r12, r7
+	eor r9, r9, r6
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #40]
+	movs r6, #0	/* clear */
+	eor r6, r0, r7
+	and r6, r6, r10
+	eor r12, r12, r6
+	bic r10, r7, r10
+	eor r10, r10, r12
+	umull r6, r12, lr, lr	/* clear */
+	eor r6, r2, r7
+	and r6, r6, r8
+	eors r3, r3, r6
+	bic r7, r7, r8
+	eors r3, r3, r7
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #44]
+	eor r12, r0, r6
+	and r12, r12, r11
+	eor r9, r9, r12
+	bic r11, r6, r11
 	eor r9, r9, r11
+	umull r7, r0, lr, lr	/* clear */
+	eor r7, r5, r6
+	and r7, r7, r8
+	eors r3, r3, r7
+	bic r6, r6, r8
+	eors r3, r3, r6
+	uxth r2, r10
+	eors r2, r2, r4
+	mvn r10, r10, lsr #16
+	ubfx r10, r10, #0, #1
+	str sp, [sp]	/* clear */
+	str r10, [sp, #48]
+	uxth r5, r9
+	eors r1, r1, r5
+	ubfx r9, r9, #16, #1
+	str sp, [sp]	/* clear */
+	str r9, [sp, #76]
+	uxth r8, r3
+	ldr r12, [sp]	/* clear */
+	ldrh r12, [lr, #48]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #160]
+	eor r7, r7, r8
+	str r7, [sp, #180]
+	ubfx r3, r3, #16, #1
+	str r3, [sp, #188]
+	movw r6, #1365
+	and r10, r2, r6
+	eor r10, r10, r10, lsl #1
+	and r9, r1, r6
+	eor r9, r9, r9, lsl #1
+	and r3, r7, r6
+	eor r3, r3, r3, lsl #1
+	eor r4, r2, r2, lsl #4
+	uxth r4, r4
+	eor r5, r1, r1, lsl #4
+	uxth r5, r5
+	eor r7, r7, r7, lsl #4
+	uxth r7, r7
+	and r8, r3, r7
+	eor r0, r4, r12
+	eors r0, r0, r5
+	and r6, r10, r0
+	and r0, r0, r9
+	bic r11, r12, r9
+	bic r12, r12, r10
+	eor r6, r6, r12
+	eor r11, r11, r0
+	ldr r12, [sp]	/* clear */
+	ldrh r12, [lr, #50]
+	movs r0, #0	/* clear */
+	eor r0, r7, r12
+	and r0, r0, r10
+	eors r6, r6, r0
+	bic r10, r12, r10
+	eor r6, r6, r10
+	eors r2, r2, r6
+	umull r0, r6, lr, lr	/* clear */
+	eor r0, r4, r12
+	ands r0, r0, r3
+	eor r8, r8, r0
+	bic r12, r12, r3
+	eor r8, r8, r12
+	ldr r0, [sp]	/* clear */
+	ldrh r0, [lr, #52]
+	ldr r12, [sp]	/* clear */
+	ldrh r12, [lr, #54]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #180]
+	eor r6, r7, r0
+	and r6, r6, r9
+	eor r11, r11, r6
+	bic r9, r0, r9
+	eor r9, r9, r11
+	eor r1, r1, r9
+	umull r6, r7, lr, lr	/* clear */
+	eor r6, r5, r0
+	ands r6, r6, r3
+	eor r8, r8, r6
+	bics r0, r0, r3
+	eor r8, r8, r0
+	eor r8, r8, r10
+	str r8, [sp, #184]
+	lsls r4, r2, #1
+	uxth r4, r4
+	lsls r5, r1, #1
+	uxth r5, r5
+	lsl r10, r8, #1
+	uxth r10, r10
+	eor r7, r2, r2, lsl #8
+	uxth r7, r7
+	eor r9, r1, r1, lsl #8
+	uxth r9, r9
+	eor r8, r8, r8, lsl #8
+	uxth r8, r8
+	and r3, r10, r8
+	umull r6, r0, lr, lr	/* clear */
+	eor r6, r7, r12
+	eor r6, r6, r9
+	and r0, r4, r6
+	ands r6, r6, r5
+	bic r11, r12, r5
+	bic r12, r12, r4
+	eor r0, r0, r12
+	eor r11, r11, r6
+	ldr r12, [sp]	/* clear */
+	ldrh r12, [lr, #56]
+	movs r6, #0	/* clear */
+	eor r6, r8, r12
+	ands r6, r6, r4
+	eors r0, r0, r6
+	bic r4, r12, r4
+	eors r0, r0, r4
+	eors r0, r0, r2
+	movs r6, #0	/* clear */
+	eor r6, r7, r12
+	and r6, r6, r10
+	eors r3, r3, r6
+	bic r12, r12, r10
+	eor r3, r3, r12
+	ldr r6, [sp]	/* clear */
+	ldrh r6, [lr, #58]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #184]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #28]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #96]
+	movs r7, #0	/* clear */
+	eor r7, r8, r6
+	ands r7, r7, r5
+	eor r11, r11, r7
+	bic r5, r6, r5
+	eor r5, r5, r11
+	eors r1, r1, r5
+	umull r7, r8, lr, lr	/* clear */
+	eor r7, r9, r6
+	and r7, r7, r10
+	eors r3, r3, r7
+	bic r6, r6, r10
+	eors r3, r3, r6
+	eor r3, r3, r12
+	eor r8, r4, r0
+	movw r7, #2730
+	ands r0, r0, r7
+	eors r2, r2, r1
+	str r2, [sp, #92]
+	ands r1, r1, r7
+	ldr r9, [sp, #116]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #16]
+	ldr r11, [sp]	/* clear */
+	ldrh r11, [lr, #60]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #136]
+	ldr r12, [sp, #168]
+	eors r5, r5, r3
+	ands r3, r3, r7
+	str r3, [sp, #192]
+	uxth r7, r6
+	and r3, r12, r5
+	mov r10, #0	/* clear */
+	eor r10, r8, r11
+	eor r10, r10, r2
+	movs r2, #0	/* clear */
+	and r2, r7, r10
+	and r10, r10, r9
+	bic r9, r11, r9
+	bic r11, r11, r7
+	eor r2, r2, r11
+	eor r9, r9, r10
+	ldr r11, [sp]	/* clear */
+	ldrh r11, [lr, #62]
+	mov r10, #0	/* clear */
+	eor r10, r5, r11
+	and r10, r10, r7
+	eor r2, r2, r10
+	bic r7, r11, r7
+	eors r2, r2, r7
+	eors r2, r2, r4
+	movw r10, #2730
+	and r2, r2, r10
+	eor r0, r0, r2, lsl #1
+	eor r0, r0, #1
+	eors r0, r0, r6
+	umull r7, r4, r10, r10	/* clear */
+	eor r7, r8, r11
+	and r7, r7, r12
+	eors r3, r3, r7
+	bic r11, r11, r12
+	eor r3, r3, r11
+	umull r2, r8, r10, r10	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldrh r7, [lr, #64]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #116]
+	ldr r4, [sp, #96]
+	ldr r2, [sp, #92]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #136]
+	eor r8, r5, r7
+	and r8, r8, r11
+	eor r9, r9, r8
+	umull r8, r5, r10, r10	/* clear */
+	bic r8, r7, r11
+	eor r8, r8, r9
+	eor r4, r4, r8
+	and r4, r4, r10
+	eor r1, r1, r4, lsl #1
+	eor r1, r1, r11
+	eor r5, r2, r7
+	and r5, r5, r12
+	eors r3, r3, r5
+	bic r7, r7, r12
+	eors r3, r3, r7
+	eors r3, r3, r6
+	and r3, r3, r10
+	umull r5, r8, r10, r10	/* clear */
+	movs r4, #0	/* clear */
+	ldr r6, [sp, #192]
+	ldr r10, [sp, #300]
+	ldr r5, [sp, #144]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #292]
+	ldr r2, [sp, #120]
+	ldr r11, [sp, #76]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #284]
+	ldr r8, [sp, #64]
+	ldr r4, [sp, #48]
+	eor r3, r6, r3, lsl #1
+	eor r3, r3, r12
+	eor r8, r8, r9, lsl #29
+	eor r4, r4, r8, lsl #1
+	str r4, [sp, #348]
+	lsr r8, r8, #31
+	lsr r4, r9, #3
+	eor r4, r8, r4, lsl #1
+	ubfx r4, r4, #0, #22
+	str r4, [sp, #352]
+	eor r2, r2, r7, lsl #29
+	eor r11, r11, r2, lsl #1
+	str sp, [sp]	/* clear */
+	str r11, [sp, #356]
+	lsrs r2, r2, #31
+	lsr r11, r7, #3
+	eor r2, r2, r11, lsl #1
+	ubfx r2, r2, #0, #22
+	str r2, [sp, #360]
+	eor r5, r5, r10, lsl #29
+	ldr r6, [sp]	/* clear */
+	ldrb r6, [lr, #66]
+	ldr r12, [sp]	/* clear */
+	ldrb r12, [lr, #67]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #188]
+	eor r8, r8, r5, lsl #1
+	str r8, [sp, #364]
+	lsrs r5, r5, #31
+	lsr r8, r10, #3
+	eor r5, r5, r8, lsl #1
+	ubfx r5, r5, #0, #22
+	str r5, [sp, #368]
+	lsrs r5, r3, #11
+	ubfx r3, r3, #0, #11
+	strh r3, [sp, #344]
+	mvn r4, r0, lsr #11
+	uxtb r4, r4
+	ubfx r0, r0, #0, #11
+	str sp, [sp]	/* clear */
+	strh r0, [sp, #340]
+	and r3, r5, r10, lsr #24
+	umull r11, r8, lr, lr	/* clear */
+	eor r11, r4, r6
+	eor r11, r11, r1, lsr #11
+	and r0, r11, r9, lsr #24
+	and r11, r11, r7, lsr #24
+	bic r2, r6, r7, lsr #24
+	bic r6, r6, r9, lsr #24
+	eors r0, r0, r6
+	eor r2, r2, r11
+	eor r8, r5, r12
+	and r8, r8, r9, lsr #24
+	eor r0, r0, r8
+	bic r9, r12, r9, lsr #24
 	eor r0, r0, r9
 	ubfx r0, r0, #0, #1
-	strb r0, [sp, #348]
-	umull r10, r11, r3, r3	/* clear */
-	eor r10, r6, r12
-	and lr, r10, r4, lsr #24
-	umull r10, r6, r3, r3	/* clear */
-	bic r10, r12, r4, lsr #24
-	eor r10, r10, lr
-	eor r1, r1, r10
-	ldr r9, [sp, #40]
-	ldr r12, [sp]	/* clear */
-	ldrb r12, [r3, #68]
-	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #152]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #100]
-	eor r3, r7, r12
-	and r11, r3, r8, lsr #24
-	bic r8, r12, r8, lsr #24
-	eor r8, r8, r11
-	eor r5, r5, r8
-	ubfx r5, r5, #0, #1
-	strb r5, [sp, #349]
-	movs r3, #0	/* clear */
-	eor r3, r12, r2, lsr #11
-	and r7, r3, r4, lsr #24
-	bic r4, r12, r4, lsr #24
-	eors r4, r4, r7
-	eors r1, r1, r4
-	ubfx r1, r1, #0, #1
-	ubfx r2, r2, #0, #11
-	strh r2, [sp, #354]
-	lsr r9, r9, #31
-	lsrs r0, r0, #31
-	strb r0, [sp, #345]
-	lsr lr, lr, #31
+	strb r0, [sp, #336]
+	umull r6, r9, lr, lr	/* clear */
+	eor r6, r4, r12
+	and r6, r6, r10, lsr #24
+	eors r3, r3, r6
+	bic r12, r12, r10, lsr #24
+	eor r3, r3, r12
+	ldr r4, [sp, #24]
+	ldr r11, [sp]	/* clear */
+	ldrb r11, [lr, #68]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #88]
+	eor r9, r5, r11
+	and r9, r9, r7, lsr #24
+	eor r2, r2, r9
+	bic r7, r11, r7, lsr #24
+	eors r2, r2, r7
+	ubfx r2, r2, #0, #1
+	strb r2, [sp, #337]
+	eor lr, r11, r1, lsr #11
+	and lr, lr, r10, lsr #24
+	eor r3, r3, lr
+	bic r11, r11, r10, lsr #24
+	eor r3, r3, r11
+	ubfx r3, r3, #0, #1
+	ubfx r1, r1, #0, #11
+	strh r1, [sp, #342]
+	lsrs r4, r4, #31
+	lsr r8, r8, #31
+	strb r8, [sp, #333]
+	str sp, [sp]	/* clear */
+	strb r4, [sp, #332]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #164]
+	strb r3, [sp, #338]
+	lsrs r6, r6, #31
+	strb r6, [sp, #334]
 	ldr r12, [sp, #8]
-	add r0, sp, #212
-	strb r1, [sp, #350]
-	strb lr, [sp, #346]
-	add r1, sp, #344
-	add r2, sp, #348
-	add r3, sp, #352
-	add r4, sp, #360
-	str sp, [sp]	/* clear */
-	strb r9, [sp, #344]
-	umull r5, r7, r0, r0	/* clear */
-	umull r8, r9, r0, r0	/* clear */
-	umull r10, r11, r0, r0	/* clear */
-	mov lr, #0	/* clear */
-	str sp, [sp]	/* clear */
+	add r0, sp, #200
+	add r1, sp, #332
+	add r2, sp, #336
+	add r3, sp, #340
+	add r4, sp, #348
+	umull r5, r6, r0, r0	/* clear */
+	umull r7, r8, r0, r0	/* clear */
+	umull r9, r10, r0, r0	/* clear */
+	umull r11, lr, r0, r0	/* clear */
 	bl f2.fpr_round_masked
 	ldr r12, [sp, #8]
 .Lf3.again3:
@@ -7519,59 +7049,58 @@
 	bmi .Lf3.refill3
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r11, [sp, #220]
-	ldr r3, [sp, #224]
-	ldr r0, [lr, #40]
-	ldr r12, [lr, #44]
+	ldr r0, [sp, #208]
+	ldr r1, [sp, #212]
+	ldr r2, [lr, #40]
+	ldr r3, [lr, #44]
 	ldr r4, [sp, #4]
-	ldr r9, [sp, #232]
-	ldr r1, [sp, #228]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #24]
-	ldr r8, [sp, #216]
-	ldr r5, [lr, #28]
-	ldr r7, [lr, #32]
-	ldr r6, [sp, #212]
-	ldr r2, [lr, #36]
-	eor r6, r6, r10
-	eor r11, r11, r10
-	eor r8, r8, r5
-	eors r3, r3, r5
-	eors r6, r6, r7
-	movs r5, #0
-	str r5, [r4]	/* clear */
-	eors r1, r1, r7
-	eor r8, r8, r2
-	str r5, [r4, #4]	/* clear */
-	eor r9, r9, r2
-	eor r11, r11, r0
-	str r5, [r4, #8]	/* clear */
-	eors r1, r1, r0
-	str r5, [r4, #16]	/* clear */
-	eor r3, r3, r12
-	str r5, [r4, #12]	/* clear */
-	eor r9, r9, r12
-	str r5, [r4, #20]	/* clear */
-	str r6, [r4]
-	str r8, [r4, #4]
-	str sp, [sp]	/* clear */
-	str r11, [r4, #8]
-	str r3, [r4, #12]
-	str sp, [sp]	/* clear */
-	str r1, [r4, #16]
-	str r9, [r4, #20]
+	ldr r5, [sp, #200]
+	ldr r6, [lr, #24]
+	ldr r7, [sp, #204]
+	ldr r8, [lr, #28]
+	ldr r9, [lr, #32]
+	ldr r10, [lr, #36]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #216]
+	ldr r12, [sp, #220]
+	eors r5, r5, r6
+	eors r0, r0, r6
+	eor r7, r7, r8
+	eor r1, r1, r8
+	eor r5, r5, r9
+	movs r6, #0
+	str r6, [r4]	/* clear */
+	str r5, [r4]
+	eor r11, r11, r9
+	eor r7, r7, r10
+	str r6, [r4, #4]	/* clear */
+	str r7, [r4, #4]
+	eor r12, r12, r10
+	eors r0, r0, r2
+	str r6, [r4, #8]	/* clear */
+	str r0, [r4, #8]
+	eor r11, r11, r2
+	str r6, [r4, #16]	/* clear */
+	str r11, [r4, #16]
+	eors r1, r1, r3
+	str r6, [r4, #12]	/* clear */
+	str r1, [r4, #12]
+	eor r12, r12, r3
+	str r6, [r4, #20]	/* clear */
+	str r12, [r4, #20]
 	movs r0, #0
-	strb r0, [sp, #260]	/* clear */
-	strb r0, [sp, #261]	/* clear */
-	strb r0, [sp, #288]	/* clear */
-	strb r0, [sp, #289]	/* clear */
-	strb r0, [sp, #316]	/* clear */
-	strb r0, [sp, #317]	/* clear */
-	strb r0, [sp, #344]	/* clear */
-	strb r0, [sp, #345]	/* clear */
-	strb r0, [sp, #348]	/* clear */
-	strb r0, [sp, #349]	/* clear */
-	strh r0, [sp, #352]	/* clear */
+	strb r0, [sp, #248]	/* clear */
+	strb r0, [sp, #249]	/* clear */
+	strb r0, [sp, #276]	/* clear */
+	strb r0, [sp, #277]	/* clear */
+	strb r0, [sp, #304]	/* clear */
+	strb r0, [sp, #305]	/* clear */
+	strb r0, [sp, #332]	/* clear */
+	strb r0, [sp, #333]	/* clear */
+	strb r0, [sp, #336]	/* clear */
+	strb r0, [sp, #337]	/* clear */
+	strh r0, [sp, #340]	/* clear */
+	str r0, [sp, #12]	/* clear */
 	str r0, [sp, #16]	/* clear */
 	str r0, [sp, #20]	/* clear */
 	str r0, [sp, #24]	/* clear */
@@ -7661,15 +7190,12 @@
 	str r0, [sp, #360]	/* clear */
 	str r0, [sp, #364]	/* clear */
 	str r0, [sp, #368]	/* clear */
-	str r0, [sp, #372]	/* clear */
-	str r0, [sp, #376]	/* clear */
-	str r0, [sp, #380]	/* clear */
 	umull r1, r2, r0, r0	/* clear */
-	umull r3, r6, r0, r0	/* clear */
+	umull r3, r5, r0, r0	/* clear */
 	umull r7, r8, r0, r0	/* clear */
 	umull r9, r10, r0, r0	/* clear */
 	umull r11, r12, r0, r0	/* clear */
-	add sp, sp, #384
+	add sp, sp, #372
 	pop {pc}
 .Lf3.refill0:
 	bl maskc_m4_refill_0
@@ -7687,7 +7213,7 @@
 
 	function f4.fpr_sub
 	push {lr}
-	sub sp, sp, #384
+	sub sp, sp, #372
 	str r0, [sp, #4]
 	str r12, [sp, #8]
 .Lf4.again0:
@@ -7696,1652 +7222,1528 @@
 	bmi .Lf4.refill0
 	str lr, [r12, #12]
 	add lr, lr, r12
+	ldr r0, [r2]
+	ldr r3, [r2, #4]
+	ldr r4, [sp]	/* clear */
 	ldr r4, [lr, #24]
-	ldr r9, [lr, #28]
+	ldr r5, [lr, #28]
 	ldr r6, [sp]	/* clear */
 	ldr r6, [r2, #8]
-	ldr r11, [r2, #12]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [r2]
-	ldr r8, [r2, #4]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [r1, #4]
-	eor r5, r3, r4
-	eor r7, r6, r4
-	eor r10, r8, r9
-	umull r3, r6, r1, r1	/* clear */
-	eor r3, r11, r9
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #32]
+	ldr r7, [r2, #12]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #32]
+	ldr r9, [lr, #36]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [r2, #16]
+	ldr r2, [r2, #20]
+	eor r11, r0, r4
+	eor r12, r6, r4
+	umull r0, r4, r1, r1	/* clear */
+	eor r0, r3, r5
+	eor r4, r7, r5
+	umull r6, r3, r1, r1	/* clear */
+	eor r6, r11, r8
+	eor r3, r10, r8
+	umull r5, r7, r1, r1	/* clear */
+	eor r5, r0, r9
+	eor r7, r2, r9
+	umull r8, r0, r1, r1	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #36]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [r2, #16]
-	eor r6, r5, r4
-	umull r9, r5, r1, r1	/* clear */
-	eor r9, r8, r4
-	eor r5, r10, r11
-	umull r4, r10, r1, r1	/* clear */
-	ldr r4, [r2, #20]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #40]
-	eor r2, r4, r11
-	eor r10, r7, r8
-	umull r4, r11, r1, r1	/* clear */
-	eor r4, r9, r8
-	ldr r8, [lr, #44]
-	eor r11, r3, r8
-	umull r7, r9, r1, r1	/* clear */
-	eor r7, r2, r8
-	eor r9, r5, #0x80000000
-	eor r12, r0, #0x80000000
-	movs r2, #2
-	str lr, [sp, #12]
-	str r6, [sp, #16]
-	str r9, [sp, #20]
-	str r0, [sp, #24]
-	umull r12, r9, r12, r2
-	ldr r0, [r1]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [r1, #8]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [r1, #12]
-	str r10, [sp, #76]
-	str r11, [sp, #80]
-	umlal r9, r12, r0, r2
-	str r3, [sp, #84]
-	lsls r2, r3, #1
-	lsrs r3, r3, #31
-	str r8, [sp, #88]
-	eor r3, r3, r8, lsl #1
-	eor r2, r2, r8, lsr #31
-	str r2, [sp, #92]
-	str sp, [sp]	/* clear */
-	str r0, [sp, #28]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [r1, #16]
-	str r4, [sp, #144]
-	str r7, [sp, #148]
-	str r0, [sp, #152]
-	mov r8, #0	/* clear */
-	lsl r8, r0, #1
-	lsrs r0, r0, #31
-	ldr r1, [r1, #20]
-	str r1, [sp, #156]
-	eor r0, r0, r1, lsl #1
-	eor r8, r8, r1, lsr #31
-	str r8, [sp, #160]
-	movs r1, #0	/* clear */
-	lsls r1, r6, #1
-	lsl lr, r5, #1
-	eor r5, r1, r5, lsr #31
-	eor r9, r9, r5
-	mvn r9, r9
-	and r5, r5, #0x55555555
-	and r1, r1, #0xaaaaaaaa
-	eor r6, lr, r6, lsr #31
-	eor r12, r12, r6
-	mvn r12, r12
-	and r6, r6, #0x55555555
-	and lr, lr, #0xaaaaaaaa
-	lsr r2, r11, #31
-	str sp, [sp]	/* clear */
-	str r6, [sp, #32]
-	str lr, [sp, #36]
-	movs r6, #0	/* clear */
-	lsl r6, r10, #1
-	lsl r11, r11, #1
-	eor r10, r11, r10, lsr #31
-	eor r3, r3, r10
-	and r10, r10, #0x55555555
-	and r11, r11, #0xaaaaaaaa
-	str sp, [sp]	/* clear */
-	str r2, [sp, #96]
-	str r10, [sp, #100]
-	str r11, [sp, #104]
-	eors r2, r2, r6
-	ldr r10, [sp, #92]
-	eor r10, r10, r2
-	and r2, r2, #0x55555555
-	and r6, r6, #0xaaaaaaaa
-	lsr r8, r7, #31
-	mov r11, #0	/* clear */
-	lsl r11, r4, #1
-	lsls r7, r7, #1
-	eor r4, r7, r4, lsr #31
-	eors r0, r0, r4
-	and r4, r4, #0x55555555
-	and r7, r7, #0xaaaaaaaa
-	str sp, [sp]	/* clear */
-	str r8, [sp, #164]
-	str r4, [sp, #168]
-	eor r8, r8, r11
-	ldr r4, [sp, #160]
-	eor r4, r4, r8
-	and r8, r8, #0x55555555
-	and r11, r11, #0xaaaaaaaa
-	and lr, r9, #0xaaaaaaaa
-	lsr lr, lr, #1
-	eor r1, r1, lr
-	eor lr, lr, lr, lsl #1
-	and r9, r9, #0x55555555
-	eor r5, r9, r5, lsl #1
-	eors r5, r5, r1
-	and r9, r12, #0xaaaaaaaa
-	lsr r9, r9, #1
-	str sp, [sp]	/* clear */
-	str r1, [sp, #40]
-	ldr r1, [sp, #36]
-	eor r1, r1, r9
-	str r1, [sp, #36]
-	eor r9, r9, r9, lsl #1
-	str r9, [sp, #44]
-	and r12, r12, #0x55555555
-	ldr r9, [sp, #32]
-	eor r9, r12, r9, lsl #1
-	eor r9, r9, r1
-	str r9, [sp, #32]
-	movs r1, #0	/* clear */
-	and r1, r10, #0xaaaaaaaa
-	lsrs r1, r1, #1
-	eors r6, r6, r1
-	eor r1, r1, r1, lsl #1
-	and r10, r10, #0x55555555
-	eor r2, r10, r2, lsl #1
-	eors r2, r2, r6
-	and r10, r3, #0xaaaaaaaa
-	lsr r10, r10, #1
-	str sp, [sp]	/* clear */
-	str r6, [sp, #92]
-	ldr r6, [sp, #104]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #168]
-	eor r6, r6, r10
-	eor r10, r10, r10, lsl #1
-	and r3, r3, #0x55555555
-	str sp, [sp]	/* clear */
-	str r6, [sp, #104]
-	str r10, [sp, #108]
-	ldr r10, [sp, #100]
-	eor r3, r3, r10, lsl #1
-	eors r3, r3, r6
-	str r3, [sp, #100]
+	ldr r11, [r1, #4]
+	ldr r8, [r1]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #40]
+	ldr r0, [lr, #44]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [r1, #8]
 	mov r9, #0	/* clear */
-	and r9, r4, #0xaaaaaaaa
-	lsr r9, r9, #1
-	eor r11, r11, r9
-	eor r9, r9, r9, lsl #1
-	and r4, r4, #0x55555555
-	eor r4, r4, r8, lsl #1
-	eor r4, r4, r11
-	and r8, r0, #0xaaaaaaaa
-	lsr r8, r8, #1
-	eor r7, r7, r8
-	eor r8, r8, r8, lsl #1
-	and r0, r0, #0x55555555
-	eor r0, r0, r12, lsl #1
-	eors r0, r0, r7
-	ldr r10, [sp, #12]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [r10, #48]
+	eor r9, r12, r10
+	str r9, [sp, #12]
 	str sp, [sp]	/* clear */
-	str r7, [sp, #160]
-	str r8, [sp, #168]
-	str r0, [sp, #172]
-	umull r8, r0, r10, r10	/* clear */
-	eor r8, r5, r6
-	eor r8, r8, r2
-	and r0, lr, r8
-	umull r7, r3, r10, r10	/* clear */
-	and r7, r1, r8
-	mov r8, #0	/* clear */
-	bic r8, r6, lr
-	eor r0, r0, r8
-	mov r8, #0	/* clear */
-	bic r8, r6, r1
-	eor r7, r7, r8
-	and r12, r9, r4
-	ldr r6, [sp]	/* clear */
-	ldr r6, [r10, #52]
-	mov r8, #0	/* clear */
-	eor r8, r4, r6
-	and r3, lr, r8
-	bic lr, r6, lr
-	eor r3, r3, lr
-	eors r0, r0, r3
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #40]
-	eor r0, r0, r8
-	umull lr, r3, r10, r10	/* clear */
-	eor lr, r5, r6
-	and r3, r9, lr
-	umull lr, r8, r10, r10	/* clear */
-	bic lr, r6, r9
-	eor r3, r3, lr
-	eor r3, r3, r12
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r10, #60]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [r10, #56]
-	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #92]
-	eor r8, r4, r6
-	movs r5, #0	/* clear */
-	and r5, r1, r8
-	bic r1, r6, r1
-	eors r1, r1, r5
-	eors r1, r1, r7
-	eor r1, r1, lr
-	umull r8, lr, r10, r10	/* clear */
-	eor r8, r2, r6
-	and r4, r9, r8
-	bic r9, r6, r9
-	eor r4, r4, r9
-	eors r3, r3, r4
-	eor r3, r3, r11
-	ldr r5, [sp, #100]
-	ldr r2, [sp, #108]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #32]
+	str r6, [sp, #80]
+	mov r12, #0	/* clear */
+	eor r12, r3, r10
+	umull r3, r10, r1, r1	/* clear */
+	eor r3, r4, r0
+	eor r10, r7, r0
+	movs r4, #0	/* clear */
+	eor r4, r5, #0x80000000
+	str r4, [sp, #84]
+	str r11, [sp, #88]
+	eor r11, r11, #0x80000000
+	movs r0, #2
+	umull r11, r4, r11, r0
+	str r8, [sp, #92]
+	umlal r4, r11, r8, r0
 	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #44]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #168]
-	umull r6, r9, r10, r10	/* clear */
-	eor r6, r8, r12
-	eors r6, r6, r5
-	and lr, r7, r6
-	and r9, r2, r6
-	umull r6, r4, r10, r10	/* clear */
-	bic r6, r12, r7
-	eor r6, r6, lr
-	bic r4, r12, r2
-	eor r4, r4, r9
-	umull r12, lr, r10, r10	/* clear */
-	ldr r12, [sp, #172]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [r10, #64]
-	and lr, r11, r12
-	umull r5, r2, r10, r10	/* clear */
-	eor r5, r12, r9
-	and r2, r7, r5
-	bic r7, r9, r7
-	eors r2, r2, r7
-	eors r2, r2, r6
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #36]
-	eors r2, r2, r5
-	umull r7, r6, r10, r10	/* clear */
-	eor r7, r8, r9
-	and r6, r11, r7
-	umull r7, r5, r10, r10	/* clear */
-	bic r7, r9, r11
-	eors r6, r6, r7
-	eor r6, r6, lr
-	ldr r9, [sp]	/* clear */
-	ldr r9, [r10, #68]
+	ldr r7, [r1, #12]
+	str r3, [sp, #16]
+	str r2, [sp, #20]
+	lsls r0, r2, #1
+	lsrs r2, r2, #31
+	str r7, [sp, #24]
+	eor r2, r2, r7, lsl #1
+	eor r0, r0, r7, lsr #31
 	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #108]
-	eor r5, r12, r9
+	ldr r8, [r1, #16]
+	str r12, [sp, #136]
+	str r10, [sp, #140]
+	str r8, [sp, #144]
 	movs r7, #0	/* clear */
-	and r7, r8, r5
-	bic r8, r9, r8
-	eor r7, r7, r8
+	lsl r7, r8, #1
+	lsr r8, r8, #31
+	ldr r1, [r1, #20]
+	str r1, [sp, #148]
+	eor r8, r8, r1, lsl #1
+	eor r1, r7, r1, lsr #31
+	str r1, [sp, #152]
+	umull r7, r1, lr, lr	/* clear */
+	lsls r7, r6, #1
+	lsls r1, r5, #1
+	eor r5, r7, r5, lsr #31
+	eors r4, r4, r5
+	mvns r4, r4
+	and r5, r5, #0x55555555
+	and r7, r7, #0xaaaaaaaa
+	eor r6, r1, r6, lsr #31
+	eor r11, r11, r6
+	mvn r11, r11
+	and r6, r6, #0x55555555
+	str sp, [sp]	/* clear */
+	str r6, [sp, #96]
+	and r1, r1, #0xaaaaaaaa
+	str r1, [sp, #100]
+	umull r6, r1, lr, lr	/* clear */
+	lsrs r6, r3, #31
+	str sp, [sp]	/* clear */
+	str r6, [sp, #28]
+	lsl r1, r9, #1
+	lsls r3, r3, #1
+	eor r9, r3, r9, lsr #31
+	eor r2, r2, r9
+	and r9, r9, #0x55555555
+	str r9, [sp, #32]
+	and r3, r3, #0xaaaaaaaa
+	str r3, [sp, #36]
+	eors r6, r6, r1
+	eors r0, r0, r6
+	and r6, r6, #0x55555555
+	and r1, r1, #0xaaaaaaaa
+	umull r9, r3, lr, lr	/* clear */
+	lsr r9, r10, #31
+	str sp, [sp]	/* clear */
+	str r9, [sp, #156]
+	lsl r3, r12, #1
+	lsl r10, r10, #1
+	eor r12, r10, r12, lsr #31
+	eor r8, r8, r12
+	and r12, r12, #0x55555555
+	str r12, [sp, #160]
+	and r10, r10, #0xaaaaaaaa
+	str r10, [sp, #164]
+	eor r9, r9, r3
+	ldr r10, [sp, #152]
+	eor r10, r10, r9
+	and r9, r9, #0x55555555
+	and r3, r3, #0xaaaaaaaa
+	mov r12, #0	/* clear */
+	and r12, r4, #0xaaaaaaaa
+	lsr r12, r12, #1
+	eor r7, r7, r12
+	str sp, [sp]	/* clear */
+	str r7, [sp, #104]
+	eor r12, r12, r12, lsl #1
+	and r4, r4, #0x55555555
+	eor r4, r4, r5, lsl #1
 	eors r4, r4, r7
-	ldr r8, [sp, #104]
-	ldr r7, [sp, #100]
+	and r7, r11, #0xaaaaaaaa
+	lsrs r7, r7, #1
+	ldr r5, [sp, #100]
+	eors r5, r5, r7
+	str r5, [sp, #100]
+	eor r7, r7, r7, lsl #1
+	str r7, [sp, #108]
+	and r11, r11, #0x55555555
+	ldr r7, [sp, #96]
+	eor r7, r11, r7, lsl #1
+	eors r5, r5, r7
+	str r5, [sp, #96]
+	umull r11, r5, lr, lr	/* clear */
+	and r11, r0, #0xaaaaaaaa
+	lsr r11, r11, #1
+	eor r1, r1, r11
+	eor r11, r11, r11, lsl #1
+	and r0, r0, #0x55555555
+	eor r0, r0, r6, lsl #1
+	eors r0, r0, r1
+	and r6, r2, #0xaaaaaaaa
+	lsrs r6, r6, #1
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #36]
+	ldr r5, [sp, #32]
+	eors r7, r7, r6
+	str r7, [sp, #36]
+	eor r6, r6, r6, lsl #1
+	str r6, [sp, #32]
+	and r2, r2, #0x55555555
+	eor r2, r2, r5, lsl #1
+	eors r2, r2, r7
+	str r2, [sp, #40]
+	umull r6, r2, lr, lr	/* clear */
+	and r6, r10, #0xaaaaaaaa
+	lsrs r6, r6, #1
+	eors r3, r3, r6
+	eor r6, r6, r6, lsl #1
+	and r10, r10, #0x55555555
+	eor r9, r10, r9, lsl #1
+	eor r9, r9, r3
+	and r10, r8, #0xaaaaaaaa
+	lsr r10, r10, #1
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #48]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #164]
+	ldr r2, [sp, #160]
+	eor r7, r7, r10
+	str r7, [sp, #152]
+	eor r10, r10, r10, lsl #1
+	str r10, [sp, #164]
+	and r8, r8, #0x55555555
+	eor r2, r8, r2, lsl #1
+	eors r2, r2, r7
+	str r2, [sp, #160]
+	and r2, r6, r9
+	umull r10, r8, lr, lr	/* clear */
+	eor r10, r4, r5
+	eor r10, r10, r0
+	and r8, r12, r10
+	and r10, r10, r11
+	movs r7, #0	/* clear */
+	bic r7, r5, r11
+	bic r5, r5, r12
+	eor r8, r8, r5
+	eor r7, r7, r10
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #52]
+	mov r10, #0	/* clear */
+	eor r10, r9, r5
+	and r10, r10, r12
+	eor r8, r8, r10
+	bic r12, r5, r12
+	eor r8, r8, r12
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #104]
 	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #160]
-	eor r4, r4, r8
-	movs r5, #0	/* clear */
-	eor r5, r7, r9
-	and lr, r11, r5
-	bic r11, r9, r11
-	eor r11, r11, lr
+	ldr r12, [lr, #56]
+	eor r8, r8, r10
+	mov r10, #0	/* clear */
+	eor r10, r4, r5
+	and r10, r10, r6
+	eor r2, r2, r10
+	bics r5, r5, r6
+	eors r2, r2, r5
+	umull r10, r5, lr, lr	/* clear */
+	eor r10, r9, r12
+	and r10, r10, r11
+	eor r7, r7, r10
+	bic r11, r12, r11
+	eor r7, r7, r11
+	eors r1, r1, r7
+	eor r5, r0, r12
+	ands r5, r5, r6
+	eors r2, r2, r5
+	bic r12, r12, r6
+	eor r2, r2, r12
+	eors r2, r2, r3
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #60]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #96]
+	ldr r4, [sp, #108]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #40]
+	ldr r0, [sp, #32]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #164]
+	ldr r3, [sp, #160]
+	str r2, [sp, #164]
+	and r2, r9, r3
+	umull r11, r7, lr, lr	/* clear */
+	eor r11, r5, r10
+	eor r11, r11, r12
+	and r7, r4, r11
+	and r11, r11, r0
+	movs r6, #0	/* clear */
+	bic r6, r10, r0
+	bic r10, r10, r4
+	eor r7, r7, r10
 	eor r6, r6, r11
-	eor r6, r6, r12
-	umull r5, r9, r10, r10	/* clear */
-	lsrs r5, r0, #2
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #64]
+	mov r11, #0	/* clear */
+	eor r11, r3, r10
+	and r11, r11, r4
+	eor r7, r7, r11
+	bic r4, r10, r4
+	eors r4, r4, r7
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #100]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #68]
+	eor r4, r4, r11
+	mov r11, #0	/* clear */
+	eor r11, r5, r10
+	and r11, r11, r9
+	eor r2, r2, r11
+	bic r10, r10, r9
+	eor r2, r2, r10
+	umull r11, r5, lr, lr	/* clear */
+	eor r11, r3, r7
+	and r11, r11, r0
+	eor r6, r6, r11
+	bic r0, r7, r0
+	eors r0, r0, r6
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #36]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #152]
+	ldr r3, [sp, #164]
+	eor r0, r0, r10
+	eor r5, r12, r7
+	and r5, r5, r9
+	eors r2, r2, r5
+	bic r7, r7, r9
+	eors r2, r2, r7
+	eor r2, r2, r11
+	umull r5, r7, lr, lr	/* clear */
+	lsr r5, r8, #2
 	and r5, r5, #0x33333333
-	and r0, r0, #0x33333333
-	lsrs r7, r1, #2
-	and r7, r7, #0x33333333
+	and r8, r8, #0x33333333
+	lsr r12, r1, #2
+	and r12, r12, #0x33333333
 	and r1, r1, #0x33333333
 	lsr r11, r3, #2
 	and r11, r11, #0x33333333
 	and r3, r3, #0x33333333
-	and r9, r2, #0xcccccccc
-	eor r5, r5, r9
-	and r2, r2, #0x33333333
-	eor r0, r0, r2, lsl #2
-	eors r0, r0, r5
-	and r8, r4, #0xcccccccc
-	eor r7, r7, r8
+	and r7, r4, #0xcccccccc
+	eors r5, r5, r7
 	and r4, r4, #0x33333333
-	eor r1, r1, r4, lsl #2
-	eors r1, r1, r7
-	and lr, r6, #0xcccccccc
-	eor r11, r11, lr
-	and r6, r6, #0x33333333
-	eor r3, r3, r6, lsl #2
-	eor r3, r3, r11
-	and r2, r5, #0x55555555
-	eor r2, r2, r2, lsl #1
-	and r4, r7, #0x55555555
-	eor r4, r4, r4, lsl #1
-	and r6, r11, #0x55555555
-	eor r6, r6, r6, lsl #1
-	ldr r9, [sp]	/* clear */
-	ldr r9, [r10, #72]
-	umull r8, lr, r10, r10	/* clear */
-	eor r8, r0, r9
-	eor r8, r8, r1
-	and lr, r2, r8
-	mov r12, #0	/* clear */
-	and r12, r4, r8
-	mov r8, #0	/* clear */
-	bic r8, r9, r2
-	eor r8, r8, lr
-	mov lr, #0	/* clear */
-	bic lr, r9, r4
-	eor lr, lr, r12
-	mov r9, #0	/* clear */
-	and r9, r6, r3
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r10, #76]
-	eor r12, r12, r3
-	str sp, [sp]	/* clear */
-	str r0, [sp, #40]
-	and r0, r2, r12
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r10, #76]
-	bic r2, r12, r2
-	eors r0, r0, r2
-	eor r0, r0, r8
-	eors r0, r0, r5
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #40]
-	umull r8, r5, r10, r10	/* clear */
-	eor r8, r2, r12
-	and r5, r6, r8
-	umull r8, r2, r10, r10	/* clear */
-	bic r8, r12, r6
-	eor r5, r5, r8
-	eor r5, r5, r9
-	ldr r9, [sp]	/* clear */
-	ldr r9, [r10, #84]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r10, #80]
-	eor r2, r3, r12
-	mov r8, #0	/* clear */
-	and r8, r4, r2
-	bic r4, r12, r4
-	eor r4, r4, r8
-	eor r4, r4, lr
-	eors r4, r4, r7
-	umull r2, r8, r10, r10	/* clear */
-	eor r2, r1, r12
-	and r3, r6, r2
-	bic r6, r12, r6
-	eors r3, r3, r6
-	eors r3, r3, r5
-	eor r3, r3, r11
-	umull r2, r12, r10, r10	/* clear */
-	and r2, r0, #0x55555555
-	eor r2, r2, r2, lsl #1
-	and r1, r4, #0x55555555
-	eor r1, r1, r1, lsl #1
-	and r11, r3, #0x55555555
-	eor r11, r11, r11, lsl #1
-	eor r12, r0, r0, lsl #4
-	eor r7, r4, r4, lsl #4
-	eor r5, r3, r3, lsl #4
-	eor r8, r12, r9
-	eor r8, r8, r7
-	umull lr, r6, r10, r10	/* clear */
-	and lr, r2, r8
-	and r6, r1, r8
-	mov r8, #0	/* clear */
-	bic r8, r9, r2
-	eor r8, r8, lr
-	mov lr, #0	/* clear */
-	bic lr, r9, r1
-	eor r6, r6, lr
-	mov r9, #0	/* clear */
-	and r9, r11, r5
-	ldr lr, [sp]	/* clear */
-	ldr lr, [r10, #88]
-	eor lr, lr, r5
-	str sp, [sp]	/* clear */
-	str r12, [sp, #32]
-	and r12, r2, lr
-	ldr lr, [sp]	/* clear */
-	ldr lr, [r10, #88]
-	bic r2, lr, r2
-	eor r2, r2, r12
-	eor r2, r2, r8
-	eors r0, r0, r2
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r10, #92]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #32]
-	movs r2, #0	/* clear */
-	eor r2, r8, lr
-	mov r8, #0	/* clear */
-	and r8, r11, r2
-	movs r2, #0	/* clear */
-	bic r2, lr, r11
-	eor r2, r2, r8
-	eor r2, r2, r9
-	umull lr, r8, r10, r10	/* clear */
-	eor lr, r5, r12
-	and r8, r1, lr
-	bic r1, r12, r1
-	eor r1, r1, r8
-	eors r1, r1, r6
-	eors r1, r1, r4
-	umull lr, r8, r10, r10	/* clear */
-	eor lr, r7, r12
-	and r5, r11, lr
-	bic r11, r12, r11
-	eor r5, r5, r11
-	eors r2, r2, r5
-	eors r2, r2, r3
-	umull lr, r12, r10, r10	/* clear */
-	and lr, r0, #0x55555555
-	eor lr, lr, lr, lsl #1
-	and r7, r1, #0x55555555
-	eor r7, r7, r7, lsl #1
-	and r3, r2, #0x55555555
-	eor r3, r3, r3, lsl #1
-	eor r12, r0, r0, lsl #8
-	str r12, [sp, #44]
-	eor r4, r1, r1, lsl #8
-	eor r5, r2, r2, lsl #8
-	ldr r9, [sp]	/* clear */
-	ldr r9, [r10, #96]
-	eor r8, r12, r9
-	eor r8, r8, r4
-	umull r6, r11, r10, r10	/* clear */
-	and r6, lr, r8
-	and r11, r7, r8
-	mov r8, #0	/* clear */
-	bic r8, r9, lr
-	eor r6, r6, r8
-	mov r8, #0	/* clear */
-	bic r8, r9, r7
-	eor r8, r8, r11
-	mov r9, #0	/* clear */
-	and r9, r3, r5
-	ldr r11, [sp]	/* clear */
-	ldr r11, [r10, #100]
-	eor r11, r11, r5
-	and r12, lr, r11
-	ldr r11, [r10, #100]
-	bic lr, r11, lr
-	eor lr, lr, r12
-	eor r6, r6, lr
-	eors r0, r0, r6
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r10, #104]
-	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #44]
-	movs r6, #0	/* clear */
-	eor r6, lr, r11
-	mov lr, #0	/* clear */
-	and lr, r3, r6
-	movs r6, #0	/* clear */
-	bic r6, r11, r3
-	eor r6, r6, lr
-	eor r6, r6, r9
-	umull r11, lr, r10, r10	/* clear */
-	eor r11, r5, r12
-	and lr, r7, r11
-	bic r7, r12, r7
-	eor r7, r7, lr
-	eor r7, r7, r8
-	eors r1, r1, r7
-	umull r11, lr, r10, r10	/* clear */
-	eor r11, r4, r12
-	and r5, r3, r11
-	bic r3, r12, r3
-	eors r3, r3, r5
-	eors r3, r3, r6
-	eors r2, r2, r3
-	umull r11, r12, r10, r10	/* clear */
-	and r11, r0, #0x55555555
-	eor r11, r11, r11, lsl #1
-	and r4, r1, #0x55555555
-	eor r4, r4, r4, lsl #1
-	and r3, r2, #0x55555555
-	eor r3, r3, r3, lsl #1
-	eor r12, r0, r0, lsl #16
-	str r12, [sp, #36]
-	eor r7, r1, r1, lsl #16
-	eor r6, r2, r2, lsl #16
-	ldr r9, [sp]	/* clear */
-	ldr r9, [r10, #108]
-	eor lr, r12, r9
-	eor lr, lr, r7
-	umull r8, r5, r10, r10	/* clear */
-	and r8, r11, lr
-	and r5, r4, lr
-	mov lr, #0	/* clear */
-	bic lr, r9, r11
-	eor r8, r8, lr
-	mov lr, #0	/* clear */
-	bic lr, r9, r4
-	eor r5, r5, lr
-	mov r9, #0	/* clear */
-	and r9, r3, r6
-	ldr lr, [sp]	/* clear */
-	ldr lr, [r10, #112]
-	eor lr, lr, r6
-	and r12, r11, lr
-	ldr lr, [r10, #112]
-	bic r11, lr, r11
-	eor r11, r11, r12
-	eor r8, r8, r11
-	eor r0, r0, r8
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r10, #116]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #36]
-	mov r8, #0	/* clear */
-	eor r8, r11, lr
-	mov r11, #0	/* clear */
-	and r11, r3, r8
-	mov r8, #0	/* clear */
-	bic r8, lr, r3
-	eor r8, r8, r11
-	eor r8, r8, r9
-	umull lr, r11, r10, r10	/* clear */
-	eor lr, r6, r12
-	and r11, r4, lr
-	bic r4, r12, r4
-	eor r4, r4, r11
+	eor r4, r8, r4, lsl #2
 	eors r4, r4, r5
-	eors r1, r1, r4
-	umull lr, r11, r10, r10	/* clear */
-	eor lr, r7, r12
-	and r6, r3, lr
-	bic r3, r12, r3
-	eors r3, r3, r6
-	eor r3, r3, r8
-	eors r2, r2, r3
-	umull lr, r12, r10, r10	/* clear */
-	lsr lr, r0, #30
-	eor r0, lr, r0, lsr #28
-	str r0, [sp, #40]
-	lsrs r7, r1, #30
-	eor r1, r7, r1, lsr #28
-	lsrs r3, r2, #30
-	eor r2, r3, r2, lsr #28
-	ubfx r12, lr, #0, #1
-	eor r12, r12, r12, lsl #1
-	ubfx r4, r7, #0, #1
-	eor r4, r4, r4, lsl #1
-	ubfx r8, r3, #0, #1
-	eor r8, r8, r8, lsl #1
-	ldr r9, [sp]	/* clear */
-	ldrb r9, [r10, #222]
-	eor r11, r0, r9
-	eor r11, r11, r1
-	umull r5, r6, r10, r10	/* clear */
-	and r5, r12, r11
-	and r6, r4, r11
-	mov r11, #0	/* clear */
-	bic r11, r9, r12
-	eor r5, r5, r11
-	mov r11, #0	/* clear */
-	bic r11, r9, r4
-	eor r6, r6, r11
-	mov r9, #0	/* clear */
-	and r9, r8, r2
-	ldr r11, [sp]	/* clear */
-	ldrb r11, [r10, #223]
-	eor r11, r11, r2
-	and r0, r12, r11
-	ldrb r11, [r10, #223]
-	bic r12, r11, r12
-	eor r0, r0, r12
-	eors r0, r0, r5
-	eor r0, r0, lr
-	ldr r12, [sp]	/* clear */
-	ldrb r12, [r10, #224]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #40]
-	mov lr, #0	/* clear */
-	eor lr, r5, r11
-	movs r5, #0	/* clear */
-	and r5, r8, lr
-	mov lr, #0	/* clear */
-	bic lr, r11, r8
-	eor r5, r5, lr
-	eor r5, r5, r9
-	umull r11, lr, r10, r10	/* clear */
-	eor r11, r2, r12
-	and lr, r4, r11
-	bic r4, r12, r4
-	eor r4, r4, lr
-	eors r4, r4, r6
-	eors r4, r4, r7
-	umull r11, r9, r10, r10	/* clear */
-	eor r11, r1, r12
-	and r2, r8, r11
-	bic r8, r12, r8
-	eor r2, r2, r8
-	eors r2, r2, r5
-	eors r2, r2, r3
-	umull r11, lr, r10, r10	/* clear */
-	mvn r11, r0
-	uxtb r11, r11
-	ldr r6, [sp]	/* clear */
-	ldrb r6, [r10, #226]
-	ldr r12, [sp]	/* clear */
-	ldrb r12, [r10, #225]
-	eor r9, r11, r12
-	eor r9, r9, r4
-	and lr, r9, r0, lsr #1
-	and r1, r9, r4, lsr #1
-	mov r9, #0	/* clear */
-	bic r9, r12, r0, lsr #1
-	eor r9, r9, lr
-	bic r7, r12, r4, lsr #1
-	eors r1, r1, r7
-	and r3, r2, r2, lsr #1
-	mov r12, #0	/* clear */
-	eor r12, r2, r6
-	and lr, r12, r0, lsr #1
-	bic r0, r6, r0, lsr #1
-	eor r0, r0, lr
-	eor r0, r0, r9
-	sbfx r0, r0, #0, #1
-	umull r12, lr, r10, r10	/* clear */
-	eor r12, r11, r6
-	and r5, r12, r2, lsr #1
-	bic r8, r6, r2, lsr #1
-	eor r5, r5, r8
-	eors r3, r3, r5
-	ldr r6, [sp]	/* clear */
-	ldrb r6, [r10, #227]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #24]
-	ldr r9, [sp, #28]
-	ldr r11, [sp, #16]
-	mov r12, #0	/* clear */
-	eor r12, r2, r6
-	and r7, r12, r4, lsr #1
-	mov r12, #0	/* clear */
-	bic r12, r6, r4, lsr #1
-	eor r7, r7, r12
-	eors r1, r1, r7
-	sbfx r1, r1, #0, #1
-	eor lr, r4, r6
-	and r5, lr, r2, lsr #1
-	bic r2, r6, r2, lsr #1
-	eors r2, r2, r5
-	eors r2, r2, r3
-	sbfx r2, r2, #0, #1
-	umull lr, r6, r10, r10	/* clear */
-	eor lr, r9, r11
-	ldr r6, [sp, #20]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #88]
-	ldr r4, [sp, #84]
-	ldr r12, [sp, #76]
-	umull r7, r5, r10, r10	/* clear */
-	eor r7, r8, r6
-	eor r5, r4, r12
-	umull r6, r12, r10, r10	/* clear */
-	ldr r6, [sp, #80]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #144]
-	eors r3, r3, r6
-	str sp, [sp]	/* clear */
-	str r7, [sp, #32]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #152]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #156]
-	str sp, [sp]	/* clear */
-	str r3, [sp, #92]
-	movs r3, #0	/* clear */
-	eor r3, r7, r8
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #148]
-	eor r6, r6, r8
-	str r6, [sp, #168]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [r10, #120]
-	umull r7, r6, r10, r10	/* clear */
-	eor r7, lr, r8
-	eors r7, r7, r5
-	and r12, r0, r7
-	and r4, r1, r7
-	movs r7, #0	/* clear */
-	bic r7, r8, r0
-	eor r7, r7, r12
-	bic r6, r8, r1
-	eors r4, r4, r6
-	umull r8, r12, r10, r10	/* clear */
-	and r8, r2, r3
-	ldr r6, [sp]	/* clear */
-	ldr r6, [r10, #124]
-	eor r12, r3, r6
-	and r11, r0, r12
-	mov r12, #0	/* clear */
-	bic r12, r6, r0
-	eor r11, r11, r12
-	eor r7, r7, r11
-	eor r9, r9, r7
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r10, #128]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #16]
-	str r9, [sp, #44]
-	eor r7, r7, r11
-	str r7, [sp, #36]
-	umull r9, r11, r10, r10	/* clear */
-	eor r9, lr, r6
-	and r11, r2, r9
-	umull r9, lr, r10, r10	/* clear */
-	bic r9, r6, r2
+	and r10, r0, #0xcccccccc
+	eor r10, r10, r12
+	and r0, r0, #0x33333333
+	eor r0, r1, r0, lsl #2
+	eor r0, r0, r10
+	and r9, r2, #0xcccccccc
 	eor r9, r9, r11
-	eor r8, r8, r9
-	umull r6, r11, r10, r10	/* clear */
-	eor r6, r3, r12
-	and lr, r1, r6
-	umull r6, r7, r10, r10	/* clear */
-	bic r6, r12, r1
-	eor r6, r6, lr
-	eors r4, r4, r6
-	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #84]
-	ldr r6, [sp, #76]
-	eor lr, lr, r4
-	str lr, [sp, #108]
-	eors r4, r4, r6
-	str r4, [sp, #104]
-	eor r11, r5, r12
-	and r3, r2, r11
-	bic r9, r12, r2
-	eor r3, r3, r9
-	eor r3, r3, r8
-	umull r8, r5, r10, r10	/* clear */
-	ldr r8, [sp, #92]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r10, #132]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #32]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #152]
-	ldr r9, [sp, #144]
-	eor r11, r11, r3
-	str r11, [sp, #172]
-	eor r3, r3, r9
-	str r3, [sp, #160]
-	eor r5, r6, r12
-	eor r5, r5, r8
-	umull lr, r11, r10, r10	/* clear */
-	and lr, r0, r5
-	and r11, r1, r5
-	movs r5, #0	/* clear */
-	bic r5, r12, r0
-	eor r5, r5, lr
-	bic r4, r12, r1
-	eor r4, r4, r11
-	ldr r3, [sp, #168]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r10, #136]
-	and r9, r2, r3
-	eor r7, r3, r12
-	and lr, r0, r7
-	bic r0, r12, r0
-	eor r0, r0, lr
-	eors r0, r0, r5
-	umull r7, r11, r10, r10	/* clear */
-	eor r7, r6, r12
-	and r11, r2, r7
-	umull r7, lr, r10, r10	/* clear */
-	bic r7, r12, r2
-	eor r7, r7, r11
-	eor r7, r7, r9
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r10, #140]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #148]
-	ldr r9, [sp, #156]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #80]
-	eor lr, r3, r12
-	movs r5, #0	/* clear */
-	and r5, r1, lr
-	bic r1, r12, r1
-	eors r1, r1, r5
-	eors r1, r1, r4
-	eors r6, r6, r1
-	ldr r5, [sp, #88]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #24]
-	eors r1, r1, r5
-	mov lr, #0	/* clear */
-	eor lr, r8, r12
-	and r3, r2, lr
-	bic r2, r12, r2
-	eors r2, r2, r3
-	eors r2, r2, r7
-	eor r11, r11, r2
+	str r9, [sp, #160]
+	and r2, r2, #0x33333333
+	eor r2, r3, r2, lsl #2
 	eor r2, r2, r9
-	umull lr, r12, r10, r10	/* clear */
-	eor lr, r4, r0
-	str lr, [sp, #40]
-	ldr r12, [sp, #20]
-	eor r0, r0, r12
-	lsr lr, lr, #20
-	str lr, [sp, #28]
-	lsr r8, r1, #20
-	lsrs r7, r2, #20
-	ubfx lr, lr, #0, #11
-	str lr, [sp, #16]
-	str sp, [sp]	/* clear */
-	str r1, [sp, #100]
-	str r8, [sp, #84]
-	ubfx r8, r8, #0, #11
-	str r8, [sp, #76]
-	ubfx r3, r7, #0, #11
-	lsrs r5, r6, #20
-	str r5, [sp, #92]
-	lsr r9, r11, #20
-	mvn r4, r0, lsr #20
-	ubfx r0, r0, #0, #20
-	eor r0, r0, #0x100000
-	eor r12, lr, r4
-	eor r8, r8, r5
-	str r8, [sp, #80]
-	str sp, [sp]	/* clear */
-	str r2, [sp, #152]
-	str r7, [sp, #144]
-	str r3, [sp, #168]
-	str r9, [sp, #148]
-	eor r3, r3, r9
-	str r3, [sp, #176]
-	movw r7, #682
-	and lr, r4, r7
-	and r1, r5, r7
-	and r2, r9, r7
-	str sp, [sp]	/* clear */
-	str r4, [sp, #32]
-	str r0, [sp, #48]
-	str r12, [sp, #52]
-	and r0, r12, r7
-	eor r0, lr, r0, lsr #1
-	lsls r0, r0, #2
-	eor r0, r0, #2
-	mov lr, #0	/* clear */
-	and lr, r8, r7
-	eor r1, r1, lr, lsr #1
-	ands r7, r7, r3
-	eor r2, r2, r7, lsr #1
-	movw r7, #1365
-	mov lr, #0	/* clear */
-	and lr, r4, r7
-	ands r5, r5, r7
-	and r9, r9, r7
-	and r12, r12, r7
-	eor lr, r12, lr, lsl #1
-	eor r0, r0, lr
-	eor r12, r12, r12, lsl #1
-	and r8, r8, r7
-	eor r5, r8, r5, lsl #1
-	eor r1, r5, r1, lsl #2
+	and r8, r5, #0x55555555
 	eor r8, r8, r8, lsl #1
-	ands r3, r3, r7
-	eor r9, r3, r9, lsl #1
-	eor r2, r9, r2, lsl #2
-	eor r3, r3, r3, lsl #1
-	mvn r7, r4, lsr #8
-	ubfx r7, r7, #0, #3
-	mvns r7, r7
-	uxtb r7, r7
-	eor r0, r0, r7, lsl #16
-	str sp, [sp]	/* clear */
-	str r5, [sp, #112]
-	ubfx r5, r6, #28, #3
-	eor r1, r1, r5, lsl #16
-	ubfx r6, r6, #0, #20
-	str r6, [sp, #116]
-	str sp, [sp]	/* clear */
-	str r9, [sp, #180]
-	ubfx r9, r11, #28, #3
-	eor r2, r2, r9, lsl #16
-	ubfx r11, r11, #0, #20
-	str r11, [sp, #184]
-	uxtb r7, r4
-	eor r7, r12, r7, lsl #16
-	ldr r9, [sp, #148]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r10, #144]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #92]
-	uxtb r6, r5
-	eor r6, r8, r6, lsl #16
-	uxtb r11, r9
-	eor r3, r3, r11, lsl #16
-	umull r5, r9, r10, r10	/* clear */
-	eor r5, r0, r12
-	eors r5, r5, r1
-	and r4, r7, r5
-	and r8, r6, r5
-	movs r5, #0	/* clear */
-	bic r5, r12, r7
-	eors r4, r4, r5
-	bic r9, r12, r6
-	eor r8, r8, r9
-	and r11, r3, r2
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r10, #148]
-	umull r5, r9, r10, r10	/* clear */
-	eor r5, r2, r12
-	and r9, r7, r5
-	bic r7, r12, r7
-	eor r7, r7, r9
-	eors r4, r4, r7
-	eor lr, lr, r4
-	ubfx r4, r4, #16, #8
-	umull r5, r9, r10, r10	/* clear */
-	eor r5, r0, r12
-	and r9, r3, r5
-	umull r5, r7, r10, r10	/* clear */
-	bic r5, r12, r3
-	eor r5, r5, r9
-	eor r5, r5, r11
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r10, #152]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #112]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #180]
-	eor r7, r2, r12
-	movs r0, #0	/* clear */
-	and r0, r6, r7
-	bic r6, r12, r6
-	eors r0, r0, r6
-	eor r0, r0, r8
-	movs r7, #0	/* clear */
-	eor r7, r1, r12
-	and r2, r3, r7
-	bic r3, r12, r3
-	eors r2, r2, r3
-	eors r2, r2, r5
-	uxth r1, r0
-	eor r1, r1, r9
-	ubfx r0, r0, #16, #8
-	uxth r5, r2
-	eor r5, r5, r11
-	ubfx r2, r2, #16, #8
-	movw r7, #1365
-	mov r12, #0	/* clear */
-	and r12, lr, r7
-	eor r12, r12, r12, lsl #1
-	eor r12, r12, r4, lsl #16
-	lsrs r4, r4, #4
-	and r9, r1, r7
+	and r1, r10, #0x55555555
+	eor r1, r1, r1, lsl #1
+	and r9, r9, #0x55555555
 	eor r9, r9, r9, lsl #1
-	eor r9, r9, r0, lsl #16
-	lsrs r0, r0, #4
-	and r11, r5, r7
-	eor r11, r11, r11, lsl #1
-	eor r11, r11, r2, lsl #16
-	lsrs r2, r2, #4
-	eor r7, lr, lr, lsl #2
-	uxth r7, r7
-	eor r4, r7, r4, lsl #16
-	eor r8, r1, r1, lsl #2
-	uxth r8, r8
-	eor r0, r8, r0, lsl #16
-	eor r3, r5, r5, lsl #2
-	uxth r3, r3
-	eor r2, r3, r2, lsl #16
+	and r3, r9, r2
 	ldr r6, [sp]	/* clear */
-	ldr r6, [r10, #156]
-	umull r7, r8, r10, r10	/* clear */
+	ldr r6, [lr, #72]
+	umull r7, r12, lr, lr	/* clear */
 	eor r7, r4, r6
 	eors r7, r7, r0
-	and r8, r12, r7
-	movs r3, #0	/* clear */
-	and r3, r9, r7
-	movs r7, #0	/* clear */
-	bic r7, r6, r12
-	eor r7, r7, r8
-	mov r8, #0	/* clear */
-	bic r8, r6, r9
-	eor r3, r3, r8
-	movs r6, #0	/* clear */
-	and r6, r11, r2
-	ldr r8, [sp]	/* clear */
-	ldr r8, [r10, #160]
-	eor r8, r8, r2
-	str sp, [sp]	/* clear */
-	str r4, [sp, #56]
-	and r4, r12, r8
-	ldr r8, [sp]	/* clear */
-	ldr r8, [r10, #160]
-	bic r12, r8, r12
-	eor r4, r4, r12
-	eors r4, r4, r7
-	eor lr, lr, r4
-	ubfx r4, r4, #16, #8
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #56]
-	mov r12, #0	/* clear */
-	eor r12, r7, r8
-	movs r7, #0	/* clear */
-	and r7, r11, r12
-	mov r12, #0	/* clear */
-	bic r12, r8, r11
-	eor r7, r7, r12
-	eors r6, r6, r7
-	ldr r8, [sp]	/* clear */
-	ldr r8, [r10, #164]
-	movs r7, #0	/* clear */
-	eor r7, r2, r8
-	movs r2, #0	/* clear */
-	and r2, r9, r7
-	bic r9, r8, r9
-	eor r2, r2, r9
-	eors r2, r2, r3
-	movs r7, #0	/* clear */
-	eor r7, r0, r8
-	and r12, r11, r7
-	bic r11, r8, r11
-	eor r11, r11, r12
-	eor r6, r6, r11
-	uxth r0, r2
-	eors r0, r0, r1
-	ubfx r2, r2, #16, #8
-	uxth r11, r6
-	eor r5, r5, r11
-	ubfx r6, r6, #16, #8
-	movw r8, #1365
-	movs r7, #0	/* clear */
-	and r7, lr, r8
-	eor r7, r7, r7, lsl #1
-	eor r7, r7, r4, lsl #16
-	lsrs r4, r4, #2
-	and r1, r0, r8
-	eor r1, r1, r1, lsl #1
-	eor r1, r1, r2, lsl #16
-	lsrs r2, r2, #2
-	and r11, r5, r8
-	eor r11, r11, r11, lsl #1
-	eor r11, r11, r6, lsl #16
-	lsrs r6, r6, #2
-	eor r8, lr, lr, lsl #4
-	uxth r8, r8
-	eor r4, r8, r4, lsl #16
-	eor r3, r0, r0, lsl #4
-	uxth r3, r3
-	eor r2, r3, r2, lsl #16
-	eor r12, r5, r5, lsl #4
-	uxth r12, r12
-	eor r6, r12, r6, lsl #16
-	ldr r9, [sp]	/* clear */
-	ldr r9, [r10, #168]
-	umull r8, r3, r10, r10	/* clear */
-	eor r8, r4, r9
-	eor r8, r8, r2
-	and r3, r7, r8
-	mov r12, #0	/* clear */
-	and r12, r1, r8
-	mov r8, #0	/* clear */
-	bic r8, r9, r7
-	eor r3, r3, r8
-	mov r8, #0	/* clear */
-	bic r8, r9, r1
-	eor r8, r8, r12
-	mov r9, #0	/* clear */
-	and r9, r11, r6
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r10, #172]
+	and r12, r8, r7
+	ands r7, r7, r1
+	mov r11, #0	/* clear */
+	bic r11, r6, r1
+	bic r6, r6, r8
 	eor r12, r12, r6
+	eor r11, r11, r7
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #76]
+	movs r7, #0	/* clear */
+	eor r7, r2, r6
+	and r7, r7, r8
+	eor r12, r12, r7
+	bic r8, r6, r8
+	eor r8, r8, r12
+	eor r5, r5, r8
+	umull r7, r8, lr, lr	/* clear */
+	eor r7, r4, r6
+	and r7, r7, r9
+	eors r3, r3, r7
+	bic r6, r6, r9
+	eors r3, r3, r6
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #80]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #84]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #160]
+	eor r8, r2, r7
+	and r8, r8, r1
+	eor r11, r11, r8
+	bic r1, r7, r1
+	eor r1, r1, r11
+	eor r1, r1, r10
+	umull r8, r2, lr, lr	/* clear */
+	eor r8, r0, r7
+	and r8, r8, r9
+	eor r3, r3, r8
+	bic r7, r7, r9
+	eors r3, r3, r7
+	eor r3, r3, r12
+	str r3, [sp, #152]
+	and r4, r5, #0x55555555
+	eor r4, r4, r4, lsl #1
+	and r0, r1, #0x55555555
+	eor r0, r0, r0, lsl #1
+	and r12, r3, #0x55555555
+	eor r12, r12, r12, lsl #1
+	eor r2, r5, r5, lsl #4
+	eor r10, r1, r1, lsl #4
+	eor r3, r3, r3, lsl #4
+	and r9, r12, r3
+	umull r8, r7, lr, lr	/* clear */
+	eor r8, r2, r6
+	eor r8, r8, r10
+	and r7, r4, r8
+	and r8, r8, r0
+	bic r11, r6, r0
+	bics r6, r6, r4
+	eors r7, r7, r6
+	eor r11, r11, r8
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #88]
+	mov r8, #0	/* clear */
+	eor r8, r3, r6
+	and r8, r8, r4
+	eor r7, r7, r8
+	bic r4, r6, r4
+	eors r4, r4, r7
+	eors r4, r4, r5
+	umull r8, r5, lr, lr	/* clear */
+	eor r8, r2, r6
+	and r8, r8, r12
+	eor r9, r9, r8
+	bic r6, r6, r12
+	eor r9, r9, r6
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #92]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #96]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #152]
+	eor r5, r3, r8
+	ands r5, r5, r0
+	eor r11, r11, r5
+	bic r0, r8, r0
+	eor r0, r0, r11
+	eors r0, r0, r1
+	umull r5, r3, lr, lr	/* clear */
+	eor r5, r10, r8
+	and r5, r5, r12
+	eor r9, r9, r5
+	bic r8, r8, r12
+	eor r9, r9, r8
+	eor r7, r7, r9
+	str r7, [sp, #164]
+	and r2, r4, #0x55555555
+	eor r2, r2, r2, lsl #1
+	and r10, r0, #0x55555555
+	eor r10, r10, r10, lsl #1
+	and r9, r7, #0x55555555
+	eor r9, r9, r9, lsl #1
+	eor r3, r4, r4, lsl #8
+	eor r1, r0, r0, lsl #8
+	eor r7, r7, r7, lsl #8
+	and r12, r9, r7
+	umull r5, r8, lr, lr	/* clear */
+	eor r5, r3, r6
+	eors r5, r5, r1
+	and r8, r2, r5
+	and r5, r5, r10
+	bic r11, r6, r10
+	bics r6, r6, r2
+	eor r8, r8, r6
+	eor r11, r11, r5
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #100]
+	movs r5, #0	/* clear */
+	eor r5, r7, r6
+	ands r5, r5, r2
+	eor r8, r8, r5
+	bic r2, r6, r2
+	eor r2, r2, r8
+	eors r2, r2, r4
+	umull r5, r4, lr, lr	/* clear */
+	eor r5, r3, r6
+	and r5, r5, r9
+	eor r12, r12, r5
+	bic r6, r6, r9
+	eor r12, r12, r6
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #104]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #108]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #164]
+	eor r4, r7, r5
+	and r4, r4, r10
+	eor r11, r11, r4
+	bic r10, r5, r10
+	eor r10, r10, r11
+	eor r0, r0, r10
+	umull r4, r7, lr, lr	/* clear */
+	eor r4, r1, r5
+	and r4, r4, r9
+	eor r12, r12, r4
+	bic r5, r5, r9
+	eor r12, r12, r5
+	eor r8, r8, r12
+	str r8, [sp, #160]
+	and r3, r2, #0x55555555
+	eor r3, r3, r3, lsl #1
+	and r1, r0, #0x55555555
+	eor r1, r1, r1, lsl #1
+	and r12, r8, #0x55555555
+	eor r12, r12, r12, lsl #1
+	eor r7, r2, r2, lsl #16
+	eor r10, r0, r0, lsl #16
+	eor r8, r8, r8, lsl #16
+	and r9, r12, r8
+	umull r4, r5, lr, lr	/* clear */
+	eor r4, r7, r6
+	eor r4, r4, r10
+	and r5, r3, r4
+	ands r4, r4, r1
+	bic r11, r6, r1
+	bics r6, r6, r3
+	eors r5, r5, r6
+	eor r11, r11, r4
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #112]
+	movs r4, #0	/* clear */
+	eor r4, r8, r6
+	ands r4, r4, r3
+	eors r5, r5, r4
+	bic r3, r6, r3
+	eors r3, r3, r5
+	eors r2, r2, r3
+	umull r4, r3, lr, lr	/* clear */
+	eor r4, r7, r6
+	and r4, r4, r12
+	eor r9, r9, r4
+	bic r6, r6, r12
+	eor r9, r9, r6
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #116]
+	ldr r6, [sp]	/* clear */
+	ldrb r6, [lr, #222]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #160]
+	eor r3, r8, r4
+	ands r3, r3, r1
+	eor r11, r11, r3
+	bic r1, r4, r1
+	eor r1, r1, r11
+	eors r0, r0, r1
+	umull r3, r8, lr, lr	/* clear */
+	eor r3, r10, r4
+	and r3, r3, r12
+	eor r9, r9, r3
+	bic r4, r4, r12
+	eor r9, r9, r4
+	eor r5, r5, r9
+	lsrs r7, r2, #30
+	eor r2, r7, r2, lsr #28
+	lsr r10, r0, #30
+	eor r0, r10, r0, lsr #28
+	lsr r9, r5, #30
+	str r9, [sp, #152]
+	eor r5, r9, r5, lsr #28
+	ubfx r8, r7, #0, #1
+	eor r8, r8, r8, lsl #1
+	ubfx r1, r10, #0, #1
+	eor r1, r1, r1, lsl #1
+	ubfx r9, r9, #0, #1
+	eor r9, r9, r9, lsl #1
+	and r12, r9, r5
+	umull r3, r4, lr, lr	/* clear */
+	eor r3, r2, r6
+	eors r3, r3, r0
+	and r4, r8, r3
+	ands r3, r3, r1
+	bic r11, r6, r1
+	bic r6, r6, r8
+	eors r4, r4, r6
+	eor r11, r11, r3
+	ldr r6, [sp]	/* clear */
+	ldrb r6, [lr, #223]
+	movs r3, #0	/* clear */
+	eor r3, r5, r6
+	and r3, r3, r8
+	eors r4, r4, r3
+	bic r8, r6, r8
+	eor r4, r4, r8
+	eors r4, r4, r7
+	movs r3, #0	/* clear */
+	eor r3, r2, r6
+	and r3, r3, r9
+	eor r12, r12, r3
+	bic r6, r6, r9
+	eor r12, r12, r6
+	ldr r3, [sp]	/* clear */
+	ldrb r3, [lr, #224]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #152]
+	ldr r8, [sp]	/* clear */
+	ldrb r8, [lr, #225]
+	ldr r7, [sp]	/* clear */
+	ldrb r7, [lr, #226]
+	movs r2, #0	/* clear */
+	eor r2, r5, r3
+	ands r2, r2, r1
+	eor r11, r11, r2
+	bic r1, r3, r1
+	eor r1, r1, r11
+	eor r1, r1, r10
+	umull r2, r5, lr, lr	/* clear */
+	eor r2, r0, r3
+	and r2, r2, r9
+	eor r12, r12, r2
+	bic r3, r3, r9
+	eor r12, r12, r3
+	eor r6, r6, r12
+	mvns r5, r4
+	uxtb r5, r5
+	and r12, r6, r6, lsr #1
+	umull r2, r3, lr, lr	/* clear */
+	eor r2, r5, r8
+	eors r2, r2, r1
+	and r3, r2, r4, lsr #1
+	and r2, r2, r1, lsr #1
+	bic r0, r8, r1, lsr #1
+	bic r8, r8, r4, lsr #1
+	eor r3, r3, r8
+	eors r0, r0, r2
+	umull r8, r2, lr, lr	/* clear */
+	eor r8, r6, r7
+	and r8, r8, r4, lsr #1
+	eor r3, r3, r8
+	bic r4, r7, r4, lsr #1
+	eors r3, r3, r4
+	sbfx r3, r3, #0, #1
+	eor r2, r5, r7
+	and r2, r2, r6, lsr #1
+	eor r12, r12, r2
+	bic r7, r7, r6, lsr #1
+	eor r12, r12, r7
+	umull r11, r9, lr, lr	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldrb r8, [lr, #227]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #20]
+	ldr r10, [sp, #12]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #92]
+	ldr r5, [sp, #80]
+	ldr r4, [sp, #88]
+	ldr r11, [sp, #84]
+	eor r9, r6, r8
+	and r9, r9, r1, lsr #1
+	eor r0, r0, r9
+	mov r9, #0	/* clear */
+	bic r9, r8, r1, lsr #1
+	eor r0, r0, r9
+	sbfx r0, r0, #0, #1
+	mov r9, #0	/* clear */
+	eor r9, r1, r8
+	and r9, r9, r6, lsr #1
+	eor r12, r12, r9
+	bic r8, r8, r6, lsr #1
+	eor r12, r12, r8
+	sbfx r12, r12, #0, #1
+	umull r9, r1, lr, lr	/* clear */
+	eor r9, r7, r5
+	eor r4, r4, r11
+	str r4, [sp, #104]
+	eor r2, r2, r10
+	mov r11, #0	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #144]
+	ldr r6, [sp, #136]
+	ldr r1, [sp, #148]
+	ldr r11, [sp, #140]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #24]
+	ldr r10, [sp, #16]
+	eor r4, r4, r10
+	str r4, [sp, #40]
+	eor r6, r6, r8
+	eor r1, r1, r11
+	str sp, [sp]	/* clear */
+	str r1, [sp, #164]
+	and r1, r12, r6
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #120]
+	umull r4, r8, lr, lr	/* clear */
+	eor r4, r9, r10
+	eors r4, r4, r2
+	and r8, r3, r4
+	ands r4, r4, r0
+	mov r11, #0	/* clear */
+	bic r11, r10, r0
+	bic r10, r10, r3
+	eor r8, r8, r10
+	eor r11, r11, r4
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #124]
+	movs r4, #0	/* clear */
+	eor r4, r6, r10
+	ands r4, r4, r3
+	eor r8, r8, r4
+	movs r4, #0	/* clear */
+	bic r4, r10, r3
+	eor r4, r4, r8
+	eors r7, r7, r4
+	str sp, [sp]	/* clear */
+	str r7, [sp, #96]
+	eors r4, r4, r5
+	str r4, [sp, #108]
+	umull r8, r7, lr, lr	/* clear */
+	eor r8, r9, r10
+	and r8, r8, r12
+	eor r1, r1, r8
+	bic r10, r10, r12
+	eor r1, r1, r10
+	ldr r9, [sp, #104]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #128]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #20]
+	ldr r7, [sp, #12]
+	umull r5, r4, lr, lr	/* clear */
+	eor r5, r6, r8
+	ands r5, r5, r0
+	eor r11, r11, r5
+	bic r4, r8, r0
+	eor r4, r4, r11
+	eor r10, r10, r4
+	str r10, [sp, #32]
+	eors r4, r4, r7
+	str r4, [sp, #36]
+	umull r5, r10, lr, lr	/* clear */
+	eor r5, r2, r8
+	and r5, r5, r12
+	eors r1, r1, r5
+	bic r8, r8, r12
+	eor r1, r1, r8
+	umull r7, r4, lr, lr	/* clear */
+	ldr r2, [sp, #40]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #132]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #136]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #140]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #144]
+	ldr r10, [sp, #136]
+	ldr r7, [sp, #164]
+	eor r11, r11, r1
+	str r11, [sp, #160]
+	eor r1, r1, r10
+	str r1, [sp, #152]
+	and r1, r12, r7
+	eor r4, r9, r5
+	eors r4, r4, r2
+	umull r11, r10, lr, lr	/* clear */
+	and r11, r3, r4
+	ands r4, r4, r0
+	bic r10, r5, r0
+	bics r5, r5, r3
+	eor r11, r11, r5
+	eor r10, r10, r4
+	umull r5, r4, lr, lr	/* clear */
+	eor r5, r7, r8
+	ands r5, r5, r3
+	eor r11, r11, r5
+	bic r3, r8, r3
+	eor r3, r3, r11
+	eor r4, r9, r8
+	and r4, r4, r12
+	eors r1, r1, r4
+	bic r8, r8, r12
+	eor r1, r1, r8
+	umull r5, r4, lr, lr	/* clear */
+	eor r5, r7, r6
+	ands r5, r5, r0
+	eor r10, r10, r5
+	bic r0, r6, r0
+	eor r0, r0, r10
+	ldr r7, [sp, #140]
+	ldr r4, [sp, #148]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #16]
+	ldr r10, [sp, #24]
+	eor r8, r8, r0
+	eor r0, r0, r10
+	str r0, [sp, #20]
+	umull r5, r11, lr, lr	/* clear */
+	eor r5, r2, r6
+	and r5, r5, r12
+	eors r1, r1, r5
+	bic r6, r6, r12
+	eors r1, r1, r6
+	eors r7, r7, r1
+	eors r1, r1, r4
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #88]
+	ldr r9, [sp, #84]
+	eors r5, r5, r3
+	str r5, [sp, #100]
+	eor r3, r3, r9
+	lsrs r5, r5, #20
+	str r5, [sp, #92]
+	lsrs r0, r0, #20
+	lsrs r4, r1, #20
+	ubfx r5, r5, #0, #11
+	str r5, [sp, #80]
+	ubfx r2, r0, #0, #11
+	ubfx r12, r4, #0, #11
+	lsr r10, r8, #20
+	lsr r11, r7, #20
+	mvn r9, r3, lsr #20
+	str r9, [sp, #104]
+	ubfx r3, r3, #0, #20
+	eor r3, r3, #0x100000
+	str r3, [sp, #112]
+	eor r5, r5, r9
+	str r5, [sp, #116]
+	str sp, [sp]	/* clear */
+	str r0, [sp, #12]
+	str r2, [sp, #40]
+	str r10, [sp, #16]
+	eor r2, r2, r10
+	str r2, [sp, #44]
+	str sp, [sp]	/* clear */
+	str r1, [sp, #144]
+	str r4, [sp, #136]
+	str r12, [sp, #164]
+	str r11, [sp, #140]
+	eor r12, r12, r11
+	str r12, [sp, #168]
+	movw r6, #682
+	and r3, r9, r6
+	and r0, r10, r6
+	and r4, r11, r6
+	movs r1, #0	/* clear */
+	and r1, r5, r6
+	eor r1, r3, r1, lsr #1
+	lsls r1, r1, #2
+	eor r1, r1, #2
+	movs r3, #0	/* clear */
+	and r3, r2, r6
+	eor r0, r0, r3, lsr #1
+	and r6, r6, r12
+	eor r4, r4, r6, lsr #1
+	movw r3, #1365
+	movs r6, #0	/* clear */
+	and r6, r9, r3
+	and r10, r10, r3
+	and r11, r11, r3
+	ands r5, r5, r3
+	eor r6, r5, r6, lsl #1
+	eors r1, r1, r6
+	eor r5, r5, r5, lsl #1
+	ands r2, r2, r3
+	eor r10, r2, r10, lsl #1
+	eor r0, r10, r0, lsl #2
+	eor r2, r2, r2, lsl #1
+	and r12, r12, r3
+	eor r11, r12, r11, lsl #1
+	str r11, [sp, #172]
+	eor r4, r11, r4, lsl #2
+	eor r12, r12, r12, lsl #1
+	mvn r3, r9, lsr #8
+	ubfx r3, r3, #0, #3
+	mvns r3, r3
+	uxtb r3, r3
+	eor r1, r1, r3, lsl #16
+	umull r11, r3, lr, lr	/* clear */
+	ubfx r11, r8, #28, #3
+	eor r0, r0, r11, lsl #16
+	ubfx r8, r8, #0, #20
+	ldr r3, [sp, #140]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #16]
+	str r8, [sp, #48]
+	mov r8, #0	/* clear */
+	ubfx r8, r7, #28, #3
+	eor r4, r4, r8, lsl #16
+	ubfx r7, r7, #0, #20
+	str sp, [sp]	/* clear */
+	str r7, [sp, #176]
+	uxtb r9, r9
+	eor r5, r5, r9, lsl #16
+	uxtb r11, r11
+	eor r2, r2, r11, lsl #16
+	uxtb r3, r3
+	eor r3, r12, r3, lsl #16
+	and r12, r3, r4
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #144]
+	movs r7, #0	/* clear */
+	eor r7, r1, r8
+	eors r7, r7, r0
+	and r9, r5, r7
+	ands r7, r7, r2
+	bic r11, r8, r2
+	bic r8, r8, r5
+	eor r9, r9, r8
+	eor r11, r11, r7
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #148]
+	movs r7, #0	/* clear */
+	eor r7, r4, r8
+	ands r7, r7, r5
+	eor r9, r9, r7
+	bic r5, r8, r5
+	eor r5, r5, r9
+	eors r6, r6, r5
+	ubfx r5, r5, #16, #8
+	umull r7, r9, lr, lr	/* clear */
+	eor r7, r1, r8
+	ands r7, r7, r3
+	eor r12, r12, r7
+	bic r8, r8, r3
+	eor r12, r12, r8
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #152]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #172]
+	eor r9, r4, r7
+	and r9, r9, r2
+	eor r11, r11, r9
+	bic r2, r7, r2
+	eor r2, r2, r11
+	umull r9, r4, lr, lr	/* clear */
+	eor r9, r0, r7
+	and r9, r9, r3
+	eor r12, r12, r9
+	bics r7, r7, r3
+	eor r12, r12, r7
+	uxth r0, r2
+	eor r0, r0, r10
+	ubfx r2, r2, #16, #8
+	uxth r3, r12
+	eor r3, r3, r8
+	str r3, [sp, #172]
+	ubfx r12, r12, #16, #8
+	movw r9, #1365
+	and r1, r6, r9
+	eor r1, r1, r1, lsl #1
+	eor r1, r1, r5, lsl #16
+	lsrs r5, r5, #4
+	and r10, r0, r9
+	eor r10, r10, r10, lsl #1
+	eor r10, r10, r2, lsl #16
+	lsrs r2, r2, #4
+	and r8, r3, r9
+	eor r8, r8, r8, lsl #1
+	eor r8, r8, r12, lsl #16
+	lsr r12, r12, #4
+	eor r4, r6, r6, lsl #2
+	uxth r4, r4
+	eor r4, r4, r5, lsl #16
+	eor r11, r0, r0, lsl #2
+	uxth r11, r11
+	eor r2, r11, r2, lsl #16
+	eor r3, r3, r3, lsl #2
+	uxth r3, r3
+	eor r3, r3, r12, lsl #16
+	and r12, r8, r3
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #156]
+	eor r9, r4, r7
+	eor r9, r9, r2
+	and r5, r1, r9
+	and r9, r9, r10
+	bic r11, r7, r10
+	bics r7, r7, r1
+	eors r5, r5, r7
+	eor r11, r11, r9
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #160]
+	mov r9, #0	/* clear */
+	eor r9, r3, r7
+	and r9, r9, r1
+	eor r5, r5, r9
+	bic r1, r7, r1
+	eors r1, r1, r5
+	eors r6, r6, r1
+	ubfx r1, r1, #16, #8
+	umull r9, r5, lr, lr	/* clear */
+	eor r9, r4, r7
+	and r9, r9, r8
+	eor r12, r12, r9
+	bic r7, r7, r8
+	eor r12, r12, r7
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #164]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #172]
+	eor r5, r3, r9
+	and r5, r5, r10
+	eor r11, r11, r5
+	bic r10, r9, r10
+	eor r10, r10, r11
+	umull r5, r3, lr, lr	/* clear */
+	eor r5, r2, r9
+	and r5, r5, r8
+	eor r12, r12, r5
+	bic r9, r9, r8
+	eor r12, r12, r9
+	uxth r2, r10
+	eors r0, r0, r2
+	ubfx r10, r10, #16, #8
+	uxth r8, r12
+	eor r7, r7, r8
+	str r7, [sp, #172]
+	ubfx r12, r12, #16, #8
+	movw r5, #1365
+	and r4, r6, r5
+	eor r4, r4, r4, lsl #1
+	eor r4, r4, r1, lsl #16
+	lsrs r1, r1, #2
+	and r2, r0, r5
+	eor r2, r2, r2, lsl #1
+	eor r2, r2, r10, lsl #16
+	lsr r10, r10, #2
+	and r8, r7, r5
+	eor r8, r8, r8, lsl #1
+	eor r8, r8, r12, lsl #16
+	lsr r12, r12, #2
+	eor r3, r6, r6, lsl #4
+	uxth r3, r3
+	eor r1, r3, r1, lsl #16
+	eor r11, r0, r0, lsl #4
+	uxth r11, r11
+	eor r10, r11, r10, lsl #16
+	eor r7, r7, r7, lsl #4
+	uxth r7, r7
+	eor r7, r7, r12, lsl #16
+	and r12, r8, r7
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #168]
+	eor r5, r1, r9
+	eor r5, r5, r10
+	and r3, r4, r5
+	ands r5, r5, r2
+	bic r11, r9, r2
+	bic r9, r9, r4
+	eor r3, r3, r9
+	eor r11, r11, r5
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #172]
+	movs r5, #0	/* clear */
+	eor r5, r7, r9
+	ands r5, r5, r4
+	eors r3, r3, r5
+	bic r4, r9, r4
+	eors r3, r3, r4
+	eors r6, r6, r3
+	ubfx r3, r3, #16, #8
+	umull r5, r4, lr, lr	/* clear */
+	eor r5, r1, r9
+	and r5, r5, r8
+	eor r12, r12, r5
+	bic r9, r9, r8
+	eor r12, r12, r9
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #176]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #172]
+	eor r4, r7, r5
+	ands r4, r4, r2
+	eor r11, r11, r4
+	bic r2, r5, r2
+	eor r2, r2, r11
+	umull r4, r7, lr, lr	/* clear */
+	eor r4, r10, r5
+	and r4, r4, r8
+	eor r12, r12, r4
+	bic r5, r5, r8
+	eor r12, r12, r5
+	uxth r10, r2
+	eor r0, r0, r10
+	ubfx r2, r2, #16, #8
+	uxth r8, r12
+	eor r8, r8, r9
+	str r8, [sp, #172]
+	ubfx r12, r12, #16, #8
+	lsls r1, r6, #1
+	uxth r1, r1
+	eor r1, r1, r3, lsl #16
+	lsrs r3, r3, #1
+	lsl r10, r0, #1
+	uxth r10, r10
+	eor r10, r10, r2, lsl #16
+	lsrs r2, r2, #1
+	lsl r9, r8, #1
+	uxth r9, r9
+	eor r9, r9, r12, lsl #16
+	lsr r12, r12, #1
+	eor r7, r6, r6, lsl #8
+	uxth r7, r7
+	eor r3, r7, r3, lsl #16
+	eor r11, r0, r0, lsl #8
+	uxth r11, r11
+	eor r2, r11, r2, lsl #16
+	eor r8, r8, r8, lsl #8
+	uxth r8, r8
+	eor r8, r8, r12, lsl #16
+	and r12, r9, r8
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #180]
+	movs r5, #0	/* clear */
+	eor r5, r3, r4
+	eors r5, r5, r2
+	and r7, r1, r5
+	and r5, r5, r10
+	bic r11, r4, r10
+	bics r4, r4, r1
+	eors r7, r7, r4
+	eor r11, r11, r5
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #184]
+	movs r5, #0	/* clear */
+	eor r5, r8, r4
+	ands r5, r5, r1
+	eors r7, r7, r5
+	bic r1, r4, r1
+	eors r1, r1, r7
+	eors r6, r6, r1
+	mvn r1, r1, lsr #16
+	uxtb r1, r1
+	str sp, [sp]	/* clear */
+	str r1, [sp, #120]
+	umull r5, r7, lr, lr	/* clear */
+	eor r5, r3, r4
+	and r5, r5, r9
+	eor r12, r12, r5
+	bic r4, r4, r9
+	eor r12, r12, r4
+	ldr r3, [sp, #104]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #188]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #16]
+	eor r7, r8, r5
+	and r7, r7, r10
+	eor r11, r11, r7
+	bic r10, r5, r10
+	eor r10, r10, r11
+	umull r7, r11, lr, lr	/* clear */
+	eor r7, r2, r5
+	and r7, r7, r9
+	eor r12, r12, r7
+	bic r5, r5, r9
+	eor r12, r12, r5
+	uxth r2, r10
+	eors r0, r0, r2
+	ubfx r10, r10, #16, #8
+	str r10, [sp, #52]
+	uxth r9, r12
+	ldr r10, [sp, #44]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #116]
+	ldr r5, [sp]	/* clear */
+	ldrh r5, [lr, #216]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #172]
+	ldr r8, [sp, #140]
+	ldr r11, [sp, #168]
+	eor r1, r1, r9
+	ubfx r12, r12, #16, #8
+	str r12, [sp, #172]
+	umull r2, r12, lr, lr	/* clear */
+	eor r2, r3, r6
+	uxth r2, r2
+	movw r9, #682
+	and r6, r6, r9
+	eors r4, r4, r0
+	and r0, r0, r9
+	eor r8, r8, r1
+	and r1, r1, r9
+	str r1, [sp, #168]
 	str sp, [sp]	/* clear */
 	str r4, [sp, #56]
-	and r4, r7, r12
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r10, #172]
-	bic r7, r12, r7
-	eors r4, r4, r7
-	eors r3, r3, r4
-	eor lr, lr, r3
-	ubfx r3, r3, #16, #8
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #56]
+	uxth r12, r7
+	and r1, r11, r8
+	eor r9, r2, r5
+	eor r9, r9, r4
 	movs r4, #0	/* clear */
-	eor r4, r7, r12
-	movs r7, #0	/* clear */
-	and r7, r11, r4
-	movs r4, #0	/* clear */
-	bic r4, r12, r11
-	eors r4, r4, r7
-	eor r4, r4, r9
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r10, #176]
-	umull r7, r9, r10, r10	/* clear */
-	eor r7, r6, r12
-	and r9, r1, r7
-	bic r1, r12, r1
-	eor r1, r1, r9
-	eor r1, r1, r8
-	movs r7, #0	/* clear */
-	eor r7, r2, r12
-	and r6, r11, r7
-	bic r11, r12, r11
-	eor r6, r6, r11
-	eors r4, r4, r6
-	uxth r2, r1
-	eors r0, r0, r2
-	ubfx r1, r1, #16, #8
-	uxth r6, r4
-	eors r5, r5, r6
-	ubfx r4, r4, #16, #8
-	umull r7, r12, r10, r10	/* clear */
-	lsl r7, lr, #1
-	uxth r7, r7
-	eor r7, r7, r3, lsl #16
-	lsrs r3, r3, #1
-	lsls r2, r0, #1
-	uxth r2, r2
-	eor r2, r2, r1, lsl #16
-	lsrs r1, r1, #1
-	lsls r6, r5, #1
-	uxth r6, r6
-	eor r6, r6, r4, lsl #16
-	lsrs r4, r4, #1
-	eor r12, lr, lr, lsl #8
-	uxth r12, r12
-	eor r3, r12, r3, lsl #16
-	eor r8, r0, r0, lsl #8
-	uxth r8, r8
-	eor r1, r8, r1, lsl #16
-	eor r11, r5, r5, lsl #8
-	uxth r11, r11
-	eor r4, r11, r4, lsl #16
-	ldr r9, [sp]	/* clear */
-	ldr r9, [r10, #180]
-	umull r8, r11, r10, r10	/* clear */
-	eor r8, r3, r9
-	eor r8, r8, r1
-	and r12, r7, r8
-	and r11, r2, r8
-	mov r8, #0	/* clear */
-	bic r8, r9, r7
-	eor r8, r8, r12
-	mov r12, #0	/* clear */
-	bic r12, r9, r2
-	eor r11, r11, r12
-	mov r9, #0	/* clear */
-	and r9, r6, r4
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r10, #184]
-	eor r12, r12, r4
-	str sp, [sp]	/* clear */
-	str r3, [sp, #56]
-	and r3, r7, r12
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r10, #184]
-	bic r7, r12, r7
-	eors r3, r3, r7
-	eor r3, r3, r8
-	eor lr, lr, r3
-	mvn r3, r3, lsr #16
-	uxtb r3, r3
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #56]
-	str r3, [sp, #56]
-	umull r8, r3, r10, r10	/* clear */
-	eor r8, r7, r12
-	and r3, r6, r8
-	umull r8, r7, r10, r10	/* clear */
-	bic r8, r12, r6
-	eor r3, r3, r8
-	eor r3, r3, r9
-	umull r9, r8, r10, r10	/* clear */
-	ldr r9, [sp, #32]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r10, #188]
-	eor r7, r4, r12
-	and r8, r2, r7
-	bic r2, r12, r2
-	eor r2, r2, r8
-	eor r2, r2, r11
-	movs r7, #0	/* clear */
-	eor r7, r1, r12
-	and r4, r6, r7
-	bic r6, r12, r6
-	eors r4, r4, r6
-	eors r3, r3, r4
-	uxth r1, r2
-	eors r0, r0, r1
-	ubfx r2, r2, #16, #8
-	uxth r4, r3
+	and r4, r12, r9
+	and r9, r9, r10
+	bic r10, r5, r10
+	bic r5, r5, r12
 	eors r4, r4, r5
-	ubfx r3, r3, #16, #8
-	movs r7, #0	/* clear */
-	eor r7, r9, lr
-	uxth r7, r7
-	movw r12, #682
-	and lr, lr, r12
+	eor r10, r10, r9
+	ldr r5, [sp]	/* clear */
+	ldrh r5, [lr, #218]
+	mov r9, #0	/* clear */
+	eor r9, r8, r5
+	and r9, r9, r12
+	eor r4, r4, r9
+	bic r12, r5, r12
+	eor r4, r4, r12
+	eors r3, r3, r4
+	movw r9, #682
+	and r3, r3, r9
+	eor r3, r6, r3, lsl #1
+	eor r3, r3, #1
+	eors r3, r3, r7
+	umull r12, r4, r9, r9	/* clear */
+	eor r12, r2, r5
+	and r12, r12, r11
+	eor r1, r1, r12
+	bic r5, r5, r11
+	eors r1, r1, r5
+	umull r6, r2, r9, r9	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldrh r12, [lr, #220]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #44]
+	ldr r4, [sp, #16]
+	ldr r6, [sp, #56]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #140]
+	eor r2, r8, r12
+	ands r2, r2, r5
+	eor r10, r10, r2
+	umull r2, r8, r9, r9	/* clear */
+	bic r2, r12, r5
+	eor r2, r2, r10
+	eors r2, r2, r4
+	and r2, r2, r9
+	eor r0, r0, r2, lsl #1
+	eors r0, r0, r5
+	eor r8, r6, r12
+	and r8, r8, r11
+	eor r1, r1, r8
+	bic r12, r12, r11
+	eor r1, r1, r12
+	eors r1, r1, r7
+	and r1, r1, r9
+	ldr r7, [sp, #168]
+	ldr r8, [sp]	/* clear */
+	ldrb r8, [lr, #228]
+	ldr r12, [sp]	/* clear */
+	ldrb r12, [lr, #229]
+	ldr r10, [sp]	/* clear */
+	ldrb r10, [lr, #230]
+	eor r1, r7, r1, lsl #1
+	eor r1, r1, r11
+	mvn r9, r3, lsr #6
+	ubfx r3, r3, #0, #6
+	str sp, [sp]	/* clear */
+	strb r3, [sp, #276]
+	mvn r3, r9, lsr #4
+	ubfx r3, r3, #0, #1
+	mvns r3, r3
+	uxtb r3, r3
+	uxtb r9, r9
+	ubfx r6, r0, #10, #1
+	ubfx r11, r1, #10, #1
+	and r7, r11, r1, lsr #6
+	umull r4, r2, lr, lr	/* clear */
+	eor r4, r3, r8
+	eors r4, r4, r6
+	and r2, r9, r4
+	and r4, r4, r0, lsr #6
+	bic r5, r8, r0, lsr #6
+	bic r8, r8, r9
+	eor r2, r2, r8
+	eors r5, r5, r4
+	umull r8, r4, lr, lr	/* clear */
+	eor r8, r11, r12
+	and r8, r8, r9
+	eor r2, r2, r8
+	bic r9, r12, r9
+	eor r2, r2, r9
+	eor r4, r3, r12
+	and r4, r4, r1, lsr #6
+	eors r7, r7, r4
+	bic r12, r12, r1, lsr #6
+	eor r7, r7, r12
+	umull r8, r4, lr, lr	/* clear */
+	eor r8, r11, r10
+	and r8, r8, r0, lsr #6
+	eor r5, r5, r8
+	bic r4, r10, r0, lsr #6
+	eors r4, r4, r5
+	ubfx r0, r0, #0, #6
+	str sp, [sp]	/* clear */
+	strb r0, [sp, #277]
+	umull r12, r3, lr, lr	/* clear */
+	eor r12, r6, r10
+	and r12, r12, r1, lsr #6
+	eor r7, r7, r12
+	bic r10, r10, r1, lsr #6
+	eor r7, r7, r10
+	ubfx r1, r1, #0, #6
+	str sp, [sp]	/* clear */
+	strb r1, [sp, #278]
+	and r1, r7, r7, lsr #2
+	ldr r8, [sp]	/* clear */
+	ldrb r8, [lr, #231]
+	ldr r12, [sp]	/* clear */
+	ldrb r12, [lr, #232]
+	ldr r10, [sp]	/* clear */
+	ldrb r10, [lr, #233]
+	ldr r9, [sp]	/* clear */
+	ldrb r9, [lr, #234]
+	eor r3, r8, r2, lsr #2
+	eor r3, r3, r4, lsr #2
+	umull r11, r5, lr, lr	/* clear */
+	and r11, r2, r3
+	ands r3, r3, r4
+	bic r6, r8, r4
+	bic r8, r8, r2
+	eor r11, r11, r8
+	eors r6, r6, r3
+	eor r5, r12, r7, lsr #2
+	ands r5, r5, r2
+	eor r11, r11, r5
+	umull r8, r3, lr, lr	/* clear */
+	bic r8, r12, r2
+	eor r8, r8, r11
+	eor r3, r12, r2, lsr #2
+	ands r3, r3, r7
+	eors r1, r1, r3
+	bic r12, r12, r7
+	eor r1, r1, r12
+	umull r5, r3, lr, lr	/* clear */
+	eor r5, r10, r7, lsr #2
+	ands r5, r5, r4
+	eors r6, r6, r5
+	bic r0, r10, r4
+	eors r0, r0, r6
+	eor r3, r10, r4, lsr #2
+	ands r3, r3, r7
+	eors r1, r1, r3
+	bic r10, r10, r7
+	eor r1, r1, r10
+	and r7, r1, r1, lsr #1
+	umull r12, r6, lr, lr	/* clear */
+	eor r12, r9, r8, lsr #1
+	eor r12, r12, r0, lsr #1
+	and r2, r8, r12
+	and r12, r12, r0
+	bic r4, r9, r0
+	bic r9, r9, r8
+	eor r2, r2, r9
+	eor r4, r4, r12
+	ldr r5, [sp]	/* clear */
+	ldrb r5, [lr, #235]
+	ldr r3, [sp]	/* clear */
+	ldrb r3, [lr, #236]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #172]
+	ldr r9, [sp]	/* clear */
+	ldrb r9, [lr, #237]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #120]
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #52]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #148]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #92]
-	str r2, [sp, #112]
-	eor r1, r8, r0
-	and r0, r0, r12
-	eor r5, r6, r4
-	and r4, r4, r12
-	movs r6, #0	/* clear */
-	uxth r6, r11
-	ldr r2, [sp, #80]
-	ldr r8, [sp]	/* clear */
-	ldrh r8, [r10, #216]
-	eor r12, r7, r8
-	eor r12, r12, r1
-	and r11, r6, r12
-	str sp, [sp]	/* clear */
-	str r3, [sp, #180]
-	movs r3, #0	/* clear */
-	and r3, r2, r12
-	mov r12, #0	/* clear */
-	bic r12, r8, r6
-	eor r11, r11, r12
-	mov r12, #0	/* clear */
-	bic r12, r8, r2
-	eor r3, r3, r12
-	umull r8, r12, r10, r10	/* clear */
-	ldr r8, [sp, #176]
-	ldr r2, [sp]	/* clear */
-	ldrh r2, [r10, #218]
-	and r12, r8, r5
-	mov r8, #0	/* clear */
-	eor r8, r5, r2
-	and r9, r6, r8
-	bic r6, r2, r6
-	eor r6, r6, r9
-	eor r6, r6, r11
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #32]
-	ldr r9, [sp, #52]
-	eor r6, r6, r8
-	movw r8, #682
+	eor r6, r5, r1, lsr #1
 	and r6, r6, r8
-	eor r6, lr, r6, lsl #1
-	eor r6, r6, #1
+	eors r2, r2, r6
+	movs r6, #0	/* clear */
+	bic r6, r5, r8
+	eors r2, r2, r6
+	movs r6, #0	/* clear */
+	eor r6, r5, r8, lsr #1
+	ands r6, r6, r1
+	eors r7, r7, r6
+	bics r5, r5, r1
+	eors r7, r7, r5
+	umull r6, r5, lr, lr	/* clear */
+	eor r6, r3, r1, lsr #1
+	ands r6, r6, r0
+	eors r4, r4, r6
+	bic r5, r3, r0
+	eors r4, r4, r5
+	umull r6, r8, lr, lr	/* clear */
+	eor r6, r3, r0, lsr #1
+	ands r6, r6, r1
+	eors r7, r7, r6
+	bics r3, r3, r1
+	eors r7, r7, r3
+	and r1, r10, r7
+	eor r8, r2, r9
+	eor r8, r8, r4
+	umull r6, r5, lr, lr	/* clear */
+	and r6, r12, r8
+	and r8, r8, r11
+	bic r0, r9, r11
+	bic r9, r9, r12
 	eor r6, r6, r9
-	umull r11, r9, r8, r8	/* clear */
-	eor r11, r7, r2
-	ldr r7, [sp]	/* clear */
-	ldrh r7, [r10, #220]
-	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #176]
-	and r9, lr, r11
-	mov r11, #0	/* clear */
-	bic r11, r2, lr
-	eor r9, r9, r11
-	eor r9, r9, r12
-	movs r2, #0	/* clear */
-	eor r2, r5, r7
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #80]
-	movs r5, #0	/* clear */
-	and r5, r11, r2
-	movs r2, #0	/* clear */
-	bic r2, r7, r11
-	eors r2, r2, r5
-	eors r2, r2, r3
-	ldr r5, [sp, #92]
-	eors r2, r2, r5
-	and r2, r2, r8
-	eor r0, r0, r2, lsl #1
-	eor r0, r0, r11
-	umull r3, r5, r8, r8	/* clear */
-	eor r3, r1, r7
-	and r12, lr, r3
-	umull r3, r11, r8, r8	/* clear */
-	bic r3, r7, lr
-	eor r3, r3, r12
-	eor r3, r3, r9
-	ldr r12, [sp]	/* clear */
-	ldrb r12, [r10, #229]
-	ldr r2, [sp]	/* clear */
-	ldrb r2, [r10, #228]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #148]
-	eors r3, r3, r7
-	and r3, r3, r8
-	eor r3, r4, r3, lsl #1
-	eor r3, r3, lr
-	mvn r5, r6, lsr #6
-	ubfx r6, r6, #0, #6
-	str sp, [sp]	/* clear */
-	strb r6, [sp, #288]
-	mvn r6, r5, lsr #4
-	ubfx r6, r6, #0, #1
-	mvns r6, r6
-	uxtb r6, r6
-	uxtb r5, r5
-	ubfx r1, r0, #10, #1
-	ubfx lr, r3, #10, #1
-	eor r11, r6, r2
-	eor r11, r11, r1
-	umull r9, r7, r8, r8	/* clear */
-	and r9, r5, r11
-	and r7, r11, r0, lsr #6
-	bic r8, r2, r5
-	eor r8, r8, r9
-	mov r11, #0	/* clear */
-	bic r11, r2, r0, lsr #6
-	eor r7, r7, r11
-	and r4, lr, r3, lsr #6
-	umull r2, r11, r10, r10	/* clear */
-	eor r2, lr, r12
-	and r9, r5, r2
-	bic r5, r12, r5
-	eor r5, r5, r9
-	eor r5, r5, r8
-	umull r2, r9, r10, r10	/* clear */
-	eor r2, r6, r12
-	and r11, r2, r3, lsr #6
-	umull r2, r8, r10, r10	/* clear */
-	bic r2, r12, r3, lsr #6
-	eor r2, r2, r11
-	eors r2, r2, r4
-	ldr r11, [sp]	/* clear */
-	ldrb r11, [r10, #231]
-	ldr r12, [sp]	/* clear */
-	ldrb r12, [r10, #230]
-	eor r9, lr, r12
-	and r8, r9, r0, lsr #6
-	umull r9, r6, r10, r10	/* clear */
-	bic r9, r12, r0, lsr #6
-	eor r8, r8, r9
-	eor r7, r7, r8
-	ubfx r0, r0, #0, #6
-	eor r6, r1, r12
-	and lr, r6, r3, lsr #6
-	bic r4, r12, r3, lsr #6
-	eor r4, r4, lr
-	eors r2, r2, r4
-	ubfx r3, r3, #0, #6
-	umull r6, r12, r10, r10	/* clear */
-	eor r6, r11, r5, lsr #2
-	eor r6, r6, r7, lsr #2
-	and r12, r5, r6
-	and r1, r7, r6
-	umull r6, r9, r10, r10	/* clear */
-	bic r6, r11, r5
-	eor r6, r6, r12
-	str sp, [sp]	/* clear */
-	strb r0, [sp, #289]
-	bic r0, r11, r7
-	eors r0, r0, r1
-	str sp, [sp]	/* clear */
-	strb r3, [sp, #290]
-	and r3, r2, r2, lsr #2
-	ldr r1, [sp]	/* clear */
-	ldrb r1, [r10, #233]
-	ldr r11, [sp]	/* clear */
-	ldrb r11, [r10, #232]
-	eor r9, r11, r2, lsr #2
-	and r12, r5, r9
-	umull r9, r8, r10, r10	/* clear */
-	bic r9, r11, r5
-	eor r9, r9, r12
-	eor r6, r6, r9
-	eor r8, r11, r5, lsr #2
-	and r4, r2, r8
-	bic lr, r11, r2
-	eor r4, r4, lr
-	eors r3, r3, r4
-	umull r8, r11, r10, r10	/* clear */
-	eor r8, r1, r2, lsr #2
-	and r11, r7, r8
-	umull r8, r9, r10, r10	/* clear */
-	bic r8, r1, r7
-	eor r8, r8, r11
 	eor r0, r0, r8
-	eor r9, r1, r7, lsr #2
-	and r4, r2, r9
-	bic r2, r1, r2
-	eors r2, r2, r4
-	eors r2, r2, r3
-	ldr r11, [sp]	/* clear */
-	ldrb r11, [r10, #236]
-	ldr lr, [sp]	/* clear */
-	ldrb lr, [r10, #235]
-	ldr r9, [sp]	/* clear */
-	ldrb r9, [r10, #234]
-	movs r1, #0	/* clear */
-	eor r1, r9, r6, lsr #1
-	eor r1, r1, r0, lsr #1
-	and r5, r6, r1
-	and r7, r0, r1
-	bic r12, r9, r6
-	eor r5, r5, r12
-	bic r8, r9, r0
-	eor r7, r7, r8
-	and r3, r2, r2, lsr #1
-	umull r1, r9, r10, r10	/* clear */
-	eor r1, lr, r2, lsr #1
-	and r12, r6, r1
-	bic r9, lr, r6
-	eor r9, r9, r12
-	eor r5, r5, r9
-	umull r1, r9, r10, r10	/* clear */
-	eor r1, lr, r6, lsr #1
-	and r4, r2, r1
-	movs r1, #0	/* clear */
-	bic r1, lr, r2
-	eors r1, r1, r4
-	eors r1, r1, r3
-	mov lr, #0	/* clear */
-	eor lr, r11, r2, lsr #1
-	and r8, r0, lr
-	mov lr, #0	/* clear */
-	bic lr, r11, r0
-	eor r8, r8, lr
-	eor r7, r7, r8
-	eor r9, r11, r0, lsr #1
-	and r3, r2, r9
-	bic r2, r11, r2
-	eors r2, r2, r3
-	eors r1, r1, r2
 	ldr r3, [sp]	/* clear */
-	ldrb r3, [r10, #238]
+	ldrb r3, [lr, #238]
 	ldr r9, [sp]	/* clear */
-	ldrb r9, [r10, #237]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #56]
-	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #112]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #180]
-	mov r11, #0	/* clear */
-	eor r11, r5, r9
-	eor r11, r11, r7
-	and r12, r6, r11
-	and r0, lr, r11
-	mov r11, #0	/* clear */
-	bic r11, r9, r6
-	eor r11, r11, r12
-	bic r8, r9, lr
-	eor r0, r0, r8
-	and r2, r4, r1
-	umull r9, r8, r10, r10	/* clear */
-	eor r9, r1, r3
-	and r12, r6, r9
-	bic r6, r3, r6
-	eor r6, r6, r12
-	eor r6, r6, r11
-	sbfx r6, r6, #0, #1
-	umull r9, r11, r10, r10	/* clear */
-	eor r9, r5, r3
-	and r8, r4, r9
-	umull r9, r5, r10, r10	/* clear */
-	bic r9, r3, r4
-	eor r8, r8, r9
-	eor r2, r2, r8
-	ldr r9, [sp]	/* clear */
-	ldr r9, [r10, #192]
-	ldr r3, [sp]	/* clear */
-	ldrb r3, [r10, #239]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #36]
+	ldrb r9, [lr, #239]
 	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #104]
-	eor r11, r1, r3
-	and r5, lr, r11
-	bic lr, r3, lr
-	eor r5, r5, lr
-	eors r0, r0, r5
+	ldr r8, [sp, #152]
+	eor r5, r7, r3
+	and r5, r5, r12
+	eors r6, r6, r5
+	bic r12, r3, r12
+	eor r6, r6, r12
+	sbfx r6, r6, #0, #1
+	umull r5, r12, lr, lr	/* clear */
+	eor r5, r2, r3
+	and r5, r5, r10
+	eors r1, r1, r5
+	bic r3, r3, r10
+	eors r1, r1, r3
+	eor r12, r7, r9
+	and r12, r12, r11
+	eor r0, r0, r12
+	bic r11, r9, r11
+	eor r0, r0, r11
 	sbfx r0, r0, #0, #1
-	umull r11, lr, r10, r10	/* clear */
-	eor r11, r7, r3
-	and r1, r4, r11
-	bic r4, r3, r4
-	eors r1, r1, r4
-	eors r1, r1, r2
+	umull r5, r7, lr, lr	/* clear */
+	eor r5, r4, r9
+	and r5, r5, r10
+	eors r1, r1, r5
+	bic r9, r9, r10
+	eor r1, r1, r9
 	sbfx r1, r1, #0, #1
-	umull r11, r3, r10, r10	/* clear */
-	eor r11, r12, r9
-	eor r11, r11, r8
-	and r3, r6, r11
-	and r7, r0, r11
-	mov r11, #0	/* clear */
-	bic r11, r9, r6
-	eor r3, r3, r11
-	bic r5, r9, r0
-	eors r5, r5, r7
-	ldr r9, [sp]	/* clear */
-	ldr r9, [r10, #196]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #160]
-	and r2, r1, r4
-	eor lr, r4, r9
-	and r11, r6, lr
-	umull lr, r7, r10, r10	/* clear */
-	bic lr, r9, r6
-	eor r11, r11, lr
-	eor r3, r3, r11
-	eor r7, r12, r9
-	umull lr, r11, r10, r10	/* clear */
-	and lr, r1, r7
-	movs r7, #0	/* clear */
-	bic r7, r9, r1
-	eor r7, r7, lr
-	eors r2, r2, r7
+	and r10, r1, r8
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #192]
 	ldr r12, [sp]	/* clear */
-	ldr r12, [r10, #204]
+	ldr r12, [sp, #108]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #36]
 	ldr r9, [sp]	/* clear */
-	ldr r9, [r10, #200]
-	eor r11, r4, r9
-	umull lr, r7, r10, r10	/* clear */
-	and lr, r0, r11
-	mov r11, #0	/* clear */
-	bic r11, r9, r0
-	eor r11, r11, lr
-	eor r5, r5, r11
-	eor r7, r8, r9
-	and r4, r1, r7
-	umull r7, lr, r10, r10	/* clear */
-	bic r7, r9, r1
-	eors r4, r4, r7
-	eors r2, r2, r4
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #48]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #116]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #184]
-	str r2, [sp, #176]
-	eor lr, r9, r12
-	eor lr, lr, r11
-	umull r8, r7, r10, r10	/* clear */
-	and r8, r6, lr
-	and r7, r0, lr
-	umull lr, r2, r10, r10	/* clear */
-	bic lr, r12, r6
-	eor r8, r8, lr
-	bic r2, r12, r0
-	eors r2, r2, r7
-	umull r12, r7, r10, r10	/* clear */
-	and r12, r1, r4
-	ldr lr, [sp]	/* clear */
-	ldr lr, [r10, #208]
-	eor r7, r4, lr
+	ldr r9, [lr, #196]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #200]
+	eor r7, r12, r3
+	eors r7, r7, r5
 	mov r11, #0	/* clear */
 	and r11, r6, r7
-	bic r6, lr, r6
-	eor r6, r6, r11
-	eor r6, r6, r8
-	umull r7, r11, r10, r10	/* clear */
-	eor r7, r9, lr
-	and r11, r1, r7
-	umull r7, r8, r10, r10	/* clear */
-	bic r7, lr, r1
+	ands r7, r7, r0
+	bic r4, r3, r0
+	bics r3, r3, r6
+	eor r11, r11, r3
+	eors r4, r4, r7
+	umull r3, r7, lr, lr	/* clear */
+	eor r3, r8, r9
+	ands r3, r3, r6
+	eor r11, r11, r3
+	bic r7, r9, r6
 	eor r7, r7, r11
-	eor r7, r7, r12
-	ldr r12, [sp, #8]
-	ldr lr, [sp]	/* clear */
-	ldr lr, [r10, #212]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #116]
+	umull r3, r11, lr, lr	/* clear */
+	eor r3, r12, r9
+	ands r3, r3, r1
+	eor r10, r10, r3
+	bic r9, r9, r1
+	eor r10, r10, r9
+	eor r11, r8, r2
+	and r11, r11, r0
+	eor r4, r4, r11
+	umull r3, r9, lr, lr	/* clear */
+	bic r3, r2, r0
+	eors r3, r3, r4
+	eor r9, r5, r2
+	and r9, r9, r1
+	eor r10, r10, r9
+	bics r2, r2, r1
+	eor r10, r10, r2
 	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #176]
-	eor r10, r4, lr
-	and r8, r0, r10
-	bic r0, lr, r0
-	eor r0, r0, r8
-	eors r0, r0, r2
-	umull r10, r8, r12, r12	/* clear */
-	eor r10, r9, lr
-	and r4, r1, r10
-	bic r1, lr, r1
-	eors r1, r1, r4
-	eors r1, r1, r7
-	umull r10, r4, r12, r12	/* clear */
-	lsl r10, r3, #2
+	ldr r11, [lr, #204]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #112]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #48]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #176]
+	str r10, [sp, #140]
+	and r10, r1, r12
+	umull r8, r4, lr, lr	/* clear */
+	eor r8, r9, r11
+	eor r8, r8, r2
+	and r4, r6, r8
+	and r8, r8, r0
+	bic r5, r11, r0
+	bic r11, r11, r6
+	eor r4, r4, r11
+	eor r5, r5, r8
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #208]
+	mov r8, #0	/* clear */
+	eor r8, r12, r11
+	and r8, r8, r6
+	eor r4, r4, r8
+	bic r6, r11, r6
+	eors r4, r4, r6
+	umull r8, r6, lr, lr	/* clear */
+	eor r8, r9, r11
+	and r8, r8, r1
+	eor r10, r10, r8
+	bic r11, r11, r1
+	eor r10, r10, r11
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #212]
+	eor r6, r12, r8
+	ands r6, r6, r0
+	eors r5, r5, r6
+	bic r0, r8, r0
+	eors r0, r0, r5
+	eor lr, r2, r8
+	and lr, lr, r1
+	eor r10, r10, lr
+	bic r8, r8, r1
+	eor r10, r10, r8
+	lsl r9, r7, #2
+	str sp, [sp]	/* clear */
+	str r9, [sp, #252]
+	lsrs r7, r7, #30
+	eor r4, r7, r4, lsl #2
+	ubfx r4, r4, #0, #23
+	str r4, [sp, #256]
+	lsls r2, r3, #2
+	str sp, [sp]	/* clear */
+	str r2, [sp, #260]
 	lsrs r3, r3, #30
-	eor r3, r3, r6, lsl #2
-	ubfx r3, r3, #0, #23
-	lsl r9, r5, #2
-	lsrs r5, r5, #30
-	eor r0, r5, r0, lsl #2
+	eor r0, r3, r0, lsl #2
 	ubfx r0, r0, #0, #23
-	lsl r7, r11, #2
-	str r7, [sp, #280]
+	str r0, [sp, #264]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #140]
+	lsl r1, r11, #2
+	str r1, [sp, #268]
 	lsr r11, r11, #30
-	eor r1, r11, r1, lsl #2
-	ubfx r1, r1, #0, #23
-	str r1, [sp, #284]
-	str sp, [sp]	/* clear */
-	str r9, [sp, #272]
-	str r0, [sp, #276]
-	add r0, sp, #236
-	add r1, sp, #260
-	add r2, sp, #264
-	str sp, [sp]	/* clear */
-	str r10, [sp, #264]
-	str r3, [sp, #268]
-	add r3, sp, #288
-	umull r5, r6, r0, r0	/* clear */
-	umull r7, r9, r0, r0	/* clear */
+	eor r10, r11, r10, lsl #2
+	ubfx r10, r10, #0, #23
+	str r10, [sp, #272]
+	ldr r12, [sp, #8]
+	add r0, sp, #224
+	add r1, sp, #248
+	add r2, sp, #252
+	add r3, sp, #276
+	umull r4, r5, r0, r0	/* clear */
+	umull r6, r7, r0, r0	/* clear */
+	umull r8, r9, r0, r0	/* clear */
 	umull r10, r11, r0, r0	/* clear */
 	mov lr, #0	/* clear */
-	str sp, [sp]	/* clear */
 	bl f0.fpr_shift_out_55_masked
 	ldr r12, [sp, #8]
 .Lf4.again1:
@@ -9350,1190 +8752,1121 @@
 	bmi .Lf4.refill1
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r7, [sp, #248]
-	ldr r9, [sp, #108]
-	ldrb r5, [sp, #261]
-	ldr r0, [sp, #244]
-	ldr r12, [sp, #96]
-	ldr r8, [sp]	/* clear */
-	ldrb r8, [sp, #260]
-	ldr r4, [sp, #240]
-	ldr r2, [sp, #236]
-	ldr r10, [sp, #20]
-	ldr r6, [sp, #24]
-	ldr r3, [sp, #44]
-	eor r8, r8, r2, lsl #1
-	lsrs r2, r2, #31
-	eor r2, r2, r4, lsl #1
-	lsr r10, r10, #31
-	eor r6, r10, r6, lsr #31
-	str r6, [sp, #32]
-	sbfx r10, r6, #0, #1
-	eor r8, r8, r10
-	eor r2, r2, r10
-	str r2, [sp, #52]
-	lsl r10, r3, #3
-	str r10, [sp, #56]
-	eor r8, r8, r10
-	str r8, [sp, #36]
-	lsl r1, r9, #3
-	and r11, r1, #0x55555555
-	eor r5, r5, r0, lsl #1
-	lsrs r0, r0, #31
-	eor r0, r0, r7, lsl #1
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #88]
-	str r1, [sp, #80]
-	eor r9, r12, r9, lsr #31
-	str r9, [sp, #92]
-	sbfx r7, r9, #0, #1
-	eors r5, r5, r7
-	eors r5, r5, r1
-	str r5, [sp, #112]
-	eors r0, r0, r7
-	str r0, [sp, #104]
-	and r7, r5, #0x55555555
-	eor r11, r7, r11, lsl #1
-	eor r7, r7, r7, lsl #1
-	and r12, r1, #0xaaaaaaaa
-	and r0, r5, #0xaaaaaaaa
-	eor r0, r12, r0, lsr #1
-	lsl r12, r9, #1
-	eor r12, r12, r0, lsl #2
-	eor r12, r12, r11
-	str r12, [sp, #116]
-	lsrs r0, r0, #30
-	str r0, [sp, #96]
-	and r2, r10, #0xaaaaaaaa
-	and r4, r8, #0xaaaaaaaa
-	eor r2, r2, r4, lsr #1
-	lsls r4, r6, #1
-	eor r4, r4, r2, lsl #2
-	lsrs r2, r2, #30
-	and r3, r10, #0x55555555
-	str sp, [sp]	/* clear */
-	str r2, [sp, #48]
-	and r2, r8, #0x55555555
-	eor r3, r2, r3, lsl #1
-	eors r4, r4, r3
-	str r4, [sp, #20]
-	eor r2, r2, r2, lsl #1
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #24]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #172]
-	movs r0, #0	/* clear */
-	eor r0, r4, r9
-	eor r0, r0, r12
-	and r5, r7, r0
-	and r6, r2, r0
-	bic r1, r9, r7
-	eors r1, r1, r5
-	bic r8, r9, r2
-	eor r6, r6, r8
-	umull r0, r9, lr, lr	/* clear */
-	lsl r0, r10, #3
-	str r0, [sp, #148]
-	and r10, r0, #0xaaaaaaaa
-	ldrb r9, [sp, #262]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #252]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #256]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #156]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #32]
-	eor r9, r9, r4, lsl #1
-	lsrs r4, r4, #31
-	eor r4, r4, r5, lsl #1
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #164]
-	eor r5, r5, r8, lsr #31
-	str r5, [sp, #180]
-	sbfx r8, r5, #0, #1
-	eor r9, r9, r8
-	eor r9, r9, r0
-	str r9, [sp, #160]
-	eor r4, r4, r8
-	str r4, [sp, #184]
-	and r8, r9, #0xaaaaaaaa
-	eor r8, r10, r8, lsr #1
-	lsl r10, r5, #1
-	eor r10, r10, r8, lsl #2
-	lsr r8, r8, #30
-	str r8, [sp, #176]
-	and r5, r0, #0x55555555
-	and r9, r9, #0x55555555
-	eor r5, r9, r5, lsl #1
-	eor r10, r10, r5
-	eor r9, r9, r9, lsl #1
-	umull r8, r4, lr, lr	/* clear */
-	eor r8, r10, r12
-	and r4, r7, r8
-	bic r7, r12, r7
-	eors r4, r4, r7
-	eors r1, r1, r4
-	eor r1, r1, r11
-	and r11, r1, #0x55555555
-	eor r11, r11, r11, lsl #1
-	eor r4, r1, r1, lsl #2
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #28]
-	umull r0, r7, lr, lr	/* clear */
-	eor r0, r10, r8
-	and r7, r2, r0
-	bic r2, r8, r2
-	eors r2, r2, r7
-	eors r2, r2, r6
-	eors r2, r2, r3
-	and r10, r10, r9
-	eor r3, r2, r2, lsl #2
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #48]
-	umull r7, r6, lr, lr	/* clear */
-	eor r7, r3, r0
-	eors r7, r7, r4
-	str sp, [sp]	/* clear */
-	str r4, [sp, #88]
-	and r4, r11, r7
-	bic r6, r0, r11
-	eors r4, r4, r6
-	str sp, [sp]	/* clear */
-	str r3, [sp, #24]
-	ldr r3, [sp, #20]
-	movs r6, #0	/* clear */
-	eor r6, r3, r8
-	movs r3, #0	/* clear */
-	and r3, r9, r6
-	movs r6, #0	/* clear */
-	bic r6, r8, r9
-	eors r3, r3, r6
-	eor r3, r3, r10
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #116]
-	movs r6, #0	/* clear */
-	eor r6, r8, r12
-	and r10, r9, r6
-	bic r9, r12, r9
-	eor r9, r9, r10
-	eor r3, r3, r9
-	eors r3, r3, r5
-	eor r5, r3, r3, lsl #2
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #56]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #52]
-	umull r12, r10, lr, lr	/* clear */
-	eor r12, r5, r6
-	and r8, r11, r12
-	bic r11, r6, r11
-	eor r8, r8, r11
-	eor r4, r4, r8
-	eors r4, r4, r1
-	lsrs r1, r1, #30
-	and r8, r4, #0x55555555
-	eor r8, r8, r8, lsl #1
-	eor r11, r4, r4, lsl #4
-	mov r12, #0	/* clear */
-	and r12, r2, #0x55555555
-	eor r12, r12, r12, lsl #1
-	and r10, r12, r7
-	movs r7, #0	/* clear */
-	bic r7, r0, r12
-	eor r7, r7, r10
-	movs r0, #0	/* clear */
-	eor r0, r5, r9
-	and r10, r12, r0
-	bic r12, r9, r12
-	eor r10, r10, r12
-	eor r7, r7, r10
-	eors r7, r7, r2
-	lsrs r2, r2, #30
-	eor r10, r7, r7, lsl #4
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #72]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #24]
-	str r2, [sp, #20]
-	str r10, [sp, #24]
-	str sp, [sp]	/* clear */
-	str r1, [sp, #116]
-	str r11, [sp, #120]
-	umull r1, r2, lr, lr	/* clear */
-	eor r1, r10, r0
-	eor r1, r1, r11
-	and r11, r8, r1
-	bic r2, r0, r8
-	eor r2, r2, r11
-	umull r10, r11, lr, lr	/* clear */
-	and r10, r3, #0x55555555
-	eor r10, r10, r10, lsl #1
-	and r5, r5, r10
-	eor r11, r12, r9
-	mov r12, #0	/* clear */
-	and r12, r10, r11
-	mov r11, #0	/* clear */
-	bic r11, r9, r10
-	eor r11, r11, r12
-	eor r5, r5, r11
-	umull r9, r11, lr, lr	/* clear */
-	ldr r9, [sp, #88]
-	eor r11, r9, r6
-	and r12, r10, r11
-	bic r10, r6, r10
-	eor r10, r10, r12
-	eor r5, r5, r10
-	eors r5, r5, r3
-	lsrs r3, r3, #30
-	eor r10, r5, r5, lsl #4
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #80]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #76]
-	movs r6, #0	/* clear */
-	eor r6, r10, r11
-	and r9, r8, r6
-	bic r8, r11, r8
-	eor r8, r8, r9
-	eor r2, r2, r8
-	eors r2, r2, r4
-	lsrs r4, r4, #28
-	and r8, r2, #0x55555555
-	eor r8, r8, r8, lsl #1
-	eor r9, r2, r2, lsl #8
-	movs r6, #0	/* clear */
-	and r6, r7, #0x55555555
-	eor r6, r6, r6, lsl #1
-	str sp, [sp]	/* clear */
-	str r3, [sp, #156]
-	movs r3, #0	/* clear */
-	and r3, r6, r1
-	movs r1, #0	/* clear */
-	bic r1, r0, r6
-	eors r1, r1, r3
-	movs r0, #0	/* clear */
-	eor r0, r10, r12
-	and r3, r6, r0
-	bic r6, r12, r6
-	eors r3, r3, r6
-	eors r1, r1, r3
-	eors r1, r1, r7
-	lsrs r7, r7, #28
-	eor r3, r1, r1, lsl #8
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #96]
-	str sp, [sp]	/* clear */
-	str r4, [sp, #88]
-	str r9, [sp, #124]
-	umull r4, r6, lr, lr	/* clear */
-	eor r4, r3, r0
-	eor r4, r4, r9
-	and r9, r8, r4
-	bic r6, r0, r8
-	eor r6, r6, r9
-	str sp, [sp]	/* clear */
-	str r7, [sp, #60]
-	str r3, [sp, #64]
-	umull r7, r9, lr, lr	/* clear */
-	and r7, r5, #0x55555555
-	eor r7, r7, r7, lsl #1
-	and r10, r10, r7
-	ldr r3, [sp, #24]
-	eor r9, r3, r12
-	movs r3, #0	/* clear */
-	and r3, r7, r9
-	mov r9, #0	/* clear */
-	bic r9, r12, r7
-	eor r3, r3, r9
-	eor r3, r3, r10
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #120]
-	mov r9, #0	/* clear */
-	eor r9, r12, r11
-	and r10, r7, r9
-	bic r7, r11, r7
-	eor r7, r7, r10
-	eors r3, r3, r7
-	eors r3, r3, r5
-	lsrs r5, r5, #28
-	eor r7, r3, r3, lsl #8
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #104]
-	umull r11, r10, lr, lr	/* clear */
-	eor r11, r7, r9
-	and r12, r8, r11
-	bic r8, r9, r8
-	eor r8, r8, r12
-	eor r6, r6, r8
-	eors r6, r6, r2
-	lsrs r2, r2, #24
-	and r8, r6, #0x55555555
-	eor r8, r8, r8, lsl #1
-	eor r12, r6, r6, lsl #16
-	mov r11, #0	/* clear */
-	and r11, r1, #0x55555555
-	eor r11, r11, r11, lsl #1
-	and r10, r11, r4
-	movs r4, #0	/* clear */
-	bic r4, r0, r11
-	eor r4, r4, r10
-	str sp, [sp]	/* clear */
-	str r5, [sp, #164]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #100]
-	movs r0, #0	/* clear */
-	eor r0, r7, r5
-	and r10, r11, r0
-	bic r11, r5, r11
-	eor r10, r10, r11
-	eor r4, r4, r10
-	eors r4, r4, r1
-	lsrs r1, r1, #24
-	eor r10, r4, r4, lsl #16
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #120]
-	str sp, [sp]	/* clear */
-	str r2, [sp, #120]
-	str r12, [sp, #128]
-	umull r2, r11, lr, lr	/* clear */
-	eor r2, r10, r0
-	eor r2, r2, r12
-	and r12, r8, r2
-	bic r11, r0, r8
-	eor r11, r11, r12
-	str sp, [sp]	/* clear */
-	str r1, [sp, #24]
-	str r10, [sp, #68]
-	umull r1, r12, lr, lr	/* clear */
-	and r1, r3, #0x55555555
-	eor r1, r1, r1, lsl #1
-	ands r7, r7, r1
-	ldr r10, [sp, #64]
-	eor r12, r10, r5
-	mov r10, #0	/* clear */
-	and r10, r1, r12
-	mov r12, #0	/* clear */
-	bic r12, r5, r1
-	eor r10, r10, r12
-	eor r7, r7, r10
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #124]
-	mov r10, #0	/* clear */
-	eor r10, r5, r9
-	and r12, r1, r10
-	bic r1, r9, r1
-	eor r1, r1, r12
-	eors r1, r1, r7
-	eors r1, r1, r3
-	lsrs r3, r3, #24
-	eor r7, r1, r1, lsl #16
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #128]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #124]
-	mov r9, #0	/* clear */
-	eor r9, r7, r10
-	and r5, r8, r9
-	bic r8, r10, r8
-	eor r5, r5, r8
-	eor r5, r5, r11
-	eors r5, r5, r6
-	lsrs r6, r6, #16
-	umull r9, r8, lr, lr	/* clear */
-	and r9, r4, #0x55555555
-	eor r9, r9, r9, lsl #1
-	str sp, [sp]	/* clear */
-	str r3, [sp, #188]
-	movs r3, #0	/* clear */
-	and r3, r9, r2
-	movs r2, #0	/* clear */
-	bic r2, r0, r9
-	eors r2, r2, r3
-	movs r0, #0	/* clear */
-	eor r0, r7, r12
-	and r3, r9, r0
-	bic r9, r12, r9
-	eor r3, r3, r9
-	eors r2, r2, r3
-	eors r2, r2, r4
-	lsrs r4, r4, #16
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #144]
-	eor r8, r2, r0
-	eor r8, r8, r5
-	and r11, r8, r5, lsl #1
-	and r3, r8, r2, lsl #1
-	str sp, [sp]	/* clear */
-	str r5, [sp, #124]
-	str r6, [sp, #132]
-	bic r6, r0, r5, lsl #1
-	eor r6, r6, r11
-	bic r9, r0, r2, lsl #1
-	eor r3, r3, r9
-	umull r8, r0, lr, lr	/* clear */
-	and r8, r1, #0x55555555
-	eor r8, r8, r8, lsl #1
-	and r7, r7, r8
-	str sp, [sp]	/* clear */
-	str r2, [sp, #64]
-	str r4, [sp, #72]
-	ldr r4, [sp, #68]
-	eor r0, r4, r12
-	umull r11, r9, lr, lr	/* clear */
-	and r11, r8, r0
-	movs r0, #0	/* clear */
-	bic r0, r12, r8
-	eor r0, r0, r11
-	eors r0, r0, r7
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #152]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #128]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #80]
-	eor r9, r12, r10
-	and r7, r8, r9
-	bic r8, r10, r8
-	eor r7, r7, r8
-	eors r0, r0, r7
-	eors r0, r0, r1
-	lsrs r1, r1, #16
-	umull r9, r10, lr, lr	/* clear */
-	eor r9, r0, r4
-	and r12, r9, r5, lsl #1
-	bic r10, r4, r5, lsl #1
-	eor r10, r10, r12
-	eor r6, r6, r10
-	eors r6, r6, r5
-	eor r10, r11, r6
-	str r10, [sp, #128]
-	and r6, r6, #0xaaaaaaaa
-	str r6, [sp, #136]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #168]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #148]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #56]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #36]
-	umull r8, r7, lr, lr	/* clear */
-	eor r8, r0, r9
-	and r7, r8, r2, lsl #1
-	mov r8, #0	/* clear */
-	bic r8, r9, r2, lsl #1
-	eor r7, r7, r8
-	eors r3, r3, r7
-	eors r3, r3, r2
-	eor r7, r11, r3
-	str r7, [sp, #68]
-	and r3, r3, #0xaaaaaaaa
-	mov r8, #0	/* clear */
-	eor r8, r7, r6
-	eor r8, r8, r10
-	and r7, r12, r8
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #112]
-	str sp, [sp]	/* clear */
-	str r0, [sp, #192]
-	str r1, [sp, #196]
-	movs r1, #0	/* clear */
-	and r1, r10, r8
-	mov r8, #0	/* clear */
-	bic r8, r6, r12
-	eor r7, r7, r8
-	bic r10, r6, r10
-	eor r1, r1, r10
-	umull r6, r8, lr, lr	/* clear */
-	and r6, r0, r0, lsl #1
-	eor r8, r2, r9
-	str sp, [sp]	/* clear */
-	str r1, [sp, #140]
-	umull r1, r10, lr, lr	/* clear */
-	and r1, r8, r0, lsl #1
-	mov r8, #0	/* clear */
-	bic r8, r9, r0, lsl #1
-	eor r1, r1, r8
-	eors r1, r1, r6
-	mov r9, #0	/* clear */
-	eor r9, r5, r4
-	and r6, r9, r0, lsl #1
-	bic r8, r4, r0, lsl #1
-	eor r6, r6, r8
-	eors r1, r1, r6
-	eors r1, r1, r0
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #172]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #32]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #148]
-	eor r6, r9, r1
-	str r6, [sp, #200]
-	and r1, r1, #0xaaaaaaaa
-	str r1, [sp, #204]
-	eor r10, r6, r4
-	and r2, r12, r10
-	umull r10, r0, lr, lr	/* clear */
-	bic r10, r4, r12
-	eor r2, r2, r10
-	eors r2, r2, r7
-	eor r2, r2, r11
-	and r2, r2, #0xaaaaaaaa
-	eor r3, r3, r2, lsl #1
-	eor r3, r3, r8
-	eor r3, r3, r12
-	lsrs r2, r2, #31
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #36]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #48]
-	ldr r10, [sp, #40]
-	ldr r7, [sp, #44]
-	ldr r11, [sp, #52]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #100]
-	str sp, [sp]	/* clear */
-	str r3, [sp, #320]
-	str r2, [sp, #56]
-	ubfx r3, r10, #0, #20
-	eor r3, r3, #0x100000
-	lsrs r7, r7, #29
-	eor r3, r7, r3, lsl #3
-	str r3, [sp, #36]
-	eor r11, r11, r3
-	str r11, [sp, #32]
-	movw r7, #0x5555
-	movt r7, #341
-	and r8, r3, r7
-	and r12, r11, r7
-	eor r8, r12, r8, lsl #1
-	eor r12, r12, r12, lsl #1
-	ubfx r9, r9, #0, #20
-	str sp, [sp]	/* clear */
-	str r4, [sp, #208]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #108]
-	lsrs r4, r4, #29
-	eor r4, r4, r9, lsl #3
-	str r4, [sp, #108]
-	ldr r9, [sp, #104]
-	eor r9, r9, r4
-	str r9, [sp, #104]
-	movw r10, #0xaaaa
-	movt r10, #170
-	and r0, r4, r10
-	and r5, r9, r10
-	eor r0, r0, r5, lsr #1
+	ldrb r0, [sp, #248]
+	ldr r1, [sp, #224]
+	ldr r2, [sp, #228]
+	ldr r3, [sp, #84]
+	ldr r4, [sp, #88]
 	ldr r5, [sp, #96]
-	eor r0, r5, r0, lsl #2
-	and r5, r4, r7
-	and r9, r9, r7
-	eor r5, r9, r5, lsl #1
-	eors r0, r0, r5
-	str r0, [sp, #96]
-	eor r9, r9, r9, lsl #1
-	and r2, r3, r10
-	and r11, r11, r10
-	eor r2, r2, r11, lsr #1
-	eor r1, r1, r2, lsl #2
-	eor r1, r1, r8
-	movs r4, #0	/* clear */
-	eor r4, r1, r6
-	eors r4, r4, r0
-	and r2, r12, r4
-	and r0, r9, r4
-	bic r11, r6, r12
-	eor r2, r2, r11
-	umull r4, r11, r7, r7	/* clear */
-	bic r4, r6, r9
+	eor r0, r0, r1, lsl #1
+	lsrs r1, r1, #31
+	eor r1, r1, r2, lsl #1
+	lsrs r3, r3, #31
+	eor r3, r3, r4, lsr #31
+	str r3, [sp, #104]
+	sbfx r4, r3, #0, #1
 	eors r0, r0, r4
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #40]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #152]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #172]
-	ubfx r6, r6, #0, #20
-	lsrs r3, r3, #29
-	eor r3, r3, r6, lsl #3
-	str r3, [sp, #172]
-	ldr r6, [sp, #184]
-	eors r6, r6, r3
-	str r6, [sp, #184]
-	and r11, r3, r10
-	and r10, r10, r6
-	eor r10, r11, r10, lsr #1
-	ldr r11, [sp, #176]
-	eor r10, r11, r10, lsl #2
-	and r11, r3, r7
-	ands r6, r6, r7
-	eor r11, r6, r11, lsl #1
-	eor r10, r10, r11
-	eor r6, r6, r6, lsl #1
-	movs r3, #0	/* clear */
-	eor r3, r10, r4
-	str sp, [sp]	/* clear */
-	str r1, [sp, #48]
-	and r1, r12, r3
-	bic r12, r4, r12
-	eor r1, r1, r12
-	eors r1, r1, r2
-	eor r1, r1, r8
-	umull r3, r12, r7, r7	/* clear */
-	ldr r3, [sp, #20]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #44]
-	eor r3, r3, r1, lsl #2
-	eors r3, r3, r1
-	and r8, r1, r7
-	eor r8, r8, r8, lsl #1
-	eor r12, r10, r2
-	and r7, r9, r12
-	bic r9, r2, r9
-	eor r7, r7, r9
-	eors r0, r0, r7
-	eors r0, r0, r5
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #60]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #116]
-	eor r9, r9, r0, lsl #2
-	eor r9, r9, r0
-	str r9, [sp, #116]
-	and r10, r10, r6
-	umull r7, r5, lr, lr	/* clear */
-	eor r7, r3, r12
-	eor r7, r7, r9
-	str sp, [sp]	/* clear */
-	str r3, [sp, #44]
-	and r3, r8, r7
-	bic r5, r12, r8
-	eors r3, r3, r5
-	ldr r5, [sp, #48]
-	mov r9, #0	/* clear */
-	eor r9, r5, r4
-	movs r5, #0	/* clear */
-	and r5, r6, r9
-	mov r9, #0	/* clear */
-	bic r9, r4, r6
-	eor r5, r5, r9
-	eor r5, r5, r10
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #96]
-	mov r9, #0	/* clear */
-	eor r9, r4, r2
-	and r10, r6, r9
-	bic r6, r2, r6
-	eor r6, r6, r10
-	eors r5, r5, r6
-	eor r5, r5, r11
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #64]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #156]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #60]
-	eor r9, r9, r5, lsl #2
-	eor r9, r9, r5
-	umull r4, r10, lr, lr	/* clear */
-	eor r4, r9, r2
-	and r10, r8, r4
-	bic r8, r2, r8
-	eor r8, r8, r10
-	eor r3, r3, r8
-	eors r1, r1, r3
-	str r1, [sp, #52]
-	eor r6, r6, r1, lsl #4
-	eors r6, r6, r1
-	str r6, [sp, #20]
-	movw r4, #0x5555
-	movt r4, #341
-	and r3, r1, r4
-	eor r3, r3, r3, lsl #1
-	umull r11, r10, r4, r4	/* clear */
-	and r11, r0, r4
-	eor r11, r11, r11, lsl #1
-	and r10, r11, r7
-	umull r7, r8, r4, r4	/* clear */
-	bic r7, r12, r11
-	eor r7, r7, r10
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #68]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #88]
-	eor r8, r9, r12
-	and r10, r11, r8
-	bic r11, r12, r11
-	eor r10, r10, r11
-	eor r7, r7, r10
-	eors r0, r0, r7
-	eor r1, r1, r0, lsl #4
-	eors r1, r1, r0
-	str r1, [sp, #96]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #84]
-	umull r11, r10, r4, r4	/* clear */
-	eor r11, r6, r8
-	eor r11, r11, r1
-	and r6, r3, r11
-	bic r10, r8, r3
-	eor r6, r6, r10
-	umull r7, r1, r4, r4	/* clear */
-	and r7, r5, r4
-	eor r7, r7, r7, lsl #1
-	and r9, r9, r7
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #44]
-	eor r1, r10, r2
-	mov r10, #0	/* clear */
-	and r10, r7, r1
-	movs r1, #0	/* clear */
-	bic r1, r2, r7
-	eor r1, r1, r10
-	eor r1, r1, r9
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #116]
-	mov r10, #0	/* clear */
-	eor r10, r2, r12
-	and r9, r7, r10
-	bic r7, r12, r7
-	eor r7, r7, r9
-	eors r1, r1, r7
-	eors r1, r1, r5
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #88]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #164]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #52]
-	eor r10, r10, r1, lsl #4
-	eor r10, r10, r1
-	umull r2, r9, r4, r4	/* clear */
-	eor r2, r10, r12
-	and r9, r3, r2
-	bic r3, r12, r3
-	eor r3, r3, r9
-	eors r3, r3, r6
-	eors r3, r3, r7
-	str r3, [sp, #48]
-	ldr r9, [sp, #24]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #92]
-	eor r9, r9, r3, lsl #8
-	eor r9, r9, r3
-	and r7, r3, r4
-	eor r7, r7, r7, lsl #1
-	umull r2, r5, r4, r4	/* clear */
-	and r2, r0, r4
-	eor r2, r2, r2, lsl #1
-	and r5, r2, r11
-	mov r11, #0	/* clear */
-	bic r11, r8, r2
-	eor r5, r5, r11
-	mov r8, #0	/* clear */
-	eor r8, r10, r6
-	and r11, r2, r8
-	bic r2, r6, r2
-	eor r2, r2, r11
-	eors r2, r2, r5
-	eors r0, r0, r2
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #108]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #120]
-	eor r8, r8, r0, lsl #8
-	eor r8, r8, r0
-	str r8, [sp, #88]
-	umull r11, r5, r4, r4	/* clear */
-	eor r11, r9, r3
-	eor r11, r11, r8
-	str sp, [sp]	/* clear */
-	str r9, [sp, #60]
-	and r9, r7, r11
-	bic r5, r3, r7
-	eor r5, r5, r9
-	umull r2, r8, r4, r4	/* clear */
-	and r2, r1, r4
-	eor r2, r2, r2, lsl #1
-	and r10, r10, r2
-	ldr r9, [sp, #20]
-	eor r8, r9, r12
-	mov r9, #0	/* clear */
-	and r9, r2, r8
-	mov r8, #0	/* clear */
-	bic r8, r12, r2
-	eor r8, r8, r9
-	eor r8, r8, r10
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #96]
-	mov r9, #0	/* clear */
-	eor r9, r12, r6
-	and r10, r2, r9
-	bic r2, r6, r2
-	eor r2, r2, r10
-	eor r2, r2, r8
-	eors r1, r1, r2
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #112]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #188]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #48]
-	eor r9, r9, r1, lsl #8
-	eor r9, r9, r1
-	umull r10, r8, r4, r4	/* clear */
-	eor r10, r9, r6
-	and r8, r7, r10
-	bic r7, r6, r7
-	eor r7, r7, r8
-	eors r5, r5, r7
-	eors r2, r2, r5
-	ldr r8, [sp, #72]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #116]
-	eor r8, r8, r2, lsl #16
-	eor r8, r8, r2
-	and r5, r2, r4
-	eor r5, r5, r5, lsl #1
-	and r12, r0, r4
-	eor r12, r12, r12, lsl #1
-	mov r10, #0	/* clear */
-	and r10, r12, r11
-	mov r11, #0	/* clear */
-	bic r11, r3, r12
-	eor r10, r10, r11
-	movs r3, #0	/* clear */
-	eor r3, r9, r7
-	and r11, r12, r3
-	bic r12, r7, r12
-	eor r11, r11, r12
-	eor r10, r10, r11
-	eor r0, r0, r10
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #132]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #132]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #60]
-	str r8, [sp, #44]
-	eor r3, r3, r0, lsl #16
-	eors r3, r3, r0
-	mov r10, #0	/* clear */
-	eor r10, r8, r11
-	eor r10, r10, r3
-	and r8, r5, r10
-	str sp, [sp]	/* clear */
-	str r3, [sp, #116]
-	movs r3, #0	/* clear */
-	bic r3, r11, r5
-	eor r3, r3, r8
-	mov r8, #0	/* clear */
-	and r8, r1, r4
-	eor r8, r8, r8, lsl #1
-	and r9, r9, r8
-	eor r4, r12, r6
-	mov r12, #0	/* clear */
-	and r12, r8, r4
-	movs r4, #0	/* clear */
-	bic r4, r6, r8
-	eor r4, r4, r12
-	eor r4, r4, r9
-	umull r6, r9, lr, lr	/* clear */
-	ldr r6, [sp, #88]
-	eor r9, r6, r7
-	and r12, r8, r9
-	bic r8, r7, r8
-	eor r8, r8, r12
-	eor r4, r4, r8
 	eors r1, r1, r4
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #140]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #136]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #196]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #64]
-	eor r9, r9, r1, lsl #16
-	eor r9, r9, r1
-	umull r6, r8, lr, lr	/* clear */
-	eor r6, r9, r7
-	and r8, r5, r6
-	bic r5, r7, r5
-	eor r5, r5, r8
-	eors r3, r3, r5
-	eors r2, r2, r3
-	str r2, [sp, #52]
-	lsrs r3, r4, #31
-	eor r3, r3, r2, lsl #1
-	eors r4, r4, r2
-	str r4, [sp, #24]
-	movw r6, #0x5555
-	movt r6, #341
-	umull r8, r5, r6, r6	/* clear */
-	and r8, r0, r6
-	eor r8, r8, r8, lsl #1
-	and r5, r8, r10
-	mov r10, #0	/* clear */
-	bic r10, r11, r8
-	eor r5, r5, r10
-	mov r11, #0	/* clear */
-	eor r11, r9, r12
-	and r10, r8, r11
-	bic r8, r12, r8
-	eor r8, r8, r10
-	eor r5, r5, r8
-	eors r0, r0, r5
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #156]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #124]
-	eor r5, r0, r11
+	str r1, [sp, #116]
+	lsls r5, r5, #3
 	str r5, [sp, #120]
-	lsr r11, r11, #31
-	eor r11, r11, r0, lsl #1
-	mov r10, #0	/* clear */
-	eor r10, r4, r2
-	eor r10, r10, r5
-	and r4, r3, r10
-	and r5, r11, r10
-	mov r10, #0	/* clear */
-	bic r10, r2, r3
-	eor r4, r4, r10
-	bic r8, r2, r11
-	eor r5, r5, r8
-	ands r6, r6, r1
-	eor r6, r6, r6, lsl #1
-	and r9, r9, r6
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #44]
-	umull r2, r8, lr, lr	/* clear */
-	eor r2, r10, r7
-	and r8, r6, r2
-	umull r2, r10, lr, lr	/* clear */
-	bic r2, r7, r6
-	eor r2, r2, r8
-	eor r2, r2, r9
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #116]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #192]
-	eor r10, r7, r12
-	and r9, r6, r10
-	bic r6, r12, r6
-	eor r6, r6, r9
-	eors r2, r2, r6
-	eors r1, r1, r2
-	eor r2, r1, r8
-	lsr r8, r8, #31
-	eor r8, r8, r1, lsl #1
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #164]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #160]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #52]
-	umull r12, r7, lr, lr	/* clear */
-	eor r12, r2, r10
-	and r7, r3, r12
-	bic r3, r10, r3
-	eors r3, r3, r7
-	eors r3, r3, r4
-	eor r3, r3, r9
-	movw r12, #0xaaaa
-	movt r12, #170
-	and r9, r3, r12
-	str r9, [sp, #20]
-	ldr r7, [sp, #36]
-	eors r3, r3, r7
-	str r3, [sp, #48]
-	umull r4, r9, r12, r12	/* clear */
-	eor r4, r2, r6
-	and r9, r11, r4
-	bic r11, r6, r11
-	eor r9, r9, r11
-	eor r5, r5, r9
 	eors r0, r0, r5
-	and r2, r2, r8
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #180]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #108]
-	eor r5, r4, r0
-	str r5, [sp, #96]
-	and r0, r0, r12
-	str r0, [sp, #132]
-	mov r9, #0	/* clear */
-	eor r9, r3, r11
-	eor r9, r9, r5
-	ldr r5, [sp, #104]
+	str r0, [sp, #108]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #24]
 	ldr r4, [sp]	/* clear */
 	ldr r4, [sp, #32]
-	and r7, r4, r9
-	and r0, r5, r9
-	bic r3, r11, r4
-	eors r3, r3, r7
-	bic r5, r11, r5
-	eors r0, r0, r5
-	umull r9, r11, r12, r12	/* clear */
-	ldr r9, [sp, #24]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #120]
-	eor r11, r9, r10
-	movs r7, #0	/* clear */
-	and r7, r8, r11
-	mov r11, #0	/* clear */
-	bic r11, r10, r8
-	eor r7, r7, r11
-	eors r2, r2, r7
-	mov r10, #0	/* clear */
-	eor r10, r5, r6
-	and r7, r8, r10
-	bic r8, r6, r8
-	eor r7, r7, r8
-	eors r2, r2, r7
-	eors r1, r1, r2
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #184]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #176]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #36]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #172]
-	ldr r7, [sp, #200]
-	eor r2, r11, r1
-	and r1, r1, r12
-	str r1, [sp, #176]
-	movs r6, #0	/* clear */
-	eor r6, r2, r10
-	and r9, r4, r6
-	movs r6, #0	/* clear */
-	bic r6, r10, r4
-	eor r6, r6, r9
-	eors r3, r3, r6
-	eors r3, r3, r5
-	and r3, r3, r12
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #188]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #140]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #56]
-	ldr r6, [sp, #20]
-	eor r3, r9, r3, lsl #1
-	eors r3, r3, r6
-	eors r3, r3, r4
-	ubfx r3, r3, #0, #25
-	str r3, [sp, #324]
-	umull r5, r6, r12, r12	/* clear */
-	eor r5, r7, r8
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #160]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #112]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #104]
-	and r6, r9, r5
-	ands r7, r7, r4
-	movs r5, #0	/* clear */
-	bic r5, r8, r9
-	eors r5, r5, r6
-	eor r5, r5, r11
-	ldr r6, [sp, #80]
-	ldr r11, [sp, #136]
-	eors r5, r5, r6
-	and r5, r5, #0xaaaaaaaa
-	eor r11, r11, r5, lsl #1
-	ldr r6, [sp, #92]
-	eor r6, r6, r11
-	eor r6, r6, r9
-	str r6, [sp, #328]
-	lsrs r5, r5, #31
-	eor lr, r2, r1
-	and r6, r3, lr
-	ldr r11, [sp, #108]
-	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #184]
-	and r2, r2, lr
-	bic r9, r1, r3
-	eor r6, r6, r9
-	eors r0, r0, r6
-	eor r0, r0, r11
-	and r0, r0, r12
-	eor r0, r5, r0, lsl #1
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #208]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #68]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #132]
-	eor r0, r0, r9
-	eors r0, r0, r3
-	ubfx r0, r0, #0, #25
-	str r0, [sp, #332]
-	umull r5, r9, r12, r12	/* clear */
-	eor r5, r6, r11
-	and r9, r4, r5
-	movs r5, #0	/* clear */
-	bic r5, r11, r4
-	eor r5, r5, r9
-	eors r5, r5, r7
-	ldr r3, [sp, #128]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #48]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #148]
-	mov r11, #0	/* clear */
-	eor r11, r3, r8
-	and r7, r4, r11
-	bic r9, r8, r4
-	eor r7, r7, r9
-	eors r5, r5, r7
-	eors r0, r0, r5
-	and r0, r0, #0xaaaaaaaa
-	ldr r9, [sp, #204]
-	ldr r7, [sp, #180]
-	ldr r5, [sp, #172]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #96]
-	eor r9, r9, r0, lsl #1
-	eor r7, r7, r9
-	eors r4, r4, r7
-	lsrs r0, r0, #31
-	umull r11, r8, r12, r12	/* clear */
-	eor r11, r6, r10
+	ldrb r6, [sp, #249]
+	ldr r7, [sp, #232]
+	ldr r8, [sp, #236]
+	ldr r9, [sp, #28]
+	ldr r10, [sp, #24]
+	lsls r4, r4, #3
+	str r4, [sp, #44]
+	and r11, r4, #0x55555555
+	eor r6, r6, r7, lsl #1
+	lsrs r7, r7, #31
+	eor r7, r7, r8, lsl #1
+	eor r9, r9, r10, lsr #31
+	str r9, [sp, #16]
+	sbfx r10, r9, #0, #1
+	eor r6, r6, r10
+	eors r6, r6, r4
+	str r6, [sp, #56]
+	eor r7, r7, r10
+	str r7, [sp, #52]
+	and r7, r6, #0x55555555
+	eor r11, r7, r11, lsl #1
+	eor r7, r7, r7, lsl #1
+	bic r10, r2, r7
+	and r4, r4, #0xaaaaaaaa
+	and r6, r6, #0xaaaaaaaa
+	eor r4, r4, r6, lsr #1
+	lsl r9, r9, #1
+	eor r9, r9, r4, lsl #2
+	eor r9, r9, r11
+	str r9, [sp, #36]
+	lsrs r4, r4, #30
+	str r4, [sp, #48]
+	and r1, r5, #0xaaaaaaaa
+	and r12, r0, #0xaaaaaaaa
+	eor r1, r1, r12, lsr #1
+	lsls r3, r3, #1
+	eor r3, r3, r1, lsl #2
+	lsrs r1, r1, #30
 	str sp, [sp]	/* clear */
-	str r4, [sp, #336]
-	and r4, lr, r11
-	bic r7, r10, lr
-	eors r4, r4, r7
-	eors r2, r2, r4
-	eor r8, r3, r1
-	and r4, lr, r8
-	bic r7, r1, lr
-	eors r4, r4, r7
-	eors r2, r2, r4
-	eors r2, r2, r5
-	and r2, r2, r12
-	eor r0, r0, r2, lsl #1
-	ldr r9, [sp, #176]
-	ldr r12, [sp, #8]
+	str r1, [sp, #112]
+	and r5, r5, #0x55555555
+	and r0, r0, #0x55555555
+	eor r5, r0, r5, lsl #1
+	eors r3, r3, r5
+	eor r0, r0, r0, lsl #1
+	umull r8, r6, lr, lr	/* clear */
+	eor r8, r3, r2
+	eor r8, r8, r9
+	bics r2, r2, r0
+	and r1, r0, r8
+	and r8, r8, r7
+	eor r10, r10, r8
+	eors r1, r1, r2
+	umull r2, r4, lr, lr	/* clear */
+	umull r12, r9, r2, r2	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #160]
+	ldrb r6, [sp, #250]
+	ldr r2, [sp, #240]
+	ldr r4, [sp, #244]
+	ldr r12, [sp, #156]
+	lsl r8, r8, #3
+	str r8, [sp, #168]
+	and r9, r8, #0xaaaaaaaa
+	eor r6, r6, r2, lsl #1
+	lsrs r2, r2, #31
+	eor r2, r2, r4, lsl #1
+	ldr r4, [sp, #148]
+	eor r4, r12, r4, lsr #31
+	str r4, [sp, #172]
+	sbfx r12, r4, #0, #1
+	eor r6, r6, r12
+	eor r6, r6, r8
+	str r6, [sp, #152]
+	eor r2, r2, r12
+	str r2, [sp, #176]
+	and r2, r6, #0xaaaaaaaa
+	eor r2, r9, r2, lsr #1
+	lsls r4, r4, #1
+	eor r4, r4, r2, lsl #2
+	lsrs r2, r2, #30
+	str r2, [sp, #140]
+	and r8, r8, #0x55555555
+	and r6, r6, #0x55555555
+	eor r8, r6, r8, lsl #1
+	eor r4, r4, r8
+	eor r6, r6, r6, lsl #1
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #32]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #48]
+	movs r2, #0	/* clear */
+	eor r2, r4, r12
+	ands r2, r2, r7
+	eor r10, r10, r2
+	bic r7, r12, r7
+	eor r7, r7, r10
+	eor r7, r7, r11
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #28]
+	str sp, [sp]	/* clear */
+	str r7, [sp, #28]
+	and r11, r7, #0x55555555
+	eor r11, r11, r11, lsl #1
+	bic r10, r9, r11
+	eor r7, r7, r7, lsl #2
+	str r7, [sp, #24]
+	mov r12, #0	/* clear */
+	eor r12, r4, r2
+	and r12, r12, r0
+	eor r1, r1, r12
+	bic r0, r2, r0
+	eors r0, r0, r1
+	eors r0, r0, r5
+	ands r4, r4, r6
+	eor r5, r0, r0, lsl #2
+	mov r12, #0	/* clear */
+	eor r12, r5, r9
+	eor r12, r12, r7
+	and r1, r0, #0x55555555
+	eor r1, r1, r1, lsl #1
+	bic r9, r9, r1
+	movs r7, #0	/* clear */
+	and r7, r1, r12
+	and r12, r12, r11
+	eor r10, r10, r12
+	eor r7, r7, r9
+	umull r12, r9, lr, lr	/* clear */
+	eor r12, r3, r2
+	and r12, r12, r6
+	eor r4, r4, r12
+	bics r2, r2, r6
+	eors r4, r4, r2
+	ldr r9, [sp, #36]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #32]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #56]
+	movs r3, #0	/* clear */
+	eor r3, r9, r12
+	ands r3, r3, r6
+	eors r4, r4, r3
+	bic r12, r12, r6
+	eor r4, r4, r12
+	eor r4, r4, r8
+	eor r8, r4, r4, lsl #2
+	umull r3, r6, lr, lr	/* clear */
+	eor r3, r8, r2
+	and r3, r3, r11
+	eor r10, r10, r3
+	bic r11, r2, r11
+	eor r10, r10, r11
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #72]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #52]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #28]
+	eor r10, r10, r9
+	str r10, [sp, #36]
+	lsr r9, r9, #30
+	str r9, [sp, #28]
+	and r9, r10, #0x55555555
+	eor r9, r9, r9, lsl #1
+	bic r11, r12, r9
+	eor r10, r10, r10, lsl #4
+	str r10, [sp, #60]
+	eor r6, r8, r3
+	ands r6, r6, r1
+	eors r7, r7, r6
+	bic r1, r3, r1
+	eors r1, r1, r7
+	eors r1, r1, r0
+	lsrs r0, r0, #30
+	str sp, [sp]	/* clear */
+	str r0, [sp, #84]
+	eor r0, r1, r1, lsl #4
+	movs r6, #0	/* clear */
+	eor r6, r0, r12
+	eor r6, r6, r10
+	and r7, r1, #0x55555555
+	eor r7, r7, r7, lsl #1
+	bic r12, r12, r7
+	mov r10, #0	/* clear */
+	and r10, r7, r6
+	and r6, r6, r9
+	eor r11, r11, r6
+	eor r10, r10, r12
+	umull r6, r12, lr, lr	/* clear */
+	and r6, r4, #0x55555555
+	eor r6, r6, r6, lsl #1
+	and r8, r8, r6
+	eor r12, r5, r3
+	and r12, r12, r6
+	eor r8, r8, r12
+	bics r3, r3, r6
+	eor r8, r8, r3
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #24]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #80]
+	movs r5, #0	/* clear */
+	eor r5, r12, r2
+	ands r5, r5, r6
+	eor r8, r8, r5
+	bics r2, r2, r6
+	eor r8, r8, r2
+	eor r8, r8, r4
+	lsrs r4, r4, #30
+	str sp, [sp]	/* clear */
+	str r4, [sp, #156]
+	eor r4, r8, r8, lsl #4
+	umull r5, r6, lr, lr	/* clear */
+	eor r5, r4, r3
+	and r5, r5, r9
+	eor r11, r11, r5
+	bic r9, r3, r9
+	eor r9, r9, r11
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #96]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #76]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #36]
+	eor r9, r9, r12
+	str r9, [sp, #24]
+	lsr r12, r12, #28
+	str r12, [sp, #36]
+	and r12, r9, #0x55555555
+	eor r12, r12, r12, lsl #1
+	bic r11, r2, r12
+	eor r9, r9, r9, lsl #8
+	str r9, [sp, #64]
+	eor r6, r4, r5
+	ands r6, r6, r7
+	eor r10, r10, r6
+	bic r7, r5, r7
+	eor r7, r7, r10
+	eors r7, r7, r1
+	lsrs r1, r1, #28
+	str sp, [sp]	/* clear */
+	str r1, [sp, #88]
+	eor r1, r7, r7, lsl #8
+	movs r6, #0	/* clear */
+	eor r6, r1, r2
+	eor r6, r6, r9
+	and r10, r7, #0x55555555
+	eor r10, r10, r10, lsl #1
+	bic r2, r2, r10
+	mov r9, #0	/* clear */
+	and r9, r10, r6
+	and r6, r6, r12
+	eor r11, r11, r6
+	eor r9, r9, r2
+	umull r6, r2, lr, lr	/* clear */
+	and r6, r8, #0x55555555
+	eor r6, r6, r6, lsl #1
+	ands r4, r4, r6
+	eor r2, r0, r5
+	ands r2, r2, r6
+	eors r4, r4, r2
+	bics r5, r5, r6
+	eors r4, r4, r5
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #60]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #104]
+	movs r0, #0	/* clear */
+	eor r0, r2, r3
+	ands r0, r0, r6
+	eors r4, r4, r0
+	bics r3, r3, r6
+	eors r4, r4, r3
+	eor r4, r4, r8
+	lsr r8, r8, #28
+	str sp, [sp]	/* clear */
+	str r8, [sp, #148]
+	eor r8, r4, r4, lsl #8
+	umull r0, r6, lr, lr	/* clear */
+	eor r0, r8, r5
+	and r0, r0, r12
+	eor r11, r11, r0
+	bic r12, r5, r12
+	eor r11, r11, r12
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #120]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #100]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #24]
+	eor r11, r11, r2
+	str r11, [sp, #60]
+	lsrs r2, r2, #24
+	str r2, [sp, #24]
+	and r2, r11, #0x55555555
+	eor r2, r2, r2, lsl #1
+	bic r12, r3, r2
+	eor r11, r11, r11, lsl #16
+	str r11, [sp, #68]
+	eor r6, r8, r0
+	and r6, r6, r10
+	eor r9, r9, r6
+	bic r10, r0, r10
+	eor r9, r9, r10
+	eor r9, r9, r7
+	lsrs r7, r7, #24
+	str sp, [sp]	/* clear */
+	str r7, [sp, #124]
+	eor r7, r9, r9, lsl #16
+	movs r6, #0	/* clear */
+	eor r6, r7, r3
+	eor r6, r6, r11
+	and r10, r9, #0x55555555
+	eor r10, r10, r10, lsl #1
+	bic r3, r3, r10
+	mov r11, #0	/* clear */
+	and r11, r10, r6
+	ands r6, r6, r2
+	eor r12, r12, r6
+	eor r11, r11, r3
+	umull r6, r3, lr, lr	/* clear */
+	and r6, r4, #0x55555555
+	eor r6, r6, r6, lsl #1
+	and r8, r8, r6
+	eor r3, r1, r0
+	ands r3, r3, r6
+	eor r8, r8, r3
+	bics r0, r0, r6
+	eor r8, r8, r0
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #64]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #128]
+	movs r1, #0	/* clear */
+	eor r1, r3, r5
+	ands r1, r1, r6
+	eor r8, r8, r1
+	bics r5, r5, r6
+	eor r8, r8, r5
+	eor r8, r8, r4
+	lsrs r4, r4, #24
+	str sp, [sp]	/* clear */
+	str r4, [sp, #180]
+	eor r4, r8, r8, lsl #16
+	umull r1, r6, lr, lr	/* clear */
+	eor r1, r4, r0
+	ands r1, r1, r2
+	eor r12, r12, r1
+	bic r2, r0, r2
+	eor r2, r2, r12
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #144]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [lr, #124]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #60]
+	ldr r12, [sp, #68]
+	eors r2, r2, r3
+	str r2, [sp, #64]
+	lsrs r3, r3, #16
+	str r3, [sp, #60]
+	bic r3, r5, r2, lsl #1
+	eor r6, r4, r1
+	and r6, r6, r10
+	eor r11, r11, r6
+	bic r10, r1, r10
+	eor r10, r10, r11
+	eor r10, r10, r9
+	str sp, [sp]	/* clear */
+	str r10, [sp, #128]
+	lsr r9, r9, #16
+	str r9, [sp, #132]
+	umull r6, r11, lr, lr	/* clear */
+	eor r6, r10, r5
+	eors r6, r6, r2
+	bic r5, r5, r10, lsl #1
+	and r9, r6, r10, lsl #1
+	and r6, r6, r2, lsl #1
+	eors r3, r3, r6
+	eor r9, r9, r5
+	and r11, r8, #0x55555555
+	eor r11, r11, r11, lsl #1
+	and r4, r4, r11
+	umull r6, r5, lr, lr	/* clear */
+	eor r6, r7, r1
+	and r6, r6, r11
+	eors r4, r4, r6
+	bic r1, r1, r11
+	eors r4, r4, r1
+	eor r5, r12, r0
+	and r5, r5, r11
+	eors r4, r4, r5
+	bic r0, r0, r11
+	eors r4, r4, r0
+	eor r4, r4, r8
+	str sp, [sp]	/* clear */
+	str r4, [sp, #184]
+	lsr r8, r8, #16
+	str r8, [sp, #188]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #152]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [lr, #148]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #44]
+	umull r0, r7, lr, lr	/* clear */
+	eor r0, r4, r6
+	and r0, r0, r2, lsl #1
+	eors r3, r3, r0
+	bic r12, r6, r2, lsl #1
+	eor r3, r3, r12
+	eors r3, r3, r2
+	eors r5, r5, r3
+	str r5, [sp, #68]
+	and r3, r3, #0xaaaaaaaa
+	str r3, [sp, #72]
+	eor r7, r4, r1
+	and r7, r7, r10, lsl #1
+	eor r9, r9, r7
+	umull r0, r8, lr, lr	/* clear */
+	bic r0, r1, r10, lsl #1
 	eor r0, r0, r9
-	eor r0, r0, lr
+	eor r0, r0, r10
+	ldr r3, [sp, #56]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #168]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #120]
+	ldr r9, [sp, #108]
+	eor r8, r11, r0
+	str r8, [sp, #120]
+	and r0, r0, #0xaaaaaaaa
+	mov r12, #0	/* clear */
+	eor r12, r8, r7
+	eor r12, r12, r5
+	and r8, r9, r12
+	and r12, r12, r3
+	bic r3, r7, r3
+	bic r7, r7, r9
+	eor r8, r8, r7
+	eor r3, r3, r12
+	umull r7, r12, lr, lr	/* clear */
+	and r7, r4, r4, lsl #1
+	eor r12, r10, r1
+	and r12, r12, r4, lsl #1
+	eor r7, r7, r12
+	bic r1, r1, r4, lsl #1
+	eors r7, r7, r1
+	umull r12, r5, lr, lr	/* clear */
+	eor r12, r2, r6
+	and r12, r12, r4, lsl #1
+	eor r7, r7, r12
+	bic r6, r6, r4, lsl #1
+	eors r7, r7, r6
+	eors r4, r4, r7
+	ldr r1, [sp]	/* clear */
+	ldr r1, [lr, #172]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #168]
+	eor r12, r12, r4
+	str r12, [sp, #192]
+	and r4, r4, #0xaaaaaaaa
+	str r4, [sp, #196]
+	str sp, [sp]	/* clear */
+	str r3, [sp, #76]
+	eor r5, r12, r1
+	and r5, r5, r9
+	eor r8, r8, r5
+	bic r10, r1, r9
+	eor r8, r8, r10
+	eor r8, r8, r11
+	and r8, r8, #0xaaaaaaaa
+	eor r0, r0, r8, lsl #1
+	umull r6, r1, lr, lr	/* clear */
+	ldr r3, [sp, #20]
+	ldr r2, [sp, #32]
+	ldr r6, [sp, #52]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #104]
+	ldr r11, [sp, #100]
+	ldr r10, [sp, #96]
+	ldr r1, [sp, #116]
+	eors r0, r0, r5
+	eor r0, r0, r9
+	str r0, [sp, #308]
+	lsr r8, r8, #31
+	str r8, [sp, #108]
+	ubfx r11, r11, #0, #20
+	eor r11, r11, #0x100000
+	lsr r10, r10, #29
+	eor r10, r10, r11, lsl #3
+	str r10, [sp, #104]
+	eor r1, r1, r10
+	str r1, [sp, #96]
+	movw r7, #0x5555
+	movt r7, #341
+	and r11, r10, r7
+	and r8, r1, r7
+	eor r11, r8, r11, lsl #1
+	eor r8, r8, r8, lsl #1
+	ubfx r3, r3, #0, #20
+	lsrs r2, r2, #29
+	eor r2, r2, r3, lsl #3
+	ldr r0, [sp, #112]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #36]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #48]
+	str r2, [sp, #32]
+	eors r6, r6, r2
+	str r6, [sp, #52]
+	movw r5, #0xaaaa
+	movt r5, #170
+	and r3, r2, r5
+	mov r9, #0	/* clear */
+	and r9, r6, r5
+	eor r3, r3, r9, lsr #1
+	eor r3, r12, r3, lsl #2
+	ands r2, r2, r7
+	ands r6, r6, r7
+	eor r2, r6, r2, lsl #1
+	eors r3, r3, r2
+	eor r6, r6, r6, lsl #1
+	and r10, r10, r5
+	ands r1, r1, r5
+	eor r1, r10, r1, lsr #1
+	eor r0, r0, r1, lsl #2
+	eor r0, r0, r11
+	umull r9, r10, r5, r5	/* clear */
+	eor r9, r0, r4
+	eor r9, r9, r3
+	and r1, r8, r9
+	and r9, r9, r6
+	bic r12, r4, r6
+	bic r4, r4, r8
+	eors r1, r1, r4
+	eor r12, r12, r9
+	mov r9, #0	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #144]
+	ldr r10, [sp, #160]
+	ldr r9, [sp, #176]
+	ubfx r4, r4, #0, #20
+	lsr r10, r10, #29
+	eor r4, r10, r4, lsl #3
+	str r4, [sp, #160]
+	eor r9, r9, r4
+	str r9, [sp, #176]
+	and r10, r4, r5
+	and r5, r5, r9
+	eor r5, r10, r5, lsr #1
+	ldr r10, [sp, #140]
+	eor r5, r10, r5, lsl #2
+	ands r4, r4, r7
+	and r9, r9, r7
+	eor r4, r9, r4, lsl #1
+	eors r5, r5, r4
+	eor r9, r9, r9, lsl #1
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #40]
+	eor r7, r5, r10
+	and r7, r7, r8
+	eors r1, r1, r7
+	bic r8, r10, r8
+	eor r1, r1, r8
+	eor r1, r1, r11
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #44]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #84]
+	str r1, [sp, #116]
+	eor r8, r8, r1, lsl #2
+	eor r8, r8, r1
+	str r8, [sp, #112]
+	movw r11, #0x5555
+	movt r11, #341
+	and r1, r1, r11
+	eor r1, r1, r1, lsl #1
+	eor r11, r5, r7
+	and r11, r11, r6
+	eor r12, r12, r11
+	bic r6, r7, r6
+	eor r6, r6, r12
+	eors r2, r2, r6
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #60]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #28]
+	str r2, [sp, #48]
+	eor r12, r12, r2, lsl #2
+	eor r12, r12, r2
+	str r12, [sp, #28]
+	and r5, r5, r9
+	movs r6, #0	/* clear */
+	eor r6, r8, r11
+	eor r6, r6, r12
+	and r8, r1, r6
+	movw r12, #0x5555
+	movt r12, #341
+	and r2, r2, r12
+	eor r2, r2, r2, lsl #1
+	ands r6, r6, r2
+	bic r12, r11, r2
+	bic r11, r11, r1
+	eor r8, r8, r11
+	eor r12, r12, r6
+	umull r11, r6, lr, lr	/* clear */
+	eor r11, r0, r10
+	and r11, r11, r9
+	eor r5, r5, r11
+	bic r10, r10, r9
+	eor r5, r5, r10
+	eor r6, r3, r7
+	and r6, r6, r9
+	eors r5, r5, r6
+	bic r7, r7, r9
+	eors r5, r5, r7
+	eors r4, r4, r5
+	umull r11, r9, lr, lr	/* clear */
+	ldr r3, [sp, #48]
+	ldr r11, [sp, #36]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #156]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #64]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #68]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #116]
+	ldr r9, [sp, #88]
+	eor r10, r10, r4, lsl #2
+	eor r10, r10, r4
+	movs r5, #0	/* clear */
+	eor r5, r10, r6
+	ands r5, r5, r1
+	eor r8, r8, r5
+	bic r1, r6, r1
+	eor r1, r1, r8
+	eors r0, r0, r1
+	eor r9, r9, r0, lsl #4
+	eor r9, r9, r0
+	str r9, [sp, #84]
+	movw r5, #0x5555
+	movt r5, #341
+	and r1, r0, r5
+	eor r1, r1, r1, lsl #1
+	mov r8, #0	/* clear */
+	eor r8, r10, r7
+	and r8, r8, r2
+	eor r12, r12, r8
+	bic r2, r7, r2
+	eor r2, r2, r12
+	eors r2, r2, r3
+	eor r11, r11, r2, lsl #4
+	eor r11, r11, r2
+	str sp, [sp]	/* clear */
+	str r11, [sp, #48]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #84]
+	mov r12, #0	/* clear */
+	eor r12, r9, r8
+	eor r12, r12, r11
+	and r9, r1, r12
+	and r11, r2, r5
+	eor r11, r11, r11, lsl #1
+	and r12, r12, r11
+	bic r3, r8, r11
+	bic r8, r8, r1
+	eor r9, r9, r8
+	eor r3, r3, r12
+	ands r5, r5, r4
+	eor r5, r5, r5, lsl #1
+	and r10, r10, r5
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #112]
+	mov r12, #0	/* clear */
+	eor r12, r8, r6
+	and r12, r12, r5
+	eor r10, r10, r12
+	bics r6, r6, r5
+	eor r10, r10, r6
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #28]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #148]
+	mov r8, #0	/* clear */
+	eor r8, r12, r7
+	and r8, r8, r5
+	eor r10, r10, r8
+	bics r7, r7, r5
+	eor r10, r10, r7
+	eor r4, r4, r10
+	eor r6, r6, r4, lsl #4
+	eors r6, r6, r4
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #88]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #92]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #124]
+	umull r5, r10, lr, lr	/* clear */
+	eor r5, r6, r8
+	ands r5, r5, r1
+	eor r9, r9, r5
+	bic r1, r8, r1
+	eor r1, r1, r9
+	eors r0, r0, r1
+	eor r12, r12, r0, lsl #8
+	eor r12, r12, r0
+	str r12, [sp, #116]
+	movw r5, #0x5555
+	movt r5, #341
+	and r1, r0, r5
+	eor r1, r1, r1, lsl #1
+	eor r10, r6, r7
+	and r10, r10, r11
+	eor r3, r3, r10
+	bic r11, r7, r11
+	eor r3, r3, r11
+	eors r2, r2, r3
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #108]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #24]
+	eor r9, r9, r2, lsl #8
+	eor r9, r9, r2
+	str r9, [sp, #36]
+	mov r11, #0	/* clear */
+	eor r11, r12, r10
+	eor r11, r11, r9
+	and r12, r1, r11
+	and r9, r2, r5
+	eor r9, r9, r9, lsl #1
+	and r11, r11, r9
+	bic r3, r10, r9
+	bic r10, r10, r1
+	eor r12, r12, r10
+	eor r3, r3, r11
+	ands r5, r5, r4
+	eor r5, r5, r5, lsl #1
+	ands r6, r6, r5
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #84]
+	mov r11, #0	/* clear */
+	eor r11, r10, r8
+	and r11, r11, r5
+	eor r6, r6, r11
+	bic r8, r8, r5
+	eor r6, r6, r8
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #48]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #180]
+	mov r10, #0	/* clear */
+	eor r10, r11, r7
+	and r10, r10, r5
+	eor r6, r6, r10
+	bics r7, r7, r5
+	eors r6, r6, r7
+	eors r4, r4, r6
+	eor r8, r8, r4, lsl #8
+	eor r8, r8, r4
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #112]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #116]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #132]
+	umull r5, r6, lr, lr	/* clear */
+	eor r5, r8, r10
+	ands r5, r5, r1
+	eor r12, r12, r5
+	bic r1, r10, r1
+	eor r1, r1, r12
+	eors r0, r0, r1
+	eor r11, r11, r0, lsl #16
+	eor r11, r11, r0
+	str r11, [sp, #88]
+	movw r5, #0x5555
+	movt r5, #341
+	and r1, r0, r5
+	eor r1, r1, r1, lsl #1
+	eor r6, r8, r7
+	and r6, r6, r9
+	eors r3, r3, r6
+	bic r9, r7, r9
+	eor r3, r3, r9
+	eors r2, r2, r3
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #132]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #60]
+	eor r12, r12, r2, lsl #16
+	eor r12, r12, r2
+	str r12, [sp, #28]
+	mov r9, #0	/* clear */
+	eor r9, r11, r6
+	eor r9, r9, r12
+	and r11, r1, r9
+	and r12, r2, r5
+	eor r12, r12, r12, lsl #1
+	and r9, r9, r12
+	bic r3, r6, r12
+	bics r6, r6, r1
+	eor r11, r11, r6
+	eor r3, r3, r9
+	ands r5, r5, r4
+	eor r5, r5, r5, lsl #1
+	and r8, r8, r5
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #116]
+	mov r9, #0	/* clear */
+	eor r9, r6, r10
+	and r9, r9, r5
+	eor r8, r8, r9
+	bic r10, r10, r5
+	eor r8, r8, r10
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #36]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #188]
+	movs r6, #0	/* clear */
+	eor r6, r9, r7
+	ands r6, r6, r5
+	eor r8, r8, r6
+	bics r7, r7, r5
+	eor r8, r8, r7
+	eor r4, r4, r8
+	eor r10, r10, r4, lsl #16
+	eor r10, r10, r4
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #136]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #140]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #128]
+	umull r5, r8, lr, lr	/* clear */
+	eor r5, r10, r6
+	ands r5, r5, r1
+	eor r11, r11, r5
+	bic r1, r6, r1
+	eor r1, r1, r11
+	eors r0, r0, r1
+	lsr r1, r9, #31
+	eor r1, r1, r0, lsl #1
+	eor r9, r9, r0
+	str r9, [sp, #112]
+	eor r8, r10, r7
+	and r8, r8, r12
+	eor r3, r3, r8
+	bic r12, r7, r12
+	eor r3, r3, r12
+	eors r2, r2, r3
+	ldr r11, [sp, #88]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #156]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #64]
+	eor r3, r2, r8
+	str r3, [sp, #24]
+	lsr r8, r8, #31
+	eor r8, r8, r2, lsl #1
+	mov r12, #0	/* clear */
+	eor r12, r9, r5
+	eor r12, r12, r3
+	and r9, r1, r12
+	and r12, r12, r8
+	bic r3, r5, r8
+	bics r5, r5, r1
+	eor r9, r9, r5
+	eor r3, r3, r12
+	movw r5, #0x5555
+	movt r5, #341
+	ands r5, r5, r4
+	eor r5, r5, r5, lsl #1
+	and r10, r10, r5
+	mov r12, #0	/* clear */
+	eor r12, r11, r6
+	and r12, r12, r5
+	eor r10, r10, r12
+	bics r6, r6, r5
+	eor r10, r10, r6
+	umull r12, r11, lr, lr	/* clear */
+	ldr r12, [sp, #28]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #184]
+	eor r11, r12, r7
+	and r11, r11, r5
+	eor r10, r10, r11
+	bics r7, r7, r5
+	eor r10, r10, r7
+	eor r4, r4, r10
+	eor r10, r4, r6
+	lsrs r6, r6, #31
+	eor r6, r6, r4, lsl #1
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #160]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #164]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #104]
+	movs r5, #0	/* clear */
+	eor r5, r10, r11
+	ands r5, r5, r1
+	eor r9, r9, r5
+	bic r1, r11, r1
+	eor r1, r1, r9
+	eors r0, r0, r1
+	movw r5, #0xaaaa
+	movt r5, #170
+	and r1, r0, r5
+	eor r0, r0, r12
+	str r0, [sp, #124]
+	mov r9, #0	/* clear */
+	eor r9, r10, r7
+	and r9, r9, r8
+	eor r3, r3, r9
+	bic r8, r7, r8
+	eor r3, r3, r8
+	eors r2, r2, r3
+	and r10, r10, r6
+	mov r9, #0	/* clear */
+	ldr r9, [sp, #96]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #180]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #32]
+	eors r3, r3, r2
+	str r3, [sp, #48]
+	ands r2, r2, r5
+	eor r5, r0, r8
+	eors r5, r5, r3
+	and r0, r9, r5
+	ldr r3, [sp, #52]
+	ands r5, r5, r3
+	bic r3, r8, r3
+	bic r8, r8, r9
+	eor r0, r0, r8
+	eors r3, r3, r5
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #112]
+	movs r5, #0	/* clear */
+	eor r5, r8, r11
+	ands r5, r5, r6
+	eor r10, r10, r5
+	bic r11, r11, r6
+	eor r10, r10, r11
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #24]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #160]
+	mov r8, #0	/* clear */
+	eor r8, r5, r7
+	and r8, r8, r6
+	eor r10, r10, r8
+	bics r7, r7, r6
+	eor r10, r10, r7
+	eor r4, r4, r10
+	eor r11, r11, r4
+	movw r8, #0xaaaa
+	movt r8, #170
+	and r4, r4, r8
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #184]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #176]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #108]
+	mov r10, #0	/* clear */
+	eor r10, r11, r7
+	and r10, r10, r9
+	eor r0, r0, r10
+	mov r10, #0	/* clear */
+	bic r10, r7, r9
+	eor r0, r0, r10
+	eor r0, r0, r12
+	and r0, r0, r8
+	eor r0, r6, r0, lsl #1
+	eors r0, r0, r1
+	eor r0, r0, r9
 	ubfx r0, r0, #0, #25
-	str r0, [sp, #340]
-	add r0, sp, #292
-	add r1, sp, #316
-	add r2, sp, #320
+	str r0, [sp, #312]
+	umull r12, r1, r8, r8	/* clear */
+	umull r9, r0, r8, r8	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #192]
+	ldr r12, [sp, #152]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #56]
+	ldr r1, [sp, #76]
+	ldr r9, [sp, #44]
+	eor r0, r10, r5
+	ands r0, r0, r6
+	eors r1, r1, r0
+	and r10, r10, r12
+	movs r0, #0	/* clear */
+	bic r0, r5, r6
+	eors r0, r0, r1
+	eor r0, r0, r9
+	and r0, r0, #0xaaaaaaaa
+	ldr r9, [sp, #72]
+	ldr r1, [sp, #16]
+	eor r9, r9, r0, lsl #1
+	eor r1, r1, r9
+	eors r1, r1, r6
+	str r1, [sp, #316]
+	lsrs r0, r0, #31
+	ldr r1, [sp, #52]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #188]
+	movs r6, #0	/* clear */
+	eor r6, r11, r9
+	ands r6, r6, r1
+	eors r3, r3, r6
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #176]
+	and r6, r6, r11
+	mov r11, #0	/* clear */
+	bic r11, r9, r1
+	eor r3, r3, r11
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #32]
+	eor r3, r3, r11
+	and r3, r3, r8
+	eor r0, r0, r3, lsl #1
+	eors r0, r0, r2
+	eors r0, r0, r1
+	ubfx r0, r0, #0, #25
+	str r0, [sp, #320]
+	ldr r0, [sp, #68]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #120]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #172]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #168]
+	ldr lr, [sp, #196]
+	movs r1, #0	/* clear */
+	eor r1, r11, r3
+	and r1, r1, r12
+	eor r10, r10, r1
+	bic r3, r3, r12
+	eor r10, r10, r3
+	umull r1, r11, r8, r8	/* clear */
+	eor r1, r0, r5
+	and r1, r1, r12
+	eor r10, r10, r1
+	bic r5, r5, r12
+	eor r10, r10, r5
+	eor r2, r2, r10
+	and r2, r2, #0xaaaaaaaa
+	eor lr, lr, r2, lsl #1
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #124]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #48]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #172]
+	ldr r10, [sp, #176]
+	ldr r11, [sp, #160]
+	eor r5, r5, lr
+	eor r5, r5, r12
+	str r5, [sp, #324]
+	lsrs r2, r2, #31
+	umull r0, lr, r8, r8	/* clear */
+	eor r0, r3, r7
+	and r0, r0, r10
+	eors r6, r6, r0
+	bic r7, r7, r10
+	eors r6, r6, r7
+	eor lr, r1, r9
+	and lr, lr, r10
+	eor r6, r6, lr
+	bic r9, r9, r10
+	eor r6, r6, r9
+	eor r6, r6, r11
+	and r6, r6, r8
+	eor r2, r2, r6, lsl #1
+	eors r2, r2, r4
+	eor r2, r2, r10
+	ubfx r2, r2, #0, #25
+	str r2, [sp, #328]
+	ldr r12, [sp, #8]
+	add r0, sp, #280
+	add r1, sp, #304
+	add r2, sp, #308
 	umull r3, r4, r0, r0	/* clear */
 	umull r5, r6, r0, r0	/* clear */
-	umull r7, r8, r0, r0	/* clear */
-	umull r9, r10, r0, r0	/* clear */
-	umull r11, lr, r0, r0	/* clear */
-	str sp, [sp]	/* clear */
+	umull r7, r9, r0, r0	/* clear */
+	umull r10, r11, r0, r0	/* clear */
+	mov lr, #0	/* clear */
 	bl f1.shift_normalise_57_6_masked
 	ldr r12, [sp, #8]
 .Lf4.again2:
@@ -10542,560 +9875,524 @@
 	bmi .Lf4.refill2
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r8, [lr, #24]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #16]
-	ldr r10, [sp, #28]
-	ldr r3, [sp, #292]
-	ldrb r6, [sp, #316]
-	mvns r6, r6
-	eor r6, r6, r11
-	str r6, [sp, #72]
-	movw r0, #2730
-	and r9, r6, r0
-	movw r2, #682
-	and r5, r10, r2
-	eor r5, r5, r9, lsr #1
-	lsls r5, r5, #2
-	eor r5, r5, #2
-	movw r9, #1365
-	and r4, r6, r9
-	and r10, r10, r9
-	eor r10, r4, r10, lsl #1
-	str r10, [sp, #60]
-	eor r5, r5, r10
-	eor r4, r4, r4, lsl #1
-	mvns r7, r3
-	lsrs r3, r3, #3
-	str r3, [sp, #64]
-	uxtb r1, r7
-	eor r1, r4, r1, lsl #16
-	mvn r7, r7, lsr #2
-	ubfx r7, r7, #0, #1
-	mvns r7, r7
-	uxtb r7, r7
-	eor r5, r5, r7, lsl #16
-	str r5, [sp, #44]
-	eor r12, r5, r8
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #144]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #84]
-	ldr r10, [sp]	/* clear */
-	ldrb r10, [sp, #317]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #76]
-	mov r11, #0	/* clear */
-	and r11, r6, r2
-	eor r10, r10, r3
-	str r10, [sp, #88]
-	and r3, r10, r0
-	eor r3, r11, r3, lsr #1
-	and r6, r6, r9
-	and r11, r10, r9
-	eor r6, r11, r6, lsl #1
-	str r6, [sp, #124]
-	eor r3, r6, r3, lsl #2
-	eor r11, r11, r11, lsl #1
-	ldr r10, [sp, #300]
-	ubfx r6, r10, #2, #1
-	eor r3, r3, r6, lsl #16
-	eor r12, r12, r3
-	uxtb r6, r10
-	eor r6, r11, r6, lsl #16
-	lsr r10, r10, #3
-	str r10, [sp, #116]
-	and r5, r1, r12
-	and r11, r6, r12
-	bic r7, r8, r1
-	eors r5, r5, r7
-	mov r12, #0	/* clear */
-	bic r12, r8, r6
-	eor r11, r11, r12
-	ands r2, r2, r4
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #28]
-	ldr r8, [sp]	/* clear */
-	ldrb r8, [sp, #318]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #168]
-	eor r8, r8, r10
-	str r8, [sp, #156]
-	and r10, r8, r0
-	eor r2, r2, r10, lsr #1
-	and r4, r4, r9
-	and r10, r8, r9
-	eor r4, r10, r4, lsl #1
-	eor r2, r4, r2, lsl #2
+	ldr r0, [lr, #24]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #12]
+	ldr r2, [sp]	/* clear */
+	ldrb r2, [sp, #304]
+	ldr r3, [sp, #80]
+	ldr r4, [sp, #92]
+	ldr r5, [sp, #280]
+	mvns r2, r2
+	eors r2, r2, r3
+	str r2, [sp, #84]
+	movw r3, #2730
+	and r6, r2, r3
+	movw r7, #682
+	and r8, r4, r7
+	eor r6, r8, r6, lsr #1
+	lsls r6, r6, #2
+	eor r6, r6, #2
+	movw r8, #1365
+	and r2, r2, r8
+	and r4, r4, r8
+	eor r4, r2, r4, lsl #1
+	eors r6, r6, r4
+	eor r2, r2, r2, lsl #1
+	mvn r9, r5
+	lsrs r5, r5, #3
+	str r5, [sp, #132]
+	uxtb r5, r9
+	eor r2, r2, r5, lsl #16
+	mvn r9, r9, lsr #2
+	ubfx r9, r9, #0, #1
+	mvn r9, r9
+	uxtb r9, r9
+	eor r6, r6, r9, lsl #16
+	eor r10, r6, r0
+	and r11, r1, r7
+	mov r9, #0	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldrb r5, [sp, #305]
+	ldr r12, [sp, #40]
+	ldr r9, [sp, #288]
+	eor r5, r5, r12
+	str r5, [sp, #60]
+	and r12, r5, r3
+	eor r11, r11, r12, lsr #1
+	and r1, r1, r8
+	and r5, r5, r8
+	eor r1, r5, r1, lsl #1
+	str r1, [sp, #36]
+	eor r1, r1, r11, lsl #2
+	eor r5, r5, r5, lsl #1
+	ubfx r11, r9, #2, #1
+	eor r1, r1, r11, lsl #16
+	eor r10, r10, r1
+	uxtb r11, r9
+	eor r5, r5, r11, lsl #16
+	lsr r9, r9, #3
+	str r9, [sp, #64]
+	umull r12, r11, r3, r3	/* clear */
+	and r12, r2, r10
+	and r10, r10, r5
+	bic r9, r0, r5
+	bics r0, r0, r2
+	eor r12, r12, r0
+	eor r9, r9, r10
+	mov r10, #0	/* clear */
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #136]
+	ldrb r11, [sp, #306]
+	ldr r10, [sp, #164]
+	ands r7, r7, r0
+	eor r10, r10, r11
+	str r10, [sp, #140]
+	and r11, r10, r3
+	eor r7, r7, r11, lsr #1
+	and r0, r0, r8
+	and r10, r10, r8
+	eor r0, r10, r0, lsl #1
+	eor r7, r0, r7, lsl #2
 	eor r10, r10, r10, lsl #1
-	ldr r8, [sp, #308]
-	ubfx r0, r8, #2, #1
-	eor r0, r2, r0, lsl #16
-	umull r2, r12, r9, r9	/* clear */
-	eor r2, r0, r7
-	and r12, r1, r2
-	bic r1, r7, r1
-	eor r1, r1, r12
-	eors r1, r1, r5
-	movs r2, #0	/* clear */
-	uxtb r2, r8
-	eor r2, r10, r2, lsl #16
-	lsr r8, r8, #3
-	str r8, [sp, #164]
-	and r10, r2, r0
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #28]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #296]
+	ubfx r8, r3, #2, #1
+	eor r7, r7, r8, lsl #16
+	mov r8, #0	/* clear */
+	eor r8, r7, r11
+	and r8, r8, r2
+	eor r12, r12, r8
+	bic r2, r11, r2
+	eor r2, r2, r12
+	umull r8, r12, lr, lr	/* clear */
+	uxtb r8, r3
+	eor r8, r10, r8, lsl #16
+	lsrs r3, r3, #3
+	str r3, [sp, #156]
+	and r3, r8, r7
+	eor r12, r6, r11
+	and r12, r12, r8
+	eor r3, r3, r12
+	bic r11, r11, r8
+	eor r3, r3, r11
 	ldr r12, [sp]	/* clear */
 	ldr r12, [lr, #32]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #44]
-	mov r8, #0	/* clear */
-	eor r8, r5, r7
-	movs r5, #0	/* clear */
-	and r5, r2, r8
-	mov r8, #0	/* clear */
-	bic r8, r7, r2
-	eor r5, r5, r8
-	eor r5, r5, r10
-	umull r7, r8, r9, r9	/* clear */
-	eor r7, r0, r12
-	and r8, r6, r7
-	bic r6, r12, r6
-	eor r6, r6, r8
-	eor r6, r6, r11
-	movs r7, #0	/* clear */
-	eor r7, r3, r12
-	and r0, r2, r7
-	bic r2, r12, r2
-	eors r0, r0, r2
-	eors r0, r0, r5
-	umull r7, r12, r9, r9	/* clear */
-	uxth r7, r1
-	ldr r12, [sp, #60]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #36]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #124]
-	eor r7, r7, r12
-	ubfx r1, r1, #16, #8
-	uxth r3, r6
-	eor r3, r3, r8
-	ubfx r6, r6, #16, #8
-	uxth r5, r0
-	eors r4, r4, r5
-	ubfx r0, r0, #16, #8
-	and r12, r7, r9
-	eor r12, r12, r12, lsl #1
-	eor r12, r12, r1, lsl #16
-	lsrs r1, r1, #1
-	and r8, r3, r9
-	eor r8, r8, r8, lsl #1
-	eor r8, r8, r6, lsl #16
-	lsrs r6, r6, #1
-	and r5, r4, r9
-	eor r5, r5, r5, lsl #1
-	eor r5, r5, r0, lsl #16
-	lsrs r0, r0, #1
-	eor r9, r7, r7, lsl #2
-	uxth r9, r9
-	eor r1, r9, r1, lsl #16
-	eor r11, r3, r3, lsl #2
-	uxth r11, r11
-	eor r6, r11, r6, lsl #16
-	eor r2, r4, r4, lsl #2
-	uxth r2, r2
-	eor r0, r2, r0, lsl #16
-	umull r9, r11, lr, lr	/* clear */
-	eor r9, r1, r10
-	eor r9, r9, r6
-	and r11, r12, r9
-	movs r2, #0	/* clear */
-	and r2, r8, r9
-	mov r9, #0	/* clear */
-	bic r9, r10, r12
-	eor r9, r9, r11
-	mov r11, #0	/* clear */
-	bic r11, r10, r8
-	eor r2, r2, r11
-	mov r10, #0	/* clear */
-	and r10, r5, r0
 	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #40]
-	str lr, [sp, #12]
-	eor lr, r0, r11
-	str r7, [sp, #52]
-	and r7, r12, lr
-	bic r12, r11, r12
-	eor r7, r7, r12
-	eor r7, r7, r9
-	mov lr, #0	/* clear */
-	eor lr, r1, r11
-	mov r9, #0	/* clear */
-	and r9, r5, lr
-	mov lr, #0	/* clear */
-	bic lr, r11, r5
-	eor r9, r9, lr
-	eor r9, r9, r10
-	ldr r11, [sp, #12]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [r11, #44]
-	umull lr, r10, r11, r11	/* clear */
-	eor lr, r0, r1
-	and r10, r8, lr
-	bic r8, r1, r8
-	eor r8, r8, r10
-	eor r2, r2, r8
-	mov lr, #0	/* clear */
-	eor lr, r6, r1
-	and r0, r5, lr
-	bic r5, r1, r5
-	eors r0, r0, r5
-	eor r0, r0, r9
-	uxth r12, r7
-	ldr r10, [sp]	/* clear */
-	ldrh r10, [r11, #48]
-	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #52]
-	eor lr, lr, r12
-	mvn r7, r7, lsr #16
-	ubfx r7, r7, #0, #1
-	str r7, [sp, #32]
-	uxth r6, r2
-	eors r3, r3, r6
-	ubfx r2, r2, #16, #1
-	uxth r9, r0
-	eor r4, r4, r9
-	ubfx r0, r0, #16, #1
-	movw r1, #1365
-	and r12, lr, r1
-	eor r12, r12, r12, lsl #1
-	and r6, r3, r1
-	eor r6, r6, r6, lsl #1
-	and r9, r4, r1
-	eor r9, r9, r9, lsl #1
-	eor r1, lr, lr, lsl #4
-	uxth r1, r1
-	str r1, [sp, #24]
-	eor r8, r3, r3, lsl #4
-	uxth r8, r8
-	eor r5, r4, r4, lsl #4
-	uxth r5, r5
-	str sp, [sp]	/* clear */
-	str r0, [sp, #188]
-	movs r0, #0	/* clear */
-	eor r0, r1, r10
-	eor r0, r0, r8
-	and r7, r12, r0
-	str sp, [sp]	/* clear */
-	str r2, [sp, #120]
-	and r2, r6, r0
-	movs r0, #0	/* clear */
-	bic r0, r10, r12
-	eors r0, r0, r7
-	movs r7, #0	/* clear */
-	bic r7, r10, r6
-	eors r2, r2, r7
-	mov r10, #0	/* clear */
-	and r10, r9, r5
-	ldr r7, [sp]	/* clear */
-	ldrh r7, [r11, #50]
-	eor r11, r5, r7
-	and r1, r12, r11
-	bic r12, r7, r12
-	eor r1, r1, r12
-	eors r0, r0, r1
-	eor r0, r0, lr
-	ldr r12, [sp, #12]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #24]
-	umull r1, lr, r12, r12	/* clear */
-	eor r1, r11, r7
-	and lr, r9, r1
-	umull r1, r11, r12, r12	/* clear */
-	bic r1, r7, r9
-	eor r1, r1, lr
-	eor r1, r1, r10
-	ldr r10, [sp]	/* clear */
-	ldrh r10, [r12, #54]
-	ldr r7, [sp]	/* clear */
-	ldrh r7, [r12, #52]
-	eor r11, r5, r7
-	mov lr, #0	/* clear */
-	and lr, r6, r11
-	bic r6, r7, r6
-	eor r6, r6, lr
-	eors r2, r2, r6
-	eors r2, r2, r3
-	umull r11, lr, r12, r12	/* clear */
-	eor r11, r8, r7
-	and r5, r9, r11
-	bic r9, r7, r9
-	eor r5, r5, r9
-	eors r1, r1, r5
-	eors r1, r1, r4
-	umull r11, r7, r12, r12	/* clear */
-	lsl r11, r0, #1
-	uxth r11, r11
-	lsl r8, r2, #1
-	uxth r8, r8
-	lsls r4, r1, #1
-	uxth r4, r4
-	eor r7, r0, r0, lsl #8
-	uxth r7, r7
-	eor r3, r2, r2, lsl #8
-	uxth r3, r3
-	eor r5, r1, r1, lsl #8
-	uxth r5, r5
-	eor lr, r7, r10
-	eor lr, lr, r3
-	umull r6, r9, r12, r12	/* clear */
-	and r6, r11, lr
-	and r9, r8, lr
-	mov lr, #0	/* clear */
-	bic lr, r10, r11
-	eor r6, r6, lr
-	mov lr, #0	/* clear */
-	bic lr, r10, r8
-	eor r9, r9, lr
-	mov r10, #0	/* clear */
-	and r10, r4, r5
-	ldr lr, [sp]	/* clear */
-	ldrh lr, [r12, #56]
-	eor r12, r5, lr
-	str sp, [sp]	/* clear */
-	str r7, [sp, #36]
-	and r7, r11, r12
-	bic r11, lr, r11
-	eor r7, r7, r11
-	eors r6, r6, r7
-	eors r0, r0, r6
 	ldr r11, [sp, #36]
-	ldr r6, [sp, #12]
-	umull r12, r7, r6, r6	/* clear */
-	eor r12, r11, lr
-	and r7, r4, r12
-	umull r12, r11, r6, r6	/* clear */
-	bic r12, lr, r4
-	eor r7, r7, r12
-	eor r7, r7, r10
-	umull lr, r10, r6, r6	/* clear */
-	ldrh lr, [r6, #58]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #16]
-	eor r11, r5, lr
-	and r10, r8, r11
-	bic r8, lr, r8
-	eor r8, r8, r10
-	eor r8, r8, r9
-	eor r2, r2, r8
-	umull r11, r9, r6, r6	/* clear */
-	eor r11, r3, lr
-	and r5, r4, r11
-	bic r4, lr, r4
-	eors r4, r4, r5
-	eors r4, r4, r7
-	eors r1, r1, r4
-	umull r11, r8, r6, r6	/* clear */
-	eor r11, r12, r0
-	movw lr, #2730
-	and r0, r0, lr
-	ldr r9, [sp, #72]
-	ldr r7, [sp]	/* clear */
-	ldrh r7, [r6, #60]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #76]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #168]
-	eor r3, r10, r2
-	and r2, r2, lr
-	eor r4, r5, r1
-	and r1, r1, lr
-	str r1, [sp, #196]
-	uxth r8, r9
-	umull r5, r1, r6, r6	/* clear */
-	eor r5, r11, r7
-	eors r5, r5, r3
-	and r1, r8, r5
-	str sp, [sp]	/* clear */
-	ldrh r6, [r6, #62]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #88]
-	and lr, r10, r5
-	movs r5, #0	/* clear */
-	bic r5, r7, r8
-	eors r1, r1, r5
-	movs r5, #0	/* clear */
-	bic r5, r7, r10
-	eor r5, r5, lr
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #156]
-	mov lr, #0	/* clear */
-	and lr, r7, r4
-	mov r10, #0	/* clear */
-	eor r10, r4, r6
-	and r9, r8, r10
-	bic r8, r6, r8
-	eor r8, r8, r9
-	eor r1, r1, r8
-	eor r1, r1, r12
-	movw r10, #2730
-	and r1, r1, r10
-	eor r0, r0, r1, lsl #1
-	eor r0, r0, #1
-	ldr r12, [sp, #12]
-	ldr r9, [sp, #72]
-	eor r0, r0, r9
-	umull r8, r1, r10, r10	/* clear */
-	eor r8, r11, r6
-	and r1, r7, r8
-	umull r8, r9, r10, r10	/* clear */
-	bic r8, r6, r7
-	eor r1, r1, r8
-	eor r1, r1, lr
-	ldr r6, [sp]	/* clear */
-	ldrh r6, [r12, #64]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #88]
-	eor r9, r4, r6
-	mov r8, #0	/* clear */
-	and r8, r11, r9
-	bic r12, r6, r11
-	eor r8, r8, r12
-	eor r5, r5, r8
-	ldr r8, [sp, #76]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #168]
-	eor r5, r5, r8
-	and r5, r5, r10
-	eor r2, r2, r5, lsl #1
-	eor r2, r2, r11
-	mov r9, #0	/* clear */
-	eor r9, r3, r6
-	and r4, r7, r9
-	bic lr, r6, r7
-	eor r4, r4, lr
-	eors r1, r1, r4
-	eor r1, r1, r12
-	and r1, r1, r10
-	ldr lr, [sp, #196]
-	ldr r4, [sp, #312]
-	ldr r12, [sp, #164]
-	ldr r3, [sp, #12]
-	ldr r8, [sp, #304]
-	ldr r5, [sp, #116]
-	ldr r11, [sp, #120]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #296]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #32]
-	ldr r10, [sp, #64]
-	eor r1, lr, r1, lsl #1
-	eors r1, r1, r7
-	eor r10, r10, r9, lsl #29
-	eor r6, r6, r10, lsl #1
-	str r6, [sp, #360]
-	lsr r10, r10, #31
-	lsr r6, r9, #3
-	eor r6, r10, r6, lsl #1
-	ubfx r6, r6, #0, #22
-	str r6, [sp, #364]
-	eor r5, r5, r8, lsl #29
-	eor r11, r11, r5, lsl #1
-	lsrs r5, r5, #31
-	str sp, [sp]	/* clear */
-	str r11, [sp, #368]
-	lsr r11, r8, #3
-	eor r5, r5, r11, lsl #1
-	ubfx r5, r5, #0, #22
-	str r5, [sp, #372]
-	eor r7, r12, r4, lsl #29
-	ldr r12, [sp]	/* clear */
-	ldrb r12, [r3, #67]
-	ldr r10, [sp]	/* clear */
-	ldrb r10, [r3, #66]
-	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #188]
-	eor lr, lr, r7, lsl #1
-	str lr, [sp, #376]
-	lsrs r7, r7, #31
-	lsr lr, r4, #3
-	eor r7, r7, lr, lsl #1
-	ubfx r7, r7, #0, #22
-	str r7, [sp, #380]
-	lsrs r7, r1, #11
-	ubfx r1, r1, #0, #11
-	strh r1, [sp, #356]
-	mvn r6, r0, lsr #11
-	uxtb r6, r6
-	ubfx r0, r0, #0, #11
-	umull r11, lr, r3, r3	/* clear */
-	eor r11, r6, r10
-	eor r11, r11, r2, lsr #11
-	str sp, [sp]	/* clear */
-	strh r0, [sp, #352]
-	and r0, r11, r9, lsr #24
-	and r5, r11, r8, lsr #24
-	mov r11, #0	/* clear */
-	bic r11, r10, r9, lsr #24
-	eor r0, r0, r11
-	bic lr, r10, r8, lsr #24
-	eor r5, r5, lr
-	and r1, r7, r4, lsr #24
-	umull r10, lr, r3, r3	/* clear */
+	umull r10, r6, lr, lr	/* clear */
 	eor r10, r7, r12
-	and r11, r10, r9, lsr #24
-	bic r9, r12, r9, lsr #24
+	and r10, r10, r5
+	eor r9, r9, r10
+	bic r5, r12, r5
+	eor r5, r5, r9
+	eor r6, r1, r12
+	and r6, r6, r8
+	eors r3, r3, r6
+	bic r12, r12, r8
+	eor r3, r3, r12
+	umull r10, r12, lr, lr	/* clear */
+	uxth r10, r2
+	eor r4, r4, r10
+	ubfx r2, r2, #16, #8
+	uxth r1, r5
+	eor r1, r1, r11
+	ubfx r5, r5, #16, #8
+	uxth r8, r3
+	eor r0, r0, r8
+	str sp, [sp]	/* clear */
+	str r0, [sp, #148]
+	ubfx r3, r3, #16, #8
+	movw r6, #1365
+	and r10, r4, r6
+	eor r10, r10, r10, lsl #1
+	eor r10, r10, r2, lsl #16
+	lsrs r2, r2, #1
+	and r11, r1, r6
+	eor r11, r11, r11, lsl #1
+	eor r11, r11, r5, lsl #16
+	lsrs r5, r5, #1
+	and r8, r0, r6
+	eor r8, r8, r8, lsl #1
+	eor r8, r8, r3, lsl #16
+	lsrs r3, r3, #1
+	eor r12, r4, r4, lsl #2
+	uxth r12, r12
+	eor r2, r12, r2, lsl #16
+	eor r9, r1, r1, lsl #2
+	uxth r9, r9
+	eor r5, r9, r5, lsl #16
+	eor r0, r0, r0, lsl #2
+	uxth r0, r0
+	eor r0, r0, r3, lsl #16
+	and r3, r8, r0
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #36]
+	eor r6, r2, r7
+	eors r6, r6, r5
+	and r12, r10, r6
+	and r6, r6, r11
+	bic r9, r7, r11
+	bic r7, r7, r10
+	eor r12, r12, r7
+	eor r9, r9, r6
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #40]
+	movs r6, #0	/* clear */
+	eor r6, r0, r7
+	and r6, r6, r10
+	eor r12, r12, r6
+	bic r10, r7, r10
+	eor r10, r10, r12
+	umull r6, r12, lr, lr	/* clear */
+	eor r6, r2, r7
+	and r6, r6, r8
+	eors r3, r3, r6
+	bic r7, r7, r8
+	eors r3, r3, r7
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #44]
+	eor r12, r0, r6
+	and r12, r12, r11
+	eor r9, r9, r12
+	bic r11, r6, r11
 	eor r9, r9, r11
+	umull r7, r0, lr, lr	/* clear */
+	eor r7, r5, r6
+	and r7, r7, r8
+	eors r3, r3, r7
+	bic r6, r6, r8
+	eors r3, r3, r6
+	uxth r2, r10
+	eors r2, r2, r4
+	mvn r10, r10, lsr #16
+	ubfx r10, r10, #0, #1
+	str sp, [sp]	/* clear */
+	str r10, [sp, #116]
+	uxth r5, r9
+	eors r1, r1, r5
+	ubfx r9, r9, #16, #1
+	str sp, [sp]	/* clear */
+	str r9, [sp, #28]
+	uxth r8, r3
+	ldr r12, [sp]	/* clear */
+	ldrh r12, [lr, #48]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #148]
+	eor r7, r7, r8
+	str r7, [sp, #180]
+	ubfx r3, r3, #16, #1
+	str r3, [sp, #188]
+	movw r6, #1365
+	and r10, r2, r6
+	eor r10, r10, r10, lsl #1
+	and r9, r1, r6
+	eor r9, r9, r9, lsl #1
+	and r3, r7, r6
+	eor r3, r3, r3, lsl #1
+	eor r4, r2, r2, lsl #4
+	uxth r4, r4
+	eor r5, r1, r1, lsl #4
+	uxth r5, r5
+	eor r7, r7, r7, lsl #4
+	uxth r7, r7
+	and r8, r3, r7
+	eor r0, r4, r12
+	eors r0, r0, r5
+	and r6, r10, r0
+	and r0, r0, r9
+	bic r11, r12, r9
+	bic r12, r12, r10
+	eor r6, r6, r12
+	eor r11, r11, r0
+	ldr r12, [sp]	/* clear */
+	ldrh r12, [lr, #50]
+	movs r0, #0	/* clear */
+	eor r0, r7, r12
+	and r0, r0, r10
+	eors r6, r6, r0
+	bic r10, r12, r10
+	eor r6, r6, r10
+	eors r2, r2, r6
+	umull r0, r6, lr, lr	/* clear */
+	eor r0, r4, r12
+	ands r0, r0, r3
+	eor r8, r8, r0
+	bic r12, r12, r3
+	eor r8, r8, r12
+	ldr r0, [sp]	/* clear */
+	ldrh r0, [lr, #52]
+	ldr r12, [sp]	/* clear */
+	ldrh r12, [lr, #54]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #180]
+	eor r6, r7, r0
+	and r6, r6, r9
+	eor r11, r11, r6
+	bic r9, r0, r9
+	eor r9, r9, r11
+	eor r1, r1, r9
+	umull r6, r7, lr, lr	/* clear */
+	eor r6, r5, r0
+	ands r6, r6, r3
+	eor r8, r8, r6
+	bics r0, r0, r3
+	eor r8, r8, r0
+	eor r8, r8, r10
+	str r8, [sp, #184]
+	lsls r4, r2, #1
+	uxth r4, r4
+	lsls r5, r1, #1
+	uxth r5, r5
+	lsl r10, r8, #1
+	uxth r10, r10
+	eor r7, r2, r2, lsl #8
+	uxth r7, r7
+	eor r9, r1, r1, lsl #8
+	uxth r9, r9
+	eor r8, r8, r8, lsl #8
+	uxth r8, r8
+	and r3, r10, r8
+	umull r6, r0, lr, lr	/* clear */
+	eor r6, r7, r12
+	eor r6, r6, r9
+	and r0, r4, r6
+	ands r6, r6, r5
+	bic r11, r12, r5
+	bic r12, r12, r4
+	eor r0, r0, r12
+	eor r11, r11, r6
+	ldr r12, [sp]	/* clear */
+	ldrh r12, [lr, #56]
+	movs r6, #0	/* clear */
+	eor r6, r8, r12
+	ands r6, r6, r4
+	eors r0, r0, r6
+	bic r4, r12, r4
+	eors r0, r0, r4
+	eors r0, r0, r2
+	movs r6, #0	/* clear */
+	eor r6, r7, r12
+	and r6, r6, r10
+	eors r3, r3, r6
+	bic r12, r12, r10
+	eor r3, r3, r12
+	ldr r6, [sp]	/* clear */
+	ldrh r6, [lr, #58]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #184]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #80]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #40]
+	movs r7, #0	/* clear */
+	eor r7, r8, r6
+	ands r7, r7, r5
+	eor r11, r11, r7
+	bic r5, r6, r5
+	eor r5, r5, r11
+	eors r1, r1, r5
+	umull r7, r8, lr, lr	/* clear */
+	eor r7, r9, r6
+	and r7, r7, r10
+	eors r3, r3, r7
+	bic r6, r6, r10
+	eors r3, r3, r6
+	eor r3, r3, r12
+	eor r8, r4, r0
+	movw r7, #2730
+	ands r0, r0, r7
+	eors r2, r2, r1
+	str r2, [sp, #24]
+	ands r1, r1, r7
+	ldr r9, [sp, #60]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #84]
+	ldr r11, [sp]	/* clear */
+	ldrh r11, [lr, #60]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #164]
+	ldr r12, [sp, #140]
+	eors r5, r5, r3
+	ands r3, r3, r7
+	str r3, [sp, #192]
+	uxth r7, r6
+	and r3, r12, r5
+	mov r10, #0	/* clear */
+	eor r10, r8, r11
+	eor r10, r10, r2
+	movs r2, #0	/* clear */
+	and r2, r7, r10
+	and r10, r10, r9
+	bic r9, r11, r9
+	bic r11, r11, r7
+	eor r2, r2, r11
+	eor r9, r9, r10
+	ldr r11, [sp]	/* clear */
+	ldrh r11, [lr, #62]
+	mov r10, #0	/* clear */
+	eor r10, r5, r11
+	and r10, r10, r7
+	eor r2, r2, r10
+	bic r7, r11, r7
+	eors r2, r2, r7
+	eors r2, r2, r4
+	movw r10, #2730
+	and r2, r2, r10
+	eor r0, r0, r2, lsl #1
+	eor r0, r0, #1
+	eors r0, r0, r6
+	umull r7, r4, r10, r10	/* clear */
+	eor r7, r8, r11
+	and r7, r7, r12
+	eors r3, r3, r7
+	bic r11, r11, r12
+	eor r3, r3, r11
+	umull r2, r8, r10, r10	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldrh r7, [lr, #64]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #60]
+	ldr r4, [sp, #40]
+	ldr r2, [sp, #24]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #164]
+	eor r8, r5, r7
+	and r8, r8, r11
+	eor r9, r9, r8
+	umull r8, r5, r10, r10	/* clear */
+	bic r8, r7, r11
+	eor r8, r8, r9
+	eor r4, r4, r8
+	and r4, r4, r10
+	eor r1, r1, r4, lsl #1
+	eor r1, r1, r11
+	eor r5, r2, r7
+	and r5, r5, r12
+	eors r3, r3, r5
+	bic r7, r7, r12
+	eors r3, r3, r7
+	eors r3, r3, r6
+	and r3, r3, r10
+	umull r5, r8, r10, r10	/* clear */
+	movs r4, #0	/* clear */
+	ldr r6, [sp, #192]
+	ldr r10, [sp, #300]
+	ldr r5, [sp, #156]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #292]
+	ldr r2, [sp, #64]
+	ldr r11, [sp, #28]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #284]
+	ldr r8, [sp, #132]
+	ldr r4, [sp, #116]
+	eor r3, r6, r3, lsl #1
+	eor r3, r3, r12
+	eor r8, r8, r9, lsl #29
+	eor r4, r4, r8, lsl #1
+	str r4, [sp, #348]
+	lsr r8, r8, #31
+	lsr r4, r9, #3
+	eor r4, r8, r4, lsl #1
+	ubfx r4, r4, #0, #22
+	str r4, [sp, #352]
+	eor r2, r2, r7, lsl #29
+	eor r11, r11, r2, lsl #1
+	str sp, [sp]	/* clear */
+	str r11, [sp, #356]
+	lsrs r2, r2, #31
+	lsr r11, r7, #3
+	eor r2, r2, r11, lsl #1
+	ubfx r2, r2, #0, #22
+	str r2, [sp, #360]
+	eor r5, r5, r10, lsl #29
+	ldr r6, [sp]	/* clear */
+	ldrb r6, [lr, #66]
+	ldr r12, [sp]	/* clear */
+	ldrb r12, [lr, #67]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #188]
+	eor r8, r8, r5, lsl #1
+	str r8, [sp, #364]
+	lsrs r5, r5, #31
+	lsr r8, r10, #3
+	eor r5, r5, r8, lsl #1
+	ubfx r5, r5, #0, #22
+	str r5, [sp, #368]
+	lsrs r5, r3, #11
+	ubfx r3, r3, #0, #11
+	strh r3, [sp, #344]
+	mvn r4, r0, lsr #11
+	uxtb r4, r4
+	ubfx r0, r0, #0, #11
+	str sp, [sp]	/* clear */
+	strh r0, [sp, #340]
+	and r3, r5, r10, lsr #24
+	umull r11, r8, lr, lr	/* clear */
+	eor r11, r4, r6
+	eor r11, r11, r1, lsr #11
+	and r0, r11, r9, lsr #24
+	and r11, r11, r7, lsr #24
+	bic r2, r6, r7, lsr #24
+	bic r6, r6, r9, lsr #24
+	eors r0, r0, r6
+	eor r2, r2, r11
+	eor r8, r5, r12
+	and r8, r8, r9, lsr #24
+	eor r0, r0, r8
+	bic r9, r12, r9, lsr #24
 	eor r0, r0, r9
 	ubfx r0, r0, #0, #1
-	strb r0, [sp, #348]
-	umull r10, r11, r3, r3	/* clear */
-	eor r10, r6, r12
-	and lr, r10, r4, lsr #24
-	umull r10, r6, r3, r3	/* clear */
-	bic r10, r12, r4, lsr #24
-	eor r10, r10, lr
-	eor r1, r1, r10
-	ldr r9, [sp, #40]
-	ldr r12, [sp]	/* clear */
-	ldrb r12, [r3, #68]
-	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #152]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #100]
-	eor r3, r7, r12
-	and r11, r3, r8, lsr #24
-	bic r8, r12, r8, lsr #24
-	eor r8, r8, r11
-	eor r5, r5, r8
-	ubfx r5, r5, #0, #1
-	strb r5, [sp, #349]
-	movs r3, #0	/* clear */
-	eor r3, r12, r2, lsr #11
-	and r7, r3, r4, lsr #24
-	bic r4, r12, r4, lsr #24
-	eors r4, r4, r7
-	eors r1, r1, r4
-	ubfx r1, r1, #0, #1
-	ubfx r2, r2, #0, #11
-	strh r2, [sp, #354]
-	lsr r9, r9, #31
-	lsrs r0, r0, #31
-	strb r0, [sp, #345]
-	lsr lr, lr, #31
+	strb r0, [sp, #336]
+	umull r6, r9, lr, lr	/* clear */
+	eor r6, r4, r12
+	and r6, r6, r10, lsr #24
+	eors r3, r3, r6
+	bic r12, r12, r10, lsr #24
+	eor r3, r3, r12
+	ldr r4, [sp, #100]
+	ldr r11, [sp]	/* clear */
+	ldrb r11, [lr, #68]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #20]
+	eor r9, r5, r11
+	and r9, r9, r7, lsr #24
+	eor r2, r2, r9
+	bic r7, r11, r7, lsr #24
+	eors r2, r2, r7
+	ubfx r2, r2, #0, #1
+	strb r2, [sp, #337]
+	eor lr, r11, r1, lsr #11
+	and lr, lr, r10, lsr #24
+	eor r3, r3, lr
+	bic r11, r11, r10, lsr #24
+	eor r3, r3, r11
+	ubfx r3, r3, #0, #1
+	ubfx r1, r1, #0, #11
+	strh r1, [sp, #342]
+	lsrs r4, r4, #31
+	lsr r8, r8, #31
+	strb r8, [sp, #333]
+	str sp, [sp]	/* clear */
+	strb r4, [sp, #332]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #144]
+	strb r3, [sp, #338]
+	lsrs r6, r6, #31
+	strb r6, [sp, #334]
 	ldr r12, [sp, #8]
-	add r0, sp, #212
-	strb r1, [sp, #350]
-	strb lr, [sp, #346]
-	add r1, sp, #344
-	add r2, sp, #348
-	add r3, sp, #352
-	add r4, sp, #360
-	str sp, [sp]	/* clear */
-	strb r9, [sp, #344]
-	umull r5, r7, r0, r0	/* clear */
-	umull r8, r9, r0, r0	/* clear */
-	umull r10, r11, r0, r0	/* clear */
-	mov lr, #0	/* clear */
-	str sp, [sp]	/* clear */
+	add r0, sp, #200
+	add r1, sp, #332
+	add r2, sp, #336
+	add r3, sp, #340
+	add r4, sp, #348
+	umull r5, r6, r0, r0	/* clear */
+	umull r7, r8, r0, r0	/* clear */
+	umull r9, r10, r0, r0	/* clear */
+	umull r11, lr, r0, r0	/* clear */
 	bl f2.fpr_round_masked
 	ldr r12, [sp, #8]
 .Lf4.again3:
@@ -11104,59 +10401,58 @@
 	bmi .Lf4.refill3
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r11, [sp, #220]
-	ldr r3, [sp, #224]
-	ldr r0, [lr, #40]
-	ldr r12, [lr, #44]
+	ldr r0, [sp, #208]
+	ldr r1, [sp, #212]
+	ldr r2, [lr, #40]
+	ldr r3, [lr, #44]
 	ldr r4, [sp, #4]
-	ldr r9, [sp, #232]
-	ldr r1, [sp, #228]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #24]
-	ldr r8, [sp, #216]
-	ldr r5, [lr, #28]
-	ldr r7, [lr, #32]
-	ldr r6, [sp, #212]
-	ldr r2, [lr, #36]
-	eor r6, r6, r10
-	eor r11, r11, r10
-	eor r8, r8, r5
-	eors r3, r3, r5
-	eors r6, r6, r7
-	movs r5, #0
-	str r5, [r4]	/* clear */
-	eors r1, r1, r7
-	eor r8, r8, r2
-	str r5, [r4, #4]	/* clear */
-	eor r9, r9, r2
-	eor r11, r11, r0
-	str r5, [r4, #8]	/* clear */
-	eors r1, r1, r0
-	str r5, [r4, #16]	/* clear */
-	eor r3, r3, r12
-	str r5, [r4, #12]	/* clear */
-	eor r9, r9, r12
-	str r5, [r4, #20]	/* clear */
-	str r6, [r4]
-	str r8, [r4, #4]
-	str sp, [sp]	/* clear */
-	str r11, [r4, #8]
-	str r3, [r4, #12]
-	str sp, [sp]	/* clear */
-	str r1, [r4, #16]
-	str r9, [r4, #20]
+	ldr r5, [sp, #200]
+	ldr r6, [lr, #24]
+	ldr r7, [sp, #204]
+	ldr r8, [lr, #28]
+	ldr r9, [lr, #32]
+	ldr r10, [lr, #36]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #216]
+	ldr r12, [sp, #220]
+	eors r5, r5, r6
+	eors r0, r0, r6
+	eor r7, r7, r8
+	eor r1, r1, r8
+	eor r5, r5, r9
+	movs r6, #0
+	str r6, [r4]	/* clear */
+	str r5, [r4]
+	eor r11, r11, r9
+	eor r7, r7, r10
+	str r6, [r4, #4]	/* clear */
+	str r7, [r4, #4]
+	eor r12, r12, r10
+	eors r0, r0, r2
+	str r6, [r4, #8]	/* clear */
+	str r0, [r4, #8]
+	eor r11, r11, r2
+	str r6, [r4, #16]	/* clear */
+	str r11, [r4, #16]
+	eors r1, r1, r3
+	str r6, [r4, #12]	/* clear */
+	str r1, [r4, #12]
+	eor r12, r12, r3
+	str r6, [r4, #20]	/* clear */
+	str r12, [r4, #20]
 	movs r0, #0
-	strb r0, [sp, #260]	/* clear */
-	strb r0, [sp, #261]	/* clear */
-	strb r0, [sp, #288]	/* clear */
-	strb r0, [sp, #289]	/* clear */
-	strb r0, [sp, #316]	/* clear */
-	strb r0, [sp, #317]	/* clear */
-	strb r0, [sp, #344]	/* clear */
-	strb r0, [sp, #345]	/* clear */
-	strb r0, [sp, #348]	/* clear */
-	strb r0, [sp, #349]	/* clear */
-	strh r0, [sp, #352]	/* clear */
+	strb r0, [sp, #248]	/* clear */
+	strb r0, [sp, #249]	/* clear */
+	strb r0, [sp, #276]	/* clear */
+	strb r0, [sp, #277]	/* clear */
+	strb r0, [sp, #304]	/* clear */
+	strb r0, [sp, #305]	/* clear */
+	strb r0, [sp, #332]	/* clear */
+	strb r0, [sp, #333]	/* clear */
+	strb r0, [sp, #336]	/* clear */
+	strb r0, [sp, #337]	/* clear */
+	strh r0, [sp, #340]	/* clear */
+	str r0, [sp, #12]	/* clear */
 	str r0, [sp, #16]	/* clear */
 	str r0, [sp, #20]	/* clear */
 	str r0, [sp, #24]	/* clear */
@@ -11246,15 +10542,12 @@
 	str r0, [sp, #360]	/* clear */
 	str r0, [sp, #364]	/* clear */
 	str r0, [sp, #368]	/* clear */
-	str r0, [sp, #372]	/* clear */
-	str r0, [sp, #376]	/* clear */
-	str r0, [sp, #380]	/* clear */
 	umull r1, r2, r0, r0	/* clear */
-	umull r3, r6, r0, r0	/* clear */
+	umull r3, r5, r0, r0	/* clear */
 	umull r7, r8, r0, r0	/* clear */
 	umull r9, r10, r0, r0	/* clear */
 	umull r11, r12, r0, r0	/* clear */
-	add sp, sp, #384
+	add sp, sp, #372
 	pop {pc}
 .Lf4.refill0:
 	bl maskc_m4_refill_0
@@ -11272,7 +10565,7 @@
 
 	function f5.fpr_mul
 	push {lr}
-	sub sp, sp, #612
+	sub sp, sp, #620
 	str r0, [sp, #4]
 	str r2, [sp, #8]
 	str r12, [sp, #12]
@@ -11282,5501 +10575,5348 @@
 	bmi .Lf5.refill0
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r8, [lr, #36]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #28]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [r2, #20]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [r2, #12]
+	ldr r0, [r2, #4]
 	ldr r3, [sp]	/* clear */
-	ldr r3, [r2, #4]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r1, #16]
-	eor r5, r3, r4
-	eor r7, r6, r4
-	eor r9, r5, r8
-	eor r11, r10, r8
-	umull r3, r5, r0, r0	/* clear */
-	lsr r3, r9, #31
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #44]
+	ldr r3, [lr, #28]
 	ldr r4, [sp]	/* clear */
-	ldr r4, [r1, #4]
-	str r9, [sp, #20]
-	eor r3, r3, r4, lsr #31
-	strb r3, [sp, #572]
-	eor r5, r7, r6
-	umull r8, r10, r0, r0	/* clear */
-	eor r8, r11, r6
-	lsr r10, r5, #31
-	ldr r11, [sp]	/* clear */
-	ldr r11, [r1, #20]
+	ldr r4, [r2, #12]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #36]
+	str sp, [sp]	/* clear */
+	ldr r2, [r2, #20]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [r1, #4]
 	ldr r7, [sp]	/* clear */
-	ldr r7, [r1, #12]
-	str r5, [sp, #124]
-	str r7, [sp, #128]
-	eor r10, r10, r7, lsr #31
-	strb r10, [sp, #573]
-	umull r6, r5, r0, r0	/* clear */
-	lsr r6, r8, #31
-	eor r6, r6, r11, lsr #31
-	ubfx r3, r4, #20, #11
-	ubfx r4, r4, #0, #20
-	eor r4, r4, #0x100000
-	mvns r0, r3
+	ldr r7, [lr, #44]
+	str lr, [sp, #16]
+	eor r8, r0, r3
+	eor r9, r4, r3
+	eor r10, r8, r5
+	str r10, [sp, #20]
+	eor r11, r2, r5
+	lsr r10, r10, #31
+	eor r10, r10, r6, lsr #31
+	strb r10, [sp, #580]
+	eor r12, r9, r7
+	str sp, [sp]	/* clear */
+	str r12, [sp, #124]
+	umull r0, r4, r1, r1	/* clear */
+	eor r0, r11, r7
+	lsr r12, r12, #31
+	umull r2, r9, r1, r1	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [r1, #20]
+	ldr r4, [r1, #16]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #60]
+	ldr r2, [lr, #64]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #84]
+	ldr r9, [lr, #88]
 	ldr r7, [sp]	/* clear */
 	ldr r7, [lr, #72]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #60]
-	str lr, [sp, #16]
-	str r8, [sp, #228]
-	strb r6, [sp, #574]
-	umull r6, r9, r1, r1	/* clear */
-	eor r6, r12, r10
-	str sp, [sp]	/* clear */
-	str r3, [sp, #24]
-	str r0, [sp, #28]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #96]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #84]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #76]
-	eor r5, r6, r0
-	eor r2, r7, r3
-	eor r9, r5, r2
-	ubfx r8, r11, #0, #20
-	lsr r11, r11, #20
-	str sp, [sp]	/* clear */
-	str r2, [sp, #324]
-	ldr r0, [sp]	/* clear */
-	ldrh r0, [lr, #680]
-	ldr r7, [sp]	/* clear */
-	ldrh r7, [lr, #676]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #64]
-	str sp, [sp]	/* clear */
-	str r5, [sp, #328]
-	umull r5, r3, r1, r1	/* clear */
-	eor r5, r8, r2
-	str sp, [sp]	/* clear */
-	str r11, [sp, #232]
 	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #88]
-	umull r8, r2, r1, r1	/* clear */
-	eor r8, r5, r11
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #100]
-	eor r2, r12, r11
-	umull r11, r12, r1, r1	/* clear */
-	eor r11, r8, r2
-	str sp, [sp]	/* clear */
-	str r2, [sp, #332]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #68]
-	str sp, [sp]	/* clear */
-	str r8, [sp, #336]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #92]
-	eor r12, r2, r8
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #104]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #80]
-	eor r3, r8, r2
-	umull r2, r8, r1, r1	/* clear */
-	eor r2, r12, r3
-	str sp, [sp]	/* clear */
-	str r3, [sp, #340]
-	ldr r3, [sp]	/* clear */
-	ldrh r3, [lr, #674]
-	ubfx r3, r3, #0, #10
-	str sp, [sp]	/* clear */
-	str r12, [sp, #344]
-	ldr r12, [sp]	/* clear */
-	ldrh r12, [lr, #678]
-	ubfx r12, r12, #0, #10
-	eor r8, r3, r12
-	ubfx r7, r7, #0, #10
-	ubfx r0, r0, #0, #10
-	str sp, [sp]	/* clear */
-	str r9, [sp, #348]
-	str r11, [sp, #352]
-	str r2, [sp, #356]
-	umull r2, r9, r1, r1	/* clear */
-	eor r2, r7, r0
-	eor r11, r8, r2
-	str r11, [sp, #360]
-	str sp, [sp]	/* clear */
-	str r2, [sp, #364]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [r1]
-	str sp, [sp]	/* clear */
-	str r8, [sp, #368]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #48]
-	mov r11, #0	/* clear */
-	eor r11, r2, r8
-	eor r9, r11, r10
+	ldr r11, [lr, #96]
 	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #72]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [r1, #8]
-	mov r11, #0	/* clear */
-	eor r11, r9, r10
-	eor r1, r2, r8
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #96]
+	ldr r10, [r1, #12]
+	str r10, [sp, #128]
+	eor r10, r12, r10, lsr #31
+	strb r10, [sp, #581]
+	str sp, [sp]	/* clear */
+	str r0, [sp, #232]
+	lsrs r0, r0, #31
+	eor r0, r0, r3, lsr #31
+	strb r0, [sp, #582]
+	umull r12, r10, r1, r1	/* clear */
+	ubfx r12, r6, #20, #11
+	str sp, [sp]	/* clear */
+	str r12, [sp, #24]
+	ubfx r6, r6, #0, #20
+	eor r6, r6, #0x100000
+	mvn r12, r12
+	str r12, [sp, #28]
+	eor r10, r4, r8
+	umull r0, r12, r1, r1	/* clear */
+	eor r0, r10, r5
+	str sp, [sp]	/* clear */
+	str r0, [sp, #328]
+	eor r12, r7, r11
+	str sp, [sp]	/* clear */
+	str r12, [sp, #332]
+	movs r4, #0	/* clear */
+	eor r4, r0, r12
+	str sp, [sp]	/* clear */
+	str r4, [sp, #336]
+	umull r0, r12, r1, r1	/* clear */
+	ubfx r0, r3, #0, #20
+	lsrs r3, r3, #20
+	str sp, [sp]	/* clear */
+	str r3, [sp, #236]
+	eor r12, r0, r2
+	umull r4, r0, r1, r1	/* clear */
+	eor r4, r12, r9
 	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #84]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #68]
-	mov r8, #0	/* clear */
-	eor r8, r1, r9
-	mov r9, #0	/* clear */
-	eor r9, r8, r2
-	movs r2, #0	/* clear */
-	eor r2, r11, r6
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #52]
-	str sp, [sp]	/* clear */
-	str r9, [sp, #372]
-	mov r9, #0	/* clear */
-	eor r9, r4, r8
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #64]
-	movs r4, #0	/* clear */
-	eor r4, r9, r8
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #76]
-	mov r9, #0	/* clear */
-	eor r9, r4, r8
-	movs r4, #0	/* clear */
-	eor r4, r9, r5
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #56]
-	str sp, [sp]	/* clear */
-	str r11, [sp, #376]
-	str r9, [sp, #380]
-	mov r9, #0	/* clear */
-	eor r9, r8, r10
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #80]
-	eor r11, r9, r8
-	mov r9, #0	/* clear */
-	eor r9, r11, r10
-	ldr r8, [sp]	/* clear */
-	ldrh r8, [lr, #672]
-	ubfx r8, r8, #0, #10
-	str r8, [sp, #384]
-	mov r10, #0	/* clear */
-	eor r10, r8, r12
-	mov r12, #0	/* clear */
-	eor r12, r10, r0
-	umull r0, r10, lr, lr	/* clear */
-	eor r0, r8, r3
-	eor r10, r0, r7
-	movs r0, #0	/* clear */
-	eor r0, r10, r7
-	movs r7, #0	/* clear */
-	eor r7, r10, r3
-	subs r2, r2, r6
-	sbcs r4, r4, r5
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #68]
-	sbcs r9, r9, r6
-	sbcs r7, r7, r3
-	ubfx r7, r7, #0, #10
-	umull r5, r6, lr, lr	/* clear */
-	eor r5, r10, r8
-	str sp, [sp]	/* clear */
-	str r12, [sp, #388]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #108]
+	ldr r9, [lr, #76]
 	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #376]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #72]
-	eor r6, r2, r12
-	str sp, [sp, #376]	/* clear */
-	str r5, [sp, #376]
-	umull r5, r8, lr, lr	/* clear */
-	eor r5, r3, r10
-	eor r8, r3, r1
-	str r8, [sp, #392]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #380]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #76]
+	ldr r3, [lr, #100]
+	eor r0, r9, r3
+	str sp, [sp]	/* clear */
+	str r0, [sp, #340]
+	movs r3, #0	/* clear */
+	eor r3, r4, r0
+	str sp, [sp]	/* clear */
+	str r3, [sp, #344]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #68]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #92]
 	ldr r3, [sp]	/* clear */
 	ldr r3, [lr, #80]
 	str sp, [sp]	/* clear */
-	str r1, [sp, #396]
-	umull r1, r8, lr, lr	/* clear */
-	eor r1, r2, r12
-	eor r8, r11, r3
-	subs r5, r5, r10
-	sbcs r1, r1, r12
-	sbcs r8, r8, r3
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #120]
-	ldr r10, [sp]	/* clear */
-	ldrh r10, [lr, #676]
+	str r4, [sp, #348]
+	eor r4, r9, r0
+	str r4, [sp, #352]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #104]
+	mov r9, #0	/* clear */
+	eor r9, r3, r0
+	movs r0, #0	/* clear */
+	eor r0, r4, r9
+	str sp, [sp]	/* clear */
+	str r0, [sp, #356]
+	ldr r3, [sp]	/* clear */
+	ldrh r3, [lr, #674]
+	ubfx r3, r3, #0, #10
+	str r3, [sp, #360]
+	ldr r4, [sp]	/* clear */
+	ldrh r4, [lr, #678]
+	ubfx r4, r4, #0, #10
+	str r4, [sp, #364]
+	movs r0, #0	/* clear */
+	eor r0, r3, r4
+	str sp, [sp]	/* clear */
+	str r0, [sp, #368]
+	ldr r3, [sp]	/* clear */
+	ldrh r3, [lr, #680]
+	ldr r4, [sp]	/* clear */
+	ldrh r4, [lr, #676]
+	ubfx r4, r4, #0, #10
+	str r4, [sp, #372]
+	str sp, [sp]	/* clear */
+	str r9, [sp, #376]
+	ubfx r3, r3, #0, #10
+	eor r9, r4, r3
+	str r9, [sp, #380]
+	movs r4, #0	/* clear */
+	eor r4, r0, r9
+	str sp, [sp]	/* clear */
+	str r4, [sp, #384]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [r1]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #48]
+	movs r4, #0	/* clear */
+	eor r4, r0, r9
+	movs r0, #0	/* clear */
+	eor r0, r4, r8
+	umull r4, r8, r1, r1	/* clear */
+	eor r4, r0, r7
+	ldr r8, [lr, #52]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [r1, #8]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #76]
+	eor r1, r0, r9
+	str sp, [sp]	/* clear */
+	str r1, [sp, #388]
+	umull r9, r0, lr, lr	/* clear */
+	eor r9, r1, r5
+	eor r0, r9, r11
+	str sp, [sp]	/* clear */
+	str r0, [sp, #392]
+	umull r5, r9, lr, lr	/* clear */
+	eor r5, r4, r10
+	eor r9, r6, r8
+	umull r11, r0, lr, lr	/* clear */
+	eor r11, r9, r2
+	eor r0, r11, r7
+	umull r8, r9, lr, lr	/* clear */
+	eor r8, r0, r12
 	ldr r2, [sp]	/* clear */
 	ldr r2, [lr, #56]
-	sbc r0, r0, r10
-	ubfx r0, r0, #0, #10
-	umull r3, r10, lr, lr	/* clear */
-	eor r3, r11, r2
-	eor r10, r5, r12
-	mov r11, #0	/* clear */
-	eor r11, r6, r10
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #144]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #112]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #116]
-	str sp, [sp]	/* clear */
-	str r6, [sp, #400]
-	eor r6, r4, r5
-	str r6, [sp, #404]
-	str sp, [sp]	/* clear */
-	str r10, [sp, #408]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #124]
-	umull r4, r5, lr, lr	/* clear */
-	eor r4, r1, r10
-	umull r1, r10, lr, lr	/* clear */
-	eor r1, r6, r4
-	eor r10, r9, r12
-	str sp, [sp]	/* clear */
-	str r4, [sp, #412]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #128]
-	ldr r12, [sp]	/* clear */
-	ldrh r12, [lr, #682]
-	umull r6, r9, lr, lr	/* clear */
-	eor r6, r8, r4
-	eor r9, r10, r6
-	ubfx r12, r12, #0, #10
-	str r12, [sp, #416]
-	str sp, [sp]	/* clear */
-	str r10, [sp, #420]
-	eor r10, r7, r12
-	str r10, [sp, #424]
-	ldr r4, [sp]	/* clear */
-	ldrh r4, [lr, #684]
+	ldrh r9, [lr, #672]
 	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #348]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #40]
-	ubfx r4, r4, #0, #10
-	str sp, [sp, #348]	/* clear */
-	str r6, [sp, #348]
-	eor r6, r0, r4
-	str r6, [sp, #428]
-	umull r8, r0, lr, lr	/* clear */
-	eor r8, r10, r6
-	adds r0, r7, r11
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #352]
-	umull r6, r10, lr, lr	/* clear */
-	adcs r6, r7, r1
-	ldr r7, [sp, #356]
-	adcs r10, r7, r9
-	ldr r7, [sp, #360]
-	ldr r9, [sp, #8]
-	umull r11, r1, r9, r9	/* clear */
-	adc r11, r7, r8
-	ubfx r1, r11, #0, #10
-	ldr r5, [r9, #16]
-	str sp, [sp, #352]	/* clear */
-	str r4, [sp, #352]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #32]
-	umull r7, r8, r9, r9	/* clear */
-	eor r7, r5, r4
-	eor r8, r7, r12
-	umull r11, r5, r9, r9	/* clear */
-	eor r11, r8, r2
-	str sp, [sp, #356]	/* clear */
-	str r3, [sp, #356]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #168]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #228]
-	eor r5, r11, r3
-	str sp, [sp]	/* clear */
-	str r0, [sp, #32]
-	str r6, [sp, #36]
-	str r10, [sp, #40]
-	str r1, [sp, #44]
+	ldr r7, [lr, #68]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #80]
 	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #180]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #172]
-	ldr r3, [lr, #176]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #156]
-	umull r7, r0, r9, r9	/* clear */
-	eor r7, r10, r6
-	eor r0, r5, r7
-	str sp, [sp, #360]	/* clear */
-	str r0, [sp, #360]
-	umull r0, r10, r9, r9	/* clear */
-	ubfx r0, r8, #0, #20
-	lsr r8, r8, #20
-	str sp, [sp]	/* clear */
-	str r5, [sp, #432]
-	ldr r6, [sp]	/* clear */
-	ldrh r6, [lr, #694]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #148]
-	str sp, [sp]	/* clear */
-	str r7, [sp, #436]
-	movs r7, #0	/* clear */
-	eor r7, r0, r5
-	str sp, [sp]	/* clear */
-	str r8, [sp, #228]
-	umull r8, r0, r9, r9	/* clear */
-	eor r8, r7, r1
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #184]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #160]
-	str sp, [sp]	/* clear */
-	str r7, [sp, #440]
-	movs r7, #0	/* clear */
-	eor r7, r5, r1
-	eor r0, r8, r7
-	ldr r5, [sp]	/* clear */
-	ldrh r5, [lr, #690]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #152]
-	str sp, [sp]	/* clear */
-	str r8, [sp, #444]
-	eor r8, r1, r3
-	str r8, [sp, #448]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #188]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #164]
-	str sp, [sp]	/* clear */
-	str r7, [sp, #452]
-	eor r7, r3, r1
-	str r7, [sp, #456]
-	umull r1, r3, r9, r9	/* clear */
-	eor r1, r8, r7
-	ldr r8, [sp]	/* clear */
-	ldrh r8, [lr, #692]
-	ldr r7, [sp]	/* clear */
-	ldrh r7, [lr, #688]
-	ubfx r7, r7, #0, #10
-	ubfx r8, r8, #0, #10
-	eor r3, r7, r8
-	ubfx r5, r5, #0, #10
-	ubfx r6, r6, #0, #10
-	eor r10, r5, r6
-	str sp, [sp]	/* clear */
-	str r0, [sp, #460]
-	str r1, [sp, #464]
-	eor r1, r3, r10
-	str r1, [sp, #468]
-	str sp, [sp]	/* clear */
-	str r10, [sp, #472]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [r9]
-	str sp, [sp]	/* clear */
-	str r3, [sp, #476]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #24]
-	umull r1, r0, r9, r9	/* clear */
-	eor r1, r10, r3
-	eor r0, r1, r4
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #132]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [r9, #8]
-	eor r9, r10, r3
-	umull r1, r3, lr, lr	/* clear */
-	eor r1, r9, r12
-	eor r3, r0, r4
-	mov r10, #0	/* clear */
-	eor r10, r3, r2
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #180]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #168]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #156]
-	umull r2, r3, lr, lr	/* clear */
-	eor r2, r10, r9
-	eor r3, r1, r4
-	umull r10, r4, lr, lr	/* clear */
-	eor r10, r3, r12
-	eor r4, r10, r0
-	umull r0, r10, lr, lr	/* clear */
-	eor r0, r2, r11
-	str sp, [sp]	/* clear */
-	str r4, [sp, #480]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #152]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #136]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #20]
-	ubfx r10, r4, #0, #20
-	eor r10, r10, #0x100000
-	lsrs r4, r4, #20
-	str r4, [sp, #20]
-	umull r1, r4, lr, lr	/* clear */
-	eor r1, r10, r12
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #160]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #148]
-	eor r4, r1, r12
-	umull r1, r12, lr, lr	/* clear */
-	eor r1, r4, r10
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #440]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #140]
-	eor r12, r1, r4
-	movs r4, #0	/* clear */
-	eor r4, r10, r9
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #164]
-	str sp, [sp]	/* clear */
-	str r1, [sp, #484]
-	eor r1, r4, r10
-	movs r4, #0	/* clear */
-	eor r4, r1, r9
-	ldr r10, [sp]	/* clear */
-	ldrh r10, [lr, #686]
-	ubfx r10, r10, #0, #10
-	str r10, [sp, #488]
-	mov r9, #0	/* clear */
-	eor r9, r10, r8
-	mov r8, #0	/* clear */
-	eor r8, r9, r6
-	umull r6, r9, lr, lr	/* clear */
-	eor r6, r10, r7
-	str sp, [sp]	/* clear */
-	str r8, [sp, #492]
-	mov r8, #0	/* clear */
-	eor r8, r6, r5
-	eor r9, r8, r5
-	movs r6, #0	/* clear */
-	eor r6, r8, r7
-	subs r0, r0, r11
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #440]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #152]
-	sbcs r12, r12, r5
-	sbcs r4, r4, r11
-	sbcs r6, r6, r7
-	ubfx r6, r6, #0, #10
-	umull r5, r7, lr, lr	/* clear */
-	eor r5, r8, r10
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #192]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #156]
-	eor r7, r0, r11
-	str sp, [sp, #440]	/* clear */
-	str r5, [sp, #440]
-	umull r5, r10, lr, lr	/* clear */
-	eor r5, r2, r8
-	eor r10, r2, r3
-	str r10, [sp, #496]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #484]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #160]
-	umull r2, r10, lr, lr	/* clear */
+	ldr r6, [sp, #364]
+	str sp, [sp, #364]	/* clear */
+	str r0, [sp, #364]
+	movs r0, #0	/* clear */
+	eor r0, r2, r7
+	movs r2, #0	/* clear */
 	eor r2, r0, r11
-	str sp, [sp]	/* clear */
-	str r3, [sp, #500]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #164]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #140]
-	eor r10, r1, r3
-	subs r5, r5, r8
-	sbcs r2, r2, r11
-	sbcs r10, r10, r3
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #204]
-	ldr r8, [sp]	/* clear */
-	ldrh r8, [lr, #690]
-	sbc r9, r9, r8
+	str r2, [sp, #396]
+	umull r0, r11, lr, lr	/* clear */
+	eor r0, r2, r7
 	ubfx r9, r9, #0, #10
-	umull r11, r8, lr, lr	/* clear */
-	eor r11, r1, r0
-	eor r8, r5, r3
-	movs r1, #0	/* clear */
-	eor r1, r7, r8
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #208]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #196]
 	str sp, [sp]	/* clear */
-	str r7, [sp, #504]
-	eor r7, r12, r3
-	str r7, [sp, #508]
+	str r9, [sp, #400]
+	eor r11, r9, r6
+	movs r2, #0	/* clear */
+	eor r2, r11, r3
 	str sp, [sp]	/* clear */
-	str r8, [sp, #512]
-	eor r8, r2, r5
-	str r8, [sp, #516]
-	umull r2, r3, lr, lr	/* clear */
-	eor r2, r7, r8
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #212]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #200]
-	ldr r12, [sp]	/* clear */
-	ldrh r12, [lr, #696]
-	eor r7, r4, r5
-	movs r4, #0	/* clear */
-	eor r4, r10, r8
-	umull r10, r8, lr, lr	/* clear */
-	eor r10, r7, r4
-	ubfx r12, r12, #0, #10
-	str r12, [sp, #520]
-	eor r8, r6, r12
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #216]
-	ldr r5, [sp]	/* clear */
-	ldrh r5, [lr, #698]
+	str r2, [sp, #404]
 	ldr r6, [sp]	/* clear */
 	ldr r6, [sp, #360]
-	ubfx r5, r5, #0, #10
-	str sp, [sp, #360]	/* clear */
-	str r4, [sp, #360]
-	eor r4, r9, r5
-	str r4, [sp, #524]
-	str sp, [sp]	/* clear */
-	str r7, [sp, #528]
-	str r8, [sp, #532]
-	umull r7, r9, lr, lr	/* clear */
-	eor r7, r8, r4
-	adds r9, r6, r1
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #460]
-	umull r4, r8, lr, lr	/* clear */
-	adcs r4, r6, r2
-	ldr r6, [sp, #464]
-	adcs r8, r6, r10
-	ldr r6, [sp, #468]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #32]
-	str r9, [sp, #48]
-	str r4, [sp, #52]
-	str r8, [sp, #56]
-	umull r1, r2, lr, lr	/* clear */
-	adc r1, r6, r7
-	ubfx r2, r1, #0, #10
-	str r2, [sp, #60]
-	movs r6, #0	/* clear */
-	umull r3, r6, r10, r9
-	movs r1, #0
-	mov r0, r1
-	umaal r0, r6, r10, r4
-	str sp, [sp, #460]	/* clear */
-	str r11, [sp, #460]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #36]
-	str sp, [sp, #464]	/* clear */
-	str r5, [sp, #464]
-	mov r5, r1
-	umaal r0, r5, r11, r9
-	mov r7, r1
-	umaal r7, r6, r10, r8
-	mla r6, r10, r2, r6
-	mla r6, r11, r8, r6
-	umaal r7, r5, r11, r4
-	adds r5, r5, r6
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #40]
-	ldr r8, [sp, #44]
-	ldr r11, [sp]	/* clear */
-	ldrh r11, [lr, #700]
-	mla r5, r2, r4, r5
-	mov r6, r1
-	umaal r7, r6, r2, r9
-	adds r5, r5, r6
-	mla r5, r8, r9, r5
-	ubfx r5, r5, #0, #10
-	movs r4, #0	/* clear */
-	ldr r4, [lr, #220]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #224]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #228]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #232]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #236]
-	subs r3, r3, r12
-	sbcs r0, r0, r4
-	sbcs r7, r7, r2
-	sbc r5, r5, r11
-	ubfx r5, r5, #0, #10
-	str sp, [sp, #468]	/* clear */
-	str r6, [sp, #468]
-	str r8, [sp, #536]
-	str r9, [sp, #540]
-	umull r4, r11, r1, r1	/* clear */
-	ldrh r4, [lr, #702]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #252]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #128]
-	subs r3, r3, r6
-	sbcs r0, r0, r8
-	sbcs r7, r7, r9
-	sbcs r5, r5, r4
-	ubfx r5, r5, #0, #10
-	eor r11, r3, r2
-	str sp, [sp]	/* clear */
-	str r3, [sp, #64]
-	str r0, [sp, #68]
-	str r7, [sp, #72]
-	str r5, [sp, #76]
-	and r5, r3, r11
-	bic r7, r2, r3
-	eors r5, r5, r7
-	str r5, [sp, #80]
-	str sp, [sp]	/* clear */
-	str r11, [sp, #544]
-	umull r11, r0, r1, r1	/* clear */
-	ubfx r11, r12, #0, #20
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #392]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #376]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #380]
 	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #396]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #52]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #56]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #384]
-	eor r0, r11, r2
-	umull r2, r10, r1, r1	/* clear */
-	eor r2, r5, r0
-	subs r7, r7, r3
-	sbcs r2, r2, r0
-	str sp, [sp, #392]	/* clear */
-	str r4, [sp, #392]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #416]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #108]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #356]
-	sbcs r4, r4, r9
-	sbc r8, r8, r6
-	ubfx r8, r8, #0, #10
-	movs r3, #0	/* clear */
-	eor r3, r8, r5
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #352]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #120]
-	movs r5, #0	/* clear */
-	eor r5, r3, r6
-	eor r3, r7, r11
-	umull r6, r11, r1, r1	/* clear */
-	eor r6, r3, r8
-	ldr r11, [lr, #124]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #112]
-	eor r3, r2, r7
-	umull r8, r2, r1, r1	/* clear */
-	eor r8, r3, r11
-	ldr r2, [lr, #116]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #128]
-	eor r3, r4, r2
-	umull r11, r4, r1, r1	/* clear */
-	eor r11, r3, r7
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #104]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #92]
-	eor r4, r9, r2
-	movs r7, #0	/* clear */
-	eor r7, r4, r3
-	ldr r2, [lr, #88]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #100]
-	eor r4, r0, r2
-	umull r3, r2, r1, r1	/* clear */
-	eor r3, r4, r9
-	lsr r12, r12, #20
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #400]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #420]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #424]
-	eor r2, r6, r0
-	str sp, [sp, #376]	/* clear */
-	str r7, [sp, #376]
-	str sp, [sp, #380]	/* clear */
-	str r3, [sp, #380]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #404]
-	movs r3, #0	/* clear */
-	eor r3, r8, r7
-	eor r1, r11, r4
-	eor r10, r5, r9
-	subs r2, r2, r0
-	sbcs r3, r3, r7
-	sbcs r1, r1, r4
-	sbc r10, r10, r9
-	ubfx r10, r10, #0, #10
-	eor r10, r10, r5
-	str sp, [sp]	/* clear */
-	str r12, [sp, #128]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #428]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #408]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #412]
-	umull r0, r4, lr, lr	/* clear */
-	eor r0, r5, r12
-	eors r2, r2, r6
-	eor r4, r6, r7
-	eor r3, r3, r8
-	umull r5, r6, lr, lr	/* clear */
-	eor r5, r8, r9
-	eor r1, r1, r11
-	ldr r6, [sp, #348]
-	mov r8, #0	/* clear */
-	eor r8, r11, r6
-	subs r4, r4, r7
-	sbcs r5, r5, r9
-	sbcs r8, r8, r6
-	sbc r0, r0, r12
-	ubfx r0, r0, #0, #10
-	umull r11, r7, lr, lr	/* clear */
-	eor r11, r10, r0
-	eor r7, r2, r4
-	umull r9, r6, lr, lr	/* clear */
-	eor r9, r3, r5
-	eor r6, r1, r8
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #496]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #460]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #484]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #500]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #136]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #124]
-	umull r10, r4, lr, lr	/* clear */
-	ubfx r10, r0, #0, #20
-	eor r4, r10, r2
-	movs r5, #0	/* clear */
-	eor r5, r3, r4
-	subs r1, r1, r8
-	sbcs r5, r5, r4
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #520]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #440]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #488]
-	ldr r2, [lr, #140]
-	sbcs r12, r12, r2
-	sbc r3, r3, r8
-	ubfx r3, r3, #0, #10
-	mov r8, #0	/* clear */
-	eor r8, r3, r10
-	str sp, [sp]	/* clear */
-	str r11, [sp, #236]
-	str r7, [sp, #240]
-	str r9, [sp, #244]
-	str r6, [sp, #248]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #464]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #204]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #192]
-	movs r3, #0	/* clear */
-	eor r3, r8, r11
-	eor r8, r1, r6
-	umull r11, r1, lr, lr	/* clear */
-	eor r11, r8, r10
-	ldr r1, [lr, #196]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #208]
-	eor r8, r5, r1
-	umull r10, r5, lr, lr	/* clear */
-	eor r10, r8, r6
-	ldr r5, [lr, #212]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #200]
-	eor r8, r12, r1
-	movs r6, #0	/* clear */
-	eor r6, r8, r5
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #188]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #176]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #172]
-	movs r5, #0	/* clear */
-	eor r5, r2, r1
-	movs r1, #0	/* clear */
-	eor r1, r5, r8
-	eor r5, r4, r12
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #504]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #528]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #184]
-	mov r8, #0	/* clear */
-	eor r8, r5, r2
-	lsrs r0, r0, #20
-	umull r2, r5, lr, lr	/* clear */
-	eor r2, r11, r4
-	str sp, [sp, #396]	/* clear */
-	str r1, [sp, #396]
-	str sp, [sp, #384]	/* clear */
-	str r8, [sp, #384]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #508]
-	eor r5, r10, r1
-	mov r8, #0	/* clear */
-	eor r8, r6, r12
-	str sp, [sp]	/* clear */
-	str r0, [sp, #124]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #532]
-	eor lr, r3, r0
-	subs r2, r2, r4
-	sbcs r5, r5, r1
-	sbcs r8, r8, r12
-	sbc lr, lr, r0
-	ubfx lr, lr, #0, #10
-	eor lr, lr, r3
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #524]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #512]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #516]
-	movs r1, #0	/* clear */
-	eor r1, r3, r4
-	eor r2, r2, r11
-	movs r3, #0	/* clear */
-	eor r3, r11, r0
-	eor r5, r5, r10
+	ldr r3, [sp, #372]
+	umull r11, r2, lr, lr	/* clear */
+	eor r11, r9, r6
+	eor r2, r11, r3
 	mov r11, #0	/* clear */
-	eor r11, r10, r12
-	eor r8, r8, r6
-	mov r10, #0	/* clear */
-	ldr r10, [sp, #360]
-	movs r4, #0	/* clear */
-	eor r4, r6, r10
-	subs r3, r3, r0
-	sbcs r11, r11, r12
-	sbcs r4, r4, r10
-	ldr r0, [sp, #524]
+	eor r11, r2, r3
+	movs r3, #0	/* clear */
+	eor r3, r2, r6
+	subs r5, r5, r10
+	sbcs r8, r8, r12
+	sbcs r0, r0, r7
+	sbcs r3, r3, r6
+	ubfx r3, r3, #0, #10
+	umull r10, r6, lr, lr	/* clear */
+	eor r10, r2, r9
+	mov r9, #0	/* clear */
 	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #248]
-	sbcs r1, r1, r0
-	ubfx r1, r1, #0, #10
-	movs r6, #0	/* clear */
-	eor r6, lr, r1
-	str r6, [sp, #252]
-	mov r10, #0	/* clear */
-	eor r10, r2, r3
-	str r10, [sp, #256]
-	movs r0, #0	/* clear */
-	eor r0, r5, r11
-	str r0, [sp, #260]
-	movs r1, #0	/* clear */
-	eor r1, r8, r4
-	str r1, [sp, #264]
-	mov lr, #0	/* clear */
-	umull r2, r8, lr, lr	/* clear */
-	umull lr, r2, r7, r10
-	movs r4, #0
-	mov r3, r4
-	umaal r3, r2, r7, r0
-	mov r5, r4
-	umaal r3, r5, r9, r10
-	str r3, [sp, #268]
-	mov r3, r4
-	umaal r3, r2, r7, r1
-	mla r2, r7, r6, r2
-	mla r2, r9, r1, r2
-	umaal r3, r5, r9, r0
-	adds r2, r2, r5
-	mla r2, r12, r0, r2
-	mov r5, r4
-	umaal r3, r5, r12, r10
-	str r3, [sp, #272]
-	adds r2, r2, r5
-	ldr r3, [sp, #236]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #32]
-	mla r2, r3, r10, r2
-	ubfx r2, r2, #0, #10
-	movs r5, #0	/* clear */
-	umull r8, r5, r11, r10
-	str sp, [sp]	/* clear */
-	str r2, [sp, #276]
-	mov r2, r4
-	umlal r5, r2, r11, r0
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #36]
-	mov r12, r4
-	umlal r5, r12, r3, r10
-	str sp, [sp, #416]	/* clear */
-	str r5, [sp, #416]
-	mov r5, r4
-	umlal r2, r5, r11, r1
-	mla r5, r11, r6, r5
-	mla r5, r3, r1, r5
-	mov r11, r4
-	umlal r2, r11, r3, r0
-	adds r2, r2, r12
-	adc r11, r11, #0
-	add r5, r5, r11
-	ldr r12, [sp, #536]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #52]
-	ldr r3, [sp, #40]
-	mla r5, r3, r0, r5
-	mov r11, r4
-	umlal r2, r11, r3, r10
-	add r5, r5, r11
-	ldr r3, [sp, #44]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #468]
-	mla r5, r3, r10, r5
-	ubfx r5, r5, #0, #10
-	adds r8, r8, r11
-	ldr r11, [sp, #416]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #48]
-	adcs r11, r11, r12
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #540]
-	adcs r2, r2, r12
-	ldr r12, [sp, #392]
-	adc r5, r5, r12
-	ubfx r5, r5, #0, #10
-	umull r12, r6, r4, r4	/* clear */
-	umull r12, r6, r7, r3
-	mov r0, r4
-	umlal r6, r0, r7, r1
-	mov r10, r4
-	umlal r6, r10, r9, r3
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #56]
-	str sp, [sp, #356]	/* clear */
-	str r6, [sp, #356]
-	mov r6, r4
-	umlal r0, r6, r7, r3
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #60]
-	mla r6, r7, r4, r6
-	mla r6, r9, r3, r6
-	movs r4, #0
-	mov r3, r4
-	umlal r0, r3, r9, r1
-	adds r0, r0, r10
-	adc r3, r3, #0
-	adds r3, r3, r6
-	mov r10, #0	/* clear */
-	ldr r10, [sp, #48]
+	ldr r12, [lr, #108]
 	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #248]
-	ldr r9, [sp, #236]
-	mla r3, r7, r1, r3
-	mov r6, r4
-	umlal r0, r6, r7, r10
-	adds r3, r3, r6
-	mla r3, r9, r10, r3
-	ubfx r3, r3, #0, #10
-	adds r6, r8, r12
-	umull r12, r9, r4, r4	/* clear */
-	ldr r12, [sp, #268]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #272]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #276]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #356]
-	adcs r8, r8, r11
-	adcs r0, r0, r2
-	adcs r3, r3, r5
-	ubfx r3, r3, #0, #10
-	adds lr, lr, r6
-	adcs r12, r12, r8
-	adcs r1, r1, r0
-	adc r10, r10, r3
-	ubfx r10, r10, #0, #10
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #372]
+	ldr r7, [lr, #72]
+	ldr r6, [lr, #76]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #364]
+	ldr r9, [sp, #396]
+	str sp, [sp, #360]	/* clear */
+	str r10, [sp, #360]
+	mov r10, #0	/* clear */
+	eor r10, r5, r12
+	umull r5, r12, lr, lr	/* clear */
+	eor r5, r4, r7
+	eor r12, r4, r1
+	str sp, [sp, #372]	/* clear */
+	str r12, [sp, #372]
+	umull r1, r12, lr, lr	/* clear */
+	eor r1, r2, r6
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #80]
+	ldrh r12, [lr, #676]
+	movs r2, #0	/* clear */
+	eor r2, r9, r4
+	subs r5, r5, r7
+	sbcs r1, r1, r6
+	sbcs r2, r2, r4
+	sbc r11, r11, r12
+	ubfx r11, r11, #0, #10
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #56]
 	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #380]
+	ldr r6, [lr, #120]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #112]
+	mov r12, #0	/* clear */
+	eor r12, r9, r7
+	str sp, [sp, #396]	/* clear */
+	str r12, [sp, #396]
+	umull r7, r9, lr, lr	/* clear */
+	eor r7, r5, r6
+	str sp, [sp]	/* clear */
+	str r7, [sp, #408]
+	str sp, [sp]	/* clear */
+	str r10, [sp, #412]
+	eor r9, r10, r7
+	eor r10, r8, r4
+	str r10, [sp, #416]
+	umull r5, r8, lr, lr	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #124]
+	ldr r6, [lr, #128]
+	ldrh r5, [lr, #684]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #116]
+	ldrh r4, [lr, #682]
+	eor r8, r1, r12
+	umull r1, r12, lr, lr	/* clear */
+	eor r1, r10, r8
+	eor r10, r0, r7
+	eor r12, r2, r6
+	umull r0, r7, lr, lr	/* clear */
+	eor r0, r10, r12
+	ubfx r4, r4, #0, #10
+	str r4, [sp, #420]
+	str sp, [sp]	/* clear */
+	str r10, [sp, #424]
+	eor r10, r3, r4
+	str r10, [sp, #428]
+	ubfx r5, r5, #0, #10
+	str sp, [sp]	/* clear */
+	str r5, [sp, #432]
+	str sp, [sp]	/* clear */
+	str r8, [sp, #436]
+	str r12, [sp, #440]
+	eor r12, r11, r5
+	str r12, [sp, #444]
+	eor r7, r10, r12
+	umull r6, r3, lr, lr	/* clear */
+	umull r4, r5, r6, r6	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #336]
+	ldr r6, [sp, #344]
+	ldr r3, [sp, #356]
+	ldr r4, [sp, #384]
+	ldr r8, [sp, #8]
+	adds r5, r2, r9
+	str r5, [sp, #32]
+	adcs r5, r6, r1
+	str r5, [sp, #36]
+	adcs r5, r3, r0
+	str r5, [sp, #40]
+	umull r11, r1, r8, r8	/* clear */
+	adc r11, r4, r7
+	ubfx r5, r11, #0, #10
+	str r5, [sp, #44]
+	umull r3, r7, r8, r8	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [r8, #16]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #32]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #40]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #144]
+	ldr r1, [lr, #148]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #168]
+	ldr r8, [lr, #172]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #156]
+	ldr r3, [lr, #160]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #180]
+	eor r7, r10, r12
+	umull r11, r10, lr, lr	/* clear */
+	eor r11, r7, r2
+	eor r10, r11, r9
+	umull r7, r5, lr, lr	/* clear */
+	eor r7, r10, r6
+	str sp, [sp, #336]	/* clear */
+	str r7, [sp, #336]
+	eor r5, r0, r4
+	str sp, [sp, #344]	/* clear */
+	str r5, [sp, #344]
+	mov r11, #0	/* clear */
+	eor r11, r7, r5
+	str sp, [sp, #356]	/* clear */
+	str r11, [sp, #356]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #184]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #232]
+	mov r11, #0	/* clear */
+	ubfx r11, r7, #0, #20
+	lsrs r7, r7, #20
+	str r7, [sp, #232]
+	movs r7, #0	/* clear */
+	eor r7, r11, r1
+	umull r1, r11, lr, lr	/* clear */
+	eor r1, r7, r8
+	str sp, [sp, #384]	/* clear */
+	str r1, [sp, #384]
+	eor r11, r3, r5
+	str sp, [sp]	/* clear */
+	str r11, [sp, #448]
+	mov r8, #0	/* clear */
+	eor r8, r1, r11
 	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #376]
+	ldr r3, [lr, #152]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #176]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [lr, #164]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #188]
+	str sp, [sp]	/* clear */
+	str r8, [sp, #452]
+	mov r8, #0	/* clear */
+	eor r8, r3, r5
+	umull r3, r5, lr, lr	/* clear */
+	eor r3, r1, r11
+	eor r5, r8, r3
+	str r5, [sp, #456]
+	ldr r1, [sp]	/* clear */
+	ldrh r1, [lr, #692]
+	ldr r11, [sp]	/* clear */
+	ldrh r11, [lr, #688]
+	ubfx r11, r11, #0, #10
+	str r11, [sp, #460]
+	str sp, [sp]	/* clear */
+	str r8, [sp, #464]
+	ubfx r1, r1, #0, #10
+	eor r8, r11, r1
+	str r8, [sp, #468]
+	ldr r5, [sp]	/* clear */
+	ldrh r5, [lr, #690]
+	ubfx r5, r5, #0, #10
+	str r5, [sp, #472]
+	ldr r11, [sp]	/* clear */
+	ldrh r11, [lr, #694]
+	ubfx r11, r11, #0, #10
+	str r11, [sp, #476]
+	str sp, [sp]	/* clear */
+	str r3, [sp, #480]
+	eor r3, r5, r11
+	str r3, [sp, #484]
+	movs r5, #0	/* clear */
+	eor r5, r8, r3
+	movs r3, #0	/* clear */
+	ldr r11, [sp, #8]
+	ldr r3, [r11]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #24]
+	str sp, [sp]	/* clear */
+	str r5, [sp, #488]
+	movs r5, #0	/* clear */
+	eor r5, r3, r8
+	movs r3, #0	/* clear */
+	eor r3, r5, r12
+	ldr r5, [sp]	/* clear */
+	ldr r5, [r11, #8]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #132]
+	eor r11, r5, r8
+	umull r5, r8, lr, lr	/* clear */
+	eor r5, r11, r2
+	eor r8, r3, r12
+	umull r2, r11, lr, lr	/* clear */
+	eor r2, r8, r9
+	eor r11, r2, r0
+	umull r8, r9, lr, lr	/* clear */
+	eor r8, r5, r12
+	str sp, [sp]	/* clear */
+	str r8, [sp, #492]
+	eor r9, r8, r6
+	umull r0, r2, lr, lr	/* clear */
+	eor r0, r9, r4
+	str sp, [sp]	/* clear */
+	str r0, [sp, #496]
+	eor r2, r11, r10
+	umull r6, r9, lr, lr	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #136]
+	ldr r6, [lr, #140]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #148]
+	ldr r9, [lr, #152]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #160]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #20]
+	movs r5, #0	/* clear */
+	ubfx r5, r3, #0, #20
+	eor r5, r5, #0x100000
+	lsrs r3, r3, #20
+	str r3, [sp, #20]
+	movs r3, #0	/* clear */
+	eor r3, r5, r12
+	umull r12, r5, lr, lr	/* clear */
+	eor r12, r3, r4
+	eor r5, r12, r0
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #164]
+	str sp, [sp]	/* clear */
+	str r5, [sp, #500]
+	umull r4, r0, lr, lr	/* clear */
+	eor r4, r5, r7
+	eor r12, r6, r9
+	eor r5, r12, r3
+	str r5, [sp, #504]
+	eor r0, r5, r9
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #476]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #460]
+	ldr r12, [sp]	/* clear */
+	ldrh r12, [lr, #686]
+	ubfx r12, r12, #0, #10
+	str sp, [sp, #476]	/* clear */
+	str r12, [sp, #476]
+	movs r5, #0	/* clear */
+	eor r5, r12, r1
+	movs r1, #0	/* clear */
+	eor r1, r5, r6
+	str sp, [sp, #460]	/* clear */
+	str r1, [sp, #460]
+	umull r5, r1, lr, lr	/* clear */
+	eor r5, r12, r3
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #472]
+	eor r1, r5, r6
+	movs r5, #0	/* clear */
+	eor r5, r1, r6
+	movs r6, #0	/* clear */
+	eor r6, r1, r3
+	subs r2, r2, r10
+	sbcs r4, r4, r7
+	sbcs r0, r0, r9
+	sbcs r6, r6, r3
+	ubfx r6, r6, #0, #10
+	umull r10, r3, lr, lr	/* clear */
+	eor r10, r1, r12
+	mov r12, #0	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #192]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #156]
+	ldr r3, [lr, #160]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #500]
+	ldr r12, [sp, #504]
+	str sp, [sp, #472]	/* clear */
+	str r10, [sp, #472]
+	mov r10, #0	/* clear */
+	eor r10, r2, r7
+	umull r2, r7, lr, lr	/* clear */
+	eor r2, r11, r9
+	eor r7, r11, r8
+	str sp, [sp, #504]	/* clear */
+	str r7, [sp, #504]
+	umull r8, r7, lr, lr	/* clear */
+	eor r8, r1, r3
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #164]
+	ldrh r7, [lr, #690]
+	movs r1, #0	/* clear */
+	eor r1, r12, r11
+	subs r2, r2, r9
+	sbcs r8, r8, r3
+	sbcs r1, r1, r11
+	sbcs r5, r5, r7
+	ubfx r5, r5, #0, #10
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #140]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #204]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #196]
+	movs r7, #0	/* clear */
+	eor r7, r12, r9
+	str sp, [sp]	/* clear */
+	str r7, [sp, #508]
+	umull r9, r12, lr, lr	/* clear */
+	eor r9, r2, r3
+	str sp, [sp]	/* clear */
+	str r9, [sp, #512]
+	str sp, [sp]	/* clear */
+	str r10, [sp, #516]
+	eor r12, r10, r9
+	eor r10, r4, r11
+	str r10, [sp, #520]
+	umull r2, r4, lr, lr	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #208]
+	ldr r3, [lr, #212]
+	ldrh r2, [lr, #698]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #200]
+	ldrh r11, [lr, #696]
+	eor r4, r8, r7
+	umull r7, r8, lr, lr	/* clear */
+	eor r7, r10, r4
+	eor r10, r0, r9
+	eor r8, r1, r3
+	umull r0, r9, lr, lr	/* clear */
+	eor r0, r10, r8
+	ubfx r11, r11, #0, #10
+	str r11, [sp, #524]
+	str sp, [sp]	/* clear */
+	str r10, [sp, #528]
+	eor r10, r6, r11
+	str r10, [sp, #532]
+	ubfx r2, r2, #0, #10
+	str sp, [sp]	/* clear */
+	str r2, [sp, #536]
+	str sp, [sp]	/* clear */
+	str r4, [sp, #540]
+	str r8, [sp, #544]
+	eor r8, r5, r2
+	str r8, [sp, #548]
+	eor r9, r10, r8
+	umull r3, r6, lr, lr	/* clear */
+	umull r11, r2, r3, r3	/* clear */
+	umull r5, r8, r3, r3	/* clear */
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #356]
+	ldr r3, [sp, #452]
+	ldr r6, [sp, #456]
+	ldr r11, [sp, #488]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #32]
+	ldr r2, [sp, #36]
+	ldr r5, [sp, #40]
+	ldr r8, [sp, #44]
+	mov r10, #0	/* clear */
+	adds r10, r1, r12
+	str r10, [sp, #48]
+	umull r1, r12, lr, lr	/* clear */
+	adcs r1, r3, r7
+	str r1, [sp, #52]
+	adcs r12, r6, r0
+	str r12, [sp, #56]
+	umull r3, r7, lr, lr	/* clear */
+	adc r3, r11, r9
+	ubfx r7, r3, #0, #10
+	str r7, [sp, #60]
+	umull r0, r6, lr, lr	/* clear */
+	umull r0, r6, r4, r10
+	mov r9, #0
+	umaal r9, r6, r4, r1
+	mov r11, #0
+	umaal r9, r11, r2, r10
+	movs r3, #0
+	umaal r3, r6, r4, r12
+	mla r4, r4, r7, r6
+	mla r4, r2, r12, r4
+	umaal r3, r11, r2, r1
+	add r4, r4, r11
+	mla r1, r5, r1, r4
+	movs r6, #0
+	umaal r3, r6, r5, r10
+	adds r1, r1, r6
+	mla r1, r8, r10, r1
+	ubfx r1, r1, #0, #10
+	umull r12, r2, lr, lr	/* clear */
+	umull r11, r6, r12, r12	/* clear */
+	umull r8, r10, r11, r11	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #216]
+	ldr r12, [lr, #220]
+	ldr r2, [lr, #224]
+	ldrh r11, [lr, #700]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #252]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #228]
+	ldr r6, [lr, #232]
+	ldr r8, [lr, #236]
+	ldrh r10, [lr, #702]
+	subs r0, r0, r7
+	sbcs r9, r9, r12
+	sbcs r3, r3, r2
+	sbc r1, r1, r11
+	ubfx r1, r1, #0, #10
+	str sp, [sp, #356]	/* clear */
+	str r5, [sp, #356]
+	str sp, [sp, #452]	/* clear */
+	str r6, [sp, #452]
+	str sp, [sp, #456]	/* clear */
+	str r8, [sp, #456]
+	str sp, [sp, #488]	/* clear */
+	str r10, [sp, #488]
+	subs r0, r0, r5
+	str sp, [sp]	/* clear */
+	str r0, [sp, #64]
+	sbcs r9, r9, r6
+	str r9, [sp, #68]
+	sbcs r3, r3, r8
+	str r3, [sp, #72]
+	sbc r1, r1, r10
+	ubfx r1, r1, #0, #10
+	str r1, [sp, #76]
+	umull r7, r6, lr, lr	/* clear */
+	eor r7, r0, r4
+	ands r0, r0, r7
+	str r0, [sp, #80]
+	str sp, [sp]	/* clear */
+	str r7, [sp, #552]
+	umull r7, r9, lr, lr	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #392]
 	ldr r2, [sp]	/* clear */
 	ldr r2, [sp, #328]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #336]
-	umull r5, r0, r4, r4	/* clear */
-	eor r5, r11, r2
-	eor r0, r6, r8
-	str sp, [sp]	/* clear */
-	str lr, [sp, #268]
-	str r12, [sp, #272]
-	str r1, [sp, #276]
-	str r10, [sp, #280]
-	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #388]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #344]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #368]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #364]
-	eor r9, r3, r1
-	movs r7, #0	/* clear */
-	eor r7, lr, r10
-	subs r5, r5, r2
-	sbcs r0, r0, r8
-	sbcs r9, r9, r1
-	sbc r7, r7, r10
-	ubfx r7, r7, #0, #10
-	eor r7, r7, lr
-	umull r2, r8, r4, r4	/* clear */
-	eor r2, lr, r12
-	eor r5, r5, r11
-	ldr r8, [sp, #324]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #332]
-	umull r1, lr, r4, r4	/* clear */
-	eor r1, r11, r8
-	eors r0, r0, r6
-	eor lr, r6, r10
-	eor r9, r9, r3
-	umull r11, r6, r4, r4	/* clear */
-	ldr r11, [sp, #340]
-	eor r6, r3, r11
-	subs r1, r1, r8
-	sbcs lr, lr, r10
-	sbcs r6, r6, r11
-	sbc r2, r2, r12
-	ubfx r2, r2, #0, #10
-	umull r3, r8, r4, r4	/* clear */
-	eor r3, r7, r2
-	eor r8, r5, r1
-	umull r10, r11, r4, r4	/* clear */
-	eor r10, r0, lr
-	eor r11, r9, r6
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #256]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #260]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #264]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #252]
-	umull r7, r1, r4, r4	/* clear */
-	umull r7, r1, r8, r2
-	mov r0, r4
-	umlal r1, r0, r8, r5
-	mov lr, r4
-	umlal r1, lr, r10, r2
-	mov r9, r4
-	umlal r0, r9, r8, r6
-	mla r9, r8, r12, r9
-	mla r9, r10, r6, r9
-	str sp, [sp]	/* clear */
-	str r3, [sp, #132]
-	str r8, [sp, #136]
-	str r10, [sp, #140]
-	str r11, [sp, #144]
-	mov r8, r4
-	umlal r0, r8, r10, r5
-	adds r0, r0, lr
-	adc r8, r8, #0
-	add r8, r8, r9
-	mla r8, r11, r5, r8
-	mov r9, r4
-	umlal r0, r9, r11, r2
-	add r8, r8, r9
-	mla r8, r3, r2, r8
-	ubfx r8, r8, #0, #10
-	ldr lr, [sp, #16]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #480]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #384]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #432]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #444]
-	ldr r4, [sp, #476]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #244]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #248]
 	ldr r11, [sp]	/* clear */
-	ldrh r11, [lr, #704]
-	ldr r9, [lr, #240]
-	adds r7, r7, r9
-	adcs r1, r1, r6
-	str sp, [sp, #352]	/* clear */
-	str r1, [sp, #352]
-	adcs r0, r0, r5
+	ldr r11, [sp, #128]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #52]
+	ldr r6, [lr, #56]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #364]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #388]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #372]
+	ldr r7, [sp, #396]
+	ldr r9, [sp, #360]
+	umull r3, r1, lr, lr	/* clear */
+	eor r3, r12, r2
+	ubfx r1, r11, #0, #20
+	movs r0, #0	/* clear */
+	eor r0, r1, r5
+	movs r5, #0	/* clear */
+	eor r5, r8, r0
+	subs r4, r4, r10
+	sbcs r5, r5, r0
+	sbcs r7, r7, r6
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #400]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #420]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #432]
+	sbc r9, r9, r8
+	ubfx r9, r9, #0, #10
+	mov r8, #0	/* clear */
+	eor r8, r9, r10
+	mov r9, #0	/* clear */
+	eor r9, r8, r1
+	str sp, [sp, #392]	/* clear */
+	str r9, [sp, #392]
+	umull r1, r9, lr, lr	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #108]
+	ldr r1, [lr, #112]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #120]
+	eor r9, r4, r10
+	umull r4, r10, lr, lr	/* clear */
+	eor r4, r9, r8
+	ldr r8, [lr, #124]
+	ldr r10, [lr, #128]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #116]
+	str sp, [sp, #328]	/* clear */
+	str r4, [sp, #328]
+	movs r4, #0	/* clear */
+	eor r4, r5, r1
+	movs r1, #0	/* clear */
+	eor r1, r4, r8
+	str sp, [sp, #364]	/* clear */
+	str r1, [sp, #364]
+	eor r4, r7, r9
+	eor r1, r4, r10
+	str sp, [sp, #388]	/* clear */
+	str r1, [sp, #388]
+	umull r8, r9, lr, lr	/* clear */
+	umull r10, r1, r8, r8	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #104]
+	ldr r8, [lr, #100]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #92]
+	ldr r9, [lr, #88]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #348]
+	ldr r10, [sp, #352]
+	eor r1, r6, r7
+	umull r6, r7, lr, lr	/* clear */
+	eor r6, r1, r5
+	eor r1, r0, r9
+	eor r7, r1, r8
+	lsr r11, r11, #20
+	str sp, [sp]	/* clear */
+	str r11, [sp, #128]
+	umull r5, r0, lr, lr	/* clear */
+	eor r5, r7, r4
+	eor r0, r6, r10
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #404]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #368]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #380]
+	mov r11, #0	/* clear */
+	eor r11, r9, r1
+	subs r3, r3, r2
+	sbcs r5, r5, r4
+	sbcs r0, r0, r10
+	sbc r11, r11, r1
+	ubfx r11, r11, #0, #10
+	eor r11, r11, r9
+	umull r2, r4, lr, lr	/* clear */
+	eor r2, r9, r8
+	eor r3, r3, r12
+	umull r10, r1, lr, lr	/* clear */
+	ldr r4, [sp, #332]
+	ldr r10, [sp, #340]
+	ldr r1, [sp, #376]
+	mov r9, #0	/* clear */
+	eor r9, r12, r4
+	eors r5, r5, r7
+	mov r12, #0	/* clear */
+	eor r12, r7, r10
+	eors r0, r0, r6
+	movs r7, #0	/* clear */
+	eor r7, r6, r1
+	subs r9, r9, r4
+	sbcs r12, r12, r10
+	sbcs r7, r7, r1
+	sbc r2, r2, r8
+	ubfx r2, r2, #0, #10
+	umull r6, r8, lr, lr	/* clear */
+	eor r6, r11, r2
+	str sp, [sp]	/* clear */
+	str r6, [sp, #132]
+	eor r6, r3, r9
+	str r6, [sp, #136]
+	eor r6, r5, r12
+	str r6, [sp, #140]
+	eor r6, r0, r7
+	str r6, [sp, #144]
+	umull r9, r5, lr, lr	/* clear */
+	ldr r6, [sp, #124]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #496]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #336]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [lr, #136]
+	ldr r8, [lr, #140]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #500]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #492]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #504]
+	ldr r9, [sp, #508]
+	ldr r5, [sp, #472]
+	umull r12, r0, lr, lr	/* clear */
+	eor r12, r4, r10
+	ubfx r0, r6, #0, #20
+	movs r7, #0	/* clear */
+	eor r7, r0, r1
+	movs r1, #0	/* clear */
+	eor r1, r2, r7
+	subs r3, r3, r11
+	sbcs r1, r1, r7
+	sbcs r9, r9, r8
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #476]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #524]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #536]
+	sbcs r5, r5, r2
+	ubfx r5, r5, #0, #10
+	movs r2, #0	/* clear */
+	eor r2, r5, r11
+	movs r5, #0	/* clear */
+	eor r5, r2, r0
+	str sp, [sp, #372]	/* clear */
+	str r5, [sp, #372]
+	umull r0, r5, lr, lr	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #192]
+	ldr r0, [lr, #196]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #204]
+	eor r5, r3, r11
+	umull r3, r11, lr, lr	/* clear */
+	eor r3, r5, r2
+	ldr r2, [lr, #208]
+	ldr r11, [lr, #212]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #200]
+	str sp, [sp, #396]	/* clear */
+	str r3, [sp, #396]
+	movs r3, #0	/* clear */
+	eor r3, r1, r0
+	movs r0, #0	/* clear */
+	eor r0, r3, r2
+	str sp, [sp, #360]	/* clear */
+	str r0, [sp, #360]
+	eor r3, r9, r5
+	eor r0, r3, r11
 	str sp, [sp, #400]	/* clear */
 	str r0, [sp, #400]
-	adc r8, r8, r11
-	ubfx r8, r8, #0, #10
-	str sp, [sp, #420]	/* clear */
-	str r8, [sp, #420]
-	umull r6, r9, lr, lr	/* clear */
-	eor r6, r2, r3
-	eor r9, r12, r10
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #396]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #492]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #448]
-	umull r11, r1, lr, lr	/* clear */
-	eor r11, r0, r5
-	movs r0, #0	/* clear */
-	eor r0, r8, r4
-	subs r6, r6, r3
-	sbcs r9, r9, r10
-	sbcs r11, r11, r5
-	sbcs r0, r0, r4
-	ubfx r0, r0, #0, #10
-	eor r0, r0, r8
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #472]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #436]
-	umull r10, r4, lr, lr	/* clear */
-	eor r10, r8, r3
-	eors r6, r6, r2
-	eor r4, r2, r5
-	eor r9, r9, r12
-	umull r8, r2, lr, lr	/* clear */
-	ldr r8, [sp, #452]
-	ldr r3, [sp, #456]
-	eor r2, r12, r8
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #396]
-	eor r11, r11, r12
-	eor r1, r12, r3
-	subs r4, r4, r5
-	sbcs r2, r2, r8
-	sbcs r1, r1, r3
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #472]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #240]
-	sbc r10, r10, r5
-	ubfx r10, r10, #0, #10
-	umull r8, r3, lr, lr	/* clear */
-	eor r8, r0, r10
-	eor r3, r6, r4
-	umull r5, r0, lr, lr	/* clear */
-	eor r5, r9, r2
-	eor r0, r11, r1
-	umull r10, r4, lr, lr	/* clear */
-	umull r10, r4, r12, r3
-	movs r1, #0
-	mov r6, r1
-	umlal r4, r6, r12, r5
-	movs r2, #0	/* clear */
-	ldr r2, [sp, #244]
-	mov r9, r1
-	umlal r4, r9, r2, r3
-	mov r11, r1
-	umlal r6, r11, r12, r0
-	mla r11, r12, r8, r11
-	mla r11, r2, r0, r11
-	mov r12, r1
-	umlal r6, r12, r2, r5
-	adds r6, r6, r9
-	adc r9, r12, #0
-	add r9, r9, r11
-	mov r12, #0	/* clear */
-	ldr r12, [sp, #272]
-	ldr r2, [sp, #248]
-	mla r9, r2, r5, r9
-	mov r11, r1
-	umlal r6, r11, r2, r3
-	add r9, r9, r11
-	ldr r2, [sp, #236]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #352]
-	mla r9, r2, r3, r9
-	ubfx r9, r9, #0, #10
-	adds r10, r10, r7
-	adcs r4, r4, r11
-	ldr r7, [sp, #400]
-	ldr r11, [sp, #420]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #268]
-	adcs r6, r6, r7
-	adc r9, r9, r11
-	ubfx r9, r9, #0, #10
-	adds r2, r2, r10
-	str r2, [sp, #256]
-	adcs r12, r12, r4
-	str r12, [sp, #260]
-	umull r7, r4, r1, r1	/* clear */
-	ldr r7, [sp, #276]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #280]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #256]
-	adcs r7, r7, r6
-	adc r11, r11, r9
-	ubfx r11, r11, #0, #10
-	eor r4, r2, r10
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #64]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #140]
-	mov r9, #0	/* clear */
-	and r9, r6, r4
-	movs r4, #0	/* clear */
-	bic r4, r10, r6
-	eor r4, r4, r9
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #80]
-	eor r4, r4, r9
-	eors r4, r4, r6
-	str r4, [sp, #64]
-	lsl r9, r4, #1
-	str r9, [sp, #80]
-	eor r6, r6, r9
-	str r6, [sp, #84]
-	str sp, [sp]	/* clear */
-	str r7, [sp, #264]
-	str r11, [sp, #252]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #32]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #136]
-	umull r11, r4, r1, r1	/* clear */
-	umull r11, r4, r7, r3
-	str r11, [sp, #136]
-	mov r10, r1
-	umaal r10, r4, r7, r5
-	mov r11, r1
-	umaal r10, r11, r2, r3
-	str r10, [sp, #148]
-	mov r10, r1
-	umaal r10, r4, r7, r0
-	mla r4, r7, r8, r4
-	mla r4, r2, r0, r4
-	umaal r10, r11, r2, r5
-	add r4, r4, r11
-	ldr r11, [sp, #144]
-	mla r4, r11, r5, r4
-	mov r6, r1
-	umaal r10, r6, r11, r3
-	str r10, [sp, #152]
-	adds r4, r4, r6
-	ldr r10, [sp, #132]
-	mla r4, r10, r3, r4
-	ubfx r4, r4, #0, #10
-	str r4, [sp, #156]
-	umull r6, r4, r1, r1	/* clear */
-	umull r6, r4, r9, r3
-	mov r12, r1
-	umlal r4, r12, r9, r5
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #36]
-	mov r11, r1
-	umlal r4, r11, r10, r3
-	mov r2, r1
-	umlal r12, r2, r9, r0
-	mla r2, r9, r8, r2
-	mla r2, r10, r0, r2
-	mov r8, r1
-	umlal r12, r8, r10, r5
-	adds r11, r11, r12
-	adc r8, r8, #0
-	add r2, r2, r8
-	ldr r9, [sp, #40]
-	ldr r10, [sp, #44]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #216]
-	mla r2, r9, r5, r2
-	mov r8, r1
-	umlal r11, r8, r9, r3
-	add r2, r2, r8
-	mla r2, r10, r3, r2
-	ubfx r2, r2, #0, #10
-	adds r6, r6, r12
-	ldr r8, [lr, #220]
-	ldr r12, [lr, #224]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #48]
-	ldr r10, [sp, #52]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #140]
-	adcs r4, r4, r8
-	adcs r11, r11, r12
-	ldr r8, [sp]	/* clear */
-	ldrh r8, [lr, #700]
-	adc r2, r2, r8
-	ubfx r2, r2, #0, #10
-	umull r8, r12, r1, r1	/* clear */
-	umull r8, r12, r7, r9
-	mov r0, r1
-	umlal r12, r0, r7, r10
-	mov r3, r1
-	umlal r12, r3, r5, r9
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #56]
-	str sp, [sp, #424]	/* clear */
-	str r12, [sp, #424]
-	mov r12, r1
-	umlal r0, r12, r7, r9
+	umull r2, r9, lr, lr	/* clear */
+	umull r11, r0, r2, r2	/* clear */
 	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #60]
-	mla r12, r7, r1, r12
-	mla r12, r5, r9, r12
-	mov r9, #0
-	mov r1, r9
-	umlal r0, r1, r5, r10
-	adds r0, r0, r3
-	adc r1, r1, #0
-	add r1, r1, r12
-	movs r3, #0	/* clear */
-	ldr r3, [sp, #48]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #144]
-	ldr r5, [sp, #132]
-	mla r1, r7, r10, r1
-	mov r12, r9
-	umlal r0, r12, r7, r3
-	add r1, r1, r12
-	mla r1, r5, r3, r1
-	ubfx r1, r1, #0, #10
-	adds r8, r8, r6
-	mov r12, #0	/* clear */
-	ldr r12, [sp, #152]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #156]
-	ldr r7, [sp, #136]
-	ldr r5, [sp, #148]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #424]
+	ldr r1, [lr, #188]
+	ldr r2, [lr, #184]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #176]
+	ldr r9, [lr, #172]
 	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #240]
-	adcs r6, r6, r4
-	adcs r0, r0, r11
+	ldr r3, [sp, #384]
+	ldr r11, [sp, #464]
+	eor r0, r8, r5
+	umull r5, r8, lr, lr	/* clear */
+	eor r5, r0, r1
+	eor r0, r7, r9
+	eor r8, r0, r2
+	lsrs r6, r6, #20
+	str sp, [sp]	/* clear */
+	str r6, [sp, #124]
+	umull r1, r7, lr, lr	/* clear */
+	eor r1, r8, r3
+	eor r7, r5, r11
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #460]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #468]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #484]
+	movs r6, #0	/* clear */
+	eor r6, r9, r0
+	subs r12, r12, r10
+	sbcs r1, r1, r3
+	sbcs r7, r7, r11
+	sbcs r6, r6, r0
+	ubfx r6, r6, #0, #10
+	eor r6, r6, r9
+	umull r10, r3, lr, lr	/* clear */
+	eor r10, r9, r2
+	eor r12, r12, r4
+	umull r11, r0, lr, lr	/* clear */
+	ldr r3, [sp, #344]
+	ldr r11, [sp, #448]
+	ldr r0, [sp, #480]
+	mov r9, #0	/* clear */
+	eor r9, r4, r3
+	eor r1, r1, r8
+	movs r4, #0	/* clear */
+	eor r4, r8, r11
+	eors r7, r7, r5
+	mov r8, #0	/* clear */
+	eor r8, r5, r0
+	subs r9, r9, r3
+	sbcs r4, r4, r11
+	sbcs r8, r8, r0
+	sbc r10, r10, r2
+	ubfx r10, r10, #0, #10
+	umull r5, r11, lr, lr	/* clear */
+	eor r5, r6, r10
+	umull r0, r2, lr, lr	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #136]
+	ldr r11, [sp, #140]
+	ldr r0, [sp, #144]
+	ldr r2, [sp, #132]
+	str r5, [sp, #148]
+	umull r6, r10, lr, lr	/* clear */
+	eor r6, r12, r9
+	str r6, [sp, #152]
+	eor r10, r1, r4
+	str r10, [sp, #156]
+	umull r9, r12, lr, lr	/* clear */
+	eor r9, r7, r8
+	str r9, [sp, #160]
+	movs r1, #0	/* clear */
+	umull r12, r1, r3, r6
+	str r12, [sp, #164]
+	movs r4, #0
+	umaal r4, r1, r3, r10
+	movs r7, #0
+	umaal r4, r7, r11, r6
+	str r4, [sp, #168]
+	mov r8, #0
+	umaal r8, r1, r3, r9
+	mla r1, r3, r5, r1
+	mla r1, r11, r9, r1
+	umaal r8, r7, r11, r10
+	adds r1, r1, r7
+	mla r1, r0, r10, r1
+	mov r12, #0
+	umaal r8, r12, r0, r6
+	str r8, [sp, #172]
+	add r1, r1, r12
+	mla r1, r2, r6, r1
+	ubfx r1, r1, #0, #10
+	str r1, [sp, #176]
+	umull r7, r0, lr, lr	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #32]
+	ldr r7, [sp, #36]
+	mov r8, #0	/* clear */
+	umull r0, r8, r4, r6
+	mov r12, #0
+	umlal r8, r12, r4, r10
+	movs r2, #0
+	umlal r8, r2, r7, r6
+	movs r1, #0
+	umlal r12, r1, r4, r9
+	mla r1, r4, r5, r1
+	mla r1, r7, r9, r1
+	movs r4, #0
+	umlal r12, r4, r7, r10
+	adds r2, r2, r12
+	adc r4, r4, #0
+	adds r1, r1, r4
+	umull r12, r5, lr, lr	/* clear */
+	mov r9, #0	/* clear */
+	ldr r7, [sp, #40]
+	ldr r12, [sp, #44]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #216]
+	ldr r5, [lr, #220]
+	ldr r9, [lr, #224]
+	mla r1, r7, r10, r1
+	mov r10, #0
+	umlal r2, r10, r7, r6
+	add r1, r1, r10
+	mla r1, r12, r6, r1
+	ubfx r1, r1, #0, #10
+	adds r0, r0, r4
+	adcs r5, r5, r8
+	adcs r2, r2, r9
+	str sp, [sp, #420]	/* clear */
+	str r2, [sp, #420]
+	ldrh r2, [lr, #700]
 	adcs r1, r1, r2
 	ubfx r1, r1, #0, #10
-	adds r7, r7, r8
-	adcs r5, r5, r6
-	adcs r12, r12, r0
-	adc r10, r10, r1
-	ubfx r10, r10, #0, #10
-	subs r7, r7, r3
-	ldr r3, [lr, #244]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #260]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #544]
+	str sp, [sp, #432]	/* clear */
+	str r1, [sp, #432]
+	umull r4, r8, lr, lr	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #48]
+	ldr r12, [sp, #52]
+	ldr r7, [sp, #56]
+	ldr r4, [sp, #60]
+	mov r9, #0	/* clear */
+	umull r8, r9, r3, r10
+	movs r2, #0
+	umlal r9, r2, r3, r12
+	movs r1, #0
+	umlal r9, r1, r11, r10
+	movs r6, #0
+	umlal r2, r6, r3, r7
+	mla r6, r3, r4, r6
+	mla r6, r11, r7, r6
+	movs r3, #0
+	umlal r2, r3, r11, r12
+	adds r1, r1, r2
+	adc r3, r3, #0
+	adds r3, r3, r6
+	movs r4, #0	/* clear */
 	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #252]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #256]
-	sbcs r5, r5, r3
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #248]
-	sbcs r12, r12, r3
-	ldrh r3, [lr, #704]
-	sbc r10, r10, r3
-	ubfx r10, r10, #0, #10
-	umull r11, r8, r9, r9	/* clear */
-	and r11, r7, r4
-	bic r8, r2, r7
-	eor r8, r8, r11
-	umull r1, r3, r9, r9	/* clear */
-	eor r1, r0, r6
-	and r11, r7, r1
-	bic r3, r6, r7
-	eor r3, r3, r11
-	eor r3, r3, r8
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #256]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #80]
-	movs r2, #0	/* clear */
-	eor r2, r4, r6
-	lsl r8, r3, #1
-	eor r7, r7, r8
-	and r11, r8, #0x55555555
-	and r9, r7, #0x55555555
-	eor r11, r9, r11, lsl #1
-	eor r9, r9, r9, lsl #1
-	str sp, [sp]	/* clear */
-	str r5, [sp, #140]
-	str r12, [sp, #144]
-	str r10, [sp, #132]
-	str r3, [sp, #152]
-	str r8, [sp, #156]
-	str r7, [sp, #136]
-	and r10, r8, #0xaaaaaaaa
-	and r3, r7, #0xaaaaaaaa
-	eor r3, r10, r3, lsr #1
-	eor r10, r11, r3, lsl #2
-	str r10, [sp, #148]
-	lsrs r3, r3, #30
-	str r3, [sp, #160]
-	umull r4, r6, lr, lr	/* clear */
-	and r4, r1, #0xaaaaaaaa
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #288]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #84]
-	and r6, r5, #0xaaaaaaaa
-	eor r4, r4, r6, lsr #1
-	and r6, r1, #0x55555555
-	and r5, r5, #0x55555555
-	eor r6, r5, r6, lsl #1
-	eor r5, r5, r5, lsl #1
-	eor r1, r6, r4, lsl #2
-	lsrs r4, r4, #30
-	str r4, [sp, #32]
-	mov r8, #0	/* clear */
-	eor r8, r1, r12
-	eor r8, r8, r10
-	and r3, r9, r8
-	and r4, r5, r8
-	bic r7, r12, r9
-	eors r3, r3, r7
-	umull r8, r10, lr, lr	/* clear */
-	bic r8, r12, r5
-	eor r4, r4, r8
-	umull r12, r8, lr, lr	/* clear */
-	lsl r12, r2, #1
-	eor r0, r0, r12
-	str sp, [sp]	/* clear */
-	str r2, [sp, #240]
-	str r12, [sp, #244]
-	str r0, [sp, #272]
-	and r2, r12, #0xaaaaaaaa
-	and r10, r0, #0xaaaaaaaa
-	eor r2, r2, r10, lsr #1
-	and r10, r12, #0x55555555
-	and r0, r0, #0x55555555
-	eor r10, r0, r10, lsl #1
-	eor r0, r0, r0, lsl #1
-	eor r12, r10, r2, lsl #2
-	lsrs r2, r2, #30
-	str r2, [sp, #248]
+	ldr r2, [sp, #144]
+	ldr r11, [sp, #132]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #420]
+	ldr r4, [sp, #432]
 	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #296]
-	eor r8, r12, r7
-	movs r2, #0	/* clear */
-	and r2, r9, r8
-	bic r9, r7, r9
-	eor r2, r2, r9
-	eors r2, r2, r3
-	eor r2, r2, r11
-	and r11, r2, #0x55555555
-	eor r11, r11, r11, lsl #1
-	eor r3, r2, r2, lsl #2
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #292]
-	umull r9, r7, lr, lr	/* clear */
-	eor r9, r12, r8
-	and r7, r5, r9
-	bic r5, r8, r5
-	eors r5, r5, r7
-	eors r4, r4, r5
-	eors r4, r4, r6
-	and r12, r12, r0
-	eor r6, r4, r4, lsl #2
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #324]
-	umull r7, r5, lr, lr	/* clear */
-	eor r7, r6, r9
-	eors r7, r7, r3
-	str sp, [sp]	/* clear */
-	str r3, [sp, #164]
-	and r3, r11, r7
-	bic r5, r9, r11
-	eors r3, r3, r5
-	str sp, [sp]	/* clear */
-	str r6, [sp, #36]
-	umull r6, r5, lr, lr	/* clear */
-	eor r6, r1, r8
-	and r5, r0, r6
-	movs r6, #0	/* clear */
-	bic r6, r8, r0
-	eors r5, r5, r6
-	eor r5, r5, r12
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #296]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #148]
-	movs r6, #0	/* clear */
-	eor r6, r8, r1
-	and r12, r0, r6
-	bic r0, r1, r0
-	eor r0, r0, r12
-	eors r0, r0, r5
-	eor r0, r0, r10
-	eor r10, r0, r0, lsl #2
+	ldr r7, [sp, #164]
+	mla r3, r2, r12, r3
+	mov r12, #0
+	umlal r1, r12, r2, r10
+	add r3, r3, r12
+	mla r3, r11, r10, r3
+	ubfx r3, r3, #0, #10
+	adds r8, r8, r0
+	adcs r9, r9, r5
+	adcs r1, r1, r6
+	adcs r3, r3, r4
+	ubfx r3, r3, #0, #10
+	adds r7, r7, r8
+	umull r12, r4, lr, lr	/* clear */
+	umull r8, r10, r12, r12	/* clear */
+	ldr r11, [sp, #168]
+	ldr r2, [sp, #172]
+	ldr r12, [sp, #176]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #552]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #252]
 	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #332]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #328]
-	umull r1, r5, lr, lr	/* clear */
-	eor r1, r10, r6
-	and r8, r11, r1
-	bic r11, r6, r11
-	eor r8, r8, r11
-	eor r3, r3, r8
-	eors r3, r3, r2
-	lsrs r2, r2, #30
-	and r8, r3, #0x55555555
-	eor r8, r8, r8, lsl #1
-	eor r11, r3, r3, lsl #4
-	movs r1, #0	/* clear */
-	and r1, r4, #0x55555555
-	eor r1, r1, r1, lsl #1
-	and r5, r1, r7
-	movs r7, #0	/* clear */
-	bic r7, r9, r1
-	eors r5, r5, r7
-	mov r9, #0	/* clear */
-	eor r9, r10, r12
-	and r7, r1, r9
-	bic r1, r12, r1
-	eors r1, r1, r7
-	eors r1, r1, r5
-	eors r1, r1, r4
-	lsrs r4, r4, #30
-	eor r5, r1, r1, lsl #4
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #360]
+	ldr r6, [lr, #240]
+	ldr r4, [lr, #244]
+	ldr r8, [lr, #248]
+	ldrh r10, [lr, #704]
+	adcs r11, r11, r9
+	adcs r2, r2, r1
+	adc r12, r12, r3
+	ubfx r12, r12, #0, #10
+	str sp, [sp, #348]	/* clear */
+	str r6, [sp, #348]
+	str sp, [sp, #352]	/* clear */
+	str r4, [sp, #352]
+	str sp, [sp, #404]	/* clear */
+	str r8, [sp, #404]
+	str sp, [sp, #368]	/* clear */
+	str r10, [sp, #368]
+	subs r7, r7, r6
 	str sp, [sp]	/* clear */
-	str r2, [sp, #148]
+	str r7, [sp, #164]
+	sbcs r11, r11, r4
 	str r11, [sp, #168]
-	umull r2, r7, lr, lr	/* clear */
-	eor r2, r5, r9
-	eor r2, r2, r11
-	and r11, r8, r2
-	bic r7, r9, r8
-	eor r7, r7, r11
-	str sp, [sp]	/* clear */
-	str r4, [sp, #40]
-	str r5, [sp, #44]
-	umull r4, r11, lr, lr	/* clear */
-	and r4, r0, #0x55555555
-	eor r4, r4, r4, lsl #1
-	and r10, r10, r4
-	ldr r5, [sp, #36]
-	eor r11, r5, r12
-	movs r5, #0	/* clear */
-	and r5, r4, r11
-	mov r11, #0	/* clear */
-	bic r11, r12, r4
-	eor r5, r5, r11
-	eor r5, r5, r10
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #164]
-	mov r11, #0	/* clear */
-	eor r11, r12, r6
-	and r10, r4, r11
-	bic r4, r6, r4
-	eor r4, r4, r10
-	eors r4, r4, r5
-	eors r4, r4, r0
-	lsrs r0, r0, #30
-	eor r5, r4, r4, lsl #4
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #368]
-	umull r6, r10, lr, lr	/* clear */
-	eor r6, r5, r11
-	and r12, r8, r6
-	bic r8, r11, r8
-	eor r8, r8, r12
-	eor r7, r7, r8
-	eors r7, r7, r3
-	lsrs r3, r3, #28
-	and r8, r7, #0x55555555
-	eor r8, r8, r8, lsl #1
-	eor r12, r7, r7, lsl #8
-	movs r6, #0	/* clear */
-	and r6, r1, #0x55555555
-	eor r6, r6, r6, lsl #1
-	and r10, r6, r2
-	movs r2, #0	/* clear */
-	bic r2, r9, r6
-	eor r2, r2, r10
-	str sp, [sp]	/* clear */
-	str r0, [sp, #236]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #364]
-	mov r9, #0	/* clear */
-	eor r9, r5, r0
-	and r10, r6, r9
-	bic r6, r0, r6
-	eor r6, r6, r10
-	eors r2, r2, r6
-	eors r2, r2, r1
-	lsrs r1, r1, #28
-	eor r6, r2, r2, lsl #8
+	sbcs r2, r2, r8
+	str r2, [sp, #172]
+	sbc r12, r12, r10
+	ubfx r12, r12, #0, #10
+	str r12, [sp, #176]
+	ands r0, r0, r7
+	bic r7, r5, r7
+	umull r1, r3, lr, lr	/* clear */
+	umull r4, r8, r1, r1	/* clear */
+	umull r10, r12, r1, r1	/* clear */
 	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #396]
-	str sp, [sp]	/* clear */
-	str r3, [sp, #164]
-	str r12, [sp, #172]
-	umull r3, r10, lr, lr	/* clear */
-	eor r3, r6, r9
-	eor r3, r3, r12
-	and r12, r8, r3
-	bic r10, r9, r8
-	eor r10, r10, r12
-	str sp, [sp]	/* clear */
-	str r1, [sp, #52]
-	str r6, [sp, #56]
-	umull r1, r12, lr, lr	/* clear */
-	and r1, r4, #0x55555555
-	eor r1, r1, r1, lsl #1
-	ands r5, r5, r1
-	ldr r6, [sp, #44]
-	eor r12, r6, r0
-	movs r6, #0	/* clear */
-	and r6, r1, r12
-	mov r12, #0	/* clear */
-	bic r12, r0, r1
-	eor r6, r6, r12
-	eors r5, r5, r6
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #168]
-	movs r6, #0	/* clear */
-	eor r6, r0, r11
-	and r12, r1, r6
-	bic r1, r11, r1
-	eor r1, r1, r12
-	eors r1, r1, r5
-	eors r1, r1, r4
-	lsrs r4, r4, #28
-	eor r5, r1, r1, lsl #8
+	ldr r9, [sp, #328]
+	ldr lr, [sp, #364]
+	ldr r1, [sp, #388]
+	ldr r3, [sp, #392]
 	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #404]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #400]
+	ldr r6, [sp, #412]
+	ldr r4, [sp, #416]
+	ldr r8, [sp, #424]
+	ldr r10, [sp, #428]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #444]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #64]
+	ldr r12, [sp, #80]
+	bics r5, r5, r2
+	eor r12, r12, r5
+	str r12, [sp, #80]
+	eors r7, r7, r0
+	str sp, [sp]	/* clear */
+	str r7, [sp, #180]
+	movs r5, #0	/* clear */
+	eor r5, r9, r6
+	movs r0, #0	/* clear */
+	eor r0, lr, r4
+	movs r2, #0	/* clear */
+	eor r2, r1, r8
+	mov r12, #0	/* clear */
+	eor r12, r3, r10
+	subs r5, r5, r6
+	sbcs r0, r0, r4
+	sbcs r2, r2, r8
+	sbc r12, r12, r10
+	ubfx r12, r12, #0, #10
+	eor r12, r12, r3
+	movs r6, #0	/* clear */
+	eor r6, r3, r11
+	eor r5, r5, r9
+	mov r8, #0	/* clear */
+	umull r10, r7, r8, r8	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #408]
+	ldr r8, [sp, #436]
+	ldr r10, [sp, #440]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #396]
+	eor r7, r9, r4
+	eor r0, r0, lr
+	mov r9, #0	/* clear */
+	eor r9, lr, r8
+	eors r2, r2, r1
+	mov lr, #0	/* clear */
+	eor lr, r1, r10
+	subs r7, r7, r4
+	sbcs r9, r9, r8
+	sbcs lr, lr, r10
+	sbc r6, r6, r11
+	ubfx r6, r6, #0, #10
+	movs r1, #0	/* clear */
+	eor r1, r12, r6
+	str sp, [sp]	/* clear */
+	str r1, [sp, #240]
+	eor r1, r5, r7
+	movs r4, #0	/* clear */
+	eor r4, r0, r9
+	str r4, [sp, #244]
+	eor r4, r2, lr
+	str r4, [sp, #248]
+	mov r10, #0	/* clear */
+	umull r11, r12, r10, r10	/* clear */
+	umull r5, r7, r10, r10	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #360]
+	ldr r10, [sp, #400]
+	ldr r11, [sp, #372]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #516]
+	ldr r12, [sp, #520]
+	ldr r5, [sp, #528]
+	ldr r7, [sp, #532]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #548]
+	mov r9, #0	/* clear */
+	eor r9, r3, r6
+	movs r2, #0	/* clear */
+	eor r2, r8, r12
+	mov lr, #0	/* clear */
+	eor lr, r10, r5
+	movs r4, #0	/* clear */
+	eor r4, r11, r7
+	subs r9, r9, r6
+	sbcs r2, r2, r12
+	sbcs lr, lr, r5
+	sbcs r4, r4, r7
+	ubfx r4, r4, #0, #10
+	eor r4, r4, r11
+	movs r6, #0	/* clear */
+	eor r6, r11, r0
+	eor r9, r9, r3
+	mov r12, #0	/* clear */
+	umull r5, r7, r12, r12	/* clear */
+	ldr r12, [sp, #512]
+	ldr r5, [sp, #540]
+	ldr r7, [sp, #544]
 	mov r11, #0	/* clear */
-	eor r11, r5, r6
-	and r0, r8, r11
-	bic r8, r6, r8
-	eor r0, r0, r8
+	eor r11, r3, r12
+	eor r2, r2, r8
+	movs r3, #0	/* clear */
+	eor r3, r8, r5
+	eor lr, lr, r10
+	mov r8, #0	/* clear */
+	eor r8, r10, r7
+	subs r11, r11, r12
+	sbcs r3, r3, r5
+	sbcs r8, r8, r7
+	sbcs r6, r6, r0
+	ubfx r6, r6, #0, #10
+	mov r10, #0	/* clear */
+	eor r10, r4, r6
+	movs r7, #0	/* clear */
+	umull r0, r4, r7, r7	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #32]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #244]
+	ldr r7, [sp, #248]
+	ldr r0, [sp, #240]
+	str r10, [sp, #244]
+	eor r4, r9, r11
+	str r4, [sp, #252]
+	movs r6, #0	/* clear */
+	eor r6, r2, r3
+	str r6, [sp, #256]
+	mov r9, #0	/* clear */
+	eor r9, lr, r8
+	str r9, [sp, #260]
+	mov r11, #0	/* clear */
+	movs r2, #0	/* clear */
+	umull r11, r2, r1, r4
+	str r11, [sp, #264]
+	movs r3, #0
+	umaal r3, r2, r1, r6
+	mov r8, #0
+	umaal r3, r8, r5, r4
+	str r3, [sp, #268]
+	mov lr, #0
+	umaal lr, r2, r1, r9
+	mla r2, r1, r10, r2
+	mla r2, r5, r9, r2
+	umaal lr, r8, r5, r6
+	add r2, r2, r8
+	mla r2, r7, r6, r2
+	mov r11, #0
+	umaal lr, r11, r7, r4
+	str lr, [sp, #272]
+	add r2, r2, r11
+	mla r0, r0, r4, r2
+	ubfx r0, r0, #0, #10
+	str r0, [sp, #276]
+	movs r3, #0	/* clear */
+	umull r8, r11, r3, r3	/* clear */
+	umull r3, r8, r12, r4
+	movs r7, #0
+	umlal r8, r7, r12, r6
+	ldr lr, [sp]	/* clear */
+	ldr lr, [sp, #36]
+	ldr r11, [sp, #40]
+	movs r2, #0
+	umlal r8, r2, lr, r4
+	movs r0, #0
+	umlal r7, r0, r12, r9
+	mla r0, r12, r10, r0
+	mla r0, lr, r9, r0
+	mov r10, #0
+	umlal r7, r10, lr, r6
+	adds r2, r2, r7
+	adc r10, r10, #0
+	add r0, r0, r10
+	mla r0, r11, r6, r0
+	movs r7, #0
+	umlal r2, r7, r11, r4
+	adds r0, r0, r7
+	mov r9, #0	/* clear */
+	movs r6, #0	/* clear */
+	ldr r11, [sp, #44]
+	ldr lr, [sp, #48]
+	ldr r12, [sp, #52]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #356]
+	ldr r7, [sp, #452]
+	ldr r9, [sp, #456]
+	ldr r6, [sp, #488]
+	mla r0, r11, r4, r0
+	ubfx r0, r0, #0, #10
+	adds r3, r3, r10
+	adcs r7, r7, r8
+	adcs r2, r2, r9
+	adcs r0, r0, r6
+	ubfx r0, r0, #0, #10
+	str sp, [sp, #380]	/* clear */
+	str r0, [sp, #380]
+	mov r10, #0	/* clear */
+	mov r8, #0	/* clear */
+	umull r10, r8, r1, lr
+	mov r9, #0
+	umlal r8, r9, r1, r12
+	movs r6, #0
+	umlal r8, r6, r5, lr
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #56]
+	ldr r11, [sp, #60]
+	movs r4, #0
+	umlal r9, r4, r1, r0
+	mla r4, r1, r11, r4
+	mla r4, r5, r0, r4
+	mov r11, #0
+	umlal r9, r11, r5, r12
+	adds r6, r6, r9
+	adc r11, r11, #0
+	add r4, r4, r11
+	movs r0, #0	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #380]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #248]
+	ldr r0, [sp, #240]
+	mla r4, r11, r12, r4
+	mov r12, #0
+	umlal r6, r12, r11, lr
+	add r4, r4, r12
+	mla r4, r0, lr, r4
+	ubfx r4, r4, #0, #10
+	adds r10, r10, r3
+	adcs r8, r8, r7
+	adcs r6, r6, r2
+	adc r4, r4, r9
+	ubfx r4, r4, #0, #10
+	mov r12, #0	/* clear */
+	umull r7, r9, r12, r12	/* clear */
+	mov lr, #0	/* clear */
+	ldr r0, [sp, #264]
+	ldr r11, [sp, #268]
+	ldr r12, [sp, #272]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #136]
+	ldr r7, [sp, #140]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #276]
+	ldr r9, [sp, #252]
+	ldr lr, [sp, #256]
+	adds r0, r0, r10
+	str r0, [sp, #264]
+	adcs r11, r11, r8
+	str r11, [sp, #268]
+	adcs r12, r12, r6
+	str r12, [sp, #272]
+	adcs r2, r2, r4
+	ubfx r2, r2, #0, #10
+	str r2, [sp, #276]
+	mov r10, #0	/* clear */
+	mov r8, #0	/* clear */
+	umull r10, r8, r3, r9
+	movs r6, #0
+	umlal r8, r6, r3, lr
+	movs r4, #0
+	umlal r8, r4, r7, r9
+	ldr r2, [sp, #260]
+	ldr r12, [sp, #244]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #144]
+	mov r11, #0
+	umlal r6, r11, r3, r2
+	mla r11, r3, r12, r11
+	mla r11, r7, r2, r11
+	movs r3, #0
+	umlal r6, r3, r7, lr
+	adds r4, r4, r6
+	adc r3, r3, #0
+	add r3, r3, r11
+	mla r3, r0, lr, r3
+	movs r6, #0
+	umlal r4, r6, r0, r9
+	adds r3, r3, r6
+	mov r11, #0	/* clear */
+	umull r12, r2, r11, r11	/* clear */
+	mov lr, #0	/* clear */
+	ldr r0, [sp, #132]
+	ldr r7, [sp, #152]
+	ldr r11, [sp, #156]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #348]
+	ldr r12, [sp, #352]
+	ldr r2, [sp, #404]
+	ldr lr, [sp, #368]
+	mla r3, r0, r9, r3
+	ubfx r3, r3, #0, #10
+	adds r6, r6, r10
+	adcs r8, r8, r12
+	adcs r2, r2, r4
+	adc r3, r3, lr
+	ubfx r3, r3, #0, #10
+	str sp, [sp, #332]	/* clear */
+	str r3, [sp, #332]
+	mov r10, #0	/* clear */
+	mov r12, #0	/* clear */
+	umull r10, r12, r1, r7
+	movs r4, #0
+	umlal r12, r4, r1, r11
+	mov lr, #0
+	umlal r12, lr, r5, r7
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #160]
+	ldr r0, [sp, #148]
+	mov r9, #0
+	umlal r4, r9, r1, r3
+	mla r9, r1, r0, r9
+	mla r9, r5, r3, r9
+	movs r0, #0
+	umlal r4, r0, r5, r11
+	adds r4, r4, lr
+	adc r0, r0, #0
+	add r0, r0, r9
+	movs r3, #0	/* clear */
+	ldr lr, [sp]	/* clear */
+	ldr lr, [sp, #332]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #248]
+	ldr r5, [sp, #240]
+	ldr r1, [sp, #264]
+	ldr r3, [sp, #268]
+	mla r0, r9, r11, r0
+	mov r11, #0
+	umlal r4, r11, r9, r7
+	add r0, r0, r11
+	mla r0, r5, r7, r0
+	ubfx r0, r0, #0, #10
+	adds r10, r10, r6
+	adcs r12, r12, r8
+	adcs r4, r4, r2
+	adc r0, r0, lr
+	ubfx r0, r0, #0, #10
+	adds r1, r1, r10
+	adcs r3, r3, r12
+	str r3, [sp, #252]
+	ldr r3, [sp, #272]
+	ldr r5, [sp, #276]
+	ldr r11, [sp, #16]
+	adcs r3, r3, r4
+	str r3, [sp, #256]
+	adcs r5, r5, r0
+	ubfx r5, r5, #0, #10
+	str r5, [sp, #260]
+	umull r12, r4, r11, r11	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [r11, #256]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [r11, #260]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #164]
+	ldr r7, [sp, #180]
+	ldr lr, [sp]	/* clear */
+	ldr lr, [r11, #288]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #64]
+	ldr r12, [sp, #80]
+	eor r4, r1, r6
+	and r4, r4, r10
+	eor r12, r12, r4
+	umull r0, r4, r11, r11	/* clear */
+	bic r0, r6, r10
+	eor r0, r0, r12
 	eor r0, r0, r10
-	eors r0, r0, r7
-	lsrs r7, r7, #24
+	str r0, [sp, #32]
+	lsls r0, r0, #1
+	str r0, [sp, #36]
+	eor r10, r10, r0
+	str r10, [sp, #40]
+	eor r4, r1, r8
+	ands r4, r4, r2
+	eors r7, r7, r4
+	umull r4, r9, r11, r11	/* clear */
+	bic r4, r8, r2
+	eors r4, r4, r7
+	str sp, [sp]	/* clear */
+	str r4, [sp, #136]
+	eor r5, r6, r8
+	lsls r4, r4, #1
+	str r4, [sp, #140]
+	eors r2, r2, r4
+	str r2, [sp, #144]
+	and r7, r4, #0x55555555
+	and r9, r2, #0x55555555
+	eor r7, r9, r7, lsl #1
+	eor r9, r9, r9, lsl #1
+	umull r6, r8, r11, r11	/* clear */
+	bic r6, lr, r9
+	and r4, r4, #0xaaaaaaaa
+	and r2, r2, #0xaaaaaaaa
+	eor r2, r4, r2, lsr #1
+	eor r4, r7, r2, lsl #2
+	lsrs r2, r2, #30
+	str r2, [sp, #132]
+	and r12, r0, #0xaaaaaaaa
+	and r8, r10, #0xaaaaaaaa
+	eor r8, r12, r8, lsr #1
+	and r0, r0, #0x55555555
+	and r10, r10, #0x55555555
+	eor r0, r10, r0, lsl #1
+	eor r10, r10, r10, lsl #1
+	eor r12, r0, r8, lsl #2
+	lsr r8, r8, #30
+	str sp, [sp]	/* clear */
+	str r8, [sp, #44]
+	str sp, [sp]	/* clear */
+	str r5, [sp, #244]
+	umull r3, r2, r11, r11	/* clear */
+	eor r3, r12, lr
+	eors r3, r3, r4
+	bic lr, lr, r10
+	and r8, r10, r3
+	and r3, r3, r9
+	eors r6, r6, r3
+	eor r8, r8, lr
+	lsls r5, r5, #1
+	str r5, [sp, #248]
+	eors r1, r1, r5
+	str r1, [sp, #240]
+	and r2, r5, #0xaaaaaaaa
+	movs r3, #0	/* clear */
+	and r3, r1, #0xaaaaaaaa
+	eor r2, r2, r3, lsr #1
+	and r5, r5, #0x55555555
+	and r1, r1, #0x55555555
+	eor r5, r1, r5, lsl #1
+	str r5, [sp, #264]
+	eor r1, r1, r1, lsl #1
+	eor r5, r5, r2, lsl #2
+	lsrs r2, r2, #30
+	str r2, [sp, #268]
+	ldr lr, [sp]	/* clear */
+	ldr lr, [r11, #296]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [r11, #324]
+	movs r2, #0	/* clear */
+	eor r2, r5, lr
+	and r2, r2, r9
+	eors r6, r6, r2
+	bic r9, lr, r9
+	eor r6, r6, r9
+	eors r6, r6, r7
+	str sp, [sp]	/* clear */
+	str r6, [sp, #152]
+	and r7, r6, #0x55555555
+	eor r7, r7, r7, lsl #1
+	bic r9, r3, r7
+	eor r6, r6, r6, lsl #2
+	str r6, [sp, #156]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [r11, #292]
+	mov lr, #0	/* clear */
+	eor lr, r5, r2
+	and lr, lr, r10
+	eor r8, r8, lr
+	bic r10, r2, r10
+	eor r8, r8, r10
+	eor r0, r0, r8
+	ands r5, r5, r1
+	eor r8, r0, r0, lsl #2
+	mov lr, #0	/* clear */
+	eor lr, r8, r3
+	eor lr, lr, r6
 	and r10, r0, #0x55555555
 	eor r10, r10, r10, lsl #1
-	eor r8, r0, r0, lsl #16
-	mov r11, #0	/* clear */
-	and r11, r2, #0x55555555
-	eor r11, r11, r11, lsl #1
-	str sp, [sp]	/* clear */
-	str r4, [sp, #268]
-	movs r4, #0	/* clear */
-	and r4, r11, r3
-	movs r3, #0	/* clear */
-	bic r3, r9, r11
-	eors r3, r3, r4
-	mov r9, #0	/* clear */
-	eor r9, r5, r12
-	and r4, r11, r9
-	bic r11, r12, r11
-	eor r4, r4, r11
-	eors r3, r3, r4
-	eors r3, r3, r2
-	lsrs r2, r2, #24
-	eor r4, r3, r3, lsl #16
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #432]
-	str sp, [sp]	/* clear */
-	str r7, [sp, #168]
-	str r8, [sp, #176]
-	umull r7, r11, lr, lr	/* clear */
-	eor r7, r4, r9
-	eor r7, r7, r8
-	and r8, r10, r7
-	bic r11, r9, r10
-	eor r8, r8, r11
-	str sp, [sp]	/* clear */
-	str r2, [sp, #60]
-	str r4, [sp, #48]
-	umull r2, r11, lr, lr	/* clear */
-	and r2, r1, #0x55555555
-	eor r2, r2, r2, lsl #1
-	ands r5, r5, r2
-	ldr r4, [sp, #56]
-	eor r11, r4, r12
-	movs r4, #0	/* clear */
-	and r4, r2, r11
-	mov r11, #0	/* clear */
-	bic r11, r12, r2
-	eor r4, r4, r11
-	eors r4, r4, r5
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #172]
-	mov r11, #0	/* clear */
-	eor r11, r12, r6
-	and r5, r2, r11
-	bic r2, r6, r2
-	eors r2, r2, r5
-	eors r2, r2, r4
-	eors r2, r2, r1
-	lsrs r1, r1, #24
-	eor r4, r2, r2, lsl #16
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #440]
-	umull r6, r5, lr, lr	/* clear */
-	eor r6, r4, r11
-	and r12, r10, r6
-	bic r10, r11, r10
-	eor r10, r10, r12
-	eor r8, r8, r10
-	eor r8, r8, r0
-	lsrs r0, r0, #16
-	and r10, r8, #0x55555555
-	eor r10, r10, r10, lsl #1
+	bic r3, r3, r10
 	movs r6, #0	/* clear */
-	and r6, r3, #0x55555555
-	eor r6, r6, r6, lsl #1
-	and r5, r6, r7
-	movs r7, #0	/* clear */
-	bic r7, r9, r6
-	eors r5, r5, r7
-	str sp, [sp]	/* clear */
-	str r1, [sp, #276]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #436]
-	mov r9, #0	/* clear */
-	eor r9, r4, r1
-	and r7, r6, r9
-	bic r6, r1, r6
-	eors r6, r6, r7
-	eors r5, r5, r6
-	eors r5, r5, r3
-	lsrs r3, r3, #16
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #468]
-	str sp, [sp]	/* clear */
-	str r8, [sp, #172]
-	str r0, [sp, #180]
-	umull r0, r7, lr, lr	/* clear */
-	eor r0, r5, r9
-	eor r0, r0, r8
-	and r12, r10, r0
-	bic r7, r9, r10
-	eor r7, r7, r12
-	umull r6, r12, lr, lr	/* clear */
-	and r6, r2, #0x55555555
-	eor r6, r6, r6, lsl #1
-	ands r4, r4, r6
-	str sp, [sp]	/* clear */
-	str r5, [sp, #36]
-	str r3, [sp, #44]
-	ldr r3, [sp, #48]
-	eor r12, r3, r1
-	movs r3, #0	/* clear */
-	and r3, r6, r12
+	and r6, r10, lr
+	and lr, lr, r7
+	eor r9, r9, lr
+	eors r6, r6, r3
+	mov lr, #0	/* clear */
+	eor lr, r12, r2
+	and lr, lr, r1
+	eor r5, r5, lr
+	bics r2, r2, r1
+	eors r5, r5, r2
+	ldr r3, [sp]	/* clear */
+	ldr r3, [r11, #296]
+	ldr lr, [sp]	/* clear */
+	ldr lr, [sp, #264]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [r11, #332]
 	mov r12, #0	/* clear */
-	bic r12, r1, r6
-	eor r3, r3, r12
-	eors r3, r3, r4
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #176]
-	movs r4, #0	/* clear */
-	eor r4, r1, r11
-	and r12, r6, r4
-	bic r6, r11, r6
-	eor r6, r6, r12
-	eors r3, r3, r6
-	eors r3, r3, r2
-	lsrs r2, r2, #16
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #476]
+	eor r12, r4, r3
+	and r12, r12, r1
+	eor r5, r5, r12
+	bics r3, r3, r1
+	eors r5, r5, r3
+	eor r5, r5, lr
+	eor lr, r5, r5, lsl #2
+	umull r12, r1, r11, r11	/* clear */
+	eor r12, lr, r2
+	and r12, r12, r7
+	eor r9, r9, r12
+	bic r7, r2, r7
+	eor r7, r7, r9
+	ldr r3, [sp]	/* clear */
+	ldr r3, [r11, #360]
 	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #472]
-	umull r11, r6, lr, lr	/* clear */
-	eor r11, r3, r4
-	and r1, r10, r11
-	bic r10, r4, r10
-	eor r1, r1, r10
-	eors r1, r1, r7
-	eor r1, r1, r8
-	umull r11, r10, lr, lr	/* clear */
-	and r11, r5, #0x55555555
-	eor r11, r11, r11, lsl #1
-	and r6, r11, r0
-	movs r0, #0	/* clear */
-	bic r0, r9, r11
-	eors r0, r0, r6
-	mov r9, #0	/* clear */
-	eor r9, r3, r12
-	and r6, r11, r9
-	bic r11, r12, r11
-	eor r6, r6, r11
-	eors r0, r0, r6
-	eors r0, r0, r5
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #504]
-	eor r10, r0, r9
-	eor r10, r10, r1
-	and r7, r10, r1, lsl #1
-	and r6, r10, r0, lsl #1
-	mov r10, #0	/* clear */
-	bic r10, r9, r1, lsl #1
-	eor r7, r7, r10
-	bic r11, r9, r0, lsl #1
-	eor r6, r6, r11
+	ldr r12, [r11, #328]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #152]
+	eors r7, r7, r4
+	str r7, [sp, #160]
+	lsrs r4, r4, #30
+	str r4, [sp, #148]
+	and r4, r7, #0x55555555
+	eor r4, r4, r4, lsl #1
+	bic r9, r3, r4
+	eor r7, r7, r7, lsl #4
+	str r7, [sp, #164]
+	eor r1, lr, r12
+	and r1, r1, r10
+	eors r6, r6, r1
+	bic r10, r12, r10
+	eor r6, r6, r10
+	eors r6, r6, r0
+	lsrs r0, r0, #30
 	str sp, [sp]	/* clear */
-	str r3, [sp, #280]
-	str r2, [sp, #256]
+	str r0, [sp, #48]
+	eor r0, r6, r6, lsl #4
+	movs r1, #0	/* clear */
+	eor r1, r0, r3
+	eors r1, r1, r7
+	and r10, r6, #0x55555555
+	eor r10, r10, r10, lsl #1
+	bic r3, r3, r10
+	movs r7, #0	/* clear */
+	and r7, r10, r1
+	ands r1, r1, r4
+	eor r9, r9, r1
+	eors r7, r7, r3
+	umull r1, r3, r11, r11	/* clear */
+	and r1, r5, #0x55555555
+	eor r1, r1, r1, lsl #1
+	and lr, lr, r1
+	eor r3, r8, r12
+	ands r3, r3, r1
+	eor lr, lr, r3
+	bic r12, r12, r1
+	eor lr, lr, r12
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #156]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [r11, #368]
+	mov r8, #0	/* clear */
+	eor r8, r3, r2
+	and r8, r8, r1
+	eor lr, lr, r8
+	bics r2, r2, r1
+	eor lr, lr, r2
+	eor lr, lr, r5
+	lsrs r5, r5, #30
+	str sp, [sp]	/* clear */
+	str r5, [sp, #272]
+	eor r5, lr, lr, lsl #4
+	umull r8, r1, r11, r11	/* clear */
+	eor r8, r5, r12
+	and r8, r8, r4
+	eor r9, r9, r8
+	bic r4, r12, r4
+	eor r4, r4, r9
+	ldr r2, [sp]	/* clear */
+	ldr r2, [r11, #396]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [r11, #364]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #160]
+	eors r4, r4, r3
+	str r4, [sp, #180]
+	lsrs r3, r3, #28
+	str r3, [sp, #152]
+	and r3, r4, #0x55555555
+	eor r3, r3, r3, lsl #1
+	bic r9, r2, r3
+	eor r4, r4, r4, lsl #8
+	str r4, [sp, #156]
+	eor r1, r5, r8
+	and r1, r1, r10
+	eors r7, r7, r1
+	bic r10, r8, r10
+	eor r7, r7, r10
+	eors r7, r7, r6
+	lsrs r6, r6, #28
+	str sp, [sp]	/* clear */
+	str r6, [sp, #52]
+	eor r6, r7, r7, lsl #8
+	movs r1, #0	/* clear */
+	eor r1, r6, r2
+	eors r1, r1, r4
+	and r10, r7, #0x55555555
+	eor r10, r10, r10, lsl #1
+	bic r2, r2, r10
+	movs r4, #0	/* clear */
+	and r4, r10, r1
+	ands r1, r1, r3
+	eor r9, r9, r1
+	eors r4, r4, r2
+	umull r1, r2, r11, r11	/* clear */
+	and r1, lr, #0x55555555
+	eor r1, r1, r1, lsl #1
+	ands r5, r5, r1
+	eor r2, r0, r8
+	ands r2, r2, r1
+	eors r5, r5, r2
+	bic r8, r8, r1
+	eor r5, r5, r8
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #164]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [r11, #404]
+	movs r0, #0	/* clear */
+	eor r0, r2, r12
+	ands r0, r0, r1
+	eors r5, r5, r0
+	bic r12, r12, r1
+	eor r5, r5, r12
+	eor r5, r5, lr
+	lsr lr, lr, #28
+	str sp, [sp]	/* clear */
+	str lr, [sp, #276]
+	eor lr, r5, r5, lsl #8
+	umull r0, r1, r11, r11	/* clear */
+	eor r0, lr, r8
+	ands r0, r0, r3
+	eor r9, r9, r0
+	bic r3, r8, r3
+	eor r3, r3, r9
+	ldr r12, [sp]	/* clear */
+	ldr r12, [r11, #432]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [r11, #400]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #180]
+	eors r3, r3, r2
+	str r3, [sp, #160]
+	lsrs r2, r2, #24
+	str r2, [sp, #164]
 	and r2, r3, #0x55555555
 	eor r2, r2, r2, lsl #1
-	umull r9, r10, lr, lr	/* clear */
-	and r9, r2, r3
-	eor r10, r5, r12
-	umull r11, r5, lr, lr	/* clear */
-	and r11, r2, r10
+	bic r9, r12, r2
+	eor r3, r3, r3, lsl #16
+	str r3, [sp, #180]
+	eor r1, lr, r0
+	and r1, r1, r10
+	eors r4, r4, r1
+	bic r10, r0, r10
+	eor r4, r4, r10
+	eors r4, r4, r7
+	lsrs r7, r7, #24
+	str sp, [sp]	/* clear */
+	str r7, [sp, #56]
+	eor r7, r4, r4, lsl #16
+	movs r1, #0	/* clear */
+	eor r1, r7, r12
+	eors r1, r1, r3
+	and r10, r4, #0x55555555
+	eor r10, r10, r10, lsl #1
+	bic r12, r12, r10
+	movs r3, #0	/* clear */
+	and r3, r10, r1
+	ands r1, r1, r2
+	eor r9, r9, r1
+	eor r3, r3, r12
+	umull r1, r12, r11, r11	/* clear */
+	and r1, r5, #0x55555555
+	eor r1, r1, r1, lsl #1
+	and lr, lr, r1
+	eor r12, r6, r0
+	and r12, r12, r1
+	eor lr, lr, r12
+	bics r0, r0, r1
+	eor lr, lr, r0
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #156]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [r11, #440]
+	movs r6, #0	/* clear */
+	eor r6, r12, r8
+	ands r6, r6, r1
+	eor lr, lr, r6
+	bic r8, r8, r1
+	eor lr, lr, r8
+	eor lr, lr, r5
+	lsrs r5, r5, #24
+	str sp, [sp]	/* clear */
+	str r5, [sp, #264]
+	eor r5, lr, lr, lsl #16
+	umull r6, r1, r11, r11	/* clear */
+	eor r6, r5, r0
+	ands r6, r6, r2
+	eor r9, r9, r6
+	bic r2, r0, r2
+	eor r2, r2, r9
+	ldr r8, [sp]	/* clear */
+	ldr r8, [r11, #468]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [r11, #436]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #160]
+	eor r2, r2, r12
+	str r2, [sp, #156]
+	lsr r12, r12, #16
+	str r12, [sp, #160]
+	and r12, r2, #0x55555555
+	eor r12, r12, r12, lsl #1
+	bic r9, r8, r12
+	eor r1, r5, r6
+	and r1, r1, r10
+	eors r3, r3, r1
+	bic r10, r6, r10
+	eor r3, r3, r10
+	eors r3, r3, r4
+	str sp, [sp]	/* clear */
+	str r3, [sp, #60]
+	lsrs r4, r4, #16
+	str r4, [sp, #64]
+	movs r1, #0	/* clear */
+	eor r1, r3, r8
+	eors r1, r1, r2
+	and r4, r3, #0x55555555
+	eor r4, r4, r4, lsl #1
+	bic r8, r8, r4
+	and r10, r4, r1
+	and r1, r1, r12
+	eor r9, r9, r1
+	eor r10, r10, r8
+	umull r1, r8, r11, r11	/* clear */
+	and r1, lr, #0x55555555
+	eor r1, r1, r1, lsl #1
+	ands r5, r5, r1
+	eor r8, r7, r6
+	and r8, r8, r1
+	eor r5, r5, r8
+	bics r6, r6, r1
+	eors r5, r5, r6
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #180]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [r11, #476]
+	movs r7, #0	/* clear */
+	eor r7, r8, r0
+	ands r7, r7, r1
+	eors r5, r5, r7
+	bics r0, r0, r1
+	eors r5, r5, r0
+	eor r5, r5, lr
+	str sp, [sp]	/* clear */
+	str r5, [sp, #280]
+	lsr lr, lr, #16
+	str lr, [sp, #284]
+	umull r7, r1, r11, r11	/* clear */
+	eor r7, r5, r6
+	and r7, r7, r12
+	eor r9, r9, r7
+	bic r12, r6, r12
+	eor r9, r9, r12
+	eor r9, r9, r2
+	str sp, [sp]	/* clear */
+	str r9, [sp, #180]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [r11, #504]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [r11, #472]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [r11, #512]
+	bic r12, r0, r9, lsl #1
+	eor r1, r5, r7
+	ands r1, r1, r4
+	eor r10, r10, r1
+	bic r4, r7, r4
+	eor r4, r4, r10
+	eors r4, r4, r3
+	str sp, [sp]	/* clear */
+	str r4, [sp, #80]
+	movs r1, #0	/* clear */
+	eor r1, r4, r0
+	eor r1, r1, r9
+	bic r0, r0, r4, lsl #1
+	and r10, r1, r4, lsl #1
+	and r1, r1, r9, lsl #1
+	eor r12, r12, r1
+	eor r10, r10, r0
+	and lr, r5, #0x55555555
+	eor lr, lr, lr, lsl #1
+	umull r1, r0, r11, r11	/* clear */
+	and r1, lr, r5
+	eor r0, r3, r7
+	and r0, r0, lr
+	eors r1, r1, r0
+	bic r7, r7, lr
+	eors r1, r1, r7
+	umull r0, r7, r11, r11	/* clear */
+	eor r0, r2, r6
+	and r0, r0, lr
+	eors r1, r1, r0
+	bic r6, r6, lr
+	eors r1, r1, r6
+	eors r1, r1, r5
+	str sp, [sp]	/* clear */
+	str r1, [sp, #288]
+	eor r7, r1, r8
+	and r7, r7, r9, lsl #1
+	eor r12, r12, r7
+	bic r2, r8, r9, lsl #1
+	eor r2, r2, r12
+	eor r2, r2, r9
+	ldr r0, [sp]	/* clear */
+	ldr r0, [r11, #508]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #140]
+	eors r6, r6, r2
+	str r6, [sp, #184]
+	and r2, r2, #0xaaaaaaaa
+	str r2, [sp, #188]
+	umull r7, r5, r11, r11	/* clear */
+	eor r7, r1, r0
+	and r7, r7, r4, lsl #1
+	eor r10, r10, r7
+	bic r3, r0, r4, lsl #1
+	eor r3, r3, r10
+	eors r3, r3, r4
+	ldr r2, [sp, #144]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [r11, #540]
+	ldr lr, [sp]	/* clear */
+	ldr lr, [sp, #36]
+	ldr r10, [sp, #40]
+	eor r5, lr, r3
+	str r5, [sp, #36]
+	and r3, r3, #0xaaaaaaaa
+	mov r12, #0	/* clear */
+	eor r12, r5, r7
+	eor r12, r12, r6
+	and r5, r10, r12
+	and r12, r12, r2
+	bic r2, r7, r2
+	bic r7, r7, r10
+	eors r5, r5, r7
+	eor r2, r2, r12
+	str sp, [sp]	/* clear */
+	str r2, [sp, #192]
+	umull r7, r12, r11, r11	/* clear */
+	and r7, r1, r1, lsl #1
+	eor r12, r4, r0
+	and r12, r12, r1, lsl #1
+	eor r7, r7, r12
+	bic r0, r0, r1, lsl #1
+	eors r7, r7, r0
+	umull r12, r6, r11, r11	/* clear */
+	eor r12, r9, r8
+	and r12, r12, r1, lsl #1
+	eor r7, r7, r12
+	bic r8, r8, r1, lsl #1
+	eor r7, r7, r8
+	eors r1, r1, r7
+	ldr r9, [sp, #168]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [r11, #544]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [r11, #264]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #248]
+	eor r8, r8, r1
+	str r8, [sp, #292]
+	and r1, r1, #0xaaaaaaaa
+	str r1, [sp, #296]
+	eor r6, r8, r0
+	and r6, r6, r10
+	eors r5, r5, r6
+	bic r4, r0, r10
+	eors r4, r4, r5
+	eor r4, r4, lr
+	and r4, r4, #0xaaaaaaaa
+	eor r3, r3, r4, lsl #1
+	eor r3, r3, r10
+	ldr r8, [sp, #252]
+	ldr r1, [sp, #256]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [r11, #272]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [r11, #276]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #172]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [r11, #284]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #68]
+	ldr r10, [sp, #72]
+	str r3, [sp, #40]
+	lsrs r4, r4, #31
+	str r4, [sp, #72]
+	umull lr, r3, r11, r11	/* clear */
+	bic lr, r12, r9
+	eor r3, r5, r12
+	bic r12, r12, r5
+	ands r5, r5, r3
+	and r3, r3, r9
+	eor lr, lr, r3
+	eor r5, r5, r12
+	umull r3, r12, r11, r11	/* clear */
+	eor r3, r8, r6
+	and r3, r3, r9
+	eor lr, lr, r3
+	bic r12, r6, r9
+	eor r12, r12, lr
+	bic lr, r0, r2
+	umull r3, r6, r11, r11	/* clear */
+	eor r3, r10, r0
+	bic r0, r0, r10
+	and r4, r10, r3
+	ands r3, r3, r2
+	eor lr, lr, r3
+	eors r4, r4, r0
+	eor r6, r1, r7
+	ands r6, r6, r2
+	eor lr, lr, r6
+	movs r3, #0	/* clear */
+	bic r3, r7, r2
+	eor r3, r3, lr
+	lsl lr, r3, #1
+	lsrs r3, r3, #31
+	ldr r0, [sp]	/* clear */
+	ldr r0, [r11, #312]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #136]
+	str r3, [sp, #168]
+	eor r3, lr, r12, lsr #31
+	str r3, [sp, #172]
+	eors r2, r2, r3
+	str r2, [sp, #136]
+	lsl r12, r12, #1
+	eor r6, r12, r6, lsr #31
+	str r6, [sp, #196]
+	eor r6, r6, r9
+	str r6, [sp, #200]
+	and r12, r12, #0xaaaaaaaa
+	and lr, lr, #0xaaaaaaaa
+	and r3, r3, #0x55555555
+	and r9, r2, #0x55555555
+	eor r3, r9, r3, lsl #1
+	str r3, [sp, #204]
+	eor r9, r9, r9, lsl #1
+	str r9, [sp, #208]
+	bic r9, r0, r9
+	and r2, r2, #0xaaaaaaaa
+	eor r2, lr, r2, lsr #1
+	and r6, r6, #0xaaaaaaaa
+	eor r6, r12, r6, lsr #1
+	ldr lr, [sp]	/* clear */
+	ldr lr, [r11, #280]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #132]
+	eor r12, r12, r6, lsl #2
+	str r12, [sp, #132]
+	lsrs r6, r6, #30
+	eor r6, r6, r2, lsl #2
+	eors r3, r3, r6
+	str r3, [sp, #212]
+	lsrs r2, r2, #30
+	str r2, [sp, #216]
+	umull r12, r6, r11, r11	/* clear */
+	eor r12, r1, lr
+	and r12, r12, r10
+	eor r4, r4, r12
+	bic r6, lr, r10
+	eors r4, r4, r6
+	eor r4, r4, r10
+	umull r12, r2, r11, r11	/* clear */
+	eor r12, lr, r7
+	lsls r6, r4, #1
+	lsrs r4, r4, #31
+	ldr r7, [sp]	/* clear */
+	ldr r7, [r11, #268]
+	ldr lr, [sp]	/* clear */
+	ldr lr, [sp, #68]
+	str r4, [sp, #68]
+	and r4, r6, #0xaaaaaaaa
+	eor r2, r8, r7
+	and r2, r2, lr
+	eors r5, r5, r2
+	movs r2, #0	/* clear */
+	bic r2, r7, lr
+	eors r2, r2, r5
+	eor r2, r2, lr
+	eor r6, r6, r2, lsr #31
+	str r6, [sp, #84]
+	eor r10, r10, r6
+	str r10, [sp, #88]
+	lsls r2, r2, #1
+	ldr r8, [sp]	/* clear */
+	ldr r8, [r11, #272]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #32]
+	eor r5, r2, r5, lsr #31
+	str r5, [sp, #32]
+	eor r5, r5, lr
+	str r5, [sp, #92]
+	and r2, r2, #0xaaaaaaaa
+	mov lr, #0	/* clear */
+	eor lr, r7, r8
+	movs r7, #0	/* clear */
+	and r7, r10, #0xaaaaaaaa
+	eor r4, r4, r7, lsr #1
+	and r7, r5, #0xaaaaaaaa
+	eor r2, r2, r7, lsr #1
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #208]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #44]
+	eor r7, r7, r2, lsl #2
+	lsrs r2, r2, #30
+	eor r2, r2, r4, lsl #2
+	lsrs r4, r4, #30
+	str r4, [sp, #44]
+	and r6, r6, #0x55555555
+	and r10, r10, #0x55555555
+	eor r6, r10, r6, lsl #1
+	str r6, [sp, #96]
+	eors r2, r2, r6
+	str r2, [sp, #100]
+	eor r10, r10, r10, lsl #1
+	str r10, [sp, #104]
+	umull r4, r6, r11, r11	/* clear */
+	eor r4, r2, r0
+	eors r4, r4, r3
+	bic r0, r0, r10
+	and r10, r10, r4
+	and r4, r4, r8
+	eor r9, r9, r4
+	eor r10, r10, r0
+	str r10, [sp, #108]
+	lsl r6, r12, #1
+	lsr r12, r12, #31
+	umull r2, r3, r11, r11	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [r11, #320]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #244]
+	ldr r2, [sp, #252]
+	ldr r3, [sp, #268]
+	str r12, [sp, #256]
+	and r12, r6, #0xaaaaaaaa
+	eor r6, r6, lr, lsr #31
+	str r6, [sp, #244]
+	eors r1, r1, r6
+	str r1, [sp, #252]
+	lsl lr, lr, #1
+	eor r0, lr, r0, lsr #31
+	str r0, [sp, #268]
+	eors r2, r2, r0
+	str r2, [sp, #300]
+	and lr, lr, #0xaaaaaaaa
 	mov r10, #0	/* clear */
-	bic r10, r12, r2
-	eor r10, r10, r11
+	and r10, r1, #0xaaaaaaaa
+	eor r10, r12, r10, lsr #1
+	and r12, r2, #0xaaaaaaaa
+	eor r12, lr, r12, lsr #1
+	eor r3, r3, r12, lsl #2
+	lsr r12, r12, #30
+	eor r12, r12, r10, lsl #2
+	lsr r10, r10, #30
+	str r10, [sp, #304]
+	and r6, r6, #0x55555555
+	and r1, r1, #0x55555555
+	eor r6, r1, r6, lsl #1
+	str r6, [sp, #308]
+	eor r6, r6, r12
+	eor r1, r1, r1, lsl #1
+	str r1, [sp, #312]
+	umull lr, r12, r11, r11	/* clear */
+	eor lr, r6, r4
+	and lr, lr, r8
+	eor r9, r9, lr
+	bic r8, r4, r8
+	eor r8, r8, r9
+	movs r1, #0	/* clear */
+	ldr lr, [sp]	/* clear */
+	ldr lr, [r11, #348]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [r11, #300]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #204]
+	ldr r9, [sp, #196]
+	ldr r12, [sp, #200]
+	ldr r1, [sp, #132]
+	eor r8, r8, r10
+	str r8, [sp, #208]
+	and r10, r8, #0x55555555
+	eor r10, r10, r10, lsl #1
+	str r10, [sp, #204]
+	bic r10, lr, r10
+	str r10, [sp, #132]
+	and r9, r9, #0x55555555
+	and r12, r12, #0x55555555
+	eor r9, r12, r9, lsl #1
+	eor r1, r1, r9
+	str r1, [sp, #220]
+	eor r12, r12, r12, lsl #1
+	bic r10, r4, r12
+	ldr lr, [sp]	/* clear */
+	ldr lr, [sp, #32]
+	and lr, lr, #0x55555555
+	and r5, r5, #0x55555555
+	eor lr, r5, lr, lsl #1
+	str lr, [sp, #112]
+	eor r7, r7, lr
+	eor r5, r5, r5, lsl #1
+	mov lr, #0	/* clear */
+	eor lr, r7, r4
+	eor lr, lr, r1
+	bics r4, r4, r5
+	movs r1, #0	/* clear */
+	and r1, r5, lr
+	and lr, lr, r12
+	eor r10, r10, lr
+	eors r1, r1, r4
+	and r0, r0, #0x55555555
+	and r2, r2, #0x55555555
+	eor r0, r2, r0, lsl #1
+	eors r3, r3, r0
+	eor r2, r2, r2, lsl #1
+	ldr lr, [sp]	/* clear */
+	ldr lr, [r11, #308]
+	movs r4, #0	/* clear */
+	eor r4, r3, lr
+	and r4, r4, r12
+	eor r10, r10, r4
+	bic r12, lr, r12
+	eor r10, r10, r12
 	eor r9, r9, r10
 	mov r12, #0	/* clear */
-	eor r12, r8, r4
-	and r10, r2, r12
-	bic r2, r4, r2
-	eor r2, r2, r10
-	eor r2, r2, r9
-	eors r2, r2, r3
-	str r2, [sp, #284]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #540]
 	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #512]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #508]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #80]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #156]
-	str r1, [sp, #176]
-	umull r12, r9, lr, lr	/* clear */
-	eor r12, r2, r4
-	and r5, r12, r1, lsl #1
-	mov r12, #0	/* clear */
-	bic r12, r4, r1, lsl #1
-	eor r5, r5, r12
-	eors r5, r5, r7
-	eors r5, r5, r1
-	eor r7, r11, r5
-	str r7, [sp, #184]
-	and r5, r5, #0xaaaaaaaa
-	str r5, [sp, #188]
-	eor r9, r2, r10
-	umull r11, r5, lr, lr	/* clear */
-	and r11, r9, r0, lsl #1
-	mov r9, #0	/* clear */
-	bic r9, r10, r0, lsl #1
-	eor r9, r9, r11
-	eor r6, r6, r9
-	eors r6, r6, r0
-	eor r9, r3, r6
-	and r6, r6, #0xaaaaaaaa
-	eor r5, r9, r8
-	eors r5, r5, r7
-	ldr r7, [sp, #136]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #84]
-	str r0, [sp, #56]
-	str r9, [sp, #48]
-	and r9, r11, r5
-	and r12, r7, r5
-	movs r5, #0	/* clear */
-	bic r5, r8, r11
-	eor r5, r5, r9
-	bic r7, r8, r7
-	eor r7, r7, r12
-	umull r8, r9, lr, lr	/* clear */
-	and r8, r2, r2, lsl #1
-	eor r9, r0, r10
-	str sp, [sp]	/* clear */
-	str r7, [sp, #192]
-	umull r7, r0, lr, lr	/* clear */
-	and r7, r9, r2, lsl #1
-	mov r9, #0	/* clear */
-	bic r9, r10, r2, lsl #1
-	eor r7, r7, r9
-	eor r7, r7, r8
-	mov r10, #0	/* clear */
-	eor r10, r1, r4
-	and r8, r10, r2, lsl #1
-	bic r9, r4, r2, lsl #1
-	eor r8, r8, r9
-	eor r7, r7, r8
-	eors r7, r7, r2
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #544]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #264]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #244]
-	eor r8, r10, r7
-	str r8, [sp, #288]
-	and r7, r7, #0xaaaaaaaa
-	str r7, [sp, #292]
-	eor r0, r8, r4
-	umull r9, r10, lr, lr	/* clear */
-	and r9, r11, r0
-	umull r0, r2, lr, lr	/* clear */
-	bic r0, r4, r11
-	eor r0, r0, r9
-	eors r0, r0, r5
-	eors r0, r0, r3
-	and r0, r0, #0xaaaaaaaa
-	eor r6, r6, r0, lsl #1
-	eor r6, r6, r11
-	lsrs r0, r0, #31
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #276]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #272]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #140]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #68]
-	str r6, [sp, #80]
-	str r0, [sp, #84]
-	eor r10, r9, r12
-	umull r5, r4, lr, lr	/* clear */
-	and r5, r7, r10
-	and r6, r9, r10
-	bic r4, r12, r7
-	eors r4, r4, r5
-	bic r11, r12, r9
-	eor r6, r6, r11
-	str r6, [sp, #68]
-	ldr r0, [sp, #72]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #144]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #260]
-	umull r12, r6, lr, lr	/* clear */
-	eor r12, r10, r3
-	and r5, r7, r12
-	mov r12, #0	/* clear */
-	bic r12, r3, r7
-	eor r5, r5, r12
-	eors r4, r4, r5
-	eor r2, r0, r8
-	and r5, r11, r2
-	movs r3, #0	/* clear */
-	and r3, r0, r2
-	bic r1, r8, r11
-	eors r1, r1, r5
-	umull r2, r5, lr, lr	/* clear */
-	bic r2, r8, r0
-	eors r2, r2, r3
-	ldr r5, [sp, #264]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #284]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #152]
-	eor r6, r5, r8
-	and r12, r11, r6
-	movs r6, #0	/* clear */
-	bic r6, r8, r11
-	eor r6, r6, r12
-	eors r1, r1, r6
-	lsls r6, r1, #1
-	lsrs r1, r1, #31
-	str r1, [sp, #140]
-	eor r12, r6, r4, lsr #31
-	str r12, [sp, #144]
-	eor r11, r11, r12
-	str r11, [sp, #152]
-	lsls r4, r4, #1
-	eor r3, r4, r3, lsr #31
-	str r3, [sp, #196]
-	eors r7, r7, r3
-	str r7, [sp, #200]
-	and r4, r4, #0xaaaaaaaa
-	and r6, r6, #0xaaaaaaaa
-	and r1, r12, #0x55555555
-	and r12, r11, #0x55555555
-	eor r1, r12, r1, lsl #1
-	str r1, [sp, #204]
-	eor r12, r12, r12, lsl #1
-	str r12, [sp, #208]
-	and r11, r11, #0xaaaaaaaa
-	eor r6, r6, r11, lsr #1
-	and r11, r7, #0xaaaaaaaa
-	eor r4, r4, r11, lsr #1
-	ldr r3, [sp, #160]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #280]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #268]
-	eor r3, r3, r4, lsl #2
-	lsrs r4, r4, #30
-	eor r4, r4, r6, lsl #2
-	eors r4, r4, r1
-	lsrs r6, r6, #30
-	umull r11, r1, lr, lr	/* clear */
-	eor r11, r5, r7
-	str sp, [sp]	/* clear */
-	str r3, [sp, #160]
-	str r4, [sp, #212]
-	str r6, [sp, #216]
-	movs r3, #0	/* clear */
-	and r3, r0, r11
-	mov r11, #0	/* clear */
-	bic r11, r7, r0
-	eor r3, r3, r11
-	eors r2, r2, r3
-	eors r2, r2, r0
-	eor r1, r7, r8
-	lsls r3, r2, #1
-	lsrs r2, r2, #31
-	and r11, r3, #0xaaaaaaaa
-	umull r7, r8, lr, lr	/* clear */
-	eor r7, r10, r12
-	str sp, [sp]	/* clear */
-	str r2, [sp, #72]
-	and r2, r9, r7
-	bic r8, r12, r9
-	eor r2, r2, r8
-	movs r7, #0	/* clear */
-	ldr r7, [sp, #68]
-	ldr r8, [sp, #64]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #272]
-	eors r2, r2, r7
-	eor r2, r2, r9
-	eor r3, r3, r2, lsr #31
-	eors r0, r0, r3
-	lsls r2, r2, #1
-	eor r8, r2, r8, lsr #31
-	eor r9, r9, r8
-	and r2, r2, #0xaaaaaaaa
-	movs r7, #0	/* clear */
-	eor r7, r12, r6
-	str sp, [sp]	/* clear */
-	str r3, [sp, #68]
-	str r0, [sp, #64]
-	str r8, [sp, #88]
-	str r9, [sp, #92]
-	and r8, r0, #0xaaaaaaaa
-	eor r8, r11, r8, lsr #1
-	and r11, r9, #0xaaaaaaaa
-	eor r2, r2, r11, lsr #1
-	movs r6, #0	/* clear */
-	ldr r6, [sp, #32]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #312]
-	eor r6, r6, r2, lsl #2
-	lsrs r2, r2, #30
-	eor r2, r2, r8, lsl #2
-	lsr r8, r8, #30
-	and r11, r3, #0x55555555
-	and r9, r0, #0x55555555
-	eor r11, r9, r11, lsl #1
-	eor r2, r2, r11
-	eor r9, r9, r9, lsl #1
-	str sp, [sp]	/* clear */
-	str r8, [sp, #32]
-	str r11, [sp, #96]
-	str r2, [sp, #100]
-	str r9, [sp, #104]
-	umull r8, r3, lr, lr	/* clear */
-	eor r8, r2, r12
-	eor r8, r8, r4
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #208]
-	and r3, r0, r8
-	and r2, r9, r8
-	bic r4, r12, r0
-	eors r3, r3, r4
-	bic r11, r12, r9
-	eor r2, r2, r11
-	umull r8, r12, lr, lr	/* clear */
-	lsl r8, r1, #1
-	lsrs r1, r1, #31
-	str sp, [sp]	/* clear */
-	str r1, [sp, #260]
-	and r1, r8, #0xaaaaaaaa
-	eor r8, r8, r7, lsr #31
-	str r8, [sp, #264]
-	eor r5, r5, r8
-	str r5, [sp, #296]
-	lsls r7, r7, #1
-	ldr r12, [sp, #240]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #320]
-	eor r12, r7, r12, lsr #31
-	eor r10, r10, r12
-	and r7, r7, #0xaaaaaaaa
-	umull r4, r11, lr, lr	/* clear */
-	and r4, r5, #0xaaaaaaaa
-	eor r1, r1, r4, lsr #1
-	and r4, r10, #0xaaaaaaaa
-	eor r4, r7, r4, lsr #1
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #248]
-	str r12, [sp, #240]
-	str r10, [sp, #248]
-	eor r7, r7, r4, lsl #2
-	lsrs r4, r4, #30
-	eor r4, r4, r1, lsl #2
-	lsrs r1, r1, #30
-	str r1, [sp, #300]
-	and r1, r8, #0x55555555
-	and r5, r5, #0x55555555
-	eor r1, r5, r1, lsl #1
-	str r1, [sp, #304]
-	eors r4, r4, r1
-	eor r5, r5, r5, lsl #1
-	str sp, [sp]	/* clear */
-	str r2, [sp, #108]
-	movs r2, #0	/* clear */
-	eor r2, r4, r9
-	and r11, r0, r2
-	bic r0, r9, r0
-	eor r0, r0, r11
-	eors r0, r0, r3
-	mov r9, #0	/* clear */
-	ldr r9, [sp, #88]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #92]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #300]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #204]
-	ldr r11, [sp, #196]
-	eors r0, r0, r2
-	str r0, [sp, #208]
-	and r2, r0, #0x55555555
-	eor r2, r2, r2, lsl #1
-	str r2, [sp, #204]
-	and r3, r11, #0x55555555
-	ldr r11, [sp, #200]
-	ldr r2, [sp, #160]
-	and r11, r11, #0x55555555
-	eor r3, r11, r3, lsl #1
-	eors r2, r2, r3
-	str r2, [sp, #160]
-	eor r11, r11, r11, lsl #1
-	and r9, r9, #0x55555555
-	and r8, r8, #0x55555555
-	eor r9, r8, r9, lsl #1
-	eor r6, r6, r9
-	eor r8, r8, r8, lsl #1
-	str sp, [sp]	/* clear */
-	str r9, [sp, #112]
-	str r6, [sp, #116]
-	mov r9, #0	/* clear */
-	eor r9, r6, r1
-	eor r9, r9, r2
-	and r2, r11, r9
-	and r6, r8, r9
-	mov r9, #0	/* clear */
-	bic r9, r1, r11
-	eor r2, r2, r9
-	mov r9, #0	/* clear */
-	bic r9, r1, r8
-	eor r6, r6, r9
-	and r12, r12, #0x55555555
-	and r10, r10, #0x55555555
-	eor r12, r10, r12, lsl #1
-	eor r7, r7, r12
-	eor r10, r10, r10, lsl #1
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #308]
-	mov r9, #0	/* clear */
-	eor r9, r7, r1
-	str sp, [sp]	/* clear */
-	str r12, [sp, #308]
-	mov r12, #0	/* clear */
-	and r12, r11, r9
-	bic r11, r1, r11
-	eor r11, r11, r12
-	eor r2, r2, r11
-	eors r2, r2, r3
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #316]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #104]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #148]
-	str r2, [sp, #148]
-	eor r9, r9, r2, lsl #2
-	eor r9, r9, r2
-	str r9, [sp, #220]
-	lsrs r3, r2, #30
-	eor r3, r3, r0, lsl #2
-	eors r3, r3, r0
-	str r3, [sp, #224]
-	umull r9, r1, lr, lr	/* clear */
-	eor r9, r4, r11
-	and r1, r12, r9
-	bic r12, r11, r12
-	eor r1, r1, r12
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #304]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #112]
+	ldr r4, [r11, #316]
+	ldr lr, [sp]	/* clear */
+	ldr lr, [sp, #104]
 	ldr r12, [sp, #108]
-	eor r1, r1, r12
-	ldr r12, [sp, #96]
-	eor r1, r1, r12
-	ands r4, r4, r5
-	movs r2, #0	/* clear */
-	eor r2, r7, r9
-	and r12, r8, r2
-	bic r8, r9, r8
-	eor r8, r8, r12
-	eor r6, r6, r8
-	eors r0, r0, r6
-	str r0, [sp, #104]
-	ldr r8, [sp, #40]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #348]
-	eor r8, r8, r0, lsl #2
-	eor r8, r8, r0
-	and r7, r7, r10
-	lsrs r6, r0, #30
-	eor r6, r6, r1, lsl #2
-	eors r6, r6, r1
-	umull r12, r9, lr, lr	/* clear */
-	eor r12, r6, r2
-	eor r12, r12, r3
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #204]
-	and r9, r3, r12
-	bic r3, r2, r3
-	eor r3, r3, r9
-	str sp, [sp]	/* clear */
-	str r8, [sp, #112]
-	str r6, [sp, #108]
-	ldr r6, [sp, #100]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #148]
+	str r9, [sp, #148]
+	eor r10, r10, r9, lsl #2
+	eor r10, r10, r9
+	str r10, [sp, #224]
+	lsr r9, r9, #30
+	eor r9, r9, r8, lsl #2
+	eor r8, r8, r9
+	str r8, [sp, #228]
+	mov r10, #0	/* clear */
+	eor r10, r6, r4
+	and r10, r10, lr
+	eor r12, r12, r10
+	bic lr, r4, lr
+	eor r12, r12, lr
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #312]
 	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #212]
-	umull r2, r0, lr, lr	/* clear */
-	eor r2, r6, r11
-	and r0, r5, r2
-	umull r2, r6, lr, lr	/* clear */
-	bic r2, r11, r5
-	eors r0, r0, r2
-	eors r0, r0, r4
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #320]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #304]
-	eor r6, r9, r11
-	and r4, r5, r6
-	bic r5, r11, r5
-	eors r4, r4, r5
-	eors r0, r0, r4
-	eors r0, r0, r2
-	str r0, [sp, #304]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #304]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #116]
+	ldr r9, [r11, #304]
+	ldr lr, [sp]	/* clear */
+	ldr lr, [sp, #96]
+	eor r12, r12, lr
+	str r12, [sp, #104]
+	and r6, r6, r10
+	mov lr, #0	/* clear */
+	eor lr, r3, r9
+	and lr, lr, r5
+	eor r1, r1, lr
+	bic r5, r9, r5
+	eors r1, r1, r5
+	mov lr, #0	/* clear */
+	ldr r5, [sp, #112]
+	ldr lr, [sp, #48]
+	eors r1, r1, r5
+	str r1, [sp, #108]
+	eor lr, lr, r1, lsl #2
+	eor lr, lr, r1
+	str lr, [sp, #96]
+	ands r3, r3, r2
+	lsrs r1, r1, #30
+	eor r1, r1, r12, lsl #2
+	eor r1, r1, r12
+	str r1, [sp, #112]
 	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #160]
-	mov r9, #0	/* clear */
-	eor r9, r6, r11
-	and r2, r10, r9
-	bic r4, r11, r10
-	eors r2, r2, r4
-	eors r2, r2, r7
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #308]
+	ldr r5, [r11, #348]
+	mov lr, #0	/* clear */
+	eor lr, r1, r5
+	eor lr, lr, r8
+	and r12, r12, #0x55555555
+	eor r12, r12, r12, lsl #1
+	str sp, [sp]	/* clear */
+	str r12, [sp, #48]
+	bic r5, r5, r12
+	and r12, r12, lr
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #204]
+	ldr r8, [sp, #132]
+	and lr, lr, r1
+	eor r8, r8, lr
+	eor r12, r12, r5
+	mov lr, #0	/* clear */
+	ldr lr, [sp, #212]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #100]
+	str r12, [sp, #100]
+	mov r12, #0	/* clear */
+	eor r12, r5, r4
+	and r12, r12, r10
+	eor r6, r6, r12
+	bic r4, r4, r10
+	eors r6, r6, r4
+	ldr r12, [sp]	/* clear */
+	ldr r12, [r11, #320]
 	ldr r4, [sp]	/* clear */
 	ldr r4, [sp, #308]
-	umull r11, r6, lr, lr	/* clear */
-	eor r11, r5, r9
-	and r7, r10, r11
-	bic r10, r9, r10
-	eor r7, r7, r10
-	eors r2, r2, r7
-	eors r2, r2, r4
-	str r2, [sp, #308]
-	ldr r10, [sp, #236]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #356]
+	movs r5, #0	/* clear */
+	eor r5, lr, r12
+	and r5, r5, r10
+	eors r6, r6, r5
+	bic r12, r12, r10
+	eor r6, r6, r12
+	eors r4, r4, r6
+	movs r5, #0	/* clear */
+	eor r5, r7, r9
+	ands r5, r5, r2
+	eors r3, r3, r5
+	bic r9, r9, r2
+	eor r3, r3, r9
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #220]
+	ldr lr, [sp, #208]
 	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #204]
-	eor r10, r10, r2, lsl #2
-	eor r10, r10, r2
-	lsrs r4, r2, #30
-	eor r4, r4, r0, lsl #2
-	eors r4, r4, r0
-	umull r9, r2, lr, lr	/* clear */
-	eor r9, r4, r11
-	and r6, r5, r9
-	bic r5, r11, r5
-	eors r5, r5, r6
-	eors r3, r3, r5
-	ldr r2, [sp, #220]
-	ldr r6, [sp, #208]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #344]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #336]
-	eors r3, r3, r6
-	lsrs r6, r6, #30
-	and r5, r3, #0x55555555
-	eor r5, r5, r5, lsl #1
-	str sp, [sp]	/* clear */
-	str r3, [sp, #212]
-	str r6, [sp, #160]
-	str r5, [sp, #204]
-	ldr r6, [sp, #148]
-	umull r9, r7, lr, lr	/* clear */
-	and r9, r6, #0x55555555
-	eor r9, r9, r9, lsl #1
-	eor r7, r8, r11
-	eors r7, r7, r2
-	and r2, r9, r7
-	bic r5, r11, r9
-	eors r2, r2, r5
-	mov r8, #0	/* clear */
-	eor r8, r10, r0
-	and r5, r9, r8
-	bic r9, r0, r9
-	eor r5, r5, r9
-	eors r2, r2, r5
-	eors r2, r2, r6
-	str r2, [sp, #208]
-	umull r8, r9, lr, lr	/* clear */
-	ldr r8, [sp, #164]
-	eor r8, r8, r2, lsl #4
-	eor r8, r8, r2
-	str r8, [sp, #148]
-	lsrs r6, r2, #28
-	eor r6, r6, r3, lsl #4
-	eors r6, r6, r3
-	str r6, [sp, #164]
-	and r9, r1, #0x55555555
-	eor r9, r9, r9, lsl #1
-	umull r5, r8, lr, lr	/* clear */
-	and r5, r9, r12
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #352]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #348]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #104]
-	bic r8, r12, r9
-	eor r5, r5, r8
-	movs r0, #0	/* clear */
-	eor r0, r4, r2
-	and r8, r9, r0
-	bic r9, r2, r9
-	eor r8, r8, r9
-	eor r5, r5, r8
-	eors r5, r5, r1
-	str r5, [sp, #96]
-	lsrs r1, r1, #30
-	str r1, [sp, #40]
-	and r8, r3, #0x55555555
-	eor r8, r8, r8, lsl #1
-	and r9, r8, r7
-	movs r0, #0	/* clear */
-	bic r0, r11, r8
-	eor r0, r0, r9
-	ldr r1, [sp, #52]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #384]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #340]
-	mov r11, #0	/* clear */
-	eor r11, r10, r7
-	and r9, r8, r11
-	bic r8, r7, r8
-	eor r8, r8, r9
-	eor r0, r0, r8
-	eors r0, r0, r3
-	eor r1, r1, r0, lsl #4
-	eors r1, r1, r0
-	lsrs r3, r0, #28
-	eor r3, r3, r5, lsl #4
-	eors r3, r3, r5
-	umull r11, r9, lr, lr	/* clear */
-	eor r11, r3, r12
-	eor r11, r11, r6
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #204]
-	and r9, r6, r11
-	umull r8, r5, lr, lr	/* clear */
-	bic r8, r12, r6
-	eor r8, r8, r9
-	str sp, [sp]	/* clear */
-	str r0, [sp, #100]
-	str r1, [sp, #116]
-	str r3, [sp, #104]
-	ldr r3, [sp, #108]
+	ldr r5, [r11, #308]
 	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #224]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #304]
-	str sp, [sp, #404]	/* clear */
-	str r11, [sp, #404]
-	umull r11, r12, lr, lr	/* clear */
-	and r11, r0, #0x55555555
-	eor r11, r11, r11, lsl #1
-	and r4, r4, r11
-	eor r12, r3, r2
-	and r5, r11, r12
-	umull r12, r3, lr, lr	/* clear */
-	bic r12, r2, r11
-	eor r5, r5, r12
-	eors r4, r4, r5
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #356]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #308]
-	eor r3, r9, r2
-	and r5, r11, r3
-	bic r11, r2, r11
-	eor r5, r5, r11
-	eors r4, r4, r5
-	eors r4, r4, r0
-	str r4, [sp, #236]
+	ldr r9, [r11, #356]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [r11, #384]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #272]
+	movs r7, #0	/* clear */
+	eor r7, r12, r5
+	ands r7, r7, r2
+	eors r3, r3, r7
+	bics r5, r5, r2
+	eors r3, r3, r5
+	eors r0, r0, r3
+	str r0, [sp, #312]
+	eor r6, r6, r0, lsl #2
+	eors r6, r6, r0
 	lsrs r0, r0, #30
-	str r0, [sp, #304]
-	and r5, r12, #0x55555555
+	eor r0, r0, r4, lsl #2
+	eors r0, r0, r4
+	umull r7, r2, r11, r11	/* clear */
+	eor r7, r0, r9
+	ands r7, r7, r1
+	eor r8, r8, r7
+	bic r1, r9, r1
+	eor r1, r1, r8
+	eor r1, r1, lr
+	ldr r5, [sp]	/* clear */
+	ldr r5, [r11, #336]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #96]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #148]
+	ldr r8, [sp, #224]
+	str r1, [sp, #204]
+	lsr lr, lr, #30
+	str lr, [sp, #132]
+	and lr, r1, #0x55555555
+	eor lr, lr, lr, lsl #1
+	bic r12, r10, lr
+	and r2, r9, #0x55555555
+	eor r2, r2, r2, lsl #1
+	umull r10, r3, r11, r11	/* clear */
+	bic r10, r5, r2
+	eor r3, r7, r5
+	eor r3, r3, r8
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #108]
+	and r7, r7, #0x55555555
+	eor r7, r7, r7, lsl #1
+	bics r5, r5, r7
+	mov r8, #0	/* clear */
+	and r8, r7, r3
+	ands r3, r3, r2
+	eor r10, r10, r3
+	eor r8, r8, r5
+	ldr r3, [sp]	/* clear */
+	ldr r3, [r11, #344]
+	movs r5, #0	/* clear */
+	eor r5, r6, r3
+	ands r5, r5, r2
+	eor r10, r10, r5
+	bic r2, r3, r2
+	eor r2, r2, r10
+	eor r2, r2, r9
+	mov r10, #0	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [r11, #352]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #48]
+	ldr r10, [sp, #100]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #152]
+	str r2, [sp, #212]
+	eor r9, r9, r2, lsl #4
+	eor r9, r9, r2
+	str r9, [sp, #220]
+	lsrs r2, r2, #28
+	eor r2, r2, r1, lsl #4
+	eors r1, r1, r2
+	str r1, [sp, #208]
+	mov r9, #0	/* clear */
+	eor r9, r0, r5
+	and r9, r9, r3
+	eor r10, r10, r9
+	bic r3, r5, r3
+	eor r3, r3, r10
+	ldr r9, [sp]	/* clear */
+	ldr r9, [r11, #340]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #104]
+	ldr r10, [sp, #108]
+	eors r3, r3, r2
+	str r3, [sp, #48]
+	lsrs r2, r2, #30
+	str r2, [sp, #100]
+	movs r2, #0	/* clear */
+	eor r2, r6, r9
+	ands r2, r2, r7
+	eor r8, r8, r2
+	bic r7, r9, r7
+	eor r7, r7, r8
+	eor r7, r7, r10
+	str r7, [sp, #104]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [r11, #384]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #52]
+	eor r8, r8, r7, lsl #4
+	eor r8, r8, r7
+	str r8, [sp, #108]
+	lsrs r7, r7, #28
+	eor r7, r7, r3, lsl #4
+	eors r7, r7, r3
+	str r7, [sp, #52]
+	mov r10, #0	/* clear */
+	eor r10, r7, r2
+	eor r10, r10, r1
+	and r3, r3, #0x55555555
+	eor r3, r3, r3, lsl #1
+	bics r2, r2, r3
+	and r7, r3, r10
+	and r10, r10, lr
+	eor r12, r12, r10
+	eors r7, r7, r2
+	str r7, [sp, #116]
+	umull r10, r1, r11, r11	/* clear */
+	and r10, r4, #0x55555555
+	eor r10, r10, r10, lsl #1
+	and r0, r0, r10
+	ldr r7, [sp, #112]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #228]
+	eor r1, r7, r5
+	and r1, r1, r10
+	eors r0, r0, r1
+	bic r5, r5, r10
+	eors r0, r0, r5
+	ldr r1, [sp]	/* clear */
+	ldr r1, [r11, #356]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #312]
+	movs r7, #0	/* clear */
+	eor r7, r2, r1
+	and r7, r7, r10
+	eors r0, r0, r7
+	bic r1, r1, r10
+	eors r0, r0, r1
+	eors r0, r0, r4
+	str r0, [sp, #308]
+	lsrs r4, r4, #30
+	str r4, [sp, #272]
+	and r4, r5, #0x55555555
+	eor r4, r4, r4, lsl #1
+	ands r6, r6, r4
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #96]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #224]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [r11, #344]
+	mov r10, #0	/* clear */
+	eor r10, r7, r9
+	and r10, r10, r4
+	eor r6, r6, r10
+	bic r9, r9, r4
+	eor r6, r6, r9
+	umull r10, r7, r11, r11	/* clear */
+	eor r10, r1, r2
+	and r10, r10, r4
+	eor r6, r6, r10
+	bics r2, r2, r4
+	eors r6, r6, r2
+	eors r5, r5, r6
+	ldr r9, [sp]	/* clear */
+	ldr r9, [r11, #392]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #276]
+	str r5, [sp, #312]
+	eor r10, r10, r5, lsl #4
+	eor r10, r10, r5
+	lsrs r5, r5, #28
+	eor r5, r5, r0, lsl #4
+	eors r0, r0, r5
+	eor r7, r0, r9
+	and r7, r7, lr
+	eor r12, r12, r7
+	bic lr, r9, lr
+	eor r12, r12, lr
+	ldr r2, [sp]	/* clear */
+	ldr r2, [r11, #420]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [r11, #372]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #204]
+	ldr lr, [sp, #212]
+	ldr r1, [sp, #220]
+	eor r12, r12, r9
+	lsr r9, r9, #28
+	str r9, [sp, #148]
+	and r9, r12, #0x55555555
+	eor r9, r9, r9, lsl #1
+	umull r4, r6, r11, r11	/* clear */
+	bic r4, r2, r9
+	and r6, lr, #0x55555555
+	eor r6, r6, r6, lsl #1
+	umull r2, r5, r11, r11	/* clear */
+	bic r2, r7, r6
+	eor r5, r8, r7
+	eors r5, r5, r1
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #104]
+	and r8, r8, #0x55555555
+	eor r8, r8, r8, lsl #1
+	bic r7, r7, r8
+	movs r1, #0	/* clear */
+	and r1, r8, r5
+	ands r5, r5, r6
+	eors r2, r2, r5
+	eors r1, r1, r7
+	ldr r5, [sp]	/* clear */
+	ldr r5, [r11, #380]
+	movs r7, #0	/* clear */
+	eor r7, r10, r5
+	ands r7, r7, r6
+	eors r2, r2, r7
+	bic r6, r5, r6
+	eors r2, r2, r6
+	eor r2, r2, lr
+	movs r6, #0	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [r11, #388]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #116]
+	ldr r6, [sp, #48]
+	ldr lr, [sp]	/* clear */
+	ldr lr, [sp, #164]
+	str r2, [sp, #152]
+	eor lr, lr, r2, lsl #8
+	eor lr, lr, r2
+	str lr, [sp, #228]
+	lsrs r2, r2, #24
+	eor r2, r2, r12, lsl #8
+	eor r2, r2, r12
+	str r2, [sp, #224]
+	mov lr, #0	/* clear */
+	eor lr, r0, r7
+	and lr, lr, r3
+	eor r5, r5, lr
+	bic r3, r7, r3
+	eors r3, r3, r5
+	eors r3, r3, r6
+	ldr lr, [sp]	/* clear */
+	ldr lr, [r11, #376]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #104]
+	str r3, [sp, #112]
+	lsrs r6, r6, #28
+	str r6, [sp, #96]
+	movs r6, #0	/* clear */
+	eor r6, r10, lr
+	and r6, r6, r8
+	eors r1, r1, r6
+	bic r8, lr, r8
+	eor r1, r1, r8
+	eors r1, r1, r5
+	str r1, [sp, #116]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [r11, #420]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #56]
+	eor r8, r8, r1, lsl #8
+	eor r8, r8, r1
+	str r8, [sp, #48]
+	lsrs r1, r1, #24
+	eor r1, r1, r3, lsl #8
+	eors r1, r1, r3
+	str r1, [sp, #104]
+	movs r5, #0	/* clear */
+	eor r5, r1, r6
+	eors r5, r5, r2
+	and r3, r3, #0x55555555
+	eor r3, r3, r3, lsl #1
+	str r3, [sp, #56]
+	bics r6, r6, r3
+	ands r3, r3, r5
+	and r5, r5, r9
+	eors r4, r4, r5
+	eors r3, r3, r6
+	str r3, [sp, #120]
+	ldr r3, [sp, #52]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #308]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #208]
+	umull r1, r2, r11, r11	/* clear */
+	and r1, r5, #0x55555555
+	eor r1, r1, r1, lsl #1
+	ands r0, r0, r1
+	eor r2, r3, r7
+	ands r2, r2, r1
+	eors r0, r0, r2
+	bics r7, r7, r1
+	eors r0, r0, r7
+	ldr r2, [sp]	/* clear */
+	ldr r2, [r11, #392]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #312]
+	movs r3, #0	/* clear */
+	eor r3, r6, r2
+	ands r3, r3, r1
+	eors r0, r0, r3
+	bics r2, r2, r1
+	eors r0, r0, r2
+	eors r0, r0, r5
+	lsrs r5, r5, #28
+	str r5, [sp, #276]
+	and r5, r7, #0x55555555
 	eor r5, r5, r5, lsl #1
 	and r10, r10, r5
 	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #112]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #220]
-	umull r2, r0, lr, lr	/* clear */
-	eor r2, r3, r7
-	and r11, r5, r2
-	umull r2, r3, lr, lr	/* clear */
-	bic r2, r7, r5
-	eor r2, r2, r11
-	eor r2, r2, r10
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #344]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #268]
-	eor r3, r9, r7
-	and r10, r5, r3
-	bic r5, r7, r5
-	eor r5, r5, r10
-	eors r2, r2, r5
-	eor r2, r2, r12
-	str r2, [sp, #308]
-	eor r11, r11, r2, lsl #4
-	eor r11, r11, r2
-	lsrs r5, r2, #28
-	eor r5, r5, r4, lsl #4
-	eors r5, r5, r4
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #392]
+	ldr r3, [sp, #108]
 	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #380]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #212]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #148]
-	umull r7, r4, lr, lr	/* clear */
-	eor r7, r5, r3
-	and r9, r6, r7
-	bic r6, r3, r6
-	eor r6, r6, r9
-	eor r6, r6, r8
-	eor r6, r6, r10
-	str r6, [sp, #204]
-	lsr r10, r10, #28
-	str r10, [sp, #224]
-	and r8, r6, #0x55555555
-	eor r8, r8, r8, lsl #1
-	str r8, [sp, #220]
-	ldr r9, [sp, #208]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #372]
-	and r10, r9, #0x55555555
-	eor r10, r10, r10, lsl #1
-	eor r0, r1, r7
-	eor r0, r0, r12
-	and r12, r10, r0
-	movs r3, #0	/* clear */
-	bic r3, r7, r10
-	eor r3, r3, r12
-	eor r4, r11, r2
-	and r8, r10, r4
-	bic r10, r2, r10
-	eor r8, r8, r10
-	eor r3, r3, r8
-	eor r3, r3, r9
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #404]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #384]
+	ldr r2, [sp, #220]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [r11, #380]
+	movs r1, #0	/* clear */
+	eor r1, r3, lr
+	ands r1, r1, r5
+	eor r10, r10, r1
+	bic lr, lr, r5
+	eor r10, r10, lr
+	umull r1, r3, r11, r11	/* clear */
+	eor r1, r2, r6
+	ands r1, r1, r5
+	eor r10, r10, r1
+	bics r6, r6, r5
+	eor r10, r10, r6
+	eor r7, r7, r10
+	ldr lr, [sp]	/* clear */
+	ldr lr, [r11, #428]
 	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #96]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #168]
-	str r3, [sp, #212]
-	eor r4, r4, r3, lsl #8
+	ldr r1, [r11, #456]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #264]
+	str r7, [sp, #308]
+	eor r6, r6, r7, lsl #8
+	eors r6, r6, r7
+	lsrs r7, r7, #24
+	eor r7, r7, r0, lsl #8
+	eors r7, r7, r0
+	eor r3, r7, lr
+	and r3, r3, r9
 	eors r4, r4, r3
-	str r4, [sp, #208]
-	lsr r9, r3, #24
-	eor r9, r9, r6, lsl #8
-	eor r9, r9, r6
-	str r9, [sp, #168]
-	umull r10, r4, lr, lr	/* clear */
+	bic r9, lr, r9
+	eor r4, r4, r9
+	eor r4, r4, r12
+	ldr r3, [sp]	/* clear */
+	ldr r3, [r11, #408]
+	ldr lr, [sp]	/* clear */
+	ldr lr, [sp, #152]
+	ldr r9, [sp, #228]
+	str r4, [sp, #204]
+	lsr r12, r12, #24
+	str r12, [sp, #212]
+	and r12, r4, #0x55555555
+	eor r12, r12, r12, lsl #1
+	bic r2, r1, r12
+	umull r1, r5, r11, r11	/* clear */
+	and r1, lr, #0x55555555
+	eor r1, r1, r1, lsl #1
+	bic r5, r3, r1
+	mov r10, #0	/* clear */
+	eor r10, r8, r3
+	eor r10, r10, r9
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #116]
+	and r8, r8, #0x55555555
+	eor r8, r8, r8, lsl #1
+	bic r3, r3, r8
+	mov r9, #0	/* clear */
+	and r9, r8, r10
+	and r10, r10, r1
+	eor r5, r5, r10
+	eor r9, r9, r3
+	ldr r10, [sp]	/* clear */
+	ldr r10, [r11, #416]
+	movs r3, #0	/* clear */
+	eor r3, r6, r10
+	ands r3, r3, r1
+	eors r5, r5, r3
+	bic r1, r10, r1
+	eors r1, r1, r5
+	eor r1, r1, lr
+	movs r5, #0	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [r11, #424]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #56]
+	ldr r5, [sp, #120]
+	ldr lr, [sp]	/* clear */
+	ldr lr, [sp, #160]
+	str r1, [sp, #164]
+	eor lr, lr, r1, lsl #16
+	eor lr, lr, r1
+	str lr, [sp, #208]
+	lsrs r1, r1, #16
+	eor r1, r1, r4, lsl #16
+	eors r1, r1, r4
+	str r1, [sp, #220]
+	mov lr, #0	/* clear */
+	eor lr, r7, r3
+	and lr, lr, r10
+	eor r5, r5, lr
+	bic r10, r3, r10
+	eor r5, r5, r10
+	ldr lr, [sp]	/* clear */
+	ldr lr, [r11, #412]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #112]
+	ldr r10, [sp, #116]
+	eors r5, r5, r4
+	str r5, [sp, #52]
+	lsrs r4, r4, #24
+	str r4, [sp, #108]
+	movs r4, #0	/* clear */
+	eor r4, r6, lr
+	and r4, r4, r8
+	eor r9, r9, r4
+	bic r8, lr, r8
+	eor r8, r8, r9
+	eor r8, r8, r10
+	str r8, [sp, #56]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [r11, #456]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #64]
+	eor r9, r9, r8, lsl #16
+	eor r9, r9, r8
+	str r9, [sp, #120]
+	lsr r8, r8, #16
+	eor r8, r8, r5, lsl #16
+	eor r8, r8, r5
+	str r8, [sp, #112]
+	mov r10, #0	/* clear */
+	eor r10, r8, r4
+	eor r10, r10, r1
+	and r5, r5, #0x55555555
+	eor r5, r5, r5, lsl #1
+	bics r4, r4, r5
+	and r8, r5, r10
+	and r10, r10, r12
+	eor r2, r2, r10
+	eor r8, r8, r4
+	str r8, [sp, #116]
+	umull r10, r1, r11, r11	/* clear */
+	and r10, r0, #0x55555555
+	eor r10, r10, r10, lsl #1
+	and r7, r7, r10
+	ldr r8, [sp, #104]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #224]
+	eor r1, r8, r3
+	and r1, r1, r10
+	eors r7, r7, r1
+	bic r3, r3, r10
+	eors r7, r7, r3
+	ldr r1, [sp]	/* clear */
+	ldr r1, [r11, #428]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #308]
+	mov r8, #0	/* clear */
+	eor r8, r4, r1
+	and r8, r8, r10
+	eor r7, r7, r8
+	bic r1, r1, r10
+	eors r7, r7, r1
+	eors r7, r7, r0
+	str r7, [sp, #312]
+	lsrs r0, r0, #24
+	str r0, [sp, #264]
+	and r0, r3, #0x55555555
+	eor r0, r0, r0, lsl #1
+	ands r6, r6, r0
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #48]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #228]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [r11, #416]
+	mov r10, #0	/* clear */
+	eor r10, r8, lr
+	and r10, r10, r0
+	eor r6, r6, r10
+	bic lr, lr, r0
+	eor r6, r6, lr
+	umull r10, r8, r11, r11	/* clear */
+	eor r10, r1, r4
+	and r10, r10, r0
+	eor r6, r6, r10
+	bics r4, r4, r0
+	eors r6, r6, r4
+	eors r3, r3, r6
+	ldr lr, [sp]	/* clear */
+	ldr lr, [r11, #464]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #284]
+	str r3, [sp, #308]
+	eor r10, r10, r3, lsl #16
+	eor r10, r10, r3
+	lsrs r3, r3, #16
+	eor r3, r3, r7, lsl #16
+	eors r3, r3, r7
+	eor r8, r3, lr
+	and r8, r8, r12
+	eor r2, r2, r8
+	bic r12, lr, r12
+	eor r2, r2, r12
+	umull r0, r6, r11, r11	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [r11, #492]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [r11, #444]
+	ldr lr, [sp]	/* clear */
+	ldr lr, [sp, #56]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #204]
+	ldr r12, [sp, #164]
+	ldr r0, [sp, #208]
+	eors r1, r1, r2
+	str r1, [sp, #152]
+	and r2, r1, #0x55555555
+	eor r2, r2, r2, lsl #1
+	bic r6, r4, r2
+	str r6, [sp, #160]
+	and r6, r12, #0x55555555
+	eor r6, r6, r6, lsl #1
+	umull r4, r7, r11, r11	/* clear */
+	bic r4, r8, r6
+	eor r7, r9, r8
+	eors r7, r7, r0
+	and r9, lr, #0x55555555
+	eor r9, r9, r9, lsl #1
+	bic r8, r8, r9
+	movs r0, #0	/* clear */
+	and r0, r9, r7
+	ands r7, r7, r6
+	eors r4, r4, r7
+	eor r0, r0, r8
+	ldr r7, [sp]	/* clear */
+	ldr r7, [r11, #452]
+	mov r8, #0	/* clear */
+	eor r8, r10, r7
+	and r8, r8, r6
+	eor r4, r4, r8
+	bic r6, r7, r6
+	eors r4, r4, r6
+	eor r4, r4, r12
+	ldr r8, [sp]	/* clear */
+	ldr r8, [r11, #448]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #156]
+	eors r6, r6, r4
+	str r6, [sp, #224]
+	eor r6, r1, r4
+	str r6, [sp, #228]
+	mov r12, #0	/* clear */
+	eor r12, r10, r8
+	and r12, r12, r9
+	eor r0, r0, r12
+	bic r9, r8, r9
+	eor r0, r0, r9
+	eor r0, r0, lr
+	ldr r12, [sp]	/* clear */
+	ldr r12, [r11, #460]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #60]
+	ldr lr, [sp, #116]
+	str r0, [sp, #64]
+	eor r9, r9, r0
+	str r9, [sp, #104]
+	mov r9, #0	/* clear */
+	eor r9, r3, r12
+	and r9, r9, r5
+	eor lr, lr, r9
+	bic r5, r12, r5
+	eor r5, r5, lr
+	ldr r9, [sp]	/* clear */
+	ldr r9, [r11, #492]
+	ldr lr, [sp]	/* clear */
+	ldr lr, [sp, #52]
+	eor r5, r5, lr
+	str r5, [sp, #48]
+	eors r0, r0, r5
+	str r0, [sp, #56]
+	mov lr, #0	/* clear */
+	eor lr, r0, r9
+	eor lr, lr, r6
+	and r5, r5, #0x55555555
+	eor r5, r5, r5, lsl #1
+	str r5, [sp, #60]
+	bic r9, r9, r5
+	and r5, r5, lr
+	and lr, lr, r2
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #160]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #308]
+	eor r0, r0, lr
+	eor r5, r5, r9
+	ldr lr, [sp]	/* clear */
+	ldr lr, [sp, #120]
+	str r5, [sp, #116]
+	umull r9, r5, r11, r11	/* clear */
+	and r9, r6, #0x55555555
+	eor r9, r9, r9, lsl #1
+	and r10, r10, r9
+	eor r5, lr, r8
+	and r5, r5, r9
+	eor r10, r10, r5
+	bic r8, r8, r9
+	eor r10, r10, r8
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #208]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #280]
+	mov lr, #0	/* clear */
+	eor lr, r5, r7
+	and lr, lr, r9
+	eor r10, r10, lr
+	bic r7, r7, r9
+	eor r10, r10, r7
+	eor r6, r6, r10
+	str r6, [sp, #284]
+	eor r8, r8, r6
+	ldr r10, [sp, #312]
+	ldr lr, [sp]	/* clear */
+	ldr lr, [sp, #112]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #220]
+	and r9, r10, #0x55555555
+	eor r9, r9, r9, lsl #1
+	and r3, r3, r9
+	movs r5, #0	/* clear */
+	eor r5, lr, r12
+	and r5, r5, r9
+	eors r3, r3, r5
+	bic r12, r12, r9
+	eor r3, r3, r12
+	ldr r5, [sp]	/* clear */
+	ldr r5, [r11, #464]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [r11, #500]
+	mov lr, #0	/* clear */
+	eor lr, r7, r5
+	and lr, lr, r9
+	eor r3, r3, lr
+	bic r5, r5, r9
+	eors r3, r3, r5
+	eor r3, r3, r10
+	str sp, [sp]	/* clear */
+	str r3, [sp, #308]
+	eors r6, r6, r3
+	str r6, [sp, #280]
+	umull lr, r7, r11, r11	/* clear */
+	eor lr, r6, r12
+	and lr, lr, r2
+	eor r0, r0, lr
+	bic r2, r12, r2
+	eors r0, r0, r2
+	eors r0, r0, r1
+	and r1, r4, #0x55555555
+	eor r1, r1, r1, lsl #1
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #224]
+	ldr lr, [sp]	/* clear */
+	ldr lr, [r11, #480]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #104]
+	ldr r7, [sp, #64]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [r11, #488]
+	bic r2, lr, r1
+	mov r10, #0	/* clear */
+	eor r10, r12, lr
+	eor r10, r10, r5
+	and r12, r7, #0x55555555
+	eor r12, r12, r12, lsl #1
+	bic lr, lr, r12
+	movs r5, #0	/* clear */
+	and r5, r12, r10
+	and r10, r10, r1
+	eor r2, r2, r10
+	eor r5, r5, lr
+	mov r10, #0	/* clear */
+	eor r10, r8, r9
+	and r10, r10, r1
+	eor r2, r2, r10
+	bic r1, r9, r1
+	eors r1, r1, r2
+	eors r1, r1, r4
+	ldr lr, [sp]	/* clear */
+	ldr lr, [r11, #528]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [r11, #496]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #180]
+	str r0, [sp, #164]
+	str r1, [sp, #156]
+	lsrs r4, r1, #31
+	eor r4, r4, r0, lsl #1
+	bic r2, lr, r4
+	eor r0, r0, r9
+	str r0, [sp, #160]
+	lsr r9, r9, #31
+	eor r1, r9, r1, lsl #1
+	str r1, [sp, #208]
+	mov r9, #0	/* clear */
+	eor r9, r6, r10
+	movs r6, #0	/* clear */
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #60]
+	ldr r6, [sp, #116]
+	and r9, r9, r1
+	eor r6, r6, r9
+	bic r1, r10, r1
+	eors r1, r1, r6
+	umull r9, r10, r11, r11	/* clear */
+	ldr r6, [sp, #48]
+	ldr r9, [sp, #80]
+	eors r1, r1, r6
+	eor r6, r1, r9
+	str r6, [sp, #120]
+	lsr r9, r9, #31
+	eor r10, r6, lr
+	eor r10, r10, r0
+	ldr r6, [sp]	/* clear */
+	ldr r6, [r11, #484]
+	movs r0, #0	/* clear */
+	eor r0, r8, r6
+	and r0, r0, r12
+	eors r5, r5, r0
+	bic r12, r6, r12
+	eor r5, r5, r12
+	eors r5, r5, r7
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #280]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [r11, #496]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #56]
+	str r5, [sp, #112]
+	eor r9, r9, r5, lsl #1
+	str r9, [sp, #64]
+	lsrs r5, r5, #31
+	eor r5, r5, r1, lsl #1
+	bic lr, lr, r5
+	and r9, r5, r10
+	and r10, r10, r4
+	eor r2, r2, r10
+	eor r9, r9, lr
+	umull r10, lr, r11, r11	/* clear */
+	and r10, r3, #0x55555555
+	eor r10, r10, r10, lsl #1
+	and r0, r0, r10
+	eor lr, r7, r12
+	and lr, lr, r10
+	eor r0, r0, lr
+	bic r12, r12, r10
+	eor r0, r0, r12
+	ldr lr, [sp]	/* clear */
+	ldr lr, [sp, #228]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [r11, #500]
+	movs r7, #0	/* clear */
+	eor r7, lr, r12
+	and r7, r7, r10
+	eors r0, r0, r7
+	bic r12, r12, r10
+	eor r0, r0, r12
+	eors r0, r0, r3
+	ldr r7, [sp]	/* clear */
+	ldr r7, [r11, #536]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #288]
+	str r0, [sp, #280]
+	eor r0, r0, r12
+	lsr r12, r12, #31
+	umull lr, r3, r11, r11	/* clear */
+	eor lr, r0, r7
+	and lr, lr, r4
+	eor r2, r2, lr
+	bic r4, r7, r4
+	eors r2, r2, r4
+	ldr lr, [sp]	/* clear */
+	ldr lr, [r11, #564]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [r11, #532]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #164]
+	ldr r4, [sp, #172]
+	ldr r3, [sp, #136]
+	eor r2, r2, r10
+	lsr r10, r10, #31
+	str r10, [sp, #220]
+	and r10, r2, #0xaaaaaaaa
+	str r10, [sp, #180]
+	eors r2, r2, r4
+	str r2, [sp, #228]
+	bic r4, lr, r3
+	mov r10, #0	/* clear */
+	eor r10, r0, r7
+	and r10, r10, r5
+	eor r9, r9, r10
+	bic r5, r7, r5
+	eor r5, r5, r9
+	eors r5, r5, r1
+	lsrs r1, r1, #31
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #84]
+	ldr r9, [sp, #88]
+	str r1, [sp, #60]
+	eor r10, r10, r5
+	str r10, [sp, #116]
+	and r5, r5, #0xaaaaaaaa
+	str r5, [sp, #80]
+	movs r1, #0	/* clear */
+	eor r1, r10, lr
+	eors r1, r1, r2
+	bic lr, lr, r9
+	and r9, r9, r1
+	ands r1, r1, r3
+	eors r4, r4, r1
+	eor r9, r9, lr
+	str r9, [sp, #56]
+	ldr r9, [sp, #104]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #284]
+	ldr lr, [sp]	/* clear */
+	ldr lr, [sp, #224]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [r11, #488]
+	umull r10, r2, r11, r11	/* clear */
 	and r10, r1, #0x55555555
 	eor r10, r10, r10, lsl #1
-	and r4, r10, r8
-	umull r8, r2, lr, lr	/* clear */
-	bic r8, r12, r10
-	eor r4, r4, r8
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #388]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #376]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #100]
-	eor r2, r5, r12
-	and r8, r10, r2
-	bic r10, r12, r10
-	eor r8, r8, r10
-	eor r4, r4, r8
-	eors r4, r4, r1
-	str r4, [sp, #52]
-	lsrs r1, r1, #28
-	str r1, [sp, #108]
-	and r8, r3, #0x55555555
-	eor r8, r8, r8, lsl #1
-	and r10, r8, r0
-	umull r2, r0, lr, lr	/* clear */
-	bic r2, r7, r8
-	eor r2, r2, r10
-	eor r0, r11, r6
-	and r10, r8, r0
-	bic r8, r6, r8
-	eor r8, r8, r10
-	eor r2, r2, r8
-	eors r2, r2, r3
-	str r2, [sp, #112]
-	ldr r1, [sp, #60]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #420]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #220]
-	eor r1, r1, r2, lsl #8
-	eors r1, r1, r2
-	lsrs r3, r2, #24
-	eor r3, r3, r4, lsl #8
-	eors r3, r3, r4
-	umull r0, r8, lr, lr	/* clear */
-	eor r0, r3, r7
-	eor r0, r0, r9
-	and r9, r10, r0
-	bic r8, r7, r10
-	eor r8, r8, r9
-	ldr r9, [sp, #164]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #236]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #104]
-	str r1, [sp, #96]
-	str r3, [sp, #100]
-	str sp, [sp, #428]	/* clear */
-	str r0, [sp, #428]
-	umull r0, r4, lr, lr	/* clear */
-	and r0, r7, #0x55555555
-	eor r0, r0, r0, lsl #1
-	ands r5, r5, r0
-	eor r4, r2, r12
-	umull r3, r2, lr, lr	/* clear */
-	and r3, r0, r4
-	movs r4, #0	/* clear */
-	bic r4, r12, r0
-	eors r3, r3, r4
-	eors r3, r3, r5
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #392]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #308]
-	eor r2, r9, r12
-	and r5, r0, r2
-	bic r0, r12, r0
-	eors r0, r0, r5
-	eors r0, r0, r3
-	eors r0, r0, r7
-	str r0, [sp, #268]
-	lsrs r7, r7, #28
-	str r7, [sp, #236]
-	and r3, r4, #0x55555555
-	eor r3, r3, r3, lsl #1
-	and r11, r11, r3
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #116]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #148]
-	umull r12, r7, lr, lr	/* clear */
-	eor r12, r2, r6
-	and r5, r3, r12
-	umull r12, r2, lr, lr	/* clear */
-	bic r12, r6, r3
-	eor r5, r5, r12
-	eor r5, r5, r11
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #380]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #276]
+	and r8, r8, r10
 	eor r2, r9, r6
-	and r11, r3, r2
-	bic r3, r6, r3
-	eor r3, r3, r11
-	eors r3, r3, r5
-	eors r3, r3, r4
-	str r3, [sp, #308]
-	eor r4, r12, r3, lsl #8
-	eors r4, r4, r3
-	lsrs r5, r3, #24
-	eor r5, r5, r0, lsl #8
-	eors r5, r5, r0
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #428]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #416]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #204]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #208]
-	umull r6, r0, lr, lr	/* clear */
-	eor r6, r5, r2
-	and r9, r10, r6
-	bic r10, r2, r10
-	eor r9, r9, r10
-	eor r8, r8, r9
-	eor r8, r8, r11
-	str r8, [sp, #220]
-	lsr r11, r11, #24
-	str r11, [sp, #164]
-	and r9, r8, #0x55555555
-	eor r9, r9, r9, lsl #1
-	str r9, [sp, #148]
-	ldr r10, [sp, #212]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #408]
-	and r11, r10, #0x55555555
-	eor r11, r11, r11, lsl #1
-	eor r7, r1, r6
-	eor r7, r7, r12
-	and r12, r11, r7
+	and r2, r2, r10
+	eor r8, r8, r2
+	bic r6, r6, r10
+	eor r8, r8, r6
 	movs r2, #0	/* clear */
-	bic r2, r6, r11
-	eor r2, r2, r12
-	eor r0, r4, r3
-	and r9, r11, r0
-	bic r11, r3, r11
-	eor r9, r9, r11
-	eor r2, r2, r9
-	eor r2, r2, r10
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #428]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #420]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #52]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #180]
-	str r2, [sp, #204]
-	eor r0, r0, r2, lsl #16
-	eors r0, r0, r2
-	str r0, [sp, #212]
-	lsr r10, r2, #16
-	eor r10, r10, r8, lsl #16
-	eor r10, r10, r8
-	str r10, [sp, #180]
-	umull r11, r0, lr, lr	/* clear */
-	and r11, r1, #0x55555555
-	eor r11, r11, r11, lsl #1
-	and r0, r11, r9
-	umull r9, r3, lr, lr	/* clear */
-	bic r9, r12, r11
-	eor r0, r0, r9
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #424]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #412]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #112]
-	eor r3, r5, r12
-	and r9, r11, r3
-	bic r11, r12, r11
-	eor r9, r9, r11
-	eor r0, r0, r9
-	eors r0, r0, r1
-	str r0, [sp, #60]
-	lsrs r1, r1, #24
-	str r1, [sp, #104]
-	and r9, r2, #0x55555555
-	eor r9, r9, r9, lsl #1
-	and r11, r9, r7
-	umull r3, r7, lr, lr	/* clear */
-	bic r3, r6, r9
-	eor r3, r3, r11
-	eor r7, r4, r8
-	and r11, r9, r7
-	bic r9, r8, r9
-	eor r9, r9, r11
-	eor r3, r3, r9
-	eors r2, r2, r3
-	str r2, [sp, #116]
-	ldr r1, [sp, #44]
+	eor r2, lr, r5
+	and r2, r2, r10
+	eor r8, r8, r2
+	bic r5, r5, r10
+	eor r8, r8, r5
+	eor r1, r1, r8
 	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #456]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #148]
-	eor r1, r1, r2, lsl #16
-	eors r1, r1, r2
-	lsrs r3, r2, #16
-	eor r3, r3, r0, lsl #16
+	ldr r6, [sp, #120]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #160]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [r11, #536]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #280]
+	ldr r8, [sp, #244]
+	str r1, [sp, #288]
+	eor r12, r12, r1, lsl #1
+	lsr r10, r1, #31
+	eor r10, r10, r9, lsl #1
+	and r0, r0, r10
+	mov lr, #0	/* clear */
+	eor lr, r6, r7
+	and lr, lr, r10
+	eor r0, r0, lr
+	bic r7, r7, r10
+	eors r0, r0, r7
+	mov lr, #0	/* clear */
+	eor lr, r2, r5
+	and lr, lr, r10
+	eor r0, r0, lr
+	bic r5, r5, r10
+	eors r0, r0, r5
+	eor r0, r0, r9
+	lsr r9, r9, #31
+	str r9, [sp, #284]
+	eor r8, r8, r0
+	str r8, [sp, #280]
+	and r0, r0, #0xaaaaaaaa
+	str r0, [sp, #316]
+	umull r10, r9, r11, r11	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [r11, #572]
+	ldr lr, [sp]	/* clear */
+	ldr lr, [r11, #552]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [r11, #516]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #112]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #172]
+	ldr r10, [sp, #200]
+	ldr r9, [sp, #208]
+	movs r0, #0	/* clear */
+	eor r0, r8, r7
+	ands r0, r0, r3
+	eors r4, r4, r0
+	bic r3, r7, r3
+	eors r3, r3, r4
+	eors r2, r2, r3
+	and r2, r2, #0xaaaaaaaa
+	str r2, [sp, #164]
+	bic r2, lr, r10
+	bic r3, r5, r9
+	umull r0, r8, r11, r11	/* clear */
+	eor r0, r6, r5
+	ldr r4, [sp, #156]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #64]
+	eors r0, r0, r4
+	bics r5, r5, r7
+	and r8, r7, r0
+	and r0, r0, r9
 	eors r3, r3, r0
-	umull r7, r9, lr, lr	/* clear */
-	eor r7, r3, r6
-	eor r7, r7, r10
-	and r10, r11, r7
-	bic r9, r6, r11
+	eor r8, r8, r5
+	ldr r0, [sp]	/* clear */
+	ldr r0, [r11, #524]
+	movs r5, #0	/* clear */
+	eor r5, r1, r0
+	and r5, r5, r9
+	eors r3, r3, r5
+	bic r9, r0, r9
+	eor r3, r3, r9
+	eors r3, r3, r4
+	ldr r5, [sp]	/* clear */
+	ldr r5, [r11, #520]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #196]
+	eor r9, r9, r3
+	str r9, [sp, #224]
+	and r3, r3, #0xaaaaaaaa
+	str r3, [sp, #160]
+	movs r3, #0	/* clear */
+	eor r3, r1, r5
+	ands r3, r3, r7
+	eor r8, r8, r3
+	bic r7, r5, r7
+	eor r7, r7, r8
+	eors r7, r7, r6
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #32]
+	ldr r8, [sp, #92]
+	eors r3, r3, r7
+	str r3, [sp, #104]
+	and r7, r7, #0xaaaaaaaa
+	str r7, [sp, #120]
+	movs r7, #0	/* clear */
+	eor r7, r3, lr
+	eor r7, r7, r9
+	bic lr, lr, r8
+	and r8, r8, r7
+	and r7, r7, r10
+	eors r2, r2, r7
+	eor r8, r8, lr
+	str r8, [sp, #64]
+	umull r7, lr, r11, r11	/* clear */
+	and r7, r12, r1
+	eor lr, r6, r5
+	and lr, lr, r12
+	eor r7, r7, lr
+	bic r5, r5, r12
+	eors r7, r7, r5
+	umull lr, r3, r11, r11	/* clear */
+	eor lr, r4, r0
+	and lr, lr, r12
+	eor r7, r7, lr
+	bic r0, r0, r12
+	eors r7, r7, r0
+	eors r1, r1, r7
+	umull r0, r8, r11, r11	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [r11, #560]
+	ldr lr, [sp]	/* clear */
+	ldr lr, [sp, #196]
+	ldr r4, [sp, #164]
+	ldr r9, [sp, #180]
+	ldr r3, [sp, #136]
+	ldr r0, [sp, #144]
+	ldr r8, [sp, #192]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [r11, #548]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #268]
+	ldr r7, [sp, #292]
+	eor r12, r12, r1
+	str r12, [sp, #292]
+	and r1, r1, #0xaaaaaaaa
+	str r1, [sp, #320]
+	movs r1, #0	/* clear */
+	eor r1, r12, r5
+	and r1, r1, r10
+	eors r2, r2, r1
+	umull r1, r12, r11, r11	/* clear */
+	bic r1, r5, r10
+	eors r1, r1, r2
+	eor r1, r1, lr
+	and r1, r1, #0xaaaaaaaa
+	lsr lr, r1, #31
+	eor lr, lr, r4, lsl #1
+	eor r9, r9, lr
+	eor r3, r3, r9
+	str sp, [sp]	/* clear */
+	str r3, [sp, #172]
+	lsrs r4, r4, #31
+	str r4, [sp, #200]
+	eor r12, r7, r6
+	and r12, r12, r0
+	eor r8, r8, r12
+	ldr r4, [sp, #140]
+	ldr r9, [sp, #188]
+	ldr lr, [sp, #160]
+	ldr r2, [sp, #176]
+	ldr r5, [sp]	/* clear */
+	ldrh r5, [r11, #706]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #240]
+	and r7, r7, r12
+	str r7, [sp, #324]
+	mov r12, #0	/* clear */
+	bic r12, r6, r0
+	eor r8, r8, r12
+	eor r4, r4, r8
+	and r4, r4, #0xaaaaaaaa
+	eor r9, r9, r4, lsl #1
+	eor r0, r0, r9
+	str sp, [sp]	/* clear */
+	str r0, [sp, #208]
+	lsrs r4, r4, #31
+	eor r1, r4, r1, lsl #1
+	eor r1, r1, lr
+	eor r1, r1, r10
+	str r1, [sp, #196]
+	lsrs r1, r1, #18
+	eor r1, r1, r3, lsl #14
+	str r1, [sp, #164]
+	bic r1, r5, r2
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #76]
+	ldr r7, [sp]	/* clear */
+	ldrh r7, [r11, #710]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #260]
+	ldr r8, [sp]	/* clear */
+	ldrh r8, [r11, #712]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #168]
+	ldr r3, [sp, #216]
+	umull r0, r4, r11, r11	/* clear */
+	eor r0, r6, r5
+	bics r5, r5, r6
+	and r4, r6, r0
+	ands r0, r0, r2
+	eors r1, r1, r0
+	eors r4, r4, r5
+	movs r0, #0	/* clear */
+	eor r0, r12, r7
+	ands r0, r0, r2
+	eors r1, r1, r0
+	bic r10, r7, r2
+	eor r1, r1, r10
+	eor r9, r9, r1, lsl #1
+	movw r5, #682
+	and r1, r5, r1, lsl #1
+	ubfx r10, r9, #0, #10
+	str r10, [sp, #180]
+	eor r2, r2, r10
+	str r2, [sp, #136]
+	movw r0, #341
+	and r9, r9, r0
+	and r10, r2, r0
+	eor r9, r10, r9, lsl #1
+	str r9, [sp, #144]
+	eor r10, r10, r10, lsl #1
+	bic lr, r8, r10
+	ands r2, r2, r5
+	eor r1, r1, r2, lsr #1
+	eor r1, r3, r1, lsl #2
+	eor r1, r1, r9
+	str r1, [sp, #192]
+	ldr r2, [sp]	/* clear */
+	ldrh r2, [r11, #708]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #68]
+	mov r9, #0	/* clear */
+	eor r9, r12, r2
+	and r9, r9, r6
+	eor r4, r4, r9
+	mov r9, #0	/* clear */
+	bic r9, r2, r6
+	eor r4, r4, r9
+	eors r4, r4, r6
+	eor r3, r3, r4, lsl #1
+	and r4, r5, r4, lsl #1
+	mov r9, #0	/* clear */
+	eor r9, r2, r7
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #256]
+	eor r2, r2, r9, lsl #1
+	and r9, r5, r9, lsl #1
+	movs r7, #0	/* clear */
+	ubfx r7, r3, #0, #10
+	str sp, [sp]	/* clear */
+	str r7, [sp, #76]
+	eors r6, r6, r7
+	str r6, [sp, #68]
+	ands r3, r3, r0
+	and r7, r6, r5
+	eor r4, r4, r7, lsr #1
+	ldr r7, [sp, #44]
+	eor r4, r7, r4, lsl #2
+	ands r6, r6, r0
+	eor r3, r6, r3, lsl #1
+	eors r4, r4, r3
+	eor r6, r6, r6, lsl #1
+	movs r7, #0	/* clear */
+	eor r7, r4, r8
+	eors r7, r7, r1
+	bic r8, r8, r6
+	movs r1, #0	/* clear */
+	and r1, r6, r7
+	and r7, r7, r10
+	eor lr, lr, r7
+	eor r1, r1, r8
+	movs r7, #0	/* clear */
+	ubfx r7, r2, #0, #10
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #304]
+	str r7, [sp, #260]
+	eor r7, r7, r12
+	str r7, [sp, #256]
+	ands r2, r2, r0
+	and r12, r7, r5
+	eor r9, r9, r12, lsr #1
+	eor r8, r8, r9, lsl #2
+	ands r7, r7, r0
+	eor r2, r7, r2, lsl #1
+	eor r8, r8, r2
+	eor r7, r7, r7, lsl #1
+	ldr r12, [sp]	/* clear */
+	ldrh r12, [r11, #716]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #144]
+	eor r5, r8, r12
+	and r5, r5, r10
+	eor lr, lr, r5
+	bic r10, r12, r10
+	eor r10, r10, lr
 	eor r9, r9, r10
-	str sp, [sp, #408]	/* clear */
-	str r7, [sp, #408]
+	str r9, [sp, #140]
+	ldr r5, [sp]	/* clear */
+	ldrh r5, [r11, #718]
+	ldr r12, [sp]	/* clear */
+	ldrh r12, [r11, #714]
+	ldr lr, [sp]	/* clear */
+	ldr lr, [sp, #132]
+	eor lr, lr, r9, lsl #2
+	eor lr, lr, r9
+	uxth lr, lr
+	str lr, [sp, #188]
+	and r9, r9, r0
+	eor r9, r9, r9, lsl #1
+	bic r10, r5, r9
+	eor r0, r8, r12
+	ands r0, r0, r6
+	eors r1, r1, r0
+	bic r6, r12, r6
+	eors r1, r1, r6
+	eors r1, r1, r3
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #100]
+	eor r0, r0, r1, lsl #2
+	eors r0, r0, r1
+	uxth r0, r0
+	and r8, r8, r7
+	movs r6, #0	/* clear */
+	eor r6, r0, r5
+	eor r6, r6, lr
+	movw r3, #341
+	ands r3, r3, r1
+	eor r3, r3, r3, lsl #1
+	bics r5, r5, r3
+	mov lr, #0	/* clear */
+	and lr, r3, r6
+	and r6, r6, r9
+	eor r10, r10, r6
+	eor lr, lr, r5
+	movs r6, #0	/* clear */
+	eor r6, r4, r12
+	ands r6, r6, r7
+	eor r8, r8, r6
+	bic r12, r12, r7
+	eor r8, r8, r12
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #192]
+	ldr r6, [sp]	/* clear */
+	ldrh r6, [r11, #716]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #272]
+	movs r4, #0	/* clear */
+	eor r4, r5, r6
+	ands r4, r4, r7
+	eor r8, r8, r4
+	bics r6, r6, r7
+	eor r8, r8, r6
+	eor r2, r2, r8
+	eor r12, r12, r2, lsl #2
+	eor r12, r12, r2
+	uxth r12, r12
+	umull r7, r8, r11, r11	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldrh r4, [r11, #722]
+	ldr r6, [sp]	/* clear */
+	ldrh r6, [r11, #724]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #140]
+	ldr r7, [sp, #148]
+	eor r8, r12, r4
+	and r8, r8, r9
+	eor r10, r10, r8
+	bic r9, r4, r9
+	eor r9, r9, r10
+	eor r5, r5, r9
+	str r5, [sp, #160]
+	eor r7, r7, r5, lsl #4
+	eors r7, r7, r5
+	uxth r7, r7
+	str r7, [sp, #176]
+	movw r8, #341
+	and r5, r5, r8
+	eor r5, r5, r5, lsl #1
+	bic r9, r6, r5
 	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #168]
+	ldrh r10, [r11, #720]
+	eor r8, r12, r10
+	and r8, r8, r3
+	eor lr, lr, r8
+	bic r3, r10, r3
+	eor r3, r3, lr
+	eors r1, r1, r3
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #96]
+	eor r8, r8, r1, lsl #4
+	eor r8, r8, r1
+	uxth r8, r8
+	str r8, [sp, #44]
+	mov lr, #0	/* clear */
+	eor lr, r8, r6
+	eor lr, lr, r7
+	movw r3, #341
+	and r8, r1, r3
+	eor r8, r8, r8, lsl #1
+	bic r6, r6, r8
+	movs r7, #0	/* clear */
+	and r7, r8, lr
+	and lr, lr, r5
+	eor r9, r9, lr
+	eors r7, r7, r6
+	umull lr, r6, r3, r3	/* clear */
+	and lr, r2, r3
+	eor lr, lr, lr, lsl #1
+	and r12, r12, lr
+	eor r6, r0, r10
+	and r6, r6, lr
+	eor r12, r12, r6
+	bic r10, r10, lr
+	eor r12, r12, r10
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #188]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #276]
+	movs r0, #0	/* clear */
+	eor r0, r6, r4
+	and r0, r0, lr
+	eor r12, r12, r0
+	bic r4, r4, lr
+	eor r12, r12, r4
+	eor r2, r2, r12
+	eor r10, r10, r2, lsl #4
+	eor r10, r10, r2
+	uxth r10, r10
+	umull lr, r12, r3, r3	/* clear */
+	ldr r0, [sp]	/* clear */
+	ldrh r0, [r11, #728]
+	ldr r4, [sp]	/* clear */
+	ldrh r4, [r11, #730]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #160]
+	ldr lr, [sp, #212]
+	eor r12, r10, r0
+	and r12, r12, r5
+	eor r9, r9, r12
+	bic r5, r0, r5
+	eor r5, r5, r9
+	eors r5, r5, r6
+	eor lr, lr, r5, lsl #8
+	eor lr, lr, r5
+	uxth lr, lr
+	str lr, [sp, #168]
+	and r6, r5, r3
+	eor r6, r6, r6, lsl #1
+	bic r9, r4, r6
+	ldr r12, [sp]	/* clear */
+	ldrh r12, [r11, #726]
+	eor r3, r10, r12
+	and r3, r3, r8
+	eors r7, r7, r3
+	bic r8, r12, r8
+	eor r7, r7, r8
+	eors r1, r1, r7
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #108]
+	eor r3, r3, r1, lsl #8
+	eors r3, r3, r1
+	uxth r3, r3
+	str r3, [sp, #100]
+	mov r8, #0	/* clear */
+	eor r8, r3, r4
+	eor r8, r8, lr
+	movw r7, #341
+	and r3, r1, r7
+	eor r3, r3, r3, lsl #1
+	bics r4, r4, r3
+	mov lr, #0	/* clear */
+	and lr, r3, r8
+	and r8, r8, r6
+	eor r9, r9, r8
+	eor lr, lr, r4
+	ands r7, r7, r2
+	eor r7, r7, r7, lsl #1
+	and r10, r10, r7
+	umull r8, r4, r11, r11	/* clear */
+	ldr r8, [sp, #44]
+	eor r4, r8, r12
+	ands r4, r4, r7
+	eor r10, r10, r4
+	bic r12, r12, r7
+	eor r10, r10, r12
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #176]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #264]
+	mov r8, #0	/* clear */
+	eor r8, r4, r0
+	and r8, r8, r7
+	eor r10, r10, r8
+	bics r0, r0, r7
+	eor r10, r10, r0
+	eor r2, r2, r10
+	eor r12, r12, r2, lsl #8
+	eor r12, r12, r2
+	uxth r12, r12
+	ldr r8, [sp]	/* clear */
+	ldrh r8, [r11, #734]
+	ldr r0, [sp]	/* clear */
+	ldrh r0, [r11, #736]
+	ldr r4, [sp]	/* clear */
+	ldrh r4, [r11, #732]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #204]
+	mov r10, #0	/* clear */
+	eor r10, r12, r8
+	and r10, r10, r6
+	eor r9, r9, r10
+	bic r6, r8, r6
+	eor r6, r6, r9
+	eors r5, r5, r6
+	eor r7, r5, r7, lsr #16
+	uxth r7, r7
+	str r7, [sp, #216]
+	movw r10, #341
+	and r6, r5, r10
+	eor r6, r6, r6, lsl #1
+	bic r9, r0, r6
+	eor r10, r12, r4
+	and r10, r10, r3
+	eor lr, lr, r10
+	bic r3, r4, r3
+	eor r3, r3, lr
+	eors r1, r1, r3
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #52]
+	eor r10, r1, r10, lsr #16
+	uxth r10, r10
+	str r10, [sp, #96]
+	mov lr, #0	/* clear */
+	eor lr, r10, r0
+	eor lr, lr, r7
+	movw r3, #341
+	and r10, r1, r3
+	eor r10, r10, r10, lsl #1
+	bic r0, r0, r10
+	movs r7, #0	/* clear */
+	and r7, r10, lr
+	and lr, lr, r6
+	eor r9, r9, lr
+	eors r7, r7, r0
+	ands r3, r3, r2
+	eor r3, r3, r3, lsl #1
+	and r12, r12, r3
+	umull lr, r0, r11, r11	/* clear */
+	ldr lr, [sp, #100]
+	eor r0, lr, r4
+	ands r0, r0, r3
+	eor r12, r12, r0
+	bics r4, r4, r3
+	eor r12, r12, r4
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #168]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #312]
+	mov lr, #0	/* clear */
+	eor lr, r0, r8
+	and lr, lr, r3
+	eor r12, r12, lr
+	bic r8, r8, r3
+	eor r12, r12, r8
+	eor r2, r2, r12
+	eor r4, r2, r4, lsr #16
+	uxth r4, r4
+	ldr lr, [sp]	/* clear */
+	ldrh lr, [r11, #740]
+	ldr r8, [sp]	/* clear */
+	ldrh r8, [r11, #742]
+	ldr r0, [sp]	/* clear */
+	ldrh r0, [r11, #738]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #152]
+	mov r12, #0	/* clear */
+	eor r12, r4, lr
+	and r12, r12, r6
+	eor r9, r9, r12
+	bic r6, lr, r6
+	eor r6, r6, r9
+	eors r5, r5, r6
+	eors r3, r3, r5
+	uxth r3, r3
+	str r3, [sp, #144]
+	movw r12, #341
+	and r6, r5, r12
+	eor r6, r6, r6, lsl #1
+	bic r9, r8, r6
+	eor r12, r4, r0
+	and r12, r12, r10
+	eor r7, r7, r12
+	bic r10, r0, r10
+	eor r7, r7, r10
+	eors r1, r1, r7
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #48]
+	eor r12, r12, r1
+	uxth r12, r12
+	str r12, [sp, #108]
+	mov r10, #0	/* clear */
+	eor r10, r12, r8
+	eor r10, r10, r3
+	movw r7, #341
+	and r12, r1, r7
+	eor r12, r12, r12, lsl #1
+	bic r8, r8, r12
+	movs r3, #0	/* clear */
+	and r3, r12, r10
+	and r10, r10, r6
+	eor r9, r9, r10
+	eor r3, r3, r8
+	ands r7, r7, r2
+	eor r7, r7, r7, lsl #1
+	ands r4, r4, r7
+	umull r10, r8, r11, r11	/* clear */
+	ldr r10, [sp, #96]
+	eor r8, r10, r0
+	and r8, r8, r7
+	eor r4, r4, r8
+	bics r0, r0, r7
+	eors r4, r4, r0
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #216]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #308]
+	mov r10, #0	/* clear */
+	eor r10, r8, lr
+	and r10, r10, r7
+	eor r4, r4, r10
+	bic lr, lr, r7
+	eor r4, r4, lr
+	eors r2, r2, r4
+	eors r0, r0, r2
+	uxth r0, r0
+	umull r7, r4, r11, r11	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldrh r10, [r11, #746]
+	ldr lr, [sp]	/* clear */
+	ldrh lr, [r11, #748]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #220]
+	ldr r7, [sp, #156]
+	eor r4, r0, r10
+	ands r4, r4, r6
+	eor r9, r9, r4
+	bic r6, r10, r6
+	eor r6, r6, r9
+	eors r5, r5, r6
+	eor r8, r8, r5, lsl #1
+	uxth r8, r8
+	eors r7, r7, r5
+	uxth r7, r7
+	str r7, [sp, #132]
+	bic r6, lr, r8
+	ldr r4, [sp]	/* clear */
+	ldrh r4, [r11, #744]
+	mov r9, #0	/* clear */
+	eor r9, r0, r4
+	and r9, r9, r12
+	eor r3, r3, r9
+	bic r12, r4, r12
+	eor r3, r3, r12
+	eors r1, r1, r3
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #60]
+	ldr r3, [sp, #112]
+	eor r9, r9, r1, lsl #1
+	uxth r9, r9
+	eors r3, r3, r1
+	uxth r3, r3
+	str r3, [sp, #44]
+	mov r12, #0	/* clear */
+	eor r12, r3, lr
+	eor r12, r12, r7
+	bic lr, lr, r9
+	and r3, r9, r12
+	and r12, r12, r8
+	eor r6, r6, r12
+	eor r3, r3, lr
+	movw r12, #341
+	and r12, r12, r2
+	eor r12, r12, r12, lsl #1
+	and r0, r0, r12
+	umull lr, r7, r11, r11	/* clear */
+	ldr lr, [sp, #108]
+	eor r7, lr, r4
+	and r7, r7, r12
+	eors r0, r0, r7
+	bic r4, r4, r12
+	eors r0, r0, r4
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #144]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #284]
+	mov lr, #0	/* clear */
+	eor lr, r7, r10
+	and lr, lr, r12
+	eor r0, r0, lr
+	bic r10, r10, r12
+	eor r0, r0, r10
+	eors r0, r0, r2
+	eor r4, r4, r0, lsl #1
+	uxth r4, r4
+	ldr r2, [sp, #288]
+	ldr lr, [sp]	/* clear */
+	ldrh lr, [r11, #752]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #180]
+	ldr r7, [sp, #136]
+	eors r2, r2, r0
+	uxth r2, r2
+	mov r12, #0	/* clear */
+	eor r12, r2, lr
+	and r12, r12, r8
+	eor r6, r6, r12
+	bic r8, lr, r8
+	eor r6, r6, r8
+	eors r5, r5, r6
+	movw r12, #682
+	and r6, r5, r12
+	str r6, [sp, #192]
+	eor r5, r5, r10
+	uxtb r5, r5
+	str r5, [sp, #140]
+	uxtb r7, r7
+	ldr r8, [sp]	/* clear */
+	ldrb r8, [r11, #760]
+	ldr r6, [sp]	/* clear */
+	ldrh r6, [r11, #750]
+	bic r10, r8, r7
+	eor r12, r2, r6
+	and r12, r12, r9
+	eor r3, r3, r12
+	bic r9, r6, r9
+	eor r3, r3, r9
+	eors r1, r1, r3
+	ands r2, r2, r4
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #76]
+	ldr r3, [sp, #68]
+	eor r12, r12, r1
+	uxtb r12, r12
+	str r12, [sp, #52]
+	movw r9, #682
+	and r1, r1, r9
+	str r1, [sp, #100]
+	movs r1, #0	/* clear */
+	eor r1, r12, r8
+	eors r1, r1, r5
+	uxtb r3, r3
+	bic r8, r8, r3
+	and r12, r3, r1
+	ands r1, r1, r7
+	eor r10, r10, r1
+	eor r12, r12, r8
+	umull r1, r5, r9, r9	/* clear */
+	ldr r1, [sp, #44]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #132]
+	eor r5, r1, r6
+	ands r5, r5, r4
+	eors r2, r2, r5
+	bics r6, r6, r4
+	eors r2, r2, r6
+	umull r5, r6, r9, r9	/* clear */
+	eor r5, r8, lr
+	ands r5, r5, r4
+	eors r2, r2, r5
+	bic lr, lr, r4
+	eor r2, r2, lr
+	eors r0, r0, r2
+	umull r5, lr, r9, r9	/* clear */
+	ldr r8, [sp, #180]
+	ldr r6, [sp, #200]
+	ldr r5, [sp, #192]
+	ldr lr, [sp, #136]
+	ldr r1, [sp]	/* clear */
+	ldrb r1, [r11, #762]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [r11, #576]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #260]
+	eors r2, r2, r0
+	uxtb r2, r2
+	str r2, [sp, #304]
+	and r0, r0, r9
+	str r0, [sp, #272]
+	movs r0, #0	/* clear */
+	eor r0, r2, r1
+	ands r0, r0, r7
+	eor r10, r10, r0
+	bic r7, r1, r7
+	eor r7, r7, r10
+	eor r7, r7, r8
+	and r7, r7, r9
+	eor r6, r6, r7, lsl #1
+	ubfx r6, r6, #0, #10
+	eors r5, r5, r6
+	eor r5, r5, lr
+	mov r10, #0	/* clear */
+	ldr r9, [sp, #280]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [r11, #568]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #88]
+	ldr r10, [sp, #56]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #196]
+	ldr lr, [sp, #172]
+	ldr r6, [sp, #164]
+	str r5, [sp, #148]
+	lsrs r5, r5, #9
+	str r5, [sp, #188]
+	sbfx r5, r5, #0, #1
+	str r5, [sp, #160]
+	bic r7, r4, r5
+	str r7, [sp, #212]
+	lsr r7, r8, #19
+	eor r7, r7, lr, lsl #13
+	eors r6, r6, r7
+	str r6, [sp, #176]
+	ubfx r8, r8, #0, #19
+	str r8, [sp, #204]
+	mov lr, #0	/* clear */
+	eor lr, r9, r0
+	and lr, lr, r1
+	eor r10, r10, lr
+	ldr lr, [sp]	/* clear */
+	ldr lr, [sp, #84]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [r11, #556]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #252]
+	and r8, r8, r9
+	str r8, [sp, #276]
+	mov r9, #0	/* clear */
+	bic r9, r0, r1
+	eor r9, r9, r10
+	eor r9, r9, lr
+	and r9, r9, #0xaaaaaaaa
+	ldr r8, [sp, #292]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #92]
+	ldr lr, [sp, #64]
+	mov r10, #0	/* clear */
+	eor r10, r8, r7
+	and r10, r10, r0
+	eor lr, lr, r10
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #300]
+	and r8, r8, r10
+	mov r10, #0	/* clear */
+	bic r10, r7, r0
+	eor r10, r10, lr
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #32]
+	ldr lr, [sp, #72]
+	eor r7, r7, r10
+	and r7, r7, #0xaaaaaaaa
+	eor lr, lr, r7, lsl #1
+	ldr r10, [sp, #120]
+	eor r10, r10, lr
+	eor r0, r0, r10
+	lsrs r7, r7, #31
+	eor r7, r7, r9, lsl #1
+	ldr lr, [sp]	/* clear */
+	ldrb lr, [r11, #761]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #80]
+	eor r7, r7, r10
+	eors r1, r1, r7
+	str r1, [sp, #48]
+	lsr r9, r9, #31
+	lsrs r7, r0, #19
+	eor r7, r7, r1, lsl #13
+	lsr r10, r0, #18
+	eor r1, r10, r1, lsl #14
+	eors r7, r7, r1
+	str r7, [sp, #96]
+	ubfx r0, r0, #0, #19
+	str r0, [sp, #60]
+	umull r10, r0, r11, r11	/* clear */
+	eor r10, r7, r4
+	eor r10, r10, r6
+	eor r0, r2, lr
+	ands r0, r0, r3
+	eor r12, r12, r0
+	bic r3, lr, r3
+	eor r3, r3, r12
+	movs r2, #0	/* clear */
+	ldr r12, [sp, #76]
+	ldr r7, [sp, #100]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #212]
+	ldr lr, [sp]	/* clear */
+	ldr lr, [r11, #568]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #68]
+	ldr r2, [sp, #116]
+	eor r3, r3, r12
+	movw r12, #682
+	and r3, r3, r12
+	eor r3, r9, r3, lsl #1
+	ubfx r3, r3, #0, #10
+	eors r3, r3, r7
+	eors r3, r3, r6
+	str r3, [sp, #112]
+	lsrs r3, r3, #9
+	str r3, [sp, #108]
+	sbfx r3, r3, #0, #1
+	str r3, [sp, #44]
+	bics r4, r4, r3
+	and r6, r3, r10
+	and r10, r10, r5
+	eor r0, r0, r10
+	eors r6, r6, r4
+	eor r12, r2, lr
+	umull r4, r9, r11, r11	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #252]
+	ldr r4, [sp, #276]
+	ldr r9, [sp, #244]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #228]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [r11, #572]
+	and r12, r12, r10
+	eor r4, r4, r12
+	bic lr, lr, r10
+	eor r4, r4, lr
+	mov r12, #0	/* clear */
+	eor r12, r7, r2
+	and r12, r12, r10
+	eor r4, r4, r12
+	bic r2, r2, r10
+	eors r4, r4, r2
+	eor r4, r4, r9
+	and r4, r4, #0xaaaaaaaa
+	ldr lr, [sp]	/* clear */
+	ldr lr, [sp, #104]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [r11, #556]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #300]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #224]
+	mov r9, #0	/* clear */
+	eor r9, lr, r12
+	and r9, r9, r2
+	eor r8, r8, r9
+	bic r12, r12, r2
+	eor r8, r8, r12
+	ldr r9, [sp]	/* clear */
+	ldr r9, [r11, #560]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #268]
+	mov lr, #0	/* clear */
+	eor lr, r7, r9
+	and lr, lr, r2
+	eor r8, r8, lr
+	bic r9, r9, r2
+	eor r8, r8, r9
+	eor r8, r8, r12
+	and r8, r8, #0xaaaaaaaa
+	lsr r12, r8, #31
+	eor r12, r12, r4, lsl #1
+	ldr lr, [sp]	/* clear */
+	ldr lr, [sp, #36]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [r11, #544]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #316]
+	eor r7, r7, r12
+	eor r7, r7, r10
+	str r7, [sp, #264]
+	lsrs r4, r4, #31
+	str r4, [sp, #312]
+	mov r12, #0	/* clear */
+	eor r12, lr, r9
+	ldr r4, [sp, #240]
+	ldr r10, [sp, #324]
+	ldr lr, [sp]	/* clear */
+	ldr lr, [sp, #184]
+	and r12, r12, r4
+	eor r10, r10, r12
+	bic r9, r9, r4
+	eor r10, r10, r9
+	ldr r12, [sp]	/* clear */
+	ldr r12, [r11, #548]
+	mov r9, #0	/* clear */
+	eor r9, lr, r12
+	and r9, r9, r4
+	eor r10, r10, r9
+	bic r12, r12, r4
+	eor r10, r10, r12
+	umull r12, lr, r11, r11	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #248]
+	ldr r12, [sp, #296]
+	ldr lr, [sp, #320]
+	eor r9, r9, r10
+	and r9, r9, #0xaaaaaaaa
+	eor r12, r12, r9, lsl #1
+	eor r4, r4, r12
+	str r4, [sp, #308]
+	lsr r9, r9, #31
+	eor r8, r9, r8, lsl #1
+	eor r8, r8, lr
+	eor r2, r2, r8
+	lsr r8, r2, #19
+	eor r8, r8, r7, lsl #13
+	lsr lr, r2, #18
+	eor r7, lr, r7, lsl #14
+	eor r8, r8, r7
+	ubfx r2, r2, #0, #19
+	umull r9, lr, r11, r11	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [r11, #584]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [r11, #580]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #164]
+	ldr r9, [sp, #204]
+	eor lr, r8, r10
+	and lr, lr, r5
+	eor r0, r0, lr
+	bic r5, r10, r5
+	eors r0, r0, r5
+	eors r0, r0, r4
+	eor r9, r9, r0, lsl #19
+	ubfx r9, r9, #0, #20
+	str r9, [sp, #168]
+	lsrs r0, r0, #1
+	str r0, [sp, #152]
+	umull lr, r4, r11, r11	/* clear */
+	eor lr, r8, r12
+	and lr, lr, r3
+	eor r6, r6, lr
+	bic r3, r12, r3
+	eors r3, r3, r6
+	eors r1, r1, r3
+	ldr r0, [sp, #208]
+	ldr lr, [sp]	/* clear */
+	ldr lr, [r11, #600]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #256]
+	ldr r4, [sp, #304]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #60]
+	ldr r3, [sp, #40]
+	eor r6, r6, r1, lsl #19
+	ubfx r6, r6, #0, #20
+	mvns r6, r6
+	str r6, [sp, #88]
+	lsrs r1, r1, #1
+	str r1, [sp, #56]
+	movs r1, #0	/* clear */
+	eor r1, r6, lr
+	eor r1, r1, r9
+	bic r6, r1, r3
+	ands r1, r1, r0
+	bic r0, lr, r0
+	and lr, lr, r3
+	eor r6, r6, lr
+	eors r0, r0, r1
+	umull lr, r9, r11, r11	/* clear */
+	uxtb lr, r5
+	and r4, r4, lr
+	ldr r3, [sp, #52]
+	ldr r1, [sp]	/* clear */
+	ldrb r1, [r11, #761]
+	eor r9, r3, r1
+	and r9, r9, lr
+	eor r4, r4, r9
+	bic r1, r1, lr
+	eors r4, r4, r1
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #140]
+	ldr r1, [sp]	/* clear */
+	ldrb r1, [r11, #762]
+	movs r3, #0	/* clear */
+	eor r3, r9, r1
+	and r3, r3, lr
+	eors r4, r4, r3
+	bic r1, r1, lr
+	eors r4, r4, r1
+	mov r9, #0	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #96]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #260]
+	ldr lr, [sp, #312]
+	ldr r9, [sp, #272]
+	eors r1, r1, r4
+	movw r4, #682
+	ands r1, r1, r4
+	eor r1, lr, r1, lsl #1
+	ubfx r1, r1, #0, #10
+	eor r1, r1, r9
+	eors r1, r1, r5
+	str r1, [sp, #284]
+	lsrs r1, r1, #9
+	str r1, [sp, #288]
+	sbfx r1, r1, #0, #1
+	str r1, [sp, #280]
+	and r8, r8, r1
+	umull lr, r5, r4, r4	/* clear */
+	eor lr, r3, r12
+	and lr, lr, r1
+	eor r8, r8, lr
+	bic r12, r12, r1
+	eor r8, r8, r12
+	ldr lr, [sp]	/* clear */
+	ldr lr, [sp, #176]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [r11, #604]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #40]
+	ldr r3, [sp, #20]
+	eor r5, lr, r10
+	ands r5, r5, r1
+	eor r8, r8, r5
+	bic r10, r10, r1
+	eor r8, r8, r10
+	eor r7, r7, r8
+	eor r2, r2, r7, lsl #19
+	ubfx r2, r2, #0, #20
+	lsrs r7, r7, #1
+	str sp, [sp]	/* clear */
+	str r7, [sp, #292]
+	umull r5, r10, r4, r4	/* clear */
+	eor r5, r2, r12
+	bic r5, r5, r9
+	eors r6, r6, r5
+	and r9, r9, r12
+	eor r6, r6, r9
+	uxth r9, r6
+	ubfx r10, r3, #0, #11
+	ldr r7, [sp, #308]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [r11, #608]
+	ldr lr, [sp]	/* clear */
+	ldr lr, [sp, #208]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #24]
+	str r10, [sp, #84]
+	eor r1, r1, r10
+	str r1, [sp, #92]
+	movw r8, #1365
+	and r10, r1, r8
+	eor r8, r10, r10, lsl #1
+	eor r8, r9, r8, lsl #16
+	mov r9, #0	/* clear */
+	eor r9, r2, r5
+	and r9, r9, lr
+	eor r0, r0, r9
+	bic lr, r5, lr
+	eor r0, r0, lr
+	ands r2, r2, r7
+	umull r5, r7, r4, r4	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #124]
+	ldr lr, [sp, #128]
+	ldr r5, [sp, #188]
+	and r7, r9, r4
+	ubfx lr, lr, #0, #11
+	ubfx r4, r9, #0, #11
+	str r4, [sp, #216]
+	eor r4, r4, lr
+	str r4, [sp, #220]
+	lsr lr, lr, #8
+	str lr, [sp, #156]
+	movw lr, #2730
+	and lr, lr, r4
+	eor r7, r7, lr, lsr #1
+	lsls r5, r5, #1
+	eor r5, r5, r7, lsl #2
+	movw lr, #1365
+	and r7, r9, lr
+	uxtb r9, r9
+	str r9, [sp, #144]
+	and r4, r4, lr
+	eor r7, r4, r7, lsl #1
+	str r7, [sp, #132]
+	eors r5, r5, r7
+	lsls r5, r5, #16
+	eor r5, r5, r0, lsr #16
+	str r5, [sp, #180]
+	uxth r0, r0
+	eor r4, r4, r4, lsl #1
+	eor r0, r0, r4, lsl #16
+	movw r9, #682
+	movs r7, #0	/* clear */
+	and r7, r3, r9
+	and r3, r3, lr
+	eor r3, r10, r3, lsl #1
+	movw r4, #2730
+	ands r1, r1, r4
+	eor r1, r7, r1, lsr #1
+	ldr r10, [sp]	/* clear */
+	ldr r10, [r11, #612]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #108]
+	ldr lr, [sp, #88]
+	lsls r7, r7, #1
+	eor r1, r7, r1, lsl #2
+	eors r1, r1, r3
+	lsls r1, r1, #16
+	eor r1, r1, r6, lsr #16
+	str r1, [sp, #64]
+	umull r7, r6, r4, r4	/* clear */
+	eor r7, r1, r10
+	eors r7, r7, r5
+	and r1, r8, r7
+	ands r7, r7, r0
+	bic r5, r10, r0
+	bic r10, r10, r8
+	eor r1, r1, r10
+	eors r5, r5, r7
+	eor r6, lr, r12
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #308]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #168]
+	ldr lr, [sp]	/* clear */
+	ldr lr, [r11, #608]
+	and r6, r6, r10
+	eors r2, r2, r6
+	bic r12, r12, r10
+	eor r2, r2, r12
+	movs r6, #0	/* clear */
+	eor r6, r7, lr
+	and r6, r6, r10
+	eors r2, r2, r6
+	bic lr, lr, r10
+	eor r2, r2, lr
+	umull lr, r7, r4, r4	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [r11, #616]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #232]
+	ldr r10, [sp, #236]
+	ldr lr, [sp, #288]
+	and r7, r6, r9
+	ubfx r10, r10, #0, #11
+	ubfx r9, r6, #0, #11
+	str r9, [sp, #252]
+	eor r9, r9, r10
+	str r9, [sp, #276]
+	lsr r10, r10, #8
+	and r4, r4, r9
+	eor r4, r7, r4, lsr #1
+	lsl lr, lr, #1
+	eor r4, lr, r4, lsl #2
+	movw r7, #1365
+	and lr, r6, r7
+	uxtb r6, r6
+	str r6, [sp, #244]
+	and r9, r9, r7
+	eor lr, r9, lr, lsl #1
+	eor r4, r4, lr
+	lsls r4, r4, #16
+	eor r4, r4, r2, lsr #16
+	uxth r2, r2
+	eor r9, r9, r9, lsl #1
+	eor r2, r2, r9, lsl #16
+	umull r6, r9, r7, r7	/* clear */
+	eor r6, r4, r12
+	and r6, r6, r8
+	eors r1, r1, r6
+	bic r8, r12, r8
+	eor r1, r1, r8
+	eor r3, r3, r1, lsr #16
+	uxtb r8, r1
+	ubfx r1, r1, #8, #8
+	and r9, r3, r7
+	eor r9, r9, r9, lsl #1
+	eor r8, r8, r9, lsl #8
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #28]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [r11, #620]
+	eor r8, r8, r6, lsl #24
+	lsrs r6, r6, #8
+	eor r7, r4, r9
+	ands r7, r7, r0
+	eors r5, r5, r7
+	bic r0, r9, r0
+	eors r0, r0, r5
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #132]
+	eor r7, r7, r0, lsr #16
+	ands r4, r4, r2
+	ubfx r5, r0, #8, #8
+	uxtb r0, r0
+	mov r9, #0	/* clear */
+	eor r9, r7, r7, lsl #2
+	uxth r9, r9
+	eor r5, r5, r9, lsl #8
+	ldr r9, [sp, #156]
+	eor r5, r5, r9, lsl #24
+	str r5, [sp, #200]
+	mov r9, #0	/* clear */
+	eor r9, r3, r3, lsl #2
+	uxth r9, r9
+	eor r1, r1, r9, lsl #8
+	eor r1, r1, r6, lsl #24
+	str sp, [sp]	/* clear */
+	str r1, [sp, #32]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [r11, #624]
+	movs r6, #0	/* clear */
+	eor r6, r1, r9
+	eors r6, r6, r5
+	and r1, r8, r6
+	movw r5, #1365
+	ands r5, r5, r7
+	eor r5, r5, r5, lsl #1
+	eor r0, r0, r5, lsl #8
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #128]
+	eor r0, r0, r5, lsl #24
+	ands r6, r6, r0
+	bic r5, r9, r0
+	bic r9, r9, r8
+	eor r1, r1, r9
+	eors r5, r5, r6
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #64]
+	movs r6, #0	/* clear */
+	eor r6, r9, r12
+	ands r6, r6, r2
+	eors r4, r4, r6
+	bic r12, r12, r2
+	eor r4, r4, r12
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #180]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [r11, #620]
+	mov r9, #0	/* clear */
+	eor r9, r6, r12
+	and r9, r9, r2
+	eor r4, r4, r9
+	bic r12, r12, r2
+	eor r4, r4, r12
+	eor lr, lr, r4, lsr #16
+	ubfx r2, r4, #8, #8
+	uxtb r4, r4
+	mov r9, #0	/* clear */
+	eor r9, lr, lr, lsl #2
+	uxth r9, r9
+	eor r2, r2, r9, lsl #8
+	eor r2, r2, r10, lsl #24
+	ldr r12, [sp]	/* clear */
+	ldr r12, [r11, #628]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [r11, #632]
+	umull r9, r10, r11, r11	/* clear */
+	eor r9, r2, r12
+	and r9, r9, r8
+	eor r1, r1, r9
+	bic r8, r12, r8
+	eor r1, r1, r8
+	lsr r8, r1, #24
+	uxtb r10, r1
+	mov r9, #0	/* clear */
+	ubfx r9, r1, #8, #16
+	eor r3, r3, r9
+	lsrs r1, r1, #28
+	movw r9, #1365
+	and r9, r9, r3
+	eor r9, r9, r9, lsl #1
+	eor r9, r10, r9, lsl #8
+	eor r8, r9, r8, lsl #24
+	mov r9, #0	/* clear */
+	eor r9, r2, r6
+	and r9, r9, r0
+	eor r5, r5, r9
+	bic r0, r6, r0
+	eors r0, r0, r5
+	lsrs r5, r0, #28
+	umull r9, r6, r11, r11	/* clear */
+	uxtb r9, r0
+	ubfx r6, r0, #8, #16
+	eors r6, r6, r7
+	str sp, [sp]	/* clear */
+	str r6, [sp, #192]
+	lsrs r0, r0, #24
+	eor r7, r6, r6, lsl #4
+	uxth r7, r7
+	lsls r7, r7, #8
+	eor r7, r7, r9, lsr #4
+	eor r5, r7, r5, lsl #24
+	str r5, [sp, #136]
+	movs r7, #0	/* clear */
+	eor r7, r3, r3, lsl #4
+	uxth r7, r7
+	lsls r7, r7, #8
+	eor r7, r7, r10, lsr #4
+	eor r1, r7, r1, lsl #24
+	str sp, [sp]	/* clear */
+	str r1, [sp, #72]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [r11, #636]
+	movs r7, #0	/* clear */
+	eor r7, r1, r10
+	eors r7, r7, r5
+	and r1, r8, r7
+	movw r5, #1365
+	ands r6, r6, r5
+	eor r6, r6, r6, lsl #1
+	eor r6, r9, r6, lsl #8
+	eor r0, r6, r0, lsl #24
+	ands r7, r7, r0
+	bic r6, r10, r0
+	bic r10, r10, r8
+	eor r1, r1, r10
+	eors r6, r6, r7
+	and r5, r5, lr
+	eor r5, r5, r5, lsl #1
+	eor r4, r4, r5, lsl #8
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #236]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #32]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #200]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [r11, #632]
+	eor r4, r4, r10, lsl #24
+	ands r2, r2, r4
+	mov r10, #0	/* clear */
+	eor r10, r7, r12
+	and r10, r10, r4
+	eor r2, r2, r10
+	bic r12, r12, r4
+	eor r2, r2, r12
+	umull r10, r12, r11, r11	/* clear */
+	eor r10, r9, r5
+	and r10, r10, r4
+	eor r2, r2, r10
+	bics r5, r5, r4
+	eors r2, r2, r5
+	lsrs r4, r2, #28
+	uxtb r12, r2
+	umull r10, r9, r11, r11	/* clear */
+	ubfx r10, r2, #8, #16
+	eor r10, r10, lr
+	lsrs r2, r2, #24
+	eor lr, r10, r10, lsl #4
+	uxth lr, lr
+	lsl lr, lr, #8
+	eor lr, lr, r12, lsr #4
+	eor r4, lr, r4, lsl #24
+	ldr r5, [sp]	/* clear */
+	ldr r5, [r11, #640]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [r11, #644]
+	eor r9, r4, r5
+	and r9, r9, r8
+	eor r1, r1, r9
+	bic r8, r5, r8
+	eor r1, r1, r8
+	lsr r8, r1, #24
+	umull r9, r5, r11, r11	/* clear */
+	uxtb r9, r1
+	ubfx r5, r1, #8, #16
+	eors r3, r3, r5
+	lsrs r1, r1, #26
+	lsls r5, r3, #1
+	uxth r5, r5
+	eor r5, r9, r5, lsl #8
+	eor r5, r5, r8, lsl #24
+	umull lr, r8, r11, r11	/* clear */
+	eor lr, r4, r7
+	and lr, lr, r0
+	eor r6, r6, lr
+	bic r0, r7, r0
+	eors r0, r0, r6
+	lsrs r6, r0, #26
+	uxtb r8, r0
+	mov lr, #0	/* clear */
+	ubfx lr, r0, #8, #16
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #192]
+	eor r7, r7, lr
+	lsrs r0, r0, #24
+	eor lr, r7, r7, lsl #8
+	uxth lr, lr
+	lsl lr, lr, #8
+	eor lr, lr, r8, lsr #2
+	eor r6, lr, r6, lsl #24
+	str r6, [sp, #196]
+	mov lr, #0	/* clear */
+	eor lr, r3, r3, lsl #8
+	uxth lr, lr
+	lsl lr, lr, #8
+	eor r9, lr, r9, lsr #2
+	eor r1, r9, r1, lsl #24
+	ldr lr, [sp]	/* clear */
+	ldr lr, [r11, #648]
+	str sp, [sp]	/* clear */
+	str r3, [sp, #120]
+	mov r9, #0	/* clear */
+	eor r9, r1, lr
+	eor r9, r9, r6
+	and r3, r5, r9
+	lsls r6, r7, #1
+	uxth r6, r6
+	eor r6, r8, r6, lsl #8
+	eor r0, r6, r0, lsl #24
+	and r9, r9, r0
+	bic r6, lr, r0
+	bic lr, lr, r5
+	eor r3, r3, lr
+	eor r6, r6, r9
+	movw lr, #1365
+	and lr, lr, r10
+	eor lr, lr, lr, lsl #1
+	eor r12, r12, lr, lsl #8
+	eor r2, r12, r2, lsl #24
+	ands r4, r4, r2
+	umull r9, r12, r11, r11	/* clear */
+	ldr r9, [sp, #72]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [r11, #640]
+	ldr lr, [sp]	/* clear */
+	ldr lr, [sp, #136]
+	eor r12, r9, r8
+	and r12, r12, r2
+	eor r4, r4, r12
+	bic r8, r8, r2
+	eor r4, r4, r8
+	ldr r12, [sp]	/* clear */
+	ldr r12, [r11, #644]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [r11, #652]
+	mov r9, #0	/* clear */
+	eor r9, lr, r12
+	and r9, r9, r2
+	eor r4, r4, r9
+	bic r12, r12, r2
+	eor r4, r4, r12
+	lsrs r2, r4, #26
+	umull r9, r12, r11, r11	/* clear */
+	uxtb r9, r4
+	ubfx r12, r4, #8, #16
+	eor r10, r10, r12
+	lsrs r4, r4, #24
+	eor r12, r10, r10, lsl #8
+	uxth r12, r12
+	lsl r12, r12, #8
+	eor r12, r12, r9, lsr #2
+	eor r2, r12, r2, lsl #24
+	umull lr, r12, r11, r11	/* clear */
+	eor lr, r2, r8
+	and lr, lr, r5
+	eor r3, r3, lr
+	bic r5, r8, r5
+	eors r3, r3, r5
+	lsrs r5, r3, #24
+	uxtb r12, r3
+	ldr lr, [sp]	/* clear */
+	ldr lr, [sp, #92]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [r11, #656]
+	eor lr, r12, lr, lsl #8
+	eor r5, lr, r5, lsl #24
+	mov lr, #0	/* clear */
+	eor lr, r2, r8
+	and lr, lr, r0
+	eor r6, r6, lr
+	bic r0, r8, r0
+	eors r0, r0, r6
+	lsrs r6, r0, #25
+	umull lr, r8, r11, r11	/* clear */
+	uxtb lr, r0
+	ubfx r8, r0, #8, #16
+	eor r7, r7, r8
+	lsrs r0, r0, #24
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #216]
+	eor r8, r8, r7
+	lsl r8, r8, #8
+	eor r8, r8, lr, lsr #1
+	eor r6, r8, r6, lsl #24
+	ldr r8, [sp, #220]
+	eor r8, lr, r8, lsl #8
+	eor r0, r8, r0, lsl #24
+	movw lr, #2730
+	and r7, r7, lr
+	str r7, [sp, #212]
+	mov r8, #0	/* clear */
+	lsr r8, r3, #25
+	ubfx r3, r3, #8, #16
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #120]
+	eors r3, r3, r7
+	ldr r7, [sp, #84]
+	eors r7, r7, r3
+	lsls r7, r7, #8
+	eor r7, r7, r12, lsr #1
+	eor r7, r7, r8, lsl #24
+	and r3, r3, lr
+	str r3, [sp, #80]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [r11, #660]
+	eor lr, r7, r12
+	eor lr, lr, r6
+	and r3, r5, lr
+	and lr, lr, r0
+	mov r8, #0	/* clear */
+	bic r8, r12, r0
+	bic r12, r12, r5
+	eor r3, r3, r12
+	eor r8, r8, lr
+	mov r12, #0	/* clear */
+	lsl r12, r10, #1
+	uxth r12, r12
+	eor r9, r9, r12, lsl #8
+	eor r4, r9, r4, lsl #24
+	ands r2, r2, r4
+	ldr lr, [sp]	/* clear */
+	ldr lr, [r11, #652]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #196]
+	mov r9, #0	/* clear */
+	eor r9, r1, lr
+	and r9, r9, r4
+	eor r2, r2, r9
+	bic lr, lr, r4
+	eor r2, r2, lr
+	ldr r9, [sp]	/* clear */
+	ldr r9, [r11, #656]
+	ldr lr, [sp]	/* clear */
+	ldr lr, [sp, #252]
+	movs r1, #0	/* clear */
+	eor r1, r12, r9
+	ands r1, r1, r4
+	eors r2, r2, r1
+	bic r9, r9, r4
+	eor r2, r2, r9
+	lsrs r4, r2, #25
+	umull r1, r9, r11, r11	/* clear */
+	uxtb r1, r2
+	ubfx r9, r2, #8, #16
+	eor r9, r9, r10
+	lsrs r2, r2, #24
+	eor lr, lr, r9
+	lsl lr, lr, #8
+	eor lr, lr, r1, lsr #1
+	eor r4, lr, r4, lsl #24
+	ldr r12, [sp]	/* clear */
+	ldr r12, [r11, #664]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [r11, #668]
+	ldr lr, [sp]	/* clear */
+	ldr lr, [sp, #276]
+	eor r1, r1, lr, lsl #8
+	eor r1, r1, r2, lsl #24
+	movw lr, #2730
+	and r9, r9, lr
+	str r9, [sp, #300]
+	umull r2, r9, r11, r11	/* clear */
+	eor r2, r4, r12
+	ands r2, r2, r5
+	eors r3, r3, r2
+	bic r5, r12, r5
+	eors r3, r3, r5
+	mvn r5, r3, lsr #24
+	uxtb r5, r5
+	str sp, [sp]	/* clear */
+	str r5, [sp, #76]
+	eor r9, r4, r10
+	and r9, r9, r0
+	eor r8, r8, r9
+	bic r0, r10, r0
+	eor r0, r0, r8
+	umull r9, r10, r11, r11	/* clear */
+	movs r5, #0	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldrh r2, [r11, #754]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #216]
+	ldr r8, [sp, #212]
+	ldr r9, [sp, #188]
+	ldr r10, [sp, #220]
+	ldr r5, [sp, #144]
+	str r0, [sp, #228]
+	ands r4, r4, r1
+	eor r0, r12, r0, lsr #8
+	and r0, r0, lr
+	eor r0, r8, r0, lsl #1
+	eor r0, r0, r9
+	eor r0, r0, r10
+	lsr r10, r0, #10
+	eor r5, r5, r10, lsl #8
+	bic r9, r2, r5
+	lsr r8, r0, #11
+	eor r10, r10, r8
+	str r10, [sp, #224]
+	lsl r8, r8, #8
+	eor r8, r8, r12, lsr #8
+	str r8, [sp, #184]
+	ubfx r0, r0, #0, #11
+	strh r0, [sp, #590]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #84]
+	ldr lr, [sp, #80]
+	mov r12, #0	/* clear */
+	mvn r12, r10
+	eor r10, r10, r3, lsr #8
+	movw r0, #2730
+	and r10, r10, r0
+	eor r10, lr, r10, lsl #1
+	ldr lr, [sp, #108]
+	ldr r0, [sp, #92]
+	eor r10, r10, lr
+	eor r0, r0, r10
+	mvns r3, r3
+	ubfx r3, r3, #0, #1
+	str r3, [sp, #100]
+	ubfx r3, r12, #8, #8
+	uxtb r12, r12
+	lsr r10, r0, #11
+	eor r3, r3, r10, lsl #8
+	mov lr, #0	/* clear */
+	eor lr, r3, r2
+	eor lr, lr, r8
+	mov r8, #0	/* clear */
+	lsr r8, r0, #10
+	eor r12, r12, r8, lsl #8
+	bic r2, r2, r12
+	eor r8, r8, r10
+	eor r0, r0, #1024
+	ubfx r0, r0, #0, #11
+	strh r0, [sp, #588]
+	and r0, r12, lr
+	and lr, lr, r5
+	eor r9, r9, lr
+	eors r0, r0, r2
+	ldr lr, [sp]	/* clear */
+	ldr lr, [r11, #664]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [r11, #668]
+	mov r10, #0	/* clear */
+	eor r10, r7, lr
+	and r10, r10, r1
+	eor r4, r4, r10
+	bic lr, lr, r1
+	eor r4, r4, lr
+	umull r10, r7, r11, r11	/* clear */
+	eor r10, r6, r2
+	and r10, r10, r1
+	eor r4, r4, r10
+	bics r2, r2, r1
+	eors r4, r4, r2
+	movs r2, #0	/* clear */
+	ldr lr, [sp]	/* clear */
+	ldrh lr, [r11, #758]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #252]
+	ldr r1, [sp, #300]
+	ldr r7, [sp, #288]
+	ldr r2, [sp, #276]
+	str r4, [sp, #268]
+	eor r4, r10, r4, lsr #8
+	movw r6, #2730
+	ands r4, r4, r6
+	eor r1, r1, r4, lsl #1
+	eors r1, r1, r7
+	eors r1, r1, r2
+	lsrs r2, r1, #11
+	lsls r7, r2, #8
+	eor r7, r7, r10, lsr #8
+	eor r6, r7, lr
+	ands r6, r6, r5
+	eor r9, r9, r6
+	bic r5, lr, r5
+	eor r5, r5, r9
+	ldr r6, [sp]	/* clear */
+	ldrb r6, [r11, #763]
+	ldr r4, [sp]	/* clear */
+	ldrh r4, [r11, #756]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #224]
+	eor r10, r10, r5, lsr #8
+	str r10, [sp, #164]
+	uxtb r5, r5
+	bic r10, r6, r5
+	mov r9, #0	/* clear */
+	eor r9, r7, r4
+	and r9, r9, r12
+	eor r0, r0, r9
+	bic r12, r4, r12
+	eor r0, r0, r12
+	eor r8, r8, r0, lsr #8
+	str sp, [sp]	/* clear */
+	str r8, [sp, #68]
+	uxtb r0, r0
+	umull r9, r12, r11, r11	/* clear */
+	eor r9, r6, r0, lsr #4
+	eor r9, r9, r5, lsr #4
+	bics r6, r6, r0
+	and r8, r0, r9
+	and r9, r9, r5
+	eor r10, r10, r9
+	eor r8, r8, r6
+	lsr r12, r1, #10
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #184]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #244]
+	eor r6, r6, r12, lsl #8
+	ands r7, r7, r6
+	eor r2, r2, r12
+	ubfx r1, r1, #0, #11
+	strh r1, [sp, #592]
+	umull r12, r1, r11, r11	/* clear */
+	eor r12, r3, r4
+	and r12, r12, r6
+	eor r7, r7, r12
+	bics r4, r4, r6
+	eors r7, r7, r4
+	eor r1, r9, lr
+	ands r1, r1, r6
+	eors r7, r7, r1
+	bic lr, lr, r6
+	eor r7, r7, lr
+	eor r2, r2, r7, lsr #8
+	uxtb r7, r7
+	ldr r12, [sp]	/* clear */
+	ldrb r12, [r11, #765]
+	ldr r4, [sp]	/* clear */
+	ldrb r4, [r11, #766]
+	ldr r1, [sp]	/* clear */
+	ldrb r1, [r11, #764]
+	ldr lr, [sp]	/* clear */
+	ldrb lr, [r11, #768]
+	umull r3, r6, r11, r11	/* clear */
+	eor r3, r12, r7, lsr #4
+	ands r3, r3, r5
+	eor r10, r10, r3
+	bic r9, r12, r5
+	eor r9, r9, r10
+	eor r6, r12, r5, lsr #4
+	ands r6, r6, r7
+	bic r12, r12, r7
+	bic r5, r4, r9
+	umull r3, r10, r11, r11	/* clear */
+	eor r3, r1, r7, lsr #4
+	ands r3, r3, r0
+	eor r8, r8, r3
+	bic r10, r1, r0
+	eor r8, r8, r10
+	umull r3, r10, r11, r11	/* clear */
+	eor r3, r1, r0, lsr #4
+	ands r3, r3, r7
+	bics r1, r1, r7
+	and r7, r7, r7, lsr #4
+	eors r7, r7, r3
+	eors r7, r7, r1
+	eors r7, r7, r6
+	eor r7, r7, r12
+	eor r10, r4, r8, lsr #2
+	eor r10, r10, r9, lsr #2
+	bic r4, r4, r8
+	and r0, r8, r10
+	and r10, r10, r9
+	eor r5, r5, r10
+	eors r0, r0, r4
+	umull r3, r1, r11, r11	/* clear */
+	eor r3, lr, r7, lsr #2
+	and r3, r3, r9
+	eors r5, r5, r3
+	bic r1, lr, r9
+	eors r1, r1, r5
+	umull r6, r5, r11, r11	/* clear */
+	eor r6, lr, r9, lsr #2
+	ands r6, r6, r7
+	bic lr, lr, r7
+	ldr r12, [sp]	/* clear */
+	ldrb r12, [r11, #769]
+	ldr r10, [sp]	/* clear */
+	ldrb r10, [r11, #767]
+	ldr r4, [sp]	/* clear */
+	ldrb r4, [r11, #771]
+	ldr r3, [sp]	/* clear */
+	ldrb r3, [r11, #770]
+	bic r9, r12, r1
+	eor r5, r10, r7, lsr #2
+	and r5, r5, r8
+	eors r0, r0, r5
+	movs r5, #0	/* clear */
+	bic r5, r10, r8
+	eors r0, r0, r5
+	movs r5, #0	/* clear */
+	eor r5, r10, r8, lsr #2
+	ands r5, r5, r7
+	bic r10, r10, r7
+	and r7, r7, r7, lsr #2
+	eors r7, r7, r5
+	eor r7, r7, r10
+	eors r7, r7, r6
+	eor r7, r7, lr
+	umull r5, r10, r11, r11	/* clear */
+	eor r5, r12, r0, lsr #1
+	eor r5, r5, r1, lsr #1
+	bic r12, r12, r0
+	and r8, r0, r5
+	ands r5, r5, r1
+	eor r9, r9, r5
+	eor r8, r8, r12
+	eor r10, r4, r7, lsr #1
+	and r10, r10, r1
+	eor r9, r9, r10
+	umull r6, lr, r11, r11	/* clear */
+	bic r6, r4, r1
+	eor r6, r6, r9
+	eor lr, r4, r1, lsr #1
+	and lr, lr, r7
+	bics r4, r4, r7
+	umull r5, r12, r11, r11	/* clear */
+	eor r5, r3, r7, lsr #1
+	ands r5, r5, r0
+	eor r8, r8, r5
+	bic r12, r3, r0
+	eor r8, r8, r12
+	mvn r8, r8
+	uxtb r8, r8
+	umull r10, r9, r11, r11	/* clear */
+	eor r10, r3, r0, lsr #1
+	and r10, r10, r7
+	bics r3, r3, r7
+	and r7, r7, r7, lsr #1
+	eor r7, r7, r10
+	eors r7, r7, r3
+	eor r7, r7, lr
+	eors r7, r7, r4
+	ldr r5, [sp]	/* clear */
+	ldrb r5, [r11, #772]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #76]
+	ldr r0, [sp, #68]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #228]
+	ldr lr, [sp]	/* clear */
+	ldrb lr, [r11, #773]
+	ldr r4, [sp]	/* clear */
+	ldrb r4, [r11, #775]
+	eor r9, r8, r5
+	eor r9, r9, r6
+	and r12, r10, r9
+	and r9, r9, r3, lsr #24
+	bic r1, r5, r3, lsr #24
+	bic r5, r5, r10
+	eor r12, r12, r5
+	eor r1, r1, r9
+	umull r5, r9, r11, r11	/* clear */
+	eor r5, r7, lr
+	and r5, r5, r10
+	eor r12, r12, r5
+	bic r10, lr, r10
+	eor r10, r10, r12
+	eor r9, r0, r4
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #164]
+	ldr r12, [sp]	/* clear */
+	ldrb r12, [r11, #774]
+	eor r9, r9, r5
+	and r0, r10, r9
+	movs r5, #0	/* clear */
+	eor r5, r7, r12
+	and r5, r5, r3, lsr #24
+	eors r1, r1, r5
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #268]
+	and r5, r7, r5, lsr #24
+	movs r7, #0	/* clear */
+	bic r7, r12, r3, lsr #24
+	eors r1, r1, r7
+	and r9, r9, r1
+	ubfx r3, r3, #0, #1
+	str sp, [sp]	/* clear */
+	str r3, [sp, #204]
+	bic r3, r4, r1
+	bic r4, r4, r10
+	eors r0, r0, r4
+	eor r3, r3, r9
+	ldr r4, [sp]	/* clear */
+	ldrb r4, [r11, #776]
+	ldr r9, [sp]	/* clear */
+	ldrb r9, [r11, #777]
+	movs r7, #0	/* clear */
+	eor r7, r2, r4
+	and r7, r7, r10
+	eors r0, r0, r7
+	bic r10, r4, r10
+	eor r0, r0, r10
+	ubfx r0, r0, #0, #1
+	str sp, [sp]	/* clear */
+	strb r0, [sp, #584]
+	umull r7, r10, r11, r11	/* clear */
+	eor r7, r2, r9
+	ands r7, r7, r1
+	eors r3, r3, r7
+	bic r1, r9, r1
+	eors r1, r1, r3
+	ubfx r1, r1, #0, #1
+	str sp, [sp]	/* clear */
+	strb r1, [sp, #585]
+	eor r10, r8, lr
+	movs r3, #0	/* clear */
+	ldr r1, [sp, #164]
 	ldr r7, [sp]	/* clear */
 	ldr r7, [sp, #268]
 	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #100]
-	str r1, [sp, #52]
-	str r3, [sp, #112]
-	umull r6, r2, lr, lr	/* clear */
-	and r6, r7, #0x55555555
-	eor r6, r6, r6, lsl #1
-	ands r5, r5, r6
-	eor r2, r0, r12
-	umull r3, r0, lr, lr	/* clear */
-	and r3, r6, r2
-	movs r2, #0	/* clear */
-	bic r2, r12, r6
-	eors r2, r2, r3
-	eors r2, r2, r5
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #428]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #308]
-	eor r0, r10, r12
-	and r5, r6, r0
-	bic r6, r12, r6
-	eors r5, r5, r6
-	eors r2, r2, r5
-	eors r2, r2, r7
-	str r2, [sp, #276]
-	lsrs r7, r7, #24
-	str r7, [sp, #268]
-	and r5, r3, #0x55555555
-	eor r5, r5, r5, lsl #1
-	ands r4, r4, r5
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #96]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #212]
-	ldr r10, [sp, #208]
-	mov r12, #0	/* clear */
-	eor r12, r0, r8
-	and r6, r5, r12
-	umull r12, r0, lr, lr	/* clear */
-	bic r12, r8, r5
-	eor r6, r6, r12
-	eors r4, r4, r6
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #416]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #256]
-	eor r0, r10, r8
-	and r6, r5, r0
-	bic r5, r8, r5
-	eors r5, r5, r6
-	eors r4, r4, r5
-	eors r3, r3, r4
-	str r3, [sp, #308]
-	eor r4, r12, r3, lsl #16
-	eors r4, r4, r3
-	lsrs r5, r3, #16
-	eor r5, r5, r2, lsl #16
-	eors r5, r5, r2
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #464]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #452]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #220]
+	ldr r0, [sp, #68]
+	ldr r8, [sp, #48]
+	ldr r3, [sp, #112]
+	and r10, r10, r7, lsr #24
+	eor r5, r5, r10
+	bic lr, lr, r7, lsr #24
+	eor r5, r5, lr
+	umull r10, lr, r11, r11	/* clear */
+	eor r10, r6, r12
+	and r10, r10, r7, lsr #24
+	eor r5, r5, r10
+	bic r12, r12, r7, lsr #24
+	eor r5, r5, r12
+	ands r2, r2, r5
+	ubfx r7, r7, #0, #1
+	eor lr, r0, r4
+	and lr, lr, r5
+	eor r2, r2, lr
+	bics r4, r4, r5
+	eors r2, r2, r4
+	mov r10, #0	/* clear */
+	eor r10, r1, r9
+	and r10, r10, r5
+	eor r2, r2, r10
+	bic r9, r9, r5
+	eor r2, r2, r9
+	ubfx r2, r2, #0, #1
+	lsr r0, r8, #18
+	eor r0, r0, r3, lsl #14
+	lsr r8, r8, #19
+	eor r3, r8, r3, lsl #13
+	eors r3, r3, r0
 	ldr r12, [sp]	/* clear */
 	ldr r12, [sp, #172]
-	umull r8, r3, lr, lr	/* clear */
-	eor r8, r5, r0
-	and r10, r11, r8
-	bic r11, r0, r11
-	eor r10, r10, r11
-	eor r9, r9, r10
-	eor r9, r9, r6
-	str r9, [sp, #148]
-	and r10, r9, #0x55555555
-	eor r10, r10, r10, lsl #1
-	ldr r11, [sp, #204]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #444]
-	and r6, r11, #0x55555555
-	eor r6, r6, r6, lsl #1
-	movs r0, #0	/* clear */
-	eor r0, r1, r8
-	eors r0, r0, r7
-	and r7, r6, r0
-	bic r3, r8, r6
-	eors r3, r3, r7
-	movs r1, #0	/* clear */
-	eor r1, r4, r2
-	and r7, r6, r1
-	bic r6, r2, r6
-	eors r6, r6, r7
-	eors r3, r3, r6
-	eor r3, r3, r11
-	eor r11, r3, r12
-	eor r6, r9, r3
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #456]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #116]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #36]
-	movs r7, #0	/* clear */
-	and r7, r1, #0x55555555
-	eor r7, r7, r7, lsl #1
-	str sp, [sp]	/* clear */
-	str r3, [sp, #168]
-	str r11, [sp, #208]
-	str r6, [sp, #172]
-	mov r11, #0	/* clear */
-	and r11, r7, r0
-	movs r0, #0	/* clear */
-	bic r0, r8, r7
-	eor r0, r0, r11
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #448]
-	mov r8, #0	/* clear */
-	eor r8, r4, r3
-	and r11, r7, r8
-	bic r7, r3, r7
-	eor r7, r7, r11
-	eors r0, r0, r7
-	eors r0, r0, r1
-	eor r9, r9, r0
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #408]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #60]
-	str r0, [sp, #44]
-	str r9, [sp, #100]
-	and r1, r11, #0x55555555
-	eor r1, r1, r1, lsl #1
-	and r7, r1, r8
-	bic r9, r12, r1
-	eor r7, r7, r9
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #460]
-	mov r12, #0	/* clear */
-	eor r12, r5, r8
-	and r9, r1, r12
-	bic r1, r8, r1
-	eor r1, r1, r9
-	eors r1, r1, r7
-	eor r1, r1, r11
-	eor r7, r1, r0
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #492]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #308]
-	umull r9, r11, lr, lr	/* clear */
-	eor r9, r7, r12
-	eor r9, r9, r6
-	and r6, r10, r9
-	bic r11, r12, r10
-	eor r6, r6, r11
-	str sp, [sp, #412]	/* clear */
-	str r9, [sp, #412]
-	umull r9, r12, lr, lr	/* clear */
-	and r9, r0, #0x55555555
-	eor r9, r9, r9, lsl #1
-	and r4, r4, r9
-	str sp, [sp]	/* clear */
-	str r1, [sp, #96]
-	str r7, [sp, #116]
-	ldr r1, [sp, #52]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #212]
-	eor r12, r1, r3
-	movs r7, #0	/* clear */
-	and r7, r9, r12
-	mov r12, #0	/* clear */
-	bic r12, r3, r9
-	eor r7, r7, r12
-	eors r4, r4, r7
-	movs r3, #0	/* clear */
-	eor r3, r11, r2
-	and r7, r9, r3
-	bic r9, r2, r9
-	eor r7, r7, r9
-	eors r4, r4, r7
-	eors r0, r0, r4
-	ldr r11, [sp, #180]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #112]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #280]
-	ldr r9, [sp, #276]
-	str r0, [sp, #256]
-	eor r4, r0, r12
-	str r4, [sp, #308]
-	and r7, r9, #0x55555555
-	eor r7, r7, r7, lsl #1
-	ands r5, r5, r7
-	umull r3, r2, lr, lr	/* clear */
-	eor r3, r1, r8
-	and r12, r7, r3
-	bic r2, r8, r7
-	eor r2, r2, r12
-	eors r2, r2, r5
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #500]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #464]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #148]
-	mov r8, #0	/* clear */
-	eor r8, r11, r3
-	and r5, r7, r8
-	bic r7, r3, r7
-	eors r5, r5, r7
-	eors r2, r2, r5
-	eor r2, r2, r9
-	eor r5, r2, r0
-	umull r8, r7, lr, lr	/* clear */
-	eor r8, r5, r1
-	and r11, r10, r8
-	bic r10, r1, r10
-	eor r10, r10, r11
-	eor r6, r6, r10
-	eor r6, r6, r12
-	ldr r11, [sp, #168]
-	ldr r12, [sp, #208]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #488]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #480]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #100]
-	and r10, r11, #0x55555555
-	eor r10, r10, r10, lsl #1
-	eor r7, r8, r3
-	eor r7, r7, r12
-	and r12, r10, r7
-	umull r9, r8, lr, lr	/* clear */
-	bic r9, r3, r10
-	eor r9, r9, r12
-	eor r8, r4, r0
-	and r12, r10, r8
-	bic r10, r0, r10
-	eor r10, r10, r12
-	eor r9, r9, r10
-	eor r9, r9, r11
-	lsr r11, r9, #31
-	eor r11, r11, r6, lsl #1
-	umull r0, r4, lr, lr	/* clear */
-	ldr r0, [sp, #96]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #412]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #176]
-	str r9, [sp, #204]
-	eor r10, r6, r8
-	str r10, [sp, #212]
-	lsr r8, r8, #31
-	eor r8, r8, r9, lsl #1
-	str r8, [sp, #180]
-	and r4, r0, #0x55555555
-	eor r4, r4, r4, lsl #1
-	umull r3, r8, lr, lr	/* clear */
-	and r3, r4, r12
-	str sp, [sp, #348]	/* clear */
-	str r7, [sp, #348]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #492]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #56]
-	mov r12, #0	/* clear */
-	bic r12, r7, r4
-	eor r3, r3, r12
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #496]
-	eor r8, r5, r7
-	and r12, r4, r8
-	bic r4, r7, r4
-	eor r4, r4, r12
-	eors r3, r3, r4
-	eors r3, r3, r0
-	eor r4, r3, r9
-	lsr r9, r9, #31
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #528]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #116]
-	str r3, [sp, #36]
-	str r4, [sp, #52]
-	umull r0, r3, lr, lr	/* clear */
-	eor r0, r4, r8
-	eor r0, r0, r10
-	and r10, r11, r0
-	bic r3, r8, r11
-	eor r3, r3, r10
-	umull r8, r4, lr, lr	/* clear */
-	and r8, r2, #0x55555555
-	eor r8, r8, r8, lsl #1
-	and r5, r5, r8
-	eor r4, r12, r7
-	mov r10, #0	/* clear */
-	and r10, r8, r4
-	movs r4, #0	/* clear */
-	bic r4, r7, r8
-	eor r4, r4, r10
-	eors r4, r4, r5
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #172]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #284]
-	str r2, [sp, #280]
-	mov r10, #0	/* clear */
-	eor r10, r7, r1
-	and r5, r8, r10
-	bic r8, r1, r8
-	eor r5, r5, r8
-	eors r4, r4, r5
-	eors r4, r4, r2
-	str r4, [sp, #284]
-	eor r5, r4, r12
-	lsr r8, r12, #31
-	str r8, [sp, #312]
-	ldr r4, [sp, #308]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #536]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #44]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #36]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #144]
-	movs r1, #0	/* clear */
-	eor r1, r5, r10
-	and r7, r11, r1
-	bic r11, r10, r11
-	eor r7, r7, r11
-	eors r3, r3, r7
-	eors r3, r3, r6
-	lsrs r6, r6, #31
-	str r6, [sp, #168]
-	and r7, r3, #0xaaaaaaaa
-	str r7, [sp, #176]
-	eors r3, r3, r2
-	str r3, [sp, #172]
-	umull r1, r6, lr, lr	/* clear */
-	and r1, r12, #0x55555555
-	eor r1, r1, r1, lsl #1
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #484]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #348]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #480]
-	and r6, r1, r11
-	umull r10, r11, lr, lr	/* clear */
-	bic r10, r7, r1
-	eor r6, r6, r10
-	eor r11, r4, r2
-	and r10, r1, r11
-	bic r1, r2, r1
-	eor r1, r1, r10
-	eors r1, r1, r6
-	eor r1, r1, r12
-	eor r9, r9, r1, lsl #1
-	lsrs r6, r1, #31
-	eor r6, r6, r8, lsl #1
-	and r10, r6, r0
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #532]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #528]
-	bic r12, r7, r6
-	eor r10, r10, r12
-	umull r0, r7, lr, lr	/* clear */
-	eor r0, r5, r11
-	str sp, [sp]	/* clear */
-	str r1, [sp, #112]
-	str r9, [sp, #56]
-	and r9, r6, r0
-	bic r6, r11, r6
-	eor r6, r6, r9
-	eor r6, r6, r10
-	eor r6, r6, r8
-	lsr r8, r8, #31
-	str r8, [sp, #116]
-	ldr r7, [sp, #68]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #564]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #152]
-	eor r10, r7, r6
-	and r6, r6, #0xaaaaaaaa
-	umull r9, r7, lr, lr	/* clear */
-	eor r9, r10, r0
-	eor r9, r9, r3
-	and r7, r12, r9
-	str sp, [sp]	/* clear */
-	str r10, [sp, #44]
-	str r6, [sp, #36]
-	ldr r10, [sp, #64]
-	and r6, r10, r9
-	bic r3, r0, r12
-	eors r3, r3, r7
-	bic r10, r0, r10
-	eor r6, r6, r10
-	str r6, [sp, #120]
-	ldr r6, [sp, #100]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #208]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #256]
-	umull r0, r8, lr, lr	/* clear */
-	and r0, r9, #0x55555555
-	eor r0, r0, r0, lsl #1
-	ands r4, r4, r0
-	eor r8, r6, r2
-	umull r7, r6, lr, lr	/* clear */
-	and r7, r0, r8
-	mov r8, #0	/* clear */
-	bic r8, r2, r0
-	eor r7, r7, r8
-	eors r4, r4, r7
-	ldr r8, [sp, #312]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #488]
-	eor r6, r10, r2
-	and r7, r0, r6
-	bic r0, r2, r0
-	eors r0, r0, r7
-	eors r0, r0, r4
-	eor r0, r0, r9
-	eor r8, r8, r0, lsl #1
-	lsr r9, r0, #31
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #52]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #212]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #284]
-	str r0, [sp, #308]
-	eor r9, r9, r7, lsl #1
-	and r5, r5, r9
-	movs r2, #0	/* clear */
-	eor r2, r6, r11
-	and r4, r9, r2
-	umull r2, r6, lr, lr	/* clear */
-	bic r2, r11, r9
-	eors r2, r2, r4
-	eors r2, r2, r5
-	ldr r4, [sp, #264]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #536]
-	eor r6, r10, r11
-	and r5, r9, r6
-	bic r9, r11, r9
-	eor r5, r5, r9
-	eors r2, r2, r5
-	eors r2, r2, r7
-	lsrs r7, r7, #31
-	eor r5, r4, r2
-	and r2, r2, #0xaaaaaaaa
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #572]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #516]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #144]
-	mov r11, #0	/* clear */
-	eor r11, r5, r6
-	and r10, r12, r11
-	mov r11, #0	/* clear */
-	bic r11, r6, r12
-	eor r10, r10, r11
-	eor r3, r3, r10
-	eor r3, r3, r9
-	and r3, r3, #0xaaaaaaaa
-	str r3, [sp, #208]
-	str sp, [sp]	/* clear */
-	str r7, [sp, #256]
-	str r5, [sp, #312]
-	str r2, [sp, #284]
-	umull r2, r12, lr, lr	/* clear */
-	eor r2, r1, r4
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #524]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #56]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #204]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #196]
-	ldr r11, [sp, #180]
-	eors r2, r2, r6
-	and r9, r11, r2
-	and r12, r10, r2
-	bic r3, r4, r11
-	eor r3, r3, r9
-	movs r2, #0	/* clear */
-	bic r2, r4, r10
-	eor r2, r2, r12
-	movs r4, #0	/* clear */
-	eor r4, r0, r7
-	and r9, r11, r4
-	bic r11, r7, r11
-	eor r9, r9, r11
-	eor r3, r3, r9
-	eors r3, r3, r6
-	eor r9, r5, r3
-	str r9, [sp, #212]
-	and r3, r3, #0xaaaaaaaa
-	str r3, [sp, #144]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #520]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #88]
-	mov r11, #0	/* clear */
-	eor r11, r0, r4
-	and r12, r10, r11
-	bic r10, r4, r10
-	eor r10, r10, r12
-	eor r2, r2, r10
-	eors r2, r2, r1
-	eor r10, r3, r2
-	str r10, [sp, #100]
-	and r2, r2, #0xaaaaaaaa
-	str r2, [sp, #52]
-	ldr r12, [sp, #92]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #552]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #200]
-	movs r3, #0	/* clear */
-	eor r3, r10, r11
-	eor r3, r3, r9
-	and r9, r2, r3
-	and r10, r12, r3
-	movs r3, #0	/* clear */
-	bic r3, r11, r2
-	eor r3, r3, r9
-	bic r12, r11, r12
-	eor r10, r10, r12
-	umull r11, r9, lr, lr	/* clear */
-	and r11, r8, r0
-	eor r9, r1, r4
-	str sp, [sp]	/* clear */
-	str r10, [sp, #56]
-	umull r10, r1, lr, lr	/* clear */
-	and r10, r8, r9
-	mov r9, #0	/* clear */
-	bic r9, r4, r8
-	eor r9, r9, r10
-	eor r9, r9, r11
-	movs r4, #0	/* clear */
-	eor r4, r6, r7
-	and r11, r8, r4
-	bic r8, r7, r8
-	eor r8, r8, r11
-	eor r8, r8, r9
-	eor r8, r8, r0
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #560]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #208]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #288]
-	ldr r10, [sp, #240]
-	eor r9, r10, r8
-	str r9, [sp, #288]
-	and r8, r8, #0xaaaaaaaa
-	str r8, [sp, #316]
-	movs r7, #0	/* clear */
-	eor r7, r9, r4
-	and r1, r2, r7
-	movs r7, #0	/* clear */
-	bic r7, r4, r2
-	eors r1, r1, r7
-	eors r1, r1, r3
-	eors r1, r1, r5
-	and r1, r1, #0xaaaaaaaa
-	lsrs r5, r1, #31
-	eor r5, r5, r11, lsl #1
-	ldr r9, [sp, #272]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #548]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #136]
-	ldr r7, [sp, #176]
-	ldr r3, [sp, #152]
-	eors r5, r5, r7
-	eors r3, r3, r5
-	str r3, [sp, #196]
-	lsr r11, r11, #31
-	str r11, [sp, #180]
-	movs r4, #0	/* clear */
-	eor r4, r12, r8
-	and r5, r10, r4
-	and r12, r12, r9
-	bic r7, r8, r10
-	eors r5, r5, r7
-	movs r4, #0	/* clear */
-	ldr r4, [sp, #192]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #132]
-	ldr r7, [sp, #156]
-	ldr r8, [sp]	/* clear */
-	ldrh r8, [lr, #706]
-	eors r4, r4, r5
-	eors r4, r4, r7
-	and r4, r4, #0xaaaaaaaa
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #188]
-	ldr r7, [sp, #144]
-	eor r5, r5, r4, lsl #1
-	eor r5, r5, r10
-	str r5, [sp, #200]
-	lsrs r4, r4, #31
-	eor r1, r4, r1, lsl #1
-	eors r1, r1, r7
-	eors r1, r1, r2
-	str r1, [sp, #208]
-	lsrs r2, r1, #18
-	eor r2, r2, r3, lsl #14
-	str r2, [sp, #136]
-	str sp, [sp]	/* clear */
-	str r12, [sp, #320]
-	umull r4, r5, lr, lr	/* clear */
-	ldr r4, [sp, #252]
-	ldr r0, [sp]	/* clear */
-	ldrh r0, [lr, #708]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #76]
-	eor r5, r12, r8
-	and r7, r9, r5
-	umull r10, r1, lr, lr	/* clear */
-	and r10, r12, r5
-	bic r2, r8, r9
-	eors r2, r2, r7
-	movs r5, #0	/* clear */
-	bic r5, r8, r12
-	eor r5, r5, r10
-	ldr r8, [sp]	/* clear */
-	ldrh r8, [lr, #710]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #140]
-	eor r1, r4, r8
-	and r7, r9, r1
-	bic r3, r8, r9
-	eors r3, r3, r7
-	eors r2, r2, r3
-	eor r10, r10, r2, lsl #1
-	movw r1, #682
-	and r2, r1, r2, lsl #1
-	ubfx r3, r10, #0, #10
-	str r3, [sp, #176]
-	eor r9, r9, r3
-	str r9, [sp, #152]
-	movw r7, #341
-	and r10, r10, r7
-	and r6, r9, r7
-	eor r10, r6, r10, lsl #1
-	str r10, [sp, #192]
-	eor r6, r6, r6, lsl #1
-	and r11, r9, r1
-	eor r2, r2, r11, lsr #1
-	ldr r3, [sp, #216]
-	eor r2, r3, r2, lsl #2
-	eor r2, r2, r10
-	str r2, [sp, #132]
-	umull r9, r11, r1, r1	/* clear */
-	eor r9, r4, r0
-	and r11, r12, r9
-	umull r9, r3, r1, r1	/* clear */
-	bic r9, r0, r12
-	eor r9, r9, r11
-	eor r5, r5, r9
-	eor r5, r5, r12
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #260]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #72]
-	eor r11, r11, r5, lsl #1
-	and r5, r1, r5, lsl #1
-	eor r3, r0, r8
-	eor r10, r10, r3, lsl #1
-	and r3, r1, r3, lsl #1
-	ubfx r9, r11, #0, #10
-	str r9, [sp, #76]
-	eor r12, r12, r9
-	str r12, [sp, #72]
-	and r11, r11, r7
-	and r9, r12, r1
-	eor r5, r5, r9, lsr #1
-	umull r0, r9, r1, r1	/* clear */
-	ldr r0, [sp, #32]
-	ldr r8, [sp]	/* clear */
-	ldrh r8, [lr, #712]
-	eor r0, r0, r5, lsl #2
-	and r5, r12, r7
-	eor r11, r5, r11, lsl #1
-	eor r0, r0, r11
-	eor r5, r5, r5, lsl #1
-	eor r9, r0, r8
-	eor r9, r9, r2
-	and r2, r6, r9
-	and r12, r5, r9
-	mov r9, #0	/* clear */
-	bic r9, r8, r6
-	eor r2, r2, r9
-	str sp, [sp]	/* clear */
-	str r0, [sp, #32]
-	bic r0, r8, r5
-	eor r0, r0, r12
-	mov r8, #0	/* clear */
-	ubfx r8, r10, #0, #10
-	eor r4, r4, r8
-	and r10, r10, r7
-	str sp, [sp]	/* clear */
-	str r8, [sp, #252]
-	str r4, [sp, #260]
-	and r8, r4, r1
-	eor r3, r3, r8, lsr #1
-	ldr r8, [sp, #300]
-	ldr r9, [sp]	/* clear */
-	ldrh r9, [lr, #716]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #192]
-	eor r3, r8, r3, lsl #2
-	and r8, r4, r7
-	eor r10, r8, r10, lsl #1
-	eor r3, r3, r10
-	eor r8, r8, r8, lsl #1
-	eor r1, r3, r9
-	movs r4, #0	/* clear */
-	and r4, r6, r1
-	bic r6, r9, r6
-	eors r4, r4, r6
-	eors r2, r2, r4
-	eor r2, r2, r12
+	ldr r1, [sp, #148]
 	ldr r6, [sp, #160]
-	ldr r1, [sp]	/* clear */
-	ldrh r1, [lr, #714]
-	eor r6, r6, r2, lsl #2
-	eors r6, r6, r2
-	uxth r6, r6
-	and r4, r2, r7
-	eor r4, r4, r4, lsl #1
-	mov r12, #0	/* clear */
-	eor r12, r3, r1
-	and r7, r5, r12
-	bic r5, r1, r5
-	eors r5, r5, r7
-	eors r0, r0, r5
-	eor r0, r0, r11
-	ldr r12, [sp]	/* clear */
-	ldrh r12, [lr, #718]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #40]
-	eor r7, r7, r0, lsl #2
-	eors r7, r7, r0
-	uxth r7, r7
-	str r7, [sp, #40]
-	and r3, r3, r8
-	umull r5, r11, lr, lr	/* clear */
-	eor r5, r7, r12
-	eors r5, r5, r6
-	str sp, [sp]	/* clear */
-	str r6, [sp, #156]
-	and r6, r4, r5
-	bic r11, r12, r4
-	eor r6, r6, r11
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #32]
-	mov r11, #0	/* clear */
-	eor r11, r7, r1
-	movs r7, #0	/* clear */
-	and r7, r8, r11
-	mov r11, #0	/* clear */
-	bic r11, r1, r8
-	eor r7, r7, r11
-	eors r3, r3, r7
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #132]
-	mov r11, #0	/* clear */
-	eor r11, r1, r9
-	and r7, r8, r11
-	bic r8, r9, r8
-	eor r7, r7, r8
-	eors r3, r3, r7
-	eor r3, r3, r10
-	umull r7, r1, lr, lr	/* clear */
-	ldr r7, [sp, #224]
-	ldr r9, [sp]	/* clear */
-	ldrh r9, [lr, #722]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #304]
-	eor r11, r11, r3, lsl #2
-	eor r11, r11, r3
-	uxth r11, r11
-	eor r1, r11, r9
-	umull r8, r10, lr, lr	/* clear */
-	and r8, r4, r1
-	bic r4, r9, r4
-	eor r4, r4, r8
-	eors r4, r4, r6
-	eors r2, r2, r4
-	eor r7, r7, r2, lsl #4
-	eors r7, r7, r2
-	uxth r7, r7
-	movw r1, #341
-	and r4, r2, r1
-	eor r4, r4, r4, lsl #1
-	and r10, r0, r1
-	eor r10, r10, r10, lsl #1
-	umull r8, r6, r1, r1	/* clear */
-	and r8, r10, r5
-	movs r5, #0	/* clear */
-	bic r5, r12, r10
-	eor r5, r5, r8
-	ldr r12, [sp]	/* clear */
-	ldrh r12, [lr, #720]
-	eor r6, r11, r12
-	and r8, r10, r6
-	bic r10, r12, r10
-	eor r8, r8, r10
-	eor r5, r5, r8
-	eors r0, r0, r5
-	str sp, [sp]	/* clear */
-	str r2, [sp, #188]
-	str r7, [sp, #144]
-	ldr r6, [sp]	/* clear */
-	ldrh r6, [lr, #724]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #108]
-	eor r2, r2, r0, lsl #4
-	eors r2, r2, r0
-	uxth r2, r2
-	str r2, [sp, #32]
-	umull r10, r8, r1, r1	/* clear */
-	eor r10, r2, r6
-	eor r10, r10, r7
-	and r7, r4, r10
-	bic r8, r6, r4
-	eor r7, r7, r8
-	umull r5, r8, r1, r1	/* clear */
-	and r5, r3, r1
-	eor r5, r5, r5, lsl #1
-	and r11, r11, r5
-	ldr r2, [sp, #40]
-	eor r8, r2, r12
-	movs r2, #0	/* clear */
-	and r2, r5, r8
-	mov r8, #0	/* clear */
-	bic r8, r12, r5
-	eor r2, r2, r8
-	eor r2, r2, r11
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #156]
-	mov r8, #0	/* clear */
-	eor r8, r12, r9
-	and r11, r5, r8
-	bic r5, r9, r5
-	eor r5, r5, r11
-	eors r2, r2, r5
-	eors r2, r2, r3
-	umull r5, r11, r1, r1	/* clear */
-	ldr r5, [sp, #188]
-	ldr r9, [sp]	/* clear */
-	ldrh r9, [lr, #728]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #236]
-	eor r8, r8, r2, lsl #4
-	eor r8, r8, r2
-	uxth r8, r8
-	eor r11, r8, r9
-	and r12, r4, r11
-	bic r4, r9, r4
-	eor r4, r4, r12
-	eors r4, r4, r7
-	eors r4, r4, r5
-	ldr r12, [sp]	/* clear */
-	ldrh r12, [lr, #726]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #164]
-	str r4, [sp, #140]
-	eor r7, r7, r4, lsl #8
-	eors r7, r7, r4
-	uxth r7, r7
-	str r7, [sp, #216]
-	and r5, r4, r1
-	eor r5, r5, r5, lsl #1
-	umull r11, r3, r1, r1	/* clear */
-	and r11, r0, r1
-	eor r11, r11, r11, lsl #1
-	and r3, r11, r10
-	mov r10, #0	/* clear */
-	bic r10, r6, r11
-	eor r3, r3, r10
-	movs r6, #0	/* clear */
-	eor r6, r8, r12
-	and r10, r11, r6
-	bic r11, r12, r11
-	eor r10, r10, r11
-	eor r3, r3, r10
-	eors r0, r0, r3
-	ldr r4, [sp]	/* clear */
-	ldrh r4, [lr, #730]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #104]
-	eor r6, r6, r0, lsl #8
-	eors r6, r6, r0
-	uxth r6, r6
-	str r6, [sp, #108]
-	umull r11, r10, r1, r1	/* clear */
-	eor r11, r6, r4
-	eor r11, r11, r7
-	and r7, r5, r11
-	bic r10, r4, r5
-	eor r7, r7, r10
-	umull r3, r10, r1, r1	/* clear */
-	and r3, r2, r1
-	eor r3, r3, r3, lsl #1
-	and r8, r8, r3
-	ldr r6, [sp, #32]
-	eor r10, r6, r12
-	movs r6, #0	/* clear */
-	and r6, r3, r10
-	mov r10, #0	/* clear */
-	bic r10, r12, r3
-	eor r6, r6, r10
-	eor r6, r6, r8
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #144]
-	mov r10, #0	/* clear */
-	eor r10, r12, r9
-	and r8, r3, r10
-	bic r3, r9, r3
-	eor r3, r3, r8
-	eors r3, r3, r6
-	eors r2, r2, r3
-	umull r6, r8, r1, r1	/* clear */
-	ldr r6, [sp, #140]
-	ldr r9, [sp]	/* clear */
-	ldrh r9, [lr, #734]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #268]
-	eor r10, r10, r2, lsl #8
-	eor r10, r10, r2
-	uxth r10, r10
-	eor r8, r10, r9
-	and r12, r5, r8
-	bic r5, r9, r5
-	eor r5, r5, r12
-	eors r5, r5, r7
-	eors r5, r5, r6
-	ldr r12, [sp]	/* clear */
-	ldrh r12, [lr, #732]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #220]
-	str r5, [sp, #192]
-	eor r7, r5, r7, lsr #16
-	uxth r7, r7
-	str r7, [sp, #160]
-	and r6, r5, r1
-	eor r6, r6, r6, lsl #1
-	umull r8, r3, r1, r1	/* clear */
-	and r8, r0, r1
-	eor r8, r8, r8, lsl #1
-	and r3, r8, r11
-	mov r11, #0	/* clear */
-	bic r11, r4, r8
-	eor r3, r3, r11
-	movs r4, #0	/* clear */
-	eor r4, r10, r12
-	and r11, r8, r4
-	bic r8, r12, r8
-	eor r8, r8, r11
-	eor r3, r3, r8
-	eors r0, r0, r3
-	ldr r5, [sp]	/* clear */
-	ldrh r5, [lr, #736]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #60]
-	eor r4, r0, r4, lsr #16
-	uxth r4, r4
-	str r4, [sp, #40]
-	umull r11, r8, r1, r1	/* clear */
-	eor r11, r4, r5
-	eor r11, r11, r7
-	and r7, r6, r11
-	bic r8, r5, r6
-	eor r7, r7, r8
-	umull r3, r8, r1, r1	/* clear */
-	and r3, r2, r1
-	eor r3, r3, r3, lsl #1
-	and r10, r10, r3
-	ldr r4, [sp, #108]
-	eor r8, r4, r12
-	movs r4, #0	/* clear */
-	and r4, r3, r8
-	mov r8, #0	/* clear */
-	bic r8, r12, r3
-	eor r4, r4, r8
-	eor r4, r4, r10
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #216]
-	mov r8, #0	/* clear */
-	eor r8, r12, r9
-	and r10, r3, r8
-	bic r3, r9, r3
-	eor r3, r3, r10
-	eors r3, r3, r4
-	eors r2, r2, r3
-	umull r4, r10, r1, r1	/* clear */
-	ldr r4, [sp, #192]
-	ldr r9, [sp]	/* clear */
-	ldrh r9, [lr, #740]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #276]
-	eor r8, r2, r8, lsr #16
-	uxth r8, r8
-	eor r10, r8, r9
-	and r12, r6, r10
-	bic r6, r9, r6
-	eor r6, r6, r12
-	eors r6, r6, r7
-	eors r4, r4, r6
-	ldr r12, [sp]	/* clear */
-	ldrh r12, [lr, #738]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #148]
-	str r4, [sp, #132]
-	eors r7, r7, r4
-	uxth r7, r7
-	str r7, [sp, #224]
-	and r6, r4, r1
-	eor r6, r6, r6, lsl #1
-	umull r10, r3, r1, r1	/* clear */
-	and r10, r0, r1
-	eor r10, r10, r10, lsl #1
-	and r3, r10, r11
-	mov r11, #0	/* clear */
-	bic r11, r5, r10
-	eor r3, r3, r11
-	movs r5, #0	/* clear */
-	eor r5, r8, r12
-	and r11, r10, r5
-	bic r10, r12, r10
-	eor r10, r10, r11
-	eor r3, r3, r10
-	eors r0, r0, r3
-	ldr r4, [sp]	/* clear */
-	ldrh r4, [lr, #742]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #96]
-	eors r5, r5, r0
-	uxth r5, r5
-	str r5, [sp, #104]
-	umull r11, r10, r1, r1	/* clear */
-	eor r11, r5, r4
-	eor r11, r11, r7
-	and r7, r6, r11
-	bic r10, r4, r6
-	eor r7, r7, r10
-	umull r3, r10, r1, r1	/* clear */
-	and r3, r2, r1
-	eor r3, r3, r3, lsl #1
-	and r8, r8, r3
-	ldr r5, [sp, #40]
-	eor r10, r5, r12
-	movs r5, #0	/* clear */
-	and r5, r3, r10
-	mov r10, #0	/* clear */
-	bic r10, r12, r3
-	eor r5, r5, r10
-	eor r5, r5, r8
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #160]
-	mov r10, #0	/* clear */
-	eor r10, r12, r9
-	and r8, r3, r10
-	bic r3, r9, r3
-	eor r3, r3, r8
-	eors r3, r3, r5
-	eors r2, r2, r3
-	umull r5, r8, r1, r1	/* clear */
-	ldr r5, [sp, #132]
-	ldr r9, [sp]	/* clear */
-	ldrh r9, [lr, #746]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #280]
-	eor r10, r10, r2
-	uxth r10, r10
-	eor r8, r10, r9
-	and r12, r6, r8
-	bic r6, r9, r6
-	eor r6, r6, r12
-	eors r6, r6, r7
-	eors r5, r5, r6
-	ldr r12, [sp]	/* clear */
-	ldrh r12, [lr, #744]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #168]
-	ldr r6, [sp, #204]
-	str r5, [sp, #156]
-	eor r7, r7, r5, lsl #1
-	uxth r7, r7
-	eors r6, r6, r5
-	uxth r6, r6
-	str r6, [sp, #188]
-	umull r8, r3, r1, r1	/* clear */
-	and r8, r0, r1
-	eor r8, r8, r8, lsl #1
-	and r3, r8, r11
-	mov r11, #0	/* clear */
-	bic r11, r4, r8
-	eor r3, r3, r11
-	movs r4, #0	/* clear */
-	eor r4, r10, r12
-	and r11, r8, r4
-	bic r8, r12, r8
-	eor r8, r8, r11
-	eor r3, r3, r8
-	eors r0, r0, r3
-	ldr r5, [sp]	/* clear */
-	ldrh r5, [lr, #748]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #116]
-	ldr r11, [sp, #112]
-	eor r4, r4, r0, lsl #1
-	uxth r4, r4
-	eor r11, r11, r0
-	uxth r11, r11
-	str r11, [sp, #32]
-	mov r8, #0	/* clear */
-	eor r8, r11, r5
-	eor r8, r8, r6
-	and r6, r7, r8
-	and r3, r4, r8
-	mov r8, #0	/* clear */
-	bic r8, r5, r7
-	eor r6, r6, r8
-	bic r11, r5, r4
-	eor r3, r3, r11
-	ands r1, r1, r2
-	eor r1, r1, r1, lsl #1
-	and r10, r10, r1
-	umull r5, r8, lr, lr	/* clear */
-	ldr r5, [sp, #104]
-	eor r8, r5, r12
-	umull r11, r5, lr, lr	/* clear */
-	and r11, r1, r8
-	mov r8, #0	/* clear */
-	bic r8, r12, r1
-	eor r8, r8, r11
-	eor r8, r8, r10
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #224]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #256]
-	eor r5, r12, r9
-	and r10, r1, r5
-	bic r1, r9, r1
-	eor r1, r1, r10
-	eor r1, r1, r8
-	eors r1, r1, r2
-	eor r11, r11, r1, lsl #1
-	uxth r11, r11
-	ldr r10, [sp, #308]
-	ldr r5, [sp]	/* clear */
-	ldrh r5, [lr, #752]
-	ldr r2, [sp]	/* clear */
-	ldrh r2, [lr, #750]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #156]
-	eor r10, r10, r1
-	uxth r10, r10
-	mov r9, #0	/* clear */
-	eor r9, r10, r5
-	and r12, r7, r9
-	bic r7, r5, r7
-	eor r7, r7, r12
-	eors r6, r6, r7
-	eor r6, r6, r8
-	movw r9, #682
-	and r8, r6, r9
-	str r8, [sp, #164]
-	ldr r7, [sp, #176]
-	ldr r8, [sp, #152]
-	eors r6, r6, r7
-	uxtb r6, r6
-	str r6, [sp, #144]
-	uxtb r12, r8
-	umull r8, r7, r9, r9	/* clear */
-	eor r8, r10, r2
-	and r7, r4, r8
-	bic r4, r2, r4
-	eors r4, r4, r7
-	eors r3, r3, r4
-	eors r0, r0, r3
-	and r10, r10, r11
-	ldr r7, [sp]	/* clear */
-	ldrb r7, [lr, #760]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #76]
-	eor r3, r8, r0
-	uxtb r3, r3
-	str r3, [sp, #60]
-	and r0, r0, r9
-	str r0, [sp, #108]
-	umull r4, r8, r9, r9	/* clear */
-	eor r4, r3, r7
-	eors r4, r4, r6
-	and r8, r12, r4
-	bic r6, r7, r12
-	eor r6, r6, r8
-	ldr r0, [sp, #32]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #188]
-	umull r7, r3, r9, r9	/* clear */
-	eor r7, r0, r2
-	and r3, r11, r7
-	umull r7, r0, r9, r9	/* clear */
-	bic r7, r2, r11
-	eors r3, r3, r7
-	eor r3, r3, r10
-	movs r2, #0	/* clear */
-	eor r2, r8, r5
-	and r10, r11, r2
-	bic r11, r5, r11
-	eor r10, r10, r11
-	eor r3, r3, r10
-	eors r1, r1, r3
-	ldr r0, [sp, #176]
-	ldr r2, [sp]	/* clear */
-	ldrb r2, [lr, #762]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #64]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #252]
-	ldr r11, [sp, #312]
-	eor r3, r7, r1
-	uxtb r3, r3
-	str r3, [sp, #300]
-	and r1, r1, r9
-	str r1, [sp, #304]
-	movs r5, #0	/* clear */
-	eor r5, r3, r2
-	and r8, r12, r5
-	bic r12, r2, r12
-	eor r8, r8, r12
-	eor r6, r6, r8
-	eors r0, r0, r6
-	and r0, r0, r9
-	ldr r7, [sp, #296]
-	ldr r3, [sp, #288]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #568]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #120]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #180]
-	ldr r6, [sp, #164]
-	ldr r12, [sp, #152]
-	eor r0, r8, r0, lsl #1
-	ubfx r0, r0, #0, #10
-	eors r0, r0, r6
-	eor r0, r0, r12
-	str r0, [sp, #140]
-	lsrs r6, r0, #9
-	str r6, [sp, #220]
-	sbfx r8, r6, #0, #1
-	str r8, [sp, #216]
-	ldr r12, [sp, #208]
-	ldr r6, [sp, #196]
-	lsr r0, r12, #19
-	eor r0, r0, r6, lsl #13
-	ldr r6, [sp, #136]
-	eors r0, r0, r6
-	str r0, [sp, #192]
-	ubfx r12, r12, #0, #19
-	str r12, [sp, #148]
-	umull r2, r6, r9, r9	/* clear */
-	eor r2, r11, r5
-	and r9, r10, r2
-	and r11, r11, r7
-	str sp, [sp, #496]	/* clear */
-	str r4, [sp, #496]
-	movs r4, #0	/* clear */
-	bic r4, r5, r10
-	eor r4, r4, r9
-	eors r1, r1, r4
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #556]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #68]
-	ldr r4, [sp, #92]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #248]
-	eor r1, r1, r9
-	and r1, r1, #0xaaaaaaaa
-	eor r6, r3, r2
-	and r9, r4, r6
-	and r3, r3, r12
-	str r3, [sp, #236]
-	movs r6, #0	/* clear */
-	bic r6, r2, r4
-	eor r6, r6, r9
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #52]
-	ldr r9, [sp, #56]
-	eor r6, r6, r9
-	ldr r9, [sp, #88]
-	eor r6, r6, r9
-	and r6, r6, #0xaaaaaaaa
-	ldr r9, [sp, #84]
-	eor r9, r9, r6, lsl #1
-	eor r3, r3, r9
-	eors r3, r3, r4
-	lsrs r6, r6, #31
-	eor r6, r6, r1, lsl #1
-	ldr r9, [sp, #36]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #576]
-	eor r6, r6, r9
-	eor r6, r6, r10
-	lsrs r1, r1, #31
-	lsr r10, r3, #19
-	eor r10, r10, r6, lsl #13
-	lsr r9, r3, #18
-	eor r9, r9, r6, lsl #14
-	eor r10, r10, r9
-	ubfx r3, r3, #0, #19
-	str sp, [sp]	/* clear */
-	str r6, [sp, #96]
-	str r9, [sp, #40]
-	str r10, [sp, #116]
-	str r3, [sp, #112]
-	umull r6, r3, lr, lr	/* clear */
-	eor r6, r10, r4
-	eors r6, r6, r0
-	and r0, r8, r6
-	bic r8, r4, r8
-	eor r0, r0, r8
-	ldr r9, [sp, #44]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #172]
-	eor r3, r9, r5
-	umull r10, r9, lr, lr	/* clear */
-	and r10, r7, r3
-	umull r3, r4, lr, lr	/* clear */
-	bic r3, r5, r7
-	eor r3, r3, r10
-	eor r3, r3, r11
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #572]
-	eor r9, r8, r5
-	and r11, r7, r9
-	bic r10, r5, r7
-	eor r10, r10, r11
-	eor r3, r3, r10
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #100]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #264]
-	ldr r11, [sp, #236]
-	eor r3, r3, r9
-	and r3, r3, #0xaaaaaaaa
-	mov r8, #0	/* clear */
-	eor r8, r5, r2
-	and r9, r12, r8
-	bic r10, r2, r12
-	eor r9, r9, r10
-	eor r9, r9, r11
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #560]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #212]
-	movs r5, #0	/* clear */
-	eor r5, r8, r2
-	and r11, r12, r5
-	bic r10, r2, r12
-	eor r10, r10, r11
-	eor r9, r9, r10
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #544]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #48]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #240]
-	ldr r11, [sp, #284]
-	eor r5, r5, r9
-	and r5, r5, #0xaaaaaaaa
-	lsr r9, r5, #31
-	eor r9, r9, r3, lsl #1
-	eor r9, r9, r11
-	eor r7, r7, r9
-	str r7, [sp, #268]
-	lsrs r3, r3, #31
-	str r3, [sp, #276]
-	mov r10, #0	/* clear */
-	eor r10, r2, r8
-	movs r2, #0	/* clear */
-	ldr r2, [sp, #244]
-	ldr r11, [sp, #272]
-	and r3, r11, r10
-	bic r9, r8, r11
-	eor r3, r3, r9
-	ldr r9, [sp, #320]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #548]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #184]
-	eor r3, r3, r9
-	eor r4, r10, r8
-	and r9, r11, r4
-	umull r4, r10, lr, lr	/* clear */
-	bic r4, r8, r11
-	eor r4, r4, r9
-	eors r3, r3, r4
-	eors r2, r2, r3
-	and r2, r2, #0xaaaaaaaa
-	movs r3, #0	/* clear */
-	ldr r3, [sp, #216]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #584]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #292]
-	ldr r4, [sp, #316]
-	eor r9, r9, r2, lsl #1
-	eor r9, r9, r11
-	str r9, [sp, #280]
-	lsrs r2, r2, #31
-	eor r2, r2, r5, lsl #1
-	eors r2, r2, r4
-	eor r2, r2, r12
-	lsrs r4, r2, #19
-	eor r4, r4, r7, lsl #13
-	lsrs r5, r2, #18
-	eor r5, r5, r7, lsl #14
-	str r5, [sp, #256]
-	eors r4, r4, r5
-	ubfx r2, r2, #0, #19
-	str r2, [sp, #308]
-	eor r10, r4, r8
-	umull r11, r7, lr, lr	/* clear */
-	and r11, r3, r10
-	bic r3, r8, r3
-	eor r3, r3, r11
-	eors r0, r0, r3
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #496]
-	ldr r2, [sp]	/* clear */
-	ldrb r2, [lr, #760]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #72]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #76]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #136]
-	ldr r3, [sp, #148]
-	eor r0, r0, r11
-	eor r3, r3, r0, lsl #19
-	ubfx r3, r3, #0, #20
-	str r3, [sp, #160]
-	lsrs r0, r0, #1
-	str r0, [sp, #132]
-	uxtb r7, r10
-	umull r9, r8, lr, lr	/* clear */
-	and r9, r7, r12
-	mov r12, #0	/* clear */
-	bic r12, r2, r7
-	eor r9, r9, r12
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #576]
-	ldr r2, [sp]	/* clear */
-	ldrb r2, [lr, #761]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #300]
-	eor r8, r11, r2
-	and r12, r7, r8
-	bic r7, r2, r7
-	eor r7, r7, r12
-	eor r7, r7, r9
-	eors r5, r5, r7
-	movw r8, #682
-	and r5, r5, r8
-	eor r1, r1, r5, lsl #1
-	ubfx r1, r1, #0, #10
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #580]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #108]
-	eor r1, r1, r9
-	eor r1, r1, r10
-	str r1, [sp, #104]
-	lsr r10, r1, #9
-	str r10, [sp, #32]
-	sbfx r9, r10, #0, #1
-	str r9, [sp, #64]
-	and r5, r9, r6
-	bic r7, r0, r9
-	eors r5, r5, r7
-	umull r6, r0, r8, r8	/* clear */
-	eor r6, r4, r12
-	and r7, r9, r6
-	bic r1, r12, r9
-	eors r1, r1, r7
-	eors r1, r1, r5
-	ldr r0, [sp, #40]
-	ldr r7, [sp, #112]
-	ldr r5, [sp, #80]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #600]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #200]
-	eors r0, r0, r1
-	eor r7, r7, r0, lsl #19
-	ubfx r7, r7, #0, #20
-	mvns r7, r7
-	lsrs r0, r0, #1
-	umull r9, r1, r8, r8	/* clear */
-	eor r9, r7, r6
-	eor r9, r9, r3
-	str sp, [sp]	/* clear */
-	str r7, [sp, #120]
-	str r0, [sp, #68]
-	bic r0, r9, r5
-	and r3, r10, r9
-	and r7, r6, r5
-	eors r0, r0, r7
-	mov r9, #0	/* clear */
-	bic r9, r6, r10
-	eor r3, r3, r9
-	ldr r7, [sp, #60]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #260]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #144]
-	str r3, [sp, #168]
-	uxtb r1, r6
-	and r11, r11, r1
-	umull r10, r3, r8, r8	/* clear */
-	eor r10, r7, r2
-	and r3, r1, r10
-	umull r10, r7, r8, r8	/* clear */
-	bic r10, r2, r1
-	eor r3, r3, r10
-	eor r3, r3, r11
-	ldr r2, [sp]	/* clear */
-	ldrb r2, [lr, #762]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #252]
-	eor r7, r9, r2
-	and r11, r1, r7
-	bic r1, r2, r1
-	eor r1, r1, r11
-	eors r1, r1, r3
-	eor r1, r1, r10
-	and r1, r1, r8
-	ldr r11, [sp, #276]
-	ldr r3, [sp, #304]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #116]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #192]
-	eor r1, r11, r1, lsl #1
-	ubfx r1, r1, #0, #10
-	eors r1, r1, r3
-	eors r1, r1, r6
-	lsrs r6, r1, #9
-	sbfx r3, r6, #0, #1
-	ands r4, r4, r3
-	movs r2, #0	/* clear */
-	eor r2, r7, r12
-	and r11, r3, r2
-	bic r10, r12, r3
-	eor r10, r10, r11
-	eor r4, r4, r10
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #584]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #256]
-	str r1, [sp, #312]
-	str r6, [sp, #296]
-	str r3, [sp, #288]
-	umull r12, r1, r8, r8	/* clear */
-	eor r12, r9, r2
-	and r10, r3, r12
-	bic r11, r2, r3
-	eor r10, r10, r11
-	eor r4, r4, r10
-	eors r4, r4, r7
-	ldr r11, [sp, #308]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #608]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #604]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #20]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #24]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #200]
-	eor r11, r11, r4, lsl #19
-	ubfx r11, r11, #0, #20
-	lsrs r4, r4, #1
-	umull r12, r9, r8, r8	/* clear */
-	eor r12, r11, r2
-	bic r9, r12, r5
-	ands r5, r5, r2
-	eor r5, r5, r9
-	eors r0, r0, r5
-	uxth r5, r0
-	ubfx r9, r10, #0, #11
-	eor r3, r3, r9
-	movw r12, #1365
-	str sp, [sp]	/* clear */
-	str r9, [sp, #92]
-	str r3, [sp, #52]
-	and r9, r3, r12
-	eor r1, r9, r9, lsl #1
-	eor r1, r5, r1, lsl #16
-	movs r2, #0	/* clear */
-	eor r2, r11, r6
-	str sp, [sp]	/* clear */
-	str r4, [sp, #248]
-	movs r4, #0	/* clear */
-	and r4, r7, r2
-	bic r7, r6, r7
-	eors r4, r4, r7
-	movs r2, #0	/* clear */
-	ldr r2, [sp, #280]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #124]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #128]
-	ldr r7, [sp, #168]
-	eors r4, r4, r7
-	and r11, r11, r2
-	and r7, r6, r8
-	ubfx r5, r5, #0, #11
-	str sp, [sp]	/* clear */
-	str r11, [sp, #264]
-	mov r11, #0	/* clear */
-	ubfx r11, r6, #0, #11
-	str sp, [sp]	/* clear */
-	str r11, [sp, #204]
-	eor r11, r11, r5
-	str r11, [sp, #224]
-	lsrs r5, r5, #8
-	str r5, [sp, #156]
-	movw r2, #2730
-	and r5, r11, r2
-	eor r5, r7, r5, lsr #1
-	ldr r7, [sp, #220]
-	lsls r7, r7, #1
-	eor r5, r7, r5, lsl #2
-	and r7, r6, r12
-	uxtb r6, r6
-	str r6, [sp, #188]
-	and r6, r11, r12
-	eor r7, r6, r7, lsl #1
-	str r7, [sp, #176]
-	eors r5, r5, r7
-	lsls r5, r5, #16
-	eor r5, r5, r4, lsr #16
-	str r5, [sp, #180]
-	uxth r4, r4
-	eor r6, r6, r6, lsl #1
-	eor r4, r4, r6, lsl #16
-	umull r11, r6, r2, r2	/* clear */
-	and r11, r10, r8
-	and r10, r10, r12
-	eor r9, r9, r10, lsl #1
-	and r10, r3, r2
-	eor r10, r11, r10, lsr #1
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #612]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #32]
-	lsl r11, r3, #1
-	eor r10, r11, r10, lsl #2
-	eor r10, r10, r9
-	lsl r10, r10, #16
-	eor r0, r10, r0, lsr #16
-	str r0, [sp, #56]
-	eor r6, r0, r7
-	eors r6, r6, r5
-	and r10, r1, r6
-	and r5, r4, r6
-	bic r11, r7, r1
-	eor r10, r10, r11
-	umull r6, r0, r2, r2	/* clear */
-	bic r6, r7, r4
-	eors r5, r5, r6
-	ldr r3, [sp, #120]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #604]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #280]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #160]
-	str r5, [sp, #164]
-	eor r0, r3, r7
-	umull r5, r3, r2, r2	/* clear */
-	and r5, r11, r0
-	movs r0, #0	/* clear */
-	bic r0, r7, r11
-	eors r0, r0, r5
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #608]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #264]
-	eors r0, r0, r5
-	eor r3, r6, r7
-	and r5, r11, r3
-	bic r11, r7, r11
-	eor r5, r5, r11
-	eors r0, r0, r5
-	umull r3, r6, r2, r2	/* clear */
-	ldr r3, [sp, #228]
-	ldr r11, [sp, #232]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #616]
-	and r5, r3, r8
-	ubfx r8, r11, #0, #11
-	ubfx r11, r3, #0, #11
-	str sp, [sp]	/* clear */
-	str r11, [sp, #236]
-	eor r11, r11, r8
-	str r11, [sp, #240]
-	lsr r8, r8, #8
-	str r8, [sp, #284]
-	and r2, r2, r11
-	eor r2, r5, r2, lsr #1
-	ldr r8, [sp, #296]
-	lsl r5, r8, #1
-	eor r2, r5, r2, lsl #2
-	and r5, r3, r12
-	uxtb r3, r3
-	str r3, [sp, #244]
-	and r3, r11, r12
-	eor r5, r3, r5, lsl #1
-	eors r2, r2, r5
-	lsls r2, r2, #16
-	eor r2, r2, r0, lsr #16
-	uxth r0, r0
-	eor r3, r3, r3, lsl #1
-	eor r0, r0, r3, lsl #16
-	eor r6, r2, r7
-	umull r8, r3, r12, r12	/* clear */
-	and r8, r1, r6
-	bic r1, r7, r1
-	eor r1, r1, r8
-	eor r1, r1, r10
-	eor r9, r9, r1, lsr #16
-	uxtb r10, r1
-	ubfx r1, r1, #8, #8
-	and r8, r9, r12
-	eor r8, r8, r8, lsl #1
-	eor r8, r10, r8, lsl #8
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #620]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #28]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #164]
-	eor r8, r8, r6, lsl #24
-	lsrs r6, r6, #8
-	eor r12, r2, r11
-	and r3, r4, r12
-	bic r4, r11, r4
-	eors r3, r3, r4
-	eor r3, r3, r10
-	ldr r4, [sp, #176]
-	eor r4, r4, r3, lsr #16
-	str r4, [sp, #152]
-	ands r2, r2, r0
-	ubfx r10, r3, #8, #8
-	uxtb r3, r3
-	str r3, [sp, #208]
-	eor r3, r4, r4, lsl #2
-	uxth r3, r3
-	eor r3, r10, r3, lsl #8
-	ldr r4, [sp, #156]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #624]
-	eor r3, r3, r4, lsl #24
-	umull r12, r4, lr, lr	/* clear */
-	eor r12, r9, r9, lsl #2
-	uxth r12, r12
-	eor r1, r1, r12, lsl #8
-	eor r1, r1, r6, lsl #24
-	eor r4, r1, r10
-	eors r4, r4, r3
-	and r6, r8, r4
-	bic r12, r10, r8
-	eor r6, r6, r12
-	str sp, [sp]	/* clear */
-	str r1, [sp, #88]
-	ldr r1, [sp, #56]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #180]
-	str r3, [sp, #172]
-	movs r3, #0	/* clear */
-	eor r3, r1, r7
-	movs r1, #0	/* clear */
-	and r1, r0, r3
-	movs r3, #0	/* clear */
-	bic r3, r7, r0
-	eors r1, r1, r3
-	eors r1, r1, r2
-	movs r7, #0	/* clear */
-	eor r7, r12, r11
-	and r2, r0, r7
-	bic r0, r11, r0
-	eors r0, r0, r2
-	eors r0, r0, r1
-	eor r5, r5, r0, lsr #16
-	ubfx r1, r0, #8, #8
-	uxtb r0, r0
-	eor r2, r5, r5, lsl #2
-	uxth r2, r2
-	eor r1, r1, r2, lsl #8
-	ldr r12, [sp, #152]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #628]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #284]
-	eor r1, r1, r3, lsl #24
-	umull r11, r2, lr, lr	/* clear */
-	eor r11, r1, r7
-	and r2, r8, r11
-	bic r8, r7, r8
-	eor r2, r2, r8
-	eors r2, r2, r6
-	lsrs r6, r2, #24
-	uxtb r8, r2
-	umull r11, r3, lr, lr	/* clear */
-	ubfx r11, r2, #8, #16
-	eor r9, r9, r11
-	lsrs r2, r2, #28
-	movw r7, #1365
-	and r11, r9, r7
-	eor r11, r11, r11, lsl #1
-	eor r11, r8, r11, lsl #8
-	eor r6, r11, r6, lsl #24
-	and r3, r12, r7
-	eor r3, r3, r3, lsl #1
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #208]
-	eor r3, r11, r3, lsl #8
-	ldr r11, [sp, #128]
-	eor r3, r3, r11, lsl #24
-	and r11, r3, r4
-	movs r4, #0	/* clear */
-	bic r4, r10, r3
-	eor r4, r4, r11
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #632]
-	mov r11, #0	/* clear */
-	eor r11, r1, r10
-	and r7, r3, r11
-	bic r3, r10, r3
-	eors r3, r3, r7
-	eors r3, r3, r4
-	lsrs r4, r3, #28
-	uxtb r7, r3
-	mov r11, #0	/* clear */
-	ubfx r11, r3, #8, #16
-	eor r11, r11, r12
-	lsrs r3, r3, #24
-	eor r12, r11, r11, lsl #4
-	uxth r12, r12
-	lsl r12, r12, #8
-	eor r12, r12, r7, lsr #4
-	eor r4, r12, r4, lsl #24
-	str sp, [sp]	/* clear */
-	str r7, [sp, #212]
-	str r11, [sp, #184]
-	str r3, [sp, #136]
-	str r4, [sp, #148]
-	umull r3, r7, lr, lr	/* clear */
-	eor r3, r9, r9, lsl #4
-	uxth r3, r3
-	lsls r3, r3, #8
-	eor r3, r3, r8, lsr #4
-	eor r2, r3, r2, lsl #24
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #636]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #232]
-	eor r7, r2, r11
-	eors r7, r7, r4
-	and r3, r6, r7
-	bic r8, r11, r6
-	eor r3, r3, r8
-	movw r8, #1365
-	mov r11, #0	/* clear */
-	and r11, r5, r8
-	eor r11, r11, r11, lsl #1
-	eor r0, r0, r11, lsl #8
-	eor r0, r0, r12, lsl #24
-	ands r1, r1, r0
-	str sp, [sp]	/* clear */
-	str r2, [sp, #84]
-	ldr r2, [sp, #88]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #628]
-	mov r11, #0	/* clear */
-	eor r11, r2, r4
-	and r12, r0, r11
-	umull r11, r2, r8, r8	/* clear */
-	bic r11, r4, r0
-	eor r11, r11, r12
-	eor r1, r1, r11
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #172]
-	eor r2, r4, r10
-	and r11, r0, r2
-	bic r0, r10, r0
-	eor r0, r0, r11
-	eors r0, r0, r1
-	lsrs r1, r0, #28
-	uxtb r11, r0
-	ubfx r12, r0, #8, #16
-	eor r5, r5, r12
-	lsrs r0, r0, #24
-	eor r12, r5, r5, lsl #4
-	uxth r12, r12
-	lsl r12, r12, #8
-	eor r12, r12, r11, lsr #4
-	eor r1, r12, r1, lsl #24
-	umull r12, r10, r8, r8	/* clear */
-	ldr r12, [sp, #212]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #640]
-	eor r10, r1, r2
-	movs r4, #0	/* clear */
-	and r4, r6, r10
-	bic r6, r2, r6
-	eors r4, r4, r6
-	eors r3, r3, r4
-	lsrs r4, r3, #24
-	uxtb r6, r3
-	umull r10, r2, r8, r8	/* clear */
-	ubfx r10, r3, #8, #16
-	eor r9, r9, r10
-	lsrs r3, r3, #26
-	lsl r10, r9, #1
-	uxth r10, r10
-	eor r10, r6, r10, lsl #8
-	eor r4, r10, r4, lsl #24
-	str sp, [sp]	/* clear */
-	str r0, [sp, #272]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #636]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #184]
-	and r2, r0, r8
-	eor r2, r2, r2, lsl #1
-	eor r2, r12, r2, lsl #8
-	ldr r12, [sp, #136]
-	eor r2, r2, r12, lsl #24
-	and r12, r2, r7
-	movs r7, #0	/* clear */
-	bic r7, r10, r2
-	eor r7, r7, r12
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #644]
-	mov r12, #0	/* clear */
-	eor r12, r1, r10
-	and r8, r2, r12
-	bic r2, r10, r2
-	eor r2, r2, r8
-	eors r2, r2, r7
-	lsrs r7, r2, #26
-	uxtb r8, r2
-	mov r12, #0	/* clear */
-	ubfx r12, r2, #8, #16
-	eor r0, r0, r12
-	lsrs r2, r2, #24
-	eor r12, r0, r0, lsl #8
-	uxth r12, r12
-	lsl r12, r12, #8
-	eor r12, r12, r8, lsr #2
-	eor r7, r12, r7, lsl #24
-	str sp, [sp]	/* clear */
-	str r9, [sp, #36]
-	eor r9, r9, r9, lsl #8
-	uxth r9, r9
-	lsl r9, r9, #8
-	eor r6, r9, r6, lsr #2
-	eor r3, r6, r3, lsl #24
-	str r3, [sp, #44]
-	str sp, [sp]	/* clear */
-	str r2, [sp, #144]
-	str r7, [sp, #192]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #648]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #272]
-	mov r9, #0	/* clear */
-	eor r9, r3, r2
-	eor r9, r9, r7
-	and r6, r4, r9
-	bic r3, r2, r4
-	eors r3, r3, r6
-	movw r6, #1365
-	ands r6, r6, r5
-	eor r6, r6, r6, lsl #1
-	eor r6, r11, r6, lsl #8
-	eor r6, r6, r12, lsl #24
-	ands r1, r1, r6
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #640]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #84]
-	mov r12, #0	/* clear */
-	eor r12, r7, r11
-	movs r7, #0	/* clear */
-	and r7, r6, r12
-	mov r12, #0	/* clear */
-	bic r12, r11, r6
-	eor r7, r7, r12
-	eors r1, r1, r7
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #148]
-	movs r7, #0	/* clear */
-	eor r7, r11, r10
-	and r12, r6, r7
-	bic r6, r10, r6
-	eor r6, r6, r12
-	eors r1, r1, r6
-	lsrs r6, r1, #26
-	uxtb r12, r1
-	umull r7, r11, lr, lr	/* clear */
-	ubfx r7, r1, #8, #16
-	eors r5, r5, r7
-	lsrs r1, r1, #24
-	eor r7, r5, r5, lsl #8
-	uxth r7, r7
-	lsls r7, r7, #8
-	eor r7, r7, r12, lsr #2
-	eor r6, r7, r6, lsl #24
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #652]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #52]
-	eor r11, r6, r10
-	str sp, [sp]	/* clear */
-	str r12, [sp, #320]
-	str r1, [sp, #292]
-	movs r1, #0	/* clear */
-	and r1, r4, r11
-	bic r4, r10, r4
-	eors r1, r1, r4
-	eors r1, r1, r3
-	lsrs r3, r1, #24
-	uxtb r4, r1
-	eor r7, r4, r7, lsl #8
-	eor r3, r7, r3, lsl #24
-	mov r11, #0	/* clear */
-	lsl r11, r0, #1
-	uxth r11, r11
-	eor r8, r8, r11, lsl #8
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #656]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #144]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #204]
-	eor r8, r8, r12, lsl #24
-	and r11, r8, r9
-	bic r12, r2, r8
-	eor r11, r11, r12
-	umull r9, r2, lr, lr	/* clear */
-	eor r9, r6, r10
-	and r12, r8, r9
-	bic r8, r10, r8
-	eor r8, r8, r12
-	eor r8, r8, r11
-	lsr r11, r8, #25
-	uxtb r12, r8
-	ubfx r2, r8, #8, #16
-	eors r0, r0, r2
-	lsr r8, r8, #24
-	eor r2, r7, r0
-	lsls r2, r2, #8
-	eor r2, r2, r12, lsr #1
-	eor r2, r2, r11, lsl #24
-	str r2, [sp, #200]
-	ldr r7, [sp, #224]
-	eor r11, r12, r7, lsl #8
-	eor r8, r11, r8, lsl #24
-	movw r9, #2730
-	and r0, r0, r9
-	str r0, [sp, #124]
-	movs r7, #0	/* clear */
-	lsrs r7, r1, #25
-	ubfx r1, r1, #8, #16
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #660]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #36]
-	eor r1, r1, r11
-	ldr r11, [sp, #92]
-	eor r11, r11, r1
-	lsl r11, r11, #8
-	eor r4, r11, r4, lsr #1
-	eor r4, r4, r7, lsl #24
-	str r4, [sp, #100]
-	and r1, r1, r9
-	str r1, [sp, #48]
-	mov r11, #0	/* clear */
-	eor r11, r4, r0
-	eor r11, r11, r2
-	and r7, r3, r11
-	and r12, r8, r11
-	bic r4, r0, r3
-	eors r4, r4, r7
-	bic r2, r0, r8
-	eor r2, r2, r12
-	mov r11, #0	/* clear */
-	lsl r11, r5, #1
-	uxth r11, r11
-	ldr r1, [sp, #44]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #652]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #192]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #320]
-	eor r0, r0, r11, lsl #8
-	ldr r11, [sp, #292]
-	eor r0, r0, r11, lsl #24
-	ands r6, r6, r0
-	mov r11, #0	/* clear */
-	eor r11, r1, r7
-	movs r1, #0	/* clear */
-	and r1, r0, r11
-	mov r11, #0	/* clear */
-	bic r11, r7, r0
-	eor r1, r1, r11
-	eors r1, r1, r6
-	movs r7, #0	/* clear */
-	eor r7, r12, r10
-	and r6, r0, r7
-	bic r0, r10, r0
-	eors r0, r0, r6
-	eors r0, r0, r1
-	lsrs r1, r0, #25
-	uxtb r6, r0
-	ubfx r11, r0, #8, #16
-	eor r5, r5, r11
-	lsrs r0, r0, #24
-	movs r7, #0	/* clear */
-	ldr r7, [sp, #236]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #668]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #664]
-	eor r11, r7, r5
-	lsl r11, r11, #8
-	eor r11, r11, r6, lsr #1
-	eor r1, r11, r1, lsl #24
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #240]
-	eor r6, r6, r7, lsl #8
-	eor r0, r6, r0, lsl #24
-	and r5, r5, r9
-	umull r11, r7, r9, r9	/* clear */
-	eor r11, r1, r10
-	and r7, r3, r11
-	bic r3, r10, r3
-	eors r3, r3, r7
-	eors r3, r3, r4
-	mvn r4, r3, lsr #24
-	uxtb r4, r4
-	umull r11, r6, r9, r9	/* clear */
-	eor r11, r1, r12
-	and r6, r8, r11
-	bic r8, r12, r8
-	eor r6, r6, r8
-	eors r2, r2, r6
-	ands r1, r1, r0
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #204]
-	ldr r8, [sp, #124]
-	str r2, [sp, #168]
-	eor r6, r11, r2, lsr #8
-	and r6, r6, r9
-	eor r6, r8, r6, lsl #1
-	ldr r2, [sp, #220]
-	ldr r8, [sp, #224]
-	eors r2, r2, r6
-	eor r2, r2, r8
-	lsr r8, r2, #10
-	ldr r6, [sp, #188]
-	eor r6, r6, r8, lsl #8
-	str r6, [sp, #160]
-	movs r7, #0	/* clear */
-	lsrs r7, r2, #11
-	eor r8, r8, r7
-	str r8, [sp, #164]
-	lsls r7, r7, #8
-	eor r7, r7, r11, lsr #8
-	str r7, [sp, #176]
-	ubfx r2, r2, #0, #11
-	strh r2, [sp, #582]
-	str sp, [sp]	/* clear */
-	str r4, [sp, #72]
-	umull r11, r8, r9, r9	/* clear */
-	ldr r11, [sp, #48]
-	ldr r4, [sp, #92]
-	ldr r2, [sp]	/* clear */
-	ldrh r2, [lr, #754]
-	mvn r8, r4
-	eor r4, r4, r3, lsr #8
-	and r4, r4, r9
-	eor r4, r11, r4, lsl #1
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #32]
-	eor r4, r4, r11
-	ldr r11, [sp, #52]
-	eor r4, r4, r11
-	mvns r3, r3
-	ubfx r3, r3, #0, #1
-	str r3, [sp, #76]
-	ubfx r11, r8, #8, #8
-	uxtb r8, r8
-	lsrs r3, r4, #11
-	eor r11, r11, r3, lsl #8
-	str r11, [sp, #108]
-	eor r9, r11, r2
-	eor r9, r9, r7
-	and r7, r6, r9
-	bic r6, r2, r6
-	eors r6, r6, r7
-	ldr r11, [sp, #100]
-	movs r7, #0	/* clear */
-	eor r7, r11, r10
-	mov r11, #0	/* clear */
-	and r11, r0, r7
-	movs r7, #0	/* clear */
-	bic r7, r10, r0
-	eor r7, r7, r11
-	eors r1, r1, r7
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #200]
-	mov r11, #0	/* clear */
-	eor r11, r10, r12
-	and r7, r0, r11
-	bic r0, r12, r0
-	eors r0, r0, r7
-	eors r0, r0, r1
-	ldr r10, [sp]	/* clear */
-	ldrh r10, [lr, #758]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #236]
-	ldr r7, [sp, #296]
-	str r0, [sp, #316]
-	eor r1, r11, r0, lsr #8
-	movw r12, #2730
-	and r1, r1, r12
-	eor r1, r5, r1, lsl #1
-	eors r1, r1, r7
-	ldr r5, [sp, #240]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #160]
-	eors r1, r1, r5
-	lsrs r5, r1, #11
-	lsls r7, r5, #8
-	eor r7, r7, r11, lsr #8
-	eor r12, r7, r10
-	mov r11, #0	/* clear */
-	and r11, r0, r12
-	bic r0, r10, r0
-	eor r0, r0, r11
-	eors r0, r0, r6
-	ldr r11, [sp, #164]
-	eor r11, r11, r0, lsr #8
-	str r11, [sp, #156]
-	uxtb r0, r0
-	umull r12, r6, lr, lr	/* clear */
-	lsr r12, r4, #10
-	eor r8, r8, r12, lsl #8
-	and r6, r8, r9
-	umull r9, r11, lr, lr	/* clear */
-	bic r9, r2, r8
-	eor r6, r6, r9
-	eor r3, r3, r12
-	eor r4, r4, #1024
-	ubfx r4, r4, #0, #11
-	ldr r9, [sp]	/* clear */
-	ldrb r9, [lr, #763]
-	ldr r2, [sp]	/* clear */
-	ldrh r2, [lr, #756]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #244]
-	eor r11, r7, r2
-	str sp, [sp]	/* clear */
-	strh r4, [sp, #580]
-	and r4, r8, r11
-	bic r8, r2, r8
-	eor r4, r4, r8
-	eors r4, r4, r6
-	eor r3, r3, r4, lsr #8
-	str r3, [sp, #40]
-	uxtb r4, r4
-	umull r11, r8, lr, lr	/* clear */
-	eor r11, r9, r4, lsr #4
-	eor r11, r11, r0, lsr #4
-	and r8, r0, r11
-	and r3, r4, r11
-	mov r11, #0	/* clear */
-	bic r11, r9, r0
-	eor r8, r8, r11
-	bic r6, r9, r4
-	eors r3, r3, r6
-	umull r9, r11, lr, lr	/* clear */
-	lsr r9, r1, #10
-	eor r12, r12, r9, lsl #8
-	and r7, r7, r12
-	eor r5, r5, r9
-	ubfx r1, r1, #0, #11
-	ldr r6, [sp, #108]
-	eor r11, r6, r2
-	str sp, [sp]	/* clear */
-	strh r1, [sp, #584]
-	and r1, r12, r11
-	bic r9, r2, r12
-	eor r1, r1, r9
-	eors r1, r1, r7
-	ldr r6, [sp]	/* clear */
-	ldrb r6, [lr, #765]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #176]
-	movs r2, #0	/* clear */
-	eor r2, r11, r10
-	and r7, r12, r2
-	bic r9, r10, r12
-	eor r7, r7, r9
-	eors r1, r1, r7
-	eor r5, r5, r1, lsr #8
-	uxtb r1, r1
-	umull r2, r10, lr, lr	/* clear */
-	eor r2, r6, r1, lsr #4
-	and r11, r0, r2
-	bic r10, r6, r0
-	eor r10, r10, r11
-	eor r8, r8, r10
-	umull r2, r11, lr, lr	/* clear */
-	eor r2, r6, r0, lsr #4
-	and r7, r1, r2
-	bic r9, r6, r1
-	eor r7, r7, r9
-	ldr r0, [sp]	/* clear */
-	ldrb r0, [lr, #766]
-	ldr r2, [sp]	/* clear */
-	ldrb r2, [lr, #764]
-	umull r6, r10, lr, lr	/* clear */
-	eor r6, r2, r1, lsr #4
-	and r11, r4, r6
-	movs r6, #0	/* clear */
-	bic r6, r2, r4
-	eor r6, r6, r11
-	eors r3, r3, r6
-	eor r10, r2, r4, lsr #4
-	and r9, r1, r10
-	bic r12, r2, r1
-	eor r9, r9, r12
-	and r1, r1, r1, lsr #4
-	eor r1, r1, r9
-	eors r1, r1, r7
-	umull r10, r2, lr, lr	/* clear */
-	eor r10, r0, r3, lsr #2
-	eor r10, r10, r8, lsr #2
-	and r2, r8, r10
-	and r4, r3, r10
-	umull r10, r11, lr, lr	/* clear */
-	bic r10, r0, r8
-	eor r2, r2, r10
-	bic r6, r0, r3
-	eors r4, r4, r6
-	ldr r0, [sp]	/* clear */
-	ldrb r0, [lr, #768]
-	ldr r6, [sp]	/* clear */
-	ldrb r6, [lr, #767]
-	eor r11, r0, r1, lsr #2
-	and r10, r8, r11
-	umull r11, r9, lr, lr	/* clear */
-	bic r11, r0, r8
-	eor r10, r10, r11
-	eor r2, r2, r10
-	eor r9, r0, r8, lsr #2
-	and r7, r1, r9
-	bic r12, r0, r1
-	eor r7, r7, r12
-	umull r9, r0, lr, lr	/* clear */
-	eor r9, r6, r1, lsr #2
-	and r0, r3, r9
-	umull r9, r11, lr, lr	/* clear */
-	bic r9, r6, r3
-	eor r0, r0, r9
-	eors r0, r0, r4
-	eor r11, r6, r3, lsr #2
-	and r12, r1, r11
-	umull r11, r10, lr, lr	/* clear */
-	bic r11, r6, r1
-	eor r11, r11, r12
-	and r1, r1, r1, lsr #2
-	eor r1, r1, r11
-	eors r1, r1, r7
-	ldr r9, [sp]	/* clear */
-	ldrb r9, [lr, #771]
-	ldr r6, [sp]	/* clear */
-	ldrb r6, [lr, #769]
-	eor r10, r6, r0, lsr #1
-	eor r10, r10, r2, lsr #1
-	and r8, r2, r10
-	and r3, r0, r10
-	umull r10, r11, lr, lr	/* clear */
-	bic r10, r6, r2
-	eor r8, r8, r10
-	bic r4, r6, r0
-	eors r3, r3, r4
-	movs r6, #0	/* clear */
-	eor r6, r9, r1, lsr #1
-	and r10, r2, r6
-	movs r6, #0	/* clear */
-	bic r6, r9, r2
-	eor r6, r6, r10
-	eor r6, r6, r8
-	eor r11, r9, r2, lsr #1
-	and r7, r1, r11
-	bic r12, r9, r1
-	eor r7, r7, r12
-	ldr r8, [sp]	/* clear */
-	ldrb r8, [lr, #772]
-	ldr r11, [sp]	/* clear */
-	ldrb r11, [lr, #770]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #72]
-	umull r9, r10, lr, lr	/* clear */
-	eor r9, r11, r1, lsr #1
-	and r4, r0, r9
-	mov r9, #0	/* clear */
-	bic r9, r11, r0
-	eor r4, r4, r9
-	eors r3, r3, r4
-	mvns r3, r3
-	uxtb r3, r3
-	eor r10, r11, r0, lsr #1
-	and r12, r1, r10
-	umull r10, r4, lr, lr	/* clear */
-	bic r10, r11, r1
-	eor r10, r10, r12
-	and r1, r1, r1, lsr #1
-	eor r1, r1, r10
-	eors r1, r1, r7
-	umull r11, r10, lr, lr	/* clear */
-	eor r11, r3, r8
-	eor r11, r11, r6
-	and r0, r2, r11
-	ldr r12, [sp]	/* clear */
-	ldrb r12, [lr, #775]
-	ldr r7, [sp]	/* clear */
-	ldrb r7, [lr, #773]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #168]
-	and r4, r11, r9, lsr #24
-	mov r11, #0	/* clear */
-	bic r11, r8, r2
-	eor r0, r0, r11
-	bic r10, r8, r9, lsr #24
-	eor r4, r4, r10
-	umull r8, r10, lr, lr	/* clear */
-	eor r8, r1, r7
-	and r11, r2, r8
-	bic r2, r7, r2
-	eor r2, r2, r11
-	eors r0, r0, r2
-	umull r11, r7, lr, lr	/* clear */
-	ldr r11, [sp, #156]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #40]
-	eor r10, r8, r12
-	eor r10, r10, r11
-	and r2, r0, r10
-	bic r8, r12, r0
-	eor r2, r2, r8
-	ldr r11, [sp]	/* clear */
-	ldrb r11, [lr, #776]
-	mov r8, #0	/* clear */
-	eor r8, r5, r11
-	and r7, r0, r8
-	bic r0, r11, r0
-	eors r0, r0, r7
-	eors r0, r0, r2
-	ubfx r0, r0, #0, #1
-	ldr r8, [sp]	/* clear */
-	ldrb r8, [lr, #774]
-	umull r7, r2, lr, lr	/* clear */
-	eor r7, r1, r8
-	and r2, r7, r9, lsr #24
-	str sp, [sp]	/* clear */
-	strb r0, [sp, #576]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #316]
-	and r1, r1, r0, lsr #24
-	movs r7, #0	/* clear */
-	bic r7, r8, r9, lsr #24
-	eors r2, r2, r7
-	eors r2, r2, r4
-	and r4, r2, r10
-	bic r7, r12, r2
-	eors r4, r4, r7
-	ubfx r9, r9, #0, #1
-	ldr r10, [sp]	/* clear */
-	ldrb r10, [lr, #777]
-	ldr r7, [sp]	/* clear */
-	ldrb r7, [lr, #773]
-	mov r12, #0	/* clear */
-	eor r12, r5, r10
-	str sp, [sp]	/* clear */
-	str r9, [sp, #180]
-	and r9, r2, r12
-	bic r2, r10, r2
-	eor r2, r2, r9
-	eors r2, r2, r4
-	ubfx r2, r2, #0, #1
-	strb r2, [sp, #577]
-	umull r12, r9, lr, lr	/* clear */
-	eor r12, r3, r7
-	and r9, r12, r0, lsr #24
-	mov r12, #0	/* clear */
-	bic r12, r7, r0, lsr #24
-	eor r9, r9, r12
-	eor r1, r1, r9
-	movs r7, #0	/* clear */
-	eor r7, r6, r8
-	and r9, r7, r0, lsr #24
-	bic r12, r8, r0, lsr #24
-	eor r9, r9, r12
-	eor r1, r1, r9
-	ands r5, r5, r1
-	ubfx r0, r0, #0, #1
-	ldr r4, [sp, #156]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #96]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #104]
-	ldr r3, [sp, #40]
-	umull r7, r8, lr, lr	/* clear */
-	eor r7, r3, r11
-	and r9, r1, r7
-	bic r12, r11, r1
-	eor r9, r9, r12
-	eor r5, r5, r9
-	eor r8, r4, r10
-	and r9, r1, r8
-	bic r1, r10, r1
-	eor r1, r1, r9
-	eors r1, r1, r5
-	ubfx r1, r1, #0, #1
-	lsrs r3, r2, #18
-	eor r3, r3, r6, lsl #14
-	lsrs r2, r2, #19
-	eor r2, r2, r6, lsl #13
-	eors r2, r2, r3
-	ldr r6, [sp, #64]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #588]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #196]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #140]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #216]
-	lsrs r4, r7, #19
-	eor r4, r4, r11, lsl #13
-	lsrs r7, r7, #18
-	eor r7, r7, r11, lsl #14
-	eors r4, r4, r7
-	umull r10, r9, lr, lr	/* clear */
-	eor r10, r2, r8
-	eor r10, r10, r4
-	and r9, r6, r10
-	and r11, r5, r10
-	mov r10, #0	/* clear */
-	bic r10, r8, r6
-	eor r9, r9, r10
-	str sp, [sp]	/* clear */
-	str r0, [sp, #300]
-	strb r1, [sp, #578]
-	movs r0, #0	/* clear */
-	bic r0, r8, r5
-	eor r0, r0, r11
-	umull r8, r11, lr, lr	/* clear */
-	ldr r8, [sp, #312]
-	ldr r1, [sp, #268]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #592]
-	lsr r12, r1, #19
-	eor r12, r12, r8, lsl #13
-	lsrs r1, r1, #18
-	eor r1, r1, r8, lsl #14
-	eor r8, r12, r1
-	eor r11, r8, r10
-	mov r12, #0	/* clear */
-	and r12, r6, r11
-	bic r6, r10, r6
-	eor r6, r6, r12
-	eor r6, r6, r9
-	eors r3, r3, r6
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #596]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #132]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #68]
-	ldr r9, [sp, #76]
-	eor r11, r11, r3, lsl #31
-	eor r9, r9, r11, lsl #1
-	str r9, [sp, #588]
-	lsr r11, r11, #31
-	lsrs r3, r3, #1
-	eor r3, r11, r3, lsl #1
-	ubfx r3, r3, #0, #22
-	str r3, [sp, #592]
-	eor lr, r8, r6
-	mov r9, #0	/* clear */
-	and r9, r5, lr
-	bic r5, r6, r5
-	eor r5, r5, r9
-	eors r0, r0, r5
-	eors r0, r0, r7
-	eor r7, r12, r0, lsl #31
-	ldr r12, [sp, #12]
 	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #288]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #180]
-	eor r9, r9, r7, lsl #1
-	str r9, [sp, #596]
-	lsrs r7, r7, #31
+	ldr lr, [r11, #588]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #44]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #264]
+	ldr r5, [sp, #284]
+	strb r2, [sp, #586]
+	umull r9, r8, r11, r11	/* clear */
+	lsr r9, r12, #19
+	eor r9, r9, r1, lsl #13
+	lsr r12, r12, #18
+	eor r1, r12, r1, lsl #14
+	eor r9, r9, r1
+	eor r8, r3, lr
+	eor r8, r8, r9
+	movs r2, #0	/* clear */
+	and r2, r4, r8
+	and r8, r8, r6
+	bic r12, lr, r6
+	bic lr, lr, r4
+	eor r2, r2, lr
+	eor r12, r12, r8
+	mov lr, #0	/* clear */
+	lsr lr, r10, #19
+	eor lr, lr, r5, lsl #13
+	lsr r10, r10, #18
+	eor r5, r10, r5, lsl #14
+	eor lr, lr, r5
+	ldr r8, [sp]	/* clear */
+	ldr r8, [r11, #592]
+	mov r10, #0	/* clear */
+	eor r10, lr, r8
+	and r10, r10, r4
+	eor r2, r2, r10
+	bic r4, r8, r4
+	eors r2, r2, r4
+	eors r0, r0, r2
+	ldr r10, [sp]	/* clear */
+	ldr r10, [r11, #596]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #56]
+	ldr r2, [sp, #100]
+	eor r4, r4, r0, lsl #31
+	eor r2, r2, r4, lsl #1
+	str r2, [sp, #596]
+	lsrs r4, r4, #31
 	lsrs r0, r0, #1
-	eor r0, r7, r0, lsl #1
+	eor r0, r4, r0, lsl #1
 	ubfx r0, r0, #0, #22
 	str r0, [sp, #600]
-	and r8, r8, lr
-	umull r11, r3, r12, r12	/* clear */
-	eor r11, r2, r10
-	and r3, lr, r11
-	umull r11, r5, r12, r12	/* clear */
-	bic r11, r10, lr
-	eor r3, r3, r11
-	eor r3, r3, r8
-	umull r10, r7, r12, r12	/* clear */
-	eor r10, r4, r6
-	and r8, lr, r10
-	bic lr, r6, lr
-	eor r8, r8, lr
-	eor r3, r3, r8
-	eors r1, r1, r3
+	eor r11, lr, r10
+	and r11, r11, r6
+	eor r12, r12, r11
+	bic r6, r10, r6
+	eor r6, r6, r12
+	eors r1, r1, r6
+	movs r2, #0	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #248]
-	ldr lr, [sp, #300]
-	eor r11, r11, r1, lsl #31
-	eor lr, lr, r11, lsl #1
-	str lr, [sp, #604]
-	lsr r11, r11, #31
+	ldr r11, [sp, #280]
+	ldr r2, [sp, #292]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #152]
+	ldr r6, [sp, #204]
+	eor r4, r4, r1, lsl #31
+	eor r6, r6, r4, lsl #1
+	str r6, [sp, #604]
+	lsrs r4, r4, #31
 	lsrs r1, r1, #1
-	eor r1, r11, r1, lsl #1
+	eor r1, r4, r1, lsl #1
 	ubfx r1, r1, #0, #22
 	str r1, [sp, #608]
-	add r0, sp, #548
-	add r1, sp, #572
-	add r2, sp, #576
-	add r3, sp, #580
-	add r4, sp, #588
-	umull r6, r8, r0, r0	/* clear */
+	and lr, lr, r11
+	movs r0, #0	/* clear */
+	eor r0, r3, r8
+	and r0, r0, r11
+	eor lr, lr, r0
+	bic r8, r8, r11
+	eor lr, lr, r8
+	movs r0, #0	/* clear */
+	eor r0, r9, r10
+	and r0, r0, r11
+	eor lr, lr, r0
+	bic r10, r10, r11
+	eor lr, lr, r10
+	eor r5, r5, lr
+	eor r2, r2, r5, lsl #31
+	eor r7, r7, r2, lsl #1
+	str sp, [sp]	/* clear */
+	str r7, [sp, #612]
+	lsrs r2, r2, #31
+	lsrs r5, r5, #1
+	eor r2, r2, r5, lsl #1
+	ubfx r2, r2, #0, #22
+	str r2, [sp, #616]
+	ldr r12, [sp, #12]
+	add r0, sp, #556
+	add r1, sp, #580
+	add r2, sp, #584
+	add r3, sp, #588
+	add r4, sp, #596
+	umull r5, r6, r0, r0	/* clear */
+	umull r7, r8, r0, r0	/* clear */
 	umull r9, r10, r0, r0	/* clear */
 	umull r11, lr, r0, r0	/* clear */
-	str sp, [sp]	/* clear */
 	bl f2.fpr_round_masked
 	ldr r12, [sp, #12]
 .Lf5.again1:
@@ -16785,64 +15925,60 @@
 	bmi .Lf5.refill1
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r7, [sp, #556]
-	ldr r4, [sp, #560]
-	ldr r6, [sp, #4]
-	ldr r8, [sp, #564]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #548]
-	ldr r9, [lr, #24]
-	ldr r10, [lr, #32]
-	ldr r0, [sp, #552]
-	ldr r2, [lr, #28]
-	ldr r3, [lr, #36]
+	ldr r0, [sp, #564]
+	ldr r1, [sp, #568]
+	ldr r2, [lr, #40]
+	ldr r3, [lr, #44]
+	ldr r4, [sp, #4]
+	ldr r5, [sp, #556]
+	ldr r6, [lr, #24]
+	ldr r7, [sp, #560]
+	ldr r8, [lr, #28]
+	ldr r9, [lr, #32]
+	ldr r10, [lr, #36]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #572]
+	ldr r12, [sp, #576]
+	eors r5, r5, r6
+	eors r0, r0, r6
+	eor r7, r7, r8
+	eor r1, r1, r8
 	eor r5, r5, r9
-	eor r7, r7, r9
+	movs r6, #0
+	str r6, [r4]	/* clear */
+	str r5, [r4]
+	eor r11, r11, r9
+	eor r7, r7, r10
+	str r6, [r4, #4]	/* clear */
+	str r7, [r4, #4]
+	eor r12, r12, r10
 	eors r0, r0, r2
-	eors r4, r4, r2
-	eor r5, r5, r10
-	movs r2, #0
-	str r2, [r6]	/* clear */
-	eor r8, r8, r10
-	eors r0, r0, r3
-	str r2, [r6, #4]	/* clear */
-	mov r10, #0	/* clear */
-	ldr r10, [lr, #44]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #568]
-	eor r9, r9, r3
-	str sp, [sp]	/* clear */
-	str r5, [r6]
-	str r0, [r6, #4]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #40]
-	eors r7, r7, r5
-	str r2, [r6, #8]	/* clear */
-	eor r8, r8, r5
-	str r2, [r6, #16]	/* clear */
-	eor r4, r4, r10
-	str r2, [r6, #12]	/* clear */
-	eor r9, r9, r10
-	str r2, [r6, #20]	/* clear */
-	str r7, [r6, #8]
-	str r4, [r6, #12]
-	str sp, [sp]	/* clear */
-	str r8, [r6, #16]
-	str r9, [r6, #20]
+	str r6, [r4, #8]	/* clear */
+	str r0, [r4, #8]
+	eor r11, r11, r2
+	str r6, [r4, #16]	/* clear */
+	str r11, [r4, #16]
+	eors r1, r1, r3
+	str r6, [r4, #12]	/* clear */
+	str r1, [r4, #12]
+	eor r12, r12, r3
+	str r6, [r4, #20]	/* clear */
+	str r12, [r4, #20]
 	movs r0, #0
-	strb r0, [sp, #572]	/* clear */
-	strb r0, [sp, #573]	/* clear */
-	strb r0, [sp, #576]	/* clear */
-	strb r0, [sp, #577]	/* clear */
-	strh r0, [sp, #580]	/* clear */
+	strb r0, [sp, #580]	/* clear */
+	strb r0, [sp, #581]	/* clear */
+	strb r0, [sp, #584]	/* clear */
+	strb r0, [sp, #585]	/* clear */
+	strh r0, [sp, #588]	/* clear */
 	add r0, sp, #20
-	mov r1, #592
-	umull r3, r4, r0, r0	/* clear */
+	mov r1, #600
+	umull r2, r3, r0, r0	/* clear */
 	umull r5, r7, r0, r0	/* clear */
 	umull r8, r9, r0, r0	/* clear */
-	mov r10, #0	/* clear */
+	umull r10, r11, r0, r0	/* clear */
+	mov r12, #0	/* clear */
 	bl maskc_m4_wipe	/* clear */
-	add sp, sp, #612
+	add sp, sp, #620
 	pop {pc}
 .Lf5.refill0:
 	bl maskc_m4_refill_0
@@ -16854,7 +15990,7 @@
 
 	function f6.fpr_div
 	push {lr}
-	sub sp, sp, #264
+	sub sp, sp, #256
 	str r0, [sp, #4]
 	str r12, [sp, #8]
 .Lf6.again0:
@@ -16863,2223 +15999,2045 @@
 	bmi .Lf6.refill0
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r8, [lr, #32]
+	ldr r0, [r2]
+	ldr r3, [r2, #4]
 	ldr r4, [sp]	/* clear */
 	ldr r4, [lr, #24]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [r2, #16]
+	ldr r5, [lr, #28]
 	ldr r6, [sp]	/* clear */
 	ldr r6, [r2, #8]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [r2]
-	eor r5, r3, r4
-	eor r7, r6, r4
-	eor r9, r5, r8
-	eor r11, r10, r8
-	ldr r3, [r2, #4]
+	ldr r7, [r2, #12]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #32]
+	ldr r9, [lr, #36]
 	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #36]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #28]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [r2, #12]
-	eor r5, r3, r4
-	umull r8, r3, r0, r0	/* clear */
-	eor r8, r6, r4
-	eor r3, r5, r10
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #40]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [r2, #20]
-	eor r2, r4, r10
-	umull r5, r4, r0, r0	/* clear */
-	eor r5, r7, r6
-	eor r4, r11, r6
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #44]
+	ldr r10, [r2, #16]
+	eor r11, r0, r4
+	movs r0, #0	/* clear */
+	eor r0, r6, r4
+	umull r4, r6, r1, r1	/* clear */
+	eor r4, r11, r8
+	ldr r6, [r2, #20]
+	str sp, [sp]	/* clear */
+	str r4, [sp, #16]
+	eor r2, r10, r8
+	eor r11, r3, r5
+	umull r8, r10, r1, r1	/* clear */
+	eor r8, r7, r5
+	eor r10, r11, r9
+	str r10, [sp, #20]
+	umull r3, r5, r1, r1	/* clear */
+	eor r3, r6, r9
+	ldr r5, [r1, #4]
 	ldr r7, [sp]	/* clear */
-	ldr r7, [r1, #12]
-	str r5, [sp, #16]
-	eor lr, r8, r6
-	str lr, [sp, #20]
-	umull r10, r11, r0, r0	/* clear */
-	eor r10, r2, r6
-	str r7, [sp, #24]
-	ubfx r11, r7, #0, #20
+	ldr r7, [lr, #40]
+	ldr lr, [lr, #44]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [r1, #12]
+	umull r6, r9, r1, r1	/* clear */
+	eor r6, r0, r7
+	str r6, [sp, #68]
+	eor r9, r2, r7
+	umull r0, r2, r1, r1	/* clear */
+	eor r0, r8, lr
+	str r0, [sp, #72]
+	eor r2, r3, lr
+	str r11, [sp, #76]
+	ubfx r11, r11, #0, #20
+	umull r7, lr, r1, r1	/* clear */
 	ldr r7, [r1, #8]
 	ldr r8, [sp]	/* clear */
 	ldr r8, [r1, #20]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [r1, #4]
-	str r9, [sp, #76]
-	str r3, [sp, #80]
-	umull r2, lr, r0, r0	/* clear */
-	ubfx r2, r8, #0, #20
-	str r6, [sp, #84]
-	ubfx r0, r6, #0, #20
-	eor r0, r0, #0x100000
-	ldr r6, [r1]
+	str r9, [sp, #128]
+	str r2, [sp, #132]
+	str r8, [sp, #136]
+	ubfx r8, r8, #0, #20
+	ldr r3, [sp]	/* clear */
+	ldr r3, [r1]
+	str r5, [sp, #24]
+	ubfx lr, r5, #0, #20
+	eor lr, lr, #0x100000
 	str sp, [sp]	/* clear */
 	ldr r1, [r1, #16]
-	str r4, [sp, #132]
-	str r10, [sp, #136]
-	str r8, [sp, #140]
-	str r1, [sp, #144]
-	str r2, [sp, #148]
-	movs r1, #0
-	str r1, [sp, #88]
+	str sp, [sp]	/* clear */
+	str r11, [sp, #80]
+	str sp, [sp]	/* clear */
+	str r1, [sp, #140]
+	str r8, [sp, #144]
 	movs r1, #0
 	str r1, [sp, #28]
 	movs r1, #0
-	str r1, [sp, #152]
+	str r1, [sp, #84]
 	movs r1, #0
-	str r1, [sp, #156]
+	str r1, [sp, #148]
+	movs r1, #0
+	str r1, [sp, #152]
 	movs r1, #55
 	str r1, [sp, #12]
+	umull r2, r9, r1, r1	/* clear */
+	mov r2, lr
 	movs r1, #1
-	movw r2, #0x5555
-	movt r2, #85
-	movs r4, #0
-	movw r8, #0xaaaa
-	movt r8, #42
+	movw r5, #0xaaaa
+	movt r5, #42
+	mov r8, #0
+	umull r11, lr, r1, r1	/* clear */
 .Lf6.1:
 	str sp, [sp]	/* clear */
-	str r1, [sp, #92]
+	str r1, [sp, #32]
 	str sp, [sp]	/* clear */
-	str r4, [sp, #32]
+	str r8, [sp, #88]
 .Lf6.again1:
 	ldr lr, [r12, #12]
 	subs lr, lr, #168
 	bmi .Lf6.refill1
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ubfx r3, r3, #0, #20
-	eor r3, r3, #0x100000
-	ubfx r12, r1, #0, #1
-	sbfx r1, r12, #0, #1
-	eors r3, r3, r1
-	eor r1, r1, r9
-	eors r0, r0, r3
-	and r9, r3, r2
-	str r12, [sp, #96]
-	str r3, [sp, #100]
-	str r1, [sp, #104]
+	ubfx r1, r1, #0, #1
+	str r1, [sp, #36]
+	umull r9, r11, r5, r5	/* clear */
+	sbfx r9, r1, #0, #1
+	eor r4, r4, r9
+	str r4, [sp, #40]
+	ubfx r10, r10, #0, #20
+	eor r10, r10, #0x100000
+	eor r9, r9, r10
+	str r9, [sp, #44]
+	eors r3, r3, r4
+	str r3, [sp, #48]
+	eor r2, r2, r9
+	str r2, [sp, #52]
+	and r10, r4, #0xaaaaaaaa
+	and r11, r9, r5
+	and r12, r3, #0xaaaaaaaa
+	eor r10, r10, r12, lsr #1
+	and r12, r2, r5
+	eor r11, r11, r12, lsr #1
+	lsr r12, r10, #30
+	eor r11, r12, r11, lsl #2
+	lsls r1, r1, #1
+	eor r1, r1, r10, lsl #2
+	and r4, r4, #0x55555555
+	movw r12, #0x5555
+	movt r12, #85
+	and r9, r9, r12
+	and r3, r3, #0x55555555
+	eor r4, r3, r4, lsl #1
+	eors r1, r1, r4
+	eor r3, r3, r3, lsl #1
+	and r2, r2, r12
+	eor r9, r2, r9, lsl #1
+	str r9, [sp, #56]
+	eor r9, r9, r11
+	str r9, [sp, #60]
+	eor r2, r2, r2, lsl #1
+	str r2, [sp, #64]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #24]
+	eor r12, r1, r10
+	ubfx r8, r8, #0, #1
+	str sp, [sp]	/* clear */
+	str r8, [sp, #92]
+	umull r11, r9, r5, r5	/* clear */
+	sbfx r11, r8, #0, #1
+	eor r6, r6, r11
+	str r6, [sp, #96]
+	and r9, r6, #0xaaaaaaaa
+	eors r7, r7, r6
+	str r7, [sp, #100]
+	movs r2, #0	/* clear */
+	and r2, r7, #0xaaaaaaaa
+	eor r2, r9, r2, lsr #1
+	lsl r8, r8, #1
+	eor r8, r8, r2, lsl #2
+	lsrs r2, r2, #30
+	and r6, r6, #0x55555555
+	and r7, r7, #0x55555555
+	eor r6, r7, r6, lsl #1
+	eor r8, r8, r6
+	str r8, [sp, #104]
+	eor r12, r12, r8
+	eor r7, r7, r7, lsl #1
+	ubfx r0, r0, #0, #20
+	eor r0, r0, r11
 	str r0, [sp, #108]
-	and r12, r0, r2
+	ldr r11, [sp, #80]
+	eor r11, r11, r0
+	str r11, [sp, #112]
+	and r8, r0, r5
+	and r9, r11, r5
+	eor r8, r8, r9, lsr #1
+	eor r2, r2, r8, lsl #2
+	movw r9, #0x5555
+	movt r9, #85
+	and r0, r0, r9
+	and r11, r11, r9
+	eor r0, r11, r0, lsl #1
+	str r0, [sp, #116]
+	eors r0, r0, r2
+	str r0, [sp, #120]
+	eor r11, r11, r11, lsl #1
+	str r11, [sp, #124]
+	and r5, r3, r12
+	and r12, r12, r7
+	bic r11, r10, r7
+	bic r10, r10, r3
+	eor r5, r5, r10
+	eor r11, r11, r12
+	umull r12, r8, r9, r9	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #148]
+	ldr r9, [sp, #128]
+	ldr r12, [sp, #140]
+	ubfx r10, r10, #0, #1
+	str r10, [sp, #156]
+	sbfx r8, r10, #0, #1
+	eor r9, r9, r8
+	str r9, [sp, #160]
+	umull r2, r0, lr, lr	/* clear */
+	and r2, r9, #0xaaaaaaaa
+	eor r12, r12, r9
+	str r12, [sp, #164]
+	and r0, r12, #0xaaaaaaaa
+	eor r0, r2, r0, lsr #1
+	lsl r10, r10, #1
+	eor r10, r10, r0, lsl #2
+	lsrs r0, r0, #30
+	and r9, r9, #0x55555555
+	and r12, r12, #0x55555555
 	eor r9, r12, r9, lsl #1
+	str r9, [sp, #168]
+	eor r9, r9, r10
 	eor r12, r12, r12, lsl #1
 	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #20]
-	ubfx r2, r2, #0, #20
-	ubfx r4, r4, #0, #1
-	str r4, [sp, #36]
-	sbfx r4, r4, #0, #1
-	eors r2, r2, r4
-	str r2, [sp, #40]
-	eors r4, r4, r5
-	str r4, [sp, #44]
-	and r5, r2, r8
-	eor r11, r11, r2
-	str r11, [sp, #48]
-	and r8, r8, r11
-	eor r5, r5, r8, lsr #1
-	and r8, r4, #0xaaaaaaaa
-	eors r7, r7, r4
-	str r7, [sp, #52]
-	and r7, r7, #0xaaaaaaaa
-	eor r7, r8, r7, lsr #1
-	str r7, [sp, #56]
-	lsr r8, r7, #30
-	eor r5, r8, r5, lsl #2
-	movw r4, #0x5555
-	movt r4, #85
-	and r8, r2, r4
-	and r7, r11, r4
-	eor r8, r7, r8, lsl #1
-	eor r5, r5, r8
-	str r5, [sp, #60]
-	eor r7, r7, r7, lsl #1
-	movw r11, #0xaaaa
-	movt r11, #42
-	and r3, r3, r11
-	and r0, r0, r11
-	eor r0, r3, r0, lsr #1
-	and r3, r1, #0xaaaaaaaa
-	eors r6, r6, r1
-	movs r2, #0	/* clear */
-	and r2, r6, #0xaaaaaaaa
-	eor r2, r3, r2, lsr #1
-	lsrs r3, r2, #30
-	eor r0, r3, r0, lsl #2
-	eor r0, r0, r9
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #36]
-	str sp, [sp]	/* clear */
-	str r6, [sp, #112]
-	str r2, [sp, #116]
-	str r0, [sp, #120]
-	movs r6, #0	/* clear */
-	eor r6, r0, r1
-	eors r6, r6, r5
-	and r3, r12, r6
-	and r5, r7, r6
-	bic r2, r1, r12
-	eors r2, r2, r3
-	umull r6, r3, r4, r4	/* clear */
-	bic r6, r1, r7
-	eors r5, r5, r6
-	umull r1, r6, r4, r4	/* clear */
-	ubfx r1, r10, #0, #20
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #152]
-	ldr r10, [sp, #148]
-	ubfx r3, r0, #0, #1
-	str r3, [sp, #160]
-	sbfx r6, r3, #0, #1
-	eors r1, r1, r6
-	str r1, [sp, #164]
-	ldr r0, [sp, #132]
-	ldr r3, [sp, #144]
-	eors r6, r6, r0
-	str r6, [sp, #168]
-	and r0, r1, r11
-	eor r10, r10, r1
-	str r10, [sp, #172]
-	and r11, r11, r10
-	eor r0, r0, r11, lsr #1
-	and r11, r6, #0xaaaaaaaa
-	eors r3, r3, r6
-	str r3, [sp, #176]
-	and r3, r3, #0xaaaaaaaa
-	eor r3, r11, r3, lsr #1
-	lsr r11, r3, #30
-	eor r0, r11, r0, lsl #2
-	and r11, r1, r4
-	and r10, r10, r4
-	eor r11, r10, r11, lsl #1
-	str r11, [sp, #180]
-	eor r0, r0, r11
-	eor r10, r10, r10, lsl #1
-	str r10, [sp, #184]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #40]
-	eor r4, r0, r1
-	mov r11, #0	/* clear */
-	and r11, r12, r4
-	bic r12, r1, r12
-	eor r11, r11, r12
-	eor r2, r2, r11
-	eor r2, r2, r9
-	movw r4, #0x5555
-	movt r4, #85
-	and r9, r2, r4
-	eor r9, r9, r9, lsl #1
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #44]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #44]
-	eor r4, r0, r1
-	mov r12, #0	/* clear */
-	and r12, r7, r4
-	bic r7, r1, r7
-	eor r7, r7, r12
-	eors r5, r5, r7
-	eor r5, r5, r8
-	str r5, [sp, #64]
-	and r0, r0, r10
-	and r8, r11, #0x55555555
-	ldr r12, [sp, #52]
-	ldr r11, [sp, #36]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #116]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #112]
-	str r9, [sp, #116]
-	and r7, r12, #0x55555555
-	eor r8, r7, r8, lsl #1
-	eor r7, r7, r7, lsl #1
-	lsl r12, r11, #1
-	ldr r9, [sp, #96]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #56]
-	eor r11, r12, r11, lsl #2
-	eor r11, r11, r8
-	str r11, [sp, #56]
-	lsl r9, r9, #1
-	eor r4, r9, r4, lsl #2
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #104]
-	and r9, r9, #0x55555555
-	and r1, r1, #0x55555555
-	eor r9, r1, r9, lsl #1
-	eor r4, r4, r9
-	str r4, [sp, #124]
-	eor r1, r1, r1, lsl #1
-	str sp, [sp]	/* clear */
-	str r0, [sp, #188]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #24]
+	ldr r2, [lr, #28]
 	mov r10, #0	/* clear */
-	eor r10, r4, r0
-	eor r10, r10, r11
-	and r12, r7, r10
-	and r4, r1, r10
-	bic r11, r0, r7
-	eor r11, r11, r12
-	mov r10, #0	/* clear */
-	bic r10, r0, r1
-	eor r4, r4, r10
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #32]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #160]
-	lsls r0, r0, #1
-	eor r0, r0, r3, lsl #2
-	and r3, r6, #0x55555555
-	ldr r6, [sp, #176]
-	and r6, r6, #0x55555555
-	eor r3, r6, r3, lsl #1
-	str r3, [sp, #192]
-	eors r0, r0, r3
-	eor r6, r6, r6, lsl #1
-	umull r10, r3, lr, lr	/* clear */
-	eor r10, r0, r12
-	and r3, r7, r10
-	bic r7, r12, r7
-	eors r3, r3, r7
-	eor r3, r3, r11
-	eor r3, r3, r8
-	lsr r8, r3, #30
-	eor r8, r8, r5, lsl #2
-	eor r8, r8, r5
+	eor r10, r9, r2
+	and r10, r10, r3
+	eor r5, r5, r10
+	bic r3, r2, r3
+	eors r3, r3, r5
+	eors r3, r3, r4
+	movs r5, #0	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #28]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #116]
-	umull r7, r11, lr, lr	/* clear */
-	eor r7, r0, r10
-	and r11, r1, r7
-	bic r1, r10, r1
-	eor r1, r1, r11
-	eors r1, r1, r4
-	eor r1, r1, r9
-	str r1, [sp, #116]
-	ands r0, r0, r6
-	lsr r9, r1, #30
-	eor r9, r9, r2, lsl #2
-	eor r9, r9, r2
-	str r9, [sp, #128]
-	str sp, [sp]	/* clear */
-	str r3, [sp, #68]
-	str r8, [sp, #72]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #60]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #120]
-	movs r7, #0	/* clear */
-	eor r7, r9, r3
-	eor r7, r7, r8
-	and r4, r5, r7
-	bic r11, r3, r5
-	eor r4, r4, r11
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #40]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #184]
-	umull r8, r3, lr, lr	/* clear */
-	eor r8, r1, r9
-	movs r1, #0	/* clear */
-	and r1, r11, r8
-	mov r8, #0	/* clear */
-	bic r8, r9, r11
-	eor r1, r1, r8
-	ldr r8, [sp, #188]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #60]
-	eor r1, r1, r8
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #44]
-	eor r3, r9, r8
-	mov r9, #0	/* clear */
-	and r9, r11, r3
-	bic r11, r8, r11
-	eor r9, r9, r11
-	eor r1, r1, r9
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #124]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #180]
-	eors r1, r1, r3
-	mov r11, #0	/* clear */
-	eor r11, r8, r10
-	and r3, r6, r11
-	bic r9, r10, r6
-	eor r3, r3, r9
-	eors r0, r0, r3
-	ldr r9, [sp, #192]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #64]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #56]
-	mov r10, #0	/* clear */
-	eor r10, r11, r12
-	and r3, r6, r10
-	bic r6, r12, r6
-	eors r3, r3, r6
-	eors r0, r0, r3
-	eor r0, r0, r9
-	lsr r9, r0, #30
-	eor r9, r9, r1, lsl #2
-	eor r9, r9, r1
-	umull r10, r12, lr, lr	/* clear */
-	eor r10, r9, r8
-	and r12, r5, r10
-	bic r5, r8, r5
-	eor r5, r5, r12
-	eors r4, r4, r5
-	eors r2, r2, r4
+	ldr r10, [sp, #132]
+	ldr r5, [sp, #144]
+	ubfx r10, r10, #0, #20
+	eor r8, r8, r10
+	str r8, [sp, #172]
+	eor r5, r5, r8
+	str r5, [sp, #176]
+	movw r4, #0xaaaa
+	movt r4, #42
+	and r10, r8, r4
+	ands r4, r4, r5
+	eor r4, r10, r4, lsr #1
+	eor r0, r0, r4, lsl #2
 	movw r10, #0x5555
 	movt r10, #85
-	and r4, r2, r10
-	eor r4, r4, r4, lsl #1
-	ldr r11, [sp, #64]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #68]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #60]
-	umull r6, r3, r10, r10	/* clear */
-	and r6, r11, r10
-	eor r6, r6, r6, lsl #1
-	and r3, r6, r7
-	umull r8, r7, r10, r10	/* clear */
-	bic r8, r12, r6
-	eor r3, r3, r8
-	eor r7, r9, r5
-	and r8, r6, r7
-	bic r6, r5, r6
-	eor r6, r6, r8
-	eors r3, r3, r6
-	eor r3, r3, r11
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #116]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #68]
-	str r3, [sp, #60]
-	and r11, r12, #0x55555555
-	eor r11, r11, r11, lsl #1
-	eor r6, r12, r12, lsl #2
-	str r6, [sp, #56]
-	umull r5, r8, r10, r10	/* clear */
-	eor r5, r7, r7, lsl #2
-	str sp, [sp]	/* clear */
-	str r0, [sp, #184]
-	str r9, [sp, #188]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #48]
-	eor r8, r5, r9
-	eor r8, r8, r6
-	and r10, r11, r8
-	bic r6, r9, r11
-	eor r6, r6, r10
-	eor r0, r0, r0, lsl #2
-	str sp, [sp]	/* clear */
-	str r5, [sp, #120]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #56]
-	umull r10, r9, lr, lr	/* clear */
-	eor r10, r0, r5
-	and r9, r11, r10
-	bic r11, r5, r11
-	eor r9, r9, r11
-	eor r6, r6, r9
-	eor r6, r6, r12
-	lsr r12, r6, #28
-	eor r12, r12, r3, lsl #4
-	eor r12, r12, r3
-	umull r10, r11, lr, lr	/* clear */
-	and r10, r7, #0x55555555
-	eor r10, r10, r10, lsl #1
-	and r11, r10, r8
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #84]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #48]
-	mov r9, #0	/* clear */
-	bic r9, r8, r10
-	eor r9, r9, r11
-	str sp, [sp]	/* clear */
-	str r6, [sp, #64]
-	str r12, [sp, #68]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #52]
-	mov r8, #0	/* clear */
-	eor r8, r0, r6
-	and r11, r10, r8
-	bic r10, r6, r10
-	eor r10, r10, r11
-	eor r9, r9, r10
-	eor r7, r7, r9
-	lsr r9, r7, #28
-	eor r9, r9, r2, lsl #4
-	eor r9, r9, r2
-	mov r8, #0	/* clear */
-	eor r8, r9, r3
-	eor r8, r8, r12
-	and r10, r4, r8
-	bic r11, r3, r4
-	eor r10, r10, r11
-	str sp, [sp]	/* clear */
-	str r7, [sp, #124]
-	str r9, [sp, #116]
-	movw r7, #0x5555
-	movt r7, #85
-	movs r3, #0	/* clear */
-	and r3, r1, r7
-	eor r3, r3, r3, lsl #1
-	ldr r11, [sp, #128]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #64]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #188]
-	and r9, r9, r3
-	eor r7, r11, r12
-	mov r11, #0	/* clear */
-	and r11, r3, r7
-	movs r7, #0	/* clear */
-	bic r7, r12, r3
-	eor r7, r7, r11
-	eor r7, r7, r9
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #68]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #72]
-	mov r9, #0	/* clear */
-	eor r9, r12, r11
-	mov r12, #0	/* clear */
-	and r12, r3, r9
-	bic r3, r11, r3
-	eor r3, r3, r12
-	eors r3, r3, r7
-	eors r1, r1, r3
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #120]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #184]
-	and r3, r9, #0x55555555
-	eor r3, r3, r3, lsl #1
-	ands r0, r0, r3
-	mov r12, #0	/* clear */
-	eor r12, r11, r6
-	and r7, r3, r12
-	umull r12, r11, lr, lr	/* clear */
-	bic r12, r6, r3
-	eor r7, r7, r12
-	eors r0, r0, r7
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #88]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #56]
-	eor r11, r6, r5
-	and r7, r3, r11
-	bic r3, r5, r3
-	eors r3, r3, r7
-	eors r0, r0, r3
-	eor r0, r0, r9
-	lsr r9, r0, #28
-	eor r9, r9, r1, lsl #4
-	eor r9, r9, r1
-	umull r11, r5, lr, lr	/* clear */
-	eor r11, r9, r12
-	and r5, r4, r11
-	bic r4, r12, r4
-	eors r4, r4, r5
-	eor r4, r4, r10
-	eors r2, r2, r4
-	movw r11, #0x5555
-	movt r11, #85
-	and r4, r2, r11
-	eor r4, r4, r4, lsl #1
-	ldr r6, [sp, #60]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #92]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #84]
-	umull r7, r3, r11, r11	/* clear */
-	and r7, r6, r11
-	eor r7, r7, r7, lsl #1
-	and r3, r7, r8
-	umull r12, r8, r11, r11	/* clear */
-	bic r12, r5, r7
-	eor r3, r3, r12
-	eor r8, r9, r10
-	and r12, r7, r8
-	bic r7, r10, r7
-	eor r7, r7, r12
-	eors r3, r3, r7
-	eors r3, r3, r6
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #124]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #64]
-	str r3, [sp, #72]
-	and r6, r5, #0x55555555
-	eor r6, r6, r6, lsl #1
-	eor r7, r5, r5, lsl #4
-	str r7, [sp, #56]
-	umull r10, r12, r11, r11	/* clear */
-	eor r10, r8, r8, lsl #4
-	str sp, [sp]	/* clear */
-	str r0, [sp, #180]
-	str r9, [sp, #192]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #72]
-	eor r12, r10, r9
-	eor r12, r12, r7
-	and r11, r6, r12
-	bic r7, r9, r6
-	eor r7, r7, r11
-	eor r0, r0, r0, lsl #4
-	str sp, [sp]	/* clear */
-	str r10, [sp, #128]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #80]
-	umull r11, r9, lr, lr	/* clear */
-	eor r11, r0, r10
-	and r9, r6, r11
-	bic r6, r10, r6
-	eor r6, r6, r9
-	eors r6, r6, r7
-	eors r5, r5, r6
-	lsrs r6, r5, #24
-	eor r6, r6, r3, lsl #8
-	eors r6, r6, r3
-	umull r11, r9, lr, lr	/* clear */
-	and r11, r8, #0x55555555
-	eor r11, r11, r11, lsl #1
-	and r9, r11, r12
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #108]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #72]
-	movs r7, #0	/* clear */
-	bic r7, r12, r11
-	eor r7, r7, r9
-	str sp, [sp]	/* clear */
-	str r5, [sp, #60]
-	str r6, [sp, #64]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #76]
-	mov r12, #0	/* clear */
-	eor r12, r0, r5
-	and r9, r11, r12
-	bic r11, r5, r11
-	eor r9, r9, r11
-	eor r7, r7, r9
-	eor r7, r7, r8
-	lsr r8, r7, #24
-	eor r8, r8, r2, lsl #8
-	eor r8, r8, r2
-	mov r12, #0	/* clear */
-	eor r12, r8, r3
-	eor r12, r12, r6
-	and r9, r4, r12
-	bic r11, r3, r4
-	eor r9, r9, r11
-	str sp, [sp]	/* clear */
-	str r7, [sp, #120]
-	str r8, [sp, #124]
-	movw r7, #0x5555
-	movt r7, #85
-	movs r3, #0	/* clear */
-	and r3, r1, r7
-	eor r3, r3, r3, lsl #1
-	ldr r11, [sp, #116]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #88]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #192]
-	and r8, r8, r3
-	eor r7, r11, r6
-	mov r11, #0	/* clear */
-	and r11, r3, r7
-	movs r7, #0	/* clear */
-	bic r7, r6, r3
-	eor r7, r7, r11
-	eor r7, r7, r8
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #92]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #68]
-	mov r8, #0	/* clear */
-	eor r8, r6, r11
-	movs r6, #0	/* clear */
-	and r6, r3, r8
-	bic r3, r11, r3
-	eors r3, r3, r6
-	eors r3, r3, r7
-	eors r1, r1, r3
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #128]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #180]
-	and r3, r8, #0x55555555
-	eor r3, r3, r3, lsl #1
-	ands r0, r0, r3
-	movs r6, #0	/* clear */
-	eor r6, r11, r5
-	and r7, r3, r6
-	umull r6, r11, lr, lr	/* clear */
-	bic r6, r5, r3
-	eors r6, r6, r7
-	eors r0, r0, r6
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #112]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #56]
-	eor r11, r5, r10
-	and r6, r3, r11
-	bic r3, r10, r3
-	eors r3, r3, r6
-	eors r0, r0, r3
+	and r8, r8, r10
+	and r5, r5, r10
+	eor r8, r5, r8, lsl #1
 	eor r0, r0, r8
-	lsr r8, r0, #24
-	eor r8, r8, r1, lsl #8
-	eor r8, r8, r1
-	umull r11, r10, lr, lr	/* clear */
-	eor r11, r8, r7
-	and r10, r4, r11
-	bic r4, r7, r4
+	eor r5, r5, r5, lsl #1
+	and r4, r12, r9
+	eor r10, r1, r2
+	and r10, r10, r12
 	eor r4, r4, r10
-	eor r4, r4, r9
-	eors r2, r2, r4
-	movw r11, #0x5555
-	movt r11, #85
-	and r4, r2, r11
-	eor r4, r4, r4, lsl #1
-	ldr r5, [sp, #72]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #116]
+	bic r2, r2, r12
+	eors r4, r4, r2
 	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #108]
-	umull r6, r3, r11, r11	/* clear */
-	and r6, r5, r11
-	eor r6, r6, r6, lsl #1
-	and r3, r6, r12
-	umull r7, r12, r11, r11	/* clear */
-	bic r7, r10, r6
-	eors r3, r3, r7
-	eor r12, r8, r9
-	and r7, r6, r12
-	bic r6, r9, r6
+	ldr r10, [lr, #32]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #104]
+	movs r1, #0	/* clear */
+	eor r1, r9, r10
+	ands r1, r1, r7
+	eor r11, r11, r1
+	bic r7, r10, r7
+	eor r7, r7, r11
 	eors r6, r6, r7
-	eors r3, r3, r6
-	eors r3, r3, r5
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #120]
+	umull r1, r9, lr, lr	/* clear */
+	eor r1, r2, r10
+	and r1, r1, r12
+	eors r4, r4, r1
+	bic r10, r10, r12
+	eor r4, r4, r10
+	ldr r2, [sp, #120]
+	ldr r7, [sp, #124]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [lr, #36]
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #60]
-	str r3, [sp, #68]
-	and r5, r10, #0x55555555
-	eor r5, r5, r5, lsl #1
-	eor r6, r10, r10, lsl #8
-	str r6, [sp, #56]
-	umull r9, r7, r11, r11	/* clear */
-	eor r9, r12, r12, lsl #8
-	str sp, [sp]	/* clear */
-	str r0, [sp, #188]
-	str r8, [sp, #184]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #96]
-	eor r7, r9, r8
-	eors r7, r7, r6
-	and r11, r5, r7
-	bic r6, r8, r5
-	eor r6, r6, r11
-	eor r0, r0, r0, lsl #8
-	str sp, [sp]	/* clear */
-	str r9, [sp, #116]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #104]
-	umull r11, r8, lr, lr	/* clear */
-	eor r11, r0, r9
-	and r8, r5, r11
-	bic r5, r9, r5
-	eor r5, r5, r8
-	eors r5, r5, r6
-	eor r5, r5, r10
-	lsr r10, r5, #16
-	eor r10, r10, r3, lsl #16
-	eor r10, r10, r3
-	umull r11, r8, lr, lr	/* clear */
-	and r11, r12, #0x55555555
-	eor r11, r11, r11, lsl #1
-	and r8, r11, r7
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #132]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #96]
-	movs r6, #0	/* clear */
-	bic r6, r7, r11
-	eor r6, r6, r8
-	str sp, [sp]	/* clear */
-	str r5, [sp, #72]
-	str r10, [sp, #60]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #100]
-	movs r7, #0	/* clear */
-	eor r7, r0, r5
-	and r8, r11, r7
-	bic r11, r5, r11
-	eor r8, r8, r11
-	eor r6, r6, r8
-	eor r6, r6, r12
-	lsr r12, r6, #16
-	eor r12, r12, r2, lsl #16
+	ldr r9, [sp, #64]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #168]
+	eor r4, r4, r11
+	str r4, [sp, #168]
+	and r4, r5, r0
+	umull r12, r11, lr, lr	/* clear */
+	eor r12, r10, r1
 	eor r12, r12, r2
-	movs r7, #0	/* clear */
-	eor r7, r12, r3
-	eor r7, r7, r10
-	and r8, r4, r7
-	bic r11, r3, r4
-	eor r8, r8, r11
-	movw r3, #0x5555
-	movt r3, #85
-	str sp, [sp, #196]	/* clear */
-	str r7, [sp, #196]
-	movs r7, #0	/* clear */
-	and r7, r1, r3
-	eor r7, r7, r7, lsl #1
-	str sp, [sp]	/* clear */
-	str r12, [sp, #128]
-	ldr r11, [sp, #124]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #112]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #184]
+	and r11, r9, r12
 	and r12, r12, r7
-	eor r3, r11, r10
-	mov r11, #0	/* clear */
-	and r11, r7, r3
-	movs r3, #0	/* clear */
-	bic r3, r10, r7
-	eor r3, r3, r11
-	eor r3, r3, r12
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #116]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #64]
+	bic r2, r1, r7
+	bic r1, r1, r9
+	eor r11, r11, r1
+	eor r2, r2, r12
+	ldr r1, [sp]	/* clear */
+	ldr r1, [lr, #40]
 	mov r12, #0	/* clear */
-	eor r12, r10, r11
-	mov r10, #0	/* clear */
-	and r10, r7, r12
-	bic r7, r11, r7
-	eor r7, r7, r10
-	eors r3, r3, r7
-	eors r1, r1, r3
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #116]
+	eor r12, r0, r1
+	and r12, r12, r9
+	eor r11, r11, r12
+	bic r9, r1, r9
+	eor r9, r9, r11
 	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #188]
-	str r1, [sp, #192]
-	and r3, r12, #0x55555555
-	eor r3, r3, r3, lsl #1
-	ands r0, r0, r3
-	mov r10, #0	/* clear */
-	eor r10, r11, r5
-	and r7, r3, r10
-	umull r10, r11, lr, lr	/* clear */
-	bic r10, r5, r3
-	eor r7, r7, r10
-	eors r0, r0, r7
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #136]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #56]
-	eor r11, r5, r9
-	and r7, r3, r11
-	bic r3, r9, r3
-	eors r3, r3, r7
-	eors r0, r0, r3
-	eor r0, r0, r12
-	lsr r12, r0, #16
-	eor r12, r12, r1, lsl #16
-	eor r12, r12, r1
-	umull r11, r9, lr, lr	/* clear */
-	eor r11, r12, r10
-	and r9, r4, r11
-	bic r4, r10, r4
-	eor r4, r4, r9
-	eor r4, r4, r8
-	eors r2, r2, r4
-	and r4, r6, #0x55555555
-	eor r4, r4, r4, lsl #1
-	ldr r5, [sp, #72]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #124]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #120]
+	ldr r12, [lr, #44]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #56]
+	eor r9, r9, r11
+	str r9, [sp, #60]
+	mov r11, #0	/* clear */
+	eor r11, r10, r1
+	and r11, r11, r5
+	eor r4, r4, r11
+	bics r1, r1, r5
+	eors r4, r4, r1
 	umull r11, r10, lr, lr	/* clear */
-	eor r11, r5, r5, lsl #16
-	eor r8, r6, r6, lsl #16
-	eor r10, r8, r7
-	eor r10, r10, r11
-	and r9, r4, r10
-	str sp, [sp]	/* clear */
-	str r8, [sp, #120]
-	bic r8, r7, r4
-	eor r8, r8, r9
-	eor r1, r0, r0, lsl #16
+	eor r11, r0, r12
+	and r11, r11, r7
+	eor r2, r2, r11
+	bic r7, r12, r7
+	eors r2, r2, r7
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #116]
+	ldr r7, [sp, #120]
+	eors r1, r1, r2
+	str r1, [sp, #104]
+	eor r10, r7, r12
+	and r10, r10, r5
+	eor r4, r4, r10
+	bic r12, r12, r5
+	eor r4, r4, r12
+	eor r4, r4, r8
+	umull r11, r2, lr, lr	/* clear */
+	lsr r11, r3, #30
+	eor r11, r11, r9, lsl #2
+	eor r11, r11, r9
+	lsrs r7, r6, #30
+	eor r7, r7, r1, lsl #2
+	eors r7, r7, r1
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #48]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #168]
+	str r4, [sp, #180]
+	lsr r8, r12, #30
+	eor r8, r8, r4, lsl #2
+	eor r8, r8, r4
+	str r8, [sp, #184]
 	str sp, [sp]	/* clear */
 	str r11, [sp, #64]
-	mov r11, #0	/* clear */
-	eor r11, r1, r3
-	and r9, r4, r11
-	bic r4, r3, r4
-	eor r4, r4, r9
-	eor r4, r4, r8
-	eors r4, r4, r6
-	lsrs r6, r4, #31
-	eor r6, r6, r2, lsl #1
-	umull r11, r9, lr, lr	/* clear */
-	and r11, r5, #0x55555555
+	and r11, r3, #0x55555555
 	eor r11, r11, r11, lsl #1
-	and r9, r11, r10
-	umull r10, r8, lr, lr	/* clear */
-	bic r10, r7, r11
-	eor r9, r9, r10
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #128]
-	eor r8, r1, r7
-	and r10, r11, r8
-	bic r11, r7, r11
-	eor r10, r10, r11
-	eor r9, r9, r10
-	eor r5, r5, r9
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #196]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #68]
-	str r5, [sp, #56]
-	movw r11, #0x5555
-	movt r11, #85
-	and r9, r8, r11
+	movw r0, #0x5555
+	movt r0, #85
+	and r9, r9, r0
 	eor r9, r9, r9, lsl #1
-	and r11, r9, r10
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #132]
-	umull r7, r3, lr, lr	/* clear */
-	bic r7, r10, r9
-	eor r7, r7, r11
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #140]
-	mov r11, #0	/* clear */
-	eor r11, r12, r10
-	and r3, r9, r11
-	bic r9, r10, r9
-	eor r3, r3, r9
-	eors r3, r3, r7
-	eor r3, r3, r8
-	eor r8, r3, r5
+	str r9, [sp, #56]
 	str sp, [sp]	/* clear */
-	str r4, [sp, #124]
-	eors r4, r4, r2
-	str r4, [sp, #116]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #156]
-	umull r9, r7, lr, lr	/* clear */
-	eor r9, r4, r11
-	eor r9, r9, r8
-	and r4, r6, r9
-	bic r7, r11, r6
-	eors r4, r4, r7
-	umull r11, r7, lr, lr	/* clear */
-	and r11, r0, #0x55555555
-	eor r11, r11, r11, lsl #1
-	and r1, r1, r11
-	str sp, [sp]	/* clear */
-	str r3, [sp, #72]
-	str r8, [sp, #68]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #124]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #120]
-	eor r7, r3, r8
-	movs r3, #0	/* clear */
-	and r3, r11, r7
-	movs r7, #0	/* clear */
-	bic r7, r8, r11
-	eors r3, r3, r7
-	eors r1, r1, r3
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #128]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #64]
-	movs r3, #0	/* clear */
-	eor r3, r8, r7
-	mov r8, #0	/* clear */
-	and r8, r11, r3
-	bic r11, r7, r11
-	eor r8, r8, r11
-	eor r1, r1, r8
-	eors r0, r0, r1
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #136]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #128]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #192]
-	movw r7, #0x5555
-	movt r7, #85
-	and r1, r3, r7
+	str r7, [sp, #124]
+	and r7, r6, #0x55555555
+	eor r7, r7, r7, lsl #1
+	ands r1, r1, r0
 	eor r1, r1, r1, lsl #1
-	and r12, r12, r1
-	eor r7, r11, r8
-	mov r11, #0	/* clear */
-	and r11, r1, r7
-	movs r7, #0	/* clear */
-	bic r7, r8, r1
-	eor r7, r7, r11
-	eor r7, r7, r12
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #60]
-	mov r11, #0	/* clear */
-	eor r11, r8, r10
-	and r12, r1, r11
-	bic r1, r10, r1
-	eor r1, r1, r12
-	eors r1, r1, r7
-	eors r1, r1, r3
-	eor r3, r1, r0
-	umull r7, r10, lr, lr	/* clear */
-	ldr r7, [sp, #72]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #160]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #100]
-	eor r10, r3, r11
-	mov r8, #0	/* clear */
-	and r8, r6, r10
-	bic r6, r11, r6
-	eor r6, r6, r8
-	eors r4, r4, r6
-	eors r2, r2, r4
-	movw r8, #0xaaaa
-	movt r8, #42
-	and r4, r2, r8
-	str r4, [sp, #120]
-	eor r2, r2, r12
-	str r2, [sp, #128]
-	umull r10, r6, r8, r8	/* clear */
-	lsr r10, r5, #31
-	eor r10, r10, r7, lsl #1
-	and r5, r10, r9
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #164]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #156]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #40]
-	bic r6, r9, r10
-	eors r5, r5, r6
-	mov r9, #0	/* clear */
-	eor r9, r3, r4
-	and r6, r10, r9
-	bic r10, r4, r10
-	eor r6, r6, r10
-	eors r5, r5, r6
-	eors r5, r5, r7
-	eor r7, r12, r5
-	str r7, [sp, #64]
-	and r5, r5, r8
-	str r5, [sp, #60]
-	ldr r5, [sp, #48]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #180]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #108]
-	mov r10, #0	/* clear */
-	eor r10, r2, r9
-	eor r10, r10, r7
-	and r2, r6, r10
-	and r7, r5, r10
-	mov r10, #0	/* clear */
-	bic r10, r9, r6
-	eor r2, r2, r10
-	bic r12, r9, r5
-	eor r7, r7, r12
-	umull r9, r5, r8, r8	/* clear */
-	lsr r9, r0, #31
-	eor r9, r9, r1, lsl #1
-	and r3, r3, r9
-	ldr r10, [sp, #116]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #68]
-	str r7, [sp, #72]
-	eor r5, r10, r11
-	movs r7, #0	/* clear */
-	and r7, r9, r5
+	str r1, [sp, #116]
+	and r8, r12, #0x55555555
+	eor r8, r8, r8, lsl #1
+	ands r4, r4, r0
+	eor r4, r4, r4, lsl #1
+	str sp, [sp]	/* clear */
+	str r4, [sp, #188]
+	eor r9, r3, r3, lsl #2
+	eor r1, r6, r6, lsl #2
+	eor r12, r12, r12, lsl #2
+	and r4, r8, r12
+	eor r2, r9, r10
+	eors r2, r2, r1
+	and r0, r11, r2
+	ands r2, r2, r7
 	movs r5, #0	/* clear */
-	bic r5, r11, r9
-	eors r5, r5, r7
-	eors r3, r3, r5
-	mov r11, #0	/* clear */
-	eor r11, r12, r4
-	and r5, r9, r11
-	bic r9, r4, r9
-	eor r5, r5, r9
-	eors r3, r3, r5
-	eors r1, r1, r3
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #184]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #144]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #100]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #124]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #164]
-	eor r3, r7, r1
-	str r3, [sp, #180]
-	and r1, r1, r8
-	str r1, [sp, #184]
-	umull r4, r1, r8, r8	/* clear */
-	eor r4, r3, r11
-	and r10, r6, r4
-	movs r4, #0	/* clear */
-	bic r4, r11, r6
-	eor r4, r4, r10
-	eors r2, r2, r4
-	eor r2, r2, r12
+	bic r5, r10, r7
+	bic r10, r10, r11
+	eor r0, r0, r10
+	eors r5, r5, r2
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #52]
+	movs r2, #0	/* clear */
+	eor r2, r12, r10
+	and r2, r2, r11
+	eors r0, r0, r2
+	bic r11, r10, r11
+	eor r0, r0, r11
+	eors r0, r0, r3
+	umull r2, r11, lr, lr	/* clear */
+	eor r2, r9, r10
 	and r2, r2, r8
-	eor r1, r5, r9
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #152]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #56]
-	eors r1, r1, r7
-	str sp, [sp, #196]	/* clear */
-	str r11, [sp, #196]
-	mov r11, #0	/* clear */
-	and r11, r1, r7, lsl #1
-	and r12, r1, r5, lsl #1
-	bic r8, r9, r7, lsl #1
-	eor r8, r8, r11
-	bic r4, r9, r5, lsl #1
-	eor r4, r4, r12
-	umull r1, r9, lr, lr	/* clear */
-	eor r1, r0, r10
-	and r11, r1, r7, lsl #1
-	bic r9, r10, r7, lsl #1
-	eor r9, r9, r11
-	eor r8, r8, r9
-	eor r8, r8, r7
-	umull r1, r12, lr, lr	/* clear */
-	eor r1, r7, r10
-	and r3, r1, r0, lsl #1
-	umull r1, r9, lr, lr	/* clear */
-	bic r1, r10, r0, lsl #1
-	eors r1, r1, r3
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #148]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #44]
-	eor r7, r11, r8
-	str r7, [sp, #68]
-	and r8, r8, #0xaaaaaaaa
-	str r8, [sp, #56]
-	eor r12, r0, r10
-	and r9, r12, r5, lsl #1
-	umull r12, r3, lr, lr	/* clear */
-	bic r12, r10, r5, lsl #1
-	eor r9, r9, r12
-	eor r4, r4, r9
-	eors r4, r4, r5
-	eor r3, r5, r10
-	umull r11, r8, lr, lr	/* clear */
-	and r11, r3, r0, lsl #1
-	movs r3, #0	/* clear */
-	bic r3, r10, r0, lsl #1
-	eor r3, r3, r11
-	mov r11, #0	/* clear */
-	ldr r11, [sp, #52]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #168]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #104]
-	ldr r9, [sp, #112]
-	eor r5, r12, r4
-	str r5, [sp, #108]
-	and r4, r4, #0xaaaaaaaa
-	eor r8, r5, r10
-	eor r8, r8, r7
-	and r5, r9, r8
-	and r7, r11, r8
-	mov r8, #0	/* clear */
-	bic r8, r10, r9
-	eor r5, r5, r8
-	mov r8, #0	/* clear */
-	bic r8, r10, r11
-	eor r7, r7, r8
-	mov r10, #0	/* clear */
-	and r10, r0, r0, lsl #1
-	eor r3, r3, r10
-	eors r1, r1, r3
-	eors r0, r0, r1
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #172]
+	eors r4, r4, r2
+	bic r10, r10, r8
+	eor r4, r4, r10
+	umull r3, r9, lr, lr	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #56]
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #168]
-	eor r1, r10, r0
-	and r0, r0, #0xaaaaaaaa
-	str r0, [sp, #188]
-	umull r3, r10, lr, lr	/* clear */
-	eor r3, r1, r8
-	and r10, r9, r3
-	movs r3, #0	/* clear */
-	bic r3, r8, r9
-	eor r3, r3, r10
-	eors r3, r3, r5
-	eor r3, r3, r12
-	and r3, r3, #0xaaaaaaaa
-	eor r4, r4, r3, lsl #1
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #188]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #96]
-	ldr r5, [sp, #120]
-	ldr r12, [sp, #92]
-	eor r4, r4, r10
-	eor r4, r4, r9
-	lsrs r3, r3, #31
-	eor r2, r3, r2, lsl #1
-	eors r2, r2, r5
-	eors r2, r2, r6
-	mvn r6, r2, lsr #22
-	ubfx r6, r6, #0, #1
-	lsl r5, r12, #1
+	ldr r11, [sp, #188]
+	ldr r3, [sp, #184]
+	eor r9, r12, r2
+	and r9, r9, r7
+	eor r5, r5, r9
+	bic r7, r2, r7
+	eors r5, r5, r7
 	eors r5, r5, r6
+	umull r9, r7, lr, lr	/* clear */
+	eor r9, r1, r2
+	and r9, r9, r8
+	eor r4, r4, r9
+	bic r2, r2, r8
+	eors r4, r4, r2
+	eor r4, r4, r10
+	str r4, [sp, #168]
+	and r4, r11, r3
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #60]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #124]
+	ldr r1, [sp, #116]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #64]
+	ldr r7, [sp, #56]
+	umull r6, r8, lr, lr	/* clear */
+	eor r6, r12, r9
+	eors r6, r6, r2
+	and r8, r7, r6
+	ands r6, r6, r1
+	mov r10, #0	/* clear */
+	bic r10, r9, r1
+	bic r9, r9, r7
+	eor r8, r8, r9
+	eor r10, r10, r6
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #64]
+	movs r6, #0	/* clear */
+	eor r6, r3, r9
+	ands r6, r6, r7
+	eor r8, r8, r6
+	bic r7, r9, r7
+	eor r7, r7, r8
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #68]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #60]
+	eor r7, r7, r8
+	str r7, [sp, #64]
+	mov r8, #0	/* clear */
+	eor r8, r12, r9
+	and r8, r8, r11
+	eor r4, r4, r8
+	bic r9, r9, r11
+	eor r4, r4, r9
+	umull r8, r12, lr, lr	/* clear */
+	eor r8, r3, r6
+	and r8, r8, r1
+	eor r10, r10, r8
+	bic r1, r6, r1
+	eor r1, r1, r10
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #104]
+	eor r1, r1, r9
+	str r1, [sp, #120]
+	eor r12, r2, r6
+	and r12, r12, r11
+	eor r4, r4, r12
+	bic r6, r6, r11
+	eors r4, r4, r6
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #180]
+	ldr r11, [sp, #168]
+	eor r4, r4, r8
+	str r4, [sp, #188]
+	umull r12, r10, lr, lr	/* clear */
+	lsr r12, r0, #28
+	eor r12, r12, r7, lsl #4
+	eor r12, r12, r7
 	str sp, [sp]	/* clear */
-	ldr lr, [lr, #176]
+	str r12, [sp, #56]
+	lsrs r2, r5, #28
+	eor r2, r2, r1, lsl #4
+	eors r2, r2, r1
+	lsr r8, r11, #28
+	eor r8, r8, r4, lsl #4
+	eor r8, r8, r4
+	and r12, r0, #0x55555555
+	eor r12, r12, r12, lsl #1
+	movw r6, #0x5555
+	movt r6, #85
+	ands r7, r7, r6
+	eor r7, r7, r7, lsl #1
+	str r7, [sp, #60]
+	str sp, [sp]	/* clear */
+	str r2, [sp, #124]
+	and r2, r5, #0x55555555
+	eor r2, r2, r2, lsl #1
+	ands r1, r1, r6
+	eor r1, r1, r1, lsl #1
+	str r1, [sp, #116]
+	str sp, [sp]	/* clear */
+	str r8, [sp, #184]
+	and r8, r11, #0x55555555
+	eor r8, r8, r8, lsl #1
+	ands r4, r4, r6
+	eor r4, r4, r4, lsl #1
+	str r4, [sp, #180]
+	eor r7, r0, r0, lsl #4
+	eor r1, r5, r5, lsl #4
+	eor r11, r11, r11, lsl #4
+	and r4, r8, r11
 	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #48]
+	ldr r3, [lr, #72]
+	eor r10, r7, r3
+	eor r10, r10, r1
+	and r6, r12, r10
+	and r10, r10, r2
+	bic r9, r3, r2
+	bic r3, r3, r12
+	eors r6, r6, r3
+	eor r9, r9, r10
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #76]
+	mov r10, #0	/* clear */
+	eor r10, r11, r3
+	and r10, r10, r12
+	eor r6, r6, r10
+	bic r12, r3, r12
+	eor r6, r6, r12
+	eors r0, r0, r6
+	umull r10, r12, lr, lr	/* clear */
+	eor r10, r7, r3
+	and r10, r10, r8
+	eor r4, r4, r10
+	bic r3, r3, r8
+	eors r4, r4, r3
+	umull r6, r7, lr, lr	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #80]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #168]
+	ldr r12, [sp, #180]
+	ldr r6, [sp, #184]
+	eor r7, r11, r10
+	ands r7, r7, r2
+	eor r9, r9, r7
+	bic r2, r10, r2
+	eor r2, r2, r9
+	eors r2, r2, r5
+	umull r7, r9, lr, lr	/* clear */
+	eor r7, r1, r10
+	and r7, r7, r8
+	eors r4, r4, r7
+	bic r10, r10, r8
+	eor r4, r4, r10
+	eors r3, r3, r4
+	str r3, [sp, #168]
+	and r3, r12, r6
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #84]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #124]
+	ldr r1, [sp, #116]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #56]
+	ldr r9, [sp, #60]
+	umull r5, r8, lr, lr	/* clear */
+	eor r5, r11, r7
+	eor r5, r5, r10
+	and r8, r9, r5
+	ands r5, r5, r1
+	movs r4, #0	/* clear */
+	bic r4, r7, r1
+	bic r7, r7, r9
+	eor r8, r8, r7
+	eors r4, r4, r5
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #88]
+	movs r5, #0	/* clear */
+	eor r5, r6, r7
+	and r5, r5, r9
+	eor r8, r8, r5
+	bic r9, r7, r9
+	eor r8, r8, r9
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #92]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #64]
+	eor r8, r8, r9
+	str r8, [sp, #56]
+	mov r9, #0	/* clear */
+	eor r9, r11, r7
+	and r9, r9, r12
+	eor r3, r3, r9
+	bic r7, r7, r12
+	eors r3, r3, r7
+	umull r9, r11, lr, lr	/* clear */
+	eor r9, r6, r5
+	and r9, r9, r1
+	eor r4, r4, r9
+	bic r1, r5, r1
+	eors r1, r1, r4
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #120]
+	eors r1, r1, r7
+	str r1, [sp, #104]
+	eor r11, r10, r5
+	and r11, r11, r12
+	eor r3, r3, r11
+	bic r5, r5, r12
+	eors r3, r3, r5
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #188]
+	ldr r12, [sp, #168]
+	eor r3, r3, r9
+	str r3, [sp, #180]
+	umull r11, r4, lr, lr	/* clear */
+	lsr r11, r0, #24
+	eor r11, r11, r8, lsl #8
+	eor r11, r11, r8
+	str sp, [sp]	/* clear */
+	str r11, [sp, #60]
+	lsr r10, r2, #24
+	eor r10, r10, r1, lsl #8
+	eor r10, r10, r1
+	lsr r9, r12, #24
+	eor r9, r9, r3, lsl #8
+	eor r9, r9, r3
+	and r11, r0, #0x55555555
+	eor r11, r11, r11, lsl #1
+	movw r5, #0x5555
+	movt r5, #85
+	and r8, r8, r5
+	eor r8, r8, r8, lsl #1
+	str r8, [sp, #64]
+	str sp, [sp]	/* clear */
+	str r10, [sp, #124]
+	and r10, r2, #0x55555555
+	eor r10, r10, r10, lsl #1
+	ands r1, r1, r5
+	eor r1, r1, r1, lsl #1
+	str r1, [sp, #116]
+	str sp, [sp]	/* clear */
+	str r9, [sp, #184]
+	and r9, r12, #0x55555555
+	eor r9, r9, r9, lsl #1
+	ands r3, r3, r5
+	eor r3, r3, r3, lsl #1
+	str r3, [sp, #188]
+	eor r8, r0, r0, lsl #8
+	eor r1, r2, r2, lsl #8
+	eor r12, r12, r12, lsl #8
+	and r3, r9, r12
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #96]
+	eor r4, r8, r6
+	eors r4, r4, r1
+	and r5, r11, r4
+	and r4, r4, r10
+	bic r7, r6, r10
+	bic r6, r6, r11
+	eors r5, r5, r6
+	eors r7, r7, r4
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #100]
+	movs r4, #0	/* clear */
+	eor r4, r12, r6
+	and r4, r4, r11
+	eors r5, r5, r4
+	bic r11, r6, r11
+	eor r5, r5, r11
+	eors r0, r0, r5
+	umull r4, r11, lr, lr	/* clear */
+	eor r4, r8, r6
+	and r4, r4, r9
+	eors r3, r3, r4
+	bic r6, r6, r9
+	eors r3, r3, r6
+	umull r5, r8, lr, lr	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #104]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #168]
+	ldr r11, [sp, #188]
+	ldr r5, [sp, #184]
+	eor r8, r12, r4
+	and r8, r8, r10
+	eor r7, r7, r8
+	bic r10, r4, r10
+	eor r7, r7, r10
+	eors r2, r2, r7
+	umull r8, r10, lr, lr	/* clear */
+	eor r8, r1, r4
+	and r8, r8, r9
+	eor r3, r3, r8
+	bic r4, r4, r9
+	eors r3, r3, r4
+	eors r3, r3, r6
+	str r3, [sp, #168]
+	and r3, r11, r5
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #108]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #124]
+	ldr r1, [sp, #116]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #60]
+	ldr r10, [sp, #64]
+	umull r7, r9, lr, lr	/* clear */
+	eor r7, r12, r8
+	eors r7, r7, r4
+	and r9, r10, r7
+	ands r7, r7, r1
+	movs r6, #0	/* clear */
+	bic r6, r8, r1
+	bic r8, r8, r10
+	eor r9, r9, r8
+	eors r6, r6, r7
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #112]
+	movs r7, #0	/* clear */
+	eor r7, r5, r8
+	and r7, r7, r10
+	eor r9, r9, r7
+	bic r10, r8, r10
+	eor r9, r9, r10
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #116]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #56]
+	eor r9, r9, r10
+	str r9, [sp, #60]
+	mov r10, #0	/* clear */
+	eor r10, r12, r8
+	and r10, r10, r11
+	eor r3, r3, r10
+	bic r8, r8, r11
+	eor r3, r3, r8
+	umull r10, r12, lr, lr	/* clear */
+	eor r10, r5, r7
+	and r10, r10, r1
+	eor r6, r6, r10
+	bic r1, r7, r1
+	eors r1, r1, r6
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #104]
+	eor r1, r1, r8
+	str r1, [sp, #120]
+	eor r12, r4, r7
+	and r12, r12, r11
+	eor r3, r3, r12
+	bic r7, r7, r11
+	eors r3, r3, r7
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #180]
-	mov r9, #0	/* clear */
-	eor r9, r10, r0
-	movs r6, #0	/* clear */
-	and r6, r3, r9
-	mov r9, #0	/* clear */
-	ldr r9, [sp, #172]
-	and r10, r10, r9
-	mov r12, #0	/* clear */
-	bic r12, r0, r3
-	eor r6, r6, r12
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #72]
-	eor r6, r6, r12
-	ldr r12, [sp, #40]
-	eor r6, r6, r12
-	movw r12, #0xaaaa
-	movt r12, #42
-	and r6, r6, r12
-	eor r12, r1, lr
-	mov r9, #0	/* clear */
-	and r9, r11, r12
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #176]
-	and r1, r1, r12
-	mov r12, #0	/* clear */
-	bic r12, lr, r11
-	eor r9, r9, r12
-	eor r7, r7, r9
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #44]
-	ldr r9, [sp, #56]
-	eor r7, r7, r12
-	and r7, r7, #0xaaaaaaaa
-	eor r9, r9, r7, lsl #1
-	ldr r12, [sp, #36]
-	eor r9, r9, r12
-	eor r9, r9, r11
-	lsrs r7, r7, #31
-	eor r6, r7, r6, lsl #1
-	ldr r12, [sp, #60]
-	ldr r11, [sp, #32]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #128]
-	eor r6, r6, r12
-	eors r3, r3, r6
-	ubfx r6, r3, #22, #1
-	lsl r12, r11, #1
-	eor r6, r6, r12
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #196]
-	mov r11, #0	/* clear */
-	eor r11, r7, r12
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #172]
+	ldr r11, [sp, #168]
+	eor r3, r3, r10
+	str r3, [sp, #188]
+	umull r12, r6, lr, lr	/* clear */
+	lsr r12, r0, #16
+	eor r12, r12, r9, lsl #16
+	eor r12, r12, r9
 	str sp, [sp]	/* clear */
-	str r6, [sp, #52]
+	str r12, [sp, #64]
+	lsrs r4, r2, #16
+	eor r4, r4, r1, lsl #16
+	eors r4, r4, r1
+	lsr r10, r11, #16
+	eor r10, r10, r3, lsl #16
+	eor r10, r10, r3
+	and r12, r0, #0x55555555
+	eor r12, r12, r12, lsl #1
+	movw r7, #0x5555
+	movt r7, #85
+	and r9, r9, r7
+	eor r9, r9, r9, lsl #1
+	str r9, [sp, #56]
+	str sp, [sp]	/* clear */
+	str r4, [sp, #124]
+	and r4, r2, #0x55555555
+	eor r4, r4, r4, lsl #1
+	ands r1, r1, r7
+	eor r1, r1, r1, lsl #1
+	str r1, [sp, #116]
+	str sp, [sp]	/* clear */
+	str r10, [sp, #184]
+	and r10, r11, #0x55555555
+	eor r10, r10, r10, lsl #1
+	ands r3, r3, r7
+	eor r3, r3, r3, lsl #1
+	str r3, [sp, #180]
+	eor r9, r0, r0, lsl #16
+	eor r1, r2, r2, lsl #16
+	eor r11, r11, r11, lsl #16
+	and r3, r10, r11
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #120]
+	eor r6, r9, r5
+	eors r6, r6, r1
+	and r7, r12, r6
+	ands r6, r6, r4
+	bic r8, r5, r4
+	bic r5, r5, r12
+	eors r7, r7, r5
+	eor r8, r8, r6
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #124]
 	movs r6, #0	/* clear */
-	and r6, r7, r11
-	mov r11, #0	/* clear */
-	bic r11, r12, r7
-	eor r6, r6, r11
-	eor r6, r6, r10
-	mov r12, #0	/* clear */
-	ldr r12, [sp, #64]
-	mov r11, #0	/* clear */
-	eor r11, r12, r0
-	and r10, r7, r11
-	mov r11, #0	/* clear */
-	bic r11, r0, r7
-	eor r10, r10, r11
-	eor r6, r6, r10
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #108]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #164]
-	eors r0, r0, r6
-	movw r12, #0xaaaa
-	movt r12, #42
-	and r0, r0, r12
-	mov r10, #0	/* clear */
-	eor r10, r11, r8
-	ldr r6, [sp, #176]
-	mov r11, #0	/* clear */
-	and r11, r6, r10
-	mov r10, #0	/* clear */
-	bic r10, r8, r6
-	eor r10, r10, r11
-	eor r1, r1, r10
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #68]
-	mov r11, #0	/* clear */
-	eor r11, r8, lr
-	and r10, r6, r11
-	mov r11, #0	/* clear */
-	bic r11, lr, r6
-	eor r10, r10, r11
-	eor r1, r1, r10
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #88]
-	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #168]
-	ldr r11, [sp, #188]
-	ldr r10, [sp, #160]
-	eor r1, r1, lr
-	and r1, r1, #0xaaaaaaaa
-	eor r11, r11, r1, lsl #1
-	eor r10, r10, r11
-	eor r6, r6, r10
-	lsrs r1, r1, #31
-	eor r0, r1, r0, lsl #1
-	ldr lr, [sp, #184]
-	ldr r11, [sp, #152]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #92]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #28]
-	eor r0, r0, lr
+	eor r6, r11, r5
+	and r6, r6, r12
+	eors r7, r7, r6
+	bic r12, r5, r12
+	eor r7, r7, r12
 	eors r0, r0, r7
-	ubfx r7, r0, #22, #1
-	lsl lr, r11, #1
-	eor r7, r7, lr
-	lsl r8, r8, #1
-	lsr r10, r10, #31
+	umull r6, r12, lr, lr	/* clear */
+	eor r6, r9, r5
+	and r6, r6, r10
+	eors r3, r3, r6
+	bic r5, r5, r10
+	eors r3, r3, r5
+	umull r7, r9, lr, lr	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #128]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #168]
+	ldr r12, [sp, #180]
+	ldr r7, [sp, #184]
+	eor r9, r11, r6
+	and r9, r9, r4
+	eor r8, r8, r9
+	bic r4, r6, r4
+	eor r4, r4, r8
+	eors r2, r2, r4
+	umull r9, r8, lr, lr	/* clear */
+	eor r9, r1, r6
+	and r9, r9, r10
+	eor r3, r3, r9
+	bic r6, r6, r10
+	eors r3, r3, r6
+	eors r3, r3, r5
+	and r5, r12, r7
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #132]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #124]
+	ldr r1, [sp, #116]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #64]
+	ldr r8, [sp, #56]
+	umull r4, r10, lr, lr	/* clear */
+	eor r4, r11, r9
+	eors r4, r4, r6
+	and r10, r8, r4
+	ands r4, r4, r1
+	bic r6, r9, r1
+	bic r9, r9, r8
+	eor r10, r10, r9
+	eors r6, r6, r4
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #136]
+	movs r4, #0	/* clear */
+	eor r4, r7, r9
+	and r4, r4, r8
+	eor r10, r10, r4
+	bic r8, r9, r8
 	eor r8, r8, r10
-	ubfx r8, r8, #0, #23
-	lsls r1, r1, #1
-	mov lr, #0	/* clear */
-	ldr lr, [sp, #32]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #140]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #60]
+	eor r8, r8, r10
+	str r8, [sp, #64]
+	mov r10, #0	/* clear */
+	eor r10, r11, r9
+	and r10, r10, r12
+	eor r5, r5, r10
+	bic r9, r9, r12
+	eor r5, r5, r9
+	umull r10, r11, lr, lr	/* clear */
+	eor r10, r7, r4
+	and r10, r10, r1
+	eor r6, r6, r10
+	bic r1, r4, r1
+	eors r1, r1, r6
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #120]
+	ldr r6, [sp, #124]
+	eor r1, r1, r9
+	str r1, [sp, #104]
+	eor r11, r6, r4
+	and r11, r11, r12
+	eor r5, r5, r11
+	bic r4, r4, r12
+	eors r5, r5, r4
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #144]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #188]
+	eor r5, r5, r11
+	str r5, [sp, #168]
+	umull r4, r7, lr, lr	/* clear */
+	lsrs r4, r0, #31
+	eor r4, r4, r8, lsl #1
+	lsrs r6, r2, #31
+	eor r6, r6, r1, lsl #1
+	str sp, [sp]	/* clear */
+	str r6, [sp, #116]
+	lsr r11, r3, #31
+	eor r11, r11, r5, lsl #1
+	eor r8, r8, r0
+	eors r1, r1, r2
+	eors r5, r5, r3
+	and r12, r3, r3, lsl #1
+	eor r7, r0, r10
+	eors r7, r7, r2
+	mov r9, #0	/* clear */
+	and r9, r7, r0, lsl #1
+	and r7, r7, r2, lsl #1
+	bic r6, r10, r2, lsl #1
+	bic r10, r10, r0, lsl #1
+	eor r9, r9, r10
+	eors r6, r6, r7
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #148]
+	movs r7, #0	/* clear */
+	eor r7, r3, r10
+	and r7, r7, r0, lsl #1
+	eor r9, r9, r7
+	movs r7, #0	/* clear */
+	bic r7, r10, r0, lsl #1
+	eor r7, r7, r9
+	eors r7, r7, r0
+	mov r9, #0	/* clear */
+	eor r9, r0, r10
+	and r9, r9, r3, lsl #1
+	eor r12, r12, r9
+	bic r10, r10, r3, lsl #1
+	eor r12, r12, r10
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #152]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #156]
+	movs r0, #0	/* clear */
+	eor r0, r3, r9
+	and r0, r0, r2, lsl #1
+	eors r6, r6, r0
+	movs r0, #0	/* clear */
+	bic r0, r9, r2, lsl #1
+	eors r0, r0, r6
+	eors r0, r0, r2
+	movs r6, #0	/* clear */
+	eor r6, r2, r9
+	and r6, r6, r3, lsl #1
+	eor r12, r12, r6
+	bic r9, r9, r3, lsl #1
+	eor r12, r12, r9
+	eor r3, r3, r12
+	str sp, [sp]	/* clear */
+	str r3, [sp, #180]
+	and r3, r11, r5
+	umull r6, r9, lr, lr	/* clear */
+	eor r6, r8, r10
+	eors r6, r6, r1
+	and r9, r4, r6
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #116]
+	ands r6, r6, r2
+	mov r12, #0	/* clear */
+	bic r12, r10, r2
+	bic r10, r10, r4
+	eor r9, r9, r10
+	eor r12, r12, r6
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #160]
+	movs r6, #0	/* clear */
+	eor r6, r5, r10
+	ands r6, r6, r4
+	eor r9, r9, r6
+	bic r4, r10, r4
+	eor r4, r4, r9
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #64]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #164]
+	eors r4, r4, r6
+	movs r6, #0	/* clear */
+	eor r6, r8, r10
+	and r6, r6, r11
+	eors r3, r3, r6
+	bic r10, r10, r11
+	eor r3, r3, r10
+	movs r6, #0	/* clear */
+	eor r6, r5, r9
+	ands r6, r6, r2
+	eor r12, r12, r6
+	bic r2, r9, r2
+	eor r2, r2, r12
+	movs r5, #0	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #104]
+	ldr r12, [sp, #96]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #168]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #40]
+	ldr r5, [sp, #44]
+	eor r2, r2, r10
+	mov r10, #0	/* clear */
+	eor r10, r1, r9
+	and r10, r10, r11
+	eor r3, r3, r10
+	bic r9, r9, r11
+	eor r3, r3, r9
+	eors r3, r3, r6
+	mov r10, #0	/* clear */
+	eor r10, r8, r7
+	and r7, r7, #0xaaaaaaaa
+	eors r5, r5, r4
+	str r5, [sp, #56]
+	movw r9, #0xaaaa
+	movt r9, #42
+	and r4, r4, r9
+	str r4, [sp, #60]
+	eor r12, r12, r0
+	and r0, r0, #0xaaaaaaaa
+	movs r5, #0	/* clear */
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #160]
+	ldr r6, [sp, #180]
+	ldr r11, [sp, #172]
+	ldr r5, [sp, #164]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #108]
+	eors r4, r4, r2
+	str r4, [sp, #120]
+	and r2, r2, r9
+	str r2, [sp, #124]
+	eors r1, r1, r6
+	and r6, r6, #0xaaaaaaaa
+	str sp, [sp]	/* clear */
+	str r6, [sp, #184]
+	eor r11, r11, r3
+	str r11, [sp, #188]
+	and r3, r3, r9
+	str r3, [sp, #168]
+	and r3, r5, r1
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #168]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #48]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #100]
+	eor r9, r10, r4
+	eor r9, r9, r12
+	mov r11, #0	/* clear */
+	and r11, r2, r9
+	and r9, r9, r6
+	bic r6, r4, r6
+	bics r4, r4, r2
+	eor r11, r11, r4
+	eor r6, r6, r9
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #172]
+	mov r9, #0	/* clear */
+	eor r9, r1, r4
+	and r9, r9, r2
+	eor r11, r11, r9
+	mov r9, #0	/* clear */
+	bic r9, r4, r2
+	eor r9, r9, r11
+	eor r8, r8, r9
+	and r8, r8, #0xaaaaaaaa
+	eor r7, r7, r8, lsl #1
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #176]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #36]
+	eor r7, r7, r9
+	eors r2, r2, r7
+	str r2, [sp, #64]
+	lsr r8, r8, #31
+	umull r9, r7, lr, lr	/* clear */
+	eor r9, r10, r4
+	and r9, r9, r5
+	eor r3, r3, r9
+	bics r4, r4, r5
+	eors r3, r3, r4
+	eor r7, r1, r11
+	umull r2, r10, lr, lr	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #160]
+	ldr r1, [sp, #184]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #100]
+	ldr r2, [sp, #96]
+	ldr r10, [sp, #92]
+	ands r7, r7, r4
+	eors r6, r6, r7
+	movs r7, #0	/* clear */
+	bic r7, r11, r4
+	eors r6, r6, r7
+	eors r2, r2, r6
+	and r2, r2, #0xaaaaaaaa
+	eor r0, r0, r2, lsl #1
+	eor r0, r0, r10
+	eors r0, r0, r4
+	str r0, [sp, #116]
+	lsrs r2, r2, #31
+	umull r7, r6, lr, lr	/* clear */
+	eor r7, r12, r11
+	ands r7, r7, r5
+	eors r3, r3, r7
+	bic r11, r11, r5
+	eor r3, r3, r11
+	eor r3, r3, r9
+	and r3, r3, #0xaaaaaaaa
+	eor r1, r1, r3, lsl #1
+	movs r4, #0	/* clear */
+	ldr r12, [sp, #120]
+	ldr r0, [sp, #112]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #180]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #56]
+	ldr r6, [sp, #52]
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #156]
-	lsr lr, lr, #31
-	eor r1, r1, lr
-	ubfx r1, r1, #0, #23
-	lsl r10, r10, #1
-	lsr r11, r11, #31
-	eor r10, r10, r11
-	ubfx r10, r10, #0, #23
-	umull lr, r11, r12, r12	/* clear */
-	lsl lr, r4, #1
-	lsrs r4, r4, #31
-	eor r2, r4, r2, lsl #1
-	ubfx r2, r2, #0, #23
-	lsl r11, r9, #1
-	lsr r9, r9, #31
-	eor r3, r9, r3, lsl #1
-	ubfx r3, r3, #0, #23
-	movs r4, #0	/* clear */
-	lsls r4, r6, #1
-	lsrs r6, r6, #31
-	eor r0, r6, r0, lsl #1
-	ubfx r0, r0, #0, #23
-	ldr r9, [sp, #12]
-	subs r6, r9, #1
-	str r7, [sp, #152]
-	str r10, [sp, #156]
-	str r4, [sp, #144]
-	str r0, [sp, #148]
-	umull r0, r7, r6, r6	/* clear */
-	mov r0, r2
-	mov r7, r11
-	mov r11, r3
-	str r6, [sp, #12]
-	mov r6, lr
-	str r1, [sp, #28]
-	umull r1, r3, r9, r9	/* clear */
-	mov r1, r5
-	str sp, [sp]	/* clear */
-	str r8, [sp, #88]
-	mov r8, r12
-	ldr r3, [sp, #80]
-	ldr r9, [sp, #76]
-	ldr r12, [sp, #8]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #16]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #52]
+	ldr r9, [sp, #176]
+	ldr r4, [sp, #188]
+	eor r1, r1, r10
+	eors r1, r1, r5
+	str r1, [sp, #180]
+	lsrs r3, r3, #31
+	and r1, r9, r4
+	umull r10, r5, lr, lr	/* clear */
+	eor r10, r11, r7
+	eor r10, r10, r12
+	and r5, r6, r10
+	and r10, r10, r0
+	bic r12, r7, r0
+	bics r7, r7, r6
+	eors r5, r5, r7
+	eor r12, r12, r10
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #184]
+	mov r10, #0	/* clear */
+	eor r10, r4, r7
+	and r10, r10, r6
+	eor r5, r5, r10
+	mov r10, #0	/* clear */
+	bic r10, r7, r6
+	eor r5, r5, r10
 	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #136]
-	movw r2, #0x5555
-	movt r2, #85
-	bne .Lf6.1
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #88]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #28]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #156]
+	ldr r10, [sp, #44]
+	eor r10, r10, r5
+	movw r5, #0xaaaa
+	movt r5, #42
+	and r10, r10, r5
+	eor r8, r8, r10, lsl #1
+	ldr r10, [sp, #60]
+	eor r8, r8, r10
+	eor r6, r6, r8
+	umull r10, r8, r5, r5	/* clear */
+	eor r10, r11, r7
+	and r10, r10, r9
+	eor r1, r1, r10
+	bic r7, r7, r9
+	eors r1, r1, r7
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #188]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #108]
+	ldr r8, [sp, #124]
+	ldr lr, [sp, #120]
+	mov r11, #0	/* clear */
+	eor r11, r4, r10
+	and r11, r11, r0
+	eor r12, r12, r11
+	umull r11, r4, r5, r5	/* clear */
+	bic r11, r10, r0
+	eor r11, r11, r12
+	eor r7, r7, r11
+	ands r7, r7, r5
+	eor r2, r2, r7, lsl #1
+	eor r2, r2, r8
+	eors r0, r0, r2
+	eor r4, lr, r10
+	and r4, r4, r9
+	eors r1, r1, r4
+	bic r10, r10, r9
+	eor r1, r1, r10
+	umull r10, r12, r5, r5	/* clear */
+	umull r7, r2, r5, r5	/* clear */
+	ldr lr, [sp, #88]
+	ldr r11, [sp, #116]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #172]
+	ldr r10, [sp, #168]
+	ldr r12, [sp, #148]
+	ldr r7, [sp, #180]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #32]
+	ldr r2, [sp, #64]
+	eors r1, r1, r4
+	ands r1, r1, r5
+	eor r1, r3, r1, lsl #1
+	eor r1, r1, r10
+	eor r9, r9, r1
+	umull r4, r3, r5, r5	/* clear */
+	mvn r4, r6, lsr #22
+	ubfx r4, r4, #0, #1
+	ubfx r3, r0, #22, #1
+	ubfx r10, r9, #22, #1
+	movs r1, #0	/* clear */
+	lsl r1, r8, #1
+	eors r1, r1, r4
+	movs r4, #0	/* clear */
+	lsl r4, lr, #1
+	eors r4, r4, r3
+	movs r3, #0	/* clear */
+	lsl r3, r12, #1
+	eor r10, r10, r3
+	movs r3, #0	/* clear */
+	lsls r3, r2, #1
+	lsrs r2, r2, #31
+	eor r2, r2, r6, lsl #1
+	ubfx r2, r2, #0, #23
+	movs r6, #0	/* clear */
+	lsl r6, r11, #1
+	lsr r11, r11, #31
+	eor r0, r11, r0, lsl #1
+	ubfx r0, r0, #0, #23
+	mov r11, #0	/* clear */
+	lsl r11, r7, #1
+	lsrs r7, r7, #31
+	eor r7, r7, r9, lsl #1
+	ubfx r7, r7, #0, #23
+	mov r9, #0	/* clear */
+	ldr r9, [sp, #28]
+	lsl r9, r9, #1
+	lsr r8, r8, #31
+	eor r8, r8, r9
+	ubfx r8, r8, #0, #23
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #84]
+	lsl r9, r9, #1
+	lsr lr, lr, #31
+	eor r9, r9, lr
+	ubfx r9, r9, #0, #23
+	ldr lr, [sp]	/* clear */
+	ldr lr, [sp, #152]
+	lsl lr, lr, #1
+	lsr r12, r12, #31
+	eor r12, r12, lr
+	ubfx r12, r12, #0, #23
+	ldr lr, [sp, #12]
+	subs lr, lr, #1
+	str r8, [sp, #28]
+	str sp, [sp]	/* clear */
+	str r9, [sp, #84]
+	str sp, [sp]	/* clear */
+	str r10, [sp, #148]
+	str r12, [sp, #152]
+	str sp, [sp]	/* clear */
+	str r0, [sp, #80]
+	str sp, [sp]	/* clear */
+	str r11, [sp, #140]
+	str r7, [sp, #144]
+	str lr, [sp, #12]
+	umull r7, r8, r5, r5	/* clear */
+	mov r7, r6
+	mov r8, r4
+	umull r4, r10, r5, r5	/* clear */
+	ldr r12, [sp, #8]
+	ldr r4, [sp, #16]
+	ldr r10, [sp, #20]
 	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #152]
+	ldr r6, [sp, #68]
+	ldr r0, [sp, #72]
+	bne .Lf6.1
+	movs r4, #0	/* clear */
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #28]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #84]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #152]
+	ldr r4, [sp, #148]
 .Lf6.3:
 	str sp, [sp]	/* clear */
-	str r0, [sp, #116]
+	str r0, [sp, #40]
 	str sp, [sp]	/* clear */
-	str r2, [sp, #48]
+	str r2, [sp, #104]
 	str sp, [sp]	/* clear */
-	str r5, [sp, #192]
+	str r3, [sp, #164]
 .Lf6.again2:
 	ldr lr, [r12, #12]
 	subs lr, lr, #88
 	bmi .Lf6.refill2
 	str lr, [r12, #12]
 	add lr, lr, r12
-	umull r7, r9, r8, r8	/* clear */
-	lsrs r7, r0, #22
-	sbfx r8, r7, #0, #1
-	lsl r9, r2, #31
-	lsr r11, r4, #1
-	eor r9, r9, r11
-	eor r9, r9, r4
-	lsl r12, r0, #31
-	str r7, [sp, #100]
-	str r8, [sp, #124]
-	lsrs r7, r1, #1
-	eor r7, r7, r12
-	eors r7, r7, r1
-	str r7, [sp, #104]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #24]
-	mov r10, #0	/* clear */
-	eor r10, r7, r3
-	eor r10, r10, r9
-	and r0, r8, r10
-	bic r12, r3, r8
-	eor r0, r0, r12
-	lsr r11, r2, #22
-	str sp, [sp]	/* clear */
-	str r11, [sp, #72]
-	sbfx r11, r11, #0, #1
-	mov r12, #0	/* clear */
-	and r12, r11, r10
-	mov r10, #0	/* clear */
-	bic r10, r3, r11
-	eor r10, r10, r12
-	umull r3, r12, lr, lr	/* clear */
-	lsls r3, r5, #31
-	lsr r12, r6, #1
-	eor r3, r3, r12
-	eors r3, r3, r6
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #28]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #28]
-	eor r12, r12, r3
-	and r7, r8, r12
-	mov r12, #0	/* clear */
-	lsr r12, r5, #22
-	str sp, [sp]	/* clear */
-	str r12, [sp, #180]
-	sbfx r12, r12, #0, #1
-	and r5, r12, r3
-	bic r8, r2, r8
-	eor r7, r7, r8
-	eors r0, r0, r7
-	eors r0, r0, r1
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #32]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #104]
-	str r0, [sp, #112]
-	umull r7, r0, lr, lr	/* clear */
-	eor r7, r8, r2
-	and r0, r12, r7
-	umull r7, r8, lr, lr	/* clear */
-	bic r7, r2, r12
-	eors r0, r0, r7
-	eors r0, r0, r5
-	umull r2, r7, lr, lr	/* clear */
-	eor r2, r3, r1
-	and r8, r11, r2
-	movs r2, #0	/* clear */
-	bic r2, r1, r11
-	eor r2, r2, r8
-	eor r2, r2, r10
-	eors r2, r2, r4
-	eor r7, r9, r1
-	and r3, r12, r7
-	bic r5, r1, r12
-	eors r3, r3, r5
-	eors r0, r0, r3
-	eors r0, r0, r6
-	umull r7, r1, lr, lr	/* clear */
-	ldr r7, [sp, #116]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #124]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #36]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #192]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #48]
-	str r2, [sp, #40]
-	lsr r9, r8, #1
-	eor r9, r9, r8
-	lsrs r1, r7, #1
-	eors r1, r1, r7
-	umull r4, r2, lr, lr	/* clear */
-	eor r4, r1, r10
-	eor r4, r4, r9
-	and r2, r5, r4
-	umull r3, r8, lr, lr	/* clear */
-	and r3, r11, r4
-	movs r4, #0	/* clear */
-	bic r4, r10, r5
-	eors r2, r2, r4
-	str sp, [sp]	/* clear */
-	str r0, [sp, #172]
-	umull r0, r4, lr, lr	/* clear */
-	bic r0, r10, r11
-	eors r0, r0, r3
-	mov r10, #0	/* clear */
-	lsr r10, r6, #1
-	eor r10, r10, r6
-	and r4, r12, r10
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #40]
-	movs r6, #0	/* clear */
-	eor r6, r10, r3
-	and r8, r5, r6
-	bic r5, r3, r5
+	lsr r10, r0, #22
+	str r10, [sp, #48]
+	sbfx r10, r10, #0, #1
+	str r10, [sp, #36]
+	lsls r5, r2, #31
+	lsr r6, r8, #1
+	eors r5, r5, r6
 	eor r5, r5, r8
-	eors r2, r2, r5
-	eors r2, r2, r7
-	umull r6, r8, lr, lr	/* clear */
-	eor r6, r1, r3
-	and r8, r12, r6
-	umull r6, r5, lr, lr	/* clear */
-	bic r6, r3, r12
-	eor r6, r6, r8
-	eors r4, r4, r6
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #44]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #48]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #192]
-	eor r5, r10, r3
-	movs r7, #0	/* clear */
-	and r7, r11, r5
-	bic r11, r3, r11
-	eor r7, r7, r11
+	lsls r0, r0, #31
+	umull r7, r9, r12, r12	/* clear */
+	lsrs r7, r1, #1
 	eors r0, r0, r7
 	eors r0, r0, r1
-	umull r5, r7, lr, lr	/* clear */
-	eor r5, r9, r3
-	and r10, r12, r5
-	bic r6, r3, r12
-	eor r6, r6, r10
-	eors r4, r4, r6
-	eor r4, r4, r8
-	str r4, [sp, #164]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #48]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #24]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #84]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #80]
-	str r2, [sp, #96]
-	umull r3, r1, lr, lr	/* clear */
-	ubfx r3, r5, #20, #11
-	ubfx r7, r11, #20, #11
-	mvns r7, r7
-	eors r7, r7, r3
-	uxth r1, r7
-	movw r8, #1022
-	eor r7, r7, r8
-	umull r9, r6, r8, r8	/* clear */
-	mvn r9, r3
-	uxtb r5, r9
-	eor r1, r1, r5, lsl #16
-	ubfx r9, r9, #8, #8
-	lsr r10, r10, #20
-	ubfx r6, r10, #0, #11
-	uxtb r10, r10
-	umull r4, r2, r8, r8	/* clear */
-	lsrs r4, r6, #8
-	eor r4, r6, r4, lsl #16
-	eor r5, r3, r8
-	eor r5, r5, r9, lsl #16
-	str r5, [sp, #120]
-	eor r8, r5, r12
-	eor r8, r8, r4
-	and r9, r1, r8
-	bic r11, r12, r1
-	eor r9, r9, r11
-	str sp, [sp]	/* clear */
-	str r0, [sp, #44]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #140]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #52]
-	lsrs r0, r0, #20
-	ubfx r2, r0, #0, #11
-	uxtb r0, r0
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #24]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #28]
+	eor r9, r0, r6
+	eor r9, r9, r5
 	mov r11, #0	/* clear */
+	and r11, r10, r9
+	lsrs r2, r2, #22
+	str sp, [sp]	/* clear */
+	str r2, [sp, #100]
+	sbfx r2, r2, #0, #1
+	and r9, r9, r2
+	bic r12, r6, r2
+	bic r6, r6, r10
+	eor r11, r11, r6
+	eor r12, r12, r9
+	umull r6, r9, lr, lr	/* clear */
+	lsls r6, r3, #31
+	lsr r9, r4, #1
+	eor r6, r6, r9
+	eors r6, r6, r4
+	mov r9, #0	/* clear */
+	eor r9, r6, r7
+	and r9, r9, r10
+	eor r11, r11, r9
+	lsrs r3, r3, #22
+	str sp, [sp]	/* clear */
+	str r3, [sp, #160]
+	sbfx r3, r3, #0, #1
+	mov r9, #0	/* clear */
+	and r9, r3, r6
+	bic r10, r7, r10
+	eor r10, r10, r11
+	eor r1, r1, r10
+	str sp, [sp]	/* clear */
+	str r1, [sp, #56]
+	umull r11, r10, lr, lr	/* clear */
+	eor r11, r0, r7
+	and r11, r11, r3
+	eor r9, r9, r11
+	bics r7, r7, r3
+	eor r9, r9, r7
+	ldr r0, [sp, #40]
+	ldr r1, [sp, #36]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #32]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #104]
+	eor r10, r6, r11
+	and r10, r10, r2
+	eor r12, r12, r10
+	umull r10, r6, lr, lr	/* clear */
+	bic r10, r11, r2
+	eor r10, r10, r12
+	eor r8, r8, r10
+	str r8, [sp, #96]
+	eor r6, r5, r11
+	ands r6, r6, r3
+	eor r9, r9, r6
+	bic r11, r11, r3
+	eor r9, r9, r11
+	eor r4, r4, r9
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #36]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #164]
+	str r4, [sp, #184]
+	lsr r4, r11, #1
+	eor r4, r4, r11
+	and r11, r3, r4
+	lsrs r5, r7, #1
+	eors r5, r5, r7
+	umull r12, r10, lr, lr	/* clear */
+	lsr r12, r0, #1
+	eor r12, r12, r0
+	eor r10, r12, r6
+	eor r10, r10, r5
+	umull r8, r9, lr, lr	/* clear */
+	and r8, r1, r10
+	and r10, r10, r2
+	bic r9, r6, r2
+	bics r6, r6, r1
+	eor r8, r8, r6
+	eor r9, r9, r10
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #40]
+	mov r10, #0	/* clear */
+	eor r10, r4, r6
+	and r10, r10, r1
+	eor r8, r8, r10
+	bic r1, r6, r1
+	eor r1, r1, r8
+	eors r0, r0, r1
+	str sp, [sp]	/* clear */
+	str r0, [sp, #52]
+	umull r10, r8, lr, lr	/* clear */
+	eor r10, r12, r6
+	and r10, r10, r3
+	eor r11, r11, r10
+	bics r6, r6, r3
+	eor r11, r11, r6
+	ldr r12, [sp, #24]
+	ldr r0, [sp, #20]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #44]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #76]
+	eor r8, r4, r10
+	and r8, r8, r2
+	eor r9, r9, r8
+	bic r2, r10, r2
+	eor r2, r2, r9
+	eors r2, r2, r7
+	str r2, [sp, #92]
+	umull r8, r9, lr, lr	/* clear */
+	eor r8, r5, r10
+	and r8, r8, r3
+	eor r11, r11, r8
+	bic r10, r10, r3
+	eor r11, r11, r10
+	ldr r5, [sp, #72]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #48]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #164]
+	eor r10, r10, r11
+	str r10, [sp, #156]
+	ubfx r12, r12, #20, #11
+	ubfx r0, r0, #20, #11
+	mvns r0, r0
+	eor r0, r0, r12
+	uxth r1, r0
+	movw r4, #1022
+	eors r0, r0, r4
+	mvn r9, r12
+	umull r7, r11, r4, r4	/* clear */
+	uxtb r7, r9
+	eor r1, r1, r7, lsl #16
+	ubfx r9, r9, #8, #8
+	lsrs r6, r6, #20
+	ubfx r2, r6, #0, #11
+	ldr r10, [sp, #136]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #52]
+	str sp, [sp]	/* clear */
+	str r2, [sp, #112]
+	uxtb r6, r6
 	lsr r11, r2, #8
 	eor r11, r2, r11, lsl #16
-	eor r12, r12, r11
-	and r5, r1, r12
-	ldr r12, [lr, #52]
-	bic r1, r12, r1
-	eors r1, r1, r5
+	eor r7, r12, r4
+	eor r7, r7, r9, lsl #16
+	eor r4, r7, r8
+	eor r4, r4, r11
+	and r9, r1, r4
+	ubfx r5, r5, #20, #11
+	eors r2, r2, r5
+	str r2, [sp, #108]
+	eor r2, r2, r6, lsl #16
+	ands r4, r4, r2
+	bic r6, r8, r2
+	bic r8, r8, r1
+	eor r9, r9, r8
+	eors r6, r6, r4
+	lsr r10, r10, #20
+	umull r8, r4, lr, lr	/* clear */
+	ubfx r8, r10, #0, #11
+	uxtb r10, r10
+	lsr r4, r8, #8
+	eor r4, r8, r4, lsl #16
+	movs r5, #0	/* clear */
+	eor r5, r4, r3
+	ands r5, r5, r1
+	eor r9, r9, r5
+	bic r1, r3, r1
 	eor r1, r1, r9
 	uxth r9, r1
-	eor r3, r3, r9
+	eor r9, r9, r12
 	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #100]
-	eor r5, r5, r3, lsl #1
-	str r5, [sp, #128]
-	eors r7, r7, r5
-	str r7, [sp, #108]
-	movw r9, #2730
-	and r3, r9, r3, lsl #1
-	str r3, [sp, #92]
+	ldr r5, [sp, #132]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #48]
+	eor r12, r12, r9, lsl #1
+	str r12, [sp, #44]
+	eor r0, r0, r12
+	str r0, [sp, #60]
+	movw r12, #2730
+	and r9, r12, r9, lsl #1
 	ubfx r1, r1, #16, #8
-	str r1, [sp, #76]
-	ldr r5, [sp, #120]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #48]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #20]
-	ubfx r9, r9, #20, #11
-	eor r9, r9, r6
-	str r9, [sp, #56]
-	eor r10, r9, r10, lsl #16
-	and r9, r10, r8
-	umull r8, r3, lr, lr	/* clear */
-	bic r8, r1, r10
-	eor r8, r8, r9
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #136]
-	ubfx r1, r1, #20, #11
-	eors r1, r1, r2
-	eor r0, r1, r0, lsl #16
-	mov r9, #0	/* clear */
-	and r9, r0, r11
-	eor r3, r5, r12
-	movs r5, #0	/* clear */
-	and r5, r0, r3
-	movs r3, #0	/* clear */
-	bic r3, r12, r0
-	eors r3, r3, r5
-	eor r3, r3, r9
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #56]
-	umull r5, r9, lr, lr	/* clear */
-	eor r5, r11, r12
-	and r9, r10, r5
-	bic r10, r12, r10
-	eor r9, r9, r10
-	eor r8, r8, r9
-	movs r5, #0	/* clear */
-	eor r5, r4, r12
-	and r11, r0, r5
-	bic r0, r12, r0
-	eor r0, r0, r11
-	eors r0, r0, r3
-	uxth r4, r8
-	eors r4, r4, r6
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #92]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #180]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #72]
-	ldr r9, [sp, #56]
-	eor r10, r10, r4, lsl #1
-	str r10, [sp, #36]
-	eor r9, r9, r10
-	str r9, [sp, #60]
-	movw r5, #2730
-	and r4, r5, r4, lsl #1
-	ubfx r8, r8, #16, #8
-	uxth r3, r0
-	eors r2, r2, r3
-	eor r11, r11, r2, lsl #1
-	eor r1, r1, r11
-	and r2, r5, r2, lsl #1
-	ubfx r0, r0, #16, #8
-	umull r12, r3, r5, r5	/* clear */
-	and r12, r7, r5
-	eor r6, r6, r12, lsr #1
-	and r3, r9, r5
-	eor r3, r4, r3, lsr #1
-	ands r5, r5, r1
-	eor r2, r2, r5, lsr #1
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #128]
-	movw r5, #0x1555
-	and r12, r12, r5
-	and r4, r10, r5
-	str sp, [sp]	/* clear */
-	str r11, [sp, #176]
-	str r1, [sp, #168]
-	and r11, r11, r5
-	ands r7, r7, r5
-	eor r12, r7, r12, lsl #1
-	eor r6, r12, r6, lsl #2
-	eor r7, r7, r7, lsl #1
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #76]
-	eor r7, r7, r10, lsl #16
-	lsr r10, r10, #4
-	eor r6, r6, r10, lsl #16
-	str r6, [sp, #88]
-	and r9, r9, r5
-	eor r4, r9, r4, lsl #1
-	eor r3, r4, r3, lsl #2
-	eor r9, r9, r9, lsl #1
-	eor r9, r9, r8, lsl #16
-	lsr r8, r8, #4
-	eor r3, r3, r8, lsl #16
-	ands r1, r1, r5
-	eor r11, r1, r11, lsl #1
-	eor r2, r11, r2, lsl #2
-	eor r1, r1, r1, lsl #1
-	eor r1, r1, r0, lsl #16
-	lsrs r0, r0, #4
-	eor r0, r2, r0, lsl #16
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #60]
-	umull r8, r2, r5, r5	/* clear */
-	eor r8, r6, r10
-	eor r8, r8, r3
-	and r2, r7, r8
-	and r5, r9, r8
-	mov r8, #0	/* clear */
-	bic r8, r10, r7
-	eor r2, r2, r8
-	mov r8, #0	/* clear */
-	bic r8, r10, r9
+	str r1, [sp, #32]
+	ubfx r5, r5, #20, #11
 	eor r5, r5, r8
-	mov r10, #0	/* clear */
-	and r10, r1, r0
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #64]
-	eor r8, r8, r0
-	and r6, r7, r8
-	ldr r8, [lr, #64]
-	bic r7, r8, r7
-	eors r6, r6, r7
-	eors r2, r2, r6
-	eor r6, r12, r2
-	ubfx r2, r2, #16, #8
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #88]
-	mov r12, #0	/* clear */
-	eor r12, r7, r8
-	movs r7, #0	/* clear */
-	and r7, r1, r12
-	mov r12, #0	/* clear */
-	bic r12, r8, r1
-	eor r7, r7, r12
-	eor r7, r7, r10
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #68]
-	mov r10, #0	/* clear */
-	eor r10, r0, r8
-	movs r0, #0	/* clear */
-	and r0, r9, r10
-	bic r9, r8, r9
-	eor r0, r0, r9
-	eors r0, r0, r5
-	eors r4, r4, r0
-	ubfx r0, r0, #16, #8
-	mov r10, #0	/* clear */
-	eor r10, r3, r8
-	and r12, r1, r10
-	bic r1, r8, r1
-	eor r1, r1, r12
-	eors r1, r1, r7
-	eor r11, r11, r1
-	ubfx r1, r1, #16, #8
-	movw r8, #0x1555
-	mov r10, #0	/* clear */
-	and r10, r6, r8
-	eor r10, r10, r10, lsl #1
-	eor r10, r10, r2, lsl #16
-	lsrs r2, r2, #2
-	and r3, r4, r8
-	eor r3, r3, r3, lsl #1
-	eor r3, r3, r0, lsl #16
-	lsrs r0, r0, #2
-	and r7, r11, r8
-	eor r7, r7, r7, lsl #1
-	eor r7, r7, r1, lsl #16
-	lsrs r1, r1, #2
-	eor r8, r6, r6, lsl #2
-	uxth r8, r8
-	eor r2, r8, r2, lsl #16
-	eor r5, r4, r4, lsl #2
-	uxth r5, r5
-	eor r0, r5, r0, lsl #16
-	eor r12, r11, r11, lsl #2
-	uxth r12, r12
-	eor r1, r12, r1, lsl #16
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #72]
-	umull r8, r5, lr, lr	/* clear */
-	eor r8, r2, r9
-	eor r8, r8, r0
-	and r5, r10, r8
-	mov r12, #0	/* clear */
-	and r12, r3, r8
-	mov r8, #0	/* clear */
-	bic r8, r9, r10
-	eor r5, r5, r8
-	mov r8, #0	/* clear */
-	bic r8, r9, r3
-	eor r8, r8, r12
-	mov r9, #0	/* clear */
-	and r9, r7, r1
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #76]
+	eor r10, r5, r10, lsl #16
+	and r12, r10, r4
+	movs r1, #0	/* clear */
+	eor r1, r7, r3
+	and r1, r1, r10
 	eor r12, r12, r1
-	str sp, [sp]	/* clear */
-	str r2, [sp, #104]
-	and r2, r10, r12
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #76]
-	bic r10, r12, r10
-	eor r2, r2, r10
-	eors r2, r2, r5
-	eors r6, r6, r2
+	bic r3, r3, r10
+	eor r12, r12, r3
+	ldr r1, [sp]	/* clear */
+	ldr r1, [lr, #56]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #112]
+	movs r7, #0	/* clear */
+	eor r7, r4, r1
+	ands r7, r7, r2
+	eors r6, r6, r7
+	bic r2, r1, r2
+	eors r2, r2, r6
+	movs r7, #0	/* clear */
+	eor r7, r11, r1
+	and r7, r7, r10
+	eor r12, r12, r7
+	bic r1, r1, r10
+	eor r12, r12, r1
+	uxth r11, r2
+	eor r3, r3, r11
+	ldr r11, [sp, #100]
+	ldr r6, [sp, #108]
+	eor r11, r11, r3, lsl #1
+	str r11, [sp, #124]
+	eor r6, r6, r11
+	str r6, [sp, #120]
+	movw r7, #2730
+	and r3, r7, r3, lsl #1
 	ubfx r2, r2, #16, #8
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #104]
-	movs r5, #0	/* clear */
-	eor r5, r10, r12
+	uxth r10, r12
+	eor r8, r8, r10
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #44]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #160]
+	eor r4, r4, r8, lsl #1
+	str r4, [sp, #176]
+	eors r5, r5, r4
+	str r5, [sp, #188]
+	and r8, r7, r8, lsl #1
+	ubfx r12, r12, #16, #8
 	mov r10, #0	/* clear */
-	and r10, r7, r5
-	movs r5, #0	/* clear */
-	bic r5, r12, r7
-	eor r5, r5, r10
-	eor r5, r5, r9
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #80]
-	umull r10, r9, lr, lr	/* clear */
-	eor r10, r1, r12
-	and r9, r3, r10
-	bic r3, r12, r3
-	eor r3, r3, r9
-	eor r3, r3, r8
-	eors r4, r4, r3
-	ubfx r3, r3, #16, #8
+	and r10, r0, r7
+	eor r9, r9, r10, lsr #1
 	mov r10, #0	/* clear */
-	eor r10, r0, r12
-	and r1, r7, r10
-	bic r7, r12, r7
-	eors r1, r1, r7
-	eors r1, r1, r5
-	eor r11, r11, r1
-	ubfx r1, r1, #16, #8
+	and r10, r6, r7
+	eor r3, r3, r10, lsr #1
+	ands r7, r7, r5
+	eor r7, r8, r7, lsr #1
 	movw r10, #0x1555
-	mov r12, #0	/* clear */
-	and r12, r6, r10
-	eor r12, r12, r12, lsl #1
-	eor r12, r12, r2, lsl #16
-	lsrs r2, r2, #1
-	and r0, r4, r10
+	and r1, r1, r10
+	and r11, r11, r10
+	and r4, r4, r10
+	and r0, r0, r10
+	eor r1, r0, r1, lsl #1
+	eor r9, r1, r9, lsl #2
 	eor r0, r0, r0, lsl #1
-	eor r0, r0, r3, lsl #16
-	lsrs r3, r3, #1
-	and r5, r11, r10
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #32]
+	eor r0, r0, r8, lsl #16
+	lsr r8, r8, #4
+	eor r8, r9, r8, lsl #16
+	and r6, r6, r10
+	eor r11, r6, r11, lsl #1
+	eor r3, r11, r3, lsl #2
+	eor r6, r6, r6, lsl #1
+	eor r6, r6, r2, lsl #16
+	lsrs r2, r2, #4
+	eor r2, r3, r2, lsl #16
+	and r5, r5, r10
+	eor r4, r5, r4, lsl #1
+	str sp, [sp]	/* clear */
+	str r4, [sp, #172]
+	eor r4, r4, r7, lsl #2
 	eor r5, r5, r5, lsl #1
-	eor r5, r5, r1, lsl #16
-	lsrs r1, r1, #1
-	eor r10, r6, r6, lsl #4
-	uxth r10, r10
-	eor r2, r10, r2, lsl #16
-	eor r8, r4, r4, lsl #4
-	uxth r8, r8
-	eor r3, r8, r3, lsl #16
+	eor r5, r5, r12, lsl #16
+	lsr r12, r12, #4
+	eor r4, r4, r12, lsl #16
+	and r12, r5, r4
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #60]
+	eor r10, r8, r9
+	eor r10, r10, r2
+	umull r3, r7, lr, lr	/* clear */
+	and r3, r0, r10
+	and r10, r10, r6
+	bic r7, r9, r6
+	bic r9, r9, r0
+	eor r3, r3, r9
+	eor r7, r7, r10
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #64]
+	mov r10, #0	/* clear */
+	eor r10, r4, r9
+	and r10, r10, r0
+	eor r3, r3, r10
+	bic r0, r9, r0
+	eors r0, r0, r3
+	eors r1, r1, r0
+	ubfx r0, r0, #16, #8
+	umull r10, r3, lr, lr	/* clear */
+	eor r10, r8, r9
+	and r10, r10, r5
+	eor r12, r12, r10
+	bic r9, r9, r5
+	eor r12, r12, r9
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #68]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #172]
+	eor r3, r4, r10
+	ands r3, r3, r6
+	eors r7, r7, r3
+	bic r6, r10, r6
+	eors r6, r6, r7
+	eor r11, r11, r6
+	ubfx r6, r6, #16, #8
+	umull r3, r4, lr, lr	/* clear */
+	eor r3, r2, r10
+	ands r3, r3, r5
+	eor r12, r12, r3
+	bic r10, r10, r5
+	eor r12, r12, r10
+	eor r9, r9, r12
+	str r9, [sp, #168]
+	ubfx r12, r12, #16, #8
+	movw r3, #0x1555
+	and r8, r1, r3
+	eor r8, r8, r8, lsl #1
+	eor r8, r8, r0, lsl #16
+	lsrs r0, r0, #2
+	and r2, r11, r3
+	eor r2, r2, r2, lsl #1
+	eor r2, r2, r6, lsl #16
+	lsrs r6, r6, #2
+	and r5, r9, r3
+	eor r5, r5, r5, lsl #1
+	eor r5, r5, r12, lsl #16
+	lsr r12, r12, #2
+	eor r4, r1, r1, lsl #2
+	uxth r4, r4
+	eor r0, r4, r0, lsl #16
+	eor r7, r11, r11, lsl #2
+	uxth r7, r7
+	eor r6, r7, r6, lsl #16
+	eor r9, r9, r9, lsl #2
+	uxth r9, r9
+	eor r9, r9, r12, lsl #16
+	and r12, r5, r9
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #72]
+	eor r3, r0, r10
+	eors r3, r3, r6
+	and r4, r8, r3
+	ands r3, r3, r2
+	bic r7, r10, r2
+	bic r10, r10, r8
+	eor r4, r4, r10
+	eors r7, r7, r3
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #76]
+	movs r3, #0	/* clear */
+	eor r3, r9, r10
+	and r3, r3, r8
+	eors r4, r4, r3
+	bic r8, r10, r8
+	eor r4, r4, r8
+	eors r1, r1, r4
+	ubfx r4, r4, #16, #8
+	umull r3, r8, lr, lr	/* clear */
+	eor r3, r0, r10
+	ands r3, r3, r5
+	eor r12, r12, r3
+	bic r10, r10, r5
+	eor r12, r12, r10
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #80]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #168]
+	eor r8, r9, r3
+	and r8, r8, r2
+	eor r7, r7, r8
+	bic r2, r3, r2
+	eors r2, r2, r7
+	eor r11, r11, r2
+	ubfx r2, r2, #16, #8
+	umull r8, r9, lr, lr	/* clear */
+	eor r8, r6, r3
+	and r8, r8, r5
+	eor r12, r12, r8
+	bics r3, r3, r5
+	eor r12, r12, r3
+	eor r10, r10, r12
+	str r10, [sp, #180]
+	ubfx r12, r12, #16, #8
+	movw r8, #0x1555
+	and r0, r1, r8
+	eor r0, r0, r0, lsl #1
+	eor r0, r0, r4, lsl #16
+	lsrs r4, r4, #1
+	and r6, r11, r8
+	eor r6, r6, r6, lsl #1
+	eor r6, r6, r2, lsl #16
+	lsrs r2, r2, #1
+	and r5, r10, r8
+	eor r5, r5, r5, lsl #1
+	eor r5, r5, r12, lsl #16
+	lsr r12, r12, #1
+	eor r9, r1, r1, lsl #4
+	uxth r9, r9
+	eor r4, r9, r4, lsl #16
 	eor r7, r11, r11, lsl #4
 	uxth r7, r7
-	eor r1, r7, r1, lsl #16
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #84]
-	umull r10, r8, lr, lr	/* clear */
-	eor r10, r2, r9
-	eor r10, r10, r3
-	and r8, r12, r10
-	movs r7, #0	/* clear */
-	and r7, r0, r10
-	mov r10, #0	/* clear */
-	bic r10, r9, r12
-	eor r8, r8, r10
-	mov r10, #0	/* clear */
-	bic r10, r9, r0
-	eor r7, r7, r10
-	mov r9, #0	/* clear */
-	and r9, r5, r1
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #88]
-	eor r10, r10, r1
-	str sp, [sp]	/* clear */
-	str r2, [sp, #116]
-	and r2, r12, r10
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #88]
-	bic r12, r10, r12
-	eor r2, r2, r12
-	eor r2, r2, r8
-	eors r6, r6, r2
-	mvn r2, r2, lsr #16
-	uxtb r2, r2
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #92]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #116]
-	str r2, [sp, #124]
-	movs r2, #0	/* clear */
-	eor r2, r8, r10
-	mov r8, #0	/* clear */
-	and r8, r5, r2
-	movs r2, #0	/* clear */
-	bic r2, r10, r5
-	eor r2, r2, r8
-	eor r2, r2, r9
-	umull r10, r8, lr, lr	/* clear */
-	eor r10, r1, r12
-	and r8, r0, r10
-	bic r0, r12, r0
-	eor r0, r0, r8
-	eors r0, r0, r7
-	eors r4, r4, r0
-	ubfx r0, r0, #16, #8
-	umull r10, r8, lr, lr	/* clear */
-	eor r10, r3, r12
-	and r1, r5, r10
-	bic r5, r12, r5
-	eors r1, r1, r5
-	eors r1, r1, r2
-	eor r11, r11, r1
-	ubfx r1, r1, #16, #8
-	umull r10, r12, lr, lr	/* clear */
-	lsl r10, r6, #1
+	eor r2, r7, r2, lsl #16
+	eor r10, r10, r10, lsl #4
 	uxth r10, r10
-	lsls r3, r4, #1
-	uxth r3, r3
-	lsl r2, r11, #1
-	uxth r2, r2
-	eor r12, r6, r6, lsl #8
-	uxth r12, r12
-	str r12, [sp, #100]
-	eor r7, r4, r4, lsl #8
-	uxth r7, r7
-	eor r5, r11, r11, lsl #8
-	uxth r5, r5
-	ldr r9, [sp]	/* clear */
-	ldrh r9, [lr, #96]
-	eor r8, r12, r9
-	eor r8, r8, r7
+	eor r10, r10, r12, lsl #16
+	and r12, r5, r10
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #84]
+	eor r8, r4, r3
+	eor r8, r8, r2
+	and r9, r0, r8
+	and r8, r8, r6
+	bic r7, r3, r6
+	bics r3, r3, r0
+	eor r9, r9, r3
+	eor r7, r7, r8
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #88]
+	mov r8, #0	/* clear */
+	eor r8, r10, r3
+	and r8, r8, r0
+	eor r9, r9, r8
+	bic r0, r3, r0
+	eor r0, r0, r9
+	eors r1, r1, r0
+	mvn r0, r0, lsr #16
+	uxtb r0, r0
 	str sp, [sp]	/* clear */
 	str r0, [sp, #64]
-	movs r0, #0	/* clear */
-	and r0, r10, r8
-	str sp, [sp]	/* clear */
-	str r1, [sp, #188]
-	movs r1, #0	/* clear */
-	and r1, r3, r8
-	mov r8, #0	/* clear */
-	bic r8, r9, r10
-	eor r0, r0, r8
-	mov r8, #0	/* clear */
-	bic r8, r9, r3
-	eor r1, r1, r8
-	mov r9, #0	/* clear */
-	and r9, r2, r5
+	umull r8, r9, lr, lr	/* clear */
+	eor r8, r4, r3
+	and r8, r8, r5
+	eor r12, r12, r8
+	bics r3, r3, r5
+	eor r12, r12, r3
 	ldr r8, [sp]	/* clear */
-	ldrh r8, [lr, #98]
-	eor r8, r8, r5
-	and r12, r10, r8
-	ldrh r8, [lr, #98]
-	bic r10, r8, r10
-	eor r10, r10, r12
-	eor r0, r0, r10
-	eors r0, r0, r6
-	ldr r12, [sp]	/* clear */
-	ldrh r12, [lr, #100]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #100]
-	movs r6, #0	/* clear */
-	eor r6, r10, r8
-	mov r10, #0	/* clear */
-	and r10, r2, r6
-	movs r6, #0	/* clear */
-	bic r6, r8, r2
-	eor r6, r6, r10
-	eor r6, r6, r9
-	umull r8, r10, lr, lr	/* clear */
-	eor r8, r5, r12
-	and r10, r3, r8
-	bic r3, r12, r3
-	eor r3, r3, r10
-	eors r1, r1, r3
-	eors r1, r1, r4
-	umull r8, r4, lr, lr	/* clear */
-	eor r8, r7, r12
-	and r5, r2, r8
-	bic r2, r12, r2
-	eors r2, r2, r5
-	eors r2, r2, r6
-	eor r2, r2, r11
-	umull r8, r12, lr, lr	/* clear */
-	ldr r8, [sp, #128]
+	ldr r8, [lr, #92]
+	eor r9, r10, r8
+	and r9, r9, r6
+	eor r7, r7, r9
+	bic r6, r8, r6
+	eors r6, r6, r7
+	eor r11, r11, r6
+	ubfx r6, r6, #16, #8
+	str sp, [sp]	/* clear */
+	str r6, [sp, #88]
+	umull r3, r10, lr, lr	/* clear */
+	eor r3, r2, r8
+	ands r3, r3, r5
+	eor r12, r12, r3
+	bic r8, r8, r5
+	eor r12, r12, r8
+	ldr r9, [sp]	/* clear */
+	ldrh r9, [lr, #96]
 	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #108]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #60]
-	ldr r10, [sp, #36]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #176]
-	eor r12, r8, r0
-	uxth r12, r12
-	movw r11, #2730
-	and r0, r0, r11
-	eor r7, r10, r1
-	uxth r7, r7
-	and r1, r1, r11
-	eor r6, r9, r2
-	uxth r6, r6
-	and r2, r2, r11
-	str r2, [sp, #160]
-	uxth r4, r3
-	umull r9, r10, r11, r11	/* clear */
-	uxth r9, r5
-	ldr r2, [sp, #168]
-	ldr r5, [sp]	/* clear */
-	ldrh r5, [lr, #102]
-	uxth r2, r2
-	eor r10, r12, r5
-	eor r10, r10, r7
-	and r3, r4, r10
-	and r11, r9, r10
-	umull r10, r8, lr, lr	/* clear */
-	bic r10, r5, r4
-	eor r3, r3, r10
-	mov r10, #0	/* clear */
-	bic r10, r5, r9
-	eor r10, r10, r11
-	movs r5, #0	/* clear */
-	and r5, r2, r6
-	ldr r11, [sp]	/* clear */
-	ldrh r11, [lr, #104]
-	eor r8, r6, r11
-	str sp, [sp]	/* clear */
-	str r12, [sp, #120]
-	and r12, r4, r8
-	bic r4, r11, r4
-	eor r4, r4, r12
-	eors r3, r3, r4
-	mov r8, #0	/* clear */
-	ldr r8, [sp, #128]
-	ldr r4, [sp, #108]
-	ldr r12, [sp, #120]
-	eor r3, r3, r8
-	movw r8, #2730
-	and r3, r3, r8
-	eor r0, r0, r3, lsl #1
-	eors r0, r0, r4
-	umull r3, r4, r8, r8	/* clear */
-	eor r3, r12, r11
-	and r4, r2, r3
-	movs r3, #0	/* clear */
-	bic r3, r11, r2
-	eors r3, r3, r4
-	eors r3, r3, r5
-	ldr r11, [sp]	/* clear */
-	ldrh r11, [lr, #106]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #36]
-	umull r4, r5, r8, r8	/* clear */
-	eor r4, r6, r11
-	and r5, r9, r4
-	bic r9, r11, r9
-	eor r5, r5, r9
-	eor r5, r5, r10
-	eor r5, r5, r12
-	and r5, r5, r8
-	eor r1, r1, r5, lsl #1
-	ldr r9, [sp, #60]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #124]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #176]
-	eor r1, r1, r9
-	movs r4, #0	/* clear */
-	eor r4, r7, r11
-	and r6, r2, r4
-	bic r2, r11, r2
-	eors r2, r2, r6
-	eors r2, r2, r3
-	eor r2, r2, r10
-	and r2, r2, r8
-	ldr r6, [sp, #160]
-	ldr r3, [sp, #168]
-	ldr r10, [sp, #188]
-	ldr r4, [sp]	/* clear */
-	ldrb r4, [lr, #108]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #64]
-	eor r2, r6, r2, lsl #1
-	eors r2, r2, r3
-	mvn r8, r0, lsr #12
-	uxtb r8, r8
-	ubfx r0, r0, #0, #11
-	umull r11, r6, lr, lr	/* clear */
-	eor r11, r8, r4
-	eor r11, r11, r1, lsr #12
-	str sp, [sp]	/* clear */
-	strh r0, [sp, #232]
-	and r0, r5, r11
-	and r7, r9, r11
-	mov r11, #0	/* clear */
-	bic r11, r4, r5
-	eor r0, r0, r11
-	bic r12, r4, r9
-	eor r7, r7, r12
-	and r3, r10, r2, lsr #12
-	ldr r12, [sp]	/* clear */
-	ldrb r12, [lr, #110]
-	ldr r4, [sp]	/* clear */
-	ldrb r4, [lr, #109]
-	eor r6, r4, r2, lsr #12
-	and r11, r5, r6
-	bic r5, r4, r5
-	eor r5, r5, r11
-	eors r0, r0, r5
-	ubfx r0, r0, #0, #1
-	umull r6, r11, lr, lr	/* clear */
-	eor r6, r8, r4
-	and r11, r10, r6
-	movs r6, #0	/* clear */
-	bic r6, r4, r10
-	eor r6, r6, r11
-	eors r3, r3, r6
-	eor lr, r12, r2, lsr #12
-	movs r4, #0	/* clear */
-	and r4, r9, lr
-	bic r9, r12, r9
-	eor r4, r4, r9
-	eors r4, r4, r7
-	ubfx r4, r4, #0, #1
-	ubfx r2, r2, #0, #11
-	mov lr, #0	/* clear */
-	eor lr, r12, r1, lsr #12
-	str sp, [sp]	/* clear */
-	strh r2, [sp, #236]
-	and r2, r10, lr
-	bic r10, r12, r10
-	eor r2, r2, r10
-	eors r2, r2, r3
-	ubfx r2, r2, #0, #1
-	strb r2, [sp, #230]
-	ubfx r1, r1, #0, #11
-	ldr r11, [sp, #172]
-	ldr r6, [sp, #164]
-	ldr r10, [sp, #136]
-	ldr r3, [sp, #140]
-	ldr r12, [sp, #8]
-	ldr r9, [sp, #40]
-	ldr r7, [sp, #44]
-	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #80]
-	ldr r5, [sp, #112]
-	strb r0, [sp, #228]
-	lsl r8, r5, #1
-	eor r8, r8, #1
-	str r8, [sp, #240]
-	lsrs r5, r5, #31
-	ldr r0, [sp, #96]
-	ldr r8, [sp, #84]
-	eor r0, r5, r0, lsl #1
-	ubfx r0, r0, #0, #22
-	str r0, [sp, #244]
-	str sp, [sp]	/* clear */
-	strb r4, [sp, #229]
-	strh r1, [sp, #234]
-	lsl r1, r9, #1
-	str r1, [sp, #248]
-	lsr r9, r9, #31
-	eor r7, r9, r7, lsl #1
-	ubfx r7, r7, #0, #22
-	str r7, [sp, #252]
+	ldr r3, [sp, #180]
+	eor r3, r3, r12
+	str r3, [sp, #128]
+	ubfx r12, r12, #16, #8
+	str r12, [sp, #140]
+	lsls r4, r1, #1
+	uxth r4, r4
 	lsl r2, r11, #1
-	lsr r11, r11, #31
-	eor r6, r11, r6, lsl #1
+	uxth r2, r2
+	lsl r12, r3, #1
+	uxth r12, r12
+	eor r0, r1, r1, lsl #8
+	uxth r0, r0
+	eor r6, r11, r11, lsl #8
+	uxth r6, r6
+	eor r3, r3, r3, lsl #8
+	uxth r3, r3
+	and r5, r12, r3
+	eor r10, r0, r9
+	eor r10, r10, r6
+	mov r8, #0	/* clear */
+	and r8, r4, r10
+	and r10, r10, r2
+	bic r7, r9, r2
+	bic r9, r9, r4
+	eor r8, r8, r9
+	eor r7, r7, r10
+	ldr r9, [sp]	/* clear */
+	ldrh r9, [lr, #98]
+	mov r10, #0	/* clear */
+	eor r10, r3, r9
+	and r10, r10, r4
+	eor r8, r8, r10
+	bic r4, r9, r4
+	eor r4, r4, r8
+	eors r1, r1, r4
+	mov r10, #0	/* clear */
+	eor r10, r0, r9
+	and r10, r10, r12
+	eor r5, r5, r10
+	bic r9, r9, r12
+	eor r5, r5, r9
+	ldr r10, [sp]	/* clear */
+	ldrh r10, [lr, #100]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #128]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #44]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #124]
+	movs r0, #0	/* clear */
+	eor r0, r3, r10
+	ands r0, r0, r2
+	eors r7, r7, r0
+	bic r2, r10, r2
+	eors r2, r2, r7
+	eor r2, r2, r11
+	umull r0, r3, lr, lr	/* clear */
+	eor r0, r6, r10
+	and r0, r0, r12
+	eors r5, r5, r0
+	bic r10, r10, r12
+	eor r5, r5, r10
+	eor r5, r5, r9
+	eor r3, r8, r1
+	uxth r3, r3
+	movw r0, #2730
+	ands r1, r1, r0
+	eors r4, r4, r2
+	uxth r4, r4
+	str r4, [sp, #116]
+	ands r2, r2, r0
+	str r2, [sp, #68]
+	ldr r2, [sp, #120]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #60]
+	ldr r7, [sp]	/* clear */
+	ldrh r7, [lr, #102]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #176]
+	ldr r9, [sp, #188]
+	eor r11, r11, r5
+	uxth r11, r11
+	ands r5, r5, r0
+	str r5, [sp, #144]
+	uxth r0, r10
+	uxth r2, r2
+	uxth r9, r9
+	and r5, r9, r11
+	umull r6, r12, lr, lr	/* clear */
+	eor r6, r3, r7
+	eors r6, r6, r4
+	and r12, r0, r6
+	ands r6, r6, r2
+	bic r4, r7, r2
+	bics r7, r7, r0
+	eor r12, r12, r7
+	eors r4, r4, r6
+	ldr r7, [sp]	/* clear */
+	ldrh r7, [lr, #104]
+	movs r6, #0	/* clear */
+	eor r6, r11, r7
+	ands r6, r6, r0
+	eor r12, r12, r6
+	bic r0, r7, r0
+	eor r0, r0, r12
+	eor r0, r0, r8
+	movw r6, #2730
+	ands r0, r0, r6
+	eor r0, r1, r0, lsl #1
+	eor r0, r0, r10
+	umull r12, r8, r6, r6	/* clear */
+	eor r12, r3, r7
+	and r12, r12, r9
+	eor r5, r5, r12
+	bic r7, r7, r9
+	eors r5, r5, r7
+	umull r1, r10, r6, r6	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldrh r12, [lr, #106]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #124]
+	ldr r8, [sp, #68]
+	ldr r1, [sp, #120]
+	ldr r10, [sp, #116]
+	movs r3, #0	/* clear */
+	eor r3, r11, r12
+	ands r3, r3, r2
+	eors r4, r4, r3
+	bic r2, r12, r2
+	eors r2, r2, r4
+	eors r2, r2, r7
+	ands r2, r2, r6
+	eor r2, r8, r2, lsl #1
+	eors r1, r1, r2
+	umull r3, r4, r6, r6	/* clear */
+	eor r3, r10, r12
+	and r3, r3, r9
+	eors r5, r5, r3
+	bic r12, r12, r9
+	eor r5, r5, r12
+	ldr r10, [sp, #88]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #176]
+	ldr r9, [sp, #144]
+	ldr r11, [sp, #188]
+	ldr r4, [sp, #140]
+	ldr r12, [sp]	/* clear */
+	ldrb r12, [lr, #108]
+	ldr r7, [sp]	/* clear */
+	ldrb r7, [lr, #109]
+	ldr r8, [sp]	/* clear */
+	ldrb r8, [lr, #110]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #64]
+	eors r3, r3, r5
+	ands r3, r3, r6
+	eor r3, r9, r3, lsl #1
+	eor r3, r3, r11
+	mvn r6, r0, lsr #12
+	uxtb r6, r6
+	ubfx r0, r0, #0, #11
+	strh r0, [sp, #224]
+	and r11, r4, r3, lsr #12
+	eor lr, r6, r12
+	eor lr, lr, r1, lsr #12
+	and r0, r2, lr
+	and lr, lr, r10
+	movs r5, #0	/* clear */
+	bic r5, r12, r10
+	bic r12, r12, r2
+	eor r0, r0, r12
+	eor r5, r5, lr
+	mov r9, #0	/* clear */
+	eor r9, r7, r3, lsr #12
+	and r9, r9, r2
+	eor r0, r0, r9
+	bic r2, r7, r2
+	eors r0, r0, r2
+	ubfx r0, r0, #0, #1
+	strb r0, [sp, #220]
+	mov r12, #0	/* clear */
+	eor r12, r6, r7
+	and r12, r12, r4
+	eor r11, r11, r12
+	bics r7, r7, r4
+	eor r11, r11, r7
+	mov lr, #0	/* clear */
+	eor lr, r8, r3, lsr #12
+	and lr, lr, r10
+	eor r5, r5, lr
+	bic r10, r8, r10
+	eor r5, r5, r10
+	ubfx r5, r5, #0, #1
+	ubfx r3, r3, #0, #11
+	str sp, [sp]	/* clear */
+	strh r3, [sp, #228]
+	mov r9, #0	/* clear */
+	eor r9, r8, r1, lsr #12
+	and r9, r9, r4
+	eor r11, r11, r9
+	bic r8, r8, r4
+	eor r11, r11, r8
+	ubfx r11, r11, #0, #1
+	strb r11, [sp, #222]
+	ubfx r1, r1, #0, #11
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #96]
+	ldr r10, [sp, #92]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #56]
+	ldr r6, [sp, #52]
+	ldr r0, [sp, #20]
+	ldr r2, [sp, #24]
+	mov lr, #0	/* clear */
+	lsl lr, r7, #1
+	eor lr, lr, #1
+	str lr, [sp, #232]
+	lsrs r7, r7, #31
+	eor r6, r7, r6, lsl #1
 	ubfx r6, r6, #0, #22
-	lsr lr, lr, #31
-	eor r8, lr, r8, lsr #31
-	ldr r4, [sp, #20]
-	ldr r1, [sp, #24]
-	lsrs r4, r4, #31
-	eor r1, r4, r1, lsr #31
-	strb r1, [sp, #225]
+	str r6, [sp, #236]
+	str sp, [sp]	/* clear */
+	strb r5, [sp, #221]
+	strh r1, [sp, #226]
+	lsl r1, r12, #1
+	str r1, [sp, #240]
+	lsr r12, r12, #31
+	eor r10, r12, r10, lsl #1
+	ubfx r10, r10, #0, #22
+	str r10, [sp, #244]
+	ldr r10, [sp, #72]
+	ldr r12, [sp, #76]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #184]
+	ldr r11, [sp, #156]
+	ldr r4, [sp, #132]
+	ldr r3, [sp, #136]
+	mov r8, #0	/* clear */
+	lsl r8, r9, #1
+	str r8, [sp, #248]
+	lsr r9, r9, #31
+	eor r9, r9, r11, lsl #1
+	ubfx r9, r9, #0, #22
+	str r9, [sp, #252]
+	lsrs r0, r0, #31
+	eor r0, r0, r2, lsr #31
+	str sp, [sp]	/* clear */
+	strb r0, [sp, #216]
 	lsr r10, r10, #31
-	eor r3, r10, r3, lsr #31
-	add r0, sp, #200
-	add r1, sp, #224
+	eor r10, r10, r12, lsr #31
 	str sp, [sp]	/* clear */
-	str r2, [sp, #256]
-	str r6, [sp, #260]
-	strb r3, [sp, #226]
-	add r2, sp, #228
-	add r3, sp, #232
-	add r4, sp, #240
+	strb r10, [sp, #217]
+	lsrs r4, r4, #31
+	eor r3, r4, r3, lsr #31
 	str sp, [sp]	/* clear */
-	strb r8, [sp, #224]
+	strb r3, [sp, #218]
+	ldr r12, [sp, #8]
+	add r0, sp, #192
+	add r1, sp, #216
+	add r2, sp, #220
+	add r3, sp, #224
+	add r4, sp, #232
 	umull r5, r6, r0, r0	/* clear */
 	umull r7, r8, r0, r0	/* clear */
 	umull r9, r10, r0, r0	/* clear */
 	umull r11, lr, r0, r0	/* clear */
-	str sp, [sp]	/* clear */
 	bl f2.fpr_round_masked
 	ldr r12, [sp, #8]
 .Lf6.again3:
@@ -19088,54 +18046,51 @@
 	bmi .Lf6.refill3
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r11, [sp, #212]
-	ldr r10, [lr, #40]
-	ldr r9, [sp, #208]
+	ldr r0, [sp, #200]
+	ldr r1, [sp, #204]
+	ldr r2, [lr, #40]
 	ldr r3, [lr, #44]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #216]
-	ldr r1, [sp, #220]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #204]
-	ldr r6, [lr, #32]
-	ldr r5, [sp, #200]
-	ldr r0, [lr, #24]
-	ldr r2, [lr, #28]
-	ldr r4, [lr, #36]
-	eors r5, r5, r0
-	eor r9, r9, r0
-	eors r7, r7, r2
-	eor r11, r11, r2
+	ldr r4, [sp, #4]
+	ldr r5, [sp, #192]
+	ldr r6, [lr, #24]
+	ldr r7, [sp, #196]
+	ldr r8, [lr, #28]
+	ldr r9, [lr, #32]
+	ldr r10, [lr, #36]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #208]
+	ldr r12, [sp, #212]
 	eors r5, r5, r6
-	movs r2, #0
-	ldr r0, [sp, #4]
-	str r2, [r0]	/* clear */
-	eor r8, r8, r6
-	eors r7, r7, r4
-	str r2, [r0, #4]	/* clear */
-	eors r1, r1, r4
-	eor r9, r9, r10
-	str r2, [r0, #8]	/* clear */
-	eor r8, r8, r10
-	str r2, [r0, #16]	/* clear */
-	eor r11, r11, r3
-	str r2, [r0, #12]	/* clear */
+	eors r0, r0, r6
+	eor r7, r7, r8
+	eor r1, r1, r8
+	eor r5, r5, r9
+	movs r6, #0
+	str r6, [r4]	/* clear */
+	str r5, [r4]
+	eor r11, r11, r9
+	eor r7, r7, r10
+	str r6, [r4, #4]	/* clear */
+	str r7, [r4, #4]
+	eor r12, r12, r10
+	eors r0, r0, r2
+	str r6, [r4, #8]	/* clear */
+	str r0, [r4, #8]
+	eor r11, r11, r2
+	str r6, [r4, #16]	/* clear */
+	str r11, [r4, #16]
 	eors r1, r1, r3
-	str r2, [r0, #20]	/* clear */
-	str r5, [r0]
-	str r7, [r0, #4]
-	str sp, [sp]	/* clear */
-	str r9, [r0, #8]
-	str r11, [r0, #12]
-	str sp, [sp]	/* clear */
-	str r8, [r0, #16]
-	str r1, [r0, #20]
+	str r6, [r4, #12]	/* clear */
+	str r1, [r4, #12]
+	eor r12, r12, r3
+	str r6, [r4, #20]	/* clear */
+	str r12, [r4, #20]
 	movs r0, #0
-	strb r0, [sp, #224]	/* clear */
-	strb r0, [sp, #225]	/* clear */
-	strb r0, [sp, #228]	/* clear */
-	strb r0, [sp, #229]	/* clear */
-	strh r0, [sp, #232]	/* clear */
+	strb r0, [sp, #216]	/* clear */
+	strb r0, [sp, #217]	/* clear */
+	strb r0, [sp, #220]	/* clear */
+	strb r0, [sp, #221]	/* clear */
+	strh r0, [sp, #224]	/* clear */
 	str r0, [sp, #16]	/* clear */
 	str r0, [sp, #20]	/* clear */
 	str r0, [sp, #24]	/* clear */
@@ -19196,14 +18151,12 @@
 	str r0, [sp, #244]	/* clear */
 	str r0, [sp, #248]	/* clear */
 	str r0, [sp, #252]	/* clear */
-	str r0, [sp, #256]	/* clear */
-	str r0, [sp, #260]	/* clear */
-	umull r1, r3, r0, r0	/* clear */
-	umull r4, r5, r0, r0	/* clear */
-	umull r6, r7, r0, r0	/* clear */
-	umull r8, r9, r0, r0	/* clear */
-	umull r10, r11, r0, r0	/* clear */
-	add sp, sp, #264
+	umull r1, r2, r0, r0	/* clear */
+	umull r3, r5, r0, r0	/* clear */
+	umull r7, r8, r0, r0	/* clear */
+	umull r9, r10, r0, r0	/* clear */
+	umull r11, r12, r0, r0	/* clear */
+	add sp, sp, #256
 	pop {pc}
 .Lf6.refill0:
 	bl maskc_m4_refill_0
@@ -19221,7 +18174,7 @@
 
 	function f7.fpr_inv
 	push {lr}
-	sub sp, sp, #260
+	sub sp, sp, #256
 	str r0, [sp, #4]
 	str r12, [sp, #8]
 .Lf7.again0:
@@ -19230,2201 +18183,2023 @@
 	bmi .Lf7.refill0
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r8, [lr, #40]
-	ldr r11, [lr, #44]
-	ldr r0, [r1, #8]
+	ldr r0, [lr, #40]
 	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #28]
-	ldr r4, [lr, #24]
-	ldr r5, [lr, #32]
-	ldr r7, [lr, #36]
-	movw r3, #0
-	movt r3, #0x3ff0
-	eors r3, r3, r2
-	eor r6, r4, r5
-	eors r3, r3, r7
-	str r3, [sp, #16]
-	eor r9, r4, r8
-	eor r10, r5, r8
-	eor r8, r2, r11
-	eor lr, r7, r11
-	ubfx r7, r3, #0, #20
-	eor r7, r7, #0x100000
-	ubfx r11, r8, #0, #20
-	movs r4, #0	/* clear */
-	ubfx r4, lr, #0, #20
-	ldr r5, [r1]
-	ldr r2, [r1, #4]
-	str r5, [sp, #20]
-	str r2, [sp, #24]
+	ldr r2, [lr, #24]
+	ldr r3, [lr, #32]
+	ldr r4, [lr, #28]
+	ldr r5, [lr, #36]
+	ldr r6, [r1]
+	ldr r7, [r1, #4]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #44]
+	ldr r9, [r1, #8]
+	eor r10, r2, r3
+	eor r11, r2, r0
+	eor lr, r3, r0
+	eor r0, r4, r8
+	str r0, [sp, #16]
+	movw r2, #0
+	movt r2, #0x3ff0
+	eors r4, r4, r2
+	ubfx r0, r0, #0, #20
+	eor r2, r5, r8
+	eors r4, r4, r5
 	str sp, [sp]	/* clear */
-	str r8, [sp, #72]
-	str r0, [sp, #76]
+	str r4, [sp, #76]
+	movs r3, #0	/* clear */
+	ubfx r3, r2, #0, #20
+	ubfx r5, r4, #0, #20
+	eor r5, r5, #0x100000
+	str r6, [sp, #80]
+	str r7, [sp, #84]
+	ldr r8, [sp]	/* clear */
 	ldr r8, [r1, #12]
-	str r8, [sp, #80]
+	str r9, [sp, #20]
+	str r8, [sp, #24]
 	str sp, [sp]	/* clear */
-	str lr, [sp, #132]
-	ldr lr, [r1, #16]
-	str lr, [sp, #136]
+	str r2, [sp, #128]
+	ldr r2, [r1, #16]
 	ldr r1, [r1, #20]
-	str r1, [sp, #140]
-	str r10, [sp, #144]
-	str r4, [sp, #148]
-	movs r3, #0
-	str r3, [sp, #28]
-	movs r3, #0
-	str r3, [sp, #84]
-	movs r3, #0
-	str r3, [sp, #152]
-	movs r3, #0
-	str r3, [sp, #156]
-	movs r3, #55
-	str r3, [sp, #12]
-	movs r3, #1
-	movw r4, #0x5555
-	movt r4, #85
-	mov r10, #0
+	str r2, [sp, #132]
+	str r1, [sp, #136]
+	str sp, [sp]	/* clear */
+	str r0, [sp, #28]
+	str sp, [sp]	/* clear */
+	str lr, [sp, #140]
+	str r3, [sp, #144]
+	movs r0, #0
+	str r0, [sp, #88]
+	movs r0, #0
+	str r0, [sp, #32]
+	movs r0, #0
+	str r0, [sp, #148]
+	movs r0, #0
+	str r0, [sp, #152]
+	movs r0, #55
+	str r0, [sp, #12]
+	movs r0, #1
+	movw r1, #0xaaaa
+	movt r1, #42
+	movs r2, #0
+	umull r3, r4, r0, r0	/* clear */
 	mov lr, #0	/* clear */
 .Lf7.1:
 	str sp, [sp]	/* clear */
-	str r3, [sp, #32]
+	str r0, [sp, #92]
 	str sp, [sp]	/* clear */
-	str r10, [sp, #88]
+	str r2, [sp, #36]
 .Lf7.again1:
 	ldr lr, [r12, #12]
 	subs lr, lr, #168
 	bmi .Lf7.refill1
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ubfx r2, r2, #0, #20
-	eor r2, r2, #0x100000
-	ubfx r12, r3, #0, #1
-	sbfx r3, r12, #0, #1
-	eors r2, r2, r3
-	eors r3, r3, r5
-	eors r7, r7, r2
-	and r5, r2, r4
-	str r12, [sp, #36]
-	str r2, [sp, #40]
-	str r3, [sp, #44]
-	str r7, [sp, #48]
-	and r12, r7, r4
-	eor r5, r12, r5, lsl #1
-	eor r12, r12, r12, lsl #1
-	ubfx r8, r8, #0, #20
-	ubfx r10, r10, #0, #1
-	str sp, [sp]	/* clear */
-	str r10, [sp, #92]
-	sbfx r10, r10, #0, #1
-	eor r8, r8, r10
-	str r8, [sp, #96]
-	eor r10, r10, r0
-	str r10, [sp, #100]
-	movw r0, #0xaaaa
-	movt r0, #42
-	and r4, r8, r0
-	eor r11, r11, r8
-	str r11, [sp, #104]
-	and r0, r0, r11
-	eor r0, r4, r0, lsr #1
-	and r4, r10, #0xaaaaaaaa
-	eor r9, r9, r10
-	str r9, [sp, #108]
-	and r9, r9, #0xaaaaaaaa
-	eor r4, r4, r9, lsr #1
-	str r4, [sp, #112]
-	lsr r9, r4, #30
-	eor r0, r9, r0, lsl #2
-	movw r4, #0x5555
-	movt r4, #85
-	and r9, r8, r4
-	and r11, r11, r4
-	eor r9, r11, r9, lsl #1
-	eor r0, r0, r9
-	str r0, [sp, #116]
-	eor r11, r11, r11, lsl #1
-	movw r8, #0xaaaa
-	movt r8, #42
-	and r2, r2, r8
-	and r7, r7, r8
-	eor r2, r2, r7, lsr #1
-	and r7, r3, #0xaaaaaaaa
+	ubfx r0, r0, #0, #1
+	str r0, [sp, #96]
+	umull r3, r4, r1, r1	/* clear */
+	sbfx r3, r0, #0, #1
 	eors r6, r6, r3
-	and r4, r6, #0xaaaaaaaa
-	eor r4, r7, r4, lsr #1
-	lsrs r7, r4, #30
-	eor r2, r7, r2, lsl #2
-	eors r2, r2, r5
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #36]
-	str sp, [sp]	/* clear */
-	str r6, [sp, #52]
-	str r4, [sp, #56]
-	str r2, [sp, #60]
-	movs r6, #0	/* clear */
-	eor r6, r2, r3
-	eors r6, r6, r0
-	and r7, r12, r6
-	and r0, r11, r6
-	bic r4, r3, r12
-	eors r4, r4, r7
-	umull r6, r7, r8, r8	/* clear */
-	bic r6, r3, r11
-	eors r0, r0, r6
-	umull r3, r6, r8, r8	/* clear */
-	ubfx r3, r1, #0, #20
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #152]
-	ldr r1, [sp, #148]
-	ubfx r7, r2, #0, #1
-	str r7, [sp, #160]
-	sbfx r6, r7, #0, #1
-	eors r3, r3, r6
-	str r3, [sp, #164]
-	ldr r2, [sp, #136]
-	ldr r7, [sp, #144]
-	eors r6, r6, r2
-	str r6, [sp, #168]
-	and r2, r3, r8
-	eors r1, r1, r3
-	str r1, [sp, #172]
-	and r8, r8, r1
-	eor r2, r2, r8, lsr #1
-	and r8, r6, #0xaaaaaaaa
-	eors r7, r7, r6
-	str r7, [sp, #176]
-	and r7, r7, #0xaaaaaaaa
-	eor r7, r8, r7, lsr #1
-	str r7, [sp, #180]
-	lsr r8, r7, #30
-	eor r2, r8, r2, lsl #2
-	movw r6, #0x5555
-	movt r6, #85
-	and r8, r3, r6
-	and r7, r1, r6
-	eor r8, r7, r8, lsl #1
-	str r8, [sp, #184]
-	eor r2, r2, r8
-	eor r7, r7, r7, lsl #1
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #40]
-	umull r3, r8, r6, r6	/* clear */
-	eor r3, r2, r1
-	and r8, r12, r3
-	bic r12, r1, r12
-	eor r8, r8, r12
-	eor r4, r4, r8
-	eors r4, r4, r5
-	and r5, r4, r6
-	eor r5, r5, r5, lsl #1
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #44]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #36]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #108]
-	eor r6, r2, r3
-	movs r1, #0	/* clear */
-	and r1, r11, r6
-	bic r11, r3, r11
-	eor r1, r1, r11
-	eors r0, r0, r1
-	eor r0, r0, r9
-	str r0, [sp, #120]
-	ands r2, r2, r7
-	and r9, r10, #0x55555555
-	and r1, r12, #0x55555555
-	eor r9, r1, r9, lsl #1
-	eor r1, r1, r1, lsl #1
-	ldr r11, [sp, #92]
-	ldr r10, [sp, #112]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #56]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #52]
-	lsl r12, r11, #1
-	eor r10, r12, r10, lsl #2
-	eor r10, r10, r9
-	lsl r8, r8, #1
-	eor r6, r8, r6, lsl #2
-	ldr r8, [sp, #44]
-	and r8, r8, #0x55555555
-	and r3, r3, #0x55555555
-	eor r8, r3, r8, lsl #1
-	eor r6, r6, r8
-	str r6, [sp, #56]
-	eor r3, r3, r3, lsl #1
-	str sp, [sp]	/* clear */
-	str r2, [sp, #188]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #24]
-	mov r11, #0	/* clear */
-	eor r11, r6, r2
-	eor r11, r11, r10
-	and r12, r1, r11
-	and r6, r3, r11
-	str sp, [sp]	/* clear */
-	str r10, [sp, #112]
-	bic r10, r2, r1
-	eor r10, r10, r12
-	mov r11, #0	/* clear */
-	bic r11, r2, r3
-	eor r6, r6, r11
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #160]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #180]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #176]
-	lsls r2, r2, #1
-	eor r2, r2, r12, lsl #2
-	ldr r12, [sp, #168]
-	and r12, r12, #0x55555555
-	and r11, r11, #0x55555555
-	eor r12, r11, r12, lsl #1
-	str r12, [sp, #180]
-	eor r2, r2, r12
-	eor r11, r11, r11, lsl #1
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #32]
-	eor r12, r12, r2
-	and r0, r1, r12
-	ldr r12, [lr, #32]
-	bic r1, r12, r1
-	eors r0, r0, r1
-	eor r0, r0, r10
-	eor r0, r0, r9
-	lsr r9, r0, #30
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #28]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #120]
-	str r0, [sp, #124]
-	eor r9, r9, r1, lsl #2
-	eor r9, r9, r1
-	str r9, [sp, #128]
-	umull r0, r1, lr, lr	/* clear */
-	eor r0, r2, r10
-	and r1, r3, r0
-	bic r3, r10, r3
-	eors r1, r1, r3
-	eors r1, r1, r6
-	eor r1, r1, r8
-	and r2, r2, r11
-	lsr r8, r1, #30
-	eor r8, r8, r4, lsl #2
-	eor r8, r8, r4
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #60]
-	movs r3, #0	/* clear */
-	eor r3, r8, r0
-	eor r3, r3, r9
-	str sp, [sp]	/* clear */
-	str r1, [sp, #64]
-	str r8, [sp, #68]
-	and r1, r5, r3
-	bic r6, r0, r5
-	eors r1, r1, r6
-	ldr r8, [sp, #60]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #40]
-	umull r6, r0, lr, lr	/* clear */
-	eor r6, r8, r9
-	mov r8, #0	/* clear */
-	and r8, r7, r6
-	movs r6, #0	/* clear */
-	bic r6, r9, r7
-	eor r6, r6, r8
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #116]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #188]
-	eor r6, r6, r9
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #44]
-	eor r0, r8, r9
-	mov r8, #0	/* clear */
-	and r8, r7, r0
-	bic r7, r9, r7
-	eor r7, r7, r8
-	eors r6, r6, r7
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #56]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #184]
-	eors r0, r0, r6
-	mov r8, #0	/* clear */
-	eor r8, r9, r10
-	and r6, r11, r8
-	bic r7, r10, r11
-	eors r6, r6, r7
-	eors r2, r2, r6
-	ldr r7, [sp, #180]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #64]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #112]
-	mov r10, #0	/* clear */
-	eor r10, r8, r12
-	and r6, r11, r10
-	bic r11, r12, r11
-	eor r6, r6, r11
-	eors r2, r2, r6
-	eors r2, r2, r7
-	lsrs r7, r2, #30
-	eor r7, r7, r0, lsl #2
-	eors r7, r7, r0
-	umull r10, r12, lr, lr	/* clear */
-	eor r10, r7, r9
-	and r12, r5, r10
-	bic r5, r9, r5
-	eor r5, r5, r12
-	eors r1, r1, r5
-	eors r1, r1, r4
-	movw r4, #0x5555
-	movt r4, #85
-	and r5, r1, r4
-	eor r5, r5, r5, lsl #1
-	ldr r8, [sp, #120]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #68]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #60]
-	umull r10, r11, r4, r4	/* clear */
-	and r10, r8, r4
-	eor r10, r10, r10, lsl #1
-	and r11, r10, r3
-	umull r9, r3, r4, r4	/* clear */
-	bic r9, r6, r10
-	eor r9, r9, r11
-	eor r3, r7, r12
-	and r11, r10, r3
-	bic r10, r12, r10
-	eor r10, r10, r11
-	eor r9, r9, r10
-	eor r8, r8, r9
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #64]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #124]
-	str r8, [sp, #116]
-	and r9, r6, #0x55555555
-	eor r9, r9, r9, lsl #1
-	eor r10, r6, r6, lsl #2
-	str r10, [sp, #112]
-	umull r12, r11, r4, r4	/* clear */
-	eor r12, r3, r3, lsl #2
-	str sp, [sp]	/* clear */
-	str r2, [sp, #188]
-	str r7, [sp, #184]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #48]
-	eor r11, r12, r7
-	eor r11, r11, r10
-	and r4, r9, r11
-	bic r10, r7, r9
-	eor r4, r4, r10
-	eor r2, r2, r2, lsl #2
-	str sp, [sp]	/* clear */
-	str r12, [sp, #60]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #56]
-	umull r10, r7, lr, lr	/* clear */
-	eor r10, r2, r12
-	and r7, r9, r10
-	bic r9, r12, r9
-	eor r7, r7, r9
-	eors r4, r4, r7
-	eors r4, r4, r6
-	lsrs r6, r4, #28
-	eor r6, r6, r8, lsl #4
-	eor r6, r6, r8
-	umull r10, r9, lr, lr	/* clear */
-	and r10, r3, #0x55555555
-	eor r10, r10, r10, lsl #1
-	and r9, r10, r11
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #84]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #48]
-	movs r7, #0	/* clear */
-	bic r7, r11, r10
-	eor r7, r7, r9
-	str sp, [sp]	/* clear */
-	str r4, [sp, #120]
-	str r6, [sp, #124]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #52]
-	mov r11, #0	/* clear */
-	eor r11, r2, r4
-	and r9, r10, r11
-	bic r10, r4, r10
-	eor r9, r9, r10
-	eor r7, r7, r9
+	str r6, [sp, #100]
+	ubfx r7, r7, #0, #20
+	eor r7, r7, #0x100000
 	eors r3, r3, r7
-	lsrs r7, r3, #28
-	eor r7, r7, r1, lsl #4
-	eors r7, r7, r1
-	mov r11, #0	/* clear */
-	eor r11, r7, r8
-	eor r11, r11, r6
-	and r9, r5, r11
-	bic r10, r8, r5
-	eor r9, r9, r10
-	str sp, [sp]	/* clear */
-	str r3, [sp, #56]
-	str r7, [sp, #64]
-	movw r3, #0x5555
-	movt r3, #85
-	mov r8, #0	/* clear */
-	and r8, r0, r3
-	eor r8, r8, r8, lsl #1
-	ldr r10, [sp, #68]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #64]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #184]
-	and r7, r7, r8
-	eor r3, r10, r6
-	mov r10, #0	/* clear */
-	and r10, r8, r3
-	movs r3, #0	/* clear */
-	bic r3, r6, r8
-	eor r3, r3, r10
-	eors r3, r3, r7
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #68]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #128]
-	movs r7, #0	/* clear */
-	eor r7, r6, r10
-	movs r6, #0	/* clear */
-	and r6, r8, r7
-	bic r8, r10, r8
-	eor r6, r6, r8
-	eors r3, r3, r6
-	eors r0, r0, r3
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #60]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #188]
-	and r3, r7, #0x55555555
-	eor r3, r3, r3, lsl #1
-	ands r2, r2, r3
-	mov r8, #0	/* clear */
-	eor r8, r10, r4
-	and r6, r3, r8
-	umull r8, r10, lr, lr	/* clear */
-	bic r8, r4, r3
-	eor r6, r6, r8
-	eors r2, r2, r6
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #88]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #112]
-	eor r10, r4, r12
-	and r6, r3, r10
-	bic r3, r12, r3
-	eors r3, r3, r6
-	eors r2, r2, r3
-	eors r2, r2, r7
-	lsrs r7, r2, #28
-	eor r7, r7, r0, lsl #4
-	eors r7, r7, r0
-	umull r10, r12, lr, lr	/* clear */
-	eor r10, r7, r8
-	and r12, r5, r10
-	bic r5, r8, r5
-	eor r5, r5, r12
-	eor r5, r5, r9
-	eors r1, r1, r5
-	movw r4, #0x5555
-	movt r4, #85
-	and r5, r1, r4
-	eor r5, r5, r5, lsl #1
-	umull r10, r6, r4, r4	/* clear */
-	ldr r10, [sp, #116]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #92]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #84]
-	and r6, r10, r4
-	eor r6, r6, r6, lsl #1
-	umull r3, r8, r4, r4	/* clear */
-	and r3, r6, r11
-	bic r8, r12, r6
-	eor r3, r3, r8
-	mov r11, #0	/* clear */
-	eor r11, r7, r9
-	and r8, r6, r11
-	bic r6, r9, r6
-	eor r6, r6, r8
-	eors r3, r3, r6
-	eor r3, r3, r10
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #56]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #120]
-	str r3, [sp, #128]
-	and r10, r12, #0x55555555
-	eor r10, r10, r10, lsl #1
-	eor r6, r12, r12, lsl #4
-	str r6, [sp, #112]
-	umull r9, r8, r4, r4	/* clear */
-	eor r9, r11, r11, lsl #4
-	str sp, [sp]	/* clear */
-	str r2, [sp, #180]
-	str r7, [sp, #184]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #72]
-	eor r8, r9, r7
-	eor r8, r8, r6
-	and r4, r10, r8
-	bic r6, r7, r10
-	eors r4, r4, r6
-	eor r2, r2, r2, lsl #4
-	str sp, [sp]	/* clear */
-	str r9, [sp, #68]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #80]
-	umull r6, r7, lr, lr	/* clear */
-	eor r6, r2, r9
-	and r7, r10, r6
-	bic r10, r9, r10
-	eor r7, r7, r10
-	eors r4, r4, r7
-	eor r4, r4, r12
-	lsr r12, r4, #24
-	eor r12, r12, r3, lsl #8
-	eor r12, r12, r3
-	umull r6, r10, lr, lr	/* clear */
-	and r6, r11, #0x55555555
-	eor r6, r6, r6, lsl #1
-	and r10, r6, r8
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #108]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #72]
-	movs r7, #0	/* clear */
-	bic r7, r8, r6
-	eor r7, r7, r10
-	str sp, [sp]	/* clear */
-	str r4, [sp, #116]
-	str r12, [sp, #120]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #76]
-	mov r8, #0	/* clear */
-	eor r8, r2, r4
-	and r10, r6, r8
-	bic r6, r4, r6
-	eor r6, r6, r10
-	eors r6, r6, r7
-	eor r6, r6, r11
-	lsr r11, r6, #24
-	eor r11, r11, r1, lsl #8
-	eor r11, r11, r1
-	mov r8, #0	/* clear */
-	eor r8, r11, r3
-	eor r8, r8, r12
-	and r7, r5, r8
-	bic r10, r3, r5
-	eor r7, r7, r10
-	str sp, [sp]	/* clear */
-	str r6, [sp, #60]
-	str r11, [sp, #56]
-	movw r6, #0x5555
-	movt r6, #85
-	movs r3, #0	/* clear */
-	and r3, r0, r6
-	eor r3, r3, r3, lsl #1
-	ldr r10, [sp, #64]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #88]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #184]
-	and r11, r11, r3
-	eor r6, r10, r12
-	mov r10, #0	/* clear */
-	and r10, r3, r6
-	movs r6, #0	/* clear */
-	bic r6, r12, r3
-	eor r6, r6, r10
-	eor r6, r6, r11
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #92]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #124]
-	mov r11, #0	/* clear */
-	eor r11, r12, r10
-	mov r12, #0	/* clear */
-	and r12, r3, r11
-	bic r3, r10, r3
-	eor r3, r3, r12
-	eors r3, r3, r6
-	eors r0, r0, r3
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #68]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #180]
-	and r3, r11, #0x55555555
-	eor r3, r3, r3, lsl #1
-	ands r2, r2, r3
-	mov r12, #0	/* clear */
-	eor r12, r10, r4
-	and r6, r3, r12
-	umull r12, r10, lr, lr	/* clear */
-	bic r12, r4, r3
-	eor r6, r6, r12
-	eors r2, r2, r6
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #112]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #112]
-	eor r10, r4, r9
-	and r6, r3, r10
-	bic r3, r9, r3
-	eors r3, r3, r6
-	eors r2, r2, r3
-	eor r2, r2, r11
-	lsr r11, r2, #24
-	eor r11, r11, r0, lsl #8
-	eor r11, r11, r0
-	umull r10, r9, lr, lr	/* clear */
-	eor r10, r11, r12
-	and r9, r5, r10
-	bic r5, r12, r5
-	eor r5, r5, r9
-	eors r5, r5, r7
-	eors r1, r1, r5
-	movw r4, #0x5555
-	movt r4, #85
-	and r5, r1, r4
-	eor r5, r5, r5, lsl #1
-	umull r10, r6, r4, r4	/* clear */
-	ldr r10, [sp, #128]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #116]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #108]
-	and r6, r10, r4
-	eor r6, r6, r6, lsl #1
-	umull r3, r12, r4, r4	/* clear */
-	and r3, r6, r8
-	bic r12, r9, r6
-	eor r3, r3, r12
-	mov r8, #0	/* clear */
-	eor r8, r11, r7
-	and r12, r6, r8
-	bic r6, r7, r6
-	eor r6, r6, r12
-	eors r3, r3, r6
-	eor r3, r3, r10
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #60]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #116]
-	str r3, [sp, #124]
-	and r10, r9, #0x55555555
-	eor r10, r10, r10, lsl #1
-	eor r6, r9, r9, lsl #8
-	str r6, [sp, #112]
-	umull r7, r12, r4, r4	/* clear */
-	eor r7, r8, r8, lsl #8
-	str sp, [sp]	/* clear */
-	str r2, [sp, #188]
-	str r11, [sp, #184]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #96]
-	eor r12, r7, r11
-	eor r12, r12, r6
-	and r4, r10, r12
-	bic r6, r11, r10
-	eors r4, r4, r6
-	eor r2, r2, r2, lsl #8
-	str sp, [sp]	/* clear */
-	str r7, [sp, #64]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #104]
-	umull r6, r11, lr, lr	/* clear */
-	eor r6, r2, r7
-	and r11, r10, r6
-	bic r10, r7, r10
-	eor r10, r10, r11
-	eor r4, r4, r10
-	eor r4, r4, r9
-	lsr r9, r4, #16
-	eor r9, r9, r3, lsl #16
-	eor r9, r9, r3
-	umull r6, r11, lr, lr	/* clear */
-	and r6, r8, #0x55555555
-	eor r6, r6, r6, lsl #1
-	and r11, r6, r12
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #132]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #96]
-	mov r10, #0	/* clear */
-	bic r10, r12, r6
-	eor r10, r10, r11
-	str sp, [sp]	/* clear */
-	str r4, [sp, #128]
-	str r9, [sp, #116]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #100]
-	mov r12, #0	/* clear */
-	eor r12, r2, r4
-	and r11, r6, r12
-	bic r6, r4, r6
-	eor r6, r6, r11
-	eor r6, r6, r10
-	eor r6, r6, r8
-	lsr r8, r6, #16
-	eor r8, r8, r1, lsl #16
-	eor r8, r8, r1
-	mov r12, #0	/* clear */
-	eor r12, r8, r3
-	eor r12, r12, r9
-	and r10, r5, r12
-	bic r11, r3, r5
-	eor r10, r10, r11
-	movw r3, #0x5555
-	movt r3, #85
-	str sp, [sp, #192]	/* clear */
-	str r12, [sp, #192]
-	mov r12, #0	/* clear */
-	and r12, r0, r3
-	eor r12, r12, r12, lsl #1
-	str sp, [sp]	/* clear */
-	str r8, [sp, #68]
-	ldr r11, [sp, #56]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #112]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #184]
-	and r8, r8, r12
-	eor r3, r11, r9
-	mov r11, #0	/* clear */
-	and r11, r12, r3
-	movs r3, #0	/* clear */
-	bic r3, r9, r12
-	eor r3, r3, r11
-	eor r3, r3, r8
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #116]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #120]
-	mov r8, #0	/* clear */
-	eor r8, r9, r11
-	mov r9, #0	/* clear */
-	and r9, r12, r8
-	bic r12, r11, r12
-	eor r9, r9, r12
-	eor r3, r3, r9
-	eors r0, r0, r3
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #64]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #188]
-	str r0, [sp, #180]
-	and r3, r8, #0x55555555
-	eor r3, r3, r3, lsl #1
-	ands r2, r2, r3
-	mov r12, #0	/* clear */
-	eor r12, r11, r4
-	and r9, r3, r12
-	umull r12, r11, lr, lr	/* clear */
-	bic r12, r4, r3
-	eor r9, r9, r12
-	eor r2, r2, r9
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #136]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #112]
-	eor r11, r4, r7
-	and r9, r3, r11
-	bic r3, r7, r3
-	eor r3, r3, r9
-	eors r2, r2, r3
-	eor r2, r2, r8
-	lsr r8, r2, #16
-	eor r8, r8, r0, lsl #16
-	eor r8, r8, r0
-	umull r11, r7, lr, lr	/* clear */
-	eor r11, r8, r12
-	and r7, r5, r11
-	bic r5, r12, r5
-	eors r5, r5, r7
-	eor r5, r5, r10
-	eors r1, r1, r5
-	and r5, r6, #0x55555555
-	eor r5, r5, r5, lsl #1
-	ldr r4, [sp, #128]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #124]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #120]
-	umull r11, r12, lr, lr	/* clear */
-	eor r11, r4, r4, lsl #16
-	eor r10, r6, r6, lsl #16
-	eor r12, r10, r9
-	eor r12, r12, r11
-	and r7, r5, r12
-	str sp, [sp]	/* clear */
-	str r10, [sp, #60]
-	bic r10, r9, r5
-	eor r7, r7, r10
-	eor r0, r2, r2, lsl #16
-	str sp, [sp]	/* clear */
-	str r11, [sp, #120]
-	mov r11, #0	/* clear */
-	eor r11, r0, r3
-	and r10, r5, r11
-	bic r5, r3, r5
-	eor r5, r5, r10
-	eors r5, r5, r7
-	eors r5, r5, r6
-	lsrs r6, r5, #31
-	eor r6, r6, r1, lsl #1
-	umull r11, r10, lr, lr	/* clear */
-	and r11, r4, #0x55555555
-	eor r11, r11, r11, lsl #1
-	and r10, r11, r12
-	umull r12, r7, lr, lr	/* clear */
-	bic r12, r9, r11
-	eor r10, r10, r12
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #128]
-	eor r7, r0, r9
-	and r12, r11, r7
-	bic r11, r9, r11
-	eor r11, r11, r12
-	eor r10, r10, r11
-	eor r4, r4, r10
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #192]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #124]
-	str r4, [sp, #112]
+	str r3, [sp, #104]
+	eor r10, r10, r6
+	str r10, [sp, #108]
+	eors r5, r5, r3
+	str r5, [sp, #112]
+	and r7, r6, #0xaaaaaaaa
+	and r4, r3, r1
+	and r12, r10, #0xaaaaaaaa
+	eor r7, r7, r12, lsr #1
+	and r12, r5, r1
+	eor r4, r4, r12, lsr #1
+	lsr r12, r7, #30
+	eor r4, r12, r4, lsl #2
+	lsls r0, r0, #1
+	eor r0, r0, r7, lsl #2
+	and r6, r6, #0x55555555
 	movw r12, #0x5555
 	movt r12, #85
-	and r10, r7, r12
+	and r3, r3, r12
+	and r10, r10, #0x55555555
+	eor r6, r10, r6, lsl #1
+	eors r0, r0, r6
 	eor r10, r10, r10, lsl #1
-	and r12, r10, r11
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #132]
-	umull r9, r3, lr, lr	/* clear */
-	bic r9, r11, r10
-	eor r9, r9, r12
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #140]
-	mov r12, #0	/* clear */
-	eor r12, r8, r11
-	and r3, r10, r12
-	bic r10, r11, r10
-	eor r3, r3, r10
-	eor r3, r3, r9
-	eors r3, r3, r7
-	eor r7, r3, r4
-	str sp, [sp]	/* clear */
-	str r5, [sp, #56]
-	eors r5, r5, r1
-	str r5, [sp, #64]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #156]
-	umull r10, r9, lr, lr	/* clear */
-	eor r10, r5, r12
-	eor r10, r10, r7
-	and r5, r6, r10
-	bic r9, r12, r6
-	eor r5, r5, r9
-	umull r12, r9, lr, lr	/* clear */
-	and r12, r2, #0x55555555
-	eor r12, r12, r12, lsl #1
-	and r0, r0, r12
-	str sp, [sp]	/* clear */
-	str r3, [sp, #128]
-	str r7, [sp, #124]
+	and r5, r5, r12
+	eor r3, r5, r3, lsl #1
+	str r3, [sp, #116]
+	eors r3, r3, r4
+	str r3, [sp, #120]
+	eor r5, r5, r5, lsl #1
+	str r5, [sp, #124]
 	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #124]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #60]
-	eor r9, r3, r7
-	movs r3, #0	/* clear */
-	and r3, r12, r9
-	mov r9, #0	/* clear */
-	bic r9, r7, r12
-	eor r3, r3, r9
-	eors r0, r0, r3
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #128]
+	ldr r7, [lr, #24]
+	eor r12, r0, r7
+	ubfx r2, r2, #0, #1
+	str sp, [sp]	/* clear */
+	str r2, [sp, #40]
+	umull r4, r3, r1, r1	/* clear */
+	sbfx r4, r2, #0, #1
+	eor r9, r9, r4
+	str r9, [sp, #44]
+	and r3, r9, #0xaaaaaaaa
+	eor r11, r11, r9
+	str r11, [sp, #48]
+	movs r5, #0	/* clear */
+	and r5, r11, #0xaaaaaaaa
+	eor r3, r3, r5, lsr #1
+	lsls r2, r2, #1
+	eor r2, r2, r3, lsl #2
+	lsrs r3, r3, #30
+	and r9, r9, #0x55555555
+	and r11, r11, #0x55555555
+	eor r9, r11, r9, lsl #1
+	eor r2, r2, r9
+	str r2, [sp, #52]
+	eor r12, r12, r2
+	eor r11, r11, r11, lsl #1
+	ubfx r8, r8, #0, #20
+	eor r4, r4, r8
+	str r4, [sp, #56]
+	ldr r8, [sp, #28]
+	eor r8, r8, r4
+	str r8, [sp, #60]
+	and r2, r4, r1
+	and r5, r8, r1
+	eor r2, r2, r5, lsr #1
+	eor r2, r3, r2, lsl #2
+	movw r5, #0x5555
+	movt r5, #85
+	ands r4, r4, r5
+	and r8, r8, r5
+	eor r4, r8, r4, lsl #1
+	str r4, [sp, #64]
+	eors r2, r2, r4
+	str r2, [sp, #68]
+	eor r8, r8, r8, lsl #1
+	str r8, [sp, #72]
+	and r1, r10, r12
+	and r12, r12, r11
+	bic r8, r7, r11
+	bic r7, r7, r10
+	eors r1, r1, r7
+	eor r8, r8, r12
+	umull r12, r3, r5, r5	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #148]
+	ldr r5, [sp, #132]
+	ldr r12, [sp, #140]
+	ubfx r7, r7, #0, #1
+	str r7, [sp, #156]
+	sbfx r3, r7, #0, #1
+	eors r5, r5, r3
+	str r5, [sp, #160]
+	umull r4, r2, lr, lr	/* clear */
+	and r4, r5, #0xaaaaaaaa
+	eor r12, r12, r5
+	str r12, [sp, #164]
+	and r2, r12, #0xaaaaaaaa
+	eor r2, r4, r2, lsr #1
+	lsls r7, r7, #1
+	eor r7, r7, r2, lsl #2
+	lsrs r2, r2, #30
+	and r5, r5, #0x55555555
+	and r12, r12, #0x55555555
+	eor r5, r12, r5, lsl #1
+	str r5, [sp, #168]
+	eors r5, r5, r7
+	eor r12, r12, r12, lsl #1
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #28]
+	movs r7, #0	/* clear */
+	eor r7, r5, r4
+	and r7, r7, r10
+	eors r1, r1, r7
+	bic r10, r4, r10
+	eor r1, r1, r10
+	eors r1, r1, r6
+	mov r10, #0	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #136]
+	ldr r10, [sp, #144]
+	ubfx r7, r7, #0, #20
+	eors r3, r3, r7
+	str r3, [sp, #172]
+	eor r10, r10, r3
+	str r10, [sp, #176]
+	movw r6, #0xaaaa
+	movt r6, #42
+	and r7, r3, r6
+	and r6, r6, r10
+	eor r6, r7, r6, lsr #1
+	eor r2, r2, r6, lsl #2
+	movw r7, #0x5555
+	movt r7, #85
+	ands r3, r3, r7
+	and r10, r10, r7
+	eor r3, r10, r3, lsl #1
+	eors r2, r2, r3
+	eor r10, r10, r10, lsl #1
+	and r6, r12, r5
+	eor r7, r0, r4
+	and r7, r7, r12
+	eors r6, r6, r7
+	bic r4, r4, r12
+	eors r6, r6, r4
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #32]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #52]
+	movs r0, #0	/* clear */
+	eor r0, r5, r7
+	and r0, r0, r11
+	eor r8, r8, r0
+	bic r11, r7, r11
+	eor r8, r8, r11
+	eor r8, r8, r9
+	umull r0, r5, lr, lr	/* clear */
+	eor r0, r4, r7
+	and r0, r0, r12
+	eors r6, r6, r0
+	bic r7, r7, r12
+	eors r6, r6, r7
+	ldr r4, [sp, #68]
+	ldr r9, [sp, #72]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #36]
 	ldr r7, [sp]	/* clear */
 	ldr r7, [sp, #120]
-	movs r3, #0	/* clear */
-	eor r3, r7, r9
-	movs r7, #0	/* clear */
-	and r7, r12, r3
-	bic r12, r9, r12
-	eor r7, r7, r12
-	eors r0, r0, r7
-	eors r0, r0, r2
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #136]
+	ldr r5, [sp, #124]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #168]
+	eor r6, r6, r11
+	str r6, [sp, #168]
+	and r6, r10, r2
+	umull r12, r11, lr, lr	/* clear */
+	eor r12, r7, r0
+	eor r12, r12, r4
+	and r11, r5, r12
+	and r12, r12, r9
+	bic r4, r0, r9
+	bics r0, r0, r5
+	eor r11, r11, r0
+	eor r4, r4, r12
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #40]
+	mov r12, #0	/* clear */
+	eor r12, r2, r0
+	and r12, r12, r5
+	eor r11, r11, r12
+	bic r5, r0, r5
+	eor r5, r5, r11
 	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #68]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #180]
+	ldr r12, [lr, #44]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #116]
+	eor r5, r5, r11
+	str r5, [sp, #120]
+	mov r11, #0	/* clear */
+	eor r11, r7, r0
+	and r11, r11, r10
+	eor r6, r6, r11
+	bic r0, r0, r10
+	eors r6, r6, r0
+	umull r11, r7, lr, lr	/* clear */
+	eor r11, r2, r12
+	and r11, r11, r9
+	eor r4, r4, r11
+	bic r9, r12, r9
+	eor r4, r4, r9
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #64]
+	ldr r9, [sp, #68]
+	eors r0, r0, r4
+	str r0, [sp, #52]
+	eor r7, r9, r12
+	and r7, r7, r10
+	eors r6, r6, r7
+	bic r12, r12, r10
+	eor r6, r6, r12
+	eors r3, r3, r6
+	umull r11, r4, lr, lr	/* clear */
+	lsr r11, r1, #30
+	eor r11, r11, r5, lsl #2
+	eor r11, r11, r5
+	lsr r9, r8, #30
+	eor r9, r9, r0, lsl #2
+	eor r9, r9, r0
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #48]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #168]
+	str r3, [sp, #180]
+	lsr r6, r12, #30
+	eor r6, r6, r3, lsl #2
+	eors r6, r6, r3
+	str r6, [sp, #184]
+	str sp, [sp]	/* clear */
+	str r11, [sp, #124]
+	and r11, r1, #0x55555555
+	eor r11, r11, r11, lsl #1
+	movw r2, #0x5555
+	movt r2, #85
+	ands r5, r5, r2
+	eor r5, r5, r5, lsl #1
+	str r5, [sp, #116]
+	str sp, [sp]	/* clear */
+	str r9, [sp, #72]
+	and r9, r8, #0x55555555
+	eor r9, r9, r9, lsl #1
+	ands r0, r0, r2
+	eor r0, r0, r0, lsl #1
+	str r0, [sp, #64]
+	and r6, r12, #0x55555555
+	eor r6, r6, r6, lsl #1
+	ands r3, r3, r2
+	eor r3, r3, r3, lsl #1
+	str sp, [sp]	/* clear */
+	str r3, [sp, #188]
+	eor r5, r1, r1, lsl #2
+	eor r0, r8, r8, lsl #2
+	eor r12, r12, r12, lsl #2
+	and r3, r6, r12
+	eor r4, r5, r7
+	eors r4, r4, r0
+	and r2, r11, r4
+	and r4, r4, r9
+	mov r10, #0	/* clear */
+	bic r10, r7, r9
+	bic r7, r7, r11
+	eors r2, r2, r7
+	eor r10, r10, r4
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #52]
+	movs r4, #0	/* clear */
+	eor r4, r12, r7
+	and r4, r4, r11
+	eors r2, r2, r4
+	bic r11, r7, r11
+	eor r2, r2, r11
+	eors r1, r1, r2
+	umull r4, r11, lr, lr	/* clear */
+	eor r4, r5, r7
+	ands r4, r4, r6
+	eors r3, r3, r4
+	bics r7, r7, r6
+	eors r3, r3, r7
+	umull r2, r5, lr, lr	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #56]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #168]
+	ldr r11, [sp, #188]
+	ldr r2, [sp, #184]
+	eor r5, r12, r4
+	and r5, r5, r9
+	eor r10, r10, r5
+	bic r9, r4, r9
+	eor r9, r9, r10
+	eor r8, r8, r9
+	umull r5, r10, lr, lr	/* clear */
+	eor r5, r0, r4
+	ands r5, r5, r6
+	eors r3, r3, r5
+	bics r4, r4, r6
+	eors r3, r3, r4
+	eors r3, r3, r7
+	str r3, [sp, #168]
+	and r3, r11, r2
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #60]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #72]
+	ldr r0, [sp, #64]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #124]
+	ldr r10, [sp, #116]
+	umull r9, r6, lr, lr	/* clear */
+	eor r9, r12, r5
+	eor r9, r9, r4
+	and r6, r10, r9
+	and r9, r9, r0
+	movs r7, #0	/* clear */
+	bic r7, r5, r0
+	bic r5, r5, r10
+	eors r6, r6, r5
+	eor r7, r7, r9
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #64]
+	mov r9, #0	/* clear */
+	eor r9, r2, r5
+	and r9, r9, r10
+	eor r6, r6, r9
+	bic r10, r5, r10
+	eor r6, r6, r10
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #68]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #120]
+	eor r6, r6, r10
+	str r6, [sp, #124]
+	mov r10, #0	/* clear */
+	eor r10, r12, r5
+	and r10, r10, r11
+	eor r3, r3, r10
+	bic r5, r5, r11
+	eors r3, r3, r5
+	umull r10, r12, lr, lr	/* clear */
+	eor r10, r2, r9
+	and r10, r10, r0
+	eor r7, r7, r10
+	bic r0, r9, r0
+	eors r0, r0, r7
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #52]
+	eors r0, r0, r5
+	str r0, [sp, #68]
+	eor r12, r4, r9
+	and r12, r12, r11
+	eor r3, r3, r12
+	bic r9, r9, r11
+	eor r3, r3, r9
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #180]
+	ldr r11, [sp, #168]
+	eor r3, r3, r10
+	str r3, [sp, #188]
+	umull r12, r7, lr, lr	/* clear */
+	lsr r12, r1, #28
+	eor r12, r12, r6, lsl #4
+	eor r12, r12, r6
+	str sp, [sp]	/* clear */
+	str r12, [sp, #116]
+	lsr r4, r8, #28
+	eor r4, r4, r0, lsl #4
+	eors r4, r4, r0
+	lsr r10, r11, #28
+	eor r10, r10, r3, lsl #4
+	eor r10, r10, r3
+	and r12, r1, #0x55555555
+	eor r12, r12, r12, lsl #1
 	movw r9, #0x5555
 	movt r9, #85
-	and r2, r3, r9
-	eor r2, r2, r2, lsl #1
-	and r8, r8, r2
-	eor r9, r12, r7
-	mov r12, #0	/* clear */
-	and r12, r2, r9
-	mov r9, #0	/* clear */
-	bic r9, r7, r2
-	eor r9, r9, r12
-	eor r8, r8, r9
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #116]
-	mov r12, #0	/* clear */
-	eor r12, r7, r11
-	and r9, r2, r12
-	bic r2, r11, r2
-	eor r2, r2, r9
-	eor r2, r2, r8
-	eors r2, r2, r3
-	eor r3, r2, r0
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #160]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #40]
-	umull r11, r7, lr, lr	/* clear */
-	eor r11, r3, r12
-	and r7, r6, r11
-	bic r6, r12, r6
-	eors r6, r6, r7
-	eors r5, r5, r6
-	eors r1, r1, r5
-	movw r11, #0xaaaa
-	movt r11, #42
-	and r5, r1, r11
-	str r5, [sp, #60]
-	eor r1, r1, r9
-	str r1, [sp, #68]
-	umull r8, r7, r11, r11	/* clear */
-	lsr r8, r4, #31
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #164]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #156]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #96]
-	ldr r4, [sp, #128]
-	eor r8, r8, r4, lsl #1
-	and r7, r8, r10
-	mov r10, #0	/* clear */
-	bic r10, r6, r8
-	eor r7, r7, r10
-	movs r6, #0	/* clear */
-	eor r6, r3, r5
-	and r10, r8, r6
-	bic r8, r5, r8
-	eor r8, r8, r10
-	eor r7, r7, r8
-	eors r4, r4, r7
-	eor r7, r9, r4
-	str r7, [sp, #120]
-	and r4, r4, r11
-	str r4, [sp, #116]
-	ldr r4, [sp, #104]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #180]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #48]
-	mov r10, #0	/* clear */
-	eor r10, r1, r6
-	eor r10, r10, r7
-	and r1, r8, r10
-	and r7, r4, r10
-	mov r10, #0	/* clear */
-	bic r10, r6, r8
-	eor r1, r1, r10
-	bic r9, r6, r4
-	eor r7, r7, r9
-	umull r6, r4, r11, r11	/* clear */
-	lsrs r6, r0, #31
-	eor r6, r6, r2, lsl #1
-	ands r3, r3, r6
-	ldr r10, [sp, #64]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #124]
-	str r7, [sp, #128]
-	eor r4, r10, r12
-	movs r7, #0	/* clear */
-	and r7, r6, r4
-	movs r4, #0	/* clear */
-	bic r4, r12, r6
-	eors r4, r4, r7
-	eors r3, r3, r4
-	mov r12, #0	/* clear */
-	eor r12, r9, r5
-	and r4, r6, r12
-	bic r6, r5, r6
-	eors r4, r4, r6
-	eors r3, r3, r4
-	eors r2, r2, r3
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #184]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #144]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #40]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #56]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #164]
-	eor r3, r7, r2
-	str r3, [sp, #184]
-	and r2, r2, r11
-	str r2, [sp, #188]
-	umull r5, r2, r11, r11	/* clear */
-	eor r5, r3, r12
-	and r10, r8, r5
-	movs r5, #0	/* clear */
-	bic r5, r12, r8
-	eor r5, r5, r10
-	eors r1, r1, r5
-	eor r1, r1, r9
-	and r1, r1, r11
-	eor r2, r4, r6
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #152]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #112]
-	eors r2, r2, r7
-	str sp, [sp, #192]	/* clear */
-	str r12, [sp, #192]
-	mov r12, #0	/* clear */
-	and r12, r2, r7, lsl #1
-	and r9, r2, r4, lsl #1
-	bic r11, r6, r7, lsl #1
-	eor r11, r11, r12
-	bic r5, r6, r4, lsl #1
-	eor r5, r5, r9
-	umull r2, r6, lr, lr	/* clear */
-	eor r2, r0, r10
-	and r12, r2, r7, lsl #1
-	bic r6, r10, r7, lsl #1
-	eor r6, r6, r12
-	eor r6, r6, r11
-	eors r6, r6, r7
-	umull r2, r9, lr, lr	/* clear */
-	eor r2, r7, r10
-	and r3, r2, r0, lsl #1
-	umull r2, r11, lr, lr	/* clear */
-	bic r2, r10, r0, lsl #1
-	eors r2, r2, r3
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #148]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #100]
-	eor r7, r12, r6
-	str r7, [sp, #124]
-	and r6, r6, #0xaaaaaaaa
-	str r6, [sp, #112]
-	eor r9, r0, r10
-	and r11, r9, r4, lsl #1
-	umull r9, r3, lr, lr	/* clear */
-	bic r9, r10, r4, lsl #1
-	eor r9, r9, r11
-	eor r5, r5, r9
-	eors r5, r5, r4
-	eor r3, r4, r10
-	umull r12, r6, lr, lr	/* clear */
-	and r12, r3, r0, lsl #1
-	movs r3, #0	/* clear */
-	bic r3, r10, r0, lsl #1
-	eor r3, r3, r12
-	mov r12, #0	/* clear */
-	ldr r12, [sp, #108]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #168]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #44]
-	ldr r9, [sp, #52]
-	eor r4, r11, r5
-	str r4, [sp, #48]
-	and r5, r5, #0xaaaaaaaa
-	eor r6, r4, r10
-	eors r6, r6, r7
-	and r4, r9, r6
-	and r7, r12, r6
-	movs r6, #0	/* clear */
-	bic r6, r10, r9
-	eors r4, r4, r6
-	movs r6, #0	/* clear */
-	bic r6, r10, r12
-	eors r6, r6, r7
-	mov r10, #0	/* clear */
-	and r10, r0, r0, lsl #1
-	eor r3, r3, r10
-	eors r2, r2, r3
-	eors r0, r0, r2
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #172]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #168]
-	eor r2, r10, r0
-	and r0, r0, #0xaaaaaaaa
-	str r0, [sp, #180]
-	umull r3, r10, lr, lr	/* clear */
-	eor r3, r2, r7
-	and r10, r9, r3
-	movs r3, #0	/* clear */
-	bic r3, r7, r9
-	eor r3, r3, r10
-	eors r3, r3, r4
-	eor r3, r3, r11
-	and r3, r3, #0xaaaaaaaa
-	eor r5, r5, r3, lsl #1
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #188]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #36]
-	ldr r4, [sp, #60]
-	ldr r11, [sp, #32]
-	eor r5, r5, r10
-	eor r5, r5, r9
-	lsrs r3, r3, #31
-	eor r1, r3, r1, lsl #1
-	eors r1, r1, r4
-	eor r1, r1, r8
-	mvn r8, r1, lsr #22
-	ubfx r8, r8, #0, #1
-	lsl r4, r11, #1
-	eor r3, r4, r8
+	and r6, r6, r9
+	eor r6, r6, r6, lsl #1
+	str r6, [sp, #120]
 	str sp, [sp]	/* clear */
-	ldr lr, [lr, #176]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #104]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #184]
-	mov r9, #0	/* clear */
-	eor r9, r10, r0
-	mov r8, #0	/* clear */
-	and r8, r4, r9
-	mov r9, #0	/* clear */
-	ldr r9, [sp, #172]
-	and r10, r10, r9
-	mov r11, #0	/* clear */
-	bic r11, r0, r4
-	eor r8, r8, r11
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #128]
-	eor r8, r8, r11
-	ldr r11, [sp, #96]
-	eor r8, r8, r11
-	movw r11, #0xaaaa
-	movt r11, #42
-	and r8, r8, r11
-	eor r11, r2, lr
-	mov r9, #0	/* clear */
-	and r9, r12, r11
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #176]
-	and r2, r2, r11
-	mov r11, #0	/* clear */
-	bic r11, lr, r12
-	eor r9, r9, r11
-	eor r6, r6, r9
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #100]
-	ldr r9, [sp, #112]
-	eor r6, r6, r11
-	and r6, r6, #0xaaaaaaaa
-	eor r9, r9, r6, lsl #1
-	ldr r11, [sp, #92]
-	eor r9, r9, r11
-	eor r9, r9, r12
-	lsrs r6, r6, #31
-	eor r6, r6, r8, lsl #1
-	ldr r11, [sp, #116]
-	ldr r12, [sp, #88]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #68]
-	eor r6, r6, r11
-	eors r4, r4, r6
-	ubfx r6, r4, #22, #1
-	lsl r11, r12, #1
-	eor r6, r6, r11
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #192]
-	mov r12, #0	/* clear */
-	eor r12, r8, r11
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #172]
-	str sp, [sp]	/* clear */
-	str r6, [sp, #108]
-	movs r6, #0	/* clear */
-	and r6, r8, r12
-	mov r12, #0	/* clear */
-	bic r12, r11, r8
-	eor r6, r6, r12
-	eor r6, r6, r10
-	mov r11, #0	/* clear */
-	ldr r11, [sp, #120]
-	mov r12, #0	/* clear */
-	eor r12, r11, r0
-	and r10, r8, r12
-	mov r12, #0	/* clear */
-	bic r12, r0, r8
-	eor r10, r10, r12
-	eor r6, r6, r10
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #48]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #164]
-	eors r0, r0, r6
-	movw r11, #0xaaaa
-	movt r11, #42
-	and r0, r0, r11
-	mov r10, #0	/* clear */
-	eor r10, r12, r7
-	ldr r6, [sp, #176]
-	mov r12, #0	/* clear */
-	and r12, r6, r10
-	mov r10, #0	/* clear */
-	bic r10, r7, r6
-	eor r10, r10, r12
-	eor r2, r2, r10
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #124]
-	mov r12, #0	/* clear */
-	eor r12, r7, lr
-	and r10, r6, r12
-	mov r12, #0	/* clear */
-	bic r12, lr, r6
-	eor r10, r10, r12
-	eor r2, r2, r10
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #28]
-	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #168]
-	ldr r12, [sp, #180]
-	ldr r10, [sp, #160]
-	eor r2, r2, lr
-	and r2, r2, #0xaaaaaaaa
-	eor r12, r12, r2, lsl #1
-	eor r10, r10, r12
-	eor r6, r6, r10
-	lsrs r2, r2, #31
-	eor r0, r2, r0, lsl #1
-	ldr lr, [sp, #188]
-	ldr r12, [sp, #152]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #32]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #84]
-	eor r0, r0, lr
-	eor r0, r0, r8
-	ubfx r8, r0, #22, #1
-	lsl lr, r12, #1
-	eor r8, r8, lr
-	lsls r7, r7, #1
-	lsr r10, r10, #31
-	eor r7, r7, r10
-	ubfx r7, r7, #0, #23
-	lsls r2, r2, #1
-	mov lr, #0	/* clear */
-	ldr lr, [sp, #88]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #156]
-	lsr lr, lr, #31
-	eor r2, r2, lr
-	ubfx r2, r2, #0, #23
-	lsl r10, r10, #1
-	lsr r12, r12, #31
-	eor r10, r10, r12
-	ubfx r10, r10, #0, #23
-	umull lr, r12, r11, r11	/* clear */
-	lsl lr, r5, #1
-	lsrs r5, r5, #31
-	eor r1, r5, r1, lsl #1
-	ubfx r1, r1, #0, #23
-	lsl r12, r9, #1
-	lsr r9, r9, #31
-	eor r4, r9, r4, lsl #1
-	ubfx r4, r4, #0, #23
-	movs r5, #0	/* clear */
-	lsls r5, r6, #1
-	lsrs r6, r6, #31
-	eor r0, r6, r0, lsl #1
-	ubfx r0, r0, #0, #23
-	ldr r9, [sp, #12]
-	subs r6, r9, #1
-	str r7, [sp, #28]
-	mov r7, r1
-	mov r11, r4
-	mov r9, r12
-	str r6, [sp, #12]
-	mov r6, lr
-	mov r1, #0	/* clear */
-	ldr r1, [sp, #140]
-	ldr r12, [sp, #8]
-	str r2, [sp, #84]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #24]
-	str sp, [sp]	/* clear */
-	str r8, [sp, #152]
-	str r10, [sp, #156]
-	str r5, [sp, #144]
-	str r0, [sp, #148]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #20]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #80]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #76]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #108]
-	movw r4, #0x5555
-	movt r4, #85
-	bne .Lf7.1
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #28]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #84]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #156]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #152]
-.Lf7.3:
-	str sp, [sp]	/* clear */
+	str r4, [sp, #72]
+	and r4, r8, #0x55555555
+	eor r4, r4, r4, lsl #1
+	and r0, r0, r9
+	eor r0, r0, r0, lsl #1
 	str r0, [sp, #64]
 	str sp, [sp]	/* clear */
-	str r4, [sp, #104]
+	str r10, [sp, #184]
+	and r10, r11, #0x55555555
+	eor r10, r10, r10, lsl #1
+	and r3, r3, r9
+	eor r3, r3, r3, lsl #1
+	str r3, [sp, #180]
+	eor r6, r1, r1, lsl #4
+	eor r0, r8, r8, lsl #4
+	eor r11, r11, r11, lsl #4
+	and r3, r10, r11
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #72]
+	eor r7, r6, r2
+	eors r7, r7, r0
+	and r9, r12, r7
+	ands r7, r7, r4
+	bic r5, r2, r4
+	bic r2, r2, r12
+	eor r9, r9, r2
+	eors r5, r5, r7
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #76]
+	movs r7, #0	/* clear */
+	eor r7, r11, r2
+	and r7, r7, r12
+	eor r9, r9, r7
+	bic r12, r2, r12
+	eor r9, r9, r12
+	eor r1, r1, r9
+	umull r7, r12, lr, lr	/* clear */
+	eor r7, r6, r2
+	and r7, r7, r10
+	eors r3, r3, r7
+	bic r2, r2, r10
+	eors r3, r3, r2
+	umull r9, r6, lr, lr	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #80]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #168]
+	ldr r12, [sp, #180]
+	ldr r9, [sp, #184]
+	eor r6, r11, r7
+	ands r6, r6, r4
+	eors r5, r5, r6
+	bic r4, r7, r4
+	eors r4, r4, r5
+	eor r4, r4, r8
+	umull r6, r5, lr, lr	/* clear */
+	eor r6, r0, r7
+	and r6, r6, r10
+	eors r3, r3, r6
+	bic r7, r7, r10
+	eors r3, r3, r7
+	eors r2, r2, r3
+	str r2, [sp, #168]
+	and r2, r12, r9
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #84]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #72]
+	ldr r0, [sp, #64]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #116]
+	ldr r5, [sp, #120]
+	umull r8, r10, lr, lr	/* clear */
+	eor r8, r11, r6
+	eor r8, r8, r7
+	and r10, r5, r8
+	and r8, r8, r0
+	movs r3, #0	/* clear */
+	bic r3, r6, r0
+	bics r6, r6, r5
+	eor r10, r10, r6
+	eor r3, r3, r8
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #88]
+	mov r8, #0	/* clear */
+	eor r8, r9, r6
+	and r8, r8, r5
+	eor r10, r10, r8
+	bic r5, r6, r5
+	eor r5, r5, r10
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #92]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #124]
+	eor r5, r5, r10
+	str r5, [sp, #116]
+	mov r10, #0	/* clear */
+	eor r10, r11, r6
+	and r10, r10, r12
+	eor r2, r2, r10
+	bic r6, r6, r12
+	eors r2, r2, r6
+	umull r10, r11, lr, lr	/* clear */
+	eor r10, r9, r8
+	and r10, r10, r0
+	eor r3, r3, r10
+	bic r0, r8, r0
+	eors r0, r0, r3
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #68]
+	eors r0, r0, r6
+	str r0, [sp, #52]
+	eor r11, r7, r8
+	and r11, r11, r12
+	eor r2, r2, r11
+	bic r8, r8, r12
+	eor r2, r2, r8
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #188]
+	ldr r12, [sp, #168]
+	eor r2, r2, r10
+	str r2, [sp, #180]
+	umull r11, r3, lr, lr	/* clear */
+	lsr r11, r1, #24
+	eor r11, r11, r5, lsl #8
+	eor r11, r11, r5
 	str sp, [sp]	/* clear */
-	str r5, [sp, #184]
+	str r11, [sp, #120]
+	lsrs r7, r4, #24
+	eor r7, r7, r0, lsl #8
+	eors r7, r7, r0
+	lsr r10, r12, #24
+	eor r10, r10, r2, lsl #8
+	eor r10, r10, r2
+	and r11, r1, #0x55555555
+	eor r11, r11, r11, lsl #1
+	movw r8, #0x5555
+	movt r8, #85
+	and r5, r5, r8
+	eor r5, r5, r5, lsl #1
+	str r5, [sp, #124]
+	str sp, [sp]	/* clear */
+	str r7, [sp, #72]
+	and r7, r4, #0x55555555
+	eor r7, r7, r7, lsl #1
+	and r0, r0, r8
+	eor r0, r0, r0, lsl #1
+	str r0, [sp, #64]
+	str sp, [sp]	/* clear */
+	str r10, [sp, #184]
+	and r10, r12, #0x55555555
+	eor r10, r10, r10, lsl #1
+	and r2, r2, r8
+	eor r2, r2, r2, lsl #1
+	str r2, [sp, #188]
+	eor r5, r1, r1, lsl #8
+	eor r0, r4, r4, lsl #8
+	eor r12, r12, r12, lsl #8
+	and r2, r10, r12
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #96]
+	eor r3, r5, r9
+	eors r3, r3, r0
+	and r8, r11, r3
+	ands r3, r3, r7
+	bic r6, r9, r7
+	bic r9, r9, r11
+	eor r8, r8, r9
+	eors r6, r6, r3
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #100]
+	movs r3, #0	/* clear */
+	eor r3, r12, r9
+	and r3, r3, r11
+	eor r8, r8, r3
+	bic r11, r9, r11
+	eor r8, r8, r11
+	eor r1, r1, r8
+	umull r3, r11, lr, lr	/* clear */
+	eor r3, r5, r9
+	and r3, r3, r10
+	eors r2, r2, r3
+	bic r9, r9, r10
+	eor r2, r2, r9
+	umull r8, r5, lr, lr	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #104]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #168]
+	ldr r11, [sp, #188]
+	ldr r8, [sp, #184]
+	eor r5, r12, r3
+	ands r5, r5, r7
+	eors r6, r6, r5
+	bic r7, r3, r7
+	eors r6, r6, r7
+	eors r4, r4, r6
+	umull r5, r7, lr, lr	/* clear */
+	eor r5, r0, r3
+	and r5, r5, r10
+	eors r2, r2, r5
+	bic r3, r3, r10
+	eors r2, r2, r3
+	eor r2, r2, r9
+	str r2, [sp, #168]
+	and r2, r11, r8
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #108]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #72]
+	ldr r0, [sp, #64]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #120]
+	ldr r7, [sp, #124]
+	umull r6, r10, lr, lr	/* clear */
+	eor r6, r12, r5
+	eors r6, r6, r3
+	and r10, r7, r6
+	ands r6, r6, r0
+	mov r9, #0	/* clear */
+	bic r9, r5, r0
+	bics r5, r5, r7
+	eor r10, r10, r5
+	eor r9, r9, r6
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #112]
+	movs r6, #0	/* clear */
+	eor r6, r8, r5
+	ands r6, r6, r7
+	eor r10, r10, r6
+	bic r7, r5, r7
+	eor r7, r7, r10
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #116]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #116]
+	eor r7, r7, r10
+	str r7, [sp, #120]
+	mov r10, #0	/* clear */
+	eor r10, r12, r5
+	and r10, r10, r11
+	eor r2, r2, r10
+	bic r5, r5, r11
+	eors r2, r2, r5
+	umull r10, r12, lr, lr	/* clear */
+	eor r10, r8, r6
+	and r10, r10, r0
+	eor r9, r9, r10
+	bic r0, r6, r0
+	eor r0, r0, r9
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #52]
+	eors r0, r0, r5
+	str r0, [sp, #68]
+	eor r12, r3, r6
+	and r12, r12, r11
+	eor r2, r2, r12
+	bic r6, r6, r11
+	eors r2, r2, r6
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #180]
+	ldr r11, [sp, #168]
+	eor r2, r2, r10
+	str r2, [sp, #188]
+	umull r12, r9, lr, lr	/* clear */
+	lsr r12, r1, #16
+	eor r12, r12, r7, lsl #16
+	eor r12, r12, r7
+	str sp, [sp]	/* clear */
+	str r12, [sp, #124]
+	lsrs r3, r4, #16
+	eor r3, r3, r0, lsl #16
+	eors r3, r3, r0
+	lsr r10, r11, #16
+	eor r10, r10, r2, lsl #16
+	eor r10, r10, r2
+	and r12, r1, #0x55555555
+	eor r12, r12, r12, lsl #1
+	movw r6, #0x5555
+	movt r6, #85
+	ands r7, r7, r6
+	eor r7, r7, r7, lsl #1
+	str r7, [sp, #116]
+	str sp, [sp]	/* clear */
+	str r3, [sp, #72]
+	and r3, r4, #0x55555555
+	eor r3, r3, r3, lsl #1
+	ands r0, r0, r6
+	eor r0, r0, r0, lsl #1
+	str r0, [sp, #64]
+	str sp, [sp]	/* clear */
+	str r10, [sp, #184]
+	and r10, r11, #0x55555555
+	eor r10, r10, r10, lsl #1
+	ands r2, r2, r6
+	eor r2, r2, r2, lsl #1
+	str r2, [sp, #180]
+	eor r7, r1, r1, lsl #16
+	eor r0, r4, r4, lsl #16
+	eor r11, r11, r11, lsl #16
+	and r2, r10, r11
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #120]
+	eor r9, r7, r8
+	eor r9, r9, r0
+	and r6, r12, r9
+	and r9, r9, r3
+	bic r5, r8, r3
+	bic r8, r8, r12
+	eor r6, r6, r8
+	eor r5, r5, r9
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #124]
+	mov r9, #0	/* clear */
+	eor r9, r11, r8
+	and r9, r9, r12
+	eor r6, r6, r9
+	bic r12, r8, r12
+	eor r6, r6, r12
+	eors r1, r1, r6
+	umull r9, r12, lr, lr	/* clear */
+	eor r9, r7, r8
+	and r9, r9, r10
+	eor r2, r2, r9
+	bic r8, r8, r10
+	eor r2, r2, r8
+	umull r6, r7, lr, lr	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #128]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #168]
+	ldr r12, [sp, #180]
+	ldr r6, [sp, #184]
+	eor r7, r11, r9
+	ands r7, r7, r3
+	eors r5, r5, r7
+	bic r3, r9, r3
+	eors r3, r3, r5
+	eors r3, r3, r4
+	umull r7, r5, lr, lr	/* clear */
+	eor r7, r0, r9
+	and r7, r7, r10
+	eors r2, r2, r7
+	bic r9, r9, r10
+	eor r2, r2, r9
+	eor r2, r2, r8
+	and r8, r12, r6
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #132]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #72]
+	ldr r0, [sp, #64]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #124]
+	ldr r5, [sp, #116]
+	umull r4, r10, lr, lr	/* clear */
+	eor r4, r11, r7
+	eor r4, r4, r9
+	and r10, r5, r4
+	ands r4, r4, r0
+	bic r9, r7, r0
+	bics r7, r7, r5
+	eor r10, r10, r7
+	eor r9, r9, r4
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #136]
+	movs r4, #0	/* clear */
+	eor r4, r6, r7
+	ands r4, r4, r5
+	eor r10, r10, r4
+	bic r5, r7, r5
+	eor r5, r5, r10
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #140]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #120]
+	eor r5, r5, r10
+	str r5, [sp, #124]
+	mov r10, #0	/* clear */
+	eor r10, r11, r7
+	and r10, r10, r12
+	eor r8, r8, r10
+	bic r7, r7, r12
+	eor r8, r8, r7
+	umull r10, r11, lr, lr	/* clear */
+	eor r10, r6, r4
+	and r10, r10, r0
+	eor r9, r9, r10
+	bic r0, r4, r0
+	eor r0, r0, r9
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #68]
+	ldr r9, [sp, #72]
+	eors r0, r0, r7
+	str r0, [sp, #52]
+	eor r11, r9, r4
+	and r11, r11, r12
+	eor r8, r8, r11
+	bic r4, r4, r12
+	eor r8, r8, r4
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #144]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #188]
+	eor r8, r8, r11
+	str r8, [sp, #168]
+	umull r4, r6, lr, lr	/* clear */
+	lsrs r4, r1, #31
+	eor r4, r4, r5, lsl #1
+	lsr r9, r3, #31
+	eor r9, r9, r0, lsl #1
+	str sp, [sp]	/* clear */
+	str r9, [sp, #64]
+	lsr r11, r2, #31
+	eor r11, r11, r8, lsl #1
+	eors r5, r5, r1
+	eors r0, r0, r3
+	eor r8, r8, r2
+	and r12, r2, r2, lsl #1
+	eor r6, r1, r10
+	eors r6, r6, r3
+	movs r7, #0	/* clear */
+	and r7, r6, r1, lsl #1
+	and r6, r6, r3, lsl #1
+	bic r9, r10, r3, lsl #1
+	bic r10, r10, r1, lsl #1
+	eor r7, r7, r10
+	eor r9, r9, r6
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #148]
+	movs r6, #0	/* clear */
+	eor r6, r2, r10
+	and r6, r6, r1, lsl #1
+	eors r7, r7, r6
+	movs r6, #0	/* clear */
+	bic r6, r10, r1, lsl #1
+	eors r6, r6, r7
+	eors r6, r6, r1
+	movs r7, #0	/* clear */
+	eor r7, r1, r10
+	and r7, r7, r2, lsl #1
+	eor r12, r12, r7
+	bic r10, r10, r2, lsl #1
+	eor r12, r12, r10
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #152]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #156]
+	movs r1, #0	/* clear */
+	eor r1, r2, r7
+	and r1, r1, r3, lsl #1
+	eor r9, r9, r1
+	movs r1, #0	/* clear */
+	bic r1, r7, r3, lsl #1
+	eor r1, r1, r9
+	eors r1, r1, r3
+	mov r9, #0	/* clear */
+	eor r9, r3, r7
+	and r9, r9, r2, lsl #1
+	eor r12, r12, r9
+	bic r7, r7, r2, lsl #1
+	eor r12, r12, r7
+	eor r2, r2, r12
+	str sp, [sp]	/* clear */
+	str r2, [sp, #180]
+	and r2, r11, r8
+	umull r9, r7, lr, lr	/* clear */
+	eor r9, r5, r10
+	eor r9, r9, r0
+	and r7, r4, r9
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #64]
+	and r9, r9, r3
+	mov r12, #0	/* clear */
+	bic r12, r10, r3
+	bic r10, r10, r4
+	eor r7, r7, r10
+	eor r12, r12, r9
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #160]
+	mov r9, #0	/* clear */
+	eor r9, r8, r10
+	and r9, r9, r4
+	eor r7, r7, r9
+	bic r4, r10, r4
+	eors r4, r4, r7
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #124]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #164]
+	eor r4, r4, r9
+	mov r9, #0	/* clear */
+	eor r9, r5, r10
+	and r9, r9, r11
+	eor r2, r2, r9
+	bic r10, r10, r11
+	eor r2, r2, r10
+	mov r9, #0	/* clear */
+	eor r9, r8, r7
+	and r9, r9, r3
+	eor r12, r12, r9
+	bic r3, r7, r3
+	eor r3, r3, r12
+	mov r8, #0	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #52]
+	ldr r12, [sp, #44]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #168]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #100]
+	ldr r8, [sp, #104]
+	eor r3, r3, r10
+	mov r10, #0	/* clear */
+	eor r10, r0, r7
+	and r10, r10, r11
+	eor r2, r2, r10
+	bic r7, r7, r11
+	eors r2, r2, r7
+	eor r2, r2, r9
+	mov r10, #0	/* clear */
+	eor r10, r5, r6
+	and r6, r6, #0xaaaaaaaa
+	eor r8, r8, r4
+	str r8, [sp, #116]
+	movw r7, #0xaaaa
+	movt r7, #42
+	ands r4, r4, r7
+	str r4, [sp, #120]
+	eor r12, r12, r1
+	and r1, r1, #0xaaaaaaaa
+	mov r8, #0	/* clear */
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #160]
+	ldr r9, [sp, #180]
+	ldr r11, [sp, #172]
+	ldr r8, [sp, #164]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #56]
+	eors r4, r4, r3
+	str r4, [sp, #68]
+	ands r3, r3, r7
+	str r3, [sp, #72]
+	eor r0, r0, r9
+	and r9, r9, #0xaaaaaaaa
+	str sp, [sp]	/* clear */
+	str r9, [sp, #184]
+	eor r11, r11, r2
+	str r11, [sp, #188]
+	ands r2, r2, r7
+	str r2, [sp, #168]
+	and r2, r8, r0
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #168]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #108]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #48]
+	eor r7, r10, r4
+	eor r7, r7, r12
+	mov r11, #0	/* clear */
+	and r11, r3, r7
+	and r7, r7, r9
+	bic r9, r4, r9
+	bics r4, r4, r3
+	eor r11, r11, r4
+	eor r9, r9, r7
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #172]
+	movs r7, #0	/* clear */
+	eor r7, r0, r4
+	ands r7, r7, r3
+	eor r11, r11, r7
+	movs r7, #0	/* clear */
+	bic r7, r4, r3
+	eor r7, r7, r11
+	eors r5, r5, r7
+	and r5, r5, #0xaaaaaaaa
+	eor r6, r6, r5, lsl #1
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #176]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #96]
+	eors r6, r6, r7
+	eors r3, r3, r6
+	str r3, [sp, #124]
+	lsrs r5, r5, #31
+	umull r7, r6, lr, lr	/* clear */
+	eor r7, r10, r4
+	and r7, r7, r8
+	eors r2, r2, r7
+	bic r4, r4, r8
+	eors r2, r2, r4
+	eor r6, r0, r11
+	umull r3, r10, lr, lr	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #160]
+	ldr r0, [sp, #184]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #48]
+	ldr r3, [sp, #44]
+	ldr r10, [sp, #40]
+	ands r6, r6, r4
+	eor r9, r9, r6
+	movs r6, #0	/* clear */
+	bic r6, r11, r4
+	eor r6, r6, r9
+	eors r3, r3, r6
+	and r3, r3, #0xaaaaaaaa
+	eor r1, r1, r3, lsl #1
+	eor r1, r1, r10
+	eors r1, r1, r4
+	str r1, [sp, #64]
+	lsrs r3, r3, #31
+	umull r9, r6, lr, lr	/* clear */
+	eor r9, r12, r11
+	and r9, r9, r8
+	eor r2, r2, r9
+	bic r11, r11, r8
+	eor r2, r2, r11
+	eors r2, r2, r7
+	and r2, r2, #0xaaaaaaaa
+	eor r0, r0, r2, lsl #1
+	movs r1, #0	/* clear */
+	ldr r12, [sp, #68]
+	ldr r4, [sp, #60]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #180]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #116]
+	ldr r6, [sp, #112]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #156]
+	ldr r7, [sp, #176]
+	ldr r1, [sp, #188]
+	eor r0, r0, r10
+	eor r0, r0, r8
+	str r0, [sp, #180]
+	lsrs r2, r2, #31
+	and r0, r7, r1
+	umull r10, r8, lr, lr	/* clear */
+	eor r10, r11, r9
+	eor r10, r10, r12
+	and r8, r6, r10
+	and r10, r10, r4
+	bic r12, r9, r4
+	bic r9, r9, r6
+	eor r8, r8, r9
+	eor r12, r12, r10
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #184]
+	mov r10, #0	/* clear */
+	eor r10, r1, r9
+	and r10, r10, r6
+	eor r8, r8, r10
+	mov r10, #0	/* clear */
+	bic r10, r9, r6
+	eor r8, r8, r10
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #104]
+	eor r8, r8, r10
+	movw r10, #0xaaaa
+	movt r10, #42
+	and r8, r8, r10
+	eor r5, r5, r8, lsl #1
+	ldr r8, [sp, #120]
+	eor r5, r5, r8
+	eors r5, r5, r6
+	umull r8, r6, r10, r10	/* clear */
+	eor r8, r11, r9
+	and r8, r8, r7
+	eor r0, r0, r8
+	bic r9, r9, r7
+	eor r0, r0, r9
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #188]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #56]
+	ldr r6, [sp, #72]
+	ldr lr, [sp, #68]
+	mov r11, #0	/* clear */
+	eor r11, r1, r8
+	and r11, r11, r4
+	eor r12, r12, r11
+	umull r11, r1, r10, r10	/* clear */
+	bic r11, r8, r4
+	eor r11, r11, r12
+	eor r9, r9, r11
+	and r9, r9, r10
+	eor r3, r3, r9, lsl #1
+	eors r3, r3, r6
+	eors r3, r3, r4
+	eor r1, lr, r8
+	ands r1, r1, r7
+	eors r0, r0, r1
+	bic r8, r8, r7
+	eor r0, r0, r8
+	umull r8, r12, r10, r10	/* clear */
+	umull r9, r11, r8, r8	/* clear */
+	ldr lr, [sp, #36]
+	ldr r4, [sp, #64]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #172]
+	ldr r8, [sp, #168]
+	ldr r12, [sp, #148]
+	ldr r9, [sp, #180]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #92]
+	ldr r11, [sp, #124]
+	eors r0, r0, r1
+	and r0, r0, r10
+	eor r0, r2, r0, lsl #1
+	eor r0, r0, r8
+	eors r7, r7, r0
+	umull r1, r2, r10, r10	/* clear */
+	mvn r1, r5, lsr #22
+	ubfx r1, r1, #0, #1
+	ubfx r2, r3, #22, #1
+	ubfx r8, r7, #22, #1
+	movs r0, #0	/* clear */
+	lsls r0, r6, #1
+	eors r0, r0, r1
+	movs r1, #0	/* clear */
+	lsl r1, lr, #1
+	eors r2, r2, r1
+	movs r1, #0	/* clear */
+	lsl r1, r12, #1
+	eor r1, r1, r8
+	mov r8, #0	/* clear */
+	lsl r8, r11, #1
+	lsr r11, r11, #31
+	eor r5, r11, r5, lsl #1
+	ubfx r5, r5, #0, #23
+	mov r11, #0	/* clear */
+	lsl r11, r4, #1
+	lsrs r4, r4, #31
+	eor r3, r4, r3, lsl #1
+	ubfx r3, r3, #0, #23
+	movs r4, #0	/* clear */
+	lsl r4, r9, #1
+	lsr r9, r9, #31
+	eor r7, r9, r7, lsl #1
+	ubfx r7, r7, #0, #23
+	mov r9, #0	/* clear */
+	ldr r9, [sp, #88]
+	lsl r9, r9, #1
+	lsrs r6, r6, #31
+	eor r6, r6, r9
+	ubfx r6, r6, #0, #23
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #32]
+	lsl r9, r9, #1
+	lsr lr, lr, #31
+	eor r9, r9, lr
+	ubfx r9, r9, #0, #23
+	ldr lr, [sp]	/* clear */
+	ldr lr, [sp, #152]
+	lsl lr, lr, #1
+	lsr r12, r12, #31
+	eor r12, r12, lr
+	ubfx r12, r12, #0, #23
+	ldr lr, [sp, #12]
+	subs lr, lr, #1
+	str r6, [sp, #88]
+	str sp, [sp]	/* clear */
+	str r9, [sp, #32]
+	str sp, [sp]	/* clear */
+	str r1, [sp, #148]
+	str r12, [sp, #152]
+	str sp, [sp]	/* clear */
+	str r3, [sp, #28]
+	str sp, [sp]	/* clear */
+	str r4, [sp, #140]
+	str r7, [sp, #144]
+	str lr, [sp, #12]
+	mov r1, r10
+	mov r10, r8
+	umull r7, r8, r1, r1	/* clear */
+	ldr r12, [sp, #8]
+	ldr r6, [sp, #80]
+	ldr r7, [sp, #84]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #20]
+	ldr r8, [sp, #24]
+	bne .Lf7.1
+	movs r5, #0	/* clear */
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #88]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #32]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #152]
+	ldr r5, [sp, #148]
+.Lf7.3:
+	str sp, [sp]	/* clear */
+	str r1, [sp, #100]
+	str sp, [sp]	/* clear */
+	str r3, [sp, #52]
+	str sp, [sp]	/* clear */
+	str r4, [sp, #164]
 .Lf7.again2:
 	ldr lr, [r12, #12]
 	subs lr, lr, #88
 	bmi .Lf7.refill2
 	str lr, [r12, #12]
 	add lr, lr, r12
-	lsrs r7, r0, #22
-	umull r9, r8, r12, r12	/* clear */
-	sbfx r9, r7, #0, #1
-	lsl r11, r4, #31
-	lsr r12, r10, #1
-	eor r11, r11, r12
-	eor r11, r11, r10
-	str r7, [sp, #40]
-	str r9, [sp, #56]
-	lsls r7, r0, #31
-	lsrs r2, r3, #1
-	eors r2, r2, r7
-	eors r2, r2, r3
-	str r2, [sp, #44]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #24]
-	eor r8, r2, r1
-	eor r8, r8, r11
-	and r7, r9, r8
-	bic r0, r1, r9
-	eors r0, r0, r7
-	lsr r12, r4, #22
-	str sp, [sp]	/* clear */
-	str r12, [sp, #128]
-	sbfx r12, r12, #0, #1
-	movs r7, #0	/* clear */
-	and r7, r12, r8
-	mov r8, #0	/* clear */
-	bic r8, r1, r12
-	eor r7, r7, r8
-	umull r1, r8, lr, lr	/* clear */
-	lsls r1, r5, #31
-	lsr r8, r6, #1
-	eor r1, r1, r8
-	eors r1, r1, r6
+	lsrs r7, r1, #22
+	str r7, [sp, #108]
+	sbfx r7, r7, #0, #1
+	str r7, [sp, #96]
+	lsl r8, r3, #31
+	umull r6, r9, r12, r12	/* clear */
+	lsrs r6, r2, #1
+	eor r6, r6, r8
+	eors r6, r6, r2
+	lsls r1, r1, #31
+	lsr r9, r0, #1
+	eor r1, r1, r9
+	eors r1, r1, r0
 	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #28]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #28]
-	eor r8, r8, r1
-	and r2, r9, r8
-	mov r8, #0	/* clear */
-	lsr r8, r5, #22
+	ldr r8, [lr, #24]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #28]
+	umull r10, r11, r12, r12	/* clear */
+	eor r10, r1, r8
+	eor r10, r10, r6
+	and r11, r7, r10
+	lsrs r3, r3, #22
 	str sp, [sp]	/* clear */
-	str r8, [sp, #172]
-	sbfx r8, r8, #0, #1
-	and r5, r8, r1
-	bic r9, r4, r9
-	eor r2, r2, r9
-	eors r0, r0, r2
-	eors r0, r0, r3
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #32]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #44]
-	str r0, [sp, #52]
-	umull r2, r0, lr, lr	/* clear */
-	eor r2, r9, r4
-	and r0, r8, r2
-	umull r2, r9, lr, lr	/* clear */
-	bic r2, r4, r8
-	eors r0, r0, r2
-	eors r0, r0, r5
-	umull r4, r2, lr, lr	/* clear */
-	eor r4, r1, r3
-	and r9, r12, r4
-	movs r4, #0	/* clear */
-	bic r4, r3, r12
-	eor r4, r4, r9
-	eors r4, r4, r7
-	eor r4, r4, r10
-	eor r2, r11, r3
-	and r1, r8, r2
-	bic r5, r3, r8
-	eors r1, r1, r5
-	eors r0, r0, r1
-	eors r0, r0, r6
-	umull r2, r3, lr, lr	/* clear */
-	ldr r2, [sp, #64]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #56]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #36]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #184]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #104]
-	str r4, [sp, #96]
-	lsr r11, r9, #1
-	eor r11, r11, r9
-	lsrs r3, r2, #1
-	eors r3, r3, r2
-	umull r10, r4, lr, lr	/* clear */
-	eor r10, r3, r7
+	str r3, [sp, #48]
+	sbfx r3, r3, #0, #1
+	and r10, r10, r3
+	bic r12, r8, r3
+	bic r8, r8, r7
+	eor r11, r11, r8
+	eor r12, r12, r10
+	umull r8, r10, lr, lr	/* clear */
+	lsl r8, r4, #31
+	lsr r10, r5, #1
+	eor r8, r8, r10
+	eor r8, r8, r5
+	mov r10, #0	/* clear */
+	eor r10, r8, r9
+	and r10, r10, r7
+	eor r11, r11, r10
+	lsrs r4, r4, #22
+	str sp, [sp]	/* clear */
+	str r4, [sp, #160]
+	sbfx r4, r4, #0, #1
+	mov r10, #0	/* clear */
+	and r10, r4, r8
+	bic r7, r9, r7
+	eor r7, r7, r11
+	eors r0, r0, r7
+	str sp, [sp]	/* clear */
+	str r0, [sp, #116]
+	umull r11, r7, lr, lr	/* clear */
+	eor r11, r1, r9
+	and r11, r11, r4
 	eor r10, r10, r11
-	and r4, r5, r10
-	umull r1, r9, lr, lr	/* clear */
-	and r1, r12, r10
-	mov r10, #0	/* clear */
-	bic r10, r7, r5
-	eor r4, r4, r10
-	str sp, [sp]	/* clear */
-	str r0, [sp, #164]
-	umull r0, r10, lr, lr	/* clear */
-	bic r0, r7, r12
-	eors r0, r0, r1
-	movs r7, #0	/* clear */
-	lsrs r7, r6, #1
-	eors r7, r7, r6
-	and r10, r8, r7
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #40]
-	movs r6, #0	/* clear */
-	eor r6, r7, r1
-	and r9, r5, r6
-	bic r5, r1, r5
-	eor r5, r5, r9
-	eors r4, r4, r5
-	eors r2, r2, r4
-	umull r6, r9, lr, lr	/* clear */
-	eor r6, r3, r1
-	and r9, r8, r6
-	umull r6, r5, lr, lr	/* clear */
-	bic r6, r1, r8
-	eor r6, r6, r9
-	eor r6, r6, r10
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #44]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #104]
+	bic r9, r9, r4
+	eor r10, r10, r9
+	ldr r1, [sp, #100]
+	ldr r0, [sp, #96]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #32]
 	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #184]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #16]
-	str r2, [sp, #36]
-	eor r5, r7, r1
-	umull r4, r2, lr, lr	/* clear */
-	and r4, r12, r5
-	bic r12, r1, r12
-	eor r4, r4, r12
-	eors r0, r0, r4
-	eors r0, r0, r3
-	umull r5, r4, lr, lr	/* clear */
-	eor r5, r11, r1
-	and r7, r8, r5
-	bic r8, r1, r8
-	eor r7, r7, r8
-	eors r6, r6, r7
+	ldr r9, [sp, #52]
+	eor r7, r8, r11
+	ands r7, r7, r3
+	eor r12, r12, r7
+	umull r7, r8, lr, lr	/* clear */
+	bic r7, r11, r3
+	eor r7, r7, r12
+	eors r2, r2, r7
+	str r2, [sp, #44]
+	eor r8, r6, r11
+	and r8, r8, r4
+	eor r10, r10, r8
+	bic r11, r11, r4
+	eor r10, r10, r11
+	eor r5, r5, r10
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #36]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #164]
+	str r5, [sp, #184]
+	lsr r5, r11, #1
+	eor r5, r5, r11
+	and r11, r4, r5
+	lsr r6, r9, #1
 	eor r6, r6, r9
-	umull r5, r1, lr, lr	/* clear */
-	ubfx r5, r10, #20, #11
-	ldr r1, [sp, #24]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #72]
-	str r0, [sp, #100]
-	ubfx r4, r1, #20, #11
-	mvns r4, r4
-	eors r4, r4, r5
-	umull r3, r11, lr, lr	/* clear */
-	uxth r3, r4
-	movw r9, #1022
-	eor r4, r4, r9
-	mvn r11, r5
-	uxtb r10, r11
-	eor r3, r3, r10, lsl #16
-	ubfx r11, r11, #8, #8
-	lsr r12, r12, #20
-	umull r8, r7, r9, r9	/* clear */
-	ubfx r8, r12, #0, #11
-	uxtb r12, r12
-	lsr r7, r8, #8
-	eor r7, r8, r7, lsl #16
-	eor r10, r5, r9
-	eor r10, r10, r11, lsl #16
+	umull r12, r7, lr, lr	/* clear */
+	lsr r12, r1, #1
+	eor r12, r12, r1
+	eor r7, r12, r8
+	eors r7, r7, r6
+	umull r2, r10, lr, lr	/* clear */
+	and r2, r0, r7
+	ands r7, r7, r3
+	bic r10, r8, r3
+	bic r8, r8, r0
+	eor r2, r2, r8
+	eor r10, r10, r7
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #40]
+	movs r7, #0	/* clear */
+	eor r7, r5, r8
+	ands r7, r7, r0
+	eors r2, r2, r7
+	bic r0, r8, r0
+	eors r0, r0, r2
+	eors r0, r0, r1
 	str sp, [sp]	/* clear */
-	str r6, [sp, #176]
-	movs r0, #0	/* clear */
-	ldr r0, [sp, #132]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #48]
-	eor r9, r10, r6
-	eor r9, r9, r7
-	and r11, r3, r9
-	bic r1, r6, r3
-	eor r1, r1, r11
-	lsrs r0, r0, #20
-	ubfx r2, r0, #0, #11
-	uxtb r0, r0
-	mov r11, #0	/* clear */
-	lsr r11, r2, #8
-	eor r11, r2, r11, lsl #16
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #52]
-	eor r6, r6, r11
-	str sp, [sp]	/* clear */
-	str r10, [sp, #60]
-	and r10, r3, r6
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #52]
-	bic r3, r6, r3
-	eor r3, r3, r10
-	eors r1, r1, r3
-	uxth r3, r1
-	eors r3, r3, r5
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #40]
-	eor r10, r10, r3, lsl #1
-	str r10, [sp, #68]
-	eor r4, r4, r10
-	str r4, [sp, #48]
-	movw r5, #2730
-	and r3, r5, r3, lsl #1
-	str r3, [sp, #32]
-	ubfx r1, r1, #16, #8
-	str r1, [sp, #20]
-	ldr r10, [sp, #60]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #48]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #80]
-	ubfx r5, r5, #20, #11
-	eor r5, r5, r8
-	str r5, [sp, #112]
-	eor r12, r5, r12, lsl #16
-	and r5, r12, r9
-	umull r9, r3, lr, lr	/* clear */
-	bic r9, r1, r12
-	eor r5, r5, r9
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #140]
-	ubfx r1, r1, #20, #11
-	eors r1, r1, r2
-	eor r0, r1, r0, lsl #16
-	mov r9, #0	/* clear */
-	and r9, r0, r11
-	eor r3, r10, r6
-	mov r10, #0	/* clear */
-	and r10, r0, r3
-	movs r3, #0	/* clear */
-	bic r3, r6, r0
+	str r0, [sp, #112]
+	umull r7, r2, lr, lr	/* clear */
+	eor r7, r12, r8
+	ands r7, r7, r4
+	eor r11, r11, r7
+	bic r8, r8, r4
+	eor r11, r11, r8
+	ldr r12, [sp, #76]
+	ldr r0, [sp, #84]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #44]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #16]
+	eor r2, r5, r7
+	ands r2, r2, r3
+	eor r10, r10, r2
+	bic r3, r7, r3
 	eor r3, r3, r10
 	eor r3, r3, r9
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #56]
-	umull r10, r9, lr, lr	/* clear */
-	eor r10, r11, r6
-	and r9, r12, r10
-	bic r12, r6, r12
-	eor r9, r9, r12
-	eor r5, r5, r9
-	mov r10, #0	/* clear */
-	eor r10, r7, r6
-	and r11, r0, r10
-	bic r0, r6, r0
-	eor r0, r0, r11
-	eors r0, r0, r3
-	uxth r7, r5
-	eor r7, r7, r8
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #32]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #172]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #128]
-	ldr r8, [sp, #112]
-	eor r9, r9, r7, lsl #1
-	str r9, [sp, #92]
-	eor r8, r8, r9
-	str r8, [sp, #116]
-	movw r6, #2730
-	and r7, r6, r7, lsl #1
-	ubfx r5, r5, #16, #8
-	uxth r3, r0
-	eors r2, r2, r3
-	eor r10, r10, r2, lsl #1
-	eor r1, r1, r10
-	and r2, r6, r2, lsl #1
-	ubfx r0, r0, #16, #8
-	umull r11, r3, r6, r6	/* clear */
-	and r11, r4, r6
-	eor r11, r12, r11, lsr #1
-	and r3, r8, r6
-	eor r3, r7, r3, lsr #1
-	ands r6, r6, r1
-	eor r2, r2, r6, lsr #1
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #68]
-	movw r6, #0x1555
-	and r12, r12, r6
-	and r7, r9, r6
-	str sp, [sp]	/* clear */
-	str r10, [sp, #168]
-	str r1, [sp, #180]
-	and r10, r10, r6
-	ands r4, r4, r6
-	eor r12, r4, r12, lsl #1
-	eor r11, r12, r11, lsl #2
-	eor r4, r4, r4, lsl #1
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #20]
-	eor r4, r4, r9, lsl #16
-	lsr r9, r9, #4
-	eor r9, r11, r9, lsl #16
-	str r9, [sp, #28]
-	and r8, r8, r6
-	eor r7, r8, r7, lsl #1
-	eor r3, r7, r3, lsl #2
-	eor r8, r8, r8, lsl #1
-	eor r8, r8, r5, lsl #16
-	lsrs r5, r5, #4
-	eor r3, r3, r5, lsl #16
-	ands r1, r1, r6
-	eor r10, r1, r10, lsl #1
-	eor r2, r10, r2, lsl #2
-	eor r1, r1, r1, lsl #1
-	eor r1, r1, r0, lsl #16
-	lsrs r0, r0, #4
-	eor r0, r2, r0, lsl #16
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #60]
-	umull r5, r2, r6, r6	/* clear */
-	eor r5, r9, r11
-	eors r5, r5, r3
-	and r2, r4, r5
-	and r6, r8, r5
-	movs r5, #0	/* clear */
-	bic r5, r11, r4
-	eors r2, r2, r5
-	movs r5, #0	/* clear */
-	bic r5, r11, r8
-	eors r5, r5, r6
-	mov r11, #0	/* clear */
-	and r11, r1, r0
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #64]
-	eors r6, r6, r0
-	and r9, r4, r6
-	ldr r6, [lr, #64]
-	bic r4, r6, r4
-	eor r4, r4, r9
-	eors r2, r2, r4
-	eor r4, r12, r2
-	ubfx r2, r2, #16, #8
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #28]
-	mov r12, #0	/* clear */
-	eor r12, r9, r6
-	mov r9, #0	/* clear */
-	and r9, r1, r12
-	mov r12, #0	/* clear */
-	bic r12, r6, r1
-	eor r9, r9, r12
-	eor r9, r9, r11
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #68]
-	mov r11, #0	/* clear */
-	eor r11, r0, r6
-	movs r0, #0	/* clear */
-	and r0, r8, r11
-	bic r8, r6, r8
-	eor r0, r0, r8
+	str r3, [sp, #40]
+	umull r2, r10, lr, lr	/* clear */
+	eor r2, r6, r7
+	ands r2, r2, r4
+	eor r11, r11, r2
+	bics r7, r7, r4
+	eor r11, r11, r7
+	ldr r6, [sp, #24]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #48]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #164]
+	eor r7, r7, r11
+	str r7, [sp, #156]
+	ubfx r12, r12, #20, #11
+	ubfx r0, r0, #20, #11
+	mvns r0, r0
+	eor r0, r0, r12
+	uxth r1, r0
+	movw r5, #1022
 	eors r0, r0, r5
-	eors r7, r7, r0
-	ubfx r0, r0, #16, #8
-	mov r11, #0	/* clear */
-	eor r11, r3, r6
-	and r12, r1, r11
-	bic r1, r6, r1
-	eor r1, r1, r12
-	eor r1, r1, r9
-	eor r10, r10, r1
-	ubfx r1, r1, #16, #8
-	movw r6, #0x1555
-	mov r11, #0	/* clear */
-	and r11, r4, r6
-	eor r11, r11, r11, lsl #1
-	eor r11, r11, r2, lsl #16
-	lsrs r2, r2, #2
-	and r3, r7, r6
-	eor r3, r3, r3, lsl #1
-	eor r3, r3, r0, lsl #16
-	lsrs r0, r0, #2
-	and r9, r10, r6
-	eor r9, r9, r9, lsl #1
-	eor r9, r9, r1, lsl #16
-	lsrs r1, r1, #2
-	eor r6, r4, r4, lsl #2
-	uxth r6, r6
-	eor r2, r6, r2, lsl #16
-	eor r5, r7, r7, lsl #2
-	uxth r5, r5
-	eor r0, r5, r0, lsl #16
-	eor r12, r10, r10, lsl #2
-	uxth r12, r12
-	eor r1, r12, r1, lsl #16
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #72]
-	umull r6, r5, lr, lr	/* clear */
-	eor r6, r2, r8
-	eors r6, r6, r0
-	and r5, r11, r6
-	mov r12, #0	/* clear */
-	and r12, r3, r6
-	movs r6, #0	/* clear */
-	bic r6, r8, r11
-	eors r5, r5, r6
-	movs r6, #0	/* clear */
-	bic r6, r8, r3
-	eor r6, r6, r12
-	mov r8, #0	/* clear */
-	and r8, r9, r1
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #76]
-	eor r12, r12, r1
+	mvn r10, r12
+	umull r9, r11, r5, r5	/* clear */
+	uxtb r9, r10
+	eor r1, r1, r9, lsl #16
+	ubfx r10, r10, #8, #8
+	lsr r8, r8, #20
+	ubfx r3, r8, #0, #11
+	ldr r7, [sp, #128]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #52]
 	str sp, [sp]	/* clear */
-	str r2, [sp, #44]
-	and r2, r11, r12
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #76]
-	bic r11, r12, r11
-	eor r2, r2, r11
-	eors r2, r2, r5
-	eors r4, r4, r2
-	ubfx r2, r2, #16, #8
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #44]
-	movs r5, #0	/* clear */
-	eor r5, r11, r12
-	mov r11, #0	/* clear */
-	and r11, r9, r5
-	movs r5, #0	/* clear */
-	bic r5, r12, r9
+	str r3, [sp, #60]
+	uxtb r8, r8
+	lsr r11, r3, #8
+	eor r11, r3, r11, lsl #16
+	eor r9, r12, r5
+	eor r9, r9, r10, lsl #16
+	eor r5, r9, r2
 	eor r5, r5, r11
-	eor r5, r5, r8
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #80]
-	umull r11, r8, lr, lr	/* clear */
-	eor r11, r1, r12
-	and r8, r3, r11
-	bic r3, r12, r3
-	eor r3, r3, r8
+	and r10, r1, r5
+	ubfx r6, r6, #20, #11
 	eors r3, r3, r6
-	eors r7, r7, r3
-	ubfx r3, r3, #16, #8
-	mov r11, #0	/* clear */
-	eor r11, r0, r12
-	and r1, r9, r11
-	bic r9, r12, r9
-	eor r1, r1, r9
-	eors r1, r1, r5
-	eor r10, r10, r1
-	ubfx r1, r1, #16, #8
-	movw r11, #0x1555
-	mov r12, #0	/* clear */
-	and r12, r4, r11
-	eor r12, r12, r12, lsl #1
-	eor r12, r12, r2, lsl #16
-	lsrs r2, r2, #1
-	and r0, r7, r11
-	eor r0, r0, r0, lsl #1
-	eor r0, r0, r3, lsl #16
-	lsrs r3, r3, #1
-	and r5, r10, r11
-	eor r5, r5, r5, lsl #1
-	eor r5, r5, r1, lsl #16
-	lsrs r1, r1, #1
-	eor r11, r4, r4, lsl #4
-	uxth r11, r11
-	eor r2, r11, r2, lsl #16
-	eor r6, r7, r7, lsl #4
-	uxth r6, r6
-	eor r3, r6, r3, lsl #16
-	eor r9, r10, r10, lsl #4
-	uxth r9, r9
-	eor r1, r9, r1, lsl #16
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #84]
-	umull r11, r6, lr, lr	/* clear */
-	eor r11, r2, r8
-	eor r11, r11, r3
-	and r6, r12, r11
-	mov r9, #0	/* clear */
-	and r9, r0, r11
-	mov r11, #0	/* clear */
-	bic r11, r8, r12
-	eor r6, r6, r11
-	mov r11, #0	/* clear */
-	bic r11, r8, r0
-	eor r9, r9, r11
-	mov r8, #0	/* clear */
-	and r8, r5, r1
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #88]
-	eor r11, r11, r1
-	str sp, [sp]	/* clear */
-	str r2, [sp, #64]
-	and r2, r12, r11
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #88]
-	bic r12, r11, r12
-	eor r2, r2, r12
-	eors r2, r2, r6
-	eors r4, r4, r2
-	mvn r2, r2, lsr #16
-	uxtb r2, r2
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #92]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #64]
-	str r2, [sp, #56]
-	movs r2, #0	/* clear */
-	eor r2, r6, r11
+	str r3, [sp, #56]
+	eor r3, r3, r8, lsl #16
+	ands r5, r5, r3
+	bic r8, r2, r3
+	bics r2, r2, r1
+	eor r10, r10, r2
+	eor r8, r8, r5
+	lsrs r7, r7, #20
+	umull r2, r5, lr, lr	/* clear */
+	ubfx r2, r7, #0, #11
+	uxtb r7, r7
+	lsrs r5, r2, #8
+	eor r5, r2, r5, lsl #16
 	movs r6, #0	/* clear */
-	and r6, r5, r2
-	movs r2, #0	/* clear */
-	bic r2, r11, r5
-	eors r2, r2, r6
-	eor r2, r2, r8
-	umull r11, r6, lr, lr	/* clear */
-	eor r11, r1, r12
-	and r6, r0, r11
-	bic r0, r12, r0
-	eors r0, r0, r6
-	eor r0, r0, r9
-	eors r7, r7, r0
-	ubfx r0, r0, #16, #8
-	umull r11, r6, lr, lr	/* clear */
-	eor r11, r3, r12
-	and r1, r5, r11
-	bic r5, r12, r5
-	eors r1, r1, r5
-	eors r1, r1, r2
-	eor r10, r10, r1
-	ubfx r1, r1, #16, #8
-	umull r11, r12, lr, lr	/* clear */
-	lsl r11, r4, #1
-	uxth r11, r11
-	lsls r3, r7, #1
-	uxth r3, r3
-	lsl r2, r10, #1
-	uxth r2, r2
-	eor r12, r4, r4, lsl #8
-	uxth r12, r12
-	str r12, [sp, #40]
-	eor r9, r7, r7, lsl #8
-	uxth r9, r9
-	eor r5, r10, r10, lsl #8
-	uxth r5, r5
-	ldr r8, [sp]	/* clear */
-	ldrh r8, [lr, #96]
-	eor r6, r12, r8
-	eor r6, r6, r9
-	str sp, [sp]	/* clear */
+	eor r6, r5, r4
+	ands r6, r6, r1
+	eor r10, r10, r6
+	bic r1, r4, r1
+	eor r1, r1, r10
+	uxth r10, r1
+	eor r10, r10, r12
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #136]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #108]
+	eor r12, r12, r10, lsl #1
+	str r12, [sp, #104]
+	eor r0, r0, r12
 	str r0, [sp, #120]
-	movs r0, #0	/* clear */
-	and r0, r11, r6
-	str sp, [sp]	/* clear */
-	str r1, [sp, #160]
+	movw r12, #2730
+	and r10, r12, r10, lsl #1
+	ubfx r1, r1, #16, #8
+	str r1, [sp, #92]
+	ubfx r6, r6, #20, #11
+	eors r6, r6, r2
+	eor r7, r6, r7, lsl #16
+	and r12, r7, r5
 	movs r1, #0	/* clear */
-	and r1, r3, r6
-	movs r6, #0	/* clear */
-	bic r6, r8, r11
-	eors r0, r0, r6
-	movs r6, #0	/* clear */
-	bic r6, r8, r3
-	eors r1, r1, r6
-	mov r8, #0	/* clear */
-	and r8, r2, r5
-	ldr r6, [sp]	/* clear */
-	ldrh r6, [lr, #98]
-	eors r6, r6, r5
-	and r12, r11, r6
-	ldrh r6, [lr, #98]
-	bic r11, r6, r11
-	eor r11, r11, r12
-	eor r0, r0, r11
-	eors r0, r0, r4
-	ldr r12, [sp]	/* clear */
-	ldrh r12, [lr, #100]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #40]
-	movs r4, #0	/* clear */
-	eor r4, r11, r6
-	mov r11, #0	/* clear */
-	and r11, r2, r4
-	movs r4, #0	/* clear */
-	bic r4, r6, r2
-	eor r4, r4, r11
-	eor r4, r4, r8
-	umull r6, r11, lr, lr	/* clear */
-	eor r6, r5, r12
-	and r11, r3, r6
-	bic r3, r12, r3
-	eor r3, r3, r11
-	eors r1, r1, r3
-	eors r1, r1, r7
-	umull r6, r7, lr, lr	/* clear */
-	eor r6, r9, r12
-	and r5, r2, r6
-	bic r2, r12, r2
-	eors r2, r2, r5
-	eors r2, r2, r4
-	eor r2, r2, r10
-	umull r6, r12, lr, lr	/* clear */
-	ldr r6, [sp, #68]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #48]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #116]
-	ldr r11, [sp, #92]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #168]
-	eor r12, r6, r0
-	uxth r12, r12
-	movw r10, #2730
-	and r0, r0, r10
+	eor r1, r9, r4
+	ands r1, r1, r7
+	eor r12, r12, r1
+	bics r4, r4, r7
+	eor r12, r12, r4
+	ldr r1, [sp]	/* clear */
+	ldr r1, [lr, #56]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #60]
+	mov r9, #0	/* clear */
+	eor r9, r5, r1
+	and r9, r9, r3
+	eor r8, r8, r9
+	bic r3, r1, r3
+	eor r3, r3, r8
+	mov r9, #0	/* clear */
 	eor r9, r11, r1
-	uxth r9, r9
+	and r9, r9, r7
+	eor r12, r12, r9
+	bics r1, r1, r7
+	eor r12, r12, r1
+	uxth r11, r3
+	eor r4, r4, r11
+	ldr r11, [sp, #48]
+	ldr r8, [sp, #56]
+	eor r11, r11, r4, lsl #1
+	str r11, [sp, #72]
+	eor r8, r8, r11
+	str r8, [sp, #68]
+	movw r9, #2730
+	and r4, r9, r4, lsl #1
+	ubfx r3, r3, #16, #8
+	uxth r7, r12
+	eors r2, r2, r7
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #104]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #160]
+	eor r5, r5, r2, lsl #1
+	str r5, [sp, #176]
+	eors r6, r6, r5
+	str r6, [sp, #188]
+	and r2, r9, r2, lsl #1
+	ubfx r12, r12, #16, #8
+	movs r7, #0	/* clear */
+	and r7, r0, r9
+	eor r7, r10, r7, lsr #1
+	mov r10, #0	/* clear */
+	and r10, r8, r9
+	eor r4, r4, r10, lsr #1
+	and r9, r9, r6
+	eor r2, r2, r9, lsr #1
+	movw r10, #0x1555
 	and r1, r1, r10
-	eor r4, r8, r2
-	uxth r4, r4
-	and r2, r2, r10
-	str r2, [sp, #188]
-	uxth r7, r3
-	umull r8, r11, r10, r10	/* clear */
-	uxth r8, r5
-	ldr r2, [sp, #180]
-	ldr r5, [sp]	/* clear */
-	ldrh r5, [lr, #102]
-	uxth r2, r2
-	eor r11, r12, r5
-	eor r11, r11, r9
-	and r3, r7, r11
-	and r10, r8, r11
-	umull r11, r6, lr, lr	/* clear */
-	bic r11, r5, r7
-	eor r3, r3, r11
-	mov r11, #0	/* clear */
-	bic r11, r5, r8
-	eor r10, r10, r11
-	movs r5, #0	/* clear */
-	and r5, r2, r4
-	ldr r11, [sp]	/* clear */
-	ldrh r11, [lr, #104]
-	eor r6, r4, r11
+	and r11, r11, r10
+	and r5, r5, r10
+	and r0, r0, r10
+	eor r1, r0, r1, lsl #1
+	eor r7, r1, r7, lsl #2
+	eor r0, r0, r0, lsl #1
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #92]
+	eor r0, r0, r9, lsl #16
+	lsr r9, r9, #4
+	eor r7, r7, r9, lsl #16
+	and r8, r8, r10
+	eor r11, r8, r11, lsl #1
+	eor r4, r11, r4, lsl #2
+	eor r8, r8, r8, lsl #1
+	eor r8, r8, r3, lsl #16
+	lsrs r3, r3, #4
+	eor r3, r4, r3, lsl #16
+	and r6, r6, r10
+	eor r5, r6, r5, lsl #1
 	str sp, [sp]	/* clear */
-	str r12, [sp, #60]
-	and r12, r7, r6
-	bic r7, r11, r7
-	eor r7, r7, r12
-	eors r3, r3, r7
-	movs r6, #0	/* clear */
-	ldr r6, [sp, #68]
-	ldr r7, [sp, #48]
-	ldr r12, [sp, #60]
-	eors r3, r3, r6
-	movw r6, #2730
-	ands r3, r3, r6
-	eor r0, r0, r3, lsl #1
-	eors r0, r0, r7
-	umull r3, r7, r6, r6	/* clear */
-	eor r3, r12, r11
-	and r7, r2, r3
-	movs r3, #0	/* clear */
-	bic r3, r11, r2
-	eors r3, r3, r7
-	eors r3, r3, r5
-	ldr r11, [sp]	/* clear */
-	ldrh r11, [lr, #106]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #92]
-	umull r7, r5, r6, r6	/* clear */
-	eor r7, r4, r11
-	and r5, r8, r7
-	bic r8, r11, r8
-	eor r5, r5, r8
+	str r5, [sp, #172]
+	eor r2, r5, r2, lsl #2
+	eor r6, r6, r6, lsl #1
+	eor r6, r6, r12, lsl #16
+	lsr r12, r12, #4
+	eor r2, r2, r12, lsl #16
+	and r12, r6, r2
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #60]
+	eor r10, r7, r9
+	eor r10, r10, r3
+	umull r4, r5, lr, lr	/* clear */
+	and r4, r0, r10
+	and r10, r10, r8
+	bic r5, r9, r8
+	bic r9, r9, r0
+	eor r4, r4, r9
 	eor r5, r5, r10
-	eor r5, r5, r12
-	ands r5, r5, r6
-	eor r1, r1, r5, lsl #1
-	ldr r8, [sp, #116]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #56]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #64]
+	mov r10, #0	/* clear */
+	eor r10, r2, r9
+	and r10, r10, r0
+	eor r4, r4, r10
+	bic r0, r9, r0
+	eors r0, r0, r4
+	eors r1, r1, r0
+	ubfx r0, r0, #16, #8
+	umull r10, r4, lr, lr	/* clear */
+	eor r10, r7, r9
+	and r10, r10, r6
+	eor r12, r12, r10
+	bic r9, r9, r6
+	eor r12, r12, r9
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #68]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #172]
+	eor r4, r2, r10
+	and r4, r4, r8
+	eors r5, r5, r4
+	bic r8, r10, r8
+	eor r5, r5, r8
+	eor r11, r11, r5
+	ubfx r5, r5, #16, #8
+	umull r4, r2, lr, lr	/* clear */
+	eor r4, r3, r10
+	ands r4, r4, r6
+	eor r12, r12, r4
+	bic r10, r10, r6
+	eor r12, r12, r10
+	eor r9, r9, r12
+	str r9, [sp, #168]
+	ubfx r12, r12, #16, #8
+	movw r4, #0x1555
+	and r7, r1, r4
+	eor r7, r7, r7, lsl #1
+	eor r7, r7, r0, lsl #16
+	lsrs r0, r0, #2
+	and r3, r11, r4
+	eor r3, r3, r3, lsl #1
+	eor r3, r3, r5, lsl #16
+	lsrs r5, r5, #2
+	and r6, r9, r4
+	eor r6, r6, r6, lsl #1
+	eor r6, r6, r12, lsl #16
+	lsr r12, r12, #2
+	eor r2, r1, r1, lsl #2
+	uxth r2, r2
+	eor r0, r2, r0, lsl #16
+	eor r8, r11, r11, lsl #2
+	uxth r8, r8
+	eor r5, r8, r5, lsl #16
+	eor r9, r9, r9, lsl #2
+	uxth r9, r9
+	eor r9, r9, r12, lsl #16
+	and r12, r6, r9
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #72]
+	eor r4, r0, r10
+	eors r4, r4, r5
+	and r2, r7, r4
+	ands r4, r4, r3
+	bic r8, r10, r3
+	bic r10, r10, r7
+	eor r2, r2, r10
+	eor r8, r8, r4
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #76]
+	movs r4, #0	/* clear */
+	eor r4, r9, r10
+	ands r4, r4, r7
+	eors r2, r2, r4
+	bic r7, r10, r7
+	eors r2, r2, r7
+	eors r1, r1, r2
+	ubfx r2, r2, #16, #8
+	umull r4, r7, lr, lr	/* clear */
+	eor r4, r0, r10
+	ands r4, r4, r6
+	eor r12, r12, r4
+	bic r10, r10, r6
+	eor r12, r12, r10
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #80]
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #168]
-	eor r1, r1, r8
+	eor r7, r9, r4
+	ands r7, r7, r3
+	eor r8, r8, r7
+	bic r3, r4, r3
+	eor r3, r3, r8
+	eor r11, r11, r3
+	ubfx r3, r3, #16, #8
+	umull r7, r9, lr, lr	/* clear */
+	eor r7, r5, r4
+	ands r7, r7, r6
+	eor r12, r12, r7
+	bics r4, r4, r6
+	eor r12, r12, r4
+	eor r10, r10, r12
+	str r10, [sp, #180]
+	ubfx r12, r12, #16, #8
+	movw r7, #0x1555
+	and r0, r1, r7
+	eor r0, r0, r0, lsl #1
+	eor r0, r0, r2, lsl #16
+	lsrs r2, r2, #1
+	and r5, r11, r7
+	eor r5, r5, r5, lsl #1
+	eor r5, r5, r3, lsl #16
+	lsrs r3, r3, #1
+	and r6, r10, r7
+	eor r6, r6, r6, lsl #1
+	eor r6, r6, r12, lsl #16
+	lsr r12, r12, #1
+	eor r9, r1, r1, lsl #4
+	uxth r9, r9
+	eor r2, r9, r2, lsl #16
+	eor r8, r11, r11, lsl #4
+	uxth r8, r8
+	eor r3, r8, r3, lsl #16
+	eor r10, r10, r10, lsl #4
+	uxth r10, r10
+	eor r10, r10, r12, lsl #16
+	and r12, r6, r10
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #84]
+	eor r7, r2, r4
+	eors r7, r7, r3
+	and r9, r0, r7
+	ands r7, r7, r5
+	bic r8, r4, r5
+	bics r4, r4, r0
+	eor r9, r9, r4
+	eor r8, r8, r7
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #88]
 	movs r7, #0	/* clear */
-	eor r7, r9, r11
-	and r4, r2, r7
-	bic r2, r11, r2
-	eors r2, r2, r4
-	eors r2, r2, r3
-	eor r2, r2, r10
-	ands r2, r2, r6
-	ldr r4, [sp, #188]
-	ldr r3, [sp, #180]
-	ldr r10, [sp, #160]
-	ldr r7, [sp]	/* clear */
-	ldrb r7, [lr, #108]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #120]
-	eor r2, r4, r2, lsl #1
-	eors r2, r2, r3
-	mvn r6, r0, lsr #12
-	uxtb r6, r6
-	ubfx r0, r0, #0, #11
-	umull r11, r4, lr, lr	/* clear */
-	eor r11, r6, r7
-	eor r11, r11, r1, lsr #12
+	eor r7, r10, r4
+	ands r7, r7, r0
+	eor r9, r9, r7
+	bic r0, r4, r0
+	eor r0, r0, r9
+	eors r1, r1, r0
+	mvn r0, r0, lsr #16
+	uxtb r0, r0
 	str sp, [sp]	/* clear */
-	strh r0, [sp, #228]
-	and r0, r5, r11
-	and r9, r8, r11
-	mov r11, #0	/* clear */
-	bic r11, r7, r5
-	eor r0, r0, r11
-	bic r12, r7, r8
-	eor r9, r9, r12
-	and r3, r10, r2, lsr #12
-	ldr r12, [sp]	/* clear */
-	ldrb r12, [lr, #110]
+	str r0, [sp, #124]
+	umull r7, r9, lr, lr	/* clear */
+	eor r7, r2, r4
+	ands r7, r7, r6
+	eor r12, r12, r7
+	bics r4, r4, r6
+	eor r12, r12, r4
 	ldr r7, [sp]	/* clear */
-	ldrb r7, [lr, #109]
-	eor r4, r7, r2, lsr #12
-	and r11, r5, r4
+	ldr r7, [lr, #92]
+	eor r9, r10, r7
+	and r9, r9, r5
+	eor r8, r8, r9
 	bic r5, r7, r5
-	eor r5, r5, r11
-	eors r0, r0, r5
-	ubfx r0, r0, #0, #1
-	umull r4, r11, lr, lr	/* clear */
-	eor r4, r6, r7
-	and r11, r10, r4
-	movs r4, #0	/* clear */
-	bic r4, r7, r10
-	eor r4, r4, r11
-	eors r3, r3, r4
-	eor lr, r12, r2, lsr #12
+	eor r5, r5, r8
+	eor r11, r11, r5
+	ubfx r5, r5, #16, #8
+	str sp, [sp]	/* clear */
+	str r5, [sp, #36]
+	umull r4, r10, lr, lr	/* clear */
+	eor r4, r3, r7
+	ands r4, r4, r6
+	eor r12, r12, r4
+	bics r7, r7, r6
+	eor r12, r12, r7
+	ldr r9, [sp]	/* clear */
+	ldrh r9, [lr, #96]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #180]
+	eor r4, r4, r12
+	str r4, [sp, #132]
+	ubfx r12, r12, #16, #8
+	str r12, [sp, #140]
+	lsls r2, r1, #1
+	uxth r2, r2
+	lsl r3, r11, #1
+	uxth r3, r3
+	lsl r12, r4, #1
+	uxth r12, r12
+	eor r0, r1, r1, lsl #8
+	uxth r0, r0
+	eor r5, r11, r11, lsl #8
+	uxth r5, r5
+	eor r4, r4, r4, lsl #8
+	uxth r4, r4
+	and r6, r12, r4
+	eor r10, r0, r9
+	eor r10, r10, r5
 	movs r7, #0	/* clear */
-	and r7, r8, lr
-	bic r8, r12, r8
-	eor r7, r7, r8
+	and r7, r2, r10
+	and r10, r10, r3
+	bic r8, r9, r3
+	bic r9, r9, r2
 	eor r7, r7, r9
-	ubfx r7, r7, #0, #1
-	ubfx r2, r2, #0, #11
-	mov lr, #0	/* clear */
-	eor lr, r12, r1, lsr #12
-	str sp, [sp]	/* clear */
-	strh r2, [sp, #232]
-	and r2, r10, lr
-	bic r10, r12, r10
-	eor r2, r2, r10
+	eor r8, r8, r10
+	ldr r9, [sp]	/* clear */
+	ldrh r9, [lr, #98]
+	mov r10, #0	/* clear */
+	eor r10, r4, r9
+	and r10, r10, r2
+	eor r7, r7, r10
+	bic r2, r9, r2
+	eors r2, r2, r7
+	eors r1, r1, r2
+	mov r10, #0	/* clear */
+	eor r10, r0, r9
+	and r10, r10, r12
+	eor r6, r6, r10
+	bic r9, r9, r12
+	eor r6, r6, r9
+	ldr r10, [sp]	/* clear */
+	ldrh r10, [lr, #100]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #132]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #104]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #72]
+	movs r0, #0	/* clear */
+	eor r0, r4, r10
+	ands r0, r0, r3
+	eor r8, r8, r0
+	bic r3, r10, r3
+	eor r3, r3, r8
+	eor r3, r3, r11
+	umull r0, r4, lr, lr	/* clear */
+	eor r0, r5, r10
+	and r0, r0, r12
+	eors r6, r6, r0
+	bic r10, r10, r12
+	eor r6, r6, r10
+	eor r6, r6, r9
+	eor r4, r7, r1
+	uxth r4, r4
+	movw r0, #2730
+	ands r1, r1, r0
 	eors r2, r2, r3
-	ubfx r2, r2, #0, #1
-	strb r2, [sp, #226]
-	ubfx r1, r1, #0, #11
-	ldr r11, [sp, #164]
+	uxth r2, r2
+	str r2, [sp, #64]
+	ands r3, r3, r0
+	str r3, [sp, #20]
+	ldr r3, [sp, #68]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #120]
+	ldr r8, [sp]	/* clear */
+	ldrh r8, [lr, #102]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #176]
+	ldr r9, [sp, #188]
+	eor r11, r11, r6
+	uxth r11, r11
+	ands r6, r6, r0
+	str r6, [sp, #144]
+	uxth r0, r10
+	uxth r3, r3
+	uxth r9, r9
+	and r6, r9, r11
+	umull r5, r12, lr, lr	/* clear */
+	eor r5, r4, r8
+	eors r5, r5, r2
+	and r12, r0, r5
+	ands r5, r5, r3
+	bic r2, r8, r3
+	bic r8, r8, r0
+	eor r12, r12, r8
+	eors r2, r2, r5
+	ldr r8, [sp]	/* clear */
+	ldrh r8, [lr, #104]
+	movs r5, #0	/* clear */
+	eor r5, r11, r8
+	ands r5, r5, r0
+	eor r12, r12, r5
+	bic r0, r8, r0
+	eor r0, r0, r12
+	eors r0, r0, r7
+	movw r5, #2730
+	ands r0, r0, r5
+	eor r0, r1, r0, lsl #1
+	eor r0, r0, r10
+	umull r12, r7, r5, r5	/* clear */
+	eor r12, r4, r8
+	and r12, r12, r9
+	eor r6, r6, r12
+	bic r8, r8, r9
+	eor r6, r6, r8
+	umull r1, r10, r5, r5	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldrh r12, [lr, #106]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #72]
+	ldr r7, [sp, #20]
+	ldr r1, [sp, #68]
+	ldr r10, [sp, #64]
+	movs r4, #0	/* clear */
+	eor r4, r11, r12
+	ands r4, r4, r3
+	eors r2, r2, r4
+	bic r3, r12, r3
+	eors r2, r2, r3
+	eor r2, r2, r8
+	ands r2, r2, r5
+	eor r2, r7, r2, lsl #1
+	eors r1, r1, r2
+	umull r4, r3, r5, r5	/* clear */
+	eor r4, r10, r12
+	and r4, r4, r9
+	eors r6, r6, r4
+	bic r12, r12, r9
+	eor r6, r6, r12
+	ldr r10, [sp, #36]
+	ldr r4, [sp]	/* clear */
 	ldr r4, [sp, #176]
-	ldr r10, [sp, #140]
-	ldr r3, [sp, #132]
-	ldr r12, [sp, #8]
-	ldr r8, [sp, #96]
-	ldr r9, [sp, #100]
-	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #24]
-	ldr r5, [sp, #52]
-	strb r0, [sp, #224]
-	lsls r6, r5, #1
-	eor r6, r6, #1
-	str r6, [sp, #236]
-	lsrs r5, r5, #31
-	ldr r0, [sp, #36]
-	ldr r6, [sp, #16]
-	eor r0, r5, r0, lsl #1
-	ubfx r0, r0, #0, #22
-	str r0, [sp, #240]
+	ldr r9, [sp, #144]
+	ldr r11, [sp, #188]
+	ldr r3, [sp, #140]
+	ldr r12, [sp]	/* clear */
+	ldrb r12, [lr, #108]
+	ldr r8, [sp]	/* clear */
+	ldrb r8, [lr, #109]
+	ldr r7, [sp]	/* clear */
+	ldrb r7, [lr, #110]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #124]
+	eors r4, r4, r6
+	ands r4, r4, r5
+	eor r4, r9, r4, lsl #1
+	eor r4, r4, r11
+	mvn r5, r0, lsr #12
+	uxtb r5, r5
+	ubfx r0, r0, #0, #11
+	strh r0, [sp, #224]
+	and r11, r3, r4, lsr #12
+	eor lr, r5, r12
+	eor lr, lr, r1, lsr #12
+	and r0, r2, lr
+	and lr, lr, r10
+	movs r6, #0	/* clear */
+	bic r6, r12, r10
+	bic r12, r12, r2
+	eor r0, r0, r12
+	eor r6, r6, lr
+	mov r9, #0	/* clear */
+	eor r9, r8, r4, lsr #12
+	and r9, r9, r2
+	eor r0, r0, r9
+	bic r2, r8, r2
+	eors r0, r0, r2
+	ubfx r0, r0, #0, #1
+	strb r0, [sp, #220]
+	mov r12, #0	/* clear */
+	eor r12, r5, r8
+	and r12, r12, r3
+	eor r11, r11, r12
+	bic r8, r8, r3
+	eor r11, r11, r8
+	mov lr, #0	/* clear */
+	eor lr, r7, r4, lsr #12
+	and lr, lr, r10
+	eor r6, r6, lr
+	bic r10, r7, r10
+	eor r6, r6, r10
+	ubfx r6, r6, #0, #1
+	ubfx r4, r4, #0, #11
 	str sp, [sp]	/* clear */
-	strb r7, [sp, #225]
-	strh r1, [sp, #230]
-	lsl r1, r8, #1
-	str r1, [sp, #244]
+	strh r4, [sp, #228]
+	mov r9, #0	/* clear */
+	eor r9, r7, r1, lsr #12
+	and r9, r9, r3
+	eor r11, r11, r9
+	bics r7, r7, r3
+	eor r11, r11, r7
+	ubfx r11, r11, #0, #1
+	strb r11, [sp, #222]
+	ubfx r1, r1, #0, #11
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #44]
+	ldr r10, [sp, #40]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #116]
+	ldr r5, [sp, #112]
+	ldr r0, [sp, #84]
+	ldr r2, [sp, #76]
+	mov lr, #0	/* clear */
+	lsl lr, r8, #1
+	eor lr, lr, #1
+	str lr, [sp, #232]
 	lsr r8, r8, #31
-	eor r8, r8, r9, lsl #1
-	ubfx r8, r8, #0, #22
-	str r8, [sp, #248]
-	lsl r2, r11, #1
-	lsr r11, r11, #31
-	eor r4, r11, r4, lsl #1
-	ubfx r4, r4, #0, #22
-	lsr lr, lr, #31
-	eor r6, lr, r6, lsr #31
-	ldr r7, [sp, #80]
-	ldr r1, [sp, #72]
-	lsrs r7, r7, #31
-	eor r1, r7, r1, lsr #31
-	strb r1, [sp, #221]
+	eor r5, r8, r5, lsl #1
+	ubfx r5, r5, #0, #22
+	str r5, [sp, #236]
+	str sp, [sp]	/* clear */
+	strb r6, [sp, #221]
+	strh r1, [sp, #226]
+	lsl r1, r12, #1
+	str r1, [sp, #240]
+	lsr r12, r12, #31
+	eor r10, r12, r10, lsl #1
+	ubfx r10, r10, #0, #22
+	str r10, [sp, #244]
+	ldr r10, [sp, #24]
+	ldr r12, [sp, #16]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #184]
+	ldr r11, [sp, #156]
+	ldr r3, [sp, #136]
+	ldr r4, [sp, #128]
+	movs r7, #0	/* clear */
+	lsl r7, r9, #1
+	str r7, [sp, #248]
+	lsr r9, r9, #31
+	eor r9, r9, r11, lsl #1
+	ubfx r9, r9, #0, #22
+	str r9, [sp, #252]
+	lsrs r0, r0, #31
+	eor r0, r0, r2, lsr #31
+	str sp, [sp]	/* clear */
+	strb r0, [sp, #216]
 	lsr r10, r10, #31
-	eor r3, r10, r3, lsr #31
-	add r0, sp, #196
-	add r1, sp, #220
+	eor r10, r10, r12, lsr #31
 	str sp, [sp]	/* clear */
-	str r2, [sp, #252]
-	str r4, [sp, #256]
-	strb r3, [sp, #222]
-	add r2, sp, #224
-	add r3, sp, #228
-	add r4, sp, #236
+	strb r10, [sp, #217]
+	lsrs r3, r3, #31
+	eor r3, r3, r4, lsr #31
 	str sp, [sp]	/* clear */
-	strb r6, [sp, #220]
+	strb r3, [sp, #218]
+	ldr r12, [sp, #8]
+	add r0, sp, #192
+	add r1, sp, #216
+	add r2, sp, #220
+	add r3, sp, #224
+	add r4, sp, #232
 	umull r5, r6, r0, r0	/* clear */
 	umull r7, r8, r0, r0	/* clear */
 	umull r9, r10, r0, r0	/* clear */
 	umull r11, lr, r0, r0	/* clear */
-	str sp, [sp]	/* clear */
 	bl f2.fpr_round_masked
 	ldr r12, [sp, #8]
 .Lf7.again3:
@@ -21433,54 +20208,51 @@
 	bmi .Lf7.refill3
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r11, [sp, #208]
-	ldr r10, [lr, #40]
-	ldr r9, [sp, #204]
+	ldr r0, [sp, #200]
+	ldr r1, [sp, #204]
+	ldr r2, [lr, #40]
 	ldr r3, [lr, #44]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #212]
-	ldr r1, [sp, #216]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #200]
-	ldr r7, [lr, #36]
-	ldr r5, [sp, #196]
-	ldr r0, [lr, #24]
-	ldr r2, [lr, #28]
-	ldr r4, [lr, #32]
-	eors r5, r5, r0
-	eor r9, r9, r0
-	eor r8, r8, r2
+	ldr r4, [sp, #4]
+	ldr r5, [sp, #192]
+	ldr r6, [lr, #24]
+	ldr r7, [sp, #196]
+	ldr r8, [lr, #28]
+	ldr r9, [lr, #32]
+	ldr r10, [lr, #36]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #208]
+	ldr r12, [sp, #212]
+	eors r5, r5, r6
+	eors r0, r0, r6
+	eor r7, r7, r8
+	eor r1, r1, r8
+	eor r5, r5, r9
+	movs r6, #0
+	str r6, [r4]	/* clear */
+	str r5, [r4]
+	eor r11, r11, r9
+	eor r7, r7, r10
+	str r6, [r4, #4]	/* clear */
+	str r7, [r4, #4]
+	eor r12, r12, r10
+	eors r0, r0, r2
+	str r6, [r4, #8]	/* clear */
+	str r0, [r4, #8]
 	eor r11, r11, r2
-	eors r5, r5, r4
-	movs r2, #0
-	ldr r0, [sp, #4]
-	str r2, [r0]	/* clear */
-	eors r6, r6, r4
-	eor r8, r8, r7
-	str r2, [r0, #4]	/* clear */
-	eors r1, r1, r7
-	eor r9, r9, r10
-	str r2, [r0, #8]	/* clear */
-	eor r6, r6, r10
-	str r2, [r0, #16]	/* clear */
-	eor r11, r11, r3
-	str r2, [r0, #12]	/* clear */
+	str r6, [r4, #16]	/* clear */
+	str r11, [r4, #16]
 	eors r1, r1, r3
-	str r2, [r0, #20]	/* clear */
-	str r5, [r0]
-	str r8, [r0, #4]
-	str sp, [sp]	/* clear */
-	str r9, [r0, #8]
-	str r11, [r0, #12]
-	str sp, [sp]	/* clear */
-	str r6, [r0, #16]
-	str r1, [r0, #20]
+	str r6, [r4, #12]	/* clear */
+	str r1, [r4, #12]
+	eor r12, r12, r3
+	str r6, [r4, #20]	/* clear */
+	str r12, [r4, #20]
 	movs r0, #0
+	strb r0, [sp, #216]	/* clear */
+	strb r0, [sp, #217]	/* clear */
 	strb r0, [sp, #220]	/* clear */
 	strb r0, [sp, #221]	/* clear */
-	strb r0, [sp, #224]	/* clear */
-	strb r0, [sp, #225]	/* clear */
-	strh r0, [sp, #228]	/* clear */
+	strh r0, [sp, #224]	/* clear */
 	str r0, [sp, #16]	/* clear */
 	str r0, [sp, #20]	/* clear */
 	str r0, [sp, #24]	/* clear */
@@ -21541,13 +20313,12 @@
 	str r0, [sp, #244]	/* clear */
 	str r0, [sp, #248]	/* clear */
 	str r0, [sp, #252]	/* clear */
-	str r0, [sp, #256]	/* clear */
-	umull r1, r3, r0, r0	/* clear */
-	umull r4, r5, r0, r0	/* clear */
-	umull r6, r7, r0, r0	/* clear */
-	umull r8, r9, r0, r0	/* clear */
-	umull r10, r11, r0, r0	/* clear */
-	add sp, sp, #260
+	umull r1, r2, r0, r0	/* clear */
+	umull r3, r5, r0, r0	/* clear */
+	umull r7, r8, r0, r0	/* clear */
+	umull r9, r10, r0, r0	/* clear */
+	umull r11, r12, r0, r0	/* clear */
+	add sp, sp, #256
 	pop {pc}
 .Lf7.refill0:
 	bl maskc_m4_refill_0
@@ -21565,7 +20336,7 @@
 
 	function f8.fpr_sqrt
 	push {lr}
-	sub sp, sp, #296
+	sub sp, sp, #292
 	str r0, [sp, #4]
 	str r12, [sp, #8]
 .Lf8.again0:
@@ -21574,1930 +20345,1814 @@
 	bmi .Lf8.refill0
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r9, [lr, #24]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [r1, #8]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [r1, #4]
-	ldr r7, [r1]
-	str r2, [sp, #16]
-	lsrs r3, r2, #20
-	str r3, [sp, #20]
-	sbfx r4, r3, #0, #1
-	str r4, [sp, #24]
-	eor r6, r5, r5, lsl #1
-	eor r8, r7, r7, lsl #1
-	eor r10, r8, r9
-	eor r10, r10, r6
-	and r11, r4, r10
-	bic r0, r9, r4
-	eor r0, r0, r11
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #28]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [r1, #16]
-	str r11, [sp, #88]
-	movs r3, #0	/* clear */
-	eor r3, r11, r11, lsl #1
-	eor r12, r3, r2
-	mov r11, #0	/* clear */
-	and r11, r4, r12
-	bic r4, r2, r4
-	eor r4, r4, r11
-	eors r0, r0, r4
-	eor r0, r0, r7, lsl #1
-	lsrs r7, r7, #31
-	ldr r12, [sp]	/* clear */
-	ldr r12, [r1, #12]
-	str r12, [sp, #156]
-	umull r11, r4, r1, r1	/* clear */
-	lsr r11, r12, #20
-	str r11, [sp, #160]
-	sbfx r4, r11, #0, #1
-	and r11, r4, r10
-	mov r10, #0	/* clear */
-	bic r10, r9, r4
-	eor r10, r10, r11
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #32]
-	mov r11, #0	/* clear */
-	eor r11, r3, r9
-	str sp, [sp]	/* clear */
-	str r0, [sp, #28]
-	movs r0, #0	/* clear */
-	and r0, r4, r11
-	mov r11, #0	/* clear */
-	bic r11, r9, r4
-	eor r0, r0, r11
-	eor r0, r0, r10
-	eor r0, r0, r5, lsl #1
-	lsrs r5, r5, #31
-	ldr r11, [sp]	/* clear */
-	ldr r11, [r1, #20]
-	str r11, [sp, #92]
-	lsr r1, r11, #20
-	str r1, [sp, #96]
-	mov r10, #0	/* clear */
-	sbfx r10, r1, #0, #1
-	and r3, r3, r10
-	movs r1, #0	/* clear */
-	eor r1, r8, r2
-	mov r8, #0	/* clear */
-	and r8, r10, r1
-	movs r1, #0	/* clear */
-	bic r1, r2, r10
-	eor r1, r1, r8
-	eors r1, r1, r3
-	movs r2, #0	/* clear */
-	eor r2, r6, r9
-	and r3, r10, r2
-	bic r8, r9, r10
-	eor r3, r3, r8
-	eors r1, r1, r3
-	ldr r8, [sp, #88]
+	ldr r0, [r1, #8]
+	ldr r2, [r1, #12]
 	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #36]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #16]
-	eor r1, r1, r8, lsl #1
-	lsr r8, r8, #31
-	mov r9, #0	/* clear */
-	ubfx r9, r2, #0, #20
-	eor r9, r9, #0x100000
-	eor r7, r7, r9, lsl #1
-	eor r9, r9, r7
-	str r9, [sp, #32]
-	ubfx r6, r12, #0, #20
-	eor r5, r5, r6, lsl #1
-	eors r6, r6, r5
-	umull r2, r12, lr, lr	/* clear */
-	eor r2, r9, r3
-	eors r2, r2, r6
-	ldr r12, [sp, #24]
+	ldr r3, [lr, #24]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [r1, #16]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #28]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [r1, #4]
+	ldr r7, [r1]
+	str r6, [sp, #16]
+	lsrs r6, r6, #20
+	str r6, [sp, #20]
+	sbfx r6, r6, #0, #1
+	eor r8, r0, r0, lsl #1
+	eor r9, r7, r7, lsl #1
+	eor r10, r9, r3
+	eor r10, r10, r8
+	and r11, r6, r10
 	str sp, [sp]	/* clear */
-	str r1, [sp, #88]
-	movs r1, #0	/* clear */
-	and r1, r12, r2
+	str r2, [sp, #88]
+	lsrs r2, r2, #20
+	str r2, [sp, #92]
+	sbfx r2, r2, #0, #1
+	and r10, r10, r2
+	bic r12, r3, r2
+	bics r3, r3, r6
+	eor r11, r11, r3
+	eor r12, r12, r10
+	umull r3, r10, r1, r1	/* clear */
+	eor r3, r4, r4, lsl #1
+	eor r10, r3, r5
+	and r10, r10, r6
+	eor r11, r11, r10
+	mov r10, #0	/* clear */
+	bic r10, r5, r6
+	eor r10, r10, r11
+	eor r10, r10, r7, lsl #1
 	str sp, [sp]	/* clear */
-	str r0, [sp, #164]
-	and r0, r4, r2
-	movs r2, #0	/* clear */
-	bic r2, r3, r12
-	eors r1, r1, r2
-	movs r2, #0	/* clear */
-	bic r2, r3, r4
-	eors r0, r0, r2
-	movs r3, #0	/* clear */
-	ubfx r3, r11, #0, #20
-	eor r8, r8, r3, lsl #1
-	eor r3, r3, r8
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #40]
-	mov r11, #0	/* clear */
-	eor r11, r3, r2
-	and r9, r12, r11
-	bic r12, r2, r12
-	eor r9, r9, r12
-	eor r1, r1, r9
-	eors r1, r1, r7
-	ubfx r1, r1, #0, #22
+	str r10, [sp, #24]
+	lsrs r7, r7, #31
 	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #44]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #32]
-	eor lr, r3, r11
-	mov r9, #0	/* clear */
-	and r9, r4, lr
-	bic r4, r11, r4
-	eor r4, r4, r9
-	eors r0, r0, r4
-	eors r0, r0, r5
-	ubfx r0, r0, #0, #22
-	and r3, r3, r10
-	mov lr, #0	/* clear */
-	eor lr, r7, r2
-	mov r9, #0	/* clear */
-	and r9, r10, lr
-	mov lr, #0	/* clear */
-	bic lr, r2, r10
-	eor r9, r9, lr
-	eor r3, r3, r9
-	movs r2, #0	/* clear */
-	eor r2, r6, r11
-	and r9, r10, r2
-	bic r10, r11, r10
+	ldr r11, [lr, #32]
+	mov r10, #0	/* clear */
+	eor r10, r3, r11
+	and r10, r10, r2
+	eor r12, r12, r10
+	mov r10, #0	/* clear */
+	bic r10, r11, r2
+	eor r10, r10, r12
+	eor r10, r10, r0, lsl #1
+	str sp, [sp]	/* clear */
+	str r10, [sp, #96]
+	lsrs r0, r0, #31
+	ldr r12, [sp]	/* clear */
+	ldr r12, [r1, #20]
+	str r12, [sp, #160]
+	lsr r12, r12, #20
+	str r12, [sp, #164]
+	sbfx r12, r12, #0, #1
+	and r3, r3, r12
+	mov r10, #0	/* clear */
+	eor r10, r9, r5
+	and r10, r10, r12
+	eor r3, r3, r10
+	bic r5, r5, r12
+	eors r3, r3, r5
+	umull r10, r9, r1, r1	/* clear */
+	eor r10, r8, r11
+	and r10, r10, r12
+	eor r3, r3, r10
+	bic r11, r11, r12
+	eor r3, r3, r11
+	eor r3, r3, r4, lsl #1
+	str r3, [sp, #168]
+	lsrs r4, r4, #31
+	ldr r5, [sp]	/* clear */
+	ldr r5, [r1, #4]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [r1, #12]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #36]
+	ubfx r5, r5, #0, #20
+	eor r5, r5, #0x100000
+	eor r7, r7, r5, lsl #1
+	eors r5, r5, r7
+	ubfx r10, r10, #0, #20
+	eor r0, r0, r10, lsl #1
+	eor r10, r10, r0
+	eor r9, r5, r11
 	eor r9, r9, r10
+	umull r8, r3, r1, r1	/* clear */
+	and r8, r6, r9
+	and r9, r9, r2
+	bic r3, r11, r2
+	bic r11, r11, r6
+	eor r8, r8, r11
 	eor r3, r3, r9
-	eor r3, r3, r8
-	ubfx r3, r3, #0, #22
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #40]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #44]
+	str sp, [sp]	/* clear */
+	ldr r1, [r1, #20]
+	ubfx r1, r1, #0, #20
+	eor r4, r4, r1, lsl #1
+	str r4, [sp, #172]
+	eors r1, r1, r4
+	eor lr, r1, r11
+	and lr, lr, r6
+	eor r8, r8, lr
+	bic r6, r11, r6
+	eor r6, r6, r8
+	eors r6, r6, r7
+	ubfx r6, r6, #0, #22
+	mov lr, #0	/* clear */
+	eor lr, r1, r9
+	and lr, lr, r2
+	eor r3, r3, lr
+	bic r2, r9, r2
+	eors r2, r2, r3
+	eors r0, r0, r2
+	ubfx r0, r0, #0, #22
+	and r1, r1, r12
+	movs r4, #0	/* clear */
+	eor r4, r5, r11
+	and r4, r4, r12
+	eors r1, r1, r4
+	bic r11, r11, r12
+	eor r1, r1, r11
+	mov lr, #0	/* clear */
+	eor lr, r10, r9
+	and lr, lr, r12
+	eor r1, r1, lr
+	bic r9, r9, r12
+	eor r1, r1, r9
+	ldr r12, [sp, #172]
+	eor r1, r1, r12
+	ubfx r1, r1, #0, #22
+	str r1, [sp, #172]
+	movs r1, #0
+	str r1, [sp, #176]
+	movs r1, #0
+	str r1, [sp, #180]
+	ldr r1, [sp, #24]
+	str r1, [sp, #24]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #96]
+	str r1, [sp, #96]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #168]
+	str r1, [sp, #168]
+	movs r1, #54
+	str r1, [sp, #12]
+	ldr r12, [sp, #8]
+	movs r1, #0
 	movs r2, #0
-	str r2, [sp, #100]
-	movs r2, #0
-	str r2, [sp, #104]
-	movs r2, #0
-	str r2, [sp, #108]
-	ldr r2, [sp, #28]
-	str r2, [sp, #24]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #164]
-	str r2, [sp, #164]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #88]
-	str r3, [sp, #88]
-	str r2, [sp, #112]
-	movs r2, #54
-	str r2, [sp, #12]
-	ldr r2, [sp, #8]
 	movs r3, #0
 	movs r4, #0
 	movs r5, #0
-	movs r6, #0
 	movs r7, #0
 	mov r8, #0
 	mov r9, #0
 	mov r10, #0
 	mov r11, #0
-	mov r12, #0	/* clear */
+	mov lr, #0	/* clear */
 .Lf8.1:
-	mov r12, r2
-	str r6, [sp, #32]
-	str r3, [sp, #28]
-	str r4, [sp, #36]
-	str r5, [sp, #40]
-	str r1, [sp, #44]
 	str sp, [sp]	/* clear */
-	str r10, [sp, #168]
-	str r7, [sp, #172]
-	str r8, [sp, #176]
-	str r9, [sp, #180]
-	str r0, [sp, #184]
+	str r4, [sp, #28]
+	str r1, [sp, #32]
 	str sp, [sp]	/* clear */
-	str r11, [sp, #116]
+	str r9, [sp, #100]
+	str r5, [sp, #104]
+	str sp, [sp]	/* clear */
+	str r2, [sp, #36]
+	str r3, [sp, #40]
+	str sp, [sp]	/* clear */
+	str r7, [sp, #108]
+	str r8, [sp, #112]
+	str sp, [sp]	/* clear */
+	str r10, [sp, #184]
+	str r11, [sp, #188]
+	str sp, [sp]	/* clear */
+	str r6, [sp, #44]
+	str sp, [sp]	/* clear */
+	str r0, [sp, #116]
 .Lf8.again1:
 	ldr lr, [r12, #12]
 	subs lr, lr, #168
 	bmi .Lf8.refill1
 	str lr, [r12, #12]
 	add lr, lr, r12
-	lsrs r2, r3, #23
-	mvns r2, r2
-	sbfx r2, r2, #0, #1
-	eor r12, r4, r2
-	eors r2, r2, r5
-	lsl r5, r12, #2
-	eor r5, r5, #3
-	lsr r12, r12, #30
-	eor r2, r12, r2, lsl #2
-	lsr r12, r1, #20
-	lsls r1, r6, #2
-	eor r1, r1, r12
-	eors r1, r1, r5
-	lsrs r7, r7, #23
-	sbfx r7, r7, #0, #1
-	eor r8, r8, r7
-	eor r7, r7, r9
-	lsl r9, r8, #2
-	lsr r8, r8, #30
-	eor r7, r8, r7, lsl #2
-	and r8, r9, #0x55555555
-	lsrs r0, r0, #20
-	lsl r10, r10, #2
-	eor r0, r0, r10
-	eor r0, r0, r9
-	and r10, r0, #0x55555555
-	eor r8, r10, r8, lsl #1
-	eor r10, r10, r10, lsl #1
-	str r9, [sp, #188]
-	str r7, [sp, #192]
-	str r0, [sp, #196]
-	and r7, r9, #0xaaaaaaaa
-	str sp, [sp]	/* clear */
-	str r5, [sp, #48]
-	str r2, [sp, #52]
-	str r1, [sp, #56]
-	movs r2, #0	/* clear */
-	and r2, r0, #0xaaaaaaaa
-	eor r2, r7, r2, lsr #1
-	eor r7, r8, r2, lsl #2
+	lsrs r1, r1, #23
+	mvns r1, r1
+	sbfx r1, r1, #0, #1
+	eors r2, r2, r1
+	eors r1, r1, r3
+	lsls r3, r2, #2
+	eor r3, r3, #3
+	str r3, [sp, #48]
 	lsrs r2, r2, #30
-	and r12, r5, #0xaaaaaaaa
-	and r6, r1, #0xaaaaaaaa
-	eor r6, r12, r6, lsr #1
-	and r12, r5, #0x55555555
-	and r4, r1, #0x55555555
-	eor r12, r4, r12, lsl #1
-	eor r4, r4, r4, lsl #1
-	eor r3, r12, r6, lsl #2
-	lsrs r6, r6, #30
-	str r6, [sp, #60]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #24]
+	eor r1, r2, r1, lsl #2
+	str r1, [sp, #52]
+	lsrs r6, r6, #20
+	lsls r4, r4, #2
+	eors r4, r4, r6
+	eors r4, r4, r3
+	str r4, [sp, #56]
+	lsrs r5, r5, #23
+	sbfx r5, r5, #0, #1
+	eors r7, r7, r5
+	eor r5, r5, r8
+	lsl r8, r7, #2
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #24]
 	str sp, [sp]	/* clear */
-	str r7, [sp, #200]
-	str r2, [sp, #204]
-	movs r2, #0	/* clear */
-	eor r2, r3, r6
-	eors r2, r2, r7
-	and r0, r10, r2
-	and r1, r4, r2
-	bic r9, r6, r10
-	eor r0, r0, r9
-	bic r5, r6, r4
-	eors r1, r1, r5
-	umull r2, r5, lr, lr	/* clear */
-	lsr r2, r11, #23
-	sbfx r2, r2, #0, #1
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #32]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #104]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #100]
-	eor r11, r6, r2
-	ldr r6, [sp, #108]
-	eors r2, r2, r6
-	lsl r6, r11, #2
-	str r6, [sp, #120]
-	lsr r11, r11, #30
-	eor r2, r11, r2, lsl #2
-	str r2, [sp, #124]
-	and r11, r6, #0xaaaaaaaa
-	ldr r2, [sp, #88]
-	lsrs r2, r2, #20
-	lsls r7, r7, #2
-	eors r2, r2, r7
-	eors r2, r2, r6
-	str r2, [sp, #128]
-	and r7, r2, #0xaaaaaaaa
-	eor r7, r11, r7, lsr #1
-	and r11, r6, #0x55555555
-	and r2, r2, #0x55555555
-	eor r11, r2, r11, lsl #1
-	eor r2, r2, r2, lsl #1
-	eor r6, r11, r7, lsl #2
+	str r8, [sp, #120]
 	lsrs r7, r7, #30
-	str r7, [sp, #132]
-	eor r5, r6, r9
-	movs r7, #0	/* clear */
-	and r7, r10, r5
-	bic r10, r9, r10
-	eor r7, r7, r10
-	eors r0, r0, r7
+	eor r5, r7, r5, lsl #2
+	str r5, [sp, #124]
+	and r5, r8, #0x55555555
+	lsrs r0, r0, #20
+	lsl r9, r9, #2
+	eor r0, r0, r9
 	eor r0, r0, r8
-	and r8, r0, #0x55555555
-	eor r8, r8, r8, lsl #1
-	eor r7, r0, r0, lsl #2
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #28]
-	umull r10, r9, lr, lr	/* clear */
-	eor r10, r6, r5
-	and r9, r4, r10
-	bic r4, r5, r4
-	eor r4, r4, r9
-	eors r1, r1, r4
-	eor r1, r1, r12
-	ands r6, r6, r2
-	eor r12, r1, r1, lsl #2
+	str r0, [sp, #128]
+	and r9, r0, #0x55555555
+	eor r5, r9, r5, lsl #1
+	eor r9, r9, r9, lsl #1
+	bic r7, r2, r9
+	and r8, r8, #0xaaaaaaaa
+	and r0, r0, #0xaaaaaaaa
+	eor r0, r8, r0, lsr #1
+	eor r8, r5, r0, lsl #2
+	lsrs r0, r0, #30
+	str r0, [sp, #132]
+	and r6, r3, #0xaaaaaaaa
+	and r1, r4, #0xaaaaaaaa
+	eor r1, r6, r1, lsr #1
+	and r3, r3, #0x55555555
+	and r4, r4, #0x55555555
+	eor r3, r4, r3, lsl #1
+	eor r4, r4, r4, lsl #1
+	eor r6, r3, r1, lsl #2
+	lsrs r1, r1, #30
+	str sp, [sp]	/* clear */
+	str r1, [sp, #60]
+	eor r12, r6, r2
+	eor r12, r12, r8
+	bics r2, r2, r4
+	and r1, r4, r12
+	and r12, r12, r9
+	eor r7, r7, r12
+	eors r1, r1, r2
+	lsr r10, r10, #23
+	sbfx r10, r10, #0, #1
+	eor r11, r11, r10
+	umull r2, r0, lr, lr	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #180]
+	ldr r2, [sp, #172]
+	ldr r0, [sp, #176]
+	eor r10, r10, r12
+	lsl r12, r11, #2
+	str r12, [sp, #192]
+	lsr r11, r11, #30
+	eor r10, r11, r10, lsl #2
+	str r10, [sp, #196]
+	and r10, r12, #0xaaaaaaaa
+	lsrs r2, r2, #20
+	lsls r0, r0, #2
+	eors r0, r0, r2
+	eor r0, r0, r12
+	str r0, [sp, #200]
+	and r2, r0, #0xaaaaaaaa
+	eor r2, r10, r2, lsr #1
+	and r12, r12, #0x55555555
+	and r0, r0, #0x55555555
+	eor r12, r0, r12, lsl #1
+	str r12, [sp, #204]
+	eor r0, r0, r0, lsl #1
+	eor r12, r12, r2, lsl #2
+	lsrs r2, r2, #30
+	str r2, [sp, #208]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #32]
 	ldr r10, [sp]	/* clear */
 	ldr r10, [lr, #48]
-	umull r9, r4, lr, lr	/* clear */
-	eor r9, r12, r10
-	eor r9, r9, r7
-	str sp, [sp]	/* clear */
-	str r7, [sp, #208]
-	and r7, r8, r9
-	bic r4, r10, r8
-	eors r4, r4, r7
-	str sp, [sp]	/* clear */
-	str r12, [sp, #64]
-	umull r12, r7, lr, lr	/* clear */
-	eor r12, r3, r5
-	and r7, r2, r12
-	mov r12, #0	/* clear */
-	bic r12, r5, r2
-	eor r7, r7, r12
-	eors r6, r6, r7
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #32]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #200]
-	mov r12, #0	/* clear */
-	eor r12, r5, r3
-	and r7, r2, r12
-	bic r2, r3, r2
-	eors r2, r2, r7
-	eors r2, r2, r6
-	eor r2, r2, r11
-	eor r11, r2, r2, lsl #2
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #56]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #52]
-	umull r3, r7, lr, lr	/* clear */
-	eor r3, r11, r12
-	and r5, r8, r3
-	bic r8, r12, r8
-	eor r5, r5, r8
-	eors r4, r4, r5
-	eors r4, r4, r0
-	lsrs r0, r0, #30
-	and r5, r4, #0x55555555
-	eor r5, r5, r5, lsl #1
-	eor r8, r4, r4, lsl #4
-	movs r3, #0	/* clear */
-	and r3, r1, #0x55555555
-	eor r3, r3, r3, lsl #1
-	and r7, r3, r9
-	mov r9, #0	/* clear */
-	bic r9, r10, r3
+	movs r2, #0	/* clear */
+	eor r2, r12, r11
+	and r2, r2, r9
+	eors r7, r7, r2
+	bic r9, r11, r9
 	eor r7, r7, r9
-	mov r10, #0	/* clear */
-	eor r10, r11, r6
-	and r9, r3, r10
-	bic r3, r6, r3
-	eor r3, r3, r9
-	eors r3, r3, r7
-	eors r3, r3, r1
-	lsrs r1, r1, #30
-	eor r7, r3, r3, lsl #4
+	eors r5, r5, r7
+	str sp, [sp]	/* clear */
+	str r5, [sp, #136]
+	and r7, r5, #0x55555555
+	eor r7, r7, r7, lsl #1
+	bic r9, r10, r7
+	eor r5, r5, r5, lsl #2
+	str r5, [sp, #140]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #28]
+	mov r11, #0	/* clear */
+	eor r11, r12, r2
+	and r11, r11, r4
+	eor r1, r1, r11
+	bic r4, r2, r4
+	eors r1, r1, r4
+	eors r1, r1, r3
+	and r12, r12, r0
+	eor r3, r1, r1, lsl #2
+	mov r11, #0	/* clear */
+	eor r11, r3, r10
+	eor r11, r11, r5
+	and r4, r1, #0x55555555
+	eor r4, r4, r4, lsl #1
+	bic r10, r10, r4
+	movs r5, #0	/* clear */
+	and r5, r4, r11
+	and r11, r11, r7
+	eor r9, r9, r11
+	eor r5, r5, r10
+	mov r11, #0	/* clear */
+	eor r11, r6, r2
+	and r11, r11, r0
+	eor r12, r12, r11
+	bics r2, r2, r0
+	eor r12, r12, r2
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #32]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #204]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #56]
+	movs r6, #0	/* clear */
+	eor r6, r8, r10
+	ands r6, r6, r0
+	eor r12, r12, r6
+	bic r10, r10, r0
+	eor r12, r12, r10
+	eor r11, r11, r12
+	eor r12, r11, r11, lsl #2
+	umull r6, r0, lr, lr	/* clear */
+	eor r6, r12, r2
+	ands r6, r6, r7
+	eor r9, r9, r6
+	bic r7, r2, r7
+	eor r7, r7, r9
 	ldr r10, [sp]	/* clear */
 	ldr r10, [lr, #72]
-	str sp, [sp]	/* clear */
-	str r0, [sp, #200]
-	str r8, [sp, #212]
-	umull r0, r9, lr, lr	/* clear */
-	eor r0, r7, r10
-	eor r0, r0, r8
-	and r8, r5, r0
-	bic r9, r10, r5
-	eor r8, r8, r9
-	str sp, [sp]	/* clear */
-	str r1, [sp, #68]
-	str r7, [sp, #72]
-	umull r1, r9, lr, lr	/* clear */
-	and r1, r2, #0x55555555
-	eor r1, r1, r1, lsl #1
-	and r11, r11, r1
-	ldr r7, [sp, #64]
-	eor r9, r7, r6
-	movs r7, #0	/* clear */
-	and r7, r1, r9
-	mov r9, #0	/* clear */
-	bic r9, r6, r1
-	eor r7, r7, r9
-	eor r7, r7, r11
 	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #208]
-	mov r9, #0	/* clear */
-	eor r9, r6, r12
-	and r11, r1, r9
-	bic r1, r12, r1
-	eor r1, r1, r11
-	eors r1, r1, r7
-	eors r1, r1, r2
-	lsrs r2, r2, #30
-	eor r7, r1, r1, lsl #4
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #80]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #76]
-	mov r12, #0	/* clear */
-	eor r12, r7, r9
-	and r6, r5, r12
-	bic r5, r9, r5
-	eors r5, r5, r6
-	eor r5, r5, r8
+	ldr r6, [lr, #52]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #136]
+	eor r7, r7, r8
+	str r7, [sp, #136]
+	lsr r8, r8, #30
+	str r8, [sp, #144]
+	and r8, r7, #0x55555555
+	eor r8, r8, r8, lsl #1
+	bic r9, r10, r8
+	eor r7, r7, r7, lsl #4
+	str r7, [sp, #148]
+	eor r0, r12, r6
+	ands r0, r0, r4
+	eors r5, r5, r0
+	bic r4, r6, r4
+	eors r4, r4, r5
+	eors r4, r4, r1
+	lsrs r1, r1, #30
+	str sp, [sp]	/* clear */
+	str r1, [sp, #64]
+	eor r1, r4, r4, lsl #4
+	movs r0, #0	/* clear */
+	eor r0, r1, r10
+	eors r0, r0, r7
+	and r5, r4, #0x55555555
+	eor r5, r5, r5, lsl #1
+	bic r10, r10, r5
+	movs r7, #0	/* clear */
+	and r7, r5, r0
+	and r0, r0, r8
+	eor r9, r9, r0
+	eor r7, r7, r10
+	umull r0, r10, lr, lr	/* clear */
+	and r0, r11, #0x55555555
+	eor r0, r0, r0, lsl #1
+	and r12, r12, r0
+	eor r10, r3, r6
+	and r10, r10, r0
+	eor r12, r12, r10
+	bics r6, r6, r0
+	eor r12, r12, r6
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #140]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #80]
+	movs r3, #0	/* clear */
+	eor r3, r10, r2
+	ands r3, r3, r0
+	eor r12, r12, r3
+	bics r2, r2, r0
+	eor r12, r12, r2
+	eor r12, r12, r11
+	lsr r11, r11, #30
+	str sp, [sp]	/* clear */
+	str r11, [sp, #204]
+	eor r11, r12, r12, lsl #4
+	umull r3, r0, lr, lr	/* clear */
+	eor r3, r11, r6
+	and r3, r3, r8
+	eor r9, r9, r3
+	bic r8, r6, r8
+	eor r8, r8, r9
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #96]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #76]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #136]
+	eor r8, r8, r10
+	str r8, [sp, #140]
+	lsr r10, r10, #28
+	str r10, [sp, #136]
+	and r10, r8, #0x55555555
+	eor r10, r10, r10, lsl #1
+	bic r9, r2, r10
+	eor r8, r8, r8, lsl #8
+	str r8, [sp, #152]
+	eor r0, r11, r3
+	ands r0, r0, r5
+	eors r7, r7, r0
+	bic r5, r3, r5
+	eors r5, r5, r7
 	eors r5, r5, r4
 	lsrs r4, r4, #28
-	and r8, r5, #0x55555555
-	eor r8, r8, r8, lsl #1
-	eor r6, r5, r5, lsl #8
-	mov r12, #0	/* clear */
-	and r12, r3, #0x55555555
-	eor r12, r12, r12, lsl #1
 	str sp, [sp]	/* clear */
-	str r2, [sp, #136]
-	movs r2, #0	/* clear */
-	and r2, r12, r0
+	str r4, [sp, #68]
+	eor r4, r5, r5, lsl #8
 	movs r0, #0	/* clear */
-	bic r0, r10, r12
-	eors r2, r2, r0
-	mov r10, #0	/* clear */
-	eor r10, r7, r11
-	and r0, r12, r10
-	bic r12, r11, r12
-	eor r0, r0, r12
-	eors r2, r2, r0
-	eors r2, r2, r3
-	lsrs r3, r3, #28
-	eor r0, r2, r2, lsl #8
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #96]
+	eor r0, r4, r2
+	eor r0, r0, r8
+	and r7, r5, #0x55555555
+	eor r7, r7, r7, lsl #1
+	bics r2, r2, r7
+	mov r8, #0	/* clear */
+	and r8, r7, r0
+	and r0, r0, r10
+	eor r9, r9, r0
+	eor r8, r8, r2
+	umull r0, r2, lr, lr	/* clear */
+	and r0, r12, #0x55555555
+	eor r0, r0, r0, lsl #1
+	and r11, r11, r0
+	eor r2, r1, r3
+	ands r2, r2, r0
+	eor r11, r11, r2
+	bics r3, r3, r0
+	eor r11, r11, r3
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #148]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #104]
+	movs r1, #0	/* clear */
+	eor r1, r2, r6
+	ands r1, r1, r0
+	eor r11, r11, r1
+	bics r6, r6, r0
+	eor r11, r11, r6
+	eor r11, r11, r12
+	lsr r12, r12, #28
 	str sp, [sp]	/* clear */
-	str r4, [sp, #208]
-	str r6, [sp, #216]
-	umull r4, r12, lr, lr	/* clear */
-	eor r4, r0, r10
-	eors r4, r4, r6
-	and r6, r8, r4
-	bic r12, r10, r8
-	eor r6, r6, r12
-	str sp, [sp]	/* clear */
-	str r3, [sp, #64]
-	str r0, [sp, #76]
-	umull r3, r12, lr, lr	/* clear */
-	and r3, r1, #0x55555555
-	eor r3, r3, r3, lsl #1
-	ands r7, r7, r3
-	ldr r0, [sp, #72]
-	eor r12, r0, r11
-	movs r0, #0	/* clear */
-	and r0, r3, r12
-	mov r12, #0	/* clear */
-	bic r12, r11, r3
-	eor r0, r0, r12
-	eors r0, r0, r7
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #212]
-	mov r12, #0	/* clear */
-	eor r12, r11, r9
-	and r7, r3, r12
-	bic r3, r9, r3
-	eors r3, r3, r7
-	eors r0, r0, r3
-	eors r0, r0, r1
-	lsrs r1, r1, #28
-	eor r3, r0, r0, lsl #8
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #104]
-	umull r9, r7, lr, lr	/* clear */
-	eor r9, r3, r12
-	and r11, r8, r9
-	bic r8, r12, r8
-	eor r8, r8, r11
-	eor r6, r6, r8
-	eors r6, r6, r5
-	lsrs r5, r5, #24
-	and r8, r6, #0x55555555
-	eor r8, r8, r8, lsl #1
-	eor r11, r6, r6, lsl #16
-	mov r9, #0	/* clear */
-	and r9, r2, #0x55555555
-	eor r9, r9, r9, lsl #1
-	and r7, r9, r4
-	movs r4, #0	/* clear */
-	bic r4, r10, r9
-	eors r4, r4, r7
-	str sp, [sp]	/* clear */
-	str r1, [sp, #140]
+	str r12, [sp, #212]
+	eor r12, r11, r11, lsl #8
+	umull r1, r0, lr, lr	/* clear */
+	eor r1, r12, r3
+	and r1, r1, r10
+	eor r9, r9, r1
+	bic r10, r3, r10
+	eor r9, r9, r10
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #120]
 	ldr r1, [sp]	/* clear */
 	ldr r1, [lr, #100]
-	mov r10, #0	/* clear */
-	eor r10, r3, r1
-	and r7, r9, r10
-	bic r9, r1, r9
-	eor r7, r7, r9
-	eors r4, r4, r7
-	eors r4, r4, r2
-	lsrs r2, r2, #24
-	eor r7, r4, r4, lsl #16
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #120]
-	str sp, [sp]	/* clear */
-	str r2, [sp, #72]
-	str r7, [sp, #80]
-	umull r2, r9, lr, lr	/* clear */
-	eor r2, r7, r10
-	eor r2, r2, r11
-	str sp, [sp]	/* clear */
-	str r5, [sp, #212]
-	str r11, [sp, #220]
-	and r5, r8, r2
-	bic r11, r10, r8
-	eor r5, r5, r11
-	and r9, r0, #0x55555555
-	eor r9, r9, r9, lsl #1
-	and r3, r3, r9
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #76]
-	mov r11, #0	/* clear */
-	eor r11, r7, r1
-	movs r7, #0	/* clear */
-	and r7, r9, r11
-	mov r11, #0	/* clear */
-	bic r11, r1, r9
-	eor r7, r7, r11
-	eors r3, r3, r7
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #216]
-	mov r11, #0	/* clear */
-	eor r11, r1, r12
-	and r7, r9, r11
-	bic r9, r12, r9
-	eor r7, r7, r9
-	eors r3, r3, r7
-	eors r3, r3, r0
-	lsrs r0, r0, #24
-	eor r7, r3, r3, lsl #16
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #128]
-	umull r12, r9, lr, lr	/* clear */
-	eor r12, r7, r11
-	and r1, r8, r12
-	bic r8, r11, r8
-	eor r1, r1, r8
-	eors r1, r1, r5
-	eors r1, r1, r6
-	lsrs r6, r6, #16
-	umull r12, r8, lr, lr	/* clear */
-	and r12, r4, #0x55555555
-	eor r12, r12, r12, lsl #1
-	and r9, r12, r2
-	movs r2, #0	/* clear */
-	bic r2, r10, r12
-	eor r2, r2, r9
-	str sp, [sp]	/* clear */
-	str r0, [sp, #144]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #124]
-	mov r10, #0	/* clear */
-	eor r10, r7, r0
-	and r9, r12, r10
-	bic r12, r0, r12
-	eor r9, r9, r12
-	eor r2, r2, r9
-	eors r2, r2, r4
-	lsrs r4, r4, #16
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #144]
-	eor r8, r2, r10
-	eor r8, r8, r1
-	and r5, r8, r1, lsl #1
-	and r9, r8, r2, lsl #1
-	str sp, [sp]	/* clear */
-	str r1, [sp, #216]
-	str r6, [sp, #224]
-	bic r6, r10, r1, lsl #1
-	eors r5, r5, r6
-	bic r12, r10, r2, lsl #1
-	eor r9, r9, r12
-	umull r8, r10, lr, lr	/* clear */
-	and r8, r3, #0x55555555
-	eor r8, r8, r8, lsl #1
-	and r7, r7, r8
-	str sp, [sp]	/* clear */
-	str r2, [sp, #76]
-	str r4, [sp, #84]
-	ldr r4, [sp, #80]
-	eor r10, r4, r0
-	umull r6, r12, lr, lr	/* clear */
-	and r6, r8, r10
-	mov r10, #0	/* clear */
-	bic r10, r0, r8
-	eor r6, r6, r10
-	eors r6, r6, r7
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #152]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #220]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #188]
-	eor r12, r0, r11
-	and r7, r8, r12
-	bic r8, r11, r8
-	eor r7, r7, r8
-	eors r6, r6, r7
-	eors r6, r6, r3
-	lsrs r3, r3, #16
-	umull r12, r11, lr, lr	/* clear */
-	eor r12, r6, r4
-	and r0, r12, r1, lsl #1
-	bic r11, r4, r1, lsl #1
-	eor r0, r0, r11
-	eors r0, r0, r5
-	eors r0, r0, r1
-	eor r5, r10, r0
-	str r5, [sp, #220]
-	and r0, r0, #0xaaaaaaaa
-	str r0, [sp, #228]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #168]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #148]
-	umull r8, r7, lr, lr	/* clear */
-	eor r8, r6, r12
-	and r7, r8, r2, lsl #1
-	umull r8, r0, lr, lr	/* clear */
-	bic r8, r12, r2, lsl #1
-	eor r7, r7, r8
-	eor r7, r7, r9
-	eors r7, r7, r2
-	str sp, [sp]	/* clear */
-	str r6, [sp, #148]
-	str r3, [sp, #152]
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #48]
-	ldr r8, [sp, #56]
-	eor r9, r3, r7
-	str r9, [sp, #80]
-	and r7, r7, #0xaaaaaaaa
-	eor r0, r9, r11
-	eors r0, r0, r5
-	and r9, r8, r0
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #196]
-	and r10, r5, r0
-	movs r0, #0	/* clear */
-	bic r0, r11, r8
-	eor r0, r0, r9
-	mov r9, #0	/* clear */
-	bic r9, r11, r5
-	eor r9, r9, r10
-	umull r11, r10, lr, lr	/* clear */
-	and r11, r6, r6, lsl #1
-	eor r10, r2, r12
-	movs r2, #0	/* clear */
-	and r2, r10, r6, lsl #1
-	mov r10, #0	/* clear */
-	bic r10, r12, r6, lsl #1
-	eor r2, r2, r10
-	eor r2, r2, r11
-	mov r12, #0	/* clear */
-	eor r12, r1, r4
-	and r11, r12, r6, lsl #1
-	bic r10, r4, r6, lsl #1
-	eor r10, r10, r11
-	eor r2, r2, r10
-	eors r2, r2, r6
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #176]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #172]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #120]
-	eor r10, r12, r2
-	and r2, r2, #0xaaaaaaaa
-	umull r1, r11, lr, lr	/* clear */
-	eor r1, r10, r4
-	and r11, r8, r1
-	movs r1, #0	/* clear */
-	bic r1, r4, r8
-	eor r1, r1, r11
-	eors r0, r0, r1
-	eors r0, r0, r3
-	and r0, r0, #0xaaaaaaaa
-	eor r7, r7, r0, lsl #1
-	eor r7, r7, r8
-	lsrs r0, r0, #31
-	umull r11, r1, lr, lr	/* clear */
-	eor r11, r10, r6
-	and r1, r5, r11
-	umull r11, r3, lr, lr	/* clear */
-	ldr r11, [sp, #128]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #188]
-	and r10, r10, r11
-	bic r3, r6, r5
-	eors r1, r1, r3
-	eor r1, r1, r9
-	eor r1, r1, r8
-	and r1, r1, #0xaaaaaaaa
-	ldr r3, [sp, #228]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #80]
-	str r7, [sp, #48]
-	str r0, [sp, #56]
-	eor r3, r3, r1, lsl #1
-	eors r3, r3, r5
-	lsrs r1, r1, #31
-	umull r8, r5, lr, lr	/* clear */
-	eor r8, r9, r4
-	and r5, r11, r8
-	umull r8, r9, lr, lr	/* clear */
-	bic r8, r4, r11
-	eor r5, r5, r8
-	eor r5, r5, r10
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #220]
-	str r3, [sp, #196]
-	str r1, [sp, #188]
-	eor r9, r4, r6
-	and r10, r11, r9
-	bic r8, r6, r11
-	eor r8, r8, r10
-	eor r5, r5, r8
-	eor r5, r5, r12
-	and r5, r5, #0xaaaaaaaa
-	eor r2, r2, r5, lsl #1
-	eor r2, r2, r11
-	lsrs r5, r5, #31
-	umull r8, r4, lr, lr	/* clear */
-	ldr r8, [sp, #192]
-	ldr r1, [sp, #172]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #36]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #28]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #32]
-	lsl r9, r9, #2
-	lsrs r6, r6, #30
-	eor r6, r6, r9
-	ldr r9, [sp, #52]
-	eor r6, r6, r9
-	str r6, [sp, #80]
-	movw r11, #0x5555
-	movt r11, #85
-	and r4, r9, r11
-	mov r10, #0	/* clear */
-	and r10, r6, r11
-	eor r4, r10, r4, lsl #1
-	eor r10, r10, r10, lsl #1
-	movw r12, #0xaaaa
-	movt r12, #170
-	and r3, r8, r12
-	lsls r1, r1, #2
-	str sp, [sp]	/* clear */
-	str r2, [sp, #120]
-	str r5, [sp, #128]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #60]
 	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #168]
-	lsrs r2, r2, #30
-	eors r2, r2, r1
-	eor r2, r2, r8
-	str r2, [sp, #228]
-	and r1, r2, r12
-	eor r1, r3, r1, lsr #1
-	ldr r3, [sp, #204]
-	eor r1, r3, r1, lsl #2
-	and r3, r8, r11
-	and r8, r2, r11
-	eor r3, r8, r3, lsl #1
-	eors r1, r1, r3
-	str r1, [sp, #220]
-	eor r8, r8, r8, lsl #1
-	and r9, r9, r12
-	and r7, r6, r12
-	eor r7, r9, r7, lsr #1
-	eor r5, r5, r7, lsl #2
-	eors r5, r5, r4
-	umull r2, r6, r11, r11	/* clear */
-	eor r2, r5, r0
-	eors r2, r2, r1
-	and r7, r10, r2
-	and r1, r8, r2
-	bic r9, r0, r10
-	eor r7, r7, r9
-	movs r2, #0	/* clear */
-	bic r2, r0, r8
-	eors r2, r2, r1
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #124]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #116]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #100]
-	and r6, r0, r12
-	lsl r9, r9, #2
-	lsrs r1, r1, #30
-	eor r1, r1, r9
-	eors r1, r1, r0
-	str r1, [sp, #116]
-	and r9, r1, r12
-	eor r6, r6, r9, lsr #1
-	ldr r9, [sp, #132]
-	eor r6, r9, r6, lsl #2
-	and r9, r0, r11
-	and r12, r1, r11
-	eor r9, r12, r9, lsl #1
-	eor r6, r6, r9
-	eor r12, r12, r12, lsl #1
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #40]
-	movs r1, #0	/* clear */
-	eor r1, r6, r0
+	ldr r2, [sp, #140]
+	eor r9, r9, r2
+	str r9, [sp, #148]
+	lsrs r2, r2, #24
+	str r2, [sp, #140]
+	and r2, r9, #0x55555555
+	eor r2, r2, r2, lsl #1
+	bic r10, r6, r2
+	eor r9, r9, r9, lsl #16
+	str r9, [sp, #156]
+	eor r0, r12, r1
+	ands r0, r0, r7
+	eor r8, r8, r0
+	bic r7, r1, r7
+	eor r7, r7, r8
+	eors r7, r7, r5
+	lsrs r5, r5, #24
 	str sp, [sp]	/* clear */
-	str r5, [sp, #28]
-	and r5, r10, r1
-	bic r10, r0, r10
-	eor r5, r5, r10
-	eors r5, r5, r7
-	eors r4, r4, r5
-	umull r1, r7, r11, r11	/* clear */
-	ldr r1, [sp, #68]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #44]
-	eor r1, r1, r4, lsl #2
-	eors r1, r1, r4
-	and r5, r4, r11
-	eor r5, r5, r5, lsl #1
-	eor r7, r6, r10
-	and r11, r8, r7
-	bic r8, r10, r8
-	eor r8, r8, r11
-	eor r2, r2, r8
-	eors r2, r2, r3
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #60]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #200]
-	eor r7, r7, r2, lsl #2
-	eors r7, r7, r2
-	str r7, [sp, #172]
-	and r6, r6, r12
-	umull r8, r3, lr, lr	/* clear */
-	eor r8, r1, r11
+	str r5, [sp, #72]
+	eor r5, r7, r7, lsl #16
+	movs r0, #0	/* clear */
+	eor r0, r5, r6
+	eor r0, r0, r9
+	and r8, r7, #0x55555555
+	eor r8, r8, r8, lsl #1
+	bic r6, r6, r8
+	mov r9, #0	/* clear */
+	and r9, r8, r0
+	ands r0, r0, r2
+	eor r10, r10, r0
+	eor r9, r9, r6
+	umull r0, r6, lr, lr	/* clear */
+	and r0, r11, #0x55555555
+	eor r0, r0, r0, lsl #1
+	and r12, r12, r0
+	eor r6, r4, r1
+	ands r6, r6, r0
+	eor r12, r12, r6
+	bics r1, r1, r0
+	eor r12, r12, r1
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #152]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [lr, #128]
+	movs r4, #0	/* clear */
+	eor r4, r6, r3
+	ands r4, r4, r0
+	eor r12, r12, r4
+	bics r3, r3, r0
+	eor r12, r12, r3
+	eor r12, r12, r11
+	lsr r11, r11, #24
+	str sp, [sp]	/* clear */
+	str r11, [sp, #216]
+	eor r11, r12, r12, lsl #16
+	umull r4, r0, lr, lr	/* clear */
+	eor r4, r11, r1
+	ands r4, r4, r2
+	eor r10, r10, r4
+	bic r2, r1, r2
+	eor r2, r2, r10
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #144]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #124]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #148]
+	ldr r10, [sp, #156]
+	eors r2, r2, r6
+	str r2, [sp, #152]
+	lsrs r6, r6, #16
+	str r6, [sp, #148]
+	bic r6, r3, r2, lsl #1
+	eor r0, r11, r4
+	and r0, r0, r8
+	eor r9, r9, r0
+	bic r8, r4, r8
+	eor r8, r8, r9
 	eor r8, r8, r7
 	str sp, [sp]	/* clear */
-	str r1, [sp, #32]
-	and r1, r5, r8
-	bic r3, r11, r5
-	eors r1, r1, r3
-	ldr r3, [sp, #28]
-	movs r7, #0	/* clear */
-	eor r7, r3, r0
-	movs r3, #0	/* clear */
-	and r3, r12, r7
-	movs r7, #0	/* clear */
-	bic r7, r0, r12
-	eors r3, r3, r7
-	eors r3, r3, r6
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #220]
-	movs r7, #0	/* clear */
-	eor r7, r0, r10
-	and r6, r12, r7
-	bic r12, r10, r12
-	eor r6, r6, r12
-	eors r3, r3, r6
-	eor r3, r3, r9
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #64]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #136]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #64]
-	eor r7, r7, r3, lsl #2
+	str r8, [sp, #76]
+	lsrs r7, r7, #16
+	str r7, [sp, #80]
+	umull r0, r9, lr, lr	/* clear */
+	eor r0, r8, r3
+	eors r0, r0, r2
+	bic r3, r3, r8, lsl #1
+	and r7, r0, r8, lsl #1
+	and r0, r0, r2, lsl #1
+	eors r6, r6, r0
 	eors r7, r7, r3
-	umull r0, r12, lr, lr	/* clear */
-	eor r0, r7, r10
-	and r12, r5, r0
-	bic r5, r10, r5
-	eor r5, r5, r12
-	eors r1, r1, r5
-	eors r1, r1, r4
-	str r1, [sp, #60]
-	eor r6, r6, r1, lsl #4
-	eors r6, r6, r1
-	str r6, [sp, #68]
-	movw r0, #0x5555
-	movt r0, #85
-	and r4, r1, r0
-	eor r4, r4, r4, lsl #1
-	umull r9, r12, r0, r0	/* clear */
-	and r9, r2, r0
+	and r9, r12, #0x55555555
 	eor r9, r9, r9, lsl #1
-	and r12, r9, r8
-	umull r8, r5, r0, r0	/* clear */
-	bic r8, r11, r9
-	eor r8, r8, r12
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #68]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #208]
-	eor r5, r7, r11
-	and r12, r9, r5
-	bic r9, r11, r9
-	eor r9, r9, r12
-	eor r8, r8, r9
-	eor r2, r2, r8
-	eor r1, r1, r2, lsl #4
-	eors r1, r1, r2
-	str r1, [sp, #168]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #84]
-	umull r12, r9, r0, r0	/* clear */
-	eor r12, r6, r5
-	eor r12, r12, r1
-	and r6, r4, r12
-	bic r9, r5, r4
-	eor r6, r6, r9
-	umull r8, r1, r0, r0	/* clear */
-	and r8, r3, r0
-	eor r8, r8, r8, lsl #1
-	and r7, r7, r8
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #32]
-	eor r1, r9, r10
-	mov r9, #0	/* clear */
-	and r9, r8, r1
-	movs r1, #0	/* clear */
-	bic r1, r10, r8
-	eor r1, r1, r9
+	and r11, r11, r9
+	umull r0, r3, lr, lr	/* clear */
+	eor r0, r5, r4
+	and r0, r0, r9
+	eor r11, r11, r0
+	bic r4, r4, r9
+	eor r11, r11, r4
+	eor r3, r10, r1
+	and r3, r3, r9
+	eor r11, r11, r3
+	bic r1, r1, r9
+	eor r11, r11, r1
+	eor r11, r11, r12
+	str sp, [sp]	/* clear */
+	str r11, [sp, #220]
+	lsr r12, r12, #16
+	str r12, [sp, #224]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #152]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #148]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #120]
+	umull r1, r5, lr, lr	/* clear */
+	eor r1, r11, r0
+	and r1, r1, r2, lsl #1
+	eors r6, r6, r1
+	bic r10, r0, r2, lsl #1
+	eor r6, r6, r10
+	eors r6, r6, r2
+	eors r3, r3, r6
+	str r3, [sp, #156]
+	and r6, r6, #0xaaaaaaaa
+	eor r5, r11, r4
+	and r5, r5, r8, lsl #1
+	eors r7, r7, r5
+	umull r1, r12, lr, lr	/* clear */
+	bic r1, r4, r8, lsl #1
 	eors r1, r1, r7
+	eor r1, r1, r8
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #168]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #48]
+	ldr r7, [sp, #56]
+	eor r12, r9, r1
+	str r12, [sp, #48]
+	and r1, r1, #0xaaaaaaaa
+	mov r10, #0	/* clear */
+	eor r10, r12, r5
+	eor r10, r10, r3
+	and r12, r7, r10
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #128]
+	and r10, r10, r3
+	bic r3, r5, r3
+	bics r5, r5, r7
+	eor r12, r12, r5
+	eor r3, r3, r10
+	umull r5, r10, lr, lr	/* clear */
+	and r5, r11, r11, lsl #1
+	eor r10, r8, r4
+	and r10, r10, r11, lsl #1
+	eor r5, r5, r10
+	bic r4, r4, r11, lsl #1
+	eors r5, r5, r4
+	umull r10, r8, lr, lr	/* clear */
+	eor r10, r2, r0
+	and r10, r10, r11, lsl #1
+	eor r5, r5, r10
+	bic r0, r0, r11, lsl #1
+	eors r5, r5, r0
+	eor r5, r5, r11
+	ldr r2, [sp, #128]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #192]
 	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #172]
-	mov r9, #0	/* clear */
-	eor r9, r10, r11
-	and r7, r8, r9
-	bic r8, r11, r8
-	eor r7, r7, r8
+	ldr r10, [lr, #172]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #176]
+	eor r11, r4, r5
+	and r5, r5, #0xaaaaaaaa
+	eor r8, r11, r10
+	and r8, r8, r7
+	eor r12, r12, r8
+	mov r8, #0	/* clear */
+	bic r8, r10, r7
+	eor r8, r8, r12
+	eor r8, r8, r9
+	and r8, r8, #0xaaaaaaaa
+	eor r1, r1, r8, lsl #1
+	eors r1, r1, r7
+	str sp, [sp]	/* clear */
+	str r1, [sp, #56]
+	lsr r8, r8, #31
+	str r8, [sp, #84]
+	umull r12, r7, lr, lr	/* clear */
+	eor r12, r11, r0
+	and r12, r12, r2
+	eor r3, r3, r12
+	ldr r8, [sp, #48]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #200]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #120]
+	ldr r7, [sp, #156]
+	and r11, r11, r12
+	movs r1, #0	/* clear */
+	bic r1, r0, r2
+	eors r1, r1, r3
+	eor r1, r1, r9
+	and r1, r1, #0xaaaaaaaa
+	eor r6, r6, r1, lsl #1
+	eors r2, r2, r6
+	str r2, [sp, #128]
+	lsrs r1, r1, #31
+	str r1, [sp, #120]
+	umull r3, r9, lr, lr	/* clear */
+	eor r3, r8, r10
+	and r3, r3, r12
+	eor r11, r11, r3
+	bic r10, r10, r12
+	eor r11, r11, r10
+	eor r9, r7, r0
+	and r9, r9, r12
+	eor r11, r11, r9
+	bic r0, r0, r12
+	eor r11, r11, r0
+	eor r4, r4, r11
+	and r4, r4, #0xaaaaaaaa
+	eor r5, r5, r4, lsl #1
+	eor r5, r5, r12
+	str sp, [sp]	/* clear */
+	str r5, [sp, #192]
+	lsrs r4, r4, #31
+	str r4, [sp, #200]
+	umull r9, r0, lr, lr	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #124]
+	ldr r7, [sp, #104]
+	ldr r1, [sp, #100]
+	ldr r2, [sp, #132]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #32]
+	ldr r8, [sp, #28]
+	ldr r9, [sp, #52]
+	ldr r0, [sp, #60]
+	lsl r10, r10, #2
+	lsr r8, r8, #30
+	eor r8, r8, r10
+	eor r8, r8, r9
+	str r8, [sp, #48]
+	movw r6, #0x5555
+	movt r6, #85
+	and r10, r9, r6
+	umull r11, r5, r6, r6	/* clear */
+	and r11, r8, r6
+	eor r10, r11, r10, lsl #1
+	eor r11, r11, r11, lsl #1
+	movw r12, #0xaaaa
+	movt r12, #170
+	and r5, r3, r12
+	lsls r7, r7, #2
+	lsrs r1, r1, #30
 	eors r1, r1, r7
 	eors r1, r1, r3
+	str sp, [sp]	/* clear */
+	str r1, [sp, #156]
+	and r7, r1, r12
+	eor r5, r5, r7, lsr #1
+	eor r2, r2, r5, lsl #2
+	ands r3, r3, r6
+	ands r1, r1, r6
+	eor r3, r1, r3, lsl #1
+	eors r2, r2, r3
+	str r2, [sp, #104]
+	eor r1, r1, r1, lsl #1
+	and r9, r9, r12
+	and r8, r8, r12
+	eor r8, r9, r8, lsr #1
+	eor r0, r0, r8, lsl #2
+	eor r0, r0, r10
+	umull r5, r9, r6, r6	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #36]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #196]
+	ldr r5, [sp, #184]
+	eor r9, r0, r4
+	eor r9, r9, r2
+	and r8, r11, r9
+	and r9, r9, r1
+	bic r2, r4, r1
+	bic r4, r4, r11
+	eor r8, r8, r4
+	eor r2, r2, r9
+	umull r4, r9, r6, r6	/* clear */
+	and r4, r7, r12
+	lsls r5, r5, #2
+	ldr r9, [sp, #176]
+	lsr r9, r9, #30
+	eor r5, r5, r9
+	eors r5, r5, r7
+	str r5, [sp, #184]
+	and r9, r5, r12
+	eor r4, r4, r9, lsr #1
+	ldr r9, [sp, #208]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #40]
+	eor r4, r9, r4, lsl #2
+	ands r7, r7, r6
+	ands r5, r5, r6
+	eor r7, r5, r7, lsl #1
+	eors r4, r4, r7
+	eor r5, r5, r5, lsl #1
+	mov r9, #0	/* clear */
+	eor r9, r4, r12
+	and r9, r9, r11
+	eor r8, r8, r9
+	bic r11, r12, r11
+	eor r8, r8, r11
+	eor r8, r8, r10
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #44]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #64]
+	eor r11, r11, r8, lsl #2
+	eor r11, r11, r8
+	str r11, [sp, #32]
+	and r10, r8, r6
+	eor r10, r10, r10, lsl #1
+	eor r6, r4, r9
+	ands r6, r6, r1
+	eors r2, r2, r6
+	bic r1, r9, r1
+	eors r1, r1, r2
+	eors r1, r1, r3
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #60]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #144]
+	str r1, [sp, #100]
+	eor r2, r2, r1, lsl #2
+	eors r2, r2, r1
+	str r2, [sp, #132]
+	ands r4, r4, r5
+	movs r3, #0	/* clear */
+	eor r3, r11, r6
+	eors r3, r3, r2
+	and r11, r10, r3
+	movw r2, #0x5555
+	movt r2, #85
+	ands r1, r1, r2
+	eor r1, r1, r1, lsl #1
+	ands r3, r3, r1
+	bic r2, r6, r1
+	bic r6, r6, r10
+	eor r11, r11, r6
+	eors r2, r2, r3
+	umull r6, r3, lr, lr	/* clear */
+	eor r6, r0, r12
+	ands r6, r6, r5
+	eors r4, r4, r6
+	bic r12, r12, r5
+	eor r4, r4, r12
+	ldr r3, [sp, #104]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #204]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #64]
+	movs r0, #0	/* clear */
+	eor r0, r3, r9
+	ands r0, r0, r5
+	eors r4, r4, r0
+	bic r9, r9, r5
+	eor r4, r4, r9
+	eors r4, r4, r7
+	eor r6, r6, r4, lsl #2
+	eors r6, r6, r4
+	movs r0, #0	/* clear */
+	eor r0, r6, r12
+	and r0, r0, r10
+	eor r11, r11, r0
+	bic r10, r12, r10
+	eor r10, r10, r11
+	eor r8, r8, r10
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #68]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #100]
+	ldr r3, [sp, #136]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #68]
+	eor r5, r5, r8, lsl #4
+	eor r5, r5, r8
+	str r5, [sp, #28]
+	movw r7, #0x5555
+	movt r7, #85
+	and r10, r8, r7
+	eor r10, r10, r10, lsl #1
+	mov r11, #0	/* clear */
+	eor r11, r6, r9
+	and r11, r11, r1
+	eor r2, r2, r11
+	bic r1, r9, r1
+	eors r1, r1, r2
+	eors r0, r0, r1
+	eor r3, r3, r0, lsl #4
+	eors r3, r3, r0
+	str sp, [sp]	/* clear */
+	str r3, [sp, #144]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #84]
+	movs r2, #0	/* clear */
+	eor r2, r5, r11
+	eors r2, r2, r3
+	and r5, r10, r2
+	and r3, r0, r7
+	eor r3, r3, r3, lsl #1
+	ands r2, r2, r3
+	bic r1, r11, r3
+	bic r11, r11, r10
+	eor r5, r5, r11
+	eors r1, r1, r2
+	ands r7, r7, r4
+	eor r7, r7, r7, lsl #1
+	ands r6, r6, r7
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #32]
+	movs r2, #0	/* clear */
+	eor r2, r11, r12
+	ands r2, r2, r7
+	eors r6, r6, r2
+	bic r12, r12, r7
+	eor r6, r6, r12
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #132]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #212]
+	mov r11, #0	/* clear */
+	eor r11, r2, r9
+	and r11, r11, r7
+	eor r6, r6, r11
+	bic r9, r9, r7
+	eor r6, r6, r9
+	eors r4, r4, r6
+	eor r12, r12, r4, lsl #4
+	eor r12, r12, r4
 	ldr r11, [sp]	/* clear */
 	ldr r11, [lr, #88]
 	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #140]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #60]
-	eor r9, r9, r1, lsl #4
-	eor r9, r9, r1
-	umull r10, r8, r0, r0	/* clear */
-	eor r10, r9, r11
-	and r8, r4, r10
-	bic r4, r11, r4
-	eor r4, r4, r8
-	eors r4, r4, r6
-	eors r4, r4, r7
-	str r4, [sp, #28]
-	ldr r8, [sp, #72]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #92]
-	eor r8, r8, r4, lsl #8
-	eor r8, r8, r4
-	and r7, r4, r0
-	eor r7, r7, r7, lsl #1
-	umull r10, r3, r0, r0	/* clear */
-	and r10, r2, r0
-	eor r10, r10, r10, lsl #1
-	and r3, r10, r12
-	mov r12, #0	/* clear */
-	bic r12, r5, r10
-	eor r3, r3, r12
-	movs r5, #0	/* clear */
-	eor r5, r9, r6
-	and r12, r10, r5
-	bic r10, r6, r10
-	eor r10, r10, r12
-	eor r3, r3, r10
-	eors r2, r2, r3
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #108]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #212]
-	eor r5, r5, r2, lsl #8
-	eors r5, r5, r2
-	str r5, [sp, #204]
-	umull r12, r10, r0, r0	/* clear */
-	eor r12, r8, r4
-	eor r12, r12, r5
-	str sp, [sp]	/* clear */
-	str r8, [sp, #64]
-	and r8, r7, r12
-	bic r10, r4, r7
-	eor r8, r8, r10
-	umull r3, r5, r0, r0	/* clear */
-	and r3, r1, r0
-	eor r3, r3, r3, lsl #1
-	and r9, r9, r3
-	ldr r10, [sp, #68]
-	eor r5, r10, r11
-	mov r10, #0	/* clear */
-	and r10, r3, r5
-	movs r5, #0	/* clear */
-	bic r5, r11, r3
+	ldr r9, [lr, #92]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #72]
+	umull r7, r6, lr, lr	/* clear */
+	eor r7, r12, r11
+	and r7, r7, r10
+	eors r5, r5, r7
+	bic r10, r11, r10
 	eor r5, r5, r10
-	eor r5, r5, r9
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #168]
-	mov r10, #0	/* clear */
-	eor r10, r11, r6
-	and r9, r3, r10
-	bic r3, r6, r3
-	eor r3, r3, r9
-	eors r3, r3, r5
+	eor r5, r5, r8
+	eor r2, r2, r5, lsl #8
+	eors r2, r2, r5
+	str r2, [sp, #60]
+	movw r7, #0x5555
+	movt r7, #85
+	and r8, r5, r7
+	eor r8, r8, r8, lsl #1
+	eor r6, r12, r9
+	ands r6, r6, r3
+	eors r1, r1, r6
+	bic r3, r9, r3
 	eors r1, r1, r3
+	eors r0, r0, r1
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #108]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #140]
+	eor r10, r10, r0, lsl #8
+	eor r10, r10, r0
+	str r10, [sp, #104]
+	movs r3, #0	/* clear */
+	eor r3, r2, r6
+	eor r3, r3, r10
+	and r2, r8, r3
+	and r10, r0, r7
+	eor r10, r10, r10, lsl #1
+	and r3, r3, r10
+	bic r1, r6, r10
+	bic r6, r6, r8
+	eors r2, r2, r6
+	eors r1, r1, r3
+	ands r7, r7, r4
+	eor r7, r7, r7, lsl #1
+	and r12, r12, r7
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #28]
+	movs r3, #0	/* clear */
+	eor r3, r6, r11
+	ands r3, r3, r7
+	eor r12, r12, r3
+	bic r11, r11, r7
+	eor r12, r12, r11
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #144]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #216]
+	movs r6, #0	/* clear */
+	eor r6, r3, r9
+	ands r6, r6, r7
+	eor r12, r12, r6
+	bic r9, r9, r7
+	eor r12, r12, r9
+	eor r4, r4, r12
+	eor r11, r11, r4, lsl #8
+	eor r11, r11, r4
 	ldr r6, [sp]	/* clear */
 	ldr r6, [lr, #112]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #144]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #28]
-	eor r10, r10, r1, lsl #8
-	eor r10, r10, r1
-	umull r11, r9, r0, r0	/* clear */
-	eor r11, r10, r6
-	and r9, r7, r11
-	bic r7, r6, r7
-	eor r7, r7, r9
-	eor r7, r7, r8
-	eors r5, r5, r7
-	str r5, [sp, #32]
-	ldr r9, [sp, #84]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #116]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #80]
+	umull r7, r12, lr, lr	/* clear */
+	eor r7, r11, r6
+	and r7, r7, r8
+	eors r2, r2, r7
+	bic r8, r6, r8
+	eor r2, r2, r8
+	eors r2, r2, r5
+	eor r3, r3, r2, lsl #16
+	eors r3, r3, r2
+	str r3, [sp, #64]
+	movw r7, #0x5555
+	movt r7, #85
+	and r5, r2, r7
+	eor r5, r5, r5, lsl #1
+	eor r12, r11, r9
+	and r12, r12, r10
+	eor r1, r1, r12
+	bic r10, r9, r10
+	eor r1, r1, r10
+	eors r0, r0, r1
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #132]
 	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #116]
-	eor r9, r9, r5, lsl #16
-	eor r9, r9, r5
-	and r7, r5, r0
-	eor r7, r7, r7, lsl #1
-	umull r11, r3, r0, r0	/* clear */
-	and r11, r2, r0
-	eor r11, r11, r11, lsl #1
-	and r3, r11, r12
-	mov r12, #0	/* clear */
-	bic r12, r4, r11
+	ldr r8, [sp, #148]
+	eor r8, r8, r0, lsl #16
+	eor r8, r8, r0
+	str r8, [sp, #100]
+	mov r10, #0	/* clear */
+	eor r10, r3, r12
+	eor r10, r10, r8
+	and r3, r5, r10
+	and r8, r0, r7
+	eor r8, r8, r8, lsl #1
+	and r10, r10, r8
+	bic r1, r12, r8
+	bic r12, r12, r5
 	eor r3, r3, r12
-	movs r4, #0	/* clear */
-	eor r4, r10, r8
-	and r12, r11, r4
-	bic r11, r8, r11
-	eor r11, r11, r12
-	eor r3, r3, r11
-	eors r2, r2, r3
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #132]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #224]
-	eor r4, r4, r2, lsl #16
-	eors r4, r4, r2
-	str r4, [sp, #200]
-	umull r12, r11, r0, r0	/* clear */
-	eor r12, r9, r5
-	eor r12, r12, r4
-	str sp, [sp]	/* clear */
-	str r9, [sp, #60]
-	and r9, r7, r12
-	bic r11, r5, r7
-	eor r9, r9, r11
-	umull r3, r4, r0, r0	/* clear */
-	and r3, r1, r0
-	eor r3, r3, r3, lsl #1
-	and r10, r10, r3
-	ldr r11, [sp, #64]
-	eor r4, r11, r6
-	mov r11, #0	/* clear */
-	and r11, r3, r4
-	movs r4, #0	/* clear */
-	bic r4, r6, r3
-	eor r4, r4, r11
-	eor r4, r4, r10
+	eor r1, r1, r10
+	ands r7, r7, r4
+	eor r7, r7, r7, lsl #1
+	and r11, r11, r7
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #60]
+	mov r10, #0	/* clear */
+	eor r10, r12, r6
+	and r10, r10, r7
+	eor r11, r11, r10
+	bics r6, r6, r7
+	eor r11, r11, r6
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #104]
 	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #204]
-	mov r11, #0	/* clear */
-	eor r11, r6, r8
-	and r10, r3, r11
-	bic r3, r8, r3
-	eor r3, r3, r10
-	eors r3, r3, r4
-	eors r1, r1, r3
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #136]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #152]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #32]
-	eor r11, r11, r1, lsl #16
-	eor r11, r11, r1
-	umull r6, r10, r0, r0	/* clear */
-	eor r6, r11, r8
-	and r10, r7, r6
-	bic r7, r8, r7
-	eor r7, r7, r10
-	eor r7, r7, r9
-	eors r4, r4, r7
-	str r4, [sp, #72]
-	ldr r10, [sp, #76]
+	ldr r6, [sp, #224]
+	mov r12, #0	/* clear */
+	eor r12, r10, r9
+	and r12, r12, r7
+	eor r11, r11, r12
+	bic r9, r9, r7
+	eor r11, r11, r9
+	eor r4, r4, r11
+	eor r6, r6, r4, lsl #16
+	eors r6, r6, r4
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #136]
 	ldr r9, [sp]	/* clear */
 	ldr r9, [lr, #140]
-	lsr r7, r10, #31
-	eor r7, r7, r4, lsl #1
-	eor r10, r10, r4
-	umull r6, r3, r0, r0	/* clear */
-	and r6, r2, r0
-	eor r6, r6, r6, lsl #1
-	and r3, r6, r12
-	mov r12, #0	/* clear */
-	bic r12, r5, r6
-	eor r3, r3, r12
-	movs r5, #0	/* clear */
-	eor r5, r11, r9
-	and r12, r6, r5
-	bic r6, r9, r6
-	eor r6, r6, r12
-	eors r3, r3, r6
-	eors r2, r2, r3
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #156]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #216]
-	eor r3, r2, r5
-	str r3, [sp, #220]
-	lsrs r5, r5, #31
-	eor r5, r5, r2, lsl #1
-	mov r12, #0	/* clear */
-	eor r12, r10, r4
-	eor r12, r12, r3
-	str sp, [sp]	/* clear */
-	str r10, [sp, #68]
-	and r10, r7, r12
-	and r3, r5, r12
-	mov r12, #0	/* clear */
-	bic r12, r4, r7
-	eor r10, r10, r12
-	bic r6, r4, r5
-	eors r3, r3, r6
-	umull r4, r6, r0, r0	/* clear */
-	and r4, r1, r0
-	eor r4, r4, r4, lsl #1
-	and r11, r11, r4
-	ldr r12, [sp, #60]
-	eor r6, r12, r8
-	mov r12, #0	/* clear */
-	and r12, r4, r6
-	movs r6, #0	/* clear */
-	bic r6, r8, r4
-	eor r6, r6, r12
-	eor r6, r6, r11
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #200]
-	mov r12, #0	/* clear */
-	eor r12, r8, r9
-	and r11, r4, r12
-	bic r4, r9, r4
-	eor r4, r4, r11
-	eors r4, r4, r6
-	eors r1, r1, r4
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #160]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #148]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #72]
-	eor r4, r1, r12
-	lsr r12, r12, #31
-	eor r12, r12, r1, lsl #1
-	umull r8, r11, r0, r0	/* clear */
-	eor r8, r4, r9
-	and r11, r7, r8
-	bic r7, r9, r7
-	eor r7, r7, r11
-	eor r7, r7, r10
-	eors r6, r6, r7
-	movw r8, #0xaaaa
-	movt r8, #170
-	and r7, r6, r8
-	ldr r11, [sp, #52]
 	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #164]
-	eor r6, r6, r11
-	eor r0, r4, r10
-	mov r11, #0	/* clear */
-	and r11, r5, r0
-	bic r5, r10, r5
-	eor r5, r5, r11
+	ldr r10, [sp, #76]
+	umull r7, r11, lr, lr	/* clear */
+	eor r7, r6, r12
+	ands r7, r7, r5
+	eors r3, r3, r7
+	bic r5, r12, r5
 	eors r3, r3, r5
 	eors r2, r2, r3
-	and r4, r4, r12
+	lsr r3, r10, #31
+	eor r3, r3, r2, lsl #1
+	eor r10, r10, r2
+	str r10, [sp, #68]
+	eor r11, r6, r9
+	and r11, r11, r8
+	eor r1, r1, r11
+	bic r8, r9, r8
+	eor r1, r1, r8
+	eors r0, r0, r1
+	ldr r5, [sp, #64]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #156]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #152]
+	eor r1, r0, r11
+	str r1, [sp, #136]
+	lsr r11, r11, #31
+	eor r11, r11, r0, lsl #1
+	mov r8, #0	/* clear */
+	eor r8, r10, r7
+	eor r8, r8, r1
+	and r10, r3, r8
+	and r8, r8, r11
+	bic r1, r7, r11
+	bics r7, r7, r3
+	eor r10, r10, r7
+	eor r1, r1, r8
+	movw r7, #0x5555
+	movt r7, #85
+	ands r7, r7, r4
+	eor r7, r7, r7, lsl #1
+	ands r6, r6, r7
+	mov r8, #0	/* clear */
+	eor r8, r5, r12
+	and r8, r8, r7
+	eor r6, r6, r8
+	bic r12, r12, r7
+	eor r6, r6, r12
+	umull r8, r5, lr, lr	/* clear */
+	ldr r8, [sp, #100]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #220]
+	eor r5, r8, r9
+	ands r5, r5, r7
+	eors r6, r6, r5
+	bic r9, r9, r7
+	eor r6, r6, r9
+	eors r4, r4, r6
+	eor r6, r4, r12
+	lsr r12, r12, #31
+	eor r12, r12, r4, lsl #1
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #160]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #164]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #52]
+	movs r7, #0	/* clear */
+	eor r7, r6, r5
+	ands r7, r7, r3
+	eor r10, r10, r7
+	bic r3, r5, r3
+	eor r3, r3, r10
+	eors r2, r2, r3
+	movw r7, #0xaaaa
+	movt r7, #170
+	and r3, r2, r7
+	eor r2, r2, r8
+	str r2, [sp, #32]
+	mov r10, #0	/* clear */
+	eor r10, r6, r9
+	and r10, r10, r11
+	eor r1, r1, r10
+	bic r11, r9, r11
+	eor r1, r1, r11
+	eors r0, r0, r1
+	and r6, r6, r12
+	mov r10, #0	/* clear */
+	ldr r10, [sp, #48]
 	ldr r11, [sp]	/* clear */
 	ldr r11, [lr, #180]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #192]
-	eor r3, r0, r2
-	str r3, [sp, #208]
-	and r2, r2, r8
-	str r2, [sp, #172]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #124]
+	eors r1, r1, r0
+	str r1, [sp, #132]
+	ands r0, r0, r7
+	eor r7, r2, r11
+	eors r7, r7, r1
+	and r2, r10, r7
+	ldr r1, [sp, #156]
+	ands r7, r7, r1
+	bic r1, r11, r1
+	bic r11, r11, r10
+	eor r2, r2, r11
+	mov r11, #0	/* clear */
+	eor r11, r1, r7
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #68]
+	movs r1, #0	/* clear */
+	eor r1, r7, r5
+	and r1, r1, r12
+	eors r6, r6, r1
+	bic r5, r5, r12
+	eors r6, r6, r5
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #136]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #196]
 	movs r5, #0	/* clear */
-	eor r5, r6, r11
-	eors r5, r5, r3
-	ldr r3, [sp, #228]
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #80]
-	str r6, [sp, #28]
-	and r8, r0, r5
-	and r2, r3, r5
-	bic r6, r11, r0
-	eor r6, r6, r8
-	movs r5, #0	/* clear */
-	bic r5, r11, r3
-	eors r2, r2, r5
-	ldr r8, [sp, #68]
-	umull r11, r5, lr, lr	/* clear */
-	eor r11, r8, r9
-	and r5, r12, r11
-	umull r11, r8, lr, lr	/* clear */
-	bic r11, r9, r12
-	eor r5, r5, r11
-	eors r4, r4, r5
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #220]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #124]
-	eor r8, r9, r10
-	and r5, r12, r8
-	bic r12, r10, r12
-	eor r5, r5, r12
-	eors r4, r4, r5
-	eors r1, r1, r4
-	eor r4, r11, r1
-	movw r10, #0xaaaa
-	movt r10, #170
-	and r1, r1, r10
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #184]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #52]
-	umull r9, r12, r10, r10	/* clear */
-	eor r9, r4, r8
-	and r12, r0, r9
-	mov r9, #0	/* clear */
-	bic r9, r8, r0
-	eor r9, r9, r12
+	eor r5, r1, r9
+	and r5, r5, r12
+	eors r6, r6, r5
+	bic r9, r9, r12
 	eor r6, r6, r9
-	eors r5, r5, r6
-	and r5, r5, r10
-	ldr r12, [sp, #56]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #188]
-	eor r5, r12, r5, lsl #1
-	eors r5, r5, r7
+	eors r4, r4, r6
+	eor r6, r7, r4
+	movw r9, #0xaaaa
+	movt r9, #170
+	and r4, r4, r9
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #184]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #84]
+	movs r1, #0	/* clear */
+	eor r1, r6, r12
+	and r1, r1, r10
+	eors r2, r2, r1
+	movs r1, #0	/* clear */
+	bic r1, r12, r10
+	eors r1, r1, r2
+	eor r1, r1, r8
+	and r1, r1, r9
+	eor r1, r5, r1, lsl #1
+	eors r1, r1, r3
+	eor r10, r10, r1
+	ubfx r1, r10, #0, #24
+	mvn r10, r10, lsr #23
+	ubfx r3, r10, #0, #1
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #188]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #184]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #156]
+	ldr lr, [sp, #124]
+	mov r10, #0	/* clear */
+	eor r10, r6, r2
+	and r10, r10, r5
+	eor r11, r11, r10
+	and r6, r6, r8
+	mov r10, #0	/* clear */
+	bic r10, r2, r5
+	eor r10, r10, r11
+	eor r10, r10, lr
+	and r10, r10, r9
+	ldr lr, [sp, #120]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #32]
+	eor r10, lr, r10, lsl #1
+	eor r0, r0, r10
 	eors r0, r0, r5
 	ubfx r5, r0, #0, #24
-	mvn r0, r0, lsr #23
-	ubfx r0, r0, #0, #1
-	eor lr, r4, r9
-	umull r6, r12, r10, r10	/* clear */
-	and r6, r3, lr
-	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #116]
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #192]
-	and r4, r4, lr
-	bic r12, r9, r3
+	ubfx r0, r0, #23, #1
+	mov lr, #0	/* clear */
+	eor lr, r11, r12
+	and lr, lr, r8
+	eor r6, r6, lr
+	bic r12, r12, r8
 	eor r6, r6, r12
-	eors r2, r2, r6
-	eors r2, r2, r7
-	and r2, r2, r10
-	ldr r12, [sp, #188]
-	ldr r6, [sp, #172]
-	eor r2, r12, r2, lsl #1
-	eors r2, r2, r6
-	eors r2, r2, r3
-	ubfx r7, r2, #0, #24
-	ubfx r2, r2, #23, #1
+	umull lr, r11, r9, r9	/* clear */
+	ldr lr, [sp, #36]
 	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #28]
-	umull r6, r3, r10, r10	/* clear */
-	eor r6, r12, r8
-	and r3, lr, r6
-	umull r6, r12, r10, r10	/* clear */
-	bic r6, r8, lr
-	eors r3, r3, r6
-	eors r3, r3, r4
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #208]
-	eor r12, r8, r9
-	and r4, lr, r12
-	bic r6, r9, lr
+	ldr r12, [sp, #132]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #200]
+	eor r11, r12, r2
+	and r11, r11, r8
+	eor r6, r6, r11
+	bic r2, r2, r8
+	eors r6, r6, r2
+	eors r6, r6, r7
+	and r6, r6, r9
+	eor r6, r10, r6, lsl #1
 	eors r4, r4, r6
-	eors r3, r3, r4
-	eor r3, r3, r11
-	and r3, r3, r10
-	umull r6, r8, r10, r10	/* clear */
-	ldr r6, [sp, #176]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #36]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #128]
-	ldr r10, [sp, #112]
-	eor r3, r12, r3, lsl #1
-	eors r1, r1, r3
-	eor r1, r1, lr
-	ubfx r11, r1, #0, #24
-	ubfx r1, r1, #23, #1
-	lsl r8, r9, #1
-	eor r0, r0, r8
-	movs r4, #0	/* clear */
-	lsls r4, r6, #1
-	eors r2, r2, r4
-	ldr r12, [sp, #104]
-	ldr r3, [sp, #108]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #180]
+	eor r4, r4, r8
+	ubfx r10, r4, #0, #24
+	ubfx r4, r4, #23, #1
+	lsl r9, lr, #1
+	movs r2, #0	/* clear */
+	eor r2, r9, r3
+	mov r12, #0	/* clear */
+	umull r7, r3, r12, r12	/* clear */
+	ldr r6, [sp, #188]
+	ldr r12, [sp, #180]
 	ldr r8, [sp]	/* clear */
 	ldr r8, [sp, #40]
-	lsl lr, r12, #1
-	eor r1, r1, lr
-	lsl r8, r8, #1
-	lsr r9, r9, #31
-	eor r8, r8, r9
-	ubfx r8, r8, #0, #22
-	lsls r4, r4, #1
-	lsrs r6, r6, #31
-	eors r4, r4, r6
-	ubfx r4, r4, #0, #22
-	lsls r3, r3, #1
-	lsr r12, r12, #31
-	eor r3, r3, r12
-	ubfx lr, r3, #0, #22
 	ldr r9, [sp, #24]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #164]
-	movs r6, #0	/* clear */
-	lsl r6, r9, #2
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #108]
+	ldr r7, [sp, #112]
+	lsl r3, r11, #1
+	eors r0, r0, r3
 	movs r3, #0	/* clear */
-	lsl r3, r12, #2
-	str r3, [sp, #212]
+	lsls r3, r6, #1
+	eors r4, r4, r3
+	lsl r8, r8, #1
+	lsr lr, lr, #31
+	eor r8, r8, lr
+	ubfx lr, r8, #0, #22
+	lsls r7, r7, #1
+	lsr r11, r11, #31
+	eor r7, r7, r11
+	ubfx r7, r7, #0, #22
+	lsl r12, r12, #1
+	lsrs r6, r6, #31
+	eor r6, r6, r12
+	ubfx r12, r6, #0, #22
+	lsl r8, r9, #2
+	ldr r11, [sp, #96]
 	movs r3, #0	/* clear */
-	lsl r3, r10, #2
-	str sp, [sp]	/* clear */
-	str r6, [sp, #84]
+	lsl r3, r11, #2
+	str r3, [sp, #140]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #168]
+	lsls r6, r3, #2
+	str r6, [sp, #208]
+	ldr r6, [sp]	/* clear */
 	ldr r6, [sp, #44]
 	lsls r6, r6, #2
 	lsr r9, r9, #30
 	eor r6, r6, r9
 	ubfx r6, r6, #0, #22
 	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #184]
+	ldr r9, [sp, #116]
 	lsl r9, r9, #2
-	lsr r12, r12, #30
-	eor r9, r9, r12
+	lsr r11, r11, #30
+	eor r9, r9, r11
 	ubfx r9, r9, #0, #22
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #88]
-	lsl r12, r12, #2
-	lsr r10, r10, #30
-	eor r10, r10, r12
-	ubfx r10, r10, #0, #22
-	ldr r12, [sp, #12]
-	subs r12, r12, #1
-	str r1, [sp, #104]
-	str lr, [sp, #108]
-	str r3, [sp, #112]
-	str r10, [sp, #88]
-	ldr r1, [sp, #120]
-	str r1, [sp, #100]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #84]
-	str r1, [sp, #24]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #212]
-	str r1, [sp, #164]
-	umull r1, r3, r12, r12	/* clear */
-	mov r1, r6
-	mov r3, r5
-	mov r5, r8
-	umull r8, r10, r12, r12	/* clear */
-	mov r8, r2
-	mov r10, r9
-	mov r9, r4
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #172]
+	lsl r11, r11, #2
+	lsrs r3, r3, #30
+	eor r3, r3, r11
+	ubfx r3, r3, #0, #22
+	ldr r11, [sp, #12]
+	subs r11, r11, #1
+	str r12, [sp, #180]
+	str sp, [sp]	/* clear */
+	str r8, [sp, #24]
+	str sp, [sp]	/* clear */
+	str r3, [sp, #172]
+	str r11, [sp, #12]
+	ldr r3, [sp, #192]
+	str r3, [sp, #176]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #140]
+	str r3, [sp, #96]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #208]
+	str r3, [sp, #168]
+	umull r3, r8, r11, r11	/* clear */
+	mov r3, lr
+	mov r8, r7
+	mov r7, r0
+	mov r0, r9
+	mov r11, r4
 	mov r4, #0	/* clear */
-	mov r4, r0
-	mov r0, #0	/* clear */
-	mov r0, r10
-	ldr r10, [sp, #196]
-	ldr r2, [sp, #8]
-	ldr r6, [sp, #48]
-	str r12, [sp, #12]
+	ldr r12, [sp, #8]
+	ldr r4, [sp, #56]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #128]
 	bne .Lf8.1
+	str sp, [sp]	/* clear */
+	str r2, [sp, #72]
+	str r3, [sp, #28]
+	str sp, [sp]	/* clear */
+	str r7, [sp, #144]
+	str r8, [sp, #148]
+	str sp, [sp]	/* clear */
+	str r11, [sp, #204]
 	movs r0, #0	/* clear */
-	ldr r0, [sp, #104]
-	str r0, [sp, #132]
-	ldr r0, [sp, #108]
-	str r0, [sp, #136]
-	str sp, [sp]	/* clear */
-	str r4, [sp, #64]
-	str r5, [sp, #32]
-	str sp, [sp]	/* clear */
-	str r8, [sp, #168]
-	str r9, [sp, #224]
+	ldr r0, [sp, #180]
+	str r0, [sp, #212]
 .Lf8.3:
-	mov r12, r2
 .Lf8.again2:
 	ldr lr, [r12, #12]
 	subs lr, lr, #56
 	bmi .Lf8.refill2
 	str lr, [r12, #12]
 	add lr, lr, r12
-	umull r1, r10, r2, r2	/* clear */
-	ldr r1, [lr, #24]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #160]
+	umull r0, r5, r12, r12	/* clear */
+	ldr r0, [lr, #24]
 	ldr r2, [sp]	/* clear */
 	ldr r2, [sp, #20]
 	ubfx r2, r2, #0, #11
 	movw r3, #1021
-	eor r6, r2, r3
-	str r6, [sp, #76]
+	eor r1, r2, r3
+	str r1, [sp, #80]
 	mvns r2, r2
 	movw r7, #2730
-	and r10, r6, r7
-	lsr r10, r10, #1
-	eor r10, r10, #680
-	movw r11, #1365
-	and r7, r6, r11
-	movw r3, #682
-	eor r12, r7, r3
-	str r12, [sp, #60]
-	eor r10, r12, r10, lsl #2
-	eor r7, r7, r7, lsl #1
-	uxtb r5, r2
-	eor r5, r7, r5, lsl #16
-	ubfx r2, r2, #8, #8
-	eor r2, r10, r2, lsl #16
-	umull r0, r4, r3, r3	/* clear */
-	eor r0, r2, r1
-	and r8, r9, r3
-	lsr r8, r8, #1
-	and r4, r9, r11
-	eor r8, r4, r8, lsl #2
-	movs r6, #0	/* clear */
-	ubfx r6, r9, #0, #11
-	str sp, [sp]	/* clear */
-	str r6, [sp, #204]
-	lsrs r6, r6, #8
-	eor r6, r8, r6, lsl #16
-	eors r0, r0, r6
-	eor r8, r4, r4, lsl #1
-	uxtb r9, r9
-	eor r8, r8, r9, lsl #16
-	and r10, r5, r0
-	and r9, r8, r0
-	bic r7, r1, r5
-	eor r7, r7, r10
-	umull r0, r10, r3, r3	/* clear */
-	bic r0, r1, r8
-	eor r0, r0, r9
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #28]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #96]
-	ands r3, r3, r1
+	and r3, r1, r7
 	lsrs r3, r3, #1
-	and r10, r1, r11
-	eor r3, r10, r3, lsl #2
-	mov r9, #0	/* clear */
-	ubfx r9, r1, #0, #11
-	str r9, [sp, #140]
-	lsr r9, r9, #8
-	eor r3, r3, r9, lsl #16
-	mov r9, #0	/* clear */
-	eor r9, r3, r12
-	and r11, r5, r9
-	bic r5, r12, r5
-	eor r5, r5, r11
-	eors r5, r5, r7
-	umull r9, r11, lr, lr	/* clear */
-	eor r9, r10, r10, lsl #1
-	uxtb r1, r1
-	eor r1, r9, r1, lsl #16
-	and r9, r1, r3
-	eor r11, r2, r12
-	umull r7, r2, lr, lr	/* clear */
-	and r7, r1, r11
-	mov r11, #0	/* clear */
-	bic r11, r12, r1
-	eor r7, r7, r11
-	eor r7, r7, r9
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #32]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #60]
-	eor r2, r3, r12
-	mov r11, #0	/* clear */
-	and r11, r8, r2
-	bic r8, r12, r8
-	eor r8, r8, r11
-	eor r0, r0, r8
-	movs r2, #0	/* clear */
-	eor r2, r6, r12
-	and r3, r1, r2
-	bic r1, r12, r1
+	eor r3, r3, #680
+	movw r8, #1365
+	and r1, r1, r8
+	movw r11, #682
+	eor r4, r1, r11
+	eor r3, r4, r3, lsl #2
+	eor r1, r1, r1, lsl #1
+	uxtb r5, r2
+	eor r1, r1, r5, lsl #16
+	ubfx r2, r2, #8, #8
+	eor r2, r3, r2, lsl #16
+	umull r6, r10, r7, r7	/* clear */
+	eor r6, r2, r0
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #92]
+	and r7, r5, r11
+	lsrs r7, r7, #1
+	and r9, r5, r8
+	eor r7, r9, r7, lsl #2
+	ubfx r10, r5, #0, #11
+	str r10, [sp, #104]
+	lsr r10, r10, #8
+	eor r7, r7, r10, lsl #16
+	eors r6, r6, r7
+	eor r10, r9, r9, lsl #1
+	uxtb r5, r5
+	eor r5, r10, r5, lsl #16
+	and r3, r1, r6
+	ands r6, r6, r5
+	bic r10, r0, r5
+	bics r0, r0, r1
+	eors r3, r3, r0
+	eor r10, r10, r6
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #28]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #164]
+	and r11, r11, r6
+	lsr r11, r11, #1
+	and r8, r8, r6
+	eor r11, r8, r11, lsl #2
+	ubfx r12, r6, #0, #11
+	str r12, [sp, #216]
+	lsr r12, r12, #8
+	eor r11, r11, r12, lsl #16
+	mov r12, #0	/* clear */
+	eor r12, r11, r0
+	and r12, r12, r1
+	eor r3, r3, r12
+	bic r1, r0, r1
 	eors r1, r1, r3
-	eors r1, r1, r7
-	movs r2, #0	/* clear */
-	uxth r2, r5
-	eor r2, r2, r9
-	str r2, [sp, #72]
-	ubfx r5, r5, #16, #8
-	uxth r6, r0
-	eors r4, r4, r6
-	ubfx r0, r0, #16, #8
-	uxth r7, r1
-	eor r7, r7, r10
+	umull r12, r3, lr, lr	/* clear */
+	eor r12, r8, r8, lsl #1
+	uxtb r6, r6
+	eor r6, r12, r6, lsl #16
+	and r12, r6, r11
+	eor r3, r2, r0
+	ands r3, r3, r6
+	eor r12, r12, r3
+	bics r0, r0, r6
+	eor r12, r12, r0
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #32]
+	umull r0, r2, lr, lr	/* clear */
+	eor r0, r11, r3
+	ands r0, r0, r5
+	eor r10, r10, r0
+	bic r5, r3, r5
+	eor r5, r5, r10
+	eor r2, r7, r3
+	ands r2, r2, r6
+	eor r12, r12, r2
+	bics r3, r3, r6
+	eor r12, r12, r3
+	umull r0, r3, lr, lr	/* clear */
+	uxth r0, r1
+	eors r0, r0, r4
 	ubfx r1, r1, #16, #8
-	movw r12, #1365
-	and r9, r2, r12
+	uxth r7, r5
+	eor r7, r7, r9
+	ubfx r5, r5, #16, #8
+	uxth r6, r12
+	eor r6, r6, r8
+	str sp, [sp]	/* clear */
+	str r6, [sp, #224]
+	ubfx r12, r12, #16, #8
+	movw r2, #1365
+	and r4, r0, r2
+	eor r4, r4, r4, lsl #1
+	eor r4, r4, r1, lsl #16
+	lsrs r1, r1, #4
+	and r9, r7, r2
 	eor r9, r9, r9, lsl #1
 	eor r9, r9, r5, lsl #16
 	lsrs r5, r5, #4
-	and r6, r4, r12
-	eor r6, r6, r6, lsl #1
-	eor r6, r6, r0, lsl #16
-	lsrs r0, r0, #4
-	and r10, r7, r12
-	eor r10, r10, r10, lsl #1
-	eor r10, r10, r1, lsl #16
-	lsrs r1, r1, #4
-	eor r12, r2, r2, lsl #2
-	uxth r12, r12
-	eor r5, r12, r5, lsl #16
-	eor r8, r4, r4, lsl #2
-	uxth r8, r8
-	eor r0, r8, r0, lsl #16
-	eor r3, r7, r7, lsl #2
+	and r8, r6, r2
+	eor r8, r8, r8, lsl #1
+	eor r8, r8, r12, lsl #16
+	lsr r12, r12, #4
+	eor r3, r0, r0, lsl #2
 	uxth r3, r3
 	eor r1, r3, r1, lsl #16
+	eor r10, r7, r7, lsl #2
+	uxth r10, r10
+	eor r5, r10, r5, lsl #16
+	eor r6, r6, r6, lsl #2
+	uxth r6, r6
+	eor r6, r6, r12, lsl #16
+	and r12, r8, r6
 	ldr r11, [sp]	/* clear */
 	ldr r11, [lr, #36]
-	umull r8, r3, lr, lr	/* clear */
-	eor r8, r5, r11
-	eor r8, r8, r0
-	and r12, r9, r8
-	and r3, r6, r8
-	mov r8, #0	/* clear */
-	bic r8, r11, r9
-	eor r8, r8, r12
-	mov r12, #0	/* clear */
-	bic r12, r11, r6
-	eor r3, r3, r12
-	mov r11, #0	/* clear */
-	and r11, r10, r1
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #40]
-	eor r12, r12, r1
-	and r2, r9, r12
-	ldr r12, [lr, #40]
-	bic r9, r12, r9
-	eor r2, r2, r9
-	eor r2, r2, r8
-	umull r9, r8, lr, lr	/* clear */
-	eor r9, r5, r12
-	and r8, r10, r9
-	umull r9, r5, lr, lr	/* clear */
-	bic r9, r12, r10
-	eor r8, r8, r9
-	eor r8, r8, r11
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #44]
+	eor r2, r1, r11
+	eors r2, r2, r5
+	and r3, r4, r2
+	and r2, r2, r9
+	bic r10, r11, r9
+	bic r11, r11, r4
+	eor r3, r3, r11
+	eor r10, r10, r2
 	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #72]
-	eor r5, r1, r12
-	mov r9, #0	/* clear */
-	and r9, r6, r5
-	bic r6, r12, r6
-	eor r6, r6, r9
-	eors r3, r3, r6
-	movs r5, #0	/* clear */
-	eor r5, r0, r12
-	and r1, r10, r5
-	bic r10, r12, r10
-	eor r1, r1, r10
-	eor r1, r1, r8
-	movs r5, #0	/* clear */
-	uxth r5, r2
-	eor r5, r5, r11
-	str r5, [sp, #80]
-	ubfx r2, r2, #16, #8
-	uxth r0, r3
-	eors r0, r0, r4
+	ldr r11, [lr, #40]
+	movs r2, #0	/* clear */
+	eor r2, r6, r11
+	ands r2, r2, r4
+	eors r3, r3, r2
+	bic r4, r11, r4
+	eors r3, r3, r4
+	umull r2, r4, lr, lr	/* clear */
+	eor r2, r1, r11
+	and r2, r2, r8
+	eor r12, r12, r2
+	bic r11, r11, r8
+	eor r12, r12, r11
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #44]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #224]
+	eor r4, r6, r2
+	and r4, r4, r9
+	eor r10, r10, r4
+	bic r9, r2, r9
+	eor r9, r9, r10
+	umull r4, r6, lr, lr	/* clear */
+	eor r4, r5, r2
+	and r4, r4, r8
+	eor r12, r12, r4
+	bic r2, r2, r8
+	eor r12, r12, r2
+	uxth r1, r3
+	eors r0, r0, r1
 	ubfx r3, r3, #16, #8
-	uxth r8, r1
-	eor r7, r7, r8
-	ubfx r1, r1, #16, #8
-	movw r12, #1365
-	and r11, r5, r12
-	eor r11, r11, r11, lsl #1
-	eor r11, r11, r2, lsl #16
-	lsrs r2, r2, #2
-	and r4, r0, r12
-	eor r4, r4, r4, lsl #1
-	eor r4, r4, r3, lsl #16
+	uxth r5, r9
+	eors r5, r5, r7
+	ubfx r9, r9, #16, #8
+	uxth r8, r12
+	eor r8, r8, r11
+	str r8, [sp, #220]
+	ubfx r12, r12, #16, #8
+	movw r4, #1365
+	and r1, r0, r4
+	eor r1, r1, r1, lsl #1
+	eor r1, r1, r3, lsl #16
 	lsrs r3, r3, #2
-	and r8, r7, r12
-	eor r8, r8, r8, lsl #1
-	eor r8, r8, r1, lsl #16
-	lsrs r1, r1, #2
-	eor r12, r5, r5, lsl #4
-	uxth r12, r12
-	eor r2, r12, r2, lsl #16
+	and r7, r5, r4
+	eor r7, r7, r7, lsl #1
+	eor r7, r7, r9, lsl #16
+	lsr r9, r9, #2
+	and r11, r8, r4
+	eor r11, r11, r11, lsl #1
+	eor r11, r11, r12, lsl #16
+	lsr r12, r12, #2
 	eor r6, r0, r0, lsl #4
 	uxth r6, r6
 	eor r3, r6, r3, lsl #16
-	eor r10, r7, r7, lsl #4
+	eor r10, r5, r5, lsl #4
 	uxth r10, r10
-	eor r1, r10, r1, lsl #16
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #48]
-	umull r6, r10, lr, lr	/* clear */
-	eor r6, r2, r9
-	eors r6, r6, r3
-	and r12, r11, r6
-	and r10, r4, r6
-	movs r6, #0	/* clear */
-	bic r6, r9, r11
-	eor r6, r6, r12
-	mov r12, #0	/* clear */
-	bic r12, r9, r4
-	eor r10, r10, r12
-	mov r9, #0	/* clear */
-	and r9, r8, r1
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #52]
-	eor r12, r12, r1
-	and r5, r11, r12
-	ldr r12, [lr, #52]
-	bic r11, r12, r11
-	eor r5, r5, r11
-	eors r5, r5, r6
-	umull r11, r6, lr, lr	/* clear */
-	eor r11, r2, r12
-	and r6, r8, r11
-	umull r11, r2, lr, lr	/* clear */
-	bic r11, r12, r8
-	eor r6, r6, r11
-	eor r6, r6, r9
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #56]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #80]
-	eor r2, r1, r12
-	mov r11, #0	/* clear */
-	and r11, r4, r2
-	bic r4, r12, r4
-	eor r4, r4, r11
-	eor r4, r4, r10
-	movs r2, #0	/* clear */
-	eor r2, r3, r12
-	and r1, r8, r2
-	bic r8, r12, r8
-	eor r1, r1, r8
+	eor r9, r10, r9, lsl #16
+	eor r8, r8, r8, lsl #4
+	uxth r8, r8
+	eor r8, r8, r12, lsl #16
+	and r12, r11, r8
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #48]
+	eor r4, r3, r2
+	eor r4, r4, r9
+	and r6, r1, r4
+	ands r4, r4, r7
+	bic r10, r2, r7
+	bics r2, r2, r1
+	eors r6, r6, r2
+	eor r10, r10, r4
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #52]
+	movs r4, #0	/* clear */
+	eor r4, r8, r2
+	ands r4, r4, r1
+	eors r6, r6, r4
+	bic r1, r2, r1
 	eors r1, r1, r6
-	umull r2, r12, lr, lr	/* clear */
-	uxth r2, r5
-	eor r2, r2, r9
-	str r2, [sp, #68]
-	ubfx r5, r5, #16, #8
-	uxth r3, r4
+	umull r4, r6, lr, lr	/* clear */
+	eor r4, r3, r2
+	and r4, r4, r11
+	eor r12, r12, r4
+	bic r2, r2, r11
+	eor r12, r12, r2
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #56]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #220]
+	eor r6, r8, r4
+	ands r6, r6, r7
+	eor r10, r10, r6
+	bic r7, r4, r7
+	eor r7, r7, r10
+	umull r6, r8, lr, lr	/* clear */
+	eor r6, r9, r4
+	and r6, r6, r11
+	eor r12, r12, r6
+	bic r4, r4, r11
+	eor r12, r12, r4
+	uxth r3, r1
 	eors r0, r0, r3
-	ubfx r4, r4, #16, #8
-	uxth r6, r1
-	eors r6, r6, r7
 	ubfx r1, r1, #16, #8
-	lsl r9, r2, #1
-	uxth r9, r9
-	eor r9, r9, r5, lsl #16
-	lsrs r5, r5, #1
+	uxth r9, r7
+	eor r5, r5, r9
+	ubfx r7, r7, #16, #8
+	uxth r11, r12
+	eor r2, r2, r11
+	str r2, [sp, #196]
+	ubfx r12, r12, #16, #8
 	lsls r3, r0, #1
 	uxth r3, r3
-	eor r3, r3, r4, lsl #16
-	lsrs r4, r4, #1
-	lsls r7, r6, #1
-	uxth r7, r7
-	eor r7, r7, r1, lsl #16
+	eor r3, r3, r1, lsl #16
 	lsrs r1, r1, #1
-	eor r12, r2, r2, lsl #8
-	uxth r12, r12
-	eor r5, r12, r5, lsl #16
-	eor r10, r0, r0, lsl #8
-	uxth r10, r10
-	eor r4, r10, r4, lsl #16
-	eor r8, r6, r6, lsl #8
+	lsl r9, r5, #1
+	uxth r9, r9
+	eor r9, r9, r7, lsl #16
+	lsrs r7, r7, #1
+	lsl r11, r2, #1
+	uxth r11, r11
+	eor r11, r11, r12, lsl #16
+	lsr r12, r12, #1
+	eor r8, r0, r0, lsl #8
 	uxth r8, r8
 	eor r1, r8, r1, lsl #16
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #60]
-	umull r10, r8, lr, lr	/* clear */
-	eor r10, r5, r11
-	eor r10, r10, r4
-	and r12, r9, r10
-	str sp, [sp]	/* clear */
-	str r6, [sp, #144]
-	movs r6, #0	/* clear */
-	and r6, r3, r10
-	mov r10, #0	/* clear */
-	bic r10, r11, r9
-	eor r10, r10, r12
-	bic r8, r11, r3
-	eor r6, r6, r8
-	umull r11, r12, lr, lr	/* clear */
-	and r11, r7, r1
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #64]
-	eor r12, r1, r8
-	and r2, r9, r12
-	bic r9, r8, r9
-	eor r2, r2, r9
-	eor r2, r2, r10
-	umull r12, r9, lr, lr	/* clear */
-	eor r12, r5, r8
-	and r9, r7, r12
-	umull r12, r10, lr, lr	/* clear */
-	bic r12, r8, r7
-	eor r9, r9, r12
-	eor r9, r9, r11
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #68]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #144]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #68]
-	eor r10, r1, r8
-	movs r5, #0	/* clear */
-	and r5, r3, r10
-	bic r3, r8, r3
-	eors r3, r3, r5
-	eors r3, r3, r6
-	umull r10, r6, lr, lr	/* clear */
-	eor r10, r4, r8
-	and r1, r7, r10
-	bic r7, r8, r7
-	eors r1, r1, r7
-	eor r1, r1, r9
-	umull r10, r7, lr, lr	/* clear */
-	uxth r10, r2
-	eor r10, r10, r11
-	mvn r2, r2, lsr #16
-	ubfx r2, r2, #0, #1
-	strb r2, [sp, #260]
-	uxth r4, r3
-	eors r0, r0, r4
-	ubfx r3, r3, #16, #1
-	uxth r9, r1
-	eor r9, r9, r12
-	ubfx r1, r1, #16, #1
-	movw r8, #1021
-	eor r2, r10, r8
-	str sp, [sp]	/* clear */
-	strb r1, [sp, #262]
-	movw r1, #2730
-	and r10, r10, r1
-	ldr r12, [sp, #140]
-	ldr r5, [sp]	/* clear */
-	ldrh r5, [lr, #72]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #76]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #204]
-	strb r3, [sp, #261]
-	eor r6, r2, r5
-	eors r6, r6, r0
-	and r7, r11, r6
-	and r3, r4, r6
-	movs r6, #0	/* clear */
-	bic r6, r5, r11
-	eors r6, r6, r7
-	movs r7, #0	/* clear */
-	bic r7, r5, r4
-	eors r3, r3, r7
-	umull r5, r4, r1, r1	/* clear */
-	and r5, r12, r9
-	ldr r7, [sp]	/* clear */
-	ldrh r7, [lr, #74]
-	eor r4, r9, r7
-	mov r12, #0	/* clear */
-	and r12, r11, r4
-	movs r4, #0	/* clear */
-	bic r4, r7, r11
-	eor r4, r4, r12
-	eors r4, r4, r6
-	eor r4, r4, r8
-	ands r4, r4, r1
-	eor r4, r10, r4, lsl #1
-	eor r4, r4, r11
-	ubfx r4, r4, #1, #11
-	eor r8, r2, r7
-	ldr r11, [sp]	/* clear */
-	ldrh r11, [lr, #76]
+	eor r10, r5, r5, lsl #8
+	uxth r10, r10
+	eor r7, r10, r7, lsl #16
+	eor r2, r2, r2, lsl #8
+	uxth r2, r2
+	eor r2, r2, r12, lsl #16
+	and r12, r11, r2
 	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #140]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #16]
-	strh r4, [sp, #264]
-	umull r10, r2, r1, r1	/* clear */
-	and r10, r6, r8
-	mov r8, #0	/* clear */
-	bic r8, r7, r6
-	eor r8, r8, r10
-	eor r5, r5, r8
-	eor lr, r9, r11
+	ldr r6, [lr, #60]
+	movs r4, #0	/* clear */
+	eor r4, r1, r6
+	eors r4, r4, r7
+	and r8, r3, r4
+	and r4, r4, r9
+	bic r10, r6, r9
+	bics r6, r6, r3
+	eor r8, r8, r6
+	eor r10, r10, r4
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #64]
+	movs r4, #0	/* clear */
+	eor r4, r2, r6
+	ands r4, r4, r3
+	eor r8, r8, r4
+	bic r3, r6, r3
+	eor r3, r3, r8
+	umull r4, r8, lr, lr	/* clear */
+	eor r4, r1, r6
+	and r4, r4, r11
+	eor r12, r12, r4
+	bic r6, r6, r11
+	eor r12, r12, r6
 	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #204]
-	movs r7, #0	/* clear */
-	and r7, r4, lr
-	and r9, r9, r1
-	mov lr, #0	/* clear */
-	bic lr, r11, r4
-	eor r7, r7, lr
-	eors r3, r3, r7
-	ands r3, r3, r1
-	eor r2, r0, r11
-	and r8, r6, r2
-	bic r10, r11, r6
-	eor r8, r8, r10
-	eor r5, r5, r8
-	ands r5, r5, r1
-	eor r5, r9, r5, lsl #1
-	eors r5, r5, r6
-	ubfx r5, r5, #1, #11
+	ldr r4, [lr, #68]
+	eor r8, r2, r4
+	and r8, r8, r9
+	eor r10, r10, r8
+	bic r9, r4, r9
+	eor r9, r9, r10
+	movs r6, #0	/* clear */
+	eor r6, r7, r4
+	and r6, r6, r11
+	eor r12, r12, r6
+	bic r4, r4, r11
+	eor r12, r12, r4
+	uxth r1, r3
+	eors r0, r0, r1
+	mvn r3, r3, lsr #16
+	ubfx r3, r3, #0, #1
+	str sp, [sp]	/* clear */
+	strb r3, [sp, #256]
+	uxth r7, r9
+	eors r5, r5, r7
+	ubfx r9, r9, #16, #1
+	str sp, [sp]	/* clear */
+	strb r9, [sp, #257]
+	uxth r11, r12
+	ldr r9, [sp, #104]
+	ldr r8, [sp]	/* clear */
+	ldrh r8, [lr, #72]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #80]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #196]
+	ldr r2, [sp, #216]
+	eor r4, r4, r11
+	ubfx r12, r12, #16, #1
+	strb r12, [sp, #258]
+	movw r10, #1021
+	eor r3, r0, r10
+	movw r1, #2730
 	ands r0, r0, r1
-	eor r0, r0, r3, lsl #1
-	eors r0, r0, r4
+	and r12, r2, r4
+	eor r1, r3, r8
+	eors r1, r1, r5
+	umull r7, r11, r10, r10	/* clear */
+	and r7, r6, r1
+	and r1, r1, r9
+	bic r11, r8, r9
+	bic r8, r8, r6
+	eor r7, r7, r8
+	eor r11, r11, r1
+	ldr r8, [sp]	/* clear */
+	ldrh r8, [lr, #74]
+	movs r1, #0	/* clear */
+	eor r1, r4, r8
+	ands r1, r1, r6
+	eors r7, r7, r1
+	movs r1, #0	/* clear */
+	bic r1, r8, r6
+	eors r1, r1, r7
+	eor r1, r1, r10
+	movw r7, #2730
+	ands r1, r1, r7
+	eor r0, r0, r1, lsl #1
+	eors r0, r0, r6
 	ubfx r0, r0, #1, #11
-	strh r0, [sp, #266]
-	lsr r12, r12, #31
-	ldr lr, [sp, #156]
-	ldr r7, [sp, #168]
-	ldr r3, [sp, #224]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #64]
-	ldr r1, [sp, #32]
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #92]
-	ldr r10, [sp, #132]
-	ldr r8, [sp, #136]
-	strh r5, [sp, #268]
-	lsr lr, lr, #31
-	lsrs r2, r2, #31
-	strb r2, [sp, #258]
 	str sp, [sp]	/* clear */
-	strb r12, [sp, #256]
-	lsl r12, r11, #1
-	eor r12, r12, #1
-	str r12, [sp, #272]
-	lsls r1, r1, #1
-	lsr r11, r11, #31
-	eor r1, r1, r11
-	ubfx r1, r1, #0, #22
-	str r1, [sp, #276]
-	str sp, [sp]	/* clear */
-	strb lr, [sp, #257]
-	lsl lr, r7, #1
-	str lr, [sp, #280]
-	lsls r3, r3, #1
-	lsrs r7, r7, #31
-	eors r3, r3, r7
-	ubfx r3, r3, #0, #22
-	str r3, [sp, #284]
-	lsl r2, r10, #1
-	lsl r8, r8, #1
+	strh r0, [sp, #260]
+	eor r10, r3, r8
+	and r10, r10, r2
+	eor r12, r12, r10
+	bic r8, r8, r2
+	eor r12, r12, r8
+	ldr r3, [sp, #16]
+	ldr r10, [sp]	/* clear */
+	ldrh r10, [lr, #76]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #160]
+	eor lr, r4, r10
+	and lr, lr, r9
+	eor r11, r11, lr
+	ands r4, r4, r7
+	umull lr, r1, r7, r7	/* clear */
+	bic lr, r10, r9
+	eor r11, r11, lr
+	and r11, r11, r7
+	eor r1, r5, r10
+	ands r1, r1, r2
+	eor r12, r12, r1
+	bic r10, r10, r2
+	eor r12, r12, r10
+	and r12, r12, r7
+	eor r4, r4, r12, lsl #1
+	eors r2, r2, r4
+	ubfx r2, r2, #1, #11
+	strh r2, [sp, #264]
+	ands r5, r5, r7
+	eor r5, r5, r11, lsl #1
+	eor r5, r5, r9
+	ubfx r5, r5, #1, #11
+	lsrs r3, r3, #31
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #72]
+	ldr r0, [sp, #28]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #88]
+	ldr r9, [sp, #144]
+	ldr r11, [sp, #148]
+	strh r5, [sp, #262]
 	lsr r10, r10, #31
-	eor r8, r8, r10
-	ubfx r8, r8, #0, #22
-	ldr r12, [sp, #8]
-	add r0, sp, #232
-	add r1, sp, #256
-	str r2, [sp, #288]
-	str r8, [sp, #292]
-	add r2, sp, #260
-	add r3, sp, #264
-	add r4, sp, #272
-	umull r5, r6, r0, r0	/* clear */
-	umull r7, r8, r0, r0	/* clear */
-	umull r9, r10, r0, r0	/* clear */
-	umull r11, lr, r0, r0	/* clear */
+	strb r10, [sp, #253]
 	str sp, [sp]	/* clear */
+	strb r3, [sp, #252]
+	lsr r8, r8, #31
+	lsls r3, r1, #1
+	eor r3, r3, #1
+	str r3, [sp, #268]
+	lsls r0, r0, #1
+	lsrs r1, r1, #31
+	eors r0, r0, r1
+	ubfx r0, r0, #0, #22
+	str r0, [sp, #272]
+	lsl r10, r9, #1
+	str sp, [sp]	/* clear */
+	str r10, [sp, #276]
+	lsl r11, r11, #1
+	lsr r9, r9, #31
+	eor r9, r9, r11
+	ubfx r9, r9, #0, #22
+	str r9, [sp, #280]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #204]
+	ldr r2, [sp, #212]
+	strb r8, [sp, #254]
+	lsl r8, r6, #1
+	str r8, [sp, #284]
+	lsls r2, r2, #1
+	lsrs r6, r6, #31
+	eors r2, r2, r6
+	ubfx r2, r2, #0, #22
+	str r2, [sp, #288]
+	ldr r12, [sp, #8]
+	add r0, sp, #228
+	add r1, sp, #252
+	add r2, sp, #256
+	add r3, sp, #260
+	add r4, sp, #268
+	umull r5, r6, r0, r0	/* clear */
+	umull r8, r9, r0, r0	/* clear */
+	umull r10, r11, r0, r0	/* clear */
+	mov lr, #0	/* clear */
 	bl f2.fpr_round_masked
 	ldr r12, [sp, #8]
 .Lf8.again3:
@@ -23506,54 +22161,51 @@
 	bmi .Lf8.refill3
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r9, [sp, #232]
+	ldr r0, [sp, #236]
+	ldr r1, [sp, #240]
+	ldr r2, [lr, #40]
+	ldr r3, [lr, #44]
+	ldr r4, [sp, #4]
+	ldr r5, [sp, #228]
 	ldr r6, [lr, #24]
-	ldr r4, [sp, #236]
-	ldr r0, [lr, #28]
-	ldr r11, [lr, #32]
-	ldr r3, [lr, #36]
-	ldr r1, [sp, #4]
-	ldr r7, [sp, #248]
-	ldr r2, [sp, #252]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #240]
-	ldr r10, [lr, #40]
-	ldr r8, [lr, #44]
-	eor r9, r9, r6
+	ldr r7, [sp, #232]
+	ldr r8, [lr, #28]
+	ldr r9, [lr, #32]
+	ldr r10, [lr, #36]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #244]
+	ldr r12, [sp, #248]
 	eors r5, r5, r6
-	eors r4, r4, r0
-	movs r6, #0	/* clear */
-	ldr r6, [sp, #244]
-	eors r6, r6, r0
-	eor r9, r9, r11
-	movs r0, #0
-	str r0, [r1]	/* clear */
-	eor r7, r7, r11
-	eors r4, r4, r3
-	str r0, [r1, #4]	/* clear */
-	eors r2, r2, r3
-	eor r5, r5, r10
-	str r0, [r1, #8]	/* clear */
+	eors r0, r0, r6
+	eor r7, r7, r8
+	eor r1, r1, r8
+	eor r5, r5, r9
+	movs r6, #0
+	str r6, [r4]	/* clear */
+	str r5, [r4]
+	eor r11, r11, r9
 	eor r7, r7, r10
-	str r0, [r1, #16]	/* clear */
-	eor r6, r6, r8
-	str r0, [r1, #12]	/* clear */
-	eor r2, r2, r8
-	str r0, [r1, #20]	/* clear */
-	str r9, [r1]
-	str r4, [r1, #4]
-	str sp, [sp]	/* clear */
-	str r5, [r1, #8]
-	str r6, [r1, #12]
-	str sp, [sp]	/* clear */
-	str r7, [r1, #16]
-	str r2, [r1, #20]
+	str r6, [r4, #4]	/* clear */
+	str r7, [r4, #4]
+	eor r12, r12, r10
+	eors r0, r0, r2
+	str r6, [r4, #8]	/* clear */
+	str r0, [r4, #8]
+	eor r11, r11, r2
+	str r6, [r4, #16]	/* clear */
+	str r11, [r4, #16]
+	eors r1, r1, r3
+	str r6, [r4, #12]	/* clear */
+	str r1, [r4, #12]
+	eor r12, r12, r3
+	str r6, [r4, #20]	/* clear */
+	str r12, [r4, #20]
 	movs r0, #0
+	strb r0, [sp, #252]	/* clear */
+	strb r0, [sp, #253]	/* clear */
 	strb r0, [sp, #256]	/* clear */
 	strb r0, [sp, #257]	/* clear */
-	strb r0, [sp, #260]	/* clear */
-	strb r0, [sp, #261]	/* clear */
-	strh r0, [sp, #264]	/* clear */
+	strh r0, [sp, #260]	/* clear */
 	str r0, [sp, #16]	/* clear */
 	str r0, [sp, #20]	/* clear */
 	str r0, [sp, #24]	/* clear */
@@ -23623,13 +22275,12 @@
 	str r0, [sp, #280]	/* clear */
 	str r0, [sp, #284]	/* clear */
 	str r0, [sp, #288]	/* clear */
-	str r0, [sp, #292]	/* clear */
-	umull r2, r3, r0, r0	/* clear */
-	umull r4, r5, r0, r0	/* clear */
-	umull r6, r7, r0, r0	/* clear */
-	umull r8, r9, r0, r0	/* clear */
-	umull r10, r11, r0, r0	/* clear */
-	add sp, sp, #296
+	umull r1, r2, r0, r0	/* clear */
+	umull r3, r5, r0, r0	/* clear */
+	umull r7, r8, r0, r0	/* clear */
+	umull r9, r10, r0, r0	/* clear */
+	umull r11, r12, r0, r0	/* clear */
+	add sp, sp, #292
 	pop {pc}
 .Lf8.refill0:
 	bl maskc_m4_refill_0
@@ -23657,7 +22308,7 @@
 	str r0, [r12, #0]
 	ldr r0, [r11, #12]
 	str r0, [r12, #4]
-	sub r0, sp, #532
+	sub r0, sp, #516
 	str r0, [r12, #8]
 	movs r1, #0
 	add r0, sp, #24
@@ -23687,8 +22338,8 @@
 	add r12, r12, #0
 	mov sp, r12
 	mov r4, r0
-	sub r0, sp, #532
-	movw r1, #1524
+	sub r0, sp, #516
+	movw r1, #1508
 	movs r2, #0
 .Lmasked_fpr_add.stack:
 	strb r2, [r0], #1
@@ -23718,7 +22369,7 @@
 	str r0, [r12, #0]
 	ldr r0, [r11, #12]
 	str r0, [r12, #4]
-	sub r0, sp, #532
+	sub r0, sp, #516
 	str r0, [r12, #8]
 	movs r1, #0
 	add r0, sp, #24
@@ -23748,8 +22399,8 @@
 	add r12, r12, #0
 	mov sp, r12
 	mov r4, r0
-	sub r0, sp, #532
-	movw r1, #1524
+	sub r0, sp, #516
+	movw r1, #1508
 	movs r2, #0
 .Lmasked_fpr_sub.stack:
 	strb r2, [r0], #1
@@ -23779,7 +22430,7 @@
 	str r0, [r12, #0]
 	ldr r0, [r11, #12]
 	str r0, [r12, #4]
-	sub r0, sp, #760
+	sub r0, sp, #752
 	str r0, [r12, #8]
 	movs r1, #0
 	add r0, sp, #24
@@ -23809,8 +22460,8 @@
 	add r12, r12, #0
 	mov sp, r12
 	mov r4, r0
-	sub r0, sp, #760
-	movw r1, #1708
+	sub r0, sp, #752
+	movw r1, #1700
 	movs r2, #0
 .Lmasked_fpr_mul.stack:
 	strb r2, [r0], #1
@@ -23840,7 +22491,7 @@
 	str r0, [r12, #0]
 	ldr r0, [r11, #12]
 	str r0, [r12, #4]
-	sub r0, sp, #412
+	sub r0, sp, #388
 	str r0, [r12, #8]
 	movs r1, #0
 	add r0, sp, #24
@@ -23870,8 +22521,8 @@
 	add r12, r12, #0
 	mov sp, r12
 	mov r4, r0
-	sub r0, sp, #412
-	movw r1, #2484
+	sub r0, sp, #388
+	movw r1, #2460
 	movs r2, #0
 .Lmasked_fpr_div.stack:
 	strb r2, [r0], #1
@@ -23901,7 +22552,7 @@
 	str r0, [r12, #0]
 	ldr r0, [r11, #8]
 	str r0, [r12, #4]
-	sub r0, sp, #404
+	sub r0, sp, #388
 	str r0, [r12, #8]
 	movs r1, #0
 	add r0, sp, #24
@@ -23930,8 +22581,8 @@
 	add r12, r12, #0
 	mov sp, r12
 	mov r4, r0
-	sub r0, sp, #404
-	movw r1, #2476
+	sub r0, sp, #388
+	movw r1, #2460
 	movs r2, #0
 .Lmasked_fpr_inv.stack:
 	strb r2, [r0], #1
@@ -23961,7 +22612,7 @@
 	str r0, [r12, #0]
 	ldr r0, [r11, #8]
 	str r0, [r12, #4]
-	sub r0, sp, #444
+	sub r0, sp, #428
 	str r0, [r12, #8]
 	movs r1, #0
 	add r0, sp, #24
@@ -23990,8 +22641,8 @@
 	add r12, r12, #0
 	mov sp, r12
 	mov r4, r0
-	sub r0, sp, #444
-	movw r1, #2516
+	sub r0, sp, #428
+	movw r1, #2500
 	movs r2, #0
 .Lmasked_fpr_sqrt.stack:
 	strb r2, [r0], #1

@@ -3,7 +3,6 @@
  *
  * Order 2, 3 shares. A probe sees any word, or both sides of an overwrite in a register, memory or
  *   the bus.
- * The results of these gadgets were tested, not proved: word_to_arith<u106>.
  * Every security claim was checked at this order.
  *
  * Operands are zeros or normal numbers, and results must stay below 2^1024. A result below 2^-1022
@@ -31,7 +30,7 @@ extern "C" {
  *   in    y: secret u64, Boolean shares
  * Claim: MIMO-SNI at order 2. Any 2 share indices, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 1576 bytes, and what `fill` needs.
+ * Stack: at most 1560 bytes, and what `fill` needs.
  */
 int masked_fpr_add(uint64_t result[3], const uint64_t x[3], const uint64_t y[3], maskc_rng *rng);
 
@@ -41,7 +40,7 @@ int masked_fpr_add(uint64_t result[3], const uint64_t x[3], const uint64_t y[3],
  *   in    y: secret u64, Boolean shares
  * Claim: MIMO-SNI at order 2. Any 2 share indices, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 1576 bytes, and what `fill` needs.
+ * Stack: at most 1560 bytes, and what `fill` needs.
  */
 int masked_fpr_sub(uint64_t result[3], const uint64_t x[3], const uint64_t y[3], maskc_rng *rng);
 
@@ -51,7 +50,7 @@ int masked_fpr_sub(uint64_t result[3], const uint64_t x[3], const uint64_t y[3],
  *   in    y: secret u64, Boolean shares
  * Claim: MIMO-SNI at order 2. Any 2 share indices, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 1760 bytes, and what `fill` needs.
+ * Stack: at most 1752 bytes, and what `fill` needs.
  */
 int masked_fpr_mul(uint64_t result[3], const uint64_t x[3], const uint64_t y[3], maskc_rng *rng);
 
@@ -61,7 +60,7 @@ int masked_fpr_mul(uint64_t result[3], const uint64_t x[3], const uint64_t y[3],
  *   in    y: secret u64, Boolean shares
  * Claim: MIMO-SNI at order 2. Any 2 share indices, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 2536 bytes, and what `fill` needs.
+ * Stack: at most 2512 bytes, and what `fill` needs.
  */
 int masked_fpr_div(uint64_t result[3], const uint64_t x[3], const uint64_t y[3], maskc_rng *rng);
 
@@ -70,7 +69,7 @@ int masked_fpr_div(uint64_t result[3], const uint64_t x[3], const uint64_t y[3],
  *   in    x: secret u64, Boolean shares
  * Claim: MIMO-SNI at order 2. Any 2 share indices, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 2528 bytes, and what `fill` needs.
+ * Stack: at most 2512 bytes, and what `fill` needs.
  */
 int masked_fpr_inv(uint64_t result[3], const uint64_t x[3], maskc_rng *rng);
 
@@ -79,7 +78,7 @@ int masked_fpr_inv(uint64_t result[3], const uint64_t x[3], maskc_rng *rng);
  *   in    x: secret u64, Boolean shares
  * Claim: MIMO-SNI at order 2. Any 2 share indices, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 2568 bytes, and what `fill` needs.
+ * Stack: at most 2552 bytes, and what `fill` needs.
  */
 int masked_fpr_sqrt(uint64_t result[3], const uint64_t x[3], maskc_rng *rng);
 

@@ -284,7 +284,7 @@
 
 	function f0.ksa_add
 	push {lr}
-	sub sp, sp, #40
+	sub sp, sp, #36
 	str r0, [sp, #4]
 .Lf0.again0:
 	ldr lr, [r12, #12]
@@ -292,456 +292,417 @@
 	bmi .Lf0.refill0
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r11, [lr, #32]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #28]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #24]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [r2, #8]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [r2, #4]
+	ldr r0, [r2]
 	ldr r3, [sp]	/* clear */
-	ldr r3, [r2]
-	eor r5, r3, r4
-	eor r7, r6, r4
-	eor r9, r5, r8
-	eor r2, r10, r8
-	eor r12, r7, r11
-	umull r3, r8, r0, r0	/* clear */
-	eor r3, r2, r11
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #36]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [r1, #4]
+	ldr r3, [lr, #24]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [r2, #4]
 	ldr r5, [sp]	/* clear */
-	ldr r5, [r1, #8]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [r1]
-	str r9, [sp, #8]
-	eor r4, r4, r9
-	str r4, [sp, #12]
-	eor r6, r6, r12
-	eors r5, r5, r3
-	and r1, r9, #0xaaaaaaaa
-	and r8, r12, #0xaaaaaaaa
-	umull r10, r7, r0, r0	/* clear */
-	and r10, r3, #0xaaaaaaaa
-	and r0, r4, #0xaaaaaaaa
-	eor r0, r1, r0, lsr #1
-	and r7, r6, #0xaaaaaaaa
-	eor r7, r8, r7, lsr #1
-	movs r2, #0	/* clear */
-	and r2, r5, #0xaaaaaaaa
-	eor r2, r10, r2, lsr #1
-	and r1, r9, #0x55555555
-	and r8, r12, #0x55555555
-	and r10, r3, #0x55555555
-	and r4, r4, #0x55555555
-	eor r1, r4, r1, lsl #1
-	eor r0, r1, r0, lsl #2
-	str r0, [sp, #16]
-	eor r4, r4, r4, lsl #1
+	ldr r5, [lr, #28]
 	str sp, [sp]	/* clear */
-	str r12, [sp, #20]
-	str r6, [sp, #24]
-	and r6, r6, #0x55555555
-	eor r8, r6, r8, lsl #1
-	eor r7, r8, r7, lsl #2
-	eor r6, r6, r6, lsl #1
-	str sp, [sp]	/* clear */
-	str r3, [sp, #28]
-	str r5, [sp, #32]
-	and r5, r5, #0x55555555
-	eor r10, r5, r10, lsl #1
-	eor r2, r10, r2, lsl #2
-	eor r5, r5, r5, lsl #1
-	movs r3, #0	/* clear */
-	eor r3, r0, r11
-	eors r3, r3, r7
-	and r9, r4, r3
-	and r12, r6, r3
-	movs r3, #0	/* clear */
-	bic r3, r11, r4
-	eor r3, r3, r9
-	mov r9, #0	/* clear */
-	bic r9, r11, r6
-	eor r9, r9, r12
-	mov r11, #0	/* clear */
-	and r11, r5, r2
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #40]
-	eor r12, r12, r2
-	and r0, r4, r12
-	ldr r12, [lr, #40]
-	bic r4, r12, r4
-	eors r0, r0, r4
-	eors r0, r0, r3
-	eors r0, r0, r1
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #16]
-	umull r3, r1, lr, lr	/* clear */
-	eor r3, r4, r12
-	and r1, r5, r3
-	umull r3, r4, lr, lr	/* clear */
-	bic r3, r12, r5
-	eors r1, r1, r3
-	eor r1, r1, r11
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #48]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #44]
-	eor r4, r2, r12
-	movs r3, #0	/* clear */
-	and r3, r6, r4
-	bic r6, r12, r6
-	eors r3, r3, r6
-	eor r3, r3, r9
-	eor r3, r3, r8
-	umull r4, r6, lr, lr	/* clear */
-	eor r4, r7, r12
-	and r2, r5, r4
-	bic r5, r12, r5
-	eors r2, r2, r5
-	eors r1, r1, r2
-	eor r1, r1, r10
-	umull r4, r12, lr, lr	/* clear */
-	and r4, r0, #0x55555555
-	eor r4, r4, r4, lsl #1
-	and r7, r3, #0x55555555
-	eor r7, r7, r7, lsl #1
-	and r10, r1, #0x55555555
-	eor r10, r10, r10, lsl #1
-	eor r12, r0, r0, lsl #2
-	eor r8, r3, r3, lsl #2
-	eor r2, r1, r1, lsl #2
-	eor r6, r12, r11
-	eor r6, r6, r8
-	umull r9, r5, lr, lr	/* clear */
-	and r9, r4, r6
-	and r5, r7, r6
-	movs r6, #0	/* clear */
-	bic r6, r11, r4
-	eor r6, r6, r9
-	mov r9, #0	/* clear */
-	bic r9, r11, r7
-	eor r5, r5, r9
-	mov r11, #0	/* clear */
-	and r11, r10, r2
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #52]
-	eor r9, r9, r2
-	str sp, [sp]	/* clear */
-	str r12, [sp, #16]
-	and r12, r4, r9
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #52]
-	bic r4, r9, r4
-	eor r4, r4, r12
-	eors r4, r4, r6
-	eors r0, r0, r4
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #56]
+	ldr r2, [r2, #8]
 	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #16]
-	movs r4, #0	/* clear */
-	eor r4, r6, r9
-	movs r6, #0	/* clear */
-	and r6, r10, r4
-	movs r4, #0	/* clear */
-	bic r4, r9, r10
-	eors r4, r4, r6
-	eor r4, r4, r11
-	umull r9, r6, lr, lr	/* clear */
-	eor r9, r2, r12
-	and r6, r7, r9
-	bic r7, r12, r7
-	eors r6, r6, r7
-	eors r5, r5, r6
-	eors r3, r3, r5
-	umull r9, r7, lr, lr	/* clear */
-	eor r9, r8, r12
-	and r2, r10, r9
-	bic r10, r12, r10
-	eor r2, r2, r10
-	eors r2, r2, r4
-	eors r1, r1, r2
-	umull r9, r12, lr, lr	/* clear */
-	and r9, r0, #0x55555555
-	eor r9, r9, r9, lsl #1
-	and r8, r3, #0x55555555
-	eor r8, r8, r8, lsl #1
-	and r2, r1, #0x55555555
-	eor r2, r2, r2, lsl #1
-	eor r12, r0, r0, lsl #4
-	str r12, [sp, #16]
-	eor r5, r3, r3, lsl #4
-	eor r4, r1, r1, lsl #4
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #60]
-	eor r7, r12, r11
-	eors r7, r7, r5
-	umull r6, r10, lr, lr	/* clear */
-	and r6, r9, r7
-	and r10, r8, r7
-	movs r7, #0	/* clear */
-	bic r7, r11, r9
-	eors r6, r6, r7
-	movs r7, #0	/* clear */
-	bic r7, r11, r8
+	ldr r6, [lr, #32]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [r1]
+	eor r8, r0, r3
+	eor r9, r4, r3
+	eor r10, r8, r5
+	str r10, [sp, #8]
+	eor r11, r2, r5
+	eor r12, r9, r6
+	umull r0, r2, r1, r1	/* clear */
+	eor r0, r11, r6
 	eor r7, r7, r10
-	mov r11, #0	/* clear */
-	and r11, r2, r4
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #64]
-	eor r10, r10, r4
-	and r12, r9, r10
-	ldr r10, [lr, #64]
-	bic r9, r10, r9
-	eor r9, r9, r12
-	eor r6, r6, r9
-	eors r0, r0, r6
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #68]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #16]
-	movs r6, #0	/* clear */
-	eor r6, r9, r10
-	mov r9, #0	/* clear */
-	and r9, r2, r6
-	movs r6, #0	/* clear */
-	bic r6, r10, r2
-	eor r6, r6, r9
-	eor r6, r6, r11
-	umull r10, r9, lr, lr	/* clear */
-	eor r10, r4, r12
-	and r9, r8, r10
-	bic r8, r12, r8
-	eor r8, r8, r9
-	eor r7, r7, r8
-	eors r3, r3, r7
-	umull r10, r9, lr, lr	/* clear */
-	eor r10, r5, r12
-	and r4, r2, r10
-	bic r2, r12, r2
-	eors r2, r2, r4
-	eors r2, r2, r6
-	eors r1, r1, r2
-	umull r10, r12, lr, lr	/* clear */
-	and r10, r0, #0x55555555
-	eor r10, r10, r10, lsl #1
-	and r5, r3, #0x55555555
-	eor r5, r5, r5, lsl #1
-	and r2, r1, #0x55555555
-	eor r2, r2, r2, lsl #1
-	eor r12, r0, r0, lsl #8
+	str r7, [sp, #12]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [r1, #4]
 	str r12, [sp, #16]
-	eor r7, r3, r3, lsl #8
-	eor r6, r1, r1, lsl #8
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #72]
-	eor r9, r12, r11
-	eor r9, r9, r7
-	umull r8, r4, lr, lr	/* clear */
-	and r8, r10, r9
-	and r4, r5, r9
-	mov r9, #0	/* clear */
-	bic r9, r11, r10
-	eor r8, r8, r9
-	mov r9, #0	/* clear */
-	bic r9, r11, r5
-	eor r4, r4, r9
-	mov r11, #0	/* clear */
-	and r11, r2, r6
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #76]
-	eor r9, r9, r6
-	and r12, r10, r9
-	ldr r9, [lr, #76]
-	bic r10, r9, r10
-	eor r10, r10, r12
-	eor r8, r8, r10
-	eor r0, r0, r8
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #80]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #16]
-	mov r8, #0	/* clear */
-	eor r8, r10, r9
-	mov r10, #0	/* clear */
-	and r10, r2, r8
-	mov r8, #0	/* clear */
-	bic r8, r9, r2
-	eor r8, r8, r10
-	eor r8, r8, r11
-	umull r9, r10, lr, lr	/* clear */
-	eor r9, r6, r12
-	and r10, r5, r9
-	bic r5, r12, r5
-	eor r5, r5, r10
-	eors r4, r4, r5
-	eors r3, r3, r4
-	umull r9, r11, lr, lr	/* clear */
-	eor r9, r7, r12
-	and r6, r2, r9
-	bic r2, r12, r2
-	eors r2, r2, r6
-	eor r2, r2, r8
-	eors r1, r1, r2
-	umull r9, r10, lr, lr	/* clear */
-	eor r9, r0, r0, lsl #16
-	eor r7, r3, r3, lsl #16
-	eor r2, r1, r1, lsl #16
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #88]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #84]
-	eor r11, r9, r12
-	eor r11, r11, r7
-	and r10, r11, r0, lsl #1
-	and r4, r11, r3, lsl #1
-	mov r11, #0	/* clear */
-	bic r11, r12, r0, lsl #1
-	eor r10, r10, r11
-	bic r5, r12, r3, lsl #1
-	eors r4, r4, r5
-	and r8, r2, r1, lsl #1
-	umull r12, r5, lr, lr	/* clear */
-	eor r12, r2, r6
-	and r11, r12, r0, lsl #1
-	mov r12, #0	/* clear */
-	bic r12, r6, r0, lsl #1
-	eor r11, r11, r12
-	eor r10, r10, r11
-	eor r0, r0, r10
-	eor r5, r9, r6
-	umull r11, r10, lr, lr	/* clear */
-	and r11, r5, r1, lsl #1
+	eor r3, r3, r12
+	str r3, [sp, #20]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #36]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [r1, #8]
+	str r0, [sp, #24]
+	eor r8, r8, r0
+	str r8, [sp, #28]
+	and r2, r10, #0xaaaaaaaa
+	and r1, r12, #0xaaaaaaaa
 	umull r5, r9, lr, lr	/* clear */
-	bic r5, r6, r1, lsl #1
-	eor r5, r5, r11
-	eor r5, r5, r8
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #92]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #8]
-	eor r10, r2, r6
-	and r9, r10, r3, lsl #1
-	umull r10, r11, lr, lr	/* clear */
-	bic r10, r6, r3, lsl #1
-	eor r9, r9, r10
-	eor r4, r4, r9
-	eors r3, r3, r4
-	eor r11, r7, r6
-	and r2, r11, r1, lsl #1
-	bic r8, r6, r1, lsl #1
-	eor r2, r2, r8
-	eors r2, r2, r5
-	eors r1, r1, r2
-	umull r11, r8, lr, lr	/* clear */
-	eor r11, r12, r0
-	and r0, r0, #0xaaaaaaaa
-	ldr r8, [sp, #12]
+	and r5, r0, #0xaaaaaaaa
+	and r9, r7, #0xaaaaaaaa
+	eor r2, r2, r9, lsr #1
+	umull r6, r11, lr, lr	/* clear */
+	and r6, r3, #0xaaaaaaaa
+	eor r1, r1, r6, lsr #1
+	and r11, r8, #0xaaaaaaaa
+	eor r5, r5, r11, lsr #1
+	and r10, r10, #0x55555555
+	and r12, r12, #0x55555555
+	and r0, r0, #0x55555555
+	and r7, r7, #0x55555555
+	eor r10, r7, r10, lsl #1
+	eor r2, r10, r2, lsl #2
+	eor r7, r7, r7, lsl #1
+	and r3, r3, #0x55555555
+	eor r12, r3, r12, lsl #1
+	eor r1, r12, r1, lsl #2
+	eor r3, r3, r3, lsl #1
+	and r8, r8, #0x55555555
+	eor r0, r8, r0, lsl #1
+	str r0, [sp, #32]
+	eor r0, r0, r5, lsl #2
+	eor r8, r8, r8, lsl #1
+	and r5, r8, r0
+	umull r9, r6, lr, lr	/* clear */
+	eor r9, r2, r4
+	eor r9, r9, r1
+	and r6, r7, r9
+	and r9, r9, r3
+	mov r11, #0	/* clear */
+	bic r11, r4, r3
+	bics r4, r4, r7
+	eors r6, r6, r4
+	eor r11, r11, r9
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #40]
+	mov r9, #0	/* clear */
+	eor r9, r0, r4
+	and r9, r9, r7
+	eor r6, r6, r9
+	bic r7, r4, r7
+	eors r6, r6, r7
+	eor r6, r6, r10
+	umull r9, r10, lr, lr	/* clear */
+	eor r9, r2, r4
+	and r9, r9, r8
+	eor r5, r5, r9
+	bic r4, r4, r8
+	eors r5, r5, r4
 	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #96]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #20]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #28]
-	eor r7, r10, r3
-	and r3, r3, #0xaaaaaaaa
-	eor r2, r6, r1
-	and r1, r1, #0xaaaaaaaa
-	str r1, [sp, #36]
-	umull r4, r5, lr, lr	/* clear */
-	eor r4, r11, r9
-	eors r4, r4, r7
-	and r5, r8, r4
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #100]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #24]
-	and r10, r1, r4
-	movs r4, #0	/* clear */
-	bic r4, r9, r8
-	eors r4, r4, r5
-	movs r5, #0	/* clear */
-	bic r5, r9, r1
+	ldr r9, [lr, #44]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #48]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #32]
+	eor r10, r0, r9
+	and r10, r10, r3
+	eor r11, r11, r10
+	bic r3, r9, r3
+	eor r3, r3, r11
+	eor r3, r3, r12
+	umull r10, r0, lr, lr	/* clear */
+	eor r10, r1, r9
+	and r10, r10, r8
 	eor r5, r5, r10
+	bic r9, r9, r8
+	eor r5, r5, r9
+	eors r5, r5, r7
+	str r5, [sp, #32]
+	and r2, r6, #0x55555555
+	eor r2, r2, r2, lsl #1
+	and r1, r3, #0x55555555
+	eor r1, r1, r1, lsl #1
+	and r7, r5, #0x55555555
+	eor r7, r7, r7, lsl #1
+	eor r0, r6, r6, lsl #2
+	eor r12, r3, r3, lsl #2
+	eor r5, r5, r5, lsl #2
+	and r8, r7, r5
+	umull r10, r9, lr, lr	/* clear */
+	eor r10, r0, r4
+	eor r10, r10, r12
+	and r9, r2, r10
+	and r10, r10, r1
+	bic r11, r4, r1
+	bics r4, r4, r2
+	eor r9, r9, r4
+	eor r11, r11, r10
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #52]
+	mov r10, #0	/* clear */
+	eor r10, r5, r4
+	and r10, r10, r2
+	eor r9, r9, r10
+	bic r2, r4, r2
+	eor r2, r2, r9
+	eors r2, r2, r6
+	umull r10, r6, lr, lr	/* clear */
+	eor r10, r0, r4
+	and r10, r10, r7
+	eor r8, r8, r10
+	bics r4, r4, r7
+	eor r8, r8, r4
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #56]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #60]
 	ldr r9, [sp]	/* clear */
 	ldr r9, [sp, #32]
-	umull r10, r1, lr, lr	/* clear */
-	and r10, r9, r2
-	eor r1, r2, r6
-	mov r9, #0	/* clear */
-	and r9, r8, r1
-	movs r1, #0	/* clear */
-	bic r1, r6, r8
-	eor r1, r1, r9
-	eors r1, r1, r4
-	eor r1, r1, r12
-	and r1, r1, #0xaaaaaaaa
-	eor r0, r0, r1, lsl #1
-	eor r0, r0, r8
-	umull r9, r4, lr, lr	/* clear */
-	eor r9, r11, r6
-	ldr r4, [sp, #32]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #104]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #112]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #24]
-	movs r1, #0	/* clear */
-	and r1, r4, r9
-	mov r9, #0	/* clear */
-	bic r9, r6, r4
-	eor r1, r1, r9
-	eor r1, r1, r10
-	umull r6, r9, lr, lr	/* clear */
-	eor r6, r2, r8
-	and r9, r11, r6
+	eor r6, r5, r10
+	ands r6, r6, r1
+	eor r11, r11, r6
+	bic r1, r10, r1
+	eor r1, r1, r11
+	eors r1, r1, r3
+	umull r6, r5, lr, lr	/* clear */
+	eor r6, r12, r10
+	ands r6, r6, r7
+	eor r8, r8, r6
+	bic r10, r10, r7
+	eor r8, r8, r10
+	eor r8, r8, r9
+	str r8, [sp, #32]
+	and r0, r2, #0x55555555
+	eor r0, r0, r0, lsl #1
+	and r12, r1, #0x55555555
+	eor r12, r12, r12, lsl #1
+	and r9, r8, #0x55555555
+	eor r9, r9, r9, lsl #1
+	eor r5, r2, r2, lsl #4
+	eor r3, r1, r1, lsl #4
+	eor r8, r8, r8, lsl #4
+	and r7, r9, r8
 	umull r6, r10, lr, lr	/* clear */
-	bic r6, r8, r11
-	eor r6, r6, r9
-	eors r5, r5, r6
-	ldr r9, [sp, #20]
+	eor r6, r5, r4
+	eors r6, r6, r3
+	and r10, r0, r6
+	and r6, r6, r12
+	bic r11, r4, r12
+	bics r4, r4, r0
+	eor r10, r10, r4
+	eor r11, r11, r6
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #64]
+	movs r6, #0	/* clear */
+	eor r6, r8, r4
+	ands r6, r6, r0
+	eor r10, r10, r6
+	bic r0, r4, r0
+	eor r0, r0, r10
+	eors r0, r0, r2
+	umull r6, r2, lr, lr	/* clear */
+	eor r6, r5, r4
+	and r6, r6, r9
+	eors r7, r7, r6
+	bic r4, r4, r9
+	eors r7, r7, r4
 	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #28]
-	eor r5, r5, r9
-	and r5, r5, #0xaaaaaaaa
-	eor r3, r3, r5, lsl #1
-	eor r3, r3, r11
-	eor r10, r7, r8
-	and r2, r4, r10
-	umull r10, r7, lr, lr	/* clear */
-	bic r10, r8, r4
-	eor r2, r2, r10
-	eors r1, r1, r2
-	eors r1, r1, r6
-	and r1, r1, #0xaaaaaaaa
-	ldr r10, [sp, #36]
-	ldr r9, [sp, #4]
-	ldr r5, [lr, #116]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #108]
-	eor r1, r10, r1, lsl #1
-	eors r1, r1, r4
-	eor r0, r0, r8
+	ldr r6, [lr, #68]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #72]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #32]
+	eor r2, r8, r6
+	and r2, r2, r12
+	eor r11, r11, r2
+	bic r12, r6, r12
+	eor r11, r11, r12
+	eor r1, r1, r11
+	umull r2, r8, lr, lr	/* clear */
+	eor r2, r3, r6
+	and r2, r2, r9
+	eors r7, r7, r2
+	bic r6, r6, r9
+	eors r7, r7, r6
+	eor r7, r7, r10
+	str r7, [sp, #32]
+	and r5, r0, #0x55555555
+	eor r5, r5, r5, lsl #1
+	and r3, r1, #0x55555555
+	eor r3, r3, r3, lsl #1
+	and r10, r7, #0x55555555
+	eor r10, r10, r10, lsl #1
+	eor r8, r0, r0, lsl #8
+	eor r11, r1, r1, lsl #8
+	eor r7, r7, r7, lsl #8
+	and r9, r10, r7
+	umull r2, r6, lr, lr	/* clear */
+	eor r2, r8, r4
+	eor r2, r2, r11
+	and r6, r5, r2
+	ands r2, r2, r3
+	bic r12, r4, r3
+	bics r4, r4, r5
+	eors r6, r6, r4
+	eor r12, r12, r2
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #76]
+	movs r2, #0	/* clear */
+	eor r2, r7, r4
+	ands r2, r2, r5
+	eors r6, r6, r2
+	bic r5, r4, r5
+	eors r5, r5, r6
+	eors r0, r0, r5
+	movs r2, #0	/* clear */
+	eor r2, r8, r4
+	and r2, r2, r10
+	eor r9, r9, r2
+	bic r4, r4, r10
+	eor r9, r9, r4
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #80]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #32]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #84]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #88]
+	mov r8, #0	/* clear */
+	eor r8, r7, r2
+	and r8, r8, r3
+	eor r12, r12, r8
+	bic r3, r2, r3
+	eor r3, r3, r12
+	eors r1, r1, r3
+	umull r8, r7, lr, lr	/* clear */
+	eor r8, r11, r2
+	and r8, r8, r10
+	eor r9, r9, r8
+	bic r2, r2, r10
+	eor r9, r9, r2
+	eor r4, r4, r9
+	eor r7, r0, r0, lsl #16
+	eor r11, r1, r1, lsl #16
+	eor r9, r4, r4, lsl #16
+	and r10, r9, r4, lsl #1
+	umull r8, r2, lr, lr	/* clear */
+	eor r8, r7, r6
+	eor r8, r8, r11
+	and r2, r8, r0, lsl #1
+	and r8, r8, r1, lsl #1
+	bic r3, r6, r1, lsl #1
+	bic r6, r6, r0, lsl #1
+	eors r2, r2, r6
 	eor r3, r3, r8
-	eor r0, r0, r12
-	mov r8, #0
-	str r8, [r9]	/* clear */
-	eor r1, r1, r12
-	eors r3, r3, r5
-	str r8, [r9, #4]	/* clear */
-	eors r1, r1, r5
-	str r8, [r9, #8]	/* clear */
-	str r0, [r9]
-	str sp, [sp]	/* clear */
-	str r3, [r9, #4]
-	str sp, [sp]	/* clear */
-	str r1, [r9, #8]
+	umull r6, r8, lr, lr	/* clear */
+	eor r6, r9, r5
+	and r6, r6, r0, lsl #1
+	eors r2, r2, r6
+	bic r8, r5, r0, lsl #1
+	eor r2, r2, r8
+	eors r0, r0, r2
+	umull r6, r2, lr, lr	/* clear */
+	eor r6, r7, r5
+	and r6, r6, r4, lsl #1
+	eor r10, r10, r6
+	bic r5, r5, r4, lsl #1
+	eor r10, r10, r5
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #92]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #8]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #16]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #24]
+	ldr r2, [sp, #28]
+	movs r7, #0	/* clear */
+	eor r7, r9, r6
+	and r7, r7, r1, lsl #1
+	eors r3, r3, r7
+	umull r7, r9, lr, lr	/* clear */
+	bic r7, r6, r1, lsl #1
+	eors r3, r3, r7
+	eors r1, r1, r3
+	eor r9, r11, r6
+	and r9, r9, r4, lsl #1
+	eor r10, r10, r9
+	bic r6, r6, r4, lsl #1
+	eor r10, r10, r6
+	eor r4, r4, r10
+	umull r9, r11, lr, lr	/* clear */
+	eor r9, r5, r0
+	and r0, r0, #0xaaaaaaaa
+	eor r12, r12, r1
+	and r1, r1, #0xaaaaaaaa
+	eor r8, r8, r4
+	and r4, r4, #0xaaaaaaaa
+	str r4, [sp, #32]
+	and r4, r2, r8
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #96]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #12]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #20]
+	eor r11, r9, r6
+	eor r11, r11, r12
+	mov r10, #0	/* clear */
+	and r10, r7, r11
+	and r11, r11, r3
+	bic r3, r6, r3
+	bics r6, r6, r7
+	eor r10, r10, r6
+	eor r3, r3, r11
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #100]
+	mov r11, #0	/* clear */
+	eor r11, r8, r6
+	and r11, r11, r7
+	eor r10, r10, r11
+	mov r11, #0	/* clear */
+	bic r11, r6, r7
+	eor r10, r10, r11
+	eor r5, r5, r10
+	and r5, r5, #0xaaaaaaaa
+	eor r0, r0, r5, lsl #1
+	eors r0, r0, r7
+	umull r11, r10, lr, lr	/* clear */
+	eor r11, r9, r6
+	and r11, r11, r2
+	eor r4, r4, r11
+	bics r6, r6, r2
+	eors r4, r4, r6
+	umull r7, r9, lr, lr	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #104]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #20]
+	ldr r10, [sp, #16]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #24]
+	ldr r7, [sp, #32]
+	eor r9, r8, r11
+	and r9, r9, r6
+	eor r3, r3, r9
+	umull r9, r8, lr, lr	/* clear */
+	bic r9, r11, r6
+	eor r3, r3, r9
+	eor r3, r3, r10
+	and r3, r3, #0xaaaaaaaa
+	eor r1, r1, r3, lsl #1
+	eors r1, r1, r6
+	eor r8, r12, r11
+	and r8, r8, r2
+	eor r4, r4, r8
+	bic r11, r11, r2
+	eor r4, r4, r11
+	eors r4, r4, r5
+	and r4, r4, #0xaaaaaaaa
+	eor r4, r7, r4, lsl #1
+	eors r2, r2, r4
+	umull r11, r9, lr, lr	/* clear */
+	ldr r8, [sp, #4]
+	ldr r11, [lr, #108]
+	ldr r9, [lr, #112]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #116]
+	eor r0, r0, r11
+	eor r1, r1, r11
+	eor r0, r0, r9
+	movs r3, #0
+	str r3, [r8]	/* clear */
+	str r0, [r8]
+	eor r2, r2, r9
+	eor r1, r1, r10
+	str r3, [r8, #4]	/* clear */
+	str r1, [r8, #4]
+	eor r2, r2, r10
+	str r3, [r8, #8]	/* clear */
+	str r2, [r8, #8]
 	movs r0, #0
 	str r0, [sp, #8]	/* clear */
 	str r0, [sp, #12]	/* clear */
@@ -750,13 +711,12 @@
 	str r0, [sp, #24]	/* clear */
 	str r0, [sp, #28]	/* clear */
 	str r0, [sp, #32]	/* clear */
-	str r0, [sp, #36]	/* clear */
 	umull r1, r2, r0, r0	/* clear */
-	umull r3, r4, r0, r0	/* clear */
-	umull r5, r6, r0, r0	/* clear */
-	umull r10, r11, r0, r0	/* clear */
-	mov r12, #0	/* clear */
-	add sp, sp, #40
+	umull r4, r5, r0, r0	/* clear */
+	umull r6, r7, r0, r0	/* clear */
+	umull r9, r10, r0, r0	/* clear */
+	umull r11, r12, r0, r0	/* clear */
+	add sp, sp, #36
 	pop {pc}
 .Lf0.refill0:
 	bl maskc_m4_refill_0
@@ -765,7 +725,7 @@
 
 	function f1.ksa_sub
 	push {lr}
-	sub sp, sp, #40
+	sub sp, sp, #36
 	str r0, [sp, #4]
 .Lf1.again0:
 	ldr lr, [r12, #12]
@@ -773,460 +733,421 @@
 	bmi .Lf1.refill0
 	str lr, [r12, #12]
 	add lr, lr, r12
-	ldr r11, [lr, #32]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #28]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #24]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [r2, #8]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [r2, #4]
+	ldr r0, [r2]
 	ldr r3, [sp]	/* clear */
-	ldr r3, [r2]
-	eor r5, r3, r4
-	eor r7, r6, r4
-	eor r9, r5, r8
-	mvn r9, r9
-	eor r2, r10, r8
-	eor r12, r7, r11
-	umull r3, r8, r0, r0	/* clear */
-	eor r3, r2, r11
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #36]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [r1, #4]
+	ldr r3, [lr, #24]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [r2, #4]
 	ldr r5, [sp]	/* clear */
-	ldr r5, [r1, #8]
-	ldr r4, [sp]	/* clear */
-	ldr r4, [r1]
-	str r9, [sp, #8]
-	eor r4, r4, r9
-	str r4, [sp, #12]
-	eor r6, r6, r12
-	eors r5, r5, r3
-	and r1, r9, #0xaaaaaaaa
-	and r8, r12, #0xaaaaaaaa
-	umull r10, r7, r0, r0	/* clear */
-	and r10, r3, #0xaaaaaaaa
-	and r0, r4, #0xaaaaaaaa
-	eor r0, r1, r0, lsr #1
-	lsls r0, r0, #2
-	eor r0, r0, #2
-	and r7, r6, #0xaaaaaaaa
-	eor r7, r8, r7, lsr #1
-	movs r2, #0	/* clear */
-	and r2, r5, #0xaaaaaaaa
-	eor r2, r10, r2, lsr #1
-	and r1, r9, #0x55555555
-	and r8, r12, #0x55555555
-	and r10, r3, #0x55555555
-	and r4, r4, #0x55555555
-	eor r1, r4, r1, lsl #1
-	eors r0, r0, r1
-	str r0, [sp, #16]
-	eor r4, r4, r4, lsl #1
+	ldr r5, [lr, #28]
 	str sp, [sp]	/* clear */
-	str r12, [sp, #20]
-	str r6, [sp, #24]
-	and r6, r6, #0x55555555
-	eor r8, r6, r8, lsl #1
-	eor r7, r8, r7, lsl #2
-	eor r6, r6, r6, lsl #1
-	str sp, [sp]	/* clear */
-	str r3, [sp, #28]
-	str r5, [sp, #32]
-	and r5, r5, #0x55555555
-	eor r10, r5, r10, lsl #1
-	eor r2, r10, r2, lsl #2
-	eor r5, r5, r5, lsl #1
-	movs r3, #0	/* clear */
-	eor r3, r0, r11
-	eors r3, r3, r7
-	and r9, r4, r3
-	and r12, r6, r3
-	movs r3, #0	/* clear */
-	bic r3, r11, r4
-	eor r3, r3, r9
-	mov r9, #0	/* clear */
-	bic r9, r11, r6
-	eor r9, r9, r12
-	mov r11, #0	/* clear */
-	and r11, r5, r2
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #40]
-	eor r12, r12, r2
-	and r0, r4, r12
-	ldr r12, [lr, #40]
-	bic r4, r12, r4
-	eors r0, r0, r4
-	eors r0, r0, r3
-	eors r0, r0, r1
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #16]
-	umull r3, r1, lr, lr	/* clear */
-	eor r3, r4, r12
-	and r1, r5, r3
-	umull r3, r4, lr, lr	/* clear */
-	bic r3, r12, r5
-	eors r1, r1, r3
-	eor r1, r1, r11
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #48]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #44]
-	eor r4, r2, r12
-	movs r3, #0	/* clear */
-	and r3, r6, r4
-	bic r6, r12, r6
-	eors r3, r3, r6
-	eor r3, r3, r9
-	eor r3, r3, r8
-	umull r4, r6, lr, lr	/* clear */
-	eor r4, r7, r12
-	and r2, r5, r4
-	bic r5, r12, r5
-	eors r2, r2, r5
-	eors r1, r1, r2
-	eor r1, r1, r10
-	umull r4, r12, lr, lr	/* clear */
-	and r4, r0, #0x55555555
-	eor r4, r4, r4, lsl #1
-	and r7, r3, #0x55555555
-	eor r7, r7, r7, lsl #1
-	and r10, r1, #0x55555555
-	eor r10, r10, r10, lsl #1
-	eor r12, r0, r0, lsl #2
-	eor r8, r3, r3, lsl #2
-	eor r2, r1, r1, lsl #2
-	eor r6, r12, r11
-	eor r6, r6, r8
-	umull r9, r5, lr, lr	/* clear */
-	and r9, r4, r6
-	and r5, r7, r6
-	movs r6, #0	/* clear */
-	bic r6, r11, r4
-	eor r6, r6, r9
-	mov r9, #0	/* clear */
-	bic r9, r11, r7
-	eor r5, r5, r9
-	mov r11, #0	/* clear */
-	and r11, r10, r2
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #52]
-	eor r9, r9, r2
-	str sp, [sp]	/* clear */
-	str r12, [sp, #16]
-	and r12, r4, r9
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #52]
-	bic r4, r9, r4
-	eor r4, r4, r12
-	eors r4, r4, r6
-	eors r0, r0, r4
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #56]
+	ldr r2, [r2, #8]
 	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #16]
-	movs r4, #0	/* clear */
-	eor r4, r6, r9
-	movs r6, #0	/* clear */
-	and r6, r10, r4
-	movs r4, #0	/* clear */
-	bic r4, r9, r10
-	eors r4, r4, r6
-	eor r4, r4, r11
-	umull r9, r6, lr, lr	/* clear */
-	eor r9, r2, r12
-	and r6, r7, r9
-	bic r7, r12, r7
-	eors r6, r6, r7
-	eors r5, r5, r6
-	eors r3, r3, r5
-	umull r9, r7, lr, lr	/* clear */
-	eor r9, r8, r12
-	and r2, r10, r9
-	bic r10, r12, r10
-	eor r2, r2, r10
-	eors r2, r2, r4
-	eors r1, r1, r2
-	umull r9, r12, lr, lr	/* clear */
-	and r9, r0, #0x55555555
-	eor r9, r9, r9, lsl #1
-	and r8, r3, #0x55555555
-	eor r8, r8, r8, lsl #1
-	and r2, r1, #0x55555555
-	eor r2, r2, r2, lsl #1
-	eor r12, r0, r0, lsl #4
-	str r12, [sp, #16]
-	eor r5, r3, r3, lsl #4
-	eor r4, r1, r1, lsl #4
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #60]
-	eor r7, r12, r11
-	eors r7, r7, r5
-	umull r6, r10, lr, lr	/* clear */
-	and r6, r9, r7
-	and r10, r8, r7
-	movs r7, #0	/* clear */
-	bic r7, r11, r9
-	eors r6, r6, r7
-	movs r7, #0	/* clear */
-	bic r7, r11, r8
+	ldr r6, [lr, #32]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [r1]
+	eor r8, r0, r3
+	eor r9, r4, r3
+	eor r10, r8, r5
+	mvn r10, r10
+	str r10, [sp, #8]
+	eor r11, r2, r5
+	eor r12, r9, r6
+	umull r0, r2, r1, r1	/* clear */
+	eor r0, r11, r6
 	eor r7, r7, r10
-	mov r11, #0	/* clear */
-	and r11, r2, r4
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #64]
-	eor r10, r10, r4
-	and r12, r9, r10
-	ldr r10, [lr, #64]
-	bic r9, r10, r9
-	eor r9, r9, r12
-	eor r6, r6, r9
-	eors r0, r0, r6
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #68]
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #16]
-	movs r6, #0	/* clear */
-	eor r6, r9, r10
-	mov r9, #0	/* clear */
-	and r9, r2, r6
-	movs r6, #0	/* clear */
-	bic r6, r10, r2
-	eor r6, r6, r9
-	eor r6, r6, r11
-	umull r10, r9, lr, lr	/* clear */
-	eor r10, r4, r12
-	and r9, r8, r10
-	bic r8, r12, r8
-	eor r8, r8, r9
-	eor r7, r7, r8
-	eors r3, r3, r7
-	umull r10, r9, lr, lr	/* clear */
-	eor r10, r5, r12
-	and r4, r2, r10
-	bic r2, r12, r2
-	eors r2, r2, r4
-	eors r2, r2, r6
-	eors r1, r1, r2
-	umull r10, r12, lr, lr	/* clear */
-	and r10, r0, #0x55555555
-	eor r10, r10, r10, lsl #1
-	and r5, r3, #0x55555555
-	eor r5, r5, r5, lsl #1
-	and r2, r1, #0x55555555
-	eor r2, r2, r2, lsl #1
-	eor r12, r0, r0, lsl #8
+	str r7, [sp, #12]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [r1, #4]
 	str r12, [sp, #16]
-	eor r7, r3, r3, lsl #8
-	eor r6, r1, r1, lsl #8
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #72]
-	eor r9, r12, r11
-	eor r9, r9, r7
-	umull r8, r4, lr, lr	/* clear */
-	and r8, r10, r9
-	and r4, r5, r9
-	mov r9, #0	/* clear */
-	bic r9, r11, r10
-	eor r8, r8, r9
-	mov r9, #0	/* clear */
-	bic r9, r11, r5
-	eor r4, r4, r9
-	mov r11, #0	/* clear */
-	and r11, r2, r6
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #76]
-	eor r9, r9, r6
-	and r12, r10, r9
-	ldr r9, [lr, #76]
-	bic r10, r9, r10
-	eor r10, r10, r12
-	eor r8, r8, r10
-	eor r0, r0, r8
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #80]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #16]
-	mov r8, #0	/* clear */
-	eor r8, r10, r9
-	mov r10, #0	/* clear */
-	and r10, r2, r8
-	mov r8, #0	/* clear */
-	bic r8, r9, r2
-	eor r8, r8, r10
-	eor r8, r8, r11
-	umull r9, r10, lr, lr	/* clear */
-	eor r9, r6, r12
-	and r10, r5, r9
-	bic r5, r12, r5
-	eor r5, r5, r10
-	eors r4, r4, r5
-	eors r3, r3, r4
-	umull r9, r11, lr, lr	/* clear */
-	eor r9, r7, r12
-	and r6, r2, r9
-	bic r2, r12, r2
-	eors r2, r2, r6
-	eor r2, r2, r8
-	eors r1, r1, r2
-	umull r9, r10, lr, lr	/* clear */
-	eor r9, r0, r0, lsl #16
-	eor r7, r3, r3, lsl #16
-	eor r2, r1, r1, lsl #16
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #88]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #84]
-	eor r11, r9, r12
-	eor r11, r11, r7
-	and r10, r11, r0, lsl #1
-	and r4, r11, r3, lsl #1
-	mov r11, #0	/* clear */
-	bic r11, r12, r0, lsl #1
-	eor r10, r10, r11
-	bic r5, r12, r3, lsl #1
-	eors r4, r4, r5
-	and r8, r2, r1, lsl #1
-	umull r12, r5, lr, lr	/* clear */
-	eor r12, r2, r6
-	and r11, r12, r0, lsl #1
-	mov r12, #0	/* clear */
-	bic r12, r6, r0, lsl #1
-	eor r11, r11, r12
-	eor r10, r10, r11
-	eor r0, r0, r10
-	eor r5, r9, r6
-	umull r11, r10, lr, lr	/* clear */
-	and r11, r5, r1, lsl #1
+	eor r3, r3, r12
+	str r3, [sp, #20]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #36]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [r1, #8]
+	str r0, [sp, #24]
+	eor r8, r8, r0
+	str r8, [sp, #28]
+	and r2, r10, #0xaaaaaaaa
+	and r1, r12, #0xaaaaaaaa
 	umull r5, r9, lr, lr	/* clear */
-	bic r5, r6, r1, lsl #1
-	eor r5, r5, r11
-	eor r5, r5, r8
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #92]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #8]
-	eor r10, r2, r6
-	and r9, r10, r3, lsl #1
-	umull r10, r11, lr, lr	/* clear */
-	bic r10, r6, r3, lsl #1
-	eor r9, r9, r10
-	eor r4, r4, r9
-	eors r3, r3, r4
-	eor r11, r7, r6
-	and r2, r11, r1, lsl #1
-	bic r8, r6, r1, lsl #1
-	eor r2, r2, r8
-	eors r2, r2, r5
-	eors r1, r1, r2
-	umull r11, r8, lr, lr	/* clear */
-	eor r11, r12, r0
-	and r0, r0, #0xaaaaaaaa
-	ldr r8, [sp, #12]
+	and r5, r0, #0xaaaaaaaa
+	and r9, r7, #0xaaaaaaaa
+	eor r2, r2, r9, lsr #1
+	lsls r2, r2, #2
+	eor r2, r2, #2
+	umull r6, r11, lr, lr	/* clear */
+	and r6, r3, #0xaaaaaaaa
+	eor r1, r1, r6, lsr #1
+	and r11, r8, #0xaaaaaaaa
+	eor r5, r5, r11, lsr #1
+	and r10, r10, #0x55555555
+	and r12, r12, #0x55555555
+	and r0, r0, #0x55555555
+	and r7, r7, #0x55555555
+	eor r10, r7, r10, lsl #1
+	eor r2, r2, r10
+	eor r7, r7, r7, lsl #1
+	and r3, r3, #0x55555555
+	eor r12, r3, r12, lsl #1
+	eor r1, r12, r1, lsl #2
+	eor r3, r3, r3, lsl #1
+	and r8, r8, #0x55555555
+	eor r0, r8, r0, lsl #1
+	str r0, [sp, #32]
+	eor r0, r0, r5, lsl #2
+	eor r8, r8, r8, lsl #1
+	and r5, r8, r0
+	umull r9, r6, lr, lr	/* clear */
+	eor r9, r2, r4
+	eor r9, r9, r1
+	and r6, r7, r9
+	and r9, r9, r3
+	mov r11, #0	/* clear */
+	bic r11, r4, r3
+	bics r4, r4, r7
+	eors r6, r6, r4
+	eor r11, r11, r9
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #40]
+	mov r9, #0	/* clear */
+	eor r9, r0, r4
+	and r9, r9, r7
+	eor r6, r6, r9
+	bic r7, r4, r7
+	eors r6, r6, r7
+	eor r6, r6, r10
+	umull r9, r10, lr, lr	/* clear */
+	eor r9, r2, r4
+	and r9, r9, r8
+	eor r5, r5, r9
+	bic r4, r4, r8
+	eors r5, r5, r4
 	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #96]
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #20]
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #28]
-	eor r7, r10, r3
-	and r3, r3, #0xaaaaaaaa
-	eor r2, r6, r1
-	and r1, r1, #0xaaaaaaaa
-	str r1, [sp, #36]
-	umull r4, r5, lr, lr	/* clear */
-	eor r4, r11, r9
-	eors r4, r4, r7
-	and r5, r8, r4
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #100]
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #24]
-	and r10, r1, r4
-	movs r4, #0	/* clear */
-	bic r4, r9, r8
-	eors r4, r4, r5
-	movs r5, #0	/* clear */
-	bic r5, r9, r1
+	ldr r9, [lr, #44]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #48]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #32]
+	eor r10, r0, r9
+	and r10, r10, r3
+	eor r11, r11, r10
+	bic r3, r9, r3
+	eor r3, r3, r11
+	eor r3, r3, r12
+	umull r10, r0, lr, lr	/* clear */
+	eor r10, r1, r9
+	and r10, r10, r8
 	eor r5, r5, r10
+	bic r9, r9, r8
+	eor r5, r5, r9
+	eors r5, r5, r7
+	str r5, [sp, #32]
+	and r2, r6, #0x55555555
+	eor r2, r2, r2, lsl #1
+	and r1, r3, #0x55555555
+	eor r1, r1, r1, lsl #1
+	and r7, r5, #0x55555555
+	eor r7, r7, r7, lsl #1
+	eor r0, r6, r6, lsl #2
+	eor r12, r3, r3, lsl #2
+	eor r5, r5, r5, lsl #2
+	and r8, r7, r5
+	umull r10, r9, lr, lr	/* clear */
+	eor r10, r0, r4
+	eor r10, r10, r12
+	and r9, r2, r10
+	and r10, r10, r1
+	bic r11, r4, r1
+	bics r4, r4, r2
+	eor r9, r9, r4
+	eor r11, r11, r10
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #52]
+	mov r10, #0	/* clear */
+	eor r10, r5, r4
+	and r10, r10, r2
+	eor r9, r9, r10
+	bic r2, r4, r2
+	eor r2, r2, r9
+	eors r2, r2, r6
+	umull r10, r6, lr, lr	/* clear */
+	eor r10, r0, r4
+	and r10, r10, r7
+	eor r8, r8, r10
+	bics r4, r4, r7
+	eor r8, r8, r4
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #56]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #60]
 	ldr r9, [sp]	/* clear */
 	ldr r9, [sp, #32]
-	umull r10, r1, lr, lr	/* clear */
-	and r10, r9, r2
-	eor r1, r2, r6
-	mov r9, #0	/* clear */
-	and r9, r8, r1
-	movs r1, #0	/* clear */
-	bic r1, r6, r8
-	eor r1, r1, r9
-	eors r1, r1, r4
-	eor r1, r1, r12
-	and r1, r1, #0xaaaaaaaa
-	eor r0, r0, r1, lsl #1
-	eor r0, r0, #1
-	eor r0, r0, r8
-	umull r9, r4, lr, lr	/* clear */
-	eor r9, r11, r6
-	ldr r4, [sp, #32]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #104]
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #112]
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #24]
-	movs r1, #0	/* clear */
-	and r1, r4, r9
-	mov r9, #0	/* clear */
-	bic r9, r6, r4
-	eor r1, r1, r9
-	eor r1, r1, r10
-	umull r6, r9, lr, lr	/* clear */
-	eor r6, r2, r8
-	and r9, r11, r6
+	eor r6, r5, r10
+	ands r6, r6, r1
+	eor r11, r11, r6
+	bic r1, r10, r1
+	eor r1, r1, r11
+	eors r1, r1, r3
+	umull r6, r5, lr, lr	/* clear */
+	eor r6, r12, r10
+	ands r6, r6, r7
+	eor r8, r8, r6
+	bic r10, r10, r7
+	eor r8, r8, r10
+	eor r8, r8, r9
+	str r8, [sp, #32]
+	and r0, r2, #0x55555555
+	eor r0, r0, r0, lsl #1
+	and r12, r1, #0x55555555
+	eor r12, r12, r12, lsl #1
+	and r9, r8, #0x55555555
+	eor r9, r9, r9, lsl #1
+	eor r5, r2, r2, lsl #4
+	eor r3, r1, r1, lsl #4
+	eor r8, r8, r8, lsl #4
+	and r7, r9, r8
 	umull r6, r10, lr, lr	/* clear */
-	bic r6, r8, r11
-	eor r6, r6, r9
-	eors r5, r5, r6
-	ldr r9, [sp, #20]
+	eor r6, r5, r4
+	eors r6, r6, r3
+	and r10, r0, r6
+	and r6, r6, r12
+	bic r11, r4, r12
+	bics r4, r4, r0
+	eor r10, r10, r4
+	eor r11, r11, r6
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #64]
+	movs r6, #0	/* clear */
+	eor r6, r8, r4
+	ands r6, r6, r0
+	eor r10, r10, r6
+	bic r0, r4, r0
+	eor r0, r0, r10
+	eors r0, r0, r2
+	umull r6, r2, lr, lr	/* clear */
+	eor r6, r5, r4
+	and r6, r6, r9
+	eors r7, r7, r6
+	bic r4, r4, r9
+	eors r7, r7, r4
 	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #28]
-	eor r5, r5, r9
-	and r5, r5, #0xaaaaaaaa
-	eor r3, r3, r5, lsl #1
-	eor r3, r3, r11
-	eor r10, r7, r8
-	and r2, r4, r10
-	umull r10, r7, lr, lr	/* clear */
-	bic r10, r8, r4
-	eor r2, r2, r10
-	eors r1, r1, r2
-	eors r1, r1, r6
-	and r1, r1, #0xaaaaaaaa
-	ldr r10, [sp, #36]
-	ldr r9, [sp, #4]
-	ldr r5, [lr, #116]
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #108]
-	eor r1, r10, r1, lsl #1
-	eors r1, r1, r4
-	eor r0, r0, r8
+	ldr r6, [lr, #68]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #72]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #32]
+	eor r2, r8, r6
+	and r2, r2, r12
+	eor r11, r11, r2
+	bic r12, r6, r12
+	eor r11, r11, r12
+	eor r1, r1, r11
+	umull r2, r8, lr, lr	/* clear */
+	eor r2, r3, r6
+	and r2, r2, r9
+	eors r7, r7, r2
+	bic r6, r6, r9
+	eors r7, r7, r6
+	eor r7, r7, r10
+	str r7, [sp, #32]
+	and r5, r0, #0x55555555
+	eor r5, r5, r5, lsl #1
+	and r3, r1, #0x55555555
+	eor r3, r3, r3, lsl #1
+	and r10, r7, #0x55555555
+	eor r10, r10, r10, lsl #1
+	eor r8, r0, r0, lsl #8
+	eor r11, r1, r1, lsl #8
+	eor r7, r7, r7, lsl #8
+	and r9, r10, r7
+	umull r2, r6, lr, lr	/* clear */
+	eor r2, r8, r4
+	eor r2, r2, r11
+	and r6, r5, r2
+	ands r2, r2, r3
+	bic r12, r4, r3
+	bics r4, r4, r5
+	eors r6, r6, r4
+	eor r12, r12, r2
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #76]
+	movs r2, #0	/* clear */
+	eor r2, r7, r4
+	ands r2, r2, r5
+	eors r6, r6, r2
+	bic r5, r4, r5
+	eors r5, r5, r6
+	eors r0, r0, r5
+	movs r2, #0	/* clear */
+	eor r2, r8, r4
+	and r2, r2, r10
+	eor r9, r9, r2
+	bic r4, r4, r10
+	eor r9, r9, r4
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #80]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #32]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #84]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #88]
+	mov r8, #0	/* clear */
+	eor r8, r7, r2
+	and r8, r8, r3
+	eor r12, r12, r8
+	bic r3, r2, r3
+	eor r3, r3, r12
+	eors r1, r1, r3
+	umull r8, r7, lr, lr	/* clear */
+	eor r8, r11, r2
+	and r8, r8, r10
+	eor r9, r9, r8
+	bic r2, r2, r10
+	eor r9, r9, r2
+	eor r4, r4, r9
+	eor r7, r0, r0, lsl #16
+	eor r11, r1, r1, lsl #16
+	eor r9, r4, r4, lsl #16
+	and r10, r9, r4, lsl #1
+	umull r8, r2, lr, lr	/* clear */
+	eor r8, r7, r6
+	eor r8, r8, r11
+	and r2, r8, r0, lsl #1
+	and r8, r8, r1, lsl #1
+	bic r3, r6, r1, lsl #1
+	bic r6, r6, r0, lsl #1
+	eors r2, r2, r6
 	eor r3, r3, r8
-	eor r0, r0, r12
-	mov r8, #0
-	str r8, [r9]	/* clear */
-	eor r1, r1, r12
-	eors r3, r3, r5
-	str r8, [r9, #4]	/* clear */
-	eors r1, r1, r5
-	str r8, [r9, #8]	/* clear */
-	str r0, [r9]
-	str sp, [sp]	/* clear */
-	str r3, [r9, #4]
-	str sp, [sp]	/* clear */
-	str r1, [r9, #8]
+	umull r6, r8, lr, lr	/* clear */
+	eor r6, r9, r5
+	and r6, r6, r0, lsl #1
+	eors r2, r2, r6
+	bic r8, r5, r0, lsl #1
+	eor r2, r2, r8
+	eors r0, r0, r2
+	umull r6, r2, lr, lr	/* clear */
+	eor r6, r7, r5
+	and r6, r6, r4, lsl #1
+	eor r10, r10, r6
+	bic r5, r5, r4, lsl #1
+	eor r10, r10, r5
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #92]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #8]
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #16]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #24]
+	ldr r2, [sp, #28]
+	movs r7, #0	/* clear */
+	eor r7, r9, r6
+	and r7, r7, r1, lsl #1
+	eors r3, r3, r7
+	umull r7, r9, lr, lr	/* clear */
+	bic r7, r6, r1, lsl #1
+	eors r3, r3, r7
+	eors r1, r1, r3
+	eor r9, r11, r6
+	and r9, r9, r4, lsl #1
+	eor r10, r10, r9
+	bic r6, r6, r4, lsl #1
+	eor r10, r10, r6
+	eor r4, r4, r10
+	umull r9, r11, lr, lr	/* clear */
+	eor r9, r5, r0
+	and r0, r0, #0xaaaaaaaa
+	eor r12, r12, r1
+	and r1, r1, #0xaaaaaaaa
+	eor r8, r8, r4
+	and r4, r4, #0xaaaaaaaa
+	str r4, [sp, #32]
+	and r4, r2, r8
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #96]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #12]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #20]
+	eor r11, r9, r6
+	eor r11, r11, r12
+	mov r10, #0	/* clear */
+	and r10, r7, r11
+	and r11, r11, r3
+	bic r3, r6, r3
+	bics r6, r6, r7
+	eor r10, r10, r6
+	eor r3, r3, r11
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #100]
+	mov r11, #0	/* clear */
+	eor r11, r8, r6
+	and r11, r11, r7
+	eor r10, r10, r11
+	mov r11, #0	/* clear */
+	bic r11, r6, r7
+	eor r10, r10, r11
+	eor r5, r5, r10
+	and r5, r5, #0xaaaaaaaa
+	eor r0, r0, r5, lsl #1
+	eor r0, r0, #1
+	eors r0, r0, r7
+	umull r11, r10, lr, lr	/* clear */
+	eor r11, r9, r6
+	and r11, r11, r2
+	eor r4, r4, r11
+	bics r6, r6, r2
+	eors r4, r4, r6
+	umull r7, r9, lr, lr	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #104]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #20]
+	ldr r10, [sp, #16]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #24]
+	ldr r7, [sp, #32]
+	eor r9, r8, r11
+	and r9, r9, r6
+	eor r3, r3, r9
+	umull r9, r8, lr, lr	/* clear */
+	bic r9, r11, r6
+	eor r3, r3, r9
+	eor r3, r3, r10
+	and r3, r3, #0xaaaaaaaa
+	eor r1, r1, r3, lsl #1
+	eors r1, r1, r6
+	eor r8, r12, r11
+	and r8, r8, r2
+	eor r4, r4, r8
+	bic r11, r11, r2
+	eor r4, r4, r11
+	eors r4, r4, r5
+	and r4, r4, #0xaaaaaaaa
+	eor r4, r7, r4, lsl #1
+	eors r2, r2, r4
+	umull r11, r9, lr, lr	/* clear */
+	ldr r8, [sp, #4]
+	ldr r11, [lr, #108]
+	ldr r9, [lr, #112]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #116]
+	eor r0, r0, r11
+	eor r1, r1, r11
+	eor r0, r0, r9
+	movs r3, #0
+	str r3, [r8]	/* clear */
+	str r0, [r8]
+	eor r2, r2, r9
+	eor r1, r1, r10
+	str r3, [r8, #4]	/* clear */
+	str r1, [r8, #4]
+	eor r2, r2, r10
+	str r3, [r8, #8]	/* clear */
+	str r2, [r8, #8]
 	movs r0, #0
 	str r0, [sp, #8]	/* clear */
 	str r0, [sp, #12]	/* clear */
@@ -1235,13 +1156,12 @@
 	str r0, [sp, #24]	/* clear */
 	str r0, [sp, #28]	/* clear */
 	str r0, [sp, #32]	/* clear */
-	str r0, [sp, #36]	/* clear */
 	umull r1, r2, r0, r0	/* clear */
-	umull r3, r4, r0, r0	/* clear */
-	umull r5, r6, r0, r0	/* clear */
-	umull r10, r11, r0, r0	/* clear */
-	mov r12, #0	/* clear */
-	add sp, sp, #40
+	umull r4, r5, r0, r0	/* clear */
+	umull r6, r7, r0, r0	/* clear */
+	umull r9, r10, r0, r0	/* clear */
+	umull r11, r12, r0, r0	/* clear */
+	add sp, sp, #36
 	pop {pc}
 .Lf1.refill0:
 	bl maskc_m4_refill_0

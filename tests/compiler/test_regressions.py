@@ -77,3 +77,10 @@ def test_an_empty_field_leaves_no_dead_code_for_the_machine_check(tmp_path):
     text = """struct Key { empty: secret [u8; 0], bytes: secret [u8; 4] }
         export fn first(key: inout Key) -> secret u8 { return key.bytes[0]; }"""
     assert machine_code_passes(build(str(save(tmp_path / "empty.mask", text)), 2, "m4"))
+
+
+def test_a_leaf_on_more_than_four_limbs_passes_the_machine_check(tmp_path):
+    text = "export fn f(x: secret u160) -> secret arith u160 is pini { return x; }"
+    wide = build(str(save(tmp_path / "wide.mask", text)), 2, "m4")
+    assert machine_code_passes(wide)
+    assert execution.runner_of(wide).call("f", 2**160 - 3).value == 2**160 - 3

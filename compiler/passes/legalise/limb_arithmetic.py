@@ -40,6 +40,12 @@ def _multiply_add(out: Emitter, *args: ir.Value, low_only: bool = False) -> tupl
     if low_only or a * b + c + d < args[0].type.modulus:
         product = out.binary(Op.MUL, args[0], args[1])
         return out.binary(Op.ADD, out.binary(Op.ADD, product, args[2]), args[3]), _zero(product)
+    if out.pinned and 1 in map(constant, args[:2]):
+        # A product by one would put a bare operand, which has another label, where the sum goes.
+        total = [out.binary(Op.MUL, args[0], args[1]), _zero(args[0])]
+        for term in args[2:]:
+            total = add(out, Op.ADD, total, [term, _zero(term)])
+        return tuple(total)
     return out.several(Op.MULADD, 2, *args)
 
 

@@ -73,3 +73,12 @@ def test_mutants_get_the_verdict_of_brute_force(module, sample):
                     assert outcome is (Outcome.PROVED if attack is None else Outcome.REFUTED)
                     outcomes[outcome] += 1
     assert outcomes[Outcome.REFUTED]
+
+
+@pytest.mark.slow
+def test_the_folded_product_on_four_shares_by_brute_force():
+    """No paper covers it, and maskVerif cannot prove it, so this is its second opinion."""
+    (gadget,) = (gadget for gadget in leaves("multiply") if "pini_and" in gadget.name)
+    circuit = narrowed(trace(gadget, 4), 1)
+    assert BruteForce(circuit, groups=True).smallest_attack(gadget.claim, 3) is None
+    assert BruteForce(next(iter(dropped(circuit)))).smallest_attack(gadget.claim, 3) is not None

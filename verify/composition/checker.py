@@ -6,7 +6,6 @@ from itertools import islice
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.abi import Access
-from maskc.compiler.ir.ops import signed
 from maskc.compiler.ir.types import Claim, Kind
 from maskc.verify.composition import form, nodes
 from maskc.verify.composition.calculus import Port, Region, jumps
@@ -146,12 +145,7 @@ def _require_composable(function: ir.Function) -> None:
 
 def _surely_runs(loop: ir.For | ir.Loop) -> bool:
     """At least once, and always to the end of its body."""
-    if not isinstance(loop, ir.For) or jumps(loop.body, *ir.Exit):
-        return False
-    start, stop = loop.start, loop.stop
-    if not (isinstance(start, ir.Const) and isinstance(stop, ir.Const)):
-        return False
-    return signed(start.bits, 32) < signed(stop.bits, 32)
+    return isinstance(loop, ir.For) and bool(loop.trips) and not jumps(loop.body, *ir.Exit)
 
 
 def _outer_wires(block: ir.Block) -> tuple[tuple[Wire, ...], tuple[Wire, ...]]:

@@ -105,13 +105,12 @@ class _Obligation:
             return _Attempt(True, "equal decision diagrams for each bit")
         if self.origin.shipped and self.shares > MAX_SOLVED_SHARES:
             return _Attempt(False, "")
-        return _solved(gadget, plain, budget)
+        return _solved(joined, gadget, plain, budget)
 
 
-def _solved(gadget: Circuit, plain: Circuit, budget: int) -> _Attempt:
+def _solved(joined: Miter, gadget: Circuit, plain: Circuit, budget: int) -> _Attempt:
     from maskc.verify.equivalence import solver  # z3 is slow to load, and seldom needed.
 
-    joined = miter(gadget, plain)
     with suppress(solver.Undecided):
         if (values := solver.counterexample(joined, budget)) is None:
             return _Attempt(True, "z3, at the real width")

@@ -145,9 +145,7 @@ class Masked(Rewriter, ABC):
         loop = out.counting(index(0), index(rounds), self.writes(s.body), s.counter.name)
         with loop if rounds > 1 else nullcontext(index(0)) as counter:
             first = out.binary(Op.ADD, out.binary(Op.MUL, counter, copies), s.start)
-            for copy in range(copies):
-                self.values[s.counter] = out.binary(Op.ADD, first, copy)
-                self.statements(s.body)
+            self.unroll(s, first, copies)
 
     def _in_batches(self, batches: Batches) -> None:
         with self.out.counting(index(0), index(batches.count), name="batch") as batch:

@@ -39,11 +39,7 @@ class _Unroller(Rewriter):
             super().count(s)
             return
 
-        def copies(first: ir.Value, number: int) -> None:
-            for step in range(number):
-                self.values[s.counter] = out.binary(Op.ADD, first, step)
-                self.statements(s.body)
-
         with out.counting(index(0), index(trips // factor), self.writes(s.body)) as counter:
-            copies(out.binary(Op.ADD, out.binary(Op.MUL, counter, factor), s.start), factor)
-        copies(out.binary(Op.ADD, s.start, trips - trips % factor), trips % factor)
+            first = out.binary(Op.ADD, out.binary(Op.MUL, counter, factor), s.start)
+            self.unroll(s, first, factor)
+        self.unroll(s, out.binary(Op.ADD, s.start, trips - trips % factor), trips % factor)

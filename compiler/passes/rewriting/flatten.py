@@ -40,9 +40,7 @@ class _Flattener(Rewriter):
         steps = replace(s, start=self.value(s.start), stop=self.value(s.stop)).steps
         if steps is not None and self._policy.unrolls(s, len(steps), self._one_share):
             self.look_again = True
-            for step in steps:
-                self.values[s.counter] = index(step)
-                self.statements(s.body)
+            self.unroll(s, index(steps.start), len(steps))
             return
         size = len(s.body)
         super().count(s)

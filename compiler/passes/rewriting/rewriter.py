@@ -154,6 +154,12 @@ class Rewriter:
             self.values[s.counter] = counter
             self.statements(s.body)
 
+    def unroll(self, s: ir.For, first: ir.Value, iterations: int) -> None:
+        """Emits the body that many times, with the counter going up from `first`."""
+        for step in range(iterations):
+            self.values[s.counter] = self.out.binary(Op.ADD, first, step)
+            self.statements(s.body)
+
     def branch(self, s: ir.If) -> None:
         condition = self.value(s.condition)
         if isinstance(condition, ir.Const):

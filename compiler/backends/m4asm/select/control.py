@@ -15,7 +15,7 @@ from maskc.compiler.backends.m4asm.code import (
     Virtual,
 )
 from maskc.compiler.backends.m4asm.context import Shared
-from maskc.compiler.backends.m4asm.immediates import encodable, signed
+from maskc.compiler.backends.m4asm.immediates import encodable
 from maskc.compiler.backends.m4asm.select.addresses import Addresses
 from maskc.compiler.backends.m4asm.select.arithmetic import Arithmetic
 from maskc.compiler.backends.m4asm.select.buffers import Cell, Locals
@@ -249,7 +249,7 @@ class _Control:
     def _for(self, s: ir.For) -> bool:
         b, skip = self._b, None
         start, stop = b.use(s.start), b.use(s.stop)
-        if not _constant_and_runs(s):
+        if not s.trips:
             skip = self._branch(OPPOSITE[self._conditions.compare(Op.LTS, start, stop)])
         trips = self._trips(start, stop)
         loop = self._open(s)
@@ -295,10 +295,3 @@ class _Control:
         if loop.counter and stop.constant is not None and encodable(stop.constant):
             test = Instruction("cmp", (), (latch.args[loop.counter],), b.at, stop.constant)
             self.lowered.cheaper_tests.append((latch, loop.counter, test))
-
-
-def _constant_and_runs(s: ir.For) -> bool:
-    start, stop = s.start, s.stop
-    if not isinstance(start, ir.Const) or not isinstance(stop, ir.Const):
-        return False
-    return signed(start.bits) < signed(stop.bits)

@@ -7,8 +7,8 @@ Bad input raises InputError. A claim that fails is a Finding and no exception, u
 asked for: that raises Unproven.
 """
 
-from maskc.cli.build import Build, Unproven, build, export
-from maskc.cli.verification import Request, Verification, verify
+from maskc.cli.driver.build import Build, Unproven, build, export
+from maskc.cli.driver.verification import Request, Verification, verify
 from maskc.compiler.ir.source import InputError
 from maskc.compiler.ir.types import Claim
 from maskc.compiler.options import Leakage, Options, Strategy, Target

@@ -6,11 +6,11 @@ from pathlib import Path
 from urllib.parse import quote
 from xml.etree import ElementTree
 
+from maskc.cli.driver.verification import Verification
 from maskc.cli.reports import records
 from maskc.cli.reports.records import Record
 from maskc.cli.sources import source_file
 from maskc.cli.status import ExitStatus
-from maskc.cli.verification import Verification
 from maskc.cli.version import VERSION
 from maskc.compiler.frontend.diagnostics import render
 from maskc.compiler.ir.source import InputError, Location

@@ -23,7 +23,7 @@ def render(error: InputError) -> str:
 
 
 def noted(error: InputError, at: Location, note: str) -> InputError:
-    return InputError(error.message, error.at, error.hint, (*error.notes, (at, note)))
+    return type(error)(error.message, error.at, error.hint, (*error.notes, (at, note)))
 
 
 def suggestion(name: str, candidates: Iterable[str], otherwise: str) -> str:

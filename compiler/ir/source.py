@@ -35,3 +35,7 @@ class InputError(Exception):
 
     def __str__(self) -> str:
         return f"{self.at}: error: {self.message}" if self.at else f"error: {self.message}"
+
+
+class AssertionFailed(InputError):
+    """An `assert` of the spec does not hold for these constants and options."""

@@ -1,7 +1,7 @@
 """The result of a proof: one finding for each claim."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 
 from maskc.compiler.ir.source import Location
@@ -115,6 +115,15 @@ class Proof:
     @property
     def status(self) -> Status:
         return worst(finding.status for finding in self.findings)
+
+    def joined(self, findings: Iterable[Finding]) -> "Proof":
+        """With more findings. An export rests on those that have its name as their subject."""
+        more = tuple(dict.fromkeys(findings))
+        exports = (
+            replace(e, findings=(*e.findings, *(f for f in more if f.subject == e.name)))
+            for e in self.exports
+        )
+        return Proof(tuple(exports), (*self.findings, *more))
 
 
 def claim_name(claim: Claim) -> str:

@@ -10,7 +10,7 @@ from maskc.compiler.frontend.resolve.frames import Context, Frame, must_end
 from maskc.compiler.frontend.resolve.modules import Definition
 from maskc.compiler.frontend.resolve.type_syntax import resolve_type
 from maskc.compiler.ir import nodes as ir
-from maskc.compiler.ir.source import InputError
+from maskc.compiler.ir.source import AssertionFailed, InputError
 
 
 def global_constant(context: Context, definition: Definition, use: ast.Node) -> Operand:
@@ -63,4 +63,4 @@ def check_assertion(frame: Frame, node: ast.Assert) -> None:
     if not known(local_constant(frame, node.condition, TRUTH, "assert")):
         message = f"assertion failed: {node.message}" if node.message else "assertion failed"
         hint = "change the constants, generics or options that it tests"
-        raise InputError(message, node.condition.at, hint)
+        raise AssertionFailed(message, node.condition.at, hint)

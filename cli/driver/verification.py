@@ -8,9 +8,10 @@ from functools import partial
 from os import PathLike, fspath
 from pathlib import Path
 
-from maskc.cli.build import build
+from maskc.cli.driver import chain
+from maskc.cli.driver.build import build
 from maskc.compiler.frontend.sources import SUFFIX, source_text
-from maskc.compiler.ir.source import InputError
+from maskc.compiler.ir.source import AssertionFailed, InputError
 from maskc.compiler.ir.types import Claim
 from maskc.compiler.options import Options, Target
 from maskc.verify.executor import Executor
@@ -110,7 +111,7 @@ def _verify(request: Request, executor: Executor, file: _File) -> Verification:
         read = _maskverif if file.is_maskverif else _spec
         findings = read(file.path, request, executor)
     except InputError as error:
-        if error.message.startswith("assertion failed") and not file.named:
+        if isinstance(error, AssertionFailed) and not file.named:
             return Verification(file.path, skipped=f"with these options, {error.message}")
         return Verification(file.path, error=error)
     if findings:
@@ -140,7 +141,7 @@ def _spec(path: str, request: Request, executor: Executor) -> tuple[Finding, ...
         partial(maskverif.second_opinion, Peer.find(request.timeout)) if request.maskverif else None
     )
     prover = Prover(options, effort, executor, request.claim, request.probe, peer)
-    findings = built.prove(prover, built.spec.checks).findings
+    findings = chain.check(built, chain.Inspection(prover, built.spec.checks, request.elf)).findings
     if options.target is Target.M4 and built.spec.program.exports:
         from maskc.verify.proof.assembly import prove_assembly
 

@@ -1,27 +1,22 @@
-"""One compilation: where the compiler and the verifier meet."""
+"""A checked compilation, and the files that it writes."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import cached_property
 from os import PathLike, fspath
 from pathlib import Path
 
 from maskc.cli import files
+from maskc.cli.driver import chain
+from maskc.cli.driver.stages import Observer, Stages
 from maskc.cli.reports.build import BuildReport, earlier_files
-from maskc.cli.sources import module_name
 from maskc.compiler import backends, frontend
 from maskc.compiler.backends.names import file_stem
-from maskc.compiler.backends.output import Output
 from maskc.compiler.frontend.diagnostics import suggestion
-from maskc.compiler.frontend.sources import display_path
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.source import InputError
 from maskc.compiler.options import MAX_ORDER, Leakage, Options, Target
-from maskc.compiler.passes import pipeline
 from maskc.verify.proof.findings import Proof
 from maskc.verify.proof.prover import Prover
-
-Observer = Callable[[str, ir.Program], None]
 
 
 class Unproven(Exception):
@@ -32,42 +27,15 @@ class Unproven(Exception):
         self.proof = proof
 
 
-@dataclass
-class Build:
-    """Each stage is computed when it is first read."""
-
-    spec: frontend.Spec
-    options: Options
-    observe: Observer
-
-    @cached_property
-    def graph(self) -> ir.Program:
-        """The gadget graph, which the proof is about."""
-        return pipeline.mask(self.spec, self.options, observe=self.observe)
-
-    @cached_property
-    def machine(self) -> ir.Program:
-        """The machine IR."""
-        grouped = Prover(self.options).grouped
-        return pipeline.lower(self.graph, self.options, grouped, observe=self.observe)
-
-    @cached_property
-    def output(self) -> Output:
-        """The code, for running and measuring. It has no banner, and needs no proof."""
-        return backends.emit(self.machine, self.options, ())
-
+class Build(Stages):
     @cached_property
     def proof(self) -> Proof:
-        return self.prove(Prover(self.options))
-
-    @cached_property
-    def sources(self) -> list[str]:
-        """Every file that was read, as Locations name them; the spec's own is first."""
-        return [display_path(path) for path in self.spec.sources]
+        """Of the whole chain."""
+        return chain.check(self, chain.Inspection(Prover(self.options)))
 
     def prove(self, prover: Prover, gadgets: Sequence[ir.Gadget] = ()) -> Proof:
-        own = {path for path in self.sources if not module_name(path)}
-        return prover.prove(self.graph, self.spec.program, own, gadgets)
+        """Of the gadget graph alone."""
+        return chain.prove_graph(self, chain.Inspection(prover, gadgets))
 
     def files(self, *, allow_unproven: bool = False) -> dict[str, str]:
         """What `compile` writes: the header first, then sources, runtime and report."""

@@ -1,0 +1,41 @@
+"""The chain of checks. `compile` and `verify` run all of it, and differ only in effort."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from maskc.cli.driver.stages import Stages
+from maskc.cli.sources import module_name
+from maskc.compiler.ir import nodes as ir
+from maskc.verify.proof.findings import Finding, Proof
+from maskc.verify.proof.prover import Prover
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """How a build is examined, and what else is."""
+
+    prover: Prover
+    gadgets: Sequence[ir.Gadget] = ()
+    """To prove on their own, whether or not an export uses them."""
+    firmware: Path | None = None
+    """A linked program, which must hold the assembly that is checked."""
+
+
+Link = Callable[[Stages, Inspection], Iterable[Finding]]
+"""Compares one stage with the next. The subject of a finding is the export that rests on it."""
+
+LINKS: tuple[Link, ...] = ()
+
+
+def check(stages: Stages, inspection: Inspection) -> Proof:
+    proof = prove_graph(stages, inspection)
+    for link in LINKS if stages.spec.program.exports else ():
+        proof = proof.joined(link(stages, inspection))
+    return proof
+
+
+def prove_graph(stages: Stages, inspection: Inspection) -> Proof:
+    """Composition, and each leaf."""
+    own = {path for path in stages.sources if not module_name(path)}
+    return inspection.prover.prove(stages.graph, stages.spec.program, own, inspection.gadgets)

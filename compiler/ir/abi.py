@@ -7,6 +7,11 @@ from math import prod
 from maskc.compiler.ir.types import Kind, Scalar, storage_bytes
 
 
+def share_stride(scalar: Scalar, length: int) -> int:
+    """Elements from one share of a buffer to the next, where each share has `length`."""
+    return length
+
+
 class Access(Enum):
     IN = "in"
     OUT = "out"

@@ -3,7 +3,7 @@
 from maskc.cli import api
 from maskc.compiler import frontend
 from maskc.compiler.ir.types import Status
-from maskc.compiler.options import Options, Target
+from maskc.compiler.options import Options
 from maskc.verify.execution.plain import PlainRunner
 from maskc.verify.execution.runner import Runner, entries
 from maskc.verify.execution.toolchain import Toolchain
@@ -37,7 +37,7 @@ def runner_of(build: api.Build, toolchain: Toolchain | None = None, seed: int = 
     """Assembly runs in the emulator, and so does C if the compiler is for firmware."""
     toolchain = toolchain or Toolchain.find()
     files, exports = build.output.files, entries(build.machine, build.output.symbols)
-    if build.options.target is Target.M4 or toolchain.is_for_firmware:
+    if build.options.target.core or toolchain.is_for_firmware:
         from maskc.verify.execution.emulated import EmulatedRunner
 
         return EmulatedRunner(files, exports, build.options.shares, toolchain, seed)

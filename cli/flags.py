@@ -1,11 +1,14 @@
 """The flags that several commands share, and their translation into Options and an Executor."""
 
 import argparse
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 from maskc.compiler.options import MAX_ORDER, Leakage, Options, Strategy, Target
 from maskc.verify.executor import Executor
+
+PLAIN = "plain"
+"""The interpreter. It reads a spec as the C target does."""
 
 
 def add_spec(parser: argparse.ArgumentParser) -> None:
@@ -15,9 +18,10 @@ def add_spec(parser: argparse.ArgumentParser) -> None:
 
 
 def add_options(
-    parser: argparse.ArgumentParser, targets: Sequence[str] = ("c", "m4"), default: str = "c"
+    parser: argparse.ArgumentParser, default: Target = Target.C, plain: bool = False
 ) -> None:
-    """The flags that `options` reads."""
+    """The flags that `options` reads. With `plain`, the interpreter is a target too."""
+    targets = [*([PLAIN] if plain else []), *(target.value for target in Target)]
     group = parser.add_argument_group("masking")
     group.add_argument(
         "--order",
@@ -26,7 +30,9 @@ def add_options(
         metavar="N",
         help="resist N probes, with N + 1 shares; 0 is unmasked (default: 1)",
     )
-    group.add_argument("--target", choices=targets, default=default, help=f"(default: {default})")
+    group.add_argument(
+        "--target", choices=targets, default=default.value, help=f"(default: {default.value})"
+    )
     group.add_argument(
         "--strategy",
         choices=[strategy.value for strategy in Strategy],
@@ -36,7 +42,7 @@ def add_options(
     group.add_argument(
         "--leakage",
         choices=[leakage.value for leakage in Leakage],
-        help="what a probe sees (default: transition for m4, value otherwise)",
+        help="what a probe sees (default: transition for assembly, value for C)",
     )
     group.add_argument(
         "--no-bitslice", dest="bitslice", action="store_false", help="leave loops word by word"
@@ -62,8 +68,7 @@ def add_options(
 
 
 def options(args: argparse.Namespace) -> Options:
-    """A target that is not a backend's, such as `plain`, gives the options of `c`."""
-    target = Target.M4 if args.target == Target.M4.value else Target.C
+    target = Target.C if args.target == PLAIN else Target(args.target)
     leakage = Leakage(args.leakage) if args.leakage else Options(target=target).leakage
     return Options(
         order=args.order,

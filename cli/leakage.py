@@ -10,7 +10,7 @@ from maskc.verify.leakage.subject import Atlas, Subject
 
 
 def subject_of(build: api.Build, function: str, toolchain: Toolchain) -> tuple[Subject, Atlas]:
-    """Links one export for the Cortex-M4. Debug information leads from C back to the spec."""
+    """Links one export for its core. Debug information leads from C back to the spec."""
     export, output = api.export(build.machine, function), build.output
     entry = Entry(export.name, output.symbols[export.name], export.arguments)
     if output.locations:

@@ -24,7 +24,7 @@ from maskc.cli.version import VERSION
 from maskc.compiler.ir.source import InputError
 
 COMMANDS = {
-    "compile": "prove a spec and write masked C or Cortex-M4 assembly",
+    "compile": "prove a spec and write masked C or assembly",
     "run": "mask the arguments, run one function and recombine its results",
     "verify": "prove specs, gadgets and maskVerif files, with reports for CI",
     "leak": "run a leakage test (TVLA) on simulated traces of the assembled code",

@@ -5,6 +5,8 @@ from enum import Enum
 from pathlib import Path
 from typing import cast
 
+from maskc.compiler.ir.targets import DESCRIPTIONS, Core, Description
+
 MAX_ORDER = 31
 FEW_SHARES = 4
 """Up to here every leaf is inlined, with its groups, and is proved in each build."""
@@ -17,9 +19,22 @@ class Target(Enum):
     M4 = "m4"
 
     @property
+    def description(self) -> Description:
+        return DESCRIPTIONS[self.value]
+
+    @property
+    def core(self) -> Core | None:
+        """None unless the output is assembly."""
+        return self.description.core
+
+    @property
     def limb(self) -> int:
         """The widest integer that the backend computes with, in bits."""
-        return 32 if self is Target.M4 else 64
+        return self.description.word_bits
+
+
+DEFAULT_CORE = Target.M4
+"""For commands that need assembly, and for C that is built for firmware."""
 
 
 class Strategy(Enum):
@@ -45,7 +60,7 @@ class Options:
     target: Target = Target.C
     strategy: Strategy = Strategy.AUTO
     leakage: Leakage = _OF_TARGET
-    """Unless given, the target's own: TRANSITION for M4, and VALUE for C."""
+    """Unless given, the target's own: TRANSITION for assembly, and VALUE for C."""
     prefix: str | None = None
     defines: dict[str, str] = field(default_factory=dict)
     include: tuple[Path, ...] = ()
@@ -53,7 +68,7 @@ class Options:
 
     def __post_init__(self) -> None:
         if self.leakage is _OF_TARGET:
-            leakage = Leakage.TRANSITION if self.target is Target.M4 else Leakage.VALUE
+            leakage = Leakage.TRANSITION if self.target.core else Leakage.VALUE
             object.__setattr__(self, "leakage", leakage)
 
     @property

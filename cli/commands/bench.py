@@ -14,7 +14,7 @@ from maskc.cli import api, execution, flags, values
 from maskc.cli.sources import line_at
 from maskc.cli.status import ExitStatus
 from maskc.compiler.ir.source import NOWHERE, InputError, Location
-from maskc.compiler.options import Leakage, Options, Target
+from maskc.compiler.options import DEFAULT_CORE, Leakage, Options
 from maskc.verify.execution.toolchain import Toolchain
 
 if TYPE_CHECKING:
@@ -49,21 +49,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--runs", type=flags.integer(1), default=1, metavar="N", help="average over N calls"
     )
     parser.add_argument(
-        "--profile", action="store_true", help="cycles by spec line and by gadget (m4)"
+        "--profile", action="store_true", help="cycles by spec line and by gadget (assembly)"
     )
     parser.add_argument(
         "--hardening",
         choices=("none", "chosen", "all"),
         default="chosen",
-        help="which leakage models to price against `value` (m4; default: the chosen one)",
+        help="which leakage models to price against `value` (assembly; default: the chosen one)",
     )
     parser.add_argument("--format", choices=("text", "json"), default="text")
 
 
 def execute(args: argparse.Namespace) -> ExitStatus:
     options = flags.options(args)
-    if args.profile and options.target is not Target.M4:
-        raise InputError("only assembly has a profile", hint="add --target m4")
+    if args.profile and not options.target.core:
+        raise InputError("only assembly has a profile", hint=f"add --target {DEFAULT_CORE.value}")
     rows = [row for spec in ([args.spec] if args.spec else HEADLINE) for row in _rows(spec, args)]
     if args.format == "json":
         print(json.dumps([_record(row, options, args.profile) for row in rows], indent=2))
@@ -100,7 +100,7 @@ def _rows(spec: str, args: argparse.Namespace) -> list[_Row]:
 
 
 def _compared(options: Options, hardening: str) -> list[Leakage]:
-    if hardening == "all" and options.target is Target.M4 and options.order:
+    if hardening == "all" and options.target.core and options.order:
         return list(Leakage)
     return [Leakage.VALUE, options.leakage] if hardening == "chosen" and options.hardened else []
 
@@ -178,10 +178,12 @@ def _report(rows: Sequence[_Row], options: Options, profile: bool) -> Iterator[s
         yield "  ".join(f"{t:{'>' if i else '<'}{w}}" for i, (t, w) in enumerate(aligned))
     yield f"\nOrder {options.order}, --leakage {options.leakage.value}. Sizes are in bytes."
     if "cycles" in heads:
-        yield "Cycles are a model of an emulated Cortex-M4, not a board, and leave out `fill`."
+        core = options.target.core or DEFAULT_CORE.core
+        assert core
+        yield f"Cycles are a model of an emulated {core.name}, not a board, and leave out `fill`."
     else:
         yield "Times are this host's, with a fast test generator; the stack is an estimate."
-        yield "--target m4 gives model cycles and code size."
+        yield f"--target {DEFAULT_CORE.value} gives model cycles and code size."
     for row in rows if profile else ():
         yield from _profile(row.cost)
 

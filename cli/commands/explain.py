@@ -14,6 +14,7 @@ from maskc.compiler.frontend.diagnostics import suggestion
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.printer import show_function
+from maskc.compiler.options import DEFAULT_CORE
 
 EXAMPLES = """
     maskc explain falcon.fpr mul --order 2
@@ -41,7 +42,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--out", "-o", type=Path, metavar="FILE", help="(default for html: SPEC.FUNCTION.html)"
     )
-    flags.add_options(parser, default="m4")
+    flags.add_options(parser, default=DEFAULT_CORE)
 
 
 def execute(args: argparse.Namespace) -> ExitStatus:
@@ -67,8 +68,8 @@ def _explain(args: argparse.Namespace) -> str:
 
 
 def _measure(build: api.Build, name: str) -> Measurement:
-    if build.options.target is not api.Target.M4:
-        return Measurement(caveat="Cycles need --target m4.")
+    if not build.options.target.core:
+        return Measurement(caveat=f"Cycles need assembly, as with --target {DEFAULT_CORE.value}.")
     try:
         from maskc.cli.measure import measure
 

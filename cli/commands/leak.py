@@ -1,4 +1,4 @@
-"""`maskc leak`: simulated Cortex-M4 traces of fixed secrets against random ones."""
+"""`maskc leak`: simulated traces of fixed secrets against random ones."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from maskc.cli import api, files, flags
 from maskc.cli.status import ExitStatus
 from maskc.compiler.ir.source import NOWHERE, InputError
 from maskc.compiler.ir.types import Status
+from maskc.compiler.options import DEFAULT_CORE
 
 if TYPE_CHECKING:
     from maskc.verify.leakage.assessment import Assessment, Leak, Spot
@@ -31,7 +32,7 @@ _SHOWN = 20
 def configure(parser: argparse.ArgumentParser) -> None:
     flags.add_spec(parser)
     parser.add_argument("function", metavar="FUNCTION", help="the export to test")
-    flags.add_options(parser, default="m4")
+    flags.add_options(parser, default=DEFAULT_CORE)
     add = parser.add_argument_group("the test").add_argument
     add("--traces", type=flags.integer(100), default=10_000, metavar="N", help="(default: 10000)")
     add(

@@ -35,7 +35,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="ARG",
         help=f"{values.SYNTAX}; {values.AUTOMATIC} is a random value, or a key from another export",
     )
-    flags.add_options(parser, targets=("plain", "c", "m4"))
+    flags.add_options(parser, plain=True)
     values.add_argument_flags(parser)
     parser.add_argument(
         "--save",

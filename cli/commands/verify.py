@@ -8,6 +8,7 @@ from maskc.cli import api, files, flags
 from maskc.cli.reports import formats
 from maskc.cli.status import ExitStatus
 from maskc.compiler.frontend.diagnostics import render
+from maskc.compiler.options import DEFAULT_CORE
 
 EXAMPLES = """
     maskc verify cipher.mask --order 2
@@ -46,7 +47,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--with", dest="peer", choices=["maskverif"], help="ask this installed verifier too"
     )
     parser.add_argument(
-        "--elf", type=Path, metavar="FILE", help="with --target m4: firmware that holds the code"
+        "--elf", type=Path, metavar="FILE", help="for assembly: firmware that holds the code"
     )
     parser.add_argument("--prefix", metavar="P", help="with --elf: the one given to `compile`")
     flags.add_options(parser)
@@ -58,8 +59,8 @@ def execute(args: argparse.Namespace) -> ExitStatus:
     given_order = args.order
     args.order = api.Options().order if given_order is None else given_order
     options = flags.options(args)
-    if args.elf and options.target is not api.Target.M4:
-        raise api.InputError("--elf checks Cortex-M4 assembly", hint="add --target m4")
+    if args.elf and not options.target.core:
+        raise api.InputError("--elf checks assembly", hint=f"add --target {DEFAULT_CORE.value}")
     request = api.Request(
         options,
         claim=_PROPERTIES.get(args.property),

@@ -14,7 +14,7 @@ from maskc.compiler.backends.names import file_stem
 from maskc.compiler.frontend.diagnostics import suggestion
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.source import InputError
-from maskc.compiler.options import MAX_ORDER, Leakage, Options, Target
+from maskc.compiler.options import DEFAULT_CORE, MAX_ORDER, Leakage, Options
 from maskc.verify.proof.findings import Proof
 from maskc.verify.proof.prover import Prover
 
@@ -85,10 +85,10 @@ def build(
 def _validate(options: Options) -> None:
     if not 0 <= options.order <= MAX_ORDER:
         raise InputError(f"the order must be from 0 to {MAX_ORDER}, not {options.order}")
-    if options.target is Target.C and options.leakage is not Leakage.VALUE:
+    if not options.target.core and options.leakage is not Leakage.VALUE:
         raise InputError(
             f"C cannot promise --leakage {options.leakage.value}: its compiler picks the registers",
-            hint="add --target m4, or use --leakage value",
+            hint=f"add --target {DEFAULT_CORE.value}, or use --leakage value",
         )
 
 

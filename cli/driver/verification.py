@@ -13,7 +13,7 @@ from maskc.cli.driver.build import build
 from maskc.compiler.frontend.sources import SUFFIX, source_text
 from maskc.compiler.ir.source import AssertionFailed, InputError
 from maskc.compiler.ir.types import Claim
-from maskc.compiler.options import Options, Target
+from maskc.compiler.options import Options
 from maskc.verify.executor import Executor
 from maskc.verify.leaf import ProbeModel
 from maskc.verify.maskverif import reader
@@ -49,7 +49,7 @@ class Request:
     mv_order: int | None = None
     """For .mv files, instead of their own. `options` is for specs alone."""
     elf: Path | None = None
-    """Linked firmware, which must hold the Cortex-M4 code that is checked."""
+    """Linked firmware, which must hold the assembly that is checked."""
 
 
 @dataclass(frozen=True)
@@ -142,7 +142,7 @@ def _spec(path: str, request: Request, executor: Executor) -> tuple[Finding, ...
     )
     prover = Prover(options, effort, executor, request.claim, request.probe, peer)
     findings = chain.check(built, chain.Inspection(prover, built.spec.checks, request.elf)).findings
-    if options.target is Target.M4 and built.spec.program.exports:
+    if options.target.core and built.spec.program.exports:
         from maskc.verify.proof.assembly import prove_assembly
 
         code = built.output

@@ -1,4 +1,4 @@
-"""From machine IR to files: a header, C or Cortex-M4 assembly, and the runtime."""
+"""From machine IR to files: a header, C or assembly, and the runtime."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,7 +10,7 @@ from maskc.compiler.backends.names import Names, comment
 from maskc.compiler.backends.output import Output
 from maskc.compiler.backends.render import runtime_files
 from maskc.compiler.ir import nodes as ir
-from maskc.compiler.options import Options, Target
+from maskc.compiler.options import Options
 
 
 def emit(machine: ir.Program, options: Options, banner: Sequence[str]) -> Output:
@@ -18,7 +18,7 @@ def emit(machine: ir.Program, options: Options, banner: Sequence[str]) -> Output
     names = Names.of(machine, options)
     interface = Interface(machine, names)
     banner = [comment(line) for line in banner]
-    if options.target is Target.M4:
+    if options.target.core:
         assembly = m4asm.emit(machine, options, names.symbols, banner)
         files = {f"{names.stem}.S": assembly.text}
         output = Output(files, names.symbols, assembly.stack, assembly.codemap)

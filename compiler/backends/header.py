@@ -108,7 +108,7 @@ def _documentation(
 ) -> list[str]:
     bound = (
         f"Stack: at most {stack} bytes, and what `fill` needs."
-        if target is Target.M4
+        if target.core
         else f"Stack: at most {stack} bytes by estimate, if optimised, and what `fill` needs."
     )
     return [

@@ -67,12 +67,15 @@ def word_named(node: ast.Name) -> Type | None:
 
 
 def _predefined(context: Context) -> dict[str, Binding]:
+    target = context.session.options.target.description
     return {
         "int": INT,
         "true": constant(TRUTH, 1),
         "false": constant(TRUTH, 0),
         "SHARES": Exact(context.shares),
-        "WORD_BITS": Exact(context.session.options.target.limb),
+        "WORD_BITS": Exact(target.word_bits),
+        "REGISTERS": Exact(target.registers),
+        "SCARCE_MEMORY": constant(TRUTH, int(target.scarce_memory)),
     }
 
 

@@ -7,7 +7,7 @@ from maskc.compiler.ir import walk
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.source import Location
 from maskc.compiler.ir.types import BIT
-from maskc.compiler.options import Options, Target
+from maskc.compiler.options import Options
 from maskc.compiler.passes.analysis import costs
 from maskc.compiler.passes.analysis.exits import returns_early
 from maskc.compiler.passes.analysis.wires import is_product, masked_functions
@@ -79,7 +79,7 @@ class _Slicer:
         return self._transposers[shape, to_planes]
 
     def _blocks(self, trips: int | None) -> int:
-        if self._options.target is Target.M4:
+        if not self._options.target.description.vectors:
             return 1
         wide_enough = (n for n in _HOST_BLOCKS if BLOCK * n >= (trips or 2 * costs.UNKNOWN_TRIPS))
         return next(wide_enough, _HOST_BLOCKS[-1])

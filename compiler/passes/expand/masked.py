@@ -13,7 +13,6 @@ from maskc.compiler.ir import walk
 from maskc.compiler.ir.abi import Access
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import INDEX, Kind, storage_bytes
-from maskc.compiler.options import Target
 from maskc.compiler.passes.analysis import costs
 from maskc.compiler.passes.expand.batches import Batches
 from maskc.compiler.passes.rewriting.emitter import index
@@ -132,7 +131,7 @@ class Masked(Rewriter, ABC):
 
     def _loop(self, s: ir.For, most_copies: int) -> None:
         options, trips = self.expansion.options, s.trips
-        vectors = options.target is Target.C and not options.few_shares
+        vectors = options.target.description.vectors and not options.few_shares
         if vectors and (batches := Batches.of(s, self.shares, self.expansion.linearity)):
             self._in_batches(batches)
         elif trips and most_copies > 1 and (options.few_shares or trips == 1):

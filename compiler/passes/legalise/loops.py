@@ -4,7 +4,7 @@ from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import Private
-from maskc.compiler.options import Options, Target
+from maskc.compiler.options import Options
 from maskc.compiler.passes.rewriting.dead_code import remove_dead_code
 from maskc.compiler.passes.rewriting.emitter import index
 from maskc.compiler.passes.rewriting.rewriter import Rewriter
@@ -16,7 +16,7 @@ _FEWEST_TRIPS = 8
 
 
 def unroll_short_loops(program: ir.Program, options: Options) -> None:
-    for function in walk.functions(program) if options.target is Target.M4 else ():
+    for function in walk.functions(program) if options.target.core else ():
         if any(_factor(s) > 1 for s in walk.statements(function.body)):
             _Unroller().rewrite(function)
             remove_dead_code(function, overwritten_stores=False)

@@ -6,12 +6,13 @@ from itertools import groupby
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
-from maskc.compiler.options import Options, Target
+from maskc.compiler.options import Options
 
 _MAX_RESERVE = 1024
 _EXACT_POOL = 4096
 """An export that needs at most this many bytes gets them all from one call of `fill`."""
-_REFILLED_POOL = {Target.M4: 2048, Target.C: 4096}
+_SMALL_POOL = 2048
+"""What is refilled at a time where memory is scarce."""
 
 
 def reserve_randoms(program: ir.Program, options: Options) -> None:
@@ -20,9 +21,10 @@ def reserve_randoms(program: ir.Program, options: Options) -> None:
         for block in walk.blocks(function.body):
             block[:] = [s for line in _lines(block) for s in _with_reserves(line)]
         needs[function] = _bytes_needed(function.body, needs)
+    refilled = _SMALL_POOL if options.target.description.scarce_memory else _EXACT_POOL
     for export in program.exports:
         export.pools = {
-            pool: size if size <= _EXACT_POOL else _REFILLED_POOL[options.target]
+            pool: size if size <= _EXACT_POOL else refilled
             for pool, size in sorted(needs[export.function].items())
         }
 

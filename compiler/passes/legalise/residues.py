@@ -7,7 +7,7 @@ from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import Residue, Word
-from maskc.compiler.options import Options, Target
+from maskc.compiler.options import Options
 from maskc.compiler.passes.analysis import facts
 from maskc.compiler.passes.analysis.demand import use_counts
 from maskc.compiler.passes.rewriting.division import reciprocal
@@ -35,7 +35,7 @@ def _home(residue: Residue) -> Word:
 class _Residues(Rewriter):
     def __init__(self, function: ir.Function, options: Options) -> None:
         super().__init__()
-        self._target = options.target
+        self._vectors = options.target.description.vectors
         self._uses = use_counts(function.body)
         self.out.at = function.at
         for param in function.params:
@@ -147,7 +147,7 @@ class _Residues(Rewriter):
 
     def _canonical(self, x: ir.Value, residue: Residue) -> ir.Value:
         out, q, home = self.out, residue.modulus, _home(residue)
-        cheap_product = self._target is Target.M4 and self._largest(x) * q < 1 << 32
+        cheap_product = not self._vectors and self._largest(x) * q < 1 << 32
         if self._largest(x) >= (q if cheap_product else 2 * q):
             x = self._shrunk(x, residue, force=True)
         x = out.resize(x, home.width)

@@ -7,7 +7,7 @@ from typing import Any
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.ops import HELPERS, Op, expression
 from maskc.compiler.ir.source import Location
-from maskc.compiler.ir.types import Residue, Status, storage_bytes
+from maskc.compiler.ir.types import Residue, Status, random_bytes, storage_bytes
 
 Argument = int | list[int]
 
@@ -156,7 +156,7 @@ class Translator:
         if s.pool == 0:
             yield f"pool0 = uniform(1 << {8 * s.size})"
             return
-        size = storage_bytes(Residue(s.pool))
+        size = random_bytes(Residue(s.pool))
         residues = f"[uniform({s.pool}) for _ in range({s.size // size})]"
         yield f"pool{s.pool} = join({residues}, {8 * size})"
 

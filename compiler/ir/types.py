@@ -50,6 +50,11 @@ def storage_bytes(scalar: Scalar) -> int:
     return 4 * -(-scalar.width // 32)
 
 
+def random_bytes(scalar: Scalar) -> int:
+    """The size of a random in its pool. A probe sees a whole word, so no two randoms share one."""
+    return max(storage_bytes(scalar), 4)
+
+
 class Kind(Enum):
     """How a value is held. SECRET is a secret whose sharing is not chosen yet, or one share."""
 

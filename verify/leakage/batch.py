@@ -6,7 +6,7 @@ from functools import partial
 from maskc.compiler.ir.abi import Access, Argument
 from maskc.compiler.ir.ops import signed
 from maskc.compiler.ir.source import InputError
-from maskc.compiler.ir.types import Residue, Word, storage_bytes
+from maskc.compiler.ir.types import Residue, Word, random_bytes
 from maskc.compiler.options import Leakage
 from maskc.verify.leakage.inputs import Inputs, Randomness, store
 from maskc.verify.leakage.recorder import Measurement, Recorder
@@ -161,7 +161,8 @@ class _Source:
                 start -= 1
             while stop in written:
                 stop += 1
-            self._draw(start, residue, (stop - start) // storage_bytes(residue))
+            self._draw(start, residue, (stop - start) // random_bytes(residue))
 
     def _draw(self, address: int, scalar: Word | Residue, count: int) -> None:
-        store(self._memory, address, scalar, self._randomness.uniform(scalar, count) * self._masked)
+        numbers = self._randomness.uniform(scalar, count) * self._masked
+        store(self._memory, address, Word(8 * random_bytes(scalar)), numbers)

@@ -14,7 +14,7 @@ from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.abi import Access
 from maskc.compiler.ir.codemap import FAIL, REGISTER_PARAMETERS, WIPE, CodeMap
 from maskc.compiler.ir.resources import REGISTERS, Resource
-from maskc.compiler.ir.types import Residue, Status, storage_bytes
+from maskc.compiler.ir.types import Residue, Status, random_bytes
 from maskc.verify.execution.runner import Entry
 from maskc.verify.machine.findings import Rule
 from maskc.verify.machine.taint import Bench, is_share, sources
@@ -154,7 +154,7 @@ class Rehearsal:
         """Takes all of a pool, then all but a little. False if the export has failed."""
         pool, memory = self._codemap.pools[modulus], self._memory
         unit, capacity = (
-            storage_bytes(Residue(modulus)) if modulus else 4,
+            random_bytes(Residue(modulus)) if modulus else 4,
             self._export.pools[modulus],
         )
         start = self._cpu.uniform(memory.read(context + pool.start), "address") if modulus else 0

@@ -7,7 +7,7 @@ from maskc.compiler.backends.interface import Interface, storage_type
 from maskc.compiler.backends.names import Scope, identifier
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
-from maskc.compiler.ir.types import Residue, storage_bytes
+from maskc.compiler.ir.types import Residue, random_bytes
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Sampler:
 
     @property
     def size(self) -> int:
-        return storage_bytes(Residue(self.modulus))
+        return random_bytes(Residue(self.modulus))
 
     @property
     def digits(self) -> int:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.ops import BITWISE, Op
-from maskc.compiler.ir.types import INDEX, Residue, Scalar, Word, storage_bytes
+from maskc.compiler.ir.types import INDEX, Residue, Scalar, Word, random_bytes, storage_bytes
 from maskc.compiler.options import Options
 from maskc.compiler.passes.analysis import facts
 from maskc.compiler.passes.legalise import limb_arithmetic as wide
@@ -162,11 +162,11 @@ class _Splitter(Rewriter):
     def _draw(self, result: ir.Value) -> Limbs:
         scalar, limb = result.type, self._layout.limb(result.type)
         residue = isinstance(scalar, Residue)
-        reserve = ir.Reserve(scalar.modulus if residue else 0, storage_bytes(scalar))
+        reserve = ir.Reserve(scalar.modulus if residue else 0, random_bytes(scalar))
         limbs = []
         for start in range(0, scalar.width, limb.width):
             piece = Word(min(limb.width, scalar.width - start))
-            size = min(limb.width // 8, reserve.size) if residue else storage_bytes(piece)
+            size = min(limb.width // 8, storage_bytes(scalar if residue else piece))
             limbs.append(self.out.fresh(limb, result.kind, "random"))
             self.out.emit(ir.Draw(limbs[-1], reserve, start // 8, size))
             self.out.assume(limbs[-1], facts.between(limb, 0, (1 << 8 * size) - 1))

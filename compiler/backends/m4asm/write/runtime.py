@@ -7,7 +7,7 @@ from maskc.compiler.backends.m4asm import context
 from maskc.compiler.backends.m4asm.code import WORD
 from maskc.compiler.backends.m4asm.context import Shared
 from maskc.compiler.ir.codemap import FAIL, WIPE
-from maskc.compiler.ir.types import Residue, storage_bytes
+from maskc.compiler.ir.types import Residue, random_bytes
 
 FIRST_FILL = "maskc_m4_first_fill"
 _SAVED = 56
@@ -49,7 +49,7 @@ def text(shared: Shared) -> Iterator[str]:
 def _sampling(modulus: int) -> str:
     """The bytes of a residue and of a candidate, and what `candidate` wants in r3."""
     residue = Residue(modulus)
-    size = storage_bytes(residue)
+    size = random_bytes(residue)
     width = max(size, 2)
     if width == 8:
         bound = (1 << residue.width - 32) - 1

@@ -8,7 +8,7 @@ import pytest
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.abi import Access
 from maskc.compiler.ir.ops import Op
-from maskc.compiler.ir.types import Kind, Residue, Status, Word, storage_bytes
+from maskc.compiler.ir.types import Kind, Residue, Status, Word, random_bytes
 from maskc.verify.execution import marshal
 from maskc.verify.execution.plain import PlainRunner
 from maskc.verify.execution.runner import Fill
@@ -44,7 +44,7 @@ def test_random_programs_agree_with_the_interpreter(cc, arm):
 
 def drawing(pool, sizes, capacity, repeats=1):
     """Copies out what it draws, through a callee."""
-    scalar = Word(8 * storage_bytes(Residue(pool))) if pool else U32
+    scalar = Word(8 * random_bytes(Residue(pool))) if pool else U32
     step, total = scalar.width // 8, sum(sizes) * 8 // scalar.width
     inner, body, position = ir.Buffer("r", scalar, total, Kind.SECRET, Access.OUT), [], 0
     for size in sizes:

@@ -11,7 +11,7 @@ from unicorn import arm_const
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.abi import Access
 from maskc.compiler.ir.ops import Op
-from maskc.compiler.ir.types import Kind, Residue, Share, Status, Word, storage_bytes
+from maskc.compiler.ir.types import Kind, Residue, Share, Status, Word, random_bytes
 from maskc.compiler.options import Leakage
 from maskc.verify.execution.marshal import Raw
 from maskc.verify.execution.runner import Fill
@@ -22,7 +22,7 @@ MODES = [Leakage.VALUE, Leakage.TRANSITION]
 
 def sampler(pool, count, capacity, per_reserve=1):
     """Returns `count` elements of a pool as they are, in words if they need several."""
-    size = storage_bytes(Residue(pool)) if pool else 4
+    size = random_bytes(Residue(pool)) if pool else 4
     part = min(size, 4)
     parts = size // part * per_reserve
     out = ir.Buffer("out", Word(8 * part), count * size // part, access=Access.OUT)
@@ -66,7 +66,7 @@ def test_exactly_the_capacity_takes_one_fill():
 @pytest.mark.parametrize("leakage", MODES)
 def test_residues_are_in_range_and_spread(leakage):
     moduli = [3, 251, 3329, 40961, 65536, 8380417, 2**31 + 1, 2**32, 549824583172097, 2**61 + 1]
-    sizes = {q: storage_bytes(Residue(q)) for q in moduli}
+    sizes = {q: random_bytes(Residue(q)) for q in moduli}
     assembly, runner = assemble([sampler(q, 600, 37 * sizes[q], 2) for q in moduli], leakage)
     for q, size in sizes.items():
         outcome = runner.call(f"pool{q}")
@@ -78,10 +78,18 @@ def test_residues_are_in_range_and_spread(leakage):
 
 
 def test_all_candidates_give_each_residue_equally_often():
-    each = 65536 // 3329
-    _, runner = assemble([sampler(3329, each * 3329, 2 * each * 3329)])
-    outcome = runner.call("pool3329", fill=Fill(source=counting("H")))
-    assert Counter(elements(outcome, 2)) == dict.fromkeys(range(3329), each)
+    """Those of residue r lie around r / q of the range, so a few windows show them all."""
+    q = 8380417
+    each, starts = 2**32 // q, [r * 2**32 // q - 8 for r in (1, 77777, q - 1)]
+    words = itertools.chain(*(range(s, min(s + each + 17, 2**32)) for s in starts))
+    stream = itertools.chain(words, itertools.repeat(0))
+    _, runner = assemble([sampler(q, 2000, 8000)])
+
+    def source(size):
+        return b"".join(struct.pack("I", next(stream)) for _ in range(size // 4))
+
+    counts = Counter(elements(runner.call(f"pool{q}", fill=Fill(source=source)), 4))
+    assert [counts[r] for r in (1, 77777, q - 1)] == [each] * 3
 
 
 @pytest.mark.parametrize("leakage", MODES)

@@ -77,4 +77,5 @@ class _Pools:
                     Rule.RANDOM,
                     f"bytes {wanted.start}..{wanted.stop} are not reserved, or reused",
                 )
-            unread.difference_update(wanted)
+            # A probe sees the whole word, so the rest of it may serve no other draw.
+            unread.difference_update(range(wanted.start & ~3, wanted.stop + 3 & ~3))

@@ -40,11 +40,14 @@ def _with_reserves(line: ir.Block) -> ir.Block:
     A later Reserve stands right before a draw, so none separates the stores of one sharing.
     """
     pools: dict[int, list[list[ir.Draw]]] = defaultdict(list)
+    sizes: Counter[int] = Counter()
     draws = [s for s in line if isinstance(s, ir.Draw)]
     for reserve, parts in groupby(draws, lambda draw: draw.reserve):
         batches = pools[reserve.pool]
-        if not batches or sum(draw.size for draw in batches[-1]) + reserve.size > _MAX_RESERVE:
+        if not batches or sizes[reserve.pool] + reserve.size > _MAX_RESERVE:
             batches.append([])
+            sizes[reserve.pool] = 0
+        sizes[reserve.pool] += reserve.size
         batches[-1] += parts
     before: dict[ir.Statement, ir.Block] = defaultdict(list)
     for batches in pools.values():
@@ -55,12 +58,6 @@ def _with_reserves(line: ir.Block) -> ir.Block:
 
 def _joined(batch: list[ir.Draw]) -> ir.Reserve:
     joined = ir.Reserve(batch[0].reserve.pool, 0, at=batch[0].at)
-    if joined.pool == 0:
-        for draw in sorted(batch, key=lambda draw: -draw.size):
-            draw.reserve, draw.offset = joined, joined.size
-            joined.size += draw.size
-        joined.size += -joined.size % 4
-        return joined
     for reserve, parts in groupby(batch, lambda draw: draw.reserve):
         for draw in list(parts):
             draw.reserve, draw.offset = joined, joined.size + draw.offset

@@ -194,6 +194,7 @@ def mislabelled():
     yield Rule.TIMING, [ir.Compute(Op.DIVU, (value(Share(0)),), (a, number(3)))]
     yield Rule.RANDOM, [reserve, draw(0), draw(2)]
     yield Rule.RANDOM, [reserve, draw(6)]
+    yield Rule.RANDOM, [reserve, *(ir.Draw(value(Private(n)), reserve, n, 1) for n in (0, 1))]
     yield Rule.RANDOM, [reserve, ir.Reserve(0, 8), draw(0)]
     yield Rule.RANDOM, [reserve, ir.Loop([draw(0)])]
 

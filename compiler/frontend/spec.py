@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from maskc.compiler.frontend import unused
+from maskc.compiler.frontend import overruns, unused
 from maskc.compiler.frontend.elaborate.walker import WALKER
 from maskc.compiler.frontend.library import Library
 from maskc.compiler.frontend.parse import syntax as ast
@@ -35,9 +35,12 @@ def load(spec: str, options: Options) -> Spec:
         root = loader.spec(spec)
         modules = loader.loaded
         override(root, modules, options.defines)
+        for module in modules:
+            unused.refuse_endless_types(module)
         _check_constants(session, modules)
         nodes = (item for item in root.syntax.items if isinstance(item, ast.Function))
         exported = [exports.export(session, root, node) for node in nodes if node.exported]
+        overruns.refuse(export.function for export in exported)
         checks = _checks(session, root)
         if not root.shipped:
             unused.check(session.context(), root)

@@ -1,21 +1,26 @@
 """Checks the items that nothing names, as far as that can be done with no user."""
 
+from collections.abc import Iterator
 from contextlib import suppress
+from typing import TypeGuard
+
+import networkx as nx
 
 from maskc.compiler.frontend.parse import syntax as ast
 from maskc.compiler.frontend.resolve import constants
 from maskc.compiler.frontend.resolve.frames import Context, Frame
-from maskc.compiler.frontend.resolve.modules import Module
+from maskc.compiler.frontend.resolve.modules import Definition, Module
 from maskc.compiler.frontend.resolve.type_syntax import resolve_type
 from maskc.compiler.frontend.specialise import instances, signatures
 from maskc.compiler.ir.source import InputError
 
+_MADE_OF_TYPES = (ast.Struct, ast.Alias, ast.Field, ast.Labelled, ast.Array, ast.Tuple, ast.Generic)
+
 
 def check(context: Context, module: Module) -> None:
-    """An item that is named may be named only on the dead side of an `if`, and is left alone."""
-    named = {name for item in module.syntax.items for name in ast.mentioned(item)}
-    for name, definition in module.members.items():
-        match None if name in named else definition.node:
+    for definition in _roots(module):
+        name = definition.node.name
+        match definition.node:
             case ast.Constant() as node:
                 constants.global_constant(context, definition, node)
             case ast.Struct(generics=()) | ast.Alias(generics=()) as node:
@@ -24,6 +29,53 @@ def check(context: Context, module: Module) -> None:
                 error = _error(context, module, node)
                 if error and _error(context.exact, module, node):  # Nor fit for a `const`.
                     raise error
+
+
+def _roots(module: Module) -> list[Definition]:
+    """The items that nothing names, and those that only a cycle of such items does.
+
+    Any other may be named only on the dead side of an `if`, and is left alone.
+    """
+    graph: nx.DiGraph[ast.Node] = nx.DiGraph()
+    graph.add_nodes_from(module.syntax.items)
+    declared = {i.name: i for i in module.syntax.items if _is_member(i)}
+    for item in module.syntax.items:
+        graph.add_edges_from((item, declared[n]) for n in ast.mentioned(item) if n in declared)
+    cycles = nx.condensation(graph)
+    cycle_of = cycles.graph["mapping"]
+    unnamed = (name for name, item in declared.items() if not cycles.in_degree(cycle_of[item]))
+    return [module.members[name] for name in unnamed]
+
+
+def _is_member(item: ast.Node) -> TypeGuard[ast.Declaration]:
+    return isinstance(item, ast.Declaration) and not isinstance(item, ast.Use)
+
+
+def refuse_endless_types(module: Module) -> None:
+    """A type that contains itself is wrong for any generics, whether it is used or not."""
+    graph: nx.DiGraph[str] = nx.DiGraph()
+    for item in module.syntax.items:
+        if isinstance(item, ast.Struct | ast.Alias):
+            for part in _type_names(item):
+                if part.text not in item.generics:
+                    graph.add_edge(item.name, part.text, at=part.at)
+    with suppress(nx.NetworkXNoCycle):
+        edges = nx.find_cycle(graph)
+        names = [edges[0][0], *(edge[1] for edge in edges)]
+        message = f"`{names[0]}` depends on itself: {' -> '.join(names)}"
+        hint = "a value cannot contain itself; use an array of a fixed length"
+        raise InputError(message, graph.edges[names[-2], names[-1]]["at"], hint)
+
+
+def _type_names(node: ast.Node) -> Iterator[ast.Name]:
+    """The names in a type, but for those in lengths and from other modules."""
+    if isinstance(node, ast.Name):
+        yield node
+    elif isinstance(node, ast.Fill):
+        yield from _type_names(node.item)
+    elif isinstance(node, _MADE_OF_TYPES):
+        for child in ast.children(node):
+            yield from _type_names(child)
 
 
 def _stands_alone(node: ast.Function) -> bool:

@@ -49,6 +49,7 @@ class Op(Enum):
     RANDOM = "random"
     REVEAL = "reveal"
     REFRESH = "refresh"
+    OPAQUE = "opaque"  # a public u32, unchanged; no compiler may assume that
     # Between sharings. Unmasked, a value is a sharing whose other shares are zero.
     CONVERT = "convert"  # the same value in the result's sharing
     SHARE = "share"  # (sharing, constant i): share i alone, as a sharing on that one index
@@ -59,7 +60,7 @@ class Op(Enum):
     SUB_LIMBS = "sub_limbs"
 
 
-EFFECTS = frozenset({Op.RANDOM, Op.REVEAL, Op.REFRESH})
+EFFECTS = frozenset({Op.RANDOM, Op.REVEAL, Op.REFRESH, Op.OPAQUE})
 COMMUTATIVE = frozenset({Op.ADD, Op.MUL, Op.EQ, Op.AND, Op.OR, Op.XOR})
 SHIFTS = frozenset({Op.SHL, Op.SHR, Op.SAR, Op.ROTL, Op.ROTR})
 DIVISIONS = frozenset({Op.DIVU, Op.REMU, Op.DIVS, Op.REMS})
@@ -114,6 +115,7 @@ _MEANING = {
     Op.EXTEND: "{sa} % {m}",
     Op.REDUCE: "{a} % {m}",
     Op.REDUCE_SIGNED: "{sa} % {m}",
+    Op.OPAQUE: "{a}",
     Op.SHARE: "0 if {b} else {a}",
     Op.MULADD: "split({a} * {b} + {c} + {d}, {w}, 2)",
     Op.ADD_LIMBS: "split(join({low}, {w}) + join({high}, {w}), {w}, {k})",

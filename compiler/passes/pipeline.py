@@ -24,6 +24,7 @@ from maskc.compiler.passes.optimise.choices import fold_choices
 from maskc.compiler.passes.optimise.entries import prepare
 from maskc.compiler.passes.optimise.fills import remove_dead_fills
 from maskc.compiler.passes.optimise.quotients import simplify_quotients
+from maskc.compiler.passes.optimise.redundancy import refuse_merged_checks
 from maskc.compiler.passes.optimise.simplify import simplify
 from maskc.compiler.passes.refreshes.insertion import insert_refreshes
 from maskc.compiler.passes.refreshes.leaves import place_leaves
@@ -44,6 +45,7 @@ def mask(spec: frontend.Spec, options: Options, observe: Observer = _ignore) -> 
     observe("entries", program)
     passes: dict[str, Callable[[], None]] = {
         "simplify": lambda: simplify(program),
+        "redundancy": lambda: refuse_merged_checks(spec.program, program),
         "choices": lambda: fold_choices(program),
         "quotients": lambda: simplify_quotients(program),
         "bounds": lambda: hoist_checks(program),

@@ -3,6 +3,7 @@ import random
 
 import pytest
 
+from maskc.compiler.ir.types import Status
 from tests.support.schemes import compiled, interpreted
 
 LENGTHS = [0, 1, 7, 8, 71, 72, 73, 135, 136, 137, 167, 168, 169, 345]
@@ -57,3 +58,47 @@ def test_a_sponge_gives_the_same_stream_however_it_is_cut(tmp_path):
         outcome = runner.call("pieces", *pieces)
         expected = hashlib.shake_128(pieces[2] + pieces[3]).digest(len(pieces[0] + pieces[1]))
         assert bytes(outcome["one"] + outcome["two"]) == expected
+
+
+@pytest.mark.parametrize(
+    ("steps", "works"),
+    [
+        ("absorb finish squeeze squeeze", True),
+        ("absorb squeeze", False),
+        ("squeeze", False),
+        ("absorb finish absorb", False),
+        ("absorb finish finish squeeze", False),
+        ("absorb finish squeeze absorb", False),
+        ("absorb finish squeeze finish", False),
+    ],
+)
+def test_a_sponge_fails_when_it_is_used_out_of_order(tmp_path, steps, works):
+    arguments = {"absorb": "s, key", "finish": "s", "squeeze": "s, out"}
+    calls = "".join(f"keccak.{step}({arguments[step]});" for step in steps.split())
+    spec = tmp_path / "order.mask"
+    spec.write_text(f"""
+        use hash.keccak;
+        export fn f(key: secret [u8; 3]) -> secret [u8; 8] {{
+            var (s, out) = (keccak.shake256_start(), [0u8; 8]);
+            {calls}
+            return out;
+        }}""")
+    outcome = interpreted(str(spec)).call("f", b"abc")
+    assert outcome.status == (Status.OK if works else Status.FAIL)
+    assert bytes(outcome.results[0]) == (
+        hashlib.shake_256(b"abc").digest(16)[8:] * works or bytes(8)
+    )
+
+
+def test_a_hash_may_stand_under_a_secret_condition(tmp_path):
+    spec = tmp_path / "either.mask"
+    spec.write_text("""
+        use hash.keccak;
+        export fn f(c: secret u1, x: secret [u8; 32]) -> secret [u8; 32] {
+            return if c { keccak.sha3_256(x) } else { x };
+        }""")
+    runner, x = interpreted(str(spec)), bytes(range(32))
+    assert [bytes(runner.call("f", c, x).value) for c in (0, 1)] == [
+        x,
+        hashlib.sha3_256(x).digest(),
+    ]

@@ -227,3 +227,17 @@ def test_approx_shift_keeps_its_error_bound(tmp_path, d):
     assert max(map(abs, errors)) <= math.ceil((d + 1) / 2)
     assert abs(statistics.mean(errors)) < 0.15
     assert any(errors)
+
+
+def test_a_saved_key_has_the_documented_form_and_opens_in_another_build(signed):
+    runner, vk, key, _ = signed
+    saved = runner.call("export_key", key)
+    data = saved.raw_results[1].data
+    words = [int.from_bytes(data[i : i + 8], "little") for i in range(0, len(data), 8)]
+    assert max(words) < Q == 549824583172097 and len(words) == 2 * 3 * 512
+    s = [
+        [(words[512 * j + n] + words[512 * (3 + j) + n]) % Q for n in range(512)] for j in range(3)
+    ]
+    other = interpreted(SPEC, 1, "m4")
+    loaded = other.call("import_key", vk, s).raw_results[0]
+    assert other.call("export_key", loaded).value == saved.value

@@ -66,7 +66,7 @@ def meaning(s: ir.Compute, args: list[Term]) -> Term:
         return z3.If(a == 1, args[1], args[2])
     if op in _TESTS:
         return z3.If(_TESTS[op](*args), z3.BitVecVal(1, 1, a.ctx), 0)
-    if op in (Op.COPY, Op.LIFT, Op.RESIZE, Op.REVEAL, Op.REFRESH, Op.CONVERT):
+    if op in (Op.COPY, Op.LIFT, Op.RESIZE, Op.REVEAL, Op.REFRESH, Op.CONVERT, Op.OPAQUE):
         return _resized(a, width)
     if isinstance(scalar, Residue):
         return _resized(_modular(op, args, scalar), width)

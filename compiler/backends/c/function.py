@@ -167,7 +167,7 @@ class FunctionWriter:
         else:
             expressions = [operations.expression(s, operands, self._pinning)]
         for result, expression in zip(s.results, expressions, strict=True):
-            barrier = self._pin(result)
+            barrier = "MASKC_PIN" if s.op is Op.OPAQUE else self._pin(result)
             if not result.secret and any(a.secret for a in s.args):
                 barrier = f"MASKC_REVEAL{result.type.width}"
             self._define(result, expression, barrier)

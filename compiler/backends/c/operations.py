@@ -12,6 +12,7 @@ ZERO = "hidden_zero"
 # T is the result's type, and N the width of the operands.
 _PLAIN = {
     Op.COPY: "{a}",
+    Op.OPAQUE: "{a}",
     Op.RESIZE: "({T}){a}",
     Op.ADD: "{a} + {b}",
     Op.SUB: "{a} - {b}",

@@ -12,6 +12,7 @@ A *draft* is IR in which nothing is secret yet. Each file imports only those abo
     coercion     a value against the type that is expected
     stores       assignments and copies
     overlap      arguments that must lie apart
+    barriers     copies that no compiler sees through
     equality     `==` on aggregates
     comptime     runs a draft at compile time
 """

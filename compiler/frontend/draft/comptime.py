@@ -34,7 +34,7 @@ _MEANING = {
 _TO_EXACT = {Op.RESIZE: "{a}", Op.EXTEND: "signed({a}, {w})"}
 _FAILURES = {
     Status.INDEX: ("an index, a slice or a length is out of range", "check its bounds"),
-    Status.FAIL: ("this divides by zero", "check the divisor"),
+    Status.FAIL: ("this divides by zero, or is a `require` that fails", "check its operands"),
     MISFIT: ("this `int` does not fit the type that it takes", "write `as` to truncate it"),
 }
 

@@ -29,8 +29,19 @@ class Overwrite(ir.Statement):
 
 
 @dataclass(eq=False, slots=True)
-class WhileCondition(ir.Statement):
+class MustBePublic(ir.Statement):
     value: ir.Value
+    refusal: str
+    """Its name in secrecy/refusals.py."""
+
+
+@dataclass(eq=False, slots=True)
+class Apart(ir.Statement):
+    """`result` is `hidden` if `value` is public, and `value` in fresh shares if it is secret."""
+
+    result: ir.Value
+    value: ir.Value
+    hidden: ir.Value
 
 
 class Demand(Exception):

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from maskc.compiler.frontend.draft import conversions, memory, operators, stores, types
 from maskc.compiler.frontend.draft.coercion import coerce
 from maskc.compiler.frontend.draft.conversions import value_of
-from maskc.compiler.frontend.draft.emitter import Emitter
+from maskc.compiler.frontend.draft.emitter import Emitter, MustBePublic
 from maskc.compiler.frontend.draft.operands import (
+    NOTHING,
     Exact,
     Number,
     Operand,
@@ -17,12 +18,13 @@ from maskc.compiler.frontend.draft.operands import (
     constant,
 )
 from maskc.compiler.frontend.draft.types import INT, U32, ArrayType, GenericValue, ScalarType, Type
+from maskc.compiler.frontend.elaborate import branches, redundancy
 from maskc.compiler.frontend.parse import syntax as ast
 from maskc.compiler.frontend.resolve.frames import Frame, Mode
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.source import InputError
-from maskc.compiler.ir.types import Kind
+from maskc.compiler.ir.types import Kind, Status
 
 
 @dataclass(frozen=True)
@@ -178,6 +180,22 @@ def _share(use: _Use) -> Operand:
     return _mapped(use, Op.SHARE, operand.type, operand, use.emit.index(index))
 
 
+def _apart(use: _Use) -> Operand:
+    use.expect(0, 1)
+    if use.frame.context.mode is Mode.EXACT:
+        return use.frame.value(use.node.args[0], use.hint)
+    use.require_mode(Mode.RUN)
+    return redundancy.apart(use.frame, use.node.args[0], use.hint)
+
+
+def _require(use: _Use) -> Operand:
+    use.expect(0, 1)
+    holds = branches.condition(use.frame, use.node.args[0])
+    use.emit.add(MustBePublic(holds, "requirement"))
+    use.emit.check(holds, Status.FAIL)
+    return NOTHING
+
+
 def _mapped(use: _Use, op: Op, type: Type, operand: Operand | None, *more: ir.Value) -> Operand:
     """Applies `op` to each scalar of the operand."""
     emit = use.emit
@@ -227,5 +245,7 @@ _BUILTINS: dict[str, tuple[Callable[[_Use], Operand], str]] = {
     "reveal": (_reveal_or_refresh, "reveal(x)"),
     "refresh": (_reveal_or_refresh, "refresh(x)"),
     "share": (_share, "share<0>(x)"),
+    "apart": (_apart, "apart(a + b)"),
+    "require": (_require, "require(condition)"),
 }
 NAMES = tuple(_BUILTINS)

@@ -11,6 +11,7 @@ from maskc.compiler.frontend.elaborate import (
     calls,
     indexing,
     ordering,
+    redundancy,
 )
 from maskc.compiler.frontend.parse import syntax as ast
 from maskc.compiler.frontend.resolve import constants, names
@@ -24,6 +25,8 @@ from maskc.compiler.ir.source import InputError
 
 def reference(frame: Frame, node: ast.Node, hint: Type | None) -> Operand:
     frame.enter(node)
+    if frame.apart and redundancy.is_input(frame, node):
+        return redundancy.read_input(frame, node, hint)
     match node:
         case ast.Name() | ast.Member():
             return _path(frame, node)

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from maskc.compiler.frontend import limits
 from maskc.compiler.frontend.draft import conversions, operators
 from maskc.compiler.frontend.draft.conversions import value_of
-from maskc.compiler.frontend.draft.emitter import FALSE, TRUE, Demand, Emitter, WhileCondition
+from maskc.compiler.frontend.draft.emitter import FALSE, TRUE, Demand, Emitter, MustBePublic
 from maskc.compiler.frontend.draft.operands import Exact, Number, Single, inputs, known
 from maskc.compiler.frontend.draft.types import INT
 from maskc.compiler.frontend.elaborate import blocks, branches
@@ -35,7 +35,7 @@ def while_loop(frame: Frame, node: ast.While) -> None:
     with _inside(frame, node) as block:
         test = branches.condition(frame, node.condition)
         emit = frame.emitter(node.condition)
-        emit.add(WhileCondition(test))
+        emit.add(MustBePublic(test, "condition"))
         if test is not TRUE:
             emit.add(ir.If(test, [], [ir.Jump(ir.Exit.BREAK, at=emit.at)]))
         if test is not FALSE:
@@ -120,13 +120,23 @@ def _within_limits(frame: Frame, node: ast.For, steps: range) -> Iterator[int]:
     start, cheapest = frame.expressions, limits.EXPRESSIONS
     for step in steps:
         before = frame.expressions
+        frame.enter(node)  # Even an empty iteration is work.
         yield step
         cheapest = min(cheapest, frame.expressions - before)
         large = frame.expressions - start > limits.EXPRESSIONS // 10
         # The margin is for iterations that get cheaper, as those of a triangular nest do.
         hopeless = cheapest * (steps.stop - step - 1) > 4 * limits.EXPRESSIONS
-        if large and hopeless and not ast.may_jump(node.body):
+        if large and hopeless and not _may_end_early(node.body):
             raise limits.too_many_expressions(node.at)
+
+
+def _may_end_early(node: ast.Node, nested: bool = False) -> bool:
+    """Whether this part of a loop's body can leave the loop. `nested` is inside an inner one."""
+    if isinstance(node, ast.Jump):
+        return node.keyword == "fail" or (node.keyword == "break" and not nested)
+    nested |= isinstance(node, ast.For | ast.While)
+    inner = (_may_end_early(child, nested) for child in ast.children(node))
+    return isinstance(node, ast.Return) or any(inner)
 
 
 def _once(emit: Emitter, block: ir.Block) -> ir.Statement:

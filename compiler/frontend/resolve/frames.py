@@ -139,6 +139,15 @@ class Rest:
     """The last statement that may change each variable; worked out when first needed."""
 
 
+@dataclass(frozen=True)
+class Apart:
+    """The `apart(...)` whose operand is being elaborated."""
+
+    outside: ChainMap[str, Binding]
+    """The variables that it reads through a barrier."""
+    zero: ir.Value
+
+
 class Diverged(Exception):
     """Control does not reach the code that would follow."""
 
@@ -177,6 +186,7 @@ class Frame:
         self.owners: dict[ir.Buffer, str] = {}
         """The variable through which each buffer can change."""
         self.rest: Rest | None = None
+        self.apart: Apart | None = None
         self.expressions = 0
         """Those elaborated here, without the bodies of callees."""
         self.loops = 0

@@ -21,6 +21,10 @@ _REFUSALS = {
         "this `while` condition is secret",
         "its running time would leak it: loop a fixed number of times, or `reveal` the condition",
     ),
+    "requirement": (
+        "this `require` condition is secret",
+        "the status would leak it: `reveal` the condition if it may be disclosed",
+    ),
     "divisor": (
         "this divisor is secret",
         "divide by a constant, or write the long division with shifts and `if`",

@@ -8,7 +8,7 @@ and each store to an array selects between the new element and the old.
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from maskc.compiler.frontend.draft.emitter import FALSE, Overwrite, WhileCondition
+from maskc.compiler.frontend.draft.emitter import FALSE, Apart, MustBePublic, Overwrite
 from maskc.compiler.frontend.secrecy.flow import Flow, Guard, new_value
 from maskc.compiler.frontend.secrecy.refusals import Cause, refusal
 from maskc.compiler.frontend.secrecy.twins import State
@@ -59,8 +59,12 @@ class Rewriter:
                 self._call(self, s)
             case ir.Apply():
                 self._apply(s)
-            case WhileCondition():
-                flow.public(s.value, "condition", s.at)
+            case MustBePublic():
+                flow.public(s.value, s.refusal, s.at)
+            case Apart():
+                value = flow.get(s.value)
+                fresh = value.secret and flow.compute(Op.REFRESH, value, (value,), s.at)
+                flow.values[s.result] = fresh or flow.get(s.hidden)
             case ir.Check():
                 return self._check(s)
             case ir.If():

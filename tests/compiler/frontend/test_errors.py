@@ -47,6 +47,20 @@ def assert_refused(text, message):
         ("a[$p..p + 5][0]", "this range is out of range for 4 elements"),
         ("a[$3..2][0]", "this range ends before it starts"),
         ("p[$8] as u8", "index 8 is out of range for 8 bits"),
+        ("for i in 0..5 { let x = a[$i]; } 0", "this index goes out of range"),
+        ("for i in -1..4 { let x = a[$i]; } 0", "this index goes out of range"),
+        ("for i in 0..9 { let x = p[$i]; } 0", "this index goes out of range"),
+        ("for i in 0..4 { let x = a[$i..i + 2]; } 0", "this index goes out of range"),
+        ("for i in 0..1 << 30 { let x = a[i $>> 27]; } 0", "this index goes out of range"),
+        ("for i in 0..6 { let x = a[i $% 5]; } 0", "this index goes out of range"),
+        ("for i in 0..3 { let x = a[$[0, 4, 1][i]]; } 0", "this index goes out of range"),
+        ("for i in 0..3 { for j in i..4 { let x = a[i $+ j]; } } 0", "goes out of range"),
+        ("for i in 0..5 { if s[0] { let x = a[$i]; } } 0", "this index goes out of range"),
+        ("for i in 0..9 { if i == 7 { break; } let x = a[$i]; } 0", "goes out of range"),
+        ("for n in 0..p { for i in 0..5 { let x = a[$i]; } } 0", "goes out of range"),
+        ("var i = 0; while i <= 4 { let x = a[$i]; i += 1; } 0", "goes out of range"),
+        ("$require(s[0]); 0", "this `require` condition is secret"),
+        ("var x = p; apart(${ x += 1; x })", "`apart` cannot change `x`"),
         ("reveal(p $/ s)", "this divisor is secret"),
         ("reveal(s $% p)", "a secret can be divided only by a constant"),
         ("p $/ 0", "this divides by zero"),
@@ -129,6 +143,15 @@ def test_in_a_body(body, message):
         ("fn g() {} fn $g() {}", "`g` is defined twice"),
         ("const A = B; const B = $A; assert A == 1;", "`A` depends on itself: A -> B -> A"),
         ("struct S { s: $S } export fn f(s: S) {}", "`S` depends on itself"),
+        ("struct S { n: u8, s: $S }", "`S` depends on itself"),
+        ("struct A<T> { b: [B; 2] } type B = (u8, $A<u8>);", "`A` depends on itself: A -> B -> A"),
+        ("const A = B; const B = $A;", "`A` depends on itself"),
+        ("fn g(n: u8) -> u16 { let x: u16 = $n; g(0) }", "expected `u16`, found `u8`"),
+        (
+            "fn g(a: [u8], i: int) -> u8 { a[$i] }"
+            "export fn f(a: public [u8; 4]) { for i in 0..4 { g(a, i + 1); } }",
+            "this index goes out of range",
+        ),
         ('assert SHARES $== 4, "four shares";', "assertion failed: four shares"),
         ("fn g(i: int) -> u8 { i $* 300 } const C = g(1); assert C == 0;", "does not fit"),
         ("fn g(i: int) -> int { [1][$i] } const C = g(1); assert C == 0;", "is out of range"),
@@ -227,3 +250,22 @@ def test_a_function_that_nothing_calls_is_checked():
 )
 def test_a_function_that_could_be_called_is_not_refused(text):
     assert loaded(text).program.name == "spec"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "for i in 0..5 { if i < 4 { let x = a[i]; } }",
+        "for i in 0..5 { if p[0] { let x = a[i]; } }",
+        "for i in 0..5 { if i == p { break; } let x = a[i]; }",
+        "for i in 0..5 { if i >= p { continue; } let x = a[i]; }",
+        "for i in 0..5 { for j in 0..p { return 0; } let x = a[i]; }",
+        "for i in 0..5 { for j in i..4 { let x = a[i]; } }",
+        "for i in 0..p { let x = a[i]; }",
+        "var j = 0; for i in 0..5 { let x = a[j]; if p[0] { j += 1; } }",
+        "var j = 4; for i in 0..5 { if i > 0 { let x = a[j]; } j = 0; }",
+        "var i = 0; while true { let x = a[i]; i = (i + 1) % 4; if p[0] { break; } }",
+    ],
+)
+def test_a_loop_that_can_succeed_is_not_refused(body):
+    assert loaded(f"{HEAD} {body} 0 }}").program.exports

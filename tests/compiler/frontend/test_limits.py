@@ -24,6 +24,8 @@ TOO_LARGE = {
     "this constant has more than": export("1 << (1 << 40)"),
     "digits": export("9" * 5000),
     "unrolled more than": export("unroll for i in 0..1 << 99 { } x"),
+    "400,000 expressions": export("unroll for i in 0..9000 {" * 3 + "continue; }}} x"),
+    "unrolled and specialised": export("unroll for i in 0..9000 {" * 3 + "}}} x"),
     "calls nest more than": export("g<0>(x)", "fn g<N>(x: u8) -> u8 { g<N + 1>(x) }"),
     "recursion does not end": export("C", "fn g(n: int) -> int { g(n + 1) } const C = g(0);"),
     "this `int` has more than": export(

@@ -57,7 +57,7 @@ class Arithmetic:
             b.binary(_BINARY[op], out, x, y)
         elif op is Op.AND:
             self.conjoin(out, x, y)
-        elif op is Op.COPY or (op in _SHIFTS and y.constant == 0):
+        elif op in (Op.COPY, Op.OPAQUE) or (op in _SHIFTS and y.constant == 0):
             b.emit("mov", (out,), (x,))
         elif op in _SHIFTS:
             b.emit(_SHIFTS[op], (out,), (x, y) if y.constant is None else (x,), y.constant)

@@ -6,6 +6,7 @@ Each file imports only those above it, and reaches the parts of its node through
     aggregates, indexing        arrays, tuples, structs and bits: their values and their parts
     targets                     what can be assigned to
     blocks, branches, loops     control
+    comprehensions              `[f(i) for i in 0..N]`
     redundancy                  `apart`
     builtins, arguments, calls  calls
     expressions, in_place       any expression: for its value, or into a given place

@@ -9,6 +9,7 @@ from maskc.compiler.frontend.elaborate import (
     blocks,
     branches,
     calls,
+    comprehensions,
     indexing,
     ordering,
     redundancy,
@@ -48,6 +49,8 @@ def reference(frame: Frame, node: ast.Node, hint: Type | None) -> Operand:
             return operators.unary(frame.emitter(node), node.operator, operand)
         case ast.If():
             return branches.conditional(frame, node, hint)
+        case ast.Comprehension():
+            return comprehensions.array(frame, node, hint)
         case ast.Block():
             return blocks.block(frame, node, hint)
     return aggregates.literal(frame, node, hint)

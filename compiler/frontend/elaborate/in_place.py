@@ -3,7 +3,7 @@
 from maskc.compiler.frontend.draft import memory, stores
 from maskc.compiler.frontend.draft.operands import Operand, Ref, buffers
 from maskc.compiler.frontend.draft.types import RecordType, ScalarType
-from maskc.compiler.frontend.elaborate import aggregates, branches, calls, mutations
+from maskc.compiler.frontend.elaborate import aggregates, branches, calls, comprehensions, mutations
 from maskc.compiler.frontend.parse import syntax as ast
 from maskc.compiler.frontend.resolve.frames import Frame
 from maskc.compiler.ir import nodes as ir
@@ -16,6 +16,9 @@ def into(frame: Frame, node: ast.Node, target: Ref) -> None:
     elif isinstance(node, ast.If) and _may_branch_into(frame, node, target):
         stores.overwrite(frame.emit, target)
         operand = branches.conditional(frame, node, target.type, target)
+    elif isinstance(node, ast.Comprehension) and _is_independent(frame, node, buffers(target)):
+        frame.enter(node)
+        operand = comprehensions.array(frame, node, target.type, target)
     elif (parts := _missing_parts(frame, node, target)) is not None:
         for part, place in parts:
             into(frame, part, place)

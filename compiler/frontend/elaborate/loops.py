@@ -139,6 +139,13 @@ def _may_end_early(node: ast.Node, nested: bool = False) -> bool:
     return isinstance(node, ast.Return) or any(inner)
 
 
+def may_skip(node: ast.Node) -> bool:
+    """Whether a `break` or a `continue` in it belongs to a loop around it."""
+    if isinstance(node, ast.Jump):
+        return node.keyword != "fail"
+    return not isinstance(node, ast.For | ast.While) and any(map(may_skip, ast.children(node)))
+
+
 def _once(emit: Emitter, block: ir.Block) -> ir.Statement:
     """A loop that runs once, and so gives `break` somewhere to go."""
     return ir.For(ir.Value(emit.integer), emit.index(0), emit.index(1), block, at=emit.at)

@@ -15,7 +15,7 @@ from maskc.compiler.frontend.draft.operands import (
     is_constant,
 )
 from maskc.compiler.frontend.draft.types import RecordType, ScalarType, Type
-from maskc.compiler.frontend.elaborate import aggregates, calls, homes, mutations
+from maskc.compiler.frontend.elaborate import aggregates, calls, comprehensions, homes, mutations
 from maskc.compiler.frontend.parse import syntax as ast
 from maskc.compiler.frontend.resolve.frames import Frame
 from maskc.compiler.frontend.resolve.type_syntax import resolve_type
@@ -32,6 +32,8 @@ def let(frame: Frame, node: ast.Let) -> None:
         # Only the call itself knows whether its result has the home's type.
         frame.enter(node.value)
         operand = calls.call(frame, node.value, None, home)
+    elif type is None and home is not None and isinstance(node.value, ast.Comprehension):
+        operand = comprehensions.array(frame, node.value, home.type, home)
     elif type is None:
         operand = frame.value(node.value)
     elif home is not None and home.type == type:

@@ -48,7 +48,7 @@ def unexpected(path: str, tokens: list[Token], position: int, accepted: set[str]
 def _habit(path: str, tokens: list[Token], position: int) -> InputError | None:
     start = max(0, position - _CONTEXT)
     near = tokens[start : position + _CONTEXT]
-    words = ['""' if token.type in ("STRING", "CHARACTER") else str(token) for token in near]
+    words = ['""' if token.type in ("STRING", "CHARACTER", "HEX") else str(token) for token in near]
     text = "".join(f"{'§' * (i == position)}{word} " for i, word in enumerate(words, start))
     for form in habits.FORMS:
         for match in re.finditer(rf"(?<!\S)(?:{form.pattern})", text):
@@ -60,7 +60,7 @@ def _habit(path: str, tokens: list[Token], position: int) -> InputError | None:
 
 def _wanted(accepted: set[str]) -> str:
     if "FN" in accepted:
-        return "`fn`, `export fn`, `const`, `struct`, `type`, `use` or `gadget`"
+        return "`fn`, `export fn`, `const`, `struct`, `type`, `use`, `gadget` or `test`"
     if "LET" in accepted:
         return "a statement or `}`"
     if {"NUMBER", "MINUS"} <= accepted:

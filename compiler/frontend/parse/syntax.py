@@ -102,6 +102,17 @@ class Fill(Node):
 
 
 @dataclass(frozen=True, eq=False)
+class Comprehension(Node):
+    """`[item for counter in start..stop]`."""
+
+    item: Node
+    unroll: bool
+    counter: str
+    start: Node
+    stop: Node
+
+
+@dataclass(frozen=True, eq=False)
 class Field(Node):
     """`name: type` in a struct's declaration, and `name: value` in its value."""
 
@@ -169,6 +180,8 @@ class While(Node):
 @dataclass(frozen=True, eq=False)
 class Jump(Node):
     keyword: str
+    status: str = ""
+    """The name that a `fail` carries, in capitals."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,6 +204,12 @@ class Assert(Node):
 @dataclass(frozen=True, eq=False)
 class Check(Node):
     gadget: Node
+
+
+@dataclass(frozen=True, eq=False)
+class Test(Node):
+    name: str
+    body: Block
 
 
 @dataclass(frozen=True, eq=False)

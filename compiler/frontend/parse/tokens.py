@@ -10,7 +10,7 @@ from maskc.compiler.frontend import limits
 from maskc.compiler.ir.source import InputError, Location
 
 # Keywords only where the grammar can take them, so that `secret` or `check` may name a variable.
-_DROPPED = ("use", "with", "type", "struct", "gadget", "check", "is", "computes", "cites")
+_DROPPED = ("use", "with", "type", "struct", "gadget", "check", "test", "is", "computes", "cites")
 _KEPT = ("export", "inout", "public", "secret", "arith")
 _STATEMENTS = ("assert", "unroll", "fail", "at", "together")
 SOFT_KEYWORDS = {word: f"_{word.upper()}" for word in _DROPPED} | {
@@ -19,11 +19,11 @@ SOFT_KEYWORDS = {word: f"_{word.upper()}" for word in _DROPPED} | {
 _STARTS_OPERAND = {"NAME", "NUMBER", "LPAR", "NOT", "IF"}
 # At the start of a statement a name is possible too, and the next token decides.
 _KEYWORD_BEFORE = {
-    "assert": _STARTS_OPERAND | {"MINUS"},
+    "assert": _STARTS_OPERAND | {"MINUS", "HEX", "STRING", "CHARACTER"},
     "at": {"NAME", "NUMBER"},
     "together": {"LBRACE"},
     "unroll": {"FOR"},
-    "fail": {"SEMICOLON"},
+    "fail": {"SEMICOLON", "NAME"},
 }
 _HEADERS = {"IF", "IF_STATEMENT", "WHILE", "FOR", "AT", "_COMPUTES"}
 _NEVER_IN_GENERICS = {"&&", "||", "==", "!=", "<=", "=", ";", "..", "{", "->"}
@@ -32,7 +32,7 @@ _OPENING, _CLOSING = {"(", "[", "{"}, {")", "]", "}"}
 
 
 def locate(path: str, token: Token) -> Location:
-    return Location(path, token.line or 1, token.column or 1, max(1, len(token)))
+    return Location(path, token.line or 1, token.column or 1, max(1, len(token.partition("\n")[0])))
 
 
 @dataclass
@@ -94,6 +94,9 @@ class Classifier:
         if word == "at" and following == "LPAR":  # `at (i + 1) % n {`, unless it is a call.
             ends = (t for t in map(self._type_at, range(position, position + 64)))
             return next((t for t in ends if t in ("LBRACE", "RBRACE", "SEMICOLON")), "") == "LBRACE"
+        if word == "assert" and following == "LSQB":  # `assert [1, 2] == a;`, or `assert[0] = 1;`
+            rest = (self._type_at(i) for i in range(position, len(self._tokens) + 1))
+            return next(t for t in rest if t in ("COMPARE", "EQUAL", "UPDATE", "")) == "COMPARE"
         return word not in _KEYWORD_BEFORE or following in _KEYWORD_BEFORE[word]
 
     def _track(self, position: int, kind: str) -> None:

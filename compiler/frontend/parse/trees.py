@@ -90,6 +90,9 @@ class TreeBuilder(Transformer_NonRecursive[Token, Any]):
     def _check(self, gadget: ast.Node) -> ast.Node:
         return ast.Check(gadget.at, gadget)
 
+    def _test(self, name: Token, body: ast.Block) -> ast.Node:
+        return ast.Test(self._at(name), str(name), body)
+
     def _assertion(self, keyword: Token, condition: ast.Node, message: Token | None) -> ast.Node:
         at = self._at(keyword)
         negated = isinstance(condition, ast.Unary) and condition.operator == "!"
@@ -145,8 +148,8 @@ class TreeBuilder(Transformer_NonRecursive[Token, Any]):
     def _while_loop(self, keyword: Token, condition: ast.Node, body: ast.Block) -> ast.Node:
         return ast.While(self._at(keyword), condition, body)
 
-    def _jump(self, keyword: Token) -> ast.Node:
-        return ast.Jump(self._at(keyword), str(keyword))
+    def _jump(self, keyword: Token, status: str = "") -> ast.Node:
+        return ast.Jump(self._at(keyword), str(keyword), status.upper())
 
     def _return_value(self, keyword: Token, value: ast.Node | None) -> ast.Node:
         return ast.Return(self._at(keyword), value)
@@ -207,6 +210,13 @@ class TreeBuilder(Transformer_NonRecursive[Token, Any]):
     def _string(self, token: Token) -> ast.Node:
         return ast.Bytes(self._at(token), self._bytes(token))
 
+    def _hex(self, token: Token) -> ast.Node:
+        try:
+            return ast.Bytes(self._at(token), bytes.fromhex(token[4:-1]))
+        except ValueError:
+            hint = "write two digits for each byte, with spaces or line breaks only between bytes"
+            raise InputError("these are not hexadecimal bytes", self._at(token), hint) from None
+
     def _character(self, token: Token) -> ast.Node:
         data = self._bytes(token)
         if len(data) != 1:
@@ -234,6 +244,10 @@ class TreeBuilder(Transformer_NonRecursive[Token, Any]):
 
     def _fill(self, bracket: Token, item: ast.Node, length: ast.Node) -> ast.Node:
         return ast.Fill(self._at(bracket), item, length)
+
+    def _comprehension(self, bracket: Token, item: ast.Node, *loop: Any) -> ast.Node:
+        unroll, _, name, start, stop = loop
+        return ast.Comprehension(self._at(bracket), item, bool(unroll), str(name), start, stop)
 
 
 def _may_have_value(statement: ast.Node) -> bool:

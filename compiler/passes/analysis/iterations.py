@@ -5,6 +5,7 @@ from itertools import combinations
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
+from maskc.compiler.ir.effects import Effect, effects
 from maskc.compiler.ir.ops import EFFECTS, Op, signed
 
 _Form = Counter[ir.Value]
@@ -14,6 +15,21 @@ _Form = Counter[ir.Value]
 def is_recomputed(s: ir.Statement) -> bool:
     """Public arithmetic, which each part of a split loop repeats for itself."""
     return isinstance(s, ir.Compute) and not s.result.secret and s.op not in EFFECTS
+
+
+def has_reveals(program: ir.Program) -> bool:
+    return any(effects(*export.function.body) & Effect.REVEALS for export in program.exports)
+
+
+def may_restructure(loop: ir.For, reveals: bool) -> bool:
+    """Whether other loops may take this one's place, in a program that `reveals` or does not.
+
+    Their results are only tested. So no `reveal` may depend on a check in them, or on their bounds.
+    """
+    found = effects(loop)
+    if found & Effect.FAILS or (found & Effect.CHECKS and reveals):
+        return False
+    return loop.trips is not None or not found & (Effect.REVEALS | Effect.REFRESHES)
 
 
 class Iterations:

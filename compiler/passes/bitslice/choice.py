@@ -4,12 +4,14 @@ from dataclasses import replace
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
+from maskc.compiler.ir.effects import Effect, effects
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.source import Location
 from maskc.compiler.ir.types import BIT
 from maskc.compiler.options import Options
 from maskc.compiler.passes.analysis import costs
 from maskc.compiler.passes.analysis.exits import returns_early
+from maskc.compiler.passes.analysis.iterations import has_reveals, may_restructure
 from maskc.compiler.passes.analysis.wires import is_product, masked_functions
 from maskc.compiler.passes.bitslice.chunks import Chunks
 from maskc.compiler.passes.bitslice.phases import Phases
@@ -30,14 +32,14 @@ _HOST_BLOCKS = (2, 4, 8)
 
 def bitslice(program: ir.Program, options: Options) -> None:
     if options.bitslice and options.order > 0:
-        slicer = _Slicer(options)
+        slicer = _Slicer(options, has_reveals(program))
         for function in masked_functions(program):
             slicer.block(function.body)
 
 
 class _Slicer:
-    def __init__(self, options: Options) -> None:
-        self._options = options
+    def __init__(self, options: Options, reveals: bool) -> None:
+        self._options, self._reveals = options, reveals
         self._shares = range(options.shares)
         self._transposers: dict[tuple[Shape, bool], ir.Function] = {}
         self._sizes: dict[ir.Function, int] = {}
@@ -94,8 +96,12 @@ class _Slicer:
             isinstance(s, ir.Compute | ir.Load | ir.Store | ir.Apply | ir.Check) for s in line.body
         ):
             return None
-        phases = Phases(replace(loop, body=line.body))
-        if phases.last == 0:
+        if not may_restructure(straight := replace(loop, body=line.body), self._reveals):
+            return None
+        phases = Phases(straight)
+        # Only in the first phase does a check come before all that it guards.
+        late = (s for s, phase in phases.phase.items() if phase)
+        if phases.last == 0 or effects(*late) & Effect.STOPS:
             return None
         self._at = replace(loop.at, gadget="transpose")
         blocks = self._blocks(trips)

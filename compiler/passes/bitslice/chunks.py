@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
+from maskc.compiler.ir.effects import Effect, effects
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import BIT, INDEX, Kind, Scalar, Word, storage_bytes
 from maskc.compiler.passes.analysis import facts
@@ -124,7 +125,7 @@ class Chunks(Rewriter):
         if not (self._whole and isinstance(s, ir.Load | ir.Store)):
             return None
         form, loop = self._phases.form(s.place.index), self._phases.loop
-        guarded = any(isinstance(t, ir.Check) for t in loop.body)
+        guarded = effects(loop) & Effect.STOPS
         if not form or form[loop.counter] != 1 or guarded or s.place.buffer.type.width > BLOCK:
             return None
         self.values = {loop.counter: self._base}

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
+from maskc.compiler.ir.effects import Effect, effects
 from maskc.compiler.ir.ops import SHIFTS, Op
 from maskc.compiler.passes.analysis.demand import demanded_bits
 from maskc.compiler.passes.analysis.iterations import Iterations, is_recomputed
@@ -94,7 +95,7 @@ class Phases(Iterations):
             self.phase[s] = _LAST if s in carried else ready + (ready % 2 != (s in sliced))
         needed_by: dict[ir.Statement, int] = defaultdict(lambda: _LAST)
         for s in reversed(body):
-            if s not in sliced and not isinstance(s, ir.Check):
+            if s not in sliced and not effects(s) & Effect.STOPS:
                 self.phase[s] = needed_by[s]
             for producer in self.producers(s):
                 needed_by[producer] = min(needed_by[producer], self.phase[s] - (s in sliced))

@@ -12,6 +12,7 @@ from itertools import groupby
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
+from maskc.compiler.ir.effects import may_interleave
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import INDEX, Kind
 from maskc.compiler.passes.analysis.iterations import Iterations, is_recomputed
@@ -72,7 +73,8 @@ class Batches:
         leaves = [s for s in loop.body if isinstance(s, ir.Apply)]
         if not (steps and lanes and 0 < len(leaves) <= _MAX_LEAVES):
             return None
-        if not all(_is_plain(s, shares, linearity) for s in loop.body):
+        plain = all(_is_plain(s, shares, linearity) for s in loop.body)
+        if not (plain and may_interleave(loop.body)):
             return None
         batches = Batches(loop, steps, lanes)
         fed = all(arg.secret and arg in batches.rows for s in leaves for arg in s.args)

@@ -4,15 +4,14 @@ from collections.abc import Iterable
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
-from maskc.compiler.ir.ops import DIVISIONS, EFFECTS, Op
+from maskc.compiler.ir.effects import effects
+from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import Word, storage_bytes
 from maskc.compiler.options import Options, Strategy
 from maskc.compiler.passes.analysis.wires import is_product, masked_functions
 from maskc.compiler.passes.rewriting.rewriter import Rewriter
 from maskc.compiler.passes.rewriting.trim import trim
 
-_FIXED = EFFECTS | DIVISIONS
-"""A division stays behind the check of its divisor."""
 _GATE_BITS = 32
 _LOOK_AHEAD = 120
 """Statements. A gate that is brought forward from further away keeps registers busy too long."""
@@ -67,7 +66,7 @@ def _partners(first: ir.Compute, ahead: ir.Block) -> tuple[list[ir.Compute], ir.
     gates, room = [first], _GATE_BITS - first.result.type.width
     waiting, movable = {first.result}, []
     for s in ahead:
-        ready = isinstance(s, ir.Compute) and s.op not in _FIXED and waiting.isdisjoint(s.args)
+        ready = isinstance(s, ir.Compute) and not effects(s) and waiting.isdisjoint(s.args)
         if ready and not is_product(s):
             movable.append(s)
             continue

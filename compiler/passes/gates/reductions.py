@@ -4,10 +4,12 @@ from dataclasses import dataclass, replace
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
+from maskc.compiler.ir.effects import Effect, effects
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import BIT, INDEX, Kind, Word
 from maskc.compiler.options import Options
 from maskc.compiler.passes.analysis.demand import use_counts
+from maskc.compiler.passes.analysis.iterations import has_reveals, may_restructure
 from maskc.compiler.passes.analysis.known import Known
 from maskc.compiler.passes.analysis.wires import is_sharewise, masked_functions
 from maskc.compiler.passes.rewriting.dead_code import remove_dead_code
@@ -35,17 +37,20 @@ class _Reduction:
 
 
 def pack_reductions(program: ir.Program, options: Options) -> None:
+    reveals = has_reveals(program)
     for function in masked_functions(program):
-        if any(isinstance(s, ir.For) and _find(s) for s in walk.statements(function.body)):
-            _Packer(range(options.shares)).rewrite(function)
+        if any(isinstance(s, ir.For) and _find(s, reveals) for s in walk.statements(function.body)):
+            _Packer(range(options.shares), reveals).rewrite(function)
             remove_dead_code(function)
 
 
-def _find(loop: ir.For) -> _Reduction | None:
+def _find(loop: ir.For, reveals: bool) -> _Reduction | None:
     body = loop.body
     if len(body) > _MAX_STATEMENTS or (loop.trips is not None and loop.trips < _FEWEST_TRIPS):
         return None
     if not all(isinstance(s, ir.Compute | ir.Load | ir.Store | ir.Check) for s in body):
+        return None
+    if effects(loop) & Effect.DRAWS or not may_restructure(loop, reveals):
         return None
     gates = [s for s in body if isinstance(s, ir.Compute) and not is_sharewise(s)]
     if len(gates) != 1 or (gate := gates[0]).op not in (Op.AND, Op.OR):
@@ -69,8 +74,12 @@ def _find(loop: ir.For) -> _Reduction | None:
 class _Packer(Rewriter):
     """An AND is gathered as the OR of the complements."""
 
+    def __init__(self, shares: range, reveals: bool) -> None:
+        super().__init__(shares)
+        self._reveals = reveals
+
     def count(self, s: ir.For) -> None:
-        reduction = _find(s)
+        reduction = _find(s, self._reveals)
         if reduction is None:
             super().count(s)
             return

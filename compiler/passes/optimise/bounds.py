@@ -2,6 +2,7 @@
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
+from maskc.compiler.ir.effects import Effect, effects
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import BIT, INDEX, Status
 from maskc.compiler.passes.analysis.exits import jumps
@@ -10,22 +11,10 @@ from maskc.compiler.passes.rewriting.rewriter import Rewriter
 
 
 def hoist_checks(program: ir.Program) -> None:
-    failing: set[ir.Function] = set()
     for function in walk.functions(program):
-        if _may_fail(function.body, failing):
-            failing.add(function)
         if any(isinstance(s, ir.Check) for s in walk.statements(function.body)):
-            _Hoister(failing).rewrite(function)
+            _Hoister().rewrite(function)
             remove_dead_code(function)
-
-
-def _may_fail(block: ir.Block, failing: set[ir.Function]) -> bool:
-    """With another status than that of an index, which would then no longer come first."""
-    return any(
-        (isinstance(s, ir.Check) and s.status is not Status.INDEX)
-        or (isinstance(s, ir.Call) and s.function in failing)
-        for s in walk.statements(block)
-    )
 
 
 def _rising(loop: ir.For) -> tuple[list[ir.Compute], dict[ir.Value, ir.Compute]]:
@@ -54,12 +43,9 @@ def _rising(loop: ir.For) -> tuple[list[ir.Compute], dict[ir.Value, ir.Compute]]
 
 
 class _Hoister(Rewriter):
-    def __init__(self, failing: set[ir.Function]) -> None:
-        super().__init__()
-        self._failing = failing
-
     def count(self, s: ir.For) -> None:
-        if jumps(s.body) or _may_fail(s.body, self._failing):
+        # After a `fail` in an early iteration, the status must not be that of a later index.
+        if jumps(s.body) or effects(s) & Effect.FAILS:
             super().count(s)
             return
         steps, bounds = _rising(s)

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.abi import Access
+from maskc.compiler.ir.effects import Effect, effects, updated_parameters
 from maskc.compiler.ir.ops import Op, signed
 from maskc.compiler.ir.types import INDEX
 from maskc.compiler.passes.analysis.exits import jumps, returns_early
@@ -36,7 +37,7 @@ class _Affine:
 
 
 @dataclass(frozen=True)
-class _Effect:
+class _Footprint:
     """Bit k of a mask is element `origin + k`. Without an origin, it may read any element."""
 
     origin: _Affine | None
@@ -45,7 +46,7 @@ class _Effect:
     written: int = 0
     """What it surely writes."""
 
-    def then(self, later: _Effect) -> _Effect:
+    def then(self, later: _Footprint) -> _Footprint:
         if self.origin is None or later.origin is None:
             return _ANY_READ
         distance = later.origin.constant - self.origin.constant
@@ -53,13 +54,13 @@ class _Effect:
             return _ANY_READ
         mine, theirs = max(-distance, 0), max(distance, 0)
         written = self.written << mine
-        return _Effect(
+        return _Footprint(
             later.origin if mine else self.origin,
             self.exposed << mine | later.exposed << theirs & ~written,
             written | later.written << theirs,
         )
 
-    def swept(self, counter: ir.Value, trips: range) -> _Effect:
+    def swept(self, counter: ir.Value, trips: range) -> _Footprint:
         if self.origin is None:
             return self
         steps = dict(self.origin.steps)
@@ -71,7 +72,7 @@ class _Effect:
         for shift in (step * trip - lowest for trip in (trips if step else trips[:1])):
             exposed |= self.exposed << shift & ~written
             written |= self.written << shift
-        return _Effect(_Affine(self.origin.constant + lowest, steps), exposed, written)
+        return _Footprint(_Affine(self.origin.constant + lowest, steps), exposed, written)
 
     def masks(self, length: int) -> tuple[int, int]:
         """`exposed` and `written`, from the start of a buffer."""
@@ -81,33 +82,33 @@ class _Effect:
         return self.exposed << origin.constant, self.written << origin.constant
 
 
-_ANY_READ = _Effect(None)
-_Effects = dict[ir.Buffer, _Effect]
+_ANY_READ = _Footprint(None)
+_Footprints = dict[ir.Buffer, _Footprint]
 
 
 def remove_dead_fills(program: ir.Program) -> None:
-    summaries: dict[ir.Function, _Effects] = {}
+    summaries: dict[ir.Function, _Footprints] = {}
     for function in walk.functions(program):
-        effects = _Sweep(summaries).block(function.body)
-        summaries[function] = {} if returns_early(function) else effects
+        accesses = _Sweep(summaries, updated_parameters(function)).block(function.body)
+        summaries[function] = {} if returns_early(function) else accesses
 
 
 class _Sweep:
-    def __init__(self, summaries: dict[ir.Function, _Effects]) -> None:
-        self._summaries = summaries
+    def __init__(self, summaries: dict[ir.Function, _Footprints], visible: set[ir.Buffer]) -> None:
+        self._summaries, self._visible = summaries, visible
         self._forms: dict[ir.Value, _Affine] = {}
 
-    def block(self, block: ir.Block) -> _Effects:
-        """Prunes the block. Its effects hold for a run that reaches its end."""
-        effects = [(s, self._statement(s)) for s in block]
-        block[:] = _without_dead_fills(effects)
-        total: _Effects = {}
-        for _, each in effects:
-            for buffer, effect in each.items():
-                total[buffer] = total[buffer].then(effect) if buffer in total else effect
+    def block(self, block: ir.Block) -> _Footprints:
+        """Prunes the block. Its footprints hold for a run that reaches its end."""
+        prints = [(s, self._statement(s)) for s in block]
+        block[:] = _without_dead_fills(prints, self._visible)
+        total: _Footprints = {}
+        for _, footprints in prints:
+            for buffer, each in footprints.items():
+                total[buffer] = total[buffer].then(each) if buffer in total else each
         return total
 
-    def _statement(self, s: ir.Statement) -> _Effects:
+    def _statement(self, s: ir.Statement) -> _Footprints:
         match s:
             case ir.Compute():
                 if form := self._computed(s):
@@ -124,28 +125,28 @@ class _Sweep:
                 body, trips = self.block(s.body), s.steps
                 if not trips or len(trips) > _MAX_TRIPS or jumps(s.body):
                     return dict.fromkeys(body, _ANY_READ)
-                return {buffer: effect.swept(s.counter, trips) for buffer, effect in body.items()}
+                return {buffer: each.swept(s.counter, trips) for buffer, each in body.items()}
         inside = [buffer for child in walk.children(s) for buffer in self.block(child)]
         return dict.fromkeys([*inside, *(buffer for buffer, _ in walk.accesses(s))], _ANY_READ)
 
-    def _call(self, s: ir.Call) -> _Effects:
-        effects: _Effects = {}
+    def _call(self, s: ir.Call) -> _Footprints:
+        prints: _Footprints = {}
         for param, arg in zip(s.function.params, s.args, strict=True):
             if not isinstance(param, ir.Buffer) or not isinstance(arg, ir.Place):
                 continue
-            if param.length is None or arg.buffer in effects:
-                effects[arg.buffer] = _ANY_READ
+            if param.length is None or arg.buffer in prints:
+                prints[arg.buffer] = _ANY_READ
             elif param.access is Access.OUT:
-                effects[arg.buffer] = self._at(arg, 0, (1 << param.length) - 1)
+                prints[arg.buffer] = self._at(arg, 0, (1 << param.length) - 1)
             else:
                 inside = self._summaries[s.function].get(param, _ANY_READ)
-                effects[arg.buffer] = self._at(arg, *inside.masks(param.length))
-        return effects
+                prints[arg.buffer] = self._at(arg, *inside.masks(param.length))
+        return prints
 
-    def _at(self, place: ir.Place, exposed: int, written: int) -> _Effect:
+    def _at(self, place: ir.Place, exposed: int, written: int) -> _Footprint:
         index = _Affine() if place.index is None else self._form(place.index)
         offset = _Affine(signed(place.offset % INDEX.modulus, INDEX.width))
-        return _Effect(index and index.plus(offset), exposed, written)
+        return _Footprint(index and index.plus(offset), exposed, written)
 
     def _form(self, value: ir.Value) -> _Affine | None:
         if isinstance(value, ir.Const) and value.type == INDEX:
@@ -167,13 +168,17 @@ class _Sweep:
         return a.times(1 << b.constant) if 0 <= b.constant < INDEX.width else None
 
 
-def _without_dead_fills(effects: list[tuple[ir.Statement, _Effects]]) -> ir.Block:
-    local = {s.buffer for s, _ in effects if isinstance(s, ir.Declare)}
+def _without_dead_fills(
+    prints: list[tuple[ir.Statement, _Footprints]], visible: set[ir.Buffer]
+) -> ir.Block:
+    local = {s.buffer for s, _ in prints if isinstance(s, ir.Declare)}
     dead = {buffer: (1 << (buffer.length or 0)) - 1 for buffer in local}
     kept: ir.Block = []
-    for s, each in reversed(effects):
+    for s, each in reversed(prints):
         if jumps([s]):
             dead = {buffer: mask for buffer, mask in dead.items() if buffer in local}
+        elif not visible.isdisjoint(dead) and effects(s) & Effect.STOPS:
+            dead = {buffer: mask for buffer, mask in dead.items() if buffer not in visible}
         masks = {buffer: e.masks(buffer.length or 0) for buffer, e in each.items()}
         if (
             masks
@@ -188,7 +193,7 @@ def _without_dead_fills(effects: list[tuple[ir.Statement, _Effects]]) -> ir.Bloc
 
 
 def _only_stores(s: ir.Statement) -> bool:
-    """Then, if its effect is known, it writes exactly what it surely writes."""
+    """Then, if its footprint is known, it writes exactly what it surely writes."""
     return all(
         isinstance(inner, ir.For | ir.Store)
         or (isinstance(inner, ir.Compute) and inner.op in (Op.ADD, Op.SUB, Op.MUL, Op.SHL))

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
+from maskc.compiler.ir.effects import Effect, effects, updated_parameters
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.passes.analysis.exits import jumps
 
@@ -11,8 +12,9 @@ from maskc.compiler.passes.analysis.exits import jumps
 def remove_dead_code(function: ir.Function, overwritten_stores: bool = True) -> None:
     """On shares, a store that is overwritten may be a clear: there it has to stay."""
     params = {param for param in function.params if isinstance(param, ir.Buffer)}
+    visible = updated_parameters(function)
     while True:
-        sweep = _Sweep(walk.read(function.body) | params, overwritten_stores)
+        sweep = _Sweep(walk.read(function.body) | params, visible, overwritten_stores)
         function.body = sweep.block(function.body, {})
         if not sweep.dropped_a_read:
             return
@@ -34,9 +36,11 @@ class _Unread:
 
 
 class _Sweep:
-    def __init__(self, read: set[ir.Buffer], overwritten_stores: bool) -> None:
+    def __init__(
+        self, read: set[ir.Buffer], visible: set[ir.Buffer], overwritten_stores: bool
+    ) -> None:
         self.dropped_a_read = False
-        self._read = read
+        self._read, self._visible = read, visible
         self._overwritten_stores = overwritten_stores
         self._live: set[ir.Value] = set()
         self._accessed: set[ir.Buffer] = set()
@@ -56,6 +60,9 @@ class _Sweep:
             self._accessed.update(buffer for buffer, _ in walk.accesses(s))
             if jumps([s]):
                 for buffer in unread.keys() - local:
+                    del unread[buffer]
+            elif (shown := self._visible & unread.keys()) and effects(s) & Effect.STOPS:
+                for buffer in shown:
                     del unread[buffer]
             self._step_back(s, unread)
         return kept[::-1]

@@ -261,6 +261,8 @@ class Function:
     """The body is written for one share, and runs once for each."""
     origin: Origin | None = None
     """Present if the spec wrote this function as a share-wise gadget."""
+    sealed: bool = False
+    """No secret here may meet what the caller left in the core or on the stack, public or not."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -313,6 +315,14 @@ class Export:
         params = iter(self.function.params)
         for argument in self.arguments:
             yield argument, [next(params) for _ in range(len(argument.fields) + argument.unsized)]
+
+    def stored(self) -> Iterator[tuple[Argument, Buffer]]:
+        """The secret parameters that only a refresh may read, since they may be stored keys."""
+        several = sum(argument.access is not Access.OUT for argument in self.arguments) > 1
+        guarded = several and self.claim is Claim.MIMO_SNI
+        for argument, params in self.parameters():
+            if argument.access is Access.INOUT or (argument.access is Access.IN and guarded):
+                yield from ((argument, p) for p in params if isinstance(p, Buffer) and p.secret)
 
     def joint_inputs(self, claim: Claim) -> list[str]:
         """The arguments that count as one sharing in `claim`, if there are several."""

@@ -14,6 +14,7 @@ def show_function(function: ir.Function) -> str:
     printer = _Printer()
     params = ", ".join(printer.declaration(param) for param in function.params)
     head = f"{'sharewise ' if function.sharewise else ''}fn {function.name}({params})"
+    head = f"sealed {head}" if function.sealed else head
     if function.claim:
         head += f" is {function.claim.value}"
     return "".join(f"{line}\n" for line in printer.nested(head, function.body))

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from maskc.compiler.ir import nodes as ir
-from maskc.compiler.ir.abi import Access
+from maskc.compiler.ir.abi import Access, Argument
+from maskc.compiler.ir.types import Kind
 
 _NESTING = frozenset({ir.For, ir.Loop, ir.Group, ir.If})
 _OPERATIONS = (ir.Compute, ir.Apply)
@@ -130,6 +131,19 @@ def reachable(roots: Iterable[ir.Function]) -> list[ir.Function]:
     for root in roots:
         visit(root)
     return ordered
+
+
+def has_public_data(export: ir.Export, besides: Argument) -> bool:
+    """Whether a public value may depend on an argument other than this one. A length is such a
+    value, and so is what a leaf reveals."""
+    inputs = [argument for argument in export.arguments if argument.access is not Access.OUT]
+    others = [field for argument in inputs if argument is not besides for field in argument.fields]
+    reached = (s for function in reachable([export.function]) for s in statements(function.body))
+    return bool(others) and (
+        any(argument.unsized for argument in inputs)
+        or any(field.kind is Kind.PUBLIC for field in others)
+        or any(not r.secret for s in reached if isinstance(s, ir.Apply) for r in s.results)
+    )
 
 
 def functions(program: ir.Program) -> list[ir.Function]:

@@ -146,6 +146,9 @@ class _Walk:
                 case ir.RefreshArray():
                     node = Node(Claim.SNI, f"`{s.gadget.name}`", (s.source,), (s.target,))
                     self._pass(node, s, s.source if s.isolated else None)
+                case ir.Call() if s.function.sealed:
+                    target, source = nodes.sealed_buffers(s)
+                    self._pass(Node(Claim.SNI, "this refresh", (source,), (target,)), s, source)
                 case ir.Call():
                     self._pass(self._summarise(s), s)
                 case ir.For() | ir.Loop():

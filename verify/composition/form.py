@@ -139,6 +139,8 @@ def _check_node(function: ir.Function, s: ir.Statement, everywhere: range) -> No
                 given = arg.buffer if isinstance(arg, ir.Place) else arg
                 fits = given.kind in (Kind.PUBLIC, param.kind)
                 _require(fits, f"the argument for `{param.name}` has another sharing", s)
+            if s.function.sealed:
+                _check_sealed(function, s)
         case ir.Apply():
             _check_leaf(s)
         case ir.RefreshArray():
@@ -196,11 +198,31 @@ def _check_refresh(function: ir.Function, s: ir.RefreshArray) -> None:
     for port, buffer in zip(ports, (s.source, s.target), strict=True):
         fits = (buffer.type, buffer.kind) == (port.type, port.kind)
         _require(fits, f"`{buffer.name}` does not fit the ports of `{s.gadget.name}`", s)
-    if s.target.length is None:
-        whole = s.length is function.params[function.params.index(s.target) + 1]
+    _require_whole(function, s.target, s.length, s)
+
+
+def _check_sealed(caller: ir.Function, s: ir.Call) -> None:
+    """One isolated refresh, which is given nothing but its buffers and fills its target."""
+    callee = s.function
+    match callee.body:
+        case [ir.RefreshArray(isolated=True) as inner]:
+            params = [p for p in (inner.target, inner.source, inner.length) if p in callee.params]
+            _require([*dict.fromkeys(params)] == callee.params, "it is given other data", s)
+            _check_refresh(callee, inner)
+            length = s.args[-1] if inner.length in params else inner.length
+            _require_whole(caller, nodes.sealed_buffers(s)[0], length, s)
+        case _:
+            _require(False, "a sealed function is one isolated refresh", s)
+
+
+def _require_whole(
+    function: ir.Function, target: ir.Buffer, length: ir.Value | ir.Place, s: ir.Statement
+) -> None:
+    if target.length is None:
+        whole = length is function.params[function.params.index(target) + 1]
     else:
-        whole = isinstance(s.length, ir.Const) and s.length.bits == s.target.length
-    _require(whole, f"the refresh does not cover all of `{s.target.name}`", s)
+        whole = isinstance(length, ir.Const) and length.bits == target.length
+    _require(whole, f"the refresh does not cover all of `{target.name}`", s)
 
 
 def _check_isolation(function: ir.Function) -> None:

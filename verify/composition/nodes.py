@@ -58,6 +58,12 @@ def store(s: ir.Store) -> Node:
     return Node(Claim.PINI, "this store", wires([s.value]), target, kept)
 
 
+def sealed_buffers(s: ir.Call) -> tuple[ir.Buffer, ir.Buffer]:
+    """The target and the source of the one refresh that a sealed function is."""
+    places = [arg for arg in s.args if isinstance(arg, ir.Place)]
+    return places[0].buffer, places[-1].buffer
+
+
 def call(s: ir.Call, row: Claim) -> Node:
     inputs: list[Wire] = []
     outputs: list[Wire] = []

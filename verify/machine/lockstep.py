@@ -7,6 +7,8 @@ calling convention, so the time is close to linear in the length of the code.
 """
 
 from dataclasses import dataclass, field, replace
+from functools import reduce
+from operator import or_
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
@@ -14,11 +16,12 @@ from maskc.compiler.ir.abi import Access
 from maskc.compiler.ir.codemap import REGISTER_PARAMETERS, CodeMap, Home, Join, Point
 from maskc.compiler.ir.ops import signed
 from maskc.compiler.ir.resources import Resource
+from maskc.compiler.ir.types import INDEX
 from maskc.verify.machine import joins
 from maskc.verify.machine.code import Routine
 from maskc.verify.machine.cursor import CARRIERS, Cursor
 from maskc.verify.machine.findings import Rejected, Rule, Violation
-from maskc.verify.machine.frame import Frame
+from maskc.verify.machine.frame import Frame, mask
 from maskc.verify.machine.ledger import Ledger
 from maskc.verify.machine.memory import Memory
 from maskc.verify.machine.processor import Processor, State, describe
@@ -28,6 +31,7 @@ from maskc.verify.machine.values import Values, cell_at
 from maskc.verify.thumb.model import WORD, Primitive
 
 P = Primitive
+_INHERITED = ir.Buffer("earlier code", INDEX, None)
 
 
 @dataclass(frozen=True)
@@ -83,7 +87,11 @@ class _Walk:
     def _enter(self) -> State:
         terms, values = self._terms, self._values
         homes: list[Home] = [*CARRIERS, *self._frame.slots]
-        places = {home: self._code.unknown() for home in homes}
+        # What a sealed function inherits counts as a secret with no label, so nothing may meet it.
+        sealed = self._function.sealed
+        places = {home: terms.atom(True) if sealed else self._code.unknown() for home in homes}
+        spans = self._frame.extents.values() if sealed else ()
+        inherited = reduce(or_, map(mask, spans), 0)
         places["sp"] = terms.apply(P.ADD, self._memory.sp, self._frame.size)
         places["lr"] = self._return_address
         if self._function in self._linkage.with_context:
@@ -99,7 +107,7 @@ class _Walk:
                 # The linker drops a table whose loads were all unused.
                 address = self._linkage.symbols.get(self._linkage.codemap.tables.get(table, ""))
                 values.starts[table] = terms.constant(address) if address else terms.atom(False)
-        return State(0, places)
+        return State(0, places, dirty={_INHERITED: inherited} if inherited else {})
 
     def _block(self, block: ir.Block, state: State | None) -> State | None:
         """Gives the path that reaches the end, if one does."""
@@ -135,6 +143,8 @@ class _Walk:
     def _call(self, s: ir.Call, state: State) -> None:
         code = self._code
         index = code.call(state, self._linkage.codemap.functions[s.function].symbol)
+        if self._function.sealed and not s.function.sealed:
+            raise code.mismatch(index, "a sealed function calls one that is not")
         for number, arg in enumerate(s.args):
             term = self._values.address(arg) if isinstance(arg, ir.Place) else self._values.of(arg)
             code.expect(state, index, _argument(number, 0), term)

@@ -5,12 +5,11 @@ from functools import partial
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
-from maskc.compiler.ir.abi import Access
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.source import Location
-from maskc.compiler.ir.types import Claim, Kind
-from maskc.verify.composition import disclosure
-from maskc.verify.composition.checker import Checker, NotComposable
+from maskc.compiler.ir.types import Claim
+from maskc.verify.composition import boundary, disclosure
+from maskc.verify.composition.checker import Checker, NotComposable, lone_leaf
 from maskc.verify.composition.demand import Rejection
 from maskc.verify.leaf import ProbeModel
 from maskc.verify.proof.effort import citable
@@ -31,6 +30,9 @@ def composition(
     def prove_export() -> None:
         checker.export(export, claim)
         disclosure.require_fresh_operands(export.function, checker.shares)
+        boundary.require_masked_stored_shares(export, checker.shares, checker.hardened)
+        if not lone_leaf(export, claim, checker.shares, checker.hardened):
+            boundary.require_fresh_results(export, checker.shares)
 
     conditions = _conditions(export, claim, checker.hardened)
     text = ", ".join([security_claim(claim, order, probe), *conditions])
@@ -48,11 +50,6 @@ def _conditions(export: ir.Export, claim: Claim, hardened: bool) -> Iterator[str
         yield "with transitions"
     if reveals(export.function):
         yield "given what it reveals"
-    # An error zeroes the results, but hands an `inout` back as it is, perhaps with its old shares.
-    updated = (f for a in export.arguments if a.access is Access.INOUT for f in a.fields)
-    checks = (s for s in disclosure.statements(export.function) if isinstance(s, ir.Check))
-    if any(field.kind is not Kind.PUBLIC for field in updated) and any(checks):
-        yield "for calls that succeed"
 
 
 def _composed(

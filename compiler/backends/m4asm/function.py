@@ -45,7 +45,7 @@ def compile_function(function: ir.Function, shared: Shared) -> Compiled:
         reach = min(reach, MAX_OFFSET - frame.buffers) - _SLACK
         scratch = reach < 0
     if hardened:
-        harden(lowered.blocks, frame, local, shared.latches)
+        harden(lowered.blocks, frame, local, shared.latches, function.sealed)
     return _write(function, shared, local, lowered, live, frame)
 
 

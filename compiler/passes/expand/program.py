@@ -63,7 +63,7 @@ class Expansion:
         self._grouped = grouped
         self._unrolled = unrolled_functions(graph, options, self.linearity)
         self._functions: dict[ir.Function, ir.Function] = {}
-        self._leaves: dict[tuple[ir.Gadget, int], ir.Function] = {}
+        self._leaves: dict[tuple[ir.Gadget, int, bool], ir.Function] = {}
         self._widened: dict[tuple[ir.Gadget, int], ir.Function] = {}
         self._kernels = Kernels()
 
@@ -86,6 +86,8 @@ class Expansion:
     def masked(self, function: ir.Function) -> ir.Function:
         if function not in self._functions:
             self._functions[function] = self._expander(function).function(exported=False)
+            for callee in walk.reachable([self._functions[function]]) if function.sealed else ():
+                callee.sealed = True
         return self._functions[function]
 
     def routine(self, function: ir.Function) -> ir.Function:
@@ -103,11 +105,12 @@ class Expansion:
         isolated = any(wire.isolated for wire in (*s.args, *s.results))
         return trace(s.gadget, shares, not isolated and self._grouped(s.gadget, shares))
 
-    def leaf(self, gadget: ir.Gadget, shares: int) -> ir.Function:
-        if (gadget, shares) not in self._leaves:
+    def leaf(self, gadget: ir.Gadget, shares: int, sealed: bool = False) -> ir.Function:
+        key = gadget, shares, sealed
+        if key not in self._leaves:
             name = "_".join([*re.findall(r"[A-Za-z0-9]+", gadget.name), f"{shares}_shares"])
-            self._leaves[gadget, shares] = RolledLeaf(gadget, self.privates).function(shares, name)
-        return self._leaves[gadget, shares]
+            self._leaves[key] = RolledLeaf(gadget, self.privates).function(shares, name)
+        return self._leaves[key]
 
     def leaf_on_lanes(self, gadget: ir.Gadget, lanes: int) -> ir.Function:
         if (gadget, lanes) not in self._widened:

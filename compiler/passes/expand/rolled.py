@@ -74,7 +74,8 @@ class Rolled(Masked):
             args.append(
                 self.value(arg) if public else out.place(self.cell(arg, span.start), span.start)
             )
-        out.emit(ir.Call(self.expansion.leaf(s.gadget, len(span)), tuple(args)))
+        leaf = self.expansion.leaf(s.gadget, len(span), self.source.sealed)
+        out.emit(ir.Call(leaf, tuple(args)))
         for result, place in zip(s.results, args, strict=False):
             if not result.secret and isinstance(place, ir.Place):
                 self.values[result] = out.load(place, result.type)

@@ -1,4 +1,7 @@
-"""The refreshes of whole arguments, on the way into and out of a function with a claim."""
+"""The refreshes of whole arguments, on the way into and out of a function with a claim.
+
+Those of an export's inputs are in `stored`.
+"""
 
 from collections import Counter
 from dataclasses import replace
@@ -7,16 +10,21 @@ from math import inf
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.abi import Access
+from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.source import InputError
 from maskc.compiler.ir.types import Claim
 from maskc.compiler.options import Strategy
+from maskc.compiler.passes.analysis.wires import is_product
 from maskc.compiler.passes.library import Library
 from maskc.compiler.passes.refreshes import reasons
-from maskc.compiler.passes.refreshes.leaves import refresh_of
+from maskc.compiler.passes.refreshes.leaves import refresh_of, refresh_of_array
 from maskc.compiler.passes.refreshes.regions import Region, Rules
 from maskc.compiler.passes.refreshes.search import Greedy
-from maskc.compiler.passes.rewriting.emitter import index
 from maskc.compiler.passes.rewriting.rewriter import Rewriter
+
+_SUMS = (Op.XOR, Op.ADD, Op.SUB)
+_FINAL = (Claim.SNI, Claim.MIMO_SNI, Claim.PROBING)
+"""Leaves whose output needs no refresh to be a result. No refresh makes the last kind compose."""
 
 
 class Boundary:
@@ -54,6 +62,8 @@ class Boundary:
 
     def refresh_inputs(self) -> None:
         """MIMO-SNI: all inputs but one are refreshed before they meet. The largest is spared."""
+        if self._exported:
+            return
         body = self._function.body
         touched = walk.read(body) | {v for s in walk.statements(body) for v in walk.used(s)}
         inputs = [
@@ -102,11 +112,59 @@ class Boundary:
         if param.access is Access.IN:
             target = out.declare(replace(param, access=Access.INOUT))
             rewriter.places[param] = ir.Place(target)
-        isolated = self._exported and library.options.hardened
-        out.block.append(self._refresh_array(target, param, reasons.TWO_INPUTS, isolated))
+        out.block.append(
+            refresh_of_array(self._function, target, param, library, reasons.TWO_INPUTS)
+        )
+
+    def freshen_results(self) -> set[ir.Statement]:
+        """Gives each secret that an export writes a fresh sharing at its end.
+
+        Returns the products that give a scalar result. As SNI leaves they do that themselves.
+        """
+        body, library = self._function.body, self._library
+        last = {buffer: s for s in body for buffer in walk.written([s])}
+        makers = {value: s for s in body for value in walk.defined(s)}
+        inherited = self._masked_sums() if self._claim in (Claim.NI, Claim.PINI) else set()
+        products: set[ir.Statement] = set()
+        for param in (p for argument in self._arguments for p in argument if self._exported):
+            if not isinstance(param, ir.Buffer) or param.access is Access.IN:
+                continue
+            write = last.get(param)
+            if isinstance(write, ir.Store) and param.length == 1:
+                if write.value in inherited:
+                    continue
+                maker = makers.pop(write.value, None)
+                whole = write.value.shares == library.shares
+                if maker and whole and is_product(maker):
+                    products.add(maker)
+                elif not (whole and isinstance(maker, ir.Apply) and maker.gadget.claim in _FINAL):
+                    result = ir.Value(param.type, param.kind, param.name, library.shares)
+                    reason = reasons.FRESH_RESULT
+                    refresh = refresh_of(write.value, library, write.at, reason, result)
+                    body.insert(body.index(write), refresh)
+                    write.value = result
+            elif not _is_refresh(write):
+                body.append(
+                    refresh_of_array(self._function, param, param, library, reasons.FRESH_RESULT)
+                )
+        return products
+
+    def _masked_sums(self) -> set[ir.Value]:
+        """These have the masks of an input or of a leaf, which is all that NI and PINI ask."""
+        inputs = {p for argument in self._arguments for p in argument if _access(p) is Access.IN}
+        sums: set[ir.Value] = set()
+        for s in self._function.body:
+            if isinstance(s, ir.Load) and s.place.buffer in inputs:
+                sums.add(s.result)
+            elif isinstance(s, ir.Apply) or is_product(s):
+                whole = any(arg.shares == self._library.shares for arg in walk.used(s))
+                sums.update(walk.defined(s) if whole else ())
+            elif isinstance(s, ir.Compute) and s.op in _SUMS and not sums.isdisjoint(s.args):
+                sums.update(s.results)
+        return sums
 
     def refresh_outputs(self, region: Region, walked: Greedy) -> None:
-        """A secret that an export updates in place gets new shares, whatever the claim."""
+        """For a function that is not an export: only where its claim needs it."""
         scalars = walk.written(region.rules.results)  # The search has dealt with these.
         for argument in self._arguments:
             claimed = 0
@@ -119,23 +177,15 @@ class Boundary:
                 reach = walked.inputs if wire is None else walked.reach[wire]
                 if walked.exposes(reach):
                     reason = reasons.exposed_result(self._claim)
-                elif self._exported and param.access is Access.INOUT:
-                    reason = reasons.STORED
+                    refresh = refresh_of_array(self._function, param, param, self._library, reason)
+                    self._function.body.append(refresh)
                 else:
                     claimed |= reach
-                    continue
-                self._function.body.append(self._refresh_array(param, param, reason))
             walked.claimed |= claimed
 
-    def _refresh_array(
-        self, target: ir.Buffer, source: ir.Buffer, reason: str, isolated: bool = False
-    ) -> ir.RefreshArray:
-        params = self._function.params
-        length = params[params.index(source) + 1] if source.length is None else index(source.length)
-        assert isinstance(length, ir.Value)
-        gadget = self._library.refresh(source.kind, source.type)
-        at = replace(self._function.at, gadget=gadget.name)
-        return ir.RefreshArray(gadget, target, source, length, reason, isolated, at=at)
+
+def _is_refresh(s: ir.Statement | None) -> bool:
+    return isinstance(s, ir.RefreshArray) or (isinstance(s, ir.Call) and s.function.sealed)
 
 
 def _access(param: ir.Parameter) -> Access:

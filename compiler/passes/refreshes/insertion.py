@@ -1,5 +1,7 @@
 """Picks a leaf for each product, and inserts the refreshes that each claim needs."""
 
+from collections.abc import Container
+
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.ops import Op
@@ -12,9 +14,11 @@ from maskc.compiler.passes.refreshes.boundary import Boundary
 from maskc.compiler.passes.refreshes.leaves import applied, refresh_of
 from maskc.compiler.passes.refreshes.regions import Node, Plan, Region, Role, Rules
 from maskc.compiler.passes.refreshes.search import Greedy, smallest
+from maskc.compiler.passes.refreshes.stored import refresh_stored
 
 
 def insert_refreshes(program: ir.Program, library: Library) -> None:
+    refresh_stored(program, library)
     exports = {export.function: export for export in program.exports}
     for function in masked_functions(program):
         for block in list(walk.blocks(function.body))[1:]:
@@ -24,14 +28,21 @@ def insert_refreshes(program: ir.Program, library: Library) -> None:
         else:
             boundary = Boundary(function, exports.get(function), library)
             boundary.refresh_inputs()
+            final = boundary.freshen_results()
             rules = boundary.rules()
-            _protect(function.body, rules, library)
-            # The refreshes are statements now, so a walk that places none tells what is left.
-            region = Region(function.body, rules, library.shares)
-            boundary.refresh_outputs(region, Greedy(region, lambda *_: False))
+            _protect(function.body, rules, library, final)
+            if function in exports:
+                boundary.freshen_results()  # For the products that became PINI leaves.
+            else:
+                # The refreshes are statements now, so a walk that places none tells what is left.
+                region = Region(function.body, rules, library.shares)
+                boundary.refresh_outputs(region, Greedy(region, lambda *_: False))
 
 
-def _protect(block: ir.Block, rules: Rules, library: Library) -> None:
+def _protect(
+    block: ir.Block, rules: Rules, library: Library, final: Container[ir.Statement] = ()
+) -> None:
+    """A `final` product would need a refresh after a PINI leaf."""
     region = Region(block, rules, library.shares)
     options = library.options
 
@@ -40,7 +51,7 @@ def _protect(block: ir.Block, rules: Rules, library: Library) -> None:
             return options.strategy is Strategy.SNI
         # In a ring the PINI leaf is a refresh and ISW. On bits it costs less than those two, and
         # less than ISW alone with two shares, or where ISW's private values each need a clear.
-        if region.carriers[node.inputs[0]].kind is Kind.ARITH:
+        if region.carriers[node.inputs[0]].kind is Kind.ARITH or node.statement in final:
             return not needs_refresh
         return not needs_refresh and options.shares > 2 and not options.hardened
 

@@ -10,6 +10,7 @@ from maskc.compiler.ir.types import Claim
 from maskc.compiler.passes.analysis.wires import masked_functions
 from maskc.compiler.passes.library import Library
 from maskc.compiler.passes.refreshes import reasons
+from maskc.compiler.passes.rewriting.emitter import index
 
 
 def place_leaves(program: ir.Program, library: Library) -> None:
@@ -30,6 +31,18 @@ def refresh_of(
 ) -> ir.Apply:
     result = result or ir.Value(wire.type, wire.kind, wire.name, library.shares)
     return applied(library.refresh(result.kind, wire.type), result, (wire,), at, reason)
+
+
+def refresh_of_array(
+    function: ir.Function, target: ir.Buffer, source: ir.Buffer, library: Library, reason: str
+) -> ir.RefreshArray:
+    """`source` is a parameter of `function`."""
+    params = function.params
+    length = params[params.index(source) + 1] if source.length is None else index(source.length)
+    assert isinstance(length, ir.Value)
+    gadget = library.refresh(source.kind, source.type)
+    at = replace(function.at, gadget=gadget.name)
+    return ir.RefreshArray(gadget, target, source, length, reason, at=at)
 
 
 def _with_leaves(s: ir.Statement, library: Library) -> ir.Block:

@@ -9,6 +9,7 @@ from enum import Enum
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
+from maskc.compiler.ir.abi import Access
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import Claim
 from maskc.compiler.passes.analysis.wires import is_product
@@ -129,11 +130,14 @@ class Region:
             return Role.STOPS if s.op is Op.RANDOM else Role.PASSES
         if isinstance(s, ir.Apply):
             return _LEAF_ROLES[s.gadget.claim]
-        return Role.STOPS if isinstance(s, ir.RefreshArray) else Role.PASSES
+        sealed = isinstance(s, ir.Call) and s.function.sealed
+        return Role.STOPS if sealed or isinstance(s, ir.RefreshArray) else Role.PASSES
 
 
 def _replaced(s: ir.Statement) -> set[ir.Buffer]:
     """The buffers whose old content plays no part."""
     if isinstance(s, ir.Store) and s.place.buffer.length == 1:
         return {s.place.buffer}
+    if isinstance(s, ir.Call) and s.function.sealed:
+        return {buffer for buffer, access in walk.accesses(s) if access is Access.OUT}
     return {s.target} - {s.source} if isinstance(s, ir.RefreshArray) else set()

@@ -16,7 +16,7 @@ def built(tmp_path, text, order=1):
 
 
 @pytest.mark.parametrize(
-    ("claim", "refreshes"), [("ni", 0), ("pini", 0), ("sni", 1), ("mimo_sni", 3)]
+    ("claim", "refreshes"), [("ni", 1), ("pini", 1), ("sni", 1), ("mimo_sni", 4)]
 )
 def test_each_claim_pays_only_for_itself(claim, refreshes, tmp_path):
     text = f"""export fn f(a: secret [u8; 40], b: secret u8, c: secret u8)

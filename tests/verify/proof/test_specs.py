@@ -7,6 +7,7 @@ from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import Word
+from maskc.verify.composition import boundary
 from maskc.verify.composition.checker import Checker
 from maskc.verify.composition.demand import Rejection
 from maskc.verify.leaf import ProbeModel
@@ -55,7 +56,7 @@ def without_refresh(s):
     return [ir.Load(element, ir.Place(s.source)), ir.Store(ir.Place(s.target), element)]
 
 
-@pytest.mark.parametrize(("claim", "count"), [("ni", 4), ("sni", 4), ("mimo_sni", 5)])
+@pytest.mark.parametrize(("claim", "count"), [("ni", 4), ("sni", 5), ("mimo_sni", 7)])
 def test_kogge_stone_needs_few_refreshes(build, claim, count):
     proof = build(KOGGE_STONE.replace("CLAIM", claim), order=2, strategy=api.Strategy.SNI).proof
     assert (proof.status, len(proof.exports[0].refreshes)) == (Status.CHECKED, count)
@@ -69,12 +70,14 @@ def test_each_inserted_refresh_is_needed(build, spec, strategy):
     def check():
         for export in graph.exports:
             Checker(3).export(export, export.claim)
+            boundary.require_masked_stored_shares(export, 3, hardened=False)
+            boundary.require_fresh_results(export, 3)
 
     check()
     for block, refresh in inserted(graph):
         position, saved = block.index(refresh), list(block)
         block[position : position + 1] = without_refresh(refresh)
-        with pytest.raises(Rejection, match=r"two shares|no SNI gadget"):
+        with pytest.raises(Rejection, match=r"two shares|no SNI gadget|fresh"):
             check()
         block[:] = saved
 
@@ -180,11 +183,3 @@ def test_an_export_that_rests_on_one_bit_probes_says_so(build):
         "probing secure at order 1, one-bit probes",
         "probing secure at order 1",
     ]
-
-
-@pytest.mark.parametrize(("check", "qualified"), [("", False), ("if p == 0 { fail; }", True)])
-def test_a_claim_says_that_a_failure_may_leave_a_key_unrefreshed(build, check, qualified):
-    spec = f"""export fn f(key: inout secret u8, p: public u8) -> secret u8 {{
-        let y = key + 1; {check} return y;
-    }}"""
-    assert build(spec).proof.findings[0].claim.endswith("for calls that succeed") == qualified

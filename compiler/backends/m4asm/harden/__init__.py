@@ -2,6 +2,7 @@
 
 Scheduling and allocation only try to make such places rare; this stage alone removes them.
 
+sealing   what a sealed function inherits
 stack     the frame's memory
 latches   an order of operands that needs fewer clears
 clears    the registers, the bus and the latches, by the tags that `carriers` follows
@@ -12,11 +13,14 @@ from maskc.compiler.backends.m4asm.allocate.frame import Frame
 from maskc.compiler.backends.m4asm.code import Block
 from maskc.compiler.backends.m4asm.harden.clears import clear_carriers
 from maskc.compiler.backends.m4asm.harden.latches import orient_operands
+from maskc.compiler.backends.m4asm.harden.sealing import seal
 from maskc.compiler.backends.m4asm.harden.stack import clear_private_slots, wipe_frame
 from maskc.compiler.backends.m4asm.select import Locals
 
 
-def harden(blocks: list[Block], frame: Frame, local: Locals, latches: bool) -> None:
+def harden(blocks: list[Block], frame: Frame, local: Locals, latches: bool, sealed: bool) -> None:
+    if sealed:
+        seal(blocks[0], frame)
     clear_private_slots(blocks, frame)
     wipe_frame(blocks[-1], frame, local)
     for block in blocks if latches else ():

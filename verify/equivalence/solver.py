@@ -7,6 +7,7 @@ from typing import Any
 import z3
 
 from maskc.compiler.ir import nodes as ir
+from maskc.compiler.ir import smt
 from maskc.compiler.ir.ops import SHIFTS, Op
 from maskc.compiler.ir.types import Residue
 from maskc.verify.equivalence.miter import Miter
@@ -34,11 +35,11 @@ class Undecided(Exception):
     pass
 
 
+@smt.deferred_interrupt()
 def counterexample(miter: Miter, resources: int) -> dict[ir.Value, int] | None:
     """Values of the variables for which the ends differ, or None if there are none."""
     context = z3.Context()  # A shared one would let earlier questions steer this one.
-    solver = z3.SolverFor("QF_BV", ctx=context)
-    solver.set(rlimit=resources, ctrl_c=False)
+    solver = smt.solver("QF_BV", resources, context)
     terms = {v: z3.BitVec(f"v{i}", v.type.width, context) for i, v in enumerate(miter.variables)}
     solver.add([z3.ULE(term, value.type.modulus - 1) for value, term in terms.items()])
 

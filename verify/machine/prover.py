@@ -9,6 +9,7 @@ from typing import Any
 
 import z3
 
+from maskc.compiler.ir import smt
 from maskc.verify.machine.terms import Term
 from maskc.verify.thumb.arithmetic import FUNCTIONS
 from maskc.verify.thumb.model import WORD, Primitive
@@ -139,11 +140,11 @@ def _refuted(nodes: tuple[_Node, ...], left: int, right: int) -> bool:
 
 
 @lru_cache(maxsize=1 << 16)
+@smt.deferred_interrupt()
 def _valid(nodes: tuple[_Node, ...], left: int, right: int) -> bool:
     if _refuted(nodes, left, right):
         return False
-    solver = z3.SolverFor("QF_BV")
-    solver.set(rlimit=_RESOURCES)
+    solver = smt.solver("QF_BV", _RESOURCES)
     words: list[Any] = []
     for primitive, positions, weights, bits in nodes:
         operands = [words[position] for position in positions]

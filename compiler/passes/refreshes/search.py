@@ -6,6 +6,7 @@ from itertools import combinations, count
 from typing import Any
 
 from maskc.compiler.ir import nodes as ir
+from maskc.compiler.ir import smt
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import Claim
 from maskc.compiler.passes.refreshes.regions import Node, Plan, Region, Role, Wire
@@ -96,13 +97,19 @@ def smallest(region: Region, greedy: Plan) -> Plan:
         return greedy
     if any(_reads_shares(node.statement) for node in region.nodes):
         return greedy
+    return _searched(region, greedy)
+
+
+@smt.deferred_interrupt()
+def _searched(region: Region, greedy: Plan) -> Plan:
     import z3  # Takes a tenth of a second, and only this strategy needs it.
 
-    problem = _Problem(z3, region, greedy.sni)
-    best = greedy
-    while problem.unknowns <= MAX_UNKNOWNS and (better := problem.below(refresh_count(best))):
-        best = better
-    return best
+    problem, most = _Problem(z3, region, greedy.sni), refresh_count(greedy)
+    while problem.unknowns <= MAX_UNKNOWNS and most and problem.allows(most - 1):
+        most -= 1
+    if most == refresh_count(greedy):
+        return greedy
+    return _Problem(z3, region, greedy.sni).first_plan(most) or greedy
 
 
 def _reads_shares(s: ir.Statement) -> bool:
@@ -119,8 +126,7 @@ class _Problem:
         self.unknowns = 0
         self._z3, self._region, self._sni = z3, region, sni
         self._context = z3.Context()
-        self._solver = z3.SolverFor("QF_FD", ctx=self._context)
-        self._solver.set(rlimit=_SOLVER_STEPS)
+        self._solver = smt.solver("QF_FD", _SOLVER_STEPS, self._context)
         self._edges: dict[tuple[Node, Wire, int], Any] = {}
         self._refreshes: dict[Wire, Any] = {}
         self._true = z3.BoolVal(True, self._context)
@@ -132,15 +138,19 @@ class _Problem:
             if self.unknowns <= MAX_UNKNOWNS:
                 self._constrain(node)
 
-    def below(self, bound: int) -> Plan | None:
-        if bound == 0:
+    def allows(self, refreshes: int) -> bool:
+        """From now on there are at most that many."""
+        self._solver.add(self._z3.AtMost(*self._refreshes.values(), refreshes))
+        return bool(self._solver.check() == self._z3.sat)
+
+    def first_plan(self, refreshes: int) -> Plan | None:
+        """Of all with that many, the one that refreshes last."""
+        variables = [*self._refreshes.values(), *self._edges.values()]
+        values = smt.least_model(self._solver, variables) if self.allows(refreshes) else None
+        if values is None:
             return None
-        self._solver.add(self._z3.AtMost(*self._refreshes.values(), bound - 1))
-        if self._solver.check() != self._z3.sat:
-            return None
-        model = self._solver.model()
-        chosen = (e for e, used in self._edges.items() if self._z3.is_true(model.eval(used)))
-        return Plan(dict.fromkeys(chosen, 0), self._sni)
+        used = zip(self._edges, values[len(self._refreshes) :], strict=True)
+        return Plan({edge: 0 for edge, chosen in used if chosen}, self._sni)
 
     def _variable(self) -> Any:
         self.unknowns += 1

@@ -9,6 +9,8 @@ add_compile_options(-O2 -Wall -Wextra -Werror -ffreestanding -ffunction-sections
 
 maskc_add_library(first SPEC falcon.fpr TARGET m4)
 maskc_add_library(second SPEC falcon.fpr ORDER 2 PREFIX fpr2_)
+# Masked C, to show that it links beside assembly. A product should use assembly.
+target_compile_definitions(second PRIVATE MASKC_ACCEPT_VALUE_LEAKAGE)
 
 add_executable(firmware main.c board/startup.c board/memory.c fill/predictable.c fill/stm32f4.c)
 set_target_properties(firmware PROPERTIES SUFFIX .elf)

@@ -18,6 +18,8 @@ FLOAT_hard := -mfloat-abi=hard -mfpu=fpv4-sp-d16
 ARM_CC := $(ARM_CC_$(TOOLCHAIN)) -mcpu=cortex-m4 -mthumb $(FLOAT_$(FLOAT))
 WARNINGS := -Wall -Wextra -Werror
 ARM_CFLAGS := -std=c99 -O2 $(WARNINGS) -ffreestanding -ffunction-sections -fdata-sections
+# `second` is masked C, to show that it links beside assembly. A product should use assembly.
+ARM_CFLAGS += -DMASKC_ACCEPT_VALUE_LEAKAGE
 
 .PHONY: all run hosted clean
 all: $(OUT)/firmware.elf

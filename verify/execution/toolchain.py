@@ -13,7 +13,10 @@ from pathlib import Path
 
 from maskc.compiler.ir.source import InputError
 
-_COMMON = ("-O2", "-fno-stack-protector", "-ffunction-sections", "-fdata-sections")
+_COMMON = (
+    *("-O2", "-fno-stack-protector", "-ffunction-sections", "-fdata-sections"),
+    "-DMASKC_ACCEPT_VALUE_LEAKAGE",  # These builds are run and measured, and never shipped.
+)
 
 
 def support_file(name: str) -> str:

@@ -69,6 +69,8 @@ def _unpack(
             const = "const " if param.access is Access.IN else ""
             # Through an integer: a member is one flat buffer, whatever its declared shape.
             address = f"((uintptr_t){parameter.name} + {offset})" if offset else parameter.name
+            if not argument.size(shares, length=0):
+                address = f"MASKC_OR_EMPTY({parameter.name})"
             yield f"({const}{storage_type(param.type)} *){address}"
         elif isinstance(field.type, Word) and field.type.width < 8 * storage_bytes(field.type):
             yield f"{parameter.name} & {field.type.modulus - 1:#x}"

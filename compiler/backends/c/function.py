@@ -1,7 +1,8 @@
 """One function of the machine IR as C.
 
 A share-wise function sees one share only, so the compiler may do with it what it likes. In any
-other, each secret result is pinned and each secret access is volatile.
+other, each secret result is pinned and each secret access is volatile. An operation that mixes
+labels has its operands pinned since the last branch too, or the compiler could hoist it.
 """
 
 from collections.abc import Iterator
@@ -21,6 +22,8 @@ from maskc.compiler.ir.types import Scalar, Word, storage_bytes
 
 _MAX_CELLS = 16
 """A longer array stays in memory."""
+_STRAIGHT = (ir.Compute, ir.Load, ir.Store, ir.Draw, ir.Declare)
+"""Any other statement may branch."""
 
 
 class FunctionWriter:
@@ -38,6 +41,11 @@ class FunctionWriter:
             *walk.written(function.body).intersection(function.params),
         }
         self._cells = _promotable(statements)
+        self._narrow = any(_is_narrow(b) for s in statements for b, _ in walk.accesses(s)) or any(
+            isinstance(s, ir.Draw) and s.size < 4 for s in statements
+        )
+        self._anchored: set[ir.Value] = set()
+        """The secrets that were pinned or loaded since the last branch."""
         self._lines: list[tuple[str, Location]] = []
         self._at, self._depth = NOWHERE, 1
         self._commented: tuple[str, int, str] | None = None
@@ -47,6 +55,8 @@ class FunctionWriter:
         function, unit = self._function, self._unit
         params = ["maskc_state *state", *map(self._parameter, function.params)]
         self._emit("maskc_mark(state);" if unit.masked else "(void)state;")
+        if unit.masked and function.sharewise and self._narrow:
+            self._emit("maskc_clear_registers();")
         for param in function.params:
             self._silence(param)
         self._declare_vectors()
@@ -98,6 +108,7 @@ class FunctionWriter:
             self._emit(f"(void){self._name(item)};")
 
     def _block(self, block: ir.Block) -> None:
+        self._anchored.clear()
         for statement in block:
             self._at = at = statement.at
             if at.line and (at.path, at.line, at.gadget) != self._commented:
@@ -105,6 +116,10 @@ class FunctionWriter:
                 origin = comment(f"{PurePath(at.path).name}:{at.line} {at.gadget}")
                 self._emit(f"/* {origin} */")
             self._statement(statement)
+            if isinstance(statement, _STRAIGHT):
+                self._anchored.update(walk.defined(statement))
+            else:
+                self._anchored.clear()
 
     def _nested(self, head: str, block: ir.Block) -> None:
         self._emit(f"{head} {{")
@@ -156,8 +171,21 @@ class FunctionWriter:
     def _pin(self, value: ir.Value) -> str | None:
         return "MASKC_PIN" if self._pinning and value.secret else None
 
+    def _anchor(self, value: ir.Value) -> None:
+        if value.secret and value not in self._anchored:
+            self._anchored.add(value)
+            name = self._name(value)
+            self._emit(
+                f"MASKC_LANES({value.type.width}, {name}, copy, {name}, {name});"
+                if is_vector(value.type)
+                else f"MASKC_PIN({name});"
+            )
+
     def _compute(self, s: ir.Compute) -> None:
         operands = [self._name(arg) for arg in s.args]
+        if self._pinning and len({arg.label or arg for arg in s.args if arg.secret}) > 1:
+            for arg in s.args:
+                self._anchor(arg)
         if is_vector(s.result.type):
             self._compute_lanes(s, operands)
             return
@@ -227,12 +255,12 @@ class FunctionWriter:
             self._read(s.result, self._address(s.place), size, buffer.secret)
 
     def _read(self, result: ir.Value, address: str, size: int, secret: bool) -> None:
-        macro = "MASKC_SECRET" if secret and self._pinning else "MASKC_AT"
         if not is_vector(result.type):
+            load = "maskc_load_{}({})" if secret and self._pinning else "MASKC_AT({}, {})"
             terms = [
-                f"({value_type(result.type)}){macro}({piece}, {at}) << {shift}"
+                f"({value_type(result.type)}){load.format(piece, at)} << {shift}"
                 if shift
-                else f"{macro}({piece}, {at})"
+                else load.format(piece, at)
                 for piece, at, shift in _pieces(address, size)
             ]
             self._define(result, " | ".join(terms))
@@ -245,15 +273,18 @@ class FunctionWriter:
     def _store(self, s: ir.Store) -> None:
         buffer, value = s.place.buffer, self._name(s.value)
         size, address = s.span * storage_bytes(buffer.type), self._address(s.place)
-        macro = "MASKC_SET_SECRET" if buffer.secret and self._pinning else "MASKC_SET"
         if self._is_direct(s.place, s.span, s.value):
             cast = f"({storage_type(buffer.type)})" if 8 * size < s.value.type.width else ""
             self._emit(f"{self._element(s.place)} = {cast}{value};")
         elif not is_vector(s.value.type):
             for piece, at, shift in _pieces(address, size):
                 part = f"({value} >> {shift})" if shift else value
-                cast = f"({value_type(piece)})" if piece != s.value.type else ""
-                self._emit(f"{macro}({piece}, {at}) = {cast}{part};")
+                if buffer.secret and self._pinning:
+                    cast = "(uint32_t)" if piece.width < s.value.type.width == 64 else ""
+                    self._emit(f"maskc_store_{piece}({at}, {cast}{part});")
+                else:
+                    cast = f"({value_type(piece)})" if piece != s.value.type else ""
+                    self._emit(f"MASKC_SET({piece}, {at}) = {cast}{part};")
         elif 8 * size == s.value.type.width:
             self._emit(f"MASKC_STORE_LANES({8 * size}, {address}, {value});")
         else:
@@ -286,9 +317,14 @@ def _pieces(address: str, size: int) -> Iterator[tuple[Word, str, int]]:
     offset = 0
     for piece in (8, 4, 2, 1):
         if size & piece:
-            at = f"(const uint8_t *)({address}) + {offset}" if offset else address
+            at = f"(uint8_t *)({address}) + {offset}" if offset else address
             yield Word(8 * piece), at, 8 * offset
             offset += piece
+
+
+def _is_narrow(buffer: ir.Buffer) -> bool:
+    """Whether a compiler might keep its shares in a part of a register."""
+    return buffer.secret and buffer.type.width < 32
 
 
 def _promotable(statements: list[ir.Statement]) -> set[ir.Buffer]:
@@ -297,6 +333,7 @@ def _promotable(statements: list[ir.Statement]) -> set[ir.Buffer]:
         s.buffer
         for s in statements
         if isinstance(s, ir.Declare) and (s.buffer.length or 0) <= _MAX_CELLS
+        if not _is_narrow(s.buffer)
     }
     for s in statements:
         if isinstance(s, ir.Load | ir.Store):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from maskc.compiler.ir import nodes as ir
-from maskc.compiler.ir.ops import Op
+from maskc.compiler.ir.ops import SHIFTS, Op
 from maskc.compiler.ir.types import Scalar, Word
 
 ZERO = "hidden_zero"
@@ -69,6 +69,8 @@ def expression(s: ir.Compute, operands: Sequence[str], pinned: bool) -> str:
     template = _BRANCH_FREE[s.op] if secret and s.op in _BRANCH_FREE else _PLAIN[s.op]
     a, b, c = [*operands, "", ""][:3]
     width = s.args[1 if s.op is Op.SELECT else 0].type.width
+    if s.op in SHIFTS and s.args[1].secret:
+        b = f"maskc_amount({b})"
     if secret and not pinned and _makes_mask(s):
         template = f"({template}) ^ {{zero}}"
     return template.format(a=a, b=b, c=c, T=value_type(s.result.type), N=width, zero=ZERO)

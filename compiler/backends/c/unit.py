@@ -20,7 +20,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Sampler:
-    """The parameters of maskc_sample for one modulus."""
+    """The parameters of MASKC_SAMPLE for one modulus."""
 
     modulus: int
 
@@ -31,16 +31,6 @@ class Sampler:
     @property
     def size(self) -> int:
         return random_bytes(Residue(self.modulus))
-
-    @property
-    def digits(self) -> int:
-        """As many residues from one candidate as yield the most, rejections counted."""
-        fitting = (k for k in range(1, 65) if self.modulus**k <= 1 << 64)
-        return max(fitting, key=lambda k: k * ((1 << 64) - (1 << 64) % self.modulus**k))
-
-    @property
-    def threshold(self) -> int:
-        return int(pow(2, 64, self.modulus**self.digits))
 
 
 class Unit:

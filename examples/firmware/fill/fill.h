@@ -12,7 +12,8 @@ extern "C" {
 /* The operating system's generator. No context. */
 int fill_hosted(void *context, uint32_t *words, size_t count);
 
-/* The STM32F4's generator. No context; call stm32f4_rng_start once before. */
+/* The STM32F4's generator. No context; call stm32f4_rng_start once before. A call that
+ * fails restarts the generator, so a later one may succeed. Not reentrant. */
 void stm32f4_rng_start(void);
 int fill_stm32f4(void *context, uint32_t *words, size_t count);
 

@@ -1,9 +1,11 @@
-/* For Linux, macOS and the BSDs. */
+/* For systems with getentropy. The tests run it on Linux. */
 #define _DEFAULT_SOURCE
 #include "fill.h"
 
-#include <sys/random.h>
 #include <unistd.h>
+#ifdef __APPLE__
+#include <sys/random.h>
+#endif
 
 #define MOST_WORDS 64 /* getentropy gives up to 256 bytes */
 

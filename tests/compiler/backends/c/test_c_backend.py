@@ -97,24 +97,42 @@ def test_fill_may_fail_at_any_call(pools, name):
 
 
 @pytest.mark.parametrize("modulus", MODULI)
-def test_residues_are_uniform_and_cheap(pools, modulus):
+def test_residues_are_uniform(pools, modulus):
     outcome = pools.call(f"pool{modulus}_400")
     residues, bins = outcome.value, min(modulus, 8)
     assert max(residues) < modulus
     counts, expected = Counter(r * bins // modulus for r in residues), len(residues) / bins
     assert sum((counts[b] - expected) ** 2 / expected for b in range(bins)) < 30
-    assert 8 * outcome.random_bytes < 1.45 * len(residues) * Residue(modulus).width
 
 
-def test_rejection_is_exact_and_bounded(pools):
-    """A candidate passes just if the rest of its fraction reaches 2^64 mod 3329^5."""
-    product = 3329**5
-    threshold, inverse = (1 << 64) % product, pow(product, -1, 1 << 64)
+@pytest.mark.parametrize("modulus", MODULI)
+def test_a_word_gives_one_residue_at_most(pools, modulus):
+    def residues(changed):
+        generator, position = random.Random(modulus), iter(range(1 << 20))
 
-    def constant(rest):
-        word = ((rest * inverse - 1) % (1 << 64)).to_bytes(8, "little")
-        return pools.call("pool3329_400", fill=Fill(source=lambda size: word * (size // 8)))
+        def source(size):
+            words = (generator.getrandbits(32) for _ in range(size // 4))
+            flipped = (w ^ 0x9E37_79B9 * (next(position) == changed) for w in words)
+            return b"".join(word.to_bytes(4, "little") for word in flipped)
 
-    assert constant(threshold - 1).status is Status.RNG
-    number = (threshold * inverse % (1 << 64)) * product >> 64
-    assert constant(threshold).value[:5] == [number // 3329**k % 3329 for k in range(4, -1, -1)]
+        return pools.call(f"pool{modulus}_400", fill=Fill(source=source)).value[:4]
+
+    first = residues(None)
+    moved = [sum(a != b for a, b in zip(first, residues(k), strict=True)) for k in range(4)]
+    assert max(moved) == 1
+
+
+@pytest.mark.parametrize(("modulus", "bits"), [(3329, 32), (549824583172097, 64)])
+def test_rejection_is_exact_and_bounded(pools, modulus, bits):
+    """A candidate passes just if its product's low half is below the last multiple of q."""
+    limit = (1 << bits) // modulus * modulus
+
+    def constant(low):
+        candidate = low * pow(modulus, -1, 1 << bits) % (1 << bits)
+        data = candidate.to_bytes(bits // 8, "little")
+        fill = Fill(source=lambda size: data * (size // len(data)))
+        return candidate, pools.call(f"pool{modulus}_400", fill=fill)
+
+    assert constant(limit)[1].status is Status.RNG
+    candidate, outcome = constant(limit - 1)
+    assert set(outcome.value) == {candidate * modulus >> bits}

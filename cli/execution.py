@@ -33,7 +33,7 @@ def plain_runner(spec: str, options: Options, seed: int = 0) -> PlainRunner:
     return PlainRunner(frontend.load(spec, options).program, seed)
 
 
-def runner_of(build: api.Build, toolchain: Toolchain | None = None, seed: int = 0) -> Runner:
+def runner_of(build: api.Build, toolchain: Toolchain | None = None, seed: int | None = 0) -> Runner:
     """Assembly runs in the emulator, and so does C if the compiler is for firmware."""
     toolchain = toolchain or Toolchain.find()
     files, exports = build.output.files, entries(build.machine, build.output.symbols)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 from maskc.cli import api, execution, values
+from maskc.cli.saved import Structs
 from maskc.compiler.ir.codemap import CodeMap, Line
 from maskc.compiler.ir.source import NOWHERE, Location
 from maskc.compiler.ir.types import Status
@@ -42,12 +43,13 @@ class Bench:
     def __init__(self, build: api.Build, toolchain: Toolchain | None = None, seed: int = 0) -> None:
         self.build, self._seed = build, seed
         self.runner = execution.runner_of(build, toolchain, seed)
+        self.structs = Structs(build.spec, build.options, self.runner.shares)
 
     def measure(self, name: str, given: Given = lambda _: None, runs: int = 1) -> Cost:
         """Several `runs` suit an export with a rejection loop."""
         runner = self.runner
         runner.generator.seed(self._seed)
-        examples = Examples(runner, values.with_stored(given, self.build.sources[0]))
+        examples = Examples(runner, values.with_stored(given, self.structs))
         arguments, first = examples.call(runner.entry(name))
         outcomes = [first, *(runner.call(name, *arguments) for _ in range(runs - 1))]
         status = min(outcome.status for outcome in outcomes)

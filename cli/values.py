@@ -10,12 +10,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from maskc.cli.sources import source_file
+from maskc.cli.saved import Structs
 from maskc.compiler.ir.abi import Argument, Field
 from maskc.compiler.ir.source import InputError
 from maskc.compiler.ir.types import Word
 from maskc.verify.execution.examples import Given
-from maskc.verify.execution.marshal import Raw, encode, flatten
+from maskc.verify.execution.marshal import encode, flatten
 from maskc.verify.execution.runner import Entry, Outcome
 
 AUTOMATIC = "_"
@@ -27,7 +27,7 @@ _FLOATS = {32: "<f", 64: "<d"}
 _MAX_REPEAT = 1 << 24
 
 
-def add_argument_flags(parser: argparse.ArgumentParser) -> None:
+def add_argument_flags(parser: argparse.ArgumentParser, seed: int | None = 0) -> None:
     """The flags that `named` reads, and those that choose a compiler and a seed."""
     parser.add_argument(
         "--arg",
@@ -42,11 +42,16 @@ def add_argument_flags(parser: argparse.ArgumentParser) -> None:
         help='a C compiler and its flags, as "gcc -O3" (default: ziglang)',
     )
     parser.add_argument(
-        "--seed", type=int, default=0, metavar="N", help="for masks and random values (default: 0)"
+        "--seed",
+        type=int,
+        default=seed,
+        metavar="N",
+        help="repeat the same masks and random values "
+        f"(default: {'draw them from the system' if seed is None else seed})",
     )
 
 
-def named(assignments: Sequence[str], entries: Iterable[Entry]) -> Given:
+def named(assignments: Sequence[str], entries: Iterable[Entry], structs: Structs) -> Given:
     """The value that `--arg` gives a parameter, or None."""
     known = sorted({parameter.name for entry in entries for parameter in entry.parameters})
     texts = {}
@@ -57,13 +62,13 @@ def named(assignments: Sequence[str], entries: Iterable[Entry]) -> Given:
                 f"--arg {assignment[:40]} names no parameter",
                 hint=f"write NAME=VALUE, with one of: {', '.join(known)}",
             )
-    return lambda p: parse(p, texts[p.name]) if p.name in texts else None
+    return lambda p: parse(p, texts[p.name], structs) if p.name in texts else None
 
 
-def with_stored(given: Given, spec_path: str) -> Given:
+def with_stored(given: Given, structs: Structs) -> Given:
     """Falls back on the NAME=VALUE lines of a `.args` file beside the spec. The first value that
     fits counts, so one file can serve several parameter sets."""
-    file = source_file(spec_path).with_suffix(".args")
+    file = structs.spec.sources[0].with_suffix(".args")
     lines = file.read_text("utf-8-sig", "replace").splitlines() if file.is_file() else []
 
     def lookup(parameter: Argument) -> Any:
@@ -71,7 +76,7 @@ def with_stored(given: Given, spec_path: str) -> Given:
             return value
         for name, _, text in (line.partition("=") for line in lines):
             if name.strip() == parameter.name:
-                value = parse(parameter, text.strip())
+                value = parse(parameter, text.strip(), structs)
                 with suppress(InputError):
                     encode(parameter, value, 1, random.Random(0))
                     return value
@@ -84,7 +89,7 @@ def _is_bytes(field: Field) -> bool:
     return field.type == Word(8) and not field.signed and bool(field.shape or field.unsized)
 
 
-def parse(argument: Argument, text: str) -> Any:
+def parse(argument: Argument, text: str, structs: Structs) -> Any:
     """A file holds the bytes of a byte array, a struct as `run --save` wrote it, or else text."""
     field = argument.fields[0]
     is_bytes = argument.struct is None and _is_bytes(field)
@@ -92,7 +97,7 @@ def parse(argument: Argument, text: str) -> Any:
         if text.startswith("@"):
             data = Path(text[1:]).read_bytes()
             if argument.struct or is_bytes:
-                return data if is_bytes else Raw(data)
+                return data if is_bytes else structs.load(argument, Path(text[1:]), data)
             text = data.decode("utf-8-sig")
         if is_bytes and text.startswith("text:"):
             return text.removeprefix("text:").encode()
@@ -139,10 +144,10 @@ def has_float(text: str) -> bool:
     return any(map(_is_float, re.split(r"[][{},;:\s]+", text)))
 
 
-def saved(argument: Argument, outcome: Outcome) -> bytes:
+def saved(argument: Argument, outcome: Outcome, structs: Structs) -> bytes:
     """What @FILE reads back."""
     if argument.struct:
-        return outcome.raw[argument.name].data
+        return structs.dump(argument, outcome.raw[argument.name].data)
     value = outcome[argument.name]
     if _is_bytes(argument.fields[0]):
         return bytes(flatten(argument.name, value))

@@ -84,7 +84,7 @@ def _rows(spec: str, args: argparse.Namespace) -> list[_Row]:
     def costs(leakage: Leakage) -> list[Cost]:
         bench = Bench(api.build(spec, replace(options, leakage=leakage)), toolchain, args.seed)
         exports = bench.runner.entries
-        given = values.named(args.arg, exports.values())
+        given = values.named(args.arg, exports.values(), bench.structs)
         names = [args.function] if args.function else exports
         return [bench.measure(name, given, args.runs) for name in names]
 

@@ -1,14 +1,13 @@
 """`maskc compile`."""
 
 import argparse
-import os
-import re
 import sys
 from pathlib import Path
 
-from maskc.cli import api, files, flags
+from maskc.cli import api, flags
+from maskc.cli.depfile import write_depfile
+from maskc.cli.driver.folder import install
 from maskc.cli.reports import formats
-from maskc.cli.sources import source_file
 from maskc.cli.status import ExitStatus
 from maskc.compiler.frontend.diagnostics import counted
 from maskc.verify.proof.findings import claim_name
@@ -47,15 +46,16 @@ def execute(args: argparse.Namespace) -> ExitStatus:
     try:
         if args.check:
             return _check(build.differences(args.out, allow_unproven=args.allow_unproven), args)
-        names = build.write(args.out, allow_unproven=args.allow_unproven)
+        output = build.files(allow_unproven=args.allow_unproven)
     except api.Unproven as refusal:
         return _refuse(refusal.proof)
-    if args.depfile:
-        files.write(args.depfile, _dependencies(build, args.out / names[0]))
+    if args.depfile:  # First, so that no new header is ever left with an old list of sources.
+        write_depfile(args.depfile, args.out / f"{build.stem}.h", build.spec.sources)
+    install(args.out, build.stem, output)
     if failures := formats.rows(build.proof.failures):
         print("warning: the code is UNPROVEN", *failures, sep="\n", file=sys.stderr)
     if not args.quiet:
-        print(*_summary(build), f"wrote {', '.join(names)} to {args.out}", sep="\n")
+        print(*_summary(build), f"wrote {', '.join(output)} to {args.out}", sep="\n")
     return ExitStatus.OK
 
 
@@ -84,14 +84,3 @@ def _summary(build: api.Build) -> list[str]:
         + (f"; reveals at {counted(len(export.reveals), 'place')}" if export.reveals else "")
         for export in build.proof.exports
     ]
-
-
-def _dependencies(build: api.Build, header: Path) -> str:
-    """As `cc -MP` writes them: the empty rules keep Make going when a source is removed."""
-    sources = [_for_make(Path(os.path.abspath(source_file(path)))) for path in build.sources]
-    rules = [f"{_for_make(header)}: {' '.join(sources)}", *(f"{path}:" for path in sources)]
-    return "\n".join(rules) + "\n"
-
-
-def _for_make(path: Path) -> str:
-    return re.sub(r"[ #]", r"\\\g<0>", path.as_posix()).replace("$", "$$")

@@ -1,21 +1,21 @@
-"""`maskc leak`: simulated traces of fixed secrets against random ones."""
+"""`maskc leak`: fixed-versus-random tests on simulated traces."""
 
 from __future__ import annotations
 
 import argparse
-import tempfile
-from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from maskc.cli import api, files, flags
 from maskc.cli.status import ExitStatus
-from maskc.compiler.ir.source import NOWHERE, InputError
-from maskc.compiler.ir.types import Status
+from maskc.compiler.ir import nodes as ir
+from maskc.compiler.ir.abi import Access
+from maskc.compiler.ir.source import InputError
+from maskc.compiler.ir.types import Claim
 from maskc.compiler.options import DEFAULT_CORE
 
 if TYPE_CHECKING:
-    from maskc.verify.leakage.assessment import Assessment, Leak, Spot
     from maskc.verify.leakage.batch import Plan
 
 EXAMPLES = """\
@@ -23,6 +23,7 @@ maskc leak falcon.fpr mul --traces 100000 --plot mul.png
 maskc leak arx.ksa add --order 2
 maskc leak arx.ksa add --zero-randomness
 maskc leak falcon.fpr add --target c --cc "arm-none-eabi-gcc -O3 -flto"
+maskc leak cipher.mask encrypt --test stored-key --arg 'block=[0, 0]'
 maskc leak kem.mlkem decaps --traces 500 --instructions 200000
 """
 _PLOT_FORMATS = ("png", "svg", "pdf")
@@ -34,6 +35,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("function", metavar="FUNCTION", help="the export to test")
     flags.add_options(parser, default=DEFAULT_CORE)
     add = parser.add_argument_group("the test").add_argument
+    add(
+        "--test",
+        choices=("secrets", "stored-key"),
+        help="vary the secrets, or the public inputs against one stored sharing of the secrets "
+        "(default: each that the export's claim covers)",
+    )
+    add(
+        "--arg",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="the fixed value of a parameter, written as for `run`",
+    )
     add("--traces", type=flags.integer(100), default=10_000, metavar="N", help="(default: 10000)")
     add(
         "--instructions",
@@ -47,8 +61,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add(
         "--fixed",
         choices=("zero", "random"),
-        default="zero",
-        help="the secrets of the fixed class (default: zero)",
+        help="the secrets of the fixed class (default: a valid key or the --arg, and else zero)",
     )
     add(
         "--pairs",
@@ -59,41 +72,67 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--zero-randomness", action="store_true", help="make every mask zero, to see it fail")
     add = parser.add_argument_group("output").add_argument
     add("--plot", type=Path, metavar="FILE", help="draw t against time, as .png, .svg or .pdf")
-    add("--export", type=Path, metavar="DIR", help="write the traces there, as .npy files")
+    add("--export", type=Path, metavar="DIR", help="write the first run's traces there, as .npy")
     add("--all", action="store_true", help=f"list every leak, not just the first {_SHOWN}")
     flags.add_executor(parser)
 
 
 def execute(args: argparse.Namespace) -> ExitStatus:
-    from maskc.cli.leakage import subject_of
+    from maskc.cli import leakage
+    from maskc.cli.reports import leakage as report
     from maskc.verify.execution.toolchain import Toolchain
-    from maskc.verify.leakage import artifacts
+    from maskc.verify.leakage import artifacts, search
     from maskc.verify.leakage.assessment import assess
+    from maskc.verify.leakage.inputs import Scenario
+    from maskc.verify.leakage.survey import Survey, Verdict
 
     if args.plot:
         _check_plot(args.plot)
-    toolchain, plan, executor = Toolchain.find(args.cc), _plan(args), flags.executor(args)
+    toolchain, executor = Toolchain.find(args.cc), flags.executor(args)
     build = api.build(args.spec, flags.options(args))
-    subject, atlas = subject_of(build, args.function, toolchain)
+    designs = _designs(args, api.export(build.spec.program, args.function))
+    known, given = leakage.known_values(build, args.function, args.arg, args.seed)
+    subject, atlas = leakage.subject_of(build, args.function, toolchain)
+    plan = replace(_plan(args), scenario=Scenario(known))
+    constants = leakage.steering_constants(api.export(build.machine, args.function))
+    # A stored share beside a public input would count as a leaking pair.
+    first, *others = [
+        replace(plan, scenario=scenario, stored_key=stored, pairs=plan.pairs and not stored)
+        for scenario in search.scenarios(subject, atlas, plan, constants, given)
+        for stored in designs
+    ]
     if args.export:
-        args.export.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=args.export) as scratch:
-            traces = artifacts.TraceFiles(Path(scratch), plan.traces)
-            result = assess(subject, atlas, plan, executor, traces.add)
-            for name in traces.NAMES:
-                Path(scratch, name).replace(args.export / name)
+        with artifacts.TraceFiles(args.export, plan.traces) as traces:
+            runs = [assess(subject, atlas, replace(first, keep_samples=True), executor, traces.add)]
     else:
-        result = assess(subject, atlas, plan, executor)
+        runs = [assess(subject, atlas, first, executor)]
+    survey = Survey.of([*runs, *(assess(subject, atlas, p, executor) for p in others)], atlas)
     title = (
         f"{build.machine.name}.{args.function}: order {args.order}, target {args.target}, "
         f"{plan.leakage.value} leakage"
     )
-    print(title, *_report(result, None if args.all else _SHOWN), sep="\n")
+    unit = "instruction" if build.options.target.core else "C line"
+    print(title, *report.text(survey, unit, None if args.all else _SHOWN), sep="\n")
     if args.plot:
-        files.write(args.plot, artifacts.plot(result, title, args.plot.suffix[1:].lower()))
-    if result.leaky:
-        return ExitStatus.FAILED
-    return ExitStatus.UNDECIDED if result.status or result.premature else ExitStatus.OK
+        files.write(args.plot, artifacts.plot(survey.runs, title, args.plot.suffix[1:].lower()))
+    statuses = {Verdict.LEAKS: ExitStatus.FAILED, Verdict.UNDECIDED: ExitStatus.UNDECIDED}
+    return statuses.get(survey.verdict, ExitStatus.OK)
+
+
+def _designs(args: argparse.Namespace, export: ir.Export) -> list[bool]:
+    """For each test, whether it is the one with a stored key."""
+    from maskc.verify.leakage.inputs import is_public_input
+
+    inputs = [is_public_input(a) for a in export.arguments if a.access is not Access.OUT]
+    possible = any(inputs) and not all(inputs)
+    if args.test == "stored-key" and not possible:
+        raise InputError(
+            f"`{export.name}` needs a secret and a public parameter for the stored-key test",
+            hint="use --test secrets",
+        )
+    if args.test:
+        return [args.test == "stored-key"]
+    return [False, True] if possible and export.claim is Claim.MIMO_SNI else [False]
 
 
 def _check_plot(path: Path) -> None:
@@ -113,49 +152,6 @@ def _plan(args: argparse.Namespace) -> Plan:
         seed=args.seed,
         pairs=args.order >= 2 if args.pairs is None else args.pairs,
         masked=not args.zero_randomness,
-        zero_fixed=args.fixed == "zero",
+        zero_fixed=args.fixed and args.fixed == "zero",
         in_place=args.in_place,
-        keep_samples=args.export is not None,
     )
-
-
-def _report(result: Assessment, shown: int | None) -> Iterator[str]:
-    samples, pairs = result.scores.shape[1], result.pair_scores.size
-    yield f"{result.traces:,} traces of {result.instructions:,} instructions"
-    tested = f"the mean and the variance of {samples:,} samples"
-    if result.plan.pairs:
-        tested += f", and {pairs:,} pairs" if pairs or not samples else "; too many to test pairs"
-    yield f"tested {tested}"
-    yield f"largest |t| {result.peak:.2f}, threshold {result.threshold:.2f}"
-    yield from map(_describe, result.leaks[:shown])
-    if hidden := len(result.leaks) - len(result.leaks[:shown]):
-        yield f"... and {hidden:,} more; --all lists them"
-    if result.divergence:
-        spot, what = result.divergence
-        yield f"{_line(spot)}leak: the {what} of {spot} differs between traces, which end there"
-    if result.leaky:
-        count = len({leak.spot for leak in result.leaks}) + bool(result.divergence)
-        yield f"LEAKS at {count:,} instruction{'s' * (count > 1)}"
-    elif result.status:
-        yield (
-            f"undecided: the call fails with status {Status(result.status).name} on these inputs, "
-            "so the code after that point was not tested"
-        )
-    elif result.premature:
-        yield "undecided: the part that ran uses no secret yet; raise --instructions"
-    elif result.status is None:
-        yield "no leak found in the part that ran; raise --instructions to test the rest"
-    else:
-        yield "no leak found"
-
-
-def _describe(leak: Leak) -> str:
-    where = f"{leak.spot}, with {leak.partner}" if leak.partner else leak.spot
-    what = f"{leak.resource.value} {leak.model.value}"
-    return f"{_line(leak.spot)}leak: {what} at {where}: t = {leak.t:.1f} ({leak.test})"
-
-
-def _line(spot: Spot) -> str:
-    if spot.at == NOWHERE:
-        return ""
-    return f"{spot.at}: " + (f"in {spot.at.gadget}: " if spot.at.gadget else "")

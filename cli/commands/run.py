@@ -6,11 +6,12 @@ import sys
 from pathlib import Path
 
 from maskc.cli import api, execution, files, flags, values
+from maskc.cli.saved import Structs
 from maskc.cli.status import ExitStatus
 from maskc.compiler import frontend
 from maskc.compiler.ir.abi import Access, Argument
 from maskc.compiler.ir.source import InputError
-from maskc.compiler.ir.types import Status, Word
+from maskc.compiler.ir.types import Kind, Status, Word
 from maskc.verify.execution.examples import Examples, Given
 from maskc.verify.execution.plain import PlainRunner
 from maskc.verify.execution.runner import Entry, Outcome, Runner
@@ -36,7 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help=f"{values.SYNTAX}; {values.AUTOMATIC} is a random value, or a key from another export",
     )
     flags.add_options(parser, plain=True)
-    values.add_argument_flags(parser)
+    values.add_argument_flags(parser, seed=None)
     parser.add_argument(
         "--save",
         action="append",
@@ -48,19 +49,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> ExitStatus:
-    runner, source = _runner(args)
+    runner, spec = _runner(args)
+    structs = Structs(spec, flags.options(args), runner.shares)
     entry = runner.entry(args.function)
     outputs = [argument for argument in entry.arguments if argument.access is not Access.IN]
     saves = [_destination(assignment, outputs) for assignment in args.save]
-    given = values.with_stored(_given(runner, entry, args), source)
+    given = values.with_stored(_given(runner, entry, args, structs), structs)
     _, outcome = Examples(runner, given).call(entry)
     if outcome.status is not Status.OK:
         at = runner.failed_at if isinstance(runner, PlainRunner) else None
         where = f"{at}: " if at else ""
         print(f"{where}error: {execution.failure(entry.name, outcome.status)}", file=sys.stderr)
         return ExitStatus.FAILED
-    for argument, path in saves:
-        files.write(path, values.saved(argument, outcome))
+    files.write_all(
+        files.Change(path, values.saved(argument, outcome, structs), _is_secret(argument))
+        for argument, path in saves
+    )
     if args.format == "json":
         print(json.dumps({argument.name: outcome[argument.name] for argument in outputs}))
     else:
@@ -68,19 +72,18 @@ def execute(args: argparse.Namespace) -> ExitStatus:
     return ExitStatus.OK
 
 
-def _runner(args: argparse.Namespace) -> tuple[Runner, str]:
-    """With the path of the spec's source."""
+def _runner(args: argparse.Namespace) -> tuple[Runner, frontend.Spec]:
     options = flags.options(args)
     if args.target == "plain":
         spec = frontend.load(args.spec, options)
-        return PlainRunner(spec.program, args.seed), str(spec.sources[0])
+        return PlainRunner(spec.program, args.seed), spec
     toolchain, build = Toolchain.find(args.cc), api.build(args.spec, options)
     api.export(build.graph, args.function)  # A mistyped name should not wait for the C compiler.
-    return execution.runner_of(build, toolchain, args.seed), build.sources[0]
+    return execution.runner_of(build, toolchain, args.seed), build.spec
 
 
-def _given(runner: Runner, entry: Entry, args: argparse.Namespace) -> Given:
-    by_name = values.named(args.arg, runner.entries.values())
+def _given(runner: Runner, entry: Entry, args: argparse.Namespace, structs: Structs) -> Given:
+    by_name = values.named(args.arg, runner.entries.values(), structs)
     positional = [parameter for parameter in entry.parameters if by_name(parameter) is None]
     if len(args.arguments) != len(positional):
         usage = " ".join(parameter.name.upper() for parameter in positional)
@@ -90,11 +93,15 @@ def _given(runner: Runner, entry: Entry, args: argparse.Namespace) -> Given:
             hint=f"maskc run {args.spec} {entry.name} {usage}".rstrip(),
         )
     written = {
-        id(parameter): values.parse(parameter, text)
+        id(parameter): values.parse(parameter, text, structs)
         for parameter, text in zip(positional, args.arguments, strict=True)
         if text != values.AUTOMATIC
     }
     return lambda p: written[id(p)] if id(p) in written else by_name(p)
+
+
+def _is_secret(argument: Argument) -> bool:
+    return any(field.kind is not Kind.PUBLIC for field in argument.fields)
 
 
 def _wrote_floats(entry: Entry, texts: list[str]) -> bool:

@@ -5,10 +5,10 @@ from functools import cached_property
 from os import PathLike, fspath
 from pathlib import Path
 
-from maskc.cli import files
 from maskc.cli.driver import chain
+from maskc.cli.driver.folder import differences, install
 from maskc.cli.driver.stages import Observer, Stages
-from maskc.cli.reports.build import BuildReport, earlier_files
+from maskc.cli.reports.build import BuildReport
 from maskc.compiler import backends, frontend
 from maskc.compiler.backends.names import file_stem
 from maskc.compiler.frontend.diagnostics import suggestion
@@ -46,12 +46,12 @@ class Build(Stages):
             raise Unproven(self.proof)
         report = BuildReport(self.graph, self.options, self.proof, self.sources)
         output = backends.emit(self.machine, self.options, report.banner())
-        return output.files | {self._report_name: report.json(output)}
+        return output.files | {f"{self.stem}.json": report.json(output)}
 
     def write(self, folder: str | PathLike[str], *, allow_unproven: bool = False) -> list[str]:
         """Replaces this spec's files in `folder`, all or none, and returns their names."""
         output = self.files(allow_unproven=allow_unproven)
-        files.replace(Path(folder), output, self._obsolete(Path(folder), output))
+        install(Path(folder), self.stem, output)
         return list(output)
 
     def differences(
@@ -59,15 +59,12 @@ class Build(Stages):
     ) -> list[str]:
         """What `write` would change."""
         output = self.files(allow_unproven=allow_unproven)
-        return files.differences(Path(folder), output, self._obsolete(Path(folder), output))
+        return differences(Path(folder), self.stem, output)
 
     @property
-    def _report_name(self) -> str:
-        return f"{file_stem(self.spec.program.name)}.json"
-
-    def _obsolete(self, folder: Path, output: dict[str, str]) -> list[str]:
-        """Such as the .c of a build for another target, which would define the symbols again."""
-        return [name for name in earlier_files(folder / self._report_name) if name not in output]
+    def stem(self) -> str:
+        """Of the names of this spec's own files."""
+        return file_stem(self.spec.program.name)
 
 
 def build(

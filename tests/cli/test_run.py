@@ -80,7 +80,7 @@ def test_a_text_file_as_people_save_it(run, tmp_path):
         (["keygen", "_", "256"], 2, "256 does not fit the u8 of `id`"),
         (["keygen", "_", "0.5"], 2, "cannot read"),
         (["apply", "{id: 1}", "_", "0"], 2, "with the members mask, scale, id"),
-        (["apply", "@vault.mask", "_", "0"], 2, "`key` takes 16 bytes"),
+        (["apply", "@vault.mask", "_", "0"], 2, "vault.mask is no Key of this build"),
         (["apply", "_", "_", "0", "--arg", "id=255"], 2, "`keygen` made no Key"),
         (["flip", "1", "--arg", "y=1"], 2, "names no parameter"),
         (["flip", "1", "--save", "y=file"], 2, "names no result"),

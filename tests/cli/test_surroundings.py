@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from maskc.cli import files
+from maskc.cli.commands import compile as command
 from tests.support.commands import PRODUCT, maskc, save
 
 NOBODY = 65534
@@ -64,7 +64,7 @@ def without_root():
 
 
 def test_a_folder_that_cannot_be_written(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "replace", without_root()(files.replace))
+    monkeypatch.setattr(command, "install", without_root()(command.install))
     (out := tmp_path / "out").mkdir(mode=0o555)
     status, _, err = maskc("compile", save(tmp_path / "p.mask", PRODUCT), "--out", out)
     assert (status, "Permission denied" in err, list(out.iterdir())) == (2, True, [])

@@ -48,7 +48,7 @@ class EmulatedRunner(Runner):
         exports: Iterable[Entry],
         shares: int,
         toolchain: Toolchain | None = None,
-        seed: int = 0,
+        seed: int | None = 0,
         count_cycles: bool = True,
     ) -> None:
         super().__init__(exports, shares, seed)

@@ -27,7 +27,7 @@ class Examples:
 
     def arguments(self, entry: Entry, derive_secrets: bool = False) -> list[Any]:
         self._tried.add(entry.name)
-        return [self._value(parameter, derive_secrets) for parameter in entry.parameters]
+        return [self._value(entry, p, derive_secrets) for p in entry.parameters]
 
     def call(self, entry: Entry) -> tuple[list[Any], Outcome]:
         """If the export refuses random secrets, as one that loads a key may, its secret arrays
@@ -40,23 +40,29 @@ class Examples:
                     return derived, self._runner.call(entry.name, *derived)
         return arguments, outcome
 
-    def _value(self, parameter: Argument, derive_secrets: bool) -> Any:
+    def derived(self, entry: Entry, parameter: Argument, secrets: bool = False) -> Any:
+        """What another export makes for a parameter, or None."""
+        self._tried.add(entry.name)
+        first = parameter.fields[0]
+        if not (parameter.struct or (first.shape and (secrets or first.kind is Kind.PUBLIC))):
+            return None
+        makers = self._makers(parameter)
+        for maker in makers:
+            if parameter.fields not in self._returned and maker.name not in self._tried:
+                self._collect(maker)
+        if parameter.struct and makers and parameter.fields not in self._returned:
+            raise InputError(
+                f"`{makers[0].name}` made no {parameter.struct} from these arguments",
+                hint="give it valid ones: "
+                + " ".join(f"--arg {p.name}=VALUE" for p in makers[0].parameters),
+            )
+        return self._returned.get(parameter.fields)
+
+    def _value(self, entry: Entry, parameter: Argument, derive_secrets: bool) -> Any:
         if (given := self._given(parameter)) is not None:
             return given
-        first = parameter.fields[0]
-        if parameter.struct or (first.shape and (derive_secrets or first.kind is Kind.PUBLIC)):
-            makers = self._makers(parameter)
-            for maker in makers:
-                if parameter.fields not in self._returned and maker.name not in self._tried:
-                    self._collect(maker)
-            if parameter.fields in self._returned:
-                return self._returned[parameter.fields]
-            if parameter.struct and makers:
-                raise InputError(
-                    f"`{makers[0].name}` made no {parameter.struct} from these arguments",
-                    hint="give it valid ones: "
-                    + " ".join(f"--arg {p.name}=VALUE" for p in makers[0].parameters),
-                )
+        if (derived := self.derived(entry, parameter, derive_secrets)) is not None:
+            return derived
         key = parameter.name, parameter.fields
         if key not in self._sampled:
             self._sampled[key] = marshal.sample(parameter, self._runner.generator)

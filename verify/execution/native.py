@@ -1,6 +1,8 @@
 """Runs generated C on the host."""
 
 import ctypes
+import random
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -8,6 +10,7 @@ from typing import Any
 
 import jinja2
 
+from maskc.compiler.ir.source import InputError
 from maskc.compiler.ir.types import Status
 from maskc.verify.execution.runner import Entry, Fill, Outcome, Runner
 from maskc.verify.execution.toolchain import Library, Toolchain, support_file
@@ -33,8 +36,13 @@ class NativeRunner(Runner):
         exports: Iterable[Entry],
         shares: int,
         toolchain: Toolchain | None = None,
-        seed: int = 0,
+        seed: int | None = 0,
     ) -> None:
+        if sys.platform == "win32":
+            raise InputError(
+                "maskc cannot run C natively on Windows",
+                hint="use WSL, or another --target, which is interpreted or emulated",
+            )
         super().__init__(exports, shares, seed)
         template = jinja2.Template(support_file("host.c.j2"), trim_blocks=True)
         host = template.render(exports=[(e.symbol, e.c_types) for e in self.entries.values()])
@@ -87,6 +95,8 @@ class NativeRunner(Runner):
 
     def _callback(self, fill: Fill) -> Any:
         builtin, source = _FILL(("maskc_host_fill", self.library)), fill.source
+        if source is None and isinstance(self.generator, random.SystemRandom):
+            source = self.generator.randbytes  # The built-in generator is not fit for keys.
         if source is None:
             return builtin
 

@@ -13,7 +13,7 @@ from maskc.verify.execution.runner import Entry, Fill, Outcome, Runner
 class PlainRunner(Runner):
     """`failed_at` is where the last failing call ended."""
 
-    def __init__(self, program: ir.Program, seed: int = 0) -> None:
+    def __init__(self, program: ir.Program, seed: int | None = 0) -> None:
         super().__init__((Entry(e.name, e.name, e.arguments) for e in program.exports), 1, seed)
         self._functions = {export.name: export.function for export in program.exports}
         self._interpreter = interpreter.Interpreter(self.generator.randrange)

@@ -113,10 +113,12 @@ class Outcome:
 
 
 class Runner(ABC):
-    def __init__(self, exports: Iterable[Entry], shares: int, seed: int) -> None:
+    """Without a seed, every mask and random word comes from the operating system."""
+
+    def __init__(self, exports: Iterable[Entry], shares: int, seed: int | None) -> None:
         self.entries = {entry.name: entry for entry in exports}
         self.shares = shares
-        self.generator = random.Random(seed)
+        self.generator = random.SystemRandom() if seed is None else random.Random(seed)
 
     def entry(self, name: str) -> Entry:
         if name not in self.entries:

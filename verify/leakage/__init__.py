@@ -1,6 +1,8 @@
 """Fixed-versus-random leakage tests on simulated traces of Cortex-M4 code.
 
-assessment   the entry: pools the batches, and names what leaks
+survey       all the tests of an export, and their coverage
+search       finds inputs that reach the code
+assessment   one test: pools the batches, and names what leaks
 subject      the code under test, and its lines
 batch        one run of the simulator, on the arguments of `inputs`
 recorder     from changes to samples, which `statistics` scores

@@ -1,7 +1,10 @@
 """What a leakage test leaves on disk: a plot, and the traces."""
 
+from collections.abc import Sequence
 from io import BytesIO
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Self
 
 import numpy as np
 from numpy.lib.format import open_memmap
@@ -13,25 +16,29 @@ _COLUMNS = 4000
 """A longer trace is drawn as the extremes of this many stretches."""
 
 
-def plot(result: Assessment, title: str, image_format: str) -> bytes:
-    """t against time, for the mean and for the variance."""
+def plot(runs: Sequence[Assessment], title: str, image_format: str) -> bytes:
+    """t against time, for the mean and for the variance. The runs follow one another."""
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(10, 5), layout="constrained")
     figure.suptitle(title, parse_math=False)
-    times = result.sites[:, 0]
-    starts = np.unique(times.astype(np.int64) * _COLUMNS // (result.instructions + 1), True)[1]
-    panels = figure.subplots(2, sharex=True)
-    for axes, moment, scores in zip(panels, MOMENTS, result.scores, strict=True):
-        low = np.minimum.reduceat(np.minimum(scores, 0), starts)
-        high = np.maximum.reduceat(np.maximum(scores, 0), starts)
-        colours = np.where(np.maximum(high, -low) > result.threshold, "tab:red", "tab:blue")
-        axes.vlines(times[starts], low, high, colors=colours.tolist(), linewidth=1)
-        for level in (result.threshold, -result.threshold):
-            axes.axhline(level, color="grey", linestyle="--", linewidth=1)
-        axes.set_ylabel(f"t of the {moment}")
-    panels[-1].set_xlabel(f"instructions executed (dashes: the threshold, {result.threshold:.2f})")
+    panels, start = figure.subplots(2, sharex=True), 0
+    total = sum(run.instructions for run in runs)
+    for run in runs:
+        times, stop = start + run.sites[:, 0].astype(np.int64), start + run.instructions
+        starts = np.unique(times * _COLUMNS // (total + 1), True)[1]
+        for axes, moment, scores in zip(panels, MOMENTS, run.scores, strict=True):
+            low = np.minimum.reduceat(np.minimum(scores, 0), starts)
+            high = np.maximum.reduceat(np.maximum(scores, 0), starts)
+            colours = np.where(np.maximum(high, -low) > run.threshold, "tab:red", "tab:blue")
+            axes.vlines(times[starts], low, high, colors=colours.tolist(), linewidth=1)
+            axes.hlines([run.threshold, -run.threshold], start, stop, "grey", "--", linewidth=1)
+            axes.set_ylabel(f"t of the {moment}")
+            if start:
+                axes.axvline(start, color="black", linewidth=1)
+        start = stop
+    panels[-1].set_xlabel("instructions executed, run after run (dashes: the threshold)")
     data = BytesIO()
     undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(image_format)
     with rc_context({"svg.hashsalt": "maskc"}):
@@ -46,8 +53,19 @@ class TraceFiles:
     NAMES = ("traces.npy", "classes.npy", "samples.npy")
 
     def __init__(self, folder: Path, traces: int) -> None:
-        self._paths = [folder / name for name in self.NAMES]
+        self._folder = folder
         self._count, self._size = batches(traces)
+
+    def __enter__(self) -> Self:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        self._scratch = TemporaryDirectory(dir=self._folder)
+        self._paths = [Path(self._scratch.name, name) for name in self.NAMES]
+        return self
+
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        with self._scratch:
+            for path in () if error else self._paths:
+                path.replace(self._folder / path.name)
 
     def add(self, number: int, batch: Measurement) -> None:
         assert batch.samples is not None

@@ -1,4 +1,4 @@
-"""A whole test: runs the batches, pools their statistics and names what leaks."""
+"""One test: runs the batches, pools their statistics and names what leaks."""
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -67,15 +67,11 @@ class Assessment:
     pair_scores: Scores
     leaks: list[Leak]
     divergence: tuple[Spot, str] | None
+    visited: frozenset[int]
 
     @property
     def leaky(self) -> bool:
         return bool(self.leaks or self.divergence)
-
-    @property
-    def premature(self) -> bool:
-        """The traces were cut short before they came to any share or random."""
-        return self.status is None and not self.scores.size
 
     @property
     def peak(self) -> float:
@@ -101,16 +97,13 @@ def assess(
     executor = executor or Executor()
     with closing(executor.map(run_batch, tasks, "traces", bulky=True)) as outcomes:
         first = next(outcomes)
-        if not first.status or plan.zero_public:
-            evidence = _Evidence(subject, atlas, first)
-            for number, outcome in enumerate(chain([first], outcomes)):
-                evidence.add(outcome)
-                collect(number, outcome.measurement)
-                if outcome.divergence:
-                    break
-            return evidence.assessment(plan)
-    # Arbitrary public inputs were refused: an index out of range, or a malformed encoding.
-    return assess(subject, atlas, replace(plan, zero_public=True), executor, collect)
+        evidence = _Evidence(subject, atlas, first)
+        for number, outcome in enumerate(chain([first], outcomes)):
+            evidence.add(outcome)
+            collect(number, outcome.measurement)
+            if outcome.path.divergence:
+                break
+        return evidence.assessment(plan)
 
 
 class _Evidence:
@@ -131,7 +124,7 @@ class _Evidence:
         self._last = outcome
 
     def assessment(self, plan: Plan) -> Assessment:
-        scores, pairs, last = self._singles.scores, self._pairs.scores, self._last
+        scores, pairs, last = self._singles.scores, self._pairs.scores, self._last.path
         threshold = statistics.threshold(scores.size + pairs.size, self._traces)
         leaks = list(self._single_leaks(scores, threshold))
         return Assessment(
@@ -145,6 +138,7 @@ class _Evidence:
             pair_scores=pairs,
             leaks=leaks or list(self._pair_leaks(pairs, threshold)),
             divergence=last.divergence and (self._spot(last.divergence[0]), last.divergence[1]),
+            visited=last.visited,
         )
 
     def _single_leaks(self, scores: Scores, threshold: float) -> Iterator[Leak]:

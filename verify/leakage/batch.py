@@ -1,18 +1,22 @@
 """One batch of traces: sets up a call, plays the caller and the random source, and measures."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import partial
+
+import numpy as np
 
 from maskc.compiler.ir.abi import Access, Argument
 from maskc.compiler.ir.ops import signed
 from maskc.compiler.ir.source import InputError
 from maskc.compiler.ir.types import Residue, Word, random_bytes
 from maskc.compiler.options import Leakage
-from maskc.verify.leakage.inputs import Inputs, Randomness, store
+from maskc.verify.leakage.inputs import Forced, Inputs, Randomness, Scenario, StoredKeyInputs, store
 from maskc.verify.leakage.recorder import Measurement, Recorder
 from maskc.verify.leakage.subject import Subject
+from maskc.verify.thumb.arithmetic import Lanes
 from maskc.verify.thumb.memory import Memory
-from maskc.verify.thumb.model import LR, SP
+from maskc.verify.thumb.model import LR, SP, Instruction
 from maskc.verify.thumb.simulator import Divergence, Simulator, Unsupported
 
 FILL, CALLER = 0x1000, 0x1100
@@ -35,9 +39,12 @@ class Plan:
     pairs: bool = False
     masked: bool = True
     """If false, every mask and every random word is zero."""
-    zero_fixed: bool = True
-    """The fixed class has zeros for secrets; or else one random value."""
-    zero_public: bool = False
+    zero_fixed: bool | None = None
+    """The fixed class has zeros for secrets, or else the pilot's. By default, the pilot's where
+    the scenario knows them."""
+    stored_key: bool = False
+    """Vary the public inputs against one stored sharing, and not the secrets."""
+    scenario: Scenario = field(default_factory=Scenario)
     in_place: bool = False
     """Each result is the same buffer as the first parameter of its type."""
     keep_samples: bool = False
@@ -52,23 +59,71 @@ class Batch:
 
 
 @dataclass(frozen=True)
-class Outcome:
-    measurement: Measurement
+class Path:
     instructions: int
     status: int | None
     """What the export returned, if it got that far."""
     divergence: tuple[int, str] | None
     """The address at which the traces parted, and what differed."""
+    visited: frozenset[int]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    measurement: Measurement
+    path: Path
+
+
+class Processor(Simulator):
+    """Notes where it has been."""
+
+    inputs: Inputs
+    visited: set[int]
+
+    def step(self) -> None:
+        self.visited.add(self.pc)
+        super().step()
+
+    def uniform(self, value: Lanes, what: str) -> int:
+        """Public inputs that vary may branch and index. All traces then follow the pilot, which is
+        still a fair test; the other test finds a secret that does so."""
+        if isinstance(self.inputs, StoredKeyInputs) and not isinstance(value, int):
+            return int(value[0])
+        return super().uniform(value, what)
 
 
 def run_batch(batch: Batch) -> Outcome:
     subject, plan = batch.subject, batch.plan
-    randomness = Randomness(plan.seed, batch.number, batch.traces)
+    randomness = Randomness(plan.seed, batch.number, batch.traces, plan.scenario.draw)
     simulator = prepare(subject, plan, randomness)
     recorder = Recorder(simulator, randomness.classes, plan.leakage, plan.pairs, plan.keep_samples)
-    simulator.observer = recorder
+    simulator.observer, recorder.witnesses = recorder, simulator.inputs.witnesses
     for address, register in subject.reveals:
         simulator.marks.setdefault(address, []).append(recorder.reveal(register))
+    path = _run(simulator, subject, plan)
+    measurement = recorder.finish()
+    if batch.number:  # They are the same in every batch.
+        measurement = replace(measurement, sites=measurement.sites[:0].copy())
+    return Outcome(measurement, path)
+
+
+class Scout:
+    """Runs the pilot alone, which takes the path of a whole batch at a fraction of the cost."""
+
+    def __init__(self, subject: Subject) -> None:
+        self._subject = subject
+        self._decoded: dict[int, Instruction] = {}
+
+    def run(self, plan: Plan) -> Path:
+        simulator = prepare(self._subject, plan, Randomness(plan.seed, 0, 0, plan.scenario.draw))
+        simulator.instructions = self._decoded
+        return _run(simulator, self._subject, plan)
+
+
+def _run(simulator: Processor, subject: Subject, plan: Plan) -> Path:
+    for address, register in subject.reveals:
+        if forced := plan.scenario.reveals.get(address):
+            simulator.marks.setdefault(address, []).append(_force(simulator, register, forced))
     status = divergence = None
     try:
         if simulator.run(_END, plan.instructions):
@@ -78,19 +133,28 @@ def run_batch(batch: Batch) -> Outcome:
     except Unsupported as stop:
         raise InputError(
             f"cannot simulate `{stop}` at {simulator.pc:#x}",
-            hint="the simulator knows the Cortex-M4's integer instructions, without the SIMD ones",
+            hint="the simulator knows the core's integer instructions, without the SIMD ones",
         ) from None
-    measurement = recorder.finish()
-    if batch.number:  # They are the same in every batch.
-        measurement = replace(measurement, sites=measurement.sites[:0].copy())
-    return Outcome(measurement, simulator.traced, status, divergence)
+    return Path(simulator.traced, status, divergence, frozenset(simulator.visited))
 
 
-def prepare(subject: Subject, plan: Plan, randomness: Randomness) -> Simulator:
+def _force(simulator: Simulator, register: int, forced: Forced) -> Callable[[], None]:
+    due = True
+
+    def force() -> None:
+        nonlocal due
+        if due:
+            simulator.registers[register], due = forced.value, forced.always
+
+    return force
+
+
+def prepare(subject: Subject, plan: Plan, randomness: Randomness) -> Processor:
     """A processor at the export's first instruction."""
-    inputs = Inputs(subject.shares, randomness, plan.zero_public, plan.zero_fixed, plan.masked)
-    entry, arguments = subject.entry, subject.entry.arguments
-    buffers = [inputs.public(argument) for argument in arguments]
+    design = StoredKeyInputs if plan.stored_key else Inputs
+    inputs = design(subject.shares, randomness, plan.scenario, plan.zero_fixed, plan.masked)
+    arguments = subject.entry.arguments
+    buffers = [inputs.buffer(argument) for argument in arguments]
     data = bytearray((FILL | 1).to_bytes(8, "little"))
     addresses = []
     for buffer in buffers:
@@ -99,10 +163,11 @@ def prepare(subject: Subject, plan: Plan, randomness: Randomness) -> Simulator:
     if plan.in_place:
         addresses = [addresses[i] for i in _hosts(arguments)]
     memory = Memory({**subject.sections, **STUBS, _ARGUMENTS: bytes(data)}.items())
-    for argument, address in zip(arguments, addresses, strict=True):
-        inputs.share(memory, address, argument)
-    simulator = Simulator(memory)
-    words = entry.arm_words(entry.c_arguments(buffers, addresses, subject.shares), _ARGUMENTS)
+    for argument, address, buffer in zip(arguments, addresses, buffers, strict=True):
+        inputs.write(memory, address, argument, buffer)
+    simulator = Processor(memory)
+    simulator.inputs, simulator.visited = inputs, set()
+    words = _words(subject, inputs, buffers, addresses)
     simulator.registers[: len(words[:4])] = words[:4]
     for index, word in enumerate(words[4:]):
         memory.write(_STACK + 4 * index, word)
@@ -113,6 +178,24 @@ def prepare(subject: Subject, plan: Plan, randomness: Randomness) -> Simulator:
     for address, modulus in subject.samplers.items():
         simulator.routines[address] = partial(source.sample, Residue(modulus))
     return simulator
+
+
+def _words(
+    subject: Subject, inputs: Inputs, buffers: list[bytes], addresses: list[int]
+) -> list[Lanes]:
+    """What the caller puts in registers and on the stack."""
+    entry, lanes = subject.entry, inputs.randomness.lanes
+    columns = [
+        inputs.by_value(argument, buffer) if argument.by_value else [buffer] * lanes
+        for argument, buffer in zip(entry.arguments, buffers, strict=True)
+    ]
+    calls = list(zip(*columns, strict=True)) or [()]
+    words = {
+        call: entry.arm_words(entry.c_arguments(call, addresses, subject.shares), _ARGUMENTS)
+        for call in set(calls)
+    }
+    table = np.array([words[call] for call in calls], np.uint32).T
+    return [row.copy() if (row != row[0]).any() else int(row[0]) for row in table]
 
 
 def _hosts(arguments: tuple[Argument, ...]) -> list[int]:

@@ -56,6 +56,8 @@ class Recorder:
         self, simulator: Simulator, classes: Classes, leakage: Leakage, pairs: bool, keep: bool
     ) -> None:
         self._simulator, self._classes = simulator, classes
+        self.witnesses = np.arange(len(classes)), classes
+        """The traces, with their classes, that show whether a value is unmasked."""
         self._distances = TRANSITIONS[leakage]
         self._weights = TRANSITIONS[leakage] or TRANSITIONS[Leakage.TRANSITION]
         self._channels = {r: CHANNELS.index((r, Model.WEIGHT)) for r in Resource}
@@ -120,7 +122,8 @@ class Recorder:
         used = {id(o): o for result, operands in self._history if result is value for o in operands}
         for operand in used.values() if depth else ():
             if not isinstance(operand, int) and operand is not value:
-                scores = statistics.univariate(self._measure([(0, operand)]), self._classes)
+                traces, classes = self.witnesses
+                scores = statistics.univariate(self._measure([(0, operand)])[:, traces], classes)
                 if abs(scores).max() > _UNMASKED:
                     yield from self._unmasked(operand, depth - 1)
 

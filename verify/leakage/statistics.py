@@ -40,10 +40,47 @@ def univariate(samples: Samples, classes: Classes) -> Scores:
     A sample shows one word, or one word replacing another, and never a sum over resources. One
     probe sees all of that, so in sound code its whole distribution is the same in both classes.
     """
-    test = Ttest(d=2)
+    test, traces = Ttest(d=2), np.ascontiguousarray(samples.T).astype(np.int16)
     with _one_thread(os.getpid()).activate():
-        test.fit_u(np.ascontiguousarray(samples.T).astype(np.int16), classes)
-        return _finite(test.get_ttest())
+        test.fit_u(traces, classes)
+        scores = test.get_ttest()
+    undefined = np.flatnonzero(np.isnan(scores).any(axis=0))
+    moments = Moments(undefined)
+    moments.add(traces, classes)
+    scores[:, undefined] = moments.scores
+    return _finite(scores)
+
+
+class Moments:
+    """The same two tests on some columns, from sums of powers.
+
+    scalib gives NaN where its estimate of the error is zero, or rounds to less. That is so for two
+    equal constants, but also for a constant against a fair coin of the same mean, which is a leak.
+    """
+
+    def __init__(self, columns: NDArray[np.intp]) -> None:
+        self.columns = columns
+        self._origin: NDArray[np.float64] | None = None
+        self._sums = np.zeros((5, 2, len(columns)))
+
+    def add(self, traces: NDArray[np.int16], classes: Classes) -> None:
+        values = traces[:, self.columns].astype(np.float64)
+        if self._origin is None:
+            self._origin = values[0].copy()
+        values -= self._origin
+        members, power = np.array([classes == 0, classes == 1], np.float64), np.ones_like(values)
+        for sums in self._sums:
+            sums += members @ power
+            power *= values
+
+    @property
+    def scores(self) -> Scores:
+        count = self._sums[0]
+        mean, second, third, fourth = self._sums[1:] / count
+        variance = second - mean**2
+        spread = fourth - 4 * mean * third + 6 * mean**2 * second - 3 * mean**4 - variance**2
+        tests = ((mean, variance), (variance, spread))
+        return np.array([_welch(m[0] - m[1], (v / count).sum(axis=0)) for m, v in tests])
 
 
 def bivariate(samples: Samples, classes: Classes) -> Scores:
@@ -59,12 +96,15 @@ def bivariate(samples: Samples, classes: Classes) -> Scores:
         squares, count = centred**2, centred.shape[1]
         means.append((centred @ centred.T)[upper] / count)
         errors.append(((squares @ squares.T)[upper] / count - means[-1] ** 2) / count)
-    return _finite((means[0] - means[1]) / np.sqrt(np.maximum(errors[0] + errors[1], 1e-12)))
+    return _welch(means[0] - means[1], errors[0] + errors[1])
+
+
+def _welch(difference: NDArray[np.float64], error: NDArray[np.float64]) -> Scores:
+    return _finite(difference / np.sqrt(np.maximum(error, 1e-12)))
 
 
 def _finite(scores: NDArray[np.float64]) -> Scores:
-    """A sample that is one constant in both classes has no t, and is no leak."""
-    return np.nan_to_num(scores).clip(-_CEILING, _CEILING).astype(np.float32)
+    return scores.clip(-_CEILING, _CEILING).astype(np.float32)
 
 
 class Pool:

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import PurePosixPath
@@ -37,20 +37,41 @@ class Subject:
 
 
 class Atlas:
-    """Gives the function and the line of the spec for an address."""
+    """Gives the function and the line of the spec for an address.
+
+    `sensitive` has the address of each instruction that touches a secret. A C compiler copies and
+    drops code as it likes, so for C it has one address for each line that comes from a place in
+    `secret`, and any instruction of that line covers it.
+    """
 
     def __init__(
         self,
         image: Image,
         codemap: CodeMap | None = None,
         c_lines: Mapping[tuple[str, int], Location] | None = None,
+        secret: Collection[Location] = (),
     ) -> None:
         self._image, self._codemap = image, codemap or CodeMap()
         sized = ((at, name) for name, at in image.symbols.items() if image.sizes[name])
         self._functions = sorted(sized)
         self._lines = list(self._assembly_lines())
         rows = {instruction.address: line.at for instruction, line in self._lines}
-        self._rows = sorted((rows | dict(_debug_rows(image, c_lines or {}))).items())
+        self._covers = {
+            instruction.address: {instruction.address}
+            for instruction, line in self._lines
+            if line.label is not None or line.revealed
+        }
+        firsts: dict[tuple[str, int], int] = {}
+        for address, c_line, at in _debug_rows(image, c_lines or {}):
+            rows[address] = at
+            if at in secret:
+                self._covers.setdefault(address, set()).add(firsts.setdefault(c_line, address))
+        self._rows = sorted(rows.items())
+        self.sensitive = self.covered(self._covers)
+
+    def covered(self, visited: Iterable[int]) -> set[int]:
+        """The part of `sensitive` that these instructions stand for."""
+        return {first for address in visited for first in self._covers.get(address, ())}
 
     def subject(self, entry: Entry, shares: int) -> Subject:
         symbols = self._image.symbols
@@ -87,7 +108,7 @@ class Atlas:
 
 def _debug_rows(
     image: Image, c_lines: Mapping[tuple[str, int], Location]
-) -> Iterator[tuple[int, Location]]:
+) -> Iterator[tuple[int, tuple[str, int], Location]]:
     if not c_lines:
         return
     dwarf = ELFFile(BytesIO(image.elf)).get_dwarf_info()
@@ -98,5 +119,8 @@ def _debug_rows(
             ]
             first = 0 if program["version"] >= 5 else 1
             for state in (row.state for row in program.get_entries() if row.state):
-                if at := c_lines.get((names[state.file - first], state.line)):
-                    yield state.address, at
+                line = names[state.file - first], state.line
+                # The rows of a function that the linker dropped start again from zero.
+                linked = min(image.sections) <= state.address and not state.end_sequence
+                if linked and line in c_lines:
+                    yield state.address, line, c_lines[line]

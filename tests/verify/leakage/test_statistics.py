@@ -41,6 +41,23 @@ def test_a_constant_is_no_leak_unless_it_differs(rng):
     assert not same.any() and abs(different[0]) >= 1000
 
 
+def test_a_constant_against_a_fair_coin_of_the_same_mean_is_a_leak(rng):
+    classes = classes_of(rng)
+    coin = np.zeros(TRACES, np.uint8)
+    coin[np.flatnonzero(classes)[::2]] = 2
+    samples = np.array([np.where(classes, coin * k, k) + c for k in (1, 2, 5) for c in range(20)])
+    means, variances = statistics.univariate(samples.astype(np.uint8), classes)
+    assert abs(means).max() < 0.01 and abs(variances).min() > 100
+
+
+def test_sums_of_powers_agree_with_scalib(rng):
+    samples, classes = rng.integers(0, 33, (12, TRACES), np.uint8), classes_of(rng)
+    moments = statistics.Moments(np.arange(12))
+    for half in np.split(np.arange(TRACES), 2):
+        moments.add(samples.T[half].astype(np.int16), classes[half])
+    assert moments.scores == pytest.approx(statistics.univariate(samples, classes), abs=1e-3)
+
+
 def test_pooled_batches_stay_under_the_threshold_and_gain_power(rng):
     pool, odds = statistics.Pool(), np.repeat([0.5, 0.25, 0.01, 0.0005], 250)[:, None]
     for _ in range(10):

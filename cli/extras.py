@@ -1,7 +1,7 @@
 """The optional parts of the installation."""
 
 EXTRAS = {
-    "run": ("capstone", "elftools", "matplotlib", "scalib", "unicorn", "ziglang"),
+    "run": ("matplotlib", "scalib", "unicorn"),
     "cluster": ("dask", "distributed"),
 }
 

@@ -45,7 +45,7 @@ class Build(Stages):
         if self.proof.failures and not allow_unproven:
             raise Unproven(self.proof)
         report = BuildReport(self.graph, self.options, self.proof, self.sources)
-        output = backends.emit(self.machine, self.options, report.banner())
+        output = backends.with_banner(self.output, report.banner())
         return output.files | {f"{self.stem}.json": report.json(output)}
 
     def write(self, folder: str | PathLike[str], *, allow_unproven: bool = False) -> list[str]:

@@ -7,6 +7,8 @@ from pathlib import Path
 from maskc.cli.driver.stages import Stages
 from maskc.cli.sources import module_name
 from maskc.compiler.ir import nodes as ir
+from maskc.verify.proof.assembly import prove_assembly
+from maskc.verify.proof.c import prove_c
 from maskc.verify.proof.findings import Finding, Proof
 from maskc.verify.proof.prover import Prover
 
@@ -25,12 +27,28 @@ class Inspection:
 Link = Callable[[Stages, Inspection], Iterable[Finding]]
 """Compares one stage with the next. The subject of a finding is the export that rests on it."""
 
-LINKS: tuple[Link, ...] = ()
+
+def machine_code(stages: Stages, inspection: Inspection) -> Iterable[Finding]:
+    """Link 3: the assembled instructions are the machine IR."""
+    options, code = stages.options, stages.output
+    if code.codemap:
+        yield from prove_assembly(
+            stages.machine, code.files, code.codemap, options, inspection.firmware
+        )
+
+
+def c_source(stages: Stages, inspection: Inspection) -> Iterable[Finding]:
+    """Link 5: the C is the machine IR."""
+    if not stages.options.target.core:
+        yield from prove_c(stages.machine, stages.output.files, stages.output.symbols)
+
+
+LINKS: tuple[Link, ...] = (machine_code, c_source)
 
 
 def check(stages: Stages, inspection: Inspection) -> Proof:
     proof = prove_graph(stages, inspection)
-    for link in LINKS if stages.spec.program.exports else ():
+    for link in LINKS if stages.spec.program.exports and stages.options.order else ():
         proof = proof.joined(link(stages, inspection))
     return proof
 

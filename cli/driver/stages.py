@@ -36,8 +36,8 @@ class Stages:
 
     @cached_property
     def output(self) -> Output:
-        """The code, for running and measuring. It has no banner, and needs no proof."""
-        return backends.emit(self.machine, self.options, ())
+        """The code that is checked, run and measured. It has no banner."""
+        return backends.emit(self.machine, self.options)
 
     @cached_property
     def sources(self) -> list[str]:

@@ -141,13 +141,4 @@ def _spec(path: str, request: Request, executor: Executor) -> tuple[Finding, ...
         partial(maskverif.second_opinion, Peer.find(request.timeout)) if request.maskverif else None
     )
     prover = Prover(options, effort, executor, request.claim, request.probe, peer)
-    findings = chain.check(built, chain.Inspection(prover, built.spec.checks, request.elf)).findings
-    if options.target.core and built.spec.program.exports:
-        from maskc.verify.proof.assembly import prove_assembly
-
-        code = built.output
-        assert code.codemap is not None
-        findings += (
-            *prove_assembly(built.machine, code.files, code.codemap, options, request.elf),
-        )
-    return findings
+    return chain.check(built, chain.Inspection(prover, built.spec.checks, request.elf)).findings

@@ -137,13 +137,5 @@ class BuildReport:
         return records.location(at, self._rename)
 
 
-def earlier_files(report: Path) -> list[str]:
-    """The spec's own sources, according to the report of an earlier build, if there is one."""
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        names = json.loads(report.read_bytes())["files"]
-        return [name for name in (f"{report.stem}.c", f"{report.stem}.S") if name in names]
-    return []
-
-
 def _digest(path: str) -> str:
     return sha256(source_text(path).encode()).hexdigest()

@@ -6,23 +6,28 @@ from dataclasses import replace
 from maskc.compiler.backends import c, m4asm
 from maskc.compiler.backends.header import header
 from maskc.compiler.backends.interface import Interface
-from maskc.compiler.backends.names import Names, comment
+from maskc.compiler.backends.names import Names
 from maskc.compiler.backends.output import Output
-from maskc.compiler.backends.render import runtime_files
+from maskc.compiler.backends.render import block_comment, runtime_files
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.options import Options
 
 
-def emit(machine: ir.Program, options: Options, banner: Sequence[str]) -> Output:
-    """`banner` opens each file of the spec's own, as a comment."""
+def emit(machine: ir.Program, options: Options) -> Output:
     names = Names.of(machine, options)
     interface = Interface(machine, names)
-    banner = [comment(line) for line in banner]
     if options.target.core:
-        assembly = m4asm.emit(machine, options, names.symbols, banner)
+        assembly = m4asm.emit(machine, options, names.symbols)
         files = {f"{names.stem}.S": assembly.text}
         output = Output(files, names.symbols, assembly.stack, assembly.codemap)
     else:
-        output = c.emit(machine, interface, banner)
-    text = header(machine, interface, options.target, output.stack, banner)
+        output = c.emit(machine, interface)
+    text = header(machine, interface, options.target, output.stack)
     return replace(output, files={f"{names.stem}.h": text, **output.files, **runtime_files()})
+
+
+def with_banner(output: Output, banner: Sequence[str]) -> Output:
+    """Opens each of the spec's own files with a comment. The rest is the text that was checked."""
+    comment, runtime = block_comment(list(banner)), runtime_files()
+    own = {name: f"{comment}\n{text}" for name, text in output.files.items() if name not in runtime}
+    return replace(output, files=output.files | own)

@@ -1,7 +1,7 @@
 """The header of a compiled spec, for either target."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from textwrap import wrap
 
@@ -33,13 +33,12 @@ def header(
     interface: Interface,
     target: Target,
     stack: Mapping[str, int],
-    banner: Sequence[str],
 ) -> str:
     names = interface.names
     notes = [line for note in program.notes for line in wrap(note, _COLUMNS) or [""]]
     return render(
         "header.h.j2",
-        banner=[*banner, *([""] if banner and notes else []), *notes],
+        notes=notes,
         guard=f"{names.prefix}{re.sub('[^A-Za-z0-9]', _escape, names.stem)}_INCLUDED",
         interface=interface,
         describe=_describe,

@@ -12,6 +12,7 @@ from maskc.compiler.passes.gates.operators import lower_operators
 from maskc.compiler.passes.gates.packing import pack_gates
 from maskc.compiler.passes.gates.reductions import pack_reductions
 from maskc.compiler.passes.gates.widen import widen
+from maskc.compiler.passes.legalise.arguments import reduce_arguments
 from maskc.compiler.passes.legalise.limbs import split_limbs
 from maskc.compiler.passes.legalise.loops import unroll_short_loops
 from maskc.compiler.passes.legalise.pools import reserve_randoms
@@ -74,6 +75,7 @@ def lower(
     program = expand(graph, options, grouped)
     observe("expand", program)
     passes = {
+        "arguments": reduce_arguments,
         "residues": lower_residues,
         "words": lower_words,
         "limbs": split_limbs,

@@ -17,8 +17,7 @@ jobs:
         with:
           python-version: "3.11"
       - name: Install maskc
-        # The `run` extra assembles and decodes the Cortex-M4 code.
-        run: pip install "maskc[run] @ $MASKC_SOURCE"
+        run: pip install "maskc @ $MASKC_SOURCE"
         env:
           MASKC_SOURCE: ${{ vars.MASKC_SOURCE }}
       - name: Prove the specs, down to the machine code

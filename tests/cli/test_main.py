@@ -83,7 +83,8 @@ from maskc.cli.main import main
 assert main(["compile", "p.mask", "--target", "m4"]) == 0
 assert main(["verify", "p.mask"]) == 0
 assert main(["explain", "p.mask", "product"]) == 0
-assert main(["verify", "p.mask", "--target", "m4"]) == 2
+assert main(["verify", "p.mask", "--target", "m4"]) == 0
+assert main(["bench", "p.mask"]) == 2
 """
     save(tmp_path / "p.mask", PRODUCT)
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)

@@ -45,7 +45,7 @@ def export_of(name, params, body, pools=None):
 
 
 def compiled(program, cc=None, arm=False):
-    output = backends.emit(program, Options(order=program.order), ["A test."])
+    output = backends.emit(program, Options(order=program.order))
     kind = EmulatedRunner if arm else NativeRunner
     exports = entries(program, output.symbols)
     return kind(output.files, exports, program.shares, Toolchain.find(cc)), output

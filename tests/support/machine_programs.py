@@ -51,7 +51,7 @@ def program_of(exports):
 def assemble(exports, leakage=Leakage.TRANSITION, toolchain=None):
     program = program_of(exports)
     symbols = {export.name: f"test_{export.name}" for export in exports}
-    assembly = m4asm.emit(program, options(leakage), symbols, ["A test."])
+    assembly = m4asm.emit(program, options(leakage), symbols)
     files = {"test.S": assembly.text}
     return assembly, EmulatedRunner(files, entries(program, symbols), SHARES, toolchain)
 

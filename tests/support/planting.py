@@ -36,7 +36,7 @@ class Code:
     @staticmethod
     def of(program, options):
         symbols = {export.name: f"test_{export.name}" for export in program.exports}
-        assembly = m4asm.emit(program, options, symbols, [])
+        assembly = m4asm.emit(program, options, symbols)
         return Code(program, options, assembly.text, assembly.codemap)
 
     @staticmethod

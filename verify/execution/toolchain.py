@@ -38,7 +38,7 @@ class Toolchain:
             if package is None or package.origin is None:
                 raise InputError(
                     "no C compiler: the ziglang package is not installed",
-                    hint="run `pip install 'maskc[run]'`, or name a compiler with --cc",
+                    hint="install maskc again, with its dependencies, or name a compiler with --cc",
                 )
             return Toolchain((str(Path(package.origin).with_name("zig")), "cc"))
         try:

@@ -1,4 +1,4 @@
-"""The findings about Cortex-M4 code. This needs the `run` extra."""
+"""The findings about assembly."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path

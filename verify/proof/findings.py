@@ -39,6 +39,7 @@ class Topic(Enum):
     FUNCTION = "function"
     DISCLOSURE = "disclosure"
     MACHINE = "machine"
+    SOURCE = "source"
     MASKVERIF = "maskverif"
 
     @property
@@ -52,6 +53,7 @@ _DESCRIPTIONS = {
     Topic.FUNCTION: "A gadget computes the plain function that it declares",
     Topic.DISCLOSURE: "What is revealed depends on the secrets only, not on their shares",
     Topic.MACHINE: "The Cortex-M4 instructions leak no more than the proof covers",
+    Topic.SOURCE: "The C is the machine IR, with every barrier",
     Topic.MASKVERIF: "maskVerif agrees",
 }
 

@@ -13,12 +13,11 @@ from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.source import NOWHERE
 
 
-def emit(machine: ir.Program, interface: Interface, banner: Sequence[str]) -> Output:
+def emit(machine: ir.Program, interface: Interface) -> Output:
     unit, names = Unit(machine, interface), interface.names
     functions = [FunctionWriter(function, unit).lines() for function in unit.functions]
     text = render(
         "source.c.j2",
-        banner=banner,
         stem=names.stem,
         masked=unit.masked,
         tables=unit.tables.values(),

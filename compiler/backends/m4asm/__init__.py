@@ -37,10 +37,8 @@ class Assembly:
     codemap: CodeMap
 
 
-def emit(
-    machine: ir.Program, options: Options, symbols: dict[str, str], banner: Sequence[str]
-) -> Assembly:
-    """`symbols` has each export's C name. The lines of `banner` must be safe inside a comment."""
+def emit(machine: ir.Program, options: Options, symbols: dict[str, str]) -> Assembly:
+    """`symbols` has each export's C name."""
     shared = survey(machine, options)
     codemap = CodeMap(
         tables=shared.tables,
@@ -48,7 +46,7 @@ def emit(
         context_size=shared.context_size,
         runtime=runtime.symbols(shared),
     )
-    text = ["/*", *(f" * {line}".rstrip() for line in banner), " */", "", *runtime.text(shared)]
+    text = list(runtime.text(shared))
     depths: dict[ir.Function, int] = {}
     for function in shared.symbols:
         compiled = compile_function(function, shared)

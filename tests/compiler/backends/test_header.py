@@ -52,7 +52,7 @@ def program(name="spec", order=2):
 
 def written(folder, spec, **options):
     folder.mkdir(exist_ok=True)
-    output = backends.emit(spec, Options(order=spec.order, **options), [HOSTILE])
+    output = backends.with_banner(backends.emit(spec, Options(spec.order, **options)), [HOSTILE])
     for name, text in output.files.items():
         (folder / name).write_text(text)
     return output
@@ -89,7 +89,7 @@ def test_odd_names_and_several_folders_link_with_cplusplus(tmp_path):
 )
 def test_names_that_cannot_work_are_refused(name, prefix, message):
     with pytest.raises(InputError, match=message):
-        backends.emit(program(name), Options(order=2, prefix=prefix), [])
+        backends.emit(program(name), Options(order=2, prefix=prefix))
 
 
 @pytest.fixture(scope="module")
@@ -102,7 +102,7 @@ def helpers():
         for action in ("share", "refresh", "recombine")
     )
     source = f'#include "spec.h"\ntypedef void (*any)(void);\nany helpers[] = {{{table}}};\n'
-    build = Library({**backends.emit(spec, Options(order=2), []).files, "table.c": source})
+    build = Library({**backends.emit(spec, Options(order=2)).files, "table.c": source})
     addresses = (ctypes.c_void_p * (3 * len(FIELDS))).in_dll(
         ctypes.CDLL(str(build.path)), "helpers"
     )

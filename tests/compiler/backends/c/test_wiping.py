@@ -70,7 +70,7 @@ def spilling_program():
 def residues(cc, arm, removed=""):
     """Pairs of stacks after calls with different secrets: one succeeds, and one fails midway."""
     program = spilling_program()
-    output = backends.emit(program, Options(), [])
+    output = backends.emit(program, Options())
     files = {name: text.replace(removed, "") for name, text in output.files.items()}
     generator, toolchain = random.Random(0), Toolchain.find(cc)
     if arm:

@@ -101,7 +101,7 @@ def test_other_assemblers(command):
 
 def text_of(name):
     program = ir.Program(name, 1, [random_export(6)])
-    return m4asm.emit(program, options(), {"f6": name}, []).text
+    return m4asm.emit(program, options(), {"f6": name}).text
 
 
 def test_two_outputs_link_together():

@@ -1,5 +1,7 @@
 """Joins the compiler to a runner."""
 
+from collections.abc import Sequence
+
 from maskc.cli import api
 from maskc.compiler import frontend
 from maskc.compiler.ir.types import Status
@@ -15,8 +17,14 @@ _CAUSES = {
 }
 
 
-def failure(name: str, status: Status) -> str:
-    return f"`{name}` returned {status.value}: {_CAUSES[status]}"
+def cause(status: Status, failures: Sequence[str] = ()) -> str:
+    """`failures` are those of the program."""
+    named = {Status.named(i): f"the spec reached `fail {name}`" for i, name in enumerate(failures)}
+    return (_CAUSES | named).get(status, _CAUSES[Status.FAIL])
+
+
+def failure(name: str, status: Status, failures: Sequence[str] = ()) -> str:
+    return f"`{name}` returned {status.value}: {cause(status, failures)}"
 
 
 def runner(

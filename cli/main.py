@@ -26,6 +26,7 @@ from maskc.compiler.ir.source import InputError
 COMMANDS = {
     "compile": "prove a spec and write masked C or assembly",
     "run": "mask the arguments, run one function and recombine its results",
+    "test": "run the tests in specs, in the interpreter or on the generated code",
     "verify": "prove specs, gadgets and maskVerif files, with reports for CI",
     "leak": "run a leakage test (TVLA) on simulated traces of the assembled code",
     "bench": "measure cycles, randomness, stack and code size",

@@ -5,10 +5,11 @@ import json
 import sys
 from pathlib import Path
 
-from maskc.cli import api, execution, files, flags, values
+from maskc.cli import api, execution, files, flags, inspection, values
 from maskc.cli.saved import Structs
 from maskc.cli.status import ExitStatus
 from maskc.compiler import frontend
+from maskc.compiler.frontend.debugging import Debugger
 from maskc.compiler.ir.abi import Access, Argument
 from maskc.compiler.ir.source import InputError
 from maskc.compiler.ir.types import Kind, Status, Word
@@ -21,15 +22,18 @@ EXAMPLES = """
     maskc run arx.ksa add 1 0xff --order 3
     maskc run falcon.fpr mul 1.5 -2.25 --target m4
     maskc run hash.keccak permute '[0; 25]' --target plain
+    maskc run kem.mlkem 'compress<4>(1000)' --target plain
     maskc run kem.mlkem keygen _ --save 0=pk.bin --save 1=key.bin
     maskc run kem.mlkem encaps @pk.bin _ --save 0=ct.bin
     maskc run kem.mlkem decaps @key.bin @ct.bin
 """
 
+_FUNCTION = "an export; with --target plain also any function, constant or expression"
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     flags.add_spec(parser)
-    parser.add_argument("function", metavar="FUNCTION", help="an export of the spec")
+    parser.add_argument("function", metavar="FUNCTION", help=_FUNCTION)
     parser.add_argument(
         "arguments",
         nargs="*",
@@ -49,7 +53,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> ExitStatus:
-    runner, spec = _runner(args)
+    debugger = Debugger(args.spec, flags.options(args)) if args.target == flags.PLAIN else None
+    if debugger and not args.arguments and debugger.is_value(args.function):
+        return inspection.evaluate(debugger, args.function, args.seed)
+    runner, spec = _runner(args, debugger)
     structs = Structs(spec, flags.options(args), runner.shares)
     entry = runner.entry(args.function)
     outputs = [argument for argument in entry.arguments if argument.access is not Access.IN]
@@ -59,7 +66,8 @@ def execute(args: argparse.Namespace) -> ExitStatus:
     if outcome.status is not Status.OK:
         at = runner.failed_at if isinstance(runner, PlainRunner) else None
         where = f"{at}: " if at else ""
-        print(f"{where}error: {execution.failure(entry.name, outcome.status)}", file=sys.stderr)
+        failure = execution.failure(entry.name, outcome.status, spec.program.failures)
+        print(f"{where}error: {failure}", file=sys.stderr)
         return ExitStatus.FAILED
     files.write_all(
         files.Change(path, values.saved(argument, outcome, structs), _is_secret(argument))
@@ -72,11 +80,11 @@ def execute(args: argparse.Namespace) -> ExitStatus:
     return ExitStatus.OK
 
 
-def _runner(args: argparse.Namespace) -> tuple[Runner, frontend.Spec]:
+def _runner(args: argparse.Namespace, debugger: Debugger | None) -> tuple[Runner, frontend.Spec]:
     options = flags.options(args)
-    if args.target == "plain":
+    if debugger:
         spec = frontend.load(args.spec, options)
-        return PlainRunner(spec.program, args.seed), spec
+        return inspection.runner(debugger, spec.program, args.function, args.seed), spec
     toolchain, build = Toolchain.find(args.cc), api.build(args.spec, options)
     api.export(build.graph, args.function)  # A mistyped name should not wait for the C compiler.
     return execution.runner_of(build, toolchain, args.seed), build.spec

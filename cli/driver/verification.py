@@ -10,6 +10,7 @@ from pathlib import Path
 
 from maskc.cli.driver import chain
 from maskc.cli.driver.build import build
+from maskc.cli.sources import files_in
 from maskc.compiler.frontend.sources import SUFFIX, source_text
 from maskc.compiler.ir.source import AssertionFailed, InputError
 from maskc.compiler.ir.types import Claim
@@ -92,16 +93,7 @@ def verify(
 def _files(path: str) -> list[_File]:
     if not os.path.isdir(path):
         return [_File(path, named=True)]
-    inside = sorted(
-        str(file)
-        for file in Path(path).rglob("*")
-        if file.suffix.lower() in (SUFFIX, _MV)
-        and file.is_file()
-        and not any(part.startswith(".") for part in file.relative_to(path).parts)
-    )
-    if not inside:
-        raise InputError(f"there is no {SUFFIX} or .mv file in {path}")
-    return [_File(file, named=False) for file in inside]
+    return [_File(file, named=False) for file in files_in(path, (SUFFIX, _MV))]
 
 
 def _verify(request: Request, executor: Executor, file: _File) -> Verification:

@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 
 from maskc.cli.driver.verification import Verification
 from maskc.cli.reports import records
+from maskc.cli.reports.junit import document, element
 from maskc.cli.reports.records import Record
 from maskc.cli.sources import source_file
 from maskc.cli.status import ExitStatus
@@ -89,46 +90,21 @@ def junit(results: Sequence[Verification]) -> str:
     """An unproven claim is a failure too: CI must not show it green."""
     root = ElementTree.Element("testsuites", name="maskc verify")
     for result in results:
-        suite = _element(root, "testsuite", name=result.path)
+        suite = element(root, "testsuite", name=result.path)
         for finding in result.findings:
-            case = _element(suite, "testcase", classname=result.path, name=str(finding))
+            case = element(suite, "testcase", classname=result.path, name=str(finding))
             status = finding.status.value
             if finding.status.passes:
-                _element(case, "system-out", f"{status}: {finding.basis}")
+                element(case, "system-out", f"{status}: {finding.basis}")
             else:
-                _element(case, "failure", diagnostic(finding), type=status, message=finding.basis)
+                element(case, "failure", diagnostic(finding), type=status, message=finding.basis)
         if result.error or result.skipped:
-            case = _element(suite, "testcase", classname=result.path, name="the whole file")
+            case = element(suite, "testcase", classname=result.path, name="the whole file")
             if result.error:
-                _element(case, "error", render(result.error), message=result.error.message)
+                element(case, "error", render(result.error), message=result.error.message)
             else:
-                _element(case, "skipped", message=result.skipped)
-    for group in (root, *root):
-        tags = Counter(element.tag for element in group.iter())
-        for attribute, tag in _JUNIT_COUNTS.items():
-            group.set(attribute, str(tags[tag]))
-    ElementTree.indent(root)
-    document: bytes = ElementTree.tostring(root, "us-ascii", xml_declaration=True)
-    return document.decode() + "\n"
-
-
-_JUNIT_COUNTS = {
-    "tests": "testcase",
-    "failures": "failure",
-    "errors": "error",
-    "skipped": "skipped",
-}
-
-
-def _element(
-    parent: ElementTree.Element, tag: str, content: str = "", **attributes: str
-) -> ElementTree.Element:
-    def legal(value: str) -> str:  # XML cannot hold control characters, even escaped.
-        return "".join(c if c.isprintable() or c == "\n" else "?" for c in value)
-
-    element = ElementTree.SubElement(parent, tag, {k: legal(v) for k, v in attributes.items()})
-    element.text = legal(content) or None
-    return element
+                element(case, "skipped", message=result.skipped)
+    return document(root)
 
 
 def sarif(results: Sequence[Verification]) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from maskc.compiler.backends.names import Names, Scope, identifier
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.abi import Access, Argument, Field
-from maskc.compiler.ir.types import Kind, Scalar, storage_bytes
+from maskc.compiler.ir.types import Kind, Scalar, Status, storage_bytes
 
 
 def storage_type(scalar: Scalar) -> str:
@@ -36,11 +36,18 @@ class Interface:
         self.names, self.shares = names, program.shares
         self.scope = Scope(names.symbols.values())
         self.shares_macro = self.scope.unique(f"{names.prefix.upper()}SHARES")
+        self.failures = {
+            Status.named(i): self.scope.unique(f"{names.prefix.upper()}ERROR_{name}")
+            for i, name in enumerate(program.failures)
+        }
         self.structs: dict[tuple[str, tuple[Field, ...]], Struct] = {}
         for export in program.exports:
             for argument in export.arguments:
                 if argument.struct is not None:
                     self._add_struct(argument.struct, argument.fields)
+
+    def status_macro(self, status: Status) -> str:
+        return self.failures.get(status) or f"MASKC_ERROR_{status.name}"
 
     def parameters(self, export: ir.Export) -> list[Parameter]:
         structs = (struct.name for struct in self.structs.values())

@@ -1,6 +1,7 @@
 """From the text of a spec to plain IR.
 
 `spec` drives the stages for the exports, `unused` for other items, and `library` for the passes.
+`debugging` drives them for tests and the interpreter.
 `overruns` looks at the finished IR for loops that must run out of range.
 Each package imports only those above it, and its own docstring maps its files.
 

@@ -1,16 +1,73 @@
 """Errors as the user reads them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 from maskc.compiler.frontend.sources import source_text
-from maskc.compiler.ir.source import InputError, Location
+from maskc.compiler.ir.source import NOWHERE, AssertionFailed, InputError, Location
 
 _EXCERPT_WIDTH = 160
 _MAX_NOTES = 8
+_MAX_ERRORS = 50
+
+
+class Errors(InputError):
+    """Several independent errors. To code that expects one, it is the first."""
+
+    def __init__(self, errors: Sequence[InputError]) -> None:
+        super().__init__(errors[0].message, errors[0].at, errors[0].hint, errors[0].notes)
+        self.errors, self.args = tuple(errors), (tuple(errors),)
+
+
+class Exhausted(InputError):
+    """A limit on the whole spec is reached, so nothing after it can be checked."""
+
+
+def each(error: InputError) -> tuple[InputError, ...]:
+    return error.errors if isinstance(error, Errors) else (error,)
+
+
+class Collector:
+    """Gathers errors, with one for each place, and one for each message on a line."""
+
+    def __init__(self) -> None:
+        self.errors: list[InputError] = []
+        self._seen: set[object] = set()
+
+    def add(self, error: InputError) -> None:
+        for one in each(error):
+            keys = {one.at, (one.at and (one.at.path, one.at.line), one.message)}
+            if self._seen.isdisjoint(keys):
+                self.errors.append(one)
+            self._seen |= keys
+
+    @contextmanager
+    def catching(self) -> Iterator[None]:
+        """Notes an error and goes on, unless there is no use in that."""
+        try:
+            yield
+        except InputError as error:
+            self.add(error)
+            if len(self.errors) >= _MAX_ERRORS or any(
+                isinstance(e, Exhausted) for e in self.errors
+            ):
+                self.finish()
+
+    def finish(self) -> None:
+        """Raises all that has been gathered: file by file, and in the order of the text."""
+        if len(self.errors) > 1:
+            places = {error: error.at or NOWHERE for error in self.errors}
+            paths = [at.path for at in places.values()]
+            order = {e: (paths.index(at.path), at.line, at.column) for e, at in places.items()}
+            raise Errors(sorted(self.errors, key=order.__getitem__)) from None
+        for error in self.errors:
+            raise error from None
 
 
 def render(error: InputError) -> str:
+    if isinstance(error, Errors):
+        return "\n\n".join([*map(render, error.errors), counted(len(error.errors), "error")])
     lines = [str(error), *_excerpt(error.at)]
     if error.hint:
         lines.append(f"  help: {error.hint}")
@@ -23,7 +80,16 @@ def render(error: InputError) -> str:
 
 
 def noted(error: InputError, at: Location, note: str) -> InputError:
-    return type(error)(error.message, error.at, error.hint, (*error.notes, (at, note)))
+    return with_notes(error, lambda _: [(at, note)])
+
+
+def with_notes(
+    error: InputError, notes: Callable[[InputError], Iterable[tuple[Location, str]]]
+) -> InputError:
+    if isinstance(error, Errors):
+        return Errors([with_notes(one, notes) for one in error.errors])
+    kind = type(error) if isinstance(error, Exhausted | AssertionFailed) else InputError
+    return kind(error.message, error.at, error.hint, (*error.notes, *notes(error)))
 
 
 def suggestion(name: str, candidates: Iterable[str], otherwise: str) -> str:

@@ -10,6 +10,7 @@ from enum import Enum, auto
 from functools import cache
 from itertools import count
 
+from maskc.compiler.frontend.diagnostics import Collector
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.ops import DIVISIONS, EFFECTS, Op, evaluator, signed
@@ -32,14 +33,15 @@ class _End(Enum):
 _Outcome = ir.Exit | _End | None
 
 
-def refuse(exports: Iterable[ir.Function]) -> None:
-    search = _Search()
+def refuse(exports: Iterable[ir.Function], errors: Collector) -> None:
+    search = _Search(errors)
     for function in walk.reachable(exports):
         search.survey(function.body, {})
 
 
 class _Search:
-    def __init__(self) -> None:
+    def __init__(self, errors: Collector) -> None:
+        self._errors = errors
         self._rounds: list[tuple[Location, str]] = []
         self._steps, self._spare = 0, _SPARE_STEPS
         self._is_affine = cache(_is_affine)
@@ -107,7 +109,7 @@ class _Search:
                 if s.status is Status.INDEX:
                     hint = "check the bounds of the loop: a range excludes its end"
                     notes = tuple(reversed(self._rounds))
-                    raise InputError("this index goes out of range", s.at, hint, notes)
+                    self._errors.add(InputError("this index goes out of range", s.at, hint, notes))
                 return _End.UNSURE
             case ir.Jump():
                 return s.exit

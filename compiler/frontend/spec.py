@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from maskc.compiler.frontend import overruns, unused
+from maskc.compiler.frontend.diagnostics import Collector
 from maskc.compiler.frontend.elaborate.walker import WALKER
 from maskc.compiler.frontend.library import Library
 from maskc.compiler.frontend.parse import syntax as ast
@@ -12,10 +13,13 @@ from maskc.compiler.frontend.resolve.frames import Frame, Session, Signature
 from maskc.compiler.frontend.resolve.loader import Loader, override
 from maskc.compiler.frontend.resolve.modules import Definition, Module
 from maskc.compiler.frontend.resolve.type_syntax import generic_value
-from maskc.compiler.frontend.specialise import exports, gadgets, signatures
+from maskc.compiler.frontend.specialise import exports, gadgets, instances, signatures
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.source import InputError
 from maskc.compiler.options import Options
+
+_MAX_FAILURE_NAMES = 200
+"""So that each status is an immediate of one instruction."""
 
 
 @dataclass(frozen=True)
@@ -30,24 +34,61 @@ class Spec:
 
 def load(spec: str, options: Options) -> Spec:
     """`spec` is a path, or a shipped module's name."""
-    session, loader = Session(options, WALKER), Loader(options.include)
+    session = Session(options, WALKER)
+    root, modules = read(session, Loader(options.include), spec)
+    exported, checks = elaborate(session, root, tests=False)
+    notes = dict.fromkeys(note for module in [root, *modules] for note in module.syntax.notes)
+    program = ir.Program(root.name, options.order, exported, tuple(notes), session.failures)
+    files = dict.fromkeys(module.file for module in [root, *modules])
+    return Spec(program, list(files), checks, Library(session))
+
+
+def elaborate(
+    session: Session, root: Module, tests: bool
+) -> tuple[list[ir.Export], list[ir.Gadget]]:
+    """The exports and the `check`s, or all the errors that do not follow from each other."""
+    errors, exported, checks = Collector(), list[ir.Export](), list[ir.Gadget]()
     with session.task():
-        root = loader.spec(spec)
-        modules = loader.loaded
-        override(root, modules, options.defines)
+        for item in root.syntax.items:
+            with errors.catching():
+                if isinstance(item, ast.Function) and item.exported:
+                    exported.append(exports.export(session, root, item))
+                elif isinstance(item, ast.Test) and tests:
+                    instances.test(session, root, item)
+                elif signature := _to_check(session, root, item):
+                    checks.append(gadgets.leaf(session, signature))
+        overruns.refuse((export.function for export in exported), errors)
+        if not root.shipped or session.index:
+            unused.check(session.context(), root, errors)
+    errors.finish()
+    return exported, list(dict.fromkeys(checks))
+
+
+def read(session: Session, loader: Loader, spec: str) -> tuple[Module, list[Module]]:
+    """The spec's own module, and all that are loaded with it."""
+    with session.task():
+        root, modules = loader.spec(spec), loader.loaded
+        override(root, modules, session.options.defines)
+        session.exports = {
+            i for i in root.syntax.items if isinstance(i, ast.Function) and i.exported
+        }
+        session.failures = _failure_names([root, *modules])
         for module in modules:
             unused.refuse_endless_types(module)
         _check_constants(session, modules)
-        nodes = (item for item in root.syntax.items if isinstance(item, ast.Function))
-        exported = [exports.export(session, root, node) for node in nodes if node.exported]
-        overruns.refuse(export.function for export in exported)
-        checks = _checks(session, root)
-        if not root.shipped:
-            unused.check(session.context(), root)
-    notes = dict.fromkeys(note for module in [root, *modules] for note in module.syntax.notes)
-    program = ir.Program(root.name, options.order, exported, tuple(notes))
-    files = dict.fromkeys(module.file for module in [root, *modules])
-    return Spec(program, list(files), checks, Library(session))
+    return root, modules
+
+
+def _failure_names(modules: list[Module]) -> tuple[str, ...]:
+    """In the order of the text, so that no option changes a status."""
+    found: dict[str, ast.Jump] = {}
+    for module in modules:
+        for jump in module.syntax.named_failures:
+            found.setdefault(jump.status, jump)
+            if len(found) > _MAX_FAILURE_NAMES:
+                message = f"`fail` has more than {_MAX_FAILURE_NAMES} names"
+                raise InputError(message, jump.at, "let related failures share a name")
+    return tuple(found)
 
 
 def _check_constants(session: Session, modules: list[Module]) -> None:
@@ -61,14 +102,12 @@ def _check_constants(session: Session, modules: list[Module]) -> None:
                 constants.global_constant(context, module.members[item.name], item)
 
 
-def _checks(session: Session, module: Module) -> list[ir.Gadget]:
-    context, found = session.context(), []
-    for item in module.syntax.items:
-        if isinstance(item, ast.Gadget) and item.claim and not item.generics:
-            found.append(signatures.given(context, module, item, (), item.at))
-        elif isinstance(item, ast.Check):
-            found.append(_checked(Frame(context, module, item.at), item.gadget))
-    return list(dict.fromkeys(gadgets.leaf(session, signature) for signature in found))
+def _to_check(session: Session, module: Module, item: ast.Node) -> Signature | None:
+    if isinstance(item, ast.Gadget) and item.claim and not item.generics:
+        return signatures.given(session.context(), module, item, (), item.at)
+    if isinstance(item, ast.Check):
+        return _checked(Frame(session.context(), module, item.at), item.gadget)
+    return None
 
 
 def _checked(frame: Frame, node: ast.Node) -> Signature:

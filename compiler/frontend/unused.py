@@ -1,11 +1,12 @@
 """Checks the items that nothing names, as far as that can be done with no user."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import TypeGuard
 
 import networkx as nx
 
+from maskc.compiler.frontend.diagnostics import Collector
 from maskc.compiler.frontend.parse import syntax as ast
 from maskc.compiler.frontend.resolve import constants
 from maskc.compiler.frontend.resolve.frames import Context, Frame
@@ -17,34 +18,50 @@ from maskc.compiler.ir.source import InputError
 _MADE_OF_TYPES = (ast.Struct, ast.Alias, ast.Field, ast.Labelled, ast.Array, ast.Tuple, ast.Generic)
 
 
-def check(context: Context, module: Module) -> None:
-    for definition in _roots(module):
-        name = definition.node.name
-        match definition.node:
-            case ast.Constant() as node:
-                constants.global_constant(context, definition, node)
-            case ast.Struct(generics=()) | ast.Alias(generics=()) as node:
-                resolve_type(Frame(context, module, node.at), ast.Name(node.at, name))
-            case ast.Function(generics=(), exported=False) as node if _stands_alone(node):
-                error = _error(context, module, node)
-                if error and _error(context.exact, module, node):  # Nor fit for a `const`.
-                    raise error
+def check(context: Context, module: Module, errors: Collector) -> None:
+    """After an error, also those that the broken code would surely have reached."""
+    for definition in _roots(module, only_branches=bool(errors.errors)):
+        with errors.catching():
+            _check(context, module, definition)
 
 
-def _roots(module: Module) -> list[Definition]:
+def _check(context: Context, module: Module, definition: Definition) -> None:
+    match definition.node:
+        case ast.Constant() as node:
+            constants.global_constant(context, definition, node)
+        case ast.Struct(generics=()) | ast.Alias(generics=()) as node:
+            resolve_type(Frame(context, module, node.at), ast.Name(node.at, node.name))
+        case ast.Function(generics=(), exported=False) as node if _stands_alone(node):
+            error = _error(context, module, node)
+            if error and _error(context.exact, module, node):  # Nor fit for a `const`.
+                raise error
+
+
+def _roots(module: Module, only_branches: bool) -> list[Definition]:
     """The items that nothing names, and those that only a cycle of such items does.
 
-    Any other may be named only on the dead side of an `if`, and is left alone.
+    Any other may be named only on the dead side of an `if`, and is left alone. With
+    `only_branches`, just those are left alone that an `if` stands in the way of.
     """
-    graph: nx.DiGraph[ast.Node] = nx.DiGraph()
-    graph.add_nodes_from(module.syntax.items)
-    declared = {i.name: i for i in module.syntax.items if _is_member(i)}
-    for item in module.syntax.items:
-        graph.add_edges_from((item, declared[n]) for n in ast.mentioned(item) if n in declared)
-    cycles = nx.condensation(graph)
-    cycle_of = cycles.graph["mapping"]
-    unnamed = (name for name, item in declared.items() if not cycles.in_degree(cycle_of[item]))
-    return [module.members[name] for name in unnamed]
+    items = module.syntax.items
+    declared = {item.name: item for item in items if _is_member(item)}
+
+    def uses(names: Callable[[ast.Node], Iterable[str]]) -> "nx.DiGraph[ast.Node]":
+        return nx.DiGraph({i: [declared[n] for n in names(i) if n in declared] for i in items})
+
+    cycles = nx.condensation(uses(ast.mentioned))
+    roots = {item for item in items if not cycles.in_degree(cycles.graph["mapping"][item])}
+    if only_branches:
+        sure = uses(_outside_branches)
+        roots = roots.union(*(nx.descendants(sure, root) for root in roots))
+    return [module.members[name] for name, item in declared.items() if item in roots]
+
+
+def _outside_branches(node: ast.Node) -> Iterator[str]:
+    if isinstance(node, ast.Name):
+        yield node.text
+    for child in [node.condition] if isinstance(node, ast.If) else ast.children(node):
+        yield from _outside_branches(child)
 
 
 def _is_member(item: ast.Node) -> TypeGuard[ast.Declaration]:

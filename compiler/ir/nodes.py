@@ -337,6 +337,8 @@ class Program:
     exports: list[Export]
     notes: tuple[str, ...] = ()
     """The spec's `//!` comments, for the header and the report."""
+    failures: tuple[str, ...] = ()
+    """The names that a `fail` carries; see Status.named."""
 
     @property
     def shares(self) -> int:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import Enum, IntEnum
+from functools import cache
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,6 +84,25 @@ class Status(IntEnum):
     RNG = -1
     INDEX = -2
     FAIL = -3
+
+    @property
+    def is_fail(self) -> bool:
+        """Of a `fail`, with a name or without."""
+        return self <= Status.FAIL
+
+    @classmethod
+    def named(cls, position: int) -> "Status":
+        """Of the `fail` that carries this one of Program.failures."""
+        return cls(-16 - position)
+
+    @classmethod
+    @cache
+    def _missing_(cls, value: object) -> "Status | None":
+        if not isinstance(value, int) or not -256 <= value <= -16:
+            return None
+        status = int.__new__(cls, value)
+        status._name_, status._value_ = f"NAMED({-16 - value})", value
+        return status
 
 
 @dataclass(frozen=True, slots=True)

@@ -34,7 +34,7 @@ class Examples:
         come from other exports too."""
         arguments = self.arguments(entry)
         outcome = self._runner.call(entry.name, *arguments)
-        if outcome.status is Status.FAIL:
+        if outcome.status.is_fail:
             with suppress(InputError):
                 if (derived := self.arguments(entry, derive_secrets=True)) != arguments:
                     return derived, self._runner.call(entry.name, *derived)

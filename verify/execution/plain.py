@@ -1,22 +1,28 @@
 """Runs the plain IR in the interpreter: the reference meaning of a spec."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from maskc.compiler.ir import interpreter
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.abi import Access
+from maskc.compiler.ir.interpreter import Interpreter
 from maskc.compiler.ir.source import Location
 from maskc.verify.execution import marshal
 from maskc.verify.execution.runner import Entry, Fill, Outcome, Runner
+
+Machine = Callable[[Callable[[int], int]], Interpreter]
+"""Makes the interpreter from its source of randomness."""
 
 
 class PlainRunner(Runner):
     """`failed_at` is where the last failing call ended."""
 
-    def __init__(self, program: ir.Program, seed: int | None = 0) -> None:
+    def __init__(
+        self, program: ir.Program, seed: int | None = 0, machine: Machine = Interpreter
+    ) -> None:
         super().__init__((Entry(e.name, e.name, e.arguments) for e in program.exports), 1, seed)
         self._functions = {export.name: export.function for export in program.exports}
-        self._interpreter = interpreter.Interpreter(self.generator.randrange)
+        self._interpreter = machine(self.generator.randrange)
         self.failed_at: Location | None = None
 
     def _invoke(

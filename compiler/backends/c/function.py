@@ -153,7 +153,8 @@ class FunctionWriter:
                 status = s.exit is ir.Exit.RETURN and self._function in self._unit.fallible
                 self._emit("return MASKC_OK;" if status else f"{s.exit.value};")
             case ir.Check():
-                self._emit(f"if (!{self._name(s.condition)}) return MASKC_ERROR_{s.status.name};")
+                status = self._unit.status_macro(s.status)
+                self._emit(f"if (!{self._name(s.condition)}) return {status};")
             case ir.Reserve():
                 self._reserve(s)
             case ir.Draw():

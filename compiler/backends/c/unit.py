@@ -38,6 +38,7 @@ class Unit:
 
     def __init__(self, program: ir.Program, interface: Interface) -> None:
         self.masked = program.order > 0
+        self.status_macro = interface.status_macro
         self.functions = walk.functions(program)
         self.exported = {export.function for export in program.exports}
         self.pools = sorted({pool for export in program.exports for pool in export.pools})

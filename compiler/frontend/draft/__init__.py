@@ -14,5 +14,6 @@ A *draft* is IR in which nothing is secret yet. Each file imports only those abo
     overlap      arguments that must lie apart
     barriers     copies that no compiler sees through
     equality     `==` on aggregates
+    hooks        `print` and a test's `assert`, for the interpreter alone
     comptime     runs a draft at compile time
 """

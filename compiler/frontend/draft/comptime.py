@@ -107,8 +107,8 @@ class _ExactTranslator(Translator):
             case ir.Loop():
                 yield from self._nested("while True", s.body, _spend(s.body))
             case ir.Check():
-                message, hint = _FAILURES[s.status]
-                if s.condition is FALSE and s.status is Status.FAIL:
+                message, hint = _FAILURES.get(s.status, _FAILURES[Status.FAIL])
+                if s.condition is FALSE and s.status.is_fail:
                     message, hint = "this `fail` is reached", "check the constants that lead here"
                 refusal = self._refuse(s, f"at compile time, {message}", hint)
                 yield f"if not {name(s.condition)}: {refusal}"

@@ -1,7 +1,7 @@
 """Appends statements to a draft, and knows enough of its values to relate indices."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NoReturn
@@ -93,6 +93,7 @@ class Emitter:
         self.depends: dict[ir.Value, tuple[ir.Value, ...]] = {}
         self._definitions: dict[ir.Value, ir.Compute] = {}
         self._shared: dict[object, ir.Value] | None = None
+        self.on_add: Callable[[ir.Statement], None] | None = None
 
     def error(self, message: str, hint: str) -> InputError:
         return InputError(message, self.at, hint)
@@ -109,6 +110,8 @@ class Emitter:
     def add(self, statement: ir.Statement) -> None:
         statement.at = self.at
         self.block.append(statement)
+        if self.on_add:
+            self.on_add(statement)
         if self._shared and not isinstance(statement, ir.Compute | ir.Load | ir.Check):
             self._shared.clear()
 

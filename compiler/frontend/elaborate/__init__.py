@@ -5,9 +5,10 @@ Each file imports only those above it, and reaches the parts of its node through
     ordering, mutations, homes  when a value needs a copy, and where a variable lives
     aggregates, indexing        arrays, tuples, structs and bits: their values and their parts
     targets                     what can be assigned to
+    recovery                    goes on after an error
     blocks, branches, loops     control
     comprehensions              `[f(i) for i in 0..N]`
-    redundancy                  `apart`
+    redundancy, observing       `apart`; `print` and a test's `assert`
     builtins, arguments, calls  calls
     expressions, in_place       any expression: for its value, or into a given place
     variables, assignments      `let`, `var` and `=`

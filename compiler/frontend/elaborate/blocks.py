@@ -4,12 +4,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
+from maskc.compiler.frontend.diagnostics import Collector
+from maskc.compiler.frontend.draft.emitter import Demand
 from maskc.compiler.frontend.draft.inference import Widthless
 from maskc.compiler.frontend.draft.operands import NOTHING, Operand, Ref
 from maskc.compiler.frontend.draft.types import UNIT, Type
-from maskc.compiler.frontend.elaborate import homes
+from maskc.compiler.frontend.elaborate import homes, recovery
 from maskc.compiler.frontend.parse import syntax as ast
-from maskc.compiler.frontend.resolve.frames import Diverged, Frame, Rest
+from maskc.compiler.frontend.resolve.frames import Diverged, Frame, Mode, Recovery, Rest
+from maskc.compiler.frontend.specialise import instances
 from maskc.compiler.ir.source import InputError
 
 
@@ -20,6 +23,8 @@ def block(
     with frame.scoped(), running(frame, node):
         if node.tail is None:
             return NOTHING
+        if frame.recovery and recovery.is_spoilt(frame, node.tail, frame.recovery):
+            raise recovery.Spoilt
         if target is None:
             return frame.value(node.tail, hint)
         frame.into(node.tail, target)
@@ -35,6 +40,9 @@ def running(frame: Frame, node: ast.Block, closed: bool = True) -> Iterator[None
     try:
         for position, inner in enumerate(node.statements):
             rest.position = position
+            if frame.recovery:
+                recovery.statement(frame, inner, frame.recovery)
+                continue
             try:
                 frame.statement(inner)
             except Widthless as error:
@@ -59,7 +67,28 @@ def function_body(frame: Frame, node: ast.Function) -> None:
     result = frame.result
     assert result is not None
     frame.homes = dict(homes.of_body(node.body, result))
-    frame.emit.inference.settle(partial(_attempt, frame, node, result, len(frame.emit.block)))
+    for param in node.params:
+        if isinstance(bound := frame.scope.get(param.name), Operand):
+            frame.note(param.at, bound)
+    attempt = partial(_attempt, frame, node, result, len(frame.emit.block))
+    try:
+        frame.emit.inference.settle(attempt)
+    except InputError as error:
+        if frame.context.mode is Mode.EXACT:  # Most of those are folds that did not work out.
+            raise
+        frame.recovery = Recovery(errors := Collector())
+        with errors.catching():
+            raise error
+        unfinished = (
+            recovery.Abandoned,
+            *recovery.FOLLOW_ON,
+            Demand,
+            instances.Endless,
+            instances.Recursion,
+        )
+        with errors.catching(), suppress(*unfinished):
+            attempt()
+        errors.finish()
 
 
 def _attempt(frame: Frame, node: ast.Function, result: Ref, start: int) -> None:

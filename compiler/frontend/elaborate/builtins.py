@@ -18,7 +18,7 @@ from maskc.compiler.frontend.draft.operands import (
     constant,
 )
 from maskc.compiler.frontend.draft.types import INT, U32, ArrayType, GenericValue, ScalarType, Type
-from maskc.compiler.frontend.elaborate import branches, redundancy
+from maskc.compiler.frontend.elaborate import branches, observing, redundancy
 from maskc.compiler.frontend.parse import syntax as ast
 from maskc.compiler.frontend.resolve.frames import Frame, Mode
 from maskc.compiler.ir import nodes as ir
@@ -196,6 +196,12 @@ def _require(use: _Use) -> Operand:
     return NOTHING
 
 
+def _print(use: _Use) -> Operand:
+    use.expect(0, len(use.node.args))
+    observing.show(use.frame, use.node, use.node.args)
+    return NOTHING
+
+
 def _mapped(use: _Use, op: Op, type: Type, operand: Operand | None, *more: ir.Value) -> Operand:
     """Applies `op` to each scalar of the operand."""
     emit = use.emit
@@ -246,6 +252,7 @@ _BUILTINS: dict[str, tuple[Callable[[_Use], Operand], str]] = {
     "refresh": (_reveal_or_refresh, "refresh(x)"),
     "share": (_share, "share<0>(x)"),
     "apart": (_apart, "apart(a + b)"),
+    "print": (_print, 'print("round", i, state)'),
     "require": (_require, "require(condition)"),
 }
 NAMES = tuple(_BUILTINS)

@@ -5,6 +5,7 @@ from maskc.compiler.frontend.diagnostics import noted
 from maskc.compiler.frontend.draft import memory, overlap, stores, types
 from maskc.compiler.frontend.draft.conversions import value_of
 from maskc.compiler.frontend.draft.emitter import Demand, Emitter
+from maskc.compiler.frontend.draft.hooks import Outside
 from maskc.compiler.frontend.draft.operands import (
     NOTHING,
     Number,
@@ -23,8 +24,9 @@ from maskc.compiler.frontend.resolve import constants, names
 from maskc.compiler.frontend.resolve.frames import Frame, Mode, Signature
 from maskc.compiler.frontend.resolve.modules import definition_named
 from maskc.compiler.frontend.resolve.type_syntax import generic_value
-from maskc.compiler.frontend.specialise import gadgets, instances, naming, signatures
+from maskc.compiler.frontend.specialise import gadgets, instances, naming, parameters, signatures
 from maskc.compiler.ir import nodes as ir
+from maskc.compiler.ir import walk
 from maskc.compiler.ir.source import InputError
 
 
@@ -43,9 +45,34 @@ def call(frame: Frame, node: ast.Call, hint: Type | None, target: Ref | None = N
     )
     if isinstance(signature.node, ast.Gadget):
         return _call_gadget(frame, node, signature, args, target)
-    if (folded := _fold(frame, node, signature, args)) is not None:
+    hooks, running = frame.context.session.hooks, frame.context.mode is Mode.RUN
+    if hooks and hooks.outside and running and signature.node in frame.context.session.exports:
+        stub = ir.Function(signature.node.name, [], [], signature.node.at)
+        parameters.open_frame(frame.context, signature, stub)
+        hooks.meanings[stub] = Outside(signature.node.name)
+        return _emit_call(frame, node, signature, stub, args, target)
+    if (folded := _fold(frame, node, signature, args)) is None:
+        return invoke(frame, node, signature, args, target)
+    if hooks and running:
+        return _unfolded(frame, node, signature, args, folded)
+    return folded
+
+
+def _unfolded(
+    frame: Frame, node: ast.Call, signature: Signature, args: list[Operand], folded: Operand
+) -> Operand:
+    """Folding a call must not hide its `print`s, nor stand in for generated code."""
+    hooks = frame.context.session.hooks
+    assert hooks is not None
+    try:
+        with frame.emit.into([]) as block:
+            result = invoke(frame, node, signature, args, None)
+    except (InputError, Demand):  # It needs exact `int`s, say.
         return folded
-    return invoke(frame, node, signature, args, target)
+    reached = walk.reachable([ir.Function("call", [], block)])
+    meanings = [hooks.meanings[function] for function in reached if function in hooks.meanings]
+    frame.emit.block += block if meanings else []
+    return result if any(isinstance(meaning, Outside) for meaning in meanings) else folded
 
 
 def _not_a_function(frame: Frame, path: ast.Node) -> InputError:

@@ -30,7 +30,8 @@ def reference(frame: Frame, node: ast.Node, hint: Type | None) -> Operand:
         return redundancy.read_input(frame, node, hint)
     match node:
         case ast.Name() | ast.Member():
-            return _path(frame, node)
+            frame.note(node.at, operand := _path(frame, node))
+            return operand
         case ast.Literal():
             if not node.suffix:
                 return Exact(node.number)
@@ -45,8 +46,8 @@ def reference(frame: Frame, node: ast.Node, hint: Type | None) -> Operand:
         case ast.Cast():
             return _cast(frame, node)
         case ast.Unary():
-            operand = frame.scalar(node.operand, hint)
-            return operators.unary(frame.emitter(node), node.operator, operand)
+            number = frame.scalar(node.operand, hint)
+            return operators.unary(frame.emitter(node), node.operator, number)
         case ast.If():
             return branches.conditional(frame, node, hint)
         case ast.Comprehension():

@@ -17,6 +17,9 @@ from maskc.compiler.ir import walk
 from maskc.compiler.ir.source import InputError
 from maskc.compiler.ir.types import BIT
 
+_ROUNDS_AFTER_AN_ERROR = 64
+"""More of an unrolled loop would only repeat its errors."""
+
 
 @contextmanager
 def _inside(frame: Frame, node: ast.Node) -> Iterator[ir.Block]:
@@ -119,6 +122,8 @@ def _within_limits(frame: Frame, node: ast.For, steps: range) -> Iterator[int]:
         raise InputError(message, node.at, "use its counter as an index, not as a width or generic")
     start, cheapest = frame.expressions, limits.EXPRESSIONS
     for step in steps:
+        if frame.recovery and step - steps.start >= _ROUNDS_AFTER_AN_ERROR:
+            return
         before = frame.expressions
         frame.enter(node)  # Even an empty iteration is work.
         yield step

@@ -40,4 +40,5 @@ def read_input(frame: Frame, node: ast.Node, hint: Type | None) -> Operand:
         operand = frame.reference(node, hint)
     finally:
         frame.apart = current
-    return barriers.copy(frame.emitter(node), operand, current.zero, frame.context.shares > 1)
+    masked = frame.context.shares > 1 and frame.context.session.hooks is None
+    return barriers.copy(frame.emitter(node), operand, current.zero, masked)

@@ -5,7 +5,14 @@ from maskc.compiler.frontend.draft.conversions import value_of
 from maskc.compiler.frontend.draft.emitter import FALSE
 from maskc.compiler.frontend.draft.operands import NOTHING, known
 from maskc.compiler.frontend.draft.types import INT, UNIT
-from maskc.compiler.frontend.elaborate import assignments, blocks, branches, loops, variables
+from maskc.compiler.frontend.elaborate import (
+    assignments,
+    blocks,
+    branches,
+    loops,
+    observing,
+    variables,
+)
 from maskc.compiler.frontend.parse import syntax as ast
 from maskc.compiler.frontend.resolve import constants
 from maskc.compiler.frontend.resolve.frames import Diverged, Frame, Mode
@@ -33,6 +40,8 @@ def statement(frame: Frame, node: ast.Node) -> None:
         case ast.Constant():
             type = resolve_type(frame, node.type) if node.type else None
             frame.scope[node.name] = constants.local_constant(frame, node.value, type, node.name)
+        case ast.Assert() if frame.testing:
+            observing.assertion(frame, node)
         case ast.Assert():
             constants.check_assertion(frame, node)
         case ast.Group():
@@ -61,7 +70,9 @@ def _return(frame: Frame, node: ast.Return) -> None:
 
 def _jump(frame: Frame, node: ast.Jump) -> None:
     if node.keyword == "fail":
-        frame.emit.check(FALSE, Status.FAIL)
+        names = frame.context.session.failures
+        named = node.status in names
+        frame.emit.check(FALSE, Status.named(names.index(node.status)) if named else Status.FAIL)
     elif frame.loops:
         frame.emit.add(ir.Jump(ir.Exit(node.keyword)))
     else:

@@ -45,6 +45,8 @@ def target_of(frame: Frame, node: ast.Node) -> Ref | BitTarget:
         hint = "name a `var`, or an element, a slice or a field of one"
         raise InputError("this is a value, not a place that can change", node.at, hint)
     assert isinstance(found, Ref)
+    if isinstance(node, ast.Name | ast.Member):
+        frame.note(node.at, found)
     return found
 
 

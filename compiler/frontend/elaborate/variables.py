@@ -64,7 +64,8 @@ def _bind(
         for inner, part in zip(pattern.items, unpack(frame, pattern, operand), strict=True):
             yield from _bind(frame, node, inner, part)
     elif isinstance(pattern, ast.Name) and pattern.text != "_":
-        yield pattern.text, _held(frame, node, pattern, operand)
+        frame.note(pattern.at, held := _held(frame, node, pattern, operand))
+        yield pattern.text, held
 
 
 def _held(frame: Frame, node: ast.Let, name: ast.Name, operand: Operand) -> Operand:

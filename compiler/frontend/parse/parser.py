@@ -1,18 +1,22 @@
 """Text to syntax tree."""
 
-from collections.abc import Iterable
-from functools import cache
+from collections.abc import Iterable, Iterator
+from functools import cache, lru_cache
 from importlib import resources
+from itertools import pairwise
 from typing import Any
 
 from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
 
 from maskc.compiler.frontend import habits, limits
+from maskc.compiler.frontend.diagnostics import Collector
 from maskc.compiler.frontend.parse import syntax
 from maskc.compiler.frontend.parse.mistakes import unexpected
 from maskc.compiler.frontend.parse.tokens import Classifier
 from maskc.compiler.frontend.parse.trees import TreeBuilder
 from maskc.compiler.ir.source import InputError, Location
+
+_ITEMS = ("export", "fn", "gadget", "struct", "test")
 
 
 @cache
@@ -21,9 +25,32 @@ def _parser() -> Lark:
     return Lark(grammar, parser="lalr", lexer="basic", start=["module", "expression"])
 
 
+@lru_cache(maxsize=64)  # An editor asks for the same modules at each keystroke.
 def parse_file(path: str, text: str) -> syntax.File:
     tokens, notes = _lex(path, text)
-    return syntax.File(tuple(_parse(path, tokens, "module")), notes)
+    errors, items = Collector(), list[syntax.Node]()
+    try:
+        items = _parse(path, tokens, "module")
+    except InputError as first:
+        for part in _items(tokens):
+            with errors.catching():
+                _parse(path, part, "module")
+        # An item that is cut short by the next has its error there, where the whole file has it.
+        if len(errors.errors) < 2:
+            raise first from None
+    errors.finish()
+    return syntax.File(tuple(items), notes)
+
+
+def _items(tokens: list[Token]) -> Iterator[list[Token]]:
+    """Cuts before each function, struct and test that starts a line as the first item does."""
+    start = 0
+    for position, (token, following) in enumerate(pairwise(tokens)):
+        opens = token in _ITEMS and token.column == tokens[0].column and following.isidentifier()
+        if opens and position and tokens[position - 1] in ("}", ";"):
+            yield tokens[start:position]
+            start = position
+    yield tokens[start:]
 
 
 def parse_expression(path: str, text: str) -> syntax.Node:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from maskc.compiler.ir.source import Location
 from maskc.compiler.ir.types import Claim, Kind
@@ -29,6 +30,8 @@ class Literal(Node):
 @dataclass(frozen=True, eq=False)
 class Bytes(Node):
     data: bytes
+    text: bool
+    """Written as a string, and not in hexadecimal."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -272,6 +275,12 @@ class Gadget(Function):
 class File:
     items: tuple[Node, ...]
     notes: tuple[str, ...]
+
+    @cached_property
+    def named_failures(self) -> list[Jump]:
+        nodes = (node for item in self.items for node in descendants(item))
+        named = (node for node in nodes if isinstance(node, Jump) and node.status)
+        return sorted(named, key=lambda jump: (jump.at.line, jump.at.column))
 
 
 def children(node: Node) -> Iterator[Node]:

@@ -208,11 +208,11 @@ class TreeBuilder(Transformer_NonRecursive[Token, Any]):
         return ast.Literal(at, int(digits, 10 if digits.isdigit() else 0), suffix or "")
 
     def _string(self, token: Token) -> ast.Node:
-        return ast.Bytes(self._at(token), self._bytes(token))
+        return ast.Bytes(self._at(token), self._bytes(token), True)
 
     def _hex(self, token: Token) -> ast.Node:
         try:
-            return ast.Bytes(self._at(token), bytes.fromhex(token[4:-1]))
+            return ast.Bytes(self._at(token), bytes.fromhex(token[4:-1]), False)
         except ValueError:
             hint = "write two digits for each byte, with spaces or line breaks only between bytes"
             raise InputError("these are not hexadecimal bytes", self._at(token), hint) from None

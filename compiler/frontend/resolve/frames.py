@@ -7,15 +7,19 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import Enum
+from functools import partial
 
 from maskc.compiler.frontend import limits
+from maskc.compiler.frontend.diagnostics import Collector
 from maskc.compiler.frontend.draft import memory
 from maskc.compiler.frontend.draft.coercion import coerce
 from maskc.compiler.frontend.draft.comptime import Evaluator
 from maskc.compiler.frontend.draft.emitter import Emitter, Tables
+from maskc.compiler.frontend.draft.hooks import Hooks
 from maskc.compiler.frontend.draft.operands import Operand, Ref, Single, inputs, known
 from maskc.compiler.frontend.draft.types import GenericValue, Type
 from maskc.compiler.frontend.parse import syntax as ast
+from maskc.compiler.frontend.resolve.index import Index
 from maskc.compiler.frontend.resolve.modules import Definition, Module
 from maskc.compiler.frontend.secrecy.functions import Specialiser
 from maskc.compiler.ir import nodes as ir
@@ -68,8 +72,13 @@ class Walker:
 class Session:
     """All that is elaborated under one set of options."""
 
-    def __init__(self, options: Options, walker: Walker) -> None:
-        self.options, self.walker = options, walker
+    def __init__(self, options: Options, walker: Walker, hooks: Hooks | None = None) -> None:
+        self.options, self.walker, self.hooks = options, walker, hooks
+        self.index: Index | None = None
+        self.exports: set[ast.Function] = set()
+        """Those of the spec's own module."""
+        self.failures: tuple[str, ...] = ()
+        """The names that a `fail` carries in any module."""
         self.tables = Tables()
         self.evaluator = Evaluator()
         self.names: set[str] = set()
@@ -83,7 +92,9 @@ class Session:
     def context(self, mode: Mode = Mode.RUN, shares: int | None = None) -> Context:
         key = mode, shares or self.options.shares
         if key not in self._contexts:
-            self._contexts[key] = Context(self, *key, Specialiser(self.names, mode is Mode.LEAF))
+            watch = self.index.watch if self.index else None
+            specialiser = Specialiser(self.names, mode is Mode.LEAF, watch)
+            self._contexts[key] = Context(self, *key, specialiser)
         return self._contexts[key]
 
     @contextmanager
@@ -115,6 +126,7 @@ class Context:
     shares: int
     specialiser: Specialiser
     drafts: dict[Signature, ir.Function] = field(default_factory=dict)
+    refused: dict[Signature, InputError] = field(default_factory=dict)
     needs: dict[tuple[Module, ast.Function, tuple[GenericValue, ...]], Needs] = field(
         default_factory=dict
     )
@@ -146,6 +158,15 @@ class Apart:
     outside: ChainMap[str, Binding]
     """The variables that it reads through a barrier."""
     zero: ir.Value
+
+
+@dataclass
+class Recovery:
+    """A body has an error, and is walked once more to find its others."""
+
+    errors: Collector
+    spoilt: list[Operand] = field(default_factory=list)
+    """The variables whose type is in doubt. A statement that names one is passed over."""
 
 
 class Diverged(Exception):
@@ -187,11 +208,21 @@ class Frame:
         """The variable through which each buffer can change."""
         self.rest: Rest | None = None
         self.apart: Apart | None = None
+        self.recovery: Recovery | None = None
+        self.testing = False
+        """In the body of a `test`, where `assert` holds at run time."""
         self.expressions = 0
         """Those elaborated here, without the bodies of callees."""
         self.loops = 0
         self.unrolled: set[ast.For] = set()
-        self._walker = context.session.walker
+        self._walker, self._at = context.session.walker, at
+        if index := context.session.index:
+            self.emit.on_add = partial(index.anchor, at)
+
+    def note(self, at: Location, operand: Operand) -> None:
+        """Tells an editor what the name at this place stands for."""
+        if index := self.context.session.index:
+            index.note(self._at, at, operand)
 
     def reference(self, node: ast.Node, hint: Type | None = None) -> Operand:
         """As `value`, but a scalar in memory is left there."""

@@ -45,11 +45,14 @@ class Loader:
     def _instance(self, file: Path) -> Module:
         path = sources.display_path(file)
         module = Module(file, sources.is_shipped(file), parse_file(path, sources.source_text(path)))
+        tests: dict[str, ast.Test] = {}
         self._loading.append(file.resolve())
         try:
             for item in module.syntax.items:
                 if isinstance(item, ast.Declaration):
                     self._declare(module, item)
+                elif isinstance(item, ast.Test) and tests.setdefault(item.name, item) is not item:
+                    raise InputError(f"two tests are called `{item.name}`", item.at, "rename one")
         finally:
             self._loading.pop()
         self.loaded.append(module)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from maskc.compiler.frontend.diagnostics import Collector
 from maskc.compiler.frontend.secrecy.refusals import Cause, refusal
 from maskc.compiler.frontend.secrecy.twins import State, Twins
 from maskc.compiler.ir import nodes as ir
@@ -31,6 +32,8 @@ class Flow:
     def __init__(self, early: set[ir.Buffer]) -> None:
         self.early = early
         """Secret from their first write on, since nothing would gain from their being public."""
+        self.errors = Collector()
+        """Refusals after which the rest can still be judged."""
         self.twins = Twins()
         self.values: dict[ir.Value, ir.Value] = {}
         self.causes: dict[ir.Value | ir.Buffer, Cause] = {}
@@ -55,7 +58,8 @@ class Flow:
     def public(self, value: ir.Value, what: str, at: Location) -> ir.Value:
         value = self.get(value)
         if value.secret:
-            raise refusal(what, at, self.causes.get(value))
+            self.errors.add(refusal(what, at, self.causes.get(value)))
+            return new_value(value.type, False)
         return value
 
     def require_unguarded(self, keyword: str, at: Location) -> None:

@@ -6,19 +6,21 @@ from functools import partial
 from maskc.compiler.frontend.secrecy import calls
 from maskc.compiler.frontend.secrecy.calls import Flags
 from maskc.compiler.frontend.secrecy.flow import Flow, Guard, new_value
+from maskc.compiler.frontend.secrecy.recovery import Recovering, Watch
 from maskc.compiler.frontend.secrecy.refusals import Cause, refusal
-from maskc.compiler.frontend.secrecy.rewrite import Edge, Rewriter
+from maskc.compiler.frontend.secrecy.rewrite import Edge
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.abi import Access
 from maskc.compiler.ir.ops import Op
-from maskc.compiler.ir.source import Location
+from maskc.compiler.ir.source import InputError, Location
 from maskc.compiler.ir.types import BIT
 
 
 class Specialiser:
-    def __init__(self, names: set[str], leaf: bool) -> None:
-        self.leaf = leaf
+    def __init__(self, names: set[str], leaf: bool, watch: Watch | None) -> None:
+        self.leaf, self.watch = leaf, watch
+        self._refused: dict[tuple[ir.Function, Flags, tuple[int, ...]], InputError] = {}
         self.effects: dict[ir.Function, tuple[str, Location] | None] = {}
         self._names = names
         self._loaded: dict[ir.Function, set[ir.Buffer]] = {}
@@ -33,8 +35,14 @@ class Specialiser:
         For each `guarded` parameter there is one more at the end: whether it may change.
         """
         key = draft, secret, guarded
+        if key in self._refused:
+            raise self._refused[key]
         if key not in self._functions:
-            instance = _Instance(self, _Request(draft, secret, guarded), set())
+            try:
+                instance = _Instance(self, _Request(draft, secret, guarded), set())
+            except InputError as error:
+                self._refused[key] = error
+                raise
             if (widened := instance.widened()) != secret:
                 self._functions[key] = self.function(draft, widened, guarded)
             else:
@@ -96,7 +104,8 @@ class _Instance:
         self._specialiser, self._request = specialiser, request
         self._draft = draft = request.draft
         self._flow = flow = Flow(early)
-        rewriter = Rewriter(flow, partial(calls.call, specialiser))
+        rewriter = Recovering(flow, partial(calls.call, specialiser))
+        rewriter.watch = specialiser.watch
         for i, param in enumerate(draft.params):
             self._enter(param, request.secret[i], request.declared or {})
             if i in request.guarded and isinstance(param, ir.Buffer):
@@ -106,6 +115,10 @@ class _Instance:
         self._returns = rewriter.edges[ir.Exit.RETURN]
         if rewriter.run(draft.body):
             self._returns.append(Edge(flow.block, flow.state))
+        if specialiser.watch:
+            specialiser.watch(flow, draft)
+        if request.declared is None:  # With labels, `finish` has more to refuse.
+            flow.errors.finish()
 
     def _enter(
         self, param: ir.Value | ir.Buffer, secret: bool, declared: dict[str, Location]
@@ -150,6 +163,7 @@ class _Instance:
                 body.append(ir.Declare(flow.twins.get(param, not secret), at=draft.at))
             if labelled:
                 params[-1].kind = param.kind
+        flow.errors.finish()
         body += flow.block
         # Such an array would take memory twice, only to be filled or ignored by a public callee.
         wanted = self._specialiser.loaded(body) | {p for p in params if isinstance(p, ir.Buffer)}
@@ -173,7 +187,7 @@ class _Instance:
             else:
                 cause = self._flow.causes[param]
                 what = "public result" if param.access is Access.OUT else "public inout"
-                raise refusal(what, cause.at, cause)
+                self._flow.errors.add(refusal(what, cause.at, cause))
         for edge in self._returns if secret else ():
             twins.promote(edge.block, edge.state, twins.bit(param), self._draft.at)
         return secret

@@ -118,7 +118,7 @@ class Rewriter:
     def _check(self, s: ir.Check) -> bool:
         flow, what = self.flow, "index" if s.status is Status.INDEX else "divisor"
         flow.block.append(ir.Check(flow.public(s.condition, what, s.at), s.status, at=s.at))
-        fails = s.condition is FALSE and s.status is Status.FAIL
+        fails = s.condition is FALSE and s.status.is_fail
         if fails:
             flow.observe("fail", s.at)
         return not fails

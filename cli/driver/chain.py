@@ -11,6 +11,7 @@ from maskc.verify.proof.assembly import prove_assembly
 from maskc.verify.proof.c import prove_c
 from maskc.verify.proof.findings import Finding, Proof
 from maskc.verify.proof.prover import Prover
+from maskc.verify.tables import check_tables
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,11 @@ Link = Callable[[Stages, Inspection], Iterable[Finding]]
 """Compares one stage with the next. The subject of a finding is the export that rests on it."""
 
 
+def tables(stages: Stages, inspection: Inspection) -> Iterable[Finding]:
+    """Each circuit is the table that it stands for."""
+    return check_tables(stages.spec.program, stages.graph)
+
+
 def machine_code(stages: Stages, inspection: Inspection) -> Iterable[Finding]:
     """Link 3: the assembled instructions are the machine IR."""
     options, code = stages.options, stages.output
@@ -43,7 +49,7 @@ def c_source(stages: Stages, inspection: Inspection) -> Iterable[Finding]:
         yield from prove_c(stages.machine, stages.output.files, stages.output.symbols)
 
 
-LINKS: tuple[Link, ...] = (machine_code, c_source)
+LINKS: tuple[Link, ...] = (tables, machine_code, c_source)
 
 
 def check(stages: Stages, inspection: Inspection) -> Proof:

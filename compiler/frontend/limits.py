@@ -15,6 +15,9 @@ TREE_DEPTH = 1000
 """Operators in one chain, or `else if`s in one statement."""
 WORD_BITS = 1024
 MODULUS = 1 << 62
+FIELD_DEGREE = 128
+TABLE_ENTRIES = 1024
+"""Those that one secret index can reach."""
 INT_BITS = 1 << 14
 ELEMENTS = 1 << 20
 FIELDS = 1024

@@ -39,6 +39,9 @@ class Op(Enum):
     REMS = "rems"
     POPCOUNT = "popcount"
     CLZ = "clz"
+    # Plain IR only. The last operand is a constant of its own width.
+    LOOKUP = "lookup"  # (index, table): see pack_table; the index has any width
+    GFMUL = "gfmul"  # (a, b, P): the product of polynomials over GF(2), modulo P
     # Between types.
     RESIZE = "resize"  # word to word: truncates, or extends with zeros
     EXTEND = "extend"  # word to wider word, copying the sign
@@ -84,7 +87,22 @@ def _split(number: int, width: int, count: int) -> tuple[int, ...]:
     return tuple((number >> (width * i)) % (1 << width) for i in range(count))
 
 
-HELPERS = {"signed": signed, "divide": _divide, "join": _join, "split": _split}
+def pack_table(entries: Sequence[int], width: int) -> int:
+    """The entries side by side, the first in the low bits."""
+    return _join(entries, width)
+
+
+def field_product(a: int, b: int, polynomial: int) -> int:
+    product = 0
+    while b:
+        product ^= a * (b & 1)
+        a, b = min(a << 1, a << 1 ^ polynomial), b >> 1
+    return product
+
+
+HELPERS = {
+    "signed": signed, "divide": _divide, "join": _join, "split": _split, "gfmul": field_product,
+}  # fmt: skip
 
 # m is the result's modulus; w is the first operand's width; sa and sb are signed readings.
 _MEANING = {
@@ -111,6 +129,8 @@ _MEANING = {
     Op.REMS: "({sa} - {sb} * divide({sa}, {sb})) % {m}",
     Op.POPCOUNT: "({a}).bit_count()",
     Op.CLZ: "{w} - ({a}).bit_length()",
+    Op.LOOKUP: "({b} >> {a} * ({m} - 1).bit_length()) % {m}",
+    Op.GFMUL: "gfmul({a}, {b}, {c})",
     Op.RESIZE: "{a} % {m}",
     Op.EXTEND: "{sa} % {m}",
     Op.REDUCE: "{a} % {m}",

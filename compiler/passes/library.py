@@ -19,12 +19,16 @@ class Library:
         self._source = spec.library
         self._lines: dict[ir.Function, ir.Function] = {}
 
+    def function(self, name: str, generics: Sequence[int], secret: Sequence[bool]) -> ir.Function:
+        """The plain IR of `module.name`, which the caller must not change."""
+        module, _, name = f"gadgets.{name}".rpartition(".")
+        return self._source.function(module, name, tuple(generics), tuple(secret))
+
     def replay(
         self, name: str, generics: Sequence[int], args: Sequence[ir.Value], emit: Emit
     ) -> list[ir.Value]:
         """Passes each operation of the function `module.name` to `emit`, and gives its results."""
-        module, _, name = f"gadgets.{name}".rpartition(".")
-        source = self._source.function(module, name, tuple(generics), (True,) * len(args))
+        source = self.function(name, generics, (True,) * len(args))
         if source not in self._lines:
             self._lines[source] = _straight_line(source)
         line = self._lines[source]

@@ -20,6 +20,8 @@ from maskc.compiler.passes.legalise.residues import lower_residues
 from maskc.compiler.passes.legalise.spans import merge_spans
 from maskc.compiler.passes.legalise.words import lower_words
 from maskc.compiler.passes.library import Library
+from maskc.compiler.passes.lookups.lowering import lower_fields, lower_lookups
+from maskc.compiler.passes.lookups.routines import Routines
 from maskc.compiler.passes.optimise.bounds import hoist_checks
 from maskc.compiler.passes.optimise.choices import fold_choices
 from maskc.compiler.passes.optimise.entries import prepare
@@ -31,6 +33,7 @@ from maskc.compiler.passes.refreshes.insertion import insert_refreshes
 from maskc.compiler.passes.refreshes.leaves import place_leaves
 from maskc.compiler.passes.sharings.choice import choose_sharings
 from maskc.compiler.passes.sharings.conversions import expand_conversions
+from maskc.compiler.passes.slices import slice_states
 
 Observer = Callable[[str, ir.Program], None]
 """Sees the program after each pass."""
@@ -44,7 +47,10 @@ def mask(spec: frontend.Spec, options: Options, observe: Observer = _ignore) -> 
     """From the plain IR to the gadget graph, which the composition checker then judges."""
     program, library = prepare(spec.program), Library(spec, options)
     observe("entries", program)
+    routines = Routines(options.order)
     passes: dict[str, Callable[[], None]] = {
+        "slices": lambda: slice_states(program, routines, options),
+        "fields": lambda: lower_fields(program, library),
         "simplify": lambda: simplify(program),
         "redundancy": lambda: refuse_merged_checks(spec.program, program),
         "choices": lambda: fold_choices(program),
@@ -53,7 +59,8 @@ def mask(spec: frontend.Spec, options: Options, observe: Observer = _ignore) -> 
         "fills": lambda: remove_dead_fills(program),
         "sharings": lambda: choose_sharings(program, options),
         "conversions": lambda: expand_conversions(program, library),
-        "bitslice": lambda: bitslice(program, options),
+        "bitslice": lambda: bitslice(program, options, routines),
+        "lookups": lambda: lower_lookups(program, routines),
         "reductions": lambda: pack_reductions(program, options),
         "operators": lambda: lower_operators(program, library),
         "widen": lambda: widen(program, options),

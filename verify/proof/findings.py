@@ -37,6 +37,7 @@ class Topic(Enum):
     COMPOSITION = "composition"
     LEAF = "leaf"
     FUNCTION = "function"
+    TABLE = "table"
     DISCLOSURE = "disclosure"
     MACHINE = "machine"
     SOURCE = "source"
@@ -51,6 +52,7 @@ _DESCRIPTIONS = {
     Topic.COMPOSITION: "A function has its security claim, given the claims of its gadgets",
     Topic.LEAF: "A gadget has its security claim",
     Topic.FUNCTION: "A gadget computes the plain function that it declares",
+    Topic.TABLE: "The circuit that replaces a lookup is the table, on every index",
     Topic.DISCLOSURE: "What is revealed depends on the secrets only, not on their shares",
     Topic.MACHINE: "The Cortex-M4 instructions leak no more than the proof covers",
     Topic.SOURCE: "The C is the machine IR, with every barrier",

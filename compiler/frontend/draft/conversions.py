@@ -49,7 +49,7 @@ def adapt(emit: Emitter, number: Single, type: ScalarType) -> Single:
     elif isinstance(number, Deferred) and number.operator == "if":
         condition, *arms = number.args
         return select(emit, value_of(emit, condition), *(adapt(emit, a, type) for a in arms))
-    elif emit.exact and type.is_word:
+    elif emit.exact and (type.is_word or type.polynomial):
         bound = emit.index(type.scalar.modulus)
         shifted = emit.plus(value_of(emit, number), bound)
         emit.check(emit.compute(Op.LTU, BIT, shifted, emit.times(bound, 2)), MISFIT)

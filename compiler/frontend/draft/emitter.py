@@ -44,6 +44,11 @@ class Apart(ir.Statement):
     hidden: ir.Value
 
 
+@dataclass(eq=False, slots=True)
+class TableCheck(ir.Check):
+    """That an index is below the length of a constant table. The index may be secret."""
+
+
 class Demand(Exception):
     """A constant is needed, and there would be one if these counters and parameters were known.
 
@@ -84,6 +89,7 @@ class Emitter:
 
     def __init__(self, tables: Tables, at: Location, exact: bool) -> None:
         self.tables, self.at, self.exact = tables, at, exact
+        self.in_gadget = False
         self.integer: Scalar = EXACT if exact else INDEX
         self.block: ir.Block = []
         self.inference = Inference()

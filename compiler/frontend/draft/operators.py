@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from maskc.compiler.frontend import limits
-from maskc.compiler.frontend.draft import conversions
+from maskc.compiler.frontend.draft import conversions, fields
 from maskc.compiler.frontend.draft.conversions import OPS, SHIFTS, constant_bits, value_of
 from maskc.compiler.frontend.draft.emitter import Emitter
 from maskc.compiler.frontend.draft.operands import (
@@ -44,6 +44,8 @@ def unary(emit: Emitter, symbol: str, number: Single) -> Single:
         return binary(emit, "-", Exact(0 if symbol == "-" else -1), number)
     if symbol != "-":
         require_word(emit, f"`{symbol}`", type)
+    if type.polynomial:
+        return number
     op = Op.NEG if symbol == "-" else Op.NOT
     return Number(type, emit.compute(op, type.scalar, value_of(emit, number)))
 
@@ -51,6 +53,9 @@ def unary(emit: Emitter, symbol: str, number: Single) -> Single:
 def require_word(emit: Emitter, what: str, type: ScalarType) -> None:
     if type.is_residue:
         hint = f"residues have `+ - * == !=`; take the representative with `as u{type.width}`"
+        raise emit.error(f"{what} does not work on `{type}`", hint)
+    if type.polynomial:
+        hint = f"fields have `+ - * == !=` and `inverse`; take the bits with `as u{type.width}`"
         raise emit.error(f"{what} does not work on `{type}`", hint)
 
 
@@ -63,11 +68,16 @@ def binary(emit: Emitter, symbol: str, left: Single, right: Single) -> Single:
             f"`{symbol}` needs operands of one type, not `{left.type}` and `{right.type}`",
             "convert one of them with `as`; there is no implicit conversion",
         )
-    if symbol not in _ON_RESIDUES:
+    if symbol not in _ON_RESIDUES and not (type.polynomial and symbol == "^"):
         require_word(emit, f"`{symbol}`", type)
     left, right = conversions.adapt(emit, left, type), conversions.adapt(emit, right, type)
     if symbol in COMPARISONS:
         return _compare(emit, symbol, left, right)
+    if type.polynomial:
+        a, b = value_of(emit, left), value_of(emit, right)
+        if symbol == "*":
+            return Number(type, fields.product(emit, type, a, b))
+        return Number(type, emit.compute(Op.XOR, type.scalar, a, b))
     if symbol in ("/", "%"):
         _check_divisor(emit, right)
     if isinstance(left, Exact) and isinstance(right, Exact):

@@ -17,6 +17,8 @@ class ScalarType:
     signed: bool = False
     untyped: bool = False
     """True of `int` alone."""
+    polynomial: int = 0
+    """That of a binary field, whose elements are held as words."""
 
     @property
     def width(self) -> int:
@@ -28,7 +30,7 @@ class ScalarType:
 
     @property
     def is_word(self) -> bool:
-        return not self.is_residue and not self.untyped
+        return not (self.is_residue or self.untyped or self.polynomial)
 
     @property
     def range(self) -> range:
@@ -40,6 +42,8 @@ class ScalarType:
         return (Leaf(self),)
 
     def __str__(self) -> str:
+        if self.polynomial:
+            return f"gf<{self.polynomial:#x}>"
         return "int" if self.untyped else f"i{self.width}" if self.signed else str(self.scalar)
 
 

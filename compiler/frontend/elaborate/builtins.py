@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from maskc.compiler.frontend.draft import conversions, memory, operators, stores, types
+from maskc.compiler.frontend.draft import conversions, fields, memory, operators, stores, types
 from maskc.compiler.frontend.draft.coercion import coerce
 from maskc.compiler.frontend.draft.conversions import value_of
 from maskc.compiler.frontend.draft.emitter import Emitter, MustBePublic
@@ -108,6 +108,18 @@ def _count(use: _Use) -> Operand:
             (number.number % (1 << 32) if number.number < 0 else number.number).bit_count()
         )
     return Number(type, emit.compute(Op(use.name), emit.scalar(type), value_of(emit, number)))
+
+
+def _inverse(use: _Use) -> Operand:
+    use.expect(0, 1)
+    number = use.frame.scalar(use.node.args[0], use.hint)
+    if number.type.untyped and isinstance(use.hint, ScalarType):
+        number = conversions.adapt(use.emit, number, use.hint)
+    emit, type = use.emit, number.type
+    if not type.polynomial:
+        hint = "it needs an element of a binary field, like `x as gf<0x11b>`"
+        raise emit.error(f"`inverse` does not work on `{type}`", hint)
+    return Number(type, fields.inverse(emit, type, value_of(emit, number)))
 
 
 def _concat(use: _Use) -> Operand:
@@ -243,6 +255,7 @@ _BUILTINS: dict[str, tuple[Callable[[_Use], Operand], str]] = {
     "rotr": (_rotate, "rotr(word, amount)"),
     "popcount": (_count, "popcount(word)"),
     "clz": (_count, "clz(word)"),
+    "inverse": (_inverse, "inverse(x)"),
     "concat": (_concat, "concat(high, ..., low)"),
     "len": (_length, "len(array)"),
     "bits": (_measure, "bits<u32>()"),

@@ -5,15 +5,24 @@ from itertools import pairwise
 
 from maskc.compiler.frontend.draft import conversions, memory, operators, stores, types
 from maskc.compiler.frontend.draft.conversions import value_of
-from maskc.compiler.frontend.draft.emitter import Emitter
-from maskc.compiler.frontend.draft.operands import Exact, Number, Operand, Record, Single, known
+from maskc.compiler.frontend.draft.emitter import Emitter, TableCheck
+from maskc.compiler.frontend.draft.operands import (
+    Exact,
+    Number,
+    Operand,
+    Record,
+    Ref,
+    Single,
+    is_constant,
+    known,
+)
 from maskc.compiler.frontend.draft.types import INT, ArrayType, ScalarType, shown
 from maskc.compiler.frontend.parse import syntax as ast
 from maskc.compiler.frontend.resolve.frames import Frame
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.source import InputError
-from maskc.compiler.ir.types import BIT
+from maskc.compiler.ir.types import BIT, Status
 
 
 @dataclass(frozen=True)
@@ -34,10 +43,16 @@ def select(frame: Frame, node: ast.Index | ast.Slice, base: Operand) -> Operand:
     if isinstance(node, ast.Slice):
         start, count = _range(frame, node, length, "elements")
         return memory.part(frame.emit, stores.in_memory(frame.emit, base), start, count)
-    index = _index(frame, node.index, length, "elements")
+    index = _index(frame, node.index, length, "elements", _is_table(base))
     if isinstance(base, Record) and isinstance(index, ir.Const):
         return base.items[index.bits]
     return memory.element(frame.emit, stores.in_memory(frame.emit, base), index)
+
+
+def _is_table(array: Operand) -> bool:
+    if isinstance(array, Ref):
+        return all(place.buffer.table is not None for place in array.places)
+    return is_constant(array)
 
 
 def bit_range(frame: Frame, node: ast.Index | ast.Slice, word: ScalarType) -> Bits:
@@ -77,10 +92,17 @@ def _bounds(frame: Frame, node: ast.Slice, end: Single) -> tuple[Single, Single]
     return low, _as_position(emit, operators.binary(frame.emitter(high), "+", first, second))
 
 
-def _as_int(emit: Emitter, number: Single) -> ir.Value:
+def _check(emit: Emitter, in_range: ir.Value, table: bool) -> None:
+    if table and not emit.in_gadget and not isinstance(in_range, ir.Const):
+        emit.add(TableCheck(in_range, Status.INDEX))
+    else:
+        emit.check(in_range)
+
+
+def _as_int(emit: Emitter, number: Single, table: bool = False) -> ir.Value:
     if known(number) is None and number.type.width > 32 and not emit.exact:
         unsigned = conversions.cast(emit, number, ScalarType(number.type.scalar))
-        emit.check(value_of(emit, operators.binary(emit, "<", unsigned, Exact(1 << 31))))
+        _check(emit, value_of(emit, operators.binary(emit, "<", unsigned, Exact(1 << 31))), table)
     return value_of(emit, conversions.cast(emit, number, INT))
 
 
@@ -95,13 +117,15 @@ def _limit(length: ir.Value) -> int:
     return length.bits if isinstance(length, ir.Const) else INT.range.stop - 1
 
 
-def _index(frame: Frame, node: ast.Node, length: ir.Value, unit: str) -> ir.Value:
+def _index(
+    frame: Frame, node: ast.Node, length: ir.Value, unit: str, table: bool = False
+) -> ir.Value:
     emit, number = frame.emit, _position(frame, node)
     if (fixed := known(number)) is not None and not 0 <= fixed < _limit(length):
         raise _out_of_range(emit, f"index {shown(fixed)}", length, unit)
-    index = _as_int(emit, number)
+    index = _as_int(emit, number, table)
     if fixed is None or not isinstance(length, ir.Const):
-        emit.check(emit.compute(Op.LTU, BIT, index, length))
+        _check(emit, emit.compute(Op.LTU, BIT, index, length), table)
     return index
 
 

@@ -198,6 +198,7 @@ class Frame:
     ) -> None:
         self.context, self.module = context, module
         self.emit = Emitter(context.session.tables, at, context.mode is Mode.EXACT)
+        self.emit.in_gadget = context.mode in (Mode.LEAF, Mode.SHAREWISE)
         self.scope: ChainMap[str, Binding] = ChainMap(dict(names or {}))
         self.enclosing: Frame | None = None
         """For the value of a `const` statement, the function around it."""

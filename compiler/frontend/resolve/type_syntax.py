@@ -1,7 +1,7 @@
 """The types and generics that the syntax stands for."""
 
 from maskc.compiler.frontend.diagnostics import counted
-from maskc.compiler.frontend.draft import types
+from maskc.compiler.frontend.draft import fields, types
 from maskc.compiler.frontend.draft.operands import Operand
 from maskc.compiler.frontend.draft.types import GenericValue, Member, RecordType, Type
 from maskc.compiler.frontend.parse import syntax as ast
@@ -30,6 +30,8 @@ def resolve_type(frame: Frame, node: ast.Node) -> Type:
             if family == "mod":
                 return types.residue(frame.integer(size, "a modulus"), node.at)
             return types.word(frame.integer(size, "the width of a word"), node.at, family == "i")
+        case ast.Generic(base=ast.Name(text="gf"), args=(p,)) if "gf" not in frame.module.members:
+            return fields.field(frame.integer(p, "the polynomial of a field"), node.at)
         case ast.Generic():
             return _named_type(frame, node.base, [generic_value(frame, a) for a in node.args])
     return _named_type(frame, node, [])

@@ -10,8 +10,8 @@ _SELECT = "assign to a `var` in both branches and act after the `if`, or `reveal
 _REFUSALS = {
     "index": (
         "this index is secret",
-        "an address would leak it: use `encoding.table` for a constant table, a shift for a bit, "
-        "or a loop over all positions with `if i == index`; or `reveal` it",
+        "an address would leak it: only a `const` table, outside a gadget, takes one. Use a shift "
+        "for a bit, or a loop over all positions with `if i == index`; or `reveal` it",
     ),
     "bound": (
         "this loop's bound is secret",

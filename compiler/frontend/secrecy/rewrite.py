@@ -8,8 +8,9 @@ and each store to an array selects between the new element and the old.
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from maskc.compiler.frontend.draft.emitter import FALSE, Apart, MustBePublic, Overwrite
+from maskc.compiler.frontend.draft.emitter import FALSE, Apart, MustBePublic, Overwrite, TableCheck
 from maskc.compiler.frontend.secrecy.flow import Flow, Guard, new_value
+from maskc.compiler.frontend.secrecy.lookups import Lookups
 from maskc.compiler.frontend.secrecy.refusals import Cause, refusal
 from maskc.compiler.frontend.secrecy.twins import State
 from maskc.compiler.ir import nodes as ir
@@ -36,6 +37,7 @@ class Rewriter:
         self.edges: dict[ir.Exit, list[Edge]] = {exit: [] for exit in ir.Exit}
         """The jumps out of the function, and out of the innermost loop."""
         self._call = call
+        self._lookups = Lookups(flow)
         self._heads: dict[ir.Statement, State] = {}
 
     def run(self, block: ir.Block) -> bool:
@@ -44,9 +46,16 @@ class Rewriter:
 
     def _statement(self, s: ir.Statement) -> bool:
         flow = self.flow
+        self._lookups.note(s)
         match s:
             case ir.Compute():
                 flow.values[s.result] = self._compute(s)
+            case TableCheck() if flow.get(s.condition).secret:
+                self._lookups.require_covered(s)
+            case ir.Load(place=ir.Place(table, _, ir.Value() as i)) if (
+                table.table and flow.get(i).secret
+            ):
+                flow.values[s.result] = self._lookups.entry(s)
             case ir.Load():
                 flow.values[s.result] = flow.load(flow.place(s.place, s.at), s.at, s.result.name)
             case ir.Store():

@@ -25,4 +25,6 @@ def _kind(leaf: Leaf, outer: Kind | None, node: ast.Node, what: str) -> Kind:
         raise InputError(f"{what} is labelled both public and secret", node.at, hint)
     if leaf.type.untyped and kind is not Kind.PUBLIC:
         raise InputError("an `int` is always public", node.at, "use a word type, like `i32`")
+    if leaf.type.polynomial and kind is Kind.ARITH:
+        raise InputError("a binary field has Boolean shares", node.at, "remove `arith`")
     return Kind.ARITH if leaf.type.is_residue and kind is not Kind.PUBLIC else kind

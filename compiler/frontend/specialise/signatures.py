@@ -104,6 +104,8 @@ def _match(pattern: ast.Node, value: GenericValue) -> Iterator[tuple[str, Generi
             yield from _match(size, value.scalar.modulus)
         case ast.Generic(base=ast.Name(text="u" | "i"), args=(size,)), ScalarType(is_word=True):
             yield from _match(size, value.width)
+        case ast.Generic(base=ast.Name(text="gf"), args=(size,)), ScalarType() if value.polynomial:
+            yield from _match(size, value.polynomial)
         case ast.Generic(), RecordType():
             for item, generic in zip(pattern.args, value.generics, strict=False):
                 yield from _match(item, generic)

@@ -16,6 +16,7 @@ from maskc.compiler.passes.analysis.wires import is_product, masked_functions
 from maskc.compiler.passes.bitslice.chunks import Chunks
 from maskc.compiler.passes.bitslice.phases import Phases
 from maskc.compiler.passes.bitslice.transpose import BLOCK, Shape, transposer
+from maskc.compiler.passes.lookups.routines import Routines, Table
 from maskc.compiler.passes.rewriting import growth
 from maskc.compiler.passes.rewriting.dead_code import remove_dead_code
 from maskc.compiler.passes.rewriting.emitter import Emitter, index
@@ -30,16 +31,16 @@ _HOST_BLOCKS = (2, 4, 8)
 """A 64-bit word, NEON or SSE, and AVX2."""
 
 
-def bitslice(program: ir.Program, options: Options) -> None:
+def bitslice(program: ir.Program, options: Options, routines: Routines) -> None:
     if options.bitslice and options.order > 0:
-        slicer = _Slicer(options, has_reveals(program))
+        slicer = _Slicer(options, routines, has_reveals(program))
         for function in masked_functions(program):
             slicer.block(function.body)
 
 
 class _Slicer:
-    def __init__(self, options: Options, reveals: bool) -> None:
-        self._options, self._reveals = options, reveals
+    def __init__(self, options: Options, routines: Routines, reveals: bool) -> None:
+        self._options, self._routines, self._reveals = options, routines, reveals
         self._shares = range(options.shares)
         self._transposers: dict[tuple[Shape, bool], ir.Function] = {}
         self._sizes: dict[ir.Function, int] = {}
@@ -105,7 +106,7 @@ class _Slicer:
             return None
         self._at = replace(loop.at, gadget="transpose")
         blocks = self._blocks(trips)
-        chunks = Chunks(phases, blocks, self._shares, self._transposer)
+        chunks = Chunks(phases, blocks, self._shares, self._transposer, self._routines)
         sliced = _as_function(chunks.block())
         remove_dead_code(sliced)
         fewest = self._break_even(phases, sliced.body, chunks.overhead, BLOCK * blocks)
@@ -136,9 +137,15 @@ class _Slicer:
         replaced = (
             s for s, phase in phases.phase.items() if phase % 2 and isinstance(s, ir.Compute)
         )
-        saved = sum(costs.on_words(s, shares) for s in replaced)
+        saved = sum(_on_words(s, shares) for s in replaced)
         fewest = (size + overhead * shares * lanes) * 5 // (4 * saved) + 1
         return fewest if fewest <= lanes else None
+
+
+def _on_words(s: ir.Compute, shares: int) -> int:
+    if s.op is Op.LOOKUP:
+        return Table.of(s, s.args[0].type.modulus - 1, 0).cost_of_one(shares)
+    return costs.on_words(s, shares)
 
 
 def _as_function(block: ir.Block) -> ir.Function:

@@ -14,6 +14,8 @@ from maskc.compiler.passes.analysis.iterations import is_recomputed
 from maskc.compiler.passes.bitslice.circuits import Circuits, Planes
 from maskc.compiler.passes.bitslice.phases import Phases
 from maskc.compiler.passes.bitslice.transpose import BLOCK, Shape
+from maskc.compiler.passes.lookups.routines import Routines, Table
+from maskc.compiler.passes.lookups.span import ones
 from maskc.compiler.passes.rewriting.emitter import index
 from maskc.compiler.passes.rewriting.rewriter import Rewriter
 
@@ -45,12 +47,18 @@ class _Column:
 
 class Chunks(Rewriter):
     def __init__(
-        self, phases: Phases, blocks: int, shares: range, transposers: Transposers
+        self,
+        phases: Phases,
+        blocks: int,
+        shares: range,
+        transposers: Transposers,
+        routines: Routines,
     ) -> None:
         super().__init__(shares)
         self.overhead = 0
         """Cycles that each iteration spends on being moved about, for each share."""
         self._phases, self._blocks, self._transposers = phases, blocks, transposers
+        self._routines = routines
         self._lanes = BLOCK * blocks
         self._plane = Word(self._lanes, vector=self._lanes > 64)
         self._circuits = Circuits(self.out, self._plane)
@@ -242,6 +250,9 @@ class Chunks(Rewriter):
         body = [s for s in phases.statements(phase) if isinstance(s, ir.Compute)]
         for s in body:
             out.at = replace(s.at, gadget=f"bitsliced {s.op.value}")
+            if s.op is Op.LOOKUP:
+                self._planes[s.result] = self._lookup(s)
+                continue
             used = phases.demand.get(s.result, 0)
             width, signed = facts.narrowest(phases.facts(s.result), used)
             if s.op is Op.CONVERT:
@@ -256,6 +267,15 @@ class Chunks(Rewriter):
             self._planes[s.result] = circuits.fitted(low, s.result.type.width, signed)
         out.at = phases.loop.at
         self._scatter([s.result for s in body])
+
+    def _lookup(self, s: ir.Compute) -> Planes:
+        known, shares = self._phases.facts(s.args[0]), len(self.out.shares)
+        table = Table.of(s, known.maybe, known.surely)
+        if not table.free:
+            return self._circuits.constant(table.entries[0], table.width)
+        self.overhead += table.cost_of_planes(shares) // (shares * BLOCK)
+        planes = [self._planes[s.args[0]][j] for j in ones(table.free)]
+        return self._routines.on_planes(self.out, table, planes)
 
     def _scatter(self, values: list[ir.Value]) -> None:
         phases = self._phases

@@ -9,6 +9,7 @@ from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.ops import BITWISE, SHIFTS, Op
 from maskc.compiler.ir.types import Kind, Word
 from maskc.compiler.passes.analysis.demand import SUMS
+from maskc.compiler.passes.lookups.routines import WIDEST
 from maskc.compiler.passes.rewriting.emitter import Emitter, index
 
 Planes = list[ir.Value]
@@ -24,6 +25,8 @@ def has_circuit(s: ir.Statement) -> bool:
         return True
     if s.result.kind is not Kind.BOOLEAN:
         return False
+    if s.op is Op.LOOKUP:
+        return s.result.type.width <= WIDEST
     if s.op in SHIFTS and not isinstance(s.args[1], ir.Const):
         return s.args[1].secret and s.op in (Op.SHL, Op.SHR, Op.SAR)
     return s.op in _ALWAYS or s.op in SHIFTS

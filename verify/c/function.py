@@ -34,6 +34,8 @@ class Globals:
     """Those that return a status."""
     pools: Sequence[int]
     """In the order of each wrapper's table."""
+    statuses: Mapping[int, str]
+    """The macro for each."""
 
 
 def refill(pool: int) -> str:
@@ -154,7 +156,7 @@ class FunctionCheck:
                 c.expect("return MASKC_OK" if status else s.exit.value)
             case ir.Check():
                 then, otherwise = c.expect(f"if (!{self._name(s.condition)})").blocks
-                Cursor(then).expect_only(f"return MASKC_ERROR_{s.status.name}")
+                Cursor(then).expect_only(f"return {unit.statuses[s.status]}")
                 Cursor(otherwise).expect_only()
             case ir.Call():
                 args = (

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
-from maskc.compiler.ir.types import Residue, random_bytes
+from maskc.compiler.ir.types import Residue, Status, random_bytes
 from maskc.verify.c.function import FunctionCheck, Globals, refill
 from maskc.verify.c.operations import element_type
 from maskc.verify.c.syntax import Cursor, Mismatch, Statement, parse, without_comments
@@ -45,7 +45,8 @@ def check_c(machine: ir.Program, files: Mapping[str, str], symbols: Mapping[str,
         Cursor(params).expect_only("maskc_state *state", "maskc_pool *pool")
         size = random_bytes(Residue(pool))
         Cursor(body).expect_only(f"return MASKC_SAMPLE(state, pool, {pool}, {size})")
-    unit, exported = Globals(names, fallible, pools), {e.function for e in machine.exports}
+    unit = Globals(names, fallible, pools, _statuses(files[header]))
+    exported = {export.function for export in machine.exports}
     for function in functions:
         names[function] = name = _global(c, "_fn")
         head_text = f"static MASKC_NOINLINE {'int' if function in fallible else 'void'} {name}"
@@ -60,6 +61,12 @@ def _structs(header: str) -> dict[str, Statement]:
     found = re.findall(r"typedef (struct (\w+) \{[^}]*\}) \2;", without_comments(header))
     text = "".join(f"{struct};".replace("__extension__ ", "") for struct, _ in found)
     return {struct.name: struct for struct in parse(text)}
+
+
+def _statuses(header: str) -> dict[int, str]:
+    named = re.findall(r"(?m)^#define (\w+) \((-\d+)\)$", without_comments(header))
+    fixed = {int(status): f"MASKC_ERROR_{status.name}" for status in Status}
+    return {int(number): macro for macro, number in named} | fixed
 
 
 def _global(c: Cursor, suffix: str) -> str:

@@ -1,10 +1,8 @@
 """What `compile` writes beside the code: the banner of each file, and the JSON report."""
 
-import json
 import os
 import shlex
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path

@@ -96,7 +96,7 @@ def test_runs_side_by_side_leave_one_build_of_each_spec(tmp_path):
         out = tmp_path / str(attempt)
         runs = [("p", OLD), ("p", NEW), ("other", OTHER), ("p", THIRD), ("p", NEW)]
         processes = [forked(lambda run=run, out=out: slowly(out, *run)) for run in runs]
-        assert not any([status_of(process) for process in processes])
+        assert not any(status_of(process) for process in processes)
         assert content(out) in [whole | OTHER for whole in (OLD, NEW, THIRD)]
 
 

@@ -82,7 +82,7 @@ class FunctionCheck:
         ):
             c.expect("maskc_clear_registers()")
         while _VECTOR.fullmatch(c.next.text):
-            c_type, name = c.next.text.split()
+            c_type, _name = c.next.text.split()
             self._vectors[self._declare(f"{c_type} ")] = c_type
         self._statements(function.body)
         c.expect_only(*["return MASKC_OK"] * (function in self._unit.fallible))

@@ -7,8 +7,21 @@ from dataclasses import dataclass
 from pycparser import CParser, c_ast
 from pycparser.c_parser import ParseError
 
-_TYPES = """uint8_t uint16_t uint32_t uint64_t int32_t int64_t size_t uintptr_t maskc_state
-    maskc_pool maskc_rng maskc_v128 maskc_v256""".split()
+_TYPES = [
+    "uint8_t",
+    "uint16_t",
+    "uint32_t",
+    "uint64_t",
+    "int32_t",
+    "int64_t",
+    "size_t",
+    "uintptr_t",
+    "maskc_state",
+    "maskc_pool",
+    "maskc_rng",
+    "maskc_v128",
+    "maskc_v256",
+]
 _STAND_INS = {"MASKC_NOINLINE": "inline", "MASKC_ALIGNED": "_Thread_local"}
 """The parser knows no attributes, so each goes through it as a keyword that the text lacks."""
 _WORDS = {keyword: macro for macro, keyword in _STAND_INS.items()}

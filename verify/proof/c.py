@@ -18,6 +18,12 @@ def prove_c(
         check_c(machine, files, symbols)
         status, basis, hint = Status.CHECKED, "parsed back and compared, statement by statement", ""
     except Mismatch as error:
-        status, basis, hint = Status.REJECTED, str(error), "this is a bug in maskc; do not use the code"
+        status, basis, hint = (
+            Status.REJECTED,
+            str(error),
+            "this is a bug in maskc; do not use the code",
+        )
     for export in machine.exports:
-        yield Finding(Topic.SOURCE, export.name, _CLAIM, status, basis, export.function.at, (), hint)
+        yield Finding(
+            Topic.SOURCE, export.name, _CLAIM, status, basis, export.function.at, (), hint
+        )

@@ -29,7 +29,9 @@ def test_the_code_without_a_flaw_passes_both():
 
 
 def test_every_modelled_resource_has_a_planted_leak():
-    assert [resource for resource, _, _ in TRANSITIONS] == list(resources.TRANSITIONS[Leakage.LATCH])
+    assert [resource for resource, _, _ in TRANSITIONS] == list(
+        resources.TRANSITIONS[Leakage.LATCH]
+    )
 
 
 @pytest.mark.parametrize(("resource", "texts", "culprit"), TRANSITIONS)

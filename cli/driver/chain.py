@@ -7,11 +7,11 @@ from pathlib import Path
 from maskc.cli.driver.stages import Stages
 from maskc.cli.sources import module_name
 from maskc.compiler.ir import nodes as ir
+from maskc.verify.masking.tables import check_tables
 from maskc.verify.proof.assembly import prove_assembly
 from maskc.verify.proof.c import prove_c
 from maskc.verify.proof.findings import Finding, Proof
 from maskc.verify.proof.prover import Prover
-from maskc.verify.tables import check_tables
 
 
 @dataclass(frozen=True)

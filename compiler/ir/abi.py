@@ -59,6 +59,11 @@ class Argument:
         return any(field.unsized for field in self.fields)
 
     @property
+    def layout(self) -> tuple[object, ...]:
+        """Equal for arguments of one C type, which a caller may put on top of each other."""
+        return tuple((f.size(1), f.alignment, f.kind is Kind.PUBLIC) for f in self.fields)
+
+    @property
     def is_secret_stream(self) -> bool:
         """Read-only and of any length, so there is nowhere to put a refreshed copy."""
         return self.access is Access.IN and self.unsized and self.fields[0].kind is not Kind.PUBLIC

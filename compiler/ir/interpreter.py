@@ -38,8 +38,11 @@ class Interpreter:
     def compiled(self, function: ir.Function) -> str:
         if function not in self._compiled:
             self._compiled[function] = name = f"f{len(self._compiled)}"
-            exec("\n".join(Translator(self, function).lines(name)), self.scope)
+            exec("\n".join(self.translator(function).lines(name)), self.scope)
         return self._compiled[function]
+
+    def translator(self, function: ir.Function) -> "Translator":
+        return Translator(self, function)
 
     def held(self, item: object) -> str:
         """A name under which generated code finds `item`."""

@@ -7,14 +7,15 @@ All that changes lives in buffers; a `var` scalar is a buffer of length one.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cache
+from itertools import product
 
 from maskc.compiler.ir.abi import Access, Argument
 from maskc.compiler.ir.ops import Op, signed
 from maskc.compiler.ir.source import NOWHERE, Location
-from maskc.compiler.ir.types import Claim, Kind, Label, Scalar, Status
+from maskc.compiler.ir.types import INDEX, Claim, Kind, Label, Scalar, Status
 
 
 @dataclass(eq=False, slots=True)
@@ -50,6 +51,21 @@ def const(scalar: Scalar, number: int) -> Const:
     return _interned(scalar, number % scalar.modulus)
 
 
+@dataclass(frozen=True, slots=True)
+class Counterpart:
+    """Share IR and below: what a buffer, a loop or a function stands for in the gadget graph.
+
+    This is a hint. It steers verify/lowering, which believes none of it.
+    """
+
+    of: int
+    """The `id` of a buffer, a statement, a function or a gadget."""
+    copies: int = 1
+    """How many of the graph's iterations, or applications of a leaf, run as one."""
+    strides: tuple[int | None, ...] = ()
+    """Elements between shares, for a buffer or for each parameter. None is a further parameter."""
+
+
 @dataclass(eq=False, slots=True)
 class Buffer:
     """A flat array: a parameter, a local (see Declare) or a constant table.
@@ -65,6 +81,7 @@ class Buffer:
     kind: Kind = Kind.PUBLIC
     access: Access = Access.INOUT
     table: tuple[int, ...] | None = None
+    stands_for: Counterpart | None = None
 
     @property
     def secret(self) -> bool:
@@ -89,6 +106,11 @@ class Statement:
 
 
 Block = list[Statement]
+
+
+def identity(s: Statement) -> int:
+    """What a hint calls a statement of the gadget graph. A RefreshArray names all of its loop."""
+    return s.at.hint[0] if s.at.hint else id(s)
 
 
 @dataclass(eq=False, slots=True)
@@ -160,6 +182,17 @@ class RefreshArray(Statement):
     isolated: bool = False
     """As Value.isolated, for what `source` holds."""
 
+    def as_loop(self, shares: range) -> For:
+        counter, at = Value(INDEX, name="i"), replace(self.at, hint=(id(self),))
+        fresh = Value(self.source.type, self.source.kind, self.source.name, shares)
+        old = replace(fresh, isolated=self.isolated)
+        body: Block = [
+            Load(old, Place(self.source, 0, counter), at=at),
+            Apply(self.gadget, (fresh,), (old,), at=at),
+            Store(Place(self.target, 0, counter), fresh, at=at),
+        ]
+        return For(counter, const(INDEX, 0), self.length, body, Counterpart(id(self)), at=at)
+
 
 @dataclass(eq=False, slots=True)
 class For(Statement):
@@ -169,6 +202,7 @@ class For(Statement):
     start: Value
     stop: Value
     body: Block
+    stands_for: Counterpart | None = None
 
     @property
     def steps(self) -> range | None:
@@ -263,6 +297,7 @@ class Function:
     """Present if the spec wrote this function as a share-wise gadget."""
     sealed: bool = False
     """No secret here may meet what the caller left in the core or on the stack, public or not."""
+    stands_for: Counterpart | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -315,6 +350,13 @@ class Export:
         params = iter(self.function.params)
         for argument in self.arguments:
             yield argument, [next(params) for _ in range(len(argument.fields) + argument.unsized)]
+
+    def overlaps(self) -> Iterator[tuple[list[Parameter], list[Parameter]]]:
+        """Each result, with each parameter that may be the same buffer."""
+        for (result, written), (other, read) in product(self.parameters(), repeat=2):
+            able = result.access is Access.OUT and other.access is not Access.OUT
+            if able and not other.by_value and result.layout == other.layout:
+                yield written, read
 
     def stored(self) -> Iterator[tuple[Argument, Buffer]]:
         """The secret parameters that only a refresh may read, since they may be stored keys."""

@@ -1,6 +1,6 @@
 """Places in a spec, and the error that points at one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True, slots=True)
@@ -12,6 +12,9 @@ class Location:
     column: int
     length: int = 1
     gadget: str = ""
+    hint: tuple[int, ...] = field(default=(), compare=False, repr=False)
+    """For verify/lowering: which leaf a call is, or which random a draw is. Passes keep it with
+    the rest of the location."""
 
     def __str__(self) -> str:
         return f"{self.path}:{self.line}:{self.column}"

@@ -9,7 +9,7 @@ import z3
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import smt
 from maskc.compiler.ir.ops import SHIFTS, Op
-from maskc.compiler.ir.types import Residue
+from maskc.compiler.ir.types import Residue, Scalar
 from maskc.verify.equivalence.miter import Miter
 
 Term = Any
@@ -49,7 +49,7 @@ def counterexample(miter: Miter, resources: int) -> dict[ir.Value, int] | None:
         return terms[value]
 
     for s in miter.steps:
-        terms[s.result] = meaning(s, [term(arg) for arg in s.args])
+        terms[s.result] = meaning(s.op, s.result.type, [term(arg) for arg in s.args])
     solver.add(z3.Or([term(a) != term(b) for a, b in miter.pairs], context))
     answer = solver.check()
     if answer == z3.unknown:
@@ -60,9 +60,8 @@ def counterexample(miter: Miter, resources: int) -> dict[ir.Value, int] | None:
     return {v: model.eval(terms[v], model_completion=True).as_long() for v in miter.variables}
 
 
-def meaning(s: ir.Compute, args: list[Term]) -> Term:
-    op, scalar, a = s.op, s.result.type, args[0]
-    width = scalar.width
+def meaning(op: Op, scalar: Scalar, args: list[Term]) -> Term:
+    a, width = args[0], scalar.width
     if op is Op.SELECT:
         return z3.If(a == 1, args[1], args[2])
     if op in _TESTS:

@@ -111,7 +111,7 @@ def _views(
     steps = [made_by[value] for value in site.values if value in made_by]
     if leakage.operands and site.output is None:
         for s in steps:
-            if _shows_operands(s, leakage):
+            if shows_operands(s, leakage.groups):
                 seen |= dict.fromkeys(s.args)
     derived = {
         s.result
@@ -122,11 +122,11 @@ def _views(
     yield replace(site, rows=distinct(rows))
 
 
-def _shows_operands(s: ir.Compute, leakage: Leakage) -> bool:
+def shows_operands(s: ir.Compute, groups: bool) -> bool:
     """A narrow shift or a resize may hold bits of its operand before it clears them. Alone, that is
     no more than a probe on the operand; in a group, it adds those bits to the group."""
     if s.op is Op.RESIZE or by_constant(s):
-        return leakage.groups
+        return groups
     return s.op not in _SINGLE_STEP
 
 

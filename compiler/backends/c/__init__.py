@@ -1,7 +1,5 @@
 """The C backend: C99 with GNU asm, in which value barriers pin the order that was verified."""
 
-from collections.abc import Sequence
-
 from maskc.compiler.backends.c.entry import entry
 from maskc.compiler.backends.c.function import FunctionWriter
 from maskc.compiler.backends.c.stack import stack_estimates

@@ -13,7 +13,7 @@ They share `code.py` (the form of a function), `context.py` (what is common to t
 `immediates.py`.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from maskc.compiler.backends.m4asm.context import Shared, survey

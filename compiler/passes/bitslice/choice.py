@@ -5,12 +5,12 @@ from dataclasses import replace
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.effects import Effect, effects
+from maskc.compiler.ir.exits import returns_early
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.source import Location
 from maskc.compiler.ir.types import BIT
 from maskc.compiler.options import Options
 from maskc.compiler.passes.analysis import costs
-from maskc.compiler.passes.analysis.exits import returns_early
 from maskc.compiler.passes.analysis.iterations import has_reveals, may_restructure
 from maskc.compiler.passes.analysis.wires import is_product, masked_functions
 from maskc.compiler.passes.bitslice.chunks import Chunks

@@ -13,6 +13,7 @@ from itertools import groupby
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.effects import may_interleave
+from maskc.compiler.ir.exits import is_straight
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import INDEX, Kind
 from maskc.compiler.passes.analysis.iterations import Iterations, is_recomputed
@@ -134,7 +135,7 @@ def _is_plain(s: ir.Statement, shares: range, linearity: Linearity) -> bool:
         case ir.Apply():
             return all(port.kind is not Kind.PUBLIC for port in s.gadget.inputs)
         case ir.Call():
-            return linearity.function(s.function)
+            return linearity.function(s.function) and is_straight(s.function)
         case ir.Load() | ir.Store():
             return s.span == 1
     return isinstance(s, ir.Compute | ir.Declare)

@@ -39,7 +39,8 @@ class Kernels:
                 params.append(_row(old, lanes, Access.IN) if row else ir.Value(old.type))
             sources.append(params[passed.index(arg)])
         shape = tuple(x if isinstance(x, ir.Const) else params.index(x) for x in sources)
-        key = (s.op, lanes, shape, *((type(p), p.type, p.kind) for p in params))
+        site = s.at if s.op is Op.RANDOM else None  # A draw is known by its place in the gadget.
+        key = (s.op, site, lanes, shape, *((type(p), p.type, p.kind) for p in params))
         if key not in self._made:
             body = _kernel(s, params[0], sources, lanes)
             name = f"{s.op.value}_lanes"
@@ -94,7 +95,9 @@ class Widened(Rewriter):
             self.places[param] = ir.Place(wide := self._widened(param))
             params.append(wide)
         self.statements(leaf.body)
-        return ir.Function(f"{leaf.name}_lanes", params, self.out.block, leaf.at)
+        assert leaf.stands_for
+        hint = ir.Counterpart(leaf.stands_for.of, self._lanes, (self._lanes,) * len(params))
+        return ir.Function(f"{leaf.name}_lanes", params, self.out.block, leaf.at, stands_for=hint)
 
     def _widened(self, buffer: ir.Buffer) -> ir.Buffer:
         self._wide.add(buffer)

@@ -1,16 +1,19 @@
 """A leaf's text in the share IR: inlined from its circuit, or rolled as a function."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.circuit import Circuit
+from maskc.compiler.ir.exits import returns_early
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.source import InputError
-from maskc.compiler.ir.types import Kind, Label, Private, Share
-from maskc.compiler.passes.analysis.exits import returns_early
+from maskc.compiler.ir.types import Kind, Label, Private, Scalar, Share
 from maskc.compiler.passes.rewriting.emitter import Emitter
 from maskc.compiler.passes.rewriting.rewriter import Rewriter
+
+Stride = Callable[[Scalar, int], int]
+"""From the elements of one share to the distance between two shares."""
 
 
 def inline_leaf(
@@ -31,7 +34,9 @@ def inline_leaf(
     labels: dict[Label, Label] = {None: None}
     labels |= {Share(i): Share(first + i) for i in range(circuit.shares) if not isolated}
     out.pinned = True
-    for step in circuit.body:
+    at = out.at
+    for number, step in enumerate(circuit.body):
+        out.at = replace(at, hint=(ir.identity(s), number)) if step.op is Op.RANDOM else at
         result, args = step.result, [values.get(arg, arg) for arg in step.args]
         if result.label not in labels or (isolated and result.secret):
             labels[result.label] = next(privates)
@@ -40,6 +45,7 @@ def inline_leaf(
             values[result] = out.op(step.op, result.type, *args, kind=result.kind, name=result.name)
         else:
             values[result] = args[0]
+    out.at = at
     outputs: list[list[ir.Value]] = []
     for wire, sharing in zip(s.results, circuit.outputs, strict=True):
         outputs.append([])
@@ -54,21 +60,37 @@ def inline_leaf(
 class RolledLeaf(Rewriter):
     """No share index is known here, so each secret has a label of its own."""
 
-    def __init__(self, gadget: ir.Gadget, privates: Iterator[Private]) -> None:
+    def __init__(self, gadget: ir.Gadget, privates: Iterator[Private], stride: Stride) -> None:
         super().__init__()
-        self._gadget, self._privates = gadget, privates
+        self._gadget, self._privates, self._stride = gadget, privates, stride
+
+    def _step(self, buffer: ir.Buffer) -> int:
+        """Each secret element has a label of its own, and so needs a word of its own."""
+        return self._stride(buffer.type, 1) if buffer.secret else 1
+
+    def _spread(self, buffer: ir.Buffer) -> ir.Buffer:
+        return replace(buffer, length=(buffer.length or 0) * self._step(buffer))
+
+    def declare(self, s: ir.Declare) -> None:
+        self.places[s.buffer] = ir.Place(self.out.declare(self._spread(s.buffer)))
+
+    def place(self, old: ir.Place) -> ir.Place:
+        base = self.base(old.buffer)
+        step = self._step(base.buffer)
+        position = old.index and self.out.binary(Op.MUL, self.value(old.index), step)
+        return self.out.place(base, old.offset * step, position)
 
     def function(self, shares: int, name: str) -> ir.Function:
         out, text = self.out, self._gadget.body(shares)
         out.at = self._gadget.at
         ports = (*self._gadget.outputs, *self._gadget.inputs)
-        params = [
-            replace(param, kind=Kind.PUBLIC if port.kind is Kind.PUBLIC else Kind.SECRET)
-            for param, port in zip(text.params, ports, strict=True)
-        ]
+        params: list[ir.Parameter] = []
+        for old, port in zip(text.params, ports, strict=True):
+            param = replace(old, kind=Kind.PUBLIC if port.kind is Kind.PUBLIC else Kind.SECRET)
+            params.append(self._spread(param) if isinstance(param, ir.Buffer) else param)
         # A public result may be built up in place, from values that are not public yet.
         drafts = {
-            param: out.declare(replace(param, kind=Kind.SECRET))
+            param: out.declare(self._spread(replace(param, kind=Kind.SECRET)))
             for param in params
             if isinstance(param, ir.Buffer) and not param.secret
         }
@@ -78,7 +100,9 @@ class RolledLeaf(Rewriter):
             out.label = next(self._privates)
             value = out.load(ir.Place(draft), draft.type)
             out.store(ir.Place(result), out.relabelled(value, Kind.PUBLIC))
-        return ir.Function(name, params, out.block, self._gadget.at)
+        steps = tuple(self._step(p) if isinstance(p, ir.Buffer) else 1 for p in params)
+        hint = ir.Counterpart(id(self._gadget), 1, steps)
+        return ir.Function(name, params, out.block, self._gadget.at, stands_for=hint)
 
     def statement(self, s: ir.Statement) -> None:
         self.out.at = replace(s.at, gadget=self._gadget.name)

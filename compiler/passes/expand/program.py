@@ -2,16 +2,17 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import count
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
-from maskc.compiler.ir.abi import Access
+from maskc.compiler.ir.abi import Access, share_stride
+from maskc.compiler.ir.callers import visible_after_errors
 from maskc.compiler.ir.circuit import Circuit, trace
 from maskc.compiler.ir.ops import Op
-from maskc.compiler.ir.types import Private
+from maskc.compiler.ir.types import Private, Scalar
 from maskc.compiler.options import Options
 from maskc.compiler.passes.expand.choice import unrolled_functions
 from maskc.compiler.passes.expand.lanes import Kernels, Widened
@@ -29,7 +30,7 @@ Grouped = Callable[[ir.Gadget, int], bool]
 
 def expand(graph: ir.Program, options: Options, grouped: Grouped) -> ir.Program:
     expansion = Expansion(graph, options, grouped)
-    exports = [replace(e, function=expansion.entry(e.function), pools={}) for e in graph.exports]
+    exports = [replace(e, function=expansion.entry(e), pools={}) for e in graph.exports]
     for export in exports:
         _take_rows(export)
     program = replace(graph, exports=exports)
@@ -58,8 +59,8 @@ class Expansion:
         self.options = options
         self.shares = range(options.shares)
         self.privates = (Private(number) for number in count())
-        self.linearity = Linearity(self.shares)
-        self.strides = _strides(graph)
+        self.linearity = Linearity(self.shares, visible_after_errors(graph))
+        self._strides = self._agreed_strides(graph)
         self._grouped = grouped
         self._unrolled = unrolled_functions(graph, options, self.linearity)
         self._functions: dict[ir.Function, ir.Function] = {}
@@ -70,17 +71,45 @@ class Expansion:
     def _expander(self, function: ir.Function) -> Masked:
         return (Unrolled if function in self._unrolled else Rolled)(self, function)
 
-    def entry(self, function: ir.Function) -> ir.Function:
+    def stride(self, scalar: Scalar, length: int) -> int:
+        """In the code's own memory. Only a core's model has a bus that moves whole words."""
+        return share_stride(scalar, length) if self.options.target.core else length
+
+    def stride_of(self, param: ir.Parameter) -> int | None:
+        """None if it is known only at run time."""
+        if isinstance(param, ir.Buffer):
+            return self._strides[param] if param.secret else 0
+        return self.stride(param.type, 1)
+
+    def _agreed_strides(self, graph: ir.Program) -> dict[ir.Buffer, int | None]:
+        """The distance between the shares of each buffer, or None if its callers disagree."""
+        params = (p for e in graph.exports for p in e.function.params if isinstance(p, ir.Buffer))
+        strides = {p: None if p.length is None else share_stride(p.type, p.length) for p in params}
+        for function in reversed(walk.functions(graph)):
+            for s in walk.statements(function.body):
+                if isinstance(s, ir.Declare):
+                    strides[s.buffer] = self.stride(s.buffer.type, s.buffer.length or 0)
+                elif isinstance(s, ir.Call):
+                    for param, arg in zip(s.function.params, s.args, strict=True):
+                        if isinstance(param, ir.Buffer) and isinstance(arg, ir.Place):
+                            given = strides.get(arg.buffer)
+                            strides[param] = given if strides.get(param, given) == given else None
+        return strides
+
+    def entry(self, export: ir.Export) -> ir.Function:
         """A result may hold any secret when the export starts: each store to it clears first, or
-        else all of it is cleared before the first."""
+        else all of it is cleared before the first. That also zeroes a widened scalar's top."""
+        function, hardened = export.function, self.options.hardened
         expander = self._expander(function)
         indirect = walk.written(
             s for s in function.body if not isinstance(s, ir.Store | ir.RefreshArray)
         )
-        for param in function.params if self.options.hardened else ():
-            if isinstance(param, ir.Buffer) and param.secret and param.access is Access.OUT:
-                whole = param in indirect or function not in self._unrolled
-                (expander.uncleared if whole else expander.foreign).add(param)
+        for argument, params in export.parameters():
+            for field, param in zip(argument.fields, params, strict=False):
+                if isinstance(param, ir.Buffer) and param.secret and param.access is Access.OUT:
+                    whole = field.narrow or param in indirect or function not in self._unrolled
+                    if field.widened or hardened:
+                        (expander.uncleared if whole else expander.foreign).add(param)
         return expander.function(exported=True)
 
     def masked(self, function: ir.Function) -> ir.Function:
@@ -95,11 +124,9 @@ class Expansion:
         if not self.linearity.function(function):
             return self.masked(function)
         if function not in self._functions:
-            self._functions[function] = self.outlined(function, ())
+            hint = ir.Counterpart(id(function))
+            self._functions[function] = PerShare(self.routine).routine(function, (), hint)
         return self._functions[function]
-
-    def outlined(self, function: ir.Function, results: Sequence[ir.Value]) -> ir.Function:
-        return PerShare(self.routine).routine(function, results)
 
     def circuit(self, s: ir.Apply, shares: int) -> Circuit:
         isolated = any(wire.isolated for wire in (*s.args, *s.results))
@@ -109,7 +136,9 @@ class Expansion:
         key = gadget, shares, sealed
         if key not in self._leaves:
             name = "_".join([*re.findall(r"[A-Za-z0-9]+", gadget.name), f"{shares}_shares"])
-            self._leaves[key] = RolledLeaf(gadget, self.privates).function(shares, name)
+            self._leaves[key] = RolledLeaf(gadget, self.privates, self.stride).function(
+                shares, name
+            )
         return self._leaves[key]
 
     def leaf_on_lanes(self, gadget: ir.Gadget, lanes: int) -> ir.Function:
@@ -117,16 +146,3 @@ class Expansion:
             leaf = self.leaf(gadget, len(self.shares))
             self._widened[gadget, lanes] = Widened(self._kernels, lanes).function(leaf)
         return self._widened[gadget, lanes]
-
-
-def _strides(graph: ir.Program) -> dict[ir.Buffer, int | None]:
-    """The distance between the shares of each parameter, or None if its callers disagree."""
-    strides: dict[ir.Buffer, int | None] = {}
-    for function in reversed(walk.functions(graph)):
-        for s in walk.statements(function.body):
-            pairs = zip(s.function.params, s.args, strict=True) if isinstance(s, ir.Call) else ()
-            for param, arg in pairs:
-                if isinstance(param, ir.Buffer) and isinstance(arg, ir.Place):
-                    stride = strides.get(arg.buffer, arg.buffer.length)
-                    strides[param] = stride if strides.get(param, stride) == stride else None
-    return strides

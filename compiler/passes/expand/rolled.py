@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
+from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import Kind
 from maskc.compiler.passes.analysis.demand import last_uses
 from maskc.compiler.passes.analysis.wires import hull
@@ -33,7 +34,7 @@ class Rolled(Masked):
         if value.secret:
             return self._cells[value]
         self.zero(cell := self.new_cell(value))
-        self.out.store(self.out.place(cell, first), self.value(value))
+        self.out.store(self.share_of(cell, self.step(value), index(first)), self.value(value))
         return cell
 
     def receive(self, wire: ir.Value, cell: ir.Place) -> None:
@@ -46,20 +47,25 @@ class Rolled(Masked):
         run: ir.Block = []
         for position, s in enumerate([*block, None]):
             simple = isinstance(s, ir.Compute | ir.Load | ir.Store | ir.Declare | ir.Check)
-            if s is not None and simple and touches_shares(s):
-                self.clear_results(s)
-                run.append(s)
-                continue
-            if run and not simple:
+            if run and (s is None or not simple or self.to_clear(s) or self._may_tear(run, s)):
                 wires = (wire for t in run for wire in walk.defined(t))
                 self.out.at = run[0].at
                 self.run_per_share(run, [w for w in wires if last_use.get(w, 0) >= position])
                 run = []
-            if s is not None:
+            if s is not None and simple and touches_shares(s):
+                self.clear_results(s)
+                run.append(s)
+            elif s is not None:
                 super().statements([s])
+
+    def _may_tear(self, run: ir.Block, s: ir.Statement) -> bool:
+        """Whether a draw might fail between the updates of two shares, were `s` in the run."""
+        draws = isinstance(s, ir.Compute) and s.op is Op.RANDOM
+        return (draws or isinstance(s, ir.Store)) and self.expansion.linearity.tears([*run, s])
 
     def apply(self, s: ir.Apply) -> None:
         out, span = self.out, hull((*s.args, *s.results)) or self.shares
+        first = index(span.start)
         args: list[ir.Value | ir.Place] = []
         for result in s.results:
             if not result.secret:
@@ -68,14 +74,14 @@ class Rolled(Masked):
             self._cells[result] = cell = self.new_cell(result)
             if span != self.shares:
                 self.zero(cell)
-            args.append(out.place(cell, span.start))
+            args.append(self.share_of(cell, self.step(result), first))
         for arg, port in zip(s.args, s.gadget.inputs, strict=True):
-            public = port.kind is Kind.PUBLIC
-            args.append(
-                self.value(arg) if public else out.place(self.cell(arg, span.start), span.start)
-            )
+            if port.kind is Kind.PUBLIC:
+                args.append(self.value(arg))
+            else:
+                args.append(self.share_of(self.cell(arg, span.start), self.step(arg), first))
         leaf = self.expansion.leaf(s.gadget, len(span), self.source.sealed)
-        out.emit(ir.Call(leaf, tuple(args)))
+        self.call_leaf(s, leaf, tuple(args))
         for result, place in zip(s.results, args, strict=False):
             if not result.secret and isinstance(place, ir.Place):
                 self.values[result] = out.load(place, result.type)

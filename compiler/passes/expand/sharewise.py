@@ -1,14 +1,15 @@
 """One share of a share-wise operation, and the routines that run once for each share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence, Set
 from dataclasses import replace
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.abi import Access
+from maskc.compiler.ir.effects import Effect, effects
+from maskc.compiler.ir.exits import is_straight, jumps
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import BIT, INDEX, Kind, Residue, Share
-from maskc.compiler.passes.analysis.exits import jumps
 from maskc.compiler.passes.rewriting import growth
 from maskc.compiler.passes.rewriting.emitter import Emitter, index
 from maskc.compiler.passes.rewriting.rewriter import Rewriter
@@ -45,16 +46,15 @@ def touches_shares(s: ir.Statement) -> bool:
 class Linearity:
     """Finds the code that can run on one share at a time, with no effect on public memory."""
 
-    def __init__(self, shares: range) -> None:
-        self._shares = shares
+    def __init__(self, shares: range, visible: Set[ir.Parameter]) -> None:
+        self._shares, self._visible = shares, visible
         self._functions: dict[ir.Function, bool] = {}
 
     def function(self, function: ir.Function) -> bool:
         if function not in self._functions:
             secrets = any(param.secret for param in function.params)
-            self._functions[function] = function.sharewise or (
-                secrets and self._block(function.body)
-            )
+            linear = function.sharewise or (secrets and self._block(function.body))
+            self._functions[function] = linear
         return self._functions[function]
 
     def loop(self, s: ir.Statement) -> bool:
@@ -67,7 +67,13 @@ class Linearity:
         inner = list(walk.statements(block))
         cells = {s.buffer for s in inner if isinstance(s, ir.Declare) and s.buffer.length == 1}
         quiet = all(buffer.secret or buffer in cells for buffer in walk.written(block))
-        return quiet and all(self._statement(s) for s in inner)
+        return quiet and all(self._statement(s) for s in inner) and not self.tears(block)
+
+    def tears(self, block: ir.Block) -> bool:
+        """Whether a stop could leave the caller with an update of some shares but not all."""
+        if self._visible.isdisjoint(walk.written(block)):
+            return False
+        return bool(effects(*block) & (Effect.STOPS | Effect.DRAWS))
 
     def _statement(self, s: ir.Statement) -> bool:
         if isinstance(s, ir.Call):
@@ -83,13 +89,17 @@ class PerShare(Rewriter):
     A wire comes and goes through a buffer of one element, so that no share is ever an argument.
     """
 
-    def __init__(self, routine_of: Callable[[ir.Function], ir.Function]) -> None:
+    def __init__(
+        self, routine_of: Callable[[ir.Function], ir.Function], foreign: Collection[ir.Buffer] = ()
+    ) -> None:
         super().__init__()
-        self._routine_of = routine_of
+        self._routine_of, self._foreign = routine_of, foreign
         self._share = ir.Value(INDEX, name="share")
         self._verbatim = False
 
-    def routine(self, function: ir.Function, results: Sequence[ir.Value] = ()) -> ir.Function:
+    def routine(
+        self, function: ir.Function, results: Sequence[ir.Value], hint: ir.Counterpart | None
+    ) -> ir.Function:
         """`results` are wires of the body that the caller wants; their buffers come first."""
         out, written = self.out, walk.written(function.body)
         self._verbatim = function.sharewise
@@ -111,7 +121,12 @@ class PerShare(Rewriter):
         for cell, result in zip(cells, results, strict=True):
             out.store(ir.Place(cell), self.value(result))
         return ir.Function(
-            function.name, [*params, self._share], out.block, function.at, sharewise=True
+            function.name,
+            [*params, self._share],
+            out.block,
+            function.at,
+            sharewise=True,
+            stands_for=hint,
         )
 
     def _only_at(self, share: int, value: ir.Value) -> ir.Value:
@@ -126,6 +141,8 @@ class PerShare(Rewriter):
     def compute(self, s: ir.Compute) -> None:
         out, result, args = self.out, s.result, [self.value(arg) for arg in s.args]
         first = result.shares.start
+        if s.op is Op.RANDOM:
+            out.at = replace(s.at, hint=(id(s), -1))
         if not result.secret:
             value = self.operation(s, args)
         elif s.op is Op.SHARE:
@@ -143,11 +160,15 @@ class PerShare(Rewriter):
 
     def store(self, s: ir.Store) -> None:
         value = self._term(s.value) if s.place.buffer.secret else self.value(s.value)
-        self.out.store(self.place(s.place), value, s.span)
+        self.out.store(self.place(s.place), value, s.span, s.place.buffer in self._foreign)
 
     def declare(self, s: ir.Declare) -> None:
         kind = Kind.SECRET if s.buffer.secret else Kind.PUBLIC
-        self.places[s.buffer] = ir.Place(self.out.declare(replace(s.buffer, kind=kind)))
+        local = replace(s.buffer, kind=kind, stands_for=ir.Counterpart(id(s.buffer)))
+        self.places[s.buffer] = ir.Place(self.out.declare(local))
+
+    def counterpart(self, s: ir.For) -> ir.Counterpart:
+        return ir.Counterpart(id(s))
 
     def call(self, s: ir.Call) -> None:
         args: list[ir.Value | ir.Place] = []
@@ -160,7 +181,7 @@ class PerShare(Rewriter):
                 args.append(self.argument(arg))
         callee = self._routine_of(s.function)
         call = ir.Call(callee, (*args, self._share) if callee.sharewise else tuple(args))
-        if callee.sharewise and growth.Policy().inlines(callee):
+        if callee.sharewise and is_straight(s.function) and growth.Policy().inlines(callee):
             # A share-wise gadget had to stay a call for the proof, but no longer.
             copier = Rewriter()
             copier.out = self.out

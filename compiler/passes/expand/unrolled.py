@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from maskc.compiler.ir import nodes as ir
+from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import Kind, Share
 from maskc.compiler.passes.analysis.wires import hull
 from maskc.compiler.passes.expand.leaves import inline_leaf
@@ -51,11 +53,11 @@ class Unrolled(Masked):
             self.out.store(self.share_of(start, stride, index(i)), share, span, foreign)
 
     def cell(self, value: ir.Value) -> ir.Place:
-        self._write(cell := self.new_cell(value), index(1), value)
+        self._write(cell := self.new_cell(value), self.step(value), value)
         return cell
 
     def receive(self, wire: ir.Value, cell: ir.Place) -> None:
-        self._read(wire, cell, index(1))
+        self._read(wire, cell, self.step(wire))
 
     def load(self, s: ir.Load) -> None:
         if s.result.secret:
@@ -81,6 +83,8 @@ class Unrolled(Masked):
         self._wires[wire] = shares = [zero] * len(self.shares)
         for i in wire.shares:
             out.label = Share(i)
+            if s.op is Op.RANDOM:
+                out.at = replace(s.at, hint=(id(s), i))
             args = [self._wires[arg][i] if arg.secret else self.value(arg) for arg in s.args]
             first = i == wire.shares.start
             shares[i] = one_share(out, s, args, (lambda v: v) if first else (lambda _: zero))

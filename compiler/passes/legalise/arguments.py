@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
-from maskc.compiler.ir.abi import Access
+from maskc.compiler.ir.callers import untrusted
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import Residue, Scalar, Word, storage_bytes
 from maskc.compiler.options import Options
@@ -17,42 +17,10 @@ from maskc.compiler.passes.rewriting.rewriter import Rewriter
 
 
 def reduce_arguments(program: ir.Program, options: Options) -> None:
-    loose = {param for export in program.exports for param in _loose(export.function)}
-    for function in reversed(walk.functions(program)):
-        if loose.isdisjoint(function.params):
-            continue
-        for s in walk.statements(function.body):
-            if isinstance(s, ir.Call):
-                for param, arg in zip(s.function.params, s.args, strict=True):
-                    if isinstance(arg, ir.Place) and arg.buffer in loose and _is_read(param):
-                        loose.add(param)
-        _Reducer(function, loose).rewrite(function)
-
-
-def _loose(export: ir.Function) -> list[ir.Parameter]:
-    """The wrappers truncate a word that is passed by value. A share of a residue can reach an
-    index only through a `reveal`, and without one it is not worth a reduction."""
-    found: list[ir.Parameter] = []
-    for param in export.params:
-        if param.type.modulus == _storage(param.type).modulus or not _is_read(param):
-            continue
-        if isinstance(param.type, Residue):
-            found += [param] if not param.secret or _reveals(export) else []
-        elif isinstance(param, ir.Buffer):
-            found.append(param)
-    return found
-
-
-def _is_read(param: ir.Parameter) -> bool:
-    return isinstance(param, ir.Value) or param.access is not Access.OUT
-
-
-def _reveals(export: ir.Function) -> bool:
-    return any(
-        isinstance(s, ir.Compute) and not s.result.secret and any(x.secret for x in s.args)
-        for function in walk.reachable([export])
-        for s in walk.statements(function.body)
-    )
+    loose = untrusted(program)
+    for function in walk.functions(program):
+        if not loose.isdisjoint(function.params):
+            _Reducer(function, loose).rewrite(function)
 
 
 def _storage(scalar: Scalar) -> Word:

@@ -163,13 +163,15 @@ class _Splitter(Rewriter):
         scalar, limb = result.type, self._layout.limb(result.type)
         residue = isinstance(scalar, Residue)
         reserve = ir.Reserve(scalar.modulus if residue else 0, random_bytes(scalar))
-        limbs = []
+        limbs, at = [], self.out.at
         for start in range(0, scalar.width, limb.width):
             piece = Word(min(limb.width, scalar.width - start))
             size = min(limb.width // 8, storage_bytes(scalar if residue else piece))
             limbs.append(self.out.fresh(limb, result.kind, "random"))
+            self.out.at = replace(at, hint=(*at.hint, start))
             self.out.emit(ir.Draw(limbs[-1], reserve, start // 8, size))
             self.out.assume(limbs[-1], facts.between(limb, 0, (1 << 8 * size) - 1))
+        self.out.at = at
         return self._canonical(limbs, scalar) if residue else limbs
 
     def _operation(self, s: ir.Compute) -> Limbs:

@@ -1,5 +1,7 @@
 """Unrolls loops that are too short to pay for their counting. C compilers do so themselves."""
 
+from dataclasses import replace
+
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.ops import Op
@@ -39,7 +41,9 @@ class _Unroller(Rewriter):
             super().count(s)
             return
 
-        with out.counting(index(0), index(trips // factor), self.writes(s.body)) as counter:
+        hint = s.stands_for and replace(s.stands_for, copies=s.stands_for.copies * factor)
+        rounds, writes = index(trips // factor), self.writes(s.body)
+        with out.counting(index(0), rounds, writes, stands_for=hint) as counter:
             first = out.binary(Op.ADD, out.binary(Op.MUL, counter, factor), s.start)
             self.unroll(s, first, factor)
         self.unroll(s, out.binary(Op.ADD, s.start, trips - trips % factor), trips % factor)

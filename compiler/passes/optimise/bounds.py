@@ -3,9 +3,9 @@
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.effects import Effect, effects
+from maskc.compiler.ir.exits import jumps
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import BIT, INDEX, Status
-from maskc.compiler.passes.analysis.exits import jumps
 from maskc.compiler.passes.rewriting.dead_code import remove_dead_code
 from maskc.compiler.passes.rewriting.rewriter import Rewriter
 

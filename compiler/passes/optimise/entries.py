@@ -5,8 +5,6 @@ from dataclasses import replace
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
-from maskc.compiler.ir.abi import Access, Argument
-from maskc.compiler.ir.types import Kind
 from maskc.compiler.passes.analysis import costs
 from maskc.compiler.passes.rewriting.copies import Copies, with_one_exit
 
@@ -42,17 +40,5 @@ def _identity(function: ir.Function) -> Hashable:
 
 def _may_alias(export: ir.Export) -> set[int]:
     """The positions of the results that the caller may put on top of a parameter."""
-    inputs = [argument for argument in export.arguments if argument.access is not Access.OUT]
-    layouts = {_layout(argument) for argument in inputs if not argument.by_value}
-    positions = {param: position for position, param in enumerate(export.function.params)}
-    return {
-        positions[param]
-        for argument, params in export.parameters()
-        if argument.access is Access.OUT and _layout(argument) in layouts
-        for param in params
-    }
-
-
-def _layout(argument: Argument) -> tuple[object, ...]:
-    """Equal for arguments that have one C type, such as Boolean and additive shares of a u32."""
-    return tuple((f.size(1), f.alignment, f.kind is Kind.PUBLIC) for f in argument.fields)
+    params = export.function.params
+    return {params.index(result) for results, _ in export.overlaps() for result in results}

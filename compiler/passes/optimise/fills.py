@@ -12,9 +12,9 @@ from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.abi import Access
 from maskc.compiler.ir.effects import Effect, effects, updated_parameters
+from maskc.compiler.ir.exits import jumps, returns_early
 from maskc.compiler.ir.ops import Op, signed
 from maskc.compiler.ir.types import INDEX
-from maskc.compiler.passes.analysis.exits import jumps, returns_early
 
 _REACH = 1 << 21
 """Positions further apart than this are not followed, so none wraps around."""

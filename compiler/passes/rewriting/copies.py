@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.abi import Access
+from maskc.compiler.ir.exits import returns_early
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import Kind
-from maskc.compiler.passes.analysis.exits import returns_early
 from maskc.compiler.passes.rewriting.emitter import Emitter, index
 from maskc.compiler.passes.rewriting.flatten import drop_tail_returns
 from maskc.compiler.passes.rewriting.rewriter import Copier, Rewriter

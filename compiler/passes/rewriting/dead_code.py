@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.effects import Effect, effects, updated_parameters
+from maskc.compiler.ir.exits import jumps
 from maskc.compiler.ir.ops import Op
-from maskc.compiler.passes.analysis.exits import jumps
 
 
 def remove_dead_code(function: ir.Function, overwritten_stores: bool = True) -> None:
@@ -85,7 +85,11 @@ class _Sweep:
                 dead = [b for b, state in unread.items() if state.live == set() and b not in wanted]
                 for child in children:
                     child[:] = self.block(child, {buffer: _Unread(set()) for buffer in dead})
-                return isinstance(s, ir.Loop) or any(children)
+                # On shares, verify/lowering expects each branch and loop of the gadget graph.
+                expected = not self._overwritten_stores and (
+                    not isinstance(s, ir.For) or s.stands_for is not None
+                )
+                return expected or isinstance(s, ir.Loop) or any(children)
         return True
 
     def _step_back(self, s: ir.Statement, unread: dict[ir.Buffer, _Unread]) -> None:

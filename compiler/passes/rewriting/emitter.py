@@ -261,6 +261,7 @@ class Emitter:
         stop: ir.Value,
         writes: Iterable[ir.Buffer] | None = None,
         name: str = "i",
+        stands_for: ir.Counterpart | None = None,
     ) -> Iterator[ir.Value]:
         """Emits a For, whose body writes at most the buffers in `writes`."""
         counter = ir.Value(INDEX, name=name)
@@ -272,4 +273,4 @@ class Emitter:
                 below_stop = Op.LTU, BIT, Kind.PUBLIC, None, (counter, stop)
                 self._expressions[below_stop] = ir.const(BIT, 1)
             yield counter
-        self.emit(ir.For(counter, start, stop, body))
+        self.emit(ir.For(counter, start, stop, body, stands_for))

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
+from maskc.compiler.ir.exits import jumps, returns_early
 from maskc.compiler.ir.ops import DIVISIONS, SHIFTS
 from maskc.compiler.ir.types import storage_bytes
 from maskc.compiler.passes.analysis import costs
-from maskc.compiler.passes.analysis.exits import jumps, returns_early
 
 _SMALL_FUNCTION = 48
 _SMALL_LOCALS = 256

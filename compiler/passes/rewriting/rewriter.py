@@ -150,9 +150,13 @@ class Rewriter:
 
     def count(self, s: ir.For) -> None:
         bounds = self.value(s.start), self.value(s.stop)
-        with self.out.counting(*bounds, self.writes(s.body), s.counter.name) as counter:
+        loop = self.out.counting(*bounds, self.writes(s.body), s.counter.name, self.counterpart(s))
+        with loop as counter:
             self.values[s.counter] = counter
             self.statements(s.body)
+
+    def counterpart(self, s: ir.For) -> ir.Counterpart | None:
+        return s.stands_for
 
     def unroll(self, s: ir.For, first: ir.Value, iterations: int) -> None:
         """Emits the body that many times, with the counter going up from `first`."""

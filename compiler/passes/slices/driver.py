@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
+from maskc.compiler.ir.exits import returns_early
 from maskc.compiler.options import Options
-from maskc.compiler.passes.analysis.exits import returns_early
 from maskc.compiler.passes.analysis.wires import masked_functions
 from maskc.compiler.passes.lookups.routines import Routines
 from maskc.compiler.passes.rewriting.dead_code import remove_dead_code

@@ -9,9 +9,9 @@ from dataclasses import replace
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.abi import Access
+from maskc.compiler.ir.exits import jumps
 from maskc.compiler.ir.ops import DIVISIONS, EFFECTS, Op
 from maskc.compiler.ir.types import BIT, INDEX
-from maskc.compiler.passes.analysis.exits import jumps
 from maskc.compiler.passes.rewriting.emitter import Emitter, index
 from maskc.compiler.passes.rewriting.rewriter import Rewriter
 from maskc.compiler.passes.slices.rounds import cells

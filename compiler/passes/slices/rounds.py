@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
+from maskc.compiler.ir.exits import jumps, returns_early
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import Kind, Word
-from maskc.compiler.passes.analysis.exits import jumps, returns_early
 from maskc.compiler.passes.lookups.routines import Table
 from maskc.compiler.passes.rewriting.dead_code import remove_dead_code
 from maskc.compiler.passes.rewriting.emitter import index

@@ -10,7 +10,7 @@ each_headline = for target in c m4; do for order in 1 2; do for spec in $(HEADLI
 	echo $$spec --target $$target --order $$order --out generated/$$target/order$$order $(1); \
 	done; done; done | xargs -P 2 -L 1 $(BIN)/maskc compile
 
-.PHONY: demo test test-slow lint generated check-generated performance check-performance
+.PHONY: demo test test-slow lint digests generated check-generated performance check-performance
 
 demo: $(INSTALLED)
 	$(BIN)/maskc compile examples/fpr_mul.mask --target m4 --out build/demo
@@ -33,8 +33,12 @@ lint: $(INSTALLED)
 		--cache-dir "$(CURDIR)/.mypy_cache" $(SOURCE:%=-p maskc.%); \
 		status=$$?; rm -r $$scratch; exit $$status
 
-generated: $(INSTALLED)
+generated: $(INSTALLED) digests
 	$(call each_headline)
+
+# A citation holds only for the texts that are listed here.
+digests:
+	cd specs && sha256sum $(sort $(patsubst specs/%,%,$(wildcard specs/*/*.mask))) > SHA256SUMS
 
 check-generated: $(INSTALLED)
 	$(call each_headline,--check)

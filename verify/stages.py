@@ -1,22 +1,13 @@
 """The form that a program must have after each pass, whatever the pass did."""
 
 from collections.abc import Iterator
-from enum import IntEnum
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.abi import Access
 from maskc.compiler.ir.ops import DIVISIONS, Op
 from maskc.compiler.ir.source import Location
-from maskc.compiler.ir.types import Kind
-
-
-class Stage(IntEnum):
-    PLAIN = 0
-    """Up to and including the gadget graph, whose further rules are in composition/form.py."""
-    SHARES = 1
-    MACHINE = 2
-
+from maskc.compiler.ir.types import Kind, Stage
 
 _ABSENT = {
     Stage.PLAIN: (ir.Group, ir.Reserve, ir.Draw),
@@ -26,9 +17,8 @@ _ABSENT = {
 _VARIABLE_TIME = DIVISIONS | {Op.CLZ}
 
 
-def problems(program: ir.Program, stage: Stage) -> Iterator[tuple[Location, str]]:
-    for function in walk.functions(program):
-        yield from _block(function.body, set(function.params), stage)
+def problems(function: ir.Function, stage: Stage) -> Iterator[tuple[Location, str]]:
+    return _block(function.body, set(function.params), stage)
 
 
 def _block(

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from maskc.cli.driver.stages import Stages
-from maskc.cli.sources import module_name
 from maskc.compiler.ir import nodes as ir
 from maskc.verify.masking.tables import check_tables
 from maskc.verify.proof.assembly import prove_assembly
 from maskc.verify.proof.c import prove_c
 from maskc.verify.proof.findings import Finding, Proof
+from maskc.verify.proof.lowering import prove_lowering
+from maskc.verify.proof.masking import prove_results, prove_reveals
 from maskc.verify.proof.prover import Prover
 
 
@@ -29,9 +30,17 @@ Link = Callable[[Stages, Inspection], Iterable[Finding]]
 """Compares one stage with the next. The subject of a finding is the export that rests on it."""
 
 
-def tables(stages: Stages, inspection: Inspection) -> Iterable[Finding]:
-    """Each circuit is the table that it stands for."""
-    return check_tables(stages.spec.program, stages.graph)
+def masking(stages: Stages, inspection: Inspection) -> Iterable[Finding]:
+    """Link 1: the gadget graph reveals and computes what the spec does."""
+    plain, graph = stages.spec.program, stages.graph
+    yield from prove_reveals(plain, graph)
+    yield from check_tables(plain, graph)
+    yield from prove_results(plain, graph, stages.machine, inspection.prover.effort.trial_steps)
+
+
+def lowering(stages: Stages, inspection: Inspection) -> Iterable[Finding]:
+    """Link 2: the machine IR is the gadget graph."""
+    return prove_lowering(stages.graph, stages.machine, stages.options, stages.grouped)
 
 
 def machine_code(stages: Stages, inspection: Inspection) -> Iterable[Finding]:
@@ -49,7 +58,7 @@ def c_source(stages: Stages, inspection: Inspection) -> Iterable[Finding]:
         yield from prove_c(stages.machine, stages.output.files, stages.output.symbols)
 
 
-LINKS: tuple[Link, ...] = (tables, machine_code, c_source)
+LINKS: tuple[Link, ...] = (masking, lowering, machine_code, c_source)
 
 
 def check(stages: Stages, inspection: Inspection) -> Proof:
@@ -61,5 +70,4 @@ def check(stages: Stages, inspection: Inspection) -> Proof:
 
 def prove_graph(stages: Stages, inspection: Inspection) -> Proof:
     """Composition, and each leaf."""
-    own = {path for path in stages.sources if not module_name(path)}
-    return inspection.prover.prove(stages.graph, stages.spec.program, own, inspection.gadgets)
+    return inspection.prover.prove(stages.graph, stages.spec.program, inspection.gadgets)

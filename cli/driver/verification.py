@@ -61,6 +61,8 @@ class Verification:
     findings: tuple[Finding, ...] = ()
     skipped: str = ""
     error: InputError | None = None
+    unexamined: tuple[str, ...] = ()
+    """The file's gadgets that nothing uses and no `check` line names."""
 
 
 @dataclass(frozen=True)
@@ -101,29 +103,30 @@ def _verify(request: Request, executor: Executor, file: _File) -> Verification:
         if not file.named and (marked := _DECLARED_UNPROVEN.search(source_text(file.path))):
             return Verification(file.path, skipped=f"it says that it is unproven: {marked[1]}")
         read = _maskverif if file.is_maskverif else _spec
-        findings = read(file.path, request, executor)
+        result = read(file.path, request, executor)
     except InputError as error:
         if isinstance(error, AssertionFailed) and not file.named:
             return Verification(file.path, skipped=f"with these options, {error.message}")
         return Verification(file.path, error=error)
-    if findings:
-        return Verification(file.path, findings)
+    if result.findings:
+        return result
     lack, hint = _NOTHING[file.is_maskverif]
     if file.named:
         return Verification(file.path, error=InputError(f"{file.path} {lack}", hint=hint))
-    return Verification(file.path, skipped=f"it {lack}")
+    return replace(result, skipped=f"it {lack}")
 
 
-def _maskverif(path: str, request: Request, executor: Executor) -> tuple[Finding, ...]:
+def _maskverif(path: str, request: Request, executor: Executor) -> Verification:
     file = reader.read(path, source_text)
     asked = maskverif.commands(file, request.claim)
     effort = replace(THOROUGH, timeout=request.timeout)
     peer = Peer.find(request.timeout) if request.maskverif else None
     order, probe = request.mv_order, request.probe
-    return tuple(maskverif.prove_commands(file, asked, order, probe, effort, executor, peer))
+    findings = maskverif.prove_commands(file, asked, order, probe, effort, executor, peer)
+    return Verification(path, tuple(findings))
 
 
-def _spec(path: str, request: Request, executor: Executor) -> tuple[Finding, ...]:
+def _spec(path: str, request: Request, executor: Executor) -> Verification:
     options = request.options
     if options.order == 0:
         raise InputError("order 0 is unmasked, and claims nothing", hint="give --order 1 or more")
@@ -133,4 +136,8 @@ def _spec(path: str, request: Request, executor: Executor) -> tuple[Finding, ...
         partial(maskverif.second_opinion, Peer.find(request.timeout)) if request.maskverif else None
     )
     prover = Prover(options, effort, executor, request.claim, request.probe, peer)
-    return chain.check(built, chain.Inspection(prover, built.spec.checks, request.elf)).findings
+    findings = chain.check(built, chain.Inspection(prover, built.spec.checks, request.elf)).findings
+    examined = {finding.subject.partition("<")[0] for finding in findings}
+    places = {finding.at for finding in findings}
+    left = (n for n, at in built.spec.gadgets.items() if at not in places and n not in examined)
+    return Verification(path, findings, unexamined=tuple(left))

@@ -108,9 +108,7 @@ class BuildReport:
             return lines + [f"- {f} ({f.status.value})" for f in self.proof.failures]
         cited = dict.fromkeys(f.basis for f in findings if f.status is Status.CITED)
         if tested := dict.fromkeys(f.subject for f in findings if f.status is Status.TESTED):
-            lines.append(
-                f"The results of these gadgets were tested, not proved: {', '.join(tested)}."
-            )
+            lines.append(f"The results of these were tested, not proved: {', '.join(tested)}.")
         if not cited:
             return [*lines, "Every security claim was checked at this order."]
         lines.append("Every security claim was checked at this order, or rests on a proof in:")

@@ -17,6 +17,7 @@ from maskc.compiler.frontend.diagnostics import render
 from maskc.compiler.ir.source import InputError, Location
 from maskc.verify.proof.findings import Finding, Status, Topic, worst
 
+_UNEXAMINED = "not examined, since no export uses it and no `check` line names it"
 _QUALIFIERS = {Status.CITED: ', from "{}"', Status.TESTED: ", by {}"}
 
 
@@ -53,6 +54,7 @@ def text(results: Sequence[Verification]) -> str:
     lines = []
     for result in results:
         lines += [result.path, *rows(result.findings)]
+        lines += [f"  unseen   {name}: {_UNEXAMINED}" for name in result.unexamined]
         lines += [f"  skipped  {result.skipped}"] if result.skipped else []
         lines += [f"  error    {result.error.message}"] if result.error else []
     findings = [finding for result in results for finding in result.findings]
@@ -73,6 +75,7 @@ def json(results: Sequence[Verification]) -> str:
             "status": _file_status(result),
             "reason": str(result.error or result.skipped),
             "claims": [records.finding(finding) for finding in result.findings],
+            "unexamined": list(result.unexamined),
         }
         for result in results
     ]
@@ -98,6 +101,9 @@ def junit(results: Sequence[Verification]) -> str:
                 element(case, "system-out", f"{status}: {finding.basis}")
             else:
                 element(case, "failure", diagnostic(finding), type=status, message=finding.basis)
+        for name in result.unexamined:
+            case = element(suite, "testcase", classname=result.path, name=name)
+            element(case, "skipped", message=_UNEXAMINED)
         if result.error or result.skipped:
             case = element(suite, "testcase", classname=result.path, name="the whole file")
             if result.error:
@@ -119,9 +125,17 @@ def sarif(results: Sequence[Verification]) -> str:
         problems += [_sarif_result("input", result.error, result)] if result.error else []
     descriptions = {topic.value: topic.description for topic in Topic}
     descriptions["input"] = "The file is a valid spec"
-    rules = [{"id": id, "shortDescription": {"text": text}} for id, text in descriptions.items()]
+    rules = [
+        {
+            "id": id,
+            "shortDescription": {"text": text},
+            "fullDescription": {"text": f"{text}. An alert means that this was not established."},
+            "help": {"text": "Run `maskc verify` on the file for the cause and a hint."},
+        }
+        for id, text in descriptions.items()
+    ]
     skips = [
-        {"level": "note", "message": {"text": f"skipped {result.path}: {result.skipped}"}}
+        {"level": "note", "message": _sarif_message(f"skipped {result.path}: {result.skipped}")}
         for result in results
         if result.skipped
     ]
@@ -140,14 +154,19 @@ def _sarif_result(rule: str, problem: InputError, result: Verification) -> Recor
     return {
         "ruleId": rule,
         "level": "error",
-        "message": {"text": "; ".join(filter(None, (problem.message, problem.hint)))},
+        "message": _sarif_message("; ".join(filter(None, (problem.message, problem.hint)))),
         "locations": [_sarif_location(at)],
         "relatedLocations": [
-            _sarif_location(place) | {"id": number, "message": {"text": note}}
+            _sarif_location(place) | {"id": number, "message": _sarif_message(note)}
             for number, (place, note) in enumerate(problem.notes)
             if place.line
         ],
     }
+
+
+def _sarif_message(text: str) -> Record:
+    """Single braces would mark a placeholder."""
+    return {"text": text.replace("{", "{{").replace("}", "}}")}
 
 
 def _sarif_location(at: Location) -> Record:

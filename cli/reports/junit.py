@@ -23,6 +23,7 @@ def document(root: ElementTree.Element) -> str:
         tags = Counter(inner.tag for inner in group.iter())
         for attribute, tag in _COUNTS.items():
             group.set(attribute, str(tags[tag]))
+    del root.attrib["skipped"]  # Jenkins's schema allows it on a suite only.
     ElementTree.indent(root)
     text: bytes = ElementTree.tostring(root, "us-ascii", xml_declaration=True)
     return text.decode() + "\n"

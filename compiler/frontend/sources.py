@@ -1,5 +1,7 @@
 """Where specs lie, and how they are read."""
 
+from functools import cache
+from hashlib import sha256
 from importlib import resources
 from pathlib import Path
 
@@ -13,6 +15,17 @@ _SHIPPED_PREFIX = "maskc/specs/"
 
 def is_shipped(file: Path) -> bool:
     return file.resolve().is_relative_to(SHIPPED)
+
+
+def original(text: str) -> str | None:
+    """The shipped file that was released with this text."""
+    return _digests().get(sha256(text.encode()).hexdigest())
+
+
+@cache
+def _digests() -> dict[str, str]:
+    rows = map(str.split, (SHIPPED / "SHA256SUMS").read_text("utf-8").splitlines())
+    return {digest: name for digest, name in rows}
 
 
 def shipped_names() -> list[str]:

@@ -15,7 +15,7 @@ from maskc.compiler.frontend.resolve.modules import Definition, Module
 from maskc.compiler.frontend.resolve.type_syntax import generic_value
 from maskc.compiler.frontend.specialise import exports, gadgets, instances, signatures
 from maskc.compiler.ir import nodes as ir
-from maskc.compiler.ir.source import InputError
+from maskc.compiler.ir.source import InputError, Location
 from maskc.compiler.options import Options
 
 _MAX_FAILURE_NAMES = 200
@@ -30,6 +30,8 @@ class Spec:
     checks: list[ir.Gadget]
     """Each `check` line, and each leaf without generics, of the spec's own module."""
     library: Library
+    gadgets: dict[str, Location]
+    """Every gadget that the spec's own module defines."""
 
 
 def load(spec: str, options: Options) -> Spec:
@@ -40,7 +42,8 @@ def load(spec: str, options: Options) -> Spec:
     notes = dict.fromkeys(note for module in [root, *modules] for note in module.syntax.notes)
     program = ir.Program(root.name, options.order, exported, tuple(notes), session.failures)
     files = dict.fromkeys(module.file for module in [root, *modules])
-    return Spec(program, list(files), checks, Library(session))
+    defined = {item.name: item.at for item in root.syntax.items if isinstance(item, ast.Gadget)}
+    return Spec(program, list(files), checks, Library(session), defined)
 
 
 def elaborate(

@@ -15,7 +15,7 @@ from itertools import product
 from maskc.compiler.ir.abi import Access, Argument
 from maskc.compiler.ir.ops import Op, signed
 from maskc.compiler.ir.source import NOWHERE, Location
-from maskc.compiler.ir.types import INDEX, Claim, Kind, Label, Scalar, Status
+from maskc.compiler.ir.types import INDEX, Claim, Kind, Label, Scalar, Stage, Status
 
 
 @dataclass(eq=False, slots=True)
@@ -298,6 +298,8 @@ class Function:
     sealed: bool = False
     """No secret here may meet what the caller left in the core or on the stack, public or not."""
     stands_for: Counterpart | None = field(default=None, kw_only=True)
+    cites: str = field(default="", kw_only=True)
+    """Plain IR: the paper that covers what this shipped text reveals after an inexact gadget."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -308,7 +310,7 @@ class Origin:
     """The function that it computes, with the unshared signature. An inexact gadget has none."""
     cites: str
     shipped: bool
-    """Only a shipped gadget may rest on its citation."""
+    """Its text is the shipped text. Only then may it rest on its citation."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -381,6 +383,7 @@ class Program:
     """The spec's `//!` comments, for the header and the report."""
     failures: tuple[str, ...] = ()
     """The names that a `fail` carries; see Status.named."""
+    stage: Stage = Stage.PLAIN
 
     @property
     def shares(self) -> int:

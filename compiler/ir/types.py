@@ -130,3 +130,12 @@ class Private:
 
 Label = Share | Private | None
 """None is public. One value may replace another if either is public or their labels are equal."""
+
+
+class Stage(Enum):
+    """The rules that a program keeps, which verify/stages.py states."""
+
+    PLAIN = "plain"
+    """Up to and including the gadget graph."""
+    SHARES = "shares"
+    MACHINE = "machine"

@@ -7,8 +7,8 @@ from maskc.cli import api, execution
 from maskc.compiler.ir.circuit import trace
 from maskc.compiler.ir.types import Claim
 from maskc.compiler.options import Leakage, Options, Strategy, Target
+from maskc.verify.execution.machine_ir import MachineRunner
 from maskc.verify.leaf import Outcome, ProbeModel, check
-from tests.support.machine_ir import MachineRunner
 
 # RFC 8439, section 2.3.2.
 KEY = list(struct.unpack("<8I", bytes(range(32))))

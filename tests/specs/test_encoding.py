@@ -3,9 +3,9 @@ import random
 import pytest
 
 from maskc.cli import api
+from maskc.verify.execution.machine_ir import MachineRunner
 from tests.support.builds import built
 from tests.support.kems import pack
-from tests.support.machine_ir import MachineRunner
 from tests.support.schemes import centred, interpreted
 
 SPEC = """

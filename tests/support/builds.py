@@ -6,9 +6,9 @@ from maskc.cli import api
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.options import Options, Target
+from maskc.verify.execution.machine_ir import MachineRunner
 from maskc.verify.execution.plain import PlainRunner
 from tests.support.commands import save
-from tests.support.machine_ir import MachineRunner
 
 
 def built(folder, text, order=1, observe=None):

@@ -12,7 +12,7 @@ from maskc.compiler.ir.types import Kind, Scalar
 from maskc.verify.equivalence.miter import joiner
 from maskc.verify.straighten import Param, access, length
 
-_RUN_TIME_LENGTH = 5
+_RUN_TIME_LENGTHS = (5, 1, 9, 33, 2, 70)
 _Shares = list[list[int]]
 """Of one parameter: the elements of each share, or of its one public copy."""
 
@@ -29,7 +29,7 @@ def run_trials(
     interpreter, finished = Interpreter(generator.randrange), 0
     params = plain.params
     for trial in range(count):
-        shared = _inputs(params, kinds, shares, generator, corners=trial % 2 == 1)
+        shared = _inputs(params, kinds, shares, generator, trial)
         expected = [_join(p, kind, s) for p, kind, s in zip(params, kinds, shared, strict=True)]
         described = ", ".join(
             f"{p.name} = {_shown(s)}"
@@ -71,8 +71,10 @@ def _inputs(
     kinds: Sequence[Kind],
     shares: int,
     generator: random.Random,
-    corners: bool,
+    trial: int,
 ) -> list[_Shares]:
+    corners, free = trial % 2 == 1, _RUN_TIME_LENGTHS[trial // 2 % len(_RUN_TIME_LENGTHS)]
+
     def sample(scalar: Scalar) -> int:
         top = scalar.modulus - 1
         choices = (0, 1, top, top // 2, (top + 1) // 2)
@@ -81,12 +83,12 @@ def _inputs(
     found: list[_Shares] = []
     for position, (param, kind) in enumerate(zip(params, kinds, strict=True)):
         if position and length(params[position - 1]) is None:
-            found.append([[_RUN_TIME_LENGTH]])
+            found.append([[free]])
             continue
-        elements = range(length(param) or _RUN_TIME_LENGTH)
+        elements = range(length(param) or free)
         if kind is Kind.PUBLIC and isinstance(param, ir.Value) and param.type.width == 32:
             # It may be a loop's bound, or an index.
-            found.append([[generator.randrange(_RUN_TIME_LENGTH if corners else 256)]])
+            found.append([[generator.randrange(free if corners else 256)]])
             continue
         copies = range(1 if kind is Kind.PUBLIC else shares)
         found.append([[sample(param.type) for _ in elements] for _ in copies])

@@ -119,7 +119,9 @@ def _views(
         if s.op is not Op.RANDOM and all(a in seen or isinstance(a, ir.Const) for a in s.args)
     }
     rows = (term for value in seen if value not in derived for term in model.terms(value))
-    yield replace(site, rows=distinct(rows))
+    operands = [_name(v, made_by) for v in seen if v not in site.values and v.secret]
+    name = site.probe.name + f" with its operands {' and '.join(operands)}" * bool(operands)
+    yield replace(site, probe=replace(site.probe, name=name), rows=distinct(rows))
 
 
 def shows_operands(s: ir.Compute, groups: bool) -> bool:

@@ -12,7 +12,7 @@ from maskc.compiler.ir import walk
 from maskc.compiler.ir.codemap import WIPE, CodeMap
 from maskc.compiler.ir.resources import TRANSITIONS
 from maskc.compiler.ir.source import InputError
-from maskc.compiler.ir.types import storage_bytes
+from maskc.compiler.ir.types import Stage, storage_bytes
 from maskc.compiler.options import Options
 from maskc.verify.execution.image import Image
 from maskc.verify.execution.toolchain import Firmware, Toolchain
@@ -20,9 +20,9 @@ from maskc.verify.machine import glue
 from maskc.verify.machine.code import Routine, read
 from maskc.verify.machine.findings import Rejected, Rule, Site, Violation
 from maskc.verify.machine.firmware import compare
-from maskc.verify.machine.labels import check_labels
 from maskc.verify.machine.lockstep import Linkage, check_function
 from maskc.verify.machine.taint import Bench
+from maskc.verify.stages import problems
 
 
 @dataclass(frozen=True)
@@ -105,8 +105,8 @@ class _Checker:
 
     def _function(self, function: ir.Function) -> tuple[int, list[Violation]]:
         hints = self._codemap.functions[function]
-        if violations := list(check_labels(function, hints.symbol)):
-            return 0, violations
+        for at, problem in problems(function, Stage.MACHINE):
+            return 0, [Violation(Rule.LABEL, Site(hints.symbol, at=at), problem)]
         try:
             routine = Routine.load(self._image, hints.symbol, hints.lines)
             used = walk.read(function.body)

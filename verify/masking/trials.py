@@ -1,13 +1,14 @@
-"""Runs the spec and the gadget graph in the interpreter, on the same seeded inputs.
+"""Runs the spec and what is made of it in the interpreter, on the same seeded inputs.
 
-Some wires are read share by share, as in a conversion. The interpreter has one share, so these
-trials do not show that such code is right for every sharing; those on the machine IR do.
+The gadget graph runs on one share, which is quick and shows each reveal. A conversion reads its
+operand share by share, so the machine IR also runs, on real shares.
 """
 
 import random
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
@@ -15,9 +16,12 @@ from maskc.compiler.ir.abi import Access
 from maskc.compiler.ir.interpreter import Argument, Failure, Interpreter, Translator
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import Scalar, Status
-from maskc.verify.composition.disclosure import revealed
+from maskc.verify.composition.disclosure import is_inexact, revealed, statements
+from maskc.verify.execution.machine_ir import MachineRunner
+from maskc.verify.execution.plain import PlainRunner
 
-_MOST_TRIALS = 48
+_MOST_TRIALS = 32
+_MOST_ON_SHARES = 8
 _LENGTHS = (0, 1, 2, 3, 5, 8, 15, 16, 17, 31, 32, 33, 40, 64, 65, 70, 130, 200)
 
 
@@ -41,9 +45,10 @@ class _Outcome:
 class Metered(Interpreter):
     """Counts statements, notes reveals, and gives each `random` of the spec its own stream."""
 
-    def __init__(self, steps: int, seed: int = 0) -> None:
-        super().__init__(random.Random(seed).randrange)
-        self.steps, self.outcome = [steps], _Outcome()
+    def __init__(self, steps: list[int], uniform: Callable[[int], int] | None = None) -> None:
+        """`steps` holds the one number of statements that may still run."""
+        super().__init__(uniform)
+        self.steps, self.outcome = steps, _Outcome()
         self._streams: dict[object, random.Random] = {}
         self.scope |= {"steps": self.steps, "Exhausted": Exhausted}
         self.scope |= {"note": self._note, "draw": self._draw}
@@ -91,19 +96,40 @@ class _Watching(Translator):
 class Trials:
     """For one program, so that each function is translated once."""
 
-    def __init__(self, plain: ir.Program, graph: ir.Program, steps: int) -> None:
-        self._steps, self._interpreters = steps, (Metered(0), Metered(0))
+    def __init__(
+        self, plain: ir.Program, graph: ir.Program, machine: ir.Program, steps: int
+    ) -> None:
+        self._steps, self._interpreters = steps, (Metered([0]), Metered([0]))
         self._plain = {function.name: function for function in walk.functions(plain)}
-        self._exports = {
-            theirs: ours for ours, theirs in zip(plain.exports, graph.exports, strict=True)
-        }
         self._inner: dict[ir.Function, int] = {}
+        self._exports = dict(zip(graph.exports, plain.exports, strict=True))
+        self._left = [0]
+        metered = partial(Metered, self._left)
+        self._runners = PlainRunner(plain, 0, metered), MachineRunner(machine, 0, metered)
 
     def export(self, export: ir.Export) -> int:
         """How many trials ran to their end."""
         ours = self._exports[export]
-        rows = {p[-1]: a.fields[0].elements() for a, p in ours.parameters() if a.unsized}
-        return self._compare(ours.function, export.function, rows, self._steps)
+        return self._compare(ours.function, export.function, _rows(ours), self._steps)
+
+    def on_shares(self, export: ir.Export) -> int:
+        """How many did for the machine IR. None can where the masks decide the result."""
+        ours, generator = self._exports[export], random.Random(1)
+        if any(map(_depends_on_masks, statements(ours.function))):
+            return 0
+        self._left[0] = self._steps
+        for number in range(_MOST_ON_SHARES):
+            args = sample(ours.function, _rows(ours), generator, 4 * number)
+            values = list(_by_argument(ours, args))
+            try:
+                wanted, got = (runner.call(ours.name, *values) for runner in self._runners)
+            except Exhausted:
+                return number
+            except (IndexError, ZeroDivisionError, OverflowError) as error:
+                raise Difference(f"{error}, on shares of {_shown(ours.function, args)}") from None
+            if wanted.status != got.status or not (got.status or wanted.results == got.results):
+                raise Difference(f"the result differs on shares of {_shown(ours.function, args)}")
+        return _MOST_ON_SHARES
 
     def callees(self, export: ir.Export) -> list[ir.Function]:
         """Those that are tested on their own. Passes fit one to the public values it is given."""
@@ -136,6 +162,27 @@ class Trials:
             if theirs.status is None:
                 return number
         return _MOST_TRIALS
+
+
+def _depends_on_masks(s: ir.Statement) -> bool:
+    return is_inexact(s) or (
+        isinstance(s, ir.Compute) and s.op in (Op.RANDOM, Op.SHARE, Op.RELABEL)
+    )
+
+
+def _rows(export: ir.Export) -> dict[ir.Parameter, int]:
+    """For each run-time length, the scalars in one element of its array."""
+    return {own[-1]: a.fields[0].elements() for a, own in export.parameters() if a.unsized}
+
+
+def _by_argument(export: ir.Export, args: Sequence[Argument]) -> Iterator[object]:
+    given = dict(zip(export.function.params, args, strict=True))
+    for argument, own in export.parameters():
+        if argument.access is not Access.OUT:
+            members = {
+                ".".join(f.path): given[p] for f, p in zip(argument.fields, own, strict=False)
+            }
+            yield members if argument.struct else members[""]
 
 
 def _signature(function: ir.Function) -> list[object]:

@@ -9,7 +9,7 @@ from maskc.compiler.ir.source import Location
 from maskc.compiler.options import Options
 from maskc.verify.machine.check import assemble, check, check_firmware
 from maskc.verify.machine.findings import Violation
-from maskc.verify.proof.findings import Finding, Status, Topic
+from maskc.verify.proof.findings import COMPILER_BUG, Finding, Status, Topic
 
 
 def prove_assembly(
@@ -27,8 +27,7 @@ def prove_assembly(
         name = verdict.export
         claim = f"its Cortex-M4 code keeps the proof under {options.leakage.value} leakage"
         basis = f"{verdict.instructions:,} decoded instructions, executed symbolically"
-        hint = "this is a bug in maskc; do not use the code"
-        yield _finding(name, claim, basis, places[name], verdict.violations, hint)
+        yield _finding(name, claim, basis, places[name], verdict.violations, COMPILER_BUG)
         if name in held:
             hint = "rebuild the firmware, or give `verify` the flags that `compile` had"
             claim = f"{firmware} holds that code"

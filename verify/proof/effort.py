@@ -17,6 +17,8 @@ class Effort:
     """For a gadget that can be cited: pairs of a most shares and the budget up to there."""
     equivalence: int
     """For a shipped gadget's function: polynomial terms, and units of z3's resource limit."""
+    trial_steps: int
+    """Statements that the interpreter may run, to compare an export with its spec."""
     timeout: float | None = None
     """Seconds for each obligation. One that runs out of time is unproven, never cited."""
 
@@ -32,9 +34,11 @@ class Effort:
         return None if self.timeout is None else time.monotonic() + self.timeout
 
 
-QUICK = Effort(((4, QUICK_BUDGET // 2), (6, QUICK_BUDGET // 8)), 200_000)
+QUICK = Effort(((4, QUICK_BUDGET // 2), (6, QUICK_BUDGET // 8)), 200_000, 1_000_000)
 """Of `compile`."""
-THOROUGH = Effort(((4, 2 * QUICK_BUDGET), (5, 5 * QUICK_BUDGET), (7, DEFAULT_BUDGET // 4)), 600_000)
+THOROUGH = Effort(
+    ((4, 2 * QUICK_BUDGET), (5, 5 * QUICK_BUDGET), (7, DEFAULT_BUDGET // 4)), 600_000, 4_000_000
+)
 """Of `verify`."""
 
 

@@ -8,6 +8,8 @@ from maskc.compiler.ir.source import Location
 from maskc.compiler.ir.types import Claim
 from maskc.verify.leaf import ProbeModel
 
+COMPILER_BUG = "this is a bug in maskc; do not use the code"
+
 
 class Status(Enum):
     """From best to worst."""
@@ -39,6 +41,9 @@ class Topic(Enum):
     FUNCTION = "function"
     TABLE = "table"
     DISCLOSURE = "disclosure"
+    MASKING = "masking"
+    RESULTS = "results"
+    LOWERING = "lowering"
     MACHINE = "machine"
     SOURCE = "source"
     MASKVERIF = "maskverif"
@@ -54,7 +59,10 @@ _DESCRIPTIONS = {
     Topic.FUNCTION: "A gadget computes the plain function that it declares",
     Topic.TABLE: "The circuit that replaces a lookup is the table, on every index",
     Topic.DISCLOSURE: "What is revealed depends on the secrets only, not on their shares",
-    Topic.MACHINE: "The Cortex-M4 instructions leak no more than the proof covers",
+    Topic.MASKING: "The gadget graph reveals only what the spec does, and no earlier",
+    Topic.RESULTS: "The masked code computes what the spec does",
+    Topic.LOWERING: "The machine IR is the gadget graph, share by share",
+    Topic.MACHINE: "The instructions leak no more than the proof covers",
     Topic.SOURCE: "The C is the machine IR, with every barrier",
     Topic.MASKVERIF: "maskVerif agrees",
 }

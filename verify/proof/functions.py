@@ -20,13 +20,17 @@ from maskc.verify.straighten import NotStraight, length, straighten
 
 MAX_TRIALS = 128
 MAX_PROVED_ELEMENTS = 64
-"""A share-wise gadget on more scalars than this is only tested."""
+"""A shipped share-wise gadget on more scalars than this is only tested."""
 MAX_SOLVED_SHARES = 2
 """Beyond this, a shipped gadget is not worth z3's time."""
 MAX_SYMBOLIC_STEPS = 2_000_000
 REDUCED_WIDTH = 3
 _TESTED_SHARES = 1024
 """The trials of one obligation process about this many shares of scalars."""
+_HINTS = {
+    Status.REFUTED: "correct the gadget, or what it `computes`",
+    Status.UNPROVEN: "write a smaller gadget on arguments of fixed size, and call it in a loop",
+}
 
 
 def leaf_function(gadget: ir.Gadget, shares: int, effort: Effort) -> list[Finding]:
@@ -41,10 +45,10 @@ def sharewise_function(function: ir.Function, shares: int, effort: Effort) -> li
     assert function.origin is not None
     params = function.params
     obligation = _Obligation(function.name, function.at, function.origin, shares, effort)
-    elements = sum(length(param) or 1 for param in params)
+    elements, shipped = sum(length(param) or 1 for param in params), function.origin.shipped
 
     def circuit() -> Circuit:
-        if elements > MAX_PROVED_ELEMENTS:
+        if shipped and elements > MAX_PROVED_ELEMENTS:
             raise NotStraight
         return straighten(function, params, shares)
 
@@ -78,15 +82,16 @@ class _Obligation:
         except Mismatch as mismatch:
             status, basis = Status.REFUTED, str(mismatch)
         claim = f"computes its plain function on {self.shares} share{'s' * (self.shares > 1)}"
-        hint = "" if status.passes else "correct the gadget, or what it `computes`"
+        hint = _HINTS.get(status, "")
         return [Finding(Topic.FUNCTION, self.subject, claim, status, basis, self.at, (), hint)]
 
-    @staticmethod
-    def _judged(trials: int, attempt: _Attempt) -> tuple[Status, str]:
+    def _judged(self, trials: int, attempt: _Attempt) -> tuple[Status, str]:
         if attempt.proved:
             return Status.CHECKED, attempt.shown
         if not trials:
             return Status.UNPROVEN, "its plain function failed in every trial"
+        if not self.origin.shipped:
+            return Status.UNPROVEN, f"it passes {trials} trials, which prove nothing{attempt.shown}"
         return Status.TESTED, f"{trials} seeded trials{attempt.shown}"
 
     def _attempt(self, circuit: Callable[[], Circuit], function: ir.Function) -> _Attempt:

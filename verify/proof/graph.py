@@ -1,6 +1,6 @@
 """The findings about a gadget graph: its composition, and what it discloses."""
 
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from maskc.compiler.ir import nodes as ir
@@ -72,40 +72,35 @@ def _composed(
     return Finding(Topic.COMPOSITION, subject, claim, Status.CHECKED, basis, function.at, notes)
 
 
-def inexact_reveals(
-    export: ir.Export, plain: ir.Export, own_files: Container[str]
-) -> Iterator[Finding]:
-    """The calculus cannot say that these are harmless. A paper says so for its own scheme only,
-    and not for a use of its gadget in one of the user's `own_files`."""
+def inexact_reveals(export: ir.Export, plain: ir.Export) -> Iterator[Finding]:
+    """The calculus cannot say that these are harmless. A paper says so for one operation of its
+    own scheme, which bears its title, and for no other use of the gadget."""
     pairs = disclosure.reveals_after(export.function, disclosure.is_inexact)
-    borrowed = bool(pairs) and _borrows_a_step(plain.function, own_files)
+    papers = _papers(plain.function) if pairs else {}
     for source, reveal in pairs:
         gadget = disclosure.gadget_of(source)
         assert gadget is not None
         name, origin = gadget
         claim = f"what it reveals after the inexact `{name}` is harmless"
         notes = ((source.at, f"the result of `{name}` depends on how its operand is shared"),)
-        status, basis, hint = Status.CITED, origin.cites, ""
-        own = borrowed or source.at.path in own_files or reveal.at.path in own_files
-        if own or not citable(origin):
+        status, basis, hint = Status.CITED, papers.get(_position(reveal.at), ""), ""
+        if not (basis and papers.get(_position(source.at)) and citable(origin)):
             status, basis = Status.UNPROVEN, "the revealed value depends on the shares"
             hint = "state what the gadget `computes`, or keep its result secret"
         yield Finding(Topic.DISCLOSURE, export.name, claim, status, basis, reveal.at, notes, hint)
 
 
-def _borrows_a_step(root: ir.Function, own_files: Container[str]) -> bool:
-    """Whether the user's code calls into the middle of a shipped scheme. A paper argues about a
-    secret that its scheme has just drawn, not about one that a caller may pass again and again."""
-    for s in disclosure.statements(root):
-        if (
-            isinstance(s, ir.Call)
-            and s.at.path in own_files
-            and s.function.at.path not in own_files
-        ):
-            inside = list(disclosure.statements(s.function))
-            if any(map(disclosure.is_inexact, inside)) and not any(map(_is(Op.RANDOM), inside)):
-                return True
-    return False
+def _papers(root: ir.Function) -> dict[tuple[str, int, int], str]:
+    """For each place, the citation that it runs under. It has none if one call of it has none."""
+    papers: dict[tuple[str, int, int], str] = {}
+    under = {root: ""}
+    for function in reversed(walk.reachable([root])):
+        paper = function.cites or under[function]
+        for s in walk.statements(function.body):
+            papers[_position(s.at)] = papers.get(_position(s.at), paper) and paper
+            if isinstance(s, ir.Call):
+                under[s.function] = under.get(s.function, paper) and paper
+    return papers
 
 
 def _is(op: Op) -> Callable[[ir.Statement], bool]:

@@ -45,9 +45,14 @@ def prove_commands(
     peer: Peer | None,
 ) -> Iterator[Finding]:
     """`order` replaces the file's, which is one below the shares unless a command says."""
-    tasks = [_task(file, command, order) for command in asked]
-    verdicts = executor.map(partial(_decide, probe, effort), tasks, "checks")
-    for command, task, verdict in zip(asked, tasks, verdicts, strict=True):
+    tasks = {command: _task(file, command, order) for command in asked}
+    possible = [task for task in tasks.values() if isinstance(task, _Task)]
+    verdicts = iter(executor.map(partial(_decide, probe, effort), possible, "checks"))
+    for command, task in tasks.items():
+        if isinstance(task, Finding):
+            yield task
+            continue
+        verdict = next(verdicts)
         yield _finding(command, security_claim(task.claim, task.order, probe), verdict)
         if peer:
             name, keyword = command.procedure.name, writer.KEYWORDS[task.claim]
@@ -71,21 +76,23 @@ def second_opinion(peer: Peer, leaf: Leaf) -> list[Finding]:
     return [_opinion(subject, script.keyword, leaf.shares - 1, leaf.gadget.at, objection)]
 
 
-def _task(file: File, command: Command, order: int | None) -> _Task:
+def _task(file: File, command: Command, order: int | None) -> _Task | Finding:
+    """A finding, if the command cannot hold whatever the proc computes."""
     inlined = inline(file, command.procedure, command.transitions)
     circuit, name = inlined.circuit, command.procedure.name
     if order == 0:
         raise InputError("order 0 claims nothing", hint="give --order 1 or more")
-    order = order or command.order or circuit.shares - 1
-    if not 0 < order < circuit.shares:
-        message = (
-            f"`{name}` cannot resist order {max(order, 1)}: its share count is {circuit.shares}"
-        )
-        raise InputError(message, command.at, "the order must be below the number of shares")
+    order = order or command.order or max(circuit.shares - 1, 1)
+    impossible = partial(Finding, Topic.LEAF, name, security_claim(command.claim, order))
+    if order >= circuit.shares:
+        basis = f"a probe on each share of an input sees all {circuit.shares}"
+        hint = "the order must be below the number of shares"
+        return impossible(Status.REFUTED, basis, command.at, (), hint)
     if any(len(output.values) != circuit.shares for output in circuit.outputs):
         if command.claim not in (Claim.PROBING, Claim.NI):
-            message = f"the outputs of `{name}` have another number of shares than its inputs"
-            raise InputError(message, command.at, "only probing security and NI allow that")
+            basis = "its outputs have another number of shares than its inputs"
+            hint = "only probing security and NI allow that"
+            return impossible(Status.UNPROVEN, basis, command.at, (), hint)
         # For these two, an output is a probe like any other.
         hidden = inlined.hidden.difference(*(output.values for output in circuit.outputs))
         inlined = replace(inlined, circuit=replace(circuit, outputs=()), hidden=hidden)

@@ -1,6 +1,6 @@
 """The proof of a gadget graph: composition, and the obligations of every gadget in it."""
 
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 
@@ -39,7 +39,6 @@ class Prover:
         self,
         program: ir.Program,
         plain: ir.Program,
-        own_files: Container[str],
         gadgets: Sequence[ir.Gadget] = (),
     ) -> Proof:
         """`program` is the gadget graph of `plain`. `gadgets` are also proved on their own."""
@@ -56,7 +55,7 @@ class Prover:
             probe = self.probe if self._lone_leaf(export) else ProbeModel.WORD
             findings = _each_once(
                 graph.composition(checker, export, claim, probe),
-                graph.inexact_reveals(export, unmasked, own_files),
+                graph.inexact_reveals(export, unmasked),
                 graph.revealed_shares(unmasked),
                 *(about_leaf[leaf] for leaf in leaves),
                 *(about_sharewise.get(callee.origin, ()) for callee in walk.reachable([function])),

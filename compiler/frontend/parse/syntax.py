@@ -261,6 +261,7 @@ class Function(Template):
     body: Block
     claim: Claim | None
     exported: bool
+    cites: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -268,7 +269,6 @@ class Gadget(Function):
     """A leaf has a claim; a share-wise gadget has none."""
 
     computes: Node | None
-    cites: str
 
 
 @dataclass(frozen=True)

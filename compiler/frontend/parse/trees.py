@@ -67,10 +67,10 @@ class TreeBuilder(Transformer_NonRecursive[Token, Any]):
     _setting = _field
 
     def _function(self, export: Token | None, name: Token, *parts: Any) -> ast.Node:
-        generics, params, result, word, body = parts
+        generics, params, result, word, cites, body = parts
         claim = self._claim(word, _FUNCTION_CLAIMS) if word else None
-        at = self._at(name)
-        return ast.Function(at, str(name), generics, params, result, body, claim, bool(export))
+        head = self._at(name), str(name), generics, params, result
+        return ast.Function(*head, body, claim, bool(export), self._text(cites))
 
     def _gadget(self, name: Token, *parts: Any) -> ast.Node:
         generics, params, result, word, computes, cites, body = parts
@@ -78,7 +78,7 @@ class TreeBuilder(Transformer_NonRecursive[Token, Any]):
             computes = None
         claim = self._claim(word, _GADGET_CLAIMS)
         head = self._at(name), str(name), generics, params, result
-        return ast.Gadget(*head, body, claim, False, computes, self._text(cites))
+        return ast.Gadget(*head, body, claim, False, self._text(cites), computes)
 
     def _claim(self, word: Token, claims: dict[str, Any]) -> Claim | None:
         if word not in claims:

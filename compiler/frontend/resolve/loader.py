@@ -44,7 +44,10 @@ class Loader:
 
     def _instance(self, file: Path) -> Module:
         path = sources.display_path(file)
-        module = Module(file, sources.is_shipped(file), parse_file(path, sources.source_text(path)))
+        text = sources.source_text(path)
+        module = Module(
+            file, sources.is_shipped(file), sources.original(text), parse_file(path, text)
+        )
         tests: dict[str, ast.Test] = {}
         self._loading.append(file.resolve())
         try:

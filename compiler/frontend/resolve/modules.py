@@ -13,6 +13,9 @@ from maskc.compiler.frontend.parse import syntax as ast
 class Module:
     file: Path
     shipped: bool
+    """It lies in maskc's own folder."""
+    original: str | None
+    """The shipped file that has this very text, wherever this one lies."""
     syntax: ast.File
     members: dict[str, Definition] = field(default_factory=dict)
     imports: dict[str, Module] = field(default_factory=dict)
@@ -25,6 +28,21 @@ class Module:
     def fixed(self) -> bool:
         """The citations of the gadget library cover its text with its own constants only."""
         return self.shipped and self.file.resolve().parent == sources.SHIPPED / "gadgets"
+
+    def is_shipped_text(self) -> bool:
+        """With all that it uses, and with the gadget library's own constants."""
+        seen, pending = {self}, [self]
+        while pending:
+            module = pending.pop()
+            changed = any(d.node not in module.syntax.items for d in module.members.values())
+            if not module.original or (changed and module.original.startswith("gadgets/")):
+                return False
+            pending += set(module.imports.values()) - seen
+            seen.update(pending)
+        return True
+
+    def citation(self, node: ast.Function) -> str:
+        return node.cites if node.cites and self.is_shipped_text() else ""
 
 
 @dataclass(frozen=True)

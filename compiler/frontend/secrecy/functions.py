@@ -172,7 +172,7 @@ class _Instance:
         flow.twins.finish(body, params)
         _drop_last_return(body)
         params += [guard.condition for guard in flow.guards]
-        function = ir.Function(draft.name, params, body, draft.at, draft.claim)
+        function = ir.Function(draft.name, params, body, draft.at, draft.claim, cites=draft.cites)
         self._specialiser.effects[function] = flow.effect
         return function
 

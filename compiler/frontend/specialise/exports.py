@@ -51,6 +51,7 @@ def _entry(session: Session, signature: Signature, kinds: _Kinds, require: _Rule
     frame = Frame(session.context(), signature.module, node.at, generics)
     claim = node.claim or Claim.MIMO_SNI
     draft = ir.Function(naming.identifier(signature), [], frame.emit.block, node.at, claim)
+    draft.cites = signature.module.citation(node)
     shared = kinds(signature.result, node.result or node, "the result")
     arguments = _results(frame, node, signature.result, shared, draft.params, require)
     for param, type in zip(node.params, signature.params, strict=True):

@@ -129,4 +129,4 @@ def _origin(session: Session, signature: Signature) -> ir.Origin:
             parameters.open_frame(context, signature, draft), replace(node, body=body)
         )
         plain = context.specialiser.function(draft, (False,) * len(draft.params))
-    return ir.Origin(plain, node.cites, signature.module.shipped)
+    return ir.Origin(plain, node.cites, signature.module.is_shipped_text())

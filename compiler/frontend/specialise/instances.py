@@ -62,6 +62,7 @@ def _elaborate(context: Context, signature: Signature) -> None:
     node, unfinished = signature.node, context.session.evaluator.unfinished
     function = ir.Function(naming.identifier(signature, context.mode.value), [], [], node.at)
     function.claim = None if node.exported or context.mode is not Mode.RUN else node.claim
+    function.cites = signature.module.citation(node)
     earlier = len(context.drafts)
     context.drafts[signature] = function  # At compile time it may call itself.
     context.active.append(signature)

@@ -12,7 +12,7 @@ from maskc.compiler.ir.abi import Access, share_stride
 from maskc.compiler.ir.callers import visible_after_errors
 from maskc.compiler.ir.circuit import Circuit, trace
 from maskc.compiler.ir.ops import Op
-from maskc.compiler.ir.types import Private, Scalar
+from maskc.compiler.ir.types import Private, Scalar, Stage
 from maskc.compiler.options import Options
 from maskc.compiler.passes.expand.choice import unrolled_functions
 from maskc.compiler.passes.expand.lanes import Kernels, Widened
@@ -33,7 +33,7 @@ def expand(graph: ir.Program, options: Options, grouped: Grouped) -> ir.Program:
     exports = [replace(e, function=expansion.entry(e), pools={}) for e in graph.exports]
     for export in exports:
         _take_rows(export)
-    program = replace(graph, exports=exports)
+    program = replace(graph, exports=exports, stage=Stage.SHARES)
     names: Counter[str] = Counter()
     for function in walk.functions(program):
         remove_dead_code(function, overwritten_stores=False)
@@ -98,18 +98,16 @@ class Expansion:
 
     def entry(self, export: ir.Export) -> ir.Function:
         """A result may hold any secret when the export starts: each store to it clears first, or
-        else all of it is cleared before the first. That also zeroes a widened scalar's top."""
+        else all of it is cleared before the first."""
         function, hardened = export.function, self.options.hardened
         expander = self._expander(function)
         indirect = walk.written(
             s for s in function.body if not isinstance(s, ir.Store | ir.RefreshArray)
         )
-        for argument, params in export.parameters():
-            for field, param in zip(argument.fields, params, strict=False):
-                if isinstance(param, ir.Buffer) and param.secret and param.access is Access.OUT:
-                    whole = field.narrow or param in indirect or function not in self._unrolled
-                    if field.widened or hardened:
-                        (expander.uncleared if whole else expander.foreign).add(param)
+        for param in function.params if hardened else ():
+            if isinstance(param, ir.Buffer) and param.secret and param.access is Access.OUT:
+                whole = param in indirect or function not in self._unrolled
+                (expander.uncleared if whole else expander.foreign).add(param)
         return expander.function(exported=True)
 
     def masked(self, function: ir.Function) -> ir.Function:

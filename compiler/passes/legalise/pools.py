@@ -6,6 +6,7 @@ from itertools import groupby
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
+from maskc.compiler.ir.types import Stage
 from maskc.compiler.options import Options
 
 _MAX_RESERVE = 1024
@@ -16,6 +17,7 @@ _SMALL_POOL = 2048
 
 
 def reserve_randoms(program: ir.Program, options: Options) -> None:
+    program.stage = Stage.MACHINE
     needs: dict[ir.Function, Counter[int]] = {}
     for function in walk.functions(program):
         for block in walk.blocks(function.body):

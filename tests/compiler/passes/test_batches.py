@@ -125,7 +125,9 @@ def test_each_lane_computes_the_shares_of_the_leaf(module, shares):
     for gadget in frontend.load(f"gadgets.{module}", api.Options(order=shares - 1)).checks:
         if gadget.name.startswith("word_to_arith"):
             continue  # The compiler never uses it beyond four shares.
-        leaf = RolledLeaf(gadget, map(Private, itertools.count())).function(shares, "leaf")
+        leaf = RolledLeaf(gadget, map(Private, itertools.count()), lambda _, n: n).function(
+            shares, "leaf"
+        )
         wide = [
             [generator.randrange(port.type.modulus) for _ in range(port.length * lanes)]
             for port in leaf.params

@@ -9,9 +9,9 @@ from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.types import Status
 from maskc.compiler.options import Options, Target
+from maskc.verify.execution.machine_ir import MachineRunner
 from maskc.verify.execution.plain import PlainRunner
 from tests.support.builds import assert_agrees
-from tests.support.machine_ir import MachineRunner
 
 BODIES = {
     "a[i] += b[i];": True,

@@ -4,7 +4,7 @@ import pytest
 
 from maskc.cli import api
 from maskc.compiler.options import Leakage, Options, Target
-from tests.support.machine_ir import MachineRunner
+from maskc.verify.execution.machine_ir import MachineRunner
 
 
 def built(tmp_path, text, order=1):

@@ -10,12 +10,12 @@ from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.tables import TableFunction
 from maskc.compiler.options import Options, Target
 from maskc.compiler.passes.lookups.synthesis import circuit_for
+from maskc.verify.execution.machine_ir import MachineRunner
 from maskc.verify.masking.tables import check_tables
 from maskc.verify.proof.findings import Status, Topic
 from tests.support import tables
 from tests.support.builds import assert_agrees, built, statements
 from tests.support.commands import save
-from tests.support.machine_ir import MachineRunner
 
 
 def evaluated(circuit, bits, x):

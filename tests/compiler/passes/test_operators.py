@@ -7,7 +7,7 @@ import pytest
 from maskc.cli import api
 from maskc.compiler.ir.ops import signed
 from maskc.compiler.options import Options, Target
-from tests.support.machine_ir import MachineRunner
+from maskc.verify.execution.machine_ir import MachineRunner
 
 
 def truncated(a, b):

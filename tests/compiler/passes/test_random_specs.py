@@ -9,8 +9,8 @@ from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.options import Leakage, Options, Strategy, Target
 from maskc.verify.composition.checker import Checker
+from maskc.verify.execution.machine_ir import MachineRunner
 from maskc.verify.execution.plain import PlainRunner
-from tests.support.machine_ir import MachineRunner
 from tests.support.random_specs import NARROW_WIDTHS, random_spec
 
 

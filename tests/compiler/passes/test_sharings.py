@@ -6,8 +6,8 @@ import pytest
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
+from maskc.verify.execution.machine_ir import MachineRunner
 from tests.support.builds import assert_agrees, built, leaves
-from tests.support.machine_ir import MachineRunner
 
 
 def test_additive_ports_add_without_a_gadget(tmp_path):

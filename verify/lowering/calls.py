@@ -35,9 +35,13 @@ class Calls:
     def require_equal(self, storages: Iterable[Storage]) -> None:
         """A buffer that the machine IR lacks is one that it cannot read."""
         for storage in (storage for storage in storages if storage.holder):
-            pairs = zip(storage.reference, storage.machine, strict=True)
-            equal = all(ours.version == theirs.version for ours, theirs in pairs)
-            self._require(equal, f"`{storage.buffer.name}` does not hold what the graph's does")
+            for share, ours in enumerate(storage.reference):
+                if ours.version != storage.machine[share].version:
+                    equal = ours.matches(storage.machine[share], self._words.same)
+                    self._require(
+                        equal, f"`{storage.buffer.name}` does not hold what the graph's does"
+                    )
+                    storage.machine[share] = ours.copy()
 
     def masked(self, s: ir.Call, frame: Frame, t: ir.Call, lowered: Frame) -> None:
         c, hint, args = self._c, t.function.stands_for, iter(t.args)

@@ -18,6 +18,8 @@ from maskc.verify.lowering.memory import START, Address, Content, Pointer, Stora
 from maskc.verify.terms.term import FULL, Limbs, Term
 from maskc.verify.terms.words import Words
 
+_QUESTIONS = 200
+
 Grouped = Callable[[ir.Gadget, int], bool]
 """Whether a leaf on that many shares is proved with its `at` and `together` groups."""
 
@@ -98,9 +100,13 @@ class Random:
 
 
 class Context:
-    def __init__(self, programs: Programs, function: ir.Function, lanes: int) -> None:
+    def __init__(self, programs: Programs, function: ir.Function, lanes: int, eager: bool) -> None:
         """`lanes` is the number of shares, or 1 for a routine that runs on any one of them."""
-        self.programs, self.lanes, self.words = programs, lanes, Words()
+        self.programs, self.lanes, self.words = (
+            programs,
+            lanes,
+            Words(_QUESTIONS << 4 * eager, eager),
+        )
         self.hardened = programs.options.hardened
         self.indices = [self.words.constant(i) for i in range(lanes)]
         """The share index of each lane."""
@@ -109,6 +115,8 @@ class Context:
         self.applications: dict[int, deque[Application]] = defaultdict(deque)
         self.sources: dict[Term, int] = {}
         """For a share of a wire, a bit for each input or leaf that it is share-wise made from."""
+        self.nodes: set[int] = set()
+        """Those bits for each wire, and for each buffer, which is one sharing."""
         self._bits: dict[object, int] = {}
         self._numbers = count()
         self._versions: dict[Hashable, int] = {}

@@ -35,28 +35,37 @@ def check_lowering(
     exports = {theirs.function: ours for ours, theirs in pairs}
     for function in reversed(walk.functions(machine)):
         if function in exports or not programs.inlines(function):
-            try:
-                contexts = list(_check(programs, function, exports.get(function)))
-                verdicts[function] = Verdict(
-                    None, (*(at for c in contexts for at in c.words.tested),)
-                )
-            except Mismatch as mismatch:
-                verdicts[function] = Verdict(mismatch)
-            except (LookupError, ValueError, StopIteration):
-                message = "its parameters, its names or its hints do not fit the graph"
-                verdicts[function] = Verdict(Mismatch(message, function.at))
+            # Each attempt is sound alone. The second tries harder to find what is equal.
+            verdict = _attempt(programs, function, exports.get(function), eager=False)
+            if verdict.mismatch:
+                verdict = _attempt(programs, function, exports.get(function), eager=True)
+            verdicts[function] = verdict
     return verdicts
 
 
+def _attempt(
+    programs: Programs, function: ir.Function, export: ir.Export | None, eager: bool
+) -> Verdict:
+    try:
+        contexts = list(_check(programs, function, export, eager))
+    except Mismatch as mismatch:
+        return Verdict(mismatch)
+    except (LookupError, ValueError, StopIteration, RuntimeError):
+        message = "its parameters, its names or its hints do not fit the graph"
+        return Verdict(Mismatch(message, function.at))
+    return Verdict(None, tuple(at for context in contexts for at in context.words.tested))
+
+
 def _check(
-    programs: Programs, function: ir.Function, export: ir.Export | None
+    programs: Programs, function: ir.Function, export: ir.Export | None, eager: bool
 ) -> Iterator[Context]:
     source = export.function if export else programs.named(function.stands_for)
     if isinstance(source, ir.Gadget):
         for shares in programs.leaves[function]:
-            yield _leaf(Context(programs, function, shares), function, source)
+            yield _leaf(Context(programs, function, shares, eager), function, source)
     elif ours := as_function(source):
-        context = Context(programs, function, 1 if function.sharewise else programs.options.shares)
+        lanes = 1 if function.sharewise else programs.options.shares
+        context = Context(programs, function, lanes, eager)
         _Function(context, ours, function, export).check()
         yield context
     else:
@@ -95,7 +104,7 @@ class _Parameters:
     ) -> Scratch:
         """With each share of each column, at that stride."""
         size, shares = storage_bytes(scalar), len(columns[0])
-        self.require_apart(scalar, len(columns), stride if shares > 1 else None)
+        self.require_apart(len(columns), stride if shares > 1 else None)
         cell = Scratch(size * ((shares - 1) * stride + len(columns)), unit_of(scalar))
         for lane, column in enumerate(columns):
             for index, share in enumerate(column):
@@ -104,10 +113,8 @@ class _Parameters:
         self.buffer(Pointer(cell), secret)
         return cell
 
-    def require_apart(self, scalar: Scalar, length: int, stride: int | None) -> None:
-        aligned = not self._c.hardened or stride is None or stride == share_stride(scalar, stride)
-        apart = stride is None or stride >= length
-        _require(apart and aligned, "two shares may lie in one word", self._function)
+    def require_apart(self, length: int, stride: int | None) -> None:
+        _require(stride is None or stride >= length, "two shares overlap", self._function)
 
     def finish(self) -> None:
         _require(not list(self._left), "it has a parameter that the graph lacks", self._function)
@@ -133,7 +140,7 @@ class _Function:
             if isinstance(s, ir.Declare) and (hint := s.buffer.stands_for) and hint.strides:
                 local, stride = c.programs.named(hint), hint.strides[0] or 0
                 if isinstance(local, ir.Buffer) and local.secret:
-                    self._params.require_apart(local.type, local.length or 0, stride)
+                    self._params.require_apart(local.length or 0, stride)
                     lockstep.reference.strides[local] = stride
         lockstep.results = list(c.storages.values())
         lockstep.function(
@@ -191,7 +198,7 @@ class _Function:
         self._frame.pointers[param] = Pointer(storage)
         storage.holder = self._params.buffer(Pointer(storage), param.secret)
         if self._export and param.secret and param.access is Access.OUT:
-            storage.dirty = set(range(storage.shares))
+            storage.dirty = set(range(storage.shares)) if param.length else set()
             if id(param) in c.looped:
                 self._lockstep.reference.uncleared.add(param)
 

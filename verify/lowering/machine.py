@@ -145,12 +145,13 @@ class Machine:
         """Without transitions the proof has no probe on share i of all the wires at once. A value
         that the graph lacks must be made from no more than one of the graph's is."""
         wires, made = self._c.sources, self._made_from
+        limbs = tuple(limb for limb in limbs if limb.constant is None)
         if operands and any(limb not in wires for limb in limbs):
             mask = reduce(or_, (wires.get(limb) or made.get(limb, 0) for limb in operands))
             made.update(dict.fromkeys(limbs, mask))
             inside_leaf = any(isinstance(p, Private) for p in self._words.probes(limbs) or ())
             covered = inside_leaf or mask.bit_count() < 2
-            covered = covered or any(not mask & ~other for other in reversed(wires.values()))
+            covered = covered or any(not mask & ~other for other in self._c.nodes)
             self._require(covered, "it joins wires that the graph keeps apart")
 
     def _declare(self, buffer: ir.Buffer, frame: Frame) -> None:
@@ -216,11 +217,9 @@ class Machine:
                 self._require(meet(met, probes), "in memory this value meets another label")
 
     def _write_scratch(self, scratch: Scratch, offset: int, term: Term, foreign: bool) -> Probes:
-        """Gives the probes that see what it replaces, and the rest of its word."""
-        word = range(offset - offset % 4, offset - offset % 4 + 4, scratch.unit)
-        met = [scratch.stored.get(at) for at in word if at != offset or not foreign]
-        scratch.stored[offset] = term
-        return self._words.probes(tuple(old for old in met if old))
+        """Gives the probes that see what it replaces."""
+        old, scratch.stored[offset] = scratch.stored.get(offset), term
+        return self._words.probes((old,) if old and not foreign else ())
 
     def _write_storage(self, storage: Storage, flat: Address, term: Term, foreign: bool) -> Probes:
         share, address, element = self._locate(storage, flat)
@@ -252,7 +251,9 @@ class Machine:
         size = s.span * storage_bytes(s.place.buffer.type)
         limbs = self.read(pointer := self.pointer(frame, s.place), size)
         if isinstance(pointer.target, Storage) and s.result.secret:
-            self._made_from.update(dict.fromkeys(limbs, self._c.bit(pointer.target)))
+            self._made_from.update(
+                (x, self._c.bit(pointer.target)) for x in limbs if x.constant is None
+            )
         self._define(frame, s.result, limbs)
 
     def _store(self, s: ir.Store, frame: Frame) -> None:

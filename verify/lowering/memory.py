@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.types import Scalar, storage_bytes
-from maskc.verify.terms.term import FULL, Term
+from maskc.verify.terms.term import FULL, Limbs, Term
 
 Address = tuple[Term | None, int]
 """In bytes: an unknown part, if any, and a constant. Nothing is known of two different parts."""
@@ -46,6 +46,12 @@ class Content:
             key = self._version, self._base, frozenset(self.stored.items())
             self._sealed = self._versions.setdefault(key, len(self._versions))
         return self._sealed
+
+    def matches(self, other: Content, same: Callable[[Limbs, Limbs], bool]) -> bool:
+        """Whether the stores since one version are equal, though their terms are not one."""
+        alike = (self._version, self._base) == (other._version, other._base)
+        alike = alike and self.stored.keys() == other.stored.keys()
+        return alike and all(same((other.stored[at],), (x,)) for at, x in self.stored.items())
 
     def lookup(self, address: Address) -> Term | tuple[Hashable, Address]:
         """What was stored there, or else a key for what has not been."""
@@ -85,6 +91,8 @@ class Storage:
     """If a caller sees it after an error: each store of an element, and the units it changed."""
     pending: dict[Address, Stores] = field(default_factory=lambda: defaultdict(dict))
     """Likewise the machine's stores, since it last could have stopped."""
+    sources: int = 0
+    """As Context.sources, for all that the graph has stored in it."""
     dirty: set[int] = field(default_factory=set)
     """The shares of a result that may still hold any secret of the caller's."""
     covered: list[Storage] = field(default_factory=list)

@@ -112,10 +112,15 @@ class Reference:
     def define(self, frame: Frame, wire: ir.Value, shares: list[Limbs], sources: int) -> None:
         c = self._c
         frame.values[wire] = shares
+        c.nodes.add(sources)
         for lane, share in enumerate(shares):
             self._words.show(share, c.probe() if wire.isolated else Share(lane))
-            if not c.hardened:
-                c.sources.update((limb, c.sources.get(limb, sources)) for limb in share)
+            self._trace(share, sources)
+
+    def _trace(self, share: Limbs, sources: int) -> None:
+        for limb in () if self._c.hardened else share:
+            if limb.constant is None:
+                self._c.sources.setdefault(limb, sources)
 
     def _compute(self, s: ir.Compute, frame: Frame) -> None:
         c, words, wire = self._c, self._words, s.result
@@ -207,7 +212,7 @@ class Reference:
                 if s.result.secret:
                     probe = self._c.probe() if s.result.isolated else Share(share)
                     words.show(bits, probe)
-                    self._c.sources.update(dict.fromkeys(bits, self._c.bit(storage)))
+                    self._trace(bits, self._c.bit(storage))
                 else:
                     words.show(bits, None)
                 if s.place.buffer in self._c.programs.untrusted:
@@ -254,6 +259,8 @@ class Reference:
         storage, elements = self._elements(s, frame)
         secret, step = s.place.buffer.secret, 8 * storage_bytes(scalar)
         shares = self.wire(frame, s.value) if secret else [c.public(frame, s.value)]
+        storage.sources |= reduce(or_, (c.sources.get(x, 0) for bits in shares for x in bits))
+        c.nodes.add(storage.sources | c.bit(storage))
         for position, element in enumerate(elements):
             stores: Stores = {}
             for share, bits in enumerate(shares):

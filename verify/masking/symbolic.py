@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from maskc.compiler.ir import nodes as ir
@@ -14,7 +15,8 @@ from maskc.verify.terms.term import Limbs, Term, count
 from maskc.verify.terms.words import Words, value
 
 _STEPS = 6_000
-_QUESTIONS = 60
+_QUESTIONS = 12
+_MISSES = 24
 
 _Array = tuple[list[Limbs | None], int]
 """Its elements, and where a parameter starts in them."""
@@ -80,10 +82,8 @@ class _Comparison:
     def _outcome(self, function: ir.Function, inputs: list[list[Limbs | None]]) -> _Outcome:
         self.words.assuming = function is self._functions[1]
         arrays, run = [list(elements) for elements in inputs], _Run(self)
-        try:
+        with suppress(_Stopped):
             run.call(function, [(array, 0) for array in arrays])
-        except _Stopped:
-            pass
         run.outcome.results = [element for array in arrays for element in array]
         return run.outcome
 
@@ -136,7 +136,7 @@ class _Run:
     def _block(self, block: ir.Block) -> ir.Exit | None:
         for s in block:
             self._c.steps, self._words.at = self._c.steps - 1, s.at
-            if self._c.steps < 0:
+            if self._c.steps < 0 or self._words.misses > _MISSES:
                 raise _Undecided
             if exit := self._statement(s):
                 return exit

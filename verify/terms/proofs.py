@@ -7,6 +7,7 @@ found. Sums and XORs have normal forms; z3 gets the rest, once for each shape of
 
 import heapq
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from enum import Enum
 from functools import lru_cache
 from itertools import islice
@@ -20,7 +21,8 @@ from maskc.verify.terms.term import FULL, ON_LIMBS, Signature, Term, count
 _SIZES = (4, 16, 64, 400)
 """Operations in the cones that are tried."""
 _SOLVED_SIZES = (32, 160)
-_SOLVER_STEPS = 400_000
+_SOLVER_STEPS = 150_000
+_UNANSWERED = 10
 _MULTIPLIED_BITS = 18
 """Beyond this many unknown bits in a product or a reduction, z3 only runs out of steps."""
 
@@ -46,8 +48,15 @@ class _Shape(NamedTuple):
     ends: tuple[int, int]
 
 
-def compare(a: Term, b: Term, solve: Callable[[], bool], hard: bool) -> Answer:
-    """`solve` says whether one more question may go to z3. Unless `hard`, only small ones do."""
+@dataclass
+class Budget:
+    questions: int
+    """Left for z3. One that it cannot answer counts as many."""
+    asked: set[_Shape] = field(default_factory=set)
+
+
+def compare(a: Term, b: Term, budget: Budget, hard: bool) -> Answer:
+    """Unless `hard`, only small questions go to z3."""
     shapes: list[_Shape] = []
     for cone in _cones(a, b):
         shape = _shape(cone, a, b)
@@ -55,11 +64,15 @@ def compare(a: Term, b: Term, solve: Callable[[], bool], hard: bool) -> Answer:
             return Answer.EQUAL
         shapes.append(shape)
     answer = Answer.UNKNOWN
-    for shape in shapes:
-        if len(shape.nodes) > _SOLVED_SIZES[hard] or _is_hard(shape) or not solve():
+    for shape in sorted(shapes, key=lambda shape: len(shape.nodes)):
+        if len(shape.nodes) > _SOLVED_SIZES[hard] or _is_hard(shape) or budget.questions <= 0:
             # A cone that ends above the hard part shows nothing either way.
             return Answer.UNKNOWN
-        if (answer := _solved(shape)) is not Answer.DIFFERENT:
+        answer = _solved(shape)
+        if shape not in budget.asked:
+            budget.asked.add(shape)
+            budget.questions -= _UNANSWERED if answer is Answer.UNKNOWN else 1
+        if answer is not Answer.DIFFERENT:
             break
     return answer
 
@@ -74,7 +87,10 @@ def _cones(a: Term, b: Term) -> Iterator[list[Term]]:
         limits = [start + size for size in (_SIZES[:2] if shared else _SIZES)]
         while cut and len(opened) < limits[-1]:
             term = heapq.heappop(cut)[1]
-            if term.op is None or (sides[term] == 3 and not shared):
+            if term.op is None:
+                continue
+            if sides[term] == 3 and not shared:
+                sides |= {arg: 3 for arg in term.args if arg in sides}
                 continue
             opened.append(term)
             for arg in term.args:

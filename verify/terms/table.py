@@ -19,9 +19,20 @@ import numpy as np
 
 from maskc.compiler.ir.ops import COMMUTATIVE, Op, evaluator
 from maskc.compiler.ir.source import NOWHERE, Location
+from maskc.compiler.ir.types import Word
 from maskc.verify.terms import proofs
 from maskc.verify.terms.proofs import Answer
-from maskc.verify.terms.term import FULL, LANES, ON_LIMBS, Limbs, Samples, Signature, Term, count
+from maskc.verify.terms.term import (
+    FULL,
+    LANES,
+    ON_LIMBS,
+    Limbs,
+    Samples,
+    Signature,
+    Term,
+    count,
+    largest_of,
+)
 
 Probes = frozenset[Hashable] | None
 """Those that see a value. None is all of them: the value is public."""
@@ -38,8 +49,8 @@ _ON_SAMPLES: dict[Op, Callable[[Any, Any], Any]] = {
     Op.SHR: operator.rshift,
 }
 _CANDIDATES = 3
-_RARE = LANES // 8
-"""A term that differs from its usual value in fewer samples has hardly been tested."""
+_USUAL = LANES - LANES // 8
+"""A term that has one value in more samples than this has hardly been tested."""
 
 
 def meet(a: Probes, b: Probes) -> Probes:
@@ -47,18 +58,20 @@ def meet(a: Probes, b: Probes) -> Probes:
 
 
 class Table:
-    def __init__(self, questions: int | None = None) -> None:
-        """`questions` bounds those that go to z3."""
+    def __init__(self, questions: int, eager: bool = False) -> None:
+        """z3 gets so many `questions`; if `eager`, also about terms that hardly vary."""
         self.at, self.assuming = NOWHERE, False
         """Where terms are being made, and whether samples may stand in for a proof there."""
         self.tested: dict[Location, None] = {}
         """Where they did."""
+        self.misses = 0
+        """How many comparisons have found no proof."""
         self.seen: dict[Term, Probes] = {}
         self._known: dict[Term, Term] = {}
         self._companions: dict[Term, Term] = {}
-        self._questions = questions
+        self._budget, self._eager = proofs.Budget(questions), eager
         self._numbers = counter()
-        self._random = np.random.default_rng(0)
+        self._random = np.random.default_rng(eager)
         self._made: dict[object, Term] = {}
         self._constants: dict[int, Term] = {}
         self._alike: dict[bytes, list[Term]] = defaultdict(list)
@@ -108,7 +121,7 @@ class Table:
             samples = _evaluated(op, args, signature)
             term = Term(next(self._numbers), samples, *_bounds(op, args, signature))
             term.op, term.args, term.signature, term.assuming = op, args, signature, self.assuming
-            self._made[key] = term = self._representative(term, probes)
+            self._made[key] = term = self._representative(term)
         self._learn(term, probes)
         return self._known.get(term, term)
 
@@ -117,48 +130,45 @@ class Table:
         longest = max(len(a), len(b))
         a, b = ((*x, *[self.zero] * (longest - len(x))) for x in (a, b))
         return all(
-            x is y
-            or (bool((x.samples == y.samples).all()) and self._equal(x, [y], self.probes((x,))))
+            x is y or (bool((x.samples == y.samples).all()) and self._equal(x, [y]))
             for x, y in zip(a, b, strict=True)
         )
 
-    def _representative(self, term: Term, probes: Probes) -> Term:
+    def _representative(self, term: Term) -> Term:
         if not term.ones:
             return self.zero
-        alike = self._alike[term.samples.tobytes()]
-        first = int(term.samples[0])
+        alike, first = self._alike[term.samples.tobytes()], int(term.samples[0])
         flat = int(term.samples[-1]) == first and bool((term.samples == first).all())
-        found = self._equal(
-            term, [self.constant(first)] * flat + alike[-_CANDIDATES:][::-1], probes
-        )
-        if not found:
-            alike.append(term)
-        return found or term
+        others = [self.constant(first)] * flat + alike[-_CANDIDATES << 2 * self._eager :][::-1]
+        # Terms that hardly vary agree on samples by chance, so samples say nothing about them.
+        varies = bool(others) and np.unique(term.samples, return_counts=True)[1].max() <= _USUAL
+        solve = varies or self._eager or self.probes(term.args) == UNSEEN
+        if found := self._equal(term, others, solve, assume=varies):
+            return found
+        alike.append(term)
+        return term
 
-    def _equal(self, new: Term, others: list[Term], probes: Probes) -> Term | None:
+    def _equal(
+        self, new: Term, others: list[Term], solve: bool = True, assume: bool = True
+    ) -> Term | None:
         """Samples alone never merge what no single probe sees."""
-        undecided = []
+        probes, undecided = self.probes((new,) if new in self.seen else new.args), list[Term]()
         for old in others:
-            common = meet(probes, self.probes((old,)))
-            # The shares of a value that is nearly always zero agree on samples, and only on them.
-            answer = proofs.compare(new, old, self._may_solve, common is None or self.assuming)
+            common, wanted = (
+                meet(probes, self.probes((old,))),
+                solve and (self._eager or not old.assuming),
+            )
+            budget = self._budget if wanted else proofs.Budget(0)
+            answer = proofs.compare(new, old, budget, common is None or self.assuming)
             if answer is Answer.EQUAL:
                 return old
+            self.misses += 1
             if answer is Answer.UNKNOWN and common != UNSEEN and not old.assuming:
                 undecided.append(old)
-        if (
-            self.assuming
-            and undecided
-            and np.unique(new.samples, return_counts=True)[1].max() <= LANES - _RARE
-        ):
+        if self.assuming and assume and undecided:
             self.tested[self.at] = None
             return undecided[0]
         return None
-
-    def _may_solve(self) -> bool:
-        if self._questions is not None:
-            self._questions -= 1
-        return self._questions is None or self._questions >= 0
 
     def probes(self, limbs: Limbs) -> Probes:
         """Those that see all the limbs."""
@@ -255,6 +265,10 @@ def _bounds(op: Op, args: Limbs, signature: Signature) -> tuple[int, int]:
                 largest = a.largest // by
             case Op.REMU, int(by) if by:
                 largest = by - 1
+    elif op is Op.MUL and isinstance(signature.result, Word):
+        half = len(args) // 2
+        product = largest_of(args[:half]) * largest_of(args[half:])
+        largest = min(largest, product >> 32 * signature.limb)
     elif op is Op.SELECT:
         largest, ones = max(args[1].largest, b.largest), args[1].ones | b.ones
     ones &= _fill(min(largest, FULL))

@@ -54,3 +54,9 @@ Limbs = tuple[Term, ...]
 
 def count(scalar: Scalar) -> int:
     return -(-scalar.width // 32)
+
+
+def largest_of(limbs: Limbs) -> int:
+    bound = sum(limb.largest << 32 * i for i, limb in enumerate(limbs))
+    whole = limbs[-1].whole
+    return min(bound, whole[1]) if whole and whole[0] == limbs else bound

@@ -10,7 +10,7 @@ from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.ops import DIVISIONS, SHIFTS, Op, evaluator
 from maskc.compiler.ir.types import BIT, INDEX, Residue, Scalar, Word
 from maskc.verify.terms.table import Table
-from maskc.verify.terms.term import FULL, ON_LIMBS, Limbs, Signature, Term, count
+from maskc.verify.terms.term import FULL, ON_LIMBS, Limbs, Signature, Term, count, largest_of
 
 _SAME = {Op.COPY, Op.LIFT, Op.RESIZE, Op.REVEAL, Op.REFRESH, Op.CONVERT, Op.RELABEL, Op.OPAQUE}
 _LIMBWISE = {Op.AND, Op.OR, Op.XOR}
@@ -101,7 +101,7 @@ class Words(Table):
             if isinstance(scalar, Word) and len(a) == 1:
                 return self.window((self.limb(op, a[0], b[0]),), 0, width)
             args = [a, b]
-        if op is Op.REDUCE and _largest(a) < scalar.modulus:
+        if op is Op.REDUCE and largest_of(a) < scalar.modulus:
             return self.window(a, 0, width)
         return self._general(op, scalar, args, types)
 
@@ -138,6 +138,8 @@ class Words(Table):
         """As `window`, with copies of the sign from bit `top` on."""
         (bit,) = self.window(a, top - 1, 1)
         signs = (self.limb(Op.SUB, self.zero, bit),) * count(Word(width))
+        if start == top - 1:
+            return self.window(signs, 0, width)
         parts = [self.window(a, start, width), self.window(signs, start - top, width)]
         return self.apply(Op.XOR, Word(width), parts)
 
@@ -150,9 +152,3 @@ def value(limbs: Limbs) -> int | None:
             return None
         number = number << 32 | limb.constant
     return number
-
-
-def _largest(limbs: Limbs) -> int:
-    bound = sum(limb.largest << 32 * i for i, limb in enumerate(limbs))
-    whole = limbs[-1].whole
-    return min(bound, whole[1]) if whole and whole[0] == limbs else bound

@@ -8,7 +8,7 @@ from maskc.compiler.backends.interface import Interface, Parameter, storage_type
 from maskc.compiler.backends.names import Scope
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.abi import Access
-from maskc.compiler.ir.types import Residue, Word, storage_bytes
+from maskc.compiler.ir.types import Residue, Word, random_bytes, storage_bytes
 
 _MAX_BYTES = (1 << 31) - 1
 """Positions in a buffer are signed 32-bit numbers."""
@@ -36,7 +36,7 @@ def entry(export: ir.Export, unit: Unit, interface: Interface) -> Entry:
     scope = Scope(parameter.name for parameter in parameters)
     pools = {}
     for pool, capacity in sorted(export.pools.items()):
-        element = Residue(pool) if pool else Word(32)
+        element = Word(8 * random_bytes(Residue(pool)) if pool else 32)
         name = scope.unique(f"random_mod{pool}" if pool else "random_words")
         pools[pool] = (name, storage_type(element), max(1, -(-capacity // storage_bytes(element))))
     params = iter(export.function.params)

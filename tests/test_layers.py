@@ -45,10 +45,51 @@ def forbidden(package, source):
 @pytest.mark.parametrize("package", MAY_IMPORT)
 def test_a_package_imports_only_those_below_it(package):
     files = list(ROOT.joinpath(*package.split(".")).rglob("*.py"))
-    found = {file.name: forbidden(package, file.read_text("utf-8")) for file in files}
+    found = {file: forbidden(package, file.read_text("utf-8")) for file in files}
     assert files and {name: names for name, names in found.items() if names} == {}
 
 
 def test_a_checker_that_imports_a_pass_is_caught():
     source = "def f():\n    from maskc.compiler.passes import pipeline"
     assert forbidden("verify", source) == ["maskc.compiler.passes.pipeline"]
+
+
+# What a passing proof rests on, beside the front end. Trials only ever say `tested`.
+TRUSTED = (
+    *SHARED,
+    *(f"verify.{name}" for name in ("c", "composition", "equivalence", "leaf", "lowering")),
+    *(f"verify.{name}" for name in ("machine", "masking", "proof", "terms", "thumb")),
+    *(f"verify.{name}" for name in ("stages", "straighten", "executor")),
+    *(f"verify.execution.{name}" for name in ("image", "toolchain")),
+)
+TRIALS = ("verify.masking.trials", "verify.equivalence.trials")
+APART = (*TRIALS, "verify.proof.maskverif", "verify.thumb.simulator", "compiler.ir.printer")
+MOST_TRUSTED_LINES = 13_900
+
+
+def within(name, modules):
+    return f"{name}.".startswith(tuple(f"{module}." for module in modules))
+
+
+def trusted_base():
+    files = (file for folder in ("compiler", "verify") for file in (ROOT / folder).rglob("*.py"))
+    named = {".".join(file.relative_to(ROOT).with_suffix("").parts): file for file in files}
+    return {
+        name: file.read_text("utf-8")
+        for name, file in named.items()
+        if within(name, TRUSTED) and not within(name, APART)
+    }
+
+
+def test_the_trusted_base_imports_nothing_else():
+    strays = {
+        (module, name)
+        for module, source in trusted_base().items()
+        for name in (full.removeprefix("maskc.") for full in imported(source) if "maskc." in full)
+        if not within(name, TRIALS) and (not within(name, TRUSTED) or within(name, APART))
+    }
+    assert strays == set()
+
+
+def test_the_trusted_base_stays_small():
+    assert sum(source.count("\n") for source in trusted_base().values()) <= MOST_TRUSTED_LINES

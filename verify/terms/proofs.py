@@ -29,7 +29,8 @@ _MULTIPLIED_BITS = 18
 
 class Answer(Enum):
     EQUAL = "equal"
-    DIFFERENT = "different on the deepest cone"
+    DIFFERENT = "different"
+    DOUBTFUL = "different on a cone, whose unknowns may depend on each other"
     UNKNOWN = "unknown"
 
 
@@ -58,12 +59,14 @@ class Budget:
 def compare(a: Term, b: Term, budget: Budget, hard: bool) -> Answer:
     """Unless `hard`, only small questions go to z3."""
     shapes: list[_Shape] = []
+    whole: set[_Shape] = set()
     for cone in _cones(a, b):
         shape = _shape(cone, a, b)
         if _agree(shape, _as_sum) or _agree(shape, _as_xor):
             return Answer.EQUAL
         shapes.append(shape)
-    answer = Answer.UNKNOWN
+        below = {a, b, *(arg for term in cone for arg in term.args)}.difference(cone)
+        whole |= set() if any(term.op for term in below) else {shape}
     for shape in sorted(shapes, key=lambda shape: len(shape.nodes)):
         if len(shape.nodes) > _SOLVED_SIZES[hard] or _is_hard(shape) or budget.questions <= 0:
             # A cone that ends above the hard part shows nothing either way.
@@ -72,9 +75,9 @@ def compare(a: Term, b: Term, budget: Budget, hard: bool) -> Answer:
         if shape not in budget.asked:
             budget.asked.add(shape)
             budget.questions -= _UNANSWERED if answer is Answer.UNKNOWN else 1
-        if answer is not Answer.DIFFERENT:
-            break
-    return answer
+        if answer is not Answer.DIFFERENT or shape in whole:
+            return answer
+    return Answer.DOUBTFUL
 
 
 def _cones(a: Term, b: Term) -> Iterator[list[Term]]:

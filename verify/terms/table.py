@@ -163,7 +163,8 @@ class Table:
             if answer is Answer.EQUAL:
                 return old
             self.misses += 1
-            if answer is Answer.UNKNOWN and common != UNSEEN and not old.assuming:
+            unsure = answer is Answer.UNKNOWN or (self._eager and answer is Answer.DOUBTFUL)
+            if unsure and common != UNSEEN and not old.assuming:
                 undecided.append(old)
         if self.assuming and assume and undecided:
             self.tested[self.at] = None

@@ -44,7 +44,6 @@ class Places:
     def __init__(self, model: Model) -> None:
         self._reached = reached(model)
         self.hardened = bool(model)
-        self.hardened = bool(model)
         self.latches = Resource.LATCH_A in model
         self.doubtful = bool(self._reached[Route.REPLACED])
         """Whether loads, stores and accumulators may reach the latches."""

@@ -112,7 +112,7 @@ def test(session: Session, module: Module, node: ast.Test) -> ir.Function:
     """The draft of a function without parameters."""
     frame = Frame(session.context(), module, node.at)
     frame.testing, frame.result = True, Ref(UNIT, ())
-    standalone(frame, ast.Function(node.at, node.name, (), (), None, node.body, None, False))
+    standalone(frame, ast.Function(node.at, node.name, (), (), None, node.body, None, False, ""))
     return ir.Function(node.name, [], frame.emit.block, node.at)
 
 

@@ -47,6 +47,12 @@ class _Reducer(Rewriter):
             super().load(s)
             return
         self.out.label, place = s.result.label, self.place(s.place)
+        if s.span > 1:
+            step, element = place.buffer.type.width, s.place.buffer.type
+            used = sum(element.modulus - 1 << step * i for i in range(s.span))
+            bits = self.out.load(place, s.result.type, s.span, s.result.name)
+            self.values[s.result] = self.out.binary(Op.AND, bits, used)
+            return
         bits = self.out.load(place, place.buffer.type, name=s.result.name)
         self.values[s.result] = self._reduced(bits, s.result.type)
 

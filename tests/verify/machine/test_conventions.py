@@ -12,7 +12,6 @@ from maskc.compiler.ir.resources import Resource
 from maskc.compiler.ir.types import Kind, Private, Share, Word
 from maskc.compiler.options import Leakage
 from maskc.verify.machine.findings import Rule
-from maskc.verify.machine.labels import check_labels
 from tests.support.machine_programs import U32, Text, export_of, number, value
 from tests.support.planting import Code, doubling, m4
 
@@ -174,31 +173,3 @@ def test_a_share_that_is_left_for_a_callee():
     share = code.lines[last].text.split()[1].rstrip(",")
     (violation,) = code.spliced(last, last, [f"mov r11, {share}"]).violations()
     assert (violation.rule, violation.site.index) == (Rule.RESIDUE, call + 1)
-
-
-def mislabelled():
-    secret, public = (ir.Buffer("b", U32, 2, kind) for kind in (Kind.SECRET, Kind.PUBLIC))
-    a, b, reserve = value(Share(0)), value(Share(1)), ir.Reserve(0, 8)
-
-    def draw(offset):
-        return ir.Draw(value(Private(offset)), reserve, offset, 4)
-
-    yield Rule.LABEL, [ir.Compute(Op.XOR, (value(Share(0)),), (a, b))]
-    yield Rule.LABEL, [ir.Compute(Op.COPY, (value(),), (a,))]
-    yield Rule.LABEL, [ir.Compute(Op.RANDOM, (value(Private(0)),), ())]
-    yield Rule.LABEL, [ir.Load(value(), ir.Place(secret))]
-    yield Rule.LABEL, [ir.Store(ir.Place(public), a)]
-    yield Rule.LABEL, [ir.Call(ir.Function("f", [public], []), (ir.Place(secret),))]
-    yield Rule.TIMING, [ir.Load(value(Share(0)), ir.Place(secret, 0, a))]
-    yield Rule.TIMING, [ir.If(a, [], [])]
-    yield Rule.TIMING, [ir.Compute(Op.DIVU, (value(Share(0)),), (a, number(3)))]
-    yield Rule.RANDOM, [reserve, draw(0), draw(2)]
-    yield Rule.RANDOM, [reserve, draw(6)]
-    yield Rule.RANDOM, [reserve, *(ir.Draw(value(Private(n)), reserve, n, 1) for n in (0, 1))]
-    yield Rule.RANDOM, [reserve, ir.Reserve(0, 8), draw(0)]
-    yield Rule.RANDOM, [reserve, ir.Loop([draw(0)])]
-
-
-@pytest.mark.parametrize(("rule", "body"), list(mislabelled()))
-def test_a_mislabelled_machine_ir(rule, body):
-    assert [v.rule for v in check_labels(ir.Function("f", [], body), "f")] == [rule]

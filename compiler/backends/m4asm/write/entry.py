@@ -16,6 +16,7 @@ from maskc.compiler.backends.m4asm.write.text import computation
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.abi import Access
 from maskc.compiler.ir.codemap import REGISTER_PARAMETERS, WIPE, Entry
+from maskc.compiler.ir.types import Residue, storage_bytes
 
 _SAVED = 9 * WORD
 """r4 to r11, and lr."""
@@ -70,7 +71,8 @@ class Wrapper:
         offset, shares = 0, self._shared.options.shares
         for argument in self._export.arguments:
             if argument.by_value:
-                width = argument.fields[0].type.width
+                scalar = argument.fields[0].type  # The function reduces a residue itself.
+                width = 8 * storage_bytes(scalar) if isinstance(scalar, Residue) else scalar.width
                 offset += -offset % (_ALIGNMENT if width > 32 else WORD)
                 for low in range(0, width, 32):
                     self._sources.append(_Source(offset, width=min(width - low, 32)))

@@ -1,7 +1,6 @@
 """Exchanges the operands of bitwise instructions wherever that saves clearing the latches."""
 
-from maskc.compiler.backends.m4asm.code import OPAQUE, PUBLIC, SP, Block, Placed, clash
-from maskc.compiler.backends.m4asm.places import LATCHES, Passage, Places
+from maskc.compiler.backends.m4asm.code import ACCESSES, OPAQUE, PUBLIC, Block, Placed, clash
 
 _EXCHANGEABLE = frozenset({"and", "orr", "eor"})
 """The assembler would exchange the operands of an `add` or a `mul` back, for a short encoding."""
@@ -9,24 +8,21 @@ _EXCHANGEABLE = frozenset({"and", "orr", "eor"})
 _Latches = tuple[int, ...]
 _Exchanges = tuple[Placed, "_Exchanges"] | None
 """A linked list."""
-_CLEAN = (PUBLIC,) * len(LATCHES)
-_POSITIONS = {latch: position for position, latch in enumerate(LATCHES)}
+_CLEAN = (PUBLIC, PUBLIC)
 
 
-def orient_operands(block: Block, places: Places) -> None:
+def orient_operands(block: Block) -> None:
     """Follows all the choices that have needed the fewest clears so far. No other can overtake
-    them, since one clear empties all the latches."""
-    tags = [PUBLIC] * (SP + 1)
-    for virtual, register in block.entry.items():
-        tags[register] = virtual.tag
+    them, since one clear empties both latches."""
+    tags = {register: virtual.tag for virtual, register in block.entry.items()}
     best: dict[_Latches, _Exchanges] = {_CLEAN: None}
     for placed in block.code:
         if placed.op in OPAQUE:
             best = {_CLEAN: next(iter(best.values()))}
-        elif passages := [p for p in places.passages(placed, tags) if p[0] in _POSITIONS]:
-            best = _extended(best, placed, passages)
-        for register in placed.outs:
-            tags[register] = placed.tag
+        elif placed.ins and placed.op not in ACCESSES:
+            operands = tuple(tags.get(register, PUBLIC) for register in placed.ins[:2])
+            best = _extended(best, placed, operands)
+        tags.update(dict.fromkeys(placed.outs, placed.tag))
     exchanges = next(iter(best.values()))
     while exchanges:
         placed, exchanges = exchanges
@@ -34,21 +30,17 @@ def orient_operands(block: Block, places: Places) -> None:
 
 
 def _extended(
-    best: dict[_Latches, _Exchanges], placed: Placed, passages: list[Passage]
+    best: dict[_Latches, _Exchanges], placed: Placed, operands: _Latches
 ) -> dict[_Latches, _Exchanges]:
-    orders = [passages]
-    if placed.op in _EXCHANGEABLE and len(placed.ins) == 2 and not placed.suffix:
-        (a, first, _), (b, second, _), *rest = passages
-        orders += [[(a, second, True), (b, first, True), *rest]] if first != second else []
+    exchangeable = placed.op in _EXCHANGEABLE and len(operands) == 2 and not placed.suffix
     free: dict[_Latches, _Exchanges] = {}
     cleared: dict[_Latches, _Exchanges] = {}
     for latches, exchanges in best.items():
-        for order in orders:
-            clashes = any(clash(latches[_POSITIONS[latch]], tag) for latch, tag, _ in order)
-            after = list(_CLEAN if clashes else latches)
-            for latch, tag, sure in order:
-                if sure or tag:
-                    after[_POSITIONS[latch]] = tag
-            chosen = exchanges if order is passages else (placed, exchanges)
-            (cleared if clashes else free).setdefault(tuple(after), chosen)
+        choices = [(operands, exchanges)]
+        choices += [(operands[::-1], (placed, exchanges))] if exchangeable else []
+        for order, chosen in choices:
+            if any(map(clash, latches, order)):
+                cleared.setdefault(order + _CLEAN[len(order) :], chosen)
+            else:
+                free.setdefault(order + latches[len(order) :], chosen)
     return free or cleared

@@ -70,7 +70,7 @@ def test_a_text_file_as_people_save_it(run, tmp_path):
 @pytest.mark.parametrize(
     ("args", "status", "message"),
     [
-        (["flop", "1"], 2, "the spec exports keygen, apply"),
+        (["flop", "1"], 2, "did you mean `flip`?"),
         (["flip"], 2, "`flip` takes 1 argument, not 0"),
         (["flip", "one"], 2, "cannot read `one` as `x`"),
         (["flip", "[" * 500], 2, "cannot read"),

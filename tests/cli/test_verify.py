@@ -90,7 +90,8 @@ def test_a_broken_file_does_not_hide_the_others(folder, tmp_path):
 def test_junit(folder):
     status, out, _ = maskc("verify", folder, "--format", "junit", "--jobs", "1")
     root = ElementTree.fromstring(out)
-    assert (status, root.get("failures"), root.get("skipped")) == (1, "1", "3")
+    assert (status, root.get("failures"), root.get("skipped")) == (1, "1", None)
+    assert sum(int(suite.get("skipped")) for suite in root) == 3
     assert int(root.get("tests")) == len(root.findall("testsuite/testcase"))
     (case,) = root.findall(".//testcase[failure]")
     assert case.get("classname") == "specs/<leaky & é>?.mask"

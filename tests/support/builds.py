@@ -24,6 +24,11 @@ def leaves(build):
     return Counter(s.gadget.name.split("<")[0] for s in applied)
 
 
+def gates(build):
+    """The leaves, but for the refreshes that the compiler inserts."""
+    return [s for s in statements(build.graph) if isinstance(s, ir.Apply) and not s.reason]
+
+
 def assert_agrees(build, calls):
     """The export `f` is proved, and on shares does what the interpreter does."""
     assert not build.proof.failures

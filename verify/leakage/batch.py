@@ -152,7 +152,8 @@ def _force(simulator: Simulator, register: int, forced: Forced) -> Callable[[], 
 def prepare(subject: Subject, plan: Plan, randomness: Randomness) -> Processor:
     """A processor at the export's first instruction."""
     design = StoredKeyInputs if plan.stored_key else Inputs
-    inputs = design(subject.shares, randomness, plan.scenario, plan.zero_fixed, plan.masked)
+    masked = plan.masked or plan.stored_key  # The control group must hide its key.
+    inputs = design(subject.shares, randomness, plan.scenario, plan.zero_fixed, masked)
     arguments = subject.entry.arguments
     buffers = [inputs.buffer(argument) for argument in arguments]
     data = bytearray((FILL | 1).to_bytes(8, "little"))

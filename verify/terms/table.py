@@ -166,7 +166,7 @@ class Table:
             unsure = answer is Answer.UNKNOWN or (self._eager and answer is Answer.DOUBTFUL)
             if unsure and common != UNSEEN and not old.assuming:
                 undecided.append(old)
-        if self.assuming and assume and undecided:
+        if (self.assuming or self._eager) and assume and undecided:
             self.tested[self.at] = None
             return undecided[0]
         return None

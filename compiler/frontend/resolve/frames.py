@@ -88,6 +88,7 @@ class Session:
         self.expressions = 0
         self._contexts: dict[tuple[Mode, int], Context] = {}
         self._defining: list[Definition] = []
+        self._cycles: dict[frozenset[Definition], InputError] = {}
 
     def context(self, mode: Mode = Mode.RUN, shares: int | None = None) -> Context:
         key = mode, shares or self.options.shares
@@ -111,7 +112,8 @@ class Session:
             cycle = [*self._defining[self._defining.index(definition) :], definition]
             names = " -> ".join(link.node.name for link in cycle)
             message = f"`{definition.node.name}` depends on itself: {names}"
-            raise InputError(message, at, "break the cycle")
+            error = InputError(message, at, "break the cycle")
+            raise self._cycles.setdefault(frozenset(cycle), error)  # One, wherever it is entered.
         self._defining.append(definition)
         try:
             yield

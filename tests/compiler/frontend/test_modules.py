@@ -3,7 +3,7 @@
 import pytest
 
 from maskc.compiler.frontend import load, source_text
-from maskc.compiler.frontend.sources import SHIPPED
+from maskc.compiler.frontend.sources import SHIPPED, original
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.circuit import trace
 from maskc.compiler.ir.ops import Op
@@ -137,14 +137,31 @@ def test_gadget_refusals(text, message):
     assert message in refused(GADGETS + text)
 
 
-def test_only_the_shipped_folder_is_shipped(tmp_path):
+def test_a_gadget_is_shipped_by_its_text_and_not_by_its_folder(tmp_path):
     file = SHIPPED / "gadgets" / "multiply.mask"
-    (tmp_path / "multiply.mask").write_text(file.read_text())
-    names = ("gadgets.multiply", str(file), str(tmp_path / "multiply.mask"))
-    gadgets = [load(name, Options()).checks[0] for name in names]
-    assert [gadget.origin.shipped for gadget in gadgets] == [True, True, False]
+    (tmp_path / "copy.mask").write_text(file.read_text(), "utf-8-sig", newline="\r\n")
+    (tmp_path / "edited.mask").write_text(file.read_text() + "const MINE = 1;")
+    names = ("gadgets.multiply", file, tmp_path / "copy.mask", tmp_path / "edited.mask")
+    gadgets = [load(str(name), Options()).checks[0] for name in names]
+    assert [gadget.origin.shipped for gadget in gadgets] == [True, True, True, False]
     assert gadgets[1].at.path == "maskc/specs/gadgets/multiply.mask"
     assert source_text(gadgets[1].at.path) == file.read_text()
+
+
+def test_a_copy_is_not_shipped_with_other_constants_or_modules(tmp_path):
+    copy = tmp_path / "copy.mask"
+    copy.write_text((SHIPPED / "gadgets/multiply.mask").read_text())
+    changed = load(str(copy), Options(defines={"FOLDED_SHARES": "32"}))
+    assert not changed.checks[0].origin.shipped
+    (tmp_path / "gadgets").mkdir()
+    text = (SHIPPED / "gadgets/sharing.mask").read_text()
+    (tmp_path / "gadgets/sharing.mask").write_text(text + "const MINE = 1;")
+    assert not load(str(copy), Options()).checks[0].origin.shipped
+
+
+def test_the_digests_are_those_of_the_shipped_files():
+    files = SHIPPED.rglob("*.mask")
+    assert [f for f in files if not original(f.read_text("utf-8"))] == [], "run `make digests`"
 
 
 def test_a_link_to_a_shipped_module_uses_no_file_beside_it(tmp_path):

@@ -71,7 +71,7 @@ def rows(count):
 
 def is_batched(build, name):
     functions = walk.reachable([api.export(build.machine, name).function])
-    return any(function.name.endswith("_shares_lanes") for function in functions)
+    return any(f.name.endswith("_shares_lanes") and "refresh" not in f.name for f in functions)
 
 
 def test_independent_iterations_run_in_batches(build, runner):

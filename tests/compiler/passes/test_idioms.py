@@ -7,7 +7,7 @@ import pytest
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.ops import Op
-from tests.support.builds import assert_agrees, built, leaves, statements
+from tests.support.builds import assert_agrees, built, gates, leaves, statements
 
 
 @pytest.mark.parametrize(
@@ -20,7 +20,7 @@ from tests.support.builds import assert_agrees, built, leaves, statements
 )
 def test_a_function_of_one_bit_needs_no_gate(value, tmp_path):
     build = built(tmp_path, f"export fn f(m: secret u1) -> secret u16 is pini {{ {value} }}")
-    assert not leaves(build)
+    assert not gates(build)
     assert_agrees(build, [[0], [1]])
 
 

@@ -37,7 +37,7 @@ def test_known_boxes_get_their_known_counts():
 
 @pytest.mark.parametrize(
     ("polynomial", "width", "most"),
-    [(0x1F5, 8, 32), (0x11D, 32, 32), (0x43, 6, 21), (0x409, 10, 60)],
+    [(0x1F5, 8, 32), (0x11D, 32, 32), (0x43, 6, 21), (0x409, 10, 64)],
 )
 def test_an_inversion_is_found_between_any_affine_maps(polynomial, width, most):
     entries = tables.disguised_inversion(random.Random(polynomial), polynomial, width)

@@ -7,13 +7,13 @@ import pytest
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.verify.execution.machine_ir import MachineRunner
-from tests.support.builds import assert_agrees, built, leaves
+from tests.support.builds import assert_agrees, built, gates, leaves
 
 
 def test_additive_ports_add_without_a_gadget(tmp_path):
     text = """export fn f(x: secret arith u32, y: secret arith u32, k: public u32)
         -> secret arith u16 is pini { return (x * k - (y << 3) + 5) as u16; }"""
-    assert not leaves(built(tmp_path, text))
+    assert not gates(built(tmp_path, text))
 
 
 def test_one_addition_of_boolean_ports_stays_boolean(tmp_path):

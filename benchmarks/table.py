@@ -12,7 +12,7 @@ from maskc.verify.execution.toolchain import Toolchain
 
 PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
 TABLE = re.compile(r"^\| Workload \|.*\n(?:\|.*\n)*", re.MULTILINE)
-COLUMNS = ["Workload", "Shares", "Cycles", "Baseline", "Target", "Random bytes", "Stack", "Code"]
+COLUMNS = ["Workload", "Shares", "Cycles", "Baseline", "Random bytes", "Stack", "Code"]
 ARM_GCC = "arm-none-eabi-gcc -O3"
 
 
@@ -23,16 +23,17 @@ class Workload:
     export: str
     shares: tuple[int, ...]
     baseline: str = ""
-    target: str = ""
     leakage: api.Leakage = api.Leakage.TRANSITION
     repeats: int = 1
     """How often the export does the operation that the row is about."""
+    lengths: tuple[tuple[str, int], ...] = ()
+    """Of parameters that take any."""
     cc: str = ""
     """Measures the C backend's output under this compiler, and not our assembly."""
 
 
 def _hardening(workload: Workload) -> list[Workload]:
-    bare = replace(workload, baseline="", target="")
+    bare = replace(workload, baseline="")
     others = (api.Leakage.VALUE, api.Leakage.LATCH)
     return [
         workload,
@@ -48,22 +49,28 @@ def _unmasked(label: str, spec: str, export: str, baseline: str) -> list[Workloa
     ]
 
 
+_PACKET = (("aad", 0), ("data", 256))
 # fmt: off
 WORKLOADS = [
-    *_hardening(Workload("FprAdd", "falcon.fpr", "add", (2, 3), "12,413 / 27,561", "4,100 / 9,200")),
-    *_hardening(Workload("FprMul", "falcon.fpr", "mul", (2, 3), "6,357 / 20,581", "3,200 / 8,200")),
-    Workload("FprAdd, each of 64", "falcon.batch", "add", (2, 3), "12,413 / 27,561", "1,550 / 3,450", repeats=64),
-    Workload("FprMul, each of 64", "falcon.batch", "mul", (2, 3), "6,357 / 20,581", "1,600 / 4,100", repeats=64),
-    *_hardening(Workload("Keccak-f[1600]", "hash.keccak", "permute", (2, 3, 4), "112,785 / 224,700 / 353,363", "56,000 / 112,000 / 177,000")),
-    Workload("CBD, eta 1, 768 mod 2^11", "kem.cbd", "sampler_a", (2, 3, 4), "108,930 / 310,151 / 557,452", "36,000 / 103,000 / 186,000"),
-    Workload("ChaCha20 block", "arx.chacha20", "block", (2,), "60,623 on silicon, unproven", "55,000"),
-    Workload("ChaCha20 block on the paper's adder, unproven, `--leakage value`", "arx.chacha20_two_share", "block", (2,), "60,623 on silicon", "38,000", api.Leakage.VALUE),
-    Workload("ML-KEM-768 decapsulation", "kem.mlkem", "decaps", (2, 3, 4), "8,542k / 14,221k / 20,841k (Kyber768)", "2,900k / 5,700k / 9,000k"),
-    Workload("Sable decapsulation", "kem.sable", "decaps", (2, 3, 4), "2,231k / 3,791k / 5,310k", "1,700k / 2,900k / 4,000k"),
-    Workload("Florete decapsulation", "kem.florete", "decaps", (2, 3, 4), "", "1,830k / 3,390k / 5,170k"),
-    Workload("Espada decapsulation", "kem.espada", "decaps", (2, 3, 4), "", "3,030k / 4,780k / 6,900k"),
+    *_hardening(Workload("FprAdd", "falcon.fpr", "add", (2, 3), "12,413 / 27,561")),
+    *_hardening(Workload("FprMul", "falcon.fpr", "mul", (2, 3), "6,357 / 20,581")),
+    Workload("FprAdd, each of 64", "falcon.batch", "add", (2, 3), "12,413 / 27,561", repeats=64),
+    Workload("FprMul, each of 64", "falcon.batch", "mul", (2, 3), "6,357 / 20,581", repeats=64),
+    *_hardening(Workload("Keccak-f[1600]", "hash.keccak", "permute", (2, 3, 4), "112,785 / 224,700 / 353,363")),
+    Workload("CBD, eta 1, 768 mod 2^11", "kem.cbd", "sampler_a", (2, 3, 4), "108,930 / 310,151 / 557,452"),
+    Workload("ChaCha20 block", "arx.chacha20", "block", (2,), "60,623 on silicon, unproven"),
+    Workload("ChaCha20 block on the paper's adder, unproven, `--leakage value`", "arx.chacha20_two_share", "block", (2,), "60,623 on silicon", api.Leakage.VALUE),
+    Workload("AES-128 block", "aes.aes", "encrypt", (2, 3, 4), "29,920 on silicon, unproven"),
+    Workload("AES-128-CTR, each of 16 blocks", "aes.aes", "ctr", (2, 3, 4), "7,360, unproven", repeats=16, lengths=(("data", 256),)),
+    Workload("AES-128-GCM, sealing 256 bytes", "aes.gcm", "seal", (2, 3, 4), lengths=_PACKET),
+    Workload("Ascon-AEAD128, sealing 256 bytes", "ascon.ascon", "seal", (2, 3, 4), lengths=_PACKET),
+    Workload("HMAC-SHA-256, 32-byte key and message", "hash.hmac", "sha256", (2, 3, 4)),
+    Workload("ML-KEM-768 decapsulation", "kem.mlkem", "decaps", (2, 3, 4), "8,542k / 14,221k / 20,841k (Kyber768)"),
+    Workload("Sable decapsulation", "kem.sable", "decaps", (2, 3, 4), "2,231k / 3,791k / 5,310k"),
+    Workload("Florete decapsulation", "kem.florete", "decaps", (2, 3, 4)),
+    Workload("Espada decapsulation", "kem.espada", "decaps", (2, 3, 4)),
     Workload("Raccoon-128 signature", "raccoon.raccoon", "sign", (2, 4, 8)),
-    Workload("Falcon-512 signature", "falcon.falcon", "sign", (2,), "", "600,000k"),
+    Workload("Falcon-512 signature", "falcon.falcon", "sign", (2,)),
     *_unmasked("FprAdd", "falcon.fpr", "add", "219 (PQClean)"),
     *_unmasked("FprMul", "falcon.fpr", "mul", "108 (PQClean)"),
     *_unmasked("Keccak-f[1600]", "hash.keccak", "permute", "11,276 in assembly"),
@@ -80,7 +87,9 @@ def _cost(task: tuple[Workload, int]) -> measure.Cost:
     # The export itself, and those that can make it a key.
     exports = build.spec.program.exports
     exports[:] = [e for e in exports if e.name in (workload.export, "keygen", "import_key")]
-    cost = measure.Bench(build, Toolchain.find(workload.cc or None)).measure(workload.export)
+    given = {name: bytes(length) for name, length in workload.lengths}
+    bench = measure.Bench(build, Toolchain.find(workload.cc or None))
+    cost = bench.measure(workload.export, lambda parameter: given.get(parameter.name))
     assert not cost.status, f"{workload.label} failed"
     return replace(cost, profile={})
 
@@ -94,7 +103,6 @@ def _row(workload: Workload, costs: list[measure.Cost]) -> list[str]:
         " / ".join(map(str, workload.shares)),
         each("cycles", workload.repeats),
         workload.baseline,
-        workload.target,
         each("random_bytes", workload.repeats),
         each("stack"),
         each("code_size"),
@@ -120,7 +128,7 @@ def _cells(line: str) -> list[str]:
 
 
 def _numbers(cell: str) -> list[int]:
-    return [int(number.replace(",", "")) for number in cell.split("/")]
+    return [int(number.replace(",")) for number in cell.split("/")]
 
 
 def main() -> int:

@@ -63,8 +63,8 @@ TRUSTED = (
     *(f"verify.execution.{name}" for name in ("image", "toolchain")),
 )
 TRIALS = ("verify.masking.trials", "verify.equivalence.trials")
-APART = (*TRIALS, "verify.proof.maskverif", "verify.thumb.simulator", "compiler.ir.printer")
-MOST_TRUSTED_LINES = 13_900
+APART = (*TRIALS, "verify.proof.maskverif", "compiler.ir.printer")
+MOST_TRUSTED_LINES = 14_300
 
 
 def within(name, modules):

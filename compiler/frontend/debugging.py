@@ -35,7 +35,7 @@ Write = Callable[[Location, str], None]
 Generated = Callable[[str, list[list[int]]], None]
 """Runs an export on the numbers of each field of each argument, and updates them in place."""
 
-_Value = tuple[Type | str, list[Sequence[int]]]
+_Value = tuple[Type | str, Sequence[Sequence[int]]]
 
 
 class Unmet(InputError):
@@ -124,11 +124,16 @@ class _Hooked(Interpreter):
 
 
 def _perform(
-    write: Write, generated: Generated, stub: ir.Function, meaning: Print | Outside, *args: Any
+    write: Write,
+    generated: Generated | None,
+    stub: ir.Function,
+    meaning: Print | Outside,
+    *args: Any,
 ) -> None:
     spans = list(_spans(stub, iter(args)))
     columns = [list(memory[span]) for memory, span in spans]
     if isinstance(meaning, Outside):
+        assert generated
         generated(meaning.name, columns)
         for (memory, span), column in zip(spans, columns, strict=True):
             if list(memory[span]) != column:  # A constant table cannot be written.

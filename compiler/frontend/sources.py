@@ -25,7 +25,7 @@ def original(text: str) -> str | None:
 @cache
 def _digests() -> dict[str, str]:
     rows = map(str.split, (SHIPPED / "SHA256SUMS").read_text("utf-8").splitlines())
-    return {digest: name for digest, name in rows}
+    return {row[0]: row[1] for row in rows}
 
 
 def shipped_names() -> list[str]:

@@ -47,7 +47,10 @@ def _roots(module: Module, only_branches: bool) -> list[Definition]:
     declared = {item.name: item for item in items if _is_member(item)}
 
     def uses(names: Callable[[ast.Node], Iterable[str]]) -> "nx.DiGraph[ast.Node]":
-        return nx.DiGraph({i: [declared[n] for n in names(i) if n in declared] for i in items})
+        graph: nx.DiGraph[ast.Node] = nx.DiGraph()
+        graph.add_nodes_from(items)
+        graph.add_edges_from((i, declared[n]) for i in items for n in names(i) if n in declared)
+        return graph
 
     cycles = nx.condensation(uses(ast.mentioned))
     roots = {item for item in items if not cycles.in_degree(cycles.graph["mapping"][item])}

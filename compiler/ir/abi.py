@@ -1,5 +1,6 @@
 """The signature of an export, and its layout in C."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 from math import prod
@@ -87,3 +88,15 @@ class Argument:
     def size(self, shares: int, length: int = 1) -> int:
         end = self.offsets(shares)[-1] + self.fields[-1].size(shares, length)
         return end + -end % max(field.alignment for field in self.fields)
+
+
+def arm_words(arguments: Sequence[Argument], numbers: Sequence[int], rng: int) -> list[int]:
+    """The C arguments as r0 to r3 and then the stack hold them: a 64-bit one starts even."""
+    wide = [a.by_value and a.size(1) == 8 for a in arguments for _ in range(1 + a.unsized)]
+    words: list[int] = []
+    for number, is_wide in zip(numbers, wide, strict=True):
+        if is_wide:
+            words += [0] * (len(words) % 2) + [number & 0xFFFF_FFFF, number >> 32]
+        else:
+            words.append(number)
+    return [*words, rng]

@@ -7,7 +7,7 @@ from maskc.compiler.ir import nodes as ir
 
 @dataclass(eq=False, slots=True)
 class TableFunction(ir.Function):
-    """Says which table it computes. verify/masking/tables.py checks that, and believes neither field."""
+    """Says which table it computes, which verify/masking/tables.py checks and never believes."""
 
     table: ir.Const = field(kw_only=True)
     """The second operand of the spec's LOOKUP."""

@@ -5,6 +5,7 @@ name: maskc
 on: [push, pull_request]
 
 permissions:
+  actions: read
   contents: read
   security-events: write
 
@@ -24,7 +25,7 @@ jobs:
         run: maskc verify specs --order 2 --target m4 --format sarif --out maskc.sarif
       - name: Show failed claims on their source lines
         if: ${{ !cancelled() && hashFiles('maskc.sarif') != '' }}
-        uses: github/codeql-action/upload-sarif@v3
+        uses: github/codeql-action/upload-sarif@v4
         with:
           sarif_file: maskc.sarif
           category: maskc

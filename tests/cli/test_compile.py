@@ -46,15 +46,8 @@ def test_the_report_says_what_is_claimed_and_revealed(tmp_path):
     ]
     rests_on = [found["claims"][number] for number in export["rests_on"]]
     assert rests_on[0]["claim"] == "MIMO-SNI at order 2, given what it reveals"
-    assert {claim["topic"] for claim in rests_on} == {
-        "composition",
-        "leaf",
-        "function",
-        "masking",
-        "results",
-        "lowering",
-        "source",
-    }
+    links = {"masking", "results", "lowering", "source"}
+    assert {claim["topic"] for claim in rests_on} == {"composition", "leaf", "function", *links}
 
 
 def test_a_high_order_cites_shipped_gadgets(tmp_path):

@@ -86,8 +86,8 @@ def test_junit_counts_each_verdict_in_a_folder(spec, tmp_path):
     save(tmp_path / "more/broken.mask", "test t { assert missing(); }")
     status, out, _ = maskc("test", ".", "--target", "plain", "--format", "junit")
     root = ElementTree.fromstring(out)
-    counts = [root.get(name) for name in ("tests", "failures", "errors", "skipped")]
-    assert (status, counts) == (2, ["4", "1", "1", "1"])
+    counts = [root.get(name) for name in ("tests", "failures", "errors")]
+    assert (status, counts) == (2, ["4", "1", "1"]) and len(root.findall(".//skipped")) == 1
     assert root.find(".//testcase[@name='bad']/system-out").text.endswith("<&>")
 
 

@@ -1,4 +1,5 @@
 import json
+import re
 import socket
 from xml.etree import ElementTree
 
@@ -175,3 +176,46 @@ def test_a_maskverif_file_with_its_suffix_in_capitals(tmp_path):
     save(tmp_path / "REFRESH.MV", text)
     (result,) = api.verify([tmp_path])
     assert [finding.status for finding in result.findings] == [api.Status.CHECKED]
+
+
+FROM_THE_SIXTH = """\
+fn same(a: inout [u32]) { }
+gadget g(a: inout secret [u32]) is sharewise computes same(a) {
+    for i in FIRST..len(a) { a[i] *= a[i]; }
+}
+export fn f(a: inout secret [u32]) { g(a); }
+"""
+
+
+@pytest.mark.parametrize(("first", "status", "word"), [(5, 1, "refuted"), (500, 3, "unproven")])
+def test_trials_never_pass_a_gadget_of_ones_own(tmp_path, first, status, word):
+    result = maskc("verify", save(tmp_path / "g.mask", FROM_THE_SIXTH.replace("FIRST", str(first))))
+    assert result.status == status and re.search(f"{word} +g_g: computes", result.out)
+
+
+def test_a_witness_names_the_operands_that_its_probe_sees(tmp_path):
+    text = """gadget g(a: secret mod<3329>) -> secret mod<3329> is ni computes a {
+        let r = random<mod<3329>>();
+        let x = a[0] + r;
+        let y = a[1] + r;
+        let sum = x + y;
+        return [sum, -2 * r];
+    }"""
+    assert "sum with its operands x and y" in maskc("verify", save(tmp_path / "g.mask", text)).out
+
+
+def test_a_gadget_that_is_not_examined_is_named(tmp_path):
+    text = """gadget used(x: secret u8) -> secret u8 is sharewise computes x { return x; }
+        gadget idle<T>(x: secret T) -> secret T is ni computes x { return x; }
+        export fn f(x: secret u8) -> secret u8 { return used(x); }"""
+    out = maskc("verify", save(tmp_path / "g.mask", text), "--format", "json").out
+    assert json.loads(out)["files"][0]["unexamined"] == ["idle"]
+
+
+def test_sarif_has_what_github_needs(tmp_path):
+    out = maskc("verify", save(tmp_path / "g.mask", "fn f() }"), "--format", "sarif").out
+    (run,) = json.loads(out)["runs"]
+    assert all(
+        r["fullDescription"]["text"] and r["help"]["text"] for r in run["tool"]["driver"]["rules"]
+    )
+    assert "`}}`" in run["results"][0]["message"]["text"]

@@ -161,7 +161,11 @@ def harm(build, samples, twins, count=300):
     plain, masked = PlainRunner(build.spec.program), MachineRunner(build.machine)
     for arguments in samples:
         wanted, got = plain.call("f", *arguments), masked.call("f", *arguments)
-        if wanted.status != got.status or (not got.status and wanted.results != got.results):
+        try:
+            right = wanted.status == got.status and (got.status or wanted.results == got.results)
+        except ValueError:  # A share is out of its type's range.
+            right = False
+        if not right:
             return f"a wrong result for {arguments}"
     for pair in twins:
         classes = [_traces(build, arguments, seed, count) for seed, arguments in enumerate(pair)]

@@ -62,7 +62,9 @@ CASES = {
     ),
     "calls": Case(
         """
-        fn mix(s: inout [u4; 12], k: u4) { for i in 0..12 { s[i] ^= rotl(k, 1) ^ s[(i + 1) % 12]; } }
+        fn mix(s: inout [u4; 12], k: u4) {
+            for i in 0..12 { s[i] ^= rotl(k, 1) ^ s[(i + 1) % 12]; }
+        }
         export fn f(s: inout secret [u4; 12], k: secret u4, n: public u8) {
             for round in 0..n as u32 % 3 { mix(s, k); s[0] &= s[5]; mix(s, s[1]); }
         }""",

@@ -11,7 +11,8 @@ from maskc.verify.c.syntax import Mismatch
 _INFIX = {Op.ADD: "+", Op.SUB: "-", Op.MUL: "*", Op.AND: "&", Op.OR: "|", Op.XOR: "^"}
 _INFIX |= {Op.SHL: "<<", Op.SHR: ">>"}
 
-# Operands are uint32_t or uint64_t, so none is promoted. T is the result's type, N the operands' width.
+# Operands are uint32_t or uint64_t, so none is promoted.
+# T is the result's type, and N the operands' width.
 _ANY = {op: f"({{0}} {sign} {{1}})" for op, sign in _INFIX.items()} | {
     Op.COPY: "{0}",
     Op.OPAQUE: "{0}",

@@ -8,6 +8,7 @@ import numpy as np
 import unicorn
 from unicorn import arm_const as arm
 
+from maskc.compiler.ir.abi import arm_words
 from maskc.compiler.ir.source import InputError
 from maskc.compiler.ir.types import Status
 from maskc.verify.execution.cycles import CycleModel, Span
@@ -113,7 +114,9 @@ class EmulatedRunner(Runner):
                 starts[id(data)] = len(memory)
                 memory += data + _GUARD + _GUARD[: -len(data) % 8]
         addresses = [_ARGUMENTS + starts[id(data)] for data in buffers]
-        words = entry.arm_words(entry.c_arguments(buffers, addresses, self.shares), _ARGUMENTS)
+        words = arm_words(
+            entry.arguments, entry.c_arguments(buffers, addresses, self.shares), _ARGUMENTS
+        )
         size = _pages(len(memory))
         self.cpu.mem_map(_ARGUMENTS, size, unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE)
         try:

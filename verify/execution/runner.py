@@ -49,16 +49,6 @@ class Entry:
                 numbers.append(marshal.length_of(argument, bytes(data), shares))
         return numbers
 
-    def arm_words(self, numbers: Sequence[int], rng: int) -> list[int]:
-        """Those values as r0 to r3 and then the stack hold them: a 64-bit one starts even."""
-        words: list[int] = []
-        for number, c_type in zip(numbers, self.c_types, strict=True):
-            if c_type == "uint64_t":
-                words += [0] * (len(words) % 2) + [number & 0xFFFF_FFFF, number >> 32]
-            else:
-                words.append(number)
-        return [*words, rng]
-
 
 def entries(program: ir.Program, symbols: Mapping[str, str]) -> list[Entry]:
     return [Entry(e.name, symbols[e.name], e.arguments) for e in program.exports]

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from maskc.compiler.ir.abi import Access, Argument
+from maskc.compiler.ir.abi import Access, Argument, arm_words
 from maskc.compiler.ir.ops import signed
 from maskc.compiler.ir.source import InputError
 from maskc.compiler.ir.types import Residue, Word, random_bytes
@@ -192,7 +192,9 @@ def _words(
     ]
     calls = list(zip(*columns, strict=True)) or [()]
     words = {
-        call: entry.arm_words(entry.c_arguments(call, addresses, subject.shares), _ARGUMENTS)
+        call: arm_words(
+            entry.arguments, entry.c_arguments(call, addresses, subject.shares), _ARGUMENTS
+        )
         for call in set(calls)
     }
     table = np.array([words[call] for call in calls], np.uint32).T

@@ -108,7 +108,7 @@ class Calls:
                 self._written(storage, range(lane, lane + 1))
 
     def leaf(self, t: ir.Call, lowered: Frame) -> bool:
-        """False unless it calls a leaf. Each application is used once, so its randoms are its own."""
+        """False unless it calls a leaf. Each application serves once, so it has its own randoms."""
         c, hint, args = self._c, t.function.stands_for, iter(t.args)
         if not hint or not isinstance(gadget := c.programs.named(hint), ir.Gadget):
             return False

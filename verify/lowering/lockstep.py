@@ -41,7 +41,7 @@ class Lockstep:
             rest = self._barrier(ours, theirs, lambda: self._next(machine))
             graph = _chained(rest, graph) if rest else graph
         at = next((x[0].at for x in (ours, theirs) if isinstance(x, tuple)), self._words.at)
-        if ours is not theirs:
+        if ours is not theirs or isinstance(ours, tuple):
             raise Mismatch("the machine IR takes another path than the graph", at)
         leaving = {None: written, ir.Exit.RETURN: self.results}
         self.machine.require_whole()

@@ -115,6 +115,7 @@ class Machine:
         outer, self._routine = self._routine, None
         yield from self.run(callee.body, inner)
         self._routine = outer
+        return None
 
     def _require(self, holds: object, message: str) -> None:
         if not holds:

@@ -11,11 +11,10 @@ from enum import Enum, auto
 from random import Random
 
 from maskc.compiler.ir import nodes as ir
-from maskc.compiler.ir.abi import Access
+from maskc.compiler.ir.abi import Access, arm_words
 from maskc.compiler.ir.codemap import FAIL, REGISTER_PARAMETERS, WIPE, CodeMap
 from maskc.compiler.ir.resources import REGISTERS, Resource
 from maskc.compiler.ir.types import Residue, Status, random_bytes
-from maskc.verify.execution.runner import Entry
 from maskc.verify.machine.findings import Rule
 from maskc.verify.machine.taint import Bench, is_share, sources
 from maskc.verify.thumb.arithmetic import FUNCTIONS, Lanes
@@ -124,8 +123,7 @@ class Rehearsal:
             if argument.unsized:
                 numbers.append(index + 7)
                 expected.append(index + 7)
-        entry = Entry(self._export.name, self._entry.symbol, self._export.arguments)
-        return entry.arm_words(numbers, _RNG), expected
+        return arm_words(self._export.arguments, numbers, _RNG), expected
 
     def _function(self, expected: list[int], ending: Ending, failing: int | None) -> None:
         bench, cpu, registers = self._bench, self._cpu, self._cpu.registers

@@ -171,13 +171,14 @@ class _Run:
                 s.function.origin and s.function.origin.plain
             ):
                 origin = s.function.origin
-                args = [
+                args: list[_Array] = [
                     self._at(a) if isinstance(a, ir.Place) else ([self._get(a)], 0) for a in s.args
                 ]
                 self.call(origin.plain if origin and origin.plain else s.function, args)
             case ir.Apply() if plain := s.gadget.origin.plain:
                 cells: list[_Array] = [([None], 0) for _ in s.results]
-                self.call(plain, [*cells, *(([self._get(arg)], 0) for arg in s.args)])
+                operands: list[_Array] = [([self._get(arg)], 0) for arg in s.args]
+                self.call(plain, [*cells, *operands])
                 self._values.update(
                     (r, _written(c[0][0])) for r, c in zip(s.results, cells, strict=True)
                 )

@@ -123,11 +123,14 @@ class Trials:
             values = list(_by_argument(ours, args))
             try:
                 wanted, got = (runner.call(ours.name, *values) for runner in self._runners)
+                right = wanted.status == got.status and (
+                    got.status or wanted.results == got.results
+                )
             except Exhausted:
                 return number
-            except (IndexError, ZeroDivisionError, OverflowError) as error:
+            except (IndexError, ArithmeticError, ValueError) as error:
                 raise Difference(f"{error}, on shares of {_shown(ours.function, args)}") from None
-            if wanted.status != got.status or not (got.status or wanted.results == got.results):
+            if not right:
                 raise Difference(f"the result differs on shares of {_shown(ours.function, args)}")
         return _MOST_ON_SHARES
 
@@ -194,7 +197,9 @@ def sample(
 ) -> list[Argument]:
     """Public values are mostly small, since they may be indices. Lengths tend to agree."""
     usual = generator.choice(_LENGTHS[: 6 + number])
-    lengths = defaultdict(lambda: generator.choice([usual, usual, generator.choice(_LENGTHS)]))
+    lengths: dict[ir.Parameter, int] = defaultdict(
+        lambda: generator.choice([usual, usual, generator.choice(_LENGTHS)])
+    )
 
     def scalar(type: Scalar, style: int) -> int:
         top = type.modulus - 1

@@ -150,8 +150,8 @@ class FunctionWriter:
                     self._lines.pop()
                     self._nested("} else", s.otherwise)
             case ir.Jump():
-                status = s.exit is ir.Exit.RETURN and self._function in self._unit.fallible
-                self._emit("return MASKC_OK;" if status else f"{s.exit.value};")
+                succeeds = s.exit is ir.Exit.RETURN and self._function in self._unit.fallible
+                self._emit("return MASKC_OK;" if succeeds else f"{s.exit.value};")
             case ir.Check():
                 status = self._unit.status_macro(s.status)
                 self._emit(f"if (!{self._name(s.condition)}) return {status};")

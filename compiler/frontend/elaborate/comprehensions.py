@@ -35,8 +35,9 @@ def array(
     if start:
         index = ast.Binary(node.at, "-", index, ast.Literal(node.at, start, ""))
     store = ast.Assign(node.at, "", ast.Index(node.at, ast.Name(node.at, _ARRAY), index), node.item)
-    bounds = (ast.Literal(node.at, bound, "") for bound in (start, start + length))
-    loop = ast.For(node.at, node.unroll, node.counter, *bounds, ast.Block(node.at, (store,), None))
+    low, high = (ast.Literal(node.at, bound, "") for bound in (start, start + length))
+    body = ast.Block(node.at, (store,), None)
+    loop = ast.For(node.at, node.unroll, node.counter, low, high, body)
     with frame.scoped():
         frame.scope[_ARRAY] = replace(target, mutable=True, fresh=False)
         loops.for_loop(frame, loop)

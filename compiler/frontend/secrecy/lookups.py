@@ -78,7 +78,7 @@ class Lookups:
             case ir.For(steps=range(start=start, stop=stop)) if 0 <= start < stop:
                 return stop - 1
             case ir.Load(place=ir.Place(buffer=ir.Buffer(table=tuple() as table))):
-                return max(table)
+                return int(max(table))
             case ir.Compute(args=(_, *_)):
                 return self._of_operation(s, [self.largest(arg) for arg in s.args])
         return None

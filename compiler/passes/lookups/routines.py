@@ -1,7 +1,7 @@
 """The functions that compute a table. Each is written once, however often it is called.
 
-They claim PINI, which keeps them from being inlined: verify/masking/tables.py finds them in the gadget
-graph, and runs them on every index.
+They claim PINI, which keeps them from being inlined: verify/masking/tables.py finds them in the
+gadget graph, and runs them on every index.
 """
 
 from collections.abc import Callable, Sequence

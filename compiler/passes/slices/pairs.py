@@ -149,8 +149,8 @@ def _alternating(
             and isinstance(arg, ir.Place)
             and param.access is not Access.IN
         ):
-            half = out.binary(Op.MUL, odd, param.length or 0)
-            _copy(out, arg, out.place(stashes[param], position=half), param.length or 0)
+            start = out.binary(Op.MUL, odd, param.length or 0)
+            _copy(out, arg, out.place(stashes[param], position=start), param.length or 0)
     return outside.block, out.block
 
 

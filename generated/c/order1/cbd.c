@@ -2,8 +2,10 @@
  *   maskc compile kem.cbd --order 1 --target c --strategy auto --leakage value
  *
  * Order 1, 2 shares. A probe sees the value of any word.
+ * The results of these were tested, not proved: binary, prime, sampler_a, sampler_b, sampler_c.
  * Every security claim was checked at this order.
  */
+#define MASKC_MASKED
 #include "cbd.h"
 #include "maskc_internal.h"
 
@@ -19,7 +21,7 @@
 
 static MASKC_NOINLINE int maskc_refill_mod3329(maskc_state *state, maskc_pool *pool)
 {
-    return maskc_sample(state, pool, 3329, 2, 5, UINT64_C(48283369185907411));
+    return MASKC_SAMPLE(state, pool, 3329, 4);
 }
 
 static MASKC_NOINLINE void to_6_planes_of_8_fn(
@@ -30,6 +32,7 @@ static MASKC_NOINLINE void to_6_planes_of_8_fn(
 {
     /* Runs once for each share, and sees no other. */
     maskc_mark(state);
+    maskc_clear_registers();
     (void)share_0;
     /* cbd.mask:44 transpose */
     for (int32_t block_0 = 0; block_0 < 8; block_0++) {
@@ -177,6 +180,7 @@ static MASKC_NOINLINE void from_15_planes_of_16_fn(
 {
     /* Runs once for each share, and sees no other. */
     maskc_mark(state);
+    maskc_clear_registers();
     (void)share_0;
     /* cbd.mask:44 transpose */
     for (int32_t block_0 = 0; block_0 < 8; block_0++) {
@@ -413,6 +417,7 @@ static MASKC_NOINLINE void cbd_from_bytes_3_u15_masked_linear_fn(
 {
     /* Runs once for each share, and sees no other. */
     maskc_mark(state);
+    maskc_clear_registers();
     /* cbd.mask:44 */
     for (int32_t lane_0 = 0; lane_0 < 256; lane_0++) {
         /* cbd.mask:17 */
@@ -770,52 +775,52 @@ static MASKC_NOINLINE int cbd_binary_fn(
     MASKC_TRY(cbd_from_bytes_3_u15_masked_fn(state, result_0, coins_0));
     /* cbd.mask:50 isw_arith<u15> */
     for (int32_t i_0 = 0; i_0 < 64; i_0++) {
-        MASKC_RESERVE(fresh_0, 0, 8, maskc_refill);
+        MASKC_RESERVE(fresh_0, 0, 16, maskc_refill);
         uint32_t t_0 = (uint32_t)i_0 << 0x2u;
-        uint32_t result_1 = MASKC_SECRET(u16, &result_0[t_0]);
-        uint32_t result_2 = MASKC_SECRET(u16, &result_0[t_0 + 256u]);
-        uint32_t random_0 = MASKC_SECRET(u16, fresh_0 + 0);
+        uint32_t result_1 = maskc_load_u16(&result_0[t_0]);
+        uint32_t result_2 = maskc_load_u16(&result_0[t_0 + 256u]);
+        uint32_t random_0 = maskc_load_u16(fresh_0 + 0);
         uint32_t t_1 = result_1 + random_0; MASKC_PIN(t_1);
         uint32_t t_2 = t_1 & 0x7fffu; MASKC_PIN(t_2);
         uint32_t t_3 = result_2 - random_0; MASKC_PIN(t_3);
         uint32_t t_4 = t_3 & 0x7fffu; MASKC_PIN(t_4);
         uint32_t t_5 = t_2; MASKC_PIN(t_5);
         uint32_t t_6 = t_4; MASKC_PIN(t_6);
-        MASKC_SET_SECRET(u16, &result_0[t_0]) = (uint16_t)t_5;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 256u]) = (uint16_t)t_6;
-        uint32_t result_3 = MASKC_SECRET(u16, &result_0[t_0 + 1u]);
-        uint32_t result_4 = MASKC_SECRET(u16, &result_0[t_0 + 257u]);
-        uint32_t random_1 = MASKC_SECRET(u16, fresh_0 + 2);
+        maskc_store_u16(&result_0[t_0], t_5);
+        maskc_store_u16(&result_0[t_0 + 256u], t_6);
+        uint32_t result_3 = maskc_load_u16(&result_0[t_0 + 1u]);
+        uint32_t result_4 = maskc_load_u16(&result_0[t_0 + 257u]);
+        uint32_t random_1 = maskc_load_u16(fresh_0 + 4);
         uint32_t t_7 = result_3 + random_1; MASKC_PIN(t_7);
         uint32_t t_8 = t_7 & 0x7fffu; MASKC_PIN(t_8);
         uint32_t t_9 = result_4 - random_1; MASKC_PIN(t_9);
         uint32_t t_10 = t_9 & 0x7fffu; MASKC_PIN(t_10);
         uint32_t t_11 = t_8; MASKC_PIN(t_11);
         uint32_t t_12 = t_10; MASKC_PIN(t_12);
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 1u]) = (uint16_t)t_11;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 257u]) = (uint16_t)t_12;
-        uint32_t result_5 = MASKC_SECRET(u16, &result_0[t_0 + 2u]);
-        uint32_t result_6 = MASKC_SECRET(u16, &result_0[t_0 + 258u]);
-        uint32_t random_2 = MASKC_SECRET(u16, fresh_0 + 4);
+        maskc_store_u16(&result_0[t_0 + 1u], t_11);
+        maskc_store_u16(&result_0[t_0 + 257u], t_12);
+        uint32_t result_5 = maskc_load_u16(&result_0[t_0 + 2u]);
+        uint32_t result_6 = maskc_load_u16(&result_0[t_0 + 258u]);
+        uint32_t random_2 = maskc_load_u16(fresh_0 + 8);
         uint32_t t_13 = result_5 + random_2; MASKC_PIN(t_13);
         uint32_t t_14 = t_13 & 0x7fffu; MASKC_PIN(t_14);
         uint32_t t_15 = result_6 - random_2; MASKC_PIN(t_15);
         uint32_t t_16 = t_15 & 0x7fffu; MASKC_PIN(t_16);
         uint32_t t_17 = t_14; MASKC_PIN(t_17);
         uint32_t t_18 = t_16; MASKC_PIN(t_18);
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 2u]) = (uint16_t)t_17;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 258u]) = (uint16_t)t_18;
-        uint32_t result_7 = MASKC_SECRET(u16, &result_0[t_0 + 3u]);
-        uint32_t result_8 = MASKC_SECRET(u16, &result_0[t_0 + 259u]);
-        uint32_t random_3 = MASKC_SECRET(u16, fresh_0 + 6);
+        maskc_store_u16(&result_0[t_0 + 2u], t_17);
+        maskc_store_u16(&result_0[t_0 + 258u], t_18);
+        uint32_t result_7 = maskc_load_u16(&result_0[t_0 + 3u]);
+        uint32_t result_8 = maskc_load_u16(&result_0[t_0 + 259u]);
+        uint32_t random_3 = maskc_load_u16(fresh_0 + 12);
         uint32_t t_19 = result_7 + random_3; MASKC_PIN(t_19);
         uint32_t t_20 = t_19 & 0x7fffu; MASKC_PIN(t_20);
         uint32_t t_21 = result_8 - random_3; MASKC_PIN(t_21);
         uint32_t t_22 = t_21 & 0x7fffu; MASKC_PIN(t_22);
         uint32_t t_23 = t_20; MASKC_PIN(t_23);
         uint32_t t_24 = t_22; MASKC_PIN(t_24);
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 3u]) = (uint16_t)t_23;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 259u]) = (uint16_t)t_24;
+        maskc_store_u16(&result_0[t_0 + 3u], t_23);
+        maskc_store_u16(&result_0[t_0 + 259u], t_24);
     }
     return MASKC_OK;
 }
@@ -828,6 +833,7 @@ static MASKC_NOINLINE void to_4_planes_of_8_fn(
 {
     /* Runs once for each share, and sees no other. */
     maskc_mark(state);
+    maskc_clear_registers();
     (void)share_0;
     /* cbd.mask:44 transpose */
     for (int32_t block_0 = 0; block_0 < 8; block_0++) {
@@ -971,6 +977,7 @@ static MASKC_NOINLINE void from_4_planes_of_8_fn(
 {
     /* Runs once for each share, and sees no other. */
     maskc_mark(state);
+    maskc_clear_registers();
     (void)share_0;
     /* cbd.mask:44 transpose */
     for (int32_t block_0 = 0; block_0 < 8; block_0++) {
@@ -1087,6 +1094,7 @@ static MASKC_NOINLINE void cbd_from_bytes_2_mod_3329_masked_linear_fn(
 {
     /* Runs once for each share, and sees no other. */
     maskc_mark(state);
+    maskc_clear_registers();
     (void)share_0;
     /* cbd.mask:44 */
     for (int32_t lane_0 = 0; lane_0 < 256; lane_0++) {
@@ -1107,6 +1115,7 @@ static MASKC_NOINLINE void to_1_planes_of_8_fn(
 {
     /* Runs once for each share, and sees no other. */
     maskc_mark(state);
+    maskc_clear_registers();
     (void)share_0;
     /* cbd.mask:44 transpose */
     for (int32_t block_0 = 0; block_0 < 8; block_0++) {
@@ -1214,6 +1223,7 @@ static MASKC_NOINLINE void from_1_planes_of_8_fn(
 {
     /* Runs once for each share, and sees no other. */
     maskc_mark(state);
+    maskc_clear_registers();
     (void)share_0;
     /* cbd.mask:44 transpose */
     for (int32_t block_0 = 0; block_0 < 8; block_0++) {
@@ -1472,20 +1482,20 @@ static MASKC_NOINLINE int cbd_from_bytes_2_mod_3329_masked_fn(
         from_1_planes_of_8_fn(state, &column_2[256], &planes_3[8], 1u);
         for (int32_t lane_0 = 0; lane_0 < 64; lane_0++) {
             /* cbd.mask:17 convert.bit_to_arith */
-            MASKC_RESERVE(fresh_1, 1, 8, maskc_refill_mod3329);
+            MASKC_RESERVE(fresh_1, 1, 16, maskc_refill_mod3329);
             /* cbd.mask:44 */
             uint32_t t_1 = (uint32_t)lane_0 << 0x2u;
             /* cbd.mask:17 */
-            uint32_t t_2 = MASKC_SECRET(u8, &t_0[t_1]);
-            uint32_t t_3 = MASKC_SECRET(u8, &t_0[t_1 + 256u]);
+            uint32_t t_2 = maskc_load_u8(&t_0[t_1]);
+            uint32_t t_3 = maskc_load_u8(&t_0[t_1 + 256u]);
             uint32_t t_4 = t_2 & 7u; MASKC_PIN(t_4);
             uint32_t t_5 = t_3 & 7u; MASKC_PIN(t_5);
-            uint32_t t_6 = MASKC_SECRET(u8, &column_2[t_1]);
-            uint32_t t_7 = MASKC_SECRET(u8, &column_2[t_1 + 256u]);
+            uint32_t t_6 = maskc_load_u8(&column_2[t_1]);
+            uint32_t t_7 = maskc_load_u8(&column_2[t_1 + 256u]);
             uint32_t t_8 = t_6 & 1u; MASKC_PIN(t_8);
             uint32_t t_9 = t_7 & 1u; MASKC_PIN(t_9);
             /* cbd.mask:17 convert.bit_to_arith */
-            uint32_t random_0 = MASKC_SECRET(u16, fresh_1 + 0);
+            uint32_t random_0 = maskc_load_u16(fresh_1 + 0);
             uint32_t t_10 = t_8 + 0xd01u; MASKC_PIN(t_10);
             uint32_t t_11 = t_10 - random_0; MASKC_PIN(t_11);
             uint32_t t_12 = t_11 - 0xd01u; MASKC_PIN(t_12);
@@ -1521,24 +1531,24 @@ static MASKC_NOINLINE int cbd_from_bytes_2_mod_3329_masked_fn(
             uint32_t t_41 = (uint32_t)t_40; MASKC_PIN(t_41);
             uint32_t t_42 = t_41 * 0xd01u; MASKC_PIN(t_42);
             uint32_t t_43 = t_37 - t_42; MASKC_PIN(t_43);
-            MASKC_SET_SECRET(u16, &result_0[t_1]) = (uint16_t)t_43;
+            maskc_store_u16(&result_0[t_1], t_43);
             uint64_t t_44 = (uint64_t)t_35; MASKC_PIN(t_44);
             uint64_t t_45 = t_44 * UINT64_C(0x13afb8); MASKC_PIN(t_45);
             uint64_t t_46 = t_45 >> 32u; MASKC_PIN(t_46);
             uint32_t t_47 = (uint32_t)t_46; MASKC_PIN(t_47);
             uint32_t t_48 = t_47 * 0xd01u; MASKC_PIN(t_48);
             uint32_t t_49 = t_35 - t_48; MASKC_PIN(t_49);
-            MASKC_SET_SECRET(u16, &result_0[t_1 + 256u]) = (uint16_t)t_49;
-            uint32_t t_50 = MASKC_SECRET(u8, &t_0[t_1 + 1u]);
-            uint32_t t_51 = MASKC_SECRET(u8, &t_0[t_1 + 257u]);
+            maskc_store_u16(&result_0[t_1 + 256u], t_49);
+            uint32_t t_50 = maskc_load_u8(&t_0[t_1 + 1u]);
+            uint32_t t_51 = maskc_load_u8(&t_0[t_1 + 257u]);
             uint32_t t_52 = t_50 & 7u; MASKC_PIN(t_52);
             uint32_t t_53 = t_51 & 7u; MASKC_PIN(t_53);
-            uint32_t t_54 = MASKC_SECRET(u8, &column_2[t_1 + 1u]);
-            uint32_t t_55 = MASKC_SECRET(u8, &column_2[t_1 + 257u]);
+            uint32_t t_54 = maskc_load_u8(&column_2[t_1 + 1u]);
+            uint32_t t_55 = maskc_load_u8(&column_2[t_1 + 257u]);
             uint32_t t_56 = t_54 & 1u; MASKC_PIN(t_56);
             uint32_t t_57 = t_55 & 1u; MASKC_PIN(t_57);
             /* cbd.mask:17 convert.bit_to_arith */
-            uint32_t random_1 = MASKC_SECRET(u16, fresh_1 + 2);
+            uint32_t random_1 = maskc_load_u16(fresh_1 + 4);
             uint32_t t_58 = t_56 + 0xd01u; MASKC_PIN(t_58);
             uint32_t t_59 = t_58 - random_1; MASKC_PIN(t_59);
             uint32_t t_60 = t_59 - 0xd01u; MASKC_PIN(t_60);
@@ -1574,24 +1584,24 @@ static MASKC_NOINLINE int cbd_from_bytes_2_mod_3329_masked_fn(
             uint32_t t_89 = (uint32_t)t_88; MASKC_PIN(t_89);
             uint32_t t_90 = t_89 * 0xd01u; MASKC_PIN(t_90);
             uint32_t t_91 = t_85 - t_90; MASKC_PIN(t_91);
-            MASKC_SET_SECRET(u16, &result_0[t_1 + 1u]) = (uint16_t)t_91;
+            maskc_store_u16(&result_0[t_1 + 1u], t_91);
             uint64_t t_92 = (uint64_t)t_83; MASKC_PIN(t_92);
             uint64_t t_93 = t_92 * UINT64_C(0x13afb8); MASKC_PIN(t_93);
             uint64_t t_94 = t_93 >> 32u; MASKC_PIN(t_94);
             uint32_t t_95 = (uint32_t)t_94; MASKC_PIN(t_95);
             uint32_t t_96 = t_95 * 0xd01u; MASKC_PIN(t_96);
             uint32_t t_97 = t_83 - t_96; MASKC_PIN(t_97);
-            MASKC_SET_SECRET(u16, &result_0[t_1 + 257u]) = (uint16_t)t_97;
-            uint32_t t_98 = MASKC_SECRET(u8, &t_0[t_1 + 2u]);
-            uint32_t t_99 = MASKC_SECRET(u8, &t_0[t_1 + 258u]);
+            maskc_store_u16(&result_0[t_1 + 257u], t_97);
+            uint32_t t_98 = maskc_load_u8(&t_0[t_1 + 2u]);
+            uint32_t t_99 = maskc_load_u8(&t_0[t_1 + 258u]);
             uint32_t t_100 = t_98 & 7u; MASKC_PIN(t_100);
             uint32_t t_101 = t_99 & 7u; MASKC_PIN(t_101);
-            uint32_t t_102 = MASKC_SECRET(u8, &column_2[t_1 + 2u]);
-            uint32_t t_103 = MASKC_SECRET(u8, &column_2[t_1 + 258u]);
+            uint32_t t_102 = maskc_load_u8(&column_2[t_1 + 2u]);
+            uint32_t t_103 = maskc_load_u8(&column_2[t_1 + 258u]);
             uint32_t t_104 = t_102 & 1u; MASKC_PIN(t_104);
             uint32_t t_105 = t_103 & 1u; MASKC_PIN(t_105);
             /* cbd.mask:17 convert.bit_to_arith */
-            uint32_t random_2 = MASKC_SECRET(u16, fresh_1 + 4);
+            uint32_t random_2 = maskc_load_u16(fresh_1 + 8);
             uint32_t t_106 = t_104 + 0xd01u; MASKC_PIN(t_106);
             uint32_t t_107 = t_106 - random_2; MASKC_PIN(t_107);
             uint32_t t_108 = t_107 - 0xd01u; MASKC_PIN(t_108);
@@ -1627,24 +1637,24 @@ static MASKC_NOINLINE int cbd_from_bytes_2_mod_3329_masked_fn(
             uint32_t t_137 = (uint32_t)t_136; MASKC_PIN(t_137);
             uint32_t t_138 = t_137 * 0xd01u; MASKC_PIN(t_138);
             uint32_t t_139 = t_133 - t_138; MASKC_PIN(t_139);
-            MASKC_SET_SECRET(u16, &result_0[t_1 + 2u]) = (uint16_t)t_139;
+            maskc_store_u16(&result_0[t_1 + 2u], t_139);
             uint64_t t_140 = (uint64_t)t_131; MASKC_PIN(t_140);
             uint64_t t_141 = t_140 * UINT64_C(0x13afb8); MASKC_PIN(t_141);
             uint64_t t_142 = t_141 >> 32u; MASKC_PIN(t_142);
             uint32_t t_143 = (uint32_t)t_142; MASKC_PIN(t_143);
             uint32_t t_144 = t_143 * 0xd01u; MASKC_PIN(t_144);
             uint32_t t_145 = t_131 - t_144; MASKC_PIN(t_145);
-            MASKC_SET_SECRET(u16, &result_0[t_1 + 258u]) = (uint16_t)t_145;
-            uint32_t t_146 = MASKC_SECRET(u8, &t_0[t_1 + 3u]);
-            uint32_t t_147 = MASKC_SECRET(u8, &t_0[t_1 + 259u]);
+            maskc_store_u16(&result_0[t_1 + 258u], t_145);
+            uint32_t t_146 = maskc_load_u8(&t_0[t_1 + 3u]);
+            uint32_t t_147 = maskc_load_u8(&t_0[t_1 + 259u]);
             uint32_t t_148 = t_146 & 7u; MASKC_PIN(t_148);
             uint32_t t_149 = t_147 & 7u; MASKC_PIN(t_149);
-            uint32_t t_150 = MASKC_SECRET(u8, &column_2[t_1 + 3u]);
-            uint32_t t_151 = MASKC_SECRET(u8, &column_2[t_1 + 259u]);
+            uint32_t t_150 = maskc_load_u8(&column_2[t_1 + 3u]);
+            uint32_t t_151 = maskc_load_u8(&column_2[t_1 + 259u]);
             uint32_t t_152 = t_150 & 1u; MASKC_PIN(t_152);
             uint32_t t_153 = t_151 & 1u; MASKC_PIN(t_153);
             /* cbd.mask:17 convert.bit_to_arith */
-            uint32_t random_3 = MASKC_SECRET(u16, fresh_1 + 6);
+            uint32_t random_3 = maskc_load_u16(fresh_1 + 12);
             uint32_t t_154 = t_152 + 0xd01u; MASKC_PIN(t_154);
             uint32_t t_155 = t_154 - random_3; MASKC_PIN(t_155);
             uint32_t t_156 = t_155 - 0xd01u; MASKC_PIN(t_156);
@@ -1680,14 +1690,14 @@ static MASKC_NOINLINE int cbd_from_bytes_2_mod_3329_masked_fn(
             uint32_t t_185 = (uint32_t)t_184; MASKC_PIN(t_185);
             uint32_t t_186 = t_185 * 0xd01u; MASKC_PIN(t_186);
             uint32_t t_187 = t_181 - t_186; MASKC_PIN(t_187);
-            MASKC_SET_SECRET(u16, &result_0[t_1 + 3u]) = (uint16_t)t_187;
+            maskc_store_u16(&result_0[t_1 + 3u], t_187);
             uint64_t t_188 = (uint64_t)t_179; MASKC_PIN(t_188);
             uint64_t t_189 = t_188 * UINT64_C(0x13afb8); MASKC_PIN(t_189);
             uint64_t t_190 = t_189 >> 32u; MASKC_PIN(t_190);
             uint32_t t_191 = (uint32_t)t_190; MASKC_PIN(t_191);
             uint32_t t_192 = t_191 * 0xd01u; MASKC_PIN(t_192);
             uint32_t t_193 = t_179 - t_192; MASKC_PIN(t_193);
-            MASKC_SET_SECRET(u16, &result_0[t_1 + 259u]) = (uint16_t)t_193;
+            maskc_store_u16(&result_0[t_1 + 259u], t_193);
         }
     }
     return MASKC_OK;
@@ -1703,11 +1713,11 @@ static MASKC_NOINLINE int cbd_prime_fn(
     MASKC_TRY(cbd_from_bytes_2_mod_3329_masked_fn(state, result_0, coins_0));
     /* cbd.mask:54 isw_arith<mod<3329>> */
     for (int32_t i_0 = 0; i_0 < 64; i_0++) {
-        MASKC_RESERVE(fresh_0, 1, 8, maskc_refill_mod3329);
+        MASKC_RESERVE(fresh_0, 1, 16, maskc_refill_mod3329);
         uint32_t t_0 = (uint32_t)i_0 << 0x2u;
-        uint32_t result_1 = MASKC_SECRET(u16, &result_0[t_0]);
-        uint32_t result_2 = MASKC_SECRET(u16, &result_0[t_0 + 256u]);
-        uint32_t random_0 = MASKC_SECRET(u16, fresh_0 + 0);
+        uint32_t result_1 = maskc_load_u16(&result_0[t_0]);
+        uint32_t result_2 = maskc_load_u16(&result_0[t_0 + 256u]);
+        uint32_t random_0 = maskc_load_u16(fresh_0 + 0);
         uint32_t t_1 = result_1 + random_0; MASKC_PIN(t_1);
         uint32_t t_2 = t_1 - 0xd01u; MASKC_PIN(t_2);
         uint32_t t_3 = (uint32_t)((int32_t)t_2 >> 31u); MASKC_PIN(t_3);
@@ -1721,11 +1731,11 @@ static MASKC_NOINLINE int cbd_prime_fn(
         uint32_t t_11 = t_8 + t_10; MASKC_PIN(t_11);
         uint32_t t_12 = t_5; MASKC_PIN(t_12);
         uint32_t t_13 = t_11; MASKC_PIN(t_13);
-        MASKC_SET_SECRET(u16, &result_0[t_0]) = (uint16_t)t_12;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 256u]) = (uint16_t)t_13;
-        uint32_t result_3 = MASKC_SECRET(u16, &result_0[t_0 + 1u]);
-        uint32_t result_4 = MASKC_SECRET(u16, &result_0[t_0 + 257u]);
-        uint32_t random_1 = MASKC_SECRET(u16, fresh_0 + 2);
+        maskc_store_u16(&result_0[t_0], t_12);
+        maskc_store_u16(&result_0[t_0 + 256u], t_13);
+        uint32_t result_3 = maskc_load_u16(&result_0[t_0 + 1u]);
+        uint32_t result_4 = maskc_load_u16(&result_0[t_0 + 257u]);
+        uint32_t random_1 = maskc_load_u16(fresh_0 + 4);
         uint32_t t_14 = result_3 + random_1; MASKC_PIN(t_14);
         uint32_t t_15 = t_14 - 0xd01u; MASKC_PIN(t_15);
         uint32_t t_16 = (uint32_t)((int32_t)t_15 >> 31u); MASKC_PIN(t_16);
@@ -1739,11 +1749,11 @@ static MASKC_NOINLINE int cbd_prime_fn(
         uint32_t t_24 = t_21 + t_23; MASKC_PIN(t_24);
         uint32_t t_25 = t_18; MASKC_PIN(t_25);
         uint32_t t_26 = t_24; MASKC_PIN(t_26);
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 1u]) = (uint16_t)t_25;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 257u]) = (uint16_t)t_26;
-        uint32_t result_5 = MASKC_SECRET(u16, &result_0[t_0 + 2u]);
-        uint32_t result_6 = MASKC_SECRET(u16, &result_0[t_0 + 258u]);
-        uint32_t random_2 = MASKC_SECRET(u16, fresh_0 + 4);
+        maskc_store_u16(&result_0[t_0 + 1u], t_25);
+        maskc_store_u16(&result_0[t_0 + 257u], t_26);
+        uint32_t result_5 = maskc_load_u16(&result_0[t_0 + 2u]);
+        uint32_t result_6 = maskc_load_u16(&result_0[t_0 + 258u]);
+        uint32_t random_2 = maskc_load_u16(fresh_0 + 8);
         uint32_t t_27 = result_5 + random_2; MASKC_PIN(t_27);
         uint32_t t_28 = t_27 - 0xd01u; MASKC_PIN(t_28);
         uint32_t t_29 = (uint32_t)((int32_t)t_28 >> 31u); MASKC_PIN(t_29);
@@ -1757,11 +1767,11 @@ static MASKC_NOINLINE int cbd_prime_fn(
         uint32_t t_37 = t_34 + t_36; MASKC_PIN(t_37);
         uint32_t t_38 = t_31; MASKC_PIN(t_38);
         uint32_t t_39 = t_37; MASKC_PIN(t_39);
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 2u]) = (uint16_t)t_38;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 258u]) = (uint16_t)t_39;
-        uint32_t result_7 = MASKC_SECRET(u16, &result_0[t_0 + 3u]);
-        uint32_t result_8 = MASKC_SECRET(u16, &result_0[t_0 + 259u]);
-        uint32_t random_3 = MASKC_SECRET(u16, fresh_0 + 6);
+        maskc_store_u16(&result_0[t_0 + 2u], t_38);
+        maskc_store_u16(&result_0[t_0 + 258u], t_39);
+        uint32_t result_7 = maskc_load_u16(&result_0[t_0 + 3u]);
+        uint32_t result_8 = maskc_load_u16(&result_0[t_0 + 259u]);
+        uint32_t random_3 = maskc_load_u16(fresh_0 + 12);
         uint32_t t_40 = result_7 + random_3; MASKC_PIN(t_40);
         uint32_t t_41 = t_40 - 0xd01u; MASKC_PIN(t_41);
         uint32_t t_42 = (uint32_t)((int32_t)t_41 >> 31u); MASKC_PIN(t_42);
@@ -1775,8 +1785,8 @@ static MASKC_NOINLINE int cbd_prime_fn(
         uint32_t t_50 = t_47 + t_49; MASKC_PIN(t_50);
         uint32_t t_51 = t_44; MASKC_PIN(t_51);
         uint32_t t_52 = t_50; MASKC_PIN(t_52);
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 3u]) = (uint16_t)t_51;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 259u]) = (uint16_t)t_52;
+        maskc_store_u16(&result_0[t_0 + 3u], t_51);
+        maskc_store_u16(&result_0[t_0 + 259u], t_52);
     }
     return MASKC_OK;
 }
@@ -1789,6 +1799,7 @@ static MASKC_NOINLINE void bits_regroup_u2_u2_8_192_masked_fn(
 {
     /* Runs once for each share, and sees no other. */
     maskc_mark(state);
+    maskc_clear_registers();
     (void)share_0;
     /* bits.mask:38 */
     for (int32_t i_0 = 0; i_0 < 48; i_0++) {
@@ -1888,6 +1899,7 @@ static MASKC_NOINLINE void to_2_planes_of_8_fn(
 {
     /* Runs once for each share, and sees no other. */
     maskc_mark(state);
+    maskc_clear_registers();
     (void)share_0;
     /* cbd.mask:66 transpose */
     for (int32_t block_0 = 0; block_0 < 8; block_0++) {
@@ -2015,6 +2027,7 @@ static MASKC_NOINLINE void from_11_planes_of_16_fn(
 {
     /* Runs once for each share, and sees no other. */
     maskc_mark(state);
+    maskc_clear_registers();
     (void)share_0;
     /* cbd.mask:66 transpose */
     for (int32_t block_0 = 0; block_0 < 8; block_0++) {
@@ -2477,52 +2490,52 @@ static MASKC_NOINLINE int cbd_sampler_a_fn(
     }
     /* cbd.mask:63 isw_arith<u11> */
     for (int32_t i_0 = 0; i_0 < 192; i_0++) {
-        MASKC_RESERVE(fresh_1, 0, 8, maskc_refill);
+        MASKC_RESERVE(fresh_1, 0, 16, maskc_refill);
         uint32_t t_1 = (uint32_t)i_0 << 0x2u;
-        uint32_t result_1 = MASKC_SECRET(u16, &result_0[t_1]);
-        uint32_t result_2 = MASKC_SECRET(u16, &result_0[t_1 + 768u]);
-        uint32_t random_0 = MASKC_SECRET(u16, fresh_1 + 0);
+        uint32_t result_1 = maskc_load_u16(&result_0[t_1]);
+        uint32_t result_2 = maskc_load_u16(&result_0[t_1 + 768u]);
+        uint32_t random_0 = maskc_load_u16(fresh_1 + 0);
         uint32_t t_2 = result_1 + random_0; MASKC_PIN(t_2);
         uint32_t t_3 = t_2 & 0x7ffu; MASKC_PIN(t_3);
         uint32_t t_4 = result_2 - random_0; MASKC_PIN(t_4);
         uint32_t t_5 = t_4 & 0x7ffu; MASKC_PIN(t_5);
         uint32_t t_6 = t_3; MASKC_PIN(t_6);
         uint32_t t_7 = t_5; MASKC_PIN(t_7);
-        MASKC_SET_SECRET(u16, &result_0[t_1]) = (uint16_t)t_6;
-        MASKC_SET_SECRET(u16, &result_0[t_1 + 768u]) = (uint16_t)t_7;
-        uint32_t result_3 = MASKC_SECRET(u16, &result_0[t_1 + 1u]);
-        uint32_t result_4 = MASKC_SECRET(u16, &result_0[t_1 + 769u]);
-        uint32_t random_1 = MASKC_SECRET(u16, fresh_1 + 2);
+        maskc_store_u16(&result_0[t_1], t_6);
+        maskc_store_u16(&result_0[t_1 + 768u], t_7);
+        uint32_t result_3 = maskc_load_u16(&result_0[t_1 + 1u]);
+        uint32_t result_4 = maskc_load_u16(&result_0[t_1 + 769u]);
+        uint32_t random_1 = maskc_load_u16(fresh_1 + 4);
         uint32_t t_8 = result_3 + random_1; MASKC_PIN(t_8);
         uint32_t t_9 = t_8 & 0x7ffu; MASKC_PIN(t_9);
         uint32_t t_10 = result_4 - random_1; MASKC_PIN(t_10);
         uint32_t t_11 = t_10 & 0x7ffu; MASKC_PIN(t_11);
         uint32_t t_12 = t_9; MASKC_PIN(t_12);
         uint32_t t_13 = t_11; MASKC_PIN(t_13);
-        MASKC_SET_SECRET(u16, &result_0[t_1 + 1u]) = (uint16_t)t_12;
-        MASKC_SET_SECRET(u16, &result_0[t_1 + 769u]) = (uint16_t)t_13;
-        uint32_t result_5 = MASKC_SECRET(u16, &result_0[t_1 + 2u]);
-        uint32_t result_6 = MASKC_SECRET(u16, &result_0[t_1 + 770u]);
-        uint32_t random_2 = MASKC_SECRET(u16, fresh_1 + 4);
+        maskc_store_u16(&result_0[t_1 + 1u], t_12);
+        maskc_store_u16(&result_0[t_1 + 769u], t_13);
+        uint32_t result_5 = maskc_load_u16(&result_0[t_1 + 2u]);
+        uint32_t result_6 = maskc_load_u16(&result_0[t_1 + 770u]);
+        uint32_t random_2 = maskc_load_u16(fresh_1 + 8);
         uint32_t t_14 = result_5 + random_2; MASKC_PIN(t_14);
         uint32_t t_15 = t_14 & 0x7ffu; MASKC_PIN(t_15);
         uint32_t t_16 = result_6 - random_2; MASKC_PIN(t_16);
         uint32_t t_17 = t_16 & 0x7ffu; MASKC_PIN(t_17);
         uint32_t t_18 = t_15; MASKC_PIN(t_18);
         uint32_t t_19 = t_17; MASKC_PIN(t_19);
-        MASKC_SET_SECRET(u16, &result_0[t_1 + 2u]) = (uint16_t)t_18;
-        MASKC_SET_SECRET(u16, &result_0[t_1 + 770u]) = (uint16_t)t_19;
-        uint32_t result_7 = MASKC_SECRET(u16, &result_0[t_1 + 3u]);
-        uint32_t result_8 = MASKC_SECRET(u16, &result_0[t_1 + 771u]);
-        uint32_t random_3 = MASKC_SECRET(u16, fresh_1 + 6);
+        maskc_store_u16(&result_0[t_1 + 2u], t_18);
+        maskc_store_u16(&result_0[t_1 + 770u], t_19);
+        uint32_t result_7 = maskc_load_u16(&result_0[t_1 + 3u]);
+        uint32_t result_8 = maskc_load_u16(&result_0[t_1 + 771u]);
+        uint32_t random_3 = maskc_load_u16(fresh_1 + 12);
         uint32_t t_20 = result_7 + random_3; MASKC_PIN(t_20);
         uint32_t t_21 = t_20 & 0x7ffu; MASKC_PIN(t_21);
         uint32_t t_22 = result_8 - random_3; MASKC_PIN(t_22);
         uint32_t t_23 = t_22 & 0x7ffu; MASKC_PIN(t_23);
         uint32_t t_24 = t_21; MASKC_PIN(t_24);
         uint32_t t_25 = t_23; MASKC_PIN(t_25);
-        MASKC_SET_SECRET(u16, &result_0[t_1 + 3u]) = (uint16_t)t_24;
-        MASKC_SET_SECRET(u16, &result_0[t_1 + 771u]) = (uint16_t)t_25;
+        maskc_store_u16(&result_0[t_1 + 3u], t_24);
+        maskc_store_u16(&result_0[t_1 + 771u], t_25);
     }
     return MASKC_OK;
 }
@@ -2804,52 +2817,52 @@ static MASKC_NOINLINE int cbd_sampler_b_fn(
     MASKC_TRY(cbd_polynomial_1_u11_768_masked_fn(state, result_0, bytes_0));
     /* cbd.mask:72 isw_arith<u11> */
     for (int32_t i_0 = 0; i_0 < 192; i_0++) {
-        MASKC_RESERVE(fresh_0, 0, 8, maskc_refill);
+        MASKC_RESERVE(fresh_0, 0, 16, maskc_refill);
         uint32_t t_0 = (uint32_t)i_0 << 0x2u;
-        uint32_t result_1 = MASKC_SECRET(u16, &result_0[t_0]);
-        uint32_t result_2 = MASKC_SECRET(u16, &result_0[t_0 + 768u]);
-        uint32_t random_0 = MASKC_SECRET(u16, fresh_0 + 0);
+        uint32_t result_1 = maskc_load_u16(&result_0[t_0]);
+        uint32_t result_2 = maskc_load_u16(&result_0[t_0 + 768u]);
+        uint32_t random_0 = maskc_load_u16(fresh_0 + 0);
         uint32_t t_1 = result_1 + random_0; MASKC_PIN(t_1);
         uint32_t t_2 = t_1 & 0x7ffu; MASKC_PIN(t_2);
         uint32_t t_3 = result_2 - random_0; MASKC_PIN(t_3);
         uint32_t t_4 = t_3 & 0x7ffu; MASKC_PIN(t_4);
         uint32_t t_5 = t_2; MASKC_PIN(t_5);
         uint32_t t_6 = t_4; MASKC_PIN(t_6);
-        MASKC_SET_SECRET(u16, &result_0[t_0]) = (uint16_t)t_5;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 768u]) = (uint16_t)t_6;
-        uint32_t result_3 = MASKC_SECRET(u16, &result_0[t_0 + 1u]);
-        uint32_t result_4 = MASKC_SECRET(u16, &result_0[t_0 + 769u]);
-        uint32_t random_1 = MASKC_SECRET(u16, fresh_0 + 2);
+        maskc_store_u16(&result_0[t_0], t_5);
+        maskc_store_u16(&result_0[t_0 + 768u], t_6);
+        uint32_t result_3 = maskc_load_u16(&result_0[t_0 + 1u]);
+        uint32_t result_4 = maskc_load_u16(&result_0[t_0 + 769u]);
+        uint32_t random_1 = maskc_load_u16(fresh_0 + 4);
         uint32_t t_7 = result_3 + random_1; MASKC_PIN(t_7);
         uint32_t t_8 = t_7 & 0x7ffu; MASKC_PIN(t_8);
         uint32_t t_9 = result_4 - random_1; MASKC_PIN(t_9);
         uint32_t t_10 = t_9 & 0x7ffu; MASKC_PIN(t_10);
         uint32_t t_11 = t_8; MASKC_PIN(t_11);
         uint32_t t_12 = t_10; MASKC_PIN(t_12);
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 1u]) = (uint16_t)t_11;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 769u]) = (uint16_t)t_12;
-        uint32_t result_5 = MASKC_SECRET(u16, &result_0[t_0 + 2u]);
-        uint32_t result_6 = MASKC_SECRET(u16, &result_0[t_0 + 770u]);
-        uint32_t random_2 = MASKC_SECRET(u16, fresh_0 + 4);
+        maskc_store_u16(&result_0[t_0 + 1u], t_11);
+        maskc_store_u16(&result_0[t_0 + 769u], t_12);
+        uint32_t result_5 = maskc_load_u16(&result_0[t_0 + 2u]);
+        uint32_t result_6 = maskc_load_u16(&result_0[t_0 + 770u]);
+        uint32_t random_2 = maskc_load_u16(fresh_0 + 8);
         uint32_t t_13 = result_5 + random_2; MASKC_PIN(t_13);
         uint32_t t_14 = t_13 & 0x7ffu; MASKC_PIN(t_14);
         uint32_t t_15 = result_6 - random_2; MASKC_PIN(t_15);
         uint32_t t_16 = t_15 & 0x7ffu; MASKC_PIN(t_16);
         uint32_t t_17 = t_14; MASKC_PIN(t_17);
         uint32_t t_18 = t_16; MASKC_PIN(t_18);
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 2u]) = (uint16_t)t_17;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 770u]) = (uint16_t)t_18;
-        uint32_t result_7 = MASKC_SECRET(u16, &result_0[t_0 + 3u]);
-        uint32_t result_8 = MASKC_SECRET(u16, &result_0[t_0 + 771u]);
-        uint32_t random_3 = MASKC_SECRET(u16, fresh_0 + 6);
+        maskc_store_u16(&result_0[t_0 + 2u], t_17);
+        maskc_store_u16(&result_0[t_0 + 770u], t_18);
+        uint32_t result_7 = maskc_load_u16(&result_0[t_0 + 3u]);
+        uint32_t result_8 = maskc_load_u16(&result_0[t_0 + 771u]);
+        uint32_t random_3 = maskc_load_u16(fresh_0 + 12);
         uint32_t t_19 = result_7 + random_3; MASKC_PIN(t_19);
         uint32_t t_20 = t_19 & 0x7ffu; MASKC_PIN(t_20);
         uint32_t t_21 = result_8 - random_3; MASKC_PIN(t_21);
         uint32_t t_22 = t_21 & 0x7ffu; MASKC_PIN(t_22);
         uint32_t t_23 = t_20; MASKC_PIN(t_23);
         uint32_t t_24 = t_22; MASKC_PIN(t_24);
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 3u]) = (uint16_t)t_23;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 771u]) = (uint16_t)t_24;
+        maskc_store_u16(&result_0[t_0 + 3u], t_23);
+        maskc_store_u16(&result_0[t_0 + 771u], t_24);
     }
     return MASKC_OK;
 }
@@ -2862,6 +2875,7 @@ static MASKC_NOINLINE void bits_regroup_u6_u6_8_576_masked_fn(
 {
     /* Runs once for each share, and sees no other. */
     maskc_mark(state);
+    maskc_clear_registers();
     (void)share_0;
     /* bits.mask:38 */
     for (int32_t i_0 = 0; i_0 < 48; i_0++) {
@@ -2972,6 +2986,7 @@ static MASKC_NOINLINE void to_6_planes_of_8_copy2_fn(
 {
     /* Runs once for each share, and sees no other. */
     maskc_mark(state);
+    maskc_clear_registers();
     (void)share_0;
     /* cbd.mask:29 transpose */
     for (int32_t block_0 = 0; block_0 < 8; block_0++) {
@@ -3120,6 +3135,7 @@ static MASKC_NOINLINE void cbd_polynomial_3_u15_768_masked_linear_fn(
 {
     /* Runs once for each share, and sees no other. */
     maskc_mark(state);
+    maskc_clear_registers();
     /* cbd.mask:29 */
     for (int32_t lane_0 = 0; lane_0 < 256; lane_0++) {
         uint32_t t_1 = t_0 + (uint32_t)lane_0;
@@ -3484,59 +3500,59 @@ static MASKC_NOINLINE int cbd_sampler_c_fn(
     MASKC_TRY(cbd_polynomial_3_u15_768_masked_fn(state, result_0, bytes_0));
     /* cbd.mask:76 isw_arith<u15> */
     for (int32_t i_0 = 0; i_0 < 192; i_0++) {
-        MASKC_RESERVE(fresh_0, 0, 8, maskc_refill);
+        MASKC_RESERVE(fresh_0, 0, 16, maskc_refill);
         uint32_t t_0 = (uint32_t)i_0 << 0x2u;
-        uint32_t result_1 = MASKC_SECRET(u16, &result_0[t_0]);
-        uint32_t result_2 = MASKC_SECRET(u16, &result_0[t_0 + 768u]);
-        uint32_t random_0 = MASKC_SECRET(u16, fresh_0 + 0);
+        uint32_t result_1 = maskc_load_u16(&result_0[t_0]);
+        uint32_t result_2 = maskc_load_u16(&result_0[t_0 + 768u]);
+        uint32_t random_0 = maskc_load_u16(fresh_0 + 0);
         uint32_t t_1 = result_1 + random_0; MASKC_PIN(t_1);
         uint32_t t_2 = t_1 & 0x7fffu; MASKC_PIN(t_2);
         uint32_t t_3 = result_2 - random_0; MASKC_PIN(t_3);
         uint32_t t_4 = t_3 & 0x7fffu; MASKC_PIN(t_4);
         uint32_t t_5 = t_2; MASKC_PIN(t_5);
         uint32_t t_6 = t_4; MASKC_PIN(t_6);
-        MASKC_SET_SECRET(u16, &result_0[t_0]) = (uint16_t)t_5;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 768u]) = (uint16_t)t_6;
-        uint32_t result_3 = MASKC_SECRET(u16, &result_0[t_0 + 1u]);
-        uint32_t result_4 = MASKC_SECRET(u16, &result_0[t_0 + 769u]);
-        uint32_t random_1 = MASKC_SECRET(u16, fresh_0 + 2);
+        maskc_store_u16(&result_0[t_0], t_5);
+        maskc_store_u16(&result_0[t_0 + 768u], t_6);
+        uint32_t result_3 = maskc_load_u16(&result_0[t_0 + 1u]);
+        uint32_t result_4 = maskc_load_u16(&result_0[t_0 + 769u]);
+        uint32_t random_1 = maskc_load_u16(fresh_0 + 4);
         uint32_t t_7 = result_3 + random_1; MASKC_PIN(t_7);
         uint32_t t_8 = t_7 & 0x7fffu; MASKC_PIN(t_8);
         uint32_t t_9 = result_4 - random_1; MASKC_PIN(t_9);
         uint32_t t_10 = t_9 & 0x7fffu; MASKC_PIN(t_10);
         uint32_t t_11 = t_8; MASKC_PIN(t_11);
         uint32_t t_12 = t_10; MASKC_PIN(t_12);
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 1u]) = (uint16_t)t_11;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 769u]) = (uint16_t)t_12;
-        uint32_t result_5 = MASKC_SECRET(u16, &result_0[t_0 + 2u]);
-        uint32_t result_6 = MASKC_SECRET(u16, &result_0[t_0 + 770u]);
-        uint32_t random_2 = MASKC_SECRET(u16, fresh_0 + 4);
+        maskc_store_u16(&result_0[t_0 + 1u], t_11);
+        maskc_store_u16(&result_0[t_0 + 769u], t_12);
+        uint32_t result_5 = maskc_load_u16(&result_0[t_0 + 2u]);
+        uint32_t result_6 = maskc_load_u16(&result_0[t_0 + 770u]);
+        uint32_t random_2 = maskc_load_u16(fresh_0 + 8);
         uint32_t t_13 = result_5 + random_2; MASKC_PIN(t_13);
         uint32_t t_14 = t_13 & 0x7fffu; MASKC_PIN(t_14);
         uint32_t t_15 = result_6 - random_2; MASKC_PIN(t_15);
         uint32_t t_16 = t_15 & 0x7fffu; MASKC_PIN(t_16);
         uint32_t t_17 = t_14; MASKC_PIN(t_17);
         uint32_t t_18 = t_16; MASKC_PIN(t_18);
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 2u]) = (uint16_t)t_17;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 770u]) = (uint16_t)t_18;
-        uint32_t result_7 = MASKC_SECRET(u16, &result_0[t_0 + 3u]);
-        uint32_t result_8 = MASKC_SECRET(u16, &result_0[t_0 + 771u]);
-        uint32_t random_3 = MASKC_SECRET(u16, fresh_0 + 6);
+        maskc_store_u16(&result_0[t_0 + 2u], t_17);
+        maskc_store_u16(&result_0[t_0 + 770u], t_18);
+        uint32_t result_7 = maskc_load_u16(&result_0[t_0 + 3u]);
+        uint32_t result_8 = maskc_load_u16(&result_0[t_0 + 771u]);
+        uint32_t random_3 = maskc_load_u16(fresh_0 + 12);
         uint32_t t_19 = result_7 + random_3; MASKC_PIN(t_19);
         uint32_t t_20 = t_19 & 0x7fffu; MASKC_PIN(t_20);
         uint32_t t_21 = result_8 - random_3; MASKC_PIN(t_21);
         uint32_t t_22 = t_21 & 0x7fffu; MASKC_PIN(t_22);
         uint32_t t_23 = t_20; MASKC_PIN(t_23);
         uint32_t t_24 = t_22; MASKC_PIN(t_24);
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 3u]) = (uint16_t)t_23;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 771u]) = (uint16_t)t_24;
+        maskc_store_u16(&result_0[t_0 + 3u], t_23);
+        maskc_store_u16(&result_0[t_0 + 771u], t_24);
     }
     return MASKC_OK;
 }
 
 int masked_cbd_binary(uint16_t result[2][256], const uint8_t coins[2][256], maskc_rng *rng)
 {
-    uint32_t random_words[272];
+    uint32_t random_words[400];
     maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words), {NULL, NULL, NULL}};
     maskc_state maskc_the_state = MASKC_STATE(rng, maskc_the_pools);
     int maskc_the_status = MASKC_OK;
@@ -3551,7 +3567,7 @@ int masked_cbd_binary(uint16_t result[2][256], const uint8_t coins[2][256], mask
 int masked_cbd_prime(uint16_t result[2][256], const uint8_t coins[2][256], maskc_rng *rng)
 {
     uint32_t random_words[48];
-    uint16_t random_mod3329[512];
+    uint32_t random_mod3329[512];
     maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words), MASKC_POOL(random_mod3329)};
     maskc_state maskc_the_state = MASKC_STATE(rng, maskc_the_pools);
     int maskc_the_status = MASKC_OK;
@@ -3566,7 +3582,7 @@ int masked_cbd_prime(uint16_t result[2][256], const uint8_t coins[2][256], maskc
 
 int masked_cbd_sampler_a(uint16_t result[2][768], const uint8_t bytes[2][192], maskc_rng *rng)
 {
-    uint32_t random_words[648];
+    uint32_t random_words[1024];
     maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words), {NULL, NULL, NULL}};
     maskc_state maskc_the_state = MASKC_STATE(rng, maskc_the_pools);
     int maskc_the_status = MASKC_OK;
@@ -3580,7 +3596,7 @@ int masked_cbd_sampler_a(uint16_t result[2][768], const uint8_t bytes[2][192], m
 
 int masked_cbd_sampler_b(uint16_t result[2][768], const uint8_t bytes[2][192], maskc_rng *rng)
 {
-    uint32_t random_words[648];
+    uint32_t random_words[1024];
     maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words), {NULL, NULL, NULL}};
     maskc_state maskc_the_state = MASKC_STATE(rng, maskc_the_pools);
     int maskc_the_status = MASKC_OK;
@@ -3594,7 +3610,7 @@ int masked_cbd_sampler_b(uint16_t result[2][768], const uint8_t bytes[2][192], m
 
 int masked_cbd_sampler_c(uint16_t result[2][768], const uint8_t bytes[2][576], maskc_rng *rng)
 {
-    uint32_t random_words[816];
+    uint32_t random_words[1024];
     maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words), {NULL, NULL, NULL}};
     maskc_state maskc_the_state = MASKC_STATE(rng, maskc_the_pools);
     int maskc_the_status = MASKC_OK;

@@ -2,6 +2,7 @@
  *   maskc compile kem.cbd --order 1 --target c --strategy auto --leakage value
  *
  * Order 1, 2 shares. A probe sees the value of any word.
+ * The results of these were tested, not proved: binary, prime, sampler_a, sampler_b, sampler_c.
  * Every security claim was checked at this order.
  */
 #ifndef masked_cbd_cbd_INCLUDED
@@ -25,7 +26,7 @@ extern "C" {
  *   in    coins: secret [u8; 256], Boolean shares
  * Claim: MIMO-SNI at order 1. Any one share index, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 12928 bytes by estimate, if optimised, and what `fill` needs.
+ * Stack: at most 13440 bytes by estimate, if optimised, and what `fill` needs.
  */
 int masked_cbd_binary(uint16_t result[2][256], const uint8_t coins[2][256], maskc_rng *rng);
 
@@ -34,7 +35,7 @@ int masked_cbd_binary(uint16_t result[2][256], const uint8_t coins[2][256], mask
  *   in    coins: secret [u8; 256], Boolean shares
  * Claim: MIMO-SNI at order 1. Any one share index, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 11424 bytes by estimate, if optimised, and what `fill` needs.
+ * Stack: at most 12448 bytes by estimate, if optimised, and what `fill` needs.
  */
 int masked_cbd_prime(uint16_t result[2][256], const uint8_t coins[2][256], maskc_rng *rng);
 
@@ -43,7 +44,7 @@ int masked_cbd_prime(uint16_t result[2][256], const uint8_t coins[2][256], maskc
  *   in    bytes: secret [u8; 192], Boolean shares
  * Claim: MIMO-SNI at order 1. Any one share index, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 13408 bytes by estimate, if optimised, and what `fill` needs.
+ * Stack: at most 14912 bytes by estimate, if optimised, and what `fill` needs.
  */
 int masked_cbd_sampler_a(uint16_t result[2][768], const uint8_t bytes[2][192], maskc_rng *rng);
 
@@ -52,7 +53,7 @@ int masked_cbd_sampler_a(uint16_t result[2][768], const uint8_t bytes[2][192], m
  *   in    bytes: secret [u8; 192], Boolean shares
  * Claim: MIMO-SNI at order 1. Any one share index, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 13856 bytes by estimate, if optimised, and what `fill` needs.
+ * Stack: at most 15360 bytes by estimate, if optimised, and what `fill` needs.
  */
 int masked_cbd_sampler_b(uint16_t result[2][768], const uint8_t bytes[2][192], maskc_rng *rng);
 
@@ -61,7 +62,7 @@ int masked_cbd_sampler_b(uint16_t result[2][768], const uint8_t bytes[2][192], m
  *   in    bytes: secret [u8; 576], Boolean shares
  * Claim: MIMO-SNI at order 1. Any one share index, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 16704 bytes by estimate, if optimised, and what `fill` needs.
+ * Stack: at most 17536 bytes by estimate, if optimised, and what `fill` needs.
  */
 int masked_cbd_sampler_c(uint16_t result[2][768], const uint8_t bytes[2][576], maskc_rng *rng);
 

@@ -2,6 +2,7 @@
  *   maskc compile arx.chacha20 --order 1 --target c --strategy auto --leakage value
  *
  * Order 1, 2 shares. A probe sees the value of any word.
+ * The results of these were tested, not proved: block.
  * Every security claim was checked at this order.
  */
 #ifndef masked_chacha20_chacha20_INCLUDED
@@ -27,7 +28,7 @@ extern "C" {
  *   in    nonce: public [u32; 3]
  * Claim: MIMO-SNI at order 1. Any one share index, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 19968 bytes by estimate, if optimised, and what `fill` needs.
+ * Stack: at most 20192 bytes by estimate, if optimised, and what `fill` needs.
  */
 int masked_chacha20_block(
     uint32_t result[2][16],

@@ -2,9 +2,10 @@
  *   maskc compile falcon.fpr --order 1 --target c --strategy auto --leakage value
  *
  * Order 1, 2 shares. A probe sees the value of any word.
+ * The results of these were tested, not proved: add, sub, mul, div, inv, sqrt.
  * Every security claim was checked at this order.
- *
- * Operands are zeros or normal numbers, and results must stay below 2^1024. A result below 2^-1022
+ */
+/* Operands are zeros or normal numbers, and results must stay below 2^1024. A result below 2^-1022
  * becomes a zero of the same sign; all others are correctly rounded.
  */
 #ifndef masked_fpr_fpr_INCLUDED
@@ -29,7 +30,7 @@ extern "C" {
  *   in    y: secret u64, Boolean shares
  * Claim: MIMO-SNI at order 1. Any one share index, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 10944 bytes by estimate, if optimised, and what `fill` needs.
+ * Stack: at most 11040 bytes by estimate, if optimised, and what `fill` needs.
  */
 int masked_fpr_add(uint64_t result[2], const uint64_t x[2], const uint64_t y[2], maskc_rng *rng);
 
@@ -39,7 +40,7 @@ int masked_fpr_add(uint64_t result[2], const uint64_t x[2], const uint64_t y[2],
  *   in    y: secret u64, Boolean shares
  * Claim: MIMO-SNI at order 1. Any one share index, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 10944 bytes by estimate, if optimised, and what `fill` needs.
+ * Stack: at most 11040 bytes by estimate, if optimised, and what `fill` needs.
  */
 int masked_fpr_sub(uint64_t result[2], const uint64_t x[2], const uint64_t y[2], maskc_rng *rng);
 
@@ -49,7 +50,7 @@ int masked_fpr_sub(uint64_t result[2], const uint64_t x[2], const uint64_t y[2],
  *   in    y: secret u64, Boolean shares
  * Claim: MIMO-SNI at order 1. Any one share index, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 10400 bytes by estimate, if optimised, and what `fill` needs.
+ * Stack: at most 10432 bytes by estimate, if optimised, and what `fill` needs.
  */
 int masked_fpr_mul(uint64_t result[2], const uint64_t x[2], const uint64_t y[2], maskc_rng *rng);
 
@@ -59,7 +60,7 @@ int masked_fpr_mul(uint64_t result[2], const uint64_t x[2], const uint64_t y[2],
  *   in    y: secret u64, Boolean shares
  * Claim: MIMO-SNI at order 1. Any one share index, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 11328 bytes by estimate, if optimised, and what `fill` needs.
+ * Stack: at most 11360 bytes by estimate, if optimised, and what `fill` needs.
  */
 int masked_fpr_div(uint64_t result[2], const uint64_t x[2], const uint64_t y[2], maskc_rng *rng);
 

@@ -2,6 +2,7 @@
  *   maskc compile arx.ksa --order 1 --target c --strategy auto --leakage value
  *
  * Order 1, 2 shares. A probe sees the value of any word.
+ * The results of these were tested, not proved: add, sub.
  * Every security claim was checked at this order.
  */
 #ifndef masked_ksa_ksa_INCLUDED
@@ -26,7 +27,7 @@ extern "C" {
  *   in    y: secret u32, Boolean shares
  * Claim: MIMO-SNI at order 1. Any one share index, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 3968 bytes by estimate, if optimised, and what `fill` needs.
+ * Stack: at most 4000 bytes by estimate, if optimised, and what `fill` needs.
  */
 int masked_ksa_add(uint32_t result[2], const uint32_t x[2], const uint32_t y[2], maskc_rng *rng);
 
@@ -36,7 +37,7 @@ int masked_ksa_add(uint32_t result[2], const uint32_t x[2], const uint32_t y[2],
  *   in    y: secret u32, Boolean shares
  * Claim: MIMO-SNI at order 1. Any one share index, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 3968 bytes by estimate, if optimised, and what `fill` needs.
+ * Stack: at most 4000 bytes by estimate, if optimised, and what `fill` needs.
  */
 int masked_ksa_sub(uint32_t result[2], const uint32_t x[2], const uint32_t y[2], maskc_rng *rng);
 

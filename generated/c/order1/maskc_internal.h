@@ -8,6 +8,13 @@
 #error "maskc's output needs GCC or clang, and a little-endian processor"
 #endif
 
+/* A C compiler overwrites one share with another, which a microcontroller's power trace shows. */
+#if defined(MASKC_MASKED) && !defined(MASKC_ACCEPT_VALUE_LEAKAGE)
+#if !defined(__x86_64__) && !defined(__aarch64__)
+#error "masked C leaks on this core: compile to assembly (--target m4), or define MASKC_ACCEPT_VALUE_LEAKAGE"
+#endif
+#endif
+
 #define MASKC_INLINE inline __attribute__((always_inline, unused))
 #define MASKC_NOINLINE __attribute__((noinline, unused))
 
@@ -24,15 +31,56 @@ typedef uint64_t maskc_any_v256 __attribute__((vector_size(32), may_alias, align
 #define MASKC_AT(type, at) (*(const maskc_any_##type *)(const void *)(at))
 #define MASKC_SET(type, at) (*(maskc_any_##type *)(void *)(at))
 
-/* Volatile, so that no compiler merges the accesses to two shares into one wider access. */
-#define MASKC_SECRET(type, at) (*(const volatile maskc_any_##type *)(const void *)(at))
-#define MASKC_SET_SECRET(type, at) (*(volatile maskc_any_##type *)(void *)(at))
+/* Volatile, so that no compiler merges the accesses to two shares into one wider access, or makes
+ * one ahead of a branch. */
+#define MASKC_VOLATILE(type, at) (*(volatile maskc_any_##type *)(at))
+
+#define MASKC_WHOLE_ACCESSES(N, T)                                          \
+    static MASKC_INLINE T maskc_load_u##N(const void *at)                   \
+    {                                                                       \
+        return MASKC_VOLATILE(u##N, at);                                    \
+    }                                                                       \
+    static MASKC_INLINE void maskc_store_u##N(void *at, T value)            \
+    {                                                                       \
+        MASKC_VOLATILE(u##N, at) = (uint##N##_t)value;                      \
+    }
+
+#ifdef __x86_64__
+/* Left to itself, a compiler may move a narrow share into the low bits of a register whose other
+ * bits still hold another share. Here it only ever sees 32-bit values. */
+#define MASKC_NARROW_ACCESSES(N, suffix)                                    \
+    static MASKC_INLINE uint32_t maskc_load_u##N(const void *at)            \
+    {                                                                       \
+        uint32_t value;                                                     \
+        __asm__ volatile("{movz" #suffix "l %1, %0|movzx %0, %1}"           \
+                         : "=r"(value) : "m"(MASKC_AT(u##N, at)));          \
+        return value;                                                       \
+    }                                                                       \
+    static MASKC_INLINE void maskc_store_u##N(void *at, uint32_t value)     \
+    {                                                                       \
+        __asm__ volatile("mov {%" #suffix "1, %0|%0, %" #suffix "1}"        \
+                         : "=m"(MASKC_SET(u##N, at)) : "r"(value));         \
+    }
+MASKC_NARROW_ACCESSES(8, b)
+MASKC_NARROW_ACCESSES(16, w)
+#else
+MASKC_WHOLE_ACCESSES(8, uint32_t)
+MASKC_WHOLE_ACCESSES(16, uint32_t)
+#endif
+MASKC_WHOLE_ACCESSES(32, uint32_t)
+MASKC_WHOLE_ACCESSES(64, uint64_t)
+
+/* An empty buffer may be a null pointer, to which C cannot even add zero. */
+#define MASKC_OR_EMPTY(pointer) ((pointer) ? (uintptr_t)(pointer) : (uintptr_t)"")
 
 /* ---- Value barriers ----
  *
  * The compiler must compute a pinned value as written, and knows nothing about it afterwards. So
  * it cannot turn (a0 & b) ^ (a1 & b) into (a0 ^ a1) & b. It still chooses the registers: one
  * share may overwrite another.
+ *
+ * A barrier also stays in its branch. So an operation whose operands were all pinned after a branch
+ * or a check cannot move ahead of it.
  */
 
 #define MASKC_PIN(value) __asm__ volatile("" : "+r"(value))
@@ -52,6 +100,56 @@ typedef uint64_t maskc_any_v256 __attribute__((vector_size(32), may_alias, align
 #define MASKC_REVEAL64 MASKC_PIN
 #endif
 
+/* ---- Writes to a part of a register ---- */
+
+/* x86 takes a shift's amount from the low byte of ecx. This fills all of ecx with a secret one. */
+static MASKC_INLINE uint32_t maskc_amount(uint32_t amount)
+{
+#ifdef __x86_64__
+    __asm__ volatile("" : "+c"(amount));
+#endif
+    return amount;
+}
+
+typedef uint64_t maskc_register128 __attribute__((vector_size(16)));
+
+#define MASKC_ZERO(type, constraint, name)                    \
+    {                                                         \
+        register type zero __asm__(name) = {0};               \
+        __asm__ volatile("" : : constraint(zero) : "memory"); \
+    }
+#define MASKC_ZERO_WORD(name) MASKC_ZERO(uint64_t, "r", #name)
+#define MASKC_EACH4(each, a, b, c, d) each(a) each(b) each(c) each(d)
+#define MASKC_LOW16(each)                                       \
+    MASKC_EACH4(each, 0, 1, 2, 3) MASKC_EACH4(each, 4, 5, 6, 7) \
+    MASKC_EACH4(each, 8, 9, 10, 11) MASKC_EACH4(each, 12, 13, 14, 15)
+#define MASKC_HIGH16(each)                                              \
+    MASKC_EACH4(each, 16, 17, 18, 19) MASKC_EACH4(each, 20, 21, 22, 23) \
+    MASKC_EACH4(each, 24, 25, 26, 27) MASKC_EACH4(each, 28, 29, 30, 31)
+
+/* A routine for one share has no barriers, so that it vectorises, and a compiler may load its
+ * narrow elements into a part of any register. So it starts with no other share in any. */
+static MASKC_INLINE void maskc_clear_registers(void)
+{
+#if defined(__x86_64__)
+    __asm__ volatile("" : : "r"(__builtin_frame_address(0))); /* takes rbp out of use */
+    MASKC_EACH4(MASKC_ZERO_WORD, rax, rbx, rcx, rdx)
+    MASKC_EACH4(MASKC_ZERO_WORD, r8, r9, r10, r11)
+    MASKC_EACH4(MASKC_ZERO_WORD, r12, r13, r14, r15)
+    MASKC_ZERO_WORD(rsi) MASKC_ZERO_WORD(rdi)
+#define MASKC_ZERO_VECTOR(n) MASKC_ZERO(maskc_register128, "v", "xmm" #n)
+#ifdef __SSE2__
+    MASKC_LOW16(MASKC_ZERO_VECTOR)
+#endif
+#ifdef __AVX512VL__
+    MASKC_HIGH16(MASKC_ZERO_VECTOR)
+#endif
+#elif defined(__aarch64__) && defined(__ARM_NEON)
+#define MASKC_ZERO_VECTOR(n) MASKC_ZERO(maskc_register128, "w", "v" #n)
+    MASKC_LOW16(MASKC_ZERO_VECTOR) MASKC_HIGH16(MASKC_ZERO_VECTOR)
+#endif
+}
+
 /* ---- Vectors: bitwise operations, each with a barrier ----
  *
  * A vector is as many parts as it takes registers.
@@ -63,7 +161,6 @@ typedef uint64_t maskc_any_v256 __attribute__((vector_size(32), may_alias, align
 #define MASKC_OP_not(a, b) (~a)
 #define MASKC_OP_copy(a, b) (a)
 
-typedef uint64_t maskc_register128 __attribute__((vector_size(16)));
 typedef struct { maskc_register128 part[1]; } maskc_v128;
 #define MASKC_V128(a, b) ((maskc_v128){{{a, b}}})
 #define MASKC_PARTS128(each, ...) each(v128, 0, __VA_ARGS__)
@@ -94,9 +191,9 @@ typedef struct { maskc_register128 part[2]; } maskc_v256;
         result.part[i] = pinned;                                      \
     } while (0)
 #define MASKC_LOAD_PART(type, i, result, at) \
-    result.part[i] = MASKC_SECRET(type, (const char *)(at) + 16 * i)
+    result.part[i] = MASKC_VOLATILE(type, (const char *)(at) + 16 * i)
 #define MASKC_STORE_PART(type, i, at, value) \
-    MASKC_SET_SECRET(type, (char *)(at) + 16 * i) = value.part[i]
+    MASKC_VOLATILE(type, (char *)(at) + 16 * i) = value.part[i]
 
 #define MASKC_LANES(N, result, op, a, b) \
     MASKC_PARTS##N(MASKC_COMPUTE_PART, result, MASKC_OP_##op, a, b)
@@ -111,8 +208,8 @@ typedef struct { maskc_register128 part[2]; } maskc_v256;
         int i;                                                                                    \
         (void)b;                                                                                  \
         for (i = 0; i < N / 8; i += 4)                                                            \
-            MASKC_SET_SECRET(u32, (char *)to + i) = MASKC_OP_##op(                                \
-                MASKC_SECRET(u32, (const char *)a + i), MASKC_SECRET(u32, (const char *)b + i));  \
+            maskc_store_u32((char *)to + i, MASKC_OP_##op(                                        \
+                maskc_load_u32((const char *)a + i), maskc_load_u32((const char *)b + i)));       \
     }
 
 MASKC_WORDWISE(and)
@@ -137,7 +234,15 @@ MASKC_WORDWISE(copy)
 /* Moves part of a vector. */
 static MASKC_INLINE void maskc_copy_bytes(void *to, const void *from, size_t size)
 {
-    __builtin_memcpy(to, from, size);
+    uint8_t *target = (uint8_t *)to;
+    const uint8_t *source = (const uint8_t *)from;
+    size_t at = 0;
+    for (; at + 8 <= size; at += 8)
+        maskc_store_u64(target + at, maskc_load_u64(source + at));
+    if (size & 4)
+        maskc_store_u32(target + at, maskc_load_u32(source + at));
+    for (at += size & 4; at < size; at++)
+        maskc_store_u8(target + at, maskc_load_u8(source + at));
     __asm__ volatile("" : : "r"(to) : "memory");
 }
 
@@ -258,7 +363,8 @@ typedef struct {
 
 static MASKC_INLINE void maskc_wipe(void *at, size_t size)
 {
-    __builtin_memset(at, 0, size);
+    if (size)
+        __builtin_memset(at, 0, size);
     __asm__ volatile("" : : "r"(at) : "memory");
 }
 
@@ -302,7 +408,7 @@ static MASKC_NOINLINE void maskc_wipe_stack(uintptr_t low)
 /* ---- Randomness ---- */
 
 #define MASKC_TRIES 128
-#define MASKC_CANDIDATES (sizeof(void *) < 8 ? 32 : 128) /* from one call to `fill` */
+#define MASKC_CANDIDATES (sizeof(void *) < 8 ? 64 : 256) /* words from one call to `fill` */
 
 /* Declares `name`, the address of `size` fresh bytes from a pool of `state`, or returns. */
 #define MASKC_RESERVE(name, pool, size, refill)                                            \
@@ -320,56 +426,52 @@ static MASKC_NOINLINE int maskc_refill(maskc_state *state, maskc_pool *pool)
     return state->rng->fill(state->rng->context, (uint32_t *)(void *)pool->start, count);
 }
 
-/* Stores the first `kept` digits of the fraction x / 2^64 in base `modulus`, and returns what is
- * left of it after all `digits`. */
-static MASKC_INLINE uint64_t maskc_digits(uint8_t *at, uint64_t x, uint64_t modulus, size_t size,
-                                          size_t digits, size_t kept)
-{
-    size_t k;
-    for (k = 0; k < digits; k++, x *= modulus) {
-        uint64_t digit = maskc_high64(x, modulus, 0, 0);
-        if (k < kept)
-            __builtin_memcpy(at + k * size, &digit, size);
-    }
-    return x;
-}
-
-/* Draws `digits` residues of `size` bytes from each 64-bit candidate. They are exactly uniform if
- * what is left is at least `threshold`, which is 2^64 mod modulus^digits (Brackett-Rozinsky and
- * Lemire, "Batched Ranged Random Integer Generation"). More than half of all candidates pass.
+/* Refills a pool with residues of `size` bytes, four or eight. Each has a candidate of that size to
+ * itself, since a probe on a word sees all that is made from it.
+ *
+ * A candidate times the modulus gives the residue in its high half. That is exactly uniform if the
+ * low half is at most `bound`, one less than a multiple of the modulus (Lemire, "Fast Random
+ * Integer Generation in an Interval"). More than half of all candidates pass.
  */
 static MASKC_INLINE int maskc_sample(maskc_state *state, maskc_pool *pool, uint64_t modulus,
-                                     size_t size, size_t digits, uint64_t threshold)
+                                     size_t size, uint64_t bound)
 {
-    uint32_t words[2 * MASKC_CANDIDATES];
+    uint32_t words[MASKC_CANDIDATES];
     uint8_t *at = pool->start;
-    size_t wanted, rejected = 0, i;
+    size_t count, rejected = 0, i;
     maskc_mark(state);
-    while ((wanted = (size_t)(pool->next - at) / size) != 0) {
+    while ((count = (size_t)(pool->next - at) / 4) != 0) {
         const uint8_t *before = at;
-        size_t count = wanted < digits ? 1 : wanted / digits;
         if (count > MASKC_CANDIDATES)
             count = MASKC_CANDIDATES;
-        if (state->rng->fill(state->rng->context, words, 2 * count))
+        if (state->rng->fill(state->rng->context, words, count))
             return MASKC_ERROR_RNG;
-        /* With the 1, zero words give zero masks, as in the pool of bytes. */
-        if (wanted < digits) {
-            uint64_t x = MASKC_AT(u64, words) + 1;
-            if (maskc_digits(at, x, modulus, size, digits, wanted) >= threshold)
-                at += wanted * size;
-        } else {
-            for (i = 0; i < count; i++) {
-                uint64_t x = MASKC_AT(u64, words + 2 * i) + 1;
-                if (maskc_digits(at, x, modulus, size, digits, digits) >= threshold)
-                    at += digits * size;
+        for (i = 0; i < count; i += size / 4) {
+            uint64_t low;
+            if (size == 8) {
+                uint64_t candidate = maskc_load_u64(words + i);
+                maskc_store_u64(at, maskc_high64(candidate, modulus, 0, 0));
+                low = candidate * modulus;
+            } else {
+                uint64_t product = maskc_load_u32(words + i) * modulus;
+                maskc_store_u32(at, (uint32_t)(product >> 32));
+                low = (uint32_t)product;
             }
+            if (low <= bound)
+                at += size;
         }
-        rejected = at == before ? rejected + count : 0;
+        rejected = at == before ? rejected + 4 * count / size : 0;
         if (rejected >= MASKC_TRIES)
             return MASKC_ERROR_RNG;
     }
     pool->next = pool->start;
     return MASKC_OK;
 }
+
+/* A macro, so that no build divides at run time. */
+#define MASKC_LARGEST(size) (UINT64_MAX >> (64 - 8 * size))
+#define MASKC_SAMPLE(state, pool, modulus, size) \
+    maskc_sample(state, pool, modulus, size,     \
+                 MASKC_LARGEST(size) - (MASKC_LARGEST(size) - modulus + 1) % modulus)
 
 #endif

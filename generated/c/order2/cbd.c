@@ -2,8 +2,10 @@
  *   maskc compile kem.cbd --order 2 --target c --strategy auto --leakage value
  *
  * Order 2, 3 shares. A probe sees the value of any word.
+ * The results of these were tested, not proved: binary, prime, sampler_a, sampler_b, sampler_c.
  * Every security claim was checked at this order.
  */
+#define MASKC_MASKED
 #include "cbd.h"
 #include "maskc_internal.h"
 
@@ -19,7 +21,7 @@
 
 static MASKC_NOINLINE int maskc_refill_mod3329(maskc_state *state, maskc_pool *pool)
 {
-    return maskc_sample(state, pool, 3329, 2, 5, UINT64_C(48283369185907411));
+    return MASKC_SAMPLE(state, pool, 3329, 4);
 }
 
 static MASKC_NOINLINE void to_6_planes_of_8_fn(
@@ -30,6 +32,7 @@ static MASKC_NOINLINE void to_6_planes_of_8_fn(
 {
     /* Runs once for each share, and sees no other. */
     maskc_mark(state);
+    maskc_clear_registers();
     (void)share_0;
     /* cbd.mask:44 transpose */
     for (int32_t block_0 = 0; block_0 < 8; block_0++) {
@@ -177,6 +180,7 @@ static MASKC_NOINLINE void from_15_planes_of_16_fn(
 {
     /* Runs once for each share, and sees no other. */
     maskc_mark(state);
+    maskc_clear_registers();
     (void)share_0;
     /* cbd.mask:44 transpose */
     for (int32_t block_0 = 0; block_0 < 8; block_0++) {
@@ -413,6 +417,7 @@ static MASKC_NOINLINE void cbd_from_bytes_3_u15_masked_linear_fn(
 {
     /* Runs once for each share, and sees no other. */
     maskc_mark(state);
+    maskc_clear_registers();
     /* cbd.mask:44 */
     for (int32_t lane_0 = 0; lane_0 < 256; lane_0++) {
         /* cbd.mask:17 */
@@ -982,11 +987,15 @@ static MASKC_NOINLINE int cbd_from_bytes_3_u15_masked_fn(
         MASKC_LANES(256, lanes_9, xor, lanes_25, lanes_4);
         MASKC_RESERVE(fresh_1, 0, 1024, maskc_refill);
         MASKC_LOAD_LANES(256, lanes_7, fresh_1 + 0);
+        MASKC_LANES(256, lanes_0, copy, lanes_0, lanes_0);
         MASKC_LANES(256, lanes_21, xor, lanes_0, lanes_7);
+        MASKC_LANES(256, lanes_4, copy, lanes_4, lanes_4);
         MASKC_LANES(256, lanes_14, xor, lanes_21, lanes_4);
+        MASKC_LANES(256, lanes_18, copy, lanes_18, lanes_18);
         MASKC_LANES(256, lanes_21, and, lanes_18, lanes_14);
         MASKC_LANES(256, lanes_26, not, lanes_25, lanes_25);
         MASKC_LANES(256, lanes_24, and, lanes_26, lanes_7);
+        MASKC_LANES(256, lanes_25, copy, lanes_25, lanes_25);
         MASKC_LANES(256, lanes_26, and, lanes_25, lanes_14);
         MASKC_LANES(256, lanes_14, not, lanes_18, lanes_18);
         MASKC_LANES(256, lanes_22, and, lanes_14, lanes_7);
@@ -997,6 +1006,7 @@ static MASKC_NOINLINE int cbd_from_bytes_3_u15_masked_fn(
         MASKC_LANES(256, lanes_22, xor, lanes_26, lanes_0);
         MASKC_LANES(256, lanes_26, xor, lanes_14, lanes_25);
         MASKC_LOAD_LANES(256, lanes_14, fresh_1 + 32);
+        MASKC_LANES(256, lanes_11, copy, lanes_11, lanes_11);
         MASKC_LANES(256, lanes_25, xor, lanes_11, lanes_14);
         MASKC_LANES(256, lanes_0, not, lanes_18, lanes_18);
         MASKC_LANES(256, lanes_24, and, lanes_0, lanes_14);
@@ -1359,11 +1369,15 @@ static MASKC_NOINLINE int cbd_from_bytes_3_u15_masked_fn(
         MASKC_LANES(256, lanes_44, xor, lanes_46, lanes_47);
         MASKC_RESERVE(fresh_2, 0, 128, maskc_refill);
         MASKC_LOAD_LANES(256, lanes_14, fresh_2 + 0);
+        MASKC_LANES(256, lanes_48, copy, lanes_48, lanes_48);
         MASKC_LANES(256, lanes_45, xor, lanes_48, lanes_14);
+        MASKC_LANES(256, lanes_47, copy, lanes_47, lanes_47);
         MASKC_LANES(256, lanes_18, xor, lanes_45, lanes_47);
+        MASKC_LANES(256, lanes_7, copy, lanes_7, lanes_7);
         MASKC_LANES(256, lanes_45, and, lanes_7, lanes_18);
         MASKC_LANES(256, lanes_49, not, lanes_46, lanes_46);
         MASKC_LANES(256, lanes_50, and, lanes_49, lanes_14);
+        MASKC_LANES(256, lanes_46, copy, lanes_46, lanes_46);
         MASKC_LANES(256, lanes_49, and, lanes_46, lanes_18);
         MASKC_LANES(256, lanes_18, not, lanes_7, lanes_7);
         MASKC_LANES(256, lanes_51, and, lanes_18, lanes_14);
@@ -1374,6 +1388,7 @@ static MASKC_NOINLINE int cbd_from_bytes_3_u15_masked_fn(
         MASKC_LANES(256, lanes_51, xor, lanes_49, lanes_48);
         MASKC_LANES(256, lanes_49, xor, lanes_18, lanes_46);
         MASKC_LOAD_LANES(256, lanes_18, fresh_2 + 32);
+        MASKC_LANES(256, lanes_43, copy, lanes_43, lanes_43);
         MASKC_LANES(256, lanes_46, xor, lanes_43, lanes_18);
         MASKC_LANES(256, lanes_48, not, lanes_7, lanes_7);
         MASKC_LANES(256, lanes_50, and, lanes_48, lanes_18);
@@ -1471,22 +1486,22 @@ static MASKC_NOINLINE int cbd_binary_fn(
     MASKC_TRY(cbd_from_bytes_3_u15_masked_fn(state, result_0, coins_0));
     /* cbd.mask:50 isw_arith<u15> */
     for (int32_t i_0 = 0; i_0 < 64; i_0++) {
-        MASKC_RESERVE(fresh_0, 0, 24, maskc_refill);
+        MASKC_RESERVE(fresh_0, 0, 48, maskc_refill);
         uint32_t t_0 = (uint32_t)i_0 << 0x2u;
-        uint32_t result_1 = MASKC_SECRET(u16, &result_0[t_0]);
-        uint32_t result_2 = MASKC_SECRET(u16, &result_0[t_0 + 256u]);
-        uint32_t result_3 = MASKC_SECRET(u16, &result_0[t_0 + 512u]);
-        uint32_t random_0 = MASKC_SECRET(u16, fresh_0 + 0);
+        uint32_t result_1 = maskc_load_u16(&result_0[t_0]);
+        uint32_t result_2 = maskc_load_u16(&result_0[t_0 + 256u]);
+        uint32_t result_3 = maskc_load_u16(&result_0[t_0 + 512u]);
+        uint32_t random_0 = maskc_load_u16(fresh_0 + 0);
         uint32_t t_1 = result_1 + random_0; MASKC_PIN(t_1);
         uint32_t t_2 = t_1 & 0x7fffu; MASKC_PIN(t_2);
         uint32_t t_3 = result_2 - random_0; MASKC_PIN(t_3);
         uint32_t t_4 = t_3 & 0x7fffu; MASKC_PIN(t_4);
-        uint32_t random_1 = MASKC_SECRET(u16, fresh_0 + 2);
+        uint32_t random_1 = maskc_load_u16(fresh_0 + 4);
         uint32_t t_5 = t_2 + random_1; MASKC_PIN(t_5);
         uint32_t t_6 = t_5 & 0x7fffu; MASKC_PIN(t_6);
         uint32_t t_7 = result_3 - random_1; MASKC_PIN(t_7);
         uint32_t t_8 = t_7 & 0x7fffu; MASKC_PIN(t_8);
-        uint32_t random_2 = MASKC_SECRET(u16, fresh_0 + 4);
+        uint32_t random_2 = maskc_load_u16(fresh_0 + 8);
         uint32_t t_9 = t_4 + random_2; MASKC_PIN(t_9);
         uint32_t t_10 = t_9 & 0x7fffu; MASKC_PIN(t_10);
         uint32_t t_11 = t_8 - random_2; MASKC_PIN(t_11);
@@ -1494,23 +1509,23 @@ static MASKC_NOINLINE int cbd_binary_fn(
         uint32_t t_13 = t_6; MASKC_PIN(t_13);
         uint32_t t_14 = t_10; MASKC_PIN(t_14);
         uint32_t t_15 = t_12; MASKC_PIN(t_15);
-        MASKC_SET_SECRET(u16, &result_0[t_0]) = (uint16_t)t_13;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 256u]) = (uint16_t)t_14;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 512u]) = (uint16_t)t_15;
-        uint32_t result_4 = MASKC_SECRET(u16, &result_0[t_0 + 1u]);
-        uint32_t result_5 = MASKC_SECRET(u16, &result_0[t_0 + 257u]);
-        uint32_t result_6 = MASKC_SECRET(u16, &result_0[t_0 + 513u]);
-        uint32_t random_3 = MASKC_SECRET(u16, fresh_0 + 6);
+        maskc_store_u16(&result_0[t_0], t_13);
+        maskc_store_u16(&result_0[t_0 + 256u], t_14);
+        maskc_store_u16(&result_0[t_0 + 512u], t_15);
+        uint32_t result_4 = maskc_load_u16(&result_0[t_0 + 1u]);
+        uint32_t result_5 = maskc_load_u16(&result_0[t_0 + 257u]);
+        uint32_t result_6 = maskc_load_u16(&result_0[t_0 + 513u]);
+        uint32_t random_3 = maskc_load_u16(fresh_0 + 12);
         uint32_t t_16 = result_4 + random_3; MASKC_PIN(t_16);
         uint32_t t_17 = t_16 & 0x7fffu; MASKC_PIN(t_17);
         uint32_t t_18 = result_5 - random_3; MASKC_PIN(t_18);
         uint32_t t_19 = t_18 & 0x7fffu; MASKC_PIN(t_19);
-        uint32_t random_4 = MASKC_SECRET(u16, fresh_0 + 8);
+        uint32_t random_4 = maskc_load_u16(fresh_0 + 16);
         uint32_t t_20 = t_17 + random_4; MASKC_PIN(t_20);
         uint32_t t_21 = t_20 & 0x7fffu; MASKC_PIN(t_21);
         uint32_t t_22 = result_6 - random_4; MASKC_PIN(t_22);
         uint32_t t_23 = t_22 & 0x7fffu; MASKC_PIN(t_23);
-        uint32_t random_5 = MASKC_SECRET(u16, fresh_0 + 10);
+        uint32_t random_5 = maskc_load_u16(fresh_0 + 20);
         uint32_t t_24 = t_19 + random_5; MASKC_PIN(t_24);
         uint32_t t_25 = t_24 & 0x7fffu; MASKC_PIN(t_25);
         uint32_t t_26 = t_23 - random_5; MASKC_PIN(t_26);
@@ -1518,23 +1533,23 @@ static MASKC_NOINLINE int cbd_binary_fn(
         uint32_t t_28 = t_21; MASKC_PIN(t_28);
         uint32_t t_29 = t_25; MASKC_PIN(t_29);
         uint32_t t_30 = t_27; MASKC_PIN(t_30);
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 1u]) = (uint16_t)t_28;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 257u]) = (uint16_t)t_29;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 513u]) = (uint16_t)t_30;
-        uint32_t result_7 = MASKC_SECRET(u16, &result_0[t_0 + 2u]);
-        uint32_t result_8 = MASKC_SECRET(u16, &result_0[t_0 + 258u]);
-        uint32_t result_9 = MASKC_SECRET(u16, &result_0[t_0 + 514u]);
-        uint32_t random_6 = MASKC_SECRET(u16, fresh_0 + 12);
+        maskc_store_u16(&result_0[t_0 + 1u], t_28);
+        maskc_store_u16(&result_0[t_0 + 257u], t_29);
+        maskc_store_u16(&result_0[t_0 + 513u], t_30);
+        uint32_t result_7 = maskc_load_u16(&result_0[t_0 + 2u]);
+        uint32_t result_8 = maskc_load_u16(&result_0[t_0 + 258u]);
+        uint32_t result_9 = maskc_load_u16(&result_0[t_0 + 514u]);
+        uint32_t random_6 = maskc_load_u16(fresh_0 + 24);
         uint32_t t_31 = result_7 + random_6; MASKC_PIN(t_31);
         uint32_t t_32 = t_31 & 0x7fffu; MASKC_PIN(t_32);
         uint32_t t_33 = result_8 - random_6; MASKC_PIN(t_33);
         uint32_t t_34 = t_33 & 0x7fffu; MASKC_PIN(t_34);
-        uint32_t random_7 = MASKC_SECRET(u16, fresh_0 + 14);
+        uint32_t random_7 = maskc_load_u16(fresh_0 + 28);
         uint32_t t_35 = t_32 + random_7; MASKC_PIN(t_35);
         uint32_t t_36 = t_35 & 0x7fffu; MASKC_PIN(t_36);
         uint32_t t_37 = result_9 - random_7; MASKC_PIN(t_37);
         uint32_t t_38 = t_37 & 0x7fffu; MASKC_PIN(t_38);
-        uint32_t random_8 = MASKC_SECRET(u16, fresh_0 + 16);
+        uint32_t random_8 = maskc_load_u16(fresh_0 + 32);
         uint32_t t_39 = t_34 + random_8; MASKC_PIN(t_39);
         uint32_t t_40 = t_39 & 0x7fffu; MASKC_PIN(t_40);
         uint32_t t_41 = t_38 - random_8; MASKC_PIN(t_41);
@@ -1542,23 +1557,23 @@ static MASKC_NOINLINE int cbd_binary_fn(
         uint32_t t_43 = t_36; MASKC_PIN(t_43);
         uint32_t t_44 = t_40; MASKC_PIN(t_44);
         uint32_t t_45 = t_42; MASKC_PIN(t_45);
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 2u]) = (uint16_t)t_43;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 258u]) = (uint16_t)t_44;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 514u]) = (uint16_t)t_45;
-        uint32_t result_10 = MASKC_SECRET(u16, &result_0[t_0 + 3u]);
-        uint32_t result_11 = MASKC_SECRET(u16, &result_0[t_0 + 259u]);
-        uint32_t result_12 = MASKC_SECRET(u16, &result_0[t_0 + 515u]);
-        uint32_t random_9 = MASKC_SECRET(u16, fresh_0 + 18);
+        maskc_store_u16(&result_0[t_0 + 2u], t_43);
+        maskc_store_u16(&result_0[t_0 + 258u], t_44);
+        maskc_store_u16(&result_0[t_0 + 514u], t_45);
+        uint32_t result_10 = maskc_load_u16(&result_0[t_0 + 3u]);
+        uint32_t result_11 = maskc_load_u16(&result_0[t_0 + 259u]);
+        uint32_t result_12 = maskc_load_u16(&result_0[t_0 + 515u]);
+        uint32_t random_9 = maskc_load_u16(fresh_0 + 36);
         uint32_t t_46 = result_10 + random_9; MASKC_PIN(t_46);
         uint32_t t_47 = t_46 & 0x7fffu; MASKC_PIN(t_47);
         uint32_t t_48 = result_11 - random_9; MASKC_PIN(t_48);
         uint32_t t_49 = t_48 & 0x7fffu; MASKC_PIN(t_49);
-        uint32_t random_10 = MASKC_SECRET(u16, fresh_0 + 20);
+        uint32_t random_10 = maskc_load_u16(fresh_0 + 40);
         uint32_t t_50 = t_47 + random_10; MASKC_PIN(t_50);
         uint32_t t_51 = t_50 & 0x7fffu; MASKC_PIN(t_51);
         uint32_t t_52 = result_12 - random_10; MASKC_PIN(t_52);
         uint32_t t_53 = t_52 & 0x7fffu; MASKC_PIN(t_53);
-        uint32_t random_11 = MASKC_SECRET(u16, fresh_0 + 22);
+        uint32_t random_11 = maskc_load_u16(fresh_0 + 44);
         uint32_t t_54 = t_49 + random_11; MASKC_PIN(t_54);
         uint32_t t_55 = t_54 & 0x7fffu; MASKC_PIN(t_55);
         uint32_t t_56 = t_53 - random_11; MASKC_PIN(t_56);
@@ -1566,9 +1581,9 @@ static MASKC_NOINLINE int cbd_binary_fn(
         uint32_t t_58 = t_51; MASKC_PIN(t_58);
         uint32_t t_59 = t_55; MASKC_PIN(t_59);
         uint32_t t_60 = t_57; MASKC_PIN(t_60);
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 3u]) = (uint16_t)t_58;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 259u]) = (uint16_t)t_59;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 515u]) = (uint16_t)t_60;
+        maskc_store_u16(&result_0[t_0 + 3u], t_58);
+        maskc_store_u16(&result_0[t_0 + 259u], t_59);
+        maskc_store_u16(&result_0[t_0 + 515u], t_60);
     }
     return MASKC_OK;
 }
@@ -1581,6 +1596,7 @@ static MASKC_NOINLINE void to_4_planes_of_8_fn(
 {
     /* Runs once for each share, and sees no other. */
     maskc_mark(state);
+    maskc_clear_registers();
     (void)share_0;
     /* cbd.mask:44 transpose */
     for (int32_t block_0 = 0; block_0 < 8; block_0++) {
@@ -1724,6 +1740,7 @@ static MASKC_NOINLINE void from_5_planes_of_8_fn(
 {
     /* Runs once for each share, and sees no other. */
     maskc_mark(state);
+    maskc_clear_registers();
     (void)share_0;
     /* cbd.mask:44 transpose */
     for (int32_t block_0 = 0; block_0 < 8; block_0++) {
@@ -1863,6 +1880,7 @@ static MASKC_NOINLINE void cbd_from_bytes_2_mod_3329_masked_linear_fn(
     const uint32_t hidden_zero = maskc_hidden_zero();
     (void)hidden_zero;
     maskc_mark(state);
+    maskc_clear_registers();
     (void)share_0;
     /* cbd.mask:44 */
     for (int32_t lane_0 = 0; lane_0 < 256; lane_0++) {
@@ -1885,6 +1903,7 @@ static MASKC_NOINLINE void to_2_planes_of_8_fn(
 {
     /* Runs once for each share, and sees no other. */
     maskc_mark(state);
+    maskc_clear_registers();
     (void)share_0;
     /* cbd.mask:44 transpose */
     for (int32_t block_0 = 0; block_0 < 8; block_0++) {
@@ -2012,6 +2031,7 @@ static MASKC_NOINLINE void from_2_planes_of_8_fn(
 {
     /* Runs once for each share, and sees no other. */
     maskc_mark(state);
+    maskc_clear_registers();
     (void)share_0;
     /* cbd.mask:44 transpose */
     for (int32_t block_0 = 0; block_0 < 8; block_0++) {
@@ -2604,17 +2624,17 @@ static MASKC_NOINLINE int cbd_from_bytes_2_mod_3329_masked_fn(
         from_2_planes_of_8_fn(state, &column_2[512], &planes_3[32], 0x2u);
         for (int32_t lane_0 = 0; lane_0 < 256; lane_0++) {
             /* cbd.mask:17 convert.bit_to_arith */
-            MASKC_RESERVE(fresh_2, 1, 12, maskc_refill_mod3329);
+            MASKC_RESERVE(fresh_2, 1, 24, maskc_refill_mod3329);
             /* cbd.mask:17 */
-            uint32_t t_1 = MASKC_SECRET(u8, &t_0[lane_0]);
-            uint32_t t_2 = MASKC_SECRET(u8, &t_0[lane_0 + 256]);
-            uint32_t t_3 = MASKC_SECRET(u8, &t_0[lane_0 + 512]);
+            uint32_t t_1 = maskc_load_u8(&t_0[lane_0]);
+            uint32_t t_2 = maskc_load_u8(&t_0[lane_0 + 256]);
+            uint32_t t_3 = maskc_load_u8(&t_0[lane_0 + 512]);
             uint32_t t_4 = t_1 & 7u; MASKC_PIN(t_4);
             uint32_t t_5 = t_2 & 7u; MASKC_PIN(t_5);
             uint32_t t_6 = t_3 & 7u; MASKC_PIN(t_6);
-            uint32_t t_7 = MASKC_SECRET(u8, &column_2[lane_0]);
-            uint32_t t_8 = MASKC_SECRET(u8, &column_2[lane_0 + 256]);
-            uint32_t t_9 = MASKC_SECRET(u8, &column_2[lane_0 + 512]);
+            uint32_t t_7 = maskc_load_u8(&column_2[lane_0]);
+            uint32_t t_8 = maskc_load_u8(&column_2[lane_0 + 256]);
+            uint32_t t_9 = maskc_load_u8(&column_2[lane_0 + 512]);
             uint32_t t_10 = t_7 & 1u; MASKC_PIN(t_10);
             uint32_t t_11 = t_8 & 1u; MASKC_PIN(t_11);
             uint32_t t_12 = t_9 & 1u; MASKC_PIN(t_12);
@@ -2625,7 +2645,7 @@ static MASKC_NOINLINE int cbd_from_bytes_2_mod_3329_masked_fn(
             uint32_t t_17 = t_14 & 1u; MASKC_PIN(t_17);
             uint32_t t_18 = t_15 & 1u; MASKC_PIN(t_18);
             /* cbd.mask:17 convert.bit_to_arith */
-            uint32_t random_0 = MASKC_SECRET(u16, fresh_2 + 0);
+            uint32_t random_0 = maskc_load_u16(fresh_2 + 0);
             uint32_t t_19 = t_10 + 0xd01u; MASKC_PIN(t_19);
             uint32_t t_20 = t_19 - random_0; MASKC_PIN(t_20);
             uint32_t t_21 = t_20 - 0xd01u; MASKC_PIN(t_21);
@@ -2644,14 +2664,14 @@ static MASKC_NOINLINE int cbd_from_bytes_2_mod_3329_masked_fn(
             uint32_t t_34 = t_33 & 0xd01u; MASKC_PIN(t_34);
             uint32_t t_35 = t_32 + t_34; MASKC_PIN(t_35);
             uint32_t t_36 = maskc_select32(t_11, t_35, random_0, hidden_zero); MASKC_PIN(t_36);
-            uint32_t random_1 = MASKC_SECRET(u16, fresh_2 + 2);
+            uint32_t random_1 = maskc_load_u16(fresh_2 + 4);
             uint32_t t_37 = t_30 + 0xd01u; MASKC_PIN(t_37);
             uint32_t t_38 = t_37 - random_1; MASKC_PIN(t_38);
             uint32_t t_39 = t_38 - 0xd01u; MASKC_PIN(t_39);
             uint32_t t_40 = (uint32_t)((int32_t)t_39 >> 31u); MASKC_PIN(t_40);
             uint32_t t_41 = t_40 & 0xd01u; MASKC_PIN(t_41);
             uint32_t t_42 = t_39 + t_41; MASKC_PIN(t_42);
-            uint32_t random_2 = MASKC_SECRET(u16, fresh_2 + 4);
+            uint32_t random_2 = maskc_load_u16(fresh_2 + 8);
             uint32_t t_43 = t_36 + 0xd01u; MASKC_PIN(t_43);
             uint32_t t_44 = t_43 - random_2; MASKC_PIN(t_44);
             uint32_t t_45 = t_44 - 0xd01u; MASKC_PIN(t_45);
@@ -2684,7 +2704,7 @@ static MASKC_NOINLINE int cbd_from_bytes_2_mod_3329_masked_fn(
             uint32_t t_72 = t_59; MASKC_PIN(t_72);
             uint32_t t_73 = t_65; MASKC_PIN(t_73);
             uint32_t t_74 = t_71; MASKC_PIN(t_74);
-            uint32_t random_3 = MASKC_SECRET(u16, fresh_2 + 6);
+            uint32_t random_3 = maskc_load_u16(fresh_2 + 12);
             uint32_t t_75 = t_16 + 0xd01u; MASKC_PIN(t_75);
             uint32_t t_76 = t_75 - random_3; MASKC_PIN(t_76);
             uint32_t t_77 = t_76 - 0xd01u; MASKC_PIN(t_77);
@@ -2703,14 +2723,14 @@ static MASKC_NOINLINE int cbd_from_bytes_2_mod_3329_masked_fn(
             uint32_t t_90 = t_89 & 0xd01u; MASKC_PIN(t_90);
             uint32_t t_91 = t_88 + t_90; MASKC_PIN(t_91);
             uint32_t t_92 = maskc_select32(t_17, t_91, random_3, hidden_zero); MASKC_PIN(t_92);
-            uint32_t random_4 = MASKC_SECRET(u16, fresh_2 + 8);
+            uint32_t random_4 = maskc_load_u16(fresh_2 + 16);
             uint32_t t_93 = t_86 + 0xd01u; MASKC_PIN(t_93);
             uint32_t t_94 = t_93 - random_4; MASKC_PIN(t_94);
             uint32_t t_95 = t_94 - 0xd01u; MASKC_PIN(t_95);
             uint32_t t_96 = (uint32_t)((int32_t)t_95 >> 31u); MASKC_PIN(t_96);
             uint32_t t_97 = t_96 & 0xd01u; MASKC_PIN(t_97);
             uint32_t t_98 = t_95 + t_97; MASKC_PIN(t_98);
-            uint32_t random_5 = MASKC_SECRET(u16, fresh_2 + 10);
+            uint32_t random_5 = maskc_load_u16(fresh_2 + 20);
             uint32_t t_99 = t_92 + 0xd01u; MASKC_PIN(t_99);
             uint32_t t_100 = t_99 - random_5; MASKC_PIN(t_100);
             uint32_t t_101 = t_100 - 0xd01u; MASKC_PIN(t_101);
@@ -2767,21 +2787,21 @@ static MASKC_NOINLINE int cbd_from_bytes_2_mod_3329_masked_fn(
             uint32_t t_151 = (uint32_t)t_150; MASKC_PIN(t_151);
             uint32_t t_152 = t_151 * 0xd01u; MASKC_PIN(t_152);
             uint32_t t_153 = t_147 - t_152; MASKC_PIN(t_153);
-            MASKC_SET_SECRET(u16, &result_0[lane_0]) = (uint16_t)t_153;
+            maskc_store_u16(&result_0[lane_0], t_153);
             uint64_t t_154 = (uint64_t)t_143; MASKC_PIN(t_154);
             uint64_t t_155 = t_154 * UINT64_C(0x13afb8); MASKC_PIN(t_155);
             uint64_t t_156 = t_155 >> 32u; MASKC_PIN(t_156);
             uint32_t t_157 = (uint32_t)t_156; MASKC_PIN(t_157);
             uint32_t t_158 = t_157 * 0xd01u; MASKC_PIN(t_158);
             uint32_t t_159 = t_143 - t_158; MASKC_PIN(t_159);
-            MASKC_SET_SECRET(u16, &result_0[lane_0 + 256]) = (uint16_t)t_159;
+            maskc_store_u16(&result_0[lane_0 + 256], t_159);
             uint64_t t_160 = (uint64_t)t_145; MASKC_PIN(t_160);
             uint64_t t_161 = t_160 * UINT64_C(0x13afb8); MASKC_PIN(t_161);
             uint64_t t_162 = t_161 >> 32u; MASKC_PIN(t_162);
             uint32_t t_163 = (uint32_t)t_162; MASKC_PIN(t_163);
             uint32_t t_164 = t_163 * 0xd01u; MASKC_PIN(t_164);
             uint32_t t_165 = t_145 - t_164; MASKC_PIN(t_165);
-            MASKC_SET_SECRET(u16, &result_0[lane_0 + 512]) = (uint16_t)t_165;
+            maskc_store_u16(&result_0[lane_0 + 512], t_165);
         }
     }
     return MASKC_OK;
@@ -2797,12 +2817,12 @@ static MASKC_NOINLINE int cbd_prime_fn(
     MASKC_TRY(cbd_from_bytes_2_mod_3329_masked_fn(state, result_0, coins_0));
     /* cbd.mask:54 isw_arith<mod<3329>> */
     for (int32_t i_0 = 0; i_0 < 64; i_0++) {
-        MASKC_RESERVE(fresh_0, 1, 24, maskc_refill_mod3329);
+        MASKC_RESERVE(fresh_0, 1, 48, maskc_refill_mod3329);
         uint32_t t_0 = (uint32_t)i_0 << 0x2u;
-        uint32_t result_1 = MASKC_SECRET(u16, &result_0[t_0]);
-        uint32_t result_2 = MASKC_SECRET(u16, &result_0[t_0 + 256u]);
-        uint32_t result_3 = MASKC_SECRET(u16, &result_0[t_0 + 512u]);
-        uint32_t random_0 = MASKC_SECRET(u16, fresh_0 + 0);
+        uint32_t result_1 = maskc_load_u16(&result_0[t_0]);
+        uint32_t result_2 = maskc_load_u16(&result_0[t_0 + 256u]);
+        uint32_t result_3 = maskc_load_u16(&result_0[t_0 + 512u]);
+        uint32_t random_0 = maskc_load_u16(fresh_0 + 0);
         uint32_t t_1 = result_1 + random_0; MASKC_PIN(t_1);
         uint32_t t_2 = t_1 - 0xd01u; MASKC_PIN(t_2);
         uint32_t t_3 = (uint32_t)((int32_t)t_2 >> 31u); MASKC_PIN(t_3);
@@ -2814,7 +2834,7 @@ static MASKC_NOINLINE int cbd_prime_fn(
         uint32_t t_9 = (uint32_t)((int32_t)t_8 >> 31u); MASKC_PIN(t_9);
         uint32_t t_10 = t_9 & 0xd01u; MASKC_PIN(t_10);
         uint32_t t_11 = t_8 + t_10; MASKC_PIN(t_11);
-        uint32_t random_1 = MASKC_SECRET(u16, fresh_0 + 2);
+        uint32_t random_1 = maskc_load_u16(fresh_0 + 4);
         uint32_t t_12 = t_5 + random_1; MASKC_PIN(t_12);
         uint32_t t_13 = t_12 - 0xd01u; MASKC_PIN(t_13);
         uint32_t t_14 = (uint32_t)((int32_t)t_13 >> 31u); MASKC_PIN(t_14);
@@ -2826,7 +2846,7 @@ static MASKC_NOINLINE int cbd_prime_fn(
         uint32_t t_20 = (uint32_t)((int32_t)t_19 >> 31u); MASKC_PIN(t_20);
         uint32_t t_21 = t_20 & 0xd01u; MASKC_PIN(t_21);
         uint32_t t_22 = t_19 + t_21; MASKC_PIN(t_22);
-        uint32_t random_2 = MASKC_SECRET(u16, fresh_0 + 4);
+        uint32_t random_2 = maskc_load_u16(fresh_0 + 8);
         uint32_t t_23 = t_11 + random_2; MASKC_PIN(t_23);
         uint32_t t_24 = t_23 - 0xd01u; MASKC_PIN(t_24);
         uint32_t t_25 = (uint32_t)((int32_t)t_24 >> 31u); MASKC_PIN(t_25);
@@ -2841,13 +2861,13 @@ static MASKC_NOINLINE int cbd_prime_fn(
         uint32_t t_34 = t_16; MASKC_PIN(t_34);
         uint32_t t_35 = t_27; MASKC_PIN(t_35);
         uint32_t t_36 = t_33; MASKC_PIN(t_36);
-        MASKC_SET_SECRET(u16, &result_0[t_0]) = (uint16_t)t_34;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 256u]) = (uint16_t)t_35;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 512u]) = (uint16_t)t_36;
-        uint32_t result_4 = MASKC_SECRET(u16, &result_0[t_0 + 1u]);
-        uint32_t result_5 = MASKC_SECRET(u16, &result_0[t_0 + 257u]);
-        uint32_t result_6 = MASKC_SECRET(u16, &result_0[t_0 + 513u]);
-        uint32_t random_3 = MASKC_SECRET(u16, fresh_0 + 6);
+        maskc_store_u16(&result_0[t_0], t_34);
+        maskc_store_u16(&result_0[t_0 + 256u], t_35);
+        maskc_store_u16(&result_0[t_0 + 512u], t_36);
+        uint32_t result_4 = maskc_load_u16(&result_0[t_0 + 1u]);
+        uint32_t result_5 = maskc_load_u16(&result_0[t_0 + 257u]);
+        uint32_t result_6 = maskc_load_u16(&result_0[t_0 + 513u]);
+        uint32_t random_3 = maskc_load_u16(fresh_0 + 12);
         uint32_t t_37 = result_4 + random_3; MASKC_PIN(t_37);
         uint32_t t_38 = t_37 - 0xd01u; MASKC_PIN(t_38);
         uint32_t t_39 = (uint32_t)((int32_t)t_38 >> 31u); MASKC_PIN(t_39);
@@ -2859,7 +2879,7 @@ static MASKC_NOINLINE int cbd_prime_fn(
         uint32_t t_45 = (uint32_t)((int32_t)t_44 >> 31u); MASKC_PIN(t_45);
         uint32_t t_46 = t_45 & 0xd01u; MASKC_PIN(t_46);
         uint32_t t_47 = t_44 + t_46; MASKC_PIN(t_47);
-        uint32_t random_4 = MASKC_SECRET(u16, fresh_0 + 8);
+        uint32_t random_4 = maskc_load_u16(fresh_0 + 16);
         uint32_t t_48 = t_41 + random_4; MASKC_PIN(t_48);
         uint32_t t_49 = t_48 - 0xd01u; MASKC_PIN(t_49);
         uint32_t t_50 = (uint32_t)((int32_t)t_49 >> 31u); MASKC_PIN(t_50);
@@ -2871,7 +2891,7 @@ static MASKC_NOINLINE int cbd_prime_fn(
         uint32_t t_56 = (uint32_t)((int32_t)t_55 >> 31u); MASKC_PIN(t_56);
         uint32_t t_57 = t_56 & 0xd01u; MASKC_PIN(t_57);
         uint32_t t_58 = t_55 + t_57; MASKC_PIN(t_58);
-        uint32_t random_5 = MASKC_SECRET(u16, fresh_0 + 10);
+        uint32_t random_5 = maskc_load_u16(fresh_0 + 20);
         uint32_t t_59 = t_47 + random_5; MASKC_PIN(t_59);
         uint32_t t_60 = t_59 - 0xd01u; MASKC_PIN(t_60);
         uint32_t t_61 = (uint32_t)((int32_t)t_60 >> 31u); MASKC_PIN(t_61);
@@ -2886,13 +2906,13 @@ static MASKC_NOINLINE int cbd_prime_fn(
         uint32_t t_70 = t_52; MASKC_PIN(t_70);
         uint32_t t_71 = t_63; MASKC_PIN(t_71);
         uint32_t t_72 = t_69; MASKC_PIN(t_72);
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 1u]) = (uint16_t)t_70;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 257u]) = (uint16_t)t_71;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 513u]) = (uint16_t)t_72;
-        uint32_t result_7 = MASKC_SECRET(u16, &result_0[t_0 + 2u]);
-        uint32_t result_8 = MASKC_SECRET(u16, &result_0[t_0 + 258u]);
-        uint32_t result_9 = MASKC_SECRET(u16, &result_0[t_0 + 514u]);
-        uint32_t random_6 = MASKC_SECRET(u16, fresh_0 + 12);
+        maskc_store_u16(&result_0[t_0 + 1u], t_70);
+        maskc_store_u16(&result_0[t_0 + 257u], t_71);
+        maskc_store_u16(&result_0[t_0 + 513u], t_72);
+        uint32_t result_7 = maskc_load_u16(&result_0[t_0 + 2u]);
+        uint32_t result_8 = maskc_load_u16(&result_0[t_0 + 258u]);
+        uint32_t result_9 = maskc_load_u16(&result_0[t_0 + 514u]);
+        uint32_t random_6 = maskc_load_u16(fresh_0 + 24);
         uint32_t t_73 = result_7 + random_6; MASKC_PIN(t_73);
         uint32_t t_74 = t_73 - 0xd01u; MASKC_PIN(t_74);
         uint32_t t_75 = (uint32_t)((int32_t)t_74 >> 31u); MASKC_PIN(t_75);
@@ -2904,7 +2924,7 @@ static MASKC_NOINLINE int cbd_prime_fn(
         uint32_t t_81 = (uint32_t)((int32_t)t_80 >> 31u); MASKC_PIN(t_81);
         uint32_t t_82 = t_81 & 0xd01u; MASKC_PIN(t_82);
         uint32_t t_83 = t_80 + t_82; MASKC_PIN(t_83);
-        uint32_t random_7 = MASKC_SECRET(u16, fresh_0 + 14);
+        uint32_t random_7 = maskc_load_u16(fresh_0 + 28);
         uint32_t t_84 = t_77 + random_7; MASKC_PIN(t_84);
         uint32_t t_85 = t_84 - 0xd01u; MASKC_PIN(t_85);
         uint32_t t_86 = (uint32_t)((int32_t)t_85 >> 31u); MASKC_PIN(t_86);
@@ -2916,7 +2936,7 @@ static MASKC_NOINLINE int cbd_prime_fn(
         uint32_t t_92 = (uint32_t)((int32_t)t_91 >> 31u); MASKC_PIN(t_92);
         uint32_t t_93 = t_92 & 0xd01u; MASKC_PIN(t_93);
         uint32_t t_94 = t_91 + t_93; MASKC_PIN(t_94);
-        uint32_t random_8 = MASKC_SECRET(u16, fresh_0 + 16);
+        uint32_t random_8 = maskc_load_u16(fresh_0 + 32);
         uint32_t t_95 = t_83 + random_8; MASKC_PIN(t_95);
         uint32_t t_96 = t_95 - 0xd01u; MASKC_PIN(t_96);
         uint32_t t_97 = (uint32_t)((int32_t)t_96 >> 31u); MASKC_PIN(t_97);
@@ -2931,13 +2951,13 @@ static MASKC_NOINLINE int cbd_prime_fn(
         uint32_t t_106 = t_88; MASKC_PIN(t_106);
         uint32_t t_107 = t_99; MASKC_PIN(t_107);
         uint32_t t_108 = t_105; MASKC_PIN(t_108);
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 2u]) = (uint16_t)t_106;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 258u]) = (uint16_t)t_107;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 514u]) = (uint16_t)t_108;
-        uint32_t result_10 = MASKC_SECRET(u16, &result_0[t_0 + 3u]);
-        uint32_t result_11 = MASKC_SECRET(u16, &result_0[t_0 + 259u]);
-        uint32_t result_12 = MASKC_SECRET(u16, &result_0[t_0 + 515u]);
-        uint32_t random_9 = MASKC_SECRET(u16, fresh_0 + 18);
+        maskc_store_u16(&result_0[t_0 + 2u], t_106);
+        maskc_store_u16(&result_0[t_0 + 258u], t_107);
+        maskc_store_u16(&result_0[t_0 + 514u], t_108);
+        uint32_t result_10 = maskc_load_u16(&result_0[t_0 + 3u]);
+        uint32_t result_11 = maskc_load_u16(&result_0[t_0 + 259u]);
+        uint32_t result_12 = maskc_load_u16(&result_0[t_0 + 515u]);
+        uint32_t random_9 = maskc_load_u16(fresh_0 + 36);
         uint32_t t_109 = result_10 + random_9; MASKC_PIN(t_109);
         uint32_t t_110 = t_109 - 0xd01u; MASKC_PIN(t_110);
         uint32_t t_111 = (uint32_t)((int32_t)t_110 >> 31u); MASKC_PIN(t_111);
@@ -2949,7 +2969,7 @@ static MASKC_NOINLINE int cbd_prime_fn(
         uint32_t t_117 = (uint32_t)((int32_t)t_116 >> 31u); MASKC_PIN(t_117);
         uint32_t t_118 = t_117 & 0xd01u; MASKC_PIN(t_118);
         uint32_t t_119 = t_116 + t_118; MASKC_PIN(t_119);
-        uint32_t random_10 = MASKC_SECRET(u16, fresh_0 + 20);
+        uint32_t random_10 = maskc_load_u16(fresh_0 + 40);
         uint32_t t_120 = t_113 + random_10; MASKC_PIN(t_120);
         uint32_t t_121 = t_120 - 0xd01u; MASKC_PIN(t_121);
         uint32_t t_122 = (uint32_t)((int32_t)t_121 >> 31u); MASKC_PIN(t_122);
@@ -2961,7 +2981,7 @@ static MASKC_NOINLINE int cbd_prime_fn(
         uint32_t t_128 = (uint32_t)((int32_t)t_127 >> 31u); MASKC_PIN(t_128);
         uint32_t t_129 = t_128 & 0xd01u; MASKC_PIN(t_129);
         uint32_t t_130 = t_127 + t_129; MASKC_PIN(t_130);
-        uint32_t random_11 = MASKC_SECRET(u16, fresh_0 + 22);
+        uint32_t random_11 = maskc_load_u16(fresh_0 + 44);
         uint32_t t_131 = t_119 + random_11; MASKC_PIN(t_131);
         uint32_t t_132 = t_131 - 0xd01u; MASKC_PIN(t_132);
         uint32_t t_133 = (uint32_t)((int32_t)t_132 >> 31u); MASKC_PIN(t_133);
@@ -2976,9 +2996,9 @@ static MASKC_NOINLINE int cbd_prime_fn(
         uint32_t t_142 = t_124; MASKC_PIN(t_142);
         uint32_t t_143 = t_135; MASKC_PIN(t_143);
         uint32_t t_144 = t_141; MASKC_PIN(t_144);
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 3u]) = (uint16_t)t_142;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 259u]) = (uint16_t)t_143;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 515u]) = (uint16_t)t_144;
+        maskc_store_u16(&result_0[t_0 + 3u], t_142);
+        maskc_store_u16(&result_0[t_0 + 259u], t_143);
+        maskc_store_u16(&result_0[t_0 + 515u], t_144);
     }
     return MASKC_OK;
 }
@@ -2991,6 +3011,7 @@ static MASKC_NOINLINE void bits_regroup_u2_u2_8_192_masked_fn(
 {
     /* Runs once for each share, and sees no other. */
     maskc_mark(state);
+    maskc_clear_registers();
     (void)share_0;
     /* bits.mask:38 */
     for (int32_t i_0 = 0; i_0 < 48; i_0++) {
@@ -3090,6 +3111,7 @@ static MASKC_NOINLINE void to_2_planes_of_8_copy2_fn(
 {
     /* Runs once for each share, and sees no other. */
     maskc_mark(state);
+    maskc_clear_registers();
     (void)share_0;
     /* cbd.mask:66 transpose */
     for (int32_t block_0 = 0; block_0 < 8; block_0++) {
@@ -3217,6 +3239,7 @@ static MASKC_NOINLINE void from_11_planes_of_16_fn(
 {
     /* Runs once for each share, and sees no other. */
     maskc_mark(state);
+    maskc_clear_registers();
     (void)share_0;
     /* cbd.mask:66 transpose */
     for (int32_t block_0 = 0; block_0 < 8; block_0++) {
@@ -4001,17 +4024,22 @@ static MASKC_NOINLINE int cbd_sampler_a_fn(
         MASKC_LANES(256, lanes_37, and, lanes_33, lanes_30);
         MASKC_RESERVE(fresh_1, 0, 352, maskc_refill);
         MASKC_LOAD_LANES(256, lanes_3, fresh_1 + 0);
+        MASKC_LANES(256, lanes_29, copy, lanes_29, lanes_29);
         MASKC_LANES(256, lanes_36, xor, lanes_29, lanes_3);
+        MASKC_LANES(256, lanes_32, copy, lanes_32, lanes_32);
         MASKC_LANES(256, lanes_38, xor, lanes_36, lanes_32);
+        MASKC_LANES(256, lanes_5, copy, lanes_5, lanes_5);
         MASKC_LANES(256, lanes_36, and, lanes_5, lanes_38);
         MASKC_LANES(256, lanes_35, not, lanes_31, lanes_31);
         MASKC_LANES(256, lanes_34, and, lanes_35, lanes_3);
+        MASKC_LANES(256, lanes_31, copy, lanes_31, lanes_31);
         MASKC_LANES(256, lanes_35, and, lanes_31, lanes_38);
         MASKC_LANES(256, lanes_38, not, lanes_5, lanes_5);
         MASKC_LANES(256, lanes_40, and, lanes_38, lanes_3);
         MASKC_LANES(256, lanes_38, xor, lanes_36, lanes_40);
         MASKC_LANES(256, lanes_40, xor, lanes_34, lanes_35);
         MASKC_LOAD_LANES(256, lanes_35, fresh_1 + 32);
+        MASKC_LANES(256, lanes_30, copy, lanes_30, lanes_30);
         MASKC_LANES(256, lanes_34, xor, lanes_30, lanes_35);
         MASKC_LANES(256, lanes_36, and, lanes_5, lanes_34);
         MASKC_LANES(256, lanes_34, xor, lanes_38, lanes_36);
@@ -4019,7 +4047,9 @@ static MASKC_NOINLINE int cbd_sampler_a_fn(
         MASKC_LANES(256, lanes_38, and, lanes_36, lanes_35);
         MASKC_LANES(256, lanes_36, xor, lanes_34, lanes_38);
         MASKC_LANES(256, lanes_38, xor, lanes_29, lanes_35);
+        MASKC_LANES(256, lanes_33, copy, lanes_33, lanes_33);
         MASKC_LANES(256, lanes_34, and, lanes_33, lanes_38);
+        MASKC_LANES(256, lanes_37, copy, lanes_37, lanes_37);
         MASKC_LANES(256, lanes_38, xor, lanes_37, lanes_34);
         MASKC_LANES(256, lanes_34, not, lanes_33, lanes_33);
         MASKC_LANES(256, lanes_37, and, lanes_34, lanes_35);
@@ -4051,11 +4081,13 @@ static MASKC_NOINLINE int cbd_sampler_a_fn(
         MASKC_LANES(256, lanes_33, xor, lanes_29, lanes_39);
         MASKC_LANES(256, lanes_40, xor, lanes_19, lanes_30);
         MASKC_LOAD_LANES(256, lanes_37, fresh_1 + 96);
+        MASKC_LANES(256, lanes_39, copy, lanes_39, lanes_39);
         MASKC_LANES(256, lanes_38, xor, lanes_39, lanes_37);
         MASKC_LANES(256, lanes_35, xor, lanes_38, lanes_40);
         MASKC_LANES(256, lanes_38, and, lanes_33, lanes_35);
         MASKC_LANES(256, lanes_3, not, lanes_19, lanes_19);
         MASKC_LANES(256, lanes_41, and, lanes_3, lanes_37);
+        MASKC_LANES(256, lanes_19, copy, lanes_19, lanes_19);
         MASKC_LANES(256, lanes_3, and, lanes_19, lanes_35);
         MASKC_LANES(256, lanes_35, not, lanes_33, lanes_33);
         MASKC_LANES(256, lanes_42, and, lanes_35, lanes_37);
@@ -4224,22 +4256,22 @@ static MASKC_NOINLINE int cbd_sampler_a_fn(
     }
     /* cbd.mask:63 isw_arith<u11> */
     for (int32_t i_0 = 0; i_0 < 192; i_0++) {
-        MASKC_RESERVE(fresh_2, 0, 24, maskc_refill);
+        MASKC_RESERVE(fresh_2, 0, 48, maskc_refill);
         uint32_t t_1 = (uint32_t)i_0 << 0x2u;
-        uint32_t result_1 = MASKC_SECRET(u16, &result_0[t_1]);
-        uint32_t result_2 = MASKC_SECRET(u16, &result_0[t_1 + 768u]);
-        uint32_t result_3 = MASKC_SECRET(u16, &result_0[t_1 + 1536u]);
-        uint32_t random_0 = MASKC_SECRET(u16, fresh_2 + 0);
+        uint32_t result_1 = maskc_load_u16(&result_0[t_1]);
+        uint32_t result_2 = maskc_load_u16(&result_0[t_1 + 768u]);
+        uint32_t result_3 = maskc_load_u16(&result_0[t_1 + 1536u]);
+        uint32_t random_0 = maskc_load_u16(fresh_2 + 0);
         uint32_t t_2 = result_1 + random_0; MASKC_PIN(t_2);
         uint32_t t_3 = t_2 & 0x7ffu; MASKC_PIN(t_3);
         uint32_t t_4 = result_2 - random_0; MASKC_PIN(t_4);
         uint32_t t_5 = t_4 & 0x7ffu; MASKC_PIN(t_5);
-        uint32_t random_1 = MASKC_SECRET(u16, fresh_2 + 2);
+        uint32_t random_1 = maskc_load_u16(fresh_2 + 4);
         uint32_t t_6 = t_3 + random_1; MASKC_PIN(t_6);
         uint32_t t_7 = t_6 & 0x7ffu; MASKC_PIN(t_7);
         uint32_t t_8 = result_3 - random_1; MASKC_PIN(t_8);
         uint32_t t_9 = t_8 & 0x7ffu; MASKC_PIN(t_9);
-        uint32_t random_2 = MASKC_SECRET(u16, fresh_2 + 4);
+        uint32_t random_2 = maskc_load_u16(fresh_2 + 8);
         uint32_t t_10 = t_5 + random_2; MASKC_PIN(t_10);
         uint32_t t_11 = t_10 & 0x7ffu; MASKC_PIN(t_11);
         uint32_t t_12 = t_9 - random_2; MASKC_PIN(t_12);
@@ -4247,23 +4279,23 @@ static MASKC_NOINLINE int cbd_sampler_a_fn(
         uint32_t t_14 = t_7; MASKC_PIN(t_14);
         uint32_t t_15 = t_11; MASKC_PIN(t_15);
         uint32_t t_16 = t_13; MASKC_PIN(t_16);
-        MASKC_SET_SECRET(u16, &result_0[t_1]) = (uint16_t)t_14;
-        MASKC_SET_SECRET(u16, &result_0[t_1 + 768u]) = (uint16_t)t_15;
-        MASKC_SET_SECRET(u16, &result_0[t_1 + 1536u]) = (uint16_t)t_16;
-        uint32_t result_4 = MASKC_SECRET(u16, &result_0[t_1 + 1u]);
-        uint32_t result_5 = MASKC_SECRET(u16, &result_0[t_1 + 769u]);
-        uint32_t result_6 = MASKC_SECRET(u16, &result_0[t_1 + 1537u]);
-        uint32_t random_3 = MASKC_SECRET(u16, fresh_2 + 6);
+        maskc_store_u16(&result_0[t_1], t_14);
+        maskc_store_u16(&result_0[t_1 + 768u], t_15);
+        maskc_store_u16(&result_0[t_1 + 1536u], t_16);
+        uint32_t result_4 = maskc_load_u16(&result_0[t_1 + 1u]);
+        uint32_t result_5 = maskc_load_u16(&result_0[t_1 + 769u]);
+        uint32_t result_6 = maskc_load_u16(&result_0[t_1 + 1537u]);
+        uint32_t random_3 = maskc_load_u16(fresh_2 + 12);
         uint32_t t_17 = result_4 + random_3; MASKC_PIN(t_17);
         uint32_t t_18 = t_17 & 0x7ffu; MASKC_PIN(t_18);
         uint32_t t_19 = result_5 - random_3; MASKC_PIN(t_19);
         uint32_t t_20 = t_19 & 0x7ffu; MASKC_PIN(t_20);
-        uint32_t random_4 = MASKC_SECRET(u16, fresh_2 + 8);
+        uint32_t random_4 = maskc_load_u16(fresh_2 + 16);
         uint32_t t_21 = t_18 + random_4; MASKC_PIN(t_21);
         uint32_t t_22 = t_21 & 0x7ffu; MASKC_PIN(t_22);
         uint32_t t_23 = result_6 - random_4; MASKC_PIN(t_23);
         uint32_t t_24 = t_23 & 0x7ffu; MASKC_PIN(t_24);
-        uint32_t random_5 = MASKC_SECRET(u16, fresh_2 + 10);
+        uint32_t random_5 = maskc_load_u16(fresh_2 + 20);
         uint32_t t_25 = t_20 + random_5; MASKC_PIN(t_25);
         uint32_t t_26 = t_25 & 0x7ffu; MASKC_PIN(t_26);
         uint32_t t_27 = t_24 - random_5; MASKC_PIN(t_27);
@@ -4271,23 +4303,23 @@ static MASKC_NOINLINE int cbd_sampler_a_fn(
         uint32_t t_29 = t_22; MASKC_PIN(t_29);
         uint32_t t_30 = t_26; MASKC_PIN(t_30);
         uint32_t t_31 = t_28; MASKC_PIN(t_31);
-        MASKC_SET_SECRET(u16, &result_0[t_1 + 1u]) = (uint16_t)t_29;
-        MASKC_SET_SECRET(u16, &result_0[t_1 + 769u]) = (uint16_t)t_30;
-        MASKC_SET_SECRET(u16, &result_0[t_1 + 1537u]) = (uint16_t)t_31;
-        uint32_t result_7 = MASKC_SECRET(u16, &result_0[t_1 + 2u]);
-        uint32_t result_8 = MASKC_SECRET(u16, &result_0[t_1 + 770u]);
-        uint32_t result_9 = MASKC_SECRET(u16, &result_0[t_1 + 1538u]);
-        uint32_t random_6 = MASKC_SECRET(u16, fresh_2 + 12);
+        maskc_store_u16(&result_0[t_1 + 1u], t_29);
+        maskc_store_u16(&result_0[t_1 + 769u], t_30);
+        maskc_store_u16(&result_0[t_1 + 1537u], t_31);
+        uint32_t result_7 = maskc_load_u16(&result_0[t_1 + 2u]);
+        uint32_t result_8 = maskc_load_u16(&result_0[t_1 + 770u]);
+        uint32_t result_9 = maskc_load_u16(&result_0[t_1 + 1538u]);
+        uint32_t random_6 = maskc_load_u16(fresh_2 + 24);
         uint32_t t_32 = result_7 + random_6; MASKC_PIN(t_32);
         uint32_t t_33 = t_32 & 0x7ffu; MASKC_PIN(t_33);
         uint32_t t_34 = result_8 - random_6; MASKC_PIN(t_34);
         uint32_t t_35 = t_34 & 0x7ffu; MASKC_PIN(t_35);
-        uint32_t random_7 = MASKC_SECRET(u16, fresh_2 + 14);
+        uint32_t random_7 = maskc_load_u16(fresh_2 + 28);
         uint32_t t_36 = t_33 + random_7; MASKC_PIN(t_36);
         uint32_t t_37 = t_36 & 0x7ffu; MASKC_PIN(t_37);
         uint32_t t_38 = result_9 - random_7; MASKC_PIN(t_38);
         uint32_t t_39 = t_38 & 0x7ffu; MASKC_PIN(t_39);
-        uint32_t random_8 = MASKC_SECRET(u16, fresh_2 + 16);
+        uint32_t random_8 = maskc_load_u16(fresh_2 + 32);
         uint32_t t_40 = t_35 + random_8; MASKC_PIN(t_40);
         uint32_t t_41 = t_40 & 0x7ffu; MASKC_PIN(t_41);
         uint32_t t_42 = t_39 - random_8; MASKC_PIN(t_42);
@@ -4295,23 +4327,23 @@ static MASKC_NOINLINE int cbd_sampler_a_fn(
         uint32_t t_44 = t_37; MASKC_PIN(t_44);
         uint32_t t_45 = t_41; MASKC_PIN(t_45);
         uint32_t t_46 = t_43; MASKC_PIN(t_46);
-        MASKC_SET_SECRET(u16, &result_0[t_1 + 2u]) = (uint16_t)t_44;
-        MASKC_SET_SECRET(u16, &result_0[t_1 + 770u]) = (uint16_t)t_45;
-        MASKC_SET_SECRET(u16, &result_0[t_1 + 1538u]) = (uint16_t)t_46;
-        uint32_t result_10 = MASKC_SECRET(u16, &result_0[t_1 + 3u]);
-        uint32_t result_11 = MASKC_SECRET(u16, &result_0[t_1 + 771u]);
-        uint32_t result_12 = MASKC_SECRET(u16, &result_0[t_1 + 1539u]);
-        uint32_t random_9 = MASKC_SECRET(u16, fresh_2 + 18);
+        maskc_store_u16(&result_0[t_1 + 2u], t_44);
+        maskc_store_u16(&result_0[t_1 + 770u], t_45);
+        maskc_store_u16(&result_0[t_1 + 1538u], t_46);
+        uint32_t result_10 = maskc_load_u16(&result_0[t_1 + 3u]);
+        uint32_t result_11 = maskc_load_u16(&result_0[t_1 + 771u]);
+        uint32_t result_12 = maskc_load_u16(&result_0[t_1 + 1539u]);
+        uint32_t random_9 = maskc_load_u16(fresh_2 + 36);
         uint32_t t_47 = result_10 + random_9; MASKC_PIN(t_47);
         uint32_t t_48 = t_47 & 0x7ffu; MASKC_PIN(t_48);
         uint32_t t_49 = result_11 - random_9; MASKC_PIN(t_49);
         uint32_t t_50 = t_49 & 0x7ffu; MASKC_PIN(t_50);
-        uint32_t random_10 = MASKC_SECRET(u16, fresh_2 + 20);
+        uint32_t random_10 = maskc_load_u16(fresh_2 + 40);
         uint32_t t_51 = t_48 + random_10; MASKC_PIN(t_51);
         uint32_t t_52 = t_51 & 0x7ffu; MASKC_PIN(t_52);
         uint32_t t_53 = result_12 - random_10; MASKC_PIN(t_53);
         uint32_t t_54 = t_53 & 0x7ffu; MASKC_PIN(t_54);
-        uint32_t random_11 = MASKC_SECRET(u16, fresh_2 + 22);
+        uint32_t random_11 = maskc_load_u16(fresh_2 + 44);
         uint32_t t_55 = t_50 + random_11; MASKC_PIN(t_55);
         uint32_t t_56 = t_55 & 0x7ffu; MASKC_PIN(t_56);
         uint32_t t_57 = t_54 - random_11; MASKC_PIN(t_57);
@@ -4319,9 +4351,9 @@ static MASKC_NOINLINE int cbd_sampler_a_fn(
         uint32_t t_59 = t_52; MASKC_PIN(t_59);
         uint32_t t_60 = t_56; MASKC_PIN(t_60);
         uint32_t t_61 = t_58; MASKC_PIN(t_61);
-        MASKC_SET_SECRET(u16, &result_0[t_1 + 3u]) = (uint16_t)t_59;
-        MASKC_SET_SECRET(u16, &result_0[t_1 + 771u]) = (uint16_t)t_60;
-        MASKC_SET_SECRET(u16, &result_0[t_1 + 1539u]) = (uint16_t)t_61;
+        maskc_store_u16(&result_0[t_1 + 3u], t_59);
+        maskc_store_u16(&result_0[t_1 + 771u], t_60);
+        maskc_store_u16(&result_0[t_1 + 1539u], t_61);
     }
     return MASKC_OK;
 }
@@ -4913,17 +4945,22 @@ static MASKC_NOINLINE int cbd_polynomial_1_u11_768_masked_fn(
         MASKC_LANES(256, lanes_37, and, lanes_33, lanes_30);
         MASKC_RESERVE(fresh_1, 0, 352, maskc_refill);
         MASKC_LOAD_LANES(256, lanes_1, fresh_1 + 0);
+        MASKC_LANES(256, lanes_29, copy, lanes_29, lanes_29);
         MASKC_LANES(256, lanes_36, xor, lanes_29, lanes_1);
+        MASKC_LANES(256, lanes_32, copy, lanes_32, lanes_32);
         MASKC_LANES(256, lanes_38, xor, lanes_36, lanes_32);
+        MASKC_LANES(256, lanes_2, copy, lanes_2, lanes_2);
         MASKC_LANES(256, lanes_36, and, lanes_2, lanes_38);
         MASKC_LANES(256, lanes_35, not, lanes_31, lanes_31);
         MASKC_LANES(256, lanes_34, and, lanes_35, lanes_1);
+        MASKC_LANES(256, lanes_31, copy, lanes_31, lanes_31);
         MASKC_LANES(256, lanes_35, and, lanes_31, lanes_38);
         MASKC_LANES(256, lanes_38, not, lanes_2, lanes_2);
         MASKC_LANES(256, lanes_40, and, lanes_38, lanes_1);
         MASKC_LANES(256, lanes_38, xor, lanes_36, lanes_40);
         MASKC_LANES(256, lanes_40, xor, lanes_34, lanes_35);
         MASKC_LOAD_LANES(256, lanes_35, fresh_1 + 32);
+        MASKC_LANES(256, lanes_30, copy, lanes_30, lanes_30);
         MASKC_LANES(256, lanes_34, xor, lanes_30, lanes_35);
         MASKC_LANES(256, lanes_36, and, lanes_2, lanes_34);
         MASKC_LANES(256, lanes_34, xor, lanes_38, lanes_36);
@@ -4931,7 +4968,9 @@ static MASKC_NOINLINE int cbd_polynomial_1_u11_768_masked_fn(
         MASKC_LANES(256, lanes_38, and, lanes_36, lanes_35);
         MASKC_LANES(256, lanes_36, xor, lanes_34, lanes_38);
         MASKC_LANES(256, lanes_38, xor, lanes_29, lanes_35);
+        MASKC_LANES(256, lanes_33, copy, lanes_33, lanes_33);
         MASKC_LANES(256, lanes_34, and, lanes_33, lanes_38);
+        MASKC_LANES(256, lanes_37, copy, lanes_37, lanes_37);
         MASKC_LANES(256, lanes_38, xor, lanes_37, lanes_34);
         MASKC_LANES(256, lanes_34, not, lanes_33, lanes_33);
         MASKC_LANES(256, lanes_37, and, lanes_34, lanes_35);
@@ -4963,11 +5002,13 @@ static MASKC_NOINLINE int cbd_polynomial_1_u11_768_masked_fn(
         MASKC_LANES(256, lanes_33, xor, lanes_29, lanes_39);
         MASKC_LANES(256, lanes_40, xor, lanes_19, lanes_30);
         MASKC_LOAD_LANES(256, lanes_37, fresh_1 + 96);
+        MASKC_LANES(256, lanes_39, copy, lanes_39, lanes_39);
         MASKC_LANES(256, lanes_38, xor, lanes_39, lanes_37);
         MASKC_LANES(256, lanes_35, xor, lanes_38, lanes_40);
         MASKC_LANES(256, lanes_38, and, lanes_33, lanes_35);
         MASKC_LANES(256, lanes_1, not, lanes_19, lanes_19);
         MASKC_LANES(256, lanes_41, and, lanes_1, lanes_37);
+        MASKC_LANES(256, lanes_19, copy, lanes_19, lanes_19);
         MASKC_LANES(256, lanes_1, and, lanes_19, lanes_35);
         MASKC_LANES(256, lanes_35, not, lanes_33, lanes_33);
         MASKC_LANES(256, lanes_42, and, lanes_35, lanes_37);
@@ -5147,22 +5188,22 @@ static MASKC_NOINLINE int cbd_sampler_b_fn(
     MASKC_TRY(cbd_polynomial_1_u11_768_masked_fn(state, result_0, bytes_0));
     /* cbd.mask:72 isw_arith<u11> */
     for (int32_t i_0 = 0; i_0 < 192; i_0++) {
-        MASKC_RESERVE(fresh_0, 0, 24, maskc_refill);
+        MASKC_RESERVE(fresh_0, 0, 48, maskc_refill);
         uint32_t t_0 = (uint32_t)i_0 << 0x2u;
-        uint32_t result_1 = MASKC_SECRET(u16, &result_0[t_0]);
-        uint32_t result_2 = MASKC_SECRET(u16, &result_0[t_0 + 768u]);
-        uint32_t result_3 = MASKC_SECRET(u16, &result_0[t_0 + 1536u]);
-        uint32_t random_0 = MASKC_SECRET(u16, fresh_0 + 0);
+        uint32_t result_1 = maskc_load_u16(&result_0[t_0]);
+        uint32_t result_2 = maskc_load_u16(&result_0[t_0 + 768u]);
+        uint32_t result_3 = maskc_load_u16(&result_0[t_0 + 1536u]);
+        uint32_t random_0 = maskc_load_u16(fresh_0 + 0);
         uint32_t t_1 = result_1 + random_0; MASKC_PIN(t_1);
         uint32_t t_2 = t_1 & 0x7ffu; MASKC_PIN(t_2);
         uint32_t t_3 = result_2 - random_0; MASKC_PIN(t_3);
         uint32_t t_4 = t_3 & 0x7ffu; MASKC_PIN(t_4);
-        uint32_t random_1 = MASKC_SECRET(u16, fresh_0 + 2);
+        uint32_t random_1 = maskc_load_u16(fresh_0 + 4);
         uint32_t t_5 = t_2 + random_1; MASKC_PIN(t_5);
         uint32_t t_6 = t_5 & 0x7ffu; MASKC_PIN(t_6);
         uint32_t t_7 = result_3 - random_1; MASKC_PIN(t_7);
         uint32_t t_8 = t_7 & 0x7ffu; MASKC_PIN(t_8);
-        uint32_t random_2 = MASKC_SECRET(u16, fresh_0 + 4);
+        uint32_t random_2 = maskc_load_u16(fresh_0 + 8);
         uint32_t t_9 = t_4 + random_2; MASKC_PIN(t_9);
         uint32_t t_10 = t_9 & 0x7ffu; MASKC_PIN(t_10);
         uint32_t t_11 = t_8 - random_2; MASKC_PIN(t_11);
@@ -5170,23 +5211,23 @@ static MASKC_NOINLINE int cbd_sampler_b_fn(
         uint32_t t_13 = t_6; MASKC_PIN(t_13);
         uint32_t t_14 = t_10; MASKC_PIN(t_14);
         uint32_t t_15 = t_12; MASKC_PIN(t_15);
-        MASKC_SET_SECRET(u16, &result_0[t_0]) = (uint16_t)t_13;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 768u]) = (uint16_t)t_14;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 1536u]) = (uint16_t)t_15;
-        uint32_t result_4 = MASKC_SECRET(u16, &result_0[t_0 + 1u]);
-        uint32_t result_5 = MASKC_SECRET(u16, &result_0[t_0 + 769u]);
-        uint32_t result_6 = MASKC_SECRET(u16, &result_0[t_0 + 1537u]);
-        uint32_t random_3 = MASKC_SECRET(u16, fresh_0 + 6);
+        maskc_store_u16(&result_0[t_0], t_13);
+        maskc_store_u16(&result_0[t_0 + 768u], t_14);
+        maskc_store_u16(&result_0[t_0 + 1536u], t_15);
+        uint32_t result_4 = maskc_load_u16(&result_0[t_0 + 1u]);
+        uint32_t result_5 = maskc_load_u16(&result_0[t_0 + 769u]);
+        uint32_t result_6 = maskc_load_u16(&result_0[t_0 + 1537u]);
+        uint32_t random_3 = maskc_load_u16(fresh_0 + 12);
         uint32_t t_16 = result_4 + random_3; MASKC_PIN(t_16);
         uint32_t t_17 = t_16 & 0x7ffu; MASKC_PIN(t_17);
         uint32_t t_18 = result_5 - random_3; MASKC_PIN(t_18);
         uint32_t t_19 = t_18 & 0x7ffu; MASKC_PIN(t_19);
-        uint32_t random_4 = MASKC_SECRET(u16, fresh_0 + 8);
+        uint32_t random_4 = maskc_load_u16(fresh_0 + 16);
         uint32_t t_20 = t_17 + random_4; MASKC_PIN(t_20);
         uint32_t t_21 = t_20 & 0x7ffu; MASKC_PIN(t_21);
         uint32_t t_22 = result_6 - random_4; MASKC_PIN(t_22);
         uint32_t t_23 = t_22 & 0x7ffu; MASKC_PIN(t_23);
-        uint32_t random_5 = MASKC_SECRET(u16, fresh_0 + 10);
+        uint32_t random_5 = maskc_load_u16(fresh_0 + 20);
         uint32_t t_24 = t_19 + random_5; MASKC_PIN(t_24);
         uint32_t t_25 = t_24 & 0x7ffu; MASKC_PIN(t_25);
         uint32_t t_26 = t_23 - random_5; MASKC_PIN(t_26);
@@ -5194,23 +5235,23 @@ static MASKC_NOINLINE int cbd_sampler_b_fn(
         uint32_t t_28 = t_21; MASKC_PIN(t_28);
         uint32_t t_29 = t_25; MASKC_PIN(t_29);
         uint32_t t_30 = t_27; MASKC_PIN(t_30);
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 1u]) = (uint16_t)t_28;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 769u]) = (uint16_t)t_29;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 1537u]) = (uint16_t)t_30;
-        uint32_t result_7 = MASKC_SECRET(u16, &result_0[t_0 + 2u]);
-        uint32_t result_8 = MASKC_SECRET(u16, &result_0[t_0 + 770u]);
-        uint32_t result_9 = MASKC_SECRET(u16, &result_0[t_0 + 1538u]);
-        uint32_t random_6 = MASKC_SECRET(u16, fresh_0 + 12);
+        maskc_store_u16(&result_0[t_0 + 1u], t_28);
+        maskc_store_u16(&result_0[t_0 + 769u], t_29);
+        maskc_store_u16(&result_0[t_0 + 1537u], t_30);
+        uint32_t result_7 = maskc_load_u16(&result_0[t_0 + 2u]);
+        uint32_t result_8 = maskc_load_u16(&result_0[t_0 + 770u]);
+        uint32_t result_9 = maskc_load_u16(&result_0[t_0 + 1538u]);
+        uint32_t random_6 = maskc_load_u16(fresh_0 + 24);
         uint32_t t_31 = result_7 + random_6; MASKC_PIN(t_31);
         uint32_t t_32 = t_31 & 0x7ffu; MASKC_PIN(t_32);
         uint32_t t_33 = result_8 - random_6; MASKC_PIN(t_33);
         uint32_t t_34 = t_33 & 0x7ffu; MASKC_PIN(t_34);
-        uint32_t random_7 = MASKC_SECRET(u16, fresh_0 + 14);
+        uint32_t random_7 = maskc_load_u16(fresh_0 + 28);
         uint32_t t_35 = t_32 + random_7; MASKC_PIN(t_35);
         uint32_t t_36 = t_35 & 0x7ffu; MASKC_PIN(t_36);
         uint32_t t_37 = result_9 - random_7; MASKC_PIN(t_37);
         uint32_t t_38 = t_37 & 0x7ffu; MASKC_PIN(t_38);
-        uint32_t random_8 = MASKC_SECRET(u16, fresh_0 + 16);
+        uint32_t random_8 = maskc_load_u16(fresh_0 + 32);
         uint32_t t_39 = t_34 + random_8; MASKC_PIN(t_39);
         uint32_t t_40 = t_39 & 0x7ffu; MASKC_PIN(t_40);
         uint32_t t_41 = t_38 - random_8; MASKC_PIN(t_41);
@@ -5218,23 +5259,23 @@ static MASKC_NOINLINE int cbd_sampler_b_fn(
         uint32_t t_43 = t_36; MASKC_PIN(t_43);
         uint32_t t_44 = t_40; MASKC_PIN(t_44);
         uint32_t t_45 = t_42; MASKC_PIN(t_45);
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 2u]) = (uint16_t)t_43;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 770u]) = (uint16_t)t_44;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 1538u]) = (uint16_t)t_45;
-        uint32_t result_10 = MASKC_SECRET(u16, &result_0[t_0 + 3u]);
-        uint32_t result_11 = MASKC_SECRET(u16, &result_0[t_0 + 771u]);
-        uint32_t result_12 = MASKC_SECRET(u16, &result_0[t_0 + 1539u]);
-        uint32_t random_9 = MASKC_SECRET(u16, fresh_0 + 18);
+        maskc_store_u16(&result_0[t_0 + 2u], t_43);
+        maskc_store_u16(&result_0[t_0 + 770u], t_44);
+        maskc_store_u16(&result_0[t_0 + 1538u], t_45);
+        uint32_t result_10 = maskc_load_u16(&result_0[t_0 + 3u]);
+        uint32_t result_11 = maskc_load_u16(&result_0[t_0 + 771u]);
+        uint32_t result_12 = maskc_load_u16(&result_0[t_0 + 1539u]);
+        uint32_t random_9 = maskc_load_u16(fresh_0 + 36);
         uint32_t t_46 = result_10 + random_9; MASKC_PIN(t_46);
         uint32_t t_47 = t_46 & 0x7ffu; MASKC_PIN(t_47);
         uint32_t t_48 = result_11 - random_9; MASKC_PIN(t_48);
         uint32_t t_49 = t_48 & 0x7ffu; MASKC_PIN(t_49);
-        uint32_t random_10 = MASKC_SECRET(u16, fresh_0 + 20);
+        uint32_t random_10 = maskc_load_u16(fresh_0 + 40);
         uint32_t t_50 = t_47 + random_10; MASKC_PIN(t_50);
         uint32_t t_51 = t_50 & 0x7ffu; MASKC_PIN(t_51);
         uint32_t t_52 = result_12 - random_10; MASKC_PIN(t_52);
         uint32_t t_53 = t_52 & 0x7ffu; MASKC_PIN(t_53);
-        uint32_t random_11 = MASKC_SECRET(u16, fresh_0 + 22);
+        uint32_t random_11 = maskc_load_u16(fresh_0 + 44);
         uint32_t t_54 = t_49 + random_11; MASKC_PIN(t_54);
         uint32_t t_55 = t_54 & 0x7ffu; MASKC_PIN(t_55);
         uint32_t t_56 = t_53 - random_11; MASKC_PIN(t_56);
@@ -5242,9 +5283,9 @@ static MASKC_NOINLINE int cbd_sampler_b_fn(
         uint32_t t_58 = t_51; MASKC_PIN(t_58);
         uint32_t t_59 = t_55; MASKC_PIN(t_59);
         uint32_t t_60 = t_57; MASKC_PIN(t_60);
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 3u]) = (uint16_t)t_58;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 771u]) = (uint16_t)t_59;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 1539u]) = (uint16_t)t_60;
+        maskc_store_u16(&result_0[t_0 + 3u], t_58);
+        maskc_store_u16(&result_0[t_0 + 771u], t_59);
+        maskc_store_u16(&result_0[t_0 + 1539u], t_60);
     }
     return MASKC_OK;
 }
@@ -5257,6 +5298,7 @@ static MASKC_NOINLINE void bits_regroup_u6_u6_8_576_masked_fn(
 {
     /* Runs once for each share, and sees no other. */
     maskc_mark(state);
+    maskc_clear_registers();
     (void)share_0;
     /* bits.mask:38 */
     for (int32_t i_0 = 0; i_0 < 48; i_0++) {
@@ -5367,6 +5409,7 @@ static MASKC_NOINLINE void to_6_planes_of_8_copy2_fn(
 {
     /* Runs once for each share, and sees no other. */
     maskc_mark(state);
+    maskc_clear_registers();
     (void)share_0;
     /* cbd.mask:29 transpose */
     for (int32_t block_0 = 0; block_0 < 8; block_0++) {
@@ -5515,6 +5558,7 @@ static MASKC_NOINLINE void cbd_polynomial_3_u15_768_masked_linear_fn(
 {
     /* Runs once for each share, and sees no other. */
     maskc_mark(state);
+    maskc_clear_registers();
     /* cbd.mask:29 */
     for (int32_t lane_0 = 0; lane_0 < 256; lane_0++) {
         uint32_t t_1 = t_0 + (uint32_t)lane_0;
@@ -6092,11 +6136,15 @@ static MASKC_NOINLINE int cbd_polynomial_3_u15_768_masked_fn(
         MASKC_LANES(256, lanes_9, xor, lanes_25, lanes_4);
         MASKC_RESERVE(fresh_1, 0, 1024, maskc_refill);
         MASKC_LOAD_LANES(256, lanes_7, fresh_1 + 0);
+        MASKC_LANES(256, lanes_0, copy, lanes_0, lanes_0);
         MASKC_LANES(256, lanes_21, xor, lanes_0, lanes_7);
+        MASKC_LANES(256, lanes_4, copy, lanes_4, lanes_4);
         MASKC_LANES(256, lanes_14, xor, lanes_21, lanes_4);
+        MASKC_LANES(256, lanes_18, copy, lanes_18, lanes_18);
         MASKC_LANES(256, lanes_21, and, lanes_18, lanes_14);
         MASKC_LANES(256, lanes_26, not, lanes_25, lanes_25);
         MASKC_LANES(256, lanes_24, and, lanes_26, lanes_7);
+        MASKC_LANES(256, lanes_25, copy, lanes_25, lanes_25);
         MASKC_LANES(256, lanes_26, and, lanes_25, lanes_14);
         MASKC_LANES(256, lanes_14, not, lanes_18, lanes_18);
         MASKC_LANES(256, lanes_22, and, lanes_14, lanes_7);
@@ -6107,6 +6155,7 @@ static MASKC_NOINLINE int cbd_polynomial_3_u15_768_masked_fn(
         MASKC_LANES(256, lanes_22, xor, lanes_26, lanes_0);
         MASKC_LANES(256, lanes_26, xor, lanes_14, lanes_25);
         MASKC_LOAD_LANES(256, lanes_14, fresh_1 + 32);
+        MASKC_LANES(256, lanes_11, copy, lanes_11, lanes_11);
         MASKC_LANES(256, lanes_25, xor, lanes_11, lanes_14);
         MASKC_LANES(256, lanes_0, not, lanes_18, lanes_18);
         MASKC_LANES(256, lanes_24, and, lanes_0, lanes_14);
@@ -6469,11 +6518,15 @@ static MASKC_NOINLINE int cbd_polynomial_3_u15_768_masked_fn(
         MASKC_LANES(256, lanes_44, xor, lanes_46, lanes_47);
         MASKC_RESERVE(fresh_2, 0, 128, maskc_refill);
         MASKC_LOAD_LANES(256, lanes_14, fresh_2 + 0);
+        MASKC_LANES(256, lanes_48, copy, lanes_48, lanes_48);
         MASKC_LANES(256, lanes_45, xor, lanes_48, lanes_14);
+        MASKC_LANES(256, lanes_47, copy, lanes_47, lanes_47);
         MASKC_LANES(256, lanes_18, xor, lanes_45, lanes_47);
+        MASKC_LANES(256, lanes_7, copy, lanes_7, lanes_7);
         MASKC_LANES(256, lanes_45, and, lanes_7, lanes_18);
         MASKC_LANES(256, lanes_49, not, lanes_46, lanes_46);
         MASKC_LANES(256, lanes_50, and, lanes_49, lanes_14);
+        MASKC_LANES(256, lanes_46, copy, lanes_46, lanes_46);
         MASKC_LANES(256, lanes_49, and, lanes_46, lanes_18);
         MASKC_LANES(256, lanes_18, not, lanes_7, lanes_7);
         MASKC_LANES(256, lanes_51, and, lanes_18, lanes_14);
@@ -6484,6 +6537,7 @@ static MASKC_NOINLINE int cbd_polynomial_3_u15_768_masked_fn(
         MASKC_LANES(256, lanes_51, xor, lanes_49, lanes_48);
         MASKC_LANES(256, lanes_49, xor, lanes_18, lanes_46);
         MASKC_LOAD_LANES(256, lanes_18, fresh_2 + 32);
+        MASKC_LANES(256, lanes_43, copy, lanes_43, lanes_43);
         MASKC_LANES(256, lanes_46, xor, lanes_43, lanes_18);
         MASKC_LANES(256, lanes_48, not, lanes_7, lanes_7);
         MASKC_LANES(256, lanes_50, and, lanes_48, lanes_18);
@@ -6581,22 +6635,22 @@ static MASKC_NOINLINE int cbd_sampler_c_fn(
     MASKC_TRY(cbd_polynomial_3_u15_768_masked_fn(state, result_0, bytes_0));
     /* cbd.mask:76 isw_arith<u15> */
     for (int32_t i_0 = 0; i_0 < 192; i_0++) {
-        MASKC_RESERVE(fresh_0, 0, 24, maskc_refill);
+        MASKC_RESERVE(fresh_0, 0, 48, maskc_refill);
         uint32_t t_0 = (uint32_t)i_0 << 0x2u;
-        uint32_t result_1 = MASKC_SECRET(u16, &result_0[t_0]);
-        uint32_t result_2 = MASKC_SECRET(u16, &result_0[t_0 + 768u]);
-        uint32_t result_3 = MASKC_SECRET(u16, &result_0[t_0 + 1536u]);
-        uint32_t random_0 = MASKC_SECRET(u16, fresh_0 + 0);
+        uint32_t result_1 = maskc_load_u16(&result_0[t_0]);
+        uint32_t result_2 = maskc_load_u16(&result_0[t_0 + 768u]);
+        uint32_t result_3 = maskc_load_u16(&result_0[t_0 + 1536u]);
+        uint32_t random_0 = maskc_load_u16(fresh_0 + 0);
         uint32_t t_1 = result_1 + random_0; MASKC_PIN(t_1);
         uint32_t t_2 = t_1 & 0x7fffu; MASKC_PIN(t_2);
         uint32_t t_3 = result_2 - random_0; MASKC_PIN(t_3);
         uint32_t t_4 = t_3 & 0x7fffu; MASKC_PIN(t_4);
-        uint32_t random_1 = MASKC_SECRET(u16, fresh_0 + 2);
+        uint32_t random_1 = maskc_load_u16(fresh_0 + 4);
         uint32_t t_5 = t_2 + random_1; MASKC_PIN(t_5);
         uint32_t t_6 = t_5 & 0x7fffu; MASKC_PIN(t_6);
         uint32_t t_7 = result_3 - random_1; MASKC_PIN(t_7);
         uint32_t t_8 = t_7 & 0x7fffu; MASKC_PIN(t_8);
-        uint32_t random_2 = MASKC_SECRET(u16, fresh_0 + 4);
+        uint32_t random_2 = maskc_load_u16(fresh_0 + 8);
         uint32_t t_9 = t_4 + random_2; MASKC_PIN(t_9);
         uint32_t t_10 = t_9 & 0x7fffu; MASKC_PIN(t_10);
         uint32_t t_11 = t_8 - random_2; MASKC_PIN(t_11);
@@ -6604,23 +6658,23 @@ static MASKC_NOINLINE int cbd_sampler_c_fn(
         uint32_t t_13 = t_6; MASKC_PIN(t_13);
         uint32_t t_14 = t_10; MASKC_PIN(t_14);
         uint32_t t_15 = t_12; MASKC_PIN(t_15);
-        MASKC_SET_SECRET(u16, &result_0[t_0]) = (uint16_t)t_13;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 768u]) = (uint16_t)t_14;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 1536u]) = (uint16_t)t_15;
-        uint32_t result_4 = MASKC_SECRET(u16, &result_0[t_0 + 1u]);
-        uint32_t result_5 = MASKC_SECRET(u16, &result_0[t_0 + 769u]);
-        uint32_t result_6 = MASKC_SECRET(u16, &result_0[t_0 + 1537u]);
-        uint32_t random_3 = MASKC_SECRET(u16, fresh_0 + 6);
+        maskc_store_u16(&result_0[t_0], t_13);
+        maskc_store_u16(&result_0[t_0 + 768u], t_14);
+        maskc_store_u16(&result_0[t_0 + 1536u], t_15);
+        uint32_t result_4 = maskc_load_u16(&result_0[t_0 + 1u]);
+        uint32_t result_5 = maskc_load_u16(&result_0[t_0 + 769u]);
+        uint32_t result_6 = maskc_load_u16(&result_0[t_0 + 1537u]);
+        uint32_t random_3 = maskc_load_u16(fresh_0 + 12);
         uint32_t t_16 = result_4 + random_3; MASKC_PIN(t_16);
         uint32_t t_17 = t_16 & 0x7fffu; MASKC_PIN(t_17);
         uint32_t t_18 = result_5 - random_3; MASKC_PIN(t_18);
         uint32_t t_19 = t_18 & 0x7fffu; MASKC_PIN(t_19);
-        uint32_t random_4 = MASKC_SECRET(u16, fresh_0 + 8);
+        uint32_t random_4 = maskc_load_u16(fresh_0 + 16);
         uint32_t t_20 = t_17 + random_4; MASKC_PIN(t_20);
         uint32_t t_21 = t_20 & 0x7fffu; MASKC_PIN(t_21);
         uint32_t t_22 = result_6 - random_4; MASKC_PIN(t_22);
         uint32_t t_23 = t_22 & 0x7fffu; MASKC_PIN(t_23);
-        uint32_t random_5 = MASKC_SECRET(u16, fresh_0 + 10);
+        uint32_t random_5 = maskc_load_u16(fresh_0 + 20);
         uint32_t t_24 = t_19 + random_5; MASKC_PIN(t_24);
         uint32_t t_25 = t_24 & 0x7fffu; MASKC_PIN(t_25);
         uint32_t t_26 = t_23 - random_5; MASKC_PIN(t_26);
@@ -6628,23 +6682,23 @@ static MASKC_NOINLINE int cbd_sampler_c_fn(
         uint32_t t_28 = t_21; MASKC_PIN(t_28);
         uint32_t t_29 = t_25; MASKC_PIN(t_29);
         uint32_t t_30 = t_27; MASKC_PIN(t_30);
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 1u]) = (uint16_t)t_28;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 769u]) = (uint16_t)t_29;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 1537u]) = (uint16_t)t_30;
-        uint32_t result_7 = MASKC_SECRET(u16, &result_0[t_0 + 2u]);
-        uint32_t result_8 = MASKC_SECRET(u16, &result_0[t_0 + 770u]);
-        uint32_t result_9 = MASKC_SECRET(u16, &result_0[t_0 + 1538u]);
-        uint32_t random_6 = MASKC_SECRET(u16, fresh_0 + 12);
+        maskc_store_u16(&result_0[t_0 + 1u], t_28);
+        maskc_store_u16(&result_0[t_0 + 769u], t_29);
+        maskc_store_u16(&result_0[t_0 + 1537u], t_30);
+        uint32_t result_7 = maskc_load_u16(&result_0[t_0 + 2u]);
+        uint32_t result_8 = maskc_load_u16(&result_0[t_0 + 770u]);
+        uint32_t result_9 = maskc_load_u16(&result_0[t_0 + 1538u]);
+        uint32_t random_6 = maskc_load_u16(fresh_0 + 24);
         uint32_t t_31 = result_7 + random_6; MASKC_PIN(t_31);
         uint32_t t_32 = t_31 & 0x7fffu; MASKC_PIN(t_32);
         uint32_t t_33 = result_8 - random_6; MASKC_PIN(t_33);
         uint32_t t_34 = t_33 & 0x7fffu; MASKC_PIN(t_34);
-        uint32_t random_7 = MASKC_SECRET(u16, fresh_0 + 14);
+        uint32_t random_7 = maskc_load_u16(fresh_0 + 28);
         uint32_t t_35 = t_32 + random_7; MASKC_PIN(t_35);
         uint32_t t_36 = t_35 & 0x7fffu; MASKC_PIN(t_36);
         uint32_t t_37 = result_9 - random_7; MASKC_PIN(t_37);
         uint32_t t_38 = t_37 & 0x7fffu; MASKC_PIN(t_38);
-        uint32_t random_8 = MASKC_SECRET(u16, fresh_0 + 16);
+        uint32_t random_8 = maskc_load_u16(fresh_0 + 32);
         uint32_t t_39 = t_34 + random_8; MASKC_PIN(t_39);
         uint32_t t_40 = t_39 & 0x7fffu; MASKC_PIN(t_40);
         uint32_t t_41 = t_38 - random_8; MASKC_PIN(t_41);
@@ -6652,23 +6706,23 @@ static MASKC_NOINLINE int cbd_sampler_c_fn(
         uint32_t t_43 = t_36; MASKC_PIN(t_43);
         uint32_t t_44 = t_40; MASKC_PIN(t_44);
         uint32_t t_45 = t_42; MASKC_PIN(t_45);
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 2u]) = (uint16_t)t_43;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 770u]) = (uint16_t)t_44;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 1538u]) = (uint16_t)t_45;
-        uint32_t result_10 = MASKC_SECRET(u16, &result_0[t_0 + 3u]);
-        uint32_t result_11 = MASKC_SECRET(u16, &result_0[t_0 + 771u]);
-        uint32_t result_12 = MASKC_SECRET(u16, &result_0[t_0 + 1539u]);
-        uint32_t random_9 = MASKC_SECRET(u16, fresh_0 + 18);
+        maskc_store_u16(&result_0[t_0 + 2u], t_43);
+        maskc_store_u16(&result_0[t_0 + 770u], t_44);
+        maskc_store_u16(&result_0[t_0 + 1538u], t_45);
+        uint32_t result_10 = maskc_load_u16(&result_0[t_0 + 3u]);
+        uint32_t result_11 = maskc_load_u16(&result_0[t_0 + 771u]);
+        uint32_t result_12 = maskc_load_u16(&result_0[t_0 + 1539u]);
+        uint32_t random_9 = maskc_load_u16(fresh_0 + 36);
         uint32_t t_46 = result_10 + random_9; MASKC_PIN(t_46);
         uint32_t t_47 = t_46 & 0x7fffu; MASKC_PIN(t_47);
         uint32_t t_48 = result_11 - random_9; MASKC_PIN(t_48);
         uint32_t t_49 = t_48 & 0x7fffu; MASKC_PIN(t_49);
-        uint32_t random_10 = MASKC_SECRET(u16, fresh_0 + 20);
+        uint32_t random_10 = maskc_load_u16(fresh_0 + 40);
         uint32_t t_50 = t_47 + random_10; MASKC_PIN(t_50);
         uint32_t t_51 = t_50 & 0x7fffu; MASKC_PIN(t_51);
         uint32_t t_52 = result_12 - random_10; MASKC_PIN(t_52);
         uint32_t t_53 = t_52 & 0x7fffu; MASKC_PIN(t_53);
-        uint32_t random_11 = MASKC_SECRET(u16, fresh_0 + 22);
+        uint32_t random_11 = maskc_load_u16(fresh_0 + 44);
         uint32_t t_54 = t_49 + random_11; MASKC_PIN(t_54);
         uint32_t t_55 = t_54 & 0x7fffu; MASKC_PIN(t_55);
         uint32_t t_56 = t_53 - random_11; MASKC_PIN(t_56);
@@ -6676,16 +6730,16 @@ static MASKC_NOINLINE int cbd_sampler_c_fn(
         uint32_t t_58 = t_51; MASKC_PIN(t_58);
         uint32_t t_59 = t_55; MASKC_PIN(t_59);
         uint32_t t_60 = t_57; MASKC_PIN(t_60);
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 3u]) = (uint16_t)t_58;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 771u]) = (uint16_t)t_59;
-        MASKC_SET_SECRET(u16, &result_0[t_0 + 1539u]) = (uint16_t)t_60;
+        maskc_store_u16(&result_0[t_0 + 3u], t_58);
+        maskc_store_u16(&result_0[t_0 + 771u], t_59);
+        maskc_store_u16(&result_0[t_0 + 1539u], t_60);
     }
     return MASKC_OK;
 }
 
 int masked_cbd_binary(uint16_t result[3][256], const uint8_t coins[3][256], maskc_rng *rng)
 {
-    uint32_t random_words[928];
+    uint32_t random_words[1024];
     maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words), {NULL, NULL, NULL}};
     maskc_state maskc_the_state = MASKC_STATE(rng, maskc_the_pools);
     int maskc_the_status = MASKC_OK;
@@ -6700,7 +6754,7 @@ int masked_cbd_binary(uint16_t result[3][256], const uint8_t coins[3][256], mask
 int masked_cbd_prime(uint16_t result[3][256], const uint8_t coins[3][256], maskc_rng *rng)
 {
     uint32_t random_words[232];
-    uint16_t random_mod3329[2048];
+    uint32_t random_mod3329[1024];
     maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words), MASKC_POOL(random_mod3329)};
     maskc_state maskc_the_state = MASKC_STATE(rng, maskc_the_pools);
     int maskc_the_status = MASKC_OK;

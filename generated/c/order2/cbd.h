@@ -2,6 +2,7 @@
  *   maskc compile kem.cbd --order 2 --target c --strategy auto --leakage value
  *
  * Order 2, 3 shares. A probe sees the value of any word.
+ * The results of these were tested, not proved: binary, prime, sampler_a, sampler_b, sampler_c.
  * Every security claim was checked at this order.
  */
 #ifndef masked_cbd_cbd_INCLUDED
@@ -25,7 +26,7 @@ extern "C" {
  *   in    coins: secret [u8; 256], Boolean shares
  * Claim: MIMO-SNI at order 2. Any 2 share indices, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 21632 bytes by estimate, if optimised, and what `fill` needs.
+ * Stack: at most 22016 bytes by estimate, if optimised, and what `fill` needs.
  */
 int masked_cbd_binary(uint16_t result[3][256], const uint8_t coins[3][256], maskc_rng *rng);
 

@@ -2,6 +2,7 @@
  *   maskc compile arx.chacha20 --order 2 --target c --strategy auto --leakage value
  *
  * Order 2, 3 shares. A probe sees the value of any word.
+ * The results of these were tested, not proved: block.
  * Every security claim was checked at this order.
  */
 #ifndef masked_chacha20_chacha20_INCLUDED
@@ -27,7 +28,7 @@ extern "C" {
  *   in    nonce: public [u32; 3]
  * Claim: MIMO-SNI at order 2. Any 2 share indices, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 35200 bytes by estimate, if optimised, and what `fill` needs.
+ * Stack: at most 35616 bytes by estimate, if optimised, and what `fill` needs.
  */
 int masked_chacha20_block(
     uint32_t result[3][16],

@@ -2,6 +2,7 @@
  *   maskc compile arx.ksa --order 2 --target c --strategy auto --leakage value
  *
  * Order 2, 3 shares. A probe sees the value of any word.
+ * The results of these were tested, not proved: add, sub.
  * Every security claim was checked at this order.
  */
 #ifndef masked_ksa_ksa_INCLUDED
@@ -26,7 +27,7 @@ extern "C" {
  *   in    y: secret u32, Boolean shares
  * Claim: MIMO-SNI at order 2. Any 2 share indices, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 5152 bytes by estimate, if optimised, and what `fill` needs.
+ * Stack: at most 5216 bytes by estimate, if optimised, and what `fill` needs.
  */
 int masked_ksa_add(uint32_t result[3], const uint32_t x[3], const uint32_t y[3], maskc_rng *rng);
 
@@ -36,7 +37,7 @@ int masked_ksa_add(uint32_t result[3], const uint32_t x[3], const uint32_t y[3],
  *   in    y: secret u32, Boolean shares
  * Claim: MIMO-SNI at order 2. Any 2 share indices, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 5184 bytes by estimate, if optimised, and what `fill` needs.
+ * Stack: at most 5248 bytes by estimate, if optimised, and what `fill` needs.
  */
 int masked_ksa_sub(uint32_t result[3], const uint32_t x[3], const uint32_t y[3], maskc_rng *rng);
 

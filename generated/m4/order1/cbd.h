@@ -3,6 +3,7 @@
  *
  * Order 1, 2 shares. A probe sees any word, or both sides of an overwrite in a register, memory or
  *   the bus.
+ * The results of these were tested, not proved: binary, prime, sampler_a, sampler_b, sampler_c.
  * Every security claim was checked at this order.
  */
 #ifndef masked_cbd_cbd_INCLUDED
@@ -26,7 +27,7 @@ extern "C" {
  *   in    coins: secret [u8; 256], Boolean shares
  * Claim: MIMO-SNI at order 1. Any one share index, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 1576 bytes, and what `fill` needs.
+ * Stack: at most 2088 bytes, and what `fill` needs.
  */
 int masked_cbd_binary(uint16_t result[2][256], const uint8_t coins[2][256], maskc_rng *rng);
 
@@ -35,7 +36,7 @@ int masked_cbd_binary(uint16_t result[2][256], const uint8_t coins[2][256], mask
  *   in    coins: secret [u8; 256], Boolean shares
  * Claim: MIMO-SNI at order 1. Any one share index, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 2000 bytes, and what `fill` needs.
+ * Stack: at most 3024 bytes, and what `fill` needs.
  */
 int masked_cbd_prime(uint16_t result[2][256], const uint8_t coins[2][256], maskc_rng *rng);
 
@@ -44,7 +45,7 @@ int masked_cbd_prime(uint16_t result[2][256], const uint8_t coins[2][256], maskc
  *   in    bytes: secret [u8; 192], Boolean shares
  * Claim: MIMO-SNI at order 1. Any one share index, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 4408 bytes, and what `fill` needs.
+ * Stack: at most 3864 bytes, and what `fill` needs.
  */
 int masked_cbd_sampler_a(uint16_t result[2][768], const uint8_t bytes[2][192], maskc_rng *rng);
 
@@ -53,7 +54,7 @@ int masked_cbd_sampler_a(uint16_t result[2][768], const uint8_t bytes[2][192], m
  *   in    bytes: secret [u8; 192], Boolean shares
  * Claim: MIMO-SNI at order 1. Any one share index, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 4416 bytes, and what `fill` needs.
+ * Stack: at most 3872 bytes, and what `fill` needs.
  */
 int masked_cbd_sampler_b(uint16_t result[2][768], const uint8_t bytes[2][192], maskc_rng *rng);
 
@@ -62,7 +63,7 @@ int masked_cbd_sampler_b(uint16_t result[2][768], const uint8_t bytes[2][192], m
  *   in    bytes: secret [u8; 576], Boolean shares
  * Claim: MIMO-SNI at order 1. Any one share index, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 5288 bytes, and what `fill` needs.
+ * Stack: at most 4072 bytes, and what `fill` needs.
  */
 int masked_cbd_sampler_c(uint16_t result[2][768], const uint8_t bytes[2][576], maskc_rng *rng);
 

@@ -3,6 +3,7 @@
  *
  * Order 1, 2 shares. A probe sees any word, or both sides of an overwrite in a register, memory or
  *   the bus.
+ * The results of these were tested, not proved: block.
  * Every security claim was checked at this order.
  */
 #ifndef masked_chacha20_chacha20_INCLUDED
@@ -28,7 +29,7 @@ extern "C" {
  *   in    nonce: public [u32; 3]
  * Claim: MIMO-SNI at order 1. Any one share index, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 2384 bytes, and what `fill` needs.
+ * Stack: at most 2448 bytes, and what `fill` needs.
  */
 int masked_chacha20_block(
     uint32_t result[2][16],

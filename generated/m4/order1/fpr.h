@@ -3,9 +3,10 @@
  *
  * Order 1, 2 shares. A probe sees any word, or both sides of an overwrite in a register, memory or
  *   the bus.
+ * The results of these were tested, not proved: add, sub, mul, div, inv, sqrt.
  * Every security claim was checked at this order.
- *
- * Operands are zeros or normal numbers, and results must stay below 2^1024. A result below 2^-1022
+ */
+/* Operands are zeros or normal numbers, and results must stay below 2^1024. A result below 2^-1022
  * becomes a zero of the same sign; all others are correctly rounded.
  */
 #ifndef masked_fpr_fpr_INCLUDED
@@ -30,7 +31,7 @@ extern "C" {
  *   in    y: secret u64, Boolean shares
  * Claim: MIMO-SNI at order 1. Any one share index, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 720 bytes, and what `fill` needs.
+ * Stack: at most 800 bytes, and what `fill` needs.
  */
 int masked_fpr_add(uint64_t result[2], const uint64_t x[2], const uint64_t y[2], maskc_rng *rng);
 
@@ -40,7 +41,7 @@ int masked_fpr_add(uint64_t result[2], const uint64_t x[2], const uint64_t y[2],
  *   in    y: secret u64, Boolean shares
  * Claim: MIMO-SNI at order 1. Any one share index, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 720 bytes, and what `fill` needs.
+ * Stack: at most 800 bytes, and what `fill` needs.
  */
 int masked_fpr_sub(uint64_t result[2], const uint64_t x[2], const uint64_t y[2], maskc_rng *rng);
 
@@ -50,7 +51,7 @@ int masked_fpr_sub(uint64_t result[2], const uint64_t x[2], const uint64_t y[2],
  *   in    y: secret u64, Boolean shares
  * Claim: MIMO-SNI at order 1. Any one share index, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 648 bytes, and what `fill` needs.
+ * Stack: at most 696 bytes, and what `fill` needs.
  */
 int masked_fpr_mul(uint64_t result[2], const uint64_t x[2], const uint64_t y[2], maskc_rng *rng);
 
@@ -60,7 +61,7 @@ int masked_fpr_mul(uint64_t result[2], const uint64_t x[2], const uint64_t y[2],
  *   in    y: secret u64, Boolean shares
  * Claim: MIMO-SNI at order 1. Any one share index, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 3496 bytes, and what `fill` needs.
+ * Stack: at most 3512 bytes, and what `fill` needs.
  */
 int masked_fpr_div(uint64_t result[2], const uint64_t x[2], const uint64_t y[2], maskc_rng *rng);
 
@@ -69,7 +70,7 @@ int masked_fpr_div(uint64_t result[2], const uint64_t x[2], const uint64_t y[2],
  *   in    x: secret u64, Boolean shares
  * Claim: MIMO-SNI at order 1. Any one share index, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 3496 bytes, and what `fill` needs.
+ * Stack: at most 3504 bytes, and what `fill` needs.
  */
 int masked_fpr_inv(uint64_t result[2], const uint64_t x[2], maskc_rng *rng);
 
@@ -78,7 +79,7 @@ int masked_fpr_inv(uint64_t result[2], const uint64_t x[2], maskc_rng *rng);
  *   in    x: secret u64, Boolean shares
  * Claim: MIMO-SNI at order 1. Any one share index, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 3464 bytes, and what `fill` needs.
+ * Stack: at most 3472 bytes, and what `fill` needs.
  */
 int masked_fpr_sqrt(uint64_t result[2], const uint64_t x[2], maskc_rng *rng);
 

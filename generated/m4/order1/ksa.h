@@ -3,6 +3,7 @@
  *
  * Order 1, 2 shares. A probe sees any word, or both sides of an overwrite in a register, memory or
  *   the bus.
+ * The results of these were tested, not proved: add, sub.
  * Every security claim was checked at this order.
  */
 #ifndef masked_ksa_ksa_INCLUDED
@@ -27,7 +28,7 @@ extern "C" {
  *   in    y: secret u32, Boolean shares
  * Claim: MIMO-SNI at order 1. Any one share index, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 176 bytes, and what `fill` needs.
+ * Stack: at most 184 bytes, and what `fill` needs.
  */
 int masked_ksa_add(uint32_t result[2], const uint32_t x[2], const uint32_t y[2], maskc_rng *rng);
 
@@ -37,7 +38,7 @@ int masked_ksa_add(uint32_t result[2], const uint32_t x[2], const uint32_t y[2],
  *   in    y: secret u32, Boolean shares
  * Claim: MIMO-SNI at order 1. Any one share index, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 176 bytes, and what `fill` needs.
+ * Stack: at most 184 bytes, and what `fill` needs.
  */
 int masked_ksa_sub(uint32_t result[2], const uint32_t x[2], const uint32_t y[2], maskc_rng *rng);
 

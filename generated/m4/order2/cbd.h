@@ -3,6 +3,7 @@
  *
  * Order 2, 3 shares. A probe sees any word, or both sides of an overwrite in a register, memory or
  *   the bus.
+ * The results of these were tested, not proved: binary, prime, sampler_a, sampler_b, sampler_c.
  * Every security claim was checked at this order.
  */
 #ifndef masked_cbd_cbd_INCLUDED
@@ -26,7 +27,7 @@ extern "C" {
  *   in    coins: secret [u8; 256], Boolean shares
  * Claim: MIMO-SNI at order 2. Any 2 share indices, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 4376 bytes, and what `fill` needs.
+ * Stack: at most 2712 bytes, and what `fill` needs.
  */
 int masked_cbd_binary(uint16_t result[3][256], const uint8_t coins[3][256], maskc_rng *rng);
 

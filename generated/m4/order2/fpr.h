@@ -3,9 +3,10 @@
  *
  * Order 2, 3 shares. A probe sees any word, or both sides of an overwrite in a register, memory or
  *   the bus.
+ * The results of these were tested, not proved: add, sub, mul, div, inv, sqrt.
  * Every security claim was checked at this order.
- *
- * Operands are zeros or normal numbers, and results must stay below 2^1024. A result below 2^-1022
+ */
+/* Operands are zeros or normal numbers, and results must stay below 2^1024. A result below 2^-1022
  * becomes a zero of the same sign; all others are correctly rounded.
  */
 #ifndef masked_fpr_fpr_INCLUDED
@@ -30,7 +31,7 @@ extern "C" {
  *   in    y: secret u64, Boolean shares
  * Claim: MIMO-SNI at order 2. Any 2 share indices, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 1560 bytes, and what `fill` needs.
+ * Stack: at most 1856 bytes, and what `fill` needs.
  */
 int masked_fpr_add(uint64_t result[3], const uint64_t x[3], const uint64_t y[3], maskc_rng *rng);
 
@@ -40,7 +41,7 @@ int masked_fpr_add(uint64_t result[3], const uint64_t x[3], const uint64_t y[3],
  *   in    y: secret u64, Boolean shares
  * Claim: MIMO-SNI at order 2. Any 2 share indices, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 1560 bytes, and what `fill` needs.
+ * Stack: at most 1856 bytes, and what `fill` needs.
  */
 int masked_fpr_sub(uint64_t result[3], const uint64_t x[3], const uint64_t y[3], maskc_rng *rng);
 
@@ -50,7 +51,7 @@ int masked_fpr_sub(uint64_t result[3], const uint64_t x[3], const uint64_t y[3],
  *   in    y: secret u64, Boolean shares
  * Claim: MIMO-SNI at order 2. Any 2 share indices, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 1752 bytes, and what `fill` needs.
+ * Stack: at most 1928 bytes, and what `fill` needs.
  */
 int masked_fpr_mul(uint64_t result[3], const uint64_t x[3], const uint64_t y[3], maskc_rng *rng);
 

@@ -32,20 +32,20 @@ static uint64_t limb_mask(const maskc_sharing *how, size_t offset)
 static uint64_t load(const maskc_sharing *how, const uint8_t *at)
 {
     switch (limb_size(how)) {
-    case 1: return MASKC_SECRET(u8, at);
-    case 2: return MASKC_SECRET(u16, at);
-    case 4: return MASKC_SECRET(u32, at);
-    default: return MASKC_SECRET(u64, at);
+    case 1: return maskc_load_u8(at);
+    case 2: return maskc_load_u16(at);
+    case 4: return maskc_load_u32(at);
+    default: return maskc_load_u64(at);
     }
 }
 
 static void store(const maskc_sharing *how, uint8_t *at, uint64_t limb)
 {
     switch (limb_size(how)) {
-    case 1: MASKC_SET_SECRET(u8, at) = (uint8_t)limb; break;
-    case 2: MASKC_SET_SECRET(u16, at) = (uint16_t)limb; break;
-    case 4: MASKC_SET_SECRET(u32, at) = (uint32_t)limb; break;
-    default: MASKC_SET_SECRET(u64, at) = limb;
+    case 1: maskc_store_u8(at, (uint32_t)limb); break;
+    case 2: maskc_store_u16(at, (uint32_t)limb); break;
+    case 4: maskc_store_u32(at, (uint32_t)limb); break;
+    default: maskc_store_u64(at, limb);
     }
 }
 
@@ -76,7 +76,8 @@ typedef struct {
     size_t left;
 } batch;
 
-/* A uniform limb or residue. It asks `fill` for no more than `wanted` limbs at once. */
+/* A uniform limb or residue, from words that give no other. It asks `fill` for no more than
+ * `wanted` limbs at once. */
 static int draw(const maskc_sharing *how, batch *from, uint64_t *limb, size_t offset,
                 size_t wanted, maskc_rng *rng)
 {
@@ -133,6 +134,8 @@ WEAK int maskc_share(const maskc_sharing *how, void *shares, const void *plain, 
 {
     size_t bytes = count * how->size, at, offset;
     int status;
+    if (!count)
+        return MASKC_OK;
     for (at = 0; at < bytes; at += how->size)
         for (offset = 0; offset < how->size; offset += limb_size(how)) {
             uint64_t limb = load(how, (const uint8_t *)plain + at + offset);

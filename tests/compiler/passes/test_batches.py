@@ -5,6 +5,7 @@ import pytest
 
 from maskc.cli import api, execution
 from maskc.compiler import frontend
+from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.interpreter import Interpreter
 from maskc.compiler.ir.types import Private, Status
@@ -70,8 +71,14 @@ def rows(count):
 
 
 def is_batched(build, name):
-    functions = walk.reachable([api.export(build.machine, name).function])
-    return any(f.name.endswith("_shares_lanes") and "refresh" not in f.name for f in functions)
+    """But for the refreshes of its arguments, which stand at the export's first line."""
+    export = api.export(build.machine, name).function
+    calls = (s for f in walk.reachable([export]) for s in walk.statements(f.body))
+    return any(
+        s.function.name.endswith("_shares_lanes") and s.at.line != export.at.line
+        for s in calls
+        if isinstance(s, ir.Call)
+    )
 
 
 def test_independent_iterations_run_in_batches(build, runner):

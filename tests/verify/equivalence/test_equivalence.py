@@ -38,12 +38,13 @@ SIGNATURES = [
 
 @pytest.mark.parametrize(("op", "result", "operands"), SIGNATURES)
 def test_z3_terms_mean_what_the_interpreter_does(op, result, operands):
-    s = ir.Compute(op, (ir.Value(result),), tuple(map(ir.Value, operands)))
     reference = evaluator(op, result, operands[0], len(operands))
     for bits in itertools.product(*(range(scalar.modulus) for scalar in operands)):
         if op.value[:3] not in ("div", "rem") or bits[1]:
             terms = [z3.BitVecVal(b, t.width) for b, t in zip(bits, operands, strict=True)]
-            assert z3.simplify(solver.meaning(s, terms)).as_long() == reference(*bits), bits
+            assert z3.simplify(solver.meaning(op, result, terms)).as_long() == reference(*bits), (
+                bits
+            )
 
 
 @pytest.mark.parametrize(
@@ -128,8 +129,8 @@ ARRAY = "var y = x; for i in 0..100 { y[i] = CHANGE; } return y;"
         (sharewise("return x >> 1;", "x >> 1"), Status.REFUTED, "not"),
         (
             sharewise(ARRAY.replace("CHANGE", "~~x[i]"), "same(x)", "[u8; 100]"),
-            Status.TESTED,
-            "trials",
+            Status.CHECKED,
+            "equal",
         ),
         (
             sharewise(ARRAY.replace("CHANGE", "x[99 - i]"), "same(x)", "[u8; 100]"),

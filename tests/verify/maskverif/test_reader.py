@@ -120,7 +120,16 @@ def test_property_and_order_flags(tmp_path):
     assert "give --property" in maskc("verify", file).err
     flags = [["--order", "1"], [], ["--order", "3"], ["--order", "0"]]
     statuses = [maskc("verify", file, "--property", "probing", *f).status for f in flags]
-    assert statuses == [0, 1, 2, 2]
+    assert statuses == [0, 1, 1, 2]
+
+
+def test_an_impossible_command_costs_the_others_nothing(tmp_path):
+    commands = "noglitch Probing g\nnoglitch order 2 Probing g\nnoglitch SNI g\n"
+    text = "proc g: inputs: x[0:1] outputs: y[0:1] randoms: m;"
+    text += f" y[0] := x[0] + m; y[1] := x[1] + m; end\n{commands}"
+    status, out, _ = maskc("verify", save(tmp_path / "g.mv", text))
+    assert [line.split()[0] for line in out.splitlines()[1:4]] == ["checked", "refuted", "checked"]
+    assert status == 1
 
 
 def test_glitches_are_named_plainly(tmp_path):

@@ -139,7 +139,7 @@ gadget halve(x: secret arith u8) -> secret arith u8 is sharewise computes inexac
         ("reveal(share<0>(x))", Status.UNPROVEN),
         ("reveal(adder.sum_of_shares<8, 0, 1>(x))", Status.UNPROVEN),
         ("reveal(rounding.approx_shift<3329, 4, 2>(x as mod<3329>)) as u8", Status.UNPROVEN),
-        ("reveal(x >> 1)", Status.CHECKED),
+        ("reveal(x >> 1)", Status.TESTED),
     ],
 )
 def test_revealing_a_function_of_the_shares_is_unproven(build, body, expected):

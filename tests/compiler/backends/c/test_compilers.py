@@ -102,7 +102,7 @@ def test_a_recombination_leaves_its_branch_if_only_its_result_is_pinned(tmp_path
 )
 def test_unguarded_bytes_land_beside_another_share(tmp_path, files, old, new):
     leaky = {name: text.replace(old, new) for name, text in files.items()}
-    assert registers.mixing(registers.linked(tmp_path, leaky, "clang -O2", BYTES), 12)
+    assert registers.mixing(registers.linked(tmp_path, leaky, "gcc -Os", BYTES), 12)
 
 
 def write(folder, files):

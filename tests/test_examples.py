@@ -64,6 +64,7 @@ def test_our_examples(answers, target):
 @pytest.mark.parametrize("answers", [ksa, fpr_mul, tag_check, chacha20, cbd])
 def test_outside_examples(answers, target, order, vectors):
     leakage = Leakage.TRANSITION if target is Target.M4 else Leakage.VALUE
-    for strategy in Strategy if order else [Strategy.AUTO]:
-        path = vectors.parent / "examples" / f"{answers.__name__}.mask"
-        run(path, answers, Options(order, target, strategy, leakage))
+    # Over the orders, each example meets each strategy on each target.
+    strategy = list(Strategy)[(order + (target is Target.M4)) % len(Strategy)]
+    path = vectors.parent / "examples" / f"{answers.__name__}.mask"
+    run(path, answers, Options(order, target, strategy, leakage))

@@ -141,10 +141,10 @@ def test_a_file_of_the_last_release_for_other_shares_names_them():
 @pytest.mark.parametrize(
     ("spec", "file", "target", "shares", "digest"),
     [
-        ("kem.mlkem", "mlkem.c.1", "c", 2, "D0"),
-        ("kem.sable", "sable.plain", "c", 1, "D1"),
-        ("falcon.falcon", "falcon.plain", "c", 1, "D2"),
-        ("raccoon.raccoon", "raccoon.m4.1", "m4", 2, "D3"),
+        ("kem.mlkem", "mlkem.c.1", "c", 2, "d38d411a23456c39"),
+        ("kem.sable", "sable.plain", "c", 1, "b645dd8c6b32af2c"),
+        ("falcon.falcon", "falcon.plain", "c", 1, "df3004d870da576e"),
+        ("raccoon.raccoon", "raccoon.m4.1", "m4", 2, "76bba84aea920ba3"),
     ],
 )
 def test_shipped_keys_of_the_last_release_mean_what_they_did(spec, file, target, shares, digest):

@@ -83,7 +83,9 @@ def test_signatures_verify(level, d, target):
     signature = bytes(runner.call("sign", key, MESSAGE).value)
     assert SCHEMES[level, d].accepts(vk, MESSAGE, signature)
     assert runner.call("verify", vk, MESSAGE, signature).value == 1
-    assert not build(SPEC, d - 1, target, LEVEL=level).proof.failures
+    built = build(SPEC, d - 1, target, LEVEL=level)
+    # The whole chain takes minutes on 32 shares; test_chain.py has a small spec for that.
+    assert not (built.proof if d < 32 else built.prove(Prover(built.options))).failures
 
 
 @slow

@@ -213,6 +213,9 @@ def sample(
     args: list[Argument] = []
     for position, param in enumerate(function.params):
         style = generator.randrange(3 if param.secret else 8)
+        if isinstance(param, ir.Value) and number < 8 and not (param.secret or param in rows):
+            args.append(number % param.type.modulus)
+            continue
         if isinstance(param, ir.Value):
             args.append(
                 lengths[param] * rows[param] if param in rows else scalar(param.type, style)

@@ -53,20 +53,26 @@ class _Shape(NamedTuple):
 class Budget:
     questions: int
     """Left for z3. One that it cannot answer counts as many."""
+    known: dict[_Shape, bool] = field(default_factory=dict)
+    """Whether each shape so far is proved."""
     asked: set[_Shape] = field(default_factory=set)
 
 
-def compare(a: Term, b: Term, budget: Budget, hard: bool) -> Answer:
-    """Unless `hard`, only small questions go to z3."""
+def compare(a: Term, b: Term, budget: Budget, solve: bool, hard: bool) -> Answer:
+    """z3 is asked only with `solve`, and unless `hard` only about small cones."""
     shapes: list[_Shape] = []
     whole: set[_Shape] = set()
-    for cone in _cones(a, b):
+    for cone in islice(_cones(a, b), None if solve else 2):
         shape = _shape(cone, a, b)
-        if _agree(shape, _as_sum) or _agree(shape, _as_xor):
+        if shape not in budget.known:
+            budget.known[shape] = _agree(shape, _as_sum) or _agree(shape, _as_xor)
+        if budget.known[shape]:
             return Answer.EQUAL
         shapes.append(shape)
         below = {a, b, *(arg for term in cone for arg in term.args)}.difference(cone)
         whole |= set() if any(term.op for term in below) else {shape}
+    if not solve:
+        return Answer.UNKNOWN
     for shape in sorted(shapes, key=lambda shape: len(shape.nodes)):
         if len(shape.nodes) > _SOLVED_SIZES[hard] or _is_hard(shape) or budget.questions <= 0:
             # A cone that ends above the hard part shows nothing either way.
@@ -74,6 +80,7 @@ def compare(a: Term, b: Term, budget: Budget, hard: bool) -> Answer:
         answer = _solved(shape)
         if shape not in budget.asked:
             budget.asked.add(shape)
+            budget.known[shape] = answer is Answer.EQUAL
             budget.questions -= _UNANSWERED if answer is Answer.UNKNOWN else 1
         if answer is not Answer.DIFFERENT or shape in whole:
             return answer

@@ -158,8 +158,7 @@ class Table:
                 meet(probes, self.probes((old,))),
                 solve and (self._eager or not old.assuming),
             )
-            budget = self._budget if wanted else proofs.Budget(0)
-            answer = proofs.compare(new, old, budget, common is None or self.assuming)
+            answer = proofs.compare(new, old, self._budget, wanted, common is None or self.assuming)
             if answer is Answer.EQUAL:
                 return old
             self.misses += 1

@@ -1,0 +1,45 @@
+"""What the links say of sound builds."""
+
+import pytest
+
+from maskc.cli import api
+from maskc.compiler.options import Options, Target
+from maskc.verify.proof.findings import Status, Topic
+from tests.support.commands import save
+from tests.support.random_specs import random_spec
+
+
+def statuses(folder, text, order=1, target=Target.M4):
+    build = api.build(save(folder / "spec.mask", text), Options(order, target))
+    return {finding.topic: finding.status for finding in build.proof.findings}
+
+
+def test_a_circuit_is_proved_equal_to_its_spec(tmp_path):
+    text = "export fn f(a: secret u32, b: secret u32) -> secret u32 { return a & ~b ^ a >> 3; }"
+    found = statuses(tmp_path, text)
+    assert {Topic.MASKING, Topic.RESULTS, Topic.LOWERING, Topic.MACHINE} <= set(found)
+    assert set(found.values()) == {Status.CHECKED}
+
+
+def test_a_length_that_is_not_fixed_is_only_tested(tmp_path):
+    text = "export fn f(a: inout secret [u8]) { for i in 1..len(a) { a[i] &= a[i - 1]; } }"
+    found = statuses(tmp_path, text)
+    assert (found[Topic.RESULTS], found[Topic.LOWERING]) == (Status.TESTED, Status.CHECKED)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("target", Target)
+def test_rolled_loops_on_32_shares(tmp_path, target):
+    text = """export fn f(a: secret [mod<97>; 3], k: public mod<97>) -> public mod<97> {
+        var sum: mod<97> = 0;
+        for i in 0..3 { sum += k * a[i]; }
+        return reveal(sum * a[0]);
+    }"""
+    assert statuses(tmp_path, text, 31, target)[Topic.LOWERING] is Status.CHECKED
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("seed", "order", "target"), [(29, 3, "c"), (36, 2, "c"), (16, 2, "m4")])
+def test_values_that_hardly_vary_are_not_rejected(tmp_path, seed, order, target):
+    text = random_spec(seed, exports=1, lengths=(None, None, 3, 9, 40)).text
+    assert all(s.passes for s in statuses(tmp_path, text, order, Target(target)).values())

@@ -2,6 +2,7 @@
 
 EXTRAS = {
     "run": ("matplotlib", "scalib", "unicorn"),
+    "editor": ("lsprotocol", "pygls"),
     "cluster": ("dask", "distributed"),
 }
 

@@ -32,6 +32,7 @@ COMMANDS = {
     "bench": "measure cycles, randomness, stack and code size",
     "explain": "show how a function was masked, what it costs and what its proof rests on",
     "export": "write gadgets or functions in another verifier's language",
+    "lsp": "serve an editor with errors, definitions, completion and hovers",
 }
 
 _EXAMPLES = """

@@ -40,10 +40,14 @@ def display_path(file: Path) -> str:
     return f"./{file}" if str(file).startswith(_SHIPPED_PREFIX) else str(file)
 
 
-def source_text(path: str) -> str:
-    """The text of the file that a Location names."""
+def file_at(path: str) -> Path:
+    """The file that a Location names."""
     shipped = path.startswith(_SHIPPED_PREFIX)
-    file = SHIPPED / path.removeprefix(_SHIPPED_PREFIX) if shipped else Path(path)
+    return SHIPPED / path.removeprefix(_SHIPPED_PREFIX) if shipped else Path(path)
+
+
+def source_text(path: str) -> str:
+    file = file_at(path)
     try:
         if file.stat().st_size > limits.FILE_BYTES:
             raise InputError(

@@ -1,6 +1,7 @@
 """Finds and parses a spec and the modules that it uses."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +14,9 @@ from maskc.compiler.ir.source import InputError
 
 
 class Loader:
-    def __init__(self, include: tuple[Path, ...]) -> None:
+    def __init__(self, include: tuple[Path, ...], unsaved: Mapping[Path, str] = {}) -> None:
+        """`unsaved` has the text that an editor holds for a file."""
+        self._unsaved = unsaved
         self.loaded: list[Module] = []
         """Each after the modules that it uses."""
         self._shared: dict[Path, Module] = {}
@@ -22,7 +25,7 @@ class Loader:
 
     def spec(self, spec: str) -> Module:
         """`spec` is a path, or a shipped module's name."""
-        if os.path.isfile(spec):
+        if os.path.isfile(spec) or Path(spec) in self._unsaved:
             self._folders.insert(0, Path(spec).parent)
             return self._load(Path(spec))
         if os.path.isdir(spec) and spec not in sources.shipped_names():
@@ -44,7 +47,8 @@ class Loader:
 
     def _instance(self, file: Path) -> Module:
         path = sources.display_path(file)
-        text = sources.source_text(path)
+        text = self._unsaved.get(file.resolve())
+        text = sources.source_text(path) if text is None else text
         module = Module(
             file, sources.is_shipped(file), sources.original(text), parse_file(path, text)
         )

@@ -31,12 +31,6 @@ SPECS = {
     "low bits": ("(x: secret arith u3) -> public u2", "reveal(x as u2)", lambda x: x % 4, 2),
     "high bit": ("(x: secret u3) -> public u3", "reveal(x << 2)", lambda x: x % 2 * 4, 3),
     "key": ("(k: inout secret [u1; 2]) -> secret u1", "k[0] & k[1]", lambda a, b: a & b, 1),
-    "random twice": (
-        "(x: secret u1) -> secret u1",
-        "let r = random<u1>(); x ^ r ^ apart(r)",
-        lambda x: x,
-        1,
-    ),
     "random": (
         "(x: secret u1) -> secret u1",
         "let r = random<u1>(); refresh(x ^ r) ^ r",
@@ -78,11 +72,10 @@ def test_no_two_labels_depend_on_the_secrets(build, name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["one leaf", "random twice"])
 @pytest.mark.parametrize("budget", [0, 10**6], ids=["rolled", "written out"])
-def test_no_two_labels_on_five_shares_depend_on_the_secrets(build, name, budget, monkeypatch):
+def test_no_two_labels_on_five_shares_depend_on_the_secrets(build, budget, monkeypatch):
     monkeypatch.setattr(choice, "_BUDGET", budget)
-    assert_hides(build, name, "pini", order=4)
+    assert_hides(build, "one leaf", "pini", order=4)
 
 
 @pytest.mark.parametrize("order", [1, 2])

@@ -76,6 +76,10 @@ def test_sha2_and_hmac(name, order, target):
         assert bytes(macs.call(name, data, message).value) == hmac.digest(data, message, name)
 
 
+def test_bytes_that_c_moves_as_words_pass_the_chain():
+    assert not build("aes.aes", 1, "c").proof.failures
+
+
 def test_the_vectors_in_the_shipped_specs():
     result = maskc("test", SHIPPED, "--target", "plain")
     assert result.status == 0 and "example_vectors" in result.out

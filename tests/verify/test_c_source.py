@@ -9,10 +9,10 @@ from maskc.verify.proof.c import prove_c
 from tests.support.commands import save
 
 SPEC = """
-export fn f(a: secret [u8; 4], b: secret mod<13>, n: public u32) -> public u8 {
+export fn f(a: secret [u8], b: secret mod<13>, n: public [u32]) -> public u8 {
     var total: u8 = 0;
     for i in 0..4 {
-        if n == i as u32 { fail; }
+        if n[0] == i as u32 { fail; }
         total += reveal(a[i] & a[0] >> 1);
     }
     return total + reveal(b * b) as u8;
@@ -36,6 +36,7 @@ def passes(build, source):
         (r"MASKC_PIN\(\w+\);", ""),
         (r"MASKC_REVEAL32\(\w+\);", ""),
         (r" \^ ", " | "),
+        (r"_length > ", "_length < "),
         (r"maskc_wipe\(.*\);", ""),
         (r"if \(!\w+\) return \w+;", ""),
     ],

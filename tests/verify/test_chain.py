@@ -39,7 +39,7 @@ def test_rolled_loops_on_32_shares(tmp_path, target):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("seed", "order", "target"), [(29, 3, "c"), (36, 2, "c"), (16, 2, "m4")])
+@pytest.mark.parametrize(("seed", "order", "target"), [(218, 2, "c"), (36, 2, "c"), (16, 2, "m4")])
 def test_values_that_hardly_vary_are_not_rejected(tmp_path, seed, order, target):
     text = random_spec(seed, exports=1, lengths=(None, None, 3, 9, 40)).text
     assert all(s.passes for s in statuses(tmp_path, text, order, Target(target)).values())

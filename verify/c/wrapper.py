@@ -8,7 +8,7 @@ from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.abi import Access, Argument, Field
 from maskc.compiler.ir.types import Residue, Word, random_bytes, storage_bytes
 from maskc.verify.c.function import Globals
-from maskc.verify.c.operations import element_type, joined
+from maskc.verify.c.operations import element_type
 from maskc.verify.c.syntax import Cursor, Mismatch, Statement
 
 _MAX_BYTES = (1 << 31) - 1
@@ -42,12 +42,16 @@ class WrapperCheck:
         call = f"{unit.names[function]}({', '.join(self._passed)})"
         call = f"({_STATUS} = {call})" if function in unit.fallible else call
         run = f"MASKC_RUN((&{_STATE}), {call})"
-        if self._refusals:
-            refused, accepted = c.expect(f"if {joined('||', self._refusals)}").blocks
+        inner = c
+        for refusal in self._refusals:
+            refused, accepted = inner.expect(f"if {refusal}").blocks
             Cursor(refused).expect_only(f"({_STATUS} = MASKC_ERROR_INDEX)")
-            Cursor(accepted).expect_only(run)
-        else:
-            c.expect(run)
+            if inner is not c:
+                inner.expect_only()
+            inner = Cursor(accepted)
+        inner.expect(run)
+        if inner is not c:
+            inner.expect_only()
         for name in arrays.values():
             c.expect(f"maskc_wipe({name}, (sizeof {name}))")
         if self._zeroing:

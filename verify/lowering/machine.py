@@ -148,12 +148,15 @@ class Machine:
         wires, made = self._c.sources, self._made_from
         limbs = tuple(limb for limb in limbs if limb.constant is None)
         if operands and any(limb not in wires for limb in limbs):
-            mask = reduce(or_, (wires.get(limb) or made.get(limb, 0) for limb in operands))
+            mask = reduce(or_, map(self._sources, operands))
             made.update(dict.fromkeys(limbs, mask))
             inside_leaf = any(isinstance(p, Private) for p in self._words.probes(limbs) or ())
             covered = inside_leaf or mask.bit_count() < 2
             covered = covered or any(not mask & ~other for other in self._c.nodes)
             self._require(covered, "it joins wires that the graph keeps apart")
+
+    def _sources(self, limb: Term) -> int:
+        return self._c.sources.get(limb) or self._made_from.get(limb, 0)
 
     def _declare(self, buffer: ir.Buffer, frame: Frame) -> None:
         c, size = self._c, (buffer.length or 0) * storage_bytes(buffer.type)
@@ -201,7 +204,10 @@ class Machine:
             if term is None:
                 raise Mismatch("it reads what the graph has not written there", words.at)
             part = words.limb(Op.SHL, term, 8 * (start % 4))
-            limbs[start // 4] = words.limb(Op.XOR, limbs[start // 4], part)
+            before = limbs[start // 4]
+            limbs[start // 4] = joined = words.limb(Op.XOR, before, part)
+            if joined.constant is None:
+                self._made_from[joined] = self._sources(before) | self._sources(term)
         return tuple(limbs)
 
     def write(self, pointer: Pointer, limbs: Limbs, size: int, foreign: bool = False) -> None:
@@ -250,12 +256,7 @@ class Machine:
 
     def _load(self, s: ir.Load, frame: Frame) -> None:
         size = s.span * storage_bytes(s.place.buffer.type)
-        limbs = self.read(pointer := self.pointer(frame, s.place), size)
-        if isinstance(pointer.target, Storage) and s.result.secret:
-            self._made_from.update(
-                (x, self._c.bit(pointer.target)) for x in limbs if x.constant is None
-            )
-        self._define(frame, s.result, limbs)
+        self._define(frame, s.result, self.read(self.pointer(frame, s.place), size))
 
     def _store(self, s: ir.Store, frame: Frame) -> None:
         size = s.span * storage_bytes(s.place.buffer.type)

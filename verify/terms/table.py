@@ -143,7 +143,8 @@ class Table:
         # Terms that hardly vary agree on samples by chance, so samples say nothing about them.
         varies = bool(others) and np.unique(term.samples, return_counts=True)[1].max() <= _USUAL
         solve = varies or self._eager or self.probes(term.args) == UNSEEN
-        if found := self._equal(term, others, solve, assume=varies):
+        spare = self._eager and flat and not first  # Such as the top of a reduced product.
+        if found := self._equal(term, others, solve, assume=varies or spare):
             return found
         alike.append(term)
         return term

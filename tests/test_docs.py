@@ -85,7 +85,7 @@ def test_commands_run(command, scratch):
 
 def test_the_python_example(scratch):
     (code,) = blocks(ROOT / "docs/commands.md", "python")
-    exec(code, {})
+    exec(code, {"__name__": "__main__"})
     assert (scratch / "out/ksa.h").exists()
 
 

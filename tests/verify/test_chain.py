@@ -4,7 +4,10 @@ import pytest
 
 from maskc.cli import api
 from maskc.compiler.options import Options, Target
+from maskc.compiler.passes.expand.sharewise import Linearity
+from maskc.verify.execution.machine_ir import MachineRunner
 from maskc.verify.proof.findings import Status, Topic
+from tests.support.builds import built
 from tests.support.commands import save
 from tests.support.random_specs import random_spec
 
@@ -43,3 +46,22 @@ def test_rolled_loops_on_32_shares(tmp_path, target):
 def test_values_that_hardly_vary_are_not_rejected(tmp_path, seed, order, target):
     text = random_spec(seed, exports=1, lengths=(None, None, 3, 9, 40)).text
     assert all(s.passes for s in statuses(tmp_path, text, order, Target(target)).values())
+
+
+UPDATE = """
+export fn f(x: inout secret [u32; 64], key: secret [u32; 64], at: public [u8; 64]) is pini {
+    for i in 0..64 { x[i] ^= key[at[i]]; }
+}"""
+
+
+@pytest.mark.parametrize("order", [1, 4])
+def test_a_stop_leaves_whole_sharings(tmp_path, order):
+    build = built(tmp_path, UPDATE, order)
+    outcome = MachineRunner(build.machine).call("f", [1] * 64, [2] * 64, [0] * 63 + [64])
+    assert outcome.status and set(outcome["x"]) <= {1, 3} and not build.proof.failures
+
+
+def test_a_loop_that_updates_one_share_before_a_stop_is_rejected(tmp_path, monkeypatch):
+    monkeypatch.setattr(Linearity, "tears", lambda *_: False)
+    (failure, *_) = sorted(built(tmp_path, UPDATE).proof.failures, key=lambda f: f.topic.value)
+    assert failure.topic is Topic.LOWERING and "half updated" in failure.basis

@@ -128,7 +128,7 @@ def _cells(line: str) -> list[str]:
 
 
 def _numbers(cell: str) -> list[int]:
-    return [int(number.replace(",")) for number in cell.split("/")]
+    return [int(number.replace(",", "")) for number in cell.split("/")]
 
 
 def main() -> int:

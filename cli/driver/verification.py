@@ -21,7 +21,7 @@ from maskc.verify.maskverif import reader
 from maskc.verify.maskverif.peer import Peer
 from maskc.verify.proof import maskverif
 from maskc.verify.proof.effort import THOROUGH
-from maskc.verify.proof.findings import Finding
+from maskc.verify.proof.findings import Finding, Topic
 from maskc.verify.proof.prover import Prover
 
 _MV = ".mv"
@@ -137,7 +137,9 @@ def _spec(path: str, request: Request, executor: Executor) -> Verification:
     )
     prover = Prover(options, effort, executor, request.claim, request.probe, peer)
     findings = chain.check(built, chain.Inspection(prover, built.spec.checks, request.elf)).findings
-    examined = {finding.subject.partition("<")[0] for finding in findings}
+    # A refuted leaf's finding stands at its probe, so it is known by its name in this file.
+    own = (f for f in findings if f.topic is Topic.LEAF and f.at.path == built.sources[0])
+    examined = {finding.subject.partition("<")[0] for finding in own}
     places = {finding.at for finding in findings}
     left = (n for n, at in built.spec.gadgets.items() if at not in places and n not in examined)
     return Verification(path, findings, unexamined=tuple(left))

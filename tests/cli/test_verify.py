@@ -219,3 +219,10 @@ def test_sarif_has_what_github_needs(tmp_path):
         r["fullDescription"]["text"] and r["help"]["text"] for r in run["tool"]["driver"]["rules"]
     )
     assert "`}}`" in run["results"][0]["message"]["text"]
+
+
+def test_a_shipped_gadget_does_not_stand_in_for_its_namesake(tmp_path):
+    text = """gadget isw<T>(x: secret T) -> secret T is sni computes x { return x; }
+        export fn f(x: secret u8) -> secret u8 { return refresh(x); }"""
+    out = maskc("verify", save(tmp_path / "g.mask", text), "--format", "json").out
+    assert json.loads(out)["files"][0]["unexamined"] == ["isw"]

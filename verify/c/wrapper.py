@@ -42,16 +42,7 @@ class WrapperCheck:
         call = f"{unit.names[function]}({', '.join(self._passed)})"
         call = f"({_STATUS} = {call})" if function in unit.fallible else call
         run = f"MASKC_RUN((&{_STATE}), {call})"
-        inner = c
-        for refusal in self._refusals:
-            refused, accepted = inner.expect(f"if {refusal}").blocks
-            Cursor(refused).expect_only(f"({_STATUS} = MASKC_ERROR_INDEX)")
-            if inner is not c:
-                inner.expect_only()
-            inner = Cursor(accepted)
-        inner.expect(run)
-        if inner is not c:
-            inner.expect_only()
+        _expect_guarded(c, self._refusals, run)
         for name in arrays.values():
             c.expect(f"maskc_wipe({name}, (sizeof {name}))")
         if self._zeroing:
@@ -119,3 +110,14 @@ def _layout(declaration: str) -> tuple[int, int]:
     found = re.fullmatch(r"uint(\d+)_t \w+((?:\[\d+\])*)", declaration)
     size = int(found[1]) // 8 if found else 0
     return size, size * prod(map(int, re.findall(r"\d+", found[2] if found else "")))
+
+
+def _expect_guarded(c: Cursor, refusals: Sequence[str], run: str) -> None:
+    """One `if` for each refusal, with the rest in its `else`."""
+    if not refusals:
+        c.expect(run)
+        return
+    refused, accepted = c.expect(f"if {refusals[0]}").blocks
+    Cursor(refused).expect_only(f"({_STATUS} = MASKC_ERROR_INDEX)")
+    _expect_guarded(rest := Cursor(accepted), refusals[1:], run)
+    rest.expect_only()

@@ -21,6 +21,7 @@ from maskc.verify.machine.code import Routine, read
 from maskc.verify.machine.findings import Rejected, Rule, Site, Violation
 from maskc.verify.machine.firmware import compare
 from maskc.verify.machine.lockstep import Linkage, check_function
+from maskc.verify.machine.meaning import OPERATIONS
 from maskc.verify.machine.taint import Bench
 from maskc.verify.stages import problems
 
@@ -107,6 +108,10 @@ class _Checker:
         hints = self._codemap.functions[function]
         for at, problem in problems(function, Stage.MACHINE):
             return 0, [Violation(Rule.LABEL, Site(hints.symbol, at=at), problem)]
+        for s in walk.statements(function.body):
+            if isinstance(s, ir.Compute) and s.op not in OPERATIONS:
+                problem = f"`{s.op.value}` does not belong in the machine IR"
+                return 0, [Violation(Rule.LABEL, Site(hints.symbol, at=s.at), problem)]
         try:
             routine = Routine.load(self._image, hints.symbol, hints.lines)
             used = walk.read(function.body)

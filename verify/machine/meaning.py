@@ -17,7 +17,6 @@ _REMAINDERS = {Op.REMU: P.DIVU, Op.REMS: P.DIVS}
 _OTHERS = (Op.COPY, Op.OPAQUE, Op.NEG, Op.NOT, Op.MULADD, Op.ADD_LIMBS, Op.SUB_LIMBS)
 
 OPERATIONS = frozenset({*_DIRECT, *_SHIFTS, *_REMAINDERS, *_OTHERS})
-PUBLIC_ONLY = frozenset({Op.DIVU, Op.DIVS, *_REMAINDERS})
 
 
 def results(terms: Terms, op: Op, args: Sequence[Term]) -> list[Term]:

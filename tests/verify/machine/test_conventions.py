@@ -173,3 +173,11 @@ def test_a_share_that_is_left_for_a_callee():
     share = code.lines[last].text.split()[1].rstrip(",")
     (violation,) = code.spliced(last, last, [f"mov r11, {share}"]).violations()
     assert (violation.rule, violation.site.index) == (Rule.RESIDUE, call + 1)
+
+
+def test_an_operation_without_a_meaning_is_not_taken_for_a_copy():
+    code = doubling()
+    shift = next(s for s in code.function.body if isinstance(s, ir.Compute))
+    shift.op, shift.args = Op.POPCOUNT, shift.args[:1]
+    (violation,) = code.violations()
+    assert violation.rule is Rule.LABEL and "`popcount` does not belong" in violation.message

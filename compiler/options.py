@@ -49,6 +49,7 @@ class Leakage(Enum):
     VALUE = "value"
     TRANSITION = "transition"
     LATCH = "latch"
+    PIPELINE = "pipeline"
 
 
 _OF_TARGET = cast(Leakage, None)

@@ -24,6 +24,8 @@ _PROBES = {
     Leakage.TRANSITION: "any word, or both sides of an overwrite in a register, memory or the bus",
     Leakage.LATCH: "any word, or both sides of an overwrite in a register, memory, the bus or an "
     "operand latch",
+    Leakage.PIPELINE: "any word, or both sides of an overwrite in a register, memory, either bus, "
+    "a latch of the ALU or the flags",
 }
 _BANNER_WIDTH = 96
 

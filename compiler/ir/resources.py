@@ -1,11 +1,11 @@
-"""What is modelled to leak on the Cortex-M4: the one table for backend, checker and simulator."""
+"""What is modelled to leak: the one table for the backend, the checker and the simulator."""
 
 from enum import Enum
 
 from maskc.compiler.options import Leakage
 
 REGISTERS = (*(f"r{number}" for number in range(13)), "lr")
-"""The registers that may hold a secret. sp, pc and the flags are not modelled."""
+"""The registers that may hold a secret. sp and pc are not modelled."""
 
 
 class Resource(Enum):
@@ -16,19 +16,87 @@ class Resource(Enum):
     MEMORY = "memory"
     """Each byte."""
     BUS = "bus"
-    """One for loads and stores. It keeps the last datum moved, zero-extended."""
+    """One for loads and stores."""
     LATCH_A = "latch a"
-    """The first source register of the last data-processing instruction that had one, unshifted.
-    Immediates, accumulators, loads, stores and branches leave both latches as they are."""
     LATCH_B = "latch b"
-    """Likewise, the second source register."""
+    READ_BUS = "read bus"
+    WRITE_BUS = "write bus"
+    RESULT = "result latch"
+    FLAGS = "flags"
 
 
-_STORAGE = (Resource.REGISTER, Resource.MEMORY, Resource.BUS)
+class Route(Enum):
+    """The part that a value plays in an instruction. An immediate plays none."""
 
-TRANSITIONS: dict[Leakage, tuple[Resource, ...]] = {
-    Leakage.VALUE: (),
-    Leakage.TRANSITION: _STORAGE,
-    Leakage.LATCH: (*_STORAGE, Resource.LATCH_A, Resource.LATCH_B),
+    FIRST = "first"
+    SECOND = "second"
+    """The source registers of an operation on two values, unshifted."""
+    SOLE = "sole"
+    """The source register of a move, a shift by a constant, or another operation on one value."""
+    ADDEND = "addend"
+    """A further source register, such as the accumulator of a multiplication."""
+    RESULT = "result"
+    BY_PRODUCT = "by-product"
+    """What a comparison discards, or the upper half of a long product."""
+    ALL_FLAGS = "all flags"
+    SOME_FLAGS = "some flags"
+    LOADED = "loaded"
+    STORED = "stored"
+    """The datum, zero-extended."""
+    REPLACED = "replaced"
+    """The old content of a load's destination."""
+    WORD_READ = "word read"
+    WORD_WRITTEN = "word written"
+    """The aligned word around a narrow datum."""
+
+
+SURE, DOUBTFUL = True, False
+"""On a doubtful route a value may enter the place or leave it alone. So it must be able to follow
+what is there, and what comes next must be able to follow both: it may leak, and never clears."""
+
+Model = dict[Resource, dict[Route, bool]]
+"""The places whose transitions show, and the routes that lead to each. Any write reaches a
+register or memory."""
+
+_TRANSITION: Model = {
+    Resource.REGISTER: {},
+    Resource.MEMORY: {},
+    Resource.BUS: {Route.LOADED: SURE, Route.STORED: SURE},
 }
-"""The resources whose transitions each model shows."""
+_DATA = dict.fromkeys((Route.LOADED, Route.STORED), DOUBTFUL)
+_ANY_PORT = _DATA | dict.fromkeys((Route.SOLE, Route.ADDEND), DOUBTFUL)
+_READS = {Route.LOADED: SURE, Route.WORD_READ: DOUBTFUL}
+_WRITES = {Route.STORED: SURE, Route.WORD_WRITTEN: DOUBTFUL}
+
+TRANSITIONS: dict[Leakage, Model] = {
+    Leakage.VALUE: {},
+    Leakage.TRANSITION: _TRANSITION,
+    Leakage.LATCH: {
+        **_TRANSITION,
+        Resource.LATCH_A: {Route.FIRST: SURE, Route.SOLE: SURE},
+        Resource.LATCH_B: {Route.SECOND: SURE},
+    },
+    Leakage.PIPELINE: {
+        **_TRANSITION,
+        Resource.BUS: _READS | _WRITES,
+        Resource.LATCH_A: {Route.FIRST: SURE, **_ANY_PORT},
+        Resource.LATCH_B: {Route.SECOND: SURE, Route.REPLACED: DOUBTFUL, **_ANY_PORT},
+        Resource.READ_BUS: _READS,
+        Resource.WRITE_BUS: _WRITES,
+        Resource.RESULT: {Route.RESULT: SURE, Route.BY_PRODUCT: DOUBTFUL, **_DATA},
+        Resource.FLAGS: {Route.ALL_FLAGS: SURE, Route.SOME_FLAGS: DOUBTFUL},
+    },
+}
+
+PASSING = tuple(r for r in Resource if r not in (Resource.REGISTER, Resource.MEMORY))
+"""The places that values only pass through."""
+
+Reached = dict[Route, list[tuple[Resource, bool]]]
+
+
+def reached(model: Model) -> Reached:
+    """For each route, the places that it leads to, and whether surely."""
+    return {
+        route: [(place, routes[route]) for place, routes in model.items() if route in routes]
+        for route in Route
+    }

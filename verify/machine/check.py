@@ -70,7 +70,7 @@ class _Checker:
         self, machine: ir.Program, codemap: CodeMap, options: Options, image: Image
     ) -> None:
         self._codemap, self._image, self._shares = codemap, image, machine.shares
-        self._resources = TRANSITIONS[options.leakage] if options.hardened else ()
+        self._resources = TRANSITIONS[options.leakage] if options.hardened else {}
         self._reaches: dict[ir.Function, glue.Reach] = {}
         with_context: set[ir.Function] = set()
         for function in walk.functions(machine):

@@ -3,18 +3,16 @@
 from dataclasses import dataclass
 
 from maskc.compiler.ir.codemap import FAIL, WIPE
-from maskc.compiler.ir.resources import REGISTERS, Resource
+from maskc.compiler.ir.resources import PASSING, REGISTERS, Resource
 from maskc.verify.machine.findings import Rejected, Rule
 from maskc.verify.machine.memory import Memory
-from maskc.verify.machine.processor import BUS, Branch, Processor, State, describe
+from maskc.verify.machine.processor import Branch, Processor, State, describe
 from maskc.verify.machine.prover import equal
 from maskc.verify.machine.terms import Term
-from maskc.verify.thumb.model import LATCHES
 
 CARRIERS = {
     **dict.fromkeys(REGISTERS, Resource.REGISTER),
-    BUS: Resource.BUS,
-    **{latch.value: latch for latch in LATCHES},
+    **{place.value: place for place in PASSING},
 }
 """The places outside memory."""
 

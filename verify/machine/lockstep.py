@@ -15,7 +15,7 @@ from maskc.compiler.ir import walk
 from maskc.compiler.ir.abi import Access
 from maskc.compiler.ir.codemap import REGISTER_PARAMETERS, CodeMap, Home, Join, Point
 from maskc.compiler.ir.ops import signed
-from maskc.compiler.ir.resources import Resource
+from maskc.compiler.ir.resources import Model, Resource
 from maskc.compiler.ir.types import INDEX
 from maskc.verify.machine import joins
 from maskc.verify.machine.code import Routine
@@ -40,7 +40,7 @@ class Linkage:
 
     codemap: CodeMap
     symbols: dict[str, int]
-    resources: tuple[Resource, ...]
+    resources: Model
     shares: int
     exported: frozenset[ir.Function]
     with_context: frozenset[ir.Function]

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Protocol
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.codemap import Home
-from maskc.compiler.ir.resources import REGISTERS, Resource
+from maskc.compiler.ir.resources import REGISTERS, Model, Reached, Resource, Route, reached
 from maskc.verify.machine.code import Routine
 from maskc.verify.machine.findings import Rejected, Rule
 from maskc.verify.machine.ledger import Ledger
@@ -17,14 +17,16 @@ from maskc.verify.machine.prover import equal
 from maskc.verify.machine.terms import Term, Terms
 from maskc.verify.thumb.model import (
     FLAGS,
-    LATCHES,
     LOADED,
     NAMES,
     PC,
+    C,
     Effect,
     Primitive,
     Transfer,
+    V,
     registers,
+    sources,
 )
 
 Cell = tuple[ir.Buffer, int]
@@ -37,7 +39,7 @@ class State:
 
     index: int
     places: dict[Home, Term]
-    """sp, the other registers, the frame's spill slots, the bus and the latches."""
+    """sp, the other registers, the frame's spill slots, and the places that values pass."""
     flags: dict[int, Callable[[], Term]] = field(default_factory=dict)
     cells: dict[Cell, Term] = field(default_factory=dict)
     dirty: dict[ir.Buffer, int] = field(default_factory=dict)
@@ -70,7 +72,7 @@ class Processor:
     routine: Routine
     terms: Terms
     ledger: Ledger
-    resources: tuple[Resource, ...]
+    resources: Model
     storage: Storage
     named: Callable[[ir.Value], Term | None]
     """The term of an IR value, if the IR has got that far."""
@@ -93,12 +95,15 @@ class Processor:
         for transfer in effect.transfers:
             if loaded := self._transfer(state, transfer, before):
                 results.append((transfer.register, loaded))
-        target = None
+        target, written = None, []
         for position, (number, term) in enumerate(results):
             if number == PC:
                 target = term
             else:
-                self._write(state, NAMES[number], self._by_its_name(index, position, term))
+                written.append(self._by_its_name(index, position, term))
+                self._write(state, NAMES[number], written[-1])
+        if effect.operands and self._reached[Route.RESULT]:
+            self._show_results(state, effect, before, written)
         state.index += 1
         condition = terms.evaluate(effect.condition, read) if effect.condition else None
         return Branch(index, target, condition, effect.calls) if target else None
@@ -108,6 +113,50 @@ class Processor:
             old = state.places[place]
             self.ledger.demand_allowed(state.index, resource, describe(place), old, term)
         state.places[place] = term
+
+    @cached_property
+    def _reached(self) -> Reached:
+        return reached(self.resources)
+
+    @cached_property
+    def _doubt(self) -> Term:
+        """An unknown public bit."""
+        return self.terms.atom(False, 1)
+
+    def _either(self, a: Term, b: Term) -> Term:
+        """One of the two. It has the labels that both have."""
+        if not a.secret or a is b:
+            return b
+        return self.terms.apply(Primitive.SELECT, self._doubt, a, b) if b.secret else a
+
+    def _send(self, state: State, route: Route, term: Term) -> None:
+        for resource, sure in self._reached[route]:
+            if sure or term.secret:
+                old = state.places[resource.value]
+                self.put(state, resource, resource.value, term)
+                if not sure:
+                    state.places[resource.value] = self._either(old, term)
+
+    def _show_results(
+        self, state: State, effect: Effect, before: dict[int, Term], written: list[Term]
+    ) -> None:
+        result, *others = written or [self._doubt]
+        if effect.compared:
+            result = self.terms.evaluate(effect.compared, before.__getitem__)
+            self.ledger.demand_covered(state.index, "the comparison", result)
+        for other in others:  # It may come before the result, or after.
+            self._send(state, Route.BY_PRODUCT, other)
+        self._send(state, Route.BY_PRODUCT if effect.compared else Route.RESULT, result)
+        for other in others:
+            self._send(state, Route.BY_PRODUCT, other)
+        if flags := [number for number, _ in effect.writes if number in FLAGS]:
+            # The sign and the zero flag are functions of the result.
+            if any(term.secret for term in before.values()):
+                for flag in {C, V}.intersection(flags):
+                    result = self._either(result, state.flags[flag]())
+            self.ledger.demand_covered(state.index, "the flags", result)
+            whole = len(flags) == len(FLAGS)
+            self._send(state, Route.ALL_FLAGS if whole else Route.SOME_FLAGS, result)
 
     def rejection(self, index: int, rule: Rule, detail: str) -> Rejected:
         return Rejected(rule, self.routine.site(index), detail)
@@ -120,11 +169,9 @@ class Processor:
         return state.places[NAMES[number]]
 
     def _show_operands(self, state: State, effect: Effect, before: dict[int, Term]) -> None:
-        operands = [None if number is None else before[number] for number in effect.operands]
-        for latch, term in zip(LATCHES, operands, strict=False):
-            if term:
-                self.put(state, latch, latch.value, term)
-        present = [term for term in operands if term]
+        for route, number in sources(effect):
+            self._send(state, route, before[number])
+        present = [before[number] for number in effect.operands if number is not None]
         if len(present) == 2 and all(number in FLAGS for number, _ in effect.writes):
             compared = self.terms.apply(Primitive.SUB, *present)
             self.ledger.demand_covered(state.index, "the comparison", compared)
@@ -138,11 +185,13 @@ class Processor:
             raise self.rejection(state.index, Rule.TIMING, "its address may be secret")
         if transfer.store:
             value = terms.field(before[transfer.register], 0, size)
-            self.put(state, Resource.BUS, BUS, value)
+            self._send(state, Route.STORED, value)
             self.storage.store(state, address, size, value)
             return None
         value = self.storage.load(state, address, size)
-        self.put(state, Resource.BUS, BUS, value)
+        if replaced := state.places.get(NAMES[transfer.register]):
+            self._send(state, Route.REPLACED, replaced)
+        self._send(state, Route.LOADED, value)
         return terms.evaluate(transfer.result, {LOADED: value}.__getitem__)
 
     def _by_its_name(self, index: int, position: int, term: Term) -> Term:
@@ -168,7 +217,7 @@ class Processor:
 def describe(place: Home) -> str:
     if isinstance(place, int):
         return f"the stack word at sp+{place}"
-    return "the bus" if place == BUS else place
+    return f"the {place}" if place.endswith(("bus", "latch", "flags")) else place
 
 
 @cache

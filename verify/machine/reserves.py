@@ -2,17 +2,18 @@
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.codemap import CodeMap
+from maskc.compiler.ir.resources import PASSING
 from maskc.compiler.ir.types import INDEX
 from maskc.verify.machine.cursor import Cursor
 from maskc.verify.machine.findings import Rule
 from maskc.verify.machine.processor import BUS, State
 from maskc.verify.machine.terms import Term
 from maskc.verify.machine.values import Values
-from maskc.verify.thumb.model import LATCHES, Primitive
+from maskc.verify.thumb.model import Primitive
 
 CONTEXT = "r12"
 _COUNT = "lr"
-_PASSING = (BUS, *(latch.value for latch in LATCHES))
+_PASSING = tuple(place.value for place in PASSING)
 """The count passes through these."""
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from maskc.compiler.ir.resources import Resource
+from maskc.compiler.ir.resources import Model, Resource
 from maskc.verify.execution.image import Image
 from maskc.verify.machine.code import Routine, address_of
 from maskc.verify.machine.findings import Rejected, Rule, Site
@@ -65,9 +65,7 @@ class _Watched(Memory):
 class Bench:
     """A processor that runs only `routines`, and objects when one source replaces another."""
 
-    def __init__(
-        self, image: Image, routines: Sequence[Routine], resources: tuple[Resource, ...]
-    ) -> None:
+    def __init__(self, image: Image, routines: Sequence[Routine], resources: Model) -> None:
         self._image, self.resources = image, resources
         self.memory = _Watched(image)
         self.cpu = Simulator(self.memory)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import Enum
+from functools import cache
 
-from maskc.compiler.ir.resources import Resource
+from maskc.compiler.ir.resources import Resource, Route
 
 LATCHES = (Resource.LATCH_A, Resource.LATCH_B)
-"""In the order of Effect.operands."""
 WORD = 0xFFFFFFFF
 
 SP, LR, PC = 13, 14, 15
@@ -131,6 +131,8 @@ class Effect:
     condition: Expression | None = None
     """A bit. Nothing happens unless it is one."""
     calls: bool = False
+    compared: Expression | None = None
+    """The result that a comparison discards."""
 
     @property
     def target(self) -> Expression | None:
@@ -141,6 +143,16 @@ class Effect:
         """The one operation whose time depends on its operands."""
         divisions = (Primitive.DIVU, Primitive.DIVS)
         return any(isinstance(e, Apply) and e.primitive in divisions for _, e in self.writes)
+
+
+@cache
+def sources(effect: Effect) -> tuple[tuple[Route, int], ...]:
+    """The registers that go into the ALU, each with its route."""
+    ports = (Route.SOLE,) if len(effect.operands) == 1 else (Route.FIRST, Route.SECOND)
+    named = [(route, n) for route, n in zip(ports, effect.operands, strict=False) if n is not None]
+    read = (n for _, e in effect.writes for n in registers(e) if effect.operands and n not in FLAGS)
+    others = [n for n in dict.fromkeys(read) if n not in effect.operands[:2]]
+    return (*named, *((Route.ADDEND, n) for n in others))
 
 
 @dataclass(frozen=True, slots=True)

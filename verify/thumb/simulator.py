@@ -1,18 +1,26 @@
 """Runs many traces at once along one path, and reports each change to a modelled resource."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Protocol
 
-from maskc.compiler.ir.resources import REGISTERS, Resource
+from maskc.compiler.ir.resources import (
+    PASSING,
+    REGISTERS,
+    TRANSITIONS,
+    Model,
+    Resource,
+    Route,
+    reached,
+)
+from maskc.compiler.options import Leakage
 from maskc.verify.thumb.arithmetic import FUNCTIONS, Lanes, Words, compiled
 from maskc.verify.thumb.decode import LONGEST_BLOCK, decode_block
 from maskc.verify.thumb.memory import Memory
 from maskc.verify.thumb.model import (
     FLAGS,
-    LATCHES,
     LOADED,
     LR,
     NAMES,
@@ -23,6 +31,7 @@ from maskc.verify.thumb.model import (
     Instruction,
     Primitive,
     Transfer,
+    sources,
 )
 
 _MODELLED = frozenset({*(NUMBERS[name] for name in REGISTERS), *range(S0, len(NAMES))})
@@ -60,7 +69,10 @@ class _Step:
     in_lockstep: bool
     """All traces must agree on the condition. Arithmetic under IT takes as long either way."""
     divides: bool
-    latched: tuple[tuple[Resource, int], ...]
+    sources: tuple[tuple[Route, int], ...]
+    computes: bool
+    """It uses the ALU."""
+    compared: _Formula | None
     writes: tuple[tuple[int, _Formula], ...]
     flags: tuple[tuple[int, _Formula], ...]
     transfers: tuple[tuple[Transfer, _Formula, _Formula], ...]
@@ -80,10 +92,18 @@ class Simulator:
         """What runs when execution passes an address without having branched there."""
         self.instructions: dict[int, Instruction] = {}
         self._steps: dict[int, _Step] = {}
-        self.held: dict[Resource, Lanes] = dict.fromkeys((Resource.BUS, *LATCHES), 0)
-        """The bus and the latches."""
+        self.held: dict[Resource, Lanes] = dict.fromkeys(PASSING, 0)
+        """What last came by a sure route."""
+        self._passed: dict[Resource, dict[Route, Lanes]] = {place: {} for place in PASSING}
+        """What has come by each doubtful route since. A core takes a route always or never, so
+        these are all that the place can hold."""
+        self.follow(TRANSITIONS[Leakage.LATCH])
         self._pending: dict[int, Callable[[], Lanes]] = {}
         """Flags are worked out when they are read, since most never are."""
+
+    def follow(self, model: Model) -> None:
+        """Reports the changes that the model has, beside those of registers and memory."""
+        self._reached = reached(model)
 
     def run(self, until: int, limit: int) -> bool:
         """Whether execution reached `until` before `traced` reached `limit`."""
@@ -133,13 +153,15 @@ class Simulator:
     def _execute(self, step: _Step) -> int | None:
         """Gives the target if the instruction branches."""
         if step.divides:
-            for _, number in step.latched:
+            for _, number in step.sources:
                 self.uniform(self.registers[number], "division")
-        for latch, number in step.latched:
-            self._hold(latch, self.registers[number])
+        for route, number in step.sources:
+            self._send(route, self.registers[number])
         results = [(number, self._evaluate(formula)) for number, formula in step.writes]
         flags = [(n, partial(f, *map(self.read, inputs))) for n, (f, inputs) in step.flags]
         self._pending.update(flags)
+        if step.computes and self._reached[Route.RESULT]:
+            self._show_results(step, [value for _, value in results])
         for transfer, address, result in step.transfers:
             if (loaded := self._transfer(transfer, address, result)) is not None:
                 results.append((transfer.register, loaded))
@@ -154,10 +176,24 @@ class Simulator:
     def _execute_in_some(self, step: _Step, condition: Lanes) -> None:
         choose = partial(FUNCTIONS[Primitive.SELECT], condition)
         results = [(n, self._evaluate(formula)) for n, formula in (*step.writes, *step.flags)]
-        for latch, number in step.latched:
-            self._hold(latch, choose(self.registers[number], self.held[latch]))
+        for route, number in step.sources:
+            for place, sure in self._reached[route]:
+                self._enter(place, route, sure, choose(self.registers[number], self.held[place]))
         for number, value in results:
             self._write(number, choose(value, self.read(number)))
+
+    def _show_results(self, step: _Step, results: list[Lanes]) -> None:
+        if step.compared:
+            results = [self._evaluate(step.compared)]
+            self._send(Route.BY_PRODUCT, results[0])
+        else:
+            self._send(Route.RESULT, results[0], Route.BY_PRODUCT, results[1:])
+        if step.flags:
+            bits = sum(self.read(number) << number - FLAGS[0] for number, _ in step.flags)
+            if self.observer and not isinstance(bits, int):
+                self.observer.computed(bits, results)
+            whole = len(step.flags) == len(FLAGS)
+            self._send(Route.ALL_FLAGS if whole else Route.SOME_FLAGS, bits)
 
     def _evaluate(self, formula: _Formula) -> Lanes:
         function, inputs = formula
@@ -171,24 +207,44 @@ class Simulator:
         address, size = self.uniform(self._evaluate(where), "address"), transfer.size
         old = self.memory.read(address, size)
         if not transfer.store:
-            self._hold(Resource.BUS, old)
+            self._send(Route.REPLACED, self.registers[transfer.register])
+            self._send(Route.LOADED, old, Route.WORD_READ, self._around(address, size))
             self.registers[LOADED] = old
             return self._evaluate(result)
         new = self.registers[transfer.register]
         new = new if size == 4 else new & (1 << 8 * size) - 1
-        self._hold(Resource.BUS, new)
-        self._show(Resource.MEMORY, old, new)
         self.memory.write(address, new, size)
+        self._send(Route.STORED, new, Route.WORD_WRITTEN, self._around(address, size))
+        self._show(Resource.MEMORY, old, new)
         return None
+
+    def _around(self, address: int, size: int) -> list[Lanes]:
+        narrow = size < 4 and self._reached[Route.WORD_READ]
+        return [self.memory.read(address & ~3)] if narrow else []
 
     def _write(self, number: int, value: Lanes) -> None:
         if number in _MODELLED:
             self._show(Resource.REGISTER, self.registers[number], value)
         self.registers[number] = value
 
-    def _hold(self, resource: Resource, value: Lanes) -> None:
-        self._show(resource, self.held[resource], value)
-        self.held[resource] = value
+    def _send(
+        self, route: Route, value: Lanes, by: Route = Route.RESULT, instead: Sequence[Lanes] = ()
+    ) -> None:
+        """What is `instead` may take the value's place: it follows the old, and the next it."""
+        others = [(by, other) for other in instead]
+        for way, lanes in (*others, (route, value), *others):
+            for place, sure in self._reached[way]:
+                self._enter(place, way, sure, lanes)
+
+    def _enter(self, place: Resource, route: Route, sure: bool, value: Lanes) -> None:
+        passed = self._passed[place]
+        for old in {id(old): old for old in (self.held[place], *passed.values())}.values():
+            self._show(place, old, value)
+        if sure:
+            self.held[place] = value
+            passed.clear()
+        else:
+            passed[route] = value
 
     def _show(self, resource: Resource, old: Lanes, new: Lanes) -> None:
         if self.observer and not (isinstance(old, int) and isinstance(new, int)):
@@ -210,13 +266,14 @@ def _compile(instruction: Instruction) -> _Step:
     writes: dict[bool, list[tuple[int, Expression]]] = {True: [], False: []}
     for number, expression in effect.writes:
         writes[number in FLAGS].append((number, expression))
-    latched = zip(LATCHES, effect.operands, strict=False)
     return _Step(
         instruction.end,
         compiled(effect.condition) if effect.condition else None,
         bool(effect.transfers) or effect.divides or effect.target is not None,
         effect.divides,
-        tuple((latch, number) for latch, number in latched if number is not None),
+        sources(effect),
+        bool(effect.operands),
+        compiled(effect.compared) if effect.compared else None,
         tuple((number, compiled(expression)) for number, expression in writes[False]),
         tuple((number, compiled(expression)) for number, expression in writes[True]),
         tuple((t, compiled(t.address), compiled(t.result)) for t in effect.transfers),

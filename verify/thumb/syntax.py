@@ -95,6 +95,11 @@ def _inputs(operands: list[Expression]) -> tuple[int | None, ...]:
     return tuple(next(iter(registers(operand)), None) for operand in operands)
 
 
+def _without_immediates(operands: list[Expression]) -> tuple[int | None, ...]:
+    """An amount or a field's position steers the operation, and is no operand of it."""
+    return tuple(number for number in _inputs(operands) if number is not None) or (None,)
+
+
 def _branch(name: str, parts: list[str]) -> Effect | None:
     condition = table.CONDITIONS.get(name[1:]) if name[0] == "b" else None
     if name in ("cbz", "cbnz"):
@@ -125,13 +130,15 @@ def _data_processing(name: str, parts: list[str]) -> Effect | None:
             result, inputs = table.LOGIC.get(name, table.LOGIC["mov"])(a, b), _inputs([b])
         elif name in table.SHIFTS:
             result, carry = _shift(name, a, b)
+            inputs = _without_immediates([a, b])
         else:
             result = table.LOGIC[name](a, b)
         if name not in table.SHIFTS and isinstance(b, Literal) and _is_rotated(b.bits):
             carry = Literal(b.bits >> 31)
         flags = table.sign_and_zero(result) | ({} if carry is None else {C: carry})
     writes = [] if compares else [(NUMBERS[parts[0]], result)]
-    return Effect((*writes, *(flags.items() if sets_flags else ())), operands=inputs)
+    writes += flags.items() if sets_flags else ()
+    return Effect(tuple(writes), operands=inputs, compared=result if compares else None)
 
 
 def _shift(name: str, a: Expression, amount: Expression) -> tuple[Expression, Expression]:
@@ -156,10 +163,11 @@ def _special(name: str, parts: list[str]) -> Effect | None:
     target = NUMBERS[parts[0]]
     if "bf" in name and sum(o.bits for o in operands if isinstance(o, Literal)) > 32:
         return None
+    inputs = _without_immediates(operands[1:])
     if name in table.PLAIN:
-        return Effect(((target, table.PLAIN[name](*operands[1:])),), operands=_inputs(operands[1:]))
+        return Effect(((target, table.PLAIN[name](*operands[1:])),), operands=inputs)
     if name in table.UPDATES:
-        return Effect(((target, table.UPDATES[name](*operands)),), operands=_inputs(operands[1:]))
+        return Effect(((target, table.UPDATES[name](*operands)),), operands=inputs)
     low, high = table.LONG[name](*operands)
     return Effect(((target, low), (NUMBERS[parts[1]], high)), operands=_inputs(operands[2:]))
 

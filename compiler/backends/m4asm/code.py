@@ -43,6 +43,8 @@ OPAQUE = frozenset({"call", "reserve", "check"})
 BARRIERS = OPAQUE | {"fence"}
 SHIFTS = frozenset({"lsl", "lsr", "asr", "ror"})
 COMMUTATIVE = frozenset({"add", "adds", "adc", "adcs", "and", "orr", "eor", "mul"})
+SETS_FLAGS = frozenset({"adds", "adcs", "subs", "sbcs", "cmp"})
+READS_FLAGS = frozenset({"adc", "adcs", "sbc", "sbcs"})
 TIED = frozenset({"umaal", "umlal"})
 """Their results replace their first operands."""
 
@@ -137,6 +139,10 @@ class Placed:
     pool: int = 0
     args: tuple[Virtual, ...] = ()
     """Of a call. On tenancies, `ins` has that of each, or SP if it is in no register."""
+    word: int = PUBLIC
+    """Of a narrow access to a public datum: the tag of the word around it."""
+    keeps_flags: bool = False
+    """It must not take the short encoding that sets them."""
 
     @property
     def tag(self) -> int:

@@ -5,10 +5,13 @@ The context lies in the entry's frame, with pool 0 right above it. runtime/m4.S 
 
 import re
 from dataclasses import dataclass, field
+from functools import cache
 
+from maskc.compiler.backends.m4asm.places import Places
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.codemap import Pool
+from maskc.compiler.ir.resources import TRANSITIONS
 from maskc.compiler.options import Leakage, Options
 
 FAILURE, RNG, FLOOR, POOLS = 0, 4, 8, 12
@@ -27,8 +30,8 @@ class Shared:
     _contents: dict[object, str] = field(default_factory=dict)
 
     @property
-    def latches(self) -> bool:
-        return self.options.hardened and self.options.leakage is Leakage.LATCH
+    def places(self) -> Places:
+        return _places(self.options.leakage if self.options.hardened else Leakage.VALUE)
 
     @property
     def context_size(self) -> int:
@@ -40,6 +43,11 @@ class Shared:
             symbol = _symbol("t", len(self._contents), buffer.name)
             self.tables[buffer] = self._contents.setdefault((buffer.type, buffer.table), symbol)
         return self.tables[buffer]
+
+
+@cache
+def _places(leakage: Leakage) -> Places:
+    return Places(TRANSITIONS[leakage])
 
 
 def _symbol(kind: str, number: int, name: str) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from maskc.compiler.backends.m4asm.allocate import Frame, Liveness, allocate
 from maskc.compiler.backends.m4asm.code import MAX_OFFSET
 from maskc.compiler.backends.m4asm.context import Shared
-from maskc.compiler.backends.m4asm.harden import harden
+from maskc.compiler.backends.m4asm.harden import Crowded, harden
 from maskc.compiler.backends.m4asm.optimise import optimise
 from maskc.compiler.backends.m4asm.schedule import schedule
 from maskc.compiler.backends.m4asm.select import Locals, Lowered, lower, place_locals
@@ -32,21 +32,26 @@ class Compiled:
 def compile_function(function: ir.Function, shared: Shared) -> Compiled:
     """The frame's size is known only after allocation. So this guesses how much of the buffers an
     offset from sp will reach beyond the spill slots, and starts again if that was too much. If even
-    slots are out of reach, a scratch register is set aside."""
+    slots are out of reach, or a clear finds no register to work with, one is set aside."""
     hardened, local = shared.options.hardened, place_locals(function, shared.options)
-    reach, scratch = _first_guess(function), shared.latches
+    reach, scratch = _first_guess(function), False
     while True:
         lowered = lower(function, shared, local, reach)
-        optimise(lowered)
-        schedule(lowered.blocks)
-        live, frame = allocate(lowered, local, hardened, scratch)
-        if scratch or frame.in_reach(lowered.blocks):
-            break
-        reach = min(reach, MAX_OFFSET - frame.buffers) - _SLACK
-        scratch = reach < 0
-    if hardened:
-        harden(lowered.blocks, frame, local, shared.latches, function.sealed)
-    return _write(function, shared, local, lowered, live, frame)
+        optimise(lowered, shared.places)
+        schedule(lowered.blocks, shared.places)
+        live, frame = allocate(lowered, local, shared.places, scratch)
+        if not scratch and not frame.in_reach(lowered.blocks):
+            reach = min(reach, MAX_OFFSET - frame.buffers) - _SLACK
+            scratch = reach < 0
+            continue
+        try:
+            if hardened:
+                harden(lowered.blocks, frame, local, shared.places, function.sealed)
+        except Crowded:
+            assert not scratch
+            scratch = True
+        else:
+            return _write(function, shared, local, lowered, live, frame)
 
 
 def _first_guess(function: ir.Function) -> int:

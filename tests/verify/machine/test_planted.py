@@ -2,6 +2,7 @@
 
 import pytest
 
+from maskc.compiler.ir import resources
 from maskc.compiler.ir.resources import Resource
 from maskc.compiler.options import Leakage
 from maskc.verify.leakage.recorder import Model
@@ -28,7 +29,9 @@ def test_the_code_without_a_flaw_passes_both():
 
 
 def test_every_modelled_resource_has_a_planted_leak():
-    assert [resource for resource, _, _ in TRANSITIONS] == list(Resource)
+    assert [resource for resource, _, _ in TRANSITIONS] == list(
+        resources.TRANSITIONS[Leakage.LATCH]
+    )
 
 
 @pytest.mark.parametrize(("resource", "texts", "culprit"), TRANSITIONS)

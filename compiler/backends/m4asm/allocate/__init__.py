@@ -15,6 +15,7 @@ from maskc.compiler.backends.m4asm.allocate.polish import polish
 from maskc.compiler.backends.m4asm.allocate.registers import assign_registers
 from maskc.compiler.backends.m4asm.allocate.spills import plan_spills
 from maskc.compiler.backends.m4asm.code import SCRATCH
+from maskc.compiler.backends.m4asm.places import Places
 from maskc.compiler.backends.m4asm.select import Locals, Lowered
 from maskc.compiler.ir.resources import REGISTERS
 
@@ -22,7 +23,7 @@ __all__ = ["Frame", "Liveness", "allocate"]
 
 
 def allocate(
-    lowered: Lowered, local: Locals, hardened: bool, scratch: bool
+    lowered: Lowered, local: Locals, places: Places, scratch: bool
 ) -> tuple[Liveness, Frame]:
     """With `scratch`, that register is left alone."""
     blocks, parameters = lowered.blocks, lowered.blocks[0].entry
@@ -36,4 +37,4 @@ def allocate(
     assign_registers(blocks, parameters, usable)
     for block in blocks:
         polish(block)
-    return live, lay_out(blocks, local, [lowered.context] if checks else [], hardened)
+    return live, lay_out(blocks, local, [lowered.context] if checks else [], places.hardened)

@@ -5,24 +5,26 @@ Scheduling and allocation only try to make such places rare; this stage alone re
 sealing   what a sealed function inherits
 stack     the frame's memory
 latches   an order of operands that needs fewer clears
-clears    the registers, the bus and the latches, by the tags that `carriers` follows
-pairs     two clears in one instruction
+clears    the registers, buses, latches and flags, by the tags that `carriers` follows
 """
 
 from maskc.compiler.backends.m4asm.allocate.frame import Frame
 from maskc.compiler.backends.m4asm.code import Block
-from maskc.compiler.backends.m4asm.harden.clears import clear_carriers
+from maskc.compiler.backends.m4asm.harden.clears import Crowded, clear_carriers
 from maskc.compiler.backends.m4asm.harden.latches import orient_operands
 from maskc.compiler.backends.m4asm.harden.sealing import seal
 from maskc.compiler.backends.m4asm.harden.stack import clear_private_slots, wipe_frame
+from maskc.compiler.backends.m4asm.places import Places
 from maskc.compiler.backends.m4asm.select import Locals
 
+__all__ = ["Crowded", "harden"]
 
-def harden(blocks: list[Block], frame: Frame, local: Locals, latches: bool, sealed: bool) -> None:
+
+def harden(blocks: list[Block], frame: Frame, local: Locals, places: Places, sealed: bool) -> None:
     if sealed:
-        seal(blocks[0], frame)
+        seal(blocks[0], frame, places)
     clear_private_slots(blocks, frame)
     wipe_frame(blocks[-1], frame, local)
-    for block in blocks if latches else ():
-        orient_operands(block)
-    clear_carriers(blocks, frame, latches)
+    for block in blocks if places.latches else ():
+        orient_operands(block, places)
+    clear_carriers(blocks, frame, places)

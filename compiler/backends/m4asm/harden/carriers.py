@@ -1,38 +1,26 @@
-"""The tags that the registers, the bus and the latches carry: what each instruction does to them,
-and what they are on entry to each block."""
+"""The tags that the registers and the other places carry on entry to each block."""
 
 from maskc.compiler.backends.m4asm.code import (
-    ACCESSES,
     MIXED,
     PUBLIC,
-    SP,
     Block,
     Placed,
     clash,
     loops,
     successors,
 )
-
-BUS, LATCH_A, LATCH_B = SP + 1, SP + 2, SP + 3
-LATCHES = (LATCH_A, LATCH_B)
-CARRIERS = range(LATCH_B + 1)
-Tags = list[int]
-"""For each register, sp, the bus and the two latches."""
+from maskc.compiler.backends.m4asm.places import CARRIERS, PASSED, Passage, Places, Tags, send
 
 
-def step(placed: Placed, tags: Tags, latches: bool) -> None:
+def step(placed: Placed, tags: Tags, passages: list[Passage]) -> None:
     op = placed.op
-    if op in ACCESSES:
-        tags[BUS] = placed.tag
-    elif op == "call":
+    if op == "call":
         tags[:] = [PUBLIC] * len(CARRIERS)
     elif op == "reserve":
-        tags[BUS] = tags[LATCH_A] = tags[LATCH_B] = PUBLIC
+        tags[PASSED[0] :] = [PUBLIC] * len(PASSED)
     elif op == "check":
         tags[:] = [_merge(PUBLIC, old) for old in tags]
-    elif latches:
-        for latch, register in zip(LATCHES, placed.ins, strict=False):
-            tags[latch] = tags[register]
+    send(passages, tags)
     for number, register in enumerate(placed.outs):
         tags[register] = placed.data[number].tag if number < len(placed.data) else PUBLIC
 
@@ -43,12 +31,12 @@ def before_loops(blocks: list[Block]) -> dict[Block, list[int]]:
     early = {}
     for head, body in loops(blocks).items():
         written = {out for block in body for placed in block.code for out in placed.outs}
-        early[head.sources[0]] = [*sorted(written - set(head.entry.values())), BUS, *LATCHES]
+        early[head.sources[0]] = [*sorted(written - set(head.entry.values())), *PASSED]
     return early
 
 
 def on_entry(
-    blocks: list[Block], early: dict[Block, list[int]], latches: bool
+    blocks: list[Block], early: dict[Block, list[int]], places: Places
 ) -> dict[Block, Tags]:
     entries = {block: [PUBLIC] * len(CARRIERS) for block in blocks}
     for block in blocks:  # A variable counts as secret even where all paths bring it none.
@@ -64,7 +52,7 @@ def on_entry(
             pending.remove(block)
             tags = list(entries[block])
             for placed in block.code if following[block] else ():
-                step(placed, tags, latches)
+                step(placed, tags, places.passages(placed, tags))
             for number in early.get(block, ()):
                 tags[number] = PUBLIC
             for target in following[block]:

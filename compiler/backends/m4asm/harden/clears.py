@@ -1,108 +1,264 @@
-"""Clears a register, the bus or a latch wherever it would still go from one label to another."""
+"""Clears a register, a bus, a latch or the flags wherever it would go from one label to another.
 
-from collections.abc import Iterator
+One operation on a public register clears all the latches, and up to two registers. So a register
+that needs a clear joins any earlier one that has room, if nothing has touched it since.
+"""
+
+from bisect import bisect_right
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
 
 from maskc.compiler.backends.m4asm.allocate.frame import Frame
 from maskc.compiler.backends.m4asm.code import (
-    ACCESSES,
     LOADS,
     LR,
     MIXED,
+    OPAQUE,
     PUBLIC,
-    SCRATCH,
+    READS_FLAGS,
     SP,
     TIED,
     Block,
     End,
     Placed,
     clash,
+    successors,
 )
-from maskc.compiler.backends.m4asm.harden.carriers import (
+from maskc.compiler.backends.m4asm.harden.carriers import before_loops, on_entry, step
+from maskc.compiler.backends.m4asm.places import (
     BUS,
     CARRIERS,
+    FLAGS,
     LATCHES,
+    READ_BUS,
+    WRITE_BUS,
+    Places,
     Tags,
-    before_loops,
-    on_entry,
-    step,
+    clashing,
 )
-from maskc.compiler.backends.m4asm.harden.pairs import in_pairs
 from maskc.compiler.ir.source import Location
 
+_REGISTERS = range(SP)
 
-def clear_carriers(blocks: list[Block], frame: Frame, latches: bool) -> None:
-    clearer, early = _Clearer(frame, latches), before_loops(blocks)
-    entries = on_entry(blocks, early, latches)
+
+class Crowded(Exception):
+    """A clear needs a register, and every one holds a secret that is still needed."""
+
+
+def clear_carriers(blocks: list[Block], frame: Frame, places: Places) -> None:
+    early, following = before_loops(blocks), successors(blocks)
+    entries = on_entry(blocks, early, places)
     for block in blocks:
-        tags = list(entries[block])
-        code = clearer.run(block.code, tags)
+        needed = {r for target in following[block] for r in target.entry.values()}
+        clearer = _Clearer(block.code, list(entries[block]), needed, frame, places)
+        clearer.run()
         if block.end is End.RETURN:
-            if frame.saves_lr:
-                tags[BUS] = PUBLIC  # By the load of the return address.
-            code += clearer.clear(tags, CARRIERS, block.at)
+            popped = (BUS, READ_BUS) if frame.saves_lr else ()  # With the return address.
+            clearer.clear([n for n in CARRIERS if n not in popped], block.at)
         elif block.target and block in early:
             wanted = entries[block.target]
-            misfits = [n for n in early[block] if wanted[n] not in (tags[n], MIXED)]
-            code += clearer.clear(tags, misfits, block.target.at)
-        block.code = in_pairs(code, list(entries[block]), latches)
+            misfits = [n for n in early[block] if wanted[n] not in (clearer.tags[n], MIXED)]
+            clearer.clear(misfits, block.target.at)
+        block.code = list(clearer.code())
+
+
+@dataclass(slots=True)
+class _Clear:
+    """One cycle of the ALU. Which registers it clears is settled only at the end of the block."""
+
+    at: Location
+    source: int | None
+    """A register that is public there."""
+    latches: bool = False
+    registers: list[int] = field(default_factory=list)
+
+    def instruction(self) -> Iterator[Placed]:
+        outs = tuple(self.registers)
+        if self.source is not None and (self.latches or len(outs) == 2):
+            op, ins = "umull" if len(outs) == 2 else "orr", (self.source, self.source)
+            yield Placed(op, outs or ins[:1], ins, self.at, clear=True)
+        elif outs:
+            yield Placed("mov", outs, (), self.at, 0, clear=True)
 
 
 class _Clearer:
-    def __init__(self, frame: Frame, latches: bool) -> None:
-        self._frame = frame
-        self._latches = latches
+    """For one block. `needed` are the registers that outlive it."""
 
-    def run(self, code: list[Placed], tags: Tags) -> list[Placed]:
-        hardened: list[Placed] = []
-        for placed in code:
-            if placed.op == "call":
-                hardened += self.clear(tags, CARRIERS, placed.at)
-            elif clashing := list(self._clashes(placed, tags)):
-                self._prepare(placed, tags, clashing, hardened)
-            step(placed, tags, self._latches)
-            hardened.append(placed)
-        return hardened
+    def __init__(
+        self, code: list[Placed], tags: Tags, needed: set[int], frame: Frame, places: Places
+    ) -> None:
+        self.tags = tags
+        self._given, self._position = code, 0
+        self._needed, self._frame, self._places = needed, frame, places
+        self._code: list[Placed | _Clear] = []
+        self._touched = [-1] * (SP + 1)
+        """Where in `_code` each register was last read or written."""
+        self._roomy: list[int] = []
+        """Where there are clears that can take another register at no cost."""
+        self._burst = -1
+        """Where the current run of loads starts, with a clear that is empty unless needed."""
 
-    def _clashes(self, placed: Placed, tags: Tags) -> Iterator[int]:
+    def run(self) -> None:
+        tags = self.tags
+        for position, placed in enumerate(self._given):
+            self._position = position
+            if placed.op in OPAQUE:
+                self._hand_over(placed)
+            else:
+                self._prepare(placed)
+            if self._places.flags:
+                reads = placed.op in READS_FLAGS or any(tags[r] for r in placed.ins)
+                placed.keeps_flags = reads or bool(placed.tag)
+            self._add(placed)
+        self._position = len(self._given)
+
+    def code(self) -> Iterator[Placed]:
+        for item in self._code:
+            yield from item.instruction() if isinstance(item, _Clear) else (item,)
+
+    def clear(self, numbers: Collection[int], at: Location) -> None:
+        dirty = [number for number in numbers if self.tags[number]]
+        registers = [n for n in dirty if n < SP and not self._join(n)]
+        self._clear_alu(registers, any(n in LATCHES for n in dirty), at)
+        if FLAGS in dirty:
+            self._add(Placed("cmp", (), (self._public(at),), at, 0, clear=True))
+        if READ_BUS in dirty:
+            self._load_blank(self._spare(at), at)
+        if WRITE_BUS in dirty or (BUS in dirty and self.tags[BUS]):
+            self._add(Placed("str", (), (SP, SP), at, self._frame.blank, clear=True))
+
+    def _hand_over(self, placed: Placed) -> None:
+        """A Reserve and a failed Check load over registers, whose old content may pass a latch."""
+        if placed.op == "call":
+            self.clear(CARRIERS, placed.at)
+        elif self._places.doubtful:
+            self.clear((*placed.outs, *LATCHES), placed.at)
+        self._roomy = []
+
+    def _prepare(self, placed: Placed) -> None:
+        tags, registers = self.tags, []
         for register, virtual in zip(placed.outs, placed.data, strict=False):
             if clash(tags[register], virtual.tag):
                 assert register not in placed.ins and placed.op not in TIED, placed
-                yield register
-        if placed.op in ACCESSES:
-            if clash(tags[BUS], placed.tag):
-                yield BUS
-        elif self._latches and placed.op != "reserve":
-            for latch, register in zip(LATCHES, placed.ins, strict=False):
-                if clash(tags[latch], tags[register]):
-                    yield latch
+                registers.append(register)
+        if placed.op in LOADS:
+            self._prepare_load(placed, bool(registers))
+            return
+        dirty = clashing(self._places.passages(placed, tags), tags)
+        if placed.op in READS_FLAGS:  # The carry is of its own statement.
+            dirty.discard(FLAGS)
+        if registers or dirty:
+            self.clear([*registers, *sorted(dirty)], placed.at)
 
-    def _prepare(self, placed: Placed, tags: Tags, clashing: list[int], code: list[Placed]) -> None:
-        """Adds the clears to `code`, without breaking a burst of loads."""
-        start = len(code)
-        if placed.op in LOADS and placed.outs[0] not in placed.ins:
-            while start and code[start - 1].op in LOADS:
-                start -= 1
-            if BUS in clashing or any(placed.outs[0] in (*p.ins, *p.outs) for p in code[start:]):
-                # One load clears both the register and the bus.
-                blank = self._frame.blank
-                code.append(Placed("ldr", placed.outs, (SP,), placed.at, blank, clear=True))
-                return
-        code[start:start] = self.clear(tags, clashing, placed.at)
-
-    def clear(self, tags: Tags, numbers: list[int] | range, at: Location) -> list[Placed]:
-        code = []
-        for number in numbers:
-            if tags[number] == PUBLIC:
-                continue
-            if number <= LR and any(tags[n] for n in LATCHES if n in numbers):
-                # This clears the latches too.
-                clear = Placed("orr", (number,), (SCRATCH, SCRATCH), at, clear=True)
-            elif number <= LR:
-                clear = Placed("mov", (number,), (), at, 0, clear=True)
-            elif number == BUS:
-                clear = Placed("str", (), (SP, SP), at, self._frame.blank, clear=True)
+    def _prepare_load(self, load: Placed, overwrites: bool) -> None:
+        """A load right after another is cheaper, so the clears keep out of a burst if they can."""
+        tags, at, (register,) = self.tags, load.at, load.outs
+        doubtful, free = self._places.doubtful, register not in load.ins
+        if not self._follows_load():
+            self._burst = len(self._code)
+            self._code.append(_Clear(at, self._source()))
+        if doubtful and free and tags[register] and tags[register] != load.tag:
+            overwrites &= not self._join(register)
+        old, tags[register] = tags[register], PUBLIC if overwrites else tags[register]
+        dirty = clashing(self._places.passages(load, tags), tags)
+        tags[register] = old
+        buses = BUS in dirty or READ_BUS in dirty
+        if not dirty.isdisjoint(LATCHES):
+            self._clear_alu([register] * overwrites, True, at)
+        elif overwrites and (doubtful or not buses) and not self._join(register):
+            if self._touched[register] < self._burst:
+                self._fill(self._burst, register)
+            elif doubtful:
+                self._clear_alu([register], False, at)
             else:
-                clear = Placed("orr", (SCRATCH,), (SCRATCH, SCRATCH), at, clear=True)
-            step(clear, tags, self._latches)
-            code.append(clear)
-        return code
+                buses = True
+        if not buses:
+            return
+        if free and not (doubtful and tags[register] not in (PUBLIC, load.tag)):
+            self._load_blank(register, at)  # Unless routes are doubtful, it clears both.
+        elif READ_BUS in dirty:
+            self._load_blank(self._spare(at), at)
+        else:
+            self.clear([BUS], at)
+
+    def _follows_load(self) -> bool:
+        last = self._code[-1] if self._code else None
+        return isinstance(last, Placed) and last.op in LOADS
+
+    def _add(self, placed: Placed) -> None:
+        for register in (*placed.ins, *placed.outs):
+            self._touched[register] = len(self._code)
+        step(placed, self.tags, self._places.passages(placed, self.tags))
+        self._code.append(placed)
+
+    def _load_blank(self, register: int, at: Location) -> None:
+        if not self._follows_load():
+            self._burst = len(self._code)
+            self._code.append(_Clear(at, self._source()))
+        self._add(Placed("ldr", (register,), (SP,), at, self._frame.blank, clear=True))
+
+    def _clear_alu(self, registers: list[int], latches: bool, at: Location) -> None:
+        if latches and not registers:
+            self._public(at)
+        while registers or latches:
+            clear = _Clear(at, self._source())
+            self._roomy += [len(self._code)] * (clear.source is not None)
+            self._code.append(clear)
+            if clear.source is not None and self._places.latches:
+                clear.latches, latches = True, False
+                for latch in LATCHES:
+                    self.tags[latch] = PUBLIC
+            for _ in range(min(len(registers), 1 + (clear.source is not None))):
+                self._fill(len(self._code) - 1, registers.pop(0))
+
+    def _join(self, register: int) -> bool:
+        """Has an earlier clear take the register, if one can."""
+        first = bisect_right(self._roomy, self._touched[register])
+        if first < len(self._roomy):
+            self._fill(self._roomy[first], register)
+            return True
+        return False
+
+    def _fill(self, position: int, register: int) -> None:
+        clear = self._code[position]
+        assert isinstance(clear, _Clear)
+        clear.registers.append(register)
+        self.tags[register], self._touched[register] = PUBLIC, position
+        full = len(clear.registers) == 2 or clear.source is None
+        after = bisect_right(self._roomy, position)
+        listed = after and self._roomy[after - 1] == position
+        if full and listed:
+            del self._roomy[after - 1]
+        elif not full and not listed:
+            self._roomy.insert(after, position)
+        if full and position == self._burst:
+            self._burst = -1
+
+    def _source(self) -> int | None:
+        return self.tags.index(PUBLIC) if PUBLIC in self.tags[:SP] else None
+
+    def _public(self, at: Location) -> int:
+        source = self._source()
+        return self._spare(at) if source is None else source
+
+    def _spare(self, at: Location) -> int:
+        """A register that is public, and whose content nothing needs."""
+        undecided = set(_REGISTERS) - (set() if self._frame.saves_lr else {LR})
+        dead: list[int] = []
+        for position in range(self._position, len(self._given)):
+            placed = self._given[position]
+            undecided.difference_update(placed.ins)
+            reads_outs = placed.op in TIED or placed.op == "movt"
+            written = _REGISTERS if placed.op == "call" else placed.outs
+            dead += [] if reads_outs else sorted(undecided.intersection(written))
+            undecided.difference_update(written)
+            if not undecided or any(self.tags[register] == PUBLIC for register in dead):
+                break
+        else:
+            dead += sorted(undecided - self._needed)
+        if not dead:
+            raise Crowded
+        register = min(dead, key=lambda register: self.tags[register] != PUBLIC)
+        if self.tags[register] and not self._join(register):
+            self._clear_alu([register], False, at)
+        return register

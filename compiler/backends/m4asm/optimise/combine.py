@@ -14,6 +14,7 @@ from maskc.compiler.backends.m4asm.code import (
     Virtual,
     clash,
 )
+from maskc.compiler.backends.m4asm.places import Places
 
 _SHIFTABLE = COMMUTATIVE - {"mul"} | {"sub", "subs", "sbc", "sbcs", "bic", "orn", "cmp"}
 _INVERTED = {"and": "bic", "orr": "orn", "bic": "and", "orn": "orr"}
@@ -21,13 +22,13 @@ _BITS = {"ldrb": 8, "ldrh": 16, "strb": 8, "strh": 16}
 _INDEXING = ("", "lsl #1", "lsl #2", "lsl #3")
 
 
-def combine(blocks: list[Block], constant: Callable[[int], Virtual]) -> None:
+def combine(blocks: list[Block], constant: Callable[[int], Virtual], places: Places) -> None:
     exported = {arg for block in blocks for arg in block.args.values()}
     homes = {out: block for block in blocks for i in block.body for out in i.outs}
     for block in blocks:
         exported.update(v for i in block.body for v in i.ins if homes.get(v) is not block)
     for block in blocks:
-        _Combiner(block, exported, constant).run()
+        _Combiner(block, exported, constant, places).run()
 
 
 def _width(instruction: Instruction) -> int:
@@ -36,9 +37,13 @@ def _width(instruction: Instruction) -> int:
 
 class _Combiner:
     def __init__(
-        self, block: Block, exported: set[Virtual], constant: Callable[[int], Virtual]
+        self,
+        block: Block,
+        exported: set[Virtual],
+        constant: Callable[[int], Virtual],
+        places: Places,
     ) -> None:
-        self._constant = constant
+        self._constant, self._places = constant, places
         self._block = block
         self._exported = exported
         self._makers = {out: i for i in block.body for out in i.outs}
@@ -160,7 +165,8 @@ class _Combiner:
                 continue
             outs = (*low.outs, *high.outs)
             addends = (self._addend(low, first), self._addend(high, product.outs[1]))
-            if not any(clash(a.tag, out.tag) for a, out in zip(addends, outs, strict=True)):
+            alike = not any(clash(a.tag, out.tag) for a, out in zip(addends, outs, strict=True))
+            if alike and self._places.fuses(product.ins, addends):
                 self._rewrite(low, "umlal", (*addends, *product.ins), None, "")
                 low.outs = outs
                 self._makers[outs[1]] = low
@@ -192,7 +198,7 @@ class _Combiner:
                 halves[a, b, left.imm] = (join, left, right)
                 continue
             first, first_left, first_right = halves.pop((b, a, left.imm))
-            if first.outs[0].tag == out.tag:
+            if first.outs[0].tag == out.tag and self._places.fuses((a,), join.ins):
                 factor = self._constant(1 << left.imm)
                 first_left.outs = (*first_left.outs, *right.outs)
                 self._rewrite(first_left, "umull", (b, factor), None, "")
@@ -212,6 +218,8 @@ class _Combiner:
         maker = self._makers.get(source)
         if not maker or maker.touch or maker.op in (*TIED, "reserve"):
             return
+        if len(maker.outs) > 1 and self._places.doubtful:
+            return  # Both halves of a product pass the result latch.
         if not self._shared(source) and not out.revealed:
             maker.outs = tuple(out if v is source else v for v in maker.outs)
             self._makers[out] = maker
@@ -245,6 +253,8 @@ class _Combiner:
         if len(users) > 1 or not _plain(user):
             return False
         if user.op != "add" and (user.op != "sub" or user.ins[1] is not product.outs[0]):
+            return False
+        if not self._places.fuses(product.ins, [_other(user, product)]):
             return False
         op = "mla" if user.op == "add" else "mls"
         self._rewrite(user, op, (*product.ins, _other(user, product)), None, "")

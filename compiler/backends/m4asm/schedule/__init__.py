@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from maskc.compiler.backends.m4asm.code import BARRIERS, Block, Instruction, Virtual
+from maskc.compiler.backends.m4asm.places import Places
 from maskc.compiler.backends.m4asm.schedule.dependences import Node, graph
 from maskc.compiler.backends.m4asm.schedule.orders import Run, as_written, by_dataflow, by_demand
 from maskc.compiler.backends.m4asm.schedule.traffic import traffic
@@ -18,7 +19,7 @@ _LONG = 2000
 """Nodes. On a longer line `by_dataflow` is so close to `as_written` that trying both is a waste."""
 
 
-def schedule(blocks: list[Block]) -> None:
+def schedule(blocks: list[Block], places: Places) -> None:
     uses = Counter(v for block in blocks for i in block.body for v in i.ins)
     uses.update(arg for block in blocks for arg in block.args.values())
     for block in blocks:

@@ -1,6 +1,7 @@
 """Instructions for each Compute. Nothing here branches or is conditional."""
 
 from maskc.compiler.backends.m4asm.code import MASK, PUBLIC, Instruction, Virtual
+from maskc.compiler.backends.m4asm.places import Places
 from maskc.compiler.backends.m4asm.select.builder import Builder
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.ops import Op
@@ -12,8 +13,8 @@ _SIGN = 1 << 31
 
 
 class Arithmetic:
-    def __init__(self, builder: Builder) -> None:
-        self._b = builder
+    def __init__(self, builder: Builder, places: Places) -> None:
+        self._b, self._places = builder, places
         self._temporary = Virtual()
 
     def compute(self, s: ir.Compute) -> None:
@@ -104,11 +105,17 @@ class Arithmetic:
         if zero.constant == 0:
             self._multiply(out, bit, one)
         elif one.constant == 0:
-            b.emit("mls", (out,), (bit, zero, zero))
+            self._accumulate("sub", out, bit, zero, zero)
         elif one.constant is not None and zero.constant is not None:
             b.emit("mla", (out,), (bit, b.constant(one.constant - zero.constant), zero))
         else:
-            b.emit("mla", (out,), (bit, self._apply("sub", one, zero), zero))
+            self._accumulate("add", out, bit, self._apply("sub", one, zero), zero)
+
+    def _accumulate(self, op: str, out: Virtual, x: Virtual, y: Virtual, total: Virtual) -> None:
+        if self._places.fuses((x, y), (total,)):
+            self._b.emit("mla" if op == "add" else "mls", (out,), (x, y, total))
+        else:
+            self._b.binary(op, out, total, self._b.emit("mul", (self._new(),), (x, y)).outs[0])
 
     def _less(self, signed: bool, out: Virtual, x: Virtual, y: Virtual) -> None:
         b = self._b
@@ -134,7 +141,11 @@ class Arithmetic:
         addends = [addend for addend in (c, d) if addend.constant != 0]
         if not addends:
             b.emit("umull", (low, high), (x, y))
-        elif c.tag in (PUBLIC, max(low.tag, PUBLIC)) and d.tag in (PUBLIC, max(high.tag, PUBLIC)):
+        elif (
+            c.tag in (PUBLIC, max(low.tag, PUBLIC))
+            and d.tag in (PUBLIC, max(high.tag, PUBLIC))
+            and self._places.fuses((x, y), addends)
+        ):
             b.emit("umaal", (low, high), (c, d, x, y))
         else:  # The labels differ, or are private ones, whose tags may yet change.
             total = list(b.emit("umull", (self._new(), self._new()), (x, y)).outs)

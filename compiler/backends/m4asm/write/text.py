@@ -6,7 +6,9 @@ from maskc.compiler.backends.m4asm.code import (
     MASK,
     MAX_OFFSET,
     OPPOSITE,
+    READS_FLAGS,
     SCRATCH,
+    SETS_FLAGS,
     SHIFTS,
     SP,
     STORES,
@@ -23,15 +25,21 @@ from maskc.compiler.ir.resources import REGISTERS
 from maskc.compiler.ir.source import Location
 
 NAMES = (*REGISTERS, "sp")
-_READS_FLAGS = frozenset({"adc", "adcs", "sbc", "sbcs", "check"})
-_SETS_FLAGS = frozenset({"adds", "adcs", "subs", "sbcs", "cmp", "call", "reserve"})
+_READS_FLAGS = READS_FLAGS | {"check"}
+_SETS_FLAGS = SETS_FLAGS | {"call", "reserve"}
 _EXTENSIONS = {"ubfx#8": "uxtb", "ubfx#16": "uxth", "sbfx#8": "sxtb", "sbfx#16": "sxth"}
 _LOW = 8
 """Most short encodings reach the registers below this, and set the flags."""
 
 
 def _short_with_flags(p: Placed) -> bool:
-    if p.suffix or not p.outs or p.outs[0] >= _LOW or any(r >= _LOW for r in p.ins):
+    if (
+        p.keeps_flags
+        or p.suffix
+        or not p.outs
+        or p.outs[0] >= _LOW
+        or any(r >= _LOW for r in p.ins)
+    ):
         return False
     same = p.ins[:1] == p.outs
     if p.op in ("add", "sub"):

@@ -122,7 +122,7 @@ def test_only_hardened_code_has_clears(leakage):
 
 def test_without_the_clears_every_resource_leaks(monkeypatch):
     monkeypatch.setattr(harden, "clear_carriers", lambda *_: None)
-    _, violations = compiled(*mixing(), Leakage.LATCH)
+    _, violations = compiled(*mixing(), Leakage.PIPELINE)
     assert {violation.resource for violation in violations} >= set(Resource) - {Resource.MEMORY}
 
 

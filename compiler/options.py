@@ -66,6 +66,7 @@ class Options:
     defines: dict[str, str] = field(default_factory=dict)
     include: tuple[Path, ...] = ()
     bitslice: bool = True
+    mask_interrupts: bool = False
 
     def __post_init__(self) -> None:
         if self.leakage is _OF_TARGET:

@@ -60,6 +60,16 @@ class Argument:
         return any(field.unsized for field in self.fields)
 
     @property
+    def packed(self) -> bool:
+        """Whether C's own rules would let a share of it start inside a word."""
+        return any(f.kind is not Kind.PUBLIC and f.alignment < 4 for f in self.fields)
+
+    @property
+    def sizes(self) -> int:
+        """How many size_t follow its pointer."""
+        return int(self.unsized)
+
+    @property
     def layout(self) -> tuple[object, ...]:
         """Equal for arguments of one C type, which a caller may put on top of each other."""
         return tuple((f.size(1), f.alignment, f.kind is Kind.PUBLIC) for f in self.fields)
@@ -90,13 +100,24 @@ class Argument:
         return end + -end % max(field.alignment for field in self.fields)
 
 
+def argument_words(arguments: Sequence[Argument]) -> list[int]:
+    """Where each C argument starts, and then `rng`, if the argument registers and the stack are
+    one row of 32-bit words. A 64-bit value starts at an even one."""
+    starts = [0]
+    for argument in arguments:
+        wide = argument.by_value and argument.size(1) == 8
+        starts[-1] += starts[-1] % 2 * wide
+        starts.append(starts[-1] + 1 + wide + argument.sizes)
+    return starts
+
+
 def arm_words(arguments: Sequence[Argument], numbers: Sequence[int], rng: int) -> list[int]:
-    """The C arguments as r0 to r3 and then the stack hold them: a 64-bit one starts even."""
-    wide = [a.by_value and a.size(1) == 8 for a in arguments for _ in range(1 + a.unsized)]
-    words: list[int] = []
-    for number, is_wide in zip(numbers, wide, strict=True):
-        if is_wide:
-            words += [0] * (len(words) % 2) + [number & 0xFFFF_FFFF, number >> 32]
-        else:
-            words.append(number)
-    return [*words, rng]
+    """That row, for these values of the C parameters."""
+    *starts, last = argument_words(arguments)
+    words, rest = [0] * last + [rng], iter(numbers)
+    for argument, start in zip(arguments, starts, strict=True):
+        for place in range(start, start + 1 + argument.sizes):
+            words[place] = next(rest)
+        if argument.by_value and argument.size(1) == 8:
+            words[start + 1], words[start] = divmod(words[start], 1 << 32)
+    return words

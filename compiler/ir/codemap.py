@@ -4,10 +4,10 @@ Code holds no data and no padding, so the n-th instruction decoded from a functi
 n-th Line. Frame offsets count bytes from sp, which only the prologue and the epilogue move.
 
 Calls. Parameter k arrives in register k, or from REGISTER_PARAMETERS on in the caller's frame at
-offset 4 * (k - REGISTER_PARAMETERS). A buffer is passed as its address. r12 brings the context if
-the callee, or anything it calls, has a Reserve or a Check. A call preserves sp and nothing else.
-In hardened code every register, the bus and the latches are public at each call and return, and
-so is the stack below sp.
+offset 4 * (k - REGISTER_PARAMETERS). A buffer is passed as its address. r11 brings the context if
+the callee, or anything it calls, has a Reserve or a Check. r12 is left to a linker's veneer. A call
+preserves sp and nothing else. In hardened code every register and every place that values pass is
+public at each call and return. So is the stack below sp, except after an export's function.
 
 Control. The code branches once for each If and Check, on its condition or the opposite. A For is
 skipped by one signed comparison, unless both bounds are constants, and then repeats by a `bne`
@@ -15,30 +15,36 @@ at its end. No instruction but a branch is conditional. Between two calls, Reser
 control statements, independent statements run in any order, and unused ones not at all. Public
 arithmetic may run earlier than its statement, and a load or a Draw may be repeated.
 
-A failed Check branches to `ldr r12, context; mvn r0, #~status; b FAIL`. A Reserve is
+A failed Check branches to `ldr r11, context; mvn r0, #~status; b FAIL`. A Reserve is
 
-    again:  ldr lr, [r12, #left]            @ r12 is the context
-            subs lr, lr, #size              @ after further `sub`s, if size needs them
-            bmi slow                        @ slow: bl Pool.refill; b again
-            str lr, [r12, #left]
-            add lr, lr, r12                 @ pool 0: the bytes start at lr + CodeMap.context_size
-    or      ldr r12, [r12, #start]          @ any other: they start at lr
+    again:  ldr r12, [r11, #left]
+            subs r12, r12, #size            @ after further `sub`s, if size needs them
+            bmi slow                        @ slow: bl Pool.shim; b again
+            str r12, [r11, #left]
+            add lr, r12, r11                @ pool 0: the bytes start at lr + Runtime.context_size
+    or      ldr lr, [r11, #start]           @ any other: they start at lr
             add lr, lr, r12
+
+Shims. Four kinds of straight code join this convention to others, and have no IR:
+
+    an entry    saves what a C caller expects back, and calls `start` and `finish` of runtime.py
+    FAIL        stores the status in r0, drops all frames, and goes on at Slot.RESUME
+    Pool.shim   calls Pool.refill, and keeps every register but r12 and lr
+    fill        calls the user's source below Slot.FLOOR, with no secret in any register
 """
 
 from dataclasses import dataclass, field
 from enum import Enum
 
 from maskc.compiler.ir import nodes as ir
+from maskc.compiler.ir.runtime import Runtime
 from maskc.compiler.ir.source import Location
 from maskc.compiler.ir.types import Label
 
 REGISTER_PARAMETERS = 11
 
-WIPE = "maskc_m4_wipe"
-"""Zeroes r1 bytes at r0, both multiples of four. Called like any function, and uses no stack."""
-FAIL = "maskc_m4_fail"
-"""Continues at Entry.failure of the running export, with the context in r12, the status in r0."""
+CONTEXT = "r11"
+FAIL = "maskc_fail"
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,44 +99,32 @@ class FunctionMap:
     """Bytes between sp on entry and sp in the body, the return address included."""
     buffers: dict[ir.Buffer, int]
     """The offset of each local buffer that is used and not promoted. Two may overlap if the last
-    use of one comes before the Declare of the other; hardened code then calls WIPE there."""
+    use of one comes before the Declare of the other; hardened code then wipes it there."""
     promoted: frozenset[ir.Buffer]
     """Local buffers with no memory: their elements live in registers and spill slots."""
     joins: dict[tuple[ir.Statement, Point], Join]
 
 
 @dataclass(frozen=True, slots=True)
-class Pool:
-    left: int
-    """The offset in the context of the count of unused bytes, which are the pool's first."""
-    start: int
-    """The offset in the context of the pool's address."""
-    refill: str
-    """Replaces the used bytes, or goes to FAIL. Keeps every register but lr; the bus and the
-    latches end public."""
-
-
-@dataclass(slots=True)
 class Entry:
-    """An export's AAPCS wrapper. It sets up the context, calls the export's function and wipes,
-    and never loads a share."""
-
     symbol: str
-    lines: list[Line]
-    failure: int
-    """The line where a failed export continues."""
     stack: int
     """The most that the export uses, in bytes. `fill` runs below all of it."""
 
 
 @dataclass(slots=True)
 class CodeMap:
+    runtime: Runtime
+    symbols: dict[ir.Function, str]
+    tables: dict[ir.Buffer, str]
+    """The symbol of each constant table."""
     functions: dict[ir.Function, FunctionMap] = field(default_factory=dict)
     entries: dict[str, Entry] = field(default_factory=dict)
     """By the export's name."""
-    tables: dict[ir.Buffer, str] = field(default_factory=dict)
-    """The symbol of each constant table."""
-    pools: dict[int, Pool] = field(default_factory=dict)
-    context_size: int = 0
-    runtime: tuple[str, ...] = ()
-    """The symbols of the routines from runtime/m4.S."""
+    shims: dict[str, list[Line]] = field(default_factory=dict)
+    """By their symbols, entries included."""
+
+    @property
+    def lines(self) -> dict[str, list[Line]]:
+        """Of each symbol."""
+        return {f.symbol: f.lines for f in self.functions.values()} | self.shims

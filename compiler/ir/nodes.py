@@ -287,7 +287,7 @@ class Function:
 
     name: str
     params: list[Value | Buffer]
-    body: Block
+    body: Block = field(repr=False)
     at: Location = NOWHERE
     claim: Claim | None = None
     """What the spec states. Every function that is called is PINI besides."""
@@ -346,6 +346,8 @@ class Export:
     claim: Claim
     pools: dict[int, int] = field(default_factory=dict)
     """Machine IR: the capacity in bytes of each pool that it uses; no Reserve is larger."""
+    certain: dict[int, int] = field(default_factory=dict)
+    """Machine IR: how many bytes of each pool every call that succeeds draws, at least."""
 
     def parameters(self) -> Iterator[tuple[Argument, list[Parameter]]]:
         """Each argument with its parameters."""

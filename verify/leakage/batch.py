@@ -227,10 +227,10 @@ class _Source:
         if not self._sampling:
             self._draw(address, Word(32), count)
             return
-        for index, word in enumerate(self._randomness.pilot.integers(0, 1 << 32, count).tolist()):
-            self._memory.write(address + 4 * index, word)
         if self._memory.journal is None:
             self._memory.journal = []
+        for index, word in enumerate(self._randomness.pilot.integers(0, 1 << 32, count).tolist()):
+            self._memory.write(address + 4 * index, word)
 
     def sample(self, residue: Residue) -> None:
         """Rejection sampling would part the traces. So all of them sample from the same words,
@@ -239,7 +239,7 @@ class _Source:
         self._sampling = True
         self._simulator.finish_call()
         journal, self._memory.journal, self._sampling = self._memory.journal, None, False
-        # The residues are the first thing that it writes outside its frame after calling `fill`.
+        # From the first `fill` on, the residues are the first that is written outside its frame.
         outside = [address for span in journal or () for address in span if address >= stack]
         if outside:
             written, start, stop = set(outside), outside[0], outside[0]

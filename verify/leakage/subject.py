@@ -51,7 +51,7 @@ class Atlas:
         c_lines: Mapping[tuple[str, int], Location] | None = None,
         secret: Collection[Location] = (),
     ) -> None:
-        self._image, self._codemap = image, codemap or CodeMap()
+        self._image, self._codemap = image, codemap
         sized = ((at, name) for name, at in image.symbols.items() if image.sizes[name])
         self._functions = sorted(sized)
         self._lines = list(self._assembly_lines())
@@ -59,7 +59,7 @@ class Atlas:
         self._covers = {
             instruction.address: {instruction.address}
             for instruction, line in self._lines
-            if line.label is not None or line.revealed
+            if (line.label is not None or line.revealed) and line.at.line
         }
         firsts: dict[tuple[str, int], int] = {}
         for address, c_line, at in _debug_rows(image, c_lines or {}):
@@ -75,9 +75,10 @@ class Atlas:
 
     def subject(self, entry: Entry, shares: int) -> Subject:
         symbols = self._image.symbols
-        reveals = [(i.end, NUMBERS[name]) for i, line in self._lines for name in line.revealed]
-        pools = self._codemap.pools.items()
-        samplers = {symbols[p.refill]: q for q, p in pools if q and p.refill in symbols}
+        own = ((i, line) for i, line in self._lines if line.at.line)  # Not the runtime's.
+        reveals = [(i.end, NUMBERS[name]) for i, line in own for name in line.revealed]
+        pools = self._codemap.runtime.pools.items() if self._codemap else ()
+        samplers = {symbols[p.refill.name]: q for q, p in pools if q and p.refill.name in symbols}
         for name, address in symbols.items():
             if match := _REVEAL.fullmatch(name):
                 reveals.append((address & ~1, NUMBERS[match[1]]))
@@ -99,8 +100,7 @@ class Atlas:
 
     def _assembly_lines(self) -> Iterator[tuple[Instruction, Line]]:
         image, codemap = self._image, self._codemap
-        routines = [(f.symbol, f.lines) for f in codemap.functions.values()]
-        for symbol, lines in routines + [(e.symbol, e.lines) for e in codemap.entries.values()]:
+        for symbol, lines in codemap.lines.items() if codemap else ():
             if (address := image.symbols.get(symbol)) is not None:
                 code = read(image, address, image.sizes[symbol])
                 yield from zip(decode(code, address), lines, strict=False)

@@ -1,8 +1,6 @@
 """The independent check of the assembled Cortex-M4 code against the machine IR.
 
-`check` is the whole of it, and `findings` what it can say. It has four parts:
-
-The machine IR's own rules are in `labels`.
+`check` is the whole of it, and `findings` what it can say.
 
 Each function is walked beside its code by `lockstep`, with `joins` and `reserves`:
     the IR's side    `values`, from the `meaning` of each operation
@@ -10,7 +8,7 @@ Each function is walked beside its code by `lockstep`, with `joins` and `reserve
     between them     `memory` matches their `accesses`, within the `frame`
     the judges       `prover` says which `terms` are equal, and `ledger` which may meet
 
-The wrappers and the runtime have no IR: `glue` runs them on the bench of `taint`.
+The runtime is machine IR too. `shims` proves the straight code between calling conventions.
 
 `firmware` compares a user's executable with the one that was checked.
 """

@@ -2,27 +2,26 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 from elftools.common.exceptions import ELFError
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
-from maskc.compiler.ir.codemap import WIPE, CodeMap
+from maskc.compiler.ir.codemap import FAIL, CodeMap
 from maskc.compiler.ir.resources import TRANSITIONS
+from maskc.compiler.ir.runtime import GAP, INTERRUPT, Runtime
 from maskc.compiler.ir.source import InputError
 from maskc.compiler.ir.types import Stage, storage_bytes
 from maskc.compiler.options import Options
 from maskc.verify.execution.image import Image
 from maskc.verify.execution.toolchain import Firmware, Toolchain
-from maskc.verify.machine import glue
-from maskc.verify.machine.code import Routine, read
+from maskc.verify.machine import shims
+from maskc.verify.machine.code import Routine, address_of, read
 from maskc.verify.machine.findings import Rejected, Rule, Site, Violation
 from maskc.verify.machine.firmware import compare
 from maskc.verify.machine.lockstep import Linkage, check_function
 from maskc.verify.machine.meaning import OPERATIONS
-from maskc.verify.machine.taint import Bench
 from maskc.verify.stages import problems
 
 
@@ -69,40 +68,71 @@ class _Checker:
     def __init__(
         self, machine: ir.Program, codemap: CodeMap, options: Options, image: Image
     ) -> None:
-        self._codemap, self._image, self._shares = codemap, image, machine.shares
+        self._codemap, self._image, self._runtime = codemap, image, codemap.runtime
         self._resources = TRANSITIONS[options.leakage] if options.hardened else {}
-        self._reaches: dict[ir.Function, glue.Reach] = {}
-        with_context: set[ir.Function] = set()
-        for function in walk.functions(machine):
-            statements = list(walk.statements(function.body))
-            self._reaches[function] = self._reach(function, statements)
-            callees = {s.function for s in statements if isinstance(s, ir.Call)}
-            if callees & with_context or any(
-                isinstance(s, ir.Reserve | ir.Check) for s in statements
-            ):
-                with_context.add(function)
+        self._masks = options.mask_interrupts
+        self._genuine = _text(self._runtime) == _text(Runtime(machine, options.hardened))
         exported = frozenset(export.function for export in machine.exports)
-        self._linkage = Linkage(
-            codemap, image.symbols, self._resources, self._shares, exported, frozenset(with_context)
-        )
+        self._linkage = Linkage(codemap, image.symbols, self._resources, exported)
         self._found: dict[ir.Function, tuple[int, list[Violation]]] = {}
+        self._depths = {self._runtime.fill: 0}
 
     def export(self, export: ir.Export) -> Verdict:
-        instructions, violations = 0, list(self._glue(export))
-        for function in walk.reachable([export.function]):
-            if function not in self._found:
-                self._found[function] = self._function(function)
-            instructions += self._found[function][0]
-            violations += self._found[function][1]
+        runtime, call = self._runtime, self._runtime.calls.get(export.name)
+        roots = [call.start, call.finish] if call else [export.function]
+        roots += [runtime.wipe, *(runtime.pools[modulus].refill for modulus in export.pools)]
+        instructions, violations = 0, []
+        try:
+            self._shims(export)
+        except Rejected as rejected:
+            violations.append(rejected.violation)
+        for function in walk.reachable(roots):
+            # The linker drops the wipe if nothing calls it.
+            unused = function is runtime.wipe and function.name not in self._image.symbols
+            if function is not runtime.fill and not unused:
+                if function not in self._found:
+                    self._found[function] = self._function(function)
+                instructions += self._found[function][0]
+                violations += self._found[function][1]
         return Verdict(export.name, instructions, tuple(violations))
 
-    def _reach(self, function: ir.Function, statements: list[ir.Statement]) -> glue.Reach:
-        frame = self._codemap.functions[function].frame
-        below = [self._reaches[s.function] for s in statements if isinstance(s, ir.Call)]
-        refills = {s.pool: frame for s in statements if isinstance(s, ir.Reserve)}
-        for pool, depth in (pair for reach in below for pair in reach.refills.items()):
-            refills[pool] = max(refills.get(pool, 0), frame + depth)
-        return glue.Reach(frame + max((reach.frames for reach in below), default=0), refills)
+    def _shims(self, export: ir.Export) -> None:
+        entry, call = self._codemap.entries[export.name], self._runtime.calls.get(export.name)
+        shim, site = self._shim(entry.symbol), Site(entry.symbol, at=export.function.at)
+        if not self._genuine:
+            raise Rejected(Rule.MISMATCH, site, "its runtime is not that of compiler/ir/runtime.py")
+        if call is None:
+            top = shims.direct_entry(shim, self._address(export.function))
+        else:
+            start, finish = map(self._address, (call.start, call.finish))
+            top = shims.entry(shim, start, finish, call.size, entry.stack)
+            if call.start in self._runtime.with_context:
+                shims.fail(self._shim(FAIL))
+        if export.pools:
+            shims.fill(self._shim(self._runtime.fill.name))
+        lowest = top + self._depth(call.start if call else export.function) + INTERRUPT
+        in_gap = not call or self._depth(call.finish) <= GAP
+        if lowest > entry.stack or not in_gap or self._depth(self._runtime.wipe):
+            raise Rejected(Rule.MISMATCH, site, "the stack is not used as the header states")
+
+    def _shim(self, symbol: str) -> shims.Shim:
+        routine = Routine.load(self._image, symbol, self._codemap.shims.get(symbol, ()))
+        return shims.Shim(routine, self._resources, self._masks)
+
+    def _address(self, function: ir.Function) -> int:
+        return address_of(self._image, self._codemap.symbols[function])
+
+    def _depth(self, function: ir.Function) -> int:
+        """Of the stack that it uses with its callees. The shim of each pool is proved here."""
+        if function not in self._depths:
+            statements = list(walk.statements(function.body))
+            below = [self._depth(s.function) for s in statements if isinstance(s, ir.Call)]
+            for modulus in {s.pool for s in statements if isinstance(s, ir.Reserve)}:
+                pool = self._runtime.pools[modulus]
+                frame = shims.refill(self._shim(pool.shim), self._address(pool.refill))
+                below.append(frame + self._depth(pool.refill))
+            self._depths[function] = self._codemap.functions[function].frame + max(below, default=0)
+        return self._depths[function]
 
     def _function(self, function: ir.Function) -> tuple[int, list[Violation]]:
         hints = self._codemap.functions[function]
@@ -113,7 +143,7 @@ class _Checker:
                 problem = f"`{s.op.value}` does not belong in the machine IR"
                 return 0, [Violation(Rule.LABEL, Site(hints.symbol, at=s.at), problem)]
         try:
-            routine = Routine.load(self._image, hints.symbol, hints.lines)
+            routine = Routine.load(self._image, self._codemap.symbols[function], hints.lines)
             used = walk.read(function.body)
             for table in (buffer for buffer in self._codemap.tables if buffer in used):
                 self._check_table(table)
@@ -128,26 +158,10 @@ class _Checker:
         if address and read(self._image, address, len(data)) != data:
             raise Rejected(Rule.MISMATCH, Site(symbol), f"it is not the table `{table.name}`")
 
-    @cached_property
-    def _runtime(self) -> list[Routine]:
-        image = self._image
-        routines = [Routine.load(image, s) for s in self._codemap.runtime if s in image.symbols]
-        if WIPE in image.symbols:
-            glue.check_wipe(Bench(image, routines, self._resources))
-        return routines
 
-    def _glue(self, export: ir.Export) -> Iterator[Violation]:
-        entry, reach = self._codemap.entries[export.name], self._reaches[export.function]
-        endings: list[tuple[glue.Ending, int | None]] = [(glue.Ending.RETURN, None)]
-        if export.function in self._linkage.with_context:
-            endings.append((glue.Ending.CHECK_FAILS, None))
-        if 0 in reach.refills:
-            endings.append((glue.Ending.FIRST_FILL_FAILS, None))
-        endings += [(glue.Ending.REFILL_FAILS, pool) for pool in reach.refills]
-        try:
-            routines = [Routine.load(self._image, entry.symbol, entry.lines), *self._runtime]
-            for ending in endings:
-                bench = Bench(self._image, routines, self._resources)
-                glue.Rehearsal(bench, self._codemap, export, self._shares, reach).run(*ending)
-        except Rejected as rejected:
-            yield rejected.violation
+def _text(runtime: Runtime) -> str:
+    """All of it. A statement's text names the function that it calls, without the body."""
+    own = [function for function in runtime.functions if function.name.startswith("maskc_")]
+    contexts = [function in runtime.with_context for function in runtime.functions]
+    bodies = [(function, function.body) for function in own]
+    return repr((runtime.pools, runtime.calls, runtime.context_size, contexts, bodies))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from maskc.compiler.ir.codemap import FAIL, WIPE
+from maskc.compiler.ir.codemap import FAIL
 from maskc.compiler.ir.resources import PASSING, REGISTERS, Resource
 from maskc.verify.machine.findings import Rejected, Rule
 from maskc.verify.machine.memory import Memory
@@ -22,9 +22,11 @@ class Cursor:
     processor: Processor
     memory: Memory
     symbols: dict[str, int]
+    wipe: str
 
-    def advance(self, state: State, join: int | None = None) -> Branch | None:
-        """Follows plain jumps and wipes. Gives the first other branch, or None at `join`."""
+    def advance(self, state: State, join: int | None = None, wipes: bool = True) -> Branch | None:
+        """Follows plain jumps and wipes of the frame. Gives the first other branch, or None at
+        `join`."""
         indices = self.processor.routine.indices
         for _ in range(len(indices) + 1):
             if state.index == join:
@@ -34,7 +36,7 @@ class Cursor:
             if branch is None:
                 continue
             target = branch.target.constant
-            if branch.calls and target == self.symbols.get(WIPE, -1):
+            if wipes and branch.calls and target == self.symbols.get(self.wipe, -1):
                 self.memory.wipe_range(state, branch.index, state.places["r0"], state.places["r1"])
                 self.hand_over(state, branch.index)
             elif not branch.calls and branch.condition is None and target in indices:
@@ -62,7 +64,7 @@ class Cursor:
 
     def call(self, state: State, symbol: str) -> int:
         """Runs up to a call of `symbol`, and gives its index."""
-        branch = self._next(state)
+        branch = self._next(state, wipes=symbol != self.wipe)
         if (
             not branch.calls
             or branch.condition
@@ -86,8 +88,8 @@ class Cursor:
         state.places.update({place: self.unknown() for place in CARRIERS})
         state.flags = {}
 
-    def demand_clean(self, state: State, index: int, when: str, *only: str) -> None:
-        for place in only or CARRIERS:
+    def demand_clean(self, state: State, index: int, when: str) -> None:
+        for place in CARRIERS:
             if (resource := CARRIERS[place]) in self.processor.resources:
                 name, term = f"{when}, {describe(place)}", state.places[place]
                 self.processor.ledger.demand_public(index, Rule.RESIDUE, resource, name, term)
@@ -107,8 +109,8 @@ class Cursor:
         self.memory.barrier(branch.index)
         return branch.index
 
-    def _next(self, state: State) -> Branch:
-        branch = self.advance(state)
+    def _next(self, state: State, wipes: bool = True) -> Branch:
+        branch = self.advance(state, wipes=wipes)
         assert branch is not None
         return branch
 

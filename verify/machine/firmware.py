@@ -16,6 +16,7 @@ from maskc.verify.machine.terms import Term, Terms
 from maskc.verify.thumb.decode import decode
 from maskc.verify.thumb.model import LR, NAMES, PC, Effect, Instruction
 
+_VENEER = 12
 _LONGEST = 4
 """Bytes in an instruction."""
 
@@ -31,9 +32,8 @@ def compare(codemap: CodeMap, export: str, checked: Image, firmware: Image) -> I
 class _Comparison:
     def __init__(self, codemap: CodeMap, checked: Image, firmware: Image) -> None:
         self._checked, self._firmware = checked, firmware
-        self._lines = {r.symbol: r.lines for r in codemap.functions.values()}
-        self._lines |= {entry.symbol: entry.lines for entry in codemap.entries.values()}
-        symbols = (s for s in (*self._lines, *codemap.runtime) if s in checked.symbols)
+        self._lines = codemap.lines
+        symbols = (symbol for symbol in self._lines if symbol in checked.symbols)
         self._routines = {checked.symbols[symbol]: symbol for symbol in symbols}
         self._tables = set(codemap.tables.values())
         self._pending: list[tuple[str, int]] = []
@@ -86,8 +86,28 @@ class _Comparison:
         if mine in ours.indices:
             return theirs[ours.indices[mine]].address == yours
         if mine in self._routines:
-            self._pending.append((self._routines[mine], yours))
+            self._pending.append((self._routines[mine], self._past_veneer(yours)))
         return mine in self._routines
+
+    def _past_veneer(self, address: int) -> int:
+        """A linker's long branch may change r12, and must do nothing else but jump."""
+        registers = list(self._registers)
+        for instruction in decode(read(self._firmware, address, 3 * _LONGEST), address):
+            if not (effect := instruction.effect) or effect.condition or effect.calls:
+                break
+            written = {n: self._terms.evaluate(e, registers.__getitem__) for n, e in effect.writes}
+            for transfer in effect.transfers:
+                at = self._terms.evaluate(transfer.address, registers.__getitem__).constant
+                if at is None or transfer.store or transfer.size != 4:
+                    return address
+                word = int.from_bytes(read(self._firmware, at, 4), "little")
+                written[transfer.register] = self._terms.constant(word)
+            if written.keys() == {PC} and (target := written[PC].constant) is not None:
+                return target & ~1
+            if written.keys() != {_VENEER} or written[_VENEER].constant is None:
+                break
+            registers[_VENEER] = written[_VENEER]
+        return address
 
     def _same_table(self, ours: Routine, theirs: list[Instruction], index: int, table: str) -> bool:
         """A `movw` and the next `movt` make an address at the same distance from equal bytes."""

@@ -13,9 +13,7 @@ from maskc.verify.machine.findings import Rejected, Rule, Site
 class Frame:
     """Statements are numbered in program order. Offsets count from sp in the function's body."""
 
-    def __init__(
-        self, function: ir.Function, hints: FunctionMap, exported: bool, shares: int
-    ) -> None:
+    def __init__(self, function: ir.Function, hints: FunctionMap, exported: bool) -> None:
         self.size = hints.frame
         self.positions = {s: i for i, s in enumerate(walk.statements(function.body))}
         self._lives: dict[ir.Buffer, range] = {}
@@ -25,7 +23,6 @@ class Frame:
             for buffer, offset in hints.buffers.items()
             if buffer in self._lives
         }
-        self._shares = 1 if function.sharewise else shares
         self.promoted = frozenset(b for b in hints.promoted if b in self._lives)
         self._parameters = {p for p in function.params if isinstance(p, ir.Buffer) and exported}
         self._check_layout(Site(hints.symbol, at=function.at))
@@ -45,12 +42,6 @@ class Frame:
 
     def inside(self, span: range) -> list[ir.Buffer]:
         return [buffer for buffer, extent in self.extents.items() if _meet(extent, span)]
-
-    def seams(self, buffer: ir.Buffer) -> list[int]:
-        """The offsets at which one share of the buffer ends and the next begins, inside a word."""
-        extent = self.extents[buffer]
-        starts = extent[:: max(len(extent) // self._shares, 1)][1:]
-        return [] if (buffer.length or 0) % self._shares else [at for at in starts if at % 4]
 
     def life(self, buffer: ir.Buffer) -> range:
         """From its Declare to its last use, or to the end of a loop that repeats that use."""
@@ -78,7 +69,7 @@ class Frame:
 
     def _check_layout(self, site: Site) -> None:
         for buffer, extent in self.extents.items():
-            if extent.start < 0 or extent.stop > self.size or self.size % 4:
+            if extent.start < 0 or extent.stop > self.size or (self.size | extent.start) % 4:
                 raise Rejected(Rule.MISMATCH, site, f"`{buffer.name}` lies outside the frame")
         for s in self.positions:
             fixed = isinstance(s, ir.Load | ir.Store) and s.place.index is None and s.span == 1

@@ -13,7 +13,7 @@ from operator import or_
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.abi import Access
-from maskc.compiler.ir.codemap import REGISTER_PARAMETERS, CodeMap, Home, Join, Point
+from maskc.compiler.ir.codemap import CONTEXT, REGISTER_PARAMETERS, CodeMap, Home, Join, Point
 from maskc.compiler.ir.ops import signed
 from maskc.compiler.ir.resources import Model, Resource
 from maskc.compiler.ir.types import INDEX
@@ -25,7 +25,7 @@ from maskc.verify.machine.frame import Frame, mask
 from maskc.verify.machine.ledger import Ledger
 from maskc.verify.machine.memory import Memory
 from maskc.verify.machine.processor import Processor, State, describe
-from maskc.verify.machine.reserves import CONTEXT, Reserves
+from maskc.verify.machine.reserves import Reserves
 from maskc.verify.machine.terms import Term, Terms
 from maskc.verify.machine.values import Values, cell_at
 from maskc.verify.thumb.model import WORD, Primitive
@@ -41,9 +41,7 @@ class Linkage:
     codemap: CodeMap
     symbols: dict[str, int]
     resources: Model
-    shares: int
     exported: frozenset[ir.Function]
-    with_context: frozenset[ir.Function]
 
 
 @dataclass
@@ -67,17 +65,18 @@ class _Walk:
         self, function: ir.Function, routine: Routine, linkage: Linkage, ledger: Ledger
     ) -> None:
         self._function, self._linkage = function, linkage
+        self._runtime = linkage.codemap.runtime
         self._hints = linkage.codemap.functions[function]
-        self._frame = Frame(function, self._hints, function in linkage.exported, linkage.shares)
+        self._frame = Frame(function, self._hints, function in linkage.exported)
         self._terms = terms = Terms()
         self._memory = memory = Memory(routine, self._frame, terms, ledger, bool(linkage.resources))
         self._values = Values(self._frame, terms, ledger, memory)
         self._processor = Processor(
             routine, terms, ledger, linkage.resources, memory, self._values.ahead
         )
-        self._code = Cursor(self._processor, memory, linkage.symbols)
+        self._code = Cursor(self._processor, memory, linkage.symbols, self._runtime.wipe.name)
         self._context, self._return_address = terms.atom(False), terms.atom(False)
-        self._reserves = Reserves(self._code, self._values, linkage.codemap, self._context)
+        self._reserves = Reserves(self._code, self._values, self._runtime, self._context)
         self._loops: list[tuple[ir.For | ir.Loop, _Exits, joins.Invariant]] = []
 
     def run(self) -> None:
@@ -94,7 +93,7 @@ class _Walk:
         inherited = reduce(or_, map(mask, spans), 0)
         places["sp"] = terms.apply(P.ADD, self._memory.sp, self._frame.size)
         places["lr"] = self._return_address
-        if self._function in self._linkage.with_context:
+        if self._function in self._runtime.with_context:
             places[CONTEXT] = self._context
         for number, param in enumerate(self._function.params):
             places[_argument(number, self._frame.size)] = term = terms.atom(False)
@@ -142,13 +141,13 @@ class _Walk:
 
     def _call(self, s: ir.Call, state: State) -> None:
         code = self._code
-        index = code.call(state, self._linkage.codemap.functions[s.function].symbol)
+        index = code.call(state, self._linkage.codemap.symbols[s.function])
         if self._function.sealed and not s.function.sealed:
             raise code.mismatch(index, "a sealed function calls one that is not")
         for number, arg in enumerate(s.args):
             term = self._values.address(arg) if isinstance(arg, ir.Place) else self._values.of(arg)
             code.expect(state, index, _argument(number, 0), term)
-        if s.function in self._linkage.with_context:
+        if s.function in self._runtime.with_context:
             code.expect(state, index, CONTEXT, self._context)
         for buffer, access in walk.accesses(s):
             if access is not Access.IN:
@@ -170,7 +169,7 @@ class _Walk:
         index = code.leave(state, self._return_address)
         code.expect(state, index, "sp", self._terms.apply(P.ADD, self._memory.sp, self._frame.size))
         code.demand_clean(state, index, "on return")
-        if self._linkage.resources:
+        if self._linkage.resources and self._function not in self._linkage.exported:
             self._memory.demand_wiped(state, index)
             for slot in self._frame.slots:
                 name, term = f"on return, {describe(slot)}", state.places[slot]

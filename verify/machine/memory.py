@@ -124,7 +124,6 @@ class Memory:
         for buffer in self._frame.inside(span):
             life = self._frame.life(buffer)
             self._actual.forget(buffer)
-            self._wipe_apart(index, buffer, state.dirty.get(buffer, 0) & mask(span))
             if buffer in self._declared or life.start >= self.position:
                 continue
             if life.stop > self.position:
@@ -135,14 +134,6 @@ class Memory:
             if max(slot, span.start) < min(slot + 4, span.stop):
                 whole = slot in span and slot + 3 in span
                 state.places[slot] = self._terms.atom(not whole)
-
-    def _wipe_apart(self, index: int, buffer: ir.Buffer, bits: int) -> None:
-        """Zeroing two shares with one store would show both at once."""
-        for seam in self._frame.seams(buffer) if bits else ():
-            word = seam - seam % 4
-            if bits & mask(range(word, seam)) and bits & mask(range(seam, word + 4)):
-                place = f"the word that it zeroes, with two shares of `{buffer.name}`,"
-                self._demand_clean(index, Rule.TRANSITION, place)
 
     def occupy(self, state: State, index: int, buffer: ir.Buffer) -> None:
         """The buffer is written, by a store or by a callee."""

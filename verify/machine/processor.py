@@ -18,6 +18,7 @@ from maskc.verify.machine.terms import Term, Terms
 from maskc.verify.thumb.model import (
     FLAGS,
     LOADED,
+    MASK,
     NAMES,
     PC,
     C,
@@ -30,7 +31,6 @@ from maskc.verify.thumb.model import (
 )
 
 Cell = tuple[ir.Buffer, int]
-BUS = Resource.BUS.value
 
 
 @dataclass(slots=True)
@@ -206,6 +206,8 @@ class Processor:
     def _write(self, state: State, name: str, term: Term) -> None:
         if name == "sp":
             self.storage.move_sp(state, term)
+        elif name == MASK and name in state.places:
+            state.places[name] = term
         elif name in REGISTERS:
             if term.operands:
                 self.ledger.demand_covered(state.index, name, term)

@@ -1,45 +1,42 @@
 """The code for a Reserve: a pool's count falls by the size, so no later one gets those bytes."""
 
 from maskc.compiler.ir import nodes as ir
-from maskc.compiler.ir.codemap import CodeMap
+from maskc.compiler.ir.codemap import CONTEXT
 from maskc.compiler.ir.resources import PASSING
+from maskc.compiler.ir.runtime import LEFT, START, Runtime
 from maskc.compiler.ir.types import INDEX
 from maskc.verify.machine.cursor import Cursor
 from maskc.verify.machine.findings import Rule
-from maskc.verify.machine.processor import BUS, State
+from maskc.verify.machine.processor import State
 from maskc.verify.machine.terms import Term
 from maskc.verify.machine.values import Values
 from maskc.verify.thumb.model import Primitive
 
-CONTEXT = "r12"
-_COUNT = "lr"
+_COUNT = "r12"
 _PASSING = tuple(place.value for place in PASSING)
 """The count passes through these."""
 
 
 class Reserves:
-    def __init__(self, code: Cursor, values: Values, codemap: CodeMap, context: Term) -> None:
-        self._code, self._values, self._codemap, self._context = code, values, codemap, context
+    def __init__(self, code: Cursor, values: Values, runtime: Runtime, context: Term) -> None:
+        self._code, self._values, self._runtime, self._context = code, values, runtime, context
         self._terms, self._memory = code.processor.terms, code.memory
         self._words = ir.Buffer("the context", INDEX, None)
 
     def take(self, s: ir.Reserve, state: State) -> State:
-        pool = self._codemap.pools[s.pool]
         left, short, enough, test = self._test(s, state)
         self._refill(s, short, enough, test)
         self._memory.forget(self._words)
         self._memory.forget(self._values.pools[s.pool])
-        self._memory.plan_store(s, self._words, self._at(pool.left), 4, left)
-        start = self._word(s, pool.start) if s.pool else self._at(self._codemap.context_size)
+        self._memory.plan_store(s, self._words, self._field(s, LEFT), 4, left)
+        start = self._word(s, START) if s.pool else self._at(self._runtime.context_size)
         self._values.starts[s] = self._terms.apply(Primitive.ADD, start, left)
         return enough
 
     def _test(self, s: ir.Reserve, state: State) -> tuple[Term, State, State, int]:
         """The new count, the paths on which it is negative and not, and the branch."""
         self._memory.forget(self._words)
-        left = self._terms.apply(
-            Primitive.SUB, self._word(s, self._codemap.pools[s.pool].left), s.size
-        )
+        left = self._terms.apply(Primitive.SUB, self._word(s, LEFT), s.size)
         short, enough, test = self._code.decide(state, self._terms.apply(Primitive.SHR, left, 31))
         self._code.expect(enough, test, _COUNT, left)
         return left, short, enough, test
@@ -47,10 +44,15 @@ class Reserves:
     def _refill(self, s: ir.Reserve, state: State, enough: State, test: int) -> None:
         """The slow path refills and comes back to the test, where only the count has changed."""
         code = self._code
-        index = code.call(state, self._codemap.pools[s.pool].refill)
+        index = code.call(state, self._runtime.pools[s.pool].shim)
         code.expect(state, index, CONTEXT, self._context)
         code.expect(state, index, "sp", self._memory.sp)
-        code.demand_clean(state, index, "at the refill", BUS)
+        state.places[_COUNT] = self._terms.atom(False)
+        if enough.places["lr"].secret:  # It may stay, or become public.
+            code.processor.ledger.flow(enough.places["lr"], lost := self._terms.atom(True))
+        else:
+            lost = self._terms.atom(False)
+        state.places["lr"] = enough.places["lr"] = lost
         _, _, again, retest = self._test(s, state)
         changed = [p for p, term in again.places.items() if term is not enough.places[p]]
         if retest != test or any(
@@ -59,8 +61,12 @@ class Reserves:
         ):
             raise code.processor.rejection(index, Rule.RANDOM, "it does not just repeat the test")
 
-    def _word(self, s: ir.Reserve, offset: int) -> Term:
-        return self._memory.plan_load(s, self._words, self._at(offset), 4, self._terms.atom(False))
+    def _word(self, s: ir.Reserve, field: int) -> Term:
+        at = self._field(s, field)
+        return self._memory.plan_load(s, self._words, at, 4, self._terms.atom(False))
+
+    def _field(self, s: ir.Reserve, field: int) -> Term:
+        return self._at(4 * (self._runtime.pools[s.pool].words + field))
 
     def _at(self, offset: int) -> Term:
         return self._terms.apply(Primitive.ADD, self._context, offset)

@@ -6,19 +6,19 @@ from dataclasses import dataclass
 from enum import Enum
 from functools import cache
 
-from maskc.compiler.ir.resources import Resource, Route
+from maskc.compiler.ir.resources import Route
 
-LATCHES = (Resource.LATCH_A, Resource.LATCH_B)
 WORD = 0xFFFFFFFF
 
 SP, LR, PC = 13, 14, 15
 N, Z, C, V = FLAGS = range(16, 20)
 LOADED = 20
 """Not a register: the bytes that a load has just read, extended with zeros."""
-S0 = 21
+PRIMASK, S0 = 21, 22
+MASK = "primask"
 NAMES = (
     *(f"r{i}" for i in range(13)),
-    *("sp", "lr", "pc", "N", "Z", "C", "V", "loaded"),
+    *("sp", "lr", "pc", "N", "Z", "C", "V", "loaded", MASK),
     *(f"s{i}" for i in range(32)),
 )
 NUMBERS = {name: i for i, name in enumerate(NAMES)} | {"sb": 9, "sl": 10, "fp": 11, "ip": 12}

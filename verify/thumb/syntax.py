@@ -8,6 +8,7 @@ from maskc.verify.thumb import table
 from maskc.verify.thumb.model import (
     LOADED,
     LR,
+    MASK,
     NUMBERS,
     PC,
     WORD,
@@ -60,6 +61,10 @@ def _effect(name: str, text: str) -> Effect | None:
     if name == "nop":
         return Effect()
     parts = text.split(", ")
+    if (name, text) == ("cpsid", "i"):
+        return Effect(((NUMBERS[MASK], Literal(1)),))
+    if name in ("mrs", "msr") and MASK in parts:
+        return Effect(((NUMBERS[parts[0]], _operand(parts[1])),))
     if name in ("vmov", "vmov.f32", "vmov.f64", "vmov.32"):
         return _float_move(parts)
     return _branch(name, parts) or _data_processing(name, parts) or _special(name, parts)

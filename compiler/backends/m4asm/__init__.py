@@ -7,7 +7,7 @@ optimise/  drops instructions, and folds them into their users
 schedule/  orders each straight line
 allocate/  spills, bursts of loads and stores, real registers, the frame
 harden/    clears wherever one label would meet another
-write/     the text, with the wrappers and the runtime
+write/     the text, and the shims between calling conventions
 
 They share `code.py` (the form of a function), `context.py` (what is common to the program) and
 `immediates.py`.
@@ -16,13 +16,14 @@ They share `code.py` (the form of a function), `context.py` (what is common to t
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from maskc.compiler.backends.m4asm.context import Shared, survey
+from maskc.compiler.backends.m4asm.context import Shared
 from maskc.compiler.backends.m4asm.function import compile_function
-from maskc.compiler.backends.m4asm.write import runtime
-from maskc.compiler.backends.m4asm.write.entry import Wrapper
+from maskc.compiler.backends.m4asm.write import shims
+from maskc.compiler.backends.m4asm.write.files import Files
+from maskc.compiler.backends.render import render
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
-from maskc.compiler.ir.codemap import CodeMap
+from maskc.compiler.ir.codemap import CodeMap, Entry
 from maskc.compiler.ir.types import storage_bytes
 from maskc.compiler.options import Options
 
@@ -39,35 +40,38 @@ class Assembly:
 
 def emit(machine: ir.Program, options: Options, symbols: dict[str, str]) -> Assembly:
     """`symbols` has each export's C name."""
-    shared = survey(machine, options)
-    codemap = CodeMap(
-        tables=shared.tables,
-        pools=shared.pools,
-        context_size=shared.context_size,
-        runtime=runtime.symbols(shared),
-    )
-    text = list(runtime.text(shared))
-    depths: dict[ir.Function, int] = {}
-    for function in shared.symbols:
+    shared, files = Shared(machine, options), Files(machine)
+    runtime = shared.runtime
+    codemap = CodeMap(runtime, shared.symbols, shared.tables)
+    text: list[str] = []
+    depths = {runtime.fill: 0}
+    for function in runtime.functions:
         compiled = compile_function(function, shared)
         codemap.functions[function] = compiled.map
-        depths[function] = compiled.map.frame + max(_deeper(function, depths), default=0)
-        text += compiled.listing.section()
+        below = max(_deeper(function, shared, depths), default=0)
+        depths[function] = compiled.map.frame + below
+        text += compiled.listing.section(files.number)
+    refills = (shims.refill(pool, shared) for pool in runtime.pools.values())
+    for listing in (shims.fail(shared), shims.fill(shared), *refills):
+        codemap.shims[listing.symbol] = listing.lines
+        text += listing.section(files.number)
     for export in machine.exports:
-        wrapper = Wrapper(export, symbols[export.name], shared, depths[export.function])
-        codemap.entries[export.name] = wrapper.entry
-        text += wrapper.listing.section(exported=True)
-    text += _tables(shared)
-    stack = {name: entry.stack for name, entry in codemap.entries.items()}
-    return Assembly("\n".join(text), stack, codemap)
+        call, symbol = runtime.calls.get(export.name), symbols[export.name]
+        below = depths[call.start if call else export.function]
+        listing, stack = shims.entry(export, symbol, shared, below)
+        codemap.entries[export.name], codemap.shims[symbol] = Entry(symbol, stack), listing.lines
+        text += listing.section(files.number, exported=True)
+    preamble = render("thumb.S.j2", tables=bool(shared.tables), files=files.names)
+    stacks = {name: entry.stack for name, entry in codemap.entries.items()}
+    return Assembly("\n".join([preamble, *text, *_tables(shared)]), stacks, codemap)
 
 
-def _deeper(function: ir.Function, depths: dict[ir.Function, int]) -> Iterator[int]:
+def _deeper(function: ir.Function, shared: Shared, depths: dict[ir.Function, int]) -> Iterator[int]:
     for s in walk.statements(function.body):
         if isinstance(s, ir.Call):
             yield depths[s.function]
         elif isinstance(s, ir.Reserve):
-            yield runtime.refill_stack(s.pool)
+            yield shims.REFILL_FRAME + depths[shared.runtime.pools[s.pool].refill]
 
 
 def _tables(shared: Shared) -> Iterator[str]:

@@ -17,7 +17,7 @@ MAX_OFFSET = 4095
 MIN_OFFSET = -255
 """The reach of a load or a store."""
 
-SCRATCH, CONTEXT, LR, SP = 11, 12, 13, 14
+CONTEXT, SCRATCH, LR, SP = 11, 12, 13, 14
 """Indices into resources.REGISTERS, and one more for sp. SCRATCH is set aside only at need."""
 
 PUBLIC = 0

@@ -39,14 +39,14 @@ def compile_function(function: ir.Function, shared: Shared) -> Compiled:
         lowered = lower(function, shared, local, reach)
         optimise(lowered, shared.places)
         schedule(lowered.blocks, shared.places)
-        live, frame = allocate(lowered, local, shared.places, scratch)
+        live, frame = allocate(lowered, local, shared.places, scratch, function.sealed)
         if not scratch and not frame.in_reach(lowered.blocks):
             reach = min(reach, MAX_OFFSET - frame.buffers) - _SLACK
             scratch = reach < 0
             continue
         try:
             if hardened:
-                harden(lowered.blocks, frame, local, shared.places, function.sealed)
+                harden(function, shared, lowered.blocks, frame, local)
         except Crowded:
             assert not scratch
             scratch = True

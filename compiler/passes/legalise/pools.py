@@ -19,16 +19,19 @@ _SMALL_POOL = 2048
 def reserve_randoms(program: ir.Program, options: Options) -> None:
     program.stage = Stage.MACHINE
     needs: dict[ir.Function, Counter[int]] = {}
+    certain: dict[ir.Function, Counter[int]] = {}
     for function in walk.functions(program):
         for block in walk.blocks(function.body):
             block[:] = [s for line in _lines(block) for s in _with_reserves(line)]
         needs[function] = _bytes_needed(function.body, needs)
+        certain[function] = _bytes_certain(function.body, certain)
     refilled = _SMALL_POOL if options.target.description.scarce_memory else _EXACT_POOL
     for export in program.exports:
         export.pools = {
             pool: size if size <= _EXACT_POOL else refilled
             for pool, size in sorted(needs[export.function].items())
         }
+        export.certain = dict(certain[export.function])
 
 
 def _lines(block: ir.Block) -> Iterator[ir.Block]:
@@ -83,4 +86,23 @@ def _bytes_needed(block: ir.Block, needs: dict[ir.Function, Counter[int]]) -> Co
                 total += Counter(
                     {pool: n * trips for pool, n in _bytes_needed(s.body, needs).items()}
                 )
+    return total
+
+
+def _bytes_certain(block: ir.Block, certain: dict[ir.Function, Counter[int]]) -> Counter[int]:
+    """For each pool, a lower bound."""
+    total: Counter[int] = Counter()
+    for s in block:
+        if any(isinstance(inner, ir.Jump) for inner in walk.statements([s])):
+            break
+        match s:
+            case ir.Reserve():
+                total[s.pool] += s.size
+            case ir.Call():
+                total += certain[s.function]
+            case ir.If():
+                total += _bytes_certain(s.then, certain) & _bytes_certain(s.otherwise, certain)
+            case ir.For() if s.trips:
+                each = _bytes_certain(s.body, certain)
+                total += Counter({pool: n * s.trips for pool, n in each.items()})
     return total

@@ -23,7 +23,7 @@ __all__ = ["Frame", "Liveness", "allocate"]
 
 
 def allocate(
-    lowered: Lowered, local: Locals, places: Places, scratch: bool
+    lowered: Lowered, local: Locals, places: Places, scratch: bool, sealed: bool
 ) -> tuple[Liveness, Frame]:
     """With `scratch`, that register is left alone."""
     blocks, parameters = lowered.blocks, lowered.blocks[0].entry
@@ -37,4 +37,6 @@ def allocate(
     assign_registers(blocks, parameters, usable)
     for block in blocks:
         polish(block)
-    return live, lay_out(blocks, local, [lowered.context] if checks else [], places.hardened)
+    clears = sealed or any(p.tag or p.word for block in blocks for p in block.code)
+    pinned = [lowered.context] if checks else []
+    return live, lay_out(blocks, local, pinned, places.hardened and clears)

@@ -9,6 +9,7 @@ from maskc.compiler.backends.m4asm.code import (
     CONTEXT,
     LR,
     PUBLIC,
+    SCRATCH,
     SP,
     Placed,
     Virtual,
@@ -24,7 +25,7 @@ _PAIRED_CLEAR = 3
 """If it can be the second register of an earlier clear."""
 _SPOILS_SHARE = 2
 
-_RESERVED = (LR, CONTEXT)
+_RESERVED = (LR, SCRATCH)
 """What a Reserve writes."""
 
 
@@ -56,7 +57,7 @@ class Bank:
         self._claims: dict[int, list[int]] = {}
         """For each register, where it is asked for."""
         for position, placed in enumerate(code):
-            for register in _RESERVED if placed.op == "reserve" else ():
+            for register in (*_RESERVED, CONTEXT) if placed.op == "reserve" else ():
                 self._claims.setdefault(register, []).append(position)
             for tenancy in placed.outs:
                 if tenancy in self._wishes:
@@ -97,24 +98,20 @@ class Bank:
         self.release(outs)
 
     def place_reserve(self, reserve: Placed) -> list[Placed]:
-        """It wants the context in CONTEXT, and writes LR; for a pool of residues CONTEXT too.
-        Returns the moves that must come first."""
+        """It wants the context in CONTEXT. Returns the moves that must come first."""
         (context,), at = reserve.ins, reserve.at
         source, moves = self.where[context], []
-        if source != CONTEXT or (reserve.pool and self._ends[context] > self.position):
-            moves += self._vacate(CONTEXT, at)
         if source != CONTEXT:
-            moves.append(move(CONTEXT, source, None, at))
-            if not reserve.pool:
-                self._free.add(source)
-                self.hold(context, CONTEXT, None)
+            moves += [*self._vacate(CONTEXT, at), move(CONTEXT, source, None, at)]
+            self._free.add(source)
+            self.hold(context, CONTEXT, None)
+        moves += [*self._vacate(LR, at), *self._vacate(SCRATCH, at)]
         self.release(reserve.ins)
-        moves += self._vacate(LR, at)
-        for tenancy, register in zip(reserve.outs, _RESERVED, strict=False):
-            self.hold(tenancy, register, None)
+        self.hold(reserve.outs[0], LR, None)
+        self._tags[SCRATCH], self._touched[SCRATCH] = PUBLIC, self.position
         self.release(reserve.outs)
         self._bus = PUBLIC
-        reserve.outs, reserve.ins = _RESERVED[: len(reserve.outs)], (CONTEXT,)
+        reserve.outs, reserve.ins = _RESERVED, (CONTEXT,)
         return moves
 
     def reset(self) -> None:
@@ -124,7 +121,7 @@ class Bank:
         self._tags[:] = [PUBLIC] * len(self._tags)
 
     def _vacate(self, register: int, at: Location) -> list[Placed]:
-        if register in self._free:
+        if register in self._free or register not in self._usable:
             return []
         tenancy, virtual = self._holders[register]
         elsewhere = self._free.difference(_RESERVED)

@@ -6,6 +6,7 @@ from maskc.compiler.backends.m4asm.code import (
     CONTEXT,
     LR,
     PUBLIC,
+    SCRATCH,
     SP,
     WORD,
     Block,
@@ -49,9 +50,9 @@ def _entry(block: Block, body: list[Block], usable: tuple[int, ...]) -> dict[Vir
     """As much as possible stays where the last source has it, but out of a Reserve's way."""
     source, entry = block.sources[-1], {}
     reserve = next((i for b in body for i in b.body if i.op == "reserve"), None)
-    if reserve and reserve.ins[0] in block.entry and not reserve.pool:
+    if reserve and reserve.ins[0] in block.entry:
         entry[reserve.ins[0]] = CONTEXT
-    awkward = (CONTEXT, LR) if reserve else ()
+    awkward = (CONTEXT, SCRATCH, LR) if reserve else ()
     for virtual in sorted(block.entry, key=lambda v: v in source.args):
         register = source.exit.get(source.args.get(virtual, virtual))
         if register is not None and register not in (*entry.values(), *awkward):

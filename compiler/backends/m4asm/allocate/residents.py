@@ -98,9 +98,9 @@ class Residents:
 
     def _results(self, instruction: Instruction) -> list[int]:
         """An operand's register cannot be cleared first, so it takes no result of another label.
-        A Reserve keeps the context's, and needs one more unless it is for pool 0."""
+        A Reserve keeps the context's, and needs one more for the count."""
         ins, outs, reserves = instruction.ins, instruction.outs, instruction.op == "reserve"
-        count = len(outs) + bool(instruction.pool)
+        count = len(outs) + reserves
         if len(self._held) + len(ins) + count > self._registers:
             barred = {v for v in ins for out in outs if reserves or clash(v.tag, out.tag)}
             self._make_room(count + len(barred.difference(self._held)), barred)

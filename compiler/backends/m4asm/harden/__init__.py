@@ -14,17 +14,22 @@ from maskc.compiler.backends.m4asm.harden.clears import Crowded, clear_carriers
 from maskc.compiler.backends.m4asm.harden.latches import orient_operands
 from maskc.compiler.backends.m4asm.harden.sealing import seal
 from maskc.compiler.backends.m4asm.harden.stack import clear_private_slots, wipe_frame
-from maskc.compiler.backends.m4asm.places import Places
+from maskc.compiler.backends.m4asm.context import Shared
+from maskc.compiler.ir import nodes as ir
 from maskc.compiler.backends.m4asm.select import Locals
 
 __all__ = ["Crowded", "harden"]
 
 
-def harden(blocks: list[Block], frame: Frame, local: Locals, places: Places, sealed: bool) -> None:
-    if sealed:
+def harden(
+    function: ir.Function, shared: Shared, blocks: list[Block], frame: Frame, local: Locals
+) -> None:
+    places = shared.places
+    if function.sealed:
         seal(blocks[0], frame, places)
     clear_private_slots(blocks, frame)
-    wipe_frame(blocks[-1], frame, local)
+    if function not in shared.exported:  # The runtime wipes all the stack right afterwards.
+        wipe_frame(blocks[-1], frame, local, shared.wipe)
     for block in blocks if places.latches else ():
         orient_operands(block, places)
     clear_carriers(blocks, frame, places)

@@ -6,7 +6,6 @@ from maskc.compiler.backends.m4asm.allocate.frame import Frame, loses_lr
 from maskc.compiler.backends.m4asm.code import MAX_OFFSET, SP, WORD, Block, Placed, Virtual
 from maskc.compiler.backends.m4asm.immediates import move_constant
 from maskc.compiler.backends.m4asm.select.buffers import Locals, size_of
-from maskc.compiler.ir.codemap import WIPE
 
 MAX_INLINE_WIPE = 96
 """Words. Beyond this the routine's quarter of a cycle more for each is worth the code saved."""
@@ -26,34 +25,20 @@ def clear_private_slots(blocks: list[Block], frame: Frame) -> None:
         block.code = code
 
 
-def wipe_frame(last: Block, frame: Frame, local: Locals) -> None:
+def wipe_frame(last: Block, frame: Frame, local: Locals, routine: str) -> None:
     starts = {b: frame.buffers + offset for b, offset in local.offsets.items() if b.secret}
     buffers = [range(start, start + size_of(b), WORD) for b, start in starts.items()]
-    crowded = [
-        range(starts[buffer] + span.start, starts[buffer] + span.stop)
-        for buffer, spans in local.crowded.items()
-        for span in spans
-    ]
-    code = _wipe(frame.secret_slots + buffers, crowded)
+    code = _wipe(frame.secret_slots + buffers, routine)
     last.code += [replace(placed, at=last.at) for placed in code]
     frame.saves_lr |= loses_lr(code)
 
 
-def _wipe(secret: list[range], crowded: list[range]) -> list[Placed]:
+def _wipe(secret: list[range], routine: str) -> list[Placed]:
     if not secret:
         return []
     start, stop = min(span.start for span in secret), max(span.stop for span in secret)
-    inline = sum(map(len, secret)) <= MAX_INLINE_WIPE and stop <= MAX_OFFSET
-    code = move_constant(0, 0) if inline or crowded else []
-    for span in crowded:
-        base, offset = SP, span.start
-        if offset > MAX_OFFSET:
-            code.append(Placed("address", (1,), (), imm=offset))
-            base, offset = 1, 0
-        op = "strb" if len(span) == 1 else "strh"
-        code.append(Placed(op, (), (0, base), imm=offset, clear=True))
-    if inline:
+    if sum(map(len, secret)) <= MAX_INLINE_WIPE and stop <= MAX_OFFSET:
         words = sorted({offset for span in secret for offset in span})
-        return code + [Placed("str", (), (0, SP), imm=word, clear=True) for word in words]
-    code += [Placed("address", (0,), (), imm=start), *move_constant(1, stop - start)]
-    return [*code, Placed("call", (), (0, 1), suffix=WIPE, clear=True)]
+        return [Placed("str", (), (SP, SP), imm=word, clear=True) for word in words]
+    code = [Placed("address", (0,), (), imm=start), *move_constant(1, stop - start)]
+    return [*code, Placed("call", (), (0, 1), suffix=routine, clear=True)]

@@ -29,7 +29,6 @@ class _Life:
     depth: int
     end: int | None = None
     addressed: bool = False
-    private: bool = False
 
     def meets(self, other: "_Life") -> bool:
         return self.start <= (other.end or 0) and other.start <= (self.end or 0)
@@ -42,8 +41,6 @@ class Locals:
     promoted: set[ir.Buffer] = field(default_factory=set)
     labels: dict[Cell, Label] = field(default_factory=dict)
     """The one label of all the secrets that an element of a promoted buffer ever holds."""
-    crowded: dict[ir.Buffer, list[range]] = field(default_factory=dict)
-    """Bytes that share their word with a secret of another label, and so are wiped first."""
     overlapping: set[ir.Buffer] = field(default_factory=set)
     inherited: set[ir.Buffer] = field(default_factory=set)
     """Secret buffers whose space may hold another buffer's secrets when they are declared."""
@@ -80,8 +77,6 @@ class _Survey:
         life.end = self._position
         if life.depth < len(self._loops):
             self._loops[life.depth].append(life)
-        if isinstance(s, ir.Store) and isinstance(s.value.label, Private):
-            life.private = True
         if not isinstance(s, ir.Load | ir.Store) or s.place.index is not None or s.span > 1:
             life.addressed = True
             return
@@ -94,20 +89,8 @@ class _Survey:
             life.addressed = True
 
 
-def _crowded(buffer: ir.Buffer, life: _Life, shares: int) -> list[range]:
-    """One store that wiped a whole word would show all the secrets in it at once."""
-    element, length = storage_bytes(buffer.type), buffer.length or 0
-    if element == WORD:
-        return []
-    size = element * (1 if life.private or length % shares else length // shares)
-    ends = (end for end in range(size, element * length, size) if end % WORD)
-    starts = (range(max(end - end % WORD, end - size), end, element) for end in ends)
-    return [range(start, start + element) for span in starts for start in span]
-
-
 def place_locals(function: ir.Function, options: Options) -> Locals:
     survey = _Survey(options.hardened)
-    shares = 1 if function.sharewise else options.shares
     survey.block(function.body)
     found = Locals(labels=survey.labels)
     small, large = [], {}
@@ -116,9 +99,6 @@ def place_locals(function: ir.Function, options: Options) -> Locals:
             continue
         if not life.addressed and (buffer.length or 0) <= MAX_PROMOTED:
             found.promoted.add(buffer)
-        elif options.hardened and buffer.secret and (bytes_ := _crowded(buffer, life, shares)):
-            found.crowded[buffer] = bytes_
-            small.append(buffer)
         elif size_of(buffer) < MIN_SHARED:
             small.append(buffer)
         else:

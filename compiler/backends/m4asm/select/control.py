@@ -68,7 +68,7 @@ class _Control:
 
         first = b.block
         first.entry = self._memory.receive(function)
-        if function in shared.with_context:
+        if function in shared.runtime.with_context:
             first.entry[self._memory.context] = CONTEXT
         paths = self._run(function.body)
         b.at = function.at

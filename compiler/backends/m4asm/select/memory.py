@@ -13,7 +13,7 @@ from maskc.compiler.backends.m4asm.select.addresses import ZERO, Addresses, Form
 from maskc.compiler.backends.m4asm.select.buffers import Locals, size_of
 from maskc.compiler.backends.m4asm.select.builder import Builder, Terms
 from maskc.compiler.ir import nodes as ir
-from maskc.compiler.ir.codemap import REGISTER_PARAMETERS, WIPE
+from maskc.compiler.ir.codemap import REGISTER_PARAMETERS
 from maskc.compiler.ir.types import storage_bytes
 
 _WIDTHS = {1: "b", 2: "h", 4: ""}
@@ -118,7 +118,7 @@ class Memory:
         self._b.emit("reserve", (pointer,), (self.context,), s.size).pool = s.pool
 
     def draw(self, s: ir.Draw) -> None:
-        start = 0 if s.reserve.pool else self._shared.context_size
+        start = 0 if s.reserve.pool else self._shared.runtime.context_size
         at = (s.reserve, ((self._pointers[s.reserve], 1),), start + s.offset)
         self._read(self._b.define(s.result, len(self._b.loops)), at, s.size)
 
@@ -126,12 +126,12 @@ class Memory:
         args = [
             self._pointer(arg) if isinstance(arg, ir.Place) else self._b.use(arg) for arg in s.args
         ]
-        context = [self.context] if s.function in self._shared.with_context else []
+        context = [self.context] if s.function in self._shared.runtime.with_context else []
         self._call(self._shared.symbols[s.function], args, context)
 
     def wipe(self, buffer: ir.Buffer) -> None:
         args = [self._pointer(ir.Place(buffer)), self._b.constant(size_of(buffer))]
-        self._call(WIPE, args, [])
+        self._call(self._shared.wipe, args, [])
 
     def _pointer(self, place: ir.Place) -> Virtual:
         return self._addresses.exact(*self._address(place)[1:], len(self._b.loops))

@@ -12,6 +12,7 @@ from maskc.compiler.backends.m4asm.code import (
     SHIFTS,
     SP,
     STORES,
+    WORD,
     Block,
     End,
     Placed,
@@ -22,6 +23,7 @@ from maskc.compiler.backends.m4asm.immediates import pieces
 from maskc.compiler.backends.m4asm.write.listing import Listing
 from maskc.compiler.ir.codemap import FAIL, Line
 from maskc.compiler.ir.resources import REGISTERS
+from maskc.compiler.ir.runtime import LEFT, START
 from maskc.compiler.ir.source import Location
 
 NAMES = (*REGISTERS, "sp")
@@ -74,11 +76,12 @@ class Writer:
         self._stubs: dict[str, tuple[list[str], Location]] = {}
 
     def function(self, blocks: list[Block]) -> None:
-        out, at = self.listing, blocks[0].at
+        out = self.listing
+        out.at = at = blocks[0].at
         labels = {block: out.name(str(number)) for number, block in enumerate(blocks)}
         if self._frame.saves_lr:
-            out.add("push {lr}", at)
-        out.move_sp(-self._frame.end, at)
+            out.push(["lr"])
+        out.move_sp(-self._frame.end)
         skipped = _shortcuts(blocks)
         blocks = [block for block in blocks if block not in skipped]
         targets = {block.target for block in blocks}
@@ -88,26 +91,28 @@ class Writer:
                 out.label(labels[block])
             for placed, needed in zip(block.code, _flags_needed(block), strict=True):
                 self._placed(placed, needed)
+            out.at = block.target.at if block.target else at
             if block.target is None:
-                out.move_sp(self._frame.end, at)
-                out.add("pop {pc}" if self._frame.saves_lr else "bx lr", at)
+                out.unwind(".cfi_remember_state")
+                out.move_sp(self._frame.end)
+                out.add("pop {pc}" if self._frame.saves_lr else "bx lr")
+                out.unwind(".cfi_restore_state")
             elif block.end is not End.GOTO:
-                out.add(f"b{block.condition} {labels[block.target]}", block.target.at)
+                out.add(f"b{block.condition} {labels[block.target]}")
             elif blocks[position + 1 : position + 2] != [block.target]:
-                out.add(f"b {labels[block.target]}", block.target.at)
+                out.add(f"b {labels[block.target]}")
         for label, (lines, origin) in self._stubs.items():
+            out.at = origin
             out.label(label)
-            for line in lines:
-                out.add(line, origin)
+            out.add(*lines)
 
     def _placed(self, p: Placed, flags_needed: bool) -> None:
         out = self.listing
+        out.at = p.at
         if p.op in LOADS or p.op in STORES:
             text = self._access(p)
         elif p.op == "address":
-            out.add_constant(
-                NAMES[p.outs[0]], "sp", self._frame.offset(p.base) + (p.imm or 0), p.at
-            )
+            out.add_constant(NAMES[p.outs[0]], "sp", self._frame.offset(p.base) + (p.imm or 0))
             return
         elif p.op == "reserve":
             self._reserve(p)
@@ -136,33 +141,27 @@ class Writer:
         offset = self._frame.offset(p.base) + (p.imm or 0)
         if offset > MAX_OFFSET:
             assert base == SP
-            self.listing.add_constant(NAMES[SCRATCH], "sp", offset & ~MAX_OFFSET, p.at)
+            self.listing.add_constant(NAMES[SCRATCH], "sp", offset & ~MAX_OFFSET)
             base, offset = SCRATCH, offset & MAX_OFFSET
         return f"{head}, [{NAMES[base]}, #{offset}]" if offset else f"{head}, [{NAMES[base]}]"
 
     def _failure(self, p: Placed) -> str:
         status = p.imm or 0
         label = self.listing.name(f"fail{-status}")
-        context = f"ldr r12, [sp, #{self._frame.slots[self._context]}]"
+        context = f"ldr r11, [sp, #{self._frame.slots[self._context]}]"
         self._stubs.setdefault(label, ([context, f"mvn r0, #{~status & MASK}", f"b {FAIL}"], p.at))
         return label
 
     def _reserve(self, p: Placed) -> None:
-        out, pool = self.listing, self._shared.pools[p.pool]
+        out, pool = self.listing, self._shared.runtime.pools[p.pool]
         again, slow = (out.name(f"{word}{len(self._stubs)}") for word in ("again", "refill"))
-        self._stubs[slow] = ([f"bl {pool.refill}", f"b {again}"], p.at)
+        self._stubs[slow] = ([f"bl {pool.shim}", f"b {again}"], p.at)
         *large, last = pieces(p.imm or 0)
         out.label(again)
-        for line in (
-            f"ldr lr, [r12, #{pool.left}]",
-            *(f"sub lr, lr, #{piece}" for piece in large),
-            f"subs lr, lr, #{last}",
-            f"bmi {slow}",
-            f"str lr, [r12, #{pool.left}]",
-            *([f"ldr r12, [r12, #{pool.start}]"] if p.pool else []),
-            "add lr, lr, r12",
-        ):
-            out.add(line, p.at)
+        left, start = (f"[r11, #{WORD * (pool.words + field)}]" for field in (LEFT, START))
+        out.add(f"ldr r12, {left}", *(f"sub r12, r12, #{piece}" for piece in large))
+        out.add(f"subs r12, r12, #{last}", f"bmi {slow}", f"str r12, {left}")
+        out.add(*([f"ldr lr, {start}", "add lr, lr, r12"] if p.pool else ["add lr, r12, r11"]))
 
 
 def computation(p: Placed, flags_needed: bool) -> str:

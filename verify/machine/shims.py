@@ -1,0 +1,208 @@
+"""Proves the shims of compiler/ir/codemap.py. Each is one straight line, so one run on terms covers
+every call of it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from maskc.compiler.ir.codemap import CONTEXT
+from maskc.compiler.ir.ops import signed
+from maskc.compiler.ir.resources import REGISTERS, Model, Resource
+from maskc.compiler.ir.runtime import GAP, SAVED, Slot
+from maskc.verify.machine.code import Routine
+from maskc.verify.machine.cursor import CARRIERS
+from maskc.verify.machine.findings import Rejected, Rule
+from maskc.verify.machine.ledger import Ledger
+from maskc.verify.machine.processor import Processor, State, describe
+from maskc.verify.machine.prover import equal
+from maskc.verify.machine.terms import Term, Terms, split
+from maskc.verify.thumb.model import MASK, Primitive
+
+_ARGUMENTS, _PRESERVED = REGISTERS[:4], REGISTERS[4:12]
+
+
+@dataclass(frozen=True)
+class Shim:
+    routine: Routine
+    resources: Model
+    masks_interrupts: bool
+
+
+def direct_entry(shim: Shim, function: int) -> int:
+    """Gives the depth of its frame."""
+    run = _Run(shim, secret=False)
+    run.call(function, {name: run.before[name] for name in _ARGUMENTS})
+    depth = run.depth()
+    run.scramble(secret=False)
+    run.leave({"r0": run.terms.constant(0), **run.kept(*_PRESERVED, "sp")})
+    return depth
+
+
+def entry(shim: Shim, start: int, finish: int, size: int, stack: int) -> int:
+    """Gives the depth at which `start` is called."""
+    run = _Run(shim, secret=False)
+    context = run.plus(run.before["sp"], -4 * len(_ARGUMENTS) - SAVED - size)
+    given = {"r0": context, "r1": context}
+    run.call(start, {**given, CONTEXT: context, "sp": run.plus(context, -GAP), **run.masked()})
+    depth = run.depth()
+    for number, name in enumerate(_ARGUMENTS):
+        run.expect(run.word(context, (size + SAVED) // 4 + number), run.before[name], name)
+    run.expect(run.word(context, Slot.FLOOR), run.plus(run.before["sp"], -stack), "the floor")
+    run.expect(run.word(context, Slot.PLATFORM), run.before["r9"], "the saved r9")
+    run.require(stack % 8 == 0, "`fill` would get a misaligned stack")
+    resume = shim.routine.indices.get((run.word(context, Slot.RESUME).constant or 0) - 1)
+    kept = {Slot.INTERRUPTS: run.word(context, Slot.INTERRUPTS)}
+    run.forget(context, size, kept)
+    run.scramble(secret=not shim.resources)
+    while run.state.index != resume:
+        run.require(run.processor.step(run.state) is None, "a failure resumes elsewhere")
+    run.expect(run.state.places["sp"], context, "sp")
+    run.scramble(secret=not shim.resources)
+    run.call(finish, {**given, "sp": context})
+    run.scramble(secret=not shim.resources)
+    status = run.word(context, Slot.STATUS)
+    run.leave({"r0": status, **run.kept(*_PRESERVED, "sp", MASK)}, public=REGISTERS)
+    return depth
+
+
+def fail(shim: Shim) -> None:
+    run = _Run(shim, secret=True, public=("r0", CONTEXT), writable=(Slot.STATUS,))
+    context = run.before[CONTEXT]
+    target = run.word(context, Slot.RESUME)
+    run.leave({"sp": context, **run.kept(MASK)}, target, public=CARRIERS)
+    run.expect(run.word(context, Slot.STATUS), run.before["r0"], "the status")
+
+
+def refill(shim: Shim, function: int) -> int:
+    """Gives the depth of its frame."""
+    run = _Run(shim, secret=True, public=(CONTEXT, "lr"))
+    run.call(function, {"r0": run.before[CONTEXT], **run.kept(CONTEXT, MASK)})
+    depth = run.depth()
+    run.scramble(secret=not shim.resources)
+    others = [place for place in CARRIERS if place not in REGISTERS[:11]]
+    run.leave(run.kept(*REGISTERS[:12], "sp", MASK), public=others if shim.resources else ())
+    return depth
+
+
+def fill(shim: Shim) -> None:
+    public = ("r0", "r1", CONTEXT, "lr")
+    run = _Run(shim, secret=not shim.resources, public=public, writable=(Slot.REFUSED,))
+    context = run.before[CONTEXT]
+    rng = run.word(context, Slot.RNG)
+    given = {"r0": run.word(rng, 1), "r1": run.before["r0"], "r2": run.before["r1"]}
+    given |= {"sp": run.word(context, Slot.FLOOR), "r9": run.word(context, Slot.PLATFORM)}
+    run.call(run.word(rng, 0), given)
+    run.demand_public(REGISTERS)
+    run.scramble(secret=True, but=_PRESERVED)
+    status = run.state.places["r0"] = run.terms.atom(False)
+    run.state.places["lr"] = run.terms.atom(False)
+    run.leave({**run.kept("sp"), **run.masked()}, public=CARRIERS if shim.resources else ())
+    run.expect(run.word(context, Slot.REFUSED), status, "the status")
+
+
+class _Run:
+    """A secret here has no label, so it may meet nothing but itself. Memory is whole words: the
+    shim's own frame, and the context and the maskc_rng, which are public."""
+
+    def __init__(
+        self, shim: Shim, secret: bool, public: tuple[str, ...] = (), writable: tuple[int, ...] = ()
+    ) -> None:
+        self._shim, self.terms, self._ledger = shim, Terms(), Ledger(shim.routine.site)
+        self.processor = Processor(
+            shim.routine, self.terms, self._ledger, shim.resources, self, lambda _: None
+        )
+        self.before = {p: self.terms.atom(secret and p not in public) for p in CARRIERS}
+        self.before |= {"sp": self.terms.atom(False), MASK: self.terms.atom(False)}
+        self.state = State(0, {**self.before})
+        self._words: dict[object, Term] = {}
+        self._writable = [split(self.plus(self.before[CONTEXT], 4 * slot)) for slot in writable]
+
+    def plus(self, term: Term, number: int) -> Term:
+        return self.terms.apply(Primitive.ADD, term, number % 2**32)
+
+    def kept(self, *places: str) -> dict[str, Term]:
+        return {place: self.before[place] for place in places}
+
+    def masked(self) -> dict[str, Term]:
+        return {MASK: self.terms.constant(1)} if self._shim.masks_interrupts else {}
+
+    def word(self, base: Term, index: int) -> Term:
+        return self._words.setdefault(split(self.plus(base, 4 * index)), self.terms.atom(False))
+
+    def forget(self, context: Term, size: int, kept: dict[Slot, Term]) -> None:
+        """The callee may write the context and the pools."""
+        for index in range(size // 4):
+            self._words.pop(split(self.plus(context, 4 * index)), None)
+        self._words |= {split(self.plus(context, 4 * slot)): term for slot, term in kept.items()}
+
+    def depth(self, address: Term | None = None) -> int:
+        """How far it lies below the caller's sp; zero if it is not known to."""
+        base, offset = split(address or self.state.places["sp"])
+        return -signed(offset, 32) if base == ((self.before["sp"], 1),) else 0
+
+    def load(self, state: State, address: Term, size: int) -> Term:
+        own = 0 < self.depth(address) <= self._lowest()
+        named = (self.before[CONTEXT], *self._words.values())
+        known = own or any(split(address)[0] == split(term)[0] for term in named)
+        self.require(size == 4 and known, "it loads from elsewhere")
+        return self.word(address, 0)
+
+    def store(self, state: State, address: Term, size: int, value: Term) -> None:
+        own = 0 < self.depth(address) <= self._lowest()
+        self.require(size == 4 and (own or split(address) in self._writable), "it stores elsewhere")
+        if self._shim.resources:
+            # What earlier code left on the stack may be an attacker's, like a sealed function's.
+            old = self._words.get(split(address)) or self.terms.atom(True)
+            self._ledger.demand_allowed(state.index, Resource.MEMORY, "a stack word", old, value)
+        self._words[split(address)] = value
+
+    def _lowest(self) -> int:
+        """A push stores before it moves sp."""
+        effect = self._shim.routine.effect(self.state.index)
+        return self.depth() + 4 * len(effect.transfers) * bool(effect.writes)
+
+    def move_sp(self, state: State, sp: Term) -> None:
+        state.places["sp"] = sp
+
+    def call(self, target: Term | int, places: dict[str, Term]) -> None:
+        self._branch(self.terms.constant(target) if isinstance(target, int) else target, True)
+        self._expect_all(places)
+        self.demand_public(CARRIERS if self._shim.resources else ())
+
+    def leave(
+        self, places: dict[str, Term], target: Term | None = None, public: Iterable[str] = ()
+    ) -> None:
+        self._branch(target or self.before["lr"], False)
+        self._expect_all(places)
+        self.demand_public(public)
+        for word in self._words.values() if self._shim.resources else ():
+            self._ledger.demand_public(0, Rule.RESIDUE, Resource.MEMORY, "the frame", word)
+        for found in self._ledger.settle():
+            raise Rejected(found.rule, found.site, found.detail, found.resource)
+
+    def scramble(self, secret: bool, but: Iterable[str] = ()) -> None:
+        self.state.places |= {p: self.terms.atom(secret) for p in CARRIERS if p not in but}
+        self.state.flags = {}
+
+    def demand_public(self, places: Iterable[str]) -> None:
+        for place in places:
+            if CARRIERS[place] in (Resource.REGISTER, *self._shim.resources):
+                index, term = self.state.index - 1, self.state.places[place]
+                name = describe(place)
+                self._ledger.demand_public(index, Rule.RESIDUE, CARRIERS[place], name, term)
+
+    def _branch(self, target: Term, calls: bool) -> None:
+        while (branch := self.processor.step(self.state)) is None:
+            pass
+        self.require(branch.calls == calls and not branch.condition, "it branches")
+        self.expect(branch.target, target, "the target")
+
+    def _expect_all(self, places: dict[str, Term]) -> None:
+        for place, term in places.items():
+            self.expect(self.state.places[place], term, place)
+
+    def expect(self, found: Term, wanted: Term, what: str) -> None:
+        self.require(equal(found, wanted), f"{what} is not as the convention has it")
+
+    def require(self, holds: bool, detail: str) -> None:
+        if not holds:
+            raise self.processor.rejection(max(self.state.index - 1, 0), Rule.MISMATCH, detail)

@@ -42,10 +42,15 @@ def add_options(
     group.add_argument(
         "--leakage",
         choices=[leakage.value for leakage in Leakage],
-        help="what a probe sees (default: transition for assembly, value for C)",
+        help="what a probe sees (default: pipeline for assembly, value for C)",
     )
     group.add_argument(
         "--no-bitslice", dest="bitslice", action="store_false", help="leave loops word by word"
+    )
+    group.add_argument(
+        "--mask-interrupts",
+        action="store_true",
+        help="assembly: keep interrupts off while shares are in registers",
     )
     group.add_argument(
         "-D",
@@ -79,6 +84,7 @@ def options(args: argparse.Namespace) -> Options:
         defines=dict(args.defines),
         include=tuple(args.include),
         bitslice=args.bitslice,
+        mask_interrupts=args.mask_interrupts,
     )
 
 

@@ -125,15 +125,15 @@ class Structs:
             )
         members = []
         for field, start in zip(argument.fields, starts, strict=True):
-            step = _share_bytes(field)
-            shares = [data[start + i * step :][:step] for i in range(_copies(field, self.shares))]
+            step = field.share_bytes()
+            shares = [data[start + i * step :][:step] for i in range(field.copies(self.shares))]
             members.append((_sharing(field), shares))
         return members
 
     def _value(self, field: Field, path: Path, sharing: str, parts: list[bytes]) -> Any:
         shares, modulus = [_unpack(field, part) for part in parts], field.type.modulus
         sizes = {len(part) for part in parts}
-        if sizes != {_share_bytes(field)} or any(n >= modulus for s in shares for n in s):
+        if sizes != {field.share_bytes()} or any(n >= modulus for s in shares for n in s):
             raise InputError(
                 f"the `{_name(field)}` in {path} is no {_type(field)}",
                 hint="the file is damaged, or is not from this spec",
@@ -160,20 +160,14 @@ def _makers(program: ir.Program, struct: Argument) -> list[object]:
 
 def _bare_layout(fields: Sequence[Field], shares: int) -> tuple[list[int], int]:
     """Where each member started in version 0.1.0, which did not pad shares, and the size."""
-    alignments = [storage_bytes(f.type) if f.type.width <= 64 else 4 for f in fields]
+    alignments = [field.limb_bytes for field in fields]
     starts, end = [], 0
     for field, alignment in zip(fields, alignments, strict=True):
         starts.append(end + -end % alignment)
-        end = starts[-1] + _copies(field, shares) * _share_bytes(field)
+        end = starts[-1] + field.copies(shares) * field.share_bytes()
     return starts, end + -end % max(alignments)
 
 
-def _copies(field: Field, shares: int) -> int:
-    return 1 if field.kind is Kind.PUBLIC else shares
-
-
-def _share_bytes(field: Field) -> int:
-    return field.elements() * storage_bytes(field.type)
 
 
 def _pack(field: Field, numbers: Sequence[int]) -> bytes:

@@ -61,16 +61,17 @@ class Options:
     target: Target = Target.C
     strategy: Strategy = Strategy.AUTO
     leakage: Leakage = _OF_TARGET
-    """Unless given, the target's own: TRANSITION for assembly, and VALUE for C."""
+    """Unless given, the target's own: PIPELINE for assembly, and VALUE for C."""
     prefix: str | None = None
     defines: dict[str, str] = field(default_factory=dict)
     include: tuple[Path, ...] = ()
     bitslice: bool = True
     mask_interrupts: bool = False
+    """While shares are in registers, since an interrupt pushes them back to back."""
 
     def __post_init__(self) -> None:
         if self.leakage is _OF_TARGET:
-            leakage = Leakage.TRANSITION if self.target.core else Leakage.VALUE
+            leakage = Leakage.PIPELINE if self.target.core else Leakage.VALUE
             object.__setattr__(self, "leakage", leakage)
 
     @property

@@ -9,10 +9,17 @@
 extern "C" {
 #endif
 
+#define MASKC_ABI 2
+
+/* Each share of a secret starts on a four-byte boundary. MASKC_STRIDE gives the elements from one
+ * share of an array to the next. */
+#define MASKC_ALIGNED __attribute__((aligned(4)))
+#define MASKC_STRIDE(type, count) (((count) * sizeof(type) + 3) / 4 * 4 / sizeof(type))
+
 /* What a generated function returns. After an error every result is zero. */
 #define MASKC_OK 0
 #define MASKC_ERROR_RNG (-1)   /* `fill` failed, or gave no residue in 128 tries */
-#define MASKC_ERROR_INDEX (-2) /* an index or a length was out of range */
+#define MASKC_ERROR_INDEX (-2) /* an index, a length, a stride or an alignment was wrong */
 #define MASKC_ERROR_FAIL (-3)  /* the spec reached `fail` */
 
 /* Returns 0 once it has written `count` fresh uniform words, and anything else if it cannot. */
@@ -35,10 +42,12 @@ typedef struct maskc_sharing {
     uint64_t modulus; /* of a residue; 0 for a word */
 } maskc_sharing;
 
-int maskc_share(const maskc_sharing *how, void *shares, const void *plain, size_t count,
-                maskc_rng *rng);
-int maskc_refresh(const maskc_sharing *how, void *shares, size_t count, maskc_rng *rng);
-void maskc_recombine(const maskc_sharing *how, void *plain, const void *shares, size_t count);
+int maskc_share_rows(const maskc_sharing *how, void *shares, const void *plain, size_t count,
+                     size_t stride, maskc_rng *rng);
+int maskc_refresh_rows(const maskc_sharing *how, void *shares, size_t count, size_t stride,
+                       maskc_rng *rng);
+void maskc_recombine_rows(const maskc_sharing *how, void *plain, const void *shares, size_t count,
+                          size_t stride);
 
 #ifdef __cplusplus
 }

@@ -122,6 +122,7 @@ class BuildReport:
         words += ["--leakage", options.leakage.value]
         words += [] if options.prefix is None else ["--prefix", options.prefix]
         words += [] if options.bitslice else ["--no-bitslice"]
+        words += ["--mask-interrupts"] * options.mask_interrupts
         words += [f"-D{name}={value}" for name, value in sorted(options.defines.items())]
         words += [] if self.proof.status.passes else ["--allow-unproven"]
         return shlex.join(words)

@@ -26,6 +26,7 @@ class _Helpers:
     share: str
     refresh: str
     recombine: str
+    narrow: bool
 
 
 def header(
@@ -46,6 +47,7 @@ def header(
             (_documentation(e, interface, target, stack[e.name]), interface.prototype(e))
             for e in program.exports
         ],
+        padded=any(f.padded for e in program.exports for a in e.arguments for f in a.fields),
         helpers=_helpers(program, interface),
     )
 
@@ -81,6 +83,8 @@ def _layout(parameter: Parameter) -> str:
     text = argument.struct or _describe(argument.fields[0])
     if parameter.length and argument.fields[0].kind is not Kind.PUBLIC:
         text += f"; each share has {parameter.length} elements"
+    if parameter.stride:
+        text += f", and {parameter.stride} is a multiple of {argument.fields[0].granule}"
     return f"{argument.access.value:5} {parameter.name}: {text}"
 
 
@@ -138,5 +142,6 @@ def _helpers(program: ir.Program, interface: Interface) -> list[_Helpers]:
             share,
             refresh,
             recombine,
+            field.limb_bytes < 4,
         )
     return list(found.values())

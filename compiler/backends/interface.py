@@ -20,6 +20,7 @@ class Parameter:
     declaration: str
     length: str | None
     """The name of the size_t that follows an array of run-time length."""
+    stride: str | None
 
 
 @dataclass(frozen=True)
@@ -64,26 +65,34 @@ class Interface:
     def _add_struct(self, name: str, fields: tuple[Field, ...]) -> None:
         if (name, fields) not in self.structs:
             scope, prefix = Scope(), self.names.prefix
-            members = [(self._member(scope.exact("_".join(f.path)), f), f) for f in fields]
+            members = [(self._member(scope, field), field) for field in fields]
             c_name = (
                 self.scope.unique(prefix + identifier(name)) if prefix else self.scope.exact(name)
             )
             self.structs[name, fields] = Struct(c_name, members)
 
-    def _member(self, name: str, field: Field) -> str:
-        """An empty array is no ISO C, but it stays, since it may align what follows."""
-        return ("" if field.elements() else "__extension__ ") + self._array(name, field)
+    def _member(self, scope: Scope, field: Field) -> str:
+        """A padded array has that in its name, since the dense helpers would misread it. An empty
+        one is no ISO C, but it stays, since it may align what follows."""
+        name = scope.exact("_".join(field.path) + "_padded" * (field.padded and not field.widened))
+        aligned = field.limb_bytes < field.alignment and not field.widened
+        marks = "__extension__ " * (not field.elements()) + "MASKC_ALIGNED " * aligned
+        return marks + self._array(name, field)
 
     def _array(self, name: str, field: Field) -> str:
+        if field.widened:
+            return f"uint32_t {name}[{self.shares}]"
         shares = () if field.kind is Kind.PUBLIC else (self.shares,)
+        shape = (field.step() // field.limb_bytes,) if field.padded else field.shape
         limbs = (storage_bytes(field.type) // 4,) if field.type.width > 64 else ()
-        sizes = "".join(f"[{size}]" for size in (*shares, *field.shape, *limbs))
+        sizes = "".join(f"[{size}]" for size in (*shares, *shape, *limbs))
         return f"{storage_type(field.type)} {name}{sizes}"
 
     def _parameter(self, argument: Argument, scope: Scope) -> Parameter:
         name, field = scope.exact(argument.name), argument.fields[0]
         const = "const " if argument.access is Access.IN else ""
         length = scope.unique(f"{name.rstrip('_')}_length") if argument.unsized else None
+        stride = scope.unique(f"{name.rstrip('_')}_stride") if argument.strided else None
         if argument.struct is not None:
             text = f"{const}{self.structs[argument.struct, argument.fields].name} *{name}"
         elif argument.by_value:
@@ -92,7 +101,8 @@ class Interface:
             text = f"{const}{storage_type(field.type)} *{name}"
         else:
             text = const + self._array(name, field)
-        return Parameter(argument, name, f"{text}, size_t {length}" if length else text, length)
+        text += "".join(f", size_t {size}" for size in (length, stride) if size)
+        return Parameter(argument, name, text, length, stride)
 
 
 def call_syntax(head: str, parts: list[str]) -> str:

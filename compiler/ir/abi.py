@@ -3,14 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
-from math import prod
+from math import gcd, prod
 
 from maskc.compiler.ir.types import Kind, Scalar, storage_bytes
 
 
+MAX_BYTES = (1 << 31) - 1
+"""Of one argument, since positions in a buffer are signed 32-bit numbers."""
+
+
 def share_stride(scalar: Scalar, length: int) -> int:
-    """Elements from one share of a buffer to the next, where each share has `length`."""
-    return length
+    """Elements from one share of a buffer to the next, where each share has `length`.
+
+    A narrow load moves its whole word, so no word may hold parts of two shares.
+    """
+    return length + -length % max(4 // storage_bytes(scalar), 1)
 
 
 class Access(Enum):
@@ -33,16 +40,53 @@ class Field:
     unsized: bool = False
 
     @property
-    def alignment(self) -> int:
+    def limb_bytes(self) -> int:
+        """Of the C type that holds a scalar, or one of its limbs."""
         return storage_bytes(self.type) if self.type.width <= 64 else 4
+
+    @property
+    def alignment(self) -> int:
+        return self.limb_bytes if self.kind is Kind.PUBLIC else max(self.limb_bytes, 4)
+
+    @property
+    def padded(self) -> bool:
+        """Whether a share may end inside a word."""
+        return self.kind is not Kind.PUBLIC and self.share_bytes() % 4 != 0
+
+    @property
+    def widened(self) -> bool:
+        """A narrow secret scalar: C sees each share as a uint32_t."""
+        return self.padded and not self.shape and not self.unsized
+
+    @property
+    def granule(self) -> int:
+        """A stride of run-time length is a multiple of this."""
+        return 4 // gcd(self.share_bytes(), 4) if self.padded else 1
+
+    def copies(self, shares: int) -> int:
+        return 1 if self.kind is Kind.PUBLIC else shares
 
     def elements(self, length: int = 1) -> int:
         """Scalars in one share, given the run-time length if there is one."""
         return prod(self.shape) * (length if self.unsized else 1)
 
+    def share_bytes(self, length: int = 1) -> int:
+        return self.elements(length) * storage_bytes(self.type)
+
+    def stride(self, length: int) -> int:
+        """The least one for this run-time length, in the same unit."""
+        return length + -length % self.granule
+
+    def step(self, length: int = 1) -> int:
+        """Bytes from one share to the next."""
+        if self.unsized:
+            return self.share_bytes(self.stride(length))
+        return self.share_bytes() + -self.share_bytes() % 4 * self.padded
+
     def size(self, shares: int, length: int = 1) -> int:
-        copies = 1 if self.kind is Kind.PUBLIC else shares
-        return copies * self.elements(length) * storage_bytes(self.type)
+        """An array of run-time length ends with its last element, so its size tells its length."""
+        last = self.share_bytes(length) if self.unsized else self.step()
+        return (self.copies(shares) - 1) * self.step(length) + last
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,17 +106,23 @@ class Argument:
     @property
     def packed(self) -> bool:
         """Whether C's own rules would let a share of it start inside a word."""
-        return any(f.kind is not Kind.PUBLIC and f.alignment < 4 for f in self.fields)
+        narrow = (f.limb_bytes < f.alignment and not f.widened for f in self.fields)
+        return any(narrow)
+
+    @property
+    def strided(self) -> bool:
+        """Whether a stride follows its length."""
+        return self.unsized and self.fields[0].padded
 
     @property
     def sizes(self) -> int:
         """How many size_t follow its pointer."""
-        return int(self.unsized)
+        return self.unsized + self.strided
 
     @property
     def layout(self) -> tuple[object, ...]:
         """Equal for arguments of one C type, which a caller may put on top of each other."""
-        return tuple((f.size(1), f.alignment, f.kind is Kind.PUBLIC) for f in self.fields)
+        return tuple((f.share_bytes(), f.limb_bytes, f.kind is Kind.PUBLIC) for f in self.fields)
 
     @property
     def is_secret_stream(self) -> bool:
@@ -97,7 +147,12 @@ class Argument:
 
     def size(self, shares: int, length: int = 1) -> int:
         end = self.offsets(shares)[-1] + self.fields[-1].size(shares, length)
-        return end + -end % max(field.alignment for field in self.fields)
+        return end if self.unsized else end + -end % max(f.alignment for f in self.fields)
+
+    def longest(self, shares: int) -> int:
+        """The largest run-time length or stride that is accepted."""
+        field = self.fields[0]
+        return MAX_BYTES // (field.copies(shares) * field.share_bytes() or 1)
 
 
 def argument_words(arguments: Sequence[Argument]) -> list[int]:

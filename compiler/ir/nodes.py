@@ -355,6 +355,11 @@ class Export:
         for argument in self.arguments:
             yield argument, [next(params) for _ in range(len(argument.fields) + argument.unsized)]
 
+    def strided(self) -> list[Parameter]:
+        """The buffers whose caller gives a stride. In machine IR these strides come last, in
+        scalars; any other array of run-time length has its length for a stride."""
+        return [params[0] for argument, params in self.parameters() if argument.strided]
+
     def overlaps(self) -> Iterator[tuple[list[Parameter], list[Parameter]]]:
         """Each result, with each parameter that may be the same buffer."""
         for (result, written), (other, read) in product(self.parameters(), repeat=2):

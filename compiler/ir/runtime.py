@@ -8,6 +8,7 @@ It is compiled and checked like the spec's own functions. A core adds only the s
 
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import partial, reduce
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
@@ -139,12 +140,7 @@ class Runtime:
         context, address = _words("context"), _number("address")
         b = Builder(f"maskc_start_{export.name}", context, address)
         b.store(context, Slot.STATUS, 0)
-        low_bits: ir.Value | int = 0
-        for argument, place in zip(export.arguments, places, strict=True):
-            if argument.packed:
-                low_bits = b.compute(Op.OR, b.load(context, place), low_bits)
-        if isinstance(low_bits, ir.Value):
-            b.require_zero(b.compute(Op.AND, low_bits, 3), Status.INDEX)
+        strides = self._check_layouts(b, context, export, places)
         b.store(context, Slot.RNG, b.load(context, rng))
         for modulus, start in starts.items():
             pool, capacity = self.pools[modulus], export.pools[modulus]
@@ -167,9 +163,27 @@ class Runtime:
             pointer = b.load(context, place)
             offsets = argument.offsets(self._shares)
             args += [b.compute(Op.ADD, pointer, at) if at else pointer for at in offsets]
-            args += [b.load(context, place + 1 + n) for n in range(argument.sizes)]
-        b.call(export.function, *args)
+            args += [b.load(context, place + 1)] if argument.unsized else []
+        b.call(export.function, *args, *(b.compute(Op.MUL, b.load(context, p), n) for p, n in strides))
         return b.function
+
+    def _check_layouts(
+        self, b: Builder, context: ir.Buffer, export: ir.Export, places: list[int]
+    ) -> list[tuple[int, int]]:
+        """Each share must start a word. Gives the place of each stride, and its unit in scalars."""
+        faults, strides = [], []
+        for argument, place in zip(export.arguments, places, strict=True):
+            if argument.packed:
+                faults.append(b.compute(Op.AND, b.load(context, place), 3))
+            if argument.strided:
+                field, length, stride = argument.fields[0], *(b.load(context, place + n) for n in (1, 2))
+                faults.append(b.compute(Op.AND, stride, field.granule - 1))
+                faults.append(b.compute(Op.LTU, stride, length))
+                faults.append(b.compute(Op.LTU, argument.longest(self._shares), stride))
+                strides.append((place + 2, field.elements()))
+        if faults:
+            b.require_zero(reduce(partial(b.compute, Op.OR), faults), Status.INDEX)
+        return strides
 
     def _finish(self, export: ir.Export, size: int, places: list[int]) -> ir.Function:
         context, address = _words("context"), _number("address")

@@ -60,7 +60,10 @@ def check_c(machine: ir.Program, files: Mapping[str, str], symbols: Mapping[str,
 def _structs(header: str) -> dict[str, Statement]:
     found = re.findall(r"typedef (struct (\w+) \{[^}]*\}) \2;", without_comments(header))
     text = "".join(f"{struct};".replace("__extension__ ", "") for struct, _ in found)
-    return {struct.name: struct for struct in parse(text)}
+    # The parser knows no attributes, so a qualifier that no member may have stands for this one.
+    if re.search(r"\bvolatile\b", text):
+        raise Mismatch("a struct has a volatile member")
+    return {s.name: s for s in parse(re.sub(r"\bMASKC_ALIGNED\b", "volatile", text))}
 
 
 def _statuses(header: str) -> dict[int, str]:

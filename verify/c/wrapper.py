@@ -5,13 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from math import prod
 
 from maskc.compiler.ir import nodes as ir
-from maskc.compiler.ir.abi import Access, Argument, Field
+from maskc.compiler.ir.abi import Access, Argument
 from maskc.compiler.ir.types import Residue, Word, random_bytes, storage_bytes
 from maskc.verify.c.function import Globals
 from maskc.verify.c.operations import element_type
 from maskc.verify.c.syntax import Cursor, Mismatch, Statement
 
-_MAX_BYTES = (1 << 31) - 1
 _STATE, _STATUS, _POOLS = "maskc_the_state", "maskc_the_status", "maskc_the_pools"
 
 
@@ -21,6 +20,7 @@ class WrapperCheck:
     ) -> None:
         self._export, self._shares, self._unit, self._structs = export, shares, unit, structs
         self._passed = [f"(&{_STATE})"]
+        self._strides: list[str] = []
         self._refusals: list[str] = []
         self._zeroing: list[str] = []
 
@@ -39,7 +39,7 @@ class WrapperCheck:
             c.expect(f"maskc_pool {_POOLS}[] = {{{', '.join(table)}}}")
         c.expect(f"maskc_state {_STATE} = MASKC_STATE(rng, {_POOLS if table else 'NULL'})")
         c.expect(f"int {_STATUS} = MASKC_OK")
-        call = f"{unit.names[function]}({', '.join(self._passed)})"
+        call = f"{unit.names[function]}({', '.join(self._passed + self._strides)})"
         call = f"({_STATUS} = {call})" if function in unit.fallible else call
         run = f"MASKC_RUN((&{_STATE}), {call})"
         _expect_guarded(c, self._refusals, run)
@@ -76,7 +76,12 @@ class WrapperCheck:
         if argument.unsized:
             length = c.expect(f"size_t {_name(c)}").name
             self._passed.append(f"((uint32_t){length})")
-            self._refusals.append(f"({length} > {_MAX_BYTES // (size or 1)})")
+            stride = c.expect(f"size_t {_name(c)}").name if argument.strided else length
+            self._refusals.append(f"({stride} > {argument.longest(shares)})")
+            if argument.strided:
+                field = argument.fields[0]
+                self._refusals += [f"({length} > {stride})", f"({stride} & {field.granule - 1})"]
+                self._strides.append(f"(((uint32_t){stride}) * {field.elements()})")
 
     def _check_layout(self, argument: Argument, declared: Statement) -> None:
         """Callers allocate what the prototype and the header's structs say."""
@@ -85,17 +90,15 @@ class WrapperCheck:
         if argument.struct is not None:
             members = self._structs[c_type].blocks[0] if pointer and c_type in self._structs else ()
             found = [_layout(member.text) for member in members]
-            right = found == [self._field(field) for field in argument.fields]
+            right = found == [(f.alignment, f.size(self._shares)) for f in argument.fields]
         elif pointer and (argument.unsized or not argument.size(self._shares)):
-            right = _layout(f"{c_type} x")[0] == argument.fields[0].alignment
+            right = _layout(f"{c_type} x")[0] == argument.fields[0].limb_bytes
         else:
-            layout = _layout(f"{c_type} {declared.name if pointer else rest}")
-            right = layout == self._field(argument.fields[0]) and (pointer or "[" in rest)
+            field, layout = argument.fields[0], _layout(f"{c_type} {rest.lstrip('*')}")
+            element = 4 if field.widened else field.limb_bytes
+            right = layout == (element, field.size(self._shares)) and (pointer or "[" in rest)
         if not right:
             raise Mismatch(f"`{declared.text}` does not have its layout", declared.line)
-
-    def _field(self, field: Field) -> tuple[int, int]:
-        return field.alignment, field.size(self._shares)
 
 
 def _name(c: Cursor) -> str:
@@ -106,10 +109,12 @@ def _name(c: Cursor) -> str:
 
 
 def _layout(declaration: str) -> tuple[int, int]:
-    """The alignment and the size."""
-    found = re.fullmatch(r"uint(\d+)_t \w+((?:\[\d+\])*)", declaration)
-    size = int(found[1]) // 8 if found else 0
-    return size, size * prod(map(int, re.findall(r"\d+", found[2] if found else "")))
+    """The alignment and the size. `volatile` stands for MASKC_ALIGNED."""
+    found = re.fullmatch(r"(volatile )?uint(\d+)_t \w+((?:\[\d+\])*)", declaration)
+    if not found:
+        return 0, 0
+    size = int(found[2]) // 8
+    return max(size, 4 * bool(found[1])), size * prod(map(int, re.findall(r"\d+", found[3])))
 
 
 def _expect_guarded(c: Cursor, refusals: Sequence[str], run: str) -> None:

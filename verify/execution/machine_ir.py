@@ -23,10 +23,11 @@ class MachineRunner(Runner):
     ) -> None:
         function, shares = self._functions[entry.name], self._shares
         args: list[interpreter.Argument] = []
-        memories = []
+        memories, strides = [], []
         for argument, data in zip(entry.arguments, buffers, strict=True):
-            parts = marshal.field_bytes(argument, bytes(data), shares)
-            for start, part in zip(argument.offsets(shares), parts, strict=True):
+            length = marshal.length_of(argument, bytes(data), shares)
+            for start, field in zip(argument.offsets(shares), argument.fields, strict=True):
+                part = data[start : start + field.size(shares, length)]
                 param = function.params[len(args)]
                 size = storage_bytes(param.type)
                 words = [
@@ -38,9 +39,11 @@ class MachineRunner(Runner):
                 else:
                     args += words
             if argument.unsized:
-                args.append(marshal.length_of(argument, bytes(data), shares))
+                args.append(length)
+            if argument.strided:
+                strides.append(field.elements(field.stride(length)))
         try:
-            self._interpreter.run(function, args)
+            self._interpreter.run(function, [*args, *strides])
         except interpreter.Failure as failure:
             outcome.status = failure.status
         for data, start, size, words in memories:

@@ -42,21 +42,38 @@ def unpack(field: Field, data: bytes) -> list[int]:
 
 
 def field_bytes(argument: Argument, data: bytes, shares: int) -> list[bytes]:
+    """The shares of each field, one after another and without their padding."""
     length = length_of(argument, data, shares)
-    starts = zip(argument.offsets(shares), argument.fields, strict=True)
-    return [data[start : start + field.size(shares, length)] for start, field in starts]
+    return [
+        b"".join(
+            data[start + copy * field.step(length) :][: field.share_bytes(length)]
+            for copy in range(field.copies(shares))
+        )
+        for start, field in zip(argument.offsets(shares), argument.fields, strict=True)
+    ]
 
 
 def join_fields(argument: Argument, parts: Sequence[bytes], shares: int) -> bytes:
-    data = b""
-    for start, part in zip(argument.offsets(shares), parts, strict=True):
-        data = data.ljust(start, b"\0") + part
-    return data if argument.unsized else data.ljust(argument.size(shares), b"\0")
+    first = argument.fields[0]
+    length = len(parts[0]) // (first.copies(shares) * first.share_bytes() or 1)
+    data = bytearray(argument.size(shares, length))
+    for start, field, part in zip(argument.offsets(shares), argument.fields, parts, strict=True):
+        size = field.share_bytes(length)
+        for copy in range(field.copies(shares)):
+            at = start + copy * field.step(length)
+            data[at : at + size] = part[copy * size : (copy + 1) * size]
+    return bytes(data)
 
 
 def length_of(argument: Argument, data: bytes, shares: int) -> int:
     """The run-time length that these bytes imply, or 1."""
-    return len(data) // max(1, argument.size(shares)) if argument.unsized else 1
+    if not argument.unsized:
+        return 1
+    field = argument.fields[0]
+    length = len(data) // (field.copies(shares) * field.share_bytes() or 1)
+    while length and argument.size(shares, length) > len(data):
+        length -= 1
+    return length
 
 
 def encode(argument: Argument, value: Any, shares: int, generator: random.Random) -> bytes:
@@ -84,7 +101,7 @@ def decode(argument: Argument, data: bytes, shares: int) -> Any:
 def split_shares(field: Field, data: bytes, shares: int) -> list[list[int]]:
     """The flat elements of each share; a public field has one."""
     numbers = unpack(field, data)
-    copies = 1 if field.kind is Kind.PUBLIC else shares
+    copies = field.copies(shares)
     count = len(numbers) // copies
     return [numbers[i * count : (i + 1) * count] for i in range(copies)]
 
@@ -115,7 +132,7 @@ def _encode_field(name: str, field: Field, value: Any, shares: int, gen: random.
             raise InputError(f"`{name}` does not take {len(value.values)} shares")
         return b"".join(pack(field, _elements(name, field, share)) for share in value.values)
     first, modulus, masks = _elements(name, field, value), field.type.modulus, []
-    for _ in range(0 if field.kind is Kind.PUBLIC else shares - 1):
+    for _ in range(field.copies(shares) - 1):
         mask = [gen.randrange(modulus) for _ in first]
         pairs = zip(first, mask, strict=True)
         first = [(a - b) % modulus if _additive(field) else a ^ b for a, b in pairs]

@@ -34,8 +34,7 @@ class Entry:
         types = []
         for argument in self.arguments:
             types.append(f"uint{8 * argument.size(1)}_t" if argument.by_value else "void *")
-            if argument.unsized:
-                types.append("size_t")
+            types += ["size_t"] * argument.sizes
         return types
 
     def c_arguments(
@@ -46,7 +45,8 @@ class Entry:
         for argument, data, address in zip(self.arguments, buffers, addresses, strict=True):
             numbers.append(int.from_bytes(data, "little") if argument.by_value else address)
             if argument.unsized:
-                numbers.append(marshal.length_of(argument, bytes(data), shares))
+                length = marshal.length_of(argument, bytes(data), shares)
+                numbers += (length, argument.fields[0].stride(length))[: argument.sizes]
         return numbers
 
 

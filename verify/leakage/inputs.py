@@ -127,7 +127,7 @@ class Inputs:
         for offset, (name, item) in members:
             if argument.access is not Access.OUT and item.kind is not Kind.PUBLIC:
                 length = self.scenario.length(name, item)
-                step = item.size(self.shares, length) // self.shares
+                step = item.step(length)
                 for index, share in enumerate(self._sharing(name, item, item.elements(length))):
                     store(memory, address + offset + index * step, item.type, share)
 

@@ -174,7 +174,7 @@ class _Function:
         for position, (param, stride) in enumerate(zip(params, strides, strict=True)):
             if isinstance(param, ir.Buffer) and param.secret and stride is None:
                 storage, length = c.storages[param], params[position + 1 :][:1]
-                if self._export:
+                if self._export and param not in self._export.strided():
                     assert isinstance(length[0], ir.Value)
                     storage.stride = self._frame.values[length[0]][0][0]
                 else:

@@ -10,9 +10,6 @@ from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.abi import Access
 from maskc.compiler.ir.types import Residue, Word, random_bytes, storage_bytes
 
-_MAX_BYTES = (1 << 31) - 1
-"""Positions in a buffer are signed 32-bit numbers."""
-
 
 @dataclass(frozen=True)
 class Entry:
@@ -23,7 +20,8 @@ class Entry:
     pools: list[tuple[str, str, int]]
     """The name, element type and length of each pool's array."""
     pool_table: list[str]
-    too_long: list[str]
+    refusals: list[str]
+    """Conditions on lengths and strides."""
     call: str
     results: list[tuple[str, int]]
     """What to zero after a failure."""
@@ -41,6 +39,9 @@ def entry(export: ir.Export, unit: Unit, interface: Interface) -> Entry:
         pools[pool] = (name, storage_type(element), max(1, -(-capacity // storage_bytes(element))))
     params = iter(export.function.params)
     args = [text for parameter in parameters for text in _unpack(parameter, params, shares)]
+    args += [
+        f"(uint32_t){p.stride} * {p.argument.fields[0].elements()}" for p in parameters if p.stride
+    ]
     call = f"{unit.names[export.function]}({', '.join([f'&{state}', *args])})"
     return Entry(
         interface.prototype(export),
@@ -49,14 +50,18 @@ def entry(export: ir.Export, unit: Unit, interface: Interface) -> Entry:
         table,
         list(pools.values()),
         [f"MASKC_POOL({pools[p][0]})" if p in pools else "{NULL, NULL, NULL}" for p in unit.pools],
-        [
-            f"{p.length} > {_MAX_BYTES // (p.argument.size(shares) or 1)}"
-            for p in parameters
-            if p.length
-        ],
+        [text for parameter in parameters for text in _refusals(parameter, shares)],
         f"{status} = {call}" if export.function in unit.fallible else call,
         [(p.name, p.argument.size(shares)) for p in parameters if p.argument.access is Access.OUT],
     )
+
+
+def _refusals(p: Parameter, shares: int) -> Iterator[str]:
+    if p.length:
+        yield f"{p.stride or p.length} > {p.argument.longest(shares)}"
+    if p.stride:
+        yield f"{p.length} > {p.stride}"
+        yield f"{p.stride} & {p.argument.fields[0].granule - 1}"
 
 
 def _unpack(

@@ -55,7 +55,7 @@ class Masked(Rewriter, ABC):
     def each_share(self) -> Iterator[ir.Value]:
         """What is emitted for each item runs once for each share."""
 
-    def function(self, exported: bool) -> ir.Function:
+    def function(self, export: ir.Export | None = None) -> ir.Function:
         """A run-time stride is a last parameter, unless it is the length of an export's array."""
         self.out.at = self.source.at
         params = [self._parameter(param) for param in self.source.params]
@@ -66,7 +66,7 @@ class Masked(Rewriter, ABC):
                 continue
             if stride is not None:
                 self.strides[param] = index(stride)
-            elif exported:
+            elif export and param not in export.strided():
                 self.strides[param] = self.value(cast(ir.Value, self.source.params[position + 1]))
             else:
                 params.append(self.strides.setdefault(param, ir.Value(INDEX, name="stride")))

@@ -98,21 +98,24 @@ class Expansion:
 
     def entry(self, export: ir.Export) -> ir.Function:
         """A result may hold any secret when the export starts: each store to it clears first, or
-        else all of it is cleared before the first."""
-        function, hardened = export.function, self.options.hardened
-        expander = self._expander(function)
+        else all of it is cleared before the first. The caller reads a widened share whole."""
+        function, expander = export.function, self._expander(export.function)
         indirect = walk.written(
             s for s in function.body if not isinstance(s, ir.Store | ir.RefreshArray)
         )
-        for param in function.params if hardened else ():
-            if isinstance(param, ir.Buffer) and param.secret and param.access is Access.OUT:
-                whole = param in indirect or function not in self._unrolled
-                (expander.uncleared if whole else expander.foreign).add(param)
-        return expander.function(exported=True)
+        for argument, params in export.parameters():
+            for field, param in zip(argument.fields, params, strict=False):
+                if isinstance(param, ir.Buffer) and param.secret and param.access is Access.OUT:
+                    whole = param in indirect or function not in self._unrolled
+                    if field.widened or (self.options.hardened and (whole or field.limb_bytes < 4)):
+                        expander.uncleared.add(param)
+                    elif self.options.hardened:
+                        expander.foreign.add(param)
+        return expander.function(export)
 
     def masked(self, function: ir.Function) -> ir.Function:
         if function not in self._functions:
-            self._functions[function] = self._expander(function).function(exported=False)
+            self._functions[function] = self._expander(function).function()
             for callee in walk.reachable([self._functions[function]]) if function.sealed else ():
                 callee.sealed = True
         return self._functions[function]

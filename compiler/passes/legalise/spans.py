@@ -1,6 +1,6 @@
 """Moves neighbouring bytes and halfwords as one word, where all belong to one share or to none."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 
 from maskc.compiler.ir import nodes as ir
@@ -9,16 +9,23 @@ from maskc.compiler.ir.abi import Access
 from maskc.compiler.ir.ops import BITWISE, Op
 from maskc.compiler.ir.types import INDEX
 from maskc.compiler.options import Options
+from maskc.compiler.passes.analysis.alignment import Alignment
 from maskc.compiler.passes.rewriting.algebra import constant
 from maskc.compiler.passes.rewriting.dead_code import remove_dead_code
 from maskc.compiler.passes.rewriting.emitter import index
 
 
 def merge_spans(program: ir.Program, options: Options) -> None:
+    alignment = Alignment(program) if options.target.core else None
+
+    def whole(place: ir.Place) -> bool:
+        return not alignment or alignment.divisor(place) == 4
+
     for function in walk.functions(program):
         changed = False
         for block in walk.blocks(function.body):
-            merged = [s for line in _lines(block) for s in _Line(line, function.sharewise).merged()]
+            lines = (_Line(line, function.sharewise, whole) for line in _lines(block))
+            merged = [s for line in lines for s in line.merged()]
             changed |= merged != block
             block[:] = merged
         if changed:
@@ -31,8 +38,9 @@ def _lines(block: ir.Block) -> Iterator[ir.Block]:
 
 
 class _Line:
-    def __init__(self, line: ir.Block, one_share: bool) -> None:
-        self._line, self._one_share = line, one_share
+    def __init__(self, line: ir.Block, one_share: bool, whole: Callable[[ir.Place], bool]) -> None:
+        """`whole` tells where a word may be moved."""
+        self._line, self._one_share, self._whole = line, one_share, whole
         self._accesses = [s for s in line if isinstance(s, ir.Load | ir.Store)]
         self._positions: dict[ir.Statement, int] = {s: i for i, s in enumerate(self._accesses)}
         self._definitions: dict[ir.Value, ir.Statement] = {}
@@ -71,7 +79,7 @@ class _Line:
             places = [
                 ir.Place(s.place.buffer, s.place.offset - i, s.place.index) for i in range(count)
             ]
-            if all(place in waiting for place in places):
+            if all(place in waiting for place in places) and self._whole(places[-1]):
                 yield [waiting.pop(place) for place in reversed(places)]
 
     def _can_wait(
@@ -127,6 +135,8 @@ class _Line:
         first = loads[0].place
         places = [ir.Place(first.buffer, first.offset + i, first.index) for i in range(len(loads))]
         if first.buffer.type.width != width or [s.place for s in loads] != places:
+            return None
+        if not self._whole(first):
             return None
         word = into or ir.Value(INDEX, parts[0].kind, parts[0].name, label=parts[0].label)
         self._new.append(ir.Load(word, first, len(loads), at=loads[0].at))

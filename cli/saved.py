@@ -168,8 +168,6 @@ def _bare_layout(fields: Sequence[Field], shares: int) -> tuple[list[int], int]:
     return starts, end + -end % max(alignments)
 
 
-
-
 def _pack(field: Field, numbers: Sequence[int]) -> bytes:
     return b"".join(number.to_bytes(storage_bytes(field.type), "little") for number in numbers)
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from maskc.compiler.ir import nodes as ir
-from maskc.compiler.ir.abi import Access
+from maskc.compiler.ir.abi import Access, share_stride
 from maskc.compiler.ir.circuit import Circuit, trace
 from maskc.compiler.ir.source import InputError
 from maskc.compiler.ir.types import Claim
@@ -27,7 +27,7 @@ def straighten(function: ir.Function, params: Sequence[Param], shares: int) -> C
     """`params` are the function's, as they were before shares were expanded.
 
     A share-wise function runs once for each share. Any other runs once, on buffers that hold
-    all shares, share index first.
+    all shares, as an export's do.
     """
     wrapper = _Wrapper(shares)
     memory = [wrapper.gather(param) for param in params]
@@ -56,7 +56,7 @@ class _Wrapper:
 
     def gather(self, param: Param) -> ir.Buffer:
         ports, copies = self._ports(param), self._copies(param)
-        memory = ir.Buffer(param.name, param.type, len(ports) * copies)
+        memory = ir.Buffer(param.name, param.type, self._stride(param) * copies)
         self.body.append(ir.Declare(memory))
         for element, port in enumerate(ports if access(param) is not Access.OUT else ()):
             self.inputs.append(port)
@@ -66,11 +66,11 @@ class _Wrapper:
                 continue
             self.operands.append(shares := ir.Buffer(port.name, port.type, copies))
             for i in range(copies):
-                self._move(ir.Place(memory, i * len(ports) + element), ir.Place(shares, i))
+                self._move(ir.Place(memory, i * self._stride(param) + element), ir.Place(shares, i))
         return memory
 
     def argument(self, param: Param, memory: ir.Buffer, share: int) -> ir.Value | ir.Place:
-        place = ir.Place(memory, share * (length(param) or 0) if param.secret else 0)
+        place = ir.Place(memory, share * self._stride(param) if param.secret else 0)
         return place if isinstance(param, ir.Buffer) else self._load(place)
 
     def scatter(self, param: Param, memory: ir.Buffer) -> None:
@@ -79,7 +79,7 @@ class _Wrapper:
             self.outputs.append(port)
             self.results.append(shares := ir.Buffer(port.name, port.type, copies))
             for i in range(copies):
-                self._move(ir.Place(shares, i), ir.Place(memory, i * len(ports) + element))
+                self._move(ir.Place(shares, i), ir.Place(memory, i * self._stride(param) + element))
 
     def _ports(self, param: Param) -> list[ir.Port]:
         count = length(param)
@@ -87,6 +87,9 @@ class _Wrapper:
             raise NotStraight(f"the length of `{param.name}` is not fixed")
         names = [f"{param.name}_{i}" for i in range(count)] if count > 1 else [param.name]
         return [ir.Port(name, param.type, param.kind) for name in names]
+
+    def _stride(self, param: Param) -> int:
+        return share_stride(param.type, length(param) or 0)
 
     def _copies(self, param: Param) -> int:
         return self._shares if param.secret else 1

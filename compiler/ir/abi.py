@@ -7,7 +7,6 @@ from math import gcd, prod
 
 from maskc.compiler.ir.types import Kind, Scalar, storage_bytes
 
-
 MAX_BYTES = (1 << 31) - 1
 """Of one argument, since positions in a buffer are signed 32-bit numbers."""
 

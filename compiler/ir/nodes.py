@@ -355,10 +355,12 @@ class Export:
         for argument in self.arguments:
             yield argument, [next(params) for _ in range(len(argument.fields) + argument.unsized)]
 
-    def strided(self) -> list[Parameter]:
+    def strided(self) -> dict[Parameter, Argument]:
         """The buffers whose caller gives a stride. In machine IR these strides come last, in
         scalars; any other array of run-time length has its length for a stride."""
-        return [params[0] for argument, params in self.parameters() if argument.strided]
+        buffers = (p for p in self.function.params if isinstance(p, Buffer))
+        owners = (a for a in self.arguments if not a.by_value for _ in a.fields)
+        return {p: a for p, a in zip(buffers, owners, strict=True) if a.strided and p.secret}
 
     def overlaps(self) -> Iterator[tuple[list[Parameter], list[Parameter]]]:
         """Each result, with each parameter that may be the same buffer."""

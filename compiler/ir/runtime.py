@@ -140,7 +140,7 @@ class Runtime:
         context, address = _words("context"), _number("address")
         b = Builder(f"maskc_start_{export.name}", context, address)
         b.store(context, Slot.STATUS, 0)
-        strides = self._check_layouts(b, context, export, places)
+        self._check_layouts(b, context, export, places)
         b.store(context, Slot.RNG, b.load(context, rng))
         for modulus, start in starts.items():
             pool, capacity = self.pools[modulus], export.pools[modulus]
@@ -164,26 +164,30 @@ class Runtime:
             offsets = argument.offsets(self._shares)
             args += [b.compute(Op.ADD, pointer, at) if at else pointer for at in offsets]
             args += [b.load(context, place + 1)] if argument.unsized else []
-        b.call(export.function, *args, *(b.compute(Op.MUL, b.load(context, p), n) for p, n in strides))
+        for argument in export.strided().values():
+            stride = b.load(context, places[export.arguments.index(argument)] + 2)
+            args.append(b.compute(Op.MUL, stride, argument.fields[0].elements()))
+        b.call(export.function, *args)
         return b.function
 
     def _check_layouts(
         self, b: Builder, context: ir.Buffer, export: ir.Export, places: list[int]
-    ) -> list[tuple[int, int]]:
-        """Each share must start a word. Gives the place of each stride, and its unit in scalars."""
-        faults, strides = [], []
+    ) -> None:
+        """Each share must start a word."""
+        faults = []
         for argument, place in zip(export.arguments, places, strict=True):
             if argument.packed:
                 faults.append(b.compute(Op.AND, b.load(context, place), 3))
             if argument.strided:
-                field, length, stride = argument.fields[0], *(b.load(context, place + n) for n in (1, 2))
+                field, length, stride = (
+                    argument.fields[0],
+                    *(b.load(context, place + n) for n in (1, 2)),
+                )
                 faults.append(b.compute(Op.AND, stride, field.granule - 1))
                 faults.append(b.compute(Op.LTU, stride, length))
                 faults.append(b.compute(Op.LTU, argument.longest(self._shares), stride))
-                strides.append((place + 2, field.elements()))
         if faults:
             b.require_zero(reduce(partial(b.compute, Op.OR), faults), Status.INDEX)
-        return strides
 
     def _finish(self, export: ir.Export, size: int, places: list[int]) -> ir.Function:
         context, address = _words("context"), _number("address")
@@ -301,7 +305,7 @@ def _wipe() -> ir.Function:
 
 
 def _zero() -> ir.Function:
-    """Byte by byte, since a result may be misaligned."""
+    """Byte by byte, since a result may be misaligned. Each word is zero before the next moves."""
     result, size = ir.Buffer("result", Word(8), None), _number("size")
     b = Builder("maskc_zero", result, size)
     with b.count(0, size) as index:

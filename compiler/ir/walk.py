@@ -85,9 +85,11 @@ def accesses(statement: ir.Statement) -> Iterator[tuple[ir.Buffer, Access]]:
             yield statement.source, Access.IN
             yield statement.target, Access.OUT
         case ir.Call():
-            for param, arg in zip(statement.function.params, statement.args, strict=True):
-                if isinstance(param, ir.Buffer) and isinstance(arg, ir.Place):
-                    yield arg.buffer, param.access
+            params = (p for p in statement.function.params if isinstance(p, ir.Buffer))
+            places = (arg for arg in statement.args if isinstance(arg, ir.Place))
+            # Only the runtime passes a buffer by its address, and its own are all INOUT.
+            for param, place in zip(params, places, strict=False):
+                yield place.buffer, param.access
 
 
 def written(block: Iterable[ir.Statement]) -> set[ir.Buffer]:

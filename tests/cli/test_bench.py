@@ -22,14 +22,14 @@ def test_the_profile_accounts_for_every_cycle(bench):
     assert sum(row["gadgets"].values()) == row["cycles"]
     assert "+ key.mask[i]" in vault.SPEC.split("\n")[row["lines"][0]["line"] - 1]
     cycles = row["cycles_by_leakage"]
-    assert row["hardening"]["transition"] == round(row["cycles"] / cycles["value"] - 1, 4)
+    assert row["hardening"]["pipeline"] == round(row["cycles"] / cycles["value"] - 1, 4)
     assert min(row["random_bytes"], row["stack"], row["code_size"]) > 0
 
 
 @pytest.mark.slow
 def test_every_model_is_priced(bench):
     text = bench("swap", "--target", "m4", "--hardening", "all", "--profile").out
-    assert "transition over value  latch over value" in text
+    assert "transition over value  latch over value  pipeline over value" in text
     assert "return [x[1], x[0] & x[1]];" in text
 
 

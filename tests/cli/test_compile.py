@@ -161,5 +161,5 @@ def test_bad_input_and_bad_folders(tmp_path):
 
 
 def test_the_api_hardens_assembly_by_default():
-    assert api.Options(target=api.Target.M4).leakage is api.Leakage.TRANSITION
+    assert api.Options(target=api.Target.M4).leakage is api.Leakage.PIPELINE
     assert api.Options().leakage is api.Leakage.VALUE

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 
+from maskc.compiler.ir.resources import Resource
 from tests.support.commands import PRODUCT, maskc, save
 
 QUICK = ("--traces", 400, "--jobs", 1)
@@ -25,7 +26,7 @@ def test_clean_code_passes_and_leaves_a_plot_and_traces(spec, tmp_path):
     )
     assert traces.shape == (400, len(samples)) and 0 < traces.max() <= 32
     assert classes.sum() == 200 and 100 < (classes[1:] != classes[:-1]).sum() < 300
-    assert set(samples["resource"]) == {"register", "memory", "bus"}
+    assert set(samples["resource"]) == {resource.value for resource in Resource}
     assert len(list(folder.iterdir())) == 3
 
 

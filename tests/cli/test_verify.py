@@ -161,7 +161,7 @@ def test_a_scheduler_that_does_not_answer(tmp_path, monkeypatch):
 def test_firmware_must_hold_the_checked_code(tmp_path):
     from maskc.verify.execution.toolchain import Firmware
 
-    options = api.Options(target=api.Target.M4, leakage=api.Leakage.TRANSITION)
+    options = api.Options(target=api.Target.M4)
     files = api.build(save(tmp_path / "p.mask", PRODUCT), options).files()
     (tmp_path / "p.elf").write_bytes(Firmware(files, None).link(["masked_p_product"]))
     command = ("verify", "p.mask", "--target", "m4", "--elf", "p.elf")

@@ -1,5 +1,6 @@
 """Cortex-M4 code with a flaw planted in it, for the machine-code check and the leakage test."""
 
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -62,7 +63,7 @@ class Code:
         """Replaces those instructions of the first export's function, and moves the hints."""
         hints, rows = self.codemap.functions[self.function], self.text.split("\n")
         first = rows.index(f"\tfunction {hints.symbol}") + 1
-        places = [n for n in range(first, len(rows)) if rows[n][:1] == "\t"]
+        places = [n for n in range(first, len(rows)) if re.match(r"\t[a-z]", rows[n])]
         rows[places[start]] = "\n".join([*(f"\t{text}" for text in texts), rows[places[start]]])
         for place in places[start:stop]:
             rows[place] = rows[place].rpartition("\n")[0]

@@ -141,9 +141,13 @@ def _share(field, secret, shares, uniform):
     return [*parts, last]
 
 
+def _stride(field):
+    return field.step() // field.limb_bytes
+
+
 def _recombined(field, cells):
     for element in range(field.elements()):
-        parts = np.broadcast_arrays(*cells[element :: field.elements()])
+        parts = np.broadcast_arrays(*cells[element :: _stride(field)])
         total = np.bitwise_xor.reduce(parts) if field.kind is Kind.BOOLEAN else sum(parts)
         assert all((part < field.type.modulus).all() for part in parts)
         assert len(np.unique(total % field.type.modulus)) == 1, "a result depends on the shares"
@@ -157,12 +161,12 @@ def _execute(program, secrets, uniform, *settings):
     memory = []
     for access, field in fields:
         if access is Access.OUT:
-            copies = 1 if field.kind is Kind.PUBLIC else program.shares
-            memory.append([None] * copies * field.elements())
+            memory.append([None] * field.copies(program.shares) * _stride(field))
         else:
             elements = range(field.elements())
             shared = [_share(field, next(secrets), program.shares, uniform) for _ in elements]
-            memory.append([part for share in zip(*shared, strict=True) for part in share])
+            padding = [None] * (_stride(field) - field.elements())
+            memory.append([x for share in zip(*shared, strict=True) for x in (*share, *padding)])
     run = _Run(uniform, *settings)
     run.call(export.function, [(cells, 0) for cells in memory])
     results = [

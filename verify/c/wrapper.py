@@ -81,6 +81,7 @@ class WrapperCheck:
             if argument.strided:
                 field = argument.fields[0]
                 self._refusals += [f"({length} > {stride})", f"({stride} & {field.granule - 1})"]
+            if params[0] in self._export.strided():
                 self._strides.append(f"(((uint32_t){stride}) * {field.elements()})")
 
     def _check_layout(self, argument: Argument, declared: Statement) -> None:

@@ -15,13 +15,14 @@ class MachineRunner(Runner):
     def __init__(self, program: ir.Program, seed: int = 0, machine: Machine = Interpreter) -> None:
         entries = (Entry(e.name, e.name, e.arguments) for e in program.exports)
         super().__init__(entries, program.shares, seed)
-        self._functions = {export.name: export.function for export in program.exports}
+        self._exports = {export.name: export for export in program.exports}
         self._shares, self._interpreter = program.shares, machine(self.generator.randrange)
 
     def _invoke(
         self, entry: Entry, buffers: Sequence[bytearray], fill: Fill, outcome: Outcome
     ) -> None:
-        function, shares = self._functions[entry.name], self._shares
+        export, shares = self._exports[entry.name], self._shares
+        function = export.function
         args: list[interpreter.Argument] = []
         memories, strides = [], []
         for argument, data in zip(entry.arguments, buffers, strict=True):
@@ -40,7 +41,7 @@ class MachineRunner(Runner):
                     args += words
             if argument.unsized:
                 args.append(length)
-            if argument.strided:
+            if argument in export.strided().values():
                 strides.append(field.elements(field.stride(length)))
         try:
             self._interpreter.run(function, [*args, *strides])

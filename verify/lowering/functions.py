@@ -104,7 +104,7 @@ class _Parameters:
     ) -> Scratch:
         """With each share of each column, at that stride."""
         size, shares = storage_bytes(scalar), len(columns[0])
-        self.require_apart(len(columns), stride if shares > 1 else None)
+        self.require_apart(scalar, len(columns), stride if shares > 1 else None)
         cell = Scratch(size * ((shares - 1) * stride + len(columns)), unit_of(scalar))
         for lane, column in enumerate(columns):
             for index, share in enumerate(column):
@@ -113,8 +113,11 @@ class _Parameters:
         self.buffer(Pointer(cell), secret)
         return cell
 
-    def require_apart(self, length: int, stride: int | None) -> None:
-        _require(stride is None or stride >= length, "two shares overlap", self._function)
+    def require_apart(self, scalar: Scalar, length: int, stride: int | None) -> None:
+        if stride is not None:
+            _require(stride >= length, "two shares overlap", self._function)
+            whole = share_stride(scalar, stride) == stride or not self._c.programs.options.hardened
+            _require(whole, "two shares lie in one word", self._function)
 
     def finish(self) -> None:
         _require(not list(self._left), "it has a parameter that the graph lacks", self._function)
@@ -140,7 +143,7 @@ class _Function:
             if isinstance(s, ir.Declare) and (hint := s.buffer.stands_for) and hint.strides:
                 local, stride = c.programs.named(hint), hint.strides[0] or 0
                 if isinstance(local, ir.Buffer) and local.secret:
-                    self._params.require_apart(local.length or 0, stride)
+                    self._params.require_apart(local.type, local.length or 0, stride)
                     lockstep.reference.strides[local] = stride
         lockstep.results = list(c.storages.values())
         lockstep.function(

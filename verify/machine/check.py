@@ -1,6 +1,6 @@
 """The whole check of one executable. docs/security.md says what it shows and what it assumes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 

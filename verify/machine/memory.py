@@ -3,6 +3,7 @@
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.ops import signed
 from maskc.compiler.ir.resources import Resource
+from maskc.compiler.ir.types import Share
 from maskc.verify.machine.accesses import Access, Accesses, Contents
 from maskc.verify.machine.code import Routine
 from maskc.verify.machine.findings import Rejected, Rule
@@ -27,6 +28,7 @@ class Memory:
         """Of the statement at which the IR waits."""
         self._accesses = Accesses(terms, frame)
         self._planned, self._actual = Contents(frame.overlap), Contents(frame.overlap)
+        self.around: Term | None = None
         self._declared: set[ir.Buffer] = set()
         self._wiped: set[ir.Buffer] = set()
 
@@ -70,9 +72,10 @@ class Memory:
             )
 
     def load(self, state: State, address: Term, size: int) -> Term:
+        found = self._accesses.load(address, size)
+        self._note_word(found and found[0], size)
         if (slot := self._slot(state, address, size)) is not None:
             return state.places[slot]
-        found = self._accesses.load(address, size)
         if found and found[0].buffer not in self._wiped:
             self._actual.note(found[0].buffer, address, size, found[1])
             return found[1]
@@ -81,13 +84,14 @@ class Memory:
         raise self._rejection(state.index, "the IR loads nothing from that address here")
 
     def store(self, state: State, address: Term, size: int, value: Term) -> None:
-        slot = self._slot(state, address, size)
+        slot, self.around = self._slot(state, address, size), None
         if slot is not None and slot < self._frame.size:
             self._overwrite(state, describe(slot), [state.places[slot]], value)
             state.places[slot] = value
             return
         found, old = self._accesses.next_store(address, size), self._actual.get(address, size)
         offset = self._offset(address)
+        self._note_word(found and found[0], size)
         final = found is not None and equal(
             value, self._terms.field(found[0].value, found[1], size)
         )
@@ -159,6 +163,15 @@ class Memory:
         for buffer, bits in state.dirty.items():
             if bits:
                 self._demand_clean(index, Rule.RESIDUE, f"the stack under `{buffer.name}`")
+
+    def _note_word(self, access: Access | None, size: int) -> None:
+        """The IR's label says which share lies there, even if the datum happens to be public."""
+        secret = size < 4 and (not access or access.buffer.secret)
+        self.around = self._terms.atom(True) if secret else None
+        match access and access.statement:
+            case ir.Load(result=value) | ir.Store(value=value):
+                if self.around and isinstance(value.label, Share):
+                    self._ledger.state(self.around, value.label)
 
     def _store_in_buffer(
         self, state: State, store: Access, start: int, size: int, value: Term, final: bool

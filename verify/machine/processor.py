@@ -50,6 +50,9 @@ class State:
 
 
 class Storage(Protocol):
+    around: Term | None
+    """The word around the latest access, if that was narrow and may have been among secrets."""
+
     def load(self, state: State, address: Term, size: int) -> Term: ...
 
     def store(self, state: State, address: Term, size: int, value: Term) -> None: ...
@@ -150,10 +153,9 @@ class Processor:
         for other in others:
             self._send(state, Route.BY_PRODUCT, other)
         if flags := [number for number, _ in effect.writes if number in FLAGS]:
-            # The sign and the zero flag are functions of the result.
-            if any(term.secret for term in before.values()):
-                for flag in {C, V}.intersection(flags):
-                    result = self._either(result, state.flags[flag]())
+            # The sign and the zero flag are functions of the result; the others, of the operands.
+            for term in before.values() if {C, V}.intersection(flags) else ():
+                result = self._either(result, term)
             self.ledger.demand_covered(state.index, "the flags", result)
             whole = len(flags) == len(FLAGS)
             self._send(state, Route.ALL_FLAGS if whole else Route.SOME_FLAGS, result)
@@ -185,14 +187,22 @@ class Processor:
             raise self.rejection(state.index, Rule.TIMING, "its address may be secret")
         if transfer.store:
             value = terms.field(before[transfer.register], 0, size)
-            self._send(state, Route.STORED, value)
             self.storage.store(state, address, size, value)
+            self._send_datum(state, Route.STORED, Route.WORD_WRITTEN, value)
             return None
         value = self.storage.load(state, address, size)
         if replaced := state.places.get(NAMES[transfer.register]):
             self._send(state, Route.REPLACED, replaced)
-        self._send(state, Route.LOADED, value)
+        self._send_datum(state, Route.LOADED, Route.WORD_READ, value)
         return terms.evaluate(transfer.result, {LOADED: value}.__getitem__)
+
+    def _send_datum(self, state: State, route: Route, whole: Route, datum: Term) -> None:
+        """A word holds one share at most, so a narrow secret stands for the word around it."""
+        if word := None if datum.secret else self.storage.around:
+            self._send(state, whole, word)
+        self._send(state, route, datum)
+        if word:
+            self._send(state, whole, word)
 
     def _by_its_name(self, index: int, position: int, term: Term) -> Term:
         """The IR's own term for the value that a hint names, once it is proved to be this one.

@@ -103,6 +103,8 @@ class _Run:
     """A secret here has no label, so it may meet nothing but itself. Memory is whole words: the
     shim's own frame, and the context and the maskc_rng, which are public."""
 
+    around: Term | None = None
+
     def __init__(
         self, shim: Shim, secret: bool, public: tuple[str, ...] = (), writable: tuple[int, ...] = ()
     ) -> None:

@@ -40,7 +40,9 @@ def entry(export: ir.Export, unit: Unit, interface: Interface) -> Entry:
     params = iter(export.function.params)
     args = [text for parameter in parameters for text in _unpack(parameter, params, shares)]
     args += [
-        f"(uint32_t){p.stride} * {p.argument.fields[0].elements()}" for p in parameters if p.stride
+        f"(uint32_t){p.stride} * {p.argument.fields[0].elements()}"
+        for p in parameters
+        if p.argument in export.strided().values()
     ]
     call = f"{unit.names[export.function]}({', '.join([f'&{state}', *args])})"
     return Entry(

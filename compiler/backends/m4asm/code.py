@@ -113,6 +113,8 @@ class Instruction:
     """What must come right before: the source of its carry, or the clear of its place."""
     clear: bool = False
     pool: int = 0
+    word: int = PUBLIC
+    """Of a narrow store of a public datum: the tag of the word around it."""
 
 
 @dataclass(eq=False, slots=True)
@@ -140,7 +142,6 @@ class Placed:
     args: tuple[Virtual, ...] = ()
     """Of a call. On tenancies, `ins` has that of each, or SP if it is in no register."""
     word: int = PUBLIC
-    """Of a narrow access to a public datum: the tag of the word around it."""
     keeps_flags: bool = False
     """It must not take the short encoding that sets them."""
 

@@ -32,13 +32,12 @@ class Alignment:
         return _divisor(x.bits) if isinstance(x, ir.Const) else self._divisors.get(x, 1)
 
     def _enter(self, export: ir.Export, shares: int) -> None:
-        params = iter(export.function.params)
-        buffers = (param for param in params if isinstance(param, ir.Buffer))
+        buffers = (param for param in export.function.params if isinstance(param, ir.Buffer))
         for argument in (a for a in export.arguments if not a.by_value):
             start = _divisor(max(field.alignment for field in argument.fields))
             for offset in argument.offsets(shares):
                 self._divisors[next(buffers)] = min(start, _divisor(offset))
-        strided = [argument.fields[0] for argument in export.arguments if argument.strided]
+        strided = [argument.fields[0] for argument in export.strided().values()]
         for field, stride in zip(reversed(strided), reversed(export.function.params), strict=False):
             self._divisors[stride] = 4 // field.limb_bytes
 

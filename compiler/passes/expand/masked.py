@@ -110,6 +110,8 @@ class Masked(Rewriter, ABC):
         """All of a buffer: by the word, unless a word would then span two shares."""
         out, scalar, length = self.out, start.buffer.type, start.buffer.length or 0
         span = max(4 // storage_bytes(scalar), 1)
+        if not start.buffer.secret:  # A widened result, at order 0.
+            length = span
         span = 1 if length // len(self.shares) % span else span
         with out.counting(index(0), index(length // span), stands_for=hint) as i:
             place = out.place(start, position=out.binary(Op.MUL, i, span))

@@ -105,12 +105,14 @@ class Expansion:
         )
         for argument, params in export.parameters():
             for field, param in zip(argument.fields, params, strict=False):
-                if isinstance(param, ir.Buffer) and param.secret and param.access is Access.OUT:
-                    whole = param in indirect or function not in self._unrolled
-                    if field.widened or (self.options.hardened and (whole or field.limb_bytes < 4)):
-                        expander.uncleared.add(param)
-                    elif self.options.hardened:
-                        expander.foreign.add(param)
+                if not isinstance(param, ir.Buffer) or param.access is not Access.OUT:
+                    continue
+                guarded = self.options.hardened and param.secret
+                whole = param in indirect or function not in self._unrolled or field.limb_bytes < 4
+                if field.widened or (guarded and whole):
+                    expander.uncleared.add(param)
+                elif guarded:
+                    expander.foreign.add(param)
         return expander.function(export)
 
     def masked(self, function: ir.Function) -> ir.Function:

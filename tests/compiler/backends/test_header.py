@@ -42,7 +42,10 @@ def program(name="spec", order=2):
     arguments += [KEY, Argument("x", Access.IN, (unsized,))]
     params = [ir.Value(Word(32), name=name) for name in names]
     params += [ir.Buffer("key", Word(8), storage_bytes(f.type), Kind.SECRET) for f in KEY.fields]
-    params += [ir.Buffer("x", Word(8), None, Kind.SECRET, Access.IN), ir.Value(Word(32))]
+    params += [
+        ir.Buffer("x", Word(8), None, Kind.SECRET, Access.IN),
+        *(ir.Value(Word(32)) for _ in range(2)),
+    ]
     exports = [
         ir.Export(name, ir.Function(name, params, []), tuple(arguments), Claim.SNI, {0: 4})
         for name in ("while", "share_u5")
@@ -63,7 +66,7 @@ def test_odd_names_and_several_folders_link_with_cplusplus(tmp_path):
     written(tmp_path / "a", program())
     written(tmp_path / "a", program('2 "é" spec??-'))
     written(tmp_path / "b", program(order=1), prefix="other_")
-    offsets = zip(("class_", "a_b", "a_b_0", "NULL_"), KEY.offsets(3), strict=False)
+    offsets = zip(("class_padded", "a_b", "a_b_0", "NULL_padded"), KEY.offsets(3), strict=False)
     includes = "".join(f'#include "{path}"\n' for path in sorted(tmp_path.glob("*/*spec*.h")))
     (tmp_path / "main.cpp").write_text(
         f"#include <cerrno>\n{includes}"
@@ -73,8 +76,8 @@ def test_odd_names_and_several_folders_link_with_cplusplus(tmp_path):
         + f'static_assert(sizeof(masked_spec_Key) == {KEY.size(3)}, "");\n'
         + 'static_assert(MASKED_SPEC_SHARES == 3 && OTHER_SHARES == 2, "");\n'
         + "int main() { maskc_rng rng; maskc_rng_init(&rng, 0, 0); return"
-        " masked_spec_while(0, 0, 0, 0, 0, 0, 0, 0, 0, 0, &rng) != MASKC_OK ||"
-        " other_while(0, 0, 0, 0, 0, 0, 0, 0, 0, SIZE_MAX, &rng) != MASKC_ERROR_INDEX; }\n"
+        " masked_spec_while(0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, &rng) != MASKC_OK ||"
+        " other_while(0, 0, 0, 0, 0, 0, 0, 0, 0, SIZE_MAX, SIZE_MAX, &rng) != MASKC_ERROR_INDEX; }\n"
     )
     for source in tmp_path.glob("*/*.c"):
         subprocess.run(["gcc", *STRICT.split(), "-c", source, "-o", f"{source}.o"], check=True)
@@ -97,8 +100,8 @@ def helpers():
     spec = program()
     del spec.exports[1:]
     table = ", ".join(
-        f"(any)masked_spec_{action}_{suffix}"
-        for suffix in FIELDS
+        f"(any)masked_spec_{action}_{suffix}{'_strided' * field.padded}"
+        for suffix, field in FIELDS.items()
         for action in ("share", "refresh", "recombine")
     )
     source = f'#include "spec.h"\ntypedef void (*any)(void);\nany helpers[] = {{{table}}};\n'
@@ -115,7 +118,7 @@ def test_helpers_keep_the_value(helpers, suffix):
     share, refresh, recombine = helpers[suffix]
     argument = Argument("x", Access.IN, (replace(FIELDS[suffix], path=()),))
     generator = random.Random(0)
-    calls_left, count = [0], ctypes.c_size_t(3)
+    calls_left, sizes = [0], [*map(ctypes.c_size_t, (3, 4)[: 1 + FIELDS[suffix].padded])]
 
     @ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)
     def fill(context, words, size):
@@ -127,16 +130,21 @@ def test_helpers_keep_the_value(helpers, suffix):
     value = [0, FIELDS[suffix].type.modulus - 1, marshal.sample(argument, generator)[0]]
     plain = marshal.encode(argument, value, 1, generator)
     shares, back = (ctypes.create_string_buffer(n * len(plain)) for n in (3, 1))
-    assert share(shares, plain, count, rng) == -1
+    assert share(shares, plain, *sizes, rng) == -1
     assert not any(shares.raw)
     calls_left[0] = 100
-    assert share(shares, plain, count, rng) == 0
-    assert all(map(any, marshal.split_shares(FIELDS[suffix], shares.raw, 3)))
+    assert share(shares, plain, *sizes, rng) == 0
+    assert all(
+        map(
+            any,
+            marshal.split_shares(FIELDS[suffix], *marshal.field_bytes(argument, shares.raw, 3), 3),
+        )
+    )
     for calls, status in ((100, 0), (1, -1)):
         calls_left[0] = calls
         before = shares.raw
-        assert refresh(shares, count, rng) == status
+        assert refresh(shares, *sizes, rng) == status
         assert shares.raw != before
         assert marshal.decode(argument, shares.raw, 3) == value
-    recombine(back, shares, count)
+    recombine(back, shares, *sizes)
     assert back.raw == plain

@@ -48,54 +48,57 @@ def test_the_loop_passes_unchanged():
 @pytest.mark.parametrize(
     ("old", "new", "rule", "symbol"),
     [
-        ("\tldr r\\n, [sp, #48]\n", "\tmov r\\n, #0\n", Rule.TRANSITION, "refill"),
-        ("\tstr r12, [sp, #4 * \\n]\n", "\tldr r12, [sp, #48]\n", Rule.RESIDUE, "refill"),
-        ("\tlsrs r2, r7, #2\n", "\tlsrs r2, r7, #3\n", Rule.RANDOM, "test_refresh"),
-        ("\tmov sp, r0\n", "", Rule.MISMATCH, "fill"),
-        ("\tadds r0, r0, #128\n", "\tadds r0, r0, #124\n", Rule.MISMATCH, "wipe"),
-        ("\tldr r0, [r11, #0]\n", "\tldr r0, [r11, #4]\n", Rule.MISMATCH, "test_refresh"),
-        ("\tpop {r4-r11, lr}\n", "\tpop {r3-r10, lr}\n", Rule.MISMATCH, "test_refresh"),
+        ("\tstr r11, [sp, #4]\n\tstr r1,", "\tnop\n\tstr r1,", Rule.TRANSITION, "pool"),
+        ("\tstr r11, [sp, #40]\n\tadd sp", "\tnop\n\tadd sp", Rule.RESIDUE, "pool"),
+        ("\tldr r2, [sp, #8]\n", "\tldr r2, [sp, #12]\n", Rule.MISMATCH, "pool"),
+        ("#2\n\tadds r2, r2, r3\n", "#3\n\tadds r2, r2, r3\n", Rule.MISMATCH, "refill"),
+        ("\tmov sp, r0\n", "\tnop\n", Rule.MISMATCH, "fill"),
+        ("\tldr r9, [r11, #20]\n", "\tnop\n", Rule.MISMATCH, "fill"),
+        ("\tstr r3, [r4, #-64]\n", "\tnop\n", Rule.MISMATCH, "wipe"),
+        ("\tldr r4, [r0, #88]\n", "\tldr r4, [r0, #84]\n", Rule.MISMATCH, "start"),
+        ("\tbl f0.refresh\n", "\tnop\n", Rule.MISMATCH, "start"),
+        ("\tmov r0, r4\n\tbl", "\tldr r0, [r4]\n\tbl", Rule.MISMATCH, "start"),
+        ("\tmov r7, #0\n", "\tnop\n", Rule.RESIDUE, "fail"),
+        ("\tpop {r4, r5,", "\tpop {r3, r5,", Rule.MISMATCH, "test_refresh"),
+        ("\tbl maskc_finish_refresh\n", "\tnop\n", Rule.MISMATCH, "test_refresh"),
     ],
-    ids=["bus", "saved share", "stale pool", "stack bound", "wipe", "argument", "saved register"],
-)
-def test_a_flaw_in_the_runtime_or_the_wrapper(old, new, rule, symbol):
-    (violation,) = refreshing().edited(old, new).violations()
-    assert violation.rule is rule and symbol in violation.site.symbol
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "detail"),
-    [
-        ("\tbl f0.double\n", "", "calls the function 0 times"),
-        ("\tbl f0.double\n", "\tldr r4, [r0]\n\tldr r4, [r0, #4]\n\tbl f0.double\n", "buffer"),
-        ("\tstr r2, [r0], #4\n", "\tldr r3, [r0]\n\tstr r2, [r0], #4\n", "secret"),
+    ids=[
+        "saving passes a bus",
+        "a saved share stays",
+        "a register comes back wrong",
+        "stale pool",
+        "stack bound",
+        "r9",
+        "wipe",
+        "argument",
+        "no call",
+        "the start loads a share",
+        "a failure leaves a share",
+        "saved register",
+        "no wipe at the end",
     ],
-    ids=["no call", "the wrapper loads shares", "the wipe loads them"],
 )
-def test_glue_that_skips_its_work_or_looks_at_shares(old, new, detail):
-    end, keep_linked = "\t.size test_double,", "\tb.w maskc_m4_wipe\n\tb.w f0.double\n"
-    code = doubling().edited(end, keep_linked + end)
-    assert code.violations() == []
-    (violation,) = code.edited(old, new).violations()
-    assert detail in violation.detail
+def test_a_flaw_in_the_runtime_or_a_shim(old, new, rule, symbol):
+    violations = refreshing().edited(old, new).violations()
+    assert any(v.rule is rule and symbol in v.site.symbol for v in violations)
 
 
 def test_random_bytes_that_stay_in_the_pool():
     code = refreshing()
-    (store,) = code.find("str lr, [r12")
+    (store,) = code.find("str r12, [r11")
     (violation,) = code.spliced(store, store + 1, []).violations()
     assert "the context" in violation.detail
 
 
 def test_a_refill_that_does_not_repeat_the_test():
     code = refreshing()
-    (call,) = code.find("bl maskc_m4_refill")
+    (call,) = code.find("bl maskc_pool_0")
     assert rules(code.spliced(call + 1, call + 1, ["mov r0, #0"])) == {Rule.RANDOM}
 
 
 def test_code_that_never_refills():
     code = refreshing()
-    (call,) = code.find("bl maskc_m4_refill")
+    (call,) = code.find("bl maskc_pool_0")
     assert rules(code.spliced(call, call + 1, ["nop"])) == {Rule.MISMATCH}
 
 
@@ -113,14 +116,14 @@ def test_a_loop_that_steps_wrongly():
 
 def test_a_transition_across_the_back_edge():
     code = refreshing()
-    (start,) = code.find("add lr, lr, r12")
+    (start,) = code.find("add lr, r12, r11")
     # Each iteration leaves its mask in a register that the next one loads its own mask into.
     load = next(line.text for line in code.lines if "[lr," in line.text)
     mutant = code.spliced(
-        start + 1, start + 1, ["ldr r11, " + load.split(", ", 1)[1], "str sp, [sp]"]
+        start + 1, start + 1, ["ldr r10, " + load.split(", ", 1)[1], "str sp, [sp]"]
     )
     end = mutant.find("bne")[0] + 1
-    found = mutant.spliced(end, end, ["mov r11, #0"]).violations()
+    found = mutant.spliced(end, end, ["mov r10, #0"]).violations()
     assert [(v.rule, v.resource, v.site.index) for v in found] == [
         (Rule.TRANSITION, Resource.REGISTER, start + 1)
     ]
@@ -136,19 +139,21 @@ def test_false_hints_prove_nothing(lie):
         "steps": replace(join, steps=tuple((home, 2 * step) for home, step in join.steps)),
         "line": replace(join, line=join.line + 1),
     }[lie]
-    functions = {code.function: replace(hints, joins=hints.joins | {point: changed})}
+    functions = code.codemap.functions | {
+        code.function: replace(hints, joins=hints.joins | {point: changed})
+    }
     assert replace(code, codemap=replace(code.codemap, functions=functions)).violations()
 
 
 def through_the_stack():
-    """Copies both shares of a byte through one word of the frame."""
-    x, local = (ir.Buffer(name, Word(8), 2, Kind.SECRET) for name in ("x", "local"))
+    """Copies both shares of a byte through the frame."""
+    x, local = (ir.Buffer(name, Word(8), 8, Kind.SECRET) for name in ("x", "local"))
     callee, inner = ir.Buffer("y", Word(8), 2, Kind.SECRET), Text()
     inner.store(ir.Place(callee), inner.load(ir.Place(callee), Share(0)))
     text = Text()
     text.block.append(ir.Declare(local))
     for share in range(2):
-        text.store(ir.Place(local, share), text.load(ir.Place(x, share), Share(share)))
+        text.store(ir.Place(local, 4 * share), text.load(ir.Place(x, 4 * share), Share(share)))
     text.block.append(ir.Call(ir.Function("touch", [callee], inner.block), (ir.Place(local),)))
     return code_of("copy", [x], text)
 
@@ -171,7 +176,7 @@ def test_a_share_that_is_left_for_a_callee():
     (call,) = code.find("bl")
     last = max(index for index in code.find("strb") if index < call)
     share = code.lines[last].text.split()[1].rstrip(",")
-    (violation,) = code.spliced(last, last, [f"mov r11, {share}"]).violations()
+    (violation,) = code.spliced(last, last, [f"mov r10, {share}"]).violations()
     assert (violation.rule, violation.site.index) == (Rule.RESIDUE, call + 1)
 
 

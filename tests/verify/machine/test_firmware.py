@@ -55,7 +55,7 @@ def test_a_changed_instruction_is_named(code, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("old", "new"), [("0x11223344", "0x11223345"), ("\tlsrs r2, r7, #2", "\tlsrs r2, r7, #3")]
+    ("old", "new"), [("0x11223344", "0x11223345"), ("\tlsrs r2, r1, #7", "\tlsrs r2, r1, #6")]
 )
 def test_a_changed_table_or_runtime(code, tmp_path, old, new):
     elf = linked(tmp_path, code.edited(old, new).text)

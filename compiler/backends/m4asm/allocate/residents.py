@@ -206,6 +206,6 @@ def _uses(block: Block, live_out: Distances) -> dict[Virtual, list[int]]:
 
 
 def _address(placed: Placed, access: Instruction) -> None:
-    placed.touch = access.touch
+    placed.touch, placed.word = access.touch, access.word
     if len(access.ins) + len(access.outs) == 1:
         placed.ins, placed.base = (*placed.ins, SP), Area.BUFFERS

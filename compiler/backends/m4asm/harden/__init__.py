@@ -10,13 +10,13 @@ clears    the registers, buses, latches and flags, by the tags that `carriers` f
 
 from maskc.compiler.backends.m4asm.allocate.frame import Frame
 from maskc.compiler.backends.m4asm.code import Block
+from maskc.compiler.backends.m4asm.context import Shared
 from maskc.compiler.backends.m4asm.harden.clears import Crowded, clear_carriers
 from maskc.compiler.backends.m4asm.harden.latches import orient_operands
 from maskc.compiler.backends.m4asm.harden.sealing import seal
 from maskc.compiler.backends.m4asm.harden.stack import clear_private_slots, wipe_frame
-from maskc.compiler.backends.m4asm.context import Shared
-from maskc.compiler.ir import nodes as ir
 from maskc.compiler.backends.m4asm.select import Locals
+from maskc.compiler.ir import nodes as ir
 
 __all__ = ["Crowded", "harden"]
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from maskc.compiler.backends.m4asm.code import (
     COMMUTATIVE,
     LOADS,
+    SETS_FLAGS,
     SHIFTS,
     STORES,
     TIED,
@@ -268,6 +269,9 @@ class _Combiner:
                 return not user.suffix
             if user.op not in _SHIFTABLE or not _plain(user):
                 return False
+            tag = shift.ins[0].tag
+            if tag and user.op in SETS_FLAGS and not (user.outs and user.outs[0].tag == tag > 0):
+                return False  # The flags would follow a value that is no operand in the IR.
             return user.ins[1] is out or user.op in COMMUTATIVE or user.op == "sub"
 
         if shift.ins[0].tag and shift.ins[0].value is None:

@@ -52,5 +52,9 @@ def prune(lowered: Lowered) -> None:
     marks.mark([block.body[-1] for block in blocks if block.end is End.REPEAT])
     for block in blocks:
         block.body = [i for i in block.body if i in marks.instructions]
+        carries = {i.after for i in block.body}
+        for i in block.body[:-1]:  # The last may be a loop's test.
+            if i.op in ("adds", "subs", "adcs", "sbcs") and i not in carries:
+                i.op = i.op[:-1]
         block.params = [param for param in block.params if param in marks.virtuals]
         block.args = {p: arg for p, arg in block.args.items() if p in marks.virtuals}

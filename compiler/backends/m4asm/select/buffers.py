@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from maskc.compiler.backends.m4asm.code import WORD, whole_words
+from maskc.compiler.backends.m4asm.code import whole_words
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.types import Label, Private, storage_bytes

@@ -1,6 +1,7 @@
 """Instructions for loads, stores, random draws and calls."""
 
 from maskc.compiler.backends.m4asm.code import (
+    MIXED,
     WORD,
     Area,
     Instruction,
@@ -91,19 +92,23 @@ class Memory:
         self._read(high, (*at[:2], at[2] + 2), 1)
         self._b.emit("orr", (out,), (low, high), suffix="lsl #16")
 
-    def _write(self, datum: Virtual, at: Address, size: int, foreign: bool) -> None:
+    def _write(self, datum: Virtual, at: Address, size: int, s: ir.Store) -> None:
         b = self._b
         if size not in _WIDTHS:
             high = Virtual(datum.tag, datum.label, len(b.loops))
             b.emit("lsr", (high,), (datum,), 16)
-            self._write(datum, at, 2, foreign)
-            self._write(high, (*at[:2], at[2] + 2), 1, foreign)
+            self._write(datum, at, 2, s)
+            self._write(high, (*at[:2], at[2] + 2), 1, s)
             return
         clear = None
-        if foreign and datum.tag:
+        if s.foreign and datum.tag:
             clear = self._access("str", (), (b.constant(0),), at, size)
             clear.clear = True
-        self._access("str", (), (datum,), at, size).after = clear
+        store = self._access("str", (), (datum,), at, size)
+        store.after = clear
+        if size < WORD and s.place.buffer.secret and self._shared.options.hardened:
+            for public in (i for i in (clear, store) if i and not i.ins[0].tag):
+                public.word = MIXED
 
     def load(self, s: ir.Load) -> None:
         out = self._b.define(s.result, len(self._b.loops))
@@ -111,7 +116,7 @@ class Memory:
 
     def store(self, s: ir.Store) -> None:
         size = s.span * storage_bytes(s.place.buffer.type)
-        self._write(self._b.use(s.value), self._address(s.place), size, s.foreign)
+        self._write(self._b.use(s.value), self._address(s.place), size, s)
 
     def reserve(self, s: ir.Reserve) -> None:
         pointer = self._pointers[s] = Virtual(depth=len(self._b.loops))

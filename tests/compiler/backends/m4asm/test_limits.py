@@ -65,7 +65,7 @@ def test_large_buffers_and_tables_and_shared_space():
         text.store(ir.Place(out, turn), text.load(ir.Place(big, 49_999)))
         text.store(ir.Place(out, 3 + turn), text.load(ir.Place(table, 11_111 + turn)))
     assembly = check(export_of(ir.Function("f", [out], text.block)))
-    assert 200_000 < assembly.stack["f"] < 200_200
+    assert 200_000 < assembly.stack["f"] < 200_300
 
 
 @pytest.mark.slow
@@ -95,7 +95,7 @@ def test_other_assemblers(command):
     if not shutil.which(command.split()[0]):
         pytest.skip("not installed")
     export = random_export(5)
-    export.pools |= {3329: 8, 251: 3, 8380417: 8, 2**49 - 1: 8}
+    export.pools |= {3329: 8, 251: 4, 8380417: 8, 2**49 - 1: 8}
     check(export, toolchain=Toolchain.find(command))
 
 

@@ -17,7 +17,7 @@ from maskc.verify.execution.marshal import Raw
 from maskc.verify.execution.runner import Fill
 from tests.support.machine_programs import U32, Text, assemble, export_of, number, value
 
-MODES = [Leakage.VALUE, Leakage.TRANSITION]
+MODES = [Leakage.VALUE, Leakage.PIPELINE]
 
 
 def sampler(pool, count, capacity, per_reserve=1):
@@ -57,7 +57,9 @@ def test_no_word_is_used_twice_or_wasted(leakage):
 
 
 def test_exactly_the_capacity_takes_one_fill():
-    _, runner = assemble([sampler(0, 2000, 8000, per_reserve=1000)])
+    export = sampler(0, 2000, 8000, per_reserve=1000)
+    export.certain = export.pools
+    _, runner = assemble([export])
     outcome = runner.call("pool0", fill=Fill(source=counting()))
     assert outcome.fills == 1
     assert sorted(elements(outcome, 4)) == list(range(2000))
@@ -82,8 +84,11 @@ def test_all_candidates_give_each_residue_equally_often():
     q = 8380417
     each, starts = 2**32 // q, [r * 2**32 // q - 8 for r in (1, 77777, q - 1)]
     words = itertools.chain(*(range(s, min(s + each + 17, 2**32)) for s in starts))
-    stream = itertools.chain(words, itertools.repeat(0))
-    _, runner = assemble([sampler(q, 2000, 8000)])
+    # A rejection discards its batch of eight, so each candidate has one to itself.
+    stream = itertools.chain(*((word, *[0] * 7) for word in words), itertools.repeat(0))
+    export = sampler(q, 16000, 64000)
+    export.certain = export.pools
+    _, runner = assemble([export])
 
     def source(size):
         return b"".join(struct.pack("I", next(stream)) for _ in range(size // 4))

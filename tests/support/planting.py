@@ -33,6 +33,8 @@ class Code:
     options: Options
     text: str
     codemap: CodeMap
+    inner: ir.Function | None = None
+    """The function under test, if that is not the first export's."""
 
     @staticmethod
     def of(program, options):
@@ -50,7 +52,7 @@ class Code:
 
     @property
     def function(self):
-        return self.program.exports[0].function
+        return self.inner or self.program.exports[0].function
 
     @property
     def lines(self):
@@ -60,7 +62,7 @@ class Code:
         return [index for index, line in enumerate(self.lines) if line.text.startswith(start)]
 
     def spliced(self, start, stop, texts, **changes):
-        """Replaces those instructions of the first export's function, and moves the hints."""
+        """Replaces those instructions of the function, and moves the hints."""
         hints, rows = self.codemap.functions[self.function], self.text.split("\n")
         first = rows.index(f"\tfunction {hints.symbol}") + 1
         places = [n for n in range(first, len(rows)) if re.match(r"\t[a-z]", rows[n])]
@@ -75,7 +77,7 @@ class Code:
         lines = [*hints.lines[:start], *(Line(t, PLANTED) for t in texts), *hints.lines[stop:]]
         functions = {self.function: replace(hints, lines=lines, joins=joins, **changes)}
         codemap = replace(self.codemap, functions=self.codemap.functions | functions)
-        return Code(self.program, self.options, "\n".join(rows), codemap)
+        return replace(self, text="\n".join(rows), codemap=codemap)
 
     def edited(self, old, new):
         """Changes the runtime or a wrapper."""

@@ -32,6 +32,13 @@ class Image:
         """Bytes of flash: code and tables."""
         return sum(map(len, self.sections.values()))
 
+    def read(self, address: int, size: int) -> bytes:
+        """Fewer bytes, if their section ends first."""
+        for start, data in self.sections.items():
+            if start <= address < start + len(data):
+                return data[address - start : address - start + size]
+        return b""
+
     def instructions(self, symbol: str) -> Iterator[int]:
         """The address of each Thumb instruction from a symbol to the end of its section."""
         address = self.symbols[symbol]

@@ -4,7 +4,8 @@ survey       all the tests of an export, and their coverage
 search       finds inputs that reach the code
 assessment   one test: pools the batches, and names what leaks
 subject      the code under test, and its lines
-batch        one run of the simulator, on the arguments of `inputs`
+batch        one run, on the arguments of `inputs`
+simulator    runs many traces at once, on `memory`
 recorder     from changes to samples, which `statistics` scores
 artifacts    plots and trace files
 """

@@ -13,11 +13,11 @@ from maskc.compiler.ir.source import NOWHERE, Location
 from maskc.verify.executor import Executor
 from maskc.verify.leakage import statistics
 from maskc.verify.leakage.batch import CALLER, STUBS, Batch, Outcome, Plan, run_batch
+from maskc.verify.leakage.memory import Memory
 from maskc.verify.leakage.recorder import CHANNELS, Measurement, Model
 from maskc.verify.leakage.statistics import Scores
 from maskc.verify.leakage.subject import Atlas, Subject
 from maskc.verify.thumb.decode import LONGEST_BLOCK, decode_block
-from maskc.verify.thumb.memory import Memory
 
 BATCH_TRACES = 2048
 MOMENTS = ("mean", "variance")

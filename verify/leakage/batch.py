@@ -12,12 +12,12 @@ from maskc.compiler.ir.source import InputError
 from maskc.compiler.ir.types import Residue, Word, random_bytes
 from maskc.compiler.options import Leakage
 from maskc.verify.leakage.inputs import Forced, Inputs, Randomness, Scenario, StoredKeyInputs, store
+from maskc.verify.leakage.memory import Memory
 from maskc.verify.leakage.recorder import Measurement, Recorder
+from maskc.verify.leakage.simulator import Divergence, Simulator, Unsupported
 from maskc.verify.leakage.subject import Subject
 from maskc.verify.thumb.arithmetic import Lanes
-from maskc.verify.thumb.memory import Memory
 from maskc.verify.thumb.model import LR, SP, Instruction
-from maskc.verify.thumb.simulator import Divergence, Simulator, Unsupported
 
 FILL, CALLER = 0x1000, 0x1100
 STUBS = {

@@ -13,7 +13,6 @@ from maskc.compiler.ir.codemap import CodeMap, Line
 from maskc.compiler.ir.source import NOWHERE, Location
 from maskc.verify.execution.image import Image
 from maskc.verify.execution.runner import Entry
-from maskc.verify.machine.code import read
 from maskc.verify.thumb.decode import decode
 from maskc.verify.thumb.model import NUMBERS, Instruction
 
@@ -102,7 +101,7 @@ class Atlas:
         image, codemap = self._image, self._codemap
         for symbol, lines in codemap.lines.items() if codemap else ():
             if (address := image.symbols.get(symbol)) is not None:
-                code = read(image, address, image.sizes[symbol])
+                code = image.read(address, image.sizes[symbol])
                 yield from zip(decode(code, address), lines, strict=False)
 
 

@@ -17,7 +17,7 @@ from maskc.compiler.options import Options
 from maskc.verify.execution.image import Image
 from maskc.verify.execution.toolchain import Firmware, Toolchain
 from maskc.verify.machine import shims
-from maskc.verify.machine.code import Routine, address_of, read
+from maskc.verify.machine.code import Routine, address_of
 from maskc.verify.machine.findings import Rejected, Rule, Site, Violation
 from maskc.verify.machine.firmware import compare
 from maskc.verify.machine.lockstep import Linkage, check_function
@@ -155,7 +155,7 @@ class _Checker:
         symbol, size = self._codemap.tables[table], storage_bytes(table.type)
         data = b"".join(number.to_bytes(size, "little") for number in table.table or ())
         address = self._image.symbols.get(symbol)
-        if address and read(self._image, address, len(data)) != data:
+        if address and self._image.read(address, len(data)) != data:
             raise Rejected(Rule.MISMATCH, Site(symbol), f"it is not the table `{table.name}`")
 
 

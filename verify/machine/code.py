@@ -8,12 +8,7 @@ from maskc.compiler.ir.source import NOWHERE
 from maskc.verify.execution.image import Image
 from maskc.verify.machine.findings import Rejected, Rule, Site
 from maskc.verify.thumb.decode import decode
-from maskc.verify.thumb.memory import Memory
 from maskc.verify.thumb.model import Effect, Instruction
-
-
-def read(image: Image, address: int, size: int) -> bytes:
-    return Memory(image.sections.items()).initial(address, size)
 
 
 def address_of(image: Image, symbol: str) -> int:
@@ -35,7 +30,7 @@ class Routine:
     @staticmethod
     def load(image: Image, symbol: str, lines: Sequence[Line] = ()) -> "Routine":
         address = address_of(image, symbol)
-        instructions = list(decode(read(image, address, image.sizes[symbol]), address))
+        instructions = list(decode(image.read(address, image.sizes[symbol]), address))
         indices = {instruction.address: i for i, instruction in enumerate(instructions)}
         routine = Routine(symbol, instructions, lines, indices)
         for index in range(len(instructions)):

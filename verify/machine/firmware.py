@@ -10,7 +10,7 @@ from itertools import islice
 
 from maskc.compiler.ir.codemap import CodeMap
 from maskc.verify.execution.image import Image
-from maskc.verify.machine.code import Routine, read
+from maskc.verify.machine.code import Routine
 from maskc.verify.machine.findings import Rejected, Rule, Site, Violation
 from maskc.verify.machine.terms import Term, Terms
 from maskc.verify.thumb.decode import decode
@@ -52,7 +52,7 @@ class _Comparison:
         ours = Routine.load(self._checked, symbol, self._lines.get(symbol, ()))
         count = len(ours.instructions)
         theirs = list(
-            islice(decode(read(self._firmware, address, _LONGEST * count), address), count)
+            islice(decode(self._firmware.read(address, _LONGEST * count), address), count)
         )
         if len(theirs) < count:
             raise Rejected(Rule.FIRMWARE, Site(symbol), f"its code at {address:#x} is cut short")
@@ -92,7 +92,7 @@ class _Comparison:
     def _past_veneer(self, address: int) -> int:
         """A linker's long branch may change r12, and must do nothing else but jump."""
         registers = list(self._registers)
-        for instruction in decode(read(self._firmware, address, 3 * _LONGEST), address):
+        for instruction in decode(self._firmware.read(address, 3 * _LONGEST), address):
             if not (effect := instruction.effect) or effect.condition or effect.calls:
                 break
             written = {n: self._terms.evaluate(e, registers.__getitem__) for n, e in effect.writes}
@@ -100,7 +100,7 @@ class _Comparison:
                 at = self._terms.evaluate(transfer.address, registers.__getitem__).constant
                 if at is None or transfer.store or transfer.size != 4:
                     return address
-                word = int.from_bytes(read(self._firmware, at, 4), "little")
+                word = int.from_bytes(self._firmware.read(at, 4), "little")
                 written[transfer.register] = self._terms.constant(word)
             if written.keys() == {PC} and (target := written[PC].constant) is not None:
                 return target & ~1
@@ -116,7 +116,7 @@ class _Comparison:
         if mine is None or yours is None:
             return False
         start, size = self._checked.symbols[table], self._checked.sizes[table]
-        return read(self._firmware, yours - mine + start, size) == read(self._checked, start, size)
+        return self._firmware.read(yours - mine + start, size) == self._checked.read(start, size)
 
     def _pair(self, instructions: list[Instruction]) -> int | None:
         registers, number = list(self._registers), 0

@@ -154,7 +154,8 @@ class Processor:
             self._send(state, Route.BY_PRODUCT, other)
         if flags := [number for number, _ in effect.writes if number in FLAGS]:
             # The sign and the zero flag are functions of the result; the others, of the operands.
-            for term in before.values() if {C, V}.intersection(flags) else ():
+            operands = (term for number, term in before.items() if number not in FLAGS)
+            for term in operands if {C, V}.intersection(flags) else ():
                 result = self._either(result, term)
             self.ledger.demand_covered(state.index, "the flags", result)
             whole = len(flags) == len(FLAGS)

@@ -2,5 +2,5 @@
 
 decode, syntax   from bytes to text, and from text to the effects of `model`
 table            the meaning of each mnemonic
-simulator        runs many traces at once, on `memory` and with `arithmetic`
+arithmetic       its primitives, on numbers and on arrays
 """

@@ -77,7 +77,8 @@ def test_odd_names_and_several_folders_link_with_cplusplus(tmp_path):
         + 'static_assert(MASKED_SPEC_SHARES == 3 && OTHER_SHARES == 2, "");\n'
         + "int main() { maskc_rng rng; maskc_rng_init(&rng, 0, 0); return"
         " masked_spec_while(0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, &rng) != MASKC_OK ||"
-        " other_while(0, 0, 0, 0, 0, 0, 0, 0, 0, SIZE_MAX, SIZE_MAX, &rng) != MASKC_ERROR_INDEX; }\n"
+        " other_while(0, 0, 0, 0, 0, 0, 0, 0, 0, SIZE_MAX, SIZE_MAX, &rng) !="
+        " MASKC_ERROR_INDEX; }\n"
     )
     for source in tmp_path.glob("*/*.c"):
         subprocess.run(["gcc", *STRICT.split(), "-c", source, "-o", f"{source}.o"], check=True)

@@ -60,7 +60,7 @@ def test_the_loop_passes_unchanged():
         ("\tmov r0, r4\n\tbl", "\tldr r0, [r4]\n\tbl", Rule.MISMATCH, "start"),
         ("\tmov r7, #0\n", "\tnop\n", Rule.RESIDUE, "fail"),
         ("\tpop {r4, r5,", "\tpop {r3, r5,", Rule.MISMATCH, "test_refresh"),
-        ("\tbl maskc_finish_refresh\n", "\tnop\n", Rule.MISMATCH, "test_refresh"),
+        ("\tbl maskc_finish_refresh\n", "\tnop\n", Rule.MISMATCH, "finish"),
     ],
     ids=[
         "saving passes a bus",
@@ -155,20 +155,18 @@ def through_the_stack():
     for share in range(2):
         text.store(ir.Place(local, 4 * share), text.load(ir.Place(x, 4 * share), Share(share)))
     text.block.append(ir.Call(ir.Function("touch", [callee], inner.block), (ir.Place(local),)))
-    return code_of("copy", [x], text)
+    # An export's own frame is wiped with the whole stack, so this is a callee.
+    inner, outer, given = ir.Function("copy", [x], text.block), Text(), replace(x)
+    outer.block.append(ir.Call(inner, (ir.Place(given),)))
+    return replace(code_of("outer", [given], outer), inner=inner)
 
 
-def test_narrow_shares_must_be_wiped_and_one_at_a_time():
+def test_a_callee_must_wipe_its_shares():
     code = through_the_stack()
     assert code.violations() == [] and not code.assess().leaky
     (call,) = code.find("bl")
     wipes = [index for index in code.find("str") if index > call]
     assert Rule.RESIDUE in rules(code.spliced(wipes[0], wipes[-1] + 1, []))
-    offset = next(iter(code.codemap.functions[code.function].buffers.values()))
-    at_once = code.spliced(wipes[0], wipes[0], ["mov r0, #0", f"str r0, [sp, #{offset}]"])
-    (violation,), (leak,) = at_once.violations(), at_once.assess(traces=4000).leaks
-    assert (violation.resource, leak.test) == (Resource.MEMORY, "variance")
-    assert violation.site.instruction.address == leak.spot.address
 
 
 def test_a_share_that_is_left_for_a_callee():

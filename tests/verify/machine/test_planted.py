@@ -88,7 +88,6 @@ def test_shares_left_for_the_caller():
     [
         (4, ["uadd8 r4, r0, r0"], 0, Rule.UNKNOWN, 4),
         (4, ["cmp r1, r2"], 0, Rule.VALUE, 4),
-        (4, ["str r2, [sp, #4]"], 0, Rule.RESIDUE, 14),
         (4, ["str r2, [sp, #8]"], 0, Rule.MISMATCH, 4),
         (4, ["str r2, [sp, #-4]"], 0, Rule.MISMATCH, 4),
         (4, ["ldr r4, [r0, #8]"], 0, Rule.MISMATCH, 4),

@@ -8,11 +8,11 @@ import pytest
 import unicorn
 from unicorn import arm_const as arm
 
+from maskc.verify.leakage.memory import Memory
+from maskc.verify.leakage.simulator import Simulator
 from maskc.verify.thumb import table
 from maskc.verify.thumb.decode import decode, decode_block
-from maskc.verify.thumb.memory import Memory
 from maskc.verify.thumb.model import FLAGS, LR, PC, S0, SP, registers
-from maskc.verify.thumb.simulator import Simulator
 
 CODE, DATA = 0x10000, 0x20000
 CORE = [

@@ -16,9 +16,9 @@ from maskc.compiler.ir.resources import (
     reached,
 )
 from maskc.compiler.options import Leakage
+from maskc.verify.leakage.memory import Memory
 from maskc.verify.thumb.arithmetic import FUNCTIONS, Lanes, Words, compiled
 from maskc.verify.thumb.decode import LONGEST_BLOCK, decode_block
-from maskc.verify.thumb.memory import Memory
 from maskc.verify.thumb.model import (
     FLAGS,
     LOADED,

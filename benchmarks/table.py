@@ -12,7 +12,17 @@ from maskc.verify.execution.toolchain import Toolchain
 
 PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
 TABLE = re.compile(r"^\| Workload \|.*\n(?:\|.*\n)*", re.MULTILINE)
-COLUMNS = ["Workload", "Shares", "Cycles", "Baseline", "Random bytes", "Stack", "Code"]
+COLUMNS = [
+    "Workload",
+    "Shares",
+    "Cycles",
+    "With the generator",
+    "Baseline",
+    "Random bytes",
+    "Stack",
+    "Code",
+    "Clears",
+]
 ARM_GCC = "arm-none-eabi-gcc -O3"
 
 
@@ -23,7 +33,7 @@ class Workload:
     export: str
     shares: tuple[int, ...]
     baseline: str = ""
-    leakage: api.Leakage = api.Leakage.TRANSITION
+    leakage: api.Leakage = api.Leakage.PIPELINE
     repeats: int = 1
     """How often the export does the operation that the row is about."""
     lengths: tuple[tuple[str, int], ...] = ()
@@ -34,7 +44,7 @@ class Workload:
 
 def _hardening(workload: Workload) -> list[Workload]:
     bare = replace(workload, baseline="")
-    others = (api.Leakage.VALUE, api.Leakage.LATCH)
+    others = (api.Leakage.VALUE, api.Leakage.TRANSITION)
     return [
         workload,
         *(replace(bare, label=f"{bare.label}, `--leakage {m.value}`", leakage=m) for m in others),
@@ -65,7 +75,7 @@ WORKLOADS = [
     Workload("AES-128-GCM, sealing 256 bytes", "aes.gcm", "seal", (2, 3, 4), lengths=_PACKET),
     Workload("Ascon-AEAD128, sealing 256 bytes", "ascon.ascon", "seal", (2, 3, 4), lengths=_PACKET),
     Workload("HMAC-SHA-256, 32-byte key and message", "hash.hmac", "sha256", (2, 3, 4)),
-    Workload("ML-KEM-768 decapsulation", "kem.mlkem", "decaps", (2, 3, 4), "8,542k / 14,221k / 20,841k (Kyber768)"),
+    Workload("ML-KEM-768 decapsulation", "kem.mlkem", "decaps", (2, 3, 4), "2,748k / 14,221k / 20,841k (Kyber768)"),
     Workload("Sable decapsulation", "kem.sable", "decaps", (2, 3, 4), "2,231k / 3,791k / 5,310k"),
     Workload("Florete decapsulation", "kem.florete", "decaps", (2, 3, 4)),
     Workload("Espada decapsulation", "kem.espada", "decaps", (2, 3, 4)),
@@ -102,10 +112,12 @@ def _row(workload: Workload, costs: list[measure.Cost]) -> list[str]:
         workload.label,
         " / ".join(map(str, workload.shares)),
         each("cycles", workload.repeats),
+        each("with_generator", workload.repeats),
         workload.baseline,
         each("random_bytes", workload.repeats),
         each("stack"),
         each("code_size"),
+        " / ".join(f"{cost.clears:.0%}" for cost in costs if cost.clears),
     ]
 
 

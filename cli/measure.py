@@ -1,7 +1,7 @@
 """What an export costs. This needs the `run` extra."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from statistics import fmean
 
@@ -14,7 +14,6 @@ from maskc.verify.execution.emulated import EmulatedRunner
 from maskc.verify.execution.examples import Examples, Given
 from maskc.verify.execution.image import Image
 from maskc.verify.execution.native import NativeRunner
-from maskc.verify.execution.runner import Outcome
 from maskc.verify.execution.toolchain import Toolchain
 
 
@@ -31,6 +30,12 @@ class Cost:
     cycles: int | None = None
     """By the model, without the caller's `fill`."""
     code_size: int | None = None
+    with_generator: int | None = None
+    """Cycles, if `fill` is the built-in generator."""
+    clears: float | None = None
+    """For assembly: the share of the cycles that clear a place which leaks."""
+    interrupts_off: int | None = None
+    """With `mask_interrupts`: the most cycles for which an interrupt had to wait."""
     nanoseconds: float | None = None
     """With a fast generator that is not cryptographic."""
     profile: dict[Location, int] = field(default_factory=dict)
@@ -43,6 +48,8 @@ class Bench:
     def __init__(self, build: api.Build, toolchain: Toolchain | None = None, seed: int = 0) -> None:
         self.build, self._seed = build, seed
         self.runner = execution.runner_of(build, toolchain, seed)
+        if isinstance(self.runner, EmulatedRunner):
+            self.runner.stretches = build.options.mask_interrupts
         self.structs = Structs(build.spec, build.options, self.runner.shares)
 
     def measure(self, name: str, given: Given = lambda _: None, runs: int = 1) -> Cost:
@@ -58,25 +65,27 @@ class Bench:
             time = None if status else runner.nanoseconds(name, *arguments)
             return Cost(name, status, random_bytes, self.build.output.stack[name], nanoseconds=time)
         assert isinstance(runner, EmulatedRunner)
+        cycles = fmean(outcome.cycles for outcome in outcomes)
+        requests = sum((outcome.requests for outcome in outcomes), Counter[int]())
+        codemap, profile, clears = self.build.output.codemap, Counter[Location](), 0
+        lines = dict(_lines(runner.image, codemap)) if codemap else {}
+        for outcome in outcomes if codemap else ():
+            for address, count in outcome.profile.items():
+                line = lines.get(address, Line("", NOWHERE))
+                profile[line.at] += count
+                clears += count * line.clear
         return Cost(
             name,
             status,
             random_bytes,
             max(outcome.stack for outcome in outcomes),
-            round(fmean(outcome.cycles for outcome in outcomes)),
+            round(cycles),
             runner.code_size(name),
-            profile=self._profile(runner.image, outcomes),
+            round(cycles + runner.generator_cycles(requests) / runs),
+            round(clears / runs / cycles, 4) if codemap else None,
+            max(outcome.stretch for outcome in outcomes) if runner.stretches else None,
+            profile={at: round(count / runs) for at, count in profile.items()},
         )
-
-    def _profile(self, image: Image, outcomes: Sequence[Outcome]) -> dict[Location, int]:
-        if self.build.output.codemap is None:
-            return {}
-        lines = dict(_lines(image, self.build.output.codemap))
-        cycles: Counter[Location] = Counter()
-        for outcome in outcomes:
-            for address, count in outcome.profile.items():
-                cycles[lines[address].at if address in lines else NOWHERE] += count
-        return {at: round(count / len(outcomes)) for at, count in cycles.items()}
 
 
 def measure(build: api.Build, name: str, runs: int = 1) -> Cost:

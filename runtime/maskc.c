@@ -4,7 +4,7 @@
  * accesses and value barriers, and never hold two shares of an element in one variable, except
  * to recombine them.
  */
-#include "maskc_internal.h"
+#include "maskc_chacha.h"
 
 #define WEAK __attribute__((weak))
 #define BATCH 16
@@ -14,6 +14,75 @@ WEAK void maskc_rng_init(maskc_rng *rng, maskc_fill fill, void *context)
     rng->fill = fill;
     rng->context = context;
 }
+
+/* ---- The generator ---- */
+
+#ifndef MASKC_WORDS_PER_SEED
+#define MASKC_WORDS_PER_SEED ((size_t)1 << 18)
+#endif
+
+static void wipe_words(volatile uint32_t *words, size_t count)
+{
+    while (count)
+        words[--count] = 0;
+}
+
+/* The old key stays in the new one, so one weak seed does no harm. */
+static int reseed(maskc_generator *generator)
+{
+    uint32_t seed[8] = {0};
+    int failed = !generator->entropy || generator->entropy(generator->context, seed, 8), i;
+    for (i = 0; i < 8; i++)
+        generator->key[i] ^= seed[i];
+    wipe_words(seed, 8);
+    generator->left = failed ? 0 : MASKC_WORDS_PER_SEED;
+    return failed ? MASKC_ERROR_RNG : MASKC_OK;
+}
+
+/* The first `count` words of the key stream. The next eight replace the key, so that nothing
+ * which stays in memory gives earlier words: Bernstein's "fast-key-erasure". */
+static void expand(uint32_t key[8], uint32_t *words, size_t count)
+{
+    uint32_t last[32], counter = 0;
+    size_t i;
+    for (; count >= 16; count -= 16, words += 16)
+        maskc_chacha(key, counter++, words);
+    maskc_chacha(key, counter, last);
+    if (count > 8)
+        maskc_chacha(key, counter + 1, last + 16);
+    for (i = 0; i < count; i++)
+        words[i] = last[i];
+    for (i = 0; i < 8; i++)
+        key[i] = last[count + i];
+    wipe_words(last, count > 8 ? 32 : 16);
+    MASKC_CHACHA_WIPE();
+}
+
+WEAK int maskc_generator_init(maskc_generator *generator, maskc_fill entropy, void *context)
+{
+    wipe_words(generator->key, 8);
+    generator->entropy = entropy;
+    generator->context = context;
+    return reseed(generator);
+}
+
+WEAK int maskc_generator_fill(void *context, uint32_t *words, size_t count)
+{
+    maskc_generator *generator = (maskc_generator *)context;
+    while (count) {
+        size_t now;
+        if (!generator->left && reseed(generator))
+            return MASKC_ERROR_RNG;
+        now = count < generator->left ? count : generator->left;
+        expand(generator->key, words, now);
+        generator->left -= now;
+        words += now;
+        count -= now;
+    }
+    return MASKC_OK;
+}
+
+/* ---- The helpers ---- */
 
 /* A word of up to 64 bits, or a residue, is one limb. */
 static size_t limb_size(const maskc_sharing *how)

@@ -33,6 +33,23 @@ typedef struct maskc_rng {
 
 void maskc_rng_init(maskc_rng *rng, maskc_fill fill, void *context);
 
+/* A fast generator that seeds and reseeds itself from a slow true source:
+ *
+ *     maskc_generator_init(&generator, read_the_true_source, NULL);
+ *     maskc_rng_init(&rng, maskc_generator_fill, &generator);
+ *
+ * Both functions return MASKC_ERROR_RNG if `entropy` fails. A later fill then asks it again, and
+ * gives nothing until it has answered. One generator serves one thread, and must not be copied. */
+typedef struct maskc_generator {
+    uint32_t key[8];
+    size_t left; /* words until the next seed */
+    maskc_fill entropy;
+    void *context;
+} maskc_generator;
+
+int maskc_generator_init(maskc_generator *generator, maskc_fill entropy, void *context);
+int maskc_generator_fill(void *generator, uint32_t *words, size_t count);
+
 /* What follows serves the typed helpers in each generated header. */
 typedef struct maskc_sharing {
     size_t shares;

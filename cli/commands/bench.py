@@ -138,6 +138,9 @@ def _record(row: _Row, options: Options, profile: bool) -> dict[str, Any]:
         "leakage": options.leakage.value,
         "status": cost.status.value,
         "cycles": cost.cycles,
+        "cycles_with_generator": cost.with_generator,
+        "clears": cost.clears,
+        "interrupts_off": cost.interrupts_off,
         "nanoseconds": cost.nanoseconds,
         "random_bytes": cost.random_bytes,
         "stack": cost.stack,
@@ -156,6 +159,8 @@ def _cells(row: _Row) -> dict[str, str]:
     cost = row.cost
     figures = {
         "cycles": cost.cycles,
+        "with generator": cost.with_generator,
+        "interrupts off": cost.interrupts_off,
         "ns": None if cost.nanoseconds is None else round(cost.nanoseconds),
         "random bytes": cost.random_bytes,
         "stack": cost.stack,
@@ -164,6 +169,7 @@ def _cells(row: _Row) -> dict[str, str]:
     return {
         "function": f"{row.spec} {cost.name}{' (failed)' if cost.status else ''}",
         **{name: "" if figure is None else f"{figure:,}" for name, figure in figures.items()},
+        "clears": "" if cost.clears is None else f"{cost.clears:.0%}",
         **{f"{name} over value": f"{price:+.1%}" for name, price in _prices(row).items()},
     }
 
@@ -181,6 +187,7 @@ def _report(rows: Sequence[_Row], options: Options, profile: bool) -> Iterator[s
         core = options.target.core or DEFAULT_CORE.core
         assert core
         yield f"Cycles are a model of an emulated {core.name}, not a board, and leave out `fill`."
+        yield "`with generator` counts maskc_generator_fill, but not the true source that seeds it."
     else:
         yield "Times are this host's, with a fast test generator; the stack is an estimate."
         yield f"--target {DEFAULT_CORE.value} gives model cycles and code size."

@@ -108,7 +108,7 @@ def _in_symbol(name: str) -> str:
 def file_stem(name: str) -> str:
     """The spec's own, but for characters that an #include cannot hold."""
     stem = "".join(c if c.isprintable() and c not in "\"'\\/?*" else "_" for c in name)
-    if stem.lower() in ("maskc", "maskc_internal", "stddef", "stdint"):
+    if stem.lower() in ("maskc", "maskc_internal", "maskc_chacha", "stddef", "stdint"):
         raise InputError(
             f"a spec named `{stem}` would hide {stem.lower()}.h, which generated code includes",
             hint="rename the spec's file",

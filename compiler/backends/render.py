@@ -33,5 +33,5 @@ def block_comment(lines: list[str]) -> str:
 def runtime_files() -> dict[str, str]:
     """The same for every spec, order and target."""
     folder = resources.files("maskc.runtime")
-    names = ("maskc.h", "maskc.c", "maskc_internal.h")
+    names = ("maskc.h", "maskc.c", "maskc_internal.h", "maskc_chacha.h")
     return {name: folder.joinpath(name).read_text(encoding="utf-8") for name in names}

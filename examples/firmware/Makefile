@@ -1,6 +1,7 @@
-# make run [TOOLCHAIN=gcc|clang] [FLOAT=soft|hard] [KEM=1|0]   boots the firmware in QEMU
-# make hosted                                                 runs the C++ example on this machine
+# make run [CORE=m4|m33] [TOOLCHAIN=gcc|clang] [FLOAT=soft|hard] [KEM=1|0]   boots in QEMU
+# make hosted   runs the C++ example on this machine
 
+CORE ?= m4
 TOOLCHAIN ?= gcc
 FLOAT ?= soft
 KEM ?= 1
@@ -8,14 +9,18 @@ MASKC ?= maskc
 BUILD ?= build
 
 GENERATED := $(BUILD)/generated
-OUT := $(BUILD)/$(TOOLCHAIN)-$(FLOAT)-kem$(KEM)
+OUT := $(BUILD)/$(CORE)-$(TOOLCHAIN)-$(FLOAT)-kem$(KEM)
 
 ARM_CC_gcc := arm-none-eabi-gcc
-ARM_CC_clang := clang --target=thumbv7em-none-eabi
+ARM_CC_clang := clang --target=arm-none-eabi
 ARM_LDFLAGS_clang := -fuse-ld=lld
 FLOAT_soft := -mfloat-abi=soft
 FLOAT_hard := -mfloat-abi=hard -mfpu=fpv4-sp-d16
-ARM_CC := $(ARM_CC_$(TOOLCHAIN)) -mcpu=cortex-m4 -mthumb $(FLOAT_$(FLOAT))
+ARM_CC := $(ARM_CC_$(TOOLCHAIN)) -mcpu=cortex-$(CORE) -mthumb $(FLOAT_$(FLOAT))
+MACHINE_m4 := mps2-an386
+MACHINE_m33 := mps2-an505
+SCRIPT_m4 := board/mps2.ld
+SCRIPT_m33 := board/mps2-an505.ld
 WARNINGS := -Wall -Wextra -Werror
 ARM_CFLAGS := -std=c99 -O2 $(WARNINGS) -ffreestanding -ffunction-sections -fdata-sections
 # `second` is masked C, to show that it links beside assembly. A product should use assembly.
@@ -54,12 +59,12 @@ $(OUT)/%.o: % $(HEADERS)
 	@mkdir -p $(@D)
 	$(ARM_CC) $(ARM_CFLAGS) -I$(GENERATED) -c $< -o $@
 
-$(OUT)/firmware.elf: $(SOURCES:%=$(OUT)/%.o) board/mps2.ld
-	$(ARM_CC) $(ARM_LDFLAGS_$(TOOLCHAIN)) -nostdlib -T board/mps2.ld -Wl,--gc-sections \
+$(OUT)/firmware.elf: $(SOURCES:%=$(OUT)/%.o) $(SCRIPT_$(CORE))
+	$(ARM_CC) $(ARM_LDFLAGS_$(TOOLCHAIN)) -nostdlib -T $(SCRIPT_$(CORE)) -Wl,--gc-sections \
 		$(filter %.o,$^) -o $@
 
 run: $(OUT)/firmware.elf
-	qemu-system-arm -M mps2-an386 -display none -semihosting -kernel $<
+	qemu-system-arm -M $(MACHINE_$(CORE)) -display none -semihosting -kernel $<
 
 $(BUILD)/host/%.o: % $(host_HEADER)
 	@mkdir -p $(@D)

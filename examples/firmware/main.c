@@ -68,8 +68,9 @@ static int agrees_on_a_key(maskc_rng *rng)
 {
     static masked_mlkem_Key key;
     static uint8_t pk[1184], ct[1088];
-    uint8_t counting[96], seed[MASKED_MLKEM_SHARES][64], m[MASKED_MLKEM_SHARES][32];
-    uint8_t sent[MASKED_MLKEM_SHARES][32], received[MASKED_MLKEM_SHARES][32];
+    uint8_t counting[96];
+    MASKC_ALIGNED uint8_t seed[MASKED_MLKEM_SHARES][64], m[MASKED_MLKEM_SHARES][32];
+    MASKC_ALIGNED uint8_t sent[MASKED_MLKEM_SHARES][32], received[MASKED_MLKEM_SHARES][32];
     for (size_t i = 0; i < sizeof counting; i++)
         counting[i] = (uint8_t)i;
     if (masked_mlkem_share_u8((uint8_t *)seed, counting, 64, rng) ||
@@ -92,8 +93,12 @@ int main(void)
 {
     uint32_t state = 1;
     int failures = 0;
+    maskc_generator generator;
     maskc_rng rng;
-    maskc_rng_init(&rng, fill_predictable, &state);
+    /* A product seeds it from the chip's true source, such as fill_stm32f4. */
+    if (maskc_generator_init(&generator, fill_predictable, &state))
+        return 1;
+    maskc_rng_init(&rng, maskc_generator_fill, &generator);
     failures += report("fpr mul, order 1", multiplies_at_order_1(&rng));
     failures += report("fpr mul, order 2", multiplies_at_order_2(&rng));
     failures += report("failing fill", reports_a_broken_generator());

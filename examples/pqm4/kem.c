@@ -82,7 +82,7 @@ static void hand_over(uint8_t *plain, void *shares, size_t count, int status)
 
 static __attribute__((noinline)) int save_key(uint8_t *sk, masked_kem_Key *key, maskc_rng *rng)
 {
-    uint8_t shares[SHARES][SK_BYTES];
+    MASKC_ALIGNED uint8_t shares[SHARES][SK_BYTES];
     int status = masked_kem_export_key(shares, key, rng);
     hand_over(sk, shares, SK_BYTES, status);
     return status;
@@ -90,7 +90,7 @@ static __attribute__((noinline)) int save_key(uint8_t *sk, masked_kem_Key *key, 
 
 static __attribute__((noinline)) int load_key(masked_kem_Key *key, const uint8_t *sk, maskc_rng *rng)
 {
-    uint8_t shares[SHARES][SK_BYTES];
+    MASKC_ALIGNED uint8_t shares[SHARES][SK_BYTES];
     int status = masked_kem_share_u8((uint8_t *)shares, sk, SK_BYTES, rng);
     if (!status)
         status = masked_kem_import_key(key, shares, rng);
@@ -102,7 +102,7 @@ int crypto_kem_keypair(uint8_t *pk, uint8_t *sk)
 {
     maskc_rng rng = masks();
     masked_kem_Key key;
-    uint8_t coins[SHARES][KEYGEN_COINS];
+    MASKC_ALIGNED uint8_t coins[SHARES][KEYGEN_COINS];
     int status = draw_coins(coins, KEYGEN_COINS, KEYGEN_DRAW, &rng);
     if (!status)
         status = masked_kem_keygen(pk, &key, coins, &rng);
@@ -120,7 +120,7 @@ int crypto_kem_keypair(uint8_t *pk, uint8_t *sk)
 int crypto_kem_enc(uint8_t *ct, uint8_t *ss, const uint8_t *pk)
 {
     maskc_rng rng = masks();
-    uint8_t coins[SHARES][32], secret[SHARES][CRYPTO_BYTES];
+    MASKC_ALIGNED uint8_t coins[SHARES][32], secret[SHARES][CRYPTO_BYTES];
     int status = draw_coins(coins, 32, 32, &rng);
     if (!status)
         status = masked_kem_encaps(ct, secret, pk, coins, &rng);
@@ -135,7 +135,7 @@ int crypto_kem_dec(uint8_t *ss, const uint8_t *ct, const uint8_t *sk)
 {
     maskc_rng rng = masks();
     masked_kem_Key key;
-    uint8_t secret[SHARES][CRYPTO_BYTES];
+    MASKC_ALIGNED uint8_t secret[SHARES][CRYPTO_BYTES];
     int status = load_key(&key, sk, &rng);
     if (!status)
         status = masked_kem_decaps(secret, &key, ct, &rng);

@@ -26,7 +26,7 @@ def test_clean_code_passes_and_leaves_a_plot_and_traces(spec, tmp_path):
     )
     assert traces.shape == (400, len(samples)) and 0 < traces.max() <= 32
     assert classes.sum() == 200 and 100 < (classes[1:] != classes[:-1]).sum() < 300
-    assert set(samples["resource"]) == {resource.value for resource in Resource}
+    assert set(samples["resource"]) == {r.value for r in Resource if r is not Resource.FLAGS}
     assert len(list(folder.iterdir())) == 3
 
 

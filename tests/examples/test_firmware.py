@@ -34,16 +34,15 @@ def shell(*command):
 
 
 def test_make(tmp_path):
-    for toolchain in ("gcc", "clang"):
-        for abi in ("soft", "hard"):
-            output = shell(
-                "make", "run", f"BUILD={tmp_path}", f"TOOLCHAIN={toolchain}", f"FLOAT={abi}"
-            )
-            assert output.count(": ok") == 4
-            assert "ML-KEM-768: ok" in output
-            firmware = (tmp_path / f"{toolchain}-{abi}-kem1" / "firmware.elf").read_bytes()
-            assert b"masked_fpr_mul\0" in firmware
-            assert b"masked_fpr_div\0" not in firmware
+    pairwise = ["m4 gcc soft", "m4 clang hard", "m33 gcc hard", "m33 clang soft"]
+    for core, toolchain, abi in map(str.split, pairwise):
+        choices = (f"CORE={core}", f"TOOLCHAIN={toolchain}", f"FLOAT={abi}")
+        output = shell("make", "run", f"BUILD={tmp_path}", *choices)
+        assert output.count(": ok") == 4
+        assert "ML-KEM-768: ok" in output
+        firmware = tmp_path / f"{core}-{toolchain}-{abi}-kem1" / "firmware.elf"
+        symbols = shell("arm-none-eabi-nm", firmware).split()
+        assert "masked_fpr_mul" in symbols and "masked_fpr_div" not in symbols
     assert "1.1 * -3.3 = -3.63" in shell("make", "hosted", f"BUILD={tmp_path}")
 
 

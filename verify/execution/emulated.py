@@ -2,7 +2,8 @@
 
 import struct
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 import unicorn
@@ -24,6 +25,7 @@ _ARGUMENTS = 0x6000_0000
 _GUARD = b"\xee" * 16
 _PAINT = 0xC5C5_C5C5
 _CONTEXT = 0xC0DE_C0DE
+_GENERATOR = "maskc_generator_fill"
 _R = [getattr(arm, f"UC_ARM_REG_R{i}") for i in range(13)]
 _PRESERVED = [*_R[4:12], *(getattr(arm, f"UC_ARM_REG_S{i}") for i in range(16, 32))]
 _FILL_SCRATCH = [*_R[1:4], _R[12], *(getattr(arm, f"UC_ARM_REG_S{i}") for i in range(16))]
@@ -40,7 +42,8 @@ def _pages(size: int) -> int:
 class EmulatedRunner(Runner):
     """`image` is the linked executable. After a call, `residue` is the stack that it used.
 
-    With `count_cycles` off, outcomes have no cycles and calls are faster.
+    With `count_cycles` off, outcomes have no cycles and calls are faster. With `stretches`, they
+    have a `stretch`, and calls are slower.
     """
 
     def __init__(
@@ -56,8 +59,9 @@ class EmulatedRunner(Runner):
         if not self.entries:
             raise InputError("the spec exports nothing", hint="mark a function with `export fn`")
         self._firmware = Firmware(files, toolchain)
-        self.image = Image(self._firmware.link([e.symbol for e in self.entries.values()]))
-        self.residue = b""
+        symbols = [entry.symbol for entry in self.entries.values()]
+        self.image = Image(self._firmware.link([*symbols, _GENERATOR]))
+        self.residue, self.stretches = b"", False
         self._stack = np.full(_STACK_BYTES // 4, _PAINT, np.uint32)
         self.cpu = self._boot()
         self._model = CycleModel(lambda address, size: bytes(self.cpu.mem_read(address, size)))
@@ -70,6 +74,18 @@ class EmulatedRunner(Runner):
     def code_size(self, name: str) -> int:
         """Bytes of code and tables that a firmware with this export alone would hold."""
         return Image(self._firmware.link([self.entry(name).symbol])).size
+
+    def generator_cycles(self, requests: Mapping[int, int]) -> int:
+        """What the built-in generator takes for an Outcome's requests, without its true source."""
+        state = bytearray(struct.pack("<32xIII", 1 << 31, _FILL | 1, _CONTEXT))
+        cycles = 0
+        for count, times in requests.items():
+            outcome = Outcome(Entry(_GENERATOR, _GENERATOR, ()), self.shares)
+            with self._mapped([state, bytearray(4 * count)], outcome.entry) as addresses:
+                self._outcome = outcome
+                self._run(outcome.entry, [*addresses, count])
+            cycles += times * outcome.cycles
+        return cycles
 
     def _boot(self) -> unicorn.Uc:
         cpu = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB | unicorn.UC_MODE_MCLASS)
@@ -96,6 +112,9 @@ class EmulatedRunner(Runner):
             raise Fault("`fill` was called with a wrong context, or a misaligned buffer or stack")
         failed = self._outcome.fills == self._fill.fail_at
         self._outcome.fills += 1
+        self._outcome.requests[count] += 1
+        if self.stretches:
+            self._account()
         if not failed:
             cpu.mem_write(words, (self._fill.source or self.generator.randbytes)(4 * count))
             self._outcome.random_bytes += 4 * count
@@ -107,21 +126,24 @@ class EmulatedRunner(Runner):
         self, entry: Entry, buffers: Sequence[bytearray], fill: Fill, outcome: Outcome
     ) -> None:
         self._fill, self._outcome = fill, outcome
+        with self._mapped(buffers, entry) as addresses:
+            numbers = entry.c_arguments(buffers, addresses, self.shares)
+            self._run(entry, arm_words(entry.arguments, numbers, _ARGUMENTS))
+
+    @contextmanager
+    def _mapped(self, buffers: Sequence[bytearray], entry: Entry) -> Iterator[list[int]]:
+        """Puts a maskc_rng and these in the core's memory, and copies them back afterwards."""
         memory = bytearray(struct.pack("<II", _FILL | 1, _CONTEXT) + _GUARD)
         starts: dict[int, int] = {}
         for data in buffers:
             if id(data) not in starts:
                 starts[id(data)] = len(memory)
                 memory += data + _GUARD + _GUARD[: -len(data) % 8]
-        addresses = [_ARGUMENTS + starts[id(data)] for data in buffers]
-        words = arm_words(
-            entry.arguments, entry.c_arguments(buffers, addresses, self.shares), _ARGUMENTS
-        )
         size = _pages(len(memory))
         self.cpu.mem_map(_ARGUMENTS, size, unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE)
         try:
             self.cpu.mem_write(_ARGUMENTS, bytes(memory))
-            self._run(entry, words)
+            yield [_ARGUMENTS + starts[id(data)] for data in buffers]
             after = self.cpu.mem_read(_ARGUMENTS, len(memory))
         finally:
             self.cpu.mem_unmap(_ARGUMENTS, size)
@@ -161,11 +183,18 @@ class EmulatedRunner(Runner):
         outcome.status = Status(struct.unpack("<i", struct.pack("<I", cpu.reg_read(_R[0])))[0])
         outcome.stack = len(self.residue)
         self._edges[self._previous, (_RETURN, 2)] += 1
+        self._account()
+
+    def _account(self) -> None:
+        """Adds the cycles since it last did so."""
         edges: defaultdict[tuple[Span | None, Span | None], int] = defaultdict(int)
         for (source, target), count in self._edges.items():
             edges[_ours(source), _ours(target)] += count
-        outcome.profile = self._model.profile(edges)
-        outcome.cycles = sum(outcome.profile.values())
+        self._edges.clear()
+        outcome, profile = self._outcome, self._model.profile(edges)
+        outcome.profile.update(profile)
+        outcome.cycles += (cycles := sum(profile.values()))
+        outcome.stretch = max(outcome.stretch, cycles)
 
 
 def _ours(span: Span) -> Span | None:

@@ -2,6 +2,7 @@
 
 import random
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -77,7 +78,11 @@ class Outcome:
     fills: int = 0
     cycles: int = 0
     stack: int = 0
-    profile: dict[int, int] = field(default_factory=dict)
+    requests: Counter[int] = field(default_factory=Counter)
+    """How often `fill` was asked for each number of words."""
+    stretch: int = 0
+    """The most cycles without a call of `fill`, if the runner was told to find them."""
+    profile: Counter[int] = field(default_factory=Counter)
     """Model cycles by instruction address."""
 
     def __getitem__(self, name: str) -> Any:

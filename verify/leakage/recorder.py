@@ -60,6 +60,7 @@ class Recorder:
         """The traces, with their classes, that show whether a value is unmasked."""
         self._distances = TRANSITIONS[leakage]
         self._weights = TRANSITIONS[leakage] or TRANSITIONS[Leakage.TRANSITION]
+        simulator.follow(self._weights)
         self._channels = {r: CHANNELS.index((r, Model.WEIGHT)) for r in Resource}
         self._sites = array("I")
         self._waiting: list[tuple[Lanes, Lanes]] = []

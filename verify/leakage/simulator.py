@@ -9,13 +9,11 @@ from typing import Protocol
 from maskc.compiler.ir.resources import (
     PASSING,
     REGISTERS,
-    TRANSITIONS,
     Model,
     Resource,
     Route,
     reached,
 )
-from maskc.compiler.options import Leakage
 from maskc.verify.leakage.memory import Memory
 from maskc.verify.thumb.arithmetic import FUNCTIONS, Lanes, Words, compiled
 from maskc.verify.thumb.decode import LONGEST_BLOCK, decode_block
@@ -97,7 +95,7 @@ class Simulator:
         self._passed: dict[Resource, dict[Route, Lanes]] = {place: {} for place in PASSING}
         """What has come by each doubtful route since. A core takes a route always or never, so
         these are all that the place can hold."""
-        self.follow(TRANSITIONS[Leakage.LATCH])
+        self.follow({})
         self._pending: dict[int, Callable[[], Lanes]] = {}
         """Flags are worked out when they are read, since most never are."""
 

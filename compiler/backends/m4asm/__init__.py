@@ -61,9 +61,10 @@ def emit(machine: ir.Program, options: Options, symbols: dict[str, str]) -> Asse
         listing, stack = shims.entry(export, symbol, shared, below)
         codemap.entries[export.name], codemap.shims[symbol] = Entry(symbol, stack), listing.lines
         text += listing.section(files.number, exported=True)
-    preamble = render("thumb.S.j2", tables=bool(shared.tables), files=files.names)
+    functions = "\n".join(text)
+    code = render("thumb.S.j2", tables=bool(shared.tables), files=files.names, functions=functions)
     stacks = {name: entry.stack for name, entry in codemap.entries.items()}
-    return Assembly("\n".join([preamble, *text, *_tables(shared)]), stacks, codemap)
+    return Assembly("\n".join([code, *_tables(shared)]), stacks, codemap)
 
 
 def _deeper(function: ir.Function, shared: Shared, depths: dict[ir.Function, int]) -> Iterator[int]:

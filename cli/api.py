@@ -11,7 +11,7 @@ from maskc.cli.driver.build import Build, Unproven, build, export
 from maskc.cli.driver.verification import Request, Verification, verify
 from maskc.compiler.ir.source import InputError
 from maskc.compiler.ir.types import Claim
-from maskc.compiler.options import Leakage, Options, Strategy, Target
+from maskc.compiler.options import Goal, Leakage, Options, Strategy, Target
 from maskc.verify.executor import Executor
 from maskc.verify.leaf import ProbeModel
 from maskc.verify.proof.findings import Finding, Proof, Status
@@ -22,6 +22,7 @@ __all__ = [
     "Executor",
     "Finding",
     "InputError",
+    "Goal",
     "Leakage",
     "Options",
     "ProbeModel",

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable
 from pathlib import Path
 
-from maskc.compiler.options import MAX_ORDER, Leakage, Options, Strategy, Target
+from maskc.compiler.options import MAX_ORDER, Goal, Leakage, Options, Strategy, Target
 from maskc.verify.executor import Executor
 
 PLAIN = "plain"
@@ -43,6 +43,12 @@ def add_options(
         "--leakage",
         choices=[leakage.value for leakage in Leakage],
         help="what a probe sees (default: pipeline for assembly, value for C)",
+    )
+    group.add_argument(
+        "--optimise",
+        choices=[goal.value for goal in Goal],
+        default=Goal.SPEED.value,
+        help="`size` trades cycles for flash and stack (default: speed)",
     )
     group.add_argument(
         "--no-bitslice", dest="bitslice", action="store_false", help="leave loops word by word"
@@ -85,6 +91,7 @@ def options(args: argparse.Namespace) -> Options:
         include=tuple(args.include),
         bitslice=args.bitslice,
         mask_interrupts=args.mask_interrupts,
+        optimise=Goal(args.optimise),
     )
 
 

@@ -43,6 +43,12 @@ class Strategy(Enum):
     PINI = "pini"
 
 
+class Goal(Enum):
+    SPEED = "speed"
+    SIZE = "size"
+    """Less flash and stack, for more cycles."""
+
+
 class Leakage(Enum):
     """What a probe sees. Each model includes the one before."""
 
@@ -68,6 +74,7 @@ class Options:
     bitslice: bool = True
     mask_interrupts: bool = False
     """While shares are in registers, since an interrupt pushes them back to back."""
+    optimise: Goal = Goal.SPEED
 
     def __post_init__(self) -> None:
         if self.leakage is _OF_TARGET:
@@ -81,6 +88,10 @@ class Options:
     @property
     def hardened(self) -> bool:
         return self.leakage is not Leakage.VALUE and self.order > 0
+
+    @property
+    def small(self) -> bool:
+        return self.optimise is Goal.SIZE
 
     @property
     def few_shares(self) -> bool:

@@ -60,6 +60,7 @@ class BuildReport:
                 "target": options.target.value,
                 "strategy": options.strategy.value,
                 "leakage": options.leakage.value,
+                "optimise": options.optimise.value,
                 "status": self.proof.status.value if options.order else "unmasked",
                 "allow_unproven": not self.proof.status.passes,
                 "notes": list(self.program.notes),
@@ -122,6 +123,7 @@ class BuildReport:
         words += ["--leakage", options.leakage.value]
         words += [] if options.prefix is None else ["--prefix", options.prefix]
         words += [] if options.bitslice else ["--no-bitslice"]
+        words += ["--optimise", "size"] * options.small
         words += ["--mask-interrupts"] * options.mask_interrupts
         words += [f"-D{name}={value}" for name, value in sorted(options.defines.items())]
         words += [] if self.proof.status.passes else ["--allow-unproven"]

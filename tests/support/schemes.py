@@ -3,12 +3,12 @@
 from functools import cache
 
 from maskc.cli import api, execution
-from maskc.compiler.options import Leakage, Options, Target
+from maskc.compiler.options import Options, Target
 from maskc.verify.proof.assembly import prove_assembly
 
 
 def options(order, target="c", **defines):
-    leakage = Leakage.TRANSITION if target == "m4" else Leakage.VALUE
+    leakage = Options(target=Target(target)).leakage
     defines = {name: str(value) for name, value in defines.items()}
     return Options(order=order, target=Target(target), leakage=leakage, defines=defines)
 

@@ -76,6 +76,7 @@ def _predefined(context: Context) -> dict[str, Binding]:
         "WORD_BITS": Exact(target.word_bits),
         "REGISTERS": Exact(target.registers),
         "SCARCE_MEMORY": constant(TRUTH, int(target.scarce_memory)),
+        "OPTIMISE_SIZE": constant(TRUTH, int(context.session.options.small)),
     }
 
 

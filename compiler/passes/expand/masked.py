@@ -152,6 +152,7 @@ class Masked(Rewriter, ABC):
 
     def _loop(self, s: ir.For, most_copies: int) -> None:
         options, trips = self.expansion.options, s.trips
+        most_copies = 1 if options.small and trips != 1 else most_copies
         vectors = options.target.description.vectors and not options.few_shares
         if vectors and (batches := Batches.of(s, self.shares, self.expansion.linearity)):
             self._in_batches(batches)

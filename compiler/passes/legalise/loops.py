@@ -18,7 +18,7 @@ _FEWEST_TRIPS = 8
 
 
 def unroll_short_loops(program: ir.Program, options: Options) -> None:
-    for function in walk.functions(program) if options.target.core else ():
+    for function in walk.functions(program) if options.target.core and not options.small else ():
         if any(_factor(s) > 1 for s in walk.statements(function.body)):
             _Unroller().rewrite(function)
             remove_dead_code(function, overwritten_stores=False)

@@ -26,9 +26,10 @@ def reserve_randoms(program: ir.Program, options: Options) -> None:
         needs[function] = _bytes_needed(function.body, needs)
         certain[function] = _bytes_certain(function.body, certain)
     refilled = _SMALL_POOL if options.target.description.scarce_memory else _EXACT_POOL
+    exact, refilled = (_MAX_RESERVE,) * 2 if options.small else (_EXACT_POOL, refilled)
     for export in program.exports:
         export.pools = {
-            pool: size if size <= _EXACT_POOL else refilled
+            pool: size if size <= exact else refilled
             for pool, size in sorted(needs[export.function].items())
         }
         export.certain = dict(certain[export.function])

@@ -40,6 +40,11 @@ class Workload:
     """Of parameters that take any."""
     cc: str = ""
     """Measures the C backend's output under this compiler, and not our assembly."""
+    optimise: api.Goal = api.Goal.SPEED
+    defines: tuple[tuple[str, str], ...] = ()
+    attempts: tuple[int, int, float] | None = None
+    """For a rejection loop: one-byte messages that take one attempt and two, if all secrets are
+    zero, and the mean number of attempts."""
 
 
 def _hardening(workload: Workload) -> list[Workload]:
@@ -59,6 +64,28 @@ def _unmasked(label: str, spec: str, export: str, baseline: str) -> list[Workloa
     ]
 
 
+def _mldsa(level: int, shares: tuple[int, ...], baseline: str = "") -> Workload:
+    attempts = {44: (5, 1, 4.25), 65: (5, 6, 5.1), 87: (1, 2, 3.85)}[level]
+    label, defines = f"ML-DSA-{level} signature, mean", (("LEVEL", str(level)),)
+    zeros = (("seed", 32), ("rnd", 32), ("context", 0))
+    return Workload(
+        label,
+        "mldsa.mldsa",
+        "sign",
+        shares,
+        baseline,
+        lengths=zeros,
+        defines=defines,
+        attempts=attempts,
+    )
+
+
+def _small(workload: Workload) -> list[Workload]:
+    label = f"{workload.label}, `--optimise size`"
+    small = replace(workload, label=label, shares=(2,), baseline="", optimise=api.Goal.SIZE)
+    return [workload, small]
+
+
 _PACKET = (("aad", 0), ("data", 256))
 # fmt: off
 WORKLOADS = [
@@ -75,7 +102,10 @@ WORKLOADS = [
     Workload("AES-128-GCM, sealing 256 bytes", "aes.gcm", "seal", (2, 3, 4), lengths=_PACKET),
     Workload("Ascon-AEAD128, sealing 256 bytes", "ascon.ascon", "seal", (2, 3, 4), lengths=_PACKET),
     Workload("HMAC-SHA-256, 32-byte key and message", "hash.hmac", "sha256", (2, 3, 4)),
-    Workload("ML-KEM-768 decapsulation", "kem.mlkem", "decaps", (2, 3, 4), "2,748k / 14,221k / 20,841k (Kyber768)"),
+    *_small(Workload("ML-KEM-768 decapsulation", "kem.mlkem", "decaps", (2, 3, 4), "2,748k / 14,221k / 20,841k (Kyber768)")),
+    _mldsa(44, (2,)),
+    *_small(_mldsa(65, (2, 3, 4), "about 125M at 2 shares (Dilithium3)")),
+    _mldsa(87, (2,)),
     Workload("Sable decapsulation", "kem.sable", "decaps", (2, 3, 4), "2,231k / 3,791k / 5,310k"),
     Workload("Florete decapsulation", "kem.florete", "decaps", (2, 3, 4)),
     Workload("Espada decapsulation", "kem.espada", "decaps", (2, 3, 4)),
@@ -93,15 +123,26 @@ def _cost(task: tuple[Workload, int]) -> measure.Cost:
     workload, shares = task
     gc.set_threshold(500_000)
     options = api.Options(shares - 1, api.Target.M4, leakage=workload.leakage)
+    options = replace(options, optimise=workload.optimise, defines=dict(workload.defines))
     build = api.build(workload.spec, api.Options(shares - 1) if workload.cc else options)
     # The export itself, and those that can make it a key.
     exports = build.spec.program.exports
     exports[:] = [e for e in exports if e.name in (workload.export, "keygen", "import_key")]
     given = {name: bytes(length) for name, length in workload.lengths}
     bench = measure.Bench(build, Toolchain.find(workload.cc or None))
-    cost = bench.measure(workload.export, lambda parameter: given.get(parameter.name))
-    assert not cost.status, f"{workload.label} failed"
-    return replace(cost, profile={})
+
+    def measured(**more: bytes) -> measure.Cost:
+        cost = bench.measure(workload.export, lambda parameter: (given | more).get(parameter.name))
+        assert not cost.status, f"{workload.label} failed"
+        return replace(cost, profile={})
+
+    if workload.attempts is None:
+        return measured()
+    *messages, mean = workload.attempts
+    one, two = (measured(message=bytes([message])) for message in messages)
+    figures = ("cycles", "with_generator", "random_bytes")
+    each = {name: getattr(two, name) - getattr(one, name) for name in figures}
+    return replace(two, **{n: round(getattr(one, n) + (mean - 1) * each[n]) for n in figures})
 
 
 def _row(workload: Workload, costs: list[measure.Cost]) -> list[str]:

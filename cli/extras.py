@@ -1,7 +1,7 @@
 """The optional parts of the installation."""
 
 EXTRAS = {
-    "run": ("matplotlib", "scalib", "unicorn"),
+    "run": ("matplotlib", "scalib", "trsfile", "unicorn"),
     "editor": ("lsprotocol", "pygls"),
     "cluster": ("dask", "distributed"),
 }

@@ -10,6 +10,7 @@ Only the chosen one is imported.
 import argparse
 import gc
 import os
+import shlex
 import sys
 import traceback
 from collections.abc import Sequence
@@ -28,7 +29,9 @@ COMMANDS = {
     "run": "mask the arguments, run one function and recombine its results",
     "test": "run the tests in specs, in the interpreter or on the generated code",
     "verify": "prove specs, gadgets and maskVerif files, with reports for CI",
-    "leak": "run a leakage test (TVLA) on simulated traces of the assembled code",
+    "leak": "run a leakage test (TVLA) on simulated traces of the assembled code, or on a board's",
+    "campaign": "write firmware and a capture script for measuring an export on a board",
+    "evidence": "write one page with the model, the claims and the tests, for an evaluator",
     "bench": "measure cycles, randomness, stack and code size",
     "explain": "show how a function was masked, what it costs and what its proof rests on",
     "export": "write gadgets or functions in another verifier's language",
@@ -94,6 +97,7 @@ def _dispatch(argv: Sequence[str]) -> int:
         allow_abbrev=False,
     )
     command.configure(own)
+    own.set_defaults(typed=shlex.join(["maskc", *argv]))
     return int(command.execute(own.parse_intermixed_args(argv[1:])))
 
 

@@ -68,7 +68,7 @@ class Bench:
         cycles = fmean(outcome.cycles for outcome in outcomes)
         requests = sum((outcome.requests for outcome in outcomes), Counter[int]())
         codemap, profile, clears = self.build.output.codemap, Counter[Location](), 0
-        lines = dict(_lines(runner.image, codemap)) if codemap else {}
+        lines = dict(lines_by_address(runner.image, codemap)) if codemap else {}
         for outcome in outcomes if codemap else ():
             for address, count in outcome.profile.items():
                 line = lines.get(address, Line("", NOWHERE))
@@ -93,7 +93,7 @@ def measure(build: api.Build, name: str, runs: int = 1) -> Cost:
     return Bench(build).measure(name, runs=runs)
 
 
-def _lines(image: Image, codemap: CodeMap) -> Iterator[tuple[int, Line]]:
+def lines_by_address(image: Image, codemap: CodeMap) -> Iterator[tuple[int, Line]]:
     for function in codemap.functions.values():
         if function.symbol in image.symbols:
             yield from zip(image.instructions(function.symbol), function.lines, strict=False)

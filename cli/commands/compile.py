@@ -48,7 +48,8 @@ def execute(args: argparse.Namespace) -> ExitStatus:
             return _check(build.differences(args.out, allow_unproven=args.allow_unproven), args)
         output = build.files(allow_unproven=args.allow_unproven)
     except api.Unproven as refusal:
-        return _refuse(refusal.proof)
+        advice = "nothing was written; --allow-unproven writes code that is marked as unproven"
+        return refuse(refusal.proof, advice)
     if args.depfile:  # First, so that no new header is ever left with an old list of sources.
         write_depfile(args.depfile, args.out / f"{build.stem}.h", build.spec.sources)
     install(args.out, build.stem, output)
@@ -59,8 +60,7 @@ def execute(args: argparse.Namespace) -> ExitStatus:
     return ExitStatus.OK
 
 
-def _refuse(proof: api.Proof) -> ExitStatus:
-    advice = "nothing was written; --allow-unproven writes code that is marked as unproven"
+def refuse(proof: api.Proof, advice: str) -> ExitStatus:
     print(*map(formats.diagnostic, proof.failures), advice, sep="\n\n", file=sys.stderr)
     return formats.exit_status(proof.status)
 

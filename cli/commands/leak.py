@@ -1,11 +1,14 @@
-"""`maskc leak`: fixed-versus-random tests on simulated traces."""
+"""`maskc leak`: fixed-versus-random tests on simulated traces, or on a board's."""
 
 from __future__ import annotations
 
 import argparse
+import math
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from maskc.cli import api, files, flags
 from maskc.cli.status import ExitStatus
@@ -17,6 +20,7 @@ from maskc.compiler.options import DEFAULT_CORE
 
 if TYPE_CHECKING:
     from maskc.verify.leakage.batch import Plan
+    from maskc.verify.leakage.survey import Verdict
 
 EXAMPLES = """\
 maskc leak falcon.fpr mul --traces 100000 --plot mul.png
@@ -25,14 +29,18 @@ maskc leak arx.ksa add --zero-randomness
 maskc leak falcon.fpr add --target c --cc "arm-none-eabi-gcc -O3 -flto"
 maskc leak cipher.mask encrypt --test stored-key --arg 'block=[0, 0]'
 maskc leak kem.mlkem decaps --traces 500 --instructions 200000
+maskc leak arx.ksa add --measured traces --samples-per-cycle 4 --plot add.png
+maskc leak --measured traces.npy --classes classes.npy
 """
 _PLOT_FORMATS = ("png", "svg", "pdf")
 _SHOWN = 20
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    flags.add_spec(parser)
-    parser.add_argument("function", metavar="FUNCTION", help="the export to test")
+    parser.add_argument(
+        "spec", nargs="?", metavar="SPEC", help="a path, or a shipped module's name"
+    )
+    parser.add_argument("function", nargs="?", metavar="FUNCTION", help="the export to test")
     flags.add_options(parser, default=DEFAULT_CORE)
     add = parser.add_argument_group("the test").add_argument
     add(
@@ -70,26 +78,90 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add("--in-place", action="store_true", help="write each result over a parameter of its type")
     add("--zero-randomness", action="store_true", help="make every mask zero, to see it fail")
+    add("--prefix", metavar="P", help="for --record: the one given to `compile`")
+    add = parser.add_argument_group("a board's traces").add_argument
+    add("--measured", type=Path, metavar="PATH", help="a .npy, a .trs, or a campaign's folder")
+    add("--classes", type=Path, metavar="FILE", help="a .npy, with 0 for fixed and 1 for random")
+    add("--samples-per-cycle", type=_positive, metavar="X", help="name the code near each peak")
+    add("--first-sample", type=int, default=0, metavar="N", help="of the call (default: 0)")
     add = parser.add_argument_group("output").add_argument
+    add("--record", type=Path, metavar="FILE", help="keep the outcome for `maskc evidence`")
     add("--plot", type=Path, metavar="FILE", help="draw t against time, as .png, .svg or .pdf")
     add("--export", type=Path, metavar="DIR", help="write the first run's traces there, as .npy")
     add("--all", action="store_true", help=f"list every leak, not just the first {_SHOWN}")
     flags.add_executor(parser)
 
 
+class _Outcome(NamedTuple):
+    verdict: Verdict
+    lines: list[str]
+    plot: Callable[[str], bytes]
+    """In that format."""
+
+
 def execute(args: argparse.Namespace) -> ExitStatus:
+    from maskc.cli.lab.record import Record
+    from maskc.verify.leakage.survey import Verdict
+
+    if args.plot:
+        _check_plot(args.plot)
+    if args.classes and not args.measured:
+        raise InputError("--classes is for a board's traces", hint="name them with --measured")
+    if not args.function and (
+        args.spec or args.record or args.samples_per_cycle or not args.measured
+    ):
+        raise InputError("name a spec and one of its exports", hint="maskc leak SPEC FUNCTION")
+    build = api.build(args.spec, flags.options(args)) if args.spec else None
+    outcome = _simulated(args, build) if build and not args.measured else _measured(args, build)
+    print(*outcome.lines, sep="\n")
+    if args.plot:
+        files.write(args.plot, outcome.plot(args.plot.suffix[1:].lower()))
+    if args.record and build:
+        record = Record.of(
+            build, args.typed, outcome.verdict.name, outcome.lines, outcome.plot("png")
+        )
+        files.write(args.record, record.dump())
+    statuses = {Verdict.LEAKS: ExitStatus.FAILED, Verdict.UNDECIDED: ExitStatus.UNDECIDED}
+    return statuses.get(outcome.verdict, ExitStatus.OK)
+
+
+def _measured(args: argparse.Namespace, build: api.Build | None) -> _Outcome:
+    from maskc.cli import leakage
+    from maskc.cli.lab import measured
+    from maskc.cli.lab.record import code_digest
+    from maskc.verify.leakage import artifacts
+    from maskc.verify.measured import sources, test
+
+    source, clock = sources.open_source(args.measured, args.classes), None
+    title = f"measured traces, {args.measured.name}"
+    title += "" if source.settings.get("masked", True) else ", with the masks off"
+    if build:
+        title = f"{build.stem}.{api.export(build.spec.program, args.function).name}: {title}"
+        if source.settings.get("code") not in (None, code_digest(build)):
+            hint = "give the spec and the flags that `campaign` had"
+            raise InputError(f"{args.measured} holds traces of other code", hint=hint)
+    if build and (rate := args.samples_per_cycle):
+        if not build.options.target.core:
+            raise InputError("only assembly has cycles", hint="leave out --samples-per-cycle")
+        known, _ = leakage.known_values(build, args.function, args.arg, args.seed)
+        cycles = max(round((source.samples - args.first_sample) / rate), 0) + 1
+        lines = measured.timeline(build, args.function, known, args.seed, cycles)
+        clock = measured.Clock(rate, args.first_sample, lines)
+    result = test.run(source)
+    text = [title, *measured.text(result, clock, None if args.all else _SHOWN)]
+    return _Outcome(measured.verdict(result), text, partial(artifacts.plot_measured, result, title))
+
+
+def _simulated(args: argparse.Namespace, build: api.Build) -> _Outcome:
     from maskc.cli import leakage
     from maskc.cli.reports import leakage as report
     from maskc.verify.execution.toolchain import Toolchain
     from maskc.verify.leakage import artifacts, search
     from maskc.verify.leakage.assessment import assess
     from maskc.verify.leakage.inputs import Scenario
-    from maskc.verify.leakage.survey import Survey, Verdict
+    from maskc.verify.leakage.survey import Survey
 
-    if args.plot:
-        _check_plot(args.plot)
     toolchain, executor = Toolchain.find(args.cc), flags.executor(args)
-    build = api.build(args.spec, flags.options(args))
     designs = _designs(args, api.export(build.spec.program, args.function))
     known, given = leakage.known_values(build, args.function, args.arg, args.seed)
     subject, atlas = leakage.subject_of(build, args.function, toolchain)
@@ -112,11 +184,14 @@ def execute(args: argparse.Namespace) -> ExitStatus:
         f"{plan.leakage.value} leakage"
     )
     unit = "instruction" if build.options.target.core else "C line"
-    print(title, *report.text(survey, unit, None if args.all else _SHOWN), sep="\n")
-    if args.plot:
-        files.write(args.plot, artifacts.plot(survey.runs, title, args.plot.suffix[1:].lower()))
-    statuses = {Verdict.LEAKS: ExitStatus.FAILED, Verdict.UNDECIDED: ExitStatus.UNDECIDED}
-    return statuses.get(survey.verdict, ExitStatus.OK)
+    text = [title, *report.text(survey, unit, None if args.all else _SHOWN)]
+    return _Outcome(survey.verdict, text, partial(artifacts.plot, survey.runs, title))
+
+
+def _positive(text: str) -> float:
+    if not 0.001 <= float(text) < math.inf:
+        raise argparse.ArgumentTypeError(f"expected a positive number, not {text!r}")
+    return float(text)
 
 
 def _designs(args: argparse.Namespace, export: ir.Export) -> list[bool]:

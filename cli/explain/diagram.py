@@ -30,6 +30,8 @@ class Box:
     detail: str
     at: Location
     reason: str = ""
+    opens: str = ""
+    """The name of the diagram that shows its inside."""
 
 
 @dataclass
@@ -118,9 +120,8 @@ def _box(s: ir.Statement) -> Box | None:
         role = Role.REFRESH if s.reason else Role.REVEAL if revealed(s) else Role.LEAF
         return Box(role, s.gadget.name, claim_name(s.gadget.claim), s.at, s.reason)
     if isinstance(s, ir.Call):
-        return Box(
-            Role.CALL, s.function.name, "share-wise" if s.function.sharewise else "call", s.at
-        )
+        name, detail = s.function.name, "share-wise" if s.function.sharewise else "call"
+        return Box(Role.CALL, name, detail, s.at, opens=name)
     if isinstance(s, ir.Compute) and s.op is Op.RANDOM:
         return Box(Role.PORT, "random", str(s.result.type), s.at)
     return None

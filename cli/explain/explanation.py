@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-import jinja2
-
 from maskc.cli import api
 from maskc.cli.explain import drawing
-from maskc.cli.explain.diagram import Diagram, diagrams
+from maskc.cli.explain.diagram import diagrams
+from maskc.cli.explain.folding import folded
 from maskc.cli.explain.lines import ELSEWHERE, LineFacts, LineKey, line_facts
+from maskc.cli.pages import environment
 from maskc.cli.reports import formats
 from maskc.cli.sources import line_at, module_name
 from maskc.cli.version import VERSION
@@ -18,8 +18,6 @@ from maskc.compiler.frontend.sources import source_text
 from maskc.compiler.ir.source import Location
 from maskc.verify.proof.findings import ExportProof, claim_name
 
-MAX_DRAWN_BOXES = 400
-MAX_DRAWN_EDGES = 2000
 _LISTED = 10
 """Lines in each list of the summary."""
 
@@ -106,33 +104,26 @@ class Explanation:
         ]
 
     def page(self) -> str:
-        environment = jinja2.Environment(
-            loader=jinja2.PackageLoader("maskc.cli.explain"),
-            autoescape=True,
-            undefined=jinja2.StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-            keep_trailing_newline=True,
-        )
         active = {path for path, _ in self.lines}
         paths = [path for path in self.build.sources if path in active]
         function = api.export(self.build.graph, self.name).function
-        return environment.get_template("page.html.j2").render(
-            it=self,
-            version=VERSION,
-            files={path: source_text(path).rstrip("\n").split("\n") for path in paths},
-            anchors={path: f"f{number}" for number, path in enumerate(paths)},
-            elsewhere=self.lines.get(ELSEWHERE, LineFacts()),
-            most_cycles=max([1, *(facts.cycles for facts in self.lines.values())]),
-            drawings=[(diagram, _drawn(diagram)) for diagram in diagrams(function)],
-            drawing=drawing,
-            line_at=line_at,
+        parts = [part for diagram in diagrams(function) for part in folded(diagram)]
+        return (
+            environment("maskc.cli.explain")
+            .get_template("page.html.j2")
+            .render(
+                it=self,
+                version=VERSION,
+                files={path: source_text(path).rstrip("\n").split("\n") for path in paths},
+                anchors={path: f"f{number}" for number, path in enumerate(paths)},
+                elsewhere=self.lines.get(ELSEWHERE, LineFacts()),
+                most_cycles=max([1, *(facts.cycles for facts in self.lines.values())]),
+                drawings=[(part, drawing.layout(part)) for part in parts],
+                numbers={part.name: number for number, part in enumerate(parts)},
+                drawing=drawing,
+                line_at=line_at,
+            )
         )
-
-
-def _drawn(diagram: Diagram) -> drawing.Layout | None:
-    small = len(diagram.boxes) <= MAX_DRAWN_BOXES and len(diagram.edges) <= MAX_DRAWN_EDGES
-    return drawing.layout(diagram) if small else None
 
 
 def _some(lines: list[str]) -> list[str]:

@@ -51,7 +51,7 @@ def mask(spec: frontend.Spec, options: Options, observe: Observer = _ignore) -> 
     passes: dict[str, Callable[[], None]] = {
         "slices": lambda: slice_states(program, routines, options),
         "fields": lambda: lower_fields(program, library),
-        "simplify": lambda: simplify(program),
+        "simplify": lambda: simplify(program, options.small),
         "redundancy": lambda: refuse_merged_checks(spec.program, program),
         "choices": lambda: fold_choices(program),
         "quotients": lambda: simplify_quotients(program),

@@ -1,15 +1,18 @@
-# make run [CORE=m4|m33] [TOOLCHAIN=gcc|clang] [FLOAT=soft|hard] [KEM=1|0]   boots in QEMU
-# make hosted   runs the C++ example on this machine
+# make run [CORE=m4|m33] [TOOLCHAIN=gcc|clang] [FLOAT=soft|hard] [KEM=1|0] [SIGN=1|0]
+#   boots the firmware in QEMU
+# make hosted
+#   runs the C++ example on this machine
 
 CORE ?= m4
 TOOLCHAIN ?= gcc
 FLOAT ?= soft
 KEM ?= 1
+SIGN ?= 1
 MASKC ?= maskc
 BUILD ?= build
 
 GENERATED := $(BUILD)/generated
-OUT := $(BUILD)/$(CORE)-$(TOOLCHAIN)-$(FLOAT)-kem$(KEM)
+OUT := $(BUILD)/$(CORE)-$(TOOLCHAIN)-$(FLOAT)-kem$(KEM)-sign$(SIGN)
 
 ARM_CC_gcc := arm-none-eabi-gcc
 ARM_CC_clang := clang --target=arm-none-eabi
@@ -43,12 +46,17 @@ endef
 $(eval $(call masked,first,fpr,S,falcon.fpr --target m4))
 $(eval $(call masked,second,fpr,c,falcon.fpr --order 2 --prefix fpr2_))
 $(eval $(call masked,kem,mlkem,S,kem.mlkem --target m4))
+$(eval $(call masked,sign,mldsa,S,mldsa.mldsa --target m4))
 $(eval $(call masked,host,fpr,c,falcon.fpr))
 
 LIBRARIES := first second
 ifeq ($(KEM),1)
 LIBRARIES += kem
 ARM_CFLAGS += -DWITH_KEM
+endif
+ifeq ($(SIGN),1)
+LIBRARIES += sign
+ARM_CFLAGS += -DWITH_SIGN
 endif
 
 HEADERS := $(foreach library,$(LIBRARIES),$($(library)_HEADER)) board/board.h fill/fill.h

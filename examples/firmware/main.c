@@ -1,4 +1,4 @@
-/* Firmware that checks three generated libraries against known answers. */
+/* Firmware that checks generated libraries against known answers. */
 #include "board/board.h"
 #include "fill/fill.h"
 
@@ -6,6 +6,9 @@
 #include "second/fpr.h"
 #ifdef WITH_KEM
 #include "kem/mlkem.h"
+#endif
+#ifdef WITH_SIGN
+#include "sign/mldsa.h"
 #endif
 
 /* 1.1 * -3.3 = -3.63, as IEEE 754 doubles. */
@@ -82,6 +85,28 @@ static int agrees_on_a_key(maskc_rng *rng)
 }
 #endif
 
+#ifdef WITH_SIGN
+/* ML-DSA-65 with a seed of zeros, signing the byte 5 deterministically. The answer is dilithium-py's. */
+static int signs(maskc_rng *rng)
+{
+    static const uint8_t zeros[32] = {0}, message = 5;
+    static const uint8_t start[8] = {0x63, 0xf2, 0xb9, 0xbc, 0x95, 0xba, 0xb4, 0x8e};
+    static masked_mldsa_Key key;
+    static uint8_t pk[1952], signature[3309];
+    MASKC_ALIGNED uint8_t seed[MASKED_MLDSA_SHARES][32], rnd[MASKED_MLDSA_SHARES][32];
+    uint8_t valid;
+    if (masked_mldsa_share_u8((uint8_t *)seed, zeros, 32, rng) ||
+        masked_mldsa_share_u8((uint8_t *)rnd, zeros, 32, rng) ||
+        masked_mldsa_keygen(pk, &key, seed, rng) ||
+        masked_mldsa_sign(signature, &key, &message, 1, NULL, 0, rnd, rng) ||
+        masked_mldsa_verify(&valid, pk, &message, 1, NULL, 0, signature, rng))
+        return 0;
+    for (size_t i = 0; i < sizeof start; i++)
+        valid &= signature[i] == start[i];
+    return valid;
+}
+#endif
+
 static int report(const char *name, int passed)
 {
     board_print(name);
@@ -104,6 +129,9 @@ int main(void)
     failures += report("failing fill", reports_a_broken_generator());
 #ifdef WITH_KEM
     failures += report("ML-KEM-768", agrees_on_a_key(&rng));
+#endif
+#ifdef WITH_SIGN
+    failures += report("ML-DSA-65", signs(&rng));
 #endif
     return failures;
 }

@@ -23,7 +23,7 @@ run: $(OUT)/exchange
 $(OUT)/maskc.h: Makefile
 	$(MASKC) compile $(SPEC_$(KEM)) --order $(ORDER) --prefix masked_kem_ --out $(OUT)
 
-$(OUT)/exchange: $(OUT)/maskc.h kem.c exchange.c api.h randombytes.h
+$(OUT)/exchange: $(OUT)/maskc.h kem.c exchange.c api.h masks.h randombytes.h
 	$(CC) $(CFLAGS) -Wall -Wextra -Werror -DKEM_$(KEM) -I$(OUT) kem.c exchange.c $(OUT)/*.c -o $@
 
 clean:

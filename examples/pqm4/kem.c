@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "randombytes.h"
+#include "masks.h"
 
 /* Key generation calls randombytes as each scheme's reference does, for the same known answers. */
 #if defined(KEM_SABLE) || defined(KEM_FLORETE) || defined(KEM_ESPADA)
@@ -30,31 +30,6 @@
 
 /* Fails to compile if the generated code has another parameter set than api.h. */
 typedef char same_parameters[sizeof((masked_kem_Key *)0)->pk == CRYPTO_PUBLICKEYBYTES ? 1 : -1];
-
-/* Masks come from randombytes too, unless KEM_FILL names a maskc_fill. Name one where randombytes
- * is seeded to produce known answers: masks would use up its stream, and be predictable. */
-#ifdef KEM_FILL
-int KEM_FILL(void *context, uint32_t *words, size_t count);
-#else
-static int KEM_FILL(void *context, uint32_t *words, size_t count)
-{
-    (void)context;
-    return randombytes((uint8_t *)words, count * sizeof *words);
-}
-#endif
-
-static maskc_rng masks(void)
-{
-    maskc_rng rng;
-    maskc_rng_init(&rng, KEM_FILL, NULL);
-    return rng;
-}
-
-static void wipe(void *memory, size_t size)
-{
-    memset(memory, 0, size);
-    __asm__ volatile("" : : "r"(memory) : "memory");
-}
 
 static int draw_coins(void *shares, size_t count, size_t at_once, maskc_rng *rng)
 {

@@ -1,14 +1,17 @@
 import re
 import shutil
 import subprocess
+from collections import Counter
 from html import unescape
+from pathlib import Path
 
 import pytest
 
 from maskc.cli import api
-from maskc.cli.explain.diagram import Role, diagram
+from maskc.cli.explain.diagram import Role, diagram, diagrams
 from maskc.cli.explain.drawing import BOX_WIDTH, layout
 from maskc.cli.explain.explanation import Explanation, Measurement
+from maskc.cli.explain.folding import MOST_BOXES, folded
 from maskc.cli.measure import measure
 from tests.support.commands import PRODUCT, TAG, maskc, save
 
@@ -81,3 +84,13 @@ def test_stages_can_be_printed():
         assert "fn " in maskc("explain", "p.mask", "product", "--ir", stage).out
     assert "did you mean `graph`" in maskc("explain", "p.mask", "product", "--ir", "grahp").err
     assert "did you mean `product`" in maskc("explain", "p.mask", "prodcut").err
+
+
+def test_a_large_graph_is_folded_and_loses_nothing():
+    build = api.build(Path(__file__).parents[2] / "examples/speck.mask", api.Options(2))
+    whole = max(diagrams(api.export(build.graph, "encrypt").function), key=lambda d: len(d.boxes))
+    parts = list(folded(whole))
+    assert len(whole.boxes) > MOST_BOXES >= max(len(part.boxes) for part in parts)
+    boxes = [box for part in parts for box in part.boxes]
+    assert Counter(box for box in boxes if box.detail != "folded") == Counter(whole.boxes)
+    assert {box.opens for box in boxes} >= {part.name for part in parts[1:]}

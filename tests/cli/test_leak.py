@@ -32,7 +32,9 @@ def test_clean_code_passes_and_leaves_a_plot_and_traces(spec, tmp_path):
 
 @pytest.mark.parametrize("target", ["m4", "c"])
 def test_a_leak_names_its_instruction_resource_and_line(spec, target):
-    result = maskc("leak", spec, "product", *QUICK, "--zero-randomness", "--target", target, "--all")
+    result = maskc(
+        "leak", spec, "product", *QUICK, "--zero-randomness", "--target", target, "--all"
+    )
     assert result.status == 1
     assert re.search(r"product.mask:2:\d+: .*leak: register weight at `\w+", result.out)
 

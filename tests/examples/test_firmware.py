@@ -38,9 +38,9 @@ def test_make(tmp_path):
     for core, toolchain, abi in map(str.split, pairwise):
         choices = (f"CORE={core}", f"TOOLCHAIN={toolchain}", f"FLOAT={abi}")
         output = shell("make", "run", f"BUILD={tmp_path}", *choices)
-        assert output.count(": ok") == 4
-        assert "ML-KEM-768: ok" in output
-        firmware = tmp_path / f"{core}-{toolchain}-{abi}-kem1" / "firmware.elf"
+        assert output.count(": ok") == 5
+        assert "ML-KEM-768: ok" in output and "ML-DSA-65: ok" in output
+        firmware = tmp_path / f"{core}-{toolchain}-{abi}-kem1-sign1" / "firmware.elf"
         symbols = shell("arm-none-eabi-nm", firmware).split()
         assert "masked_fpr_mul" in symbols and "masked_fpr_div" not in symbols
     assert "1.1 * -3.3 = -3.63" in shell("make", "hosted", f"BUILD={tmp_path}")

@@ -4,6 +4,8 @@ import struct
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import unicorn
@@ -67,7 +69,7 @@ class EmulatedRunner(Runner):
         self._model = CycleModel(lambda address, size: bytes(self.cpu.mem_read(address, size)))
         self._edges: defaultdict[tuple[Span, Span], int] = defaultdict(int)
         self._previous = (_RETURN, 2)
-        self.cpu.hook_add(unicorn.UC_HOOK_BLOCK, self._on_fill, begin=_FILL, end=_FILL)
+        self._hook_fill()
         if count_cycles:
             self.cpu.hook_add(unicorn.UC_HOOK_BLOCK, self._on_block)
 
@@ -86,6 +88,38 @@ class EmulatedRunner(Runner):
                 self._run(outcome.entry, [*addresses, count])
             cycles += times * outcome.cycles
         return cycles
+
+    def timeline(self, name: str, values: Sequence[Any], cycles: int) -> list[int]:
+        """The instruction's address in each of a call's first cycles; 0 in the generator."""
+        path: list[Span | int] = []
+
+        def note(cpu: unicorn.Uc, address: int, size: int, _: None) -> None:
+            if len(path) < cycles:
+                path.append(cpu.reg_read(_R[2]) if address == _FILL else (address, size))
+
+        # Before the hook that stands for `fill`, which changes the registers.
+        self.cpu.hook_del(self._fill_hook)
+        hook = self.cpu.hook_add(unicorn.UC_HOOK_BLOCK, note)
+        self._hook_fill()
+        self.call(name, *values)
+        self.cpu.hook_del(hook)
+        addresses: list[int] = []
+        for before, step in pairwise([0, *path]):
+            source = None if isinstance(before, int) else before
+            target = None if isinstance(step, int) else _ours(step)
+            alone = self._model.profile({(None, target): 1})
+            joined = sum(self._model.profile({(source, target): 1}).values())
+            extra = joined - sum(alone.values())  # A taken branch, or a load after a load.
+            addresses[len(addresses) + min(extra, 0) :] = addresses[-1:] * extra
+            addresses += (address for address, count in alone.items() for _ in range(count))
+            addresses += [0] * self.generator_cycles({step: 1}) if isinstance(step, int) else []
+            if len(addresses) >= cycles:
+                break
+        return addresses[:cycles]
+
+    def _hook_fill(self) -> None:
+        event = unicorn.UC_HOOK_BLOCK
+        self._fill_hook = self.cpu.hook_add(event, self._on_fill, begin=_FILL, end=_FILL)
 
     def _boot(self) -> unicorn.Uc:
         cpu = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB | unicorn.UC_MODE_MCLASS)

@@ -7,10 +7,16 @@ from tempfile import TemporaryDirectory
 from typing import Self
 
 import numpy as np
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from numpy.lib.format import open_memmap
+from numpy.typing import NDArray
 
 from maskc.verify.leakage.assessment import MOMENTS, Assessment, batches
 from maskc.verify.leakage.recorder import CHANNELS, Measurement
+from maskc.verify.leakage.statistics import Scores
+from maskc.verify.measured.test import Result
 
 _COLUMNS = 4000
 """A longer trace is drawn as the extremes of this many stretches."""
@@ -18,27 +24,56 @@ _COLUMNS = 4000
 
 def plot(runs: Sequence[Assessment], title: str, image_format: str) -> bytes:
     """t against time, for the mean and for the variance. The runs follow one another."""
-    from matplotlib import rc_context
-    from matplotlib.figure import Figure
-
     figure = Figure(figsize=(10, 5), layout="constrained")
     figure.suptitle(title, parse_math=False)
     panels, start = figure.subplots(2, sharex=True), 0
     total = sum(run.instructions for run in runs)
     for run in runs:
         times, stop = start + run.sites[:, 0].astype(np.int64), start + run.instructions
-        starts = np.unique(times * _COLUMNS // (total + 1), True)[1]
         for axes, moment, scores in zip(panels, MOMENTS, run.scores, strict=True):
-            low = np.minimum.reduceat(np.minimum(scores, 0), starts)
-            high = np.maximum.reduceat(np.maximum(scores, 0), starts)
-            colours = np.where(np.maximum(high, -low) > run.threshold, "tab:red", "tab:blue")
-            axes.vlines(times[starts], low, high, colors=colours.tolist(), linewidth=1)
-            axes.hlines([run.threshold, -run.threshold], start, stop, "grey", "--", linewidth=1)
-            axes.set_ylabel(f"t of the {moment}")
+            _draw(axes, moment, times, scores, run.threshold, range(start, stop), total)
             if start:
                 axes.axvline(start, color="black", linewidth=1)
         start = stop
     panels[-1].set_xlabel("instructions executed, run after run (dashes: the threshold)")
+    return _image(figure, image_format)
+
+
+def plot_measured(result: Result, title: str, image_format: str) -> bytes:
+    """t against time, and its highest value against the number of traces."""
+    figure = Figure(figsize=(10, 7), layout="constrained")
+    figure.suptitle(title, parse_math=False)
+    (*panels, growth), samples = figure.subplots(3), result.scores.shape[1]
+    counts, *highest = zip(*result.history, strict=True)
+    for axes, moment, scores, heights in zip(panels, MOMENTS, result.scores, highest, strict=True):
+        _draw(axes, moment, np.arange(samples), scores, result.threshold, range(samples), samples)
+        growth.plot(counts, heights, label=moment)
+    panels[-1].set_xlabel("sample (dashes: the threshold)")
+    growth.axhline(result.threshold, color="grey", linestyle="--", linewidth=1)
+    growth.set(xlabel="traces", ylabel="highest |t|", xscale="log")
+    growth.legend()
+    return _image(figure, image_format)
+
+
+def _draw(
+    axes: Axes,
+    moment: str,
+    times: NDArray[np.int64],
+    scores: Scores,
+    limit: float,
+    span: range,
+    total: int,
+) -> None:
+    starts = np.unique(times * _COLUMNS // (total + 1), True)[1]
+    low = np.minimum.reduceat(np.minimum(scores, 0), starts)
+    high = np.maximum.reduceat(np.maximum(scores, 0), starts)
+    colours = np.where(np.maximum(high, -low) > limit, "tab:red", "tab:blue")
+    axes.vlines(times[starts], low, high, colors=colours.tolist(), linewidth=1)
+    axes.hlines([limit, -limit], span.start, span.stop, "grey", "--", linewidth=1)
+    axes.set_ylabel(f"t of the {moment}")
+
+
+def _image(figure: Figure, image_format: str) -> bytes:
     data = BytesIO()
     undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(image_format)
     with rc_context({"svg.hashsalt": "maskc"}):
@@ -76,7 +111,7 @@ class TraceFiles:
         if not number:
             self._traces = open_memmap(self._paths[0], "w+", np.uint8, (total, len(batch.samples)))
             self._classes = open_memmap(self._paths[1], "w+", np.uint8, (total,))
-            layout = [("time", "u4"), ("address", "u4"), ("resource", "U8"), ("model", "U8")]
+            layout = [("time", "u4"), ("address", "u4"), ("resource", "U12"), ("model", "U8")]
             sites = [(t, at, *(e.value for e in CHANNELS[c])) for t, at, c in batch.sites.tolist()]
             np.save(self._paths[2], np.array(sites, layout))
         self._traces[rows, : len(batch.samples)] = batch.samples.T

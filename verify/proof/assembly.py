@@ -1,6 +1,7 @@
 """The findings about assembly."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from hashlib import sha256
 from pathlib import Path
 
 from maskc.compiler.ir import nodes as ir
@@ -23,6 +24,7 @@ def prove_assembly(
     image = assemble(files, codemap)
     places = {export.name: export.function.at for export in machine.exports}
     held = check_firmware(codemap, image, firmware) if firmware else {}
+    digest = sha256(firmware.read_bytes()).hexdigest() if firmware else ""
     for verdict in check(machine, codemap, options, image):
         name = verdict.export
         claim = f"its Cortex-M4 code keeps the proof under {options.leakage.value} leakage"
@@ -31,7 +33,8 @@ def prove_assembly(
         if name in held:
             hint = "rebuild the firmware, or give `verify` the flags that `compile` had"
             claim = f"{firmware} holds that code"
-            yield _finding(name, claim, "the same instructions", places[name], held[name], hint)
+            basis = f"the same instructions, in the file with SHA-256 {digest}"
+            yield _finding(name, claim, basis, places[name], held[name], hint)
 
 
 def _finding(

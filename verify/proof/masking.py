@@ -32,14 +32,14 @@ def prove_results(
             yield Finding(Topic.RESULTS, name, claim, Status.CHECKED, "equal terms", at)
             continue
         try:
-            basis = (
-                f"{trials.export(theirs)} seeded calls, and {trials.on_shares(theirs)} on shares"
-            )
+            calls, on_shares = trials.export(theirs), trials.on_shares(theirs)
             callees = trials.callees(theirs)
         except Difference as difference:
             status = Status.REFUTED
             yield Finding(Topic.RESULTS, name, claim, status, str(difference), at, (), COMPILER_BUG)
             continue
+        basis = f"{calls} seeded calls, and {on_shares} on shares"
+        basis = basis if calls or on_shares else "no whole call, since none ended within the budget"
         if places:
             basis += f"; equal terms but for {len(places)} place{'s' * (len(places) > 1)}"
             notes = tuple((place, "this is compared on samples") for place in places)

@@ -16,7 +16,7 @@ from maskc.compiler.passes.rewriting.flatten import flatten
 from maskc.compiler.passes.rewriting.trim import Trimmer
 
 
-def simplify(program: ir.Program) -> None:
+def simplify(program: ir.Program, small: bool = False) -> None:
     """Callees go first, so that they are judged by their final size; then callers go first, so
     that each callee knows the ranges of its arguments."""
     functions = walk.functions(program)
@@ -24,7 +24,7 @@ def simplify(program: ir.Program) -> None:
         s.function for f in functions for s in walk.statements(f.body) if isinstance(s, ir.Call)
     )
     for function in functions:
-        flatten(function, growth.Policy(calls))
+        flatten(function, growth.Policy(calls, small))
     arguments: dict[ir.Value, Facts] = {}
     for function in reversed(walk.functions(program)):
         _Narrower(function, arguments).rewrite(function)

@@ -23,6 +23,8 @@ _TINY_LOOP, _SHORT_LOOP, _FOLDING_LOOP = 64, 320, 900
 class Policy:
     calls: Counter[ir.Function] = field(default_factory=Counter)
     """How often each function is called."""
+    small: bool = False
+    """Under `--optimise size`, a loop is unrolled only if its counter folds."""
 
     def inlines(self, callee: ir.Function) -> bool:
         if callee.claim or callee.origin or returns_early(callee):
@@ -45,6 +47,7 @@ class Policy:
         ):
             return False
         limit = _SHORT_LOOP if trips <= _FEW_TRIPS else _TINY_LOOP
+        limit = 0 if self.small else limit
         weight = trips * costs.weight(loop.body, one_share)
         return weight <= (_FOLDING_LOOP if _counter_folds(loop) else limit)
 

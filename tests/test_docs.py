@@ -15,6 +15,7 @@ from tests.support.commands import maskc, save
 
 ROOT = Path(__file__).parent.parent
 TUTORIAL = ROOT / "docs/tutorial.md"
+LAB = ROOT / "docs/lab.md"
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
@@ -41,7 +42,9 @@ def commands(page):
     return [shlex.join(shlex.split(line, comments=True)[1:]) for line in lines]
 
 
-COMMANDS = list(dict.fromkeys(c for page in PAGES if page != TUTORIAL for c in commands(page)))
+COMMANDS = list(
+    dict.fromkeys(c for page in PAGES if page not in (TUTORIAL, LAB) for c in commands(page))
+)
 SPECS = {
     f"{page.stem}-{number}": code
     for page in PAGES
@@ -81,6 +84,16 @@ def test_commands_run(command, scratch):
         pytest.skip("needs arm-none-eabi-gcc")
     status, out, err = maskc(*words, *(["--traces", MOST_TRACES] if words[0] == "leak" else []))
     assert (status, bool(out)) == (0, True), out + err
+
+
+@pytest.mark.slow
+def test_the_lab_page_leads_from_a_spec_to_a_plot(scratch):
+    first, second, *others = map(shlex.split, commands(LAB))
+    assert [maskc(*words).status for words in (first, second, *others)] == [0] * 4
+    assert all(
+        (scratch / name).exists() for name in ("t.png", "evidence.html", "campaign/target.c")
+    )
+    assert (maskc(*first, "--zero-randomness").status, maskc(*second).status) == (1, 1)
 
 
 def test_the_python_example(scratch):

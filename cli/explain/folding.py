@@ -15,7 +15,7 @@ def folded(diagram: Diagram) -> Iterator[Diagram]:
     if len(diagram.boxes) <= MOST_BOXES:
         yield diagram
         return
-    top, parts, owners = Diagram(diagram.name), [], {}
+    top, parts, owners = Diagram(diagram.name), list[Diagram](), dict[int, int]()
     for number, span in enumerate(_spans(diagram.boxes)):
         owners |= dict.fromkeys(span, number)
         inside = diagram.boxes[span.start : span.stop]

@@ -13,7 +13,7 @@ from functools import partial, reduce
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.abi import Access, argument_words
-from maskc.compiler.ir.builder import Builder
+from maskc.compiler.ir.builder import Builder, Operand
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import (
     INDEX,
@@ -147,7 +147,8 @@ class Runtime:
             certain = export.certain.get(modulus, 0)
             level = capacity if 2 * certain >= capacity else max(certain, _FIRST_LEVEL)
             at = b.compute(Op.ADD, address, start)
-            for field, value in enumerate((0, at, min(level, capacity), capacity)):
+            words: list[Operand] = [0, at, min(level, capacity), capacity]
+            for field, value in enumerate(words):
                 b.store(context, pool.words + field, value)
         for modulus in (m for m in starts if export.certain.get(m)):
             b.call(self.pools[modulus].refill, ir.Place(context))

@@ -21,7 +21,7 @@ from maskc.compiler.backends.m4asm.code import (
 )
 from maskc.compiler.ir.resources import PASSING, Model, Resource, Route, reached
 
-_NUMBERS = {place: number for number, place in enumerate(PASSING, SP + 1)}
+_NUMBERS: dict[Resource, int] = {place: number for number, place in enumerate(PASSING, SP + 1)}
 BUS, READ_BUS, WRITE_BUS = (
     _NUMBERS[place] for place in (Resource.BUS, Resource.READ_BUS, Resource.WRITE_BUS)
 )

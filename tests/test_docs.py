@@ -115,7 +115,8 @@ def test_the_leaky_gadget_is_refuted_as_shown_and_then_repaired(scratch):
 
 
 def test_the_tutorial_shows_its_spec():
-    assert blocks(TUTORIAL, "mask") == [(ROOT / "examples/speck.mask").read_text("utf-8")]
+    shown = [(ROOT / f"examples/{name}.mask").read_text("utf-8") for name in ("speck", "present")]
+    assert blocks(TUTORIAL, "mask") == shown
 
 
 @pytest.mark.slow

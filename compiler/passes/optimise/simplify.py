@@ -10,6 +10,7 @@ from maskc.compiler.ir.types import Word
 from maskc.compiler.passes.analysis import facts
 from maskc.compiler.passes.analysis.demand import CARRYING
 from maskc.compiler.passes.analysis.facts import Facts
+from maskc.compiler.passes.optimise.fusion import fuse_steps
 from maskc.compiler.passes.rewriting import growth
 from maskc.compiler.passes.rewriting.dead_code import remove_dead_code
 from maskc.compiler.passes.rewriting.flatten import flatten
@@ -25,6 +26,7 @@ def simplify(program: ir.Program, small: bool = False) -> None:
     )
     for function in functions:
         flatten(function, growth.Policy(calls, small))
+        fuse_steps(function, calls)
     arguments: dict[ir.Value, Facts] = {}
     for function in reversed(walk.functions(program)):
         _Narrower(function, arguments).rewrite(function)

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from maskc.compiler.backends.m4asm.code import BARRIERS, Block, Instruction, Virtual
 from maskc.compiler.backends.m4asm.places import Places
 from maskc.compiler.backends.m4asm.schedule.dependences import Node, graph
-from maskc.compiler.backends.m4asm.schedule.orders import Run, as_written, by_dataflow, by_demand
+from maskc.compiler.backends.m4asm.schedule.orders import Run, as_written, by_dataflow, by_demand, by_operand
 from maskc.compiler.backends.m4asm.schedule.traffic import traffic
 
 _MIN_CHOICE = 12
@@ -50,6 +50,7 @@ def _best_order(line: list[Instruction], uses: Counter[Virtual]) -> list[Instruc
     outlive = {v for v in (*made, *users) if uses[v] > inside[v] or v not in made}
     plans = [as_written] if len(nodes) <= _LONG else []
     plans += [by_demand, by_dataflow] if len(nodes) >= _MIN_CHOICE else []
+    plans += [by_operand] if _MIN_CHOICE <= len(nodes) <= _LONG else []
     best, *others = (Run(nodes, users, outlive).order(roots) for roots in plans)
     if others := [order for order in others if order != best]:
         best = min(best, *others, key=lambda order: traffic(order, outlive))

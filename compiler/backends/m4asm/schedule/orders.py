@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from maskc.compiler.backends.m4asm.code import Virtual
 from maskc.compiler.backends.m4asm.schedule.dependences import Node
 
+_MANY_USERS = 4
+
 
 class Run:
     """Takes some roots in turn, each after what it needs, and whatever then comes for free."""
@@ -95,3 +97,14 @@ def by_dataflow(run: Run) -> Iterator[Node]:
             if not run.done[position := heapq.heappop(waiting)]:
                 yield run.nodes[position]
         yield fresh
+
+
+def by_operand(run: Run) -> Iterator[Node]:
+    """Store by store, where those that follow from one computed value come together."""
+    shared: dict[Node, int] = {}
+    for node in as_written(run):
+        if any(len(run.users.get(virtual, ())) >= _MANY_USERS for virtual in node.outs):
+            shared[node] = node.position
+        elif earlier := [shared[n] for n in node.before if n in shared]:
+            shared[node] = max(earlier)
+    return iter(sorted(by_demand(run), key=lambda node: shared.get(node, -1)))

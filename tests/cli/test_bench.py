@@ -39,3 +39,13 @@ def test_on_the_host_a_failing_call_has_no_time(bench):
     assert times.pop("apply") is None
     assert min(times.values()) > 0
     assert "`apply` returned -2" in captured.err
+
+
+def test_the_generator_the_clears_and_the_wait_of_an_interrupt(bench):
+    flags = ("--target", "m4", "--hardening", "none", "--format", "json")
+    (plain,), (masked,) = (
+        json.loads(bench("apply", *flags, *more).out) for more in ((), ("--mask-interrupts",))
+    )
+    assert plain["cycles_with_generator"] > plain["cycles"] + 5 * plain["random_bytes"]
+    assert 0 < plain["clears"] < 0.6 and plain["interrupts_off"] is None
+    assert 0 < masked["interrupts_off"] < masked["cycles"]

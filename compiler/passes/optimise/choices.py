@@ -1,5 +1,6 @@
 """Rewrites choices by a secret bit into forms that need fewer gates."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from maskc.compiler.ir import nodes as ir
@@ -35,12 +36,22 @@ class _Folder(Rewriter):
         self._uses = use_counts(function.body)
         self._sums: dict[ir.Value, ir.Compute] = {}
         self._choices: dict[ir.Value, _Choice] = {}
+        self._complements: dict[ir.Value, ir.Value] = {}
+        self._selected: dict[tuple[ir.Value, ...], ir.Value] = {}
+
+    def statements(self, block: Iterable[ir.Statement]) -> None:
+        """What is chosen in a block is not defined after it."""
+        outer = dict(self._selected)
+        super().statements(block)
+        self._selected = outer
 
     def operation(self, s: ir.Compute, args: list[ir.Value]) -> ir.Value:
         if not s.result.secret or s.op in _ON_SHARES:
             return super().operation(s, args)
         if s.op in (Op.ADD, Op.SUB) and self._uses[s.result] == 1:
             self._sums[s.result] = s
+        if s.op is Op.NOT:
+            self._complements[s.result] = s.args[0]
         if (choice := self._tabulated(s)) is not None:
             if isinstance(s.result.type, Word):  # Each choice of residues costs a conversion.
                 self._choices[s.result] = choice
@@ -51,7 +62,17 @@ class _Folder(Rewriter):
             (_, a, b), inverse = s.args, self.out.unary(Op.NOT, args[0])
             if updated := self._update(args[0], a, b) or self._update(inverse, b, a):
                 return updated
+            if a.secret and b.secret and isinstance(a.type, Word):
+                return self._exchange(s, args)
         return super().operation(s, args)
+
+    def _exchange(self, s: ir.Compute, args: list[ir.Value]) -> ir.Value:
+        """The second half of a conditional swap is what the first has left."""
+        out, (bit, a, b) = self.out, args
+        if (other := self._selected.get((bit, b, a))) is not None:
+            return out.binary(Op.XOR, out.binary(Op.XOR, a, b), other)
+        self._selected[bit, a, b] = chosen = super().operation(s, args)
+        return chosen
 
     def _tabulated(self, s: ir.Compute) -> _Choice | None:
         """The result for both values of a bit, if it depends on nothing else."""
@@ -74,12 +95,15 @@ class _Folder(Rewriter):
         return _Choice(value, 0, 1) if value.secret and value.type == BIT else None
 
     def _update(self, when: ir.Value, changed: ir.Value, kept: ir.Value) -> ir.Value | None:
-        """`if when { changed } else { kept }`, for the two ways in which specs update a value."""
+        """`if when { changed } else { kept }`, for the ways in which specs update a value."""
         out, scalar = self.out, kept.type
         if scalar == BIT and isinstance(changed, ir.Const):  # `if c { ok = 0; }`
             if changed.bits:
                 return out.binary(Op.OR, self.value(kept), when)
             return out.binary(Op.AND, self.value(kept), out.unary(Op.NOT, when))
+        if self._complements.get(changed) is kept:  # `if c { x = ~x; }`
+            ones, zero = (ir.const(scalar, n) for n in (scalar.modulus - 1, 0))
+            return out.binary(Op.XOR, self.value(kept), out.op(Op.SELECT, scalar, when, ones, zero))
         total = self._sums.get(changed)
         if total is None or total.args[0] is not kept or total.args[1].secret:
             return None

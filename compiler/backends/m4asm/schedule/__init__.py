@@ -10,7 +10,13 @@ from collections.abc import Iterator
 from maskc.compiler.backends.m4asm.code import BARRIERS, Block, Instruction, Virtual
 from maskc.compiler.backends.m4asm.places import Places
 from maskc.compiler.backends.m4asm.schedule.dependences import Node, graph
-from maskc.compiler.backends.m4asm.schedule.orders import Run, as_written, by_dataflow, by_demand, by_operand
+from maskc.compiler.backends.m4asm.schedule.orders import (
+    Run,
+    as_written,
+    by_dataflow,
+    by_demand,
+    by_operand,
+)
 from maskc.compiler.backends.m4asm.schedule.traffic import traffic
 
 _MIN_CHOICE = 12

@@ -64,8 +64,9 @@ next refill goes, and its size."""
 class Pool:
     words: int
     """The index of its first word in the context."""
+    first: ir.Function
     refill: ir.Function
-    """Takes the context, and replaces the used bytes."""
+    """Both take the context, and replace the used bytes. The first finds no randoms to wipe."""
     shim: str
 
 
@@ -98,7 +99,9 @@ class Runtime:
         self.pools: dict[int, Pool] = {}
         for modulus in sorted({m for export in program.exports for m in export.pools}):
             words = len(Slot) + 4 * len(self.pools)
-            self.pools[modulus] = Pool(words, self._refill(modulus, words), f"maskc_pool_{modulus}")
+            first = self._refill(modulus, words)
+            refill = self._wiping(first, words) if self._wipes_first else first
+            self.pools[modulus] = Pool(words, first, refill, f"maskc_pool_{modulus}")
         self.context_size = 4 * (len(Slot) + 4 * len(self.pools))
         """Pool 0 starts there."""
         self.with_context = {self.fill}
@@ -151,7 +154,7 @@ class Runtime:
             for field, value in enumerate(words):
                 b.store(context, pool.words + field, value)
         for modulus in (m for m in starts if export.certain.get(m)):
-            b.call(self.pools[modulus].refill, ir.Place(context))
+            b.call(self.pools[modulus].first, ir.Place(context))
         args = []
         for argument, place in zip(export.arguments, places, strict=True):
             if argument.by_value:
@@ -220,11 +223,17 @@ class Runtime:
             b.call(self._sample(Residue(modulus)), used, size, ir.Place(context))
         return b.function
 
+    def _wiping(self, refill: ir.Function, words: int) -> ir.Function:
+        context = _words("context")
+        b = Builder(f"{refill.name}_again", context)
+        left, start, level = (b.load(context, words + field) for field in (LEFT, START, LEVEL))
+        b.call(self.wipe, b.compute(Op.ADD, start, left), b.compute(Op.SUB, level, left))
+        b.call(refill, ir.Place(context))
+        return b.function
+
     def _fetch(
         self, b: Builder, context: ir.Buffer, at: ir.Value | ir.Place, size: ir.Value | int
     ) -> None:
-        if self._wipes_first:
-            b.call(self.wipe, at, size)
         b.call(self.fill, at, size // 4 if isinstance(size, int) else b.compute(Op.SHR, size, 2))
         b.require_zero(b.load(context, Slot.REFUSED), Status.RNG)
 
@@ -252,6 +261,8 @@ class Runtime:
         words, context = _words("pool", Kind.SECRET), _words("context")
         b = Builder(f"maskc_retry_{residue.modulus}", words, context)
         with b.count(1, TRIES):
+            if self._wipes_first:
+                b.call(self.wipe, ir.Place(words), random_bytes(residue))
             self._fetch(b, context, ir.Place(words), random_bytes(residue))
             with b.unless_zero(b.compute(Op.XOR, _convert(b, residue, words, None, 1), 1)):
                 b.leave()

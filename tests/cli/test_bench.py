@@ -42,7 +42,7 @@ def test_on_the_host_a_failing_call_has_no_time(bench):
 
 
 def test_the_generator_the_clears_and_the_wait_of_an_interrupt(bench):
-    flags = ("--target", "m4", "--hardening", "none", "--format", "json")
+    flags = ("--target", "m4", "--hardening", "none", "--format", "json", "--arg", "i=1")
     (plain,), (masked,) = (
         json.loads(bench("apply", *flags, *more).out) for more in ((), ("--mask-interrupts",))
     )

@@ -118,3 +118,11 @@ def test_the_assembly_agrees_and_leaves_no_key_on_the_stack(count, emulator):
 def emulator(tmp_path_factory):
     spec = save(tmp_path_factory.mktemp("generator") / "p.mask", PRODUCT)
     return execution.runner(str(spec), api.Options(target=api.Target.M4))
+
+
+def test_a_short_call_fetches_little(tmp_path):
+    text = "export fn f(a: inout secret [u32], b: secret u32) { for i in 0..len(a) { a[i] &= b; } }"
+    spec = save(tmp_path / "f.mask", text)
+    runner = execution.runner(str(spec), api.Options(target=api.Target.M4))
+    assert runner.call("f", [7], 1).random_bytes <= 64
+    assert runner.call("f", [7] * 2000, 1).fills < 30

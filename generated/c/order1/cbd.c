@@ -34,7 +34,7 @@ static MASKC_NOINLINE void to_6_planes_of_8_fn(
     maskc_mark(state);
     maskc_clear_registers();
     (void)share_0;
-    /* cbd.mask:44 transpose */
+    /* cbd.mask:39 transpose */
     for (int32_t block_0 = 0; block_0 < 8; block_0++) {
         uint32_t t_0 = (uint32_t)block_0 << 5u;
         uint32_t t_1 = MASKC_AT(u32, &elements_0[t_0]);
@@ -182,7 +182,7 @@ static MASKC_NOINLINE void from_15_planes_of_16_fn(
     maskc_mark(state);
     maskc_clear_registers();
     (void)share_0;
-    /* cbd.mask:44 transpose */
+    /* cbd.mask:39 transpose */
     for (int32_t block_0 = 0; block_0 < 8; block_0++) {
         uint32_t t_0 = (uint32_t)block_0 << 5u;
         uint32_t t_1 = planes_0[block_0];
@@ -418,7 +418,7 @@ static MASKC_NOINLINE void cbd_from_bytes_3_u15_masked_linear_fn(
     /* Runs once for each share, and sees no other. */
     maskc_mark(state);
     maskc_clear_registers();
-    /* cbd.mask:44 */
+    /* cbd.mask:39 */
     for (int32_t lane_0 = 0; lane_0 < 256; lane_0++) {
         /* cbd.mask:17 */
         uint32_t t_0 = column_0[lane_0];
@@ -468,7 +468,7 @@ static MASKC_NOINLINE int cbd_from_bytes_3_u15_masked_fn(
     maskc_v256 __attribute__((unused)) lanes_29;
     maskc_v256 __attribute__((unused)) lanes_30;
     maskc_v256 __attribute__((unused)) lanes_31;
-    /* cbd.mask:44 */
+    /* cbd.mask:39 */
     uint32_t planes_0[96];
     uint16_t column_0[512];
     uint32_t planes_1[240];
@@ -477,7 +477,7 @@ static MASKC_NOINLINE int cbd_from_bytes_3_u15_masked_fn(
         to_6_planes_of_8_fn(state, &planes_0[48], &coins_0[256], 1u);
         /* cbd.mask:17 bitsliced popcount */
         MASKC_RESERVE(fresh_0, 0, 576, maskc_refill);
-        /* cbd.mask:44 */
+        /* cbd.mask:39 */
         MASKC_LOAD_LANES(256, lanes_0, planes_0);
         MASKC_LOAD_LANES(256, lanes_1, &planes_0[48]);
         MASKC_LOAD_LANES(256, lanes_2, &planes_0[8]);
@@ -726,7 +726,7 @@ static MASKC_NOINLINE int cbd_from_bytes_3_u15_masked_fn(
         MASKC_LANES(256, lanes_6, copy, lanes_29, lanes_29);
         MASKC_LANES(256, lanes_29, xor, lanes_30, lanes_27);
         MASKC_LANES(256, lanes_30, xor, lanes_6, lanes_28);
-        /* cbd.mask:44 */
+        /* cbd.mask:39 */
         MASKC_STORE_LANES(256, planes_1, lanes_4);
         MASKC_STORE_LANES(256, &planes_1[120], lanes_11);
         MASKC_STORE_LANES(256, &planes_1[8], lanes_15);
@@ -771,9 +771,9 @@ static MASKC_NOINLINE int cbd_binary_fn(
     const uint8_t *coins_0)
 {
     maskc_mark(state);
-    /* cbd.mask:51 */
+    /* cbd.mask:43 */
     MASKC_TRY(cbd_from_bytes_3_u15_masked_fn(state, result_0, coins_0));
-    /* cbd.mask:50 isw_arith<u15> */
+    /* cbd.mask:42 isw_arith<u15> */
     for (int32_t i_0 = 0; i_0 < 64; i_0++) {
         MASKC_RESERVE(fresh_0, 0, 16, maskc_refill);
         uint32_t t_0 = (uint32_t)i_0 << 0x2u;
@@ -835,7 +835,7 @@ static MASKC_NOINLINE void to_4_planes_of_8_fn(
     maskc_mark(state);
     maskc_clear_registers();
     (void)share_0;
-    /* cbd.mask:44 transpose */
+    /* cbd.mask:39 transpose */
     for (int32_t block_0 = 0; block_0 < 8; block_0++) {
         uint32_t t_0 = (uint32_t)block_0 << 5u;
         uint32_t t_1 = MASKC_AT(u32, &elements_0[t_0]);
@@ -979,7 +979,7 @@ static MASKC_NOINLINE void from_4_planes_of_8_fn(
     maskc_mark(state);
     maskc_clear_registers();
     (void)share_0;
-    /* cbd.mask:44 transpose */
+    /* cbd.mask:39 transpose */
     for (int32_t block_0 = 0; block_0 < 8; block_0++) {
         uint32_t t_0 = (uint32_t)block_0 << 5u;
         uint32_t t_1 = planes_0[block_0];
@@ -1096,7 +1096,7 @@ static MASKC_NOINLINE void cbd_from_bytes_2_mod_3329_masked_linear_fn(
     maskc_mark(state);
     maskc_clear_registers();
     (void)share_0;
-    /* cbd.mask:44 */
+    /* cbd.mask:39 */
     for (int32_t lane_0 = 0; lane_0 < 256; lane_0++) {
         /* cbd.mask:17 */
         uint32_t t_1 = column_0[lane_0];
@@ -1117,7 +1117,7 @@ static MASKC_NOINLINE void to_1_planes_of_8_fn(
     maskc_mark(state);
     maskc_clear_registers();
     (void)share_0;
-    /* cbd.mask:44 transpose */
+    /* cbd.mask:39 transpose */
     for (int32_t block_0 = 0; block_0 < 8; block_0++) {
         uint32_t t_0 = (uint32_t)block_0 << 5u;
         uint32_t t_1 = MASKC_AT(u32, &elements_0[t_0]);
@@ -1225,7 +1225,7 @@ static MASKC_NOINLINE void from_1_planes_of_8_fn(
     maskc_mark(state);
     maskc_clear_registers();
     (void)share_0;
-    /* cbd.mask:44 transpose */
+    /* cbd.mask:39 transpose */
     for (int32_t block_0 = 0; block_0 < 8; block_0++) {
         uint32_t t_0 = (uint32_t)block_0 << 5u;
         uint32_t t_1 = planes_0[block_0];
@@ -1338,7 +1338,7 @@ static MASKC_NOINLINE int cbd_from_bytes_2_mod_3329_masked_fn(
     maskc_v256 __attribute__((unused)) lanes_11;
     maskc_v256 __attribute__((unused)) lanes_12;
     maskc_v256 __attribute__((unused)) lanes_13;
-    /* cbd.mask:44 */
+    /* cbd.mask:39 */
     uint32_t planes_0[64];
     uint8_t column_0[512];
     uint32_t planes_1[64];
@@ -1352,7 +1352,7 @@ static MASKC_NOINLINE int cbd_from_bytes_2_mod_3329_masked_fn(
         to_4_planes_of_8_fn(state, &planes_0[32], &coins_0[256], 1u);
         /* cbd.mask:17 bitsliced popcount */
         MASKC_RESERVE(fresh_0, 0, 192, maskc_refill);
-        /* cbd.mask:44 */
+        /* cbd.mask:39 */
         MASKC_LOAD_LANES(256, lanes_0, planes_0);
         MASKC_LOAD_LANES(256, lanes_1, &planes_0[32]);
         MASKC_LOAD_LANES(256, lanes_2, &planes_0[8]);
@@ -1459,7 +1459,7 @@ static MASKC_NOINLINE int cbd_from_bytes_2_mod_3329_masked_fn(
         MASKC_LANES(256, lanes_3, copy, lanes_1, lanes_1);
         MASKC_LANES(256, lanes_1, xor, lanes_9, lanes_4);
         MASKC_LANES(256, lanes_9, xor, lanes_3, lanes_11);
-        /* cbd.mask:44 */
+        /* cbd.mask:39 */
         MASKC_STORE_LANES(256, planes_1, lanes_10);
         MASKC_STORE_LANES(256, &planes_1[32], lanes_5);
         MASKC_STORE_LANES(256, &planes_1[8], lanes_6);
@@ -1483,7 +1483,7 @@ static MASKC_NOINLINE int cbd_from_bytes_2_mod_3329_masked_fn(
         for (int32_t lane_0 = 0; lane_0 < 64; lane_0++) {
             /* cbd.mask:17 convert.bit_to_arith */
             MASKC_RESERVE(fresh_1, 1, 16, maskc_refill_mod3329);
-            /* cbd.mask:44 */
+            /* cbd.mask:39 */
             uint32_t t_1 = (uint32_t)lane_0 << 0x2u;
             /* cbd.mask:17 */
             uint32_t t_2 = maskc_load_u8(&t_0[t_1]);
@@ -1709,9 +1709,9 @@ static MASKC_NOINLINE int cbd_prime_fn(
     const uint8_t *coins_0)
 {
     maskc_mark(state);
-    /* cbd.mask:55 */
+    /* cbd.mask:47 */
     MASKC_TRY(cbd_from_bytes_2_mod_3329_masked_fn(state, result_0, coins_0));
-    /* cbd.mask:54 isw_arith<mod<3329>> */
+    /* cbd.mask:46 isw_arith<mod<3329>> */
     for (int32_t i_0 = 0; i_0 < 64; i_0++) {
         MASKC_RESERVE(fresh_0, 1, 16, maskc_refill_mod3329);
         uint32_t t_0 = (uint32_t)i_0 << 0x2u;
@@ -1803,90 +1803,90 @@ static MASKC_NOINLINE void bits_regroup_u2_u2_8_192_masked_fn(
     (void)share_0;
     /* bits.mask:38 */
     for (int32_t i_0 = 0; i_0 < 48; i_0++) {
-        /* bits.mask:41 */
+        /* bits.mask:40 */
         uint32_t t_0 = (uint32_t)i_0 << 0x2u;
         /* bits.mask:15 */
         uint32_t t_1 = parts_0[t_0];
         uint32_t t_2 = MASKC_AT(u32, &parts_0[t_0]);
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         uint32_t t_3 = (uint32_t)i_0 << 4u;
         /* bits.mask:22 */
         uint32_t t_4 = t_1 & 3u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_3] = (uint8_t)t_4;
         /* bits.mask:22 */
         uint32_t t_5 = t_2 >> 0x2u;
         uint32_t t_6 = t_5 & 3u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_3 + 1u] = (uint8_t)t_6;
         /* bits.mask:22 */
         uint32_t t_7 = t_2 >> 4u;
         uint32_t t_8 = t_7 & 3u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_3 + 2u] = (uint8_t)t_8;
         /* bits.mask:22 */
         uint32_t t_9 = t_2 >> 6u;
         uint32_t t_10 = t_9 & 3u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_3 + 3u] = (uint8_t)t_10;
         /* bits.mask:22 */
         uint32_t t_11 = t_2 >> 8u;
         uint32_t t_12 = t_11 & 3u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_3 + 4u] = (uint8_t)t_12;
         /* bits.mask:22 */
         uint32_t t_13 = t_2 >> 0xau;
         uint32_t t_14 = t_13 & 3u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_3 + 5u] = (uint8_t)t_14;
         /* bits.mask:22 */
         uint32_t t_15 = t_2 >> 12u;
         uint32_t t_16 = t_15 & 3u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_3 + 6u] = (uint8_t)t_16;
         /* bits.mask:22 */
         uint32_t t_17 = t_2 >> 14u;
         uint32_t t_18 = t_17 & 3u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_3 + 7u] = (uint8_t)t_18;
         /* bits.mask:22 */
         uint32_t t_19 = t_2 >> 16u;
         uint32_t t_20 = t_19 & 3u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_3 + 8u] = (uint8_t)t_20;
         /* bits.mask:22 */
         uint32_t t_21 = t_2 >> 18u;
         uint32_t t_22 = t_21 & 3u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_3 + 9u] = (uint8_t)t_22;
         /* bits.mask:22 */
         uint32_t t_23 = t_2 >> 20u;
         uint32_t t_24 = t_23 & 3u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_3 + 10u] = (uint8_t)t_24;
         /* bits.mask:22 */
         uint32_t t_25 = t_2 >> 22u;
         uint32_t t_26 = t_25 & 3u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_3 + 11u] = (uint8_t)t_26;
         /* bits.mask:22 */
         uint32_t t_27 = t_2 >> 24u;
         uint32_t t_28 = t_27 & 3u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_3 + 12u] = (uint8_t)t_28;
         /* bits.mask:22 */
         uint32_t t_29 = t_2 >> 26u;
         uint32_t t_30 = t_29 & 3u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_3 + 13u] = (uint8_t)t_30;
         /* bits.mask:22 */
         uint32_t t_31 = t_2 >> 28u;
         uint32_t t_32 = t_31 & 3u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_3 + 14u] = (uint8_t)t_32;
         /* bits.mask:22 */
         uint32_t t_33 = t_2 >> 30u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_3 + 15u] = (uint8_t)t_33;
     }
 }
@@ -1901,7 +1901,7 @@ static MASKC_NOINLINE void to_2_planes_of_8_fn(
     maskc_mark(state);
     maskc_clear_registers();
     (void)share_0;
-    /* cbd.mask:66 transpose */
+    /* cbd.mask:57 transpose */
     for (int32_t block_0 = 0; block_0 < 8; block_0++) {
         uint32_t t_0 = (uint32_t)block_0 << 5u;
         uint32_t t_1 = MASKC_AT(u32, &elements_0[t_0]);
@@ -2029,7 +2029,7 @@ static MASKC_NOINLINE void from_11_planes_of_16_fn(
     maskc_mark(state);
     maskc_clear_registers();
     (void)share_0;
-    /* cbd.mask:66 transpose */
+    /* cbd.mask:57 transpose */
     for (int32_t block_0 = 0; block_0 < 8; block_0++) {
         uint32_t t_0 = (uint32_t)block_0 << 5u;
         uint32_t t_1 = planes_0[block_0];
@@ -2256,12 +2256,12 @@ static MASKC_NOINLINE int cbd_sampler_a_fn(
     maskc_v256 __attribute__((unused)) lanes_27;
     maskc_v256 __attribute__((unused)) lanes_28;
     maskc_v256 __attribute__((unused)) lanes_29;
-    /* cbd.mask:64 */
+    /* cbd.mask:56 */
     uint8_t coins_0[1536];
-    /* bits.mask:55 */
+    /* bits.mask:54 */
     bits_regroup_u2_u2_8_192_masked_fn(state, coins_0, bytes_0, 0u);
     bits_regroup_u2_u2_8_192_masked_fn(state, &coins_0[768], &bytes_0[192], 1u);
-    /* cbd.mask:66 */
+    /* cbd.mask:57 */
     uint32_t planes_0[32];
     uint32_t planes_1[176];
     for (int32_t chunk_0 = 0; chunk_0 < 3; chunk_0++) {
@@ -2270,7 +2270,7 @@ static MASKC_NOINLINE int cbd_sampler_a_fn(
         to_2_planes_of_8_fn(state, &planes_0[16], &coins_0[t_0 + 768u], 1u);
         /* cbd.mask:17 bitsliced popcount */
         MASKC_RESERVE(fresh_0, 0, 352, maskc_refill);
-        /* cbd.mask:66 */
+        /* cbd.mask:57 */
         MASKC_LOAD_LANES(256, lanes_0, planes_0);
         MASKC_LOAD_LANES(256, lanes_1, &planes_0[16]);
         MASKC_LOAD_LANES(256, lanes_2, &planes_0[8]);
@@ -2462,7 +2462,7 @@ static MASKC_NOINLINE int cbd_sampler_a_fn(
         MASKC_LANES(256, lanes_23, xor, lanes_24, lanes_21);
         MASKC_LANES(256, lanes_24, xor, lanes_4, lanes_29);
         MASKC_LANES(256, lanes_29, xor, lanes_3, lanes_23);
-        /* cbd.mask:66 */
+        /* cbd.mask:57 */
         MASKC_STORE_LANES(256, planes_1, lanes_0);
         MASKC_STORE_LANES(256, &planes_1[88], lanes_5);
         MASKC_STORE_LANES(256, &planes_1[8], lanes_8);
@@ -2488,7 +2488,7 @@ static MASKC_NOINLINE int cbd_sampler_a_fn(
         from_11_planes_of_16_fn(state, &result_0[t_0], planes_1, 0u);
         from_11_planes_of_16_fn(state, &result_0[t_0 + 768u], &planes_1[88], 1u);
     }
-    /* cbd.mask:63 isw_arith<u11> */
+    /* cbd.mask:55 isw_arith<u11> */
     for (int32_t i_0 = 0; i_0 < 192; i_0++) {
         MASKC_RESERVE(fresh_1, 0, 16, maskc_refill);
         uint32_t t_1 = (uint32_t)i_0 << 0x2u;
@@ -2578,10 +2578,10 @@ static MASKC_NOINLINE int cbd_polynomial_1_u11_768_masked_fn(
     maskc_v256 __attribute__((unused)) lanes_29;
     /* cbd.mask:27 */
     uint8_t coins_0[1536];
-    /* bits.mask:55 */
+    /* bits.mask:54 */
     bits_regroup_u2_u2_8_192_masked_fn(state, coins_0, bytes_0, 0u);
     bits_regroup_u2_u2_8_192_masked_fn(state, &coins_0[768], &bytes_0[192], 1u);
-    /* cbd.mask:29 */
+    /* cbd.mask:28 */
     uint32_t planes_0[32];
     uint32_t planes_1[176];
     for (int32_t chunk_0 = 0; chunk_0 < 3; chunk_0++) {
@@ -2590,7 +2590,7 @@ static MASKC_NOINLINE int cbd_polynomial_1_u11_768_masked_fn(
         to_2_planes_of_8_fn(state, &planes_0[16], &coins_0[t_0 + 768u], 1u);
         /* cbd.mask:10 bitsliced sub */
         MASKC_RESERVE(fresh_0, 0, 352, maskc_refill);
-        /* cbd.mask:29 */
+        /* cbd.mask:28 */
         MASKC_LOAD_LANES(256, lanes_0, planes_0);
         MASKC_LOAD_LANES(256, lanes_1, &planes_0[16]);
         MASKC_LOAD_LANES(256, lanes_2, &planes_0[8]);
@@ -2778,7 +2778,7 @@ static MASKC_NOINLINE int cbd_polynomial_1_u11_768_masked_fn(
         MASKC_LANES(256, lanes_23, xor, lanes_24, lanes_21);
         MASKC_LANES(256, lanes_24, xor, lanes_3, lanes_29);
         MASKC_LANES(256, lanes_29, xor, lanes_2, lanes_23);
-        /* cbd.mask:29 */
+        /* cbd.mask:28 */
         MASKC_STORE_LANES(256, planes_1, lanes_6);
         MASKC_STORE_LANES(256, &planes_1[88], lanes_4);
         MASKC_STORE_LANES(256, &planes_1[8], lanes_5);
@@ -2813,9 +2813,9 @@ static MASKC_NOINLINE int cbd_sampler_b_fn(
     const uint8_t *bytes_0)
 {
     maskc_mark(state);
-    /* cbd.mask:73 */
+    /* cbd.mask:61 */
     MASKC_TRY(cbd_polynomial_1_u11_768_masked_fn(state, result_0, bytes_0));
-    /* cbd.mask:72 isw_arith<u11> */
+    /* cbd.mask:60 isw_arith<u11> */
     for (int32_t i_0 = 0; i_0 < 192; i_0++) {
         MASKC_RESERVE(fresh_0, 0, 16, maskc_refill);
         uint32_t t_0 = (uint32_t)i_0 << 0x2u;
@@ -2879,7 +2879,7 @@ static MASKC_NOINLINE void bits_regroup_u6_u6_8_576_masked_fn(
     (void)share_0;
     /* bits.mask:38 */
     for (int32_t i_0 = 0; i_0 < 48; i_0++) {
-        /* bits.mask:41 */
+        /* bits.mask:40 */
         uint32_t t_0 = (uint32_t)i_0 * 3u;
         uint32_t t_1 = t_0 << 0x2u;
         /* bits.mask:15 */
@@ -2889,31 +2889,31 @@ static MASKC_NOINLINE void bits_regroup_u6_u6_8_576_masked_fn(
         uint32_t t_5 = MASKC_AT(u32, &parts_0[t_1 + 4u]);
         uint32_t t_6 = parts_0[t_1 + 8u];
         uint32_t t_7 = MASKC_AT(u32, &parts_0[t_1 + 8u]);
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         uint32_t t_8 = (uint32_t)i_0 << 4u;
         /* bits.mask:22 */
         uint32_t t_9 = t_2 & 63u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_8] = (uint8_t)t_9;
         /* bits.mask:22 */
         uint32_t t_10 = t_3 >> 6u;
         uint32_t t_11 = t_10 & 63u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_8 + 1u] = (uint8_t)t_11;
         /* bits.mask:22 */
         uint32_t t_12 = t_3 >> 12u;
         uint32_t t_13 = t_12 & 63u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_8 + 2u] = (uint8_t)t_13;
         /* bits.mask:22 */
         uint32_t t_14 = t_3 >> 18u;
         uint32_t t_15 = t_14 & 63u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_8 + 3u] = (uint8_t)t_15;
         /* bits.mask:22 */
         uint32_t t_16 = t_3 >> 24u;
         uint32_t t_17 = t_16 & 63u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_8 + 4u] = (uint8_t)t_17;
         /* bits.mask:22 */
         uint32_t t_18 = t_3 >> 30u;
@@ -2921,27 +2921,27 @@ static MASKC_NOINLINE void bits_regroup_u6_u6_8_576_masked_fn(
         uint32_t t_19 = t_4 << 0x2u;
         uint32_t t_20 = t_18 ^ t_19;
         uint32_t t_21 = t_20 & 63u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_8 + 5u] = (uint8_t)t_21;
         /* bits.mask:22 */
         uint32_t t_22 = t_5 >> 4u;
         uint32_t t_23 = t_22 & 63u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_8 + 6u] = (uint8_t)t_23;
         /* bits.mask:22 */
         uint32_t t_24 = t_5 >> 0xau;
         uint32_t t_25 = t_24 & 63u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_8 + 7u] = (uint8_t)t_25;
         /* bits.mask:22 */
         uint32_t t_26 = t_5 >> 16u;
         uint32_t t_27 = t_26 & 63u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_8 + 8u] = (uint8_t)t_27;
         /* bits.mask:22 */
         uint32_t t_28 = t_5 >> 22u;
         uint32_t t_29 = t_28 & 63u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_8 + 9u] = (uint8_t)t_29;
         /* bits.mask:22 */
         uint32_t t_30 = t_5 >> 28u;
@@ -2949,31 +2949,31 @@ static MASKC_NOINLINE void bits_regroup_u6_u6_8_576_masked_fn(
         uint32_t t_31 = t_6 << 4u;
         uint32_t t_32 = t_30 ^ t_31;
         uint32_t t_33 = t_32 & 63u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_8 + 10u] = (uint8_t)t_33;
         /* bits.mask:22 */
         uint32_t t_34 = t_7 >> 0x2u;
         uint32_t t_35 = t_34 & 63u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_8 + 11u] = (uint8_t)t_35;
         /* bits.mask:22 */
         uint32_t t_36 = t_7 >> 8u;
         uint32_t t_37 = t_36 & 63u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_8 + 12u] = (uint8_t)t_37;
         /* bits.mask:22 */
         uint32_t t_38 = t_7 >> 14u;
         uint32_t t_39 = t_38 & 63u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_8 + 13u] = (uint8_t)t_39;
         /* bits.mask:22 */
         uint32_t t_40 = t_7 >> 20u;
         uint32_t t_41 = t_40 & 63u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_8 + 14u] = (uint8_t)t_41;
         /* bits.mask:22 */
         uint32_t t_42 = t_7 >> 26u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_8 + 15u] = (uint8_t)t_42;
     }
 }
@@ -2988,7 +2988,7 @@ static MASKC_NOINLINE void to_6_planes_of_8_copy2_fn(
     maskc_mark(state);
     maskc_clear_registers();
     (void)share_0;
-    /* cbd.mask:29 transpose */
+    /* cbd.mask:28 transpose */
     for (int32_t block_0 = 0; block_0 < 8; block_0++) {
         uint32_t t_0 = (uint32_t)block_0 << 5u;
         uint32_t t_1 = MASKC_AT(u32, &elements_0[t_0]);
@@ -3136,7 +3136,7 @@ static MASKC_NOINLINE void cbd_polynomial_3_u15_768_masked_linear_fn(
     /* Runs once for each share, and sees no other. */
     maskc_mark(state);
     maskc_clear_registers();
-    /* cbd.mask:29 */
+    /* cbd.mask:28 */
     for (int32_t lane_0 = 0; lane_0 < 256; lane_0++) {
         uint32_t t_1 = t_0 + (uint32_t)lane_0;
         /* cbd.mask:17 */
@@ -3189,10 +3189,10 @@ static MASKC_NOINLINE int cbd_polynomial_3_u15_768_masked_fn(
     maskc_v256 __attribute__((unused)) lanes_31;
     /* cbd.mask:27 */
     uint8_t coins_0[1536];
-    /* bits.mask:55 */
+    /* bits.mask:54 */
     bits_regroup_u6_u6_8_576_masked_fn(state, coins_0, bytes_0, 0u);
     bits_regroup_u6_u6_8_576_masked_fn(state, &coins_0[768], &bytes_0[576], 1u);
-    /* cbd.mask:29 */
+    /* cbd.mask:28 */
     uint32_t planes_0[96];
     uint16_t column_0[512];
     uint32_t planes_1[240];
@@ -3202,7 +3202,7 @@ static MASKC_NOINLINE int cbd_polynomial_3_u15_768_masked_fn(
         to_6_planes_of_8_copy2_fn(state, &planes_0[48], &coins_0[t_0 + 768u], 1u);
         /* cbd.mask:17 bitsliced popcount */
         MASKC_RESERVE(fresh_0, 0, 576, maskc_refill);
-        /* cbd.mask:29 */
+        /* cbd.mask:28 */
         MASKC_LOAD_LANES(256, lanes_0, planes_0);
         MASKC_LOAD_LANES(256, lanes_1, &planes_0[48]);
         MASKC_LOAD_LANES(256, lanes_2, &planes_0[8]);
@@ -3451,7 +3451,7 @@ static MASKC_NOINLINE int cbd_polynomial_3_u15_768_masked_fn(
         MASKC_LANES(256, lanes_6, copy, lanes_29, lanes_29);
         MASKC_LANES(256, lanes_29, xor, lanes_30, lanes_27);
         MASKC_LANES(256, lanes_30, xor, lanes_6, lanes_28);
-        /* cbd.mask:29 */
+        /* cbd.mask:28 */
         MASKC_STORE_LANES(256, planes_1, lanes_4);
         MASKC_STORE_LANES(256, &planes_1[120], lanes_11);
         MASKC_STORE_LANES(256, &planes_1[8], lanes_15);
@@ -3496,9 +3496,9 @@ static MASKC_NOINLINE int cbd_sampler_c_fn(
     const uint8_t *bytes_0)
 {
     maskc_mark(state);
-    /* cbd.mask:77 */
+    /* cbd.mask:65 */
     MASKC_TRY(cbd_polynomial_3_u15_768_masked_fn(state, result_0, bytes_0));
-    /* cbd.mask:76 isw_arith<u15> */
+    /* cbd.mask:64 isw_arith<u15> */
     for (int32_t i_0 = 0; i_0 < 192; i_0++) {
         MASKC_RESERVE(fresh_0, 0, 16, maskc_refill);
         uint32_t t_0 = (uint32_t)i_0 << 0x2u;

@@ -10,6 +10,10 @@
 
 #include "maskc.h"
 
+#if !defined(MASKC_ABI) || MASKC_ABI != 2
+#error "the maskc.h in use is from another release of maskc: compile all specs with the same one"
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -19,6 +23,13 @@ extern "C" {
 /* Each function returns MASKC_OK, or a negative MASKC_ERROR_* with its results zeroed.
  * A secret has the share index first. Unused high bits are zero, and a word of more than 64 bits
  * is 32-bit limbs, the lowest first. A result may be the same buffer as a parameter of its type.
+ *
+ * Each share starts on a four-byte boundary, since a narrow load moves its whole word. So a narrow
+ * scalar lies in a uint32_t, and an array is padded and aligned. For 10 secret bytes:
+ *
+ *     MASKC_ALIGNED uint8_t x[MASKED_CBD_SHARES][MASKC_STRIDE(uint8_t, 10)];
+ *
+ * Where a function takes x_length and x_stride, they are then 10 and MASKC_STRIDE(uint8_t, 10).
  */
 
 /* binary
@@ -67,6 +78,7 @@ int masked_cbd_sampler_b(uint16_t result[2][768], const uint8_t bytes[2][192], m
 int masked_cbd_sampler_c(uint16_t result[2][768], const uint8_t bytes[2][576], maskc_rng *rng);
 
 /* Helpers for `count` elements of a secret type: shares[MASKED_CBD_SHARES][count] and plain[count].
+ * The _strided ones take shares[MASKED_CBD_SHARES][stride].
  * They have value barriers, but they are conveniences outside the proof, and sharing and
  * recombining handle the plain secret. A failed refresh keeps the value.
  */
@@ -78,21 +90,42 @@ static inline __attribute__((unused)) int masked_cbd_share_arith_u15(
     uint16_t *shares, const uint16_t *plain, size_t count, maskc_rng *rng)
 {
     const maskc_sharing how = {2, 2, 15, 1, 0};
-    return maskc_share(&how, shares, plain, count, rng);
+    return maskc_share_rows(&how, shares, plain, count, count, rng);
 }
 
 static inline __attribute__((unused)) int masked_cbd_refresh_arith_u15(
     uint16_t *shares, size_t count, maskc_rng *rng)
 {
     const maskc_sharing how = {2, 2, 15, 1, 0};
-    return maskc_refresh(&how, shares, count, rng);
+    return maskc_refresh_rows(&how, shares, count, count, rng);
 }
 
 static inline __attribute__((unused)) void masked_cbd_recombine_arith_u15(
     uint16_t *plain, const uint16_t *shares, size_t count)
 {
     const maskc_sharing how = {2, 2, 15, 1, 0};
-    maskc_recombine(&how, plain, shares, count);
+    maskc_recombine_rows(&how, plain, shares, count, count);
+}
+
+static inline __attribute__((unused)) int masked_cbd_share_arith_u15_strided(
+    uint16_t *shares, const uint16_t *plain, size_t count, size_t stride, maskc_rng *rng)
+{
+    const maskc_sharing how = {2, 2, 15, 1, 0};
+    return maskc_share_rows(&how, shares, plain, count, stride, rng);
+}
+
+static inline __attribute__((unused)) int masked_cbd_refresh_arith_u15_strided(
+    uint16_t *shares, size_t count, size_t stride, maskc_rng *rng)
+{
+    const maskc_sharing how = {2, 2, 15, 1, 0};
+    return maskc_refresh_rows(&how, shares, count, stride, rng);
+}
+
+static inline __attribute__((unused)) void masked_cbd_recombine_arith_u15_strided(
+    uint16_t *plain, const uint16_t *shares, size_t count, size_t stride)
+{
+    const maskc_sharing how = {2, 2, 15, 1, 0};
+    maskc_recombine_rows(&how, plain, shares, count, stride);
 }
 #endif
 
@@ -103,21 +136,42 @@ static inline __attribute__((unused)) int masked_cbd_share_u8(
     uint8_t *shares, const uint8_t *plain, size_t count, maskc_rng *rng)
 {
     const maskc_sharing how = {2, 1, 8, 0, 0};
-    return maskc_share(&how, shares, plain, count, rng);
+    return maskc_share_rows(&how, shares, plain, count, count, rng);
 }
 
 static inline __attribute__((unused)) int masked_cbd_refresh_u8(
     uint8_t *shares, size_t count, maskc_rng *rng)
 {
     const maskc_sharing how = {2, 1, 8, 0, 0};
-    return maskc_refresh(&how, shares, count, rng);
+    return maskc_refresh_rows(&how, shares, count, count, rng);
 }
 
 static inline __attribute__((unused)) void masked_cbd_recombine_u8(
     uint8_t *plain, const uint8_t *shares, size_t count)
 {
     const maskc_sharing how = {2, 1, 8, 0, 0};
-    maskc_recombine(&how, plain, shares, count);
+    maskc_recombine_rows(&how, plain, shares, count, count);
+}
+
+static inline __attribute__((unused)) int masked_cbd_share_u8_strided(
+    uint8_t *shares, const uint8_t *plain, size_t count, size_t stride, maskc_rng *rng)
+{
+    const maskc_sharing how = {2, 1, 8, 0, 0};
+    return maskc_share_rows(&how, shares, plain, count, stride, rng);
+}
+
+static inline __attribute__((unused)) int masked_cbd_refresh_u8_strided(
+    uint8_t *shares, size_t count, size_t stride, maskc_rng *rng)
+{
+    const maskc_sharing how = {2, 1, 8, 0, 0};
+    return maskc_refresh_rows(&how, shares, count, stride, rng);
+}
+
+static inline __attribute__((unused)) void masked_cbd_recombine_u8_strided(
+    uint8_t *plain, const uint8_t *shares, size_t count, size_t stride)
+{
+    const maskc_sharing how = {2, 1, 8, 0, 0};
+    maskc_recombine_rows(&how, plain, shares, count, stride);
 }
 #endif
 
@@ -128,21 +182,42 @@ static inline __attribute__((unused)) int masked_cbd_share_mod3329(
     uint16_t *shares, const uint16_t *plain, size_t count, maskc_rng *rng)
 {
     const maskc_sharing how = {2, 2, 12, 1, 3329};
-    return maskc_share(&how, shares, plain, count, rng);
+    return maskc_share_rows(&how, shares, plain, count, count, rng);
 }
 
 static inline __attribute__((unused)) int masked_cbd_refresh_mod3329(
     uint16_t *shares, size_t count, maskc_rng *rng)
 {
     const maskc_sharing how = {2, 2, 12, 1, 3329};
-    return maskc_refresh(&how, shares, count, rng);
+    return maskc_refresh_rows(&how, shares, count, count, rng);
 }
 
 static inline __attribute__((unused)) void masked_cbd_recombine_mod3329(
     uint16_t *plain, const uint16_t *shares, size_t count)
 {
     const maskc_sharing how = {2, 2, 12, 1, 3329};
-    maskc_recombine(&how, plain, shares, count);
+    maskc_recombine_rows(&how, plain, shares, count, count);
+}
+
+static inline __attribute__((unused)) int masked_cbd_share_mod3329_strided(
+    uint16_t *shares, const uint16_t *plain, size_t count, size_t stride, maskc_rng *rng)
+{
+    const maskc_sharing how = {2, 2, 12, 1, 3329};
+    return maskc_share_rows(&how, shares, plain, count, stride, rng);
+}
+
+static inline __attribute__((unused)) int masked_cbd_refresh_mod3329_strided(
+    uint16_t *shares, size_t count, size_t stride, maskc_rng *rng)
+{
+    const maskc_sharing how = {2, 2, 12, 1, 3329};
+    return maskc_refresh_rows(&how, shares, count, stride, rng);
+}
+
+static inline __attribute__((unused)) void masked_cbd_recombine_mod3329_strided(
+    uint16_t *plain, const uint16_t *shares, size_t count, size_t stride)
+{
+    const maskc_sharing how = {2, 2, 12, 1, 3329};
+    maskc_recombine_rows(&how, plain, shares, count, stride);
 }
 #endif
 
@@ -153,21 +228,42 @@ static inline __attribute__((unused)) int masked_cbd_share_arith_u11(
     uint16_t *shares, const uint16_t *plain, size_t count, maskc_rng *rng)
 {
     const maskc_sharing how = {2, 2, 11, 1, 0};
-    return maskc_share(&how, shares, plain, count, rng);
+    return maskc_share_rows(&how, shares, plain, count, count, rng);
 }
 
 static inline __attribute__((unused)) int masked_cbd_refresh_arith_u11(
     uint16_t *shares, size_t count, maskc_rng *rng)
 {
     const maskc_sharing how = {2, 2, 11, 1, 0};
-    return maskc_refresh(&how, shares, count, rng);
+    return maskc_refresh_rows(&how, shares, count, count, rng);
 }
 
 static inline __attribute__((unused)) void masked_cbd_recombine_arith_u11(
     uint16_t *plain, const uint16_t *shares, size_t count)
 {
     const maskc_sharing how = {2, 2, 11, 1, 0};
-    maskc_recombine(&how, plain, shares, count);
+    maskc_recombine_rows(&how, plain, shares, count, count);
+}
+
+static inline __attribute__((unused)) int masked_cbd_share_arith_u11_strided(
+    uint16_t *shares, const uint16_t *plain, size_t count, size_t stride, maskc_rng *rng)
+{
+    const maskc_sharing how = {2, 2, 11, 1, 0};
+    return maskc_share_rows(&how, shares, plain, count, stride, rng);
+}
+
+static inline __attribute__((unused)) int masked_cbd_refresh_arith_u11_strided(
+    uint16_t *shares, size_t count, size_t stride, maskc_rng *rng)
+{
+    const maskc_sharing how = {2, 2, 11, 1, 0};
+    return maskc_refresh_rows(&how, shares, count, stride, rng);
+}
+
+static inline __attribute__((unused)) void masked_cbd_recombine_arith_u11_strided(
+    uint16_t *plain, const uint16_t *shares, size_t count, size_t stride)
+{
+    const maskc_sharing how = {2, 2, 11, 1, 0};
+    maskc_recombine_rows(&how, plain, shares, count, stride);
 }
 #endif
 

@@ -27,17 +27,17 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     const uint8_t *restrict amount_0)
 {
     maskc_mark(state);
-    /* fpr.mask:36 compare.select */
+    /* fpr.mask:41 compare.select */
     MASKC_RESERVE(fresh_0, 0, 72, maskc_refill);
-    /* fpr.mask:31 */
+    /* fpr.mask:36 */
     uint64_t x_1 = maskc_load_u64(x_0);
     uint64_t x_2 = maskc_load_u64(&x_0[1]);
     uint32_t amount_1 = maskc_load_u8(amount_0);
     uint32_t amount_2 = maskc_load_u8(&amount_0[1]);
-    /* fpr.mask:36 */
+    /* fpr.mask:41 */
     uint32_t t_0 = amount_1 >> 5u; MASKC_PIN(t_0);
     uint32_t t_1 = amount_2 >> 5u; MASKC_PIN(t_1);
-    /* fpr.mask:36 compare.select */
+    /* fpr.mask:41 compare.select */
     uint32_t t_2 = t_0 << 31u; MASKC_PIN(t_2);
     uint32_t t_3 = t_1 << 31u; MASKC_PIN(t_3);
     uint32_t t_4 = (uint32_t)((int32_t)t_2 >> 31u); MASKC_PIN(t_4);
@@ -63,24 +63,24 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     uint64_t t_20 = t_17 ^ for_j_0; MASKC_PIN(t_20);
     uint64_t t_21 = t_19; MASKC_PIN(t_21);
     uint64_t t_22 = t_20; MASKC_PIN(t_22);
-    /* fpr.mask:37 */
+    /* fpr.mask:42 */
     uint64_t t_23 = t_21 >> 32u; MASKC_PIN(t_23);
     uint64_t t_24 = t_22 >> 32u; MASKC_PIN(t_24);
     uint64_t t_25 = t_21 ^ t_23; MASKC_PIN(t_25);
     uint64_t t_26 = t_22 ^ t_24; MASKC_PIN(t_26);
     uint64_t t_27 = x_1 ^ t_25; MASKC_PIN(t_27);
     uint64_t t_28 = x_2 ^ t_26; MASKC_PIN(t_28);
-    /* fpr.mask:38 */
+    /* fpr.mask:43 */
     uint32_t t_29 = (uint32_t)t_21; MASKC_PIN(t_29);
     uint32_t t_30 = (uint32_t)t_22; MASKC_PIN(t_30);
     uint64_t t_31 = (uint64_t)t_29; MASKC_PIN(t_31);
     uint64_t t_32 = (uint64_t)t_30; MASKC_PIN(t_32);
     uint64_t t_33 = t_31 << 32u; MASKC_PIN(t_33);
     uint64_t t_34 = t_32 << 32u; MASKC_PIN(t_34);
-    /* fpr.mask:36 */
+    /* fpr.mask:41 */
     uint32_t t_35 = amount_1 >> 4u; MASKC_PIN(t_35);
     uint32_t t_36 = amount_2 >> 4u; MASKC_PIN(t_36);
-    /* fpr.mask:36 compare.select */
+    /* fpr.mask:41 compare.select */
     uint32_t t_37 = t_35 << 31u; MASKC_PIN(t_37);
     uint32_t t_38 = t_36 << 31u; MASKC_PIN(t_38);
     uint32_t t_39 = (uint32_t)((int32_t)t_37 >> 31u); MASKC_PIN(t_39);
@@ -106,14 +106,14 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     uint64_t t_55 = t_52 ^ for_j_1; MASKC_PIN(t_55);
     uint64_t t_56 = t_54; MASKC_PIN(t_56);
     uint64_t t_57 = t_55; MASKC_PIN(t_57);
-    /* fpr.mask:37 */
+    /* fpr.mask:42 */
     uint64_t t_58 = t_56 >> 16u; MASKC_PIN(t_58);
     uint64_t t_59 = t_57 >> 16u; MASKC_PIN(t_59);
     uint64_t t_60 = t_56 ^ t_58; MASKC_PIN(t_60);
     uint64_t t_61 = t_57 ^ t_59; MASKC_PIN(t_61);
     uint64_t t_62 = t_27 ^ t_60; MASKC_PIN(t_62);
     uint64_t t_63 = t_28 ^ t_61; MASKC_PIN(t_63);
-    /* fpr.mask:38 */
+    /* fpr.mask:43 */
     uint32_t t_64 = (uint32_t)t_56; MASKC_PIN(t_64);
     uint32_t t_65 = (uint32_t)t_57; MASKC_PIN(t_65);
     uint32_t t_66 = t_64 & 0xffffu; MASKC_PIN(t_66);
@@ -124,10 +124,10 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     uint64_t t_71 = t_69 << 16u; MASKC_PIN(t_71);
     uint64_t t_72 = t_33 ^ t_70; MASKC_PIN(t_72);
     uint64_t t_73 = t_34 ^ t_71; MASKC_PIN(t_73);
-    /* fpr.mask:36 */
+    /* fpr.mask:41 */
     uint32_t t_74 = amount_1 >> 3u; MASKC_PIN(t_74);
     uint32_t t_75 = amount_2 >> 3u; MASKC_PIN(t_75);
-    /* fpr.mask:36 compare.select */
+    /* fpr.mask:41 compare.select */
     uint32_t t_76 = t_74 << 31u; MASKC_PIN(t_76);
     uint32_t t_77 = t_75 << 31u; MASKC_PIN(t_77);
     uint32_t t_78 = (uint32_t)((int32_t)t_76 >> 31u); MASKC_PIN(t_78);
@@ -153,14 +153,14 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     uint64_t t_94 = t_91 ^ for_j_2; MASKC_PIN(t_94);
     uint64_t t_95 = t_93; MASKC_PIN(t_95);
     uint64_t t_96 = t_94; MASKC_PIN(t_96);
-    /* fpr.mask:37 */
+    /* fpr.mask:42 */
     uint64_t t_97 = t_95 >> 8u; MASKC_PIN(t_97);
     uint64_t t_98 = t_96 >> 8u; MASKC_PIN(t_98);
     uint64_t t_99 = t_95 ^ t_97; MASKC_PIN(t_99);
     uint64_t t_100 = t_96 ^ t_98; MASKC_PIN(t_100);
     uint64_t t_101 = t_62 ^ t_99; MASKC_PIN(t_101);
     uint64_t t_102 = t_63 ^ t_100; MASKC_PIN(t_102);
-    /* fpr.mask:38 */
+    /* fpr.mask:43 */
     uint32_t t_103 = (uint32_t)t_95; MASKC_PIN(t_103);
     uint32_t t_104 = (uint32_t)t_96; MASKC_PIN(t_104);
     uint32_t t_105 = t_103 & 255u; MASKC_PIN(t_105);
@@ -171,10 +171,10 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     uint64_t t_110 = t_108 << 8u; MASKC_PIN(t_110);
     uint64_t t_111 = t_72 ^ t_109; MASKC_PIN(t_111);
     uint64_t t_112 = t_73 ^ t_110; MASKC_PIN(t_112);
-    /* fpr.mask:36 */
+    /* fpr.mask:41 */
     uint32_t t_113 = amount_1 >> 0x2u; MASKC_PIN(t_113);
     uint32_t t_114 = amount_2 >> 0x2u; MASKC_PIN(t_114);
-    /* fpr.mask:36 compare.select */
+    /* fpr.mask:41 compare.select */
     uint32_t t_115 = t_113 << 31u; MASKC_PIN(t_115);
     uint32_t t_116 = t_114 << 31u; MASKC_PIN(t_116);
     uint32_t t_117 = (uint32_t)((int32_t)t_115 >> 31u); MASKC_PIN(t_117);
@@ -200,14 +200,14 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     uint64_t t_133 = t_130 ^ for_j_3; MASKC_PIN(t_133);
     uint64_t t_134 = t_132; MASKC_PIN(t_134);
     uint64_t t_135 = t_133; MASKC_PIN(t_135);
-    /* fpr.mask:37 */
+    /* fpr.mask:42 */
     uint64_t t_136 = t_134 >> 4u; MASKC_PIN(t_136);
     uint64_t t_137 = t_135 >> 4u; MASKC_PIN(t_137);
     uint64_t t_138 = t_134 ^ t_136; MASKC_PIN(t_138);
     uint64_t t_139 = t_135 ^ t_137; MASKC_PIN(t_139);
     uint64_t t_140 = t_101 ^ t_138; MASKC_PIN(t_140);
     uint64_t t_141 = t_102 ^ t_139; MASKC_PIN(t_141);
-    /* fpr.mask:38 */
+    /* fpr.mask:43 */
     uint32_t t_142 = (uint32_t)t_134; MASKC_PIN(t_142);
     uint32_t t_143 = (uint32_t)t_135; MASKC_PIN(t_143);
     uint32_t t_144 = t_142 & 15u; MASKC_PIN(t_144);
@@ -218,10 +218,10 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     uint64_t t_149 = t_147 << 4u; MASKC_PIN(t_149);
     uint64_t t_150 = t_111 ^ t_148; MASKC_PIN(t_150);
     uint64_t t_151 = t_112 ^ t_149; MASKC_PIN(t_151);
-    /* fpr.mask:36 */
+    /* fpr.mask:41 */
     uint32_t t_152 = amount_1 >> 1u; MASKC_PIN(t_152);
     uint32_t t_153 = amount_2 >> 1u; MASKC_PIN(t_153);
-    /* fpr.mask:36 compare.select */
+    /* fpr.mask:41 compare.select */
     uint32_t t_154 = t_152 << 31u; MASKC_PIN(t_154);
     uint32_t t_155 = t_153 << 31u; MASKC_PIN(t_155);
     uint32_t t_156 = (uint32_t)((int32_t)t_154 >> 31u); MASKC_PIN(t_156);
@@ -247,14 +247,14 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     uint64_t t_172 = t_169 ^ for_j_4; MASKC_PIN(t_172);
     uint64_t t_173 = t_171; MASKC_PIN(t_173);
     uint64_t t_174 = t_172; MASKC_PIN(t_174);
-    /* fpr.mask:37 */
+    /* fpr.mask:42 */
     uint64_t t_175 = t_173 >> 0x2u; MASKC_PIN(t_175);
     uint64_t t_176 = t_174 >> 0x2u; MASKC_PIN(t_176);
     uint64_t t_177 = t_173 ^ t_175; MASKC_PIN(t_177);
     uint64_t t_178 = t_174 ^ t_176; MASKC_PIN(t_178);
     uint64_t t_179 = t_140 ^ t_177; MASKC_PIN(t_179);
     uint64_t t_180 = t_141 ^ t_178; MASKC_PIN(t_180);
-    /* fpr.mask:38 */
+    /* fpr.mask:43 */
     uint32_t t_181 = (uint32_t)t_173; MASKC_PIN(t_181);
     uint32_t t_182 = (uint32_t)t_174; MASKC_PIN(t_182);
     uint32_t t_183 = t_181 & 3u; MASKC_PIN(t_183);
@@ -265,7 +265,7 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     uint64_t t_188 = t_186 << 0x2u; MASKC_PIN(t_188);
     uint64_t t_189 = t_150 ^ t_187; MASKC_PIN(t_189);
     uint64_t t_190 = t_151 ^ t_188; MASKC_PIN(t_190);
-    /* fpr.mask:36 compare.select */
+    /* fpr.mask:41 compare.select */
     uint32_t t_191 = amount_1 << 31u; MASKC_PIN(t_191);
     uint32_t t_192 = amount_2 << 31u; MASKC_PIN(t_192);
     uint32_t t_193 = (uint32_t)((int32_t)t_191 >> 31u); MASKC_PIN(t_193);
@@ -291,7 +291,7 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     uint64_t t_209 = t_206 ^ for_j_5; MASKC_PIN(t_209);
     uint64_t t_210 = t_208; MASKC_PIN(t_210);
     uint64_t t_211 = t_209; MASKC_PIN(t_211);
-    /* fpr.mask:37 */
+    /* fpr.mask:42 */
     uint64_t t_212 = t_210 >> 1u; MASKC_PIN(t_212);
     uint64_t t_213 = t_211 >> 1u; MASKC_PIN(t_213);
     uint64_t t_214 = t_210 ^ t_212; MASKC_PIN(t_214);
@@ -300,7 +300,7 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     uint64_t t_217 = t_180 ^ t_215; MASKC_PIN(t_217);
     uint64_t t_218 = t_216 & UINT64_C(0x7fffffffffffff); MASKC_PIN(t_218);
     uint64_t t_219 = t_217 & UINT64_C(0x7fffffffffffff); MASKC_PIN(t_219);
-    /* fpr.mask:38 */
+    /* fpr.mask:43 */
     uint32_t t_220 = (uint32_t)t_210; MASKC_PIN(t_220);
     uint32_t t_221 = (uint32_t)t_211; MASKC_PIN(t_221);
     uint32_t t_222 = t_220 & 1u; MASKC_PIN(t_222);
@@ -311,12 +311,12 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     uint64_t t_227 = t_225 << 1u; MASKC_PIN(t_227);
     uint64_t t_228 = t_189 ^ t_226; MASKC_PIN(t_228);
     uint64_t t_229 = t_190 ^ t_227; MASKC_PIN(t_229);
-    /* fpr.mask:40 */
+    /* fpr.mask:45 */
     maskc_store_u64(result_0_0, t_218);
     maskc_store_u64(&result_0_0[1], t_219);
     uint64_t t_230 = t_228 >> 1u; MASKC_PIN(t_230);
     uint64_t t_231 = t_229 >> 1u; MASKC_PIN(t_231);
-    /* fpr.mask:40 compare.is_zero */
+    /* fpr.mask:45 compare.is_zero */
     uint64_t t_232 = ~t_230; MASKC_PIN(t_232);
     uint32_t t_233 = (uint32_t)t_232; MASKC_PIN(t_233);
     uint32_t t_234 = (uint32_t)t_231; MASKC_PIN(t_234);
@@ -416,7 +416,7 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     uint32_t t_304 = t_301 ^ for_j_11; MASKC_PIN(t_304);
     uint32_t t_305 = t_303; MASKC_PIN(t_305);
     uint32_t t_306 = t_304; MASKC_PIN(t_306);
-    /* fpr.mask:40 */
+    /* fpr.mask:45 */
     uint32_t t_307 = ~t_305; MASKC_PIN(t_307);
     uint32_t t_308 = t_307 & 1u; MASKC_PIN(t_308);
     uint32_t t_309 = t_306 & 1u; MASKC_PIN(t_309);
@@ -1298,7 +1298,7 @@ static MASKC_NOINLINE int fpr_add_fn(
     const uint64_t *y_0)
 {
     maskc_mark(state);
-    /* fpr.mask:43 isw<u64> */
+    /* fpr.mask:48 isw<u64> */
     MASKC_RESERVE(fresh_0, 0, 96, maskc_refill);
     uint64_t x_1 = maskc_load_u64(x_0);
     uint64_t x_2 = maskc_load_u64(&x_0[1]);
@@ -1314,16 +1314,16 @@ static MASKC_NOINLINE int fpr_add_fn(
     uint64_t t_5 = y_2 ^ random_1; MASKC_PIN(t_5);
     uint64_t t_6 = t_4; MASKC_PIN(t_6);
     uint64_t t_7 = t_5; MASKC_PIN(t_7);
-    /* fpr.mask:43 */
+    /* fpr.mask:48 */
     uint64_t result_1[2];
-    /* fpr.mask:45 */
+    /* fpr.mask:50 */
     uint64_t t_8 = t_2 ^ UINT64_C(0x8000000000000000); MASKC_PIN(t_8);
     uint64_t t_9 = maskc_rotr64(t_8, 63u); MASKC_PIN(t_9);
     uint64_t t_10 = maskc_rotr64(t_3, 63u); MASKC_PIN(t_10);
     uint64_t t_11 = t_6 ^ UINT64_C(0x8000000000000000); MASKC_PIN(t_11);
     uint64_t t_12 = maskc_rotr64(t_11, 63u); MASKC_PIN(t_12);
     uint64_t t_13 = maskc_rotr64(t_7, 63u); MASKC_PIN(t_13);
-    /* fpr.mask:45 compare.less */
+    /* fpr.mask:50 compare.less */
     uint64_t t_14 = t_9 ^ t_12; MASKC_PIN(t_14);
     uint64_t t_15 = t_10 ^ t_13; MASKC_PIN(t_15);
     uint64_t t_16 = ~t_14; MASKC_PIN(t_16);
@@ -1528,52 +1528,50 @@ static MASKC_NOINLINE int fpr_add_fn(
     uint32_t t_187 = t_184 ^ for_j_6; MASKC_PIN(t_187);
     uint32_t t_188 = t_186; MASKC_PIN(t_188);
     uint32_t t_189 = t_187; MASKC_PIN(t_189);
-    /* fpr.mask:46 */
-    uint64_t t_190 = t_2 ^ t_6; MASKC_PIN(t_190);
-    uint64_t t_191 = t_3 ^ t_7; MASKC_PIN(t_191);
-    /* fpr.mask:46 compare.select */
-    uint32_t t_192 = t_188 << 31u; MASKC_PIN(t_192);
-    uint32_t t_193 = t_189 << 31u; MASKC_PIN(t_193);
-    uint32_t t_194 = (uint32_t)((int32_t)t_192 >> 31u); MASKC_PIN(t_194);
-    uint32_t t_195 = (uint32_t)((int32_t)t_193 >> 31u); MASKC_PIN(t_195);
-    uint64_t t_196 = (uint64_t)t_194; MASKC_PIN(t_196);
-    uint64_t t_197 = t_196 << 32u; MASKC_PIN(t_197);
-    uint64_t t_198 = (uint64_t)((int64_t)t_197 >> 32u); MASKC_PIN(t_198);
-    uint64_t t_199 = (uint64_t)t_195; MASKC_PIN(t_199);
-    uint64_t t_200 = t_199 << 32u; MASKC_PIN(t_200);
-    uint64_t t_201 = (uint64_t)((int64_t)t_200 >> 32u); MASKC_PIN(t_201);
+    /* fpr.mask:51 compare.select */
+    uint32_t t_190 = t_188 << 31u; MASKC_PIN(t_190);
+    uint32_t t_191 = t_189 << 31u; MASKC_PIN(t_191);
+    uint32_t t_192 = (uint32_t)((int32_t)t_190 >> 31u); MASKC_PIN(t_192);
+    uint32_t t_193 = (uint32_t)((int32_t)t_191 >> 31u); MASKC_PIN(t_193);
+    uint64_t t_194 = (uint64_t)t_192; MASKC_PIN(t_194);
+    uint64_t t_195 = t_194 << 32u; MASKC_PIN(t_195);
+    uint64_t t_196 = (uint64_t)((int64_t)t_195 >> 32u); MASKC_PIN(t_196);
+    uint64_t t_197 = (uint64_t)t_193; MASKC_PIN(t_197);
+    uint64_t t_198 = t_197 << 32u; MASKC_PIN(t_198);
+    uint64_t t_199 = (uint64_t)((int64_t)t_198 >> 32u); MASKC_PIN(t_199);
+    uint64_t t_200 = t_6 ^ t_2; MASKC_PIN(t_200);
+    uint64_t t_201 = t_7 ^ t_3; MASKC_PIN(t_201);
     uint64_t random_9 = maskc_load_u64(fresh_0 + 48);
-    uint64_t t_202 = t_190 ^ random_9; MASKC_PIN(t_202);
-    uint64_t both_7 = t_202 ^ t_191; MASKC_PIN(both_7);
-    uint64_t t_203 = t_198 & both_7; MASKC_PIN(t_203);
-    uint64_t t_204 = ~t_201; MASKC_PIN(t_204);
+    uint64_t t_202 = t_200 ^ random_9; MASKC_PIN(t_202);
+    uint64_t both_7 = t_202 ^ t_201; MASKC_PIN(both_7);
+    uint64_t t_203 = t_196 & both_7; MASKC_PIN(t_203);
+    uint64_t t_204 = ~t_199; MASKC_PIN(t_204);
     uint64_t t_205 = t_204 & random_9; MASKC_PIN(t_205);
-    uint64_t for_j_7 = t_201 & both_7; MASKC_PIN(for_j_7);
-    uint64_t t_206 = ~t_198; MASKC_PIN(t_206);
+    uint64_t for_j_7 = t_199 & both_7; MASKC_PIN(for_j_7);
+    uint64_t t_206 = ~t_196; MASKC_PIN(t_206);
     uint64_t rest_7 = t_206 & random_9; MASKC_PIN(rest_7);
     uint64_t t_207 = t_203 ^ rest_7; MASKC_PIN(t_207);
     uint64_t t_208 = t_205 ^ for_j_7; MASKC_PIN(t_208);
     uint64_t t_209 = t_207; MASKC_PIN(t_209);
     uint64_t t_210 = t_208; MASKC_PIN(t_210);
-    /* fpr.mask:47 */
-    uint64_t large_0 = t_2 ^ t_209; MASKC_PIN(large_0);
-    uint64_t large_1 = t_3 ^ t_210; MASKC_PIN(large_1);
-    uint64_t small_0 = t_6 ^ t_209; MASKC_PIN(small_0);
-    uint64_t small_1 = t_7 ^ t_210; MASKC_PIN(small_1);
+    uint64_t chosen_0_0 = t_2 ^ t_209; MASKC_PIN(chosen_0_0);
+    uint64_t chosen_0_1 = t_3 ^ t_210; MASKC_PIN(chosen_0_1);
+    uint64_t chosen_1_0 = t_6 ^ t_209; MASKC_PIN(chosen_1_0);
+    uint64_t chosen_1_1 = t_7 ^ t_210; MASKC_PIN(chosen_1_1);
     /* fpr.mask:14 */
-    uint64_t t_211 = large_0 >> 52u; MASKC_PIN(t_211);
-    uint64_t t_212 = large_1 >> 52u; MASKC_PIN(t_212);
+    uint64_t t_211 = chosen_0_0 >> 52u; MASKC_PIN(t_211);
+    uint64_t t_212 = chosen_0_1 >> 52u; MASKC_PIN(t_212);
     uint32_t t_213 = (uint32_t)t_211; MASKC_PIN(t_213);
     uint32_t t_214 = (uint32_t)t_212; MASKC_PIN(t_214);
     uint32_t t_215 = t_213 & 0x7ffu; MASKC_PIN(t_215);
     uint32_t t_216 = t_214 & 0x7ffu; MASKC_PIN(t_216);
-    uint64_t t_217 = small_0 >> 52u; MASKC_PIN(t_217);
-    uint64_t t_218 = small_1 >> 52u; MASKC_PIN(t_218);
+    uint64_t t_217 = chosen_1_0 >> 52u; MASKC_PIN(t_217);
+    uint64_t t_218 = chosen_1_1 >> 52u; MASKC_PIN(t_218);
     uint32_t t_219 = (uint32_t)t_217; MASKC_PIN(t_219);
     uint32_t t_220 = (uint32_t)t_218; MASKC_PIN(t_220);
-    /* fpr.mask:50 */
+    /* fpr.mask:54 */
     uint32_t t_221 = ~t_219; MASKC_PIN(t_221);
-    /* fpr.mask:50 adder.add */
+    /* fpr.mask:54 adder.add */
     uint32_t t_222 = t_215 ^ t_221; MASKC_PIN(t_222);
     uint32_t t_223 = t_216 ^ t_220; MASKC_PIN(t_223);
     uint32_t t_224 = t_221 << 1u; MASKC_PIN(t_224);
@@ -1679,7 +1677,7 @@ static MASKC_NOINLINE int fpr_add_fn(
     uint32_t t_312 = t_308 ^ t_310; MASKC_PIN(t_312);
     uint32_t t_313 = t_311 & 0xffffu; MASKC_PIN(t_313);
     uint32_t t_314 = t_312 & 0xffffu; MASKC_PIN(t_314);
-    /* fpr.mask:51 compare.is_zero */
+    /* fpr.mask:55 compare.is_zero */
     uint32_t t_315 = t_221 >> 8u; MASKC_PIN(t_315);
     uint32_t t_316 = t_220 >> 8u; MASKC_PIN(t_316);
     uint32_t t_317 = ~t_315; MASKC_PIN(t_317);
@@ -1689,7 +1687,7 @@ static MASKC_NOINLINE int fpr_add_fn(
     uint32_t t_321 = t_221 & 255u; MASKC_PIN(t_321);
     uint32_t t_322 = t_220 & 255u; MASKC_PIN(t_322);
     uint32_t t_323 = t_320 & 255u; MASKC_PIN(t_323);
-    /* fpr.mask:50 adder.add */
+    /* fpr.mask:54 adder.add */
     uint32_t t_324 = t_321 << 16u; MASKC_PIN(t_324);
     uint32_t t_325 = t_322 << 16u; MASKC_PIN(t_325);
     uint32_t t_326 = t_305 ^ t_324; MASKC_PIN(t_326);
@@ -1719,13 +1717,13 @@ static MASKC_NOINLINE int fpr_add_fn(
     uint32_t t_346 = t_308 ^ t_340; MASKC_PIN(t_346);
     uint32_t t_347 = t_222 ^ t_345; MASKC_PIN(t_347);
     uint32_t t_348 = t_223 ^ t_346; MASKC_PIN(t_348);
-    /* fpr.mask:51 compare.is_zero */
+    /* fpr.mask:55 compare.is_zero */
     uint32_t t_349 = t_343 >> 4u; MASKC_PIN(t_349);
     uint32_t t_350 = t_344 >> 4u; MASKC_PIN(t_350);
-    /* fpr.mask:51 */
+    /* fpr.mask:55 */
     uint32_t t_351 = t_347 >> 6u; MASKC_PIN(t_351);
     uint32_t t_352 = t_348 >> 6u; MASKC_PIN(t_352);
-    /* fpr.mask:51 compare.is_zero */
+    /* fpr.mask:55 compare.is_zero */
     uint32_t t_353 = ~t_351; MASKC_PIN(t_353);
     uint32_t t_354 = t_353 >> 4u; MASKC_PIN(t_354);
     uint32_t t_355 = t_348 >> 0xau; MASKC_PIN(t_355);
@@ -1818,10 +1816,10 @@ static MASKC_NOINLINE int fpr_add_fn(
     uint32_t t_430 = t_429 & 255u; MASKC_PIN(t_430);
     uint32_t t_431 = t_428 >> 8u; MASKC_PIN(t_431);
     uint32_t t_432 = t_429 >> 8u; MASKC_PIN(t_432);
-    /* fpr.mask:51 */
+    /* fpr.mask:55 */
     uint32_t t_433 = ~t_428; MASKC_PIN(t_433);
     uint32_t t_434 = t_433 & 255u; MASKC_PIN(t_434);
-    /* fpr.mask:51 pini_and<u8> */
+    /* fpr.mask:55 pini_and<u8> */
     uint32_t random_17 = maskc_load_u8(fresh_0 + 84);
     uint32_t t_435 = t_431 ^ random_17; MASKC_PIN(t_435);
     uint32_t both_15 = t_435 ^ t_432; MASKC_PIN(both_15);
@@ -1836,10 +1834,10 @@ static MASKC_NOINLINE int fpr_add_fn(
     uint32_t t_442 = t_440; MASKC_PIN(t_442);
     uint32_t t_443 = t_441; MASKC_PIN(t_443);
     /* fpr.mask:19 */
-    uint64_t t_444 = small_0 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_444);
-    uint64_t t_445 = small_1 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_445);
+    uint64_t t_444 = chosen_1_0 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_444);
+    uint64_t t_445 = chosen_1_1 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_445);
     uint64_t t_446 = t_444 ^ UINT64_C(0x10000000000000); MASKC_PIN(t_446);
-    /* fpr.mask:52 compare.select */
+    /* fpr.mask:56 compare.select */
     uint32_t t_447 = t_442 << 31u; MASKC_PIN(t_447);
     uint32_t t_448 = t_443 << 31u; MASKC_PIN(t_448);
     uint32_t t_449 = (uint32_t)((int32_t)t_447 >> 31u); MASKC_PIN(t_449);
@@ -1863,7 +1861,7 @@ static MASKC_NOINLINE int fpr_add_fn(
     uint64_t t_463 = t_460 ^ for_j_16; MASKC_PIN(t_463);
     uint64_t t_464 = t_462; MASKC_PIN(t_464);
     uint64_t t_465 = t_463; MASKC_PIN(t_465);
-    /* fpr.mask:53 */
+    /* fpr.mask:57 */
     uint64_t t_466 = t_464 << 0x2u; MASKC_PIN(t_466);
     uint64_t t_467 = t_465 << 0x2u; MASKC_PIN(t_467);
     uint64_t t_468 = t_466 & UINT64_C(0x7fffffffffffff); MASKC_PIN(t_468);
@@ -1879,14 +1877,14 @@ static MASKC_NOINLINE int fpr_add_fn(
     maskc_store_u8(t_473, t_470);
     maskc_store_u8(&t_473[1], t_471);
     MASKC_TRY(fpr_shift_out_55_masked_fn(state, shift_out_0_0, shift_out_1_0, t_472, t_473));
-    /* fpr.mask:57 adder.add */
+    /* fpr.mask:61 adder.add */
     MASKC_RESERVE(fresh_1, 0, 56, maskc_refill);
-    /* fpr.mask:53 */
+    /* fpr.mask:57 */
     uint64_t shift_out_0_1 = maskc_load_u64(shift_out_0_0);
     uint64_t shift_out_0_2 = maskc_load_u64(&shift_out_0_0[1]);
     uint32_t shift_out_1_1 = maskc_load_u8(shift_out_1_0);
     uint32_t shift_out_1_2 = maskc_load_u8(&shift_out_1_0[1]);
-    /* fpr.mask:55 */
+    /* fpr.mask:59 */
     uint64_t t_474 = t_2 >> 63u; MASKC_PIN(t_474);
     uint64_t t_475 = t_3 >> 63u; MASKC_PIN(t_475);
     uint32_t t_476 = (uint32_t)t_474; MASKC_PIN(t_476);
@@ -1897,13 +1895,14 @@ static MASKC_NOINLINE int fpr_add_fn(
     uint32_t t_481 = (uint32_t)t_479; MASKC_PIN(t_481);
     uint32_t subtract_0 = t_476 ^ t_480; MASKC_PIN(subtract_0);
     uint32_t subtract_1 = t_477 ^ t_481; MASKC_PIN(subtract_1);
-    /* fpr.mask:56 */
+    /* fpr.mask:60 */
     uint64_t t_482 = shift_out_0_1 << 1u; MASKC_PIN(t_482);
     uint64_t t_483 = shift_out_0_2 << 1u; MASKC_PIN(t_483);
     uint64_t t_484 = (uint64_t)shift_out_1_1; MASKC_PIN(t_484);
     uint64_t t_485 = (uint64_t)shift_out_1_2; MASKC_PIN(t_485);
     uint64_t t_486 = t_482 ^ t_484; MASKC_PIN(t_486);
     uint64_t t_487 = t_483 ^ t_485; MASKC_PIN(t_487);
+    /* fpr.mask:32 compare.select */
     uint32_t t_488 = subtract_0 << 31u; MASKC_PIN(t_488);
     uint32_t t_489 = subtract_1 << 31u; MASKC_PIN(t_489);
     uint32_t t_490 = (uint32_t)((int32_t)t_488 >> 31u); MASKC_PIN(t_490);
@@ -1914,476 +1913,477 @@ static MASKC_NOINLINE int fpr_add_fn(
     uint64_t t_495 = (uint64_t)t_491; MASKC_PIN(t_495);
     uint64_t t_496 = t_495 << 32u; MASKC_PIN(t_496);
     uint64_t t_497 = (uint64_t)((int64_t)t_496 >> 32u); MASKC_PIN(t_497);
-    uint64_t term_0 = t_486 ^ t_494; MASKC_PIN(term_0);
-    uint64_t term_1 = t_487 ^ t_497; MASKC_PIN(term_1);
+    /* fpr.mask:32 */
+    uint64_t t_498 = t_486 ^ t_494; MASKC_PIN(t_498);
+    uint64_t t_499 = t_487 ^ t_497; MASKC_PIN(t_499);
     /* fpr.mask:19 */
-    uint64_t t_498 = large_0 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_498);
-    uint64_t t_499 = large_1 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_499);
-    uint64_t t_500 = t_498 ^ UINT64_C(0x10000000000000); MASKC_PIN(t_500);
-    /* fpr.mask:57 */
-    uint64_t t_501 = t_500 << 3u; MASKC_PIN(t_501);
-    uint64_t t_502 = t_499 << 3u; MASKC_PIN(t_502);
-    uint64_t t_503 = (uint64_t)subtract_0; MASKC_PIN(t_503);
-    uint64_t t_504 = (uint64_t)subtract_1; MASKC_PIN(t_504);
-    /* fpr.mask:57 adder.add */
-    uint64_t t_505 = term_0 ^ t_501; MASKC_PIN(t_505);
-    uint64_t t_506 = term_1 ^ t_502; MASKC_PIN(t_506);
-    uint64_t t_507 = t_501 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_507);
-    uint64_t t_508 = t_502 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_508);
-    uint64_t t_509 = t_505 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_509);
-    uint64_t t_510 = t_506 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_510);
-    uint64_t t_511 = t_509 >> 1u; MASKC_PIN(t_511);
-    uint64_t t_512 = t_510 >> 1u; MASKC_PIN(t_512);
-    uint64_t t_513 = t_507 ^ t_511; MASKC_PIN(t_513);
-    uint64_t t_514 = t_508 ^ t_512; MASKC_PIN(t_514);
-    uint64_t t_515 = t_513 << 0x2u; MASKC_PIN(t_515);
-    uint64_t t_516 = t_514 << 0x2u; MASKC_PIN(t_516);
-    uint64_t t_517 = t_503 << 1u; MASKC_PIN(t_517);
-    uint64_t t_518 = t_504 << 1u; MASKC_PIN(t_518);
-    uint64_t t_519 = t_515 ^ t_517; MASKC_PIN(t_519);
-    uint64_t t_520 = t_516 ^ t_518; MASKC_PIN(t_520);
-    uint64_t t_521 = t_501 & UINT64_C(0x155555555555555); MASKC_PIN(t_521);
-    uint64_t t_522 = t_502 & UINT64_C(0x155555555555555); MASKC_PIN(t_522);
-    uint64_t t_523 = t_521 << 1u; MASKC_PIN(t_523);
-    uint64_t t_524 = t_522 << 1u; MASKC_PIN(t_524);
-    uint64_t t_525 = t_505 & UINT64_C(0x155555555555555); MASKC_PIN(t_525);
-    uint64_t t_526 = t_506 & UINT64_C(0x155555555555555); MASKC_PIN(t_526);
-    uint64_t t_527 = t_523 ^ t_525; MASKC_PIN(t_527);
-    uint64_t t_528 = t_524 ^ t_526; MASKC_PIN(t_528);
-    uint64_t t_529 = t_525 << 1u; MASKC_PIN(t_529);
-    uint64_t t_530 = t_526 << 1u; MASKC_PIN(t_530);
-    uint64_t t_531 = t_525 ^ t_529; MASKC_PIN(t_531);
-    uint64_t t_532 = t_526 ^ t_530; MASKC_PIN(t_532);
-    uint64_t t_533 = t_527 ^ t_519; MASKC_PIN(t_533);
-    uint64_t t_534 = t_528 ^ t_520; MASKC_PIN(t_534);
+    uint64_t t_500 = chosen_0_0 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_500);
+    uint64_t t_501 = chosen_0_1 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_501);
+    uint64_t t_502 = t_500 ^ UINT64_C(0x10000000000000); MASKC_PIN(t_502);
+    /* fpr.mask:61 */
+    uint64_t t_503 = t_502 << 3u; MASKC_PIN(t_503);
+    uint64_t t_504 = t_501 << 3u; MASKC_PIN(t_504);
+    uint64_t t_505 = (uint64_t)subtract_0; MASKC_PIN(t_505);
+    uint64_t t_506 = (uint64_t)subtract_1; MASKC_PIN(t_506);
+    /* fpr.mask:61 adder.add */
+    uint64_t t_507 = t_498 ^ t_503; MASKC_PIN(t_507);
+    uint64_t t_508 = t_499 ^ t_504; MASKC_PIN(t_508);
+    uint64_t t_509 = t_503 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_509);
+    uint64_t t_510 = t_504 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_510);
+    uint64_t t_511 = t_507 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_511);
+    uint64_t t_512 = t_508 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_512);
+    uint64_t t_513 = t_511 >> 1u; MASKC_PIN(t_513);
+    uint64_t t_514 = t_512 >> 1u; MASKC_PIN(t_514);
+    uint64_t t_515 = t_509 ^ t_513; MASKC_PIN(t_515);
+    uint64_t t_516 = t_510 ^ t_514; MASKC_PIN(t_516);
+    uint64_t t_517 = t_515 << 0x2u; MASKC_PIN(t_517);
+    uint64_t t_518 = t_516 << 0x2u; MASKC_PIN(t_518);
+    uint64_t t_519 = t_505 << 1u; MASKC_PIN(t_519);
+    uint64_t t_520 = t_506 << 1u; MASKC_PIN(t_520);
+    uint64_t t_521 = t_517 ^ t_519; MASKC_PIN(t_521);
+    uint64_t t_522 = t_518 ^ t_520; MASKC_PIN(t_522);
+    uint64_t t_523 = t_503 & UINT64_C(0x155555555555555); MASKC_PIN(t_523);
+    uint64_t t_524 = t_504 & UINT64_C(0x155555555555555); MASKC_PIN(t_524);
+    uint64_t t_525 = t_523 << 1u; MASKC_PIN(t_525);
+    uint64_t t_526 = t_524 << 1u; MASKC_PIN(t_526);
+    uint64_t t_527 = t_507 & UINT64_C(0x155555555555555); MASKC_PIN(t_527);
+    uint64_t t_528 = t_508 & UINT64_C(0x155555555555555); MASKC_PIN(t_528);
+    uint64_t t_529 = t_525 ^ t_527; MASKC_PIN(t_529);
+    uint64_t t_530 = t_526 ^ t_528; MASKC_PIN(t_530);
+    uint64_t t_531 = t_527 << 1u; MASKC_PIN(t_531);
+    uint64_t t_532 = t_528 << 1u; MASKC_PIN(t_532);
+    uint64_t t_533 = t_527 ^ t_531; MASKC_PIN(t_533);
+    uint64_t t_534 = t_528 ^ t_532; MASKC_PIN(t_534);
+    uint64_t t_535 = t_529 ^ t_521; MASKC_PIN(t_535);
+    uint64_t t_536 = t_530 ^ t_522; MASKC_PIN(t_536);
     uint64_t random_19 = maskc_load_u64(fresh_1 + 0);
-    uint64_t t_535 = t_533 ^ random_19; MASKC_PIN(t_535);
-    uint64_t both_17 = t_535 ^ t_534; MASKC_PIN(both_17);
-    uint64_t t_536 = t_531 & both_17; MASKC_PIN(t_536);
-    uint64_t t_537 = ~t_532; MASKC_PIN(t_537);
-    uint64_t t_538 = t_537 & random_19; MASKC_PIN(t_538);
-    uint64_t for_j_17 = t_532 & both_17; MASKC_PIN(for_j_17);
-    uint64_t t_539 = ~t_531; MASKC_PIN(t_539);
-    uint64_t rest_17 = t_539 & random_19; MASKC_PIN(rest_17);
-    uint64_t t_540 = t_536 ^ rest_17; MASKC_PIN(t_540);
-    uint64_t t_541 = t_538 ^ for_j_17; MASKC_PIN(t_541);
-    uint64_t t_542 = t_540; MASKC_PIN(t_542);
-    uint64_t t_543 = t_541; MASKC_PIN(t_543);
-    uint64_t t_544 = t_527 ^ t_542; MASKC_PIN(t_544);
-    uint64_t t_545 = t_528 ^ t_543; MASKC_PIN(t_545);
-    uint64_t t_546 = t_544 << 0x2u; MASKC_PIN(t_546);
-    uint64_t t_547 = t_545 << 0x2u; MASKC_PIN(t_547);
-    uint64_t t_548 = t_544 & UINT64_C(0x155555555555555); MASKC_PIN(t_548);
-    uint64_t t_549 = t_545 & UINT64_C(0x155555555555555); MASKC_PIN(t_549);
-    uint64_t t_550 = t_548 << 1u; MASKC_PIN(t_550);
-    uint64_t t_551 = t_549 << 1u; MASKC_PIN(t_551);
-    uint64_t t_552 = t_548 ^ t_550; MASKC_PIN(t_552);
-    uint64_t t_553 = t_549 ^ t_551; MASKC_PIN(t_553);
-    uint64_t t_554 = t_544 ^ t_546; MASKC_PIN(t_554);
-    uint64_t t_555 = t_545 ^ t_547; MASKC_PIN(t_555);
+    uint64_t t_537 = t_535 ^ random_19; MASKC_PIN(t_537);
+    uint64_t both_17 = t_537 ^ t_536; MASKC_PIN(both_17);
+    uint64_t t_538 = t_533 & both_17; MASKC_PIN(t_538);
+    uint64_t t_539 = ~t_534; MASKC_PIN(t_539);
+    uint64_t t_540 = t_539 & random_19; MASKC_PIN(t_540);
+    uint64_t for_j_17 = t_534 & both_17; MASKC_PIN(for_j_17);
+    uint64_t t_541 = ~t_533; MASKC_PIN(t_541);
+    uint64_t rest_17 = t_541 & random_19; MASKC_PIN(rest_17);
+    uint64_t t_542 = t_538 ^ rest_17; MASKC_PIN(t_542);
+    uint64_t t_543 = t_540 ^ for_j_17; MASKC_PIN(t_543);
+    uint64_t t_544 = t_542; MASKC_PIN(t_544);
+    uint64_t t_545 = t_543; MASKC_PIN(t_545);
+    uint64_t t_546 = t_529 ^ t_544; MASKC_PIN(t_546);
+    uint64_t t_547 = t_530 ^ t_545; MASKC_PIN(t_547);
+    uint64_t t_548 = t_546 << 0x2u; MASKC_PIN(t_548);
+    uint64_t t_549 = t_547 << 0x2u; MASKC_PIN(t_549);
+    uint64_t t_550 = t_546 & UINT64_C(0x155555555555555); MASKC_PIN(t_550);
+    uint64_t t_551 = t_547 & UINT64_C(0x155555555555555); MASKC_PIN(t_551);
+    uint64_t t_552 = t_550 << 1u; MASKC_PIN(t_552);
+    uint64_t t_553 = t_551 << 1u; MASKC_PIN(t_553);
+    uint64_t t_554 = t_550 ^ t_552; MASKC_PIN(t_554);
+    uint64_t t_555 = t_551 ^ t_553; MASKC_PIN(t_555);
+    uint64_t t_556 = t_546 ^ t_548; MASKC_PIN(t_556);
+    uint64_t t_557 = t_547 ^ t_549; MASKC_PIN(t_557);
     uint64_t random_20 = maskc_load_u64(fresh_1 + 8);
-    uint64_t t_556 = t_554 ^ random_20; MASKC_PIN(t_556);
-    uint64_t both_18 = t_556 ^ t_555; MASKC_PIN(both_18);
-    uint64_t t_557 = t_552 & both_18; MASKC_PIN(t_557);
-    uint64_t t_558 = ~t_553; MASKC_PIN(t_558);
-    uint64_t t_559 = t_558 & random_20; MASKC_PIN(t_559);
-    uint64_t for_j_18 = t_553 & both_18; MASKC_PIN(for_j_18);
-    uint64_t t_560 = ~t_552; MASKC_PIN(t_560);
-    uint64_t rest_18 = t_560 & random_20; MASKC_PIN(rest_18);
-    uint64_t t_561 = t_557 ^ rest_18; MASKC_PIN(t_561);
-    uint64_t t_562 = t_559 ^ for_j_18; MASKC_PIN(t_562);
-    uint64_t t_563 = t_561; MASKC_PIN(t_563);
-    uint64_t t_564 = t_562; MASKC_PIN(t_564);
-    uint64_t t_565 = t_544 ^ t_563; MASKC_PIN(t_565);
-    uint64_t t_566 = t_545 ^ t_564; MASKC_PIN(t_566);
-    uint64_t t_567 = t_565 << 4u; MASKC_PIN(t_567);
-    uint64_t t_568 = t_566 << 4u; MASKC_PIN(t_568);
-    uint64_t t_569 = t_565 & UINT64_C(0x155555555555555); MASKC_PIN(t_569);
-    uint64_t t_570 = t_566 & UINT64_C(0x155555555555555); MASKC_PIN(t_570);
-    uint64_t t_571 = t_569 << 1u; MASKC_PIN(t_571);
-    uint64_t t_572 = t_570 << 1u; MASKC_PIN(t_572);
-    uint64_t t_573 = t_569 ^ t_571; MASKC_PIN(t_573);
-    uint64_t t_574 = t_570 ^ t_572; MASKC_PIN(t_574);
-    uint64_t t_575 = t_565 ^ t_567; MASKC_PIN(t_575);
-    uint64_t t_576 = t_566 ^ t_568; MASKC_PIN(t_576);
+    uint64_t t_558 = t_556 ^ random_20; MASKC_PIN(t_558);
+    uint64_t both_18 = t_558 ^ t_557; MASKC_PIN(both_18);
+    uint64_t t_559 = t_554 & both_18; MASKC_PIN(t_559);
+    uint64_t t_560 = ~t_555; MASKC_PIN(t_560);
+    uint64_t t_561 = t_560 & random_20; MASKC_PIN(t_561);
+    uint64_t for_j_18 = t_555 & both_18; MASKC_PIN(for_j_18);
+    uint64_t t_562 = ~t_554; MASKC_PIN(t_562);
+    uint64_t rest_18 = t_562 & random_20; MASKC_PIN(rest_18);
+    uint64_t t_563 = t_559 ^ rest_18; MASKC_PIN(t_563);
+    uint64_t t_564 = t_561 ^ for_j_18; MASKC_PIN(t_564);
+    uint64_t t_565 = t_563; MASKC_PIN(t_565);
+    uint64_t t_566 = t_564; MASKC_PIN(t_566);
+    uint64_t t_567 = t_546 ^ t_565; MASKC_PIN(t_567);
+    uint64_t t_568 = t_547 ^ t_566; MASKC_PIN(t_568);
+    uint64_t t_569 = t_567 << 4u; MASKC_PIN(t_569);
+    uint64_t t_570 = t_568 << 4u; MASKC_PIN(t_570);
+    uint64_t t_571 = t_567 & UINT64_C(0x155555555555555); MASKC_PIN(t_571);
+    uint64_t t_572 = t_568 & UINT64_C(0x155555555555555); MASKC_PIN(t_572);
+    uint64_t t_573 = t_571 << 1u; MASKC_PIN(t_573);
+    uint64_t t_574 = t_572 << 1u; MASKC_PIN(t_574);
+    uint64_t t_575 = t_571 ^ t_573; MASKC_PIN(t_575);
+    uint64_t t_576 = t_572 ^ t_574; MASKC_PIN(t_576);
+    uint64_t t_577 = t_567 ^ t_569; MASKC_PIN(t_577);
+    uint64_t t_578 = t_568 ^ t_570; MASKC_PIN(t_578);
     uint64_t random_21 = maskc_load_u64(fresh_1 + 16);
-    uint64_t t_577 = t_575 ^ random_21; MASKC_PIN(t_577);
-    uint64_t both_19 = t_577 ^ t_576; MASKC_PIN(both_19);
-    uint64_t t_578 = t_573 & both_19; MASKC_PIN(t_578);
-    uint64_t t_579 = ~t_574; MASKC_PIN(t_579);
-    uint64_t t_580 = t_579 & random_21; MASKC_PIN(t_580);
-    uint64_t for_j_19 = t_574 & both_19; MASKC_PIN(for_j_19);
-    uint64_t t_581 = ~t_573; MASKC_PIN(t_581);
-    uint64_t rest_19 = t_581 & random_21; MASKC_PIN(rest_19);
-    uint64_t t_582 = t_578 ^ rest_19; MASKC_PIN(t_582);
-    uint64_t t_583 = t_580 ^ for_j_19; MASKC_PIN(t_583);
-    uint64_t t_584 = t_582; MASKC_PIN(t_584);
-    uint64_t t_585 = t_583; MASKC_PIN(t_585);
-    uint64_t t_586 = t_565 ^ t_584; MASKC_PIN(t_586);
-    uint64_t t_587 = t_566 ^ t_585; MASKC_PIN(t_587);
-    uint64_t t_588 = t_586 << 8u; MASKC_PIN(t_588);
-    uint64_t t_589 = t_587 << 8u; MASKC_PIN(t_589);
-    uint64_t t_590 = t_586 & UINT64_C(0x155555555555555); MASKC_PIN(t_590);
-    uint64_t t_591 = t_587 & UINT64_C(0x155555555555555); MASKC_PIN(t_591);
-    uint64_t t_592 = t_590 << 1u; MASKC_PIN(t_592);
-    uint64_t t_593 = t_591 << 1u; MASKC_PIN(t_593);
-    uint64_t t_594 = t_590 ^ t_592; MASKC_PIN(t_594);
-    uint64_t t_595 = t_591 ^ t_593; MASKC_PIN(t_595);
-    uint64_t t_596 = t_586 ^ t_588; MASKC_PIN(t_596);
-    uint64_t t_597 = t_587 ^ t_589; MASKC_PIN(t_597);
+    uint64_t t_579 = t_577 ^ random_21; MASKC_PIN(t_579);
+    uint64_t both_19 = t_579 ^ t_578; MASKC_PIN(both_19);
+    uint64_t t_580 = t_575 & both_19; MASKC_PIN(t_580);
+    uint64_t t_581 = ~t_576; MASKC_PIN(t_581);
+    uint64_t t_582 = t_581 & random_21; MASKC_PIN(t_582);
+    uint64_t for_j_19 = t_576 & both_19; MASKC_PIN(for_j_19);
+    uint64_t t_583 = ~t_575; MASKC_PIN(t_583);
+    uint64_t rest_19 = t_583 & random_21; MASKC_PIN(rest_19);
+    uint64_t t_584 = t_580 ^ rest_19; MASKC_PIN(t_584);
+    uint64_t t_585 = t_582 ^ for_j_19; MASKC_PIN(t_585);
+    uint64_t t_586 = t_584; MASKC_PIN(t_586);
+    uint64_t t_587 = t_585; MASKC_PIN(t_587);
+    uint64_t t_588 = t_567 ^ t_586; MASKC_PIN(t_588);
+    uint64_t t_589 = t_568 ^ t_587; MASKC_PIN(t_589);
+    uint64_t t_590 = t_588 << 8u; MASKC_PIN(t_590);
+    uint64_t t_591 = t_589 << 8u; MASKC_PIN(t_591);
+    uint64_t t_592 = t_588 & UINT64_C(0x155555555555555); MASKC_PIN(t_592);
+    uint64_t t_593 = t_589 & UINT64_C(0x155555555555555); MASKC_PIN(t_593);
+    uint64_t t_594 = t_592 << 1u; MASKC_PIN(t_594);
+    uint64_t t_595 = t_593 << 1u; MASKC_PIN(t_595);
+    uint64_t t_596 = t_592 ^ t_594; MASKC_PIN(t_596);
+    uint64_t t_597 = t_593 ^ t_595; MASKC_PIN(t_597);
+    uint64_t t_598 = t_588 ^ t_590; MASKC_PIN(t_598);
+    uint64_t t_599 = t_589 ^ t_591; MASKC_PIN(t_599);
     uint64_t random_22 = maskc_load_u64(fresh_1 + 24);
-    uint64_t t_598 = t_596 ^ random_22; MASKC_PIN(t_598);
-    uint64_t both_20 = t_598 ^ t_597; MASKC_PIN(both_20);
-    uint64_t t_599 = t_594 & both_20; MASKC_PIN(t_599);
-    uint64_t t_600 = ~t_595; MASKC_PIN(t_600);
-    uint64_t t_601 = t_600 & random_22; MASKC_PIN(t_601);
-    uint64_t for_j_20 = t_595 & both_20; MASKC_PIN(for_j_20);
-    uint64_t t_602 = ~t_594; MASKC_PIN(t_602);
-    uint64_t rest_20 = t_602 & random_22; MASKC_PIN(rest_20);
-    uint64_t t_603 = t_599 ^ rest_20; MASKC_PIN(t_603);
-    uint64_t t_604 = t_601 ^ for_j_20; MASKC_PIN(t_604);
-    uint64_t t_605 = t_603; MASKC_PIN(t_605);
-    uint64_t t_606 = t_604; MASKC_PIN(t_606);
-    uint64_t t_607 = t_586 ^ t_605; MASKC_PIN(t_607);
-    uint64_t t_608 = t_587 ^ t_606; MASKC_PIN(t_608);
-    uint64_t t_609 = t_607 << 16u; MASKC_PIN(t_609);
-    uint64_t t_610 = t_608 << 16u; MASKC_PIN(t_610);
-    uint64_t t_611 = t_607 & UINT64_C(0x155555555555555); MASKC_PIN(t_611);
-    uint64_t t_612 = t_608 & UINT64_C(0x155555555555555); MASKC_PIN(t_612);
-    uint64_t t_613 = t_611 << 1u; MASKC_PIN(t_613);
-    uint64_t t_614 = t_612 << 1u; MASKC_PIN(t_614);
-    uint64_t t_615 = t_611 ^ t_613; MASKC_PIN(t_615);
-    uint64_t t_616 = t_612 ^ t_614; MASKC_PIN(t_616);
-    uint64_t t_617 = t_607 ^ t_609; MASKC_PIN(t_617);
-    uint64_t t_618 = t_608 ^ t_610; MASKC_PIN(t_618);
+    uint64_t t_600 = t_598 ^ random_22; MASKC_PIN(t_600);
+    uint64_t both_20 = t_600 ^ t_599; MASKC_PIN(both_20);
+    uint64_t t_601 = t_596 & both_20; MASKC_PIN(t_601);
+    uint64_t t_602 = ~t_597; MASKC_PIN(t_602);
+    uint64_t t_603 = t_602 & random_22; MASKC_PIN(t_603);
+    uint64_t for_j_20 = t_597 & both_20; MASKC_PIN(for_j_20);
+    uint64_t t_604 = ~t_596; MASKC_PIN(t_604);
+    uint64_t rest_20 = t_604 & random_22; MASKC_PIN(rest_20);
+    uint64_t t_605 = t_601 ^ rest_20; MASKC_PIN(t_605);
+    uint64_t t_606 = t_603 ^ for_j_20; MASKC_PIN(t_606);
+    uint64_t t_607 = t_605; MASKC_PIN(t_607);
+    uint64_t t_608 = t_606; MASKC_PIN(t_608);
+    uint64_t t_609 = t_588 ^ t_607; MASKC_PIN(t_609);
+    uint64_t t_610 = t_589 ^ t_608; MASKC_PIN(t_610);
+    uint64_t t_611 = t_609 << 16u; MASKC_PIN(t_611);
+    uint64_t t_612 = t_610 << 16u; MASKC_PIN(t_612);
+    uint64_t t_613 = t_609 & UINT64_C(0x155555555555555); MASKC_PIN(t_613);
+    uint64_t t_614 = t_610 & UINT64_C(0x155555555555555); MASKC_PIN(t_614);
+    uint64_t t_615 = t_613 << 1u; MASKC_PIN(t_615);
+    uint64_t t_616 = t_614 << 1u; MASKC_PIN(t_616);
+    uint64_t t_617 = t_613 ^ t_615; MASKC_PIN(t_617);
+    uint64_t t_618 = t_614 ^ t_616; MASKC_PIN(t_618);
+    uint64_t t_619 = t_609 ^ t_611; MASKC_PIN(t_619);
+    uint64_t t_620 = t_610 ^ t_612; MASKC_PIN(t_620);
     uint64_t random_23 = maskc_load_u64(fresh_1 + 32);
-    uint64_t t_619 = t_617 ^ random_23; MASKC_PIN(t_619);
-    uint64_t both_21 = t_619 ^ t_618; MASKC_PIN(both_21);
-    uint64_t t_620 = t_615 & both_21; MASKC_PIN(t_620);
-    uint64_t t_621 = ~t_616; MASKC_PIN(t_621);
-    uint64_t t_622 = t_621 & random_23; MASKC_PIN(t_622);
-    uint64_t for_j_21 = t_616 & both_21; MASKC_PIN(for_j_21);
-    uint64_t t_623 = ~t_615; MASKC_PIN(t_623);
-    uint64_t rest_21 = t_623 & random_23; MASKC_PIN(rest_21);
-    uint64_t t_624 = t_620 ^ rest_21; MASKC_PIN(t_624);
-    uint64_t t_625 = t_622 ^ for_j_21; MASKC_PIN(t_625);
-    uint64_t t_626 = t_624; MASKC_PIN(t_626);
-    uint64_t t_627 = t_625; MASKC_PIN(t_627);
-    uint64_t t_628 = t_607 ^ t_626; MASKC_PIN(t_628);
-    uint64_t t_629 = t_608 ^ t_627; MASKC_PIN(t_629);
-    uint64_t t_630 = t_628 << 32u; MASKC_PIN(t_630);
-    uint64_t t_631 = t_629 << 32u; MASKC_PIN(t_631);
-    uint64_t t_632 = t_628 << 1u; MASKC_PIN(t_632);
-    uint64_t t_633 = t_629 << 1u; MASKC_PIN(t_633);
-    uint64_t t_634 = t_628 ^ t_630; MASKC_PIN(t_634);
-    uint64_t t_635 = t_629 ^ t_631; MASKC_PIN(t_635);
+    uint64_t t_621 = t_619 ^ random_23; MASKC_PIN(t_621);
+    uint64_t both_21 = t_621 ^ t_620; MASKC_PIN(both_21);
+    uint64_t t_622 = t_617 & both_21; MASKC_PIN(t_622);
+    uint64_t t_623 = ~t_618; MASKC_PIN(t_623);
+    uint64_t t_624 = t_623 & random_23; MASKC_PIN(t_624);
+    uint64_t for_j_21 = t_618 & both_21; MASKC_PIN(for_j_21);
+    uint64_t t_625 = ~t_617; MASKC_PIN(t_625);
+    uint64_t rest_21 = t_625 & random_23; MASKC_PIN(rest_21);
+    uint64_t t_626 = t_622 ^ rest_21; MASKC_PIN(t_626);
+    uint64_t t_627 = t_624 ^ for_j_21; MASKC_PIN(t_627);
+    uint64_t t_628 = t_626; MASKC_PIN(t_628);
+    uint64_t t_629 = t_627; MASKC_PIN(t_629);
+    uint64_t t_630 = t_609 ^ t_628; MASKC_PIN(t_630);
+    uint64_t t_631 = t_610 ^ t_629; MASKC_PIN(t_631);
+    uint64_t t_632 = t_630 << 32u; MASKC_PIN(t_632);
+    uint64_t t_633 = t_631 << 32u; MASKC_PIN(t_633);
+    uint64_t t_634 = t_630 << 1u; MASKC_PIN(t_634);
+    uint64_t t_635 = t_631 << 1u; MASKC_PIN(t_635);
+    uint64_t t_636 = t_630 ^ t_632; MASKC_PIN(t_636);
+    uint64_t t_637 = t_631 ^ t_633; MASKC_PIN(t_637);
     uint64_t random_24 = maskc_load_u64(fresh_1 + 40);
-    uint64_t t_636 = t_634 ^ random_24; MASKC_PIN(t_636);
-    uint64_t both_22 = t_636 ^ t_635; MASKC_PIN(both_22);
-    uint64_t t_637 = t_632 & both_22; MASKC_PIN(t_637);
-    uint64_t t_638 = ~t_633; MASKC_PIN(t_638);
-    uint64_t t_639 = t_638 & random_24; MASKC_PIN(t_639);
-    uint64_t for_j_22 = t_633 & both_22; MASKC_PIN(for_j_22);
-    uint64_t t_640 = ~t_632; MASKC_PIN(t_640);
-    uint64_t rest_22 = t_640 & random_24; MASKC_PIN(rest_22);
-    uint64_t t_641 = t_637 ^ rest_22; MASKC_PIN(t_641);
-    uint64_t t_642 = t_639 ^ for_j_22; MASKC_PIN(t_642);
-    uint64_t t_643 = t_641; MASKC_PIN(t_643);
-    uint64_t t_644 = t_642; MASKC_PIN(t_644);
-    uint64_t t_645 = t_628 ^ t_643; MASKC_PIN(t_645);
-    uint64_t t_646 = t_629 ^ t_644; MASKC_PIN(t_646);
-    uint64_t t_647 = t_501 ^ t_645; MASKC_PIN(t_647);
-    uint64_t t_648 = t_502 ^ t_646; MASKC_PIN(t_648);
+    uint64_t t_638 = t_636 ^ random_24; MASKC_PIN(t_638);
+    uint64_t both_22 = t_638 ^ t_637; MASKC_PIN(both_22);
+    uint64_t t_639 = t_634 & both_22; MASKC_PIN(t_639);
+    uint64_t t_640 = ~t_635; MASKC_PIN(t_640);
+    uint64_t t_641 = t_640 & random_24; MASKC_PIN(t_641);
+    uint64_t for_j_22 = t_635 & both_22; MASKC_PIN(for_j_22);
+    uint64_t t_642 = ~t_634; MASKC_PIN(t_642);
+    uint64_t rest_22 = t_642 & random_24; MASKC_PIN(rest_22);
+    uint64_t t_643 = t_639 ^ rest_22; MASKC_PIN(t_643);
+    uint64_t t_644 = t_641 ^ for_j_22; MASKC_PIN(t_644);
+    uint64_t t_645 = t_643; MASKC_PIN(t_645);
+    uint64_t t_646 = t_644; MASKC_PIN(t_646);
+    uint64_t t_647 = t_630 ^ t_645; MASKC_PIN(t_647);
+    uint64_t t_648 = t_631 ^ t_646; MASKC_PIN(t_648);
+    uint64_t t_649 = t_503 ^ t_647; MASKC_PIN(t_649);
+    uint64_t t_650 = t_504 ^ t_648; MASKC_PIN(t_650);
     uint64_t random_25 = maskc_load_u64(fresh_1 + 48);
-    uint64_t t_649 = t_647 ^ random_25; MASKC_PIN(t_649);
-    uint64_t both_23 = t_649 ^ t_648; MASKC_PIN(both_23);
-    uint64_t t_650 = t_505 & both_23; MASKC_PIN(t_650);
-    uint64_t t_651 = ~t_506; MASKC_PIN(t_651);
-    uint64_t t_652 = t_651 & random_25; MASKC_PIN(t_652);
-    uint64_t for_j_23 = t_506 & both_23; MASKC_PIN(for_j_23);
-    uint64_t t_653 = ~t_505; MASKC_PIN(t_653);
-    uint64_t rest_23 = t_653 & random_25; MASKC_PIN(rest_23);
-    uint64_t t_654 = t_650 ^ rest_23; MASKC_PIN(t_654);
-    uint64_t t_655 = t_652 ^ for_j_23; MASKC_PIN(t_655);
-    uint64_t t_656 = t_654; MASKC_PIN(t_656);
-    uint64_t t_657 = t_655; MASKC_PIN(t_657);
-    uint64_t t_658 = t_501 ^ t_656; MASKC_PIN(t_658);
-    uint64_t t_659 = t_502 ^ t_657; MASKC_PIN(t_659);
-    uint64_t t_660 = t_658 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_660);
-    uint64_t t_661 = t_659 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_661);
-    uint64_t t_662 = t_645 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_662);
-    uint64_t t_663 = t_646 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_663);
-    uint64_t t_664 = t_660 << 1u; MASKC_PIN(t_664);
-    uint64_t t_665 = t_661 << 1u; MASKC_PIN(t_665);
-    uint64_t t_666 = t_662 ^ t_664; MASKC_PIN(t_666);
-    uint64_t t_667 = t_663 ^ t_665; MASKC_PIN(t_667);
-    uint64_t t_668 = t_666 ^ t_503; MASKC_PIN(t_668);
-    uint64_t t_669 = t_667 ^ t_504; MASKC_PIN(t_669);
-    uint64_t t_670 = t_505 ^ t_668; MASKC_PIN(t_670);
-    uint64_t t_671 = t_506 ^ t_669; MASKC_PIN(t_671);
-    uint64_t t_672 = t_670 & UINT64_C(0x1ffffffffffffff); MASKC_PIN(t_672);
-    uint64_t t_673 = t_671 & UINT64_C(0x1ffffffffffffff); MASKC_PIN(t_673);
-    /* fpr.mask:60 */
+    uint64_t t_651 = t_649 ^ random_25; MASKC_PIN(t_651);
+    uint64_t both_23 = t_651 ^ t_650; MASKC_PIN(both_23);
+    uint64_t t_652 = t_507 & both_23; MASKC_PIN(t_652);
+    uint64_t t_653 = ~t_508; MASKC_PIN(t_653);
+    uint64_t t_654 = t_653 & random_25; MASKC_PIN(t_654);
+    uint64_t for_j_23 = t_508 & both_23; MASKC_PIN(for_j_23);
+    uint64_t t_655 = ~t_507; MASKC_PIN(t_655);
+    uint64_t rest_23 = t_655 & random_25; MASKC_PIN(rest_23);
+    uint64_t t_656 = t_652 ^ rest_23; MASKC_PIN(t_656);
+    uint64_t t_657 = t_654 ^ for_j_23; MASKC_PIN(t_657);
+    uint64_t t_658 = t_656; MASKC_PIN(t_658);
+    uint64_t t_659 = t_657; MASKC_PIN(t_659);
+    uint64_t t_660 = t_503 ^ t_658; MASKC_PIN(t_660);
+    uint64_t t_661 = t_504 ^ t_659; MASKC_PIN(t_661);
+    uint64_t t_662 = t_660 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_662);
+    uint64_t t_663 = t_661 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_663);
+    uint64_t t_664 = t_647 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_664);
+    uint64_t t_665 = t_648 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_665);
+    uint64_t t_666 = t_662 << 1u; MASKC_PIN(t_666);
+    uint64_t t_667 = t_663 << 1u; MASKC_PIN(t_667);
+    uint64_t t_668 = t_664 ^ t_666; MASKC_PIN(t_668);
+    uint64_t t_669 = t_665 ^ t_667; MASKC_PIN(t_669);
+    uint64_t t_670 = t_668 ^ t_505; MASKC_PIN(t_670);
+    uint64_t t_671 = t_669 ^ t_506; MASKC_PIN(t_671);
+    uint64_t t_672 = t_507 ^ t_670; MASKC_PIN(t_672);
+    uint64_t t_673 = t_508 ^ t_671; MASKC_PIN(t_673);
+    uint64_t t_674 = t_672 & UINT64_C(0x1ffffffffffffff); MASKC_PIN(t_674);
+    uint64_t t_675 = t_673 & UINT64_C(0x1ffffffffffffff); MASKC_PIN(t_675);
+    /* fpr.mask:64 */
     uint64_t normalise_0_0[2];
     uint8_t normalise_1_0[2];
-    uint64_t t_674[2];
-    maskc_store_u64(t_674, t_672);
-    maskc_store_u64(&t_674[1], t_673);
-    MASKC_TRY(shift_normalise_57_6_masked_fn(state, normalise_0_0, normalise_1_0, t_674));
-    /* fpr.mask:61 adder.add */
+    uint64_t t_676[2];
+    maskc_store_u64(t_676, t_674);
+    maskc_store_u64(&t_676[1], t_675);
+    MASKC_TRY(shift_normalise_57_6_masked_fn(state, normalise_0_0, normalise_1_0, t_676));
+    /* fpr.mask:65 adder.add */
     MASKC_RESERVE(fresh_2, 0, 20, maskc_refill);
-    /* fpr.mask:60 */
+    /* fpr.mask:64 */
     uint64_t normalise_0_1 = maskc_load_u64(normalise_0_0);
     uint64_t normalise_0_2 = maskc_load_u64(&normalise_0_0[1]);
     uint32_t normalise_1_1 = maskc_load_u8(normalise_1_0);
     uint32_t normalise_1_2 = maskc_load_u8(&normalise_1_0[1]);
-    /* fpr.mask:61 */
-    uint32_t t_675 = ~normalise_1_1; MASKC_PIN(t_675);
-    /* fpr.mask:61 adder.add */
-    uint32_t t_676 = t_675 ^ t_215; MASKC_PIN(t_676);
-    uint32_t t_677 = normalise_1_2 ^ t_216; MASKC_PIN(t_677);
-    uint32_t t_678 = t_215 << 1u; MASKC_PIN(t_678);
-    uint32_t t_679 = t_216 << 1u; MASKC_PIN(t_679);
-    uint32_t t_680 = t_678 ^ 1u; MASKC_PIN(t_680);
-    uint32_t t_681 = t_676 << 1u; MASKC_PIN(t_681);
-    uint32_t t_682 = t_677 << 1u; MASKC_PIN(t_682);
-    uint32_t t_683 = t_680 << 1u; MASKC_PIN(t_683);
-    uint32_t t_684 = t_216 << 0x2u; MASKC_PIN(t_684);
-    uint32_t t_685 = t_680 ^ t_683; MASKC_PIN(t_685);
-    uint32_t t_686 = t_679 ^ t_684; MASKC_PIN(t_686);
-    uint32_t t_687 = t_681 & 0xffffu; MASKC_PIN(t_687);
-    uint32_t t_688 = t_687 << 16u; MASKC_PIN(t_688);
-    uint32_t t_689 = t_677 << 17u; MASKC_PIN(t_689);
-    uint32_t t_690 = t_687 ^ t_688; MASKC_PIN(t_690);
-    uint32_t t_691 = t_682 ^ t_689; MASKC_PIN(t_691);
-    uint32_t t_692 = t_676 << 18u; MASKC_PIN(t_692);
-    uint32_t t_693 = t_677 << 18u; MASKC_PIN(t_693);
-    uint32_t t_694 = t_685 ^ t_692; MASKC_PIN(t_694);
-    uint32_t t_695 = t_686 ^ t_693; MASKC_PIN(t_695);
+    /* fpr.mask:65 */
+    uint32_t t_677 = ~normalise_1_1; MASKC_PIN(t_677);
+    /* fpr.mask:65 adder.add */
+    uint32_t t_678 = t_677 ^ t_215; MASKC_PIN(t_678);
+    uint32_t t_679 = normalise_1_2 ^ t_216; MASKC_PIN(t_679);
+    uint32_t t_680 = t_215 << 1u; MASKC_PIN(t_680);
+    uint32_t t_681 = t_216 << 1u; MASKC_PIN(t_681);
+    uint32_t t_682 = t_680 ^ 1u; MASKC_PIN(t_682);
+    uint32_t t_683 = t_678 << 1u; MASKC_PIN(t_683);
+    uint32_t t_684 = t_679 << 1u; MASKC_PIN(t_684);
+    uint32_t t_685 = t_682 << 1u; MASKC_PIN(t_685);
+    uint32_t t_686 = t_216 << 0x2u; MASKC_PIN(t_686);
+    uint32_t t_687 = t_682 ^ t_685; MASKC_PIN(t_687);
+    uint32_t t_688 = t_681 ^ t_686; MASKC_PIN(t_688);
+    uint32_t t_689 = t_683 & 0xffffu; MASKC_PIN(t_689);
+    uint32_t t_690 = t_689 << 16u; MASKC_PIN(t_690);
+    uint32_t t_691 = t_679 << 17u; MASKC_PIN(t_691);
+    uint32_t t_692 = t_689 ^ t_690; MASKC_PIN(t_692);
+    uint32_t t_693 = t_684 ^ t_691; MASKC_PIN(t_693);
+    uint32_t t_694 = t_678 << 18u; MASKC_PIN(t_694);
+    uint32_t t_695 = t_679 << 18u; MASKC_PIN(t_695);
+    uint32_t t_696 = t_687 ^ t_694; MASKC_PIN(t_696);
+    uint32_t t_697 = t_688 ^ t_695; MASKC_PIN(t_697);
     uint32_t random_26 = maskc_load_u32(fresh_2 + 0);
-    uint32_t t_696 = t_694 ^ random_26; MASKC_PIN(t_696);
-    uint32_t both_24 = t_696 ^ t_695; MASKC_PIN(both_24);
-    uint32_t t_697 = t_690 & both_24; MASKC_PIN(t_697);
-    uint32_t t_698 = ~t_691; MASKC_PIN(t_698);
-    uint32_t t_699 = t_698 & random_26; MASKC_PIN(t_699);
-    uint32_t for_j_24 = t_691 & both_24; MASKC_PIN(for_j_24);
-    uint32_t t_700 = ~t_690; MASKC_PIN(t_700);
-    uint32_t rest_24 = t_700 & random_26; MASKC_PIN(rest_24);
-    uint32_t t_701 = t_697 ^ rest_24; MASKC_PIN(t_701);
-    uint32_t t_702 = t_699 ^ for_j_24; MASKC_PIN(t_702);
-    uint32_t t_703 = t_701; MASKC_PIN(t_703);
-    uint32_t t_704 = t_702; MASKC_PIN(t_704);
-    uint32_t t_705 = t_703 & 0xffffu; MASKC_PIN(t_705);
-    uint32_t t_706 = t_704 & 0xffffu; MASKC_PIN(t_706);
-    uint32_t t_707 = t_703 >> 16u; MASKC_PIN(t_707);
-    uint32_t t_708 = t_704 >> 16u; MASKC_PIN(t_708);
-    uint32_t t_709 = t_680 ^ t_705; MASKC_PIN(t_709);
-    uint32_t t_710 = t_679 ^ t_706; MASKC_PIN(t_710);
-    uint32_t t_711 = t_709 << 0x2u; MASKC_PIN(t_711);
-    uint32_t t_712 = t_710 << 0x2u; MASKC_PIN(t_712);
-    uint32_t t_713 = t_709 ^ t_711; MASKC_PIN(t_713);
-    uint32_t t_714 = t_710 ^ t_712; MASKC_PIN(t_714);
-    uint32_t t_715 = t_713 & 0xffffu; MASKC_PIN(t_715);
-    uint32_t t_716 = t_714 & 0xffffu; MASKC_PIN(t_716);
-    uint32_t t_717 = t_707 << 16u; MASKC_PIN(t_717);
-    uint32_t t_718 = t_708 << 16u; MASKC_PIN(t_718);
-    uint32_t t_719 = t_707 ^ t_717; MASKC_PIN(t_719);
-    uint32_t t_720 = t_708 ^ t_718; MASKC_PIN(t_720);
-    uint32_t t_721 = t_707 << 18u; MASKC_PIN(t_721);
-    uint32_t t_722 = t_708 << 18u; MASKC_PIN(t_722);
-    uint32_t t_723 = t_715 ^ t_721; MASKC_PIN(t_723);
-    uint32_t t_724 = t_716 ^ t_722; MASKC_PIN(t_724);
+    uint32_t t_698 = t_696 ^ random_26; MASKC_PIN(t_698);
+    uint32_t both_24 = t_698 ^ t_697; MASKC_PIN(both_24);
+    uint32_t t_699 = t_692 & both_24; MASKC_PIN(t_699);
+    uint32_t t_700 = ~t_693; MASKC_PIN(t_700);
+    uint32_t t_701 = t_700 & random_26; MASKC_PIN(t_701);
+    uint32_t for_j_24 = t_693 & both_24; MASKC_PIN(for_j_24);
+    uint32_t t_702 = ~t_692; MASKC_PIN(t_702);
+    uint32_t rest_24 = t_702 & random_26; MASKC_PIN(rest_24);
+    uint32_t t_703 = t_699 ^ rest_24; MASKC_PIN(t_703);
+    uint32_t t_704 = t_701 ^ for_j_24; MASKC_PIN(t_704);
+    uint32_t t_705 = t_703; MASKC_PIN(t_705);
+    uint32_t t_706 = t_704; MASKC_PIN(t_706);
+    uint32_t t_707 = t_705 & 0xffffu; MASKC_PIN(t_707);
+    uint32_t t_708 = t_706 & 0xffffu; MASKC_PIN(t_708);
+    uint32_t t_709 = t_705 >> 16u; MASKC_PIN(t_709);
+    uint32_t t_710 = t_706 >> 16u; MASKC_PIN(t_710);
+    uint32_t t_711 = t_682 ^ t_707; MASKC_PIN(t_711);
+    uint32_t t_712 = t_681 ^ t_708; MASKC_PIN(t_712);
+    uint32_t t_713 = t_711 << 0x2u; MASKC_PIN(t_713);
+    uint32_t t_714 = t_712 << 0x2u; MASKC_PIN(t_714);
+    uint32_t t_715 = t_711 ^ t_713; MASKC_PIN(t_715);
+    uint32_t t_716 = t_712 ^ t_714; MASKC_PIN(t_716);
+    uint32_t t_717 = t_715 & 0xffffu; MASKC_PIN(t_717);
+    uint32_t t_718 = t_716 & 0xffffu; MASKC_PIN(t_718);
+    uint32_t t_719 = t_709 << 16u; MASKC_PIN(t_719);
+    uint32_t t_720 = t_710 << 16u; MASKC_PIN(t_720);
+    uint32_t t_721 = t_709 ^ t_719; MASKC_PIN(t_721);
+    uint32_t t_722 = t_710 ^ t_720; MASKC_PIN(t_722);
+    uint32_t t_723 = t_709 << 18u; MASKC_PIN(t_723);
+    uint32_t t_724 = t_710 << 18u; MASKC_PIN(t_724);
+    uint32_t t_725 = t_717 ^ t_723; MASKC_PIN(t_725);
+    uint32_t t_726 = t_718 ^ t_724; MASKC_PIN(t_726);
     uint32_t random_27 = maskc_load_u32(fresh_2 + 4);
-    uint32_t t_725 = t_723 ^ random_27; MASKC_PIN(t_725);
-    uint32_t both_25 = t_725 ^ t_724; MASKC_PIN(both_25);
-    uint32_t t_726 = t_719 & both_25; MASKC_PIN(t_726);
-    uint32_t t_727 = ~t_720; MASKC_PIN(t_727);
-    uint32_t t_728 = t_727 & random_27; MASKC_PIN(t_728);
-    uint32_t for_j_25 = t_720 & both_25; MASKC_PIN(for_j_25);
-    uint32_t t_729 = ~t_719; MASKC_PIN(t_729);
-    uint32_t rest_25 = t_729 & random_27; MASKC_PIN(rest_25);
-    uint32_t t_730 = t_726 ^ rest_25; MASKC_PIN(t_730);
-    uint32_t t_731 = t_728 ^ for_j_25; MASKC_PIN(t_731);
-    uint32_t t_732 = t_730; MASKC_PIN(t_732);
-    uint32_t t_733 = t_731; MASKC_PIN(t_733);
-    uint32_t t_734 = t_732 & 0xffffu; MASKC_PIN(t_734);
-    uint32_t t_735 = t_733 & 0xffffu; MASKC_PIN(t_735);
-    uint32_t t_736 = t_732 >> 16u; MASKC_PIN(t_736);
-    uint32_t t_737 = t_733 >> 16u; MASKC_PIN(t_737);
-    uint32_t t_738 = t_709 ^ t_734; MASKC_PIN(t_738);
-    uint32_t t_739 = t_710 ^ t_735; MASKC_PIN(t_739);
-    uint32_t t_740 = t_738 << 4u; MASKC_PIN(t_740);
-    uint32_t t_741 = t_739 << 4u; MASKC_PIN(t_741);
-    uint32_t t_742 = t_738 ^ t_740; MASKC_PIN(t_742);
-    uint32_t t_743 = t_739 ^ t_741; MASKC_PIN(t_743);
-    uint32_t t_744 = t_742 & 0xffffu; MASKC_PIN(t_744);
-    uint32_t t_745 = t_743 & 0xffffu; MASKC_PIN(t_745);
-    uint32_t t_746 = t_736 << 16u; MASKC_PIN(t_746);
-    uint32_t t_747 = t_737 << 16u; MASKC_PIN(t_747);
-    uint32_t t_748 = t_736 ^ t_746; MASKC_PIN(t_748);
-    uint32_t t_749 = t_737 ^ t_747; MASKC_PIN(t_749);
-    uint32_t t_750 = t_736 << 20u; MASKC_PIN(t_750);
-    uint32_t t_751 = t_737 << 20u; MASKC_PIN(t_751);
-    uint32_t t_752 = t_744 ^ t_750; MASKC_PIN(t_752);
-    uint32_t t_753 = t_745 ^ t_751; MASKC_PIN(t_753);
+    uint32_t t_727 = t_725 ^ random_27; MASKC_PIN(t_727);
+    uint32_t both_25 = t_727 ^ t_726; MASKC_PIN(both_25);
+    uint32_t t_728 = t_721 & both_25; MASKC_PIN(t_728);
+    uint32_t t_729 = ~t_722; MASKC_PIN(t_729);
+    uint32_t t_730 = t_729 & random_27; MASKC_PIN(t_730);
+    uint32_t for_j_25 = t_722 & both_25; MASKC_PIN(for_j_25);
+    uint32_t t_731 = ~t_721; MASKC_PIN(t_731);
+    uint32_t rest_25 = t_731 & random_27; MASKC_PIN(rest_25);
+    uint32_t t_732 = t_728 ^ rest_25; MASKC_PIN(t_732);
+    uint32_t t_733 = t_730 ^ for_j_25; MASKC_PIN(t_733);
+    uint32_t t_734 = t_732; MASKC_PIN(t_734);
+    uint32_t t_735 = t_733; MASKC_PIN(t_735);
+    uint32_t t_736 = t_734 & 0xffffu; MASKC_PIN(t_736);
+    uint32_t t_737 = t_735 & 0xffffu; MASKC_PIN(t_737);
+    uint32_t t_738 = t_734 >> 16u; MASKC_PIN(t_738);
+    uint32_t t_739 = t_735 >> 16u; MASKC_PIN(t_739);
+    uint32_t t_740 = t_711 ^ t_736; MASKC_PIN(t_740);
+    uint32_t t_741 = t_712 ^ t_737; MASKC_PIN(t_741);
+    uint32_t t_742 = t_740 << 4u; MASKC_PIN(t_742);
+    uint32_t t_743 = t_741 << 4u; MASKC_PIN(t_743);
+    uint32_t t_744 = t_740 ^ t_742; MASKC_PIN(t_744);
+    uint32_t t_745 = t_741 ^ t_743; MASKC_PIN(t_745);
+    uint32_t t_746 = t_744 & 0xffffu; MASKC_PIN(t_746);
+    uint32_t t_747 = t_745 & 0xffffu; MASKC_PIN(t_747);
+    uint32_t t_748 = t_738 << 16u; MASKC_PIN(t_748);
+    uint32_t t_749 = t_739 << 16u; MASKC_PIN(t_749);
+    uint32_t t_750 = t_738 ^ t_748; MASKC_PIN(t_750);
+    uint32_t t_751 = t_739 ^ t_749; MASKC_PIN(t_751);
+    uint32_t t_752 = t_738 << 20u; MASKC_PIN(t_752);
+    uint32_t t_753 = t_739 << 20u; MASKC_PIN(t_753);
+    uint32_t t_754 = t_746 ^ t_752; MASKC_PIN(t_754);
+    uint32_t t_755 = t_747 ^ t_753; MASKC_PIN(t_755);
     uint32_t random_28 = maskc_load_u32(fresh_2 + 8);
-    uint32_t t_754 = t_752 ^ random_28; MASKC_PIN(t_754);
-    uint32_t both_26 = t_754 ^ t_753; MASKC_PIN(both_26);
-    uint32_t t_755 = t_748 & both_26; MASKC_PIN(t_755);
-    uint32_t t_756 = ~t_749; MASKC_PIN(t_756);
-    uint32_t t_757 = t_756 & random_28; MASKC_PIN(t_757);
-    uint32_t for_j_26 = t_749 & both_26; MASKC_PIN(for_j_26);
-    uint32_t t_758 = ~t_748; MASKC_PIN(t_758);
-    uint32_t rest_26 = t_758 & random_28; MASKC_PIN(rest_26);
-    uint32_t t_759 = t_755 ^ rest_26; MASKC_PIN(t_759);
-    uint32_t t_760 = t_757 ^ for_j_26; MASKC_PIN(t_760);
-    uint32_t t_761 = t_759; MASKC_PIN(t_761);
-    uint32_t t_762 = t_760; MASKC_PIN(t_762);
-    uint32_t t_763 = t_761 & 0xffffu; MASKC_PIN(t_763);
-    uint32_t t_764 = t_762 & 0xffffu; MASKC_PIN(t_764);
-    uint32_t t_765 = t_761 >> 16u; MASKC_PIN(t_765);
-    uint32_t t_766 = t_762 >> 16u; MASKC_PIN(t_766);
-    uint32_t t_767 = t_738 ^ t_763; MASKC_PIN(t_767);
-    uint32_t t_768 = t_739 ^ t_764; MASKC_PIN(t_768);
-    uint32_t t_769 = t_767 << 8u; MASKC_PIN(t_769);
-    uint32_t t_770 = t_768 << 8u; MASKC_PIN(t_770);
-    uint32_t t_771 = t_767 ^ t_769; MASKC_PIN(t_771);
-    uint32_t t_772 = t_768 ^ t_770; MASKC_PIN(t_772);
-    uint32_t t_773 = t_771 & 0xffffu; MASKC_PIN(t_773);
-    uint32_t t_774 = t_772 & 0xffffu; MASKC_PIN(t_774);
-    /* fpr.mask:62 */
-    uint32_t t_775 = (uint32_t)normalise_0_1; MASKC_PIN(t_775);
-    uint32_t t_776 = (uint32_t)normalise_0_2; MASKC_PIN(t_776);
-    /* fpr.mask:62 compare.is_zero */
-    uint32_t t_777 = ~t_775; MASKC_PIN(t_777);
-    uint32_t t_778 = t_777 >> 0x2u; MASKC_PIN(t_778);
-    uint32_t t_779 = t_776 >> 0x2u; MASKC_PIN(t_779);
-    uint32_t t_780 = ~t_778; MASKC_PIN(t_780);
-    uint32_t t_781 = t_780 & 1u; MASKC_PIN(t_781);
-    uint32_t t_782 = t_779 & 1u; MASKC_PIN(t_782);
-    uint32_t t_783 = ~t_781; MASKC_PIN(t_783);
-    uint32_t t_784 = t_777 & 255u; MASKC_PIN(t_784);
-    uint32_t t_785 = t_776 & 255u; MASKC_PIN(t_785);
-    uint32_t t_786 = t_783 & 255u; MASKC_PIN(t_786);
-    /* fpr.mask:61 adder.add */
-    uint32_t t_787 = t_784 << 16u; MASKC_PIN(t_787);
-    uint32_t t_788 = t_785 << 16u; MASKC_PIN(t_788);
-    uint32_t t_789 = t_765 ^ t_787; MASKC_PIN(t_789);
-    uint32_t t_790 = t_766 ^ t_788; MASKC_PIN(t_790);
-    uint32_t t_791 = t_786 << 16u; MASKC_PIN(t_791);
-    uint32_t t_792 = t_782 << 16u; MASKC_PIN(t_792);
-    uint32_t t_793 = t_773 ^ t_791; MASKC_PIN(t_793);
-    uint32_t t_794 = t_774 ^ t_792; MASKC_PIN(t_794);
+    uint32_t t_756 = t_754 ^ random_28; MASKC_PIN(t_756);
+    uint32_t both_26 = t_756 ^ t_755; MASKC_PIN(both_26);
+    uint32_t t_757 = t_750 & both_26; MASKC_PIN(t_757);
+    uint32_t t_758 = ~t_751; MASKC_PIN(t_758);
+    uint32_t t_759 = t_758 & random_28; MASKC_PIN(t_759);
+    uint32_t for_j_26 = t_751 & both_26; MASKC_PIN(for_j_26);
+    uint32_t t_760 = ~t_750; MASKC_PIN(t_760);
+    uint32_t rest_26 = t_760 & random_28; MASKC_PIN(rest_26);
+    uint32_t t_761 = t_757 ^ rest_26; MASKC_PIN(t_761);
+    uint32_t t_762 = t_759 ^ for_j_26; MASKC_PIN(t_762);
+    uint32_t t_763 = t_761; MASKC_PIN(t_763);
+    uint32_t t_764 = t_762; MASKC_PIN(t_764);
+    uint32_t t_765 = t_763 & 0xffffu; MASKC_PIN(t_765);
+    uint32_t t_766 = t_764 & 0xffffu; MASKC_PIN(t_766);
+    uint32_t t_767 = t_763 >> 16u; MASKC_PIN(t_767);
+    uint32_t t_768 = t_764 >> 16u; MASKC_PIN(t_768);
+    uint32_t t_769 = t_740 ^ t_765; MASKC_PIN(t_769);
+    uint32_t t_770 = t_741 ^ t_766; MASKC_PIN(t_770);
+    uint32_t t_771 = t_769 << 8u; MASKC_PIN(t_771);
+    uint32_t t_772 = t_770 << 8u; MASKC_PIN(t_772);
+    uint32_t t_773 = t_769 ^ t_771; MASKC_PIN(t_773);
+    uint32_t t_774 = t_770 ^ t_772; MASKC_PIN(t_774);
+    uint32_t t_775 = t_773 & 0xffffu; MASKC_PIN(t_775);
+    uint32_t t_776 = t_774 & 0xffffu; MASKC_PIN(t_776);
+    /* fpr.mask:66 */
+    uint32_t t_777 = (uint32_t)normalise_0_1; MASKC_PIN(t_777);
+    uint32_t t_778 = (uint32_t)normalise_0_2; MASKC_PIN(t_778);
+    /* fpr.mask:66 compare.is_zero */
+    uint32_t t_779 = ~t_777; MASKC_PIN(t_779);
+    uint32_t t_780 = t_779 >> 0x2u; MASKC_PIN(t_780);
+    uint32_t t_781 = t_778 >> 0x2u; MASKC_PIN(t_781);
+    uint32_t t_782 = ~t_780; MASKC_PIN(t_782);
+    uint32_t t_783 = t_782 & 1u; MASKC_PIN(t_783);
+    uint32_t t_784 = t_781 & 1u; MASKC_PIN(t_784);
+    uint32_t t_785 = ~t_783; MASKC_PIN(t_785);
+    uint32_t t_786 = t_779 & 255u; MASKC_PIN(t_786);
+    uint32_t t_787 = t_778 & 255u; MASKC_PIN(t_787);
+    uint32_t t_788 = t_785 & 255u; MASKC_PIN(t_788);
+    /* fpr.mask:65 adder.add */
+    uint32_t t_789 = t_786 << 16u; MASKC_PIN(t_789);
+    uint32_t t_790 = t_787 << 16u; MASKC_PIN(t_790);
+    uint32_t t_791 = t_767 ^ t_789; MASKC_PIN(t_791);
+    uint32_t t_792 = t_768 ^ t_790; MASKC_PIN(t_792);
+    uint32_t t_793 = t_788 << 16u; MASKC_PIN(t_793);
+    uint32_t t_794 = t_784 << 16u; MASKC_PIN(t_794);
+    uint32_t t_795 = t_775 ^ t_793; MASKC_PIN(t_795);
+    uint32_t t_796 = t_776 ^ t_794; MASKC_PIN(t_796);
     uint32_t random_29 = maskc_load_u32(fresh_2 + 12);
-    uint32_t t_795 = t_793 ^ random_29; MASKC_PIN(t_795);
-    uint32_t both_27 = t_795 ^ t_794; MASKC_PIN(both_27);
-    uint32_t t_796 = t_789 & both_27; MASKC_PIN(t_796);
-    uint32_t t_797 = ~t_790; MASKC_PIN(t_797);
-    uint32_t t_798 = t_797 & random_29; MASKC_PIN(t_798);
-    uint32_t for_j_27 = t_790 & both_27; MASKC_PIN(for_j_27);
-    uint32_t t_799 = ~t_789; MASKC_PIN(t_799);
-    uint32_t rest_27 = t_799 & random_29; MASKC_PIN(rest_27);
-    uint32_t t_800 = t_796 ^ rest_27; MASKC_PIN(t_800);
-    uint32_t t_801 = t_798 ^ for_j_27; MASKC_PIN(t_801);
-    uint32_t t_802 = t_800; MASKC_PIN(t_802);
-    uint32_t t_803 = t_801; MASKC_PIN(t_803);
-    uint32_t t_804 = t_802 & 0xffffu; MASKC_PIN(t_804);
-    uint32_t t_805 = t_803 & 0xffffu; MASKC_PIN(t_805);
-    uint32_t t_806 = t_802 >> 16u; MASKC_PIN(t_806);
-    uint32_t t_807 = t_803 >> 16u; MASKC_PIN(t_807);
-    uint32_t t_808 = t_806 & 255u; MASKC_PIN(t_808);
-    uint32_t t_809 = t_807 & 255u; MASKC_PIN(t_809);
-    uint32_t t_810 = t_767 ^ t_804; MASKC_PIN(t_810);
-    uint32_t t_811 = t_768 ^ t_805; MASKC_PIN(t_811);
-    uint32_t t_812 = t_676 ^ t_810; MASKC_PIN(t_812);
-    uint32_t t_813 = t_677 ^ t_811; MASKC_PIN(t_813);
-    /* fpr.mask:62 */
-    uint64_t t_814 = normalise_0_1 >> 3u; MASKC_PIN(t_814);
-    uint64_t t_815 = normalise_0_2 >> 3u; MASKC_PIN(t_815);
-    /* fpr.mask:62 compare.is_zero */
-    uint32_t t_816 = t_808 >> 1u; MASKC_PIN(t_816);
-    uint32_t t_817 = t_809 >> 1u; MASKC_PIN(t_817);
-    /* fpr.mask:63 */
-    uint64_t t_818 = normalise_0_1 >> 56u; MASKC_PIN(t_818);
-    uint64_t t_819 = normalise_0_2 >> 56u; MASKC_PIN(t_819);
-    uint32_t t_820 = t_812 >> 11u; MASKC_PIN(t_820);
-    uint32_t t_821 = t_813 >> 11u; MASKC_PIN(t_821);
-    uint32_t t_822 = ~t_820; MASKC_PIN(t_822);
-    uint32_t t_823 = (uint32_t)t_818; MASKC_PIN(t_823);
-    uint32_t t_824 = (uint32_t)t_819; MASKC_PIN(t_824);
-    uint32_t t_825 = t_822 & 255u; MASKC_PIN(t_825);
-    /* fpr.mask:62 compare.is_zero */
-    uint32_t t_826 = t_823 << 8u; MASKC_PIN(t_826);
-    uint32_t t_827 = t_824 << 8u; MASKC_PIN(t_827);
-    uint32_t t_828 = t_808 ^ t_826; MASKC_PIN(t_828);
-    uint32_t t_829 = t_809 ^ t_827; MASKC_PIN(t_829);
-    uint32_t t_830 = t_825 << 8u; MASKC_PIN(t_830);
-    uint32_t t_831 = t_821 << 8u; MASKC_PIN(t_831);
-    uint32_t t_832 = t_816 ^ t_830; MASKC_PIN(t_832);
-    uint32_t t_833 = t_817 ^ t_831; MASKC_PIN(t_833);
+    uint32_t t_797 = t_795 ^ random_29; MASKC_PIN(t_797);
+    uint32_t both_27 = t_797 ^ t_796; MASKC_PIN(both_27);
+    uint32_t t_798 = t_791 & both_27; MASKC_PIN(t_798);
+    uint32_t t_799 = ~t_792; MASKC_PIN(t_799);
+    uint32_t t_800 = t_799 & random_29; MASKC_PIN(t_800);
+    uint32_t for_j_27 = t_792 & both_27; MASKC_PIN(for_j_27);
+    uint32_t t_801 = ~t_791; MASKC_PIN(t_801);
+    uint32_t rest_27 = t_801 & random_29; MASKC_PIN(rest_27);
+    uint32_t t_802 = t_798 ^ rest_27; MASKC_PIN(t_802);
+    uint32_t t_803 = t_800 ^ for_j_27; MASKC_PIN(t_803);
+    uint32_t t_804 = t_802; MASKC_PIN(t_804);
+    uint32_t t_805 = t_803; MASKC_PIN(t_805);
+    uint32_t t_806 = t_804 & 0xffffu; MASKC_PIN(t_806);
+    uint32_t t_807 = t_805 & 0xffffu; MASKC_PIN(t_807);
+    uint32_t t_808 = t_804 >> 16u; MASKC_PIN(t_808);
+    uint32_t t_809 = t_805 >> 16u; MASKC_PIN(t_809);
+    uint32_t t_810 = t_808 & 255u; MASKC_PIN(t_810);
+    uint32_t t_811 = t_809 & 255u; MASKC_PIN(t_811);
+    uint32_t t_812 = t_769 ^ t_806; MASKC_PIN(t_812);
+    uint32_t t_813 = t_770 ^ t_807; MASKC_PIN(t_813);
+    uint32_t t_814 = t_678 ^ t_812; MASKC_PIN(t_814);
+    uint32_t t_815 = t_679 ^ t_813; MASKC_PIN(t_815);
+    /* fpr.mask:66 */
+    uint64_t t_816 = normalise_0_1 >> 3u; MASKC_PIN(t_816);
+    uint64_t t_817 = normalise_0_2 >> 3u; MASKC_PIN(t_817);
+    /* fpr.mask:66 compare.is_zero */
+    uint32_t t_818 = t_810 >> 1u; MASKC_PIN(t_818);
+    uint32_t t_819 = t_811 >> 1u; MASKC_PIN(t_819);
+    /* fpr.mask:67 */
+    uint64_t t_820 = normalise_0_1 >> 56u; MASKC_PIN(t_820);
+    uint64_t t_821 = normalise_0_2 >> 56u; MASKC_PIN(t_821);
+    uint32_t t_822 = t_814 >> 11u; MASKC_PIN(t_822);
+    uint32_t t_823 = t_815 >> 11u; MASKC_PIN(t_823);
+    uint32_t t_824 = ~t_822; MASKC_PIN(t_824);
+    uint32_t t_825 = (uint32_t)t_820; MASKC_PIN(t_825);
+    uint32_t t_826 = (uint32_t)t_821; MASKC_PIN(t_826);
+    uint32_t t_827 = t_824 & 255u; MASKC_PIN(t_827);
+    /* fpr.mask:66 compare.is_zero */
+    uint32_t t_828 = t_825 << 8u; MASKC_PIN(t_828);
+    uint32_t t_829 = t_826 << 8u; MASKC_PIN(t_829);
+    uint32_t t_830 = t_810 ^ t_828; MASKC_PIN(t_830);
+    uint32_t t_831 = t_811 ^ t_829; MASKC_PIN(t_831);
+    uint32_t t_832 = t_827 << 8u; MASKC_PIN(t_832);
+    uint32_t t_833 = t_823 << 8u; MASKC_PIN(t_833);
+    uint32_t t_834 = t_818 ^ t_832; MASKC_PIN(t_834);
+    uint32_t t_835 = t_819 ^ t_833; MASKC_PIN(t_835);
     uint32_t random_30 = maskc_load_u16(fresh_2 + 16);
-    uint32_t t_834 = t_832 ^ random_30; MASKC_PIN(t_834);
-    uint32_t both_28 = t_834 ^ t_833; MASKC_PIN(both_28);
-    uint32_t t_835 = t_828 & both_28; MASKC_PIN(t_835);
-    uint32_t t_836 = ~t_829; MASKC_PIN(t_836);
-    uint32_t t_837 = t_836 & random_30; MASKC_PIN(t_837);
-    uint32_t for_j_28 = t_829 & both_28; MASKC_PIN(for_j_28);
-    uint32_t t_838 = ~t_828; MASKC_PIN(t_838);
-    uint32_t rest_28 = t_838 & random_30; MASKC_PIN(rest_28);
-    uint32_t t_839 = t_835 ^ rest_28; MASKC_PIN(t_839);
-    uint32_t t_840 = t_837 ^ for_j_28; MASKC_PIN(t_840);
-    uint32_t t_841 = t_839; MASKC_PIN(t_841);
-    uint32_t t_842 = t_840; MASKC_PIN(t_842);
-    uint32_t t_843 = t_841 >> 8u; MASKC_PIN(t_843);
-    uint32_t t_844 = t_842 >> 8u; MASKC_PIN(t_844);
-    /* fpr.mask:62 */
-    uint32_t t_845 = ~t_841; MASKC_PIN(t_845);
-    uint32_t t_846 = t_845 & 1u; MASKC_PIN(t_846);
-    uint32_t t_847 = t_842 & 1u; MASKC_PIN(t_847);
-    uint64_t t_848 = t_814 << 1u; MASKC_PIN(t_848);
-    uint64_t t_849 = t_815 << 1u; MASKC_PIN(t_849);
-    uint64_t t_850 = (uint64_t)t_846; MASKC_PIN(t_850);
-    uint64_t t_851 = (uint64_t)t_847; MASKC_PIN(t_851);
-    uint64_t mantissa_0 = t_848 ^ t_850; MASKC_PIN(mantissa_0);
-    uint64_t mantissa_1 = t_849 ^ t_851; MASKC_PIN(mantissa_1);
-    uint64_t t_852 = mantissa_0 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_852);
-    uint64_t t_853 = mantissa_1 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_853);
-    /* fpr.mask:63 */
-    uint64_t t_854 = large_0 >> 63u; MASKC_PIN(t_854);
-    uint64_t t_855 = large_1 >> 63u; MASKC_PIN(t_855);
-    uint32_t t_856 = (uint32_t)t_854; MASKC_PIN(t_856);
-    uint32_t t_857 = (uint32_t)t_855; MASKC_PIN(t_857);
-    uint32_t t_858 = t_843 & 1u; MASKC_PIN(t_858);
-    uint32_t t_859 = t_844 & 1u; MASKC_PIN(t_859);
-    uint32_t t_860 = t_812 & 0x7ffu; MASKC_PIN(t_860);
-    uint32_t t_861 = t_813 & 0x7ffu; MASKC_PIN(t_861);
-    uint8_t t_862[2];
-    maskc_store_u8(t_862, t_856);
-    maskc_store_u8(&t_862[1], t_857);
-    uint8_t t_863[2];
-    maskc_store_u8(t_863, t_858);
-    maskc_store_u8(&t_863[1], t_859);
-    uint16_t t_864[2];
-    maskc_store_u16(t_864, t_860);
-    maskc_store_u16(&t_864[1], t_861);
-    uint64_t t_865[2];
-    maskc_store_u64(t_865, t_852);
-    maskc_store_u64(&t_865[1], t_853);
-    MASKC_TRY(fpr_round_masked_fn(state, result_1, t_862, t_863, t_864, t_865));
-    /* fpr.mask:43 isw<u64> */
+    uint32_t t_836 = t_834 ^ random_30; MASKC_PIN(t_836);
+    uint32_t both_28 = t_836 ^ t_835; MASKC_PIN(both_28);
+    uint32_t t_837 = t_830 & both_28; MASKC_PIN(t_837);
+    uint32_t t_838 = ~t_831; MASKC_PIN(t_838);
+    uint32_t t_839 = t_838 & random_30; MASKC_PIN(t_839);
+    uint32_t for_j_28 = t_831 & both_28; MASKC_PIN(for_j_28);
+    uint32_t t_840 = ~t_830; MASKC_PIN(t_840);
+    uint32_t rest_28 = t_840 & random_30; MASKC_PIN(rest_28);
+    uint32_t t_841 = t_837 ^ rest_28; MASKC_PIN(t_841);
+    uint32_t t_842 = t_839 ^ for_j_28; MASKC_PIN(t_842);
+    uint32_t t_843 = t_841; MASKC_PIN(t_843);
+    uint32_t t_844 = t_842; MASKC_PIN(t_844);
+    uint32_t t_845 = t_843 >> 8u; MASKC_PIN(t_845);
+    uint32_t t_846 = t_844 >> 8u; MASKC_PIN(t_846);
+    /* fpr.mask:66 */
+    uint32_t t_847 = ~t_843; MASKC_PIN(t_847);
+    uint32_t t_848 = t_847 & 1u; MASKC_PIN(t_848);
+    uint32_t t_849 = t_844 & 1u; MASKC_PIN(t_849);
+    uint64_t t_850 = t_816 << 1u; MASKC_PIN(t_850);
+    uint64_t t_851 = t_817 << 1u; MASKC_PIN(t_851);
+    uint64_t t_852 = (uint64_t)t_848; MASKC_PIN(t_852);
+    uint64_t t_853 = (uint64_t)t_849; MASKC_PIN(t_853);
+    uint64_t mantissa_0 = t_850 ^ t_852; MASKC_PIN(mantissa_0);
+    uint64_t mantissa_1 = t_851 ^ t_853; MASKC_PIN(mantissa_1);
+    uint64_t t_854 = mantissa_0 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_854);
+    uint64_t t_855 = mantissa_1 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_855);
+    /* fpr.mask:67 */
+    uint64_t t_856 = chosen_0_0 >> 63u; MASKC_PIN(t_856);
+    uint64_t t_857 = chosen_0_1 >> 63u; MASKC_PIN(t_857);
+    uint32_t t_858 = (uint32_t)t_856; MASKC_PIN(t_858);
+    uint32_t t_859 = (uint32_t)t_857; MASKC_PIN(t_859);
+    uint32_t t_860 = t_845 & 1u; MASKC_PIN(t_860);
+    uint32_t t_861 = t_846 & 1u; MASKC_PIN(t_861);
+    uint32_t t_862 = t_814 & 0x7ffu; MASKC_PIN(t_862);
+    uint32_t t_863 = t_815 & 0x7ffu; MASKC_PIN(t_863);
+    uint8_t t_864[2];
+    maskc_store_u8(t_864, t_858);
+    maskc_store_u8(&t_864[1], t_859);
+    uint8_t t_865[2];
+    maskc_store_u8(t_865, t_860);
+    maskc_store_u8(&t_865[1], t_861);
+    uint16_t t_866[2];
+    maskc_store_u16(t_866, t_862);
+    maskc_store_u16(&t_866[1], t_863);
+    uint64_t t_867[2];
+    maskc_store_u64(t_867, t_854);
+    maskc_store_u64(&t_867[1], t_855);
+    MASKC_TRY(fpr_round_masked_fn(state, result_1, t_864, t_865, t_866, t_867));
+    /* fpr.mask:48 isw<u64> */
     MASKC_RESERVE(fresh_3, 0, 8, maskc_refill);
-    /* fpr.mask:43 */
-    uint64_t t_866 = maskc_load_u64(result_1);
-    uint64_t t_867 = maskc_load_u64(&result_1[1]);
-    /* fpr.mask:43 isw<u64> */
+    /* fpr.mask:48 */
+    uint64_t t_868 = maskc_load_u64(result_1);
+    uint64_t t_869 = maskc_load_u64(&result_1[1]);
+    /* fpr.mask:48 isw<u64> */
     uint64_t random_31 = maskc_load_u64(fresh_3 + 0);
-    uint64_t t_868 = t_866 ^ random_31; MASKC_PIN(t_868);
-    uint64_t t_869 = t_867 ^ random_31; MASKC_PIN(t_869);
-    uint64_t t_870 = t_868; MASKC_PIN(t_870);
-    uint64_t t_871 = t_869; MASKC_PIN(t_871);
-    /* fpr.mask:43 */
-    maskc_store_u64(result_0, t_870);
-    maskc_store_u64(&result_0[1], t_871);
+    uint64_t t_870 = t_868 ^ random_31; MASKC_PIN(t_870);
+    uint64_t t_871 = t_869 ^ random_31; MASKC_PIN(t_871);
+    uint64_t t_872 = t_870; MASKC_PIN(t_872);
+    uint64_t t_873 = t_871; MASKC_PIN(t_873);
+    /* fpr.mask:48 */
+    maskc_store_u64(result_0, t_872);
+    maskc_store_u64(&result_0[1], t_873);
     return MASKC_OK;
 }
 
@@ -2394,8 +2394,8 @@ static MASKC_NOINLINE int fpr_sub_fn(
     const uint64_t *y_0)
 {
     maskc_mark(state);
-    /* fpr.mask:66 isw<u64> */
-    MASKC_RESERVE(fresh_0, 0, 96, maskc_refill);
+    /* fpr.mask:70 isw<u64> */
+    MASKC_RESERVE(fresh_0, 0, 104, maskc_refill);
     uint64_t x_1 = maskc_load_u64(x_0);
     uint64_t x_2 = maskc_load_u64(&x_0[1]);
     uint64_t random_0 = maskc_load_u64(fresh_0 + 0);
@@ -2410,17 +2410,17 @@ static MASKC_NOINLINE int fpr_sub_fn(
     uint64_t t_5 = y_2 ^ random_1; MASKC_PIN(t_5);
     uint64_t t_6 = t_4; MASKC_PIN(t_6);
     uint64_t t_7 = t_5; MASKC_PIN(t_7);
-    /* fpr.mask:66 */
+    /* fpr.mask:70 */
     uint64_t result_1[2];
-    /* fpr.mask:125 */
+    /* fpr.mask:128 */
     uint64_t t_8 = t_6 ^ UINT64_C(0x8000000000000000); MASKC_PIN(t_8);
-    /* fpr.mask:45 */
+    /* fpr.mask:50 */
     uint64_t t_9 = t_2 ^ UINT64_C(0x8000000000000000); MASKC_PIN(t_9);
     uint64_t t_10 = maskc_rotr64(t_9, 63u); MASKC_PIN(t_10);
     uint64_t t_11 = maskc_rotr64(t_3, 63u); MASKC_PIN(t_11);
     uint64_t t_12 = maskc_rotr64(t_6, 63u); MASKC_PIN(t_12);
     uint64_t t_13 = maskc_rotr64(t_7, 63u); MASKC_PIN(t_13);
-    /* fpr.mask:45 compare.less */
+    /* fpr.mask:50 compare.less */
     uint64_t t_14 = t_10 ^ t_12; MASKC_PIN(t_14);
     uint64_t t_15 = t_11 ^ t_13; MASKC_PIN(t_15);
     uint64_t t_16 = ~t_14; MASKC_PIN(t_16);
@@ -2625,862 +2625,876 @@ static MASKC_NOINLINE int fpr_sub_fn(
     uint32_t t_187 = t_184 ^ for_j_6; MASKC_PIN(t_187);
     uint32_t t_188 = t_186; MASKC_PIN(t_188);
     uint32_t t_189 = t_187; MASKC_PIN(t_189);
-    /* fpr.mask:46 */
-    uint64_t t_190 = t_2 ^ t_8; MASKC_PIN(t_190);
-    uint64_t t_191 = t_3 ^ t_7; MASKC_PIN(t_191);
-    /* fpr.mask:46 compare.select */
-    uint32_t t_192 = t_188 << 31u; MASKC_PIN(t_192);
-    uint32_t t_193 = t_189 << 31u; MASKC_PIN(t_193);
-    uint32_t t_194 = (uint32_t)((int32_t)t_192 >> 31u); MASKC_PIN(t_194);
-    uint32_t t_195 = (uint32_t)((int32_t)t_193 >> 31u); MASKC_PIN(t_195);
-    uint64_t t_196 = (uint64_t)t_194; MASKC_PIN(t_196);
-    uint64_t t_197 = t_196 << 32u; MASKC_PIN(t_197);
-    uint64_t t_198 = (uint64_t)((int64_t)t_197 >> 32u); MASKC_PIN(t_198);
-    uint64_t t_199 = (uint64_t)t_195; MASKC_PIN(t_199);
-    uint64_t t_200 = t_199 << 32u; MASKC_PIN(t_200);
-    uint64_t t_201 = (uint64_t)((int64_t)t_200 >> 32u); MASKC_PIN(t_201);
+    /* fpr.mask:51 compare.select */
+    uint32_t t_190 = t_188 << 31u; MASKC_PIN(t_190);
+    uint32_t t_191 = t_189 << 31u; MASKC_PIN(t_191);
+    uint32_t t_192 = (uint32_t)((int32_t)t_190 >> 31u); MASKC_PIN(t_192);
+    uint32_t t_193 = (uint32_t)((int32_t)t_191 >> 31u); MASKC_PIN(t_193);
+    uint64_t t_194 = (uint64_t)t_192; MASKC_PIN(t_194);
+    uint64_t t_195 = t_194 << 32u; MASKC_PIN(t_195);
+    uint64_t t_196 = (uint64_t)((int64_t)t_195 >> 32u); MASKC_PIN(t_196);
+    uint64_t t_197 = (uint64_t)t_193; MASKC_PIN(t_197);
+    uint64_t t_198 = t_197 << 32u; MASKC_PIN(t_198);
+    uint64_t t_199 = (uint64_t)((int64_t)t_198 >> 32u); MASKC_PIN(t_199);
+    uint64_t t_200 = t_8 ^ t_2; MASKC_PIN(t_200);
+    uint64_t t_201 = t_7 ^ t_3; MASKC_PIN(t_201);
     uint64_t random_9 = maskc_load_u64(fresh_0 + 48);
-    uint64_t t_202 = t_190 ^ random_9; MASKC_PIN(t_202);
-    uint64_t both_7 = t_202 ^ t_191; MASKC_PIN(both_7);
-    uint64_t t_203 = t_198 & both_7; MASKC_PIN(t_203);
-    uint64_t t_204 = ~t_201; MASKC_PIN(t_204);
+    uint64_t t_202 = t_200 ^ random_9; MASKC_PIN(t_202);
+    uint64_t both_7 = t_202 ^ t_201; MASKC_PIN(both_7);
+    uint64_t t_203 = t_196 & both_7; MASKC_PIN(t_203);
+    uint64_t t_204 = ~t_199; MASKC_PIN(t_204);
     uint64_t t_205 = t_204 & random_9; MASKC_PIN(t_205);
-    uint64_t for_j_7 = t_201 & both_7; MASKC_PIN(for_j_7);
-    uint64_t t_206 = ~t_198; MASKC_PIN(t_206);
+    uint64_t for_j_7 = t_199 & both_7; MASKC_PIN(for_j_7);
+    uint64_t t_206 = ~t_196; MASKC_PIN(t_206);
     uint64_t rest_7 = t_206 & random_9; MASKC_PIN(rest_7);
     uint64_t t_207 = t_203 ^ rest_7; MASKC_PIN(t_207);
     uint64_t t_208 = t_205 ^ for_j_7; MASKC_PIN(t_208);
     uint64_t t_209 = t_207; MASKC_PIN(t_209);
     uint64_t t_210 = t_208; MASKC_PIN(t_210);
-    /* fpr.mask:47 */
-    uint64_t large_0 = t_2 ^ t_209; MASKC_PIN(large_0);
-    uint64_t large_1 = t_3 ^ t_210; MASKC_PIN(large_1);
-    uint64_t small_0 = t_8 ^ t_209; MASKC_PIN(small_0);
-    uint64_t small_1 = t_7 ^ t_210; MASKC_PIN(small_1);
+    uint64_t chosen_0_0 = t_2 ^ t_209; MASKC_PIN(chosen_0_0);
+    uint64_t chosen_0_1 = t_3 ^ t_210; MASKC_PIN(chosen_0_1);
+    uint64_t t_211 = t_2 ^ t_6; MASKC_PIN(t_211);
+    uint64_t random_10 = maskc_load_u64(fresh_0 + 56);
+    uint64_t t_212 = t_211 ^ random_10; MASKC_PIN(t_212);
+    uint64_t both_8 = t_212 ^ t_201; MASKC_PIN(both_8);
+    uint64_t t_213 = t_196 & both_8; MASKC_PIN(t_213);
+    uint64_t t_214 = ~t_199; MASKC_PIN(t_214);
+    uint64_t t_215 = t_214 & random_10; MASKC_PIN(t_215);
+    uint64_t for_j_8 = t_199 & both_8; MASKC_PIN(for_j_8);
+    uint64_t t_216 = ~t_196; MASKC_PIN(t_216);
+    uint64_t rest_8 = t_216 & random_10; MASKC_PIN(rest_8);
+    uint64_t t_217 = t_213 ^ rest_8; MASKC_PIN(t_217);
+    uint64_t t_218 = t_215 ^ for_j_8; MASKC_PIN(t_218);
+    uint64_t t_219 = t_217; MASKC_PIN(t_219);
+    uint64_t t_220 = t_218; MASKC_PIN(t_220);
+    uint64_t chosen_1_0 = t_6 ^ t_219; MASKC_PIN(chosen_1_0);
+    uint64_t chosen_1_1 = t_7 ^ t_220; MASKC_PIN(chosen_1_1);
     /* fpr.mask:14 */
-    uint64_t t_211 = large_0 >> 52u; MASKC_PIN(t_211);
-    uint64_t t_212 = large_1 >> 52u; MASKC_PIN(t_212);
-    uint32_t t_213 = (uint32_t)t_211; MASKC_PIN(t_213);
-    uint32_t t_214 = (uint32_t)t_212; MASKC_PIN(t_214);
-    uint32_t t_215 = t_213 & 0x7ffu; MASKC_PIN(t_215);
-    uint32_t t_216 = t_214 & 0x7ffu; MASKC_PIN(t_216);
-    uint64_t t_217 = small_0 >> 52u; MASKC_PIN(t_217);
-    uint64_t t_218 = small_1 >> 52u; MASKC_PIN(t_218);
-    uint32_t t_219 = (uint32_t)t_217; MASKC_PIN(t_219);
-    uint32_t t_220 = (uint32_t)t_218; MASKC_PIN(t_220);
-    /* fpr.mask:50 */
-    uint32_t t_221 = ~t_219; MASKC_PIN(t_221);
-    /* fpr.mask:50 adder.add */
-    uint32_t t_222 = t_215 ^ t_221; MASKC_PIN(t_222);
-    uint32_t t_223 = t_216 ^ t_220; MASKC_PIN(t_223);
-    uint32_t t_224 = t_221 << 1u; MASKC_PIN(t_224);
-    uint32_t t_225 = t_220 << 1u; MASKC_PIN(t_225);
-    uint32_t t_226 = t_224 ^ 1u; MASKC_PIN(t_226);
-    uint32_t t_227 = t_222 << 1u; MASKC_PIN(t_227);
-    uint32_t t_228 = t_223 << 1u; MASKC_PIN(t_228);
-    uint32_t t_229 = t_226 << 1u; MASKC_PIN(t_229);
-    uint32_t t_230 = t_220 << 0x2u; MASKC_PIN(t_230);
-    uint32_t t_231 = t_226 ^ t_229; MASKC_PIN(t_231);
-    uint32_t t_232 = t_225 ^ t_230; MASKC_PIN(t_232);
-    uint32_t t_233 = t_227 & 0xffffu; MASKC_PIN(t_233);
-    uint32_t t_234 = t_233 << 16u; MASKC_PIN(t_234);
-    uint32_t t_235 = t_223 << 17u; MASKC_PIN(t_235);
-    uint32_t t_236 = t_233 ^ t_234; MASKC_PIN(t_236);
-    uint32_t t_237 = t_228 ^ t_235; MASKC_PIN(t_237);
-    uint32_t t_238 = t_222 << 18u; MASKC_PIN(t_238);
-    uint32_t t_239 = t_223 << 18u; MASKC_PIN(t_239);
-    uint32_t t_240 = t_231 ^ t_238; MASKC_PIN(t_240);
-    uint32_t t_241 = t_232 ^ t_239; MASKC_PIN(t_241);
-    uint32_t random_10 = maskc_load_u32(fresh_0 + 56);
-    uint32_t t_242 = t_240 ^ random_10; MASKC_PIN(t_242);
-    uint32_t both_8 = t_242 ^ t_241; MASKC_PIN(both_8);
-    uint32_t t_243 = t_236 & both_8; MASKC_PIN(t_243);
-    uint32_t t_244 = ~t_237; MASKC_PIN(t_244);
-    uint32_t t_245 = t_244 & random_10; MASKC_PIN(t_245);
-    uint32_t for_j_8 = t_237 & both_8; MASKC_PIN(for_j_8);
-    uint32_t t_246 = ~t_236; MASKC_PIN(t_246);
-    uint32_t rest_8 = t_246 & random_10; MASKC_PIN(rest_8);
-    uint32_t t_247 = t_243 ^ rest_8; MASKC_PIN(t_247);
-    uint32_t t_248 = t_245 ^ for_j_8; MASKC_PIN(t_248);
-    uint32_t t_249 = t_247; MASKC_PIN(t_249);
-    uint32_t t_250 = t_248; MASKC_PIN(t_250);
-    uint32_t t_251 = t_249 >> 16u; MASKC_PIN(t_251);
-    uint32_t t_252 = t_250 >> 16u; MASKC_PIN(t_252);
-    uint32_t t_253 = t_226 ^ t_249; MASKC_PIN(t_253);
-    uint32_t t_254 = t_225 ^ t_250; MASKC_PIN(t_254);
-    uint32_t t_255 = t_253 << 0x2u; MASKC_PIN(t_255);
-    uint32_t t_256 = t_254 << 0x2u; MASKC_PIN(t_256);
-    uint32_t t_257 = t_253 ^ t_255; MASKC_PIN(t_257);
-    uint32_t t_258 = t_254 ^ t_256; MASKC_PIN(t_258);
-    uint32_t t_259 = t_257 & 0xffffu; MASKC_PIN(t_259);
-    uint32_t t_260 = t_258 & 0xffffu; MASKC_PIN(t_260);
-    uint32_t t_261 = t_251 << 16u; MASKC_PIN(t_261);
-    uint32_t t_262 = t_252 << 16u; MASKC_PIN(t_262);
-    uint32_t t_263 = t_251 ^ t_261; MASKC_PIN(t_263);
-    uint32_t t_264 = t_252 ^ t_262; MASKC_PIN(t_264);
-    uint32_t t_265 = t_251 << 18u; MASKC_PIN(t_265);
-    uint32_t t_266 = t_252 << 18u; MASKC_PIN(t_266);
-    uint32_t t_267 = t_259 ^ t_265; MASKC_PIN(t_267);
-    uint32_t t_268 = t_260 ^ t_266; MASKC_PIN(t_268);
-    uint32_t random_11 = maskc_load_u32(fresh_0 + 60);
-    uint32_t t_269 = t_267 ^ random_11; MASKC_PIN(t_269);
-    uint32_t both_9 = t_269 ^ t_268; MASKC_PIN(both_9);
-    uint32_t t_270 = t_263 & both_9; MASKC_PIN(t_270);
-    uint32_t t_271 = ~t_264; MASKC_PIN(t_271);
-    uint32_t t_272 = t_271 & random_11; MASKC_PIN(t_272);
-    uint32_t for_j_9 = t_264 & both_9; MASKC_PIN(for_j_9);
-    uint32_t t_273 = ~t_263; MASKC_PIN(t_273);
-    uint32_t rest_9 = t_273 & random_11; MASKC_PIN(rest_9);
-    uint32_t t_274 = t_270 ^ rest_9; MASKC_PIN(t_274);
-    uint32_t t_275 = t_272 ^ for_j_9; MASKC_PIN(t_275);
-    uint32_t t_276 = t_274; MASKC_PIN(t_276);
-    uint32_t t_277 = t_275; MASKC_PIN(t_277);
-    uint32_t t_278 = t_276 >> 16u; MASKC_PIN(t_278);
-    uint32_t t_279 = t_277 >> 16u; MASKC_PIN(t_279);
-    uint32_t t_280 = t_253 ^ t_276; MASKC_PIN(t_280);
-    uint32_t t_281 = t_254 ^ t_277; MASKC_PIN(t_281);
-    uint32_t t_282 = t_280 << 4u; MASKC_PIN(t_282);
-    uint32_t t_283 = t_281 << 4u; MASKC_PIN(t_283);
-    uint32_t t_284 = t_280 ^ t_282; MASKC_PIN(t_284);
-    uint32_t t_285 = t_281 ^ t_283; MASKC_PIN(t_285);
-    uint32_t t_286 = t_284 & 0xffffu; MASKC_PIN(t_286);
-    uint32_t t_287 = t_285 & 0xffffu; MASKC_PIN(t_287);
-    uint32_t t_288 = t_278 << 16u; MASKC_PIN(t_288);
-    uint32_t t_289 = t_279 << 16u; MASKC_PIN(t_289);
-    uint32_t t_290 = t_278 ^ t_288; MASKC_PIN(t_290);
-    uint32_t t_291 = t_279 ^ t_289; MASKC_PIN(t_291);
-    uint32_t t_292 = t_278 << 20u; MASKC_PIN(t_292);
-    uint32_t t_293 = t_279 << 20u; MASKC_PIN(t_293);
-    uint32_t t_294 = t_286 ^ t_292; MASKC_PIN(t_294);
-    uint32_t t_295 = t_287 ^ t_293; MASKC_PIN(t_295);
-    uint32_t random_12 = maskc_load_u32(fresh_0 + 64);
-    uint32_t t_296 = t_294 ^ random_12; MASKC_PIN(t_296);
-    uint32_t both_10 = t_296 ^ t_295; MASKC_PIN(both_10);
-    uint32_t t_297 = t_290 & both_10; MASKC_PIN(t_297);
-    uint32_t t_298 = ~t_291; MASKC_PIN(t_298);
-    uint32_t t_299 = t_298 & random_12; MASKC_PIN(t_299);
-    uint32_t for_j_10 = t_291 & both_10; MASKC_PIN(for_j_10);
-    uint32_t t_300 = ~t_290; MASKC_PIN(t_300);
-    uint32_t rest_10 = t_300 & random_12; MASKC_PIN(rest_10);
-    uint32_t t_301 = t_297 ^ rest_10; MASKC_PIN(t_301);
-    uint32_t t_302 = t_299 ^ for_j_10; MASKC_PIN(t_302);
-    uint32_t t_303 = t_301; MASKC_PIN(t_303);
-    uint32_t t_304 = t_302; MASKC_PIN(t_304);
-    uint32_t t_305 = t_303 >> 16u; MASKC_PIN(t_305);
-    uint32_t t_306 = t_304 >> 16u; MASKC_PIN(t_306);
-    uint32_t t_307 = t_280 ^ t_303; MASKC_PIN(t_307);
-    uint32_t t_308 = t_281 ^ t_304; MASKC_PIN(t_308);
-    uint32_t t_309 = t_307 << 8u; MASKC_PIN(t_309);
-    uint32_t t_310 = t_308 << 8u; MASKC_PIN(t_310);
-    uint32_t t_311 = t_307 ^ t_309; MASKC_PIN(t_311);
-    uint32_t t_312 = t_308 ^ t_310; MASKC_PIN(t_312);
-    uint32_t t_313 = t_311 & 0xffffu; MASKC_PIN(t_313);
-    uint32_t t_314 = t_312 & 0xffffu; MASKC_PIN(t_314);
-    /* fpr.mask:51 compare.is_zero */
-    uint32_t t_315 = t_221 >> 8u; MASKC_PIN(t_315);
-    uint32_t t_316 = t_220 >> 8u; MASKC_PIN(t_316);
-    uint32_t t_317 = ~t_315; MASKC_PIN(t_317);
-    uint32_t t_318 = t_317 & 7u; MASKC_PIN(t_318);
-    uint32_t t_319 = t_316 & 7u; MASKC_PIN(t_319);
-    uint32_t t_320 = ~t_318; MASKC_PIN(t_320);
-    uint32_t t_321 = t_221 & 255u; MASKC_PIN(t_321);
-    uint32_t t_322 = t_220 & 255u; MASKC_PIN(t_322);
-    uint32_t t_323 = t_320 & 255u; MASKC_PIN(t_323);
-    /* fpr.mask:50 adder.add */
-    uint32_t t_324 = t_321 << 16u; MASKC_PIN(t_324);
-    uint32_t t_325 = t_322 << 16u; MASKC_PIN(t_325);
-    uint32_t t_326 = t_305 ^ t_324; MASKC_PIN(t_326);
-    uint32_t t_327 = t_306 ^ t_325; MASKC_PIN(t_327);
-    uint32_t t_328 = t_323 << 16u; MASKC_PIN(t_328);
-    uint32_t t_329 = t_319 << 16u; MASKC_PIN(t_329);
-    uint32_t t_330 = t_313 ^ t_328; MASKC_PIN(t_330);
-    uint32_t t_331 = t_314 ^ t_329; MASKC_PIN(t_331);
-    uint32_t random_13 = maskc_load_u32(fresh_0 + 68);
-    uint32_t t_332 = t_330 ^ random_13; MASKC_PIN(t_332);
-    uint32_t both_11 = t_332 ^ t_331; MASKC_PIN(both_11);
-    uint32_t t_333 = t_326 & both_11; MASKC_PIN(t_333);
-    uint32_t t_334 = ~t_327; MASKC_PIN(t_334);
-    uint32_t t_335 = t_334 & random_13; MASKC_PIN(t_335);
-    uint32_t for_j_11 = t_327 & both_11; MASKC_PIN(for_j_11);
-    uint32_t t_336 = ~t_326; MASKC_PIN(t_336);
-    uint32_t rest_11 = t_336 & random_13; MASKC_PIN(rest_11);
-    uint32_t t_337 = t_333 ^ rest_11; MASKC_PIN(t_337);
-    uint32_t t_338 = t_335 ^ for_j_11; MASKC_PIN(t_338);
-    uint32_t t_339 = t_337; MASKC_PIN(t_339);
-    uint32_t t_340 = t_338; MASKC_PIN(t_340);
-    uint32_t t_341 = t_339 >> 16u; MASKC_PIN(t_341);
-    uint32_t t_342 = t_340 >> 16u; MASKC_PIN(t_342);
-    uint32_t t_343 = t_341 & 255u; MASKC_PIN(t_343);
-    uint32_t t_344 = t_342 & 255u; MASKC_PIN(t_344);
-    uint32_t t_345 = t_307 ^ t_339; MASKC_PIN(t_345);
-    uint32_t t_346 = t_308 ^ t_340; MASKC_PIN(t_346);
-    uint32_t t_347 = t_222 ^ t_345; MASKC_PIN(t_347);
-    uint32_t t_348 = t_223 ^ t_346; MASKC_PIN(t_348);
-    /* fpr.mask:51 compare.is_zero */
-    uint32_t t_349 = t_343 >> 4u; MASKC_PIN(t_349);
-    uint32_t t_350 = t_344 >> 4u; MASKC_PIN(t_350);
-    /* fpr.mask:51 */
-    uint32_t t_351 = t_347 >> 6u; MASKC_PIN(t_351);
-    uint32_t t_352 = t_348 >> 6u; MASKC_PIN(t_352);
-    /* fpr.mask:51 compare.is_zero */
-    uint32_t t_353 = ~t_351; MASKC_PIN(t_353);
-    uint32_t t_354 = t_353 >> 4u; MASKC_PIN(t_354);
-    uint32_t t_355 = t_348 >> 0xau; MASKC_PIN(t_355);
-    uint32_t t_356 = ~t_354; MASKC_PIN(t_356);
-    uint32_t t_357 = t_356 & 1u; MASKC_PIN(t_357);
-    uint32_t t_358 = t_355 & 1u; MASKC_PIN(t_358);
-    uint32_t t_359 = ~t_357; MASKC_PIN(t_359);
-    uint32_t t_360 = t_353 & 255u; MASKC_PIN(t_360);
-    uint32_t t_361 = t_352 & 255u; MASKC_PIN(t_361);
-    uint32_t t_362 = t_359 & 255u; MASKC_PIN(t_362);
-    uint32_t t_363 = t_360 << 8u; MASKC_PIN(t_363);
-    uint32_t t_364 = t_361 << 8u; MASKC_PIN(t_364);
-    uint32_t t_365 = t_343 ^ t_363; MASKC_PIN(t_365);
-    uint32_t t_366 = t_344 ^ t_364; MASKC_PIN(t_366);
-    uint32_t t_367 = t_362 << 8u; MASKC_PIN(t_367);
-    uint32_t t_368 = t_358 << 8u; MASKC_PIN(t_368);
-    uint32_t t_369 = t_349 ^ t_367; MASKC_PIN(t_369);
-    uint32_t t_370 = t_350 ^ t_368; MASKC_PIN(t_370);
-    uint32_t random_14 = maskc_load_u16(fresh_0 + 72);
-    uint32_t t_371 = t_369 ^ random_14; MASKC_PIN(t_371);
-    uint32_t both_12 = t_371 ^ t_370; MASKC_PIN(both_12);
-    uint32_t t_372 = t_365 & both_12; MASKC_PIN(t_372);
-    uint32_t t_373 = ~t_366; MASKC_PIN(t_373);
-    uint32_t t_374 = t_373 & random_14; MASKC_PIN(t_374);
-    uint32_t for_j_12 = t_366 & both_12; MASKC_PIN(for_j_12);
-    uint32_t t_375 = ~t_365; MASKC_PIN(t_375);
-    uint32_t rest_12 = t_375 & random_14; MASKC_PIN(rest_12);
-    uint32_t t_376 = t_372 ^ rest_12; MASKC_PIN(t_376);
-    uint32_t t_377 = t_374 ^ for_j_12; MASKC_PIN(t_377);
-    uint32_t t_378 = t_376; MASKC_PIN(t_378);
-    uint32_t t_379 = t_377; MASKC_PIN(t_379);
-    uint32_t t_380 = t_378 & 255u; MASKC_PIN(t_380);
-    uint32_t t_381 = t_379 & 255u; MASKC_PIN(t_381);
-    uint32_t t_382 = t_378 >> 8u; MASKC_PIN(t_382);
-    uint32_t t_383 = t_379 >> 8u; MASKC_PIN(t_383);
-    uint32_t t_384 = t_380 >> 0x2u; MASKC_PIN(t_384);
-    uint32_t t_385 = t_381 >> 0x2u; MASKC_PIN(t_385);
-    uint32_t t_386 = t_378 >> 0xau; MASKC_PIN(t_386);
-    uint32_t t_387 = t_379 >> 0xau; MASKC_PIN(t_387);
-    uint32_t t_388 = t_382 << 8u; MASKC_PIN(t_388);
-    uint32_t t_389 = t_383 << 8u; MASKC_PIN(t_389);
-    uint32_t t_390 = t_380 ^ t_388; MASKC_PIN(t_390);
-    uint32_t t_391 = t_381 ^ t_389; MASKC_PIN(t_391);
-    uint32_t t_392 = t_386 << 8u; MASKC_PIN(t_392);
-    uint32_t t_393 = t_387 << 8u; MASKC_PIN(t_393);
-    uint32_t t_394 = t_384 ^ t_392; MASKC_PIN(t_394);
-    uint32_t t_395 = t_385 ^ t_393; MASKC_PIN(t_395);
-    uint32_t random_15 = maskc_load_u16(fresh_0 + 76);
-    uint32_t t_396 = t_394 ^ random_15; MASKC_PIN(t_396);
-    uint32_t both_13 = t_396 ^ t_395; MASKC_PIN(both_13);
-    uint32_t t_397 = t_390 & both_13; MASKC_PIN(t_397);
-    uint32_t t_398 = ~t_391; MASKC_PIN(t_398);
-    uint32_t t_399 = t_398 & random_15; MASKC_PIN(t_399);
-    uint32_t for_j_13 = t_391 & both_13; MASKC_PIN(for_j_13);
-    uint32_t t_400 = ~t_390; MASKC_PIN(t_400);
-    uint32_t rest_13 = t_400 & random_15; MASKC_PIN(rest_13);
-    uint32_t t_401 = t_397 ^ rest_13; MASKC_PIN(t_401);
-    uint32_t t_402 = t_399 ^ for_j_13; MASKC_PIN(t_402);
-    uint32_t t_403 = t_401; MASKC_PIN(t_403);
-    uint32_t t_404 = t_402; MASKC_PIN(t_404);
-    uint32_t t_405 = t_403 & 255u; MASKC_PIN(t_405);
-    uint32_t t_406 = t_404 & 255u; MASKC_PIN(t_406);
-    uint32_t t_407 = t_403 >> 8u; MASKC_PIN(t_407);
-    uint32_t t_408 = t_404 >> 8u; MASKC_PIN(t_408);
-    uint32_t t_409 = t_405 >> 1u; MASKC_PIN(t_409);
-    uint32_t t_410 = t_406 >> 1u; MASKC_PIN(t_410);
-    uint32_t t_411 = t_403 >> 9u; MASKC_PIN(t_411);
-    uint32_t t_412 = t_404 >> 9u; MASKC_PIN(t_412);
-    uint32_t t_413 = t_407 << 8u; MASKC_PIN(t_413);
-    uint32_t t_414 = t_408 << 8u; MASKC_PIN(t_414);
-    uint32_t t_415 = t_405 ^ t_413; MASKC_PIN(t_415);
-    uint32_t t_416 = t_406 ^ t_414; MASKC_PIN(t_416);
-    uint32_t t_417 = t_411 << 8u; MASKC_PIN(t_417);
-    uint32_t t_418 = t_412 << 8u; MASKC_PIN(t_418);
-    uint32_t t_419 = t_409 ^ t_417; MASKC_PIN(t_419);
-    uint32_t t_420 = t_410 ^ t_418; MASKC_PIN(t_420);
-    uint32_t random_16 = maskc_load_u16(fresh_0 + 80);
-    uint32_t t_421 = t_419 ^ random_16; MASKC_PIN(t_421);
-    uint32_t both_14 = t_421 ^ t_420; MASKC_PIN(both_14);
-    uint32_t t_422 = t_415 & both_14; MASKC_PIN(t_422);
-    uint32_t t_423 = ~t_416; MASKC_PIN(t_423);
-    uint32_t t_424 = t_423 & random_16; MASKC_PIN(t_424);
-    uint32_t for_j_14 = t_416 & both_14; MASKC_PIN(for_j_14);
-    uint32_t t_425 = ~t_415; MASKC_PIN(t_425);
-    uint32_t rest_14 = t_425 & random_16; MASKC_PIN(rest_14);
-    uint32_t t_426 = t_422 ^ rest_14; MASKC_PIN(t_426);
-    uint32_t t_427 = t_424 ^ for_j_14; MASKC_PIN(t_427);
-    uint32_t t_428 = t_426; MASKC_PIN(t_428);
-    uint32_t t_429 = t_427; MASKC_PIN(t_429);
-    uint32_t t_430 = t_429 & 255u; MASKC_PIN(t_430);
-    uint32_t t_431 = t_428 >> 8u; MASKC_PIN(t_431);
-    uint32_t t_432 = t_429 >> 8u; MASKC_PIN(t_432);
-    /* fpr.mask:51 */
-    uint32_t t_433 = ~t_428; MASKC_PIN(t_433);
-    uint32_t t_434 = t_433 & 255u; MASKC_PIN(t_434);
-    /* fpr.mask:51 pini_and<u8> */
-    uint32_t random_17 = maskc_load_u8(fresh_0 + 84);
-    uint32_t t_435 = t_431 ^ random_17; MASKC_PIN(t_435);
-    uint32_t both_15 = t_435 ^ t_432; MASKC_PIN(both_15);
-    uint32_t t_436 = t_434 & both_15; MASKC_PIN(t_436);
-    uint32_t t_437 = ~t_430; MASKC_PIN(t_437);
-    uint32_t t_438 = t_437 & random_17; MASKC_PIN(t_438);
-    uint32_t for_j_15 = t_430 & both_15; MASKC_PIN(for_j_15);
-    uint32_t t_439 = ~t_434; MASKC_PIN(t_439);
-    uint32_t rest_15 = t_439 & random_17; MASKC_PIN(rest_15);
-    uint32_t t_440 = t_436 ^ rest_15; MASKC_PIN(t_440);
-    uint32_t t_441 = t_438 ^ for_j_15; MASKC_PIN(t_441);
-    uint32_t t_442 = t_440; MASKC_PIN(t_442);
-    uint32_t t_443 = t_441; MASKC_PIN(t_443);
+    uint64_t t_221 = chosen_0_0 >> 52u; MASKC_PIN(t_221);
+    uint64_t t_222 = chosen_0_1 >> 52u; MASKC_PIN(t_222);
+    uint32_t t_223 = (uint32_t)t_221; MASKC_PIN(t_223);
+    uint32_t t_224 = (uint32_t)t_222; MASKC_PIN(t_224);
+    uint32_t t_225 = t_223 & 0x7ffu; MASKC_PIN(t_225);
+    uint32_t t_226 = t_224 & 0x7ffu; MASKC_PIN(t_226);
+    uint64_t t_227 = chosen_1_0 >> 52u; MASKC_PIN(t_227);
+    uint64_t t_228 = chosen_1_1 >> 52u; MASKC_PIN(t_228);
+    uint32_t t_229 = (uint32_t)t_227; MASKC_PIN(t_229);
+    uint32_t t_230 = (uint32_t)t_228; MASKC_PIN(t_230);
+    /* fpr.mask:54 */
+    uint32_t t_231 = ~t_229; MASKC_PIN(t_231);
+    /* fpr.mask:54 adder.add */
+    uint32_t t_232 = t_225 ^ t_231; MASKC_PIN(t_232);
+    uint32_t t_233 = t_226 ^ t_230; MASKC_PIN(t_233);
+    uint32_t t_234 = t_231 << 1u; MASKC_PIN(t_234);
+    uint32_t t_235 = t_230 << 1u; MASKC_PIN(t_235);
+    uint32_t t_236 = t_234 ^ 1u; MASKC_PIN(t_236);
+    uint32_t t_237 = t_232 << 1u; MASKC_PIN(t_237);
+    uint32_t t_238 = t_233 << 1u; MASKC_PIN(t_238);
+    uint32_t t_239 = t_236 << 1u; MASKC_PIN(t_239);
+    uint32_t t_240 = t_230 << 0x2u; MASKC_PIN(t_240);
+    uint32_t t_241 = t_236 ^ t_239; MASKC_PIN(t_241);
+    uint32_t t_242 = t_235 ^ t_240; MASKC_PIN(t_242);
+    uint32_t t_243 = t_237 & 0xffffu; MASKC_PIN(t_243);
+    uint32_t t_244 = t_243 << 16u; MASKC_PIN(t_244);
+    uint32_t t_245 = t_233 << 17u; MASKC_PIN(t_245);
+    uint32_t t_246 = t_243 ^ t_244; MASKC_PIN(t_246);
+    uint32_t t_247 = t_238 ^ t_245; MASKC_PIN(t_247);
+    uint32_t t_248 = t_232 << 18u; MASKC_PIN(t_248);
+    uint32_t t_249 = t_233 << 18u; MASKC_PIN(t_249);
+    uint32_t t_250 = t_241 ^ t_248; MASKC_PIN(t_250);
+    uint32_t t_251 = t_242 ^ t_249; MASKC_PIN(t_251);
+    uint32_t random_11 = maskc_load_u32(fresh_0 + 64);
+    uint32_t t_252 = t_250 ^ random_11; MASKC_PIN(t_252);
+    uint32_t both_9 = t_252 ^ t_251; MASKC_PIN(both_9);
+    uint32_t t_253 = t_246 & both_9; MASKC_PIN(t_253);
+    uint32_t t_254 = ~t_247; MASKC_PIN(t_254);
+    uint32_t t_255 = t_254 & random_11; MASKC_PIN(t_255);
+    uint32_t for_j_9 = t_247 & both_9; MASKC_PIN(for_j_9);
+    uint32_t t_256 = ~t_246; MASKC_PIN(t_256);
+    uint32_t rest_9 = t_256 & random_11; MASKC_PIN(rest_9);
+    uint32_t t_257 = t_253 ^ rest_9; MASKC_PIN(t_257);
+    uint32_t t_258 = t_255 ^ for_j_9; MASKC_PIN(t_258);
+    uint32_t t_259 = t_257; MASKC_PIN(t_259);
+    uint32_t t_260 = t_258; MASKC_PIN(t_260);
+    uint32_t t_261 = t_259 >> 16u; MASKC_PIN(t_261);
+    uint32_t t_262 = t_260 >> 16u; MASKC_PIN(t_262);
+    uint32_t t_263 = t_236 ^ t_259; MASKC_PIN(t_263);
+    uint32_t t_264 = t_235 ^ t_260; MASKC_PIN(t_264);
+    uint32_t t_265 = t_263 << 0x2u; MASKC_PIN(t_265);
+    uint32_t t_266 = t_264 << 0x2u; MASKC_PIN(t_266);
+    uint32_t t_267 = t_263 ^ t_265; MASKC_PIN(t_267);
+    uint32_t t_268 = t_264 ^ t_266; MASKC_PIN(t_268);
+    uint32_t t_269 = t_267 & 0xffffu; MASKC_PIN(t_269);
+    uint32_t t_270 = t_268 & 0xffffu; MASKC_PIN(t_270);
+    uint32_t t_271 = t_261 << 16u; MASKC_PIN(t_271);
+    uint32_t t_272 = t_262 << 16u; MASKC_PIN(t_272);
+    uint32_t t_273 = t_261 ^ t_271; MASKC_PIN(t_273);
+    uint32_t t_274 = t_262 ^ t_272; MASKC_PIN(t_274);
+    uint32_t t_275 = t_261 << 18u; MASKC_PIN(t_275);
+    uint32_t t_276 = t_262 << 18u; MASKC_PIN(t_276);
+    uint32_t t_277 = t_269 ^ t_275; MASKC_PIN(t_277);
+    uint32_t t_278 = t_270 ^ t_276; MASKC_PIN(t_278);
+    uint32_t random_12 = maskc_load_u32(fresh_0 + 68);
+    uint32_t t_279 = t_277 ^ random_12; MASKC_PIN(t_279);
+    uint32_t both_10 = t_279 ^ t_278; MASKC_PIN(both_10);
+    uint32_t t_280 = t_273 & both_10; MASKC_PIN(t_280);
+    uint32_t t_281 = ~t_274; MASKC_PIN(t_281);
+    uint32_t t_282 = t_281 & random_12; MASKC_PIN(t_282);
+    uint32_t for_j_10 = t_274 & both_10; MASKC_PIN(for_j_10);
+    uint32_t t_283 = ~t_273; MASKC_PIN(t_283);
+    uint32_t rest_10 = t_283 & random_12; MASKC_PIN(rest_10);
+    uint32_t t_284 = t_280 ^ rest_10; MASKC_PIN(t_284);
+    uint32_t t_285 = t_282 ^ for_j_10; MASKC_PIN(t_285);
+    uint32_t t_286 = t_284; MASKC_PIN(t_286);
+    uint32_t t_287 = t_285; MASKC_PIN(t_287);
+    uint32_t t_288 = t_286 >> 16u; MASKC_PIN(t_288);
+    uint32_t t_289 = t_287 >> 16u; MASKC_PIN(t_289);
+    uint32_t t_290 = t_263 ^ t_286; MASKC_PIN(t_290);
+    uint32_t t_291 = t_264 ^ t_287; MASKC_PIN(t_291);
+    uint32_t t_292 = t_290 << 4u; MASKC_PIN(t_292);
+    uint32_t t_293 = t_291 << 4u; MASKC_PIN(t_293);
+    uint32_t t_294 = t_290 ^ t_292; MASKC_PIN(t_294);
+    uint32_t t_295 = t_291 ^ t_293; MASKC_PIN(t_295);
+    uint32_t t_296 = t_294 & 0xffffu; MASKC_PIN(t_296);
+    uint32_t t_297 = t_295 & 0xffffu; MASKC_PIN(t_297);
+    uint32_t t_298 = t_288 << 16u; MASKC_PIN(t_298);
+    uint32_t t_299 = t_289 << 16u; MASKC_PIN(t_299);
+    uint32_t t_300 = t_288 ^ t_298; MASKC_PIN(t_300);
+    uint32_t t_301 = t_289 ^ t_299; MASKC_PIN(t_301);
+    uint32_t t_302 = t_288 << 20u; MASKC_PIN(t_302);
+    uint32_t t_303 = t_289 << 20u; MASKC_PIN(t_303);
+    uint32_t t_304 = t_296 ^ t_302; MASKC_PIN(t_304);
+    uint32_t t_305 = t_297 ^ t_303; MASKC_PIN(t_305);
+    uint32_t random_13 = maskc_load_u32(fresh_0 + 72);
+    uint32_t t_306 = t_304 ^ random_13; MASKC_PIN(t_306);
+    uint32_t both_11 = t_306 ^ t_305; MASKC_PIN(both_11);
+    uint32_t t_307 = t_300 & both_11; MASKC_PIN(t_307);
+    uint32_t t_308 = ~t_301; MASKC_PIN(t_308);
+    uint32_t t_309 = t_308 & random_13; MASKC_PIN(t_309);
+    uint32_t for_j_11 = t_301 & both_11; MASKC_PIN(for_j_11);
+    uint32_t t_310 = ~t_300; MASKC_PIN(t_310);
+    uint32_t rest_11 = t_310 & random_13; MASKC_PIN(rest_11);
+    uint32_t t_311 = t_307 ^ rest_11; MASKC_PIN(t_311);
+    uint32_t t_312 = t_309 ^ for_j_11; MASKC_PIN(t_312);
+    uint32_t t_313 = t_311; MASKC_PIN(t_313);
+    uint32_t t_314 = t_312; MASKC_PIN(t_314);
+    uint32_t t_315 = t_313 >> 16u; MASKC_PIN(t_315);
+    uint32_t t_316 = t_314 >> 16u; MASKC_PIN(t_316);
+    uint32_t t_317 = t_290 ^ t_313; MASKC_PIN(t_317);
+    uint32_t t_318 = t_291 ^ t_314; MASKC_PIN(t_318);
+    uint32_t t_319 = t_317 << 8u; MASKC_PIN(t_319);
+    uint32_t t_320 = t_318 << 8u; MASKC_PIN(t_320);
+    uint32_t t_321 = t_317 ^ t_319; MASKC_PIN(t_321);
+    uint32_t t_322 = t_318 ^ t_320; MASKC_PIN(t_322);
+    uint32_t t_323 = t_321 & 0xffffu; MASKC_PIN(t_323);
+    uint32_t t_324 = t_322 & 0xffffu; MASKC_PIN(t_324);
+    /* fpr.mask:55 compare.is_zero */
+    uint32_t t_325 = t_231 >> 8u; MASKC_PIN(t_325);
+    uint32_t t_326 = t_230 >> 8u; MASKC_PIN(t_326);
+    uint32_t t_327 = ~t_325; MASKC_PIN(t_327);
+    uint32_t t_328 = t_327 & 7u; MASKC_PIN(t_328);
+    uint32_t t_329 = t_326 & 7u; MASKC_PIN(t_329);
+    uint32_t t_330 = ~t_328; MASKC_PIN(t_330);
+    uint32_t t_331 = t_231 & 255u; MASKC_PIN(t_331);
+    uint32_t t_332 = t_230 & 255u; MASKC_PIN(t_332);
+    uint32_t t_333 = t_330 & 255u; MASKC_PIN(t_333);
+    /* fpr.mask:54 adder.add */
+    uint32_t t_334 = t_331 << 16u; MASKC_PIN(t_334);
+    uint32_t t_335 = t_332 << 16u; MASKC_PIN(t_335);
+    uint32_t t_336 = t_315 ^ t_334; MASKC_PIN(t_336);
+    uint32_t t_337 = t_316 ^ t_335; MASKC_PIN(t_337);
+    uint32_t t_338 = t_333 << 16u; MASKC_PIN(t_338);
+    uint32_t t_339 = t_329 << 16u; MASKC_PIN(t_339);
+    uint32_t t_340 = t_323 ^ t_338; MASKC_PIN(t_340);
+    uint32_t t_341 = t_324 ^ t_339; MASKC_PIN(t_341);
+    uint32_t random_14 = maskc_load_u32(fresh_0 + 76);
+    uint32_t t_342 = t_340 ^ random_14; MASKC_PIN(t_342);
+    uint32_t both_12 = t_342 ^ t_341; MASKC_PIN(both_12);
+    uint32_t t_343 = t_336 & both_12; MASKC_PIN(t_343);
+    uint32_t t_344 = ~t_337; MASKC_PIN(t_344);
+    uint32_t t_345 = t_344 & random_14; MASKC_PIN(t_345);
+    uint32_t for_j_12 = t_337 & both_12; MASKC_PIN(for_j_12);
+    uint32_t t_346 = ~t_336; MASKC_PIN(t_346);
+    uint32_t rest_12 = t_346 & random_14; MASKC_PIN(rest_12);
+    uint32_t t_347 = t_343 ^ rest_12; MASKC_PIN(t_347);
+    uint32_t t_348 = t_345 ^ for_j_12; MASKC_PIN(t_348);
+    uint32_t t_349 = t_347; MASKC_PIN(t_349);
+    uint32_t t_350 = t_348; MASKC_PIN(t_350);
+    uint32_t t_351 = t_349 >> 16u; MASKC_PIN(t_351);
+    uint32_t t_352 = t_350 >> 16u; MASKC_PIN(t_352);
+    uint32_t t_353 = t_351 & 255u; MASKC_PIN(t_353);
+    uint32_t t_354 = t_352 & 255u; MASKC_PIN(t_354);
+    uint32_t t_355 = t_317 ^ t_349; MASKC_PIN(t_355);
+    uint32_t t_356 = t_318 ^ t_350; MASKC_PIN(t_356);
+    uint32_t t_357 = t_232 ^ t_355; MASKC_PIN(t_357);
+    uint32_t t_358 = t_233 ^ t_356; MASKC_PIN(t_358);
+    /* fpr.mask:55 compare.is_zero */
+    uint32_t t_359 = t_353 >> 4u; MASKC_PIN(t_359);
+    uint32_t t_360 = t_354 >> 4u; MASKC_PIN(t_360);
+    /* fpr.mask:55 */
+    uint32_t t_361 = t_357 >> 6u; MASKC_PIN(t_361);
+    uint32_t t_362 = t_358 >> 6u; MASKC_PIN(t_362);
+    /* fpr.mask:55 compare.is_zero */
+    uint32_t t_363 = ~t_361; MASKC_PIN(t_363);
+    uint32_t t_364 = t_363 >> 4u; MASKC_PIN(t_364);
+    uint32_t t_365 = t_358 >> 0xau; MASKC_PIN(t_365);
+    uint32_t t_366 = ~t_364; MASKC_PIN(t_366);
+    uint32_t t_367 = t_366 & 1u; MASKC_PIN(t_367);
+    uint32_t t_368 = t_365 & 1u; MASKC_PIN(t_368);
+    uint32_t t_369 = ~t_367; MASKC_PIN(t_369);
+    uint32_t t_370 = t_363 & 255u; MASKC_PIN(t_370);
+    uint32_t t_371 = t_362 & 255u; MASKC_PIN(t_371);
+    uint32_t t_372 = t_369 & 255u; MASKC_PIN(t_372);
+    uint32_t t_373 = t_370 << 8u; MASKC_PIN(t_373);
+    uint32_t t_374 = t_371 << 8u; MASKC_PIN(t_374);
+    uint32_t t_375 = t_353 ^ t_373; MASKC_PIN(t_375);
+    uint32_t t_376 = t_354 ^ t_374; MASKC_PIN(t_376);
+    uint32_t t_377 = t_372 << 8u; MASKC_PIN(t_377);
+    uint32_t t_378 = t_368 << 8u; MASKC_PIN(t_378);
+    uint32_t t_379 = t_359 ^ t_377; MASKC_PIN(t_379);
+    uint32_t t_380 = t_360 ^ t_378; MASKC_PIN(t_380);
+    uint32_t random_15 = maskc_load_u16(fresh_0 + 80);
+    uint32_t t_381 = t_379 ^ random_15; MASKC_PIN(t_381);
+    uint32_t both_13 = t_381 ^ t_380; MASKC_PIN(both_13);
+    uint32_t t_382 = t_375 & both_13; MASKC_PIN(t_382);
+    uint32_t t_383 = ~t_376; MASKC_PIN(t_383);
+    uint32_t t_384 = t_383 & random_15; MASKC_PIN(t_384);
+    uint32_t for_j_13 = t_376 & both_13; MASKC_PIN(for_j_13);
+    uint32_t t_385 = ~t_375; MASKC_PIN(t_385);
+    uint32_t rest_13 = t_385 & random_15; MASKC_PIN(rest_13);
+    uint32_t t_386 = t_382 ^ rest_13; MASKC_PIN(t_386);
+    uint32_t t_387 = t_384 ^ for_j_13; MASKC_PIN(t_387);
+    uint32_t t_388 = t_386; MASKC_PIN(t_388);
+    uint32_t t_389 = t_387; MASKC_PIN(t_389);
+    uint32_t t_390 = t_388 & 255u; MASKC_PIN(t_390);
+    uint32_t t_391 = t_389 & 255u; MASKC_PIN(t_391);
+    uint32_t t_392 = t_388 >> 8u; MASKC_PIN(t_392);
+    uint32_t t_393 = t_389 >> 8u; MASKC_PIN(t_393);
+    uint32_t t_394 = t_390 >> 0x2u; MASKC_PIN(t_394);
+    uint32_t t_395 = t_391 >> 0x2u; MASKC_PIN(t_395);
+    uint32_t t_396 = t_388 >> 0xau; MASKC_PIN(t_396);
+    uint32_t t_397 = t_389 >> 0xau; MASKC_PIN(t_397);
+    uint32_t t_398 = t_392 << 8u; MASKC_PIN(t_398);
+    uint32_t t_399 = t_393 << 8u; MASKC_PIN(t_399);
+    uint32_t t_400 = t_390 ^ t_398; MASKC_PIN(t_400);
+    uint32_t t_401 = t_391 ^ t_399; MASKC_PIN(t_401);
+    uint32_t t_402 = t_396 << 8u; MASKC_PIN(t_402);
+    uint32_t t_403 = t_397 << 8u; MASKC_PIN(t_403);
+    uint32_t t_404 = t_394 ^ t_402; MASKC_PIN(t_404);
+    uint32_t t_405 = t_395 ^ t_403; MASKC_PIN(t_405);
+    uint32_t random_16 = maskc_load_u16(fresh_0 + 84);
+    uint32_t t_406 = t_404 ^ random_16; MASKC_PIN(t_406);
+    uint32_t both_14 = t_406 ^ t_405; MASKC_PIN(both_14);
+    uint32_t t_407 = t_400 & both_14; MASKC_PIN(t_407);
+    uint32_t t_408 = ~t_401; MASKC_PIN(t_408);
+    uint32_t t_409 = t_408 & random_16; MASKC_PIN(t_409);
+    uint32_t for_j_14 = t_401 & both_14; MASKC_PIN(for_j_14);
+    uint32_t t_410 = ~t_400; MASKC_PIN(t_410);
+    uint32_t rest_14 = t_410 & random_16; MASKC_PIN(rest_14);
+    uint32_t t_411 = t_407 ^ rest_14; MASKC_PIN(t_411);
+    uint32_t t_412 = t_409 ^ for_j_14; MASKC_PIN(t_412);
+    uint32_t t_413 = t_411; MASKC_PIN(t_413);
+    uint32_t t_414 = t_412; MASKC_PIN(t_414);
+    uint32_t t_415 = t_413 & 255u; MASKC_PIN(t_415);
+    uint32_t t_416 = t_414 & 255u; MASKC_PIN(t_416);
+    uint32_t t_417 = t_413 >> 8u; MASKC_PIN(t_417);
+    uint32_t t_418 = t_414 >> 8u; MASKC_PIN(t_418);
+    uint32_t t_419 = t_415 >> 1u; MASKC_PIN(t_419);
+    uint32_t t_420 = t_416 >> 1u; MASKC_PIN(t_420);
+    uint32_t t_421 = t_413 >> 9u; MASKC_PIN(t_421);
+    uint32_t t_422 = t_414 >> 9u; MASKC_PIN(t_422);
+    uint32_t t_423 = t_417 << 8u; MASKC_PIN(t_423);
+    uint32_t t_424 = t_418 << 8u; MASKC_PIN(t_424);
+    uint32_t t_425 = t_415 ^ t_423; MASKC_PIN(t_425);
+    uint32_t t_426 = t_416 ^ t_424; MASKC_PIN(t_426);
+    uint32_t t_427 = t_421 << 8u; MASKC_PIN(t_427);
+    uint32_t t_428 = t_422 << 8u; MASKC_PIN(t_428);
+    uint32_t t_429 = t_419 ^ t_427; MASKC_PIN(t_429);
+    uint32_t t_430 = t_420 ^ t_428; MASKC_PIN(t_430);
+    uint32_t random_17 = maskc_load_u16(fresh_0 + 88);
+    uint32_t t_431 = t_429 ^ random_17; MASKC_PIN(t_431);
+    uint32_t both_15 = t_431 ^ t_430; MASKC_PIN(both_15);
+    uint32_t t_432 = t_425 & both_15; MASKC_PIN(t_432);
+    uint32_t t_433 = ~t_426; MASKC_PIN(t_433);
+    uint32_t t_434 = t_433 & random_17; MASKC_PIN(t_434);
+    uint32_t for_j_15 = t_426 & both_15; MASKC_PIN(for_j_15);
+    uint32_t t_435 = ~t_425; MASKC_PIN(t_435);
+    uint32_t rest_15 = t_435 & random_17; MASKC_PIN(rest_15);
+    uint32_t t_436 = t_432 ^ rest_15; MASKC_PIN(t_436);
+    uint32_t t_437 = t_434 ^ for_j_15; MASKC_PIN(t_437);
+    uint32_t t_438 = t_436; MASKC_PIN(t_438);
+    uint32_t t_439 = t_437; MASKC_PIN(t_439);
+    uint32_t t_440 = t_439 & 255u; MASKC_PIN(t_440);
+    uint32_t t_441 = t_438 >> 8u; MASKC_PIN(t_441);
+    uint32_t t_442 = t_439 >> 8u; MASKC_PIN(t_442);
+    /* fpr.mask:55 */
+    uint32_t t_443 = ~t_438; MASKC_PIN(t_443);
+    uint32_t t_444 = t_443 & 255u; MASKC_PIN(t_444);
+    /* fpr.mask:55 pini_and<u8> */
+    uint32_t random_18 = maskc_load_u8(fresh_0 + 92);
+    uint32_t t_445 = t_441 ^ random_18; MASKC_PIN(t_445);
+    uint32_t both_16 = t_445 ^ t_442; MASKC_PIN(both_16);
+    uint32_t t_446 = t_444 & both_16; MASKC_PIN(t_446);
+    uint32_t t_447 = ~t_440; MASKC_PIN(t_447);
+    uint32_t t_448 = t_447 & random_18; MASKC_PIN(t_448);
+    uint32_t for_j_16 = t_440 & both_16; MASKC_PIN(for_j_16);
+    uint32_t t_449 = ~t_444; MASKC_PIN(t_449);
+    uint32_t rest_16 = t_449 & random_18; MASKC_PIN(rest_16);
+    uint32_t t_450 = t_446 ^ rest_16; MASKC_PIN(t_450);
+    uint32_t t_451 = t_448 ^ for_j_16; MASKC_PIN(t_451);
+    uint32_t t_452 = t_450; MASKC_PIN(t_452);
+    uint32_t t_453 = t_451; MASKC_PIN(t_453);
     /* fpr.mask:19 */
-    uint64_t t_444 = small_0 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_444);
-    uint64_t t_445 = small_1 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_445);
-    uint64_t t_446 = t_444 ^ UINT64_C(0x10000000000000); MASKC_PIN(t_446);
-    /* fpr.mask:52 compare.select */
-    uint32_t t_447 = t_442 << 31u; MASKC_PIN(t_447);
-    uint32_t t_448 = t_443 << 31u; MASKC_PIN(t_448);
-    uint32_t t_449 = (uint32_t)((int32_t)t_447 >> 31u); MASKC_PIN(t_449);
-    uint32_t t_450 = (uint32_t)((int32_t)t_448 >> 31u); MASKC_PIN(t_450);
-    uint64_t t_451 = (uint64_t)t_449; MASKC_PIN(t_451);
-    uint64_t t_452 = t_451 << 32u; MASKC_PIN(t_452);
-    uint64_t t_453 = (uint64_t)((int64_t)t_452 >> 32u); MASKC_PIN(t_453);
-    uint64_t t_454 = (uint64_t)t_450; MASKC_PIN(t_454);
-    uint64_t t_455 = t_454 << 32u; MASKC_PIN(t_455);
-    uint64_t t_456 = (uint64_t)((int64_t)t_455 >> 32u); MASKC_PIN(t_456);
-    uint64_t random_18 = maskc_load_u64(fresh_0 + 88);
-    uint64_t t_457 = t_446 ^ random_18; MASKC_PIN(t_457);
-    uint64_t both_16 = t_457 ^ t_445; MASKC_PIN(both_16);
-    uint64_t t_458 = t_453 & both_16; MASKC_PIN(t_458);
-    uint64_t t_459 = ~t_456; MASKC_PIN(t_459);
-    uint64_t t_460 = t_459 & random_18; MASKC_PIN(t_460);
-    uint64_t for_j_16 = t_456 & both_16; MASKC_PIN(for_j_16);
-    uint64_t t_461 = ~t_453; MASKC_PIN(t_461);
-    uint64_t rest_16 = t_461 & random_18; MASKC_PIN(rest_16);
-    uint64_t t_462 = t_458 ^ rest_16; MASKC_PIN(t_462);
-    uint64_t t_463 = t_460 ^ for_j_16; MASKC_PIN(t_463);
-    uint64_t t_464 = t_462; MASKC_PIN(t_464);
-    uint64_t t_465 = t_463; MASKC_PIN(t_465);
-    /* fpr.mask:53 */
-    uint64_t t_466 = t_464 << 0x2u; MASKC_PIN(t_466);
-    uint64_t t_467 = t_465 << 0x2u; MASKC_PIN(t_467);
-    uint64_t t_468 = t_466 & UINT64_C(0x7fffffffffffff); MASKC_PIN(t_468);
-    uint64_t t_469 = t_467 & UINT64_C(0x7fffffffffffff); MASKC_PIN(t_469);
-    uint32_t t_470 = t_347 & 63u; MASKC_PIN(t_470);
-    uint32_t t_471 = t_348 & 63u; MASKC_PIN(t_471);
+    uint64_t t_454 = chosen_1_0 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_454);
+    uint64_t t_455 = chosen_1_1 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_455);
+    uint64_t t_456 = t_454 ^ UINT64_C(0x10000000000000); MASKC_PIN(t_456);
+    /* fpr.mask:56 compare.select */
+    uint32_t t_457 = t_452 << 31u; MASKC_PIN(t_457);
+    uint32_t t_458 = t_453 << 31u; MASKC_PIN(t_458);
+    uint32_t t_459 = (uint32_t)((int32_t)t_457 >> 31u); MASKC_PIN(t_459);
+    uint32_t t_460 = (uint32_t)((int32_t)t_458 >> 31u); MASKC_PIN(t_460);
+    uint64_t t_461 = (uint64_t)t_459; MASKC_PIN(t_461);
+    uint64_t t_462 = t_461 << 32u; MASKC_PIN(t_462);
+    uint64_t t_463 = (uint64_t)((int64_t)t_462 >> 32u); MASKC_PIN(t_463);
+    uint64_t t_464 = (uint64_t)t_460; MASKC_PIN(t_464);
+    uint64_t t_465 = t_464 << 32u; MASKC_PIN(t_465);
+    uint64_t t_466 = (uint64_t)((int64_t)t_465 >> 32u); MASKC_PIN(t_466);
+    uint64_t random_19 = maskc_load_u64(fresh_0 + 96);
+    uint64_t t_467 = t_456 ^ random_19; MASKC_PIN(t_467);
+    uint64_t both_17 = t_467 ^ t_455; MASKC_PIN(both_17);
+    uint64_t t_468 = t_463 & both_17; MASKC_PIN(t_468);
+    uint64_t t_469 = ~t_466; MASKC_PIN(t_469);
+    uint64_t t_470 = t_469 & random_19; MASKC_PIN(t_470);
+    uint64_t for_j_17 = t_466 & both_17; MASKC_PIN(for_j_17);
+    uint64_t t_471 = ~t_463; MASKC_PIN(t_471);
+    uint64_t rest_17 = t_471 & random_19; MASKC_PIN(rest_17);
+    uint64_t t_472 = t_468 ^ rest_17; MASKC_PIN(t_472);
+    uint64_t t_473 = t_470 ^ for_j_17; MASKC_PIN(t_473);
+    uint64_t t_474 = t_472; MASKC_PIN(t_474);
+    uint64_t t_475 = t_473; MASKC_PIN(t_475);
+    /* fpr.mask:57 */
+    uint64_t t_476 = t_474 << 0x2u; MASKC_PIN(t_476);
+    uint64_t t_477 = t_475 << 0x2u; MASKC_PIN(t_477);
+    uint64_t t_478 = t_476 & UINT64_C(0x7fffffffffffff); MASKC_PIN(t_478);
+    uint64_t t_479 = t_477 & UINT64_C(0x7fffffffffffff); MASKC_PIN(t_479);
+    uint32_t t_480 = t_357 & 63u; MASKC_PIN(t_480);
+    uint32_t t_481 = t_358 & 63u; MASKC_PIN(t_481);
     uint64_t shift_out_0_0[2];
     uint8_t shift_out_1_0[2];
-    uint64_t t_472[2];
-    maskc_store_u64(t_472, t_468);
-    maskc_store_u64(&t_472[1], t_469);
-    uint8_t t_473[2];
-    maskc_store_u8(t_473, t_470);
-    maskc_store_u8(&t_473[1], t_471);
-    MASKC_TRY(fpr_shift_out_55_masked_fn(state, shift_out_0_0, shift_out_1_0, t_472, t_473));
-    /* fpr.mask:57 adder.add */
+    uint64_t t_482[2];
+    maskc_store_u64(t_482, t_478);
+    maskc_store_u64(&t_482[1], t_479);
+    uint8_t t_483[2];
+    maskc_store_u8(t_483, t_480);
+    maskc_store_u8(&t_483[1], t_481);
+    MASKC_TRY(fpr_shift_out_55_masked_fn(state, shift_out_0_0, shift_out_1_0, t_482, t_483));
+    /* fpr.mask:61 adder.add */
     MASKC_RESERVE(fresh_1, 0, 56, maskc_refill);
-    /* fpr.mask:53 */
+    /* fpr.mask:57 */
     uint64_t shift_out_0_1 = maskc_load_u64(shift_out_0_0);
     uint64_t shift_out_0_2 = maskc_load_u64(&shift_out_0_0[1]);
     uint32_t shift_out_1_1 = maskc_load_u8(shift_out_1_0);
     uint32_t shift_out_1_2 = maskc_load_u8(&shift_out_1_0[1]);
-    /* fpr.mask:55 */
-    uint64_t t_474 = t_2 >> 63u; MASKC_PIN(t_474);
-    uint64_t t_475 = t_3 >> 63u; MASKC_PIN(t_475);
-    uint32_t t_476 = (uint32_t)t_474; MASKC_PIN(t_476);
-    uint32_t t_477 = (uint32_t)t_475; MASKC_PIN(t_477);
-    uint64_t t_478 = t_8 >> 63u; MASKC_PIN(t_478);
-    uint64_t t_479 = t_7 >> 63u; MASKC_PIN(t_479);
-    uint32_t t_480 = (uint32_t)t_478; MASKC_PIN(t_480);
-    uint32_t t_481 = (uint32_t)t_479; MASKC_PIN(t_481);
-    uint32_t subtract_0 = t_476 ^ t_480; MASKC_PIN(subtract_0);
-    uint32_t subtract_1 = t_477 ^ t_481; MASKC_PIN(subtract_1);
-    /* fpr.mask:56 */
-    uint64_t t_482 = shift_out_0_1 << 1u; MASKC_PIN(t_482);
-    uint64_t t_483 = shift_out_0_2 << 1u; MASKC_PIN(t_483);
-    uint64_t t_484 = (uint64_t)shift_out_1_1; MASKC_PIN(t_484);
-    uint64_t t_485 = (uint64_t)shift_out_1_2; MASKC_PIN(t_485);
-    uint64_t t_486 = t_482 ^ t_484; MASKC_PIN(t_486);
-    uint64_t t_487 = t_483 ^ t_485; MASKC_PIN(t_487);
-    uint32_t t_488 = subtract_0 << 31u; MASKC_PIN(t_488);
-    uint32_t t_489 = subtract_1 << 31u; MASKC_PIN(t_489);
-    uint32_t t_490 = (uint32_t)((int32_t)t_488 >> 31u); MASKC_PIN(t_490);
-    uint32_t t_491 = (uint32_t)((int32_t)t_489 >> 31u); MASKC_PIN(t_491);
-    uint64_t t_492 = (uint64_t)t_490; MASKC_PIN(t_492);
-    uint64_t t_493 = t_492 << 32u; MASKC_PIN(t_493);
-    uint64_t t_494 = (uint64_t)((int64_t)t_493 >> 32u); MASKC_PIN(t_494);
-    uint64_t t_495 = (uint64_t)t_491; MASKC_PIN(t_495);
-    uint64_t t_496 = t_495 << 32u; MASKC_PIN(t_496);
-    uint64_t t_497 = (uint64_t)((int64_t)t_496 >> 32u); MASKC_PIN(t_497);
-    uint64_t term_0 = t_486 ^ t_494; MASKC_PIN(term_0);
-    uint64_t term_1 = t_487 ^ t_497; MASKC_PIN(term_1);
-    /* fpr.mask:19 */
-    uint64_t t_498 = large_0 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_498);
-    uint64_t t_499 = large_1 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_499);
-    uint64_t t_500 = t_498 ^ UINT64_C(0x10000000000000); MASKC_PIN(t_500);
-    /* fpr.mask:57 */
-    uint64_t t_501 = t_500 << 3u; MASKC_PIN(t_501);
-    uint64_t t_502 = t_499 << 3u; MASKC_PIN(t_502);
-    uint64_t t_503 = (uint64_t)subtract_0; MASKC_PIN(t_503);
-    uint64_t t_504 = (uint64_t)subtract_1; MASKC_PIN(t_504);
-    /* fpr.mask:57 adder.add */
-    uint64_t t_505 = term_0 ^ t_501; MASKC_PIN(t_505);
-    uint64_t t_506 = term_1 ^ t_502; MASKC_PIN(t_506);
-    uint64_t t_507 = t_501 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_507);
-    uint64_t t_508 = t_502 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_508);
-    uint64_t t_509 = t_505 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_509);
-    uint64_t t_510 = t_506 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_510);
-    uint64_t t_511 = t_509 >> 1u; MASKC_PIN(t_511);
-    uint64_t t_512 = t_510 >> 1u; MASKC_PIN(t_512);
-    uint64_t t_513 = t_507 ^ t_511; MASKC_PIN(t_513);
-    uint64_t t_514 = t_508 ^ t_512; MASKC_PIN(t_514);
-    uint64_t t_515 = t_513 << 0x2u; MASKC_PIN(t_515);
-    uint64_t t_516 = t_514 << 0x2u; MASKC_PIN(t_516);
-    uint64_t t_517 = t_503 << 1u; MASKC_PIN(t_517);
-    uint64_t t_518 = t_504 << 1u; MASKC_PIN(t_518);
-    uint64_t t_519 = t_515 ^ t_517; MASKC_PIN(t_519);
-    uint64_t t_520 = t_516 ^ t_518; MASKC_PIN(t_520);
-    uint64_t t_521 = t_501 & UINT64_C(0x155555555555555); MASKC_PIN(t_521);
-    uint64_t t_522 = t_502 & UINT64_C(0x155555555555555); MASKC_PIN(t_522);
-    uint64_t t_523 = t_521 << 1u; MASKC_PIN(t_523);
-    uint64_t t_524 = t_522 << 1u; MASKC_PIN(t_524);
-    uint64_t t_525 = t_505 & UINT64_C(0x155555555555555); MASKC_PIN(t_525);
-    uint64_t t_526 = t_506 & UINT64_C(0x155555555555555); MASKC_PIN(t_526);
-    uint64_t t_527 = t_523 ^ t_525; MASKC_PIN(t_527);
-    uint64_t t_528 = t_524 ^ t_526; MASKC_PIN(t_528);
-    uint64_t t_529 = t_525 << 1u; MASKC_PIN(t_529);
-    uint64_t t_530 = t_526 << 1u; MASKC_PIN(t_530);
-    uint64_t t_531 = t_525 ^ t_529; MASKC_PIN(t_531);
-    uint64_t t_532 = t_526 ^ t_530; MASKC_PIN(t_532);
-    uint64_t t_533 = t_527 ^ t_519; MASKC_PIN(t_533);
-    uint64_t t_534 = t_528 ^ t_520; MASKC_PIN(t_534);
-    uint64_t random_19 = maskc_load_u64(fresh_1 + 0);
-    uint64_t t_535 = t_533 ^ random_19; MASKC_PIN(t_535);
-    uint64_t both_17 = t_535 ^ t_534; MASKC_PIN(both_17);
-    uint64_t t_536 = t_531 & both_17; MASKC_PIN(t_536);
-    uint64_t t_537 = ~t_532; MASKC_PIN(t_537);
-    uint64_t t_538 = t_537 & random_19; MASKC_PIN(t_538);
-    uint64_t for_j_17 = t_532 & both_17; MASKC_PIN(for_j_17);
-    uint64_t t_539 = ~t_531; MASKC_PIN(t_539);
-    uint64_t rest_17 = t_539 & random_19; MASKC_PIN(rest_17);
-    uint64_t t_540 = t_536 ^ rest_17; MASKC_PIN(t_540);
-    uint64_t t_541 = t_538 ^ for_j_17; MASKC_PIN(t_541);
-    uint64_t t_542 = t_540; MASKC_PIN(t_542);
-    uint64_t t_543 = t_541; MASKC_PIN(t_543);
-    uint64_t t_544 = t_527 ^ t_542; MASKC_PIN(t_544);
-    uint64_t t_545 = t_528 ^ t_543; MASKC_PIN(t_545);
-    uint64_t t_546 = t_544 << 0x2u; MASKC_PIN(t_546);
-    uint64_t t_547 = t_545 << 0x2u; MASKC_PIN(t_547);
-    uint64_t t_548 = t_544 & UINT64_C(0x155555555555555); MASKC_PIN(t_548);
-    uint64_t t_549 = t_545 & UINT64_C(0x155555555555555); MASKC_PIN(t_549);
-    uint64_t t_550 = t_548 << 1u; MASKC_PIN(t_550);
-    uint64_t t_551 = t_549 << 1u; MASKC_PIN(t_551);
-    uint64_t t_552 = t_548 ^ t_550; MASKC_PIN(t_552);
-    uint64_t t_553 = t_549 ^ t_551; MASKC_PIN(t_553);
-    uint64_t t_554 = t_544 ^ t_546; MASKC_PIN(t_554);
-    uint64_t t_555 = t_545 ^ t_547; MASKC_PIN(t_555);
-    uint64_t random_20 = maskc_load_u64(fresh_1 + 8);
-    uint64_t t_556 = t_554 ^ random_20; MASKC_PIN(t_556);
-    uint64_t both_18 = t_556 ^ t_555; MASKC_PIN(both_18);
-    uint64_t t_557 = t_552 & both_18; MASKC_PIN(t_557);
-    uint64_t t_558 = ~t_553; MASKC_PIN(t_558);
-    uint64_t t_559 = t_558 & random_20; MASKC_PIN(t_559);
-    uint64_t for_j_18 = t_553 & both_18; MASKC_PIN(for_j_18);
-    uint64_t t_560 = ~t_552; MASKC_PIN(t_560);
-    uint64_t rest_18 = t_560 & random_20; MASKC_PIN(rest_18);
-    uint64_t t_561 = t_557 ^ rest_18; MASKC_PIN(t_561);
-    uint64_t t_562 = t_559 ^ for_j_18; MASKC_PIN(t_562);
-    uint64_t t_563 = t_561; MASKC_PIN(t_563);
-    uint64_t t_564 = t_562; MASKC_PIN(t_564);
-    uint64_t t_565 = t_544 ^ t_563; MASKC_PIN(t_565);
-    uint64_t t_566 = t_545 ^ t_564; MASKC_PIN(t_566);
-    uint64_t t_567 = t_565 << 4u; MASKC_PIN(t_567);
-    uint64_t t_568 = t_566 << 4u; MASKC_PIN(t_568);
-    uint64_t t_569 = t_565 & UINT64_C(0x155555555555555); MASKC_PIN(t_569);
-    uint64_t t_570 = t_566 & UINT64_C(0x155555555555555); MASKC_PIN(t_570);
-    uint64_t t_571 = t_569 << 1u; MASKC_PIN(t_571);
-    uint64_t t_572 = t_570 << 1u; MASKC_PIN(t_572);
-    uint64_t t_573 = t_569 ^ t_571; MASKC_PIN(t_573);
-    uint64_t t_574 = t_570 ^ t_572; MASKC_PIN(t_574);
-    uint64_t t_575 = t_565 ^ t_567; MASKC_PIN(t_575);
-    uint64_t t_576 = t_566 ^ t_568; MASKC_PIN(t_576);
-    uint64_t random_21 = maskc_load_u64(fresh_1 + 16);
-    uint64_t t_577 = t_575 ^ random_21; MASKC_PIN(t_577);
-    uint64_t both_19 = t_577 ^ t_576; MASKC_PIN(both_19);
-    uint64_t t_578 = t_573 & both_19; MASKC_PIN(t_578);
-    uint64_t t_579 = ~t_574; MASKC_PIN(t_579);
-    uint64_t t_580 = t_579 & random_21; MASKC_PIN(t_580);
-    uint64_t for_j_19 = t_574 & both_19; MASKC_PIN(for_j_19);
-    uint64_t t_581 = ~t_573; MASKC_PIN(t_581);
-    uint64_t rest_19 = t_581 & random_21; MASKC_PIN(rest_19);
-    uint64_t t_582 = t_578 ^ rest_19; MASKC_PIN(t_582);
-    uint64_t t_583 = t_580 ^ for_j_19; MASKC_PIN(t_583);
-    uint64_t t_584 = t_582; MASKC_PIN(t_584);
-    uint64_t t_585 = t_583; MASKC_PIN(t_585);
-    uint64_t t_586 = t_565 ^ t_584; MASKC_PIN(t_586);
-    uint64_t t_587 = t_566 ^ t_585; MASKC_PIN(t_587);
-    uint64_t t_588 = t_586 << 8u; MASKC_PIN(t_588);
-    uint64_t t_589 = t_587 << 8u; MASKC_PIN(t_589);
-    uint64_t t_590 = t_586 & UINT64_C(0x155555555555555); MASKC_PIN(t_590);
-    uint64_t t_591 = t_587 & UINT64_C(0x155555555555555); MASKC_PIN(t_591);
-    uint64_t t_592 = t_590 << 1u; MASKC_PIN(t_592);
-    uint64_t t_593 = t_591 << 1u; MASKC_PIN(t_593);
-    uint64_t t_594 = t_590 ^ t_592; MASKC_PIN(t_594);
-    uint64_t t_595 = t_591 ^ t_593; MASKC_PIN(t_595);
-    uint64_t t_596 = t_586 ^ t_588; MASKC_PIN(t_596);
-    uint64_t t_597 = t_587 ^ t_589; MASKC_PIN(t_597);
-    uint64_t random_22 = maskc_load_u64(fresh_1 + 24);
-    uint64_t t_598 = t_596 ^ random_22; MASKC_PIN(t_598);
-    uint64_t both_20 = t_598 ^ t_597; MASKC_PIN(both_20);
-    uint64_t t_599 = t_594 & both_20; MASKC_PIN(t_599);
-    uint64_t t_600 = ~t_595; MASKC_PIN(t_600);
-    uint64_t t_601 = t_600 & random_22; MASKC_PIN(t_601);
-    uint64_t for_j_20 = t_595 & both_20; MASKC_PIN(for_j_20);
-    uint64_t t_602 = ~t_594; MASKC_PIN(t_602);
-    uint64_t rest_20 = t_602 & random_22; MASKC_PIN(rest_20);
-    uint64_t t_603 = t_599 ^ rest_20; MASKC_PIN(t_603);
-    uint64_t t_604 = t_601 ^ for_j_20; MASKC_PIN(t_604);
-    uint64_t t_605 = t_603; MASKC_PIN(t_605);
-    uint64_t t_606 = t_604; MASKC_PIN(t_606);
-    uint64_t t_607 = t_586 ^ t_605; MASKC_PIN(t_607);
-    uint64_t t_608 = t_587 ^ t_606; MASKC_PIN(t_608);
-    uint64_t t_609 = t_607 << 16u; MASKC_PIN(t_609);
-    uint64_t t_610 = t_608 << 16u; MASKC_PIN(t_610);
-    uint64_t t_611 = t_607 & UINT64_C(0x155555555555555); MASKC_PIN(t_611);
-    uint64_t t_612 = t_608 & UINT64_C(0x155555555555555); MASKC_PIN(t_612);
-    uint64_t t_613 = t_611 << 1u; MASKC_PIN(t_613);
-    uint64_t t_614 = t_612 << 1u; MASKC_PIN(t_614);
-    uint64_t t_615 = t_611 ^ t_613; MASKC_PIN(t_615);
-    uint64_t t_616 = t_612 ^ t_614; MASKC_PIN(t_616);
-    uint64_t t_617 = t_607 ^ t_609; MASKC_PIN(t_617);
-    uint64_t t_618 = t_608 ^ t_610; MASKC_PIN(t_618);
-    uint64_t random_23 = maskc_load_u64(fresh_1 + 32);
-    uint64_t t_619 = t_617 ^ random_23; MASKC_PIN(t_619);
-    uint64_t both_21 = t_619 ^ t_618; MASKC_PIN(both_21);
-    uint64_t t_620 = t_615 & both_21; MASKC_PIN(t_620);
-    uint64_t t_621 = ~t_616; MASKC_PIN(t_621);
-    uint64_t t_622 = t_621 & random_23; MASKC_PIN(t_622);
-    uint64_t for_j_21 = t_616 & both_21; MASKC_PIN(for_j_21);
-    uint64_t t_623 = ~t_615; MASKC_PIN(t_623);
-    uint64_t rest_21 = t_623 & random_23; MASKC_PIN(rest_21);
-    uint64_t t_624 = t_620 ^ rest_21; MASKC_PIN(t_624);
-    uint64_t t_625 = t_622 ^ for_j_21; MASKC_PIN(t_625);
-    uint64_t t_626 = t_624; MASKC_PIN(t_626);
-    uint64_t t_627 = t_625; MASKC_PIN(t_627);
-    uint64_t t_628 = t_607 ^ t_626; MASKC_PIN(t_628);
-    uint64_t t_629 = t_608 ^ t_627; MASKC_PIN(t_629);
-    uint64_t t_630 = t_628 << 32u; MASKC_PIN(t_630);
-    uint64_t t_631 = t_629 << 32u; MASKC_PIN(t_631);
-    uint64_t t_632 = t_628 << 1u; MASKC_PIN(t_632);
-    uint64_t t_633 = t_629 << 1u; MASKC_PIN(t_633);
-    uint64_t t_634 = t_628 ^ t_630; MASKC_PIN(t_634);
-    uint64_t t_635 = t_629 ^ t_631; MASKC_PIN(t_635);
-    uint64_t random_24 = maskc_load_u64(fresh_1 + 40);
-    uint64_t t_636 = t_634 ^ random_24; MASKC_PIN(t_636);
-    uint64_t both_22 = t_636 ^ t_635; MASKC_PIN(both_22);
-    uint64_t t_637 = t_632 & both_22; MASKC_PIN(t_637);
-    uint64_t t_638 = ~t_633; MASKC_PIN(t_638);
-    uint64_t t_639 = t_638 & random_24; MASKC_PIN(t_639);
-    uint64_t for_j_22 = t_633 & both_22; MASKC_PIN(for_j_22);
-    uint64_t t_640 = ~t_632; MASKC_PIN(t_640);
-    uint64_t rest_22 = t_640 & random_24; MASKC_PIN(rest_22);
-    uint64_t t_641 = t_637 ^ rest_22; MASKC_PIN(t_641);
-    uint64_t t_642 = t_639 ^ for_j_22; MASKC_PIN(t_642);
-    uint64_t t_643 = t_641; MASKC_PIN(t_643);
-    uint64_t t_644 = t_642; MASKC_PIN(t_644);
-    uint64_t t_645 = t_628 ^ t_643; MASKC_PIN(t_645);
-    uint64_t t_646 = t_629 ^ t_644; MASKC_PIN(t_646);
-    uint64_t t_647 = t_501 ^ t_645; MASKC_PIN(t_647);
-    uint64_t t_648 = t_502 ^ t_646; MASKC_PIN(t_648);
-    uint64_t random_25 = maskc_load_u64(fresh_1 + 48);
-    uint64_t t_649 = t_647 ^ random_25; MASKC_PIN(t_649);
-    uint64_t both_23 = t_649 ^ t_648; MASKC_PIN(both_23);
-    uint64_t t_650 = t_505 & both_23; MASKC_PIN(t_650);
-    uint64_t t_651 = ~t_506; MASKC_PIN(t_651);
-    uint64_t t_652 = t_651 & random_25; MASKC_PIN(t_652);
-    uint64_t for_j_23 = t_506 & both_23; MASKC_PIN(for_j_23);
-    uint64_t t_653 = ~t_505; MASKC_PIN(t_653);
-    uint64_t rest_23 = t_653 & random_25; MASKC_PIN(rest_23);
-    uint64_t t_654 = t_650 ^ rest_23; MASKC_PIN(t_654);
-    uint64_t t_655 = t_652 ^ for_j_23; MASKC_PIN(t_655);
-    uint64_t t_656 = t_654; MASKC_PIN(t_656);
-    uint64_t t_657 = t_655; MASKC_PIN(t_657);
-    uint64_t t_658 = t_501 ^ t_656; MASKC_PIN(t_658);
-    uint64_t t_659 = t_502 ^ t_657; MASKC_PIN(t_659);
-    uint64_t t_660 = t_658 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_660);
-    uint64_t t_661 = t_659 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_661);
-    uint64_t t_662 = t_645 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_662);
-    uint64_t t_663 = t_646 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_663);
-    uint64_t t_664 = t_660 << 1u; MASKC_PIN(t_664);
-    uint64_t t_665 = t_661 << 1u; MASKC_PIN(t_665);
-    uint64_t t_666 = t_662 ^ t_664; MASKC_PIN(t_666);
-    uint64_t t_667 = t_663 ^ t_665; MASKC_PIN(t_667);
-    uint64_t t_668 = t_666 ^ t_503; MASKC_PIN(t_668);
-    uint64_t t_669 = t_667 ^ t_504; MASKC_PIN(t_669);
-    uint64_t t_670 = t_505 ^ t_668; MASKC_PIN(t_670);
-    uint64_t t_671 = t_506 ^ t_669; MASKC_PIN(t_671);
-    uint64_t t_672 = t_670 & UINT64_C(0x1ffffffffffffff); MASKC_PIN(t_672);
-    uint64_t t_673 = t_671 & UINT64_C(0x1ffffffffffffff); MASKC_PIN(t_673);
+    /* fpr.mask:59 */
+    uint64_t t_484 = t_2 >> 63u; MASKC_PIN(t_484);
+    uint64_t t_485 = t_3 >> 63u; MASKC_PIN(t_485);
+    uint32_t t_486 = (uint32_t)t_484; MASKC_PIN(t_486);
+    uint32_t t_487 = (uint32_t)t_485; MASKC_PIN(t_487);
+    uint64_t t_488 = t_8 >> 63u; MASKC_PIN(t_488);
+    uint64_t t_489 = t_7 >> 63u; MASKC_PIN(t_489);
+    uint32_t t_490 = (uint32_t)t_488; MASKC_PIN(t_490);
+    uint32_t t_491 = (uint32_t)t_489; MASKC_PIN(t_491);
+    uint32_t subtract_0 = t_486 ^ t_490; MASKC_PIN(subtract_0);
+    uint32_t subtract_1 = t_487 ^ t_491; MASKC_PIN(subtract_1);
     /* fpr.mask:60 */
+    uint64_t t_492 = shift_out_0_1 << 1u; MASKC_PIN(t_492);
+    uint64_t t_493 = shift_out_0_2 << 1u; MASKC_PIN(t_493);
+    uint64_t t_494 = (uint64_t)shift_out_1_1; MASKC_PIN(t_494);
+    uint64_t t_495 = (uint64_t)shift_out_1_2; MASKC_PIN(t_495);
+    uint64_t t_496 = t_492 ^ t_494; MASKC_PIN(t_496);
+    uint64_t t_497 = t_493 ^ t_495; MASKC_PIN(t_497);
+    /* fpr.mask:32 compare.select */
+    uint32_t t_498 = subtract_0 << 31u; MASKC_PIN(t_498);
+    uint32_t t_499 = subtract_1 << 31u; MASKC_PIN(t_499);
+    uint32_t t_500 = (uint32_t)((int32_t)t_498 >> 31u); MASKC_PIN(t_500);
+    uint32_t t_501 = (uint32_t)((int32_t)t_499 >> 31u); MASKC_PIN(t_501);
+    uint64_t t_502 = (uint64_t)t_500; MASKC_PIN(t_502);
+    uint64_t t_503 = t_502 << 32u; MASKC_PIN(t_503);
+    uint64_t t_504 = (uint64_t)((int64_t)t_503 >> 32u); MASKC_PIN(t_504);
+    uint64_t t_505 = (uint64_t)t_501; MASKC_PIN(t_505);
+    uint64_t t_506 = t_505 << 32u; MASKC_PIN(t_506);
+    uint64_t t_507 = (uint64_t)((int64_t)t_506 >> 32u); MASKC_PIN(t_507);
+    /* fpr.mask:32 */
+    uint64_t t_508 = t_496 ^ t_504; MASKC_PIN(t_508);
+    uint64_t t_509 = t_497 ^ t_507; MASKC_PIN(t_509);
+    /* fpr.mask:19 */
+    uint64_t t_510 = chosen_0_0 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_510);
+    uint64_t t_511 = chosen_0_1 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_511);
+    uint64_t t_512 = t_510 ^ UINT64_C(0x10000000000000); MASKC_PIN(t_512);
+    /* fpr.mask:61 */
+    uint64_t t_513 = t_512 << 3u; MASKC_PIN(t_513);
+    uint64_t t_514 = t_511 << 3u; MASKC_PIN(t_514);
+    uint64_t t_515 = (uint64_t)subtract_0; MASKC_PIN(t_515);
+    uint64_t t_516 = (uint64_t)subtract_1; MASKC_PIN(t_516);
+    /* fpr.mask:61 adder.add */
+    uint64_t t_517 = t_508 ^ t_513; MASKC_PIN(t_517);
+    uint64_t t_518 = t_509 ^ t_514; MASKC_PIN(t_518);
+    uint64_t t_519 = t_513 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_519);
+    uint64_t t_520 = t_514 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_520);
+    uint64_t t_521 = t_517 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_521);
+    uint64_t t_522 = t_518 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_522);
+    uint64_t t_523 = t_521 >> 1u; MASKC_PIN(t_523);
+    uint64_t t_524 = t_522 >> 1u; MASKC_PIN(t_524);
+    uint64_t t_525 = t_519 ^ t_523; MASKC_PIN(t_525);
+    uint64_t t_526 = t_520 ^ t_524; MASKC_PIN(t_526);
+    uint64_t t_527 = t_525 << 0x2u; MASKC_PIN(t_527);
+    uint64_t t_528 = t_526 << 0x2u; MASKC_PIN(t_528);
+    uint64_t t_529 = t_515 << 1u; MASKC_PIN(t_529);
+    uint64_t t_530 = t_516 << 1u; MASKC_PIN(t_530);
+    uint64_t t_531 = t_527 ^ t_529; MASKC_PIN(t_531);
+    uint64_t t_532 = t_528 ^ t_530; MASKC_PIN(t_532);
+    uint64_t t_533 = t_513 & UINT64_C(0x155555555555555); MASKC_PIN(t_533);
+    uint64_t t_534 = t_514 & UINT64_C(0x155555555555555); MASKC_PIN(t_534);
+    uint64_t t_535 = t_533 << 1u; MASKC_PIN(t_535);
+    uint64_t t_536 = t_534 << 1u; MASKC_PIN(t_536);
+    uint64_t t_537 = t_517 & UINT64_C(0x155555555555555); MASKC_PIN(t_537);
+    uint64_t t_538 = t_518 & UINT64_C(0x155555555555555); MASKC_PIN(t_538);
+    uint64_t t_539 = t_535 ^ t_537; MASKC_PIN(t_539);
+    uint64_t t_540 = t_536 ^ t_538; MASKC_PIN(t_540);
+    uint64_t t_541 = t_537 << 1u; MASKC_PIN(t_541);
+    uint64_t t_542 = t_538 << 1u; MASKC_PIN(t_542);
+    uint64_t t_543 = t_537 ^ t_541; MASKC_PIN(t_543);
+    uint64_t t_544 = t_538 ^ t_542; MASKC_PIN(t_544);
+    uint64_t t_545 = t_539 ^ t_531; MASKC_PIN(t_545);
+    uint64_t t_546 = t_540 ^ t_532; MASKC_PIN(t_546);
+    uint64_t random_20 = maskc_load_u64(fresh_1 + 0);
+    uint64_t t_547 = t_545 ^ random_20; MASKC_PIN(t_547);
+    uint64_t both_18 = t_547 ^ t_546; MASKC_PIN(both_18);
+    uint64_t t_548 = t_543 & both_18; MASKC_PIN(t_548);
+    uint64_t t_549 = ~t_544; MASKC_PIN(t_549);
+    uint64_t t_550 = t_549 & random_20; MASKC_PIN(t_550);
+    uint64_t for_j_18 = t_544 & both_18; MASKC_PIN(for_j_18);
+    uint64_t t_551 = ~t_543; MASKC_PIN(t_551);
+    uint64_t rest_18 = t_551 & random_20; MASKC_PIN(rest_18);
+    uint64_t t_552 = t_548 ^ rest_18; MASKC_PIN(t_552);
+    uint64_t t_553 = t_550 ^ for_j_18; MASKC_PIN(t_553);
+    uint64_t t_554 = t_552; MASKC_PIN(t_554);
+    uint64_t t_555 = t_553; MASKC_PIN(t_555);
+    uint64_t t_556 = t_539 ^ t_554; MASKC_PIN(t_556);
+    uint64_t t_557 = t_540 ^ t_555; MASKC_PIN(t_557);
+    uint64_t t_558 = t_556 << 0x2u; MASKC_PIN(t_558);
+    uint64_t t_559 = t_557 << 0x2u; MASKC_PIN(t_559);
+    uint64_t t_560 = t_556 & UINT64_C(0x155555555555555); MASKC_PIN(t_560);
+    uint64_t t_561 = t_557 & UINT64_C(0x155555555555555); MASKC_PIN(t_561);
+    uint64_t t_562 = t_560 << 1u; MASKC_PIN(t_562);
+    uint64_t t_563 = t_561 << 1u; MASKC_PIN(t_563);
+    uint64_t t_564 = t_560 ^ t_562; MASKC_PIN(t_564);
+    uint64_t t_565 = t_561 ^ t_563; MASKC_PIN(t_565);
+    uint64_t t_566 = t_556 ^ t_558; MASKC_PIN(t_566);
+    uint64_t t_567 = t_557 ^ t_559; MASKC_PIN(t_567);
+    uint64_t random_21 = maskc_load_u64(fresh_1 + 8);
+    uint64_t t_568 = t_566 ^ random_21; MASKC_PIN(t_568);
+    uint64_t both_19 = t_568 ^ t_567; MASKC_PIN(both_19);
+    uint64_t t_569 = t_564 & both_19; MASKC_PIN(t_569);
+    uint64_t t_570 = ~t_565; MASKC_PIN(t_570);
+    uint64_t t_571 = t_570 & random_21; MASKC_PIN(t_571);
+    uint64_t for_j_19 = t_565 & both_19; MASKC_PIN(for_j_19);
+    uint64_t t_572 = ~t_564; MASKC_PIN(t_572);
+    uint64_t rest_19 = t_572 & random_21; MASKC_PIN(rest_19);
+    uint64_t t_573 = t_569 ^ rest_19; MASKC_PIN(t_573);
+    uint64_t t_574 = t_571 ^ for_j_19; MASKC_PIN(t_574);
+    uint64_t t_575 = t_573; MASKC_PIN(t_575);
+    uint64_t t_576 = t_574; MASKC_PIN(t_576);
+    uint64_t t_577 = t_556 ^ t_575; MASKC_PIN(t_577);
+    uint64_t t_578 = t_557 ^ t_576; MASKC_PIN(t_578);
+    uint64_t t_579 = t_577 << 4u; MASKC_PIN(t_579);
+    uint64_t t_580 = t_578 << 4u; MASKC_PIN(t_580);
+    uint64_t t_581 = t_577 & UINT64_C(0x155555555555555); MASKC_PIN(t_581);
+    uint64_t t_582 = t_578 & UINT64_C(0x155555555555555); MASKC_PIN(t_582);
+    uint64_t t_583 = t_581 << 1u; MASKC_PIN(t_583);
+    uint64_t t_584 = t_582 << 1u; MASKC_PIN(t_584);
+    uint64_t t_585 = t_581 ^ t_583; MASKC_PIN(t_585);
+    uint64_t t_586 = t_582 ^ t_584; MASKC_PIN(t_586);
+    uint64_t t_587 = t_577 ^ t_579; MASKC_PIN(t_587);
+    uint64_t t_588 = t_578 ^ t_580; MASKC_PIN(t_588);
+    uint64_t random_22 = maskc_load_u64(fresh_1 + 16);
+    uint64_t t_589 = t_587 ^ random_22; MASKC_PIN(t_589);
+    uint64_t both_20 = t_589 ^ t_588; MASKC_PIN(both_20);
+    uint64_t t_590 = t_585 & both_20; MASKC_PIN(t_590);
+    uint64_t t_591 = ~t_586; MASKC_PIN(t_591);
+    uint64_t t_592 = t_591 & random_22; MASKC_PIN(t_592);
+    uint64_t for_j_20 = t_586 & both_20; MASKC_PIN(for_j_20);
+    uint64_t t_593 = ~t_585; MASKC_PIN(t_593);
+    uint64_t rest_20 = t_593 & random_22; MASKC_PIN(rest_20);
+    uint64_t t_594 = t_590 ^ rest_20; MASKC_PIN(t_594);
+    uint64_t t_595 = t_592 ^ for_j_20; MASKC_PIN(t_595);
+    uint64_t t_596 = t_594; MASKC_PIN(t_596);
+    uint64_t t_597 = t_595; MASKC_PIN(t_597);
+    uint64_t t_598 = t_577 ^ t_596; MASKC_PIN(t_598);
+    uint64_t t_599 = t_578 ^ t_597; MASKC_PIN(t_599);
+    uint64_t t_600 = t_598 << 8u; MASKC_PIN(t_600);
+    uint64_t t_601 = t_599 << 8u; MASKC_PIN(t_601);
+    uint64_t t_602 = t_598 & UINT64_C(0x155555555555555); MASKC_PIN(t_602);
+    uint64_t t_603 = t_599 & UINT64_C(0x155555555555555); MASKC_PIN(t_603);
+    uint64_t t_604 = t_602 << 1u; MASKC_PIN(t_604);
+    uint64_t t_605 = t_603 << 1u; MASKC_PIN(t_605);
+    uint64_t t_606 = t_602 ^ t_604; MASKC_PIN(t_606);
+    uint64_t t_607 = t_603 ^ t_605; MASKC_PIN(t_607);
+    uint64_t t_608 = t_598 ^ t_600; MASKC_PIN(t_608);
+    uint64_t t_609 = t_599 ^ t_601; MASKC_PIN(t_609);
+    uint64_t random_23 = maskc_load_u64(fresh_1 + 24);
+    uint64_t t_610 = t_608 ^ random_23; MASKC_PIN(t_610);
+    uint64_t both_21 = t_610 ^ t_609; MASKC_PIN(both_21);
+    uint64_t t_611 = t_606 & both_21; MASKC_PIN(t_611);
+    uint64_t t_612 = ~t_607; MASKC_PIN(t_612);
+    uint64_t t_613 = t_612 & random_23; MASKC_PIN(t_613);
+    uint64_t for_j_21 = t_607 & both_21; MASKC_PIN(for_j_21);
+    uint64_t t_614 = ~t_606; MASKC_PIN(t_614);
+    uint64_t rest_21 = t_614 & random_23; MASKC_PIN(rest_21);
+    uint64_t t_615 = t_611 ^ rest_21; MASKC_PIN(t_615);
+    uint64_t t_616 = t_613 ^ for_j_21; MASKC_PIN(t_616);
+    uint64_t t_617 = t_615; MASKC_PIN(t_617);
+    uint64_t t_618 = t_616; MASKC_PIN(t_618);
+    uint64_t t_619 = t_598 ^ t_617; MASKC_PIN(t_619);
+    uint64_t t_620 = t_599 ^ t_618; MASKC_PIN(t_620);
+    uint64_t t_621 = t_619 << 16u; MASKC_PIN(t_621);
+    uint64_t t_622 = t_620 << 16u; MASKC_PIN(t_622);
+    uint64_t t_623 = t_619 & UINT64_C(0x155555555555555); MASKC_PIN(t_623);
+    uint64_t t_624 = t_620 & UINT64_C(0x155555555555555); MASKC_PIN(t_624);
+    uint64_t t_625 = t_623 << 1u; MASKC_PIN(t_625);
+    uint64_t t_626 = t_624 << 1u; MASKC_PIN(t_626);
+    uint64_t t_627 = t_623 ^ t_625; MASKC_PIN(t_627);
+    uint64_t t_628 = t_624 ^ t_626; MASKC_PIN(t_628);
+    uint64_t t_629 = t_619 ^ t_621; MASKC_PIN(t_629);
+    uint64_t t_630 = t_620 ^ t_622; MASKC_PIN(t_630);
+    uint64_t random_24 = maskc_load_u64(fresh_1 + 32);
+    uint64_t t_631 = t_629 ^ random_24; MASKC_PIN(t_631);
+    uint64_t both_22 = t_631 ^ t_630; MASKC_PIN(both_22);
+    uint64_t t_632 = t_627 & both_22; MASKC_PIN(t_632);
+    uint64_t t_633 = ~t_628; MASKC_PIN(t_633);
+    uint64_t t_634 = t_633 & random_24; MASKC_PIN(t_634);
+    uint64_t for_j_22 = t_628 & both_22; MASKC_PIN(for_j_22);
+    uint64_t t_635 = ~t_627; MASKC_PIN(t_635);
+    uint64_t rest_22 = t_635 & random_24; MASKC_PIN(rest_22);
+    uint64_t t_636 = t_632 ^ rest_22; MASKC_PIN(t_636);
+    uint64_t t_637 = t_634 ^ for_j_22; MASKC_PIN(t_637);
+    uint64_t t_638 = t_636; MASKC_PIN(t_638);
+    uint64_t t_639 = t_637; MASKC_PIN(t_639);
+    uint64_t t_640 = t_619 ^ t_638; MASKC_PIN(t_640);
+    uint64_t t_641 = t_620 ^ t_639; MASKC_PIN(t_641);
+    uint64_t t_642 = t_640 << 32u; MASKC_PIN(t_642);
+    uint64_t t_643 = t_641 << 32u; MASKC_PIN(t_643);
+    uint64_t t_644 = t_640 << 1u; MASKC_PIN(t_644);
+    uint64_t t_645 = t_641 << 1u; MASKC_PIN(t_645);
+    uint64_t t_646 = t_640 ^ t_642; MASKC_PIN(t_646);
+    uint64_t t_647 = t_641 ^ t_643; MASKC_PIN(t_647);
+    uint64_t random_25 = maskc_load_u64(fresh_1 + 40);
+    uint64_t t_648 = t_646 ^ random_25; MASKC_PIN(t_648);
+    uint64_t both_23 = t_648 ^ t_647; MASKC_PIN(both_23);
+    uint64_t t_649 = t_644 & both_23; MASKC_PIN(t_649);
+    uint64_t t_650 = ~t_645; MASKC_PIN(t_650);
+    uint64_t t_651 = t_650 & random_25; MASKC_PIN(t_651);
+    uint64_t for_j_23 = t_645 & both_23; MASKC_PIN(for_j_23);
+    uint64_t t_652 = ~t_644; MASKC_PIN(t_652);
+    uint64_t rest_23 = t_652 & random_25; MASKC_PIN(rest_23);
+    uint64_t t_653 = t_649 ^ rest_23; MASKC_PIN(t_653);
+    uint64_t t_654 = t_651 ^ for_j_23; MASKC_PIN(t_654);
+    uint64_t t_655 = t_653; MASKC_PIN(t_655);
+    uint64_t t_656 = t_654; MASKC_PIN(t_656);
+    uint64_t t_657 = t_640 ^ t_655; MASKC_PIN(t_657);
+    uint64_t t_658 = t_641 ^ t_656; MASKC_PIN(t_658);
+    uint64_t t_659 = t_513 ^ t_657; MASKC_PIN(t_659);
+    uint64_t t_660 = t_514 ^ t_658; MASKC_PIN(t_660);
+    uint64_t random_26 = maskc_load_u64(fresh_1 + 48);
+    uint64_t t_661 = t_659 ^ random_26; MASKC_PIN(t_661);
+    uint64_t both_24 = t_661 ^ t_660; MASKC_PIN(both_24);
+    uint64_t t_662 = t_517 & both_24; MASKC_PIN(t_662);
+    uint64_t t_663 = ~t_518; MASKC_PIN(t_663);
+    uint64_t t_664 = t_663 & random_26; MASKC_PIN(t_664);
+    uint64_t for_j_24 = t_518 & both_24; MASKC_PIN(for_j_24);
+    uint64_t t_665 = ~t_517; MASKC_PIN(t_665);
+    uint64_t rest_24 = t_665 & random_26; MASKC_PIN(rest_24);
+    uint64_t t_666 = t_662 ^ rest_24; MASKC_PIN(t_666);
+    uint64_t t_667 = t_664 ^ for_j_24; MASKC_PIN(t_667);
+    uint64_t t_668 = t_666; MASKC_PIN(t_668);
+    uint64_t t_669 = t_667; MASKC_PIN(t_669);
+    uint64_t t_670 = t_513 ^ t_668; MASKC_PIN(t_670);
+    uint64_t t_671 = t_514 ^ t_669; MASKC_PIN(t_671);
+    uint64_t t_672 = t_670 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_672);
+    uint64_t t_673 = t_671 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_673);
+    uint64_t t_674 = t_657 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_674);
+    uint64_t t_675 = t_658 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_675);
+    uint64_t t_676 = t_672 << 1u; MASKC_PIN(t_676);
+    uint64_t t_677 = t_673 << 1u; MASKC_PIN(t_677);
+    uint64_t t_678 = t_674 ^ t_676; MASKC_PIN(t_678);
+    uint64_t t_679 = t_675 ^ t_677; MASKC_PIN(t_679);
+    uint64_t t_680 = t_678 ^ t_515; MASKC_PIN(t_680);
+    uint64_t t_681 = t_679 ^ t_516; MASKC_PIN(t_681);
+    uint64_t t_682 = t_517 ^ t_680; MASKC_PIN(t_682);
+    uint64_t t_683 = t_518 ^ t_681; MASKC_PIN(t_683);
+    uint64_t t_684 = t_682 & UINT64_C(0x1ffffffffffffff); MASKC_PIN(t_684);
+    uint64_t t_685 = t_683 & UINT64_C(0x1ffffffffffffff); MASKC_PIN(t_685);
+    /* fpr.mask:64 */
     uint64_t normalise_0_0[2];
     uint8_t normalise_1_0[2];
-    uint64_t t_674[2];
-    maskc_store_u64(t_674, t_672);
-    maskc_store_u64(&t_674[1], t_673);
-    MASKC_TRY(shift_normalise_57_6_masked_fn(state, normalise_0_0, normalise_1_0, t_674));
-    /* fpr.mask:61 adder.add */
+    uint64_t t_686[2];
+    maskc_store_u64(t_686, t_684);
+    maskc_store_u64(&t_686[1], t_685);
+    MASKC_TRY(shift_normalise_57_6_masked_fn(state, normalise_0_0, normalise_1_0, t_686));
+    /* fpr.mask:65 adder.add */
     MASKC_RESERVE(fresh_2, 0, 20, maskc_refill);
-    /* fpr.mask:60 */
+    /* fpr.mask:64 */
     uint64_t normalise_0_1 = maskc_load_u64(normalise_0_0);
     uint64_t normalise_0_2 = maskc_load_u64(&normalise_0_0[1]);
     uint32_t normalise_1_1 = maskc_load_u8(normalise_1_0);
     uint32_t normalise_1_2 = maskc_load_u8(&normalise_1_0[1]);
-    /* fpr.mask:61 */
-    uint32_t t_675 = ~normalise_1_1; MASKC_PIN(t_675);
-    /* fpr.mask:61 adder.add */
-    uint32_t t_676 = t_675 ^ t_215; MASKC_PIN(t_676);
-    uint32_t t_677 = normalise_1_2 ^ t_216; MASKC_PIN(t_677);
-    uint32_t t_678 = t_215 << 1u; MASKC_PIN(t_678);
-    uint32_t t_679 = t_216 << 1u; MASKC_PIN(t_679);
-    uint32_t t_680 = t_678 ^ 1u; MASKC_PIN(t_680);
-    uint32_t t_681 = t_676 << 1u; MASKC_PIN(t_681);
-    uint32_t t_682 = t_677 << 1u; MASKC_PIN(t_682);
-    uint32_t t_683 = t_680 << 1u; MASKC_PIN(t_683);
-    uint32_t t_684 = t_216 << 0x2u; MASKC_PIN(t_684);
-    uint32_t t_685 = t_680 ^ t_683; MASKC_PIN(t_685);
-    uint32_t t_686 = t_679 ^ t_684; MASKC_PIN(t_686);
-    uint32_t t_687 = t_681 & 0xffffu; MASKC_PIN(t_687);
-    uint32_t t_688 = t_687 << 16u; MASKC_PIN(t_688);
-    uint32_t t_689 = t_677 << 17u; MASKC_PIN(t_689);
-    uint32_t t_690 = t_687 ^ t_688; MASKC_PIN(t_690);
-    uint32_t t_691 = t_682 ^ t_689; MASKC_PIN(t_691);
-    uint32_t t_692 = t_676 << 18u; MASKC_PIN(t_692);
-    uint32_t t_693 = t_677 << 18u; MASKC_PIN(t_693);
-    uint32_t t_694 = t_685 ^ t_692; MASKC_PIN(t_694);
-    uint32_t t_695 = t_686 ^ t_693; MASKC_PIN(t_695);
-    uint32_t random_26 = maskc_load_u32(fresh_2 + 0);
-    uint32_t t_696 = t_694 ^ random_26; MASKC_PIN(t_696);
-    uint32_t both_24 = t_696 ^ t_695; MASKC_PIN(both_24);
-    uint32_t t_697 = t_690 & both_24; MASKC_PIN(t_697);
-    uint32_t t_698 = ~t_691; MASKC_PIN(t_698);
-    uint32_t t_699 = t_698 & random_26; MASKC_PIN(t_699);
-    uint32_t for_j_24 = t_691 & both_24; MASKC_PIN(for_j_24);
-    uint32_t t_700 = ~t_690; MASKC_PIN(t_700);
-    uint32_t rest_24 = t_700 & random_26; MASKC_PIN(rest_24);
-    uint32_t t_701 = t_697 ^ rest_24; MASKC_PIN(t_701);
-    uint32_t t_702 = t_699 ^ for_j_24; MASKC_PIN(t_702);
-    uint32_t t_703 = t_701; MASKC_PIN(t_703);
-    uint32_t t_704 = t_702; MASKC_PIN(t_704);
-    uint32_t t_705 = t_703 & 0xffffu; MASKC_PIN(t_705);
-    uint32_t t_706 = t_704 & 0xffffu; MASKC_PIN(t_706);
-    uint32_t t_707 = t_703 >> 16u; MASKC_PIN(t_707);
-    uint32_t t_708 = t_704 >> 16u; MASKC_PIN(t_708);
-    uint32_t t_709 = t_680 ^ t_705; MASKC_PIN(t_709);
-    uint32_t t_710 = t_679 ^ t_706; MASKC_PIN(t_710);
-    uint32_t t_711 = t_709 << 0x2u; MASKC_PIN(t_711);
-    uint32_t t_712 = t_710 << 0x2u; MASKC_PIN(t_712);
-    uint32_t t_713 = t_709 ^ t_711; MASKC_PIN(t_713);
-    uint32_t t_714 = t_710 ^ t_712; MASKC_PIN(t_714);
-    uint32_t t_715 = t_713 & 0xffffu; MASKC_PIN(t_715);
-    uint32_t t_716 = t_714 & 0xffffu; MASKC_PIN(t_716);
-    uint32_t t_717 = t_707 << 16u; MASKC_PIN(t_717);
-    uint32_t t_718 = t_708 << 16u; MASKC_PIN(t_718);
-    uint32_t t_719 = t_707 ^ t_717; MASKC_PIN(t_719);
-    uint32_t t_720 = t_708 ^ t_718; MASKC_PIN(t_720);
-    uint32_t t_721 = t_707 << 18u; MASKC_PIN(t_721);
-    uint32_t t_722 = t_708 << 18u; MASKC_PIN(t_722);
-    uint32_t t_723 = t_715 ^ t_721; MASKC_PIN(t_723);
-    uint32_t t_724 = t_716 ^ t_722; MASKC_PIN(t_724);
-    uint32_t random_27 = maskc_load_u32(fresh_2 + 4);
-    uint32_t t_725 = t_723 ^ random_27; MASKC_PIN(t_725);
-    uint32_t both_25 = t_725 ^ t_724; MASKC_PIN(both_25);
-    uint32_t t_726 = t_719 & both_25; MASKC_PIN(t_726);
-    uint32_t t_727 = ~t_720; MASKC_PIN(t_727);
-    uint32_t t_728 = t_727 & random_27; MASKC_PIN(t_728);
-    uint32_t for_j_25 = t_720 & both_25; MASKC_PIN(for_j_25);
-    uint32_t t_729 = ~t_719; MASKC_PIN(t_729);
-    uint32_t rest_25 = t_729 & random_27; MASKC_PIN(rest_25);
-    uint32_t t_730 = t_726 ^ rest_25; MASKC_PIN(t_730);
-    uint32_t t_731 = t_728 ^ for_j_25; MASKC_PIN(t_731);
-    uint32_t t_732 = t_730; MASKC_PIN(t_732);
-    uint32_t t_733 = t_731; MASKC_PIN(t_733);
-    uint32_t t_734 = t_732 & 0xffffu; MASKC_PIN(t_734);
-    uint32_t t_735 = t_733 & 0xffffu; MASKC_PIN(t_735);
-    uint32_t t_736 = t_732 >> 16u; MASKC_PIN(t_736);
-    uint32_t t_737 = t_733 >> 16u; MASKC_PIN(t_737);
-    uint32_t t_738 = t_709 ^ t_734; MASKC_PIN(t_738);
-    uint32_t t_739 = t_710 ^ t_735; MASKC_PIN(t_739);
-    uint32_t t_740 = t_738 << 4u; MASKC_PIN(t_740);
-    uint32_t t_741 = t_739 << 4u; MASKC_PIN(t_741);
-    uint32_t t_742 = t_738 ^ t_740; MASKC_PIN(t_742);
-    uint32_t t_743 = t_739 ^ t_741; MASKC_PIN(t_743);
-    uint32_t t_744 = t_742 & 0xffffu; MASKC_PIN(t_744);
-    uint32_t t_745 = t_743 & 0xffffu; MASKC_PIN(t_745);
-    uint32_t t_746 = t_736 << 16u; MASKC_PIN(t_746);
-    uint32_t t_747 = t_737 << 16u; MASKC_PIN(t_747);
-    uint32_t t_748 = t_736 ^ t_746; MASKC_PIN(t_748);
-    uint32_t t_749 = t_737 ^ t_747; MASKC_PIN(t_749);
-    uint32_t t_750 = t_736 << 20u; MASKC_PIN(t_750);
-    uint32_t t_751 = t_737 << 20u; MASKC_PIN(t_751);
-    uint32_t t_752 = t_744 ^ t_750; MASKC_PIN(t_752);
-    uint32_t t_753 = t_745 ^ t_751; MASKC_PIN(t_753);
-    uint32_t random_28 = maskc_load_u32(fresh_2 + 8);
-    uint32_t t_754 = t_752 ^ random_28; MASKC_PIN(t_754);
-    uint32_t both_26 = t_754 ^ t_753; MASKC_PIN(both_26);
-    uint32_t t_755 = t_748 & both_26; MASKC_PIN(t_755);
-    uint32_t t_756 = ~t_749; MASKC_PIN(t_756);
-    uint32_t t_757 = t_756 & random_28; MASKC_PIN(t_757);
-    uint32_t for_j_26 = t_749 & both_26; MASKC_PIN(for_j_26);
-    uint32_t t_758 = ~t_748; MASKC_PIN(t_758);
-    uint32_t rest_26 = t_758 & random_28; MASKC_PIN(rest_26);
-    uint32_t t_759 = t_755 ^ rest_26; MASKC_PIN(t_759);
-    uint32_t t_760 = t_757 ^ for_j_26; MASKC_PIN(t_760);
-    uint32_t t_761 = t_759; MASKC_PIN(t_761);
-    uint32_t t_762 = t_760; MASKC_PIN(t_762);
-    uint32_t t_763 = t_761 & 0xffffu; MASKC_PIN(t_763);
-    uint32_t t_764 = t_762 & 0xffffu; MASKC_PIN(t_764);
-    uint32_t t_765 = t_761 >> 16u; MASKC_PIN(t_765);
-    uint32_t t_766 = t_762 >> 16u; MASKC_PIN(t_766);
-    uint32_t t_767 = t_738 ^ t_763; MASKC_PIN(t_767);
-    uint32_t t_768 = t_739 ^ t_764; MASKC_PIN(t_768);
-    uint32_t t_769 = t_767 << 8u; MASKC_PIN(t_769);
-    uint32_t t_770 = t_768 << 8u; MASKC_PIN(t_770);
-    uint32_t t_771 = t_767 ^ t_769; MASKC_PIN(t_771);
-    uint32_t t_772 = t_768 ^ t_770; MASKC_PIN(t_772);
-    uint32_t t_773 = t_771 & 0xffffu; MASKC_PIN(t_773);
-    uint32_t t_774 = t_772 & 0xffffu; MASKC_PIN(t_774);
-    /* fpr.mask:62 */
-    uint32_t t_775 = (uint32_t)normalise_0_1; MASKC_PIN(t_775);
-    uint32_t t_776 = (uint32_t)normalise_0_2; MASKC_PIN(t_776);
-    /* fpr.mask:62 compare.is_zero */
-    uint32_t t_777 = ~t_775; MASKC_PIN(t_777);
-    uint32_t t_778 = t_777 >> 0x2u; MASKC_PIN(t_778);
-    uint32_t t_779 = t_776 >> 0x2u; MASKC_PIN(t_779);
-    uint32_t t_780 = ~t_778; MASKC_PIN(t_780);
-    uint32_t t_781 = t_780 & 1u; MASKC_PIN(t_781);
-    uint32_t t_782 = t_779 & 1u; MASKC_PIN(t_782);
-    uint32_t t_783 = ~t_781; MASKC_PIN(t_783);
-    uint32_t t_784 = t_777 & 255u; MASKC_PIN(t_784);
-    uint32_t t_785 = t_776 & 255u; MASKC_PIN(t_785);
-    uint32_t t_786 = t_783 & 255u; MASKC_PIN(t_786);
-    /* fpr.mask:61 adder.add */
-    uint32_t t_787 = t_784 << 16u; MASKC_PIN(t_787);
-    uint32_t t_788 = t_785 << 16u; MASKC_PIN(t_788);
-    uint32_t t_789 = t_765 ^ t_787; MASKC_PIN(t_789);
-    uint32_t t_790 = t_766 ^ t_788; MASKC_PIN(t_790);
-    uint32_t t_791 = t_786 << 16u; MASKC_PIN(t_791);
-    uint32_t t_792 = t_782 << 16u; MASKC_PIN(t_792);
-    uint32_t t_793 = t_773 ^ t_791; MASKC_PIN(t_793);
-    uint32_t t_794 = t_774 ^ t_792; MASKC_PIN(t_794);
-    uint32_t random_29 = maskc_load_u32(fresh_2 + 12);
-    uint32_t t_795 = t_793 ^ random_29; MASKC_PIN(t_795);
-    uint32_t both_27 = t_795 ^ t_794; MASKC_PIN(both_27);
-    uint32_t t_796 = t_789 & both_27; MASKC_PIN(t_796);
-    uint32_t t_797 = ~t_790; MASKC_PIN(t_797);
-    uint32_t t_798 = t_797 & random_29; MASKC_PIN(t_798);
-    uint32_t for_j_27 = t_790 & both_27; MASKC_PIN(for_j_27);
-    uint32_t t_799 = ~t_789; MASKC_PIN(t_799);
-    uint32_t rest_27 = t_799 & random_29; MASKC_PIN(rest_27);
-    uint32_t t_800 = t_796 ^ rest_27; MASKC_PIN(t_800);
-    uint32_t t_801 = t_798 ^ for_j_27; MASKC_PIN(t_801);
-    uint32_t t_802 = t_800; MASKC_PIN(t_802);
-    uint32_t t_803 = t_801; MASKC_PIN(t_803);
-    uint32_t t_804 = t_802 & 0xffffu; MASKC_PIN(t_804);
-    uint32_t t_805 = t_803 & 0xffffu; MASKC_PIN(t_805);
-    uint32_t t_806 = t_802 >> 16u; MASKC_PIN(t_806);
-    uint32_t t_807 = t_803 >> 16u; MASKC_PIN(t_807);
-    uint32_t t_808 = t_806 & 255u; MASKC_PIN(t_808);
-    uint32_t t_809 = t_807 & 255u; MASKC_PIN(t_809);
-    uint32_t t_810 = t_767 ^ t_804; MASKC_PIN(t_810);
-    uint32_t t_811 = t_768 ^ t_805; MASKC_PIN(t_811);
-    uint32_t t_812 = t_676 ^ t_810; MASKC_PIN(t_812);
-    uint32_t t_813 = t_677 ^ t_811; MASKC_PIN(t_813);
-    /* fpr.mask:62 */
-    uint64_t t_814 = normalise_0_1 >> 3u; MASKC_PIN(t_814);
-    uint64_t t_815 = normalise_0_2 >> 3u; MASKC_PIN(t_815);
-    /* fpr.mask:62 compare.is_zero */
-    uint32_t t_816 = t_808 >> 1u; MASKC_PIN(t_816);
-    uint32_t t_817 = t_809 >> 1u; MASKC_PIN(t_817);
-    /* fpr.mask:63 */
-    uint64_t t_818 = normalise_0_1 >> 56u; MASKC_PIN(t_818);
-    uint64_t t_819 = normalise_0_2 >> 56u; MASKC_PIN(t_819);
-    uint32_t t_820 = t_812 >> 11u; MASKC_PIN(t_820);
-    uint32_t t_821 = t_813 >> 11u; MASKC_PIN(t_821);
-    uint32_t t_822 = ~t_820; MASKC_PIN(t_822);
-    uint32_t t_823 = (uint32_t)t_818; MASKC_PIN(t_823);
-    uint32_t t_824 = (uint32_t)t_819; MASKC_PIN(t_824);
-    uint32_t t_825 = t_822 & 255u; MASKC_PIN(t_825);
-    /* fpr.mask:62 compare.is_zero */
-    uint32_t t_826 = t_823 << 8u; MASKC_PIN(t_826);
-    uint32_t t_827 = t_824 << 8u; MASKC_PIN(t_827);
-    uint32_t t_828 = t_808 ^ t_826; MASKC_PIN(t_828);
-    uint32_t t_829 = t_809 ^ t_827; MASKC_PIN(t_829);
-    uint32_t t_830 = t_825 << 8u; MASKC_PIN(t_830);
-    uint32_t t_831 = t_821 << 8u; MASKC_PIN(t_831);
-    uint32_t t_832 = t_816 ^ t_830; MASKC_PIN(t_832);
-    uint32_t t_833 = t_817 ^ t_831; MASKC_PIN(t_833);
-    uint32_t random_30 = maskc_load_u16(fresh_2 + 16);
-    uint32_t t_834 = t_832 ^ random_30; MASKC_PIN(t_834);
-    uint32_t both_28 = t_834 ^ t_833; MASKC_PIN(both_28);
-    uint32_t t_835 = t_828 & both_28; MASKC_PIN(t_835);
-    uint32_t t_836 = ~t_829; MASKC_PIN(t_836);
-    uint32_t t_837 = t_836 & random_30; MASKC_PIN(t_837);
-    uint32_t for_j_28 = t_829 & both_28; MASKC_PIN(for_j_28);
-    uint32_t t_838 = ~t_828; MASKC_PIN(t_838);
-    uint32_t rest_28 = t_838 & random_30; MASKC_PIN(rest_28);
-    uint32_t t_839 = t_835 ^ rest_28; MASKC_PIN(t_839);
-    uint32_t t_840 = t_837 ^ for_j_28; MASKC_PIN(t_840);
-    uint32_t t_841 = t_839; MASKC_PIN(t_841);
-    uint32_t t_842 = t_840; MASKC_PIN(t_842);
-    uint32_t t_843 = t_841 >> 8u; MASKC_PIN(t_843);
-    uint32_t t_844 = t_842 >> 8u; MASKC_PIN(t_844);
-    /* fpr.mask:62 */
-    uint32_t t_845 = ~t_841; MASKC_PIN(t_845);
-    uint32_t t_846 = t_845 & 1u; MASKC_PIN(t_846);
-    uint32_t t_847 = t_842 & 1u; MASKC_PIN(t_847);
-    uint64_t t_848 = t_814 << 1u; MASKC_PIN(t_848);
-    uint64_t t_849 = t_815 << 1u; MASKC_PIN(t_849);
-    uint64_t t_850 = (uint64_t)t_846; MASKC_PIN(t_850);
-    uint64_t t_851 = (uint64_t)t_847; MASKC_PIN(t_851);
-    uint64_t mantissa_0 = t_848 ^ t_850; MASKC_PIN(mantissa_0);
-    uint64_t mantissa_1 = t_849 ^ t_851; MASKC_PIN(mantissa_1);
-    uint64_t t_852 = mantissa_0 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_852);
-    uint64_t t_853 = mantissa_1 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_853);
-    /* fpr.mask:63 */
-    uint64_t t_854 = large_0 >> 63u; MASKC_PIN(t_854);
-    uint64_t t_855 = large_1 >> 63u; MASKC_PIN(t_855);
-    uint32_t t_856 = (uint32_t)t_854; MASKC_PIN(t_856);
-    uint32_t t_857 = (uint32_t)t_855; MASKC_PIN(t_857);
-    uint32_t t_858 = t_843 & 1u; MASKC_PIN(t_858);
-    uint32_t t_859 = t_844 & 1u; MASKC_PIN(t_859);
-    uint32_t t_860 = t_812 & 0x7ffu; MASKC_PIN(t_860);
-    uint32_t t_861 = t_813 & 0x7ffu; MASKC_PIN(t_861);
-    uint8_t t_862[2];
-    maskc_store_u8(t_862, t_856);
-    maskc_store_u8(&t_862[1], t_857);
-    uint8_t t_863[2];
-    maskc_store_u8(t_863, t_858);
-    maskc_store_u8(&t_863[1], t_859);
-    uint16_t t_864[2];
-    maskc_store_u16(t_864, t_860);
-    maskc_store_u16(&t_864[1], t_861);
-    uint64_t t_865[2];
-    maskc_store_u64(t_865, t_852);
-    maskc_store_u64(&t_865[1], t_853);
-    MASKC_TRY(fpr_round_masked_fn(state, result_1, t_862, t_863, t_864, t_865));
-    /* fpr.mask:66 isw<u64> */
+    /* fpr.mask:65 */
+    uint32_t t_687 = ~normalise_1_1; MASKC_PIN(t_687);
+    /* fpr.mask:65 adder.add */
+    uint32_t t_688 = t_687 ^ t_225; MASKC_PIN(t_688);
+    uint32_t t_689 = normalise_1_2 ^ t_226; MASKC_PIN(t_689);
+    uint32_t t_690 = t_225 << 1u; MASKC_PIN(t_690);
+    uint32_t t_691 = t_226 << 1u; MASKC_PIN(t_691);
+    uint32_t t_692 = t_690 ^ 1u; MASKC_PIN(t_692);
+    uint32_t t_693 = t_688 << 1u; MASKC_PIN(t_693);
+    uint32_t t_694 = t_689 << 1u; MASKC_PIN(t_694);
+    uint32_t t_695 = t_692 << 1u; MASKC_PIN(t_695);
+    uint32_t t_696 = t_226 << 0x2u; MASKC_PIN(t_696);
+    uint32_t t_697 = t_692 ^ t_695; MASKC_PIN(t_697);
+    uint32_t t_698 = t_691 ^ t_696; MASKC_PIN(t_698);
+    uint32_t t_699 = t_693 & 0xffffu; MASKC_PIN(t_699);
+    uint32_t t_700 = t_699 << 16u; MASKC_PIN(t_700);
+    uint32_t t_701 = t_689 << 17u; MASKC_PIN(t_701);
+    uint32_t t_702 = t_699 ^ t_700; MASKC_PIN(t_702);
+    uint32_t t_703 = t_694 ^ t_701; MASKC_PIN(t_703);
+    uint32_t t_704 = t_688 << 18u; MASKC_PIN(t_704);
+    uint32_t t_705 = t_689 << 18u; MASKC_PIN(t_705);
+    uint32_t t_706 = t_697 ^ t_704; MASKC_PIN(t_706);
+    uint32_t t_707 = t_698 ^ t_705; MASKC_PIN(t_707);
+    uint32_t random_27 = maskc_load_u32(fresh_2 + 0);
+    uint32_t t_708 = t_706 ^ random_27; MASKC_PIN(t_708);
+    uint32_t both_25 = t_708 ^ t_707; MASKC_PIN(both_25);
+    uint32_t t_709 = t_702 & both_25; MASKC_PIN(t_709);
+    uint32_t t_710 = ~t_703; MASKC_PIN(t_710);
+    uint32_t t_711 = t_710 & random_27; MASKC_PIN(t_711);
+    uint32_t for_j_25 = t_703 & both_25; MASKC_PIN(for_j_25);
+    uint32_t t_712 = ~t_702; MASKC_PIN(t_712);
+    uint32_t rest_25 = t_712 & random_27; MASKC_PIN(rest_25);
+    uint32_t t_713 = t_709 ^ rest_25; MASKC_PIN(t_713);
+    uint32_t t_714 = t_711 ^ for_j_25; MASKC_PIN(t_714);
+    uint32_t t_715 = t_713; MASKC_PIN(t_715);
+    uint32_t t_716 = t_714; MASKC_PIN(t_716);
+    uint32_t t_717 = t_715 & 0xffffu; MASKC_PIN(t_717);
+    uint32_t t_718 = t_716 & 0xffffu; MASKC_PIN(t_718);
+    uint32_t t_719 = t_715 >> 16u; MASKC_PIN(t_719);
+    uint32_t t_720 = t_716 >> 16u; MASKC_PIN(t_720);
+    uint32_t t_721 = t_692 ^ t_717; MASKC_PIN(t_721);
+    uint32_t t_722 = t_691 ^ t_718; MASKC_PIN(t_722);
+    uint32_t t_723 = t_721 << 0x2u; MASKC_PIN(t_723);
+    uint32_t t_724 = t_722 << 0x2u; MASKC_PIN(t_724);
+    uint32_t t_725 = t_721 ^ t_723; MASKC_PIN(t_725);
+    uint32_t t_726 = t_722 ^ t_724; MASKC_PIN(t_726);
+    uint32_t t_727 = t_725 & 0xffffu; MASKC_PIN(t_727);
+    uint32_t t_728 = t_726 & 0xffffu; MASKC_PIN(t_728);
+    uint32_t t_729 = t_719 << 16u; MASKC_PIN(t_729);
+    uint32_t t_730 = t_720 << 16u; MASKC_PIN(t_730);
+    uint32_t t_731 = t_719 ^ t_729; MASKC_PIN(t_731);
+    uint32_t t_732 = t_720 ^ t_730; MASKC_PIN(t_732);
+    uint32_t t_733 = t_719 << 18u; MASKC_PIN(t_733);
+    uint32_t t_734 = t_720 << 18u; MASKC_PIN(t_734);
+    uint32_t t_735 = t_727 ^ t_733; MASKC_PIN(t_735);
+    uint32_t t_736 = t_728 ^ t_734; MASKC_PIN(t_736);
+    uint32_t random_28 = maskc_load_u32(fresh_2 + 4);
+    uint32_t t_737 = t_735 ^ random_28; MASKC_PIN(t_737);
+    uint32_t both_26 = t_737 ^ t_736; MASKC_PIN(both_26);
+    uint32_t t_738 = t_731 & both_26; MASKC_PIN(t_738);
+    uint32_t t_739 = ~t_732; MASKC_PIN(t_739);
+    uint32_t t_740 = t_739 & random_28; MASKC_PIN(t_740);
+    uint32_t for_j_26 = t_732 & both_26; MASKC_PIN(for_j_26);
+    uint32_t t_741 = ~t_731; MASKC_PIN(t_741);
+    uint32_t rest_26 = t_741 & random_28; MASKC_PIN(rest_26);
+    uint32_t t_742 = t_738 ^ rest_26; MASKC_PIN(t_742);
+    uint32_t t_743 = t_740 ^ for_j_26; MASKC_PIN(t_743);
+    uint32_t t_744 = t_742; MASKC_PIN(t_744);
+    uint32_t t_745 = t_743; MASKC_PIN(t_745);
+    uint32_t t_746 = t_744 & 0xffffu; MASKC_PIN(t_746);
+    uint32_t t_747 = t_745 & 0xffffu; MASKC_PIN(t_747);
+    uint32_t t_748 = t_744 >> 16u; MASKC_PIN(t_748);
+    uint32_t t_749 = t_745 >> 16u; MASKC_PIN(t_749);
+    uint32_t t_750 = t_721 ^ t_746; MASKC_PIN(t_750);
+    uint32_t t_751 = t_722 ^ t_747; MASKC_PIN(t_751);
+    uint32_t t_752 = t_750 << 4u; MASKC_PIN(t_752);
+    uint32_t t_753 = t_751 << 4u; MASKC_PIN(t_753);
+    uint32_t t_754 = t_750 ^ t_752; MASKC_PIN(t_754);
+    uint32_t t_755 = t_751 ^ t_753; MASKC_PIN(t_755);
+    uint32_t t_756 = t_754 & 0xffffu; MASKC_PIN(t_756);
+    uint32_t t_757 = t_755 & 0xffffu; MASKC_PIN(t_757);
+    uint32_t t_758 = t_748 << 16u; MASKC_PIN(t_758);
+    uint32_t t_759 = t_749 << 16u; MASKC_PIN(t_759);
+    uint32_t t_760 = t_748 ^ t_758; MASKC_PIN(t_760);
+    uint32_t t_761 = t_749 ^ t_759; MASKC_PIN(t_761);
+    uint32_t t_762 = t_748 << 20u; MASKC_PIN(t_762);
+    uint32_t t_763 = t_749 << 20u; MASKC_PIN(t_763);
+    uint32_t t_764 = t_756 ^ t_762; MASKC_PIN(t_764);
+    uint32_t t_765 = t_757 ^ t_763; MASKC_PIN(t_765);
+    uint32_t random_29 = maskc_load_u32(fresh_2 + 8);
+    uint32_t t_766 = t_764 ^ random_29; MASKC_PIN(t_766);
+    uint32_t both_27 = t_766 ^ t_765; MASKC_PIN(both_27);
+    uint32_t t_767 = t_760 & both_27; MASKC_PIN(t_767);
+    uint32_t t_768 = ~t_761; MASKC_PIN(t_768);
+    uint32_t t_769 = t_768 & random_29; MASKC_PIN(t_769);
+    uint32_t for_j_27 = t_761 & both_27; MASKC_PIN(for_j_27);
+    uint32_t t_770 = ~t_760; MASKC_PIN(t_770);
+    uint32_t rest_27 = t_770 & random_29; MASKC_PIN(rest_27);
+    uint32_t t_771 = t_767 ^ rest_27; MASKC_PIN(t_771);
+    uint32_t t_772 = t_769 ^ for_j_27; MASKC_PIN(t_772);
+    uint32_t t_773 = t_771; MASKC_PIN(t_773);
+    uint32_t t_774 = t_772; MASKC_PIN(t_774);
+    uint32_t t_775 = t_773 & 0xffffu; MASKC_PIN(t_775);
+    uint32_t t_776 = t_774 & 0xffffu; MASKC_PIN(t_776);
+    uint32_t t_777 = t_773 >> 16u; MASKC_PIN(t_777);
+    uint32_t t_778 = t_774 >> 16u; MASKC_PIN(t_778);
+    uint32_t t_779 = t_750 ^ t_775; MASKC_PIN(t_779);
+    uint32_t t_780 = t_751 ^ t_776; MASKC_PIN(t_780);
+    uint32_t t_781 = t_779 << 8u; MASKC_PIN(t_781);
+    uint32_t t_782 = t_780 << 8u; MASKC_PIN(t_782);
+    uint32_t t_783 = t_779 ^ t_781; MASKC_PIN(t_783);
+    uint32_t t_784 = t_780 ^ t_782; MASKC_PIN(t_784);
+    uint32_t t_785 = t_783 & 0xffffu; MASKC_PIN(t_785);
+    uint32_t t_786 = t_784 & 0xffffu; MASKC_PIN(t_786);
+    /* fpr.mask:66 */
+    uint32_t t_787 = (uint32_t)normalise_0_1; MASKC_PIN(t_787);
+    uint32_t t_788 = (uint32_t)normalise_0_2; MASKC_PIN(t_788);
+    /* fpr.mask:66 compare.is_zero */
+    uint32_t t_789 = ~t_787; MASKC_PIN(t_789);
+    uint32_t t_790 = t_789 >> 0x2u; MASKC_PIN(t_790);
+    uint32_t t_791 = t_788 >> 0x2u; MASKC_PIN(t_791);
+    uint32_t t_792 = ~t_790; MASKC_PIN(t_792);
+    uint32_t t_793 = t_792 & 1u; MASKC_PIN(t_793);
+    uint32_t t_794 = t_791 & 1u; MASKC_PIN(t_794);
+    uint32_t t_795 = ~t_793; MASKC_PIN(t_795);
+    uint32_t t_796 = t_789 & 255u; MASKC_PIN(t_796);
+    uint32_t t_797 = t_788 & 255u; MASKC_PIN(t_797);
+    uint32_t t_798 = t_795 & 255u; MASKC_PIN(t_798);
+    /* fpr.mask:65 adder.add */
+    uint32_t t_799 = t_796 << 16u; MASKC_PIN(t_799);
+    uint32_t t_800 = t_797 << 16u; MASKC_PIN(t_800);
+    uint32_t t_801 = t_777 ^ t_799; MASKC_PIN(t_801);
+    uint32_t t_802 = t_778 ^ t_800; MASKC_PIN(t_802);
+    uint32_t t_803 = t_798 << 16u; MASKC_PIN(t_803);
+    uint32_t t_804 = t_794 << 16u; MASKC_PIN(t_804);
+    uint32_t t_805 = t_785 ^ t_803; MASKC_PIN(t_805);
+    uint32_t t_806 = t_786 ^ t_804; MASKC_PIN(t_806);
+    uint32_t random_30 = maskc_load_u32(fresh_2 + 12);
+    uint32_t t_807 = t_805 ^ random_30; MASKC_PIN(t_807);
+    uint32_t both_28 = t_807 ^ t_806; MASKC_PIN(both_28);
+    uint32_t t_808 = t_801 & both_28; MASKC_PIN(t_808);
+    uint32_t t_809 = ~t_802; MASKC_PIN(t_809);
+    uint32_t t_810 = t_809 & random_30; MASKC_PIN(t_810);
+    uint32_t for_j_28 = t_802 & both_28; MASKC_PIN(for_j_28);
+    uint32_t t_811 = ~t_801; MASKC_PIN(t_811);
+    uint32_t rest_28 = t_811 & random_30; MASKC_PIN(rest_28);
+    uint32_t t_812 = t_808 ^ rest_28; MASKC_PIN(t_812);
+    uint32_t t_813 = t_810 ^ for_j_28; MASKC_PIN(t_813);
+    uint32_t t_814 = t_812; MASKC_PIN(t_814);
+    uint32_t t_815 = t_813; MASKC_PIN(t_815);
+    uint32_t t_816 = t_814 & 0xffffu; MASKC_PIN(t_816);
+    uint32_t t_817 = t_815 & 0xffffu; MASKC_PIN(t_817);
+    uint32_t t_818 = t_814 >> 16u; MASKC_PIN(t_818);
+    uint32_t t_819 = t_815 >> 16u; MASKC_PIN(t_819);
+    uint32_t t_820 = t_818 & 255u; MASKC_PIN(t_820);
+    uint32_t t_821 = t_819 & 255u; MASKC_PIN(t_821);
+    uint32_t t_822 = t_779 ^ t_816; MASKC_PIN(t_822);
+    uint32_t t_823 = t_780 ^ t_817; MASKC_PIN(t_823);
+    uint32_t t_824 = t_688 ^ t_822; MASKC_PIN(t_824);
+    uint32_t t_825 = t_689 ^ t_823; MASKC_PIN(t_825);
+    /* fpr.mask:66 */
+    uint64_t t_826 = normalise_0_1 >> 3u; MASKC_PIN(t_826);
+    uint64_t t_827 = normalise_0_2 >> 3u; MASKC_PIN(t_827);
+    /* fpr.mask:66 compare.is_zero */
+    uint32_t t_828 = t_820 >> 1u; MASKC_PIN(t_828);
+    uint32_t t_829 = t_821 >> 1u; MASKC_PIN(t_829);
+    /* fpr.mask:67 */
+    uint64_t t_830 = normalise_0_1 >> 56u; MASKC_PIN(t_830);
+    uint64_t t_831 = normalise_0_2 >> 56u; MASKC_PIN(t_831);
+    uint32_t t_832 = t_824 >> 11u; MASKC_PIN(t_832);
+    uint32_t t_833 = t_825 >> 11u; MASKC_PIN(t_833);
+    uint32_t t_834 = ~t_832; MASKC_PIN(t_834);
+    uint32_t t_835 = (uint32_t)t_830; MASKC_PIN(t_835);
+    uint32_t t_836 = (uint32_t)t_831; MASKC_PIN(t_836);
+    uint32_t t_837 = t_834 & 255u; MASKC_PIN(t_837);
+    /* fpr.mask:66 compare.is_zero */
+    uint32_t t_838 = t_835 << 8u; MASKC_PIN(t_838);
+    uint32_t t_839 = t_836 << 8u; MASKC_PIN(t_839);
+    uint32_t t_840 = t_820 ^ t_838; MASKC_PIN(t_840);
+    uint32_t t_841 = t_821 ^ t_839; MASKC_PIN(t_841);
+    uint32_t t_842 = t_837 << 8u; MASKC_PIN(t_842);
+    uint32_t t_843 = t_833 << 8u; MASKC_PIN(t_843);
+    uint32_t t_844 = t_828 ^ t_842; MASKC_PIN(t_844);
+    uint32_t t_845 = t_829 ^ t_843; MASKC_PIN(t_845);
+    uint32_t random_31 = maskc_load_u16(fresh_2 + 16);
+    uint32_t t_846 = t_844 ^ random_31; MASKC_PIN(t_846);
+    uint32_t both_29 = t_846 ^ t_845; MASKC_PIN(both_29);
+    uint32_t t_847 = t_840 & both_29; MASKC_PIN(t_847);
+    uint32_t t_848 = ~t_841; MASKC_PIN(t_848);
+    uint32_t t_849 = t_848 & random_31; MASKC_PIN(t_849);
+    uint32_t for_j_29 = t_841 & both_29; MASKC_PIN(for_j_29);
+    uint32_t t_850 = ~t_840; MASKC_PIN(t_850);
+    uint32_t rest_29 = t_850 & random_31; MASKC_PIN(rest_29);
+    uint32_t t_851 = t_847 ^ rest_29; MASKC_PIN(t_851);
+    uint32_t t_852 = t_849 ^ for_j_29; MASKC_PIN(t_852);
+    uint32_t t_853 = t_851; MASKC_PIN(t_853);
+    uint32_t t_854 = t_852; MASKC_PIN(t_854);
+    uint32_t t_855 = t_853 >> 8u; MASKC_PIN(t_855);
+    uint32_t t_856 = t_854 >> 8u; MASKC_PIN(t_856);
+    /* fpr.mask:66 */
+    uint32_t t_857 = ~t_853; MASKC_PIN(t_857);
+    uint32_t t_858 = t_857 & 1u; MASKC_PIN(t_858);
+    uint32_t t_859 = t_854 & 1u; MASKC_PIN(t_859);
+    uint64_t t_860 = t_826 << 1u; MASKC_PIN(t_860);
+    uint64_t t_861 = t_827 << 1u; MASKC_PIN(t_861);
+    uint64_t t_862 = (uint64_t)t_858; MASKC_PIN(t_862);
+    uint64_t t_863 = (uint64_t)t_859; MASKC_PIN(t_863);
+    uint64_t mantissa_0 = t_860 ^ t_862; MASKC_PIN(mantissa_0);
+    uint64_t mantissa_1 = t_861 ^ t_863; MASKC_PIN(mantissa_1);
+    uint64_t t_864 = mantissa_0 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_864);
+    uint64_t t_865 = mantissa_1 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_865);
+    /* fpr.mask:67 */
+    uint64_t t_866 = chosen_0_0 >> 63u; MASKC_PIN(t_866);
+    uint64_t t_867 = chosen_0_1 >> 63u; MASKC_PIN(t_867);
+    uint32_t t_868 = (uint32_t)t_866; MASKC_PIN(t_868);
+    uint32_t t_869 = (uint32_t)t_867; MASKC_PIN(t_869);
+    uint32_t t_870 = t_855 & 1u; MASKC_PIN(t_870);
+    uint32_t t_871 = t_856 & 1u; MASKC_PIN(t_871);
+    uint32_t t_872 = t_824 & 0x7ffu; MASKC_PIN(t_872);
+    uint32_t t_873 = t_825 & 0x7ffu; MASKC_PIN(t_873);
+    uint8_t t_874[2];
+    maskc_store_u8(t_874, t_868);
+    maskc_store_u8(&t_874[1], t_869);
+    uint8_t t_875[2];
+    maskc_store_u8(t_875, t_870);
+    maskc_store_u8(&t_875[1], t_871);
+    uint16_t t_876[2];
+    maskc_store_u16(t_876, t_872);
+    maskc_store_u16(&t_876[1], t_873);
+    uint64_t t_877[2];
+    maskc_store_u64(t_877, t_864);
+    maskc_store_u64(&t_877[1], t_865);
+    MASKC_TRY(fpr_round_masked_fn(state, result_1, t_874, t_875, t_876, t_877));
+    /* fpr.mask:70 isw<u64> */
     MASKC_RESERVE(fresh_3, 0, 8, maskc_refill);
-    /* fpr.mask:66 */
-    uint64_t t_866 = maskc_load_u64(result_1);
-    uint64_t t_867 = maskc_load_u64(&result_1[1]);
-    /* fpr.mask:66 isw<u64> */
-    uint64_t random_31 = maskc_load_u64(fresh_3 + 0);
-    uint64_t t_868 = t_866 ^ random_31; MASKC_PIN(t_868);
-    uint64_t t_869 = t_867 ^ random_31; MASKC_PIN(t_869);
-    uint64_t t_870 = t_868; MASKC_PIN(t_870);
-    uint64_t t_871 = t_869; MASKC_PIN(t_871);
-    /* fpr.mask:66 */
-    maskc_store_u64(result_0, t_870);
-    maskc_store_u64(&result_0[1], t_871);
+    /* fpr.mask:70 */
+    uint64_t t_878 = maskc_load_u64(result_1);
+    uint64_t t_879 = maskc_load_u64(&result_1[1]);
+    /* fpr.mask:70 isw<u64> */
+    uint64_t random_32 = maskc_load_u64(fresh_3 + 0);
+    uint64_t t_880 = t_878 ^ random_32; MASKC_PIN(t_880);
+    uint64_t t_881 = t_879 ^ random_32; MASKC_PIN(t_881);
+    uint64_t t_882 = t_880; MASKC_PIN(t_882);
+    uint64_t t_883 = t_881; MASKC_PIN(t_883);
+    /* fpr.mask:70 */
+    maskc_store_u64(result_0, t_882);
+    maskc_store_u64(&result_0[1], t_883);
     return MASKC_OK;
 }
 
@@ -3491,7 +3505,7 @@ static MASKC_NOINLINE int fpr_mul_fn(
     const uint64_t *y_0)
 {
     maskc_mark(state);
-    /* fpr.mask:70 isw<u64> */
+    /* fpr.mask:74 isw<u64> */
     MASKC_RESERVE(fresh_0, 0, 280, maskc_refill);
     uint64_t x_1 = maskc_load_u64(x_0);
     uint64_t x_2 = maskc_load_u64(&x_0[1]);
@@ -3507,13 +3521,13 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint64_t t_5 = y_2 ^ random_1; MASKC_PIN(t_5);
     uint64_t t_6 = t_4; MASKC_PIN(t_6);
     uint64_t t_7 = t_5; MASKC_PIN(t_7);
-    /* fpr.mask:70 */
+    /* fpr.mask:74 */
     uint64_t result_1[2];
     /* fpr.mask:19 */
     uint64_t t_8 = t_2 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_8);
     uint64_t t_9 = t_3 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_9);
     uint64_t t_10 = t_8 ^ UINT64_C(0x10000000000000); MASKC_PIN(t_10);
-    /* fpr.mask:71 convert.word_to_arith */
+    /* fpr.mask:75 convert.word_to_arith */
     uint64_t random_2 = maskc_load_u64(fresh_0 + 16);
     uint64_t random_3 = maskc_load_u64(fresh_0 + 24);
     uint64_t s_0 = random_3 & UINT64_C(0x3ffffffffff); MASKC_PIN(s_0);
@@ -3546,7 +3560,7 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint64_t t_23 = t_6 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_23);
     uint64_t t_24 = t_7 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_24);
     uint64_t t_25 = t_23 ^ UINT64_C(0x10000000000000); MASKC_PIN(t_25);
-    /* fpr.mask:71 convert.word_to_arith */
+    /* fpr.mask:75 convert.word_to_arith */
     uint64_t random_6 = maskc_load_u64(fresh_0 + 48);
     uint64_t random_7 = maskc_load_u64(fresh_0 + 56);
     uint64_t s_2 = random_7 & UINT64_C(0x3ffffffffff); MASKC_PIN(s_2);
@@ -3575,7 +3589,7 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint64_t difference_7 = difference_5; MASKC_PIN(difference_7);
     uint64_t mask_3 = mask_2; MASKC_PIN(mask_3);
     uint64_t s_3 = s_2; MASKC_PIN(s_3);
-    /* fpr.mask:71 isw_mul<u106> */
+    /* fpr.mask:75 isw_mul<u106> */
     uint64_t t_38 = difference_2 * difference_6; MASKC_PIN(t_38);
     uint64_t t_39 = maskc_high64(difference_2, difference_6, UINT64_C(0), UINT64_C(0)); MASKC_PIN(t_39);
     uint64_t t_40 = difference_2 * difference_7; MASKC_PIN(t_40);
@@ -3622,7 +3636,7 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint64_t t_79 = t_64; MASKC_PIN(t_79);
     uint64_t t_80 = t_75; MASKC_PIN(t_80);
     uint64_t t_81 = t_77; MASKC_PIN(t_81);
-    /* fpr.mask:71 adder.sum_of_shares */
+    /* fpr.mask:75 adder.sum_of_shares */
     uint64_t t_82 = t_80 & UINT64_C(0xaaaaaaaaaaaaaaaa); MASKC_PIN(t_82);
     uint64_t t_83 = t_81 & UINT64_C(0x2aaaaaaaaaa); MASKC_PIN(t_83);
     uint64_t t_84 = t_78 & UINT64_C(0xaaaaaaaaaaaaaaaa); MASKC_PIN(t_84);
@@ -4053,12 +4067,12 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint64_t t_445 = t_79 ^ t_441; MASKC_PIN(t_445);
     uint64_t t_446 = t_80 ^ t_442; MASKC_PIN(t_446);
     uint64_t t_447 = t_81 ^ t_443; MASKC_PIN(t_447);
-    /* fpr.mask:72 */
+    /* fpr.mask:76 */
     uint64_t t_448 = t_445 >> 41u; MASKC_PIN(t_448);
     uint64_t t_449 = t_447 >> 41u; MASKC_PIN(t_449);
     uint32_t t_450 = (uint32_t)t_448; MASKC_PIN(t_450);
     uint32_t t_451 = (uint32_t)t_449; MASKC_PIN(t_451);
-    /* fpr.mask:73 */
+    /* fpr.mask:77 */
     uint64_t t_452 = t_445 << 13u; MASKC_PIN(t_452);
     uint64_t t_453 = t_444 >> 51u; MASKC_PIN(t_453);
     uint64_t t_454 = t_453 ^ t_452; MASKC_PIN(t_454);
@@ -4071,7 +4085,7 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint64_t t_461 = t_447 << 14u; MASKC_PIN(t_461);
     uint64_t t_462 = t_446 >> 50u; MASKC_PIN(t_462);
     uint64_t t_463 = t_462 ^ t_461; MASKC_PIN(t_463);
-    /* fpr.mask:73 compare.select */
+    /* fpr.mask:77 compare.select */
     uint32_t t_464 = t_450 << 31u; MASKC_PIN(t_464);
     uint32_t t_465 = t_451 << 31u; MASKC_PIN(t_465);
     uint32_t t_466 = (uint32_t)((int32_t)t_464 >> 31u); MASKC_PIN(t_466);
@@ -4099,7 +4113,7 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint64_t t_484 = t_482; MASKC_PIN(t_484);
     uint64_t chosen_0 = t_460 ^ t_483; MASKC_PIN(chosen_0);
     uint64_t chosen_1 = t_463 ^ t_484; MASKC_PIN(chosen_1);
-    /* fpr.mask:74 */
+    /* fpr.mask:78 */
     uint64_t t_485 = chosen_0 >> 1u; MASKC_PIN(t_485);
     uint64_t t_486 = chosen_1 >> 1u; MASKC_PIN(t_486);
     uint32_t t_487 = (uint32_t)chosen_0; MASKC_PIN(t_487);
@@ -4112,7 +4126,7 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint64_t t_494 = t_492 << 51u; MASKC_PIN(t_494);
     uint64_t t_495 = t_493 ^ t_489; MASKC_PIN(t_495);
     uint64_t t_496 = t_494 ^ t_490; MASKC_PIN(t_496);
-    /* fpr.mask:74 compare.is_zero */
+    /* fpr.mask:78 compare.is_zero */
     uint64_t t_497 = ~t_495; MASKC_PIN(t_497);
     uint32_t t_498 = (uint32_t)t_497; MASKC_PIN(t_498);
     uint32_t t_499 = (uint32_t)t_496; MASKC_PIN(t_499);
@@ -4154,7 +4168,7 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint32_t t_530 = (uint32_t)t_528; MASKC_PIN(t_530);
     uint32_t t_531 = t_529 & 0x7ffu; MASKC_PIN(t_531);
     uint32_t t_532 = t_530 & 0x7ffu; MASKC_PIN(t_532);
-    /* fpr.mask:77 adder.add */
+    /* fpr.mask:81 adder.add */
     uint32_t t_533 = t_525 ^ t_531; MASKC_PIN(t_533);
     uint32_t t_534 = t_526 ^ t_532; MASKC_PIN(t_534);
     uint32_t t_535 = t_531 << 1u; MASKC_PIN(t_535);
@@ -4165,7 +4179,7 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint32_t t_540 = t_538 << 1u; MASKC_PIN(t_540);
     uint32_t t_541 = t_537 ^ t_539; MASKC_PIN(t_541);
     uint32_t t_542 = t_538 ^ t_540; MASKC_PIN(t_542);
-    /* fpr.mask:74 compare.is_zero */
+    /* fpr.mask:78 compare.is_zero */
     uint32_t t_543 = t_533 << 17u; MASKC_PIN(t_543);
     uint32_t t_544 = t_534 << 17u; MASKC_PIN(t_544);
     uint32_t t_545 = t_519 ^ t_543; MASKC_PIN(t_545);
@@ -4195,11 +4209,11 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint32_t t_565 = t_561 >> 8u; MASKC_PIN(t_565);
     uint32_t t_566 = t_558 & 255u; MASKC_PIN(t_566);
     uint32_t t_567 = t_559 & 255u; MASKC_PIN(t_567);
-    /* fpr.mask:78 compare.is_zero */
+    /* fpr.mask:82 compare.is_zero */
     uint32_t t_568 = ~t_525; MASKC_PIN(t_568);
     uint32_t t_569 = t_568 >> 8u; MASKC_PIN(t_569);
     uint32_t t_570 = t_526 >> 8u; MASKC_PIN(t_570);
-    /* fpr.mask:74 compare.is_zero */
+    /* fpr.mask:78 compare.is_zero */
     uint32_t t_571 = t_533 << 9u; MASKC_PIN(t_571);
     uint32_t t_572 = t_534 << 9u; MASKC_PIN(t_572);
     uint32_t t_573 = t_566 ^ t_571; MASKC_PIN(t_573);
@@ -4239,7 +4253,7 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint32_t t_603 = t_595 >> 24u; MASKC_PIN(t_603);
     uint32_t t_604 = t_596 >> 4u; MASKC_PIN(t_604);
     uint32_t t_605 = t_597 >> 4u; MASKC_PIN(t_605);
-    /* fpr.mask:77 adder.add */
+    /* fpr.mask:81 adder.add */
     uint32_t t_606 = t_537 ^ t_562; MASKC_PIN(t_606);
     uint32_t t_607 = t_538 ^ t_563; MASKC_PIN(t_607);
     uint32_t t_608 = t_606 << 0x2u; MASKC_PIN(t_608);
@@ -4248,10 +4262,10 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint32_t t_611 = t_607 ^ t_609; MASKC_PIN(t_611);
     uint32_t t_612 = t_610 & 0xffffu; MASKC_PIN(t_612);
     uint32_t t_613 = t_611 & 0xffffu; MASKC_PIN(t_613);
-    /* fpr.mask:78 compare.is_zero */
+    /* fpr.mask:82 compare.is_zero */
     uint32_t t_614 = t_594 >> 28u; MASKC_PIN(t_614);
     uint32_t t_615 = t_595 >> 28u; MASKC_PIN(t_615);
-    /* fpr.mask:74 compare.is_zero */
+    /* fpr.mask:78 compare.is_zero */
     uint32_t t_616 = t_600 << 8u; MASKC_PIN(t_616);
     uint32_t t_617 = t_601 << 8u; MASKC_PIN(t_617);
     uint32_t t_618 = t_596 ^ t_616; MASKC_PIN(t_618);
@@ -4291,15 +4305,15 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint32_t t_648 = t_640 >> 24u; MASKC_PIN(t_648);
     uint32_t t_649 = t_641 >> 0x2u; MASKC_PIN(t_649);
     uint32_t t_650 = t_642 >> 0x2u; MASKC_PIN(t_650);
-    /* fpr.mask:77 adder.add */
+    /* fpr.mask:81 adder.add */
     uint32_t t_651 = t_600 << 0x2u; MASKC_PIN(t_651);
     uint32_t t_652 = t_601 << 0x2u; MASKC_PIN(t_652);
     uint32_t t_653 = t_651 & 0xffffu; MASKC_PIN(t_653);
     uint32_t t_654 = t_652 & 0xffffu; MASKC_PIN(t_654);
-    /* fpr.mask:78 compare.is_zero */
+    /* fpr.mask:82 compare.is_zero */
     uint32_t t_655 = t_639 >> 26u; MASKC_PIN(t_655);
     uint32_t t_656 = t_640 >> 26u; MASKC_PIN(t_656);
-    /* fpr.mask:74 compare.is_zero */
+    /* fpr.mask:78 compare.is_zero */
     uint32_t t_657 = t_641 ^ t_616; MASKC_PIN(t_657);
     uint32_t t_658 = t_642 ^ t_617; MASKC_PIN(t_658);
     uint32_t t_659 = t_653 << 8u; MASKC_PIN(t_659);
@@ -4337,7 +4351,7 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint32_t t_687 = t_679 >> 24u; MASKC_PIN(t_687);
     uint32_t t_688 = t_680 >> 1u; MASKC_PIN(t_688);
     uint32_t t_689 = t_681 >> 1u; MASKC_PIN(t_689);
-    /* fpr.mask:77 adder.add */
+    /* fpr.mask:81 adder.add */
     uint32_t t_690 = t_606 ^ t_645; MASKC_PIN(t_690);
     uint32_t t_691 = t_607 ^ t_646; MASKC_PIN(t_691);
     uint32_t t_692 = t_690 << 4u; MASKC_PIN(t_692);
@@ -4346,10 +4360,10 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint32_t t_695 = t_691 ^ t_693; MASKC_PIN(t_695);
     uint32_t t_696 = t_694 & 0xffffu; MASKC_PIN(t_696);
     uint32_t t_697 = t_695 & 0xffffu; MASKC_PIN(t_697);
-    /* fpr.mask:78 compare.is_zero */
+    /* fpr.mask:82 compare.is_zero */
     uint32_t t_698 = t_678 >> 25u; MASKC_PIN(t_698);
     uint32_t t_699 = t_679 >> 25u; MASKC_PIN(t_699);
-    /* fpr.mask:74 compare.is_zero */
+    /* fpr.mask:78 compare.is_zero */
     uint32_t t_700 = t_684 << 8u; MASKC_PIN(t_700);
     uint32_t t_701 = t_685 << 8u; MASKC_PIN(t_701);
     uint32_t t_702 = t_680 ^ t_700; MASKC_PIN(t_702);
@@ -4385,7 +4399,7 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint32_t t_728 = t_726 & 0xffffu; MASKC_PIN(t_728);
     uint32_t t_729 = t_723 >> 24u; MASKC_PIN(t_729);
     uint32_t t_730 = t_724 >> 24u; MASKC_PIN(t_730);
-    /* fpr.mask:74 */
+    /* fpr.mask:78 */
     uint32_t t_731 = ~t_723; MASKC_PIN(t_731);
     uint32_t t_732 = t_731 & 1u; MASKC_PIN(t_732);
     uint32_t t_733 = t_724 & 1u; MASKC_PIN(t_733);
@@ -4397,21 +4411,21 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint64_t mantissa_1 = t_735 ^ t_737; MASKC_PIN(mantissa_1);
     uint64_t t_738 = mantissa_0 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_738);
     uint64_t t_739 = mantissa_1 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_739);
-    /* fpr.mask:77 adder.add */
+    /* fpr.mask:81 adder.add */
     uint32_t t_740 = t_690 ^ t_727; MASKC_PIN(t_740);
     uint32_t t_741 = t_691 ^ t_728; MASKC_PIN(t_741);
     uint32_t t_742 = t_684 << 4u; MASKC_PIN(t_742);
     uint32_t t_743 = t_685 << 4u; MASKC_PIN(t_743);
     uint32_t t_744 = t_742 & 0xffffu; MASKC_PIN(t_744);
     uint32_t t_745 = t_743 & 0xffffu; MASKC_PIN(t_745);
-    /* fpr.mask:78 compare.is_zero */
+    /* fpr.mask:82 compare.is_zero */
     uint32_t t_746 = ~t_531; MASKC_PIN(t_746);
     uint32_t t_747 = t_746 >> 8u; MASKC_PIN(t_747);
     uint32_t t_748 = t_532 >> 8u; MASKC_PIN(t_748);
     uint32_t t_749 = t_746 & 255u; MASKC_PIN(t_749);
     uint32_t t_750 = t_530 & 255u; MASKC_PIN(t_750);
     uint32_t t_751 = t_747 & 255u; MASKC_PIN(t_751);
-    /* fpr.mask:77 adder.add */
+    /* fpr.mask:81 adder.add */
     uint32_t t_752 = t_749 << 16u; MASKC_PIN(t_752);
     uint32_t t_753 = t_750 << 16u; MASKC_PIN(t_753);
     uint32_t t_754 = t_684 ^ t_752; MASKC_PIN(t_754);
@@ -4445,10 +4459,10 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint32_t t_778 = t_741 ^ t_776; MASKC_PIN(t_778);
     uint32_t t_779 = t_777 & 0xffffu; MASKC_PIN(t_779);
     uint32_t t_780 = t_778 & 0xffffu; MASKC_PIN(t_780);
-    /* fpr.mask:78 compare.is_zero */
+    /* fpr.mask:82 compare.is_zero */
     uint32_t t_781 = t_773 >> 4u; MASKC_PIN(t_781);
     uint32_t t_782 = t_774 >> 4u; MASKC_PIN(t_782);
-    /* fpr.mask:77 adder.add */
+    /* fpr.mask:81 adder.add */
     uint32_t t_783 = t_773 << 16u; MASKC_PIN(t_783);
     uint32_t t_784 = t_774 << 16u; MASKC_PIN(t_784);
     uint32_t t_785 = t_769 ^ t_783; MASKC_PIN(t_785);
@@ -4480,17 +4494,17 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint32_t t_807 = t_741 ^ t_801; MASKC_PIN(t_807);
     uint32_t t_808 = t_533 ^ t_806; MASKC_PIN(t_808);
     uint32_t t_809 = t_534 ^ t_807; MASKC_PIN(t_809);
-    /* fpr.mask:78 */
+    /* fpr.mask:82 */
     uint32_t t_810 = ~t_729; MASKC_PIN(t_810);
-    /* fpr.mask:78 compare.is_zero */
+    /* fpr.mask:82 compare.is_zero */
     uint32_t t_811 = t_804 >> 0x2u; MASKC_PIN(t_811);
     uint32_t t_812 = t_805 >> 0x2u; MASKC_PIN(t_812);
-    /* fpr.mask:78 */
+    /* fpr.mask:82 */
     uint32_t t_813 = t_808 >> 0xau; MASKC_PIN(t_813);
     uint32_t t_814 = t_809 >> 0xau; MASKC_PIN(t_814);
     uint32_t t_815 = t_808 >> 11u; MASKC_PIN(t_815);
     uint32_t t_816 = t_809 >> 11u; MASKC_PIN(t_816);
-    /* fpr.mask:78 compare.is_zero */
+    /* fpr.mask:82 compare.is_zero */
     uint32_t t_817 = t_813 << 8u; MASKC_PIN(t_817);
     uint32_t t_818 = t_814 << 8u; MASKC_PIN(t_818);
     uint32_t t_819 = t_804 ^ t_817; MASKC_PIN(t_819);
@@ -4531,11 +4545,11 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint32_t t_846 = t_843 ^ for_j_26; MASKC_PIN(t_846);
     uint32_t t_847 = t_845; MASKC_PIN(t_847);
     uint32_t t_848 = t_846; MASKC_PIN(t_848);
-    /* fpr.mask:78 */
+    /* fpr.mask:82 */
     uint32_t t_849 = ~t_847; MASKC_PIN(t_849);
     uint32_t t_850 = t_810 & 255u; MASKC_PIN(t_850);
     uint32_t t_851 = t_849 & 255u; MASKC_PIN(t_851);
-    /* fpr.mask:78 pini_and<u8> */
+    /* fpr.mask:82 pini_and<u8> */
     uint32_t random_39 = maskc_load_u8(fresh_0 + 272);
     uint32_t t_852 = t_851 ^ random_39; MASKC_PIN(t_852);
     uint32_t both_27 = t_852 ^ t_848; MASKC_PIN(both_27);
@@ -4549,12 +4563,12 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint32_t t_858 = t_855 ^ for_j_27; MASKC_PIN(t_858);
     uint32_t t_859 = t_857; MASKC_PIN(t_859);
     uint32_t t_860 = t_858; MASKC_PIN(t_860);
-    /* fpr.mask:78 compare.or */
+    /* fpr.mask:82 compare.or */
     uint32_t t_861 = t_813 ^ t_815; MASKC_PIN(t_861);
     uint32_t t_862 = t_814 ^ t_816; MASKC_PIN(t_862);
     uint32_t t_863 = t_861 ^ t_836; MASKC_PIN(t_863);
     uint32_t t_864 = t_862 ^ t_837; MASKC_PIN(t_864);
-    /* fpr.mask:78 pini_and<u8> */
+    /* fpr.mask:82 pini_and<u8> */
     uint32_t random_40 = maskc_load_u8(fresh_0 + 276);
     uint32_t t_865 = t_863 ^ random_40; MASKC_PIN(t_865);
     uint32_t both_28 = t_865 ^ t_864; MASKC_PIN(both_28);
@@ -4568,10 +4582,10 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint32_t t_871 = t_868 ^ for_j_28; MASKC_PIN(t_871);
     uint32_t t_872 = t_870; MASKC_PIN(t_872);
     uint32_t t_873 = t_871; MASKC_PIN(t_873);
-    /* fpr.mask:78 */
+    /* fpr.mask:82 */
     uint32_t t_874 = t_872 & 1u; MASKC_PIN(t_874);
     uint32_t t_875 = t_873 & 1u; MASKC_PIN(t_875);
-    /* fpr.mask:79 */
+    /* fpr.mask:83 */
     uint64_t t_876 = t_2 >> 63u; MASKC_PIN(t_876);
     uint64_t t_877 = t_3 >> 63u; MASKC_PIN(t_877);
     uint32_t t_878 = (uint32_t)t_876; MASKC_PIN(t_878);
@@ -4598,18 +4612,18 @@ static MASKC_NOINLINE int fpr_mul_fn(
     maskc_store_u64(t_892, t_738);
     maskc_store_u64(&t_892[1], t_739);
     MASKC_TRY(fpr_round_masked_fn(state, result_1, t_889, t_890, t_891, t_892));
-    /* fpr.mask:70 isw<u64> */
+    /* fpr.mask:74 isw<u64> */
     MASKC_RESERVE(fresh_1, 0, 8, maskc_refill);
-    /* fpr.mask:70 */
+    /* fpr.mask:74 */
     uint64_t t_893 = maskc_load_u64(result_1);
     uint64_t t_894 = maskc_load_u64(&result_1[1]);
-    /* fpr.mask:70 isw<u64> */
+    /* fpr.mask:74 isw<u64> */
     uint64_t random_41 = maskc_load_u64(fresh_1 + 0);
     uint64_t t_895 = t_893 ^ random_41; MASKC_PIN(t_895);
     uint64_t t_896 = t_894 ^ random_41; MASKC_PIN(t_896);
     uint64_t t_897 = t_895; MASKC_PIN(t_897);
     uint64_t t_898 = t_896; MASKC_PIN(t_898);
-    /* fpr.mask:70 */
+    /* fpr.mask:74 */
     maskc_store_u64(result_0, t_897);
     maskc_store_u64(&result_0[1], t_898);
     return MASKC_OK;
@@ -4622,7 +4636,7 @@ static MASKC_NOINLINE int fpr_div_fn(
     const uint64_t *y_0)
 {
     maskc_mark(state);
-    /* fpr.mask:85 isw<u64> */
+    /* fpr.mask:89 isw<u64> */
     MASKC_RESERVE(fresh_0, 0, 16, maskc_refill);
     uint64_t x_1 = maskc_load_u64(x_0);
     uint64_t x_2 = maskc_load_u64(&x_0[1]);
@@ -4638,25 +4652,25 @@ static MASKC_NOINLINE int fpr_div_fn(
     uint64_t t_5 = y_2 ^ random_1; MASKC_PIN(t_5);
     uint64_t t_6 = t_4; MASKC_PIN(t_6);
     uint64_t t_7 = t_5; MASKC_PIN(t_7);
-    /* fpr.mask:85 */
+    /* fpr.mask:89 */
     uint64_t result_1[2];
     /* fpr.mask:19 */
     uint64_t t_8 = t_2 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_8);
     uint64_t t_9 = t_3 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_9);
     uint64_t t_10 = t_8 ^ UINT64_C(0x10000000000000); MASKC_PIN(t_10);
-    /* fpr.mask:86 */
+    /* fpr.mask:90 */
     uint64_t __attribute__((unused)) remainder_0_at0 = 0, remainder_0_at1 = 0;
     remainder_0_at0 = t_10;
     remainder_0_at1 = t_9;
-    /* fpr.mask:87 */
+    /* fpr.mask:91 */
     uint64_t __attribute__((unused)) quotient_0_at0 = 0, quotient_0_at1 = 0;
     quotient_0_at0 = UINT64_C(1);
     quotient_0_at1 = UINT64_C(0);
-    /* fpr.mask:88 */
+    /* fpr.mask:92 */
     for (int32_t i_0 = 0; i_0 < 55; i_0++) {
-        /* fpr.mask:91 adder.add */
+        /* fpr.mask:95 adder.add */
         MASKC_RESERVE(fresh_1, 0, 56, maskc_refill);
-        /* fpr.mask:89 */
+        /* fpr.mask:93 */
         uint64_t quotient_1 = quotient_0_at0; MASKC_PIN(quotient_1);
         uint64_t quotient_2 = quotient_0_at1; MASKC_PIN(quotient_2);
         uint32_t t_11 = (uint32_t)quotient_1; MASKC_PIN(t_11);
@@ -4667,7 +4681,7 @@ static MASKC_NOINLINE int fpr_div_fn(
         uint64_t t_15 = t_6 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_15);
         uint64_t t_16 = t_7 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_16);
         uint64_t t_17 = t_15 ^ UINT64_C(0x10000000000000); MASKC_PIN(t_17);
-        /* fpr.mask:90 */
+        /* fpr.mask:32 compare.select */
         uint32_t t_18 = t_13 << 31u; MASKC_PIN(t_18);
         uint32_t t_19 = t_14 << 31u; MASKC_PIN(t_19);
         uint32_t t_20 = (uint32_t)((int32_t)t_18 >> 31u); MASKC_PIN(t_20);
@@ -4678,1230 +4692,1106 @@ static MASKC_NOINLINE int fpr_div_fn(
         uint64_t t_25 = (uint64_t)t_21; MASKC_PIN(t_25);
         uint64_t t_26 = t_25 << 32u; MASKC_PIN(t_26);
         uint64_t t_27 = (uint64_t)((int64_t)t_26 >> 32u); MASKC_PIN(t_27);
-        uint64_t term_0 = t_17 ^ t_24; MASKC_PIN(term_0);
-        uint64_t term_1 = t_16 ^ t_27; MASKC_PIN(term_1);
-        /* fpr.mask:91 */
+        /* fpr.mask:32 */
+        uint64_t t_28 = t_17 ^ t_24; MASKC_PIN(t_28);
+        uint64_t t_29 = t_16 ^ t_27; MASKC_PIN(t_29);
+        /* fpr.mask:95 */
         uint64_t remainder_1 = remainder_0_at0; MASKC_PIN(remainder_1);
         uint64_t remainder_2 = remainder_0_at1; MASKC_PIN(remainder_2);
-        uint64_t t_28 = (uint64_t)t_13; MASKC_PIN(t_28);
-        uint64_t t_29 = (uint64_t)t_14; MASKC_PIN(t_29);
-        /* fpr.mask:91 adder.add */
-        uint64_t t_30 = remainder_1 ^ term_0; MASKC_PIN(t_30);
-        uint64_t t_31 = remainder_2 ^ term_1; MASKC_PIN(t_31);
-        uint64_t t_32 = term_0 & UINT64_C(0x2aaaaaaaaaaaaa); MASKC_PIN(t_32);
-        uint64_t t_33 = term_1 & UINT64_C(0x2aaaaaaaaaaaaa); MASKC_PIN(t_33);
-        uint64_t t_34 = t_30 & UINT64_C(0x2aaaaaaaaaaaaa); MASKC_PIN(t_34);
-        uint64_t t_35 = t_31 & UINT64_C(0x2aaaaaaaaaaaaa); MASKC_PIN(t_35);
-        uint64_t t_36 = t_34 >> 1u; MASKC_PIN(t_36);
-        uint64_t t_37 = t_35 >> 1u; MASKC_PIN(t_37);
-        uint64_t t_38 = t_32 ^ t_36; MASKC_PIN(t_38);
-        uint64_t t_39 = t_33 ^ t_37; MASKC_PIN(t_39);
-        uint64_t t_40 = t_38 << 0x2u; MASKC_PIN(t_40);
-        uint64_t t_41 = t_39 << 0x2u; MASKC_PIN(t_41);
-        uint64_t t_42 = t_28 << 1u; MASKC_PIN(t_42);
-        uint64_t t_43 = t_29 << 1u; MASKC_PIN(t_43);
-        uint64_t t_44 = t_40 ^ t_42; MASKC_PIN(t_44);
-        uint64_t t_45 = t_41 ^ t_43; MASKC_PIN(t_45);
-        uint64_t t_46 = term_0 & UINT64_C(0x55555555555555); MASKC_PIN(t_46);
-        uint64_t t_47 = term_1 & UINT64_C(0x55555555555555); MASKC_PIN(t_47);
-        uint64_t t_48 = t_46 << 1u; MASKC_PIN(t_48);
-        uint64_t t_49 = t_47 << 1u; MASKC_PIN(t_49);
-        uint64_t t_50 = t_30 & UINT64_C(0x55555555555555); MASKC_PIN(t_50);
-        uint64_t t_51 = t_31 & UINT64_C(0x55555555555555); MASKC_PIN(t_51);
-        uint64_t t_52 = t_48 ^ t_50; MASKC_PIN(t_52);
-        uint64_t t_53 = t_49 ^ t_51; MASKC_PIN(t_53);
-        uint64_t t_54 = t_50 << 1u; MASKC_PIN(t_54);
-        uint64_t t_55 = t_51 << 1u; MASKC_PIN(t_55);
-        uint64_t t_56 = t_50 ^ t_54; MASKC_PIN(t_56);
-        uint64_t t_57 = t_51 ^ t_55; MASKC_PIN(t_57);
-        uint64_t t_58 = t_52 ^ t_44; MASKC_PIN(t_58);
-        uint64_t t_59 = t_53 ^ t_45; MASKC_PIN(t_59);
+        uint64_t t_30 = (uint64_t)t_13; MASKC_PIN(t_30);
+        uint64_t t_31 = (uint64_t)t_14; MASKC_PIN(t_31);
+        /* fpr.mask:95 adder.add */
+        uint64_t t_32 = remainder_1 ^ t_28; MASKC_PIN(t_32);
+        uint64_t t_33 = remainder_2 ^ t_29; MASKC_PIN(t_33);
+        uint64_t t_34 = t_28 & UINT64_C(0x2aaaaaaaaaaaaa); MASKC_PIN(t_34);
+        uint64_t t_35 = t_29 & UINT64_C(0x2aaaaaaaaaaaaa); MASKC_PIN(t_35);
+        uint64_t t_36 = t_32 & UINT64_C(0x2aaaaaaaaaaaaa); MASKC_PIN(t_36);
+        uint64_t t_37 = t_33 & UINT64_C(0x2aaaaaaaaaaaaa); MASKC_PIN(t_37);
+        uint64_t t_38 = t_36 >> 1u; MASKC_PIN(t_38);
+        uint64_t t_39 = t_37 >> 1u; MASKC_PIN(t_39);
+        uint64_t t_40 = t_34 ^ t_38; MASKC_PIN(t_40);
+        uint64_t t_41 = t_35 ^ t_39; MASKC_PIN(t_41);
+        uint64_t t_42 = t_40 << 0x2u; MASKC_PIN(t_42);
+        uint64_t t_43 = t_41 << 0x2u; MASKC_PIN(t_43);
+        uint64_t t_44 = t_30 << 1u; MASKC_PIN(t_44);
+        uint64_t t_45 = t_31 << 1u; MASKC_PIN(t_45);
+        uint64_t t_46 = t_42 ^ t_44; MASKC_PIN(t_46);
+        uint64_t t_47 = t_43 ^ t_45; MASKC_PIN(t_47);
+        uint64_t t_48 = t_28 & UINT64_C(0x55555555555555); MASKC_PIN(t_48);
+        uint64_t t_49 = t_29 & UINT64_C(0x55555555555555); MASKC_PIN(t_49);
+        uint64_t t_50 = t_48 << 1u; MASKC_PIN(t_50);
+        uint64_t t_51 = t_49 << 1u; MASKC_PIN(t_51);
+        uint64_t t_52 = t_32 & UINT64_C(0x55555555555555); MASKC_PIN(t_52);
+        uint64_t t_53 = t_33 & UINT64_C(0x55555555555555); MASKC_PIN(t_53);
+        uint64_t t_54 = t_50 ^ t_52; MASKC_PIN(t_54);
+        uint64_t t_55 = t_51 ^ t_53; MASKC_PIN(t_55);
+        uint64_t t_56 = t_52 << 1u; MASKC_PIN(t_56);
+        uint64_t t_57 = t_53 << 1u; MASKC_PIN(t_57);
+        uint64_t t_58 = t_52 ^ t_56; MASKC_PIN(t_58);
+        uint64_t t_59 = t_53 ^ t_57; MASKC_PIN(t_59);
+        uint64_t t_60 = t_54 ^ t_46; MASKC_PIN(t_60);
+        uint64_t t_61 = t_55 ^ t_47; MASKC_PIN(t_61);
         uint64_t random_2 = maskc_load_u64(fresh_1 + 0);
-        uint64_t t_60 = t_58 ^ random_2; MASKC_PIN(t_60);
-        uint64_t both_0 = t_60 ^ t_59; MASKC_PIN(both_0);
-        uint64_t t_61 = t_56 & both_0; MASKC_PIN(t_61);
-        uint64_t t_62 = ~t_57; MASKC_PIN(t_62);
-        uint64_t t_63 = t_62 & random_2; MASKC_PIN(t_63);
-        uint64_t for_j_0 = t_57 & both_0; MASKC_PIN(for_j_0);
-        uint64_t t_64 = ~t_56; MASKC_PIN(t_64);
-        uint64_t rest_0 = t_64 & random_2; MASKC_PIN(rest_0);
-        uint64_t t_65 = t_61 ^ rest_0; MASKC_PIN(t_65);
-        uint64_t t_66 = t_63 ^ for_j_0; MASKC_PIN(t_66);
-        uint64_t t_67 = t_65; MASKC_PIN(t_67);
-        uint64_t t_68 = t_66; MASKC_PIN(t_68);
-        uint64_t t_69 = t_52 ^ t_67; MASKC_PIN(t_69);
-        uint64_t t_70 = t_53 ^ t_68; MASKC_PIN(t_70);
-        uint64_t t_71 = t_69 << 0x2u; MASKC_PIN(t_71);
-        uint64_t t_72 = t_70 << 0x2u; MASKC_PIN(t_72);
-        uint64_t t_73 = t_69 & UINT64_C(0x55555555555555); MASKC_PIN(t_73);
-        uint64_t t_74 = t_70 & UINT64_C(0x55555555555555); MASKC_PIN(t_74);
-        uint64_t t_75 = t_73 << 1u; MASKC_PIN(t_75);
-        uint64_t t_76 = t_74 << 1u; MASKC_PIN(t_76);
-        uint64_t t_77 = t_73 ^ t_75; MASKC_PIN(t_77);
-        uint64_t t_78 = t_74 ^ t_76; MASKC_PIN(t_78);
-        uint64_t t_79 = t_69 ^ t_71; MASKC_PIN(t_79);
-        uint64_t t_80 = t_70 ^ t_72; MASKC_PIN(t_80);
+        uint64_t t_62 = t_60 ^ random_2; MASKC_PIN(t_62);
+        uint64_t both_0 = t_62 ^ t_61; MASKC_PIN(both_0);
+        uint64_t t_63 = t_58 & both_0; MASKC_PIN(t_63);
+        uint64_t t_64 = ~t_59; MASKC_PIN(t_64);
+        uint64_t t_65 = t_64 & random_2; MASKC_PIN(t_65);
+        uint64_t for_j_0 = t_59 & both_0; MASKC_PIN(for_j_0);
+        uint64_t t_66 = ~t_58; MASKC_PIN(t_66);
+        uint64_t rest_0 = t_66 & random_2; MASKC_PIN(rest_0);
+        uint64_t t_67 = t_63 ^ rest_0; MASKC_PIN(t_67);
+        uint64_t t_68 = t_65 ^ for_j_0; MASKC_PIN(t_68);
+        uint64_t t_69 = t_67; MASKC_PIN(t_69);
+        uint64_t t_70 = t_68; MASKC_PIN(t_70);
+        uint64_t t_71 = t_54 ^ t_69; MASKC_PIN(t_71);
+        uint64_t t_72 = t_55 ^ t_70; MASKC_PIN(t_72);
+        uint64_t t_73 = t_71 << 0x2u; MASKC_PIN(t_73);
+        uint64_t t_74 = t_72 << 0x2u; MASKC_PIN(t_74);
+        uint64_t t_75 = t_71 & UINT64_C(0x55555555555555); MASKC_PIN(t_75);
+        uint64_t t_76 = t_72 & UINT64_C(0x55555555555555); MASKC_PIN(t_76);
+        uint64_t t_77 = t_75 << 1u; MASKC_PIN(t_77);
+        uint64_t t_78 = t_76 << 1u; MASKC_PIN(t_78);
+        uint64_t t_79 = t_75 ^ t_77; MASKC_PIN(t_79);
+        uint64_t t_80 = t_76 ^ t_78; MASKC_PIN(t_80);
+        uint64_t t_81 = t_71 ^ t_73; MASKC_PIN(t_81);
+        uint64_t t_82 = t_72 ^ t_74; MASKC_PIN(t_82);
         uint64_t random_3 = maskc_load_u64(fresh_1 + 8);
-        uint64_t t_81 = t_79 ^ random_3; MASKC_PIN(t_81);
-        uint64_t both_1 = t_81 ^ t_80; MASKC_PIN(both_1);
-        uint64_t t_82 = t_77 & both_1; MASKC_PIN(t_82);
-        uint64_t t_83 = ~t_78; MASKC_PIN(t_83);
-        uint64_t t_84 = t_83 & random_3; MASKC_PIN(t_84);
-        uint64_t for_j_1 = t_78 & both_1; MASKC_PIN(for_j_1);
-        uint64_t t_85 = ~t_77; MASKC_PIN(t_85);
-        uint64_t rest_1 = t_85 & random_3; MASKC_PIN(rest_1);
-        uint64_t t_86 = t_82 ^ rest_1; MASKC_PIN(t_86);
-        uint64_t t_87 = t_84 ^ for_j_1; MASKC_PIN(t_87);
-        uint64_t t_88 = t_86; MASKC_PIN(t_88);
-        uint64_t t_89 = t_87; MASKC_PIN(t_89);
-        uint64_t t_90 = t_69 ^ t_88; MASKC_PIN(t_90);
-        uint64_t t_91 = t_70 ^ t_89; MASKC_PIN(t_91);
-        uint64_t t_92 = t_90 << 4u; MASKC_PIN(t_92);
-        uint64_t t_93 = t_91 << 4u; MASKC_PIN(t_93);
-        uint64_t t_94 = t_90 & UINT64_C(0x55555555555555); MASKC_PIN(t_94);
-        uint64_t t_95 = t_91 & UINT64_C(0x55555555555555); MASKC_PIN(t_95);
-        uint64_t t_96 = t_94 << 1u; MASKC_PIN(t_96);
-        uint64_t t_97 = t_95 << 1u; MASKC_PIN(t_97);
-        uint64_t t_98 = t_94 ^ t_96; MASKC_PIN(t_98);
-        uint64_t t_99 = t_95 ^ t_97; MASKC_PIN(t_99);
-        uint64_t t_100 = t_90 ^ t_92; MASKC_PIN(t_100);
-        uint64_t t_101 = t_91 ^ t_93; MASKC_PIN(t_101);
+        uint64_t t_83 = t_81 ^ random_3; MASKC_PIN(t_83);
+        uint64_t both_1 = t_83 ^ t_82; MASKC_PIN(both_1);
+        uint64_t t_84 = t_79 & both_1; MASKC_PIN(t_84);
+        uint64_t t_85 = ~t_80; MASKC_PIN(t_85);
+        uint64_t t_86 = t_85 & random_3; MASKC_PIN(t_86);
+        uint64_t for_j_1 = t_80 & both_1; MASKC_PIN(for_j_1);
+        uint64_t t_87 = ~t_79; MASKC_PIN(t_87);
+        uint64_t rest_1 = t_87 & random_3; MASKC_PIN(rest_1);
+        uint64_t t_88 = t_84 ^ rest_1; MASKC_PIN(t_88);
+        uint64_t t_89 = t_86 ^ for_j_1; MASKC_PIN(t_89);
+        uint64_t t_90 = t_88; MASKC_PIN(t_90);
+        uint64_t t_91 = t_89; MASKC_PIN(t_91);
+        uint64_t t_92 = t_71 ^ t_90; MASKC_PIN(t_92);
+        uint64_t t_93 = t_72 ^ t_91; MASKC_PIN(t_93);
+        uint64_t t_94 = t_92 << 4u; MASKC_PIN(t_94);
+        uint64_t t_95 = t_93 << 4u; MASKC_PIN(t_95);
+        uint64_t t_96 = t_92 & UINT64_C(0x55555555555555); MASKC_PIN(t_96);
+        uint64_t t_97 = t_93 & UINT64_C(0x55555555555555); MASKC_PIN(t_97);
+        uint64_t t_98 = t_96 << 1u; MASKC_PIN(t_98);
+        uint64_t t_99 = t_97 << 1u; MASKC_PIN(t_99);
+        uint64_t t_100 = t_96 ^ t_98; MASKC_PIN(t_100);
+        uint64_t t_101 = t_97 ^ t_99; MASKC_PIN(t_101);
+        uint64_t t_102 = t_92 ^ t_94; MASKC_PIN(t_102);
+        uint64_t t_103 = t_93 ^ t_95; MASKC_PIN(t_103);
         uint64_t random_4 = maskc_load_u64(fresh_1 + 16);
-        uint64_t t_102 = t_100 ^ random_4; MASKC_PIN(t_102);
-        uint64_t both_2 = t_102 ^ t_101; MASKC_PIN(both_2);
-        uint64_t t_103 = t_98 & both_2; MASKC_PIN(t_103);
-        uint64_t t_104 = ~t_99; MASKC_PIN(t_104);
-        uint64_t t_105 = t_104 & random_4; MASKC_PIN(t_105);
-        uint64_t for_j_2 = t_99 & both_2; MASKC_PIN(for_j_2);
-        uint64_t t_106 = ~t_98; MASKC_PIN(t_106);
-        uint64_t rest_2 = t_106 & random_4; MASKC_PIN(rest_2);
-        uint64_t t_107 = t_103 ^ rest_2; MASKC_PIN(t_107);
-        uint64_t t_108 = t_105 ^ for_j_2; MASKC_PIN(t_108);
-        uint64_t t_109 = t_107; MASKC_PIN(t_109);
-        uint64_t t_110 = t_108; MASKC_PIN(t_110);
-        uint64_t t_111 = t_90 ^ t_109; MASKC_PIN(t_111);
-        uint64_t t_112 = t_91 ^ t_110; MASKC_PIN(t_112);
-        uint64_t t_113 = t_111 << 8u; MASKC_PIN(t_113);
-        uint64_t t_114 = t_112 << 8u; MASKC_PIN(t_114);
-        uint64_t t_115 = t_111 & UINT64_C(0x55555555555555); MASKC_PIN(t_115);
-        uint64_t t_116 = t_112 & UINT64_C(0x55555555555555); MASKC_PIN(t_116);
-        uint64_t t_117 = t_115 << 1u; MASKC_PIN(t_117);
-        uint64_t t_118 = t_116 << 1u; MASKC_PIN(t_118);
-        uint64_t t_119 = t_115 ^ t_117; MASKC_PIN(t_119);
-        uint64_t t_120 = t_116 ^ t_118; MASKC_PIN(t_120);
-        uint64_t t_121 = t_111 ^ t_113; MASKC_PIN(t_121);
-        uint64_t t_122 = t_112 ^ t_114; MASKC_PIN(t_122);
+        uint64_t t_104 = t_102 ^ random_4; MASKC_PIN(t_104);
+        uint64_t both_2 = t_104 ^ t_103; MASKC_PIN(both_2);
+        uint64_t t_105 = t_100 & both_2; MASKC_PIN(t_105);
+        uint64_t t_106 = ~t_101; MASKC_PIN(t_106);
+        uint64_t t_107 = t_106 & random_4; MASKC_PIN(t_107);
+        uint64_t for_j_2 = t_101 & both_2; MASKC_PIN(for_j_2);
+        uint64_t t_108 = ~t_100; MASKC_PIN(t_108);
+        uint64_t rest_2 = t_108 & random_4; MASKC_PIN(rest_2);
+        uint64_t t_109 = t_105 ^ rest_2; MASKC_PIN(t_109);
+        uint64_t t_110 = t_107 ^ for_j_2; MASKC_PIN(t_110);
+        uint64_t t_111 = t_109; MASKC_PIN(t_111);
+        uint64_t t_112 = t_110; MASKC_PIN(t_112);
+        uint64_t t_113 = t_92 ^ t_111; MASKC_PIN(t_113);
+        uint64_t t_114 = t_93 ^ t_112; MASKC_PIN(t_114);
+        uint64_t t_115 = t_113 << 8u; MASKC_PIN(t_115);
+        uint64_t t_116 = t_114 << 8u; MASKC_PIN(t_116);
+        uint64_t t_117 = t_113 & UINT64_C(0x55555555555555); MASKC_PIN(t_117);
+        uint64_t t_118 = t_114 & UINT64_C(0x55555555555555); MASKC_PIN(t_118);
+        uint64_t t_119 = t_117 << 1u; MASKC_PIN(t_119);
+        uint64_t t_120 = t_118 << 1u; MASKC_PIN(t_120);
+        uint64_t t_121 = t_117 ^ t_119; MASKC_PIN(t_121);
+        uint64_t t_122 = t_118 ^ t_120; MASKC_PIN(t_122);
+        uint64_t t_123 = t_113 ^ t_115; MASKC_PIN(t_123);
+        uint64_t t_124 = t_114 ^ t_116; MASKC_PIN(t_124);
         uint64_t random_5 = maskc_load_u64(fresh_1 + 24);
-        uint64_t t_123 = t_121 ^ random_5; MASKC_PIN(t_123);
-        uint64_t both_3 = t_123 ^ t_122; MASKC_PIN(both_3);
-        uint64_t t_124 = t_119 & both_3; MASKC_PIN(t_124);
-        uint64_t t_125 = ~t_120; MASKC_PIN(t_125);
-        uint64_t t_126 = t_125 & random_5; MASKC_PIN(t_126);
-        uint64_t for_j_3 = t_120 & both_3; MASKC_PIN(for_j_3);
-        uint64_t t_127 = ~t_119; MASKC_PIN(t_127);
-        uint64_t rest_3 = t_127 & random_5; MASKC_PIN(rest_3);
-        uint64_t t_128 = t_124 ^ rest_3; MASKC_PIN(t_128);
-        uint64_t t_129 = t_126 ^ for_j_3; MASKC_PIN(t_129);
-        uint64_t t_130 = t_128; MASKC_PIN(t_130);
-        uint64_t t_131 = t_129; MASKC_PIN(t_131);
-        uint64_t t_132 = t_111 ^ t_130; MASKC_PIN(t_132);
-        uint64_t t_133 = t_112 ^ t_131; MASKC_PIN(t_133);
-        uint64_t t_134 = t_132 << 16u; MASKC_PIN(t_134);
-        uint64_t t_135 = t_133 << 16u; MASKC_PIN(t_135);
-        uint64_t t_136 = t_132 & UINT64_C(0x55555555555555); MASKC_PIN(t_136);
-        uint64_t t_137 = t_133 & UINT64_C(0x55555555555555); MASKC_PIN(t_137);
-        uint64_t t_138 = t_136 << 1u; MASKC_PIN(t_138);
-        uint64_t t_139 = t_137 << 1u; MASKC_PIN(t_139);
-        uint64_t t_140 = t_136 ^ t_138; MASKC_PIN(t_140);
-        uint64_t t_141 = t_137 ^ t_139; MASKC_PIN(t_141);
-        uint64_t t_142 = t_132 ^ t_134; MASKC_PIN(t_142);
-        uint64_t t_143 = t_133 ^ t_135; MASKC_PIN(t_143);
+        uint64_t t_125 = t_123 ^ random_5; MASKC_PIN(t_125);
+        uint64_t both_3 = t_125 ^ t_124; MASKC_PIN(both_3);
+        uint64_t t_126 = t_121 & both_3; MASKC_PIN(t_126);
+        uint64_t t_127 = ~t_122; MASKC_PIN(t_127);
+        uint64_t t_128 = t_127 & random_5; MASKC_PIN(t_128);
+        uint64_t for_j_3 = t_122 & both_3; MASKC_PIN(for_j_3);
+        uint64_t t_129 = ~t_121; MASKC_PIN(t_129);
+        uint64_t rest_3 = t_129 & random_5; MASKC_PIN(rest_3);
+        uint64_t t_130 = t_126 ^ rest_3; MASKC_PIN(t_130);
+        uint64_t t_131 = t_128 ^ for_j_3; MASKC_PIN(t_131);
+        uint64_t t_132 = t_130; MASKC_PIN(t_132);
+        uint64_t t_133 = t_131; MASKC_PIN(t_133);
+        uint64_t t_134 = t_113 ^ t_132; MASKC_PIN(t_134);
+        uint64_t t_135 = t_114 ^ t_133; MASKC_PIN(t_135);
+        uint64_t t_136 = t_134 << 16u; MASKC_PIN(t_136);
+        uint64_t t_137 = t_135 << 16u; MASKC_PIN(t_137);
+        uint64_t t_138 = t_134 & UINT64_C(0x55555555555555); MASKC_PIN(t_138);
+        uint64_t t_139 = t_135 & UINT64_C(0x55555555555555); MASKC_PIN(t_139);
+        uint64_t t_140 = t_138 << 1u; MASKC_PIN(t_140);
+        uint64_t t_141 = t_139 << 1u; MASKC_PIN(t_141);
+        uint64_t t_142 = t_138 ^ t_140; MASKC_PIN(t_142);
+        uint64_t t_143 = t_139 ^ t_141; MASKC_PIN(t_143);
+        uint64_t t_144 = t_134 ^ t_136; MASKC_PIN(t_144);
+        uint64_t t_145 = t_135 ^ t_137; MASKC_PIN(t_145);
         uint64_t random_6 = maskc_load_u64(fresh_1 + 32);
-        uint64_t t_144 = t_142 ^ random_6; MASKC_PIN(t_144);
-        uint64_t both_4 = t_144 ^ t_143; MASKC_PIN(both_4);
-        uint64_t t_145 = t_140 & both_4; MASKC_PIN(t_145);
-        uint64_t t_146 = ~t_141; MASKC_PIN(t_146);
-        uint64_t t_147 = t_146 & random_6; MASKC_PIN(t_147);
-        uint64_t for_j_4 = t_141 & both_4; MASKC_PIN(for_j_4);
-        uint64_t t_148 = ~t_140; MASKC_PIN(t_148);
-        uint64_t rest_4 = t_148 & random_6; MASKC_PIN(rest_4);
-        uint64_t t_149 = t_145 ^ rest_4; MASKC_PIN(t_149);
-        uint64_t t_150 = t_147 ^ for_j_4; MASKC_PIN(t_150);
-        uint64_t t_151 = t_149; MASKC_PIN(t_151);
-        uint64_t t_152 = t_150; MASKC_PIN(t_152);
-        uint64_t t_153 = t_132 ^ t_151; MASKC_PIN(t_153);
-        uint64_t t_154 = t_133 ^ t_152; MASKC_PIN(t_154);
-        uint64_t t_155 = t_153 << 32u; MASKC_PIN(t_155);
-        uint64_t t_156 = t_154 << 32u; MASKC_PIN(t_156);
-        uint64_t t_157 = t_153 << 1u; MASKC_PIN(t_157);
-        uint64_t t_158 = t_154 << 1u; MASKC_PIN(t_158);
-        uint64_t t_159 = t_153 ^ t_155; MASKC_PIN(t_159);
-        uint64_t t_160 = t_154 ^ t_156; MASKC_PIN(t_160);
+        uint64_t t_146 = t_144 ^ random_6; MASKC_PIN(t_146);
+        uint64_t both_4 = t_146 ^ t_145; MASKC_PIN(both_4);
+        uint64_t t_147 = t_142 & both_4; MASKC_PIN(t_147);
+        uint64_t t_148 = ~t_143; MASKC_PIN(t_148);
+        uint64_t t_149 = t_148 & random_6; MASKC_PIN(t_149);
+        uint64_t for_j_4 = t_143 & both_4; MASKC_PIN(for_j_4);
+        uint64_t t_150 = ~t_142; MASKC_PIN(t_150);
+        uint64_t rest_4 = t_150 & random_6; MASKC_PIN(rest_4);
+        uint64_t t_151 = t_147 ^ rest_4; MASKC_PIN(t_151);
+        uint64_t t_152 = t_149 ^ for_j_4; MASKC_PIN(t_152);
+        uint64_t t_153 = t_151; MASKC_PIN(t_153);
+        uint64_t t_154 = t_152; MASKC_PIN(t_154);
+        uint64_t t_155 = t_134 ^ t_153; MASKC_PIN(t_155);
+        uint64_t t_156 = t_135 ^ t_154; MASKC_PIN(t_156);
+        uint64_t t_157 = t_155 << 32u; MASKC_PIN(t_157);
+        uint64_t t_158 = t_156 << 32u; MASKC_PIN(t_158);
+        uint64_t t_159 = t_155 << 1u; MASKC_PIN(t_159);
+        uint64_t t_160 = t_156 << 1u; MASKC_PIN(t_160);
+        uint64_t t_161 = t_155 ^ t_157; MASKC_PIN(t_161);
+        uint64_t t_162 = t_156 ^ t_158; MASKC_PIN(t_162);
         uint64_t random_7 = maskc_load_u64(fresh_1 + 40);
-        uint64_t t_161 = t_159 ^ random_7; MASKC_PIN(t_161);
-        uint64_t both_5 = t_161 ^ t_160; MASKC_PIN(both_5);
-        uint64_t t_162 = t_157 & both_5; MASKC_PIN(t_162);
-        uint64_t t_163 = ~t_158; MASKC_PIN(t_163);
-        uint64_t t_164 = t_163 & random_7; MASKC_PIN(t_164);
-        uint64_t for_j_5 = t_158 & both_5; MASKC_PIN(for_j_5);
-        uint64_t t_165 = ~t_157; MASKC_PIN(t_165);
-        uint64_t rest_5 = t_165 & random_7; MASKC_PIN(rest_5);
-        uint64_t t_166 = t_162 ^ rest_5; MASKC_PIN(t_166);
-        uint64_t t_167 = t_164 ^ for_j_5; MASKC_PIN(t_167);
-        uint64_t t_168 = t_166; MASKC_PIN(t_168);
-        uint64_t t_169 = t_167; MASKC_PIN(t_169);
-        uint64_t t_170 = t_153 ^ t_168; MASKC_PIN(t_170);
-        uint64_t t_171 = t_154 ^ t_169; MASKC_PIN(t_171);
-        uint64_t t_172 = term_0 ^ t_170; MASKC_PIN(t_172);
-        uint64_t t_173 = term_1 ^ t_171; MASKC_PIN(t_173);
+        uint64_t t_163 = t_161 ^ random_7; MASKC_PIN(t_163);
+        uint64_t both_5 = t_163 ^ t_162; MASKC_PIN(both_5);
+        uint64_t t_164 = t_159 & both_5; MASKC_PIN(t_164);
+        uint64_t t_165 = ~t_160; MASKC_PIN(t_165);
+        uint64_t t_166 = t_165 & random_7; MASKC_PIN(t_166);
+        uint64_t for_j_5 = t_160 & both_5; MASKC_PIN(for_j_5);
+        uint64_t t_167 = ~t_159; MASKC_PIN(t_167);
+        uint64_t rest_5 = t_167 & random_7; MASKC_PIN(rest_5);
+        uint64_t t_168 = t_164 ^ rest_5; MASKC_PIN(t_168);
+        uint64_t t_169 = t_166 ^ for_j_5; MASKC_PIN(t_169);
+        uint64_t t_170 = t_168; MASKC_PIN(t_170);
+        uint64_t t_171 = t_169; MASKC_PIN(t_171);
+        uint64_t t_172 = t_155 ^ t_170; MASKC_PIN(t_172);
+        uint64_t t_173 = t_156 ^ t_171; MASKC_PIN(t_173);
+        uint64_t t_174 = t_28 ^ t_172; MASKC_PIN(t_174);
+        uint64_t t_175 = t_29 ^ t_173; MASKC_PIN(t_175);
         uint64_t random_8 = maskc_load_u64(fresh_1 + 48);
-        uint64_t t_174 = t_172 ^ random_8; MASKC_PIN(t_174);
-        uint64_t both_6 = t_174 ^ t_173; MASKC_PIN(both_6);
-        uint64_t t_175 = t_30 & both_6; MASKC_PIN(t_175);
-        uint64_t t_176 = ~t_31; MASKC_PIN(t_176);
-        uint64_t t_177 = t_176 & random_8; MASKC_PIN(t_177);
-        uint64_t for_j_6 = t_31 & both_6; MASKC_PIN(for_j_6);
-        uint64_t t_178 = ~t_30; MASKC_PIN(t_178);
-        uint64_t rest_6 = t_178 & random_8; MASKC_PIN(rest_6);
-        uint64_t t_179 = t_175 ^ rest_6; MASKC_PIN(t_179);
-        uint64_t t_180 = t_177 ^ for_j_6; MASKC_PIN(t_180);
-        uint64_t t_181 = t_179; MASKC_PIN(t_181);
-        uint64_t t_182 = t_180; MASKC_PIN(t_182);
-        uint64_t t_183 = term_0 ^ t_181; MASKC_PIN(t_183);
-        uint64_t t_184 = term_1 ^ t_182; MASKC_PIN(t_184);
-        uint64_t t_185 = t_183 & UINT64_C(0x2aaaaaaaaaaaaa); MASKC_PIN(t_185);
-        uint64_t t_186 = t_184 & UINT64_C(0x2aaaaaaaaaaaaa); MASKC_PIN(t_186);
-        uint64_t t_187 = t_170 & UINT64_C(0x2aaaaaaaaaaaaa); MASKC_PIN(t_187);
-        uint64_t t_188 = t_171 & UINT64_C(0x2aaaaaaaaaaaaa); MASKC_PIN(t_188);
-        uint64_t t_189 = t_185 << 1u; MASKC_PIN(t_189);
-        uint64_t t_190 = t_186 << 1u; MASKC_PIN(t_190);
-        uint64_t t_191 = t_187 ^ t_189; MASKC_PIN(t_191);
-        uint64_t t_192 = t_188 ^ t_190; MASKC_PIN(t_192);
-        uint64_t t_193 = t_191 ^ t_28; MASKC_PIN(t_193);
-        uint64_t t_194 = t_192 ^ t_29; MASKC_PIN(t_194);
-        uint64_t t_195 = t_30 ^ t_193; MASKC_PIN(t_195);
-        uint64_t t_196 = t_31 ^ t_194; MASKC_PIN(t_196);
-        /* fpr.mask:92 */
-        uint64_t t_197 = t_195 >> 54u; MASKC_PIN(t_197);
-        uint64_t t_198 = t_196 >> 54u; MASKC_PIN(t_198);
-        uint32_t t_199 = (uint32_t)t_197; MASKC_PIN(t_199);
-        uint32_t t_200 = (uint32_t)t_198; MASKC_PIN(t_200);
-        uint32_t t_201 = ~t_199; MASKC_PIN(t_201);
-        uint32_t t_202 = t_201 & 1u; MASKC_PIN(t_202);
-        uint32_t t_203 = t_200 & 1u; MASKC_PIN(t_203);
-        uint64_t t_204 = quotient_1 << 1u; MASKC_PIN(t_204);
-        uint64_t t_205 = quotient_2 << 1u; MASKC_PIN(t_205);
-        uint64_t t_206 = (uint64_t)t_202; MASKC_PIN(t_206);
-        uint64_t t_207 = (uint64_t)t_203; MASKC_PIN(t_207);
-        uint64_t t_208 = t_204 ^ t_206; MASKC_PIN(t_208);
-        uint64_t t_209 = t_205 ^ t_207; MASKC_PIN(t_209);
-        uint64_t t_210 = t_208 & UINT64_C(0x7fffffffffffff); MASKC_PIN(t_210);
-        uint64_t t_211 = t_209 & UINT64_C(0x7fffffffffffff); MASKC_PIN(t_211);
-        quotient_0_at0 = t_210;
-        quotient_0_at1 = t_211;
-        /* fpr.mask:93 */
-        uint64_t t_212 = t_195 << 1u; MASKC_PIN(t_212);
-        uint64_t t_213 = t_196 << 1u; MASKC_PIN(t_213);
-        uint64_t t_214 = t_212 & UINT64_C(0x7fffffffffffff); MASKC_PIN(t_214);
-        uint64_t t_215 = t_213 & UINT64_C(0x7fffffffffffff); MASKC_PIN(t_215);
-        remainder_0_at0 = t_214;
-        remainder_0_at1 = t_215;
+        uint64_t t_176 = t_174 ^ random_8; MASKC_PIN(t_176);
+        uint64_t both_6 = t_176 ^ t_175; MASKC_PIN(both_6);
+        uint64_t t_177 = t_32 & both_6; MASKC_PIN(t_177);
+        uint64_t t_178 = ~t_33; MASKC_PIN(t_178);
+        uint64_t t_179 = t_178 & random_8; MASKC_PIN(t_179);
+        uint64_t for_j_6 = t_33 & both_6; MASKC_PIN(for_j_6);
+        uint64_t t_180 = ~t_32; MASKC_PIN(t_180);
+        uint64_t rest_6 = t_180 & random_8; MASKC_PIN(rest_6);
+        uint64_t t_181 = t_177 ^ rest_6; MASKC_PIN(t_181);
+        uint64_t t_182 = t_179 ^ for_j_6; MASKC_PIN(t_182);
+        uint64_t t_183 = t_181; MASKC_PIN(t_183);
+        uint64_t t_184 = t_182; MASKC_PIN(t_184);
+        uint64_t t_185 = t_28 ^ t_183; MASKC_PIN(t_185);
+        uint64_t t_186 = t_29 ^ t_184; MASKC_PIN(t_186);
+        uint64_t t_187 = t_185 & UINT64_C(0x2aaaaaaaaaaaaa); MASKC_PIN(t_187);
+        uint64_t t_188 = t_186 & UINT64_C(0x2aaaaaaaaaaaaa); MASKC_PIN(t_188);
+        uint64_t t_189 = t_172 & UINT64_C(0x2aaaaaaaaaaaaa); MASKC_PIN(t_189);
+        uint64_t t_190 = t_173 & UINT64_C(0x2aaaaaaaaaaaaa); MASKC_PIN(t_190);
+        uint64_t t_191 = t_187 << 1u; MASKC_PIN(t_191);
+        uint64_t t_192 = t_188 << 1u; MASKC_PIN(t_192);
+        uint64_t t_193 = t_189 ^ t_191; MASKC_PIN(t_193);
+        uint64_t t_194 = t_190 ^ t_192; MASKC_PIN(t_194);
+        uint64_t t_195 = t_193 ^ t_30; MASKC_PIN(t_195);
+        uint64_t t_196 = t_194 ^ t_31; MASKC_PIN(t_196);
+        uint64_t t_197 = t_32 ^ t_195; MASKC_PIN(t_197);
+        uint64_t t_198 = t_33 ^ t_196; MASKC_PIN(t_198);
+        /* fpr.mask:96 */
+        uint64_t t_199 = t_197 >> 54u; MASKC_PIN(t_199);
+        uint64_t t_200 = t_198 >> 54u; MASKC_PIN(t_200);
+        uint32_t t_201 = (uint32_t)t_199; MASKC_PIN(t_201);
+        uint32_t t_202 = (uint32_t)t_200; MASKC_PIN(t_202);
+        uint32_t t_203 = ~t_201; MASKC_PIN(t_203);
+        uint32_t t_204 = t_203 & 1u; MASKC_PIN(t_204);
+        uint32_t t_205 = t_202 & 1u; MASKC_PIN(t_205);
+        uint64_t t_206 = quotient_1 << 1u; MASKC_PIN(t_206);
+        uint64_t t_207 = quotient_2 << 1u; MASKC_PIN(t_207);
+        uint64_t t_208 = (uint64_t)t_204; MASKC_PIN(t_208);
+        uint64_t t_209 = (uint64_t)t_205; MASKC_PIN(t_209);
+        uint64_t t_210 = t_206 ^ t_208; MASKC_PIN(t_210);
+        uint64_t t_211 = t_207 ^ t_209; MASKC_PIN(t_211);
+        uint64_t t_212 = t_210 & UINT64_C(0x7fffffffffffff); MASKC_PIN(t_212);
+        uint64_t t_213 = t_211 & UINT64_C(0x7fffffffffffff); MASKC_PIN(t_213);
+        quotient_0_at0 = t_212;
+        quotient_0_at1 = t_213;
+        /* fpr.mask:97 */
+        uint64_t t_214 = t_197 << 1u; MASKC_PIN(t_214);
+        uint64_t t_215 = t_198 << 1u; MASKC_PIN(t_215);
+        uint64_t t_216 = t_214 & UINT64_C(0x7fffffffffffff); MASKC_PIN(t_216);
+        uint64_t t_217 = t_215 & UINT64_C(0x7fffffffffffff); MASKC_PIN(t_217);
+        remainder_0_at0 = t_216;
+        remainder_0_at1 = t_217;
     }
-    /* fpr.mask:96 compare.select */
+    /* fpr.mask:100 compare.select */
     MASKC_RESERVE(fresh_2, 0, 40, maskc_refill);
-    /* fpr.mask:95 */
+    /* fpr.mask:99 */
     uint64_t quotient_3 = quotient_0_at0; MASKC_PIN(quotient_3);
     uint64_t quotient_4 = quotient_0_at1; MASKC_PIN(quotient_4);
-    uint64_t t_216 = quotient_3 >> 54u; MASKC_PIN(t_216);
-    uint64_t t_217 = quotient_4 >> 54u; MASKC_PIN(t_217);
-    uint32_t t_218 = (uint32_t)t_216; MASKC_PIN(t_218);
-    uint32_t t_219 = (uint32_t)t_217; MASKC_PIN(t_219);
-    /* fpr.mask:96 */
-    uint64_t t_220 = quotient_3 >> 1u; MASKC_PIN(t_220);
-    uint64_t t_221 = quotient_4 >> 1u; MASKC_PIN(t_221);
-    /* fpr.mask:96 compare.select */
-    uint32_t t_222 = t_218 << 31u; MASKC_PIN(t_222);
-    uint32_t t_223 = t_219 << 31u; MASKC_PIN(t_223);
-    uint32_t t_224 = (uint32_t)((int32_t)t_222 >> 31u); MASKC_PIN(t_224);
-    uint32_t t_225 = (uint32_t)((int32_t)t_223 >> 31u); MASKC_PIN(t_225);
-    uint64_t t_226 = (uint64_t)t_224; MASKC_PIN(t_226);
-    uint64_t t_227 = t_226 << 32u; MASKC_PIN(t_227);
-    uint64_t t_228 = (uint64_t)((int64_t)t_227 >> 32u); MASKC_PIN(t_228);
-    uint64_t t_229 = (uint64_t)t_225; MASKC_PIN(t_229);
-    uint64_t t_230 = t_229 << 32u; MASKC_PIN(t_230);
-    uint64_t t_231 = (uint64_t)((int64_t)t_230 >> 32u); MASKC_PIN(t_231);
-    uint64_t t_232 = t_220 ^ quotient_3; MASKC_PIN(t_232);
-    uint64_t t_233 = t_221 ^ quotient_4; MASKC_PIN(t_233);
+    uint64_t t_218 = quotient_3 >> 54u; MASKC_PIN(t_218);
+    uint64_t t_219 = quotient_4 >> 54u; MASKC_PIN(t_219);
+    uint32_t t_220 = (uint32_t)t_218; MASKC_PIN(t_220);
+    uint32_t t_221 = (uint32_t)t_219; MASKC_PIN(t_221);
+    /* fpr.mask:100 */
+    uint64_t t_222 = quotient_3 >> 1u; MASKC_PIN(t_222);
+    uint64_t t_223 = quotient_4 >> 1u; MASKC_PIN(t_223);
+    /* fpr.mask:100 compare.select */
+    uint32_t t_224 = t_220 << 31u; MASKC_PIN(t_224);
+    uint32_t t_225 = t_221 << 31u; MASKC_PIN(t_225);
+    uint32_t t_226 = (uint32_t)((int32_t)t_224 >> 31u); MASKC_PIN(t_226);
+    uint32_t t_227 = (uint32_t)((int32_t)t_225 >> 31u); MASKC_PIN(t_227);
+    uint64_t t_228 = (uint64_t)t_226; MASKC_PIN(t_228);
+    uint64_t t_229 = t_228 << 32u; MASKC_PIN(t_229);
+    uint64_t t_230 = (uint64_t)((int64_t)t_229 >> 32u); MASKC_PIN(t_230);
+    uint64_t t_231 = (uint64_t)t_227; MASKC_PIN(t_231);
+    uint64_t t_232 = t_231 << 32u; MASKC_PIN(t_232);
+    uint64_t t_233 = (uint64_t)((int64_t)t_232 >> 32u); MASKC_PIN(t_233);
+    uint64_t t_234 = t_222 ^ quotient_3; MASKC_PIN(t_234);
+    uint64_t t_235 = t_223 ^ quotient_4; MASKC_PIN(t_235);
     uint64_t random_9 = maskc_load_u64(fresh_2 + 0);
-    uint64_t t_234 = t_232 ^ random_9; MASKC_PIN(t_234);
-    uint64_t both_7 = t_234 ^ t_233; MASKC_PIN(both_7);
-    uint64_t t_235 = t_228 & both_7; MASKC_PIN(t_235);
-    uint64_t t_236 = ~t_231; MASKC_PIN(t_236);
-    uint64_t t_237 = t_236 & random_9; MASKC_PIN(t_237);
-    uint64_t for_j_7 = t_231 & both_7; MASKC_PIN(for_j_7);
-    uint64_t t_238 = ~t_228; MASKC_PIN(t_238);
-    uint64_t rest_7 = t_238 & random_9; MASKC_PIN(rest_7);
-    uint64_t t_239 = t_235 ^ rest_7; MASKC_PIN(t_239);
-    uint64_t t_240 = t_237 ^ for_j_7; MASKC_PIN(t_240);
-    uint64_t t_241 = t_239; MASKC_PIN(t_241);
-    uint64_t t_242 = t_240; MASKC_PIN(t_242);
-    uint64_t chosen_0 = quotient_3 ^ t_241; MASKC_PIN(chosen_0);
-    uint64_t chosen_1 = quotient_4 ^ t_242; MASKC_PIN(chosen_1);
+    uint64_t t_236 = t_234 ^ random_9; MASKC_PIN(t_236);
+    uint64_t both_7 = t_236 ^ t_235; MASKC_PIN(both_7);
+    uint64_t t_237 = t_230 & both_7; MASKC_PIN(t_237);
+    uint64_t t_238 = ~t_233; MASKC_PIN(t_238);
+    uint64_t t_239 = t_238 & random_9; MASKC_PIN(t_239);
+    uint64_t for_j_7 = t_233 & both_7; MASKC_PIN(for_j_7);
+    uint64_t t_240 = ~t_230; MASKC_PIN(t_240);
+    uint64_t rest_7 = t_240 & random_9; MASKC_PIN(rest_7);
+    uint64_t t_241 = t_237 ^ rest_7; MASKC_PIN(t_241);
+    uint64_t t_242 = t_239 ^ for_j_7; MASKC_PIN(t_242);
+    uint64_t t_243 = t_241; MASKC_PIN(t_243);
+    uint64_t t_244 = t_242; MASKC_PIN(t_244);
+    uint64_t chosen_0 = quotient_3 ^ t_243; MASKC_PIN(chosen_0);
+    uint64_t chosen_1 = quotient_4 ^ t_244; MASKC_PIN(chosen_1);
     /* fpr.mask:14 */
-    uint64_t t_243 = t_2 >> 52u; MASKC_PIN(t_243);
-    uint64_t t_244 = t_3 >> 52u; MASKC_PIN(t_244);
-    uint32_t t_245 = (uint32_t)t_243; MASKC_PIN(t_245);
-    uint32_t t_246 = (uint32_t)t_244; MASKC_PIN(t_246);
-    uint32_t t_247 = t_245 & 0x7ffu; MASKC_PIN(t_247);
-    uint32_t t_248 = t_246 & 0x7ffu; MASKC_PIN(t_248);
-    uint64_t t_249 = t_6 >> 52u; MASKC_PIN(t_249);
-    uint64_t t_250 = t_7 >> 52u; MASKC_PIN(t_250);
-    uint32_t t_251 = (uint32_t)t_249; MASKC_PIN(t_251);
-    uint32_t t_252 = (uint32_t)t_250; MASKC_PIN(t_252);
-    uint32_t t_253 = t_251 & 0x7ffu; MASKC_PIN(t_253);
-    uint32_t t_254 = t_252 & 0x7ffu; MASKC_PIN(t_254);
-    /* fpr.mask:97 */
-    uint32_t t_255 = ~t_253; MASKC_PIN(t_255);
-    /* fpr.mask:97 adder.carry_save */
-    uint32_t t_256 = t_247 ^ t_255; MASKC_PIN(t_256);
-    uint32_t t_257 = t_248 ^ t_254; MASKC_PIN(t_257);
-    uint32_t t_258 = t_256 ^ 0x3feu; MASKC_PIN(t_258);
-    uint32_t t_259 = t_247 ^ 0x3feu; MASKC_PIN(t_259);
-    uint32_t t_260 = t_256 & 0xffffu; MASKC_PIN(t_260);
-    /* fpr.mask:98 compare.is_zero */
-    uint32_t t_261 = ~t_247; MASKC_PIN(t_261);
-    uint32_t t_262 = t_261 >> 8u; MASKC_PIN(t_262);
-    uint32_t t_263 = t_248 >> 8u; MASKC_PIN(t_263);
-    uint32_t t_264 = t_261 & 255u; MASKC_PIN(t_264);
-    uint32_t t_265 = t_246 & 255u; MASKC_PIN(t_265);
-    uint32_t t_266 = t_262 & 255u; MASKC_PIN(t_266);
-    /* fpr.mask:97 adder.carry_save */
-    uint32_t t_267 = t_264 << 16u; MASKC_PIN(t_267);
-    uint32_t t_268 = t_265 << 16u; MASKC_PIN(t_268);
-    uint32_t t_269 = t_260 ^ t_267; MASKC_PIN(t_269);
-    uint32_t t_270 = t_257 ^ t_268; MASKC_PIN(t_270);
-    uint32_t t_271 = t_266 << 16u; MASKC_PIN(t_271);
-    uint32_t t_272 = t_263 << 16u; MASKC_PIN(t_272);
-    uint32_t t_273 = t_259 ^ t_271; MASKC_PIN(t_273);
-    uint32_t t_274 = t_248 ^ t_272; MASKC_PIN(t_274);
+    uint64_t t_245 = t_2 >> 52u; MASKC_PIN(t_245);
+    uint64_t t_246 = t_3 >> 52u; MASKC_PIN(t_246);
+    uint32_t t_247 = (uint32_t)t_245; MASKC_PIN(t_247);
+    uint32_t t_248 = (uint32_t)t_246; MASKC_PIN(t_248);
+    uint32_t t_249 = t_247 & 0x7ffu; MASKC_PIN(t_249);
+    uint32_t t_250 = t_248 & 0x7ffu; MASKC_PIN(t_250);
+    uint64_t t_251 = t_6 >> 52u; MASKC_PIN(t_251);
+    uint64_t t_252 = t_7 >> 52u; MASKC_PIN(t_252);
+    uint32_t t_253 = (uint32_t)t_251; MASKC_PIN(t_253);
+    uint32_t t_254 = (uint32_t)t_252; MASKC_PIN(t_254);
+    uint32_t t_255 = t_253 & 0x7ffu; MASKC_PIN(t_255);
+    uint32_t t_256 = t_254 & 0x7ffu; MASKC_PIN(t_256);
+    /* fpr.mask:101 */
+    uint32_t t_257 = ~t_255; MASKC_PIN(t_257);
+    /* fpr.mask:101 adder.carry_save */
+    uint32_t t_258 = t_249 ^ t_257; MASKC_PIN(t_258);
+    uint32_t t_259 = t_250 ^ t_256; MASKC_PIN(t_259);
+    uint32_t t_260 = t_258 ^ 0x3feu; MASKC_PIN(t_260);
+    uint32_t t_261 = t_249 ^ 0x3feu; MASKC_PIN(t_261);
+    uint32_t t_262 = t_258 & 0xffffu; MASKC_PIN(t_262);
+    /* fpr.mask:102 compare.is_zero */
+    uint32_t t_263 = ~t_249; MASKC_PIN(t_263);
+    uint32_t t_264 = t_263 >> 8u; MASKC_PIN(t_264);
+    uint32_t t_265 = t_250 >> 8u; MASKC_PIN(t_265);
+    uint32_t t_266 = t_263 & 255u; MASKC_PIN(t_266);
+    uint32_t t_267 = t_248 & 255u; MASKC_PIN(t_267);
+    uint32_t t_268 = t_264 & 255u; MASKC_PIN(t_268);
+    /* fpr.mask:101 adder.carry_save */
+    uint32_t t_269 = t_266 << 16u; MASKC_PIN(t_269);
+    uint32_t t_270 = t_267 << 16u; MASKC_PIN(t_270);
+    uint32_t t_271 = t_262 ^ t_269; MASKC_PIN(t_271);
+    uint32_t t_272 = t_259 ^ t_270; MASKC_PIN(t_272);
+    uint32_t t_273 = t_268 << 16u; MASKC_PIN(t_273);
+    uint32_t t_274 = t_265 << 16u; MASKC_PIN(t_274);
+    uint32_t t_275 = t_261 ^ t_273; MASKC_PIN(t_275);
+    uint32_t t_276 = t_250 ^ t_274; MASKC_PIN(t_276);
     uint32_t random_10 = maskc_load_u32(fresh_2 + 8);
-    uint32_t t_275 = t_273 ^ random_10; MASKC_PIN(t_275);
-    uint32_t both_8 = t_275 ^ t_274; MASKC_PIN(both_8);
-    uint32_t t_276 = t_269 & both_8; MASKC_PIN(t_276);
-    uint32_t t_277 = ~t_270; MASKC_PIN(t_277);
-    uint32_t t_278 = t_277 & random_10; MASKC_PIN(t_278);
-    uint32_t for_j_8 = t_270 & both_8; MASKC_PIN(for_j_8);
-    uint32_t t_279 = ~t_269; MASKC_PIN(t_279);
-    uint32_t rest_8 = t_279 & random_10; MASKC_PIN(rest_8);
-    uint32_t t_280 = t_276 ^ rest_8; MASKC_PIN(t_280);
-    uint32_t t_281 = t_278 ^ for_j_8; MASKC_PIN(t_281);
-    uint32_t t_282 = t_280; MASKC_PIN(t_282);
-    uint32_t t_283 = t_281; MASKC_PIN(t_283);
-    uint32_t t_284 = t_282 & 0xffffu; MASKC_PIN(t_284);
-    uint32_t t_285 = t_283 & 0xffffu; MASKC_PIN(t_285);
-    uint32_t t_286 = t_282 >> 16u; MASKC_PIN(t_286);
-    uint32_t t_287 = t_283 >> 16u; MASKC_PIN(t_287);
-    uint32_t t_288 = t_286 & 255u; MASKC_PIN(t_288);
-    uint32_t t_289 = t_287 & 255u; MASKC_PIN(t_289);
-    uint32_t t_290 = t_284 ^ t_247; MASKC_PIN(t_290);
-    uint32_t t_291 = t_285 ^ t_248; MASKC_PIN(t_291);
-    uint32_t t_292 = t_290 << 1u; MASKC_PIN(t_292);
-    uint32_t t_293 = t_291 << 1u; MASKC_PIN(t_293);
-    uint32_t t_294 = t_292 ^ t_218; MASKC_PIN(t_294);
-    uint32_t t_295 = t_293 ^ t_219; MASKC_PIN(t_295);
-    /* fpr.mask:97 adder.add */
-    uint32_t t_296 = t_258 ^ t_294; MASKC_PIN(t_296);
-    uint32_t t_297 = t_257 ^ t_295; MASKC_PIN(t_297);
-    uint32_t t_298 = t_294 << 1u; MASKC_PIN(t_298);
-    uint32_t t_299 = t_295 << 1u; MASKC_PIN(t_299);
+    uint32_t t_277 = t_275 ^ random_10; MASKC_PIN(t_277);
+    uint32_t both_8 = t_277 ^ t_276; MASKC_PIN(both_8);
+    uint32_t t_278 = t_271 & both_8; MASKC_PIN(t_278);
+    uint32_t t_279 = ~t_272; MASKC_PIN(t_279);
+    uint32_t t_280 = t_279 & random_10; MASKC_PIN(t_280);
+    uint32_t for_j_8 = t_272 & both_8; MASKC_PIN(for_j_8);
+    uint32_t t_281 = ~t_271; MASKC_PIN(t_281);
+    uint32_t rest_8 = t_281 & random_10; MASKC_PIN(rest_8);
+    uint32_t t_282 = t_278 ^ rest_8; MASKC_PIN(t_282);
+    uint32_t t_283 = t_280 ^ for_j_8; MASKC_PIN(t_283);
+    uint32_t t_284 = t_282; MASKC_PIN(t_284);
+    uint32_t t_285 = t_283; MASKC_PIN(t_285);
+    uint32_t t_286 = t_284 & 0xffffu; MASKC_PIN(t_286);
+    uint32_t t_287 = t_285 & 0xffffu; MASKC_PIN(t_287);
+    uint32_t t_288 = t_284 >> 16u; MASKC_PIN(t_288);
+    uint32_t t_289 = t_285 >> 16u; MASKC_PIN(t_289);
+    uint32_t t_290 = t_288 & 255u; MASKC_PIN(t_290);
+    uint32_t t_291 = t_289 & 255u; MASKC_PIN(t_291);
+    uint32_t t_292 = t_286 ^ t_249; MASKC_PIN(t_292);
+    uint32_t t_293 = t_287 ^ t_250; MASKC_PIN(t_293);
+    uint32_t t_294 = t_292 << 1u; MASKC_PIN(t_294);
+    uint32_t t_295 = t_293 << 1u; MASKC_PIN(t_295);
+    uint32_t t_296 = t_294 ^ t_220; MASKC_PIN(t_296);
+    uint32_t t_297 = t_295 ^ t_221; MASKC_PIN(t_297);
+    /* fpr.mask:101 adder.add */
+    uint32_t t_298 = t_260 ^ t_296; MASKC_PIN(t_298);
+    uint32_t t_299 = t_259 ^ t_297; MASKC_PIN(t_299);
     uint32_t t_300 = t_296 << 1u; MASKC_PIN(t_300);
     uint32_t t_301 = t_297 << 1u; MASKC_PIN(t_301);
-    uint32_t t_302 = t_294 << 0x2u; MASKC_PIN(t_302);
-    uint32_t t_303 = t_295 << 0x2u; MASKC_PIN(t_303);
-    uint32_t t_304 = t_298 ^ t_302; MASKC_PIN(t_304);
-    uint32_t t_305 = t_299 ^ t_303; MASKC_PIN(t_305);
-    uint32_t t_306 = t_300 & 0xffffu; MASKC_PIN(t_306);
-    uint32_t t_307 = t_301 & 0xffffu; MASKC_PIN(t_307);
-    uint32_t t_308 = t_304 & 0xffffu; MASKC_PIN(t_308);
-    uint32_t t_309 = t_305 & 0xffffu; MASKC_PIN(t_309);
-    uint32_t t_310 = t_306 << 16u; MASKC_PIN(t_310);
-    uint32_t t_311 = t_307 << 16u; MASKC_PIN(t_311);
-    uint32_t t_312 = t_306 ^ t_310; MASKC_PIN(t_312);
-    uint32_t t_313 = t_307 ^ t_311; MASKC_PIN(t_313);
-    uint32_t t_314 = t_296 << 18u; MASKC_PIN(t_314);
-    uint32_t t_315 = t_297 << 18u; MASKC_PIN(t_315);
-    uint32_t t_316 = t_308 ^ t_314; MASKC_PIN(t_316);
-    uint32_t t_317 = t_309 ^ t_315; MASKC_PIN(t_317);
+    uint32_t t_302 = t_298 << 1u; MASKC_PIN(t_302);
+    uint32_t t_303 = t_299 << 1u; MASKC_PIN(t_303);
+    uint32_t t_304 = t_296 << 0x2u; MASKC_PIN(t_304);
+    uint32_t t_305 = t_297 << 0x2u; MASKC_PIN(t_305);
+    uint32_t t_306 = t_300 ^ t_304; MASKC_PIN(t_306);
+    uint32_t t_307 = t_301 ^ t_305; MASKC_PIN(t_307);
+    uint32_t t_308 = t_302 & 0xffffu; MASKC_PIN(t_308);
+    uint32_t t_309 = t_303 & 0xffffu; MASKC_PIN(t_309);
+    uint32_t t_310 = t_306 & 0xffffu; MASKC_PIN(t_310);
+    uint32_t t_311 = t_307 & 0xffffu; MASKC_PIN(t_311);
+    uint32_t t_312 = t_308 << 16u; MASKC_PIN(t_312);
+    uint32_t t_313 = t_309 << 16u; MASKC_PIN(t_313);
+    uint32_t t_314 = t_308 ^ t_312; MASKC_PIN(t_314);
+    uint32_t t_315 = t_309 ^ t_313; MASKC_PIN(t_315);
+    uint32_t t_316 = t_298 << 18u; MASKC_PIN(t_316);
+    uint32_t t_317 = t_299 << 18u; MASKC_PIN(t_317);
+    uint32_t t_318 = t_310 ^ t_316; MASKC_PIN(t_318);
+    uint32_t t_319 = t_311 ^ t_317; MASKC_PIN(t_319);
     uint32_t random_11 = maskc_load_u32(fresh_2 + 12);
-    uint32_t t_318 = t_316 ^ random_11; MASKC_PIN(t_318);
-    uint32_t both_9 = t_318 ^ t_317; MASKC_PIN(both_9);
-    uint32_t t_319 = t_312 & both_9; MASKC_PIN(t_319);
-    uint32_t t_320 = ~t_313; MASKC_PIN(t_320);
-    uint32_t t_321 = t_320 & random_11; MASKC_PIN(t_321);
-    uint32_t for_j_9 = t_313 & both_9; MASKC_PIN(for_j_9);
-    uint32_t t_322 = ~t_312; MASKC_PIN(t_322);
-    uint32_t rest_9 = t_322 & random_11; MASKC_PIN(rest_9);
-    uint32_t t_323 = t_319 ^ rest_9; MASKC_PIN(t_323);
-    uint32_t t_324 = t_321 ^ for_j_9; MASKC_PIN(t_324);
-    uint32_t t_325 = t_323; MASKC_PIN(t_325);
-    uint32_t t_326 = t_324; MASKC_PIN(t_326);
-    uint32_t t_327 = t_325 & 0xffffu; MASKC_PIN(t_327);
-    uint32_t t_328 = t_326 & 0xffffu; MASKC_PIN(t_328);
-    uint32_t t_329 = t_325 >> 16u; MASKC_PIN(t_329);
-    uint32_t t_330 = t_326 >> 16u; MASKC_PIN(t_330);
-    uint32_t t_331 = t_298 ^ t_327; MASKC_PIN(t_331);
-    uint32_t t_332 = t_299 ^ t_328; MASKC_PIN(t_332);
-    uint32_t t_333 = t_331 << 0x2u; MASKC_PIN(t_333);
-    uint32_t t_334 = t_332 << 0x2u; MASKC_PIN(t_334);
-    uint32_t t_335 = t_331 ^ t_333; MASKC_PIN(t_335);
-    uint32_t t_336 = t_332 ^ t_334; MASKC_PIN(t_336);
-    uint32_t t_337 = t_335 & 0xffffu; MASKC_PIN(t_337);
-    uint32_t t_338 = t_336 & 0xffffu; MASKC_PIN(t_338);
-    uint32_t t_339 = t_329 << 16u; MASKC_PIN(t_339);
-    uint32_t t_340 = t_330 << 16u; MASKC_PIN(t_340);
-    uint32_t t_341 = t_329 ^ t_339; MASKC_PIN(t_341);
-    uint32_t t_342 = t_330 ^ t_340; MASKC_PIN(t_342);
-    uint32_t t_343 = t_329 << 18u; MASKC_PIN(t_343);
-    uint32_t t_344 = t_330 << 18u; MASKC_PIN(t_344);
-    uint32_t t_345 = t_337 ^ t_343; MASKC_PIN(t_345);
-    uint32_t t_346 = t_338 ^ t_344; MASKC_PIN(t_346);
+    uint32_t t_320 = t_318 ^ random_11; MASKC_PIN(t_320);
+    uint32_t both_9 = t_320 ^ t_319; MASKC_PIN(both_9);
+    uint32_t t_321 = t_314 & both_9; MASKC_PIN(t_321);
+    uint32_t t_322 = ~t_315; MASKC_PIN(t_322);
+    uint32_t t_323 = t_322 & random_11; MASKC_PIN(t_323);
+    uint32_t for_j_9 = t_315 & both_9; MASKC_PIN(for_j_9);
+    uint32_t t_324 = ~t_314; MASKC_PIN(t_324);
+    uint32_t rest_9 = t_324 & random_11; MASKC_PIN(rest_9);
+    uint32_t t_325 = t_321 ^ rest_9; MASKC_PIN(t_325);
+    uint32_t t_326 = t_323 ^ for_j_9; MASKC_PIN(t_326);
+    uint32_t t_327 = t_325; MASKC_PIN(t_327);
+    uint32_t t_328 = t_326; MASKC_PIN(t_328);
+    uint32_t t_329 = t_327 & 0xffffu; MASKC_PIN(t_329);
+    uint32_t t_330 = t_328 & 0xffffu; MASKC_PIN(t_330);
+    uint32_t t_331 = t_327 >> 16u; MASKC_PIN(t_331);
+    uint32_t t_332 = t_328 >> 16u; MASKC_PIN(t_332);
+    uint32_t t_333 = t_300 ^ t_329; MASKC_PIN(t_333);
+    uint32_t t_334 = t_301 ^ t_330; MASKC_PIN(t_334);
+    uint32_t t_335 = t_333 << 0x2u; MASKC_PIN(t_335);
+    uint32_t t_336 = t_334 << 0x2u; MASKC_PIN(t_336);
+    uint32_t t_337 = t_333 ^ t_335; MASKC_PIN(t_337);
+    uint32_t t_338 = t_334 ^ t_336; MASKC_PIN(t_338);
+    uint32_t t_339 = t_337 & 0xffffu; MASKC_PIN(t_339);
+    uint32_t t_340 = t_338 & 0xffffu; MASKC_PIN(t_340);
+    uint32_t t_341 = t_331 << 16u; MASKC_PIN(t_341);
+    uint32_t t_342 = t_332 << 16u; MASKC_PIN(t_342);
+    uint32_t t_343 = t_331 ^ t_341; MASKC_PIN(t_343);
+    uint32_t t_344 = t_332 ^ t_342; MASKC_PIN(t_344);
+    uint32_t t_345 = t_331 << 18u; MASKC_PIN(t_345);
+    uint32_t t_346 = t_332 << 18u; MASKC_PIN(t_346);
+    uint32_t t_347 = t_339 ^ t_345; MASKC_PIN(t_347);
+    uint32_t t_348 = t_340 ^ t_346; MASKC_PIN(t_348);
     uint32_t random_12 = maskc_load_u32(fresh_2 + 16);
-    uint32_t t_347 = t_345 ^ random_12; MASKC_PIN(t_347);
-    uint32_t both_10 = t_347 ^ t_346; MASKC_PIN(both_10);
-    uint32_t t_348 = t_341 & both_10; MASKC_PIN(t_348);
-    uint32_t t_349 = ~t_342; MASKC_PIN(t_349);
-    uint32_t t_350 = t_349 & random_12; MASKC_PIN(t_350);
-    uint32_t for_j_10 = t_342 & both_10; MASKC_PIN(for_j_10);
-    uint32_t t_351 = ~t_341; MASKC_PIN(t_351);
-    uint32_t rest_10 = t_351 & random_12; MASKC_PIN(rest_10);
-    uint32_t t_352 = t_348 ^ rest_10; MASKC_PIN(t_352);
-    uint32_t t_353 = t_350 ^ for_j_10; MASKC_PIN(t_353);
-    uint32_t t_354 = t_352; MASKC_PIN(t_354);
-    uint32_t t_355 = t_353; MASKC_PIN(t_355);
-    uint32_t t_356 = t_354 & 0xffffu; MASKC_PIN(t_356);
-    uint32_t t_357 = t_355 & 0xffffu; MASKC_PIN(t_357);
-    uint32_t t_358 = t_354 >> 16u; MASKC_PIN(t_358);
-    uint32_t t_359 = t_355 >> 16u; MASKC_PIN(t_359);
-    uint32_t t_360 = t_331 ^ t_356; MASKC_PIN(t_360);
-    uint32_t t_361 = t_332 ^ t_357; MASKC_PIN(t_361);
-    uint32_t t_362 = t_360 << 4u; MASKC_PIN(t_362);
-    uint32_t t_363 = t_361 << 4u; MASKC_PIN(t_363);
-    uint32_t t_364 = t_360 ^ t_362; MASKC_PIN(t_364);
-    uint32_t t_365 = t_361 ^ t_363; MASKC_PIN(t_365);
-    uint32_t t_366 = t_364 & 0xffffu; MASKC_PIN(t_366);
-    uint32_t t_367 = t_365 & 0xffffu; MASKC_PIN(t_367);
-    uint32_t t_368 = t_358 << 16u; MASKC_PIN(t_368);
-    uint32_t t_369 = t_359 << 16u; MASKC_PIN(t_369);
-    uint32_t t_370 = t_358 ^ t_368; MASKC_PIN(t_370);
-    uint32_t t_371 = t_359 ^ t_369; MASKC_PIN(t_371);
-    uint32_t t_372 = t_358 << 20u; MASKC_PIN(t_372);
-    uint32_t t_373 = t_359 << 20u; MASKC_PIN(t_373);
-    uint32_t t_374 = t_366 ^ t_372; MASKC_PIN(t_374);
-    uint32_t t_375 = t_367 ^ t_373; MASKC_PIN(t_375);
+    uint32_t t_349 = t_347 ^ random_12; MASKC_PIN(t_349);
+    uint32_t both_10 = t_349 ^ t_348; MASKC_PIN(both_10);
+    uint32_t t_350 = t_343 & both_10; MASKC_PIN(t_350);
+    uint32_t t_351 = ~t_344; MASKC_PIN(t_351);
+    uint32_t t_352 = t_351 & random_12; MASKC_PIN(t_352);
+    uint32_t for_j_10 = t_344 & both_10; MASKC_PIN(for_j_10);
+    uint32_t t_353 = ~t_343; MASKC_PIN(t_353);
+    uint32_t rest_10 = t_353 & random_12; MASKC_PIN(rest_10);
+    uint32_t t_354 = t_350 ^ rest_10; MASKC_PIN(t_354);
+    uint32_t t_355 = t_352 ^ for_j_10; MASKC_PIN(t_355);
+    uint32_t t_356 = t_354; MASKC_PIN(t_356);
+    uint32_t t_357 = t_355; MASKC_PIN(t_357);
+    uint32_t t_358 = t_356 & 0xffffu; MASKC_PIN(t_358);
+    uint32_t t_359 = t_357 & 0xffffu; MASKC_PIN(t_359);
+    uint32_t t_360 = t_356 >> 16u; MASKC_PIN(t_360);
+    uint32_t t_361 = t_357 >> 16u; MASKC_PIN(t_361);
+    uint32_t t_362 = t_333 ^ t_358; MASKC_PIN(t_362);
+    uint32_t t_363 = t_334 ^ t_359; MASKC_PIN(t_363);
+    uint32_t t_364 = t_362 << 4u; MASKC_PIN(t_364);
+    uint32_t t_365 = t_363 << 4u; MASKC_PIN(t_365);
+    uint32_t t_366 = t_362 ^ t_364; MASKC_PIN(t_366);
+    uint32_t t_367 = t_363 ^ t_365; MASKC_PIN(t_367);
+    uint32_t t_368 = t_366 & 0xffffu; MASKC_PIN(t_368);
+    uint32_t t_369 = t_367 & 0xffffu; MASKC_PIN(t_369);
+    uint32_t t_370 = t_360 << 16u; MASKC_PIN(t_370);
+    uint32_t t_371 = t_361 << 16u; MASKC_PIN(t_371);
+    uint32_t t_372 = t_360 ^ t_370; MASKC_PIN(t_372);
+    uint32_t t_373 = t_361 ^ t_371; MASKC_PIN(t_373);
+    uint32_t t_374 = t_360 << 20u; MASKC_PIN(t_374);
+    uint32_t t_375 = t_361 << 20u; MASKC_PIN(t_375);
+    uint32_t t_376 = t_368 ^ t_374; MASKC_PIN(t_376);
+    uint32_t t_377 = t_369 ^ t_375; MASKC_PIN(t_377);
     uint32_t random_13 = maskc_load_u32(fresh_2 + 20);
-    uint32_t t_376 = t_374 ^ random_13; MASKC_PIN(t_376);
-    uint32_t both_11 = t_376 ^ t_375; MASKC_PIN(both_11);
-    uint32_t t_377 = t_370 & both_11; MASKC_PIN(t_377);
-    uint32_t t_378 = ~t_371; MASKC_PIN(t_378);
-    uint32_t t_379 = t_378 & random_13; MASKC_PIN(t_379);
-    uint32_t for_j_11 = t_371 & both_11; MASKC_PIN(for_j_11);
-    uint32_t t_380 = ~t_370; MASKC_PIN(t_380);
-    uint32_t rest_11 = t_380 & random_13; MASKC_PIN(rest_11);
-    uint32_t t_381 = t_377 ^ rest_11; MASKC_PIN(t_381);
-    uint32_t t_382 = t_379 ^ for_j_11; MASKC_PIN(t_382);
-    uint32_t t_383 = t_381; MASKC_PIN(t_383);
-    uint32_t t_384 = t_382; MASKC_PIN(t_384);
-    uint32_t t_385 = t_383 & 0xffffu; MASKC_PIN(t_385);
-    uint32_t t_386 = t_384 & 0xffffu; MASKC_PIN(t_386);
-    uint32_t t_387 = t_383 >> 16u; MASKC_PIN(t_387);
-    uint32_t t_388 = t_384 >> 16u; MASKC_PIN(t_388);
-    uint32_t t_389 = t_360 ^ t_385; MASKC_PIN(t_389);
-    uint32_t t_390 = t_361 ^ t_386; MASKC_PIN(t_390);
-    uint32_t t_391 = t_389 << 8u; MASKC_PIN(t_391);
-    uint32_t t_392 = t_390 << 8u; MASKC_PIN(t_392);
-    uint32_t t_393 = t_389 ^ t_391; MASKC_PIN(t_393);
-    uint32_t t_394 = t_390 ^ t_392; MASKC_PIN(t_394);
-    uint32_t t_395 = t_393 & 0xffffu; MASKC_PIN(t_395);
-    uint32_t t_396 = t_394 & 0xffffu; MASKC_PIN(t_396);
-    /* fpr.mask:98 compare.is_zero */
-    uint32_t t_397 = t_288 >> 4u; MASKC_PIN(t_397);
-    uint32_t t_398 = t_289 >> 4u; MASKC_PIN(t_398);
-    /* fpr.mask:97 adder.add */
-    uint32_t t_399 = t_288 << 16u; MASKC_PIN(t_399);
-    uint32_t t_400 = t_289 << 16u; MASKC_PIN(t_400);
-    uint32_t t_401 = t_387 ^ t_399; MASKC_PIN(t_401);
-    uint32_t t_402 = t_388 ^ t_400; MASKC_PIN(t_402);
-    uint32_t t_403 = t_397 << 16u; MASKC_PIN(t_403);
-    uint32_t t_404 = t_398 << 16u; MASKC_PIN(t_404);
-    uint32_t t_405 = t_395 ^ t_403; MASKC_PIN(t_405);
-    uint32_t t_406 = t_396 ^ t_404; MASKC_PIN(t_406);
+    uint32_t t_378 = t_376 ^ random_13; MASKC_PIN(t_378);
+    uint32_t both_11 = t_378 ^ t_377; MASKC_PIN(both_11);
+    uint32_t t_379 = t_372 & both_11; MASKC_PIN(t_379);
+    uint32_t t_380 = ~t_373; MASKC_PIN(t_380);
+    uint32_t t_381 = t_380 & random_13; MASKC_PIN(t_381);
+    uint32_t for_j_11 = t_373 & both_11; MASKC_PIN(for_j_11);
+    uint32_t t_382 = ~t_372; MASKC_PIN(t_382);
+    uint32_t rest_11 = t_382 & random_13; MASKC_PIN(rest_11);
+    uint32_t t_383 = t_379 ^ rest_11; MASKC_PIN(t_383);
+    uint32_t t_384 = t_381 ^ for_j_11; MASKC_PIN(t_384);
+    uint32_t t_385 = t_383; MASKC_PIN(t_385);
+    uint32_t t_386 = t_384; MASKC_PIN(t_386);
+    uint32_t t_387 = t_385 & 0xffffu; MASKC_PIN(t_387);
+    uint32_t t_388 = t_386 & 0xffffu; MASKC_PIN(t_388);
+    uint32_t t_389 = t_385 >> 16u; MASKC_PIN(t_389);
+    uint32_t t_390 = t_386 >> 16u; MASKC_PIN(t_390);
+    uint32_t t_391 = t_362 ^ t_387; MASKC_PIN(t_391);
+    uint32_t t_392 = t_363 ^ t_388; MASKC_PIN(t_392);
+    uint32_t t_393 = t_391 << 8u; MASKC_PIN(t_393);
+    uint32_t t_394 = t_392 << 8u; MASKC_PIN(t_394);
+    uint32_t t_395 = t_391 ^ t_393; MASKC_PIN(t_395);
+    uint32_t t_396 = t_392 ^ t_394; MASKC_PIN(t_396);
+    uint32_t t_397 = t_395 & 0xffffu; MASKC_PIN(t_397);
+    uint32_t t_398 = t_396 & 0xffffu; MASKC_PIN(t_398);
+    /* fpr.mask:102 compare.is_zero */
+    uint32_t t_399 = t_290 >> 4u; MASKC_PIN(t_399);
+    uint32_t t_400 = t_291 >> 4u; MASKC_PIN(t_400);
+    /* fpr.mask:101 adder.add */
+    uint32_t t_401 = t_290 << 16u; MASKC_PIN(t_401);
+    uint32_t t_402 = t_291 << 16u; MASKC_PIN(t_402);
+    uint32_t t_403 = t_389 ^ t_401; MASKC_PIN(t_403);
+    uint32_t t_404 = t_390 ^ t_402; MASKC_PIN(t_404);
+    uint32_t t_405 = t_399 << 16u; MASKC_PIN(t_405);
+    uint32_t t_406 = t_400 << 16u; MASKC_PIN(t_406);
+    uint32_t t_407 = t_397 ^ t_405; MASKC_PIN(t_407);
+    uint32_t t_408 = t_398 ^ t_406; MASKC_PIN(t_408);
     uint32_t random_14 = maskc_load_u32(fresh_2 + 24);
-    uint32_t t_407 = t_405 ^ random_14; MASKC_PIN(t_407);
-    uint32_t both_12 = t_407 ^ t_406; MASKC_PIN(both_12);
-    uint32_t t_408 = t_401 & both_12; MASKC_PIN(t_408);
-    uint32_t t_409 = ~t_402; MASKC_PIN(t_409);
-    uint32_t t_410 = t_409 & random_14; MASKC_PIN(t_410);
-    uint32_t for_j_12 = t_402 & both_12; MASKC_PIN(for_j_12);
-    uint32_t t_411 = ~t_401; MASKC_PIN(t_411);
-    uint32_t rest_12 = t_411 & random_14; MASKC_PIN(rest_12);
-    uint32_t t_412 = t_408 ^ rest_12; MASKC_PIN(t_412);
-    uint32_t t_413 = t_410 ^ for_j_12; MASKC_PIN(t_413);
-    uint32_t t_414 = t_412; MASKC_PIN(t_414);
-    uint32_t t_415 = t_413; MASKC_PIN(t_415);
-    uint32_t t_416 = t_414 & 0xffffu; MASKC_PIN(t_416);
-    uint32_t t_417 = t_415 & 0xffffu; MASKC_PIN(t_417);
-    uint32_t t_418 = t_414 >> 16u; MASKC_PIN(t_418);
-    uint32_t t_419 = t_415 >> 16u; MASKC_PIN(t_419);
-    uint32_t t_420 = t_418 & 255u; MASKC_PIN(t_420);
-    uint32_t t_421 = t_419 & 255u; MASKC_PIN(t_421);
-    uint32_t t_422 = t_389 ^ t_416; MASKC_PIN(t_422);
-    uint32_t t_423 = t_390 ^ t_417; MASKC_PIN(t_423);
-    uint32_t t_424 = t_296 ^ t_422; MASKC_PIN(t_424);
-    uint32_t t_425 = t_297 ^ t_423; MASKC_PIN(t_425);
-    /* fpr.mask:98 compare.is_zero */
-    uint32_t t_426 = t_420 >> 0x2u; MASKC_PIN(t_426);
-    uint32_t t_427 = t_421 >> 0x2u; MASKC_PIN(t_427);
+    uint32_t t_409 = t_407 ^ random_14; MASKC_PIN(t_409);
+    uint32_t both_12 = t_409 ^ t_408; MASKC_PIN(both_12);
+    uint32_t t_410 = t_403 & both_12; MASKC_PIN(t_410);
+    uint32_t t_411 = ~t_404; MASKC_PIN(t_411);
+    uint32_t t_412 = t_411 & random_14; MASKC_PIN(t_412);
+    uint32_t for_j_12 = t_404 & both_12; MASKC_PIN(for_j_12);
+    uint32_t t_413 = ~t_403; MASKC_PIN(t_413);
+    uint32_t rest_12 = t_413 & random_14; MASKC_PIN(rest_12);
+    uint32_t t_414 = t_410 ^ rest_12; MASKC_PIN(t_414);
+    uint32_t t_415 = t_412 ^ for_j_12; MASKC_PIN(t_415);
+    uint32_t t_416 = t_414; MASKC_PIN(t_416);
+    uint32_t t_417 = t_415; MASKC_PIN(t_417);
+    uint32_t t_418 = t_416 & 0xffffu; MASKC_PIN(t_418);
+    uint32_t t_419 = t_417 & 0xffffu; MASKC_PIN(t_419);
+    uint32_t t_420 = t_416 >> 16u; MASKC_PIN(t_420);
+    uint32_t t_421 = t_417 >> 16u; MASKC_PIN(t_421);
+    uint32_t t_422 = t_420 & 255u; MASKC_PIN(t_422);
+    uint32_t t_423 = t_421 & 255u; MASKC_PIN(t_423);
+    uint32_t t_424 = t_391 ^ t_418; MASKC_PIN(t_424);
+    uint32_t t_425 = t_392 ^ t_419; MASKC_PIN(t_425);
+    uint32_t t_426 = t_298 ^ t_424; MASKC_PIN(t_426);
+    uint32_t t_427 = t_299 ^ t_425; MASKC_PIN(t_427);
+    /* fpr.mask:102 compare.is_zero */
+    uint32_t t_428 = t_422 >> 0x2u; MASKC_PIN(t_428);
+    uint32_t t_429 = t_423 >> 0x2u; MASKC_PIN(t_429);
     uint32_t random_15 = maskc_load_u8(fresh_2 + 28);
-    uint32_t t_428 = t_426 ^ random_15; MASKC_PIN(t_428);
-    uint32_t both_13 = t_428 ^ t_427; MASKC_PIN(both_13);
-    uint32_t t_429 = t_420 & both_13; MASKC_PIN(t_429);
-    uint32_t t_430 = ~t_421; MASKC_PIN(t_430);
-    uint32_t t_431 = t_430 & random_15; MASKC_PIN(t_431);
-    uint32_t for_j_13 = t_421 & both_13; MASKC_PIN(for_j_13);
-    uint32_t t_432 = ~t_420; MASKC_PIN(t_432);
-    uint32_t rest_13 = t_432 & random_15; MASKC_PIN(rest_13);
-    uint32_t t_433 = t_429 ^ rest_13; MASKC_PIN(t_433);
-    uint32_t t_434 = t_431 ^ for_j_13; MASKC_PIN(t_434);
-    uint32_t t_435 = t_433; MASKC_PIN(t_435);
-    uint32_t t_436 = t_434; MASKC_PIN(t_436);
-    uint32_t t_437 = t_435 >> 1u; MASKC_PIN(t_437);
-    uint32_t t_438 = t_436 >> 1u; MASKC_PIN(t_438);
+    uint32_t t_430 = t_428 ^ random_15; MASKC_PIN(t_430);
+    uint32_t both_13 = t_430 ^ t_429; MASKC_PIN(both_13);
+    uint32_t t_431 = t_422 & both_13; MASKC_PIN(t_431);
+    uint32_t t_432 = ~t_423; MASKC_PIN(t_432);
+    uint32_t t_433 = t_432 & random_15; MASKC_PIN(t_433);
+    uint32_t for_j_13 = t_423 & both_13; MASKC_PIN(for_j_13);
+    uint32_t t_434 = ~t_422; MASKC_PIN(t_434);
+    uint32_t rest_13 = t_434 & random_15; MASKC_PIN(rest_13);
+    uint32_t t_435 = t_431 ^ rest_13; MASKC_PIN(t_435);
+    uint32_t t_436 = t_433 ^ for_j_13; MASKC_PIN(t_436);
+    uint32_t t_437 = t_435; MASKC_PIN(t_437);
+    uint32_t t_438 = t_436; MASKC_PIN(t_438);
+    uint32_t t_439 = t_437 >> 1u; MASKC_PIN(t_439);
+    uint32_t t_440 = t_438 >> 1u; MASKC_PIN(t_440);
     uint32_t random_16 = maskc_load_u8(fresh_2 + 32);
-    uint32_t t_439 = t_437 ^ random_16; MASKC_PIN(t_439);
-    uint32_t both_14 = t_439 ^ t_438; MASKC_PIN(both_14);
-    uint32_t t_440 = t_435 & both_14; MASKC_PIN(t_440);
-    uint32_t t_441 = ~t_436; MASKC_PIN(t_441);
-    uint32_t t_442 = t_441 & random_16; MASKC_PIN(t_442);
-    uint32_t for_j_14 = t_436 & both_14; MASKC_PIN(for_j_14);
-    uint32_t t_443 = ~t_435; MASKC_PIN(t_443);
-    uint32_t rest_14 = t_443 & random_16; MASKC_PIN(rest_14);
-    uint32_t t_444 = t_440 ^ rest_14; MASKC_PIN(t_444);
-    uint32_t t_445 = t_442 ^ for_j_14; MASKC_PIN(t_445);
-    uint32_t t_446 = t_444; MASKC_PIN(t_446);
-    uint32_t t_447 = t_445; MASKC_PIN(t_447);
-    /* fpr.mask:98 */
-    uint32_t t_448 = ~t_446; MASKC_PIN(t_448);
-    uint32_t t_449 = t_424 >> 12u; MASKC_PIN(t_449);
-    uint32_t t_450 = t_425 >> 12u; MASKC_PIN(t_450);
-    uint32_t t_451 = ~t_449; MASKC_PIN(t_451);
-    uint32_t t_452 = t_448 & 255u; MASKC_PIN(t_452);
-    uint32_t t_453 = t_451 & 255u; MASKC_PIN(t_453);
-    /* fpr.mask:98 pini_and<u8> */
+    uint32_t t_441 = t_439 ^ random_16; MASKC_PIN(t_441);
+    uint32_t both_14 = t_441 ^ t_440; MASKC_PIN(both_14);
+    uint32_t t_442 = t_437 & both_14; MASKC_PIN(t_442);
+    uint32_t t_443 = ~t_438; MASKC_PIN(t_443);
+    uint32_t t_444 = t_443 & random_16; MASKC_PIN(t_444);
+    uint32_t for_j_14 = t_438 & both_14; MASKC_PIN(for_j_14);
+    uint32_t t_445 = ~t_437; MASKC_PIN(t_445);
+    uint32_t rest_14 = t_445 & random_16; MASKC_PIN(rest_14);
+    uint32_t t_446 = t_442 ^ rest_14; MASKC_PIN(t_446);
+    uint32_t t_447 = t_444 ^ for_j_14; MASKC_PIN(t_447);
+    uint32_t t_448 = t_446; MASKC_PIN(t_448);
+    uint32_t t_449 = t_447; MASKC_PIN(t_449);
+    /* fpr.mask:102 */
+    uint32_t t_450 = ~t_448; MASKC_PIN(t_450);
+    uint32_t t_451 = t_426 >> 12u; MASKC_PIN(t_451);
+    uint32_t t_452 = t_427 >> 12u; MASKC_PIN(t_452);
+    uint32_t t_453 = ~t_451; MASKC_PIN(t_453);
+    uint32_t t_454 = t_450 & 255u; MASKC_PIN(t_454);
+    uint32_t t_455 = t_453 & 255u; MASKC_PIN(t_455);
+    /* fpr.mask:102 pini_and<u8> */
     uint32_t random_17 = maskc_load_u8(fresh_2 + 36);
-    uint32_t t_454 = t_453 ^ random_17; MASKC_PIN(t_454);
-    uint32_t both_15 = t_454 ^ t_450; MASKC_PIN(both_15);
-    uint32_t t_455 = t_452 & both_15; MASKC_PIN(t_455);
-    uint32_t t_456 = ~t_447; MASKC_PIN(t_456);
-    uint32_t t_457 = t_456 & random_17; MASKC_PIN(t_457);
-    uint32_t for_j_15 = t_447 & both_15; MASKC_PIN(for_j_15);
-    uint32_t t_458 = ~t_452; MASKC_PIN(t_458);
-    uint32_t rest_15 = t_458 & random_17; MASKC_PIN(rest_15);
-    uint32_t t_459 = t_455 ^ rest_15; MASKC_PIN(t_459);
-    uint32_t t_460 = t_457 ^ for_j_15; MASKC_PIN(t_460);
-    uint32_t t_461 = t_459; MASKC_PIN(t_461);
-    uint32_t t_462 = t_460; MASKC_PIN(t_462);
-    /* fpr.mask:98 */
-    uint32_t t_463 = t_461 & 1u; MASKC_PIN(t_463);
-    uint32_t t_464 = t_462 & 1u; MASKC_PIN(t_464);
-    /* fpr.mask:99 */
-    uint64_t t_465 = t_2 >> 63u; MASKC_PIN(t_465);
-    uint64_t t_466 = t_3 >> 63u; MASKC_PIN(t_466);
-    uint32_t t_467 = (uint32_t)t_465; MASKC_PIN(t_467);
-    uint32_t t_468 = (uint32_t)t_466; MASKC_PIN(t_468);
-    uint64_t t_469 = t_6 >> 63u; MASKC_PIN(t_469);
-    uint64_t t_470 = t_7 >> 63u; MASKC_PIN(t_470);
-    uint32_t t_471 = (uint32_t)t_469; MASKC_PIN(t_471);
-    uint32_t t_472 = (uint32_t)t_470; MASKC_PIN(t_472);
-    uint32_t t_473 = t_467 ^ t_471; MASKC_PIN(t_473);
-    uint32_t t_474 = t_468 ^ t_472; MASKC_PIN(t_474);
-    uint32_t t_475 = t_424 & 0x7ffu; MASKC_PIN(t_475);
-    uint32_t t_476 = t_425 & 0x7ffu; MASKC_PIN(t_476);
-    uint64_t t_477 = chosen_0 << 1u; MASKC_PIN(t_477);
-    uint64_t t_478 = chosen_1 << 1u; MASKC_PIN(t_478);
-    uint64_t t_479 = t_477 ^ UINT64_C(1); MASKC_PIN(t_479);
-    uint64_t t_480 = t_479 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_480);
-    uint64_t t_481 = t_478 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_481);
-    uint8_t t_482[2];
-    maskc_store_u8(t_482, t_473);
-    maskc_store_u8(&t_482[1], t_474);
-    uint8_t t_483[2];
-    maskc_store_u8(t_483, t_463);
-    maskc_store_u8(&t_483[1], t_464);
-    uint16_t t_484[2];
-    maskc_store_u16(t_484, t_475);
-    maskc_store_u16(&t_484[1], t_476);
-    uint64_t t_485[2];
-    maskc_store_u64(t_485, t_480);
-    maskc_store_u64(&t_485[1], t_481);
-    MASKC_TRY(fpr_round_masked_fn(state, result_1, t_482, t_483, t_484, t_485));
-    /* fpr.mask:85 isw<u64> */
+    uint32_t t_456 = t_455 ^ random_17; MASKC_PIN(t_456);
+    uint32_t both_15 = t_456 ^ t_452; MASKC_PIN(both_15);
+    uint32_t t_457 = t_454 & both_15; MASKC_PIN(t_457);
+    uint32_t t_458 = ~t_449; MASKC_PIN(t_458);
+    uint32_t t_459 = t_458 & random_17; MASKC_PIN(t_459);
+    uint32_t for_j_15 = t_449 & both_15; MASKC_PIN(for_j_15);
+    uint32_t t_460 = ~t_454; MASKC_PIN(t_460);
+    uint32_t rest_15 = t_460 & random_17; MASKC_PIN(rest_15);
+    uint32_t t_461 = t_457 ^ rest_15; MASKC_PIN(t_461);
+    uint32_t t_462 = t_459 ^ for_j_15; MASKC_PIN(t_462);
+    uint32_t t_463 = t_461; MASKC_PIN(t_463);
+    uint32_t t_464 = t_462; MASKC_PIN(t_464);
+    /* fpr.mask:102 */
+    uint32_t t_465 = t_463 & 1u; MASKC_PIN(t_465);
+    uint32_t t_466 = t_464 & 1u; MASKC_PIN(t_466);
+    /* fpr.mask:103 */
+    uint64_t t_467 = t_2 >> 63u; MASKC_PIN(t_467);
+    uint64_t t_468 = t_3 >> 63u; MASKC_PIN(t_468);
+    uint32_t t_469 = (uint32_t)t_467; MASKC_PIN(t_469);
+    uint32_t t_470 = (uint32_t)t_468; MASKC_PIN(t_470);
+    uint64_t t_471 = t_6 >> 63u; MASKC_PIN(t_471);
+    uint64_t t_472 = t_7 >> 63u; MASKC_PIN(t_472);
+    uint32_t t_473 = (uint32_t)t_471; MASKC_PIN(t_473);
+    uint32_t t_474 = (uint32_t)t_472; MASKC_PIN(t_474);
+    uint32_t t_475 = t_469 ^ t_473; MASKC_PIN(t_475);
+    uint32_t t_476 = t_470 ^ t_474; MASKC_PIN(t_476);
+    uint32_t t_477 = t_426 & 0x7ffu; MASKC_PIN(t_477);
+    uint32_t t_478 = t_427 & 0x7ffu; MASKC_PIN(t_478);
+    uint64_t t_479 = chosen_0 << 1u; MASKC_PIN(t_479);
+    uint64_t t_480 = chosen_1 << 1u; MASKC_PIN(t_480);
+    uint64_t t_481 = t_479 ^ UINT64_C(1); MASKC_PIN(t_481);
+    uint64_t t_482 = t_481 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_482);
+    uint64_t t_483 = t_480 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_483);
+    uint8_t t_484[2];
+    maskc_store_u8(t_484, t_475);
+    maskc_store_u8(&t_484[1], t_476);
+    uint8_t t_485[2];
+    maskc_store_u8(t_485, t_465);
+    maskc_store_u8(&t_485[1], t_466);
+    uint16_t t_486[2];
+    maskc_store_u16(t_486, t_477);
+    maskc_store_u16(&t_486[1], t_478);
+    uint64_t t_487[2];
+    maskc_store_u64(t_487, t_482);
+    maskc_store_u64(&t_487[1], t_483);
+    MASKC_TRY(fpr_round_masked_fn(state, result_1, t_484, t_485, t_486, t_487));
+    /* fpr.mask:89 isw<u64> */
     MASKC_RESERVE(fresh_3, 0, 8, maskc_refill);
-    /* fpr.mask:85 */
-    uint64_t t_486 = maskc_load_u64(result_1);
-    uint64_t t_487 = maskc_load_u64(&result_1[1]);
-    /* fpr.mask:85 isw<u64> */
+    /* fpr.mask:89 */
+    uint64_t t_488 = maskc_load_u64(result_1);
+    uint64_t t_489 = maskc_load_u64(&result_1[1]);
+    /* fpr.mask:89 isw<u64> */
     uint64_t random_18 = maskc_load_u64(fresh_3 + 0);
-    uint64_t t_488 = t_486 ^ random_18; MASKC_PIN(t_488);
-    uint64_t t_489 = t_487 ^ random_18; MASKC_PIN(t_489);
-    uint64_t t_490 = t_488; MASKC_PIN(t_490);
-    uint64_t t_491 = t_489; MASKC_PIN(t_491);
-    /* fpr.mask:85 */
-    maskc_store_u64(result_0, t_490);
-    maskc_store_u64(&result_0[1], t_491);
+    uint64_t t_490 = t_488 ^ random_18; MASKC_PIN(t_490);
+    uint64_t t_491 = t_489 ^ random_18; MASKC_PIN(t_491);
+    uint64_t t_492 = t_490; MASKC_PIN(t_492);
+    uint64_t t_493 = t_491; MASKC_PIN(t_493);
+    /* fpr.mask:89 */
+    maskc_store_u64(result_0, t_492);
+    maskc_store_u64(&result_0[1], t_493);
     return MASKC_OK;
 }
 
 static MASKC_NOINLINE int fpr_inv_fn(maskc_state *state, uint64_t *result_0, const uint64_t *x_0)
 {
     maskc_mark(state);
-    /* fpr.mask:104 isw<u64> */
-    MASKC_RESERVE(fresh_0, 0, 8, maskc_refill);
-    /* fpr.mask:103 */
+    /* fpr.mask:106 */
     uint64_t result_1[2];
     uint64_t x_1 = maskc_load_u64(x_0);
     uint64_t x_2 = maskc_load_u64(&x_0[1]);
-    /* fpr.mask:104 isw<u64> */
-    uint64_t random_0 = maskc_load_u64(fresh_0 + 0);
-    uint64_t t_0 = random_0 ^ UINT64_C(0x3ff0000000000000); MASKC_PIN(t_0);
-    uint64_t t_1 = t_0; MASKC_PIN(t_1);
-    uint64_t random_1 = random_0; MASKC_PIN(random_1);
-    /* fpr.mask:19 */
-    uint64_t t_2 = t_1 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_2);
-    uint64_t t_3 = random_1 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_3);
-    uint64_t t_4 = t_2 ^ UINT64_C(0x10000000000000); MASKC_PIN(t_4);
-    /* fpr.mask:86 */
+    /* fpr.mask:90 */
     uint64_t __attribute__((unused)) remainder_0_at0 = 0, remainder_0_at1 = 0;
-    remainder_0_at0 = t_4;
-    remainder_0_at1 = t_3;
-    /* fpr.mask:87 */
+    remainder_0_at0 = UINT64_C(0x10000000000000);
+    remainder_0_at1 = UINT64_C(0);
+    /* fpr.mask:91 */
     uint64_t __attribute__((unused)) quotient_0_at0 = 0, quotient_0_at1 = 0;
     quotient_0_at0 = UINT64_C(1);
     quotient_0_at1 = UINT64_C(0);
-    /* fpr.mask:88 */
+    /* fpr.mask:92 */
     for (int32_t i_0 = 0; i_0 < 55; i_0++) {
-        /* fpr.mask:91 adder.add */
-        MASKC_RESERVE(fresh_1, 0, 56, maskc_refill);
-        /* fpr.mask:89 */
+        /* fpr.mask:95 adder.add */
+        MASKC_RESERVE(fresh_0, 0, 56, maskc_refill);
+        /* fpr.mask:93 */
         uint64_t quotient_1 = quotient_0_at0; MASKC_PIN(quotient_1);
         uint64_t quotient_2 = quotient_0_at1; MASKC_PIN(quotient_2);
-        uint32_t t_5 = (uint32_t)quotient_1; MASKC_PIN(t_5);
-        uint32_t t_6 = (uint32_t)quotient_2; MASKC_PIN(t_6);
-        uint32_t t_7 = t_5 & 1u; MASKC_PIN(t_7);
-        uint32_t t_8 = t_6 & 1u; MASKC_PIN(t_8);
+        uint32_t t_0 = (uint32_t)quotient_1; MASKC_PIN(t_0);
+        uint32_t t_1 = (uint32_t)quotient_2; MASKC_PIN(t_1);
+        uint32_t t_2 = t_0 & 1u; MASKC_PIN(t_2);
+        uint32_t t_3 = t_1 & 1u; MASKC_PIN(t_3);
         /* fpr.mask:19 */
-        uint64_t t_9 = x_1 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_9);
-        uint64_t t_10 = x_2 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_10);
-        uint64_t t_11 = t_9 ^ UINT64_C(0x10000000000000); MASKC_PIN(t_11);
-        /* fpr.mask:90 */
-        uint32_t t_12 = t_7 << 31u; MASKC_PIN(t_12);
-        uint32_t t_13 = t_8 << 31u; MASKC_PIN(t_13);
-        uint32_t t_14 = (uint32_t)((int32_t)t_12 >> 31u); MASKC_PIN(t_14);
-        uint32_t t_15 = (uint32_t)((int32_t)t_13 >> 31u); MASKC_PIN(t_15);
-        uint64_t t_16 = (uint64_t)t_14; MASKC_PIN(t_16);
-        uint64_t t_17 = t_16 << 32u; MASKC_PIN(t_17);
-        uint64_t t_18 = (uint64_t)((int64_t)t_17 >> 32u); MASKC_PIN(t_18);
-        uint64_t t_19 = (uint64_t)t_15; MASKC_PIN(t_19);
-        uint64_t t_20 = t_19 << 32u; MASKC_PIN(t_20);
-        uint64_t t_21 = (uint64_t)((int64_t)t_20 >> 32u); MASKC_PIN(t_21);
-        uint64_t term_0 = t_11 ^ t_18; MASKC_PIN(term_0);
-        uint64_t term_1 = t_10 ^ t_21; MASKC_PIN(term_1);
-        /* fpr.mask:91 */
+        uint64_t t_4 = x_1 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_4);
+        uint64_t t_5 = x_2 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_5);
+        uint64_t t_6 = t_4 ^ UINT64_C(0x10000000000000); MASKC_PIN(t_6);
+        /* fpr.mask:32 compare.select */
+        uint32_t t_7 = t_2 << 31u; MASKC_PIN(t_7);
+        uint32_t t_8 = t_3 << 31u; MASKC_PIN(t_8);
+        uint32_t t_9 = (uint32_t)((int32_t)t_7 >> 31u); MASKC_PIN(t_9);
+        uint32_t t_10 = (uint32_t)((int32_t)t_8 >> 31u); MASKC_PIN(t_10);
+        uint64_t t_11 = (uint64_t)t_9; MASKC_PIN(t_11);
+        uint64_t t_12 = t_11 << 32u; MASKC_PIN(t_12);
+        uint64_t t_13 = (uint64_t)((int64_t)t_12 >> 32u); MASKC_PIN(t_13);
+        uint64_t t_14 = (uint64_t)t_10; MASKC_PIN(t_14);
+        uint64_t t_15 = t_14 << 32u; MASKC_PIN(t_15);
+        uint64_t t_16 = (uint64_t)((int64_t)t_15 >> 32u); MASKC_PIN(t_16);
+        /* fpr.mask:32 */
+        uint64_t t_17 = t_6 ^ t_13; MASKC_PIN(t_17);
+        uint64_t t_18 = t_5 ^ t_16; MASKC_PIN(t_18);
+        /* fpr.mask:95 */
         uint64_t remainder_1 = remainder_0_at0; MASKC_PIN(remainder_1);
         uint64_t remainder_2 = remainder_0_at1; MASKC_PIN(remainder_2);
-        uint64_t t_22 = (uint64_t)t_7; MASKC_PIN(t_22);
-        uint64_t t_23 = (uint64_t)t_8; MASKC_PIN(t_23);
-        /* fpr.mask:91 adder.add */
-        uint64_t t_24 = remainder_1 ^ term_0; MASKC_PIN(t_24);
-        uint64_t t_25 = remainder_2 ^ term_1; MASKC_PIN(t_25);
-        uint64_t t_26 = term_0 & UINT64_C(0x2aaaaaaaaaaaaa); MASKC_PIN(t_26);
-        uint64_t t_27 = term_1 & UINT64_C(0x2aaaaaaaaaaaaa); MASKC_PIN(t_27);
-        uint64_t t_28 = t_24 & UINT64_C(0x2aaaaaaaaaaaaa); MASKC_PIN(t_28);
-        uint64_t t_29 = t_25 & UINT64_C(0x2aaaaaaaaaaaaa); MASKC_PIN(t_29);
-        uint64_t t_30 = t_28 >> 1u; MASKC_PIN(t_30);
-        uint64_t t_31 = t_29 >> 1u; MASKC_PIN(t_31);
-        uint64_t t_32 = t_26 ^ t_30; MASKC_PIN(t_32);
-        uint64_t t_33 = t_27 ^ t_31; MASKC_PIN(t_33);
-        uint64_t t_34 = t_32 << 0x2u; MASKC_PIN(t_34);
-        uint64_t t_35 = t_33 << 0x2u; MASKC_PIN(t_35);
-        uint64_t t_36 = t_22 << 1u; MASKC_PIN(t_36);
-        uint64_t t_37 = t_23 << 1u; MASKC_PIN(t_37);
-        uint64_t t_38 = t_34 ^ t_36; MASKC_PIN(t_38);
-        uint64_t t_39 = t_35 ^ t_37; MASKC_PIN(t_39);
-        uint64_t t_40 = term_0 & UINT64_C(0x55555555555555); MASKC_PIN(t_40);
-        uint64_t t_41 = term_1 & UINT64_C(0x55555555555555); MASKC_PIN(t_41);
-        uint64_t t_42 = t_40 << 1u; MASKC_PIN(t_42);
-        uint64_t t_43 = t_41 << 1u; MASKC_PIN(t_43);
-        uint64_t t_44 = t_24 & UINT64_C(0x55555555555555); MASKC_PIN(t_44);
-        uint64_t t_45 = t_25 & UINT64_C(0x55555555555555); MASKC_PIN(t_45);
-        uint64_t t_46 = t_42 ^ t_44; MASKC_PIN(t_46);
-        uint64_t t_47 = t_43 ^ t_45; MASKC_PIN(t_47);
-        uint64_t t_48 = t_44 << 1u; MASKC_PIN(t_48);
-        uint64_t t_49 = t_45 << 1u; MASKC_PIN(t_49);
-        uint64_t t_50 = t_44 ^ t_48; MASKC_PIN(t_50);
-        uint64_t t_51 = t_45 ^ t_49; MASKC_PIN(t_51);
-        uint64_t t_52 = t_46 ^ t_38; MASKC_PIN(t_52);
-        uint64_t t_53 = t_47 ^ t_39; MASKC_PIN(t_53);
-        uint64_t random_2 = maskc_load_u64(fresh_1 + 0);
-        uint64_t t_54 = t_52 ^ random_2; MASKC_PIN(t_54);
-        uint64_t both_0 = t_54 ^ t_53; MASKC_PIN(both_0);
-        uint64_t t_55 = t_50 & both_0; MASKC_PIN(t_55);
-        uint64_t t_56 = ~t_51; MASKC_PIN(t_56);
-        uint64_t t_57 = t_56 & random_2; MASKC_PIN(t_57);
-        uint64_t for_j_0 = t_51 & both_0; MASKC_PIN(for_j_0);
-        uint64_t t_58 = ~t_50; MASKC_PIN(t_58);
-        uint64_t rest_0 = t_58 & random_2; MASKC_PIN(rest_0);
-        uint64_t t_59 = t_55 ^ rest_0; MASKC_PIN(t_59);
-        uint64_t t_60 = t_57 ^ for_j_0; MASKC_PIN(t_60);
-        uint64_t t_61 = t_59; MASKC_PIN(t_61);
-        uint64_t t_62 = t_60; MASKC_PIN(t_62);
-        uint64_t t_63 = t_46 ^ t_61; MASKC_PIN(t_63);
-        uint64_t t_64 = t_47 ^ t_62; MASKC_PIN(t_64);
-        uint64_t t_65 = t_63 << 0x2u; MASKC_PIN(t_65);
-        uint64_t t_66 = t_64 << 0x2u; MASKC_PIN(t_66);
-        uint64_t t_67 = t_63 & UINT64_C(0x55555555555555); MASKC_PIN(t_67);
-        uint64_t t_68 = t_64 & UINT64_C(0x55555555555555); MASKC_PIN(t_68);
-        uint64_t t_69 = t_67 << 1u; MASKC_PIN(t_69);
-        uint64_t t_70 = t_68 << 1u; MASKC_PIN(t_70);
-        uint64_t t_71 = t_67 ^ t_69; MASKC_PIN(t_71);
-        uint64_t t_72 = t_68 ^ t_70; MASKC_PIN(t_72);
-        uint64_t t_73 = t_63 ^ t_65; MASKC_PIN(t_73);
-        uint64_t t_74 = t_64 ^ t_66; MASKC_PIN(t_74);
-        uint64_t random_3 = maskc_load_u64(fresh_1 + 8);
-        uint64_t t_75 = t_73 ^ random_3; MASKC_PIN(t_75);
-        uint64_t both_1 = t_75 ^ t_74; MASKC_PIN(both_1);
-        uint64_t t_76 = t_71 & both_1; MASKC_PIN(t_76);
-        uint64_t t_77 = ~t_72; MASKC_PIN(t_77);
-        uint64_t t_78 = t_77 & random_3; MASKC_PIN(t_78);
-        uint64_t for_j_1 = t_72 & both_1; MASKC_PIN(for_j_1);
-        uint64_t t_79 = ~t_71; MASKC_PIN(t_79);
-        uint64_t rest_1 = t_79 & random_3; MASKC_PIN(rest_1);
-        uint64_t t_80 = t_76 ^ rest_1; MASKC_PIN(t_80);
-        uint64_t t_81 = t_78 ^ for_j_1; MASKC_PIN(t_81);
-        uint64_t t_82 = t_80; MASKC_PIN(t_82);
-        uint64_t t_83 = t_81; MASKC_PIN(t_83);
-        uint64_t t_84 = t_63 ^ t_82; MASKC_PIN(t_84);
-        uint64_t t_85 = t_64 ^ t_83; MASKC_PIN(t_85);
-        uint64_t t_86 = t_84 << 4u; MASKC_PIN(t_86);
-        uint64_t t_87 = t_85 << 4u; MASKC_PIN(t_87);
-        uint64_t t_88 = t_84 & UINT64_C(0x55555555555555); MASKC_PIN(t_88);
-        uint64_t t_89 = t_85 & UINT64_C(0x55555555555555); MASKC_PIN(t_89);
-        uint64_t t_90 = t_88 << 1u; MASKC_PIN(t_90);
-        uint64_t t_91 = t_89 << 1u; MASKC_PIN(t_91);
-        uint64_t t_92 = t_88 ^ t_90; MASKC_PIN(t_92);
-        uint64_t t_93 = t_89 ^ t_91; MASKC_PIN(t_93);
-        uint64_t t_94 = t_84 ^ t_86; MASKC_PIN(t_94);
-        uint64_t t_95 = t_85 ^ t_87; MASKC_PIN(t_95);
-        uint64_t random_4 = maskc_load_u64(fresh_1 + 16);
-        uint64_t t_96 = t_94 ^ random_4; MASKC_PIN(t_96);
-        uint64_t both_2 = t_96 ^ t_95; MASKC_PIN(both_2);
-        uint64_t t_97 = t_92 & both_2; MASKC_PIN(t_97);
-        uint64_t t_98 = ~t_93; MASKC_PIN(t_98);
-        uint64_t t_99 = t_98 & random_4; MASKC_PIN(t_99);
-        uint64_t for_j_2 = t_93 & both_2; MASKC_PIN(for_j_2);
-        uint64_t t_100 = ~t_92; MASKC_PIN(t_100);
-        uint64_t rest_2 = t_100 & random_4; MASKC_PIN(rest_2);
-        uint64_t t_101 = t_97 ^ rest_2; MASKC_PIN(t_101);
-        uint64_t t_102 = t_99 ^ for_j_2; MASKC_PIN(t_102);
-        uint64_t t_103 = t_101; MASKC_PIN(t_103);
-        uint64_t t_104 = t_102; MASKC_PIN(t_104);
-        uint64_t t_105 = t_84 ^ t_103; MASKC_PIN(t_105);
-        uint64_t t_106 = t_85 ^ t_104; MASKC_PIN(t_106);
-        uint64_t t_107 = t_105 << 8u; MASKC_PIN(t_107);
-        uint64_t t_108 = t_106 << 8u; MASKC_PIN(t_108);
-        uint64_t t_109 = t_105 & UINT64_C(0x55555555555555); MASKC_PIN(t_109);
-        uint64_t t_110 = t_106 & UINT64_C(0x55555555555555); MASKC_PIN(t_110);
-        uint64_t t_111 = t_109 << 1u; MASKC_PIN(t_111);
-        uint64_t t_112 = t_110 << 1u; MASKC_PIN(t_112);
-        uint64_t t_113 = t_109 ^ t_111; MASKC_PIN(t_113);
-        uint64_t t_114 = t_110 ^ t_112; MASKC_PIN(t_114);
-        uint64_t t_115 = t_105 ^ t_107; MASKC_PIN(t_115);
-        uint64_t t_116 = t_106 ^ t_108; MASKC_PIN(t_116);
-        uint64_t random_5 = maskc_load_u64(fresh_1 + 24);
-        uint64_t t_117 = t_115 ^ random_5; MASKC_PIN(t_117);
-        uint64_t both_3 = t_117 ^ t_116; MASKC_PIN(both_3);
-        uint64_t t_118 = t_113 & both_3; MASKC_PIN(t_118);
-        uint64_t t_119 = ~t_114; MASKC_PIN(t_119);
-        uint64_t t_120 = t_119 & random_5; MASKC_PIN(t_120);
-        uint64_t for_j_3 = t_114 & both_3; MASKC_PIN(for_j_3);
-        uint64_t t_121 = ~t_113; MASKC_PIN(t_121);
-        uint64_t rest_3 = t_121 & random_5; MASKC_PIN(rest_3);
-        uint64_t t_122 = t_118 ^ rest_3; MASKC_PIN(t_122);
-        uint64_t t_123 = t_120 ^ for_j_3; MASKC_PIN(t_123);
-        uint64_t t_124 = t_122; MASKC_PIN(t_124);
-        uint64_t t_125 = t_123; MASKC_PIN(t_125);
-        uint64_t t_126 = t_105 ^ t_124; MASKC_PIN(t_126);
-        uint64_t t_127 = t_106 ^ t_125; MASKC_PIN(t_127);
-        uint64_t t_128 = t_126 << 16u; MASKC_PIN(t_128);
-        uint64_t t_129 = t_127 << 16u; MASKC_PIN(t_129);
-        uint64_t t_130 = t_126 & UINT64_C(0x55555555555555); MASKC_PIN(t_130);
-        uint64_t t_131 = t_127 & UINT64_C(0x55555555555555); MASKC_PIN(t_131);
-        uint64_t t_132 = t_130 << 1u; MASKC_PIN(t_132);
-        uint64_t t_133 = t_131 << 1u; MASKC_PIN(t_133);
-        uint64_t t_134 = t_130 ^ t_132; MASKC_PIN(t_134);
-        uint64_t t_135 = t_131 ^ t_133; MASKC_PIN(t_135);
-        uint64_t t_136 = t_126 ^ t_128; MASKC_PIN(t_136);
-        uint64_t t_137 = t_127 ^ t_129; MASKC_PIN(t_137);
-        uint64_t random_6 = maskc_load_u64(fresh_1 + 32);
-        uint64_t t_138 = t_136 ^ random_6; MASKC_PIN(t_138);
-        uint64_t both_4 = t_138 ^ t_137; MASKC_PIN(both_4);
-        uint64_t t_139 = t_134 & both_4; MASKC_PIN(t_139);
-        uint64_t t_140 = ~t_135; MASKC_PIN(t_140);
-        uint64_t t_141 = t_140 & random_6; MASKC_PIN(t_141);
-        uint64_t for_j_4 = t_135 & both_4; MASKC_PIN(for_j_4);
-        uint64_t t_142 = ~t_134; MASKC_PIN(t_142);
-        uint64_t rest_4 = t_142 & random_6; MASKC_PIN(rest_4);
-        uint64_t t_143 = t_139 ^ rest_4; MASKC_PIN(t_143);
-        uint64_t t_144 = t_141 ^ for_j_4; MASKC_PIN(t_144);
-        uint64_t t_145 = t_143; MASKC_PIN(t_145);
-        uint64_t t_146 = t_144; MASKC_PIN(t_146);
-        uint64_t t_147 = t_126 ^ t_145; MASKC_PIN(t_147);
-        uint64_t t_148 = t_127 ^ t_146; MASKC_PIN(t_148);
-        uint64_t t_149 = t_147 << 32u; MASKC_PIN(t_149);
-        uint64_t t_150 = t_148 << 32u; MASKC_PIN(t_150);
-        uint64_t t_151 = t_147 << 1u; MASKC_PIN(t_151);
-        uint64_t t_152 = t_148 << 1u; MASKC_PIN(t_152);
-        uint64_t t_153 = t_147 ^ t_149; MASKC_PIN(t_153);
-        uint64_t t_154 = t_148 ^ t_150; MASKC_PIN(t_154);
-        uint64_t random_7 = maskc_load_u64(fresh_1 + 40);
-        uint64_t t_155 = t_153 ^ random_7; MASKC_PIN(t_155);
-        uint64_t both_5 = t_155 ^ t_154; MASKC_PIN(both_5);
-        uint64_t t_156 = t_151 & both_5; MASKC_PIN(t_156);
-        uint64_t t_157 = ~t_152; MASKC_PIN(t_157);
-        uint64_t t_158 = t_157 & random_7; MASKC_PIN(t_158);
-        uint64_t for_j_5 = t_152 & both_5; MASKC_PIN(for_j_5);
-        uint64_t t_159 = ~t_151; MASKC_PIN(t_159);
-        uint64_t rest_5 = t_159 & random_7; MASKC_PIN(rest_5);
-        uint64_t t_160 = t_156 ^ rest_5; MASKC_PIN(t_160);
-        uint64_t t_161 = t_158 ^ for_j_5; MASKC_PIN(t_161);
-        uint64_t t_162 = t_160; MASKC_PIN(t_162);
-        uint64_t t_163 = t_161; MASKC_PIN(t_163);
-        uint64_t t_164 = t_147 ^ t_162; MASKC_PIN(t_164);
-        uint64_t t_165 = t_148 ^ t_163; MASKC_PIN(t_165);
-        uint64_t t_166 = term_0 ^ t_164; MASKC_PIN(t_166);
-        uint64_t t_167 = term_1 ^ t_165; MASKC_PIN(t_167);
-        uint64_t random_8 = maskc_load_u64(fresh_1 + 48);
-        uint64_t t_168 = t_166 ^ random_8; MASKC_PIN(t_168);
-        uint64_t both_6 = t_168 ^ t_167; MASKC_PIN(both_6);
-        uint64_t t_169 = t_24 & both_6; MASKC_PIN(t_169);
-        uint64_t t_170 = ~t_25; MASKC_PIN(t_170);
-        uint64_t t_171 = t_170 & random_8; MASKC_PIN(t_171);
-        uint64_t for_j_6 = t_25 & both_6; MASKC_PIN(for_j_6);
-        uint64_t t_172 = ~t_24; MASKC_PIN(t_172);
-        uint64_t rest_6 = t_172 & random_8; MASKC_PIN(rest_6);
-        uint64_t t_173 = t_169 ^ rest_6; MASKC_PIN(t_173);
-        uint64_t t_174 = t_171 ^ for_j_6; MASKC_PIN(t_174);
-        uint64_t t_175 = t_173; MASKC_PIN(t_175);
-        uint64_t t_176 = t_174; MASKC_PIN(t_176);
-        uint64_t t_177 = term_0 ^ t_175; MASKC_PIN(t_177);
-        uint64_t t_178 = term_1 ^ t_176; MASKC_PIN(t_178);
-        uint64_t t_179 = t_177 & UINT64_C(0x2aaaaaaaaaaaaa); MASKC_PIN(t_179);
-        uint64_t t_180 = t_178 & UINT64_C(0x2aaaaaaaaaaaaa); MASKC_PIN(t_180);
-        uint64_t t_181 = t_164 & UINT64_C(0x2aaaaaaaaaaaaa); MASKC_PIN(t_181);
-        uint64_t t_182 = t_165 & UINT64_C(0x2aaaaaaaaaaaaa); MASKC_PIN(t_182);
-        uint64_t t_183 = t_179 << 1u; MASKC_PIN(t_183);
-        uint64_t t_184 = t_180 << 1u; MASKC_PIN(t_184);
-        uint64_t t_185 = t_181 ^ t_183; MASKC_PIN(t_185);
-        uint64_t t_186 = t_182 ^ t_184; MASKC_PIN(t_186);
-        uint64_t t_187 = t_185 ^ t_22; MASKC_PIN(t_187);
-        uint64_t t_188 = t_186 ^ t_23; MASKC_PIN(t_188);
-        uint64_t t_189 = t_24 ^ t_187; MASKC_PIN(t_189);
-        uint64_t t_190 = t_25 ^ t_188; MASKC_PIN(t_190);
-        /* fpr.mask:92 */
-        uint64_t t_191 = t_189 >> 54u; MASKC_PIN(t_191);
-        uint64_t t_192 = t_190 >> 54u; MASKC_PIN(t_192);
-        uint32_t t_193 = (uint32_t)t_191; MASKC_PIN(t_193);
-        uint32_t t_194 = (uint32_t)t_192; MASKC_PIN(t_194);
-        uint32_t t_195 = ~t_193; MASKC_PIN(t_195);
-        uint32_t t_196 = t_195 & 1u; MASKC_PIN(t_196);
-        uint32_t t_197 = t_194 & 1u; MASKC_PIN(t_197);
-        uint64_t t_198 = quotient_1 << 1u; MASKC_PIN(t_198);
-        uint64_t t_199 = quotient_2 << 1u; MASKC_PIN(t_199);
-        uint64_t t_200 = (uint64_t)t_196; MASKC_PIN(t_200);
-        uint64_t t_201 = (uint64_t)t_197; MASKC_PIN(t_201);
-        uint64_t t_202 = t_198 ^ t_200; MASKC_PIN(t_202);
-        uint64_t t_203 = t_199 ^ t_201; MASKC_PIN(t_203);
-        uint64_t t_204 = t_202 & UINT64_C(0x7fffffffffffff); MASKC_PIN(t_204);
+        uint64_t t_19 = (uint64_t)t_2; MASKC_PIN(t_19);
+        uint64_t t_20 = (uint64_t)t_3; MASKC_PIN(t_20);
+        /* fpr.mask:95 adder.add */
+        uint64_t t_21 = remainder_1 ^ t_17; MASKC_PIN(t_21);
+        uint64_t t_22 = remainder_2 ^ t_18; MASKC_PIN(t_22);
+        uint64_t t_23 = t_17 & UINT64_C(0x2aaaaaaaaaaaaa); MASKC_PIN(t_23);
+        uint64_t t_24 = t_18 & UINT64_C(0x2aaaaaaaaaaaaa); MASKC_PIN(t_24);
+        uint64_t t_25 = t_21 & UINT64_C(0x2aaaaaaaaaaaaa); MASKC_PIN(t_25);
+        uint64_t t_26 = t_22 & UINT64_C(0x2aaaaaaaaaaaaa); MASKC_PIN(t_26);
+        uint64_t t_27 = t_25 >> 1u; MASKC_PIN(t_27);
+        uint64_t t_28 = t_26 >> 1u; MASKC_PIN(t_28);
+        uint64_t t_29 = t_23 ^ t_27; MASKC_PIN(t_29);
+        uint64_t t_30 = t_24 ^ t_28; MASKC_PIN(t_30);
+        uint64_t t_31 = t_29 << 0x2u; MASKC_PIN(t_31);
+        uint64_t t_32 = t_30 << 0x2u; MASKC_PIN(t_32);
+        uint64_t t_33 = t_19 << 1u; MASKC_PIN(t_33);
+        uint64_t t_34 = t_20 << 1u; MASKC_PIN(t_34);
+        uint64_t t_35 = t_31 ^ t_33; MASKC_PIN(t_35);
+        uint64_t t_36 = t_32 ^ t_34; MASKC_PIN(t_36);
+        uint64_t t_37 = t_17 & UINT64_C(0x55555555555555); MASKC_PIN(t_37);
+        uint64_t t_38 = t_18 & UINT64_C(0x55555555555555); MASKC_PIN(t_38);
+        uint64_t t_39 = t_37 << 1u; MASKC_PIN(t_39);
+        uint64_t t_40 = t_38 << 1u; MASKC_PIN(t_40);
+        uint64_t t_41 = t_21 & UINT64_C(0x55555555555555); MASKC_PIN(t_41);
+        uint64_t t_42 = t_22 & UINT64_C(0x55555555555555); MASKC_PIN(t_42);
+        uint64_t t_43 = t_39 ^ t_41; MASKC_PIN(t_43);
+        uint64_t t_44 = t_40 ^ t_42; MASKC_PIN(t_44);
+        uint64_t t_45 = t_41 << 1u; MASKC_PIN(t_45);
+        uint64_t t_46 = t_42 << 1u; MASKC_PIN(t_46);
+        uint64_t t_47 = t_41 ^ t_45; MASKC_PIN(t_47);
+        uint64_t t_48 = t_42 ^ t_46; MASKC_PIN(t_48);
+        uint64_t t_49 = t_43 ^ t_35; MASKC_PIN(t_49);
+        uint64_t t_50 = t_44 ^ t_36; MASKC_PIN(t_50);
+        uint64_t random_0 = maskc_load_u64(fresh_0 + 0);
+        uint64_t t_51 = t_49 ^ random_0; MASKC_PIN(t_51);
+        uint64_t both_0 = t_51 ^ t_50; MASKC_PIN(both_0);
+        uint64_t t_52 = t_47 & both_0; MASKC_PIN(t_52);
+        uint64_t t_53 = ~t_48; MASKC_PIN(t_53);
+        uint64_t t_54 = t_53 & random_0; MASKC_PIN(t_54);
+        uint64_t for_j_0 = t_48 & both_0; MASKC_PIN(for_j_0);
+        uint64_t t_55 = ~t_47; MASKC_PIN(t_55);
+        uint64_t rest_0 = t_55 & random_0; MASKC_PIN(rest_0);
+        uint64_t t_56 = t_52 ^ rest_0; MASKC_PIN(t_56);
+        uint64_t t_57 = t_54 ^ for_j_0; MASKC_PIN(t_57);
+        uint64_t t_58 = t_56; MASKC_PIN(t_58);
+        uint64_t t_59 = t_57; MASKC_PIN(t_59);
+        uint64_t t_60 = t_43 ^ t_58; MASKC_PIN(t_60);
+        uint64_t t_61 = t_44 ^ t_59; MASKC_PIN(t_61);
+        uint64_t t_62 = t_60 << 0x2u; MASKC_PIN(t_62);
+        uint64_t t_63 = t_61 << 0x2u; MASKC_PIN(t_63);
+        uint64_t t_64 = t_60 & UINT64_C(0x55555555555555); MASKC_PIN(t_64);
+        uint64_t t_65 = t_61 & UINT64_C(0x55555555555555); MASKC_PIN(t_65);
+        uint64_t t_66 = t_64 << 1u; MASKC_PIN(t_66);
+        uint64_t t_67 = t_65 << 1u; MASKC_PIN(t_67);
+        uint64_t t_68 = t_64 ^ t_66; MASKC_PIN(t_68);
+        uint64_t t_69 = t_65 ^ t_67; MASKC_PIN(t_69);
+        uint64_t t_70 = t_60 ^ t_62; MASKC_PIN(t_70);
+        uint64_t t_71 = t_61 ^ t_63; MASKC_PIN(t_71);
+        uint64_t random_1 = maskc_load_u64(fresh_0 + 8);
+        uint64_t t_72 = t_70 ^ random_1; MASKC_PIN(t_72);
+        uint64_t both_1 = t_72 ^ t_71; MASKC_PIN(both_1);
+        uint64_t t_73 = t_68 & both_1; MASKC_PIN(t_73);
+        uint64_t t_74 = ~t_69; MASKC_PIN(t_74);
+        uint64_t t_75 = t_74 & random_1; MASKC_PIN(t_75);
+        uint64_t for_j_1 = t_69 & both_1; MASKC_PIN(for_j_1);
+        uint64_t t_76 = ~t_68; MASKC_PIN(t_76);
+        uint64_t rest_1 = t_76 & random_1; MASKC_PIN(rest_1);
+        uint64_t t_77 = t_73 ^ rest_1; MASKC_PIN(t_77);
+        uint64_t t_78 = t_75 ^ for_j_1; MASKC_PIN(t_78);
+        uint64_t t_79 = t_77; MASKC_PIN(t_79);
+        uint64_t t_80 = t_78; MASKC_PIN(t_80);
+        uint64_t t_81 = t_60 ^ t_79; MASKC_PIN(t_81);
+        uint64_t t_82 = t_61 ^ t_80; MASKC_PIN(t_82);
+        uint64_t t_83 = t_81 << 4u; MASKC_PIN(t_83);
+        uint64_t t_84 = t_82 << 4u; MASKC_PIN(t_84);
+        uint64_t t_85 = t_81 & UINT64_C(0x55555555555555); MASKC_PIN(t_85);
+        uint64_t t_86 = t_82 & UINT64_C(0x55555555555555); MASKC_PIN(t_86);
+        uint64_t t_87 = t_85 << 1u; MASKC_PIN(t_87);
+        uint64_t t_88 = t_86 << 1u; MASKC_PIN(t_88);
+        uint64_t t_89 = t_85 ^ t_87; MASKC_PIN(t_89);
+        uint64_t t_90 = t_86 ^ t_88; MASKC_PIN(t_90);
+        uint64_t t_91 = t_81 ^ t_83; MASKC_PIN(t_91);
+        uint64_t t_92 = t_82 ^ t_84; MASKC_PIN(t_92);
+        uint64_t random_2 = maskc_load_u64(fresh_0 + 16);
+        uint64_t t_93 = t_91 ^ random_2; MASKC_PIN(t_93);
+        uint64_t both_2 = t_93 ^ t_92; MASKC_PIN(both_2);
+        uint64_t t_94 = t_89 & both_2; MASKC_PIN(t_94);
+        uint64_t t_95 = ~t_90; MASKC_PIN(t_95);
+        uint64_t t_96 = t_95 & random_2; MASKC_PIN(t_96);
+        uint64_t for_j_2 = t_90 & both_2; MASKC_PIN(for_j_2);
+        uint64_t t_97 = ~t_89; MASKC_PIN(t_97);
+        uint64_t rest_2 = t_97 & random_2; MASKC_PIN(rest_2);
+        uint64_t t_98 = t_94 ^ rest_2; MASKC_PIN(t_98);
+        uint64_t t_99 = t_96 ^ for_j_2; MASKC_PIN(t_99);
+        uint64_t t_100 = t_98; MASKC_PIN(t_100);
+        uint64_t t_101 = t_99; MASKC_PIN(t_101);
+        uint64_t t_102 = t_81 ^ t_100; MASKC_PIN(t_102);
+        uint64_t t_103 = t_82 ^ t_101; MASKC_PIN(t_103);
+        uint64_t t_104 = t_102 << 8u; MASKC_PIN(t_104);
+        uint64_t t_105 = t_103 << 8u; MASKC_PIN(t_105);
+        uint64_t t_106 = t_102 & UINT64_C(0x55555555555555); MASKC_PIN(t_106);
+        uint64_t t_107 = t_103 & UINT64_C(0x55555555555555); MASKC_PIN(t_107);
+        uint64_t t_108 = t_106 << 1u; MASKC_PIN(t_108);
+        uint64_t t_109 = t_107 << 1u; MASKC_PIN(t_109);
+        uint64_t t_110 = t_106 ^ t_108; MASKC_PIN(t_110);
+        uint64_t t_111 = t_107 ^ t_109; MASKC_PIN(t_111);
+        uint64_t t_112 = t_102 ^ t_104; MASKC_PIN(t_112);
+        uint64_t t_113 = t_103 ^ t_105; MASKC_PIN(t_113);
+        uint64_t random_3 = maskc_load_u64(fresh_0 + 24);
+        uint64_t t_114 = t_112 ^ random_3; MASKC_PIN(t_114);
+        uint64_t both_3 = t_114 ^ t_113; MASKC_PIN(both_3);
+        uint64_t t_115 = t_110 & both_3; MASKC_PIN(t_115);
+        uint64_t t_116 = ~t_111; MASKC_PIN(t_116);
+        uint64_t t_117 = t_116 & random_3; MASKC_PIN(t_117);
+        uint64_t for_j_3 = t_111 & both_3; MASKC_PIN(for_j_3);
+        uint64_t t_118 = ~t_110; MASKC_PIN(t_118);
+        uint64_t rest_3 = t_118 & random_3; MASKC_PIN(rest_3);
+        uint64_t t_119 = t_115 ^ rest_3; MASKC_PIN(t_119);
+        uint64_t t_120 = t_117 ^ for_j_3; MASKC_PIN(t_120);
+        uint64_t t_121 = t_119; MASKC_PIN(t_121);
+        uint64_t t_122 = t_120; MASKC_PIN(t_122);
+        uint64_t t_123 = t_102 ^ t_121; MASKC_PIN(t_123);
+        uint64_t t_124 = t_103 ^ t_122; MASKC_PIN(t_124);
+        uint64_t t_125 = t_123 << 16u; MASKC_PIN(t_125);
+        uint64_t t_126 = t_124 << 16u; MASKC_PIN(t_126);
+        uint64_t t_127 = t_123 & UINT64_C(0x55555555555555); MASKC_PIN(t_127);
+        uint64_t t_128 = t_124 & UINT64_C(0x55555555555555); MASKC_PIN(t_128);
+        uint64_t t_129 = t_127 << 1u; MASKC_PIN(t_129);
+        uint64_t t_130 = t_128 << 1u; MASKC_PIN(t_130);
+        uint64_t t_131 = t_127 ^ t_129; MASKC_PIN(t_131);
+        uint64_t t_132 = t_128 ^ t_130; MASKC_PIN(t_132);
+        uint64_t t_133 = t_123 ^ t_125; MASKC_PIN(t_133);
+        uint64_t t_134 = t_124 ^ t_126; MASKC_PIN(t_134);
+        uint64_t random_4 = maskc_load_u64(fresh_0 + 32);
+        uint64_t t_135 = t_133 ^ random_4; MASKC_PIN(t_135);
+        uint64_t both_4 = t_135 ^ t_134; MASKC_PIN(both_4);
+        uint64_t t_136 = t_131 & both_4; MASKC_PIN(t_136);
+        uint64_t t_137 = ~t_132; MASKC_PIN(t_137);
+        uint64_t t_138 = t_137 & random_4; MASKC_PIN(t_138);
+        uint64_t for_j_4 = t_132 & both_4; MASKC_PIN(for_j_4);
+        uint64_t t_139 = ~t_131; MASKC_PIN(t_139);
+        uint64_t rest_4 = t_139 & random_4; MASKC_PIN(rest_4);
+        uint64_t t_140 = t_136 ^ rest_4; MASKC_PIN(t_140);
+        uint64_t t_141 = t_138 ^ for_j_4; MASKC_PIN(t_141);
+        uint64_t t_142 = t_140; MASKC_PIN(t_142);
+        uint64_t t_143 = t_141; MASKC_PIN(t_143);
+        uint64_t t_144 = t_123 ^ t_142; MASKC_PIN(t_144);
+        uint64_t t_145 = t_124 ^ t_143; MASKC_PIN(t_145);
+        uint64_t t_146 = t_144 << 32u; MASKC_PIN(t_146);
+        uint64_t t_147 = t_145 << 32u; MASKC_PIN(t_147);
+        uint64_t t_148 = t_144 << 1u; MASKC_PIN(t_148);
+        uint64_t t_149 = t_145 << 1u; MASKC_PIN(t_149);
+        uint64_t t_150 = t_144 ^ t_146; MASKC_PIN(t_150);
+        uint64_t t_151 = t_145 ^ t_147; MASKC_PIN(t_151);
+        uint64_t random_5 = maskc_load_u64(fresh_0 + 40);
+        uint64_t t_152 = t_150 ^ random_5; MASKC_PIN(t_152);
+        uint64_t both_5 = t_152 ^ t_151; MASKC_PIN(both_5);
+        uint64_t t_153 = t_148 & both_5; MASKC_PIN(t_153);
+        uint64_t t_154 = ~t_149; MASKC_PIN(t_154);
+        uint64_t t_155 = t_154 & random_5; MASKC_PIN(t_155);
+        uint64_t for_j_5 = t_149 & both_5; MASKC_PIN(for_j_5);
+        uint64_t t_156 = ~t_148; MASKC_PIN(t_156);
+        uint64_t rest_5 = t_156 & random_5; MASKC_PIN(rest_5);
+        uint64_t t_157 = t_153 ^ rest_5; MASKC_PIN(t_157);
+        uint64_t t_158 = t_155 ^ for_j_5; MASKC_PIN(t_158);
+        uint64_t t_159 = t_157; MASKC_PIN(t_159);
+        uint64_t t_160 = t_158; MASKC_PIN(t_160);
+        uint64_t t_161 = t_144 ^ t_159; MASKC_PIN(t_161);
+        uint64_t t_162 = t_145 ^ t_160; MASKC_PIN(t_162);
+        uint64_t t_163 = t_17 ^ t_161; MASKC_PIN(t_163);
+        uint64_t t_164 = t_18 ^ t_162; MASKC_PIN(t_164);
+        uint64_t random_6 = maskc_load_u64(fresh_0 + 48);
+        uint64_t t_165 = t_163 ^ random_6; MASKC_PIN(t_165);
+        uint64_t both_6 = t_165 ^ t_164; MASKC_PIN(both_6);
+        uint64_t t_166 = t_21 & both_6; MASKC_PIN(t_166);
+        uint64_t t_167 = ~t_22; MASKC_PIN(t_167);
+        uint64_t t_168 = t_167 & random_6; MASKC_PIN(t_168);
+        uint64_t for_j_6 = t_22 & both_6; MASKC_PIN(for_j_6);
+        uint64_t t_169 = ~t_21; MASKC_PIN(t_169);
+        uint64_t rest_6 = t_169 & random_6; MASKC_PIN(rest_6);
+        uint64_t t_170 = t_166 ^ rest_6; MASKC_PIN(t_170);
+        uint64_t t_171 = t_168 ^ for_j_6; MASKC_PIN(t_171);
+        uint64_t t_172 = t_170; MASKC_PIN(t_172);
+        uint64_t t_173 = t_171; MASKC_PIN(t_173);
+        uint64_t t_174 = t_17 ^ t_172; MASKC_PIN(t_174);
+        uint64_t t_175 = t_18 ^ t_173; MASKC_PIN(t_175);
+        uint64_t t_176 = t_174 & UINT64_C(0x2aaaaaaaaaaaaa); MASKC_PIN(t_176);
+        uint64_t t_177 = t_175 & UINT64_C(0x2aaaaaaaaaaaaa); MASKC_PIN(t_177);
+        uint64_t t_178 = t_161 & UINT64_C(0x2aaaaaaaaaaaaa); MASKC_PIN(t_178);
+        uint64_t t_179 = t_162 & UINT64_C(0x2aaaaaaaaaaaaa); MASKC_PIN(t_179);
+        uint64_t t_180 = t_176 << 1u; MASKC_PIN(t_180);
+        uint64_t t_181 = t_177 << 1u; MASKC_PIN(t_181);
+        uint64_t t_182 = t_178 ^ t_180; MASKC_PIN(t_182);
+        uint64_t t_183 = t_179 ^ t_181; MASKC_PIN(t_183);
+        uint64_t t_184 = t_182 ^ t_19; MASKC_PIN(t_184);
+        uint64_t t_185 = t_183 ^ t_20; MASKC_PIN(t_185);
+        uint64_t t_186 = t_21 ^ t_184; MASKC_PIN(t_186);
+        uint64_t t_187 = t_22 ^ t_185; MASKC_PIN(t_187);
+        /* fpr.mask:96 */
+        uint64_t t_188 = t_186 >> 54u; MASKC_PIN(t_188);
+        uint64_t t_189 = t_187 >> 54u; MASKC_PIN(t_189);
+        uint32_t t_190 = (uint32_t)t_188; MASKC_PIN(t_190);
+        uint32_t t_191 = (uint32_t)t_189; MASKC_PIN(t_191);
+        uint32_t t_192 = ~t_190; MASKC_PIN(t_192);
+        uint32_t t_193 = t_192 & 1u; MASKC_PIN(t_193);
+        uint32_t t_194 = t_191 & 1u; MASKC_PIN(t_194);
+        uint64_t t_195 = quotient_1 << 1u; MASKC_PIN(t_195);
+        uint64_t t_196 = quotient_2 << 1u; MASKC_PIN(t_196);
+        uint64_t t_197 = (uint64_t)t_193; MASKC_PIN(t_197);
+        uint64_t t_198 = (uint64_t)t_194; MASKC_PIN(t_198);
+        uint64_t t_199 = t_195 ^ t_197; MASKC_PIN(t_199);
+        uint64_t t_200 = t_196 ^ t_198; MASKC_PIN(t_200);
+        uint64_t t_201 = t_199 & UINT64_C(0x7fffffffffffff); MASKC_PIN(t_201);
+        uint64_t t_202 = t_200 & UINT64_C(0x7fffffffffffff); MASKC_PIN(t_202);
+        quotient_0_at0 = t_201;
+        quotient_0_at1 = t_202;
+        /* fpr.mask:97 */
+        uint64_t t_203 = t_186 << 1u; MASKC_PIN(t_203);
+        uint64_t t_204 = t_187 << 1u; MASKC_PIN(t_204);
         uint64_t t_205 = t_203 & UINT64_C(0x7fffffffffffff); MASKC_PIN(t_205);
-        quotient_0_at0 = t_204;
-        quotient_0_at1 = t_205;
-        /* fpr.mask:93 */
-        uint64_t t_206 = t_189 << 1u; MASKC_PIN(t_206);
-        uint64_t t_207 = t_190 << 1u; MASKC_PIN(t_207);
-        uint64_t t_208 = t_206 & UINT64_C(0x7fffffffffffff); MASKC_PIN(t_208);
-        uint64_t t_209 = t_207 & UINT64_C(0x7fffffffffffff); MASKC_PIN(t_209);
-        remainder_0_at0 = t_208;
-        remainder_0_at1 = t_209;
+        uint64_t t_206 = t_204 & UINT64_C(0x7fffffffffffff); MASKC_PIN(t_206);
+        remainder_0_at0 = t_205;
+        remainder_0_at1 = t_206;
     }
-    /* fpr.mask:96 compare.select */
-    MASKC_RESERVE(fresh_2, 0, 40, maskc_refill);
-    /* fpr.mask:95 */
+    /* fpr.mask:100 compare.select */
+    MASKC_RESERVE(fresh_1, 0, 24, maskc_refill);
+    /* fpr.mask:99 */
     uint64_t quotient_3 = quotient_0_at0; MASKC_PIN(quotient_3);
     uint64_t quotient_4 = quotient_0_at1; MASKC_PIN(quotient_4);
-    uint64_t t_210 = quotient_3 >> 54u; MASKC_PIN(t_210);
-    uint64_t t_211 = quotient_4 >> 54u; MASKC_PIN(t_211);
-    uint32_t t_212 = (uint32_t)t_210; MASKC_PIN(t_212);
-    uint32_t t_213 = (uint32_t)t_211; MASKC_PIN(t_213);
-    /* fpr.mask:96 */
-    uint64_t t_214 = quotient_3 >> 1u; MASKC_PIN(t_214);
-    uint64_t t_215 = quotient_4 >> 1u; MASKC_PIN(t_215);
-    /* fpr.mask:96 compare.select */
-    uint32_t t_216 = t_212 << 31u; MASKC_PIN(t_216);
-    uint32_t t_217 = t_213 << 31u; MASKC_PIN(t_217);
-    uint32_t t_218 = (uint32_t)((int32_t)t_216 >> 31u); MASKC_PIN(t_218);
-    uint32_t t_219 = (uint32_t)((int32_t)t_217 >> 31u); MASKC_PIN(t_219);
-    uint64_t t_220 = (uint64_t)t_218; MASKC_PIN(t_220);
+    uint64_t t_207 = quotient_3 >> 54u; MASKC_PIN(t_207);
+    uint64_t t_208 = quotient_4 >> 54u; MASKC_PIN(t_208);
+    uint32_t t_209 = (uint32_t)t_207; MASKC_PIN(t_209);
+    uint32_t t_210 = (uint32_t)t_208; MASKC_PIN(t_210);
+    /* fpr.mask:100 */
+    uint64_t t_211 = quotient_3 >> 1u; MASKC_PIN(t_211);
+    uint64_t t_212 = quotient_4 >> 1u; MASKC_PIN(t_212);
+    /* fpr.mask:100 compare.select */
+    uint32_t t_213 = t_209 << 31u; MASKC_PIN(t_213);
+    uint32_t t_214 = t_210 << 31u; MASKC_PIN(t_214);
+    uint32_t t_215 = (uint32_t)((int32_t)t_213 >> 31u); MASKC_PIN(t_215);
+    uint32_t t_216 = (uint32_t)((int32_t)t_214 >> 31u); MASKC_PIN(t_216);
+    uint64_t t_217 = (uint64_t)t_215; MASKC_PIN(t_217);
+    uint64_t t_218 = t_217 << 32u; MASKC_PIN(t_218);
+    uint64_t t_219 = (uint64_t)((int64_t)t_218 >> 32u); MASKC_PIN(t_219);
+    uint64_t t_220 = (uint64_t)t_216; MASKC_PIN(t_220);
     uint64_t t_221 = t_220 << 32u; MASKC_PIN(t_221);
     uint64_t t_222 = (uint64_t)((int64_t)t_221 >> 32u); MASKC_PIN(t_222);
-    uint64_t t_223 = (uint64_t)t_219; MASKC_PIN(t_223);
-    uint64_t t_224 = t_223 << 32u; MASKC_PIN(t_224);
-    uint64_t t_225 = (uint64_t)((int64_t)t_224 >> 32u); MASKC_PIN(t_225);
-    uint64_t t_226 = t_214 ^ quotient_3; MASKC_PIN(t_226);
-    uint64_t t_227 = t_215 ^ quotient_4; MASKC_PIN(t_227);
-    uint64_t random_9 = maskc_load_u64(fresh_2 + 0);
-    uint64_t t_228 = t_226 ^ random_9; MASKC_PIN(t_228);
-    uint64_t both_7 = t_228 ^ t_227; MASKC_PIN(both_7);
-    uint64_t t_229 = t_222 & both_7; MASKC_PIN(t_229);
-    uint64_t t_230 = ~t_225; MASKC_PIN(t_230);
-    uint64_t t_231 = t_230 & random_9; MASKC_PIN(t_231);
-    uint64_t for_j_7 = t_225 & both_7; MASKC_PIN(for_j_7);
-    uint64_t t_232 = ~t_222; MASKC_PIN(t_232);
-    uint64_t rest_7 = t_232 & random_9; MASKC_PIN(rest_7);
-    uint64_t t_233 = t_229 ^ rest_7; MASKC_PIN(t_233);
-    uint64_t t_234 = t_231 ^ for_j_7; MASKC_PIN(t_234);
-    uint64_t t_235 = t_233; MASKC_PIN(t_235);
-    uint64_t t_236 = t_234; MASKC_PIN(t_236);
-    uint64_t chosen_0 = quotient_3 ^ t_235; MASKC_PIN(chosen_0);
-    uint64_t chosen_1 = quotient_4 ^ t_236; MASKC_PIN(chosen_1);
+    uint64_t t_223 = t_211 ^ quotient_3; MASKC_PIN(t_223);
+    uint64_t t_224 = t_212 ^ quotient_4; MASKC_PIN(t_224);
+    uint64_t random_7 = maskc_load_u64(fresh_1 + 0);
+    uint64_t t_225 = t_223 ^ random_7; MASKC_PIN(t_225);
+    uint64_t both_7 = t_225 ^ t_224; MASKC_PIN(both_7);
+    uint64_t t_226 = t_219 & both_7; MASKC_PIN(t_226);
+    uint64_t t_227 = ~t_222; MASKC_PIN(t_227);
+    uint64_t t_228 = t_227 & random_7; MASKC_PIN(t_228);
+    uint64_t for_j_7 = t_222 & both_7; MASKC_PIN(for_j_7);
+    uint64_t t_229 = ~t_219; MASKC_PIN(t_229);
+    uint64_t rest_7 = t_229 & random_7; MASKC_PIN(rest_7);
+    uint64_t t_230 = t_226 ^ rest_7; MASKC_PIN(t_230);
+    uint64_t t_231 = t_228 ^ for_j_7; MASKC_PIN(t_231);
+    uint64_t t_232 = t_230; MASKC_PIN(t_232);
+    uint64_t t_233 = t_231; MASKC_PIN(t_233);
+    uint64_t chosen_0 = quotient_3 ^ t_232; MASKC_PIN(chosen_0);
+    uint64_t chosen_1 = quotient_4 ^ t_233; MASKC_PIN(chosen_1);
     /* fpr.mask:14 */
-    uint64_t t_237 = t_1 >> 52u; MASKC_PIN(t_237);
-    uint64_t t_238 = random_1 >> 52u; MASKC_PIN(t_238);
-    uint32_t t_239 = (uint32_t)t_237; MASKC_PIN(t_239);
-    uint32_t t_240 = (uint32_t)t_238; MASKC_PIN(t_240);
-    uint32_t t_241 = t_239 & 0x7ffu; MASKC_PIN(t_241);
-    uint32_t t_242 = t_240 & 0x7ffu; MASKC_PIN(t_242);
-    uint64_t t_243 = x_1 >> 52u; MASKC_PIN(t_243);
-    uint64_t t_244 = x_2 >> 52u; MASKC_PIN(t_244);
-    uint32_t t_245 = (uint32_t)t_243; MASKC_PIN(t_245);
-    uint32_t t_246 = (uint32_t)t_244; MASKC_PIN(t_246);
-    uint32_t t_247 = t_245 & 0x7ffu; MASKC_PIN(t_247);
-    uint32_t t_248 = t_246 & 0x7ffu; MASKC_PIN(t_248);
-    /* fpr.mask:97 */
-    uint32_t t_249 = ~t_247; MASKC_PIN(t_249);
-    /* fpr.mask:97 adder.carry_save */
-    uint32_t t_250 = t_241 ^ t_249; MASKC_PIN(t_250);
-    uint32_t t_251 = t_242 ^ t_248; MASKC_PIN(t_251);
-    uint32_t t_252 = t_250 ^ 0x3feu; MASKC_PIN(t_252);
-    uint32_t t_253 = t_241 ^ 0x3feu; MASKC_PIN(t_253);
-    uint32_t t_254 = t_250 & 0xffffu; MASKC_PIN(t_254);
-    /* fpr.mask:98 compare.is_zero */
-    uint32_t t_255 = ~t_241; MASKC_PIN(t_255);
-    uint32_t t_256 = t_255 >> 8u; MASKC_PIN(t_256);
-    uint32_t t_257 = t_242 >> 8u; MASKC_PIN(t_257);
-    uint32_t t_258 = t_255 & 255u; MASKC_PIN(t_258);
-    uint32_t t_259 = t_240 & 255u; MASKC_PIN(t_259);
-    uint32_t t_260 = t_256 & 255u; MASKC_PIN(t_260);
-    /* fpr.mask:97 adder.carry_save */
-    uint32_t t_261 = t_258 << 16u; MASKC_PIN(t_261);
-    uint32_t t_262 = t_259 << 16u; MASKC_PIN(t_262);
-    uint32_t t_263 = t_254 ^ t_261; MASKC_PIN(t_263);
-    uint32_t t_264 = t_251 ^ t_262; MASKC_PIN(t_264);
-    uint32_t t_265 = t_260 << 16u; MASKC_PIN(t_265);
-    uint32_t t_266 = t_257 << 16u; MASKC_PIN(t_266);
-    uint32_t t_267 = t_253 ^ t_265; MASKC_PIN(t_267);
-    uint32_t t_268 = t_242 ^ t_266; MASKC_PIN(t_268);
-    uint32_t random_10 = maskc_load_u32(fresh_2 + 8);
-    uint32_t t_269 = t_267 ^ random_10; MASKC_PIN(t_269);
-    uint32_t both_8 = t_269 ^ t_268; MASKC_PIN(both_8);
-    uint32_t t_270 = t_263 & both_8; MASKC_PIN(t_270);
-    uint32_t t_271 = ~t_264; MASKC_PIN(t_271);
-    uint32_t t_272 = t_271 & random_10; MASKC_PIN(t_272);
-    uint32_t for_j_8 = t_264 & both_8; MASKC_PIN(for_j_8);
-    uint32_t t_273 = ~t_263; MASKC_PIN(t_273);
-    uint32_t rest_8 = t_273 & random_10; MASKC_PIN(rest_8);
-    uint32_t t_274 = t_270 ^ rest_8; MASKC_PIN(t_274);
-    uint32_t t_275 = t_272 ^ for_j_8; MASKC_PIN(t_275);
-    uint32_t t_276 = t_274; MASKC_PIN(t_276);
-    uint32_t t_277 = t_275; MASKC_PIN(t_277);
-    uint32_t t_278 = t_276 & 0xffffu; MASKC_PIN(t_278);
-    uint32_t t_279 = t_277 & 0xffffu; MASKC_PIN(t_279);
-    uint32_t t_280 = t_276 >> 16u; MASKC_PIN(t_280);
-    uint32_t t_281 = t_277 >> 16u; MASKC_PIN(t_281);
-    uint32_t t_282 = t_280 & 255u; MASKC_PIN(t_282);
-    uint32_t t_283 = t_281 & 255u; MASKC_PIN(t_283);
-    uint32_t t_284 = t_278 ^ t_241; MASKC_PIN(t_284);
-    uint32_t t_285 = t_279 ^ t_242; MASKC_PIN(t_285);
-    uint32_t t_286 = t_284 << 1u; MASKC_PIN(t_286);
-    uint32_t t_287 = t_285 << 1u; MASKC_PIN(t_287);
-    uint32_t t_288 = t_286 ^ t_212; MASKC_PIN(t_288);
-    uint32_t t_289 = t_287 ^ t_213; MASKC_PIN(t_289);
-    /* fpr.mask:97 adder.add */
-    uint32_t t_290 = t_252 ^ t_288; MASKC_PIN(t_290);
-    uint32_t t_291 = t_251 ^ t_289; MASKC_PIN(t_291);
-    uint32_t t_292 = t_288 << 1u; MASKC_PIN(t_292);
-    uint32_t t_293 = t_289 << 1u; MASKC_PIN(t_293);
-    uint32_t t_294 = t_290 << 1u; MASKC_PIN(t_294);
-    uint32_t t_295 = t_291 << 1u; MASKC_PIN(t_295);
-    uint32_t t_296 = t_288 << 0x2u; MASKC_PIN(t_296);
-    uint32_t t_297 = t_289 << 0x2u; MASKC_PIN(t_297);
-    uint32_t t_298 = t_292 ^ t_296; MASKC_PIN(t_298);
-    uint32_t t_299 = t_293 ^ t_297; MASKC_PIN(t_299);
-    uint32_t t_300 = t_294 & 0xffffu; MASKC_PIN(t_300);
-    uint32_t t_301 = t_295 & 0xffffu; MASKC_PIN(t_301);
-    uint32_t t_302 = t_298 & 0xffffu; MASKC_PIN(t_302);
-    uint32_t t_303 = t_299 & 0xffffu; MASKC_PIN(t_303);
-    uint32_t t_304 = t_300 << 16u; MASKC_PIN(t_304);
-    uint32_t t_305 = t_301 << 16u; MASKC_PIN(t_305);
-    uint32_t t_306 = t_300 ^ t_304; MASKC_PIN(t_306);
-    uint32_t t_307 = t_301 ^ t_305; MASKC_PIN(t_307);
-    uint32_t t_308 = t_290 << 18u; MASKC_PIN(t_308);
-    uint32_t t_309 = t_291 << 18u; MASKC_PIN(t_309);
-    uint32_t t_310 = t_302 ^ t_308; MASKC_PIN(t_310);
-    uint32_t t_311 = t_303 ^ t_309; MASKC_PIN(t_311);
-    uint32_t random_11 = maskc_load_u32(fresh_2 + 12);
-    uint32_t t_312 = t_310 ^ random_11; MASKC_PIN(t_312);
-    uint32_t both_9 = t_312 ^ t_311; MASKC_PIN(both_9);
-    uint32_t t_313 = t_306 & both_9; MASKC_PIN(t_313);
-    uint32_t t_314 = ~t_307; MASKC_PIN(t_314);
-    uint32_t t_315 = t_314 & random_11; MASKC_PIN(t_315);
-    uint32_t for_j_9 = t_307 & both_9; MASKC_PIN(for_j_9);
-    uint32_t t_316 = ~t_306; MASKC_PIN(t_316);
-    uint32_t rest_9 = t_316 & random_11; MASKC_PIN(rest_9);
-    uint32_t t_317 = t_313 ^ rest_9; MASKC_PIN(t_317);
-    uint32_t t_318 = t_315 ^ for_j_9; MASKC_PIN(t_318);
-    uint32_t t_319 = t_317; MASKC_PIN(t_319);
-    uint32_t t_320 = t_318; MASKC_PIN(t_320);
-    uint32_t t_321 = t_319 & 0xffffu; MASKC_PIN(t_321);
-    uint32_t t_322 = t_320 & 0xffffu; MASKC_PIN(t_322);
-    uint32_t t_323 = t_319 >> 16u; MASKC_PIN(t_323);
-    uint32_t t_324 = t_320 >> 16u; MASKC_PIN(t_324);
-    uint32_t t_325 = t_292 ^ t_321; MASKC_PIN(t_325);
-    uint32_t t_326 = t_293 ^ t_322; MASKC_PIN(t_326);
-    uint32_t t_327 = t_325 << 0x2u; MASKC_PIN(t_327);
-    uint32_t t_328 = t_326 << 0x2u; MASKC_PIN(t_328);
-    uint32_t t_329 = t_325 ^ t_327; MASKC_PIN(t_329);
-    uint32_t t_330 = t_326 ^ t_328; MASKC_PIN(t_330);
-    uint32_t t_331 = t_329 & 0xffffu; MASKC_PIN(t_331);
-    uint32_t t_332 = t_330 & 0xffffu; MASKC_PIN(t_332);
-    uint32_t t_333 = t_323 << 16u; MASKC_PIN(t_333);
-    uint32_t t_334 = t_324 << 16u; MASKC_PIN(t_334);
-    uint32_t t_335 = t_323 ^ t_333; MASKC_PIN(t_335);
-    uint32_t t_336 = t_324 ^ t_334; MASKC_PIN(t_336);
-    uint32_t t_337 = t_323 << 18u; MASKC_PIN(t_337);
-    uint32_t t_338 = t_324 << 18u; MASKC_PIN(t_338);
-    uint32_t t_339 = t_331 ^ t_337; MASKC_PIN(t_339);
-    uint32_t t_340 = t_332 ^ t_338; MASKC_PIN(t_340);
-    uint32_t random_12 = maskc_load_u32(fresh_2 + 16);
-    uint32_t t_341 = t_339 ^ random_12; MASKC_PIN(t_341);
-    uint32_t both_10 = t_341 ^ t_340; MASKC_PIN(both_10);
-    uint32_t t_342 = t_335 & both_10; MASKC_PIN(t_342);
-    uint32_t t_343 = ~t_336; MASKC_PIN(t_343);
-    uint32_t t_344 = t_343 & random_12; MASKC_PIN(t_344);
-    uint32_t for_j_10 = t_336 & both_10; MASKC_PIN(for_j_10);
-    uint32_t t_345 = ~t_335; MASKC_PIN(t_345);
-    uint32_t rest_10 = t_345 & random_12; MASKC_PIN(rest_10);
-    uint32_t t_346 = t_342 ^ rest_10; MASKC_PIN(t_346);
-    uint32_t t_347 = t_344 ^ for_j_10; MASKC_PIN(t_347);
-    uint32_t t_348 = t_346; MASKC_PIN(t_348);
-    uint32_t t_349 = t_347; MASKC_PIN(t_349);
-    uint32_t t_350 = t_348 & 0xffffu; MASKC_PIN(t_350);
-    uint32_t t_351 = t_349 & 0xffffu; MASKC_PIN(t_351);
-    uint32_t t_352 = t_348 >> 16u; MASKC_PIN(t_352);
-    uint32_t t_353 = t_349 >> 16u; MASKC_PIN(t_353);
-    uint32_t t_354 = t_325 ^ t_350; MASKC_PIN(t_354);
-    uint32_t t_355 = t_326 ^ t_351; MASKC_PIN(t_355);
-    uint32_t t_356 = t_354 << 4u; MASKC_PIN(t_356);
-    uint32_t t_357 = t_355 << 4u; MASKC_PIN(t_357);
-    uint32_t t_358 = t_354 ^ t_356; MASKC_PIN(t_358);
-    uint32_t t_359 = t_355 ^ t_357; MASKC_PIN(t_359);
-    uint32_t t_360 = t_358 & 0xffffu; MASKC_PIN(t_360);
-    uint32_t t_361 = t_359 & 0xffffu; MASKC_PIN(t_361);
-    uint32_t t_362 = t_352 << 16u; MASKC_PIN(t_362);
-    uint32_t t_363 = t_353 << 16u; MASKC_PIN(t_363);
-    uint32_t t_364 = t_352 ^ t_362; MASKC_PIN(t_364);
-    uint32_t t_365 = t_353 ^ t_363; MASKC_PIN(t_365);
-    uint32_t t_366 = t_352 << 20u; MASKC_PIN(t_366);
-    uint32_t t_367 = t_353 << 20u; MASKC_PIN(t_367);
-    uint32_t t_368 = t_360 ^ t_366; MASKC_PIN(t_368);
-    uint32_t t_369 = t_361 ^ t_367; MASKC_PIN(t_369);
-    uint32_t random_13 = maskc_load_u32(fresh_2 + 20);
-    uint32_t t_370 = t_368 ^ random_13; MASKC_PIN(t_370);
-    uint32_t both_11 = t_370 ^ t_369; MASKC_PIN(both_11);
-    uint32_t t_371 = t_364 & both_11; MASKC_PIN(t_371);
-    uint32_t t_372 = ~t_365; MASKC_PIN(t_372);
-    uint32_t t_373 = t_372 & random_13; MASKC_PIN(t_373);
-    uint32_t for_j_11 = t_365 & both_11; MASKC_PIN(for_j_11);
-    uint32_t t_374 = ~t_364; MASKC_PIN(t_374);
-    uint32_t rest_11 = t_374 & random_13; MASKC_PIN(rest_11);
-    uint32_t t_375 = t_371 ^ rest_11; MASKC_PIN(t_375);
-    uint32_t t_376 = t_373 ^ for_j_11; MASKC_PIN(t_376);
-    uint32_t t_377 = t_375; MASKC_PIN(t_377);
-    uint32_t t_378 = t_376; MASKC_PIN(t_378);
-    uint32_t t_379 = t_377 & 0xffffu; MASKC_PIN(t_379);
-    uint32_t t_380 = t_378 & 0xffffu; MASKC_PIN(t_380);
-    uint32_t t_381 = t_377 >> 16u; MASKC_PIN(t_381);
-    uint32_t t_382 = t_378 >> 16u; MASKC_PIN(t_382);
-    uint32_t t_383 = t_354 ^ t_379; MASKC_PIN(t_383);
-    uint32_t t_384 = t_355 ^ t_380; MASKC_PIN(t_384);
-    uint32_t t_385 = t_383 << 8u; MASKC_PIN(t_385);
-    uint32_t t_386 = t_384 << 8u; MASKC_PIN(t_386);
-    uint32_t t_387 = t_383 ^ t_385; MASKC_PIN(t_387);
-    uint32_t t_388 = t_384 ^ t_386; MASKC_PIN(t_388);
-    uint32_t t_389 = t_387 & 0xffffu; MASKC_PIN(t_389);
-    uint32_t t_390 = t_388 & 0xffffu; MASKC_PIN(t_390);
-    /* fpr.mask:98 compare.is_zero */
-    uint32_t t_391 = t_282 >> 4u; MASKC_PIN(t_391);
-    uint32_t t_392 = t_283 >> 4u; MASKC_PIN(t_392);
-    /* fpr.mask:97 adder.add */
-    uint32_t t_393 = t_282 << 16u; MASKC_PIN(t_393);
-    uint32_t t_394 = t_283 << 16u; MASKC_PIN(t_394);
-    uint32_t t_395 = t_381 ^ t_393; MASKC_PIN(t_395);
-    uint32_t t_396 = t_382 ^ t_394; MASKC_PIN(t_396);
-    uint32_t t_397 = t_391 << 16u; MASKC_PIN(t_397);
-    uint32_t t_398 = t_392 << 16u; MASKC_PIN(t_398);
-    uint32_t t_399 = t_389 ^ t_397; MASKC_PIN(t_399);
-    uint32_t t_400 = t_390 ^ t_398; MASKC_PIN(t_400);
-    uint32_t random_14 = maskc_load_u32(fresh_2 + 24);
-    uint32_t t_401 = t_399 ^ random_14; MASKC_PIN(t_401);
-    uint32_t both_12 = t_401 ^ t_400; MASKC_PIN(both_12);
-    uint32_t t_402 = t_395 & both_12; MASKC_PIN(t_402);
-    uint32_t t_403 = ~t_396; MASKC_PIN(t_403);
-    uint32_t t_404 = t_403 & random_14; MASKC_PIN(t_404);
-    uint32_t for_j_12 = t_396 & both_12; MASKC_PIN(for_j_12);
-    uint32_t t_405 = ~t_395; MASKC_PIN(t_405);
-    uint32_t rest_12 = t_405 & random_14; MASKC_PIN(rest_12);
-    uint32_t t_406 = t_402 ^ rest_12; MASKC_PIN(t_406);
-    uint32_t t_407 = t_404 ^ for_j_12; MASKC_PIN(t_407);
-    uint32_t t_408 = t_406; MASKC_PIN(t_408);
-    uint32_t t_409 = t_407; MASKC_PIN(t_409);
-    uint32_t t_410 = t_408 & 0xffffu; MASKC_PIN(t_410);
-    uint32_t t_411 = t_409 & 0xffffu; MASKC_PIN(t_411);
-    uint32_t t_412 = t_408 >> 16u; MASKC_PIN(t_412);
-    uint32_t t_413 = t_409 >> 16u; MASKC_PIN(t_413);
-    uint32_t t_414 = t_412 & 255u; MASKC_PIN(t_414);
-    uint32_t t_415 = t_413 & 255u; MASKC_PIN(t_415);
-    uint32_t t_416 = t_383 ^ t_410; MASKC_PIN(t_416);
-    uint32_t t_417 = t_384 ^ t_411; MASKC_PIN(t_417);
-    uint32_t t_418 = t_290 ^ t_416; MASKC_PIN(t_418);
-    uint32_t t_419 = t_291 ^ t_417; MASKC_PIN(t_419);
-    /* fpr.mask:98 compare.is_zero */
-    uint32_t t_420 = t_414 >> 0x2u; MASKC_PIN(t_420);
-    uint32_t t_421 = t_415 >> 0x2u; MASKC_PIN(t_421);
-    uint32_t random_15 = maskc_load_u8(fresh_2 + 28);
-    uint32_t t_422 = t_420 ^ random_15; MASKC_PIN(t_422);
-    uint32_t both_13 = t_422 ^ t_421; MASKC_PIN(both_13);
-    uint32_t t_423 = t_414 & both_13; MASKC_PIN(t_423);
-    uint32_t t_424 = ~t_415; MASKC_PIN(t_424);
-    uint32_t t_425 = t_424 & random_15; MASKC_PIN(t_425);
-    uint32_t for_j_13 = t_415 & both_13; MASKC_PIN(for_j_13);
-    uint32_t t_426 = ~t_414; MASKC_PIN(t_426);
-    uint32_t rest_13 = t_426 & random_15; MASKC_PIN(rest_13);
-    uint32_t t_427 = t_423 ^ rest_13; MASKC_PIN(t_427);
-    uint32_t t_428 = t_425 ^ for_j_13; MASKC_PIN(t_428);
-    uint32_t t_429 = t_427; MASKC_PIN(t_429);
-    uint32_t t_430 = t_428; MASKC_PIN(t_430);
-    uint32_t t_431 = t_429 >> 1u; MASKC_PIN(t_431);
-    uint32_t t_432 = t_430 >> 1u; MASKC_PIN(t_432);
-    uint32_t random_16 = maskc_load_u8(fresh_2 + 32);
-    uint32_t t_433 = t_431 ^ random_16; MASKC_PIN(t_433);
-    uint32_t both_14 = t_433 ^ t_432; MASKC_PIN(both_14);
-    uint32_t t_434 = t_429 & both_14; MASKC_PIN(t_434);
-    uint32_t t_435 = ~t_430; MASKC_PIN(t_435);
-    uint32_t t_436 = t_435 & random_16; MASKC_PIN(t_436);
-    uint32_t for_j_14 = t_430 & both_14; MASKC_PIN(for_j_14);
-    uint32_t t_437 = ~t_429; MASKC_PIN(t_437);
-    uint32_t rest_14 = t_437 & random_16; MASKC_PIN(rest_14);
-    uint32_t t_438 = t_434 ^ rest_14; MASKC_PIN(t_438);
-    uint32_t t_439 = t_436 ^ for_j_14; MASKC_PIN(t_439);
-    uint32_t t_440 = t_438; MASKC_PIN(t_440);
-    uint32_t t_441 = t_439; MASKC_PIN(t_441);
-    /* fpr.mask:98 */
-    uint32_t t_442 = ~t_440; MASKC_PIN(t_442);
-    uint32_t t_443 = t_418 >> 12u; MASKC_PIN(t_443);
-    uint32_t t_444 = t_419 >> 12u; MASKC_PIN(t_444);
-    uint32_t t_445 = ~t_443; MASKC_PIN(t_445);
-    uint32_t t_446 = t_442 & 255u; MASKC_PIN(t_446);
-    uint32_t t_447 = t_445 & 255u; MASKC_PIN(t_447);
-    /* fpr.mask:98 pini_and<u8> */
-    uint32_t random_17 = maskc_load_u8(fresh_2 + 36);
-    uint32_t t_448 = t_447 ^ random_17; MASKC_PIN(t_448);
-    uint32_t both_15 = t_448 ^ t_444; MASKC_PIN(both_15);
-    uint32_t t_449 = t_446 & both_15; MASKC_PIN(t_449);
-    uint32_t t_450 = ~t_441; MASKC_PIN(t_450);
-    uint32_t t_451 = t_450 & random_17; MASKC_PIN(t_451);
-    uint32_t for_j_15 = t_441 & both_15; MASKC_PIN(for_j_15);
-    uint32_t t_452 = ~t_446; MASKC_PIN(t_452);
-    uint32_t rest_15 = t_452 & random_17; MASKC_PIN(rest_15);
-    uint32_t t_453 = t_449 ^ rest_15; MASKC_PIN(t_453);
-    uint32_t t_454 = t_451 ^ for_j_15; MASKC_PIN(t_454);
-    uint32_t t_455 = t_453; MASKC_PIN(t_455);
-    uint32_t t_456 = t_454; MASKC_PIN(t_456);
-    /* fpr.mask:98 */
-    uint32_t t_457 = t_455 & 1u; MASKC_PIN(t_457);
-    uint32_t t_458 = t_456 & 1u; MASKC_PIN(t_458);
-    /* fpr.mask:99 */
-    uint64_t t_459 = t_1 >> 63u; MASKC_PIN(t_459);
-    uint64_t t_460 = random_1 >> 63u; MASKC_PIN(t_460);
-    uint32_t t_461 = (uint32_t)t_459; MASKC_PIN(t_461);
-    uint32_t t_462 = (uint32_t)t_460; MASKC_PIN(t_462);
-    uint64_t t_463 = x_1 >> 63u; MASKC_PIN(t_463);
-    uint64_t t_464 = x_2 >> 63u; MASKC_PIN(t_464);
-    uint32_t t_465 = (uint32_t)t_463; MASKC_PIN(t_465);
-    uint32_t t_466 = (uint32_t)t_464; MASKC_PIN(t_466);
-    uint32_t t_467 = t_461 ^ t_465; MASKC_PIN(t_467);
-    uint32_t t_468 = t_462 ^ t_466; MASKC_PIN(t_468);
-    uint32_t t_469 = t_418 & 0x7ffu; MASKC_PIN(t_469);
-    uint32_t t_470 = t_419 & 0x7ffu; MASKC_PIN(t_470);
-    uint64_t t_471 = chosen_0 << 1u; MASKC_PIN(t_471);
-    uint64_t t_472 = chosen_1 << 1u; MASKC_PIN(t_472);
-    uint64_t t_473 = t_471 ^ UINT64_C(1); MASKC_PIN(t_473);
-    uint64_t t_474 = t_473 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_474);
-    uint64_t t_475 = t_472 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_475);
-    uint8_t t_476[2];
-    maskc_store_u8(t_476, t_467);
-    maskc_store_u8(&t_476[1], t_468);
-    uint8_t t_477[2];
-    maskc_store_u8(t_477, t_457);
-    maskc_store_u8(&t_477[1], t_458);
-    uint16_t t_478[2];
-    maskc_store_u16(t_478, t_469);
-    maskc_store_u16(&t_478[1], t_470);
-    uint64_t t_479[2];
-    maskc_store_u64(t_479, t_474);
-    maskc_store_u64(&t_479[1], t_475);
-    MASKC_TRY(fpr_round_masked_fn(state, result_1, t_476, t_477, t_478, t_479));
-    /* fpr.mask:103 isw<u64> */
-    MASKC_RESERVE(fresh_3, 0, 8, maskc_refill);
+    uint64_t t_234 = x_1 >> 52u; MASKC_PIN(t_234);
+    uint64_t t_235 = x_2 >> 52u; MASKC_PIN(t_235);
+    uint32_t t_236 = (uint32_t)t_234; MASKC_PIN(t_236);
+    uint32_t t_237 = (uint32_t)t_235; MASKC_PIN(t_237);
+    uint32_t t_238 = t_236 & 0x7ffu; MASKC_PIN(t_238);
+    uint32_t t_239 = t_237 & 0x7ffu; MASKC_PIN(t_239);
+    /* fpr.mask:101 */
+    uint32_t t_240 = ~t_238; MASKC_PIN(t_240);
+    /* fpr.mask:101 adder.add */
+    uint32_t t_241 = t_240 ^ 0x7fdu; MASKC_PIN(t_241);
+    uint32_t t_242 = t_209 ^ 0xffau; MASKC_PIN(t_242);
+    uint32_t t_243 = t_241 << 1u; MASKC_PIN(t_243);
+    uint32_t t_244 = t_239 << 1u; MASKC_PIN(t_244);
+    uint32_t t_245 = t_242 << 1u; MASKC_PIN(t_245);
+    uint32_t t_246 = t_210 << 1u; MASKC_PIN(t_246);
+    uint32_t t_247 = t_242 ^ t_245; MASKC_PIN(t_247);
+    uint32_t t_248 = t_210 ^ t_246; MASKC_PIN(t_248);
+    uint32_t t_249 = t_243 & 255u; MASKC_PIN(t_249);
+    uint32_t t_250 = t_244 & 255u; MASKC_PIN(t_250);
+    uint32_t t_251 = t_247 & 255u; MASKC_PIN(t_251);
+    uint32_t t_252 = t_241 << 0x2u; MASKC_PIN(t_252);
+    uint32_t t_253 = t_243 & 0xffffu; MASKC_PIN(t_253);
+    uint32_t t_254 = t_252 & 0xffffu; MASKC_PIN(t_254);
+    uint32_t t_255 = t_253 << 8u; MASKC_PIN(t_255);
+    uint32_t t_256 = t_239 << 9u; MASKC_PIN(t_256);
+    uint32_t t_257 = t_249 ^ t_255; MASKC_PIN(t_257);
+    uint32_t t_258 = t_250 ^ t_256; MASKC_PIN(t_258);
+    uint32_t t_259 = t_254 << 8u; MASKC_PIN(t_259);
+    uint32_t t_260 = t_239 << 0xau; MASKC_PIN(t_260);
+    uint32_t t_261 = t_251 ^ t_259; MASKC_PIN(t_261);
+    uint32_t t_262 = t_248 ^ t_260; MASKC_PIN(t_262);
+    uint32_t random_8 = maskc_load_u32(fresh_1 + 8);
+    uint32_t t_263 = t_261 ^ random_8; MASKC_PIN(t_263);
+    uint32_t both_8 = t_263 ^ t_262; MASKC_PIN(both_8);
+    uint32_t t_264 = t_257 & both_8; MASKC_PIN(t_264);
+    uint32_t t_265 = ~t_258; MASKC_PIN(t_265);
+    uint32_t t_266 = t_265 & random_8; MASKC_PIN(t_266);
+    uint32_t for_j_8 = t_258 & both_8; MASKC_PIN(for_j_8);
+    uint32_t t_267 = ~t_257; MASKC_PIN(t_267);
+    uint32_t rest_8 = t_267 & random_8; MASKC_PIN(rest_8);
+    uint32_t t_268 = t_264 ^ rest_8; MASKC_PIN(t_268);
+    uint32_t t_269 = t_266 ^ for_j_8; MASKC_PIN(t_269);
+    uint32_t t_270 = t_268; MASKC_PIN(t_270);
+    uint32_t t_271 = t_269; MASKC_PIN(t_271);
+    uint32_t t_272 = t_270 & 255u; MASKC_PIN(t_272);
+    uint32_t t_273 = t_271 & 255u; MASKC_PIN(t_273);
+    uint32_t t_274 = t_270 >> 8u; MASKC_PIN(t_274);
+    uint32_t t_275 = t_271 >> 8u; MASKC_PIN(t_275);
+    uint32_t t_276 = t_274 & 0xffffu; MASKC_PIN(t_276);
+    uint32_t t_277 = t_275 & 0xffffu; MASKC_PIN(t_277);
+    uint32_t t_278 = t_242 ^ t_272; MASKC_PIN(t_278);
+    uint32_t t_279 = t_210 ^ t_273; MASKC_PIN(t_279);
+    uint32_t t_280 = t_278 << 0x2u; MASKC_PIN(t_280);
+    uint32_t t_281 = t_279 << 0x2u; MASKC_PIN(t_281);
+    uint32_t t_282 = t_278 ^ t_280; MASKC_PIN(t_282);
+    uint32_t t_283 = t_279 ^ t_281; MASKC_PIN(t_283);
+    uint32_t t_284 = t_274 & 255u; MASKC_PIN(t_284);
+    uint32_t t_285 = t_275 & 255u; MASKC_PIN(t_285);
+    uint32_t t_286 = t_282 & 255u; MASKC_PIN(t_286);
+    uint32_t t_287 = t_283 & 255u; MASKC_PIN(t_287);
+    uint32_t t_288 = t_276 << 0x2u; MASKC_PIN(t_288);
+    uint32_t t_289 = t_277 << 0x2u; MASKC_PIN(t_289);
+    uint32_t t_290 = t_288 & 0xffffu; MASKC_PIN(t_290);
+    uint32_t t_291 = t_289 & 0xffffu; MASKC_PIN(t_291);
+    uint32_t t_292 = t_276 << 8u; MASKC_PIN(t_292);
+    uint32_t t_293 = t_277 << 8u; MASKC_PIN(t_293);
+    uint32_t t_294 = t_284 ^ t_292; MASKC_PIN(t_294);
+    uint32_t t_295 = t_285 ^ t_293; MASKC_PIN(t_295);
+    uint32_t t_296 = t_290 << 8u; MASKC_PIN(t_296);
+    uint32_t t_297 = t_291 << 8u; MASKC_PIN(t_297);
+    uint32_t t_298 = t_286 ^ t_296; MASKC_PIN(t_298);
+    uint32_t t_299 = t_287 ^ t_297; MASKC_PIN(t_299);
+    uint32_t random_9 = maskc_load_u32(fresh_1 + 12);
+    uint32_t t_300 = t_298 ^ random_9; MASKC_PIN(t_300);
+    uint32_t both_9 = t_300 ^ t_299; MASKC_PIN(both_9);
+    uint32_t t_301 = t_294 & both_9; MASKC_PIN(t_301);
+    uint32_t t_302 = ~t_295; MASKC_PIN(t_302);
+    uint32_t t_303 = t_302 & random_9; MASKC_PIN(t_303);
+    uint32_t for_j_9 = t_295 & both_9; MASKC_PIN(for_j_9);
+    uint32_t t_304 = ~t_294; MASKC_PIN(t_304);
+    uint32_t rest_9 = t_304 & random_9; MASKC_PIN(rest_9);
+    uint32_t t_305 = t_301 ^ rest_9; MASKC_PIN(t_305);
+    uint32_t t_306 = t_303 ^ for_j_9; MASKC_PIN(t_306);
+    uint32_t t_307 = t_305; MASKC_PIN(t_307);
+    uint32_t t_308 = t_306; MASKC_PIN(t_308);
+    uint32_t t_309 = t_307 & 255u; MASKC_PIN(t_309);
+    uint32_t t_310 = t_308 & 255u; MASKC_PIN(t_310);
+    uint32_t t_311 = t_307 >> 8u; MASKC_PIN(t_311);
+    uint32_t t_312 = t_308 >> 8u; MASKC_PIN(t_312);
+    uint32_t t_313 = t_311 & 0xffffu; MASKC_PIN(t_313);
+    uint32_t t_314 = t_312 & 0xffffu; MASKC_PIN(t_314);
+    uint32_t t_315 = t_278 ^ t_309; MASKC_PIN(t_315);
+    uint32_t t_316 = t_279 ^ t_310; MASKC_PIN(t_316);
+    uint32_t t_317 = t_315 << 4u; MASKC_PIN(t_317);
+    uint32_t t_318 = t_316 << 4u; MASKC_PIN(t_318);
+    uint32_t t_319 = t_315 ^ t_317; MASKC_PIN(t_319);
+    uint32_t t_320 = t_316 ^ t_318; MASKC_PIN(t_320);
+    uint32_t t_321 = t_313 << 16u; MASKC_PIN(t_321);
+    uint32_t t_322 = t_314 << 16u; MASKC_PIN(t_322);
+    uint32_t t_323 = t_313 ^ t_321; MASKC_PIN(t_323);
+    uint32_t t_324 = t_314 ^ t_322; MASKC_PIN(t_324);
+    uint32_t t_325 = t_313 << 20u; MASKC_PIN(t_325);
+    uint32_t t_326 = t_314 << 20u; MASKC_PIN(t_326);
+    uint32_t t_327 = t_319 ^ t_325; MASKC_PIN(t_327);
+    uint32_t t_328 = t_320 ^ t_326; MASKC_PIN(t_328);
+    uint32_t random_10 = maskc_load_u32(fresh_1 + 16);
+    uint32_t t_329 = t_327 ^ random_10; MASKC_PIN(t_329);
+    uint32_t both_10 = t_329 ^ t_328; MASKC_PIN(both_10);
+    uint32_t t_330 = t_323 & both_10; MASKC_PIN(t_330);
+    uint32_t t_331 = ~t_324; MASKC_PIN(t_331);
+    uint32_t t_332 = t_331 & random_10; MASKC_PIN(t_332);
+    uint32_t for_j_10 = t_324 & both_10; MASKC_PIN(for_j_10);
+    uint32_t t_333 = ~t_323; MASKC_PIN(t_333);
+    uint32_t rest_10 = t_333 & random_10; MASKC_PIN(rest_10);
+    uint32_t t_334 = t_330 ^ rest_10; MASKC_PIN(t_334);
+    uint32_t t_335 = t_332 ^ for_j_10; MASKC_PIN(t_335);
+    uint32_t t_336 = t_334; MASKC_PIN(t_336);
+    uint32_t t_337 = t_335; MASKC_PIN(t_337);
+    uint32_t t_338 = t_336 >> 16u; MASKC_PIN(t_338);
+    uint32_t t_339 = t_337 >> 16u; MASKC_PIN(t_339);
+    uint32_t t_340 = t_315 ^ t_336; MASKC_PIN(t_340);
+    uint32_t t_341 = t_316 ^ t_337; MASKC_PIN(t_341);
+    uint32_t t_342 = t_340 << 8u; MASKC_PIN(t_342);
+    uint32_t t_343 = t_341 << 8u; MASKC_PIN(t_343);
+    uint32_t t_344 = t_340 ^ t_342; MASKC_PIN(t_344);
+    uint32_t t_345 = t_341 ^ t_343; MASKC_PIN(t_345);
+    uint32_t t_346 = t_344 & 0xffffu; MASKC_PIN(t_346);
+    uint32_t t_347 = t_345 & 0xffffu; MASKC_PIN(t_347);
+    uint32_t random_11 = maskc_load_u16(fresh_1 + 20);
+    uint32_t t_348 = t_346 ^ random_11; MASKC_PIN(t_348);
+    uint32_t both_11 = t_348 ^ t_347; MASKC_PIN(both_11);
+    uint32_t t_349 = t_338 & both_11; MASKC_PIN(t_349);
+    uint32_t t_350 = ~t_339; MASKC_PIN(t_350);
+    uint32_t t_351 = t_350 & random_11; MASKC_PIN(t_351);
+    uint32_t for_j_11 = t_339 & both_11; MASKC_PIN(for_j_11);
+    uint32_t t_352 = ~t_338; MASKC_PIN(t_352);
+    uint32_t rest_11 = t_352 & random_11; MASKC_PIN(rest_11);
+    uint32_t t_353 = t_349 ^ rest_11; MASKC_PIN(t_353);
+    uint32_t t_354 = t_351 ^ for_j_11; MASKC_PIN(t_354);
+    uint32_t t_355 = t_353; MASKC_PIN(t_355);
+    uint32_t t_356 = t_354; MASKC_PIN(t_356);
+    uint32_t t_357 = t_340 ^ t_355; MASKC_PIN(t_357);
+    uint32_t t_358 = t_341 ^ t_356; MASKC_PIN(t_358);
+    uint32_t t_359 = t_241 ^ t_357; MASKC_PIN(t_359);
+    uint32_t t_360 = t_239 ^ t_358; MASKC_PIN(t_360);
+    /* fpr.mask:101 */
+    uint32_t t_361 = t_359 << 20u; MASKC_PIN(t_361);
+    uint32_t t_362 = t_360 << 20u; MASKC_PIN(t_362);
+    uint32_t t_363 = (uint32_t)((int32_t)t_361 >> 20u); MASKC_PIN(t_363);
+    uint32_t t_364 = (uint32_t)((int32_t)t_362 >> 20u); MASKC_PIN(t_364);
+    /* fpr.mask:102 */
+    uint32_t t_365 = t_363 >> 12u; MASKC_PIN(t_365);
+    uint32_t t_366 = t_364 >> 12u; MASKC_PIN(t_366);
+    uint32_t t_367 = ~t_365; MASKC_PIN(t_367);
+    uint32_t t_368 = t_367 & 1u; MASKC_PIN(t_368);
+    uint32_t t_369 = t_366 & 1u; MASKC_PIN(t_369);
     /* fpr.mask:103 */
-    uint64_t t_480 = maskc_load_u64(result_1);
-    uint64_t t_481 = maskc_load_u64(&result_1[1]);
-    /* fpr.mask:103 isw<u64> */
-    uint64_t random_18 = maskc_load_u64(fresh_3 + 0);
-    uint64_t t_482 = t_480 ^ random_18; MASKC_PIN(t_482);
-    uint64_t t_483 = t_481 ^ random_18; MASKC_PIN(t_483);
-    uint64_t t_484 = t_482; MASKC_PIN(t_484);
-    uint64_t t_485 = t_483; MASKC_PIN(t_485);
-    /* fpr.mask:103 */
-    maskc_store_u64(result_0, t_484);
-    maskc_store_u64(&result_0[1], t_485);
+    uint64_t t_370 = x_1 >> 63u; MASKC_PIN(t_370);
+    uint64_t t_371 = x_2 >> 63u; MASKC_PIN(t_371);
+    uint32_t t_372 = (uint32_t)t_370; MASKC_PIN(t_372);
+    uint32_t t_373 = (uint32_t)t_371; MASKC_PIN(t_373);
+    uint32_t t_374 = t_359 & 0x7ffu; MASKC_PIN(t_374);
+    uint32_t t_375 = t_360 & 0x7ffu; MASKC_PIN(t_375);
+    uint64_t t_376 = chosen_0 << 1u; MASKC_PIN(t_376);
+    uint64_t t_377 = chosen_1 << 1u; MASKC_PIN(t_377);
+    uint64_t t_378 = t_376 ^ UINT64_C(1); MASKC_PIN(t_378);
+    uint64_t t_379 = t_378 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_379);
+    uint64_t t_380 = t_377 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_380);
+    uint8_t t_381[2];
+    maskc_store_u8(t_381, t_372);
+    maskc_store_u8(&t_381[1], t_373);
+    uint8_t t_382[2];
+    maskc_store_u8(t_382, t_368);
+    maskc_store_u8(&t_382[1], t_369);
+    uint16_t t_383[2];
+    maskc_store_u16(t_383, t_374);
+    maskc_store_u16(&t_383[1], t_375);
+    uint64_t t_384[2];
+    maskc_store_u64(t_384, t_379);
+    maskc_store_u64(&t_384[1], t_380);
+    MASKC_TRY(fpr_round_masked_fn(state, result_1, t_381, t_382, t_383, t_384));
+    /* fpr.mask:106 isw<u64> */
+    MASKC_RESERVE(fresh_2, 0, 8, maskc_refill);
+    /* fpr.mask:106 */
+    uint64_t t_385 = maskc_load_u64(result_1);
+    uint64_t t_386 = maskc_load_u64(&result_1[1]);
+    /* fpr.mask:106 isw<u64> */
+    uint64_t random_12 = maskc_load_u64(fresh_2 + 0);
+    uint64_t t_387 = t_385 ^ random_12; MASKC_PIN(t_387);
+    uint64_t t_388 = t_386 ^ random_12; MASKC_PIN(t_388);
+    uint64_t t_389 = t_387; MASKC_PIN(t_389);
+    uint64_t t_390 = t_388; MASKC_PIN(t_390);
+    /* fpr.mask:106 */
+    maskc_store_u64(result_0, t_389);
+    maskc_store_u64(&result_0[1], t_390);
     return MASKC_OK;
 }
 
 static MASKC_NOINLINE int fpr_sqrt_fn(maskc_state *state, uint64_t *result_0, const uint64_t *x_0)
 {
     maskc_mark(state);
-    /* fpr.mask:110 compare.select */
+    /* fpr.mask:113 compare.select */
     MASKC_RESERVE(fresh_0, 0, 8, maskc_refill);
-    /* fpr.mask:108 */
+    /* fpr.mask:111 */
     uint64_t result_1[2];
     uint64_t x_1 = maskc_load_u64(x_0);
     uint64_t x_2 = maskc_load_u64(&x_0[1]);
@@ -5909,14 +5799,14 @@ static MASKC_NOINLINE int fpr_sqrt_fn(maskc_state *state, uint64_t *result_0, co
     uint64_t t_0 = x_1 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_0);
     uint64_t t_1 = x_2 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_1);
     uint64_t t_2 = t_0 ^ UINT64_C(0x10000000000000); MASKC_PIN(t_2);
-    /* fpr.mask:110 */
+    /* fpr.mask:113 */
     uint64_t t_3 = x_1 >> 52u; MASKC_PIN(t_3);
     uint64_t t_4 = x_2 >> 52u; MASKC_PIN(t_4);
     uint32_t t_5 = (uint32_t)t_3; MASKC_PIN(t_5);
     uint32_t t_6 = (uint32_t)t_4; MASKC_PIN(t_6);
     uint64_t t_7 = t_2 << 1u; MASKC_PIN(t_7);
     uint64_t t_8 = t_1 << 1u; MASKC_PIN(t_8);
-    /* fpr.mask:110 compare.select */
+    /* fpr.mask:113 compare.select */
     uint32_t t_9 = t_5 << 31u; MASKC_PIN(t_9);
     uint32_t t_10 = t_6 << 31u; MASKC_PIN(t_10);
     uint32_t t_11 = (uint32_t)((int32_t)t_9 >> 31u); MASKC_PIN(t_11);
@@ -5946,48 +5836,51 @@ static MASKC_NOINLINE int fpr_sqrt_fn(maskc_state *state, uint64_t *result_0, co
     uint64_t chosen_1 = t_8 ^ t_29; MASKC_PIN(chosen_1);
     uint64_t t_30 = chosen_0 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_30);
     uint64_t t_31 = chosen_1 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_31);
-    /* fpr.mask:110 */
+    /* fpr.mask:113 */
     uint64_t __attribute__((unused)) radicand_0_at0 = 0, radicand_0_at1 = 0;
     radicand_0_at0 = t_30;
     radicand_0_at1 = t_31;
-    /* fpr.mask:111 */
+    /* fpr.mask:114 */
     uint64_t __attribute__((unused)) remainder_0_at0 = 0, remainder_0_at1 = 0;
     remainder_0_at0 = UINT64_C(0);
     remainder_0_at1 = UINT64_C(0);
-    /* fpr.mask:112 */
+    /* fpr.mask:115 */
     uint64_t __attribute__((unused)) root_0_at0 = 0, root_0_at1 = 0;
     root_0_at0 = UINT64_C(0);
     root_0_at1 = UINT64_C(0);
-    /* fpr.mask:113 */
+    /* fpr.mask:116 */
     for (int32_t i_0 = 0; i_0 < 54; i_0++) {
-        /* fpr.mask:116 adder.add */
+        /* fpr.mask:119 adder.add */
         MASKC_RESERVE(fresh_1, 0, 56, maskc_refill);
-        /* fpr.mask:115 */
-        uint64_t root_1 = root_0_at0; MASKC_PIN(root_1);
-        uint64_t root_2 = root_0_at1; MASKC_PIN(root_2);
+        /* fpr.mask:118 */
         uint64_t remainder_1 = remainder_0_at0; MASKC_PIN(remainder_1);
         uint64_t remainder_2 = remainder_0_at1; MASKC_PIN(remainder_2);
         uint64_t t_32 = remainder_1 >> 55u; MASKC_PIN(t_32);
         uint64_t t_33 = remainder_2 >> 55u; MASKC_PIN(t_33);
         uint32_t t_34 = (uint32_t)t_32; MASKC_PIN(t_34);
         uint32_t t_35 = (uint32_t)t_33; MASKC_PIN(t_35);
-        uint32_t t_36 = ~t_34; MASKC_PIN(t_36);
-        uint32_t t_37 = t_36 << 31u; MASKC_PIN(t_37);
-        uint32_t t_38 = t_35 << 31u; MASKC_PIN(t_38);
+        uint64_t root_1 = root_0_at0; MASKC_PIN(root_1);
+        uint64_t root_2 = root_0_at1; MASKC_PIN(root_2);
+        /* fpr.mask:32 compare.select */
+        uint32_t t_36 = t_34 << 31u; MASKC_PIN(t_36);
+        uint32_t t_37 = t_35 << 31u; MASKC_PIN(t_37);
+        uint32_t t_38 = (uint32_t)((int32_t)t_36 >> 31u); MASKC_PIN(t_38);
         uint32_t t_39 = (uint32_t)((int32_t)t_37 >> 31u); MASKC_PIN(t_39);
-        uint32_t t_40 = (uint32_t)((int32_t)t_38 >> 31u); MASKC_PIN(t_40);
-        uint64_t t_41 = (uint64_t)t_39; MASKC_PIN(t_41);
-        uint64_t t_42 = t_41 << 32u; MASKC_PIN(t_42);
-        uint64_t t_43 = (uint64_t)((int64_t)t_42 >> 32u); MASKC_PIN(t_43);
-        uint64_t t_44 = (uint64_t)t_40; MASKC_PIN(t_44);
-        uint64_t t_45 = t_44 << 32u; MASKC_PIN(t_45);
-        uint64_t t_46 = (uint64_t)((int64_t)t_45 >> 32u); MASKC_PIN(t_46);
-        uint64_t t_47 = root_1 ^ t_43; MASKC_PIN(t_47);
-        uint64_t t_48 = root_2 ^ t_46; MASKC_PIN(t_48);
+        uint64_t t_40 = (uint64_t)t_38; MASKC_PIN(t_40);
+        uint64_t t_41 = t_40 << 32u; MASKC_PIN(t_41);
+        uint64_t t_42 = (uint64_t)((int64_t)t_41 >> 32u); MASKC_PIN(t_42);
+        uint64_t t_43 = (uint64_t)t_39; MASKC_PIN(t_43);
+        uint64_t t_44 = t_43 << 32u; MASKC_PIN(t_44);
+        uint64_t t_45 = (uint64_t)((int64_t)t_44 >> 32u); MASKC_PIN(t_45);
+        uint64_t t_46 = ~t_42; MASKC_PIN(t_46);
+        /* fpr.mask:32 */
+        uint64_t t_47 = root_1 ^ t_46; MASKC_PIN(t_47);
+        uint64_t t_48 = root_2 ^ t_45; MASKC_PIN(t_48);
+        /* fpr.mask:118 */
         uint64_t t_49 = t_47 << 0x2u; MASKC_PIN(t_49);
         uint64_t t_50 = t_48 << 0x2u; MASKC_PIN(t_50);
         uint64_t term_0 = t_49 ^ UINT64_C(3); MASKC_PIN(term_0);
-        /* fpr.mask:116 */
+        /* fpr.mask:119 */
         uint64_t radicand_1 = radicand_0_at0; MASKC_PIN(radicand_1);
         uint64_t radicand_2 = radicand_0_at1; MASKC_PIN(radicand_2);
         uint64_t t_51 = radicand_1 >> 52u; MASKC_PIN(t_51);
@@ -6000,7 +5893,7 @@ static MASKC_NOINLINE int fpr_sqrt_fn(maskc_state *state, uint64_t *result_0, co
         uint64_t t_58 = (uint64_t)t_54; MASKC_PIN(t_58);
         uint64_t t_59 = t_55 ^ t_57; MASKC_PIN(t_59);
         uint64_t t_60 = t_56 ^ t_58; MASKC_PIN(t_60);
-        /* fpr.mask:116 adder.add */
+        /* fpr.mask:119 adder.add */
         uint64_t t_61 = t_59 ^ term_0; MASKC_PIN(t_61);
         uint64_t t_62 = t_60 ^ t_50; MASKC_PIN(t_62);
         uint64_t t_63 = term_0 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_63);
@@ -6192,10 +6085,10 @@ static MASKC_NOINLINE int fpr_sqrt_fn(maskc_state *state, uint64_t *result_0, co
         uint64_t t_221 = t_62 ^ t_219; MASKC_PIN(t_221);
         uint64_t t_222 = t_220 & UINT64_C(0xffffffffffffff); MASKC_PIN(t_222);
         uint64_t t_223 = t_221 & UINT64_C(0xffffffffffffff); MASKC_PIN(t_223);
-        /* fpr.mask:116 */
+        /* fpr.mask:119 */
         remainder_0_at0 = t_222;
         remainder_0_at1 = t_223;
-        /* fpr.mask:117 */
+        /* fpr.mask:120 */
         uint64_t t_224 = t_220 >> 55u; MASKC_PIN(t_224);
         uint64_t t_225 = t_221 >> 55u; MASKC_PIN(t_225);
         uint32_t t_226 = (uint32_t)t_224; MASKC_PIN(t_226);
@@ -6213,7 +6106,7 @@ static MASKC_NOINLINE int fpr_sqrt_fn(maskc_state *state, uint64_t *result_0, co
         uint64_t t_238 = t_236 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_238);
         root_0_at0 = t_237;
         root_0_at1 = t_238;
-        /* fpr.mask:118 */
+        /* fpr.mask:121 */
         uint64_t t_239 = radicand_1 << 0x2u; MASKC_PIN(t_239);
         uint64_t t_240 = radicand_2 << 0x2u; MASKC_PIN(t_240);
         uint64_t t_241 = t_239 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_241);
@@ -6221,12 +6114,12 @@ static MASKC_NOINLINE int fpr_sqrt_fn(maskc_state *state, uint64_t *result_0, co
         radicand_0_at0 = t_241;
         radicand_0_at1 = t_242;
     }
-    /* fpr.mask:120 adder.add */
+    /* fpr.mask:123 adder.add */
     MASKC_RESERVE(fresh_2, 0, 24, maskc_refill);
     /* fpr.mask:14 */
     uint32_t t_243 = t_5 & 0x7ffu; MASKC_PIN(t_243);
     uint32_t t_244 = t_6 & 0x7ffu; MASKC_PIN(t_244);
-    /* fpr.mask:120 adder.add */
+    /* fpr.mask:123 adder.add */
     uint32_t t_245 = t_243 ^ 0x3fdu; MASKC_PIN(t_245);
     uint32_t t_246 = t_245 << 1u; MASKC_PIN(t_246);
     uint32_t t_247 = t_244 << 1u; MASKC_PIN(t_247);
@@ -6235,14 +6128,14 @@ static MASKC_NOINLINE int fpr_sqrt_fn(maskc_state *state, uint64_t *result_0, co
     uint32_t t_250 = t_248 ^ 0x7fau; MASKC_PIN(t_250);
     uint32_t t_251 = t_245 << 0x2u; MASKC_PIN(t_251);
     uint32_t t_252 = t_244 << 0x2u; MASKC_PIN(t_252);
-    /* fpr.mask:121 compare.is_zero */
+    /* fpr.mask:124 compare.is_zero */
     uint32_t t_253 = ~t_243; MASKC_PIN(t_253);
     uint32_t t_254 = t_253 >> 8u; MASKC_PIN(t_254);
     uint32_t t_255 = t_244 >> 8u; MASKC_PIN(t_255);
     uint32_t t_256 = t_253 & 255u; MASKC_PIN(t_256);
     uint32_t t_257 = t_6 & 255u; MASKC_PIN(t_257);
     uint32_t t_258 = t_254 & 255u; MASKC_PIN(t_258);
-    /* fpr.mask:120 adder.add */
+    /* fpr.mask:123 adder.add */
     uint32_t t_259 = t_256 << 16u; MASKC_PIN(t_259);
     uint32_t t_260 = t_257 << 16u; MASKC_PIN(t_260);
     uint32_t t_261 = t_246 ^ t_259; MASKC_PIN(t_261);
@@ -6336,10 +6229,10 @@ static MASKC_NOINLINE int fpr_sqrt_fn(maskc_state *state, uint64_t *result_0, co
     uint32_t t_337 = t_333 ^ t_335; MASKC_PIN(t_337);
     uint32_t t_338 = t_336 & 0xffffu; MASKC_PIN(t_338);
     uint32_t t_339 = t_337 & 0xffffu; MASKC_PIN(t_339);
-    /* fpr.mask:121 compare.is_zero */
+    /* fpr.mask:124 compare.is_zero */
     uint32_t t_340 = t_280 >> 4u; MASKC_PIN(t_340);
     uint32_t t_341 = t_281 >> 4u; MASKC_PIN(t_341);
-    /* fpr.mask:120 adder.add */
+    /* fpr.mask:123 adder.add */
     uint32_t t_342 = t_280 << 16u; MASKC_PIN(t_342);
     uint32_t t_343 = t_281 << 16u; MASKC_PIN(t_343);
     uint32_t t_344 = t_330 ^ t_342; MASKC_PIN(t_344);
@@ -6369,17 +6262,17 @@ static MASKC_NOINLINE int fpr_sqrt_fn(maskc_state *state, uint64_t *result_0, co
     uint32_t t_364 = t_333 ^ t_358; MASKC_PIN(t_364);
     uint32_t t_365 = t_245 ^ t_363; MASKC_PIN(t_365);
     uint32_t t_366 = t_244 ^ t_364; MASKC_PIN(t_366);
-    /* fpr.mask:120 */
+    /* fpr.mask:123 */
     uint32_t t_367 = t_365 >> 1u; MASKC_PIN(t_367);
     uint32_t t_368 = t_366 >> 1u; MASKC_PIN(t_368);
     uint32_t t_369 = t_367 & 0x7ffu; MASKC_PIN(t_369);
     uint32_t t_370 = t_368 & 0x7ffu; MASKC_PIN(t_370);
-    /* fpr.mask:121 */
+    /* fpr.mask:124 */
     uint64_t t_371 = x_1 >> 63u; MASKC_PIN(t_371);
     uint64_t t_372 = x_2 >> 63u; MASKC_PIN(t_372);
     uint32_t t_373 = (uint32_t)t_371; MASKC_PIN(t_373);
     uint32_t t_374 = (uint32_t)t_372; MASKC_PIN(t_374);
-    /* fpr.mask:121 compare.is_zero */
+    /* fpr.mask:124 compare.is_zero */
     uint32_t t_375 = t_361 >> 0x2u; MASKC_PIN(t_375);
     uint32_t t_376 = t_362 >> 0x2u; MASKC_PIN(t_376);
     uint32_t random_12 = maskc_load_u8(fresh_2 + 16);
@@ -6410,7 +6303,7 @@ static MASKC_NOINLINE int fpr_sqrt_fn(maskc_state *state, uint64_t *result_0, co
     uint32_t t_394 = t_391 ^ for_j_13; MASKC_PIN(t_394);
     uint32_t t_395 = t_393; MASKC_PIN(t_395);
     uint32_t t_396 = t_394; MASKC_PIN(t_396);
-    /* fpr.mask:121 */
+    /* fpr.mask:124 */
     uint32_t t_397 = ~t_395; MASKC_PIN(t_397);
     uint32_t t_398 = t_397 & 1u; MASKC_PIN(t_398);
     uint32_t t_399 = t_396 & 1u; MASKC_PIN(t_399);
@@ -6434,18 +6327,18 @@ static MASKC_NOINLINE int fpr_sqrt_fn(maskc_state *state, uint64_t *result_0, co
     maskc_store_u64(t_408, t_403);
     maskc_store_u64(&t_408[1], t_404);
     MASKC_TRY(fpr_round_masked_fn(state, result_1, t_405, t_406, t_407, t_408));
-    /* fpr.mask:108 isw<u64> */
+    /* fpr.mask:111 isw<u64> */
     MASKC_RESERVE(fresh_3, 0, 8, maskc_refill);
-    /* fpr.mask:108 */
+    /* fpr.mask:111 */
     uint64_t t_409 = maskc_load_u64(result_1);
     uint64_t t_410 = maskc_load_u64(&result_1[1]);
-    /* fpr.mask:108 isw<u64> */
+    /* fpr.mask:111 isw<u64> */
     uint64_t random_14 = maskc_load_u64(fresh_3 + 0);
     uint64_t t_411 = t_409 ^ random_14; MASKC_PIN(t_411);
     uint64_t t_412 = t_410 ^ random_14; MASKC_PIN(t_412);
     uint64_t t_413 = t_411; MASKC_PIN(t_413);
     uint64_t t_414 = t_412; MASKC_PIN(t_414);
-    /* fpr.mask:108 */
+    /* fpr.mask:111 */
     maskc_store_u64(result_0, t_413);
     maskc_store_u64(&result_0[1], t_414);
     return MASKC_OK;
@@ -6467,7 +6360,7 @@ int masked_fpr_add(uint64_t result[2], const uint64_t x[2], const uint64_t y[2],
 
 int masked_fpr_sub(uint64_t result[2], const uint64_t x[2], const uint64_t y[2], maskc_rng *rng)
 {
-    uint32_t random_words[108];
+    uint32_t random_words[110];
     maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words)};
     maskc_state maskc_the_state = MASKC_STATE(rng, maskc_the_pools);
     int maskc_the_status = MASKC_OK;
@@ -6509,7 +6402,7 @@ int masked_fpr_div(uint64_t result[2], const uint64_t x[2], const uint64_t y[2],
 
 int masked_fpr_inv(uint64_t result[2], const uint64_t x[2], maskc_rng *rng)
 {
-    uint32_t random_words[802];
+    uint32_t random_words[796];
     maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words)};
     maskc_state maskc_the_state = MASKC_STATE(rng, maskc_the_pools);
     int maskc_the_status = MASKC_OK;

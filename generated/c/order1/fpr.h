@@ -13,6 +13,10 @@
 
 #include "maskc.h"
 
+#if !defined(MASKC_ABI) || MASKC_ABI != 2
+#error "the maskc.h in use is from another release of maskc: compile all specs with the same one"
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -40,7 +44,7 @@ int masked_fpr_add(uint64_t result[2], const uint64_t x[2], const uint64_t y[2],
  *   in    y: secret u64, Boolean shares
  * Claim: MIMO-SNI at order 1. Any one share index, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 11040 bytes by estimate, if optimised, and what `fill` needs.
+ * Stack: at most 11104 bytes by estimate, if optimised, and what `fill` needs.
  */
 int masked_fpr_sub(uint64_t result[2], const uint64_t x[2], const uint64_t y[2], maskc_rng *rng);
 
@@ -69,7 +73,7 @@ int masked_fpr_div(uint64_t result[2], const uint64_t x[2], const uint64_t y[2],
  *   in    x: secret u64, Boolean shares
  * Claim: MIMO-SNI at order 1. Any one share index, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 11296 bytes by estimate, if optimised, and what `fill` needs.
+ * Stack: at most 10752 bytes by estimate, if optimised, and what `fill` needs.
  */
 int masked_fpr_inv(uint64_t result[2], const uint64_t x[2], maskc_rng *rng);
 
@@ -94,21 +98,21 @@ static inline __attribute__((unused)) int masked_fpr_share_u64(
     uint64_t *shares, const uint64_t *plain, size_t count, maskc_rng *rng)
 {
     const maskc_sharing how = {2, 8, 64, 0, 0};
-    return maskc_share(&how, shares, plain, count, rng);
+    return maskc_share_rows(&how, shares, plain, count, count, rng);
 }
 
 static inline __attribute__((unused)) int masked_fpr_refresh_u64(
     uint64_t *shares, size_t count, maskc_rng *rng)
 {
     const maskc_sharing how = {2, 8, 64, 0, 0};
-    return maskc_refresh(&how, shares, count, rng);
+    return maskc_refresh_rows(&how, shares, count, count, rng);
 }
 
 static inline __attribute__((unused)) void masked_fpr_recombine_u64(
     uint64_t *plain, const uint64_t *shares, size_t count)
 {
     const maskc_sharing how = {2, 8, 64, 0, 0};
-    maskc_recombine(&how, plain, shares, count);
+    maskc_recombine_rows(&how, plain, shares, count, count);
 }
 #endif
 

@@ -34,7 +34,7 @@ static MASKC_NOINLINE void to_6_planes_of_8_fn(
     maskc_mark(state);
     maskc_clear_registers();
     (void)share_0;
-    /* cbd.mask:44 transpose */
+    /* cbd.mask:39 transpose */
     for (int32_t block_0 = 0; block_0 < 8; block_0++) {
         uint32_t t_0 = (uint32_t)block_0 << 5u;
         uint32_t t_1 = MASKC_AT(u32, &elements_0[t_0]);
@@ -182,7 +182,7 @@ static MASKC_NOINLINE void from_15_planes_of_16_fn(
     maskc_mark(state);
     maskc_clear_registers();
     (void)share_0;
-    /* cbd.mask:44 transpose */
+    /* cbd.mask:39 transpose */
     for (int32_t block_0 = 0; block_0 < 8; block_0++) {
         uint32_t t_0 = (uint32_t)block_0 << 5u;
         uint32_t t_1 = planes_0[block_0];
@@ -418,7 +418,7 @@ static MASKC_NOINLINE void cbd_from_bytes_3_u15_masked_linear_fn(
     /* Runs once for each share, and sees no other. */
     maskc_mark(state);
     maskc_clear_registers();
-    /* cbd.mask:44 */
+    /* cbd.mask:39 */
     for (int32_t lane_0 = 0; lane_0 < 256; lane_0++) {
         /* cbd.mask:17 */
         uint32_t t_0 = column_0[lane_0];
@@ -488,7 +488,7 @@ static MASKC_NOINLINE int cbd_from_bytes_3_u15_masked_fn(
     maskc_v256 __attribute__((unused)) lanes_49;
     maskc_v256 __attribute__((unused)) lanes_50;
     maskc_v256 __attribute__((unused)) lanes_51;
-    /* cbd.mask:44 */
+    /* cbd.mask:39 */
     uint32_t planes_0[144];
     uint16_t column_0[768];
     uint32_t planes_1[360];
@@ -498,7 +498,7 @@ static MASKC_NOINLINE int cbd_from_bytes_3_u15_masked_fn(
         to_6_planes_of_8_fn(state, &planes_0[96], &coins_0[512], 0x2u);
         /* cbd.mask:17 bitsliced popcount */
         MASKC_RESERVE(fresh_0, 0, 1024, maskc_refill);
-        /* cbd.mask:44 */
+        /* cbd.mask:39 */
         MASKC_LOAD_LANES(256, lanes_0, planes_0);
         MASKC_LOAD_LANES(256, lanes_1, &planes_0[48]);
         MASKC_LOAD_LANES(256, lanes_2, &planes_0[96]);
@@ -1420,7 +1420,7 @@ static MASKC_NOINLINE int cbd_from_bytes_3_u15_masked_fn(
         MASKC_LANES(256, lanes_50, xor, lanes_45, lanes_47);
         MASKC_LANES(256, lanes_45, xor, lanes_51, lanes_18);
         MASKC_LANES(256, lanes_18, xor, lanes_49, lanes_50);
-        /* cbd.mask:44 */
+        /* cbd.mask:39 */
         MASKC_STORE_LANES(256, planes_1, lanes_13);
         MASKC_STORE_LANES(256, &planes_1[120], lanes_17);
         MASKC_STORE_LANES(256, &planes_1[240], lanes_16);
@@ -1482,9 +1482,9 @@ static MASKC_NOINLINE int cbd_binary_fn(
     const uint8_t *coins_0)
 {
     maskc_mark(state);
-    /* cbd.mask:51 */
+    /* cbd.mask:43 */
     MASKC_TRY(cbd_from_bytes_3_u15_masked_fn(state, result_0, coins_0));
-    /* cbd.mask:50 isw_arith<u15> */
+    /* cbd.mask:42 isw_arith<u15> */
     for (int32_t i_0 = 0; i_0 < 64; i_0++) {
         MASKC_RESERVE(fresh_0, 0, 48, maskc_refill);
         uint32_t t_0 = (uint32_t)i_0 << 0x2u;
@@ -1598,7 +1598,7 @@ static MASKC_NOINLINE void to_4_planes_of_8_fn(
     maskc_mark(state);
     maskc_clear_registers();
     (void)share_0;
-    /* cbd.mask:44 transpose */
+    /* cbd.mask:39 transpose */
     for (int32_t block_0 = 0; block_0 < 8; block_0++) {
         uint32_t t_0 = (uint32_t)block_0 << 5u;
         uint32_t t_1 = MASKC_AT(u32, &elements_0[t_0]);
@@ -1742,7 +1742,7 @@ static MASKC_NOINLINE void from_5_planes_of_8_fn(
     maskc_mark(state);
     maskc_clear_registers();
     (void)share_0;
-    /* cbd.mask:44 transpose */
+    /* cbd.mask:39 transpose */
     for (int32_t block_0 = 0; block_0 < 8; block_0++) {
         uint32_t t_0 = (uint32_t)block_0 << 5u;
         uint32_t t_1 = planes_0[block_0];
@@ -1882,7 +1882,7 @@ static MASKC_NOINLINE void cbd_from_bytes_2_mod_3329_masked_linear_fn(
     maskc_mark(state);
     maskc_clear_registers();
     (void)share_0;
-    /* cbd.mask:44 */
+    /* cbd.mask:39 */
     for (int32_t lane_0 = 0; lane_0 < 256; lane_0++) {
         /* cbd.mask:17 */
         uint32_t t_1 = column_0[lane_0];
@@ -1905,7 +1905,7 @@ static MASKC_NOINLINE void to_2_planes_of_8_fn(
     maskc_mark(state);
     maskc_clear_registers();
     (void)share_0;
-    /* cbd.mask:44 transpose */
+    /* cbd.mask:39 transpose */
     for (int32_t block_0 = 0; block_0 < 8; block_0++) {
         uint32_t t_0 = (uint32_t)block_0 << 5u;
         uint32_t t_1 = MASKC_AT(u32, &elements_0[t_0]);
@@ -2033,7 +2033,7 @@ static MASKC_NOINLINE void from_2_planes_of_8_fn(
     maskc_mark(state);
     maskc_clear_registers();
     (void)share_0;
-    /* cbd.mask:44 transpose */
+    /* cbd.mask:39 transpose */
     for (int32_t block_0 = 0; block_0 < 8; block_0++) {
         uint32_t t_0 = (uint32_t)block_0 << 5u;
         uint32_t t_1 = planes_0[block_0];
@@ -2159,7 +2159,7 @@ static MASKC_NOINLINE int cbd_from_bytes_2_mod_3329_masked_fn(
     maskc_v256 __attribute__((unused)) lanes_21;
     maskc_v256 __attribute__((unused)) lanes_22;
     maskc_v256 __attribute__((unused)) lanes_23;
-    /* cbd.mask:44 */
+    /* cbd.mask:39 */
     uint32_t planes_0[96];
     uint8_t column_0[768];
     uint32_t planes_1[120];
@@ -2174,7 +2174,7 @@ static MASKC_NOINLINE int cbd_from_bytes_2_mod_3329_masked_fn(
         to_4_planes_of_8_fn(state, &planes_0[64], &coins_0[512], 0x2u);
         /* cbd.mask:17 bitsliced popcount */
         MASKC_RESERVE(fresh_0, 0, 800, maskc_refill);
-        /* cbd.mask:44 */
+        /* cbd.mask:39 */
         MASKC_LOAD_LANES(256, lanes_0, planes_0);
         MASKC_LOAD_LANES(256, lanes_1, &planes_0[32]);
         MASKC_LOAD_LANES(256, lanes_2, &planes_0[64]);
@@ -2545,7 +2545,7 @@ static MASKC_NOINLINE int cbd_from_bytes_2_mod_3329_masked_fn(
         MASKC_LANES(256, lanes_17, xor, lanes_20, lanes_22);
         MASKC_LANES(256, lanes_20, xor, lanes_23, lanes_1);
         MASKC_LANES(256, lanes_1, xor, lanes_21, lanes_17);
-        /* cbd.mask:44 */
+        /* cbd.mask:39 */
         MASKC_STORE_LANES(256, planes_1, lanes_4);
         MASKC_STORE_LANES(256, &planes_1[40], lanes_8);
         MASKC_STORE_LANES(256, &planes_1[80], lanes_7);
@@ -2572,7 +2572,7 @@ static MASKC_NOINLINE int cbd_from_bytes_2_mod_3329_masked_fn(
         to_2_planes_of_8_fn(state, &planes_2[32], &column_1[512], 0x2u);
         /* cbd.mask:17 bitsliced add */
         MASKC_RESERVE(fresh_1, 0, 128, maskc_refill);
-        /* cbd.mask:44 */
+        /* cbd.mask:39 */
         MASKC_LOAD_LANES(256, lanes_1, planes_2);
         MASKC_LOAD_LANES(256, lanes_20, &planes_2[16]);
         MASKC_LOAD_LANES(256, lanes_13, &planes_2[32]);
@@ -2612,7 +2612,7 @@ static MASKC_NOINLINE int cbd_from_bytes_2_mod_3329_masked_fn(
         MASKC_LANES(256, lanes_3, xor, lanes_11, lanes_15);
         MASKC_LANES(256, lanes_15, xor, lanes_0, lanes_10);
         MASKC_LANES(256, lanes_0, xor, lanes_19, lanes_5);
-        /* cbd.mask:44 */
+        /* cbd.mask:39 */
         MASKC_STORE_LANES(256, planes_3, lanes_1);
         MASKC_STORE_LANES(256, &planes_3[16], lanes_20);
         MASKC_STORE_LANES(256, &planes_3[32], lanes_13);
@@ -2813,9 +2813,9 @@ static MASKC_NOINLINE int cbd_prime_fn(
     const uint8_t *coins_0)
 {
     maskc_mark(state);
-    /* cbd.mask:55 */
+    /* cbd.mask:47 */
     MASKC_TRY(cbd_from_bytes_2_mod_3329_masked_fn(state, result_0, coins_0));
-    /* cbd.mask:54 isw_arith<mod<3329>> */
+    /* cbd.mask:46 isw_arith<mod<3329>> */
     for (int32_t i_0 = 0; i_0 < 64; i_0++) {
         MASKC_RESERVE(fresh_0, 1, 48, maskc_refill_mod3329);
         uint32_t t_0 = (uint32_t)i_0 << 0x2u;
@@ -3015,90 +3015,90 @@ static MASKC_NOINLINE void bits_regroup_u2_u2_8_192_masked_fn(
     (void)share_0;
     /* bits.mask:38 */
     for (int32_t i_0 = 0; i_0 < 48; i_0++) {
-        /* bits.mask:41 */
+        /* bits.mask:40 */
         uint32_t t_0 = (uint32_t)i_0 << 0x2u;
         /* bits.mask:15 */
         uint32_t t_1 = parts_0[t_0];
         uint32_t t_2 = MASKC_AT(u32, &parts_0[t_0]);
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         uint32_t t_3 = (uint32_t)i_0 << 4u;
         /* bits.mask:22 */
         uint32_t t_4 = t_1 & 3u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_3] = (uint8_t)t_4;
         /* bits.mask:22 */
         uint32_t t_5 = t_2 >> 0x2u;
         uint32_t t_6 = t_5 & 3u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_3 + 1u] = (uint8_t)t_6;
         /* bits.mask:22 */
         uint32_t t_7 = t_2 >> 4u;
         uint32_t t_8 = t_7 & 3u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_3 + 2u] = (uint8_t)t_8;
         /* bits.mask:22 */
         uint32_t t_9 = t_2 >> 6u;
         uint32_t t_10 = t_9 & 3u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_3 + 3u] = (uint8_t)t_10;
         /* bits.mask:22 */
         uint32_t t_11 = t_2 >> 8u;
         uint32_t t_12 = t_11 & 3u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_3 + 4u] = (uint8_t)t_12;
         /* bits.mask:22 */
         uint32_t t_13 = t_2 >> 0xau;
         uint32_t t_14 = t_13 & 3u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_3 + 5u] = (uint8_t)t_14;
         /* bits.mask:22 */
         uint32_t t_15 = t_2 >> 12u;
         uint32_t t_16 = t_15 & 3u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_3 + 6u] = (uint8_t)t_16;
         /* bits.mask:22 */
         uint32_t t_17 = t_2 >> 14u;
         uint32_t t_18 = t_17 & 3u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_3 + 7u] = (uint8_t)t_18;
         /* bits.mask:22 */
         uint32_t t_19 = t_2 >> 16u;
         uint32_t t_20 = t_19 & 3u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_3 + 8u] = (uint8_t)t_20;
         /* bits.mask:22 */
         uint32_t t_21 = t_2 >> 18u;
         uint32_t t_22 = t_21 & 3u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_3 + 9u] = (uint8_t)t_22;
         /* bits.mask:22 */
         uint32_t t_23 = t_2 >> 20u;
         uint32_t t_24 = t_23 & 3u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_3 + 10u] = (uint8_t)t_24;
         /* bits.mask:22 */
         uint32_t t_25 = t_2 >> 22u;
         uint32_t t_26 = t_25 & 3u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_3 + 11u] = (uint8_t)t_26;
         /* bits.mask:22 */
         uint32_t t_27 = t_2 >> 24u;
         uint32_t t_28 = t_27 & 3u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_3 + 12u] = (uint8_t)t_28;
         /* bits.mask:22 */
         uint32_t t_29 = t_2 >> 26u;
         uint32_t t_30 = t_29 & 3u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_3 + 13u] = (uint8_t)t_30;
         /* bits.mask:22 */
         uint32_t t_31 = t_2 >> 28u;
         uint32_t t_32 = t_31 & 3u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_3 + 14u] = (uint8_t)t_32;
         /* bits.mask:22 */
         uint32_t t_33 = t_2 >> 30u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_3 + 15u] = (uint8_t)t_33;
     }
 }
@@ -3113,7 +3113,7 @@ static MASKC_NOINLINE void to_2_planes_of_8_copy2_fn(
     maskc_mark(state);
     maskc_clear_registers();
     (void)share_0;
-    /* cbd.mask:66 transpose */
+    /* cbd.mask:57 transpose */
     for (int32_t block_0 = 0; block_0 < 8; block_0++) {
         uint32_t t_0 = (uint32_t)block_0 << 5u;
         uint32_t t_1 = MASKC_AT(u32, &elements_0[t_0]);
@@ -3241,7 +3241,7 @@ static MASKC_NOINLINE void from_11_planes_of_16_fn(
     maskc_mark(state);
     maskc_clear_registers();
     (void)share_0;
-    /* cbd.mask:66 transpose */
+    /* cbd.mask:57 transpose */
     for (int32_t block_0 = 0; block_0 < 8; block_0++) {
         uint32_t t_0 = (uint32_t)block_0 << 5u;
         uint32_t t_1 = planes_0[block_0];
@@ -3485,13 +3485,13 @@ static MASKC_NOINLINE int cbd_sampler_a_fn(
     maskc_v256 __attribute__((unused)) lanes_44;
     maskc_v256 __attribute__((unused)) lanes_45;
     maskc_v256 __attribute__((unused)) lanes_46;
-    /* cbd.mask:64 */
+    /* cbd.mask:56 */
     uint8_t coins_0[2304];
-    /* bits.mask:55 */
+    /* bits.mask:54 */
     bits_regroup_u2_u2_8_192_masked_fn(state, coins_0, bytes_0, 0u);
     bits_regroup_u2_u2_8_192_masked_fn(state, &coins_0[768], &bytes_0[192], 1u);
     bits_regroup_u2_u2_8_192_masked_fn(state, &coins_0[1536], &bytes_0[384], 0x2u);
-    /* cbd.mask:66 */
+    /* cbd.mask:57 */
     uint32_t planes_0[48];
     uint32_t planes_1[264];
     for (int32_t chunk_0 = 0; chunk_0 < 3; chunk_0++) {
@@ -3501,7 +3501,7 @@ static MASKC_NOINLINE int cbd_sampler_a_fn(
         to_2_planes_of_8_copy2_fn(state, &planes_0[32], &coins_0[t_0 + 1536u], 0x2u);
         /* cbd.mask:17 bitsliced popcount */
         MASKC_RESERVE(fresh_0, 0, 1024, maskc_refill);
-        /* cbd.mask:66 */
+        /* cbd.mask:57 */
         MASKC_LOAD_LANES(256, lanes_0, planes_0);
         MASKC_LOAD_LANES(256, lanes_1, &planes_0[16]);
         MASKC_LOAD_LANES(256, lanes_2, &planes_0[32]);
@@ -4216,7 +4216,7 @@ static MASKC_NOINLINE int cbd_sampler_a_fn(
         MASKC_LANES(256, lanes_19, xor, lanes_5, lanes_38);
         MASKC_LANES(256, lanes_38, xor, lanes_36, lanes_40);
         MASKC_LANES(256, lanes_36, xor, lanes_45, lanes_42);
-        /* cbd.mask:66 */
+        /* cbd.mask:57 */
         MASKC_STORE_LANES(256, planes_1, lanes_4);
         MASKC_STORE_LANES(256, &planes_1[88], lanes_7);
         MASKC_STORE_LANES(256, &planes_1[176], lanes_8);
@@ -4254,7 +4254,7 @@ static MASKC_NOINLINE int cbd_sampler_a_fn(
         from_11_planes_of_16_fn(state, &result_0[t_0 + 768u], &planes_1[88], 1u);
         from_11_planes_of_16_fn(state, &result_0[t_0 + 1536u], &planes_1[176], 0x2u);
     }
-    /* cbd.mask:63 isw_arith<u11> */
+    /* cbd.mask:55 isw_arith<u11> */
     for (int32_t i_0 = 0; i_0 < 192; i_0++) {
         MASKC_RESERVE(fresh_2, 0, 48, maskc_refill);
         uint32_t t_1 = (uint32_t)i_0 << 0x2u;
@@ -4413,11 +4413,11 @@ static MASKC_NOINLINE int cbd_polynomial_1_u11_768_masked_fn(
     maskc_v256 __attribute__((unused)) lanes_46;
     /* cbd.mask:27 */
     uint8_t coins_0[2304];
-    /* bits.mask:55 */
+    /* bits.mask:54 */
     bits_regroup_u2_u2_8_192_masked_fn(state, coins_0, bytes_0, 0u);
     bits_regroup_u2_u2_8_192_masked_fn(state, &coins_0[768], &bytes_0[192], 1u);
     bits_regroup_u2_u2_8_192_masked_fn(state, &coins_0[1536], &bytes_0[384], 0x2u);
-    /* cbd.mask:29 */
+    /* cbd.mask:28 */
     uint32_t planes_0[48];
     uint32_t planes_1[264];
     for (int32_t chunk_0 = 0; chunk_0 < 3; chunk_0++) {
@@ -4427,7 +4427,7 @@ static MASKC_NOINLINE int cbd_polynomial_1_u11_768_masked_fn(
         to_2_planes_of_8_copy2_fn(state, &planes_0[32], &coins_0[t_0 + 1536u], 0x2u);
         /* cbd.mask:10 bitsliced sub */
         MASKC_RESERVE(fresh_0, 0, 1024, maskc_refill);
-        /* cbd.mask:29 */
+        /* cbd.mask:28 */
         MASKC_LOAD_LANES(256, lanes_0, planes_0);
         MASKC_LOAD_LANES(256, lanes_1, &planes_0[16]);
         MASKC_LOAD_LANES(256, lanes_2, &planes_0[32]);
@@ -5137,7 +5137,7 @@ static MASKC_NOINLINE int cbd_polynomial_1_u11_768_masked_fn(
         MASKC_LANES(256, lanes_19, xor, lanes_2, lanes_38);
         MASKC_LANES(256, lanes_38, xor, lanes_36, lanes_40);
         MASKC_LANES(256, lanes_36, xor, lanes_45, lanes_42);
-        /* cbd.mask:29 */
+        /* cbd.mask:28 */
         MASKC_STORE_LANES(256, planes_1, lanes_9);
         MASKC_STORE_LANES(256, &planes_1[88], lanes_6);
         MASKC_STORE_LANES(256, &planes_1[176], lanes_8);
@@ -5184,9 +5184,9 @@ static MASKC_NOINLINE int cbd_sampler_b_fn(
     const uint8_t *bytes_0)
 {
     maskc_mark(state);
-    /* cbd.mask:73 */
+    /* cbd.mask:61 */
     MASKC_TRY(cbd_polynomial_1_u11_768_masked_fn(state, result_0, bytes_0));
-    /* cbd.mask:72 isw_arith<u11> */
+    /* cbd.mask:60 isw_arith<u11> */
     for (int32_t i_0 = 0; i_0 < 192; i_0++) {
         MASKC_RESERVE(fresh_0, 0, 48, maskc_refill);
         uint32_t t_0 = (uint32_t)i_0 << 0x2u;
@@ -5302,7 +5302,7 @@ static MASKC_NOINLINE void bits_regroup_u6_u6_8_576_masked_fn(
     (void)share_0;
     /* bits.mask:38 */
     for (int32_t i_0 = 0; i_0 < 48; i_0++) {
-        /* bits.mask:41 */
+        /* bits.mask:40 */
         uint32_t t_0 = (uint32_t)i_0 * 3u;
         uint32_t t_1 = t_0 << 0x2u;
         /* bits.mask:15 */
@@ -5312,31 +5312,31 @@ static MASKC_NOINLINE void bits_regroup_u6_u6_8_576_masked_fn(
         uint32_t t_5 = MASKC_AT(u32, &parts_0[t_1 + 4u]);
         uint32_t t_6 = parts_0[t_1 + 8u];
         uint32_t t_7 = MASKC_AT(u32, &parts_0[t_1 + 8u]);
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         uint32_t t_8 = (uint32_t)i_0 << 4u;
         /* bits.mask:22 */
         uint32_t t_9 = t_2 & 63u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_8] = (uint8_t)t_9;
         /* bits.mask:22 */
         uint32_t t_10 = t_3 >> 6u;
         uint32_t t_11 = t_10 & 63u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_8 + 1u] = (uint8_t)t_11;
         /* bits.mask:22 */
         uint32_t t_12 = t_3 >> 12u;
         uint32_t t_13 = t_12 & 63u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_8 + 2u] = (uint8_t)t_13;
         /* bits.mask:22 */
         uint32_t t_14 = t_3 >> 18u;
         uint32_t t_15 = t_14 & 63u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_8 + 3u] = (uint8_t)t_15;
         /* bits.mask:22 */
         uint32_t t_16 = t_3 >> 24u;
         uint32_t t_17 = t_16 & 63u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_8 + 4u] = (uint8_t)t_17;
         /* bits.mask:22 */
         uint32_t t_18 = t_3 >> 30u;
@@ -5344,27 +5344,27 @@ static MASKC_NOINLINE void bits_regroup_u6_u6_8_576_masked_fn(
         uint32_t t_19 = t_4 << 0x2u;
         uint32_t t_20 = t_18 ^ t_19;
         uint32_t t_21 = t_20 & 63u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_8 + 5u] = (uint8_t)t_21;
         /* bits.mask:22 */
         uint32_t t_22 = t_5 >> 4u;
         uint32_t t_23 = t_22 & 63u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_8 + 6u] = (uint8_t)t_23;
         /* bits.mask:22 */
         uint32_t t_24 = t_5 >> 0xau;
         uint32_t t_25 = t_24 & 63u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_8 + 7u] = (uint8_t)t_25;
         /* bits.mask:22 */
         uint32_t t_26 = t_5 >> 16u;
         uint32_t t_27 = t_26 & 63u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_8 + 8u] = (uint8_t)t_27;
         /* bits.mask:22 */
         uint32_t t_28 = t_5 >> 22u;
         uint32_t t_29 = t_28 & 63u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_8 + 9u] = (uint8_t)t_29;
         /* bits.mask:22 */
         uint32_t t_30 = t_5 >> 28u;
@@ -5372,31 +5372,31 @@ static MASKC_NOINLINE void bits_regroup_u6_u6_8_576_masked_fn(
         uint32_t t_31 = t_6 << 4u;
         uint32_t t_32 = t_30 ^ t_31;
         uint32_t t_33 = t_32 & 63u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_8 + 10u] = (uint8_t)t_33;
         /* bits.mask:22 */
         uint32_t t_34 = t_7 >> 0x2u;
         uint32_t t_35 = t_34 & 63u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_8 + 11u] = (uint8_t)t_35;
         /* bits.mask:22 */
         uint32_t t_36 = t_7 >> 8u;
         uint32_t t_37 = t_36 & 63u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_8 + 12u] = (uint8_t)t_37;
         /* bits.mask:22 */
         uint32_t t_38 = t_7 >> 14u;
         uint32_t t_39 = t_38 & 63u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_8 + 13u] = (uint8_t)t_39;
         /* bits.mask:22 */
         uint32_t t_40 = t_7 >> 20u;
         uint32_t t_41 = t_40 & 63u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_8 + 14u] = (uint8_t)t_41;
         /* bits.mask:22 */
         uint32_t t_42 = t_7 >> 26u;
-        /* bits.mask:44 */
+        /* bits.mask:43 */
         result_0[t_8 + 15u] = (uint8_t)t_42;
     }
 }
@@ -5411,7 +5411,7 @@ static MASKC_NOINLINE void to_6_planes_of_8_copy2_fn(
     maskc_mark(state);
     maskc_clear_registers();
     (void)share_0;
-    /* cbd.mask:29 transpose */
+    /* cbd.mask:28 transpose */
     for (int32_t block_0 = 0; block_0 < 8; block_0++) {
         uint32_t t_0 = (uint32_t)block_0 << 5u;
         uint32_t t_1 = MASKC_AT(u32, &elements_0[t_0]);
@@ -5559,7 +5559,7 @@ static MASKC_NOINLINE void cbd_polynomial_3_u15_768_masked_linear_fn(
     /* Runs once for each share, and sees no other. */
     maskc_mark(state);
     maskc_clear_registers();
-    /* cbd.mask:29 */
+    /* cbd.mask:28 */
     for (int32_t lane_0 = 0; lane_0 < 256; lane_0++) {
         uint32_t t_1 = t_0 + (uint32_t)lane_0;
         /* cbd.mask:17 */
@@ -5632,11 +5632,11 @@ static MASKC_NOINLINE int cbd_polynomial_3_u15_768_masked_fn(
     maskc_v256 __attribute__((unused)) lanes_51;
     /* cbd.mask:27 */
     uint8_t coins_0[2304];
-    /* bits.mask:55 */
+    /* bits.mask:54 */
     bits_regroup_u6_u6_8_576_masked_fn(state, coins_0, bytes_0, 0u);
     bits_regroup_u6_u6_8_576_masked_fn(state, &coins_0[768], &bytes_0[576], 1u);
     bits_regroup_u6_u6_8_576_masked_fn(state, &coins_0[1536], &bytes_0[1152], 0x2u);
-    /* cbd.mask:29 */
+    /* cbd.mask:28 */
     uint32_t planes_0[144];
     uint16_t column_0[768];
     uint32_t planes_1[360];
@@ -5647,7 +5647,7 @@ static MASKC_NOINLINE int cbd_polynomial_3_u15_768_masked_fn(
         to_6_planes_of_8_copy2_fn(state, &planes_0[96], &coins_0[t_0 + 1536u], 0x2u);
         /* cbd.mask:17 bitsliced popcount */
         MASKC_RESERVE(fresh_0, 0, 1024, maskc_refill);
-        /* cbd.mask:29 */
+        /* cbd.mask:28 */
         MASKC_LOAD_LANES(256, lanes_0, planes_0);
         MASKC_LOAD_LANES(256, lanes_1, &planes_0[48]);
         MASKC_LOAD_LANES(256, lanes_2, &planes_0[96]);
@@ -6569,7 +6569,7 @@ static MASKC_NOINLINE int cbd_polynomial_3_u15_768_masked_fn(
         MASKC_LANES(256, lanes_50, xor, lanes_45, lanes_47);
         MASKC_LANES(256, lanes_45, xor, lanes_51, lanes_18);
         MASKC_LANES(256, lanes_18, xor, lanes_49, lanes_50);
-        /* cbd.mask:29 */
+        /* cbd.mask:28 */
         MASKC_STORE_LANES(256, planes_1, lanes_13);
         MASKC_STORE_LANES(256, &planes_1[120], lanes_17);
         MASKC_STORE_LANES(256, &planes_1[240], lanes_16);
@@ -6631,9 +6631,9 @@ static MASKC_NOINLINE int cbd_sampler_c_fn(
     const uint8_t *bytes_0)
 {
     maskc_mark(state);
-    /* cbd.mask:77 */
+    /* cbd.mask:65 */
     MASKC_TRY(cbd_polynomial_3_u15_768_masked_fn(state, result_0, bytes_0));
-    /* cbd.mask:76 isw_arith<u15> */
+    /* cbd.mask:64 isw_arith<u15> */
     for (int32_t i_0 = 0; i_0 < 192; i_0++) {
         MASKC_RESERVE(fresh_0, 0, 48, maskc_refill);
         uint32_t t_0 = (uint32_t)i_0 << 0x2u;

@@ -10,6 +10,10 @@
 
 #include "maskc.h"
 
+#if !defined(MASKC_ABI) || MASKC_ABI != 2
+#error "the maskc.h in use is from another release of maskc: compile all specs with the same one"
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -53,21 +57,21 @@ static inline __attribute__((unused)) int masked_ksa_share_u32(
     uint32_t *shares, const uint32_t *plain, size_t count, maskc_rng *rng)
 {
     const maskc_sharing how = {3, 4, 32, 0, 0};
-    return maskc_share(&how, shares, plain, count, rng);
+    return maskc_share_rows(&how, shares, plain, count, count, rng);
 }
 
 static inline __attribute__((unused)) int masked_ksa_refresh_u32(
     uint32_t *shares, size_t count, maskc_rng *rng)
 {
     const maskc_sharing how = {3, 4, 32, 0, 0};
-    return maskc_refresh(&how, shares, count, rng);
+    return maskc_refresh_rows(&how, shares, count, count, rng);
 }
 
 static inline __attribute__((unused)) void masked_ksa_recombine_u32(
     uint32_t *plain, const uint32_t *shares, size_t count)
 {
     const maskc_sharing how = {3, 4, 32, 0, 0};
-    maskc_recombine(&how, plain, shares, count);
+    maskc_recombine_rows(&how, plain, shares, count, count);
 }
 #endif
 

@@ -9,10 +9,17 @@
 extern "C" {
 #endif
 
+#define MASKC_ABI 2
+
+/* Each share of a secret starts on a four-byte boundary. MASKC_STRIDE gives the elements from one
+ * share of an array to the next. */
+#define MASKC_ALIGNED __attribute__((aligned(4)))
+#define MASKC_STRIDE(type, count) (((count) * sizeof(type) + 3) / 4 * 4 / sizeof(type))
+
 /* What a generated function returns. After an error every result is zero. */
 #define MASKC_OK 0
 #define MASKC_ERROR_RNG (-1)   /* `fill` failed, or gave no residue in 128 tries */
-#define MASKC_ERROR_INDEX (-2) /* an index or a length was out of range */
+#define MASKC_ERROR_INDEX (-2) /* an index, a length, a stride or an alignment was wrong */
 #define MASKC_ERROR_FAIL (-3)  /* the spec reached `fail` */
 
 /* Returns 0 once it has written `count` fresh uniform words, and anything else if it cannot. */
@@ -26,6 +33,23 @@ typedef struct maskc_rng {
 
 void maskc_rng_init(maskc_rng *rng, maskc_fill fill, void *context);
 
+/* A fast generator that seeds and reseeds itself from a slow true source:
+ *
+ *     maskc_generator_init(&generator, read_the_true_source, NULL);
+ *     maskc_rng_init(&rng, maskc_generator_fill, &generator);
+ *
+ * Both functions return MASKC_ERROR_RNG if `entropy` fails. A later fill then asks it again, and
+ * gives nothing until it has answered. One generator serves one thread, and must not be copied. */
+typedef struct maskc_generator {
+    uint32_t key[8];
+    size_t left; /* words until the next seed */
+    maskc_fill entropy;
+    void *context;
+} maskc_generator;
+
+int maskc_generator_init(maskc_generator *generator, maskc_fill entropy, void *context);
+int maskc_generator_fill(void *generator, uint32_t *words, size_t count);
+
 /* What follows serves the typed helpers in each generated header. */
 typedef struct maskc_sharing {
     size_t shares;
@@ -35,10 +59,12 @@ typedef struct maskc_sharing {
     uint64_t modulus; /* of a residue; 0 for a word */
 } maskc_sharing;
 
-int maskc_share(const maskc_sharing *how, void *shares, const void *plain, size_t count,
-                maskc_rng *rng);
-int maskc_refresh(const maskc_sharing *how, void *shares, size_t count, maskc_rng *rng);
-void maskc_recombine(const maskc_sharing *how, void *plain, const void *shares, size_t count);
+int maskc_share_rows(const maskc_sharing *how, void *shares, const void *plain, size_t count,
+                     size_t stride, maskc_rng *rng);
+int maskc_refresh_rows(const maskc_sharing *how, void *shares, size_t count, size_t stride,
+                       maskc_rng *rng);
+void maskc_recombine_rows(const maskc_sharing *how, void *plain, const void *shares, size_t count,
+                          size_t stride);
 
 #ifdef __cplusplus
 }

@@ -4,7 +4,7 @@
  * accesses and value barriers, and never hold two shares of an element in one variable, except
  * to recombine them.
  */
-#include "maskc_internal.h"
+#include "maskc_chacha.h"
 
 #define WEAK __attribute__((weak))
 #define BATCH 16
@@ -14,6 +14,75 @@ WEAK void maskc_rng_init(maskc_rng *rng, maskc_fill fill, void *context)
     rng->fill = fill;
     rng->context = context;
 }
+
+/* ---- The generator ---- */
+
+#ifndef MASKC_WORDS_PER_SEED
+#define MASKC_WORDS_PER_SEED ((size_t)1 << 18)
+#endif
+
+static void wipe_words(volatile uint32_t *words, size_t count)
+{
+    while (count)
+        words[--count] = 0;
+}
+
+/* The old key stays in the new one, so one weak seed does no harm. */
+static int reseed(maskc_generator *generator)
+{
+    uint32_t seed[8] = {0};
+    int failed = !generator->entropy || generator->entropy(generator->context, seed, 8), i;
+    for (i = 0; i < 8; i++)
+        generator->key[i] ^= seed[i];
+    wipe_words(seed, 8);
+    generator->left = failed ? 0 : MASKC_WORDS_PER_SEED;
+    return failed ? MASKC_ERROR_RNG : MASKC_OK;
+}
+
+/* The first `count` words of the key stream. The next eight replace the key, so that nothing
+ * which stays in memory gives earlier words: Bernstein's "fast-key-erasure". */
+static void expand(uint32_t key[8], uint32_t *words, size_t count)
+{
+    uint32_t last[32], counter = 0;
+    size_t i;
+    for (; count >= 16; count -= 16, words += 16)
+        maskc_chacha(key, counter++, words);
+    maskc_chacha(key, counter, last);
+    if (count > 8)
+        maskc_chacha(key, counter + 1, last + 16);
+    for (i = 0; i < count; i++)
+        words[i] = last[i];
+    for (i = 0; i < 8; i++)
+        key[i] = last[count + i];
+    wipe_words(last, count > 8 ? 32 : 16);
+    MASKC_CHACHA_WIPE();
+}
+
+WEAK int maskc_generator_init(maskc_generator *generator, maskc_fill entropy, void *context)
+{
+    wipe_words(generator->key, 8);
+    generator->entropy = entropy;
+    generator->context = context;
+    return reseed(generator);
+}
+
+WEAK int maskc_generator_fill(void *context, uint32_t *words, size_t count)
+{
+    maskc_generator *generator = (maskc_generator *)context;
+    while (count) {
+        size_t now;
+        if (!generator->left && reseed(generator))
+            return MASKC_ERROR_RNG;
+        now = count < generator->left ? count : generator->left;
+        expand(generator->key, words, now);
+        generator->left -= now;
+        words += now;
+        count -= now;
+    }
+    return MASKC_OK;
+}
+
+/* ---- The helpers ---- */
 
 /* A word of up to 64 bits, or a residue, is one limb. */
 static size_t limb_size(const maskc_sharing *how)
@@ -100,9 +169,9 @@ static int draw(const maskc_sharing *how, batch *from, uint64_t *limb, size_t of
 /* Moves a fresh mask between each of the first `rows` shares and every later share. The value
  * is the same after each step, so it survives a failure. */
 static MASKC_NOINLINE int remask(maskc_state *state, const maskc_sharing *how, uint8_t *shares,
-                                 size_t count, size_t rows)
+                                 size_t count, size_t stride, size_t rows)
 {
-    size_t bytes = count * how->size, i, j, at, offset;
+    size_t bytes = count * how->size, step = stride * how->size, i, j, at, offset;
     batch masks;
     maskc_mark(state);
     masks.left = 0;
@@ -114,26 +183,28 @@ static MASKC_NOINLINE int remask(maskc_state *state, const maskc_sharing *how, u
                     uint64_t mask;
                     if (draw(how, &masks, &mask, offset, wanted, state->rng))
                         return MASKC_ERROR_RNG;
-                    combine(how, shares + i * bytes + at, offset, mask, 1);
-                    combine(how, shares + j * bytes + at, offset, mask, 0);
+                    combine(how, shares + i * step + at, offset, mask, 1);
+                    combine(how, shares + j * step + at, offset, mask, 0);
                 }
     return MASKC_OK;
 }
 
-static int remask_and_wipe(const maskc_sharing *how, void *shares, size_t count, size_t rows,
-                           maskc_rng *rng)
+static int remask_and_wipe(const maskc_sharing *how, void *shares, size_t count, size_t stride,
+                           size_t rows, maskc_rng *rng)
 {
     maskc_state state = MASKC_STATE(rng, NULL);
     int status;
-    MASKC_RUN(&state, status = remask(&state, how, (uint8_t *)shares, count, rows));
+    MASKC_RUN(&state, status = remask(&state, how, (uint8_t *)shares, count, stride, rows));
     return status;
 }
 
-WEAK int maskc_share(const maskc_sharing *how, void *shares, const void *plain, size_t count,
-                     maskc_rng *rng)
+WEAK int maskc_share_rows(const maskc_sharing *how, void *shares, const void *plain, size_t count,
+                          size_t stride, maskc_rng *rng)
 {
-    size_t bytes = count * how->size, at, offset;
+    size_t bytes = count * how->size, all = how->shares * stride * how->size, at, offset;
     int status;
+    if (stride < count)
+        return MASKC_ERROR_INDEX;
     if (!count)
         return MASKC_OK;
     for (at = 0; at < bytes; at += how->size)
@@ -141,25 +212,29 @@ WEAK int maskc_share(const maskc_sharing *how, void *shares, const void *plain, 
             uint64_t limb = load(how, (const uint8_t *)plain + at + offset);
             store(how, (uint8_t *)shares + at + offset, limb & limb_mask(how, offset));
         }
-    maskc_wipe((uint8_t *)shares + bytes, (how->shares - 1) * bytes);
-    status = remask_and_wipe(how, shares, count, 1, rng);
+    maskc_wipe((uint8_t *)shares + bytes, all - bytes);
+    status = remask_and_wipe(how, shares, count, stride, 1, rng);
     if (status)
-        maskc_wipe(shares, how->shares * bytes);
+        maskc_wipe(shares, all);
     return status;
 }
 
-WEAK int maskc_refresh(const maskc_sharing *how, void *shares, size_t count, maskc_rng *rng)
+WEAK int maskc_refresh_rows(const maskc_sharing *how, void *shares, size_t count, size_t stride,
+                            maskc_rng *rng)
 {
-    return remask_and_wipe(how, shares, count, how->shares, rng);
+    if (stride < count)
+        return MASKC_ERROR_INDEX;
+    return remask_and_wipe(how, shares, count, stride, how->shares, rng);
 }
 
-WEAK void maskc_recombine(const maskc_sharing *how, void *plain, const void *shares, size_t count)
+WEAK void maskc_recombine_rows(const maskc_sharing *how, void *plain, const void *shares,
+                               size_t count, size_t stride)
 {
-    size_t bytes = count * how->size, i, at, offset;
+    size_t bytes = count * how->size, step = stride * how->size, i, at, offset;
     for (i = 0; i < how->shares; i++)
         for (at = 0; at < bytes; at += how->size)
             for (offset = 0; offset < how->size; offset += limb_size(how)) {
-                uint64_t limb = load(how, (const uint8_t *)shares + i * bytes + at + offset);
+                uint64_t limb = load(how, (const uint8_t *)shares + i * step + at + offset);
                 if (i)
                     combine(how, (uint8_t *)plain + at, offset, limb, 0);
                 else

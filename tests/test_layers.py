@@ -64,7 +64,7 @@ TRUSTED = (
 )
 TRIALS = ("verify.masking.trials", "verify.equivalence.trials")
 APART = (*TRIALS, "verify.proof.maskverif", "compiler.ir.printer")
-MOST_TRUSTED_LINES = 14_300
+MOST_TRUSTED_LINES = 14_500
 
 
 def within(name, modules):

@@ -8,7 +8,9 @@ from tests.support.builds import assert_agrees, built, gates
 from tests.support.commands import save
 
 STEPS = """
-fn turn(a: [u32; 20]) -> [u32; 20] { return [rotl(a[i], i) ^ a[(i + 1) % 20] unroll for i in 0..20]; }
+fn turn(a: [u32; 20]) -> [u32; 20] {
+    return [rotl(a[i], i) ^ a[(i + 1) % 20] unroll for i in 0..20];
+}
 fn move(a: [u32; 20]) -> [u32; 20] { return [a[i * 3 % 20] ^ a[i] >> 1 unroll for i in 0..20]; }
 export fn f(a: secret [u32; 20]) -> secret [u32; 20] { BODY }
 """
@@ -35,7 +37,8 @@ def test_steps_are_joined_if_nothing_else_needs_them(body, fused, tmp_path):
         ("return if c { (y, x) } else { (x, y) };", 1),
         ("return (if c { ~x } else { x }, if c { y } else { ~y });", 0),
         (
-            "var a = x; for i in 0..n { a ^= if c { y } else { x }; } return (a, if c { x } else { y });",
+            "var a = x; for i in 0..n { a ^= if c { y } else { x }; }"
+            " return (a, if c { x } else { y });",
             2,
         ),
     ],

@@ -1,6 +1,7 @@
 """The tags that the registers and the other places carry on entry to each block."""
 
 from maskc.compiler.backends.m4asm.code import (
+    LOADS,
     MIXED,
     PUBLIC,
     Block,
@@ -52,7 +53,11 @@ def on_entry(
             pending.remove(block)
             tags = list(entries[block])
             for placed in block.code if following[block] else ():
-                step(placed, tags, places.passages(placed, tags))
+                passages = places.passages(placed, tags)
+                if placed.op in LOADS and not placed.tag:
+                    # Its register may be cleared by then, and so leave a latch as it was.
+                    passages = [(p, MIXED if clash(tags[p], t) else t, s) for p, t, s in passages]
+                step(placed, tags, passages)
             for number in early.get(block, ()):
                 tags[number] = PUBLIC
             for target in following[block]:

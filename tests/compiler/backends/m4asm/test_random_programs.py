@@ -4,9 +4,12 @@ import random
 
 import pytest
 
+from maskc.cli import api
 from maskc.compiler.options import Leakage
 from maskc.verify.machine import check as machine
+from tests.support.commands import save
 from tests.support.machine_programs import agrees, assemble, options, program_of, random_export
+from tests.support.random_specs import random_spec
 
 
 def check(seeds, leakage, size=60):
@@ -36,3 +39,10 @@ def test_agrees_on_many_more(leakage):
 @pytest.mark.parametrize("seed", [3056, 5113], ids=["two equal results", "a chain of constants"])
 def test_terms_that_are_hard_to_tell_apart(seed):
     check([seed], Leakage.LATCH)
+
+
+@pytest.mark.slow
+def test_a_latch_that_a_public_load_may_leave_alone(tmp_path):
+    """The load's register held the other share, but is cleared before the load."""
+    spec = save(tmp_path / "s.mask", random_spec(5128).text)
+    assert not api.build(spec, api.Options(1, api.Target.M4, api.Strategy.PINI)).proof.failures

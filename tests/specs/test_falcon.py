@@ -14,6 +14,7 @@ from tests.support.falcon import NORM_BOUND, SIGMA, SIGNATURE_BYTES, double, own
 from tests.support.schemes import (
     build,
     compiled,
+    flash_under_transition,
     flipped,
     interpreted,
     machine_code_passes,
@@ -174,4 +175,4 @@ def test_hardened_signer_is_proved_and_fits():
     assert revealed_types(built, "import_key") == ["u1"]
     assert machine_code_passes(built)
     assert max(ram(built, "import_key"), ram(built, "sign")) <= 256_000
-    assert compiled(SPEC, 1, "m4", LOGN=9).image.size <= 384_000
+    assert flash_under_transition(SPEC, 1, LOGN=9) <= 384_000

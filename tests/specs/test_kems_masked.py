@@ -22,7 +22,14 @@ from tests.support.kem_checks import (
     named,
 )
 from tests.support.kems import ESPADA, FLORETE, MLKEM, SABLE, SCABBARD
-from tests.support.schemes import build, compiled, flipped, machine_code_passes, options
+from tests.support.schemes import (
+    build,
+    compiled,
+    flash_under_transition,
+    flipped,
+    machine_code_passes,
+    options,
+)
 
 QUICK = (SABLE, 1, "m4")
 SOME_BUILDS = [
@@ -123,5 +130,4 @@ def test_a_stage_leaks_only_without_its_masks(stage):
 @pytest.mark.slow
 @pytest.mark.parametrize("kem", [MLKEM[2], FLORETE], ids=named)
 def test_the_largest_fit_a_small_board_with_four_shares(kem):
-    runner = compiled(kem.spec, 3, "m4", **kem.defines)
-    assert runner.image.size <= 128 * 1024
+    assert flash_under_transition(kem.spec, 3, **kem.defines) <= 128 * 1024

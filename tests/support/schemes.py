@@ -1,5 +1,6 @@
 """Runners for the large specs, each built once, and polynomial arithmetic to check them with."""
 
+from dataclasses import replace
 from functools import cache
 
 from maskc.cli import api, execution
@@ -26,6 +27,12 @@ def compiled(spec, order, target="c", **defines):
 @cache
 def interpreted(spec, order=0, target="c", **defines):
     return execution.plain_runner(spec, options(order, target, **defines))
+
+
+def flash_under_transition(spec, order, **defines):
+    """Bytes for all exports. The clears of `pipeline` take a third to a half as much again."""
+    chosen = replace(options(order, "m4", **defines), leakage=api.Leakage.TRANSITION)
+    return execution.runner_of(api.build(spec, chosen)).image.size
 
 
 def revealed_types(built, name):

@@ -147,3 +147,11 @@ def test_a_stored_share_must_not_meet_the_public_input(tmp_path, kind, block):
 def test_bad_usage(spec, arguments, message):
     result = maskc("leak", spec, *arguments)
     assert result.status == 2 and message in result.err
+
+
+def test_revealing_a_wide_residue_is_no_leak(tmp_path):
+    poly = "[mod<8380417>; 64]"
+    text = f"export fn f(x: secret {poly}) -> public {poly} {{ return reveal(x); }}"
+    command = ("leak", save(tmp_path / "f.mask", text), "f", "--traces", 200, "--fixed", "random")
+    assert maskc(*command).status == 0
+    assert maskc(*command, "--zero-randomness").status == 1

@@ -122,11 +122,16 @@ class Recorder:
         yield value
         used = {id(o): o for result, operands in self._history if result is value for o in operands}
         for operand in used.values() if depth else ():
-            if not isinstance(operand, int) and operand is not value:
-                traces, classes = self.witnesses
-                scores = statistics.univariate(self._measure([(0, operand)])[:, traces], classes)
-                if abs(scores).max() > _UNMASKED:
-                    yield from self._unmasked(operand, depth - 1)
+            if not isinstance(operand, int) and operand is not value and self._shows(operand):
+                yield from self._unmasked(operand, depth - 1)
+
+    def _shows(self, value: Words) -> bool:
+        """Whether it tells the classes apart. Its weight may not, if it has a few values in one
+        class and many in the other, as a sum of shares has before its reduction."""
+        traces, classes = self.witnesses
+        few, many = sorted(len(np.unique(value[1:][traces][classes == c])) for c in (0, 1))
+        scores = statistics.univariate(self._measure([(0, value)])[:, traces], classes)
+        return many > _UNMASKED * few or bool(abs(scores).max() > _UNMASKED)
 
     def _sample(self, channel: int, old: Lanes, new: Lanes) -> None:
         if self._distinct is not None:

@@ -153,5 +153,5 @@ def test_revealing_a_wide_residue_is_no_leak(tmp_path):
     poly = "[mod<8380417>; 64]"
     text = f"export fn f(x: secret {poly}) -> public {poly} {{ return reveal(x); }}"
     command = ("leak", save(tmp_path / "f.mask", text), "f", "--traces", 200, "--fixed", "random")
-    assert maskc(*command).status == 0
+    assert maskc(*command).status == maskc(*command, "--order", 2, "--no-pairs").status == 0
     assert maskc(*command, "--zero-randomness").status == 1

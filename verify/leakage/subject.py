@@ -77,7 +77,7 @@ class Atlas:
         own = ((i, line) for i, line in self._lines if line.at.line)  # Not the runtime's.
         reveals = [(i.end, NUMBERS[name]) for i, line in own for name in line.revealed]
         pools = self._codemap.runtime.pools.items() if self._codemap else ()
-        samplers = {symbols[p.refill.name]: q for q, p in pools if q and p.refill.name in symbols}
+        samplers = {symbols[p.first.name]: q for q, p in pools if q and p.first.name in symbols}
         for name, address in symbols.items():
             if match := _REVEAL.fullmatch(name):
                 reveals.append((address & ~1, NUMBERS[match[1]]))

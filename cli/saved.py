@@ -18,7 +18,7 @@ from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import printer, walk
 from maskc.compiler.ir.abi import Access, Argument, Field
 from maskc.compiler.ir.source import InputError
-from maskc.compiler.ir.types import Kind, Residue, storage_bytes
+from maskc.compiler.ir.types import Kind, storage_bytes
 from maskc.compiler.options import MAX_ORDER, Options
 from maskc.verify.execution import marshal
 
@@ -191,7 +191,7 @@ def _type(field: Field) -> str:
 def _sharing(field: Field) -> str:
     if field.kind is Kind.PUBLIC:
         return "public"
-    return "additive" if field.kind is Kind.ARITH or isinstance(field.type, Residue) else "boolean"
+    return "additive" if field.additive else "boolean"
 
 
 def _label(sharing: str, type_name: str) -> str:

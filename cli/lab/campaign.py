@@ -9,7 +9,7 @@ from maskc.cli import api
 from maskc.cli.lab.record import code_digest
 from maskc.cli.pages import environment
 from maskc.compiler.ir.abi import Access, Argument
-from maskc.compiler.ir.types import Kind, Residue, storage_bytes
+from maskc.compiler.ir.types import Kind, storage_bytes
 from maskc.verify.execution.runner import Entry
 from maskc.verify.leakage.inputs import Inputs, Randomness, Scenario, named_fields
 
@@ -75,7 +75,7 @@ def _secrets(argument: Argument, start: int, shares: int, scenario: Scenario) ->
             "step": field.step(length := scenario.length(name, field)),
             "size": storage_bytes(field.type),
             "modulus": field.type.modulus,
-            "additive": field.kind is Kind.ARITH or isinstance(field.type, Residue),
+            "additive": field.additive,
             "fixed": list(scenario.values(name, field) or [0] * field.elements(length)),
         }
         for offset, (name, field) in zip(

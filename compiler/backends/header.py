@@ -56,10 +56,6 @@ def _escape(match: re.Match[str]) -> str:
     return f"x{ord(match[0]):x}"
 
 
-def _is_additive(field: Field) -> bool:
-    return field.kind is Kind.ARITH or isinstance(field.type, Residue)
-
-
 def _describe(field: Field) -> str:
     """As the spec writes it."""
     text = f"i{field.type.width}" if field.signed else str(field.type)
@@ -75,7 +71,7 @@ def _describe(field: Field) -> str:
 def _sharing(field: Field) -> str:
     if isinstance(field.type, Residue):
         return f"additive shares in [0, {field.type.modulus})"
-    return f"additive shares mod 2^{field.type.width}" if _is_additive(field) else "Boolean shares"
+    return f"additive shares mod 2^{field.type.width}" if field.additive else "Boolean shares"
 
 
 def _layout(parameter: Parameter) -> str:
@@ -125,7 +121,7 @@ def _documentation(
 def _helpers(program: ir.Program, interface: Interface) -> list[_Helpers]:
     found: dict[str, _Helpers] = {}
     for field in (f for e in program.exports for a in e.arguments for f in a.fields):
-        scalar, additive = field.type, _is_additive(field)
+        scalar, additive = field.type, field.additive
         modulus = scalar.modulus if isinstance(scalar, Residue) else 0
         suffix = f"mod{modulus}" if modulus else f"{'arith_' if additive else ''}u{scalar.width}"
         if field.kind is Kind.PUBLIC or suffix in found:

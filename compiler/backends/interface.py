@@ -75,8 +75,7 @@ class Interface:
         """A padded array has that in its name, since the dense helpers would misread it. An empty
         one is no ISO C, but it stays, since it may align what follows."""
         name = scope.exact("_".join(field.path) + "_padded" * (field.padded and not field.widened))
-        aligned = field.limb_bytes < field.alignment and not field.widened
-        marks = "__extension__ " * (not field.elements()) + "MASKC_ALIGNED " * aligned
+        marks = "__extension__ " * (not field.elements()) + "MASKC_ALIGNED " * field.packed
         return marks + self._array(name, field)
 
     def _array(self, name: str, field: Field) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum
 from math import gcd, prod
 
-from maskc.compiler.ir.types import Kind, Scalar, storage_bytes
+from maskc.compiler.ir.types import Kind, Residue, Scalar, storage_bytes
 
 MAX_BYTES = (1 << 31) - 1
 """Of one argument, since positions in a buffer are signed 32-bit numbers."""
@@ -58,6 +58,15 @@ class Field:
         return self.padded and not self.shape and not self.unsized
 
     @property
+    def packed(self) -> bool:
+        """Whether C's own rules would let a share of it start inside a word."""
+        return self.limb_bytes < self.alignment and not self.widened
+
+    @property
+    def additive(self) -> bool:
+        return self.kind is Kind.ARITH or isinstance(self.type, Residue)
+
+    @property
     def granule(self) -> int:
         """A stride of run-time length is a multiple of this."""
         return 4 // gcd(self.share_bytes(), 4) if self.padded else 1
@@ -104,9 +113,7 @@ class Argument:
 
     @property
     def packed(self) -> bool:
-        """Whether C's own rules would let a share of it start inside a word."""
-        narrow = (f.limb_bytes < f.alignment and not f.widened for f in self.fields)
-        return any(narrow)
+        return any(field.packed for field in self.fields)
 
     @property
     def strided(self) -> bool:

@@ -135,13 +135,9 @@ def _encode_field(name: str, field: Field, value: Any, shares: int, gen: random.
     for _ in range(field.copies(shares) - 1):
         mask = [gen.randrange(modulus) for _ in first]
         pairs = zip(first, mask, strict=True)
-        first = [(a - b) % modulus if _additive(field) else a ^ b for a, b in pairs]
+        first = [(a - b) % modulus if field.additive else a ^ b for a, b in pairs]
         masks.append(pack(field, mask))
     return pack(field, first) + b"".join(masks)
-
-
-def _additive(field: Field) -> bool:
-    return field.kind is Kind.ARITH or isinstance(field.type, Residue)
 
 
 def flatten(name: str, value: Any) -> Iterator[int]:
@@ -173,7 +169,7 @@ def _decode_field(field: Field, data: bytes, shares: int) -> Any:
     if any(share >= field.type.modulus for column in columns for share in column):
         raise ValueError(f"a stored {field.type} is out of range")
     values = [
-        sum(column) % field.type.modulus if _additive(field) else reduce(xor, column)
+        sum(column) % field.type.modulus if field.additive else reduce(xor, column)
         for column in columns
     ]
     if field.signed:

@@ -1,15 +1,14 @@
 """What a leakage test leaves on disk: a plot, and the traces."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
-from matplotlib import rc_context
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from numpy.lib.format import open_memmap
 from numpy.typing import NDArray
 
@@ -18,14 +17,17 @@ from maskc.verify.leakage.recorder import CHANNELS, Measurement
 from maskc.verify.leakage.statistics import Scores
 from maskc.verify.measured.test import Result
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
 _COLUMNS = 4000
 """A longer trace is drawn as the extremes of this many stretches."""
 
 
 def plot(runs: Sequence[Assessment], title: str, image_format: str) -> bytes:
     """t against time, for the mean and for the variance. The runs follow one another."""
-    figure = Figure(figsize=(10, 5), layout="constrained")
-    figure.suptitle(title, parse_math=False)
+    figure = _figure(title, 5)
     panels, start = figure.subplots(2, sharex=True), 0
     total = sum(run.instructions for run in runs)
     for run in runs:
@@ -41,8 +43,7 @@ def plot(runs: Sequence[Assessment], title: str, image_format: str) -> bytes:
 
 def plot_measured(result: Result, title: str, image_format: str) -> bytes:
     """t against time, and its highest value against the number of traces."""
-    figure = Figure(figsize=(10, 7), layout="constrained")
-    figure.suptitle(title, parse_math=False)
+    figure = _figure(title, 7)
     (*panels, growth), samples = figure.subplots(3), result.scores.shape[1]
     counts, *highest = zip(*result.history, strict=True)
     for axes, moment, scores, heights in zip(panels, MOMENTS, result.scores, highest, strict=True):
@@ -53,6 +54,14 @@ def plot_measured(result: Result, title: str, image_format: str) -> bytes:
     growth.set(xlabel="traces", ylabel="highest |t|", xscale="log")
     growth.legend()
     return _image(figure, image_format)
+
+
+def _figure(title: str, height: int) -> Figure:
+    from matplotlib.figure import Figure  # Slow to import, and most runs draw nothing.
+
+    figure = Figure(figsize=(10, height), layout="constrained")
+    figure.suptitle(title, parse_math=False)
+    return figure
 
 
 def _draw(
@@ -74,6 +83,8 @@ def _draw(
 
 
 def _image(figure: Figure, image_format: str) -> bytes:
+    from matplotlib import rc_context
+
     data = BytesIO()
     undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(image_format)
     with rc_context({"svg.hashsalt": "maskc"}):

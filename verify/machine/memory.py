@@ -72,10 +72,11 @@ class Memory:
             )
 
     def load(self, state: State, address: Term, size: int) -> Term:
+        if (slot := self._slot(state, address, size)) is not None:
+            self.around = None
+            return state.places[slot]
         found = self._accesses.load(address, size)
         self._note_word(found and found[0], size)
-        if (slot := self._slot(state, address, size)) is not None:
-            return state.places[slot]
         if found and found[0].buffer not in self._wiped:
             self._actual.note(found[0].buffer, address, size, found[1])
             return found[1]

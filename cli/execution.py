@@ -45,10 +45,10 @@ def runner_of(build: api.Build, toolchain: Toolchain | None = None, seed: int | 
     """Assembly runs in the emulator, and so does C if the compiler is for firmware."""
     toolchain = toolchain or Toolchain.find()
     files, exports = build.output.files, entries(build.machine, build.output.symbols)
-    if build.options.target.core or toolchain.is_for_firmware:
+    if core := build.options.target.core or toolchain.core:
         from maskc.verify.execution.emulated import EmulatedRunner
 
-        return EmulatedRunner(files, exports, build.options.shares, toolchain, seed)
+        return EmulatedRunner(files, exports, build.options.shares, toolchain, seed, core=core)
     from maskc.verify.execution.native import NativeRunner
 
     return NativeRunner(files, exports, build.options.shares, toolchain, seed)

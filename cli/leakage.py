@@ -13,9 +13,9 @@ from maskc.compiler.ir import walk
 from maskc.compiler.ir.abi import Argument
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.source import InputError, Location
+from maskc.compiler.ir.targets import M4
 from maskc.verify.execution import marshal
 from maskc.verify.execution.examples import Examples
-from maskc.verify.execution.image import Image
 from maskc.verify.execution.plain import PlainRunner
 from maskc.verify.execution.runner import Entry
 from maskc.verify.execution.toolchain import Firmware, Toolchain
@@ -29,7 +29,8 @@ def subject_of(build: api.Build, function: str, toolchain: Toolchain) -> tuple[S
     entry = Entry(export.name, output.symbols[export.name], export.arguments)
     if output.locations:
         toolchain = replace(toolchain, flags=(*toolchain.flags, "-g2"))
-    image = Image(Firmware(output.files, toolchain).link([entry.symbol]))
+    core = build.options.target.core or toolchain.core or M4
+    image = Firmware(output.files, toolchain, core).link([entry.symbol])
     atlas = Atlas(image, output.codemap, output.locations, _secret_places(export))
     return atlas.subject(entry, build.options.shares), atlas
 

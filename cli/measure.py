@@ -15,6 +15,7 @@ from maskc.verify.execution.examples import Examples, Given
 from maskc.verify.execution.image import Image
 from maskc.verify.execution.native import NativeRunner
 from maskc.verify.execution.toolchain import Toolchain
+from maskc.verify.isa.decode import decode
 
 
 @dataclass(frozen=True)
@@ -96,4 +97,6 @@ def measure(build: api.Build, name: str, runs: int = 1) -> Cost:
 def lines_by_address(image: Image, codemap: CodeMap) -> Iterator[tuple[int, Line]]:
     for function in codemap.functions.values():
         if function.symbol in image.symbols:
-            yield from zip(image.instructions(function.symbol), function.lines, strict=False)
+            start = image.symbols[function.symbol]
+            code = decode(image.read(start, image.sizes[function.symbol]), start, image.core)
+            yield from ((i.address, line) for i, line in zip(code, function.lines, strict=True))

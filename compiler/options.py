@@ -17,6 +17,9 @@ SOME_SHARES = 8
 class Target(Enum):
     C = "c"
     M4 = "m4"
+    M3 = "m3"
+    M0 = "m0"
+    RV32 = "rv32"
 
     @property
     def description(self) -> Description:
@@ -88,6 +91,11 @@ class Options:
     @property
     def hardened(self) -> bool:
         return self.leakage is not Leakage.VALUE and self.order > 0
+
+    @property
+    def in_place(self) -> bool:
+        """Whether the proof must let a probe on any operation see its operands."""
+        return self.hardened and bool(self.target.core and self.target.core.in_place)
 
     @property
     def small(self) -> bool:

@@ -58,7 +58,7 @@ def test_a_checker_that_imports_a_pass_is_caught():
 TRUSTED = (
     *SHARED,
     *(f"verify.{name}" for name in ("c", "composition", "equivalence", "leaf", "lowering")),
-    *(f"verify.{name}" for name in ("machine", "masking", "proof", "terms", "thumb")),
+    *(f"verify.{name}" for name in ("machine", "masking", "proof", "terms", "isa")),
     *(f"verify.{name}" for name in ("stages", "straighten", "executor")),
     *(f"verify.execution.{name}" for name in ("image", "toolchain")),
 )

@@ -3,10 +3,10 @@
 composition   a gadget graph has its claims, if its leaves do
 leaf          a leaf has its claim
 equivalence   a gadget computes what it declares
-machine       Cortex-M4 code keeps the proof
+machine       assembled code keeps the proof
 proof         asks those four, and says what each claim rests on
 maskverif     .mv files
 leakage       statistical tests on simulated traces
 execution     builds and runs generated code
-thumb         what Thumb-2 instructions do
+isa           what instructions do
 """

@@ -3,27 +3,39 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from maskc.compiler.backends import c, m4asm
+from maskc.compiler.backends import asm, c
 from maskc.compiler.backends.header import header
 from maskc.compiler.backends.interface import Interface
+from maskc.compiler.backends.m4asm.thumb1 import Thumb1
+from maskc.compiler.backends.m4asm.thumb2 import Thumb2
 from maskc.compiler.backends.names import Names
 from maskc.compiler.backends.output import Output
 from maskc.compiler.backends.render import block_comment, runtime_files
+from maskc.compiler.backends.rvasm.riscv import RiscV
 from maskc.compiler.ir import nodes as ir
+from maskc.compiler.ir.targets import Family
 from maskc.compiler.options import Options
+
+_FAMILIES = {Family.THUMB2: Thumb2, Family.THUMB1: Thumb1, Family.RISCV: RiscV}
 
 
 def emit(machine: ir.Program, options: Options) -> Output:
     names = Names.of(machine, options)
     interface = Interface(machine, names)
     if options.target.core:
-        assembly = m4asm.emit(machine, options, names.symbols)
+        assembly = assembly_of(machine, options, names.symbols)
         files = {f"{names.stem}.S": assembly.text}
         output = Output(files, names.symbols, assembly.stack, assembly.codemap)
     else:
         output = c.emit(machine, interface)
     text = header(machine, interface, options.target, output.stack)
     return replace(output, files={f"{names.stem}.h": text, **output.files, **runtime_files()})
+
+
+def assembly_of(machine: ir.Program, options: Options, symbols: dict[str, str]) -> asm.Assembly:
+    core = options.target.core
+    assert core
+    return asm.emit(machine, options, symbols, _FAMILIES[core.family](core))
 
 
 def with_banner(output: Output, banner: Sequence[str]) -> Output:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import Enum
 from math import gcd, prod
 
+from maskc.compiler.ir.targets import Core
 from maskc.compiler.ir.types import Kind, Residue, Scalar, storage_bytes
 
 MAX_BYTES = (1 << 31) - 1
@@ -161,20 +162,22 @@ class Argument:
         return MAX_BYTES // (field.copies(shares) * field.share_bytes() or 1)
 
 
-def argument_words(arguments: Sequence[Argument]) -> list[int]:
+def argument_words(arguments: Sequence[Argument], core: Core) -> list[int]:
     """Where each C argument starts, and then `rng`, if the argument registers and the stack are
-    one row of 32-bit words. A 64-bit value starts at an even one."""
+    one row of 32-bit words. A 64-bit value starts at an even one, except in RISC-V's registers."""
     starts = [0]
     for argument in arguments:
         wide = argument.by_value and argument.size(1) == 8
-        starts[-1] += starts[-1] % 2 * wide
+        starts[-1] += starts[-1] % 2 * (wide and (core.thumb or starts[-1] >= len(core.arguments)))
         starts.append(starts[-1] + 1 + wide + argument.sizes)
     return starts
 
 
-def arm_words(arguments: Sequence[Argument], numbers: Sequence[int], rng: int) -> list[int]:
+def call_words(
+    arguments: Sequence[Argument], numbers: Sequence[int], rng: int, core: Core
+) -> list[int]:
     """That row, for these values of the C parameters."""
-    *starts, last = argument_words(arguments)
+    *starts, last = argument_words(arguments, core)
     words, rest = [0] * last + [rng], iter(numbers)
     for argument, start in zip(arguments, starts, strict=True):
         for place in range(start, start + 1 + argument.sizes):

@@ -1,35 +1,33 @@
-"""What the Cortex-M4 backend says about its code. These are hints: a checker trusts none of them.
+"""What the assembly backend says about its code. These are hints: a checker trusts none of them.
 
 Code holds no data and no padding, so the n-th instruction decoded from a function's symbol is its
 n-th Line. Frame offsets count bytes from sp, which only the prologue and the epilogue move.
+Registers are named as in `Core`.
 
-Calls. Parameter k arrives in register k, or from REGISTER_PARAMETERS on in the caller's frame at
-offset 4 * (k - REGISTER_PARAMETERS). A buffer is passed as its address. r11 brings the context if
-the callee, or anything it calls, has a Reserve or a Check. r12 is left to a linker's veneer. A call
-preserves sp and nothing else. In hardened code every register and every place that values pass is
-public at each call and return. So is the stack below sp, except after an export's function.
+Calls. Parameter k arrives in register k, or from `parameters` on in the caller's frame, a word for
+each. A buffer is passed as its address. `context` brings the context if the callee, or anything it
+calls, has a Reserve or a Check. A call preserves sp and nothing else. In hardened code every
+register and every place that values pass is public at each call and return. So is the stack below
+sp, except after an export's function.
 
 Control. The code branches once for each If and Check, on its condition or the opposite. A For is
-skipped by one signed comparison, unless both bounds are constants, and then repeats by a `bne`
+skipped by one signed comparison, unless both bounds are constants, and then repeats by a branch
 at its end. No instruction but a branch is conditional. Between two calls, Reserves, Checks or
 control statements, independent statements run in any order, and unused ones not at all. Public
 arithmetic may run earlier than its statement, and a load or a Draw may be repeated.
 
-A failed Check branches to `ldr r11, context; mvn r0, #~status; b FAIL`. A Reserve is
+A failed Check goes to FAIL with the context, and with the status in register 0. A Reserve is
 
-    again:  ldr r12, [r11, #left]
-            subs r12, r12, #size            @ after further `sub`s, if size needs them
-            bmi slow                        @ slow: bl Pool.shim; b again
-            str r12, [r11, #left]
-            add lr, r12, r11                @ pool 0: the bytes start at lr + Runtime.context_size
-    or      ldr lr, [r11, #start]           @ any other: they start at lr
-            add lr, lr, r12
+    again:  scratch = the pool's LEFT - size
+            if scratch < 0: call Pool.shim, and go to again
+            the pool's LEFT = scratch
+            the bytes start at scratch + the pool's START, or for pool 0 at the context's end
 
 Shims. Four kinds of straight code join this convention to others, and have no IR:
 
     an entry    saves what a C caller expects back, and calls `start` and `finish` of runtime.py
-    FAIL        stores the status in r0, drops all frames, and goes on at Slot.RESUME
-    Pool.shim   calls Pool.refill, and keeps every register but r12 and lr
+    FAIL        stores the status, drops all frames, and goes on at Slot.RESUME
+    Pool.shim   calls Pool.refill, and keeps every register but `scratch` and `link`
     fill        calls the user's source below Slot.FLOOR, with no secret in any register
 """
 
@@ -41,9 +39,6 @@ from maskc.compiler.ir.runtime import Runtime
 from maskc.compiler.ir.source import Location
 from maskc.compiler.ir.types import Label
 
-REGISTER_PARAMETERS = 11
-
-CONTEXT = "r11"
 FAIL = "maskc_fail"
 
 
@@ -62,6 +57,8 @@ class Line:
     it. Moves and reloads of spilled values say nothing."""
     revealed: tuple[str, ...] = ()
     """The registers in which it leaves the public result of a Compute on secrets."""
+    table: str = ""
+    """It helps to make the address of this table, so a linker may change its immediate."""
 
 
 Home = str | int

@@ -4,15 +4,12 @@ from enum import Enum
 
 from maskc.compiler.options import Leakage
 
-REGISTERS = (*(f"r{number}" for number in range(13)), "lr")
-"""The registers that may hold a secret. sp and pc are not modelled."""
-
 
 class Resource(Enum):
     """A place that holds one value at a time, and shows the old and the new one when it changes."""
 
     REGISTER = "register"
-    """Each of REGISTERS."""
+    """Each of `Core.registers`."""
     MEMORY = "memory"
     """Each byte."""
     BUS = "bus"
@@ -48,6 +45,9 @@ class Route(Enum):
     WORD_READ = "word read"
     WORD_WRITTEN = "word written"
     """The aligned word around a narrow datum."""
+    STRAY_FIRST = "stray first"
+    STRAY_SECOND = "stray second"
+    """On RISC-V: the register that an immediate's bits select on a read port."""
 
 
 SURE, DOUBTFUL = True, False
@@ -65,6 +65,9 @@ _TRANSITION: Model = {
 }
 _DATA = dict.fromkeys((Route.LOADED, Route.STORED), DOUBTFUL)
 _ANY_PORT = _DATA | dict.fromkeys((Route.SOLE, Route.ADDEND), DOUBTFUL)
+_STRAY = {Route.STRAY_SECOND: DOUBTFUL}
+"""Ibex's write bus shows that port in every cycle, rotated by the low bits of a sum with the
+other operand. So the stray register must suit the result as well."""
 _READS = {Route.LOADED: SURE, Route.WORD_READ: DOUBTFUL}
 _WRITES = {Route.STORED: SURE, Route.WORD_WRITTEN: DOUBTFUL}
 
@@ -79,11 +82,11 @@ TRANSITIONS: dict[Leakage, Model] = {
     Leakage.PIPELINE: {
         **_TRANSITION,
         Resource.BUS: _READS | _WRITES,
-        Resource.LATCH_A: {Route.FIRST: SURE, **_ANY_PORT},
-        Resource.LATCH_B: {Route.SECOND: SURE, Route.REPLACED: DOUBTFUL, **_ANY_PORT},
+        Resource.LATCH_A: {Route.FIRST: SURE, Route.STRAY_FIRST: DOUBTFUL, **_ANY_PORT},
+        Resource.LATCH_B: {Route.SECOND: SURE, Route.REPLACED: DOUBTFUL, **_ANY_PORT, **_STRAY},
         Resource.READ_BUS: _READS,
         Resource.WRITE_BUS: _WRITES,
-        Resource.RESULT: {Route.RESULT: SURE, Route.BY_PRODUCT: DOUBTFUL, **_DATA},
+        Resource.RESULT: {Route.RESULT: SURE, Route.BY_PRODUCT: DOUBTFUL, **_DATA, **_STRAY},
         Resource.FLAGS: {Route.ALL_FLAGS: SURE, Route.SOME_FLAGS: DOUBTFUL},
     },
 }

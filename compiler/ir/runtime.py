@@ -15,6 +15,7 @@ from maskc.compiler.ir import walk
 from maskc.compiler.ir.abi import Access, argument_words
 from maskc.compiler.ir.builder import Builder, Operand
 from maskc.compiler.ir.ops import Op
+from maskc.compiler.ir.targets import Core
 from maskc.compiler.ir.types import (
     INDEX,
     Kind,
@@ -26,12 +27,10 @@ from maskc.compiler.ir.types import (
     storage_bytes,
 )
 
-SAVED = 36
-"""Bytes for the registers that a C caller expects back."""
 GAP = 48
 """Bytes below the context that only `finish` uses, so that it can wipe all that lies lower."""
-INTERRUPT = 108
-"""The most that an interrupt pushes, with its padding. Shares are among it."""
+DIRECT = 4
+"""The most parameters that an unmasked export takes with no context."""
 TRIES = 128
 """For one residue. Each fails with a probability of at most one half."""
 _FIRST_LEVEL = 32
@@ -50,7 +49,7 @@ class Slot(IntEnum):
     REFUSED = 4
     """What `fill` last returned."""
     PLATFORM = 5
-    """The caller's r9."""
+    """What the caller had in `Core.platform`."""
     INTERRUPTS = 6
     """The caller's interrupt mask."""
 
@@ -89,8 +88,8 @@ def _number(name: str) -> ir.Value:
 
 
 class Runtime:
-    def __init__(self, program: ir.Program, hardened: bool) -> None:
-        self._shares = program.shares
+    def __init__(self, program: ir.Program, core: Core, hardened: bool) -> None:
+        self.core, self._shares = core, program.shares
         # Overwriting shows two random words to one probe, which takes a second probe to use.
         self._wipes_first = hardened and program.order > 1
         self.wipe, self._zero = _wipe(), _zero()
@@ -125,15 +124,17 @@ class Runtime:
 
     def _is_direct(self, export: ir.Export) -> bool:
         simple = all(not a.struct and not a.by_value and not a.packed for a in export.arguments)
-        few = len(export.function.params) <= 4 and export.function not in self.with_context
+        few = len(export.function.params) <= DIRECT and export.function not in self.with_context
         return self._shares == 1 and simple and few
 
     def _call(self, export: ir.Export) -> Call:
         starts, size = {}, self.context_size
         for modulus, capacity in sorted(export.pools.items()):
             starts[modulus], size = size, size + capacity
-        first = (size + SAVED) // 4
-        *places, rng = (first + word for word in argument_words(export.arguments))
+        first = size // 4 + len(self.core.saved)
+        padding = -first % (self.core.alignment // 4)
+        first, size = first + padding, size + 4 * padding
+        *places, rng = (first + word for word in argument_words(export.arguments, self.core))
         start = self._start(export, starts, places, rng)
         return Call(start, self._finish(export, size, places), size)
 

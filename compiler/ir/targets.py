@@ -1,6 +1,15 @@
 """What the compiler and the checkers know about each target. No pass or command names one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import Enum
+
+
+class Family(Enum):
+    """An instruction set."""
+
+    THUMB2 = "Thumb-2"
+    THUMB1 = "Thumb-1"
+    RISCV = "RISC-V"
 
 
 @dataclass(frozen=True, slots=True)
@@ -8,10 +17,63 @@ class Core:
     """A processor for which assembly is written."""
 
     name: str
+    family: Family
     cpu: str
-    """As `-mcpu` spells it."""
-    triple: str
-    """As clang's `--target` spells it."""
+    """As `-mcpu` spells it, or for RISC-V `-march`."""
+    registers: tuple[str, ...]
+    """Those that may hold a secret. The last three are `context`, `scratch` and `link`; the others
+    bring a function's first parameters."""
+    arguments: tuple[str, ...]
+    """Those that bring a C function's first parameters."""
+    saved: tuple[str, ...]
+    """Those that an entry saves for its C caller."""
+    quiet: tuple[str, ...] = ()
+    """Those that the code leaves zero."""
+    platform: str | None = None
+    """One that `fill` must get as the caller had it."""
+    interrupt: int = 108
+    """The most bytes that an interrupt pushes, with its padding. Shares are among them."""
+    alignment: int = 8
+    """Of the stack, at a call of a C function."""
+    dsp: bool = False
+    long_products: bool = True
+    """Whether the upper half of a product takes the same time for all operands."""
+    divides: bool = True
+
+    @property
+    def parameters(self) -> int:
+        return len(self.registers) - 3
+
+    @property
+    def context(self) -> str:
+        return self.registers[-3]
+
+    @property
+    def scratch(self) -> str:
+        return self.registers[-2]
+
+    @property
+    def link(self) -> str:
+        return self.registers[-1]
+
+    @property
+    def thumb(self) -> bool:
+        """Then the address of code is odd wherever it is a value."""
+        return self.family is not Family.RISCV
+
+    @property
+    def counts_zeros(self) -> bool:
+        return self.family is Family.THUMB2
+
+    @property
+    def carries(self) -> bool:
+        """Whether a carry flag can outlast a load of a constant."""
+        return self.family is Family.THUMB2
+
+    @property
+    def in_place(self) -> bool:
+        """A result overwrites an operand, so a probe on any operation sees its operands too."""
+        return self.family is Family.THUMB1
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,14 +90,52 @@ class Description:
     """None if a C compiler picks the instructions."""
 
 
+def _named(letter: str, *numbers: int) -> tuple[str, ...]:
+    return tuple(f"{letter}{number}" for number in numbers)
+
+
+M4 = Core(
+    "Cortex-M4",
+    Family.THUMB2,
+    "cortex-m4",
+    registers=(*_named("r", *range(13)), "lr"),
+    arguments=_named("r", *range(4)),
+    saved=(*_named("r", *range(4, 12)), "lr"),
+    platform="r9",
+    dsp=True,
+)
+M3 = replace(M4, name="Cortex-M3", cpu="cortex-m3", dsp=False, long_products=False)
+M0 = Core(
+    "Cortex-M0+",
+    Family.THUMB1,
+    "cortex-m0plus",
+    registers=(*_named("r", *range(8)), "lr"),
+    arguments=M4.arguments,
+    saved=(*_named("r", *range(4, 8)), "lr"),
+    quiet=("r12",),
+    long_products=False,
+    divides=False,
+)
+RV32 = Core(
+    "Ibex",
+    Family.RISCV,
+    "rv32im",
+    registers=_named(
+        "x", 10, 11, 13, 14, 15, 17, 5, 6, 7, 9, 18, 19, 21, 22, 23, 25, 26, 29, 30, 27, 31, 1
+    ),
+    arguments=_named("x", *range(10, 18)),
+    saved=_named("x", 8, 9, *range(18, 28), 1),
+    # The offset of any word selects one of these, x0 or x4 on the second read port.
+    quiet=_named("x", 8, 12, 16, 20, 24, 28),
+    interrupt=144,
+    alignment=16,
+)
+
 DESCRIPTIONS = {
     "c": Description(word_bits=64, registers=16, vectors=True, scarce_memory=False),
-    "m4": Description(
-        word_bits=32,
-        registers=14,
-        vectors=False,
-        scarce_memory=True,
-        core=Core("Cortex-M4", "cortex-m4", "thumbv7em-none-eabi"),
-    ),
+    **{
+        name: Description(32, len(core.registers), vectors=False, scarce_memory=True, core=core)
+        for name, core in {"m4": M4, "m3": M3, "m0": M0, "rv32": RV32}.items()
+    },
 }
 """By the name that `--target` takes."""

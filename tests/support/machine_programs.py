@@ -1,12 +1,13 @@
-"""Machine IR for the Cortex-M4: seeded random programs, and a way to run hand-made ones."""
+"""Machine IR for a core: seeded random programs, and a way to run hand-made ones."""
 
 import random
 
-from maskc.compiler.backends import m4asm
+from maskc.compiler.backends import assembly_of
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.abi import Access, Argument, Field
 from maskc.compiler.ir.interpreter import Failure, Interpreter
 from maskc.compiler.ir.ops import Op
+from maskc.compiler.ir.targets import Family
 from maskc.compiler.ir.types import Claim, Kind, Private, Share, Status, Word
 from maskc.compiler.options import Leakage, Options, Target
 from maskc.verify.execution.emulated import EmulatedRunner
@@ -26,8 +27,8 @@ def value(label=None):
     return ir.Value(U32, Kind.SECRET if label else Kind.PUBLIC, label=label)
 
 
-def options(leakage=Leakage.TRANSITION):
-    return Options(order=SHARES - 1, target=Target.M4, leakage=leakage)
+def options(leakage=Leakage.TRANSITION, target=Target.M4):
+    return Options(order=SHARES - 1, target=target, leakage=leakage)
 
 
 def export_of(function, pools=None):
@@ -48,12 +49,14 @@ def program_of(exports):
     return ir.Program("test", SHARES - 1, list(exports))
 
 
-def assemble(exports, leakage=Leakage.TRANSITION, toolchain=None):
+def assemble(exports, leakage=Leakage.TRANSITION, toolchain=None, target=Target.M4):
     program = program_of(exports)
     symbols = {export.name: f"test_{export.name}" for export in exports}
-    assembly = m4asm.emit(program, options(leakage), symbols)
+    assembly = assembly_of(program, options(leakage, target), symbols)
     files = {"test.S": assembly.text}
-    return assembly, EmulatedRunner(files, entries(program, symbols), SHARES, toolchain)
+    return assembly, EmulatedRunner(
+        files, entries(program, symbols), SHARES, toolchain, core=target.core
+    )
 
 
 PATTERN = b"\x5b"
@@ -114,14 +117,15 @@ class Text:
         self.block.append(ir.Store(place, stored, span, foreign))
 
 
-def random_export(seed, size=60):
-    return _Generator(seed, size).export(f"f{seed}")
+def random_export(seed, size=60, core=Target.M4.core):
+    return _Generator(seed, size, core).export(f"f{seed}")
 
 
 class _Generator:
     """Every place of a secret buffer keeps to one share, so that all stores are legal."""
 
-    def __init__(self, seed, size):
+    def __init__(self, seed, size, core):
+        self.core = core
         self.random = random.Random(seed)
         self.size = size
         self.callees = []
@@ -165,6 +169,9 @@ class _Generator:
         share = self.random.randrange(SHARES) if buffer.secret else 0
         length = buffer.length // (SHARES if buffer.secret else 1)
         index, room = None, length - span + 1
+        if span > 1 and self.core.family is not Family.THUMB2:  # It takes no unaligned access.
+            start = -share * length % 4 + 4 * self.random.randrange(length // 4 - 1)
+            return ir.Place(buffer, share * length + start), Share(share) if buffer.secret else None
         if length >= 16 and span <= 8 and self.random.random() < 0.6:
             room -= 7
             if text.counters and self.random.random() < 0.7:
@@ -244,7 +251,8 @@ class _Generator:
                 compute(pick([Op.ADD_LIMBS, Op.SUB_LIMBS]), *args[: 2 * limbs], results=limbs)
             case 10 if not label:
                 op = pick([Op.DIVU, Op.REMU, Op.DIVS, Op.REMS])
-                compute(Op.CLZ, compute(op, a, compute(Op.OR, b, 1)))
+                result = compute(op if self.core.divides else Op.MUL, a, compute(Op.OR, b, 1))
+                compute(Op.CLZ if self.core.counts_zeros else Op.NOT, result)
             case _:
                 compute(pick([Op.COPY, Op.NEG, Op.NOT]), a)
 

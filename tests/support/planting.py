@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from maskc.cli import api
-from maskc.compiler.backends import m4asm
+from maskc.compiler.backends import assembly_of
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.codemap import CodeMap, Line
 from maskc.compiler.ir.ops import Op
@@ -39,7 +39,7 @@ class Code:
     @staticmethod
     def of(program, options):
         symbols = {export.name: f"test_{export.name}" for export in program.exports}
-        assembly = m4asm.emit(program, options, symbols)
+        assembly = assembly_of(program, options, symbols)
         return Code(program, options, assembly.text, assembly.codemap)
 
     @staticmethod

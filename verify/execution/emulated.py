@@ -1,4 +1,4 @@
-"""Runs generated code on an emulated Cortex-M4, and counts what it costs."""
+"""Runs generated code on an emulated core, and counts what it costs."""
 
 import struct
 from collections import defaultdict
@@ -9,28 +9,25 @@ from typing import Any
 
 import numpy as np
 import unicorn
-from unicorn import arm_const as arm
 
-from maskc.compiler.ir.abi import arm_words
+from maskc.compiler.ir.abi import call_words
 from maskc.compiler.ir.source import InputError
+from maskc.compiler.ir.targets import M4, Core
 from maskc.compiler.ir.types import Status
 from maskc.verify.execution.cycles import CycleModel, Span
-from maskc.verify.execution.image import Image
+from maskc.verify.execution.processors import processor
 from maskc.verify.execution.runner import Entry, Fill, Outcome, Runner
 from maskc.verify.execution.toolchain import Firmware, Toolchain
 
 _PAGE = 0x1000
 _FILL, _RETURN = 0x1000, 0x1010
-"""A page of `bx lr` stands for the caller and its `fill`."""
+"""A page of returns stands for the caller and its `fill`."""
 _STACK, _STACK_BYTES = 0x2000_0000, 1 << 24
 _ARGUMENTS = 0x6000_0000
 _GUARD = b"\xee" * 16
 _PAINT = 0xC5C5_C5C5
 _CONTEXT = 0xC0DE_C0DE
 _GENERATOR = "maskc_generator_fill"
-_R = [getattr(arm, f"UC_ARM_REG_R{i}") for i in range(13)]
-_PRESERVED = [*_R[4:12], *(getattr(arm, f"UC_ARM_REG_S{i}") for i in range(16, 32))]
-_FILL_SCRATCH = [*_R[1:4], _R[12], *(getattr(arm, f"UC_ARM_REG_S{i}") for i in range(16))]
 
 
 class Fault(Exception):
@@ -56,17 +53,24 @@ class EmulatedRunner(Runner):
         toolchain: Toolchain | None = None,
         seed: int | None = 0,
         count_cycles: bool = True,
+        core: Core = M4,
     ) -> None:
         super().__init__(exports, shares, seed)
         if not self.entries:
             raise InputError("the spec exports nothing", hint="mark a function with `export fn`")
-        self._firmware = Firmware(files, toolchain)
+        self._firmware, self._core, self._p = (
+            Firmware(files, toolchain, core),
+            core,
+            processor(core),
+        )
         symbols = [entry.symbol for entry in self.entries.values()]
-        self.image = Image(self._firmware.link([*symbols, _GENERATOR]))
+        self.image = self._firmware.link([*symbols, _GENERATOR])
         self.residue, self.stretches = b"", False
         self._stack = np.full(_STACK_BYTES // 4, _PAINT, np.uint32)
         self.cpu = self._boot()
-        self._model = CycleModel(lambda address, size: bytes(self.cpu.mem_read(address, size)))
+        self._model = CycleModel(
+            lambda address, size: bytes(self.cpu.mem_read(address, size)), core
+        )
         self._edges: defaultdict[tuple[Span, Span], int] = defaultdict(int)
         self._previous = (_RETURN, 2)
         self._hook_fill()
@@ -75,11 +79,11 @@ class EmulatedRunner(Runner):
 
     def code_size(self, name: str) -> int:
         """Bytes of code and tables that a firmware with this export alone would hold."""
-        return Image(self._firmware.link([self.entry(name).symbol])).size
+        return self._firmware.link([self.entry(name).symbol]).size
 
     def generator_cycles(self, requests: Mapping[int, int]) -> int:
         """What the built-in generator takes for an Outcome's requests, without its true source."""
-        state = bytearray(struct.pack("<32xIII", 1 << 31, _FILL | 1, _CONTEXT))
+        state = bytearray(struct.pack("<32xIII", 1 << 31, _FILL | self._core.thumb, _CONTEXT))
         cycles = 0
         for count, times in requests.items():
             outcome = Outcome(Entry(_GENERATOR, _GENERATOR, ()), self.shares)
@@ -95,7 +99,9 @@ class EmulatedRunner(Runner):
 
         def note(cpu: unicorn.Uc, address: int, size: int, _: None) -> None:
             if len(path) < cycles:
-                path.append(cpu.reg_read(_R[2]) if address == _FILL else (address, size))
+                path.append(
+                    cpu.reg_read(self._p.arguments[2]) if address == _FILL else (address, size)
+                )
 
         # Before the hook that stands for `fill`, which changes the registers.
         self.cpu.hook_del(self._fill_hook)
@@ -122,14 +128,13 @@ class EmulatedRunner(Runner):
         self._fill_hook = self.cpu.hook_add(event, self._on_fill, begin=_FILL, end=_FILL)
 
     def _boot(self) -> unicorn.Uc:
-        cpu = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB | unicorn.UC_MODE_MCLASS)
-        cpu.ctl_set_cpu_model(arm.UC_CPU_ARM_CORTEX_M4)
+        cpu = self._p.cpu
         code = unicorn.UC_PROT_READ | unicorn.UC_PROT_EXEC
         start = min(self.image.sections) & -_PAGE
         end = max(address + len(data) for address, data in self.image.sections.items())
         cpu.mem_map(start, _pages(end - start + 4), code)
         cpu.mem_map(_FILL, _PAGE, code)
-        for address, data in {_FILL: b"\x70\x47" * 16, **self.image.sections}.items():
+        for address, data in {_FILL: self._p.returns * 16, **self.image.sections}.items():
             cpu.mem_write(address, data)
         ram = unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE
         cpu.mem_map_ptr(_STACK, _STACK_BYTES, ram, self._stack.ctypes.data)
@@ -141,8 +146,8 @@ class EmulatedRunner(Runner):
         self._previous = span
 
     def _on_fill(self, cpu: unicorn.Uc, address: int, size: int, _: None) -> None:
-        context, words, count = (cpu.reg_read(register) for register in _R[:3])
-        if context != _CONTEXT or words % 4 or cpu.reg_read(arm.UC_ARM_REG_SP) % 8:
+        context, words, count = (cpu.reg_read(register) for register in self._p.arguments[:3])
+        if context != _CONTEXT or words % 4 or cpu.reg_read(self._p.sp) % self._core.alignment:
             raise Fault("`fill` was called with a wrong context, or a misaligned buffer or stack")
         failed = self._outcome.fills == self._fill.fail_at
         self._outcome.fills += 1
@@ -152,8 +157,8 @@ class EmulatedRunner(Runner):
         if not failed:
             cpu.mem_write(words, (self._fill.source or self.generator.randbytes)(4 * count))
             self._outcome.random_bytes += 4 * count
-        cpu.reg_write(_R[0], int(failed))
-        for register in _FILL_SCRATCH:
+        cpu.reg_write(self._p.arguments[0], int(failed))
+        for register in self._p.lost:
             cpu.reg_write(register, 0xDEAD_BEEF)
 
     def _invoke(
@@ -162,12 +167,12 @@ class EmulatedRunner(Runner):
         self._fill, self._outcome = fill, outcome
         with self._mapped(buffers, entry) as addresses:
             numbers = entry.c_arguments(buffers, addresses, self.shares)
-            self._run(entry, arm_words(entry.arguments, numbers, _ARGUMENTS))
+            self._run(entry, call_words(entry.arguments, numbers, _ARGUMENTS, self._core))
 
     @contextmanager
     def _mapped(self, buffers: Sequence[bytearray], entry: Entry) -> Iterator[list[int]]:
         """Puts a maskc_rng and these in the core's memory, and copies them back afterwards."""
-        memory = bytearray(struct.pack("<II", _FILL | 1, _CONTEXT) + _GUARD)
+        memory = bytearray(struct.pack("<II", _FILL | self._core.thumb, _CONTEXT) + _GUARD)
         starts: dict[int, int] = {}
         for data in buffers:
             if id(data) not in starts:
@@ -188,24 +193,24 @@ class EmulatedRunner(Runner):
             raise Fault(f"{entry.symbol} wrote outside its arguments")
 
     def _run(self, entry: Entry, words: list[int]) -> None:
-        cpu, outcome, stacked = self.cpu, self._outcome, words[4:]
-        top = (len(self._stack) - len(stacked) - 1) & -2
+        cpu, outcome, stacked = self.cpu, self._outcome, words[len(self._p.arguments) :]
+        top = (len(self._stack) - len(stacked) - 1) & -4
         self._stack[top : top + len(stacked)] = stacked
-        preserved = {register: 0x5A5A_0000 + register for register in _PRESERVED}
-        preserved[arm.UC_ARM_REG_SP] = _STACK + 4 * top
-        for register, word in (*zip(_R[:4], words, strict=False), *preserved.items()):
+        preserved = {register: 0x5A5A_0000 + register for register in self._p.preserved}
+        preserved[self._p.sp] = _STACK + 4 * top
+        for register, word in (*zip(self._p.arguments, words, strict=False), *preserved.items()):
             cpu.reg_write(register, word)
-        cpu.reg_write(arm.UC_ARM_REG_LR, _RETURN | 1)
+        cpu.reg_write(self._p.link, _RETURN | self._core.thumb)
         self._edges.clear()
         self._previous = (_RETURN, 2)
         try:
-            cpu.emu_start(self.image.symbols[entry.symbol] | 1, _RETURN)
+            cpu.emu_start(self.image.symbols[entry.symbol] | self._core.thumb, _RETURN)
         except unicorn.UcError as error:
-            if cpu.reg_read(arm.UC_ARM_REG_SP) < _STACK:
+            if cpu.reg_read(self._p.sp) < _STACK:
                 raise InputError(
                     f"`{entry.name}` needs more than {_STACK_BYTES >> 20} MB of stack"
                 ) from None
-            raise Fault(f"{error} near {cpu.reg_read(arm.UC_ARM_REG_PC):#x}") from None
+            raise Fault(f"{error} near {cpu.reg_read(self._p.pc):#x}") from None
         finally:
             touched = self._stack[: top + 1] != _PAINT
             touched[top] = True
@@ -214,7 +219,9 @@ class EmulatedRunner(Runner):
             self._stack[lowest:] = _PAINT
         if any(cpu.reg_read(register) != word for register, word in preserved.items()):
             raise Fault(f"{entry.symbol} changed a register that it must preserve")
-        outcome.status = Status(struct.unpack("<i", struct.pack("<I", cpu.reg_read(_R[0])))[0])
+        outcome.status = Status(
+            struct.unpack("<i", struct.pack("<I", cpu.reg_read(self._p.arguments[0])))[0]
+        )
         outcome.stack = len(self.residue)
         self._edges[self._previous, (_RETURN, 2)] += 1
         self._account()

@@ -1,20 +1,19 @@
-"""A linked Cortex-M4 executable."""
+"""A linked executable."""
 
-from collections.abc import Iterator
 from io import BytesIO
 
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
 
-_FIRST_WIDE_OPCODE = 0xE8
+from maskc.compiler.ir.targets import Core
 
 
 class Image:
     """`sections` maps an address to the bytes there; `symbols` have no Thumb bit."""
 
-    def __init__(self, elf: bytes) -> None:
-        self.elf = elf
+    def __init__(self, elf: bytes, core: Core) -> None:
+        self.elf, self.core = elf, core
         self.sections: dict[int, bytes] = {}
         self.symbols: dict[str, int] = {}
         self.sizes: dict[str, int] = {}
@@ -38,12 +37,3 @@ class Image:
             if start <= address < start + len(data):
                 return data[address - start : address - start + size]
         return b""
-
-    def instructions(self, symbol: str) -> Iterator[int]:
-        """The address of each Thumb instruction from a symbol to the end of its section."""
-        address = self.symbols[symbol]
-        start = max(start for start in self.sections if start <= address)
-        code = self.sections[start]
-        while address - start < len(code):
-            yield address
-            address += 4 if code[address - start + 1] >= _FIRST_WIDE_OPCODE else 2

@@ -1,6 +1,7 @@
-"""Turns generated files into a shared library for the host, or a Cortex-M4 executable."""
+"""Turns generated files into a shared library for the host, or an executable for a core."""
 
 import platform
+import re
 import shlex
 import shutil
 import subprocess
@@ -12,6 +13,8 @@ from importlib import resources, util
 from pathlib import Path
 
 from maskc.compiler.ir.source import InputError
+from maskc.compiler.ir.targets import M0, M3, M4, RV32, Core, Family
+from maskc.verify.execution.image import Image
 
 _COMMON = (
     *("-O2", "-fno-stack-protector", "-ffunction-sections", "-fdata-sections"),
@@ -62,12 +65,15 @@ class Toolchain:
         return self.command[-1] == "cc" and len(self.command) == 2
 
     @property
-    def is_for_firmware(self) -> bool:
-        """Whether it compiles for bare-metal Arm unless told otherwise."""
+    def core(self) -> Core | None:
+        """The one that it compiles for, if that is bare metal."""
         if self.is_zig:
-            return False
+            return None
         machine = _run([*self.command, *self.flags, "-dumpmachine"], Path.cwd())
-        return machine.startswith(("arm", "thumb")) and "-none-" in machine
+        if not re.match(r"(arm|thumb).*-none-|riscv.*-elf", machine):
+            return None
+        cpus = re.findall(r"-mcpu=cortex-(m\d+)", " ".join(self.flags)) or ["m4"]
+        return RV32 if machine.startswith("riscv") else {"m0": M0, "m3": M3}.get(cpus[-1], M4)
 
     def host_flags(self) -> list[str]:
         flags = [*_COMMON, "-O3", "-fPIC", "-shared"]
@@ -78,13 +84,21 @@ class Toolchain:
         lookup = "-Wl,-undefined,dynamic_lookup" if sys.platform == "darwin" else "-Wl,-z,now"
         return [*flags, lookup]
 
-    def m4_flags(self) -> list[str]:
+    def core_flags(self, core: Core) -> list[str]:
         if self.is_zig:
-            return [*_COMMON, "-g0", "-target", "thumb-freestanding-eabi", "-mcpu=cortex_m4"]
-        flags = [*_COMMON, "-mcpu=cortex-m4", "-mthumb", "-ffreestanding"]
+            target = "thumb-freestanding-eabi" if core.thumb else "riscv32-freestanding-none"
+            cpu = core.cpu.replace("-", "_") if core.thumb else "generic_rv32+m"
+            return [*_COMMON, "-g0", "-target", target, f"-mcpu={cpu}"]
+        arm, riscv = [f"-mcpu={core.cpu}", "-mthumb"], [f"-march={core.cpu}", "-mabi=ilp32"]
+        flags = [*_COMMON, *(arm if core.thumb else [*riscv, "-mno-relax"]), "-ffreestanding"]
         if "clang" in _run([*self.command, "--version"], Path.cwd()):
-            return [*flags, "--target=thumbv7em-none-eabi", "-fuse-ld=lld", "-Qunused-arguments"]
+            target = "arm-none-eabi" if core.thumb else "riscv32-unknown-elf"
+            return [*flags, f"--target={target}", "-fuse-ld=lld", "-Qunused-arguments"]
         return flags
+
+    def libraries(self) -> list[str]:
+        """gcc's helpers, for C that multiplies or divides on a core that cannot."""
+        return [] if "clang" in _run([*self.command, "--version"], Path.cwd()) else ["-lgcc"]
 
 
 def _run(command: Sequence[str], folder: Path) -> str:
@@ -124,22 +138,25 @@ class Library(_Build):
 
 
 class Firmware(_Build):
-    """Cortex-M4 objects. They link with memcpy and memset alone: no libc and no libgcc."""
+    """Objects for a core. They link with memcpy and memset, and no libc."""
 
-    def __init__(self, files: Mapping[str, str], toolchain: Toolchain | None = None) -> None:
-        support = {f"support/{name}": support_file(name) for name in ("memory.S", "flash.ld")}
-        super().__init__({**files, **support}, toolchain)
-        self._flags = self.toolchain.m4_flags()
+    def __init__(
+        self, files: Mapping[str, str], toolchain: Toolchain | None = None, core: Core = M4
+    ) -> None:
+        names = ("memory.S" if core.family is Family.THUMB2 else "memory.c", "flash.ld")
+        super().__init__({**files, **{f"support/{n}": support_file(n) for n in names}}, toolchain)
+        self._core, self._flags = core, self.toolchain.core_flags(core)
         self._objects = [f"{source}.o" for source in self.sources]
         for source, target in zip(self.sources, self._objects, strict=True):
             self.cc(self._flags, ["-c", source, "-o", target])
 
-    def link(self, symbols: Sequence[str]) -> bytes:
+    def link(self, symbols: Sequence[str]) -> Image:
         """An ELF executable with these symbols and all that they reach."""
         options = ["--gc-sections", f"--entry={symbols[0]}", *(f"--undefined={s}" for s in symbols)]
         rest = ["-T", "support/flash.ld", *self._objects, "-o", "firmware.elf"]
         if self.toolchain.is_zig:  # Its driver would first build a compiler runtime.
             _run([self.toolchain.command[0], "ld.lld", *options, *rest], self.folder)
         else:
+            rest += self.toolchain.libraries()
             self.cc(self._flags, ["-nostdlib", *(f"-Wl,{option}" for option in options), *rest])
-        return (self.folder / "firmware.elf").read_bytes()
+        return Image((self.folder / "firmware.elf").read_bytes(), self._core)

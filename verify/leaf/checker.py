@@ -32,6 +32,7 @@ def check(
     probe: ProbeModel = ProbeModel.WORD,
     groups: bool = False,
     operands: bool = True,
+    in_place: bool = False,
     hidden: frozenset[ir.Value] = frozenset(),
     budget: int = DEFAULT_BUDGET,
     deadline: float | None = None,
@@ -39,11 +40,12 @@ def check(
     """Decides `claim` against `order` probes.
 
     With `groups`, a probe sees all the values of one label. With `operands`, a word probe on an
-    operation that may take several instructions sees its operands too. A `hidden` value can be
-    probed only as an output. `budget` counts steps, and `deadline` reads `time.monotonic`.
+    operation that may take several instructions sees its operands too, and `in_place` makes that
+    so for every operation. A `hidden` value can be probed only as an output.
+    `budget` counts steps, and `deadline` reads `time.monotonic`.
     """
     meter = Meter(budget, deadline)
-    checker = _Checker(claim, order, Leakage(probe, groups, operands, hidden), meter)
+    checker = _Checker(claim, order, Leakage(probe, groups, operands, hidden, in_place), meter)
     verdict = None
     try:
         verdict = checker.at_real_width(circuit)

@@ -26,6 +26,7 @@ class Leakage:
     groups: bool
     operands: bool
     hidden: frozenset[ir.Value] = frozenset()
+    in_place: bool = False
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -111,7 +112,7 @@ def _views(
     steps = [made_by[value] for value in site.values if value in made_by]
     if leakage.operands and site.output is None:
         for s in steps:
-            if shows_operands(s, leakage.groups):
+            if leakage.in_place or shows_operands(s, leakage.groups):
                 seen |= dict.fromkeys(s.args)
     derived = {
         s.result

@@ -1,4 +1,4 @@
-"""Fixed-versus-random leakage tests on simulated traces of Cortex-M4 code.
+"""Fixed-versus-random leakage tests on simulated traces of a core's code.
 
 survey       all the tests of an export, and their coverage
 search       finds inputs that reach the code

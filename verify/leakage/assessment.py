@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 from maskc.compiler.ir.resources import Resource
 from maskc.compiler.ir.source import NOWHERE, Location
 from maskc.verify.executor import Executor
+from maskc.verify.isa.decode import LONGEST_BLOCK, decode_block
 from maskc.verify.leakage import statistics
-from maskc.verify.leakage.batch import CALLER, STUBS, Batch, Outcome, Plan, run_batch
+from maskc.verify.leakage.batch import CALLER, Batch, Outcome, Plan, run_batch, stubs
 from maskc.verify.leakage.memory import Memory
 from maskc.verify.leakage.recorder import CHANNELS, Measurement, Model
 from maskc.verify.leakage.statistics import Scores
 from maskc.verify.leakage.subject import Atlas, Subject
-from maskc.verify.thumb.decode import LONGEST_BLOCK, decode_block
 
 BATCH_TRACES = 2048
 MOMENTS = ("mean", "variance")
@@ -110,8 +110,8 @@ class _Evidence:
     """The batches so far. The first one says what each sample is."""
 
     def __init__(self, subject: Subject, atlas: Atlas, first: Outcome) -> None:
-        self._code = Memory({**subject.sections, **STUBS}.items())
-        self._atlas = atlas
+        self._code = Memory({**subject.sections, **stubs(subject.core)}.items())
+        self._atlas, self._core = atlas, subject.core
         self._sites, self._paired = first.measurement.sites, first.measurement.paired
         self._singles, self._pairs = statistics.Pool(), statistics.Pool()
         self._traces, self._last = 0, first
@@ -167,6 +167,6 @@ class _Evidence:
         return Leak(self._spot(address), resource, model, test, float(t), time)
 
     def _spot(self, address: int) -> Spot:
-        text = decode_block(self._code.initial(address, LONGEST_BLOCK), address)[0].text
+        text = decode_block(self._code.initial(address, LONGEST_BLOCK), address, self._core)[0].text
         stub = "the caller, after the return" if address >= CALLER else "fill"
         return Spot(address, text, *(self._atlas.place(address) or (stub, NOWHERE)))

@@ -6,27 +6,41 @@ from functools import partial
 
 import numpy as np
 
-from maskc.compiler.ir.abi import Access, Argument, arm_words
+from maskc.compiler.ir.abi import Access, Argument, call_words
 from maskc.compiler.ir.ops import signed
 from maskc.compiler.ir.source import InputError
+from maskc.compiler.ir.targets import Core, Family
 from maskc.compiler.ir.types import Residue, Word, random_bytes
 from maskc.compiler.options import Leakage
+from maskc.verify.isa.arithmetic import Lanes
+from maskc.verify.isa.model import NUMBERS, SP, Instruction
 from maskc.verify.leakage.inputs import Forced, Inputs, Randomness, Scenario, StoredKeyInputs, store
 from maskc.verify.leakage.memory import Memory
 from maskc.verify.leakage.recorder import Measurement, Recorder
 from maskc.verify.leakage.simulator import Divergence, Simulator, Unsupported
 from maskc.verify.leakage.subject import Subject
-from maskc.verify.thumb.arithmetic import Lanes
-from maskc.verify.thumb.model import LR, SP, Instruction
 
 FILL, CALLER = 0x1000, 0x1100
-STUBS = {
-    FILL: bytes.fromhex("2de9f04f 0020 bde8f08f"),  # push {r4-r11, lr}; movs r0, #0; pop {..., pc}
-    CALLER: bytes.fromhex("2de9ff1f"),  # push {r0-r12}
-}
-"""`fill` and the caller save every register that they may, and so show what was left in them."""
-_FILL_BODY, _END = FILL + 4, CALLER + 4
 _STACK, _ARGUMENTS = 0x3000_0000, 0x6000_0000
+
+
+def stubs(core: Core) -> dict[int, bytes]:
+    """`fill` and the caller save every register that they may, and so show what was left in them.
+    `fill` gives its words after its first four bytes."""
+    if core.family is Family.RISCV:
+
+        def saving(names: tuple[str, ...]) -> list[int]:  # sw x, -4(sp)
+            return [0xFE012E23 | int(name[1:]) << 20 for name in names]
+
+        fill = [0x13, *saving(core.saved), 0x513, 0x8067]  # nop; ...; li a0, 0; ret
+        caller = saving(core.registers)
+        return {
+            at: np.array(words, "<u4").tobytes() for at, words in ((FILL, fill), (CALLER, caller))
+        }
+    if core.family is Family.THUMB1:  # push {r4-r7, lr}; movs r0, #0; pop {..., pc}. push {r0-r7}
+        return {FILL: bytes.fromhex("f0b5 c046 0020 f0bd"), CALLER: bytes.fromhex("ffb4")}
+    # push {r4-r11, lr}; movs r0, #0; pop {..., pc}. push {r0-r12}
+    return {FILL: bytes.fromhex("2de9f04f 0020 bde8f08f"), CALLER: bytes.fromhex("2de9ff1f")}
 
 
 @dataclass(frozen=True)
@@ -126,8 +140,9 @@ def _run(simulator: Processor, subject: Subject, plan: Plan) -> Path:
             simulator.marks.setdefault(address, []).append(_force(simulator, register, forced))
     status = divergence = None
     try:
-        if simulator.run(_END, plan.instructions):
-            status = signed(simulator.uniform(simulator.registers[0], "status"), 32)
+        if simulator.run(CALLER + len(stubs(subject.core)[CALLER]), plan.instructions):
+            result = simulator.registers[NUMBERS[subject.core.arguments[0]]]
+            status = signed(simulator.uniform(result, "status"), 32)
     except Divergence as stop:
         divergence = simulator.pc, str(stop)
     except Unsupported as stop:
@@ -156,26 +171,28 @@ def prepare(subject: Subject, plan: Plan, randomness: Randomness) -> Processor:
     inputs = design(subject.shares, randomness, plan.scenario, plan.zero_fixed, masked)
     arguments = subject.entry.arguments
     buffers = [inputs.buffer(argument) for argument in arguments]
-    data = bytearray((FILL | 1).to_bytes(8, "little"))
+    core = subject.core
+    data = bytearray((FILL | core.thumb).to_bytes(8, "little"))
     addresses = []
     for buffer in buffers:
         addresses.append(_ARGUMENTS + len(data))
         data += buffer + bytes(-len(buffer) % 8)
     if plan.in_place:
         addresses = [addresses[i] for i in _hosts(arguments)]
-    memory = Memory({**subject.sections, **STUBS, _ARGUMENTS: bytes(data)}.items())
+    memory = Memory({**subject.sections, **stubs(core), _ARGUMENTS: bytes(data)}.items())
     for argument, address, buffer in zip(arguments, addresses, buffers, strict=True):
         inputs.write(memory, address, argument, buffer)
-    simulator = Processor(memory)
+    simulator = Processor(memory, core)
     simulator.inputs, simulator.visited = inputs, set()
     words = _words(subject, inputs, buffers, addresses)
-    simulator.registers[: len(words[:4])] = words[:4]
-    for index, word in enumerate(words[4:]):
+    for name, word in zip(core.arguments, words, strict=False):
+        simulator.registers[NUMBERS[name]] = word
+    for index, word in enumerate(words[len(core.arguments) :]):
         memory.write(_STACK + 4 * index, word)
-    simulator.registers[SP], simulator.registers[LR] = _STACK, CALLER | 1
+    simulator.registers[SP], simulator.registers[NUMBERS[core.link]] = _STACK, CALLER | core.thumb
     simulator.pc = subject.address
     source = _Source(simulator, randomness, plan.masked)
-    simulator.marks[_FILL_BODY] = [source.fill]
+    simulator.marks[FILL + 4] = [source.fill]
     for address, modulus in subject.samplers.items():
         simulator.routines[address] = partial(source.sample, Residue(modulus))
     return simulator
@@ -192,8 +209,11 @@ def _words(
     ]
     calls = list(zip(*columns, strict=True)) or [()]
     words = {
-        call: arm_words(
-            entry.arguments, entry.c_arguments(call, addresses, subject.shares), _ARGUMENTS
+        call: call_words(
+            entry.arguments,
+            entry.c_arguments(call, addresses, subject.shares),
+            _ARGUMENTS,
+            subject.core,
         )
         for call in set(calls)
     }
@@ -223,7 +243,8 @@ class _Source:
 
     def fill(self) -> None:
         simulator = self._simulator
-        address, count = (simulator.uniform(simulator.registers[r], "address") for r in (1, 2))
+        given = (simulator.registers[NUMBERS[name]] for name in simulator.core.arguments[1:3])
+        address, count = (simulator.uniform(value, "address") for value in given)
         if not self._sampling:
             self._draw(address, Word(32), count)
             return

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from maskc.compiler.ir.abi import Access, Argument, Field
 from maskc.compiler.ir.types import Kind, Residue, Scalar, storage_bytes
 from maskc.verify.execution import marshal
+from maskc.verify.isa.arithmetic import Lanes
 from maskc.verify.leakage.memory import Memory
 from maskc.verify.leakage.statistics import Classes
-from maskc.verify.thumb.arithmetic import Lanes
 
 LENGTH = 32
 """Of an array whose length is given at run time."""

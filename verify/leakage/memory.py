@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from maskc.verify.thumb.arithmetic import Lanes
+from maskc.verify.isa.arithmetic import Lanes
 
 
 class Memory:

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from maskc.compiler.ir.resources import TRANSITIONS, Resource
 from maskc.compiler.ir.source import InputError
 from maskc.compiler.options import Leakage
+from maskc.verify.isa.arithmetic import Lanes, Words
 from maskc.verify.leakage import statistics
 from maskc.verify.leakage.simulator import Simulator
 from maskc.verify.leakage.statistics import Classes, Samples, Scores
-from maskc.verify.thumb.arithmetic import Lanes, Words
 
 MAX_PAIRED = 2048
 """A function with more distinct samples than this is too long for a test of every pair."""

@@ -6,33 +6,30 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Protocol
 
-from maskc.compiler.ir.resources import (
-    PASSING,
-    REGISTERS,
-    Model,
-    Resource,
-    Route,
-    reached,
-)
-from maskc.verify.leakage.memory import Memory
-from maskc.verify.thumb.arithmetic import FUNCTIONS, Lanes, Words, compiled
-from maskc.verify.thumb.decode import LONGEST_BLOCK, decode_block
-from maskc.verify.thumb.model import (
+from maskc.compiler.ir.resources import PASSING, Model, Resource, Route, reached
+from maskc.compiler.ir.targets import M4, Core
+from maskc.verify.isa.arithmetic import FUNCTIONS, Lanes, Words, compiled
+from maskc.verify.isa.decode import LONGEST_BLOCK, decode_block
+from maskc.verify.isa.model import (
     FLAGS,
     LOADED,
-    LR,
     NAMES,
     NUMBERS,
     PC,
     S0,
+    SP,
+    STRAYS,
+    X0,
     Expression,
     Instruction,
     Primitive,
     Transfer,
     sources,
+    varies,
 )
+from maskc.verify.leakage.memory import Memory
 
-_MODELLED = frozenset({*(NUMBERS[name] for name in REGISTERS), *range(S0, len(NAMES))})
+_MODELLED = frozenset({*range(PC), *range(S0, len(NAMES))} - {SP})
 """A C compiler may also park shares in floating-point registers."""
 
 
@@ -48,7 +45,7 @@ class Stop(Exception):
 
 
 class Divergence(Stop):
-    """A branch, an address or the operand of a division differs between traces."""
+    """A branch, an address or an operand that sets an instruction's time differs between traces."""
 
 
 class Unsupported(Stop):
@@ -66,7 +63,9 @@ class _Step:
     condition: _Formula | None
     in_lockstep: bool
     """All traces must agree on the condition. Arithmetic under IT takes as long either way."""
-    divides: bool
+    varies: bool
+    """In time, with its operands."""
+    strays: tuple[tuple[Route, int], ...]
     sources: tuple[tuple[Route, int], ...]
     computes: bool
     """It uses the ALU."""
@@ -77,8 +76,8 @@ class _Step:
 
 
 class Simulator:
-    def __init__(self, memory: Memory) -> None:
-        self.memory = memory
+    def __init__(self, memory: Memory, core: Core = M4) -> None:
+        self.memory, self.core = memory, core
         self.registers: list[Lanes] = [0] * len(NAMES)
         self.pc = 0
         self.traced = 0
@@ -116,12 +115,12 @@ class Simulator:
 
     def finish_call(self) -> None:
         """Runs the function that was just called, up to its return."""
-        back = self.uniform(self.registers[LR], "return address") & ~1
+        back = self.uniform(self.registers[NUMBERS[self.core.link]], "return address") & ~1
         self.step()
         self.run(back, sys.maxsize)
 
     def step(self) -> None:
-        step = self._steps.get(self.pc) or self._prepare()
+        step = self._steps.get(self.pc) or self._prepare(self.pc)
         condition = self._evaluate(step.condition) if step.condition else 1
         if step.in_lockstep:
             condition = self.uniform(condition, "branch")
@@ -130,6 +129,8 @@ class Simulator:
             target = None
         else:
             target = self._execute(step) if condition else None
+        if target is not None and step.condition and not self.core.thumb:
+            self._shadow(self._steps.get(step.end) or self._prepare(step.end))
         self.traced += 1
         self.pc = step.end if target is None else target
         if target is None and self.pc in self.marks:
@@ -148,12 +149,21 @@ class Simulator:
             self.registers[number] = self._pending.pop(number)()
         return self.registers[number]
 
+    def _shadow(self, step: _Step) -> None:
+        """On Ibex the instruction after a taken branch reaches the ALU."""
+        if self._reached[Route.STRAY_FIRST]:
+            for route, number in (*step.sources, *step.strays):
+                self._send(route, self.registers[number])
+            if step.computes:
+                self._show_results(step, [self._evaluate(formula) for _, formula in step.writes])
+
     def _execute(self, step: _Step) -> int | None:
         """Gives the target if the instruction branches."""
-        if step.divides:
+        if step.varies:
             for _, number in step.sources:
-                self.uniform(self.registers[number], "division")
-        for route, number in step.sources:
+                self.uniform(self.registers[number], "time")
+        strays = [(route, self.registers[number]) for route, number in step.strays]
+        for route, number in (*step.sources, *step.strays):
             self._send(route, self.registers[number])
         results = [(number, self._evaluate(formula)) for number, formula in step.writes]
         flags = [(n, partial(f, *map(self.read, inputs))) for n, (f, inputs) in step.flags]
@@ -163,11 +173,13 @@ class Simulator:
         for transfer, address, result in step.transfers:
             if (loaded := self._transfer(transfer, address, result)) is not None:
                 results.append((transfer.register, loaded))
+        for route, value in strays:
+            self._send(route, value)
         target = None
         for number, value in results:
             if number == PC:
                 target = self.uniform(value, "branch") & ~1
-            else:
+            elif number != X0:
                 self._write(number, value)
         return target
 
@@ -248,16 +260,16 @@ class Simulator:
         if self.observer and not (isinstance(old, int) and isinstance(new, int)):
             self.observer.changed(resource, old, new)
 
-    def _prepare(self) -> _Step:
-        if self.pc not in self.instructions:
-            block = decode_block(self.memory.initial(self.pc, LONGEST_BLOCK), self.pc)
+    def _prepare(self, address: int) -> _Step:
+        if address not in self.instructions:
+            block = decode_block(self.memory.initial(address, LONGEST_BLOCK), address, self.core)
             self.instructions.update((instruction.address, instruction) for instruction in block)
-        step = self._steps[self.pc] = _compile(self.instructions[self.pc])
+        step = self._steps[address] = _compile(self.instructions[address], self.core.long_products)
         return step
 
 
 @lru_cache(maxsize=1 << 12)
-def _compile(instruction: Instruction) -> _Step:
+def _compile(instruction: Instruction, long_products: bool) -> _Step:
     effect = instruction.effect
     if effect is None:
         raise Unsupported(instruction.text)
@@ -267,8 +279,9 @@ def _compile(instruction: Instruction) -> _Step:
     return _Step(
         instruction.end,
         compiled(effect.condition) if effect.condition else None,
-        bool(effect.transfers) or effect.divides or effect.target is not None,
-        effect.divides,
+        bool(effect.transfers) or varies(effect, long_products) or effect.target is not None,
+        varies(effect, long_products),
+        tuple((route, n) for route, n in zip(STRAYS, effect.strays, strict=False) if n is not None),
         sources(effect),
         bool(effect.operands),
         compiled(effect.compared) if effect.compared else None,

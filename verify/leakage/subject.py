@@ -11,10 +11,11 @@ from elftools.elf.elffile import ELFFile
 
 from maskc.compiler.ir.codemap import CodeMap, Line
 from maskc.compiler.ir.source import NOWHERE, Location
+from maskc.compiler.ir.targets import Core
 from maskc.verify.execution.image import Image
 from maskc.verify.execution.runner import Entry
-from maskc.verify.thumb.decode import decode
-from maskc.verify.thumb.model import NUMBERS, Instruction
+from maskc.verify.isa.decode import decode
+from maskc.verify.isa.model import NUMBERS, Instruction
 
 _REVEAL = re.compile(r"maskc_reveal_\d+_(\w+)")
 _SAMPLER = re.compile(r"maskc_refill_mod(\d+)(\..*)?")
@@ -25,6 +26,7 @@ _SAMPLER = re.compile(r"maskc_refill_mod(\d+)(\..*)?")
 class Subject:
     """All that a worker needs to make traces."""
 
+    core: Core
     sections: dict[int, bytes]
     entry: Entry
     address: int
@@ -84,7 +86,13 @@ class Atlas:
             elif match := _SAMPLER.fullmatch(name):
                 samplers[address] = int(match[1])
         return Subject(
-            self._image.sections, entry, symbols[entry.symbol], shares, reveals, samplers
+            self._image.core,
+            self._image.sections,
+            entry,
+            symbols[entry.symbol],
+            shares,
+            reveals,
+            samplers,
         )
 
     def place(self, address: int) -> tuple[str, Location] | None:
@@ -102,7 +110,7 @@ class Atlas:
         for symbol, lines in codemap.lines.items() if codemap else ():
             if (address := image.symbols.get(symbol)) is not None:
                 code = image.read(address, image.sizes[symbol])
-                yield from zip(decode(code, address), lines, strict=False)
+                yield from zip(decode(code, address, image.core), lines, strict=False)
 
 
 def _debug_rows(

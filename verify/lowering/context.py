@@ -107,7 +107,7 @@ class Context:
             lanes,
             Words(_QUESTIONS << 4 * eager, eager),
         )
-        self.hardened = programs.options.hardened
+        self.hardened, self.in_place = programs.options.hardened, programs.options.in_place
         self.indices = [self.words.constant(i) for i in range(lanes)]
         """The share index of each lane."""
         self.storages: dict[object, Storage] = {}

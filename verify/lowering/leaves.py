@@ -63,9 +63,11 @@ def run_leaf(
                 result = draw(context, key(number, step), step.result.type)
             else:
                 shown = step.op is Op.NOT or shows_operands(step, grouped)  # NOT is a bijection.
-                for probe in seeing if label and shown else ():
+                for probe in seeing if label and (shown or context.in_place) else ():
                     words.show(sum(args, ()), probe)
                 (result,) = words.operation(step, args)
+                if step.op is Op.NOT and context.in_place:  # Code may leave its spare bits set.
+                    words.accompany(result[-1], words.limb(Op.XOR, args[0][-1], -1))
             for probe in seeing:
                 words.show(result, probe)
             values[step.result] = result

@@ -127,6 +127,8 @@ class Machine:
         probes, label = self._words.probes(limbs), result.label
         if probes is None:
             return
+        if self._c.in_place:
+            probes = meet(probes, self._words.probes(operands)) or UNSEEN
         self._require(probes, "the proof covers no probe on this value")
         self._require(label, "a secret is labelled public")
         if isinstance(label, Private):

@@ -1,4 +1,4 @@
-"""The independent check of the assembled Cortex-M4 code against the machine IR.
+"""The independent check of the assembled code against the machine IR.
 
 `check` is the whole of it, and `findings` what it can say.
 

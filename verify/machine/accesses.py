@@ -11,10 +11,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from maskc.compiler.ir import nodes as ir
+from maskc.verify.isa.model import WORD, Primitive
 from maskc.verify.machine.frame import Frame
 from maskc.verify.machine.prover import equal
 from maskc.verify.machine.terms import Base, Term, Terms, split
-from maskc.verify.thumb.model import WORD, Primitive
 
 _Byte = tuple[Base, int]
 

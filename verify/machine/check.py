@@ -9,8 +9,8 @@ from elftools.common.exceptions import ELFError
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.codemap import FAIL, CodeMap
-from maskc.compiler.ir.resources import TRANSITIONS
-from maskc.compiler.ir.runtime import GAP, INTERRUPT, Runtime
+from maskc.compiler.ir.resources import TRANSITIONS, Resource
+from maskc.compiler.ir.runtime import GAP, Runtime
 from maskc.compiler.ir.source import InputError
 from maskc.compiler.ir.types import Stage, storage_bytes
 from maskc.compiler.options import Options
@@ -40,7 +40,7 @@ def assemble(
     """Links every export from the assembly among the generated files."""
     assembly = {name: text for name, text in files.items() if name.endswith(".S")}
     symbols = [entry.symbol for entry in codemap.entries.values()]
-    return Image(Firmware(assembly, toolchain).link(symbols))
+    return Firmware(assembly, toolchain, codemap.runtime.core).link(symbols)
 
 
 def check(machine: ir.Program, codemap: CodeMap, options: Options, image: Image) -> list[Verdict]:
@@ -51,7 +51,7 @@ def check(machine: ir.Program, codemap: CodeMap, options: Options, image: Image)
 def check_firmware(codemap: CodeMap, image: Image, path: Path) -> dict[str, list[Violation]]:
     """For each export that the ELF file at `path` holds, how it differs from the one in `image`."""
     try:
-        firmware = Image(path.read_bytes())
+        firmware = Image(path.read_bytes(), image.core)
     except ELFError as error:
         raise InputError(f"{path} is not a readable ELF file: {error}") from None
     held = [name for name, entry in codemap.entries.items() if entry.symbol in firmware.symbols]
@@ -69,9 +69,13 @@ class _Checker:
         self, machine: ir.Program, codemap: CodeMap, options: Options, image: Image
     ) -> None:
         self._codemap, self._image, self._runtime = codemap, image, codemap.runtime
-        self._resources = TRANSITIONS[options.leakage] if options.hardened else {}
+        self._resources = dict(TRANSITIONS[options.leakage]) if options.hardened else {}
+        if not image.core.thumb:
+            self._resources.pop(Resource.FLAGS, None)
         self._masks = options.mask_interrupts
-        self._genuine = _text(self._runtime) == _text(Runtime(machine, options.hardened))
+        self._genuine = image.core is options.target.core and _text(self._runtime) == _text(
+            Runtime(machine, image.core, options.hardened)
+        )
         exported = frozenset(export.function for export in machine.exports)
         self._linkage = Linkage(codemap, image.symbols, self._resources, exported)
         self._found: dict[ir.Function, tuple[int, list[Violation]]] = {}
@@ -110,7 +114,9 @@ class _Checker:
                 shims.fail(self._shim(FAIL))
         if export.pools:
             shims.fill(self._shim(self._runtime.fill.name))
-        lowest = top + self._depth(call.start if call else export.function) + INTERRUPT
+        lowest = (
+            top + self._depth(call.start if call else export.function) + self._image.core.interrupt
+        )
         in_gap = not call or self._depth(call.finish) <= GAP
         if lowest > entry.stack or not in_gap or self._depth(self._runtime.wipe):
             raise Rejected(Rule.MISMATCH, site, "the stack is not used as the header states")
@@ -164,4 +170,6 @@ def _text(runtime: Runtime) -> str:
     own = [function for function in runtime.functions if function.name.startswith("maskc_")]
     contexts = [function in runtime.with_context for function in runtime.functions]
     bodies = [(function, function.body) for function in own]
-    return repr((runtime.pools, runtime.calls, runtime.context_size, contexts, bodies))
+    return repr(
+        (runtime.core, runtime.pools, runtime.calls, runtime.context_size, contexts, bodies)
+    )

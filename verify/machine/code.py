@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 from maskc.compiler.ir.codemap import Line
 from maskc.compiler.ir.source import NOWHERE
+from maskc.compiler.ir.targets import Core
 from maskc.verify.execution.image import Image
+from maskc.verify.isa.decode import decode
+from maskc.verify.isa.model import Effect, Instruction
 from maskc.verify.machine.findings import Rejected, Rule, Site
-from maskc.verify.thumb.decode import decode
-from maskc.verify.thumb.model import Effect, Instruction
 
 
 def address_of(image: Image, symbol: str) -> int:
@@ -22,6 +23,7 @@ class Routine:
     """Its instructions are all known. `lines` are hints, and may be too few."""
 
     symbol: str
+    core: Core
     instructions: list[Instruction]
     lines: Sequence[Line]
     indices: dict[int, int]
@@ -30,9 +32,9 @@ class Routine:
     @staticmethod
     def load(image: Image, symbol: str, lines: Sequence[Line] = ()) -> "Routine":
         address = address_of(image, symbol)
-        instructions = list(decode(image.read(address, image.sizes[symbol]), address))
+        instructions = list(decode(image.read(address, image.sizes[symbol]), address, image.core))
         indices = {instruction.address: i for i, instruction in enumerate(instructions)}
-        routine = Routine(symbol, instructions, lines, indices)
+        routine = Routine(symbol, image.core, instructions, lines, indices)
         for index in range(len(instructions)):
             routine.effect(index)
         return routine

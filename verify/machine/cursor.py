@@ -3,18 +3,11 @@
 from dataclasses import dataclass
 
 from maskc.compiler.ir.codemap import FAIL
-from maskc.compiler.ir.resources import PASSING, REGISTERS, Resource
 from maskc.verify.machine.findings import Rejected, Rule
 from maskc.verify.machine.memory import Memory
 from maskc.verify.machine.processor import Branch, Processor, State, describe
 from maskc.verify.machine.prover import equal
 from maskc.verify.machine.terms import Term
-
-CARRIERS = {
-    **dict.fromkeys(REGISTERS, Resource.REGISTER),
-    **{place.value: place for place in PASSING},
-}
-"""The places outside memory."""
 
 
 @dataclass(frozen=True)
@@ -35,11 +28,12 @@ class Cursor:
             branch = self.processor.step(state)
             if branch is None:
                 continue
-            target = branch.target.constant
+            target, names = branch.target.constant, self.processor.core.registers
             if wipes and branch.calls and target == self.symbols.get(self.wipe, -1):
-                self.memory.wipe_range(state, branch.index, state.places["r0"], state.places["r1"])
+                self.memory.wipe_range(state, branch.index, *(state.places[n] for n in names[:2]))
                 self.hand_over(state, branch.index)
-            elif not branch.calls and branch.condition is None and target in indices:
+            elif branch.condition is None and target in indices and indices[target] >= branch.calls:
+                # Thumb-1's long jump is a call. One of the function's start would be a true call.
                 state.index = indices[target]
             else:
                 return branch
@@ -77,7 +71,7 @@ class Cursor:
         """Runs up to a jump out of the function, to `target` or else to the failure exit."""
         branch = self._next(state)
         expected = target or self.processor.terms.constant(self.symbols.get(FAIL, 0))
-        if branch.calls or branch.condition or not equal(branch.target, expected):
+        if (branch.calls and target) or branch.condition or not equal(branch.target, expected):
             raise self._stray(branch, "a return" if target else "a failure")
         return self._caught_up(branch)
 
@@ -85,12 +79,12 @@ class Cursor:
         """A callee takes the registers, and keeps nothing but sp."""
         self.expect(state, index, "sp", self.memory.sp)
         self.demand_clean(state, index, "at the call")
-        state.places.update({place: self.unknown() for place in CARRIERS})
+        state.places.update({place: self.unknown() for place in self.processor.carriers})
         state.flags = {}
 
     def demand_clean(self, state: State, index: int, when: str) -> None:
-        for place in CARRIERS:
-            if (resource := CARRIERS[place]) in self.processor.resources:
+        for place, resource in self.processor.carriers.items():
+            if resource in self.processor.resources:
                 name, term = f"{when}, {describe(place)}", state.places[place]
                 self.processor.ledger.demand_public(index, Rule.RESIDUE, resource, name, term)
 

@@ -5,7 +5,7 @@ from enum import Enum
 
 from maskc.compiler.ir.resources import Resource
 from maskc.compiler.ir.source import NOWHERE, Location
-from maskc.verify.thumb.model import Instruction
+from maskc.verify.isa.model import Instruction
 
 
 class Rule(Enum):
@@ -14,7 +14,7 @@ class Rule(Enum):
     VALUE = "a value that the proof does not cover"
     TRANSITION = "a transition that the proof does not allow"
     RESIDUE = "a secret is left behind"
-    TIMING = "a branch, address or division depends on a secret"
+    TIMING = "a branch, an address or an instruction's time depends on a secret"
     RANDOM = "a random byte is not fresh"
     LABEL = "the machine IR is mislabelled"
     FIRMWARE = "the firmware differs from the checked code"

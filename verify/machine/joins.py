@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from maskc.compiler.ir.codemap import Home, Join
+from maskc.verify.isa.model import WORD, Primitive
 from maskc.verify.machine.findings import Rule
 from maskc.verify.machine.processor import Cell, Processor, State, describe
 from maskc.verify.machine.prover import equal
 from maskc.verify.machine.terms import Term
-from maskc.verify.thumb.model import WORD, Primitive
 
 
 def cell_of(processor: Processor, state: State, cell: Cell) -> Term:

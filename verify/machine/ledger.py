@@ -28,8 +28,9 @@ class _Source:
 
 
 class Ledger:
-    def __init__(self, site: Callable[[int], Site]) -> None:
-        self._site = site
+    def __init__(self, site: Callable[[int], Site], in_place: bool = False) -> None:
+        """With `in_place`, an operand may meet what is made from it."""
+        self._site, self._in_place = site, in_place
         self._stated: dict[Term, Labels] = {}
         self._operand_of: defaultdict[tuple[Term, int], set[Probe]] = defaultdict(set)
         self._sources: dict[Term, list[_Source]] = {}
@@ -74,7 +75,7 @@ class Ledger:
             before, after = self._labels(old), self._labels(new)
             if before is None or after is None or before & after:
                 continue
-            if self._widened(old, before) & self._widened(new, after):
+            if self._widened(old, before, new.line) & self._widened(new, after, new.line):
                 continue
             if resource is None:
                 detail = f"{place} combines secrets that no one probe may see together"
@@ -91,8 +92,10 @@ class Ledger:
     def _labels(self, term: Term) -> Labels:
         return self._stated.get(term, self._derived.get(term)) if term.secret else None
 
-    def _widened(self, term: Term, labels: frozenset[Probe]) -> frozenset[Probe]:
+    def _widened(self, term: Term, labels: frozenset[Probe], line: int) -> frozenset[Probe]:
         """An IR value may also be a step of another operation, which has its own label."""
+        if self._in_place:
+            labels = labels.union(self._operand_of.get((term, line), ()))
         solved = all(o in self._stated or o in self._derived or not o.secret for o in term.operands)
         return labels.union(self._derive(term) or ()) if solved else labels
 

@@ -13,13 +13,14 @@ from operator import or_
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.abi import Access
-from maskc.compiler.ir.codemap import CONTEXT, REGISTER_PARAMETERS, CodeMap, Home, Join, Point
+from maskc.compiler.ir.codemap import CodeMap, Home, Join, Point
 from maskc.compiler.ir.ops import signed
 from maskc.compiler.ir.resources import Model, Resource
 from maskc.compiler.ir.types import INDEX
+from maskc.verify.isa.model import WORD, Primitive
 from maskc.verify.machine import joins
 from maskc.verify.machine.code import Routine
-from maskc.verify.machine.cursor import CARRIERS, Cursor
+from maskc.verify.machine.cursor import Cursor
 from maskc.verify.machine.findings import Rejected, Rule, Violation
 from maskc.verify.machine.frame import Frame, mask
 from maskc.verify.machine.ledger import Ledger
@@ -28,7 +29,6 @@ from maskc.verify.machine.processor import Processor, State, describe
 from maskc.verify.machine.reserves import Reserves
 from maskc.verify.machine.terms import Term, Terms
 from maskc.verify.machine.values import Values, cell_at
-from maskc.verify.thumb.model import WORD, Primitive
 
 P = Primitive
 _INHERITED = ir.Buffer("earlier code", INDEX, None)
@@ -51,7 +51,7 @@ class _Exits:
 
 
 def check_function(function: ir.Function, routine: Routine, linkage: Linkage) -> list[Violation]:
-    ledger = Ledger(routine.site)
+    ledger = Ledger(routine.site, routine.core.in_place)
     stopped = []
     try:
         _Walk(function, routine, linkage, ledger).run()
@@ -68,7 +68,8 @@ class _Walk:
         self._runtime = linkage.codemap.runtime
         self._hints = linkage.codemap.functions[function]
         self._frame = Frame(function, self._hints, function in linkage.exported)
-        self._terms = terms = Terms()
+        self._core = core = routine.core
+        self._terms = terms = Terms(core)
         self._memory = memory = Memory(routine, self._frame, terms, ledger, bool(linkage.resources))
         self._values = Values(self._frame, terms, ledger, memory)
         self._processor = Processor(
@@ -85,18 +86,18 @@ class _Walk:
 
     def _enter(self) -> State:
         terms, values = self._terms, self._values
-        homes: list[Home] = [*CARRIERS, *self._frame.slots]
+        homes: list[Home] = [*self._processor.carriers, *self._frame.slots]
         # What a sealed function inherits counts as a secret with no label, so nothing may meet it.
         sealed = self._function.sealed
         places = {home: terms.atom(True) if sealed else self._code.unknown() for home in homes}
         spans = self._frame.extents.values() if sealed else ()
         inherited = reduce(or_, map(mask, spans), 0)
         places["sp"] = terms.apply(P.ADD, self._memory.sp, self._frame.size)
-        places["lr"] = self._return_address
+        places[self._core.link] = self._return_address
         if self._function in self._runtime.with_context:
-            places[CONTEXT] = self._context
+            places[self._core.context] = self._context
         for number, param in enumerate(self._function.params):
-            places[_argument(number, self._frame.size)] = term = terms.atom(False)
+            places[self._argument(number, self._frame.size)] = term = terms.atom(False)
             if isinstance(param, ir.Buffer):
                 values.starts[param] = term
             else:
@@ -146,9 +147,9 @@ class _Walk:
             raise code.mismatch(index, "a sealed function calls one that is not")
         for number, arg in enumerate(s.args):
             term = self._values.address(arg) if isinstance(arg, ir.Place) else self._values.of(arg)
-            code.expect(state, index, _argument(number, 0), term)
+            code.expect(state, index, self._argument(number, 0), term)
         if s.function in self._runtime.with_context:
-            code.expect(state, index, CONTEXT, self._context)
+            code.expect(state, index, self._core.context, self._context)
         for buffer, access in walk.accesses(s):
             if access is not Access.IN:
                 self._memory.occupy(state, index, buffer)
@@ -159,8 +160,10 @@ class _Walk:
         """It ends the line, so that the code cannot reveal before it what the IR reveals after."""
         state, failed, _ = self._code.decide(state, self._truth(s.condition))
         index = self._code.leave(failed)
-        self._code.expect(failed, index, CONTEXT, self._context)
-        self._code.expect(failed, index, "r0", self._terms.constant(s.status & WORD))
+        self._code.expect(failed, index, self._core.context, self._context)
+        self._code.expect(
+            failed, index, self._core.registers[0], self._terms.constant(s.status & WORD)
+        )
         self._terms.line += 1
         return state
 
@@ -268,7 +271,6 @@ class _Walk:
     def _truth(self, condition: ir.Value) -> Term:
         return self._terms.truth(self._values.of(condition))
 
-
-def _argument(number: int, offset: int) -> Home:
-    stacked = number - REGISTER_PARAMETERS
-    return f"r{number}" if stacked < 0 else offset + 4 * stacked
+    def _argument(self, number: int, offset: int) -> Home:
+        stacked = number - self._core.parameters
+        return self._core.registers[number] if stacked < 0 else offset + 4 * stacked

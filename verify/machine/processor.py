@@ -9,18 +9,16 @@ from typing import Protocol
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.codemap import Home
-from maskc.compiler.ir.resources import REGISTERS, Model, Reached, Resource, Route, reached
-from maskc.verify.machine.code import Routine
-from maskc.verify.machine.findings import Rejected, Rule
-from maskc.verify.machine.ledger import Ledger
-from maskc.verify.machine.prover import equal
-from maskc.verify.machine.terms import Term, Terms
-from maskc.verify.thumb.model import (
+from maskc.compiler.ir.resources import PASSING, Model, Reached, Resource, Route, reached
+from maskc.compiler.ir.targets import Core
+from maskc.verify.isa.model import (
     FLAGS,
     LOADED,
     MASK,
     NAMES,
     PC,
+    STRAYS,
+    X0,
     C,
     Effect,
     Primitive,
@@ -28,7 +26,13 @@ from maskc.verify.thumb.model import (
     V,
     registers,
     sources,
+    varies,
 )
+from maskc.verify.machine.code import Routine
+from maskc.verify.machine.findings import Rejected, Rule
+from maskc.verify.machine.ledger import Ledger
+from maskc.verify.machine.prover import equal
+from maskc.verify.machine.terms import Term, Terms
 
 Cell = tuple[ir.Buffer, int]
 
@@ -89,6 +93,9 @@ class Processor:
         if effect.condition and (len(effect.writes) != 1 or effect.target is None):
             raise self.rejection(index, Rule.MISMATCH, "only a branch may be conditional")
         self._show_operands(state, effect, before)
+        strays = self._strays(state, index)
+        for route, term in strays:
+            self._send(state, route, term)
         results = []
         for number, expression in effect.writes:
             if number in FLAGS:
@@ -104,9 +111,14 @@ class Processor:
                 target = term
             else:
                 written.append(self._by_its_name(index, position, term))
-                self._write(state, NAMES[number], written[-1])
+                if number != X0:
+                    self._write(state, NAMES[number], written[-1])
         if effect.operands and self._reached[Route.RESULT]:
             self._show_results(state, effect, before, written)
+        for route, term in strays:
+            self._send(state, route, term)
+        if effect.condition and not self.core.thumb and self._reached[Route.STRAY_FIRST]:
+            self._demand_idle(state, index + 1)
         state.index += 1
         condition = terms.evaluate(effect.condition, read) if effect.condition else None
         return Branch(index, target, condition, effect.calls) if target else None
@@ -116,6 +128,39 @@ class Processor:
             old = state.places[place]
             self.ledger.demand_allowed(state.index, resource, describe(place), old, term)
         state.places[place] = term
+
+    @property
+    def core(self) -> Core:
+        return self.routine.core
+
+    @cached_property
+    def carriers(self) -> dict[str, Resource]:
+        """The places outside memory."""
+        registers = dict.fromkeys(self.core.registers, Resource.REGISTER)
+        return registers | {place.value: place for place in PASSING}
+
+    def _strays(self, state: State, index: int) -> list[tuple[Route, Term]]:
+        """Where a linker chooses the immediate, a port may show any register."""
+        effect, found = self.routine.effect(index), []
+        jumps = any(n == PC and not registers(target) for n, target in effect.writes)
+        for route, number in zip(STRAYS, effect.strays, strict=False):
+            if number is None or not self._reached[route]:
+                continue
+            if jumps or self.routine.line(index).table:
+                found.append((route, any_one := self.terms.atom(True)))
+                self.ledger.flow(self._doubt, any_one)
+                for name in self.core.registers:
+                    self.ledger.flow(state.places[name], any_one)
+            elif term := state.places.get(NAMES[number]):
+                found.append((route, term))
+        return found
+
+    def _demand_idle(self, state: State, index: int) -> None:
+        """On Ibex the instruction after a branch reaches the ALU even if the branch is taken."""
+        shown = [self._read(state, number) for number in _inputs(self.routine.effect(index))]
+        for term in (*shown, *(term for _, term in self._strays(state, index))):
+            place = "after a branch, a read port"
+            self.ledger.demand_public(index, Rule.TRANSITION, Resource.LATCH_A, place, term)
 
     @cached_property
     def _reached(self) -> Reached:
@@ -167,6 +212,8 @@ class Processor:
     def _read(self, state: State, number: int) -> Term:
         if number in FLAGS:
             return state.flags[number]() if number in state.flags else self.terms.atom(True, 1)
+        if number == X0:
+            return self.terms.constant(0)
         if NAMES[number] not in state.places:
             raise self.rejection(state.index, Rule.MISMATCH, f"it uses {NAMES[number]}")
         return state.places[NAMES[number]]
@@ -178,7 +225,7 @@ class Processor:
         if len(present) == 2 and all(number in FLAGS for number, _ in effect.writes):
             compared = self.terms.apply(Primitive.SUB, *present)
             self.ledger.demand_covered(state.index, "the comparison", compared)
-        for term in present if effect.divides else ():
+        for term in present if varies(effect, self.core.long_products) else ():
             self.ledger.demand_public(state.index, Rule.TIMING, None, "an operand", term)
 
     def _transfer(self, state: State, transfer: Transfer, before: dict[int, Term]) -> Term | None:
@@ -217,9 +264,9 @@ class Processor:
     def _write(self, state: State, name: str, term: Term) -> None:
         if name == "sp":
             self.storage.move_sp(state, term)
-        elif name == MASK and name in state.places:
+        elif name in (MASK, *self.core.quiet) and name in state.places:
             state.places[name] = term
-        elif name in REGISTERS:
+        elif name in self.core.registers:
             if term.operands:
                 self.ledger.demand_covered(state.index, name, term)
             self.put(state, Resource.REGISTER, name, term)
@@ -239,4 +286,7 @@ def _inputs(effect: Effect) -> frozenset[int]:
     expressions += [transfer.address for transfer in effect.transfers]
     expressions += [effect.condition] if effect.condition else []
     stored = (transfer.register for transfer in effect.transfers if transfer.store)
-    return frozenset((*stored, *(n for expression in expressions for n in registers(expression))))
+    shown = (number for number in effect.operands if number is not None)
+    return frozenset(
+        (*stored, *shown, *(n for expression in expressions for n in registers(expression)))
+    )

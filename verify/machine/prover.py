@@ -10,9 +10,9 @@ from typing import Any
 import z3
 
 from maskc.compiler.ir import smt
+from maskc.verify.isa.arithmetic import FUNCTIONS
+from maskc.verify.isa.model import WORD, Primitive
 from maskc.verify.machine.terms import Term
-from maskc.verify.thumb.arithmetic import FUNCTIONS
-from maskc.verify.thumb.model import WORD, Primitive
 
 P = Primitive
 _ATTEMPTS = ((48, 0), (48, 3), (160, 12))

@@ -4,20 +4,16 @@ every call of it."""
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from maskc.compiler.ir.codemap import CONTEXT
 from maskc.compiler.ir.ops import signed
-from maskc.compiler.ir.resources import REGISTERS, Model, Resource
-from maskc.compiler.ir.runtime import GAP, SAVED, Slot
+from maskc.compiler.ir.resources import Model, Resource
+from maskc.compiler.ir.runtime import DIRECT, GAP, Slot
+from maskc.verify.isa.model import MASK, Primitive
 from maskc.verify.machine.code import Routine
-from maskc.verify.machine.cursor import CARRIERS
 from maskc.verify.machine.findings import Rejected, Rule
 from maskc.verify.machine.ledger import Ledger
 from maskc.verify.machine.processor import Processor, State, describe
 from maskc.verify.machine.prover import equal
 from maskc.verify.machine.terms import Term, Terms, split
-from maskc.verify.thumb.model import MASK, Primitive
-
-_ARGUMENTS, _PRESERVED = REGISTERS[:4], REGISTERS[4:12]
 
 
 @dataclass(frozen=True)
@@ -29,27 +25,29 @@ class Shim:
 
 def direct_entry(shim: Shim, function: int) -> int:
     """Gives the depth of its frame."""
-    run = _Run(shim, secret=False)
-    run.call(function, {name: run.before[name] for name in _ARGUMENTS})
+    run, core = _Run(shim, secret=False), shim.routine.core
+    pairs = zip(core.registers, core.arguments[:DIRECT], strict=False)
+    run.call(function, {name: run.before[argument] for name, argument in pairs})
     depth = run.depth()
     run.scramble(secret=False)
-    run.leave({"r0": run.terms.constant(0), **run.kept(*_PRESERVED, "sp")})
+    run.leave({core.arguments[0]: run.terms.constant(0), **run.kept(*core.saved[:-1], "sp")})
     return depth
 
 
 def entry(shim: Shim, start: int, finish: int, size: int, stack: int) -> int:
     """Gives the depth at which `start` is called."""
-    run = _Run(shim, secret=False)
-    context = run.plus(run.before["sp"], -4 * len(_ARGUMENTS) - SAVED - size)
-    given = {"r0": context, "r1": context}
-    run.call(start, {**given, CONTEXT: context, "sp": run.plus(context, -GAP), **run.masked()})
+    run, core = _Run(shim, secret=False), shim.routine.core
+    context = run.plus(run.before["sp"], -4 * len(core.arguments + core.saved) - size)
+    given = dict.fromkeys(core.registers[:2], context) | run.quiet()
+    run.call(start, {**given, core.context: context, "sp": run.plus(context, -GAP), **run.masked()})
     depth = run.depth()
-    for number, name in enumerate(_ARGUMENTS):
-        run.expect(run.word(context, (size + SAVED) // 4 + number), run.before[name], name)
+    for number, name in enumerate(core.arguments, size // 4 + len(core.saved)):
+        run.expect(run.word(context, number), run.before[name], name)
     run.expect(run.word(context, Slot.FLOOR), run.plus(run.before["sp"], -stack), "the floor")
-    run.expect(run.word(context, Slot.PLATFORM), run.before["r9"], "the saved r9")
-    run.require(stack % 8 == 0, "`fill` would get a misaligned stack")
-    resume = shim.routine.indices.get((run.word(context, Slot.RESUME).constant or 0) - 1)
+    if core.platform:
+        run.expect(run.word(context, Slot.PLATFORM), run.before[core.platform], core.platform)
+    run.require(stack % core.alignment == 0, "`fill` would get a misaligned stack")
+    resume = shim.routine.indices.get((run.word(context, Slot.RESUME).constant or 0) - core.thumb)
     kept = {Slot.INTERRUPTS: run.word(context, Slot.INTERRUPTS)}
     run.forget(context, size, kept)
     run.scramble(secret=not shim.resources)
@@ -59,43 +57,51 @@ def entry(shim: Shim, start: int, finish: int, size: int, stack: int) -> int:
     run.scramble(secret=not shim.resources)
     run.call(finish, {**given, "sp": context})
     run.scramble(secret=not shim.resources)
-    status = run.word(context, Slot.STATUS)
-    run.leave({"r0": status, **run.kept(*_PRESERVED, "sp", MASK)}, public=REGISTERS)
+    status = {core.arguments[0]: run.word(context, Slot.STATUS)}
+    run.leave(status | run.kept(*core.saved[:-1], "sp", MASK), public=core.registers)
     return depth
 
 
 def fail(shim: Shim) -> None:
-    run = _Run(shim, secret=True, public=("r0", CONTEXT), writable=(Slot.STATUS,))
-    context = run.before[CONTEXT]
+    core = shim.routine.core
+    status = core.registers[0]
+    run = _Run(shim, secret=True, public=(status, core.context), writable=(Slot.STATUS,))
+    context = run.before[core.context]
     target = run.word(context, Slot.RESUME)
-    run.leave({"sp": context, **run.kept(MASK)}, target, public=CARRIERS)
-    run.expect(run.word(context, Slot.STATUS), run.before["r0"], "the status")
+    run.leave({"sp": context, **run.kept(MASK, *core.quiet)}, target, public=run.carriers)
+    run.expect(run.word(context, Slot.STATUS), run.before[status], "the status")
 
 
 def refill(shim: Shim, function: int) -> int:
     """Gives the depth of its frame."""
-    run = _Run(shim, secret=True, public=(CONTEXT, "lr"))
-    run.call(function, {"r0": run.before[CONTEXT], **run.kept(CONTEXT, MASK)})
+    core = shim.routine.core
+    run = _Run(shim, secret=True, public=(core.context, core.link))
+    given = {core.registers[0]: run.before[core.context]}
+    run.call(function, given | run.kept(core.context, MASK, *core.quiet))
     depth = run.depth()
     run.scramble(secret=not shim.resources)
-    others = [place for place in CARRIERS if place not in REGISTERS[:11]]
-    run.leave(run.kept(*REGISTERS[:12], "sp", MASK), public=others if shim.resources else ())
+    others = [place for place in run.carriers if place not in core.registers[: core.parameters]]
+    kept = run.kept(*core.registers[:-2], "sp", MASK, *core.quiet)
+    run.leave(kept, public=others if shim.resources else ())
     return depth
 
 
 def fill(shim: Shim) -> None:
-    public = ("r0", "r1", CONTEXT, "lr")
+    core = shim.routine.core
+    public = (*core.registers[:2], core.context, core.link)
     run = _Run(shim, secret=not shim.resources, public=public, writable=(Slot.REFUSED,))
-    context = run.before[CONTEXT]
+    context, words, count = (run.before[name] for name in (core.context, *core.registers[:2]))
     rng = run.word(context, Slot.RNG)
-    given = {"r0": run.word(rng, 1), "r1": run.before["r0"], "r2": run.before["r1"]}
-    given |= {"sp": run.word(context, Slot.FLOOR), "r9": run.word(context, Slot.PLATFORM)}
+    given = dict(zip(core.arguments, (run.word(rng, 1), words, count), strict=False))
+    given["sp"] = run.word(context, Slot.FLOOR)
+    given |= {core.platform: run.word(context, Slot.PLATFORM)} if core.platform else {}
     run.call(run.word(rng, 0), given)
-    run.demand_public(REGISTERS)
-    run.scramble(secret=True, but=_PRESERVED)
-    status = run.state.places["r0"] = run.terms.atom(False)
-    run.state.places["lr"] = run.terms.atom(False)
-    run.leave({**run.kept("sp"), **run.masked()}, public=CARRIERS if shim.resources else ())
+    run.demand_public(core.registers)
+    run.scramble(secret=True, but=core.saved, quiet=True)
+    status = run.state.places[core.arguments[0]] = run.terms.atom(False)
+    run.state.places[core.link] = run.terms.atom(False)
+    clean = run.carriers if shim.resources else ()
+    run.leave({**run.kept("sp"), **run.masked(), **run.quiet()}, public=clean)
     run.expect(run.word(context, Slot.REFUSED), status, "the status")
 
 
@@ -108,15 +114,25 @@ class _Run:
     def __init__(
         self, shim: Shim, secret: bool, public: tuple[str, ...] = (), writable: tuple[int, ...] = ()
     ) -> None:
-        self._shim, self.terms, self._ledger = shim, Terms(), Ledger(shim.routine.site)
+        self._shim, self.terms, self._ledger = (
+            shim,
+            Terms(shim.routine.core),
+            Ledger(shim.routine.site),
+        )
         self.processor = Processor(
             shim.routine, self.terms, self._ledger, shim.resources, self, lambda _: None
         )
-        self.before = {p: self.terms.atom(secret and p not in public) for p in CARRIERS}
-        self.before |= {"sp": self.terms.atom(False), MASK: self.terms.atom(False)}
+        self._core, self.carriers = shim.routine.core, self.processor.carriers
+        self.before = {p: self.terms.atom(secret and p not in public) for p in self.carriers}
+        self.before |= {"sp": self.terms.atom(False), MASK: self.terms.atom(False, 1)}
+        self.before |= {p: self.terms.atom(False) for p in self._core.quiet}
+        if self._core.context in public:  # It is called from inside, and not from C.
+            self.before |= self.quiet()
         self.state = State(0, {**self.before})
         self._words: dict[object, Term] = {}
-        self._writable = [split(self.plus(self.before[CONTEXT], 4 * slot)) for slot in writable]
+        self._writable = [
+            split(self.plus(self.before[self._core.context], 4 * slot)) for slot in writable
+        ]
 
     def plus(self, term: Term, number: int) -> Term:
         return self.terms.apply(Primitive.ADD, term, number % 2**32)
@@ -126,6 +142,9 @@ class _Run:
 
     def masked(self) -> dict[str, Term]:
         return {MASK: self.terms.constant(1)} if self._shim.masks_interrupts else {}
+
+    def quiet(self) -> dict[str, Term]:
+        return dict.fromkeys(self._core.quiet, self.terms.constant(0))
 
     def word(self, base: Term, index: int) -> Term:
         return self._words.setdefault(split(self.plus(base, 4 * index)), self.terms.atom(False))
@@ -143,7 +162,7 @@ class _Run:
 
     def load(self, state: State, address: Term, size: int) -> Term:
         own = 0 < self.depth(address) <= self._lowest()
-        named = (self.before[CONTEXT], *self._words.values())
+        named = (self.before[self._core.context], *self._words.values())
         known = own or any(split(address)[0] == split(term)[0] for term in named)
         self.require(size == 4 and known, "it loads from elsewhere")
         return self.word(address, 0)
@@ -168,12 +187,12 @@ class _Run:
     def call(self, target: Term | int, places: dict[str, Term]) -> None:
         self._branch(self.terms.constant(target) if isinstance(target, int) else target, True)
         self._expect_all(places)
-        self.demand_public(CARRIERS if self._shim.resources else ())
+        self.demand_public(self.carriers if self._shim.resources else ())
 
     def leave(
         self, places: dict[str, Term], target: Term | None = None, public: Iterable[str] = ()
     ) -> None:
-        self._branch(target or self.before["lr"], False)
+        self._branch(target or self.before[self._core.link], False)
         self._expect_all(places)
         self.demand_public(public)
         for word in self._words.values() if self._shim.resources else ():
@@ -181,16 +200,17 @@ class _Run:
         for found in self._ledger.settle():
             raise Rejected(found.rule, found.site, found.detail, found.resource)
 
-    def scramble(self, secret: bool, but: Iterable[str] = ()) -> None:
-        self.state.places |= {p: self.terms.atom(secret) for p in CARRIERS if p not in but}
+    def scramble(self, secret: bool, but: Iterable[str] = (), quiet: bool = False) -> None:
+        places = (*self.carriers, *(self._core.quiet if quiet else ()))
+        self.state.places |= {p: self.terms.atom(secret) for p in places if p not in but}
         self.state.flags = {}
 
     def demand_public(self, places: Iterable[str]) -> None:
         for place in places:
-            if CARRIERS[place] in (Resource.REGISTER, *self._shim.resources):
+            if self.carriers[place] in (Resource.REGISTER, *self._shim.resources):
                 index, term = self.state.index - 1, self.state.places[place]
                 name = describe(place)
-                self._ledger.demand_public(index, Rule.RESIDUE, CARRIERS[place], name, term)
+                self._ledger.demand_public(index, Rule.RESIDUE, self.carriers[place], name, term)
 
     def _branch(self, target: Term, calls: bool) -> None:
         while (branch := self.processor.step(self.state)) is None:

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import count
 
-from maskc.verify.thumb.arithmetic import FUNCTIONS
-from maskc.verify.thumb.model import WORD, Apply, Literal, Operand, Primitive, Register
+from maskc.compiler.ir.targets import Core
+from maskc.verify.isa.arithmetic import FUNCTIONS
+from maskc.verify.isa.model import WORD, Apply, Literal, Operand, Primitive, Register
 
 P = Primitive
 _COMMUTATIVE = frozenset({P.ADD, P.MUL, P.AND, P.OR, P.XOR, P.EQ, P.CARRY, P.HIGH})
@@ -55,8 +56,8 @@ def split(term: Term) -> tuple[Base, int]:
 class Terms:
     """Makes terms. Public sums are put in a normal form; secrets keep the shape that they have."""
 
-    def __init__(self) -> None:
-        self.line = 0
+    def __init__(self, core: Core) -> None:
+        self.line, self.core = 0, core
         self._numbers = count()
         self._made: dict[object, Term] = {}
 
@@ -85,10 +86,12 @@ class Terms:
         operands = [self.constant(o) if isinstance(o, int) else o for o in given]
         if all(o.weights == () for o in operands):
             return self.constant(FUNCTIONS[primitive](*(o.offset for o in operands)))
-        if primitive in _COMMUTATIVE:
+        if primitive in _COMMUTATIVE and (primitive is not P.HIGH or self.core.long_products):
             operands[:2] = sorted(operands[:2], key=_order)
         if primitive is P.HIGH and any(addend.ones for addend in operands[2:]):
             return self._high(*operands)
+        if primitive is P.HIGH and not self.core.long_products:
+            return self._by_halves(*operands[:2])
         if len(operands) == 2 and (simple := self._simplified(primitive, *operands)):
             return simple
         return self._node(primitive, tuple(operands))
@@ -108,9 +111,21 @@ class Terms:
         low, high = self.apply(P.MUL, a, b), self.apply(P.HIGH, a, b, 0, 0)
         for addend in addends:
             if addend.ones:
-                high = self.apply(P.ADD, high, self.apply(P.CARRY, low, addend, 0))
-                low = self.apply(P.ADD, low, addend)
+                carry, low = self.apply(P.CARRY, low, addend, 0), self.apply(P.ADD, low, addend)
+                carry = carry if self.core.carries else self.apply(P.LTU, low, addend)
+                high = self.apply(P.ADD, high, carry)
         return high
+
+    def _by_halves(self, a: Term, b: Term) -> Term:
+        """The upper word of a product, in the steps that code takes: z3 cannot find this out."""
+        apply = self.apply
+        (a0, a1), (b0, b1) = ((apply(P.AND, x, 0xFFFF), apply(P.SHR, x, 16)) for x in (a, b))
+        middle = apply(P.ADD, apply(P.MUL, a1, b0), apply(P.SHR, apply(P.MUL, a0, b0), 16))
+        if b1.constant == 0:
+            return apply(P.SHR, middle, 16)
+        other = apply(P.ADD, apply(P.MUL, a0, b1), apply(P.AND, middle, 0xFFFF))
+        high = apply(P.ADD, apply(P.MUL, a1, b1), apply(P.SHR, middle, 16))
+        return apply(P.ADD, high, apply(P.SHR, other, 16))
 
     def _simplified(self, primitive: Primitive, a: Term, b: Term) -> Term | None:
         bits = b.constant
@@ -128,6 +143,8 @@ class Terms:
                 return None if keeps else self.apply(P.XOR, inner, rest)
         elif a is b and primitive in (P.AND, P.OR):
             return a
+        elif primitive is b.primitive is P.SUB and a.constant == 0 and b.operands[0] is a:
+            return None if self.core.carries else b.operands[1]
         if a.secret or b.secret:
             return None
         if primitive in (P.ADD, P.SUB):

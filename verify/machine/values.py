@@ -6,13 +6,13 @@ from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.ops import BITWISE, SHIFTS, Op
 from maskc.compiler.ir.types import INDEX, Private, storage_bytes
+from maskc.verify.isa.model import Primitive
 from maskc.verify.machine import meaning
 from maskc.verify.machine.frame import Frame
 from maskc.verify.machine.ledger import Ledger, Probe
 from maskc.verify.machine.memory import Memory
 from maskc.verify.machine.processor import Cell
 from maskc.verify.machine.terms import Term, Terms
-from maskc.verify.thumb.model import Primitive
 
 _HOISTED = 6
 """How long a chain of public arithmetic is worked out ahead of its statements, to match a hint."""
@@ -95,7 +95,7 @@ class Values:
         args = [self.of(arg) for arg in s.args]
         for result, term in zip(s.results, meaning.results(self._terms, s.op, args), strict=True):
             self._define(result, term)
-            if (probe := self._probe(result)) and _shows_operands(s):
+            if (probe := self._probe(result)) and (self._terms.core.in_place or _shows_operands(s)):
                 for arg in args:
                     self._ledger.show_operand(arg, probe, self._terms.line)
 

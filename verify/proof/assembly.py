@@ -27,7 +27,7 @@ def prove_assembly(
     digest = sha256(firmware.read_bytes()).hexdigest() if firmware else ""
     for verdict in check(machine, codemap, options, image):
         name = verdict.export
-        claim = f"its Cortex-M4 code keeps the proof under {options.leakage.value} leakage"
+        claim = f"its {image.core.name} code keeps the proof under {options.leakage.value} leakage"
         basis = f"{verdict.instructions:,} decoded instructions, executed symbolically"
         yield _finding(name, claim, basis, places[name], verdict.violations, COMPILER_BUG)
         if name in held:

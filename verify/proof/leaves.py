@@ -8,10 +8,13 @@ from maskc.compiler.ir.circuit import Circuit, trace
 from maskc.compiler.ir.source import Location
 from maskc.compiler.ir.types import Claim
 from maskc.verify.executor import Executor
-from maskc.verify.leaf import Outcome, ProbeModel, Verdict, check
+from maskc.verify.leaf import DEFAULT_BUDGET, Outcome, ProbeModel, Verdict, check
 from maskc.verify.leaf.encodings import Lanes
 from maskc.verify.proof.effort import Effort, citable, expired
 from maskc.verify.proof.findings import Finding, Status, Topic, security_claim
+
+_MOST_UNCITED = 6
+"""Shares. With more, the shipped products exhaust any budget."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +27,8 @@ class Leaf:
     probe: ProbeModel = ProbeModel.WORD
     groups: bool = False
     """Also try the stronger claim, in which a probe sees a whole `at` or `together` block."""
+    in_place: bool = False
+    """A probe on any operation sees its operands."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +40,7 @@ class _Task:
     claim: Claim
     probe: ProbeModel
     groups: bool
+    in_place: bool
     budget: int
     effort: Effort
 
@@ -55,8 +61,8 @@ def prove_leaves(leaves: Iterable[Leaf], effort: Effort, executor: Executor) -> 
     return {leaf: _finding(leaf, answer) for leaf, answer in answers.items()}
 
 
-def groups_proved(gadget: ir.Gadget, shares: int, effort: Effort) -> bool:
-    leaf = Leaf(gadget, shares, gadget.claim, groups=True)
+def groups_proved(gadget: ir.Gadget, shares: int, effort: Effort, in_place: bool) -> bool:
+    leaf = Leaf(gadget, shares, gadget.claim, groups=True, in_place=in_place)
     return _answered([leaf], effort, Executor())[leaf].grouped
 
 
@@ -73,12 +79,21 @@ def _answered(leaves: Iterable[Leaf], effort: Effort, executor: Executor) -> dic
     return {leaf: _answers[task] if task else untried for leaf, task in tasks.items()}
 
 
+def _citable(leaf: Leaf) -> bool:
+    """Published proofs give a probe one value, and not an operation's operands with it."""
+    return citable(leaf.gadget.origin) and not leaf.in_place
+
+
 def _task(leaf: Leaf, effort: Effort) -> _Task | None:
     budget = effort.budget(leaf.gadget.origin, leaf.shares)
+    if leaf.in_place:
+        budget = DEFAULT_BUDGET * (leaf.shares <= _MOST_UNCITED)
     if not budget:
         return None
     circuit = trace(leaf.gadget, leaf.shares)
-    return _Task(circuit, _shape(circuit), leaf.claim, leaf.probe, leaf.groups, budget, effort)
+    return _Task(
+        circuit, _shape(circuit), leaf.claim, leaf.probe, leaf.groups, leaf.in_place, budget, effort
+    )
 
 
 def _shape(circuit: Circuit) -> Hashable:
@@ -109,6 +124,7 @@ def _decide(task: _Task) -> _Answer:
             task.circuit.shares - 1,
             probe=task.probe,
             groups=groups,
+            in_place=task.in_place,
             budget=task.budget,
             deadline=deadline,
         )
@@ -127,7 +143,7 @@ def _finding(leaf: Leaf, answer: _Answer) -> Finding:
         leaf.claim is Claim.NI and gadget.claim is not Claim.PROBING
     )
     open_question = verdict.outcome is Outcome.UNDECIDED and verdict.witness is None
-    if open_question and covered and citable(gadget.origin) and not answer.timed_out:
+    if open_question and covered and _citable(leaf) and not answer.timed_out:
         return Finding(Topic.LEAF, subject, claim, Status.CITED, gadget.origin.cites, gadget.at)
     return leaf_finding(subject, claim, verdict, gadget.at, answer.grouped)
 

@@ -77,6 +77,7 @@ def _predefined(context: Context) -> dict[str, Binding]:
         "REGISTERS": Exact(target.registers),
         "SCARCE_MEMORY": constant(TRUTH, int(target.scarce_memory)),
         "OPTIMISE_SIZE": constant(TRUTH, int(context.session.options.small)),
+        "IN_PLACE": constant(TRUTH, int(context.session.options.in_place)),
     }
 
 

@@ -219,7 +219,8 @@ class _Operators(Conversions):
         unknown = sum(bit.secret for bit in bits)
         by_bits = unknown * costs.bit_to_arith(options.shares, scalar.width)
         whole = costs.whole_to_arith(options.shares, scalar.width, known.maybe.bit_length())
-        if op is Op.CONVERT and whole is not None and whole < by_bits:
+        provable = options.few_shares or not options.in_place
+        if op is Op.CONVERT and whole is not None and whole < by_bits and provable:
             return self._whole_to_arith(x)
         total: ir.Value = ir.const(scalar, 0)
         for position, bit in enumerate(bits):

@@ -1,4 +1,4 @@
-"""Rewrites the operations on words that no target has, at their own width and without branches."""
+"""Rewrites the operations on words that the target lacks, at their own width, without branches."""
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
@@ -30,7 +30,8 @@ def _is_missing(s: ir.Compute, options: Options) -> bool:
 class _Words(Rewriter):
     def __init__(self, options: Options) -> None:
         super().__init__()
-        self._native = (32, options.target.limb)
+        self._native, core = (32, options.target.limb), options.target.core
+        self._divides, self._counts = not core or core.divides, not core or core.counts_zeros
 
     def operation(self, s: ir.Compute, args: list[ir.Value]) -> ir.Value:
         if s.op not in _REWRITTEN or all(isinstance(arg, ir.Const) for arg in args):
@@ -58,7 +59,7 @@ class _Words(Rewriter):
                 return self._popcount(a)
             case Op.CLZ:
                 return self._leading_zeros(a)
-            case Op.DIVS | Op.REMS if isinstance(b, ir.Const) or width != 32:
+            case Op.DIVS | Op.REMS if isinstance(b, ir.Const) or width != 32 or not self._divides:
                 return through_unsigned(self._lower, op, a, b)
             case Op.DIVU | Op.REMU:
                 return self._divide(op, a, b)
@@ -90,7 +91,7 @@ class _Words(Rewriter):
 
     def _leading_zeros(self, x: ir.Value) -> ir.Value:
         out, width = self.out, x.type.width
-        if width <= 32 and not x.secret:
+        if width <= 32 and not x.secret and self._counts:
             count = out.unary(Op.CLZ, out.resize(x, 32))
             return out.resize(out.binary(Op.SUB, count, 32 - width), width)
         for stage in range((width - 1).bit_length()):
@@ -107,7 +108,7 @@ class _Words(Rewriter):
             quotient = out.bits(out.binary(Op.MUL, out.resize(a, wide), factor), shift, width)
         elif a.secret or b.secret:
             raise InputError("a share is divided by a variable", out.at, "divide by a constant")
-        elif width <= 32:
+        elif width <= 32 and self._divides:
             return out.resize(out.binary(op, out.resize(a, 32), out.resize(b, 32)), width)
         else:
             quotient = self._long_division(a, b)

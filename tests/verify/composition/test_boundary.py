@@ -15,9 +15,9 @@ from maskc.verify.composition import boundary
 from maskc.verify.composition.checker import Checker
 from maskc.verify.composition.demand import Rejection
 from maskc.verify.execution.machine_ir import MachineRunner
+from maskc.verify.isa.model import LR, SP
 from maskc.verify.leakage.memory import Memory
 from maskc.verify.leakage.simulator import Simulator
-from maskc.verify.thumb.model import LR, SP
 from tests.support.builds import assert_agrees, built, statements
 from tests.support.commands import save
 from tests.support.planting import Code, m4

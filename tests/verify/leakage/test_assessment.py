@@ -16,12 +16,12 @@ from maskc.compiler.ir.resources import Resource
 from maskc.compiler.options import Leakage, Options, Strategy
 from maskc.verify.execution.toolchain import Toolchain
 from maskc.verify.executor import Executor
+from maskc.verify.isa.model import LR
 from maskc.verify.leakage import batch
 from maskc.verify.leakage.assessment import assess
 from maskc.verify.leakage.batch import Plan
 from maskc.verify.leakage.inputs import Randomness
 from maskc.verify.leakage.recorder import CHANNELS, Model, Recorder
-from maskc.verify.thumb.model import LR
 from tests.support.commands import save
 from tests.support.planting import QUARTER_ROUND, Code, m4
 

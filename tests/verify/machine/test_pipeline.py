@@ -3,7 +3,7 @@
 import pytest
 
 from maskc.cli import api
-from maskc.compiler.backends.m4asm.select import memory
+from maskc.compiler.backends.asm.select import memory
 from maskc.compiler.ir.resources import TRANSITIONS, Resource
 from maskc.compiler.options import Leakage
 from maskc.verify.machine.findings import Rule

@@ -9,10 +9,10 @@ from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.resources import Resource
 from maskc.compiler.ir.types import Kind, Share, Status
 from maskc.compiler.options import Leakage
+from maskc.verify.isa.model import Primitive
 from maskc.verify.machine.findings import Rule, Site
 from maskc.verify.machine.ledger import Ledger
 from maskc.verify.machine.terms import Terms
-from maskc.verify.thumb.model import Primitive
 from tests.support.machine_programs import U32, Text, export_of, value
 from tests.support.planting import Code, m4
 

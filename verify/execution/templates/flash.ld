@@ -2,6 +2,6 @@
 SECTIONS {
     . = 0x08000000;
     .text : { *(.text .text.*) }
-    .rodata : { *(.rodata .rodata.*) }
-    /DISCARD/ : { *(.ARM.exidx* .ARM.extab*) }
+    .rodata : { *(.rodata .rodata.* .srodata .srodata.*) }
+    /DISCARD/ : { *(.ARM.exidx* .ARM.extab* .eh_frame) }
 }

@@ -1,0 +1,174 @@
+"""Which register each tenancy of one block should get, so that few need to be cleared or moved."""
+
+from bisect import bisect_right
+from collections.abc import Collection, Iterable
+
+from maskc.compiler.backends.asm.allocate.moves import argument_registers, move
+from maskc.compiler.backends.asm.code import ACCESSES, PUBLIC, SP, ZERO, Placed, Virtual, clash
+from maskc.compiler.backends.asm.isa import Isa
+from maskc.compiler.ir.source import Location
+
+# What taking a free register costs, in sixteenths of a cycle.
+_MOVE = 16
+_CLEAR = 14
+_SPOILS_CLEAN = 8
+_PAIRED_CLEAR = 3
+"""If it can be the second register of an earlier clear."""
+_SPOILS_SHARE = 2
+_FIXED = {ZERO: ZERO, SP: SP}
+
+
+class Bank:
+    """`wishes` has the register in which a tenancy is wanted at the end, and `outliving` all that
+    are needed there. `tags` is a guess at what each register held last, and is kept up to date."""
+
+    def __init__(
+        self,
+        code: list[Placed],
+        outliving: Iterable[int],
+        wishes: dict[int, int],
+        usable: tuple[int, ...],
+        tags: list[int],
+        isa: Isa,
+    ) -> None:
+        self.where = dict(_FIXED)
+        self._isa, self._reserved = isa, (isa.pointer, isa.scratch)
+        """What a Reserve writes."""
+        self.position = -1
+        self._usable, self._tags = usable, tags
+        self._free = set(usable)
+        self._holders: dict[int, tuple[int, Virtual | None]] = {}
+        """The latest in each register."""
+        self._touched = [-1] * (SP + 1)
+        self._bus = PUBLIC
+        self._single = -1
+        """Where the latest clear is, if it has room for a second register."""
+        self._ends = {t: n for n, placed in enumerate(code) for t in (*placed.ins, *placed.outs)}
+        self._ends |= dict.fromkeys((*_FIXED, *outliving), len(code))
+        self._wishes = wishes | _conventions(code, isa)
+        self._claims: dict[int, list[int]] = {}
+        """For each register, where it is asked for."""
+        for position, placed in enumerate(code):
+            for register in (*self._reserved, isa.context) if placed.op == "reserve" else ():
+                self._claims.setdefault(register, []).append(position)
+            for tenancy in placed.outs:
+                if tenancy in self._wishes:
+                    self._claims.setdefault(self._wishes[tenancy], []).append(position)
+
+    def hold(self, tenancy: int, register: int, virtual: Virtual | None) -> None:
+        self.where[tenancy], self._holders[register] = register, (tenancy, virtual)
+        self._free.discard(register)
+        self._tags[register] = virtual.tag if virtual else PUBLIC
+        self._touched[register] = self.position
+
+    def release(self, tenancies: Iterable[int]) -> None:
+        """Those that end here."""
+        for tenancy in tenancies:
+            if self._ends.get(tenancy, -1) <= self.position and tenancy in self.where:
+                self._free.add(self.where.pop(tenancy))
+
+    def place(self, placed: Placed) -> list[Placed]:
+        """Puts an ordinary instruction on registers. Returns the move that must come first."""
+        where, outs = self.where, placed.outs
+        in_place = self._isa.in_place(placed.op, placed.imm)
+        barred = [where[tenancy] for tenancy in placed.spared]
+        sources = tuple([where[tenancy] for tenancy in placed.ins])
+        for register in sources:
+            self._touched[register] = self.position
+        self.release([tenancy for tenancy in placed.ins if tenancy not in outs])
+        first = self._holders[sources[0]][1] if in_place else None
+        free = [
+            register for register in sources if register in self._free and register not in barred
+        ]
+        cleared = False
+        if placed.op in ACCESSES:  # The load that clears the bus clears the register too.
+            cleared, self._bus = clash(self._bus, placed.tag), placed.tag
+        for number, tenancy in enumerate(outs):
+            virtual = placed.data[number] if placed.data else None
+            if tenancy not in where:
+                if placed.op == "mov" and sources:
+                    self._wishes.setdefault(tenancy, sources[0])
+                if in_place and free:
+                    barred = [r for r in self._usable if r not in free]
+                tag = virtual.tag if virtual and not cleared else PUBLIC
+                where[tenancy] = self._choose(tenancy, tag, barred)
+            self.hold(tenancy, where[tenancy], virtual)
+        placed.ins, placed.outs = sources, tuple([where[tenancy] for tenancy in outs])
+        self.release(outs)
+        if not in_place or (placed.outs[0] in sources and placed.outs[0] not in barred):
+            return []
+        placed.ins = (placed.outs[0], *sources[1:])
+        return [move(placed.outs[0], sources[0], first, placed.at)]
+
+    def place_reserve(self, reserve: Placed) -> list[Placed]:
+        """It wants the context in its register. Returns the moves that must come first."""
+        home, (pointer, count) = self._isa.context, self._reserved
+        (context,), at = reserve.ins, reserve.at
+        source, moves = self.where[context], []
+        if source != home:
+            moves += [*self._vacate(home, at), move(home, source, None, at)]
+            self._free.add(source)
+            self.hold(context, home, None)
+        moves += [*self._vacate(pointer, at), *self._vacate(count, at)]
+        self.release(reserve.ins)
+        self.hold(reserve.outs[0], pointer, None)
+        self._tags[count], self._touched[count] = PUBLIC, self.position
+        self.release(reserve.outs)
+        self._bus = PUBLIC
+        reserve.outs, reserve.ins = self._reserved, (home,)
+        return moves
+
+    def reset(self) -> None:
+        """For a call."""
+        self.where, self._free = dict(_FIXED), set(self._usable)
+        self._bus, self._single = PUBLIC, -1
+        self._tags[:] = [PUBLIC] * len(self._tags)
+
+    def _vacate(self, register: int, at: Location) -> list[Placed]:
+        if register in self._free or register not in self._usable:
+            return []
+        tenancy, virtual = self._holders[register]
+        elsewhere = self._free.difference(self._reserved)
+        target = self._choose(tenancy, self._tags[register], self._reserved if elsewhere else ())
+        self._free.add(register)
+        self._touched[register] = self.position
+        self.hold(tenancy, target, virtual)
+        return [move(target, register, virtual, at)]
+
+    def _choose(self, tenancy: int, tag: int, barred: Collection[int]) -> int:
+        """Among equals: a clean register is the lowest, for the short encodings, and any other the
+        one idle longest, so that its clear can join an earlier one."""
+        wish, end = self._wishes.get(tenancy), self._ends[tenancy]
+        offers = []
+        for register in self._free.difference(barred) if barred else self._free:
+            old, touched = self._tags[register], self._touched[register]
+            if old == PUBLIC:
+                cost, touched = _SPOILS_CLEAN, -1
+            elif old == tag:
+                cost, touched = 0, -touched
+            else:
+                cost = _SPOILS_SHARE if old > 0 else 0
+                cost += (_PAIRED_CLEAR if touched < self._single else _CLEAR) if tag else 0
+            if register != wish and (wish is not None or register in self._claims):
+                cost += _MOVE * ((wish is not None) + self._claimed(register, end))
+            offers.append((cost, touched, register))
+        _, touched, register = min(offers)
+        if clash(self._tags[register], tag):
+            paired = touched < self._single or self._isa.cleared_at_once < 2
+            self._single = -1 if paired else self.position
+        return register
+
+    def _claimed(self, register: int, end: int) -> bool:
+        claims = self._claims.get(register, [])
+        return bisect_right(claims, self.position) < bisect_right(claims, end - 1)
+
+
+def _conventions(code: list[Placed], isa: Isa) -> dict[int, int]:
+    """The registers in which calls and Reserves want their operands."""
+    wishes: dict[int, int] = {}
+    for placed in code:
+        if placed.op == "call":
+            wishes |= {placed.ins[n]: r for n, r in argument_registers(placed, isa).items()}
+        elif placed.op == "reserve":
+            wishes[placed.ins[0]] = isa.context
+    return wishes

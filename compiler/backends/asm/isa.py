@@ -1,0 +1,95 @@
+"""What the backend asks of a family of cores: which instructions it has, and their text.
+
+Instructions go by their Thumb names. The defaults here suit a core with three registers to an
+instruction, and no flags that last.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from maskc.compiler.backends.asm.code import SP, WORD, ZERO, Block, Placed, Virtual
+from maskc.compiler.ir.resources import Route
+from maskc.compiler.ir.targets import Core
+
+if TYPE_CHECKING:
+    from maskc.compiler.backends.asm.places import Places
+    from maskc.compiler.backends.asm.select.arithmetic import Arithmetic
+    from maskc.compiler.backends.asm.write.listing import Listing
+
+
+class Isa(ABC):
+    arithmetic: type[Arithmetic]
+    listing: type[Listing]
+    reach: int
+    """The largest offset of a word from sp."""
+    rich = False
+    """It has flags that last, shifted operands, and no need to set a register aside."""
+    zero = False
+    """It has the register ZERO."""
+
+    def __init__(self, core: Core) -> None:
+        self.core = core
+        self.context, self.scratch, self.link = range(core.parameters, len(core.registers))
+        self.pointer = self.link
+        """Where a Reserve leaves the address of its bytes."""
+        self.blank: int | None = ZERO if self.zero else None if self.rich else self.scratch
+        """A register that is always public, and whose content nothing needs."""
+        self.names = {ZERO: "x0", SP: "sp", **dict(enumerate(core.registers))}
+
+    @property
+    def cleared_at_once(self) -> int:
+        """Registers, by one instruction."""
+        return 1
+
+    def usable(self, scratch: bool) -> tuple[int, ...]:
+        """With `scratch`, that register is left alone."""
+        return tuple(r for r in range(self.link + 1) if not scratch or r != self.scratch)
+
+    @abstractmethod
+    def takes(self, op: str, number: int) -> bool:
+        """Whether the number can be an immediate, in place of the last register."""
+
+    @abstractmethod
+    def window(self, size: int) -> int:
+        """A power of two: an access of this size takes the offsets from zero to below it."""
+
+    def reaches(self, offset: int, size: int) -> bool:
+        return 0 <= offset < self.window(size)
+
+    @abstractmethod
+    def constant(self, register: int, number: int) -> list[Placed]: ...
+
+    def in_place(self, op: str, imm: int | None) -> bool:
+        """Whether the result must have the register of the first operand."""
+        return False
+
+    def flags(self, placed: Placed) -> Route | None:
+        """How it reaches the flags, beside those that it sets for a later instruction."""
+        return None
+
+    def strays(self, placed: Placed) -> Sequence[tuple[Route, int]]:
+        """The registers that its immediate selects on a read port."""
+        return ()
+
+    def combine(
+        self, blocks: list[Block], constant: Callable[[int], Virtual], places: Places
+    ) -> None:
+        """Folds selected instructions into their users."""
+        return
+
+    def finish(self, block: Block) -> None:
+        """Rewrites what depends on the registers that it was given."""
+        return
+
+    @abstractmethod
+    def clear(
+        self, registers: Sequence[int], source: int | None, latches: bool, keeps_flags: bool
+    ) -> Iterator[Placed]:
+        """Overwrites those registers, and the latches if asked. `source` is public."""
+
+    def words(self, size: int) -> int:
+        """Rounds up the size of a frame. Thumb aligns its own stack for an interrupt."""
+        return size + -size % (WORD if self.core.thumb else self.core.alignment)

@@ -1,0 +1,1 @@
+"""The RISC-V family, for the backend of `asm`: its instructions, and their `text`."""

@@ -51,5 +51,5 @@ check-performance: $(INSTALLED)
 
 $(INSTALLED): setup.cfg
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --editable ".[run,editor,cluster,dev]"
+	$(BIN)/pip install --quiet --editable ".[run,rtl,editor,cluster,dev]"
 	touch $@

@@ -2,6 +2,7 @@
 
 EXTRAS = {
     "run": ("matplotlib", "scalib", "trsfile", "unicorn"),
+    "rtl": ("pythondata_cpu_ibex",),
     "editor": ("lsprotocol", "pygls"),
     "cluster": ("dask", "distributed"),
 }

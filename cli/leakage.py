@@ -1,6 +1,6 @@
 """Joins the compiler to the leakage simulator."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from random import Random
@@ -23,14 +23,18 @@ from maskc.verify.leakage.inputs import SMALL, named_fields
 from maskc.verify.leakage.subject import Atlas, Subject
 
 
-def subject_of(build: api.Build, function: str, toolchain: Toolchain) -> tuple[Subject, Atlas]:
-    """Links one export for its core. Debug information leads from C back to the spec."""
+def subject_of(
+    build: api.Build, function: str, toolchain: Toolchain, caller: Mapping[str, str] | None = None
+) -> tuple[Subject, Atlas]:
+    """Links one export for its core, and `caller`'s sources by their symbols. Debug information
+    leads from C back to the spec."""
     export, output = api.export(build.machine, function), build.output
     entry = Entry(export.name, output.symbols[export.name], export.arguments)
     if output.locations:
         toolchain = replace(toolchain, flags=(*toolchain.flags, "-g2"))
     core = build.options.target.core or toolchain.core or M4
-    image = Firmware(output.files, toolchain, core).link([entry.symbol])
+    files = output.files | {f"support/{symbol}.S": text for symbol, text in (caller or {}).items()}
+    image = Firmware(files, toolchain, core).link([entry.symbol, *(caller or ())])
     atlas = Atlas(image, output.codemap, output.locations, _secret_places(export))
     return atlas.subject(entry, build.options.shares), atlas
 

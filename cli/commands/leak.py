@@ -27,6 +27,7 @@ maskc leak falcon.fpr mul --traces 100000 --plot mul.png
 maskc leak arx.ksa add --order 2
 maskc leak arx.ksa add --zero-randomness
 maskc leak falcon.fpr add --target c --cc "arm-none-eabi-gcc -O3 -flto"
+maskc leak arx.ksa add --target rv32 --rtl
 maskc leak cipher.mask encrypt --test stored-key --arg 'block=[0, 0]'
 maskc leak kem.mlkem decaps --traces 500 --instructions 200000
 maskc leak arx.ksa add --measured traces --samples-per-cycle 4 --plot add.png
@@ -64,7 +65,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="end each trace after N instructions (default: 10000000)",
     )
-    add("--cc", metavar="COMMAND", help="an ARM compiler and its flags (default: ziglang)")
+    add("--cc", metavar="COMMAND", help="a compiler for the core, and its flags (default: ziglang)")
     add("--seed", type=flags.integer(0), default=0, metavar="N", help="(default: 0)")
     add(
         "--fixed",
@@ -78,6 +79,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add("--in-place", action="store_true", help="write each result over a parameter of its type")
     add("--zero-randomness", action="store_true", help="make every mask zero, to see it fail")
+    add("--rtl", action="store_true", help="run RV32 code on Ibex's RTL, under Verilator")
     add("--prefix", metavar="P", help="for --record: the one given to `compile`")
     add = parser.add_argument_group("a board's traces").add_argument
     add("--measured", type=Path, metavar="PATH", help="a .npy, a .trs, or a campaign's folder")
@@ -107,12 +109,20 @@ def execute(args: argparse.Namespace) -> ExitStatus:
         _check_plot(args.plot)
     if args.classes and not args.measured:
         raise InputError("--classes is for a board's traces", hint="name them with --measured")
+    if args.rtl and (args.measured or args.export or args.pairs):
+        raise InputError(
+            "--rtl makes its own traces, and tests each sample alone",
+            hint="leave out --measured, --export and --pairs",
+        )
     if not args.function and (
         args.spec or args.record or args.samples_per_cycle or not args.measured
     ):
         raise InputError("name a spec and one of its exports", hint="maskc leak SPEC FUNCTION")
     build = api.build(args.spec, flags.options(args)) if args.spec else None
-    outcome = _simulated(args, build) if build and not args.measured else _measured(args, build)
+    if build and not args.measured:
+        outcome = (_on_rtl if args.rtl else _simulated)(args, build)
+    else:
+        outcome = _measured(args, build)
     print(*outcome.lines, sep="\n")
     if args.plot:
         files.write(args.plot, outcome.plot(args.plot.suffix[1:].lower()))
@@ -186,6 +196,29 @@ def _simulated(args: argparse.Namespace, build: api.Build) -> _Outcome:
     unit = "instruction" if build.options.target.core else "C line"
     text = [title, *report.text(survey, unit, None if args.all else _SHOWN)]
     return _Outcome(survey.verdict, text, partial(artifacts.plot, survey.runs, title))
+
+
+def _on_rtl(args: argparse.Namespace, build: api.Build) -> _Outcome:
+    from maskc.cli import leakage
+    from maskc.cli.reports import rtl as report
+    from maskc.verify.execution.toolchain import Toolchain
+    from maskc.verify.leakage.inputs import Scenario
+    from maskc.verify.rtl import test
+
+    toolchain, export = Toolchain.find(args.cc), api.export(build.spec.program, args.function)
+    if (core := build.options.target.core or toolchain.core) is None or core.thumb:
+        raise InputError(
+            "the RTL is that of a RISC-V core",
+            hint="add --target rv32, or name a RISC-V compiler with --cc",
+        )
+    caller = test.caller(build.output.symbols[export.name])
+    subject, atlas = leakage.subject_of(build, args.function, toolchain, caller)
+    known, _ = leakage.known_values(build, args.function, args.arg, args.seed)
+    plan = replace(_plan(args), scenario=Scenario(known), stored_key=_designs(args, export)[0])
+    result = test.run(subject, atlas.image, plan, flags.executor(args))
+    title = f"{build.machine.name}.{args.function}: order {args.order}, on Ibex's RTL"
+    lines = report.text(result, atlas, bool(subject.reveals), None if args.all else _SHOWN)
+    return _Outcome(report.verdict(result), [title, *lines], partial(report.plot, result, title))
 
 
 def _positive(text: str) -> float:

@@ -21,7 +21,7 @@ from maskc.verify.leakage.simulator import Divergence, Simulator, Unsupported
 from maskc.verify.leakage.subject import Subject
 
 FILL, CALLER = 0x1000, 0x1100
-_STACK, _ARGUMENTS = 0x3000_0000, 0x6000_0000
+STACK, ARGUMENTS = 0x3000_0000, 0x6000_0000
 
 
 def stubs(core: Core) -> dict[int, bytes]:
@@ -175,11 +175,11 @@ def prepare(subject: Subject, plan: Plan, randomness: Randomness) -> Processor:
     data = bytearray((FILL | core.thumb).to_bytes(8, "little"))
     addresses = []
     for buffer in buffers:
-        addresses.append(_ARGUMENTS + len(data))
+        addresses.append(ARGUMENTS + len(data))
         data += buffer + bytes(-len(buffer) % 8)
     if plan.in_place:
         addresses = [addresses[i] for i in _hosts(arguments)]
-    memory = Memory({**subject.sections, **stubs(core), _ARGUMENTS: bytes(data)}.items())
+    memory = Memory({**subject.sections, **stubs(core), ARGUMENTS: bytes(data)}.items())
     for argument, address, buffer in zip(arguments, addresses, buffers, strict=True):
         inputs.write(memory, address, argument, buffer)
     simulator = Processor(memory, core)
@@ -188,8 +188,8 @@ def prepare(subject: Subject, plan: Plan, randomness: Randomness) -> Processor:
     for name, word in zip(core.arguments, words, strict=False):
         simulator.registers[NUMBERS[name]] = word
     for index, word in enumerate(words[len(core.arguments) :]):
-        memory.write(_STACK + 4 * index, word)
-    simulator.registers[SP], simulator.registers[NUMBERS[core.link]] = _STACK, CALLER | core.thumb
+        memory.write(STACK + 4 * index, word)
+    simulator.registers[SP], simulator.registers[NUMBERS[core.link]] = STACK, CALLER | core.thumb
     simulator.pc = subject.address
     source = _Source(simulator, randomness, plan.masked)
     simulator.marks[FILL + 4] = [source.fill]
@@ -212,7 +212,7 @@ def _words(
         call: call_words(
             entry.arguments,
             entry.c_arguments(call, addresses, subject.shares),
-            _ARGUMENTS,
+            ARGUMENTS,
             subject.core,
         )
         for call in set(calls)

@@ -15,6 +15,11 @@ class Memory:
         self.journal: list[range] | None = None
         """While it is a list, it notes the bytes of each write."""
 
+    @property
+    def written(self) -> list[int]:
+        """The addresses of those words."""
+        return list(self._words)
+
     def initial(self, address: int, size: int) -> bytes:
         for start, data in self._segments:
             if start <= address < start + len(data):

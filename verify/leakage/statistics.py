@@ -75,12 +75,17 @@ class Moments:
 
     @property
     def scores(self) -> Scores:
-        count = self._sums[0]
-        mean, second, third, fourth = self._sums[1:] / count
-        variance = second - mean**2
-        spread = fourth - 4 * mean * third + 6 * mean**2 * second - 3 * mean**4 - variance**2
-        tests = ((mean, variance), (variance, spread))
-        return np.array([_welch(m[0] - m[1], (v / count).sum(axis=0)) for m, v in tests])
+        return from_sums(self._sums)
+
+
+def from_sums(sums: NDArray[np.float64]) -> Scores:
+    """By power from zero to four, class and sample."""
+    count = sums[0]
+    mean, second, third, fourth = sums[1:] / count
+    variance = second - mean**2
+    spread = fourth - 4 * mean * third + 6 * mean**2 * second - 3 * mean**4 - variance**2
+    tests = ((mean, variance), (variance, spread))
+    return np.array([_welch(m[0] - m[1], (v / count).sum(axis=0)) for m, v in tests])
 
 
 def bivariate(samples: Samples, classes: Classes) -> Scores:

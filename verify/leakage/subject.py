@@ -52,7 +52,7 @@ class Atlas:
         c_lines: Mapping[tuple[str, int], Location] | None = None,
         secret: Collection[Location] = (),
     ) -> None:
-        self._image, self._codemap = image, codemap
+        self.image, self._codemap = image, codemap
         sized = ((at, name) for name, at in image.symbols.items() if image.sizes[name])
         self._functions = sorted(sized)
         self._lines = list(self._assembly_lines())
@@ -75,7 +75,7 @@ class Atlas:
         return {first for address in visited for first in self._covers.get(address, ())}
 
     def subject(self, entry: Entry, shares: int) -> Subject:
-        symbols = self._image.symbols
+        symbols = self.image.symbols
         own = ((i, line) for i, line in self._lines if line.at.line)  # Not the runtime's.
         reveals = [(i.end, NUMBERS[name]) for i, line in own for name in line.revealed]
         pools = self._codemap.runtime.pools.items() if self._codemap else ()
@@ -86,8 +86,8 @@ class Atlas:
             elif match := _SAMPLER.fullmatch(name):
                 samplers[address] = int(match[1])
         return Subject(
-            self._image.core,
-            self._image.sections,
+            self.image.core,
+            self.image.sections,
             entry,
             symbols[entry.symbol],
             shares,
@@ -106,7 +106,7 @@ class Atlas:
         return f"{name}+{address - start:#x}", self._rows[row][1] if known else NOWHERE
 
     def _assembly_lines(self) -> Iterator[tuple[Instruction, Line]]:
-        image, codemap = self._image, self._codemap
+        image, codemap = self.image, self._codemap
         for symbol, lines in codemap.lines.items() if codemap else ():
             if (address := image.symbols.get(symbol)) is not None:
                 code = image.read(address, image.sizes[symbol])

@@ -24,6 +24,11 @@ COLUMNS = [
     "Clears",
 ]
 ARM_GCC = "arm-none-eabi-gcc -O3"
+OTHER_CORES = {
+    api.Target.M3: f"{ARM_GCC} -mcpu=cortex-m3",
+    api.Target.M0: f"{ARM_GCC} -mcpu=cortex-m0plus",
+    api.Target.RV32: "riscv64-unknown-elf-gcc -O3",
+}
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,7 @@ class Workload:
     cc: str = ""
     """Measures the C backend's output under this compiler, and not our assembly."""
     optimise: api.Goal = api.Goal.SPEED
+    target: api.Target = api.Target.M4
     defines: tuple[tuple[str, str], ...] = ()
     attempts: tuple[int, int, float] | None = None
     """For a rejection loop: one-byte messages that take one attempt and two, if all secrets are
@@ -86,6 +92,17 @@ def _small(workload: Workload) -> list[Workload]:
     return [workload, small]
 
 
+def _elsewhere(label: str, spec: str, export: str) -> list[Workload]:
+    rows = []
+    for target, cc in OTHER_CORES.items():
+        ours = Workload(f"`{target.value}`: {label}", spec, export, (1, 2), target=target)
+        rows += [
+            ours,
+            replace(ours, label=f"{ours.label}, our C under gcc -O3", shares=(2,), cc=cc),
+        ]
+    return rows
+
+
 _PACKET = (("aad", 0), ("data", 256))
 # fmt: off
 WORKLOADS = [
@@ -115,6 +132,9 @@ WORKLOADS = [
     *_unmasked("FprMul", "falcon.fpr", "mul", "108 (PQClean)"),
     *_unmasked("Keccak-f[1600]", "hash.keccak", "permute", "11,276 in assembly"),
     *_unmasked("ML-KEM-768 decapsulation", "kem.mlkem", "decaps", "771k in assembly (Kyber768)"),
+    *_elsewhere("Keccak-f[1600]", "hash.keccak", "permute"),
+    *_elsewhere("FprMul", "falcon.fpr", "mul"),
+    *_elsewhere("ML-KEM-768 decapsulation", "kem.mlkem", "decaps"),
 ]
 # fmt: on
 
@@ -122,7 +142,7 @@ WORKLOADS = [
 def _cost(task: tuple[Workload, int]) -> measure.Cost:
     workload, shares = task
     gc.set_threshold(500_000)
-    options = api.Options(shares - 1, api.Target.M4, leakage=workload.leakage)
+    options = api.Options(shares - 1, workload.target, leakage=workload.leakage)
     options = replace(options, optimise=workload.optimise, defines=dict(workload.defines))
     build = api.build(workload.spec, api.Options(shares - 1) if workload.cc else options)
     # The export itself, and those that can make it a key.

@@ -13,7 +13,7 @@ from maskc.compiler.ir import walk
 from maskc.compiler.ir.abi import Argument
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.source import InputError, Location
-from maskc.compiler.ir.targets import M4
+from maskc.compiler.options import DEFAULT_CORE
 from maskc.verify.execution import marshal
 from maskc.verify.execution.examples import Examples
 from maskc.verify.execution.plain import PlainRunner
@@ -32,7 +32,8 @@ def subject_of(
     entry = Entry(export.name, output.symbols[export.name], export.arguments)
     if output.locations:
         toolchain = replace(toolchain, flags=(*toolchain.flags, "-g2"))
-    core = build.options.target.core or toolchain.core or M4
+    core = build.options.target.core or toolchain.core or DEFAULT_CORE.core
+    assert core
     files = output.files | {f"support/{symbol}.S": text for symbol, text in (caller or {}).items()}
     image = Firmware(files, toolchain, core).link([entry.symbol, *(caller or ())])
     atlas = Atlas(image, output.codemap, output.locations, _secret_places(export))

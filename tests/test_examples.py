@@ -58,13 +58,18 @@ def test_our_examples(answers, target):
     run(EXAMPLES / f"{answers.__name__}.mask", answers, Options(1, target))
 
 
+OUTSIDE = [ksa, fpr_mul, tag_check, chacha20, cbd]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("order", range(5))
-@pytest.mark.parametrize("target", Target)
-@pytest.mark.parametrize("answers", [ksa, fpr_mul, tag_check, chacha20, cbd])
-def test_outside_examples(answers, target, order, vectors):
-    leakage = Leakage.TRANSITION if target is Target.M4 else Leakage.VALUE
-    # Over the orders, each example meets each strategy on each target.
-    strategy = list(Strategy)[(order + (target is Target.M4)) % len(Strategy)]
+@pytest.mark.parametrize("assembly", [False, True])
+@pytest.mark.parametrize("answers", OUTSIDE)
+def test_outside_examples(answers, assembly, order, vectors):
+    cores = [target for target in Target if target.core]
+    target = cores[(order + OUTSIDE.index(answers)) % len(cores)] if assembly else Target.C
+    leakage = Leakage.TRANSITION if assembly else Leakage.VALUE
+    # Over the orders, each example meets each strategy and each target.
+    strategy = list(Strategy)[(order + assembly) % len(Strategy)]
     path = vectors.parent / "examples" / f"{answers.__name__}.mask"
     run(path, answers, Options(order, target, strategy, leakage))

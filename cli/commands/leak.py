@@ -215,9 +215,9 @@ def _on_rtl(args: argparse.Namespace, build: api.Build) -> _Outcome:
     subject, atlas = leakage.subject_of(build, args.function, toolchain, caller)
     known, _ = leakage.known_values(build, args.function, args.arg, args.seed)
     plan = replace(_plan(args), scenario=Scenario(known), stored_key=_designs(args, export)[0])
-    result = test.run(subject, atlas.image, plan, flags.executor(args))
+    result = test.run(subject, atlas.image, plan, flags.executor(args), atlas.revealing(subject))
     title = f"{build.machine.name}.{args.function}: order {args.order}, on Ibex's RTL"
-    lines = report.text(result, atlas, bool(subject.reveals), None if args.all else _SHOWN)
+    lines = report.text(result, atlas, None if args.all else _SHOWN)
     return _Outcome(report.verdict(result), [title, *lines], partial(report.plot, result, title))
 
 

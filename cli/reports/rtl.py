@@ -19,10 +19,14 @@ def verdict(result: Result) -> Verdict:
         return Verdict.UNDECIDED
     if (abs(result.scores) > result.threshold).any():
         return Verdict.LEAKS
-    return Verdict.CLEAN if result.status == 0 else Verdict.UNDECIDED
+    return Verdict.CLEAN if result.status == 0 and _is_whole(result) else Verdict.UNDECIDED
 
 
-def text(result: Result, atlas: Atlas, reveals: bool, shown: int | None) -> Iterator[str]:
+def _is_whole(result: Result) -> bool:
+    return len(result.scores[0]) == len(result.path)
+
+
+def text(result: Result, atlas: Atlas, shown: int | None) -> Iterator[str]:
     heights = abs(result.scores).max(axis=0)
     yield f"  {result.traces:,} traces of {result.cycles:,} cycles, without those of `fill`"
     if result.dropped:
@@ -39,12 +43,12 @@ def text(result: Result, atlas: Atlas, reveals: bool, shown: int | None) -> Iter
         yield f"{where(at) if at else ''}{found}: `{instruction}` ({place})"
     if shown is not None and len(leaks) > shown:
         yield f"... and {len(leaks) - shown} more; --all lists them"
-    if leaks and reveals:
-        yield "This test cannot tell what the spec reveals from a leak."
     if verdict(result) is not Verdict.UNDECIDED:
         yield f"LEAKS at {len(leaks)} places" if leaks else "no leak found"
     elif result.dropped > result.traces:
         yield "undecided: the path depends on what is drawn or revealed"
+    elif not _is_whole(result):
+        yield f"undecided: no leak up to cycle {len(heights):,}, where the spec reveals a value"
     else:
         ended = "was cut short" if result.status is None else f"returned {result.status}"
         yield f"undecided: no leak so far, but the call {ended}"

@@ -1,9 +1,10 @@
 """From machine IR to files: a header, C or assembly, and the runtime."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from maskc.compiler.backends import asm, c
+from maskc.compiler.backends.asm.isa import Isa
 from maskc.compiler.backends.header import header
 from maskc.compiler.backends.interface import Interface
 from maskc.compiler.backends.m4asm.thumb1 import Thumb1
@@ -13,10 +14,14 @@ from maskc.compiler.backends.output import Output
 from maskc.compiler.backends.render import block_comment, runtime_files
 from maskc.compiler.backends.rvasm.riscv import RiscV
 from maskc.compiler.ir import nodes as ir
-from maskc.compiler.ir.targets import Family
+from maskc.compiler.ir.targets import Core, Family
 from maskc.compiler.options import Options
 
-_FAMILIES = {Family.THUMB2: Thumb2, Family.THUMB1: Thumb1, Family.RISCV: RiscV}
+_FAMILIES: dict[Family, Callable[[Core], Isa]] = {
+    Family.THUMB2: Thumb2,
+    Family.THUMB1: Thumb1,
+    Family.RISCV: RiscV,
+}
 
 
 def emit(machine: ir.Program, options: Options) -> Output:

@@ -117,7 +117,7 @@ M0 = Core(
     divides=False,
 )
 RV32 = Core(
-    "Ibex",
+    "RV32IM",
     Family.RISCV,
     "rv32im",
     registers=_named(

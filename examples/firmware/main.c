@@ -26,7 +26,7 @@ static int multiplies_at_order_1(maskc_rng *rng)
     return plain == product;
 }
 
-/* The same spec as C, at order 2 and under another prefix. */
+/* The same spec, at order 2 and under another prefix. */
 static int multiplies_at_order_2(maskc_rng *rng)
 {
     uint64_t x[FPR2_SHARES], y[FPR2_SHARES], plain;

@@ -126,7 +126,7 @@ def test_the_report_has_the_digest_of_each_file():
 def test_the_evidence_page(tmp_path):
     save(tmp_path / "tag.mask", f"//! <script>alert(1)</script>\n{TAG}")
     files = api.build("tag.mask", M4).files()
-    Path("f.elf").write_bytes(elf := Firmware(files).link(["masked_tag_matches"]))
+    Path("f.elf").write_bytes(elf := Firmware(files).link(["masked_tag_matches"]).elf)
     recorded(mean=20, count=1000)
     maskc("leak", "tag.mask", "matches", "--traces", 200, "--record", "a.json")
     maskc("leak", "tag.mask", "matches", "--measured", "traces.npy", "--record", "b.json")

@@ -163,7 +163,7 @@ def test_firmware_must_hold_the_checked_code(tmp_path):
 
     options = api.Options(target=api.Target.M4)
     files = api.build(save(tmp_path / "p.mask", PRODUCT), options).files()
-    (tmp_path / "p.elf").write_bytes(Firmware(files, None).link(["masked_p_product"]))
+    (tmp_path / "p.elf").write_bytes(Firmware(files, None).link(["masked_p_product"]).elf)
     command = ("verify", "p.mask", "--target", "m4", "--elf", "p.elf")
     status, out, _ = maskc(*command)
     assert (status, "checked  product: p.elf holds that code" in out) == (0, True)

@@ -10,6 +10,7 @@ import pytest
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "firmware"
 TOOLS = ("make", "cmake", "g++", "clang", "ld.lld", "arm-none-eabi-gcc", "qemu-system-arm")
+TOOLS += ("riscv64-unknown-elf-gcc", "qemu-system-riscv32")
 
 pytestmark = [
     pytest.mark.slow,
@@ -46,10 +47,29 @@ def test_make(tmp_path):
     assert "1.1 * -3.3 = -3.63" in shell("make", "hosted", f"BUILD={tmp_path}")
 
 
-@pytest.mark.parametrize(("toolchain", "abi"), [("gcc", "hard"), ("clang", "soft")])
-def test_cmake(tmp_path, toolchain, abi):
+@pytest.mark.parametrize(("core", "toolchain"), [("m3", "clang"), ("m0", "gcc"), ("rv32", "gcc")])
+def test_make_for_the_other_cores(tmp_path, core, toolchain):
+    choices = (f"CORE={core}", f"TOOLCHAIN={toolchain}", "SIGN=0")
+    assert shell("make", "run", f"BUILD={tmp_path}", *choices).count(": ok") == 4
+    firmware = tmp_path / f"{core}-{toolchain}-soft-kem1-sign0" / "firmware.elf"
+    assert "holds that code" in shell(
+        "maskc", "verify", "falcon.fpr", "--target", core, "--elf", firmware
+    )
+
+
+@pytest.mark.parametrize(
+    ("core", "toolchain", "abi"),
+    [
+        ("cortex-m4", "gcc", "hard"),
+        ("cortex-m4", "clang", "soft"),
+        ("cortex-m3", "gcc", "soft"),
+        ("cortex-m0", "clang", "soft"),
+        ("rv32", "clang", "soft"),
+    ],
+)
+def test_cmake(tmp_path, core, toolchain, abi):
     choices = (f"-DTOOLCHAIN={toolchain}", f"-DFLOAT={abi}", "-DKEM=OFF")
-    shell("cmake", "-B", tmp_path, "--toolchain", EXAMPLE / "cmake/cortex-m4.cmake", *choices)
+    shell("cmake", "-B", tmp_path, "--toolchain", EXAMPLE / f"cmake/{core}.cmake", *choices)
     assert shell("cmake", "--build", tmp_path, "--target", "run").count(": ok") == 3
 
 

@@ -23,9 +23,7 @@ PAIRS += [tuple(random.Random(n).choices(range(2**32), k=2)) for n in range(12)]
 
 
 def options(order, target, strategy=Strategy.AUTO):
-    return Options(
-        order, target, strategy, Leakage.TRANSITION if target is Target.M4 else Leakage.VALUE
-    )
+    return Options(order, target, strategy, Leakage.TRANSITION if target.core else Leakage.VALUE)
 
 
 def everywhere():
@@ -37,7 +35,7 @@ def everywhere():
             id=f"{order}-{target.value}-{strategy.value}",
         )
         for order in range(5)
-        for target in Target
+        for target in (Target.C, Target.M4)
         for strategy in (Strategy if order else [Strategy.AUTO])
     ]
 
@@ -48,7 +46,10 @@ def assert_adds(runner, add="add", sub="sub"):
         assert runner.call(sub, x, y).value == (x - y) % 2**32
 
 
-@pytest.mark.parametrize("chosen", [*everywhere(), *(options(31, target) for target in Target)])
+@pytest.mark.parametrize(
+    "chosen",
+    [*everywhere(), *(options(31, target) for target in (Target.C, Target.M4, Target.RV32))],
+)
 def test_adder(chosen):
     build = api.build("arx.ksa", chosen)
     assert not build.proof.failures

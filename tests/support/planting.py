@@ -1,4 +1,4 @@
-"""Cortex-M4 code with a flaw planted in it, for the machine-code check and the leakage test."""
+"""Code with a flaw planted in it, for the machine-code check and the leakage test."""
 
 import re
 from dataclasses import dataclass, replace
@@ -113,8 +113,9 @@ CLEAN = [
 ]
 
 
-def doubling(body=CLEAN, leakage=Leakage.LATCH):
-    """The IR shifts both shares of a word in place. The code is `body`, with a frame of 8 bytes."""
+def doubling(body=CLEAN, leakage=Leakage.LATCH, target=Target.M4):
+    """The IR shifts both shares of a word in place. The code is `body`, with a frame of 8 bytes,
+    or on RV32 of 16."""
     x, text = ir.Buffer("x", programs.U32, 2, Kind.SECRET), programs.Text()
     for share in range(2):
         place, label = ir.Place(x, share), Share(share)
@@ -124,9 +125,11 @@ def doubling(body=CLEAN, leakage=Leakage.LATCH):
     function = ir.Function(
         "double", [x], [ir.Declare(frame), ir.Store(ir.Place(frame), programs.number(0), 2)]
     )
-    code = Code.of(ir.Program("test", 1, [programs.export_of(function)]), m4(1, leakage))
+    code = Code.of(
+        ir.Program("test", 1, [programs.export_of(function)]), Options(1, target, leakage=leakage)
+    )
     function.body = text.block
-    return code.spliced(0, len(code.lines), body, frame=8, buffers={})
+    return code.spliced(0, len(code.lines), body, frame=8 if target.core.thumb else 16, buffers={})
 
 
 def planted(index, *texts, replacing=0, leakage=Leakage.LATCH):

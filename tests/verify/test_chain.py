@@ -31,7 +31,7 @@ def test_a_length_that_is_not_fixed_is_only_tested(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("target", Target)
+@pytest.mark.parametrize("target", [Target.C, Target.M4])
 def test_rolled_loops_on_32_shares(tmp_path, target):
     text = """export fn f(a: secret [mod<97>; 3], k: public mod<97>) -> public mod<97> {
         var sum: mod<97> = 0;

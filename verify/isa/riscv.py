@@ -29,8 +29,8 @@ from maskc.verify.isa.model import (
     signed_high,
 )
 
-E, P = Expression, Primitive
-_Table = dict[int, tuple[str, Callable[[E, E], E]]]
+P = Primitive
+_Table = dict[int, tuple[str, Callable[[Expression, Expression], Expression]]]
 _LTS, _LTU, _EQ, _DIVU, _DIVS = (partial(apply, p) for p in (P.LTS, P.LTU, P.EQ, P.DIVU, P.DIVS))
 
 _OPERATIONS: _Table = {
@@ -98,8 +98,8 @@ def _meaning(word: int, address: int) -> tuple[str, Effect] | None:
         effect = Effect(((target, result),), operands=(first, None), strays=(None, second))
         return f"{name}i {rd}, {rs1}, {immediate & 31 if key & 3 == 1 else immediate}", effect
     if opcode in (0x37, 0x17):
-        value = Literal((word & ~0xFFF) + address * (opcode == 0x17) & WORD)
-        effect = Effect(((target, value),), operands=(None, None), strays=(first, second))
+        upper = Literal((word & ~0xFFF) + address * (opcode == 0x17) & WORD)
+        effect = Effect(((target, upper),), operands=(None, None), strays=(first, second))
         return f"{'lui' if opcode == 0x37 else 'auipc'} {rd}, {word >> 12:#x}", effect
     if opcode == 0x03 and funct3 in _LOADS:
         size = 1 << (funct3 & 3)

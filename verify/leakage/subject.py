@@ -95,6 +95,11 @@ class Atlas:
             samplers,
         )
 
+    def revealing(self, subject: Subject) -> set[int]:
+        """The instructions from each place in the spec that reveals."""
+        places = {found[1] for end, _ in subject.reveals if (found := self.place(end - 1))}
+        return {address for address, at in self._rows if at in places}
+
     def place(self, address: int) -> tuple[str, Location] | None:
         """`function+offset`, and the nearest line of the spec before it in that function."""
         index = bisect_right(self._functions, address, key=lambda pair: pair[0]) - 1

@@ -127,13 +127,15 @@ class Machine:
         probes, label = self._words.probes(limbs), result.label
         if probes is None:
             return
-        if self._c.in_place:
-            probes = meet(probes, self._words.probes(operands)) or UNSEEN
+        if self._c.in_place and (shown := self._words.probes(operands)) is not None:
+            probes &= shown
         self._require(probes, "the proof covers no probe on this value")
         self._require(label, "a secret is labelled public")
         if isinstance(label, Private):
-            self._line[label] = probes = meet(self._line.get(label), probes)
-            self._require(probes, f"no probe of the proof sees all that is labelled {label}")
+            self._line[label] = meet(self._line.get(label), probes)
+            self._require(
+                self._line[label], f"no probe of the proof sees all that is labelled {label}"
+            )
         elif frame.share is not None:
             if self._leaf and not operands and not self._c.hardened:
                 return  # A kernel is one step of a leaf: its operands meet only in that step.

@@ -128,7 +128,7 @@ class _Run:
         self.before |= {p: self.terms.atom(False) for p in self._core.quiet}
         if self._core.context in public:  # It is called from inside, and not from C.
             self.before |= self.quiet()
-        self.state = State(0, {**self.before})
+        self.state = State(0, dict(self.before.items()))
         self._words: dict[object, Term] = {}
         self._writable = [
             split(self.plus(self.before[self._core.context], 4 * slot)) for slot in writable

@@ -1,6 +1,6 @@
 """Gives Ibex the inputs of the simulated test, and judges the flips of its signals."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import jinja2
@@ -44,7 +44,10 @@ def caller(symbol: str) -> Mapping[str, str]:
     return {BOOT: template.render(stack=STACK, symbol=symbol) + "\n"}
 
 
-def run(subject: Subject, image: Image, plan: Plan, executor: Executor) -> Result:
+def run(
+    subject: Subject, image: Image, plan: Plan, executor: Executor, stops: Collection[int]
+) -> Result:
+    """Nothing is judged from the first of `stops` on: the classes differ in what is revealed."""
     sizes = [min(_BATCH, plan.traces - done) for done in range(0, plan.traces, _BATCH)]
     jobs = [_job(subject, image, plan, number, size) for number, size in enumerate(sizes)]
     batches = executor.map(bench.run, jobs, "batches", bulky=True)
@@ -62,6 +65,8 @@ def run(subject: Subject, image: Image, plan: Plan, executor: Executor) -> Resul
     scores = statistics.from_sums(np.array([members, *sums])).reshape(2, len(first.path), -1)
     outside = (first.path >= image.symbols[BOOT]) & (first.path < image.symbols["bench_end"])
     cycles = int((~outside & (first.path > 0)).sum())
+    stop = next(iter(np.flatnonzero(np.isin(first.path, list(stops)))), None)
+    scores = scores[:, :stop]
     threshold = statistics.threshold(scores.size, max(traces, 1))
     return Result(first.path, cycles, first.status, traces, plan.traces - traces, threshold, scores)
 

@@ -175,7 +175,7 @@ class Block:
     """For each parameter of `target`."""
     condition: str = ""
     counted: Virtual | None = None
-    """For a REPEAT on a core that tests last: the parameter that is zero after the last iteration."""
+    """For a REPEAT without lasting flags: the parameter that is zero after the last iteration."""
     sources: list[Block] = field(default_factory=list)
     """The blocks that lead here, in order, back edges left out."""
     last: Block | None = None

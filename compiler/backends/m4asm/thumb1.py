@@ -1,7 +1,7 @@
 """ARMv6-M: eight registers, results in place, and flags that nearly every instruction sets.
 
-r7 is always public. It makes far addresses, and one subtraction of it from itself clears a register,
-the latches and the flags. The high registers stay unused.
+r7 is always public. It makes far addresses, and one subtraction of it from itself clears a
+register, the latches and the flags. The high registers stay unused.
 """
 
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-/* QEMU's mps2-an386, a Cortex-M4. The result of main becomes QEMU's exit status. */
+/* A board in QEMU. The result of main becomes QEMU's exit status. */
 #ifndef BOARD_H
 #define BOARD_H
 

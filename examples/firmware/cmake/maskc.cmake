@@ -1,8 +1,8 @@
-# maskc_add_library(<name> SPEC <path or shipped module> [TARGET c|m4] [ORDER <n>]
+# maskc_add_library(<name> SPEC <path or shipped module> [TARGET <target>] [ORDER <n>]
 #                   [PREFIX <prefix>] [OPTIONS <more arguments of `maskc compile`>...])
 #
 # Adds a static library that is generated again when the spec or any of its imports changes. Its
-# users include "<stem>.h", or "<name>/<stem>.h" if two libraries come from one spec. TARGET m4
+# users include "<stem>.h", or "<name>/<stem>.h" if two libraries come from one spec. Assembly
 # needs the ASM language. Needs CMake 3.20.
 
 find_program(MASKC_EXECUTABLE maskc REQUIRED)
@@ -10,7 +10,7 @@ find_program(MASKC_EXECUTABLE maskc REQUIRED)
 function(maskc_add_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "SPEC;TARGET;ORDER;PREFIX" "OPTIONS")
   if(NOT arg_SPEC OR arg_UNPARSED_ARGUMENTS)
-    message(FATAL_ERROR "usage: maskc_add_library(<name> SPEC <spec> [TARGET c|m4] [ORDER <n>] "
+    message(FATAL_ERROR "usage: maskc_add_library(<name> SPEC <spec> [TARGET <target>] [ORDER <n>] "
                         "[PREFIX <prefix>] [OPTIONS ...])")
   endif()
 
@@ -29,7 +29,7 @@ function(maskc_add_library name)
   set(root "${CMAKE_CURRENT_BINARY_DIR}/maskc")
   set(folder "${root}/${name}")
   set(extension c)
-  if(arg_TARGET STREQUAL "m4")
+  if(DEFINED arg_TARGET AND NOT arg_TARGET STREQUAL "c")
     set(extension S)
   endif()
   set(files "${folder}/${stem}.h" "${folder}/${stem}.${extension}" "${folder}/maskc.c")

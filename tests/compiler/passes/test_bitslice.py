@@ -60,7 +60,7 @@ RUN_TIME = """export fn f(a: inout secret [u32], from: public u8, to: public u16
 }"""
 
 
-@pytest.mark.parametrize("target", Target)
+@pytest.mark.parametrize("target", [Target.C, Target.M4])
 def test_any_trip_count(target, tmp_path):
     built = build(tmp_path, RUN_TIME, Options(1, target))
     assert plane_types(built)

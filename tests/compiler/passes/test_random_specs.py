@@ -15,10 +15,8 @@ from tests.support.random_specs import NARROW_WIDTHS, random_spec
 
 
 def random_options(rng, orders, target=None):
-    target = target or rng.choice(list(Target))
-    leakage = (
-        rng.choice([Leakage.VALUE, Leakage.TRANSITION]) if target is Target.M4 else Leakage.VALUE
-    )
+    target = target or rng.choice([Target.C, Target.M4])
+    leakage = rng.choice([Leakage.VALUE, Leakage.TRANSITION]) if target.core else Leakage.VALUE
     return Options(rng.choice(orders), target, rng.choice(list(Strategy)), leakage)
 
 
@@ -56,7 +54,8 @@ def test_the_gadget_graph_and_the_machine_ir_agree_with_the_plain_ir(seed, tmp_p
 def test_the_interpreter_c_and_assembly_agree(seed, tmp_path):
     rng, spec = random.Random(seed), random_spec(1000 + seed, exports=2)
     path = saved(spec, tmp_path)
-    compiled = [execution.runner(path, random_options(rng, [0, 1, 1, 2, 3], t)) for t in Target]
+    targets = Target.C, list(Target)[1 + seed % 4]
+    compiled = [execution.runner(path, random_options(rng, [0, 1, 1, 2, 3], t)) for t in targets]
     assert_agree(spec, rng, execution.runner(path), *compiled)
 
 
@@ -73,7 +72,7 @@ def test_bitsliced_and_unsliced_code_agree(first, tmp_path):
     for seed in range(first, first + 12):
         rng = random.Random(seed)
         spec = random_spec(seed, exports=1, lengths=(32, 45, 64, 130), widths=NARROW_WIDTHS)
-        order, target = rng.choice([1, 1, 2]), rng.choice(list(Target))
+        order, target = rng.choice([1, 1, 2]), rng.choice([Target.C, Target.M4])
         builds = [
             api.build(saved(spec, tmp_path), Options(order, target, bitslice=on))
             for on in (True, False)

@@ -8,9 +8,10 @@ import pytest
 import unicorn
 from unicorn import arm_const as arm
 
+from maskc.compiler.ir.targets import M4
+from maskc.verify.isa.decode import decode, decode_block
 from maskc.verify.isa.model import FLAGS, LR, PC, S0, SP, registers
 from maskc.verify.isa.thumb import table
-from maskc.verify.isa.thumb.decode import decode, decode_block
 from maskc.verify.leakage.memory import Memory
 from maskc.verify.leakage.simulator import Simulator
 
@@ -73,7 +74,7 @@ def random_state(rng, effect):
 def on_unicorn(cpu, code, state, count):
     cpu.mem_write(CODE, code.ljust(0x1000, b"\0"))
     cpu.ctl_remove_cache(CODE, CODE + 0x1000)
-    for register, word in zip(CORE + FLOAT, state[: LR + 1] + state[S0:], strict=True):
+    for register, word in zip(CORE + FLOAT, state[: LR + 1] + state[S0 : S0 + 32], strict=True):
         cpu.reg_write(register, word)
     cpu.reg_write(
         arm.UC_ARM_REG_XPSR, 1 << 24 | sum(state[f] << 31 - i for i, f in enumerate(FLAGS))
@@ -102,7 +103,7 @@ def test_every_known_instruction_does_what_unicorn_does():
         code = encoding(rng)
         if conditional := rng.random() < 0.15:
             code = bytes([rng.randrange(14) << 4 | 8, 0xBF]) + code
-        block = decode_block(code, CODE)
+        block = decode_block(code, CODE, M4)
         last = block[-1]
         if not last.effect or last.end != CODE + len(code) or not predictable(last):
             continue
@@ -129,7 +130,7 @@ def test_every_known_instruction_does_what_unicorn_does():
 
 def test_an_it_block_conditions_what_it_governs_and_nothing_after():
     # itte eq; addeq r0, r0, r1; moveq r0, #1; lslne r0, r1, #2; adds r0, r0, r1
-    block = list(decode(bytes.fromhex("06bf 4018 0120 8800 4018"), 0))
+    block = list(decode(bytes.fromhex("06bf 4018 0120 8800 4018"), 0, M4))
     assert [i.effect.condition for i in block] == [
         None, table.CONDITIONS["eq"], table.CONDITIONS["eq"], table.CONDITIONS["ne"], None,
     ]  # fmt: skip
@@ -139,4 +140,4 @@ def test_an_it_block_conditions_what_it_governs_and_nothing_after():
 @pytest.mark.parametrize("code", ["00df", "30ee000a", "81fa42f0", "ffffffff", "00f0"])
 def test_what_is_not_in_the_table_has_no_effect_to_offer(code):
     # svc, vadd.f32, uadd8, an undefined encoding, and half an instruction
-    assert next(decode(bytes.fromhex(code), 0)).effect is None
+    assert next(decode(bytes.fromhex(code), 0, M4)).effect is None

@@ -6,6 +6,8 @@ import subprocess
 import pytest
 
 from maskc.compiler.ir.source import InputError
+from maskc.compiler.ir.targets import M4
+from maskc.compiler.options import Options, Target
 from maskc.verify.execution.toolchain import Firmware, Toolchain
 from maskc.verify.machine.check import check_firmware
 from maskc.verify.machine.findings import Rule
@@ -29,10 +31,10 @@ def code(tmp_path_factory):
     return Code.of_spec(save(tmp_path_factory.mktemp("elf") / "mix.mask", SPEC), m4())
 
 
-def linked(folder, text, cc=None):
+def linked(folder, text, cc=None, core=M4):
     """At other addresses, and without the export that nothing calls."""
-    firmware = Firmware({"a.S": SHIFT, "b.S": text}, Toolchain.find(cc))
-    (folder / "user.elf").write_bytes(firmware.link(["test_mix", "first"]))
+    firmware = Firmware({"a.S": SHIFT, "b.S": text}, Toolchain.find(cc), core)
+    (folder / "user.elf").write_bytes(firmware.link(["test_mix", "first"]).elf)
     return folder / "user.elf"
 
 
@@ -70,6 +72,30 @@ def test_a_changed_table_fails_the_check_itself(code):
 def test_files_that_are_not_the_firmware(code, tmp_path):
     with pytest.raises(InputError, match="not a readable ELF"):
         check_firmware(code.codemap, code.image, save(tmp_path / "notes.txt", "text"))
-    (tmp_path / "other.elf").write_bytes(Firmware({"a.S": SHIFT}).link(["first"]))
+    (tmp_path / "other.elf").write_bytes(Firmware({"a.S": SHIFT}).link(["first"]).elf)
     with pytest.raises(InputError, match="has none of the symbols"):
         check_firmware(code.codemap, code.image, tmp_path / "other.elf")
+
+
+GCC = {
+    Target.M3: "arm-none-eabi-gcc",
+    Target.M0: "arm-none-eabi-gcc",
+    Target.RV32: "riscv64-unknown-elf-gcc -march=rv32imc -mrelax",
+}
+
+
+@pytest.mark.skipif(
+    not shutil.which("riscv64-unknown-elf-gcc"), reason="needs gcc for both families"
+)
+@pytest.mark.parametrize("target", GCC)
+def test_the_other_cores_under_gcc(tmp_path, target):
+    code = Code.of_spec(save(tmp_path / "mix.mask", SPEC), Options(1, target))
+
+    def rules(text):
+        elf = linked(tmp_path, text, GCC[target], target.core)
+        return [v.rule for v in check_firmware(code.codemap, code.image, elf)["mix"]]
+
+    assert rules(code.text) == []
+    assert rules(code.edited("0x11223344", "0x11223345").text) == [Rule.FIRMWARE]
+    if target is Target.RV32:
+        assert rules(code.edited(".option norvc", "").text) == [Rule.FIRMWARE]

@@ -66,7 +66,7 @@ def test_a_value_that_joins_the_shares():
     [
         (["tst r1, #1", ".inst.n 0xd0ff @ beq to the next instruction"], "branch"),
         (["and r4, r1, #4", "ldr r4, [sp, r4]"], "address"),
-        (["mov r4, #3", "udiv r4, r1, r4"], "division"),
+        (["mov r4, #3", "udiv r4, r1, r4"], "time"),
     ],
 )
 def test_timing_that_depends_on_one_share(texts, what):

@@ -7,6 +7,7 @@ import pytest
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.resources import Resource
+from maskc.compiler.ir.targets import M4
 from maskc.compiler.ir.types import Kind, Share, Status
 from maskc.compiler.options import Leakage
 from maskc.verify.isa.model import Primitive
@@ -52,7 +53,7 @@ def test_a_reveal_before_the_check_that_guards_it():
 
 @pytest.mark.parametrize("size", [1, 4])
 def test_storing_what_either_share_may_be(size):
-    terms, ledger = Terms(), Ledger(lambda index: Site("f", index))
+    terms, ledger = Terms(M4), Ledger(lambda index: Site("f", index))
     either, shares = terms.atom(True), [terms.atom(True), terms.atom(True)]
     for index, share in enumerate(shares):
         ledger.state(share, Share(index))
@@ -63,6 +64,6 @@ def test_storing_what_either_share_may_be(size):
 
 @pytest.mark.parametrize("constants", [(5, 3), (0xFFFFFFFF, 0xFFFFFFFF)])
 def test_a_secret_keeps_the_operand_that_gives_it_its_labels(constants):
-    terms = Terms()
+    terms = Terms(M4)
     inner = terms.apply(Primitive.XOR, terms.atom(True), constants[0])
     assert terms.apply(Primitive.XOR, inner, constants[1]).operands[0] is inner

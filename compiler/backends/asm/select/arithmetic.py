@@ -171,7 +171,7 @@ class Arithmetic:
         op, carry = "add" if add else "sub", None
         for out, x, y in zip(outs, xs, ys, strict=True):
             terms = [term for term in (y, carry) if term and term.constant != 0] or [y]
-            carries = []
+            carries: list[Virtual] = []
             for term in terms:
                 total = self._apply(op, x, term, out if term is terms[-1] else None)
                 self._below(bit := self._new(), total if add else x, term)

@@ -106,7 +106,7 @@ def text_of(name):
 
 def test_two_outputs_link_together():
     firmware = Firmware({f"{name}.S": text_of(name) for name in ("one", "two")})
-    assert firmware.link(["one", "two"]).startswith(b"\x7fELF")
+    assert firmware.link(["one", "two"]).elf.startswith(b"\x7fELF")
 
 
 def test_the_same_program_gives_the_same_text():

@@ -38,6 +38,19 @@ def test_agrees_on_many_more(leakage):
     check(range(first, first + 50), leakage)
 
 
+@pytest.mark.parametrize(
+    ("target", "leakage"),
+    [
+        pytest.param(target, leakage, marks=() if leakage is Leakage.PIPELINE else pytest.mark.slow)
+        for target in (api.Target.M3, api.Target.M0, api.Target.RV32)
+        for leakage in Leakage
+    ],
+)
+def test_the_other_cores(target, leakage):
+    first = 12 * list(Leakage).index(leakage)
+    check(range(first, first + 8), leakage, target=target)
+
+
 @pytest.mark.parametrize("seed", [3056, 5113], ids=["two equal results", "a chain of constants"])
 def test_terms_that_are_hard_to_tell_apart(seed):
     check([seed], Leakage.LATCH)

@@ -1,0 +1,12 @@
+# A toolchain file. lld relaxes only from version 15.
+set(CMAKE_SYSTEM_PROCESSOR riscv32)
+set(CORE rv32)
+set(SCRIPT board/virt.ld)
+set(QEMU qemu-system-riscv32 -M virt -bios none)
+set(gcc riscv64-unknown-elf-gcc)
+set(triple riscv32-unknown-elf)
+set(flags "-march=rv32imc -mabi=ilp32 -mcmodel=medany")
+if(TOOLCHAIN STREQUAL "clang")
+  string(APPEND flags " -mno-relax")
+endif()
+include("${CMAKE_CURRENT_LIST_DIR}/toolchain.cmake")

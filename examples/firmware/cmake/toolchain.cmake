@@ -1,0 +1,15 @@
+# What the toolchain files share. Choose with -DTOOLCHAIN=gcc|clang.
+set(CMAKE_SYSTEM_NAME Generic)
+set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
+set(CMAKE_TRY_COMPILE_PLATFORM_VARIABLES TOOLCHAIN FLOAT)
+
+foreach(language C ASM)
+  set(CMAKE_${language}_FLAGS_INIT "${flags}")
+  if(TOOLCHAIN STREQUAL "clang")
+    set(CMAKE_${language}_COMPILER clang)
+    set(CMAKE_${language}_COMPILER_TARGET ${triple})
+    set(CMAKE_EXE_LINKER_FLAGS_INIT -fuse-ld=lld)
+  else()
+    set(CMAKE_${language}_COMPILER ${gcc})
+  endif()
+endforeach()

@@ -65,3 +65,17 @@ def test_a_loop_that_updates_one_share_before_a_stop_is_rejected(tmp_path, monke
     monkeypatch.setattr(Linearity, "tears", lambda *_: False)
     (failure, *_) = sorted(built(tmp_path, UPDATE).proof.failures, key=lambda f: f.topic.value)
     assert failure.topic is Topic.LOWERING and "half updated" in failure.basis
+
+
+@pytest.mark.parametrize(
+    ("order", "head", "body"),
+    [
+        (1, "x: secret u2, c: public u1) -> secret u2", "var y = x; for i in 0..11 { y = if c { y } else { ~y }; } return y;"),
+        (3, "x: secret i2) -> secret i2", "return (x % (-2 as i2)) | -x;"),
+        (5, "x: secret u2) -> secret mod<4294967291>", "return x as mod<4294967291>;"),
+    ],
+    ids=["a share read in a branch", "a mask that an AND needs not", "a residue's spare limb"],
+)
+def test_sound_code_that_is_hard_to_recognise(tmp_path, order, head, body):
+    found = statuses(tmp_path, f"export fn f({head} is pini {{ {body} }}", order, Target.M4)
+    assert all(status.passes for status in found.values())

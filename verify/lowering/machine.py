@@ -238,6 +238,9 @@ class Machine:
         self._require(buffer.access is not Access.IN, "it writes to a read-only buffer")
         old = storage.read(storage.machine, share, address)
         met = UNSEEN if share in storage.dirty else frozenset({Share(share)})
+        if old and (seen := self._words.probes((old,))) is not None:
+            # What the graph has only read keeps its share's label, also after the branch that did.
+            met = seen if isinstance(content.lookup(address), Term) else seen | met
         storage.write(storage.machine, share, address, term)
         storage.overwrite(range(share, share + 1))
         if buffer in self._c.programs.visible:
@@ -245,7 +248,7 @@ class Machine:
         units = (storage.stride.constant or 0) * count(buffer.type)
         if share in storage.dirty and address[0] is None and len(content.stored) >= units:
             storage.dirty.remove(share)
-        return None if foreign else self._words.probes((old,)) if old else met
+        return None if foreign or (old and self._words.probes((old,)) is None) else met
 
     def require_whole(self) -> None:
         """The call may stop here, so each element that its caller sees is one of the graph's."""

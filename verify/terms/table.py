@@ -80,7 +80,7 @@ class Table:
     def constant(self, number: int) -> Term:
         if (term := self._constants.get(number)) is None:
             samples = np.full(LANES, number, np.uint32)
-            term = Term(next(self._numbers), samples, number, number, number)
+            term = Term(next(self._numbers), samples, number, number, number, number)
             self._constants[number] = term
         return term
 
@@ -120,6 +120,7 @@ class Table:
         if term is None:
             samples = _evaluated(op, args, signature)
             term = Term(next(self._numbers), samples, *_bounds(op, args, signature))
+            term.surely = _surely(op, *args) if signature is ON_LIMBS else 0
             term.op, term.args, term.signature, term.assuming = op, args, signature, self.assuming
             self._made[key] = term = self._representative(term)
         self._learn(term, probes)
@@ -244,6 +245,13 @@ def _total(function: Callable[..., int], operands: tuple[int, ...]) -> int:
         return 0
 
 
+def _surely(op: Op, a: Term, b: Term) -> int:
+    """Enough to see that the spare bits of two NOTs cancel."""
+    if op is Op.XOR:
+        return a.surely & ~b.ones | b.surely & ~a.ones
+    return a.surely << b.constant & FULL if op is Op.SHL and b.constant else 0
+
+
 def _bounds(op: Op, args: Limbs, signature: Signature) -> tuple[int, int]:
     """The largest value, and the bits that may be set."""
     largest, ones = min(signature.result.modulus - 1 >> 32 * signature.limb, FULL), FULL
@@ -253,7 +261,7 @@ def _bounds(op: Op, args: Limbs, signature: Signature) -> tuple[int, int]:
             case Op.AND, _:
                 largest, ones = min(a.largest, b.largest), a.ones & b.ones
             case Op.OR | Op.XOR, _:
-                ones = a.ones | b.ones
+                ones = (a.ones | b.ones) & ~(a.surely & b.surely if op is Op.XOR else 0)
             case Op.SHL, int(by):
                 largest, ones = a.largest << by, a.ones << by
             case Op.SHR, int(by):

@@ -39,6 +39,8 @@ class Term:
     ones: int
     """The bits that may be set."""
     constant: int | None = None
+    surely: int = 0
+    """The bits that are known to be set."""
     op: Op | None = None
     args: tuple[Term, ...] = ()
     signature: Signature = ON_LIMBS

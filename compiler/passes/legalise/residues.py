@@ -154,7 +154,9 @@ class _Residues(Rewriter):
         if self._largest(x) >= q:
             excess = out.binary(Op.SUB, x, q)
             borrowed = out.binary(Op.AND, out.shift(Op.SAR, excess, home.width - 1), q)
-            x = out.assume(out.binary(Op.ADD, excess, borrowed), facts.between(home, 0, q - 1))
+            # In no more limbs than a residue has, so that the spare one is plainly zero.
+            total = out.binary(Op.ADD, *(out.resize(v, _room(residue.width)) for v in (excess, borrowed)))
+            x = out.resize(out.assume(total, facts.between(total.type, 0, q - 1)), home.width)
         return x
 
     def _shrunk(self, x: ir.Value, residue: Residue, force: bool = False) -> ir.Value:

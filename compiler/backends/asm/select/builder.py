@@ -120,8 +120,8 @@ class Builder:
                 a, b = b, a
             elif op == "sub" and self.isa.takes("rsb", a.constant):
                 return self.emit("rsb", (out,), (b,), a.constant)
-        if (number := b.constant) is not None:
-            forms = (op, number), (_NEGATED.get(op), -number), (_COMPLEMENTED.get(op), ~number)
+        if (bits := b.constant) is not None:
+            forms = (op, bits), (_NEGATED.get(op), -bits), (_COMPLEMENTED.get(op), ~bits)
             for form, immediate in forms:
                 if form and self.isa.takes(form, immediate & MASK):
                     return self.emit(form, (out,), (a,), immediate & MASK)

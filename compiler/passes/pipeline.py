@@ -10,6 +10,7 @@ from maskc.compiler.passes.expand import Grouped, expand
 from maskc.compiler.passes.gates.cutting import cut_gates
 from maskc.compiler.passes.gates.operators import lower_operators
 from maskc.compiler.passes.gates.packing import pack_gates
+from maskc.compiler.passes.gates.parts import cut_long_lines
 from maskc.compiler.passes.gates.reductions import pack_reductions
 from maskc.compiler.passes.gates.widen import widen
 from maskc.compiler.passes.legalise.arguments import reduce_arguments
@@ -66,6 +67,7 @@ def mask(spec: frontend.Spec, options: Options, observe: Observer = _ignore) -> 
         "widen": lambda: widen(program, options),
         "gates": lambda: cut_gates(program, options),
         "packing": lambda: pack_gates(program, options),
+        "parts": lambda: cut_long_lines(program, options),
         "leaves": lambda: place_leaves(program, library),
         "refreshes": lambda: insert_refreshes(program, library),
     }

@@ -70,7 +70,11 @@ def test_a_loop_that_updates_one_share_before_a_stop_is_rejected(tmp_path, monke
 @pytest.mark.parametrize(
     ("order", "head", "body"),
     [
-        (1, "x: secret u2, c: public u1) -> secret u2", "var y = x; for i in 0..11 { y = if c { y } else { ~y }; } return y;"),
+        (
+            1,
+            "x: secret u2, c: public u1) -> secret u2",
+            "var y = x; for i in 0..11 { y = if c { y } else { ~y }; } return y;",
+        ),
         (3, "x: secret i2) -> secret i2", "return (x % (-2 as i2)) | -x;"),
         (5, "x: secret u2) -> secret mod<4294967291>", "return x as mod<4294967291>;"),
     ],

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import cast
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.circuit import Circuit
@@ -80,7 +81,8 @@ class RolledLeaf(Rewriter):
         position = old.index and self.out.binary(Op.MUL, self.value(old.index), step)
         return self.out.place(base, old.offset * step, position)
 
-    def function(self, shares: int, name: str) -> ir.Function:
+    def function(self, shares: int, name: str, circuit: Circuit | None = None) -> ir.Function:
+        """With its circuit, the loops are written out, and values stay in registers."""
         out, text = self.out, self._gadget.body(shares)
         out.at = self._gadget.at
         ports = (*self._gadget.outputs, *self._gadget.inputs)
@@ -88,6 +90,41 @@ class RolledLeaf(Rewriter):
         for old, port in zip(text.params, ports, strict=True):
             param = replace(old, kind=Kind.PUBLIC if port.kind is Kind.PUBLIC else Kind.SECRET)
             params.append(self._spread(param) if isinstance(param, ir.Buffer) else param)
+        if circuit:
+            self._straight(circuit, params)
+        else:
+            self._rolled(text, params)
+        steps = tuple(self._step(p) if isinstance(p, ir.Buffer) else 1 for p in params)
+        hint = ir.Counterpart(id(self._gadget), 1, steps)
+        return ir.Function(name, params, out.block, self._gadget.at, stands_for=hint)
+
+    def _straight(self, circuit: Circuit, params: list[ir.Parameter]) -> None:
+        out, values = self.out, dict[ir.Value, ir.Value]()
+        for sharing, param in zip(circuit.inputs, params[len(circuit.outputs) :], strict=True):
+            for i, share in enumerate(sharing.values):
+                out.label = next(self._privates)
+                place = (
+                    ir.Place(param, i * self._step(param)) if isinstance(param, ir.Buffer) else None
+                )
+                values[share] = out.load(place, share.type) if place else cast(ir.Value, param)
+        for s in circuit.body:
+            out.at, out.label = replace(s.at, gadget=self._gadget.name), next(self._privates)
+            args = [values.get(arg, arg) for arg in s.args]
+            out.pinned = s.op is Op.RANDOM or any(arg.secret for arg in args)
+            result = s.result
+            made = s.op is not Op.COPY and out.op(
+                s.op, result.type, *args, kind=result.kind, name=result.name
+            )
+            values[result], out.pinned = made or args[0], False
+        for sharing, param in zip(circuit.outputs, params, strict=False):
+            assert isinstance(param, ir.Buffer)
+            for i, share in enumerate(sharing.values):
+                value = values.get(share, share)
+                value = value if param.secret else out.relabelled(value, Kind.PUBLIC)
+                out.store(ir.Place(param, i * self._step(param)), value, foreign=param.secret)
+
+    def _rolled(self, text: ir.Function, params: list[ir.Parameter]) -> None:
+        out = self.out
         # A public result may be built up in place, from values that are not public yet.
         drafts = {
             param: out.declare(self._spread(replace(param, kind=Kind.SECRET)))
@@ -100,9 +137,6 @@ class RolledLeaf(Rewriter):
             out.label = next(self._privates)
             value = out.load(ir.Place(draft), draft.type)
             out.store(ir.Place(result), out.relabelled(value, Kind.PUBLIC))
-        steps = tuple(self._step(p) if isinstance(p, ir.Buffer) else 1 for p in params)
-        hint = ir.Counterpart(id(self._gadget), 1, steps)
-        return ir.Function(name, params, out.block, self._gadget.at, stands_for=hint)
 
     def statement(self, s: ir.Statement) -> None:
         self.out.at = replace(s.at, gadget=self._gadget.name)

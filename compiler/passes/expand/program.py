@@ -14,7 +14,7 @@ from maskc.compiler.ir.circuit import Circuit, trace
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import Private, Scalar, Stage
 from maskc.compiler.options import Options
-from maskc.compiler.passes.expand.choice import unrolled_functions
+from maskc.compiler.passes.expand.choice import straight_leaf, unrolled_functions
 from maskc.compiler.passes.expand.lanes import Kernels, Widened
 from maskc.compiler.passes.expand.leaves import RolledLeaf
 from maskc.compiler.passes.expand.masked import Masked
@@ -139,8 +139,9 @@ class Expansion:
         key = gadget, shares, sealed
         if key not in self._leaves:
             name = "_".join([*re.findall(r"[A-Za-z0-9]+", gadget.name), f"{shares}_shares"])
-            self._leaves[key] = RolledLeaf(gadget, self.privates, self.stride).function(
-                shares, name
+            leaf = RolledLeaf(gadget, self.privates, self.stride)
+            self._leaves[key] = leaf.function(
+                shares, name, straight_leaf(gadget, shares, self.options)
             )
         return self._leaves[key]
 

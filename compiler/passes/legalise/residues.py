@@ -155,7 +155,9 @@ class _Residues(Rewriter):
             excess = out.binary(Op.SUB, x, q)
             borrowed = out.binary(Op.AND, out.shift(Op.SAR, excess, home.width - 1), q)
             # In no more limbs than a residue has, so that the spare one is plainly zero.
-            total = out.binary(Op.ADD, *(out.resize(v, _room(residue.width)) for v in (excess, borrowed)))
+            total = out.binary(
+                Op.ADD, *(out.resize(v, _room(residue.width)) for v in (excess, borrowed))
+            )
             x = out.resize(out.assume(total, facts.between(total.type, 0, q - 1)), home.width)
         return x
 

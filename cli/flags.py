@@ -51,6 +51,12 @@ def add_options(
         help="`size` trades cycles for flash and stack (default: speed)",
     )
     group.add_argument(
+        "--random-cost",
+        type=integer(0, 1_000_000),
+        metavar="CYCLES",
+        help="the price of a random byte (default: that of the built-in generator)",
+    )
+    group.add_argument(
         "--no-bitslice", dest="bitslice", action="store_false", help="leave loops word by word"
     )
     group.add_argument(
@@ -92,6 +98,7 @@ def options(args: argparse.Namespace) -> Options:
         bitslice=args.bitslice,
         mask_interrupts=args.mask_interrupts,
         optimise=Goal(args.optimise),
+        random_cost=args.random_cost,
     )
 
 

@@ -78,6 +78,8 @@ class Options:
     mask_interrupts: bool = False
     """While shares are in registers, since an interrupt pushes them back to back."""
     optimise: Goal = Goal.SPEED
+    random_cost: float | None = None
+    """Cycles for a random byte. Unless given, those of the built-in generator."""
 
     def __post_init__(self) -> None:
         if self.leakage is _OF_TARGET:
@@ -96,6 +98,10 @@ class Options:
     def in_place(self) -> bool:
         """Whether the proof must let a probe on any operation see its operands."""
         return self.hardened and bool(self.target.core and self.target.core.in_place)
+
+    @property
+    def byte_price(self) -> float:
+        return self.target.description.byte_price if self.random_cost is None else self.random_cost
 
     @property
     def small(self) -> bool:

@@ -128,6 +128,7 @@ class BuildReport:
         words += [] if options.bitslice else ["--no-bitslice"]
         words += ["--optimise", "size"] * options.small
         words += ["--mask-interrupts"] * options.mask_interrupts
+        words += [f"--random-cost={options.random_cost}"] * (options.random_cost is not None)
         words += [f"-D{name}={value}" for name, value in sorted(options.defines.items())]
         words += ["--elf", firmware] if firmware else []
         words += ["--allow-unproven"] * (name == "compile" and not self.proof.status.passes)

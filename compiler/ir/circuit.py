@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from itertools import count
 
 from maskc.compiler.ir import nodes as ir
@@ -21,7 +21,7 @@ class Sharing:
     values: tuple[ir.Value, ...]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Circuit:
     """Every value that depends on a share or a random has a label. Share i of each input and
     output has the label Share(i); a public output is a COPY with no label."""
@@ -31,6 +31,12 @@ class Circuit:
     inputs: tuple[Sharing, ...]
     outputs: tuple[Sharing, ...]
     body: tuple[ir.Compute, ...]
+
+    @cached_property
+    def results(self) -> frozenset[ir.Value]:
+        """The copies that only give an output its label."""
+        outputs = {value for sharing in self.outputs for value in sharing.values}
+        return frozenset(s.result for s in self.body if s.op is Op.COPY and s.result in outputs)
 
 
 @cache

@@ -169,6 +169,12 @@ class Apply(Statement):
     reason: str = ""
     """Why the compiler inserted this refresh; empty for everything else."""
 
+    @property
+    def isolated(self) -> bool:
+        """Whether all its labels are private. Of a Toffoli gate, only the result's are."""
+        wires = (*self.args, *self.results)
+        return self.gadget.claim is not Claim.PROBING and any(wire.isolated for wire in wires)
+
 
 @dataclass(eq=False, slots=True)
 class RefreshArray(Statement):
@@ -297,6 +303,8 @@ class Function:
     """Present if the spec wrote this function as a share-wise gadget."""
     sealed: bool = False
     """No secret here may meet what the caller left in the core or on the stack, public or not."""
+    uniform: bool = field(default=False, kw_only=True)
+    """Gadget graph: it refreshes its one array, and then only permutes that array's sharings."""
     stands_for: Counterpart | None = field(default=None, kw_only=True)
     cites: str = field(default="", kw_only=True)
     """Plain IR: the paper that covers what this shipped text reveals after an inexact gadget."""

@@ -86,6 +86,8 @@ class Description:
     """Whether bitwise operations, and loops over lanes, run on 128 or 256 bits at once."""
     scarce_memory: bool
     """Whether kilobytes of stack are worth cycles."""
+    byte_price: float
+    """Cycles for a byte from the built-in generator, by `maskc bench`."""
     core: Core | None = None
     """None if a C compiler picks the instructions."""
 
@@ -131,11 +133,16 @@ RV32 = Core(
     alignment=16,
 )
 
+
+def _on(core: Core, byte_price: float) -> Description:
+    return Description(32, len(core.registers), False, True, byte_price, core)
+
+
 DESCRIPTIONS = {
-    "c": Description(word_bits=64, registers=16, vectors=True, scarce_memory=False),
-    **{
-        name: Description(32, len(core.registers), vectors=False, scarce_memory=True, core=core)
-        for name, core in {"m4": M4, "m3": M3, "m0": M0, "rv32": RV32}.items()
-    },
+    "c": Description(word_bits=64, registers=16, vectors=True, scarce_memory=False, byte_price=2),
+    "m4": _on(M4, byte_price=8),
+    "m3": _on(M3, byte_price=8),
+    "m0": _on(M0, byte_price=26),
+    "rv32": _on(RV32, byte_price=14),
 }
 """By the name that `--target` takes."""

@@ -32,6 +32,7 @@ from maskc.compiler.passes.optimise.redundancy import refuse_merged_checks
 from maskc.compiler.passes.optimise.simplify import simplify
 from maskc.compiler.passes.refreshes.insertion import insert_refreshes
 from maskc.compiler.passes.refreshes.leaves import place_leaves
+from maskc.compiler.passes.refreshes.permutations import keep_uniform
 from maskc.compiler.passes.sharings.choice import choose_sharings
 from maskc.compiler.passes.sharings.conversions import expand_conversions
 from maskc.compiler.passes.slices import slice_states
@@ -70,6 +71,7 @@ def mask(spec: frontend.Spec, options: Options, observe: Observer = _ignore) -> 
         "parts": lambda: cut_long_lines(program, options),
         "leaves": lambda: place_leaves(program, library),
         "refreshes": lambda: insert_refreshes(program, library),
+        "permutations": lambda: keep_uniform(program, library),
     }
     for name, run in passes.items():
         run()

@@ -7,7 +7,7 @@ from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.abi import Access
 from maskc.compiler.ir.types import Claim, Kind
-from maskc.verify.composition import form, nodes
+from maskc.verify.composition import form, nodes, uniform
 from maskc.verify.composition.calculus import Port, Region, jumps
 from maskc.verify.composition.demand import Rejection
 from maskc.verify.composition.nodes import Node, Wire, wires
@@ -65,6 +65,9 @@ class Checker:
                     form.check_one_share(reached)
                 self._one_share.add(function)
             return Claim.PINI
+        if function.uniform and function not in self._rows:
+            uniform.check(function, self.shares, self.hardened)
+            self._rows[function] = Claim.PINI
         if function not in self._rows:
             form.check_graph(function, self.shares, self.hardened)
             _require_composable(function)

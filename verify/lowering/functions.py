@@ -64,6 +64,9 @@ def _check(
         for shares in programs.leaves[function]:
             yield _leaf(Context(programs, function, shares, eager), function, source)
     elif ours := as_function(source):
+        # Its own frame outlives a layer of products, so it may hold no share.
+        own = (value for s in walk.statements(function.body) for value in walk.defined(s))
+        _require(not ours.uniform or not any(v.secret for v in own), "it must only call", function)
         lanes = 1 if function.sharewise else programs.options.shares
         context = Context(programs, function, lanes, eager)
         _Function(context, ours, function, export).check()

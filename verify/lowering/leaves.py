@@ -31,10 +31,12 @@ def run_leaf(
     key: Callable[[int, ir.Compute], Hashable],
     first: int | None,
     grouped: bool,
+    apart: bool = False,
 ) -> list[Ports]:
     """The outputs for each set of inputs; a probe sees one step in all of them.
 
-    The circuit's share 0 is share `first`. None gives each step a probe of its own.
+    The circuit's share 0 is share `first`. None gives each step a probe of its own. With `apart`
+    the outputs do not join their share index.
     """
     words = context.words
     runs = [
@@ -57,6 +59,7 @@ def run_leaf(
             probes[label] = context.probe()
         # Without transitions a probe sees one step, and Share(i) only names its index.
         seeing = [probes[label], *([context.probe()] if label and not context.hardened else [])]
+        seeing = [] if apart and step.result in circuit.results else seeing
         for values in runs:
             args = [get(values, arg) for arg in step.args]
             if step.op is Op.RANDOM:

@@ -248,7 +248,8 @@ class Machine:
         units = (storage.stride.constant or 0) * count(buffer.type)
         if share in storage.dirty and address[0] is None and len(content.stored) >= units:
             storage.dirty.remove(share)
-        return None if foreign or (old and self._words.probes((old,)) is None) else met
+        public = self._words.probes((old,)) is None if old else storage.cleared
+        return None if foreign or public else met
 
     def require_whole(self) -> None:
         """The call may stop here, so each element that its caller sees is one of the graph's."""

@@ -95,6 +95,8 @@ class Storage:
     """As Context.sources, for all that the graph has stored in it."""
     dirty: set[int] = field(default_factory=set)
     """The shares of a result that may still hold any secret of the caller's."""
+    cleared: bool = False
+    """It takes the results of a layer of a uniform function, whose caller has cleared it."""
     covered: list[Storage] = field(default_factory=list)
     """The parameters that this result may be the same buffer as."""
     lost: set[int] = field(default_factory=set)

@@ -8,7 +8,7 @@ from maskc.compiler.ir import walk
 from maskc.compiler.ir.circuit import trace
 from maskc.compiler.ir.exits import is_straight, jumps
 from maskc.compiler.ir.ops import Op, signed
-from maskc.compiler.ir.types import Kind, Residue, Scalar, Share, Word, storage_bytes
+from maskc.compiler.ir.types import Claim, Kind, Residue, Scalar, Share, Word, storage_bytes
 from maskc.verify.composition.nodes import span
 from maskc.verify.lowering.context import Application, Context, Frame, Mismatch, Run
 from maskc.verify.lowering.leaves import draw, run_leaf
@@ -175,11 +175,14 @@ class Reference:
             ]
             c.applications[key].append(Application(s.gadget, len(indices), outputs, inputs))
         else:
-            isolated = any(wire.isolated for wire in (*s.args, *s.results))
+            isolated = s.isolated
             grouped = not isolated and c.programs.grouped(s.gadget, len(indices))
             circuit = trace(s.gadget, len(indices), grouped)
             first = None if isolated else indices.start
-            (outputs,) = run_leaf(c, circuit, [inputs], lambda n, _: (key, n), first, grouped)
+            apart = s.gadget.claim is Claim.PROBING and any(r.isolated for r in s.results)
+            (outputs,) = run_leaf(
+                c, circuit, [inputs], lambda n, _: (key, n), first, grouped, apart
+            )
         for result, shares in zip(s.results, outputs, strict=True):
             if result.secret:
                 whole = [words.number(0, count(result.type))] * c.lanes
@@ -261,6 +264,7 @@ class Reference:
         shares = self.wire(frame, s.value) if secret else [c.public(frame, s.value)]
         storage.sources |= reduce(or_, (c.sources.get(x, 0) for bits in shares for x in bits))
         c.nodes.add(storage.sources | c.bit(storage))
+        storage.cleared |= s.value.isolated
         for position, element in enumerate(elements):
             stores: Stores = {}
             for share, bits in enumerate(shares):

@@ -1,12 +1,13 @@
-"""Rough cycle counts and sizes, for choosing between equal programs."""
+"""Rough cycle counts and sizes, for choosing between equal programs. Randoms count as cycles."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import Kind, Word
-from maskc.compiler.options import FEW_SHARES, SOME_SHARES
+from maskc.compiler.options import FEW_SHARES, SOME_SHARES, Options
 from maskc.compiler.passes.analysis.wires import hull, is_sharewise
 
 LANES = 32
@@ -18,21 +19,9 @@ def limbs(width: int) -> int:
     return -(-width // 32)
 
 
-def gate(shares: int) -> int:
-    """One masked AND of one limb."""
+def gate_size(shares: int) -> int:
+    """The instructions of one masked AND of one limb."""
     return 7 * shares * (shares - 1) + shares
-
-
-def adder(shares: int, width: int) -> int:
-    return limbs(width) * (width.bit_length() + 2) * (gate(shares) + 5 * shares)
-
-
-def to_boolean(shares: int, width: int) -> int:
-    return adder(shares, width) + (shares - 2) * limbs(width) * gate(shares)
-
-
-def bit_to_arith(shares: int, width: int) -> int:
-    return limbs(width) * gate(shares)
 
 
 def wrap_bits(shares: int) -> int:
@@ -40,64 +29,84 @@ def wrap_bits(shares: int) -> int:
     return (shares - 1).bit_length()
 
 
-def _wraps(shares: int, each_bit: int) -> int:
-    """Counting them, and converting the count."""
-    return (wrap_bits(shares) - 1) * to_boolean(shares, 1) + wrap_bits(shares) * each_bit
+@dataclass(frozen=True)
+class Costs:
+    shares: int
+    random: int
+    """Cycles for a random word."""
 
+    @staticmethod
+    def of(options: Options) -> "Costs":
+        return Costs(options.shares, round(4 * options.byte_price))
 
-def whole_to_arith(shares: int, width: int, bits: int) -> int | None:
-    """`bits` low bits through the leaf for words. Its size doubles with each share."""
-    leaf = 10 << shares
-    if shares > SOME_SHARES:
-        return None
-    if shares <= FEW_SHARES or width <= 32:
-        return limbs(width) * leaf
-    pieces = -(-bits // (32 - wrap_bits(shares)))
-    return pieces * (leaf + _wraps(shares, bit_to_arith(shares, width)))
+    def on(self, shares: int) -> "Costs":
+        return replace(self, shares=shares)
 
+    @property
+    def gate(self) -> int:
+        return gate_size(self.shares) + self.random * self.shares * (self.shares - 1) // 2
 
-def word_to_arith(shares: int, width: int) -> int:
-    return whole_to_arith(shares, width, width) or width * bit_to_arith(shares, width)
+    def adder(self, width: int) -> int:
+        return limbs(width) * (width.bit_length() + 2) * (self.gate + 5 * self.shares)
 
+    def to_boolean(self, width: int) -> int:
+        return self.adder(width) + (self.shares - 2) * limbs(width) * self.gate
 
-def bit_to_residue(shares: int, width: int) -> int:
-    """Every sum in it is reduced, and so is its product with a power of two."""
-    return 2 * bit_to_arith(shares, width) + 8 * shares * limbs(width)
+    def bit_to_arith(self, width: int) -> int:
+        return limbs(width) * self.gate
 
+    def _wraps(self, each_bit: int) -> int:
+        """Counting them, and converting the count."""
+        bits = wrap_bits(self.shares)
+        return (bits - 1) * self.to_boolean(1) + bits * each_bit
 
-def word_to_residue(shares: int, width: int, residue_width: int, sliced: bool) -> int:
-    spare, each_bit = wrap_bits(shares), bit_to_residue(shares, residue_width)
-    cost = word_to_arith(shares, width + spare) + _wraps(shares, each_bit)
-    if sliced:
-        conversions = sliced_conversion(shares, width + spare) + sliced_conversion(shares, spare)
-        cost = min(cost, conversions + spare * each_bit)
-    return cost + 10 * shares * limbs(width)
+    def whole_to_arith(self, width: int, bits: int) -> int | None:
+        """`bits` low bits through the leaf for words. Its size doubles with each share."""
+        shares = self.shares
+        leaf = (10 << shares) + self.random * max(3 * (1 << shares - 1) - shares - 2, 0)
+        if shares > SOME_SHARES:
+            return None
+        if shares <= FEW_SHARES or width <= 32:
+            return limbs(width) * leaf
+        pieces = -(-bits // (32 - wrap_bits(shares)))
+        return pieces * (leaf + self._wraps(self.bit_to_arith(width)))
 
+    def word_to_arith(self, width: int) -> int:
+        return self.whole_to_arith(width, width) or width * self.bit_to_arith(width)
 
-def sliced_adder(shares: int, width: int) -> int:
-    """For each lane."""
-    return width * (gate(shares) + 4 * shares) // LANES
+    def bit_to_residue(self, width: int) -> int:
+        """Every sum in it is reduced, and so is its product with a power of two."""
+        return self.bit_to_arith(width) + limbs(width) * (gate_size(self.shares) + 8 * self.shares)
 
+    def word_to_residue(self, width: int, residue_width: int, sliced: bool) -> int:
+        spare, each_bit = wrap_bits(self.shares), self.bit_to_residue(residue_width)
+        cost = self.word_to_arith(width + spare) + self._wraps(each_bit)
+        if sliced:
+            conversions = self.sliced_conversion(width + spare) + self.sliced_conversion(spare)
+            cost = min(cost, conversions + spare * each_bit)
+        return cost + 10 * self.shares * limbs(width)
 
-def sliced_conversion(shares: int, width: int) -> int:
-    """Either way, with its transposition."""
-    return (shares - 1) * sliced_adder(shares, width) + shares * (width // 2 + 2)
+    def sliced_adder(self, width: int) -> int:
+        """For each lane."""
+        return width * (self.gate + 4 * self.shares) // LANES
 
+    def sliced_conversion(self, width: int) -> int:
+        return (self.shares - 1) * self.sliced_adder(width) + self.shares * (width // 2 + 2)
 
-def on_words(s: ir.Compute, shares: int) -> int:
-    """An operation on Boolean shares, one value at a time."""
-    width = max(value.type.width for value in (s.result, s.args[0]))
-    gates, depth = limbs(width) * gate(shares), width.bit_length()
-    if is_sharewise(s):
-        return limbs(width) * shares
-    if s.op is Op.CONVERT:
-        return word_to_arith(shares, width)
-    if s.op in (Op.AND, Op.OR, Op.SELECT):
-        return gates
-    if s.op is Op.EQ:
-        return gates + (depth - 2) * gate(shares)
-    adders = 3 if s.op in (Op.POPCOUNT, Op.CLZ, Op.DIVU, Op.REMU) else 1
-    return adders * adder(shares, width)
+    def on_words(self, s: ir.Compute) -> int:
+        """An operation on Boolean shares, one value at a time."""
+        width = max(value.type.width for value in (s.result, s.args[0]))
+        gates, depth = limbs(width) * self.gate, width.bit_length()
+        if is_sharewise(s):
+            return limbs(width) * self.shares
+        if s.op is Op.CONVERT:
+            return self.word_to_arith(width)
+        if s.op in (Op.AND, Op.OR, Op.SELECT):
+            return gates
+        if s.op is Op.EQ:
+            return gates + (depth - 2) * self.gate
+        adders = 3 if s.op in (Op.POPCOUNT, Op.CLZ, Op.DIVU, Op.REMU) else 1
+        return adders * self.adder(width)
 
 
 def may_be_sliced(loop: ir.For) -> bool:
@@ -143,5 +152,5 @@ def instructions(s: ir.Statement, shares: int) -> int:
     size = max((limbs(wire.type.width) for wire in wires), default=1)
     shares = len(hull(wires)) or shares
     if isinstance(s, ir.Apply | ir.RefreshArray):
-        return size * gate(shares)
+        return size * gate_size(shares)
     return size * shares if wires else 0

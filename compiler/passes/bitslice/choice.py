@@ -125,27 +125,28 @@ class _Slicer:
         self, phases: Phases, sliced: ir.Block, overhead: int, lanes: int
     ) -> int | None:
         """How many lanes a chunk must fill to pay, if it is small enough and can pay at all."""
-        shares = self._options.shares
+        shares, prices = self._options.shares, costs.Costs.of(self._options)
         gates = [
             s for s in walk.statements(sliced) if isinstance(s, ir.Compute) and s.result.secret
         ]
         products = [s for s in gates if is_product(s)]
-        size = sum(costs.gate(len(s.result.shares)) for s in products) + len(gates) * shares
-        code = size if self._options.few_shares else len(gates) * costs.gate(2)
+        size = sum(costs.gate_size(len(s.result.shares)) for s in products) + len(gates) * shares
+        time = sum(prices.on(len(s.result.shares)).gate for s in products) + len(gates) * shares
+        code = size if self._options.few_shares else len(gates) * costs.gate_size(2)
         if len(products) > _MAX_GATES or code > _MAX_INSTRUCTIONS:
             return None
         replaced = (
             s for s, phase in phases.phase.items() if phase % 2 and isinstance(s, ir.Compute)
         )
-        saved = sum(_on_words(s, shares) for s in replaced)
-        fewest = (size + overhead * shares * lanes) * 5 // (4 * saved) + 1
+        saved = sum(_on_words(s, prices) for s in replaced)
+        fewest = (time + overhead * shares * lanes) * 5 // (4 * saved) + 1
         return fewest if fewest <= lanes else None
 
 
-def _on_words(s: ir.Compute, shares: int) -> int:
+def _on_words(s: ir.Compute, prices: costs.Costs) -> int:
     if s.op is Op.LOOKUP:
-        return Table.of(s, s.args[0].type.modulus - 1, 0).cost_of_one(shares)
-    return costs.on_words(s, shares)
+        return Table.of(s, s.args[0].type.modulus - 1, 0).cost_of_one(prices)
+    return prices.on_words(s)
 
 
 def _as_function(block: ir.Block) -> ir.Function:

@@ -26,7 +26,7 @@ def inline_leaf(
     privates: Iterator[Private],
 ) -> list[list[ir.Value]]:
     """The circuit's share 0 is share `first`. Next to an isolated wire, every label is private."""
-    isolated = any(wire.isolated for wire in (*s.args, *s.results))
+    isolated = s.isolated
     values = {
         old: new
         for sharing, shares in zip(circuit.inputs, inputs, strict=True)

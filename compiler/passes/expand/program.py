@@ -132,7 +132,7 @@ class Expansion:
         return self._functions[function]
 
     def circuit(self, s: ir.Apply, shares: int) -> Circuit:
-        isolated = any(wire.isolated for wire in (*s.args, *s.results))
+        isolated = s.isolated
         return trace(s.gadget, shares, not isolated and self._grouped(s.gadget, shares))
 
     def leaf(self, gadget: ir.Gadget, shares: int, sealed: bool = False) -> ir.Function:

@@ -217,8 +217,8 @@ class _Operators(Conversions):
             width = known.signed_bits if signed else known.maybe.bit_length()
         bits = [out.bits(x, position, 1) for position in range(width)]
         unknown = sum(bit.secret for bit in bits)
-        by_bits = unknown * costs.bit_to_arith(options.shares, scalar.width)
-        whole = costs.whole_to_arith(options.shares, scalar.width, known.maybe.bit_length())
+        by_bits = unknown * costs.Costs.of(options).bit_to_arith(scalar.width)
+        whole = costs.Costs.of(options).whole_to_arith(scalar.width, known.maybe.bit_length())
         provable = options.few_shares or not options.in_place
         if op is Op.CONVERT and whole is not None and whole < by_bits and provable:
             return self._whole_to_arith(x)

@@ -57,15 +57,15 @@ class Table:
     def circuit(self) -> Circuit:
         return circuit_for(self.entries, self.width)
 
-    def cost_of_one(self, shares: int) -> int:
+    def cost_of_one(self, prices: costs.Costs) -> int:
         """In cycles, as is the next."""
         bits, words = self.free.bit_count(), -(-len(self.indices) // 32)
         gates = min(bits, _HOT_BITS) + words - 2
-        return gates * costs.gate(shares) + shares * (self.width * (3 * words + 8) + 4 * bits + 20)
+        return gates * prices.gate + prices.shares * (self.width * (3 * words + 8) + 4 * bits + 20)
 
-    def cost_of_planes(self, shares: int) -> int:
+    def cost_of_planes(self, prices: costs.Costs) -> int:
         moves = 2 * self.circuit.xors + 6 * (self.free.bit_count() + self.width) + 30
-        return self.circuit.ands * costs.gate(shares) + shares * moves
+        return self.circuit.ands * prices.gate + prices.shares * moves
 
 
 _table = cache(Table)

@@ -9,6 +9,7 @@ TWO_INPUTS = "one probe must not count against two inputs (MIMO_SNI)"
 INEXACT = "the result of an inexact gadget depends on the shares, so they must be fresh"
 STORED = "a stored secret gets new shares each time that it is used"
 OTHER_ARGUMENTS = "stored shares must not meet another argument before a fresh mask"
+UNIFORM = "the rounds after it draw nothing, and need a uniform sharing"
 FRESH_RESULT = "a secret result is a fresh sharing"
 
 

@@ -106,11 +106,11 @@ class _Early(Conversions):
 
     def _to_residue(self, residue: Scalar, x: ir.Value, signed: bool) -> ir.Value | None:
         """None if it is cheaper bit by bit."""
-        out, known, shares = self.out, self.out.facts(x), self.library.options.shares
+        out, known, prices = self.out, self.out.facts(x), costs.Costs.of(self.library.options)
         width = known.signed_bits if signed else known.maybe.bit_length()
         unknown = (known.maybe & ~known.surely) % (1 << width)
-        by_bits = unknown.bit_count() * costs.bit_to_residue(shares, residue.width)
-        if by_bits <= costs.word_to_residue(shares, width, residue.width, self._sliced):
+        by_bits = unknown.bit_count() * prices.bit_to_residue(residue.width)
+        if by_bits <= prices.word_to_residue(width, residue.width, self._sliced):
             return None
         bias = signed << width - 1
         raised = out.binary(Op.XOR, out.resize(x, width), bias)

@@ -87,7 +87,7 @@ class Kinds:
 class Problem:
     def __init__(self, options: Options) -> None:
         self.users: dict[ir.Value, list[Node]] = defaultdict(list)
-        self._shares, self._bitslice = options.shares, options.bitslice
+        self._costs, self._bitslice = costs.Costs.of(options), options.bitslice
         self._kinds = Kinds()
         self._runs: dict[ir.Value, int] = {}
         self._boolean_costs: dict[ir.Value, int] = {}
@@ -134,19 +134,19 @@ class Problem:
     def _compute(self, s: ir.Compute, times: int) -> None:
         for arg, side in zip(s.args, operand_sides(s), strict=True):
             self._use(arg, side)
-        result, shares = s.result, self._shares
+        result, shares = s.result, self._costs.shares
         if not result.secret or isinstance(result.type, Residue):
             return
-        gates = costs.limbs(result.type.width) * costs.gate(shares)
+        gates = costs.limbs(result.type.width) * self._costs.gate
         if not _is_flexible(s):
             self._kinds.unite(result, Kind.ARITH if s.op is Op.MUL else Kind.BOOLEAN)
         elif s.op in (Op.ADD, Op.SUB, Op.NEG):
             width, _ = facts.narrowest(self._known(result), result.type.modulus - 1)
             if result in self._sliced:
-                self._boolean_costs[result] = times * costs.sliced_adder(shares, width)
+                self._boolean_costs[result] = times * self._costs.sliced_adder(width)
                 self._additive_costs[result] = times * shares
             else:
-                adder = gates if result in self._absorbed else costs.adder(shares, width)
+                adder = gates if result in self._absorbed else self._costs.adder(width)
                 self._boolean_costs[result] = times * adder
         elif s.op is Op.SELECT and s.args[0].secret:
             self._additive_costs[result] = times * 2 * gates
@@ -164,7 +164,7 @@ class Problem:
 
     def _graph(self) -> "nx.DiGraph[Hashable]":
         """An edge is paid if it leads from the Boolean side to the additive one."""
-        root, shares = self._kinds.root, self._shares
+        root = self._kinds.root
         paid: Counter[tuple[Hashable, Hashable]] = Counter()
         bound: list[tuple[Hashable, Hashable]] = []
         for value, cost in self._boolean_costs.items():
@@ -174,10 +174,10 @@ class Problem:
         for value, users in self.users.items():
             own, width, times = root(value), value.type.width, self._runs[value]
             others = {root(user) for user in users} - {own}
-            to_arith = costs.word_to_arith(shares, width)
-            to_boolean = costs.to_boolean(shares, width)
+            to_arith = self._costs.word_to_arith(width)
+            to_boolean = self._costs.to_boolean(width)
             if value in self._sliced:
-                to_arith = to_boolean = costs.sliced_conversion(shares, width)
+                to_arith = to_boolean = self._costs.sliced_conversion(width)
             if own is not Kind.ARITH and others - {Kind.BOOLEAN}:
                 paid[own, (value, Kind.ARITH)] += times * to_arith
                 bound += [((value, Kind.ARITH), user) for user in others - {Kind.BOOLEAN}]

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.ops import DIVISIONS, EFFECTS, Op
+from maskc.compiler.passes.analysis.costs import Costs
 from maskc.compiler.passes.analysis.known import Known
 from maskc.compiler.passes.lookups.routines import WIDEST, Table
 from maskc.compiler.passes.slices.rounds import LANES
@@ -21,13 +22,15 @@ class Batch:
     lookups: list[ir.Compute]
 
 
-def gather(function: ir.Function, order: int) -> list[Batch]:
+def gather(function: ir.Function, prices: Costs) -> list[Batch]:
     """Reorders the function, and gives the batches that are cheaper than their single lookups."""
     known, batches = Known(function.body), []
     tables = {
         s: table
         for s in walk.statements(function.body)
-        if isinstance(s, ir.Compute) and s.op is Op.LOOKUP and (s.result.secret or not order)
+        if isinstance(s, ir.Compute)
+        and s.op is Op.LOOKUP
+        and (s.result.secret or prices.shares == 1)
         for table in [Table.of(s, known(s.args[0]).maybe, known(s.args[0]).surely)]
         if table.width <= WIDEST and not table.is_affine
     }
@@ -41,8 +44,8 @@ def gather(function: ir.Function, order: int) -> list[Batch]:
                 continue
             table = tables.pop(s)
             partners, earlier = _partners(s, waiting, {t for t in tables if tables[t] is table})
-            single = table.cost_of_one(order + 1)
-            if not partners or (1 + len(partners)) * single < table.cost_of_planes(order + 1):
+            single = table.cost_of_one(prices)
+            if not partners or (1 + len(partners)) * single < table.cost_of_planes(prices):
                 block.append(s)
                 continue
             batches.append(Batch(table, [s, *partners]))

@@ -6,6 +6,7 @@ from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.exits import returns_early
 from maskc.compiler.options import Options
+from maskc.compiler.passes.analysis.costs import Costs
 from maskc.compiler.passes.analysis.wires import masked_functions
 from maskc.compiler.passes.lookups.routines import Routines
 from maskc.compiler.passes.rewriting.dead_code import remove_dead_code
@@ -24,13 +25,13 @@ def slice_states(program: ir.Program, routines: Routines, options: Options) -> N
         if widths and function in walk.functions(program):
             cells[function] = widths.most_common(1)[0][0]
             rounds.straighten(function, steps, cells[function])
-    batches = {function: gather(function, options.order) for function in cells}
+    batches = {function: gather(function, Costs.of(options)) for function in cells}
     pairs = Pairs({f: cells[f] for f in cells if 0 < 2 * _lanes(batches[f]) <= rounds.LANES})
     for function in masked_functions(program):
         if function not in cells:
             pairs.rewrite(function)
     for (function, _), twin in pairs.twins.items():
-        cells[twin], batches[twin] = cells[function], gather(twin, options.order)
+        cells[twin], batches[twin] = cells[function], gather(twin, Costs.of(options))
     for function in walk.functions(program):
         if batches.get(function):
             _slice(function, routines, batches[function], cells[function], options.order > 0)

@@ -64,7 +64,7 @@ TRUSTED = (
 )
 TRIALS = ("verify.masking.trials", "verify.equivalence.trials")
 APART = (*TRIALS, "verify.proof.maskverif", "compiler.ir.printer")
-MOST_TRUSTED_LINES = 14_500
+MOST_TRUSTED_LINES = 15_350
 
 
 def within(name, modules):

@@ -1,8 +1,8 @@
 """The rule for a function that permutes a uniform sharing, at order 1, and draws nothing for it.
 
-After a refresh, share i of the whole array is uniform whatever the secrets are. A step that maps the
-first shares one to one, for any secrets, keeps that so. A single probe then sees nothing, and the
-result is as fresh as the refresh made it: the function is SNI, and so PINI.
+After a refresh, share i of the whole array is uniform whatever the secrets are. A step that maps
+the first shares one to one, for any secrets, keeps that so. A single probe then sees nothing, and
+the result is as fresh as the refresh made it: the function is SNI, and so PINI.
 
 Share i before a layer of products and share i after it give a secret away together. So nothing may
 hold the one and then the other. Each step is a call, which clears the core. A layer's results have

@@ -13,7 +13,7 @@ from maskc.compiler.ir.ops import Op, signed
 from maskc.compiler.ir.types import Label, Private, Residue, Share, random_bytes, storage_bytes
 from maskc.verify.lowering.context import Context, Frame, Mismatch, Run
 from maskc.verify.lowering.memory import Address, Pointer, Scratch, Storage, moved, unit_of
-from maskc.verify.terms.table import UNSEEN, Probes, meet
+from maskc.verify.terms.table import Probes, meet
 from maskc.verify.terms.term import Limbs, Term, count
 from maskc.verify.terms.words import value
 
@@ -237,7 +237,7 @@ class Machine:
         buffer, content = storage.buffer, storage.machine[share]
         self._require(buffer.access is not Access.IN, "it writes to a read-only buffer")
         old = storage.read(storage.machine, share, address)
-        met = UNSEEN if share in storage.dirty else frozenset({Share(share)})
+        met = frozenset[Hashable](() if share in storage.dirty else (Share(share),))
         if old and (seen := self._words.probes((old,))) is not None:
             # What the graph has only read keeps its share's label, also after the branch that did.
             met = seen if isinstance(content.lookup(address), Term) else seen | met

@@ -106,7 +106,9 @@ class _Slicer:
             return None
         self._at = replace(loop.at, gadget="transpose")
         blocks = self._blocks(trips)
-        chunks = Chunks(phases, blocks, self._shares, self._transposer, self._routines)
+        chunks = Chunks(
+            phases, blocks, costs.Costs.of(self._options), self._transposer, self._routines
+        )
         sliced = _as_function(chunks.block())
         remove_dead_code(sliced)
         fewest = self._break_even(phases, sliced.body, chunks.overhead, BLOCK * blocks)

@@ -9,6 +9,7 @@ from maskc.compiler.ir.effects import Effect, effects
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import BIT, INDEX, Kind, Scalar, Word, storage_bytes
 from maskc.compiler.passes.analysis import facts
+from maskc.compiler.passes.analysis.costs import Costs
 from maskc.compiler.passes.analysis.demand import pieces
 from maskc.compiler.passes.analysis.iterations import is_recomputed
 from maskc.compiler.passes.bitslice.circuits import Circuits, Planes
@@ -50,11 +51,12 @@ class Chunks(Rewriter):
         self,
         phases: Phases,
         blocks: int,
-        shares: range,
+        prices: Costs,
         transposers: Transposers,
         routines: Routines,
     ) -> None:
-        super().__init__(shares)
+        super().__init__(range(prices.shares))
+        self._prices = prices
         self.overhead = 0
         """Cycles that each iteration spends on being moved about, for each share."""
         self._phases, self._blocks, self._transposers = phases, blocks, transposers
@@ -273,7 +275,7 @@ class Chunks(Rewriter):
         table = Table.of(s, known.maybe, known.surely)
         if not table.free:
             return self._circuits.constant(table.entries[0], table.width)
-        self.overhead += table.cost_of_planes(shares) // (shares * BLOCK)
+        self.overhead += table.cost_of_planes(self._prices) // (shares * BLOCK)
         planes = [self._planes[s.args[0]][j] for j in ones(table.free)]
         return self._routines.on_planes(self.out, table, planes)
 

@@ -27,8 +27,8 @@ from maskc.compiler.passes.rewriting.emitter import index
 _MOST_BITS = 4096
 _LARGEST_ROW = 8
 """Elements that depend on each other. Both orders of each one's operands are tried."""
-_CLEARING = 8
-"""Cycles for each limb of the array in each layer, by `maskc bench` on Keccak."""
+_CLEARING = 4
+"""Cycles for each limb of the array in each layer: two stores for each share."""
 
 _Gate = tuple[Literal, ...]
 """x, p and q; or x alone."""
@@ -93,7 +93,8 @@ class _Rounds:
                 steps.append(s)
             live = target
         random, length = costs.Costs.of(self._library.options).random, state.length or 0
-        saved = (loop.trips or 0) * (gates * random - layers * length * _CLEARING) - length * random
+        clearing = _CLEARING * self._library.options.hardened
+        saved = (loop.trips or 0) * (gates * random - layers * length * clearing) - length * random
         _expect(live is state and saved > 0)
         own = replace(state)
         refresh = ir.Function(f"{self._name}_refresh", [own], [], loop.at)

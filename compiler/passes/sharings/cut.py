@@ -144,7 +144,7 @@ class Problem:
             width, _ = facts.narrowest(self._known(result), result.type.modulus - 1)
             if result in self._sliced:
                 self._boolean_costs[result] = times * self._costs.sliced_adder(width)
-                self._additive_costs[result] = times * shares
+                self._additive_costs[result] = times * 2 * shares
             else:
                 adder = gates if result in self._absorbed else self._costs.adder(width)
                 self._boolean_costs[result] = times * adder

@@ -32,7 +32,7 @@ extern "C" {
  *   in    nonce: public [u32; 3]
  * Claim: MIMO-SNI at order 2. Any 2 share indices, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 35616 bytes by estimate, if optimised, and what `fill` needs.
+ * Stack: at most 35520 bytes by estimate, if optimised, and what `fill` needs.
  */
 int masked_chacha20_block(
     uint32_t result[3][16],

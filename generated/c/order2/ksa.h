@@ -31,7 +31,7 @@ extern "C" {
  *   in    y: secret u32, Boolean shares
  * Claim: MIMO-SNI at order 2. Any 2 share indices, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 5216 bytes by estimate, if optimised, and what `fill` needs.
+ * Stack: at most 5184 bytes by estimate, if optimised, and what `fill` needs.
  */
 int masked_ksa_add(uint32_t result[3], const uint32_t x[3], const uint32_t y[3], maskc_rng *rng);
 
@@ -41,7 +41,7 @@ int masked_ksa_add(uint32_t result[3], const uint32_t x[3], const uint32_t y[3],
  *   in    y: secret u32, Boolean shares
  * Claim: MIMO-SNI at order 2. Any 2 share indices, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 5248 bytes by estimate, if optimised, and what `fill` needs.
+ * Stack: at most 5184 bytes by estimate, if optimised, and what `fill` needs.
  */
 int masked_ksa_sub(uint32_t result[3], const uint32_t x[3], const uint32_t y[3], maskc_rng *rng);
 

@@ -90,12 +90,21 @@ static size_t limb_size(const maskc_sharing *how)
     return how->size > 8 ? 4 : how->size;
 }
 
+/* Its logarithm, since some cores cannot divide. */
+static size_t limb_shift(const maskc_sharing *how)
+{
+    return limb_size(how) / 2 - limb_size(how) / 8;
+}
+
 static uint64_t limb_mask(const maskc_sharing *how, size_t offset)
 {
     size_t bits = how->width - 8 * offset;
     if (bits > 8 * limb_size(how))
         bits = 8 * limb_size(how);
-    return UINT64_MAX >> (64 - bits);
+    /* By halves: on a small core a shift of 64 bits would call the compiler's helper. */
+    if (bits <= 32)
+        return UINT32_MAX >> (32 - bits);
+    return (uint64_t)(UINT32_MAX >> (64 - bits)) << 32 | UINT32_MAX;
 }
 
 static uint64_t load(const maskc_sharing *how, const uint8_t *at)
@@ -179,7 +188,7 @@ static MASKC_NOINLINE int remask(maskc_state *state, const maskc_sharing *how, u
         for (j = i + 1; j < how->shares; j++)
             for (at = 0; at < bytes; at += how->size)
                 for (offset = 0; offset < how->size; offset += limb_size(how)) {
-                    size_t wanted = (bytes - at - offset) / limb_size(how);
+                    size_t wanted = (bytes - at - offset) >> limb_shift(how);
                     uint64_t mask;
                     if (draw(how, &masks, &mask, offset, wanted, state->rng))
                         return MASKC_ERROR_RNG;

@@ -11,7 +11,7 @@
 /* A C compiler overwrites one share with another, which a microcontroller's power trace shows. */
 #if defined(MASKC_MASKED) && !defined(MASKC_ACCEPT_VALUE_LEAKAGE)
 #if !defined(__x86_64__) && !defined(__aarch64__)
-#error "masked C leaks on this core: compile to assembly (--target m4), or define MASKC_ACCEPT_VALUE_LEAKAGE"
+#error "masked C leaks on this core: compile to assembly (--target m4, m3, m0 or rv32), or define MASKC_ACCEPT_VALUE_LEAKAGE"
 #endif
 #endif
 

@@ -210,8 +210,8 @@
 	pop {pc}
 	.cfi_restore_state
 .Lmaskc_refill_0.fail1:
-	ldr r11, [sp, #0]
-	mvn r0, #0
+	ldr r11, [sp]
+	mov r0, #0xffffffff
 	b maskc_fail
 	endfunction maskc_refill_0
 
@@ -4848,7 +4848,8 @@
 
 	function maskc_fail
 	.cfi_undefined lr
-	str r0, [r11, #0]
+	str r0, [r11]
+	mov r12, #0
 	mov r1, #0
 	mov r2, #0
 	mov r3, #0
@@ -4859,13 +4860,13 @@
 	mov r8, #0
 	mov r9, #0
 	mov r10, #0
-	mov r12, #0
 	mov lr, #0
 	orr r12, r11, r11
 	cmp r11, #0
 	ldr r12, [r11, #8]
+	ldr r12, [r11, #4]
 	mov sp, r11
-	ldr pc, [r11, #4]
+	bx r12
 	endfunction maskc_fail
 
 	function maskc_fill
@@ -4883,10 +4884,10 @@
 	ldr r3, [r3]
 	blx r3
 	str r0, [r11, #16]
+	mov r12, #0
 	mov r1, #0
 	mov r2, #0
 	mov r3, #0
-	mov r12, #0
 	mov r9, #0
 	orr r12, r11, r11
 	cmp r11, #0
@@ -4906,8 +4907,8 @@
 	orr r12, r11, r11
 	cmp r11, #0
 	ldr r12, [r11, #8]
-	str r11, [sp, #0]
-	str r0, [sp, #0]
+	str r11, [sp]
+	str r0, [sp]
 	orr r0, r11, r11
 	str r11, [sp, #4]
 	str r1, [sp, #4]
@@ -4940,11 +4941,12 @@
 	str r10, [sp, #40]
 	orr r10, r11, r11
 	str r11, [sp, #44]
+	mov r0, r11
 	bl maskc_refill_0
 	ldr r11, [sp, #44]
-	ldr r0, [sp, #0]
+	ldr r0, [sp]
 	ldr r12, [sp, #44]
-	str r11, [sp, #0]
+	str r11, [sp]
 	orr r12, r11, r11
 	ldr r1, [sp, #4]
 	ldr r12, [sp, #44]
@@ -5014,10 +5016,10 @@
 	sub sp, sp, #2092
 	.cfi_def_cfa_offset 2144
 	sub r2, sp, #504
-	adr.w r3, .Lmasked_chacha20_block.resume
-	adds r3, r3, #1
 	str r2, [sp, #8]
-	str r3, [sp, #4]
+	adr.w r2, .Lmasked_chacha20_block.resume
+	adds r2, r2, #1
+	str r2, [sp, #4]
 	str r9, [sp, #20]
 	mov r0, sp
 	mov r1, sp
@@ -5031,7 +5033,7 @@
 	mov r0, sp
 	mov r1, sp
 	bl maskc_finish_block
-	ldr r0, [sp, #0]
+	ldr r0, [sp]
 	add sp, sp, #2092
 	.cfi_def_cfa_offset 52
 	pop {r4, r5, r6, r7, r8, r9, r10, r11, lr}

@@ -211,8 +211,8 @@
 	pop {pc}
 	.cfi_restore_state
 .Lmaskc_refill_0.fail1:
-	ldr r11, [sp, #0]
-	mvn r0, #0
+	ldr r11, [sp]
+	mov r0, #0xffffffff
 	b maskc_fail
 	endfunction maskc_refill_0
 
@@ -12545,7 +12545,7 @@
 	str r11, [sp, #4]
 	movs r2, #0
 	str r2, [r0]
-	ldr r3, [r0, #504]
+	ldr r3, [r0, #508]
 	str r3, [r0, #12]
 	adds r1, r1, #44
 	str r1, [r0, #32]
@@ -12555,9 +12555,9 @@
 	str r1, [r0, #40]
 	bl maskc_refill_0
 	ldr r2, [sp]
-	ldr r0, [r2, #492]
-	ldr r1, [r2, #496]
-	ldr r2, [r2, #500]
+	ldr r0, [r2, #496]
+	ldr r1, [r2, #500]
+	ldr r2, [r2, #504]
 	ldr r11, [sp, #4]
 	bl f3.fpr_add
 	.cfi_remember_state
@@ -12593,13 +12593,13 @@
 	bl maskc_wipe
 	ldr r0, [sp, #4]
 	adds r0, r0, #44
-	mov r1, #412
+	mov r1, #416
 	bl maskc_wipe
 	ldr r0, [sp]
 	ldr r1, [r0]
 	cmp r1, #0
 	bls .Lmaskc_finish_add.3
-	ldr r0, [r0, #492]
+	ldr r0, [r0, #496]
 	movs r1, #16
 	bl maskc_zero
 .Lmaskc_finish_add.3:
@@ -12619,7 +12619,7 @@
 	str r11, [sp, #4]
 	movs r2, #0
 	str r2, [r0]
-	ldr r3, [r0, #512]
+	ldr r3, [r0, #516]
 	str r3, [r0, #12]
 	adds r1, r1, #44
 	str r1, [r0, #32]
@@ -12629,9 +12629,9 @@
 	str r1, [r0, #40]
 	bl maskc_refill_0
 	ldr r2, [sp]
-	ldr r0, [r2, #500]
-	ldr r1, [r2, #504]
-	ldr r2, [r2, #508]
+	ldr r0, [r2, #504]
+	ldr r1, [r2, #508]
+	ldr r2, [r2, #512]
 	ldr r11, [sp, #4]
 	bl f4.fpr_sub
 	.cfi_remember_state
@@ -12654,13 +12654,13 @@
 	bl maskc_wipe
 	ldr r0, [sp, #4]
 	adds r0, r0, #44
-	mov r1, #420
+	mov r1, #424
 	bl maskc_wipe
 	ldr r0, [sp]
 	ldr r1, [r0]
 	cmp r1, #0
 	bls .Lmaskc_finish_sub.3
-	ldr r0, [r0, #500]
+	ldr r0, [r0, #504]
 	movs r1, #16
 	bl maskc_zero
 .Lmaskc_finish_sub.3:
@@ -12680,7 +12680,7 @@
 	str r11, [sp, #4]
 	movs r2, #0
 	str r2, [r0]
-	ldr r3, [r0, #432]
+	ldr r3, [r0, #436]
 	str r3, [r0, #12]
 	adds r1, r1, #44
 	str r1, [r0, #32]
@@ -12690,9 +12690,9 @@
 	str r1, [r0, #40]
 	bl maskc_refill_0
 	ldr r2, [sp]
-	ldr r0, [r2, #420]
-	ldr r1, [r2, #424]
-	ldr r2, [r2, #428]
+	ldr r0, [r2, #424]
+	ldr r1, [r2, #428]
+	ldr r2, [r2, #432]
 	ldr r11, [sp, #4]
 	bl f5.fpr_mul
 	.cfi_remember_state
@@ -12715,13 +12715,13 @@
 	bl maskc_wipe
 	ldr r0, [sp, #4]
 	adds r0, r0, #44
-	mov r1, #340
+	mov r1, #344
 	bl maskc_wipe
 	ldr r0, [sp]
 	ldr r1, [r0]
 	cmp r1, #0
 	bls .Lmaskc_finish_mul.3
-	ldr r0, [r0, #420]
+	ldr r0, [r0, #424]
 	movs r1, #16
 	bl maskc_zero
 .Lmaskc_finish_mul.3:
@@ -12741,7 +12741,7 @@
 	str r11, [sp, #4]
 	movs r2, #0
 	str r2, [r0]
-	ldr r3, [r0, #3288]
+	ldr r3, [r0, #3292]
 	str r3, [r0, #12]
 	adds r1, r1, #44
 	str r1, [r0, #32]
@@ -12751,9 +12751,9 @@
 	str r1, [r0, #40]
 	bl maskc_refill_0
 	ldr r2, [sp]
-	ldr r0, [r2, #3276]
-	ldr r1, [r2, #3280]
-	ldr r2, [r2, #3284]
+	ldr r0, [r2, #3280]
+	ldr r1, [r2, #3284]
+	ldr r2, [r2, #3288]
 	ldr r11, [sp, #4]
 	bl f6.fpr_div
 	.cfi_remember_state
@@ -12776,13 +12776,13 @@
 	bl maskc_wipe
 	ldr r0, [sp, #4]
 	adds r0, r0, #44
-	movw r1, #3196
+	mov r1, #3200
 	bl maskc_wipe
 	ldr r0, [sp]
 	ldr r1, [r0]
 	cmp r1, #0
 	bls .Lmaskc_finish_div.3
-	ldr r0, [r0, #3276]
+	ldr r0, [r0, #3280]
 	movs r1, #16
 	bl maskc_zero
 .Lmaskc_finish_div.3:
@@ -12802,7 +12802,7 @@
 	str r11, [sp, #4]
 	movs r2, #0
 	str r2, [r0]
-	ldr r3, [r0, #3252]
+	ldr r3, [r0, #3256]
 	str r3, [r0, #12]
 	adds r1, r1, #44
 	str r1, [r0, #32]
@@ -12812,8 +12812,8 @@
 	str r1, [r0, #40]
 	bl maskc_refill_0
 	ldr r1, [sp]
-	ldr r0, [r1, #3244]
-	ldr r1, [r1, #3248]
+	ldr r0, [r1, #3248]
+	ldr r1, [r1, #3252]
 	ldr r11, [sp, #4]
 	bl f7.fpr_inv
 	.cfi_remember_state
@@ -12836,13 +12836,13 @@
 	bl maskc_wipe
 	ldr r0, [sp, #4]
 	adds r0, r0, #44
-	movw r1, #3164
+	mov r1, #3168
 	bl maskc_wipe
 	ldr r0, [sp]
 	ldr r1, [r0]
 	cmp r1, #0
 	bls .Lmaskc_finish_inv.3
-	ldr r0, [r0, #3244]
+	ldr r0, [r0, #3248]
 	movs r1, #16
 	bl maskc_zero
 .Lmaskc_finish_inv.3:
@@ -12862,7 +12862,7 @@
 	str r11, [sp, #4]
 	movs r2, #0
 	str r2, [r0]
-	ldr r3, [r0, #3204]
+	ldr r3, [r0, #3208]
 	str r3, [r0, #12]
 	adds r1, r1, #44
 	str r1, [r0, #32]
@@ -12872,8 +12872,8 @@
 	str r1, [r0, #40]
 	bl maskc_refill_0
 	ldr r1, [sp]
-	ldr r0, [r1, #3196]
-	ldr r1, [r1, #3200]
+	ldr r0, [r1, #3200]
+	ldr r1, [r1, #3204]
 	ldr r11, [sp, #4]
 	bl f8.fpr_sqrt
 	.cfi_remember_state
@@ -12896,13 +12896,13 @@
 	bl maskc_wipe
 	ldr r0, [sp, #4]
 	adds r0, r0, #44
-	movw r1, #3116
+	mov r1, #3120
 	bl maskc_wipe
 	ldr r0, [sp]
 	ldr r1, [r0]
 	cmp r1, #0
 	bls .Lmaskc_finish_sqrt.3
-	ldr r0, [r0, #3196]
+	ldr r0, [r0, #3200]
 	movs r1, #16
 	bl maskc_zero
 .Lmaskc_finish_sqrt.3:
@@ -12914,7 +12914,8 @@
 
 	function maskc_fail
 	.cfi_undefined lr
-	str r0, [r11, #0]
+	str r0, [r11]
+	mov r12, #0
 	mov r1, #0
 	mov r2, #0
 	mov r3, #0
@@ -12925,13 +12926,13 @@
 	mov r8, #0
 	mov r9, #0
 	mov r10, #0
-	mov r12, #0
 	mov lr, #0
 	orr r12, r11, r11
 	cmp r11, #0
 	ldr r12, [r11, #8]
+	ldr r12, [r11, #4]
 	mov sp, r11
-	ldr pc, [r11, #4]
+	bx r12
 	endfunction maskc_fail
 
 	function maskc_fill
@@ -12949,10 +12950,10 @@
 	ldr r3, [r3]
 	blx r3
 	str r0, [r11, #16]
+	mov r12, #0
 	mov r1, #0
 	mov r2, #0
 	mov r3, #0
-	mov r12, #0
 	mov r9, #0
 	orr r12, r11, r11
 	cmp r11, #0
@@ -12972,8 +12973,8 @@
 	orr r12, r11, r11
 	cmp r11, #0
 	ldr r12, [r11, #8]
-	str r11, [sp, #0]
-	str r0, [sp, #0]
+	str r11, [sp]
+	str r0, [sp]
 	orr r0, r11, r11
 	str r11, [sp, #4]
 	str r1, [sp, #4]
@@ -13006,11 +13007,12 @@
 	str r10, [sp, #40]
 	orr r10, r11, r11
 	str r11, [sp, #44]
+	mov r0, r11
 	bl maskc_refill_0
 	ldr r11, [sp, #44]
-	ldr r0, [sp, #0]
+	ldr r0, [sp]
 	ldr r12, [sp, #44]
-	str r11, [sp, #0]
+	str r11, [sp]
 	orr r12, r11, r11
 	ldr r1, [sp, #4]
 	ldr r12, [sp, #44]
@@ -13077,28 +13079,28 @@
 	.cfi_offset r10, -28
 	.cfi_offset r11, -24
 	.cfi_offset lr, -20
-	sub sp, sp, #456
-	.cfi_def_cfa_offset 508
-	sub r2, sp, #516
-	adr.w r3, .Lmasked_fpr_add.resume
-	adds r3, r3, #1
+	sub sp, sp, #460
+	.cfi_def_cfa_offset 512
+	sub r2, sp, #512
 	str r2, [sp, #8]
-	str r3, [sp, #4]
+	adr.w r2, .Lmasked_fpr_add.resume
+	adds r2, r2, #1
+	str r2, [sp, #4]
 	str r9, [sp, #20]
 	mov r0, sp
 	mov r1, sp
 	mov r11, sp
 	sub sp, sp, #48
-	.cfi_def_cfa_offset 556
+	.cfi_def_cfa_offset 560
 	bl maskc_start_add
 	add sp, sp, #48
-	.cfi_def_cfa_offset 508
+	.cfi_def_cfa_offset 512
 .Lmasked_fpr_add.resume:
 	mov r0, sp
 	mov r1, sp
 	bl maskc_finish_add
-	ldr r0, [sp, #0]
-	add sp, sp, #456
+	ldr r0, [sp]
+	add sp, sp, #460
 	.cfi_def_cfa_offset 52
 	pop {r4, r5, r6, r7, r8, r9, r10, r11, lr}
 	.cfi_def_cfa_offset 16
@@ -13136,28 +13138,28 @@
 	.cfi_offset r10, -28
 	.cfi_offset r11, -24
 	.cfi_offset lr, -20
-	sub sp, sp, #464
-	.cfi_def_cfa_offset 516
-	sub r2, sp, #516
-	adr.w r3, .Lmasked_fpr_sub.resume
-	adds r3, r3, #1
+	sub sp, sp, #468
+	.cfi_def_cfa_offset 520
+	sub r2, sp, #512
 	str r2, [sp, #8]
-	str r3, [sp, #4]
+	adr.w r2, .Lmasked_fpr_sub.resume
+	adds r2, r2, #1
+	str r2, [sp, #4]
 	str r9, [sp, #20]
 	mov r0, sp
 	mov r1, sp
 	mov r11, sp
 	sub sp, sp, #48
-	.cfi_def_cfa_offset 564
+	.cfi_def_cfa_offset 568
 	bl maskc_start_sub
 	add sp, sp, #48
-	.cfi_def_cfa_offset 516
+	.cfi_def_cfa_offset 520
 .Lmasked_fpr_sub.resume:
 	mov r0, sp
 	mov r1, sp
 	bl maskc_finish_sub
-	ldr r0, [sp, #0]
-	add sp, sp, #464
+	ldr r0, [sp]
+	add sp, sp, #468
 	.cfi_def_cfa_offset 52
 	pop {r4, r5, r6, r7, r8, r9, r10, r11, lr}
 	.cfi_def_cfa_offset 16
@@ -13195,28 +13197,28 @@
 	.cfi_offset r10, -28
 	.cfi_offset r11, -24
 	.cfi_offset lr, -20
-	sub sp, sp, #384
-	.cfi_def_cfa_offset 436
-	sub r2, sp, #468
-	adr.w r3, .Lmasked_fpr_mul.resume
-	adds r3, r3, #1
+	sub sp, sp, #388
+	.cfi_def_cfa_offset 440
+	sub r2, sp, #472
 	str r2, [sp, #8]
-	str r3, [sp, #4]
+	adr.w r2, .Lmasked_fpr_mul.resume
+	adds r2, r2, #1
+	str r2, [sp, #4]
 	str r9, [sp, #20]
 	mov r0, sp
 	mov r1, sp
 	mov r11, sp
 	sub sp, sp, #48
-	.cfi_def_cfa_offset 484
+	.cfi_def_cfa_offset 488
 	bl maskc_start_mul
 	add sp, sp, #48
-	.cfi_def_cfa_offset 436
+	.cfi_def_cfa_offset 440
 .Lmasked_fpr_mul.resume:
 	mov r0, sp
 	mov r1, sp
 	bl maskc_finish_mul
-	ldr r0, [sp, #0]
-	add sp, sp, #384
+	ldr r0, [sp]
+	add sp, sp, #388
 	.cfi_def_cfa_offset 52
 	pop {r4, r5, r6, r7, r8, r9, r10, r11, lr}
 	.cfi_def_cfa_offset 16
@@ -13254,28 +13256,28 @@
 	.cfi_offset r10, -28
 	.cfi_offset r11, -24
 	.cfi_offset lr, -20
-	sub sp, sp, #3240
-	.cfi_def_cfa_offset 3292
-	sub r2, sp, #428
-	adr.w r3, .Lmasked_fpr_div.resume
-	adds r3, r3, #1
+	sub sp, sp, #3244
+	.cfi_def_cfa_offset 3296
+	sub r2, sp, #432
 	str r2, [sp, #8]
-	str r3, [sp, #4]
+	adr.w r2, .Lmasked_fpr_div.resume
+	adds r2, r2, #1
+	str r2, [sp, #4]
 	str r9, [sp, #20]
 	mov r0, sp
 	mov r1, sp
 	mov r11, sp
 	sub sp, sp, #48
-	.cfi_def_cfa_offset 3340
+	.cfi_def_cfa_offset 3344
 	bl maskc_start_div
 	add sp, sp, #48
-	.cfi_def_cfa_offset 3292
+	.cfi_def_cfa_offset 3296
 .Lmasked_fpr_div.resume:
 	mov r0, sp
 	mov r1, sp
 	bl maskc_finish_div
-	ldr r0, [sp, #0]
-	add sp, sp, #3240
+	ldr r0, [sp]
+	add sp, sp, #3244
 	.cfi_def_cfa_offset 52
 	pop {r4, r5, r6, r7, r8, r9, r10, r11, lr}
 	.cfi_def_cfa_offset 16
@@ -13313,28 +13315,28 @@
 	.cfi_offset r10, -28
 	.cfi_offset r11, -24
 	.cfi_offset lr, -20
-	sub sp, sp, #3208
-	.cfi_def_cfa_offset 3260
-	sub r2, sp, #420
-	adr.w r3, .Lmasked_fpr_inv.resume
-	adds r3, r3, #1
+	sub sp, sp, #3212
+	.cfi_def_cfa_offset 3264
+	sub r2, sp, #424
 	str r2, [sp, #8]
-	str r3, [sp, #4]
+	adr.w r2, .Lmasked_fpr_inv.resume
+	adds r2, r2, #1
+	str r2, [sp, #4]
 	str r9, [sp, #20]
 	mov r0, sp
 	mov r1, sp
 	mov r11, sp
 	sub sp, sp, #48
-	.cfi_def_cfa_offset 3308
+	.cfi_def_cfa_offset 3312
 	bl maskc_start_inv
 	add sp, sp, #48
-	.cfi_def_cfa_offset 3260
+	.cfi_def_cfa_offset 3264
 .Lmasked_fpr_inv.resume:
 	mov r0, sp
 	mov r1, sp
 	bl maskc_finish_inv
-	ldr r0, [sp, #0]
-	add sp, sp, #3208
+	ldr r0, [sp]
+	add sp, sp, #3212
 	.cfi_def_cfa_offset 52
 	pop {r4, r5, r6, r7, r8, r9, r10, r11, lr}
 	.cfi_def_cfa_offset 16
@@ -13372,28 +13374,28 @@
 	.cfi_offset r10, -28
 	.cfi_offset r11, -24
 	.cfi_offset lr, -20
-	sub sp, sp, #3160
-	.cfi_def_cfa_offset 3212
-	sub r2, sp, #468
-	adr.w r3, .Lmasked_fpr_sqrt.resume
-	adds r3, r3, #1
+	sub sp, sp, #3164
+	.cfi_def_cfa_offset 3216
+	sub r2, sp, #464
 	str r2, [sp, #8]
-	str r3, [sp, #4]
+	adr.w r2, .Lmasked_fpr_sqrt.resume
+	adds r2, r2, #1
+	str r2, [sp, #4]
 	str r9, [sp, #20]
 	mov r0, sp
 	mov r1, sp
 	mov r11, sp
 	sub sp, sp, #48
-	.cfi_def_cfa_offset 3260
+	.cfi_def_cfa_offset 3264
 	bl maskc_start_sqrt
 	add sp, sp, #48
-	.cfi_def_cfa_offset 3212
+	.cfi_def_cfa_offset 3216
 .Lmasked_fpr_sqrt.resume:
 	mov r0, sp
 	mov r1, sp
 	bl maskc_finish_sqrt
-	ldr r0, [sp, #0]
-	add sp, sp, #3160
+	ldr r0, [sp]
+	add sp, sp, #3164
 	.cfi_def_cfa_offset 52
 	pop {r4, r5, r6, r7, r8, r9, r10, r11, lr}
 	.cfi_def_cfa_offset 16

@@ -55,7 +55,7 @@ int masked_fpr_sub(uint64_t result[2], const uint64_t x[2], const uint64_t y[2],
  *   in    y: secret u64, Boolean shares
  * Claim: MIMO-SNI at order 1. Any one share index, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 904 bytes, and what `fill` needs.
+ * Stack: at most 912 bytes, and what `fill` needs.
  */
 int masked_fpr_mul(uint64_t result[2], const uint64_t x[2], const uint64_t y[2], maskc_rng *rng);
 
@@ -65,7 +65,7 @@ int masked_fpr_mul(uint64_t result[2], const uint64_t x[2], const uint64_t y[2],
  *   in    y: secret u64, Boolean shares
  * Claim: MIMO-SNI at order 1. Any one share index, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 3720 bytes, and what `fill` needs.
+ * Stack: at most 3728 bytes, and what `fill` needs.
  */
 int masked_fpr_div(uint64_t result[2], const uint64_t x[2], const uint64_t y[2], maskc_rng *rng);
 
@@ -74,7 +74,7 @@ int masked_fpr_div(uint64_t result[2], const uint64_t x[2], const uint64_t y[2],
  *   in    x: secret u64, Boolean shares
  * Claim: MIMO-SNI at order 1. Any one share index, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 3680 bytes, and what `fill` needs.
+ * Stack: at most 3688 bytes, and what `fill` needs.
  */
 int masked_fpr_inv(uint64_t result[2], const uint64_t x[2], maskc_rng *rng);
 

@@ -210,8 +210,8 @@
 	pop {pc}
 	.cfi_restore_state
 .Lmaskc_refill_0.fail1:
-	ldr r11, [sp, #0]
-	mvn r0, #0
+	ldr r11, [sp]
+	mov r0, #0xffffffff
 	b maskc_fail
 	endfunction maskc_refill_0
 
@@ -795,7 +795,7 @@
 	str r11, [sp, #4]
 	movs r2, #0
 	str r2, [r0]
-	ldr r3, [r0, #128]
+	ldr r3, [r0, #132]
 	str r3, [r0, #12]
 	adds r1, r1, #44
 	str r1, [r0, #32]
@@ -805,9 +805,9 @@
 	str r1, [r0, #40]
 	bl maskc_refill_0
 	ldr r2, [sp]
-	ldr r0, [r2, #116]
-	ldr r1, [r2, #120]
-	ldr r2, [r2, #124]
+	ldr r0, [r2, #120]
+	ldr r1, [r2, #124]
+	ldr r2, [r2, #128]
 	ldr r11, [sp, #4]
 	bl f0.ksa_add
 	.cfi_remember_state
@@ -843,13 +843,13 @@
 	bl maskc_wipe
 	ldr r0, [sp, #4]
 	adds r0, r0, #44
-	movs r1, #36
+	movs r1, #40
 	bl maskc_wipe
 	ldr r0, [sp]
 	ldr r1, [r0]
 	cmp r1, #0
 	bls .Lmaskc_finish_add.3
-	ldr r0, [r0, #116]
+	ldr r0, [r0, #120]
 	movs r1, #8
 	bl maskc_zero
 .Lmaskc_finish_add.3:
@@ -869,7 +869,7 @@
 	str r11, [sp, #4]
 	movs r2, #0
 	str r2, [r0]
-	ldr r3, [r0, #128]
+	ldr r3, [r0, #132]
 	str r3, [r0, #12]
 	adds r1, r1, #44
 	str r1, [r0, #32]
@@ -879,9 +879,9 @@
 	str r1, [r0, #40]
 	bl maskc_refill_0
 	ldr r2, [sp]
-	ldr r0, [r2, #116]
-	ldr r1, [r2, #120]
-	ldr r2, [r2, #124]
+	ldr r0, [r2, #120]
+	ldr r1, [r2, #124]
+	ldr r2, [r2, #128]
 	ldr r11, [sp, #4]
 	bl f1.ksa_sub
 	.cfi_remember_state
@@ -904,13 +904,13 @@
 	bl maskc_wipe
 	ldr r0, [sp, #4]
 	adds r0, r0, #44
-	movs r1, #36
+	movs r1, #40
 	bl maskc_wipe
 	ldr r0, [sp]
 	ldr r1, [r0]
 	cmp r1, #0
 	bls .Lmaskc_finish_sub.3
-	ldr r0, [r0, #116]
+	ldr r0, [r0, #120]
 	movs r1, #8
 	bl maskc_zero
 .Lmaskc_finish_sub.3:
@@ -922,7 +922,8 @@
 
 	function maskc_fail
 	.cfi_undefined lr
-	str r0, [r11, #0]
+	str r0, [r11]
+	mov r12, #0
 	mov r1, #0
 	mov r2, #0
 	mov r3, #0
@@ -933,13 +934,13 @@
 	mov r8, #0
 	mov r9, #0
 	mov r10, #0
-	mov r12, #0
 	mov lr, #0
 	orr r12, r11, r11
 	cmp r11, #0
 	ldr r12, [r11, #8]
+	ldr r12, [r11, #4]
 	mov sp, r11
-	ldr pc, [r11, #4]
+	bx r12
 	endfunction maskc_fail
 
 	function maskc_fill
@@ -957,10 +958,10 @@
 	ldr r3, [r3]
 	blx r3
 	str r0, [r11, #16]
+	mov r12, #0
 	mov r1, #0
 	mov r2, #0
 	mov r3, #0
-	mov r12, #0
 	mov r9, #0
 	orr r12, r11, r11
 	cmp r11, #0
@@ -980,8 +981,8 @@
 	orr r12, r11, r11
 	cmp r11, #0
 	ldr r12, [r11, #8]
-	str r11, [sp, #0]
-	str r0, [sp, #0]
+	str r11, [sp]
+	str r0, [sp]
 	orr r0, r11, r11
 	str r11, [sp, #4]
 	str r1, [sp, #4]
@@ -1014,11 +1015,12 @@
 	str r10, [sp, #40]
 	orr r10, r11, r11
 	str r11, [sp, #44]
+	mov r0, r11
 	bl maskc_refill_0
 	ldr r11, [sp, #44]
-	ldr r0, [sp, #0]
+	ldr r0, [sp]
 	ldr r12, [sp, #44]
-	str r11, [sp, #0]
+	str r11, [sp]
 	orr r12, r11, r11
 	ldr r1, [sp, #4]
 	ldr r12, [sp, #44]
@@ -1085,28 +1087,28 @@
 	.cfi_offset r10, -28
 	.cfi_offset r11, -24
 	.cfi_offset lr, -20
-	sub sp, sp, #80
-	.cfi_def_cfa_offset 132
-	sub r2, sp, #244
-	adr.w r3, .Lmasked_ksa_add.resume
-	adds r3, r3, #1
+	sub sp, sp, #84
+	.cfi_def_cfa_offset 136
+	sub r2, sp, #248
 	str r2, [sp, #8]
-	str r3, [sp, #4]
+	adr.w r2, .Lmasked_ksa_add.resume
+	adds r2, r2, #1
+	str r2, [sp, #4]
 	str r9, [sp, #20]
 	mov r0, sp
 	mov r1, sp
 	mov r11, sp
 	sub sp, sp, #48
-	.cfi_def_cfa_offset 180
+	.cfi_def_cfa_offset 184
 	bl maskc_start_add
 	add sp, sp, #48
-	.cfi_def_cfa_offset 132
+	.cfi_def_cfa_offset 136
 .Lmasked_ksa_add.resume:
 	mov r0, sp
 	mov r1, sp
 	bl maskc_finish_add
-	ldr r0, [sp, #0]
-	add sp, sp, #80
+	ldr r0, [sp]
+	add sp, sp, #84
 	.cfi_def_cfa_offset 52
 	pop {r4, r5, r6, r7, r8, r9, r10, r11, lr}
 	.cfi_def_cfa_offset 16
@@ -1144,28 +1146,28 @@
 	.cfi_offset r10, -28
 	.cfi_offset r11, -24
 	.cfi_offset lr, -20
-	sub sp, sp, #80
-	.cfi_def_cfa_offset 132
-	sub r2, sp, #244
-	adr.w r3, .Lmasked_ksa_sub.resume
-	adds r3, r3, #1
+	sub sp, sp, #84
+	.cfi_def_cfa_offset 136
+	sub r2, sp, #248
 	str r2, [sp, #8]
-	str r3, [sp, #4]
+	adr.w r2, .Lmasked_ksa_sub.resume
+	adds r2, r2, #1
+	str r2, [sp, #4]
 	str r9, [sp, #20]
 	mov r0, sp
 	mov r1, sp
 	mov r11, sp
 	sub sp, sp, #48
-	.cfi_def_cfa_offset 180
+	.cfi_def_cfa_offset 184
 	bl maskc_start_sub
 	add sp, sp, #48
-	.cfi_def_cfa_offset 132
+	.cfi_def_cfa_offset 136
 .Lmasked_ksa_sub.resume:
 	mov r0, sp
 	mov r1, sp
 	bl maskc_finish_sub
-	ldr r0, [sp, #0]
-	add sp, sp, #80
+	ldr r0, [sp]
+	add sp, sp, #84
 	.cfi_def_cfa_offset 52
 	pop {r4, r5, r6, r7, r8, r9, r10, r11, lr}
 	.cfi_def_cfa_offset 16

@@ -32,7 +32,7 @@ extern "C" {
  *   in    y: secret u32, Boolean shares
  * Claim: MIMO-SNI at order 1. Any one share index, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 376 bytes, and what `fill` needs.
+ * Stack: at most 384 bytes, and what `fill` needs.
  */
 int masked_ksa_add(uint32_t result[2], const uint32_t x[2], const uint32_t y[2], maskc_rng *rng);
 
@@ -42,7 +42,7 @@ int masked_ksa_add(uint32_t result[2], const uint32_t x[2], const uint32_t y[2],
  *   in    y: secret u32, Boolean shares
  * Claim: MIMO-SNI at order 1. Any one share index, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 376 bytes, and what `fill` needs.
+ * Stack: at most 384 bytes, and what `fill` needs.
  */
 int masked_ksa_sub(uint32_t result[2], const uint32_t x[2], const uint32_t y[2], maskc_rng *rng);
 

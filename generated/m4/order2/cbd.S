@@ -211,8 +211,8 @@
 	pop {pc}
 	.cfi_restore_state
 .Lmaskc_refill_0.fail1:
-	ldr r11, [sp, #0]
-	mvn r0, #0
+	ldr r11, [sp]
+	mov r0, #0xffffffff
 	b maskc_fail
 	endfunction maskc_refill_0
 
@@ -297,7 +297,7 @@
 	.cfi_restore_state
 .Lmaskc_retry_3329.fail1:
 	ldr r11, [sp, #4]
-	mvn r0, #0
+	mov r0, #0xffffffff
 	b maskc_fail
 	endfunction maskc_retry_3329
 
@@ -537,8 +537,8 @@
 	pop {pc}
 	.cfi_restore_state
 .Lmaskc_refill_3329.fail1:
-	ldr r11, [sp, #0]
-	mvn r0, #0
+	ldr r11, [sp]
+	mov r0, #0xffffffff
 	b maskc_fail
 	endfunction maskc_refill_3329
 
@@ -2723,157 +2723,153 @@
 	ldr r0, [sp, #4]
 	movs r1, #64
 .Lf4.4:
-	orr r12, r0, r0	/* clear */
+	umull lr, r12, r0, r0	/* clear */
 .Lf4.again0:
 	ldr r12, [r11, #28]
-	subs r12, r12, #48
+	subs r12, r12, #32
 	bmi .Lf4.refill0
 	str r12, [r11, #28]
 	add lr, r12, r11
-	umull r4, r7, r0, r0	/* clear */
-	ldrh r2, [r0, #512]
-	ldrh r3, [lr, #68]
-	ldrh r4, [r0, #514]
-	orr r9, r0, r0	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldrh r5, [r0, #1024]
+	umull r2, r3, r0, r0	/* clear */
+	ldrh r2, [lr, #60]
+	umull r5, r6, r0, r0	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldrh r3, [lr, #64]
+	umull r8, r9, r0, r0	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldrh r4, [r0]
+	orr r10, r0, r0	/* clear */
+	ubfx r5, r2, #0, #15
 	orrs r0, r0, r0	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldrh r6, [r0]
-	ldrh r7, [lr, #60]
-	ldrh r8, [lr, #64]
-	ldrh r9, [r0, #2]
-	ldrh r10, [lr, #72]
-	ldrh r12, [lr, #76]
-	add r6, r6, r7
+	add r4, r4, r2
+	orr r2, r0, r0	/* clear */
+	ubfx r4, r4, #0, #15
+	strh r4, [r0], #8
+	orrs r0, r0, r0	/* clear */
+	sub r6, r3, r5
+	orr r5, r0, r0	/* clear */
 	ubfx r6, r6, #0, #15
 	orrs r0, r0, r0	/* clear */
-	sub r2, r2, r7
-	orr r7, r0, r0	/* clear */
-	ubfx r2, r2, #0, #15
+	ldrh r4, [r0, #-6]
+	ldrh r7, [r0, #-4]
 	orrs r0, r0, r0	/* clear */
-	add r6, r6, r8
-	ubfx r6, r6, #0, #15
-	strh r6, [r0], #8
+	ldr r2, [sp]	/* clear */
+	ldrh r2, [r0, #504]
 	orrs r0, r0, r0	/* clear */
-	sub r5, r5, r8
-	orrs r0, r0, r0	/* clear */
-	ubfx r5, r5, #0, #15
-	orrs r0, r0, r0	/* clear */
-	add r2, r2, r3
+	add r2, r2, r6
+	orr r6, r0, r0	/* clear */
 	ubfx r2, r2, #0, #15
 	str sp, [sp]	/* clear */
 	strh r2, [r0, #504]
+	ldrh r2, [r0, #506]
 	orrs r0, r0, r0	/* clear */
-	sub r5, r5, r3
-	orrs r0, r0, r0	/* clear */
-	ubfx r5, r5, #0, #15
-	orrs r0, r0, r0	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldrh r3, [lr, #80]
-	ldrh r2, [r0, #508]
-	orrs r0, r0, r0	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldrh r7, [r0, #1018]
-	str sp, [sp]	/* clear */
-	strh r5, [r0, #1016]
-	orrs r0, r0, r0	/* clear */
-	add r9, r9, r10
-	ubfx r9, r9, #0, #15
-	orrs r0, r0, r0	/* clear */
-	sub r4, r4, r10
-	orrs r0, r0, r0	/* clear */
-	ubfx r4, r4, #0, #15
-	orrs r0, r0, r0	/* clear */
-	add r9, r9, r12
-	ubfx r9, r9, #0, #15
-	orrs r0, r0, r0	/* clear */
-	ldrh r5, [r0, #1020]
+	ldr r5, [sp]	/* clear */
+	ldrh r5, [lr, #68]
 	orrs r0, r0, r0	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldrh r6, [r0, #-4]
-	ldrh r10, [lr, #84]
-	ldrh r8, [lr, #88]
-	str sp, [sp]	/* clear */
-	strh r9, [r0, #-6]
-	orr r9, r0, r0	/* clear */
-	sub r7, r7, r12
+	ldrh r6, [lr, #72]
 	orrs r0, r0, r0	/* clear */
-	ubfx r7, r7, #0, #15
-	orrs r0, r0, r0	/* clear */
-	add r4, r4, r3
-	ubfx r4, r4, #0, #15
-	orrs r0, r0, r0	/* clear */
-	sub r7, r7, r3
-	orrs r0, r0, r0	/* clear */
-	ubfx r7, r7, #0, #15
-	orrs r0, r0, r0	/* clear */
-	add r6, r6, r10
-	ubfx r6, r6, #0, #15
-	orrs r0, r0, r0	/* clear */
-	sub r2, r2, r10
-	orrs r0, r0, r0	/* clear */
-	ubfx r2, r2, #0, #15
-	orrs r0, r0, r0	/* clear */
-	add r6, r6, r8
-	ubfx r6, r6, #0, #15
-	orrs r0, r0, r0	/* clear */
-	sub r5, r5, r8
-	orrs r0, r0, r0	/* clear */
-	ubfx r5, r5, #0, #15
-	orrs r0, r0, r0	/* clear */
-	ldrh r8, [r0, #-2]
-	ldrh r10, [lr, #96]
-	ldrh r12, [lr, #100]
+	ldr r8, [sp]	/* clear */
+	ldrh r8, [lr, #76]
 	orrs r0, r0, r0	/* clear */
 	ldr r9, [sp]	/* clear */
-	ldrh r9, [lr, #92]
-	ldrh r3, [r0, #510]
+	ldrh r9, [lr, #80]
+	orrs r0, r0, r0	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldrh r10, [r0, #1016]
+	ldrh r12, [r0, #1018]
+	orrs r0, r0, r0	/* clear */
+	sub r10, r10, r3
+	orr r3, r0, r0	/* clear */
+	ubfx r10, r10, #0, #15
 	str sp, [sp]	/* clear */
-	strh r4, [r0, #506]
-	add r2, r2, r9
+	strh r10, [r0, #1016]
+	orr r10, r0, r0	/* clear */
+	ubfx r3, r5, #0, #15
+	orrs r0, r0, r0	/* clear */
+	add r4, r4, r5
+	orr r5, r0, r0	/* clear */
+	ubfx r4, r4, #0, #15
+	orrs r0, r0, r0	/* clear */
+	sub r10, r6, r3
+	orr r3, r0, r0	/* clear */
+	ubfx r10, r10, #0, #15
+	orrs r0, r0, r0	/* clear */
+	add r2, r2, r10
+	orr r10, r0, r0	/* clear */
 	ubfx r2, r2, #0, #15
-	strh r2, [r0, #508]
-	orr r4, r0, r0	/* clear */
-	sub r5, r5, r9
 	orrs r0, r0, r0	/* clear */
-	ubfx r5, r5, #0, #15
+	sub r12, r12, r6
+	orr r6, r0, r0	/* clear */
+	ubfx r12, r12, #0, #15
 	orrs r0, r0, r0	/* clear */
-	ldrh r9, [lr, #104]
+	ubfx r5, r8, #0, #15
 	orrs r0, r0, r0	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldrh r4, [r0, #1022]
-	str sp, [sp]	/* clear */
-	strh r7, [r0, #1018]
-	strh r5, [r0, #1020]
+	add r7, r7, r8
+	orr r8, r0, r0	/* clear */
+	ubfx r7, r7, #0, #15
 	orrs r0, r0, r0	/* clear */
-	str sp, [sp]	/* clear */
-	strh r6, [r0, #-4]
-	add r8, r8, r10
-	ubfx r8, r8, #0, #15
-	orrs r0, r0, r0	/* clear */
-	sub r3, r3, r10
-	orrs r0, r0, r0	/* clear */
+	sub r3, r9, r5
+	orr r5, r0, r0	/* clear */
 	ubfx r3, r3, #0, #15
 	orrs r0, r0, r0	/* clear */
-	add r8, r8, r12
-	ubfx r8, r8, #0, #15
-	strh r8, [r0, #-2]
+	ldr r10, [sp]	/* clear */
+	ldrh r10, [r0, #-2]
 	orrs r0, r0, r0	/* clear */
-	sub r4, r4, r12
+	ldr r6, [sp]	/* clear */
+	ldrh r6, [r0, #508]
+	str sp, [sp]	/* clear */
+	strh r2, [r0, #506]
+	orr r2, r0, r0	/* clear */
+	add r6, r6, r3
+	orr r3, r0, r0	/* clear */
+	ubfx r6, r6, #0, #15
+	strh r6, [r0, #508]
+	ldrh r6, [r0, #510]
 	orrs r0, r0, r0	/* clear */
-	ubfx r4, r4, #0, #15
+	ldr r8, [sp]	/* clear */
+	ldrh r8, [lr, #84]
 	orrs r0, r0, r0	/* clear */
-	add r3, r3, r9
+	ldr r5, [sp]	/* clear */
+	ldrh r5, [lr, #88]
+	orrs r0, r0, r0	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldrh r3, [r0, #1020]
+	ldrh lr, [r0, #1022]
+	str sp, [sp]	/* clear */
+	strh r12, [r0, #1018]
+	orrs r0, r0, r0	/* clear */
+	sub r3, r3, r9
+	orr r9, r0, r0	/* clear */
 	ubfx r3, r3, #0, #15
-	str sp, [sp]	/* clear */
-	strh r3, [r0, #510]
+	strh r3, [r0, #1020]
 	orrs r0, r0, r0	/* clear */
-	sub r4, r4, r9
-	orrs r0, r0, r0	/* clear */
-	ubfx r4, r4, #0, #15
 	str sp, [sp]	/* clear */
-	strh r4, [r0, #1022]
+	strh r4, [r0, #-6]
+	strh r7, [r0, #-4]
+	orrs r0, r0, r0	/* clear */
+	ubfx r9, r8, #0, #15
+	orrs r0, r0, r0	/* clear */
+	add r10, r10, r8
+	orrs r0, r0, r0	/* clear */
+	ubfx r10, r10, #0, #15
+	strh r10, [r0, #-2]
+	orrs r0, r0, r0	/* clear */
+	sub r2, r5, r9
+	orrs r0, r0, r0	/* clear */
+	ubfx r2, r2, #0, #15
+	orrs r0, r0, r0	/* clear */
+	add r6, r6, r2
+	orrs r0, r0, r0	/* clear */
+	ubfx r6, r6, #0, #15
+	str sp, [sp]	/* clear */
+	strh r6, [r0, #510]
+	orrs r0, r0, r0	/* clear */
+	sub lr, lr, r5
+	orrs r0, r0, r0	/* clear */
+	ubfx lr, lr, #0, #15
+	str sp, [sp]	/* clear */
+	strh lr, [r0, #1022]
 	subs r1, r1, #1
 	bne .Lf4.4
 .Lf4.6:
@@ -2882,6 +2878,7 @@
 	umull r6, r7, r0, r0	/* clear */
 	umull r8, r9, r0, r0	/* clear */
 	umull r10, r12, r0, r0	/* clear */
+	orr lr, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
 	.cfi_remember_state
 	add sp, sp, #12
@@ -4576,182 +4573,164 @@
 	umull lr, r12, r0, r0	/* clear */
 .Lf11.again0:
 	ldr r12, [r11, #44]
-	subs r12, r12, #48
+	subs r12, r12, #32
 	bmi .Lf11.refill0
 	str r12, [r11, #44]
 	ldr lr, [r11, #48]
 	add lr, lr, r12
-	umull r5, r7, r0, r0	/* clear */
-	ldrh r4, [r0, #512]
-	ldrh r5, [lr, #8]
-	umull r8, r9, r0, r0	/* clear */
+	umull r4, r5, r0, r0	/* clear */
+	ldrh r4, [lr]
+	umull r6, r8, r0, r0	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldrh r5, [lr, #4]
+	umull r9, r10, r0, r0	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldrh r6, [r0]
-	ldrh r7, [lr]
-	ldrh r8, [lr, #4]
-	ldrh r9, [r0, #2]
-	add r6, r6, r7
-	umull r10, r12, r6, r1
-	mls r6, r12, r2, r6
-	add r6, r6, r8
-	umull r12, r10, r6, r1
-	mls r6, r10, r2, r6
+	orrs r0, r0, r0	/* clear */
+	add r6, r6, r4
+	umull r7, r8, r6, r1
+	mls r6, r8, r2, r6
 	strh r6, [r0], #8
-	umull r12, r10, r0, r0	/* clear */
-	add r4, r4, #3329
-	sub r4, r4, r7
-	umull r12, r10, r4, r1
-	mls r4, r10, r2, r4
-	add r4, r4, r5
+	umull r7, r8, r0, r0	/* clear */
+	add r9, r5, #3329
+	orrs r0, r0, r0	/* clear */
+	sub r9, r9, r4
+	umull r10, r12, r9, r1
+	mul r12, r2, r12
+	sub r9, r9, r12
+	umull r4, r10, r0, r0	/* clear */
+	ldrh r6, [r0, #-6]
+	orr r12, r0, r0	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldrh r4, [r0, #504]
+	orrs r0, r0, r0	/* clear */
+	add r4, r4, r9
 	umull r10, r12, r4, r1
 	mls r4, r12, r2, r4
 	str sp, [sp]	/* clear */
 	strh r4, [r0, #504]
-	ldr r4, [sp]	/* clear */
 	ldrh r4, [r0, #506]
-	umull r10, r12, r0, r0	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldrh r6, [lr, #12]
-	ldrh r7, [lr, #16]
+	umull r9, r10, r0, r0	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldrh r9, [lr, #8]
+	orr r12, r0, r0	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldrh r7, [lr, #12]
 	orrs r0, r0, r0	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldrh r10, [r0, #1016]
-	add r10, r10, #3329
-	orrs r0, r0, r0	/* clear */
-	sub r10, r10, r8
-	orr r8, r0, r0	/* clear */
-	umull r12, r8, r10, r1
-	mls r8, r8, r2, r10
+	ldr r8, [sp]	/* clear */
+	ldrh r8, [r0, #1016]
+	ldrh r10, [r0, #1018]
 	add r8, r8, #3329
 	orrs r0, r0, r0	/* clear */
 	sub r8, r8, r5
-	umull r10, r12, r8, r1
-	mls r8, r12, r2, r8
+	orr r5, r0, r0	/* clear */
+	umull r12, r5, r8, r1
+	mls r5, r5, r2, r8
 	str sp, [sp]	/* clear */
-	strh r8, [r0, #1016]
-	umull r5, r10, r0, r0	/* clear */
-	add r9, r9, r6
-	umull r5, r10, r9, r1
-	mls r9, r10, r2, r9
-	add r9, r9, r7
-	umull r10, r5, r9, r1
-	mls r5, r5, r2, r9
-	str sp, [sp]	/* clear */
-	strh r5, [r0, #-6]
+	strh r5, [r0, #1016]
 	umull r12, r8, r0, r0	/* clear */
-	add r4, r4, #3329
-	sub r4, r4, r6
-	umull r12, r8, r4, r1
-	mls r4, r8, r2, r4
-	orr r10, r0, r0	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldrh r6, [r0, #-4]
-	ldrh r5, [lr, #24]
-	ldrh r9, [lr, #28]
+	add r6, r6, r9
+	umull r12, r8, r6, r1
+	mls r6, r8, r2, r6
+	umull r5, r8, r0, r0	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldrh r5, [lr, #16]
+	orrs r0, r0, r0	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldrh r12, [r0, #-4]
+	str sp, [sp]	/* clear */
+	strh r6, [r0, #-6]
+	orr r6, r0, r0	/* clear */
+	add r8, r7, #3329
+	orrs r0, r0, r0	/* clear */
+	sub r8, r8, r9
+	orr r9, r0, r0	/* clear */
+	umull r6, r9, r8, r1
+	mul r9, r2, r9
+	sub r8, r8, r9
+	umull r6, r9, r0, r0	/* clear */
+	add r4, r4, r8
+	umull r6, r9, r4, r1
+	mls r4, r9, r2, r4
+	umull r8, r6, r0, r0	/* clear */
+	add r10, r10, #3329
+	sub r10, r10, r7
+	umull r7, r9, r0, r0	/* clear */
+	umull r8, r7, r10, r1
+	mls r7, r7, r2, r10
+	umull r8, r10, r0, r0	/* clear */
+	add r12, r12, r5
+	umull r6, r9, r12, r1
+	mls r9, r9, r2, r12
+	strh r9, [r0, #-4]
+	ldrh r9, [r0, #-2]
+	umull r6, r12, r0, r0	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldrh r8, [lr, #20]
 	orrs r0, r0, r0	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldrh r10, [lr, #20]
-	add r4, r4, r10
-	umull r8, r12, r4, r1
-	mls r4, r12, r2, r4
+	ldrh r10, [r0, #508]
 	str sp, [sp]	/* clear */
 	strh r4, [r0, #506]
-	ldrh r4, [r0, #508]
-	umull r8, r12, r0, r0	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldrh r8, [r0, #1018]
-	add r8, r8, #3329
 	orrs r0, r0, r0	/* clear */
-	sub r8, r8, r7
-	orr r7, r0, r0	/* clear */
-	umull r12, r7, r8, r1
-	mls r7, r7, r2, r8
-	add r7, r7, #3329
+	add r6, r8, #3329
 	orrs r0, r0, r0	/* clear */
-	sub r7, r7, r10
-	umull r8, r12, r7, r1
-	mls r7, r12, r2, r7
+	sub r6, r6, r5
+	orr r5, r0, r0	/* clear */
+	umull r12, r5, r6, r1
+	mul r5, r2, r5
+	sub r5, r6, r5
+	umull r12, r6, r0, r0	/* clear */
+	add r10, r10, r5
+	umull r4, r12, r10, r1
+	mls r10, r12, r2, r10
+	strh r10, [r0, #508]
+	ldrh r10, [r0, #510]
+	umull r5, r4, r0, r0	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldrh r6, [lr, #24]
+	orr r12, r0, r0	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldrh r5, [lr, #28]
+	orrs r0, r0, r0	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldrh r4, [r0, #1020]
+	ldrh lr, [r0, #1022]
 	str sp, [sp]	/* clear */
 	strh r7, [r0, #1018]
-	umull r10, r8, r0, r0	/* clear */
-	add r6, r6, r5
-	umull r10, r8, r6, r1
-	mls r6, r8, r2, r6
-	add r6, r6, r9
-	umull r8, r10, r6, r1
-	mls r6, r10, r2, r6
-	str sp, [sp]	/* clear */
-	strh r6, [r0, #-4]
-	umull r12, r7, r0, r0	/* clear */
 	add r4, r4, #3329
-	sub r4, r4, r5
-	umull r12, r7, r4, r1
-	mls r4, r7, r2, r4
+	orrs r0, r0, r0	/* clear */
+	sub r4, r4, r8
 	orr r8, r0, r0	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldrh r5, [r0, #-2]
-	ldrh r6, [lr, #36]
-	ldrh r10, [lr, #40]
+	umull r7, r8, r4, r1
+	mls r4, r8, r2, r4
+	strh r4, [r0, #1020]
+	umull r7, r8, r0, r0	/* clear */
+	add r9, r9, r6
+	umull r12, r7, r9, r1
+	mls r7, r7, r2, r9
+	str sp, [sp]	/* clear */
+	strh r7, [r0, #-2]
+	orr r4, r0, r0	/* clear */
+	add r8, r5, #3329
 	orrs r0, r0, r0	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldrh r8, [lr, #32]
-	add r4, r4, r8
-	umull r7, r12, r4, r1
-	mls r4, r12, r2, r4
+	sub r8, r8, r6
+	orr r6, r0, r0	/* clear */
+	umull r6, r4, r8, r1
+	mul r4, r2, r4
+	sub r4, r8, r4
+	umull r6, r8, r0, r0	/* clear */
+	add r10, r10, r4
+	umull r6, r8, r10, r1
+	mls r8, r8, r2, r10
 	str sp, [sp]	/* clear */
-	strh r4, [r0, #508]
-	ldrh r4, [r0, #510]
-	umull r7, r12, r0, r0	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldrh r7, [r0, #1020]
-	add r7, r7, #3329
-	orrs r0, r0, r0	/* clear */
-	sub r7, r7, r9
-	orr r9, r0, r0	/* clear */
-	umull r12, r9, r7, r1
-	mls r7, r9, r2, r7
-	add r7, r7, #3329
-	orrs r0, r0, r0	/* clear */
-	sub r7, r7, r8
-	umull r9, r12, r7, r1
-	mls r7, r12, r2, r7
-	str sp, [sp]	/* clear */
-	strh r7, [r0, #1020]
-	umull r8, r9, r0, r0	/* clear */
-	add r5, r5, r6
-	umull r8, r9, r5, r1
-	mls r5, r9, r2, r5
-	add r5, r5, r10
-	umull r9, r8, r5, r1
-	mls r5, r8, r2, r5
-	str sp, [sp]	/* clear */
-	strh r5, [r0, #-2]
-	umull r12, r7, r0, r0	/* clear */
-	add r4, r4, #3329
-	sub r4, r4, r6
-	umull r12, r7, r4, r1
-	mls r4, r7, r2, r4
-	umull r9, r8, r0, r0	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldrh r9, [lr, #44]
-	add r4, r4, r9
-	umull r7, r12, r4, r1
-	mls r4, r12, r2, r4
-	str sp, [sp]	/* clear */
-	strh r4, [r0, #510]
+	strh r8, [r0, #510]
+	orr r4, r0, r0	/* clear */
+	add lr, lr, #3329
+	sub lr, lr, r5
 	orr r5, r0, r0	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldrh r8, [r0, #1022]
-	add r8, r8, #3329
-	orrs r0, r0, r0	/* clear */
-	sub r8, r8, r10
-	umull lr, r5, r8, r1
-	mls r5, r5, r2, r8
-	add r5, r5, #3329
-	orrs r0, r0, r0	/* clear */
-	sub r5, r5, r9
-	umull r8, lr, r5, r1
-	mls r5, lr, r2, r5
+	umull r4, r5, lr, r1
+	mls r5, r5, r2, lr
 	str sp, [sp]	/* clear */
 	strh r5, [r0, #1022]
 	subs r3, r3, #1
@@ -5111,35 +5090,95 @@
 	pop {pc}
 	endfunction f14.from_11_planes_of_16
 
-	function f15.cbd_sampler_a
+	function f15.cbd_sampler_a_linear
+	.loc 1 57
+	sub sp, sp, #4
+	.cfi_def_cfa_offset 4
+	.loc 1 17
+	clz r3, r3
+	lsrs r3, r3, #5
+	add r0, r2, r0, lsl #1
+	.loc 1 57
+	movs r2, #4
+.Lf15.1:
+	.loc 1 17
+	ldrh r4, [r1], #16
+	ldrh r5, [r1, #-14]
+	ldrh r6, [r1, #-12]
+	ldrh r7, [r1, #-10]
+	ldrh r8, [r1, #-8]
+	ldrh r9, [r1, #-6]
+	ldrh r10, [r1, #-4]
+	ldrh r11, [r1, #-2]
+	sub r4, r4, r3
+	ubfx r4, r4, #0, #11
+	strh r4, [r0], #16
+	sub r5, r5, r3
+	ubfx r5, r5, #0, #11
+	strh r5, [r0, #-14]
+	sub r6, r6, r3
+	ubfx r6, r6, #0, #11
+	strh r6, [r0, #-12]
+	sub r7, r7, r3
+	ubfx r7, r7, #0, #11
+	strh r7, [r0, #-10]
+	sub r8, r8, r3
+	ubfx r8, r8, #0, #11
+	strh r8, [r0, #-8]
+	sub r9, r9, r3
+	ubfx r9, r9, #0, #11
+	strh r9, [r0, #-6]
+	sub r10, r10, r3
+	ubfx r10, r10, #0, #11
+	strh r10, [r0, #-4]
+	sub r11, r11, r3
+	ubfx r11, r11, #0, #11
+	strh r11, [r0, #-2]
+	.loc 1 57
+	subs r2, r2, #1
+	bne .Lf15.1
+.Lf15.3:
+	umull r4, r5, r0, r0	/* clear */
+	umull r6, r7, r0, r0	/* clear */
+	umull r8, r9, r0, r0	/* clear */
+	umull r10, r11, r0, r0	/* clear */
+	ldr r0, [sp]	/* clear */
+	str sp, [sp]	/* clear */
+	.cfi_remember_state
+	add sp, sp, #4
+	.cfi_def_cfa_offset 0
+	bx lr
+	endfunction f15.cbd_sampler_a_linear
+
+	function f16.cbd_sampler_a
 	.loc 1 55
 	push {lr}
 	.cfi_def_cfa_offset 4
 	.cfi_offset lr, -4
-	sub sp, sp, #2496
-	.cfi_def_cfa_offset 2500
+	sub sp, sp, #2676
+	.cfi_def_cfa_offset 2680
 	str r0, [sp, #4]
 	str r1, [sp, #8]
 	str r11, [sp, #12]
 	.loc 2 54
-	add r0, sp, #192
+	add r0, sp, #372
 	movs r2, #0
 	bl f12.bits_regroup_u2_u2_8_192_masked
 	ldr r0, [sp, #8]
 	add r1, r0, #192
-	add r0, sp, #960
+	add r0, sp, #1140
 	movs r2, #1
 	bl f12.bits_regroup_u2_u2_8_192_masked
 	ldr r0, [sp, #8]
 	add r1, r0, #384
-	add r0, sp, #1728
+	add r0, sp, #1908
 	movs r2, #2
 	bl f12.bits_regroup_u2_u2_8_192_masked
 	.loc 1 57
 	ldr r1, [sp, #4]
 	movs r0, #0
 	movs r2, #144
-.Lf15.1:
+.Lf16.1:
 	str r0, [r1], #32
 	str r0, [r1, #-28]
 	str r0, [r1, #-24]
@@ -5149,48 +5188,47 @@
 	str r0, [r1, #-8]
 	str r0, [r1, #-4]
 	subs r2, r2, #1
-	bne .Lf15.1
-.Lf15.3:
-	movs r1, #24
+	bne .Lf16.1
+.Lf16.3:
+	mov r1, r0
+	add r2, sp, #372
+.Lf16.4:
 	str r1, [sp, #8]
-	ldr r1, [sp, #4]
-	str r1, [sp, #16]
-	add r1, sp, #192
-.Lf15.4:
+	str r2, [sp, #16]
+	lsls r1, r1, #5
 	str r1, [sp, #20]
+	mov r1, r2
 	mov r2, r0
-	add r0, sp, #36
+	add r0, sp, #24
 	bl f13.to_2_planes_of_8_copy2
-	ldr r0, [sp, #20]
+	ldr r0, [sp, #16]
 	add r1, r0, #768
-	add r0, sp, #44
+	add r0, sp, #32
 	movs r2, #1
 	bl f13.to_2_planes_of_8_copy2
-	ldr r0, [sp, #20]
+	ldr r0, [sp, #16]
 	add r1, r0, #1536
-	add r0, sp, #52
+	add r0, sp, #40
 	movs r2, #2
 	bl f13.to_2_planes_of_8_copy2
 	.loc 1 17
 	ldr r11, [sp, #12]
-.Lf15.again0:
+.Lf16.again0:
 	ldr r12, [r11, #28]
 	subs r12, r12, #172
-	bmi .Lf15.refill0
+	bmi .Lf16.refill0
 	str r12, [r11, #28]
 	add lr, r12, r11
+	ldr r0, [lr, #60]
 	.loc 1 57
-	ldr r0, [sp, #40]
+	orrs r1, r1, r1	/* clear */
+	ldr r1, [sp]	/* clear */
 	ldr r1, [sp, #36]
-	.loc 1 17
-	orrs r2, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #60]
-	.loc 1 57
+	ldr r2, [sp, #32]
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #56]
-	ldr r4, [sp, #52]
+	ldr r3, [sp, #44]
+	ldr r4, [sp, #40]
 	.loc 1 17
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
@@ -5198,116 +5236,112 @@
 	.loc 1 57
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #48]
-	ldr r7, [sp, #44]
+	ldr r6, [sp, #28]
+	ldr r7, [sp, #24]
 	.loc 1 17
-	orr r8, r8, r8	/* clear */
-	mvn r0, r0
-	eor r8, r1, r0
-	orr r9, r9, r9	/* clear */
-	eor r9, r0, r2
-	orr r10, r10, r10	/* clear */
-	eor r9, r9, r6
-	orr r10, r10, r10	/* clear */
-	eor r10, r7, r6
+	mvn r6, r6
+	eor r8, r7, r6
 	.loc 1 57
-	str r10, [sp, #104]
+	str r8, [sp, #48]
+	.loc 1 17
+	orr r9, r9, r9	/* clear */
+	eor r9, r6, r0
+	orr r10, r10, r10	/* clear */
+	eor r9, r9, r1
+	orr r10, r10, r10	/* clear */
+	eor r10, r2, r1
+	.loc 1 57
+	str sp, [sp]	/* clear */
+	str r10, [sp, #92]
 	.loc 1 17
 	orr r11, r11, r11	/* clear */
-	and r11, r1, r9
+	and r11, r7, r9
 	orr r12, r12, r12	/* clear */
-	and r9, r9, r7
+	and r9, r9, r2
 	orr r12, r12, r12	/* clear */
-	bic r12, r2, r7
+	bic r12, r0, r2
 	orr lr, lr, lr	/* clear */
-	bic r2, r2, r1
+	bic r0, r0, r7
 	orr lr, lr, lr	/* clear */
-	eor r11, r11, r2
-	orr r2, lr, lr	/* clear */
+	eor r11, r11, r0
+	orr r0, lr, lr	/* clear */
 	eor r12, r12, r9
-	orr r9, r2, r2	/* clear */
-	eor r2, r3, r5
+	orr r9, r0, r0	/* clear */
+	eor r0, r3, r5
 	orr lr, lr, lr	/* clear */
-	and r2, r2, r1
+	and r0, r0, r7
 	orr lr, lr, lr	/* clear */
-	eor r11, r11, r2
-	orr r2, lr, lr	/* clear */
-	bic r1, r5, r1
+	eor r11, r11, r0
+	orr r0, lr, lr	/* clear */
+	bic r7, r5, r7
 	orr lr, lr, lr	/* clear */
-	eor r1, r1, r11
-	eor r1, r1, r8
-	mvn r1, r1
-	str sp, [sp]	/* clear */
-	str r1, [sp, #24]
-	mvn r8, r8
-	.loc 1 57
-	str r8, [sp, #60]
-	.loc 1 17
+	eor r7, r7, r11
 	orr r11, r9, r9	/* clear */
 	eor r9, r4, r3
 	.loc 1 57
 	str sp, [sp]	/* clear */
-	str r9, [sp, #148]
+	str r9, [sp, #136]
 	.loc 1 17
-	and r2, r4, r3
+	and r0, r4, r3
 	orr r11, r11, r11	/* clear */
-	eor r11, r0, r5
-	orr r0, lr, lr	/* clear */
+	eor r11, r6, r5
+	orr r6, lr, lr	/* clear */
 	and r11, r11, r4
 	orr lr, lr, lr	/* clear */
-	eor r2, r2, r11
+	eor r0, r0, r11
 	orr r11, lr, lr	/* clear */
 	bic r5, r5, r4
 	orr lr, lr, lr	/* clear */
-	eor r2, r2, r5
+	eor r0, r0, r5
 	orr r5, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [lr, #68]
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [lr, #72]
-	orrs r0, r0, r0	/* clear */
-	eor r0, r3, r11
+	orrs r6, r6, r6	/* clear */
+	eor r6, r3, r11
 	orr r3, lr, lr	/* clear */
-	and r0, r0, r7
+	and r6, r6, r2
 	orr lr, lr, lr	/* clear */
-	eor r12, r12, r0
-	orr r0, lr, lr	/* clear */
-	bic r7, r11, r7
+	eor r12, r12, r6
+	orr r6, lr, lr	/* clear */
+	bic r2, r11, r2
 	orr lr, lr, lr	/* clear */
-	eor r7, r7, r12
-	eor r7, r7, r10
-	orr r12, r0, r0	/* clear */
-	eor r0, r6, r11
+	eor r2, r2, r12
+	orr r12, r6, r6	/* clear */
+	eor r6, r1, r11
 	orr lr, lr, lr	/* clear */
-	and r0, r0, r4
+	and r6, r6, r4
 	orr lr, lr, lr	/* clear */
-	eor r2, r2, r0
-	orr r0, lr, lr	/* clear */
+	eor r0, r0, r6
+	orr r6, lr, lr	/* clear */
 	bic r11, r11, r4
 	orr lr, lr, lr	/* clear */
-	eor r2, r2, r11
-	orr r11, lr, lr	/* clear */
-	eor r2, r2, r9
-	orrs r3, r3, r3	/* clear */
+	eor r0, r0, r11
+	orr r11, r3, r3	/* clear */
 	eor r3, r5, r9
 	orr lr, lr, lr	/* clear */
-	and r6, r10, r3
-	orr r3, r0, r0	/* clear */
-	bic r0, r5, r10
+	and r1, r10, r3
+	orr r3, r6, r6	/* clear */
+	bic r6, r5, r10
 	orr lr, lr, lr	/* clear */
-	eor r6, r6, r0
-	orr r0, lr, lr	/* clear */
+	eor r1, r1, r6
+	orr r6, lr, lr	/* clear */
+	eor r2, r2, r1
+	orr lr, lr, lr	/* clear */
 	mov r4, r5
-	orr r5, r11, r11	/* clear */
+	orr r5, lr, lr	/* clear */
+	eor r0, r0, r4
+	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [lr, #76]
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
 	ldr r3, [lr, #80]
-	orrs r0, r0, r0	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #84]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #84]
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [lr, #88]
@@ -5329,1353 +5363,1191 @@
 	bic r8, r3, r8
 	orr lr, lr, lr	/* clear */
 	eor r8, r8, r10
-	orr r10, r12, r12	/* clear */
-	eor r12, r11, r0
+	orr r12, r12, r12	/* clear */
+	eor r12, r11, r6
 	orr r11, lr, lr	/* clear */
-	eor r9, r3, r0
-	umull r0, r3, r10, r10	/* clear */
-	eor r10, r7, r6
-	eor r10, r10, r12
+	eor r2, r2, r12
 	.loc 1 57
 	str sp, [sp]	/* clear */
-	str r10, [sp, #108]
+	str r2, [sp, #96]
 	.loc 1 17
-	eor r10, r10, r6
-	orr r11, r11, r11	/* clear */
-	eor r11, r2, r4
-	eor r11, r11, r9
-	eor r0, r4, r11
-	orrs r3, r3, r3	/* clear */
-	eor r3, r1, r8
-	.loc 1 57
-	str sp, [sp]	/* clear */
-	str r3, [sp, #64]
-	.loc 1 17
-	orr r3, lr, lr	/* clear */
-	str sp, [sp]	/* clear */
-	str r2, [sp, #28]
-	.loc 1 57
-	str r11, [sp, #152]
-	.loc 1 17
-	orr r2, r3, r3	/* clear */
-	eor r3, r6, r5
+	eor r2, r2, r1
 	orr lr, lr, lr	/* clear */
-	eor r3, r3, r0
+	eor r9, r3, r6
+	umull r3, r6, lr, lr	/* clear */
+	eor r0, r0, r9
+	.loc 1 57
+	str sp, [sp]	/* clear */
+	str r0, [sp, #140]
+	.loc 1 17
+	eor r0, r0, r4
+	orr lr, lr, lr	/* clear */
+	eor r10, r7, r8
+	.loc 1 57
+	str sp, [sp]	/* clear */
+	str r10, [sp, #52]
+	.loc 1 17
+	orr r10, r11, r11	/* clear */
+	eor r11, r1, r5
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r0
 	orr lr, lr, lr	/* clear */
 	eor r0, r0, r9
-	orrs r2, r2, r2	/* clear */
-	and r2, r10, r3
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r4
-	orr lr, lr, lr	/* clear */
-	bic r11, r5, r4
-	orr lr, lr, lr	/* clear */
-	bic r5, r5, r10
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r5
-	orr r5, lr, lr	/* clear */
-	eor r2, r2, r6
-	eor r10, r10, r12
-	orr r6, lr, lr	/* clear */
-	eor r11, r11, r3
-	orr r3, lr, lr	/* clear */
-	eor r4, r4, r11
-	str r4, [sp, #32]
-	and r4, r9, r0
-	orr r11, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #92]
 	orrs r3, r3, r3	/* clear */
-	eor r3, r8, r5
+	and r3, r2, r11
 	orr lr, lr, lr	/* clear */
-	eor r3, r3, r10
+	and r11, r11, r4
 	orrs r6, r6, r6	/* clear */
-	and r6, r1, r3
+	bic r6, r5, r4
 	orr lr, lr, lr	/* clear */
-	and r3, r3, r12
-	orr r11, r11, r11	/* clear */
-	bic r11, r5, r12
+	bic r5, r5, r2
 	orr lr, lr, lr	/* clear */
-	bic r5, r5, r1
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r5
+	eor r3, r3, r5
 	orr r5, lr, lr	/* clear */
-	eor r11, r11, r3
-	orr r3, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #96]
-	orrs r3, r3, r3	/* clear */
-	eor r3, r0, r5
+	eor r1, r1, r3
+	eor r2, r2, r12
 	orr lr, lr, lr	/* clear */
-	and r3, r3, r1
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r3
-	orr r3, lr, lr	/* clear */
-	bic r3, r5, r1
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r6
-	eor r3, r3, r8
-	orr r6, lr, lr	/* clear */
-	eor r6, r8, r5
-	orr r8, lr, lr	/* clear */
-	and r6, r6, r9
-	orr lr, lr, lr	/* clear */
+	eor r6, r6, r11
+	orr r11, lr, lr	/* clear */
 	eor r4, r4, r6
-	orr r6, lr, lr	/* clear */
-	bic r5, r5, r9
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r5
-	orr r5, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #100]
+	and r6, r9, r0
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #28]
+	ldr r5, [lr, #92]
+	orr r10, r10, r10	/* clear */
+	eor r10, r8, r5
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r2
+	orr r11, r11, r11	/* clear */
+	and r11, r7, r10
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r12
+	orr lr, lr, lr	/* clear */
+	bic r3, r5, r12
+	orr lr, lr, lr	/* clear */
+	bic r5, r5, r7
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r5
+	orr r5, lr, lr	/* clear */
+	eor r3, r3, r10
+	orr r10, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #96]
+	orr r10, r10, r10	/* clear */
+	eor r10, r0, r5
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r7
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r10
+	orr r10, lr, lr	/* clear */
+	bic r7, r5, r7
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r11
+	eor r7, r7, r8
+	.loc 1 57
+	str sp, [sp]	/* clear */
+	str r7, [sp, #56]
+	.loc 1 17
+	orr r11, r10, r10	/* clear */
+	eor r10, r8, r5
+	orr r8, lr, lr	/* clear */
+	and r10, r10, r9
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r10
+	orr r10, lr, lr	/* clear */
+	bic r5, r5, r9
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r5
+	orr r5, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #100]
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #104]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #108]
 	orr r8, r8, r8	/* clear */
-	eor r8, r0, r6
+	eor r8, r0, r10
 	orr r0, lr, lr	/* clear */
 	and r8, r8, r12
 	orr lr, lr, lr	/* clear */
-	eor r11, r11, r8
+	eor r3, r3, r8
 	orr r8, lr, lr	/* clear */
-	bic r8, r6, r12
+	bic r8, r10, r12
 	orr lr, lr, lr	/* clear */
-	eor r8, r8, r11
-	eor r8, r8, r12
-	umull r11, r12, r0, r0	/* clear */
-	eor r0, r10, r6
+	eor r3, r3, r8
+	eor r3, r3, r12
+	umull r8, r12, r0, r0	/* clear */
+	eor r0, r2, r10
 	orr lr, lr, lr	/* clear */
 	and r0, r0, r9
 	orr lr, lr, lr	/* clear */
-	eor r4, r4, r0
+	eor r6, r6, r0
 	orr r0, lr, lr	/* clear */
-	bic r6, r6, r9
+	bic r10, r10, r9
 	orr lr, lr, lr	/* clear */
-	eor r4, r4, r6
-	orr r6, lr, lr	/* clear */
-	eor r4, r4, r9
-	orr r9, lr, lr	/* clear */
-	eor r10, r7, r2
-	eor r10, r10, r8
+	eor r6, r6, r10
+	orr r10, lr, lr	/* clear */
+	eor r6, r6, r9
+	orr lr, lr, lr	/* clear */
+	eor r2, r1, r3
 	.loc 1 57
 	str sp, [sp]	/* clear */
-	str r10, [sp, #112]
+	str r2, [sp, #100]
 	.loc 1 17
-	eor r10, r10, r2
+	orr lr, lr, lr	/* clear */
+	eor r9, r4, r6
 	orrs r0, r0, r0	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #104]
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #32]
-	eor r5, r5, r6
-	eor r5, r5, r4
-	.loc 1 57
-	str sp, [sp]	/* clear */
-	str r5, [sp, #156]
-	.loc 1 17
-	eor r5, r5, r6
-	orr r11, r11, r11	/* clear */
-	eor r11, r1, r3
-	.loc 1 57
-	str sp, [sp]	/* clear */
-	str r11, [sp, #68]
-	.loc 1 17
-	orr r11, r12, r12	/* clear */
-	eor r12, r2, r0
+	eor r0, r1, r5
 	orr lr, lr, lr	/* clear */
-	eor r12, r12, r5
+	eor r0, r0, r6
 	orr lr, lr, lr	/* clear */
-	eor r5, r5, r4
-	orr r9, r9, r9	/* clear */
-	and r9, r10, r12
+	and r2, r3, r0
 	orr lr, lr, lr	/* clear */
-	and r12, r12, r6
-	orr r11, r11, r11	/* clear */
-	bic r11, r0, r6
+	and r0, r0, r4
+	orr r10, r10, r10	/* clear */
+	bic r10, r5, r4
 	orr lr, lr, lr	/* clear */
-	bic r0, r0, r10
+	bic r5, r5, r3
 	orr lr, lr, lr	/* clear */
-	eor r9, r9, r0
+	eor r2, r2, r5
+	orr r5, lr, lr	/* clear */
+	eor r1, r1, r2
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r0
 	orr r0, lr, lr	/* clear */
-	eor r2, r2, r9
-	eor r10, r10, r8
-	orr r9, lr, lr	/* clear */
-	eor r11, r11, r12
-	orr r12, lr, lr	/* clear */
-	eor r6, r6, r11
-	str sp, [sp]	/* clear */
-	str r6, [sp, #32]
-	and r6, r4, r5
-	orr r11, r0, r0	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #108]
-	orr r12, r12, r12	/* clear */
-	eor r12, r3, r0
+	eor r4, r4, r10
+	orr r10, r5, r5	/* clear */
+	eor r5, r7, r11
 	orr lr, lr, lr	/* clear */
-	eor r12, r12, r10
-	orr r9, r9, r9	/* clear */
-	and r9, r1, r12
+	and r5, r5, r3
 	orr lr, lr, lr	/* clear */
-	and r12, r12, r8
-	orr r11, r11, r11	/* clear */
-	bic r11, r0, r8
+	bic r2, r11, r3
 	orr lr, lr, lr	/* clear */
-	bic r0, r0, r1
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r0
-	orr r0, lr, lr	/* clear */
-	eor r11, r11, r12
-	orr r12, r0, r0	/* clear */
+	eor r2, r2, r5
+	orr r5, r0, r0	/* clear */
 	ldr r0, [sp]	/* clear */
 	ldr r0, [lr, #112]
-	orr r12, r12, r12	/* clear */
-	eor r12, r5, r0
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r1
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r12
-	orr r12, lr, lr	/* clear */
-	bic r12, r0, r1
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r12
-	eor r9, r9, r3
-	orr r12, lr, lr	/* clear */
-	eor r12, r3, r0
-	orr r3, lr, lr	/* clear */
-	and r12, r12, r4
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r12
-	orr r12, lr, lr	/* clear */
-	bic r0, r0, r4
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r0
-	orr r0, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #116]
-	orrs r0, r0, r0	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #28]
-	orrs r3, r3, r3	/* clear */
-	eor r3, r5, r12
-	orr r5, lr, lr	/* clear */
-	and r3, r3, r8
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r3
-	orr r3, lr, lr	/* clear */
-	bic r3, r12, r8
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r11
-	eor r3, r3, r8
-	umull r11, r8, r5, r5	/* clear */
-	eor r5, r10, r12
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r4
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r5
-	orr r5, lr, lr	/* clear */
-	bic r12, r12, r4
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r12
-	orr r12, lr, lr	/* clear */
-	eor r4, r4, r6
-	orr r6, lr, lr	/* clear */
-	eor r10, r7, r2
-	eor r10, r10, r3
-	.loc 1 57
-	str sp, [sp]	/* clear */
-	str r10, [sp, #116]
-	.loc 1 17
-	eor r10, r10, r2
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #120]
+	ldr r5, [lr, #116]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #120]
 	orr r12, r12, r12	/* clear */
 	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #32]
-	eor r0, r0, r12
-	eor r0, r0, r4
+	ldr r12, [lr, #124]
+	orr r10, r10, r10	/* clear */
+	eor r10, r11, r0
+	orr r11, lr, lr	/* clear */
+	eor r10, r10, r7
 	.loc 1 57
 	str sp, [sp]	/* clear */
-	str r0, [sp, #160]
-	.loc 1 17
-	eor r0, r0, r12
-	orr r11, r11, r11	/* clear */
-	eor r11, r1, r9
-	.loc 1 57
+	str r10, [sp, #60]
+	orr lr, lr, lr	/* clear */
 	str sp, [sp]	/* clear */
-	str r11, [sp, #72]
+	str r9, [sp, #144]
 	.loc 1 17
-	orr r11, r8, r8	/* clear */
-	eor r8, r2, r5
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r0
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r4
-	orrs r6, r6, r6	/* clear */
-	and r6, r10, r8
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r12
 	orr r11, r11, r11	/* clear */
-	bic r11, r5, r12
+	eor r11, r7, r0
+	orr r7, lr, lr	/* clear */
+	and r11, r11, r6
 	orr lr, lr, lr	/* clear */
-	bic r5, r5, r10
+	bic r0, r0, r6
 	orr lr, lr, lr	/* clear */
-	eor r6, r6, r5
+	eor r9, r11, r0
+	umull r0, r11, lr, lr	/* clear */
+	and r0, r3, r5
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r0
+	orr r0, r11, r11	/* clear */
+	bic r11, r5, r3
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r11
+	eor r2, r2, r3
+	orrs r0, r0, r0	/* clear */
+	and r0, r6, r5
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r0
+	orr r0, lr, lr	/* clear */
+	bic r5, r5, r6
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r5
 	orr r5, lr, lr	/* clear */
-	eor r2, r2, r6
-	eor r10, r10, r3
-	orr r6, lr, lr	/* clear */
+	eor r6, r6, r9
+	orr lr, lr, lr	/* clear */
+	eor r3, r1, r2
+	orr lr, lr, lr	/* clear */
+	eor r9, r4, r6
+	.loc 1 57
+	str r9, [sp, #148]
+	.loc 1 17
+	orrs r7, r7, r7	/* clear */
+	eor r7, r1, r8
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r6
+	orr lr, lr, lr	/* clear */
+	and r11, r2, r7
+	orr lr, lr, lr	/* clear */
+	and r7, r7, r4
+	orr lr, lr, lr	/* clear */
+	bic r9, r8, r4
+	orr lr, lr, lr	/* clear */
+	bic r8, r8, r2
+	orr lr, lr, lr	/* clear */
 	eor r11, r11, r8
 	orr r8, lr, lr	/* clear */
-	eor r11, r11, r12
-	str sp, [sp]	/* clear */
-	str r11, [sp, #32]
-	and r11, r4, r0
-	orr r12, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #124]
-	orr r8, r8, r8	/* clear */
-	eor r8, r9, r5
+	eor r1, r1, r11
 	orr lr, lr, lr	/* clear */
-	eor r8, r8, r10
-	orrs r6, r6, r6	/* clear */
-	and r6, r1, r8
+	eor r9, r9, r7
+	orr r7, lr, lr	/* clear */
+	eor r4, r4, r9
+	orr r9, r0, r0	/* clear */
+	eor r0, r10, r12
 	orr lr, lr, lr	/* clear */
-	and r8, r8, r3
-	orr r12, r12, r12	/* clear */
-	bic r12, r5, r3
+	and r0, r0, r2
 	orr lr, lr, lr	/* clear */
-	bic r5, r5, r1
+	bic r11, r12, r2
 	orr lr, lr, lr	/* clear */
-	eor r6, r6, r5
-	orr r5, lr, lr	/* clear */
-	eor r12, r12, r8
-	orr r8, r5, r5	/* clear */
+	eor r11, r11, r0
+	orr r0, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [lr, #128]
 	orr r8, r8, r8	/* clear */
-	eor r8, r0, r5
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r1
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r8
-	orr r8, lr, lr	/* clear */
-	bic r8, r5, r1
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r8
-	eor r6, r6, r9
-	orr r8, lr, lr	/* clear */
-	eor r8, r9, r5
-	orr r9, lr, lr	/* clear */
-	and r8, r8, r4
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r8
-	orr r8, lr, lr	/* clear */
-	bic r5, r5, r4
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r5
-	orr r5, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [lr, #132]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #28]
-	orr r9, r9, r9	/* clear */
-	eor r9, r0, r8
-	orr r0, lr, lr	/* clear */
-	and r9, r9, r3
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r9
-	orr r9, lr, lr	/* clear */
-	bic r9, r8, r3
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r12
-	eor r3, r3, r9
-	umull r12, r9, r0, r0	/* clear */
-	eor r0, r10, r8
-	orr lr, lr, lr	/* clear */
-	and r0, r0, r4
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r0
-	orr r0, lr, lr	/* clear */
-	bic r8, r8, r4
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r8
-	orr r8, lr, lr	/* clear */
-	eor r4, r4, r11
-	orr r11, lr, lr	/* clear */
-	eor r10, r7, r2
-	eor r10, r10, r3
-	.loc 1 57
-	str sp, [sp]	/* clear */
-	str r10, [sp, #120]
-	.loc 1 17
-	eor r10, r10, r2
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #136]
 	orrs r0, r0, r0	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #136]
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #32]
-	eor r5, r5, r8
-	eor r5, r5, r4
-	.loc 1 57
-	str sp, [sp]	/* clear */
-	str r5, [sp, #164]
-	.loc 1 17
-	eor r5, r5, r8
-	orr r12, r12, r12	/* clear */
-	eor r12, r1, r6
-	.loc 1 57
-	str sp, [sp]	/* clear */
-	str r12, [sp, #76]
-	.loc 1 17
-	orr r12, r9, r9	/* clear */
-	eor r9, r2, r0
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r5
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r4
-	orr r11, r11, r11	/* clear */
-	and r11, r10, r9
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r8
-	orr r12, r12, r12	/* clear */
-	bic r12, r0, r8
-	orr lr, lr, lr	/* clear */
-	bic r0, r0, r10
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r0
-	orr r0, lr, lr	/* clear */
-	eor r2, r2, r11
-	eor r10, r10, r3
-	orr r11, lr, lr	/* clear */
-	eor r12, r12, r9
-	orr r9, lr, lr	/* clear */
-	eor r8, r8, r12
-	str sp, [sp]	/* clear */
-	str r8, [sp, #32]
-	and r8, r4, r5
-	orr r12, r0, r0	/* clear */
 	ldr r0, [sp]	/* clear */
 	ldr r0, [lr, #140]
 	orr r9, r9, r9	/* clear */
-	eor r9, r6, r0
-	orr lr, lr, lr	/* clear */
+	eor r9, r12, r5
+	orr r12, lr, lr	/* clear */
 	eor r9, r9, r10
-	orr r11, r11, r11	/* clear */
-	and r11, r1, r9
+	.loc 1 57
+	str sp, [sp]	/* clear */
+	str r9, [sp, #64]
 	orr lr, lr, lr	/* clear */
-	and r9, r9, r3
+	str sp, [sp]	/* clear */
+	str r3, [sp, #104]
+	.loc 1 17
+	orr r3, r12, r12	/* clear */
+	eor r12, r10, r5
+	orr r10, lr, lr	/* clear */
+	and r12, r12, r6
+	orr lr, lr, lr	/* clear */
+	bic r5, r5, r6
+	orrs r3, r3, r3	/* clear */
+	eor r3, r12, r5
+	umull r5, r12, lr, lr	/* clear */
+	and r5, r2, r8
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r5
+	orr r5, r12, r12	/* clear */
+	bic r12, r8, r2
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r12
+	eor r2, r2, r11
+	orr r12, r5, r5	/* clear */
+	and r5, r6, r8
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r5
+	orr r5, lr, lr	/* clear */
+	bic r8, r8, r6
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r8
+	orr r8, lr, lr	/* clear */
+	eor r3, r3, r6
+	orr lr, lr, lr	/* clear */
+	eor r11, r1, r2
+	.loc 1 57
+	str r11, [sp, #108]
+	.loc 1 17
+	orr lr, lr, lr	/* clear */
+	eor r6, r4, r3
+	orr r10, r10, r10	/* clear */
+	eor r10, r1, r7
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r3
+	orr lr, lr, lr	/* clear */
+	and r11, r2, r10
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r4
+	orrs r5, r5, r5	/* clear */
+	bic r5, r7, r4
+	orr lr, lr, lr	/* clear */
+	bic r7, r7, r2
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r7
+	orr r7, lr, lr	/* clear */
+	eor r1, r1, r11
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r10
+	orr r10, lr, lr	/* clear */
+	eor r4, r4, r5
+	orr r5, r8, r8	/* clear */
+	eor r8, r9, r0
+	orr lr, lr, lr	/* clear */
+	and r8, r8, r2
+	orr lr, lr, lr	/* clear */
+	bic r11, r0, r2
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r8
+	orr r8, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #144]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #148]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #152]
 	orr r12, r12, r12	/* clear */
-	bic r12, r0, r3
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #156]
+	orrs r5, r5, r5	/* clear */
+	eor r5, r0, r7
+	orr r0, lr, lr	/* clear */
+	eor r5, r5, r9
+	.loc 1 57
+	str sp, [sp]	/* clear */
+	str r5, [sp, #68]
 	orr lr, lr, lr	/* clear */
-	bic r0, r0, r1
+	str sp, [sp]	/* clear */
+	str r6, [sp, #152]
+	.loc 1 17
+	orrs r0, r0, r0	/* clear */
+	eor r0, r9, r7
+	orr r9, lr, lr	/* clear */
+	and r0, r0, r3
+	orr lr, lr, lr	/* clear */
+	bic r7, r7, r3
+	orr lr, lr, lr	/* clear */
+	eor r6, r0, r7
+	umull r0, r7, lr, lr	/* clear */
+	and r0, r2, r10
 	orr lr, lr, lr	/* clear */
 	eor r11, r11, r0
-	orr r0, lr, lr	/* clear */
-	eor r12, r12, r9
-	orr r9, r0, r0	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #144]
-	orr r9, r9, r9	/* clear */
-	eor r9, r5, r0
+	orr r0, r7, r7	/* clear */
+	bic r7, r10, r2
 	orr lr, lr, lr	/* clear */
-	and r9, r9, r1
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r9
-	orr r9, lr, lr	/* clear */
-	bic r9, r0, r1
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r11
-	eor r9, r9, r6
-	orr r11, lr, lr	/* clear */
-	eor r11, r6, r0
-	orr r6, lr, lr	/* clear */
-	and r11, r11, r4
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r11
-	orr r11, lr, lr	/* clear */
-	bic r0, r0, r4
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r0
-	orr r0, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #148]
+	eor r7, r7, r11
+	eor r2, r2, r7
 	orrs r0, r0, r0	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #28]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r5, r11
-	orr r5, lr, lr	/* clear */
-	and r6, r6, r3
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r6
-	orr r6, lr, lr	/* clear */
-	bic r6, r11, r3
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r12
-	eor r3, r3, r6
-	umull r12, r6, r5, r5	/* clear */
-	eor r5, r10, r11
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r4
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r5
-	orr r5, lr, lr	/* clear */
-	bic r11, r11, r4
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r11
-	orr r11, lr, lr	/* clear */
-	eor r4, r4, r8
-	orr r8, lr, lr	/* clear */
-	eor r10, r7, r2
-	eor r10, r10, r3
-	.loc 1 57
-	str sp, [sp]	/* clear */
-	str r10, [sp, #124]
-	.loc 1 17
-	eor r10, r10, r2
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #152]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #32]
-	eor r0, r0, r11
-	eor r0, r0, r4
-	.loc 1 57
-	str sp, [sp]	/* clear */
-	str r0, [sp, #168]
-	.loc 1 17
-	eor r0, r0, r11
-	orr r12, r12, r12	/* clear */
-	eor r12, r1, r9
-	.loc 1 57
-	str sp, [sp]	/* clear */
-	str r12, [sp, #80]
-	.loc 1 17
-	orr r12, r6, r6	/* clear */
-	eor r6, r2, r5
+	and r0, r3, r10
 	orr lr, lr, lr	/* clear */
 	eor r6, r6, r0
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r4
-	orr r8, r8, r8	/* clear */
-	and r8, r10, r6
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r11
-	orr r12, r12, r12	/* clear */
-	bic r12, r5, r11
-	orr lr, lr, lr	/* clear */
-	bic r5, r5, r10
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r5
-	orr r5, lr, lr	/* clear */
-	eor r2, r2, r8
-	eor r10, r10, r3
-	orr r8, lr, lr	/* clear */
-	eor r12, r12, r6
-	orr r6, lr, lr	/* clear */
-	eor r11, r11, r12
-	str sp, [sp]	/* clear */
-	str r11, [sp, #32]
-	and r11, r4, r0
-	orr r12, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #156]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r9, r5
+	orr r0, lr, lr	/* clear */
+	bic r10, r10, r3
 	orr lr, lr, lr	/* clear */
 	eor r6, r6, r10
-	orr r8, r8, r8	/* clear */
-	and r8, r1, r6
+	orr r10, lr, lr	/* clear */
+	eor r3, r3, r6
 	orr lr, lr, lr	/* clear */
-	and r6, r6, r3
-	orr r12, r12, r12	/* clear */
-	bic r12, r5, r3
+	eor r7, r1, r2
 	orr lr, lr, lr	/* clear */
-	bic r5, r5, r1
+	eor r6, r4, r3
+	.loc 1 57
+	str r6, [sp, #156]
+	.loc 1 17
+	orr r9, r9, r9	/* clear */
+	eor r9, r1, r8
 	orr lr, lr, lr	/* clear */
-	eor r8, r8, r5
-	orr r5, lr, lr	/* clear */
-	eor r12, r12, r6
-	orr r6, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #160]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r0, r5
+	eor r9, r9, r3
 	orr lr, lr, lr	/* clear */
-	and r6, r6, r1
+	and r11, r2, r9
 	orr lr, lr, lr	/* clear */
-	eor r8, r8, r6
-	orr r6, lr, lr	/* clear */
-	bic r6, r5, r1
+	and r9, r9, r4
 	orr lr, lr, lr	/* clear */
-	eor r6, r6, r8
-	eor r6, r6, r9
-	orr r8, lr, lr	/* clear */
-	eor r8, r9, r5
-	orr r9, lr, lr	/* clear */
-	and r8, r8, r4
+	bic r6, r8, r4
+	orr lr, lr, lr	/* clear */
+	bic r8, r8, r2
 	orr lr, lr, lr	/* clear */
 	eor r11, r11, r8
 	orr r8, lr, lr	/* clear */
-	bic r5, r5, r4
+	eor r1, r1, r11
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r9
+	orr r9, lr, lr	/* clear */
+	eor r4, r4, r6
+	orr r6, r0, r0	/* clear */
+	eor r0, r5, r12
+	orr lr, lr, lr	/* clear */
+	and r0, r0, r2
+	orr lr, lr, lr	/* clear */
+	bic r11, r12, r2
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r0
+	orr r0, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #160]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #164]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #168]
+	orrs r0, r0, r0	/* clear */
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #172]
+	orrs r6, r6, r6	/* clear */
+	eor r6, r12, r10
+	orr r12, lr, lr	/* clear */
+	eor r6, r6, r5
+	.loc 1 57
+	str sp, [sp]	/* clear */
+	str r6, [sp, #72]
+	orr lr, lr, lr	/* clear */
+	str sp, [sp]	/* clear */
+	str r7, [sp, #112]
+	.loc 1 17
+	orr r7, r12, r12	/* clear */
+	eor r12, r5, r10
+	orr r5, lr, lr	/* clear */
+	and r12, r12, r3
+	orr lr, lr, lr	/* clear */
+	bic r10, r10, r3
+	orrs r7, r7, r7	/* clear */
+	eor r7, r12, r10
+	umull r10, r12, lr, lr	/* clear */
+	and r10, r2, r8
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r10
+	orr r10, r12, r12	/* clear */
+	bic r12, r8, r2
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r12
+	eor r2, r2, r11
+	orr r12, r10, r10	/* clear */
+	and r10, r3, r8
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r10
+	orr r10, lr, lr	/* clear */
+	bic r8, r8, r3
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r8
+	orr r8, lr, lr	/* clear */
+	eor r3, r3, r7
+	orr lr, lr, lr	/* clear */
+	eor r11, r1, r2
+	.loc 1 57
+	str r11, [sp, #116]
+	.loc 1 17
+	orr lr, lr, lr	/* clear */
+	eor r7, r4, r3
+	orrs r5, r5, r5	/* clear */
+	eor r5, r1, r9
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r3
+	orr lr, lr, lr	/* clear */
+	and r11, r2, r5
+	orr lr, lr, lr	/* clear */
+	and r5, r5, r4
+	orr r10, r10, r10	/* clear */
+	bic r10, r9, r4
+	orr lr, lr, lr	/* clear */
+	bic r9, r9, r2
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r9
+	orr r9, lr, lr	/* clear */
+	eor r1, r1, r11
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r5
+	orr r5, lr, lr	/* clear */
+	eor r4, r4, r10
+	orr r10, r8, r8	/* clear */
+	eor r8, r6, r0
+	orr lr, lr, lr	/* clear */
+	and r8, r8, r2
+	orr lr, lr, lr	/* clear */
+	bic r11, r0, r2
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r8
+	orr r8, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #176]
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #180]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #184]
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #188]
+	orr r10, r10, r10	/* clear */
+	eor r10, r0, r9
+	orr r0, lr, lr	/* clear */
+	eor r10, r10, r6
+	.loc 1 57
+	str sp, [sp]	/* clear */
+	str r10, [sp, #76]
+	orr lr, lr, lr	/* clear */
+	str sp, [sp]	/* clear */
+	str r7, [sp, #160]
+	.loc 1 17
+	orrs r0, r0, r0	/* clear */
+	eor r0, r6, r9
+	orr r6, lr, lr	/* clear */
+	and r0, r0, r3
+	orr lr, lr, lr	/* clear */
+	bic r9, r9, r3
+	orr lr, lr, lr	/* clear */
+	eor r7, r0, r9
+	umull r0, r9, lr, lr	/* clear */
+	and r0, r2, r5
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r0
+	orr r0, r9, r9	/* clear */
+	bic r9, r5, r2
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r11
+	eor r2, r2, r9
+	orrs r0, r0, r0	/* clear */
+	and r0, r3, r5
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r0
+	orr r0, lr, lr	/* clear */
+	bic r5, r5, r3
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r5
+	orr r5, lr, lr	/* clear */
+	eor r3, r3, r7
+	orr lr, lr, lr	/* clear */
+	eor r9, r1, r2
+	orr lr, lr, lr	/* clear */
+	eor r7, r4, r3
+	.loc 1 57
+	str r7, [sp, #164]
+	.loc 1 17
+	orrs r6, r6, r6	/* clear */
+	eor r6, r1, r8
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r3
+	orr lr, lr, lr	/* clear */
+	and r11, r2, r6
+	orr lr, lr, lr	/* clear */
+	and r6, r6, r4
+	orr lr, lr, lr	/* clear */
+	bic r7, r8, r4
+	orr lr, lr, lr	/* clear */
+	bic r8, r8, r2
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r8
+	orr r8, lr, lr	/* clear */
+	eor r1, r1, r11
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r6
+	orr r6, lr, lr	/* clear */
+	eor r4, r4, r7
+	orr r7, r0, r0	/* clear */
+	eor r0, r10, r12
+	orr lr, lr, lr	/* clear */
+	and r0, r0, r2
+	orr lr, lr, lr	/* clear */
+	bic r11, r12, r2
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r0
+	orr r0, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #192]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #196]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #200]
+	orrs r0, r0, r0	/* clear */
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #204]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r12, r5
+	orr r12, lr, lr	/* clear */
+	eor r7, r7, r10
+	.loc 1 57
+	str sp, [sp]	/* clear */
+	str r7, [sp, #80]
+	orr lr, lr, lr	/* clear */
+	str sp, [sp]	/* clear */
+	str r9, [sp, #120]
+	.loc 1 17
+	orr r9, r12, r12	/* clear */
+	eor r12, r10, r5
+	orr r10, lr, lr	/* clear */
+	and r12, r12, r3
+	orr lr, lr, lr	/* clear */
+	bic r5, r5, r3
+	orr r9, r9, r9	/* clear */
+	eor r9, r12, r5
+	umull r5, r12, lr, lr	/* clear */
+	and r5, r2, r8
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r5
+	orr r5, r12, r12	/* clear */
+	bic r12, r8, r2
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r12
+	eor r2, r2, r11
+	orr r12, r5, r5	/* clear */
+	and r5, r3, r8
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r5
+	orr r5, lr, lr	/* clear */
+	bic r8, r8, r3
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r8
+	orr r8, lr, lr	/* clear */
+	eor r3, r3, r9
+	orr lr, lr, lr	/* clear */
+	eor r11, r1, r2
+	.loc 1 57
+	str r11, [sp, #124]
+	.loc 1 17
+	orr lr, lr, lr	/* clear */
+	eor r9, r4, r3
+	.loc 1 57
+	str sp, [sp]	/* clear */
+	str r9, [sp, #168]
+	.loc 1 17
+	orr r10, r10, r10	/* clear */
+	eor r10, r1, r6
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r3
+	orr lr, lr, lr	/* clear */
+	and r11, r2, r10
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r4
+	orr lr, lr, lr	/* clear */
+	bic r9, r6, r4
+	orr lr, lr, lr	/* clear */
+	bic r6, r6, r2
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r6
+	orr r6, lr, lr	/* clear */
+	eor r1, r1, r11
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r10
+	orr r10, lr, lr	/* clear */
+	eor r4, r4, r9
+	orrs r5, r5, r5	/* clear */
+	eor r5, r7, r0
+	orr lr, lr, lr	/* clear */
+	and r5, r5, r2
+	orr lr, lr, lr	/* clear */
+	bic r11, r0, r2
 	orr lr, lr, lr	/* clear */
 	eor r11, r11, r5
 	orr r5, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #164]
+	ldr r8, [lr, #208]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #212]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #216]
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #28]
-	orr r9, r9, r9	/* clear */
-	eor r9, r0, r8
-	orr r0, lr, lr	/* clear */
-	and r9, r9, r3
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r9
-	orr r9, lr, lr	/* clear */
-	bic r9, r8, r3
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r12
-	eor r3, r3, r9
-	umull r12, r9, r0, r0	/* clear */
-	eor r0, r10, r8
-	orr lr, lr, lr	/* clear */
-	and r0, r0, r4
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r0
-	orr r0, lr, lr	/* clear */
-	bic r8, r8, r4
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r8
-	orr r8, lr, lr	/* clear */
-	eor r4, r4, r11
-	orr r11, lr, lr	/* clear */
-	eor r10, r7, r2
-	eor r10, r10, r3
-	.loc 1 57
-	str sp, [sp]	/* clear */
-	str r10, [sp, #128]
-	.loc 1 17
-	eor r10, r10, r2
-	orrs r0, r0, r0	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #168]
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #32]
-	eor r5, r5, r8
-	eor r5, r5, r4
-	.loc 1 57
-	str sp, [sp]	/* clear */
-	str r5, [sp, #172]
-	.loc 1 17
-	eor r5, r5, r8
+	ldr r5, [lr, #220]
 	orr r12, r12, r12	/* clear */
-	eor r12, r1, r6
+	eor r12, r0, r8
+	orr r0, lr, lr	/* clear */
+	eor r12, r12, r7
 	.loc 1 57
 	str sp, [sp]	/* clear */
 	str r12, [sp, #84]
 	.loc 1 17
-	orr r12, r9, r9	/* clear */
-	eor r9, r2, r0
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r5
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r4
-	orr r11, r11, r11	/* clear */
-	and r11, r10, r9
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r8
-	orr r12, r12, r12	/* clear */
-	bic r12, r0, r8
-	orr lr, lr, lr	/* clear */
-	bic r0, r0, r10
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r0
-	orr r0, lr, lr	/* clear */
-	eor r2, r2, r11
-	eor r10, r10, r3
-	orr r11, lr, lr	/* clear */
-	eor r12, r12, r9
-	orr r9, lr, lr	/* clear */
-	eor r8, r8, r12
-	str sp, [sp]	/* clear */
-	str r8, [sp, #32]
-	and r8, r4, r5
-	orr r12, r0, r0	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #172]
-	orr r9, r9, r9	/* clear */
-	eor r9, r6, r0
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r10
-	orr r11, r11, r11	/* clear */
-	and r11, r1, r9
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r3
-	orr r12, r12, r12	/* clear */
-	bic r12, r0, r3
-	orr lr, lr, lr	/* clear */
-	bic r0, r0, r1
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r0
-	orr r0, lr, lr	/* clear */
-	eor r12, r12, r9
-	orr r9, r0, r0	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #176]
-	orr r9, r9, r9	/* clear */
-	eor r9, r5, r0
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r1
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r9
-	orr r9, lr, lr	/* clear */
-	bic r9, r0, r1
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r11
-	eor r9, r9, r6
-	orr r11, lr, lr	/* clear */
-	eor r11, r6, r0
-	orr r6, lr, lr	/* clear */
-	and r11, r11, r4
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r11
-	orr r11, lr, lr	/* clear */
-	bic r0, r0, r4
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r0
-	orr r0, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #180]
 	orrs r0, r0, r0	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #28]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r5, r11
-	orr r5, lr, lr	/* clear */
-	and r6, r6, r3
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r6
-	orr r6, lr, lr	/* clear */
-	bic r6, r11, r3
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r12
-	eor r3, r3, r6
-	umull r12, r6, r5, r5	/* clear */
-	eor r5, r10, r11
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r4
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r5
-	orr r5, lr, lr	/* clear */
-	bic r11, r11, r4
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r11
-	orr r11, lr, lr	/* clear */
-	eor r4, r4, r8
-	orr r8, lr, lr	/* clear */
-	eor r10, r7, r2
-	eor r10, r10, r3
-	.loc 1 57
-	str sp, [sp]	/* clear */
-	str r10, [sp, #132]
-	.loc 1 17
-	eor r10, r10, r2
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #184]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #32]
-	eor r0, r0, r11
-	eor r0, r0, r4
-	.loc 1 57
-	str sp, [sp]	/* clear */
-	str r0, [sp, #176]
-	.loc 1 17
-	eor r0, r0, r11
-	orr r12, r12, r12	/* clear */
-	eor r12, r1, r9
-	.loc 1 57
-	str sp, [sp]	/* clear */
-	str r12, [sp, #88]
-	.loc 1 17
-	orr r12, r6, r6	/* clear */
-	eor r6, r2, r5
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r0
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r4
-	orr r8, r8, r8	/* clear */
-	and r8, r10, r6
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r11
-	orr r12, r12, r12	/* clear */
-	bic r12, r5, r11
-	orr lr, lr, lr	/* clear */
-	bic r5, r5, r10
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r5
-	orr r5, lr, lr	/* clear */
-	eor r2, r2, r8
-	eor r10, r10, r3
-	orr r8, lr, lr	/* clear */
-	eor r12, r12, r6
-	orr r6, lr, lr	/* clear */
-	eor r11, r11, r12
-	str sp, [sp]	/* clear */
-	str r11, [sp, #32]
-	and r11, r4, r0
-	orr r12, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #188]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r9, r5
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r10
-	orr r8, r8, r8	/* clear */
-	and r8, r1, r6
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r3
-	orr r12, r12, r12	/* clear */
-	bic r12, r5, r3
-	orr lr, lr, lr	/* clear */
-	bic r5, r5, r1
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r5
-	orr r5, lr, lr	/* clear */
-	eor r12, r12, r6
-	orr r6, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #192]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r0, r5
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r1
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r6
-	orr r6, lr, lr	/* clear */
-	bic r6, r5, r1
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r8
-	eor r6, r6, r9
-	orr r8, lr, lr	/* clear */
-	eor r8, r9, r5
-	orr r9, lr, lr	/* clear */
-	and r8, r8, r4
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r8
-	orr r8, lr, lr	/* clear */
-	bic r5, r5, r4
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r5
-	orr r5, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #196]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #28]
-	orr r9, r9, r9	/* clear */
-	eor r9, r0, r8
-	orr r0, lr, lr	/* clear */
-	and r9, r9, r3
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r9
-	orr r9, lr, lr	/* clear */
-	bic r9, r8, r3
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r12
-	eor r3, r3, r9
-	umull r12, r9, r0, r0	/* clear */
-	eor r0, r10, r8
-	orr lr, lr, lr	/* clear */
-	and r0, r0, r4
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r0
-	orr r0, lr, lr	/* clear */
-	bic r8, r8, r4
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r8
-	orr r8, lr, lr	/* clear */
-	eor r4, r4, r11
-	orr r11, lr, lr	/* clear */
-	eor r10, r7, r2
-	eor r10, r10, r3
-	.loc 1 57
-	str sp, [sp]	/* clear */
-	str r10, [sp, #136]
-	.loc 1 17
-	eor r10, r10, r2
-	orrs r0, r0, r0	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #200]
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #32]
-	eor r5, r5, r8
-	eor r5, r5, r4
-	.loc 1 57
-	str sp, [sp]	/* clear */
-	str r5, [sp, #180]
-	.loc 1 17
-	eor r5, r5, r8
-	orr r12, r12, r12	/* clear */
-	eor r12, r1, r6
-	.loc 1 57
-	str sp, [sp]	/* clear */
-	str r12, [sp, #92]
-	.loc 1 17
-	orr r12, r9, r9	/* clear */
-	eor r9, r2, r0
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r5
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r4
-	orr r11, r11, r11	/* clear */
-	and r11, r10, r9
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r8
-	orr r12, r12, r12	/* clear */
-	bic r12, r0, r8
-	orr lr, lr, lr	/* clear */
-	bic r0, r0, r10
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r0
-	orr r0, lr, lr	/* clear */
-	eor r2, r2, r11
-	eor r10, r10, r3
-	orr r11, lr, lr	/* clear */
-	eor r12, r12, r9
-	orr r9, lr, lr	/* clear */
-	eor r8, r8, r12
-	str sp, [sp]	/* clear */
-	str r8, [sp, #32]
-	and r8, r4, r5
-	orr r12, r0, r0	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #204]
-	orr r9, r9, r9	/* clear */
-	eor r9, r6, r0
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r10
-	orr r11, r11, r11	/* clear */
-	and r11, r1, r9
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r3
-	orr r12, r12, r12	/* clear */
-	bic r12, r0, r3
-	orr lr, lr, lr	/* clear */
-	bic r0, r0, r1
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r0
-	orr r0, lr, lr	/* clear */
-	eor r12, r12, r9
-	orr r9, r0, r0	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #208]
-	orr r9, r9, r9	/* clear */
-	eor r9, r5, r0
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r1
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r9
-	orr r9, lr, lr	/* clear */
-	bic r9, r0, r1
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r11
-	eor r9, r9, r6
-	orr r11, lr, lr	/* clear */
-	eor r11, r6, r0
-	orr r6, lr, lr	/* clear */
-	and r11, r11, r4
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r11
-	orr r11, lr, lr	/* clear */
-	bic r0, r0, r4
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r0
-	orr r0, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #212]
-	orrs r0, r0, r0	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #28]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r5, r11
-	orr r5, lr, lr	/* clear */
-	and r6, r6, r3
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r6
-	orr r6, lr, lr	/* clear */
-	bic r6, r11, r3
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r12
-	eor r3, r3, r6
-	orr r12, r5, r5	/* clear */
-	eor r5, r10, r11
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r4
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r5
-	orr r5, lr, lr	/* clear */
-	bic r11, r11, r4
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r11
-	orr r11, lr, lr	/* clear */
-	eor r4, r4, r8
-	orr lr, lr, lr	/* clear */
-	eor r10, r7, r2
-	eor r10, r10, r3
-	.loc 1 57
-	str sp, [sp]	/* clear */
-	str r10, [sp, #140]
-	.loc 1 17
-	eor r10, r10, r2
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #216]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #32]
-	eor r8, r0, r11
-	eor r8, r8, r4
-	.loc 1 57
-	str sp, [sp]	/* clear */
-	str r8, [sp, #184]
-	.loc 1 17
-	eor r8, r8, r11
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r9
-	.loc 1 57
-	str sp, [sp]	/* clear */
-	str r1, [sp, #96]
-	.loc 1 17
-	orr r1, r12, r12	/* clear */
-	eor r12, r2, r5
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r8
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r4
-	orr lr, lr, lr	/* clear */
-	and r6, r10, r12
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r11
-	orrs r1, r1, r1	/* clear */
-	bic r1, r5, r11
-	orr lr, lr, lr	/* clear */
-	bic r5, r5, r10
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r5
-	orr r5, lr, lr	/* clear */
-	eor r2, r2, r6
-	eor r2, r2, r7
-	eor r10, r10, r3
-	umull r6, r7, lr, lr	/* clear */
-	eor r1, r1, r12
-	orr r12, lr, lr	/* clear */
-	eor r1, r1, r11
-	eor r0, r0, r1
-	and r1, r4, r8
-	orr r11, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #24]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #220]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r9, r12
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r10
-	orrs r7, r7, r7	/* clear */
-	and r7, r5, r6
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r3
-	orr r11, r11, r11	/* clear */
-	bic r11, r12, r3
-	orr lr, lr, lr	/* clear */
-	bic r12, r12, r5
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r12
-	orr r12, lr, lr	/* clear */
-	eor r11, r11, r6
-	orr r6, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #224]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r8, r12
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r5
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r6
-	orr r6, lr, lr	/* clear */
-	bic r6, r12, r5
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r7
-	eor r6, r6, r9
-	eor r5, r5, r6
-	.loc 1 57
-	str sp, [sp]	/* clear */
-	str r5, [sp, #100]
-	.loc 1 17
-	umull r7, r6, lr, lr	/* clear */
-	eor r7, r9, r12
-	umull r5, r9, lr, lr	/* clear */
-	and r7, r7, r4
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r7
+	eor r0, r7, r8
 	orr r7, lr, lr	/* clear */
-	bic r12, r12, r4
+	and r0, r0, r3
 	orr lr, lr, lr	/* clear */
-	eor r1, r1, r12
-	orr r12, r7, r7	/* clear */
+	bic r8, r8, r3
+	orr lr, lr, lr	/* clear */
+	eor r9, r0, r8
+	umull r0, r8, lr, lr	/* clear */
+	and r0, r2, r6
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r0
+	orr r0, r8, r8	/* clear */
+	bic r8, r6, r2
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r11
+	eor r2, r2, r8
+	orrs r0, r0, r0	/* clear */
+	and r0, r3, r6
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r0
+	orr r0, lr, lr	/* clear */
+	bic r6, r6, r3
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r6
+	orr r6, lr, lr	/* clear */
+	eor r3, r3, r9
+	orr lr, lr, lr	/* clear */
+	eor r8, r1, r2
+	orr lr, lr, lr	/* clear */
+	eor r9, r4, r3
+	orrs r7, r7, r7	/* clear */
+	eor r7, r1, r10
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r3
+	orr lr, lr, lr	/* clear */
+	and r11, r2, r7
+	orr lr, lr, lr	/* clear */
+	and r7, r7, r4
+	orrs r0, r0, r0	/* clear */
+	bic r0, r10, r4
+	orr lr, lr, lr	/* clear */
+	bic r10, r10, r2
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r10
+	orr r10, lr, lr	/* clear */
+	eor r1, r1, r11
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r7
+	orr r7, lr, lr	/* clear */
+	eor r0, r0, r4
+	orr r4, r6, r6	/* clear */
+	eor r6, r12, r5
+	orr lr, lr, lr	/* clear */
+	and r6, r6, r2
+	orr lr, lr, lr	/* clear */
+	bic r11, r5, r2
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r6
+	orr r6, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #224]
+	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [lr, #228]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r8, r7
-	orr r8, lr, lr	/* clear */
-	and r6, r6, r3
 	orr lr, lr, lr	/* clear */
-	eor r11, r11, r6
-	orr r6, lr, lr	/* clear */
-	bic lr, r7, r3
-	orr r12, r12, r12	/* clear */
-	eor r11, r11, lr
-	eor r3, r3, r11
-	eor r2, r2, r3
+	eor lr, r5, r10
+	orr r5, r6, r6	/* clear */
+	eor lr, lr, r12
 	.loc 1 57
 	str sp, [sp]	/* clear */
-	str r2, [sp, #144]
+	str lr, [sp, #88]
+	orr lr, r6, r6	/* clear */
+	str sp, [sp]	/* clear */
+	str r8, [sp, #128]
 	.loc 1 17
-	umull r2, r3, r12, r12	/* clear */
-	eor r12, r10, r7
-	umull r10, r11, r2, r2	/* clear */
-	and r12, r12, r4
-	orr lr, r2, r2	/* clear */
-	eor r1, r1, r12
-	orr r12, r2, r2	/* clear */
-	bic r7, r7, r4
-	orrs r2, r2, r2	/* clear */
-	eor r1, r1, r7
-	orr r7, r2, r2	/* clear */
-	eor r1, r1, r4
-	eor r0, r0, r1
+	orr r8, r6, r6	/* clear */
+	eor r6, r12, r10
+	orr r12, r4, r4	/* clear */
+	and r6, r6, r3
+	orrs r4, r4, r4	/* clear */
+	bic r10, r10, r3
+	orrs r4, r4, r4	/* clear */
+	eor r4, r6, r10
+	umull r6, r10, r5, r5	/* clear */
+	and r5, r2, r7
+	orr r8, r8, r8	/* clear */
+	eor r11, r11, r5
+	orr r5, r8, r8	/* clear */
+	bic r8, r7, r2
+	orrs r6, r6, r6	/* clear */
+	eor r8, r8, r11
+	eor r2, r2, r8
+	eor r1, r1, r2
 	.loc 1 57
+	str r1, [sp, #132]
+	umull r1, r8, r6, r6	/* clear */
 	str sp, [sp]	/* clear */
-	str r0, [sp, #188]
-	ldr r0, [sp, #16]
-	add r1, sp, #60
+	str r9, [sp, #172]
+	.loc 1 17
+	umull r9, r11, r6, r6	/* clear */
+	and r6, r3, r7
+	orrs r1, r1, r1	/* clear */
+	eor r4, r4, r6
+	orr r6, r1, r1	/* clear */
+	bic r7, r7, r3
+	orrs r1, r1, r1	/* clear */
+	eor r4, r4, r7
+	orr r7, r1, r1	/* clear */
+	eor r3, r3, r4
+	eor r0, r0, r3
+	.loc 1 57
+	str r0, [sp, #176]
+	add r0, sp, #180
+	add r1, sp, #48
 	movs r2, #0
-	orr r4, r0, r0	/* clear */
+	umull r3, r4, r0, r0	/* clear */
+	ldr r3, [sp]	/* clear */
 	str sp, [sp]	/* clear */
 	bl f14.from_11_planes_of_16
-	ldr r0, [sp, #16]
-	add r0, r0, #1536
-	add r1, sp, #104
+	add r0, sp, #244
+	add r1, sp, #92
 	movs r2, #1
 	bl f14.from_11_planes_of_16
-	ldr r0, [sp, #16]
-	add r0, r0, #3072
-	add r1, sp, #148
+	add r0, sp, #308
+	add r1, sp, #136
 	movs r2, #2
 	bl f14.from_11_planes_of_16
 	ldr r0, [sp, #20]
+	ldr r2, [sp, #4]
+	add r1, sp, #180
+	movs r3, #0
+	bl f15.cbd_sampler_a_linear
+	ldr r0, [sp, #4]
+	add r2, r0, #1536
+	ldr r0, [sp, #20]
+	add r1, sp, #244
+	movs r3, #1
+	bl f15.cbd_sampler_a_linear
+	ldr r0, [sp, #4]
+	add r2, r0, #3072
+	ldr r0, [sp, #20]
+	add r1, sp, #308
+	movs r3, #2
+	bl f15.cbd_sampler_a_linear
+	ldr r0, [sp, #8]
 	ldr r2, [sp, #16]
-	ldr r3, [sp, #8]
-	add r1, r0, #32
-	add r0, r2, #64
-	subs r2, r3, #1
-	str r2, [sp, #8]
-	str r0, [sp, #16]
+	adds r1, r0, #1
+	adds r2, r2, #32
+	cmp r1, #24
 	mov r0, #0
-	bne .Lf15.4
-.Lf15.6:
+	bne .Lf16.4
+.Lf16.6:
 	.loc 1 55
 	ldr r11, [sp, #12]
 	ldr r0, [sp, #4]
 	movs r1, #192
-.Lf15.7:
-	orr r12, r0, r0	/* clear */
-.Lf15.again1:
+.Lf16.7:
+	umull lr, r12, r0, r0	/* clear */
+.Lf16.again1:
 	ldr r12, [r11, #28]
-	subs r12, r12, #48
-	bmi .Lf15.refill1
+	subs r12, r12, #32
+	bmi .Lf16.refill1
 	str r12, [r11, #28]
 	add lr, r12, r11
-	umull r4, r7, r0, r0	/* clear */
-	ldrh r2, [r0, #1536]
-	ldrh r3, [lr, #68]
-	ldrh r4, [r0, #1538]
-	orr r9, r0, r0	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldrh r5, [r0, #3072]
+	umull r2, r3, r0, r0	/* clear */
+	ldrh r2, [lr, #60]
+	umull r5, r6, r0, r0	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldrh r3, [lr, #64]
+	umull r8, r9, r0, r0	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldrh r4, [r0]
+	orr r10, r0, r0	/* clear */
+	ubfx r5, r2, #0, #11
 	orrs r0, r0, r0	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldrh r6, [r0]
-	ldrh r7, [lr, #60]
-	ldrh r8, [lr, #64]
-	ldrh r9, [r0, #2]
-	ldrh r10, [lr, #72]
-	ldrh r12, [lr, #76]
-	add r6, r6, r7
+	add r4, r4, r2
+	orr r2, r0, r0	/* clear */
+	ubfx r4, r4, #0, #11
+	strh r4, [r0], #8
+	orrs r0, r0, r0	/* clear */
+	sub r6, r3, r5
+	orr r5, r0, r0	/* clear */
 	ubfx r6, r6, #0, #11
 	orrs r0, r0, r0	/* clear */
-	sub r2, r2, r7
-	orr r7, r0, r0	/* clear */
-	ubfx r2, r2, #0, #11
+	ldrh r4, [r0, #-6]
+	ldrh r7, [r0, #-4]
 	orrs r0, r0, r0	/* clear */
-	add r6, r6, r8
-	ubfx r6, r6, #0, #11
-	strh r6, [r0], #8
+	ldr r2, [sp]	/* clear */
+	ldrh r2, [r0, #1528]
 	orrs r0, r0, r0	/* clear */
-	sub r5, r5, r8
-	orrs r0, r0, r0	/* clear */
-	ubfx r5, r5, #0, #11
-	orrs r0, r0, r0	/* clear */
-	add r2, r2, r3
+	add r2, r2, r6
+	orr r6, r0, r0	/* clear */
 	ubfx r2, r2, #0, #11
 	str sp, [sp]	/* clear */
 	strh r2, [r0, #1528]
+	ldrh r2, [r0, #1530]
 	orrs r0, r0, r0	/* clear */
-	sub r5, r5, r3
-	orrs r0, r0, r0	/* clear */
-	ubfx r5, r5, #0, #11
-	orrs r0, r0, r0	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldrh r3, [lr, #80]
-	ldrh r2, [r0, #1532]
-	orrs r0, r0, r0	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldrh r7, [r0, #3066]
-	str sp, [sp]	/* clear */
-	strh r5, [r0, #3064]
-	orrs r0, r0, r0	/* clear */
-	add r9, r9, r10
-	ubfx r9, r9, #0, #11
-	orrs r0, r0, r0	/* clear */
-	sub r4, r4, r10
-	orrs r0, r0, r0	/* clear */
-	ubfx r4, r4, #0, #11
-	orrs r0, r0, r0	/* clear */
-	add r9, r9, r12
-	ubfx r9, r9, #0, #11
-	orrs r0, r0, r0	/* clear */
-	ldrh r5, [r0, #3068]
+	ldr r5, [sp]	/* clear */
+	ldrh r5, [lr, #68]
 	orrs r0, r0, r0	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldrh r6, [r0, #-4]
-	ldrh r10, [lr, #84]
-	ldrh r8, [lr, #88]
-	str sp, [sp]	/* clear */
-	strh r9, [r0, #-6]
-	orr r9, r0, r0	/* clear */
-	sub r7, r7, r12
+	ldrh r6, [lr, #72]
 	orrs r0, r0, r0	/* clear */
-	ubfx r7, r7, #0, #11
-	orrs r0, r0, r0	/* clear */
-	add r4, r4, r3
-	ubfx r4, r4, #0, #11
-	orrs r0, r0, r0	/* clear */
-	sub r7, r7, r3
-	orrs r0, r0, r0	/* clear */
-	ubfx r7, r7, #0, #11
-	orrs r0, r0, r0	/* clear */
-	add r6, r6, r10
-	ubfx r6, r6, #0, #11
-	orrs r0, r0, r0	/* clear */
-	sub r2, r2, r10
-	orrs r0, r0, r0	/* clear */
-	ubfx r2, r2, #0, #11
-	orrs r0, r0, r0	/* clear */
-	add r6, r6, r8
-	ubfx r6, r6, #0, #11
-	orrs r0, r0, r0	/* clear */
-	sub r5, r5, r8
-	orrs r0, r0, r0	/* clear */
-	ubfx r5, r5, #0, #11
-	orrs r0, r0, r0	/* clear */
-	ldrh r8, [r0, #-2]
-	ldrh r10, [lr, #96]
-	ldrh r12, [lr, #100]
+	ldr r8, [sp]	/* clear */
+	ldrh r8, [lr, #76]
 	orrs r0, r0, r0	/* clear */
 	ldr r9, [sp]	/* clear */
-	ldrh r9, [lr, #92]
-	ldrh r3, [r0, #1534]
+	ldrh r9, [lr, #80]
+	orrs r0, r0, r0	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldrh r10, [r0, #3064]
+	ldrh r12, [r0, #3066]
+	orrs r0, r0, r0	/* clear */
+	sub r10, r10, r3
+	orr r3, r0, r0	/* clear */
+	ubfx r10, r10, #0, #11
 	str sp, [sp]	/* clear */
-	strh r4, [r0, #1530]
-	add r2, r2, r9
+	strh r10, [r0, #3064]
+	orr r10, r0, r0	/* clear */
+	ubfx r3, r5, #0, #11
+	orrs r0, r0, r0	/* clear */
+	add r4, r4, r5
+	orr r5, r0, r0	/* clear */
+	ubfx r4, r4, #0, #11
+	orrs r0, r0, r0	/* clear */
+	sub r10, r6, r3
+	orr r3, r0, r0	/* clear */
+	ubfx r10, r10, #0, #11
+	orrs r0, r0, r0	/* clear */
+	add r2, r2, r10
+	orr r10, r0, r0	/* clear */
 	ubfx r2, r2, #0, #11
-	strh r2, [r0, #1532]
-	orr r4, r0, r0	/* clear */
-	sub r5, r5, r9
 	orrs r0, r0, r0	/* clear */
-	ubfx r5, r5, #0, #11
+	sub r12, r12, r6
+	orr r6, r0, r0	/* clear */
+	ubfx r12, r12, #0, #11
 	orrs r0, r0, r0	/* clear */
-	ldrh r9, [lr, #104]
+	ubfx r5, r8, #0, #11
 	orrs r0, r0, r0	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldrh r4, [r0, #3070]
-	str sp, [sp]	/* clear */
-	strh r7, [r0, #3066]
-	strh r5, [r0, #3068]
+	add r7, r7, r8
+	orr r8, r0, r0	/* clear */
+	ubfx r7, r7, #0, #11
 	orrs r0, r0, r0	/* clear */
-	str sp, [sp]	/* clear */
-	strh r6, [r0, #-4]
-	add r8, r8, r10
-	ubfx r8, r8, #0, #11
-	orrs r0, r0, r0	/* clear */
-	sub r3, r3, r10
-	orrs r0, r0, r0	/* clear */
+	sub r3, r9, r5
+	orr r5, r0, r0	/* clear */
 	ubfx r3, r3, #0, #11
 	orrs r0, r0, r0	/* clear */
-	add r8, r8, r12
-	ubfx r8, r8, #0, #11
-	strh r8, [r0, #-2]
+	ldr r10, [sp]	/* clear */
+	ldrh r10, [r0, #-2]
 	orrs r0, r0, r0	/* clear */
-	sub r4, r4, r12
+	ldr r6, [sp]	/* clear */
+	ldrh r6, [r0, #1532]
+	str sp, [sp]	/* clear */
+	strh r2, [r0, #1530]
+	orr r2, r0, r0	/* clear */
+	add r6, r6, r3
+	orr r3, r0, r0	/* clear */
+	ubfx r6, r6, #0, #11
+	strh r6, [r0, #1532]
+	ldrh r6, [r0, #1534]
 	orrs r0, r0, r0	/* clear */
-	ubfx r4, r4, #0, #11
+	ldr r8, [sp]	/* clear */
+	ldrh r8, [lr, #84]
 	orrs r0, r0, r0	/* clear */
-	add r3, r3, r9
+	ldr r5, [sp]	/* clear */
+	ldrh r5, [lr, #88]
+	orrs r0, r0, r0	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldrh r3, [r0, #3068]
+	ldrh lr, [r0, #3070]
+	str sp, [sp]	/* clear */
+	strh r12, [r0, #3066]
+	orrs r0, r0, r0	/* clear */
+	sub r3, r3, r9
+	orr r9, r0, r0	/* clear */
 	ubfx r3, r3, #0, #11
-	str sp, [sp]	/* clear */
-	strh r3, [r0, #1534]
+	strh r3, [r0, #3068]
 	orrs r0, r0, r0	/* clear */
-	sub r4, r4, r9
-	orrs r0, r0, r0	/* clear */
-	ubfx r4, r4, #0, #11
 	str sp, [sp]	/* clear */
-	strh r4, [r0, #3070]
+	strh r4, [r0, #-6]
+	strh r7, [r0, #-4]
+	orrs r0, r0, r0	/* clear */
+	ubfx r9, r8, #0, #11
+	orrs r0, r0, r0	/* clear */
+	add r10, r10, r8
+	orrs r0, r0, r0	/* clear */
+	ubfx r10, r10, #0, #11
+	strh r10, [r0, #-2]
+	orrs r0, r0, r0	/* clear */
+	sub r2, r5, r9
+	orrs r0, r0, r0	/* clear */
+	ubfx r2, r2, #0, #11
+	orrs r0, r0, r0	/* clear */
+	add r6, r6, r2
+	orrs r0, r0, r0	/* clear */
+	ubfx r6, r6, #0, #11
+	str sp, [sp]	/* clear */
+	strh r6, [r0, #1534]
+	orrs r0, r0, r0	/* clear */
+	sub lr, lr, r5
+	orrs r0, r0, r0	/* clear */
+	ubfx lr, lr, #0, #11
+	str sp, [sp]	/* clear */
+	strh lr, [r0, #3070]
 	subs r1, r1, #1
-	bne .Lf15.7
-.Lf15.9:
+	bne .Lf16.7
+.Lf16.9:
 	umull r2, r3, r0, r0	/* clear */
 	umull r4, r5, r0, r0	/* clear */
 	umull r6, r7, r0, r0	/* clear */
 	umull r8, r9, r0, r0	/* clear */
 	umull r10, r12, r0, r0	/* clear */
+	orr lr, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
 	.cfi_remember_state
-	add sp, sp, #2496
+	add sp, sp, #2676
 	.cfi_def_cfa_offset 4
 	pop {pc}
 	.cfi_restore_state
-.Lf15.refill0:
+.Lf16.refill0:
 	.loc 1 17
 	bl maskc_pool_0
-	b .Lf15.again0
-.Lf15.refill1:
+	b .Lf16.again0
+.Lf16.refill1:
 	.loc 1 55
 	bl maskc_pool_0
-	b .Lf15.again1
-	endfunction f15.cbd_sampler_a
+	b .Lf16.again1
+	endfunction f16.cbd_sampler_a
 
-	function f16.cbd_polynomial_1_u11_768_masked
+	function f17.from_11_planes_of_16_copy2
+	.loc 1 28
+	push {lr}
+	.cfi_def_cfa_offset 4
+	.cfi_offset lr, -4
+	sub sp, sp, #8
+	.cfi_def_cfa_offset 12
+	ldr r2, [r1, #4]
+	ldr r3, [r1]
+	ldr r4, [r1, #12]
+	ldr r5, [r1, #8]
+	ldr r6, [r1, #20]
+	ldr r7, [r1, #16]
+	ldr r8, [r1, #28]
+	ldr r9, [r1, #24]
+	ldr r10, [r1, #36]
+	ldr r11, [r1, #32]
+	eor r12, r2, r3, lsr #1
+	and r12, r12, #0x55555555
+	eor r3, r3, r12, lsl #1
+	eor r2, r2, r12
+	eor r12, r4, r5, lsr #1
+	and r12, r12, #0x55555555
+	eor r5, r5, r12, lsl #1
+	eor r4, r4, r12
+	eor r12, r5, r3, lsr #2
+	and r12, r12, #0x33333333
+	eor r3, r3, r12, lsl #2
+	eor r5, r5, r12
+	eor r12, r6, r7, lsr #1
+	and r12, r12, #0x55555555
+	eor r7, r7, r12, lsl #1
+	eor r6, r6, r12
+	eor r12, r8, r9, lsr #1
+	and r12, r12, #0x55555555
+	eor r9, r9, r12, lsl #1
+	eor r8, r8, r12
+	eor r12, r9, r7, lsr #2
+	and r12, r12, #0x33333333
+	eor r7, r7, r12, lsl #2
+	eor r9, r9, r12
+	eor r12, r7, r3, lsr #4
+	and r12, r12, #0xf0f0f0f
+	eor r3, r3, r12, lsl #4
+	eor r7, r7, r12
+	str r7, [sp, #4]
+	eor r7, r10, r11, lsr #1
+	and r7, r7, #0x55555555
+	eor r11, r11, r7, lsl #1
+	eor r7, r7, r10
+	ldr r10, [r1, #40]
+	lsr r12, r10, #1
+	and r12, r12, #0x55555555
+	eor r10, r10, r12, lsl #1
+	eor r1, r10, r11, lsr #2
+	and r1, r1, #0x33333333
+	eor r11, r11, r1, lsl #2
+	eor r1, r1, r10
+	lsr r10, r11, #4
+	and r10, r10, #0xf0f0f0f
+	eor r11, r11, r10, lsl #4
+	eor lr, r11, r3, lsr #8
+	and lr, lr, #0xff00ff
+	eor r3, r3, lr, lsl #8
+	str r3, [r0]
+	eor r11, r11, lr
+	str r11, [r0, #4]
+	eor r11, r4, r2, lsr #2
+	and r11, r11, #0x33333333
+	eor r2, r2, r11, lsl #2
+	eor r4, r4, r11
+	eor r11, r8, r6, lsr #2
+	and r11, r11, #0x33333333
+	eor r6, r6, r11, lsl #2
+	eor r8, r8, r11
+	eor r11, r6, r2, lsr #4
+	and r11, r11, #0xf0f0f0f
+	eor r2, r2, r11, lsl #4
+	eor r6, r6, r11
+	eor r11, r12, r7, lsr #2
+	and r11, r11, #0x33333333
+	eor r7, r7, r11, lsl #2
+	eor r11, r11, r12
+	lsr r12, r7, #4
+	and r12, r12, #0xf0f0f0f
+	eor r7, r7, r12, lsl #4
+	eor lr, r7, r2, lsr #8
+	and lr, lr, #0xff00ff
+	eor r2, r2, lr, lsl #8
+	str r2, [r0, #8]
+	eor r7, r7, lr
+	str r7, [r0, #12]
+	eor r7, r9, r5, lsr #4
+	and r7, r7, #0xf0f0f0f
+	eor r5, r5, r7, lsl #4
+	eor r7, r7, r9
+	lsr r9, r1, #4
+	and r9, r9, #0xf0f0f0f
+	eor r1, r1, r9, lsl #4
+	eor lr, r1, r5, lsr #8
+	and lr, lr, #0xff00ff
+	eor r5, r5, lr, lsl #8
+	str r5, [r0, #16]
+	eor r1, r1, lr
+	str r1, [r0, #20]
+	eor r1, r8, r4, lsr #4
+	and r1, r1, #0xf0f0f0f
+	eor r4, r4, r1, lsl #4
+	eor r1, r1, r8
+	lsr r8, r11, #4
+	and r8, r8, #0xf0f0f0f
+	eor r11, r11, r8, lsl #4
+	eor lr, r11, r4, lsr #8
+	and lr, lr, #0xff00ff
+	eor r4, r4, lr, lsl #8
+	str r4, [r0, #24]
+	eor r11, r11, lr
+	str r11, [r0, #28]
+	ldr r11, [sp, #4]
+	eor lr, r10, r11, lsr #8
+	and lr, lr, #0xff00ff
+	eor r11, r11, lr, lsl #8
+	str r11, [r0, #32]
+	eor r10, r10, lr
+	str r10, [r0, #36]
+	eor r10, r12, r6, lsr #8
+	and r10, r10, #0xff00ff
+	eor r6, r6, r10, lsl #8
+	str r6, [r0, #40]
+	eor r10, r10, r12
+	str r10, [r0, #44]
+	eor r10, r9, r7, lsr #8
+	and r10, r10, #0xff00ff
+	eor r7, r7, r10, lsl #8
+	str r7, [r0, #48]
+	eor r9, r9, r10
+	str r9, [r0, #52]
+	eor r9, r8, r1, lsr #8
+	and r9, r9, #0xff00ff
+	eor r1, r1, r9, lsl #8
+	str r1, [r0, #56]
+	eor r8, r8, r9
+	str r8, [r0, #60]
+	str sp, [sp, #4]	/* clear */
+	umull r1, r2, r0, r0	/* clear */
+	umull r3, r4, r0, r0	/* clear */
+	umull r5, r6, r0, r0	/* clear */
+	umull r7, r8, r0, r0	/* clear */
+	umull r9, r10, r0, r0	/* clear */
+	umull r11, r12, r0, r0	/* clear */
+	orr lr, r0, r0	/* clear */
+	.cfi_remember_state
+	add sp, sp, #8
+	.cfi_def_cfa_offset 4
+	pop {pc}
+	endfunction f17.from_11_planes_of_16_copy2
+
+	function f18.cbd_polynomial_1_u11_768_masked
 	.loc 1 26
 	push {lr}
 	.cfi_def_cfa_offset 4
@@ -6705,7 +6577,7 @@
 	ldr r0, [sp, #4]
 	str r0, [sp, #4]
 	add r0, sp, #188
-.Lf16.1:
+.Lf18.1:
 	str r0, [sp, #16]
 	mov r1, r0
 	add r0, sp, #32
@@ -6723,10 +6595,10 @@
 	bl f13.to_2_planes_of_8_copy2
 	.loc 1 10
 	ldr r11, [sp, #12]
-.Lf16.again0:
+.Lf18.again0:
 	ldr r12, [r11, #28]
 	subs r12, r12, #172
-	bmi .Lf16.refill0
+	bmi .Lf18.refill0
 	str r12, [r11, #28]
 	add lr, r12, r11
 	ldr r0, [lr, #60]
@@ -8017,17 +7889,17 @@
 	umull r3, r4, r0, r0	/* clear */
 	orr r7, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
-	bl f14.from_11_planes_of_16
+	bl f17.from_11_planes_of_16_copy2
 	ldr r0, [sp, #4]
 	add r0, r0, #1536
 	add r1, sp, #100
 	movs r2, #1
-	bl f14.from_11_planes_of_16
+	bl f17.from_11_planes_of_16_copy2
 	ldr r0, [sp, #4]
 	add r0, r0, #3072
 	add r1, sp, #144
 	movs r2, #2
-	bl f14.from_11_planes_of_16
+	bl f17.from_11_planes_of_16_copy2
 	ldr r0, [sp, #16]
 	ldr r1, [sp, #4]
 	ldr r2, [sp, #8]
@@ -8036,8 +7908,8 @@
 	subs r2, r2, #1
 	str r2, [sp, #8]
 	str r1, [sp, #4]
-	bne .Lf16.1
-.Lf16.3:
+	bne .Lf18.1
+.Lf18.3:
 	add r0, sp, #20
 	movw r1, #2472
 	bl maskc_wipe	/* clear */
@@ -8047,13 +7919,13 @@
 	.cfi_def_cfa_offset 4
 	pop {pc}
 	.cfi_restore_state
-.Lf16.refill0:
+.Lf18.refill0:
 	.loc 1 10
 	bl maskc_pool_0
-	b .Lf16.again0
-	endfunction f16.cbd_polynomial_1_u11_768_masked
+	b .Lf18.again0
+	endfunction f18.cbd_polynomial_1_u11_768_masked
 
-	function f17.cbd_sampler_b
+	function f19.cbd_sampler_b
 	.loc 1 60
 	push {lr}
 	.cfi_def_cfa_offset 4
@@ -8066,7 +7938,7 @@
 	mov r3, r0
 	movs r2, #0
 	movs r4, #144
-.Lf17.1:
+.Lf19.1:
 	str r2, [r3], #32
 	str r2, [r3, #-28]
 	str r2, [r3, #-24]
@@ -8076,191 +7948,188 @@
 	str r2, [r3, #-8]
 	str r2, [r3, #-4]
 	subs r4, r4, #1
-	bne .Lf17.1
-.Lf17.3:
-	bl f16.cbd_polynomial_1_u11_768_masked
+	bne .Lf19.1
+.Lf19.3:
+	bl f18.cbd_polynomial_1_u11_768_masked
 	.loc 1 60
 	ldr r11, [sp, #8]
 	ldr r0, [sp, #4]
 	movs r1, #192
-.Lf17.4:
-	orr r12, r0, r0	/* clear */
-.Lf17.again0:
+.Lf19.4:
+	umull lr, r12, r0, r0	/* clear */
+.Lf19.again0:
 	ldr r12, [r11, #28]
-	subs r12, r12, #48
-	bmi .Lf17.refill0
+	subs r12, r12, #32
+	bmi .Lf19.refill0
 	str r12, [r11, #28]
 	add lr, r12, r11
-	umull r4, r7, r0, r0	/* clear */
-	ldrh r2, [r0, #1536]
-	ldrh r3, [lr, #68]
-	ldrh r4, [r0, #1538]
-	orr r9, r0, r0	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldrh r5, [r0, #3072]
+	umull r2, r3, r0, r0	/* clear */
+	ldrh r2, [lr, #60]
+	umull r5, r6, r0, r0	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldrh r3, [lr, #64]
+	umull r8, r9, r0, r0	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldrh r4, [r0]
+	orr r10, r0, r0	/* clear */
+	ubfx r5, r2, #0, #11
 	orrs r0, r0, r0	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldrh r6, [r0]
-	ldrh r7, [lr, #60]
-	ldrh r8, [lr, #64]
-	ldrh r9, [r0, #2]
-	ldrh r10, [lr, #72]
-	ldrh r12, [lr, #76]
-	add r6, r6, r7
+	add r4, r4, r2
+	orr r2, r0, r0	/* clear */
+	ubfx r4, r4, #0, #11
+	strh r4, [r0], #8
+	orrs r0, r0, r0	/* clear */
+	sub r6, r3, r5
+	orr r5, r0, r0	/* clear */
 	ubfx r6, r6, #0, #11
 	orrs r0, r0, r0	/* clear */
-	sub r2, r2, r7
-	orr r7, r0, r0	/* clear */
-	ubfx r2, r2, #0, #11
+	ldrh r4, [r0, #-6]
+	ldrh r7, [r0, #-4]
 	orrs r0, r0, r0	/* clear */
-	add r6, r6, r8
-	ubfx r6, r6, #0, #11
-	strh r6, [r0], #8
+	ldr r2, [sp]	/* clear */
+	ldrh r2, [r0, #1528]
 	orrs r0, r0, r0	/* clear */
-	sub r5, r5, r8
-	orrs r0, r0, r0	/* clear */
-	ubfx r5, r5, #0, #11
-	orrs r0, r0, r0	/* clear */
-	add r2, r2, r3
+	add r2, r2, r6
+	orr r6, r0, r0	/* clear */
 	ubfx r2, r2, #0, #11
 	str sp, [sp]	/* clear */
 	strh r2, [r0, #1528]
+	ldrh r2, [r0, #1530]
 	orrs r0, r0, r0	/* clear */
-	sub r5, r5, r3
-	orrs r0, r0, r0	/* clear */
-	ubfx r5, r5, #0, #11
-	orrs r0, r0, r0	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldrh r3, [lr, #80]
-	ldrh r2, [r0, #1532]
-	orrs r0, r0, r0	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldrh r7, [r0, #3066]
-	str sp, [sp]	/* clear */
-	strh r5, [r0, #3064]
-	orrs r0, r0, r0	/* clear */
-	add r9, r9, r10
-	ubfx r9, r9, #0, #11
-	orrs r0, r0, r0	/* clear */
-	sub r4, r4, r10
-	orrs r0, r0, r0	/* clear */
-	ubfx r4, r4, #0, #11
-	orrs r0, r0, r0	/* clear */
-	add r9, r9, r12
-	ubfx r9, r9, #0, #11
-	orrs r0, r0, r0	/* clear */
-	ldrh r5, [r0, #3068]
+	ldr r5, [sp]	/* clear */
+	ldrh r5, [lr, #68]
 	orrs r0, r0, r0	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldrh r6, [r0, #-4]
-	ldrh r10, [lr, #84]
-	ldrh r8, [lr, #88]
-	str sp, [sp]	/* clear */
-	strh r9, [r0, #-6]
-	orr r9, r0, r0	/* clear */
-	sub r7, r7, r12
+	ldrh r6, [lr, #72]
 	orrs r0, r0, r0	/* clear */
-	ubfx r7, r7, #0, #11
-	orrs r0, r0, r0	/* clear */
-	add r4, r4, r3
-	ubfx r4, r4, #0, #11
-	orrs r0, r0, r0	/* clear */
-	sub r7, r7, r3
-	orrs r0, r0, r0	/* clear */
-	ubfx r7, r7, #0, #11
-	orrs r0, r0, r0	/* clear */
-	add r6, r6, r10
-	ubfx r6, r6, #0, #11
-	orrs r0, r0, r0	/* clear */
-	sub r2, r2, r10
-	orrs r0, r0, r0	/* clear */
-	ubfx r2, r2, #0, #11
-	orrs r0, r0, r0	/* clear */
-	add r6, r6, r8
-	ubfx r6, r6, #0, #11
-	orrs r0, r0, r0	/* clear */
-	sub r5, r5, r8
-	orrs r0, r0, r0	/* clear */
-	ubfx r5, r5, #0, #11
-	orrs r0, r0, r0	/* clear */
-	ldrh r8, [r0, #-2]
-	ldrh r10, [lr, #96]
-	ldrh r12, [lr, #100]
+	ldr r8, [sp]	/* clear */
+	ldrh r8, [lr, #76]
 	orrs r0, r0, r0	/* clear */
 	ldr r9, [sp]	/* clear */
-	ldrh r9, [lr, #92]
-	ldrh r3, [r0, #1534]
+	ldrh r9, [lr, #80]
+	orrs r0, r0, r0	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldrh r10, [r0, #3064]
+	ldrh r12, [r0, #3066]
+	orrs r0, r0, r0	/* clear */
+	sub r10, r10, r3
+	orr r3, r0, r0	/* clear */
+	ubfx r10, r10, #0, #11
 	str sp, [sp]	/* clear */
-	strh r4, [r0, #1530]
-	add r2, r2, r9
+	strh r10, [r0, #3064]
+	orr r10, r0, r0	/* clear */
+	ubfx r3, r5, #0, #11
+	orrs r0, r0, r0	/* clear */
+	add r4, r4, r5
+	orr r5, r0, r0	/* clear */
+	ubfx r4, r4, #0, #11
+	orrs r0, r0, r0	/* clear */
+	sub r10, r6, r3
+	orr r3, r0, r0	/* clear */
+	ubfx r10, r10, #0, #11
+	orrs r0, r0, r0	/* clear */
+	add r2, r2, r10
+	orr r10, r0, r0	/* clear */
 	ubfx r2, r2, #0, #11
-	strh r2, [r0, #1532]
-	orr r4, r0, r0	/* clear */
-	sub r5, r5, r9
 	orrs r0, r0, r0	/* clear */
-	ubfx r5, r5, #0, #11
+	sub r12, r12, r6
+	orr r6, r0, r0	/* clear */
+	ubfx r12, r12, #0, #11
 	orrs r0, r0, r0	/* clear */
-	ldrh r9, [lr, #104]
+	ubfx r5, r8, #0, #11
 	orrs r0, r0, r0	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldrh r4, [r0, #3070]
-	str sp, [sp]	/* clear */
-	strh r7, [r0, #3066]
-	strh r5, [r0, #3068]
+	add r7, r7, r8
+	orr r8, r0, r0	/* clear */
+	ubfx r7, r7, #0, #11
 	orrs r0, r0, r0	/* clear */
-	str sp, [sp]	/* clear */
-	strh r6, [r0, #-4]
-	add r8, r8, r10
-	ubfx r8, r8, #0, #11
-	orrs r0, r0, r0	/* clear */
-	sub r3, r3, r10
-	orrs r0, r0, r0	/* clear */
+	sub r3, r9, r5
+	orr r5, r0, r0	/* clear */
 	ubfx r3, r3, #0, #11
 	orrs r0, r0, r0	/* clear */
-	add r8, r8, r12
-	ubfx r8, r8, #0, #11
-	strh r8, [r0, #-2]
+	ldr r10, [sp]	/* clear */
+	ldrh r10, [r0, #-2]
 	orrs r0, r0, r0	/* clear */
-	sub r4, r4, r12
+	ldr r6, [sp]	/* clear */
+	ldrh r6, [r0, #1532]
+	str sp, [sp]	/* clear */
+	strh r2, [r0, #1530]
+	orr r2, r0, r0	/* clear */
+	add r6, r6, r3
+	orr r3, r0, r0	/* clear */
+	ubfx r6, r6, #0, #11
+	strh r6, [r0, #1532]
+	ldrh r6, [r0, #1534]
 	orrs r0, r0, r0	/* clear */
-	ubfx r4, r4, #0, #11
+	ldr r8, [sp]	/* clear */
+	ldrh r8, [lr, #84]
 	orrs r0, r0, r0	/* clear */
-	add r3, r3, r9
+	ldr r5, [sp]	/* clear */
+	ldrh r5, [lr, #88]
+	orrs r0, r0, r0	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldrh r3, [r0, #3068]
+	ldrh lr, [r0, #3070]
+	str sp, [sp]	/* clear */
+	strh r12, [r0, #3066]
+	orrs r0, r0, r0	/* clear */
+	sub r3, r3, r9
+	orr r9, r0, r0	/* clear */
 	ubfx r3, r3, #0, #11
-	str sp, [sp]	/* clear */
-	strh r3, [r0, #1534]
+	strh r3, [r0, #3068]
 	orrs r0, r0, r0	/* clear */
-	sub r4, r4, r9
-	orrs r0, r0, r0	/* clear */
-	ubfx r4, r4, #0, #11
 	str sp, [sp]	/* clear */
-	strh r4, [r0, #3070]
+	strh r4, [r0, #-6]
+	strh r7, [r0, #-4]
+	orrs r0, r0, r0	/* clear */
+	ubfx r9, r8, #0, #11
+	orrs r0, r0, r0	/* clear */
+	add r10, r10, r8
+	orrs r0, r0, r0	/* clear */
+	ubfx r10, r10, #0, #11
+	strh r10, [r0, #-2]
+	orrs r0, r0, r0	/* clear */
+	sub r2, r5, r9
+	orrs r0, r0, r0	/* clear */
+	ubfx r2, r2, #0, #11
+	orrs r0, r0, r0	/* clear */
+	add r6, r6, r2
+	orrs r0, r0, r0	/* clear */
+	ubfx r6, r6, #0, #11
+	str sp, [sp]	/* clear */
+	strh r6, [r0, #1534]
+	orrs r0, r0, r0	/* clear */
+	sub lr, lr, r5
+	orrs r0, r0, r0	/* clear */
+	ubfx lr, lr, #0, #11
+	str sp, [sp]	/* clear */
+	strh lr, [r0, #3070]
 	subs r1, r1, #1
-	bne .Lf17.4
-.Lf17.6:
+	bne .Lf19.4
+.Lf19.6:
 	umull r2, r3, r0, r0	/* clear */
 	umull r4, r5, r0, r0	/* clear */
 	umull r6, r7, r0, r0	/* clear */
 	umull r8, r9, r0, r0	/* clear */
 	umull r10, r12, r0, r0	/* clear */
+	orr lr, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
 	.cfi_remember_state
 	add sp, sp, #12
 	.cfi_def_cfa_offset 4
 	pop {pc}
 	.cfi_restore_state
-.Lf17.refill0:
+.Lf19.refill0:
 	bl maskc_pool_0
-	b .Lf17.again0
-	endfunction f17.cbd_sampler_b
+	b .Lf19.again0
+	endfunction f19.cbd_sampler_b
 
-	function f18.bits_regroup_u6_u6_8_576_masked
+	function f20.bits_regroup_u6_u6_8_576_masked
 	.loc 2 30
 	sub sp, sp, #4
 	.cfi_def_cfa_offset 4
 	.loc 2 38
 	movs r2, #48
-.Lf18.1:
+.Lf20.1:
 	.loc 2 15
 	ldrb r3, [r1]
 	ldr r4, [r1], #12
@@ -8338,8 +8207,8 @@
 	strb r8, [r0, #-1]
 	.loc 2 38
 	subs r2, r2, #1
-	bne .Lf18.1
-.Lf18.3:
+	bne .Lf20.1
+.Lf20.3:
 	umull r3, r4, r0, r0	/* clear */
 	umull r5, r6, r0, r0	/* clear */
 	umull r7, r8, r0, r0	/* clear */
@@ -8350,9 +8219,9 @@
 	add sp, sp, #4
 	.cfi_def_cfa_offset 0
 	bx lr
-	endfunction f18.bits_regroup_u6_u6_8_576_masked
+	endfunction f20.bits_regroup_u6_u6_8_576_masked
 
-	function f19.to_6_planes_of_8_copy2
+	function f21.to_6_planes_of_8_copy2
 	.loc 1 28
 	sub sp, sp, #4
 	.cfi_def_cfa_offset 4
@@ -8459,9 +8328,9 @@
 	add sp, sp, #4
 	.cfi_def_cfa_offset 0
 	bx lr
-	endfunction f19.to_6_planes_of_8_copy2
+	endfunction f21.to_6_planes_of_8_copy2
 
-	function f20.cbd_polynomial_3_u15_768_masked_linear
+	function f22.cbd_polynomial_3_u15_768_masked_linear
 	.loc 1 28
 	sub sp, sp, #4
 	.cfi_def_cfa_offset 4
@@ -8472,7 +8341,7 @@
 	add r0, r2, r0, lsl #1
 	.loc 1 28
 	movs r2, #4
-.Lf20.1:
+.Lf22.1:
 	.loc 1 17
 	ldrh r4, [r1], #16
 	ldrh r5, [r1, #-14]
@@ -8508,8 +8377,8 @@
 	strh r11, [r0, #-2]
 	.loc 1 28
 	subs r2, r2, #1
-	bne .Lf20.1
-.Lf20.3:
+	bne .Lf22.1
+.Lf22.3:
 	umull r4, r5, r0, r0	/* clear */
 	umull r6, r7, r0, r0	/* clear */
 	umull r8, r9, r0, r0	/* clear */
@@ -8520,9 +8389,9 @@
 	add sp, sp, #4
 	.cfi_def_cfa_offset 0
 	bx lr
-	endfunction f20.cbd_polynomial_3_u15_768_masked_linear
+	endfunction f22.cbd_polynomial_3_u15_768_masked_linear
 
-	function f21.cbd_polynomial_3_u15_768_masked
+	function f23.cbd_polynomial_3_u15_768_masked
 	.loc 1 26
 	push {lr}
 	.cfi_def_cfa_offset 4
@@ -8535,44 +8404,44 @@
 	.loc 2 54
 	add r0, sp, #496
 	movs r2, #0
-	bl f18.bits_regroup_u6_u6_8_576_masked
+	bl f20.bits_regroup_u6_u6_8_576_masked
 	ldr r0, [sp, #8]
 	add r1, r0, #576
 	add r0, sp, #1264
 	movs r2, #1
-	bl f18.bits_regroup_u6_u6_8_576_masked
+	bl f20.bits_regroup_u6_u6_8_576_masked
 	ldr r0, [sp, #8]
 	add r1, r0, #1152
 	add r0, sp, #2032
 	movs r2, #2
-	bl f18.bits_regroup_u6_u6_8_576_masked
+	bl f20.bits_regroup_u6_u6_8_576_masked
 	.loc 1 28
 	movs r0, #0
 	add r1, sp, #496
-.Lf21.1:
+.Lf23.1:
 	str r0, [sp, #8]
 	str r1, [sp, #16]
 	lsls r0, r0, #5
 	str r0, [sp, #20]
 	add r0, sp, #52
 	movs r2, #0
-	bl f19.to_6_planes_of_8_copy2
+	bl f21.to_6_planes_of_8_copy2
 	ldr r0, [sp, #16]
 	add r1, r0, #768
 	add r0, sp, #76
 	movs r2, #1
-	bl f19.to_6_planes_of_8_copy2
+	bl f21.to_6_planes_of_8_copy2
 	ldr r0, [sp, #16]
 	add r1, r0, #1536
 	add r0, sp, #100
 	movs r2, #2
-	bl f19.to_6_planes_of_8_copy2
+	bl f21.to_6_planes_of_8_copy2
 	.loc 1 17
 	ldr r11, [sp, #12]
-.Lf21.again0:
+.Lf23.again0:
 	ldr r12, [r11, #28]
 	subs r12, r12, #272
-	bmi .Lf21.refill0
+	bmi .Lf23.refill0
 	str r12, [r11, #28]
 	add lr, r12, r11
 	ldr r0, [lr, #72]
@@ -10270,26 +10139,26 @@
 	ldr r2, [sp, #4]
 	add r1, sp, #304
 	movs r3, #0
-	bl f20.cbd_polynomial_3_u15_768_masked_linear
+	bl f22.cbd_polynomial_3_u15_768_masked_linear
 	ldr r0, [sp, #4]
 	add r2, r0, #1536
 	ldr r0, [sp, #20]
 	add r1, sp, #368
 	movs r3, #1
-	bl f20.cbd_polynomial_3_u15_768_masked_linear
+	bl f22.cbd_polynomial_3_u15_768_masked_linear
 	ldr r0, [sp, #4]
 	add r2, r0, #3072
 	ldr r0, [sp, #20]
 	add r1, sp, #432
 	movs r3, #2
-	bl f20.cbd_polynomial_3_u15_768_masked_linear
+	bl f22.cbd_polynomial_3_u15_768_masked_linear
 	ldr r0, [sp, #8]
 	ldr r1, [sp, #16]
 	adds r0, r0, #1
 	adds r1, r1, #32
 	cmp r0, #24
-	bne .Lf21.1
-.Lf21.3:
+	bne .Lf23.1
+.Lf23.3:
 	add r0, sp, #24
 	movw r1, #2776
 	bl maskc_wipe	/* clear */
@@ -10299,13 +10168,13 @@
 	.cfi_def_cfa_offset 4
 	pop {pc}
 	.cfi_restore_state
-.Lf21.refill0:
+.Lf23.refill0:
 	.loc 1 17
 	bl maskc_pool_0
-	b .Lf21.again0
-	endfunction f21.cbd_polynomial_3_u15_768_masked
+	b .Lf23.again0
+	endfunction f23.cbd_polynomial_3_u15_768_masked
 
-	function f22.cbd_sampler_c
+	function f24.cbd_sampler_c
 	.loc 1 64
 	push {lr}
 	.cfi_def_cfa_offset 4
@@ -10318,7 +10187,7 @@
 	mov r3, r0
 	movs r2, #0
 	movs r4, #144
-.Lf22.1:
+.Lf24.1:
 	str r2, [r3], #32
 	str r2, [r3, #-28]
 	str r2, [r3, #-24]
@@ -10328,183 +10197,180 @@
 	str r2, [r3, #-8]
 	str r2, [r3, #-4]
 	subs r4, r4, #1
-	bne .Lf22.1
-.Lf22.3:
-	bl f21.cbd_polynomial_3_u15_768_masked
+	bne .Lf24.1
+.Lf24.3:
+	bl f23.cbd_polynomial_3_u15_768_masked
 	.loc 1 64
 	ldr r11, [sp, #8]
 	ldr r0, [sp, #4]
 	movs r1, #192
-.Lf22.4:
-	orr r12, r0, r0	/* clear */
-.Lf22.again0:
+.Lf24.4:
+	umull lr, r12, r0, r0	/* clear */
+.Lf24.again0:
 	ldr r12, [r11, #28]
-	subs r12, r12, #48
-	bmi .Lf22.refill0
+	subs r12, r12, #32
+	bmi .Lf24.refill0
 	str r12, [r11, #28]
 	add lr, r12, r11
-	umull r4, r7, r0, r0	/* clear */
-	ldrh r2, [r0, #1536]
-	ldrh r3, [lr, #68]
-	ldrh r4, [r0, #1538]
-	orr r9, r0, r0	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldrh r5, [r0, #3072]
+	umull r2, r3, r0, r0	/* clear */
+	ldrh r2, [lr, #60]
+	umull r5, r6, r0, r0	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldrh r3, [lr, #64]
+	umull r8, r9, r0, r0	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldrh r4, [r0]
+	orr r10, r0, r0	/* clear */
+	ubfx r5, r2, #0, #15
 	orrs r0, r0, r0	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldrh r6, [r0]
-	ldrh r7, [lr, #60]
-	ldrh r8, [lr, #64]
-	ldrh r9, [r0, #2]
-	ldrh r10, [lr, #72]
-	ldrh r12, [lr, #76]
-	add r6, r6, r7
+	add r4, r4, r2
+	orr r2, r0, r0	/* clear */
+	ubfx r4, r4, #0, #15
+	strh r4, [r0], #8
+	orrs r0, r0, r0	/* clear */
+	sub r6, r3, r5
+	orr r5, r0, r0	/* clear */
 	ubfx r6, r6, #0, #15
 	orrs r0, r0, r0	/* clear */
-	sub r2, r2, r7
-	orr r7, r0, r0	/* clear */
-	ubfx r2, r2, #0, #15
+	ldrh r4, [r0, #-6]
+	ldrh r7, [r0, #-4]
 	orrs r0, r0, r0	/* clear */
-	add r6, r6, r8
-	ubfx r6, r6, #0, #15
-	strh r6, [r0], #8
+	ldr r2, [sp]	/* clear */
+	ldrh r2, [r0, #1528]
 	orrs r0, r0, r0	/* clear */
-	sub r5, r5, r8
-	orrs r0, r0, r0	/* clear */
-	ubfx r5, r5, #0, #15
-	orrs r0, r0, r0	/* clear */
-	add r2, r2, r3
+	add r2, r2, r6
+	orr r6, r0, r0	/* clear */
 	ubfx r2, r2, #0, #15
 	str sp, [sp]	/* clear */
 	strh r2, [r0, #1528]
+	ldrh r2, [r0, #1530]
 	orrs r0, r0, r0	/* clear */
-	sub r5, r5, r3
-	orrs r0, r0, r0	/* clear */
-	ubfx r5, r5, #0, #15
-	orrs r0, r0, r0	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldrh r3, [lr, #80]
-	ldrh r2, [r0, #1532]
-	orrs r0, r0, r0	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldrh r7, [r0, #3066]
-	str sp, [sp]	/* clear */
-	strh r5, [r0, #3064]
-	orrs r0, r0, r0	/* clear */
-	add r9, r9, r10
-	ubfx r9, r9, #0, #15
-	orrs r0, r0, r0	/* clear */
-	sub r4, r4, r10
-	orrs r0, r0, r0	/* clear */
-	ubfx r4, r4, #0, #15
-	orrs r0, r0, r0	/* clear */
-	add r9, r9, r12
-	ubfx r9, r9, #0, #15
-	orrs r0, r0, r0	/* clear */
-	ldrh r5, [r0, #3068]
+	ldr r5, [sp]	/* clear */
+	ldrh r5, [lr, #68]
 	orrs r0, r0, r0	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldrh r6, [r0, #-4]
-	ldrh r10, [lr, #84]
-	ldrh r8, [lr, #88]
-	str sp, [sp]	/* clear */
-	strh r9, [r0, #-6]
-	orr r9, r0, r0	/* clear */
-	sub r7, r7, r12
+	ldrh r6, [lr, #72]
 	orrs r0, r0, r0	/* clear */
-	ubfx r7, r7, #0, #15
-	orrs r0, r0, r0	/* clear */
-	add r4, r4, r3
-	ubfx r4, r4, #0, #15
-	orrs r0, r0, r0	/* clear */
-	sub r7, r7, r3
-	orrs r0, r0, r0	/* clear */
-	ubfx r7, r7, #0, #15
-	orrs r0, r0, r0	/* clear */
-	add r6, r6, r10
-	ubfx r6, r6, #0, #15
-	orrs r0, r0, r0	/* clear */
-	sub r2, r2, r10
-	orrs r0, r0, r0	/* clear */
-	ubfx r2, r2, #0, #15
-	orrs r0, r0, r0	/* clear */
-	add r6, r6, r8
-	ubfx r6, r6, #0, #15
-	orrs r0, r0, r0	/* clear */
-	sub r5, r5, r8
-	orrs r0, r0, r0	/* clear */
-	ubfx r5, r5, #0, #15
-	orrs r0, r0, r0	/* clear */
-	ldrh r8, [r0, #-2]
-	ldrh r10, [lr, #96]
-	ldrh r12, [lr, #100]
+	ldr r8, [sp]	/* clear */
+	ldrh r8, [lr, #76]
 	orrs r0, r0, r0	/* clear */
 	ldr r9, [sp]	/* clear */
-	ldrh r9, [lr, #92]
-	ldrh r3, [r0, #1534]
+	ldrh r9, [lr, #80]
+	orrs r0, r0, r0	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldrh r10, [r0, #3064]
+	ldrh r12, [r0, #3066]
+	orrs r0, r0, r0	/* clear */
+	sub r10, r10, r3
+	orr r3, r0, r0	/* clear */
+	ubfx r10, r10, #0, #15
 	str sp, [sp]	/* clear */
-	strh r4, [r0, #1530]
-	add r2, r2, r9
+	strh r10, [r0, #3064]
+	orr r10, r0, r0	/* clear */
+	ubfx r3, r5, #0, #15
+	orrs r0, r0, r0	/* clear */
+	add r4, r4, r5
+	orr r5, r0, r0	/* clear */
+	ubfx r4, r4, #0, #15
+	orrs r0, r0, r0	/* clear */
+	sub r10, r6, r3
+	orr r3, r0, r0	/* clear */
+	ubfx r10, r10, #0, #15
+	orrs r0, r0, r0	/* clear */
+	add r2, r2, r10
+	orr r10, r0, r0	/* clear */
 	ubfx r2, r2, #0, #15
-	strh r2, [r0, #1532]
-	orr r4, r0, r0	/* clear */
-	sub r5, r5, r9
 	orrs r0, r0, r0	/* clear */
-	ubfx r5, r5, #0, #15
+	sub r12, r12, r6
+	orr r6, r0, r0	/* clear */
+	ubfx r12, r12, #0, #15
 	orrs r0, r0, r0	/* clear */
-	ldrh r9, [lr, #104]
+	ubfx r5, r8, #0, #15
 	orrs r0, r0, r0	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldrh r4, [r0, #3070]
-	str sp, [sp]	/* clear */
-	strh r7, [r0, #3066]
-	strh r5, [r0, #3068]
+	add r7, r7, r8
+	orr r8, r0, r0	/* clear */
+	ubfx r7, r7, #0, #15
 	orrs r0, r0, r0	/* clear */
-	str sp, [sp]	/* clear */
-	strh r6, [r0, #-4]
-	add r8, r8, r10
-	ubfx r8, r8, #0, #15
-	orrs r0, r0, r0	/* clear */
-	sub r3, r3, r10
-	orrs r0, r0, r0	/* clear */
+	sub r3, r9, r5
+	orr r5, r0, r0	/* clear */
 	ubfx r3, r3, #0, #15
 	orrs r0, r0, r0	/* clear */
-	add r8, r8, r12
-	ubfx r8, r8, #0, #15
-	strh r8, [r0, #-2]
+	ldr r10, [sp]	/* clear */
+	ldrh r10, [r0, #-2]
 	orrs r0, r0, r0	/* clear */
-	sub r4, r4, r12
+	ldr r6, [sp]	/* clear */
+	ldrh r6, [r0, #1532]
+	str sp, [sp]	/* clear */
+	strh r2, [r0, #1530]
+	orr r2, r0, r0	/* clear */
+	add r6, r6, r3
+	orr r3, r0, r0	/* clear */
+	ubfx r6, r6, #0, #15
+	strh r6, [r0, #1532]
+	ldrh r6, [r0, #1534]
 	orrs r0, r0, r0	/* clear */
-	ubfx r4, r4, #0, #15
+	ldr r8, [sp]	/* clear */
+	ldrh r8, [lr, #84]
 	orrs r0, r0, r0	/* clear */
-	add r3, r3, r9
+	ldr r5, [sp]	/* clear */
+	ldrh r5, [lr, #88]
+	orrs r0, r0, r0	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldrh r3, [r0, #3068]
+	ldrh lr, [r0, #3070]
+	str sp, [sp]	/* clear */
+	strh r12, [r0, #3066]
+	orrs r0, r0, r0	/* clear */
+	sub r3, r3, r9
+	orr r9, r0, r0	/* clear */
 	ubfx r3, r3, #0, #15
-	str sp, [sp]	/* clear */
-	strh r3, [r0, #1534]
+	strh r3, [r0, #3068]
 	orrs r0, r0, r0	/* clear */
-	sub r4, r4, r9
-	orrs r0, r0, r0	/* clear */
-	ubfx r4, r4, #0, #15
 	str sp, [sp]	/* clear */
-	strh r4, [r0, #3070]
+	strh r4, [r0, #-6]
+	strh r7, [r0, #-4]
+	orrs r0, r0, r0	/* clear */
+	ubfx r9, r8, #0, #15
+	orrs r0, r0, r0	/* clear */
+	add r10, r10, r8
+	orrs r0, r0, r0	/* clear */
+	ubfx r10, r10, #0, #15
+	strh r10, [r0, #-2]
+	orrs r0, r0, r0	/* clear */
+	sub r2, r5, r9
+	orrs r0, r0, r0	/* clear */
+	ubfx r2, r2, #0, #15
+	orrs r0, r0, r0	/* clear */
+	add r6, r6, r2
+	orrs r0, r0, r0	/* clear */
+	ubfx r6, r6, #0, #15
+	str sp, [sp]	/* clear */
+	strh r6, [r0, #1534]
+	orrs r0, r0, r0	/* clear */
+	sub lr, lr, r5
+	orrs r0, r0, r0	/* clear */
+	ubfx lr, lr, #0, #15
+	str sp, [sp]	/* clear */
+	strh lr, [r0, #3070]
 	subs r1, r1, #1
-	bne .Lf22.4
-.Lf22.6:
+	bne .Lf24.4
+.Lf24.6:
 	umull r2, r3, r0, r0	/* clear */
 	umull r4, r5, r0, r0	/* clear */
 	umull r6, r7, r0, r0	/* clear */
 	umull r8, r9, r0, r0	/* clear */
 	umull r10, r12, r0, r0	/* clear */
+	orr lr, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
 	.cfi_remember_state
 	add sp, sp, #12
 	.cfi_def_cfa_offset 4
 	pop {pc}
 	.cfi_restore_state
-.Lf22.refill0:
+.Lf24.refill0:
 	bl maskc_pool_0
-	b .Lf22.again0
-	endfunction f22.cbd_sampler_c
+	b .Lf24.again0
+	endfunction f24.cbd_sampler_c
 
 	function maskc_start_binary
 	push {lr}
@@ -10543,7 +10409,7 @@
 	pop {pc}
 	.cfi_restore_state
 .Lmaskc_start_binary.fail2:
-	ldr r11, [sp, #0]
+	ldr r11, [sp]
 	mvn r0, #1
 	b maskc_fail
 	endfunction maskc_start_binary
@@ -10637,7 +10503,7 @@
 	pop {pc}
 	.cfi_restore_state
 .Lmaskc_start_prime.fail2:
-	ldr r11, [sp, #0]
+	ldr r11, [sp]
 	mvn r0, #1
 	b maskc_fail
 	endfunction maskc_start_prime
@@ -10702,14 +10568,14 @@
 	ldr r0, [r1, #2144]
 	ldr r1, [r1, #2148]
 	ldr r11, [sp]
-	bl f15.cbd_sampler_a
+	bl f16.cbd_sampler_a
 	.cfi_remember_state
 	add sp, sp, #8
 	.cfi_def_cfa_offset 4
 	pop {pc}
 	.cfi_restore_state
 .Lmaskc_start_sampler_a.fail2:
-	ldr r11, [sp, #0]
+	ldr r11, [sp]
 	mvn r0, #1
 	b maskc_fail
 	endfunction maskc_start_sampler_a
@@ -10774,14 +10640,14 @@
 	ldr r0, [r1, #2144]
 	ldr r1, [r1, #2148]
 	ldr r11, [sp]
-	bl f17.cbd_sampler_b
+	bl f19.cbd_sampler_b
 	.cfi_remember_state
 	add sp, sp, #8
 	.cfi_def_cfa_offset 4
 	pop {pc}
 	.cfi_restore_state
 .Lmaskc_start_sampler_b.fail2:
-	ldr r11, [sp, #0]
+	ldr r11, [sp]
 	mvn r0, #1
 	b maskc_fail
 	endfunction maskc_start_sampler_b
@@ -10846,14 +10712,14 @@
 	ldr r0, [r1, #2144]
 	ldr r1, [r1, #2148]
 	ldr r11, [sp]
-	bl f22.cbd_sampler_c
+	bl f24.cbd_sampler_c
 	.cfi_remember_state
 	add sp, sp, #8
 	.cfi_def_cfa_offset 4
 	pop {pc}
 	.cfi_restore_state
 .Lmaskc_start_sampler_c.fail2:
-	ldr r11, [sp, #0]
+	ldr r11, [sp]
 	mvn r0, #1
 	b maskc_fail
 	endfunction maskc_start_sampler_c
@@ -10890,7 +10756,8 @@
 
 	function maskc_fail
 	.cfi_undefined lr
-	str r0, [r11, #0]
+	str r0, [r11]
+	mov r12, #0
 	mov r1, #0
 	mov r2, #0
 	mov r3, #0
@@ -10901,13 +10768,13 @@
 	mov r8, #0
 	mov r9, #0
 	mov r10, #0
-	mov r12, #0
 	mov lr, #0
 	orr r12, r11, r11
 	cmp r11, #0
 	ldr r12, [r11, #8]
+	ldr r12, [r11, #4]
 	mov sp, r11
-	ldr pc, [r11, #4]
+	bx r12
 	endfunction maskc_fail
 
 	function maskc_fill
@@ -10925,10 +10792,10 @@
 	ldr r3, [r3]
 	blx r3
 	str r0, [r11, #16]
+	mov r12, #0
 	mov r1, #0
 	mov r2, #0
 	mov r3, #0
-	mov r12, #0
 	mov r9, #0
 	orr r12, r11, r11
 	cmp r11, #0
@@ -10948,8 +10815,8 @@
 	orr r12, r11, r11
 	cmp r11, #0
 	ldr r12, [r11, #8]
-	str r11, [sp, #0]
-	str r0, [sp, #0]
+	str r11, [sp]
+	str r0, [sp]
 	orr r0, r11, r11
 	str r11, [sp, #4]
 	str r1, [sp, #4]
@@ -10982,11 +10849,12 @@
 	str r10, [sp, #40]
 	orr r10, r11, r11
 	str r11, [sp, #44]
+	mov r0, r11
 	bl maskc_refill_0_again
 	ldr r11, [sp, #44]
-	ldr r0, [sp, #0]
+	ldr r0, [sp]
 	ldr r12, [sp, #44]
-	str r11, [sp, #0]
+	str r11, [sp]
 	orr r12, r11, r11
 	ldr r1, [sp, #4]
 	ldr r12, [sp, #44]
@@ -11044,8 +10912,8 @@
 	orr r12, r11, r11
 	cmp r11, #0
 	ldr r12, [r11, #8]
-	str r11, [sp, #0]
-	str r0, [sp, #0]
+	str r11, [sp]
+	str r0, [sp]
 	orr r0, r11, r11
 	str r11, [sp, #4]
 	str r1, [sp, #4]
@@ -11078,11 +10946,12 @@
 	str r10, [sp, #40]
 	orr r10, r11, r11
 	str r11, [sp, #44]
+	mov r0, r11
 	bl maskc_refill_3329_again
 	ldr r11, [sp, #44]
-	ldr r0, [sp, #0]
+	ldr r0, [sp]
 	ldr r12, [sp, #44]
-	str r11, [sp, #0]
+	str r11, [sp]
 	orr r12, r11, r11
 	ldr r1, [sp, #4]
 	ldr r12, [sp, #44]
@@ -11152,10 +11021,10 @@
 	sub sp, sp, #2108
 	.cfi_def_cfa_offset 2160
 	sub r2, sp, #760
-	adr.w r3, .Lmasked_cbd_binary.resume
-	adds r3, r3, #1
 	str r2, [sp, #8]
-	str r3, [sp, #4]
+	adr.w r2, .Lmasked_cbd_binary.resume
+	adds r2, r2, #1
+	str r2, [sp, #4]
 	str r9, [sp, #20]
 	mov r0, sp
 	mov r1, sp
@@ -11169,7 +11038,7 @@
 	mov r0, sp
 	mov r1, sp
 	bl maskc_finish_binary
-	ldr r0, [sp, #0]
+	ldr r0, [sp]
 	add sp, sp, #2108
 	.cfi_def_cfa_offset 52
 	pop {r4, r5, r6, r7, r8, r9, r10, r11, lr}
@@ -11211,10 +11080,10 @@
 	sub sp, sp, #3036
 	.cfi_def_cfa_offset 3088
 	sub r2, sp, #928
-	adr.w r3, .Lmasked_cbd_prime.resume
-	adds r3, r3, #1
 	str r2, [sp, #8]
-	str r3, [sp, #4]
+	adr.w r2, .Lmasked_cbd_prime.resume
+	adds r2, r2, #1
+	str r2, [sp, #4]
 	str r9, [sp, #20]
 	mov r0, sp
 	mov r1, sp
@@ -11228,7 +11097,7 @@
 	mov r0, sp
 	mov r1, sp
 	bl maskc_finish_prime
-	ldr r0, [sp, #0]
+	ldr r0, [sp]
 	add sp, sp, #3036
 	.cfi_def_cfa_offset 52
 	pop {r4, r5, r6, r7, r8, r9, r10, r11, lr}
@@ -11269,11 +11138,11 @@
 	.cfi_offset lr, -20
 	sub sp, sp, #2108
 	.cfi_def_cfa_offset 2160
-	sub r2, sp, #2744
-	adr.w r3, .Lmasked_cbd_sampler_a.resume
-	adds r3, r3, #1
+	sub r2, sp, #2928
 	str r2, [sp, #8]
-	str r3, [sp, #4]
+	adr.w r2, .Lmasked_cbd_sampler_a.resume
+	adds r2, r2, #1
+	str r2, [sp, #4]
 	str r9, [sp, #20]
 	mov r0, sp
 	mov r1, sp
@@ -11287,7 +11156,7 @@
 	mov r0, sp
 	mov r1, sp
 	bl maskc_finish_sampler_a
-	ldr r0, [sp, #0]
+	ldr r0, [sp]
 	add sp, sp, #2108
 	.cfi_def_cfa_offset 52
 	pop {r4, r5, r6, r7, r8, r9, r10, r11, lr}
@@ -11329,10 +11198,10 @@
 	sub sp, sp, #2108
 	.cfi_def_cfa_offset 2160
 	sub r2, sp, #2760
-	adr.w r3, .Lmasked_cbd_sampler_b.resume
-	adds r3, r3, #1
 	str r2, [sp, #8]
-	str r3, [sp, #4]
+	adr.w r2, .Lmasked_cbd_sampler_b.resume
+	adds r2, r2, #1
+	str r2, [sp, #4]
 	str r9, [sp, #20]
 	mov r0, sp
 	mov r1, sp
@@ -11346,7 +11215,7 @@
 	mov r0, sp
 	mov r1, sp
 	bl maskc_finish_sampler_b
-	ldr r0, [sp, #0]
+	ldr r0, [sp]
 	add sp, sp, #2108
 	.cfi_def_cfa_offset 52
 	pop {r4, r5, r6, r7, r8, r9, r10, r11, lr}
@@ -11388,10 +11257,10 @@
 	sub sp, sp, #2108
 	.cfi_def_cfa_offset 2160
 	sub r2, sp, #3064
-	adr.w r3, .Lmasked_cbd_sampler_c.resume
-	adds r3, r3, #1
 	str r2, [sp, #8]
-	str r3, [sp, #4]
+	adr.w r2, .Lmasked_cbd_sampler_c.resume
+	adds r2, r2, #1
+	str r2, [sp, #4]
 	str r9, [sp, #20]
 	mov r0, sp
 	mov r1, sp
@@ -11405,7 +11274,7 @@
 	mov r0, sp
 	mov r1, sp
 	bl maskc_finish_sampler_c
-	ldr r0, [sp, #0]
+	ldr r0, [sp]
 	add sp, sp, #2108
 	.cfi_def_cfa_offset 52
 	pop {r4, r5, r6, r7, r8, r9, r10, r11, lr}

@@ -210,8 +210,8 @@
 	pop {pc}
 	.cfi_restore_state
 .Lmaskc_refill_0.fail1:
-	ldr r11, [sp, #0]
-	mvn r0, #0
+	ldr r11, [sp]
+	mov r0, #0xffffffff
 	b maskc_fail
 	endfunction maskc_refill_0
 
@@ -264,7 +264,7 @@
 	umull lr, r12, r0, r0	/* clear */
 .Lf0.again0:
 	ldr r12, [r11, #28]
-	subs r12, r12, #48
+	subs r12, r12, #32
 	bmi .Lf0.refill0
 	str r12, [r11, #28]
 	add lr, r12, r11
@@ -275,19 +275,19 @@
 	ldr r4, [lr, #44]
 	umull r7, r8, r0, r0	/* clear */
 	ldr r5, [sp]	/* clear */
-	ldr r5, [r1, #16]
+	ldr r5, [lr, #48]
 	umull r9, r10, r0, r0	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #48]
+	ldr r6, [r1, #16]
 	orrs r0, r0, r0	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [r1, #48]
 	orrs r0, r0, r0	/* clear */
 	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #52]
+	ldr r8, [r1, #-12]
 	orrs r0, r0, r0	/* clear */
 	ldr r9, [sp]	/* clear */
-	ldr r9, [r1, #-12]
+	ldr r9, [lr, #52]
 	orrs r0, r0, r0	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [lr, #56]
@@ -295,130 +295,101 @@
 	eor r12, r3, r4
 	orr r3, r0, r0	/* clear */
 	eor r3, r5, r4
-	umull r4, r5, r0, r0	/* clear */
-	eor r4, r12, r6
-	orr r12, r0, r0	/* clear */
-	eor r5, r7, r6
-	umull r6, r7, r0, r0	/* clear */
-	eor r12, r3, r8
+	orr r4, r0, r0	/* clear */
+	eor r4, r6, r3
+	umull r3, r6, r0, r0	/* clear */
+	eor r3, r7, r5
+	umull r5, r7, r0, r0	/* clear */
+	str sp, [sp]	/* clear */
+	str r3, [r0, #64]
 	orr r3, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
-	str r12, [r0, #32]
-	orr r12, r0, r0	/* clear */
-	eor r6, r5, r8
-	umull r5, r8, r0, r0	/* clear */
-	str sp, [sp]	/* clear */
-	str r6, [r0, #64]
-	orr r6, r0, r0	/* clear */
-	eor r7, r9, r10
-	orr r9, r0, r0	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [r1, #20]
+	str r12, [r0], #16
 	orrs r0, r0, r0	/* clear */
+	eor r12, r8, r9
+	orr r8, r0, r0	/* clear */
+	str r12, [r0, #-12]
+	orr r12, r0, r0	/* clear */
+	eor r6, r10, r9
+	orr r9, r0, r0	/* clear */
 	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #60]
+	ldr r5, [r1, #20]
+	orrs r0, r0, r0	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [r1, #52]
 	orrs r0, r0, r0	/* clear */
 	ldr r8, [sp]	/* clear */
-	ldr r8, [r1, #52]
+	ldr r8, [r1, #-8]
 	orrs r0, r0, r0	/* clear */
 	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #64]
+	ldr r9, [lr, #60]
+	orrs r0, r0, r0	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #64]
 	orrs r0, r0, r0	/* clear */
 	ldr r12, [sp]	/* clear */
-	ldr r12, [r1, #-8]
-	orrs r0, r0, r0	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #68]
+	ldr r12, [r1, #24]
 	orrs r0, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
-	str r4, [r0], #16
-	orr r4, r0, r0	/* clear */
-	eor r4, r3, r10
-	umull r3, r10, r0, r0	/* clear */
-	eor r3, r7, r5
-	orr r7, r0, r0	/* clear */
-	str r3, [r0, #-12]
-	orr r3, r0, r0	/* clear */
-	eor r10, r8, r5
-	umull r5, r8, r0, r0	/* clear */
-	eor r7, r4, r9
-	orr r4, r0, r0	/* clear */
-	str sp, [sp]	/* clear */
-	str r7, [r0, #20]
-	orr r7, r0, r0	/* clear */
-	eor r5, r10, r9
-	umull r9, r10, r0, r0	/* clear */
+	str r4, [r0, #16]
+	orrs r0, r0, r0	/* clear */
+	eor r4, r5, r6
+	umull r5, r6, r0, r0	/* clear */
+	str r4, [r0, #20]
+	orrs r0, r0, r0	/* clear */
+	eor r5, r7, r10
+	umull r7, r10, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
 	str r5, [r0, #52]
 	orr r5, r0, r0	/* clear */
-	eor r8, r12, r6
-	orr r12, r0, r0	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [r1, #24]
-	orrs r0, r0, r0	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #72]
-	orrs r0, r0, r0	/* clear */
+	eor r6, r8, r9
+	orr r8, r0, r0	/* clear */
+	eor r7, r3, r9
+	orr r9, r0, r0	/* clear */
+	eor r4, r12, r7
+	umull r7, r12, r0, r0	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [r1, #56]
 	orrs r0, r0, r0	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #76]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [r1, #-4]
 	orrs r0, r0, r0	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [r1, #-4]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #68]
 	orrs r0, r0, r0	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #80]
-	orrs r0, r0, r0	/* clear */
-	eor r5, r4, r6
-	umull r4, r6, r0, r0	/* clear */
-	eor r4, r8, r9
-	orr r8, r0, r0	/* clear */
-	eor r6, r10, r9
-	umull r9, r10, r0, r0	/* clear */
-	eor r8, r5, r12
-	orr r5, r0, r0	/* clear */
-	eor r9, r6, r12
-	umull r6, r12, r0, r0	/* clear */
-	eor r10, r3, r7
-	orr r3, r0, r0	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [r1, #28]
-	orrs r0, r0, r0	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #84]
+	ldr r7, [lr, #72]
 	orrs r0, r0, r0	/* clear */
 	ldr r12, [sp]	/* clear */
-	ldr r12, [r1, #60]
+	ldr r12, [r1, #28]
 	orrs r0, r0, r0	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #88]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [r1, #60]
 	orrs r0, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
-	str r4, [r0, #-8]
+	str r6, [r0, #-8]
+	orrs r0, r0, r0	/* clear */
+	eor lr, r10, r3
+	orr r3, r0, r0	/* clear */
+	eor r6, r8, r9
+	orrs r0, r0, r0	/* clear */
+	str r6, [r0, #-4]
+	orrs r0, r0, r0	/* clear */
+	str sp, [sp]	/* clear */
+	str r4, [r0, #24]
+	orrs r0, r0, r0	/* clear */
+	eor r3, r7, r9
+	orrs r0, r0, r0	/* clear */
+	eor r4, r12, r3
+	orrs r0, r0, r0	/* clear */
+	str r4, [r0, #28]
+	orrs r0, r0, r0	/* clear */
+	str sp, [sp]	/* clear */
+	str lr, [r0, #56]
 	orrs r0, r0, r0	/* clear */
 	eor lr, r5, r7
-	orr r5, r0, r0	/* clear */
-	eor r4, r10, r6
 	orrs r0, r0, r0	/* clear */
-	str r4, [r0, #-4]
-	orrs r0, r0, r0	/* clear */
-	str sp, [sp]	/* clear */
-	str r8, [r0, #24]
-	orrs r0, r0, r0	/* clear */
-	eor r5, r12, r6
-	orrs r0, r0, r0	/* clear */
-	eor r8, lr, r3
-	orrs r0, r0, r0	/* clear */
-	str r8, [r0, #28]
-	orrs r0, r0, r0	/* clear */
-	str sp, [sp]	/* clear */
-	str r9, [r0, #56]
-	orrs r0, r0, r0	/* clear */
-	eor r9, r5, r3
-	orrs r0, r0, r0	/* clear */
-	str r9, [r0, #60]
+	str lr, [r0, #60]
 	subs r2, r2, #1
 	bne .Lf0.1
 .Lf0.3:
@@ -438,293 +409,1405 @@
 	b .Lf0.again0
 	endfunction f0.refresh_stored_0
 
-	function f1.chacha20_block
+	function f1.chacha20_block_linear
+	.loc 1 38
+	movs r1, #0
+	movs r2, #4
+.Lf1.1:
+	str r1, [r0], #32
+	str r1, [r0, #-28]
+	str r1, [r0, #-24]
+	str r1, [r0, #-20]
+	str r1, [r0, #-16]
+	str r1, [r0, #-12]
+	str r1, [r0, #-8]
+	str r1, [r0, #-4]
+	subs r2, r2, #1
+	bne .Lf1.1
+.Lf1.3:
+	.cfi_remember_state
+	bx lr
+	endfunction f1.chacha20_block_linear
+
+	function f2.chacha20_block_linear_copy2
+	.loc 1 38
+	movs r1, #0
+	movs r2, #4
+.Lf2.1:
+	str r1, [r0], #32
+	str r1, [r0, #-28]
+	str r1, [r0, #-24]
+	str r1, [r0, #-20]
+	str r1, [r0, #-16]
+	str r1, [r0, #-12]
+	str r1, [r0, #-8]
+	str r1, [r0, #-4]
+	subs r2, r2, #1
+	bne .Lf2.1
+.Lf2.3:
+	.cfi_remember_state
+	bx lr
+	endfunction f2.chacha20_block_linear_copy2
+
+	function f3.chacha20_block_linear_copy3
+	.loc 1 38
+	push {lr}
+	.cfi_def_cfa_offset 4
+	.cfi_offset lr, -4
+	sub sp, sp, #4
+	.cfi_def_cfa_offset 8
+	movs r4, #2
+.Lf3.1:
+	.loc 1 39
+	ldr r5, [r0], #32
+	ldr r6, [r1], #32
+	ldr r7, [r0, #-28]
+	ldr r8, [r1, #-28]
+	ldr r9, [r0, #-24]
+	ldr r10, [r1, #-24]
+	ldr r11, [r0, #-20]
+	ldr r12, [r1, #-20]
+	ldr lr, [r0, #-16]
+	str r5, [r2], #32
+	str r6, [r3], #32
+	str r7, [r2, #-28]
+	str r8, [r3, #-28]
+	str r9, [r2, #-24]
+	str r10, [r3, #-24]
+	str r11, [r2, #-20]
+	str r12, [r3, #-20]
+	str lr, [r2, #-16]
+	ldr lr, [r1, #-16]
+	ldr r12, [r0, #-12]
+	ldr r11, [r1, #-12]
+	ldr r10, [r0, #-8]
+	ldr r9, [r1, #-8]
+	ldr r8, [r0, #-4]
+	ldr r7, [r1, #-4]
+	str lr, [r3, #-16]
+	str r12, [r2, #-12]
+	str r11, [r3, #-12]
+	str r10, [r2, #-8]
+	str r9, [r3, #-8]
+	str r8, [r2, #-4]
+	str r7, [r3, #-4]
+	.loc 1 38
+	subs r4, r4, #1
+	bne .Lf3.1
+.Lf3.3:
+	umull r5, r6, r0, r0	/* clear */
+	umull r7, r8, r0, r0	/* clear */
+	umull r9, r10, r0, r0	/* clear */
+	umull r11, r12, r0, r0	/* clear */
+	orr lr, r0, r0	/* clear */
+	str sp, [sp]	/* clear */
+	.cfi_remember_state
+	add sp, sp, #4
+	.cfi_def_cfa_offset 4
+	pop {pc}
+	endfunction f3.chacha20_block_linear_copy3
+
+	function f4.to_32_planes_of_32
+	.loc 1 38
+	push {lr}
+	.cfi_def_cfa_offset 4
+	.cfi_offset lr, -4
+	sub sp, sp, #92
+	.cfi_def_cfa_offset 96
+	str r0, [sp, #4]
+	ldr r0, [r1, #16]
+	ldr r2, [r1]
+	ldr r3, [r1, #48]
+	ldr r4, [r1, #32]
+	ldr r5, [r1, #80]
+	ldr r6, [r1, #64]
+	ldr r7, [r1, #112]
+	ldr r8, [r1, #96]
+	eor r9, r0, r2, lsr #1
+	and r9, r9, #0x55555555
+	eor r2, r2, r9, lsl #1
+	eor r0, r0, r9
+	eor r9, r3, r4, lsr #1
+	and r9, r9, #0x55555555
+	eor r4, r4, r9, lsl #1
+	eor r3, r3, r9
+	eor r9, r4, r2, lsr #2
+	and r9, r9, #0x33333333
+	eor r2, r2, r9, lsl #2
+	eor r4, r4, r9
+	eor r9, r3, r0, lsr #2
+	and r9, r9, #0x33333333
+	eor r0, r0, r9, lsl #2
+	eor r3, r3, r9
+	eor r9, r5, r6, lsr #1
+	and r9, r9, #0x55555555
+	eor r6, r6, r9, lsl #1
+	eor r5, r5, r9
+	eor r9, r7, r8, lsr #1
+	and r9, r9, #0x55555555
+	eor r8, r8, r9, lsl #1
+	eor r7, r7, r9
+	eor r9, r8, r6, lsr #2
+	and r9, r9, #0x33333333
+	eor r6, r6, r9, lsl #2
+	eor r8, r8, r9
+	eor r9, r7, r5, lsr #2
+	and r9, r9, #0x33333333
+	eor r5, r5, r9, lsl #2
+	eor r7, r7, r9
+	eor r9, r6, r2, lsr #4
+	and r9, r9, #0xf0f0f0f
+	eor r2, r2, r9, lsl #4
+	eor r6, r6, r9
+	str r6, [sp, #8]
+	eor r6, r5, r0, lsr #4
+	and r6, r6, #0xf0f0f0f
+	eor r0, r0, r6, lsl #4
+	eor r5, r5, r6
+	str r5, [sp, #12]
+	eor r5, r8, r4, lsr #4
+	and r5, r5, #0xf0f0f0f
+	eor r4, r4, r5, lsl #4
+	eor r5, r5, r8
+	str r5, [sp, #16]
+	eor r5, r7, r3, lsr #4
+	and r5, r5, #0xf0f0f0f
+	eor r3, r3, r5, lsl #4
+	eor r5, r5, r7
+	str r5, [sp, #20]
+	ldr r5, [r1, #24]
+	ldr r7, [r1, #8]
+	ldr r8, [r1, #56]
+	ldr r6, [r1, #40]
+	ldr r9, [r1, #88]
+	ldr r10, [r1, #72]
+	ldr r11, [r1, #120]
+	ldr r12, [r1, #104]
+	eor lr, r5, r7, lsr #1
+	and lr, lr, #0x55555555
+	eor r7, r7, lr, lsl #1
+	eor r5, r5, lr
+	eor lr, r8, r6, lsr #1
+	and lr, lr, #0x55555555
+	eor r6, r6, lr, lsl #1
+	eor r8, r8, lr
+	eor lr, r6, r7, lsr #2
+	and lr, lr, #0x33333333
+	eor r7, r7, lr, lsl #2
+	eor r6, r6, lr
+	eor lr, r8, r5, lsr #2
+	and lr, lr, #0x33333333
+	eor r5, r5, lr, lsl #2
+	eor r8, r8, lr
+	eor lr, r9, r10, lsr #1
+	and lr, lr, #0x55555555
+	eor r10, r10, lr, lsl #1
+	eor r9, r9, lr
+	eor lr, r11, r12, lsr #1
+	and lr, lr, #0x55555555
+	eor r12, r12, lr, lsl #1
+	eor r11, r11, lr
+	eor lr, r12, r10, lsr #2
+	and lr, lr, #0x33333333
+	eor r10, r10, lr, lsl #2
+	eor r12, r12, lr
+	eor lr, r11, r9, lsr #2
+	and lr, lr, #0x33333333
+	eor r9, r9, lr, lsl #2
+	eor r11, r11, lr
+	eor lr, r10, r7, lsr #4
+	and lr, lr, #0xf0f0f0f
+	eor r7, r7, lr, lsl #4
+	eor r10, r10, lr
+	eor lr, r9, r5, lsr #4
+	and lr, lr, #0xf0f0f0f
+	eor r5, r5, lr, lsl #4
+	eor r9, r9, lr
+	eor lr, r12, r6, lsr #4
+	and lr, lr, #0xf0f0f0f
+	eor r6, r6, lr, lsl #4
+	eor r12, r12, lr
+	eor lr, r11, r8, lsr #4
+	and lr, lr, #0xf0f0f0f
+	eor r8, r8, lr, lsl #4
+	eor r11, r11, lr
+	eor lr, r7, r2, lsr #8
+	and lr, lr, #0xff00ff
+	eor r2, r2, lr, lsl #8
+	str r2, [sp, #24]
+	eor r7, r7, lr
+	str r7, [sp, #28]
+	eor r7, r5, r0, lsr #8
+	and r7, r7, #0xff00ff
+	eor r0, r0, r7, lsl #8
+	str r0, [sp, #32]
+	eor r5, r5, r7
+	str r5, [sp, #36]
+	eor r5, r6, r4, lsr #8
+	and r5, r5, #0xff00ff
+	eor r4, r4, r5, lsl #8
+	str r4, [sp, #40]
+	eor r5, r5, r6
+	str r5, [sp, #44]
+	eor r5, r8, r3, lsr #8
+	and r5, r5, #0xff00ff
+	eor r3, r3, r5, lsl #8
+	str r3, [sp, #48]
+	eor r5, r5, r8
+	str r5, [sp, #52]
+	ldr r5, [sp, #8]
+	ldr r8, [sp, #12]
+	ldr r3, [sp, #16]
+	ldr r6, [sp, #20]
+	ldr r4, [r1, #20]
+	ldr r7, [r1, #4]
+	ldr r0, [r1, #52]
+	ldr lr, [r1, #36]
+	eor r2, r10, r5, lsr #8
+	and r2, r2, #0xff00ff
+	eor r5, r5, r2, lsl #8
+	str r5, [sp, #8]
+	eor r2, r2, r10
+	str r2, [sp, #12]
+	eor r2, r9, r8, lsr #8
+	and r2, r2, #0xff00ff
+	eor r8, r8, r2, lsl #8
+	str r8, [sp, #16]
+	eor r2, r2, r9
+	str r2, [sp, #20]
+	eor r2, r12, r3, lsr #8
+	and r2, r2, #0xff00ff
+	eor r3, r3, r2, lsl #8
+	str r3, [sp, #56]
+	eor r2, r2, r12
+	str r2, [sp, #60]
+	eor r2, r11, r6, lsr #8
+	and r2, r2, #0xff00ff
+	eor r6, r6, r2, lsl #8
+	str r6, [sp, #64]
+	eor r2, r2, r11
+	str r2, [sp, #68]
+	eor r2, r4, r7, lsr #1
+	and r2, r2, #0x55555555
+	eor r7, r7, r2, lsl #1
+	eor r2, r2, r4
+	eor r4, r0, lr, lsr #1
+	and r4, r4, #0x55555555
+	eor lr, lr, r4, lsl #1
+	eor r0, r0, r4
+	eor r4, lr, r7, lsr #2
+	and r4, r4, #0x33333333
+	eor r7, r7, r4, lsl #2
+	eor r4, r4, lr
+	eor lr, r0, r2, lsr #2
+	and lr, lr, #0x33333333
+	eor r2, r2, lr, lsl #2
+	eor r0, r0, lr
+	ldr lr, [r1, #84]
+	ldr r11, [r1, #68]
+	ldr r6, [r1, #116]
+	ldr r12, [r1, #100]
+	eor r3, lr, r11, lsr #1
+	and r3, r3, #0x55555555
+	eor r11, r11, r3, lsl #1
+	eor r3, r3, lr
+	eor lr, r6, r12, lsr #1
+	and lr, lr, #0x55555555
+	eor r12, r12, lr, lsl #1
+	eor r6, r6, lr
+	eor lr, r12, r11, lsr #2
+	and lr, lr, #0x33333333
+	eor r11, r11, lr, lsl #2
+	eor r12, r12, lr
+	eor lr, r6, r3, lsr #2
+	and lr, lr, #0x33333333
+	eor r3, r3, lr, lsl #2
+	eor r6, r6, lr
+	eor lr, r11, r7, lsr #4
+	and lr, lr, #0xf0f0f0f
+	eor r7, r7, lr, lsl #4
+	eor r11, r11, lr
+	str r11, [sp, #72]
+	eor r11, r3, r2, lsr #4
+	and r11, r11, #0xf0f0f0f
+	eor r2, r2, r11, lsl #4
+	eor r3, r3, r11
+	str r3, [sp, #76]
+	eor r3, r12, r4, lsr #4
+	and r3, r3, #0xf0f0f0f
+	eor r4, r4, r3, lsl #4
+	eor r3, r3, r12
+	str r3, [sp, #80]
+	eor r3, r6, r0, lsr #4
+	and r3, r3, #0xf0f0f0f
+	eor r0, r0, r3, lsl #4
+	eor r3, r3, r6
+	str r3, [sp, #84]
+	ldr r3, [r1, #28]
+	ldr r6, [r1, #12]
+	ldr r12, [r1, #60]
+	ldr r11, [r1, #44]
+	ldr lr, [r1, #92]
+	ldr r9, [r1, #76]
+	ldr r8, [r1, #124]
+	ldr r10, [r1, #108]
+	eor r5, r3, r6, lsr #1
+	and r5, r5, #0x55555555
+	eor r6, r6, r5, lsl #1
+	eor r3, r3, r5
+	eor r5, r12, r11, lsr #1
+	and r5, r5, #0x55555555
+	eor r11, r11, r5, lsl #1
+	eor r5, r5, r12
+	eor r12, r11, r6, lsr #2
+	and r12, r12, #0x33333333
+	eor r6, r6, r12, lsl #2
+	eor r11, r11, r12
+	eor r12, r5, r3, lsr #2
+	and r12, r12, #0x33333333
+	eor r3, r3, r12, lsl #2
+	eor r5, r5, r12
+	eor r12, lr, r9, lsr #1
+	and r12, r12, #0x55555555
+	eor r9, r9, r12, lsl #1
+	eor r12, r12, lr
+	eor lr, r8, r10, lsr #1
+	and lr, lr, #0x55555555
+	eor r10, r10, lr, lsl #1
+	eor r8, r8, lr
+	eor lr, r10, r9, lsr #2
+	and lr, lr, #0x33333333
+	eor r9, r9, lr, lsl #2
+	eor r10, r10, lr
+	eor lr, r8, r12, lsr #2
+	and lr, lr, #0x33333333
+	eor r12, r12, lr, lsl #2
+	eor r8, r8, lr
+	eor lr, r9, r6, lsr #4
+	and lr, lr, #0xf0f0f0f
+	eor r6, r6, lr, lsl #4
+	eor r9, r9, lr
+	eor lr, r12, r3, lsr #4
+	and lr, lr, #0xf0f0f0f
+	eor r3, r3, lr, lsl #4
+	eor r12, r12, lr
+	eor lr, r10, r11, lsr #4
+	and lr, lr, #0xf0f0f0f
+	eor r11, r11, lr, lsl #4
+	eor r10, r10, lr
+	eor lr, r8, r5, lsr #4
+	and lr, lr, #0xf0f0f0f
+	eor r5, r5, lr, lsl #4
+	eor r8, r8, lr
+	eor lr, r6, r7, lsr #8
+	and lr, lr, #0xff00ff
+	eor r7, r7, lr, lsl #8
+	eor r6, r6, lr
+	eor lr, r3, r2, lsr #8
+	and lr, lr, #0xff00ff
+	eor r2, r2, lr, lsl #8
+	eor r3, r3, lr
+	eor lr, r11, r4, lsr #8
+	and lr, lr, #0xff00ff
+	eor r4, r4, lr, lsl #8
+	eor r11, r11, lr
+	eor lr, r5, r0, lsr #8
+	and lr, lr, #0xff00ff
+	eor r0, r0, lr, lsl #8
+	eor r5, r5, lr
+	str r5, [sp, #88]
+	ldr r5, [sp, #72]
+	ldr lr, [sp, #76]
+	eor r1, r9, r5, lsr #8
+	and r1, r1, #0xff00ff
+	eor r5, r5, r1, lsl #8
+	eor r1, r1, r9
+	str r1, [sp, #72]
+	eor r1, r12, lr, lsr #8
+	and r1, r1, #0xff00ff
+	eor lr, lr, r1, lsl #8
+	eor r1, r1, r12
+	str r1, [sp, #76]
+	ldr r1, [sp, #80]
+	ldr r12, [sp, #84]
+	eor r9, r10, r1, lsr #8
+	and r9, r9, #0xff00ff
+	eor r1, r1, r9, lsl #8
+	eor r9, r9, r10
+	str r9, [sp, #80]
+	eor r9, r8, r12, lsr #8
+	and r9, r9, #0xff00ff
+	eor r12, r12, r9, lsl #8
+	eor r8, r8, r9
+	str r8, [sp, #84]
+	ldr r8, [sp, #24]
+	ldr r10, [sp, #4]
+	eor r9, r7, r8, lsr #16
+	uxth r9, r9
+	eor r8, r8, r9, lsl #16
+	str r8, [r10]
+	eor r7, r7, r9
+	str r7, [r10, #64]
+	ldr r7, [sp, #32]
+	ldr r9, [sp, #40]
+	eor r8, r2, r7, lsr #16
+	uxth r8, r8
+	eor r7, r7, r8, lsl #16
+	str r7, [r10, #4]
+	eor r2, r2, r8
+	str r2, [r10, #68]
+	eor r2, r4, r9, lsr #16
+	uxth r2, r2
+	eor r9, r9, r2, lsl #16
+	str r9, [r10, #8]
+	eor r2, r2, r4
+	str r2, [r10, #72]
+	ldr r2, [sp, #48]
+	ldr r4, [sp, #8]
+	ldr r9, [sp, #16]
+	ldr r8, [sp, #56]
+	eor r7, r0, r2, lsr #16
+	uxth r7, r7
+	eor r2, r2, r7, lsl #16
+	str r2, [r10, #12]
+	eor r0, r0, r7
+	str r0, [r10, #76]
+	eor r0, r5, r4, lsr #16
+	uxth r0, r0
+	eor r4, r4, r0, lsl #16
+	str r4, [r10, #16]
+	eor r0, r0, r5
+	str r0, [r10, #80]
+	eor r0, lr, r9, lsr #16
+	uxth r0, r0
+	eor r9, r9, r0, lsl #16
+	str r9, [r10, #20]
+	eor r0, r0, lr
+	str r0, [r10, #84]
+	eor r0, r1, r8, lsr #16
+	uxth r0, r0
+	eor r8, r8, r0, lsl #16
+	str r8, [r10, #24]
+	eor r0, r0, r1
+	str r0, [r10, #88]
+	ldr r0, [sp, #64]
+	ldr r1, [sp, #28]
+	ldr r8, [sp, #36]
+	ldr lr, [sp, #44]
+	ldr r9, [sp, #88]
+	ldr r5, [sp, #52]
+	ldr r4, [sp, #72]
+	ldr r7, [sp, #12]
+	eor r2, r12, r0, lsr #16
+	uxth r2, r2
+	eor r0, r0, r2, lsl #16
+	str r0, [r10, #28]
+	eor r2, r2, r12
+	str r2, [r10, #92]
+	eor r2, r6, r1, lsr #16
+	uxth r2, r2
+	eor r1, r1, r2, lsl #16
+	str r1, [r10, #32]
+	eor r2, r2, r6
+	str r2, [r10, #96]
+	eor r2, r3, r8, lsr #16
+	uxth r2, r2
+	eor r8, r8, r2, lsl #16
+	str r8, [r10, #36]
+	eor r2, r2, r3
+	str r2, [r10, #100]
+	eor r2, r11, lr, lsr #16
+	uxth r2, r2
+	eor lr, lr, r2, lsl #16
+	str lr, [r10, #40]
+	eor r2, r2, r11
+	str r2, [r10, #104]
+	eor r2, r9, r5, lsr #16
+	uxth r2, r2
+	eor r5, r5, r2, lsl #16
+	str r5, [r10, #44]
+	eor r2, r2, r9
+	str r2, [r10, #108]
+	eor r2, r4, r7, lsr #16
+	uxth r2, r2
+	eor r7, r7, r2, lsl #16
+	str r7, [r10, #48]
+	eor r2, r2, r4
+	str r2, [r10, #112]
+	ldr r2, [sp, #76]
+	ldr r4, [sp, #20]
+	ldr r7, [sp, #80]
+	ldr r9, [sp, #60]
+	ldr r5, [sp, #84]
+	ldr r11, [sp, #68]
+	eor lr, r2, r4, lsr #16
+	uxth lr, lr
+	eor r4, r4, lr, lsl #16
+	str r4, [r10, #52]
+	eor r2, r2, lr
+	str r2, [r10, #116]
+	eor r2, r7, r9, lsr #16
+	uxth r2, r2
+	eor r9, r9, r2, lsl #16
+	str r9, [r10, #56]
+	eor r2, r2, r7
+	str r2, [r10, #120]
+	eor r2, r5, r11, lsr #16
+	uxth r2, r2
+	eor r11, r11, r2, lsl #16
+	str r11, [r10, #60]
+	eor r2, r2, r5
+	str r2, [r10, #124]
+	str sp, [sp, #8]	/* clear */
+	str sp, [sp, #12]	/* clear */
+	str sp, [sp, #16]	/* clear */
+	str sp, [sp, #20]	/* clear */
+	str sp, [sp, #24]	/* clear */
+	str sp, [sp, #28]	/* clear */
+	str sp, [sp, #32]	/* clear */
+	str sp, [sp, #36]	/* clear */
+	str sp, [sp, #40]	/* clear */
+	str sp, [sp, #44]	/* clear */
+	str sp, [sp, #48]	/* clear */
+	str sp, [sp, #52]	/* clear */
+	str sp, [sp, #56]	/* clear */
+	str sp, [sp, #60]	/* clear */
+	str sp, [sp, #64]	/* clear */
+	str sp, [sp, #68]	/* clear */
+	str sp, [sp, #72]	/* clear */
+	str sp, [sp, #76]	/* clear */
+	str sp, [sp, #80]	/* clear */
+	str sp, [sp, #84]	/* clear */
+	str sp, [sp, #88]	/* clear */
+	umull r0, r1, r10, r10	/* clear */
+	umull r2, r3, r0, r0	/* clear */
+	umull r4, r5, r0, r0	/* clear */
+	umull r6, r7, r0, r0	/* clear */
+	umull r8, r9, r0, r0	/* clear */
+	umull r11, r12, r0, r0	/* clear */
+	orr lr, r0, r0	/* clear */
+	.cfi_remember_state
+	add sp, sp, #92
+	.cfi_def_cfa_offset 4
+	pop {pc}
+	endfunction f4.to_32_planes_of_32
+
+	function f5.from_32_planes_of_32
+	.loc 1 38
+	push {lr}
+	.cfi_def_cfa_offset 4
+	.cfi_offset lr, -4
+	sub sp, sp, #92
+	.cfi_def_cfa_offset 96
+	str r0, [sp, #4]
+	ldr r0, [r1, #4]
+	ldr r2, [r1]
+	ldr r3, [r1, #12]
+	ldr r4, [r1, #8]
+	ldr r5, [r1, #20]
+	ldr r6, [r1, #16]
+	ldr r7, [r1, #28]
+	ldr r8, [r1, #24]
+	eor r9, r0, r2, lsr #1
+	and r9, r9, #0x55555555
+	eor r2, r2, r9, lsl #1
+	eor r0, r0, r9
+	eor r9, r3, r4, lsr #1
+	and r9, r9, #0x55555555
+	eor r4, r4, r9, lsl #1
+	eor r3, r3, r9
+	eor r9, r4, r2, lsr #2
+	and r9, r9, #0x33333333
+	eor r2, r2, r9, lsl #2
+	eor r4, r4, r9
+	eor r9, r3, r0, lsr #2
+	and r9, r9, #0x33333333
+	eor r0, r0, r9, lsl #2
+	eor r3, r3, r9
+	eor r9, r5, r6, lsr #1
+	and r9, r9, #0x55555555
+	eor r6, r6, r9, lsl #1
+	eor r5, r5, r9
+	eor r9, r7, r8, lsr #1
+	and r9, r9, #0x55555555
+	eor r8, r8, r9, lsl #1
+	eor r7, r7, r9
+	eor r9, r8, r6, lsr #2
+	and r9, r9, #0x33333333
+	eor r6, r6, r9, lsl #2
+	eor r8, r8, r9
+	eor r9, r7, r5, lsr #2
+	and r9, r9, #0x33333333
+	eor r5, r5, r9, lsl #2
+	eor r7, r7, r9
+	eor r9, r6, r2, lsr #4
+	and r9, r9, #0xf0f0f0f
+	eor r2, r2, r9, lsl #4
+	eor r6, r6, r9
+	str r6, [sp, #8]
+	eor r6, r5, r0, lsr #4
+	and r6, r6, #0xf0f0f0f
+	eor r0, r0, r6, lsl #4
+	eor r5, r5, r6
+	str r5, [sp, #12]
+	eor r5, r8, r4, lsr #4
+	and r5, r5, #0xf0f0f0f
+	eor r4, r4, r5, lsl #4
+	eor r5, r5, r8
+	str r5, [sp, #16]
+	eor r5, r7, r3, lsr #4
+	and r5, r5, #0xf0f0f0f
+	eor r3, r3, r5, lsl #4
+	eor r5, r5, r7
+	str r5, [sp, #20]
+	ldr r5, [r1, #36]
+	ldr r7, [r1, #32]
+	ldr r8, [r1, #44]
+	ldr r6, [r1, #40]
+	ldr r9, [r1, #52]
+	ldr r10, [r1, #48]
+	ldr r11, [r1, #60]
+	ldr r12, [r1, #56]
+	eor lr, r5, r7, lsr #1
+	and lr, lr, #0x55555555
+	eor r7, r7, lr, lsl #1
+	eor r5, r5, lr
+	eor lr, r8, r6, lsr #1
+	and lr, lr, #0x55555555
+	eor r6, r6, lr, lsl #1
+	eor r8, r8, lr
+	eor lr, r6, r7, lsr #2
+	and lr, lr, #0x33333333
+	eor r7, r7, lr, lsl #2
+	eor r6, r6, lr
+	eor lr, r8, r5, lsr #2
+	and lr, lr, #0x33333333
+	eor r5, r5, lr, lsl #2
+	eor r8, r8, lr
+	eor lr, r9, r10, lsr #1
+	and lr, lr, #0x55555555
+	eor r10, r10, lr, lsl #1
+	eor r9, r9, lr
+	eor lr, r11, r12, lsr #1
+	and lr, lr, #0x55555555
+	eor r12, r12, lr, lsl #1
+	eor r11, r11, lr
+	eor lr, r12, r10, lsr #2
+	and lr, lr, #0x33333333
+	eor r10, r10, lr, lsl #2
+	eor r12, r12, lr
+	eor lr, r11, r9, lsr #2
+	and lr, lr, #0x33333333
+	eor r9, r9, lr, lsl #2
+	eor r11, r11, lr
+	eor lr, r10, r7, lsr #4
+	and lr, lr, #0xf0f0f0f
+	eor r7, r7, lr, lsl #4
+	eor r10, r10, lr
+	eor lr, r9, r5, lsr #4
+	and lr, lr, #0xf0f0f0f
+	eor r5, r5, lr, lsl #4
+	eor r9, r9, lr
+	eor lr, r12, r6, lsr #4
+	and lr, lr, #0xf0f0f0f
+	eor r6, r6, lr, lsl #4
+	eor r12, r12, lr
+	eor lr, r11, r8, lsr #4
+	and lr, lr, #0xf0f0f0f
+	eor r8, r8, lr, lsl #4
+	eor r11, r11, lr
+	eor lr, r7, r2, lsr #8
+	and lr, lr, #0xff00ff
+	eor r2, r2, lr, lsl #8
+	str r2, [sp, #24]
+	eor r7, r7, lr
+	str r7, [sp, #28]
+	eor r7, r5, r0, lsr #8
+	and r7, r7, #0xff00ff
+	eor r0, r0, r7, lsl #8
+	str r0, [sp, #32]
+	eor r5, r5, r7
+	str r5, [sp, #36]
+	eor r5, r6, r4, lsr #8
+	and r5, r5, #0xff00ff
+	eor r4, r4, r5, lsl #8
+	str r4, [sp, #40]
+	eor r5, r5, r6
+	str r5, [sp, #44]
+	eor r5, r8, r3, lsr #8
+	and r5, r5, #0xff00ff
+	eor r3, r3, r5, lsl #8
+	str r3, [sp, #48]
+	eor r5, r5, r8
+	str r5, [sp, #52]
+	ldr r5, [sp, #8]
+	ldr r8, [sp, #12]
+	ldr r3, [sp, #16]
+	ldr r6, [sp, #20]
+	ldr r4, [r1, #68]
+	ldr r7, [r1, #64]
+	ldr r0, [r1, #76]
+	ldr lr, [r1, #72]
+	eor r2, r10, r5, lsr #8
+	and r2, r2, #0xff00ff
+	eor r5, r5, r2, lsl #8
+	str r5, [sp, #8]
+	eor r2, r2, r10
+	str r2, [sp, #12]
+	eor r2, r9, r8, lsr #8
+	and r2, r2, #0xff00ff
+	eor r8, r8, r2, lsl #8
+	str r8, [sp, #16]
+	eor r2, r2, r9
+	str r2, [sp, #20]
+	eor r2, r12, r3, lsr #8
+	and r2, r2, #0xff00ff
+	eor r3, r3, r2, lsl #8
+	str r3, [sp, #56]
+	eor r2, r2, r12
+	str r2, [sp, #60]
+	eor r2, r11, r6, lsr #8
+	and r2, r2, #0xff00ff
+	eor r6, r6, r2, lsl #8
+	str r6, [sp, #64]
+	eor r2, r2, r11
+	str r2, [sp, #68]
+	eor r2, r4, r7, lsr #1
+	and r2, r2, #0x55555555
+	eor r7, r7, r2, lsl #1
+	eor r2, r2, r4
+	eor r4, r0, lr, lsr #1
+	and r4, r4, #0x55555555
+	eor lr, lr, r4, lsl #1
+	eor r0, r0, r4
+	eor r4, lr, r7, lsr #2
+	and r4, r4, #0x33333333
+	eor r7, r7, r4, lsl #2
+	eor r4, r4, lr
+	eor lr, r0, r2, lsr #2
+	and lr, lr, #0x33333333
+	eor r2, r2, lr, lsl #2
+	eor r0, r0, lr
+	ldr lr, [r1, #84]
+	ldr r11, [r1, #80]
+	ldr r6, [r1, #92]
+	ldr r12, [r1, #88]
+	eor r3, lr, r11, lsr #1
+	and r3, r3, #0x55555555
+	eor r11, r11, r3, lsl #1
+	eor r3, r3, lr
+	eor lr, r6, r12, lsr #1
+	and lr, lr, #0x55555555
+	eor r12, r12, lr, lsl #1
+	eor r6, r6, lr
+	eor lr, r12, r11, lsr #2
+	and lr, lr, #0x33333333
+	eor r11, r11, lr, lsl #2
+	eor r12, r12, lr
+	eor lr, r6, r3, lsr #2
+	and lr, lr, #0x33333333
+	eor r3, r3, lr, lsl #2
+	eor r6, r6, lr
+	eor lr, r11, r7, lsr #4
+	and lr, lr, #0xf0f0f0f
+	eor r7, r7, lr, lsl #4
+	eor r11, r11, lr
+	str r11, [sp, #72]
+	eor r11, r3, r2, lsr #4
+	and r11, r11, #0xf0f0f0f
+	eor r2, r2, r11, lsl #4
+	eor r3, r3, r11
+	str r3, [sp, #76]
+	eor r3, r12, r4, lsr #4
+	and r3, r3, #0xf0f0f0f
+	eor r4, r4, r3, lsl #4
+	eor r3, r3, r12
+	str r3, [sp, #80]
+	eor r3, r6, r0, lsr #4
+	and r3, r3, #0xf0f0f0f
+	eor r0, r0, r3, lsl #4
+	eor r3, r3, r6
+	str r3, [sp, #84]
+	ldr r3, [r1, #100]
+	ldr r6, [r1, #96]
+	ldr r12, [r1, #108]
+	ldr r11, [r1, #104]
+	ldr lr, [r1, #116]
+	ldr r9, [r1, #112]
+	ldr r8, [r1, #124]
+	ldr r10, [r1, #120]
+	eor r5, r3, r6, lsr #1
+	and r5, r5, #0x55555555
+	eor r6, r6, r5, lsl #1
+	eor r3, r3, r5
+	eor r5, r12, r11, lsr #1
+	and r5, r5, #0x55555555
+	eor r11, r11, r5, lsl #1
+	eor r5, r5, r12
+	eor r12, r11, r6, lsr #2
+	and r12, r12, #0x33333333
+	eor r6, r6, r12, lsl #2
+	eor r11, r11, r12
+	eor r12, r5, r3, lsr #2
+	and r12, r12, #0x33333333
+	eor r3, r3, r12, lsl #2
+	eor r5, r5, r12
+	eor r12, lr, r9, lsr #1
+	and r12, r12, #0x55555555
+	eor r9, r9, r12, lsl #1
+	eor r12, r12, lr
+	eor lr, r8, r10, lsr #1
+	and lr, lr, #0x55555555
+	eor r10, r10, lr, lsl #1
+	eor r8, r8, lr
+	eor lr, r10, r9, lsr #2
+	and lr, lr, #0x33333333
+	eor r9, r9, lr, lsl #2
+	eor r10, r10, lr
+	eor lr, r8, r12, lsr #2
+	and lr, lr, #0x33333333
+	eor r12, r12, lr, lsl #2
+	eor r8, r8, lr
+	eor lr, r9, r6, lsr #4
+	and lr, lr, #0xf0f0f0f
+	eor r6, r6, lr, lsl #4
+	eor r9, r9, lr
+	eor lr, r12, r3, lsr #4
+	and lr, lr, #0xf0f0f0f
+	eor r3, r3, lr, lsl #4
+	eor r12, r12, lr
+	eor lr, r10, r11, lsr #4
+	and lr, lr, #0xf0f0f0f
+	eor r11, r11, lr, lsl #4
+	eor r10, r10, lr
+	eor lr, r8, r5, lsr #4
+	and lr, lr, #0xf0f0f0f
+	eor r5, r5, lr, lsl #4
+	eor r8, r8, lr
+	eor lr, r6, r7, lsr #8
+	and lr, lr, #0xff00ff
+	eor r7, r7, lr, lsl #8
+	eor r6, r6, lr
+	eor lr, r3, r2, lsr #8
+	and lr, lr, #0xff00ff
+	eor r2, r2, lr, lsl #8
+	eor r3, r3, lr
+	eor lr, r11, r4, lsr #8
+	and lr, lr, #0xff00ff
+	eor r4, r4, lr, lsl #8
+	eor r11, r11, lr
+	eor lr, r5, r0, lsr #8
+	and lr, lr, #0xff00ff
+	eor r0, r0, lr, lsl #8
+	eor r5, r5, lr
+	str r5, [sp, #88]
+	ldr r5, [sp, #72]
+	ldr lr, [sp, #76]
+	eor r1, r9, r5, lsr #8
+	and r1, r1, #0xff00ff
+	eor r5, r5, r1, lsl #8
+	eor r1, r1, r9
+	str r1, [sp, #72]
+	eor r1, r12, lr, lsr #8
+	and r1, r1, #0xff00ff
+	eor lr, lr, r1, lsl #8
+	eor r1, r1, r12
+	str r1, [sp, #76]
+	ldr r1, [sp, #80]
+	ldr r12, [sp, #84]
+	eor r9, r10, r1, lsr #8
+	and r9, r9, #0xff00ff
+	eor r1, r1, r9, lsl #8
+	eor r9, r9, r10
+	str r9, [sp, #80]
+	eor r9, r8, r12, lsr #8
+	and r9, r9, #0xff00ff
+	eor r12, r12, r9, lsl #8
+	eor r8, r8, r9
+	str r8, [sp, #84]
+	ldr r8, [sp, #24]
+	ldr r10, [sp, #4]
+	eor r9, r7, r8, lsr #16
+	uxth r9, r9
+	eor r8, r8, r9, lsl #16
+	str r8, [r10]
+	eor r7, r7, r9
+	str r7, [r10, #4]
+	ldr r7, [sp, #32]
+	ldr r9, [sp, #40]
+	eor r8, r2, r7, lsr #16
+	uxth r8, r8
+	eor r7, r7, r8, lsl #16
+	str r7, [r10, #16]
+	eor r2, r2, r8
+	str r2, [r10, #20]
+	eor r2, r4, r9, lsr #16
+	uxth r2, r2
+	eor r9, r9, r2, lsl #16
+	str r9, [r10, #32]
+	eor r2, r2, r4
+	str r2, [r10, #36]
+	ldr r2, [sp, #48]
+	ldr r4, [sp, #8]
+	ldr r9, [sp, #16]
+	ldr r8, [sp, #56]
+	eor r7, r0, r2, lsr #16
+	uxth r7, r7
+	eor r2, r2, r7, lsl #16
+	str r2, [r10, #48]
+	eor r0, r0, r7
+	str r0, [r10, #52]
+	eor r0, r5, r4, lsr #16
+	uxth r0, r0
+	eor r4, r4, r0, lsl #16
+	str r4, [r10, #64]
+	eor r0, r0, r5
+	str r0, [r10, #68]
+	eor r0, lr, r9, lsr #16
+	uxth r0, r0
+	eor r9, r9, r0, lsl #16
+	str r9, [r10, #80]
+	eor r0, r0, lr
+	str r0, [r10, #84]
+	eor r0, r1, r8, lsr #16
+	uxth r0, r0
+	eor r8, r8, r0, lsl #16
+	str r8, [r10, #96]
+	eor r0, r0, r1
+	str r0, [r10, #100]
+	ldr r0, [sp, #64]
+	ldr r1, [sp, #28]
+	ldr r8, [sp, #36]
+	ldr lr, [sp, #44]
+	ldr r9, [sp, #88]
+	ldr r5, [sp, #52]
+	ldr r4, [sp, #72]
+	ldr r7, [sp, #12]
+	eor r2, r12, r0, lsr #16
+	uxth r2, r2
+	eor r0, r0, r2, lsl #16
+	str r0, [r10, #112]
+	eor r2, r2, r12
+	str r2, [r10, #116]
+	eor r2, r6, r1, lsr #16
+	uxth r2, r2
+	eor r1, r1, r2, lsl #16
+	str r1, [r10, #8]
+	eor r2, r2, r6
+	str r2, [r10, #12]
+	eor r2, r3, r8, lsr #16
+	uxth r2, r2
+	eor r8, r8, r2, lsl #16
+	str r8, [r10, #24]
+	eor r2, r2, r3
+	str r2, [r10, #28]
+	eor r2, r11, lr, lsr #16
+	uxth r2, r2
+	eor lr, lr, r2, lsl #16
+	str lr, [r10, #40]
+	eor r2, r2, r11
+	str r2, [r10, #44]
+	eor r2, r9, r5, lsr #16
+	uxth r2, r2
+	eor r5, r5, r2, lsl #16
+	str r5, [r10, #56]
+	eor r2, r2, r9
+	str r2, [r10, #60]
+	eor r2, r4, r7, lsr #16
+	uxth r2, r2
+	eor r7, r7, r2, lsl #16
+	str r7, [r10, #72]
+	eor r2, r2, r4
+	str r2, [r10, #76]
+	ldr r2, [sp, #76]
+	ldr r4, [sp, #20]
+	ldr r7, [sp, #80]
+	ldr r9, [sp, #60]
+	ldr r5, [sp, #84]
+	ldr r11, [sp, #68]
+	eor lr, r2, r4, lsr #16
+	uxth lr, lr
+	eor r4, r4, lr, lsl #16
+	str r4, [r10, #88]
+	eor r2, r2, lr
+	str r2, [r10, #92]
+	eor r2, r7, r9, lsr #16
+	uxth r2, r2
+	eor r9, r9, r2, lsl #16
+	str r9, [r10, #104]
+	eor r2, r2, r7
+	str r2, [r10, #108]
+	eor r2, r5, r11, lsr #16
+	uxth r2, r2
+	eor r11, r11, r2, lsl #16
+	str r11, [r10, #120]
+	eor r2, r2, r5
+	str r2, [r10, #124]
+	str sp, [sp, #8]	/* clear */
+	str sp, [sp, #12]	/* clear */
+	str sp, [sp, #16]	/* clear */
+	str sp, [sp, #20]	/* clear */
+	str sp, [sp, #24]	/* clear */
+	str sp, [sp, #28]	/* clear */
+	str sp, [sp, #32]	/* clear */
+	str sp, [sp, #36]	/* clear */
+	str sp, [sp, #40]	/* clear */
+	str sp, [sp, #44]	/* clear */
+	str sp, [sp, #48]	/* clear */
+	str sp, [sp, #52]	/* clear */
+	str sp, [sp, #56]	/* clear */
+	str sp, [sp, #60]	/* clear */
+	str sp, [sp, #64]	/* clear */
+	str sp, [sp, #68]	/* clear */
+	str sp, [sp, #72]	/* clear */
+	str sp, [sp, #76]	/* clear */
+	str sp, [sp, #80]	/* clear */
+	str sp, [sp, #84]	/* clear */
+	str sp, [sp, #88]	/* clear */
+	umull r0, r1, r10, r10	/* clear */
+	umull r2, r3, r0, r0	/* clear */
+	umull r4, r5, r0, r0	/* clear */
+	umull r6, r7, r0, r0	/* clear */
+	umull r8, r9, r0, r0	/* clear */
+	umull r11, r12, r0, r0	/* clear */
+	orr lr, r0, r0	/* clear */
+	.cfi_remember_state
+	add sp, sp, #92
+	.cfi_def_cfa_offset 4
+	pop {pc}
+	endfunction f5.from_32_planes_of_32
+
+	function f6.chacha20_block_linear_copy4
+	.loc 1 38
+	sub sp, sp, #4
+	.cfi_def_cfa_offset 4
+	movs r2, #2
+.Lf6.1:
+	.loc 1 39
+	ldr r3, [r0], #32
+	ldr r4, [r0, #-28]
+	ldr r5, [r0, #-24]
+	ldr r6, [r0, #-20]
+	ldr r7, [r0, #-16]
+	ldr r8, [r0, #-12]
+	ldr r9, [r0, #-8]
+	ldr r10, [r0, #-4]
+	str r3, [r1], #32
+	str r4, [r1, #-28]
+	str r5, [r1, #-24]
+	str r6, [r1, #-20]
+	str r7, [r1, #-16]
+	str r8, [r1, #-12]
+	str r9, [r1, #-8]
+	str r10, [r1, #-4]
+	.loc 1 38
+	subs r2, r2, #1
+	bne .Lf6.1
+.Lf6.3:
+	umull r3, r4, r0, r0	/* clear */
+	umull r5, r6, r0, r0	/* clear */
+	umull r7, r8, r0, r0	/* clear */
+	umull r9, r10, r0, r0	/* clear */
+	ldr r0, [sp]	/* clear */
+	str sp, [sp]	/* clear */
+	.cfi_remember_state
+	add sp, sp, #4
+	.cfi_def_cfa_offset 0
+	bx lr
+	endfunction f6.chacha20_block_linear_copy4
+
+	function f7.chacha20_block
 	.loc 1 29
 	push {lr}
 	.cfi_def_cfa_offset 4
 	.cfi_offset lr, -4
-	sub sp, sp, #380
-	.cfi_def_cfa_offset 384
+	sub sp, sp, #2688
+	.cfi_def_cfa_offset 2692
 	str r0, [sp, #4]
 	str r2, [sp, #8]
 	str r3, [sp, #12]
 	str r11, [sp, #16]
-	add r0, sp, #92
+	add r0, sp, #96
 	bl f0.refresh_stored_0
 	.loc 1 16
 	movw r0, #0x7865
 	movt r0, #0x6170
-	str r0, [sp, #188]
+	str r0, [sp, #192]
 	movs r0, #0
-	str r0, [sp, #252]
-	str r0, [sp, #316]
-	movw r1, #0x646e
-	movt r1, #0x3320
-	str r1, [sp, #192]
 	str r0, [sp, #256]
 	str r0, [sp, #320]
-	movw r1, #0x2d32
-	movt r1, #0x7962
+	movw r1, #0x646e
+	movt r1, #0x3320
 	str r1, [sp, #196]
 	str r0, [sp, #260]
 	str r0, [sp, #324]
-	movw r1, #0x6574
-	movt r1, #0x6b20
+	movw r1, #0x2d32
+	movt r1, #0x7962
 	str r1, [sp, #200]
 	str r0, [sp, #264]
-	.loc 1 17
-	ldr r1, [sp, #92]
-	ldr r2, [sp, #96]
-	ldr r3, [sp, #100]
-	ldr r4, [sp, #104]
-	ldr r5, [sp, #108]
-	orrs r0, r0, r0	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #124]
-	ldr r7, [sp, #128]
-	ldr r8, [sp, #132]
-	ldr r9, [sp, #136]
-	orrs r0, r0, r0	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #156]
-	ldr r11, [sp, #160]
-	ldr r12, [sp, #164]
-	ldr lr, [sp, #168]
-	str r10, [sp, #332]
-	str r11, [sp, #336]
-	str r12, [sp, #340]
-	str lr, [sp, #40]
-	str lr, [sp, #344]
-	.loc 1 16
 	str r0, [sp, #328]
-	.loc 1 17
-	orr lr, r0, r0	/* clear */
+	movw r1, #0x6574
+	movt r1, #0x6b20
 	str r1, [sp, #204]
-	str r2, [sp, #208]
-	str r3, [sp, #212]
-	str r4, [sp, #216]
-	str r5, [sp, #60]
-	str r5, [sp, #220]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #112]
+	.loc 1 17
+	ldr r1, [sp, #96]
+	ldr r2, [sp, #100]
+	ldr r3, [sp, #104]
+	ldr r4, [sp, #108]
 	orrs r0, r0, r0	/* clear */
-	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #140]
-	str sp, [sp]	/* clear */
-	str r6, [sp, #268]
-	str r7, [sp, #272]
-	str r8, [sp, #276]
-	str r9, [sp, #280]
-	str lr, [sp, #76]
-	str lr, [sp, #284]
-	orr lr, r0, r0	/* clear */
-	ldr lr, [sp]	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #128]
+	ldr r6, [sp, #132]
+	ldr r7, [sp, #136]
+	ldr r8, [sp, #140]
+	orrs r0, r0, r0	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #160]
+	ldr r10, [sp, #164]
+	ldr r11, [sp, #168]
 	ldr lr, [sp, #172]
-	str sp, [sp]	/* clear */
-	str lr, [sp, #44]
+	str r9, [sp, #336]
+	.loc 1 16
+	str r0, [sp, #332]
+	.loc 1 17
+	orrs r0, r0, r0	/* clear */
+	str r5, [sp, #272]
+	str r6, [sp, #276]
+	str r7, [sp, #280]
+	str r8, [sp, #40]
+	str r8, [sp, #284]
+	.loc 1 16
+	str r0, [sp, #268]
+	.loc 1 17
+	orr r8, r0, r0	/* clear */
+	str r10, [sp, #340]
+	str r11, [sp, #344]
+	str lr, [sp, #60]
 	str lr, [sp, #348]
-	orr lr, r0, r0	/* clear */
-	str sp, [sp]	/* clear */
-	str r5, [sp, #64]
-	str r5, [sp, #224]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #116]
-	orrs r0, r0, r0	/* clear */
-	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #144]
-	str sp, [sp]	/* clear */
-	str lr, [sp, #80]
-	str lr, [sp, #288]
-	orr lr, r0, r0	/* clear */
-	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #176]
-	str sp, [sp]	/* clear */
-	str lr, [sp, #48]
-	str lr, [sp, #352]
-	orr lr, r0, r0	/* clear */
-	str sp, [sp]	/* clear */
-	str r5, [sp, #68]
-	str r5, [sp, #228]
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #120]
 	orrs r0, r0, r0	/* clear */
-	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #148]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #112]
 	str sp, [sp]	/* clear */
-	str lr, [sp, #84]
-	str lr, [sp, #292]
-	orr lr, r0, r0	/* clear */
+	str r1, [sp, #208]
+	str r2, [sp, #212]
+	str r3, [sp, #216]
+	str r4, [sp, #220]
+	str r8, [sp, #80]
+	str r8, [sp, #224]
+	orr r8, r0, r0	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #144]
+	str sp, [sp]	/* clear */
+	str r8, [sp, #44]
+	str r8, [sp, #288]
+	orr r8, r0, r0	/* clear */
+	str sp, [sp]	/* clear */
+	str lr, [sp, #64]
+	str lr, [sp, #352]
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #180]
+	orrs r0, r0, r0	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #116]
 	str sp, [sp]	/* clear */
-	str lr, [sp, #52]
+	str r8, [sp, #84]
+	str r8, [sp, #228]
+	orr r8, r0, r0	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #148]
+	str sp, [sp]	/* clear */
+	str r8, [sp, #48]
+	str r8, [sp, #292]
+	orr r8, r0, r0	/* clear */
+	str sp, [sp]	/* clear */
+	str lr, [sp, #68]
 	str lr, [sp, #356]
-	orr lr, r0, r0	/* clear */
-	str sp, [sp]	/* clear */
-	str r5, [sp, #72]
-	str r5, [sp, #232]
-	orr r5, r0, r0	/* clear */
 	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #152]
-	str sp, [sp]	/* clear */
-	str lr, [sp, #88]
-	str lr, [sp, #296]
-	.loc 1 18
-	ldr r5, [sp, #8]
-	.loc 1 17
-	orr lr, r0, r0	/* clear */
 	ldr lr, [sp, #184]
+	orrs r0, r0, r0	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #120]
 	str sp, [sp]	/* clear */
-	str lr, [sp, #56]
+	str r8, [sp, #88]
+	str r8, [sp, #232]
+	orr r8, r0, r0	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #152]
+	str sp, [sp]	/* clear */
+	str r8, [sp, #52]
+	str r8, [sp, #296]
+	orr r8, r0, r0	/* clear */
+	str sp, [sp]	/* clear */
+	str lr, [sp, #72]
 	str lr, [sp, #360]
+	ldr lr, [sp]	/* clear */
+	ldr lr, [sp, #188]
+	orrs r0, r0, r0	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #124]
+	str sp, [sp]	/* clear */
+	str r8, [sp, #92]
+	str r8, [sp, #236]
+	orr r8, r0, r0	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #156]
+	str sp, [sp]	/* clear */
+	str r8, [sp, #56]
+	str r8, [sp, #300]
 	.loc 1 18
-	str r5, [sp, #236]
-	str r0, [sp, #300]
-	str r0, [sp, #364]
-	.loc 1 19
-	ldr lr, [sp, #12]
-	ldr r5, [lr]
-	str r5, [sp, #12]
-	str r5, [sp, #240]
+	ldr r8, [sp, #8]
+	.loc 1 17
+	orrs r0, r0, r0	/* clear */
+	str sp, [sp]	/* clear */
+	str lr, [sp, #76]
+	str lr, [sp, #364]
+	.loc 1 18
+	str r8, [sp, #240]
 	str r0, [sp, #304]
 	str r0, [sp, #368]
-	ldr r5, [lr, #4]
-	str r5, [sp, #20]
-	str r5, [sp, #244]
+	.loc 1 19
+	ldr lr, [sp, #12]
+	ldr r8, [lr]
+	str r8, [sp, #12]
+	str r8, [sp, #244]
 	str r0, [sp, #308]
 	str r0, [sp, #372]
-	ldr lr, [lr, #8]
-	str lr, [sp, #24]
-	str lr, [sp, #248]
+	ldr r8, [lr, #4]
+	str r8, [sp, #20]
+	str r8, [sp, #248]
 	str r0, [sp, #312]
 	str r0, [sp, #376]
+	ldr lr, [lr, #8]
+	str lr, [sp, #24]
+	str lr, [sp, #252]
+	str r0, [sp, #316]
+	str r0, [sp, #380]
 	.loc 1 31
-	ldr r5, [sp, #4]
+	ldr r8, [sp, #4]
 	mov lr, #6
 	orrs r0, r0, r0	/* clear */
-.Lf1.1:
-	str r0, [r5], #32
-	str r0, [r5, #-28]
-	str r0, [r5, #-24]
-	str r0, [r5, #-20]
-	str r0, [r5, #-16]
-	str r0, [r5, #-12]
-	str r0, [r5, #-8]
-	str r0, [r5, #-4]
+.Lf7.1:
+	str r0, [r8], #32
+	str r0, [r8, #-28]
+	str r0, [r8, #-24]
+	str r0, [r8, #-20]
+	str r0, [r8, #-16]
+	str r0, [r8, #-12]
+	str r0, [r8, #-8]
+	str r0, [r8, #-4]
 	subs lr, lr, #1
-	bne .Lf1.1
-.Lf1.3:
-	movw r5, #0x7865
-	movt r5, #0x6170
+	bne .Lf7.1
+.Lf7.3:
+	movw r8, #0x7865
+	movt r8, #0x6170
 	ldr lr, [sp, #4]
-	str r5, [lr]
+	str r8, [lr]
 	str r0, [lr, #64]
 	str r0, [lr, #128]
-	movw r5, #0x646e
-	movt r5, #0x3320
-	str r5, [lr, #4]
+	movw r8, #0x646e
+	movt r8, #0x3320
+	str r8, [lr, #4]
 	str r0, [lr, #68]
 	str r0, [lr, #132]
-	movw r5, #0x2d32
-	movt r5, #0x7962
-	str r5, [lr, #8]
+	movw r8, #0x2d32
+	movt r8, #0x7962
+	str r8, [lr, #8]
 	str r0, [lr, #72]
 	str r0, [lr, #136]
-	movw r5, #0x6574
-	movt r5, #0x6b20
-	str r5, [lr, #12]
+	movw r8, #0x6574
+	movt r8, #0x6b20
+	str r8, [lr, #12]
+	str r9, [lr, #144]
+	str r10, [lr, #148]
+	str r11, [lr, #152]
+	str r0, [lr, #140]
+	orr r9, r0, r0	/* clear */
 	str r1, [lr, #16]
 	str r2, [lr, #20]
 	str r3, [lr, #24]
 	str r4, [lr, #28]
-	str r0, [lr, #140]
-	orr r1, r0, r0	/* clear */
-	str r6, [lr, #80]
-	str r7, [lr, #84]
-	str r8, [lr, #88]
-	str r9, [lr, #92]
-	ldr r9, [sp, #76]
-	ldr r8, [sp, #80]
-	ldr r7, [sp, #84]
-	ldr r6, [sp, #88]
+	ldr r4, [sp, #80]
+	ldr r3, [sp, #84]
+	ldr r2, [sp, #88]
+	ldr r1, [sp, #92]
 	orrs r0, r0, r0	/* clear */
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #40]
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #40]
 	str sp, [sp]	/* clear */
-	str r10, [lr, #144]
-	str r11, [lr, #148]
-	str r12, [lr, #152]
-	str r1, [lr, #156]
-	ldr r1, [sp, #44]
-	ldr r12, [sp, #48]
-	ldr r11, [sp, #52]
-	ldr r10, [sp, #56]
-	orrs r0, r0, r0	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #60]
-	ldr r4, [sp, #64]
-	ldr r3, [sp, #68]
+	str r5, [lr, #80]
+	str r6, [lr, #84]
+	str r7, [lr, #88]
+	str r9, [lr, #92]
+	ldr r9, [sp, #44]
+	ldr r7, [sp, #48]
+	ldr r6, [sp, #52]
+	orr r5, r0, r0	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #60]
+	ldr r11, [sp, #64]
+	ldr r8, [sp, #68]
 	ldr r5, [sp, #72]
 	str sp, [sp]	/* clear */
-	str r2, [lr, #32]
+	str r10, [lr, #156]
+	str r11, [lr, #160]
 	str r0, [lr, #76]
-	orr r2, r0, r0	/* clear */
+	umull r10, r11, r0, r0	/* clear */
+	str r4, [lr, #32]
+	str r3, [lr, #36]
+	umull r4, r3, r0, r0	/* clear */
+	str sp, [sp]	/* clear */
 	str r9, [lr, #96]
+	str r7, [lr, #100]
+	ldr r10, [sp, #12]
+	ldr r7, [sp, #56]
+	ldr r11, [sp, #8]
 	orr r9, r0, r0	/* clear */
+	ldr r4, [sp, #76]
+	ldr r3, [sp, #20]
+	ldr r9, [sp, #24]
 	str sp, [sp]	/* clear */
-	str r1, [lr, #160]
-	orr r1, r0, r0	/* clear */
-	str sp, [sp]	/* clear */
-	str r4, [lr, #36]
-	ldr r2, [sp, #8]
-	ldr r9, [sp, #12]
-	ldr r1, [sp, #20]
-	ldr r4, [sp, #24]
-	orrs r0, r0, r0	/* clear */
-	str sp, [sp]	/* clear */
-	str r12, [lr, #164]
-	str r11, [lr, #168]
-	str r10, [lr, #172]
-	str r2, [lr, #48]
-	umull r11, r10, r0, r0	/* clear */
-	str r8, [lr, #100]
-	str r7, [lr, #104]
-	str r6, [lr, #108]
+	str r8, [lr, #164]
+	str r5, [lr, #168]
+	str r4, [lr, #172]
+	str r11, [lr, #48]
+	orr r8, r0, r0	/* clear */
+	str r6, [lr, #104]
+	str r7, [lr, #108]
 	str r0, [lr, #112]
-	umull r6, r8, r0, r0	/* clear */
-	str r3, [lr, #40]
-	str r5, [lr, #44]
+	umull r6, r7, r0, r0	/* clear */
+	str r2, [lr, #40]
+	str r1, [lr, #44]
 	str r0, [lr, #176]
-	str r9, [lr, #52]
+	str r10, [lr, #52]
 	str r0, [lr, #116]
 	str r0, [lr, #180]
-	str r1, [lr, #56]
+	str r3, [lr, #56]
 	str r0, [lr, #120]
 	str r0, [lr, #184]
-	str r4, [lr, #60]
+	str r9, [lr, #60]
 	str r0, [lr, #124]
 	str r0, [lr, #188]
 	.loc 1 32
 	mov r1, lr
 	ldr r11, [sp, #16]
 	movs r2, #12
-	umull r3, r5, r0, r0	/* clear */
-	orr r12, r0, r0	/* clear */
-.Lf1.4:
-	str r0, [sp, #8]
+	orrs r0, r0, r0	/* clear */
+.Lf7.4:
+	str r0, [sp, #12]
 	.loc 1 7
 	orr lr, r0, r0	/* clear */
-.Lf1.again0:
+.Lf7.again0:
 	ldr r12, [r11, #28]
 	subs r12, r12, #1024
-	bmi .Lf1.refill0
+	bmi .Lf7.refill0
 	str r12, [r11, #28]
 	add lr, r12, r11
 	.loc 1 25
 	ubfx r0, r0, #0, #1
 	.loc 1 26
 	lsls r3, r0, #1
-	str r3, [sp, #12]
+	str r3, [sp, #8]
 	add r3, r0, r0, lsl #1
 	str r3, [sp, #20]
 	.loc 1 35
@@ -741,14 +1824,14 @@
 	.loc 1 7
 	ldr r4, [lr, #44]
 	.loc 1 35
-	umull r6, r7, r0, r0	/* clear */
+	umull r5, r6, r0, r0	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [r3, #16]
 	ldr r6, [r1]
-	str r5, [sp, #60]
+	str r5, [sp, #80]
 	.loc 1 7
 	eor r6, r6, r5
-	str r6, [sp, #64]
+	str r6, [sp, #84]
 	.loc 1 35
 	str r0, [sp, #32]
 	.loc 1 7
@@ -760,18 +1843,18 @@
 	eor r5, r6, r5, lsl #1
 	eor r0, r5, r0, lsl #2
 	eor r6, r6, r6, lsl #1
-	umull r8, r9, r1, r1	/* clear */
+	orr r10, r1, r1	/* clear */
 	eor r8, r0, r4
 	.loc 1 35
 	orrs r1, r1, r1	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [r3, #80]
 	ldr r10, [r1, #64]
-	str r9, [sp, #76]
+	str r9, [sp, #40]
 	.loc 1 7
 	and r11, r9, #0xaaaaaaaa
 	eor r10, r10, r9
-	str r10, [sp, #80]
+	str r10, [sp, #44]
 	.loc 1 35
 	str r2, [sp, #36]
 	.loc 1 7
@@ -797,10614 +1880,14102 @@
 	eor r7, r7, r4
 	orr r4, r1, r1	/* clear */
 	eor r11, r11, r8
+	.loc 1 35
 	orr r8, r1, r1	/* clear */
 	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #48]
-	.loc 1 35
-	orrs r1, r1, r1	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [r3, #144]
+	ldr r3, [r3, #144]
 	ldr r1, [r1, #128]
-	str r4, [sp, #40]
+	str r3, [sp, #60]
 	.loc 1 7
-	and r3, r4, #0xaaaaaaaa
-	eor r1, r1, r4
-	str r1, [sp, #44]
+	and r4, r3, #0xaaaaaaaa
+	eor r1, r1, r3
+	str r1, [sp, #64]
 	and r8, r1, #0xaaaaaaaa
-	eor r3, r3, r8, lsr #1
-	and r4, r4, #0x55555555
+	eor r4, r4, r8, lsr #1
+	and r3, r3, #0x55555555
 	and r1, r1, #0x55555555
-	eor r4, r1, r4, lsl #1
-	eor r3, r4, r3, lsl #2
+	eor r3, r1, r3, lsl #1
+	str r3, [sp, #68]
+	eor r3, r3, r4, lsl #2
 	eor r1, r1, r1, lsl #1
-	orr r8, lr, lr	/* clear */
-	eor r8, r3, r12
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r6
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r8
-	orr r8, lr, lr	/* clear */
-	bic r6, r12, r6
-	orr lr, lr, lr	/* clear */
+	umull r8, r4, r12, r12	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #48]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r3, r8
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r6
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r4
+	orr r4, r12, r12	/* clear */
+	bic r6, r8, r6
+	orr r12, r12, r12	/* clear */
 	eor r6, r6, r7
 	eor r5, r5, r6
-	umull r7, r6, r8, r8	/* clear */
-	and r8, r1, r3
+	umull r7, r6, r4, r4	/* clear */
+	and r4, r1, r3
 	orrs r7, r7, r7	/* clear */
-	eor r7, r0, r12
-	orr r0, lr, lr	/* clear */
+	eor r7, r0, r8
+	orr r0, r12, r12	/* clear */
 	and r7, r7, r1
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r7
-	orr r7, lr, lr	/* clear */
-	bic r12, r12, r1
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r12
-	orr r12, r7, r7	/* clear */
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r7
+	orr r7, r12, r12	/* clear */
+	bic r8, r8, r1
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r8
+	orr r8, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [lr, #52]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #56]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r3, r7
-	orr r3, lr, lr	/* clear */
-	and r6, r6, r10
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r6
-	orr r6, lr, lr	/* clear */
-	bic r10, r7, r10
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r11
-	eor r9, r9, r10
-	orrs r0, r0, r0	/* clear */
-	eor r0, r2, r7
-	orr lr, lr, lr	/* clear */
-	and r0, r0, r1
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r0
-	orr r0, lr, lr	/* clear */
-	bic r7, r7, r1
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r7
-	orr r7, lr, lr	/* clear */
-	eor r4, r4, r8
-	str sp, [sp]	/* clear */
-	str r4, [sp, #48]
-	orrs r6, r6, r6	/* clear */
-	and r6, r5, #0x55555555
-	eor r6, r6, r6, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r2, r9, #0x55555555
-	eor r2, r2, r2, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r8, r4, #0x55555555
-	eor r8, r8, r8, lsl #1
-	orrs r0, r0, r0	/* clear */
-	eor r0, r5, r5, lsl #2
-	orr lr, lr, lr	/* clear */
-	eor r10, r9, r9, lsl #2
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r4, lsl #2
-	and r1, r8, r4
-	orrs r7, r7, r7	/* clear */
-	eor r7, r0, r12
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r10
-	orrs r3, r3, r3	/* clear */
-	and r3, r6, r7
-	orr lr, lr, lr	/* clear */
-	and r7, r7, r2
-	orr lr, lr, lr	/* clear */
-	bic r11, r12, r2
-	orr lr, lr, lr	/* clear */
-	bic r12, r12, r6
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r12
-	orr r12, lr, lr	/* clear */
-	eor r11, r11, r7
-	orr r7, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #60]
-	orrs r7, r7, r7	/* clear */
-	eor r7, r4, r12
-	orr lr, lr, lr	/* clear */
-	and r7, r7, r6
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r7
-	orr r7, lr, lr	/* clear */
-	bic r6, r12, r6
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r6
-	eor r3, r3, r5
-	umull r6, r5, r7, r7	/* clear */
-	eor r7, r0, r12
-	orr lr, lr, lr	/* clear */
-	and r7, r7, r8
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r7
-	orr r7, lr, lr	/* clear */
-	bic r12, r12, r8
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r12
-	orr r12, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #64]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #68]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #56]
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #48]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r4, r7
-	orr r4, lr, lr	/* clear */
-	and r5, r5, r2
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r5
-	orr r5, lr, lr	/* clear */
-	bic r2, r7, r2
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r11
-	eor r2, r2, r9
-	orrs r5, r5, r5	/* clear */
-	eor r5, r10, r7
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r8
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r5
-	orr r5, lr, lr	/* clear */
-	bic r7, r7, r8
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r7
-	orr r7, lr, lr	/* clear */
-	eor r1, r1, r6
-	str r1, [sp, #52]
-	orr lr, lr, lr	/* clear */
-	and r0, r3, #0x55555555
-	eor r0, r0, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r10, r2, #0x55555555
-	eor r10, r10, r10, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r6, r1, #0x55555555
-	eor r6, r6, r6, lsl #1
-	orrs r4, r4, r4	/* clear */
-	eor r4, r3, r3, lsl #4
-	orr lr, lr, lr	/* clear */
-	eor r9, r2, r2, lsl #4
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r1, lsl #4
-	and r8, r6, r1
-	orrs r5, r5, r5	/* clear */
-	eor r5, r4, r12
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r9
-	orrs r7, r7, r7	/* clear */
-	and r7, r0, r5
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r10
-	orr lr, lr, lr	/* clear */
-	bic r11, r12, r10
-	orr lr, lr, lr	/* clear */
-	bic r12, r12, r0
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r12
-	orr r12, lr, lr	/* clear */
-	eor r11, r11, r5
-	orr r5, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #72]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r1, r12
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r0
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r5
-	orr r5, lr, lr	/* clear */
-	bic r0, r12, r0
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r7
-	eor r0, r0, r3
-	umull r7, r3, r5, r5	/* clear */
-	eor r5, r4, r12
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r6
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r5
-	orr r5, lr, lr	/* clear */
-	bic r12, r12, r6
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r12
-	orr r12, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #76]
+	ldr r6, [sp, #68]
+	orrs r0, r0, r0	/* clear */
+	eor r0, r3, r7
+	orr r3, r12, r12	/* clear */
+	and r0, r0, r10
 	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #80]
+	eor r11, r11, r0
+	orr r0, r12, r12	/* clear */
+	bic r10, r7, r10
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r11
+	eor r9, r9, r10
+	orr r11, r0, r0	/* clear */
+	eor r0, r2, r7
+	orr r12, r12, r12	/* clear */
+	and r0, r0, r1
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r0
+	orr r0, r12, r12	/* clear */
+	bic r7, r7, r1
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r7
+	orr r7, r12, r12	/* clear */
+	eor r4, r4, r6
+	str r4, [sp, #72]
+	orrs r3, r3, r3	/* clear */
+	and r3, r5, #0x55555555
+	eor r3, r3, r3, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r2, r9, #0x55555555
+	eor r2, r2, r2, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r6, r4, #0x55555555
+	eor r6, r6, r6, lsl #1
+	orrs r0, r0, r0	/* clear */
+	eor r0, r5, r5, lsl #2
+	orr r12, r12, r12	/* clear */
+	eor r10, r9, r9, lsl #2
+	str sp, [sp]	/* clear */
+	str r10, [sp, #48]
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r4, lsl #2
+	and r1, r6, r4
+	orrs r7, r7, r7	/* clear */
+	eor r7, r0, r8
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r10
+	orr r11, r11, r11	/* clear */
+	and r11, r3, r7
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r2
+	orr r12, r12, r12	/* clear */
+	bic r10, r8, r2
+	orr r12, r12, r12	/* clear */
+	bic r8, r8, r3
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r8
+	orr r8, r12, r12	/* clear */
+	eor r10, r10, r7
+	orr r7, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #60]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r4, r8
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r3
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r7
+	orr r7, r12, r12	/* clear */
+	bic r3, r8, r3
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r11
+	eor r3, r3, r5
+	umull r11, r5, r7, r7	/* clear */
+	eor r7, r0, r8
+	orr r0, r12, r12	/* clear */
+	and r7, r7, r6
+	orr r12, r12, r12	/* clear */
+	eor r1, r1, r7
+	orr r7, r12, r12	/* clear */
+	bic r8, r8, r6
+	orr r12, r12, r12	/* clear */
+	eor r1, r1, r8
+	orr r8, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #64]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #48]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #68]
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #72]
+	orrs r0, r0, r0	/* clear */
+	eor r0, r4, r7
+	orr r4, r12, r12	/* clear */
+	and r0, r0, r2
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r0
+	orr r0, r12, r12	/* clear */
+	bic r2, r7, r2
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r10
+	eor r2, r2, r9
+	orr r10, r0, r0	/* clear */
+	eor r0, r8, r7
+	orr r12, r12, r12	/* clear */
+	and r0, r0, r6
+	orr r12, r12, r12	/* clear */
+	eor r1, r1, r0
+	orr r0, r12, r12	/* clear */
+	bic r7, r7, r6
+	orr r12, r12, r12	/* clear */
+	eor r1, r1, r7
+	orr r7, r12, r12	/* clear */
+	eor r1, r1, r5
+	str sp, [sp]	/* clear */
+	str r1, [sp, #76]
+	orrs r4, r4, r4	/* clear */
+	and r4, r3, #0x55555555
+	eor r4, r4, r4, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r8, r2, #0x55555555
+	eor r8, r8, r8, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r5, r1, #0x55555555
+	eor r5, r5, r5, lsl #1
+	orrs r0, r0, r0	/* clear */
+	eor r0, r3, r3, lsl #4
+	orr r12, r12, r12	/* clear */
+	eor r9, r2, r2, lsl #4
+	str sp, [sp]	/* clear */
+	str r9, [sp, #52]
+	orr r12, r12, r12	/* clear */
+	eor r1, r1, r1, lsl #4
+	and r6, r5, r1
+	orrs r7, r7, r7	/* clear */
+	eor r7, r0, r11
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r9
+	orr r10, r10, r10	/* clear */
+	and r10, r4, r7
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r8
+	orr r12, r12, r12	/* clear */
+	bic r9, r11, r8
+	orr r12, r12, r12	/* clear */
+	bic r11, r11, r4
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r11
+	orr r11, r12, r12	/* clear */
+	eor r9, r9, r7
+	orr r7, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #72]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r1, r11
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r4
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r7
+	orr r7, r12, r12	/* clear */
+	bic r4, r11, r4
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r10
+	eor r3, r3, r4
+	umull r10, r4, r7, r7	/* clear */
+	eor r7, r0, r11
+	orr r0, r12, r12	/* clear */
+	and r7, r7, r5
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r7
+	orr r7, r12, r12	/* clear */
+	bic r11, r11, r5
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r11
+	orr r11, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #76]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #52]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #80]
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #76]
+	orrs r0, r0, r0	/* clear */
+	eor r0, r1, r7
+	orr r1, r12, r12	/* clear */
+	and r0, r0, r8
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r0
+	orr r0, r12, r12	/* clear */
+	bic r8, r7, r8
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r9
+	eor r2, r2, r8
+	orr r9, r0, r0	/* clear */
+	eor r0, r11, r7
+	orr r12, r12, r12	/* clear */
+	and r0, r0, r5
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r0
+	orr r0, r12, r12	/* clear */
+	bic r7, r7, r5
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r7
+	orr r7, r12, r12	/* clear */
+	eor r4, r4, r6
+	str sp, [sp]	/* clear */
+	str r4, [sp, #68]
+	orrs r1, r1, r1	/* clear */
+	and r1, r3, #0x55555555
+	eor r1, r1, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r11, r2, #0x55555555
+	eor r11, r11, r11, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r6, r4, #0x55555555
+	eor r6, r6, r6, lsl #1
+	orrs r0, r0, r0	/* clear */
+	eor r0, r3, r3, lsl #8
+	orr r12, r12, r12	/* clear */
+	eor r8, r2, r2, lsl #8
+	str sp, [sp]	/* clear */
+	str r8, [sp, #56]
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r4, lsl #8
+	and r5, r6, r4
+	orrs r7, r7, r7	/* clear */
+	eor r7, r0, r10
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r8
+	orr r9, r9, r9	/* clear */
+	and r9, r1, r7
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r11
+	orr r12, r12, r12	/* clear */
+	bic r8, r10, r11
+	orr r12, r12, r12	/* clear */
+	bic r10, r10, r1
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r10
+	orr r10, r12, r12	/* clear */
+	eor r8, r8, r7
+	orr r7, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #84]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r4, r10
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r1
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r7
+	orr r7, r12, r12	/* clear */
+	bic r1, r10, r1
+	orr r12, r12, r12	/* clear */
+	eor r1, r1, r9
+	eor r1, r1, r3
+	umull r9, r3, r7, r7	/* clear */
+	eor r7, r0, r10
+	orr r0, r12, r12	/* clear */
+	and r7, r7, r6
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r7
+	orr r7, r12, r12	/* clear */
+	bic r10, r10, r6
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r10
+	orr r10, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #88]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #56]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #68]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #92]
+	orrs r0, r0, r0	/* clear */
+	eor r0, r4, r7
+	orr r4, r12, r12	/* clear */
+	and r0, r0, r11
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r0
+	orr r0, r12, r12	/* clear */
+	bic r11, r7, r11
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r11
+	eor r2, r2, r8
+	orr r11, r0, r0	/* clear */
+	eor r0, r10, r7
+	orr r12, r12, r12	/* clear */
+	and r0, r0, r6
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r0
+	orr r0, r12, r12	/* clear */
+	bic r7, r7, r6
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r7
+	orr r7, r12, r12	/* clear */
+	eor r5, r5, r9
+	orrs r4, r4, r4	/* clear */
+	eor r4, r1, r1, lsl #16
+	orr r12, r12, r12	/* clear */
+	eor r10, r2, r2, lsl #16
+	orr r12, r12, r12	/* clear */
+	eor r9, r5, r5, lsl #16
+	and r6, r9, r5, lsl #1
+	orrs r0, r0, r0	/* clear */
+	eor r0, r4, r3
+	orr r12, r12, r12	/* clear */
+	eor r0, r0, r10
+	orrs r7, r7, r7	/* clear */
+	and r7, r0, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r0, r0, r2, lsl #1
+	orr r12, r12, r12	/* clear */
+	bic r8, r3, r2, lsl #1
+	orr r12, r12, r12	/* clear */
+	bic r3, r3, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r3
+	orr r3, r12, r12	/* clear */
+	eor r8, r8, r0
+	orr r0, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #96]
+	orrs r0, r0, r0	/* clear */
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #100]
+	orr r11, r11, r11	/* clear */
+	eor r11, r9, r3
+	orr r12, r12, r12	/* clear */
+	and r11, r11, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r11
+	orr r11, r12, r12	/* clear */
+	bic r11, r3, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r11
+	eor r1, r1, r7
+	umull r11, r7, r12, r12	/* clear */
+	eor r11, r4, r3
+	orr r12, r12, r12	/* clear */
+	and r11, r11, r5, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r11
+	orr r11, r12, r12	/* clear */
+	bic r3, r3, r5, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r3
+	orr r3, r7, r7	/* clear */
+	eor r7, r9, r0
+	orr r9, r12, r12	/* clear */
+	and r7, r7, r2, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r7
+	orr r7, r11, r11	/* clear */
+	bic r11, r0, r2, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r11
+	eor r2, r2, r8
+	umull r11, r8, r3, r3	/* clear */
+	eor r3, r10, r0
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r5, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r3
+	orr r3, r12, r12	/* clear */
+	bic r0, r0, r5, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r0
+	orr r0, r12, r12	/* clear */
+	eor r5, r5, r6
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #52]
-	orrs r3, r3, r3	/* clear */
-	eor r3, r1, r5
-	orr r1, lr, lr	/* clear */
-	and r3, r3, r10
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r3
-	orr r3, lr, lr	/* clear */
-	bic r10, r5, r10
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r11
-	eor r2, r2, r10
-	orrs r3, r3, r3	/* clear */
-	eor r3, r9, r5
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r6
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r3
-	orr r3, lr, lr	/* clear */
-	bic r5, r5, r6
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r5
-	orr r5, lr, lr	/* clear */
-	eor r7, r7, r8
-	str r7, [sp, #56]
-	orr lr, lr, lr	/* clear */
-	and r4, r0, #0x55555555
-	eor r4, r4, r4, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r9, r2, #0x55555555
-	eor r9, r9, r9, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r8, r7, #0x55555555
-	eor r8, r8, r8, lsl #1
-	orrs r1, r1, r1	/* clear */
-	eor r1, r0, r0, lsl #8
-	orr lr, lr, lr	/* clear */
-	eor r10, r2, r2, lsl #8
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r7, lsl #8
-	and r6, r8, r7
-	orrs r3, r3, r3	/* clear */
-	eor r3, r1, r12
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r10
-	orrs r5, r5, r5	/* clear */
-	and r5, r4, r3
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r9
-	orr lr, lr, lr	/* clear */
-	bic r11, r12, r9
-	orr lr, lr, lr	/* clear */
-	bic r12, r12, r4
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r12
-	orr r12, lr, lr	/* clear */
-	eor r11, r11, r3
-	orr r3, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #84]
-	orrs r3, r3, r3	/* clear */
-	eor r3, r7, r12
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r4
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r3
-	orr r3, lr, lr	/* clear */
-	bic r4, r12, r4
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r5
-	eor r0, r0, r4
-	umull r5, r4, r3, r3	/* clear */
-	eor r3, r1, r12
-	orr r1, lr, lr	/* clear */
-	and r3, r3, r8
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r3
-	orr r3, lr, lr	/* clear */
-	bic r12, r12, r8
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r12
-	orr r12, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #88]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #56]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #92]
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #96]
-	orrs r1, r1, r1	/* clear */
-	eor r1, r7, r3
-	orr r7, lr, lr	/* clear */
-	and r1, r1, r9
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r1
-	orr r1, lr, lr	/* clear */
-	bic r9, r3, r9
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r11
-	eor r2, r2, r9
-	orrs r1, r1, r1	/* clear */
-	eor r1, r10, r3
-	orr lr, lr, lr	/* clear */
-	and r1, r1, r8
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r1
-	orr r1, lr, lr	/* clear */
-	bic r3, r3, r8
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r3
-	orr r3, lr, lr	/* clear */
-	eor r6, r6, r12
-	orrs r7, r7, r7	/* clear */
-	eor r7, r0, r0, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r10, r2, r2, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r12, r6, r6, lsl #16
-	and r8, r12, r6, lsl #1
-	orrs r1, r1, r1	/* clear */
-	eor r1, r7, r5
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r10
-	orrs r3, r3, r3	/* clear */
-	and r3, r1, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r1, r1, r2, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r9, r5, r2, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r5, r5, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r5
-	orr r5, lr, lr	/* clear */
-	eor r9, r9, r1
-	orr r1, r5, r5	/* clear */
-	eor r5, r12, r4
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r5
-	orr r5, r1, r1	/* clear */
-	bic r1, r4, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r3
-	eor r0, r0, r1
-	umull r3, r1, r5, r5	/* clear */
-	eor r5, r7, r4
-	orr r7, lr, lr	/* clear */
-	and r5, r5, r6, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r5
-	orr r5, lr, lr	/* clear */
-	bic r4, r4, r6, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r4
-	orr r4, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #100]
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #60]
-	orr lr, lr, lr	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #76]
+	ldr r7, [sp, #80]
+	ldr r4, [sp, #84]
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
 	ldr r3, [sp, #40]
-	ldr r1, [sp, #44]
-	orrs r7, r7, r7	/* clear */
-	eor r7, r12, r5
-	orr r12, lr, lr	/* clear */
-	and r7, r7, r2, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r7
-	orr r7, lr, lr	/* clear */
-	bic r7, r5, r2, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r9
-	eor r2, r2, r7
-	orr r9, r12, r12	/* clear */
-	eor r12, r10, r5
-	orr r10, lr, lr	/* clear */
-	and r12, r12, r6, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r12
-	orr r12, lr, lr	/* clear */
-	bic r5, r5, r6, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r5
-	orr r5, lr, lr	/* clear */
-	eor r6, r6, r8
-	orr r8, r12, r12	/* clear */
-	eor r12, r4, r0
-	and r0, r0, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r2
-	and r2, r2, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r6
-	and r6, r6, #0xaaaaaaaa
-	str r6, [sp, #48]
-	and r6, r1, r3
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #104]
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #64]
-	orr lr, lr, lr	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #80]
-	orr r10, r10, r10	/* clear */
-	eor r10, r12, r5
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r11
-	orr r8, r8, r8	/* clear */
-	and r8, r9, r10
-	orr lr, lr, lr	/* clear */
-	and r10, r10, r7
-	orr lr, lr, lr	/* clear */
-	bic r7, r5, r7
-	orr lr, lr, lr	/* clear */
-	bic r5, r5, r9
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r5
-	orr r5, lr, lr	/* clear */
-	eor r7, r7, r10
-	orr r10, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #108]
-	orr r10, r10, r10	/* clear */
-	eor r10, r3, r5
-	orr lr, lr, lr	/* clear */
-	and r10, r10, r9
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r10
-	orr r10, lr, lr	/* clear */
-	bic r10, r5, r9
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r10
-	eor r4, r4, r8
-	and r4, r4, #0xaaaaaaaa
-	eor r0, r0, r4, lsl #1
-	eor r0, r0, r9
-	str sp, [sp]	/* clear */
-	str r0, [sp, #68]
-	umull r10, r8, lr, lr	/* clear */
-	eor r10, r12, r5
-	umull r4, r9, lr, lr	/* clear */
-	and r10, r10, r1
-	orr r12, lr, lr	/* clear */
-	eor r6, r6, r10
-	orr r10, lr, lr	/* clear */
-	bic r5, r5, r1
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r5
-	orr r5, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #112]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #40]
-	ldr r8, [sp, #48]
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #80]
-	ldr r9, [sp, #76]
-	orr r12, r12, r12	/* clear */
-	eor r12, r3, r10
-	orr r3, lr, lr	/* clear */
-	and r12, r12, r4
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r12
-	orr r12, lr, lr	/* clear */
-	bic r12, r10, r4
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r12
-	eor r7, r7, r9
-	and r7, r7, #0xaaaaaaaa
-	eor r2, r2, r7, lsl #1
-	eor r2, r2, r4
-	str sp, [sp]	/* clear */
-	str r2, [sp, #84]
-	umull r12, r9, r3, r3	/* clear */
-	eor r3, r11, r10
-	orr r7, lr, lr	/* clear */
-	and r3, r3, r1
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r3
-	orr r3, lr, lr	/* clear */
-	bic r10, r10, r1
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r10
-	orr r10, lr, lr	/* clear */
-	eor r5, r5, r6
-	and r5, r5, #0xaaaaaaaa
-	eor r5, r8, r5, lsl #1
-	eor r1, r1, r5
-	.loc 1 35
-	ldr r3, [sp, #36]
-	ldr r5, [r3, #176]
-	orr r6, r3, r3	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [r3, #48]
-	.loc 1 7
-	eor r0, r0, r10
-	ror r0, r0, #16
-	str sp, [sp]	/* clear */
-	str r0, [sp, #72]
-	.loc 1 35
-	ldr r12, [sp, #28]
-	orrs r3, r3, r3	/* clear */
-	ldr r11, [r3, #112]
-	ldr r4, [r12, #96]
-	.loc 1 7
-	eor r2, r2, r11
-	ror r2, r2, #16
-	str sp, [sp]	/* clear */
-	str r2, [sp, #88]
-	orrs r3, r3, r3	/* clear */
-	eor r5, r5, r1
-	ror r5, r5, #16
-	.loc 1 35
-	ldr r9, [sp]	/* clear */
-	ldr r9, [r12, #160]
-	orrs r3, r3, r3	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [r12, #32]
-	.loc 1 8
-	eor r7, r7, r0
-	str sp, [sp]	/* clear */
-	str r7, [sp, #64]
-	orrs r3, r3, r3	/* clear */
-	eor r4, r4, r2
-	str sp, [sp]	/* clear */
-	str r4, [sp, #80]
-	.loc 1 7
-	orrs r3, r3, r3	/* clear */
-	str sp, [sp]	/* clear */
-	str r1, [sp, #52]
-	str r5, [sp, #56]
-	.loc 1 8
-	eor r9, r9, r5
-	str r9, [sp, #44]
-	orrs r3, r3, r3	/* clear */
-	and r10, r0, #0xaaaaaaaa
-	orrs r3, r3, r3	/* clear */
-	and r11, r2, #0xaaaaaaaa
-	orrs r3, r3, r3	/* clear */
-	and r1, r5, #0xaaaaaaaa
-	orrs r3, r3, r3	/* clear */
-	and r3, r7, #0xaaaaaaaa
-	eor r3, r10, r3, lsr #1
-	orr r10, r12, r12	/* clear */
-	and r12, r4, #0xaaaaaaaa
-	eor r11, r11, r12, lsr #1
-	orr r12, lr, lr	/* clear */
-	and r8, r9, #0xaaaaaaaa
-	eor r1, r1, r8, lsr #1
-	orr r8, lr, lr	/* clear */
-	and r0, r0, #0x55555555
-	orr lr, lr, lr	/* clear */
-	and r2, r2, #0x55555555
-	orr lr, lr, lr	/* clear */
-	and r5, r5, #0x55555555
-	orr lr, lr, lr	/* clear */
-	and r7, r7, #0x55555555
-	eor r0, r7, r0, lsl #1
-	eor r3, r0, r3, lsl #2
-	eor r7, r7, r7, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r4, r4, #0x55555555
-	eor r2, r4, r2, lsl #1
-	eor r11, r2, r11, lsl #2
-	eor r4, r4, r4, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r9, r9, #0x55555555
-	eor r5, r9, r5, lsl #1
-	str r5, [sp, #48]
-	eor r1, r5, r1, lsl #2
-	eor r9, r9, r9, lsl #1
-	and r5, r9, r1
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #116]
-	orr r10, r10, r10	/* clear */
-	eor r10, r3, r6
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r11
-	orr r12, r12, r12	/* clear */
-	and r12, r7, r10
-	orr lr, lr, lr	/* clear */
-	and r10, r10, r4
-	orr r8, r8, r8	/* clear */
-	bic r8, r6, r4
-	orr lr, lr, lr	/* clear */
-	bic r6, r6, r7
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r6
-	orr r6, lr, lr	/* clear */
-	eor r8, r8, r10
-	orr r10, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #120]
-	orr r10, r10, r10	/* clear */
-	eor r10, r1, r6
-	orr lr, lr, lr	/* clear */
-	and r10, r10, r7
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r10
-	orr r10, lr, lr	/* clear */
-	bic r7, r6, r7
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r12
-	eor r0, r0, r7
-	umull r12, r7, r10, r10	/* clear */
-	eor r10, r3, r6
-	orr lr, lr, lr	/* clear */
-	and r10, r10, r9
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r10
-	orr r10, lr, lr	/* clear */
-	bic r6, r6, r9
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r6
-	orr r6, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #124]
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #128]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #48]
-	orrs r7, r7, r7	/* clear */
-	eor r7, r1, r10
-	orr r1, lr, lr	/* clear */
-	and r7, r7, r4
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r7
-	orr r7, lr, lr	/* clear */
-	bic r4, r10, r4
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r8
-	eor r2, r2, r4
-	orrs r7, r7, r7	/* clear */
-	eor r7, r11, r10
-	orr lr, lr, lr	/* clear */
-	and r7, r7, r9
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r7
-	orr r7, lr, lr	/* clear */
-	bic r10, r10, r9
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r10
-	orr r10, lr, lr	/* clear */
-	eor r5, r5, r12
-	str r5, [sp, #48]
-	orr lr, lr, lr	/* clear */
-	and r3, r0, #0x55555555
-	eor r3, r3, r3, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r11, r2, #0x55555555
-	eor r11, r11, r11, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r12, r5, #0x55555555
-	eor r12, r12, r12, lsl #1
-	orrs r1, r1, r1	/* clear */
-	eor r1, r0, r0, lsl #2
-	orr lr, lr, lr	/* clear */
-	eor r4, r2, r2, lsl #2
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r5, lsl #2
-	and r9, r12, r5
-	orrs r7, r7, r7	/* clear */
-	eor r7, r1, r6
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r4
-	orr r10, r10, r10	/* clear */
-	and r10, r3, r7
-	orr lr, lr, lr	/* clear */
-	and r7, r7, r11
-	orr lr, lr, lr	/* clear */
-	bic r8, r6, r11
-	orr lr, lr, lr	/* clear */
-	bic r6, r6, r3
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r6
-	orr r6, lr, lr	/* clear */
-	eor r8, r8, r7
-	orr r7, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #132]
-	orrs r7, r7, r7	/* clear */
-	eor r7, r5, r6
-	orr lr, lr, lr	/* clear */
-	and r7, r7, r3
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r7
-	orr r7, lr, lr	/* clear */
-	bic r3, r6, r3
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r10
-	eor r0, r0, r3
-	umull r10, r3, r7, r7	/* clear */
-	eor r7, r1, r6
-	orr lr, lr, lr	/* clear */
-	and r7, r7, r12
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r7
-	orr r7, lr, lr	/* clear */
-	bic r6, r6, r12
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r6
-	orr r6, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #136]
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #140]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #48]
-	orrs r3, r3, r3	/* clear */
-	eor r3, r5, r7
-	orr r5, lr, lr	/* clear */
-	and r3, r3, r11
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r3
-	orr r3, lr, lr	/* clear */
-	bic r11, r7, r11
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r11
-	eor r2, r2, r8
-	orrs r3, r3, r3	/* clear */
-	eor r3, r4, r7
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r12
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r3
-	orr r3, lr, lr	/* clear */
-	bic r7, r7, r12
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r7
-	orr r7, lr, lr	/* clear */
-	eor r9, r9, r10
-	str r9, [sp, #48]
-	orr lr, lr, lr	/* clear */
-	and r1, r0, #0x55555555
-	eor r1, r1, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r4, r2, #0x55555555
-	eor r4, r4, r4, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r10, r9, #0x55555555
-	eor r10, r10, r10, lsl #1
-	orrs r5, r5, r5	/* clear */
-	eor r5, r0, r0, lsl #4
-	orr lr, lr, lr	/* clear */
-	eor r8, r2, r2, lsl #4
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r9, lsl #4
-	and r12, r10, r9
-	orrs r3, r3, r3	/* clear */
-	eor r3, r5, r6
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r8
-	orrs r7, r7, r7	/* clear */
-	and r7, r1, r3
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r4
-	orr lr, lr, lr	/* clear */
-	bic r11, r6, r4
-	orr lr, lr, lr	/* clear */
-	bic r6, r6, r1
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r6
-	orr r6, lr, lr	/* clear */
-	eor r11, r11, r3
-	orr r3, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #144]
-	orrs r3, r3, r3	/* clear */
-	eor r3, r9, r6
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r1
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r3
-	orr r3, lr, lr	/* clear */
-	bic r1, r6, r1
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r7
-	eor r0, r0, r1
-	umull r7, r1, r3, r3	/* clear */
-	eor r3, r5, r6
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r10
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r3
-	orr r3, lr, lr	/* clear */
-	bic r6, r6, r10
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r6
-	orr r6, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #148]
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #152]
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #48]
-	orrs r1, r1, r1	/* clear */
-	eor r1, r9, r3
-	orr r9, lr, lr	/* clear */
-	and r1, r1, r4
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r1
-	orr r1, lr, lr	/* clear */
-	bic r4, r3, r4
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r11
-	eor r2, r2, r4
-	orrs r1, r1, r1	/* clear */
-	eor r1, r8, r3
-	orr lr, lr, lr	/* clear */
-	and r1, r1, r10
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r1
-	orr r1, lr, lr	/* clear */
-	bic r3, r3, r10
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r3
-	orr r3, lr, lr	/* clear */
-	eor r7, r7, r12
-	str r7, [sp, #48]
-	orr lr, lr, lr	/* clear */
-	and r5, r0, #0x55555555
-	eor r5, r5, r5, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r8, r2, #0x55555555
-	eor r8, r8, r8, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r12, r7, #0x55555555
-	eor r12, r12, r12, lsl #1
-	orr r9, r9, r9	/* clear */
-	eor r9, r0, r0, lsl #8
-	orr lr, lr, lr	/* clear */
-	eor r4, r2, r2, lsl #8
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r7, lsl #8
-	and r10, r12, r7
-	orrs r1, r1, r1	/* clear */
-	eor r1, r9, r6
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r4
-	orrs r3, r3, r3	/* clear */
-	and r3, r5, r1
-	orr lr, lr, lr	/* clear */
-	and r1, r1, r8
-	orr lr, lr, lr	/* clear */
-	bic r11, r6, r8
-	orr lr, lr, lr	/* clear */
-	bic r6, r6, r5
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r6
-	orr r6, lr, lr	/* clear */
-	eor r11, r11, r1
-	orr r1, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #156]
-	orrs r1, r1, r1	/* clear */
-	eor r1, r7, r6
-	orr lr, lr, lr	/* clear */
-	and r1, r1, r5
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r1
-	orr r1, lr, lr	/* clear */
-	bic r5, r6, r5
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r5
-	eor r0, r0, r3
-	umull r5, r3, r1, r1	/* clear */
-	eor r1, r9, r6
-	orr r9, lr, lr	/* clear */
-	and r1, r1, r12
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r1
-	orr r1, lr, lr	/* clear */
-	bic r6, r6, r12
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r6
-	orr r6, r1, r1	/* clear */
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #160]
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #48]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #164]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #168]
-	orr r9, r9, r9	/* clear */
-	eor r9, r7, r1
-	orr r7, lr, lr	/* clear */
-	and r9, r9, r8
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r9
-	orr r9, lr, lr	/* clear */
-	bic r8, r1, r8
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r11
-	eor r2, r2, r8
-	orr r9, r9, r9	/* clear */
-	eor r9, r4, r1
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r12
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r9
-	orr r9, lr, lr	/* clear */
-	bic r1, r1, r12
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r1
-	orr r1, lr, lr	/* clear */
-	eor r6, r6, r10
-	orrs r7, r7, r7	/* clear */
-	eor r7, r0, r0, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r4, r2, r2, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r10, r6, r6, lsl #16
-	and r12, r10, r6, lsl #1
-	orr r9, r9, r9	/* clear */
-	eor r9, r7, r5
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r4
-	orrs r1, r1, r1	/* clear */
-	and r1, r9, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r2, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r8, r5, r2, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r5, r5, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r5
-	orr r5, lr, lr	/* clear */
-	eor r8, r8, r9
-	orr r9, r5, r5	/* clear */
-	eor r5, r10, r3
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r5
-	orr r5, r9, r9	/* clear */
-	bic r9, r3, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r9
-	eor r0, r0, r1
-	umull r9, r1, r5, r5	/* clear */
-	eor r5, r7, r3
-	orr r7, lr, lr	/* clear */
-	and r5, r5, r6, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r5
-	orr r5, lr, lr	/* clear */
-	bic r3, r3, r6, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r3
-	orr r3, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #172]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #72]
-	orr lr, lr, lr	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #88]
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #56]
-	ldr r1, [sp, #44]
-	orrs r7, r7, r7	/* clear */
-	eor r7, r10, r5
-	orr r10, lr, lr	/* clear */
-	and r7, r7, r2, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r7
-	orr r7, lr, lr	/* clear */
-	bic r7, r5, r2, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r8
-	eor r2, r2, r7
-	orr r8, r10, r10	/* clear */
-	eor r10, r4, r5
-	orr r4, lr, lr	/* clear */
-	and r10, r10, r6, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r10
-	orr r10, lr, lr	/* clear */
-	bic r5, r5, r6, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r5
-	orr r5, lr, lr	/* clear */
-	eor r6, r6, r12
-	orr r12, r10, r10	/* clear */
-	eor r10, r3, r0
-	and r0, r0, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r2
-	and r2, r2, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r6
-	and r6, r6, #0xaaaaaaaa
-	str r6, [sp, #48]
-	and r6, r1, r9
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #176]
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #64]
-	orr lr, lr, lr	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #80]
-	orrs r4, r4, r4	/* clear */
-	eor r4, r10, r5
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r11
-	orr r12, r12, r12	/* clear */
-	and r12, r8, r4
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r7
-	orr lr, lr, lr	/* clear */
-	bic r7, r5, r7
-	orr lr, lr, lr	/* clear */
-	bic r5, r5, r8
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r5
-	orr r5, lr, lr	/* clear */
-	eor r7, r7, r4
-	orr r4, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #180]
-	orrs r4, r4, r4	/* clear */
-	eor r4, r9, r5
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r8
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r4
-	orr r4, lr, lr	/* clear */
-	bic r4, r5, r8
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r12
-	eor r3, r3, r4
-	and r3, r3, #0xaaaaaaaa
-	eor r0, r0, r3, lsl #1
-	eor r0, r0, r8
-	umull r12, r4, lr, lr	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #184]
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #80]
-	orr lr, lr, lr	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #60]
-	.loc 1 9
-	ldr r8, [sp, #68]
-	.loc 1 8
-	str sp, [sp]	/* clear */
-	str r0, [sp, #64]
-	eor r0, r0, r3
-	ror r0, r0, #20
-	str r0, [sp, #60]
-	.loc 1 9
-	eor r8, r8, r0
-	str r8, [sp, #68]
-	.loc 1 8
-	orr r3, lr, lr	/* clear */
-	eor r3, r10, r5
-	orr r10, lr, lr	/* clear */
-	and r3, r3, r1
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r3
-	orr r3, lr, lr	/* clear */
-	bic r5, r5, r1
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r5
-	orr r5, r3, r3	/* clear */
-	eor r3, r9, r12
-	orr r9, lr, lr	/* clear */
-	and r3, r3, r4
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r3
-	orr r3, r5, r5	/* clear */
-	bic r5, r12, r4
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r7
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #56]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #88]
-	ldr r7, [sp, #76]
-	.loc 1 9
-	ldr r9, [sp, #84]
-	.loc 1 8
-	eor r5, r5, r10
-	and r5, r5, #0xaaaaaaaa
-	eor r2, r2, r5, lsl #1
-	eor r2, r2, r4
-	str sp, [sp]	/* clear */
-	str r2, [sp, #80]
-	eor r2, r2, r7
-	ror r2, r2, #20
-	str r2, [sp, #76]
-	.loc 1 9
-	eor r9, r9, r2
-	str r9, [sp, #84]
-	.loc 1 8
-	umull r10, r5, lr, lr	/* clear */
-	eor r10, r11, r12
-	orr r4, lr, lr	/* clear */
-	and r10, r10, r1
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r10
-	orr r10, lr, lr	/* clear */
-	bic r12, r12, r1
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r12
-	orr r12, lr, lr	/* clear */
-	eor r3, r3, r6
-	and r3, r3, #0xaaaaaaaa
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #48]
-	ldr r6, [sp, #40]
-	.loc 1 9
-	ldr r5, [sp, #52]
-	.loc 1 8
-	eor r3, r10, r3, lsl #1
-	eor r1, r1, r3
-	str sp, [sp]	/* clear */
-	str r1, [sp, #44]
-	eor r1, r1, r6
-	ror r1, r1, #20
-	str r1, [sp, #48]
-	.loc 1 9
-	eor r5, r5, r1
-	str r5, [sp, #40]
-	orr r10, r12, r12	/* clear */
-	and r12, r0, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	and r11, r2, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	and r6, r1, #0xaaaaaaaa
-	orrs r4, r4, r4	/* clear */
-	and r4, r8, #0xaaaaaaaa
-	eor r4, r12, r4, lsr #1
-	orr r12, lr, lr	/* clear */
-	and r7, r9, #0xaaaaaaaa
-	eor r7, r11, r7, lsr #1
-	orr r11, lr, lr	/* clear */
-	and r3, r5, #0xaaaaaaaa
-	eor r3, r6, r3, lsr #1
-	orr r6, lr, lr	/* clear */
-	and r0, r0, #0x55555555
-	orr lr, lr, lr	/* clear */
-	and r2, r2, #0x55555555
-	orr lr, lr, lr	/* clear */
-	and r1, r1, #0x55555555
-	orr lr, lr, lr	/* clear */
-	and r8, r8, #0x55555555
-	eor r0, r8, r0, lsl #1
-	eor r4, r0, r4, lsl #2
-	eor r8, r8, r8, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r9, r9, #0x55555555
-	eor r2, r9, r2, lsl #1
-	eor r7, r2, r7, lsl #2
-	eor r9, r9, r9, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r5, r5, #0x55555555
-	eor r1, r5, r1, lsl #1
-	str r1, [sp, #52]
-	eor r1, r1, r3, lsl #2
-	eor r5, r5, r5, lsl #1
-	and r3, r5, r1
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #188]
-	orr r12, r12, r12	/* clear */
-	eor r12, r4, r10
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r7
-	orr r11, r11, r11	/* clear */
-	and r11, r8, r12
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r9
-	orrs r6, r6, r6	/* clear */
-	bic r6, r10, r9
-	orr lr, lr, lr	/* clear */
-	bic r10, r10, r8
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r10
-	orr r10, lr, lr	/* clear */
-	eor r6, r6, r12
-	orr r12, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #192]
-	orr r12, r12, r12	/* clear */
-	eor r12, r1, r10
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r8
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r12
-	orr r12, lr, lr	/* clear */
-	bic r8, r10, r8
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r11
-	eor r0, r0, r8
-	umull r11, r8, r12, r12	/* clear */
-	eor r12, r4, r10
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r5
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r12
-	orr r12, lr, lr	/* clear */
-	bic r10, r10, r5
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r10
-	orr r10, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #196]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #200]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #52]
-	orr r8, r8, r8	/* clear */
-	eor r8, r1, r12
-	orr r1, lr, lr	/* clear */
-	and r8, r8, r9
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r8
-	orr r8, lr, lr	/* clear */
-	bic r9, r12, r9
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r9
-	eor r2, r2, r6
-	orr r8, r8, r8	/* clear */
-	eor r8, r7, r12
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r5
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r8
-	orr r8, lr, lr	/* clear */
-	bic r12, r12, r5
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r12
-	orr r12, lr, lr	/* clear */
-	eor r3, r3, r11
-	str r3, [sp, #52]
-	orr lr, lr, lr	/* clear */
-	and r4, r0, #0x55555555
-	eor r4, r4, r4, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r7, r2, #0x55555555
-	eor r7, r7, r7, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r11, r3, #0x55555555
-	eor r11, r11, r11, lsl #1
-	orrs r1, r1, r1	/* clear */
-	eor r1, r0, r0, lsl #2
-	orr lr, lr, lr	/* clear */
-	eor r6, r2, r2, lsl #2
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r3, lsl #2
-	and r5, r11, r3
-	orr r8, r8, r8	/* clear */
-	eor r8, r1, r10
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r6
-	orr r12, r12, r12	/* clear */
-	and r12, r4, r8
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r7
-	orr lr, lr, lr	/* clear */
-	bic r9, r10, r7
-	orr lr, lr, lr	/* clear */
-	bic r10, r10, r4
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r10
-	orr r10, lr, lr	/* clear */
-	eor r9, r9, r8
-	orr r8, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #204]
-	orr r8, r8, r8	/* clear */
-	eor r8, r3, r10
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r4
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r8
-	orr r8, lr, lr	/* clear */
-	bic r4, r10, r4
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r12
-	eor r0, r0, r4
-	umull r12, r4, r8, r8	/* clear */
-	eor r8, r1, r10
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r11
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r8
-	orr r8, lr, lr	/* clear */
-	bic r10, r10, r11
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r10
-	orr r10, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #208]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #212]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #52]
-	orrs r4, r4, r4	/* clear */
-	eor r4, r3, r8
-	orr r3, lr, lr	/* clear */
-	and r4, r4, r7
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r4
-	orr r4, lr, lr	/* clear */
-	bic r7, r8, r7
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r9
-	eor r2, r2, r7
-	orrs r4, r4, r4	/* clear */
-	eor r4, r6, r8
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r11
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r4
-	orr r4, lr, lr	/* clear */
-	bic r8, r8, r11
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r8
-	orr r8, lr, lr	/* clear */
-	eor r5, r5, r12
-	str r5, [sp, #52]
-	orr lr, lr, lr	/* clear */
-	and r1, r0, #0x55555555
-	eor r1, r1, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r6, r2, #0x55555555
-	eor r6, r6, r6, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r12, r5, #0x55555555
-	eor r12, r12, r12, lsl #1
-	orrs r3, r3, r3	/* clear */
-	eor r3, r0, r0, lsl #4
-	orr lr, lr, lr	/* clear */
-	eor r7, r2, r2, lsl #4
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r5, lsl #4
-	and r11, r12, r5
-	orrs r4, r4, r4	/* clear */
-	eor r4, r3, r10
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r7
-	orr r8, r8, r8	/* clear */
-	and r8, r1, r4
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r6
-	orr lr, lr, lr	/* clear */
-	bic r9, r10, r6
-	orr lr, lr, lr	/* clear */
-	bic r10, r10, r1
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r10
-	orr r10, lr, lr	/* clear */
-	eor r9, r9, r4
-	orr r4, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #216]
-	orrs r4, r4, r4	/* clear */
-	eor r4, r5, r10
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r1
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r4
-	orr r4, lr, lr	/* clear */
-	bic r1, r10, r1
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r8
-	eor r0, r0, r1
-	umull r8, r1, r4, r4	/* clear */
-	eor r4, r3, r10
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r12
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r4
-	orr r4, lr, lr	/* clear */
-	bic r10, r10, r12
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r10
-	orr r10, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #220]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #224]
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #52]
-	orrs r1, r1, r1	/* clear */
-	eor r1, r5, r4
-	orr r5, lr, lr	/* clear */
-	and r1, r1, r6
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r1
-	orr r1, lr, lr	/* clear */
-	bic r6, r4, r6
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r9
-	eor r2, r2, r6
-	orrs r1, r1, r1	/* clear */
-	eor r1, r7, r4
-	orr lr, lr, lr	/* clear */
-	and r1, r1, r12
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r1
-	orr r1, lr, lr	/* clear */
-	bic r4, r4, r12
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r4
-	orr r4, lr, lr	/* clear */
-	eor r8, r8, r11
-	str r8, [sp, #52]
-	orr lr, lr, lr	/* clear */
-	and r3, r0, #0x55555555
-	eor r3, r3, r3, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r7, r2, #0x55555555
-	eor r7, r7, r7, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r11, r8, #0x55555555
-	eor r11, r11, r11, lsl #1
-	orrs r5, r5, r5	/* clear */
-	eor r5, r0, r0, lsl #8
-	orr lr, lr, lr	/* clear */
-	eor r6, r2, r2, lsl #8
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r8, lsl #8
-	and r12, r11, r8
-	orrs r1, r1, r1	/* clear */
-	eor r1, r5, r10
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r6
-	orrs r4, r4, r4	/* clear */
-	and r4, r3, r1
-	orr lr, lr, lr	/* clear */
-	and r1, r1, r7
-	orr lr, lr, lr	/* clear */
-	bic r9, r10, r7
-	orr lr, lr, lr	/* clear */
-	bic r10, r10, r3
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r10
-	orr r10, lr, lr	/* clear */
-	eor r9, r9, r1
-	orr r1, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #228]
-	orrs r1, r1, r1	/* clear */
-	eor r1, r8, r10
-	orr lr, lr, lr	/* clear */
-	and r1, r1, r3
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r1
-	orr r1, lr, lr	/* clear */
-	bic r3, r10, r3
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r4
-	eor r0, r0, r3
-	umull r4, r3, r1, r1	/* clear */
-	eor r1, r5, r10
-	orr r5, lr, lr	/* clear */
-	and r1, r1, r11
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r1
-	orr r1, lr, lr	/* clear */
-	bic r10, r10, r11
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r10
-	orr r10, r1, r1	/* clear */
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #232]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #52]
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #236]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #240]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r8, r1
-	orr r8, lr, lr	/* clear */
-	and r5, r5, r7
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r5
-	orr r5, lr, lr	/* clear */
-	bic r7, r1, r7
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r9
-	eor r2, r2, r7
-	orrs r5, r5, r5	/* clear */
-	eor r5, r6, r1
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r11
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r5
-	orr r5, lr, lr	/* clear */
-	bic r1, r1, r11
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r1
-	orr r1, lr, lr	/* clear */
-	eor r10, r10, r12
-	orr r8, r8, r8	/* clear */
-	eor r8, r0, r0, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r6, r2, r2, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r12, r10, r10, lsl #16
-	and r11, r12, r10, lsl #1
-	orrs r5, r5, r5	/* clear */
-	eor r5, r8, r4
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r6
-	orrs r1, r1, r1	/* clear */
-	and r1, r5, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r2, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r7, r4, r2, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r4, r4, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r4
-	orr r4, lr, lr	/* clear */
-	eor r7, r7, r5
-	orr r5, r4, r4	/* clear */
-	eor r4, r12, r3
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r4
-	orr r4, r5, r5	/* clear */
-	bic r5, r3, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r5
-	eor r0, r0, r1
-	umull r5, r1, r4, r4	/* clear */
-	eor r4, r8, r3
-	orr r8, lr, lr	/* clear */
-	and r4, r4, r10, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r4
-	orr r4, lr, lr	/* clear */
-	bic r3, r3, r10, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r3
-	orr r3, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #244]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #60]
-	orr lr, lr, lr	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #76]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #48]
-	ldr r1, [sp, #40]
-	orr r8, r8, r8	/* clear */
-	eor r8, r12, r4
-	orr r12, lr, lr	/* clear */
-	and r8, r8, r2, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r8
-	orr r8, lr, lr	/* clear */
-	bic r8, r4, r2, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r8
-	eor r2, r2, r7
-	orr r8, r12, r12	/* clear */
-	eor r12, r6, r4
-	orr r6, lr, lr	/* clear */
-	and r12, r12, r10, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r12
-	orr r12, lr, lr	/* clear */
-	bic r4, r4, r10, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r4
-	orr r4, lr, lr	/* clear */
-	eor r10, r10, r11
-	orr r11, r12, r12	/* clear */
-	eor r12, r3, r0
-	and r0, r0, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r2
-	and r2, r2, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r10
-	and r10, r10, #0xaaaaaaaa
-	str r10, [sp, #52]
-	and r10, r1, r5
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #248]
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #68]
-	orr lr, lr, lr	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #84]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r12, r4
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r9
-	orr r11, r11, r11	/* clear */
-	and r11, r8, r6
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r7
-	orr lr, lr, lr	/* clear */
-	bic r7, r4, r7
-	orr lr, lr, lr	/* clear */
-	bic r4, r4, r8
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r4
-	orr r4, lr, lr	/* clear */
-	eor r7, r7, r6
-	orr r6, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #252]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r5, r4
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r8
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r6
-	orr r6, lr, lr	/* clear */
-	bic r6, r4, r8
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r11
-	eor r3, r3, r6
-	and r3, r3, #0xaaaaaaaa
-	eor r0, r0, r3, lsl #1
-	eor r0, r0, r8
-	.loc 1 35
-	ldr r11, [sp, #4]
-	.loc 1 9
-	orr r6, r11, r11	/* clear */
-	ldr r6, [lr, #256]
-	orr r11, r11, r11	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #72]
-	.loc 1 10
-	ldr r8, [sp, #64]
-	.loc 1 9
-	eor r3, r3, r0
-	ror r3, r3, #24
-	str sp, [sp]	/* clear */
-	str r3, [sp, #68]
-	.loc 1 10
-	eor r8, r8, r3
-	str r8, [sp, #72]
-	.loc 1 35
-	str r0, [r11]
-	.loc 1 9
-	orr r0, r11, r11	/* clear */
-	eor r0, r12, r4
-	orr r12, r11, r11	/* clear */
-	and r0, r0, r1
-	orr r11, r11, r11	/* clear */
-	eor r10, r10, r0
-	orr r0, r11, r11	/* clear */
-	bic r4, r4, r1
-	orr r11, r11, r11	/* clear */
-	eor r10, r10, r4
-	orr r4, r0, r0	/* clear */
-	eor r0, r5, r6
-	orr r5, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #84]
-	ldr r12, [sp, #76]
-	ldr r5, [sp, #88]
-	orr r11, r11, r11	/* clear */
-	and r0, r0, r4
-	orr r11, r11, r11	/* clear */
-	eor r7, r7, r0
-	orr r0, r11, r11	/* clear */
-	bic r0, r6, r4
-	orr r11, r11, r11	/* clear */
-	eor r0, r0, r7
-	eor r0, r0, r12
-	and r0, r0, #0xaaaaaaaa
-	eor r0, r2, r0, lsl #1
-	eor r0, r0, r4
-	eor r5, r5, r0
-	ror r5, r5, #24
-	str sp, [sp]	/* clear */
-	str r5, [sp, #84]
-	.loc 1 10
-	ldr r4, [sp, #80]
-	eor r4, r4, r5
-	str r4, [sp, #88]
-	.loc 1 35
-	str r0, [r11, #64]
-	.loc 1 9
-	umull r7, r12, r11, r11	/* clear */
-	eor r7, r9, r6
-	umull r2, r0, r11, r11	/* clear */
-	and r7, r7, r1
-	orr r11, r11, r11	/* clear */
-	eor r10, r10, r7
-	orr r7, r11, r11	/* clear */
-	bic r6, r6, r1
-	orr r11, r11, r11	/* clear */
-	eor r10, r10, r6
-	orr r6, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #48]
-	ldr r12, [sp, #52]
-	ldr r6, [sp, #56]
-	.loc 1 10
-	ldr r2, [sp, #44]
-	.loc 1 9
-	eor r7, r7, r10
-	and r7, r7, #0xaaaaaaaa
-	eor r7, r12, r7, lsl #1
-	eor r1, r1, r7
-	eor r6, r6, r1
-	ror r6, r6, #24
-	str sp, [sp]	/* clear */
-	str r6, [sp, #40]
-	.loc 1 10
-	eor r2, r2, r6
-	str r2, [sp, #52]
-	.loc 1 35
-	str r1, [r11, #128]
-	.loc 1 10
-	umull r10, r12, r11, r11	/* clear */
-	and r11, r3, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	and r9, r5, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	and r1, r6, #0xaaaaaaaa
 	orrs r0, r0, r0	/* clear */
-	and r0, r8, #0xaaaaaaaa
-	eor r0, r11, r0, lsr #1
-	orr r11, r10, r10	/* clear */
-	and r10, r4, #0xaaaaaaaa
-	eor r9, r9, r10, lsr #1
-	orr r10, lr, lr	/* clear */
-	and r7, r2, #0xaaaaaaaa
-	eor r1, r1, r7, lsr #1
-	orr r7, lr, lr	/* clear */
-	and r3, r3, #0x55555555
-	orr lr, lr, lr	/* clear */
-	and r5, r5, #0x55555555
-	orr lr, lr, lr	/* clear */
-	and r6, r6, #0x55555555
-	orr lr, lr, lr	/* clear */
-	and r8, r8, #0x55555555
-	eor r3, r8, r3, lsl #1
-	eor r0, r3, r0, lsl #2
-	eor r8, r8, r8, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r4, r4, #0x55555555
-	eor r5, r4, r5, lsl #1
-	eor r9, r5, r9, lsl #2
-	eor r4, r4, r4, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r2, r2, #0x55555555
-	eor r6, r2, r6, lsl #1
-	str r6, [sp, #56]
-	eor r1, r6, r1, lsl #2
-	eor r2, r2, r2, lsl #1
-	and r6, r2, r1
+	eor r0, r7, r1
+	and r1, r1, #0xaaaaaaaa
 	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #260]
-	orr r11, r11, r11	/* clear */
-	eor r11, r0, r12
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r9
-	orr r10, r10, r10	/* clear */
-	and r10, r8, r11
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r4
-	orrs r7, r7, r7	/* clear */
-	bic r7, r12, r4
-	orr lr, lr, lr	/* clear */
-	bic r12, r12, r8
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r12
-	orr r12, lr, lr	/* clear */
-	eor r7, r7, r11
-	orr r11, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #264]
-	orr r11, r11, r11	/* clear */
-	eor r11, r1, r12
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r8
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r11
-	orr r11, lr, lr	/* clear */
-	bic r8, r12, r8
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r10
-	eor r3, r3, r8
-	umull r10, r8, r11, r11	/* clear */
-	eor r11, r0, r12
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r2
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r11
-	orr r11, lr, lr	/* clear */
-	bic r12, r12, r2
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r12
-	orr r12, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #268]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #272]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #56]
-	orr r8, r8, r8	/* clear */
-	eor r8, r1, r11
-	orr r1, lr, lr	/* clear */
-	and r8, r8, r4
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r8
-	orr r8, lr, lr	/* clear */
-	bic r4, r11, r4
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r7
-	eor r4, r4, r5
-	orr r8, r8, r8	/* clear */
-	eor r8, r9, r11
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r2
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r8
-	orr r8, lr, lr	/* clear */
-	bic r11, r11, r2
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r11
-	orr r11, lr, lr	/* clear */
-	eor r6, r6, r10
-	str r6, [sp, #44]
-	orr lr, lr, lr	/* clear */
-	and r0, r3, #0x55555555
-	eor r0, r0, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r9, r4, #0x55555555
-	eor r9, r9, r9, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r10, r6, #0x55555555
-	eor r10, r10, r10, lsl #1
-	orrs r1, r1, r1	/* clear */
-	eor r1, r3, r3, lsl #2
-	orr lr, lr, lr	/* clear */
-	eor r5, r4, r4, lsl #2
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r6, lsl #2
-	and r2, r10, r6
-	orr r8, r8, r8	/* clear */
-	eor r8, r1, r12
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r5
-	orr r11, r11, r11	/* clear */
-	and r11, r0, r8
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r9
-	orr lr, lr, lr	/* clear */
-	bic r7, r12, r9
-	orr lr, lr, lr	/* clear */
-	bic r12, r12, r0
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r12
-	orr r12, lr, lr	/* clear */
-	eor r7, r7, r8
-	orr r8, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #276]
-	orr r8, r8, r8	/* clear */
-	eor r8, r6, r12
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r0
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r8
-	orr r8, lr, lr	/* clear */
-	bic r0, r12, r0
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r11
-	eor r0, r0, r3
-	umull r11, r3, r8, r8	/* clear */
-	eor r8, r1, r12
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r10
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r8
-	orr r8, lr, lr	/* clear */
-	bic r12, r12, r10
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r12
-	orr r12, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #280]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #284]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #44]
-	orrs r3, r3, r3	/* clear */
-	eor r3, r6, r8
-	orr r6, lr, lr	/* clear */
-	and r3, r3, r9
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r3
-	orr r3, lr, lr	/* clear */
-	bic r9, r8, r9
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r9
-	eor r4, r4, r7
-	orrs r3, r3, r3	/* clear */
-	eor r3, r5, r8
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r10
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r3
-	orr r3, lr, lr	/* clear */
-	bic r8, r8, r10
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r8
-	orr r8, lr, lr	/* clear */
-	eor r2, r2, r11
-	str r2, [sp, #56]
-	orr lr, lr, lr	/* clear */
-	and r1, r0, #0x55555555
-	eor r1, r1, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r5, r4, #0x55555555
-	eor r5, r5, r5, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r11, r2, #0x55555555
-	eor r11, r11, r11, lsl #1
-	orrs r6, r6, r6	/* clear */
-	eor r6, r0, r0, lsl #4
-	orr lr, lr, lr	/* clear */
-	eor r7, r4, r4, lsl #4
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r2, lsl #4
-	and r10, r11, r2
-	orrs r3, r3, r3	/* clear */
-	eor r3, r6, r12
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r7
-	orr r8, r8, r8	/* clear */
-	and r8, r1, r3
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r5
-	orr lr, lr, lr	/* clear */
-	bic r9, r12, r5
-	orr lr, lr, lr	/* clear */
-	bic r12, r12, r1
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r12
-	orr r12, lr, lr	/* clear */
-	eor r9, r9, r3
-	orr r3, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #288]
-	orrs r3, r3, r3	/* clear */
-	eor r3, r2, r12
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r1
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r3
-	orr r3, lr, lr	/* clear */
-	bic r1, r12, r1
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r8
-	eor r0, r0, r1
-	umull r8, r1, r3, r3	/* clear */
-	eor r3, r6, r12
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r11
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r3
-	orr r3, lr, lr	/* clear */
-	bic r12, r12, r11
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r12
-	orr r12, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #292]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #296]
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #56]
-	orrs r1, r1, r1	/* clear */
-	eor r1, r2, r3
-	orr r2, lr, lr	/* clear */
-	and r1, r1, r5
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r1
-	orr r1, lr, lr	/* clear */
-	bic r5, r3, r5
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r9
-	eor r4, r4, r5
-	orrs r1, r1, r1	/* clear */
-	eor r1, r7, r3
-	orr lr, lr, lr	/* clear */
-	and r1, r1, r11
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r1
-	orr r1, lr, lr	/* clear */
-	bic r3, r3, r11
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r3
-	orr r3, lr, lr	/* clear */
-	eor r8, r8, r10
-	str r8, [sp, #44]
-	orr lr, lr, lr	/* clear */
-	and r6, r0, #0x55555555
-	eor r6, r6, r6, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r7, r4, #0x55555555
-	eor r7, r7, r7, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r10, r8, #0x55555555
-	eor r10, r10, r10, lsl #1
-	orrs r2, r2, r2	/* clear */
-	eor r2, r0, r0, lsl #8
-	orr lr, lr, lr	/* clear */
-	eor r5, r4, r4, lsl #8
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r8, lsl #8
-	and r11, r10, r8
-	orrs r1, r1, r1	/* clear */
-	eor r1, r2, r12
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r5
-	orrs r3, r3, r3	/* clear */
-	and r3, r6, r1
-	orr lr, lr, lr	/* clear */
-	and r1, r1, r7
-	orr lr, lr, lr	/* clear */
-	bic r9, r12, r7
-	orr lr, lr, lr	/* clear */
-	bic r12, r12, r6
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r12
-	orr r12, lr, lr	/* clear */
-	eor r9, r9, r1
-	orr r1, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #300]
-	orrs r1, r1, r1	/* clear */
-	eor r1, r8, r12
-	orr lr, lr, lr	/* clear */
-	and r1, r1, r6
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r1
-	orr r1, lr, lr	/* clear */
-	bic r6, r12, r6
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r6
-	eor r0, r0, r3
-	umull r6, r3, r1, r1	/* clear */
-	eor r1, r2, r12
-	orr r2, lr, lr	/* clear */
-	and r1, r1, r10
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r1
-	orr r1, lr, lr	/* clear */
-	bic r12, r12, r10
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r12
-	orr r12, r1, r1	/* clear */
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #304]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #44]
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #308]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #312]
-	orrs r2, r2, r2	/* clear */
-	eor r2, r8, r1
-	orr r8, lr, lr	/* clear */
-	and r2, r2, r7
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r2
-	orr r2, lr, lr	/* clear */
-	bic r7, r1, r7
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r9
-	eor r4, r4, r7
-	orrs r2, r2, r2	/* clear */
-	eor r2, r5, r1
-	orr lr, lr, lr	/* clear */
-	and r2, r2, r10
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r2
-	orr r2, lr, lr	/* clear */
-	bic r1, r1, r10
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r1
-	orr r1, lr, lr	/* clear */
-	eor r11, r11, r12
-	orr r8, r8, r8	/* clear */
-	eor r8, r0, r0, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r5, r4, r4, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r12, r11, r11, lsl #16
-	and r10, r12, r11, lsl #1
-	orrs r2, r2, r2	/* clear */
-	eor r2, r8, r6
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r5
-	orrs r1, r1, r1	/* clear */
-	and r1, r2, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r2, r2, r4, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r7, r6, r4, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r6, r6, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r6
-	orr r6, lr, lr	/* clear */
-	eor r7, r7, r2
-	orr r2, r6, r6	/* clear */
-	eor r6, r12, r3
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r6
-	orr r6, r2, r2	/* clear */
-	bic r2, r3, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r2
-	eor r0, r0, r1
-	umull r2, r1, r6, r6	/* clear */
-	eor r6, r8, r3
-	orr r8, lr, lr	/* clear */
-	and r6, r6, r11, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r6
-	orr r6, lr, lr	/* clear */
-	bic r3, r3, r11, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r3
-	orr r3, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #316]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #68]
-	orr lr, lr, lr	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #84]
-	orrs r2, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #40]
-	ldr r1, [sp, #52]
-	orr r8, r8, r8	/* clear */
-	eor r8, r12, r6
-	orr r12, lr, lr	/* clear */
-	and r8, r8, r4, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r8
-	orr r8, lr, lr	/* clear */
-	bic r8, r6, r4, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r8
-	eor r4, r4, r7
-	orr r8, r12, r12	/* clear */
-	eor r12, r5, r6
-	orr r5, lr, lr	/* clear */
-	and r12, r12, r11, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r12
-	orr r12, lr, lr	/* clear */
-	bic r6, r6, r11, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r6
-	orr r6, lr, lr	/* clear */
-	eor r10, r10, r11
-	orr r11, r12, r12	/* clear */
-	eor r12, r3, r0
-	and r0, r0, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r4
-	and r4, r4, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r10
-	and r10, r10, #0xaaaaaaaa
-	str r10, [sp, #56]
-	and r10, r1, r2
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #320]
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #72]
-	orr lr, lr, lr	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #88]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r12, r6
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r9
-	orr r11, r11, r11	/* clear */
-	and r11, r8, r5
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r7
-	orr lr, lr, lr	/* clear */
-	bic r7, r6, r7
-	orr lr, lr, lr	/* clear */
-	bic r6, r6, r8
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r6
-	orr r6, lr, lr	/* clear */
-	eor r7, r7, r5
-	orr r5, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #324]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r2, r6
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r8
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r5
-	orr r5, lr, lr	/* clear */
-	bic r5, r6, r8
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r11
-	eor r5, r5, r3
-	and r5, r5, #0xaaaaaaaa
-	eor r0, r0, r5, lsl #1
-	eor r0, r0, r8
-	.loc 1 35
-	ldr r11, [sp, #24]
-	.loc 1 10
-	orr r5, r11, r11	/* clear */
-	ldr r5, [lr, #328]
-	orr r11, r11, r11	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #60]
-	eor r8, r8, r0
-	ror r8, r8, #25
-	.loc 1 35
-	str sp, [sp]	/* clear */
-	str r8, [r11, #16]
-	.loc 1 10
-	orr r8, r11, r11	/* clear */
-	eor r8, r12, r6
-	orr r12, r11, r11	/* clear */
-	and r8, r8, r1
-	orr r11, r11, r11	/* clear */
-	eor r10, r10, r8
-	orr r8, r11, r11	/* clear */
-	bic r6, r6, r1
-	orr r11, r11, r11	/* clear */
-	eor r10, r10, r6
-	orr r6, r8, r8	/* clear */
-	eor r8, r2, r5
-	orr r2, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #88]
-	ldr r12, [sp, #84]
-	ldr r2, [sp, #76]
-	orr r11, r11, r11	/* clear */
-	and r8, r8, r6
-	orr r11, r11, r11	/* clear */
-	eor r7, r7, r8
-	orr r8, r11, r11	/* clear */
-	bic r8, r5, r6
-	orr r11, r11, r11	/* clear */
-	eor r7, r7, r8
-	eor r7, r7, r12
-	and r7, r7, #0xaaaaaaaa
-	eor r4, r4, r7, lsl #1
-	eor r4, r4, r6
-	eor r2, r2, r4
-	ror r2, r2, #25
-	.loc 1 35
-	str sp, [sp]	/* clear */
-	str r2, [r11, #80]
-	.loc 1 10
-	umull r8, r7, r11, r11	/* clear */
-	eor r8, r9, r5
-	umull r6, r2, r11, r11	/* clear */
-	and r8, r8, r1
-	orr r9, r11, r11	/* clear */
-	eor r10, r10, r8
-	orr r8, r11, r11	/* clear */
-	bic r5, r5, r1
-	orr r11, r11, r11	/* clear */
-	eor r10, r10, r5
-	.loc 1 35
-	ldr r8, [sp, #28]
-	.loc 1 10
-	orr r5, r7, r7	/* clear */
-	ldr r7, [sp, #40]
-	ldr r5, [sp, #56]
-	ldr r6, [sp, #48]
-	eor r10, r10, r7
-	and r10, r10, #0xaaaaaaaa
-	eor r5, r5, r10, lsl #1
-	eor r1, r1, r5
-	eor r6, r6, r1
-	ror r6, r6, #25
-	.loc 1 35
-	str sp, [sp]	/* clear */
-	str r6, [r11, #144]
-	umull r10, r5, r8, r8	/* clear */
-	str sp, [sp]	/* clear */
-	str r0, [r8, #32]
-	orr r8, r8, r8	/* clear */
-	str sp, [sp]	/* clear */
-	str r4, [r8, #96]
-	ldr r2, [sp, #36]
-	.loc 1 26
-	ldr r9, [sp, #20]
-	.loc 1 7
-	orrs r2, r2, r2	/* clear */
-	ldr r10, [lr, #332]
-	.loc 1 35
-	ldr r5, [sp, #4]
-	orrs r2, r2, r2	/* clear */
-	str sp, [sp]	/* clear */
-	str r1, [r8, #160]
-	str r7, [r2, #176]
-	.loc 1 26
-	add r6, r9, #1
-	ubfx r0, r6, #0, #2
-	.loc 1 35
-	add r4, r5, r0, lsl #2
-	str r4, [sp, #36]
-	str r12, [r2, #112]
-	orr r1, r0, r0	/* clear */
-	str sp, [sp]	/* clear */
-	str r3, [r2, #48]
-	ldr r3, [r5, #4]
-	ldr r0, [r11, #20]
-	str r0, [sp, #64]
-	.loc 1 7
-	eor r3, r3, r0
-	str r3, [sp, #68]
-	and r2, r0, #0xaaaaaaaa
-	and r4, r3, #0xaaaaaaaa
-	eor r2, r2, r4, lsr #1
-	and r0, r0, #0x55555555
-	and r3, r3, #0x55555555
-	eor r0, r3, r0, lsl #1
-	eor r2, r0, r2, lsl #2
-	eor r3, r3, r3, lsl #1
-	orrs r5, r5, r5	/* clear */
-	eor r6, r2, r10
-	.loc 1 35
-	orrs r1, r1, r1	/* clear */
-	ldr r1, [sp]	/* clear */
-	ldr r1, [r11, #84]
-	ldr r12, [r5, #68]
-	str sp, [sp]	/* clear */
-	str r1, [sp, #80]
-	.loc 1 7
-	and r8, r1, #0xaaaaaaaa
-	eor r12, r12, r1
-	str r12, [sp, #88]
-	and r9, r12, #0xaaaaaaaa
-	eor r8, r8, r9, lsr #1
-	and r1, r1, #0x55555555
-	and r12, r12, #0x55555555
-	eor r1, r12, r1, lsl #1
-	eor r8, r1, r8, lsl #2
-	orrs r5, r5, r5	/* clear */
-	eor r6, r6, r8
-	orrs r5, r5, r5	/* clear */
-	eor r12, r12, r12, lsl #1
-	orrs r5, r5, r5	/* clear */
-	and r4, r3, r6
-	orrs r5, r5, r5	/* clear */
-	and r6, r6, r12
-	orrs r5, r5, r5	/* clear */
-	bic r9, r10, r12
-	orrs r5, r5, r5	/* clear */
-	bic r10, r10, r3
-	orrs r5, r5, r5	/* clear */
-	eor r4, r4, r10
-	orr r10, r5, r5	/* clear */
-	eor r9, r9, r6
-	orr r6, r5, r5	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #336]
-	.loc 1 35
-	orrs r5, r5, r5	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [r11, #148]
-	ldr r7, [r5, #132]
-	str sp, [sp]	/* clear */
-	str r6, [sp, #44]
-	.loc 1 7
-	and r5, r6, #0xaaaaaaaa
-	eor r7, r7, r6
-	str r7, [sp, #52]
-	and r11, r7, #0xaaaaaaaa
-	eor r5, r5, r11, lsr #1
-	and r6, r6, #0x55555555
-	and r7, r7, #0x55555555
-	eor r6, r7, r6, lsl #1
-	eor r5, r6, r5, lsl #2
-	eor r7, r7, r7, lsl #1
-	orr r11, lr, lr	/* clear */
-	eor r11, r5, r10
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r3
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r11
-	orr r11, lr, lr	/* clear */
-	bic r3, r10, r3
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r4
-	eor r0, r0, r3
-	umull r4, r3, r11, r11	/* clear */
-	and r11, r7, r5
-	orrs r4, r4, r4	/* clear */
-	eor r4, r2, r10
-	orr r2, lr, lr	/* clear */
-	and r4, r4, r7
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r4
-	orr r4, lr, lr	/* clear */
-	bic r10, r10, r7
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r10
-	orr r10, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #340]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #344]
-	orrs r3, r3, r3	/* clear */
-	eor r3, r5, r4
-	orr r5, lr, lr	/* clear */
-	and r3, r3, r12
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r3
-	orr r3, lr, lr	/* clear */
-	bic r12, r4, r12
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r12
-	eor r1, r1, r9
-	orrs r2, r2, r2	/* clear */
-	eor r2, r8, r4
-	orr lr, lr, lr	/* clear */
-	and r2, r2, r7
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r2
-	orr r2, lr, lr	/* clear */
-	bic r4, r4, r7
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r4
-	orr r4, lr, lr	/* clear */
-	eor r6, r6, r11
-	str sp, [sp]	/* clear */
-	str r6, [sp, #40]
-	orrs r3, r3, r3	/* clear */
-	and r3, r0, #0x55555555
-	eor r3, r3, r3, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r8, r1, #0x55555555
-	eor r8, r8, r8, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r11, r6, #0x55555555
-	eor r11, r11, r11, lsl #1
-	orrs r2, r2, r2	/* clear */
-	eor r2, r0, r0, lsl #2
-	orr lr, lr, lr	/* clear */
-	eor r9, r1, r1, lsl #2
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r6, lsl #2
-	and r7, r11, r6
-	orrs r4, r4, r4	/* clear */
-	eor r4, r2, r10
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r9
-	orrs r5, r5, r5	/* clear */
-	and r5, r3, r4
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r8
-	orr lr, lr, lr	/* clear */
-	bic r12, r10, r8
-	orr lr, lr, lr	/* clear */
-	bic r10, r10, r3
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r10
-	orr r10, lr, lr	/* clear */
-	eor r12, r12, r4
-	orr r4, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #348]
-	orrs r4, r4, r4	/* clear */
-	eor r4, r6, r10
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r3
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r4
-	orr r4, lr, lr	/* clear */
-	bic r3, r10, r3
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r5
-	eor r0, r0, r3
-	umull r5, r3, r4, r4	/* clear */
-	eor r4, r2, r10
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r11
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r4
-	orr r4, lr, lr	/* clear */
-	bic r10, r10, r11
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r10
-	orr r10, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #352]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #356]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #40]
-	orrs r3, r3, r3	/* clear */
-	eor r3, r6, r4
-	orr r6, lr, lr	/* clear */
-	and r3, r3, r8
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r3
-	orr r3, lr, lr	/* clear */
-	bic r8, r4, r8
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r12
-	eor r1, r1, r8
-	orrs r3, r3, r3	/* clear */
-	eor r3, r9, r4
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r11
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r3
-	orr r3, lr, lr	/* clear */
-	bic r4, r4, r11
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r4
-	orr r4, lr, lr	/* clear */
-	eor r5, r5, r7
-	str r5, [sp, #56]
-	orr lr, lr, lr	/* clear */
-	and r2, r0, #0x55555555
-	eor r2, r2, r2, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r9, r1, #0x55555555
-	eor r9, r9, r9, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r7, r5, #0x55555555
-	eor r7, r7, r7, lsl #1
-	orrs r6, r6, r6	/* clear */
-	eor r6, r0, r0, lsl #4
-	orr lr, lr, lr	/* clear */
-	eor r8, r1, r1, lsl #4
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r5, lsl #4
-	and r11, r7, r5
-	orrs r3, r3, r3	/* clear */
-	eor r3, r6, r10
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r8
-	orrs r4, r4, r4	/* clear */
-	and r4, r2, r3
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r9
-	orr lr, lr, lr	/* clear */
-	bic r12, r10, r9
-	orr lr, lr, lr	/* clear */
-	bic r10, r10, r2
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r10
-	orr r10, lr, lr	/* clear */
-	eor r12, r12, r3
-	orr r3, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #360]
-	orrs r3, r3, r3	/* clear */
-	eor r3, r5, r10
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r2
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r3
-	orr r3, lr, lr	/* clear */
-	bic r2, r10, r2
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r4
-	eor r0, r0, r2
-	umull r4, r2, r3, r3	/* clear */
-	eor r3, r6, r10
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r7
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r3
-	orr r3, lr, lr	/* clear */
-	bic r10, r10, r7
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r10
-	orr r10, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #364]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #368]
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #56]
-	orrs r2, r2, r2	/* clear */
-	eor r2, r5, r3
-	orr r5, lr, lr	/* clear */
-	and r2, r2, r9
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r2
-	orr r2, lr, lr	/* clear */
-	bic r9, r3, r9
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r12
-	eor r1, r1, r9
-	orrs r2, r2, r2	/* clear */
-	eor r2, r8, r3
-	orr lr, lr, lr	/* clear */
-	and r2, r2, r7
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r2
-	orr r2, lr, lr	/* clear */
-	bic r3, r3, r7
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r3
-	orr r3, lr, lr	/* clear */
-	eor r4, r4, r11
-	str r4, [sp, #48]
-	orr lr, lr, lr	/* clear */
-	and r6, r0, #0x55555555
-	eor r6, r6, r6, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r8, r1, #0x55555555
-	eor r8, r8, r8, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r11, r4, #0x55555555
-	eor r11, r11, r11, lsl #1
-	orrs r5, r5, r5	/* clear */
-	eor r5, r0, r0, lsl #8
-	orr lr, lr, lr	/* clear */
-	eor r9, r1, r1, lsl #8
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r4, lsl #8
-	and r7, r11, r4
-	orrs r2, r2, r2	/* clear */
-	eor r2, r5, r10
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r9
-	orrs r3, r3, r3	/* clear */
-	and r3, r6, r2
-	orr lr, lr, lr	/* clear */
-	and r2, r2, r8
-	orr lr, lr, lr	/* clear */
-	bic r12, r10, r8
-	orr lr, lr, lr	/* clear */
-	bic r10, r10, r6
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r10
-	orr r10, lr, lr	/* clear */
-	eor r12, r12, r2
-	orr r2, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #372]
-	orrs r2, r2, r2	/* clear */
-	eor r2, r4, r10
-	orr lr, lr, lr	/* clear */
-	and r2, r2, r6
-	orr lr, lr, lr	/* clear */
 	eor r3, r3, r2
-	orr r2, lr, lr	/* clear */
-	bic r6, r10, r6
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r6
-	eor r0, r0, r3
-	umull r6, r3, r2, r2	/* clear */
-	eor r2, r5, r10
-	orr r5, lr, lr	/* clear */
-	and r2, r2, r11
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r2
-	orr r2, lr, lr	/* clear */
-	bic r10, r10, r11
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r10
-	orr r10, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #376]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #48]
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #380]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #384]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r4, r2
-	orr r4, lr, lr	/* clear */
-	and r5, r5, r8
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r5
-	orr r5, lr, lr	/* clear */
-	bic r8, r2, r8
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r12
-	eor r1, r1, r8
-	orrs r5, r5, r5	/* clear */
-	eor r5, r9, r2
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r11
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r5
-	orr r5, lr, lr	/* clear */
-	bic r2, r2, r11
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r2
-	orr r2, lr, lr	/* clear */
-	eor r7, r7, r10
-	orrs r4, r4, r4	/* clear */
-	eor r4, r0, r0, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r9, r1, r1, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r10, r7, r7, lsl #16
-	and r11, r10, r7, lsl #1
-	orrs r5, r5, r5	/* clear */
-	eor r5, r4, r6
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r9
-	orrs r2, r2, r2	/* clear */
-	and r2, r5, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r8, r6, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r6, r6, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r6
-	orr r6, lr, lr	/* clear */
-	eor r8, r8, r5
-	orr r5, r6, r6	/* clear */
-	eor r6, r10, r3
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r6
-	orr r6, r5, r5	/* clear */
-	bic r5, r3, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r5
-	eor r0, r0, r2
-	umull r5, r2, r6, r6	/* clear */
-	eor r6, r4, r3
-	orr r4, lr, lr	/* clear */
-	and r6, r6, r7, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r6
-	orr r6, lr, lr	/* clear */
-	bic r3, r3, r7, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r3
-	orr r3, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #388]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #64]
-	orr lr, lr, lr	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #80]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #44]
-	ldr r2, [sp, #52]
-	orrs r4, r4, r4	/* clear */
-	eor r4, r10, r6
-	orr r10, lr, lr	/* clear */
-	and r4, r4, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r4
-	orr r4, lr, lr	/* clear */
-	bic r4, r6, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r8
-	eor r1, r1, r4
-	orr r8, r10, r10	/* clear */
-	eor r10, r9, r6
-	orr r9, lr, lr	/* clear */
-	and r10, r10, r7, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r10
-	orr r10, lr, lr	/* clear */
-	bic r6, r6, r7, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r6
-	orr r6, lr, lr	/* clear */
-	eor r7, r7, r11
-	orr r11, r10, r10	/* clear */
-	eor r10, r3, r0
-	and r0, r0, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r1
-	and r1, r1, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r7
-	and r7, r7, #0xaaaaaaaa
-	str r7, [sp, #40]
-	and r7, r2, r5
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #392]
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #68]
-	orr lr, lr, lr	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #88]
-	orr r9, r9, r9	/* clear */
-	eor r9, r10, r6
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r12
-	orr r11, r11, r11	/* clear */
-	and r11, r8, r9
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r4
-	orr lr, lr, lr	/* clear */
-	bic r4, r6, r4
-	orr lr, lr, lr	/* clear */
-	bic r6, r6, r8
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r6
-	orr r6, lr, lr	/* clear */
-	eor r4, r4, r9
-	orr r9, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #396]
-	orr r9, r9, r9	/* clear */
-	eor r9, r5, r6
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r8
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r9
-	orr r9, lr, lr	/* clear */
-	bic r9, r6, r8
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r11
-	eor r3, r3, r9
-	and r3, r3, #0xaaaaaaaa
-	eor r0, r0, r3, lsl #1
-	eor r0, r0, r8
-	str sp, [sp]	/* clear */
-	str r0, [sp, #72]
-	umull r11, r9, lr, lr	/* clear */
-	eor r11, r10, r6
-	umull r3, r8, lr, lr	/* clear */
-	and r11, r11, r2
-	orr r10, lr, lr	/* clear */
-	eor r7, r7, r11
-	orr r11, lr, lr	/* clear */
-	bic r6, r6, r2
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r6
-	orr r6, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #400]
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #44]
-	ldr r9, [sp, #40]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #88]
-	ldr r8, [sp, #80]
-	orr r10, r10, r10	/* clear */
-	eor r10, r5, r11
-	orr r5, lr, lr	/* clear */
-	and r10, r10, r3
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r10
-	orr r10, lr, lr	/* clear */
-	bic r10, r11, r3
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r10
-	eor r4, r4, r8
-	and r4, r4, #0xaaaaaaaa
-	eor r1, r1, r4, lsl #1
-	eor r1, r1, r3
-	str sp, [sp]	/* clear */
-	str r1, [sp, #84]
-	umull r10, r8, r5, r5	/* clear */
-	eor r5, r12, r11
-	orr r4, lr, lr	/* clear */
-	and r5, r5, r2
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r5
-	orr r5, lr, lr	/* clear */
-	bic r11, r11, r2
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r11
-	orr r11, lr, lr	/* clear */
-	eor r6, r6, r7
-	and r6, r6, #0xaaaaaaaa
-	eor r6, r9, r6, lsl #1
-	eor r2, r2, r6
-	.loc 1 35
-	ldr r5, [sp, #36]
-	ldr r6, [r5, #176]
-	orr r7, r5, r5	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [r5, #48]
-	.loc 1 7
-	eor r0, r0, r11
-	ror r0, r0, #16
-	str sp, [sp]	/* clear */
-	str r0, [sp, #60]
-	.loc 1 35
-	ldr r10, [sp, #28]
-	orrs r5, r5, r5	/* clear */
-	ldr r12, [r5, #112]
-	ldr r3, [r10, #100]
-	.loc 1 7
-	eor r1, r1, r12
-	ror r1, r1, #16
-	str sp, [sp]	/* clear */
-	str r1, [sp, #76]
-	orrs r5, r5, r5	/* clear */
-	eor r6, r6, r2
-	ror r6, r6, #16
-	.loc 1 35
-	ldr r8, [sp]	/* clear */
-	ldr r8, [r10, #164]
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [r10, #36]
-	.loc 1 8
-	eor r4, r4, r0
-	str sp, [sp]	/* clear */
-	str r4, [sp, #68]
-	orrs r5, r5, r5	/* clear */
-	eor r3, r3, r1
-	str sp, [sp]	/* clear */
-	str r3, [sp, #88]
-	.loc 1 7
-	orrs r5, r5, r5	/* clear */
-	str sp, [sp]	/* clear */
-	str r2, [sp, #56]
-	str r6, [sp, #48]
-	.loc 1 8
-	eor r8, r8, r6
-	str r8, [sp, #52]
-	orrs r5, r5, r5	/* clear */
-	and r11, r0, #0xaaaaaaaa
-	orrs r5, r5, r5	/* clear */
-	and r12, r1, #0xaaaaaaaa
-	orrs r5, r5, r5	/* clear */
-	and r2, r6, #0xaaaaaaaa
-	orrs r5, r5, r5	/* clear */
-	and r5, r4, #0xaaaaaaaa
-	eor r5, r11, r5, lsr #1
-	orr r11, r10, r10	/* clear */
-	and r10, r3, #0xaaaaaaaa
-	eor r10, r12, r10, lsr #1
-	orr r12, lr, lr	/* clear */
-	and r9, r8, #0xaaaaaaaa
-	eor r2, r2, r9, lsr #1
-	orr r9, lr, lr	/* clear */
-	and r0, r0, #0x55555555
-	orr lr, lr, lr	/* clear */
-	and r1, r1, #0x55555555
-	orr lr, lr, lr	/* clear */
-	and r6, r6, #0x55555555
-	orr lr, lr, lr	/* clear */
-	and r4, r4, #0x55555555
-	eor r0, r4, r0, lsl #1
-	eor r5, r0, r5, lsl #2
-	eor r4, r4, r4, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r3, r3, #0x55555555
-	eor r1, r3, r1, lsl #1
-	eor r10, r1, r10, lsl #2
-	eor r3, r3, r3, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r8, r8, #0x55555555
-	eor r6, r8, r6, lsl #1
-	str r6, [sp, #40]
-	eor r2, r6, r2, lsl #2
-	eor r8, r8, r8, lsl #1
-	and r6, r8, r2
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #404]
-	orr r11, r11, r11	/* clear */
-	eor r11, r5, r7
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r10
-	orr r12, r12, r12	/* clear */
-	and r12, r4, r11
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r3
-	orr r9, r9, r9	/* clear */
-	bic r9, r7, r3
-	orr lr, lr, lr	/* clear */
-	bic r7, r7, r4
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r7
-	orr r7, lr, lr	/* clear */
-	eor r9, r9, r11
-	orr r11, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #408]
-	orr r11, r11, r11	/* clear */
-	eor r11, r2, r7
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r4
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r11
-	orr r11, lr, lr	/* clear */
-	bic r4, r7, r4
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r12
-	eor r0, r0, r4
-	umull r12, r4, r11, r11	/* clear */
-	eor r11, r5, r7
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r8
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r11
-	orr r11, lr, lr	/* clear */
-	bic r7, r7, r8
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r7
-	orr r7, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #412]
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #416]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #40]
-	orrs r4, r4, r4	/* clear */
-	eor r4, r2, r11
-	orr r2, lr, lr	/* clear */
-	and r4, r4, r3
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r4
-	orr r4, lr, lr	/* clear */
-	bic r3, r11, r3
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r9
-	eor r1, r1, r3
-	orrs r4, r4, r4	/* clear */
-	eor r4, r10, r11
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r8
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r4
-	orr r4, lr, lr	/* clear */
-	bic r11, r11, r8
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r11
-	orr r11, lr, lr	/* clear */
-	eor r6, r6, r12
-	str r6, [sp, #40]
-	orr lr, lr, lr	/* clear */
-	and r5, r0, #0x55555555
-	eor r5, r5, r5, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r10, r1, #0x55555555
-	eor r10, r10, r10, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r12, r6, #0x55555555
-	eor r12, r12, r12, lsl #1
-	orrs r2, r2, r2	/* clear */
-	eor r2, r0, r0, lsl #2
-	orr lr, lr, lr	/* clear */
-	eor r3, r1, r1, lsl #2
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r6, lsl #2
-	and r8, r12, r6
-	orrs r4, r4, r4	/* clear */
-	eor r4, r2, r7
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r3
-	orr r11, r11, r11	/* clear */
-	and r11, r5, r4
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r10
-	orr lr, lr, lr	/* clear */
-	bic r9, r7, r10
-	orr lr, lr, lr	/* clear */
-	bic r7, r7, r5
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r7
-	orr r7, lr, lr	/* clear */
-	eor r9, r9, r4
-	orr r4, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #420]
-	orrs r4, r4, r4	/* clear */
-	eor r4, r6, r7
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r5
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r4
-	orr r4, lr, lr	/* clear */
-	bic r5, r7, r5
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r11
-	eor r0, r0, r5
-	umull r11, r5, r4, r4	/* clear */
-	eor r4, r2, r7
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r12
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r4
-	orr r4, lr, lr	/* clear */
-	bic r7, r7, r12
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r7
-	orr r7, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #424]
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #428]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #40]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r6, r4
-	orr r6, lr, lr	/* clear */
-	and r5, r5, r10
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r5
-	orr r5, lr, lr	/* clear */
-	bic r10, r4, r10
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r10
-	eor r1, r1, r9
-	orrs r5, r5, r5	/* clear */
-	eor r5, r3, r4
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r12
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r5
-	orr r5, lr, lr	/* clear */
-	bic r4, r4, r12
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r4
-	orr r4, lr, lr	/* clear */
-	eor r8, r8, r11
-	str r8, [sp, #40]
-	orr lr, lr, lr	/* clear */
-	and r2, r0, #0x55555555
-	eor r2, r2, r2, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r3, r1, #0x55555555
-	eor r3, r3, r3, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r11, r8, #0x55555555
-	eor r11, r11, r11, lsl #1
-	orrs r6, r6, r6	/* clear */
-	eor r6, r0, r0, lsl #4
-	orr lr, lr, lr	/* clear */
-	eor r9, r1, r1, lsl #4
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r8, lsl #4
-	and r12, r11, r8
-	orrs r5, r5, r5	/* clear */
-	eor r5, r6, r7
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r9
-	orrs r4, r4, r4	/* clear */
-	and r4, r2, r5
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r3
-	orr lr, lr, lr	/* clear */
-	bic r10, r7, r3
-	orr lr, lr, lr	/* clear */
-	bic r7, r7, r2
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r7
-	orr r7, lr, lr	/* clear */
-	eor r10, r10, r5
-	orr r5, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #432]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r8, r7
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r2
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r5
-	orr r5, lr, lr	/* clear */
-	bic r2, r7, r2
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r4
-	eor r0, r0, r2
-	umull r4, r2, r5, r5	/* clear */
-	eor r5, r6, r7
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r11
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r5
-	orr r5, lr, lr	/* clear */
-	bic r7, r7, r11
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r7
-	orr r7, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #436]
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #440]
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #40]
-	orrs r2, r2, r2	/* clear */
-	eor r2, r8, r5
-	orr r8, lr, lr	/* clear */
-	and r2, r2, r3
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r2
-	orr r2, lr, lr	/* clear */
-	bic r3, r5, r3
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r10
-	eor r1, r1, r3
-	orrs r2, r2, r2	/* clear */
-	eor r2, r9, r5
-	orr lr, lr, lr	/* clear */
-	and r2, r2, r11
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r2
-	orr r2, lr, lr	/* clear */
-	bic r5, r5, r11
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r5
-	orr r5, lr, lr	/* clear */
-	eor r4, r4, r12
-	str r4, [sp, #40]
-	orr lr, lr, lr	/* clear */
-	and r6, r0, #0x55555555
-	eor r6, r6, r6, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r9, r1, #0x55555555
-	eor r9, r9, r9, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r12, r4, #0x55555555
-	eor r12, r12, r12, lsl #1
-	orr r8, r8, r8	/* clear */
-	eor r8, r0, r0, lsl #8
-	orr lr, lr, lr	/* clear */
-	eor r3, r1, r1, lsl #8
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r4, lsl #8
-	and r11, r12, r4
-	orrs r2, r2, r2	/* clear */
-	eor r2, r8, r7
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r3
-	orrs r5, r5, r5	/* clear */
-	and r5, r6, r2
-	orr lr, lr, lr	/* clear */
-	and r2, r2, r9
-	orr lr, lr, lr	/* clear */
-	bic r10, r7, r9
-	orr lr, lr, lr	/* clear */
-	bic r7, r7, r6
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r7
-	orr r7, lr, lr	/* clear */
-	eor r10, r10, r2
-	orr r2, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #444]
-	orrs r2, r2, r2	/* clear */
-	eor r2, r4, r7
-	orr lr, lr, lr	/* clear */
-	and r2, r2, r6
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r2
-	orr r2, lr, lr	/* clear */
-	bic r6, r7, r6
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r6
-	eor r0, r0, r5
-	umull r6, r5, r2, r2	/* clear */
-	eor r2, r8, r7
-	orr r8, lr, lr	/* clear */
-	and r2, r2, r12
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r2
-	orr r2, lr, lr	/* clear */
-	bic r7, r7, r12
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r7
-	orr r7, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #448]
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #40]
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #452]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #456]
-	orr r8, r8, r8	/* clear */
-	eor r8, r4, r2
-	orr r4, lr, lr	/* clear */
-	and r8, r8, r9
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r8
-	orr r8, lr, lr	/* clear */
-	bic r9, r2, r9
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r10
-	eor r1, r1, r9
-	orr r8, r8, r8	/* clear */
-	eor r8, r3, r2
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r12
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r8
-	orr r8, lr, lr	/* clear */
-	bic r2, r2, r12
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r2
-	orr r2, lr, lr	/* clear */
-	eor r7, r7, r11
-	orrs r4, r4, r4	/* clear */
-	eor r4, r0, r0, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r3, r1, r1, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r11, r7, r7, lsl #16
-	and r12, r11, r7, lsl #1
-	orr r8, r8, r8	/* clear */
-	eor r8, r4, r6
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r3
-	orrs r2, r2, r2	/* clear */
-	and r2, r8, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r9, r6, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r6, r6, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r6
-	orr r6, lr, lr	/* clear */
-	eor r9, r9, r8
-	orr r8, r6, r6	/* clear */
-	eor r6, r11, r5
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r6
-	orr r6, r8, r8	/* clear */
-	bic r8, r5, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r8
-	eor r0, r0, r2
-	umull r8, r2, r6, r6	/* clear */
-	eor r6, r4, r5
-	orr r4, lr, lr	/* clear */
-	and r6, r6, r7, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r6
-	orr r6, lr, lr	/* clear */
-	bic r5, r5, r7, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r5
-	orr r5, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #460]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #60]
-	orr lr, lr, lr	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #76]
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #48]
-	ldr r2, [sp, #52]
-	orrs r4, r4, r4	/* clear */
-	eor r4, r11, r6
-	orr r11, lr, lr	/* clear */
-	and r4, r4, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r4
-	orr r4, lr, lr	/* clear */
-	bic r4, r6, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r9
-	eor r1, r1, r4
-	orr r9, r11, r11	/* clear */
-	eor r11, r3, r6
-	orr r3, lr, lr	/* clear */
-	and r11, r11, r7, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r11
-	orr r11, lr, lr	/* clear */
-	bic r6, r6, r7, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r6
-	orr r6, lr, lr	/* clear */
-	eor r7, r7, r12
-	orr r12, r11, r11	/* clear */
-	eor r11, r5, r0
-	and r0, r0, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r1
-	and r1, r1, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r7
-	and r7, r7, #0xaaaaaaaa
-	str r7, [sp, #40]
-	and r7, r2, r8
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #464]
+	str r3, [sp, #48]
+	and r2, r2, #0xaaaaaaaa
+	ldr r10, [sp, #44]
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #68]
-	orr lr, lr, lr	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #88]
-	orrs r3, r3, r3	/* clear */
-	eor r3, r11, r6
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r10
-	orr r12, r12, r12	/* clear */
-	and r12, r9, r3
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r4
-	orr lr, lr, lr	/* clear */
-	bic r4, r6, r4
-	orr lr, lr, lr	/* clear */
-	bic r6, r6, r9
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r6
-	orr r6, lr, lr	/* clear */
-	eor r4, r4, r3
-	orr r3, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #468]
-	orrs r3, r3, r3	/* clear */
-	eor r3, r8, r6
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r9
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r3
-	orr r3, lr, lr	/* clear */
-	bic r3, r6, r9
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r12
-	eor r3, r3, r5
-	and r3, r3, #0xaaaaaaaa
-	eor r0, r0, r3, lsl #1
-	eor r0, r0, r9
-	umull r12, r5, lr, lr	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #472]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #88]
-	orr lr, lr, lr	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #64]
-	.loc 1 9
-	ldr r9, [sp, #72]
-	.loc 1 8
-	str sp, [sp]	/* clear */
-	str r0, [sp, #68]
-	eor r0, r0, r3
-	ror r0, r0, #20
-	str r0, [sp, #64]
-	.loc 1 9
-	eor r9, r9, r0
-	str r9, [sp, #72]
-	.loc 1 8
-	orr r3, lr, lr	/* clear */
-	eor r3, r11, r6
-	orr r11, lr, lr	/* clear */
-	and r3, r3, r2
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r3
-	orr r3, lr, lr	/* clear */
-	bic r6, r6, r2
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r6
-	orr r6, r3, r3	/* clear */
-	eor r3, r8, r12
-	orr r8, lr, lr	/* clear */
-	and r3, r3, r5
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r3
-	orr r3, r6, r6	/* clear */
-	bic r6, r12, r5
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r6
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #48]
+	ldr r9, [lr, #104]
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #76]
-	ldr r6, [sp, #80]
-	.loc 1 9
-	ldr r8, [sp, #84]
-	.loc 1 8
-	eor r4, r4, r11
-	and r4, r4, #0xaaaaaaaa
-	eor r1, r1, r4, lsl #1
-	eor r1, r1, r5
+	ldr r11, [sp, #60]
+	ldr r6, [sp, #64]
+	eor r11, r11, r5
+	and r5, r5, #0xaaaaaaaa
+	str sp, [sp]	/* clear */
+	str r5, [sp, #72]
+	and r5, r6, r11
+	orr r8, r8, r8	/* clear */
+	eor r8, r0, r9
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r3
+	orr r3, r12, r12	/* clear */
+	and r3, r4, r8
+	orr r12, r12, r12	/* clear */
+	and r8, r8, r10
+	orr r12, r12, r12	/* clear */
+	bic r10, r9, r10
+	orr r12, r12, r12	/* clear */
+	bic r9, r9, r4
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r9
+	orr r9, r12, r12	/* clear */
+	eor r10, r10, r8
+	orr r8, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #108]
+	orr r8, r8, r8	/* clear */
+	eor r8, r11, r9
+	orr r12, r12, r12	/* clear */
+	and r8, r8, r4
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r8
+	orr r8, r12, r12	/* clear */
+	bic r8, r9, r4
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r8
+	eor r3, r3, r7
+	and r3, r3, #0xaaaaaaaa
+	eor r1, r1, r3, lsl #1
+	eor r1, r1, r4
 	str sp, [sp]	/* clear */
 	str r1, [sp, #88]
-	eor r1, r1, r6
-	ror r1, r1, #20
-	str r1, [sp, #80]
-	.loc 1 9
-	eor r8, r8, r1
-	str r8, [sp, #84]
-	.loc 1 8
-	umull r11, r4, lr, lr	/* clear */
-	eor r11, r10, r12
-	orr r5, lr, lr	/* clear */
-	and r11, r11, r2
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r11
-	orr r11, lr, lr	/* clear */
-	bic r12, r12, r2
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r12
-	orr r12, lr, lr	/* clear */
-	eor r3, r3, r7
-	and r3, r3, #0xaaaaaaaa
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #40]
-	ldr r7, [sp, #44]
-	.loc 1 9
-	ldr r4, [sp, #56]
-	.loc 1 8
-	eor r3, r11, r3, lsl #1
-	eor r2, r2, r3
-	str sp, [sp]	/* clear */
-	str r2, [sp, #52]
-	eor r2, r2, r7
-	ror r2, r2, #20
-	str r2, [sp, #40]
-	.loc 1 9
-	eor r4, r4, r2
-	str r4, [sp, #44]
-	orr r11, r12, r12	/* clear */
-	and r12, r0, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	and r10, r1, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	and r7, r2, #0xaaaaaaaa
-	orrs r5, r5, r5	/* clear */
-	and r5, r9, #0xaaaaaaaa
-	eor r5, r12, r5, lsr #1
-	orr r12, lr, lr	/* clear */
-	and r6, r8, #0xaaaaaaaa
-	eor r6, r10, r6, lsr #1
-	orr r10, lr, lr	/* clear */
-	and r3, r4, #0xaaaaaaaa
-	eor r3, r7, r3, lsr #1
-	orr r7, lr, lr	/* clear */
-	and r0, r0, #0x55555555
-	orr lr, lr, lr	/* clear */
-	and r1, r1, #0x55555555
-	orr lr, lr, lr	/* clear */
-	and r2, r2, #0x55555555
-	orr lr, lr, lr	/* clear */
-	and r9, r9, #0x55555555
-	eor r0, r9, r0, lsl #1
-	eor r5, r0, r5, lsl #2
-	eor r9, r9, r9, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r8, r8, #0x55555555
-	eor r1, r8, r1, lsl #1
-	eor r6, r1, r6, lsl #2
-	eor r8, r8, r8, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r4, r4, #0x55555555
-	eor r2, r4, r2, lsl #1
-	str r2, [sp, #56]
-	eor r2, r2, r3, lsl #2
-	eor r4, r4, r4, lsl #1
-	and r3, r4, r2
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #476]
-	orr r12, r12, r12	/* clear */
-	eor r12, r5, r11
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r6
-	orr r10, r10, r10	/* clear */
-	and r10, r9, r12
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r8
-	orrs r7, r7, r7	/* clear */
-	bic r7, r11, r8
-	orr lr, lr, lr	/* clear */
-	bic r11, r11, r9
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r11
-	orr r11, lr, lr	/* clear */
-	eor r7, r7, r12
-	orr r12, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #480]
-	orr r12, r12, r12	/* clear */
-	eor r12, r2, r11
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r9
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r12
-	orr r12, lr, lr	/* clear */
-	bic r9, r11, r9
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r10
-	eor r0, r0, r9
-	umull r10, r9, r12, r12	/* clear */
-	eor r12, r5, r11
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r4
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r12
-	orr r12, lr, lr	/* clear */
-	bic r11, r11, r4
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r11
-	orr r11, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #484]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #488]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #56]
-	orr r9, r9, r9	/* clear */
-	eor r9, r2, r12
-	orr r2, lr, lr	/* clear */
-	and r9, r9, r8
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r9
-	orr r9, lr, lr	/* clear */
-	bic r8, r12, r8
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r8
-	eor r1, r1, r7
-	orr r9, r9, r9	/* clear */
-	eor r9, r6, r12
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r4
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r9
-	orr r9, lr, lr	/* clear */
-	bic r12, r12, r4
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r12
-	orr r12, lr, lr	/* clear */
-	eor r3, r3, r10
-	str r3, [sp, #56]
-	orr lr, lr, lr	/* clear */
-	and r5, r0, #0x55555555
-	eor r5, r5, r5, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r6, r1, #0x55555555
-	eor r6, r6, r6, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r10, r3, #0x55555555
-	eor r10, r10, r10, lsl #1
-	orrs r2, r2, r2	/* clear */
-	eor r2, r0, r0, lsl #2
-	orr lr, lr, lr	/* clear */
-	eor r7, r1, r1, lsl #2
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r3, lsl #2
-	and r4, r10, r3
-	orr r9, r9, r9	/* clear */
-	eor r9, r2, r11
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r7
-	orr r12, r12, r12	/* clear */
-	and r12, r5, r9
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r6
-	orr lr, lr, lr	/* clear */
-	bic r8, r11, r6
-	orr lr, lr, lr	/* clear */
-	bic r11, r11, r5
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r11
-	orr r11, lr, lr	/* clear */
-	eor r8, r8, r9
-	orr r9, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #492]
-	orr r9, r9, r9	/* clear */
-	eor r9, r3, r11
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r5
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r9
-	orr r9, lr, lr	/* clear */
-	bic r5, r11, r5
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r12
-	eor r0, r0, r5
-	umull r12, r5, r9, r9	/* clear */
-	eor r9, r2, r11
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r10
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r9
-	orr r9, lr, lr	/* clear */
-	bic r11, r11, r10
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r11
-	orr r11, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #496]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #500]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #56]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r3, r9
-	orr r3, lr, lr	/* clear */
-	and r5, r5, r6
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r5
-	orr r5, lr, lr	/* clear */
-	bic r6, r9, r6
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r8
-	eor r1, r1, r6
-	orrs r5, r5, r5	/* clear */
-	eor r5, r7, r9
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r10
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r5
-	orr r5, lr, lr	/* clear */
-	bic r9, r9, r10
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r9
-	orr r9, lr, lr	/* clear */
-	eor r4, r4, r12
-	str r4, [sp, #56]
-	orr lr, lr, lr	/* clear */
-	and r2, r0, #0x55555555
-	eor r2, r2, r2, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r7, r1, #0x55555555
-	eor r7, r7, r7, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r12, r4, #0x55555555
-	eor r12, r12, r12, lsl #1
-	orrs r3, r3, r3	/* clear */
-	eor r3, r0, r0, lsl #4
-	orr lr, lr, lr	/* clear */
-	eor r6, r1, r1, lsl #4
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r4, lsl #4
-	and r10, r12, r4
-	orrs r5, r5, r5	/* clear */
-	eor r5, r3, r11
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r6
-	orr r9, r9, r9	/* clear */
-	and r9, r2, r5
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r7
-	orr lr, lr, lr	/* clear */
-	bic r8, r11, r7
-	orr lr, lr, lr	/* clear */
-	bic r11, r11, r2
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r11
-	orr r11, lr, lr	/* clear */
-	eor r8, r8, r5
-	orr r5, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #504]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r4, r11
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r2
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r5
-	orr r5, lr, lr	/* clear */
-	bic r2, r11, r2
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r9
-	eor r0, r0, r2
-	umull r9, r2, r5, r5	/* clear */
-	eor r5, r3, r11
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r12
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r5
-	orr r5, lr, lr	/* clear */
-	bic r11, r11, r12
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r11
-	orr r11, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #508]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #512]
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #56]
-	orrs r2, r2, r2	/* clear */
-	eor r2, r4, r5
-	orr r4, lr, lr	/* clear */
-	and r2, r2, r7
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r2
-	orr r2, lr, lr	/* clear */
-	bic r7, r5, r7
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r8
-	eor r1, r1, r7
-	orrs r2, r2, r2	/* clear */
-	eor r2, r6, r5
-	orr lr, lr, lr	/* clear */
-	and r2, r2, r12
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r2
-	orr r2, lr, lr	/* clear */
-	bic r5, r5, r12
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r5
-	orr r5, lr, lr	/* clear */
-	eor r9, r9, r10
-	str r9, [sp, #56]
-	orr lr, lr, lr	/* clear */
-	and r3, r0, #0x55555555
-	eor r3, r3, r3, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r6, r1, #0x55555555
-	eor r6, r6, r6, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r10, r9, #0x55555555
-	eor r10, r10, r10, lsl #1
-	orrs r4, r4, r4	/* clear */
-	eor r4, r0, r0, lsl #8
-	orr lr, lr, lr	/* clear */
-	eor r7, r1, r1, lsl #8
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r9, lsl #8
-	and r12, r10, r9
-	orrs r2, r2, r2	/* clear */
-	eor r2, r4, r11
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r7
-	orrs r5, r5, r5	/* clear */
-	and r5, r3, r2
-	orr lr, lr, lr	/* clear */
-	and r2, r2, r6
-	orr lr, lr, lr	/* clear */
-	bic r8, r11, r6
-	orr lr, lr, lr	/* clear */
-	bic r11, r11, r3
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r11
-	orr r11, lr, lr	/* clear */
-	eor r8, r8, r2
-	orr r2, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #516]
-	orrs r2, r2, r2	/* clear */
-	eor r2, r9, r11
-	orr lr, lr, lr	/* clear */
-	and r2, r2, r3
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r2
-	orr r2, lr, lr	/* clear */
-	bic r3, r11, r3
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r5
-	eor r0, r0, r3
-	umull r5, r3, r2, r2	/* clear */
-	eor r2, r4, r11
-	orr r4, lr, lr	/* clear */
-	and r2, r2, r10
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r2
-	orr r2, lr, lr	/* clear */
-	bic r11, r11, r10
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r11
-	orr r11, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #520]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #56]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #524]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #528]
-	orrs r4, r4, r4	/* clear */
-	eor r4, r9, r2
-	orr r9, lr, lr	/* clear */
-	and r4, r4, r6
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r4
-	orr r4, lr, lr	/* clear */
-	bic r6, r2, r6
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r8
-	eor r1, r1, r6
-	orrs r4, r4, r4	/* clear */
-	eor r4, r7, r2
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r10
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r4
-	orr r4, lr, lr	/* clear */
-	bic r2, r2, r10
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r2
-	orr r2, lr, lr	/* clear */
-	eor r11, r11, r12
-	orr r9, r9, r9	/* clear */
-	eor r9, r0, r0, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r7, r1, r1, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r12, r11, r11, lsl #16
-	and r10, r12, r11, lsl #1
-	orrs r4, r4, r4	/* clear */
-	eor r4, r9, r5
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r7
-	orrs r2, r2, r2	/* clear */
-	and r2, r4, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r6, r5, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r5, r5, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r5
-	orr r5, lr, lr	/* clear */
-	eor r6, r6, r4
-	orr r4, r5, r5	/* clear */
-	eor r5, r12, r3
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r5
-	orr r5, r4, r4	/* clear */
-	bic r4, r3, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r4
-	eor r0, r0, r2
-	umull r4, r2, r5, r5	/* clear */
-	eor r5, r9, r3
-	orr r9, lr, lr	/* clear */
-	and r5, r5, r11, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r5
-	orr r5, lr, lr	/* clear */
-	bic r3, r3, r11, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r3
-	orr r3, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #532]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #64]
-	orr lr, lr, lr	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #80]
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #40]
-	ldr r2, [sp, #44]
-	orr r9, r9, r9	/* clear */
-	eor r9, r12, r5
-	orr r12, lr, lr	/* clear */
-	and r9, r9, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r9
-	orr r9, lr, lr	/* clear */
-	bic r9, r5, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r9
-	eor r1, r1, r6
-	orr r9, r12, r12	/* clear */
-	eor r12, r7, r5
-	orr r7, lr, lr	/* clear */
-	and r12, r12, r11, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r12
-	orr r12, lr, lr	/* clear */
-	bic r5, r5, r11, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r5
-	orr r5, lr, lr	/* clear */
-	eor r10, r10, r11
-	orr r11, r12, r12	/* clear */
-	eor r12, r3, r0
-	and r0, r0, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r1
-	and r1, r1, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r10
-	and r10, r10, #0xaaaaaaaa
-	str r10, [sp, #56]
-	and r10, r2, r4
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #536]
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #72]
-	orr lr, lr, lr	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #84]
-	orrs r7, r7, r7	/* clear */
-	eor r7, r12, r5
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r8
-	orr r11, r11, r11	/* clear */
-	and r11, r9, r7
-	orr lr, lr, lr	/* clear */
-	and r7, r7, r6
-	orr lr, lr, lr	/* clear */
-	bic r6, r5, r6
-	orr lr, lr, lr	/* clear */
-	bic r5, r5, r9
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r5
-	orr r5, lr, lr	/* clear */
-	eor r6, r6, r7
-	orr r7, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #540]
-	orrs r7, r7, r7	/* clear */
-	eor r7, r4, r5
-	orr lr, lr, lr	/* clear */
-	and r7, r7, r9
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r7
-	orr r7, lr, lr	/* clear */
-	bic r7, r5, r9
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r11
-	eor r3, r3, r7
-	and r3, r3, #0xaaaaaaaa
-	eor r0, r0, r3, lsl #1
-	eor r0, r0, r9
-	.loc 1 35
-	ldr r11, [sp, #4]
-	.loc 1 9
-	orr r7, r11, r11	/* clear */
-	ldr r7, [lr, #544]
-	orr r11, r11, r11	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #60]
-	.loc 1 10
-	ldr r9, [sp, #68]
-	.loc 1 9
-	eor r3, r3, r0
-	ror r3, r3, #24
-	str sp, [sp]	/* clear */
-	str r3, [sp, #72]
-	.loc 1 10
-	eor r9, r9, r3
-	str r9, [sp, #60]
-	.loc 1 35
-	str r0, [r11, #4]
-	.loc 1 9
-	orr r0, r11, r11	/* clear */
-	eor r0, r12, r5
-	orr r12, r11, r11	/* clear */
-	and r0, r0, r2
-	orr r11, r11, r11	/* clear */
-	eor r10, r10, r0
-	orr r0, r11, r11	/* clear */
-	bic r5, r5, r2
-	orr r11, r11, r11	/* clear */
-	eor r10, r10, r5
-	orr r5, r0, r0	/* clear */
-	eor r0, r4, r7
-	orr r4, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #84]
-	ldr r12, [sp, #80]
-	ldr r4, [sp, #76]
-	orr r11, r11, r11	/* clear */
-	and r0, r0, r5
-	orr r11, r11, r11	/* clear */
-	eor r6, r6, r0
-	orr r0, r11, r11	/* clear */
-	bic r0, r7, r5
-	orr r11, r11, r11	/* clear */
-	eor r0, r0, r6
-	eor r0, r0, r12
-	and r0, r0, #0xaaaaaaaa
-	eor r0, r1, r0, lsl #1
-	eor r0, r0, r5
-	eor r4, r4, r0
-	ror r4, r4, #24
-	str sp, [sp]	/* clear */
-	str r4, [sp, #84]
-	.loc 1 10
-	ldr r5, [sp, #88]
-	eor r5, r5, r4
-	str r5, [sp, #76]
-	.loc 1 35
-	str r0, [r11, #68]
-	.loc 1 9
-	umull r6, r12, r11, r11	/* clear */
-	eor r6, r8, r7
-	umull r1, r0, r11, r11	/* clear */
-	and r6, r6, r2
-	orr r11, r11, r11	/* clear */
-	eor r10, r10, r6
-	orr r6, r11, r11	/* clear */
-	bic r7, r7, r2
-	orr r11, r11, r11	/* clear */
-	eor r10, r10, r7
-	orr r7, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #40]
-	ldr r12, [sp, #56]
-	ldr r7, [sp, #48]
-	.loc 1 10
-	ldr r1, [sp, #52]
-	.loc 1 9
-	eor r6, r6, r10
-	and r6, r6, #0xaaaaaaaa
-	eor r6, r12, r6, lsl #1
-	eor r2, r2, r6
-	eor r7, r7, r2
-	ror r7, r7, #24
-	str sp, [sp]	/* clear */
-	str r7, [sp, #44]
-	.loc 1 10
-	eor r1, r1, r7
-	str r1, [sp, #56]
-	.loc 1 35
-	str r2, [r11, #132]
-	.loc 1 10
-	umull r10, r12, r11, r11	/* clear */
-	and r11, r3, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	and r8, r4, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	and r2, r7, #0xaaaaaaaa
-	orrs r0, r0, r0	/* clear */
-	and r0, r9, #0xaaaaaaaa
-	eor r0, r11, r0, lsr #1
-	orr r11, r10, r10	/* clear */
-	and r10, r5, #0xaaaaaaaa
-	eor r8, r8, r10, lsr #1
-	orr r10, lr, lr	/* clear */
-	and r6, r1, #0xaaaaaaaa
-	eor r2, r2, r6, lsr #1
-	orr r6, lr, lr	/* clear */
-	and r3, r3, #0x55555555
-	orr lr, lr, lr	/* clear */
-	and r4, r4, #0x55555555
-	orr lr, lr, lr	/* clear */
-	and r7, r7, #0x55555555
-	orr lr, lr, lr	/* clear */
-	and r9, r9, #0x55555555
-	eor r3, r9, r3, lsl #1
-	eor r0, r3, r0, lsl #2
-	eor r9, r9, r9, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r5, r5, #0x55555555
-	eor r4, r5, r4, lsl #1
-	eor r8, r4, r8, lsl #2
-	eor r5, r5, r5, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r1, r1, #0x55555555
-	eor r7, r1, r7, lsl #1
-	str r7, [sp, #48]
-	eor r2, r7, r2, lsl #2
-	eor r1, r1, r1, lsl #1
-	and r7, r1, r2
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #548]
-	orr r11, r11, r11	/* clear */
-	eor r11, r0, r12
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r8
-	orr r10, r10, r10	/* clear */
-	and r10, r9, r11
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r5
-	orrs r6, r6, r6	/* clear */
-	bic r6, r12, r5
-	orr lr, lr, lr	/* clear */
-	bic r12, r12, r9
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r12
-	orr r12, lr, lr	/* clear */
-	eor r6, r6, r11
-	orr r11, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #552]
-	orr r11, r11, r11	/* clear */
-	eor r11, r2, r12
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r9
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r11
-	orr r11, lr, lr	/* clear */
-	bic r9, r12, r9
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r10
-	eor r3, r3, r9
-	umull r10, r9, r11, r11	/* clear */
-	eor r11, r0, r12
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r1
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r11
-	orr r11, lr, lr	/* clear */
-	bic r12, r12, r1
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r12
-	orr r12, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #556]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #560]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #48]
-	orr r9, r9, r9	/* clear */
-	eor r9, r2, r11
-	orr r2, lr, lr	/* clear */
-	and r9, r9, r5
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r9
-	orr r9, lr, lr	/* clear */
-	bic r5, r11, r5
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r6
-	eor r4, r4, r5
-	orr r9, r9, r9	/* clear */
-	eor r9, r8, r11
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r1
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r9
-	orr r9, lr, lr	/* clear */
-	bic r11, r11, r1
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r11
-	orr r11, lr, lr	/* clear */
-	eor r7, r7, r10
-	str r7, [sp, #52]
-	orr lr, lr, lr	/* clear */
-	and r0, r3, #0x55555555
-	eor r0, r0, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r8, r4, #0x55555555
-	eor r8, r8, r8, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r10, r7, #0x55555555
-	eor r10, r10, r10, lsl #1
-	orrs r2, r2, r2	/* clear */
-	eor r2, r3, r3, lsl #2
-	orr lr, lr, lr	/* clear */
-	eor r5, r4, r4, lsl #2
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r7, lsl #2
-	and r1, r10, r7
-	orr r9, r9, r9	/* clear */
-	eor r9, r2, r12
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r5
-	orr r11, r11, r11	/* clear */
-	and r11, r0, r9
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r8
-	orr lr, lr, lr	/* clear */
-	bic r6, r12, r8
-	orr lr, lr, lr	/* clear */
-	bic r12, r12, r0
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r12
-	orr r12, lr, lr	/* clear */
-	eor r6, r6, r9
-	orr r9, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #564]
-	orr r9, r9, r9	/* clear */
-	eor r9, r7, r12
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r0
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r9
-	orr r9, lr, lr	/* clear */
-	bic r0, r12, r0
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r11
-	eor r0, r0, r3
-	umull r11, r3, r9, r9	/* clear */
-	eor r9, r2, r12
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r10
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r9
-	orr r9, lr, lr	/* clear */
-	bic r12, r12, r10
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r12
-	orr r12, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #568]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #572]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #52]
-	orrs r3, r3, r3	/* clear */
-	eor r3, r7, r9
-	orr r7, lr, lr	/* clear */
-	and r3, r3, r8
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r3
-	orr r3, lr, lr	/* clear */
-	bic r8, r9, r8
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r8
-	eor r4, r4, r6
-	orrs r3, r3, r3	/* clear */
-	eor r3, r5, r9
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r10
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r3
-	orr r3, lr, lr	/* clear */
-	bic r9, r9, r10
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r9
-	orr r9, lr, lr	/* clear */
-	eor r1, r1, r11
-	str r1, [sp, #48]
-	orr lr, lr, lr	/* clear */
-	and r2, r0, #0x55555555
-	eor r2, r2, r2, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r5, r4, #0x55555555
-	eor r5, r5, r5, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r11, r1, #0x55555555
-	eor r11, r11, r11, lsl #1
-	orrs r7, r7, r7	/* clear */
-	eor r7, r0, r0, lsl #4
-	orr lr, lr, lr	/* clear */
-	eor r6, r4, r4, lsl #4
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r1, lsl #4
-	and r10, r11, r1
-	orrs r3, r3, r3	/* clear */
-	eor r3, r7, r12
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r6
-	orr r9, r9, r9	/* clear */
-	and r9, r2, r3
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r5
-	orr lr, lr, lr	/* clear */
-	bic r8, r12, r5
-	orr lr, lr, lr	/* clear */
-	bic r12, r12, r2
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r12
-	orr r12, lr, lr	/* clear */
-	eor r8, r8, r3
-	orr r3, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #576]
-	orrs r3, r3, r3	/* clear */
-	eor r3, r1, r12
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r2
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r3
-	orr r3, lr, lr	/* clear */
-	bic r2, r12, r2
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r9
-	eor r0, r0, r2
-	umull r9, r2, r3, r3	/* clear */
-	eor r3, r7, r12
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r11
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r3
-	orr r3, lr, lr	/* clear */
-	bic r12, r12, r11
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r12
-	orr r12, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #580]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #584]
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #48]
-	orrs r2, r2, r2	/* clear */
-	eor r2, r1, r3
-	orr r1, lr, lr	/* clear */
-	and r2, r2, r5
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r2
-	orr r2, lr, lr	/* clear */
-	bic r5, r3, r5
-	orr lr, lr, lr	/* clear */
+	umull r8, r7, r12, r12	/* clear */
+	eor r8, r0, r9
+	umull r3, r4, r12, r12	/* clear */
+	and r8, r8, r6
+	orr r0, r12, r12	/* clear */
 	eor r5, r5, r8
-	eor r4, r4, r5
-	orrs r2, r2, r2	/* clear */
-	eor r2, r6, r3
-	orr lr, lr, lr	/* clear */
-	and r2, r2, r11
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r2
-	orr r2, lr, lr	/* clear */
-	bic r3, r3, r11
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r3
-	orr r3, lr, lr	/* clear */
-	eor r9, r9, r10
-	str r9, [sp, #52]
-	orr lr, lr, lr	/* clear */
-	and r7, r0, #0x55555555
-	eor r7, r7, r7, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r6, r4, #0x55555555
-	eor r6, r6, r6, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r10, r9, #0x55555555
-	eor r10, r10, r10, lsl #1
-	orrs r1, r1, r1	/* clear */
-	eor r1, r0, r0, lsl #8
-	orr lr, lr, lr	/* clear */
-	eor r5, r4, r4, lsl #8
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r9, lsl #8
-	and r11, r10, r9
-	orrs r2, r2, r2	/* clear */
-	eor r2, r1, r12
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r5
-	orrs r3, r3, r3	/* clear */
-	and r3, r7, r2
-	orr lr, lr, lr	/* clear */
-	and r2, r2, r6
-	orr lr, lr, lr	/* clear */
-	bic r8, r12, r6
-	orr lr, lr, lr	/* clear */
-	bic r12, r12, r7
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r12
-	orr r12, lr, lr	/* clear */
-	eor r8, r8, r2
-	orr r2, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #588]
-	orrs r2, r2, r2	/* clear */
-	eor r2, r9, r12
-	orr lr, lr, lr	/* clear */
-	and r2, r2, r7
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r2
-	orr r2, lr, lr	/* clear */
-	bic r7, r12, r7
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r7
-	eor r0, r0, r3
-	umull r7, r3, r2, r2	/* clear */
-	eor r2, r1, r12
-	orr r1, lr, lr	/* clear */
-	and r2, r2, r10
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r2
-	orr r2, lr, lr	/* clear */
-	bic r12, r12, r10
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r12
-	orr r12, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #592]
+	orr r8, r12, r12	/* clear */
+	bic r9, r9, r6
 	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #52]
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #596]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #600]
-	orrs r1, r1, r1	/* clear */
-	eor r1, r9, r2
-	orr r9, lr, lr	/* clear */
-	and r1, r1, r6
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r1
-	orr r1, lr, lr	/* clear */
-	bic r6, r2, r6
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r8
-	eor r4, r4, r6
-	orrs r1, r1, r1	/* clear */
-	eor r1, r5, r2
-	orr lr, lr, lr	/* clear */
-	and r1, r1, r10
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r1
-	orr r1, lr, lr	/* clear */
-	bic r2, r2, r10
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r2
-	orr r2, lr, lr	/* clear */
-	eor r11, r11, r12
-	orr r9, r9, r9	/* clear */
-	eor r9, r0, r0, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r5, r4, r4, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r12, r11, r11, lsl #16
-	and r10, r12, r11, lsl #1
-	orrs r1, r1, r1	/* clear */
-	eor r1, r9, r7
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r5
-	orrs r2, r2, r2	/* clear */
-	and r2, r1, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r1, r1, r4, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r6, r7, r4, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r7, r7, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r7
-	orr r7, lr, lr	/* clear */
-	eor r6, r6, r1
-	orr r1, r7, r7	/* clear */
-	eor r7, r12, r3
-	orr lr, lr, lr	/* clear */
-	and r7, r7, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r7
-	orr r7, r1, r1	/* clear */
-	bic r1, r3, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r2
-	eor r0, r0, r1
-	umull r2, r1, r7, r7	/* clear */
-	eor r7, r9, r3
-	orr r9, lr, lr	/* clear */
-	and r7, r7, r11, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r7
-	orr r7, lr, lr	/* clear */
-	bic r3, r3, r11, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r3
-	orr r3, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #604]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #72]
-	orr lr, lr, lr	/* clear */
+	eor r5, r5, r9
+	orr r9, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #84]
-	orrs r2, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #44]
-	ldr r1, [sp, #56]
-	orr r9, r9, r9	/* clear */
-	eor r9, r12, r7
-	orr r12, lr, lr	/* clear */
-	and r9, r9, r4, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r9
-	orr r9, lr, lr	/* clear */
-	bic r9, r7, r4, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r9
-	eor r4, r4, r6
-	orr r9, r12, r12	/* clear */
-	eor r12, r5, r7
-	orr r5, lr, lr	/* clear */
-	and r12, r12, r11, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r12
-	orr r12, lr, lr	/* clear */
-	bic r7, r7, r11, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r7
-	orr r7, lr, lr	/* clear */
-	eor r10, r10, r11
-	orr r11, r12, r12	/* clear */
-	eor r12, r3, r0
-	and r0, r0, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r4
-	and r4, r4, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r10
-	and r10, r10, #0xaaaaaaaa
-	str r10, [sp, #48]
-	and r10, r1, r2
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #608]
+	ldr r8, [lr, #112]
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [sp, #60]
-	orr lr, lr, lr	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #76]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r12, r7
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r8
-	orr r11, r11, r11	/* clear */
-	and r11, r9, r5
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r6
-	orr lr, lr, lr	/* clear */
-	bic r6, r7, r6
-	orr lr, lr, lr	/* clear */
-	bic r7, r7, r9
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r7
-	orr r7, lr, lr	/* clear */
-	eor r6, r6, r5
-	orr r5, r7, r7	/* clear */
+	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #612]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r2, r7
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r9
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r5
-	orr r5, lr, lr	/* clear */
-	bic r5, r7, r9
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r11
-	eor r5, r5, r3
-	and r5, r5, #0xaaaaaaaa
-	eor r0, r0, r5, lsl #1
-	eor r0, r0, r9
-	.loc 1 35
-	ldr r11, [sp, #24]
-	.loc 1 10
-	orr r5, r11, r11	/* clear */
-	ldr r5, [lr, #616]
-	orr r11, r11, r11	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #64]
-	eor r9, r9, r0
-	ror r9, r9, #25
-	.loc 1 35
-	str sp, [sp]	/* clear */
-	str r9, [r11, #20]
-	.loc 1 10
-	orr r9, r11, r11	/* clear */
-	eor r9, r12, r7
-	orr r12, r11, r11	/* clear */
-	and r9, r9, r1
-	orr r11, r11, r11	/* clear */
-	eor r10, r10, r9
-	orr r9, r11, r11	/* clear */
-	bic r7, r7, r1
-	orr r11, r11, r11	/* clear */
-	eor r10, r10, r7
-	orr r7, r9, r9	/* clear */
-	eor r9, r2, r5
-	orr r2, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #76]
-	ldr r12, [sp, #84]
-	ldr r2, [sp, #80]
-	orr r11, r11, r11	/* clear */
-	and r9, r9, r7
-	orr r11, r11, r11	/* clear */
-	eor r6, r6, r9
-	orr r9, r11, r11	/* clear */
-	bic r9, r5, r7
-	orr r11, r11, r11	/* clear */
-	eor r6, r6, r9
-	eor r6, r6, r12
-	and r6, r6, #0xaaaaaaaa
-	eor r4, r4, r6, lsl #1
-	eor r4, r4, r7
-	eor r2, r2, r4
-	ror r2, r2, #25
-	.loc 1 35
-	str sp, [sp]	/* clear */
-	str r2, [r11, #84]
-	.loc 1 10
-	umull r9, r6, r11, r11	/* clear */
-	eor r9, r8, r5
-	umull r7, r2, r11, r11	/* clear */
-	and r9, r9, r1
-	orr r8, r11, r11	/* clear */
-	eor r10, r10, r9
-	orr r9, r11, r11	/* clear */
-	bic r5, r5, r1
-	orr r11, r11, r11	/* clear */
-	eor r10, r10, r5
-	.loc 1 35
-	ldr r9, [sp, #28]
-	.loc 1 10
-	orr r5, r6, r6	/* clear */
-	ldr r6, [sp, #44]
-	ldr r5, [sp, #48]
-	ldr r7, [sp, #40]
-	eor r10, r10, r6
-	and r10, r10, #0xaaaaaaaa
-	eor r5, r5, r10, lsl #1
-	eor r1, r1, r5
-	eor r7, r7, r1
-	ror r7, r7, #25
-	.loc 1 35
-	str sp, [sp]	/* clear */
-	str r7, [r11, #148]
-	umull r10, r5, r9, r9	/* clear */
-	str sp, [sp]	/* clear */
-	str r0, [r9, #36]
-	orr r7, r9, r9	/* clear */
-	str sp, [sp]	/* clear */
-	str r4, [r9, #100]
-	ldr r2, [sp, #36]
-	.loc 1 26
-	ldr r8, [sp, #12]
-	.loc 1 35
-	ldr r10, [sp, #4]
-	.loc 1 7
-	orrs r2, r2, r2	/* clear */
-	ldr r5, [lr, #620]
-	.loc 1 26
-	ldr r7, [sp, #20]
-	.loc 1 35
-	orrs r2, r2, r2	/* clear */
-	str sp, [sp]	/* clear */
-	str r1, [r9, #164]
-	str r6, [r2, #176]
-	.loc 1 26
-	add r0, r8, #2
-	ubfx r4, r0, #0, #2
-	.loc 1 35
-	add r1, r10, r4, lsl #2
-	str r1, [sp, #28]
-	str r12, [r2, #112]
-	.loc 1 26
-	add r6, r8, #3
-	ubfx r12, r6, #0, #2
-	.loc 1 35
-	add r0, r10, r12, lsl #2
-	str r0, [sp, #36]
-	str r3, [r2, #48]
-	.loc 1 26
-	adds r3, r7, #2
-	ubfx r0, r3, #0, #2
-	.loc 1 35
-	add r0, r10, r0, lsl #2
-	.loc 1 26
-	adds r1, r7, #3
-	ubfx r1, r1, #0, #2
-	.loc 1 35
-	add r1, r10, r1, lsl #2
-	ldr r2, [r10, #8]
-	ldr r3, [r11, #24]
-	str r3, [sp, #68]
-	.loc 1 7
-	eor r2, r2, r3
-	str r2, [sp, #72]
-	.loc 1 35
-	str r1, [sp, #12]
-	.loc 1 7
-	and r1, r3, #0xaaaaaaaa
-	and r4, r2, #0xaaaaaaaa
-	eor r1, r1, r4, lsr #1
-	and r3, r3, #0x55555555
-	and r2, r2, #0x55555555
-	eor r3, r2, r3, lsl #1
-	eor r1, r3, r1, lsl #2
-	eor r2, r2, r2, lsl #1
-	orrs r0, r0, r0	/* clear */
-	eor r6, r1, r5
-	.loc 1 35
-	orrs r0, r0, r0	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [r11, #88]
-	ldr r8, [r10, #72]
-	str r7, [sp, #88]
-	.loc 1 7
-	and r9, r7, #0xaaaaaaaa
-	eor r8, r8, r7
-	str r8, [sp, #76]
-	.loc 1 35
-	str r0, [sp, #20]
-	.loc 1 7
-	and r0, r8, #0xaaaaaaaa
-	eor r0, r9, r0, lsr #1
-	and r7, r7, #0x55555555
-	and r8, r8, #0x55555555
-	eor r7, r8, r7, lsl #1
-	eor r0, r7, r0, lsl #2
-	orr r10, r10, r10	/* clear */
-	eor r6, r6, r0
-	orr r10, r10, r10	/* clear */
-	eor r8, r8, r8, lsl #1
-	orr r10, r10, r10	/* clear */
-	and r4, r2, r6
-	orr r10, r10, r10	/* clear */
-	and r6, r6, r8
-	orr r10, r10, r10	/* clear */
-	bic r9, r5, r8
-	orr r10, r10, r10	/* clear */
-	bic r5, r5, r2
-	orr r10, r10, r10	/* clear */
-	eor r4, r4, r5
-	orr r5, r10, r10	/* clear */
-	eor r9, r9, r6
-	orr r6, r10, r10	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #624]
-	.loc 1 35
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [r11, #152]
-	ldr r10, [r10, #136]
-	str r5, [sp, #52]
-	.loc 1 7
-	and r11, r5, #0xaaaaaaaa
-	eor r10, r10, r5
-	str r10, [sp, #56]
-	and r6, r10, #0xaaaaaaaa
-	eor r6, r11, r6, lsr #1
-	and r5, r5, #0x55555555
-	and r10, r10, #0x55555555
-	eor r5, r10, r5, lsl #1
-	eor r6, r5, r6, lsl #2
-	eor r10, r10, r10, lsl #1
-	orr r11, lr, lr	/* clear */
-	eor r11, r6, r12
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r2
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r11
-	orr r11, lr, lr	/* clear */
-	bic r2, r12, r2
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r4
-	eor r2, r2, r3
-	umull r4, r3, r11, r11	/* clear */
-	and r11, r10, r6
-	orrs r4, r4, r4	/* clear */
-	eor r4, r1, r12
-	orr r1, lr, lr	/* clear */
-	and r4, r4, r10
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r4
-	orr r4, lr, lr	/* clear */
-	bic r12, r12, r10
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r12
-	orr r12, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #628]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #632]
-	orrs r3, r3, r3	/* clear */
-	eor r3, r6, r4
-	orr r6, lr, lr	/* clear */
-	and r3, r3, r8
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r3
-	orr r3, lr, lr	/* clear */
-	bic r8, r4, r8
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r9
-	eor r7, r7, r8
-	orrs r1, r1, r1	/* clear */
-	eor r1, r0, r4
-	orr lr, lr, lr	/* clear */
-	and r1, r1, r10
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r1
-	orr r1, lr, lr	/* clear */
-	bic r4, r4, r10
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r4
-	orr r4, lr, lr	/* clear */
-	eor r5, r5, r11
-	str sp, [sp]	/* clear */
-	str r5, [sp, #44]
-	orrs r3, r3, r3	/* clear */
-	and r3, r2, #0x55555555
-	eor r3, r3, r3, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r0, r7, #0x55555555
-	eor r0, r0, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r11, r5, #0x55555555
-	eor r11, r11, r11, lsl #1
-	orrs r1, r1, r1	/* clear */
-	eor r1, r2, r2, lsl #2
-	orr lr, lr, lr	/* clear */
-	eor r8, r7, r7, lsl #2
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r5, lsl #2
-	and r10, r11, r5
-	orrs r4, r4, r4	/* clear */
-	eor r4, r1, r12
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r8
-	orrs r6, r6, r6	/* clear */
-	and r6, r3, r4
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r0
-	orr lr, lr, lr	/* clear */
-	bic r9, r12, r0
-	orr lr, lr, lr	/* clear */
-	bic r12, r12, r3
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r12
-	orr r12, lr, lr	/* clear */
-	eor r9, r9, r4
-	orr r4, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #636]
-	orrs r4, r4, r4	/* clear */
-	eor r4, r5, r12
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r3
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r4
-	orr r4, lr, lr	/* clear */
-	bic r3, r12, r3
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r6
-	eor r2, r2, r3
-	umull r6, r3, r4, r4	/* clear */
-	eor r4, r1, r12
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r11
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r4
-	orr r4, lr, lr	/* clear */
-	bic r12, r12, r11
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r12
-	orr r12, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #640]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #644]
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #44]
-	orrs r3, r3, r3	/* clear */
-	eor r3, r5, r4
-	orr r5, lr, lr	/* clear */
-	and r3, r3, r0
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r3
-	orr r3, lr, lr	/* clear */
-	bic r0, r4, r0
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r9
-	eor r0, r0, r7
-	orrs r3, r3, r3	/* clear */
-	eor r3, r8, r4
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r11
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r3
-	orr r3, lr, lr	/* clear */
-	bic r4, r4, r11
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r4
-	orr r4, lr, lr	/* clear */
-	eor r6, r6, r10
-	str r6, [sp, #48]
-	orr lr, lr, lr	/* clear */
-	and r1, r2, #0x55555555
-	eor r1, r1, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r8, r0, #0x55555555
-	eor r8, r8, r8, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r10, r6, #0x55555555
-	eor r10, r10, r10, lsl #1
-	orrs r5, r5, r5	/* clear */
-	eor r5, r2, r2, lsl #4
-	orr lr, lr, lr	/* clear */
-	eor r7, r0, r0, lsl #4
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r6, lsl #4
-	and r11, r10, r6
-	orrs r3, r3, r3	/* clear */
-	eor r3, r5, r12
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r7
-	orrs r4, r4, r4	/* clear */
-	and r4, r1, r3
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r8
-	orr lr, lr, lr	/* clear */
-	bic r9, r12, r8
-	orr lr, lr, lr	/* clear */
-	bic r12, r12, r1
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r12
-	orr r12, lr, lr	/* clear */
-	eor r9, r9, r3
-	orr r3, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #648]
-	orrs r3, r3, r3	/* clear */
-	eor r3, r6, r12
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r1
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r3
-	orr r3, lr, lr	/* clear */
-	bic r1, r12, r1
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r4
-	eor r1, r1, r2
-	umull r4, r2, r3, r3	/* clear */
-	eor r3, r5, r12
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r10
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r3
-	orr r3, lr, lr	/* clear */
-	bic r12, r12, r10
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r12
-	orr r12, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #652]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #656]
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
+	ldr r7, [sp, #44]
+	ldr r3, [sp, #40]
 	ldr r4, [sp, #48]
+	orrs r0, r0, r0	/* clear */
+	eor r0, r11, r8
+	orr r11, r12, r12	/* clear */
+	and r0, r0, r7
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r0
+	orr r0, r12, r12	/* clear */
+	bic r0, r8, r7
+	orr r12, r12, r12	/* clear */
+	eor r0, r0, r10
+	eor r0, r0, r3
+	and r0, r0, #0xaaaaaaaa
+	eor r0, r2, r0, lsl #1
+	eor r0, r0, r7
+	str sp, [sp]	/* clear */
+	str r0, [sp, #52]
+	umull r10, r3, r11, r11	/* clear */
+	eor r11, r4, r8
+	orr r2, r12, r12	/* clear */
+	and r11, r11, r6
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r11
+	orr r11, r12, r12	/* clear */
+	bic r8, r8, r6
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r8
+	orr r8, r12, r12	/* clear */
+	eor r5, r5, r9
+	and r5, r5, #0xaaaaaaaa
+	.loc 1 35
+	ldr r11, [sp, #36]
+	.loc 1 7
+	ldr r9, [sp, #72]
+	eor r5, r9, r5, lsl #1
+	eor r5, r5, r6
+	str sp, [sp]	/* clear */
+	str r5, [sp, #76]
+	.loc 1 35
+	ldr r6, [r11, #176]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [r11, #48]
+	.loc 1 7
+	eor r1, r1, r8
+	ror r1, r1, #16
+	str sp, [sp]	/* clear */
+	str r1, [sp, #92]
+	.loc 1 35
+	ldr r10, [sp, #28]
+	orr r10, r10, r10	/* clear */
+	ldr r4, [r11, #112]
+	ldr r7, [r10, #96]
+	.loc 1 7
+	eor r0, r0, r4
+	ror r0, r0, #16
+	str sp, [sp]	/* clear */
+	str r0, [sp, #56]
+	orr r10, r10, r10	/* clear */
+	eor r5, r5, r6
+	ror r5, r5, #16
+	.loc 1 35
+	ldr r3, [sp]	/* clear */
+	ldr r3, [r10, #160]
 	orrs r2, r2, r2	/* clear */
-	eor r2, r6, r3
-	orr r6, lr, lr	/* clear */
-	and r2, r2, r8
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r2
-	orr r2, lr, lr	/* clear */
-	bic r8, r3, r8
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r9
-	eor r0, r0, r8
+	ldr r2, [sp]	/* clear */
+	ldr r2, [r10, #32]
+	.loc 1 8
+	eor r2, r2, r1
+	str sp, [sp]	/* clear */
+	str r2, [sp, #84]
+	.loc 1 7
+	orr r10, r10, r10	/* clear */
+	str sp, [sp]	/* clear */
+	str r5, [sp, #68]
+	.loc 1 8
+	orr r10, r10, r10	/* clear */
+	eor r7, r7, r0
+	orr r10, r10, r10	/* clear */
+	eor r3, r3, r5
+	str r3, [sp, #64]
+	orr r10, r10, r10	/* clear */
+	and r8, r1, #0xaaaaaaaa
+	orr r10, r10, r10	/* clear */
+	and r4, r0, #0xaaaaaaaa
+	orr r10, r10, r10	/* clear */
+	and r6, r5, #0xaaaaaaaa
+	orr r10, r10, r10	/* clear */
+	and r10, r2, #0xaaaaaaaa
+	eor r8, r8, r10, lsr #1
+	orr r10, r11, r11	/* clear */
+	and r11, r7, #0xaaaaaaaa
+	eor r4, r4, r11, lsr #1
+	orr r12, r12, r12	/* clear */
+	and r9, r3, #0xaaaaaaaa
+	eor r6, r6, r9, lsr #1
+	orr r9, r12, r12	/* clear */
+	and r1, r1, #0x55555555
+	orr r12, r12, r12	/* clear */
+	and r0, r0, #0x55555555
+	orr r12, r12, r12	/* clear */
+	and r5, r5, #0x55555555
+	orr r12, r12, r12	/* clear */
+	and r2, r2, #0x55555555
+	eor r1, r2, r1, lsl #1
+	eor r8, r1, r8, lsl #2
+	eor r2, r2, r2, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r11, r7, #0x55555555
+	eor r0, r11, r0, lsl #1
+	eor r4, r0, r4, lsl #2
+	eor r11, r11, r11, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r3, r3, #0x55555555
+	eor r5, r3, r5, lsl #1
+	str r5, [sp, #72]
+	orr r12, r12, r12	/* clear */
+	str sp, [sp]	/* clear */
+	str r7, [sp, #44]
+	str r4, [sp, #48]
+	orr r7, r12, r12	/* clear */
+	eor r5, r5, r6, lsl #2
+	eor r3, r3, r3, lsl #1
+	and r6, r3, r5
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #116]
+	orr r9, r9, r9	/* clear */
+	eor r9, r8, r10
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r4
+	orrs r7, r7, r7	/* clear */
+	and r7, r2, r9
+	orr r12, r12, r12	/* clear */
+	and r9, r9, r11
+	orr r12, r12, r12	/* clear */
+	bic r4, r10, r11
+	orr r12, r12, r12	/* clear */
+	bic r10, r10, r2
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r10
+	orr r10, r12, r12	/* clear */
+	eor r4, r4, r9
+	orr r9, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #120]
+	orr r9, r9, r9	/* clear */
+	eor r9, r5, r10
+	orr r12, r12, r12	/* clear */
+	and r9, r9, r2
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r9
+	orr r9, r12, r12	/* clear */
+	bic r2, r10, r2
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r7
+	eor r1, r1, r2
+	umull r7, r2, r9, r9	/* clear */
+	eor r9, r8, r10
+	orr r8, r12, r12	/* clear */
+	and r9, r9, r3
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r9
+	orr r9, r12, r12	/* clear */
+	bic r10, r10, r3
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r10
+	orr r10, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #124]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #48]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #128]
 	orrs r2, r2, r2	/* clear */
-	eor r2, r7, r3
-	orr lr, lr, lr	/* clear */
-	and r2, r2, r10
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r2
-	orr r2, lr, lr	/* clear */
-	bic r3, r3, r10
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r3
-	orr r3, lr, lr	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #72]
+	orr r8, r8, r8	/* clear */
+	eor r8, r5, r9
+	orr r5, r12, r12	/* clear */
+	and r8, r8, r11
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r8
+	orr r8, r12, r12	/* clear */
+	bic r11, r9, r11
+	orr r12, r12, r12	/* clear */
 	eor r4, r4, r11
-	str r4, [sp, #40]
-	orr lr, lr, lr	/* clear */
+	eor r0, r0, r4
+	orr r11, r8, r8	/* clear */
+	eor r8, r10, r9
+	orr r12, r12, r12	/* clear */
+	and r8, r8, r3
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r8
+	orr r8, r12, r12	/* clear */
+	bic r9, r9, r3
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r9
+	orr r9, r12, r12	/* clear */
+	eor r2, r2, r6
+	str sp, [sp]	/* clear */
+	str r2, [sp, #72]
+	orrs r5, r5, r5	/* clear */
 	and r5, r1, #0x55555555
 	eor r5, r5, r5, lsl #1
-	orr lr, lr, lr	/* clear */
+	orr r12, r12, r12	/* clear */
+	and r10, r0, #0x55555555
+	eor r10, r10, r10, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r6, r2, #0x55555555
+	eor r6, r6, r6, lsl #1
+	orr r8, r8, r8	/* clear */
+	eor r8, r1, r1, lsl #2
+	orr r12, r12, r12	/* clear */
+	eor r4, r0, r0, lsl #2
+	str sp, [sp]	/* clear */
+	str r4, [sp, #48]
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r2, lsl #2
+	and r3, r6, r2
+	orr r9, r9, r9	/* clear */
+	eor r9, r8, r7
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r4
+	orr r11, r11, r11	/* clear */
+	and r11, r5, r9
+	orr r12, r12, r12	/* clear */
+	and r9, r9, r10
+	orr r12, r12, r12	/* clear */
+	bic r4, r7, r10
+	orr r12, r12, r12	/* clear */
+	bic r7, r7, r5
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r7
+	orr r7, r12, r12	/* clear */
+	eor r4, r4, r9
+	orr r9, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #132]
+	orr r9, r9, r9	/* clear */
+	eor r9, r2, r7
+	orr r12, r12, r12	/* clear */
+	and r9, r9, r5
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r9
+	orr r9, r12, r12	/* clear */
+	bic r5, r7, r5
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r11
+	eor r1, r1, r5
+	umull r11, r5, r9, r9	/* clear */
+	eor r9, r8, r7
+	orr r8, r12, r12	/* clear */
+	and r9, r9, r6
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r9
+	orr r9, r12, r12	/* clear */
+	bic r7, r7, r6
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r7
+	orr r7, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #136]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #48]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #140]
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #72]
+	orr r8, r8, r8	/* clear */
+	eor r8, r2, r9
+	orr r2, r12, r12	/* clear */
+	and r8, r8, r10
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r8
+	orr r8, r12, r12	/* clear */
+	bic r10, r9, r10
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r10
+	eor r0, r0, r4
+	orr r10, r8, r8	/* clear */
+	eor r8, r7, r9
+	orr r12, r12, r12	/* clear */
+	and r8, r8, r6
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r8
+	orr r8, r12, r12	/* clear */
+	bic r9, r9, r6
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r9
+	orr r9, r12, r12	/* clear */
+	eor r3, r3, r5
+	str sp, [sp]	/* clear */
+	str r3, [sp, #72]
+	orrs r2, r2, r2	/* clear */
+	and r2, r1, #0x55555555
+	eor r2, r2, r2, lsl #1
+	orr r12, r12, r12	/* clear */
 	and r7, r0, #0x55555555
 	eor r7, r7, r7, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r11, r4, #0x55555555
-	eor r11, r11, r11, lsl #1
-	orrs r6, r6, r6	/* clear */
-	eor r6, r1, r1, lsl #8
-	orr lr, lr, lr	/* clear */
-	eor r8, r0, r0, lsl #8
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r4, lsl #8
-	and r10, r11, r4
-	orrs r2, r2, r2	/* clear */
-	eor r2, r6, r12
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r8
-	orrs r3, r3, r3	/* clear */
-	and r3, r5, r2
-	orr lr, lr, lr	/* clear */
-	and r2, r2, r7
-	orr lr, lr, lr	/* clear */
-	bic r9, r12, r7
-	orr lr, lr, lr	/* clear */
-	bic r12, r12, r5
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r12
-	orr r12, lr, lr	/* clear */
-	eor r9, r9, r2
-	orr r2, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #660]
-	orrs r2, r2, r2	/* clear */
-	eor r2, r4, r12
-	orr lr, lr, lr	/* clear */
-	and r2, r2, r5
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r2
-	orr r2, lr, lr	/* clear */
-	bic r5, r12, r5
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r5
-	eor r1, r1, r3
-	umull r5, r3, r2, r2	/* clear */
-	eor r2, r6, r12
-	orr r6, lr, lr	/* clear */
-	and r2, r2, r11
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r2
-	orr r2, lr, lr	/* clear */
-	bic r12, r12, r11
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r12
-	orr r12, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #664]
 	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #40]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #668]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #672]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r4, r2
-	orr r4, lr, lr	/* clear */
-	and r6, r6, r7
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r6
-	orr r6, lr, lr	/* clear */
-	bic r7, r2, r7
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r9
-	eor r0, r0, r7
-	orrs r6, r6, r6	/* clear */
-	eor r6, r8, r2
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r11
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r6
-	orr r6, lr, lr	/* clear */
-	bic r2, r2, r11
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r2
-	orr r2, lr, lr	/* clear */
-	eor r10, r10, r12
-	orrs r4, r4, r4	/* clear */
-	eor r4, r1, r1, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r8, r0, r0, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r12, r10, r10, lsl #16
-	and r11, r12, r10, lsl #1
-	orrs r6, r6, r6	/* clear */
-	eor r6, r4, r5
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r8
-	orrs r2, r2, r2	/* clear */
-	and r2, r6, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r7, r5, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r5, r5, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r5
-	orr r5, lr, lr	/* clear */
-	eor r7, r7, r6
-	orr r6, r5, r5	/* clear */
-	eor r5, r12, r3
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r5
-	orr r5, r6, r6	/* clear */
-	bic r6, r3, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r6
-	eor r1, r1, r2
-	umull r6, r2, r5, r5	/* clear */
-	eor r5, r4, r3
-	orr r4, lr, lr	/* clear */
-	and r5, r5, r10, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r5
-	orr r5, lr, lr	/* clear */
-	bic r3, r3, r10, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r3
-	orr r3, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #676]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #68]
-	orr lr, lr, lr	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #88]
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #52]
-	ldr r2, [sp, #56]
-	orrs r4, r4, r4	/* clear */
-	eor r4, r12, r5
-	orr r12, lr, lr	/* clear */
-	and r4, r4, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r4
-	orr r4, lr, lr	/* clear */
-	bic r4, r5, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r7
-	eor r0, r0, r4
-	orr r7, r12, r12	/* clear */
-	eor r12, r8, r5
-	orr r8, lr, lr	/* clear */
-	and r12, r12, r10, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r12
-	orr r12, lr, lr	/* clear */
-	bic r5, r5, r10, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r5
-	orr r5, lr, lr	/* clear */
+	and r5, r3, #0x55555555
+	eor r5, r5, r5, lsl #1
+	orr r8, r8, r8	/* clear */
+	eor r8, r1, r1, lsl #4
+	orr r12, r12, r12	/* clear */
+	eor r4, r0, r0, lsl #4
+	str sp, [sp]	/* clear */
+	str r4, [sp, #48]
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r3, lsl #4
+	and r6, r5, r3
+	orr r9, r9, r9	/* clear */
+	eor r9, r8, r11
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r4
+	orr r10, r10, r10	/* clear */
+	and r10, r2, r9
+	orr r12, r12, r12	/* clear */
+	and r9, r9, r7
+	orr r12, r12, r12	/* clear */
+	bic r4, r11, r7
+	orr r12, r12, r12	/* clear */
+	bic r11, r11, r2
+	orr r12, r12, r12	/* clear */
 	eor r10, r10, r11
 	orr r11, r12, r12	/* clear */
-	eor r12, r3, r1
-	and r1, r1, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r0
-	and r0, r0, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r10
-	and r10, r10, #0xaaaaaaaa
-	str r10, [sp, #44]
-	and r10, r2, r6
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #680]
+	eor r4, r4, r9
+	orr r9, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #144]
+	orr r9, r9, r9	/* clear */
+	eor r9, r3, r11
+	orr r12, r12, r12	/* clear */
+	and r9, r9, r2
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r9
+	orr r9, r12, r12	/* clear */
+	bic r2, r11, r2
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r10
+	eor r1, r1, r2
+	umull r10, r2, r9, r9	/* clear */
+	eor r9, r8, r11
+	orr r8, r12, r12	/* clear */
+	and r9, r9, r5
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r9
+	orr r9, r12, r12	/* clear */
+	bic r11, r11, r5
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r11
+	orr r11, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #148]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #48]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #152]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #72]
+	orr r8, r8, r8	/* clear */
+	eor r8, r3, r9
+	orr r3, r12, r12	/* clear */
+	and r8, r8, r7
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r8
+	orr r8, r12, r12	/* clear */
+	bic r7, r9, r7
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r7
+	eor r0, r0, r4
+	orr r7, r8, r8	/* clear */
+	eor r8, r11, r9
+	orr r12, r12, r12	/* clear */
+	and r8, r8, r5
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r8
+	orr r8, r12, r12	/* clear */
+	bic r9, r9, r5
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r9
+	orr r9, r12, r12	/* clear */
+	eor r2, r2, r6
+	str sp, [sp]	/* clear */
+	str r2, [sp, #72]
+	orrs r3, r3, r3	/* clear */
+	and r3, r1, #0x55555555
+	eor r3, r3, r3, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r11, r0, #0x55555555
+	eor r11, r11, r11, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r6, r2, #0x55555555
+	eor r6, r6, r6, lsl #1
+	orr r8, r8, r8	/* clear */
+	eor r8, r1, r1, lsl #8
+	orr r12, r12, r12	/* clear */
+	eor r4, r0, r0, lsl #8
+	str sp, [sp]	/* clear */
+	str r4, [sp, #48]
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r2, lsl #8
+	and r5, r6, r2
+	orr r9, r9, r9	/* clear */
+	eor r9, r8, r10
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r4
+	orrs r7, r7, r7	/* clear */
+	and r7, r3, r9
+	orr r12, r12, r12	/* clear */
+	and r9, r9, r11
+	orr r12, r12, r12	/* clear */
+	bic r4, r10, r11
+	orr r12, r12, r12	/* clear */
+	bic r10, r10, r3
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r10
+	orr r10, r12, r12	/* clear */
+	eor r4, r4, r9
+	orr r9, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #156]
+	orr r9, r9, r9	/* clear */
+	eor r9, r2, r10
+	orr r12, r12, r12	/* clear */
+	and r9, r9, r3
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r9
+	orr r9, r12, r12	/* clear */
+	bic r3, r10, r3
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r7
+	eor r1, r1, r3
+	umull r7, r3, r9, r9	/* clear */
+	eor r9, r8, r10
+	orr r8, r12, r12	/* clear */
+	and r9, r9, r6
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r9
+	orr r9, r12, r12	/* clear */
+	bic r10, r10, r6
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r10
+	orr r10, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #160]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #48]
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [sp, #72]
-	orr lr, lr, lr	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #76]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #164]
 	orr r8, r8, r8	/* clear */
-	eor r8, r12, r5
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r9
-	orr r11, r11, r11	/* clear */
-	and r11, r7, r8
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r4
-	orr lr, lr, lr	/* clear */
-	bic r4, r5, r4
-	orr lr, lr, lr	/* clear */
-	bic r5, r5, r7
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r5
-	orr r5, lr, lr	/* clear */
+	eor r8, r2, r9
+	orr r2, r12, r12	/* clear */
+	and r8, r8, r11
+	orr r12, r12, r12	/* clear */
 	eor r4, r4, r8
-	orr r8, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #684]
+	orr r8, r12, r12	/* clear */
+	bic r11, r9, r11
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r11
+	eor r0, r0, r4
+	orr r11, r8, r8	/* clear */
+	eor r8, r10, r9
+	orr r12, r12, r12	/* clear */
+	and r8, r8, r6
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r8
+	orr r8, r12, r12	/* clear */
+	bic r9, r9, r6
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r9
+	orr r9, r12, r12	/* clear */
+	eor r5, r5, r7
+	orrs r2, r2, r2	/* clear */
+	eor r2, r1, r1, lsl #16
+	orr r12, r12, r12	/* clear */
+	eor r10, r0, r0, lsl #16
+	orr r12, r12, r12	/* clear */
+	eor r7, r5, r5, lsl #16
+	and r6, r7, r5, lsl #1
 	orr r8, r8, r8	/* clear */
-	eor r8, r6, r5
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r7
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r8
-	orr r8, lr, lr	/* clear */
-	bic r8, r5, r7
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r11
-	eor r3, r3, r8
+	eor r8, r2, r3
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r10
+	orr r9, r9, r9	/* clear */
+	and r9, r8, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r8, r8, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	bic r4, r3, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	bic r3, r3, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r3
+	orr r3, r12, r12	/* clear */
+	eor r4, r4, r8
+	orr r8, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #168]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #172]
+	orr r11, r11, r11	/* clear */
+	eor r11, r7, r3
+	orr r12, r12, r12	/* clear */
+	and r11, r11, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r11
+	orr r11, r12, r12	/* clear */
+	bic r11, r3, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r11
+	eor r1, r1, r9
+	umull r11, r9, r12, r12	/* clear */
+	eor r11, r2, r3
+	orr r12, r12, r12	/* clear */
+	and r11, r11, r5, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r11
+	orr r11, r12, r12	/* clear */
+	bic r3, r3, r5, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r3
+	orr r3, r9, r9	/* clear */
+	eor r9, r7, r8
+	orr r7, r12, r12	/* clear */
+	and r9, r9, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r9
+	orr r9, r11, r11	/* clear */
+	bic r11, r8, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r11
+	eor r0, r0, r4
+	umull r11, r4, r3, r3	/* clear */
+	eor r3, r10, r8
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r5, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r3
+	orr r3, r12, r12	/* clear */
+	bic r8, r8, r5, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r8
+	orr r8, r12, r12	/* clear */
+	eor r5, r5, r6
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #92]
+	ldr r2, [sp, #84]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #56]
+	orr r8, r8, r8	/* clear */
+	eor r8, r9, r1
+	and r1, r1, #0xaaaaaaaa
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r0
+	str r3, [sp, #48]
+	and r0, r0, #0xaaaaaaaa
+	ldr r10, [sp, #44]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #176]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #68]
+	ldr r6, [sp, #64]
+	eor r11, r11, r5
+	and r5, r5, #0xaaaaaaaa
+	str sp, [sp]	/* clear */
+	str r5, [sp, #72]
+	and r5, r6, r11
+	orrs r4, r4, r4	/* clear */
+	eor r4, r8, r7
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r3
+	orr r3, r12, r12	/* clear */
+	and r3, r2, r4
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r10
+	orr r12, r12, r12	/* clear */
+	bic r10, r7, r10
+	orr r12, r12, r12	/* clear */
+	bic r7, r7, r2
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r7
+	orr r7, r12, r12	/* clear */
+	eor r10, r10, r4
+	orr r4, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #180]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r11, r7
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r2
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r4
+	orr r4, r12, r12	/* clear */
+	bic r4, r7, r2
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r4
+	eor r3, r3, r9
 	and r3, r3, #0xaaaaaaaa
 	eor r1, r1, r3, lsl #1
-	eor r1, r1, r7
+	eor r1, r1, r2
+	umull r4, r9, r12, r12	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #184]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #44]
+	orr r12, r12, r12	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #80]
+	.loc 1 9
+	ldr r2, [sp, #88]
+	.loc 1 8
 	str sp, [sp]	/* clear */
-	str r1, [sp, #60]
-	umull r11, r8, lr, lr	/* clear */
-	eor r11, r12, r5
-	umull r3, r7, lr, lr	/* clear */
+	str r1, [sp, #84]
+	eor r1, r1, r3
+	ror r1, r1, #20
+	str r1, [sp, #80]
+	.loc 1 9
+	eor r2, r2, r1
+	str r2, [sp, #88]
+	.loc 1 8
+	orr r3, r12, r12	/* clear */
+	eor r3, r8, r7
+	orr r8, r12, r12	/* clear */
+	and r3, r3, r6
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r3
+	orr r3, r12, r12	/* clear */
+	bic r7, r7, r6
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r7
+	orr r7, r3, r3	/* clear */
+	eor r3, r11, r4
+	orr r11, r12, r12	/* clear */
+	and r3, r3, r9
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r3
+	orr r3, r7, r7	/* clear */
+	bic r7, r4, r9
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r10
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #56]
+	ldr r10, [sp, #40]
+	.loc 1 9
+	ldr r8, [sp, #52]
+	.loc 1 8
+	ldr r11, [sp, #48]
+	eor r3, r3, r7
+	and r3, r3, #0xaaaaaaaa
+	eor r0, r0, r3, lsl #1
+	eor r0, r0, r9
+	str sp, [sp]	/* clear */
+	str r0, [sp, #44]
+	eor r0, r0, r10
+	ror r0, r0, #20
+	str r0, [sp, #40]
+	.loc 1 9
+	eor r8, r8, r0
+	str r8, [sp, #52]
+	.loc 1 8
+	umull r7, r3, r12, r12	/* clear */
+	eor r7, r11, r4
+	umull r9, r10, r12, r12	/* clear */
+	and r7, r7, r6
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r7
+	orr r7, r12, r12	/* clear */
+	bic r4, r4, r6
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r4
+	orr r4, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #68]
+	ldr r3, [sp, #72]
+	ldr r4, [sp, #60]
+	.loc 1 9
+	ldr r9, [sp, #76]
+	.loc 1 8
+	eor r5, r5, r7
+	and r5, r5, #0xaaaaaaaa
+	eor r3, r3, r5, lsl #1
+	eor r3, r3, r6
+	str sp, [sp]	/* clear */
+	str r3, [sp, #64]
+	eor r3, r3, r4
+	ror r3, r3, #20
+	str r3, [sp, #72]
+	.loc 1 9
+	eor r9, r9, r3
+	str r9, [sp, #60]
+	umull r7, r5, r10, r10	/* clear */
+	and r10, r1, #0xaaaaaaaa
+	orr r12, r12, r12	/* clear */
+	and r11, r0, #0xaaaaaaaa
+	orr r12, r12, r12	/* clear */
+	and r4, r3, #0xaaaaaaaa
+	orrs r7, r7, r7	/* clear */
+	and r7, r2, #0xaaaaaaaa
+	eor r7, r10, r7, lsr #1
+	orr r10, r5, r5	/* clear */
+	and r5, r8, #0xaaaaaaaa
+	eor r5, r11, r5, lsr #1
+	orr r11, r12, r12	/* clear */
+	and r6, r9, #0xaaaaaaaa
+	eor r4, r4, r6, lsr #1
+	orr r6, r12, r12	/* clear */
+	and r1, r1, #0x55555555
+	orr r12, r12, r12	/* clear */
+	and r0, r0, #0x55555555
+	orr r12, r12, r12	/* clear */
+	and r3, r3, #0x55555555
+	orr r12, r12, r12	/* clear */
+	and r2, r2, #0x55555555
+	eor r1, r2, r1, lsl #1
+	eor r7, r1, r7, lsl #2
+	eor r2, r2, r2, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r8, r8, #0x55555555
+	eor r0, r8, r0, lsl #1
+	eor r5, r0, r5, lsl #2
+	eor r8, r8, r8, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r9, r9, #0x55555555
+	eor r3, r9, r3, lsl #1
+	str r3, [sp, #76]
+	orr r12, r12, r12	/* clear */
+	str sp, [sp]	/* clear */
+	str r5, [sp, #48]
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r4, lsl #2
+	eor r9, r9, r9, lsl #1
+	and r4, r9, r3
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #188]
+	orr r11, r11, r11	/* clear */
+	eor r11, r7, r10
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r5
+	orrs r6, r6, r6	/* clear */
+	and r6, r2, r11
+	orr r12, r12, r12	/* clear */
+	and r11, r11, r8
+	orr r12, r12, r12	/* clear */
+	bic r5, r10, r8
+	orr r12, r12, r12	/* clear */
+	bic r10, r10, r2
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r10
+	orr r10, r12, r12	/* clear */
+	eor r5, r5, r11
+	orr r11, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #192]
+	orr r11, r11, r11	/* clear */
+	eor r11, r3, r10
+	orr r12, r12, r12	/* clear */
 	and r11, r11, r2
-	orr r12, lr, lr	/* clear */
-	eor r10, r10, r11
-	orr r11, lr, lr	/* clear */
-	bic r5, r5, r2
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r5
-	orr r5, r11, r11	/* clear */
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r11
+	orr r11, r12, r12	/* clear */
+	bic r2, r10, r2
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r6
+	eor r1, r1, r2
+	umull r6, r2, r11, r11	/* clear */
+	eor r11, r7, r10
+	orr r7, r12, r12	/* clear */
+	and r11, r11, r9
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r11
+	orr r11, r12, r12	/* clear */
+	bic r10, r10, r9
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r10
+	orr r10, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #688]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #52]
-	ldr r8, [sp, #44]
+	ldr r11, [lr, #196]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #48]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #200]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #76]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r3, r11
+	orr r3, r12, r12	/* clear */
+	and r7, r7, r8
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r7
+	orr r7, r12, r12	/* clear */
+	bic r8, r11, r8
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r8
+	eor r0, r0, r5
+	orr r8, r7, r7	/* clear */
+	eor r7, r10, r11
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r9
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r7
+	orr r7, r12, r12	/* clear */
+	bic r11, r11, r9
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r11
+	orr r11, r12, r12	/* clear */
+	eor r2, r2, r4
+	str sp, [sp]	/* clear */
+	str r2, [sp, #76]
+	orrs r3, r3, r3	/* clear */
+	and r3, r1, #0x55555555
+	eor r3, r3, r3, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r10, r0, #0x55555555
+	eor r10, r10, r10, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r4, r2, #0x55555555
+	eor r4, r4, r4, lsl #1
+	orrs r7, r7, r7	/* clear */
+	eor r7, r1, r1, lsl #2
+	orr r12, r12, r12	/* clear */
+	eor r5, r0, r0, lsl #2
+	str sp, [sp]	/* clear */
+	str r5, [sp, #48]
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r2, lsl #2
+	and r9, r4, r2
+	orr r11, r11, r11	/* clear */
+	eor r11, r7, r6
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r5
+	orr r8, r8, r8	/* clear */
+	and r8, r3, r11
+	orr r12, r12, r12	/* clear */
+	and r11, r11, r10
+	orr r12, r12, r12	/* clear */
+	bic r5, r6, r10
+	orr r12, r12, r12	/* clear */
+	bic r6, r6, r3
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r6
+	orr r6, r12, r12	/* clear */
+	eor r5, r5, r11
+	orr r11, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #204]
+	orr r11, r11, r11	/* clear */
+	eor r11, r2, r6
+	orr r12, r12, r12	/* clear */
+	and r11, r11, r3
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r11
+	orr r11, r12, r12	/* clear */
+	bic r3, r6, r3
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r8
+	eor r1, r1, r3
+	umull r8, r3, r11, r11	/* clear */
+	eor r11, r7, r6
+	orr r7, r12, r12	/* clear */
+	and r11, r11, r4
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r11
+	orr r11, r12, r12	/* clear */
+	bic r6, r6, r4
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r6
+	orr r6, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #208]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #48]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #212]
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
 	ldr r3, [sp, #76]
-	ldr r7, [sp, #88]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r2, r11
+	orr r2, r12, r12	/* clear */
+	and r7, r7, r10
 	orr r12, r12, r12	/* clear */
-	eor r12, r6, r11
-	orr r6, lr, lr	/* clear */
-	and r12, r12, r3
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r12
-	orr r12, lr, lr	/* clear */
-	bic r12, r11, r3
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r12
-	eor r4, r4, r7
-	and r4, r4, #0xaaaaaaaa
-	eor r0, r0, r4, lsl #1
-	eor r0, r0, r3
-	str sp, [sp]	/* clear */
-	str r0, [sp, #84]
-	umull r12, r7, r6, r6	/* clear */
-	eor r6, r9, r11
-	orr r4, lr, lr	/* clear */
-	and r6, r6, r2
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r6
-	orr r6, lr, lr	/* clear */
-	bic r11, r11, r2
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r11
-	orr r11, lr, lr	/* clear */
+	eor r5, r5, r7
+	orr r7, r12, r12	/* clear */
+	bic r10, r11, r10
+	orr r12, r12, r12	/* clear */
 	eor r5, r5, r10
-	and r5, r5, #0xaaaaaaaa
-	eor r5, r8, r5, lsl #1
-	eor r2, r2, r5
-	.loc 1 35
-	ldr r6, [sp, #20]
-	ldr r5, [r6, #176]
-	orr r10, r6, r6	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [r6, #48]
-	.loc 1 7
-	eor r1, r1, r11
-	ror r1, r1, #16
-	str sp, [sp]	/* clear */
-	str r1, [sp, #64]
-	.loc 1 35
-	ldr r12, [sp, #28]
-	orrs r6, r6, r6	/* clear */
-	ldr r9, [r6, #112]
-	ldr r3, [r12, #96]
-	.loc 1 7
-	eor r0, r0, r9
-	ror r0, r0, #16
-	str sp, [sp]	/* clear */
-	str r0, [sp, #80]
-	orrs r6, r6, r6	/* clear */
-	eor r5, r5, r2
-	ror r5, r5, #16
-	.loc 1 35
-	ldr r7, [sp]	/* clear */
-	ldr r7, [r12, #160]
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [r12, #32]
-	.loc 1 8
-	eor r4, r4, r1
-	str sp, [sp]	/* clear */
-	str r4, [sp, #72]
-	orrs r6, r6, r6	/* clear */
-	eor r3, r3, r0
+	eor r0, r0, r5
+	orr r10, r7, r7	/* clear */
+	eor r7, r6, r11
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r4
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r7
+	orr r7, r12, r12	/* clear */
+	bic r11, r11, r4
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r11
+	orr r11, r12, r12	/* clear */
+	eor r3, r3, r9
 	str sp, [sp]	/* clear */
 	str r3, [sp, #76]
-	.loc 1 7
-	orrs r6, r6, r6	/* clear */
-	str sp, [sp]	/* clear */
-	str r2, [sp, #48]
-	str r5, [sp, #40]
-	.loc 1 8
-	eor r7, r7, r5
-	str r7, [sp, #56]
-	orrs r6, r6, r6	/* clear */
-	and r11, r1, #0xaaaaaaaa
-	orrs r6, r6, r6	/* clear */
-	and r9, r0, #0xaaaaaaaa
-	orrs r6, r6, r6	/* clear */
-	and r2, r5, #0xaaaaaaaa
-	orrs r6, r6, r6	/* clear */
-	and r6, r4, #0xaaaaaaaa
-	eor r6, r11, r6, lsr #1
-	orr r11, r12, r12	/* clear */
-	and r12, r3, #0xaaaaaaaa
-	eor r9, r9, r12, lsr #1
-	orr r12, lr, lr	/* clear */
-	and r8, r7, #0xaaaaaaaa
-	eor r2, r2, r8, lsr #1
-	orr r8, lr, lr	/* clear */
-	and r1, r1, #0x55555555
-	orr lr, lr, lr	/* clear */
-	and r0, r0, #0x55555555
-	orr lr, lr, lr	/* clear */
-	and r5, r5, #0x55555555
-	orr lr, lr, lr	/* clear */
-	and r4, r4, #0x55555555
-	eor r1, r4, r1, lsl #1
-	eor r6, r1, r6, lsl #2
-	eor r4, r4, r4, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r3, r3, #0x55555555
-	eor r0, r3, r0, lsl #1
-	eor r9, r0, r9, lsl #2
-	eor r3, r3, r3, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r7, r7, #0x55555555
-	eor r5, r7, r5, lsl #1
-	str r5, [sp, #44]
-	eor r2, r5, r2, lsl #2
-	eor r7, r7, r7, lsl #1
-	and r5, r7, r2
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #692]
-	orr r11, r11, r11	/* clear */
-	eor r11, r6, r10
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r9
-	orr r12, r12, r12	/* clear */
-	and r12, r4, r11
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r3
-	orr r8, r8, r8	/* clear */
-	bic r8, r10, r3
-	orr lr, lr, lr	/* clear */
-	bic r10, r10, r4
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r10
-	orr r10, lr, lr	/* clear */
-	eor r8, r8, r11
-	orr r11, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #696]
-	orr r11, r11, r11	/* clear */
-	eor r11, r2, r10
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r4
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r11
-	orr r11, lr, lr	/* clear */
-	bic r4, r10, r4
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r12
-	eor r1, r1, r4
-	umull r12, r4, r11, r11	/* clear */
-	eor r11, r6, r10
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r7
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r11
-	orr r11, lr, lr	/* clear */
-	bic r10, r10, r7
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r10
-	orr r10, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #700]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #704]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #44]
-	orrs r4, r4, r4	/* clear */
-	eor r4, r2, r11
-	orr r2, lr, lr	/* clear */
-	and r4, r4, r3
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r4
-	orr r4, lr, lr	/* clear */
-	bic r3, r11, r3
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r8
-	eor r0, r0, r3
-	orrs r4, r4, r4	/* clear */
-	eor r4, r9, r11
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r7
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r4
-	orr r4, lr, lr	/* clear */
-	bic r11, r11, r7
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r11
-	orr r11, lr, lr	/* clear */
-	eor r5, r5, r12
-	str r5, [sp, #44]
-	orr lr, lr, lr	/* clear */
-	and r6, r1, #0x55555555
-	eor r6, r6, r6, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r9, r0, #0x55555555
-	eor r9, r9, r9, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r12, r5, #0x55555555
-	eor r12, r12, r12, lsl #1
 	orrs r2, r2, r2	/* clear */
-	eor r2, r1, r1, lsl #2
-	orr lr, lr, lr	/* clear */
-	eor r3, r0, r0, lsl #2
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r5, lsl #2
-	and r7, r12, r5
-	orrs r4, r4, r4	/* clear */
-	eor r4, r2, r10
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r3
-	orr r11, r11, r11	/* clear */
-	and r11, r6, r4
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r9
-	orr lr, lr, lr	/* clear */
-	bic r8, r10, r9
-	orr lr, lr, lr	/* clear */
-	bic r10, r10, r6
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r10
-	orr r10, lr, lr	/* clear */
-	eor r8, r8, r4
-	orr r4, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #708]
-	orrs r4, r4, r4	/* clear */
-	eor r4, r5, r10
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r6
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r4
-	orr r4, lr, lr	/* clear */
-	bic r6, r10, r6
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r11
-	eor r1, r1, r6
-	umull r11, r6, r4, r4	/* clear */
-	eor r4, r2, r10
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r12
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r4
-	orr r4, lr, lr	/* clear */
-	bic r10, r10, r12
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r10
-	orr r10, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #712]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #716]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #44]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r5, r4
-	orr r5, lr, lr	/* clear */
-	and r6, r6, r9
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r6
-	orr r6, lr, lr	/* clear */
-	bic r9, r4, r9
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r9
-	eor r0, r0, r8
-	orrs r6, r6, r6	/* clear */
-	eor r6, r3, r4
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r12
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r6
-	orr r6, lr, lr	/* clear */
-	bic r4, r4, r12
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r4
-	orr r4, lr, lr	/* clear */
-	eor r7, r7, r11
-	str r7, [sp, #44]
-	orr lr, lr, lr	/* clear */
 	and r2, r1, #0x55555555
 	eor r2, r2, r2, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r3, r0, #0x55555555
-	eor r3, r3, r3, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r11, r7, #0x55555555
-	eor r11, r11, r11, lsl #1
-	orrs r5, r5, r5	/* clear */
-	eor r5, r1, r1, lsl #4
-	orr lr, lr, lr	/* clear */
-	eor r8, r0, r0, lsl #4
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r7, lsl #4
-	and r12, r11, r7
-	orrs r6, r6, r6	/* clear */
-	eor r6, r5, r10
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r8
-	orrs r4, r4, r4	/* clear */
-	and r4, r2, r6
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r3
-	orr lr, lr, lr	/* clear */
-	bic r9, r10, r3
-	orr lr, lr, lr	/* clear */
-	bic r10, r10, r2
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r10
-	orr r10, lr, lr	/* clear */
-	eor r9, r9, r6
-	orr r6, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #720]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r7, r10
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r2
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r6
-	orr r6, lr, lr	/* clear */
-	bic r2, r10, r2
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r4
+	orr r12, r12, r12	/* clear */
+	and r6, r0, #0x55555555
+	eor r6, r6, r6, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r9, r3, #0x55555555
+	eor r9, r9, r9, lsl #1
+	orrs r7, r7, r7	/* clear */
+	eor r7, r1, r1, lsl #4
+	orr r12, r12, r12	/* clear */
+	eor r5, r0, r0, lsl #4
+	str sp, [sp]	/* clear */
+	str r5, [sp, #48]
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r3, lsl #4
+	and r4, r9, r3
+	orr r11, r11, r11	/* clear */
+	eor r11, r7, r8
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r5
+	orr r10, r10, r10	/* clear */
+	and r10, r2, r11
+	orr r12, r12, r12	/* clear */
+	and r11, r11, r6
+	orr r12, r12, r12	/* clear */
+	bic r5, r8, r6
+	orr r12, r12, r12	/* clear */
+	bic r8, r8, r2
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r8
+	orr r8, r12, r12	/* clear */
+	eor r5, r5, r11
+	orr r11, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #216]
+	orr r11, r11, r11	/* clear */
+	eor r11, r3, r8
+	orr r12, r12, r12	/* clear */
+	and r11, r11, r2
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r11
+	orr r11, r12, r12	/* clear */
+	bic r2, r8, r2
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r10
 	eor r1, r1, r2
-	umull r4, r2, r6, r6	/* clear */
-	eor r6, r5, r10
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r11
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r6
-	orr r6, lr, lr	/* clear */
-	bic r10, r10, r11
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r10
-	orr r10, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #724]
+	umull r10, r2, r11, r11	/* clear */
+	eor r11, r7, r8
+	orr r7, r12, r12	/* clear */
+	and r11, r11, r9
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r11
+	orr r11, r12, r12	/* clear */
+	bic r8, r8, r9
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r8
+	orr r8, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #220]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #48]
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #728]
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #44]
+	ldr r10, [lr, #224]
 	orrs r2, r2, r2	/* clear */
-	eor r2, r7, r6
-	orr r7, lr, lr	/* clear */
-	and r2, r2, r3
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r2
-	orr r2, lr, lr	/* clear */
-	bic r3, r6, r3
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r9
-	eor r0, r0, r3
-	orrs r2, r2, r2	/* clear */
-	eor r2, r8, r6
-	orr lr, lr, lr	/* clear */
-	and r2, r2, r11
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r2
-	orr r2, lr, lr	/* clear */
-	bic r6, r6, r11
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r6
-	orr r6, lr, lr	/* clear */
-	eor r4, r4, r12
-	str r4, [sp, #44]
-	orr lr, lr, lr	/* clear */
-	and r5, r1, #0x55555555
-	eor r5, r5, r5, lsl #1
-	orr lr, lr, lr	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #76]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r3, r11
+	orr r3, r12, r12	/* clear */
+	and r7, r7, r6
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r7
+	orr r7, r12, r12	/* clear */
+	bic r6, r11, r6
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r6
+	eor r0, r0, r5
+	orr r6, r7, r7	/* clear */
+	eor r7, r8, r11
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r9
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r7
+	orr r7, r12, r12	/* clear */
+	bic r11, r11, r9
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r11
+	orr r11, r12, r12	/* clear */
+	eor r2, r2, r4
+	str sp, [sp]	/* clear */
+	str r2, [sp, #76]
+	orrs r3, r3, r3	/* clear */
+	and r3, r1, #0x55555555
+	eor r3, r3, r3, lsl #1
+	orr r12, r12, r12	/* clear */
 	and r8, r0, #0x55555555
 	eor r8, r8, r8, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r12, r4, #0x55555555
-	eor r12, r12, r12, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r4, r2, #0x55555555
+	eor r4, r4, r4, lsl #1
 	orrs r7, r7, r7	/* clear */
 	eor r7, r1, r1, lsl #8
-	orr lr, lr, lr	/* clear */
-	eor r3, r0, r0, lsl #8
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r4, lsl #8
-	and r11, r12, r4
-	orrs r2, r2, r2	/* clear */
-	eor r2, r7, r10
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r3
+	orr r12, r12, r12	/* clear */
+	eor r5, r0, r0, lsl #8
+	str sp, [sp]	/* clear */
+	str r5, [sp, #48]
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r2, lsl #8
+	and r9, r4, r2
+	orr r11, r11, r11	/* clear */
+	eor r11, r7, r10
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r5
 	orrs r6, r6, r6	/* clear */
-	and r6, r5, r2
-	orr lr, lr, lr	/* clear */
-	and r2, r2, r8
-	orr lr, lr, lr	/* clear */
-	bic r9, r10, r8
-	orr lr, lr, lr	/* clear */
-	bic r10, r10, r5
-	orr lr, lr, lr	/* clear */
+	and r6, r3, r11
+	orr r12, r12, r12	/* clear */
+	and r11, r11, r8
+	orr r12, r12, r12	/* clear */
+	bic r5, r10, r8
+	orr r12, r12, r12	/* clear */
+	bic r10, r10, r3
+	orr r12, r12, r12	/* clear */
 	eor r6, r6, r10
-	orr r10, lr, lr	/* clear */
-	eor r9, r9, r2
-	orr r2, r10, r10	/* clear */
+	orr r10, r12, r12	/* clear */
+	eor r5, r5, r11
+	orr r11, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #732]
+	ldr r10, [lr, #228]
+	orr r11, r11, r11	/* clear */
+	eor r11, r2, r10
+	orr r12, r12, r12	/* clear */
+	and r11, r11, r3
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r11
+	orr r11, r12, r12	/* clear */
+	bic r3, r10, r3
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r6
+	eor r1, r1, r3
+	umull r6, r3, r11, r11	/* clear */
+	eor r11, r7, r10
+	orr r7, r12, r12	/* clear */
+	and r11, r11, r4
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r11
+	orr r11, r12, r12	/* clear */
+	bic r10, r10, r4
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r10
+	orr r10, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #232]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #48]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #76]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #236]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r2, r11
+	orr r2, r12, r12	/* clear */
+	and r7, r7, r8
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r7
+	orr r7, r12, r12	/* clear */
+	bic r8, r11, r8
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r8
+	eor r0, r0, r5
+	orr r8, r7, r7	/* clear */
+	eor r7, r10, r11
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r4
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r7
+	orr r7, r12, r12	/* clear */
+	bic r11, r11, r4
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r11
+	orr r11, r12, r12	/* clear */
+	eor r6, r6, r9
 	orrs r2, r2, r2	/* clear */
-	eor r2, r4, r10
-	orr lr, lr, lr	/* clear */
-	and r2, r2, r5
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r2
-	orr r2, lr, lr	/* clear */
-	bic r5, r10, r5
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r6
-	eor r1, r1, r5
-	umull r6, r5, r2, r2	/* clear */
-	eor r2, r7, r10
-	orr r7, lr, lr	/* clear */
-	and r2, r2, r12
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r2
-	orr r2, lr, lr	/* clear */
-	bic r10, r10, r12
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r10
-	orr r10, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #736]
+	eor r2, r1, r1, lsl #16
+	orr r12, r12, r12	/* clear */
+	eor r10, r0, r0, lsl #16
+	orr r12, r12, r12	/* clear */
+	eor r9, r6, r6, lsl #16
+	and r4, r9, r6, lsl #1
+	orrs r7, r7, r7	/* clear */
+	eor r7, r2, r3
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r10
+	orr r11, r11, r11	/* clear */
+	and r11, r7, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	bic r5, r3, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	bic r3, r3, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r3
+	orr r3, r12, r12	/* clear */
+	eor r5, r5, r7
+	orr r7, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #240]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #244]
+	orr r8, r8, r8	/* clear */
+	eor r8, r9, r3
+	orr r12, r12, r12	/* clear */
+	and r8, r8, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r8
+	orr r8, r12, r12	/* clear */
+	bic r8, r3, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r11
+	eor r1, r1, r8
+	umull r11, r8, r12, r12	/* clear */
+	eor r11, r2, r3
+	orr r12, r12, r12	/* clear */
+	and r11, r11, r6, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r11
+	orr r11, r12, r12	/* clear */
+	bic r3, r3, r6, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r3
+	orr r3, r8, r8	/* clear */
+	eor r8, r9, r7
+	orr r9, r12, r12	/* clear */
+	and r8, r8, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r8
+	orr r8, r11, r11	/* clear */
+	bic r11, r7, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r11
+	eor r0, r0, r5
+	umull r11, r5, r3, r3	/* clear */
+	eor r3, r10, r7
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r6, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r3
+	orr r3, r12, r12	/* clear */
+	bic r7, r7, r6, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r7
+	orr r7, r12, r12	/* clear */
+	eor r4, r4, r6
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #80]
+	ldr r2, [sp, #88]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #40]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r8, r1
+	and r1, r1, #0xaaaaaaaa
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r0
+	str r3, [sp, #48]
+	and r0, r0, #0xaaaaaaaa
+	ldr r10, [sp, #52]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #248]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #72]
+	ldr r6, [sp, #60]
+	eor r11, r11, r4
+	and r4, r4, #0xaaaaaaaa
+	str sp, [sp]	/* clear */
+	str r4, [sp, #76]
+	and r4, r6, r11
+	orrs r5, r5, r5	/* clear */
+	eor r5, r7, r9
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r3
+	orr r3, r12, r12	/* clear */
+	and r3, r2, r5
+	orr r12, r12, r12	/* clear */
+	and r5, r5, r10
+	orr r12, r12, r12	/* clear */
+	bic r10, r9, r10
+	orr r12, r12, r12	/* clear */
+	bic r9, r9, r2
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r9
+	orr r9, r12, r12	/* clear */
+	eor r10, r10, r5
+	orr r5, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #252]
+	orrs r5, r5, r5	/* clear */
+	eor r5, r11, r9
+	orr r12, r12, r12	/* clear */
+	and r5, r5, r2
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r5
+	orr r5, r12, r12	/* clear */
+	bic r5, r9, r2
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r5
+	eor r3, r3, r8
+	and r3, r3, #0xaaaaaaaa
+	eor r1, r1, r3, lsl #1
+	eor r1, r1, r2
+	.loc 1 35
+	ldr r5, [sp, #4]
+	.loc 1 9
+	orr r8, r5, r5	/* clear */
+	ldr r8, [lr, #256]
+	orrs r5, r5, r5	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #92]
+	.loc 1 10
+	ldr r2, [sp, #84]
+	.loc 1 9
+	eor r3, r3, r1
+	ror r3, r3, #24
+	str sp, [sp]	/* clear */
+	str r3, [sp, #88]
+	.loc 1 10
+	eor r2, r2, r3
+	str r2, [sp, #92]
+	.loc 1 35
+	str r1, [r5]
+	.loc 1 9
+	orr r1, r5, r5	/* clear */
+	eor r1, r7, r9
+	orr r7, r5, r5	/* clear */
+	and r1, r1, r6
+	orrs r5, r5, r5	/* clear */
+	eor r4, r4, r1
+	orr r1, r5, r5	/* clear */
+	bic r9, r9, r6
+	orrs r5, r5, r5	/* clear */
+	eor r4, r4, r9
+	orr r9, r1, r1	/* clear */
+	eor r1, r11, r8
+	orr r11, r5, r5	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #52]
+	ldr r7, [sp, #40]
+	ldr r11, [sp, #56]
+	orrs r5, r5, r5	/* clear */
+	and r1, r1, r9
+	orrs r5, r5, r5	/* clear */
+	eor r10, r10, r1
+	orr r1, r5, r5	/* clear */
+	bic r1, r8, r9
+	orrs r5, r5, r5	/* clear */
+	eor r1, r1, r10
+	eor r1, r1, r7
+	and r1, r1, #0xaaaaaaaa
+	eor r0, r0, r1, lsl #1
+	eor r0, r0, r9
+	eor r11, r11, r0
+	ror r11, r11, #24
+	str sp, [sp]	/* clear */
+	str r11, [sp, #52]
+	.loc 1 10
+	ldr r9, [sp, #44]
+	.loc 1 9
+	ldr r1, [sp, #48]
+	.loc 1 10
+	eor r9, r9, r11
+	str r9, [sp, #56]
+	.loc 1 35
+	str r0, [r5, #64]
+	.loc 1 9
+	umull r10, r7, r5, r5	/* clear */
+	eor r10, r1, r8
+	orr r0, r5, r5	/* clear */
+	and r10, r10, r6
+	orrs r5, r5, r5	/* clear */
+	eor r4, r4, r10
+	orr r10, r5, r5	/* clear */
+	bic r8, r8, r6
+	orrs r5, r5, r5	/* clear */
+	eor r4, r4, r8
+	orr r8, r5, r5	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #72]
+	ldr r7, [sp, #76]
+	ldr r8, [sp, #68]
+	.loc 1 10
+	ldr r0, [sp, #64]
+	.loc 1 9
+	eor r4, r4, r10
+	and r4, r4, #0xaaaaaaaa
+	eor r4, r7, r4, lsl #1
+	eor r4, r4, r6
+	eor r8, r8, r4
+	ror r8, r8, #24
+	str sp, [sp]	/* clear */
+	str r8, [sp, #60]
+	.loc 1 10
+	eor r0, r0, r8
+	str r0, [sp, #76]
+	.loc 1 35
+	str r4, [r5, #128]
+	.loc 1 10
+	umull r10, r7, r5, r5	/* clear */
+	and r5, r3, #0xaaaaaaaa
+	orr r12, r12, r12	/* clear */
+	and r1, r11, #0xaaaaaaaa
+	orr r12, r12, r12	/* clear */
+	and r4, r8, #0xaaaaaaaa
+	orr r10, r10, r10	/* clear */
+	and r10, r2, #0xaaaaaaaa
+	eor r5, r5, r10, lsr #1
+	orr r10, r7, r7	/* clear */
+	and r7, r9, #0xaaaaaaaa
+	eor r1, r1, r7, lsr #1
+	orr r7, r12, r12	/* clear */
+	and r6, r0, #0xaaaaaaaa
+	eor r4, r4, r6, lsr #1
+	orr r6, r12, r12	/* clear */
+	and r3, r3, #0x55555555
+	orr r12, r12, r12	/* clear */
+	and r11, r11, #0x55555555
+	orr r12, r12, r12	/* clear */
+	and r8, r8, #0x55555555
+	orr r12, r12, r12	/* clear */
+	and r2, r2, #0x55555555
+	eor r3, r2, r3, lsl #1
+	eor r5, r3, r5, lsl #2
+	eor r2, r2, r2, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r9, r9, #0x55555555
+	eor r11, r9, r11, lsl #1
+	eor r1, r11, r1, lsl #2
+	eor r9, r9, r9, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r0, r0, #0x55555555
+	eor r8, r0, r8, lsl #1
+	str r8, [sp, #68]
+	orr r12, r12, r12	/* clear */
+	str sp, [sp]	/* clear */
+	str r1, [sp, #44]
+	orr r12, r12, r12	/* clear */
+	eor r4, r8, r4, lsl #2
+	eor r0, r0, r0, lsl #1
+	and r8, r0, r4
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #260]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r5, r10
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r1
+	orrs r6, r6, r6	/* clear */
+	and r6, r2, r7
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r9
+	orr r12, r12, r12	/* clear */
+	bic r1, r10, r9
+	orr r12, r12, r12	/* clear */
+	bic r10, r10, r2
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r10
+	orr r10, r12, r12	/* clear */
+	eor r1, r1, r7
+	orr r7, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #264]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r4, r10
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r2
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r7
+	orr r7, r12, r12	/* clear */
+	bic r2, r10, r2
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r6
+	eor r2, r2, r3
+	umull r6, r3, r7, r7	/* clear */
+	eor r7, r5, r10
+	orr r5, r12, r12	/* clear */
+	and r7, r7, r0
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r7
+	orr r7, r12, r12	/* clear */
+	bic r10, r10, r0
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r10
+	orr r10, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #268]
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #44]
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #740]
+	ldr r6, [lr, #272]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #68]
 	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #744]
-	orrs r7, r7, r7	/* clear */
-	eor r7, r4, r2
-	orr r4, lr, lr	/* clear */
-	and r7, r7, r8
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r7
-	orr r7, lr, lr	/* clear */
-	bic r8, r2, r8
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r9
-	eor r0, r0, r8
-	orrs r7, r7, r7	/* clear */
-	eor r7, r3, r2
-	orr lr, lr, lr	/* clear */
-	and r7, r7, r12
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r7
-	orr r7, lr, lr	/* clear */
-	bic r2, r2, r12
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r2
-	orr r2, lr, lr	/* clear */
-	eor r10, r10, r11
-	orrs r4, r4, r4	/* clear */
-	eor r4, r1, r1, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r3, r0, r0, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r11, r10, r10, lsl #16
-	and r12, r11, r10, lsl #1
-	orrs r7, r7, r7	/* clear */
-	eor r7, r4, r6
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r3
-	orrs r2, r2, r2	/* clear */
-	and r2, r7, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r7, r7, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r8, r6, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r6, r6, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r6
-	orr r6, lr, lr	/* clear */
+	eor r5, r4, r7
+	orr r4, r12, r12	/* clear */
+	and r5, r5, r9
+	orr r12, r12, r12	/* clear */
+	eor r1, r1, r5
+	orr r5, r12, r12	/* clear */
+	bic r9, r7, r9
+	orr r12, r12, r12	/* clear */
+	eor r1, r1, r9
+	eor r1, r1, r11
+	orr r9, r5, r5	/* clear */
+	eor r5, r10, r7
+	orr r12, r12, r12	/* clear */
+	and r5, r5, r0
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r5
+	orr r5, r12, r12	/* clear */
+	bic r7, r7, r0
+	orr r12, r12, r12	/* clear */
 	eor r8, r8, r7
+	orr r7, r12, r12	/* clear */
+	eor r3, r3, r8
+	str sp, [sp]	/* clear */
+	str r3, [sp, #64]
+	orrs r4, r4, r4	/* clear */
+	and r4, r2, #0x55555555
+	eor r4, r4, r4, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r10, r1, #0x55555555
+	eor r10, r10, r10, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r8, r3, #0x55555555
+	eor r8, r8, r8, lsl #1
+	orrs r5, r5, r5	/* clear */
+	eor r5, r2, r2, lsl #2
+	orr r12, r12, r12	/* clear */
+	eor r11, r1, r1, lsl #2
+	str sp, [sp]	/* clear */
+	str r11, [sp, #48]
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r3, lsl #2
+	and r0, r8, r3
+	orrs r7, r7, r7	/* clear */
+	eor r7, r5, r6
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r11
+	orr r9, r9, r9	/* clear */
+	and r9, r4, r7
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r10
+	orr r12, r12, r12	/* clear */
+	bic r11, r6, r10
+	orr r12, r12, r12	/* clear */
+	bic r6, r6, r4
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r6
+	orr r6, r12, r12	/* clear */
+	eor r11, r11, r7
 	orr r7, r6, r6	/* clear */
-	eor r6, r11, r5
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r6
-	orr r6, r7, r7	/* clear */
-	bic r7, r5, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r7
-	eor r1, r1, r2
-	umull r7, r2, r6, r6	/* clear */
-	eor r6, r4, r5
-	orr r4, lr, lr	/* clear */
-	and r6, r6, r10, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r6
-	orr r6, lr, lr	/* clear */
-	bic r5, r5, r10, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r5
-	orr r5, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #748]
+	ldr r6, [lr, #276]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r3, r6
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r4
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r7
+	orr r7, r12, r12	/* clear */
+	bic r4, r6, r4
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r9
+	eor r2, r2, r4
+	umull r9, r4, r7, r7	/* clear */
+	eor r7, r5, r6
+	orr r5, r12, r12	/* clear */
+	and r7, r7, r8
+	orr r12, r12, r12	/* clear */
+	eor r0, r0, r7
+	orr r7, r12, r12	/* clear */
+	bic r6, r6, r8
+	orr r12, r12, r12	/* clear */
+	eor r0, r0, r6
+	orr r6, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #280]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #48]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #284]
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #64]
+	orrs r5, r5, r5	/* clear */
+	eor r5, r3, r7
+	orr r3, r12, r12	/* clear */
+	and r5, r5, r10
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r5
+	orr r5, r12, r12	/* clear */
+	bic r10, r7, r10
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r11
+	eor r1, r1, r10
+	orr r11, r5, r5	/* clear */
+	eor r5, r6, r7
+	orr r12, r12, r12	/* clear */
+	and r5, r5, r8
+	orr r12, r12, r12	/* clear */
+	eor r0, r0, r5
+	orr r5, r12, r12	/* clear */
+	bic r7, r7, r8
+	orr r12, r12, r12	/* clear */
+	eor r0, r0, r7
+	orr r7, r12, r12	/* clear */
+	eor r0, r0, r4
+	str sp, [sp]	/* clear */
+	str r0, [sp, #68]
+	orrs r3, r3, r3	/* clear */
+	and r3, r2, #0x55555555
+	eor r3, r3, r3, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r6, r1, #0x55555555
+	eor r6, r6, r6, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r4, r0, #0x55555555
+	eor r4, r4, r4, lsl #1
+	orrs r5, r5, r5	/* clear */
+	eor r5, r2, r2, lsl #4
+	orr r12, r12, r12	/* clear */
+	eor r10, r1, r1, lsl #4
+	str sp, [sp]	/* clear */
+	str r10, [sp, #44]
+	orr r12, r12, r12	/* clear */
+	eor r0, r0, r0, lsl #4
+	and r8, r4, r0
+	orrs r7, r7, r7	/* clear */
+	eor r7, r5, r9
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r10
+	orr r11, r11, r11	/* clear */
+	and r11, r3, r7
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r6
+	orr r12, r12, r12	/* clear */
+	bic r10, r9, r6
+	orr r12, r12, r12	/* clear */
+	bic r9, r9, r3
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r9
+	orr r9, r12, r12	/* clear */
+	eor r10, r10, r7
+	orr r7, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #288]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r0, r9
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r3
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r7
+	orr r7, r12, r12	/* clear */
+	bic r3, r9, r3
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r11
+	eor r2, r2, r3
+	umull r11, r3, r7, r7	/* clear */
+	eor r7, r5, r9
+	orr r5, r12, r12	/* clear */
+	and r7, r7, r4
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r7
+	orr r7, r12, r12	/* clear */
+	bic r9, r9, r4
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r9
+	orr r9, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #292]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #44]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #296]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #68]
+	orrs r5, r5, r5	/* clear */
+	eor r5, r0, r7
+	orr r0, r12, r12	/* clear */
+	and r5, r5, r6
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r5
+	orr r5, r12, r12	/* clear */
+	bic r6, r7, r6
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r10
+	eor r1, r1, r6
+	orr r10, r5, r5	/* clear */
+	eor r5, r9, r7
+	orr r12, r12, r12	/* clear */
+	and r5, r5, r4
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r5
+	orr r5, r12, r12	/* clear */
+	bic r7, r7, r4
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r7
+	orr r7, r12, r12	/* clear */
+	eor r3, r3, r8
+	str sp, [sp]	/* clear */
+	str r3, [sp, #64]
+	orrs r0, r0, r0	/* clear */
+	and r0, r2, #0x55555555
+	eor r0, r0, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r9, r1, #0x55555555
+	eor r9, r9, r9, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r8, r3, #0x55555555
+	eor r8, r8, r8, lsl #1
+	orrs r5, r5, r5	/* clear */
+	eor r5, r2, r2, lsl #8
+	orr r12, r12, r12	/* clear */
+	eor r6, r1, r1, lsl #8
+	str sp, [sp]	/* clear */
+	str r6, [sp, #48]
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r3, lsl #8
+	and r4, r8, r3
+	orrs r7, r7, r7	/* clear */
+	eor r7, r5, r11
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r6
+	orr r10, r10, r10	/* clear */
+	and r10, r0, r7
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r9
+	orr r12, r12, r12	/* clear */
+	bic r6, r11, r9
+	orr r12, r12, r12	/* clear */
+	bic r11, r11, r0
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r11
+	orr r11, r12, r12	/* clear */
+	eor r6, r6, r7
+	orr r7, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #300]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r3, r11
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r0
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r7
+	orr r7, r12, r12	/* clear */
+	bic r0, r11, r0
+	orr r12, r12, r12	/* clear */
+	eor r0, r0, r10
+	eor r0, r0, r2
+	umull r10, r2, r7, r7	/* clear */
+	eor r7, r5, r11
+	orr r5, r12, r12	/* clear */
+	and r7, r7, r8
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r7
+	orr r7, r12, r12	/* clear */
+	bic r11, r11, r8
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r11
+	orr r11, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #304]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #48]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #64]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #308]
+	orrs r5, r5, r5	/* clear */
+	eor r5, r3, r7
+	orr r3, r12, r12	/* clear */
+	and r5, r5, r9
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r5
+	orr r5, r12, r12	/* clear */
+	bic r9, r7, r9
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r9
+	eor r1, r1, r6
+	orr r9, r5, r5	/* clear */
+	eor r5, r11, r7
+	orr r12, r12, r12	/* clear */
+	and r5, r5, r8
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r5
+	orr r5, r12, r12	/* clear */
+	bic r7, r7, r8
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r7
+	orr r7, r12, r12	/* clear */
+	eor r4, r4, r10
+	orrs r3, r3, r3	/* clear */
+	eor r3, r0, r0, lsl #16
+	orr r12, r12, r12	/* clear */
+	eor r11, r1, r1, lsl #16
+	orr r12, r12, r12	/* clear */
+	eor r10, r4, r4, lsl #16
+	and r8, r10, r4, lsl #1
+	orrs r5, r5, r5	/* clear */
+	eor r5, r3, r2
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r11
+	orrs r7, r7, r7	/* clear */
+	and r7, r5, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r5, r5, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	bic r6, r2, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	bic r2, r2, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r2
+	orr r2, r12, r12	/* clear */
+	eor r6, r6, r5
+	orr r5, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #312]
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #64]
-	orr lr, lr, lr	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #80]
+	ldr r5, [lr, #316]
+	orr r9, r9, r9	/* clear */
+	eor r9, r10, r2
+	orr r12, r12, r12	/* clear */
+	and r9, r9, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r9
+	orr r9, r12, r12	/* clear */
+	bic r9, r2, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r9
+	eor r0, r0, r7
+	umull r9, r7, r12, r12	/* clear */
+	eor r9, r3, r2
+	orr r12, r12, r12	/* clear */
+	and r9, r9, r4, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r9
+	orr r9, r12, r12	/* clear */
+	bic r2, r2, r4, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r2
+	orr r2, r7, r7	/* clear */
+	eor r7, r10, r5
+	orr r10, r12, r12	/* clear */
+	and r7, r7, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r7
+	orr r7, r9, r9	/* clear */
+	bic r9, r5, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r9
+	eor r1, r1, r6
+	umull r9, r6, r2, r2	/* clear */
+	eor r2, r11, r5
+	orr r12, r12, r12	/* clear */
+	and r2, r2, r4, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r2
+	orr r2, r12, r12	/* clear */
+	bic r5, r5, r4, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r5
+	orr r5, r12, r12	/* clear */
+	eor r4, r4, r8
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #40]
-	ldr r2, [sp, #56]
-	orrs r4, r4, r4	/* clear */
-	eor r4, r11, r6
-	orr r11, lr, lr	/* clear */
-	and r4, r4, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r4
-	orr r4, lr, lr	/* clear */
-	bic r4, r6, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r8
-	eor r0, r0, r4
-	orr r8, r11, r11	/* clear */
-	eor r11, r3, r6
-	orr r3, lr, lr	/* clear */
-	and r11, r11, r10, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r11
-	orr r11, lr, lr	/* clear */
-	bic r6, r6, r10, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r6
-	orr r6, lr, lr	/* clear */
-	eor r10, r10, r12
-	orr r12, r11, r11	/* clear */
-	eor r11, r5, r1
-	and r1, r1, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r0
+	ldr r7, [sp, #88]
+	ldr r3, [sp, #92]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #52]
+	orrs r5, r5, r5	/* clear */
+	eor r5, r7, r0
 	and r0, r0, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r1
+	str r2, [sp, #44]
+	and r1, r1, #0xaaaaaaaa
+	ldr r11, [sp, #56]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #320]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #60]
+	ldr r8, [sp, #76]
+	eor r9, r9, r4
+	and r4, r4, #0xaaaaaaaa
+	str sp, [sp]	/* clear */
+	str r4, [sp, #68]
+	and r4, r8, r9
+	orrs r6, r6, r6	/* clear */
+	eor r6, r5, r10
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r2
+	orr r2, r12, r12	/* clear */
+	and r2, r3, r6
+	orr r12, r12, r12	/* clear */
+	and r6, r6, r11
+	orr r12, r12, r12	/* clear */
+	bic r11, r10, r11
+	orr r12, r12, r12	/* clear */
+	bic r10, r10, r3
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r10
+	orr r10, r12, r12	/* clear */
+	eor r11, r11, r6
+	orr r6, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #324]
+	orrs r6, r6, r6	/* clear */
+	eor r6, r9, r10
+	orr r12, r12, r12	/* clear */
+	and r6, r6, r3
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r6
+	orr r6, r12, r12	/* clear */
+	bic r6, r10, r3
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r6
+	eor r2, r2, r7
+	and r2, r2, #0xaaaaaaaa
+	eor r0, r0, r2, lsl #1
+	eor r0, r0, r3
+	.loc 1 35
+	ldr r6, [sp, #24]
+	.loc 1 10
+	orr r2, r6, r6	/* clear */
+	ldr r2, [lr, #328]
+	orrs r6, r6, r6	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #80]
+	eor r3, r3, r0
+	ror r3, r3, #25
+	.loc 1 35
+	str sp, [sp]	/* clear */
+	str r3, [r6, #16]
+	.loc 1 10
+	orr r3, r6, r6	/* clear */
+	eor r3, r5, r10
+	orr r5, r6, r6	/* clear */
+	and r3, r3, r8
+	orrs r6, r6, r6	/* clear */
+	eor r4, r4, r3
+	orr r3, r6, r6	/* clear */
+	bic r10, r10, r8
+	orrs r6, r6, r6	/* clear */
+	eor r4, r4, r10
+	orr r10, r3, r3	/* clear */
+	eor r3, r9, r2
+	orr r9, r6, r6	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #56]
+	ldr r5, [sp, #52]
+	ldr r9, [sp, #40]
+	orrs r6, r6, r6	/* clear */
+	and r3, r3, r10
+	orrs r6, r6, r6	/* clear */
+	eor r11, r11, r3
+	orr r3, r6, r6	/* clear */
+	bic r3, r2, r10
+	orrs r6, r6, r6	/* clear */
+	eor r3, r3, r11
+	eor r3, r3, r5
+	and r3, r3, #0xaaaaaaaa
+	eor r1, r1, r3, lsl #1
+	eor r1, r1, r10
+	eor r9, r9, r1
+	ror r9, r9, #25
+	.loc 1 35
+	str sp, [sp]	/* clear */
+	str r9, [r6, #80]
+	.loc 1 10
+	ldr r9, [sp, #44]
+	umull r11, r3, r6, r6	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #60]
+	ldr r3, [sp, #68]
+	orr r10, r6, r6	/* clear */
+	eor r10, r9, r2
+	orr r9, r6, r6	/* clear */
+	and r10, r10, r8
+	orrs r6, r6, r6	/* clear */
+	eor r4, r4, r10
+	orr r10, r6, r6	/* clear */
+	bic r2, r2, r8
+	orrs r6, r6, r6	/* clear */
+	eor r4, r4, r2
+	orr r2, r6, r6	/* clear */
+	eor r4, r4, r11
+	and r4, r4, #0xaaaaaaaa
+	eor r3, r3, r4, lsl #1
+	eor r3, r3, r8
+	ldr r8, [sp, #72]
+	eor r8, r8, r3
+	ror r8, r8, #25
+	.loc 1 35
+	str sp, [sp]	/* clear */
+	str r8, [r6, #144]
+	ldr r10, [sp, #28]
+	umull r4, r8, r6, r6	/* clear */
+	str sp, [sp]	/* clear */
+	str r0, [r10, #32]
+	orrs r6, r6, r6	/* clear */
+	str sp, [sp]	/* clear */
+	str r1, [r10, #96]
+	ldr r2, [sp, #36]
+	.loc 1 26
+	ldr r9, [sp, #20]
+	.loc 1 7
+	orrs r2, r2, r2	/* clear */
+	ldr r4, [lr, #332]
+	.loc 1 35
+	ldr r8, [sp, #4]
+	orrs r2, r2, r2	/* clear */
+	str sp, [sp]	/* clear */
+	str r3, [r10, #160]
+	str r11, [r2, #176]
+	.loc 1 26
+	add r0, r9, #1
+	ubfx r1, r0, #0, #2
+	.loc 1 35
+	add r3, r8, r1, lsl #2
+	str r3, [sp, #36]
+	str r5, [r2, #112]
+	orr r11, r0, r0	/* clear */
+	str sp, [sp]	/* clear */
+	str r7, [r2, #48]
+	ldr r7, [r8, #4]
+	ldr r0, [r6, #20]
+	str r0, [sp, #84]
+	.loc 1 7
+	eor r7, r7, r0
+	str r7, [sp, #88]
+	and r1, r0, #0xaaaaaaaa
+	and r2, r7, #0xaaaaaaaa
+	eor r1, r1, r2, lsr #1
+	and r0, r0, #0x55555555
+	and r7, r7, #0x55555555
+	eor r0, r7, r0, lsl #1
+	eor r1, r0, r1, lsl #2
+	eor r7, r7, r7, lsl #1
+	orrs r3, r3, r3	/* clear */
+	eor r3, r1, r4
+	.loc 1 35
+	orrs r6, r6, r6	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [r6, #84]
+	ldr r5, [r8, #68]
+	str sp, [sp]	/* clear */
+	str r11, [sp, #48]
+	.loc 1 7
+	and r9, r11, #0xaaaaaaaa
+	eor r5, r5, r11
+	str r5, [sp, #56]
+	and r10, r5, #0xaaaaaaaa
+	eor r9, r9, r10, lsr #1
+	and r11, r11, #0x55555555
+	and r5, r5, #0x55555555
+	eor r11, r5, r11, lsl #1
+	eor r9, r11, r9, lsl #2
+	orrs r6, r6, r6	/* clear */
+	eor r3, r3, r9
+	orrs r6, r6, r6	/* clear */
+	eor r5, r5, r5, lsl #1
+	orrs r6, r6, r6	/* clear */
+	and r2, r7, r3
+	orrs r6, r6, r6	/* clear */
+	and r3, r3, r5
+	orrs r6, r6, r6	/* clear */
+	bic r10, r4, r5
+	orrs r6, r6, r6	/* clear */
+	bic r4, r4, r7
+	orrs r6, r6, r6	/* clear */
+	eor r2, r2, r4
+	orr r4, r6, r6	/* clear */
+	eor r10, r10, r3
+	.loc 1 35
+	orr r3, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [r6, #148]
+	ldr r6, [r8, #132]
+	str sp, [sp]	/* clear */
+	str r4, [sp, #64]
+	.loc 1 7
+	and r8, r4, #0xaaaaaaaa
+	eor r6, r6, r4
+	str r6, [sp, #76]
+	and r3, r6, #0xaaaaaaaa
+	eor r3, r8, r3, lsr #1
+	and r4, r4, #0x55555555
+	and r6, r6, #0x55555555
+	eor r4, r6, r4, lsl #1
+	str r4, [sp, #60]
+	eor r3, r4, r3, lsl #2
+	eor r6, r6, r6, lsl #1
+	umull r8, r4, r12, r12	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #336]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r3, r8
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r7
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r4
+	orr r4, r12, r12	/* clear */
+	bic r7, r8, r7
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r7
+	eor r0, r0, r2
+	umull r7, r2, r4, r4	/* clear */
+	and r4, r6, r3
+	orrs r7, r7, r7	/* clear */
+	eor r7, r1, r8
+	orr r1, r12, r12	/* clear */
+	and r7, r7, r6
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r7
+	orr r7, r12, r12	/* clear */
+	bic r8, r8, r6
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r8
+	orr r8, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #340]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #344]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #60]
+	orrs r1, r1, r1	/* clear */
+	eor r1, r3, r7
+	orr r3, r12, r12	/* clear */
+	and r1, r1, r5
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r1
+	orr r1, r12, r12	/* clear */
+	bic r5, r7, r5
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r10
+	eor r5, r5, r11
+	orr r10, r1, r1	/* clear */
+	eor r1, r9, r7
+	orr r12, r12, r12	/* clear */
+	and r1, r1, r6
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r1
+	orr r1, r12, r12	/* clear */
+	bic r7, r7, r6
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r7
+	orr r7, r12, r12	/* clear */
+	eor r2, r2, r4
+	str r2, [sp, #68]
+	orrs r3, r3, r3	/* clear */
+	and r3, r0, #0x55555555
+	eor r3, r3, r3, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r9, r5, #0x55555555
+	eor r9, r9, r9, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r4, r2, #0x55555555
+	eor r4, r4, r4, lsl #1
+	orrs r1, r1, r1	/* clear */
+	eor r1, r0, r0, lsl #2
+	orr r12, r12, r12	/* clear */
+	eor r11, r5, r5, lsl #2
+	str sp, [sp]	/* clear */
+	str r11, [sp, #52]
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r2, lsl #2
+	and r6, r4, r2
+	orrs r7, r7, r7	/* clear */
+	eor r7, r1, r8
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r11
+	orr r10, r10, r10	/* clear */
+	and r10, r3, r7
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r9
+	orr r12, r12, r12	/* clear */
+	bic r11, r8, r9
+	orr r12, r12, r12	/* clear */
+	bic r8, r8, r3
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r8
+	orr r8, r12, r12	/* clear */
+	eor r11, r11, r7
+	orr r7, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #348]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r2, r8
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r3
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r7
+	orr r7, r12, r12	/* clear */
+	bic r3, r8, r3
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r10
+	eor r0, r0, r3
+	umull r10, r3, r7, r7	/* clear */
+	eor r7, r1, r8
+	orr r1, r12, r12	/* clear */
+	and r7, r7, r4
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r7
+	orr r7, r12, r12	/* clear */
+	bic r8, r8, r4
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r8
+	orr r8, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #352]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #52]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #356]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #68]
+	orrs r1, r1, r1	/* clear */
+	eor r1, r2, r7
+	orr r2, r12, r12	/* clear */
+	and r1, r1, r9
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r1
+	orr r1, r12, r12	/* clear */
+	bic r9, r7, r9
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r11
+	eor r5, r5, r9
+	orr r11, r1, r1	/* clear */
+	eor r1, r8, r7
+	orr r12, r12, r12	/* clear */
+	and r1, r1, r4
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r1
+	orr r1, r12, r12	/* clear */
+	bic r7, r7, r4
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r7
+	orr r7, r12, r12	/* clear */
+	eor r3, r3, r6
+	str sp, [sp]	/* clear */
+	str r3, [sp, #72]
+	orrs r2, r2, r2	/* clear */
+	and r2, r0, #0x55555555
+	eor r2, r2, r2, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r8, r5, #0x55555555
+	eor r8, r8, r8, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r6, r3, #0x55555555
+	eor r6, r6, r6, lsl #1
+	orrs r1, r1, r1	/* clear */
+	eor r1, r0, r0, lsl #4
+	orr r12, r12, r12	/* clear */
+	eor r9, r5, r5, lsl #4
+	str sp, [sp]	/* clear */
+	str r9, [sp, #40]
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r3, lsl #4
+	and r4, r6, r3
+	orrs r7, r7, r7	/* clear */
+	eor r7, r1, r10
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r9
+	orr r11, r11, r11	/* clear */
+	and r11, r2, r7
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r8
+	orr r12, r12, r12	/* clear */
+	bic r9, r10, r8
+	orr r12, r12, r12	/* clear */
+	bic r10, r10, r2
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r10
+	orr r10, r12, r12	/* clear */
+	eor r9, r9, r7
+	orr r7, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #360]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r3, r10
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r2
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r7
+	orr r7, r12, r12	/* clear */
+	bic r2, r10, r2
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r11
+	eor r0, r0, r2
+	umull r11, r2, r7, r7	/* clear */
+	eor r7, r1, r10
+	orr r1, r12, r12	/* clear */
+	and r7, r7, r6
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r7
+	orr r7, r12, r12	/* clear */
+	bic r10, r10, r6
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r10
+	orr r10, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #364]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #40]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #368]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #72]
+	orrs r1, r1, r1	/* clear */
+	eor r1, r3, r7
+	orr r3, r12, r12	/* clear */
+	and r1, r1, r8
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r1
+	orr r1, r12, r12	/* clear */
+	bic r8, r7, r8
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r9
+	eor r5, r5, r8
+	orr r9, r1, r1	/* clear */
+	eor r1, r10, r7
+	orr r12, r12, r12	/* clear */
+	and r1, r1, r6
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r1
+	orr r1, r12, r12	/* clear */
+	bic r7, r7, r6
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r7
+	orr r7, r12, r12	/* clear */
+	eor r2, r2, r4
+	str sp, [sp]	/* clear */
+	str r2, [sp, #60]
+	orrs r3, r3, r3	/* clear */
+	and r3, r0, #0x55555555
+	eor r3, r3, r3, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r10, r5, #0x55555555
+	eor r10, r10, r10, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r4, r2, #0x55555555
+	eor r4, r4, r4, lsl #1
+	orrs r1, r1, r1	/* clear */
+	eor r1, r0, r0, lsl #8
+	orr r12, r12, r12	/* clear */
+	eor r8, r5, r5, lsl #8
+	str sp, [sp]	/* clear */
+	str r8, [sp, #44]
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r2, lsl #8
+	and r6, r4, r2
+	orrs r7, r7, r7	/* clear */
+	eor r7, r1, r11
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r8
+	orr r9, r9, r9	/* clear */
+	and r9, r3, r7
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r10
+	orr r12, r12, r12	/* clear */
+	bic r8, r11, r10
+	orr r12, r12, r12	/* clear */
+	bic r11, r11, r3
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r11
+	orr r11, r12, r12	/* clear */
+	eor r8, r8, r7
+	orr r7, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #372]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r2, r11
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r3
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r7
+	orr r7, r12, r12	/* clear */
+	bic r3, r11, r3
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r9
+	eor r0, r0, r3
+	umull r9, r3, r7, r7	/* clear */
+	eor r7, r1, r11
+	orr r1, r12, r12	/* clear */
+	and r7, r7, r4
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r7
+	orr r7, r12, r12	/* clear */
+	bic r11, r11, r4
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r11
+	orr r11, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #376]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #44]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #60]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #380]
+	orrs r1, r1, r1	/* clear */
+	eor r1, r2, r7
+	orr r2, r12, r12	/* clear */
+	and r1, r1, r10
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r1
+	orr r1, r12, r12	/* clear */
+	bic r10, r7, r10
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r10
+	eor r5, r5, r8
+	orr r10, r1, r1	/* clear */
+	eor r1, r11, r7
+	orr r12, r12, r12	/* clear */
+	and r1, r1, r4
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r1
+	orr r1, r12, r12	/* clear */
+	bic r7, r7, r4
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r7
+	orr r7, r12, r12	/* clear */
+	eor r6, r6, r9
+	orrs r2, r2, r2	/* clear */
+	eor r2, r0, r0, lsl #16
+	orr r12, r12, r12	/* clear */
+	eor r11, r5, r5, lsl #16
+	orr r12, r12, r12	/* clear */
+	eor r9, r6, r6, lsl #16
+	and r4, r9, r6, lsl #1
+	orrs r1, r1, r1	/* clear */
+	eor r1, r2, r3
+	orr r12, r12, r12	/* clear */
+	eor r1, r1, r11
+	orrs r7, r7, r7	/* clear */
+	and r7, r1, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r1, r1, r5, lsl #1
+	orr r12, r12, r12	/* clear */
+	bic r8, r3, r5, lsl #1
+	orr r12, r12, r12	/* clear */
+	bic r3, r3, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r3
+	orr r3, r12, r12	/* clear */
+	eor r8, r8, r1
+	orr r1, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #384]
+	orrs r1, r1, r1	/* clear */
+	ldr r1, [sp]	/* clear */
+	ldr r1, [lr, #388]
+	orr r10, r10, r10	/* clear */
+	eor r10, r9, r3
+	orr r12, r12, r12	/* clear */
+	and r10, r10, r0, lsl #1
+	orr r12, r12, r12	/* clear */
 	eor r7, r7, r10
-	and r10, r10, #0xaaaaaaaa
+	orr r10, r12, r12	/* clear */
+	bic r10, r3, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r10
+	eor r0, r0, r7
+	umull r10, r7, r12, r12	/* clear */
+	eor r10, r2, r3
+	orr r12, r12, r12	/* clear */
+	and r10, r10, r6, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r10
+	orr r10, r12, r12	/* clear */
+	bic r3, r3, r6, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r3
+	orr r3, r7, r7	/* clear */
+	eor r7, r9, r1
+	orr r9, r12, r12	/* clear */
+	and r7, r7, r5, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r7
+	orr r7, r10, r10	/* clear */
+	bic r10, r1, r5, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r10
+	eor r5, r5, r8
+	umull r10, r8, r3, r3	/* clear */
+	eor r3, r11, r1
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r6, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r3
+	orr r3, r12, r12	/* clear */
+	bic r1, r1, r6, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r1
+	orr r1, r12, r12	/* clear */
+	eor r4, r4, r6
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #84]
+	ldr r2, [sp, #88]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #48]
+	orrs r1, r1, r1	/* clear */
+	eor r1, r7, r0
+	and r0, r0, #0xaaaaaaaa
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r5
+	str r3, [sp, #52]
+	and r5, r5, #0xaaaaaaaa
+	ldr r11, [sp, #56]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #392]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #64]
+	ldr r6, [sp, #76]
+	eor r10, r10, r4
+	and r4, r4, #0xaaaaaaaa
+	str sp, [sp]	/* clear */
+	str r4, [sp, #68]
+	and r4, r6, r10
+	orr r8, r8, r8	/* clear */
+	eor r8, r1, r9
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r3
+	orr r3, r12, r12	/* clear */
+	and r3, r2, r8
+	orr r12, r12, r12	/* clear */
+	and r8, r8, r11
+	orr r12, r12, r12	/* clear */
+	bic r11, r9, r11
+	orr r12, r12, r12	/* clear */
+	bic r9, r9, r2
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r9
+	orr r9, r12, r12	/* clear */
+	eor r11, r11, r8
+	orr r8, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #396]
+	orr r8, r8, r8	/* clear */
+	eor r8, r10, r9
+	orr r12, r12, r12	/* clear */
+	and r8, r8, r2
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r8
+	orr r8, r12, r12	/* clear */
+	bic r8, r9, r2
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r8
+	eor r3, r3, r7
+	and r3, r3, #0xaaaaaaaa
+	eor r0, r0, r3, lsl #1
+	eor r0, r0, r2
+	str sp, [sp]	/* clear */
+	str r0, [sp, #92]
+	umull r8, r7, r12, r12	/* clear */
+	eor r8, r1, r9
+	umull r3, r2, r12, r12	/* clear */
+	and r8, r8, r6
+	orr r1, r12, r12	/* clear */
+	eor r4, r4, r8
+	orr r8, r12, r12	/* clear */
+	bic r9, r9, r6
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r9
+	orr r9, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #400]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #64]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #56]
+	ldr r3, [sp, #48]
+	ldr r2, [sp, #52]
+	orrs r1, r1, r1	/* clear */
+	eor r1, r10, r8
+	orr r10, r12, r12	/* clear */
+	and r1, r1, r7
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r1
+	orr r1, r12, r12	/* clear */
+	bic r1, r8, r7
+	orr r12, r12, r12	/* clear */
+	eor r1, r1, r11
+	eor r1, r1, r3
+	and r1, r1, #0xaaaaaaaa
+	eor r1, r5, r1, lsl #1
+	eor r1, r1, r7
+	str sp, [sp]	/* clear */
+	str r1, [sp, #40]
+	umull r11, r3, r10, r10	/* clear */
+	eor r10, r2, r8
+	orr r5, r12, r12	/* clear */
+	and r10, r10, r6
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r10
+	orr r10, r12, r12	/* clear */
+	bic r8, r8, r6
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r8
+	orr r8, r12, r12	/* clear */
+	eor r4, r4, r9
+	and r4, r4, #0xaaaaaaaa
+	.loc 1 35
+	ldr r10, [sp, #36]
+	.loc 1 7
+	ldr r9, [sp, #68]
+	eor r4, r9, r4, lsl #1
+	eor r4, r4, r6
+	str sp, [sp]	/* clear */
+	str r4, [sp, #72]
+	.loc 1 35
+	ldr r6, [r10, #176]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [r10, #48]
+	.loc 1 7
+	eor r0, r0, r8
+	ror r0, r0, #16
+	str sp, [sp]	/* clear */
+	str r0, [sp, #80]
+	.loc 1 35
+	ldr r11, [sp, #28]
+	orr r10, r10, r10	/* clear */
+	ldr r2, [r10, #112]
+	ldr r7, [r11, #100]
+	.loc 1 7
+	eor r1, r1, r2
+	ror r1, r1, #16
+	str sp, [sp]	/* clear */
+	str r1, [sp, #44]
+	orr r10, r10, r10	/* clear */
+	eor r4, r4, r6
+	ror r4, r4, #16
+	.loc 1 35
+	ldr r3, [sp]	/* clear */
+	ldr r3, [r11, #164]
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [r11, #36]
+	.loc 1 8
+	eor r5, r5, r0
+	str sp, [sp]	/* clear */
+	str r5, [sp, #88]
+	.loc 1 7
+	orr r10, r10, r10	/* clear */
+	str sp, [sp]	/* clear */
+	str r4, [sp, #60]
+	.loc 1 8
+	orr r10, r10, r10	/* clear */
+	eor r7, r7, r1
+	orr r10, r10, r10	/* clear */
+	eor r3, r3, r4
+	str r3, [sp, #76]
+	orr r10, r10, r10	/* clear */
+	and r8, r0, #0xaaaaaaaa
+	orr r10, r10, r10	/* clear */
+	and r2, r1, #0xaaaaaaaa
+	orr r10, r10, r10	/* clear */
+	and r6, r4, #0xaaaaaaaa
+	orr r10, r10, r10	/* clear */
+	and r10, r5, #0xaaaaaaaa
+	eor r8, r8, r10, lsr #1
+	orr r10, r11, r11	/* clear */
+	and r11, r7, #0xaaaaaaaa
+	eor r2, r2, r11, lsr #1
+	orr r12, r12, r12	/* clear */
+	and r9, r3, #0xaaaaaaaa
+	eor r6, r6, r9, lsr #1
+	orr r9, r12, r12	/* clear */
+	and r0, r0, #0x55555555
+	orr r12, r12, r12	/* clear */
+	and r1, r1, #0x55555555
+	orr r12, r12, r12	/* clear */
+	and r4, r4, #0x55555555
+	orr r12, r12, r12	/* clear */
+	and r5, r5, #0x55555555
+	eor r0, r5, r0, lsl #1
+	eor r8, r0, r8, lsl #2
+	eor r5, r5, r5, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r11, r7, #0x55555555
+	eor r1, r11, r1, lsl #1
+	eor r2, r1, r2, lsl #2
+	eor r11, r11, r11, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r3, r3, #0x55555555
+	eor r4, r3, r4, lsl #1
+	str r4, [sp, #68]
+	orr r12, r12, r12	/* clear */
+	str sp, [sp]	/* clear */
+	str r7, [sp, #56]
+	str r2, [sp, #52]
+	orr r7, r12, r12	/* clear */
+	eor r4, r4, r6, lsl #2
+	eor r3, r3, r3, lsl #1
+	and r6, r3, r4
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #404]
+	orr r9, r9, r9	/* clear */
+	eor r9, r8, r10
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r2
+	orrs r7, r7, r7	/* clear */
+	and r7, r5, r9
+	orr r12, r12, r12	/* clear */
+	and r9, r9, r11
+	orr r12, r12, r12	/* clear */
+	bic r2, r10, r11
+	orr r12, r12, r12	/* clear */
+	bic r10, r10, r5
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r10
+	orr r10, r12, r12	/* clear */
+	eor r2, r2, r9
+	orr r9, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #408]
+	orr r9, r9, r9	/* clear */
+	eor r9, r4, r10
+	orr r12, r12, r12	/* clear */
+	and r9, r9, r5
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r9
+	orr r9, r12, r12	/* clear */
+	bic r5, r10, r5
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r7
+	eor r0, r0, r5
+	umull r7, r5, r9, r9	/* clear */
+	eor r9, r8, r10
+	orr r8, r12, r12	/* clear */
+	and r9, r9, r3
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r9
+	orr r9, r12, r12	/* clear */
+	bic r10, r10, r3
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r10
+	orr r10, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #412]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #52]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #416]
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #68]
+	orr r8, r8, r8	/* clear */
+	eor r8, r4, r9
+	orr r4, r12, r12	/* clear */
+	and r8, r8, r11
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r8
+	orr r8, r12, r12	/* clear */
+	bic r11, r9, r11
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r11
+	eor r1, r1, r2
+	orr r11, r8, r8	/* clear */
+	eor r8, r10, r9
+	orr r12, r12, r12	/* clear */
+	and r8, r8, r3
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r8
+	orr r8, r12, r12	/* clear */
+	bic r9, r9, r3
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r9
+	orr r9, r12, r12	/* clear */
+	eor r5, r5, r6
+	str sp, [sp]	/* clear */
+	str r5, [sp, #68]
+	orrs r4, r4, r4	/* clear */
+	and r4, r0, #0x55555555
+	eor r4, r4, r4, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r10, r1, #0x55555555
+	eor r10, r10, r10, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r6, r5, #0x55555555
+	eor r6, r6, r6, lsl #1
+	orr r8, r8, r8	/* clear */
+	eor r8, r0, r0, lsl #2
+	orr r12, r12, r12	/* clear */
+	eor r2, r1, r1, lsl #2
+	str sp, [sp]	/* clear */
+	str r2, [sp, #52]
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r5, lsl #2
+	and r3, r6, r5
+	orr r9, r9, r9	/* clear */
+	eor r9, r8, r7
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r2
+	orr r11, r11, r11	/* clear */
+	and r11, r4, r9
+	orr r12, r12, r12	/* clear */
+	and r9, r9, r10
+	orr r12, r12, r12	/* clear */
+	bic r2, r7, r10
+	orr r12, r12, r12	/* clear */
+	bic r7, r7, r4
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r7
+	orr r7, r12, r12	/* clear */
+	eor r2, r2, r9
+	orr r9, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #420]
+	orr r9, r9, r9	/* clear */
+	eor r9, r5, r7
+	orr r12, r12, r12	/* clear */
+	and r9, r9, r4
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r9
+	orr r9, r12, r12	/* clear */
+	bic r4, r7, r4
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r11
+	eor r0, r0, r4
+	umull r11, r4, r9, r9	/* clear */
+	eor r9, r8, r7
+	orr r8, r12, r12	/* clear */
+	and r9, r9, r6
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r9
+	orr r9, r12, r12	/* clear */
+	bic r7, r7, r6
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r7
+	orr r7, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #424]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #52]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #428]
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #68]
+	orr r8, r8, r8	/* clear */
+	eor r8, r5, r9
+	orr r5, r12, r12	/* clear */
+	and r8, r8, r10
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r8
+	orr r8, r12, r12	/* clear */
+	bic r10, r9, r10
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r10
+	eor r1, r1, r2
+	orr r10, r8, r8	/* clear */
+	eor r8, r7, r9
+	orr r12, r12, r12	/* clear */
+	and r8, r8, r6
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r8
+	orr r8, r12, r12	/* clear */
+	bic r9, r9, r6
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r9
+	orr r9, r12, r12	/* clear */
+	eor r3, r3, r4
+	str sp, [sp]	/* clear */
+	str r3, [sp, #68]
+	orrs r5, r5, r5	/* clear */
+	and r5, r0, #0x55555555
+	eor r5, r5, r5, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r7, r1, #0x55555555
+	eor r7, r7, r7, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r4, r3, #0x55555555
+	eor r4, r4, r4, lsl #1
+	orr r8, r8, r8	/* clear */
+	eor r8, r0, r0, lsl #4
+	orr r12, r12, r12	/* clear */
+	eor r2, r1, r1, lsl #4
+	str sp, [sp]	/* clear */
+	str r2, [sp, #52]
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r3, lsl #4
+	and r6, r4, r3
+	orr r9, r9, r9	/* clear */
+	eor r9, r8, r11
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r2
+	orr r10, r10, r10	/* clear */
+	and r10, r5, r9
+	orr r12, r12, r12	/* clear */
+	and r9, r9, r7
+	orr r12, r12, r12	/* clear */
+	bic r2, r11, r7
+	orr r12, r12, r12	/* clear */
+	bic r11, r11, r5
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r11
+	orr r11, r12, r12	/* clear */
+	eor r2, r2, r9
+	orr r9, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #432]
+	orr r9, r9, r9	/* clear */
+	eor r9, r3, r11
+	orr r12, r12, r12	/* clear */
+	and r9, r9, r5
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r9
+	orr r9, r12, r12	/* clear */
+	bic r5, r11, r5
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r10
+	eor r0, r0, r5
+	umull r10, r5, r9, r9	/* clear */
+	eor r9, r8, r11
+	orr r8, r12, r12	/* clear */
+	and r9, r9, r4
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r9
+	orr r9, r12, r12	/* clear */
+	bic r11, r11, r4
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r11
+	orr r11, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #436]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #52]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #440]
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #68]
+	orr r8, r8, r8	/* clear */
+	eor r8, r3, r9
+	orr r3, r12, r12	/* clear */
+	and r8, r8, r7
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r8
+	orr r8, r12, r12	/* clear */
+	bic r7, r9, r7
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r7
+	eor r1, r1, r2
+	orr r7, r8, r8	/* clear */
+	eor r8, r11, r9
+	orr r12, r12, r12	/* clear */
+	and r8, r8, r4
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r8
+	orr r8, r12, r12	/* clear */
+	bic r9, r9, r4
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r9
+	orr r9, r12, r12	/* clear */
+	eor r5, r5, r6
+	str sp, [sp]	/* clear */
+	str r5, [sp, #68]
+	orrs r3, r3, r3	/* clear */
+	and r3, r0, #0x55555555
+	eor r3, r3, r3, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r11, r1, #0x55555555
+	eor r11, r11, r11, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r6, r5, #0x55555555
+	eor r6, r6, r6, lsl #1
+	orr r8, r8, r8	/* clear */
+	eor r8, r0, r0, lsl #8
+	orr r12, r12, r12	/* clear */
+	eor r2, r1, r1, lsl #8
+	str sp, [sp]	/* clear */
+	str r2, [sp, #52]
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r5, lsl #8
+	and r4, r6, r5
+	orr r9, r9, r9	/* clear */
+	eor r9, r8, r10
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r2
+	orrs r7, r7, r7	/* clear */
+	and r7, r3, r9
+	orr r12, r12, r12	/* clear */
+	and r9, r9, r11
+	orr r12, r12, r12	/* clear */
+	bic r2, r10, r11
+	orr r12, r12, r12	/* clear */
+	bic r10, r10, r3
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r10
+	orr r10, r12, r12	/* clear */
+	eor r2, r2, r9
+	orr r9, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #444]
+	orr r9, r9, r9	/* clear */
+	eor r9, r5, r10
+	orr r12, r12, r12	/* clear */
+	and r9, r9, r3
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r9
+	orr r9, r12, r12	/* clear */
+	bic r3, r10, r3
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r7
+	eor r0, r0, r3
+	umull r7, r3, r9, r9	/* clear */
+	eor r9, r8, r10
+	orr r8, r12, r12	/* clear */
+	and r9, r9, r6
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r9
+	orr r9, r12, r12	/* clear */
+	bic r10, r10, r6
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r10
+	orr r10, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #448]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #52]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #68]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #452]
+	orr r8, r8, r8	/* clear */
+	eor r8, r5, r9
+	orr r5, r12, r12	/* clear */
+	and r8, r8, r11
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r8
+	orr r8, r12, r12	/* clear */
+	bic r11, r9, r11
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r11
+	eor r1, r1, r2
+	orr r11, r8, r8	/* clear */
+	eor r8, r10, r9
+	orr r12, r12, r12	/* clear */
+	and r8, r8, r6
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r8
+	orr r8, r12, r12	/* clear */
+	bic r9, r9, r6
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r9
+	orr r9, r12, r12	/* clear */
+	eor r4, r4, r7
+	orrs r5, r5, r5	/* clear */
+	eor r5, r0, r0, lsl #16
+	orr r12, r12, r12	/* clear */
+	eor r10, r1, r1, lsl #16
+	orr r12, r12, r12	/* clear */
+	eor r7, r4, r4, lsl #16
+	and r6, r7, r4, lsl #1
+	orr r8, r8, r8	/* clear */
+	eor r8, r5, r3
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r10
+	orr r9, r9, r9	/* clear */
+	and r9, r8, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r8, r8, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	bic r2, r3, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	bic r3, r3, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r3
+	orr r3, r12, r12	/* clear */
+	eor r2, r2, r8
+	orr r8, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #456]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #460]
+	orr r11, r11, r11	/* clear */
+	eor r11, r7, r3
+	orr r12, r12, r12	/* clear */
+	and r11, r11, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r11
+	orr r11, r12, r12	/* clear */
+	bic r11, r3, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r11
+	eor r0, r0, r9
+	umull r11, r9, r12, r12	/* clear */
+	eor r11, r5, r3
+	orr r12, r12, r12	/* clear */
+	and r11, r11, r4, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r11
+	orr r11, r12, r12	/* clear */
+	bic r3, r3, r4, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r3
+	orr r3, r9, r9	/* clear */
+	eor r9, r7, r8
+	orr r7, r12, r12	/* clear */
+	and r9, r9, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r9
+	orr r9, r11, r11	/* clear */
+	bic r11, r8, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r11
+	eor r1, r1, r2
+	umull r11, r2, r3, r3	/* clear */
+	eor r3, r10, r8
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r4, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r3
+	orr r3, r12, r12	/* clear */
+	bic r8, r8, r4, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r8
+	orr r8, r12, r12	/* clear */
+	eor r4, r4, r6
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #80]
+	ldr r5, [sp, #88]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #44]
+	orr r8, r8, r8	/* clear */
+	eor r8, r9, r0
+	and r0, r0, #0xaaaaaaaa
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r1
+	str r3, [sp, #52]
+	and r1, r1, #0xaaaaaaaa
+	ldr r10, [sp, #56]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #464]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #60]
+	ldr r6, [sp, #76]
+	eor r11, r11, r4
+	and r4, r4, #0xaaaaaaaa
+	str sp, [sp]	/* clear */
+	str r4, [sp, #68]
+	and r4, r6, r11
+	orrs r2, r2, r2	/* clear */
+	eor r2, r8, r7
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r3
+	orr r3, r12, r12	/* clear */
+	and r3, r5, r2
+	orr r12, r12, r12	/* clear */
+	and r2, r2, r10
+	orr r12, r12, r12	/* clear */
+	bic r10, r7, r10
+	orr r12, r12, r12	/* clear */
+	bic r7, r7, r5
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r7
+	orr r7, r12, r12	/* clear */
+	eor r10, r10, r2
+	orr r2, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #468]
+	orrs r2, r2, r2	/* clear */
+	eor r2, r11, r7
+	orr r12, r12, r12	/* clear */
+	and r2, r2, r5
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r2
+	orr r2, r12, r12	/* clear */
+	bic r2, r7, r5
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r3
+	eor r2, r2, r9
+	and r2, r2, #0xaaaaaaaa
+	eor r0, r0, r2, lsl #1
+	eor r0, r0, r5
+	umull r3, r9, r12, r12	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #472]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #56]
+	orr r12, r12, r12	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #84]
+	.loc 1 9
+	ldr r5, [sp, #92]
+	.loc 1 8
+	str sp, [sp]	/* clear */
+	str r0, [sp, #88]
+	eor r0, r0, r2
+	ror r0, r0, #20
+	str r0, [sp, #84]
+	.loc 1 9
+	eor r5, r5, r0
+	str r5, [sp, #92]
+	.loc 1 8
+	orr r2, r12, r12	/* clear */
+	eor r2, r8, r7
+	orr r8, r12, r12	/* clear */
+	and r2, r2, r6
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r2
+	orr r2, r12, r12	/* clear */
+	bic r7, r7, r6
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r7
+	orr r7, r2, r2	/* clear */
+	eor r2, r11, r3
+	orr r11, r12, r12	/* clear */
+	and r2, r2, r9
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r2
+	orr r2, r7, r7	/* clear */
+	bic r7, r3, r9
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r10
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #44]
+	ldr r10, [sp, #48]
+	.loc 1 9
+	ldr r8, [sp, #40]
+	.loc 1 8
+	ldr r11, [sp, #52]
+	eor r2, r2, r7
+	and r2, r2, #0xaaaaaaaa
+	eor r1, r1, r2, lsl #1
+	eor r1, r1, r9
+	str sp, [sp]	/* clear */
+	str r1, [sp, #56]
+	eor r1, r1, r10
+	ror r1, r1, #20
+	str r1, [sp, #48]
+	.loc 1 9
+	eor r8, r8, r1
+	str r8, [sp, #40]
+	.loc 1 8
+	umull r7, r2, r12, r12	/* clear */
+	eor r7, r11, r3
+	umull r9, r10, r12, r12	/* clear */
+	and r7, r7, r6
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r7
+	orr r7, r12, r12	/* clear */
+	bic r3, r3, r6
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r3
+	orr r3, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #60]
+	ldr r2, [sp, #68]
+	ldr r3, [sp, #64]
+	.loc 1 9
+	ldr r9, [sp, #72]
+	.loc 1 8
+	eor r4, r4, r7
+	and r4, r4, #0xaaaaaaaa
+	eor r2, r2, r4, lsl #1
+	eor r2, r2, r6
+	str sp, [sp]	/* clear */
+	str r2, [sp, #76]
+	eor r2, r2, r3
+	ror r2, r2, #20
+	str r2, [sp, #68]
+	.loc 1 9
+	eor r9, r9, r2
+	str r9, [sp, #64]
+	umull r7, r4, r10, r10	/* clear */
+	and r10, r0, #0xaaaaaaaa
+	orr r12, r12, r12	/* clear */
+	and r11, r1, #0xaaaaaaaa
+	orr r12, r12, r12	/* clear */
+	and r3, r2, #0xaaaaaaaa
+	orrs r7, r7, r7	/* clear */
+	and r7, r5, #0xaaaaaaaa
+	eor r7, r10, r7, lsr #1
+	orr r10, r4, r4	/* clear */
+	and r4, r8, #0xaaaaaaaa
+	eor r4, r11, r4, lsr #1
+	orr r11, r12, r12	/* clear */
+	and r6, r9, #0xaaaaaaaa
+	eor r3, r3, r6, lsr #1
+	orr r6, r12, r12	/* clear */
+	and r0, r0, #0x55555555
+	orr r12, r12, r12	/* clear */
+	and r1, r1, #0x55555555
+	orr r12, r12, r12	/* clear */
+	and r2, r2, #0x55555555
+	orr r12, r12, r12	/* clear */
+	and r5, r5, #0x55555555
+	eor r0, r5, r0, lsl #1
+	eor r7, r0, r7, lsl #2
+	eor r5, r5, r5, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r8, r8, #0x55555555
+	eor r1, r8, r1, lsl #1
+	eor r4, r1, r4, lsl #2
+	eor r8, r8, r8, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r9, r9, #0x55555555
+	eor r2, r9, r2, lsl #1
+	str r2, [sp, #72]
+	orr r12, r12, r12	/* clear */
+	str sp, [sp]	/* clear */
+	str r4, [sp, #52]
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r3, lsl #2
+	eor r9, r9, r9, lsl #1
+	and r3, r9, r2
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #476]
+	orr r11, r11, r11	/* clear */
+	eor r11, r7, r10
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r4
+	orrs r6, r6, r6	/* clear */
+	and r6, r5, r11
+	orr r12, r12, r12	/* clear */
+	and r11, r11, r8
+	orr r12, r12, r12	/* clear */
+	bic r4, r10, r8
+	orr r12, r12, r12	/* clear */
+	bic r10, r10, r5
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r10
+	orr r10, r12, r12	/* clear */
+	eor r4, r4, r11
+	orr r11, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #480]
+	orr r11, r11, r11	/* clear */
+	eor r11, r2, r10
+	orr r12, r12, r12	/* clear */
+	and r11, r11, r5
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r11
+	orr r11, r12, r12	/* clear */
+	bic r5, r10, r5
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r6
+	eor r0, r0, r5
+	umull r6, r5, r11, r11	/* clear */
+	eor r11, r7, r10
+	orr r7, r12, r12	/* clear */
+	and r11, r11, r9
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r11
+	orr r11, r12, r12	/* clear */
+	bic r10, r10, r9
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r10
+	orr r10, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #484]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #52]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #488]
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #72]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r2, r11
+	orr r2, r12, r12	/* clear */
+	and r7, r7, r8
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r7
+	orr r7, r12, r12	/* clear */
+	bic r8, r11, r8
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r8
+	eor r1, r1, r4
+	orr r8, r7, r7	/* clear */
+	eor r7, r10, r11
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r9
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r7
+	orr r7, r12, r12	/* clear */
+	bic r11, r11, r9
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r11
+	orr r11, r12, r12	/* clear */
+	eor r3, r3, r5
+	str sp, [sp]	/* clear */
+	str r3, [sp, #72]
+	orrs r2, r2, r2	/* clear */
+	and r2, r0, #0x55555555
+	eor r2, r2, r2, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r10, r1, #0x55555555
+	eor r10, r10, r10, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r5, r3, #0x55555555
+	eor r5, r5, r5, lsl #1
+	orrs r7, r7, r7	/* clear */
+	eor r7, r0, r0, lsl #2
+	orr r12, r12, r12	/* clear */
+	eor r4, r1, r1, lsl #2
+	str sp, [sp]	/* clear */
+	str r4, [sp, #52]
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r3, lsl #2
+	and r9, r5, r3
+	orr r11, r11, r11	/* clear */
+	eor r11, r7, r6
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r4
+	orr r8, r8, r8	/* clear */
+	and r8, r2, r11
+	orr r12, r12, r12	/* clear */
+	and r11, r11, r10
+	orr r12, r12, r12	/* clear */
+	bic r4, r6, r10
+	orr r12, r12, r12	/* clear */
+	bic r6, r6, r2
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r6
+	orr r6, r12, r12	/* clear */
+	eor r4, r4, r11
+	orr r11, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #492]
+	orr r11, r11, r11	/* clear */
+	eor r11, r3, r6
+	orr r12, r12, r12	/* clear */
+	and r11, r11, r2
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r11
+	orr r11, r12, r12	/* clear */
+	bic r2, r6, r2
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r8
+	eor r0, r0, r2
+	umull r8, r2, r11, r11	/* clear */
+	eor r11, r7, r6
+	orr r7, r12, r12	/* clear */
+	and r11, r11, r5
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r11
+	orr r11, r12, r12	/* clear */
+	bic r6, r6, r5
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r6
+	orr r6, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #496]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #52]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #500]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #72]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r3, r11
+	orr r3, r12, r12	/* clear */
+	and r7, r7, r10
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r7
+	orr r7, r12, r12	/* clear */
+	bic r10, r11, r10
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r10
+	eor r1, r1, r4
+	orr r10, r7, r7	/* clear */
+	eor r7, r6, r11
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r5
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r7
+	orr r7, r12, r12	/* clear */
+	bic r11, r11, r5
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r11
+	orr r11, r12, r12	/* clear */
+	eor r2, r2, r9
+	str sp, [sp]	/* clear */
+	str r2, [sp, #72]
+	orrs r3, r3, r3	/* clear */
+	and r3, r0, #0x55555555
+	eor r3, r3, r3, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r6, r1, #0x55555555
+	eor r6, r6, r6, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r9, r2, #0x55555555
+	eor r9, r9, r9, lsl #1
+	orrs r7, r7, r7	/* clear */
+	eor r7, r0, r0, lsl #4
+	orr r12, r12, r12	/* clear */
+	eor r4, r1, r1, lsl #4
+	str sp, [sp]	/* clear */
+	str r4, [sp, #52]
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r2, lsl #4
+	and r5, r9, r2
+	orr r11, r11, r11	/* clear */
+	eor r11, r7, r8
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r4
+	orr r10, r10, r10	/* clear */
+	and r10, r3, r11
+	orr r12, r12, r12	/* clear */
+	and r11, r11, r6
+	orr r12, r12, r12	/* clear */
+	bic r4, r8, r6
+	orr r12, r12, r12	/* clear */
+	bic r8, r8, r3
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r8
+	orr r8, r12, r12	/* clear */
+	eor r4, r4, r11
+	orr r11, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #504]
+	orr r11, r11, r11	/* clear */
+	eor r11, r2, r8
+	orr r12, r12, r12	/* clear */
+	and r11, r11, r3
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r11
+	orr r11, r12, r12	/* clear */
+	bic r3, r8, r3
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r10
+	eor r0, r0, r3
+	umull r10, r3, r11, r11	/* clear */
+	eor r11, r7, r8
+	orr r7, r12, r12	/* clear */
+	and r11, r11, r9
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r11
+	orr r11, r12, r12	/* clear */
+	bic r8, r8, r9
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r8
+	orr r8, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #508]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #52]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #512]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #72]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r2, r11
+	orr r2, r12, r12	/* clear */
+	and r7, r7, r6
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r7
+	orr r7, r12, r12	/* clear */
+	bic r6, r11, r6
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r6
+	eor r1, r1, r4
+	orr r6, r7, r7	/* clear */
+	eor r7, r8, r11
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r9
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r7
+	orr r7, r12, r12	/* clear */
+	bic r11, r11, r9
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r11
+	orr r11, r12, r12	/* clear */
+	eor r3, r3, r5
+	str sp, [sp]	/* clear */
+	str r3, [sp, #72]
+	orrs r2, r2, r2	/* clear */
+	and r2, r0, #0x55555555
+	eor r2, r2, r2, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r8, r1, #0x55555555
+	eor r8, r8, r8, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r5, r3, #0x55555555
+	eor r5, r5, r5, lsl #1
+	orrs r7, r7, r7	/* clear */
+	eor r7, r0, r0, lsl #8
+	orr r12, r12, r12	/* clear */
+	eor r4, r1, r1, lsl #8
+	str sp, [sp]	/* clear */
+	str r4, [sp, #52]
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r3, lsl #8
+	and r9, r5, r3
+	orr r11, r11, r11	/* clear */
+	eor r11, r7, r10
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r4
+	orrs r6, r6, r6	/* clear */
+	and r6, r2, r11
+	orr r12, r12, r12	/* clear */
+	and r11, r11, r8
+	orr r12, r12, r12	/* clear */
+	bic r4, r10, r8
+	orr r12, r12, r12	/* clear */
+	bic r10, r10, r2
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r10
+	orr r10, r12, r12	/* clear */
+	eor r4, r4, r11
+	orr r11, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #516]
+	orr r11, r11, r11	/* clear */
+	eor r11, r3, r10
+	orr r12, r12, r12	/* clear */
+	and r11, r11, r2
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r11
+	orr r11, r12, r12	/* clear */
+	bic r2, r10, r2
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r6
+	eor r0, r0, r2
+	umull r6, r2, r11, r11	/* clear */
+	eor r11, r7, r10
+	orr r7, r12, r12	/* clear */
+	and r11, r11, r5
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r11
+	orr r11, r12, r12	/* clear */
+	bic r10, r10, r5
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r10
+	orr r10, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #520]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #52]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #72]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #524]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r3, r11
+	orr r3, r12, r12	/* clear */
+	and r7, r7, r8
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r7
+	orr r7, r12, r12	/* clear */
+	bic r8, r11, r8
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r8
+	eor r1, r1, r4
+	orr r8, r7, r7	/* clear */
+	eor r7, r10, r11
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r5
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r7
+	orr r7, r12, r12	/* clear */
+	bic r11, r11, r5
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r11
+	orr r11, r12, r12	/* clear */
+	eor r6, r6, r9
+	orrs r3, r3, r3	/* clear */
+	eor r3, r0, r0, lsl #16
+	orr r12, r12, r12	/* clear */
+	eor r10, r1, r1, lsl #16
+	orr r12, r12, r12	/* clear */
+	eor r9, r6, r6, lsl #16
+	and r5, r9, r6, lsl #1
+	orrs r7, r7, r7	/* clear */
+	eor r7, r3, r2
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r10
+	orr r11, r11, r11	/* clear */
+	and r11, r7, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	bic r4, r2, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	bic r2, r2, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r2
+	orr r2, r12, r12	/* clear */
+	eor r4, r4, r7
+	orr r7, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #528]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #532]
+	orr r8, r8, r8	/* clear */
+	eor r8, r9, r2
+	orr r12, r12, r12	/* clear */
+	and r8, r8, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r8
+	orr r8, r12, r12	/* clear */
+	bic r8, r2, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r11
+	eor r0, r0, r8
+	umull r11, r8, r12, r12	/* clear */
+	eor r11, r3, r2
+	orr r12, r12, r12	/* clear */
+	and r11, r11, r6, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r11
+	orr r11, r12, r12	/* clear */
+	bic r2, r2, r6, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r2
+	orr r2, r8, r8	/* clear */
+	eor r8, r9, r7
+	orr r9, r12, r12	/* clear */
+	and r8, r8, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r8
+	orr r8, r11, r11	/* clear */
+	bic r11, r7, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r11
+	eor r1, r1, r4
+	umull r11, r4, r2, r2	/* clear */
+	eor r2, r10, r7
+	orr r12, r12, r12	/* clear */
+	and r2, r2, r6, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r2
+	orr r2, r12, r12	/* clear */
+	bic r7, r7, r6, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r7
+	orr r7, r12, r12	/* clear */
+	eor r5, r5, r6
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #84]
+	ldr r3, [sp, #92]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #48]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r8, r0
+	and r0, r0, #0xaaaaaaaa
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r1
+	str r2, [sp, #52]
+	and r1, r1, #0xaaaaaaaa
+	ldr r10, [sp, #40]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #536]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #68]
+	ldr r6, [sp, #64]
+	eor r11, r11, r5
+	and r5, r5, #0xaaaaaaaa
+	str sp, [sp]	/* clear */
+	str r5, [sp, #72]
+	and r5, r6, r11
+	orrs r4, r4, r4	/* clear */
+	eor r4, r7, r9
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r2
+	orr r2, r12, r12	/* clear */
+	and r2, r3, r4
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r10
+	orr r12, r12, r12	/* clear */
+	bic r10, r9, r10
+	orr r12, r12, r12	/* clear */
+	bic r9, r9, r3
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r9
+	orr r9, r12, r12	/* clear */
+	eor r10, r10, r4
+	orr r4, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #540]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r11, r9
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r3
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r4
+	orr r4, r12, r12	/* clear */
+	bic r4, r9, r3
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r4
+	eor r2, r2, r8
+	and r2, r2, #0xaaaaaaaa
+	eor r0, r0, r2, lsl #1
+	eor r0, r0, r3
+	.loc 1 35
+	ldr r4, [sp, #4]
+	.loc 1 9
+	orr r8, r4, r4	/* clear */
+	ldr r8, [lr, #544]
+	orrs r4, r4, r4	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #80]
+	.loc 1 10
+	ldr r3, [sp, #88]
+	.loc 1 9
+	eor r2, r2, r0
+	ror r2, r2, #24
+	str sp, [sp]	/* clear */
+	str r2, [sp, #92]
+	.loc 1 10
+	eor r3, r3, r2
+	str r3, [sp, #80]
+	.loc 1 35
+	str r0, [r4, #4]
+	.loc 1 9
+	orr r0, r4, r4	/* clear */
+	eor r0, r7, r9
+	orr r7, r4, r4	/* clear */
+	and r0, r0, r6
+	orrs r4, r4, r4	/* clear */
+	eor r5, r5, r0
+	orr r0, r4, r4	/* clear */
+	bic r9, r9, r6
+	orrs r4, r4, r4	/* clear */
+	eor r5, r5, r9
+	orr r9, r0, r0	/* clear */
+	eor r0, r11, r8
+	orr r11, r4, r4	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #40]
+	ldr r7, [sp, #48]
+	ldr r11, [sp, #44]
+	orrs r4, r4, r4	/* clear */
+	and r0, r0, r9
+	orrs r4, r4, r4	/* clear */
+	eor r10, r10, r0
+	orr r0, r4, r4	/* clear */
+	bic r0, r8, r9
+	orrs r4, r4, r4	/* clear */
+	eor r0, r0, r10
+	eor r0, r0, r7
+	and r0, r0, #0xaaaaaaaa
+	eor r0, r1, r0, lsl #1
+	eor r0, r0, r9
+	eor r11, r11, r0
+	ror r11, r11, #24
+	str sp, [sp]	/* clear */
+	str r11, [sp, #40]
+	.loc 1 10
+	ldr r9, [sp, #56]
+	.loc 1 9
+	ldr r1, [sp, #52]
+	.loc 1 10
+	eor r9, r9, r11
+	str r9, [sp, #44]
+	.loc 1 35
+	str r0, [r4, #68]
+	.loc 1 9
+	umull r10, r7, r4, r4	/* clear */
+	eor r10, r1, r8
+	orr r0, r4, r4	/* clear */
+	and r10, r10, r6
+	orrs r4, r4, r4	/* clear */
+	eor r5, r5, r10
+	orr r10, r4, r4	/* clear */
+	bic r8, r8, r6
+	orrs r4, r4, r4	/* clear */
+	eor r5, r5, r8
+	orr r8, r4, r4	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #68]
+	ldr r7, [sp, #72]
+	ldr r8, [sp, #60]
+	.loc 1 10
+	ldr r0, [sp, #76]
+	.loc 1 9
+	eor r5, r5, r10
+	and r5, r5, #0xaaaaaaaa
+	eor r5, r7, r5, lsl #1
+	eor r5, r5, r6
+	eor r8, r8, r5
+	ror r8, r8, #24
+	str sp, [sp]	/* clear */
+	str r8, [sp, #64]
+	.loc 1 10
+	eor r0, r0, r8
+	str r0, [sp, #72]
+	.loc 1 35
+	str r5, [r4, #132]
+	.loc 1 10
+	umull r10, r7, r4, r4	/* clear */
+	and r4, r2, #0xaaaaaaaa
+	orr r12, r12, r12	/* clear */
+	and r1, r11, #0xaaaaaaaa
+	orr r12, r12, r12	/* clear */
+	and r5, r8, #0xaaaaaaaa
+	orr r10, r10, r10	/* clear */
+	and r10, r3, #0xaaaaaaaa
+	eor r4, r4, r10, lsr #1
+	orr r10, r7, r7	/* clear */
+	and r7, r9, #0xaaaaaaaa
+	eor r1, r1, r7, lsr #1
+	orr r7, r12, r12	/* clear */
+	and r6, r0, #0xaaaaaaaa
+	eor r5, r5, r6, lsr #1
+	orr r6, r12, r12	/* clear */
+	and r2, r2, #0x55555555
+	orr r12, r12, r12	/* clear */
+	and r11, r11, #0x55555555
+	orr r12, r12, r12	/* clear */
+	and r8, r8, #0x55555555
+	orr r12, r12, r12	/* clear */
+	and r3, r3, #0x55555555
+	eor r2, r3, r2, lsl #1
+	eor r4, r2, r4, lsl #2
+	eor r3, r3, r3, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r9, r9, #0x55555555
+	eor r11, r9, r11, lsl #1
+	eor r1, r11, r1, lsl #2
+	eor r9, r9, r9, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r0, r0, #0x55555555
+	eor r8, r0, r8, lsl #1
+	str r8, [sp, #60]
+	orr r12, r12, r12	/* clear */
+	str sp, [sp]	/* clear */
+	str r1, [sp, #56]
+	orr r12, r12, r12	/* clear */
+	eor r5, r8, r5, lsl #2
+	eor r0, r0, r0, lsl #1
+	and r8, r0, r5
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #548]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r4, r10
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r1
+	orrs r6, r6, r6	/* clear */
+	and r6, r3, r7
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r9
+	orr r12, r12, r12	/* clear */
+	bic r1, r10, r9
+	orr r12, r12, r12	/* clear */
+	bic r10, r10, r3
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r10
+	orr r10, r12, r12	/* clear */
+	eor r1, r1, r7
+	orr r7, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #552]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r5, r10
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r3
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r7
+	orr r7, r12, r12	/* clear */
+	bic r3, r10, r3
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r6
+	eor r2, r2, r3
+	umull r6, r3, r7, r7	/* clear */
+	eor r7, r4, r10
+	orr r4, r12, r12	/* clear */
+	and r7, r7, r0
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r7
+	orr r7, r12, r12	/* clear */
+	bic r10, r10, r0
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r10
+	orr r10, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #556]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #56]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #560]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #60]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r5, r7
+	orr r5, r12, r12	/* clear */
+	and r4, r4, r9
+	orr r12, r12, r12	/* clear */
+	eor r1, r1, r4
+	orr r4, r12, r12	/* clear */
+	bic r9, r7, r9
+	orr r12, r12, r12	/* clear */
+	eor r1, r1, r9
+	eor r1, r1, r11
+	orr r9, r4, r4	/* clear */
+	eor r4, r10, r7
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r0
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r4
+	orr r4, r12, r12	/* clear */
+	bic r7, r7, r0
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r7
+	orr r7, r12, r12	/* clear */
+	eor r3, r3, r8
+	str sp, [sp]	/* clear */
+	str r3, [sp, #76]
+	orrs r5, r5, r5	/* clear */
+	and r5, r2, #0x55555555
+	eor r5, r5, r5, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r10, r1, #0x55555555
+	eor r10, r10, r10, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r8, r3, #0x55555555
+	eor r8, r8, r8, lsl #1
+	orrs r4, r4, r4	/* clear */
+	eor r4, r2, r2, lsl #2
+	orr r12, r12, r12	/* clear */
+	eor r11, r1, r1, lsl #2
+	str sp, [sp]	/* clear */
+	str r11, [sp, #52]
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r3, lsl #2
+	and r0, r8, r3
+	orrs r7, r7, r7	/* clear */
+	eor r7, r4, r6
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r11
+	orr r9, r9, r9	/* clear */
+	and r9, r5, r7
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r10
+	orr r12, r12, r12	/* clear */
+	bic r11, r6, r10
+	orr r12, r12, r12	/* clear */
+	bic r6, r6, r5
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r6
+	orr r6, r12, r12	/* clear */
+	eor r11, r11, r7
+	orr r7, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #564]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r3, r6
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r5
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r7
+	orr r7, r12, r12	/* clear */
+	bic r5, r6, r5
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r9
+	eor r2, r2, r5
+	umull r9, r5, r7, r7	/* clear */
+	eor r7, r4, r6
+	orr r4, r12, r12	/* clear */
+	and r7, r7, r8
+	orr r12, r12, r12	/* clear */
+	eor r0, r0, r7
+	orr r7, r12, r12	/* clear */
+	bic r6, r6, r8
+	orr r12, r12, r12	/* clear */
+	eor r0, r0, r6
+	orr r6, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #568]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #52]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #572]
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #76]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r3, r7
+	orr r3, r12, r12	/* clear */
+	and r4, r4, r10
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r4
+	orr r4, r12, r12	/* clear */
+	bic r10, r7, r10
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r11
+	eor r1, r1, r10
+	orr r11, r4, r4	/* clear */
+	eor r4, r6, r7
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r8
+	orr r12, r12, r12	/* clear */
+	eor r0, r0, r4
+	orr r4, r12, r12	/* clear */
+	bic r7, r7, r8
+	orr r12, r12, r12	/* clear */
+	eor r0, r0, r7
+	orr r7, r12, r12	/* clear */
+	eor r0, r0, r5
+	str sp, [sp]	/* clear */
+	str r0, [sp, #60]
+	orrs r3, r3, r3	/* clear */
+	and r3, r2, #0x55555555
+	eor r3, r3, r3, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r6, r1, #0x55555555
+	eor r6, r6, r6, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r5, r0, #0x55555555
+	eor r5, r5, r5, lsl #1
+	orrs r4, r4, r4	/* clear */
+	eor r4, r2, r2, lsl #4
+	orr r12, r12, r12	/* clear */
+	eor r10, r1, r1, lsl #4
+	str sp, [sp]	/* clear */
+	str r10, [sp, #56]
+	orr r12, r12, r12	/* clear */
+	eor r0, r0, r0, lsl #4
+	and r8, r5, r0
+	orrs r7, r7, r7	/* clear */
+	eor r7, r4, r9
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r10
+	orr r11, r11, r11	/* clear */
+	and r11, r3, r7
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r6
+	orr r12, r12, r12	/* clear */
+	bic r10, r9, r6
+	orr r12, r12, r12	/* clear */
+	bic r9, r9, r3
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r9
+	orr r9, r12, r12	/* clear */
+	eor r10, r10, r7
+	orr r7, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #576]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r0, r9
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r3
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r7
+	orr r7, r12, r12	/* clear */
+	bic r3, r9, r3
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r11
+	eor r2, r2, r3
+	umull r11, r3, r7, r7	/* clear */
+	eor r7, r4, r9
+	orr r4, r12, r12	/* clear */
+	and r7, r7, r5
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r7
+	orr r7, r12, r12	/* clear */
+	bic r9, r9, r5
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r9
+	orr r9, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #580]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #56]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #584]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #60]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r0, r7
+	orr r0, r12, r12	/* clear */
+	and r4, r4, r6
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r4
+	orr r4, r12, r12	/* clear */
+	bic r6, r7, r6
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r10
+	eor r1, r1, r6
+	orr r10, r4, r4	/* clear */
+	eor r4, r9, r7
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r5
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r4
+	orr r4, r12, r12	/* clear */
+	bic r7, r7, r5
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r7
+	orr r7, r12, r12	/* clear */
+	eor r3, r3, r8
+	str sp, [sp]	/* clear */
+	str r3, [sp, #76]
+	orrs r0, r0, r0	/* clear */
+	and r0, r2, #0x55555555
+	eor r0, r0, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r9, r1, #0x55555555
+	eor r9, r9, r9, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r8, r3, #0x55555555
+	eor r8, r8, r8, lsl #1
+	orrs r4, r4, r4	/* clear */
+	eor r4, r2, r2, lsl #8
+	orr r12, r12, r12	/* clear */
+	eor r6, r1, r1, lsl #8
+	str sp, [sp]	/* clear */
+	str r6, [sp, #52]
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r3, lsl #8
+	and r5, r8, r3
+	orrs r7, r7, r7	/* clear */
+	eor r7, r4, r11
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r6
+	orr r10, r10, r10	/* clear */
+	and r10, r0, r7
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r9
+	orr r12, r12, r12	/* clear */
+	bic r6, r11, r9
+	orr r12, r12, r12	/* clear */
+	bic r11, r11, r0
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r11
+	orr r11, r12, r12	/* clear */
+	eor r6, r6, r7
+	orr r7, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #588]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r3, r11
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r0
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r7
+	orr r7, r12, r12	/* clear */
+	bic r0, r11, r0
+	orr r12, r12, r12	/* clear */
+	eor r0, r0, r10
+	eor r0, r0, r2
+	umull r10, r2, r7, r7	/* clear */
+	eor r7, r4, r11
+	orr r4, r12, r12	/* clear */
+	and r7, r7, r8
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r7
+	orr r7, r12, r12	/* clear */
+	bic r11, r11, r8
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r11
+	orr r11, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #592]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #52]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #76]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #596]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r3, r7
+	orr r3, r12, r12	/* clear */
+	and r4, r4, r9
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r4
+	orr r4, r12, r12	/* clear */
+	bic r9, r7, r9
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r9
+	eor r1, r1, r6
+	orr r9, r4, r4	/* clear */
+	eor r4, r11, r7
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r8
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r4
+	orr r4, r12, r12	/* clear */
+	bic r7, r7, r8
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r7
+	orr r7, r12, r12	/* clear */
+	eor r5, r5, r10
+	orrs r3, r3, r3	/* clear */
+	eor r3, r0, r0, lsl #16
+	orr r12, r12, r12	/* clear */
+	eor r11, r1, r1, lsl #16
+	orr r12, r12, r12	/* clear */
+	eor r10, r5, r5, lsl #16
+	and r8, r10, r5, lsl #1
+	orrs r4, r4, r4	/* clear */
+	eor r4, r3, r2
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r11
+	orrs r7, r7, r7	/* clear */
+	and r7, r4, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	bic r6, r2, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	bic r2, r2, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r2
+	orr r2, r12, r12	/* clear */
+	eor r6, r6, r4
+	orr r4, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #600]
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #604]
+	orr r9, r9, r9	/* clear */
+	eor r9, r10, r2
+	orr r12, r12, r12	/* clear */
+	and r9, r9, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r9
+	orr r9, r12, r12	/* clear */
+	bic r9, r2, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r9
+	eor r0, r0, r7
+	umull r9, r7, r12, r12	/* clear */
+	eor r9, r3, r2
+	orr r12, r12, r12	/* clear */
+	and r9, r9, r5, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r9
+	orr r9, r12, r12	/* clear */
+	bic r2, r2, r5, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r2
+	orr r2, r7, r7	/* clear */
+	eor r7, r10, r4
+	orr r10, r12, r12	/* clear */
+	and r7, r7, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r7
+	orr r7, r9, r9	/* clear */
+	bic r9, r4, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r9
+	eor r1, r1, r6
+	umull r9, r6, r2, r2	/* clear */
+	eor r2, r11, r4
+	orr r12, r12, r12	/* clear */
+	and r2, r2, r5, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r2
+	orr r2, r12, r12	/* clear */
+	bic r4, r4, r5, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r4
+	orr r4, r12, r12	/* clear */
+	eor r5, r5, r8
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #92]
+	ldr r3, [sp, #80]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #40]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r7, r0
+	and r0, r0, #0xaaaaaaaa
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r1
+	str r2, [sp, #56]
+	and r1, r1, #0xaaaaaaaa
+	ldr r11, [sp, #44]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #608]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #64]
+	ldr r8, [sp, #72]
+	eor r9, r9, r5
+	and r5, r5, #0xaaaaaaaa
+	str sp, [sp]	/* clear */
+	str r5, [sp, #60]
+	and r5, r8, r9
+	orrs r6, r6, r6	/* clear */
+	eor r6, r4, r10
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r2
+	orr r2, r12, r12	/* clear */
+	and r2, r3, r6
+	orr r12, r12, r12	/* clear */
+	and r6, r6, r11
+	orr r12, r12, r12	/* clear */
+	bic r11, r10, r11
+	orr r12, r12, r12	/* clear */
+	bic r10, r10, r3
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r10
+	orr r10, r12, r12	/* clear */
+	eor r11, r11, r6
+	orr r6, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #612]
+	orrs r6, r6, r6	/* clear */
+	eor r6, r9, r10
+	orr r12, r12, r12	/* clear */
+	and r6, r6, r3
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r6
+	orr r6, r12, r12	/* clear */
+	bic r6, r10, r3
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r6
+	eor r2, r2, r7
+	and r2, r2, #0xaaaaaaaa
+	eor r0, r0, r2, lsl #1
+	eor r0, r0, r3
+	.loc 1 35
+	ldr r6, [sp, #24]
+	.loc 1 10
+	orr r2, r6, r6	/* clear */
+	ldr r2, [lr, #616]
+	orrs r6, r6, r6	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #84]
+	eor r3, r3, r0
+	ror r3, r3, #25
+	.loc 1 35
+	str sp, [sp]	/* clear */
+	str r3, [r6, #20]
+	.loc 1 10
+	orr r3, r6, r6	/* clear */
+	eor r3, r4, r10
+	orr r4, r6, r6	/* clear */
+	and r3, r3, r8
+	orrs r6, r6, r6	/* clear */
+	eor r5, r5, r3
+	orr r3, r6, r6	/* clear */
+	bic r10, r10, r8
+	orrs r6, r6, r6	/* clear */
+	eor r5, r5, r10
+	orr r10, r3, r3	/* clear */
+	eor r3, r9, r2
+	orr r9, r6, r6	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #44]
+	ldr r4, [sp, #40]
+	ldr r9, [sp, #48]
+	orrs r6, r6, r6	/* clear */
+	and r3, r3, r10
+	orrs r6, r6, r6	/* clear */
+	eor r11, r11, r3
+	orr r3, r6, r6	/* clear */
+	bic r3, r2, r10
+	orrs r6, r6, r6	/* clear */
+	eor r3, r3, r11
+	eor r3, r3, r4
+	and r3, r3, #0xaaaaaaaa
+	eor r1, r1, r3, lsl #1
+	eor r1, r1, r10
+	eor r9, r9, r1
+	ror r9, r9, #25
+	.loc 1 35
+	str sp, [sp]	/* clear */
+	str r9, [r6, #84]
+	.loc 1 10
+	ldr r9, [sp, #56]
+	umull r11, r3, r6, r6	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #64]
+	ldr r3, [sp, #60]
+	orr r10, r6, r6	/* clear */
+	eor r10, r9, r2
+	orr r9, r6, r6	/* clear */
+	and r10, r10, r8
+	orrs r6, r6, r6	/* clear */
+	eor r5, r5, r10
+	orr r10, r6, r6	/* clear */
+	bic r2, r2, r8
+	orrs r6, r6, r6	/* clear */
+	eor r5, r5, r2
+	orr r2, r6, r6	/* clear */
+	eor r5, r5, r11
+	and r5, r5, #0xaaaaaaaa
+	eor r3, r3, r5, lsl #1
+	eor r3, r3, r8
+	ldr r8, [sp, #68]
+	eor r8, r8, r3
+	ror r8, r8, #25
+	.loc 1 35
+	str sp, [sp]	/* clear */
+	str r8, [r6, #148]
+	ldr r10, [sp, #28]
+	umull r5, r8, r6, r6	/* clear */
+	str sp, [sp]	/* clear */
+	str r0, [r10, #36]
+	orr r0, r6, r6	/* clear */
+	str sp, [sp]	/* clear */
+	str r1, [r10, #100]
+	ldr r2, [sp, #36]
+	.loc 1 26
+	ldr r9, [sp, #8]
+	.loc 1 35
+	ldr r5, [sp, #4]
+	.loc 1 7
+	orrs r2, r2, r2	/* clear */
+	ldr r8, [lr, #620]
+	.loc 1 26
+	ldr r0, [sp, #20]
+	.loc 1 35
+	orrs r0, r0, r0	/* clear */
+	str sp, [sp]	/* clear */
+	str r3, [r10, #164]
+	str r11, [r2, #176]
+	.loc 1 26
+	add r1, r9, #2
+	ubfx r3, r1, #0, #2
+	.loc 1 35
+	add r11, r5, r3, lsl #2
+	str r11, [sp, #28]
+	str r4, [r2, #112]
+	.loc 1 26
+	add r4, r9, #3
+	ubfx r1, r4, #0, #2
+	.loc 1 35
+	add r1, r5, r1, lsl #2
+	str r1, [sp, #36]
+	str r7, [r2, #48]
+	.loc 1 26
+	adds r7, r0, #2
+	ubfx r1, r7, #0, #2
+	.loc 1 35
+	add r1, r5, r1, lsl #2
+	.loc 1 26
+	adds r0, r0, #3
+	ubfx r0, r0, #0, #2
+	.loc 1 35
+	add r0, r5, r0, lsl #2
+	ldr r2, [r5, #8]
+	ldr r3, [r6, #24]
+	str r3, [sp, #88]
+	.loc 1 7
+	eor r2, r2, r3
+	str r2, [sp, #92]
+	.loc 1 35
+	str r0, [sp, #8]
+	.loc 1 7
+	and r0, r3, #0xaaaaaaaa
+	and r4, r2, #0xaaaaaaaa
+	eor r0, r0, r4, lsr #1
+	and r3, r3, #0x55555555
+	and r2, r2, #0x55555555
+	eor r3, r2, r3, lsl #1
+	eor r0, r3, r0, lsl #2
+	eor r2, r2, r2, lsl #1
+	orrs r1, r1, r1	/* clear */
+	eor r7, r0, r8
+	.loc 1 35
+	orrs r1, r1, r1	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [r6, #88]
+	ldr r10, [r5, #72]
+	str r9, [sp, #52]
+	.loc 1 7
+	and r11, r9, #0xaaaaaaaa
+	eor r10, r10, r9
 	str r10, [sp, #44]
-	and r10, r2, r7
+	.loc 1 35
+	str r1, [sp, #20]
+	.loc 1 7
+	and r1, r10, #0xaaaaaaaa
+	eor r1, r11, r1, lsr #1
+	and r9, r9, #0x55555555
+	and r10, r10, #0x55555555
+	eor r9, r10, r9, lsl #1
+	eor r1, r9, r1, lsl #2
+	orrs r5, r5, r5	/* clear */
+	eor r7, r7, r1
+	orrs r5, r5, r5	/* clear */
+	eor r10, r10, r10, lsl #1
+	orrs r5, r5, r5	/* clear */
+	and r4, r2, r7
+	orrs r5, r5, r5	/* clear */
+	and r7, r7, r10
+	orrs r5, r5, r5	/* clear */
+	bic r11, r8, r10
+	orrs r5, r5, r5	/* clear */
+	bic r8, r8, r2
+	orrs r5, r5, r5	/* clear */
+	eor r4, r4, r8
+	orr r8, r5, r5	/* clear */
+	eor r11, r11, r7
+	.loc 1 35
+	orr r7, r5, r5	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r6, [r6, #152]
+	ldr r5, [r5, #136]
+	str r6, [sp, #76]
+	.loc 1 7
+	and r8, r6, #0xaaaaaaaa
+	eor r5, r5, r6
+	str r5, [sp, #72]
+	and r7, r5, #0xaaaaaaaa
+	eor r7, r8, r7, lsr #1
+	and r6, r6, #0x55555555
+	and r5, r5, #0x55555555
+	eor r6, r5, r6, lsl #1
+	str r6, [sp, #64]
+	eor r6, r6, r7, lsl #2
+	eor r5, r5, r5, lsl #1
+	umull r8, r7, r12, r12	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #624]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r6, r8
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r2
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r7
+	orr r7, r12, r12	/* clear */
+	bic r2, r8, r2
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r4
+	eor r2, r2, r3
+	umull r4, r3, r7, r7	/* clear */
+	and r7, r5, r6
+	orrs r4, r4, r4	/* clear */
+	eor r4, r0, r8
+	orr r0, r12, r12	/* clear */
+	and r4, r4, r5
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r4
+	orr r4, r12, r12	/* clear */
+	bic r8, r8, r5
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r8
+	orr r8, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #628]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #632]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #64]
+	orrs r0, r0, r0	/* clear */
+	eor r0, r6, r4
+	orr r6, r12, r12	/* clear */
+	and r0, r0, r10
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r0
+	orr r0, r12, r12	/* clear */
+	bic r10, r4, r10
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r11
+	eor r9, r9, r10
+	orr r11, r0, r0	/* clear */
+	eor r0, r1, r4
+	orr r12, r12, r12	/* clear */
+	and r0, r0, r5
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r0
+	orr r0, r12, r12	/* clear */
+	bic r4, r4, r5
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r4
+	orr r4, r12, r12	/* clear */
+	eor r3, r3, r7
+	str r3, [sp, #60]
+	orrs r6, r6, r6	/* clear */
+	and r6, r2, #0x55555555
+	eor r6, r6, r6, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r1, r9, #0x55555555
+	eor r1, r1, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r7, r3, #0x55555555
+	eor r7, r7, r7, lsl #1
+	orrs r0, r0, r0	/* clear */
+	eor r0, r2, r2, lsl #2
+	orr r12, r12, r12	/* clear */
+	eor r10, r9, r9, lsl #2
+	str sp, [sp]	/* clear */
+	str r10, [sp, #40]
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r3, lsl #2
+	and r5, r7, r3
+	orrs r4, r4, r4	/* clear */
+	eor r4, r0, r8
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r10
+	orr r11, r11, r11	/* clear */
+	and r11, r6, r4
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r1
+	orr r12, r12, r12	/* clear */
+	bic r10, r8, r1
+	orr r12, r12, r12	/* clear */
+	bic r8, r8, r6
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r8
+	orr r8, r12, r12	/* clear */
+	eor r10, r10, r4
+	orr r4, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #636]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r3, r8
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r6
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r4
+	orr r4, r12, r12	/* clear */
+	bic r6, r8, r6
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r11
+	eor r2, r2, r6
+	umull r11, r6, r4, r4	/* clear */
+	eor r4, r0, r8
+	orr r0, r12, r12	/* clear */
+	and r4, r4, r7
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r4
+	orr r4, r12, r12	/* clear */
+	bic r8, r8, r7
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r8
+	orr r8, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #640]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #40]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #644]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #60]
+	orrs r0, r0, r0	/* clear */
+	eor r0, r3, r4
+	orr r3, r12, r12	/* clear */
+	and r0, r0, r1
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r0
+	orr r0, r12, r12	/* clear */
+	bic r1, r4, r1
+	orr r12, r12, r12	/* clear */
+	eor r1, r1, r10
+	eor r1, r1, r9
+	orr r10, r0, r0	/* clear */
+	eor r0, r8, r4
+	orr r12, r12, r12	/* clear */
+	and r0, r0, r7
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r0
+	orr r0, r12, r12	/* clear */
+	bic r4, r4, r7
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r4
+	orr r4, r12, r12	/* clear */
+	eor r5, r5, r6
+	str sp, [sp]	/* clear */
+	str r5, [sp, #68]
+	orrs r3, r3, r3	/* clear */
+	and r3, r2, #0x55555555
+	eor r3, r3, r3, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r8, r1, #0x55555555
+	eor r8, r8, r8, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r6, r5, #0x55555555
+	eor r6, r6, r6, lsl #1
+	orrs r0, r0, r0	/* clear */
+	eor r0, r2, r2, lsl #4
+	orr r12, r12, r12	/* clear */
+	eor r9, r1, r1, lsl #4
+	str sp, [sp]	/* clear */
+	str r9, [sp, #48]
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r5, lsl #4
+	and r7, r6, r5
+	orrs r4, r4, r4	/* clear */
+	eor r4, r0, r11
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r9
+	orr r10, r10, r10	/* clear */
+	and r10, r3, r4
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r8
+	orr r12, r12, r12	/* clear */
+	bic r9, r11, r8
+	orr r12, r12, r12	/* clear */
+	bic r11, r11, r3
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r11
+	orr r11, r12, r12	/* clear */
+	eor r9, r9, r4
+	orr r4, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #648]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r5, r11
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r3
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r4
+	orr r4, r12, r12	/* clear */
+	bic r3, r11, r3
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r10
+	eor r2, r2, r3
+	umull r10, r3, r4, r4	/* clear */
+	eor r4, r0, r11
+	orr r0, r12, r12	/* clear */
+	and r4, r4, r6
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r4
+	orr r4, r12, r12	/* clear */
+	bic r11, r11, r6
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r11
+	orr r11, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #652]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #48]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #656]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #68]
+	orrs r0, r0, r0	/* clear */
+	eor r0, r5, r4
+	orr r5, r12, r12	/* clear */
+	and r0, r0, r8
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r0
+	orr r0, r12, r12	/* clear */
+	bic r8, r4, r8
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r9
+	eor r1, r1, r8
+	orr r9, r0, r0	/* clear */
+	eor r0, r11, r4
+	orr r12, r12, r12	/* clear */
+	and r0, r0, r6
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r0
+	orr r0, r12, r12	/* clear */
+	bic r4, r4, r6
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r4
+	orr r4, r12, r12	/* clear */
+	eor r3, r3, r7
+	str sp, [sp]	/* clear */
+	str r3, [sp, #64]
+	orrs r5, r5, r5	/* clear */
+	and r5, r2, #0x55555555
+	eor r5, r5, r5, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r11, r1, #0x55555555
+	eor r11, r11, r11, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r7, r3, #0x55555555
+	eor r7, r7, r7, lsl #1
+	orrs r0, r0, r0	/* clear */
+	eor r0, r2, r2, lsl #8
+	orr r12, r12, r12	/* clear */
+	eor r8, r1, r1, lsl #8
+	str sp, [sp]	/* clear */
+	str r8, [sp, #56]
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r3, lsl #8
+	and r6, r7, r3
+	orrs r4, r4, r4	/* clear */
+	eor r4, r0, r10
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r8
+	orr r9, r9, r9	/* clear */
+	and r9, r5, r4
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r11
+	orr r12, r12, r12	/* clear */
+	bic r8, r10, r11
+	orr r12, r12, r12	/* clear */
+	bic r10, r10, r5
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r10
+	orr r10, r12, r12	/* clear */
+	eor r8, r8, r4
+	orr r4, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #660]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r3, r10
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r5
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r4
+	orr r4, r12, r12	/* clear */
+	bic r5, r10, r5
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r9
+	eor r2, r2, r5
+	umull r9, r5, r4, r4	/* clear */
+	eor r4, r0, r10
+	orr r0, r12, r12	/* clear */
+	and r4, r4, r7
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r4
+	orr r4, r12, r12	/* clear */
+	bic r10, r10, r7
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r10
+	orr r10, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #664]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #56]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #64]
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #668]
+	orrs r0, r0, r0	/* clear */
+	eor r0, r3, r4
+	orr r3, r12, r12	/* clear */
+	and r0, r0, r11
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r0
+	orr r0, r12, r12	/* clear */
+	bic r11, r4, r11
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r11
+	eor r1, r1, r8
+	orr r11, r0, r0	/* clear */
+	eor r0, r10, r4
+	orr r12, r12, r12	/* clear */
+	and r0, r0, r7
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r0
+	orr r0, r12, r12	/* clear */
+	bic r4, r4, r7
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r4
+	orr r4, r12, r12	/* clear */
+	eor r6, r6, r9
+	orrs r3, r3, r3	/* clear */
+	eor r3, r2, r2, lsl #16
+	orr r12, r12, r12	/* clear */
+	eor r10, r1, r1, lsl #16
+	orr r12, r12, r12	/* clear */
+	eor r9, r6, r6, lsl #16
+	and r7, r9, r6, lsl #1
+	orrs r0, r0, r0	/* clear */
+	eor r0, r3, r5
+	orr r12, r12, r12	/* clear */
+	eor r0, r0, r10
+	orrs r4, r4, r4	/* clear */
+	and r4, r0, r2, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r0, r0, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	bic r8, r5, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	bic r5, r5, r2, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r5
+	orr r5, r12, r12	/* clear */
+	eor r8, r8, r0
+	orr r0, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #672]
+	orrs r0, r0, r0	/* clear */
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #676]
+	orr r11, r11, r11	/* clear */
+	eor r11, r9, r5
+	orr r12, r12, r12	/* clear */
+	and r11, r11, r2, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r11
+	orr r11, r12, r12	/* clear */
+	bic r11, r5, r2, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r11
+	eor r2, r2, r4
+	umull r11, r4, r12, r12	/* clear */
+	eor r11, r3, r5
+	orr r12, r12, r12	/* clear */
+	and r11, r11, r6, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r11
+	orr r11, r12, r12	/* clear */
+	bic r5, r5, r6, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r5
+	orr r5, r4, r4	/* clear */
+	eor r4, r9, r0
+	orr r9, r12, r12	/* clear */
+	and r4, r4, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r4
+	orr r4, r11, r11	/* clear */
+	bic r11, r0, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r11
+	eor r1, r1, r8
+	umull r11, r8, r5, r5	/* clear */
+	eor r5, r10, r0
+	orr r12, r12, r12	/* clear */
+	and r5, r5, r6, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r5
+	orr r5, r12, r12	/* clear */
+	bic r0, r0, r6, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r0
+	orr r0, r12, r12	/* clear */
+	eor r6, r6, r7
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #88]
+	ldr r3, [sp, #92]
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #52]
+	orrs r0, r0, r0	/* clear */
+	eor r0, r4, r2
+	and r2, r2, #0xaaaaaaaa
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r1
+	str r5, [sp, #40]
+	and r1, r1, #0xaaaaaaaa
+	ldr r10, [sp, #44]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #680]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #76]
+	ldr r7, [sp, #72]
+	eor r11, r11, r6
+	and r6, r6, #0xaaaaaaaa
+	str sp, [sp]	/* clear */
+	str r6, [sp, #60]
+	and r6, r7, r11
+	orr r8, r8, r8	/* clear */
+	eor r8, r0, r9
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r5
+	orr r5, r12, r12	/* clear */
+	and r5, r3, r8
+	orr r12, r12, r12	/* clear */
+	and r8, r8, r10
+	orr r12, r12, r12	/* clear */
+	bic r10, r9, r10
+	orr r12, r12, r12	/* clear */
+	bic r9, r9, r3
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r9
+	orr r9, r12, r12	/* clear */
+	eor r10, r10, r8
+	orr r8, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #684]
+	orr r8, r8, r8	/* clear */
+	eor r8, r11, r9
+	orr r12, r12, r12	/* clear */
+	and r8, r8, r3
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r8
+	orr r8, r12, r12	/* clear */
+	bic r8, r9, r3
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r8
+	eor r4, r4, r5
+	and r4, r4, #0xaaaaaaaa
+	eor r2, r2, r4, lsl #1
+	eor r2, r2, r3
+	str sp, [sp]	/* clear */
+	str r2, [sp, #80]
+	umull r8, r5, r12, r12	/* clear */
+	eor r8, r0, r9
+	umull r4, r3, r12, r12	/* clear */
+	and r8, r8, r7
+	orr r0, r12, r12	/* clear */
+	eor r6, r6, r8
+	orr r8, r12, r12	/* clear */
+	bic r9, r9, r7
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r9
+	orr r9, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #688]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #76]
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #44]
+	ldr r4, [sp, #52]
+	ldr r3, [sp, #40]
+	orrs r0, r0, r0	/* clear */
+	eor r0, r11, r8
+	orr r11, r12, r12	/* clear */
+	and r0, r0, r5
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r0
+	orr r0, r12, r12	/* clear */
+	bic r0, r8, r5
+	orr r12, r12, r12	/* clear */
+	eor r0, r0, r10
+	eor r0, r0, r4
+	and r0, r0, #0xaaaaaaaa
+	eor r0, r1, r0, lsl #1
+	eor r0, r0, r5
+	str sp, [sp]	/* clear */
+	str r0, [sp, #48]
+	umull r10, r4, r11, r11	/* clear */
+	eor r11, r3, r8
+	orr r1, r12, r12	/* clear */
+	and r11, r11, r7
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r11
+	orr r11, r12, r12	/* clear */
+	bic r8, r8, r7
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r8
+	orr r8, r12, r12	/* clear */
+	eor r6, r6, r9
+	and r6, r6, #0xaaaaaaaa
+	.loc 1 35
+	ldr r11, [sp, #20]
+	.loc 1 7
+	ldr r9, [sp, #60]
+	eor r6, r9, r6, lsl #1
+	eor r6, r6, r7
+	str sp, [sp]	/* clear */
+	str r6, [sp, #68]
+	.loc 1 35
+	ldr r7, [r11, #176]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [r11, #48]
+	.loc 1 7
+	eor r2, r2, r8
+	ror r2, r2, #16
+	str sp, [sp]	/* clear */
+	str r2, [sp, #84]
+	.loc 1 35
+	ldr r10, [sp, #28]
+	orr r10, r10, r10	/* clear */
+	ldr r3, [r11, #112]
+	ldr r5, [r10, #96]
+	.loc 1 7
+	eor r0, r0, r3
+	ror r0, r0, #16
+	str sp, [sp]	/* clear */
+	str r0, [sp, #56]
+	orr r10, r10, r10	/* clear */
+	eor r6, r6, r7
+	ror r6, r6, #16
+	.loc 1 35
+	ldr r4, [sp]	/* clear */
+	ldr r4, [r10, #160]
+	orrs r1, r1, r1	/* clear */
+	ldr r1, [sp]	/* clear */
+	ldr r1, [r10, #32]
+	.loc 1 8
+	eor r1, r1, r2
+	str sp, [sp]	/* clear */
+	str r1, [sp, #92]
+	.loc 1 7
+	orr r10, r10, r10	/* clear */
+	str sp, [sp]	/* clear */
+	str r6, [sp, #64]
+	.loc 1 8
+	orr r10, r10, r10	/* clear */
+	eor r5, r5, r0
+	orr r10, r10, r10	/* clear */
+	eor r4, r4, r6
+	str r4, [sp, #72]
+	orr r10, r10, r10	/* clear */
+	and r8, r2, #0xaaaaaaaa
+	orr r10, r10, r10	/* clear */
+	and r3, r0, #0xaaaaaaaa
+	orr r10, r10, r10	/* clear */
+	and r7, r6, #0xaaaaaaaa
+	orr r10, r10, r10	/* clear */
+	and r10, r1, #0xaaaaaaaa
+	eor r8, r8, r10, lsr #1
+	orr r10, r11, r11	/* clear */
+	and r11, r5, #0xaaaaaaaa
+	eor r3, r3, r11, lsr #1
+	orr r12, r12, r12	/* clear */
+	and r9, r4, #0xaaaaaaaa
+	eor r7, r7, r9, lsr #1
+	orr r9, r12, r12	/* clear */
+	and r2, r2, #0x55555555
+	orr r12, r12, r12	/* clear */
+	and r0, r0, #0x55555555
+	orr r12, r12, r12	/* clear */
+	and r6, r6, #0x55555555
+	orr r12, r12, r12	/* clear */
+	and r1, r1, #0x55555555
+	eor r2, r1, r2, lsl #1
+	eor r8, r2, r8, lsl #2
+	eor r1, r1, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r11, r5, #0x55555555
+	eor r0, r11, r0, lsl #1
+	eor r3, r0, r3, lsl #2
+	eor r11, r11, r11, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r4, r4, #0x55555555
+	eor r6, r4, r6, lsl #1
+	str r6, [sp, #60]
+	orr r12, r12, r12	/* clear */
+	str sp, [sp]	/* clear */
+	str r5, [sp, #44]
+	str r3, [sp, #40]
+	orr r5, r12, r12	/* clear */
+	eor r6, r6, r7, lsl #2
+	eor r4, r4, r4, lsl #1
+	and r7, r4, r6
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #692]
+	orr r9, r9, r9	/* clear */
+	eor r9, r8, r10
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r3
+	orrs r5, r5, r5	/* clear */
+	and r5, r1, r9
+	orr r12, r12, r12	/* clear */
+	and r9, r9, r11
+	orr r12, r12, r12	/* clear */
+	bic r3, r10, r11
+	orr r12, r12, r12	/* clear */
+	bic r10, r10, r1
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r10
+	orr r10, r12, r12	/* clear */
+	eor r3, r3, r9
+	orr r9, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #696]
+	orr r9, r9, r9	/* clear */
+	eor r9, r6, r10
+	orr r12, r12, r12	/* clear */
+	and r9, r9, r1
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r9
+	orr r9, r12, r12	/* clear */
+	bic r1, r10, r1
+	orr r12, r12, r12	/* clear */
+	eor r1, r1, r5
+	eor r1, r1, r2
+	umull r5, r2, r9, r9	/* clear */
+	eor r9, r8, r10
+	orr r8, r12, r12	/* clear */
+	and r9, r9, r4
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r9
+	orr r9, r12, r12	/* clear */
+	bic r10, r10, r4
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r10
+	orr r10, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #700]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #40]
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #704]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #60]
+	orr r8, r8, r8	/* clear */
+	eor r8, r6, r9
+	orr r6, r12, r12	/* clear */
+	and r8, r8, r11
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r8
+	orr r8, r12, r12	/* clear */
+	bic r11, r9, r11
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r11
+	eor r0, r0, r3
+	orr r11, r8, r8	/* clear */
+	eor r8, r10, r9
+	orr r12, r12, r12	/* clear */
+	and r8, r8, r4
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r8
+	orr r8, r12, r12	/* clear */
+	bic r9, r9, r4
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r9
+	orr r9, r12, r12	/* clear */
+	eor r2, r2, r7
+	str sp, [sp]	/* clear */
+	str r2, [sp, #60]
+	orrs r6, r6, r6	/* clear */
+	and r6, r1, #0x55555555
+	eor r6, r6, r6, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r10, r0, #0x55555555
+	eor r10, r10, r10, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r7, r2, #0x55555555
+	eor r7, r7, r7, lsl #1
+	orr r8, r8, r8	/* clear */
+	eor r8, r1, r1, lsl #2
+	orr r12, r12, r12	/* clear */
+	eor r3, r0, r0, lsl #2
+	str sp, [sp]	/* clear */
+	str r3, [sp, #40]
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r2, lsl #2
+	and r4, r7, r2
+	orr r9, r9, r9	/* clear */
+	eor r9, r8, r5
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r3
+	orr r11, r11, r11	/* clear */
+	and r11, r6, r9
+	orr r12, r12, r12	/* clear */
+	and r9, r9, r10
+	orr r12, r12, r12	/* clear */
+	bic r3, r5, r10
+	orr r12, r12, r12	/* clear */
+	bic r5, r5, r6
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r5
+	orr r5, r12, r12	/* clear */
+	eor r3, r3, r9
+	orr r9, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #708]
+	orr r9, r9, r9	/* clear */
+	eor r9, r2, r5
+	orr r12, r12, r12	/* clear */
+	and r9, r9, r6
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r9
+	orr r9, r12, r12	/* clear */
+	bic r6, r5, r6
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r11
+	eor r1, r1, r6
+	umull r11, r6, r9, r9	/* clear */
+	eor r9, r8, r5
+	orr r8, r12, r12	/* clear */
+	and r9, r9, r7
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r9
+	orr r9, r12, r12	/* clear */
+	bic r5, r5, r7
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r5
+	orr r5, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #712]
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #40]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #716]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #60]
+	orr r8, r8, r8	/* clear */
+	eor r8, r2, r9
+	orr r2, r12, r12	/* clear */
+	and r8, r8, r10
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r8
+	orr r8, r12, r12	/* clear */
+	bic r10, r9, r10
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r10
+	eor r0, r0, r3
+	orr r10, r8, r8	/* clear */
+	eor r8, r5, r9
+	orr r12, r12, r12	/* clear */
+	and r8, r8, r7
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r8
+	orr r8, r12, r12	/* clear */
+	bic r9, r9, r7
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r9
+	orr r9, r12, r12	/* clear */
+	eor r4, r4, r6
+	str sp, [sp]	/* clear */
+	str r4, [sp, #60]
+	orrs r2, r2, r2	/* clear */
+	and r2, r1, #0x55555555
+	eor r2, r2, r2, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r5, r0, #0x55555555
+	eor r5, r5, r5, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r6, r4, #0x55555555
+	eor r6, r6, r6, lsl #1
+	orr r8, r8, r8	/* clear */
+	eor r8, r1, r1, lsl #4
+	orr r12, r12, r12	/* clear */
+	eor r3, r0, r0, lsl #4
+	str sp, [sp]	/* clear */
+	str r3, [sp, #40]
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r4, lsl #4
+	and r7, r6, r4
+	orr r9, r9, r9	/* clear */
+	eor r9, r8, r11
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r3
+	orr r10, r10, r10	/* clear */
+	and r10, r2, r9
+	orr r12, r12, r12	/* clear */
+	and r9, r9, r5
+	orr r12, r12, r12	/* clear */
+	bic r3, r11, r5
+	orr r12, r12, r12	/* clear */
+	bic r11, r11, r2
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r11
+	orr r11, r12, r12	/* clear */
+	eor r3, r3, r9
+	orr r9, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #720]
+	orr r9, r9, r9	/* clear */
+	eor r9, r4, r11
+	orr r12, r12, r12	/* clear */
+	and r9, r9, r2
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r9
+	orr r9, r12, r12	/* clear */
+	bic r2, r11, r2
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r10
+	eor r1, r1, r2
+	umull r10, r2, r9, r9	/* clear */
+	eor r9, r8, r11
+	orr r8, r12, r12	/* clear */
+	and r9, r9, r6
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r9
+	orr r9, r12, r12	/* clear */
+	bic r11, r11, r6
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r11
+	orr r11, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #724]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #40]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #728]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #60]
+	orr r8, r8, r8	/* clear */
+	eor r8, r4, r9
+	orr r4, r12, r12	/* clear */
+	and r8, r8, r5
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r8
+	orr r8, r12, r12	/* clear */
+	bic r5, r9, r5
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r5
+	eor r0, r0, r3
+	orr r5, r8, r8	/* clear */
+	eor r8, r11, r9
+	orr r12, r12, r12	/* clear */
+	and r8, r8, r6
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r8
+	orr r8, r12, r12	/* clear */
+	bic r9, r9, r6
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r9
+	orr r9, r12, r12	/* clear */
+	eor r2, r2, r7
+	str sp, [sp]	/* clear */
+	str r2, [sp, #60]
+	orrs r4, r4, r4	/* clear */
+	and r4, r1, #0x55555555
+	eor r4, r4, r4, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r11, r0, #0x55555555
+	eor r11, r11, r11, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r7, r2, #0x55555555
+	eor r7, r7, r7, lsl #1
+	orr r8, r8, r8	/* clear */
+	eor r8, r1, r1, lsl #8
+	orr r12, r12, r12	/* clear */
+	eor r3, r0, r0, lsl #8
+	str sp, [sp]	/* clear */
+	str r3, [sp, #40]
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r2, lsl #8
+	and r6, r7, r2
+	orr r9, r9, r9	/* clear */
+	eor r9, r8, r10
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r3
+	orrs r5, r5, r5	/* clear */
+	and r5, r4, r9
+	orr r12, r12, r12	/* clear */
+	and r9, r9, r11
+	orr r12, r12, r12	/* clear */
+	bic r3, r10, r11
+	orr r12, r12, r12	/* clear */
+	bic r10, r10, r4
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r10
+	orr r10, r12, r12	/* clear */
+	eor r3, r3, r9
+	orr r9, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #732]
+	orr r9, r9, r9	/* clear */
+	eor r9, r2, r10
+	orr r12, r12, r12	/* clear */
+	and r9, r9, r4
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r9
+	orr r9, r12, r12	/* clear */
+	bic r4, r10, r4
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r5
+	eor r1, r1, r4
+	umull r5, r4, r9, r9	/* clear */
+	eor r9, r8, r10
+	orr r8, r12, r12	/* clear */
+	and r9, r9, r7
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r9
+	orr r9, r12, r12	/* clear */
+	bic r10, r10, r7
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r10
+	orr r10, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #736]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #40]
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #60]
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #740]
+	orr r8, r8, r8	/* clear */
+	eor r8, r2, r9
+	orr r2, r12, r12	/* clear */
+	and r8, r8, r11
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r8
+	orr r8, r12, r12	/* clear */
+	bic r11, r9, r11
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r11
+	eor r0, r0, r3
+	orr r11, r8, r8	/* clear */
+	eor r8, r10, r9
+	orr r12, r12, r12	/* clear */
+	and r8, r8, r7
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r8
+	orr r8, r12, r12	/* clear */
+	bic r9, r9, r7
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r9
+	orr r9, r12, r12	/* clear */
+	eor r5, r5, r6
+	orrs r2, r2, r2	/* clear */
+	eor r2, r1, r1, lsl #16
+	orr r12, r12, r12	/* clear */
+	eor r10, r0, r0, lsl #16
+	orr r12, r12, r12	/* clear */
+	eor r6, r5, r5, lsl #16
+	and r7, r6, r5, lsl #1
+	orr r8, r8, r8	/* clear */
+	eor r8, r2, r4
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r10
+	orr r9, r9, r9	/* clear */
+	and r9, r8, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r8, r8, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	bic r3, r4, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	bic r4, r4, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r4
+	orr r4, r12, r12	/* clear */
+	eor r3, r3, r8
+	orr r8, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #744]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #748]
+	orr r11, r11, r11	/* clear */
+	eor r11, r6, r4
+	orr r12, r12, r12	/* clear */
+	and r11, r11, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r11
+	orr r11, r12, r12	/* clear */
+	bic r11, r4, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r11
+	eor r1, r1, r9
+	umull r11, r9, r12, r12	/* clear */
+	eor r11, r2, r4
+	orr r12, r12, r12	/* clear */
+	and r11, r11, r5, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r11
+	orr r11, r12, r12	/* clear */
+	bic r4, r4, r5, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r4
+	orr r4, r9, r9	/* clear */
+	eor r9, r6, r8
+	orr r6, r12, r12	/* clear */
+	and r9, r9, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r9
+	orr r9, r11, r11	/* clear */
+	bic r11, r8, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r11
+	eor r0, r0, r3
+	umull r11, r3, r4, r4	/* clear */
+	eor r4, r10, r8
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r5, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r4
+	orr r4, r12, r12	/* clear */
+	bic r8, r8, r5, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r8
+	orr r8, r12, r12	/* clear */
+	eor r5, r5, r7
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #84]
+	ldr r2, [sp, #92]
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #56]
+	orr r8, r8, r8	/* clear */
+	eor r8, r9, r1
+	and r1, r1, #0xaaaaaaaa
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r0
+	str r4, [sp, #40]
+	and r0, r0, #0xaaaaaaaa
+	ldr r10, [sp, #44]
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [lr, #752]
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #72]
-	orr lr, lr, lr	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #76]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #64]
+	ldr r7, [sp, #72]
+	eor r11, r11, r5
+	and r5, r5, #0xaaaaaaaa
+	str sp, [sp]	/* clear */
+	str r5, [sp, #60]
+	and r5, r7, r11
 	orrs r3, r3, r3	/* clear */
-	eor r3, r11, r6
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r9
+	eor r3, r8, r6
 	orr r12, r12, r12	/* clear */
-	and r12, r8, r3
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r4
-	orr lr, lr, lr	/* clear */
-	bic r4, r6, r4
-	orr lr, lr, lr	/* clear */
-	bic r6, r6, r8
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r6
-	orr r6, lr, lr	/* clear */
-	eor r4, r4, r3
+	eor r3, r3, r4
+	orr r4, r12, r12	/* clear */
+	and r4, r2, r3
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r10
+	orr r12, r12, r12	/* clear */
+	bic r10, r6, r10
+	orr r12, r12, r12	/* clear */
+	bic r6, r6, r2
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r6
+	orr r6, r12, r12	/* clear */
+	eor r10, r10, r3
 	orr r3, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [lr, #756]
 	orrs r3, r3, r3	/* clear */
-	eor r3, r7, r6
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r8
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r3
-	orr r3, lr, lr	/* clear */
-	bic r3, r6, r8
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r12
-	eor r3, r3, r5
+	eor r3, r11, r6
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r2
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r3
+	orr r3, r12, r12	/* clear */
+	bic r3, r6, r2
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r4
+	eor r3, r3, r9
 	and r3, r3, #0xaaaaaaaa
 	eor r1, r1, r3, lsl #1
-	eor r1, r1, r8
-	umull r12, r5, lr, lr	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #760]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #76]
-	orr lr, lr, lr	/* clear */
+	eor r1, r1, r2
+	umull r4, r9, r12, r12	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #760]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #44]
+	orr r12, r12, r12	/* clear */
 	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #68]
+	ldr r3, [sp, #88]
 	.loc 1 9
-	ldr r8, [sp, #60]
+	ldr r2, [sp, #80]
 	.loc 1 8
 	str sp, [sp]	/* clear */
-	str r1, [sp, #72]
+	str r1, [sp, #92]
 	eor r1, r1, r3
 	ror r1, r1, #20
-	str r1, [sp, #68]
+	str r1, [sp, #88]
 	.loc 1 9
-	eor r8, r8, r1
-	str r8, [sp, #60]
+	eor r2, r2, r1
+	str r2, [sp, #80]
 	.loc 1 8
-	orr r3, lr, lr	/* clear */
-	eor r3, r11, r6
-	orr r11, lr, lr	/* clear */
-	and r3, r3, r2
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r3
-	orr r3, lr, lr	/* clear */
-	bic r6, r6, r2
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r6
+	orr r3, r12, r12	/* clear */
+	eor r3, r8, r6
+	orr r8, r12, r12	/* clear */
+	and r3, r3, r7
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r3
+	orr r3, r12, r12	/* clear */
+	bic r6, r6, r7
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r6
 	orr r6, r3, r3	/* clear */
-	eor r3, r7, r12
-	orr r7, lr, lr	/* clear */
-	and r3, r3, r5
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r3
+	eor r3, r11, r4
+	orr r11, r12, r12	/* clear */
+	and r3, r3, r9
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r3
 	orr r3, r6, r6	/* clear */
-	bic r6, r12, r5
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r6
-	orrs r3, r3, r3	/* clear */
+	bic r6, r4, r9
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r10
 	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #40]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #80]
-	ldr r6, [sp, #88]
-	.loc 1 9
-	ldr r7, [sp, #84]
-	.loc 1 8
-	eor r4, r4, r11
-	and r4, r4, #0xaaaaaaaa
-	eor r0, r0, r4, lsl #1
-	eor r0, r0, r5
-	str sp, [sp]	/* clear */
-	str r0, [sp, #76]
-	eor r0, r0, r6
-	ror r0, r0, #20
-	str r0, [sp, #88]
-	.loc 1 9
-	eor r7, r7, r0
-	str r7, [sp, #84]
-	.loc 1 8
-	umull r11, r4, lr, lr	/* clear */
-	eor r11, r9, r12
-	orr r5, lr, lr	/* clear */
-	and r11, r11, r2
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r11
-	orr r11, lr, lr	/* clear */
-	bic r12, r12, r2
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r12
-	orr r12, lr, lr	/* clear */
-	eor r3, r3, r10
-	and r3, r3, #0xaaaaaaaa
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #44]
+	ldr r3, [sp, #56]
 	ldr r10, [sp, #52]
 	.loc 1 9
-	ldr r4, [sp, #48]
-	.loc 1 8
-	eor r3, r11, r3, lsl #1
-	eor r2, r2, r3
-	str sp, [sp]	/* clear */
-	str r2, [sp, #56]
-	eor r2, r2, r10
-	ror r2, r2, #20
-	str r2, [sp, #44]
-	.loc 1 9
-	eor r4, r4, r2
-	str r4, [sp, #52]
-	orr r11, r12, r12	/* clear */
-	and r12, r1, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	and r9, r0, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	and r10, r2, #0xaaaaaaaa
-	orrs r5, r5, r5	/* clear */
-	and r5, r8, #0xaaaaaaaa
-	eor r5, r12, r5, lsr #1
-	orr r12, lr, lr	/* clear */
-	and r6, r7, #0xaaaaaaaa
-	eor r6, r9, r6, lsr #1
-	orr r9, lr, lr	/* clear */
-	and r3, r4, #0xaaaaaaaa
-	eor r3, r10, r3, lsr #1
-	orr r10, lr, lr	/* clear */
-	and r1, r1, #0x55555555
-	orr lr, lr, lr	/* clear */
-	and r0, r0, #0x55555555
-	orr lr, lr, lr	/* clear */
-	and r2, r2, #0x55555555
-	orr lr, lr, lr	/* clear */
-	and r8, r8, #0x55555555
-	eor r1, r8, r1, lsl #1
-	eor r5, r1, r5, lsl #2
-	eor r8, r8, r8, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r7, r7, #0x55555555
-	eor r0, r7, r0, lsl #1
-	eor r6, r0, r6, lsl #2
-	eor r7, r7, r7, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r4, r4, #0x55555555
-	eor r2, r4, r2, lsl #1
-	str r2, [sp, #48]
-	eor r2, r2, r3, lsl #2
-	eor r4, r4, r4, lsl #1
-	and r3, r4, r2
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #764]
-	orr r12, r12, r12	/* clear */
-	eor r12, r5, r11
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r6
-	orr r9, r9, r9	/* clear */
-	and r9, r8, r12
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r7
-	orr r10, r10, r10	/* clear */
-	bic r10, r11, r7
-	orr lr, lr, lr	/* clear */
-	bic r11, r11, r8
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r11
-	orr r11, lr, lr	/* clear */
-	eor r10, r10, r12
-	orr r12, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #768]
-	orr r12, r12, r12	/* clear */
-	eor r12, r2, r11
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r8
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r12
-	orr r12, lr, lr	/* clear */
-	bic r8, r11, r8
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r9
-	eor r1, r1, r8
-	umull r9, r8, r12, r12	/* clear */
-	eor r12, r5, r11
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r4
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r12
-	orr r12, lr, lr	/* clear */
-	bic r11, r11, r4
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r11
-	orr r11, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #772]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #776]
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #48]
-	orr r8, r8, r8	/* clear */
-	eor r8, r2, r12
-	orr r2, lr, lr	/* clear */
-	and r8, r8, r7
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r8
-	orr r8, lr, lr	/* clear */
-	bic r7, r12, r7
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r10
-	eor r0, r0, r7
-	orr r8, r8, r8	/* clear */
-	eor r8, r6, r12
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r4
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r8
-	orr r8, lr, lr	/* clear */
-	bic r12, r12, r4
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r12
-	orr r12, lr, lr	/* clear */
-	eor r3, r3, r9
-	str r3, [sp, #48]
-	orr lr, lr, lr	/* clear */
-	and r5, r1, #0x55555555
-	eor r5, r5, r5, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r6, r0, #0x55555555
-	eor r6, r6, r6, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r9, r3, #0x55555555
-	eor r9, r9, r9, lsl #1
-	orrs r2, r2, r2	/* clear */
-	eor r2, r1, r1, lsl #2
-	orr lr, lr, lr	/* clear */
-	eor r7, r0, r0, lsl #2
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r3, lsl #2
-	and r4, r9, r3
-	orr r8, r8, r8	/* clear */
-	eor r8, r2, r11
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r7
-	orr r12, r12, r12	/* clear */
-	and r12, r5, r8
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r6
-	orr lr, lr, lr	/* clear */
-	bic r10, r11, r6
-	orr lr, lr, lr	/* clear */
-	bic r11, r11, r5
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r11
-	orr r11, lr, lr	/* clear */
-	eor r10, r10, r8
-	orr r8, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #780]
-	orr r8, r8, r8	/* clear */
-	eor r8, r3, r11
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r5
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r8
-	orr r8, lr, lr	/* clear */
-	bic r5, r11, r5
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r12
-	eor r1, r1, r5
-	umull r12, r5, r8, r8	/* clear */
-	eor r8, r2, r11
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r9
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r8
-	orr r8, lr, lr	/* clear */
-	bic r11, r11, r9
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r11
-	orr r11, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #784]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #788]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #48]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r3, r8
-	orr r3, lr, lr	/* clear */
-	and r5, r5, r6
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r5
-	orr r5, lr, lr	/* clear */
-	bic r6, r8, r6
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r10
-	eor r0, r0, r6
-	orrs r5, r5, r5	/* clear */
-	eor r5, r7, r8
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r9
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r5
-	orr r5, lr, lr	/* clear */
-	bic r8, r8, r9
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r8
-	orr r8, lr, lr	/* clear */
-	eor r4, r4, r12
-	str r4, [sp, #48]
-	orr lr, lr, lr	/* clear */
-	and r2, r1, #0x55555555
-	eor r2, r2, r2, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r7, r0, #0x55555555
-	eor r7, r7, r7, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r12, r4, #0x55555555
-	eor r12, r12, r12, lsl #1
-	orrs r3, r3, r3	/* clear */
-	eor r3, r1, r1, lsl #4
-	orr lr, lr, lr	/* clear */
-	eor r6, r0, r0, lsl #4
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r4, lsl #4
-	and r9, r12, r4
-	orrs r5, r5, r5	/* clear */
-	eor r5, r3, r11
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r6
-	orr r8, r8, r8	/* clear */
-	and r8, r2, r5
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r7
-	orr lr, lr, lr	/* clear */
-	bic r10, r11, r7
-	orr lr, lr, lr	/* clear */
-	bic r11, r11, r2
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r11
-	orr r11, lr, lr	/* clear */
-	eor r10, r10, r5
-	orr r5, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #792]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r4, r11
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r2
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r5
-	orr r5, lr, lr	/* clear */
-	bic r2, r11, r2
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r8
-	eor r1, r1, r2
-	umull r8, r2, r5, r5	/* clear */
-	eor r5, r3, r11
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r12
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r5
-	orr r5, lr, lr	/* clear */
-	bic r11, r11, r12
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r11
-	orr r11, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #796]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #800]
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
 	ldr r8, [sp, #48]
-	orrs r2, r2, r2	/* clear */
-	eor r2, r4, r5
-	orr r4, lr, lr	/* clear */
-	and r2, r2, r7
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r2
-	orr r2, lr, lr	/* clear */
-	bic r7, r5, r7
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r10
-	eor r0, r0, r7
-	orrs r2, r2, r2	/* clear */
-	eor r2, r6, r5
-	orr lr, lr, lr	/* clear */
-	and r2, r2, r12
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r2
-	orr r2, lr, lr	/* clear */
-	bic r5, r5, r12
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r5
-	orr r5, lr, lr	/* clear */
-	eor r8, r8, r9
-	str r8, [sp, #48]
-	orr lr, lr, lr	/* clear */
-	and r3, r1, #0x55555555
-	eor r3, r3, r3, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r6, r0, #0x55555555
-	eor r6, r6, r6, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r9, r8, #0x55555555
-	eor r9, r9, r9, lsl #1
-	orrs r4, r4, r4	/* clear */
-	eor r4, r1, r1, lsl #8
-	orr lr, lr, lr	/* clear */
-	eor r7, r0, r0, lsl #8
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r8, lsl #8
-	and r12, r9, r8
-	orrs r2, r2, r2	/* clear */
-	eor r2, r4, r11
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r7
-	orrs r5, r5, r5	/* clear */
-	and r5, r3, r2
-	orr lr, lr, lr	/* clear */
-	and r2, r2, r6
-	orr lr, lr, lr	/* clear */
-	bic r10, r11, r6
-	orr lr, lr, lr	/* clear */
-	bic r11, r11, r3
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r11
-	orr r11, lr, lr	/* clear */
-	eor r10, r10, r2
-	orr r2, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #804]
-	orrs r2, r2, r2	/* clear */
-	eor r2, r8, r11
-	orr lr, lr, lr	/* clear */
-	and r2, r2, r3
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r2
-	orr r2, lr, lr	/* clear */
-	bic r3, r11, r3
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r5
-	eor r1, r1, r3
-	umull r5, r3, r2, r2	/* clear */
-	eor r2, r4, r11
-	orr r4, lr, lr	/* clear */
-	and r2, r2, r9
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r2
-	orr r2, lr, lr	/* clear */
-	bic r11, r11, r9
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r11
-	orr r11, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #808]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #48]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #812]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #816]
-	orrs r4, r4, r4	/* clear */
-	eor r4, r8, r2
-	orr r8, lr, lr	/* clear */
-	and r4, r4, r6
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r4
-	orr r4, lr, lr	/* clear */
-	bic r6, r2, r6
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r10
-	eor r0, r0, r6
-	orrs r4, r4, r4	/* clear */
-	eor r4, r7, r2
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r9
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r4
-	orr r4, lr, lr	/* clear */
-	bic r2, r2, r9
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r2
-	orr r2, lr, lr	/* clear */
-	eor r11, r11, r12
-	orr r8, r8, r8	/* clear */
-	eor r8, r1, r1, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r7, r0, r0, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r12, r11, r11, lsl #16
-	and r9, r12, r11, lsl #1
-	orrs r4, r4, r4	/* clear */
-	eor r4, r8, r5
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r7
-	orrs r2, r2, r2	/* clear */
-	and r2, r4, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r6, r5, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r5, r5, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r5
-	orr r5, lr, lr	/* clear */
-	eor r6, r6, r4
-	orr r4, r5, r5	/* clear */
-	eor r5, r12, r3
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r5
-	orr r5, r4, r4	/* clear */
-	bic r4, r3, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r4
-	eor r1, r1, r2
-	umull r4, r2, r5, r5	/* clear */
-	eor r5, r8, r3
-	orr r8, lr, lr	/* clear */
-	and r5, r5, r11, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r5
-	orr r5, lr, lr	/* clear */
-	bic r3, r3, r11, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r3
-	orr r3, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #820]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #68]
-	orr lr, lr, lr	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #88]
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #44]
-	ldr r2, [sp, #52]
-	orr r8, r8, r8	/* clear */
-	eor r8, r12, r5
-	orr r12, lr, lr	/* clear */
-	and r8, r8, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r8
-	orr r8, lr, lr	/* clear */
-	bic r8, r5, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r8
-	eor r0, r0, r6
-	orr r8, r12, r12	/* clear */
-	eor r12, r7, r5
-	orr r7, lr, lr	/* clear */
-	and r12, r12, r11, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r12
-	orr r12, lr, lr	/* clear */
-	bic r5, r5, r11, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r5
-	orr r5, lr, lr	/* clear */
-	eor r9, r9, r11
-	orr r11, r12, r12	/* clear */
-	eor r12, r3, r1
-	and r1, r1, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r0
-	and r0, r0, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r9
-	and r9, r9, #0xaaaaaaaa
-	str r9, [sp, #48]
-	and r9, r2, r4
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #824]
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #60]
-	orr lr, lr, lr	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #84]
-	orrs r7, r7, r7	/* clear */
-	eor r7, r12, r5
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r10
-	orr r11, r11, r11	/* clear */
-	and r11, r8, r7
-	orr lr, lr, lr	/* clear */
-	and r7, r7, r6
-	orr lr, lr, lr	/* clear */
-	bic r6, r5, r6
-	orr lr, lr, lr	/* clear */
-	bic r5, r5, r8
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r5
-	orr r5, lr, lr	/* clear */
-	eor r6, r6, r7
-	orr r7, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #828]
-	orrs r7, r7, r7	/* clear */
-	eor r7, r4, r5
-	orr lr, lr, lr	/* clear */
-	and r7, r7, r8
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r7
-	orr r7, lr, lr	/* clear */
-	bic r7, r5, r8
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r11
-	eor r3, r3, r7
-	and r3, r3, #0xaaaaaaaa
-	eor r1, r1, r3, lsl #1
-	eor r1, r1, r8
-	.loc 1 35
-	ldr r11, [sp, #4]
-	.loc 1 9
-	orr r7, r11, r11	/* clear */
-	ldr r7, [lr, #832]
-	orr r11, r11, r11	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #64]
-	.loc 1 10
-	ldr r8, [sp, #72]
-	.loc 1 9
-	eor r3, r3, r1
-	ror r3, r3, #24
-	str sp, [sp]	/* clear */
-	str r3, [sp, #60]
-	.loc 1 10
-	eor r8, r8, r3
-	str r8, [sp, #64]
-	.loc 1 35
-	str r1, [r11, #8]
-	.loc 1 9
-	orr r1, r11, r11	/* clear */
-	eor r1, r12, r5
-	orr r12, r11, r11	/* clear */
-	and r1, r1, r2
-	orr r11, r11, r11	/* clear */
-	eor r9, r9, r1
-	orr r1, r11, r11	/* clear */
-	bic r5, r5, r2
-	orr r11, r11, r11	/* clear */
-	eor r9, r9, r5
-	orr r5, r1, r1	/* clear */
-	eor r1, r4, r7
-	orr r4, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #84]
-	ldr r12, [sp, #88]
-	ldr r4, [sp, #80]
-	orr r11, r11, r11	/* clear */
-	and r1, r1, r5
-	orr r11, r11, r11	/* clear */
-	eor r6, r6, r1
-	orr r1, r11, r11	/* clear */
-	bic r1, r7, r5
-	orr r11, r11, r11	/* clear */
-	eor r1, r1, r6
-	eor r1, r1, r12
-	and r1, r1, #0xaaaaaaaa
-	eor r0, r0, r1, lsl #1
-	eor r0, r0, r5
-	eor r4, r4, r0
-	ror r4, r4, #24
-	str sp, [sp]	/* clear */
-	str r4, [sp, #84]
-	.loc 1 10
-	ldr r5, [sp, #76]
-	eor r5, r5, r4
-	str r5, [sp, #80]
-	.loc 1 35
-	str r0, [r11, #72]
-	.loc 1 9
-	umull r6, r12, r11, r11	/* clear */
-	eor r6, r10, r7
-	umull r1, r0, r11, r11	/* clear */
-	and r6, r6, r2
-	orr r11, r11, r11	/* clear */
-	eor r9, r9, r6
-	orr r6, r11, r11	/* clear */
-	bic r7, r7, r2
-	orr r11, r11, r11	/* clear */
-	eor r9, r9, r7
-	orr r7, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #44]
-	ldr r12, [sp, #48]
-	ldr r7, [sp, #40]
-	.loc 1 10
-	ldr r1, [sp, #56]
-	.loc 1 9
-	eor r6, r6, r9
-	and r6, r6, #0xaaaaaaaa
-	eor r6, r12, r6, lsl #1
-	eor r2, r2, r6
-	eor r7, r7, r2
-	ror r7, r7, #24
-	str sp, [sp]	/* clear */
-	str r7, [sp, #52]
-	.loc 1 10
-	eor r1, r1, r7
-	str r1, [sp, #48]
-	.loc 1 35
-	str r2, [r11, #136]
-	.loc 1 10
-	umull r9, r12, r11, r11	/* clear */
-	and r11, r3, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	and r10, r4, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	and r2, r7, #0xaaaaaaaa
-	orrs r0, r0, r0	/* clear */
-	and r0, r8, #0xaaaaaaaa
-	eor r0, r11, r0, lsr #1
-	orr r11, r9, r9	/* clear */
-	and r9, r5, #0xaaaaaaaa
-	eor r9, r10, r9, lsr #1
-	orr r10, lr, lr	/* clear */
-	and r6, r1, #0xaaaaaaaa
-	eor r2, r2, r6, lsr #1
-	orr r6, lr, lr	/* clear */
-	and r3, r3, #0x55555555
-	orr lr, lr, lr	/* clear */
-	and r4, r4, #0x55555555
-	orr lr, lr, lr	/* clear */
-	and r7, r7, #0x55555555
-	orr lr, lr, lr	/* clear */
-	and r8, r8, #0x55555555
-	eor r3, r8, r3, lsl #1
-	eor r0, r3, r0, lsl #2
-	eor r8, r8, r8, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r5, r5, #0x55555555
-	eor r4, r5, r4, lsl #1
-	eor r9, r4, r9, lsl #2
-	eor r5, r5, r5, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r1, r1, #0x55555555
-	eor r7, r1, r7, lsl #1
-	str r7, [sp, #40]
-	eor r2, r7, r2, lsl #2
-	eor r1, r1, r1, lsl #1
-	and r7, r1, r2
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #836]
-	orr r11, r11, r11	/* clear */
-	eor r11, r0, r12
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r9
-	orr r10, r10, r10	/* clear */
-	and r10, r8, r11
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r5
-	orrs r6, r6, r6	/* clear */
-	bic r6, r12, r5
-	orr lr, lr, lr	/* clear */
-	bic r12, r12, r8
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r12
-	orr r12, lr, lr	/* clear */
-	eor r6, r6, r11
-	orr r11, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #840]
-	orr r11, r11, r11	/* clear */
-	eor r11, r2, r12
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r8
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r11
-	orr r11, lr, lr	/* clear */
-	bic r8, r12, r8
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r10
-	eor r3, r3, r8
-	umull r10, r8, r11, r11	/* clear */
-	eor r11, r0, r12
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r1
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r11
-	orr r11, lr, lr	/* clear */
-	bic r12, r12, r1
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r12
-	orr r12, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #844]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #848]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #40]
-	orr r8, r8, r8	/* clear */
-	eor r8, r2, r11
-	orr r2, lr, lr	/* clear */
-	and r8, r8, r5
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r8
-	orr r8, lr, lr	/* clear */
-	bic r5, r11, r5
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r6
-	eor r4, r4, r5
-	orr r8, r8, r8	/* clear */
-	eor r8, r9, r11
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r1
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r8
-	orr r8, lr, lr	/* clear */
-	bic r11, r11, r1
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r11
-	orr r11, lr, lr	/* clear */
-	eor r7, r7, r10
-	str r7, [sp, #56]
-	orr lr, lr, lr	/* clear */
-	and r0, r3, #0x55555555
-	eor r0, r0, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r9, r4, #0x55555555
-	eor r9, r9, r9, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r10, r7, #0x55555555
-	eor r10, r10, r10, lsl #1
-	orrs r2, r2, r2	/* clear */
-	eor r2, r3, r3, lsl #2
-	orr lr, lr, lr	/* clear */
-	eor r5, r4, r4, lsl #2
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r7, lsl #2
-	and r1, r10, r7
-	orr r8, r8, r8	/* clear */
-	eor r8, r2, r12
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r5
-	orr r11, r11, r11	/* clear */
-	and r11, r0, r8
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r9
-	orr lr, lr, lr	/* clear */
-	bic r6, r12, r9
-	orr lr, lr, lr	/* clear */
-	bic r12, r12, r0
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r12
-	orr r12, lr, lr	/* clear */
-	eor r6, r6, r8
-	orr r8, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #852]
-	orr r8, r8, r8	/* clear */
-	eor r8, r7, r12
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r0
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r8
-	orr r8, lr, lr	/* clear */
-	bic r0, r12, r0
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r11
-	eor r0, r0, r3
-	umull r11, r3, r8, r8	/* clear */
-	eor r8, r2, r12
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r10
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r8
-	orr r8, lr, lr	/* clear */
-	bic r12, r12, r10
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r12
-	orr r12, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #856]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #860]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #56]
-	orrs r3, r3, r3	/* clear */
-	eor r3, r7, r8
-	orr r7, lr, lr	/* clear */
-	and r3, r3, r9
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r3
-	orr r3, lr, lr	/* clear */
-	bic r9, r8, r9
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r9
-	eor r4, r4, r6
-	orrs r3, r3, r3	/* clear */
-	eor r3, r5, r8
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r10
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r3
-	orr r3, lr, lr	/* clear */
-	bic r8, r8, r10
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r8
-	orr r8, lr, lr	/* clear */
-	eor r1, r1, r11
-	str r1, [sp, #40]
-	orr lr, lr, lr	/* clear */
-	and r2, r0, #0x55555555
-	eor r2, r2, r2, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r5, r4, #0x55555555
-	eor r5, r5, r5, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r11, r1, #0x55555555
-	eor r11, r11, r11, lsl #1
-	orrs r7, r7, r7	/* clear */
-	eor r7, r0, r0, lsl #4
-	orr lr, lr, lr	/* clear */
-	eor r6, r4, r4, lsl #4
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r1, lsl #4
-	and r10, r11, r1
-	orrs r3, r3, r3	/* clear */
-	eor r3, r7, r12
-	orr lr, lr, lr	/* clear */
+	.loc 1 8
+	ldr r11, [sp, #40]
 	eor r3, r3, r6
-	orr r8, r8, r8	/* clear */
-	and r8, r2, r3
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r5
-	orr lr, lr, lr	/* clear */
-	bic r9, r12, r5
-	orr lr, lr, lr	/* clear */
-	bic r12, r12, r2
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r12
-	orr r12, lr, lr	/* clear */
-	eor r9, r9, r3
-	orr r3, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #864]
-	orrs r3, r3, r3	/* clear */
-	eor r3, r1, r12
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r2
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r3
-	orr r3, lr, lr	/* clear */
-	bic r2, r12, r2
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r8
-	eor r0, r0, r2
-	umull r8, r2, r3, r3	/* clear */
-	eor r3, r7, r12
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r11
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r3
-	orr r3, lr, lr	/* clear */
-	bic r12, r12, r11
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r12
-	orr r12, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #868]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #872]
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #40]
-	orrs r2, r2, r2	/* clear */
-	eor r2, r1, r3
-	orr r1, lr, lr	/* clear */
-	and r2, r2, r5
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r2
-	orr r2, lr, lr	/* clear */
-	bic r5, r3, r5
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r9
-	eor r4, r4, r5
-	orrs r2, r2, r2	/* clear */
-	eor r2, r6, r3
-	orr lr, lr, lr	/* clear */
-	and r2, r2, r11
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r2
-	orr r2, lr, lr	/* clear */
-	bic r3, r3, r11
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r3
-	orr r3, lr, lr	/* clear */
-	eor r8, r8, r10
-	str r8, [sp, #56]
-	orr lr, lr, lr	/* clear */
-	and r7, r0, #0x55555555
-	eor r7, r7, r7, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r6, r4, #0x55555555
-	eor r6, r6, r6, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r10, r8, #0x55555555
-	eor r10, r10, r10, lsl #1
-	orrs r1, r1, r1	/* clear */
-	eor r1, r0, r0, lsl #8
-	orr lr, lr, lr	/* clear */
-	eor r5, r4, r4, lsl #8
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r8, lsl #8
-	and r11, r10, r8
-	orrs r2, r2, r2	/* clear */
-	eor r2, r1, r12
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r5
-	orrs r3, r3, r3	/* clear */
-	and r3, r7, r2
-	orr lr, lr, lr	/* clear */
-	and r2, r2, r6
-	orr lr, lr, lr	/* clear */
-	bic r9, r12, r6
-	orr lr, lr, lr	/* clear */
-	bic r12, r12, r7
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r12
-	orr r12, lr, lr	/* clear */
-	eor r9, r9, r2
-	orr r2, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #876]
-	orrs r2, r2, r2	/* clear */
-	eor r2, r8, r12
-	orr lr, lr, lr	/* clear */
-	and r2, r2, r7
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r2
-	orr r2, lr, lr	/* clear */
-	bic r7, r12, r7
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r7
-	eor r0, r0, r3
-	umull r7, r3, r2, r2	/* clear */
-	eor r2, r1, r12
-	orr r1, lr, lr	/* clear */
-	and r2, r2, r10
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r2
-	orr r2, lr, lr	/* clear */
-	bic r12, r12, r10
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r12
-	orr r12, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #880]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #56]
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #884]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #888]
-	orrs r1, r1, r1	/* clear */
-	eor r1, r8, r2
-	orr r8, lr, lr	/* clear */
-	and r1, r1, r6
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r1
-	orr r1, lr, lr	/* clear */
-	bic r6, r2, r6
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r9
-	eor r4, r4, r6
-	orrs r1, r1, r1	/* clear */
-	eor r1, r5, r2
-	orr lr, lr, lr	/* clear */
-	and r1, r1, r10
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r1
-	orr r1, lr, lr	/* clear */
-	bic r2, r2, r10
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r2
-	orr r2, lr, lr	/* clear */
-	eor r11, r11, r12
-	orr r8, r8, r8	/* clear */
-	eor r8, r0, r0, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r5, r4, r4, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r12, r11, r11, lsl #16
-	and r10, r12, r11, lsl #1
-	orrs r1, r1, r1	/* clear */
-	eor r1, r8, r7
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r5
-	orrs r2, r2, r2	/* clear */
-	and r2, r1, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r1, r1, r4, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r6, r7, r4, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r7, r7, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r7
-	orr r7, lr, lr	/* clear */
-	eor r6, r6, r1
-	orr r1, r7, r7	/* clear */
-	eor r7, r12, r3
-	orr lr, lr, lr	/* clear */
-	and r7, r7, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r7
-	orr r7, r1, r1	/* clear */
-	bic r1, r3, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r2
-	eor r0, r0, r1
-	umull r2, r1, r7, r7	/* clear */
-	eor r7, r8, r3
-	orr r8, lr, lr	/* clear */
-	and r7, r7, r11, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r7
-	orr r7, lr, lr	/* clear */
-	bic r3, r3, r11, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r3
-	orr r3, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #892]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #60]
-	orr lr, lr, lr	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #84]
-	orrs r2, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #52]
-	ldr r1, [sp, #48]
-	orr r8, r8, r8	/* clear */
-	eor r8, r12, r7
-	orr r12, lr, lr	/* clear */
-	and r8, r8, r4, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r8
-	orr r8, lr, lr	/* clear */
-	bic r8, r7, r4, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r8
-	eor r4, r4, r6
-	orr r8, r12, r12	/* clear */
-	eor r12, r5, r7
-	orr r5, lr, lr	/* clear */
-	and r12, r12, r11, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r12
-	orr r12, lr, lr	/* clear */
-	bic r7, r7, r11, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r7
-	orr r7, lr, lr	/* clear */
-	eor r10, r10, r11
-	orr r11, r12, r12	/* clear */
-	eor r12, r3, r0
-	and r0, r0, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r4
-	and r4, r4, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r10
-	and r10, r10, #0xaaaaaaaa
-	str r10, [sp, #40]
-	and r10, r1, r2
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #896]
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #64]
-	orr lr, lr, lr	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #80]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r12, r7
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r9
-	orr r11, r11, r11	/* clear */
-	and r11, r8, r5
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r6
-	orr lr, lr, lr	/* clear */
-	bic r6, r7, r6
-	orr lr, lr, lr	/* clear */
-	bic r7, r7, r8
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r7
-	orr r7, lr, lr	/* clear */
-	eor r6, r6, r5
-	orr r5, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #900]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r2, r7
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r8
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r5
-	orr r5, lr, lr	/* clear */
-	bic r5, r7, r8
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r11
-	eor r5, r5, r3
-	and r5, r5, #0xaaaaaaaa
-	eor r0, r0, r5, lsl #1
-	eor r0, r0, r8
-	.loc 1 35
-	ldr r11, [sp, #24]
-	.loc 1 10
-	orr r5, r11, r11	/* clear */
-	ldr r5, [lr, #904]
-	orr r11, r11, r11	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #68]
+	and r3, r3, #0xaaaaaaaa
+	eor r0, r0, r3, lsl #1
+	eor r0, r0, r9
+	str sp, [sp]	/* clear */
+	str r0, [sp, #44]
+	eor r0, r0, r10
+	ror r0, r0, #20
+	str r0, [sp, #52]
+	.loc 1 9
 	eor r8, r8, r0
-	ror r8, r8, #25
-	.loc 1 35
-	str sp, [sp]	/* clear */
-	str r8, [r11, #24]
-	.loc 1 10
-	orr r8, r11, r11	/* clear */
-	eor r8, r12, r7
-	orr r12, r11, r11	/* clear */
-	and r8, r8, r1
-	orr r11, r11, r11	/* clear */
-	eor r10, r10, r8
-	orr r8, r11, r11	/* clear */
-	bic r7, r7, r1
-	orr r11, r11, r11	/* clear */
-	eor r10, r10, r7
-	orr r7, r8, r8	/* clear */
-	eor r8, r2, r5
-	orr r2, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #80]
-	ldr r12, [sp, #84]
-	ldr r2, [sp, #88]
-	orr r11, r11, r11	/* clear */
-	and r8, r8, r7
-	orr r11, r11, r11	/* clear */
-	eor r6, r6, r8
-	orr r8, r11, r11	/* clear */
-	bic r8, r5, r7
-	orr r11, r11, r11	/* clear */
-	eor r6, r6, r8
-	eor r6, r6, r12
-	and r6, r6, #0xaaaaaaaa
-	eor r4, r4, r6, lsl #1
-	eor r4, r4, r7
-	eor r2, r2, r4
-	ror r2, r2, #25
-	.loc 1 35
-	str sp, [sp]	/* clear */
-	str r2, [r11, #88]
-	.loc 1 10
-	umull r8, r6, r11, r11	/* clear */
-	eor r8, r9, r5
-	umull r7, r2, r11, r11	/* clear */
-	and r8, r8, r1
-	orr r9, r11, r11	/* clear */
-	eor r10, r10, r8
-	orr r8, r11, r11	/* clear */
-	bic r5, r5, r1
-	orr r11, r11, r11	/* clear */
-	eor r10, r10, r5
-	.loc 1 35
-	ldr r8, [sp, #28]
-	.loc 1 10
-	orr r5, r6, r6	/* clear */
-	ldr r6, [sp, #52]
-	ldr r5, [sp, #40]
-	ldr r7, [sp, #44]
-	eor r10, r10, r6
-	and r10, r10, #0xaaaaaaaa
-	eor r5, r5, r10, lsl #1
-	eor r1, r1, r5
-	eor r7, r7, r1
-	ror r7, r7, #25
-	.loc 1 35
-	str sp, [sp]	/* clear */
-	str r7, [r11, #152]
-	umull r10, r5, r8, r8	/* clear */
-	str sp, [sp]	/* clear */
-	str r4, [r8, #96]
-	orr r7, r8, r8	/* clear */
-	str sp, [sp]	/* clear */
-	str r1, [r8, #160]
-	ldr r2, [sp, #20]
-	orr r1, r2, r2	/* clear */
-	str sp, [sp]	/* clear */
-	str r0, [r8, #32]
-	str r3, [r2, #48]
-	orrs r2, r2, r2	/* clear */
-	str sp, [sp]	/* clear */
-	str r12, [r2, #112]
-	ldr r9, [sp, #4]
-	orrs r2, r2, r2	/* clear */
-	str sp, [sp]	/* clear */
-	str r6, [r2, #176]
-	ldr r10, [sp, #32]
-	.loc 1 7
-	orrs r2, r2, r2	/* clear */
-	ldr r2, [lr, #908]
-	.loc 1 35
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [r9, #12]
-	ldr r3, [r10, #16]
+	str r8, [sp, #48]
+	.loc 1 8
+	umull r6, r3, r12, r12	/* clear */
+	eor r6, r11, r4
+	umull r9, r10, r12, r12	/* clear */
+	and r6, r6, r7
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r6
+	orr r6, r12, r12	/* clear */
+	bic r4, r4, r7
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r4
+	orr r4, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #64]
+	ldr r3, [sp, #60]
+	ldr r4, [sp, #76]
+	.loc 1 9
+	ldr r9, [sp, #68]
+	.loc 1 8
+	eor r5, r5, r6
+	and r5, r5, #0xaaaaaaaa
+	eor r3, r3, r5, lsl #1
+	eor r3, r3, r7
 	str sp, [sp]	/* clear */
 	str r3, [sp, #72]
-	.loc 1 7
-	eor r5, r5, r3
-	str r5, [sp, #60]
-	and r0, r3, #0xaaaaaaaa
-	and r8, r5, #0xaaaaaaaa
-	eor r0, r0, r8, lsr #1
-	and r3, r3, #0x55555555
-	and r5, r5, #0x55555555
-	eor r3, r5, r3, lsl #1
-	eor r0, r3, r0, lsl #2
-	eor r5, r5, r5, lsl #1
-	orr r9, r9, r9	/* clear */
-	eor r11, r0, r2
-	.loc 1 35
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [r10, #80]
-	ldr r12, [r9, #76]
-	str sp, [sp]	/* clear */
-	str r7, [sp, #76]
-	.loc 1 7
-	and r4, r7, #0xaaaaaaaa
-	eor r12, r12, r7
-	str r12, [sp, #80]
-	and r1, r12, #0xaaaaaaaa
-	eor r1, r4, r1, lsr #1
-	and r7, r7, #0x55555555
-	and r12, r12, #0x55555555
-	eor r7, r12, r7, lsl #1
-	eor r1, r7, r1, lsl #2
-	orr r9, r9, r9	/* clear */
-	eor r11, r11, r1
-	orr r9, r9, r9	/* clear */
-	eor r12, r12, r12, lsl #1
-	orr r9, r9, r9	/* clear */
-	and r8, r5, r11
-	orr r9, r9, r9	/* clear */
-	and r11, r11, r12
-	orr r9, r9, r9	/* clear */
-	bic r4, r2, r12
-	orr r9, r9, r9	/* clear */
-	bic r2, r2, r5
-	orr r9, r9, r9	/* clear */
-	eor r8, r8, r2
-	orr r2, r9, r9	/* clear */
-	eor r4, r4, r11
-	orr r11, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #912]
-	.loc 1 35
-	orr r9, r9, r9	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [r10, #144]
-	ldr r6, [r9, #140]
-	str sp, [sp]	/* clear */
-	str r11, [sp, #56]
-	.loc 1 7
-	and r9, r11, #0xaaaaaaaa
-	eor r6, r6, r11
-	str r6, [sp, #48]
-	and r10, r6, #0xaaaaaaaa
-	eor r9, r9, r10, lsr #1
-	and r11, r11, #0x55555555
-	and r6, r6, #0x55555555
-	eor r11, r6, r11, lsl #1
-	eor r9, r11, r9, lsl #2
-	eor r6, r6, r6, lsl #1
-	orr r10, lr, lr	/* clear */
-	eor r10, r9, r2
-	orr lr, lr, lr	/* clear */
-	and r10, r10, r5
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r10
-	orr r10, lr, lr	/* clear */
-	bic r5, r2, r5
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r8
-	eor r3, r3, r5
-	umull r8, r5, r10, r10	/* clear */
-	and r10, r6, r9
-	orr r8, r8, r8	/* clear */
-	eor r8, r0, r2
-	orr r0, lr, lr	/* clear */
-	and r8, r8, r6
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r8
-	orr r8, lr, lr	/* clear */
-	bic r2, r2, r6
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r2
-	orr r2, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #916]
-	orrs r2, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #920]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r9, r8
-	orr r9, lr, lr	/* clear */
-	and r5, r5, r12
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r5
-	orr r5, lr, lr	/* clear */
-	bic r12, r8, r12
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r12
-	eor r4, r4, r7
-	orrs r0, r0, r0	/* clear */
-	eor r0, r1, r8
-	orr lr, lr, lr	/* clear */
-	and r0, r0, r6
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r0
-	orr r0, lr, lr	/* clear */
-	bic r8, r8, r6
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r8
-	orr r8, lr, lr	/* clear */
-	eor r10, r10, r11
-	str sp, [sp]	/* clear */
-	str r10, [sp, #52]
-	orrs r5, r5, r5	/* clear */
-	and r5, r3, #0x55555555
-	eor r5, r5, r5, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r1, r4, #0x55555555
-	eor r1, r1, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r11, r10, #0x55555555
-	eor r11, r11, r11, lsl #1
-	orrs r0, r0, r0	/* clear */
-	eor r0, r3, r3, lsl #2
-	orr lr, lr, lr	/* clear */
-	eor r7, r4, r4, lsl #2
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r10, lsl #2
-	and r6, r11, r10
-	orr r8, r8, r8	/* clear */
-	eor r8, r0, r2
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r7
-	orr r9, r9, r9	/* clear */
-	and r9, r5, r8
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r1
-	orr lr, lr, lr	/* clear */
-	bic r12, r2, r1
-	orr lr, lr, lr	/* clear */
-	bic r2, r2, r5
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r2
-	orr r2, lr, lr	/* clear */
-	eor r12, r12, r8
-	orr r8, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #924]
-	orr r8, r8, r8	/* clear */
-	eor r8, r10, r2
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r5
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r8
-	orr r8, lr, lr	/* clear */
-	bic r5, r2, r5
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r9
-	eor r3, r3, r5
-	umull r9, r5, r8, r8	/* clear */
-	eor r8, r0, r2
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r11
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r8
-	orr r8, lr, lr	/* clear */
-	bic r2, r2, r11
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r2
-	orr r2, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #928]
-	orrs r2, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #932]
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #52]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r10, r8
-	orr r10, lr, lr	/* clear */
-	and r5, r5, r1
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r5
-	orr r5, lr, lr	/* clear */
-	bic r1, r8, r1
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r12
-	eor r1, r1, r4
-	orrs r5, r5, r5	/* clear */
-	eor r5, r7, r8
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r11
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r5
-	orr r5, lr, lr	/* clear */
-	bic r8, r8, r11
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r8
-	orr r8, lr, lr	/* clear */
-	eor r6, r6, r9
-	str r6, [sp, #40]
-	orr lr, lr, lr	/* clear */
-	and r0, r3, #0x55555555
-	eor r0, r0, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r7, r1, #0x55555555
-	eor r7, r7, r7, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r9, r6, #0x55555555
-	eor r9, r9, r9, lsl #1
-	orr r10, r10, r10	/* clear */
-	eor r10, r3, r3, lsl #4
-	orr lr, lr, lr	/* clear */
-	eor r4, r1, r1, lsl #4
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r6, lsl #4
-	and r11, r9, r6
-	orrs r5, r5, r5	/* clear */
-	eor r5, r10, r2
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r4
-	orr r8, r8, r8	/* clear */
-	and r8, r0, r5
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r7
-	orr lr, lr, lr	/* clear */
-	bic r12, r2, r7
-	orr lr, lr, lr	/* clear */
-	bic r2, r2, r0
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r2
-	orr r2, lr, lr	/* clear */
-	eor r12, r12, r5
-	orr r5, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #936]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r6, r2
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r0
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r5
-	orr r5, lr, lr	/* clear */
-	bic r0, r2, r0
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r8
-	eor r0, r0, r3
-	umull r8, r3, r5, r5	/* clear */
-	eor r5, r10, r2
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r9
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r5
-	orr r5, lr, lr	/* clear */
-	bic r2, r2, r9
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r2
-	orr r2, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #940]
-	orrs r2, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #944]
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #40]
-	orrs r3, r3, r3	/* clear */
-	eor r3, r6, r5
-	orr r6, lr, lr	/* clear */
-	and r3, r3, r7
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r3
-	orr r3, lr, lr	/* clear */
-	bic r7, r5, r7
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r12
-	eor r1, r1, r7
-	orrs r3, r3, r3	/* clear */
-	eor r3, r4, r5
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r9
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r3
-	orr r3, lr, lr	/* clear */
-	bic r5, r5, r9
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r5
-	orr r5, lr, lr	/* clear */
-	eor r8, r8, r11
-	str r8, [sp, #44]
-	orr lr, lr, lr	/* clear */
-	and r10, r0, #0x55555555
-	eor r10, r10, r10, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r4, r1, #0x55555555
-	eor r4, r4, r4, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r11, r8, #0x55555555
-	eor r11, r11, r11, lsl #1
-	orrs r6, r6, r6	/* clear */
-	eor r6, r0, r0, lsl #8
-	orr lr, lr, lr	/* clear */
-	eor r7, r1, r1, lsl #8
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r8, lsl #8
-	and r9, r11, r8
-	orrs r3, r3, r3	/* clear */
-	eor r3, r6, r2
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r7
-	orrs r5, r5, r5	/* clear */
-	and r5, r10, r3
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r4
-	orr lr, lr, lr	/* clear */
-	bic r12, r2, r4
-	orr lr, lr, lr	/* clear */
-	bic r2, r2, r10
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r2
-	orr r2, lr, lr	/* clear */
-	eor r12, r12, r3
-	orr r3, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #948]
-	orrs r3, r3, r3	/* clear */
-	eor r3, r8, r2
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r10
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r3
-	orr r3, lr, lr	/* clear */
-	bic r10, r2, r10
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r10
-	eor r0, r0, r5
-	umull r10, r5, r3, r3	/* clear */
-	eor r3, r6, r2
-	orr r6, lr, lr	/* clear */
-	and r3, r3, r11
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r3
-	orr r3, lr, lr	/* clear */
-	bic r2, r2, r11
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r2
-	orr r2, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #952]
-	orrs r2, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #44]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #956]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #960]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r8, r3
-	orr r8, lr, lr	/* clear */
-	and r6, r6, r4
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r6
-	orr r6, lr, lr	/* clear */
-	bic r4, r3, r4
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r12
-	eor r1, r1, r4
-	orrs r6, r6, r6	/* clear */
-	eor r6, r7, r3
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r11
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r6
-	orr r6, lr, lr	/* clear */
-	bic r3, r3, r11
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r3
-	orr r3, lr, lr	/* clear */
-	eor r2, r2, r9
-	orr r8, r8, r8	/* clear */
-	eor r8, r0, r0, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r7, r1, r1, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r9, r2, r2, lsl #16
-	and r11, r9, r2, lsl #1
-	orrs r6, r6, r6	/* clear */
-	eor r6, r8, r10
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r7
-	orrs r3, r3, r3	/* clear */
-	and r3, r6, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r4, r10, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r10, r10, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r10
-	orr r10, lr, lr	/* clear */
-	eor r4, r4, r6
-	orr r6, r10, r10	/* clear */
-	eor r10, r9, r5
-	orr lr, lr, lr	/* clear */
-	and r10, r10, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r10
-	orr r10, r6, r6	/* clear */
-	bic r6, r5, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r6
-	eor r0, r0, r3
-	umull r6, r3, r10, r10	/* clear */
-	eor r10, r8, r5
-	orr r8, lr, lr	/* clear */
-	and r10, r10, r2, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r10
-	orr r10, lr, lr	/* clear */
-	bic r5, r5, r2, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r5
-	orr r5, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #964]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #72]
-	orr lr, lr, lr	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #76]
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #56]
-	ldr r3, [sp, #48]
-	orr r8, r8, r8	/* clear */
-	eor r8, r9, r10
-	orr r9, lr, lr	/* clear */
-	and r8, r8, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r8
-	orr r8, lr, lr	/* clear */
-	bic r8, r10, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r8
-	eor r1, r1, r4
-	orr r8, r9, r9	/* clear */
-	eor r9, r7, r10
-	orr r7, lr, lr	/* clear */
-	and r9, r9, r2, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r9
-	orr r9, lr, lr	/* clear */
-	bic r10, r10, r2, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r10
-	orr r10, lr, lr	/* clear */
-	eor r2, r2, r11
-	orr r11, r9, r9	/* clear */
-	eor r9, r5, r0
-	and r0, r0, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r1
-	and r1, r1, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r2
-	and r2, r2, #0xaaaaaaaa
-	str r2, [sp, #52]
-	and r2, r3, r6
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #968]
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #60]
-	orr lr, lr, lr	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #80]
-	orrs r7, r7, r7	/* clear */
-	eor r7, r9, r10
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r12
-	orr r11, r11, r11	/* clear */
-	and r11, r8, r7
-	orr lr, lr, lr	/* clear */
-	and r7, r7, r4
-	orr lr, lr, lr	/* clear */
-	bic r4, r10, r4
-	orr lr, lr, lr	/* clear */
-	bic r10, r10, r8
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r10
-	orr r10, lr, lr	/* clear */
-	eor r4, r4, r7
-	orr r7, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #972]
-	orrs r7, r7, r7	/* clear */
-	eor r7, r6, r10
-	orr lr, lr, lr	/* clear */
-	and r7, r7, r8
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r7
-	orr r7, lr, lr	/* clear */
-	bic r7, r10, r8
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r11
-	eor r5, r5, r7
-	and r5, r5, #0xaaaaaaaa
-	eor r0, r0, r5, lsl #1
-	eor r0, r0, r8
-	str sp, [sp]	/* clear */
-	str r0, [sp, #64]
-	umull r11, r7, lr, lr	/* clear */
-	eor r11, r9, r10
-	umull r5, r8, lr, lr	/* clear */
-	and r11, r11, r3
-	orr r9, lr, lr	/* clear */
-	eor r2, r2, r11
-	orr r11, lr, lr	/* clear */
-	bic r10, r10, r3
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r10
-	orr r10, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #976]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #56]
-	ldr r7, [sp, #52]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #80]
-	ldr r8, [sp, #76]
-	orr r9, r9, r9	/* clear */
-	eor r9, r6, r11
-	orr r6, lr, lr	/* clear */
-	and r9, r9, r5
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r9
-	orr r9, lr, lr	/* clear */
-	bic r9, r11, r5
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r9
-	eor r4, r4, r8
-	and r4, r4, #0xaaaaaaaa
-	eor r1, r1, r4, lsl #1
-	eor r1, r1, r5
-	str sp, [sp]	/* clear */
-	str r1, [sp, #84]
-	umull r9, r8, r6, r6	/* clear */
-	eor r6, r12, r11
-	orr r4, lr, lr	/* clear */
-	and r6, r6, r3
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r6
-	orr r6, lr, lr	/* clear */
-	bic r11, r11, r3
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r11
-	orr r11, lr, lr	/* clear */
-	eor r2, r2, r10
-	and r2, r2, #0xaaaaaaaa
-	eor r2, r7, r2, lsl #1
-	eor r2, r2, r3
-	.loc 1 35
-	ldr r6, [sp, #12]
-	ldr r3, [r6, #176]
-	orr r10, r6, r6	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [r6, #48]
-	.loc 1 7
-	eor r0, r0, r11
-	ror r0, r0, #16
-	str sp, [sp]	/* clear */
-	str r0, [sp, #68]
-	.loc 1 35
-	ldr r9, [sp, #36]
-	orrs r6, r6, r6	/* clear */
-	ldr r12, [r6, #112]
-	ldr r5, [r9, #96]
-	.loc 1 7
-	eor r1, r1, r12
-	ror r1, r1, #16
-	str sp, [sp]	/* clear */
-	str r1, [sp, #88]
-	orrs r6, r6, r6	/* clear */
-	eor r3, r3, r2
-	ror r3, r3, #16
-	.loc 1 35
-	ldr r8, [sp]	/* clear */
-	ldr r8, [r9, #160]
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [r9, #32]
-	.loc 1 8
-	eor r4, r4, r0
-	str sp, [sp]	/* clear */
-	str r4, [sp, #60]
-	orrs r6, r6, r6	/* clear */
-	eor r5, r5, r1
-	str sp, [sp]	/* clear */
-	str r5, [sp, #80]
-	.loc 1 7
-	orrs r6, r6, r6	/* clear */
-	str sp, [sp]	/* clear */
-	str r2, [sp, #40]
-	str r3, [sp, #44]
-	.loc 1 8
-	eor r8, r8, r3
-	str r8, [sp, #48]
-	orrs r6, r6, r6	/* clear */
-	and r11, r0, #0xaaaaaaaa
-	orrs r6, r6, r6	/* clear */
-	and r12, r1, #0xaaaaaaaa
-	orrs r6, r6, r6	/* clear */
-	and r2, r3, #0xaaaaaaaa
-	orrs r6, r6, r6	/* clear */
-	and r6, r4, #0xaaaaaaaa
-	eor r6, r11, r6, lsr #1
-	orr r11, r9, r9	/* clear */
-	and r9, r5, #0xaaaaaaaa
-	eor r9, r12, r9, lsr #1
-	orr r12, lr, lr	/* clear */
-	and r7, r8, #0xaaaaaaaa
-	eor r2, r2, r7, lsr #1
-	orr r7, lr, lr	/* clear */
-	and r0, r0, #0x55555555
-	orr lr, lr, lr	/* clear */
-	and r1, r1, #0x55555555
-	orr lr, lr, lr	/* clear */
-	and r3, r3, #0x55555555
-	orr lr, lr, lr	/* clear */
-	and r4, r4, #0x55555555
-	eor r0, r4, r0, lsl #1
-	eor r6, r0, r6, lsl #2
-	eor r4, r4, r4, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r5, r5, #0x55555555
-	eor r1, r5, r1, lsl #1
-	eor r9, r1, r9, lsl #2
-	eor r5, r5, r5, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r8, r8, #0x55555555
-	eor r3, r8, r3, lsl #1
-	str r3, [sp, #52]
-	eor r2, r3, r2, lsl #2
-	eor r8, r8, r8, lsl #1
-	and r3, r8, r2
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #980]
-	orr r11, r11, r11	/* clear */
-	eor r11, r6, r10
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r9
-	orr r12, r12, r12	/* clear */
-	and r12, r4, r11
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r5
-	orrs r7, r7, r7	/* clear */
-	bic r7, r10, r5
-	orr lr, lr, lr	/* clear */
-	bic r10, r10, r4
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r10
-	orr r10, lr, lr	/* clear */
-	eor r7, r7, r11
-	orr r11, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #984]
-	orr r11, r11, r11	/* clear */
-	eor r11, r2, r10
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r4
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r11
-	orr r11, lr, lr	/* clear */
-	bic r4, r10, r4
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r12
-	eor r0, r0, r4
-	umull r12, r4, r11, r11	/* clear */
-	eor r11, r6, r10
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r8
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r11
-	orr r11, lr, lr	/* clear */
-	bic r10, r10, r8
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r10
-	orr r10, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #988]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #992]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #52]
-	orrs r4, r4, r4	/* clear */
-	eor r4, r2, r11
-	orr r2, lr, lr	/* clear */
-	and r4, r4, r5
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r4
-	orr r4, lr, lr	/* clear */
-	bic r5, r11, r5
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r7
-	eor r1, r1, r5
-	orrs r4, r4, r4	/* clear */
-	eor r4, r9, r11
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r8
-	orr lr, lr, lr	/* clear */
 	eor r3, r3, r4
-	orr r4, lr, lr	/* clear */
-	bic r11, r11, r8
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r11
-	orr r11, lr, lr	/* clear */
-	eor r3, r3, r12
-	str r3, [sp, #52]
-	orr lr, lr, lr	/* clear */
-	and r6, r0, #0x55555555
-	eor r6, r6, r6, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r9, r1, #0x55555555
-	eor r9, r9, r9, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r12, r3, #0x55555555
-	eor r12, r12, r12, lsl #1
-	orrs r2, r2, r2	/* clear */
-	eor r2, r0, r0, lsl #2
-	orr lr, lr, lr	/* clear */
-	eor r5, r1, r1, lsl #2
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r3, lsl #2
-	and r8, r12, r3
-	orrs r4, r4, r4	/* clear */
-	eor r4, r2, r10
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r5
-	orr r11, r11, r11	/* clear */
-	and r11, r6, r4
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r9
-	orr lr, lr, lr	/* clear */
-	bic r7, r10, r9
-	orr lr, lr, lr	/* clear */
-	bic r10, r10, r6
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r10
-	orr r10, lr, lr	/* clear */
-	eor r7, r7, r4
-	orr r4, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #996]
-	orrs r4, r4, r4	/* clear */
-	eor r4, r3, r10
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r6
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r4
-	orr r4, lr, lr	/* clear */
-	bic r6, r10, r6
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r11
-	eor r0, r0, r6
-	umull r11, r6, r4, r4	/* clear */
-	eor r4, r2, r10
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r12
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r4
-	orr r4, lr, lr	/* clear */
-	bic r10, r10, r12
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r10
-	orr r10, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #1000]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #1004]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #52]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r3, r4
-	orr r3, lr, lr	/* clear */
-	and r6, r6, r9
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r6
-	orr r6, lr, lr	/* clear */
-	bic r9, r4, r9
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r9
-	eor r1, r1, r7
-	orrs r6, r6, r6	/* clear */
-	eor r6, r5, r4
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r12
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r6
-	orr r6, lr, lr	/* clear */
-	bic r4, r4, r12
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r4
-	orr r4, lr, lr	/* clear */
-	eor r8, r8, r11
-	str r8, [sp, #52]
-	orr lr, lr, lr	/* clear */
-	and r2, r0, #0x55555555
-	eor r2, r2, r2, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r5, r1, #0x55555555
-	eor r5, r5, r5, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r11, r8, #0x55555555
-	eor r11, r11, r11, lsl #1
-	orrs r3, r3, r3	/* clear */
-	eor r3, r0, r0, lsl #4
-	orr lr, lr, lr	/* clear */
-	eor r7, r1, r1, lsl #4
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r8, lsl #4
-	and r12, r11, r8
-	orrs r6, r6, r6	/* clear */
-	eor r6, r3, r10
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r7
-	orrs r4, r4, r4	/* clear */
-	and r4, r2, r6
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r5
-	orr lr, lr, lr	/* clear */
-	bic r9, r10, r5
-	orr lr, lr, lr	/* clear */
-	bic r10, r10, r2
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r10
-	orr r10, lr, lr	/* clear */
-	eor r9, r9, r6
-	orr r6, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #1008]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r8, r10
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r2
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r6
-	orr r6, lr, lr	/* clear */
-	bic r2, r10, r2
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r4
-	eor r0, r0, r2
-	umull r4, r2, r6, r6	/* clear */
-	eor r6, r3, r10
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r11
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r6
-	orr r6, lr, lr	/* clear */
-	bic r10, r10, r11
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r10
-	orr r10, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #1012]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #1016]
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #52]
-	orrs r2, r2, r2	/* clear */
-	eor r2, r8, r6
-	orr r8, lr, lr	/* clear */
-	and r2, r2, r5
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r2
-	orr r2, lr, lr	/* clear */
-	bic r5, r6, r5
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r9
-	eor r1, r1, r5
-	orrs r2, r2, r2	/* clear */
-	eor r2, r7, r6
-	orr lr, lr, lr	/* clear */
-	and r2, r2, r11
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r2
-	orr r2, lr, lr	/* clear */
-	bic r6, r6, r11
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r6
-	orr r6, lr, lr	/* clear */
-	eor r4, r4, r12
-	str r4, [sp, #52]
-	orr lr, lr, lr	/* clear */
-	and r3, r0, #0x55555555
-	eor r3, r3, r3, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r7, r1, #0x55555555
-	eor r7, r7, r7, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r12, r4, #0x55555555
-	eor r12, r12, r12, lsl #1
-	orr r8, r8, r8	/* clear */
-	eor r8, r0, r0, lsl #8
-	orr lr, lr, lr	/* clear */
-	eor r5, r1, r1, lsl #8
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r4, lsl #8
-	and r11, r12, r4
-	orrs r2, r2, r2	/* clear */
-	eor r2, r8, r10
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r5
-	orrs r6, r6, r6	/* clear */
-	and r6, r3, r2
-	orr lr, lr, lr	/* clear */
-	and r2, r2, r7
-	orr lr, lr, lr	/* clear */
-	bic r9, r10, r7
-	orr lr, lr, lr	/* clear */
-	bic r10, r10, r3
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r10
-	orr r10, lr, lr	/* clear */
-	eor r9, r9, r2
-	orr r2, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #1020]
-	orrs r2, r2, r2	/* clear */
-	eor r2, r4, r10
-	orr lr, lr, lr	/* clear */
-	and r2, r2, r3
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r2
-	orr r2, lr, lr	/* clear */
-	bic r3, r10, r3
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r6
-	eor r0, r0, r3
-	umull r6, r3, r2, r2	/* clear */
-	eor r2, r8, r10
-	orr r8, lr, lr	/* clear */
-	and r2, r2, r12
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r2
-	orr r2, lr, lr	/* clear */
-	bic r10, r10, r12
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r10
-	orr r10, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #1024]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #52]
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #1028]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #1032]
-	orr r8, r8, r8	/* clear */
-	eor r8, r4, r2
-	orr r4, lr, lr	/* clear */
-	and r8, r8, r7
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r8
-	orr r8, lr, lr	/* clear */
-	bic r7, r2, r7
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r9
-	eor r1, r1, r7
-	orr r8, r8, r8	/* clear */
-	eor r8, r5, r2
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r12
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r8
-	orr r8, lr, lr	/* clear */
-	bic r2, r2, r12
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r2
-	orr r2, lr, lr	/* clear */
-	eor r10, r10, r11
-	orrs r4, r4, r4	/* clear */
-	eor r4, r0, r0, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r5, r1, r1, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r11, r10, r10, lsl #16
-	and r12, r11, r10, lsl #1
-	orr r8, r8, r8	/* clear */
-	eor r8, r4, r6
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r5
-	orrs r2, r2, r2	/* clear */
-	and r2, r8, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r7, r6, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r6, r6, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r6
-	orr r6, lr, lr	/* clear */
-	eor r7, r7, r8
-	orr r8, r6, r6	/* clear */
-	eor r6, r11, r3
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r6
-	orr r6, r8, r8	/* clear */
-	bic r8, r3, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r8
-	eor r0, r0, r2
-	umull r8, r2, r6, r6	/* clear */
-	eor r6, r4, r3
-	orr r4, lr, lr	/* clear */
-	and r6, r6, r10, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r6
-	orr r6, lr, lr	/* clear */
-	bic r3, r3, r10, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r3
-	orr r3, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #1036]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #68]
-	orr lr, lr, lr	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #88]
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #44]
-	ldr r2, [sp, #48]
-	orrs r4, r4, r4	/* clear */
-	eor r4, r11, r6
-	orr r11, lr, lr	/* clear */
-	and r4, r4, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r4
-	orr r4, lr, lr	/* clear */
-	bic r4, r6, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r7
-	eor r1, r1, r4
-	orr r7, r11, r11	/* clear */
-	eor r11, r5, r6
-	orr r5, lr, lr	/* clear */
-	and r11, r11, r10, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r11
-	orr r11, lr, lr	/* clear */
-	bic r6, r6, r10, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r6
-	orr r6, lr, lr	/* clear */
-	eor r10, r10, r12
-	orr r12, r11, r11	/* clear */
-	eor r11, r3, r0
-	and r0, r0, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r1
-	and r1, r1, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r10
-	and r10, r10, #0xaaaaaaaa
-	str r10, [sp, #52]
-	and r10, r2, r8
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #1040]
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #60]
-	orr lr, lr, lr	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #80]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r11, r6
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r9
+	ror r3, r3, #20
+	str r3, [sp, #60]
+	.loc 1 9
+	eor r9, r9, r3
+	str r9, [sp, #76]
+	umull r6, r5, r10, r10	/* clear */
+	and r10, r1, #0xaaaaaaaa
 	orr r12, r12, r12	/* clear */
-	and r12, r7, r5
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r4
-	orr lr, lr, lr	/* clear */
-	bic r4, r6, r4
-	orr lr, lr, lr	/* clear */
-	bic r6, r6, r7
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r6
-	orr r6, lr, lr	/* clear */
-	eor r4, r4, r5
-	orr r5, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #1044]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r8, r6
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r7
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r5
-	orr r5, lr, lr	/* clear */
-	bic r5, r6, r7
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r12
-	eor r3, r3, r5
-	and r3, r3, #0xaaaaaaaa
-	eor r0, r0, r3, lsl #1
-	eor r0, r0, r7
-	umull r12, r5, lr, lr	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #1048]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #80]
-	orr lr, lr, lr	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #72]
-	.loc 1 9
-	ldr r7, [sp, #64]
-	.loc 1 8
-	str sp, [sp]	/* clear */
-	str r0, [sp, #60]
-	eor r0, r0, r3
-	ror r0, r0, #20
-	str r0, [sp, #72]
-	.loc 1 9
-	eor r7, r7, r0
-	str r7, [sp, #64]
-	.loc 1 8
-	orr r3, lr, lr	/* clear */
-	eor r3, r11, r6
-	orr r11, lr, lr	/* clear */
-	and r3, r3, r2
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r3
-	orr r3, lr, lr	/* clear */
-	bic r6, r6, r2
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r6
-	orr r6, r3, r3	/* clear */
-	eor r3, r8, r12
-	orr r8, lr, lr	/* clear */
-	and r3, r3, r5
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r3
-	orr r3, r6, r6	/* clear */
-	bic r6, r12, r5
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r6
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #44]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #88]
-	ldr r6, [sp, #76]
-	.loc 1 9
-	ldr r8, [sp, #84]
-	.loc 1 8
-	eor r4, r4, r11
-	and r4, r4, #0xaaaaaaaa
-	eor r1, r1, r4, lsl #1
-	eor r1, r1, r5
-	str sp, [sp]	/* clear */
-	str r1, [sp, #80]
-	eor r1, r1, r6
-	ror r1, r1, #20
-	str r1, [sp, #76]
-	.loc 1 9
-	eor r8, r8, r1
-	str r8, [sp, #84]
-	.loc 1 8
-	umull r11, r4, lr, lr	/* clear */
-	eor r11, r9, r12
-	orr r5, lr, lr	/* clear */
-	and r11, r11, r2
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r11
-	orr r11, lr, lr	/* clear */
-	bic r12, r12, r2
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r12
-	orr r12, lr, lr	/* clear */
-	eor r3, r3, r10
-	and r3, r3, #0xaaaaaaaa
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #52]
-	ldr r10, [sp, #56]
-	.loc 1 9
-	ldr r4, [sp, #40]
-	.loc 1 8
-	eor r3, r11, r3, lsl #1
-	eor r2, r2, r3
-	str sp, [sp]	/* clear */
-	str r2, [sp, #48]
-	eor r2, r2, r10
-	ror r2, r2, #20
-	str r2, [sp, #52]
-	.loc 1 9
-	eor r4, r4, r2
-	str r4, [sp, #56]
+	and r11, r0, #0xaaaaaaaa
+	orr r12, r12, r12	/* clear */
+	and r4, r3, #0xaaaaaaaa
+	orrs r6, r6, r6	/* clear */
+	and r6, r2, #0xaaaaaaaa
+	eor r6, r10, r6, lsr #1
+	orr r10, r5, r5	/* clear */
+	and r5, r8, #0xaaaaaaaa
+	eor r5, r11, r5, lsr #1
 	orr r11, r12, r12	/* clear */
-	and r12, r0, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	and r9, r1, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	and r10, r2, #0xaaaaaaaa
-	orrs r5, r5, r5	/* clear */
-	and r5, r7, #0xaaaaaaaa
-	eor r5, r12, r5, lsr #1
-	orr r12, lr, lr	/* clear */
-	and r6, r8, #0xaaaaaaaa
-	eor r6, r9, r6, lsr #1
-	orr r9, lr, lr	/* clear */
-	and r3, r4, #0xaaaaaaaa
-	eor r3, r10, r3, lsr #1
-	orr r10, lr, lr	/* clear */
-	and r0, r0, #0x55555555
-	orr lr, lr, lr	/* clear */
-	and r1, r1, #0x55555555
-	orr lr, lr, lr	/* clear */
-	and r2, r2, #0x55555555
-	orr lr, lr, lr	/* clear */
-	and r7, r7, #0x55555555
-	eor r0, r7, r0, lsl #1
-	eor r5, r0, r5, lsl #2
-	eor r7, r7, r7, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r8, r8, #0x55555555
-	eor r1, r8, r1, lsl #1
-	eor r6, r1, r6, lsl #2
-	eor r8, r8, r8, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r4, r4, #0x55555555
-	eor r2, r4, r2, lsl #1
-	str r2, [sp, #40]
-	eor r2, r2, r3, lsl #2
-	eor r4, r4, r4, lsl #1
-	and r3, r4, r2
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #1052]
-	orr r12, r12, r12	/* clear */
-	eor r12, r5, r11
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r6
-	orr r9, r9, r9	/* clear */
-	and r9, r7, r12
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r8
-	orr r10, r10, r10	/* clear */
-	bic r10, r11, r8
-	orr lr, lr, lr	/* clear */
-	bic r11, r11, r7
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r11
-	orr r11, lr, lr	/* clear */
-	eor r10, r10, r12
-	orr r12, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #1056]
-	orr r12, r12, r12	/* clear */
-	eor r12, r2, r11
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r7
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r12
-	orr r12, lr, lr	/* clear */
-	bic r7, r11, r7
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r9
-	eor r0, r0, r7
-	umull r9, r7, r12, r12	/* clear */
-	eor r12, r5, r11
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r4
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r12
-	orr r12, lr, lr	/* clear */
-	bic r11, r11, r4
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r11
-	orr r11, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #1060]
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #1064]
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #40]
-	ldr r11, [sp, #16]
-	orr r11, r11, r11	/* clear */
-	eor lr, r2, r12
-	orr r2, r11, r11	/* clear */
-	and lr, lr, r8
-	orr r11, r11, r11	/* clear */
-	eor r10, r10, lr
-	orr lr, r11, r11	/* clear */
-	bic r8, r12, r8
-	orr r11, r11, r11	/* clear */
-	eor r8, r8, r10
-	eor r1, r1, r8
-	orr r11, r11, r11	/* clear */
-	eor lr, r6, r12
-	orr r11, r11, r11	/* clear */
-	and lr, lr, r4
-	orr r11, r11, r11	/* clear */
-	eor r3, r3, lr
-	orr lr, r11, r11	/* clear */
-	bic r12, r12, r4
-	orr r11, r11, r11	/* clear */
-	eor r3, r3, r12
-	orr r12, r11, r11	/* clear */
-	eor r3, r3, r7
-	str r3, [sp, #40]
-	orr r11, r11, r11	/* clear */
-	and r5, r0, #0x55555555
-	eor r5, r5, r5, lsl #1
-	orr r11, r11, r11	/* clear */
-	and r6, r1, #0x55555555
-	eor r6, r6, r6, lsl #1
-	orr r11, r11, r11	/* clear */
-	and r7, r3, #0x55555555
-	eor r7, r7, r7, lsl #1
-	orrs r2, r2, r2	/* clear */
-	eor r2, r0, r0, lsl #2
-	orr r11, r11, r11	/* clear */
-	eor r8, r1, r1, lsl #2
-	orr r11, r11, r11	/* clear */
-	eor r3, r3, r3, lsl #2
-	and r4, r7, r3
-	orr r11, r11, r11	/* clear */
-	eor lr, r2, r9
-	orr r11, r11, r11	/* clear */
-	eor lr, lr, r8
-	orr r11, r11, r11	/* clear */
-	and r12, r5, lr
-	orr r11, r11, r11	/* clear */
-	and lr, lr, r6
-	orr r11, r11, r11	/* clear */
-	bic r10, r9, r6
-	orr r11, r11, r11	/* clear */
-	bic r9, r9, r5
-	orr r11, r11, r11	/* clear */
-	eor r12, r12, r9
-	orr r9, r11, r11	/* clear */
-	eor r10, r10, lr
-	orr lr, r9, r9	/* clear */
-	mov r9, r12
-	orr r12, r11, r11	/* clear */
-.Lf1.again1:
-	ldr r12, [r11, #28]
-	subs r12, r12, #128
-	bmi .Lf1.refill1
-	str r12, [r11, #28]
-	add lr, r12, r11
-	ldr r11, [lr, #44]
-	orr r12, r12, r12	/* clear */
-	eor r12, r3, r11
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r5
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r12
-	orr r12, lr, lr	/* clear */
-	bic r5, r11, r5
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r9
-	eor r0, r0, r5
-	umull r9, r5, r12, r12	/* clear */
-	eor r12, r2, r11
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r7
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r12
-	orr r12, lr, lr	/* clear */
-	bic r11, r11, r7
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r11
-	orr r11, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #48]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #52]
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #40]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r3, r12
-	orr r3, lr, lr	/* clear */
-	and r5, r5, r6
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r5
-	orr r5, lr, lr	/* clear */
-	bic r6, r12, r6
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r10
-	eor r1, r1, r6
-	orrs r5, r5, r5	/* clear */
-	eor r5, r8, r12
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r7
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r5
-	orr r5, lr, lr	/* clear */
-	bic r12, r12, r7
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r12
-	orr r12, lr, lr	/* clear */
-	eor r4, r4, r9
-	str r4, [sp, #40]
-	orr lr, lr, lr	/* clear */
-	and r2, r0, #0x55555555
-	eor r2, r2, r2, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r8, r1, #0x55555555
-	eor r8, r8, r8, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r9, r4, #0x55555555
-	eor r9, r9, r9, lsl #1
-	orrs r3, r3, r3	/* clear */
-	eor r3, r0, r0, lsl #4
-	orr lr, lr, lr	/* clear */
-	eor r6, r1, r1, lsl #4
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r4, lsl #4
-	and r7, r9, r4
-	orrs r5, r5, r5	/* clear */
-	eor r5, r3, r11
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r6
-	orr r12, r12, r12	/* clear */
-	and r12, r2, r5
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r8
-	orr lr, lr, lr	/* clear */
-	bic r10, r11, r8
-	orr lr, lr, lr	/* clear */
-	bic r11, r11, r2
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r11
-	orr r11, lr, lr	/* clear */
-	eor r10, r10, r5
-	orr r5, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #56]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r4, r11
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r2
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r5
-	orr r5, lr, lr	/* clear */
-	bic r2, r11, r2
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r12
-	eor r0, r0, r2
-	umull r12, r2, r5, r5	/* clear */
-	eor r5, r3, r11
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r9
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r5
-	orr r5, lr, lr	/* clear */
-	bic r11, r11, r9
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r11
-	orr r11, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #60]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #64]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #40]
-	orrs r2, r2, r2	/* clear */
-	eor r2, r4, r5
-	orr r4, lr, lr	/* clear */
-	and r2, r2, r8
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r2
-	orr r2, lr, lr	/* clear */
-	bic r8, r5, r8
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r10
-	eor r1, r1, r8
-	orrs r2, r2, r2	/* clear */
-	eor r2, r6, r5
-	orr lr, lr, lr	/* clear */
-	and r2, r2, r9
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r2
-	orr r2, lr, lr	/* clear */
-	bic r5, r5, r9
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r5
-	orr r5, lr, lr	/* clear */
-	eor r7, r7, r12
-	str r7, [sp, #40]
-	orr lr, lr, lr	/* clear */
-	and r3, r0, #0x55555555
-	eor r3, r3, r3, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r6, r1, #0x55555555
-	eor r6, r6, r6, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r12, r7, #0x55555555
-	eor r12, r12, r12, lsl #1
-	orrs r4, r4, r4	/* clear */
-	eor r4, r0, r0, lsl #8
-	orr lr, lr, lr	/* clear */
-	eor r8, r1, r1, lsl #8
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r7, lsl #8
-	and r9, r12, r7
-	orrs r2, r2, r2	/* clear */
-	eor r2, r4, r11
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r8
-	orrs r5, r5, r5	/* clear */
-	and r5, r3, r2
-	orr lr, lr, lr	/* clear */
-	and r2, r2, r6
-	orr lr, lr, lr	/* clear */
-	bic r10, r11, r6
-	orr lr, lr, lr	/* clear */
-	bic r11, r11, r3
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r11
-	orr r11, lr, lr	/* clear */
-	eor r10, r10, r2
-	orr r2, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #68]
-	orrs r2, r2, r2	/* clear */
-	eor r2, r7, r11
-	orr lr, lr, lr	/* clear */
-	and r2, r2, r3
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r2
-	orr r2, lr, lr	/* clear */
-	bic r3, r11, r3
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r5
-	eor r0, r0, r3
-	umull r5, r3, r2, r2	/* clear */
-	eor r2, r4, r11
-	orr r4, lr, lr	/* clear */
-	and r2, r2, r12
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r2
-	orr r2, lr, lr	/* clear */
-	bic r11, r11, r12
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r11
-	orr r11, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #72]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #40]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #76]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #80]
-	orrs r4, r4, r4	/* clear */
-	eor r4, r7, r2
-	orr r7, lr, lr	/* clear */
-	and r4, r4, r6
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r4
-	orr r4, lr, lr	/* clear */
-	bic r6, r2, r6
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r10
-	eor r1, r1, r6
-	orrs r4, r4, r4	/* clear */
-	eor r4, r8, r2
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r12
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r4
-	orr r4, lr, lr	/* clear */
-	bic r2, r2, r12
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r2
-	orr r2, lr, lr	/* clear */
-	eor r9, r9, r11
-	orrs r7, r7, r7	/* clear */
-	eor r7, r0, r0, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r8, r1, r1, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r11, r9, r9, lsl #16
-	and r12, r11, r9, lsl #1
-	orrs r4, r4, r4	/* clear */
-	eor r4, r7, r5
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r8
-	orrs r2, r2, r2	/* clear */
-	and r2, r4, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r6, r5, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r5, r5, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r5
-	orr r5, lr, lr	/* clear */
-	eor r6, r6, r4
-	orr r4, r5, r5	/* clear */
-	eor r5, r11, r3
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r5
-	orr r5, r4, r4	/* clear */
-	bic r4, r3, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r4
-	eor r0, r0, r2
-	umull r4, r2, r5, r5	/* clear */
-	eor r5, r7, r3
-	orr r7, lr, lr	/* clear */
-	and r5, r5, r9, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r5
-	orr r5, lr, lr	/* clear */
-	bic r3, r3, r9, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r3
-	orr r3, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #84]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #72]
-	orr lr, lr, lr	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #76]
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #52]
-	ldr r2, [sp, #56]
-	orrs r7, r7, r7	/* clear */
-	eor r7, r11, r5
-	orr r11, lr, lr	/* clear */
-	and r7, r7, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r7
-	orr r7, lr, lr	/* clear */
-	bic r7, r5, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r7
-	eor r1, r1, r6
-	orr r7, r11, r11	/* clear */
-	eor r11, r8, r5
-	orr r8, lr, lr	/* clear */
-	and r11, r11, r9, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r11
-	orr r11, lr, lr	/* clear */
-	bic r5, r5, r9, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r5
-	orr r5, lr, lr	/* clear */
-	eor r9, r9, r12
-	orr r12, r11, r11	/* clear */
-	eor r11, r3, r0
-	and r0, r0, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r1
-	and r1, r1, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r9
-	and r9, r9, #0xaaaaaaaa
-	str r9, [sp, #40]
-	and r9, r2, r4
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #88]
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #64]
-	orr lr, lr, lr	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #84]
-	orr r8, r8, r8	/* clear */
-	eor r8, r11, r5
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r10
-	orr r12, r12, r12	/* clear */
-	and r12, r7, r8
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r6
-	orr lr, lr, lr	/* clear */
-	bic r6, r5, r6
-	orr lr, lr, lr	/* clear */
-	bic r5, r5, r7
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r5
-	orr r5, lr, lr	/* clear */
-	eor r6, r6, r8
-	orr r8, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #92]
-	orr r8, r8, r8	/* clear */
-	eor r8, r4, r5
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r7
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r8
-	orr r8, lr, lr	/* clear */
-	bic r8, r5, r7
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r12
-	eor r3, r3, r8
-	and r3, r3, #0xaaaaaaaa
-	eor r0, r0, r3, lsl #1
-	eor r0, r0, r7
-	.loc 1 35
-	ldr r12, [sp, #4]
-	.loc 1 9
-	umull r8, r3, r12, r12	/* clear */
-	ldr r8, [lr, #96]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #84]
-	orr r12, r12, r12	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #68]
-	.loc 1 35
-	str sp, [sp]	/* clear */
-	str r0, [r12, #12]
-	.loc 1 9
-	eor r0, r0, r7
-	ror r0, r0, #24
-	str r0, [sp, #64]
-	orr r7, r12, r12	/* clear */
-	eor r7, r11, r5
-	orr r11, r12, r12	/* clear */
-	and r7, r7, r2
-	orr r12, r12, r12	/* clear */
-	eor r9, r9, r7
-	orr r7, r12, r12	/* clear */
-	bic r5, r5, r2
-	orr r12, r12, r12	/* clear */
-	eor r9, r9, r5
-	orr r5, r7, r7	/* clear */
-	eor r7, r4, r8
-	orr r12, r12, r12	/* clear */
-	and r7, r7, r3
-	orr r12, r12, r12	/* clear */
-	eor r6, r6, r7
-	orr r7, r5, r5	/* clear */
-	bic r5, r8, r3
-	orr r12, r12, r12	/* clear */
-	eor r5, r5, r6
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #52]
-	ldr r4, [sp, #40]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #76]
-	ldr r6, [sp, #88]
-	eor r5, r5, r11
-	and r5, r5, #0xaaaaaaaa
-	eor r1, r1, r5, lsl #1
-	eor r1, r1, r3
-	.loc 1 35
-	str sp, [sp]	/* clear */
-	str r1, [r12, #76]
-	.loc 1 9
-	eor r1, r1, r6
-	ror r1, r1, #24
-	str r1, [sp, #84]
-	umull r11, r5, r12, r12	/* clear */
-	eor r11, r10, r8
-	orr r12, r12, r12	/* clear */
-	and r11, r11, r2
-	orr r12, r12, r12	/* clear */
-	eor r9, r9, r11
-	orr r11, r12, r12	/* clear */
-	bic r8, r8, r2
-	orr r12, r12, r12	/* clear */
-	eor r9, r9, r8
-	orr r8, r12, r12	/* clear */
-	eor r7, r7, r9
-	and r7, r7, #0xaaaaaaaa
-	eor r4, r4, r7, lsl #1
-	eor r2, r2, r4
-	.loc 1 10
-	orr r9, r12, r12	/* clear */
-	ldr r10, [sp, #80]
-	.loc 1 9
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #44]
-	.loc 1 35
-	str sp, [sp]	/* clear */
-	str r2, [r12, #140]
-	.loc 1 9
-	eor r2, r2, r11
-	ror r2, r2, #24
-	str r2, [sp, #56]
-	.loc 1 10
-	ldr r11, [sp, #48]
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #60]
-	eor r8, r8, r0
-	str sp, [sp]	/* clear */
-	str r8, [sp, #68]
-	orr r12, r12, r12	/* clear */
-	eor r10, r10, r1
-	str sp, [sp]	/* clear */
-	str r10, [sp, #88]
-	orr r12, r12, r12	/* clear */
-	eor r11, r11, r2
-	str sp, [sp]	/* clear */
-	str r11, [sp, #40]
-	orrs r5, r5, r5	/* clear */
-	and r5, r0, #0xaaaaaaaa
-	orr r12, r12, r12	/* clear */
-	and r6, r1, #0xaaaaaaaa
-	orr r12, r12, r12	/* clear */
-	and r4, r2, #0xaaaaaaaa
-	orr r12, r12, r12	/* clear */
-	and r12, r8, #0xaaaaaaaa
-	eor r5, r5, r12, lsr #1
-	orr r12, lr, lr	/* clear */
-	and r3, r10, #0xaaaaaaaa
-	eor r3, r6, r3, lsr #1
-	orr r6, lr, lr	/* clear */
-	and r7, r11, #0xaaaaaaaa
+	and r7, r9, #0xaaaaaaaa
 	eor r4, r4, r7, lsr #1
-	orr r7, lr, lr	/* clear */
-	and r0, r0, #0x55555555
-	orr lr, lr, lr	/* clear */
+	orr r7, r12, r12	/* clear */
 	and r1, r1, #0x55555555
-	orr lr, lr, lr	/* clear */
+	orr r12, r12, r12	/* clear */
+	and r0, r0, #0x55555555
+	orr r12, r12, r12	/* clear */
+	and r3, r3, #0x55555555
+	orr r12, r12, r12	/* clear */
 	and r2, r2, #0x55555555
-	orr lr, lr, lr	/* clear */
+	eor r1, r2, r1, lsl #1
+	eor r6, r1, r6, lsl #2
+	eor r2, r2, r2, lsl #1
+	orr r12, r12, r12	/* clear */
 	and r8, r8, #0x55555555
 	eor r0, r8, r0, lsl #1
 	eor r5, r0, r5, lsl #2
 	eor r8, r8, r8, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r10, r10, #0x55555555
-	eor r1, r10, r1, lsl #1
-	eor r3, r1, r3, lsl #2
-	eor r10, r10, r10, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r11, r11, #0x55555555
-	eor r2, r11, r2, lsl #1
-	str r2, [sp, #44]
-	eor r2, r2, r4, lsl #2
-	eor r11, r11, r11, lsl #1
-	and r4, r11, r2
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #100]
 	orr r12, r12, r12	/* clear */
-	eor r12, r5, r9
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r3
-	orrs r6, r6, r6	/* clear */
-	and r6, r8, r12
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r10
-	orrs r7, r7, r7	/* clear */
-	bic r7, r9, r10
-	orr lr, lr, lr	/* clear */
-	bic r9, r9, r8
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r9
-	orr r9, lr, lr	/* clear */
-	eor r7, r7, r12
-	orr r12, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #104]
+	and r9, r9, #0x55555555
+	eor r3, r9, r3, lsl #1
+	str r3, [sp, #68]
 	orr r12, r12, r12	/* clear */
-	eor r12, r2, r9
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r8
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r12
-	orr r12, lr, lr	/* clear */
-	bic r8, r9, r8
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r8
-	eor r0, r0, r6
-	umull r8, r6, r12, r12	/* clear */
-	eor r12, r5, r9
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r11
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r12
-	orr r12, lr, lr	/* clear */
-	bic r9, r9, r11
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r9
-	orr r9, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #108]
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #112]
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #44]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r2, r12
-	orr r2, lr, lr	/* clear */
-	and r6, r6, r10
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r6
-	orr r6, lr, lr	/* clear */
-	bic r10, r12, r10
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r10
-	eor r1, r1, r7
-	orrs r6, r6, r6	/* clear */
-	eor r6, r3, r12
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r11
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r6
-	orr r6, lr, lr	/* clear */
-	bic r12, r12, r11
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r12
-	orr r12, lr, lr	/* clear */
-	eor r4, r4, r8
-	str r4, [sp, #48]
-	orr lr, lr, lr	/* clear */
-	and r5, r0, #0x55555555
-	eor r5, r5, r5, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r3, r1, #0x55555555
-	eor r3, r3, r3, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r8, r4, #0x55555555
-	eor r8, r8, r8, lsl #1
-	orrs r2, r2, r2	/* clear */
-	eor r2, r0, r0, lsl #2
-	orr lr, lr, lr	/* clear */
-	eor r7, r1, r1, lsl #2
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r4, lsl #2
-	and r11, r8, r4
-	orrs r6, r6, r6	/* clear */
-	eor r6, r2, r9
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r7
+	str sp, [sp]	/* clear */
+	str r5, [sp, #40]
 	orr r12, r12, r12	/* clear */
-	and r12, r5, r6
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r3
-	orr lr, lr, lr	/* clear */
-	bic r10, r9, r3
-	orr lr, lr, lr	/* clear */
-	bic r9, r9, r5
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r9
-	orr r9, lr, lr	/* clear */
-	eor r10, r10, r6
-	orr r6, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #116]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r4, r9
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r5
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r6
-	orr r6, lr, lr	/* clear */
-	bic r5, r9, r5
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r12
-	eor r0, r0, r5
-	umull r12, r5, r6, r6	/* clear */
-	eor r6, r2, r9
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r8
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r6
-	orr r6, lr, lr	/* clear */
-	bic r9, r9, r8
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r9
-	orr r9, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #120]
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #124]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #48]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r4, r6
-	orr r4, lr, lr	/* clear */
-	and r5, r5, r3
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r5
-	orr r5, lr, lr	/* clear */
-	bic r3, r6, r3
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r10
-	eor r1, r1, r3
-	orrs r5, r5, r5	/* clear */
-	eor r5, r7, r6
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r8
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r5
-	orr r5, lr, lr	/* clear */
-	bic r6, r6, r8
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r6
-	orr r6, lr, lr	/* clear */
-	eor r11, r11, r12
-	str r11, [sp, #44]
-	orr lr, lr, lr	/* clear */
-	and r2, r0, #0x55555555
-	eor r2, r2, r2, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r7, r1, #0x55555555
-	eor r7, r7, r7, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r12, r11, #0x55555555
-	eor r12, r12, r12, lsl #1
-	orrs r4, r4, r4	/* clear */
-	eor r4, r0, r0, lsl #4
-	orr lr, lr, lr	/* clear */
-	eor r3, r1, r1, lsl #4
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r11, lsl #4
-	and r8, r12, r11
-	orrs r5, r5, r5	/* clear */
-	eor r5, r4, r9
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r3
-	orrs r6, r6, r6	/* clear */
-	and r6, r2, r5
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r7
-	orr lr, lr, lr	/* clear */
-	bic r10, r9, r7
-	orr lr, lr, lr	/* clear */
-	bic r9, r9, r2
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r9
-	orr r9, lr, lr	/* clear */
-	eor r10, r10, r5
-	orr r5, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #128]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r11, r9
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r2
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r5
-	orr r5, lr, lr	/* clear */
-	bic r2, r9, r2
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r6
-	eor r0, r0, r2
-	umull r6, r2, r5, r5	/* clear */
-	eor r5, r4, r9
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r12
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r5
-	orr r5, lr, lr	/* clear */
-	bic r9, r9, r12
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r9
-	orr r9, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #132]
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #136]
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #44]
-	orrs r2, r2, r2	/* clear */
-	eor r2, r11, r5
-	orr r11, lr, lr	/* clear */
-	and r2, r2, r7
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r2
-	orr r2, lr, lr	/* clear */
-	bic r7, r5, r7
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r10
-	eor r1, r1, r7
-	orrs r2, r2, r2	/* clear */
-	eor r2, r3, r5
-	orr lr, lr, lr	/* clear */
-	and r2, r2, r12
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r2
-	orr r2, lr, lr	/* clear */
-	bic r5, r5, r12
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r5
-	orr r5, lr, lr	/* clear */
-	eor r6, r6, r8
-	str r6, [sp, #48]
-	orr lr, lr, lr	/* clear */
-	and r4, r0, #0x55555555
-	eor r4, r4, r4, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r3, r1, #0x55555555
-	eor r3, r3, r3, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r8, r6, #0x55555555
-	eor r8, r8, r8, lsl #1
-	orr r11, r11, r11	/* clear */
-	eor r11, r0, r0, lsl #8
-	orr lr, lr, lr	/* clear */
-	eor r7, r1, r1, lsl #8
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r6, lsl #8
-	and r12, r8, r6
-	orrs r2, r2, r2	/* clear */
-	eor r2, r11, r9
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r7
-	orrs r5, r5, r5	/* clear */
-	and r5, r4, r2
-	orr lr, lr, lr	/* clear */
-	and r2, r2, r3
-	orr lr, lr, lr	/* clear */
-	bic r10, r9, r3
-	orr lr, lr, lr	/* clear */
-	bic r9, r9, r4
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r9
-	orr r9, lr, lr	/* clear */
-	eor r10, r10, r2
-	orr r2, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #140]
-	orrs r2, r2, r2	/* clear */
-	eor r2, r6, r9
-	orr lr, lr, lr	/* clear */
-	and r2, r2, r4
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r2
-	orr r2, lr, lr	/* clear */
-	bic r4, r9, r4
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r5
-	eor r0, r0, r4
-	umull r5, r4, r2, r2	/* clear */
-	eor r2, r11, r9
-	orr r11, lr, lr	/* clear */
-	and r2, r2, r8
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r2
-	orr r2, lr, lr	/* clear */
-	bic r9, r9, r8
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r9
-	orr r9, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #144]
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #48]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #148]
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #152]
-	orr r11, r11, r11	/* clear */
-	eor r11, r6, r2
-	orr r6, lr, lr	/* clear */
-	and r11, r11, r3
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r11
-	orr r11, lr, lr	/* clear */
-	bic r3, r2, r3
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r10
-	eor r1, r1, r3
-	orr r11, r11, r11	/* clear */
-	eor r11, r7, r2
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r8
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r11
-	orr r11, lr, lr	/* clear */
-	bic r2, r2, r8
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r2
-	orr r2, lr, lr	/* clear */
-	eor r9, r9, r12
-	orrs r6, r6, r6	/* clear */
-	eor r6, r0, r0, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r7, r1, r1, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r12, r9, r9, lsl #16
-	and r8, r12, r9, lsl #1
-	orr r11, r11, r11	/* clear */
-	eor r11, r6, r5
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r7
-	orrs r2, r2, r2	/* clear */
-	and r2, r11, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r3, r5, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r5, r5, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r5
-	orr r5, lr, lr	/* clear */
-	eor r3, r3, r11
-	orr r11, r5, r5	/* clear */
-	eor r5, r12, r4
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r5
-	orr r5, r11, r11	/* clear */
-	bic r11, r4, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r11
-	eor r0, r0, r2
-	umull r11, r2, r5, r5	/* clear */
-	eor r5, r6, r4
-	orr r6, lr, lr	/* clear */
-	and r5, r5, r9, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r5
-	orr r5, lr, lr	/* clear */
-	bic r4, r4, r9, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r4
-	orr r4, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #156]
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #64]
-	orr lr, lr, lr	/* clear */
+	eor r3, r3, r4, lsl #2
+	eor r9, r9, r9, lsl #1
+	and r4, r9, r3
+	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #84]
+	ldr r10, [lr, #764]
 	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #56]
-	ldr r2, [sp, #40]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r12, r5
-	orr r12, lr, lr	/* clear */
-	and r6, r6, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r6
-	orr r6, lr, lr	/* clear */
-	bic r6, r5, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r6
-	eor r1, r1, r3
-	orr r6, r12, r12	/* clear */
-	eor r12, r7, r5
-	orr r7, lr, lr	/* clear */
-	and r12, r12, r9, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r12
-	orr r12, lr, lr	/* clear */
-	bic r5, r5, r9, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r5
-	orr r5, lr, lr	/* clear */
-	eor r8, r8, r9
-	orr r9, r12, r12	/* clear */
-	eor r12, r4, r0
-	and r0, r0, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r1
-	and r1, r1, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r8
-	and r8, r8, #0xaaaaaaaa
-	str r8, [sp, #44]
-	and r8, r2, r11
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #160]
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #68]
-	orr lr, lr, lr	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #88]
-	orrs r7, r7, r7	/* clear */
-	eor r7, r12, r5
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r10
-	orr r9, r9, r9	/* clear */
-	and r9, r6, r7
-	orr lr, lr, lr	/* clear */
-	and r7, r7, r3
-	orr lr, lr, lr	/* clear */
-	bic r3, r5, r3
-	orr lr, lr, lr	/* clear */
-	bic r5, r5, r6
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r5
-	orr r5, lr, lr	/* clear */
-	eor r3, r3, r7
-	orr r7, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #164]
-	orrs r7, r7, r7	/* clear */
-	eor r7, r11, r5
-	orr lr, lr, lr	/* clear */
-	and r7, r7, r6
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r7
-	orr r7, lr, lr	/* clear */
-	bic r7, r5, r6
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r9
-	eor r7, r7, r4
-	and r7, r7, #0xaaaaaaaa
-	eor r0, r0, r7, lsl #1
-	eor r0, r0, r6
-	umull r9, r7, lr, lr	/* clear */
-	eor r9, r12, r5
-	umull r6, r12, lr, lr	/* clear */
-	and r9, r9, r2
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r9
-	orr r9, lr, lr	/* clear */
-	bic r5, r5, r2
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r5
-	orr r5, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #168]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #88]
-	ldr r7, [sp, #84]
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #56]
-	ldr lr, [sp, #44]
+	eor r11, r6, r10
 	orr r12, r12, r12	/* clear */
-	eor r12, r11, r9
-	mov r11, #0	/* clear */
+	eor r11, r11, r5
+	orrs r7, r7, r7	/* clear */
+	and r7, r2, r11
+	orr r12, r12, r12	/* clear */
+	and r11, r11, r8
+	orr r12, r12, r12	/* clear */
+	bic r5, r10, r8
+	orr r12, r12, r12	/* clear */
+	bic r10, r10, r2
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r10
+	orr r10, r12, r12	/* clear */
+	eor r5, r5, r11
+	orr r11, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #768]
 	orr r11, r11, r11	/* clear */
-	and r12, r12, r5
-	orr r11, r11, r11	/* clear */
-	eor r3, r3, r12
-	orr r12, r11, r11	/* clear */
-	bic r12, r9, r5
-	orr r11, r11, r11	/* clear */
-	eor r3, r3, r12
-	eor r3, r3, r7
-	and r3, r3, #0xaaaaaaaa
-	eor r1, r1, r3, lsl #1
-	eor r1, r1, r5
-	umull r12, r3, r11, r11	/* clear */
-	eor r11, r10, r9
-	orr r5, r12, r12	/* clear */
+	eor r11, r3, r10
+	orr r12, r12, r12	/* clear */
 	and r11, r11, r2
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r11
+	orr r11, r12, r12	/* clear */
+	bic r2, r10, r2
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r7
+	eor r1, r1, r2
+	umull r7, r2, r11, r11	/* clear */
+	eor r11, r6, r10
+	orr r6, r12, r12	/* clear */
+	and r11, r11, r9
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r11
+	orr r11, r12, r12	/* clear */
+	bic r10, r10, r9
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r10
+	orr r10, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #772]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #40]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #776]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #68]
+	orrs r6, r6, r6	/* clear */
+	eor r6, r3, r11
+	orr r3, r12, r12	/* clear */
+	and r6, r6, r8
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r6
+	orr r6, r12, r12	/* clear */
+	bic r8, r11, r8
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r8
+	eor r0, r0, r5
+	orr r8, r6, r6	/* clear */
+	eor r6, r10, r11
+	orr r12, r12, r12	/* clear */
+	and r6, r6, r9
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r6
+	orr r6, r12, r12	/* clear */
+	bic r11, r11, r9
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r11
+	orr r11, r12, r12	/* clear */
+	eor r2, r2, r4
+	str sp, [sp]	/* clear */
+	str r2, [sp, #68]
+	orrs r3, r3, r3	/* clear */
+	and r3, r1, #0x55555555
+	eor r3, r3, r3, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r10, r0, #0x55555555
+	eor r10, r10, r10, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r4, r2, #0x55555555
+	eor r4, r4, r4, lsl #1
+	orrs r6, r6, r6	/* clear */
+	eor r6, r1, r1, lsl #2
+	orr r12, r12, r12	/* clear */
+	eor r5, r0, r0, lsl #2
+	str sp, [sp]	/* clear */
+	str r5, [sp, #40]
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r2, lsl #2
+	and r9, r4, r2
+	orr r11, r11, r11	/* clear */
+	eor r11, r6, r7
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r5
+	orr r8, r8, r8	/* clear */
+	and r8, r3, r11
+	orr r12, r12, r12	/* clear */
+	and r11, r11, r10
+	orr r12, r12, r12	/* clear */
+	bic r5, r7, r10
+	orr r12, r12, r12	/* clear */
+	bic r7, r7, r3
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r7
+	orr r7, r12, r12	/* clear */
+	eor r5, r5, r11
+	orr r11, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #780]
+	orr r11, r11, r11	/* clear */
+	eor r11, r2, r7
+	orr r12, r12, r12	/* clear */
+	and r11, r11, r3
 	orr r12, r12, r12	/* clear */
 	eor r8, r8, r11
 	orr r11, r12, r12	/* clear */
+	bic r3, r7, r3
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r8
+	eor r1, r1, r3
+	umull r8, r3, r11, r11	/* clear */
+	eor r11, r6, r7
+	orr r6, r12, r12	/* clear */
+	and r11, r11, r4
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r11
+	orr r11, r12, r12	/* clear */
+	bic r7, r7, r4
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r7
+	orr r7, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #784]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #40]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #788]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #68]
+	orrs r6, r6, r6	/* clear */
+	eor r6, r2, r11
+	orr r2, r12, r12	/* clear */
+	and r6, r6, r10
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r6
+	orr r6, r12, r12	/* clear */
+	bic r10, r11, r10
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r10
+	eor r0, r0, r5
+	orr r10, r6, r6	/* clear */
+	eor r6, r7, r11
+	orr r12, r12, r12	/* clear */
+	and r6, r6, r4
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r6
+	orr r6, r12, r12	/* clear */
+	bic r11, r11, r4
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r11
+	orr r11, r12, r12	/* clear */
+	eor r3, r3, r9
+	str sp, [sp]	/* clear */
+	str r3, [sp, #68]
+	orrs r2, r2, r2	/* clear */
+	and r2, r1, #0x55555555
+	eor r2, r2, r2, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r7, r0, #0x55555555
+	eor r7, r7, r7, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r9, r3, #0x55555555
+	eor r9, r9, r9, lsl #1
+	orrs r6, r6, r6	/* clear */
+	eor r6, r1, r1, lsl #4
+	orr r12, r12, r12	/* clear */
+	eor r5, r0, r0, lsl #4
+	str sp, [sp]	/* clear */
+	str r5, [sp, #40]
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r3, lsl #4
+	and r4, r9, r3
+	orr r11, r11, r11	/* clear */
+	eor r11, r6, r8
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r5
+	orr r10, r10, r10	/* clear */
+	and r10, r2, r11
+	orr r12, r12, r12	/* clear */
+	and r11, r11, r7
+	orr r12, r12, r12	/* clear */
+	bic r5, r8, r7
+	orr r12, r12, r12	/* clear */
+	bic r8, r8, r2
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r8
+	orr r8, r12, r12	/* clear */
+	eor r5, r5, r11
+	orr r11, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #792]
+	orr r11, r11, r11	/* clear */
+	eor r11, r3, r8
+	orr r12, r12, r12	/* clear */
+	and r11, r11, r2
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r11
+	orr r11, r12, r12	/* clear */
+	bic r2, r8, r2
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r10
+	eor r1, r1, r2
+	umull r10, r2, r11, r11	/* clear */
+	eor r11, r6, r8
+	orr r6, r12, r12	/* clear */
+	and r11, r11, r9
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r11
+	orr r11, r12, r12	/* clear */
+	bic r8, r8, r9
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r8
+	orr r8, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #796]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #40]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #800]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #68]
+	orrs r6, r6, r6	/* clear */
+	eor r6, r3, r11
+	orr r3, r12, r12	/* clear */
+	and r6, r6, r7
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r6
+	orr r6, r12, r12	/* clear */
+	bic r7, r11, r7
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r7
+	eor r0, r0, r5
+	orr r7, r6, r6	/* clear */
+	eor r6, r8, r11
+	orr r12, r12, r12	/* clear */
+	and r6, r6, r9
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r6
+	orr r6, r12, r12	/* clear */
+	bic r11, r11, r9
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r11
+	orr r11, r12, r12	/* clear */
+	eor r2, r2, r4
+	str sp, [sp]	/* clear */
+	str r2, [sp, #68]
+	orrs r3, r3, r3	/* clear */
+	and r3, r1, #0x55555555
+	eor r3, r3, r3, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r8, r0, #0x55555555
+	eor r8, r8, r8, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r4, r2, #0x55555555
+	eor r4, r4, r4, lsl #1
+	orrs r6, r6, r6	/* clear */
+	eor r6, r1, r1, lsl #8
+	orr r12, r12, r12	/* clear */
+	eor r5, r0, r0, lsl #8
+	str sp, [sp]	/* clear */
+	str r5, [sp, #40]
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r2, lsl #8
+	and r9, r4, r2
+	orr r11, r11, r11	/* clear */
+	eor r11, r6, r10
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r5
+	orrs r7, r7, r7	/* clear */
+	and r7, r3, r11
+	orr r12, r12, r12	/* clear */
+	and r11, r11, r8
+	orr r12, r12, r12	/* clear */
+	bic r5, r10, r8
+	orr r12, r12, r12	/* clear */
+	bic r10, r10, r3
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r10
+	orr r10, r12, r12	/* clear */
+	eor r5, r5, r11
+	orr r11, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #804]
+	orr r11, r11, r11	/* clear */
+	eor r11, r2, r10
+	orr r12, r12, r12	/* clear */
+	and r11, r11, r3
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r11
+	orr r11, r12, r12	/* clear */
+	bic r3, r10, r3
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r7
+	eor r1, r1, r3
+	umull r7, r3, r11, r11	/* clear */
+	eor r11, r6, r10
+	orr r6, r12, r12	/* clear */
+	and r11, r11, r4
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r11
+	orr r11, r12, r12	/* clear */
+	bic r10, r10, r4
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r10
+	orr r10, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #808]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #40]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #68]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #812]
+	orrs r6, r6, r6	/* clear */
+	eor r6, r2, r11
+	orr r2, r12, r12	/* clear */
+	and r6, r6, r8
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r6
+	orr r6, r12, r12	/* clear */
+	bic r8, r11, r8
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r8
+	eor r0, r0, r5
+	orr r8, r6, r6	/* clear */
+	eor r6, r10, r11
+	orr r12, r12, r12	/* clear */
+	and r6, r6, r4
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r6
+	orr r6, r12, r12	/* clear */
+	bic r11, r11, r4
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r11
+	orr r11, r12, r12	/* clear */
+	eor r7, r7, r9
+	orrs r2, r2, r2	/* clear */
+	eor r2, r1, r1, lsl #16
+	orr r12, r12, r12	/* clear */
+	eor r10, r0, r0, lsl #16
+	orr r12, r12, r12	/* clear */
+	eor r9, r7, r7, lsl #16
+	and r4, r9, r7, lsl #1
+	orrs r6, r6, r6	/* clear */
+	eor r6, r2, r3
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r10
+	orr r11, r11, r11	/* clear */
+	and r11, r6, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r6, r6, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	bic r5, r3, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	bic r3, r3, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r3
+	orr r3, r12, r12	/* clear */
+	eor r5, r5, r6
+	orr r6, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #816]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #820]
+	orr r8, r8, r8	/* clear */
+	eor r8, r9, r3
+	orr r12, r12, r12	/* clear */
+	and r8, r8, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r8
+	orr r8, r12, r12	/* clear */
+	bic r8, r3, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r11
+	eor r1, r1, r8
+	umull r11, r8, r12, r12	/* clear */
+	eor r11, r2, r3
+	orr r12, r12, r12	/* clear */
+	and r11, r11, r7, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r11
+	orr r11, r12, r12	/* clear */
+	bic r3, r3, r7, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r3
+	orr r3, r8, r8	/* clear */
+	eor r8, r9, r6
+	orr r9, r12, r12	/* clear */
+	and r8, r8, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r8
+	orr r8, r11, r11	/* clear */
+	bic r11, r6, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r11
+	eor r0, r0, r5
+	umull r11, r5, r3, r3	/* clear */
+	eor r3, r10, r6
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r7, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r3
+	orr r3, r12, r12	/* clear */
+	bic r6, r6, r7, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r6
+	orr r6, r12, r12	/* clear */
+	eor r4, r4, r7
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #88]
+	ldr r2, [sp, #80]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #52]
+	orrs r6, r6, r6	/* clear */
+	eor r6, r8, r1
+	and r1, r1, #0xaaaaaaaa
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r0
+	str r3, [sp, #40]
+	and r0, r0, #0xaaaaaaaa
+	ldr r10, [sp, #48]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #824]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #60]
+	ldr r7, [sp, #76]
+	eor r11, r11, r4
+	and r4, r4, #0xaaaaaaaa
+	str sp, [sp]	/* clear */
+	str r4, [sp, #68]
+	and r4, r7, r11
+	orrs r5, r5, r5	/* clear */
+	eor r5, r6, r9
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r3
+	orr r3, r12, r12	/* clear */
+	and r3, r2, r5
+	orr r12, r12, r12	/* clear */
+	and r5, r5, r10
+	orr r12, r12, r12	/* clear */
+	bic r10, r9, r10
+	orr r12, r12, r12	/* clear */
 	bic r9, r9, r2
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r9
+	orr r9, r12, r12	/* clear */
+	eor r10, r10, r5
+	orr r5, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #828]
+	orrs r5, r5, r5	/* clear */
+	eor r5, r11, r9
+	orr r12, r12, r12	/* clear */
+	and r5, r5, r2
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r5
+	orr r5, r12, r12	/* clear */
+	bic r5, r9, r2
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r5
+	eor r3, r3, r8
+	and r3, r3, #0xaaaaaaaa
+	eor r1, r1, r3, lsl #1
+	eor r1, r1, r2
+	.loc 1 35
+	ldr r5, [sp, #4]
+	.loc 1 9
+	orr r8, r5, r5	/* clear */
+	ldr r8, [lr, #832]
+	orrs r5, r5, r5	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #84]
+	.loc 1 10
+	ldr r2, [sp, #92]
+	.loc 1 9
+	eor r3, r3, r1
+	ror r3, r3, #24
+	str sp, [sp]	/* clear */
+	str r3, [sp, #80]
+	.loc 1 10
+	eor r2, r2, r3
+	str r2, [sp, #84]
+	.loc 1 35
+	str r1, [r5, #8]
+	.loc 1 9
+	orr r1, r5, r5	/* clear */
+	eor r1, r6, r9
+	orr r6, r5, r5	/* clear */
+	and r1, r1, r7
+	orrs r5, r5, r5	/* clear */
+	eor r4, r4, r1
+	orr r1, r5, r5	/* clear */
+	bic r9, r9, r7
+	orrs r5, r5, r5	/* clear */
+	eor r4, r4, r9
+	orr r9, r1, r1	/* clear */
+	eor r1, r11, r8
+	orr r11, r5, r5	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #48]
+	ldr r6, [sp, #52]
+	ldr r11, [sp, #56]
+	orrs r5, r5, r5	/* clear */
+	and r1, r1, r9
+	orrs r5, r5, r5	/* clear */
+	eor r10, r10, r1
+	orr r1, r5, r5	/* clear */
+	bic r1, r8, r9
+	orrs r5, r5, r5	/* clear */
+	eor r1, r1, r10
+	eor r1, r1, r6
+	and r1, r1, #0xaaaaaaaa
+	eor r0, r0, r1, lsl #1
+	eor r0, r0, r9
+	eor r11, r11, r0
+	ror r11, r11, #24
+	str sp, [sp]	/* clear */
+	str r11, [sp, #48]
+	.loc 1 10
+	ldr r9, [sp, #44]
+	.loc 1 9
+	ldr r1, [sp, #40]
+	.loc 1 10
+	eor r9, r9, r11
+	str r9, [sp, #56]
+	.loc 1 35
+	str r0, [r5, #72]
+	.loc 1 9
+	umull r10, r6, r5, r5	/* clear */
+	eor r10, r1, r8
+	orr r0, r5, r5	/* clear */
+	and r10, r10, r7
+	orrs r5, r5, r5	/* clear */
+	eor r4, r4, r10
+	orr r10, r5, r5	/* clear */
+	bic r8, r8, r7
+	orrs r5, r5, r5	/* clear */
+	eor r4, r4, r8
+	orr r8, r5, r5	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #60]
+	ldr r6, [sp, #68]
+	ldr r8, [sp, #64]
+	.loc 1 10
+	ldr r0, [sp, #72]
+	.loc 1 9
+	eor r4, r4, r10
+	and r4, r4, #0xaaaaaaaa
+	eor r4, r6, r4, lsl #1
+	eor r4, r4, r7
+	eor r8, r8, r4
+	ror r8, r8, #24
+	str sp, [sp]	/* clear */
+	str r8, [sp, #76]
+	.loc 1 10
+	eor r0, r0, r8
+	str r0, [sp, #68]
+	.loc 1 35
+	str r4, [r5, #136]
+	.loc 1 10
+	umull r10, r6, r5, r5	/* clear */
+	and r5, r3, #0xaaaaaaaa
+	orr r12, r12, r12	/* clear */
+	and r1, r11, #0xaaaaaaaa
+	orr r12, r12, r12	/* clear */
+	and r4, r8, #0xaaaaaaaa
+	orr r10, r10, r10	/* clear */
+	and r10, r2, #0xaaaaaaaa
+	eor r5, r5, r10, lsr #1
+	orr r10, r6, r6	/* clear */
+	and r6, r9, #0xaaaaaaaa
+	eor r1, r1, r6, lsr #1
+	orr r6, r12, r12	/* clear */
+	and r7, r0, #0xaaaaaaaa
+	eor r4, r4, r7, lsr #1
+	orr r7, r12, r12	/* clear */
+	and r3, r3, #0x55555555
+	orr r12, r12, r12	/* clear */
+	and r11, r11, #0x55555555
+	orr r12, r12, r12	/* clear */
+	and r8, r8, #0x55555555
+	orr r12, r12, r12	/* clear */
+	and r2, r2, #0x55555555
+	eor r3, r2, r3, lsl #1
+	eor r5, r3, r5, lsl #2
+	eor r2, r2, r2, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r9, r9, #0x55555555
+	eor r11, r9, r11, lsl #1
+	eor r1, r11, r1, lsl #2
+	eor r9, r9, r9, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r0, r0, #0x55555555
+	eor r8, r0, r8, lsl #1
+	str r8, [sp, #64]
+	orr r12, r12, r12	/* clear */
+	str sp, [sp]	/* clear */
+	str r1, [sp, #44]
+	orr r12, r12, r12	/* clear */
+	eor r4, r8, r4, lsl #2
+	eor r0, r0, r0, lsl #1
+	and r8, r0, r4
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #836]
+	orrs r6, r6, r6	/* clear */
+	eor r6, r5, r10
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r1
+	orrs r7, r7, r7	/* clear */
+	and r7, r2, r6
+	orr r12, r12, r12	/* clear */
+	and r6, r6, r9
+	orr r12, r12, r12	/* clear */
+	bic r1, r10, r9
+	orr r12, r12, r12	/* clear */
+	bic r10, r10, r2
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r10
+	orr r10, r12, r12	/* clear */
+	eor r1, r1, r6
+	orr r6, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #840]
+	orrs r6, r6, r6	/* clear */
+	eor r6, r4, r10
+	orr r12, r12, r12	/* clear */
+	and r6, r6, r2
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r6
+	orr r6, r12, r12	/* clear */
+	bic r2, r10, r2
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r7
+	eor r2, r2, r3
+	umull r7, r3, r6, r6	/* clear */
+	eor r6, r5, r10
+	orr r5, r12, r12	/* clear */
+	and r6, r6, r0
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r6
+	orr r6, r12, r12	/* clear */
+	bic r10, r10, r0
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r10
+	orr r10, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #844]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #44]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #848]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #64]
+	orrs r5, r5, r5	/* clear */
+	eor r5, r4, r6
+	orr r4, r12, r12	/* clear */
+	and r5, r5, r9
+	orr r12, r12, r12	/* clear */
+	eor r1, r1, r5
+	orr r5, r12, r12	/* clear */
+	bic r9, r6, r9
+	orr r12, r12, r12	/* clear */
+	eor r1, r1, r9
+	eor r1, r1, r11
+	orr r9, r5, r5	/* clear */
+	eor r5, r10, r6
+	orr r12, r12, r12	/* clear */
+	and r5, r5, r0
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r5
+	orr r5, r12, r12	/* clear */
+	bic r6, r6, r0
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r6
+	orr r6, r12, r12	/* clear */
+	eor r3, r3, r8
+	str sp, [sp]	/* clear */
+	str r3, [sp, #72]
+	orrs r4, r4, r4	/* clear */
+	and r4, r2, #0x55555555
+	eor r4, r4, r4, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r10, r1, #0x55555555
+	eor r10, r10, r10, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r8, r3, #0x55555555
+	eor r8, r8, r8, lsl #1
+	orrs r5, r5, r5	/* clear */
+	eor r5, r2, r2, lsl #2
+	orr r12, r12, r12	/* clear */
+	eor r11, r1, r1, lsl #2
+	str sp, [sp]	/* clear */
+	str r11, [sp, #40]
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r3, lsl #2
+	and r0, r8, r3
+	orrs r6, r6, r6	/* clear */
+	eor r6, r5, r7
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r11
+	orr r9, r9, r9	/* clear */
+	and r9, r4, r6
+	orr r12, r12, r12	/* clear */
+	and r6, r6, r10
+	orr r12, r12, r12	/* clear */
+	bic r11, r7, r10
+	orr r12, r12, r12	/* clear */
+	bic r7, r7, r4
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r7
+	orr r7, r12, r12	/* clear */
+	eor r11, r11, r6
+	orr r6, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #852]
+	orrs r6, r6, r6	/* clear */
+	eor r6, r3, r7
+	orr r12, r12, r12	/* clear */
+	and r6, r6, r4
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r6
+	orr r6, r12, r12	/* clear */
+	bic r4, r7, r4
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r9
+	eor r2, r2, r4
+	umull r9, r4, r6, r6	/* clear */
+	eor r6, r5, r7
+	orr r5, r12, r12	/* clear */
+	and r6, r6, r8
+	orr r12, r12, r12	/* clear */
+	eor r0, r0, r6
+	orr r6, r12, r12	/* clear */
+	bic r7, r7, r8
+	orr r12, r12, r12	/* clear */
+	eor r0, r0, r7
+	orr r7, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #856]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #40]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #860]
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #72]
+	orrs r5, r5, r5	/* clear */
+	eor r5, r3, r6
+	orr r3, r12, r12	/* clear */
+	and r5, r5, r10
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r5
+	orr r5, r12, r12	/* clear */
+	bic r10, r6, r10
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r11
+	eor r1, r1, r10
+	orr r11, r5, r5	/* clear */
+	eor r5, r7, r6
+	orr r12, r12, r12	/* clear */
+	and r5, r5, r8
+	orr r12, r12, r12	/* clear */
+	eor r0, r0, r5
+	orr r5, r12, r12	/* clear */
+	bic r6, r6, r8
+	orr r12, r12, r12	/* clear */
+	eor r0, r0, r6
+	orr r6, r12, r12	/* clear */
+	eor r0, r0, r4
+	str sp, [sp]	/* clear */
+	str r0, [sp, #64]
+	orrs r3, r3, r3	/* clear */
+	and r3, r2, #0x55555555
+	eor r3, r3, r3, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r7, r1, #0x55555555
+	eor r7, r7, r7, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r4, r0, #0x55555555
+	eor r4, r4, r4, lsl #1
+	orrs r5, r5, r5	/* clear */
+	eor r5, r2, r2, lsl #4
+	orr r12, r12, r12	/* clear */
+	eor r10, r1, r1, lsl #4
+	str sp, [sp]	/* clear */
+	str r10, [sp, #44]
+	orr r12, r12, r12	/* clear */
+	eor r0, r0, r0, lsl #4
+	and r8, r4, r0
+	orrs r6, r6, r6	/* clear */
+	eor r6, r5, r9
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r10
+	orr r11, r11, r11	/* clear */
+	and r11, r3, r6
+	orr r12, r12, r12	/* clear */
+	and r6, r6, r7
+	orr r12, r12, r12	/* clear */
+	bic r10, r9, r7
+	orr r12, r12, r12	/* clear */
+	bic r9, r9, r3
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r9
+	orr r9, r12, r12	/* clear */
+	eor r10, r10, r6
+	orr r6, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #864]
+	orrs r6, r6, r6	/* clear */
+	eor r6, r0, r9
+	orr r12, r12, r12	/* clear */
+	and r6, r6, r3
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r6
+	orr r6, r12, r12	/* clear */
+	bic r3, r9, r3
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r11
+	eor r2, r2, r3
+	umull r11, r3, r6, r6	/* clear */
+	eor r6, r5, r9
+	orr r5, r12, r12	/* clear */
+	and r6, r6, r4
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r6
+	orr r6, r12, r12	/* clear */
+	bic r9, r9, r4
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r9
+	orr r9, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #868]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #44]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #872]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #64]
+	orrs r5, r5, r5	/* clear */
+	eor r5, r0, r6
+	orr r0, r12, r12	/* clear */
+	and r5, r5, r7
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r5
+	orr r5, r12, r12	/* clear */
+	bic r7, r6, r7
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r10
+	eor r1, r1, r7
+	orr r10, r5, r5	/* clear */
+	eor r5, r9, r6
+	orr r12, r12, r12	/* clear */
+	and r5, r5, r4
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r5
+	orr r5, r12, r12	/* clear */
+	bic r6, r6, r4
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r6
+	orr r6, r12, r12	/* clear */
+	eor r3, r3, r8
+	str sp, [sp]	/* clear */
+	str r3, [sp, #72]
+	orrs r0, r0, r0	/* clear */
+	and r0, r2, #0x55555555
+	eor r0, r0, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r9, r1, #0x55555555
+	eor r9, r9, r9, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r8, r3, #0x55555555
+	eor r8, r8, r8, lsl #1
+	orrs r5, r5, r5	/* clear */
+	eor r5, r2, r2, lsl #8
+	orr r12, r12, r12	/* clear */
+	eor r7, r1, r1, lsl #8
+	str sp, [sp]	/* clear */
+	str r7, [sp, #40]
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r3, lsl #8
+	and r4, r8, r3
+	orrs r6, r6, r6	/* clear */
+	eor r6, r5, r11
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r7
+	orr r10, r10, r10	/* clear */
+	and r10, r0, r6
+	orr r12, r12, r12	/* clear */
+	and r6, r6, r9
+	orr r12, r12, r12	/* clear */
+	bic r7, r11, r9
+	orr r12, r12, r12	/* clear */
+	bic r11, r11, r0
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r11
+	orr r11, r12, r12	/* clear */
+	eor r7, r7, r6
+	orr r6, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #876]
+	orrs r6, r6, r6	/* clear */
+	eor r6, r3, r11
+	orr r12, r12, r12	/* clear */
+	and r6, r6, r0
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r6
+	orr r6, r12, r12	/* clear */
+	bic r0, r11, r0
+	orr r12, r12, r12	/* clear */
+	eor r0, r0, r10
+	eor r0, r0, r2
+	umull r10, r2, r6, r6	/* clear */
+	eor r6, r5, r11
+	orr r5, r12, r12	/* clear */
+	and r6, r6, r8
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r6
+	orr r6, r12, r12	/* clear */
+	bic r11, r11, r8
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r11
+	orr r11, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #880]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #40]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #72]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #884]
+	orrs r5, r5, r5	/* clear */
+	eor r5, r3, r6
+	orr r3, r12, r12	/* clear */
+	and r5, r5, r9
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r5
+	orr r5, r12, r12	/* clear */
+	bic r9, r6, r9
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r9
+	eor r1, r1, r7
+	orr r9, r5, r5	/* clear */
+	eor r5, r11, r6
+	orr r12, r12, r12	/* clear */
+	and r5, r5, r8
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r5
+	orr r5, r12, r12	/* clear */
+	bic r6, r6, r8
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r6
+	orr r6, r12, r12	/* clear */
+	eor r4, r4, r10
+	orrs r3, r3, r3	/* clear */
+	eor r3, r0, r0, lsl #16
+	orr r12, r12, r12	/* clear */
+	eor r11, r1, r1, lsl #16
+	orr r12, r12, r12	/* clear */
+	eor r10, r4, r4, lsl #16
+	and r8, r10, r4, lsl #1
+	orrs r5, r5, r5	/* clear */
+	eor r5, r3, r2
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r11
+	orrs r6, r6, r6	/* clear */
+	and r6, r5, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r5, r5, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	bic r7, r2, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	bic r2, r2, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r2
+	orr r2, r12, r12	/* clear */
+	eor r7, r7, r5
+	orr r5, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #888]
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #892]
+	orr r9, r9, r9	/* clear */
+	eor r9, r10, r2
+	orr r12, r12, r12	/* clear */
+	and r9, r9, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r9
+	orr r9, r12, r12	/* clear */
+	bic r9, r2, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r9
+	eor r0, r0, r6
+	umull r9, r6, r12, r12	/* clear */
+	eor r9, r3, r2
+	orr r12, r12, r12	/* clear */
+	and r9, r9, r4, lsl #1
 	orr r12, r12, r12	/* clear */
 	eor r8, r8, r9
 	orr r9, r12, r12	/* clear */
-	eor r8, r8, r6
-	and r8, r8, #0xaaaaaaaa
-	eor r8, lr, r8, lsl #1
-	eor r2, r2, r8
-	ldr r8, [sp, #52]
-	.loc 1 35
-	ldr r11, [sp, #32]
-	.loc 1 10
+	bic r2, r2, r4, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r2
+	orr r2, r6, r6	/* clear */
+	eor r6, r10, r5
+	orr r10, r12, r12	/* clear */
+	and r6, r6, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r6
+	orr r6, r9, r9	/* clear */
+	bic r9, r5, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r9
+	eor r1, r1, r7
+	umull r9, r7, r2, r2	/* clear */
+	eor r2, r11, r5
+	orr r12, r12, r12	/* clear */
+	and r2, r2, r4, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r2
+	orr r2, r12, r12	/* clear */
+	bic r5, r5, r4, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r5
+	orr r5, r12, r12	/* clear */
+	eor r4, r4, r8
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #80]
+	ldr r3, [sp, #84]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #48]
+	orrs r5, r5, r5	/* clear */
+	eor r5, r6, r0
+	and r0, r0, #0xaaaaaaaa
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r1
+	str r2, [sp, #44]
+	and r1, r1, #0xaaaaaaaa
+	ldr r11, [sp, #56]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #896]
 	orr r9, r9, r9	/* clear */
-	ldr r9, [sp, #72]
-	eor r9, r9, r0
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #76]
+	ldr r8, [sp, #68]
+	eor r9, r9, r4
+	and r4, r4, #0xaaaaaaaa
+	str sp, [sp]	/* clear */
+	str r4, [sp, #64]
+	and r4, r8, r9
+	orrs r7, r7, r7	/* clear */
+	eor r7, r5, r10
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r2
+	orr r2, r12, r12	/* clear */
+	and r2, r3, r7
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r11
+	orr r12, r12, r12	/* clear */
+	bic r11, r10, r11
+	orr r12, r12, r12	/* clear */
+	bic r10, r10, r3
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r10
+	orr r10, r12, r12	/* clear */
+	eor r11, r11, r7
+	orr r7, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #900]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r9, r10
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r3
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r7
+	orr r7, r12, r12	/* clear */
+	bic r7, r10, r3
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r7
+	eor r2, r2, r6
+	and r2, r2, #0xaaaaaaaa
+	eor r0, r0, r2, lsl #1
+	eor r0, r0, r3
+	.loc 1 35
+	ldr r7, [sp, #24]
+	.loc 1 10
+	orr r2, r7, r7	/* clear */
+	ldr r2, [lr, #904]
+	orrs r7, r7, r7	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #88]
+	eor r3, r3, r0
+	ror r3, r3, #25
+	.loc 1 35
+	str sp, [sp]	/* clear */
+	str r3, [r7, #24]
+	.loc 1 10
+	orr r3, r7, r7	/* clear */
+	eor r3, r5, r10
+	orr r5, r7, r7	/* clear */
+	and r3, r3, r8
+	orrs r7, r7, r7	/* clear */
+	eor r4, r4, r3
+	orr r3, r7, r7	/* clear */
+	bic r10, r10, r8
+	orrs r7, r7, r7	/* clear */
+	eor r4, r4, r10
+	orr r10, r3, r3	/* clear */
+	eor r3, r9, r2
+	orr r9, r7, r7	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #56]
+	ldr r5, [sp, #48]
+	ldr r9, [sp, #52]
+	orrs r7, r7, r7	/* clear */
+	and r3, r3, r10
+	orrs r7, r7, r7	/* clear */
+	eor r11, r11, r3
+	orr r3, r7, r7	/* clear */
+	bic r3, r2, r10
+	orrs r7, r7, r7	/* clear */
+	eor r3, r3, r11
+	eor r3, r3, r5
+	and r3, r3, #0xaaaaaaaa
+	eor r1, r1, r3, lsl #1
+	eor r1, r1, r10
+	eor r9, r9, r1
 	ror r9, r9, #25
 	.loc 1 35
 	str sp, [sp]	/* clear */
-	str r9, [r11, #16]
-	ldr r12, [sp, #36]
+	str r9, [r7, #88]
 	.loc 1 10
-	orr r11, r11, r11	/* clear */
-	ldr r10, [sp, #76]
-	eor r10, r10, r1
-	ror r10, r10, #25
-	.loc 1 35
-	str sp, [sp]	/* clear */
-	str r10, [r11, #80]
-	.loc 1 10
-	orr r11, r11, r11	/* clear */
-	eor r8, r8, r2
+	ldr r9, [sp, #44]
+	umull r11, r3, r7, r7	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #76]
+	ldr r3, [sp, #64]
+	orr r10, r7, r7	/* clear */
+	eor r10, r9, r2
+	orr r9, r7, r7	/* clear */
+	and r10, r10, r8
+	orrs r7, r7, r7	/* clear */
+	eor r4, r4, r10
+	orr r10, r7, r7	/* clear */
+	bic r2, r2, r8
+	orrs r7, r7, r7	/* clear */
+	eor r4, r4, r2
+	orr r2, r7, r7	/* clear */
+	eor r4, r4, r11
+	and r4, r4, #0xaaaaaaaa
+	eor r3, r3, r4, lsl #1
+	eor r3, r3, r8
+	ldr r8, [sp, #60]
+	eor r8, r8, r3
 	ror r8, r8, #25
 	.loc 1 35
 	str sp, [sp]	/* clear */
-	str r8, [r11, #144]
-	orr r11, r11, r11	/* clear */
+	str r8, [r7, #152]
+	ldr r10, [sp, #28]
+	umull r4, r8, r7, r7	/* clear */
 	str sp, [sp]	/* clear */
-	str r1, [r12, #96]
-	orr r1, r11, r11	/* clear */
+	str r1, [r10, #96]
+	orrs r7, r7, r7	/* clear */
 	str sp, [sp]	/* clear */
-	str r2, [r12, #160]
-	ldr r3, [sp, #12]
-	orrs r3, r3, r3	/* clear */
+	str r3, [r10, #160]
+	ldr r2, [sp, #20]
+	orr r3, r2, r2	/* clear */
 	str sp, [sp]	/* clear */
-	str r0, [r12, #32]
-	str r4, [r3, #48]
-	orrs r3, r3, r3	/* clear */
+	str r0, [r10, #32]
+	str r6, [r2, #48]
+	orrs r2, r2, r2	/* clear */
 	str sp, [sp]	/* clear */
-	str r7, [r3, #112]
-	.loc 1 32
-	ldr r5, [sp, #8]
+	str r5, [r2, #112]
+	ldr r9, [sp, #4]
+	orrs r2, r2, r2	/* clear */
+	str sp, [sp]	/* clear */
+	str r11, [r2, #176]
+	ldr r4, [sp, #32]
+	.loc 1 7
+	orr r11, r2, r2	/* clear */
+	ldr r2, [lr, #908]
 	.loc 1 35
-	orrs r3, r3, r3	/* clear */
+	orrs r4, r4, r4	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [r9, #12]
+	ldr r6, [r4, #16]
 	str sp, [sp]	/* clear */
-	str r6, [r3, #176]
+	str r6, [sp, #92]
+	.loc 1 7
+	eor r8, r8, r6
+	str r8, [sp, #80]
+	and r0, r6, #0xaaaaaaaa
+	and r7, r8, #0xaaaaaaaa
+	eor r0, r0, r7, lsr #1
+	and r6, r6, #0x55555555
+	and r8, r8, #0x55555555
+	eor r6, r8, r6, lsl #1
+	eor r0, r6, r0, lsl #2
+	eor r8, r8, r8, lsl #1
+	orrs r4, r4, r4	/* clear */
+	eor r10, r0, r2
+	.loc 1 35
+	orrs r4, r4, r4	/* clear */
+	ldr r1, [sp]	/* clear */
+	ldr r1, [r4, #80]
+	ldr r5, [r9, #76]
+	str sp, [sp]	/* clear */
+	str r1, [sp, #40]
+	.loc 1 7
+	and r3, r1, #0xaaaaaaaa
+	eor r5, r5, r1
+	str r5, [sp, #56]
+	and r11, r5, #0xaaaaaaaa
+	eor r3, r3, r11, lsr #1
+	and r1, r1, #0x55555555
+	and r5, r5, #0x55555555
+	eor r1, r5, r1, lsl #1
+	eor r3, r1, r3, lsl #2
+	orrs r4, r4, r4	/* clear */
+	eor r10, r10, r3
+	orrs r4, r4, r4	/* clear */
+	eor r5, r5, r5, lsl #1
+	orrs r4, r4, r4	/* clear */
+	and r7, r8, r10
+	orrs r4, r4, r4	/* clear */
+	and r10, r10, r5
+	orrs r4, r4, r4	/* clear */
+	bic r11, r2, r5
+	orrs r4, r4, r4	/* clear */
+	bic r2, r2, r8
+	orrs r4, r4, r4	/* clear */
+	eor r7, r7, r2
+	orr r2, r4, r4	/* clear */
+	eor r11, r11, r10
+	.loc 1 35
+	orr r10, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [r4, #144]
+	ldr r4, [r9, #140]
+	str sp, [sp]	/* clear */
+	str r2, [sp, #72]
+	.loc 1 7
+	and r9, r2, #0xaaaaaaaa
+	eor r4, r4, r2
+	str r4, [sp, #68]
+	and r10, r4, #0xaaaaaaaa
+	eor r9, r9, r10, lsr #1
+	and r2, r2, #0x55555555
+	and r4, r4, #0x55555555
+	eor r2, r4, r2, lsl #1
+	str r2, [sp, #76]
+	eor r2, r2, r9, lsl #2
+	eor r4, r4, r4, lsl #1
+	umull r10, r9, r12, r12	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #912]
+	orr r9, r9, r9	/* clear */
+	eor r9, r2, r10
+	orr r12, r12, r12	/* clear */
+	and r9, r9, r8
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r9
+	orr r9, r12, r12	/* clear */
+	bic r8, r10, r8
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r8
+	eor r6, r6, r7
+	umull r8, r7, r9, r9	/* clear */
+	and r9, r4, r2
+	orr r8, r8, r8	/* clear */
+	eor r8, r0, r10
+	orr r0, r12, r12	/* clear */
+	and r8, r8, r4
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r8
+	orr r8, r12, r12	/* clear */
+	bic r10, r10, r4
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r10
+	orr r10, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #916]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #920]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #76]
+	orrs r0, r0, r0	/* clear */
+	eor r0, r2, r8
+	orr r2, r12, r12	/* clear */
+	and r0, r0, r5
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r0
+	orr r0, r12, r12	/* clear */
+	bic r5, r8, r5
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r11
+	eor r1, r1, r5
+	orr r11, r0, r0	/* clear */
+	eor r0, r3, r8
+	orr r12, r12, r12	/* clear */
+	and r0, r0, r4
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r0
+	orr r0, r12, r12	/* clear */
+	bic r8, r8, r4
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r8
+	orr r8, r12, r12	/* clear */
+	eor r7, r7, r9
+	str r7, [sp, #64]
+	orrs r2, r2, r2	/* clear */
+	and r2, r6, #0x55555555
+	eor r2, r2, r2, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r3, r1, #0x55555555
+	eor r3, r3, r3, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r9, r7, #0x55555555
+	eor r9, r9, r9, lsl #1
+	orrs r0, r0, r0	/* clear */
+	eor r0, r6, r6, lsl #2
+	orr r12, r12, r12	/* clear */
+	eor r5, r1, r1, lsl #2
+	str sp, [sp]	/* clear */
+	str r5, [sp, #48]
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r7, lsl #2
+	and r4, r9, r7
+	orr r8, r8, r8	/* clear */
+	eor r8, r0, r10
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r5
+	orr r11, r11, r11	/* clear */
+	and r11, r2, r8
+	orr r12, r12, r12	/* clear */
+	and r8, r8, r3
+	orr r12, r12, r12	/* clear */
+	bic r5, r10, r3
+	orr r12, r12, r12	/* clear */
+	bic r10, r10, r2
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r10
+	orr r10, r12, r12	/* clear */
+	eor r5, r5, r8
+	orr r8, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #924]
+	orr r8, r8, r8	/* clear */
+	eor r8, r7, r10
+	orr r12, r12, r12	/* clear */
+	and r8, r8, r2
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r8
+	orr r8, r12, r12	/* clear */
+	bic r2, r10, r2
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r11
+	eor r2, r2, r6
+	umull r11, r6, r8, r8	/* clear */
+	eor r8, r0, r10
+	orr r0, r12, r12	/* clear */
+	and r8, r8, r9
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r8
+	orr r8, r12, r12	/* clear */
+	bic r10, r10, r9
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r10
+	orr r10, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #928]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #48]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #932]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #64]
+	orrs r0, r0, r0	/* clear */
+	eor r0, r7, r8
+	orr r7, r12, r12	/* clear */
+	and r0, r0, r3
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r0
+	orr r0, r12, r12	/* clear */
+	bic r3, r8, r3
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r5
+	eor r1, r1, r3
+	orr r5, r0, r0	/* clear */
+	eor r0, r10, r8
+	orr r12, r12, r12	/* clear */
+	and r0, r0, r9
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r0
+	orr r0, r12, r12	/* clear */
+	bic r8, r8, r9
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r8
+	orr r8, r12, r12	/* clear */
+	eor r4, r4, r6
+	str sp, [sp]	/* clear */
+	str r4, [sp, #60]
+	orrs r7, r7, r7	/* clear */
+	and r7, r2, #0x55555555
+	eor r7, r7, r7, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r10, r1, #0x55555555
+	eor r10, r10, r10, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r6, r4, #0x55555555
+	eor r6, r6, r6, lsl #1
+	orrs r0, r0, r0	/* clear */
+	eor r0, r2, r2, lsl #4
+	orr r12, r12, r12	/* clear */
+	eor r3, r1, r1, lsl #4
+	str sp, [sp]	/* clear */
+	str r3, [sp, #52]
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r4, lsl #4
+	and r9, r6, r4
+	orr r8, r8, r8	/* clear */
+	eor r8, r0, r11
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r3
+	orrs r5, r5, r5	/* clear */
+	and r5, r7, r8
+	orr r12, r12, r12	/* clear */
+	and r8, r8, r10
+	orr r12, r12, r12	/* clear */
+	bic r3, r11, r10
+	orr r12, r12, r12	/* clear */
+	bic r11, r11, r7
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r11
+	orr r11, r12, r12	/* clear */
+	eor r3, r3, r8
+	orr r8, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #936]
+	orr r8, r8, r8	/* clear */
+	eor r8, r4, r11
+	orr r12, r12, r12	/* clear */
+	and r8, r8, r7
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r8
+	orr r8, r12, r12	/* clear */
+	bic r7, r11, r7
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r7
+	eor r2, r2, r5
+	umull r7, r5, r8, r8	/* clear */
+	eor r8, r0, r11
+	orr r0, r12, r12	/* clear */
+	and r8, r8, r6
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r8
+	orr r8, r12, r12	/* clear */
+	bic r11, r11, r6
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r11
+	orr r11, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #940]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #52]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #944]
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #60]
+	orrs r0, r0, r0	/* clear */
+	eor r0, r4, r8
+	orr r4, r12, r12	/* clear */
+	and r0, r0, r10
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r0
+	orr r0, r12, r12	/* clear */
+	bic r10, r8, r10
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r10
+	eor r1, r1, r3
+	orr r10, r0, r0	/* clear */
+	eor r0, r11, r8
+	orr r12, r12, r12	/* clear */
+	and r0, r0, r6
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r0
+	orr r0, r12, r12	/* clear */
+	bic r8, r8, r6
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r8
+	orr r8, r12, r12	/* clear */
+	eor r5, r5, r9
+	str sp, [sp]	/* clear */
+	str r5, [sp, #76]
+	orrs r4, r4, r4	/* clear */
+	and r4, r2, #0x55555555
+	eor r4, r4, r4, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r11, r1, #0x55555555
+	eor r11, r11, r11, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r9, r5, #0x55555555
+	eor r9, r9, r9, lsl #1
+	orrs r0, r0, r0	/* clear */
+	eor r0, r2, r2, lsl #8
+	orr r12, r12, r12	/* clear */
+	eor r3, r1, r1, lsl #8
+	str sp, [sp]	/* clear */
+	str r3, [sp, #44]
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r5, lsl #8
+	and r6, r9, r5
+	orr r8, r8, r8	/* clear */
+	eor r8, r0, r7
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r3
+	orr r10, r10, r10	/* clear */
+	and r10, r4, r8
+	orr r12, r12, r12	/* clear */
+	and r8, r8, r11
+	orr r12, r12, r12	/* clear */
+	bic r3, r7, r11
+	orr r12, r12, r12	/* clear */
+	bic r7, r7, r4
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r7
+	orr r7, r12, r12	/* clear */
+	eor r3, r3, r8
+	orr r8, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #948]
+	orr r8, r8, r8	/* clear */
+	eor r8, r5, r7
+	orr r12, r12, r12	/* clear */
+	and r8, r8, r4
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r8
+	orr r8, r12, r12	/* clear */
+	bic r4, r7, r4
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r10
+	eor r2, r2, r4
+	umull r10, r4, r8, r8	/* clear */
+	eor r8, r0, r7
+	orr r0, r12, r12	/* clear */
+	and r8, r8, r9
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r8
+	orr r8, r12, r12	/* clear */
+	bic r7, r7, r9
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r7
+	orr r7, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #952]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #44]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #76]
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #956]
+	orrs r0, r0, r0	/* clear */
+	eor r0, r5, r8
+	orr r5, r12, r12	/* clear */
+	and r0, r0, r11
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r0
+	orr r0, r12, r12	/* clear */
+	bic r11, r8, r11
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r11
+	eor r1, r1, r3
+	orr r11, r0, r0	/* clear */
+	eor r0, r7, r8
+	orr r12, r12, r12	/* clear */
+	and r0, r0, r9
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r0
+	orr r0, r12, r12	/* clear */
+	bic r8, r8, r9
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r8
+	orr r8, r12, r12	/* clear */
+	eor r6, r6, r10
+	orrs r5, r5, r5	/* clear */
+	eor r5, r2, r2, lsl #16
+	orr r12, r12, r12	/* clear */
+	eor r7, r1, r1, lsl #16
+	orr r12, r12, r12	/* clear */
+	eor r10, r6, r6, lsl #16
+	and r9, r10, r6, lsl #1
+	orrs r0, r0, r0	/* clear */
+	eor r0, r5, r4
+	orr r12, r12, r12	/* clear */
+	eor r0, r0, r7
+	orr r8, r8, r8	/* clear */
+	and r8, r0, r2, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r0, r0, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	bic r3, r4, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	bic r4, r4, r2, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r4
+	orr r4, r12, r12	/* clear */
+	eor r3, r3, r0
+	orr r0, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #960]
+	orrs r0, r0, r0	/* clear */
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #964]
+	orr r11, r11, r11	/* clear */
+	eor r11, r10, r4
+	orr r12, r12, r12	/* clear */
+	and r11, r11, r2, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r11
+	orr r11, r12, r12	/* clear */
+	bic r11, r4, r2, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r11
+	eor r2, r2, r8
+	umull r11, r8, r12, r12	/* clear */
+	eor r11, r5, r4
+	orr r12, r12, r12	/* clear */
+	and r11, r11, r6, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r11
+	orr r11, r12, r12	/* clear */
+	bic r4, r4, r6, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r4
+	orr r4, r8, r8	/* clear */
+	eor r8, r10, r0
+	orr r10, r12, r12	/* clear */
+	and r8, r8, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r8
+	orr r8, r11, r11	/* clear */
+	bic r11, r0, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r11
+	eor r1, r1, r3
+	umull r11, r3, r4, r4	/* clear */
+	eor r4, r7, r0
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r6, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r4
+	orr r4, r12, r12	/* clear */
+	bic r0, r0, r6, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r0
+	orr r0, r12, r12	/* clear */
+	eor r6, r6, r9
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #92]
+	ldr r5, [sp, #80]
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #40]
+	orrs r0, r0, r0	/* clear */
+	eor r0, r8, r2
+	and r2, r2, #0xaaaaaaaa
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r1
+	str r4, [sp, #48]
+	and r1, r1, #0xaaaaaaaa
+	ldr r7, [sp, #56]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #968]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #72]
+	ldr r9, [sp, #68]
+	eor r11, r11, r6
+	and r6, r6, #0xaaaaaaaa
+	str sp, [sp]	/* clear */
+	str r6, [sp, #64]
+	and r6, r9, r11
+	orrs r3, r3, r3	/* clear */
+	eor r3, r0, r10
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r4
+	orr r4, r12, r12	/* clear */
+	and r4, r5, r3
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r7
+	orr r12, r12, r12	/* clear */
+	bic r7, r10, r7
+	orr r12, r12, r12	/* clear */
+	bic r10, r10, r5
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r10
+	orr r10, r12, r12	/* clear */
+	eor r7, r7, r3
+	orr r3, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #972]
+	orrs r3, r3, r3	/* clear */
+	eor r3, r11, r10
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r5
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r3
+	orr r3, r12, r12	/* clear */
+	bic r3, r10, r5
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r4
+	eor r3, r3, r8
+	and r3, r3, #0xaaaaaaaa
+	eor r2, r2, r3, lsl #1
+	eor r2, r2, r5
+	str sp, [sp]	/* clear */
+	str r2, [sp, #84]
+	umull r4, r8, r12, r12	/* clear */
+	eor r4, r0, r10
+	umull r3, r5, r12, r12	/* clear */
+	and r4, r4, r9
+	orr r0, r12, r12	/* clear */
+	eor r6, r6, r4
+	orr r4, r12, r12	/* clear */
+	bic r10, r10, r9
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r10
+	orr r10, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #976]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #72]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #56]
+	ldr r3, [sp, #40]
+	ldr r5, [sp, #48]
+	orrs r0, r0, r0	/* clear */
+	eor r0, r11, r4
+	orr r11, r12, r12	/* clear */
+	and r0, r0, r8
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r0
+	orr r0, r12, r12	/* clear */
+	bic r0, r4, r8
+	orr r12, r12, r12	/* clear */
+	eor r0, r0, r7
+	eor r0, r0, r3
+	and r0, r0, #0xaaaaaaaa
+	eor r0, r1, r0, lsl #1
+	eor r0, r0, r8
+	str sp, [sp]	/* clear */
+	str r0, [sp, #52]
+	umull r7, r3, r11, r11	/* clear */
+	eor r11, r5, r4
+	orr r1, r12, r12	/* clear */
+	and r11, r11, r9
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r11
+	orr r11, r12, r12	/* clear */
+	bic r4, r4, r9
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r4
+	orr r4, r12, r12	/* clear */
+	eor r6, r6, r10
+	and r6, r6, #0xaaaaaaaa
+	.loc 1 35
+	ldr r11, [sp, #8]
+	.loc 1 7
+	ldr r10, [sp, #64]
+	eor r6, r10, r6, lsl #1
+	eor r6, r6, r9
+	str sp, [sp]	/* clear */
+	str r6, [sp, #60]
+	.loc 1 35
+	ldr r9, [r11, #176]
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [r11, #48]
+	.loc 1 7
+	eor r2, r2, r4
+	ror r2, r2, #16
+	str sp, [sp]	/* clear */
+	str r2, [sp, #88]
+	.loc 1 35
+	ldr r7, [sp, #36]
+	orrs r7, r7, r7	/* clear */
+	ldr r5, [r11, #112]
+	ldr r8, [r7, #96]
+	.loc 1 7
+	eor r0, r0, r5
+	ror r0, r0, #16
+	str sp, [sp]	/* clear */
+	str r0, [sp, #44]
+	orrs r7, r7, r7	/* clear */
+	eor r6, r6, r9
+	ror r6, r6, #16
+	.loc 1 35
+	ldr r3, [sp]	/* clear */
+	ldr r3, [r7, #160]
+	orrs r1, r1, r1	/* clear */
+	ldr r1, [sp]	/* clear */
+	ldr r1, [r7, #32]
+	.loc 1 8
+	eor r1, r1, r2
+	str sp, [sp]	/* clear */
+	str r1, [sp, #80]
+	.loc 1 7
+	orrs r7, r7, r7	/* clear */
+	str sp, [sp]	/* clear */
+	str r6, [sp, #76]
+	.loc 1 8
+	orrs r7, r7, r7	/* clear */
+	eor r8, r8, r0
+	orrs r7, r7, r7	/* clear */
+	eor r3, r3, r6
+	str r3, [sp, #68]
+	orrs r7, r7, r7	/* clear */
+	and r4, r2, #0xaaaaaaaa
+	orrs r7, r7, r7	/* clear */
+	and r5, r0, #0xaaaaaaaa
+	orrs r7, r7, r7	/* clear */
+	and r9, r6, #0xaaaaaaaa
+	orrs r7, r7, r7	/* clear */
+	and r7, r1, #0xaaaaaaaa
+	eor r4, r4, r7, lsr #1
+	orr r7, r11, r11	/* clear */
+	and r11, r8, #0xaaaaaaaa
+	eor r5, r5, r11, lsr #1
+	orr r12, r12, r12	/* clear */
+	and r10, r3, #0xaaaaaaaa
+	eor r9, r9, r10, lsr #1
+	orr r10, r12, r12	/* clear */
+	and r2, r2, #0x55555555
+	orr r12, r12, r12	/* clear */
+	and r0, r0, #0x55555555
+	orr r12, r12, r12	/* clear */
+	and r6, r6, #0x55555555
+	orr r12, r12, r12	/* clear */
+	and r1, r1, #0x55555555
+	eor r2, r1, r2, lsl #1
+	eor r4, r2, r4, lsl #2
+	eor r1, r1, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r11, r8, #0x55555555
+	eor r0, r11, r0, lsl #1
+	eor r5, r0, r5, lsl #2
+	eor r11, r11, r11, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r3, r3, #0x55555555
+	eor r6, r3, r6, lsl #1
+	str r6, [sp, #64]
+	orr r12, r12, r12	/* clear */
+	str sp, [sp]	/* clear */
+	str r8, [sp, #56]
+	str r5, [sp, #48]
+	orr r8, r12, r12	/* clear */
+	eor r6, r6, r9, lsl #2
+	eor r3, r3, r3, lsl #1
+	and r9, r3, r6
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #980]
+	orr r10, r10, r10	/* clear */
+	eor r10, r4, r7
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r5
+	orr r8, r8, r8	/* clear */
+	and r8, r1, r10
+	orr r12, r12, r12	/* clear */
+	and r10, r10, r11
+	orr r12, r12, r12	/* clear */
+	bic r5, r7, r11
+	orr r12, r12, r12	/* clear */
+	bic r7, r7, r1
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r7
+	orr r7, r12, r12	/* clear */
+	eor r5, r5, r10
+	orr r10, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #984]
+	orr r10, r10, r10	/* clear */
+	eor r10, r6, r7
+	orr r12, r12, r12	/* clear */
+	and r10, r10, r1
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r10
+	orr r10, r12, r12	/* clear */
+	bic r1, r7, r1
+	orr r12, r12, r12	/* clear */
+	eor r1, r1, r8
+	eor r1, r1, r2
+	umull r8, r2, r10, r10	/* clear */
+	eor r10, r4, r7
+	orr r4, r12, r12	/* clear */
+	and r10, r10, r3
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r10
+	orr r10, r12, r12	/* clear */
+	bic r7, r7, r3
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r7
+	orr r7, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #988]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #48]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #992]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #64]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r6, r10
+	orr r6, r12, r12	/* clear */
+	and r4, r4, r11
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r4
+	orr r4, r12, r12	/* clear */
+	bic r11, r10, r11
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r11
+	eor r0, r0, r5
+	orr r11, r4, r4	/* clear */
+	eor r4, r7, r10
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r3
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r4
+	orr r4, r12, r12	/* clear */
+	bic r10, r10, r3
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r10
+	orr r10, r12, r12	/* clear */
+	eor r2, r2, r9
+	str sp, [sp]	/* clear */
+	str r2, [sp, #64]
+	orrs r6, r6, r6	/* clear */
+	and r6, r1, #0x55555555
+	eor r6, r6, r6, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r7, r0, #0x55555555
+	eor r7, r7, r7, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r9, r2, #0x55555555
+	eor r9, r9, r9, lsl #1
+	orrs r4, r4, r4	/* clear */
+	eor r4, r1, r1, lsl #2
+	orr r12, r12, r12	/* clear */
+	eor r5, r0, r0, lsl #2
+	str sp, [sp]	/* clear */
+	str r5, [sp, #48]
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r2, lsl #2
+	and r3, r9, r2
+	orr r10, r10, r10	/* clear */
+	eor r10, r4, r8
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r5
+	orr r11, r11, r11	/* clear */
+	and r11, r6, r10
+	orr r12, r12, r12	/* clear */
+	and r10, r10, r7
+	orr r12, r12, r12	/* clear */
+	bic r5, r8, r7
+	orr r12, r12, r12	/* clear */
+	bic r8, r8, r6
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r8
+	orr r8, r12, r12	/* clear */
+	eor r5, r5, r10
+	orr r10, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #996]
+	orr r10, r10, r10	/* clear */
+	eor r10, r2, r8
+	orr r12, r12, r12	/* clear */
+	and r10, r10, r6
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r10
+	orr r10, r12, r12	/* clear */
+	bic r6, r8, r6
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r11
+	eor r1, r1, r6
+	umull r11, r6, r10, r10	/* clear */
+	eor r10, r4, r8
+	orr r4, r12, r12	/* clear */
+	and r10, r10, r9
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r10
+	orr r10, r12, r12	/* clear */
+	bic r8, r8, r9
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r8
+	orr r8, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #1000]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #48]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #1004]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #64]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r2, r10
+	orr r2, r12, r12	/* clear */
+	and r4, r4, r7
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r4
+	orr r4, r12, r12	/* clear */
+	bic r7, r10, r7
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r7
+	eor r0, r0, r5
+	orr r7, r4, r4	/* clear */
+	eor r4, r8, r10
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r9
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r4
+	orr r4, r12, r12	/* clear */
+	bic r10, r10, r9
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r10
+	orr r10, r12, r12	/* clear */
+	eor r3, r3, r6
+	str sp, [sp]	/* clear */
+	str r3, [sp, #64]
+	orrs r2, r2, r2	/* clear */
+	and r2, r1, #0x55555555
+	eor r2, r2, r2, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r8, r0, #0x55555555
+	eor r8, r8, r8, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r6, r3, #0x55555555
+	eor r6, r6, r6, lsl #1
+	orrs r4, r4, r4	/* clear */
+	eor r4, r1, r1, lsl #4
+	orr r12, r12, r12	/* clear */
+	eor r5, r0, r0, lsl #4
+	str sp, [sp]	/* clear */
+	str r5, [sp, #48]
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r3, lsl #4
+	and r9, r6, r3
+	orr r10, r10, r10	/* clear */
+	eor r10, r4, r11
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r5
+	orrs r7, r7, r7	/* clear */
+	and r7, r2, r10
+	orr r12, r12, r12	/* clear */
+	and r10, r10, r8
+	orr r12, r12, r12	/* clear */
+	bic r5, r11, r8
+	orr r12, r12, r12	/* clear */
+	bic r11, r11, r2
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r11
+	orr r11, r12, r12	/* clear */
+	eor r5, r5, r10
+	orr r10, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #1008]
+	orr r10, r10, r10	/* clear */
+	eor r10, r3, r11
+	orr r12, r12, r12	/* clear */
+	and r10, r10, r2
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r10
+	orr r10, r12, r12	/* clear */
+	bic r2, r11, r2
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r7
+	eor r1, r1, r2
+	umull r7, r2, r10, r10	/* clear */
+	eor r10, r4, r11
+	orr r4, r12, r12	/* clear */
+	and r10, r10, r6
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r10
+	orr r10, r12, r12	/* clear */
+	bic r11, r11, r6
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r11
+	orr r11, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #1012]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #48]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #1016]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #64]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r3, r10
+	orr r3, r12, r12	/* clear */
+	and r4, r4, r8
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r4
+	orr r4, r12, r12	/* clear */
+	bic r8, r10, r8
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r8
+	eor r0, r0, r5
+	orr r8, r4, r4	/* clear */
+	eor r4, r11, r10
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r6
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r4
+	orr r4, r12, r12	/* clear */
+	bic r10, r10, r6
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r10
+	orr r10, r12, r12	/* clear */
+	eor r2, r2, r9
+	str sp, [sp]	/* clear */
+	str r2, [sp, #64]
+	orrs r3, r3, r3	/* clear */
+	and r3, r1, #0x55555555
+	eor r3, r3, r3, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r11, r0, #0x55555555
+	eor r11, r11, r11, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r9, r2, #0x55555555
+	eor r9, r9, r9, lsl #1
+	orrs r4, r4, r4	/* clear */
+	eor r4, r1, r1, lsl #8
+	orr r12, r12, r12	/* clear */
+	eor r5, r0, r0, lsl #8
+	str sp, [sp]	/* clear */
+	str r5, [sp, #48]
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r2, lsl #8
+	and r6, r9, r2
+	orr r10, r10, r10	/* clear */
+	eor r10, r4, r7
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r5
+	orr r8, r8, r8	/* clear */
+	and r8, r3, r10
+	orr r12, r12, r12	/* clear */
+	and r10, r10, r11
+	orr r12, r12, r12	/* clear */
+	bic r5, r7, r11
+	orr r12, r12, r12	/* clear */
+	bic r7, r7, r3
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r7
+	orr r7, r12, r12	/* clear */
+	eor r5, r5, r10
+	orr r10, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #1020]
+	orr r10, r10, r10	/* clear */
+	eor r10, r2, r7
+	orr r12, r12, r12	/* clear */
+	and r10, r10, r3
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r10
+	orr r10, r12, r12	/* clear */
+	bic r3, r7, r3
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r8
+	eor r1, r1, r3
+	umull r8, r3, r10, r10	/* clear */
+	eor r10, r4, r7
+	orr r4, r12, r12	/* clear */
+	and r10, r10, r9
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r10
+	orr r10, r12, r12	/* clear */
+	bic r7, r7, r9
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r7
+	orr r7, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #1024]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #48]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #64]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #1028]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r2, r10
+	orr r2, r12, r12	/* clear */
+	and r4, r4, r11
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r4
+	orr r4, r12, r12	/* clear */
+	bic r11, r10, r11
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r11
+	eor r0, r0, r5
+	orr r11, r4, r4	/* clear */
+	eor r4, r7, r10
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r9
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r4
+	orr r4, r12, r12	/* clear */
+	bic r10, r10, r9
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r10
+	orr r10, r12, r12	/* clear */
+	eor r6, r6, r8
+	orrs r2, r2, r2	/* clear */
+	eor r2, r1, r1, lsl #16
+	orr r12, r12, r12	/* clear */
+	eor r7, r0, r0, lsl #16
+	orr r12, r12, r12	/* clear */
+	eor r8, r6, r6, lsl #16
+	and r9, r8, r6, lsl #1
+	orrs r4, r4, r4	/* clear */
+	eor r4, r2, r3
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r7
+	orr r10, r10, r10	/* clear */
+	and r10, r4, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	bic r5, r3, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	bic r3, r3, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r3
+	orr r3, r12, r12	/* clear */
+	eor r5, r5, r4
+	orr r4, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #1032]
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #1036]
+	orr r11, r11, r11	/* clear */
+	eor r11, r8, r3
+	orr r12, r12, r12	/* clear */
+	and r11, r11, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r11
+	orr r11, r12, r12	/* clear */
+	bic r11, r3, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r11
+	eor r1, r1, r10
+	umull r11, r10, r12, r12	/* clear */
+	eor r11, r2, r3
+	orr r12, r12, r12	/* clear */
+	and r11, r11, r6, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r11
+	orr r11, r12, r12	/* clear */
+	bic r3, r3, r6, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r3
+	orr r3, r10, r10	/* clear */
+	eor r10, r8, r4
+	orr r8, r12, r12	/* clear */
+	and r10, r10, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r10
+	orr r10, r11, r11	/* clear */
+	bic r11, r4, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r11
+	eor r0, r0, r5
+	umull r11, r5, r3, r3	/* clear */
+	eor r3, r7, r4
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r6, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r3
+	orr r3, r12, r12	/* clear */
+	bic r4, r4, r6, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r4
+	orr r4, r12, r12	/* clear */
+	eor r6, r6, r9
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #88]
+	ldr r2, [sp, #80]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #44]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r10, r1
+	and r1, r1, #0xaaaaaaaa
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r0
+	str r3, [sp, #48]
+	and r0, r0, #0xaaaaaaaa
+	ldr r7, [sp, #56]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #1040]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #76]
+	ldr r9, [sp, #68]
+	eor r11, r11, r6
+	and r6, r6, #0xaaaaaaaa
+	str sp, [sp]	/* clear */
+	str r6, [sp, #64]
+	and r6, r9, r11
+	orrs r5, r5, r5	/* clear */
+	eor r5, r4, r8
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r3
+	orr r3, r12, r12	/* clear */
+	and r3, r2, r5
+	orr r12, r12, r12	/* clear */
+	and r5, r5, r7
+	orr r12, r12, r12	/* clear */
+	bic r7, r8, r7
+	orr r12, r12, r12	/* clear */
+	bic r8, r8, r2
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r8
+	orr r8, r12, r12	/* clear */
+	eor r7, r7, r5
+	orr r5, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #1044]
+	orrs r5, r5, r5	/* clear */
+	eor r5, r11, r8
+	orr r12, r12, r12	/* clear */
+	and r5, r5, r2
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r5
+	orr r5, r12, r12	/* clear */
+	bic r5, r8, r2
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r5
+	eor r3, r3, r10
+	and r3, r3, #0xaaaaaaaa
+	eor r1, r1, r3, lsl #1
+	eor r1, r1, r2
+	umull r5, r10, r12, r12	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #1048]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #56]
+	orr r12, r12, r12	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #92]
+	.loc 1 9
+	ldr r2, [sp, #84]
+	.loc 1 8
+	str sp, [sp]	/* clear */
+	str r1, [sp, #80]
+	eor r1, r1, r3
+	ror r1, r1, #20
+	str r1, [sp, #92]
+	.loc 1 9
+	eor r2, r2, r1
+	str r2, [sp, #84]
+	.loc 1 8
+	orr r3, r12, r12	/* clear */
+	eor r3, r4, r8
+	orr r4, r12, r12	/* clear */
+	and r3, r3, r9
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r3
+	orr r3, r12, r12	/* clear */
+	bic r8, r8, r9
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r8
+	orr r8, r3, r3	/* clear */
+	eor r3, r11, r5
+	orr r11, r12, r12	/* clear */
+	and r3, r3, r10
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r3
+	orr r3, r8, r8	/* clear */
+	bic r8, r5, r10
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r8
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #44]
+	ldr r8, [sp, #40]
+	.loc 1 9
+	ldr r4, [sp, #52]
+	.loc 1 8
+	ldr r11, [sp, #48]
+	eor r3, r3, r7
+	and r3, r3, #0xaaaaaaaa
+	eor r0, r0, r3, lsl #1
+	eor r0, r0, r10
+	str sp, [sp]	/* clear */
+	str r0, [sp, #56]
+	eor r0, r0, r8
+	ror r0, r0, #20
+	str r0, [sp, #40]
+	.loc 1 9
+	eor r4, r4, r0
+	str r4, [sp, #52]
+	.loc 1 8
+	umull r7, r3, r12, r12	/* clear */
+	eor r7, r11, r5
+	umull r10, r8, r12, r12	/* clear */
+	and r7, r7, r9
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r7
+	orr r7, r12, r12	/* clear */
+	bic r5, r5, r9
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r5
+	orr r5, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #76]
+	ldr r3, [sp, #64]
+	ldr r5, [sp, #72]
+	.loc 1 9
+	ldr r10, [sp, #60]
+	.loc 1 8
+	eor r6, r6, r7
+	and r6, r6, #0xaaaaaaaa
+	eor r3, r3, r6, lsl #1
+	eor r3, r3, r9
+	str sp, [sp]	/* clear */
+	str r3, [sp, #68]
+	eor r3, r3, r5
+	ror r3, r3, #20
+	str r3, [sp, #64]
+	.loc 1 9
+	eor r10, r10, r3
+	str r10, [sp, #72]
+	umull r7, r6, r8, r8	/* clear */
+	and r8, r1, #0xaaaaaaaa
+	orr r12, r12, r12	/* clear */
+	and r11, r0, #0xaaaaaaaa
+	orr r12, r12, r12	/* clear */
+	and r5, r3, #0xaaaaaaaa
+	orrs r7, r7, r7	/* clear */
+	and r7, r2, #0xaaaaaaaa
+	eor r7, r8, r7, lsr #1
+	orr r8, r6, r6	/* clear */
+	and r6, r4, #0xaaaaaaaa
+	eor r6, r11, r6, lsr #1
+	orr r11, r12, r12	/* clear */
+	and r9, r10, #0xaaaaaaaa
+	eor r5, r5, r9, lsr #1
+	orr r9, r12, r12	/* clear */
+	and r1, r1, #0x55555555
+	orr r12, r12, r12	/* clear */
+	and r0, r0, #0x55555555
+	orr r12, r12, r12	/* clear */
+	and r3, r3, #0x55555555
+	orr r12, r12, r12	/* clear */
+	and r2, r2, #0x55555555
+	eor r1, r2, r1, lsl #1
+	eor r7, r1, r7, lsl #2
+	eor r2, r2, r2, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r4, r4, #0x55555555
+	eor r0, r4, r0, lsl #1
+	eor r6, r0, r6, lsl #2
+	eor r4, r4, r4, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r10, r10, #0x55555555
+	eor r3, r10, r3, lsl #1
+	str r3, [sp, #60]
+	orr r12, r12, r12	/* clear */
+	str sp, [sp]	/* clear */
+	str r6, [sp, #48]
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r5, lsl #2
+	eor r10, r10, r10, lsl #1
+	and r5, r10, r3
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #1052]
+	orr r11, r11, r11	/* clear */
+	eor r11, r7, r8
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r6
+	orr r9, r9, r9	/* clear */
+	and r9, r2, r11
+	orr r12, r12, r12	/* clear */
+	and r11, r11, r4
+	orr r12, r12, r12	/* clear */
+	bic r6, r8, r4
+	orr r12, r12, r12	/* clear */
+	bic r8, r8, r2
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r8
+	orr r8, r12, r12	/* clear */
+	eor r6, r6, r11
+	orr r11, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #1056]
+	orr r11, r11, r11	/* clear */
+	eor r11, r3, r8
+	orr r12, r12, r12	/* clear */
+	and r11, r11, r2
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r11
+	orr r11, r12, r12	/* clear */
+	bic r2, r8, r2
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r9
+	eor r1, r1, r2
+	umull r9, r2, r11, r11	/* clear */
+	eor r11, r7, r8
+	orr r12, r12, r12	/* clear */
+	and r11, r11, r10
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r11
+	orr r11, r12, r12	/* clear */
+	bic r8, r8, r10
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r8
+	orr r8, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #1060]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #48]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #1064]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #60]
+	orr r12, r12, r12	/* clear */
+	eor lr, r3, r11
+	orr r3, r12, r12	/* clear */
+	and lr, lr, r4
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, lr
+	orr lr, r12, r12	/* clear */
+	bic r4, r11, r4
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r6
+	eor r0, r0, r4
+	orr r6, r12, r12	/* clear */
+	eor lr, r8, r11
+	orr r12, r12, r12	/* clear */
+	and lr, lr, r10
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, lr
+	orr lr, r12, r12	/* clear */
+	bic r11, r11, r10
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r11
+	orr r11, r12, r12	/* clear */
+	eor r2, r2, r5
+	str sp, [sp]	/* clear */
+	str r2, [sp, #60]
+	orr r12, r12, r12	/* clear */
+	and r7, r1, #0x55555555
+	eor r7, r7, r7, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r8, r0, #0x55555555
+	eor r8, r8, r8, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r5, r2, #0x55555555
+	eor r5, r5, r5, lsl #1
+	orrs r3, r3, r3	/* clear */
+	eor r3, r1, r1, lsl #2
+	orr r12, r12, r12	/* clear */
+	eor r4, r0, r0, lsl #2
+	ldr r11, [sp, #16]
+	str sp, [sp]	/* clear */
+	str r4, [sp, #48]
+	orr r11, r11, r11	/* clear */
+	eor r2, r2, r2, lsl #2
+	and r10, r5, r2
+	orr r11, r11, r11	/* clear */
+	eor lr, r3, r9
+	orr r11, r11, r11	/* clear */
+	eor lr, lr, r4
+	orrs r6, r6, r6	/* clear */
+	and r6, r7, lr
+	orr r11, r11, r11	/* clear */
+	and lr, lr, r8
+	orr r11, r11, r11	/* clear */
+	bic r4, r9, r8
+	orr r11, r11, r11	/* clear */
+	bic r9, r9, r7
+	orr r11, r11, r11	/* clear */
+	eor r6, r6, r9
+	orr r11, r11, r11	/* clear */
+	eor r4, r4, lr
+	orr lr, r11, r11	/* clear */
+.Lf7.again1:
+	ldr r12, [r11, #28]
+	subs r12, r12, #128
+	bmi .Lf7.refill1
+	str r12, [r11, #28]
+	add lr, r12, r11
+	ldr r11, [lr, #44]
+	orr r9, r12, r12	/* clear */
+	eor r9, r2, r11
+	orr r12, r12, r12	/* clear */
+	and r9, r9, r7
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r9
+	orr r9, r12, r12	/* clear */
+	bic r7, r11, r7
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r7
+	eor r1, r1, r6
+	umull r7, r6, r9, r9	/* clear */
+	eor r9, r3, r11
+	orr r3, r12, r12	/* clear */
+	and r9, r9, r5
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r9
+	orr r9, r12, r12	/* clear */
+	bic r11, r11, r5
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r11
+	orr r11, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #48]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #48]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #52]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #60]
+	orrs r3, r3, r3	/* clear */
+	eor r3, r2, r9
+	orr r2, r12, r12	/* clear */
+	and r3, r3, r8
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r3
+	orr r3, r12, r12	/* clear */
+	bic r8, r9, r8
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r8
+	eor r0, r0, r4
+	orr r8, r3, r3	/* clear */
+	eor r3, r11, r9
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r5
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r3
+	orr r3, r12, r12	/* clear */
+	bic r9, r9, r5
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r9
+	orr r9, r12, r12	/* clear */
+	eor r6, r6, r10
+	str r6, [sp, #60]
+	orrs r2, r2, r2	/* clear */
+	and r2, r1, #0x55555555
+	eor r2, r2, r2, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r11, r0, #0x55555555
+	eor r11, r11, r11, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r10, r6, #0x55555555
+	eor r10, r10, r10, lsl #1
+	orrs r3, r3, r3	/* clear */
+	eor r3, r1, r1, lsl #4
+	orr r12, r12, r12	/* clear */
+	eor r4, r0, r0, lsl #4
+	str sp, [sp]	/* clear */
+	str r4, [sp, #48]
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r6, lsl #4
+	and r5, r10, r6
+	orr r9, r9, r9	/* clear */
+	eor r9, r3, r7
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r4
+	orr r8, r8, r8	/* clear */
+	and r8, r2, r9
+	orr r12, r12, r12	/* clear */
+	and r9, r9, r11
+	orr r12, r12, r12	/* clear */
+	bic r4, r7, r11
+	orr r12, r12, r12	/* clear */
+	bic r7, r7, r2
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r7
+	orr r7, r12, r12	/* clear */
+	eor r4, r4, r9
+	orr r9, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #56]
+	orr r9, r9, r9	/* clear */
+	eor r9, r6, r7
+	orr r12, r12, r12	/* clear */
+	and r9, r9, r2
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r9
+	orr r9, r12, r12	/* clear */
+	bic r2, r7, r2
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r8
+	eor r1, r1, r2
+	umull r8, r2, r9, r9	/* clear */
+	eor r9, r3, r7
+	orr r3, r12, r12	/* clear */
+	and r9, r9, r10
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r9
+	orr r9, r12, r12	/* clear */
+	bic r7, r7, r10
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r7
+	orr r7, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #60]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #48]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #64]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #60]
+	orrs r3, r3, r3	/* clear */
+	eor r3, r6, r9
+	orr r6, r12, r12	/* clear */
+	and r3, r3, r11
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r3
+	orr r3, r12, r12	/* clear */
+	bic r11, r9, r11
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r11
+	eor r0, r0, r4
+	orr r11, r3, r3	/* clear */
+	eor r3, r7, r9
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r10
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r3
+	orr r3, r12, r12	/* clear */
+	bic r9, r9, r10
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r9
+	orr r9, r12, r12	/* clear */
+	eor r2, r2, r5
+	str sp, [sp]	/* clear */
+	str r2, [sp, #60]
+	orrs r6, r6, r6	/* clear */
+	and r6, r1, #0x55555555
+	eor r6, r6, r6, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r7, r0, #0x55555555
+	eor r7, r7, r7, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r5, r2, #0x55555555
+	eor r5, r5, r5, lsl #1
+	orrs r3, r3, r3	/* clear */
+	eor r3, r1, r1, lsl #8
+	orr r12, r12, r12	/* clear */
+	eor r4, r0, r0, lsl #8
+	str sp, [sp]	/* clear */
+	str r4, [sp, #48]
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r2, lsl #8
+	and r10, r5, r2
+	orr r9, r9, r9	/* clear */
+	eor r9, r3, r8
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r4
+	orr r11, r11, r11	/* clear */
+	and r11, r6, r9
+	orr r12, r12, r12	/* clear */
+	and r9, r9, r7
+	orr r12, r12, r12	/* clear */
+	bic r4, r8, r7
+	orr r12, r12, r12	/* clear */
+	bic r8, r8, r6
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r8
+	orr r8, r12, r12	/* clear */
+	eor r4, r4, r9
+	orr r9, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #68]
+	orr r9, r9, r9	/* clear */
+	eor r9, r2, r8
+	orr r12, r12, r12	/* clear */
+	and r9, r9, r6
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r9
+	orr r9, r12, r12	/* clear */
+	bic r6, r8, r6
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r11
+	eor r1, r1, r6
+	umull r11, r6, r9, r9	/* clear */
+	eor r9, r3, r8
+	orr r3, r12, r12	/* clear */
+	and r9, r9, r5
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r9
+	orr r9, r12, r12	/* clear */
+	bic r8, r8, r5
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r8
+	orr r8, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #72]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #48]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #60]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #76]
+	orrs r3, r3, r3	/* clear */
+	eor r3, r2, r9
+	orr r2, r12, r12	/* clear */
+	and r3, r3, r7
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r3
+	orr r3, r12, r12	/* clear */
+	bic r7, r9, r7
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r7
+	eor r0, r0, r4
+	orr r7, r3, r3	/* clear */
+	eor r3, r8, r9
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r5
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r3
+	orr r3, r12, r12	/* clear */
+	bic r9, r9, r5
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r9
+	orr r9, r12, r12	/* clear */
+	eor r10, r10, r11
+	orrs r2, r2, r2	/* clear */
+	eor r2, r1, r1, lsl #16
+	orr r12, r12, r12	/* clear */
+	eor r8, r0, r0, lsl #16
+	orr r12, r12, r12	/* clear */
+	eor r11, r10, r10, lsl #16
+	and r5, r11, r10, lsl #1
+	orrs r3, r3, r3	/* clear */
+	eor r3, r2, r6
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r8
+	orr r9, r9, r9	/* clear */
+	and r9, r3, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	bic r4, r6, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	bic r6, r6, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r6
+	orr r6, r12, r12	/* clear */
+	eor r4, r4, r3
+	orr r3, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #80]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #84]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r11, r6
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r7
+	orr r7, r12, r12	/* clear */
+	bic r7, r6, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r9
+	eor r1, r1, r7
+	umull r9, r7, r12, r12	/* clear */
+	eor r9, r2, r6
+	orr r12, r12, r12	/* clear */
+	and r9, r9, r10, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r9
+	orr r9, r12, r12	/* clear */
+	bic r6, r6, r10, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r6
+	orr r6, r7, r7	/* clear */
+	eor r7, r11, r3
+	orr r11, r12, r12	/* clear */
+	and r7, r7, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r7
+	orr r7, r9, r9	/* clear */
+	bic r9, r3, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r9
+	eor r0, r0, r4
+	umull r9, r4, r6, r6	/* clear */
+	eor r6, r8, r3
+	orr r12, r12, r12	/* clear */
+	and r6, r6, r10, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r6
+	orr r6, r12, r12	/* clear */
+	bic r3, r3, r10, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r3
+	orr r3, r12, r12	/* clear */
+	eor r5, r5, r10
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #92]
+	ldr r2, [sp, #84]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #40]
+	orrs r3, r3, r3	/* clear */
+	eor r3, r7, r1
+	and r1, r1, #0xaaaaaaaa
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r0
+	str r6, [sp, #48]
+	and r0, r0, #0xaaaaaaaa
+	ldr r8, [sp, #52]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #88]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #64]
+	ldr r10, [sp, #72]
+	eor r9, r9, r5
+	and r5, r5, #0xaaaaaaaa
+	str sp, [sp]	/* clear */
+	str r5, [sp, #60]
+	and r5, r10, r9
+	orrs r4, r4, r4	/* clear */
+	eor r4, r3, r11
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r6
+	orr r6, r12, r12	/* clear */
+	and r6, r2, r4
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r8
+	orr r12, r12, r12	/* clear */
+	bic r8, r11, r8
+	orr r12, r12, r12	/* clear */
+	bic r11, r11, r2
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r11
+	orr r11, r12, r12	/* clear */
+	eor r8, r8, r4
+	orr r4, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #92]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r9, r11
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r2
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r4
+	orr r4, r12, r12	/* clear */
+	bic r4, r11, r2
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r6
+	eor r4, r4, r7
+	and r4, r4, #0xaaaaaaaa
+	eor r1, r1, r4, lsl #1
+	eor r1, r1, r2
+	.loc 1 35
+	ldr r6, [sp, #4]
+	.loc 1 9
+	umull r7, r4, r6, r6	/* clear */
+	ldr r7, [lr, #96]
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #52]
+	orrs r6, r6, r6	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #88]
+	.loc 1 35
+	str sp, [sp]	/* clear */
+	str r1, [r6, #12]
+	.loc 1 9
+	eor r1, r1, r2
+	ror r1, r1, #24
+	str r1, [sp, #84]
+	orr r2, r6, r6	/* clear */
+	eor r2, r3, r11
+	orr r3, r6, r6	/* clear */
+	and r2, r2, r10
+	orrs r6, r6, r6	/* clear */
+	eor r5, r5, r2
+	orr r2, r6, r6	/* clear */
+	bic r11, r11, r10
+	orrs r6, r6, r6	/* clear */
+	eor r5, r5, r11
+	orr r11, r2, r2	/* clear */
+	eor r2, r9, r7
+	orr r9, r6, r6	/* clear */
+	and r2, r2, r4
+	orrs r6, r6, r6	/* clear */
+	eor r8, r8, r2
+	orr r2, r6, r6	/* clear */
+	bic r11, r7, r4
+	orrs r6, r6, r6	/* clear */
+	eor r8, r8, r11
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #64]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #40]
+	ldr r11, [sp, #44]
+	ldr r9, [sp, #48]
+	eor r3, r3, r8
+	and r3, r3, #0xaaaaaaaa
+	eor r0, r0, r3, lsl #1
+	eor r0, r0, r4
+	.loc 1 35
+	str sp, [sp]	/* clear */
+	str r0, [r6, #76]
+	.loc 1 9
+	eor r0, r0, r11
+	ror r0, r0, #24
+	str r0, [sp, #52]
+	umull r8, r3, r6, r6	/* clear */
+	eor r8, r9, r7
+	orrs r6, r6, r6	/* clear */
+	and r8, r8, r10
+	orrs r6, r6, r6	/* clear */
+	eor r5, r5, r8
+	orr r8, r6, r6	/* clear */
+	bic r7, r7, r10
+	orrs r6, r6, r6	/* clear */
+	eor r5, r5, r7
+	orr r7, r6, r6	/* clear */
+	eor r2, r2, r5
+	and r2, r2, #0xaaaaaaaa
+	.loc 1 10
+	orrs r6, r6, r6	/* clear */
+	ldr r9, [sp, #56]
+	.loc 1 9
+	orrs r6, r6, r6	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #60]
+	ldr r5, [sp, #76]
+	eor r2, r8, r2, lsl #1
+	eor r2, r2, r10
+	.loc 1 35
+	str sp, [sp]	/* clear */
+	str r2, [r6, #140]
+	.loc 1 9
+	eor r2, r2, r5
+	ror r2, r2, #24
+	str r2, [sp, #72]
+	.loc 1 10
+	ldr r5, [sp, #68]
+	orrs r6, r6, r6	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #80]
+	eor r7, r7, r1
+	str sp, [sp]	/* clear */
+	str r7, [sp, #88]
+	orrs r6, r6, r6	/* clear */
+	eor r9, r9, r0
+	orrs r6, r6, r6	/* clear */
+	eor r5, r5, r2
+	str sp, [sp]	/* clear */
+	str r5, [sp, #60]
+	orrs r3, r3, r3	/* clear */
+	and r3, r1, #0xaaaaaaaa
+	orrs r6, r6, r6	/* clear */
+	and r11, r0, #0xaaaaaaaa
+	orrs r6, r6, r6	/* clear */
+	and r10, r2, #0xaaaaaaaa
+	orrs r6, r6, r6	/* clear */
+	and r6, r7, #0xaaaaaaaa
+	eor r3, r3, r6, lsr #1
+	orr r6, r12, r12	/* clear */
+	and r4, r9, #0xaaaaaaaa
+	eor r4, r11, r4, lsr #1
+	orr r12, r12, r12	/* clear */
+	and r8, r5, #0xaaaaaaaa
+	eor r8, r10, r8, lsr #1
+	orr r10, r12, r12	/* clear */
+	and r1, r1, #0x55555555
+	orr r12, r12, r12	/* clear */
+	and r0, r0, #0x55555555
+	orr r12, r12, r12	/* clear */
+	and r2, r2, #0x55555555
+	orr r12, r12, r12	/* clear */
+	and r7, r7, #0x55555555
+	eor r1, r7, r1, lsl #1
+	eor r3, r1, r3, lsl #2
+	eor r7, r7, r7, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r11, r9, #0x55555555
+	eor r0, r11, r0, lsl #1
+	eor r4, r0, r4, lsl #2
+	eor r11, r11, r11, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r5, r5, #0x55555555
+	eor r2, r5, r2, lsl #1
+	str r2, [sp, #76]
+	orr r12, r12, r12	/* clear */
+	str sp, [sp]	/* clear */
+	str r9, [sp, #44]
+	str r4, [sp, #48]
+	orr r9, r12, r12	/* clear */
+	eor r2, r2, r8, lsl #2
+	eor r5, r5, r5, lsl #1
+	and r8, r5, r2
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #100]
+	orr r10, r10, r10	/* clear */
+	eor r10, r3, r6
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r4
+	orr r9, r9, r9	/* clear */
+	and r9, r7, r10
+	orr r12, r12, r12	/* clear */
+	and r10, r10, r11
+	orr r12, r12, r12	/* clear */
+	bic r4, r6, r11
+	orr r12, r12, r12	/* clear */
+	bic r6, r6, r7
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r6
+	orr r6, r12, r12	/* clear */
+	eor r4, r4, r10
+	orr r10, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #104]
+	orr r10, r10, r10	/* clear */
+	eor r10, r2, r6
+	orr r12, r12, r12	/* clear */
+	and r10, r10, r7
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r10
+	orr r10, r12, r12	/* clear */
+	bic r7, r6, r7
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r9
+	eor r1, r1, r7
+	umull r9, r7, r10, r10	/* clear */
+	eor r10, r3, r6
+	orr r3, r12, r12	/* clear */
+	and r10, r10, r5
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r10
+	orr r10, r12, r12	/* clear */
+	bic r6, r6, r5
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r6
+	orr r6, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #108]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #48]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #112]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #76]
+	orrs r3, r3, r3	/* clear */
+	eor r3, r2, r10
+	orr r2, r12, r12	/* clear */
+	and r3, r3, r11
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r3
+	orr r3, r12, r12	/* clear */
+	bic r11, r10, r11
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r11
+	eor r0, r0, r4
+	orr r11, r3, r3	/* clear */
+	eor r3, r6, r10
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r5
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r3
+	orr r3, r12, r12	/* clear */
+	bic r10, r10, r5
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r10
+	orr r10, r12, r12	/* clear */
+	eor r7, r7, r8
+	str sp, [sp]	/* clear */
+	str r7, [sp, #68]
+	orrs r2, r2, r2	/* clear */
+	and r2, r1, #0x55555555
+	eor r2, r2, r2, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r6, r0, #0x55555555
+	eor r6, r6, r6, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r8, r7, #0x55555555
+	eor r8, r8, r8, lsl #1
+	orrs r3, r3, r3	/* clear */
+	eor r3, r1, r1, lsl #2
+	orr r12, r12, r12	/* clear */
+	eor r4, r0, r0, lsl #2
+	str sp, [sp]	/* clear */
+	str r4, [sp, #56]
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r7, lsl #2
+	and r5, r8, r7
+	orr r10, r10, r10	/* clear */
+	eor r10, r3, r9
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r4
+	orr r11, r11, r11	/* clear */
+	and r11, r2, r10
+	orr r12, r12, r12	/* clear */
+	and r10, r10, r6
+	orr r12, r12, r12	/* clear */
+	bic r4, r9, r6
+	orr r12, r12, r12	/* clear */
+	bic r9, r9, r2
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r9
+	orr r9, r12, r12	/* clear */
+	eor r4, r4, r10
+	orr r10, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #116]
+	orr r10, r10, r10	/* clear */
+	eor r10, r7, r9
+	orr r12, r12, r12	/* clear */
+	and r10, r10, r2
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r10
+	orr r10, r12, r12	/* clear */
+	bic r2, r9, r2
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r11
+	eor r1, r1, r2
+	umull r11, r2, r10, r10	/* clear */
+	eor r10, r3, r9
+	orr r3, r12, r12	/* clear */
+	and r10, r10, r8
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r10
+	orr r10, r12, r12	/* clear */
+	bic r9, r9, r8
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r9
+	orr r9, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #120]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #56]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #124]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #68]
+	orrs r3, r3, r3	/* clear */
+	eor r3, r7, r10
+	orr r7, r12, r12	/* clear */
+	and r3, r3, r6
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r3
+	orr r3, r12, r12	/* clear */
+	bic r6, r10, r6
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r6
+	eor r0, r0, r4
+	orr r6, r3, r3	/* clear */
+	eor r3, r9, r10
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r8
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r3
+	orr r3, r12, r12	/* clear */
+	bic r10, r10, r8
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r10
+	orr r10, r12, r12	/* clear */
+	eor r2, r2, r5
+	str sp, [sp]	/* clear */
+	str r2, [sp, #76]
+	orrs r7, r7, r7	/* clear */
+	and r7, r1, #0x55555555
+	eor r7, r7, r7, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r9, r0, #0x55555555
+	eor r9, r9, r9, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r5, r2, #0x55555555
+	eor r5, r5, r5, lsl #1
+	orrs r3, r3, r3	/* clear */
+	eor r3, r1, r1, lsl #4
+	orr r12, r12, r12	/* clear */
+	eor r4, r0, r0, lsl #4
+	str sp, [sp]	/* clear */
+	str r4, [sp, #48]
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r2, lsl #4
+	and r8, r5, r2
+	orr r10, r10, r10	/* clear */
+	eor r10, r3, r11
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r4
+	orrs r6, r6, r6	/* clear */
+	and r6, r7, r10
+	orr r12, r12, r12	/* clear */
+	and r10, r10, r9
+	orr r12, r12, r12	/* clear */
+	bic r4, r11, r9
+	orr r12, r12, r12	/* clear */
+	bic r11, r11, r7
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r11
+	orr r11, r12, r12	/* clear */
+	eor r4, r4, r10
+	orr r10, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #128]
+	orr r10, r10, r10	/* clear */
+	eor r10, r2, r11
+	orr r12, r12, r12	/* clear */
+	and r10, r10, r7
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r10
+	orr r10, r12, r12	/* clear */
+	bic r7, r11, r7
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r7
+	eor r1, r1, r6
+	umull r7, r6, r10, r10	/* clear */
+	eor r10, r3, r11
+	orr r3, r12, r12	/* clear */
+	and r10, r10, r5
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r10
+	orr r10, r12, r12	/* clear */
+	bic r11, r11, r5
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r11
+	orr r11, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #132]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #48]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #136]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #76]
+	orrs r3, r3, r3	/* clear */
+	eor r3, r2, r10
+	orr r2, r12, r12	/* clear */
+	and r3, r3, r9
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r3
+	orr r3, r12, r12	/* clear */
+	bic r9, r10, r9
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r9
+	eor r0, r0, r4
+	orr r9, r3, r3	/* clear */
+	eor r3, r11, r10
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r5
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r3
+	orr r3, r12, r12	/* clear */
+	bic r10, r10, r5
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r10
+	orr r10, r12, r12	/* clear */
+	eor r6, r6, r8
+	str sp, [sp]	/* clear */
+	str r6, [sp, #68]
+	orrs r2, r2, r2	/* clear */
+	and r2, r1, #0x55555555
+	eor r2, r2, r2, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r11, r0, #0x55555555
+	eor r11, r11, r11, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r8, r6, #0x55555555
+	eor r8, r8, r8, lsl #1
+	orrs r3, r3, r3	/* clear */
+	eor r3, r1, r1, lsl #8
+	orr r12, r12, r12	/* clear */
+	eor r4, r0, r0, lsl #8
+	str sp, [sp]	/* clear */
+	str r4, [sp, #56]
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r6, lsl #8
+	and r5, r8, r6
+	orr r10, r10, r10	/* clear */
+	eor r10, r3, r7
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r4
+	orr r9, r9, r9	/* clear */
+	and r9, r2, r10
+	orr r12, r12, r12	/* clear */
+	and r10, r10, r11
+	orr r12, r12, r12	/* clear */
+	bic r4, r7, r11
+	orr r12, r12, r12	/* clear */
+	bic r7, r7, r2
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r7
+	orr r7, r12, r12	/* clear */
+	eor r4, r4, r10
+	orr r10, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #140]
+	orr r10, r10, r10	/* clear */
+	eor r10, r6, r7
+	orr r12, r12, r12	/* clear */
+	and r10, r10, r2
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r10
+	orr r10, r12, r12	/* clear */
+	bic r2, r7, r2
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r9
+	eor r1, r1, r2
+	umull r9, r2, r10, r10	/* clear */
+	eor r10, r3, r7
+	orr r3, r12, r12	/* clear */
+	and r10, r10, r8
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r10
+	orr r10, r12, r12	/* clear */
+	bic r7, r7, r8
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r7
+	orr r7, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #144]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #56]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #68]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #148]
+	orrs r3, r3, r3	/* clear */
+	eor r3, r6, r10
+	orr r6, r12, r12	/* clear */
+	and r3, r3, r11
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r3
+	orr r3, r12, r12	/* clear */
+	bic r11, r10, r11
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r11
+	eor r0, r0, r4
+	orr r11, r3, r3	/* clear */
+	eor r3, r7, r10
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r8
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r3
+	orr r3, r12, r12	/* clear */
+	bic r10, r10, r8
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r10
+	orr r10, r12, r12	/* clear */
+	eor r5, r5, r9
+	orrs r6, r6, r6	/* clear */
+	eor r6, r1, r1, lsl #16
+	orr r12, r12, r12	/* clear */
+	eor r7, r0, r0, lsl #16
+	orr r12, r12, r12	/* clear */
+	eor r9, r5, r5, lsl #16
+	and r8, r9, r5, lsl #1
+	orrs r3, r3, r3	/* clear */
+	eor r3, r6, r2
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r7
+	orr r10, r10, r10	/* clear */
+	and r10, r3, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	bic r4, r2, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	bic r2, r2, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r2
+	orr r2, r12, r12	/* clear */
+	eor r4, r4, r3
+	orr r3, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #152]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #156]
+	orr r11, r11, r11	/* clear */
+	eor r11, r9, r2
+	orr r12, r12, r12	/* clear */
+	and r11, r11, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r11
+	orr r11, r12, r12	/* clear */
+	bic r11, r2, r1, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r11
+	eor r1, r1, r10
+	umull r11, r10, r12, r12	/* clear */
+	eor r11, r6, r2
+	orr r12, r12, r12	/* clear */
+	and r11, r11, r5, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r11
+	orr r11, r12, r12	/* clear */
+	bic r2, r2, r5, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r2
+	orr r2, r10, r10	/* clear */
+	eor r10, r9, r3
+	orr r9, r12, r12	/* clear */
+	and r10, r10, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r10
+	orr r10, r11, r11	/* clear */
+	bic r11, r3, r0, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r11
+	eor r0, r0, r4
+	umull r11, r4, r2, r2	/* clear */
+	eor r2, r7, r3
+	orr r12, r12, r12	/* clear */
+	and r2, r2, r5, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r2
+	orr r2, r12, r12	/* clear */
+	bic r3, r3, r5, lsl #1
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r3
+	orr r3, r12, r12	/* clear */
+	eor r5, r5, r8
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #84]
+	ldr r6, [sp, #88]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #52]
+	orrs r3, r3, r3	/* clear */
+	eor r3, r10, r1
+	and r1, r1, #0xaaaaaaaa
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r0
+	str r2, [sp, #48]
+	and r0, r0, #0xaaaaaaaa
+	ldr r7, [sp, #44]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #160]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #72]
+	ldr r8, [sp, #60]
+	eor r11, r11, r5
+	and r5, r5, #0xaaaaaaaa
+	str sp, [sp]	/* clear */
+	str r5, [sp, #76]
+	and r5, r8, r11
+	orrs r4, r4, r4	/* clear */
+	eor r4, r3, r9
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r2
+	orr r2, r12, r12	/* clear */
+	and r2, r6, r4
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r7
+	orr r12, r12, r12	/* clear */
+	bic r7, r9, r7
+	orr r12, r12, r12	/* clear */
+	bic r9, r9, r6
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r9
+	orr r9, r12, r12	/* clear */
+	eor r7, r7, r4
+	orr r4, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #164]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r11, r9
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r6
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r4
+	orr r4, r12, r12	/* clear */
+	bic r4, r9, r6
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r4
+	eor r2, r2, r10
+	and r2, r2, #0xaaaaaaaa
+	eor r1, r1, r2, lsl #1
+	eor r1, r1, r6
+	umull r4, r2, r12, r12	/* clear */
+	eor r4, r3, r9
+	umull r6, r3, r12, r12	/* clear */
+	and r4, r4, r8
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r4
+	orr r4, r12, r12	/* clear */
+	bic r9, r9, r8
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r9
+	orr r9, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #168]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #44]
+	ldr r2, [sp, #52]
+	ldr lr, [sp, #48]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #72]
+	orrs r3, r3, r3	/* clear */
+	eor r3, r11, r4
+	orr r11, r12, r12	/* clear */
+	and r3, r3, r9
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r3
+	orr r3, r12, r12	/* clear */
+	bic r3, r4, r9
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r7
+	eor r3, r3, r2
+	and r3, r3, #0xaaaaaaaa
+	eor r0, r0, r3, lsl #1
+	eor r0, r0, r9
+	umull r7, r3, r11, r11	/* clear */
+	eor r11, lr, r4
+	orr r9, r12, r12	/* clear */
+	and r11, r11, r8
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r11
+	orr r11, r12, r12	/* clear */
+	bic r4, r4, r8
+	orr r12, r12, r12	/* clear */
+	eor r5, r5, r4
+	orr r4, r12, r12	/* clear */
+	eor r5, r5, r6
+	and r5, r5, #0xaaaaaaaa
+	ldr r11, [sp, #76]
+	ldr r4, [sp, #64]
+	.loc 1 35
+	ldr r7, [sp, #32]
+	.loc 1 10
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp, #92]
+	orrs r7, r7, r7	/* clear */
+	eor r5, r11, r5, lsl #1
+	eor r5, r5, r8
+	umull r11, r8, r7, r7	/* clear */
+	eor r3, r3, r1
+	ror r3, r3, #25
+	.loc 1 35
+	str sp, [sp]	/* clear */
+	str r3, [r7, #16]
+	ldr r9, [sp, #36]
+	.loc 1 10
+	orrs r7, r7, r7	/* clear */
+	ldr lr, [sp, #40]
+	eor lr, lr, r0
+	ror lr, lr, #25
+	.loc 1 35
+	str sp, [sp]	/* clear */
+	str lr, [r7, #80]
+	.loc 1 10
+	orrs r7, r7, r7	/* clear */
+	eor r4, r4, r5
+	ror r4, r4, #25
+	.loc 1 35
+	str sp, [sp]	/* clear */
+	str r4, [r7, #144]
+	orrs r7, r7, r7	/* clear */
+	str sp, [sp]	/* clear */
+	str r0, [r9, #96]
+	orrs r7, r7, r7	/* clear */
+	str sp, [sp]	/* clear */
+	str r5, [r9, #160]
+	ldr r11, [sp, #8]
+	orrs r7, r7, r7	/* clear */
+	str sp, [sp]	/* clear */
+	str r1, [r9, #32]
+	str r10, [r11, #48]
+	orr r1, r7, r7	/* clear */
+	str sp, [sp]	/* clear */
+	str r2, [r11, #112]
 	.loc 1 32
-	adds r0, r5, #1
+	ldr r8, [sp, #12]
+	.loc 1 35
+	orrs r7, r7, r7	/* clear */
+	str sp, [sp]	/* clear */
+	str r6, [r11, #176]
+	.loc 1 32
+	add r0, r8, #1
 	cmp r0, #20
 	ldr r11, [sp, #16]
 	ldr r1, [sp, #4]
 	mov r2, #12
-	bne .Lf1.4
-.Lf1.6:
+	bne .Lf7.4
+.Lf7.6:
 	.loc 1 38
-	movs r0, #16
+	add r0, sp, #2304
+	movs r1, #0
+	umull r3, r4, r0, r0	/* clear */
+	umull r5, r6, r0, r0	/* clear */
+	umull r10, lr, r0, r0	/* clear */
+	str sp, [sp]	/* clear */
+	bl f1.chacha20_block_linear
+	add r0, sp, #2432
+	movs r1, #1
+	bl f1.chacha20_block_linear
+	add r0, sp, #2560
+	movs r1, #2
+	bl f1.chacha20_block_linear
+	add r0, sp, #1920
+	movs r1, #0
+	bl f2.chacha20_block_linear_copy2
+	add r0, sp, #2048
+	movs r1, #1
+	bl f2.chacha20_block_linear_copy2
+	add r0, sp, #2176
+	movs r1, #2
+	bl f2.chacha20_block_linear_copy2
+	movs r0, #1
 	str r0, [sp, #24]
-	add r0, sp, #188
-	umull r4, r6, r0, r0	/* clear */
-	umull r7, r8, r0, r0	/* clear */
-	umull r9, lr, r0, r0	/* clear */
-.Lf1.7:
-	str r1, [sp, #28]
-	str r0, [sp, #20]
+.Lf7.7:
+	ldr r0, [sp, #4]
+	add r1, sp, #192
+	add r2, sp, #2304
+	add r3, sp, #1920
+	movs r4, #0
+	bl f3.chacha20_block_linear_copy3
+	ldr r0, [sp, #4]
+	adds r0, r0, #64
+	add r1, sp, #256
+	add r2, sp, #2432
+	add r3, sp, #2048
+	movs r4, #1
+	bl f3.chacha20_block_linear_copy3
+	ldr r0, [sp, #4]
+	adds r0, r0, #128
+	add r1, sp, #320
+	add r2, sp, #2560
+	add r3, sp, #2176
+	movs r4, #2
+	bl f3.chacha20_block_linear_copy3
+	add r0, sp, #1536
+	add r1, sp, #2304
+	movs r2, #0
+	bl f4.to_32_planes_of_32
+	add r0, sp, #1664
+	add r1, sp, #2432
+	movs r2, #1
+	bl f4.to_32_planes_of_32
+	add r0, sp, #1792
+	add r1, sp, #2560
+	movs r2, #2
+	bl f4.to_32_planes_of_32
+	add r0, sp, #1152
+	add r1, sp, #1920
+	movs r2, #0
+	bl f4.to_32_planes_of_32
+	add r0, sp, #1280
+	add r1, sp, #2048
+	movs r2, #1
+	bl f4.to_32_planes_of_32
+	add r0, sp, #1408
+	add r1, sp, #2176
+	movs r2, #2
+	bl f4.to_32_planes_of_32
 	.loc 1 39
-	orr lr, r0, r0	/* clear */
-.Lf1.again2:
+	ldr r11, [sp, #16]
+.Lf7.again2:
 	ldr r12, [r11, #28]
-	subs r12, r12, #72
-	bmi .Lf1.refill2
+	subs r12, r12, #372
+	bmi .Lf7.refill2
 	str r12, [r11, #28]
 	add lr, r12, r11
-	umull r2, r5, r0, r0	/* clear */
-	ldr r2, [lr, #44]
-	umull r6, r7, r0, r0	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [r1]
-	ldr r4, [r0]
-	str r4, [sp, #60]
-	eor r3, r3, r4
-	str r3, [sp, #64]
-	and r5, r4, #0xaaaaaaaa
-	and r6, r3, #0xaaaaaaaa
-	eor r5, r5, r6, lsr #1
-	and r4, r4, #0x55555555
-	and r3, r3, #0x55555555
-	eor r4, r3, r4, lsl #1
-	eor r5, r4, r5, lsl #2
-	eor r3, r3, r3, lsl #1
-	orr r6, r0, r0	/* clear */
-	eor r7, r5, r2
-	orrs r0, r0, r0	/* clear */
+	.loc 1 38
+	ldr r0, [sp, #1664]
+	ldr r1, [sp, #1280]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #1792]
+	ldr r3, [sp, #1408]
+	.loc 1 39
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #44]
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #48]
+	.loc 1 38
+	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldr r6, [r0, #64]
-	ldr r8, [r1, #64]
+	ldr r6, [sp, #1536]
+	ldr r7, [sp, #1152]
+	ldr r8, [sp, #1540]
+	.loc 1 39
+	eor r9, r6, r7
+	.loc 1 38
+	str r9, [sp, #384]
+	.loc 1 39
+	orr r9, r10, r10	/* clear */
+	eor r10, r0, r1
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r10, [sp, #512]
+	.loc 1 39
+	orr r10, r11, r11	/* clear */
+	eor r11, r2, r3
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r11, [sp, #640]
+	.loc 1 39
+	orr r11, r9, r9	/* clear */
+	eor r9, r7, r4
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r1
+	orr r10, r10, r10	/* clear */
+	and r10, r6, r9
+	orr r12, r12, r12	/* clear */
+	and r9, r9, r0
+	orr r11, r11, r11	/* clear */
+	bic r11, r4, r0
+	orr r12, r12, r12	/* clear */
+	bic r4, r4, r6
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r4
+	orr r4, r12, r12	/* clear */
+	eor r11, r11, r9
+	orr r9, r4, r4	/* clear */
+	eor r4, r3, r5
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r6
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r4
+	orr r4, r12, r12	/* clear */
+	bic r6, r5, r6
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r10
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #52]
+	.loc 1 38
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #1156]
+	.loc 1 39
 	str sp, [sp]	/* clear */
 	str r6, [sp, #80]
-	and r9, r6, #0xaaaaaaaa
 	eor r8, r8, r6
-	str r8, [sp, #88]
-	and r10, r8, #0xaaaaaaaa
-	eor r9, r9, r10, lsr #1
-	and r6, r6, #0x55555555
-	and r8, r8, #0x55555555
-	eor r6, r8, r6, lsl #1
-	eor r9, r6, r9, lsl #2
-	orrs r0, r0, r0	/* clear */
-	eor r7, r7, r9
-	orrs r0, r0, r0	/* clear */
-	eor r8, r8, r8, lsl #1
-	orrs r0, r0, r0	/* clear */
-	and r11, r3, r7
-	orrs r0, r0, r0	/* clear */
-	and r7, r7, r8
-	orrs r0, r0, r0	/* clear */
-	bic r10, r2, r8
-	orrs r0, r0, r0	/* clear */
-	bic r2, r2, r3
-	orrs r0, r0, r0	/* clear */
-	eor r11, r11, r2
-	orr r2, r0, r0	/* clear */
-	eor r10, r10, r7
-	orr r7, r0, r0	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #48]
-	orrs r0, r0, r0	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [r0, #128]
-	ldr r0, [r1, #128]
-	str sp, [sp]	/* clear */
-	str r7, [sp, #48]
-	and r1, r7, #0xaaaaaaaa
-	eor r0, r0, r7
-	str r0, [sp, #40]
-	and r12, r0, #0xaaaaaaaa
-	eor r1, r1, r12, lsr #1
-	and r7, r7, #0x55555555
-	and r0, r0, #0x55555555
-	eor r7, r0, r7, lsl #1
-	eor r1, r7, r1, lsl #2
-	eor r0, r0, r0, lsl #1
-	orr r12, lr, lr	/* clear */
-	eor r12, r1, r2
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r3
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r12
-	orr r12, lr, lr	/* clear */
-	bic r3, r2, r3
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r11
-	eor r3, r3, r4
-	umull r11, r4, r12, r12	/* clear */
-	and r12, r0, r1
-	orr r11, r11, r11	/* clear */
-	eor r11, r5, r2
-	orr r5, lr, lr	/* clear */
-	and r11, r11, r0
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r11
-	orr r11, lr, lr	/* clear */
-	bic r2, r2, r0
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r2
-	orr r2, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #52]
-	orrs r2, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #56]
-	orrs r4, r4, r4	/* clear */
-	eor r4, r1, r11
-	orr r1, lr, lr	/* clear */
-	and r4, r4, r8
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r4
-	orr r4, lr, lr	/* clear */
-	bic r8, r11, r8
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r10
-	eor r6, r6, r8
-	orrs r5, r5, r5	/* clear */
-	eor r5, r9, r11
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r0
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r5
-	orr r5, lr, lr	/* clear */
-	bic r11, r11, r0
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r11
-	orr r11, lr, lr	/* clear */
-	eor r7, r7, r12
-	str sp, [sp]	/* clear */
-	str r7, [sp, #56]
-	orrs r4, r4, r4	/* clear */
-	and r4, r3, #0x55555555
-	eor r4, r4, r4, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r9, r6, #0x55555555
-	eor r9, r9, r9, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r12, r7, #0x55555555
-	eor r12, r12, r12, lsl #1
-	orrs r5, r5, r5	/* clear */
-	eor r5, r3, r3, lsl #2
-	orr lr, lr, lr	/* clear */
-	eor r8, r6, r6, lsl #2
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r7, lsl #2
-	and r0, r12, r7
-	orr r11, r11, r11	/* clear */
-	eor r11, r5, r2
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r8
-	orrs r1, r1, r1	/* clear */
-	and r1, r4, r11
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r9
-	orr lr, lr, lr	/* clear */
-	bic r10, r2, r9
-	orr lr, lr, lr	/* clear */
-	bic r2, r2, r4
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r2
-	orr r2, lr, lr	/* clear */
-	eor r10, r10, r11
-	orr r11, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #60]
-	orr r11, r11, r11	/* clear */
-	eor r11, r7, r2
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r4
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r11
-	orr r11, lr, lr	/* clear */
-	bic r4, r2, r4
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r4
-	eor r1, r1, r3
-	umull r4, r3, r11, r11	/* clear */
-	eor r11, r5, r2
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r12
-	orr lr, lr, lr	/* clear */
+	eor r10, r8, r4
+	.loc 1 38
+	str r10, [sp, #388]
+	.loc 1 39
+	eor r4, r4, r6
+	umull r10, r6, r12, r12	/* clear */
+	eor r10, r3, r9
+	orr r12, r12, r12	/* clear */
+	and r10, r10, r0
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r10
+	orr r10, r12, r12	/* clear */
+	bic r0, r9, r0
+	orr r12, r12, r12	/* clear */
 	eor r0, r0, r11
-	orr r11, lr, lr	/* clear */
-	bic r2, r2, r12
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r2
-	orr r2, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #64]
-	orrs r2, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #68]
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #56]
-	orrs r3, r3, r3	/* clear */
-	eor r3, r7, r11
-	orr r7, lr, lr	/* clear */
-	and r3, r3, r9
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r3
-	orr r3, lr, lr	/* clear */
-	bic r9, r11, r9
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r10
-	eor r6, r6, r9
-	orrs r3, r3, r3	/* clear */
-	eor r3, r8, r11
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r12
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r3
-	orr r3, lr, lr	/* clear */
-	bic r11, r11, r12
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r11
-	orr r11, lr, lr	/* clear */
-	eor r0, r0, r4
-	str r0, [sp, #44]
-	orr lr, lr, lr	/* clear */
-	and r5, r1, #0x55555555
-	eor r5, r5, r5, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r8, r6, #0x55555555
-	eor r8, r8, r8, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r4, r0, #0x55555555
-	eor r4, r4, r4, lsl #1
-	orrs r7, r7, r7	/* clear */
-	eor r7, r1, r1, lsl #4
-	orr lr, lr, lr	/* clear */
-	eor r9, r6, r6, lsl #4
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r0, lsl #4
-	and r12, r4, r0
-	orrs r3, r3, r3	/* clear */
-	eor r3, r7, r2
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r9
-	orr r11, r11, r11	/* clear */
-	and r11, r5, r3
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r8
-	orr lr, lr, lr	/* clear */
-	bic r10, r2, r8
-	orr lr, lr, lr	/* clear */
-	bic r2, r2, r5
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r2
-	orr r2, lr, lr	/* clear */
-	eor r10, r10, r3
-	orr r3, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #72]
-	orrs r3, r3, r3	/* clear */
-	eor r3, r0, r2
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r5
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r3
-	orr r3, lr, lr	/* clear */
-	bic r5, r2, r5
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r11
-	eor r1, r1, r5
-	umull r11, r5, r3, r3	/* clear */
-	eor r3, r7, r2
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r4
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r3
-	orr r3, lr, lr	/* clear */
-	bic r2, r2, r4
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r2
-	orr r2, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #76]
-	orrs r2, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #80]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #44]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r0, r3
-	orr r0, lr, lr	/* clear */
-	and r5, r5, r8
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r5
-	orr r5, lr, lr	/* clear */
-	bic r8, r3, r8
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r10
-	eor r6, r6, r8
-	orrs r5, r5, r5	/* clear */
-	eor r5, r9, r3
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r4
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r5
-	orr r5, lr, lr	/* clear */
-	bic r3, r3, r4
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r3
-	orr r3, lr, lr	/* clear */
-	eor r11, r11, r12
-	str r11, [sp, #52]
-	orr lr, lr, lr	/* clear */
-	and r7, r1, #0x55555555
-	eor r7, r7, r7, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r9, r6, #0x55555555
-	eor r9, r9, r9, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r12, r11, #0x55555555
-	eor r12, r12, r12, lsl #1
-	orrs r0, r0, r0	/* clear */
-	eor r0, r1, r1, lsl #8
-	orr lr, lr, lr	/* clear */
-	eor r8, r6, r6, lsl #8
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r11, lsl #8
-	and r4, r12, r11
-	orrs r5, r5, r5	/* clear */
-	eor r5, r0, r2
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r8
-	orrs r3, r3, r3	/* clear */
-	and r3, r7, r5
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r9
-	orr lr, lr, lr	/* clear */
-	bic r10, r2, r9
-	orr lr, lr, lr	/* clear */
-	bic r2, r2, r7
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r2
-	orr r2, lr, lr	/* clear */
-	eor r10, r10, r5
-	orr r5, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #84]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r11, r2
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r7
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r5
-	orr r5, lr, lr	/* clear */
-	bic r7, r2, r7
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r7
-	eor r1, r1, r3
-	umull r7, r3, r5, r5	/* clear */
-	eor r5, r0, r2
-	orr r0, lr, lr	/* clear */
-	and r5, r5, r12
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r5
-	orr r5, lr, lr	/* clear */
-	bic r2, r2, r12
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r2
-	orr r2, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #88]
-	orrs r2, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #52]
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #92]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #96]
-	orrs r0, r0, r0	/* clear */
-	eor r0, r11, r5
-	orr r11, lr, lr	/* clear */
-	and r0, r0, r9
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r0
-	orr r0, lr, lr	/* clear */
-	bic r9, r5, r9
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r10
-	eor r6, r6, r9
-	orrs r0, r0, r0	/* clear */
-	eor r0, r8, r5
-	orr lr, lr, lr	/* clear */
-	and r0, r0, r12
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r0
-	orr r0, lr, lr	/* clear */
-	bic r5, r5, r12
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r5
-	orr r5, lr, lr	/* clear */
-	eor r2, r2, r4
-	orr r11, r11, r11	/* clear */
-	eor r11, r1, r1, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r8, r6, r6, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r4, r2, r2, lsl #16
-	and r12, r4, r2, lsl #1
-	orrs r0, r0, r0	/* clear */
-	eor r0, r11, r7
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r8
-	orrs r5, r5, r5	/* clear */
-	and r5, r0, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r0, r0, r6, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r9, r7, r6, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r7, r7, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r7
-	orr r7, lr, lr	/* clear */
-	eor r9, r9, r0
-	orr r0, r7, r7	/* clear */
-	eor r7, r4, r3
-	orr lr, lr, lr	/* clear */
-	and r7, r7, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r7
-	orr r7, r0, r0	/* clear */
-	bic r0, r3, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r5
-	eor r0, r0, r1
-	umull r5, r1, r7, r7	/* clear */
-	eor r7, r11, r3
-	orr r11, lr, lr	/* clear */
-	and r7, r7, r2, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r7
-	orr r7, lr, lr	/* clear */
-	bic r3, r3, r2, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r3
-	orr r3, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #100]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #60]
-	orr lr, lr, lr	/* clear */
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r2
+	.loc 1 38
+	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #80]
+	ldr r10, [sp, #1668]
+	ldr r11, [sp, #1284]
+	.loc 1 39
+	eor r10, r10, r0
+	eor r6, r10, r11
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r6, [sp, #516]
+	.loc 1 39
+	eor r11, r11, r0
+	orr r6, r12, r12	/* clear */
+	eor r6, r7, r5
+	orr r7, r12, r12	/* clear */
+	and r6, r6, r2
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r6
+	orr r6, r12, r12	/* clear */
+	bic r5, r5, r2
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r5
+	orr r5, r6, r6	/* clear */
+	eor r6, r1, r9
+	orr r1, r12, r12	/* clear */
+	and r6, r6, r2
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r6
+	orr r6, r12, r12	/* clear */
+	bic r9, r9, r2
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r9
+	orr r9, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #56]
+	.loc 1 38
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #1796]
+	ldr r2, [sp, #1412]
+	.loc 1 39
+	eor r6, r6, r3
+	eor r7, r6, r2
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r7, [sp, #644]
+	.loc 1 39
+	eor r2, r2, r3
+	orr r7, r9, r9	/* clear */
+	eor r9, r4, r5
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r11
+	orrs r1, r1, r1	/* clear */
+	and r1, r8, r9
+	orr r12, r12, r12	/* clear */
+	and r9, r9, r10
+	orrs r7, r7, r7	/* clear */
+	bic r7, r5, r10
+	orr r12, r12, r12	/* clear */
+	bic r5, r5, r8
+	orr r12, r12, r12	/* clear */
+	eor r1, r1, r5
+	orr r5, r12, r12	/* clear */
+	eor r7, r7, r9
+	orr r9, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #60]
+	orr r9, r9, r9	/* clear */
+	eor r9, r2, r5
+	orr r12, r12, r12	/* clear */
+	and r9, r9, r8
+	orr r12, r12, r12	/* clear */
+	eor r1, r1, r9
+	orr r9, r12, r12	/* clear */
+	bic r8, r5, r8
+	orr r12, r12, r12	/* clear */
+	eor r1, r1, r8
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #80]
+	.loc 1 38
+	ldr r8, [sp, #1544]
+	.loc 1 39
+	eor r1, r1, r9
+	str sp, [sp]	/* clear */
+	str r1, [sp, #84]
+	eor r8, r8, r1
+	str r8, [sp, #88]
+	.loc 1 38
+	ldr r9, [sp, #1160]
+	.loc 1 39
+	eor r8, r8, r9
+	.loc 1 38
+	str r8, [sp, #392]
+	.loc 1 39
+	eor r1, r1, r9
+	umull r8, r9, r12, r12	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #64]
+	orr r9, r9, r9	/* clear */
+	eor r9, r2, r8
+	orr r12, r12, r12	/* clear */
+	and r9, r9, r10
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r9
+	orr r9, r12, r12	/* clear */
+	bic r10, r8, r10
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r10
+	eor r0, r0, r7
+	orr r12, r12, r12	/* clear */
+	and r2, r2, r6
+	.loc 1 38
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #1672]
+	ldr r7, [sp, #1288]
+	.loc 1 39
+	eor r9, r9, r0
+	eor r10, r9, r7
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r10, [sp, #520]
+	.loc 1 39
+	eor r7, r7, r0
+	orr r10, r12, r12	/* clear */
+	eor r10, r4, r5
+	orr r4, r12, r12	/* clear */
+	and r10, r10, r6
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r10
+	orr r10, r12, r12	/* clear */
+	bic r5, r5, r6
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r5
+	orr r5, r10, r10	/* clear */
+	eor r10, r11, r8
+	orr r11, r12, r12	/* clear */
+	and r10, r10, r6
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r10
+	orr r10, r12, r12	/* clear */
+	bic r8, r8, r6
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r8
+	orr r8, r12, r12	/* clear */
+	eor r2, r2, r3
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #48]
-	ldr r1, [sp, #40]
+	ldr r5, [lr, #68]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #88]
+	.loc 1 38
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #1800]
+	ldr r3, [sp, #1416]
+	.loc 1 39
+	eor r8, r8, r2
+	eor r6, r8, r3
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r6, [sp, #648]
+	.loc 1 39
+	eor r3, r3, r2
+	orr r6, r4, r4	/* clear */
+	eor r4, r1, r5
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r7
 	orr r11, r11, r11	/* clear */
-	eor r11, r4, r7
-	orr r4, lr, lr	/* clear */
-	and r11, r11, r6, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r11
-	orr r11, lr, lr	/* clear */
-	bic r11, r7, r6, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r11
+	and r11, r10, r4
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r9
+	orrs r6, r6, r6	/* clear */
+	bic r6, r5, r9
+	orr r12, r12, r12	/* clear */
+	bic r5, r5, r10
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r5
+	orr r5, r12, r12	/* clear */
+	eor r6, r6, r4
+	orr r4, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #72]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r3, r5
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r10
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r4
+	orr r4, r12, r12	/* clear */
+	bic r10, r5, r10
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r11
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #84]
+	.loc 1 38
+	ldr r11, [sp, #1548]
+	.loc 1 39
+	eor r4, r4, r10
+	str sp, [sp]	/* clear */
+	str r4, [sp, #92]
+	eor r11, r11, r4
+	str r11, [sp, #80]
+	.loc 1 38
+	ldr r10, [sp, #1164]
+	.loc 1 39
+	eor r11, r11, r10
+	.loc 1 38
+	str r11, [sp, #396]
+	.loc 1 39
+	eor r4, r4, r10
+	umull r11, r10, r12, r12	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #76]
+	orr r10, r10, r10	/* clear */
+	eor r10, r3, r11
+	orr r12, r12, r12	/* clear */
+	and r10, r10, r9
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r10
+	orr r10, r12, r12	/* clear */
+	bic r9, r11, r9
+	orr r12, r12, r12	/* clear */
 	eor r6, r6, r9
-	orr r11, r4, r4	/* clear */
-	eor r4, r8, r7
-	orr r8, lr, lr	/* clear */
-	and r4, r4, r2, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r4
-	orr r4, lr, lr	/* clear */
-	bic r7, r7, r2, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r7
-	orr r7, lr, lr	/* clear */
-	eor r2, r2, r12
-	orr r12, r4, r4	/* clear */
-	eor r4, r3, r0
-	and r0, r0, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r6
-	and r6, r6, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r2
-	and r2, r2, #0xaaaaaaaa
-	str r2, [sp, #56]
-	and r2, r1, r5
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #104]
+	eor r0, r0, r6
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r8
+	.loc 1 38
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #1676]
+	ldr r6, [sp, #1292]
+	.loc 1 39
+	eor r10, r10, r0
+	eor r9, r10, r6
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r9, [sp, #524]
+	.loc 1 39
+	eor r6, r6, r0
+	orr r9, r12, r12	/* clear */
+	eor r9, r1, r5
+	orr r1, r12, r12	/* clear */
+	and r9, r9, r8
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r9
+	orr r9, r12, r12	/* clear */
+	bic r5, r5, r8
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r5
+	orr r5, r9, r9	/* clear */
+	eor r9, r7, r11
+	orr r7, r12, r12	/* clear */
+	and r9, r9, r8
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r9
+	orr r9, r12, r12	/* clear */
+	bic r11, r11, r8
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r11
+	orr r11, r12, r12	/* clear */
+	eor r2, r2, r3
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #80]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #80]
+	.loc 1 38
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #64]
-	orr lr, lr, lr	/* clear */
+	ldr r11, [sp, #1804]
+	ldr r3, [sp, #1420]
+	.loc 1 39
+	eor r11, r11, r2
+	eor r8, r11, r3
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r8, [sp, #652]
+	.loc 1 39
+	eor r3, r3, r2
+	orr r8, r1, r1	/* clear */
+	eor r1, r4, r5
+	orr r12, r12, r12	/* clear */
+	eor r1, r1, r6
+	orrs r7, r7, r7	/* clear */
+	and r7, r9, r1
+	orr r12, r12, r12	/* clear */
+	and r1, r1, r10
+	orr r8, r8, r8	/* clear */
+	bic r8, r5, r10
+	orr r12, r12, r12	/* clear */
+	bic r5, r5, r9
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r5
+	orr r5, r12, r12	/* clear */
+	eor r8, r8, r1
+	orr r1, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #84]
+	orrs r1, r1, r1	/* clear */
+	eor r1, r3, r5
+	orr r12, r12, r12	/* clear */
+	and r1, r1, r9
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r1
+	orr r1, r12, r12	/* clear */
+	bic r9, r5, r9
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r9
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #92]
+	.loc 1 38
+	ldr r9, [sp, #1552]
+	.loc 1 39
+	eor r1, r1, r7
+	str sp, [sp]	/* clear */
+	str r1, [sp, #88]
+	eor r9, r9, r1
+	str r9, [sp, #84]
+	.loc 1 38
+	ldr r7, [sp, #1168]
+	.loc 1 39
+	eor r9, r9, r7
+	.loc 1 38
+	str r9, [sp, #400]
+	.loc 1 39
+	eor r1, r1, r7
+	umull r9, r7, r12, r12	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #88]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r3, r9
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r10
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r7
+	orr r7, r12, r12	/* clear */
+	bic r10, r9, r10
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r10
+	eor r0, r0, r8
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r11
+	.loc 1 38
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #1680]
+	ldr r8, [sp, #1296]
+	.loc 1 39
+	eor r7, r7, r0
+	eor r10, r7, r8
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r10, [sp, #528]
+	.loc 1 39
+	eor r8, r8, r0
+	orr r10, r12, r12	/* clear */
+	eor r10, r4, r5
+	orr r4, r12, r12	/* clear */
+	and r10, r10, r11
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r10
+	orr r10, r12, r12	/* clear */
+	bic r5, r5, r11
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r5
+	orr r5, r10, r10	/* clear */
+	eor r10, r6, r9
+	orr r6, r12, r12	/* clear */
+	and r10, r10, r11
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r10
+	orr r10, r12, r12	/* clear */
+	bic r9, r9, r11
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r9
+	orr r9, r12, r12	/* clear */
+	eor r2, r2, r3
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #92]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #84]
+	.loc 1 38
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #1808]
+	ldr r3, [sp, #1424]
+	.loc 1 39
+	eor r9, r9, r2
+	eor r11, r9, r3
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r11, [sp, #656]
+	.loc 1 39
+	eor r3, r3, r2
+	orr r11, r4, r4	/* clear */
+	eor r4, r1, r5
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r8
+	orrs r6, r6, r6	/* clear */
+	and r6, r10, r4
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r7
+	orr r11, r11, r11	/* clear */
+	bic r11, r5, r7
+	orr r12, r12, r12	/* clear */
+	bic r5, r5, r10
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r5
+	orr r5, r12, r12	/* clear */
+	eor r11, r11, r4
+	orr r4, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #96]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r3, r5
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r10
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r4
+	orr r4, r12, r12	/* clear */
+	bic r10, r5, r10
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r10
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #88]
+	.loc 1 38
+	ldr r10, [sp, #1556]
+	.loc 1 39
+	eor r4, r4, r6
+	str sp, [sp]	/* clear */
+	str r4, [sp, #80]
+	eor r10, r10, r4
+	str r10, [sp, #92]
+	.loc 1 38
+	ldr r6, [sp, #1172]
+	.loc 1 39
+	eor r10, r10, r6
+	.loc 1 38
+	str r10, [sp, #404]
+	.loc 1 39
+	eor r4, r4, r6
+	umull r10, r6, r12, r12	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #100]
+	orrs r6, r6, r6	/* clear */
+	eor r6, r3, r10
+	orr r12, r12, r12	/* clear */
+	and r6, r6, r7
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r6
+	orr r6, r12, r12	/* clear */
+	bic r7, r10, r7
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r11
+	eor r0, r0, r7
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r9
+	.loc 1 38
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #1684]
+	ldr r7, [sp, #1300]
+	.loc 1 39
+	eor r6, r6, r0
+	eor r11, r6, r7
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r11, [sp, #532]
+	.loc 1 39
+	eor r7, r7, r0
+	orr r11, r12, r12	/* clear */
+	eor r11, r1, r5
+	orr r1, r12, r12	/* clear */
+	and r11, r11, r9
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r11
+	orr r11, r12, r12	/* clear */
+	bic r5, r5, r9
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r5
+	orr r5, r11, r11	/* clear */
+	eor r11, r8, r10
+	orr r8, r12, r12	/* clear */
+	and r11, r11, r9
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r11
+	orr r11, r12, r12	/* clear */
+	bic r10, r10, r9
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r10
+	orr r10, r12, r12	/* clear */
+	eor r2, r2, r3
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #104]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #92]
+	.loc 1 38
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #1812]
+	ldr r3, [sp, #1428]
+	.loc 1 39
+	eor r10, r10, r2
+	eor r9, r10, r3
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r9, [sp, #660]
+	.loc 1 39
+	eor r3, r3, r2
+	orr r9, r1, r1	/* clear */
+	eor r1, r4, r5
+	orr r12, r12, r12	/* clear */
+	eor r1, r1, r7
+	orr r8, r8, r8	/* clear */
+	and r8, r11, r1
+	orr r12, r12, r12	/* clear */
+	and r1, r1, r6
+	orr r9, r9, r9	/* clear */
+	bic r9, r5, r6
+	orr r12, r12, r12	/* clear */
+	bic r5, r5, r11
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r5
+	orr r5, r12, r12	/* clear */
+	eor r9, r9, r1
+	orr r1, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #108]
+	orrs r1, r1, r1	/* clear */
+	eor r1, r3, r5
+	orr r12, r12, r12	/* clear */
+	and r1, r1, r11
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r1
+	orr r1, r12, r12	/* clear */
+	bic r11, r5, r11
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r11
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #80]
+	.loc 1 38
+	ldr r11, [sp, #1560]
+	.loc 1 39
+	eor r1, r1, r8
+	str sp, [sp]	/* clear */
+	str r1, [sp, #84]
+	eor r11, r11, r1
+	str r11, [sp, #88]
+	.loc 1 38
+	ldr r8, [sp, #1176]
+	.loc 1 39
+	eor r11, r11, r8
+	.loc 1 38
+	str r11, [sp, #408]
+	.loc 1 39
+	eor r1, r1, r8
+	umull r11, r8, r12, r12	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #112]
+	orr r8, r8, r8	/* clear */
+	eor r8, r3, r11
+	orr r12, r12, r12	/* clear */
+	and r8, r8, r6
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r8
+	orr r8, r12, r12	/* clear */
+	bic r6, r11, r6
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r9
+	eor r0, r0, r6
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r10
+	.loc 1 38
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #1688]
+	ldr r6, [sp, #1304]
+	.loc 1 39
+	eor r8, r8, r0
+	eor r9, r8, r6
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r9, [sp, #536]
+	.loc 1 39
+	eor r6, r6, r0
+	orr r9, r12, r12	/* clear */
+	eor r9, r4, r5
+	orr r4, r12, r12	/* clear */
+	and r9, r9, r10
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r9
+	orr r9, r12, r12	/* clear */
+	bic r5, r5, r10
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r5
+	orr r5, r9, r9	/* clear */
+	eor r9, r7, r11
+	orr r7, r12, r12	/* clear */
+	and r9, r9, r10
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r9
+	orr r9, r12, r12	/* clear */
+	bic r11, r11, r10
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r11
+	orr r11, r12, r12	/* clear */
+	eor r2, r2, r3
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #116]
+	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [sp, #88]
-	orr r8, r8, r8	/* clear */
-	eor r8, r4, r7
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r10
+	.loc 1 38
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #1816]
+	ldr r3, [sp, #1432]
+	.loc 1 39
+	eor r11, r11, r2
+	eor r10, r11, r3
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r10, [sp, #664]
+	.loc 1 39
+	eor r3, r3, r2
+	orr r10, r4, r4	/* clear */
+	eor r4, r1, r5
 	orr r12, r12, r12	/* clear */
-	and r12, r11, r8
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r9
-	orr lr, lr, lr	/* clear */
-	bic r9, r7, r9
-	orr lr, lr, lr	/* clear */
-	bic r7, r7, r11
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r7
-	orr r7, lr, lr	/* clear */
-	eor r9, r9, r8
-	orr r8, r7, r7	/* clear */
+	eor r4, r4, r6
+	orrs r7, r7, r7	/* clear */
+	and r7, r9, r4
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r8
+	orr r10, r10, r10	/* clear */
+	bic r10, r5, r8
+	orr r12, r12, r12	/* clear */
+	bic r5, r5, r9
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r5
+	orr r5, r12, r12	/* clear */
+	eor r10, r10, r4
+	orr r4, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #120]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r3, r5
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r9
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r4
+	orr r4, r12, r12	/* clear */
+	bic r9, r5, r9
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r9
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #84]
+	.loc 1 38
+	ldr r9, [sp, #1564]
+	.loc 1 39
+	eor r4, r4, r7
+	str sp, [sp]	/* clear */
+	str r4, [sp, #92]
+	eor r9, r9, r4
+	str r9, [sp, #80]
+	.loc 1 38
+	ldr r7, [sp, #1180]
+	.loc 1 39
+	eor r9, r9, r7
+	.loc 1 38
+	str r9, [sp, #412]
+	.loc 1 39
+	eor r4, r4, r7
+	umull r9, r7, r12, r12	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #124]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r3, r9
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r8
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r7
+	orr r7, r12, r12	/* clear */
+	bic r8, r9, r8
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r10
+	eor r0, r0, r8
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r11
+	.loc 1 38
+	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #108]
+	ldr r7, [sp, #1692]
+	ldr r8, [sp, #1308]
+	.loc 1 39
+	eor r7, r7, r0
+	eor r10, r7, r8
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r10, [sp, #540]
+	.loc 1 39
+	eor r8, r8, r0
+	orr r10, r12, r12	/* clear */
+	eor r10, r1, r5
+	orr r1, r12, r12	/* clear */
+	and r10, r10, r11
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r10
+	orr r10, r12, r12	/* clear */
+	bic r5, r5, r11
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r5
+	orr r5, r10, r10	/* clear */
+	eor r10, r6, r9
+	orr r6, r12, r12	/* clear */
+	and r10, r10, r11
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r10
+	orr r10, r12, r12	/* clear */
+	bic r9, r9, r11
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r9
+	orr r9, r12, r12	/* clear */
+	eor r2, r2, r3
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #128]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #80]
+	.loc 1 38
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #1820]
+	ldr r3, [sp, #1436]
+	.loc 1 39
+	eor r9, r9, r2
+	eor r11, r9, r3
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r11, [sp, #668]
+	.loc 1 39
+	eor r3, r3, r2
+	orr r11, r1, r1	/* clear */
+	eor r1, r4, r5
+	orr r12, r12, r12	/* clear */
+	eor r1, r1, r8
+	orrs r6, r6, r6	/* clear */
+	and r6, r10, r1
+	orr r12, r12, r12	/* clear */
+	and r1, r1, r7
+	orr r11, r11, r11	/* clear */
+	bic r11, r5, r7
+	orr r12, r12, r12	/* clear */
+	bic r5, r5, r10
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r5
+	orr r5, r12, r12	/* clear */
+	eor r11, r11, r1
+	orr r1, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #132]
+	orrs r1, r1, r1	/* clear */
+	eor r1, r3, r5
+	orr r12, r12, r12	/* clear */
+	and r1, r1, r10
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r1
+	orr r1, r12, r12	/* clear */
+	bic r10, r5, r10
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r10
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #92]
+	.loc 1 38
+	ldr r10, [sp, #1568]
+	.loc 1 39
+	eor r1, r1, r6
+	str sp, [sp]	/* clear */
+	str r1, [sp, #88]
+	eor r10, r10, r1
+	str r10, [sp, #84]
+	.loc 1 38
+	ldr r6, [sp, #1184]
+	.loc 1 39
+	eor r10, r10, r6
+	.loc 1 38
+	str r10, [sp, #416]
+	.loc 1 39
+	eor r1, r1, r6
+	umull r10, r6, r12, r12	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #136]
+	orrs r6, r6, r6	/* clear */
+	eor r6, r3, r10
+	orr r12, r12, r12	/* clear */
+	and r6, r6, r7
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r6
+	orr r6, r12, r12	/* clear */
+	bic r7, r10, r7
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r11
+	eor r0, r0, r7
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r9
+	.loc 1 38
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #1696]
+	ldr r7, [sp, #1312]
+	.loc 1 39
+	eor r6, r6, r0
+	eor r11, r6, r7
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r11, [sp, #544]
+	.loc 1 39
+	eor r7, r7, r0
+	orr r11, r12, r12	/* clear */
+	eor r11, r4, r5
+	orr r4, r12, r12	/* clear */
+	and r11, r11, r9
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r11
+	orr r11, r12, r12	/* clear */
+	bic r5, r5, r9
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r5
+	orr r5, r11, r11	/* clear */
+	eor r11, r8, r10
+	orr r8, r12, r12	/* clear */
+	and r11, r11, r9
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r11
+	orr r11, r12, r12	/* clear */
+	bic r10, r10, r9
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r10
+	orr r10, r12, r12	/* clear */
+	eor r2, r2, r3
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #140]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #84]
+	.loc 1 38
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #1824]
+	ldr r3, [sp, #1440]
+	.loc 1 39
+	eor r10, r10, r2
+	eor r9, r10, r3
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r9, [sp, #672]
+	.loc 1 39
+	eor r3, r3, r2
+	orr r9, r4, r4	/* clear */
+	eor r4, r1, r5
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r7
 	orr r8, r8, r8	/* clear */
-	eor r8, r5, r7
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r11
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r8
-	orr r8, lr, lr	/* clear */
-	bic r8, r7, r11
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r12
-	eor r3, r3, r8
-	and r3, r3, #0xaaaaaaaa
-	eor r0, r0, r3, lsl #1
-	eor r0, r0, r11
-	umull r12, r8, lr, lr	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #112]
-	umull r3, r11, r8, r8	/* clear */
+	and r8, r11, r4
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r6
+	orr r9, r9, r9	/* clear */
+	bic r9, r5, r6
+	orr r12, r12, r12	/* clear */
+	bic r5, r5, r11
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r5
+	orr r5, r12, r12	/* clear */
+	eor r9, r9, r4
+	orr r4, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #144]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r3, r5
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r11
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r4
+	orr r4, r12, r12	/* clear */
+	bic r11, r5, r11
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r11
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #88]
+	.loc 1 38
+	ldr r11, [sp, #1572]
+	.loc 1 39
+	eor r4, r4, r8
+	str sp, [sp]	/* clear */
+	str r4, [sp, #80]
+	eor r11, r11, r4
+	str r11, [sp, #92]
+	.loc 1 38
+	ldr r8, [sp, #1188]
+	.loc 1 39
+	eor r11, r11, r8
+	.loc 1 38
+	str r11, [sp, #420]
+	.loc 1 39
+	eor r4, r4, r8
+	umull r11, r8, r12, r12	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #148]
+	orr r8, r8, r8	/* clear */
+	eor r8, r3, r11
+	orr r12, r12, r12	/* clear */
+	and r8, r8, r6
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r8
+	orr r8, r12, r12	/* clear */
+	bic r6, r11, r6
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r9
+	eor r0, r0, r6
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r10
+	.loc 1 38
+	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #88]
-	ldr lr, [sp, #80]
-	ldr r3, [sp, #28]
-	orrs r3, r3, r3	/* clear */
-	str sp, [sp]	/* clear */
-	str r0, [r3]
-	orr r0, r3, r3	/* clear */
-	eor r11, r4, r7
-	orrs r3, r3, r3	/* clear */
-	and r11, r11, r1
-	orrs r3, r3, r3	/* clear */
-	eor r2, r2, r11
-	orr r11, r3, r3	/* clear */
-	bic r7, r7, r1
-	orrs r3, r3, r3	/* clear */
-	eor r2, r2, r7
-	orr r7, r0, r0	/* clear */
-	eor r0, r5, r12
-	orrs r3, r3, r3	/* clear */
-	and r0, r0, r8
-	orrs r3, r3, r3	/* clear */
-	eor r9, r9, r0
-	orr r0, r3, r3	/* clear */
-	bic r11, r12, r8
-	orrs r3, r3, r3	/* clear */
-	eor r9, r9, r11
-	eor r9, r9, lr
-	and r9, r9, #0xaaaaaaaa
-	eor r6, r6, r9, lsl #1
-	eor r6, r6, r8
-	str sp, [sp]	/* clear */
-	str r6, [r3, #64]
-	orr r11, r3, r3	/* clear */
-	eor r7, r10, r12
-	orrs r3, r3, r3	/* clear */
-	and r7, r7, r1
-	orrs r3, r3, r3	/* clear */
-	eor r2, r2, r7
-	orr r7, r3, r3	/* clear */
-	bic r12, r12, r1
-	orrs r3, r3, r3	/* clear */
-	eor r2, r2, r12
-	.loc 1 38
-	ldr r0, [sp, #20]
+	ldr r8, [sp, #1700]
+	ldr r6, [sp, #1316]
 	.loc 1 39
-	orr r12, r0, r0	/* clear */
-	ldr r5, [sp, #48]
-	ldr r7, [sp, #56]
+	eor r8, r8, r0
+	eor r9, r8, r6
 	.loc 1 38
-	ldr r12, [sp, #24]
-	.loc 1 39
-	eor r2, r2, r5
-	and r2, r2, #0xaaaaaaaa
-	eor r2, r7, r2, lsl #1
-	eor r1, r1, r2
 	str sp, [sp]	/* clear */
-	str r1, [r3, #128]
+	str r9, [sp, #548]
+	.loc 1 39
+	eor r6, r6, r0
+	orr r9, r12, r12	/* clear */
+	eor r9, r1, r5
+	orr r1, r12, r12	/* clear */
+	and r9, r9, r10
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r9
+	orr r9, r12, r12	/* clear */
+	bic r5, r5, r10
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r5
+	orr r5, r9, r9	/* clear */
+	eor r9, r7, r11
+	orr r7, r12, r12	/* clear */
+	and r9, r9, r10
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r9
+	orr r9, r12, r12	/* clear */
+	bic r11, r11, r10
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r11
+	orr r11, r12, r12	/* clear */
+	eor r2, r2, r3
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #152]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #92]
 	.loc 1 38
-	adds r1, r3, #4
-	adds r0, r0, #4
-	subs r4, r12, #1
-	str r4, [sp, #24]
-	ldr r11, [sp, #16]
-	bne .Lf1.7
-.Lf1.9:
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #1828]
+	ldr r3, [sp, #1444]
+	.loc 1 39
+	eor r11, r11, r2
+	eor r10, r11, r3
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r10, [sp, #676]
+	.loc 1 39
+	eor r3, r3, r2
+	orr r10, r1, r1	/* clear */
+	eor r1, r4, r5
+	orr r12, r12, r12	/* clear */
+	eor r1, r1, r6
+	orrs r7, r7, r7	/* clear */
+	and r7, r9, r1
+	orr r12, r12, r12	/* clear */
+	and r1, r1, r8
+	orr r10, r10, r10	/* clear */
+	bic r10, r5, r8
+	orr r12, r12, r12	/* clear */
+	bic r5, r5, r9
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r5
+	orr r5, r12, r12	/* clear */
+	eor r10, r10, r1
+	orr r1, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #156]
+	orrs r1, r1, r1	/* clear */
+	eor r1, r3, r5
+	orr r12, r12, r12	/* clear */
+	and r1, r1, r9
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r1
+	orr r1, r12, r12	/* clear */
+	bic r9, r5, r9
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r9
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #80]
+	.loc 1 38
+	ldr r9, [sp, #1576]
+	.loc 1 39
+	eor r1, r1, r7
+	str sp, [sp]	/* clear */
+	str r1, [sp, #84]
+	eor r9, r9, r1
+	str r9, [sp, #88]
+	.loc 1 38
+	ldr r7, [sp, #1192]
+	.loc 1 39
+	eor r9, r9, r7
+	.loc 1 38
+	str r9, [sp, #424]
+	.loc 1 39
+	eor r1, r1, r7
+	umull r9, r7, r12, r12	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #160]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r3, r9
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r8
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r7
+	orr r7, r12, r12	/* clear */
+	bic r8, r9, r8
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r10
+	eor r0, r0, r8
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r11
+	.loc 1 38
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #1704]
+	ldr r8, [sp, #1320]
+	.loc 1 39
+	eor r7, r7, r0
+	eor r10, r7, r8
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r10, [sp, #552]
+	.loc 1 39
+	eor r8, r8, r0
+	orr r10, r12, r12	/* clear */
+	eor r10, r4, r5
+	orr r4, r12, r12	/* clear */
+	and r10, r10, r11
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r10
+	orr r10, r12, r12	/* clear */
+	bic r5, r5, r11
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r5
+	orr r5, r10, r10	/* clear */
+	eor r10, r6, r9
+	orr r6, r12, r12	/* clear */
+	and r10, r10, r11
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r10
+	orr r10, r12, r12	/* clear */
+	bic r9, r9, r11
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r9
+	orr r9, r12, r12	/* clear */
+	eor r2, r2, r3
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #164]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #88]
+	.loc 1 38
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #1832]
+	ldr r3, [sp, #1448]
+	.loc 1 39
+	eor r9, r9, r2
+	eor r11, r9, r3
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r11, [sp, #680]
+	.loc 1 39
+	eor r3, r3, r2
+	orr r11, r4, r4	/* clear */
+	eor r4, r1, r5
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r8
+	orrs r6, r6, r6	/* clear */
+	and r6, r10, r4
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r7
+	orr r11, r11, r11	/* clear */
+	bic r11, r5, r7
+	orr r12, r12, r12	/* clear */
+	bic r5, r5, r10
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r5
+	orr r5, r12, r12	/* clear */
+	eor r11, r11, r4
+	orr r4, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #168]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r3, r5
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r10
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r4
+	orr r4, r12, r12	/* clear */
+	bic r10, r5, r10
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r10
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #84]
+	.loc 1 38
+	ldr r10, [sp, #1580]
+	.loc 1 39
+	eor r4, r4, r6
+	str sp, [sp]	/* clear */
+	str r4, [sp, #92]
+	eor r10, r10, r4
+	str r10, [sp, #80]
+	.loc 1 38
+	ldr r6, [sp, #1196]
+	.loc 1 39
+	eor r10, r10, r6
+	.loc 1 38
+	str r10, [sp, #428]
+	.loc 1 39
+	eor r4, r4, r6
+	umull r10, r6, r12, r12	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #172]
+	orrs r6, r6, r6	/* clear */
+	eor r6, r3, r10
+	orr r12, r12, r12	/* clear */
+	and r6, r6, r7
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r6
+	orr r6, r12, r12	/* clear */
+	bic r7, r10, r7
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r11
+	eor r0, r0, r7
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r9
+	.loc 1 38
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #1708]
+	ldr r7, [sp, #1324]
+	.loc 1 39
+	eor r6, r6, r0
+	eor r11, r6, r7
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r11, [sp, #556]
+	.loc 1 39
+	eor r7, r7, r0
+	orr r11, r12, r12	/* clear */
+	eor r11, r1, r5
+	orr r1, r12, r12	/* clear */
+	and r11, r11, r9
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r11
+	orr r11, r12, r12	/* clear */
+	bic r5, r5, r9
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r5
+	orr r5, r11, r11	/* clear */
+	eor r11, r8, r10
+	orr r8, r12, r12	/* clear */
+	and r11, r11, r9
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r11
+	orr r11, r12, r12	/* clear */
+	bic r10, r10, r9
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r10
+	orr r10, r12, r12	/* clear */
+	eor r2, r2, r3
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #176]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #80]
+	.loc 1 38
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #1836]
+	ldr r3, [sp, #1452]
+	.loc 1 39
+	eor r10, r10, r2
+	eor r9, r10, r3
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r9, [sp, #684]
+	.loc 1 39
+	eor r3, r3, r2
+	orr r9, r1, r1	/* clear */
+	eor r1, r4, r5
+	orr r12, r12, r12	/* clear */
+	eor r1, r1, r7
+	orr r8, r8, r8	/* clear */
+	and r8, r11, r1
+	orr r12, r12, r12	/* clear */
+	and r1, r1, r6
+	orr r9, r9, r9	/* clear */
+	bic r9, r5, r6
+	orr r12, r12, r12	/* clear */
+	bic r5, r5, r11
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r5
+	orr r5, r12, r12	/* clear */
+	eor r9, r9, r1
+	orr r1, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #180]
+	orrs r1, r1, r1	/* clear */
+	eor r1, r3, r5
+	orr r12, r12, r12	/* clear */
+	and r1, r1, r11
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r1
+	orr r1, r12, r12	/* clear */
+	bic r11, r5, r11
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r11
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #92]
+	.loc 1 38
+	ldr r11, [sp, #1584]
+	.loc 1 39
+	eor r1, r1, r8
+	str sp, [sp]	/* clear */
+	str r1, [sp, #88]
+	eor r11, r11, r1
+	str r11, [sp, #84]
+	.loc 1 38
+	ldr r8, [sp, #1200]
+	.loc 1 39
+	eor r11, r11, r8
+	.loc 1 38
+	str r11, [sp, #432]
+	.loc 1 39
+	eor r1, r1, r8
+	umull r11, r8, r12, r12	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #184]
+	orr r8, r8, r8	/* clear */
+	eor r8, r3, r11
+	orr r12, r12, r12	/* clear */
+	and r8, r8, r6
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r8
+	orr r8, r12, r12	/* clear */
+	bic r6, r11, r6
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r9
+	eor r0, r0, r6
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r10
+	.loc 1 38
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #1712]
+	ldr r6, [sp, #1328]
+	.loc 1 39
+	eor r8, r8, r0
+	eor r9, r8, r6
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r9, [sp, #560]
+	.loc 1 39
+	eor r6, r6, r0
+	orr r9, r12, r12	/* clear */
+	eor r9, r4, r5
+	orr r4, r12, r12	/* clear */
+	and r9, r9, r10
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r9
+	orr r9, r12, r12	/* clear */
+	bic r5, r5, r10
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r5
+	orr r5, r9, r9	/* clear */
+	eor r9, r7, r11
+	orr r7, r12, r12	/* clear */
+	and r9, r9, r10
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r9
+	orr r9, r12, r12	/* clear */
+	bic r11, r11, r10
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r11
+	orr r11, r12, r12	/* clear */
+	eor r2, r2, r3
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #188]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #84]
+	.loc 1 38
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #1840]
+	ldr r3, [sp, #1456]
+	.loc 1 39
+	eor r11, r11, r2
+	eor r10, r11, r3
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r10, [sp, #688]
+	.loc 1 39
+	eor r3, r3, r2
+	orr r10, r4, r4	/* clear */
+	eor r4, r1, r5
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r6
+	orrs r7, r7, r7	/* clear */
+	and r7, r9, r4
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r8
+	orr r10, r10, r10	/* clear */
+	bic r10, r5, r8
+	orr r12, r12, r12	/* clear */
+	bic r5, r5, r9
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r5
+	orr r5, r12, r12	/* clear */
+	eor r10, r10, r4
+	orr r4, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #192]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r3, r5
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r9
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r4
+	orr r4, r12, r12	/* clear */
+	bic r9, r5, r9
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r9
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #88]
+	.loc 1 38
+	ldr r9, [sp, #1588]
+	.loc 1 39
+	eor r4, r4, r7
+	str sp, [sp]	/* clear */
+	str r4, [sp, #80]
+	eor r9, r9, r4
+	str r9, [sp, #92]
+	.loc 1 38
+	ldr r7, [sp, #1204]
+	.loc 1 39
+	eor r9, r9, r7
+	.loc 1 38
+	str r9, [sp, #436]
+	.loc 1 39
+	eor r4, r4, r7
+	umull r9, r7, r12, r12	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #196]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r3, r9
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r8
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r7
+	orr r7, r12, r12	/* clear */
+	bic r8, r9, r8
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r10
+	eor r0, r0, r8
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r11
+	.loc 1 38
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #1716]
+	ldr r8, [sp, #1332]
+	.loc 1 39
+	eor r7, r7, r0
+	eor r10, r7, r8
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r10, [sp, #564]
+	.loc 1 39
+	eor r8, r8, r0
+	orr r10, r12, r12	/* clear */
+	eor r10, r1, r5
+	orr r1, r12, r12	/* clear */
+	and r10, r10, r11
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r10
+	orr r10, r12, r12	/* clear */
+	bic r5, r5, r11
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r5
+	orr r5, r10, r10	/* clear */
+	eor r10, r6, r9
+	orr r6, r12, r12	/* clear */
+	and r10, r10, r11
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r10
+	orr r10, r12, r12	/* clear */
+	bic r9, r9, r11
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r9
+	orr r9, r12, r12	/* clear */
+	eor r2, r2, r3
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #200]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #92]
+	.loc 1 38
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #1844]
+	ldr r3, [sp, #1460]
+	.loc 1 39
+	eor r9, r9, r2
+	eor r11, r9, r3
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r11, [sp, #692]
+	.loc 1 39
+	eor r3, r3, r2
+	orr r11, r1, r1	/* clear */
+	eor r1, r4, r5
+	orr r12, r12, r12	/* clear */
+	eor r1, r1, r8
+	orrs r6, r6, r6	/* clear */
+	and r6, r10, r1
+	orr r12, r12, r12	/* clear */
+	and r1, r1, r7
+	orr r11, r11, r11	/* clear */
+	bic r11, r5, r7
+	orr r12, r12, r12	/* clear */
+	bic r5, r5, r10
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r5
+	orr r5, r12, r12	/* clear */
+	eor r11, r11, r1
+	orr r1, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #204]
+	orrs r1, r1, r1	/* clear */
+	eor r1, r3, r5
+	orr r12, r12, r12	/* clear */
+	and r1, r1, r10
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r1
+	orr r1, r12, r12	/* clear */
+	bic r10, r5, r10
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r10
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #80]
+	.loc 1 38
+	ldr r10, [sp, #1592]
+	.loc 1 39
+	eor r1, r1, r6
+	str sp, [sp]	/* clear */
+	str r1, [sp, #84]
+	eor r10, r10, r1
+	str r10, [sp, #88]
+	.loc 1 38
+	ldr r6, [sp, #1208]
+	.loc 1 39
+	eor r10, r10, r6
+	.loc 1 38
+	str r10, [sp, #440]
+	.loc 1 39
+	eor r1, r1, r6
+	umull r10, r6, r12, r12	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #208]
+	orrs r6, r6, r6	/* clear */
+	eor r6, r3, r10
+	orr r12, r12, r12	/* clear */
+	and r6, r6, r7
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r6
+	orr r6, r12, r12	/* clear */
+	bic r7, r10, r7
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r11
+	eor r0, r0, r7
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r9
+	.loc 1 38
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #1720]
+	ldr r7, [sp, #1336]
+	.loc 1 39
+	eor r6, r6, r0
+	eor r11, r6, r7
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r11, [sp, #568]
+	.loc 1 39
+	eor r7, r7, r0
+	orr r11, r12, r12	/* clear */
+	eor r11, r4, r5
+	orr r4, r12, r12	/* clear */
+	and r11, r11, r9
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r11
+	orr r11, r12, r12	/* clear */
+	bic r5, r5, r9
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r5
+	orr r5, r11, r11	/* clear */
+	eor r11, r8, r10
+	orr r8, r12, r12	/* clear */
+	and r11, r11, r9
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r11
+	orr r11, r12, r12	/* clear */
+	bic r10, r10, r9
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r10
+	orr r10, r12, r12	/* clear */
+	eor r2, r2, r3
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #212]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #88]
+	.loc 1 38
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #1848]
+	ldr r3, [sp, #1464]
+	.loc 1 39
+	eor r10, r10, r2
+	eor r9, r10, r3
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r9, [sp, #696]
+	.loc 1 39
+	eor r3, r3, r2
+	orr r9, r4, r4	/* clear */
+	eor r4, r1, r5
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r7
+	orr r8, r8, r8	/* clear */
+	and r8, r11, r4
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r6
+	orr r9, r9, r9	/* clear */
+	bic r9, r5, r6
+	orr r12, r12, r12	/* clear */
+	bic r5, r5, r11
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r5
+	orr r5, r12, r12	/* clear */
+	eor r9, r9, r4
+	orr r4, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #216]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r3, r5
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r11
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r4
+	orr r4, r12, r12	/* clear */
+	bic r11, r5, r11
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r11
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #84]
+	.loc 1 38
+	ldr r11, [sp, #1596]
+	.loc 1 39
+	eor r4, r4, r8
+	str sp, [sp]	/* clear */
+	str r4, [sp, #92]
+	eor r11, r11, r4
+	str r11, [sp, #80]
+	.loc 1 38
+	ldr r8, [sp, #1212]
+	.loc 1 39
+	eor r11, r11, r8
+	.loc 1 38
+	str r11, [sp, #444]
+	.loc 1 39
+	eor r4, r4, r8
+	umull r11, r8, r12, r12	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #220]
+	orr r8, r8, r8	/* clear */
+	eor r8, r3, r11
+	orr r12, r12, r12	/* clear */
+	and r8, r8, r6
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r8
+	orr r8, r12, r12	/* clear */
+	bic r6, r11, r6
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r9
+	eor r0, r0, r6
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r10
+	.loc 1 38
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #1724]
+	ldr r6, [sp, #1340]
+	.loc 1 39
+	eor r8, r8, r0
+	eor r9, r8, r6
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r9, [sp, #572]
+	.loc 1 39
+	eor r6, r6, r0
+	orr r9, r12, r12	/* clear */
+	eor r9, r1, r5
+	orr r1, r12, r12	/* clear */
+	and r9, r9, r10
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r9
+	orr r9, r12, r12	/* clear */
+	bic r5, r5, r10
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r5
+	orr r5, r9, r9	/* clear */
+	eor r9, r7, r11
+	orr r7, r12, r12	/* clear */
+	and r9, r9, r10
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r9
+	orr r9, r12, r12	/* clear */
+	bic r11, r11, r10
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r11
+	orr r11, r12, r12	/* clear */
+	eor r2, r2, r3
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #224]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #80]
+	.loc 1 38
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #1852]
+	ldr r3, [sp, #1468]
+	.loc 1 39
+	eor r11, r11, r2
+	eor r10, r11, r3
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r10, [sp, #700]
+	.loc 1 39
+	eor r3, r3, r2
+	orr r10, r1, r1	/* clear */
+	eor r1, r4, r5
+	orr r12, r12, r12	/* clear */
+	eor r1, r1, r6
+	orrs r7, r7, r7	/* clear */
+	and r7, r9, r1
+	orr r12, r12, r12	/* clear */
+	and r1, r1, r8
+	orr r10, r10, r10	/* clear */
+	bic r10, r5, r8
+	orr r12, r12, r12	/* clear */
+	bic r5, r5, r9
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r5
+	orr r5, r12, r12	/* clear */
+	eor r10, r10, r1
+	orr r1, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #228]
+	orrs r1, r1, r1	/* clear */
+	eor r1, r3, r5
+	orr r12, r12, r12	/* clear */
+	and r1, r1, r9
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r1
+	orr r1, r12, r12	/* clear */
+	bic r9, r5, r9
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r9
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #92]
+	.loc 1 38
+	ldr r9, [sp, #1600]
+	.loc 1 39
+	eor r1, r1, r7
+	str sp, [sp]	/* clear */
+	str r1, [sp, #88]
+	eor r9, r9, r1
+	str r9, [sp, #84]
+	.loc 1 38
+	ldr r7, [sp, #1216]
+	.loc 1 39
+	eor r9, r9, r7
+	.loc 1 38
+	str r9, [sp, #448]
+	.loc 1 39
+	eor r1, r1, r7
+	umull r9, r7, r12, r12	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #232]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r3, r9
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r8
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r7
+	orr r7, r12, r12	/* clear */
+	bic r8, r9, r8
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r10
+	eor r0, r0, r8
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r11
+	.loc 1 38
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #1728]
+	ldr r8, [sp, #1344]
+	.loc 1 39
+	eor r7, r7, r0
+	eor r10, r7, r8
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r10, [sp, #576]
+	.loc 1 39
+	eor r8, r8, r0
+	orr r10, r12, r12	/* clear */
+	eor r10, r4, r5
+	orr r4, r12, r12	/* clear */
+	and r10, r10, r11
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r10
+	orr r10, r12, r12	/* clear */
+	bic r5, r5, r11
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r5
+	orr r5, r10, r10	/* clear */
+	eor r10, r6, r9
+	orr r6, r12, r12	/* clear */
+	and r10, r10, r11
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r10
+	orr r10, r12, r12	/* clear */
+	bic r9, r9, r11
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r9
+	orr r9, r12, r12	/* clear */
+	eor r2, r2, r3
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #236]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #84]
+	.loc 1 38
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #1856]
+	ldr r3, [sp, #1472]
+	.loc 1 39
+	eor r9, r9, r2
+	eor r11, r9, r3
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r11, [sp, #704]
+	.loc 1 39
+	eor r3, r3, r2
+	orr r11, r4, r4	/* clear */
+	eor r4, r1, r5
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r8
+	orrs r6, r6, r6	/* clear */
+	and r6, r10, r4
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r7
+	orr r11, r11, r11	/* clear */
+	bic r11, r5, r7
+	orr r12, r12, r12	/* clear */
+	bic r5, r5, r10
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r5
+	orr r5, r12, r12	/* clear */
+	eor r11, r11, r4
+	orr r4, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #240]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r3, r5
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r10
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r4
+	orr r4, r12, r12	/* clear */
+	bic r10, r5, r10
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r10
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #88]
+	.loc 1 38
+	ldr r10, [sp, #1604]
+	.loc 1 39
+	eor r4, r4, r6
+	str sp, [sp]	/* clear */
+	str r4, [sp, #80]
+	eor r10, r10, r4
+	str r10, [sp, #92]
+	.loc 1 38
+	ldr r6, [sp, #1220]
+	.loc 1 39
+	eor r10, r10, r6
+	.loc 1 38
+	str r10, [sp, #452]
+	.loc 1 39
+	eor r4, r4, r6
+	umull r10, r6, r12, r12	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #244]
+	orrs r6, r6, r6	/* clear */
+	eor r6, r3, r10
+	orr r12, r12, r12	/* clear */
+	and r6, r6, r7
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r6
+	orr r6, r12, r12	/* clear */
+	bic r7, r10, r7
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r11
+	eor r0, r0, r7
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r9
+	.loc 1 38
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #1732]
+	ldr r7, [sp, #1348]
+	.loc 1 39
+	eor r6, r6, r0
+	eor r11, r6, r7
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r11, [sp, #580]
+	.loc 1 39
+	eor r7, r7, r0
+	orr r11, r12, r12	/* clear */
+	eor r11, r1, r5
+	orr r1, r12, r12	/* clear */
+	and r11, r11, r9
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r11
+	orr r11, r12, r12	/* clear */
+	bic r5, r5, r9
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r5
+	orr r5, r11, r11	/* clear */
+	eor r11, r8, r10
+	orr r8, r12, r12	/* clear */
+	and r11, r11, r9
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r11
+	orr r11, r12, r12	/* clear */
+	bic r10, r10, r9
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r10
+	orr r10, r12, r12	/* clear */
+	eor r2, r2, r3
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #248]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #92]
+	.loc 1 38
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #1860]
+	ldr r3, [sp, #1476]
+	.loc 1 39
+	eor r10, r10, r2
+	eor r9, r10, r3
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r9, [sp, #708]
+	.loc 1 39
+	eor r3, r3, r2
+	orr r9, r1, r1	/* clear */
+	eor r1, r4, r5
+	orr r12, r12, r12	/* clear */
+	eor r1, r1, r7
+	orr r8, r8, r8	/* clear */
+	and r8, r11, r1
+	orr r12, r12, r12	/* clear */
+	and r1, r1, r6
+	orr r9, r9, r9	/* clear */
+	bic r9, r5, r6
+	orr r12, r12, r12	/* clear */
+	bic r5, r5, r11
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r5
+	orr r5, r12, r12	/* clear */
+	eor r9, r9, r1
+	orr r1, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #252]
+	orrs r1, r1, r1	/* clear */
+	eor r1, r3, r5
+	orr r12, r12, r12	/* clear */
+	and r1, r1, r11
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r1
+	orr r1, r12, r12	/* clear */
+	bic r11, r5, r11
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r11
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #80]
+	.loc 1 38
+	ldr r11, [sp, #1608]
+	.loc 1 39
+	eor r1, r1, r8
+	str sp, [sp]	/* clear */
+	str r1, [sp, #84]
+	eor r11, r11, r1
+	str r11, [sp, #88]
+	.loc 1 38
+	ldr r8, [sp, #1224]
+	.loc 1 39
+	eor r11, r11, r8
+	.loc 1 38
+	str r11, [sp, #456]
+	.loc 1 39
+	eor r1, r1, r8
+	umull r11, r8, r12, r12	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #256]
+	orr r8, r8, r8	/* clear */
+	eor r8, r3, r11
+	orr r12, r12, r12	/* clear */
+	and r8, r8, r6
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r8
+	orr r8, r12, r12	/* clear */
+	bic r6, r11, r6
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r9
+	eor r0, r0, r6
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r10
+	.loc 1 38
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #1736]
+	ldr r6, [sp, #1352]
+	.loc 1 39
+	eor r8, r8, r0
+	eor r9, r8, r6
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r9, [sp, #584]
+	.loc 1 39
+	eor r6, r6, r0
+	orr r9, r12, r12	/* clear */
+	eor r9, r4, r5
+	orr r4, r12, r12	/* clear */
+	and r9, r9, r10
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r9
+	orr r9, r12, r12	/* clear */
+	bic r5, r5, r10
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r5
+	orr r5, r9, r9	/* clear */
+	eor r9, r7, r11
+	orr r7, r12, r12	/* clear */
+	and r9, r9, r10
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r9
+	orr r9, r12, r12	/* clear */
+	bic r11, r11, r10
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r11
+	orr r11, r12, r12	/* clear */
+	eor r2, r2, r3
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #260]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #88]
+	.loc 1 38
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #1864]
+	ldr r3, [sp, #1480]
+	.loc 1 39
+	eor r11, r11, r2
+	eor r10, r11, r3
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r10, [sp, #712]
+	.loc 1 39
+	eor r3, r3, r2
+	orr r10, r4, r4	/* clear */
+	eor r4, r1, r5
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r6
+	orrs r7, r7, r7	/* clear */
+	and r7, r9, r4
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r8
+	orr r10, r10, r10	/* clear */
+	bic r10, r5, r8
+	orr r12, r12, r12	/* clear */
+	bic r5, r5, r9
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r5
+	orr r5, r12, r12	/* clear */
+	eor r10, r10, r4
+	orr r4, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #264]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r3, r5
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r9
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r4
+	orr r4, r12, r12	/* clear */
+	bic r9, r5, r9
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r9
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #84]
+	.loc 1 38
+	ldr r9, [sp, #1612]
+	.loc 1 39
+	eor r4, r4, r7
+	str sp, [sp]	/* clear */
+	str r4, [sp, #92]
+	eor r9, r9, r4
+	str r9, [sp, #80]
+	.loc 1 38
+	ldr r7, [sp, #1228]
+	.loc 1 39
+	eor r9, r9, r7
+	.loc 1 38
+	str r9, [sp, #460]
+	.loc 1 39
+	eor r4, r4, r7
+	umull r9, r7, r12, r12	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #268]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r3, r9
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r8
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r7
+	orr r7, r12, r12	/* clear */
+	bic r8, r9, r8
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r10
+	eor r0, r0, r8
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r11
+	.loc 1 38
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #1740]
+	ldr r8, [sp, #1356]
+	.loc 1 39
+	eor r7, r7, r0
+	eor r10, r7, r8
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r10, [sp, #588]
+	.loc 1 39
+	eor r8, r8, r0
+	orr r10, r12, r12	/* clear */
+	eor r10, r1, r5
+	orr r1, r12, r12	/* clear */
+	and r10, r10, r11
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r10
+	orr r10, r12, r12	/* clear */
+	bic r5, r5, r11
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r5
+	orr r5, r10, r10	/* clear */
+	eor r10, r6, r9
+	orr r6, r12, r12	/* clear */
+	and r10, r10, r11
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r10
+	orr r10, r12, r12	/* clear */
+	bic r9, r9, r11
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r9
+	orr r9, r12, r12	/* clear */
+	eor r2, r2, r3
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #272]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #80]
+	.loc 1 38
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #1868]
+	ldr r3, [sp, #1484]
+	.loc 1 39
+	eor r9, r9, r2
+	eor r11, r9, r3
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r11, [sp, #716]
+	.loc 1 39
+	eor r3, r3, r2
+	orr r11, r1, r1	/* clear */
+	eor r1, r4, r5
+	orr r12, r12, r12	/* clear */
+	eor r1, r1, r8
+	orrs r6, r6, r6	/* clear */
+	and r6, r10, r1
+	orr r12, r12, r12	/* clear */
+	and r1, r1, r7
+	orr r11, r11, r11	/* clear */
+	bic r11, r5, r7
+	orr r12, r12, r12	/* clear */
+	bic r5, r5, r10
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r5
+	orr r5, r12, r12	/* clear */
+	eor r11, r11, r1
+	orr r1, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #276]
+	orrs r1, r1, r1	/* clear */
+	eor r1, r3, r5
+	orr r12, r12, r12	/* clear */
+	and r1, r1, r10
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r1
+	orr r1, r12, r12	/* clear */
+	bic r10, r5, r10
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r10
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #92]
+	.loc 1 38
+	ldr r10, [sp, #1616]
+	.loc 1 39
+	eor r1, r1, r6
+	str sp, [sp]	/* clear */
+	str r1, [sp, #88]
+	eor r10, r10, r1
+	str r10, [sp, #84]
+	.loc 1 38
+	ldr r6, [sp, #1232]
+	.loc 1 39
+	eor r10, r10, r6
+	.loc 1 38
+	str r10, [sp, #464]
+	.loc 1 39
+	eor r1, r1, r6
+	umull r10, r6, r12, r12	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #280]
+	orrs r6, r6, r6	/* clear */
+	eor r6, r3, r10
+	orr r12, r12, r12	/* clear */
+	and r6, r6, r7
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r6
+	orr r6, r12, r12	/* clear */
+	bic r7, r10, r7
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r11
+	eor r0, r0, r7
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r9
+	.loc 1 38
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #1744]
+	ldr r7, [sp, #1360]
+	.loc 1 39
+	eor r6, r6, r0
+	eor r11, r6, r7
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r11, [sp, #592]
+	.loc 1 39
+	eor r7, r7, r0
+	orr r11, r12, r12	/* clear */
+	eor r11, r4, r5
+	orr r4, r12, r12	/* clear */
+	and r11, r11, r9
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r11
+	orr r11, r12, r12	/* clear */
+	bic r5, r5, r9
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r5
+	orr r5, r11, r11	/* clear */
+	eor r11, r8, r10
+	orr r8, r12, r12	/* clear */
+	and r11, r11, r9
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r11
+	orr r11, r12, r12	/* clear */
+	bic r10, r10, r9
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r10
+	orr r10, r12, r12	/* clear */
+	eor r2, r2, r3
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #284]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #84]
+	.loc 1 38
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #1872]
+	ldr r3, [sp, #1488]
+	.loc 1 39
+	eor r10, r10, r2
+	eor r9, r10, r3
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r9, [sp, #720]
+	.loc 1 39
+	eor r3, r3, r2
+	orr r9, r4, r4	/* clear */
+	eor r4, r1, r5
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r7
+	orr r8, r8, r8	/* clear */
+	and r8, r11, r4
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r6
+	orr r9, r9, r9	/* clear */
+	bic r9, r5, r6
+	orr r12, r12, r12	/* clear */
+	bic r5, r5, r11
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r5
+	orr r5, r12, r12	/* clear */
+	eor r9, r9, r4
+	orr r4, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #288]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r3, r5
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r11
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r4
+	orr r4, r12, r12	/* clear */
+	bic r11, r5, r11
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r11
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #88]
+	.loc 1 38
+	ldr r11, [sp, #1620]
+	.loc 1 39
+	eor r4, r4, r8
+	str sp, [sp]	/* clear */
+	str r4, [sp, #80]
+	eor r11, r11, r4
+	str r11, [sp, #92]
+	.loc 1 38
+	ldr r8, [sp, #1236]
+	.loc 1 39
+	eor r11, r11, r8
+	.loc 1 38
+	str r11, [sp, #468]
+	.loc 1 39
+	eor r4, r4, r8
+	umull r11, r8, r12, r12	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #292]
+	orr r8, r8, r8	/* clear */
+	eor r8, r3, r11
+	orr r12, r12, r12	/* clear */
+	and r8, r8, r6
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r8
+	orr r8, r12, r12	/* clear */
+	bic r6, r11, r6
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r9
+	eor r0, r0, r6
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r10
+	.loc 1 38
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #1748]
+	ldr r6, [sp, #1364]
+	.loc 1 39
+	eor r8, r8, r0
+	eor r9, r8, r6
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r9, [sp, #596]
+	.loc 1 39
+	eor r6, r6, r0
+	orr r9, r12, r12	/* clear */
+	eor r9, r1, r5
+	orr r1, r12, r12	/* clear */
+	and r9, r9, r10
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r9
+	orr r9, r12, r12	/* clear */
+	bic r5, r5, r10
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r5
+	orr r5, r9, r9	/* clear */
+	eor r9, r7, r11
+	orr r7, r12, r12	/* clear */
+	and r9, r9, r10
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r9
+	orr r9, r12, r12	/* clear */
+	bic r11, r11, r10
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r11
+	orr r11, r12, r12	/* clear */
+	eor r2, r2, r3
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #296]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #92]
+	.loc 1 38
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #1876]
+	ldr r3, [sp, #1492]
+	.loc 1 39
+	eor r11, r11, r2
+	eor r10, r11, r3
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r10, [sp, #724]
+	.loc 1 39
+	eor r3, r3, r2
+	orr r10, r1, r1	/* clear */
+	eor r1, r4, r5
+	orr r12, r12, r12	/* clear */
+	eor r1, r1, r6
+	orrs r7, r7, r7	/* clear */
+	and r7, r9, r1
+	orr r12, r12, r12	/* clear */
+	and r1, r1, r8
+	orr r10, r10, r10	/* clear */
+	bic r10, r5, r8
+	orr r12, r12, r12	/* clear */
+	bic r5, r5, r9
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r5
+	orr r5, r12, r12	/* clear */
+	eor r10, r10, r1
+	orr r1, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #300]
+	orrs r1, r1, r1	/* clear */
+	eor r1, r3, r5
+	orr r12, r12, r12	/* clear */
+	and r1, r1, r9
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r1
+	orr r1, r12, r12	/* clear */
+	bic r9, r5, r9
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r9
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #80]
+	.loc 1 38
+	ldr r9, [sp, #1624]
+	.loc 1 39
+	eor r1, r1, r7
+	str sp, [sp]	/* clear */
+	str r1, [sp, #84]
+	eor r9, r9, r1
+	str r9, [sp, #88]
+	.loc 1 38
+	ldr r7, [sp, #1240]
+	.loc 1 39
+	eor r9, r9, r7
+	.loc 1 38
+	str r9, [sp, #472]
+	.loc 1 39
+	eor r1, r1, r7
+	umull r9, r7, r12, r12	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #304]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r3, r9
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r8
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r7
+	orr r7, r12, r12	/* clear */
+	bic r8, r9, r8
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r10
+	eor r0, r0, r8
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r11
+	.loc 1 38
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #1752]
+	ldr r8, [sp, #1368]
+	.loc 1 39
+	eor r7, r7, r0
+	eor r10, r7, r8
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r10, [sp, #600]
+	.loc 1 39
+	eor r8, r8, r0
+	orr r10, r12, r12	/* clear */
+	eor r10, r4, r5
+	orr r4, r12, r12	/* clear */
+	and r10, r10, r11
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r10
+	orr r10, r12, r12	/* clear */
+	bic r5, r5, r11
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r5
+	orr r5, r10, r10	/* clear */
+	eor r10, r6, r9
+	orr r6, r12, r12	/* clear */
+	and r10, r10, r11
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r10
+	orr r10, r12, r12	/* clear */
+	bic r9, r9, r11
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r9
+	orr r9, r12, r12	/* clear */
+	eor r2, r2, r3
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #308]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #88]
+	.loc 1 38
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #1880]
+	ldr r3, [sp, #1496]
+	.loc 1 39
+	eor r9, r9, r2
+	eor r11, r9, r3
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r11, [sp, #728]
+	.loc 1 39
+	eor r3, r3, r2
+	orr r11, r4, r4	/* clear */
+	eor r4, r1, r5
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r8
+	orrs r6, r6, r6	/* clear */
+	and r6, r10, r4
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r7
+	orr r11, r11, r11	/* clear */
+	bic r11, r5, r7
+	orr r12, r12, r12	/* clear */
+	bic r5, r5, r10
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r5
+	orr r5, r12, r12	/* clear */
+	eor r11, r11, r4
+	orr r4, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #312]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r3, r5
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r10
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r4
+	orr r4, r12, r12	/* clear */
+	bic r10, r5, r10
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r10
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #84]
+	.loc 1 38
+	ldr r10, [sp, #1628]
+	.loc 1 39
+	eor r4, r4, r6
+	str sp, [sp]	/* clear */
+	str r4, [sp, #92]
+	eor r10, r10, r4
+	str r10, [sp, #80]
+	.loc 1 38
+	ldr r6, [sp, #1244]
+	.loc 1 39
+	eor r10, r10, r6
+	.loc 1 38
+	str r10, [sp, #476]
+	.loc 1 39
+	eor r4, r4, r6
+	umull r10, r6, r12, r12	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #316]
+	orrs r6, r6, r6	/* clear */
+	eor r6, r3, r10
+	orr r12, r12, r12	/* clear */
+	and r6, r6, r7
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r6
+	orr r6, r12, r12	/* clear */
+	bic r7, r10, r7
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r11
+	eor r0, r0, r7
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r9
+	.loc 1 38
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #1756]
+	ldr r7, [sp, #1372]
+	.loc 1 39
+	eor r6, r6, r0
+	eor r11, r6, r7
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r11, [sp, #604]
+	.loc 1 39
+	eor r7, r7, r0
+	orr r11, r12, r12	/* clear */
+	eor r11, r1, r5
+	orr r1, r12, r12	/* clear */
+	and r11, r11, r9
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r11
+	orr r11, r12, r12	/* clear */
+	bic r5, r5, r9
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r5
+	orr r5, r11, r11	/* clear */
+	eor r11, r8, r10
+	orr r8, r12, r12	/* clear */
+	and r11, r11, r9
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r11
+	orr r11, r12, r12	/* clear */
+	bic r10, r10, r9
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r10
+	orr r10, r12, r12	/* clear */
+	eor r2, r2, r3
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #320]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #80]
+	.loc 1 38
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #1884]
+	ldr r3, [sp, #1500]
+	.loc 1 39
+	eor r10, r10, r2
+	eor r9, r10, r3
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r9, [sp, #732]
+	.loc 1 39
+	eor r3, r3, r2
+	orr r9, r1, r1	/* clear */
+	eor r1, r4, r5
+	orr r12, r12, r12	/* clear */
+	eor r1, r1, r7
+	orr r8, r8, r8	/* clear */
+	and r8, r11, r1
+	orr r12, r12, r12	/* clear */
+	and r1, r1, r6
+	orr r9, r9, r9	/* clear */
+	bic r9, r5, r6
+	orr r12, r12, r12	/* clear */
+	bic r5, r5, r11
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r5
+	orr r5, r12, r12	/* clear */
+	eor r9, r9, r1
+	orr r1, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #324]
+	orrs r1, r1, r1	/* clear */
+	eor r1, r3, r5
+	orr r12, r12, r12	/* clear */
+	and r1, r1, r11
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r1
+	orr r1, r12, r12	/* clear */
+	bic r11, r5, r11
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r11
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #92]
+	.loc 1 38
+	ldr r11, [sp, #1632]
+	.loc 1 39
+	eor r1, r1, r8
+	str sp, [sp]	/* clear */
+	str r1, [sp, #88]
+	eor r11, r11, r1
+	str r11, [sp, #84]
+	.loc 1 38
+	ldr r8, [sp, #1248]
+	.loc 1 39
+	eor r11, r11, r8
+	.loc 1 38
+	str r11, [sp, #480]
+	.loc 1 39
+	eor r1, r1, r8
+	umull r11, r8, r12, r12	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #328]
+	orr r8, r8, r8	/* clear */
+	eor r8, r3, r11
+	orr r12, r12, r12	/* clear */
+	and r8, r8, r6
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r8
+	orr r8, r12, r12	/* clear */
+	bic r6, r11, r6
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r9
+	eor r0, r0, r6
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r10
+	.loc 1 38
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #1760]
+	ldr r6, [sp, #1376]
+	.loc 1 39
+	eor r8, r8, r0
+	eor r9, r8, r6
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r9, [sp, #608]
+	.loc 1 39
+	eor r6, r6, r0
+	orr r9, r12, r12	/* clear */
+	eor r9, r4, r5
+	orr r4, r12, r12	/* clear */
+	and r9, r9, r10
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r9
+	orr r9, r12, r12	/* clear */
+	bic r5, r5, r10
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r5
+	orr r5, r9, r9	/* clear */
+	eor r9, r7, r11
+	orr r7, r12, r12	/* clear */
+	and r9, r9, r10
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r9
+	orr r9, r12, r12	/* clear */
+	bic r11, r11, r10
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r11
+	orr r11, r12, r12	/* clear */
+	eor r2, r2, r3
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #332]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #84]
+	.loc 1 38
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #1888]
+	ldr r3, [sp, #1504]
+	.loc 1 39
+	eor r11, r11, r2
+	eor r10, r11, r3
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r10, [sp, #736]
+	.loc 1 39
+	eor r3, r3, r2
+	orr r10, r4, r4	/* clear */
+	eor r4, r1, r5
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r6
+	orrs r7, r7, r7	/* clear */
+	and r7, r9, r4
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r8
+	orr r10, r10, r10	/* clear */
+	bic r10, r5, r8
+	orr r12, r12, r12	/* clear */
+	bic r5, r5, r9
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r5
+	orr r5, r12, r12	/* clear */
+	eor r10, r10, r4
+	orr r4, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #336]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r3, r5
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r9
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r4
+	orr r4, r12, r12	/* clear */
+	bic r9, r5, r9
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r9
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #88]
+	.loc 1 38
+	ldr r9, [sp, #1636]
+	.loc 1 39
+	eor r4, r4, r7
+	str sp, [sp]	/* clear */
+	str r4, [sp, #80]
+	eor r9, r9, r4
+	str r9, [sp, #92]
+	.loc 1 38
+	ldr r7, [sp, #1252]
+	.loc 1 39
+	eor r9, r9, r7
+	.loc 1 38
+	str r9, [sp, #484]
+	.loc 1 39
+	eor r4, r4, r7
+	umull r9, r7, r12, r12	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #340]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r3, r9
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r8
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r7
+	orr r7, r12, r12	/* clear */
+	bic r8, r9, r8
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r10
+	eor r0, r0, r8
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r11
+	.loc 1 38
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #1764]
+	ldr r8, [sp, #1380]
+	.loc 1 39
+	eor r7, r7, r0
+	eor r10, r7, r8
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r10, [sp, #612]
+	.loc 1 39
+	eor r8, r8, r0
+	orr r10, r12, r12	/* clear */
+	eor r10, r1, r5
+	orr r1, r12, r12	/* clear */
+	and r10, r10, r11
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r10
+	orr r10, r12, r12	/* clear */
+	bic r5, r5, r11
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r5
+	orr r5, r10, r10	/* clear */
+	eor r10, r6, r9
+	orr r6, r12, r12	/* clear */
+	and r10, r10, r11
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r10
+	orr r10, r12, r12	/* clear */
+	bic r9, r9, r11
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r9
+	orr r9, r12, r12	/* clear */
+	eor r2, r2, r3
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #344]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #92]
+	.loc 1 38
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #1892]
+	ldr r3, [sp, #1508]
+	.loc 1 39
+	eor r9, r9, r2
+	eor r11, r9, r3
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r11, [sp, #740]
+	.loc 1 39
+	eor r3, r3, r2
+	orr r11, r1, r1	/* clear */
+	eor r1, r4, r5
+	orr r12, r12, r12	/* clear */
+	eor r1, r1, r8
+	orrs r6, r6, r6	/* clear */
+	and r6, r10, r1
+	orr r12, r12, r12	/* clear */
+	and r1, r1, r7
+	orr r11, r11, r11	/* clear */
+	bic r11, r5, r7
+	orr r12, r12, r12	/* clear */
+	bic r5, r5, r10
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r5
+	orr r5, r12, r12	/* clear */
+	eor r11, r11, r1
+	orr r1, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #348]
+	orrs r1, r1, r1	/* clear */
+	eor r1, r3, r5
+	orr r12, r12, r12	/* clear */
+	and r1, r1, r10
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r1
+	orr r1, r12, r12	/* clear */
+	bic r10, r5, r10
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r10
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #80]
+	.loc 1 38
+	ldr r10, [sp, #1640]
+	.loc 1 39
+	eor r1, r1, r6
+	str sp, [sp]	/* clear */
+	str r1, [sp, #84]
+	eor r10, r10, r1
+	str r10, [sp, #88]
+	.loc 1 38
+	ldr r6, [sp, #1256]
+	.loc 1 39
+	eor r10, r10, r6
+	.loc 1 38
+	str r10, [sp, #488]
+	.loc 1 39
+	eor r1, r1, r6
+	umull r10, r6, r12, r12	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #352]
+	orrs r6, r6, r6	/* clear */
+	eor r6, r3, r10
+	orr r12, r12, r12	/* clear */
+	and r6, r6, r7
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r6
+	orr r6, r12, r12	/* clear */
+	bic r7, r10, r7
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r11
+	eor r0, r0, r7
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r9
+	.loc 1 38
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #1768]
+	ldr r7, [sp, #1384]
+	.loc 1 39
+	eor r6, r6, r0
+	eor r11, r6, r7
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r11, [sp, #616]
+	.loc 1 39
+	eor r7, r7, r0
+	orr r11, r12, r12	/* clear */
+	eor r11, r4, r5
+	orr r4, r12, r12	/* clear */
+	and r11, r11, r9
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r11
+	orr r11, r12, r12	/* clear */
+	bic r5, r5, r9
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r5
+	orr r5, r11, r11	/* clear */
+	eor r11, r8, r10
+	orr r8, r12, r12	/* clear */
+	and r11, r11, r9
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r11
+	orr r11, r12, r12	/* clear */
+	bic r10, r10, r9
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r10
+	orr r10, r12, r12	/* clear */
+	eor r2, r2, r3
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #356]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #88]
+	.loc 1 38
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #1896]
+	ldr r3, [sp, #1512]
+	.loc 1 39
+	eor r10, r10, r2
+	eor r9, r10, r3
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r9, [sp, #744]
+	.loc 1 39
+	eor r3, r3, r2
+	orr r9, r4, r4	/* clear */
+	eor r4, r1, r5
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r7
+	orr r8, r8, r8	/* clear */
+	and r8, r11, r4
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r6
+	orr r9, r9, r9	/* clear */
+	bic r9, r5, r6
+	orr r12, r12, r12	/* clear */
+	bic r5, r5, r11
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r5
+	orr r5, r12, r12	/* clear */
+	eor r9, r9, r4
+	orr r4, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #360]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r3, r5
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r11
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r4
+	orr r4, r12, r12	/* clear */
+	bic r11, r5, r11
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r11
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #84]
+	.loc 1 38
+	ldr r11, [sp, #1644]
+	.loc 1 39
+	eor r4, r4, r8
+	str sp, [sp]	/* clear */
+	str r4, [sp, #92]
+	eor r11, r11, r4
+	str r11, [sp, #80]
+	.loc 1 38
+	ldr r8, [sp, #1260]
+	.loc 1 39
+	eor r11, r11, r8
+	.loc 1 38
+	str r11, [sp, #492]
+	.loc 1 39
+	eor r4, r4, r8
+	umull r11, r8, r12, r12	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #364]
+	orr r8, r8, r8	/* clear */
+	eor r8, r3, r11
+	orr r12, r12, r12	/* clear */
+	and r8, r8, r6
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r8
+	orr r8, r12, r12	/* clear */
+	bic r6, r11, r6
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r9
+	eor r0, r0, r6
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r10
+	.loc 1 38
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #1772]
+	ldr r6, [sp, #1388]
+	.loc 1 39
+	eor r8, r8, r0
+	eor r9, r8, r6
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r9, [sp, #620]
+	.loc 1 39
+	eor r6, r6, r0
+	orr r9, r12, r12	/* clear */
+	eor r9, r1, r5
+	orr r1, r12, r12	/* clear */
+	and r9, r9, r10
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r9
+	orr r9, r12, r12	/* clear */
+	bic r5, r5, r10
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r5
+	orr r5, r9, r9	/* clear */
+	eor r9, r7, r11
+	orr r7, r12, r12	/* clear */
+	and r9, r9, r10
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r9
+	orr r9, r12, r12	/* clear */
+	bic r11, r11, r10
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r11
+	orr r11, r12, r12	/* clear */
+	eor r2, r2, r3
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #368]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #80]
+	.loc 1 38
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #1900]
+	ldr r3, [sp, #1516]
+	.loc 1 39
+	eor r11, r11, r2
+	eor r10, r11, r3
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r10, [sp, #748]
+	.loc 1 39
+	eor r3, r3, r2
+	orr r10, r1, r1	/* clear */
+	eor r1, r4, r5
+	orr r12, r12, r12	/* clear */
+	eor r1, r1, r6
+	orrs r7, r7, r7	/* clear */
+	and r7, r9, r1
+	orr r12, r12, r12	/* clear */
+	and r1, r1, r8
+	orr r10, r10, r10	/* clear */
+	bic r10, r5, r8
+	orr r12, r12, r12	/* clear */
+	bic r5, r5, r9
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r5
+	orr r5, r12, r12	/* clear */
+	eor r10, r10, r1
+	orr r1, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #372]
+	orrs r1, r1, r1	/* clear */
+	eor r1, r3, r5
+	orr r12, r12, r12	/* clear */
+	and r1, r1, r9
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r1
+	orr r1, r12, r12	/* clear */
+	bic r9, r5, r9
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r9
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #92]
+	.loc 1 38
+	ldr r9, [sp, #1648]
+	.loc 1 39
+	eor r1, r1, r7
+	str sp, [sp]	/* clear */
+	str r1, [sp, #88]
+	eor r9, r9, r1
+	str r9, [sp, #84]
+	.loc 1 38
+	ldr r7, [sp, #1264]
+	.loc 1 39
+	eor r9, r9, r7
+	.loc 1 38
+	str r9, [sp, #496]
+	.loc 1 39
+	eor r1, r1, r7
+	umull r9, r7, r12, r12	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #376]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r3, r9
+	orr r12, r12, r12	/* clear */
+	and r7, r7, r8
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, r7
+	orr r7, r12, r12	/* clear */
+	bic r8, r9, r8
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r10
+	eor r0, r0, r8
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r11
+	.loc 1 38
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #1776]
+	ldr r8, [sp, #1392]
+	.loc 1 39
+	eor r7, r7, r0
+	eor r10, r7, r8
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r10, [sp, #624]
+	.loc 1 39
+	eor r8, r8, r0
+	orr r10, r12, r12	/* clear */
+	eor r10, r4, r5
+	orr r4, r12, r12	/* clear */
+	and r10, r10, r11
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r10
+	orr r10, r12, r12	/* clear */
+	bic r5, r5, r11
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r5
+	orr r5, r10, r10	/* clear */
+	eor r10, r6, r9
+	orr r6, r12, r12	/* clear */
+	and r10, r10, r11
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r10
+	orr r10, r12, r12	/* clear */
+	bic r9, r9, r11
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r9
+	orr r9, r12, r12	/* clear */
+	eor r2, r2, r3
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #380]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #84]
+	.loc 1 38
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #1904]
+	ldr r3, [sp, #1520]
+	.loc 1 39
+	eor r9, r9, r2
+	eor r11, r9, r3
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r11, [sp, #752]
+	.loc 1 39
+	eor r3, r3, r2
+	orr r11, r4, r4	/* clear */
+	eor r4, r1, r5
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r8
+	orrs r6, r6, r6	/* clear */
+	and r6, r10, r4
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r7
+	orr r11, r11, r11	/* clear */
+	bic r11, r5, r7
+	orr r12, r12, r12	/* clear */
+	bic r5, r5, r10
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r5
+	orr r5, r12, r12	/* clear */
+	eor r11, r11, r4
+	orr r4, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #384]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r3, r5
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r10
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r4
+	orr r4, r12, r12	/* clear */
+	bic r10, r5, r10
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r10
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #88]
+	.loc 1 38
+	ldr r10, [sp, #1652]
+	.loc 1 39
+	eor r4, r4, r6
+	str sp, [sp]	/* clear */
+	str r4, [sp, #80]
+	eor r10, r10, r4
+	str r10, [sp, #92]
+	.loc 1 38
+	ldr r6, [sp, #1268]
+	.loc 1 39
+	eor r10, r10, r6
+	.loc 1 38
+	str r10, [sp, #500]
+	.loc 1 39
+	eor r4, r4, r6
+	umull r10, r6, r12, r12	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #388]
+	orrs r6, r6, r6	/* clear */
+	eor r6, r3, r10
+	orr r12, r12, r12	/* clear */
+	and r6, r6, r7
+	orr r12, r12, r12	/* clear */
+	eor r11, r11, r6
+	orr r6, r12, r12	/* clear */
+	bic r7, r10, r7
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r11
+	eor r0, r0, r7
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r9
+	.loc 1 38
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #1780]
+	ldr r7, [sp, #1396]
+	.loc 1 39
+	eor r6, r6, r0
+	eor r11, r6, r7
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r11, [sp, #628]
+	.loc 1 39
+	eor r7, r7, r0
+	orr r11, r12, r12	/* clear */
+	eor r11, r1, r5
+	orr r1, r12, r12	/* clear */
+	and r11, r11, r9
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r11
+	orr r11, r12, r12	/* clear */
+	bic r5, r5, r9
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r5
+	orr r5, r11, r11	/* clear */
+	eor r11, r8, r10
+	orr r8, r12, r12	/* clear */
+	and r11, r11, r9
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r11
+	orr r11, r12, r12	/* clear */
+	bic r10, r10, r9
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r10
+	orr r10, r12, r12	/* clear */
+	eor r2, r2, r3
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #392]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #92]
+	.loc 1 38
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #1908]
+	ldr r3, [sp, #1524]
+	.loc 1 39
+	eor r10, r10, r2
+	eor r9, r10, r3
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r9, [sp, #756]
+	.loc 1 39
+	eor r3, r3, r2
+	orr r9, r1, r1	/* clear */
+	eor r1, r4, r5
+	orr r12, r12, r12	/* clear */
+	eor r1, r1, r7
+	orr r8, r8, r8	/* clear */
+	and r8, r11, r1
+	orr r12, r12, r12	/* clear */
+	and r1, r1, r6
+	orr r9, r9, r9	/* clear */
+	bic r9, r5, r6
+	orr r12, r12, r12	/* clear */
+	bic r5, r5, r11
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r5
+	orr r5, r12, r12	/* clear */
+	eor r9, r9, r1
+	orr r1, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #396]
+	orrs r1, r1, r1	/* clear */
+	eor r1, r3, r5
+	orr r12, r12, r12	/* clear */
+	and r1, r1, r11
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r1
+	orr r1, r12, r12	/* clear */
+	bic r11, r5, r11
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r11
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #80]
+	.loc 1 38
+	ldr r11, [sp, #1656]
+	.loc 1 39
+	eor r1, r1, r8
+	str sp, [sp]	/* clear */
+	str r1, [sp, #84]
+	eor r11, r11, r1
+	str r11, [sp, #88]
+	.loc 1 38
+	ldr r8, [sp, #1272]
+	.loc 1 39
+	eor r11, r11, r8
+	.loc 1 38
+	str r11, [sp, #504]
+	.loc 1 39
+	eor r1, r1, r8
+	umull r11, r8, r12, r12	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #400]
+	orr r8, r8, r8	/* clear */
+	eor r8, r3, r11
+	orr r12, r12, r12	/* clear */
+	and r8, r8, r6
+	orr r12, r12, r12	/* clear */
+	eor r9, r9, r8
+	orr r8, r12, r12	/* clear */
+	bic r6, r11, r6
+	orr r12, r12, r12	/* clear */
+	eor r6, r6, r9
+	eor r0, r0, r6
+	orr r12, r12, r12	/* clear */
+	and r3, r3, r10
+	.loc 1 38
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #1784]
+	ldr r6, [sp, #1400]
+	.loc 1 39
+	eor r8, r8, r0
+	eor r9, r8, r6
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r9, [sp, #632]
+	.loc 1 39
+	eor r6, r6, r0
+	orr r9, r12, r12	/* clear */
+	eor r9, r4, r5
+	orr r4, r12, r12	/* clear */
+	and r9, r9, r10
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r9
+	orr r9, r12, r12	/* clear */
+	bic r5, r5, r10
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r5
+	orr r5, r9, r9	/* clear */
+	eor r9, r7, r11
+	orr r7, r12, r12	/* clear */
+	and r9, r9, r10
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r9
+	orr r9, r12, r12	/* clear */
+	bic r11, r11, r10
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r11
+	orr r11, r12, r12	/* clear */
+	eor r2, r2, r3
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #404]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #88]
+	.loc 1 38
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #1912]
+	ldr r3, [sp, #1528]
+	.loc 1 39
+	eor r11, r11, r2
+	eor r10, r11, r3
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r10, [sp, #760]
+	.loc 1 39
+	eor r3, r3, r2
+	orr r10, r4, r4	/* clear */
+	eor r4, r1, r5
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r6
+	orrs r7, r7, r7	/* clear */
+	and r7, r9, r4
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r8
+	orr r10, r10, r10	/* clear */
+	bic r10, r5, r8
+	orr r12, r12, r12	/* clear */
+	bic r5, r5, r9
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r5
+	orr r5, r12, r12	/* clear */
+	eor r10, r10, r4
+	orr r4, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #408]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r3, r5
+	orr r12, r12, r12	/* clear */
+	and r4, r4, r9
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r4
+	orr r4, r12, r12	/* clear */
+	bic r9, r5, r9
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r9
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #84]
+	.loc 1 38
+	ldr r9, [sp, #1660]
+	.loc 1 39
+	eor r4, r4, r7
+	eor r4, r4, r9
+	orr r7, r12, r12	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #412]
+	.loc 1 38
+	orr r12, r12, r12	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #1276]
+	.loc 1 39
+	eor r4, r4, r9
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r4, [sp, #508]
+	.loc 1 39
+	umull r9, r4, r12, r12	/* clear */
+	eor lr, r3, r7
+	orr r12, r12, r12	/* clear */
+	and lr, lr, r8
+	orr r12, r12, r12	/* clear */
+	eor r10, r10, lr
+	orr lr, r12, r12	/* clear */
+	bic r8, r7, r8
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r10
+	eor r0, r0, r8
+	.loc 1 38
+	orr r10, r12, r12	/* clear */
+	ldr lr, [sp]	/* clear */
+	ldr lr, [sp, #1916]
+	ldr r9, [sp, #1532]
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #1788]
+	ldr r8, [sp, #1404]
+	.loc 1 39
+	eor r0, r0, r4
+	eor r0, r0, r8
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r0, [sp, #636]
+	.loc 1 39
+	umull r4, r8, r12, r12	/* clear */
+	and r3, r3, r11
+	orr r10, r10, r10	/* clear */
+	eor r10, r1, r5
+	orr r12, r12, r12	/* clear */
+	and r10, r10, r11
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r10
+	orr r10, r12, r12	/* clear */
+	bic r5, r5, r11
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r5
+	orr r5, r10, r10	/* clear */
+	eor r10, r6, r7
+	orr r6, r12, r12	/* clear */
+	and r10, r10, r11
+	orr r12, r12, r12	/* clear */
+	eor r3, r3, r10
+	orr r10, r12, r12	/* clear */
+	bic r7, r7, r11
+	orr r11, r12, r12	/* clear */
+	eor r3, r3, r7
+	orr r7, r12, r12	/* clear */
+	eor r2, r2, r3
+	eor r2, r2, lr
+	eor r2, r2, r9
+	.loc 1 38
+	str sp, [sp]	/* clear */
+	str r2, [sp, #764]
+	add r0, sp, #768
+	add r1, sp, #384
+	movs r2, #0
+	umull r3, r9, r0, r0	/* clear */
+	orr lr, r0, r0	/* clear */
+	ldr r3, [sp]	/* clear */
+	str sp, [sp]	/* clear */
+	bl f5.from_32_planes_of_32
+	add r0, sp, #896
+	add r1, sp, #512
+	movs r2, #1
+	bl f5.from_32_planes_of_32
+	add r0, sp, #1024
+	add r1, sp, #640
+	movs r2, #2
+	bl f5.from_32_planes_of_32
+	ldr r1, [sp, #4]
+	add r0, sp, #768
+	movs r2, #0
+	bl f6.chacha20_block_linear_copy4
+	ldr r0, [sp, #4]
+	add r1, r0, #64
+	add r0, sp, #896
+	movs r2, #1
+	bl f6.chacha20_block_linear_copy4
+	ldr r0, [sp, #4]
+	add r1, r0, #128
+	add r0, sp, #1024
+	movs r2, #2
+	bl f6.chacha20_block_linear_copy4
+	ldr r0, [sp, #24]
+	subs r0, r0, #1
+	str r0, [sp, #24]
+	bne .Lf7.7
+.Lf7.9:
 	.loc 1 29
+	ldr r11, [sp, #16]
 	ldr r0, [sp, #4]
 	movs r1, #4
-	umull r2, r6, r0, r0	/* clear */
-	umull r8, r10, r0, r0	/* clear */
+.Lf7.10:
 	orr lr, r0, r0	/* clear */
-.Lf1.10:
-	orr r12, r0, r0	/* clear */
-.Lf1.again3:
+.Lf7.again3:
 	ldr r12, [r11, #28]
-	subs r12, r12, #48
-	bmi .Lf1.refill3
+	subs r12, r12, #32
+	bmi .Lf7.refill3
 	str r12, [r11, #28]
 	add lr, r12, r11
-	umull r4, r7, r0, r0	/* clear */
-	ldr r2, [r0, #64]
-	ldr r3, [lr, #52]
-	ldr r4, [r0, #68]
-	orr r9, r0, r0	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [r0, #128]
+	umull r2, r3, r0, r0	/* clear */
+	ldr r2, [lr, #44]
+	umull r5, r7, r0, r0	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #48]
+	orr r8, r0, r0	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [r0]
 	orrs r0, r0, r0	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [r0]
-	ldr r7, [lr, #44]
-	ldr r8, [lr, #48]
-	ldr r9, [r0, #4]
-	ldr r10, [lr, #56]
-	ldr r12, [lr, #60]
-	eor r6, r6, r7
+	eor r4, r4, r2
 	orrs r0, r0, r0	/* clear */
-	eor r2, r2, r7
-	orr r7, r0, r0	/* clear */
-	eor r6, r6, r8
-	str r6, [r0], #16
+	str r4, [r0], #16
 	orrs r0, r0, r0	/* clear */
-	eor r5, r5, r8
+	eor r5, r3, r2
+	orr r2, r0, r0	/* clear */
+	ldr r4, [r0, #-12]
+	ldr r6, [r0, #-8]
 	orrs r0, r0, r0	/* clear */
-	eor r2, r2, r3
+	ldr r2, [sp]	/* clear */
+	ldr r2, [r0, #48]
+	orrs r0, r0, r0	/* clear */
+	eor r2, r2, r5
+	orr r5, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
 	str r2, [r0, #48]
+	ldr r2, [r0, #52]
 	orrs r0, r0, r0	/* clear */
-	eor r5, r5, r3
-	orrs r0, r0, r0	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #64]
-	ldr r2, [r0, #56]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #52]
 	orrs r0, r0, r0	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldr r7, [r0, #116]
-	str sp, [sp]	/* clear */
-	str r5, [r0, #112]
+	ldr r7, [lr, #56]
 	orrs r0, r0, r0	/* clear */
-	eor r9, r9, r10
-	orrs r0, r0, r0	/* clear */
-	eor r4, r4, r10
-	orrs r0, r0, r0	/* clear */
-	eor r9, r9, r12
-	orrs r0, r0, r0	/* clear */
-	ldr r5, [r0, #120]
-	orrs r0, r0, r0	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [r0, #-8]
-	ldr r10, [lr, #68]
-	ldr r8, [lr, #72]
-	str sp, [sp]	/* clear */
-	str r9, [r0, #-12]
-	orr r9, r0, r0	/* clear */
-	eor r7, r7, r12
-	orrs r0, r0, r0	/* clear */
-	eor r4, r4, r3
-	orrs r0, r0, r0	/* clear */
-	eor r7, r7, r3
-	orrs r0, r0, r0	/* clear */
-	eor r6, r6, r10
-	orrs r0, r0, r0	/* clear */
-	eor r2, r2, r10
-	orrs r0, r0, r0	/* clear */
-	eor r6, r6, r8
-	orrs r0, r0, r0	/* clear */
-	eor r5, r5, r8
-	orrs r0, r0, r0	/* clear */
-	ldr r8, [r0, #-4]
-	ldr r10, [lr, #80]
-	ldr r12, [lr, #84]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #60]
 	orrs r0, r0, r0	/* clear */
 	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #76]
-	ldr r3, [r0, #60]
-	str sp, [sp]	/* clear */
-	str r4, [r0, #52]
-	eor r2, r2, r9
-	str r2, [r0, #56]
-	orr r4, r0, r0	/* clear */
-	eor r5, r5, r9
+	ldr r9, [r0, #112]
+	ldr r10, [r0, #116]
 	orrs r0, r0, r0	/* clear */
-	ldr r9, [lr, #88]
+	eor r9, r9, r3
+	orr r3, r0, r0	/* clear */
+	str sp, [sp]	/* clear */
+	str r9, [r0, #112]
+	orr r9, r0, r0	/* clear */
+	eor r4, r4, r5
+	orrs r0, r0, r0	/* clear */
+	str sp, [sp]	/* clear */
+	str r4, [r0, #-12]
+	orrs r0, r0, r0	/* clear */
+	eor r3, r7, r5
+	orr r5, r0, r0	/* clear */
+	eor r2, r2, r3
+	orr r3, r0, r0	/* clear */
+	eor r10, r10, r7
+	orr r7, r0, r0	/* clear */
+	eor r6, r6, r8
 	orrs r0, r0, r0	/* clear */
 	ldr r4, [sp]	/* clear */
-	ldr r4, [r0, #124]
+	ldr r4, [r0, #-4]
+	orrs r0, r0, r0	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #64]
+	orrs r0, r0, r0	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [r0, #56]
 	str sp, [sp]	/* clear */
-	str r7, [r0, #116]
-	str r5, [r0, #120]
+	str r2, [r0, #52]
+	orrs r0, r0, r0	/* clear */
+	eor r9, r5, r8
+	orr r8, r0, r0	/* clear */
+	eor r3, r3, r9
+	orr r9, r0, r0	/* clear */
+	str r3, [r0, #56]
+	ldr r3, [r0, #60]
+	orrs r0, r0, r0	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #68]
+	orrs r0, r0, r0	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #72]
+	orrs r0, r0, r0	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [r0, #120]
+	ldr lr, [r0, #124]
+	str sp, [sp]	/* clear */
+	str r10, [r0, #116]
+	orrs r0, r0, r0	/* clear */
+	eor r9, r9, r5
+	orr r5, r0, r0	/* clear */
+	str r9, [r0, #120]
 	orrs r0, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
 	str r6, [r0, #-8]
-	eor r8, r8, r10
 	orrs r0, r0, r0	/* clear */
-	eor r3, r3, r10
+	eor r4, r4, r7
 	orrs r0, r0, r0	/* clear */
-	eor r8, r8, r12
-	str r8, [r0, #-4]
+	str r4, [r0, #-4]
 	orrs r0, r0, r0	/* clear */
-	eor r4, r4, r12
+	eor r5, r8, r7
 	orrs r0, r0, r0	/* clear */
-	eor r3, r3, r9
+	eor r3, r3, r5
+	orrs r0, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
 	str r3, [r0, #60]
 	orrs r0, r0, r0	/* clear */
-	eor r4, r4, r9
+	eor lr, lr, r8
 	orrs r0, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
-	str r4, [r0, #124]
+	str lr, [r0, #124]
 	subs r1, r1, #1
-	bne .Lf1.10
-.Lf1.12:
+	bne .Lf7.10
+.Lf7.12:
 	umull r2, r3, r0, r0	/* clear */
 	umull r4, r5, r0, r0	/* clear */
 	umull r6, r7, r0, r0	/* clear */
 	umull r8, r9, r0, r0	/* clear */
-	umull r10, r12, r0, r0	/* clear */
+	umull r10, lr, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
 	.cfi_remember_state
-	add sp, sp, #380
+	add sp, sp, #2688
 	.cfi_def_cfa_offset 4
 	pop {pc}
 	.cfi_restore_state
-.Lf1.refill0:
+.Lf7.refill0:
 	.loc 1 7
 	bl maskc_pool_0
-	b .Lf1.again0
-.Lf1.refill1:
+	b .Lf7.again0
+.Lf7.refill1:
 	.loc 1 9
 	bl maskc_pool_0
-	b .Lf1.again1
-.Lf1.refill2:
+	b .Lf7.again1
+.Lf7.refill2:
 	.loc 1 39
 	bl maskc_pool_0
-	b .Lf1.again2
-.Lf1.refill3:
+	b .Lf7.again2
+.Lf7.refill3:
 	.loc 1 29
 	bl maskc_pool_0
-	b .Lf1.again3
-	endfunction f1.chacha20_block
+	b .Lf7.again3
+	endfunction f7.chacha20_block
 
 	function maskc_start_block
 	push {lr}
@@ -11431,7 +16002,7 @@
 	ldr r2, [r3, #2136]
 	ldr r3, [r3, #2140]
 	ldr r11, [sp, #4]
-	bl f1.chacha20_block
+	bl f7.chacha20_block
 	.cfi_remember_state
 	add sp, sp, #8
 	.cfi_def_cfa_offset 4
@@ -11483,7 +16054,8 @@
 
 	function maskc_fail
 	.cfi_undefined lr
-	str r0, [r11, #0]
+	str r0, [r11]
+	mov r12, #0
 	mov r1, #0
 	mov r2, #0
 	mov r3, #0
@@ -11494,13 +16066,13 @@
 	mov r8, #0
 	mov r9, #0
 	mov r10, #0
-	mov r12, #0
 	mov lr, #0
 	orr r12, r11, r11
 	cmp r11, #0
 	ldr r12, [r11, #8]
+	ldr r12, [r11, #4]
 	mov sp, r11
-	ldr pc, [r11, #4]
+	bx r12
 	endfunction maskc_fail
 
 	function maskc_fill
@@ -11518,10 +16090,10 @@
 	ldr r3, [r3]
 	blx r3
 	str r0, [r11, #16]
+	mov r12, #0
 	mov r1, #0
 	mov r2, #0
 	mov r3, #0
-	mov r12, #0
 	mov r9, #0
 	orr r12, r11, r11
 	cmp r11, #0
@@ -11541,8 +16113,8 @@
 	orr r12, r11, r11
 	cmp r11, #0
 	ldr r12, [r11, #8]
-	str r11, [sp, #0]
-	str r0, [sp, #0]
+	str r11, [sp]
+	str r0, [sp]
 	orr r0, r11, r11
 	str r11, [sp, #4]
 	str r1, [sp, #4]
@@ -11575,11 +16147,12 @@
 	str r10, [sp, #40]
 	orr r10, r11, r11
 	str r11, [sp, #44]
+	mov r0, r11
 	bl maskc_refill_0_again
 	ldr r11, [sp, #44]
-	ldr r0, [sp, #0]
+	ldr r0, [sp]
 	ldr r12, [sp, #44]
-	str r11, [sp, #0]
+	str r11, [sp]
 	orr r12, r11, r11
 	ldr r1, [sp, #4]
 	ldr r12, [sp, #44]
@@ -11648,11 +16221,11 @@
 	.cfi_offset lr, -20
 	sub sp, sp, #2092
 	.cfi_def_cfa_offset 2144
-	sub r2, sp, #640
-	adr.w r3, .Lmasked_chacha20_block.resume
-	adds r3, r3, #1
+	sub r2, sp, #2960
 	str r2, [sp, #8]
-	str r3, [sp, #4]
+	adr.w r2, .Lmasked_chacha20_block.resume
+	adds r2, r2, #1
+	str r2, [sp, #4]
 	str r9, [sp, #20]
 	mov r0, sp
 	mov r1, sp
@@ -11666,7 +16239,7 @@
 	mov r0, sp
 	mov r1, sp
 	bl maskc_finish_block
-	ldr r0, [sp, #0]
+	ldr r0, [sp]
 	add sp, sp, #2092
 	.cfi_def_cfa_offset 52
 	pop {r4, r5, r6, r7, r8, r9, r10, r11, lr}

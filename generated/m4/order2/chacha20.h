@@ -33,7 +33,7 @@ extern "C" {
  *   in    nonce: public [u32; 3]
  * Claim: MIMO-SNI at order 2. Any 2 share indices, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 2784 bytes, and what `fill` needs.
+ * Stack: at most 5104 bytes, and what `fill` needs.
  */
 int masked_chacha20_block(
     uint32_t result[3][16],

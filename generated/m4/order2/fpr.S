@@ -211,8 +211,8 @@
 	pop {pc}
 	.cfi_restore_state
 .Lmaskc_refill_0.fail1:
-	ldr r11, [sp, #0]
-	mvn r0, #0
+	ldr r11, [sp]
+	mov r0, #0xffffffff
 	b maskc_fail
 	endfunction maskc_refill_0
 
@@ -6091,7 +6091,7 @@
 	str r11, [sp, #8]
 .Lf3.again0:
 	ldr r12, [r11, #28]
-	subs r12, r12, #300
+	subs r12, r12, #284
 	bmi .Lf3.refill0
 	str r12, [r11, #28]
 	add lr, r12, r11
@@ -6103,12 +6103,12 @@
 	ldr r5, [lr, #48]
 	orrs r1, r1, r1	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldr r6, [r1, #8]
-	ldr r7, [r1, #12]
+	ldr r6, [lr, #52]
+	ldr r7, [lr, #56]
 	orrs r1, r1, r1	/* clear */
 	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #52]
-	ldr r9, [lr, #56]
+	ldr r8, [r1, #8]
+	ldr r9, [r1, #12]
 	orrs r1, r1, r1	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [r1, #16]
@@ -6116,1639 +6116,1612 @@
 	orrs r2, r2, r2	/* clear */
 	eor r11, r0, r4
 	orr r0, r2, r2	/* clear */
-	eor r12, r6, r4
-	umull r4, r6, r0, r0	/* clear */
-	eor r0, r3, r5
-	orr r3, r2, r2	/* clear */
-	eor r4, r7, r5
-	umull r5, r7, r2, r2	/* clear */
-	eor r6, r11, r8
-	orr r11, r2, r2	/* clear */
 	str sp, [sp]	/* clear */
-	str r6, [sp, #12]
+	str r11, [sp, #12]
 	orrs r2, r2, r2	/* clear */
-	eor r3, r10, r8
-	umull r8, r10, r2, r2	/* clear */
-	eor r5, r0, r9
-	orr r0, r2, r2	/* clear */
-	str r5, [sp, #16]
-	orrs r2, r2, r2	/* clear */
-	eor r7, r1, r9
-	umull r1, r9, r2, r2	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #60]
-	ldr r8, [lr, #64]
-	orrs r2, r2, r2	/* clear */
+	eor r12, r3, r5
+	orr r3, r2, r2	/* clear */
+	str r12, [sp, #16]
+	orrs r0, r0, r0	/* clear */
+	eor r0, r6, r4
+	orr r4, r2, r2	/* clear */
+	eor r3, r8, r0
+	orr r8, r2, r2	/* clear */
+	eor r4, r10, r6
+	umull r6, r10, r2, r2	/* clear */
+	eor r0, r7, r5
+	orr r5, r2, r2	/* clear */
+	eor r8, r9, r0
+	umull r0, r9, r2, r2	/* clear */
+	eor r6, r1, r7
+	umull r1, r7, r2, r2	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [r2]
+	ldr r5, [r2, #4]
 	orrs r0, r0, r0	/* clear */
 	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #68]
+	ldr r0, [lr, #60]
+	ldr r9, [lr, #64]
 	orrs r1, r1, r1	/* clear */
 	ldr r1, [sp]	/* clear */
-	ldr r1, [r2, #8]
+	ldr r1, [lr, #68]
 	orrs r2, r2, r2	/* clear */
-	eor r9, r12, r11
-	orr r12, r2, r2	/* clear */
-	eor r12, r3, r11
-	umull r3, r11, r2, r2	/* clear */
-	eor r3, r4, r8
-	orr r4, r2, r2	/* clear */
-	eor r11, r7, r8
-	umull r7, r8, r2, r2	/* clear */
-	eor r4, r10, r0
-	orr r10, r2, r2	/* clear */
-	eor r7, r1, r0
-	umull r0, r1, r2, r2	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [r2, #4]
-	orrs r2, r2, r2	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #72]
-	orrs r0, r0, r0	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [r2, #12]
-	orrs r1, r1, r1	/* clear */
-	eor r1, r8, r10
-	orr r8, r2, r2	/* clear */
-	eor r8, r0, r10
-	umull r0, r10, r2, r2	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #76]
-	orrs r2, r2, r2	/* clear */
-	eor r10, r4, r0
-	orr r4, r2, r2	/* clear */
-	str sp, [sp]	/* clear */
-	str r10, [sp, #20]
-	orr r10, r2, r2	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [r2, #16]
-	orrs r2, r2, r2	/* clear */
-	eor r10, r4, r0
-	orr r4, r2, r2	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #80]
-	orrs r2, r2, r2	/* clear */
-	eor r4, r1, r0
-	orr r1, r2, r2	/* clear */
-	ldr r1, [sp]	/* clear */
-	ldr r1, [r2, #20]
-	orrs r2, r2, r2	/* clear */
-	eor r2, r1, r0
-	umull r0, r1, lr, lr	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #84]
-	orrs r1, r1, r1	/* clear */
-	eor r1, r7, r0
-	orr r7, lr, lr	/* clear */
 	eor r7, r10, r0
-	orr r10, lr, lr	/* clear */
-	ldr r0, [lr, #88]
-	orr lr, lr, lr	/* clear */
+	orr r10, r2, r2	/* clear */
 	str sp, [sp]	/* clear */
-	str r9, [sp, #68]
-	str r3, [sp, #72]
-	str r1, [sp, #76]
-	orr lr, lr, lr	/* clear */
+	str r7, [sp, #20]
+	orrs r2, r2, r2	/* clear */
+	eor r7, r5, r9
+	orr r5, r2, r2	/* clear */
+	str r7, [sp, #24]
+	orrs r2, r2, r2	/* clear */
+	eor r10, r1, r0
+	orr r0, r2, r2	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [r2, #8]
+	orrs r2, r2, r2	/* clear */
 	str sp, [sp]	/* clear */
-	str r12, [sp, #128]
-	str r11, [sp, #132]
-	str r7, [sp, #136]
-	orr r10, r10, r10	/* clear */
-	eor r10, r8, r0
-	orr r8, lr, lr	/* clear */
-	eor r8, r2, r0
-	orr r2, lr, lr	/* clear */
-	str r8, [sp, #140]
+	str r3, [sp, #68]
+	str r8, [sp, #72]
+	orrs r0, r0, r0	/* clear */
+	eor r0, r5, r10
+	umull r5, r10, r2, r2	/* clear */
+	str r0, [sp, #76]
+	orrs r2, r2, r2	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [r2, #16]
+	orrs r2, r2, r2	/* clear */
+	str sp, [sp]	/* clear */
+	str r4, [sp, #128]
+	str r6, [sp, #132]
+	orrs r2, r2, r2	/* clear */
+	eor r10, r5, r1
+	orr r5, r2, r2	/* clear */
+	str r10, [sp, #136]
+	orr r10, r2, r2	/* clear */
+	ldr r1, [sp]	/* clear */
+	ldr r1, [lr, #72]
+	orrs r2, r2, r2	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [r2, #12]
+	orrs r2, r2, r2	/* clear */
+	eor r10, r1, r9
+	orr r9, r2, r2	/* clear */
+	eor r9, r5, r10
+	orr r5, r2, r2	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [r2, #20]
+	orrs r2, r2, r2	/* clear */
+	eor r2, r5, r1
+	umull r1, r5, lr, lr	/* clear */
+	str sp, [sp]	/* clear */
+	str r2, [sp, #140]
 	.loc 1 50
 	orr lr, lr, lr	/* clear */
-	eor r5, r5, #0x80000000
-	movs r0, #2
-	umull r5, r2, r5, r0
-	umlal r2, r5, r6, r0
-	orr r6, r0, r0	/* clear */
-	lsl r0, r9, #1
-	eor r0, r0, r3, lsr #31
-	lsr r9, r9, #31
-	eor r3, r9, r3, lsl #1
-	orr r9, r6, r6	/* clear */
-	lsl r6, r12, #1
-	eor r6, r6, r11, lsr #31
-	str r6, [sp, #144]
-	lsr r12, r12, #31
-	eor r11, r12, r11, lsl #1
-	umull r6, r12, r9, r9	/* clear */
-	eor r9, r4, #0x80000000
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #20]
-	.loc 1 48
-	str sp, [sp]	/* clear */
-	str r4, [sp, #24]
-	.loc 1 50
-	lsl r4, r6, #1
-	lsl r12, r9, #1
-	eor r9, r4, r9, lsr #31
-	eor r2, r2, r9
-	mvn r2, r2
-	and r9, r9, #0x55555555
-	and r4, r4, #0xaaaaaaaa
-	eor r6, r12, r6, lsr #31
-	eor r5, r5, r6
-	mvn r5, r5
-	and r6, r6, #0x55555555
-	str r6, [sp, #28]
-	and r12, r12, #0xaaaaaaaa
-	str r12, [sp, #32]
-	.loc 1 48
-	umull r6, r12, lr, lr	/* clear */
-	str sp, [sp]	/* clear */
-	str r10, [sp, #80]
-	.loc 1 50
-	lsr r6, r10, #31
-	str r6, [sp, #84]
-	lsl r12, r1, #1
-	lsl r10, r10, #1
-	eor r1, r10, r1, lsr #31
-	eor r3, r3, r1
-	and r1, r1, #0x55555555
-	str r1, [sp, #88]
-	and r10, r10, #0xaaaaaaaa
-	str r10, [sp, #92]
-	eor r6, r6, r12
-	eor r0, r0, r6
-	and r6, r6, #0x55555555
-	and r12, r12, #0xaaaaaaaa
-	umull r1, r10, lr, lr	/* clear */
-	lsr r1, r8, #31
-	str sp, [sp]	/* clear */
-	str r1, [sp, #148]
-	lsl r10, r7, #1
-	lsl r8, r8, #1
+	eor r12, r12, #0x80000000
+	mov r10, #2
+	umull r12, r1, r12, r10
+	umlal r1, r12, r11, r10
+	orrs r5, r5, r5	/* clear */
+	lsl r5, r3, #1
+	eor r5, r5, r8, lsr #31
+	lsr r3, r3, #31
+	eor r3, r3, r8, lsl #1
+	orr r8, r10, r10	/* clear */
+	lsl r10, r4, #1
+	eor r10, r10, r6, lsr #31
+	lsr r4, r4, #31
+	eor r4, r4, r6, lsl #1
+	orr r6, lr, lr	/* clear */
+	eor r7, r7, #0x80000000
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #20]
+	lsl r8, r11, #1
+	lsl r6, r7, #1
 	eor r7, r8, r7, lsr #31
-	eor r11, r11, r7
+	eor r1, r1, r7
+	mvn r1, r1
 	and r7, r7, #0x55555555
-	str r7, [sp, #152]
 	and r8, r8, #0xaaaaaaaa
-	str r8, [sp, #156]
-	eor r1, r1, r10
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #144]
-	eor r8, r8, r1
-	and r1, r1, #0x55555555
-	and r10, r10, #0xaaaaaaaa
-	orr r7, lr, lr	/* clear */
-	and r7, r2, #0xaaaaaaaa
-	lsr r7, r7, #1
-	eor r4, r4, r7
-	str sp, [sp]	/* clear */
-	str r4, [sp, #36]
-	eor r7, r7, r7, lsl #1
-	and r2, r2, #0x55555555
-	eor r2, r2, r9, lsl #1
-	eor r2, r2, r4
-	and r4, r5, #0xaaaaaaaa
-	lsr r4, r4, #1
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #32]
-	eor r9, r9, r4
-	str r9, [sp, #32]
-	eor r4, r4, r4, lsl #1
-	str r4, [sp, #40]
-	and r5, r5, #0x55555555
-	ldr r4, [sp, #28]
-	eor r4, r5, r4, lsl #1
-	eor r4, r4, r9
-	str r4, [sp, #28]
-	umull r5, r9, lr, lr	/* clear */
-	and r5, r0, #0xaaaaaaaa
-	lsr r5, r5, #1
-	eor r12, r12, r5
-	eor r5, r5, r5, lsl #1
-	and r0, r0, #0x55555555
-	eor r0, r0, r6, lsl #1
-	eor r0, r0, r12
-	and r6, r3, #0xaaaaaaaa
-	lsr r6, r6, #1
-	movs r4, #0	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #92]
-	ldr r4, [sp, #88]
-	eor r9, r9, r6
-	str sp, [sp]	/* clear */
-	str r9, [sp, #92]
-	eor r6, r6, r6, lsl #1
-	str r6, [sp, #88]
-	and r3, r3, #0x55555555
-	eor r3, r3, r4, lsl #1
-	eor r3, r3, r9
-	str r3, [sp, #96]
-	umull r6, r4, lr, lr	/* clear */
-	and r6, r8, #0xaaaaaaaa
-	lsr r6, r6, #1
-	eor r10, r10, r6
-	eor r6, r6, r6, lsl #1
-	and r8, r8, #0x55555555
-	eor r1, r8, r1, lsl #1
-	eor r1, r1, r10
-	and r8, r11, #0xaaaaaaaa
-	lsr r8, r8, #1
-	umull r9, r3, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #92]
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #156]
-	ldr r3, [sp, #152]
-	eor r9, r9, r8
-	str sp, [sp]	/* clear */
-	str r9, [sp, #144]
-	eor r8, r8, r8, lsl #1
-	str r8, [sp, #156]
+	eor r11, r6, r11, lsr #31
+	eor r12, r12, r11
+	mvn r12, r12
 	and r11, r11, #0x55555555
-	eor r3, r11, r3, lsl #1
-	eor r3, r3, r9
-	str r3, [sp, #152]
-	and r3, r6, r1
-	umull r8, r11, lr, lr	/* clear */
-	eor r8, r2, r4
+	str sp, [sp]	/* clear */
+	str r11, [sp, #28]
+	and r6, r6, #0xaaaaaaaa
+	str r6, [sp, #32]
+	.loc 1 48
+	umull r11, r6, lr, lr	/* clear */
+	str sp, [sp]	/* clear */
+	str r9, [sp, #80]
+	.loc 1 50
+	lsr r11, r9, #31
+	str r11, [sp, #84]
+	lsl r6, r0, #1
+	lsl r9, r9, #1
+	eor r0, r9, r0, lsr #31
+	eor r3, r3, r0
+	str r3, [sp, #88]
+	and r0, r0, #0x55555555
+	str r0, [sp, #92]
+	and r9, r9, #0xaaaaaaaa
+	str r9, [sp, #96]
+	eor r11, r11, r6
+	eor r5, r5, r11
+	and r11, r11, #0x55555555
+	and r6, r6, #0xaaaaaaaa
+	umull r3, r0, lr, lr	/* clear */
+	lsr r3, r2, #31
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #136]
+	str sp, [sp]	/* clear */
+	str r3, [sp, #144]
 	orr r9, lr, lr	/* clear */
+	lsl r9, r0, #1
+	lsl r2, r2, #1
+	eor r0, r2, r0, lsr #31
+	eor r4, r4, r0
+	and r0, r0, #0x55555555
+	str r0, [sp, #148]
+	and r2, r2, #0xaaaaaaaa
+	eor r3, r3, r9
+	eor r10, r10, r3
+	and r3, r3, #0x55555555
+	and r9, r9, #0xaaaaaaaa
+	orr r0, lr, lr	/* clear */
+	and r0, r1, #0xaaaaaaaa
+	lsr r0, r0, #1
 	eor r8, r8, r0
-	orr r11, r11, r11	/* clear */
-	and r11, r7, r8
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r5
-	orr r9, r9, r9	/* clear */
-	bic r9, r4, r5
-	orr lr, lr, lr	/* clear */
-	bic r4, r4, r7
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r4
-	orr r4, lr, lr	/* clear */
+	str sp, [sp]	/* clear */
+	str r8, [sp, #36]
+	eor r0, r0, r0, lsl #1
+	and r1, r1, #0x55555555
+	eor r1, r1, r7, lsl #1
+	eor r1, r1, r8
+	and r8, r12, #0xaaaaaaaa
+	lsr r8, r8, #1
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #32]
+	eor r7, r7, r8
+	str r7, [sp, #32]
+	eor r8, r8, r8, lsl #1
+	str r8, [sp, #40]
+	and r12, r12, #0x55555555
+	ldr r8, [sp, #28]
+	eor r8, r12, r8, lsl #1
+	eor r7, r7, r8
+	str r7, [sp, #28]
+	umull r12, r8, lr, lr	/* clear */
+	and r12, r5, #0xaaaaaaaa
+	lsr r12, r12, #1
+	eor r6, r6, r12
+	eor r12, r12, r12, lsl #1
+	and r5, r5, #0x55555555
+	eor r5, r5, r11, lsl #1
+	eor r5, r5, r6
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #88]
+	ldr r11, [sp, #96]
+	orr r7, lr, lr	/* clear */
+	and r7, r8, #0xaaaaaaaa
+	lsr r7, r7, #1
+	eor r11, r11, r7
+	str sp, [sp]	/* clear */
+	str r11, [sp, #88]
+	eor r7, r7, r7, lsl #1
+	str r7, [sp, #96]
+	and r8, r8, #0x55555555
+	ldr r7, [sp, #92]
+	eor r7, r8, r7, lsl #1
+	eor r7, r7, r11
+	str r7, [sp, #92]
+	umull r8, r11, lr, lr	/* clear */
+	and r8, r10, #0xaaaaaaaa
+	lsr r8, r8, #1
 	eor r9, r9, r8
-	orr r8, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #96]
-	orr r8, r8, r8	/* clear */
-	eor r8, r1, r4
+	eor r8, r8, r8, lsl #1
+	and r10, r10, #0x55555555
+	eor r3, r10, r3, lsl #1
+	eor r3, r3, r9
+	and r10, r4, #0xaaaaaaaa
+	lsr r10, r10, #1
+	eor r2, r2, r10
+	orr r7, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #76]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #148]
+	str sp, [sp]	/* clear */
+	str r2, [sp, #148]
+	eor r10, r10, r10, lsl #1
+	str r10, [sp, #152]
+	and r4, r4, #0x55555555
+	eor r4, r4, r7, lsl #1
+	eor r2, r2, r4
+	str r2, [sp, #156]
+	and r2, r8, r3
+	umull r10, r7, lr, lr	/* clear */
+	eor r10, r1, r11
+	orr r4, lr, lr	/* clear */
+	eor r10, r10, r5
+	orrs r7, r7, r7	/* clear */
+	and r7, r0, r10
 	orr lr, lr, lr	/* clear */
-	and r8, r8, r7
+	and r10, r10, r12
+	orrs r4, r4, r4	/* clear */
+	bic r4, r11, r12
 	orr lr, lr, lr	/* clear */
-	eor r11, r11, r8
-	orr r8, lr, lr	/* clear */
-	bic r7, r4, r7
+	bic r11, r11, r0
 	orr lr, lr, lr	/* clear */
 	eor r7, r7, r11
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #36]
 	orr r11, lr, lr	/* clear */
+	eor r4, r4, r10
+	orr r10, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #100]
+	ldr r11, [lr, #80]
+	orr r10, r10, r10	/* clear */
+	eor r10, r3, r11
 	orr lr, lr, lr	/* clear */
-	eor r7, r7, r8
-	orr r8, lr, lr	/* clear */
-	eor r8, r2, r4
+	and r10, r10, r0
 	orr lr, lr, lr	/* clear */
-	and r8, r8, r6
+	eor r7, r7, r10
+	orr r10, lr, lr	/* clear */
+	bic r0, r11, r0
 	orr lr, lr, lr	/* clear */
-	eor r3, r3, r8
-	orr r8, lr, lr	/* clear */
-	bic r4, r4, r6
+	eor r0, r0, r7
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #36]
+	orr r7, lr, lr	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #84]
 	orr lr, lr, lr	/* clear */
-	eor r3, r3, r4
-	orr r4, r8, r8	/* clear */
-	eor r8, r1, r11
+	eor r0, r0, r10
+	orr r10, lr, lr	/* clear */
+	eor r10, r1, r11
 	orr lr, lr, lr	/* clear */
-	and r8, r8, r5
+	and r10, r10, r8
 	orr lr, lr, lr	/* clear */
-	eor r9, r9, r8
-	orr r8, lr, lr	/* clear */
-	bic r5, r11, r5
+	eor r2, r2, r10
+	orr r10, lr, lr	/* clear */
+	bic r11, r11, r8
 	orr lr, lr, lr	/* clear */
-	eor r5, r5, r9
-	eor r5, r5, r12
-	umull r9, r12, r4, r4	/* clear */
-	eor r4, r0, r11
+	eor r2, r2, r11
+	orr r11, r10, r10	/* clear */
+	eor r10, r3, r7
 	orr lr, lr, lr	/* clear */
-	and r4, r4, r6
+	and r10, r10, r12
 	orr lr, lr, lr	/* clear */
-	eor r3, r3, r4
-	orr r4, lr, lr	/* clear */
-	bic r11, r11, r6
-	orr r6, lr, lr	/* clear */
-	eor r3, r3, r11
-	orr r11, lr, lr	/* clear */
-	eor r3, r3, r10
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #104]
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #28]
-	ldr r2, [sp, #40]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #96]
-	ldr r0, [sp, #88]
+	eor r4, r4, r10
+	orr r10, lr, lr	/* clear */
+	bic r12, r7, r12
 	orr lr, lr, lr	/* clear */
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #156]
-	ldr r10, [sp, #152]
-	str r3, [sp, #156]
-	and r3, r1, r10
-	orr r9, r9, r9	/* clear */
-	eor r9, r4, r8
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r11
-	orr r12, r12, r12	/* clear */
-	and r12, r2, r9
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r0
-	orrs r6, r6, r6	/* clear */
-	bic r6, r8, r0
-	orr lr, lr, lr	/* clear */
-	bic r8, r8, r2
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r8
-	orr r8, lr, lr	/* clear */
-	eor r6, r6, r9
-	orr r9, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #108]
-	orr r9, r9, r9	/* clear */
-	eor r9, r10, r8
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r2
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r9
-	orr r9, lr, lr	/* clear */
-	bic r2, r8, r2
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r12
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #32]
-	orr r12, lr, lr	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #112]
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r9
-	orr r9, lr, lr	/* clear */
-	eor r9, r4, r8
-	orr r4, lr, lr	/* clear */
-	and r9, r9, r1
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r9
-	orr r9, lr, lr	/* clear */
-	bic r8, r8, r1
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r8
-	orr r8, r9, r9	/* clear */
-	eor r9, r10, r12
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r0
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r9
-	orr r9, lr, lr	/* clear */
-	bic r0, r12, r0
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r6
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #92]
-	orr r6, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #144]
-	ldr r10, [sp, #156]
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r8
-	orrs r4, r4, r4	/* clear */
-	eor r4, r11, r12
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r1
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r4
-	orr r4, lr, lr	/* clear */
-	bic r12, r12, r1
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r12
-	orr r12, lr, lr	/* clear */
-	eor r3, r3, r9
-	orrs r4, r4, r4	/* clear */
-	lsr r4, r7, #2
-	and r4, r4, #0x33333333
-	and r7, r7, #0x33333333
-	orr lr, lr, lr	/* clear */
-	lsr r11, r5, #2
-	and r11, r11, #0x33333333
-	and r5, r5, #0x33333333
-	orr lr, lr, lr	/* clear */
-	lsr r9, r10, #2
-	and r9, r9, #0x33333333
-	and r10, r10, #0x33333333
-	orr r12, r12, r12	/* clear */
-	and r12, r2, #0xcccccccc
 	eor r4, r4, r12
-	and r2, r2, #0x33333333
-	eor r2, r7, r2, lsl #2
-	eor r2, r2, r4
-	orr r12, lr, lr	/* clear */
-	and r8, r0, #0xcccccccc
-	eor r8, r8, r11
-	and r0, r0, #0x33333333
-	eor r0, r5, r0, lsl #2
-	eor r0, r0, r8
+	eor r4, r4, r6
+	umull r12, r6, r11, r11	/* clear */
+	eor r11, r5, r7
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r8
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r11
 	orr r11, lr, lr	/* clear */
-	and r1, r3, #0xcccccccc
-	eor r1, r1, r9
-	str r1, [sp, #152]
-	and r3, r3, #0x33333333
-	eor r3, r10, r3, lsl #2
-	eor r3, r3, r1
-	orr r9, lr, lr	/* clear */
-	and r7, r4, #0x55555555
-	eor r7, r7, r7, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r5, r8, #0x55555555
-	eor r5, r5, r5, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r1, r1, #0x55555555
-	eor r1, r1, r1, lsl #1
-	and r10, r1, r3
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #116]
-	orr r12, r12, r12	/* clear */
-	eor r12, r2, r6
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r0
+	bic r7, r7, r8
+	orr r8, lr, lr	/* clear */
+	eor r2, r2, r7
+	orr r7, lr, lr	/* clear */
+	eor r2, r2, r9
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #88]
 	orr r11, r11, r11	/* clear */
-	and r11, r7, r12
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #28]
+	ldr r1, [sp, #40]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #92]
+	ldr r5, [sp, #96]
+	orr lr, lr, lr	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #152]
+	ldr r9, [sp, #156]
+	str r2, [sp, #152]
+	and r2, r3, r9
+	orr r12, r12, r12	/* clear */
+	eor r12, r11, r10
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r7
+	orrs r6, r6, r6	/* clear */
+	and r6, r1, r12
 	orr lr, lr, lr	/* clear */
 	and r12, r12, r5
-	orr r9, r9, r9	/* clear */
-	bic r9, r6, r5
+	orr r8, r8, r8	/* clear */
+	bic r8, r10, r5
 	orr lr, lr, lr	/* clear */
-	bic r6, r6, r7
+	bic r10, r10, r1
 	orr lr, lr, lr	/* clear */
-	eor r11, r11, r6
-	orr r6, lr, lr	/* clear */
-	eor r9, r9, r12
-	orr r12, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #120]
+	eor r6, r6, r10
+	orr r10, lr, lr	/* clear */
+	eor r8, r8, r12
+	orr r12, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #92]
 	orr r12, r12, r12	/* clear */
-	eor r12, r3, r6
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r7
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r12
-	orr r12, lr, lr	/* clear */
-	bic r7, r6, r7
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r11
-	eor r4, r4, r7
-	umull r11, r7, r12, r12	/* clear */
-	eor r12, r2, r6
+	eor r12, r9, r10
 	orr lr, lr, lr	/* clear */
 	and r12, r12, r1
 	orr lr, lr, lr	/* clear */
-	eor r10, r10, r12
+	eor r6, r6, r12
 	orr r12, lr, lr	/* clear */
-	bic r6, r6, r1
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r6
-	orr r6, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #124]
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #128]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #152]
-	orrs r7, r7, r7	/* clear */
-	eor r7, r3, r12
-	orr r3, lr, lr	/* clear */
-	and r7, r7, r5
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r7
-	orr r7, lr, lr	/* clear */
-	bic r5, r12, r5
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r9
-	eor r5, r5, r8
-	orrs r7, r7, r7	/* clear */
-	eor r7, r0, r12
-	orr lr, lr, lr	/* clear */
-	and r7, r7, r1
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r7
-	orr r7, lr, lr	/* clear */
-	bic r12, r12, r1
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r12
-	orr r12, lr, lr	/* clear */
-	eor r10, r10, r11
-	str r10, [sp, #144]
-	orr lr, lr, lr	/* clear */
-	and r2, r4, #0x55555555
-	eor r2, r2, r2, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r0, r5, #0x55555555
-	eor r0, r0, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r11, r10, #0x55555555
-	eor r11, r11, r11, lsl #1
-	orrs r3, r3, r3	/* clear */
-	eor r3, r4, r4, lsl #4
-	orr lr, lr, lr	/* clear */
-	eor r8, r5, r5, lsl #4
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r10, lsl #4
-	and r1, r11, r10
-	orrs r7, r7, r7	/* clear */
-	eor r7, r3, r6
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r8
-	orr r12, r12, r12	/* clear */
-	and r12, r2, r7
-	orr lr, lr, lr	/* clear */
-	and r7, r7, r0
-	orr lr, lr, lr	/* clear */
-	bic r9, r6, r0
-	orr lr, lr, lr	/* clear */
-	bic r6, r6, r2
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r6
-	orr r6, lr, lr	/* clear */
-	eor r9, r9, r7
-	orr r7, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #132]
-	orrs r7, r7, r7	/* clear */
-	eor r7, r10, r6
-	orr lr, lr, lr	/* clear */
-	and r7, r7, r2
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r7
-	orr r7, lr, lr	/* clear */
-	bic r2, r6, r2
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r12
-	eor r2, r2, r4
-	umull r12, r4, r7, r7	/* clear */
-	eor r7, r3, r6
-	orr lr, lr, lr	/* clear */
-	and r7, r7, r11
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r7
-	orr r7, lr, lr	/* clear */
-	bic r6, r6, r11
+	bic r1, r10, r1
 	orr lr, lr, lr	/* clear */
 	eor r1, r1, r6
-	orr r6, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #136]
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #140]
-	orr r12, r12, r12	/* clear */
 	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #144]
-	orrs r4, r4, r4	/* clear */
-	eor r4, r10, r7
-	orr r10, lr, lr	/* clear */
-	and r4, r4, r0
+	ldr r12, [sp, #32]
+	orr r6, lr, lr	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #96]
 	orr lr, lr, lr	/* clear */
-	eor r9, r9, r4
-	orr r4, lr, lr	/* clear */
-	bic r0, r7, r0
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r9
-	eor r0, r0, r5
-	orrs r4, r4, r4	/* clear */
-	eor r4, r8, r7
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r11
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r4
-	orr r4, lr, lr	/* clear */
-	bic r7, r7, r11
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r7
-	orr r7, lr, lr	/* clear */
 	eor r1, r1, r12
-	str r1, [sp, #156]
+	orr r12, lr, lr	/* clear */
+	eor r12, r11, r10
+	orr r11, lr, lr	/* clear */
+	and r12, r12, r3
 	orr lr, lr, lr	/* clear */
-	and r3, r2, #0x55555555
-	eor r3, r3, r3, lsl #1
+	eor r2, r2, r12
+	orr r12, lr, lr	/* clear */
+	bic r10, r10, r3
 	orr lr, lr, lr	/* clear */
-	and r8, r0, #0x55555555
-	eor r8, r8, r8, lsl #1
+	eor r2, r2, r10
+	orr r10, r12, r12	/* clear */
+	eor r12, r9, r6
 	orr lr, lr, lr	/* clear */
-	and r12, r1, #0x55555555
-	eor r12, r12, r12, lsl #1
-	orr r10, r10, r10	/* clear */
-	eor r10, r2, r2, lsl #8
+	and r12, r12, r5
 	orr lr, lr, lr	/* clear */
-	eor r5, r0, r0, lsl #8
+	eor r8, r8, r12
+	orr r12, lr, lr	/* clear */
+	bic r5, r6, r5
 	orr lr, lr, lr	/* clear */
-	eor r1, r1, r1, lsl #8
-	and r11, r12, r1
-	orrs r4, r4, r4	/* clear */
-	eor r4, r10, r6
+	eor r5, r5, r8
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #88]
+	orr r8, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #148]
+	ldr r9, [sp, #152]
 	orr lr, lr, lr	/* clear */
-	eor r4, r4, r5
-	orrs r7, r7, r7	/* clear */
-	and r7, r3, r4
+	eor r5, r5, r10
+	orr r11, r11, r11	/* clear */
+	eor r11, r7, r6
 	orr lr, lr, lr	/* clear */
-	and r4, r4, r8
+	and r11, r11, r3
 	orr lr, lr, lr	/* clear */
-	bic r9, r6, r8
-	orr lr, lr, lr	/* clear */
+	eor r2, r2, r11
+	orr r11, lr, lr	/* clear */
 	bic r6, r6, r3
 	orr lr, lr, lr	/* clear */
-	eor r7, r7, r6
+	eor r2, r2, r6
 	orr r6, lr, lr	/* clear */
-	eor r9, r9, r4
-	orr r4, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #144]
-	orrs r4, r4, r4	/* clear */
-	eor r4, r1, r6
+	eor r2, r2, r12
+	orr r11, r11, r11	/* clear */
+	lsr r11, r0, #2
+	and r11, r11, #0x33333333
+	and r0, r0, #0x33333333
 	orr lr, lr, lr	/* clear */
-	and r4, r4, r3
+	lsr r7, r4, #2
+	and r7, r7, #0x33333333
+	and r4, r4, #0x33333333
 	orr lr, lr, lr	/* clear */
-	eor r7, r7, r4
-	orr r4, lr, lr	/* clear */
-	bic r3, r6, r3
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r7
-	eor r2, r2, r3
-	umull r7, r3, r4, r4	/* clear */
-	eor r4, r10, r6
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r12
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r4
-	orr r4, lr, lr	/* clear */
-	bic r6, r6, r12
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r6
-	orr r6, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #148]
+	lsr r12, r9, #2
+	and r12, r12, #0x33333333
+	and r9, r9, #0x33333333
 	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #152]
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #156]
-	orrs r3, r3, r3	/* clear */
-	eor r3, r1, r4
-	orr r1, lr, lr	/* clear */
-	and r3, r3, r8
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r3
-	orr r3, lr, lr	/* clear */
-	bic r8, r4, r8
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r9
-	eor r0, r0, r8
-	orrs r3, r3, r3	/* clear */
-	eor r3, r5, r4
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r12
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r3
-	orr r3, lr, lr	/* clear */
-	bic r4, r4, r12
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r4
-	orr r4, lr, lr	/* clear */
-	eor r7, r7, r11
-	str r7, [sp, #152]
-	orr lr, lr, lr	/* clear */
-	and r10, r2, #0x55555555
-	eor r10, r10, r10, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r5, r0, #0x55555555
-	eor r5, r5, r5, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r11, r7, #0x55555555
-	eor r11, r11, r11, lsl #1
-	orrs r1, r1, r1	/* clear */
-	eor r1, r2, r2, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r8, r0, r0, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r7, lsl #16
-	and r12, r11, r7
-	orrs r3, r3, r3	/* clear */
-	eor r3, r1, r6
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r8
-	orrs r4, r4, r4	/* clear */
-	and r4, r10, r3
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r5
-	orr lr, lr, lr	/* clear */
-	bic r9, r6, r5
-	orr lr, lr, lr	/* clear */
-	bic r6, r6, r10
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r6
-	orr r6, lr, lr	/* clear */
-	eor r9, r9, r3
-	orr r3, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #156]
-	orrs r3, r3, r3	/* clear */
-	eor r3, r7, r6
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r10
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r3
-	orr r3, lr, lr	/* clear */
-	bic r10, r6, r10
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r10
-	eor r2, r2, r4
-	umull r10, r4, r3, r3	/* clear */
-	eor r3, r1, r6
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r11
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r3
-	orr r3, lr, lr	/* clear */
-	bic r6, r6, r11
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r6
-	orr r6, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #160]
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldrb r6, [lr, #164]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #152]
-	orrs r4, r4, r4	/* clear */
-	eor r4, r7, r3
-	orr r7, lr, lr	/* clear */
-	and r4, r4, r5
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r4
-	orr r4, lr, lr	/* clear */
-	bic r5, r3, r5
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r9
-	eor r0, r0, r5
-	orrs r4, r4, r4	/* clear */
-	eor r4, r8, r3
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r11
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r4
-	orr r4, lr, lr	/* clear */
-	bic r3, r3, r11
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r3
-	orr r3, lr, lr	/* clear */
-	eor r10, r10, r12
-	orr lr, lr, lr	/* clear */
-	lsr r1, r2, #30
-	eor r2, r1, r2, lsr #28
-	orr lr, lr, lr	/* clear */
-	lsr r8, r0, #30
-	eor r0, r8, r0, lsr #28
-	orr lr, lr, lr	/* clear */
-	lsr r12, r10, #30
-	str r12, [sp, #144]
-	eor r10, r12, r10, lsr #28
-	orrs r7, r7, r7	/* clear */
-	ubfx r7, r1, #0, #1
-	eor r7, r7, r7, lsl #1
-	orr lr, lr, lr	/* clear */
-	ubfx r5, r8, #0, #1
-	eor r5, r5, r5, lsl #1
-	orr lr, lr, lr	/* clear */
-	ubfx r12, r12, #0, #1
-	eor r12, r12, r12, lsl #1
-	and r11, r12, r10
-	orrs r4, r4, r4	/* clear */
-	eor r4, r2, r6
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r0
-	orrs r3, r3, r3	/* clear */
-	and r3, r7, r4
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r5
-	orr lr, lr, lr	/* clear */
-	bic r9, r6, r5
-	orr lr, lr, lr	/* clear */
-	bic r6, r6, r7
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r6
-	orr r6, lr, lr	/* clear */
-	eor r9, r9, r4
-	orr r4, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldrb r6, [lr, #168]
-	orrs r4, r4, r4	/* clear */
-	eor r4, r10, r6
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r7
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r4
-	orr r4, lr, lr	/* clear */
-	bic r7, r6, r7
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r7
-	eor r1, r1, r3
-	umull r7, r3, r4, r4	/* clear */
-	eor r4, r2, r6
-	orr r2, lr, lr	/* clear */
-	and r4, r4, r12
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r4
-	orr r4, lr, lr	/* clear */
-	bic r6, r6, r12
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r6
-	orr r6, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldrb r4, [lr, #172]
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #144]
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldrb r7, [lr, #176]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldrb r3, [lr, #180]
-	orrs r2, r2, r2	/* clear */
-	eor r2, r10, r4
-	orr r10, lr, lr	/* clear */
-	and r2, r2, r5
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r2
-	orr r2, lr, lr	/* clear */
-	bic r5, r4, r5
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r9
-	eor r5, r5, r8
-	orr r9, r2, r2	/* clear */
-	eor r2, r0, r4
-	orr lr, lr, lr	/* clear */
-	and r2, r2, r12
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r2
-	orr r2, lr, lr	/* clear */
-	bic r4, r4, r12
-	orr r12, lr, lr	/* clear */
-	eor r11, r11, r4
-	orr r4, lr, lr	/* clear */
+	and r6, r1, #0xcccccccc
 	eor r6, r6, r11
-	orr r10, r10, r10	/* clear */
-	mvn r10, r1
-	uxtb r10, r10
-	orr lr, lr, lr	/* clear */
-	and r11, r6, r6, lsr #1
-	orrs r2, r2, r2	/* clear */
-	eor r2, r10, r7
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r5
-	orrs r4, r4, r4	/* clear */
-	and r4, r2, r1, lsr #1
-	orr lr, lr, lr	/* clear */
-	and r2, r2, r5, lsr #1
-	orr lr, lr, lr	/* clear */
-	bic r0, r7, r5, lsr #1
-	orr lr, lr, lr	/* clear */
-	bic r7, r7, r1, lsr #1
-	orr lr, lr, lr	/* clear */
+	and r1, r1, #0x33333333
+	eor r0, r0, r1, lsl #2
+	eor r0, r0, r6
+	orr r11, lr, lr	/* clear */
+	and r10, r5, #0xcccccccc
+	eor r7, r7, r10
+	and r5, r5, #0x33333333
+	eor r4, r4, r5, lsl #2
 	eor r4, r4, r7
-	orr r7, lr, lr	/* clear */
-	eor r0, r0, r2
-	orr r2, r7, r7	/* clear */
-	eor r7, r6, r3
-	orr lr, lr, lr	/* clear */
-	and r7, r7, r1, lsr #1
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r7
-	orr r7, lr, lr	/* clear */
-	bic r1, r3, r1, lsr #1
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r4
-	.loc 1 51
-	sbfx r1, r1, #0, #1
-	.loc 1 50
-	orrs r2, r2, r2	/* clear */
-	eor r2, r10, r3
-	orr lr, lr, lr	/* clear */
-	and r2, r2, r6, lsr #1
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r2
-	orr r2, lr, lr	/* clear */
-	bic r3, r3, r6, lsr #1
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r3
-	orr r3, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldrb r7, [lr, #184]
-	.loc 1 51
-	orrs r2, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #76]
-	ldr r8, [sp, #68]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #20]
-	ldr r10, [sp, #12]
-	ldr r4, [sp, #24]
-	ldr r9, [sp, #16]
-	.loc 1 50
-	orr r12, r12, r12	/* clear */
-	eor r12, r6, r7
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r5, lsr #1
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r12
+	orr r10, lr, lr	/* clear */
+	and r3, r2, #0xcccccccc
+	eor r3, r3, r12
+	str r3, [sp, #156]
+	and r2, r2, #0x33333333
+	eor r2, r9, r2, lsl #2
+	eor r2, r2, r3
 	orr r12, lr, lr	/* clear */
-	bic r12, r7, r5, lsr #1
+	and r1, r6, #0x55555555
+	eor r1, r1, r1, lsl #1
 	orr lr, lr, lr	/* clear */
-	eor r0, r0, r12
-	.loc 1 51
-	sbfx r0, r0, #0, #1
-	.loc 1 50
-	orr r12, lr, lr	/* clear */
-	eor r12, r5, r7
-	orr r5, lr, lr	/* clear */
-	and r12, r12, r6, lsr #1
+	and r5, r7, #0x55555555
+	eor r5, r5, r5, lsl #1
 	orr lr, lr, lr	/* clear */
-	eor r11, r11, r12
-	orr r12, lr, lr	/* clear */
-	bic r7, r7, r6, lsr #1
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r7
-	.loc 1 51
-	orr r7, lr, lr	/* clear */
-	sbfx r11, r11, #0, #1
-	orr r12, r12, r12	/* clear */
-	eor r12, r3, r10
-	eor r4, r4, r9
-	str sp, [sp]	/* clear */
-	str r4, [sp, #36]
-	umull r9, r4, lr, lr	/* clear */
-	eor r2, r2, r8
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #136]
-	ldr r6, [sp, #128]
-	ldr r5, [sp, #140]
-	ldr r9, [sp, #132]
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #80]
-	ldr r8, [sp, #72]
-	eor r4, r4, r8
-	str sp, [sp]	/* clear */
-	str r4, [sp, #96]
-	umull r8, r4, lr, lr	/* clear */
-	eor r6, r6, r7
-	eor r5, r5, r9
-	str sp, [sp]	/* clear */
-	str r5, [sp, #156]
-	and r5, r11, r6
-	umull r7, r9, r8, r8	/* clear */
+	and r3, r3, #0x55555555
+	eor r3, r3, r3, lsl #1
+	and r9, r3, r2
+	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #188]
-	orrs r4, r4, r4	/* clear */
-	eor r4, r12, r8
+	ldr r8, [lr, #100]
+	orr r11, r11, r11	/* clear */
+	eor r11, r0, r8
 	orr lr, lr, lr	/* clear */
-	eor r4, r4, r2
-	orrs r7, r7, r7	/* clear */
-	and r7, r1, r4
+	eor r11, r11, r4
+	orr r10, r10, r10	/* clear */
+	and r10, r1, r11
 	orr lr, lr, lr	/* clear */
-	and r4, r4, r0
-	orr r9, r9, r9	/* clear */
-	bic r9, r8, r0
+	and r11, r11, r5
+	orr r12, r12, r12	/* clear */
+	bic r12, r8, r5
 	orr lr, lr, lr	/* clear */
 	bic r8, r8, r1
 	orr lr, lr, lr	/* clear */
-	eor r7, r7, r8
+	eor r10, r10, r8
 	orr r8, lr, lr	/* clear */
-	eor r9, r9, r4
-	orr r4, r8, r8	/* clear */
+	eor r12, r12, r11
+	orr r11, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #192]
-	orrs r4, r4, r4	/* clear */
-	eor r4, r6, r8
+	ldr r8, [lr, #104]
+	orr r11, r11, r11	/* clear */
+	eor r11, r2, r8
 	orr lr, lr, lr	/* clear */
-	and r4, r4, r1
+	and r11, r11, r1
 	orr lr, lr, lr	/* clear */
-	eor r7, r7, r4
-	orr r4, lr, lr	/* clear */
-	bic r4, r8, r1
+	eor r10, r10, r11
+	orr r11, lr, lr	/* clear */
+	bic r1, r8, r1
 	orr lr, lr, lr	/* clear */
-	eor r4, r4, r7
-	eor r10, r10, r4
-	str sp, [sp]	/* clear */
-	str r10, [sp, #28]
-	eor r3, r3, r4
-	str r3, [sp, #40]
-	umull r7, r10, lr, lr	/* clear */
-	eor r7, r12, r8
-	umull r4, r3, lr, lr	/* clear */
-	and r7, r7, r11
+	eor r1, r1, r10
+	eor r1, r1, r6
+	umull r10, r6, r11, r11	/* clear */
+	eor r11, r0, r8
 	orr lr, lr, lr	/* clear */
+	and r11, r11, r3
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r11
+	orr r11, lr, lr	/* clear */
+	bic r8, r8, r3
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r8
+	orr r8, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #108]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #112]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #156]
+	orrs r6, r6, r6	/* clear */
+	eor r6, r2, r11
+	orr r2, lr, lr	/* clear */
+	and r6, r6, r5
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r6
+	orr r6, lr, lr	/* clear */
+	bic r5, r11, r5
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r12
 	eor r5, r5, r7
-	orr r7, lr, lr	/* clear */
+	orrs r6, r6, r6	/* clear */
+	eor r6, r4, r11
+	orr lr, lr, lr	/* clear */
+	and r6, r6, r3
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r6
+	orr r6, lr, lr	/* clear */
+	bic r11, r11, r3
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r11
+	orr r11, lr, lr	/* clear */
+	eor r9, r9, r10
+	str r9, [sp, #148]
+	orr lr, lr, lr	/* clear */
+	and r0, r1, #0x55555555
+	eor r0, r0, r0, lsl #1
+	orr lr, lr, lr	/* clear */
+	and r4, r5, #0x55555555
+	eor r4, r4, r4, lsl #1
+	orr lr, lr, lr	/* clear */
+	and r10, r9, #0x55555555
+	eor r10, r10, r10, lsl #1
+	orrs r2, r2, r2	/* clear */
+	eor r2, r1, r1, lsl #4
+	orr lr, lr, lr	/* clear */
+	eor r7, r5, r5, lsl #4
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r9, lsl #4
+	and r3, r10, r9
+	orrs r6, r6, r6	/* clear */
+	eor r6, r2, r8
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r7
+	orr r11, r11, r11	/* clear */
+	and r11, r0, r6
+	orr lr, lr, lr	/* clear */
+	and r6, r6, r4
+	orr lr, lr, lr	/* clear */
+	bic r12, r8, r4
+	orr lr, lr, lr	/* clear */
+	bic r8, r8, r0
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r8
+	orr r8, lr, lr	/* clear */
+	eor r12, r12, r6
+	orr r6, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #116]
+	orrs r6, r6, r6	/* clear */
+	eor r6, r9, r8
+	orr lr, lr, lr	/* clear */
+	and r6, r6, r0
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r6
+	orr r6, lr, lr	/* clear */
+	bic r0, r8, r0
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r11
+	eor r0, r0, r1
+	umull r11, r1, r6, r6	/* clear */
+	eor r6, r2, r8
+	orr lr, lr, lr	/* clear */
+	and r6, r6, r10
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r6
+	orr r6, lr, lr	/* clear */
+	bic r8, r8, r10
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r8
+	orr r8, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #120]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #124]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #148]
+	orrs r1, r1, r1	/* clear */
+	eor r1, r9, r6
+	orr r9, lr, lr	/* clear */
+	and r1, r1, r4
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r1
+	orr r1, lr, lr	/* clear */
+	bic r4, r6, r4
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r12
+	eor r4, r4, r5
+	orrs r1, r1, r1	/* clear */
+	eor r1, r7, r6
+	orr lr, lr, lr	/* clear */
+	and r1, r1, r10
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r1
+	orr r1, lr, lr	/* clear */
+	bic r6, r6, r10
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r6
+	orr r6, lr, lr	/* clear */
+	eor r3, r3, r11
+	str r3, [sp, #152]
+	orr lr, lr, lr	/* clear */
+	and r2, r0, #0x55555555
+	eor r2, r2, r2, lsl #1
+	orr lr, lr, lr	/* clear */
+	and r7, r4, #0x55555555
+	eor r7, r7, r7, lsl #1
+	orr lr, lr, lr	/* clear */
+	and r11, r3, #0x55555555
+	eor r11, r11, r11, lsl #1
+	orr r9, r9, r9	/* clear */
+	eor r9, r0, r0, lsl #8
+	orr lr, lr, lr	/* clear */
+	eor r5, r4, r4, lsl #8
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r3, lsl #8
+	and r10, r11, r3
+	orrs r1, r1, r1	/* clear */
+	eor r1, r9, r8
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r5
+	orrs r6, r6, r6	/* clear */
+	and r6, r2, r1
+	orr lr, lr, lr	/* clear */
+	and r1, r1, r7
+	orr lr, lr, lr	/* clear */
+	bic r12, r8, r7
+	orr lr, lr, lr	/* clear */
+	bic r8, r8, r2
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r8
+	orr r8, lr, lr	/* clear */
+	eor r12, r12, r1
+	orr r1, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #128]
+	orrs r1, r1, r1	/* clear */
+	eor r1, r3, r8
+	orr lr, lr, lr	/* clear */
+	and r1, r1, r2
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r1
+	orr r1, lr, lr	/* clear */
+	bic r2, r8, r2
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r6
+	eor r0, r0, r2
+	umull r6, r2, r1, r1	/* clear */
+	eor r1, r9, r8
+	orr lr, lr, lr	/* clear */
+	and r1, r1, r11
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r1
+	orr r1, lr, lr	/* clear */
 	bic r8, r8, r11
 	orr lr, lr, lr	/* clear */
-	eor r5, r5, r8
-	orr r8, lr, lr	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #36]
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #196]
+	eor r10, r10, r8
+	orr r8, r1, r1	/* clear */
+	ldr r1, [sp]	/* clear */
+	ldr r1, [lr, #132]
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #68]
-	ldr r10, [sp, #76]
-	orrs r4, r4, r4	/* clear */
-	eor r4, r6, r7
+	ldr r8, [lr, #136]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #152]
+	orrs r2, r2, r2	/* clear */
+	eor r2, r3, r1
+	orr r3, lr, lr	/* clear */
+	and r2, r2, r7
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r2
+	orr r2, lr, lr	/* clear */
+	bic r7, r1, r7
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r12
+	eor r4, r4, r7
+	orrs r2, r2, r2	/* clear */
+	eor r2, r5, r1
+	orr lr, lr, lr	/* clear */
+	and r2, r2, r11
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r2
+	orr r2, lr, lr	/* clear */
+	bic r1, r1, r11
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r1
+	orr r1, lr, lr	/* clear */
+	eor r6, r6, r10
+	str r6, [sp, #156]
+	orr lr, lr, lr	/* clear */
+	and r9, r0, #0x55555555
+	eor r9, r9, r9, lsl #1
+	orr lr, lr, lr	/* clear */
+	and r5, r4, #0x55555555
+	eor r5, r5, r5, lsl #1
+	orr lr, lr, lr	/* clear */
+	and r10, r6, #0x55555555
+	eor r10, r10, r10, lsl #1
+	orrs r3, r3, r3	/* clear */
+	eor r3, r0, r0, lsl #16
+	orr lr, lr, lr	/* clear */
+	eor r7, r4, r4, lsl #16
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r6, lsl #16
+	and r11, r10, r6
+	orrs r2, r2, r2	/* clear */
+	eor r2, r3, r8
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r7
+	orrs r1, r1, r1	/* clear */
+	and r1, r9, r2
+	orr lr, lr, lr	/* clear */
+	and r2, r2, r5
+	orr lr, lr, lr	/* clear */
+	bic r12, r8, r5
+	orr lr, lr, lr	/* clear */
+	bic r8, r8, r9
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r8
+	orr r8, lr, lr	/* clear */
+	eor r12, r12, r2
+	orr r2, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #140]
+	orrs r2, r2, r2	/* clear */
+	eor r2, r6, r8
+	orr lr, lr, lr	/* clear */
+	and r2, r2, r9
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r2
+	orr r2, lr, lr	/* clear */
+	bic r9, r8, r9
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r9
+	eor r0, r0, r1
+	umull r9, r1, r2, r2	/* clear */
+	eor r2, r3, r8
+	orr lr, lr, lr	/* clear */
+	and r2, r2, r10
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r2
+	orr r2, lr, lr	/* clear */
+	bic r8, r8, r10
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r8
+	orr r8, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #144]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldrb r8, [lr, #148]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #156]
+	orrs r1, r1, r1	/* clear */
+	eor r1, r6, r2
 	orr r6, lr, lr	/* clear */
-	and r4, r4, r0
+	and r1, r1, r5
 	orr lr, lr, lr	/* clear */
-	eor r9, r9, r4
-	orr r4, r3, r3	/* clear */
-	bic r3, r7, r0
+	eor r12, r12, r1
+	orr r1, lr, lr	/* clear */
+	bic r5, r2, r5
 	orr lr, lr, lr	/* clear */
-	eor r3, r3, r9
-	eor r8, r8, r3
+	eor r5, r5, r12
+	eor r4, r4, r5
+	orrs r1, r1, r1	/* clear */
+	eor r1, r7, r2
+	orr lr, lr, lr	/* clear */
+	and r1, r1, r10
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r1
+	orr r1, lr, lr	/* clear */
+	bic r2, r2, r10
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r2
+	orr r2, lr, lr	/* clear */
+	eor r9, r9, r11
+	orr lr, lr, lr	/* clear */
+	lsr r3, r0, #30
+	eor r0, r3, r0, lsr #28
+	orr lr, lr, lr	/* clear */
+	lsr r7, r4, #30
+	eor r4, r7, r4, lsr #28
+	orr lr, lr, lr	/* clear */
+	lsr r11, r9, #30
+	str r11, [sp, #148]
+	eor r9, r11, r9, lsr #28
+	orrs r6, r6, r6	/* clear */
+	ubfx r6, r3, #0, #1
+	eor r6, r6, r6, lsl #1
+	orr lr, lr, lr	/* clear */
+	ubfx r5, r7, #0, #1
+	eor r5, r5, r5, lsl #1
+	orr lr, lr, lr	/* clear */
+	ubfx r11, r11, #0, #1
+	eor r11, r11, r11, lsl #1
+	and r10, r11, r9
+	orrs r1, r1, r1	/* clear */
+	eor r1, r0, r8
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r4
+	orrs r2, r2, r2	/* clear */
+	and r2, r6, r1
+	orr lr, lr, lr	/* clear */
+	and r1, r1, r5
+	orr lr, lr, lr	/* clear */
+	bic r12, r8, r5
+	orr lr, lr, lr	/* clear */
+	bic r8, r8, r6
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r8
+	orr r8, lr, lr	/* clear */
+	eor r12, r12, r1
+	orr r1, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldrb r8, [lr, #152]
+	orrs r1, r1, r1	/* clear */
+	eor r1, r9, r8
+	orr lr, lr, lr	/* clear */
+	and r1, r1, r6
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r1
+	orr r1, lr, lr	/* clear */
+	bic r6, r8, r6
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r6
+	eor r2, r2, r3
+	umull r6, r3, r1, r1	/* clear */
+	eor r1, r0, r8
+	orr r0, lr, lr	/* clear */
+	and r1, r1, r11
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r1
+	orr r1, lr, lr	/* clear */
+	bic r8, r8, r11
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r8
+	orr r8, r1, r1	/* clear */
+	ldr r1, [sp]	/* clear */
+	ldrb r1, [lr, #156]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #148]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldrb r6, [lr, #160]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldrb r3, [lr, #164]
+	orrs r0, r0, r0	/* clear */
+	eor r0, r9, r1
+	orr r9, lr, lr	/* clear */
+	and r0, r0, r5
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r0
+	orr r0, lr, lr	/* clear */
+	bic r5, r1, r5
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r12
+	eor r5, r5, r7
+	orr r12, r0, r0	/* clear */
+	eor r0, r4, r1
+	orr lr, lr, lr	/* clear */
+	and r0, r0, r11
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r0
+	orr r0, lr, lr	/* clear */
+	bic r1, r1, r11
+	orr r11, lr, lr	/* clear */
+	eor r10, r10, r1
+	orr r1, lr, lr	/* clear */
+	eor r8, r8, r10
+	orr r9, r9, r9	/* clear */
+	mvn r9, r2
+	uxtb r9, r9
+	orr lr, lr, lr	/* clear */
+	and r10, r8, r8, lsr #1
+	orrs r0, r0, r0	/* clear */
+	eor r0, r9, r6
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r5
+	orrs r1, r1, r1	/* clear */
+	and r1, r0, r2, lsr #1
+	orr lr, lr, lr	/* clear */
+	and r0, r0, r5, lsr #1
+	orr lr, lr, lr	/* clear */
+	bic r4, r6, r5, lsr #1
+	orr lr, lr, lr	/* clear */
+	bic r6, r6, r2, lsr #1
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r6
+	orr r6, lr, lr	/* clear */
+	eor r4, r4, r0
+	orr r0, r6, r6	/* clear */
+	eor r6, r8, r3
+	orr lr, lr, lr	/* clear */
+	and r6, r6, r2, lsr #1
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r6
+	orr r6, lr, lr	/* clear */
+	bic r2, r3, r2, lsr #1
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r2
+	.loc 1 51
+	sbfx r1, r1, #0, #1
+	.loc 1 50
+	orrs r0, r0, r0	/* clear */
+	eor r0, r9, r3
+	orr lr, lr, lr	/* clear */
+	and r0, r0, r8, lsr #1
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r0
+	orr r0, lr, lr	/* clear */
+	bic r3, r3, r8, lsr #1
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r3
+	orr r3, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldrb r6, [lr, #168]
+	.loc 1 51
+	orrs r0, r0, r0	/* clear */
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #76]
+	ldr r7, [sp, #68]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #20]
+	ldr r9, [sp, #12]
+	ldr r2, [sp, #24]
+	ldr r12, [sp, #16]
+	.loc 1 50
+	orr r11, r11, r11	/* clear */
+	eor r11, r8, r6
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r5, lsr #1
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r11
+	orr r11, lr, lr	/* clear */
+	bic r11, r6, r5, lsr #1
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r11
+	.loc 1 51
+	sbfx r4, r4, #0, #1
+	.loc 1 50
+	orr r11, lr, lr	/* clear */
+	eor r11, r5, r6
+	orr r5, lr, lr	/* clear */
+	and r11, r11, r8, lsr #1
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r11
+	orr r11, lr, lr	/* clear */
+	bic r6, r6, r8, lsr #1
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r6
+	.loc 1 51
+	orr r6, lr, lr	/* clear */
+	sbfx r10, r10, #0, #1
+	orr r11, r11, r11	/* clear */
+	eor r11, r3, r9
+	eor r2, r2, r12
 	str sp, [sp]	/* clear */
-	str r8, [sp, #88]
-	eor r3, r3, r10
-	str r3, [sp, #92]
-	umull r9, r8, r4, r4	/* clear */
-	eor r4, r2, r7
-	umull r10, r3, lr, lr	/* clear */
-	and r4, r4, r11
+	str r2, [sp, #36]
+	umull r12, r2, lr, lr	/* clear */
+	eor r0, r0, r7
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #136]
+	ldr r8, [sp, #128]
+	ldr r5, [sp, #140]
+	ldr r12, [sp, #132]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #80]
+	ldr r7, [sp, #72]
+	eor r2, r2, r7
+	str sp, [sp]	/* clear */
+	str r2, [sp, #92]
+	umull r7, r2, lr, lr	/* clear */
+	eor r6, r6, r8
+	eor r5, r5, r12
+	str sp, [sp]	/* clear */
+	str r5, [sp, #152]
+	and r5, r10, r6
+	umull r8, r12, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #172]
+	orrs r2, r2, r2	/* clear */
+	eor r2, r11, r7
 	orr lr, lr, lr	/* clear */
-	eor r5, r5, r4
-	orr r4, lr, lr	/* clear */
-	bic r7, r7, r11
+	eor r2, r2, r0
+	orr r8, r8, r8	/* clear */
+	and r8, r1, r2
+	orr lr, lr, lr	/* clear */
+	and r2, r2, r4
+	orr r12, r12, r12	/* clear */
+	bic r12, r7, r4
+	orr lr, lr, lr	/* clear */
+	bic r7, r7, r1
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r7
+	orr r7, lr, lr	/* clear */
+	eor r12, r12, r2
+	orr r2, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #176]
+	orrs r2, r2, r2	/* clear */
+	eor r2, r6, r7
+	orr lr, lr, lr	/* clear */
+	and r2, r2, r1
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r2
+	orr r2, lr, lr	/* clear */
+	bic r2, r7, r1
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r8
+	eor r9, r9, r2
+	str sp, [sp]	/* clear */
+	str r9, [sp, #28]
+	eor r2, r2, r3
+	str r2, [sp, #40]
+	umull r8, r9, lr, lr	/* clear */
+	eor r8, r11, r7
+	umull r3, r2, lr, lr	/* clear */
+	and r8, r8, r10
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r8
+	orr r8, lr, lr	/* clear */
+	bic r7, r7, r10
 	orr lr, lr, lr	/* clear */
 	eor r5, r5, r7
 	orr r7, lr, lr	/* clear */
-	ldr r2, [sp, #96]
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #200]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #36]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #180]
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #204]
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #208]
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #128]
-	ldr r8, [sp, #136]
-	ldr r10, [sp, #156]
-	eor r9, r9, r5
+	ldr r7, [sp, #68]
+	ldr r9, [sp, #76]
+	orrs r3, r3, r3	/* clear */
+	eor r3, r6, r8
+	orr r6, lr, lr	/* clear */
+	and r3, r3, r4
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r3
+	orr r3, r2, r2	/* clear */
+	bic r2, r8, r4
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r12
+	eor r7, r7, r2
 	str sp, [sp]	/* clear */
-	str r9, [sp, #152]
-	eor r5, r5, r8
-	str r5, [sp, #144]
-	and r5, r11, r10
-	umull r9, r8, r3, r3	/* clear */
-	eor r3, r12, r4
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r2
-	orr r9, r9, r9	/* clear */
-	and r9, r1, r3
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r0
-	orr r8, r8, r8	/* clear */
-	bic r8, r4, r0
-	orr lr, lr, lr	/* clear */
-	bic r4, r4, r1
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r4
-	orr r4, lr, lr	/* clear */
-	eor r8, r8, r3
-	orr r3, r4, r4	/* clear */
-	eor r4, r10, r7
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r1
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r4
-	orr r4, lr, lr	/* clear */
-	bic r1, r7, r1
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r9
-	orr r9, r3, r3	/* clear */
-	eor r3, r12, r7
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r11
+	str r7, [sp, #96]
+	eor r2, r2, r9
+	str r2, [sp, #88]
+	umull r12, r7, r3, r3	/* clear */
+	eor r3, r0, r8
+	umull r9, r2, lr, lr	/* clear */
+	and r3, r3, r10
 	orr lr, lr, lr	/* clear */
 	eor r5, r5, r3
 	orr r3, lr, lr	/* clear */
-	bic r7, r7, r11
+	bic r8, r8, r10
 	orr lr, lr, lr	/* clear */
-	eor r5, r5, r7
-	orr r7, r4, r4	/* clear */
-	eor r4, r10, r6
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r0
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r4
-	orr r4, lr, lr	/* clear */
-	bic r0, r6, r0
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r8
-	orr lr, lr, lr	/* clear */
-	ldr r10, [sp, #140]
-	ldr r3, [sp, #132]
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #80]
-	ldr r8, [sp, #72]
-	eor r7, r7, r0
-	eor r0, r0, r8
+	eor r5, r5, r8
+	orr r8, lr, lr	/* clear */
+	ldr r0, [sp, #92]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #184]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #188]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #192]
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #128]
+	ldr r7, [sp, #136]
+	ldr r9, [sp, #152]
+	eor r12, r12, r5
 	str sp, [sp]	/* clear */
-	str r0, [sp, #68]
-	orrs r4, r4, r4	/* clear */
-	eor r4, r2, r6
+	str r12, [sp, #156]
+	eor r5, r5, r7
+	str r5, [sp, #148]
+	and r5, r10, r9
+	umull r12, r7, r2, r2	/* clear */
+	eor r2, r11, r3
 	orr lr, lr, lr	/* clear */
-	and r4, r4, r11
+	eor r2, r2, r0
+	orr r12, r12, r12	/* clear */
+	and r12, r1, r2
 	orr lr, lr, lr	/* clear */
-	eor r5, r5, r4
-	orr r4, lr, lr	/* clear */
-	bic r6, r6, r11
+	and r2, r2, r4
+	orrs r7, r7, r7	/* clear */
+	bic r7, r3, r4
+	orr lr, lr, lr	/* clear */
+	bic r3, r3, r1
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r3
+	orr r3, lr, lr	/* clear */
+	eor r7, r7, r2
+	orr r2, r3, r3	/* clear */
+	eor r3, r9, r8
+	orr lr, lr, lr	/* clear */
+	and r3, r3, r1
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r3
+	orr r3, lr, lr	/* clear */
+	bic r1, r8, r1
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r12
+	orr r12, r2, r2	/* clear */
+	eor r2, r11, r8
+	orr lr, lr, lr	/* clear */
+	and r2, r2, r10
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r2
+	orr r2, lr, lr	/* clear */
+	bic r8, r8, r10
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r8
+	orr r8, r3, r3	/* clear */
+	eor r3, r9, r6
+	orr lr, lr, lr	/* clear */
+	and r3, r3, r4
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r3
+	orr r3, lr, lr	/* clear */
+	bic r4, r6, r4
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r7
+	orr lr, lr, lr	/* clear */
+	ldr r9, [sp, #140]
+	ldr r2, [sp, #132]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #80]
+	ldr r7, [sp, #72]
+	eor r8, r8, r4
+	eor r4, r4, r7
+	str sp, [sp]	/* clear */
+	str r4, [sp, #68]
+	orrs r3, r3, r3	/* clear */
+	eor r3, r0, r6
+	orr lr, lr, lr	/* clear */
+	and r3, r3, r10
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r3
+	orr r3, lr, lr	/* clear */
+	bic r6, r6, r10
 	orr lr, lr, lr	/* clear */
 	eor r5, r5, r6
 	orr lr, lr, lr	/* clear */
-	eor r10, r10, r5
-	eor r3, r3, r5
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #16]
-	ldr r12, [sp, #24]
-	eor r4, r4, r1
+	eor r9, r9, r5
+	eor r2, r2, r5
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #16]
+	ldr r11, [sp, #24]
+	eor r3, r3, r1
 	str sp, [sp]	/* clear */
-	str r4, [sp, #32]
-	eor r1, r1, r12
+	str r3, [sp, #32]
+	eor r1, r1, r11
 	.loc 1 14
+	lsr r3, r3, #20
+	str r3, [sp, #20]
+	orr lr, lr, lr	/* clear */
 	lsr r4, r4, #20
-	str r4, [sp, #20]
 	orr lr, lr, lr	/* clear */
-	lsr r0, r0, #20
+	lsr r5, r2, #20
 	orr lr, lr, lr	/* clear */
-	lsr r5, r3, #20
+	ubfx r3, r3, #0, #11
+	str r3, [sp, #12]
 	orr lr, lr, lr	/* clear */
-	ubfx r4, r4, #0, #11
-	str r4, [sp, #12]
+	ubfx r0, r4, #0, #11
 	orr lr, lr, lr	/* clear */
-	ubfx r2, r0, #0, #11
+	ubfx r10, r5, #0, #11
 	orr lr, lr, lr	/* clear */
-	ubfx r11, r5, #0, #11
-	orr lr, lr, lr	/* clear */
-	lsr r8, r7, #20
-	orr r9, r9, r9	/* clear */
-	lsr r9, r10, #20
+	lsr r7, r8, #20
+	orr r12, r12, r12	/* clear */
+	lsr r12, r9, #20
 	.loc 1 54
 	orr lr, lr, lr	/* clear */
-	mvn r12, r1, lsr #20
-	str r12, [sp, #36]
+	mvn r11, r1, lsr #20
+	str r11, [sp, #36]
 	.loc 1 19
 	ubfx r1, r1, #0, #20
 	eor r1, r1, #0x100000
 	str r1, [sp, #44]
 	.loc 1 54
-	eor r4, r4, r12
-	str r4, [sp, #48]
+	eor r3, r3, r11
+	str r3, [sp, #48]
 	.loc 1 14
 	orr lr, lr, lr	/* clear */
 	str sp, [sp]	/* clear */
-	str r0, [sp, #76]
-	str r2, [sp, #96]
-	str r8, [sp, #80]
+	str r4, [sp, #76]
+	str r0, [sp, #92]
+	str r7, [sp, #80]
 	.loc 1 54
-	eor r2, r2, r8
-	str r2, [sp, #100]
+	eor r0, r0, r7
+	str r0, [sp, #100]
 	.loc 1 51
 	orr lr, lr, lr	/* clear */
 	str sp, [sp]	/* clear */
-	str r3, [sp, #128]
+	str r2, [sp, #128]
 	.loc 1 14
 	str r5, [sp, #136]
-	str r11, [sp, #156]
-	str r9, [sp, #140]
+	str r10, [sp, #152]
+	str r12, [sp, #140]
 	.loc 1 54
-	eor r11, r11, r9
-	str r11, [sp, #160]
+	eor r10, r10, r12
+	str r10, [sp, #160]
 	movw r6, #682
-	orr r3, r6, r6	/* clear */
-	and r1, r12, r6
+	orr r2, r6, r6	/* clear */
+	and r1, r11, r6
 	orrs r6, r6, r6	/* clear */
-	and r0, r8, r6
+	and r4, r7, r6
 	orrs r6, r6, r6	/* clear */
-	and r5, r9, r6
-	orrs r3, r3, r3	/* clear */
-	and r3, r4, r6
-	eor r1, r1, r3, lsr #1
+	and r5, r12, r6
+	orrs r2, r2, r2	/* clear */
+	and r2, r3, r6
+	eor r1, r1, r2, lsr #1
 	lsl r1, r1, #2
 	eor r1, r1, #2
-	orr r3, r6, r6	/* clear */
-	and r3, r2, r6
-	eor r0, r0, r3, lsr #1
+	orr r2, r6, r6	/* clear */
+	and r2, r0, r6
+	eor r2, r4, r2, lsr #1
 	orrs r6, r6, r6	/* clear */
-	and r6, r6, r11
+	and r6, r6, r10
 	eor r5, r5, r6, lsr #1
-	movw r3, #1365
-	orr r6, r3, r3	/* clear */
-	and r6, r12, r3
-	orrs r3, r3, r3	/* clear */
-	and r8, r8, r3
-	orrs r3, r3, r3	/* clear */
-	and r9, r9, r3
-	orrs r3, r3, r3	/* clear */
-	and r4, r4, r3
-	eor r6, r4, r6, lsl #1
+	movw r4, #1365
+	orr r6, r4, r4	/* clear */
+	and r6, r11, r4
+	orrs r4, r4, r4	/* clear */
+	and r7, r7, r4
+	orrs r4, r4, r4	/* clear */
+	and r12, r12, r4
+	orrs r4, r4, r4	/* clear */
+	and r3, r3, r4
+	eor r6, r3, r6, lsl #1
 	eor r1, r1, r6
-	eor r4, r4, r4, lsl #1
-	orrs r3, r3, r3	/* clear */
-	and r2, r2, r3
-	eor r8, r2, r8, lsl #1
-	eor r0, r8, r0, lsl #2
-	eor r2, r2, r2, lsl #1
-	orrs r3, r3, r3	/* clear */
-	and r11, r11, r3
-	eor r9, r11, r9, lsl #1
-	str r9, [sp, #164]
-	eor r5, r9, r5, lsl #2
-	eor r11, r11, r11, lsl #1
-	.loc 1 55
-	orr r9, r3, r3	/* clear */
-	mvn r3, r12, lsr #8
-	ubfx r3, r3, #0, #3
-	mvn r3, r3
-	uxtb r3, r3
-	.loc 1 54
-	eor r1, r1, r3, lsl #16
-	.loc 1 55
-	orr r3, r9, r9	/* clear */
-	ubfx r9, r7, #28, #3
-	.loc 1 54
-	eor r0, r0, r9, lsl #16
-	.loc 1 19
-	ubfx r7, r7, #0, #20
-	.loc 1 55
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #140]
-	orr lr, lr, lr	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #80]
-	.loc 1 19
-	str sp, [sp]	/* clear */
-	str r7, [sp, #104]
-	.loc 1 55
-	orr r7, lr, lr	/* clear */
-	ubfx r7, r10, #28, #3
-	.loc 1 54
-	eor r5, r5, r7, lsl #16
-	.loc 1 19
-	ubfx r10, r10, #0, #20
-	str sp, [sp]	/* clear */
-	str r10, [sp, #168]
-	.loc 1 55
-	umull r7, r10, lr, lr	/* clear */
-	uxtb r12, r12
-	.loc 1 54
-	eor r4, r4, r12, lsl #16
-	.loc 1 55
-	orr lr, lr, lr	/* clear */
-	uxtb r9, r9
-	.loc 1 54
-	eor r2, r2, r9, lsl #16
-	.loc 1 55
-	orr lr, lr, lr	/* clear */
-	uxtb r3, r3
-	.loc 1 54
-	eor r3, r11, r3, lsl #16
-	and r11, r3, r5
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #212]
-	orr r10, r10, r10	/* clear */
-	eor r10, r1, r7
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r0
-	orr lr, lr, lr	/* clear */
-	and r12, r4, r10
-	orr lr, lr, lr	/* clear */
-	and r10, r10, r2
-	orr lr, lr, lr	/* clear */
-	bic r9, r7, r2
-	orr lr, lr, lr	/* clear */
-	bic r7, r7, r4
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r7
-	orr r7, lr, lr	/* clear */
-	eor r9, r9, r10
-	orr r10, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #216]
-	orr r10, r10, r10	/* clear */
-	eor r10, r5, r7
-	orr lr, lr, lr	/* clear */
+	eor r3, r3, r3, lsl #1
+	orrs r4, r4, r4	/* clear */
+	and r0, r0, r4
+	eor r7, r0, r7, lsl #1
+	eor r2, r7, r2, lsl #2
+	eor r0, r0, r0, lsl #1
+	orrs r4, r4, r4	/* clear */
 	and r10, r10, r4
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r10
-	orr r10, lr, lr	/* clear */
-	bic r4, r7, r4
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r12
-	eor r6, r6, r4
-	ubfx r4, r4, #16, #8
-	orr r12, r10, r10	/* clear */
-	eor r10, r1, r7
-	orr lr, lr, lr	/* clear */
-	and r10, r10, r3
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r10
-	orr r10, lr, lr	/* clear */
-	bic r7, r7, r3
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r7
-	orr r7, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #220]
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #164]
-	orr r12, r12, r12	/* clear */
-	eor r12, r5, r10
-	orr r5, lr, lr	/* clear */
-	and r12, r12, r2
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r12
-	orr r12, lr, lr	/* clear */
-	bic r2, r10, r2
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r9
-	orr r12, r12, r12	/* clear */
-	eor r12, r0, r10
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r3
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r12
-	orr lr, lr, lr	/* clear */
-	bic r10, r10, r3
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r10
-	orr r10, lr, lr	/* clear */
-	uxth r0, r2
-	eor r0, r0, r8
-	ubfx r2, r2, #16, #8
-	orr lr, lr, lr	/* clear */
-	uxth r3, r11
-	eor r3, r3, r7
-	str r3, [sp, #164]
-	ubfx r11, r11, #16, #8
-	movw r12, #1365
-	orr r12, r12, r12	/* clear */
-	and r1, r6, r12
-	eor r1, r1, r1, lsl #1
+	eor r12, r10, r12, lsl #1
+	str r12, [sp, #164]
+	eor r5, r12, r5, lsl #2
+	eor r10, r10, r10, lsl #1
+	.loc 1 55
+	orr r12, r4, r4	/* clear */
+	mvn r4, r11, lsr #8
+	ubfx r4, r4, #0, #3
+	mvn r4, r4
+	uxtb r4, r4
+	.loc 1 54
 	eor r1, r1, r4, lsl #16
 	.loc 1 55
-	lsr r4, r4, #4
+	orr r4, r12, r12	/* clear */
+	ubfx r12, r8, #28, #3
 	.loc 1 54
-	orr r12, r12, r12	/* clear */
-	and r8, r0, r12
-	eor r8, r8, r8, lsl #1
-	eor r8, r8, r2, lsl #16
+	eor r2, r2, r12, lsl #16
+	.loc 1 19
+	ubfx r8, r8, #0, #20
 	.loc 1 55
-	lsr r2, r2, #4
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #140]
+	orr lr, lr, lr	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #80]
+	.loc 1 19
+	str sp, [sp]	/* clear */
+	str r8, [sp, #104]
+	.loc 1 55
+	orr r8, lr, lr	/* clear */
+	ubfx r8, r9, #28, #3
 	.loc 1 54
-	orr r12, r12, r12	/* clear */
-	and r7, r3, r12
+	eor r5, r5, r8, lsl #16
+	.loc 1 19
+	ubfx r9, r9, #0, #20
+	str sp, [sp]	/* clear */
+	str r9, [sp, #168]
+	.loc 1 55
+	umull r8, r9, lr, lr	/* clear */
+	uxtb r11, r11
+	.loc 1 54
+	eor r3, r3, r11, lsl #16
+	.loc 1 55
+	orr lr, lr, lr	/* clear */
+	uxtb r12, r12
+	.loc 1 54
+	eor r0, r0, r12, lsl #16
+	.loc 1 55
+	orr lr, lr, lr	/* clear */
+	uxtb r4, r4
+	.loc 1 54
+	eor r4, r10, r4, lsl #16
+	and r10, r4, r5
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #196]
+	orr r9, r9, r9	/* clear */
+	eor r9, r1, r8
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r2
+	orr lr, lr, lr	/* clear */
+	and r11, r3, r9
+	orr lr, lr, lr	/* clear */
+	and r9, r9, r0
+	orr lr, lr, lr	/* clear */
+	bic r12, r8, r0
+	orr lr, lr, lr	/* clear */
+	bic r8, r8, r3
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r8
+	orr r8, lr, lr	/* clear */
+	eor r12, r12, r9
+	orr r9, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #200]
+	orr r9, r9, r9	/* clear */
+	eor r9, r5, r8
+	orr lr, lr, lr	/* clear */
+	and r9, r9, r3
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r9
+	orr r9, lr, lr	/* clear */
+	bic r3, r8, r3
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r11
+	eor r6, r6, r3
+	ubfx r3, r3, #16, #8
+	orr r11, r9, r9	/* clear */
+	eor r9, r1, r8
+	orr lr, lr, lr	/* clear */
+	and r9, r9, r4
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r9
+	orr r9, lr, lr	/* clear */
+	bic r8, r8, r4
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r8
+	orr r8, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #204]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #164]
+	orr r11, r11, r11	/* clear */
+	eor r11, r5, r9
+	orr r5, lr, lr	/* clear */
+	and r11, r11, r0
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r11
+	orr r11, lr, lr	/* clear */
+	bic r0, r9, r0
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r12
+	orr r11, r11, r11	/* clear */
+	eor r11, r2, r9
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r4
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r11
+	orr lr, lr, lr	/* clear */
+	bic r9, r9, r4
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r9
+	orr r9, lr, lr	/* clear */
+	uxth r2, r0
+	eor r2, r2, r7
+	ubfx r0, r0, #16, #8
+	orr lr, lr, lr	/* clear */
+	uxth r4, r10
+	eor r4, r4, r8
+	str r4, [sp, #164]
+	ubfx r10, r10, #16, #8
+	movw r11, #1365
+	orr r11, r11, r11	/* clear */
+	and r1, r6, r11
+	eor r1, r1, r1, lsl #1
+	eor r1, r1, r3, lsl #16
+	.loc 1 55
+	lsr r3, r3, #4
+	.loc 1 54
+	orr r11, r11, r11	/* clear */
+	and r7, r2, r11
 	eor r7, r7, r7, lsl #1
-	eor r7, r7, r11, lsl #16
+	eor r7, r7, r0, lsl #16
 	.loc 1 55
-	lsr r11, r11, #4
+	lsr r0, r0, #4
+	.loc 1 54
+	orr r11, r11, r11	/* clear */
+	and r8, r4, r11
+	eor r8, r8, r8, lsl #1
+	eor r8, r8, r10, lsl #16
+	.loc 1 55
+	lsr r10, r10, #4
 	.loc 1 54
 	orrs r5, r5, r5	/* clear */
 	eor r5, r6, r6, lsl #2
 	uxth r5, r5
-	eor r4, r5, r4, lsl #16
-	orr r12, r12, r12	/* clear */
-	eor r9, r0, r0, lsl #2
-	uxth r9, r9
-	eor r2, r9, r2, lsl #16
-	orr r12, r12, r12	/* clear */
-	eor r3, r3, r3, lsl #2
-	uxth r3, r3
-	eor r3, r3, r11, lsl #16
-	and r11, r7, r3
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #224]
-	orr r12, r12, r12	/* clear */
-	eor r12, r4, r10
+	eor r3, r5, r3, lsl #16
+	orr r11, r11, r11	/* clear */
+	eor r12, r2, r2, lsl #2
+	uxth r12, r12
+	eor r0, r12, r0, lsl #16
+	orr r11, r11, r11	/* clear */
+	eor r4, r4, r4, lsl #2
+	uxth r4, r4
+	eor r4, r4, r10, lsl #16
+	and r10, r8, r4
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #208]
+	orr r11, r11, r11	/* clear */
+	eor r11, r3, r9
 	orr lr, lr, lr	/* clear */
-	eor r12, r12, r2
+	eor r11, r11, r0
 	orr lr, lr, lr	/* clear */
-	and r5, r1, r12
+	and r5, r1, r11
 	orr lr, lr, lr	/* clear */
-	and r12, r12, r8
+	and r11, r11, r7
 	orr lr, lr, lr	/* clear */
-	bic r9, r10, r8
+	bic r12, r9, r7
 	orr lr, lr, lr	/* clear */
-	bic r10, r10, r1
+	bic r9, r9, r1
 	orr lr, lr, lr	/* clear */
-	eor r5, r5, r10
-	orr r10, lr, lr	/* clear */
-	eor r9, r9, r12
-	orr r12, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #228]
-	orr r12, r12, r12	/* clear */
-	eor r12, r3, r10
+	eor r5, r5, r9
+	orr r9, lr, lr	/* clear */
+	eor r12, r12, r11
+	orr r11, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #212]
+	orr r11, r11, r11	/* clear */
+	eor r11, r4, r9
 	orr lr, lr, lr	/* clear */
-	and r12, r12, r1
+	and r11, r11, r1
 	orr lr, lr, lr	/* clear */
-	eor r5, r5, r12
-	orr r12, lr, lr	/* clear */
-	bic r1, r10, r1
+	eor r5, r5, r11
+	orr r11, lr, lr	/* clear */
+	bic r1, r9, r1
 	orr lr, lr, lr	/* clear */
 	eor r1, r1, r5
 	eor r6, r6, r1
 	ubfx r1, r1, #16, #8
-	orr r5, r12, r12	/* clear */
-	eor r12, r4, r10
+	orr r5, r11, r11	/* clear */
+	eor r11, r3, r9
 	orr lr, lr, lr	/* clear */
-	and r12, r12, r7
+	and r11, r11, r8
 	orr lr, lr, lr	/* clear */
-	eor r11, r11, r12
-	orr r12, lr, lr	/* clear */
-	bic r10, r10, r7
+	eor r10, r10, r11
+	orr r11, lr, lr	/* clear */
+	bic r9, r9, r8
 	orr lr, lr, lr	/* clear */
-	eor r11, r11, r10
-	orr r10, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #232]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #164]
+	eor r10, r10, r9
+	orr r9, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #216]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #164]
 	orrs r5, r5, r5	/* clear */
-	eor r5, r3, r12
-	orr r3, lr, lr	/* clear */
-	and r5, r5, r8
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r5
-	orr r5, lr, lr	/* clear */
-	bic r8, r12, r8
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r9
-	orrs r5, r5, r5	/* clear */
-	eor r5, r2, r12
-	orr lr, lr, lr	/* clear */
+	eor r5, r4, r11
+	orr r4, lr, lr	/* clear */
 	and r5, r5, r7
 	orr lr, lr, lr	/* clear */
-	eor r11, r11, r5
+	eor r12, r12, r5
+	orr r5, lr, lr	/* clear */
+	bic r7, r11, r7
 	orr lr, lr, lr	/* clear */
-	bic r12, r12, r7
+	eor r7, r7, r12
+	orrs r5, r5, r5	/* clear */
+	eor r5, r0, r11
 	orr lr, lr, lr	/* clear */
-	eor r11, r11, r12
-	orr r12, lr, lr	/* clear */
-	uxth r2, r8
+	and r5, r5, r8
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r5
+	orr lr, lr, lr	/* clear */
+	bic r11, r11, r8
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r11
+	orr r11, lr, lr	/* clear */
+	uxth r0, r7
 	eor r0, r0, r2
-	ubfx r8, r8, #16, #8
+	ubfx r7, r7, #16, #8
 	orr lr, lr, lr	/* clear */
-	uxth r7, r11
-	eor r7, r7, r10
-	str r7, [sp, #164]
-	ubfx r11, r11, #16, #8
+	uxth r8, r10
+	eor r8, r8, r9
+	str r8, [sp, #164]
+	ubfx r10, r10, #16, #8
 	movw r5, #1365
 	orrs r5, r5, r5	/* clear */
-	and r4, r6, r5
-	eor r4, r4, r4, lsl #1
-	eor r4, r4, r1, lsl #16
+	and r3, r6, r5
+	eor r3, r3, r3, lsl #1
+	eor r3, r3, r1, lsl #16
 	.loc 1 55
 	lsr r1, r1, #2
 	.loc 1 54
 	orrs r5, r5, r5	/* clear */
 	and r2, r0, r5
 	eor r2, r2, r2, lsl #1
-	eor r2, r2, r8, lsl #16
+	eor r2, r2, r7, lsl #16
 	.loc 1 55
-	lsr r8, r8, #2
+	lsr r7, r7, #2
 	.loc 1 54
 	orrs r5, r5, r5	/* clear */
-	and r10, r7, r5
-	eor r10, r10, r10, lsl #1
-	eor r10, r10, r11, lsl #16
+	and r9, r8, r5
+	eor r9, r9, r9, lsl #1
+	eor r9, r9, r10, lsl #16
 	.loc 1 55
-	lsr r11, r11, #2
+	lsr r10, r10, #2
 	.loc 1 54
-	orrs r3, r3, r3	/* clear */
-	eor r3, r6, r6, lsl #4
-	uxth r3, r3
-	eor r1, r3, r1, lsl #16
+	orrs r4, r4, r4	/* clear */
+	eor r4, r6, r6, lsl #4
+	uxth r4, r4
+	eor r1, r4, r1, lsl #16
 	orrs r5, r5, r5	/* clear */
-	eor r9, r0, r0, lsl #4
-	uxth r9, r9
-	eor r8, r9, r8, lsl #16
+	eor r12, r0, r0, lsl #4
+	uxth r12, r12
+	eor r7, r12, r7, lsl #16
 	orrs r5, r5, r5	/* clear */
-	eor r7, r7, r7, lsl #4
-	uxth r7, r7
-	eor r7, r7, r11, lsl #16
-	and r11, r10, r7
+	eor r8, r8, r8, lsl #4
+	uxth r8, r8
+	eor r8, r8, r10, lsl #16
+	and r10, r9, r8
 	orrs r5, r5, r5	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #236]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #220]
 	orrs r5, r5, r5	/* clear */
-	eor r5, r1, r12
+	eor r5, r1, r11
 	orr lr, lr, lr	/* clear */
-	eor r5, r5, r8
+	eor r5, r5, r7
 	orr lr, lr, lr	/* clear */
-	and r3, r4, r5
+	and r4, r3, r5
 	orr lr, lr, lr	/* clear */
 	and r5, r5, r2
 	orr lr, lr, lr	/* clear */
-	bic r9, r12, r2
+	bic r12, r11, r2
 	orr lr, lr, lr	/* clear */
-	bic r12, r12, r4
+	bic r11, r11, r3
 	orr lr, lr, lr	/* clear */
-	eor r3, r3, r12
-	orr r12, lr, lr	/* clear */
-	eor r9, r9, r5
-	orr r5, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #240]
+	eor r4, r4, r11
+	orr r11, lr, lr	/* clear */
+	eor r12, r12, r5
+	orr r5, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #224]
 	orrs r5, r5, r5	/* clear */
-	eor r5, r7, r12
+	eor r5, r8, r11
 	orr lr, lr, lr	/* clear */
-	and r5, r5, r4
+	and r5, r5, r3
 	orr lr, lr, lr	/* clear */
-	eor r3, r3, r5
+	eor r4, r4, r5
 	orr r5, lr, lr	/* clear */
-	bic r4, r12, r4
+	bic r3, r11, r3
 	orr lr, lr, lr	/* clear */
 	eor r3, r3, r4
 	eor r6, r6, r3
 	ubfx r3, r3, #16, #8
 	orr r4, r5, r5	/* clear */
-	eor r5, r1, r12
+	eor r5, r1, r11
 	orr lr, lr, lr	/* clear */
-	and r5, r5, r10
+	and r5, r5, r9
 	orr lr, lr, lr	/* clear */
-	eor r11, r11, r5
+	eor r10, r10, r5
 	orr r5, lr, lr	/* clear */
-	bic r12, r12, r10
+	bic r11, r11, r9
 	orr lr, lr, lr	/* clear */
-	eor r11, r11, r12
-	orr r12, r5, r5	/* clear */
+	eor r10, r10, r11
+	orr r11, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #244]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #164]
+	ldr r5, [lr, #228]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #164]
 	orrs r4, r4, r4	/* clear */
-	eor r4, r7, r5
-	orr r7, lr, lr	/* clear */
+	eor r4, r8, r5
+	orr r8, lr, lr	/* clear */
 	and r4, r4, r2
 	orr lr, lr, lr	/* clear */
-	eor r9, r9, r4
+	eor r12, r12, r4
 	orr r4, lr, lr	/* clear */
 	bic r2, r5, r2
 	orr lr, lr, lr	/* clear */
-	eor r2, r2, r9
+	eor r2, r2, r12
 	orrs r4, r4, r4	/* clear */
-	eor r4, r8, r5
+	eor r4, r7, r5
 	orr lr, lr, lr	/* clear */
-	and r4, r4, r10
+	and r4, r4, r9
 	orr lr, lr, lr	/* clear */
-	eor r11, r11, r4
+	eor r10, r10, r4
 	orr r4, lr, lr	/* clear */
-	bic r5, r5, r10
+	bic r5, r5, r9
 	orr lr, lr, lr	/* clear */
-	eor r11, r11, r5
+	eor r10, r10, r5
 	orr r5, lr, lr	/* clear */
-	uxth r8, r2
-	eor r0, r0, r8
+	uxth r7, r2
+	eor r0, r0, r7
 	ubfx r2, r2, #16, #8
 	orr lr, lr, lr	/* clear */
-	uxth r10, r11
-	eor r10, r10, r12
-	str r10, [sp, #164]
-	ubfx r11, r11, #16, #8
+	uxth r9, r10
+	eor r9, r9, r11
+	str r9, [sp, #164]
+	ubfx r10, r10, #16, #8
 	orr lr, lr, lr	/* clear */
 	lsl r1, r6, #1
 	uxth r1, r1
@@ -7757,64 +7730,64 @@
 	lsr r3, r3, #1
 	.loc 1 54
 	orr lr, lr, lr	/* clear */
-	lsl r8, r0, #1
-	uxth r8, r8
-	eor r8, r8, r2, lsl #16
+	lsl r7, r0, #1
+	uxth r7, r7
+	eor r7, r7, r2, lsl #16
 	.loc 1 55
 	lsr r2, r2, #1
 	.loc 1 54
 	orr lr, lr, lr	/* clear */
-	lsl r12, r10, #1
-	uxth r12, r12
-	eor r12, r12, r11, lsl #16
+	lsl r11, r9, #1
+	uxth r11, r11
+	eor r11, r11, r10, lsl #16
 	.loc 1 55
-	lsr r11, r11, #1
+	lsr r10, r10, #1
 	.loc 1 54
-	orrs r7, r7, r7	/* clear */
-	eor r7, r6, r6, lsl #8
-	uxth r7, r7
-	eor r3, r7, r3, lsl #16
+	orr r8, r8, r8	/* clear */
+	eor r8, r6, r6, lsl #8
+	uxth r8, r8
+	eor r3, r8, r3, lsl #16
 	orr lr, lr, lr	/* clear */
-	eor r9, r0, r0, lsl #8
+	eor r12, r0, r0, lsl #8
+	uxth r12, r12
+	eor r2, r12, r2, lsl #16
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r9, lsl #8
 	uxth r9, r9
-	eor r2, r9, r2, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r10, lsl #8
-	uxth r10, r10
-	eor r10, r10, r11, lsl #16
-	and r11, r12, r10
+	eor r9, r9, r10, lsl #16
+	and r10, r11, r9
 	orrs r4, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #248]
+	ldr r4, [lr, #232]
 	orrs r5, r5, r5	/* clear */
 	eor r5, r3, r4
 	orr lr, lr, lr	/* clear */
 	eor r5, r5, r2
 	orr lr, lr, lr	/* clear */
-	and r7, r1, r5
+	and r8, r1, r5
 	orr lr, lr, lr	/* clear */
-	and r5, r5, r8
+	and r5, r5, r7
 	orr lr, lr, lr	/* clear */
-	bic r9, r4, r8
+	bic r12, r4, r7
 	orr lr, lr, lr	/* clear */
 	bic r4, r4, r1
 	orr lr, lr, lr	/* clear */
-	eor r7, r7, r4
+	eor r8, r8, r4
 	orr r4, lr, lr	/* clear */
-	eor r9, r9, r5
+	eor r12, r12, r5
 	orr r5, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #252]
+	ldr r4, [lr, #236]
 	orrs r5, r5, r5	/* clear */
-	eor r5, r10, r4
+	eor r5, r9, r4
 	orr lr, lr, lr	/* clear */
 	and r5, r5, r1
 	orr lr, lr, lr	/* clear */
-	eor r7, r7, r5
+	eor r8, r8, r5
 	orr r5, lr, lr	/* clear */
 	bic r1, r4, r1
 	orr lr, lr, lr	/* clear */
-	eor r1, r1, r7
+	eor r1, r1, r8
 	eor r6, r6, r1
 	.loc 1 55
 	mvn r1, r1, lsr #16
@@ -7822,249 +7795,249 @@
 	str sp, [sp]	/* clear */
 	str r1, [sp, #52]
 	.loc 1 54
-	umull r7, r1, r5, r5	/* clear */
+	umull r8, r1, r5, r5	/* clear */
 	eor r5, r3, r4
 	orr lr, lr, lr	/* clear */
-	and r5, r5, r12
+	and r5, r5, r11
 	orr lr, lr, lr	/* clear */
-	eor r11, r11, r5
+	eor r10, r10, r5
 	orr r5, lr, lr	/* clear */
-	bic r4, r4, r12
+	bic r4, r4, r11
 	orr lr, lr, lr	/* clear */
-	eor r11, r11, r4
+	eor r10, r10, r4
 	orr r4, lr, lr	/* clear */
 	ldr r3, [sp]	/* clear */
 	ldr r3, [sp, #36]
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #256]
+	ldr r5, [lr, #240]
 	orrs r4, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
 	ldr r4, [sp, #80]
-	orrs r7, r7, r7	/* clear */
-	eor r7, r10, r5
+	orr r8, r8, r8	/* clear */
+	eor r8, r9, r5
 	orr lr, lr, lr	/* clear */
-	and r7, r7, r8
+	and r8, r8, r7
 	orr lr, lr, lr	/* clear */
-	eor r9, r9, r7
-	orr r7, lr, lr	/* clear */
-	bic r8, r5, r8
+	eor r12, r12, r8
+	orr r8, lr, lr	/* clear */
+	bic r7, r5, r7
 	orr lr, lr, lr	/* clear */
-	eor r8, r8, r9
-	orr r9, r7, r7	/* clear */
-	eor r7, r2, r5
+	eor r7, r7, r12
+	orr r12, r8, r8	/* clear */
+	eor r8, r2, r5
 	orr lr, lr, lr	/* clear */
-	and r7, r7, r12
+	and r8, r8, r11
 	orr lr, lr, lr	/* clear */
-	eor r11, r11, r7
-	orr r7, lr, lr	/* clear */
-	bic r5, r5, r12
+	eor r10, r10, r8
+	orr r8, lr, lr	/* clear */
+	bic r5, r5, r11
 	orr lr, lr, lr	/* clear */
-	eor r11, r11, r5
+	eor r10, r10, r5
 	orr r5, lr, lr	/* clear */
-	uxth r2, r8
+	uxth r2, r7
 	eor r0, r0, r2
-	ubfx r8, r8, #16, #8
+	ubfx r7, r7, #16, #8
 	str sp, [sp]	/* clear */
-	str r8, [sp, #108]
+	str r7, [sp, #108]
 	orr r2, lr, lr	/* clear */
-	uxth r12, r11
+	uxth r11, r10
 	orr lr, lr, lr	/* clear */
-	ldr r8, [sp, #100]
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #48]
+	ldr r7, [sp, #100]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #48]
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
-	ldrh r5, [lr, #260]
+	ldrh r5, [lr, #244]
 	orrs r1, r1, r1	/* clear */
 	ldr r1, [sp]	/* clear */
 	ldr r1, [sp, #164]
-	ldr r10, [sp, #140]
-	ldr r9, [sp, #160]
-	eor r1, r1, r12
-	ubfx r11, r11, #16, #8
+	ldr r9, [sp, #140]
+	ldr r12, [sp, #160]
+	eor r1, r1, r11
+	ubfx r10, r10, #16, #8
 	str sp, [sp]	/* clear */
-	str r11, [sp, #164]
-	orr r11, r2, r2	/* clear */
+	str r10, [sp, #164]
+	orr r10, r2, r2	/* clear */
 	eor r2, r3, r6
 	uxth r2, r2
-	movw r12, #682
-	and r6, r6, r12
-	orr r12, r12, r12	/* clear */
+	movw r11, #682
+	and r6, r6, r11
+	orr r11, r11, r11	/* clear */
 	eor r4, r4, r0
-	and r0, r0, r12
-	orr r12, r12, r12	/* clear */
-	eor r10, r10, r1
-	and r1, r1, r12
+	and r0, r0, r11
+	orr r11, r11, r11	/* clear */
+	eor r9, r9, r1
+	and r1, r1, r11
 	str r1, [sp, #160]
-	orr r12, r12, r12	/* clear */
+	orr r11, r11, r11	/* clear */
 	str sp, [sp]	/* clear */
 	str r4, [sp, #112]
+	orr r10, r10, r10	/* clear */
+	uxth r10, r8
 	orr r11, r11, r11	/* clear */
-	uxth r11, r7
-	orr r12, r12, r12	/* clear */
-	and r1, r9, r10
-	orr r12, r12, r12	/* clear */
-	eor r12, r2, r5
+	and r1, r12, r9
+	orr r11, r11, r11	/* clear */
+	eor r11, r2, r5
 	orr lr, lr, lr	/* clear */
-	eor r12, r12, r4
+	eor r11, r11, r4
 	orr r4, lr, lr	/* clear */
-	and r4, r11, r12
+	and r4, r10, r11
 	orr lr, lr, lr	/* clear */
-	and r12, r12, r8
+	and r11, r11, r7
 	orr lr, lr, lr	/* clear */
-	bic r8, r5, r8
+	bic r7, r5, r7
 	orr lr, lr, lr	/* clear */
-	bic r5, r5, r11
+	bic r5, r5, r10
 	orr lr, lr, lr	/* clear */
 	eor r4, r4, r5
 	orr r5, lr, lr	/* clear */
-	eor r8, r8, r12
-	orr r12, r5, r5	/* clear */
+	eor r7, r7, r11
+	orr r11, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
-	ldrh r5, [lr, #264]
-	orr r12, r12, r12	/* clear */
-	eor r12, r10, r5
+	ldrh r5, [lr, #248]
+	orr r11, r11, r11	/* clear */
+	eor r11, r9, r5
 	orr lr, lr, lr	/* clear */
-	and r12, r12, r11
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r12
-	orr lr, lr, lr	/* clear */
-	bic r11, r5, r11
+	and r11, r11, r10
 	orr lr, lr, lr	/* clear */
 	eor r4, r4, r11
+	orr lr, lr, lr	/* clear */
+	bic r10, r5, r10
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r10
 	eor r3, r3, r4
-	movw r12, #682
-	and r3, r3, r12
+	movw r11, #682
+	and r3, r3, r11
 	eor r3, r6, r3, lsl #1
 	eor r3, r3, #1
-	eor r3, r3, r7
-	umull r11, r4, r12, r12	/* clear */
-	eor r11, r2, r5
-	umull r6, r7, r12, r12	/* clear */
-	and r11, r11, r9
-	orr r2, r12, r12	/* clear */
-	eor r1, r1, r11
-	orr r11, r12, r12	/* clear */
-	bic r5, r5, r9
-	orr r12, r12, r12	/* clear */
+	eor r3, r3, r8
+	umull r10, r4, r11, r11	/* clear */
+	eor r10, r2, r5
+	umull r6, r8, r11, r11	/* clear */
+	and r10, r10, r12
+	orr r2, r11, r11	/* clear */
+	eor r1, r1, r10
+	orr r10, r11, r11	/* clear */
+	bic r5, r5, r12
+	orr r11, r11, r11	/* clear */
 	eor r1, r1, r5
-	orr r5, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldrh r11, [lr, #268]
+	orr r5, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldrh r10, [lr, #252]
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [sp, #100]
 	ldr r4, [sp, #80]
 	ldr r6, [sp, #112]
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #140]
-	orrs r2, r2, r2	/* clear */
-	eor r2, r10, r11
-	orr r10, r12, r12	/* clear */
-	and r2, r2, r5
-	orr r12, r12, r12	/* clear */
-	eor r8, r8, r2
-	orr r2, r12, r12	/* clear */
-	bic r2, r11, r5
-	orr r12, r12, r12	/* clear */
-	eor r2, r2, r8
-	eor r2, r2, r4
-	and r2, r2, r12
-	eor r0, r0, r2, lsl #1
-	eor r0, r0, r5
-	umull r8, r4, r10, r10	/* clear */
-	eor r10, r6, r11
-	orr r2, r12, r12	/* clear */
-	and r10, r10, r9
-	orr r12, r12, r12	/* clear */
-	eor r1, r1, r10
-	orr r10, r12, r12	/* clear */
-	bic r11, r11, r9
-	orr r12, r12, r12	/* clear */
-	eor r1, r1, r11
-	orr r11, r12, r12	/* clear */
-	eor r1, r1, r7
-	and r1, r1, r12
-	ldr r7, [sp, #160]
-	.loc 1 55
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldrb r10, [lr, #272]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldrb r11, [lr, #276]
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
-	ldrb r8, [lr, #280]
-	.loc 1 54
-	orr r12, r12, r12	/* clear */
-	eor r1, r7, r1, lsl #1
+	ldr r8, [sp, #140]
+	orrs r2, r2, r2	/* clear */
+	eor r2, r9, r10
+	orr r9, r11, r11	/* clear */
+	and r2, r2, r5
+	orr r11, r11, r11	/* clear */
+	eor r7, r7, r2
+	orr r2, r11, r11	/* clear */
+	bic r2, r10, r5
+	orr r11, r11, r11	/* clear */
+	eor r2, r2, r7
+	eor r2, r2, r4
+	and r2, r2, r11
+	eor r0, r0, r2, lsl #1
+	eor r0, r0, r5
+	umull r7, r4, r9, r9	/* clear */
+	eor r9, r6, r10
+	orr r2, r11, r11	/* clear */
+	and r9, r9, r12
+	orr r11, r11, r11	/* clear */
 	eor r1, r1, r9
+	orr r9, r11, r11	/* clear */
+	bic r10, r10, r12
+	orr r11, r11, r11	/* clear */
+	eor r1, r1, r10
+	orr r10, r11, r11	/* clear */
+	eor r1, r1, r8
+	and r1, r1, r11
+	ldr r8, [sp, #160]
 	.loc 1 55
-	orr r12, r12, r12	/* clear */
-	mvn r12, r3, lsr #6
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldrb r9, [lr, #256]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldrb r10, [lr, #260]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldrb r7, [lr, #264]
+	.loc 1 54
+	orr r11, r11, r11	/* clear */
+	eor r1, r8, r1, lsl #1
+	eor r1, r1, r12
+	.loc 1 55
+	orr r11, r11, r11	/* clear */
+	mvn r11, r3, lsr #6
 	.loc 1 57
 	ubfx r3, r3, #0, #6
 	str sp, [sp]	/* clear */
 	strb r3, [sp, #268]
 	.loc 1 55
-	mvn r3, r12, lsr #4
+	mvn r3, r11, lsr #4
 	ubfx r3, r3, #0, #1
 	mvn r3, r3
 	uxtb r3, r3
-	uxtb r12, r12
+	uxtb r11, r11
 	orr lr, lr, lr	/* clear */
 	ubfx r6, r0, #10, #1
 	orr lr, lr, lr	/* clear */
-	ubfx r9, r1, #10, #1
-	and r7, r9, r1, lsr #6
+	ubfx r12, r1, #10, #1
+	and r8, r12, r1, lsr #6
 	orrs r4, r4, r4	/* clear */
-	eor r4, r3, r10
+	eor r4, r3, r9
 	orr lr, lr, lr	/* clear */
 	eor r4, r4, r6
 	orrs r2, r2, r2	/* clear */
-	and r2, r12, r4
+	and r2, r11, r4
 	orr lr, lr, lr	/* clear */
 	and r4, r4, r0, lsr #6
 	orr lr, lr, lr	/* clear */
-	bic r5, r10, r0, lsr #6
+	bic r5, r9, r0, lsr #6
 	orr lr, lr, lr	/* clear */
-	bic r10, r10, r12
+	bic r9, r9, r11
 	orr lr, lr, lr	/* clear */
-	eor r2, r2, r10
-	orr r10, lr, lr	/* clear */
+	eor r2, r2, r9
+	orr r9, lr, lr	/* clear */
 	eor r5, r5, r4
-	orr r4, r10, r10	/* clear */
-	eor r10, r9, r11
+	orr r4, r9, r9	/* clear */
+	eor r9, r12, r10
 	orr lr, lr, lr	/* clear */
-	and r10, r10, r12
+	and r9, r9, r11
 	orr lr, lr, lr	/* clear */
-	eor r2, r2, r10
-	orr r10, lr, lr	/* clear */
-	bic r12, r11, r12
+	eor r2, r2, r9
+	orr r9, lr, lr	/* clear */
+	bic r11, r10, r11
 	orr lr, lr, lr	/* clear */
-	eor r2, r2, r12
-	orr r12, r4, r4	/* clear */
-	eor r4, r3, r11
+	eor r2, r2, r11
+	orr r11, r4, r4	/* clear */
+	eor r4, r3, r10
 	orr r3, lr, lr	/* clear */
 	and r4, r4, r1, lsr #6
 	orr lr, lr, lr	/* clear */
-	eor r7, r7, r4
+	eor r8, r8, r4
 	orr r4, lr, lr	/* clear */
-	bic r11, r11, r1, lsr #6
+	bic r10, r10, r1, lsr #6
 	orr lr, lr, lr	/* clear */
-	eor r7, r7, r11
-	orr r11, r10, r10	/* clear */
-	eor r10, r9, r8
-	orr r9, lr, lr	/* clear */
-	and r10, r10, r0, lsr #6
+	eor r8, r8, r10
+	orr r10, r9, r9	/* clear */
+	eor r9, r12, r7
+	orr r12, lr, lr	/* clear */
+	and r9, r9, r0, lsr #6
 	orr lr, lr, lr	/* clear */
-	eor r5, r5, r10
-	orr r10, r4, r4	/* clear */
-	bic r4, r8, r0, lsr #6
+	eor r5, r5, r9
+	orr r9, r4, r4	/* clear */
+	bic r4, r7, r0, lsr #6
 	orr lr, lr, lr	/* clear */
 	eor r4, r4, r5
 	.loc 1 57
@@ -8072,127 +8045,127 @@
 	str sp, [sp]	/* clear */
 	strb r0, [sp, #272]
 	.loc 1 55
-	orr r5, r11, r11	/* clear */
-	eor r11, r6, r8
+	orr r5, r10, r10	/* clear */
+	eor r10, r6, r7
 	orr lr, lr, lr	/* clear */
-	and r11, r11, r1, lsr #6
+	and r10, r10, r1, lsr #6
 	orr lr, lr, lr	/* clear */
-	eor r7, r7, r11
-	orr r11, lr, lr	/* clear */
-	bic r8, r8, r1, lsr #6
+	eor r8, r8, r10
+	orr r10, lr, lr	/* clear */
+	bic r7, r7, r1, lsr #6
 	orr lr, lr, lr	/* clear */
-	eor r7, r7, r8
+	eor r8, r8, r7
 	.loc 1 57
-	orr r8, lr, lr	/* clear */
+	orr r7, lr, lr	/* clear */
 	ubfx r1, r1, #0, #6
 	str sp, [sp]	/* clear */
 	strb r1, [sp, #276]
 	.loc 1 55
-	and r1, r7, r7, lsr #2
+	and r1, r8, r8, lsr #2
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldrb r9, [lr, #268]
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldrb r10, [lr, #284]
+	ldrb r10, [lr, #272]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldrb r7, [lr, #276]
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldrb r11, [lr, #288]
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldrb r8, [lr, #292]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldrb r12, [lr, #296]
+	ldrb r11, [lr, #280]
 	orrs r3, r3, r3	/* clear */
-	eor r3, r10, r2, lsr #2
+	eor r3, r9, r2, lsr #2
 	orr lr, lr, lr	/* clear */
 	eor r3, r3, r4, lsr #2
-	orr r9, r9, r9	/* clear */
-	and r9, r2, r3
+	orr r12, r12, r12	/* clear */
+	and r12, r2, r3
 	orr lr, lr, lr	/* clear */
 	and r3, r3, r4
 	orr lr, lr, lr	/* clear */
-	bic r6, r10, r4
+	bic r6, r9, r4
 	orr lr, lr, lr	/* clear */
-	bic r10, r10, r2
+	bic r9, r9, r2
 	orr lr, lr, lr	/* clear */
-	eor r9, r9, r10
-	orr r10, lr, lr	/* clear */
+	eor r12, r12, r9
+	orr r9, lr, lr	/* clear */
 	eor r6, r6, r3
 	orr r3, r5, r5	/* clear */
-	eor r5, r11, r7, lsr #2
+	eor r5, r10, r8, lsr #2
 	orr lr, lr, lr	/* clear */
 	and r5, r5, r2
 	orr lr, lr, lr	/* clear */
-	eor r9, r9, r5
-	orr r5, r10, r10	/* clear */
-	bic r10, r11, r2
+	eor r12, r12, r5
+	orr r5, r9, r9	/* clear */
+	bic r9, r10, r2
 	orr lr, lr, lr	/* clear */
-	eor r9, r9, r10
-	orr r10, r3, r3	/* clear */
-	eor r3, r11, r2, lsr #2
+	eor r9, r9, r12
+	orr r12, r3, r3	/* clear */
+	eor r3, r10, r2, lsr #2
 	orr lr, lr, lr	/* clear */
-	and r3, r3, r7
+	and r3, r3, r8
 	orr lr, lr, lr	/* clear */
 	eor r1, r1, r3
 	orr r3, lr, lr	/* clear */
-	bic r11, r11, r7
+	bic r10, r10, r8
 	orr lr, lr, lr	/* clear */
-	eor r1, r1, r11
-	orr r11, r5, r5	/* clear */
-	eor r5, r8, r7, lsr #2
+	eor r1, r1, r10
+	orr r10, r5, r5	/* clear */
+	eor r5, r7, r8, lsr #2
 	orr lr, lr, lr	/* clear */
 	and r5, r5, r4
 	orr lr, lr, lr	/* clear */
 	eor r6, r6, r5
 	orr r5, lr, lr	/* clear */
-	bic r0, r8, r4
+	bic r0, r7, r4
 	orr lr, lr, lr	/* clear */
 	eor r0, r0, r6
 	orr r6, r3, r3	/* clear */
-	eor r3, r8, r4, lsr #2
+	eor r3, r7, r4, lsr #2
 	orr lr, lr, lr	/* clear */
-	and r3, r3, r7
+	and r3, r3, r8
 	orr lr, lr, lr	/* clear */
 	eor r1, r1, r3
 	orr r3, lr, lr	/* clear */
-	bic r8, r8, r7
+	bic r7, r7, r8
 	orr lr, lr, lr	/* clear */
-	eor r1, r1, r8
-	orr r8, lr, lr	/* clear */
-	and r7, r1, r1, lsr #1
-	orr r11, r11, r11	/* clear */
-	eor r11, r12, r9, lsr #1
+	eor r1, r1, r7
+	orr r7, lr, lr	/* clear */
+	and r8, r1, r1, lsr #1
+	orr r10, r10, r10	/* clear */
+	eor r10, r11, r9, lsr #1
 	orr lr, lr, lr	/* clear */
-	eor r11, r11, r0, lsr #1
+	eor r10, r10, r0, lsr #1
 	orr lr, lr, lr	/* clear */
-	and r2, r9, r11
+	and r2, r9, r10
 	orr lr, lr, lr	/* clear */
-	and r11, r11, r0
+	and r10, r10, r0
 	orr lr, lr, lr	/* clear */
-	bic r4, r12, r0
+	bic r4, r11, r0
 	orr lr, lr, lr	/* clear */
-	bic r12, r12, r9
+	bic r11, r11, r9
 	orr lr, lr, lr	/* clear */
-	eor r2, r2, r12
-	orr r12, lr, lr	/* clear */
-	eor r4, r4, r11
-	orr r11, r5, r5	/* clear */
+	eor r2, r2, r11
+	orr r11, lr, lr	/* clear */
+	eor r4, r4, r10
+	orr r10, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
-	ldrb r5, [lr, #300]
+	ldrb r5, [lr, #284]
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
-	ldrb r3, [lr, #304]
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #164]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldrb r12, [lr, #308]
+	ldrb r3, [lr, #288]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #164]
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #52]
+	ldrb r11, [lr, #292]
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #108]
+	ldr r10, [sp, #52]
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #108]
 	orrs r6, r6, r6	/* clear */
 	eor r6, r5, r1, lsr #1
 	orr lr, lr, lr	/* clear */
@@ -8208,11 +8181,11 @@
 	orr r9, lr, lr	/* clear */
 	and r6, r6, r1
 	orr lr, lr, lr	/* clear */
-	eor r7, r7, r6
+	eor r8, r8, r6
 	orr r6, lr, lr	/* clear */
 	bic r5, r5, r1
 	orr lr, lr, lr	/* clear */
-	eor r7, r7, r5
+	eor r8, r8, r5
 	orr r5, r6, r6	/* clear */
 	eor r6, r3, r1, lsr #1
 	orr lr, lr, lr	/* clear */
@@ -8228,177 +8201,177 @@
 	orr lr, lr, lr	/* clear */
 	and r6, r6, r1
 	orr lr, lr, lr	/* clear */
-	eor r7, r7, r6
+	eor r8, r8, r6
 	orr r6, lr, lr	/* clear */
 	bic r3, r3, r1
 	orr lr, lr, lr	/* clear */
-	eor r7, r7, r3
+	eor r8, r8, r3
 	orr r3, lr, lr	/* clear */
-	and r1, r8, r7
+	and r1, r7, r8
 	orr r9, r9, r9	/* clear */
-	eor r9, r2, r12
+	eor r9, r2, r11
 	orr lr, lr, lr	/* clear */
 	eor r9, r9, r4
 	orrs r6, r6, r6	/* clear */
-	and r6, r11, r9
+	and r6, r10, r9
 	orr lr, lr, lr	/* clear */
-	and r9, r9, r10
+	and r9, r9, r12
 	orr lr, lr, lr	/* clear */
-	bic r0, r12, r10
+	bic r0, r11, r12
 	orr lr, lr, lr	/* clear */
-	bic r12, r12, r11
+	bic r11, r11, r10
 	orr lr, lr, lr	/* clear */
-	eor r6, r6, r12
-	orr r12, lr, lr	/* clear */
+	eor r6, r6, r11
+	orr r11, lr, lr	/* clear */
 	eor r0, r0, r9
 	orr r9, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
-	ldrb r3, [lr, #312]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldrb r12, [lr, #316]
+	ldrb r3, [lr, #296]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldrb r11, [lr, #300]
 	.loc 1 56
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #144]
+	ldr r9, [sp, #148]
 	.loc 1 55
 	orrs r5, r5, r5	/* clear */
-	eor r5, r7, r3
+	eor r5, r8, r3
 	orr lr, lr, lr	/* clear */
-	and r5, r5, r11
+	and r5, r5, r10
 	orr lr, lr, lr	/* clear */
 	eor r6, r6, r5
 	orr r5, lr, lr	/* clear */
-	bic r11, r3, r11
+	bic r10, r3, r10
 	orr lr, lr, lr	/* clear */
-	eor r6, r6, r11
+	eor r6, r6, r10
 	.loc 1 56
 	sbfx r6, r6, #0, #1
 	.loc 1 55
-	orr r11, r5, r5	/* clear */
+	orr r10, r5, r5	/* clear */
 	eor r5, r2, r3
 	orr r2, lr, lr	/* clear */
-	and r5, r5, r8
+	and r5, r5, r7
 	orr lr, lr, lr	/* clear */
 	eor r1, r1, r5
 	orr r5, lr, lr	/* clear */
-	bic r3, r3, r8
+	bic r3, r3, r7
 	orr lr, lr, lr	/* clear */
 	eor r1, r1, r3
-	orr r3, r11, r11	/* clear */
-	eor r11, r7, r12
-	orr r7, lr, lr	/* clear */
-	and r11, r11, r10
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r11
-	orr r11, lr, lr	/* clear */
-	bic r10, r12, r10
+	orr r3, r10, r10	/* clear */
+	eor r10, r8, r11
+	orr r8, lr, lr	/* clear */
+	and r10, r10, r12
 	orr lr, lr, lr	/* clear */
 	eor r0, r0, r10
+	orr r10, lr, lr	/* clear */
+	bic r12, r11, r12
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r12
 	.loc 1 56
 	sbfx r0, r0, #0, #1
 	.loc 1 55
-	orr r10, r5, r5	/* clear */
-	eor r5, r4, r12
+	orr r12, r5, r5	/* clear */
+	eor r5, r4, r11
 	orr lr, lr, lr	/* clear */
-	and r5, r5, r8
+	and r5, r5, r7
 	orr lr, lr, lr	/* clear */
 	eor r1, r1, r5
 	orr r5, lr, lr	/* clear */
-	bic r12, r12, r8
+	bic r11, r11, r7
 	orr lr, lr, lr	/* clear */
-	eor r1, r1, r12
+	eor r1, r1, r11
 	.loc 1 56
-	orr r12, lr, lr	/* clear */
+	orr r11, lr, lr	/* clear */
 	sbfx r1, r1, #0, #1
-	and r8, r1, r9
+	and r7, r1, r9
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #320]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #40]
+	ldr r3, [lr, #304]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #40]
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #92]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #324]
+	ldr r5, [sp, #88]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #308]
 	orrs r2, r2, r2	/* clear */
 	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #328]
-	orrs r7, r7, r7	/* clear */
-	eor r7, r11, r3
+	ldr r2, [lr, #312]
+	orr r8, r8, r8	/* clear */
+	eor r8, r10, r3
 	orr lr, lr, lr	/* clear */
-	eor r7, r7, r5
-	orr r10, r10, r10	/* clear */
-	and r10, r6, r7
+	eor r8, r8, r5
+	orr r12, r12, r12	/* clear */
+	and r12, r6, r8
 	orr lr, lr, lr	/* clear */
-	and r7, r7, r0
+	and r8, r8, r0
 	orr lr, lr, lr	/* clear */
 	bic r4, r3, r0
 	orr lr, lr, lr	/* clear */
 	bic r3, r3, r6
 	orr lr, lr, lr	/* clear */
-	eor r10, r10, r3
+	eor r12, r12, r3
 	orr r3, lr, lr	/* clear */
-	eor r4, r4, r7
-	orr r7, r3, r3	/* clear */
-	eor r3, r9, r12
+	eor r4, r4, r8
+	orr r8, r3, r3	/* clear */
+	eor r3, r9, r11
 	orr lr, lr, lr	/* clear */
 	and r3, r3, r6
 	orr lr, lr, lr	/* clear */
-	eor r10, r10, r3
-	orr r3, r7, r7	/* clear */
-	bic r7, r12, r6
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r10
-	orr r10, r3, r3	/* clear */
-	eor r3, r11, r12
-	orr r11, lr, lr	/* clear */
-	and r3, r3, r1
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r3
-	orr r3, lr, lr	/* clear */
-	bic r12, r12, r1
+	eor r12, r12, r3
+	orr r3, r8, r8	/* clear */
+	bic r8, r11, r6
 	orr lr, lr, lr	/* clear */
 	eor r8, r8, r12
-	orr r12, r10, r10	/* clear */
-	eor r10, r9, r2
-	orr r9, lr, lr	/* clear */
-	and r10, r10, r0
+	orr r12, r3, r3	/* clear */
+	eor r3, r10, r11
+	orr r10, lr, lr	/* clear */
+	and r3, r3, r1
 	orr lr, lr, lr	/* clear */
-	eor r4, r4, r10
-	orr r10, r3, r3	/* clear */
+	eor r7, r7, r3
+	orr r3, lr, lr	/* clear */
+	bic r11, r11, r1
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r11
+	orr r11, r12, r12	/* clear */
+	eor r12, r9, r2
+	orr r9, lr, lr	/* clear */
+	and r12, r12, r0
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r12
+	orr r12, r3, r3	/* clear */
 	bic r3, r2, r0
 	orr lr, lr, lr	/* clear */
 	eor r3, r3, r4
-	orr r4, r12, r12	/* clear */
-	eor r12, r5, r2
+	orr r4, r11, r11	/* clear */
+	eor r11, r5, r2
 	orr lr, lr, lr	/* clear */
-	and r12, r12, r1
+	and r11, r11, r1
 	orr lr, lr, lr	/* clear */
-	eor r8, r8, r12
-	orr r12, lr, lr	/* clear */
+	eor r7, r7, r11
+	orr r11, lr, lr	/* clear */
 	bic r2, r2, r1
 	orr lr, lr, lr	/* clear */
-	eor r8, r8, r2
-	orr r2, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #332]
-	orr r12, r12, r12	/* clear */
+	eor r7, r7, r2
+	orr r2, r12, r12	/* clear */
 	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #44]
+	ldr r12, [lr, #316]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #44]
 	orrs r2, r2, r2	/* clear */
 	ldr r2, [sp]	/* clear */
 	ldr r2, [sp, #104]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #168]
-	str r8, [sp, #140]
-	and r8, r1, r11
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #168]
+	str r7, [sp, #140]
+	and r7, r1, r10
 	orr r9, r9, r9	/* clear */
-	eor r9, r12, r10
+	eor r9, r11, r12
 	orr lr, lr, lr	/* clear */
 	eor r9, r9, r2
 	orrs r4, r4, r4	/* clear */
@@ -8406,42 +8379,42 @@
 	orr lr, lr, lr	/* clear */
 	and r9, r9, r0
 	orr lr, lr, lr	/* clear */
-	bic r5, r10, r0
+	bic r5, r12, r0
 	orr lr, lr, lr	/* clear */
-	bic r10, r10, r6
+	bic r12, r12, r6
 	orr lr, lr, lr	/* clear */
-	eor r4, r4, r10
-	orr r10, lr, lr	/* clear */
+	eor r4, r4, r12
+	orr r12, lr, lr	/* clear */
 	eor r5, r5, r9
-	orr r9, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #336]
+	orr r9, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #320]
 	orr r9, r9, r9	/* clear */
-	eor r9, r11, r10
+	eor r9, r10, r12
 	orr lr, lr, lr	/* clear */
 	and r9, r9, r6
 	orr lr, lr, lr	/* clear */
 	eor r4, r4, r9
 	orr r9, lr, lr	/* clear */
-	bic r6, r10, r6
+	bic r6, r12, r6
 	orr lr, lr, lr	/* clear */
 	eor r4, r4, r6
 	orr r6, r9, r9	/* clear */
-	eor r9, r12, r10
-	orr r12, lr, lr	/* clear */
+	eor r9, r11, r12
+	orr r11, lr, lr	/* clear */
 	and r9, r9, r1
 	orr lr, lr, lr	/* clear */
-	eor r8, r8, r9
+	eor r7, r7, r9
 	orr r9, lr, lr	/* clear */
-	bic r10, r10, r1
+	bic r12, r12, r1
 	orr lr, lr, lr	/* clear */
-	eor r8, r8, r10
-	orr r10, r9, r9	/* clear */
+	eor r7, r7, r12
+	orr r12, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #340]
+	ldr r9, [lr, #324]
 	orrs r6, r6, r6	/* clear */
-	eor r6, r11, r9
-	orr r11, lr, lr	/* clear */
+	eor r6, r10, r9
+	orr r10, lr, lr	/* clear */
 	and r6, r6, r0
 	orr lr, lr, lr	/* clear */
 	eor r5, r5, r6
@@ -8451,24 +8424,24 @@
 	eor r0, r0, r5
 	orr r5, lr, lr	/* clear */
 	eor lr, r2, r9
-	orr r2, r12, r12	/* clear */
+	orr r2, r11, r11	/* clear */
 	and lr, lr, r1
-	orr r12, r12, r12	/* clear */
-	eor r8, r8, lr
-	orr lr, r12, r12	/* clear */
+	orr r11, r11, r11	/* clear */
+	eor r7, r7, lr
+	orr lr, r11, r11	/* clear */
 	bic r9, r9, r1
-	orr r12, r12, r12	/* clear */
-	eor r8, r8, r9
+	orr r11, r11, r11	/* clear */
+	eor r7, r7, r9
 	.loc 1 57
-	orr r9, r12, r12	/* clear */
-	lsl r12, r7, #2
+	orr r9, r11, r11	/* clear */
+	lsl r11, r8, #2
 	str sp, [sp]	/* clear */
-	str r12, [sp, #244]
-	lsr r7, r7, #30
-	eor r4, r7, r4, lsl #2
+	str r11, [sp, #244]
+	lsr r8, r8, #30
+	eor r4, r8, r4, lsl #2
 	ubfx r4, r4, #0, #23
 	str r4, [sp, #248]
-	umull r4, r7, r2, r2	/* clear */
+	umull r11, r4, r2, r2	/* clear */
 	lsl r2, r3, #2
 	str sp, [sp]	/* clear */
 	str r2, [sp, #252]
@@ -8476,22 +8449,22 @@
 	eor r0, r3, r0, lsl #2
 	ubfx r0, r0, #0, #23
 	str r0, [sp, #256]
-	orr r12, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #140]
-	lsl r1, r10, #2
+	orr r8, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #140]
+	lsl r1, r12, #2
 	str sp, [sp]	/* clear */
 	str r1, [sp, #260]
-	lsr r10, r10, #30
-	eor r8, r10, r8, lsl #2
-	ubfx r8, r8, #0, #23
-	str r8, [sp, #264]
+	lsr r12, r12, #30
+	eor r7, r12, r7, lsl #2
+	ubfx r7, r7, #0, #23
+	str r7, [sp, #264]
 	ldr r11, [sp, #8]
 	add r0, sp, #208
 	add r1, sp, #232
 	add r2, sp, #244
 	add r3, sp, #268
-	umull r8, r10, r0, r0	/* clear */
+	umull r7, r12, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
 	bl f0.fpr_shift_out_55_masked
 	.loc 1 61
@@ -8534,7 +8507,7 @@
 	ldr r2, [lr, #44]
 	orrs r4, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #88]
+	ldr r4, [sp, #96]
 	.loc 1 57
 	ldrb r6, [sp, #236]
 	ldr r7, [sp, #216]
@@ -8576,7 +8549,7 @@
 	lsl r9, r9, #1
 	eor r9, r9, r4, lsl #2
 	eor r9, r9, r11
-	str r9, [sp, #92]
+	str r9, [sp, #88]
 	lsr r4, r4, #30
 	str r4, [sp, #104]
 	umull r6, r4, r12, r12	/* clear */
@@ -8609,13 +8582,13 @@
 	eor r1, r1, r2
 	orr r2, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #152]
+	ldr r8, [sp, #156]
 	.loc 1 57
 	ldrb r6, [sp, #240]
 	ldr r2, [sp, #224]
 	ldr r4, [sp, #228]
 	.loc 1 59
-	ldr r12, [sp, #148]
+	ldr r12, [sp, #144]
 	.loc 1 61
 	lsl r8, r8, #3
 	str sp, [sp]	/* clear */
@@ -8634,7 +8607,7 @@
 	eor r6, r6, r12
 	.loc 1 61
 	eor r6, r6, r8
-	str r6, [sp, #144]
+	str r6, [sp, #148]
 	.loc 1 32
 	eor r2, r2, r12
 	str r2, [sp, #168]
@@ -8724,7 +8697,7 @@
 	eor r4, r4, r2
 	orr r2, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #92]
+	ldr r9, [sp, #88]
 	orr r12, r12, r12	/* clear */
 	ldr r12, [sp]	/* clear */
 	ldr r12, [lr, #52]
@@ -8764,7 +8737,7 @@
 	ldr r9, [sp]	/* clear */
 	ldr r9, [sp, #84]
 	eor r10, r10, r9
-	str r10, [sp, #92]
+	str r10, [sp, #88]
 	lsr r9, r9, #30
 	str r9, [sp, #84]
 	and r9, r10, #0x55555555
@@ -8840,7 +8813,7 @@
 	eor r8, r8, r4
 	lsr r4, r4, #30
 	str sp, [sp]	/* clear */
-	str r4, [sp, #148]
+	str r4, [sp, #144]
 	eor r4, r8, r8, lsl #4
 	orrs r5, r5, r5	/* clear */
 	eor r5, r4, r3
@@ -8860,12 +8833,12 @@
 	ldr r5, [lr, #96]
 	orr lr, lr, lr	/* clear */
 	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #92]
+	ldr r12, [sp, #88]
 	eor r9, r9, r12
 	str sp, [sp]	/* clear */
 	str r9, [sp, #72]
 	lsr r12, r12, #28
-	str r12, [sp, #92]
+	str r12, [sp, #88]
 	and r12, r9, #0x55555555
 	eor r12, r12, r12, lsl #1
 	orr lr, lr, lr	/* clear */
@@ -9255,7 +9228,7 @@
 	ldr r2, [sp, #52]
 	orr r0, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #144]
+	ldr r11, [sp, #148]
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #112]
@@ -9297,7 +9270,7 @@
 	.loc 1 19
 	ldr r0, [sp, #68]
 	.loc 1 61
-	ldr r10, [sp, #88]
+	ldr r10, [sp, #96]
 	.loc 1 19
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
@@ -9405,7 +9378,7 @@
 	ldr r7, [sp]	/* clear */
 	ldr r7, [sp, #128]
 	.loc 1 61
-	ldr r9, [sp, #152]
+	ldr r9, [sp, #156]
 	ldr r4, [sp, #168]
 	.loc 1 19
 	ubfx r7, r7, #0, #20
@@ -9413,7 +9386,7 @@
 	lsr r9, r9, #29
 	eor r7, r9, r7, lsl #3
 	str sp, [sp]	/* clear */
-	str r7, [sp, #144]
+	str r7, [sp, #148]
 	eor r4, r4, r7
 	str r4, [sp, #164]
 	and r9, r7, r11
@@ -9476,7 +9449,7 @@
 	str r0, [sp, #124]
 	eor r12, r12, r0, lsl #2
 	eor r12, r12, r0
-	str r12, [sp, #88]
+	str r12, [sp, #96]
 	orr lr, lr, lr	/* clear */
 	and r9, r9, r4
 	orr r10, r10, r10	/* clear */
@@ -9524,10 +9497,10 @@
 	eor r7, r7, r9
 	orr r9, lr, lr	/* clear */
 	ldr r1, [sp, #124]
-	ldr r8, [sp, #92]
+	ldr r8, [sp, #88]
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #148]
+	ldr r11, [sp, #144]
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [lr, #84]
@@ -9616,7 +9589,7 @@
 	eor r11, r11, r10
 	orr r10, r12, r12	/* clear */
 	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #88]
+	ldr r12, [sp, #96]
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #132]
@@ -9994,7 +9967,7 @@
 	ldr r1, [sp, #100]
 	eor r1, r1, r0
 	str sp, [sp]	/* clear */
-	str r1, [sp, #92]
+	str r1, [sp, #88]
 	and r0, r0, r9
 	orr r9, r9, r9	/* clear */
 	eor r9, r2, r7
@@ -10032,7 +10005,7 @@
 	ldr r9, [sp, #124]
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #144]
+	ldr r8, [sp, #148]
 	orrs r7, r7, r7	/* clear */
 	eor r7, r9, r3
 	orr r9, lr, lr	/* clear */
@@ -10120,7 +10093,7 @@
 	orrs r7, r7, r7	/* clear */
 	eor r11, r11, r3
 	orr r3, r7, r7	/* clear */
-	ldr r0, [sp, #92]
+	ldr r0, [sp, #88]
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [sp, #160]
@@ -10212,13 +10185,13 @@
 	ldr r5, [sp]	/* clear */
 	ldrb r5, [sp, #308]
 	.loc 1 65
-	ldr r12, [sp, #96]
+	ldr r12, [sp, #92]
 	.loc 1 64
 	ldr r9, [sp, #288]
 	.loc 1 65
 	eor r5, r5, r12
 	str sp, [sp]	/* clear */
-	str r5, [sp, #88]
+	str r5, [sp, #96]
 	and r12, r5, r3
 	eor r11, r11, r12, lsr #1
 	and r1, r1, r8
@@ -10260,11 +10233,11 @@
 	.loc 1 64
 	ldrb r11, [sp, #312]
 	.loc 1 65
-	ldr r10, [sp, #156]
+	ldr r10, [sp, #152]
 	and r7, r7, r0
 	eor r10, r10, r11
 	str sp, [sp]	/* clear */
-	str r10, [sp, #152]
+	str r10, [sp, #156]
 	and r11, r10, r3
 	eor r7, r7, r11, lsr #1
 	and r0, r0, r8
@@ -10480,7 +10453,7 @@
 	ldr r7, [sp, #140]
 	eor r7, r7, r8
 	str sp, [sp]	/* clear */
-	str r7, [sp, #148]
+	str r7, [sp, #144]
 	.loc 1 66
 	ubfx r3, r3, #16, #1
 	str r3, [sp, #132]
@@ -10553,7 +10526,7 @@
 	ldrh r12, [lr, #80]
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #148]
+	ldr r10, [sp, #144]
 	orrs r6, r6, r6	/* clear */
 	eor r6, r7, r0
 	orr r7, lr, lr	/* clear */
@@ -10648,7 +10621,7 @@
 	ldr r4, [sp, #12]
 	orrs r2, r2, r2	/* clear */
 	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #96]
+	ldr r2, [sp, #92]
 	orrs r7, r7, r7	/* clear */
 	eor r7, r8, r6
 	orr r8, lr, lr	/* clear */
@@ -10681,7 +10654,7 @@
 	str sp, [sp]	/* clear */
 	str r2, [sp, #104]
 	and r1, r1, r7
-	ldr r9, [sp, #88]
+	ldr r9, [sp, #96]
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [sp, #56]
@@ -10690,8 +10663,8 @@
 	ldrh r11, [lr, #92]
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #156]
-	ldr r12, [sp, #152]
+	ldr r5, [sp, #152]
+	ldr r12, [sp, #156]
 	eor r5, r5, r3
 	and r3, r3, r7
 	str sp, [sp]	/* clear */
@@ -10750,12 +10723,12 @@
 	ldrh r7, [lr, #100]
 	orr r10, r10, r10	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #88]
-	ldr r4, [sp, #96]
+	ldr r11, [sp, #96]
+	ldr r4, [sp, #92]
 	ldr r2, [sp, #104]
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #156]
+	ldr r6, [sp, #152]
 	orr r8, r8, r8	/* clear */
 	eor r8, r5, r7
 	orr r5, r10, r10	/* clear */
@@ -10973,66 +10946,64 @@
 	ldr r11, [sp, #8]
 .Lf3.again3:
 	ldr r12, [r11, #28]
-	subs r12, r12, #24
+	subs r12, r12, #16
 	bmi .Lf3.refill3
 	str r12, [r11, #28]
 	add lr, r12, r11
-	ldr r0, [sp, #192]
-	ldr r1, [sp, #196]
-	ldr r2, [lr, #60]
-	ldr r3, [lr, #64]
-	ldr r4, [sp, #4]
-	orrs r4, r4, r4	/* clear */
-	ldr r5, [sp, #184]
-	ldr r6, [lr, #44]
-	ldr r7, [sp, #188]
-	ldr r8, [lr, #48]
-	ldr r9, [lr, #52]
-	ldr r10, [lr, #56]
-	orrs r4, r4, r4	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #200]
-	ldr r12, [sp, #204]
-	orrs r4, r4, r4	/* clear */
-	eor r5, r5, r6
-	orrs r4, r4, r4	/* clear */
-	eor r0, r0, r6
-	orrs r4, r4, r4	/* clear */
-	eor r7, r7, r8
-	orrs r4, r4, r4	/* clear */
-	eor r1, r1, r8
-	orr r8, r4, r4	/* clear */
-	eor r5, r5, r9
-	movs r6, #0
-	str r6, [r4]	/* clear */
-	str r5, [r4]
-	orr r5, r4, r4	/* clear */
-	eor r11, r11, r9
-	orr r9, r4, r4	/* clear */
-	eor r7, r7, r10
-	str r6, [r4, #4]	/* clear */
-	str r7, [r4, #4]
-	orr r7, r4, r4	/* clear */
-	eor r12, r12, r10
-	orr r10, r4, r4	/* clear */
-	eor r0, r0, r2
-	str r6, [r4, #8]	/* clear */
-	str r0, [r4, #8]
-	orr r0, r4, r4	/* clear */
-	eor r11, r11, r2
-	str r6, [r4, #16]	/* clear */
-	orr r2, r4, r4	/* clear */
-	str r11, [r4, #16]
-	orr r11, r4, r4	/* clear */
-	eor r1, r1, r3
-	str r6, [r4, #12]	/* clear */
-	str r1, [r4, #12]
-	orr r1, r4, r4	/* clear */
-	eor r12, r12, r3
-	str r6, [r4, #20]	/* clear */
-	orr r3, r4, r4	/* clear */
-	str r12, [r4, #20]
-	orr r12, r0, r0	/* clear */
+	ldr r0, [sp, #184]
+	ldr r1, [sp, #188]
+	ldr r2, [sp, #4]
+	orrs r2, r2, r2	/* clear */
+	ldr r3, [lr, #44]
+	ldr r4, [lr, #48]
+	orrs r2, r2, r2	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #52]
+	ldr r6, [lr, #56]
+	orrs r2, r2, r2	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #192]
+	ldr r8, [sp, #196]
+	orrs r2, r2, r2	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #200]
+	ldr r10, [sp, #204]
+	orrs r2, r2, r2	/* clear */
+	eor r0, r0, r3
+	mov r11, #0
+	str r11, [r2]	/* clear */
+	orrs r2, r2, r2	/* clear */
+	str r0, [r2]
+	orr r0, r2, r2	/* clear */
+	eor r1, r1, r4
+	str r11, [r2, #4]	/* clear */
+	orrs r2, r2, r2	/* clear */
+	str r1, [r2, #4]
+	orr r1, r2, r2	/* clear */
+	eor r12, r5, r3
+	orr r3, r2, r2	/* clear */
+	eor r7, r7, r12
+	str r11, [r2, #8]	/* clear */
+	orrs r2, r2, r2	/* clear */
+	str r7, [r2, #8]
+	orr r7, r2, r2	/* clear */
+	eor r9, r9, r5
+	str r11, [r2, #16]	/* clear */
+	orr r5, r2, r2	/* clear */
+	str r9, [r2, #16]
+	orr r9, r2, r2	/* clear */
+	eor r12, r6, r4
+	orr r4, r2, r2	/* clear */
+	eor r8, r8, r12
+	str r11, [r2, #12]	/* clear */
+	orr r12, r2, r2	/* clear */
+	str r8, [r2, #12]
+	orr r8, r2, r2	/* clear */
+	eor r10, r10, r6
+	str r11, [r2, #20]	/* clear */
+	orr r6, r2, r2	/* clear */
+	str r10, [r2, #20]
+	orr r10, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
 	.cfi_remember_state
 	add sp, sp, #400
@@ -11067,7 +11038,7 @@
 	str r11, [sp, #8]
 .Lf4.again0:
 	ldr r12, [r11, #28]
-	subs r12, r12, #324
+	subs r12, r12, #308
 	bmi .Lf4.refill0
 	str r12, [r11, #28]
 	add lr, r12, r11
@@ -11079,12 +11050,12 @@
 	ldr r5, [lr, #48]
 	orrs r1, r1, r1	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldr r6, [r1, #8]
-	ldr r7, [r1, #12]
+	ldr r6, [lr, #52]
+	ldr r7, [lr, #56]
 	orrs r1, r1, r1	/* clear */
 	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #52]
-	ldr r9, [lr, #56]
+	ldr r8, [r1, #8]
+	ldr r9, [r1, #12]
 	orrs r1, r1, r1	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [r1, #16]
@@ -11092,1229 +11063,1202 @@
 	orrs r2, r2, r2	/* clear */
 	eor r11, r0, r4
 	orr r0, r2, r2	/* clear */
-	eor r12, r6, r4
-	umull r4, r6, r0, r0	/* clear */
-	eor r0, r3, r5
-	orr r3, r2, r2	/* clear */
-	eor r4, r7, r5
-	umull r5, r7, r2, r2	/* clear */
-	eor r6, r11, r8
-	orr r11, r2, r2	/* clear */
 	str sp, [sp]	/* clear */
-	str r6, [sp, #12]
+	str r11, [sp, #12]
 	orrs r2, r2, r2	/* clear */
-	eor r3, r10, r8
-	umull r8, r10, r2, r2	/* clear */
-	eor r5, r0, r9
-	orr r0, r2, r2	/* clear */
-	str r5, [sp, #16]
-	orrs r2, r2, r2	/* clear */
-	eor r7, r1, r9
-	umull r1, r9, r2, r2	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #60]
-	ldr r8, [lr, #64]
-	orrs r2, r2, r2	/* clear */
+	eor r12, r3, r5
+	orr r3, r2, r2	/* clear */
+	str r12, [sp, #16]
+	orrs r0, r0, r0	/* clear */
+	eor r0, r6, r4
+	orr r4, r2, r2	/* clear */
+	eor r3, r8, r0
+	orr r8, r2, r2	/* clear */
+	eor r4, r10, r6
+	umull r6, r10, r2, r2	/* clear */
+	eor r0, r7, r5
+	orr r5, r2, r2	/* clear */
+	eor r8, r9, r0
+	umull r0, r9, r2, r2	/* clear */
+	eor r6, r1, r7
+	umull r1, r7, r2, r2	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [r2]
+	ldr r5, [r2, #4]
 	orrs r0, r0, r0	/* clear */
 	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #68]
+	ldr r0, [lr, #60]
+	ldr r9, [lr, #64]
 	orrs r1, r1, r1	/* clear */
 	ldr r1, [sp]	/* clear */
-	ldr r1, [r2, #8]
+	ldr r1, [lr, #68]
 	orrs r2, r2, r2	/* clear */
-	eor r9, r12, r11
-	orr r12, r2, r2	/* clear */
-	str sp, [sp]	/* clear */
-	str r9, [sp, #68]
-	orrs r2, r2, r2	/* clear */
-	eor r12, r3, r11
-	umull r3, r11, r2, r2	/* clear */
-	eor r3, r4, r8
-	orr r4, r2, r2	/* clear */
-	str r3, [sp, #72]
-	orrs r2, r2, r2	/* clear */
-	eor r11, r7, r8
-	umull r7, r8, r2, r2	/* clear */
-	eor r4, r10, r0
-	orr r10, r2, r2	/* clear */
-	eor r7, r1, r0
-	umull r0, r1, r2, r2	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [r2, #4]
-	orrs r2, r2, r2	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #72]
-	orrs r0, r0, r0	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [r2, #12]
-	orrs r1, r1, r1	/* clear */
-	eor r1, r8, r10
-	orr r8, r2, r2	/* clear */
-	eor r8, r0, r10
-	umull r0, r10, r2, r2	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #76]
-	orrs r2, r2, r2	/* clear */
-	eor r10, r4, r0
-	orr r4, r2, r2	/* clear */
-	str sp, [sp]	/* clear */
-	str r10, [sp, #20]
-	orr r10, r2, r2	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [r2, #16]
-	orrs r2, r2, r2	/* clear */
-	eor r10, r4, r0
-	orr r4, r2, r2	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #80]
-	orrs r2, r2, r2	/* clear */
-	eor r4, r1, r0
-	orr r1, r2, r2	/* clear */
-	ldr r1, [sp]	/* clear */
-	ldr r1, [r2, #20]
-	orrs r2, r2, r2	/* clear */
-	eor r2, r1, r0
-	umull r0, r1, lr, lr	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #84]
-	orrs r1, r1, r1	/* clear */
-	eor r1, r7, r0
-	orr r7, lr, lr	/* clear */
 	eor r7, r10, r0
-	orr r10, lr, lr	/* clear */
-	ldr r0, [lr, #88]
-	orr lr, lr, lr	/* clear */
+	orr r10, r2, r2	/* clear */
 	str sp, [sp]	/* clear */
-	str r4, [sp, #24]
-	orr r10, r10, r10	/* clear */
-	eor r10, r8, r0
-	orr r8, lr, lr	/* clear */
-	eor r8, r2, r0
+	str r7, [sp, #20]
+	orrs r2, r2, r2	/* clear */
+	eor r7, r5, r9
+	orr r5, r2, r2	/* clear */
+	str r7, [sp, #24]
+	orrs r2, r2, r2	/* clear */
+	eor r10, r1, r0
+	orr r0, r2, r2	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [r2, #8]
+	orrs r2, r2, r2	/* clear */
+	str sp, [sp]	/* clear */
+	str r3, [sp, #68]
+	str r8, [sp, #72]
+	orrs r0, r0, r0	/* clear */
+	eor r0, r5, r10
+	umull r5, r10, r2, r2	/* clear */
+	str r0, [sp, #76]
+	orrs r2, r2, r2	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [r2, #16]
+	orrs r2, r2, r2	/* clear */
+	str sp, [sp]	/* clear */
+	str r4, [sp, #128]
+	str r6, [sp, #132]
+	orrs r2, r2, r2	/* clear */
+	eor r10, r5, r1
+	orr r5, r2, r2	/* clear */
+	str r10, [sp, #136]
+	orr r10, r2, r2	/* clear */
+	ldr r1, [sp]	/* clear */
+	ldr r1, [lr, #72]
+	orrs r2, r2, r2	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [r2, #12]
+	orrs r2, r2, r2	/* clear */
+	eor r10, r1, r9
+	orr r9, r2, r2	/* clear */
+	eor r9, r5, r10
+	umull r5, r10, r2, r2	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [r2, #20]
+	orrs r2, r2, r2	/* clear */
+	eor r2, r5, r1
+	orr r1, lr, lr	/* clear */
+	str sp, [sp]	/* clear */
+	str r2, [sp, #140]
 	.loc 1 128
-	orr r0, lr, lr	/* clear */
-	eor r0, r4, #0x80000000
-	str r0, [sp, #28]
-	.loc 1 70
-	orr lr, lr, lr	/* clear */
-	str sp, [sp]	/* clear */
-	str r12, [sp, #128]
-	str r11, [sp, #132]
-	str r7, [sp, #136]
-	str r8, [sp, #140]
+	orr r10, r10, r10	/* clear */
+	eor r10, r7, #0x80000000
 	.loc 1 50
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, #0x80000000
-	movs r2, #2
-	umull r5, r0, r5, r2
-	umlal r0, r5, r6, r2
-	orr r6, r2, r2	/* clear */
-	lsl r2, r9, #1
-	eor r2, r2, r3, lsr #31
-	lsr r9, r9, #31
-	eor r3, r9, r3, lsl #1
-	orr r9, r6, r6	/* clear */
-	lsl r6, r12, #1
-	eor r6, r6, r11, lsr #31
-	str r6, [sp, #144]
-	lsr r12, r12, #31
-	eor r11, r12, r11, lsl #1
-	umull r6, r12, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #20]
-	lsl r6, r9, #1
-	lsl r12, r4, #1
-	eor r9, r12, r9, lsr #31
-	eor r5, r5, r9
-	mvn r5, r5
-	and r9, r9, #0x55555555
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #20]
+	.loc 1 128
 	str sp, [sp]	/* clear */
-	str r9, [sp, #32]
-	and r12, r12, #0xaaaaaaaa
-	str r12, [sp, #36]
-	.loc 1 70
-	umull r9, r12, lr, lr	/* clear */
-	str sp, [sp]	/* clear */
-	str r1, [sp, #76]
-	str r10, [sp, #80]
+	str r10, [sp, #28]
 	.loc 1 50
-	orr lr, lr, lr	/* clear */
-	eor r4, r6, r4, lsr #31
-	eor r0, r0, r4
-	mvn r0, r0
-	and r4, r4, #0x55555555
+	eor r12, r12, #0x80000000
+	movs r5, #2
+	umull r12, r10, r12, r5
+	umlal r10, r12, r11, r5
+	orr r11, r5, r5	/* clear */
+	lsl r5, r3, #1
+	eor r5, r5, r8, lsr #31
+	lsr r3, r3, #31
+	eor r3, r3, r8, lsl #1
+	orr r8, r11, r11	/* clear */
+	lsl r11, r4, #1
+	eor r11, r11, r6, lsr #31
+	lsr r4, r4, #31
+	eor r4, r4, r6, lsl #1
+	orr r6, r8, r8	/* clear */
+	lsl r8, r1, #1
+	lsl r6, r7, #1
+	eor r1, r6, r1, lsr #31
+	eor r12, r12, r1
+	mvn r12, r12
+	and r1, r1, #0x55555555
+	str r1, [sp, #32]
 	and r6, r6, #0xaaaaaaaa
-	orr r9, r9, r9	/* clear */
-	lsr r9, r10, #31
-	str r9, [sp, #84]
-	lsl r12, r1, #1
-	lsl r10, r10, #1
-	eor r1, r10, r1, lsr #31
-	eor r3, r3, r1
-	and r1, r1, #0x55555555
-	str r1, [sp, #88]
-	and r10, r10, #0xaaaaaaaa
-	str r10, [sp, #92]
-	eor r9, r9, r12
-	eor r2, r2, r9
-	and r9, r9, #0x55555555
-	and r12, r12, #0xaaaaaaaa
-	umull r1, r10, lr, lr	/* clear */
-	lsr r1, r8, #31
+	str r6, [sp, #36]
+	.loc 1 70
+	umull r1, r6, lr, lr	/* clear */
 	str sp, [sp]	/* clear */
-	str r1, [sp, #148]
-	lsl r10, r7, #1
-	lsl r8, r8, #1
+	str r9, [sp, #80]
+	.loc 1 50
+	orr lr, lr, lr	/* clear */
 	eor r7, r8, r7, lsr #31
-	eor r11, r11, r7
+	eor r10, r10, r7
+	mvn r10, r10
 	and r7, r7, #0x55555555
-	str r7, [sp, #152]
 	and r8, r8, #0xaaaaaaaa
-	str r8, [sp, #156]
-	eor r1, r1, r10
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #144]
-	eor r8, r8, r1
-	and r1, r1, #0x55555555
-	and r10, r10, #0xaaaaaaaa
-	orr r7, lr, lr	/* clear */
-	and r7, r0, #0xaaaaaaaa
-	lsr r7, r7, #1
-	eor r6, r6, r7
-	str sp, [sp]	/* clear */
-	str r6, [sp, #40]
-	eor r7, r7, r7, lsl #1
+	orrs r1, r1, r1	/* clear */
+	lsr r1, r9, #31
+	str r1, [sp, #84]
+	lsl r6, r0, #1
+	lsl r9, r9, #1
+	eor r0, r9, r0, lsr #31
+	eor r3, r3, r0
+	str r3, [sp, #88]
 	and r0, r0, #0x55555555
-	eor r0, r0, r4, lsl #1
-	eor r0, r0, r6
-	and r6, r5, #0xaaaaaaaa
-	lsr r6, r6, #1
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #36]
-	eor r4, r4, r6
-	str r4, [sp, #36]
-	eor r6, r6, r6, lsl #1
-	str r6, [sp, #44]
-	and r5, r5, #0x55555555
-	ldr r6, [sp, #32]
-	eor r5, r5, r6, lsl #1
-	eor r4, r4, r5
-	str r4, [sp, #32]
-	umull r6, r5, lr, lr	/* clear */
-	and r6, r2, #0xaaaaaaaa
-	lsr r6, r6, #1
-	eor r12, r12, r6
-	eor r6, r6, r6, lsl #1
-	and r2, r2, #0x55555555
-	eor r2, r2, r9, lsl #1
-	eor r2, r2, r12
-	and r9, r3, #0xaaaaaaaa
-	lsr r9, r9, #1
-	movs r4, #0	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #92]
-	ldr r4, [sp, #88]
-	eor r5, r5, r9
+	str r0, [sp, #92]
+	and r9, r9, #0xaaaaaaaa
+	str r9, [sp, #96]
+	eor r1, r1, r6
+	eor r5, r5, r1
+	and r1, r1, #0x55555555
+	and r6, r6, #0xaaaaaaaa
+	umull r3, r0, lr, lr	/* clear */
+	lsr r3, r2, #31
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #136]
 	str sp, [sp]	/* clear */
-	str r5, [sp, #92]
-	eor r9, r9, r9, lsl #1
-	str r9, [sp, #88]
+	str r3, [sp, #144]
+	orr r9, lr, lr	/* clear */
+	lsl r9, r0, #1
+	lsl r2, r2, #1
+	eor r0, r2, r0, lsr #31
+	eor r4, r4, r0
+	and r0, r0, #0x55555555
+	str r0, [sp, #148]
+	and r2, r2, #0xaaaaaaaa
+	eor r3, r3, r9
+	eor r11, r11, r3
 	and r3, r3, #0x55555555
-	eor r3, r3, r4, lsl #1
-	eor r3, r3, r5
-	str r3, [sp, #96]
-	umull r9, r4, lr, lr	/* clear */
-	and r9, r8, #0xaaaaaaaa
-	lsr r9, r9, #1
-	eor r10, r10, r9
-	eor r9, r9, r9, lsl #1
-	and r8, r8, #0x55555555
-	eor r1, r8, r1, lsl #1
-	eor r1, r1, r10
-	and r8, r11, #0xaaaaaaaa
+	and r9, r9, #0xaaaaaaaa
+	orr r0, lr, lr	/* clear */
+	and r0, r10, #0xaaaaaaaa
+	lsr r0, r0, #1
+	eor r8, r8, r0
+	str sp, [sp]	/* clear */
+	str r8, [sp, #40]
+	eor r0, r0, r0, lsl #1
+	and r10, r10, #0x55555555
+	eor r7, r10, r7, lsl #1
+	eor r7, r7, r8
+	and r8, r12, #0xaaaaaaaa
 	lsr r8, r8, #1
-	umull r5, r3, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #92]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #156]
-	ldr r3, [sp, #152]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #36]
+	eor r10, r10, r8
+	str r10, [sp, #36]
+	eor r8, r8, r8, lsl #1
+	str r8, [sp, #44]
+	and r12, r12, #0x55555555
+	ldr r8, [sp, #32]
+	eor r8, r12, r8, lsl #1
+	eor r8, r8, r10
+	str r8, [sp, #32]
+	umull r12, r10, lr, lr	/* clear */
+	and r12, r5, #0xaaaaaaaa
+	lsr r12, r12, #1
+	eor r6, r6, r12
+	eor r12, r12, r12, lsl #1
+	and r5, r5, #0x55555555
+	eor r1, r5, r1, lsl #1
+	eor r1, r1, r6
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #88]
+	ldr r5, [sp, #96]
+	orr r8, lr, lr	/* clear */
+	and r8, r10, #0xaaaaaaaa
+	lsr r8, r8, #1
 	eor r5, r5, r8
 	str sp, [sp]	/* clear */
-	str r5, [sp, #144]
+	str r5, [sp, #88]
 	eor r8, r8, r8, lsl #1
-	str r8, [sp, #156]
+	str r8, [sp, #96]
+	and r10, r10, #0x55555555
+	ldr r8, [sp, #92]
+	eor r8, r10, r8, lsl #1
+	eor r5, r5, r8
+	str r5, [sp, #92]
+	umull r10, r8, lr, lr	/* clear */
+	and r10, r11, #0xaaaaaaaa
+	lsr r10, r10, #1
+	eor r9, r9, r10
+	eor r10, r10, r10, lsl #1
 	and r11, r11, #0x55555555
 	eor r3, r11, r3, lsl #1
-	eor r3, r3, r5
-	str r3, [sp, #152]
-	and r3, r9, r1
-	umull r8, r11, lr, lr	/* clear */
-	eor r8, r0, r4
-	orr r5, lr, lr	/* clear */
-	eor r8, r8, r2
-	orr r11, r11, r11	/* clear */
-	and r11, r7, r8
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r6
+	eor r3, r3, r9
+	and r11, r4, #0xaaaaaaaa
+	lsr r11, r11, #1
+	eor r2, r2, r11
+	orr r5, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #76]
 	orrs r5, r5, r5	/* clear */
-	bic r5, r4, r6
-	orr lr, lr, lr	/* clear */
-	bic r4, r4, r7
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r4
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #148]
+	str sp, [sp]	/* clear */
+	str r2, [sp, #148]
+	eor r11, r11, r11, lsl #1
+	str r11, [sp, #152]
+	and r4, r4, #0x55555555
+	eor r4, r4, r5, lsl #1
+	eor r2, r2, r4
+	str r2, [sp, #156]
+	and r2, r10, r3
+	umull r11, r5, lr, lr	/* clear */
+	eor r11, r7, r8
 	orr r4, lr, lr	/* clear */
-	eor r5, r5, r8
-	orr r8, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #96]
-	orr r8, r8, r8	/* clear */
-	eor r8, r1, r4
+	eor r11, r11, r1
+	orrs r5, r5, r5	/* clear */
+	and r5, r0, r11
 	orr lr, lr, lr	/* clear */
-	and r8, r8, r7
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r8
-	orr r8, lr, lr	/* clear */
-	bic r7, r4, r7
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r11
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #40]
-	orr r11, lr, lr	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #100]
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r8
-	orr r8, lr, lr	/* clear */
-	eor r8, r0, r4
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r9
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r8
-	orr r8, lr, lr	/* clear */
-	bic r4, r4, r9
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r4
-	orr r4, r8, r8	/* clear */
-	eor r8, r1, r11
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r6
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r8
-	orr r8, lr, lr	/* clear */
-	bic r6, r11, r6
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r6
-	eor r5, r5, r12
-	umull r6, r12, r4, r4	/* clear */
-	eor r4, r2, r11
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r9
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r4
-	orr r4, lr, lr	/* clear */
-	bic r11, r11, r9
-	orr r9, lr, lr	/* clear */
-	eor r3, r3, r11
-	orr r11, lr, lr	/* clear */
-	eor r3, r3, r10
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #104]
+	and r11, r11, r12
 	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #32]
-	ldr r0, [sp, #44]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #96]
-	ldr r2, [sp, #88]
-	orr lr, lr, lr	/* clear */
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #156]
-	ldr r10, [sp, #152]
-	str r3, [sp, #156]
-	and r3, r1, r10
-	orrs r6, r6, r6	/* clear */
-	eor r6, r4, r8
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r11
-	orr r12, r12, r12	/* clear */
-	and r12, r0, r6
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r2
-	orr r9, r9, r9	/* clear */
-	bic r9, r8, r2
+	bic r4, r8, r12
 	orr lr, lr, lr	/* clear */
 	bic r8, r8, r0
 	orr lr, lr, lr	/* clear */
-	eor r12, r12, r8
+	eor r5, r5, r8
 	orr r8, lr, lr	/* clear */
-	eor r9, r9, r6
-	orr r6, r8, r8	/* clear */
+	eor r4, r4, r11
+	orr r11, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #108]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r10, r8
+	ldr r8, [lr, #80]
+	orr r11, r11, r11	/* clear */
+	eor r11, r3, r8
 	orr lr, lr, lr	/* clear */
-	and r6, r6, r0
+	and r11, r11, r0
 	orr lr, lr, lr	/* clear */
-	eor r12, r12, r6
-	orr r6, lr, lr	/* clear */
+	eor r5, r5, r11
+	orr r11, lr, lr	/* clear */
 	bic r0, r8, r0
 	orr lr, lr, lr	/* clear */
-	eor r0, r0, r12
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #36]
-	orr r12, lr, lr	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #112]
+	eor r0, r0, r5
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #40]
+	orr r5, lr, lr	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #84]
 	orr lr, lr, lr	/* clear */
-	eor r0, r0, r6
-	orr r6, lr, lr	/* clear */
-	eor r6, r4, r8
-	orr r4, lr, lr	/* clear */
-	and r6, r6, r1
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r6
-	orr r6, lr, lr	/* clear */
-	bic r8, r8, r1
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r8
-	orr r8, r6, r6	/* clear */
-	eor r6, r10, r12
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r2
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r6
-	orr r6, lr, lr	/* clear */
-	bic r2, r12, r2
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r9
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #92]
-	orr r9, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #144]
-	ldr r10, [sp, #156]
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r8
-	orrs r4, r4, r4	/* clear */
-	eor r4, r11, r12
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r1
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r4
-	orr r4, lr, lr	/* clear */
-	bic r12, r12, r1
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r12
-	orr r12, lr, lr	/* clear */
-	eor r3, r3, r6
-	orrs r4, r4, r4	/* clear */
-	lsr r4, r7, #2
-	and r4, r4, #0x33333333
-	and r7, r7, #0x33333333
-	orr lr, lr, lr	/* clear */
-	lsr r11, r5, #2
-	and r11, r11, #0x33333333
-	and r5, r5, #0x33333333
-	orr lr, lr, lr	/* clear */
-	lsr r6, r10, #2
-	and r6, r6, #0x33333333
-	and r10, r10, #0x33333333
-	orr r12, r12, r12	/* clear */
-	and r12, r0, #0xcccccccc
-	eor r4, r4, r12
-	and r0, r0, #0x33333333
-	eor r0, r7, r0, lsl #2
-	eor r0, r0, r4
-	orr r12, lr, lr	/* clear */
-	and r8, r2, #0xcccccccc
-	eor r8, r8, r11
-	and r2, r2, #0x33333333
-	eor r2, r5, r2, lsl #2
-	eor r2, r2, r8
+	eor r0, r0, r11
 	orr r11, lr, lr	/* clear */
-	and r1, r3, #0xcccccccc
-	eor r1, r1, r6
-	str r1, [sp, #152]
-	and r3, r3, #0x33333333
-	eor r3, r10, r3, lsl #2
-	eor r3, r3, r1
-	orr r6, lr, lr	/* clear */
-	and r7, r4, #0x55555555
-	eor r7, r7, r7, lsl #1
+	eor r11, r7, r8
 	orr lr, lr, lr	/* clear */
-	and r5, r8, #0x55555555
-	eor r5, r5, r5, lsl #1
+	and r11, r11, r10
 	orr lr, lr, lr	/* clear */
-	and r1, r1, #0x55555555
-	eor r1, r1, r1, lsl #1
-	and r10, r1, r3
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #116]
-	orr r12, r12, r12	/* clear */
-	eor r12, r0, r9
+	eor r2, r2, r11
+	orr r11, lr, lr	/* clear */
+	bic r8, r8, r10
 	orr lr, lr, lr	/* clear */
-	eor r12, r12, r2
+	eor r2, r2, r8
+	orr r8, r11, r11	/* clear */
+	eor r11, r3, r5
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r12
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r11
+	orr r11, lr, lr	/* clear */
+	bic r12, r5, r12
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r12
+	eor r4, r4, r6
+	umull r12, r6, r8, r8	/* clear */
+	eor r8, r1, r5
+	orr lr, lr, lr	/* clear */
+	and r8, r8, r10
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r8
+	orr r8, lr, lr	/* clear */
+	bic r5, r5, r10
+	orr r10, lr, lr	/* clear */
+	eor r2, r2, r5
+	orr r5, lr, lr	/* clear */
+	eor r2, r2, r9
 	orr r11, r11, r11	/* clear */
-	and r11, r7, r12
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #88]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #32]
+	ldr r7, [sp, #44]
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #92]
+	ldr r1, [sp, #96]
 	orr lr, lr, lr	/* clear */
-	and r12, r12, r5
-	orrs r6, r6, r6	/* clear */
-	bic r6, r9, r5
-	orr lr, lr, lr	/* clear */
-	bic r9, r9, r7
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r9
-	orr r9, lr, lr	/* clear */
-	eor r6, r6, r12
-	orr r12, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #120]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #152]
+	ldr r9, [sp, #156]
+	str r2, [sp, #152]
+	and r2, r3, r9
 	orr r12, r12, r12	/* clear */
-	eor r12, r3, r9
+	eor r12, r8, r11
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r5
+	orrs r6, r6, r6	/* clear */
+	and r6, r7, r12
+	orr lr, lr, lr	/* clear */
+	and r12, r12, r1
+	orr r10, r10, r10	/* clear */
+	bic r10, r11, r1
+	orr lr, lr, lr	/* clear */
+	bic r11, r11, r7
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r11
+	orr r11, lr, lr	/* clear */
+	eor r10, r10, r12
+	orr r12, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #92]
+	orr r12, r12, r12	/* clear */
+	eor r12, r9, r11
 	orr lr, lr, lr	/* clear */
 	and r12, r12, r7
 	orr lr, lr, lr	/* clear */
-	eor r11, r11, r12
+	eor r6, r6, r12
 	orr r12, lr, lr	/* clear */
-	bic r7, r9, r7
+	bic r7, r11, r7
 	orr lr, lr, lr	/* clear */
-	eor r7, r7, r11
-	eor r4, r4, r7
-	umull r11, r7, r12, r12	/* clear */
-	eor r12, r0, r9
+	eor r6, r6, r7
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #36]
+	orr r7, lr, lr	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #96]
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r12
+	orr r12, lr, lr	/* clear */
+	eor r12, r8, r11
+	orr r8, lr, lr	/* clear */
+	and r12, r12, r3
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r12
+	orr r12, lr, lr	/* clear */
+	bic r11, r11, r3
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r11
+	orr r11, r12, r12	/* clear */
+	eor r12, r9, r7
 	orr lr, lr, lr	/* clear */
 	and r12, r12, r1
 	orr lr, lr, lr	/* clear */
 	eor r10, r10, r12
 	orr r12, lr, lr	/* clear */
-	bic r9, r9, r1
+	bic r1, r7, r1
 	orr lr, lr, lr	/* clear */
-	eor r10, r10, r9
-	orr r9, r12, r12	/* clear */
+	eor r1, r1, r10
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #88]
+	orr r10, r12, r12	/* clear */
 	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #124]
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #128]
+	ldr r12, [sp, #148]
+	ldr r9, [sp, #152]
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r11
+	orr r8, r8, r8	/* clear */
+	eor r8, r5, r7
+	orr lr, lr, lr	/* clear */
+	and r8, r8, r3
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r8
+	orr r8, lr, lr	/* clear */
+	bic r7, r7, r3
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r7
+	orr r7, lr, lr	/* clear */
+	eor r2, r2, r12
+	orr r8, r8, r8	/* clear */
+	lsr r8, r0, #2
+	and r8, r8, #0x33333333
+	and r0, r0, #0x33333333
+	orr lr, lr, lr	/* clear */
+	lsr r5, r4, #2
+	and r5, r5, #0x33333333
+	and r4, r4, #0x33333333
+	orr lr, lr, lr	/* clear */
+	lsr r12, r9, #2
+	and r12, r12, #0x33333333
+	and r9, r9, #0x33333333
+	orrs r7, r7, r7	/* clear */
+	and r7, r6, #0xcccccccc
+	eor r7, r7, r8
+	and r6, r6, #0x33333333
+	eor r0, r0, r6, lsl #2
+	eor r0, r0, r7
+	orr r8, lr, lr	/* clear */
+	and r11, r1, #0xcccccccc
+	eor r5, r5, r11
+	and r1, r1, #0x33333333
+	eor r1, r4, r1, lsl #2
+	eor r1, r1, r5
+	orr r11, lr, lr	/* clear */
+	and r3, r2, #0xcccccccc
+	eor r3, r3, r12
+	str r3, [sp, #156]
+	and r2, r2, #0x33333333
+	eor r2, r9, r2, lsl #2
+	eor r2, r2, r3
+	orr r12, lr, lr	/* clear */
+	and r6, r7, #0x55555555
+	eor r6, r6, r6, lsl #1
+	orr lr, lr, lr	/* clear */
+	and r4, r5, #0x55555555
+	eor r4, r4, r4, lsl #1
+	orr lr, lr, lr	/* clear */
+	and r3, r3, #0x55555555
+	eor r3, r3, r3, lsl #1
+	and r9, r3, r2
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #100]
+	orr r8, r8, r8	/* clear */
+	eor r8, r0, r10
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r1
+	orr r11, r11, r11	/* clear */
+	and r11, r6, r8
+	orr lr, lr, lr	/* clear */
+	and r8, r8, r4
+	orr r12, r12, r12	/* clear */
+	bic r12, r10, r4
+	orr lr, lr, lr	/* clear */
+	bic r10, r10, r6
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r10
+	orr r10, lr, lr	/* clear */
+	eor r12, r12, r8
+	orr r8, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #104]
+	orr r8, r8, r8	/* clear */
+	eor r8, r2, r10
+	orr lr, lr, lr	/* clear */
+	and r8, r8, r6
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r8
+	orr r8, lr, lr	/* clear */
+	bic r6, r10, r6
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r11
+	eor r6, r6, r7
+	umull r11, r7, r8, r8	/* clear */
+	eor r8, r0, r10
+	orr lr, lr, lr	/* clear */
+	and r8, r8, r3
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r8
+	orr r8, lr, lr	/* clear */
+	bic r10, r10, r3
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r10
+	orr r10, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #108]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #112]
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #152]
+	ldr r11, [sp, #156]
 	orrs r7, r7, r7	/* clear */
-	eor r7, r3, r12
-	orr r3, lr, lr	/* clear */
-	and r7, r7, r5
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r7
-	orr r7, lr, lr	/* clear */
-	bic r5, r12, r5
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r6
-	eor r5, r5, r8
-	orrs r7, r7, r7	/* clear */
-	eor r7, r2, r12
-	orr lr, lr, lr	/* clear */
-	and r7, r7, r1
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r7
-	orr r7, lr, lr	/* clear */
-	bic r12, r12, r1
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r12
-	orr r12, lr, lr	/* clear */
-	eor r10, r10, r11
-	str r10, [sp, #144]
-	orr lr, lr, lr	/* clear */
-	and r0, r4, #0x55555555
-	eor r0, r0, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r2, r5, #0x55555555
-	eor r2, r2, r2, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r11, r10, #0x55555555
-	eor r11, r11, r11, lsl #1
-	orrs r3, r3, r3	/* clear */
-	eor r3, r4, r4, lsl #4
-	orr lr, lr, lr	/* clear */
-	eor r8, r5, r5, lsl #4
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r10, lsl #4
-	and r1, r11, r10
-	orrs r7, r7, r7	/* clear */
-	eor r7, r3, r9
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r8
-	orr r12, r12, r12	/* clear */
-	and r12, r0, r7
-	orr lr, lr, lr	/* clear */
-	and r7, r7, r2
-	orr lr, lr, lr	/* clear */
-	bic r6, r9, r2
-	orr lr, lr, lr	/* clear */
-	bic r9, r9, r0
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r9
-	orr r9, lr, lr	/* clear */
-	eor r6, r6, r7
-	orr r7, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #132]
-	orrs r7, r7, r7	/* clear */
-	eor r7, r10, r9
-	orr lr, lr, lr	/* clear */
-	and r7, r7, r0
+	eor r7, r2, r8
+	orr r2, lr, lr	/* clear */
+	and r7, r7, r4
 	orr lr, lr, lr	/* clear */
 	eor r12, r12, r7
 	orr r7, lr, lr	/* clear */
-	bic r0, r9, r0
+	bic r4, r8, r4
 	orr lr, lr, lr	/* clear */
-	eor r0, r0, r12
-	eor r0, r0, r4
-	umull r12, r4, r7, r7	/* clear */
-	eor r7, r3, r9
+	eor r4, r4, r12
+	eor r4, r4, r5
+	orrs r7, r7, r7	/* clear */
+	eor r7, r1, r8
+	orr lr, lr, lr	/* clear */
+	and r7, r7, r3
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r7
+	orr r7, lr, lr	/* clear */
+	bic r8, r8, r3
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r8
+	orr r8, lr, lr	/* clear */
+	eor r9, r9, r11
+	str r9, [sp, #148]
+	orr lr, lr, lr	/* clear */
+	and r0, r6, #0x55555555
+	eor r0, r0, r0, lsl #1
+	orr lr, lr, lr	/* clear */
+	and r1, r4, #0x55555555
+	eor r1, r1, r1, lsl #1
+	orr lr, lr, lr	/* clear */
+	and r11, r9, #0x55555555
+	eor r11, r11, r11, lsl #1
+	orrs r2, r2, r2	/* clear */
+	eor r2, r6, r6, lsl #4
+	orr lr, lr, lr	/* clear */
+	eor r5, r4, r4, lsl #4
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r9, lsl #4
+	and r3, r11, r9
+	orrs r7, r7, r7	/* clear */
+	eor r7, r2, r10
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r5
+	orr r8, r8, r8	/* clear */
+	and r8, r0, r7
+	orr lr, lr, lr	/* clear */
+	and r7, r7, r1
+	orr lr, lr, lr	/* clear */
+	bic r12, r10, r1
+	orr lr, lr, lr	/* clear */
+	bic r10, r10, r0
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r10
+	orr r10, lr, lr	/* clear */
+	eor r12, r12, r7
+	orr r7, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #116]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r9, r10
+	orr lr, lr, lr	/* clear */
+	and r7, r7, r0
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r7
+	orr r7, lr, lr	/* clear */
+	bic r0, r10, r0
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r8
+	eor r0, r0, r6
+	umull r8, r6, r7, r7	/* clear */
+	eor r7, r2, r10
 	orr lr, lr, lr	/* clear */
 	and r7, r7, r11
 	orr lr, lr, lr	/* clear */
-	eor r1, r1, r7
+	eor r3, r3, r7
 	orr r7, lr, lr	/* clear */
-	bic r9, r9, r11
+	bic r10, r10, r11
 	orr lr, lr, lr	/* clear */
-	eor r1, r1, r9
-	orr r9, r7, r7	/* clear */
+	eor r3, r3, r10
+	orr r10, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #136]
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #140]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #144]
-	orrs r4, r4, r4	/* clear */
-	eor r4, r10, r7
-	orr r10, lr, lr	/* clear */
-	and r4, r4, r2
+	ldr r7, [lr, #120]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #124]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #148]
+	orrs r6, r6, r6	/* clear */
+	eor r6, r9, r7
+	orr r9, lr, lr	/* clear */
+	and r6, r6, r1
 	orr lr, lr, lr	/* clear */
-	eor r6, r6, r4
-	orr r4, lr, lr	/* clear */
-	bic r2, r7, r2
+	eor r12, r12, r6
+	orr r6, lr, lr	/* clear */
+	bic r1, r7, r1
 	orr lr, lr, lr	/* clear */
-	eor r2, r2, r6
-	eor r2, r2, r5
-	orrs r4, r4, r4	/* clear */
-	eor r4, r8, r7
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r11
-	orr lr, lr, lr	/* clear */
+	eor r1, r1, r12
 	eor r1, r1, r4
-	orr r4, lr, lr	/* clear */
+	orrs r6, r6, r6	/* clear */
+	eor r6, r5, r7
+	orr lr, lr, lr	/* clear */
+	and r6, r6, r11
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r6
+	orr r6, lr, lr	/* clear */
 	bic r7, r7, r11
 	orr lr, lr, lr	/* clear */
-	eor r1, r1, r7
-	orr r7, lr, lr	/* clear */
-	eor r1, r1, r12
-	str r1, [sp, #156]
-	orr lr, lr, lr	/* clear */
-	and r3, r0, #0x55555555
-	eor r3, r3, r3, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r8, r2, #0x55555555
-	eor r8, r8, r8, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r12, r1, #0x55555555
-	eor r12, r12, r12, lsl #1
-	orr r10, r10, r10	/* clear */
-	eor r10, r0, r0, lsl #8
-	orr lr, lr, lr	/* clear */
-	eor r5, r2, r2, lsl #8
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r1, lsl #8
-	and r11, r12, r1
-	orrs r4, r4, r4	/* clear */
-	eor r4, r10, r9
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r5
-	orrs r7, r7, r7	/* clear */
-	and r7, r3, r4
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r8
-	orr lr, lr, lr	/* clear */
-	bic r6, r9, r8
-	orr lr, lr, lr	/* clear */
-	bic r9, r9, r3
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r9
-	orr r9, lr, lr	/* clear */
-	eor r6, r6, r4
-	orr r4, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #144]
-	orrs r4, r4, r4	/* clear */
-	eor r4, r1, r9
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r3
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r4
-	orr r4, lr, lr	/* clear */
-	bic r3, r9, r3
-	orr lr, lr, lr	/* clear */
 	eor r3, r3, r7
-	eor r0, r0, r3
-	umull r7, r3, r4, r4	/* clear */
-	eor r4, r10, r9
+	orr r7, lr, lr	/* clear */
+	eor r3, r3, r8
+	str r3, [sp, #152]
 	orr lr, lr, lr	/* clear */
-	and r4, r4, r12
+	and r2, r0, #0x55555555
+	eor r2, r2, r2, lsl #1
 	orr lr, lr, lr	/* clear */
-	eor r11, r11, r4
-	orr r4, lr, lr	/* clear */
-	bic r9, r9, r12
+	and r5, r1, #0x55555555
+	eor r5, r5, r5, lsl #1
 	orr lr, lr, lr	/* clear */
-	eor r11, r11, r9
-	orr r9, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #148]
+	and r8, r3, #0x55555555
+	eor r8, r8, r8, lsl #1
 	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #152]
+	eor r9, r0, r0, lsl #8
+	orr lr, lr, lr	/* clear */
+	eor r4, r1, r1, lsl #8
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r3, lsl #8
+	and r11, r8, r3
+	orrs r6, r6, r6	/* clear */
+	eor r6, r9, r10
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r4
+	orrs r7, r7, r7	/* clear */
+	and r7, r2, r6
+	orr lr, lr, lr	/* clear */
+	and r6, r6, r5
+	orr lr, lr, lr	/* clear */
+	bic r12, r10, r5
+	orr lr, lr, lr	/* clear */
+	bic r10, r10, r2
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r10
+	orr r10, lr, lr	/* clear */
+	eor r12, r12, r6
+	orr r6, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #128]
+	orrs r6, r6, r6	/* clear */
+	eor r6, r3, r10
+	orr lr, lr, lr	/* clear */
+	and r6, r6, r2
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r6
+	orr r6, lr, lr	/* clear */
+	bic r2, r10, r2
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r7
+	eor r0, r0, r2
+	umull r7, r2, r6, r6	/* clear */
+	eor r6, r9, r10
+	orr lr, lr, lr	/* clear */
+	and r6, r6, r8
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r6
+	orr r6, lr, lr	/* clear */
+	bic r10, r10, r8
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r10
+	orr r10, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #132]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #136]
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #156]
-	orrs r3, r3, r3	/* clear */
-	eor r3, r1, r4
-	orr r1, lr, lr	/* clear */
-	and r3, r3, r8
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r3
+	ldr r7, [sp, #152]
+	orrs r2, r2, r2	/* clear */
+	eor r2, r3, r6
 	orr r3, lr, lr	/* clear */
-	bic r8, r4, r8
+	and r2, r2, r5
 	orr lr, lr, lr	/* clear */
-	eor r6, r6, r8
-	eor r2, r2, r6
-	orrs r3, r3, r3	/* clear */
-	eor r3, r5, r4
+	eor r12, r12, r2
+	orr r2, lr, lr	/* clear */
+	bic r5, r6, r5
 	orr lr, lr, lr	/* clear */
-	and r3, r3, r12
+	eor r5, r5, r12
+	eor r1, r1, r5
+	orrs r2, r2, r2	/* clear */
+	eor r2, r4, r6
 	orr lr, lr, lr	/* clear */
-	eor r11, r11, r3
-	orr r3, lr, lr	/* clear */
-	bic r4, r4, r12
+	and r2, r2, r8
 	orr lr, lr, lr	/* clear */
-	eor r11, r11, r4
-	orr r4, lr, lr	/* clear */
+	eor r11, r11, r2
+	orr r2, lr, lr	/* clear */
+	bic r6, r6, r8
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r6
+	orr r6, lr, lr	/* clear */
 	eor r7, r7, r11
-	str r7, [sp, #152]
+	str r7, [sp, #156]
 	orr lr, lr, lr	/* clear */
-	and r10, r0, #0x55555555
-	eor r10, r10, r10, lsl #1
+	and r9, r0, #0x55555555
+	eor r9, r9, r9, lsl #1
 	orr lr, lr, lr	/* clear */
-	and r5, r2, #0x55555555
-	eor r5, r5, r5, lsl #1
+	and r4, r1, #0x55555555
+	eor r4, r4, r4, lsl #1
 	orr lr, lr, lr	/* clear */
 	and r11, r7, #0x55555555
 	eor r11, r11, r11, lsl #1
-	orrs r1, r1, r1	/* clear */
-	eor r1, r0, r0, lsl #16
+	orrs r3, r3, r3	/* clear */
+	eor r3, r0, r0, lsl #16
 	orr lr, lr, lr	/* clear */
-	eor r6, r2, r2, lsl #16
+	eor r5, r1, r1, lsl #16
 	orr lr, lr, lr	/* clear */
 	eor r7, r7, r7, lsl #16
-	and r12, r11, r7
-	orrs r3, r3, r3	/* clear */
-	eor r3, r1, r9
+	and r8, r11, r7
+	orrs r2, r2, r2	/* clear */
+	eor r2, r3, r10
 	orr lr, lr, lr	/* clear */
-	eor r3, r3, r6
-	orrs r4, r4, r4	/* clear */
-	and r4, r10, r3
+	eor r2, r2, r5
+	orrs r6, r6, r6	/* clear */
+	and r6, r9, r2
 	orr lr, lr, lr	/* clear */
-	and r3, r3, r5
+	and r2, r2, r4
 	orr lr, lr, lr	/* clear */
-	bic r8, r9, r5
+	bic r12, r10, r4
 	orr lr, lr, lr	/* clear */
-	bic r9, r9, r10
+	bic r10, r10, r9
 	orr lr, lr, lr	/* clear */
-	eor r4, r4, r9
-	orr r9, lr, lr	/* clear */
-	eor r8, r8, r3
-	orr r3, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #156]
-	orrs r3, r3, r3	/* clear */
-	eor r3, r7, r9
+	eor r6, r6, r10
+	orr r10, lr, lr	/* clear */
+	eor r12, r12, r2
+	orr r2, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #140]
+	orrs r2, r2, r2	/* clear */
+	eor r2, r7, r10
 	orr lr, lr, lr	/* clear */
-	and r3, r3, r10
+	and r2, r2, r9
 	orr lr, lr, lr	/* clear */
-	eor r4, r4, r3
-	orr r3, lr, lr	/* clear */
-	bic r10, r9, r10
+	eor r6, r6, r2
+	orr r2, lr, lr	/* clear */
+	bic r9, r10, r9
 	orr lr, lr, lr	/* clear */
-	eor r4, r4, r10
-	eor r0, r0, r4
-	umull r10, r4, r3, r3	/* clear */
-	eor r3, r1, r9
+	eor r6, r6, r9
+	eor r0, r0, r6
+	umull r9, r6, r2, r2	/* clear */
+	eor r2, r3, r10
 	orr lr, lr, lr	/* clear */
-	and r3, r3, r11
+	and r2, r2, r11
 	orr lr, lr, lr	/* clear */
-	eor r12, r12, r3
-	orr r3, lr, lr	/* clear */
-	bic r9, r9, r11
+	eor r8, r8, r2
+	orr r2, lr, lr	/* clear */
+	bic r10, r10, r11
 	orr lr, lr, lr	/* clear */
-	eor r12, r12, r9
-	orr r9, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #160]
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldrb r9, [lr, #164]
+	eor r8, r8, r10
+	orr r10, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #144]
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #152]
-	orrs r4, r4, r4	/* clear */
-	eor r4, r7, r3
-	orr r7, lr, lr	/* clear */
-	and r4, r4, r5
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r4
-	orr r4, lr, lr	/* clear */
-	bic r5, r3, r5
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r8
-	eor r2, r2, r5
-	orrs r4, r4, r4	/* clear */
-	eor r4, r6, r3
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r11
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r4
-	orr r4, lr, lr	/* clear */
-	bic r3, r3, r11
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r3
-	orr r3, lr, lr	/* clear */
-	eor r10, r10, r12
-	orr lr, lr, lr	/* clear */
-	lsr r1, r0, #30
-	eor r0, r1, r0, lsr #28
-	orr lr, lr, lr	/* clear */
-	lsr r6, r2, #30
-	eor r2, r6, r2, lsr #28
-	orr lr, lr, lr	/* clear */
-	lsr r12, r10, #30
-	str r12, [sp, #144]
-	eor r10, r12, r10, lsr #28
-	orrs r7, r7, r7	/* clear */
-	ubfx r7, r1, #0, #1
-	eor r7, r7, r7, lsl #1
-	orr lr, lr, lr	/* clear */
-	ubfx r5, r6, #0, #1
-	eor r5, r5, r5, lsl #1
-	orr lr, lr, lr	/* clear */
-	ubfx r12, r12, #0, #1
-	eor r12, r12, r12, lsl #1
-	and r11, r12, r10
-	orrs r4, r4, r4	/* clear */
-	eor r4, r0, r9
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r2
-	orrs r3, r3, r3	/* clear */
-	and r3, r7, r4
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r5
-	orr lr, lr, lr	/* clear */
-	bic r8, r9, r5
-	orr lr, lr, lr	/* clear */
-	bic r9, r9, r7
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r9
-	orr r9, lr, lr	/* clear */
-	eor r8, r8, r4
-	orr r4, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldrb r9, [lr, #168]
-	orrs r4, r4, r4	/* clear */
-	eor r4, r10, r9
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r7
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r4
-	orr r4, lr, lr	/* clear */
-	bic r7, r9, r7
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r7
-	eor r1, r1, r3
-	umull r7, r3, r4, r4	/* clear */
-	eor r4, r0, r9
-	orr r0, lr, lr	/* clear */
-	and r4, r4, r12
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r4
-	orr r4, lr, lr	/* clear */
-	bic r9, r9, r12
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r9
-	orr r9, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldrb r4, [lr, #172]
+	ldrb r10, [lr, #148]
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #144]
+	ldr r9, [sp, #156]
+	orrs r6, r6, r6	/* clear */
+	eor r6, r7, r2
+	orr r7, lr, lr	/* clear */
+	and r6, r6, r4
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r6
+	orr r6, lr, lr	/* clear */
+	bic r4, r2, r4
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r12
+	eor r1, r1, r4
+	orrs r6, r6, r6	/* clear */
+	eor r6, r5, r2
+	orr lr, lr, lr	/* clear */
+	and r6, r6, r11
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r6
+	orr r6, lr, lr	/* clear */
+	bic r2, r2, r11
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r2
+	orr r2, lr, lr	/* clear */
+	eor r8, r8, r9
+	orr lr, lr, lr	/* clear */
+	lsr r3, r0, #30
+	eor r0, r3, r0, lsr #28
+	orr lr, lr, lr	/* clear */
+	lsr r5, r1, #30
+	eor r1, r5, r1, lsr #28
+	orr lr, lr, lr	/* clear */
+	lsr r9, r8, #30
+	str r9, [sp, #148]
+	eor r8, r9, r8, lsr #28
+	orrs r7, r7, r7	/* clear */
+	ubfx r7, r3, #0, #1
+	eor r7, r7, r7, lsl #1
+	orr lr, lr, lr	/* clear */
+	ubfx r4, r5, #0, #1
+	eor r4, r4, r4, lsl #1
+	orr lr, lr, lr	/* clear */
+	ubfx r9, r9, #0, #1
+	eor r9, r9, r9, lsl #1
+	and r11, r9, r8
+	orrs r6, r6, r6	/* clear */
+	eor r6, r0, r10
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r1
+	orrs r2, r2, r2	/* clear */
+	and r2, r7, r6
+	orr lr, lr, lr	/* clear */
+	and r6, r6, r4
+	orr lr, lr, lr	/* clear */
+	bic r12, r10, r4
+	orr lr, lr, lr	/* clear */
+	bic r10, r10, r7
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r10
+	orr r10, lr, lr	/* clear */
+	eor r12, r12, r6
+	orr r6, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldrb r10, [lr, #152]
+	orrs r6, r6, r6	/* clear */
+	eor r6, r8, r10
+	orr lr, lr, lr	/* clear */
+	and r6, r6, r7
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r6
+	orr r6, lr, lr	/* clear */
+	bic r7, r10, r7
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r7
+	eor r2, r2, r3
+	umull r7, r3, r6, r6	/* clear */
+	eor r6, r0, r10
+	orr r0, lr, lr	/* clear */
+	and r6, r6, r9
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r6
+	orr r6, lr, lr	/* clear */
+	bic r10, r10, r9
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r10
+	orr r10, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldrb r6, [lr, #156]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #148]
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldrb r7, [lr, #176]
+	ldrb r7, [lr, #160]
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
-	ldrb r3, [lr, #180]
+	ldrb r3, [lr, #164]
 	orrs r0, r0, r0	/* clear */
-	eor r0, r10, r4
-	orr r10, lr, lr	/* clear */
-	and r0, r0, r5
+	eor r0, r8, r6
+	orr r8, lr, lr	/* clear */
+	and r0, r0, r4
 	orr lr, lr, lr	/* clear */
-	eor r8, r8, r0
+	eor r12, r12, r0
 	orr r0, lr, lr	/* clear */
-	bic r5, r4, r5
+	bic r4, r6, r4
 	orr lr, lr, lr	/* clear */
-	eor r5, r5, r8
-	eor r5, r5, r6
-	orr r8, r0, r0	/* clear */
-	eor r0, r2, r4
+	eor r4, r4, r12
+	eor r4, r4, r5
+	orr r12, r0, r0	/* clear */
+	eor r0, r1, r6
 	orr lr, lr, lr	/* clear */
-	and r0, r0, r12
+	and r0, r0, r9
 	orr lr, lr, lr	/* clear */
 	eor r11, r11, r0
 	orr r0, lr, lr	/* clear */
-	bic r4, r4, r12
-	orr r12, lr, lr	/* clear */
-	eor r11, r11, r4
-	orr r4, lr, lr	/* clear */
-	eor r9, r9, r11
-	orr r10, r10, r10	/* clear */
-	mvn r10, r1
-	uxtb r10, r10
+	bic r6, r6, r9
+	orr r9, lr, lr	/* clear */
+	eor r11, r11, r6
+	orr r6, lr, lr	/* clear */
+	eor r10, r10, r11
+	orr r8, r8, r8	/* clear */
+	mvn r8, r2
+	uxtb r8, r8
 	orr lr, lr, lr	/* clear */
-	and r11, r9, r9, lsr #1
+	and r11, r10, r10, lsr #1
 	orrs r0, r0, r0	/* clear */
-	eor r0, r10, r7
+	eor r0, r8, r7
 	orr lr, lr, lr	/* clear */
-	eor r0, r0, r5
-	orrs r4, r4, r4	/* clear */
-	and r4, r0, r1, lsr #1
+	eor r0, r0, r4
+	orrs r6, r6, r6	/* clear */
+	and r6, r0, r2, lsr #1
 	orr lr, lr, lr	/* clear */
-	and r0, r0, r5, lsr #1
+	and r0, r0, r4, lsr #1
 	orr lr, lr, lr	/* clear */
-	bic r2, r7, r5, lsr #1
+	bic r1, r7, r4, lsr #1
 	orr lr, lr, lr	/* clear */
-	bic r7, r7, r1, lsr #1
+	bic r7, r7, r2, lsr #1
 	orr lr, lr, lr	/* clear */
-	eor r4, r4, r7
+	eor r6, r6, r7
 	orr r7, lr, lr	/* clear */
-	eor r2, r2, r0
+	eor r1, r1, r0
 	orr r0, r7, r7	/* clear */
-	eor r7, r9, r3
+	eor r7, r10, r3
 	orr lr, lr, lr	/* clear */
-	and r7, r7, r1, lsr #1
+	and r7, r7, r2, lsr #1
 	orr lr, lr, lr	/* clear */
-	eor r4, r4, r7
+	eor r6, r6, r7
 	orr r7, lr, lr	/* clear */
-	bic r1, r3, r1, lsr #1
+	bic r2, r3, r2, lsr #1
 	orr lr, lr, lr	/* clear */
-	eor r1, r1, r4
+	eor r2, r2, r6
 	.loc 1 51
-	sbfx r1, r1, #0, #1
+	sbfx r2, r2, #0, #1
 	.loc 1 50
 	orrs r0, r0, r0	/* clear */
-	eor r0, r10, r3
+	eor r0, r8, r3
 	orr lr, lr, lr	/* clear */
-	and r0, r0, r9, lsr #1
+	and r0, r0, r10, lsr #1
 	orr lr, lr, lr	/* clear */
 	eor r11, r11, r0
 	orr r0, lr, lr	/* clear */
-	bic r3, r3, r9, lsr #1
+	bic r3, r3, r10, lsr #1
 	orr lr, lr, lr	/* clear */
 	eor r11, r11, r3
 	orr r3, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldrb r7, [lr, #184]
+	ldrb r7, [lr, #168]
 	.loc 1 51
 	orrs r0, r0, r0	/* clear */
 	ldr r0, [sp]	/* clear */
 	ldr r0, [sp, #76]
-	ldr r6, [sp, #68]
+	ldr r5, [sp, #68]
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
 	ldr r3, [sp, #20]
-	ldr r10, [sp, #12]
-	ldr r4, [sp, #28]
-	ldr r8, [sp, #16]
+	ldr r8, [sp, #12]
+	ldr r6, [sp, #28]
+	ldr r12, [sp, #16]
 	.loc 1 50
-	orr r12, r12, r12	/* clear */
-	eor r12, r9, r7
+	orr r9, r9, r9	/* clear */
+	eor r9, r10, r7
 	orr lr, lr, lr	/* clear */
-	and r12, r12, r5, lsr #1
+	and r9, r9, r4, lsr #1
 	orr lr, lr, lr	/* clear */
-	eor r2, r2, r12
-	orr r12, lr, lr	/* clear */
-	bic r12, r7, r5, lsr #1
+	eor r1, r1, r9
+	orr r9, lr, lr	/* clear */
+	bic r9, r7, r4, lsr #1
 	orr lr, lr, lr	/* clear */
-	eor r2, r2, r12
+	eor r1, r1, r9
 	.loc 1 51
-	sbfx r2, r2, #0, #1
+	sbfx r1, r1, #0, #1
 	.loc 1 50
-	orr r12, lr, lr	/* clear */
-	eor r12, r5, r7
-	orr r5, lr, lr	/* clear */
-	and r12, r12, r9, lsr #1
+	orr r9, lr, lr	/* clear */
+	eor r9, r4, r7
+	orr r4, lr, lr	/* clear */
+	and r9, r9, r10, lsr #1
 	orr lr, lr, lr	/* clear */
-	eor r11, r11, r12
-	orr r12, lr, lr	/* clear */
-	bic r7, r7, r9, lsr #1
+	eor r11, r11, r9
+	orr r9, lr, lr	/* clear */
+	bic r7, r7, r10, lsr #1
 	orr lr, lr, lr	/* clear */
 	eor r11, r11, r7
 	.loc 1 51
 	orr r7, lr, lr	/* clear */
 	sbfx r11, r11, #0, #1
 	orr lr, lr, lr	/* clear */
-	eor r3, r3, r10
-	eor r4, r4, r8
+	eor r3, r3, r8
+	eor r6, r6, r12
 	str sp, [sp]	/* clear */
-	str r4, [sp, #40]
-	umull r8, r4, lr, lr	/* clear */
-	eor r0, r0, r6
+	str r6, [sp, #40]
+	umull r12, r6, lr, lr	/* clear */
+	eor r0, r0, r5
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #136]
+	ldr r10, [sp, #128]
+	ldr r7, [sp, #140]
+	ldr r4, [sp, #132]
 	orr r12, r12, r12	/* clear */
 	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #136]
-	ldr r9, [sp, #128]
-	ldr r7, [sp, #140]
-	ldr r5, [sp, #132]
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #188]
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #80]
-	ldr r6, [sp, #72]
-	eor r4, r4, r6
+	ldr r12, [lr, #172]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #80]
+	ldr r5, [sp, #72]
+	eor r5, r5, r6
 	str sp, [sp]	/* clear */
-	str r4, [sp, #96]
-	umull r6, r4, lr, lr	/* clear */
-	eor r9, r9, r12
-	eor r5, r5, r7
+	str r5, [sp, #92]
+	umull r6, r5, lr, lr	/* clear */
+	eor r9, r9, r10
+	eor r4, r4, r7
 	and r7, r11, r9
-	orr r12, r6, r6	/* clear */
-	eor r6, r3, r8
+	orr r10, r6, r6	/* clear */
+	eor r6, r3, r12
 	orr lr, lr, lr	/* clear */
 	eor r6, r6, r0
-	orrs r4, r4, r4	/* clear */
-	and r4, r1, r6
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r2
-	orr r12, r12, r12	/* clear */
-	bic r12, r8, r2
-	orr lr, lr, lr	/* clear */
-	bic r8, r8, r1
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r8
-	orr r8, lr, lr	/* clear */
-	eor r12, r12, r6
-	orr r6, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #192]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r9, r8
+	orrs r5, r5, r5	/* clear */
+	and r5, r2, r6
 	orr lr, lr, lr	/* clear */
 	and r6, r6, r1
+	orr r10, r10, r10	/* clear */
+	bic r10, r12, r1
 	orr lr, lr, lr	/* clear */
-	eor r4, r4, r6
+	bic r12, r12, r2
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r12
+	orr r12, lr, lr	/* clear */
+	eor r10, r10, r6
+	orr r6, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #176]
+	orrs r6, r6, r6	/* clear */
+	eor r6, r9, r12
+	orr lr, lr, lr	/* clear */
+	and r6, r6, r2
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r6
 	orr r6, lr, lr	/* clear */
-	bic r6, r8, r1
+	bic r6, r12, r2
 	orr lr, lr, lr	/* clear */
-	eor r4, r4, r6
-	eor r4, r4, r10
+	eor r5, r5, r6
+	eor r5, r5, r8
 	str sp, [sp]	/* clear */
-	str r4, [sp, #32]
-	umull r6, r10, lr, lr	/* clear */
-	eor r6, r3, r8
+	str r5, [sp, #32]
+	umull r6, r8, lr, lr	/* clear */
+	eor r6, r3, r12
 	orr lr, lr, lr	/* clear */
 	and r6, r6, r11
 	orr lr, lr, lr	/* clear */
 	eor r7, r7, r6
 	orr r6, lr, lr	/* clear */
-	bic r8, r8, r11
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r8
-	orr r8, lr, lr	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #40]
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #196]
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #68]
-	orr r10, r10, r10	/* clear */
-	eor r10, r9, r6
-	orr lr, lr, lr	/* clear */
-	and r10, r10, r2
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r10
-	orr r10, lr, lr	/* clear */
-	bic r10, r6, r2
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r12
-	eor r8, r8, r10
-	str sp, [sp]	/* clear */
-	str r8, [sp, #88]
-	umull r12, r10, lr, lr	/* clear */
-	eor r12, r0, r6
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r11
+	bic r12, r12, r11
 	orr lr, lr, lr	/* clear */
 	eor r7, r7, r12
 	orr r12, lr, lr	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #40]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #180]
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #68]
+	orr r8, r8, r8	/* clear */
+	eor r8, r9, r6
+	orr lr, lr, lr	/* clear */
+	and r8, r8, r1
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r8
+	orr r8, lr, lr	/* clear */
+	bic r8, r6, r1
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r10
+	eor r8, r8, r12
+	str sp, [sp]	/* clear */
+	str r8, [sp, #96]
+	umull r10, r12, lr, lr	/* clear */
+	eor r10, r0, r6
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r11
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r10
+	orr r10, lr, lr	/* clear */
 	bic r6, r6, r11
 	orr lr, lr, lr	/* clear */
 	eor r7, r7, r6
 	orr r6, lr, lr	/* clear */
-	ldr r8, [sp, #96]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #200]
+	ldr r8, [sp, #92]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #184]
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [sp, #128]
 	eor r6, r6, r7
 	str sp, [sp]	/* clear */
-	str r6, [sp, #156]
-	and r6, r11, r5
-	orr r7, r10, r10	/* clear */
-	eor r10, r4, r12
+	str r6, [sp, #152]
+	and r6, r11, r4
+	orr r7, r12, r12	/* clear */
+	eor r12, r5, r10
 	orr lr, lr, lr	/* clear */
-	eor r10, r10, r8
+	eor r12, r12, r8
 	orrs r7, r7, r7	/* clear */
-	and r7, r1, r10
+	and r7, r2, r12
 	orr lr, lr, lr	/* clear */
-	and r10, r10, r2
+	and r12, r12, r1
 	orr lr, lr, lr	/* clear */
-	bic r8, r12, r2
+	bic r8, r10, r1
 	orr lr, lr, lr	/* clear */
-	bic r12, r12, r1
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r12
-	orr r12, lr, lr	/* clear */
-	eor r8, r8, r10
-	orr r10, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #204]
-	orr r10, r10, r10	/* clear */
-	eor r10, r5, r12
-	orr lr, lr, lr	/* clear */
-	and r10, r10, r1
+	bic r10, r10, r2
 	orr lr, lr, lr	/* clear */
 	eor r7, r7, r10
 	orr r10, lr, lr	/* clear */
-	bic r10, r12, r1
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r10
+	eor r8, r8, r12
+	orr r12, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #16]
-	eor r7, r7, r10
+	ldr r10, [lr, #188]
+	orr r12, r12, r12	/* clear */
+	eor r12, r4, r10
+	orr lr, lr, lr	/* clear */
+	and r12, r12, r2
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r12
+	orr r12, lr, lr	/* clear */
+	bic r12, r10, r2
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r12
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #16]
+	eor r7, r7, r12
 	str sp, [sp]	/* clear */
 	str r7, [sp, #44]
 	orr r7, lr, lr	/* clear */
-	eor r7, r4, r12
-	orr r4, lr, lr	/* clear */
+	eor r7, r5, r10
+	orr r5, lr, lr	/* clear */
 	and r7, r7, r11
 	orr lr, lr, lr	/* clear */
 	eor r6, r6, r7
 	orr r7, lr, lr	/* clear */
-	bic r12, r12, r11
+	bic r10, r10, r11
 	orr lr, lr, lr	/* clear */
-	eor r6, r6, r12
-	orr r12, r7, r7	/* clear */
+	eor r6, r6, r10
+	orr r10, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #208]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #72]
-	orrs r4, r4, r4	/* clear */
-	eor r4, r5, r7
+	ldr r7, [lr, #192]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #72]
+	orrs r5, r5, r5	/* clear */
+	eor r5, r4, r7
 	orr lr, lr, lr	/* clear */
-	and r4, r4, r2
+	and r5, r5, r1
 	orr lr, lr, lr	/* clear */
-	eor r8, r8, r4
-	orr r4, lr, lr	/* clear */
-	bic r4, r7, r2
+	eor r8, r8, r5
+	orr r5, lr, lr	/* clear */
+	bic r5, r7, r1
 	orr lr, lr, lr	/* clear */
-	eor r4, r4, r8
-	eor r4, r4, r12
+	eor r5, r5, r8
+	eor r5, r5, r10
 	str sp, [sp]	/* clear */
-	str r4, [sp, #92]
-	ldr r4, [sp, #96]
-	umull r8, r12, lr, lr	/* clear */
+	str r5, [sp, #88]
+	ldr r5, [sp, #92]
+	umull r8, r10, lr, lr	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [sp, #132]
-	orr r12, r12, r12	/* clear */
-	eor r12, r4, r7
-	orr r4, lr, lr	/* clear */
-	and r12, r12, r11
+	orr r10, r10, r10	/* clear */
+	eor r10, r5, r7
+	orr r5, lr, lr	/* clear */
+	and r10, r10, r11
 	orr lr, lr, lr	/* clear */
-	eor r6, r6, r12
-	orr r12, lr, lr	/* clear */
+	eor r6, r6, r10
+	orr r10, lr, lr	/* clear */
 	bic r7, r7, r11
 	orr lr, lr, lr	/* clear */
 	eor r6, r6, r7
 	orr r7, lr, lr	/* clear */
 	eor r6, r6, r8
 	str sp, [sp]	/* clear */
-	str r6, [sp, #152]
-	orr r8, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #24]
+	str r6, [sp, #156]
+	orr r8, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #24]
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #212]
+	ldr r7, [lr, #196]
 	orr lr, lr, lr	/* clear */
 	eor r10, r10, r12
 	orr lr, lr, lr	/* clear */
 	and r6, r11, r9
-	orrs r4, r4, r4	/* clear */
-	eor r4, r3, r7
+	orrs r5, r5, r5	/* clear */
+	eor r5, r3, r7
 	orr lr, lr, lr	/* clear */
-	eor r4, r4, r0
+	eor r5, r5, r0
 	orr lr, lr, lr	/* clear */
-	and r12, r1, r4
+	and r12, r2, r5
 	orr lr, lr, lr	/* clear */
-	and r4, r4, r2
+	and r5, r5, r1
 	orr r8, r8, r8	/* clear */
-	bic r8, r7, r2
+	bic r8, r7, r1
 	orr lr, lr, lr	/* clear */
-	bic r7, r7, r1
+	bic r7, r7, r2
 	orr lr, lr, lr	/* clear */
 	eor r12, r12, r7
 	orr r7, lr, lr	/* clear */
-	eor r8, r8, r4
-	orr r4, r7, r7	/* clear */
+	eor r8, r8, r5
+	orr r5, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #216]
-	orrs r4, r4, r4	/* clear */
-	eor r4, r9, r7
+	ldr r7, [lr, #200]
+	orrs r5, r5, r5	/* clear */
+	eor r5, r9, r7
 	orr lr, lr, lr	/* clear */
-	and r4, r4, r1
+	and r5, r5, r2
 	orr lr, lr, lr	/* clear */
-	eor r12, r12, r4
-	orr r4, lr, lr	/* clear */
-	bic r4, r7, r1
+	eor r12, r12, r5
+	orr r5, lr, lr	/* clear */
+	bic r5, r7, r2
 	orr lr, lr, lr	/* clear */
-	eor r4, r4, r12
+	eor r5, r5, r12
 	ldr r12, [sp]	/* clear */
 	ldr r12, [sp, #20]
-	eor r4, r4, r12
+	eor r5, r5, r12
 	str sp, [sp]	/* clear */
-	str r4, [sp, #36]
-	umull r12, r4, lr, lr	/* clear */
+	str r5, [sp, #36]
+	umull r12, r5, lr, lr	/* clear */
 	eor r12, r3, r7
 	orr r3, lr, lr	/* clear */
 	and r12, r12, r11
@@ -12326,26 +12270,26 @@
 	eor r6, r6, r7
 	orr r7, r12, r12	/* clear */
 	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #220]
+	ldr r12, [lr, #204]
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [sp, #76]
-	orrs r4, r4, r4	/* clear */
-	eor r4, r9, r12
+	orrs r5, r5, r5	/* clear */
+	eor r5, r9, r12
 	orr r9, lr, lr	/* clear */
-	and r4, r4, r2
+	and r5, r5, r1
 	orr lr, lr, lr	/* clear */
-	eor r8, r8, r4
-	orr r4, lr, lr	/* clear */
-	bic r4, r12, r2
+	eor r8, r8, r5
+	orr r5, lr, lr	/* clear */
+	bic r5, r12, r1
 	orr lr, lr, lr	/* clear */
-	eor r4, r4, r8
-	eor r4, r4, r7
+	eor r5, r5, r8
+	eor r5, r5, r7
 	str sp, [sp]	/* clear */
-	str r4, [sp, #68]
+	str r5, [sp, #68]
 	umull r8, r7, r3, r3	/* clear */
 	eor r3, r0, r12
-	orr r4, lr, lr	/* clear */
+	orr r5, lr, lr	/* clear */
 	and r3, r3, r11
 	orr lr, lr, lr	/* clear */
 	eor r6, r6, r3
@@ -12354,13 +12298,13 @@
 	orr lr, lr, lr	/* clear */
 	eor r6, r6, r12
 	orr r12, lr, lr	/* clear */
-	ldr r0, [sp, #96]
+	ldr r0, [sp, #92]
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #224]
+	ldr r3, [lr, #208]
 	orr r12, r12, r12	/* clear */
 	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #228]
+	ldr r12, [lr, #212]
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [sp, #24]
@@ -12369,36 +12313,36 @@
 	ldr r8, [sp, #136]
 	eor r6, r6, r8
 	str sp, [sp]	/* clear */
-	str r6, [sp, #144]
-	and r6, r11, r5
+	str r6, [sp, #148]
+	and r6, r11, r4
 	orr r8, r7, r7	/* clear */
 	eor r7, r10, r3
 	orr lr, lr, lr	/* clear */
 	eor r7, r7, r0
-	orrs r4, r4, r4	/* clear */
-	and r4, r1, r7
+	orrs r5, r5, r5	/* clear */
+	and r5, r2, r7
 	orr lr, lr, lr	/* clear */
-	and r7, r7, r2
+	and r7, r7, r1
 	orr r8, r8, r8	/* clear */
-	bic r8, r3, r2
+	bic r8, r3, r1
 	orr lr, lr, lr	/* clear */
-	bic r3, r3, r1
+	bic r3, r3, r2
 	orr lr, lr, lr	/* clear */
-	eor r4, r4, r3
+	eor r5, r5, r3
 	orr r3, lr, lr	/* clear */
 	eor r8, r8, r7
 	orr r7, r3, r3	/* clear */
-	eor r3, r5, r12
+	eor r3, r4, r12
 	orr lr, lr, lr	/* clear */
-	and r3, r3, r1
+	and r3, r3, r2
 	orr lr, lr, lr	/* clear */
-	eor r4, r4, r3
+	eor r5, r5, r3
 	orr r3, lr, lr	/* clear */
-	bic r1, r12, r1
+	bic r2, r12, r2
 	orr lr, lr, lr	/* clear */
-	eor r1, r1, r4
-	eor r1, r1, r9
-	orr r4, r7, r7	/* clear */
+	eor r2, r2, r5
+	eor r2, r2, r9
+	orr r5, r7, r7	/* clear */
 	eor r7, r10, r12
 	orr r10, lr, lr	/* clear */
 	and r7, r7, r11
@@ -12412,27 +12356,27 @@
 	ldr r3, [sp, #140]
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #232]
+	ldr r7, [lr, #216]
 	orr r12, r12, r12	/* clear */
 	ldr r12, [sp]	/* clear */
 	ldr r12, [sp, #80]
 	.loc 1 14
-	ldr r4, [sp, #92]
+	ldr r5, [sp, #88]
 	orr lr, lr, lr	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [sp, #44]
 	.loc 1 51
 	orr r10, r10, r10	/* clear */
-	eor r10, r5, r7
-	orr r5, lr, lr	/* clear */
-	and r10, r10, r2
+	eor r10, r4, r7
+	orr r4, lr, lr	/* clear */
+	and r10, r10, r1
 	orr lr, lr, lr	/* clear */
 	eor r8, r8, r10
 	orr r10, lr, lr	/* clear */
-	bic r2, r7, r2
+	bic r1, r7, r1
 	orr lr, lr, lr	/* clear */
-	eor r2, r2, r8
-	eor r2, r2, r12
+	eor r1, r1, r8
+	eor r1, r1, r12
 	orr r8, r10, r10	/* clear */
 	eor r10, r0, r7
 	orr lr, lr, lr	/* clear */
@@ -12451,10 +12395,10 @@
 	str sp, [sp]	/* clear */
 	str r9, [sp, #12]
 	orr lr, lr, lr	/* clear */
-	lsr r4, r4, #20
+	lsr r5, r5, #20
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #152]
+	ldr r10, [sp, #156]
 	lsr r10, r10, #20
 	str sp, [sp]	/* clear */
 	str r10, [sp, #128]
@@ -12463,29 +12407,29 @@
 	str sp, [sp]	/* clear */
 	str r9, [sp, #40]
 	orr lr, lr, lr	/* clear */
-	ubfx r0, r4, #0, #11
+	ubfx r0, r5, #0, #11
 	orr lr, lr, lr	/* clear */
 	ubfx r10, r10, #0, #11
 	orr lr, lr, lr	/* clear */
-	lsr r12, r2, #20
+	lsr r12, r1, #20
 	orr lr, lr, lr	/* clear */
 	lsr r6, r3, #20
 	.loc 1 54
-	orrs r5, r5, r5	/* clear */
-	mvn r5, r1, lsr #20
-	str r5, [sp, #20]
+	orrs r4, r4, r4	/* clear */
+	mvn r4, r2, lsr #20
+	str r4, [sp, #20]
 	.loc 1 19
-	ubfx r1, r1, #0, #20
-	eor r1, r1, #0x100000
-	str r1, [sp, #24]
+	ubfx r2, r2, #0, #20
+	eor r2, r2, #0x100000
+	str r2, [sp, #24]
 	.loc 1 54
-	eor r9, r9, r5
+	eor r9, r9, r4
 	str r9, [sp, #48]
 	.loc 1 14
 	orr lr, lr, lr	/* clear */
 	str sp, [sp]	/* clear */
-	str r4, [sp, #76]
-	str r0, [sp, #96]
+	str r5, [sp, #76]
+	str r0, [sp, #92]
 	str r12, [sp, #80]
 	.loc 1 54
 	eor r0, r0, r12
@@ -12500,25 +12444,25 @@
 	str r10, [sp, #160]
 	movw r7, #682
 	orrs r7, r7, r7	/* clear */
-	and r1, r5, r7
+	and r2, r4, r7
 	orrs r7, r7, r7	/* clear */
-	and r4, r12, r7
+	and r5, r12, r7
 	orrs r7, r7, r7	/* clear */
 	and r11, r6, r7
 	orrs r7, r7, r7	/* clear */
 	and r8, r9, r7
-	eor r1, r1, r8, lsr #1
-	lsl r1, r1, #2
-	eor r1, r1, #2
+	eor r2, r2, r8, lsr #1
+	lsl r2, r2, #2
+	eor r2, r2, #2
 	orr r8, r7, r7	/* clear */
 	and r8, r0, r7
-	eor r4, r4, r8, lsr #1
+	eor r5, r5, r8, lsr #1
 	orrs r7, r7, r7	/* clear */
 	and r7, r7, r10
 	eor r7, r11, r7, lsr #1
 	movw r8, #1365
 	orr r11, r8, r8	/* clear */
-	and r11, r5, r8
+	and r11, r4, r8
 	orr r8, r8, r8	/* clear */
 	and r12, r12, r8
 	orr r8, r8, r8	/* clear */
@@ -12526,12 +12470,12 @@
 	orr r8, r8, r8	/* clear */
 	and r9, r9, r8
 	eor r11, r9, r11, lsl #1
-	eor r1, r1, r11
+	eor r2, r2, r11
 	eor r9, r9, r9, lsl #1
 	orr r8, r8, r8	/* clear */
 	and r0, r0, r8
 	eor r12, r0, r12, lsl #1
-	eor r4, r12, r4, lsl #2
+	eor r5, r12, r5, lsl #2
 	eor r0, r0, r0, lsl #1
 	orr r8, r8, r8	/* clear */
 	and r10, r10, r8
@@ -12541,19 +12485,19 @@
 	eor r10, r10, r10, lsl #1
 	.loc 1 55
 	orr r7, r8, r8	/* clear */
-	mvn r8, r5, lsr #8
+	mvn r8, r4, lsr #8
 	ubfx r8, r8, #0, #3
 	mvn r8, r8
 	uxtb r8, r8
 	.loc 1 54
-	eor r1, r1, r8, lsl #16
+	eor r2, r2, r8, lsl #16
 	.loc 1 55
 	orr r8, r7, r7	/* clear */
-	ubfx r7, r2, #28, #3
+	ubfx r7, r1, #28, #3
 	.loc 1 54
-	eor r4, r4, r7, lsl #16
+	eor r5, r5, r7, lsl #16
 	.loc 1 19
-	ubfx r2, r2, #0, #20
+	ubfx r1, r1, #0, #20
 	.loc 1 55
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp, #140]
@@ -12562,21 +12506,21 @@
 	ldr r7, [sp, #80]
 	.loc 1 19
 	str sp, [sp]	/* clear */
-	str r2, [sp, #104]
+	str r1, [sp, #104]
 	.loc 1 55
-	orr r2, lr, lr	/* clear */
-	ubfx r2, r3, #28, #3
+	orr r1, lr, lr	/* clear */
+	ubfx r1, r3, #28, #3
 	.loc 1 54
-	eor r2, r6, r2, lsl #16
+	eor r1, r6, r1, lsl #16
 	.loc 1 19
 	ubfx r3, r3, #0, #20
 	str sp, [sp]	/* clear */
 	str r3, [sp, #168]
 	.loc 1 55
 	umull r6, r3, lr, lr	/* clear */
-	uxtb r5, r5
+	uxtb r4, r4
 	.loc 1 54
-	eor r5, r9, r5, lsl #16
+	eor r4, r9, r4, lsl #16
 	.loc 1 55
 	orr lr, lr, lr	/* clear */
 	uxtb r7, r7
@@ -12587,43 +12531,43 @@
 	uxtb r8, r8
 	.loc 1 54
 	eor r8, r10, r8, lsl #16
-	and r10, r8, r2
+	and r10, r8, r1
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #236]
+	ldr r6, [lr, #220]
 	orrs r3, r3, r3	/* clear */
-	eor r3, r1, r6
+	eor r3, r2, r6
 	orr lr, lr, lr	/* clear */
-	eor r3, r3, r4
+	eor r3, r3, r5
 	orr lr, lr, lr	/* clear */
-	and r9, r5, r3
+	and r9, r4, r3
 	orr lr, lr, lr	/* clear */
 	and r3, r3, r0
 	orr lr, lr, lr	/* clear */
 	bic r7, r6, r0
 	orr lr, lr, lr	/* clear */
-	bic r6, r6, r5
+	bic r6, r6, r4
 	orr lr, lr, lr	/* clear */
 	eor r9, r9, r6
 	orr r6, lr, lr	/* clear */
 	eor r7, r7, r3
 	orr r3, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #240]
+	ldr r6, [lr, #224]
 	orrs r3, r3, r3	/* clear */
-	eor r3, r2, r6
+	eor r3, r1, r6
 	orr lr, lr, lr	/* clear */
-	and r3, r3, r5
+	and r3, r3, r4
 	orr lr, lr, lr	/* clear */
 	eor r9, r9, r3
 	orr r3, lr, lr	/* clear */
-	bic r5, r6, r5
+	bic r4, r6, r4
 	orr lr, lr, lr	/* clear */
-	eor r5, r5, r9
-	eor r11, r11, r5
-	ubfx r5, r5, #16, #8
+	eor r4, r4, r9
+	eor r11, r11, r4
+	ubfx r4, r4, #16, #8
 	orr r9, r3, r3	/* clear */
-	eor r3, r1, r6
+	eor r3, r2, r6
 	orr lr, lr, lr	/* clear */
 	and r3, r3, r8
 	orr lr, lr, lr	/* clear */
@@ -12634,13 +12578,13 @@
 	eor r10, r10, r6
 	orr r6, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #244]
+	ldr r3, [lr, #228]
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [sp, #164]
 	orr r9, r9, r9	/* clear */
-	eor r9, r2, r3
-	orr r2, lr, lr	/* clear */
+	eor r9, r1, r3
+	orr r1, lr, lr	/* clear */
 	and r9, r9, r0
 	orr lr, lr, lr	/* clear */
 	eor r7, r7, r9
@@ -12649,7 +12593,7 @@
 	orr lr, lr, lr	/* clear */
 	eor r0, r0, r7
 	orr r9, r9, r9	/* clear */
-	eor r9, r4, r3
+	eor r9, r5, r3
 	orr lr, lr, lr	/* clear */
 	and r9, r9, r8
 	orr lr, lr, lr	/* clear */
@@ -12659,8 +12603,8 @@
 	orr lr, lr, lr	/* clear */
 	eor r10, r10, r3
 	orr r3, lr, lr	/* clear */
-	uxth r4, r0
-	eor r4, r4, r12
+	uxth r5, r0
+	eor r5, r5, r12
 	ubfx r0, r0, #16, #8
 	orr lr, lr, lr	/* clear */
 	uxth r8, r10
@@ -12669,14 +12613,14 @@
 	ubfx r10, r10, #16, #8
 	movw r9, #1365
 	orr r9, r9, r9	/* clear */
-	and r1, r11, r9
-	eor r1, r1, r1, lsl #1
-	eor r1, r1, r5, lsl #16
+	and r2, r11, r9
+	eor r2, r2, r2, lsl #1
+	eor r2, r2, r4, lsl #16
 	.loc 1 55
-	lsr r5, r5, #4
+	lsr r4, r4, #4
 	.loc 1 54
 	orr r9, r9, r9	/* clear */
-	and r12, r4, r9
+	and r12, r5, r9
 	eor r12, r12, r12, lsl #1
 	eor r12, r12, r0, lsl #16
 	.loc 1 55
@@ -12689,12 +12633,12 @@
 	.loc 1 55
 	lsr r10, r10, #4
 	.loc 1 54
-	orrs r2, r2, r2	/* clear */
-	eor r2, r11, r11, lsl #2
-	uxth r2, r2
-	eor r2, r2, r5, lsl #16
+	orrs r1, r1, r1	/* clear */
+	eor r1, r11, r11, lsl #2
+	uxth r1, r1
+	eor r1, r1, r4, lsl #16
 	orr r9, r9, r9	/* clear */
-	eor r7, r4, r4, lsl #2
+	eor r7, r5, r5, lsl #2
 	uxth r7, r7
 	eor r0, r7, r0, lsl #16
 	orr r9, r9, r9	/* clear */
@@ -12704,40 +12648,40 @@
 	and r10, r8, r6
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #248]
+	ldr r3, [lr, #232]
 	orr r9, r9, r9	/* clear */
-	eor r9, r2, r3
+	eor r9, r1, r3
 	orr lr, lr, lr	/* clear */
 	eor r9, r9, r0
 	orr lr, lr, lr	/* clear */
-	and r5, r1, r9
+	and r4, r2, r9
 	orr lr, lr, lr	/* clear */
 	and r9, r9, r12
 	orr lr, lr, lr	/* clear */
 	bic r7, r3, r12
 	orr lr, lr, lr	/* clear */
-	bic r3, r3, r1
+	bic r3, r3, r2
 	orr lr, lr, lr	/* clear */
-	eor r5, r5, r3
+	eor r4, r4, r3
 	orr r3, lr, lr	/* clear */
 	eor r7, r7, r9
 	orr r9, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #252]
+	ldr r3, [lr, #236]
 	orr r9, r9, r9	/* clear */
 	eor r9, r6, r3
 	orr lr, lr, lr	/* clear */
-	and r9, r9, r1
+	and r9, r9, r2
 	orr lr, lr, lr	/* clear */
-	eor r5, r5, r9
+	eor r4, r4, r9
 	orr r9, lr, lr	/* clear */
-	bic r1, r3, r1
+	bic r2, r3, r2
 	orr lr, lr, lr	/* clear */
-	eor r1, r1, r5
-	eor r11, r11, r1
-	ubfx r1, r1, #16, #8
-	orr r5, r9, r9	/* clear */
-	eor r9, r2, r3
+	eor r2, r2, r4
+	eor r11, r11, r2
+	ubfx r2, r2, #16, #8
+	orr r4, r9, r9	/* clear */
+	eor r9, r1, r3
 	orr lr, lr, lr	/* clear */
 	and r9, r9, r8
 	orr lr, lr, lr	/* clear */
@@ -12748,166 +12692,166 @@
 	eor r10, r10, r3
 	orr r3, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #256]
+	ldr r9, [lr, #240]
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
 	ldr r3, [sp, #164]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r6, r9
+	orrs r4, r4, r4	/* clear */
+	eor r4, r6, r9
 	orr r6, lr, lr	/* clear */
-	and r5, r5, r12
+	and r4, r4, r12
 	orr lr, lr, lr	/* clear */
-	eor r7, r7, r5
-	orr r5, lr, lr	/* clear */
+	eor r7, r7, r4
+	orr r4, lr, lr	/* clear */
 	bic r12, r9, r12
 	orr lr, lr, lr	/* clear */
 	eor r7, r7, r12
-	orrs r5, r5, r5	/* clear */
-	eor r5, r0, r9
+	orrs r4, r4, r4	/* clear */
+	eor r4, r0, r9
 	orr lr, lr, lr	/* clear */
-	and r5, r5, r8
+	and r4, r4, r8
 	orr lr, lr, lr	/* clear */
-	eor r10, r10, r5
+	eor r10, r10, r4
 	orr lr, lr, lr	/* clear */
 	bic r9, r9, r8
 	orr lr, lr, lr	/* clear */
 	eor r10, r10, r9
 	orr r9, lr, lr	/* clear */
 	uxth r0, r7
-	eor r0, r0, r4
+	eor r0, r0, r5
 	ubfx r7, r7, #16, #8
 	orr lr, lr, lr	/* clear */
 	uxth r8, r10
 	eor r3, r3, r8
 	str r3, [sp, #164]
 	ubfx r10, r10, #16, #8
-	movw r5, #1365
-	orrs r5, r5, r5	/* clear */
-	and r2, r11, r5
-	eor r2, r2, r2, lsl #1
-	eor r2, r2, r1, lsl #16
+	movw r4, #1365
+	orrs r4, r4, r4	/* clear */
+	and r1, r11, r4
+	eor r1, r1, r1, lsl #1
+	eor r1, r1, r2, lsl #16
 	.loc 1 55
-	lsr r1, r1, #2
+	lsr r2, r2, #2
 	.loc 1 54
-	orrs r5, r5, r5	/* clear */
-	and r4, r0, r5
-	eor r4, r4, r4, lsl #1
-	eor r4, r4, r7, lsl #16
+	orrs r4, r4, r4	/* clear */
+	and r5, r0, r4
+	eor r5, r5, r5, lsl #1
+	eor r5, r5, r7, lsl #16
 	.loc 1 55
 	lsr r7, r7, #2
 	.loc 1 54
-	orrs r5, r5, r5	/* clear */
-	and r8, r3, r5
+	orrs r4, r4, r4	/* clear */
+	and r8, r3, r4
 	eor r8, r8, r8, lsl #1
 	eor r8, r8, r10, lsl #16
 	.loc 1 55
 	lsr r10, r10, #2
 	.loc 1 54
-	orrs r5, r5, r5	/* clear */
+	orrs r4, r4, r4	/* clear */
 	eor r6, r11, r11, lsl #4
 	uxth r6, r6
-	eor r1, r6, r1, lsl #16
-	orrs r5, r5, r5	/* clear */
+	eor r2, r6, r2, lsl #16
+	orrs r4, r4, r4	/* clear */
 	eor r12, r0, r0, lsl #4
 	uxth r12, r12
 	eor r7, r12, r7, lsl #16
-	orrs r5, r5, r5	/* clear */
+	orrs r4, r4, r4	/* clear */
 	eor r3, r3, r3, lsl #4
 	uxth r3, r3
 	eor r3, r3, r10, lsl #16
 	and r10, r8, r3
-	orrs r5, r5, r5	/* clear */
+	orrs r4, r4, r4	/* clear */
 	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #260]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r1, r9
+	ldr r9, [lr, #244]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r2, r9
 	orr lr, lr, lr	/* clear */
-	eor r5, r5, r7
+	eor r4, r4, r7
 	orr lr, lr, lr	/* clear */
-	and r6, r2, r5
+	and r6, r1, r4
 	orr lr, lr, lr	/* clear */
-	and r5, r5, r4
+	and r4, r4, r5
 	orr lr, lr, lr	/* clear */
-	bic r12, r9, r4
+	bic r12, r9, r5
 	orr lr, lr, lr	/* clear */
-	bic r9, r9, r2
+	bic r9, r9, r1
 	orr lr, lr, lr	/* clear */
 	eor r6, r6, r9
 	orr r9, lr, lr	/* clear */
-	eor r12, r12, r5
-	orr r5, r9, r9	/* clear */
+	eor r12, r12, r4
+	orr r4, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #264]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r3, r9
+	ldr r9, [lr, #248]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r3, r9
 	orr lr, lr, lr	/* clear */
-	and r5, r5, r2
+	and r4, r4, r1
 	orr lr, lr, lr	/* clear */
-	eor r6, r6, r5
-	orr r5, lr, lr	/* clear */
-	bic r2, r9, r2
+	eor r6, r6, r4
+	orr r4, lr, lr	/* clear */
+	bic r1, r9, r1
 	orr lr, lr, lr	/* clear */
-	eor r2, r2, r6
-	eor r11, r11, r2
-	ubfx r2, r2, #16, #8
-	orr r6, r5, r5	/* clear */
-	eor r5, r1, r9
+	eor r1, r1, r6
+	eor r11, r11, r1
+	ubfx r1, r1, #16, #8
+	orr r6, r4, r4	/* clear */
+	eor r4, r2, r9
 	orr lr, lr, lr	/* clear */
-	and r5, r5, r8
+	and r4, r4, r8
 	orr lr, lr, lr	/* clear */
-	eor r10, r10, r5
-	orr r5, lr, lr	/* clear */
+	eor r10, r10, r4
+	orr r4, lr, lr	/* clear */
 	bic r9, r9, r8
 	orr lr, lr, lr	/* clear */
 	eor r10, r10, r9
-	orr r9, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #268]
+	orr r9, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #252]
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [sp, #164]
 	orrs r6, r6, r6	/* clear */
-	eor r6, r3, r5
+	eor r6, r3, r4
 	orr r3, lr, lr	/* clear */
-	and r6, r6, r4
+	and r6, r6, r5
 	orr lr, lr, lr	/* clear */
 	eor r12, r12, r6
 	orr r6, lr, lr	/* clear */
-	bic r4, r5, r4
+	bic r5, r4, r5
 	orr lr, lr, lr	/* clear */
-	eor r4, r4, r12
+	eor r5, r5, r12
 	orrs r6, r6, r6	/* clear */
-	eor r6, r7, r5
+	eor r6, r7, r4
 	orr lr, lr, lr	/* clear */
 	and r6, r6, r8
 	orr lr, lr, lr	/* clear */
 	eor r10, r10, r6
 	orr r6, lr, lr	/* clear */
-	bic r5, r5, r8
+	bic r4, r4, r8
 	orr lr, lr, lr	/* clear */
-	eor r10, r10, r5
-	orr r5, lr, lr	/* clear */
-	uxth r7, r4
+	eor r10, r10, r4
+	orr r4, lr, lr	/* clear */
+	uxth r7, r5
 	eor r0, r0, r7
-	ubfx r4, r4, #16, #8
+	ubfx r5, r5, #16, #8
 	orr lr, lr, lr	/* clear */
 	uxth r8, r10
 	eor r8, r8, r9
 	str r8, [sp, #164]
 	ubfx r10, r10, #16, #8
 	orr lr, lr, lr	/* clear */
-	lsl r1, r11, #1
-	uxth r1, r1
-	eor r1, r1, r2, lsl #16
+	lsl r2, r11, #1
+	uxth r2, r2
+	eor r2, r2, r1, lsl #16
 	.loc 1 55
-	lsr r2, r2, #1
+	lsr r1, r1, #1
 	.loc 1 54
 	orr lr, lr, lr	/* clear */
 	lsl r7, r0, #1
 	uxth r7, r7
-	eor r7, r7, r4, lsl #16
+	eor r7, r7, r5, lsl #16
 	.loc 1 55
-	lsr r4, r4, #1
+	lsr r5, r5, #1
 	.loc 1 54
 	orr lr, lr, lr	/* clear */
 	lsl r9, r8, #1
@@ -12919,11 +12863,11 @@
 	orrs r3, r3, r3	/* clear */
 	eor r3, r11, r11, lsl #8
 	uxth r3, r3
-	eor r2, r3, r2, lsl #16
+	eor r1, r3, r1, lsl #16
 	orr lr, lr, lr	/* clear */
 	eor r12, r0, r0, lsl #8
 	uxth r12, r12
-	eor r4, r12, r4, lsl #16
+	eor r5, r12, r5, lsl #16
 	orr lr, lr, lr	/* clear */
 	eor r8, r8, r8, lsl #8
 	uxth r8, r8
@@ -12931,128 +12875,128 @@
 	and r10, r9, r8
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #272]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r2, r6
+	ldr r6, [lr, #256]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r1, r6
 	orr lr, lr, lr	/* clear */
-	eor r5, r5, r4
+	eor r4, r4, r5
 	orr lr, lr, lr	/* clear */
-	and r3, r1, r5
+	and r3, r2, r4
 	orr lr, lr, lr	/* clear */
-	and r5, r5, r7
+	and r4, r4, r7
 	orr lr, lr, lr	/* clear */
 	bic r12, r6, r7
 	orr lr, lr, lr	/* clear */
-	bic r6, r6, r1
+	bic r6, r6, r2
 	orr lr, lr, lr	/* clear */
 	eor r3, r3, r6
 	orr r6, lr, lr	/* clear */
-	eor r12, r12, r5
-	orr r5, r6, r6	/* clear */
+	eor r12, r12, r4
+	orr r4, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #276]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r8, r6
+	ldr r6, [lr, #260]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r8, r6
 	orr lr, lr, lr	/* clear */
-	and r5, r5, r1
+	and r4, r4, r2
 	orr lr, lr, lr	/* clear */
-	eor r3, r3, r5
-	orr r5, lr, lr	/* clear */
-	bic r1, r6, r1
+	eor r3, r3, r4
+	orr r4, lr, lr	/* clear */
+	bic r2, r6, r2
 	orr lr, lr, lr	/* clear */
-	eor r1, r1, r3
-	eor r11, r11, r1
+	eor r2, r2, r3
+	eor r11, r11, r2
 	.loc 1 55
-	mvn r1, r1, lsr #16
-	uxtb r1, r1
+	mvn r2, r2, lsr #16
+	uxtb r2, r2
 	str sp, [sp]	/* clear */
-	str r1, [sp, #52]
+	str r2, [sp, #52]
 	.loc 1 54
-	umull r3, r1, r5, r5	/* clear */
-	eor r5, r2, r6
+	umull r3, r2, r4, r4	/* clear */
+	eor r4, r1, r6
 	orr lr, lr, lr	/* clear */
-	and r5, r5, r9
+	and r4, r4, r9
 	orr lr, lr, lr	/* clear */
-	eor r10, r10, r5
-	orr r5, lr, lr	/* clear */
+	eor r10, r10, r4
+	orr r4, lr, lr	/* clear */
 	bic r6, r6, r9
 	orr lr, lr, lr	/* clear */
 	eor r10, r10, r6
 	orr r6, lr, lr	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #20]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #280]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #20]
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #264]
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [sp, #80]
 	orrs r3, r3, r3	/* clear */
-	eor r3, r8, r5
+	eor r3, r8, r4
 	orr lr, lr, lr	/* clear */
 	and r3, r3, r7
 	orr lr, lr, lr	/* clear */
 	eor r12, r12, r3
 	orr r3, lr, lr	/* clear */
-	bic r7, r5, r7
+	bic r7, r4, r7
 	orr lr, lr, lr	/* clear */
 	eor r7, r7, r12
 	orr r12, r3, r3	/* clear */
-	eor r3, r4, r5
+	eor r3, r5, r4
 	orr lr, lr, lr	/* clear */
 	and r3, r3, r9
 	orr lr, lr, lr	/* clear */
 	eor r10, r10, r3
 	orr r3, lr, lr	/* clear */
-	bic r5, r5, r9
+	bic r4, r4, r9
 	orr lr, lr, lr	/* clear */
-	eor r10, r10, r5
-	orr r5, lr, lr	/* clear */
-	uxth r4, r7
-	eor r0, r0, r4
+	eor r10, r10, r4
+	orr r4, lr, lr	/* clear */
+	uxth r5, r7
+	eor r0, r0, r5
 	ubfx r7, r7, #16, #8
 	str sp, [sp]	/* clear */
 	str r7, [sp, #108]
-	orr r4, lr, lr	/* clear */
+	orr r5, lr, lr	/* clear */
 	uxth r9, r10
 	orr lr, lr, lr	/* clear */
 	ldr r7, [sp, #100]
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
 	ldr r3, [sp, #48]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldrh r5, [lr, #284]
-	orrs r1, r1, r1	/* clear */
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #164]
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldrh r4, [lr, #268]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #164]
 	ldr r8, [sp, #140]
 	ldr r12, [sp, #160]
-	eor r1, r1, r9
+	eor r2, r2, r9
 	ubfx r10, r10, #16, #8
 	str sp, [sp]	/* clear */
 	str r10, [sp, #164]
-	orr r10, r4, r4	/* clear */
-	eor r4, r2, r11
-	uxth r4, r4
+	orr r10, r5, r5	/* clear */
+	eor r5, r1, r11
+	uxth r5, r5
 	movw r9, #682
 	and r11, r11, r9
 	orr r9, r9, r9	/* clear */
 	eor r6, r6, r0
 	and r0, r0, r9
 	orr r9, r9, r9	/* clear */
-	eor r8, r8, r1
-	and r1, r1, r9
-	str r1, [sp, #160]
+	eor r8, r8, r2
+	and r2, r2, r9
+	str r2, [sp, #160]
 	orr r9, r9, r9	/* clear */
 	str sp, [sp]	/* clear */
 	str r6, [sp, #112]
 	orr r9, r9, r9	/* clear */
 	uxth r10, r3
 	orr r9, r9, r9	/* clear */
-	and r1, r12, r8
+	and r2, r12, r8
 	orr r9, r9, r9	/* clear */
-	eor r9, r4, r5
+	eor r9, r5, r4
 	orr lr, lr, lr	/* clear */
 	eor r9, r9, r6
 	orr r6, lr, lr	/* clear */
@@ -13060,147 +13004,147 @@
 	orr lr, lr, lr	/* clear */
 	and r9, r9, r7
 	orr lr, lr, lr	/* clear */
-	bic r7, r5, r7
+	bic r7, r4, r7
 	orr lr, lr, lr	/* clear */
-	bic r5, r5, r10
+	bic r4, r4, r10
 	orr lr, lr, lr	/* clear */
-	eor r6, r6, r5
-	orr r5, lr, lr	/* clear */
+	eor r6, r6, r4
+	orr r4, lr, lr	/* clear */
 	eor r7, r7, r9
-	orr r9, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldrh r5, [lr, #288]
+	orr r9, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldrh r4, [lr, #272]
 	orr r9, r9, r9	/* clear */
-	eor r9, r8, r5
+	eor r9, r8, r4
 	orr lr, lr, lr	/* clear */
 	and r9, r9, r10
 	orr lr, lr, lr	/* clear */
 	eor r6, r6, r9
 	orr lr, lr, lr	/* clear */
-	bic r10, r5, r10
+	bic r10, r4, r10
 	orr lr, lr, lr	/* clear */
 	eor r6, r6, r10
-	eor r2, r2, r6
+	eor r1, r1, r6
 	movw r9, #682
-	and r2, r2, r9
-	eor r2, r11, r2, lsl #1
-	eor r2, r2, #1
-	eor r2, r2, r3
+	and r1, r1, r9
+	eor r1, r11, r1, lsl #1
+	eor r1, r1, #1
+	eor r1, r1, r3
 	umull r10, r6, r9, r9	/* clear */
-	eor r10, r4, r5
+	eor r10, r5, r4
 	umull r11, r3, r9, r9	/* clear */
 	and r10, r10, r12
-	orr r4, r9, r9	/* clear */
-	eor r1, r1, r10
-	orr r10, r9, r9	/* clear */
-	bic r5, r5, r12
-	orr r9, r9, r9	/* clear */
-	eor r1, r1, r5
 	orr r5, r9, r9	/* clear */
+	eor r2, r2, r10
+	orr r10, r9, r9	/* clear */
+	bic r4, r4, r12
+	orr r9, r9, r9	/* clear */
+	eor r2, r2, r4
+	orr r4, r9, r9	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldrh r10, [lr, #292]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #100]
+	ldrh r10, [lr, #276]
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #100]
 	ldr r6, [sp, #80]
 	ldr r11, [sp, #112]
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
 	ldr r3, [sp, #140]
-	orrs r4, r4, r4	/* clear */
-	eor r4, r8, r10
+	orrs r5, r5, r5	/* clear */
+	eor r5, r8, r10
 	orr r8, r9, r9	/* clear */
-	and r4, r4, r5
+	and r5, r5, r4
 	orr r9, r9, r9	/* clear */
-	eor r7, r7, r4
-	orr r4, r9, r9	/* clear */
-	bic r4, r10, r5
+	eor r7, r7, r5
+	orr r5, r9, r9	/* clear */
+	bic r5, r10, r4
 	orr r9, r9, r9	/* clear */
-	eor r4, r4, r7
-	eor r4, r4, r6
-	and r4, r4, r9
-	eor r0, r0, r4, lsl #1
-	eor r0, r0, r5
+	eor r5, r5, r7
+	eor r5, r5, r6
+	and r5, r5, r9
+	eor r0, r0, r5, lsl #1
+	eor r0, r0, r4
 	umull r7, r6, r8, r8	/* clear */
 	eor r8, r11, r10
-	orr r4, r9, r9	/* clear */
+	orr r5, r9, r9	/* clear */
 	and r8, r8, r12
 	orr r9, r9, r9	/* clear */
-	eor r1, r1, r8
+	eor r2, r2, r8
 	orr r8, r9, r9	/* clear */
 	bic r10, r10, r12
 	orr r9, r9, r9	/* clear */
-	eor r1, r1, r10
+	eor r2, r2, r10
 	orr r10, r9, r9	/* clear */
-	eor r1, r1, r3
-	and r1, r1, r9
+	eor r2, r2, r3
+	and r2, r2, r9
 	ldr r3, [sp, #160]
 	.loc 1 55
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
-	ldrb r8, [lr, #296]
+	ldrb r8, [lr, #280]
 	orr r9, r9, r9	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldrb r10, [lr, #300]
+	ldrb r10, [lr, #284]
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldrb r7, [lr, #304]
+	ldrb r7, [lr, #288]
 	.loc 1 54
 	orr r9, r9, r9	/* clear */
-	eor r1, r3, r1, lsl #1
-	eor r1, r1, r12
+	eor r2, r3, r2, lsl #1
+	eor r2, r2, r12
 	.loc 1 55
 	orr r9, r9, r9	/* clear */
-	mvn r9, r2, lsr #6
+	mvn r9, r1, lsr #6
 	.loc 1 57
-	ubfx r2, r2, #0, #6
+	ubfx r1, r1, #0, #6
 	str sp, [sp]	/* clear */
-	strb r2, [sp, #268]
+	strb r1, [sp, #268]
 	.loc 1 55
-	mvn r2, r9, lsr #4
-	ubfx r2, r2, #0, #1
-	mvn r2, r2
-	uxtb r2, r2
+	mvn r1, r9, lsr #4
+	ubfx r1, r1, #0, #1
+	mvn r1, r1
+	uxtb r1, r1
 	uxtb r9, r9
 	orr lr, lr, lr	/* clear */
 	ubfx r11, r0, #10, #1
 	orr lr, lr, lr	/* clear */
-	ubfx r12, r1, #10, #1
-	and r3, r12, r1, lsr #6
+	ubfx r12, r2, #10, #1
+	and r3, r12, r2, lsr #6
 	orrs r6, r6, r6	/* clear */
-	eor r6, r2, r8
+	eor r6, r1, r8
 	orr lr, lr, lr	/* clear */
 	eor r6, r6, r11
-	orrs r4, r4, r4	/* clear */
-	and r4, r9, r6
+	orrs r5, r5, r5	/* clear */
+	and r5, r9, r6
 	orr lr, lr, lr	/* clear */
 	and r6, r6, r0, lsr #6
 	orr lr, lr, lr	/* clear */
-	bic r5, r8, r0, lsr #6
+	bic r4, r8, r0, lsr #6
 	orr lr, lr, lr	/* clear */
 	bic r8, r8, r9
 	orr lr, lr, lr	/* clear */
-	eor r4, r4, r8
+	eor r5, r5, r8
 	orr r8, lr, lr	/* clear */
-	eor r5, r5, r6
+	eor r4, r4, r6
 	orr r6, r8, r8	/* clear */
 	eor r8, r12, r10
 	orr lr, lr, lr	/* clear */
 	and r8, r8, r9
 	orr lr, lr, lr	/* clear */
-	eor r4, r4, r8
+	eor r5, r5, r8
 	orr r8, lr, lr	/* clear */
 	bic r9, r10, r9
 	orr lr, lr, lr	/* clear */
-	eor r4, r4, r9
+	eor r5, r5, r9
 	orr r9, r6, r6	/* clear */
-	eor r6, r2, r10
-	orr r2, lr, lr	/* clear */
-	and r6, r6, r1, lsr #6
+	eor r6, r1, r10
+	orr r1, lr, lr	/* clear */
+	and r6, r6, r2, lsr #6
 	orr lr, lr, lr	/* clear */
 	eor r3, r3, r6
 	orr r6, lr, lr	/* clear */
-	bic r10, r10, r1, lsr #6
+	bic r10, r10, r2, lsr #6
 	orr lr, lr, lr	/* clear */
 	eor r3, r3, r10
 	orr r10, r8, r8	/* clear */
@@ -13208,11 +13152,11 @@
 	orr r12, lr, lr	/* clear */
 	and r8, r8, r0, lsr #6
 	orr lr, lr, lr	/* clear */
-	eor r5, r5, r8
+	eor r4, r4, r8
 	orr r8, r6, r6	/* clear */
 	bic r6, r7, r0, lsr #6
 	orr lr, lr, lr	/* clear */
-	eor r5, r5, r6
+	eor r4, r4, r6
 	.loc 1 57
 	ubfx r0, r0, #0, #6
 	str sp, [sp]	/* clear */
@@ -13221,118 +13165,118 @@
 	orr r6, r10, r10	/* clear */
 	eor r10, r11, r7
 	orr lr, lr, lr	/* clear */
-	and r10, r10, r1, lsr #6
+	and r10, r10, r2, lsr #6
 	orr lr, lr, lr	/* clear */
 	eor r3, r3, r10
 	orr r10, lr, lr	/* clear */
-	bic r7, r7, r1, lsr #6
+	bic r7, r7, r2, lsr #6
 	orr lr, lr, lr	/* clear */
 	eor r3, r3, r7
 	.loc 1 57
 	orr r7, lr, lr	/* clear */
-	ubfx r1, r1, #0, #6
+	ubfx r2, r2, #0, #6
 	str sp, [sp]	/* clear */
-	strb r1, [sp, #276]
+	strb r2, [sp, #276]
 	.loc 1 55
-	and r1, r3, r3, lsr #2
+	and r2, r3, r3, lsr #2
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
-	ldrb r8, [lr, #308]
+	ldrb r8, [lr, #292]
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldrb r10, [lr, #312]
+	ldrb r10, [lr, #296]
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldrb r7, [lr, #316]
+	ldrb r7, [lr, #300]
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
-	ldrb r9, [lr, #320]
-	orrs r2, r2, r2	/* clear */
-	eor r2, r8, r4, lsr #2
+	ldrb r9, [lr, #304]
+	orrs r1, r1, r1	/* clear */
+	eor r1, r8, r5, lsr #2
 	orr lr, lr, lr	/* clear */
-	eor r2, r2, r5, lsr #2
+	eor r1, r1, r4, lsr #2
 	orr r12, r12, r12	/* clear */
-	and r12, r4, r2
+	and r12, r5, r1
 	orr lr, lr, lr	/* clear */
-	and r2, r2, r5
+	and r1, r1, r4
 	orr lr, lr, lr	/* clear */
-	bic r11, r8, r5
+	bic r11, r8, r4
 	orr lr, lr, lr	/* clear */
-	bic r8, r8, r4
+	bic r8, r8, r5
 	orr lr, lr, lr	/* clear */
 	eor r12, r12, r8
 	orr r8, lr, lr	/* clear */
-	eor r11, r11, r2
-	orr r2, r6, r6	/* clear */
+	eor r11, r11, r1
+	orr r1, r6, r6	/* clear */
 	eor r6, r10, r3, lsr #2
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r4
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r6
-	orr r6, r8, r8	/* clear */
-	bic r8, r10, r4
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r12
-	orr r12, r2, r2	/* clear */
-	eor r2, r10, r4, lsr #2
-	orr lr, lr, lr	/* clear */
-	and r2, r2, r3
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r2
-	orr r2, lr, lr	/* clear */
-	bic r10, r10, r3
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r10
-	orr r10, r6, r6	/* clear */
-	eor r6, r7, r3, lsr #2
 	orr lr, lr, lr	/* clear */
 	and r6, r6, r5
 	orr lr, lr, lr	/* clear */
+	eor r12, r12, r6
+	orr r6, r8, r8	/* clear */
+	bic r8, r10, r5
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r12
+	orr r12, r1, r1	/* clear */
+	eor r1, r10, r5, lsr #2
+	orr lr, lr, lr	/* clear */
+	and r1, r1, r3
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r1
+	orr r1, lr, lr	/* clear */
+	bic r10, r10, r3
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r10
+	orr r10, r6, r6	/* clear */
+	eor r6, r7, r3, lsr #2
+	orr lr, lr, lr	/* clear */
+	and r6, r6, r4
+	orr lr, lr, lr	/* clear */
 	eor r11, r11, r6
 	orr r6, lr, lr	/* clear */
-	bic r0, r7, r5
+	bic r0, r7, r4
 	orr lr, lr, lr	/* clear */
 	eor r0, r0, r11
-	orr r11, r2, r2	/* clear */
-	eor r2, r7, r5, lsr #2
+	orr r11, r1, r1	/* clear */
+	eor r1, r7, r4, lsr #2
 	orr lr, lr, lr	/* clear */
-	and r2, r2, r3
+	and r1, r1, r3
 	orr lr, lr, lr	/* clear */
-	eor r1, r1, r2
-	orr r2, lr, lr	/* clear */
+	eor r2, r2, r1
+	orr r1, lr, lr	/* clear */
 	bic r7, r7, r3
 	orr lr, lr, lr	/* clear */
-	eor r1, r1, r7
+	eor r2, r2, r7
 	orr r7, lr, lr	/* clear */
-	and r3, r1, r1, lsr #1
+	and r3, r2, r2, lsr #1
 	orr r10, r10, r10	/* clear */
 	eor r10, r9, r8, lsr #1
 	orr lr, lr, lr	/* clear */
 	eor r10, r10, r0, lsr #1
 	orr lr, lr, lr	/* clear */
-	and r4, r8, r10
+	and r5, r8, r10
 	orr lr, lr, lr	/* clear */
 	and r10, r10, r0
 	orr lr, lr, lr	/* clear */
-	bic r5, r9, r0
+	bic r4, r9, r0
 	orr lr, lr, lr	/* clear */
 	bic r9, r9, r8
 	orr lr, lr, lr	/* clear */
-	eor r4, r4, r9
+	eor r5, r5, r9
 	orr r9, lr, lr	/* clear */
-	eor r5, r5, r10
+	eor r4, r4, r10
 	orr r10, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldrb r6, [lr, #324]
-	orrs r2, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldrb r2, [lr, #328]
+	ldrb r6, [lr, #308]
+	orrs r1, r1, r1	/* clear */
+	ldr r1, [sp]	/* clear */
+	ldrb r1, [lr, #312]
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [sp, #164]
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
-	ldrb r9, [lr, #332]
+	ldrb r9, [lr, #316]
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #52]
@@ -13340,51 +13284,51 @@
 	ldr r12, [sp]	/* clear */
 	ldr r12, [sp, #108]
 	orr r11, r11, r11	/* clear */
-	eor r11, r6, r1, lsr #1
+	eor r11, r6, r2, lsr #1
 	orr lr, lr, lr	/* clear */
 	and r11, r11, r8
 	orr lr, lr, lr	/* clear */
-	eor r4, r4, r11
+	eor r5, r5, r11
 	orr r11, lr, lr	/* clear */
 	bic r11, r6, r8
 	orr lr, lr, lr	/* clear */
-	eor r4, r4, r11
+	eor r5, r5, r11
 	orr r11, lr, lr	/* clear */
 	eor r11, r6, r8, lsr #1
 	orr r8, lr, lr	/* clear */
-	and r11, r11, r1
+	and r11, r11, r2
 	orr lr, lr, lr	/* clear */
 	eor r3, r3, r11
 	orr r11, lr, lr	/* clear */
-	bic r6, r6, r1
+	bic r6, r6, r2
 	orr lr, lr, lr	/* clear */
 	eor r3, r3, r6
 	orr r6, r11, r11	/* clear */
-	eor r11, r2, r1, lsr #1
+	eor r11, r1, r2, lsr #1
 	orr lr, lr, lr	/* clear */
 	and r11, r11, r0
 	orr lr, lr, lr	/* clear */
-	eor r5, r5, r11
+	eor r4, r4, r11
 	orr r11, r6, r6	/* clear */
-	bic r6, r2, r0
+	bic r6, r1, r0
 	orr lr, lr, lr	/* clear */
-	eor r5, r5, r6
+	eor r4, r4, r6
 	orr r6, r11, r11	/* clear */
-	eor r11, r2, r0, lsr #1
+	eor r11, r1, r0, lsr #1
 	orr lr, lr, lr	/* clear */
-	and r11, r11, r1
+	and r11, r11, r2
 	orr lr, lr, lr	/* clear */
 	eor r3, r3, r11
 	orr r11, lr, lr	/* clear */
-	bic r2, r2, r1
+	bic r1, r1, r2
 	orr lr, lr, lr	/* clear */
-	eor r3, r3, r2
-	orr r2, lr, lr	/* clear */
-	and r1, r7, r3
+	eor r3, r3, r1
+	orr r1, lr, lr	/* clear */
+	and r2, r7, r3
 	orr r8, r8, r8	/* clear */
-	eor r8, r4, r9
+	eor r8, r5, r9
 	orr lr, lr, lr	/* clear */
-	eor r8, r8, r5
+	eor r8, r8, r4
 	orr r11, r11, r11	/* clear */
 	and r11, r10, r8
 	orr lr, lr, lr	/* clear */
@@ -13397,41 +13341,41 @@
 	eor r11, r11, r9
 	orr r9, lr, lr	/* clear */
 	eor r0, r0, r8
-	orr r8, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldrb r2, [lr, #336]
+	orr r8, r1, r1	/* clear */
+	ldr r1, [sp]	/* clear */
+	ldrb r1, [lr, #320]
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
-	ldrb r9, [lr, #340]
+	ldrb r9, [lr, #324]
 	.loc 1 56
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #144]
+	ldr r8, [sp, #148]
 	.loc 1 55
 	orrs r6, r6, r6	/* clear */
-	eor r6, r3, r2
+	eor r6, r3, r1
 	orr lr, lr, lr	/* clear */
 	and r6, r6, r10
 	orr lr, lr, lr	/* clear */
 	eor r11, r11, r6
 	orr r6, lr, lr	/* clear */
-	bic r10, r2, r10
+	bic r10, r1, r10
 	orr lr, lr, lr	/* clear */
 	eor r10, r10, r11
 	.loc 1 56
 	sbfx r10, r10, #0, #1
 	.loc 1 55
 	orr r11, r6, r6	/* clear */
-	eor r6, r4, r2
-	orr r4, lr, lr	/* clear */
+	eor r6, r5, r1
+	orr r5, lr, lr	/* clear */
 	and r6, r6, r7
 	orr lr, lr, lr	/* clear */
-	eor r1, r1, r6
+	eor r2, r2, r6
 	orr r6, lr, lr	/* clear */
-	bic r2, r2, r7
+	bic r1, r1, r7
 	orr lr, lr, lr	/* clear */
-	eor r1, r1, r2
-	orr r2, r11, r11	/* clear */
+	eor r2, r2, r1
+	orr r1, r11, r11	/* clear */
 	eor r11, r3, r9
 	orr r3, lr, lr	/* clear */
 	and r11, r11, r12
@@ -13445,22 +13389,22 @@
 	sbfx r0, r0, #0, #1
 	.loc 1 55
 	orr r12, r6, r6	/* clear */
-	eor r6, r5, r9
+	eor r6, r4, r9
 	orr lr, lr, lr	/* clear */
 	and r6, r6, r7
 	orr lr, lr, lr	/* clear */
-	eor r1, r1, r6
+	eor r2, r2, r6
 	orr r6, lr, lr	/* clear */
 	bic r9, r9, r7
 	orr lr, lr, lr	/* clear */
-	eor r1, r1, r9
+	eor r2, r2, r9
 	.loc 1 56
 	orr r9, lr, lr	/* clear */
-	sbfx r1, r1, #0, #1
-	and r7, r1, r8
-	orrs r2, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #344]
+	sbfx r2, r2, #0, #1
+	and r7, r2, r8
+	orrs r1, r1, r1	/* clear */
+	ldr r1, [sp]	/* clear */
+	ldr r1, [lr, #328]
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #36]
@@ -13469,12 +13413,12 @@
 	ldr r6, [sp, #68]
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #348]
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #352]
+	ldr r9, [lr, #332]
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #336]
 	orrs r3, r3, r3	/* clear */
-	eor r3, r11, r2
+	eor r3, r11, r1
 	orr lr, lr, lr	/* clear */
 	eor r3, r3, r6
 	orr r12, r12, r12	/* clear */
@@ -13482,73 +13426,73 @@
 	orr lr, lr, lr	/* clear */
 	and r3, r3, r0
 	orr lr, lr, lr	/* clear */
-	bic r5, r2, r0
+	bic r4, r1, r0
 	orr lr, lr, lr	/* clear */
-	bic r2, r2, r10
+	bic r1, r1, r10
 	orr lr, lr, lr	/* clear */
-	eor r12, r12, r2
-	orr r2, lr, lr	/* clear */
-	eor r5, r5, r3
-	orr r3, r2, r2	/* clear */
-	eor r2, r8, r9
+	eor r12, r12, r1
+	orr r1, lr, lr	/* clear */
+	eor r4, r4, r3
+	orr r3, r1, r1	/* clear */
+	eor r1, r8, r9
 	orr lr, lr, lr	/* clear */
-	and r2, r2, r10
+	and r1, r1, r10
 	orr lr, lr, lr	/* clear */
-	eor r12, r12, r2
-	orr r2, r3, r3	/* clear */
+	eor r12, r12, r1
+	orr r1, r3, r3	/* clear */
 	bic r3, r9, r10
 	orr lr, lr, lr	/* clear */
 	eor r3, r3, r12
-	orr r12, r2, r2	/* clear */
-	eor r2, r11, r9
+	orr r12, r1, r1	/* clear */
+	eor r1, r11, r9
 	orr r11, lr, lr	/* clear */
-	and r2, r2, r1
+	and r1, r1, r2
 	orr lr, lr, lr	/* clear */
-	eor r7, r7, r2
-	orr r2, lr, lr	/* clear */
-	bic r9, r9, r1
+	eor r7, r7, r1
+	orr r1, lr, lr	/* clear */
+	bic r9, r9, r2
 	orr lr, lr, lr	/* clear */
 	eor r7, r7, r9
 	orr r9, r12, r12	/* clear */
-	eor r12, r8, r4
+	eor r12, r8, r5
 	orr r8, lr, lr	/* clear */
 	and r12, r12, r0
 	orr lr, lr, lr	/* clear */
-	eor r5, r5, r12
-	orr r12, r2, r2	/* clear */
-	bic r2, r4, r0
+	eor r4, r4, r12
+	orr r12, r1, r1	/* clear */
+	bic r1, r5, r0
 	orr lr, lr, lr	/* clear */
-	eor r2, r2, r5
-	orr r5, r9, r9	/* clear */
-	eor r9, r6, r4
+	eor r1, r1, r4
+	orr r4, r9, r9	/* clear */
+	eor r9, r6, r5
 	orr lr, lr, lr	/* clear */
-	and r9, r9, r1
+	and r9, r9, r2
 	orr lr, lr, lr	/* clear */
 	eor r7, r7, r9
 	orr r9, lr, lr	/* clear */
-	bic r4, r4, r1
+	bic r5, r5, r2
 	orr lr, lr, lr	/* clear */
-	eor r7, r7, r4
-	orr r4, r12, r12	/* clear */
+	eor r7, r7, r5
+	orr r5, r12, r12	/* clear */
 	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #356]
+	ldr r12, [lr, #340]
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [sp, #24]
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #104]
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #104]
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #168]
 	str r7, [sp, #140]
-	and r7, r1, r11
+	and r7, r2, r11
 	orr r8, r8, r8	/* clear */
 	eor r8, r9, r12
 	orr lr, lr, lr	/* clear */
-	eor r8, r8, r4
-	orrs r5, r5, r5	/* clear */
-	and r5, r10, r8
+	eor r8, r8, r5
+	orrs r4, r4, r4	/* clear */
+	and r4, r10, r8
 	orr lr, lr, lr	/* clear */
 	and r8, r8, r0
 	orr lr, lr, lr	/* clear */
@@ -13556,35 +13500,35 @@
 	orr lr, lr, lr	/* clear */
 	bic r12, r12, r10
 	orr lr, lr, lr	/* clear */
-	eor r5, r5, r12
+	eor r4, r4, r12
 	orr r12, lr, lr	/* clear */
 	eor r6, r6, r8
 	orr r8, r12, r12	/* clear */
 	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #360]
+	ldr r12, [lr, #344]
 	orr r8, r8, r8	/* clear */
 	eor r8, r11, r12
 	orr lr, lr, lr	/* clear */
 	and r8, r8, r10
 	orr lr, lr, lr	/* clear */
-	eor r5, r5, r8
+	eor r4, r4, r8
 	orr r8, lr, lr	/* clear */
 	bic r10, r12, r10
 	orr lr, lr, lr	/* clear */
-	eor r5, r5, r10
+	eor r4, r4, r10
 	orr r10, r8, r8	/* clear */
 	eor r8, r9, r12
 	orr r9, lr, lr	/* clear */
-	and r8, r8, r1
+	and r8, r8, r2
 	orr lr, lr, lr	/* clear */
 	eor r7, r7, r8
 	orr r8, lr, lr	/* clear */
-	bic r12, r12, r1
+	bic r12, r12, r2
 	orr lr, lr, lr	/* clear */
 	eor r7, r7, r12
 	orr r12, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #364]
+	ldr r8, [lr, #348]
 	orr r10, r10, r10	/* clear */
 	eor r10, r11, r8
 	orr r11, lr, lr	/* clear */
@@ -13596,13 +13540,13 @@
 	orr lr, lr, lr	/* clear */
 	eor r0, r0, r6
 	orr r6, lr, lr	/* clear */
-	eor lr, r4, r8
-	orr r4, r9, r9	/* clear */
-	and lr, lr, r1
+	eor lr, r5, r8
+	orr r5, r9, r9	/* clear */
+	and lr, lr, r2
 	orr r9, r9, r9	/* clear */
 	eor r7, r7, lr
 	orr lr, r9, r9	/* clear */
-	bic r8, r8, r1
+	bic r8, r8, r2
 	orr r9, r9, r9	/* clear */
 	eor r7, r7, r8
 	.loc 1 57
@@ -13611,23 +13555,23 @@
 	str sp, [sp]	/* clear */
 	str r9, [sp, #244]
 	lsr r3, r3, #30
-	eor r3, r3, r5, lsl #2
+	eor r3, r3, r4, lsl #2
 	ubfx r3, r3, #0, #23
 	str r3, [sp, #248]
-	umull r5, r9, r4, r4	/* clear */
-	lsl r4, r2, #2
+	umull r4, r9, r5, r5	/* clear */
+	lsl r5, r1, #2
 	str sp, [sp]	/* clear */
-	str r4, [sp, #252]
-	lsr r2, r2, #30
-	eor r0, r2, r0, lsl #2
+	str r5, [sp, #252]
+	lsr r1, r1, #30
+	eor r0, r1, r0, lsl #2
 	ubfx r0, r0, #0, #23
 	str r0, [sp, #256]
-	orr r4, r12, r12	/* clear */
+	orr r5, r12, r12	/* clear */
 	ldr r12, [sp]	/* clear */
 	ldr r12, [sp, #140]
-	lsl r1, r12, #2
+	lsl r2, r12, #2
 	str sp, [sp]	/* clear */
-	str r1, [sp, #260]
+	str r2, [sp, #260]
 	lsr r12, r12, #30
 	eor r7, r12, r7, lsl #2
 	ubfx r7, r7, #0, #23
@@ -13680,7 +13624,7 @@
 	ldr r2, [lr, #44]
 	orrs r4, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #88]
+	ldr r4, [sp, #96]
 	.loc 1 57
 	ldrb r6, [sp, #236]
 	ldr r7, [sp, #216]
@@ -13755,13 +13699,13 @@
 	eor r1, r1, r2
 	orr r2, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #156]
+	ldr r8, [sp, #152]
 	.loc 1 57
 	ldrb r6, [sp, #240]
 	ldr r2, [sp, #224]
 	ldr r4, [sp, #228]
 	.loc 1 59
-	ldr r12, [sp, #148]
+	ldr r12, [sp, #144]
 	.loc 1 61
 	lsl r8, r8, #3
 	str sp, [sp]	/* clear */
@@ -13780,7 +13724,7 @@
 	eor r6, r6, r12
 	.loc 1 61
 	eor r6, r6, r8
-	str r6, [sp, #144]
+	str r6, [sp, #148]
 	.loc 1 32
 	eor r2, r2, r12
 	str r2, [sp, #168]
@@ -13986,7 +13930,7 @@
 	eor r8, r8, r4
 	lsr r4, r4, #30
 	str sp, [sp]	/* clear */
-	str r4, [sp, #148]
+	str r4, [sp, #144]
 	eor r4, r8, r8, lsl #4
 	orrs r5, r5, r5	/* clear */
 	eor r5, r4, r3
@@ -14401,7 +14345,7 @@
 	ldr r2, [sp, #52]
 	orr r0, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #144]
+	ldr r11, [sp, #148]
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #112]
@@ -14441,9 +14385,9 @@
 	orr r12, lr, lr	/* clear */
 	ldr r5, [sp, #124]
 	.loc 1 19
-	ldr r0, [sp, #92]
+	ldr r0, [sp, #88]
 	.loc 1 61
-	ldr r10, [sp, #88]
+	ldr r10, [sp, #96]
 	.loc 1 19
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
@@ -14549,9 +14493,9 @@
 	.loc 1 19
 	orr r4, r3, r3	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #152]
+	ldr r7, [sp, #156]
 	.loc 1 61
-	ldr r9, [sp, #156]
+	ldr r9, [sp, #152]
 	ldr r4, [sp, #168]
 	.loc 1 19
 	ubfx r7, r7, #0, #20
@@ -14559,7 +14503,7 @@
 	lsr r9, r9, #29
 	eor r7, r9, r7, lsl #3
 	str sp, [sp]	/* clear */
-	str r7, [sp, #144]
+	str r7, [sp, #148]
 	eor r4, r4, r7
 	str r4, [sp, #164]
 	and r9, r7, r11
@@ -14622,7 +14566,7 @@
 	str r0, [sp, #124]
 	eor r12, r12, r0, lsl #2
 	eor r12, r12, r0
-	str r12, [sp, #88]
+	str r12, [sp, #96]
 	orr lr, lr, lr	/* clear */
 	and r9, r9, r4
 	orr r10, r10, r10	/* clear */
@@ -14673,7 +14617,7 @@
 	ldr r8, [sp, #68]
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #148]
+	ldr r11, [sp, #144]
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [lr, #84]
@@ -14762,7 +14706,7 @@
 	eor r11, r11, r10
 	orr r10, r12, r12	/* clear */
 	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #88]
+	ldr r12, [sp, #96]
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #132]
@@ -15178,7 +15122,7 @@
 	ldr r9, [sp, #124]
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #144]
+	ldr r8, [sp, #148]
 	orrs r7, r7, r7	/* clear */
 	eor r7, r9, r3
 	orr r9, lr, lr	/* clear */
@@ -15358,13 +15302,13 @@
 	ldr r5, [sp]	/* clear */
 	ldrb r5, [sp, #308]
 	.loc 1 65
-	ldr r12, [sp, #96]
+	ldr r12, [sp, #92]
 	.loc 1 64
 	ldr r9, [sp, #288]
 	.loc 1 65
 	eor r5, r5, r12
 	str sp, [sp]	/* clear */
-	str r5, [sp, #88]
+	str r5, [sp, #96]
 	and r12, r5, r3
 	eor r11, r11, r12, lsr #1
 	and r1, r1, r8
@@ -15410,7 +15354,7 @@
 	and r7, r7, r0
 	eor r10, r10, r11
 	str sp, [sp]	/* clear */
-	str r10, [sp, #156]
+	str r10, [sp, #152]
 	and r11, r10, r3
 	eor r7, r7, r11, lsr #1
 	and r0, r0, r8
@@ -15626,7 +15570,7 @@
 	ldr r7, [sp, #140]
 	eor r7, r7, r8
 	str sp, [sp]	/* clear */
-	str r7, [sp, #148]
+	str r7, [sp, #144]
 	.loc 1 66
 	ubfx r3, r3, #16, #1
 	str r3, [sp, #132]
@@ -15699,7 +15643,7 @@
 	ldrh r12, [lr, #80]
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #148]
+	ldr r10, [sp, #144]
 	orrs r6, r6, r6	/* clear */
 	eor r6, r7, r0
 	orr r7, lr, lr	/* clear */
@@ -15794,7 +15738,7 @@
 	ldr r4, [sp, #40]
 	orrs r2, r2, r2	/* clear */
 	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #96]
+	ldr r2, [sp, #92]
 	orrs r7, r7, r7	/* clear */
 	eor r7, r8, r6
 	orr r8, lr, lr	/* clear */
@@ -15827,7 +15771,7 @@
 	str sp, [sp]	/* clear */
 	str r2, [sp, #104]
 	and r1, r1, r7
-	ldr r9, [sp, #88]
+	ldr r9, [sp, #96]
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [sp, #56]
@@ -15837,7 +15781,7 @@
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [sp, #136]
-	ldr r12, [sp, #156]
+	ldr r12, [sp, #152]
 	eor r5, r5, r3
 	and r3, r3, r7
 	str sp, [sp]	/* clear */
@@ -15896,8 +15840,8 @@
 	ldrh r7, [lr, #100]
 	orr r10, r10, r10	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #88]
-	ldr r4, [sp, #96]
+	ldr r11, [sp, #96]
+	ldr r4, [sp, #92]
 	ldr r2, [sp, #104]
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
@@ -16062,7 +16006,7 @@
 	ldrb r11, [lr, #112]
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #92]
+	ldr r8, [sp, #88]
 	orr r9, r9, r9	/* clear */
 	eor r9, r5, r11
 	orr r5, lr, lr	/* clear */
@@ -16101,7 +16045,7 @@
 	strb r4, [sp, #340]
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #152]
+	ldr r6, [sp, #156]
 	str sp, [sp]	/* clear */
 	strb r3, [sp, #360]
 	lsr r6, r6, #31
@@ -16119,66 +16063,64 @@
 	ldr r11, [sp, #8]
 .Lf4.again3:
 	ldr r12, [r11, #28]
-	subs r12, r12, #24
+	subs r12, r12, #16
 	bmi .Lf4.refill3
 	str r12, [r11, #28]
 	add lr, r12, r11
-	ldr r0, [sp, #192]
-	ldr r1, [sp, #196]
-	ldr r2, [lr, #60]
-	ldr r3, [lr, #64]
-	ldr r4, [sp, #4]
-	orrs r4, r4, r4	/* clear */
-	ldr r5, [sp, #184]
-	ldr r6, [lr, #44]
-	ldr r7, [sp, #188]
-	ldr r8, [lr, #48]
-	ldr r9, [lr, #52]
-	ldr r10, [lr, #56]
-	orrs r4, r4, r4	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #200]
-	ldr r12, [sp, #204]
-	orrs r4, r4, r4	/* clear */
-	eor r5, r5, r6
-	orrs r4, r4, r4	/* clear */
-	eor r0, r0, r6
-	orrs r4, r4, r4	/* clear */
-	eor r7, r7, r8
-	orrs r4, r4, r4	/* clear */
-	eor r1, r1, r8
-	orr r8, r4, r4	/* clear */
-	eor r5, r5, r9
-	movs r6, #0
-	str r6, [r4]	/* clear */
-	str r5, [r4]
-	orr r5, r4, r4	/* clear */
-	eor r11, r11, r9
-	orr r9, r4, r4	/* clear */
-	eor r7, r7, r10
-	str r6, [r4, #4]	/* clear */
-	str r7, [r4, #4]
-	orr r7, r4, r4	/* clear */
-	eor r12, r12, r10
-	orr r10, r4, r4	/* clear */
-	eor r0, r0, r2
-	str r6, [r4, #8]	/* clear */
-	str r0, [r4, #8]
-	orr r0, r4, r4	/* clear */
-	eor r11, r11, r2
-	str r6, [r4, #16]	/* clear */
-	orr r2, r4, r4	/* clear */
-	str r11, [r4, #16]
-	orr r11, r4, r4	/* clear */
-	eor r1, r1, r3
-	str r6, [r4, #12]	/* clear */
-	str r1, [r4, #12]
-	orr r1, r4, r4	/* clear */
-	eor r12, r12, r3
-	str r6, [r4, #20]	/* clear */
-	orr r3, r4, r4	/* clear */
-	str r12, [r4, #20]
-	orr r12, r0, r0	/* clear */
+	ldr r0, [sp, #184]
+	ldr r1, [sp, #188]
+	ldr r2, [sp, #4]
+	orrs r2, r2, r2	/* clear */
+	ldr r3, [lr, #44]
+	ldr r4, [lr, #48]
+	orrs r2, r2, r2	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #52]
+	ldr r6, [lr, #56]
+	orrs r2, r2, r2	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #192]
+	ldr r8, [sp, #196]
+	orrs r2, r2, r2	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #200]
+	ldr r10, [sp, #204]
+	orrs r2, r2, r2	/* clear */
+	eor r0, r0, r3
+	mov r11, #0
+	str r11, [r2]	/* clear */
+	orrs r2, r2, r2	/* clear */
+	str r0, [r2]
+	orr r0, r2, r2	/* clear */
+	eor r1, r1, r4
+	str r11, [r2, #4]	/* clear */
+	orrs r2, r2, r2	/* clear */
+	str r1, [r2, #4]
+	orr r1, r2, r2	/* clear */
+	eor r12, r5, r3
+	orr r3, r2, r2	/* clear */
+	eor r7, r7, r12
+	str r11, [r2, #8]	/* clear */
+	orrs r2, r2, r2	/* clear */
+	str r7, [r2, #8]
+	orr r7, r2, r2	/* clear */
+	eor r9, r9, r5
+	str r11, [r2, #16]	/* clear */
+	orr r5, r2, r2	/* clear */
+	str r9, [r2, #16]
+	orr r9, r2, r2	/* clear */
+	eor r12, r6, r4
+	orr r4, r2, r2	/* clear */
+	eor r8, r8, r12
+	str r11, [r2, #12]	/* clear */
+	orr r12, r2, r2	/* clear */
+	str r8, [r2, #12]
+	orr r8, r2, r2	/* clear */
+	eor r10, r10, r6
+	str r11, [r2, #20]	/* clear */
+	orr r6, r2, r2	/* clear */
+	str r10, [r2, #20]
+	orr r10, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
 	.cfi_remember_state
 	add sp, sp, #400
@@ -16214,7 +16156,7 @@
 	str r11, [sp, #12]
 .Lf5.again0:
 	ldr r12, [r11, #28]
-	subs r12, r12, #920
+	subs r12, r12, #904
 	bmi .Lf5.refill0
 	str r12, [r11, #28]
 	add lr, r12, r11
@@ -16224,2241 +16166,2201 @@
 	ldr r3, [lr, #48]
 	orrs r1, r1, r1	/* clear */
 	ldr r4, [sp]	/* clear */
-	ldr r4, [r1, #12]
+	ldr r4, [r2, #4]
 	orrs r1, r1, r1	/* clear */
 	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #56]
+	ldr r5, [lr, #64]
 	orrs r1, r1, r1	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldr r6, [r1, #20]
+	ldr r6, [lr, #56]
 	orrs r1, r1, r1	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldr r7, [r2, #4]
+	ldr r7, [r1, #12]
 	orrs r1, r1, r1	/* clear */
 	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #72]
+	ldr r8, [r1, #20]
 	orrs r1, r1, r1	/* clear */
 	ldr r9, [sp]	/* clear */
-	ldr r9, [r2, #12]
+	ldr r9, [lr, #72]
 	orrs r1, r1, r1	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #80]
+	ldr r10, [r2, #12]
+	str lr, [sp, #16]
 	orrs r1, r1, r1	/* clear */
 	eor r11, r0, r3
 	orr r0, r1, r1	/* clear */
-	eor r0, r4, r3
-	umull r3, r4, r1, r1	/* clear */
-	eor r3, r11, r5
-	orr r11, r1, r1	/* clear */
-	eor r4, r6, r5
-	umull r5, r6, r1, r1	/* clear */
-	eor r11, r7, r8
-	orr r7, r1, r1	/* clear */
-	eor r5, r9, r8
-	umull r8, r9, r1, r1	/* clear */
-	eor r6, r11, r10
-	orr r11, r1, r1	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [r2, #20]
+	eor r0, r4, r5
+	orr r4, r1, r1	/* clear */
+	str r0, [sp, #20]
+	.loc 1 83
+	lsr r0, r0, #31
+	eor r0, r0, r11, lsr #31
+	strb r0, [sp, #636]
+	.loc 1 74
+	orr r0, r1, r1	/* clear */
+	eor r4, r6, r3
+	orr r3, r0, r0	/* clear */
+	eor r0, r7, r4
+	umull r4, r7, r1, r1	/* clear */
+	str sp, [sp]	/* clear */
+	str r0, [sp, #124]
+	orrs r1, r1, r1	/* clear */
+	eor r3, r8, r6
+	orr r6, r1, r1	/* clear */
+	eor r4, r9, r5
+	orr r5, r1, r1	/* clear */
+	eor r7, r10, r4
+	umull r4, r10, r1, r1	/* clear */
+	str r7, [sp, #128]
+	orrs r1, r1, r1	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [r2, #20]
 	orrs r1, r1, r1	/* clear */
 	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #64]
+	ldr r8, [r1, #16]
 	orrs r1, r1, r1	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #88]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #52]
+	.loc 1 75
 	orrs r1, r1, r1	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [r1, #16]
-	str lr, [sp, #16]
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #92]
 	orrs r1, r1, r1	/* clear */
-	str r6, [sp, #20]
-	orrs r1, r1, r1	/* clear */
-	eor r2, r7, r10
-	.loc 1 83
-	umull r7, r10, r1, r1	/* clear */
-	lsr r6, r6, #31
-	eor r6, r6, r3, lsr #31
-	strb r6, [sp, #636]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #124]
 	.loc 1 74
 	orrs r1, r1, r1	/* clear */
-	eor r7, r0, r8
-	orr r0, r1, r1	/* clear */
+	eor r2, r6, r9
+	umull r6, r9, r1, r1	/* clear */
 	str sp, [sp]	/* clear */
-	str r7, [sp, #124]
-	orrs r1, r1, r1	/* clear */
-	eor r10, r4, r8
-	umull r4, r8, r0, r0	/* clear */
-	eor r0, r5, r9
-	orr r5, r1, r1	/* clear */
-	str r0, [sp, #128]
-	orrs r1, r1, r1	/* clear */
-	eor r4, r2, r9
-	umull r2, r9, r1, r1	/* clear */
-	str sp, [sp]	/* clear */
-	str r4, [sp, #232]
+	str r2, [sp, #232]
 	.loc 1 83
 	orrs r1, r1, r1	/* clear */
-	lsr r0, r0, #31
-	eor r0, r0, r7, lsr #31
+	lsr r7, r7, #31
+	eor r0, r7, r0, lsr #31
 	orr r7, r1, r1	/* clear */
-	lsr r4, r4, #31
-	eor r4, r4, r10, lsr #31
-	strb r4, [sp, #644]
-	orr r4, r1, r1	/* clear */
+	lsr r2, r2, #31
+	eor r2, r2, r3, lsr #31
+	strb r2, [sp, #644]
+	orrs r1, r1, r1	/* clear */
 	str sp, [sp]	/* clear */
 	strb r0, [sp, #640]
 	.loc 1 14
 	orr r0, r1, r1	/* clear */
-	ubfx r6, r3, #20, #11
+	ubfx r6, r11, #20, #11
 	str sp, [sp]	/* clear */
 	str r6, [sp, #24]
 	.loc 1 19
-	ubfx r3, r3, #0, #20
-	eor r3, r3, #0x100000
+	ubfx r11, r11, #0, #20
+	eor r11, r11, #0x100000
 	.loc 1 82
 	mvn r6, r6
 	str r6, [sp, #28]
 	.loc 1 74
 	orr r6, r1, r1	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #52]
-	orrs r1, r1, r1	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #60]
+	eor r2, r8, r5
 	.loc 1 75
+	orr r8, r1, r1	/* clear */
+	eor r9, r2, r4
+	orr r2, r1, r1	/* clear */
+	eor r8, r9, r10
 	orrs r1, r1, r1	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #108]
-	ldr r9, [lr, #112]
+	str sp, [sp]	/* clear */
+	str r8, [sp, #328]
 	orrs r1, r1, r1	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #140]
-	orrs r1, r1, r1	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #124]
+	ldr r7, [lr, #108]
 	orrs r0, r0, r0	/* clear */
 	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #156]
-	.loc 1 74
+	ldr r0, [lr, #140]
 	orrs r1, r1, r1	/* clear */
-	eor r6, r11, r8
-	orr r11, r1, r1	/* clear */
-	eor r11, r6, r5
-	.loc 1 75
-	orr r6, r1, r1	/* clear */
-	eor r6, r11, r2
-	orr r11, r1, r1	/* clear */
-	eor r11, r6, r7
-	orr r7, r1, r1	/* clear */
-	str sp, [sp]	/* clear */
-	str r11, [sp, #328]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #96]
 	orrs r1, r1, r1	/* clear */
-	eor r7, r4, r0
+	eor r2, r7, r0
 	orr r0, r1, r1	/* clear */
 	str sp, [sp]	/* clear */
-	str r7, [sp, #332]
+	str r2, [sp, #332]
 	orrs r0, r0, r0	/* clear */
-	eor r0, r11, r7
-	umull r7, r11, r1, r1	/* clear */
+	eor r0, r8, r2
+	umull r2, r8, r1, r1	/* clear */
 	str sp, [sp]	/* clear */
 	str r0, [sp, #336]
 	.loc 1 19
 	orr r0, r1, r1	/* clear */
-	ubfx r7, r10, #0, #20
+	ubfx r2, r3, #0, #20
 	.loc 1 14
-	lsr r10, r10, #20
+	lsr r3, r3, #20
 	str sp, [sp]	/* clear */
-	str r10, [sp, #236]
+	str r3, [sp, #236]
 	.loc 1 75
-	orr r10, r1, r1	/* clear */
-	eor r11, r7, r9
-	umull r9, r7, r0, r0	/* clear */
+	orr r3, r1, r1	/* clear */
+	eor r8, r2, r6
+	umull r6, r2, r0, r0	/* clear */
 	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #144]
+	ldr r0, [lr, #128]
 	orrs r1, r1, r1	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #128]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #112]
 	orrs r1, r1, r1	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #160]
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #144]
 	orrs r1, r1, r1	/* clear */
-	eor r7, r11, r0
+	eor r2, r8, r0
 	orr r0, r1, r1	/* clear */
-	eor r0, r9, r10
-	umull r9, r10, r1, r1	/* clear */
+	eor r0, r6, r3
+	umull r3, r6, r1, r1	/* clear */
 	str sp, [sp]	/* clear */
 	str r0, [sp, #340]
 	orrs r1, r1, r1	/* clear */
-	eor r9, r7, r0
+	eor r3, r2, r0
 	orr r0, r1, r1	/* clear */
 	str sp, [sp]	/* clear */
-	str r9, [sp, #344]
-	orr r9, r1, r1	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #116]
+	str r3, [sp, #344]
+	orr r3, r1, r1	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #100]
+	orrs r0, r0, r0	/* clear */
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #132]
+	orrs r1, r1, r1	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #116]
+	orrs r1, r1, r1	/* clear */
+	str sp, [sp]	/* clear */
+	str r2, [sp, #348]
+	orrs r1, r1, r1	/* clear */
+	eor r2, r6, r0
+	umull r0, r6, r1, r1	/* clear */
+	str r2, [sp, #352]
 	orrs r0, r0, r0	/* clear */
 	ldr r0, [sp]	/* clear */
 	ldr r0, [lr, #148]
 	orrs r1, r1, r1	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #132]
-	orrs r1, r1, r1	/* clear */
-	str sp, [sp]	/* clear */
-	str r7, [sp, #348]
-	orrs r1, r1, r1	/* clear */
-	eor r7, r10, r0
-	umull r0, r10, r1, r1	/* clear */
-	str r7, [sp, #352]
-	orrs r0, r0, r0	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #164]
-	orrs r1, r1, r1	/* clear */
-	eor r10, r9, r0
-	umull r0, r9, r1, r1	/* clear */
-	eor r0, r7, r10
-	orr r7, r1, r1	/* clear */
+	eor r6, r3, r0
+	umull r0, r3, r1, r1	/* clear */
+	eor r0, r2, r6
+	orr r2, r1, r1	/* clear */
 	str sp, [sp]	/* clear */
 	str r0, [sp, #356]
 	orr r0, r1, r1	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldrh r9, [lr, #120]
-	ubfx r9, r9, #0, #10
+	ldr r3, [sp]	/* clear */
+	ldrh r3, [lr, #104]
+	ubfx r3, r3, #0, #10
 	str sp, [sp]	/* clear */
-	str r9, [sp, #360]
+	str r3, [sp, #360]
 	orrs r1, r1, r1	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldrh r7, [lr, #152]
-	ubfx r7, r7, #0, #10
+	ldr r2, [sp]	/* clear */
+	ldrh r2, [lr, #136]
+	ubfx r2, r2, #0, #10
 	str sp, [sp]	/* clear */
-	str r7, [sp, #364]
+	str r2, [sp, #364]
 	orrs r0, r0, r0	/* clear */
-	eor r0, r9, r7
-	umull r7, r9, r1, r1	/* clear */
+	eor r0, r3, r2
+	umull r2, r3, r1, r1	/* clear */
 	str sp, [sp]	/* clear */
 	str r0, [sp, #368]
 	orrs r1, r1, r1	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldrh r7, [lr, #168]
+	ldr r2, [sp]	/* clear */
+	ldrh r2, [lr, #152]
 	orrs r1, r1, r1	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldrh r9, [lr, #136]
-	ubfx r9, r9, #0, #10
+	ldr r3, [sp]	/* clear */
+	ldrh r3, [lr, #120]
+	ubfx r3, r3, #0, #10
 	str sp, [sp]	/* clear */
-	str r9, [sp, #372]
+	str r3, [sp, #372]
 	orrs r1, r1, r1	/* clear */
 	str sp, [sp]	/* clear */
-	str r10, [sp, #376]
+	str r6, [sp, #376]
 	orrs r1, r1, r1	/* clear */
-	ubfx r7, r7, #0, #10
+	ubfx r2, r2, #0, #10
 	orrs r1, r1, r1	/* clear */
-	eor r10, r9, r7
-	orr r9, r1, r1	/* clear */
-	str r10, [sp, #380]
+	eor r6, r3, r2
+	orr r3, r1, r1	/* clear */
+	str r6, [sp, #380]
 	orrs r1, r1, r1	/* clear */
-	eor r9, r0, r10
-	umull r0, r10, r1, r1	/* clear */
+	eor r3, r0, r6
+	umull r0, r6, r1, r1	/* clear */
 	str sp, [sp]	/* clear */
-	str r9, [sp, #384]
+	str r3, [sp, #384]
 	.loc 1 74
-	orr r9, r0, r0	/* clear */
+	orr r3, r0, r0	/* clear */
 	ldr r0, [sp]	/* clear */
 	ldr r0, [r1]
 	orrs r1, r1, r1	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #44]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #44]
 	orrs r1, r1, r1	/* clear */
-	eor r9, r0, r10
+	eor r3, r0, r6
 	orr r0, r1, r1	/* clear */
-	eor r0, r9, r8
-	umull r8, r9, r1, r1	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [r1, #8]
+	eor r0, r5, r6
+	umull r5, r6, r1, r1	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [r1, #8]
 	.loc 1 75
 	orrs r1, r1, r1	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #92]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #76]
 	.loc 1 74
 	orrs r1, r1, r1	/* clear */
-	eor r1, r8, r10
-	umull r8, r10, r12, r12	/* clear */
-	eor r8, r1, r5
+	eor r1, r5, r0
 	.loc 1 75
-	umull r1, r5, r10, r10	/* clear */
-	eor r10, r0, r9
-	orr r0, r1, r1	/* clear */
-	eor r1, r10, r2
-	umull r2, r10, r5, r5	/* clear */
-	eor r5, r1, r4
-	umull r1, r4, r2, r2	/* clear */
-	eor r2, r8, r9
-	umull r9, r8, r12, r12	/* clear */
+	umull r0, r5, r12, r12	/* clear */
+	eor r0, r3, r6
+	orr r3, r5, r5	/* clear */
+	eor r5, r0, r4
+	umull r0, r4, r12, r12	/* clear */
+	eor r0, r5, r7
+	umull r5, r7, r4, r4	/* clear */
+	eor r4, r1, r6
+	orr r1, r12, r12	/* clear */
 	str sp, [sp]	/* clear */
-	str r2, [sp, #388]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #140]
-	orrs r1, r1, r1	/* clear */
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #156]
+	str r4, [sp, #388]
+	orrs r5, r5, r5	/* clear */
+	eor r5, r4, r10
+	umull r4, r10, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #140]
+	orr r12, r12, r12	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #80]
+	ldr r3, [lr, #84]
 	orrs r4, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
 	ldr r4, [lr, #96]
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #112]
-	orrs r0, r0, r0	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #128]
-	orr r8, r8, r8	/* clear */
-	eor r8, r2, r10
-	umull r2, r10, r12, r12	/* clear */
-	eor r2, r8, r1
-	umull r1, r8, r12, r12	/* clear */
-	str sp, [sp]	/* clear */
-	str r2, [sp, #392]
-	orr r2, r10, r10	/* clear */
-	eor r10, r5, r6
-	orrs r1, r1, r1	/* clear */
-	eor r1, r3, r4
-	umull r4, r3, r8, r8	/* clear */
-	eor r8, r1, r9
-	umull r1, r9, r2, r2	/* clear */
-	eor r2, r8, r0
-	umull r0, r8, r4, r4	/* clear */
-	eor r4, r2, r11
-	orrs r1, r1, r1	/* clear */
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #100]
-	ldrh r9, [lr, #104]
-	orrs r0, r0, r0	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #116]
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #132]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #364]
-	str sp, [sp, #364]	/* clear */
-	orr r12, r12, r12	/* clear */
-	str r2, [sp, #364]
-	orr r2, r12, r12	/* clear */
-	eor r2, r1, r0
-	orr r1, r12, r12	/* clear */
-	eor r1, r2, r8
-	umull r2, r8, r12, r12	/* clear */
-	str r1, [sp, #396]
-	orrs r2, r2, r2	/* clear */
-	eor r2, r1, r0
-	orr r1, r12, r12	/* clear */
-	ubfx r9, r9, #0, #10
-	str sp, [sp]	/* clear */
-	str r9, [sp, #400]
-	orr r8, r8, r8	/* clear */
-	eor r8, r9, r3
-	orr r3, r1, r1	/* clear */
-	eor r1, r8, r7
-	umull r7, r8, r12, r12	/* clear */
-	str sp, [sp]	/* clear */
-	str r1, [sp, #404]
-	orr r1, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #360]
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #372]
-	orr r8, r8, r8	/* clear */
-	eor r8, r9, r3
-	orrs r1, r1, r1	/* clear */
-	eor r1, r8, r7
-	orr r8, r12, r12	/* clear */
-	eor r8, r1, r7
-	orr r7, r12, r12	/* clear */
-	eor r7, r1, r3
-	orr r12, r12, r12	/* clear */
-	subs r10, r10, r6
-	sbcs r4, r4, r11
-	umull r6, r11, r12, r12	/* clear */
-	sbcs r2, r2, r0
-	sbc r7, r7, r3
-	umull r0, r3, r12, r12	/* clear */
-	ubfx r7, r7, #0, #10
-	orrs r6, r6, r6	/* clear */
-	eor r6, r1, r9
-	str sp, [sp, #360]	/* clear */
-	umull r1, r9, r12, r12	/* clear */
-	str r6, [sp, #360]
-	orr r6, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #172]
-	orrs r0, r0, r0	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #124]
-	ldr r3, [lr, #128]
-	orrs r1, r1, r1	/* clear */
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #388]
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #364]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r10, r11
-	str sp, [sp, #372]	/* clear */
-	umull r10, r11, r12, r12	/* clear */
-	str r6, [sp, #372]
-	orr r10, r10, r10	/* clear */
-	eor r10, r5, r0
-	orr r11, r11, r11	/* clear */
-	eor r11, r5, r1
-	orr r1, r12, r12	/* clear */
-	str sp, [sp]	/* clear */
-	str r11, [sp, #408]
-	orr r11, r1, r1	/* clear */
-	eor r1, r9, r3
-	orr r9, r12, r12	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #396]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #132]
-	orr r9, r9, r9	/* clear */
-	eor r9, r5, r11
-	orr r12, r12, r12	/* clear */
-	cmp r12, #0	/* clear */
-	subs r10, r10, r0
-	sbcs r1, r1, r3
-	sbcs r9, r9, r11
-	umull r0, r3, r12, r12	/* clear */
-	ldrh r11, [lr, #136]
-	orr r0, r0, r0	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #100]
-	orr r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #188]
-	orr r12, r12, r12	/* clear */
-	sbc r8, r8, r11
-	orr r11, r12, r12	/* clear */
-	ubfx r8, r8, #0, #10
-	orr r11, r11, r11	/* clear */
-	eor r11, r5, r0
-	str sp, [sp, #396]	/* clear */
-	umull r0, r5, r12, r12	/* clear */
-	str r11, [sp, #396]
-	orr r11, r0, r0	/* clear */
-	eor r0, r10, r3
-	umull r3, r10, r5, r5	/* clear */
-	eor r5, r6, r0
-	orr r6, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #176]
-	ldr r3, [lr, #180]
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #192]
-	ldr r6, [lr, #196]
-	orr r12, r12, r12	/* clear */
-	str sp, [sp]	/* clear */
-	str r0, [sp, #412]
-	orr r0, r12, r12	/* clear */
-	eor r0, r4, r11
-	umull r4, r11, r12, r12	/* clear */
-	eor r4, r1, r10
-	umull r1, r10, r12, r12	/* clear */
-	str r4, [sp, #416]
-	orr r11, r11, r11	/* clear */
-	eor r11, r0, r4
+	ldr r10, [lr, #112]
 	orrs r1, r1, r1	/* clear */
-	eor r1, r2, r3
-	umull r2, r3, r12, r12	/* clear */
-	eor r4, r9, r6
-	umull r6, r9, r10, r10	/* clear */
-	eor r10, r1, r4
-	orrs r2, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldrh r2, [lr, #184]
-	ubfx r2, r2, #0, #10
-	str sp, [sp]	/* clear */
-	str r2, [sp, #420]
+	eor r1, r5, r7
+	umull r5, r7, r12, r12	/* clear */
+	eor r5, r0, r9
+	orrs r7, r7, r7	/* clear */
+	eor r7, r11, r6
+	umull r6, r11, r12, r12	/* clear */
+	eor r6, r7, r4
+	umull r4, r7, r11, r11	/* clear */
+	eor r11, r6, r10
+	orr r6, r4, r4	/* clear */
+	eor r4, r11, r8
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #100]
+	ldr r6, [sp, #360]
 	orr r12, r12, r12	/* clear */
-	str sp, [sp]	/* clear */
-	str r0, [sp, #424]
-	str r1, [sp, #428]
-	orr r0, r12, r12	/* clear */
-	eor r1, r7, r2
-	umull r2, r7, r12, r12	/* clear */
-	str r1, [sp, #432]
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #116]
+	str sp, [sp, #360]	/* clear */
+	orr r12, r12, r12	/* clear */
+	str r11, [sp, #360]
+	orr r11, r12, r12	/* clear */
+	eor r11, r3, r7
+	orr r3, r12, r12	/* clear */
+	eor r3, r11, r10
+	umull r10, r11, r12, r12	/* clear */
+	str r3, [sp, #392]
+	orr r10, r10, r10	/* clear */
+	eor r10, r3, r7
+	orr r3, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #364]
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #336]
-	ldr r6, [sp, #344]
-	ldr r9, [sp, #356]
-	ldr r0, [sp, #384]
+	ldrh r3, [lr, #88]
+	ubfx r3, r3, #0, #10
+	str sp, [sp, #364]	/* clear */
+	str r3, [sp, #364]
+	orr r12, r12, r12	/* clear */
+	str sp, [sp]	/* clear */
+	str r1, [sp, #396]
+	orr r1, r12, r12	/* clear */
+	eor r1, r3, r11
+	orr r11, r12, r12	/* clear */
+	eor r11, r1, r2
+	umull r1, r2, r12, r12	/* clear */
+	str r11, [sp, #400]
+	orr r11, r1, r1	/* clear */
+	eor r1, r3, r6
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #372]
+	orr r11, r11, r11	/* clear */
+	eor r11, r1, r2
+	orr r1, r12, r12	/* clear */
+	eor r1, r11, r2
+	orr r2, r12, r12	/* clear */
+	eor r2, r11, r6
+	orr r12, r12, r12	/* clear */
+	subs r5, r5, r9
+	sbcs r4, r4, r8
+	umull r9, r8, r12, r12	/* clear */
+	sbcs r10, r10, r7
+	sbc r2, r2, r6
+	umull r7, r6, r12, r12	/* clear */
+	ubfx r2, r2, #0, #10
+	orr r9, r9, r9	/* clear */
+	eor r9, r11, r3
+	str sp, [sp, #372]	/* clear */
+	orr r3, r12, r12	/* clear */
+	str r9, [sp, #372]
+	orr r9, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #156]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #108]
+	ldr r6, [lr, #112]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #388]
+	orr r12, r12, r12	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #360]
+	orr r9, r9, r9	/* clear */
+	eor r9, r5, r8
+	umull r5, r8, r12, r12	/* clear */
+	str sp, [sp]	/* clear */
+	str r9, [sp, #404]
+	orrs r5, r5, r5	/* clear */
+	eor r5, r0, r7
+	orr r8, r8, r8	/* clear */
+	eor r8, r0, r3
+	umull r0, r3, r12, r12	/* clear */
+	str sp, [sp]	/* clear */
+	str r8, [sp, #408]
+	orr r8, r0, r0	/* clear */
+	eor r0, r11, r6
+	orr r11, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #392]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #116]
+	orr r11, r11, r11	/* clear */
+	eor r11, r3, r8
+	orr r12, r12, r12	/* clear */
+	cmp r12, #0	/* clear */
+	subs r5, r5, r7
+	sbcs r0, r0, r6
+	sbcs r11, r11, r8
+	umull r7, r6, r12, r12	/* clear */
+	ldrh r8, [lr, #120]
+	orr r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #84]
+	orr r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #172]
+	orr r12, r12, r12	/* clear */
+	sbc r1, r1, r8
+	orr r8, r12, r12	/* clear */
+	ubfx r1, r1, #0, #10
+	orr r8, r8, r8	/* clear */
+	eor r8, r3, r7
+	str sp, [sp, #392]	/* clear */
+	umull r3, r7, r12, r12	/* clear */
+	str r8, [sp, #392]
+	orr r8, r3, r3	/* clear */
+	eor r3, r5, r6
+	orr r5, r7, r7	/* clear */
+	eor r7, r9, r3
+	orr r9, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #160]
+	ldr r5, [lr, #164]
+	orr r12, r12, r12	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #176]
+	ldr r9, [lr, #180]
+	orr r12, r12, r12	/* clear */
+	str sp, [sp]	/* clear */
+	str r3, [sp, #412]
+	orr r3, r12, r12	/* clear */
+	eor r3, r4, r8
+	umull r4, r8, r12, r12	/* clear */
+	eor r4, r0, r6
+	umull r0, r6, r12, r12	/* clear */
+	str r4, [sp, #416]
+	orr r8, r8, r8	/* clear */
+	eor r8, r3, r4
+	orrs r0, r0, r0	/* clear */
+	eor r0, r10, r5
+	orr r10, r12, r12	/* clear */
+	eor r4, r11, r9
+	umull r9, r11, r6, r6	/* clear */
+	eor r6, r0, r4
+	orr r12, r12, r12	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldrh r5, [lr, #168]
+	ubfx r5, r5, #0, #10
+	str sp, [sp]	/* clear */
+	str r5, [sp, #420]
+	orr r12, r12, r12	/* clear */
+	str sp, [sp]	/* clear */
+	str r3, [sp, #424]
+	str r0, [sp, #428]
+	orr r3, r12, r12	/* clear */
+	eor r0, r2, r5
+	umull r2, r5, r12, r12	/* clear */
+	str r0, [sp, #432]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #336]
+	ldr r9, [sp, #344]
+	ldr r11, [sp, #356]
+	ldr r3, [sp, #384]
 	.loc 1 74
 	ldr r2, [sp, #8]
 	.loc 1 75
 	orrs r2, r2, r2	/* clear */
-	ldrh r7, [lr, #200]
-	ubfx r7, r7, #0, #10
+	ldrh r5, [lr, #184]
+	ubfx r5, r5, #0, #10
 	str sp, [sp, #336]	/* clear */
-	str r7, [sp, #336]
+	str r5, [sp, #336]
 	str sp, [sp, #344]	/* clear */
 	orrs r2, r2, r2	/* clear */
 	str r4, [sp, #344]
 	orrs r2, r2, r2	/* clear */
-	eor r4, r8, r7
+	eor r4, r1, r5
 	str sp, [sp, #356]	/* clear */
-	umull r7, r8, r2, r2	/* clear */
+	umull r1, r5, r2, r2	/* clear */
 	str r4, [sp, #356]
-	orrs r2, r2, r2	/* clear */
-	eor r7, r1, r4
-	umull r1, r4, r2, r2	/* clear */
+	orrs r1, r1, r1	/* clear */
+	eor r1, r0, r4
+	umull r0, r4, r2, r2	/* clear */
 	cmp r2, #0	/* clear */
-	adds r8, r3, r5
-	umull r3, r5, r2, r2	/* clear */
+	adds r5, r10, r7
+	umull r7, r10, r2, r2	/* clear */
 	str sp, [sp]	/* clear */
-	str r8, [sp, #32]
+	str r5, [sp, #32]
 	orr r2, r2, r2	/* clear */
-	adcs r8, r6, r11
+	adcs r5, r9, r8
+	umull r8, r9, r2, r2	/* clear */
+	str r5, [sp, #36]
+	orr r2, r2, r2	/* clear */
+	adcs r5, r11, r6
 	umull r6, r11, r2, r2	/* clear */
-	str r8, [sp, #36]
-	orr r2, r2, r2	/* clear */
-	adcs r8, r9, r10
-	umull r9, r10, r2, r2	/* clear */
-	str r8, [sp, #40]
-	orr r1, r1, r1	/* clear */
-	adc r1, r0, r7
-	umull r0, r7, r2, r2	/* clear */
-	ubfx r8, r1, #0, #10
-	orr r1, r2, r2	/* clear */
-	str r8, [sp, #44]
+	str r5, [sp, #40]
+	orr r0, r0, r0	/* clear */
+	adc r0, r3, r1
+	umull r1, r3, r2, r2	/* clear */
+	ubfx r5, r0, #0, #10
+	orr r0, r2, r2	/* clear */
+	str r5, [sp, #44]
 	.loc 1 74
-	orr r8, r2, r2	/* clear */
+	orr r5, r2, r2	/* clear */
 	ldr r4, [sp]	/* clear */
 	ldr r4, [r2, #16]
 	orrs r2, r2, r2	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #76]
-	orrs r2, r2, r2	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #84]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #68]
 	.loc 1 75
 	orrs r2, r2, r2	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #204]
+	ldr r8, [lr, #208]
+	orrs r2, r2, r2	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #236]
+	ldr r2, [lr, #240]
+	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [lr, #220]
 	ldr r11, [lr, #224]
-	orrs r2, r2, r2	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #252]
-	ldr r2, [lr, #256]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #236]
-	orrs r0, r0, r0	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #268]
-	.loc 1 74
-	orrs r7, r7, r7	/* clear */
-	eor r7, r4, r3
-	orr r4, r1, r1	/* clear */
-	eor r1, r7, r5
-	.loc 1 75
-	orr r7, r4, r4	/* clear */
-	eor r4, r1, r6
-	orr r1, r7, r7	/* clear */
-	eor r7, r4, r9
-	str sp, [sp, #384]	/* clear */
-	orr r12, r12, r12	/* clear */
-	str r7, [sp, #384]
-	orr r8, r8, r8	/* clear */
-	eor r8, r10, r0
-	orr r12, r12, r12	/* clear */
-	str sp, [sp]	/* clear */
-	str r8, [sp, #436]
-	orrs r1, r1, r1	/* clear */
-	eor r1, r7, r8
-	umull r7, r8, r12, r12	/* clear */
-	str sp, [sp]	/* clear */
-	str r1, [sp, #440]
-	orr r1, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #240]
-	.loc 1 19
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #232]
-	ubfx r1, r8, #0, #20
-	.loc 1 14
-	lsr r8, r8, #20
-	str sp, [sp]	/* clear */
-	str r8, [sp, #232]
-	.loc 1 75
-	orr r8, r12, r12	/* clear */
-	eor r8, r1, r11
-	umull r11, r1, r12, r12	/* clear */
-	str sp, [sp]	/* clear */
-	str r2, [sp, #444]
-	orr r11, r11, r11	/* clear */
-	eor r11, r8, r2
-	orr r2, r12, r12	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #272]
-	str sp, [sp]	/* clear */
-	str r2, [sp, #448]
-	orrs r1, r1, r1	/* clear */
-	eor r1, r7, r2
-	umull r2, r7, r12, r12	/* clear */
-	str sp, [sp]	/* clear */
-	str r1, [sp, #452]
-	orrs r2, r2, r2	/* clear */
-	eor r2, r11, r1
-	orr r1, r12, r12	/* clear */
-	str sp, [sp]	/* clear */
-	str r2, [sp, #456]
-	orr r2, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #228]
 	orrs r1, r1, r1	/* clear */
 	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #244]
+	ldr r1, [lr, #252]
+	.loc 1 74
+	orrs r3, r3, r3	/* clear */
+	eor r3, r4, r7
+	.loc 1 75
+	orr r4, r0, r0	/* clear */
+	eor r0, r3, r10
+	orr r3, r4, r4	/* clear */
+	eor r4, r0, r9
+	str sp, [sp, #384]	/* clear */
+	orr r12, r12, r12	/* clear */
+	str r4, [sp, #384]
+	orrs r5, r5, r5	/* clear */
+	eor r5, r6, r1
+	orr r12, r12, r12	/* clear */
+	str sp, [sp]	/* clear */
+	str r5, [sp, #436]
+	orrs r3, r3, r3	/* clear */
+	eor r3, r4, r5
+	umull r4, r5, r12, r12	/* clear */
+	str sp, [sp]	/* clear */
+	str r3, [sp, #440]
+	.loc 1 19
+	orr r3, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #232]
+	ubfx r5, r4, #0, #20
+	.loc 1 14
+	lsr r4, r4, #20
+	str sp, [sp]	/* clear */
+	str r4, [sp, #232]
+	.loc 1 75
+	orr r4, r3, r3	/* clear */
+	eor r3, r5, r8
+	umull r8, r5, r12, r12	/* clear */
+	str sp, [sp]	/* clear */
+	str r2, [sp, #444]
+	orr r8, r8, r8	/* clear */
+	eor r8, r3, r2
+	orr r2, r12, r12	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #212]
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #256]
+	str sp, [sp]	/* clear */
+	str r4, [sp, #448]
+	orrs r5, r5, r5	/* clear */
+	eor r5, r11, r4
+	orr r4, r12, r12	/* clear */
+	str sp, [sp]	/* clear */
+	str r5, [sp, #452]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r8, r5
+	orr r5, r12, r12	/* clear */
+	str sp, [sp]	/* clear */
+	str r4, [sp, #456]
+	orr r4, r12, r12	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #228]
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #244]
+	ldrh r4, [lr, #248]
+	str sp, [sp]	/* clear */
+	str r5, [sp, #460]
+	orr r12, r12, r12	/* clear */
+	str sp, [sp]	/* clear */
+	str r8, [sp, #464]
+	orr r12, r12, r12	/* clear */
+	eor r8, r2, r5
+	umull r2, r5, r12, r12	/* clear */
+	str r8, [sp, #468]
 	orrs r2, r2, r2	/* clear */
 	ldr r2, [sp]	/* clear */
 	ldr r2, [lr, #260]
 	str sp, [sp]	/* clear */
-	str r2, [sp, #460]
-	orr r12, r12, r12	/* clear */
-	str sp, [sp]	/* clear */
-	str r11, [sp, #464]
-	orr r12, r12, r12	/* clear */
-	eor r11, r7, r2
-	umull r2, r7, r12, r12	/* clear */
-	str r11, [sp, #468]
-	orrs r2, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #276]
-	str sp, [sp]	/* clear */
 	str r2, [sp, #472]
-	orrs r7, r7, r7	/* clear */
-	eor r7, r1, r2
-	umull r1, r2, r12, r12	/* clear */
-	eor r1, r11, r7
+	orrs r5, r5, r5	/* clear */
+	eor r5, r11, r2
+	umull r2, r11, r12, r12	/* clear */
+	eor r2, r8, r5
+	orr r12, r12, r12	/* clear */
+	str sp, [sp]	/* clear */
+	str r2, [sp, #476]
+	orr r2, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldrh r11, [lr, #216]
+	ubfx r11, r11, #0, #10
+	str sp, [sp]	/* clear */
+	str r11, [sp, #480]
+	orr r12, r12, r12	/* clear */
+	ubfx r4, r4, #0, #10
+	orr r12, r12, r12	/* clear */
+	eor r8, r11, r4
 	orr r11, r12, r12	/* clear */
 	str sp, [sp]	/* clear */
-	str r1, [sp, #476]
-	orr r1, r2, r2	/* clear */
+	str r8, [sp, #484]
+	orrs r2, r2, r2	/* clear */
 	ldr r2, [sp]	/* clear */
 	ldrh r2, [lr, #232]
 	ubfx r2, r2, #0, #10
 	str sp, [sp]	/* clear */
-	str r2, [sp, #480]
+	str r2, [sp, #488]
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldrh r11, [lr, #264]
 	ubfx r11, r11, #0, #10
 	str sp, [sp]	/* clear */
-	str r11, [sp, #484]
-	orrs r1, r1, r1	/* clear */
-	eor r1, r2, r11
-	umull r2, r11, r12, r12	/* clear */
-	str sp, [sp]	/* clear */
-	str r1, [sp, #488]
-	orrs r2, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldrh r2, [lr, #248]
-	ubfx r2, r2, #0, #10
-	str sp, [sp]	/* clear */
-	str r2, [sp, #492]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldrh r11, [lr, #280]
-	ubfx r11, r11, #0, #10
-	str sp, [sp]	/* clear */
-	str r11, [sp, #496]
+	str r11, [sp, #492]
 	orr r12, r12, r12	/* clear */
 	str sp, [sp]	/* clear */
-	str r7, [sp, #500]
+	str r5, [sp, #496]
 	orr r12, r12, r12	/* clear */
-	eor r7, r2, r11
+	eor r5, r2, r11
 	umull r2, r11, r12, r12	/* clear */
-	str r7, [sp, #504]
+	str r5, [sp, #500]
 	orrs r2, r2, r2	/* clear */
-	eor r2, r1, r7
+	eor r2, r8, r5
 	.loc 1 74
 	ldr r11, [sp, #8]
-	umull r1, r7, r11, r11	/* clear */
-	ldr r1, [r11]
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #68]
-	.loc 1 75
-	orr r11, r11, r11	/* clear */
-	str sp, [sp]	/* clear */
-	str r2, [sp, #508]
-	.loc 1 74
-	orr r2, r11, r11	/* clear */
-	eor r2, r1, r7
-	orr r1, r11, r11	/* clear */
-	eor r1, r2, r3
-	umull r2, r3, r11, r11	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [r11, #8]
-	.loc 1 75
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #204]
-	.loc 1 74
-	orr r11, r11, r11	/* clear */
-	eor r11, r2, r7
-	umull r2, r7, r12, r12	/* clear */
-	eor r2, r11, r5
-	.loc 1 75
-	umull r5, r11, r7, r7	/* clear */
-	eor r7, r1, r3
-	orrs r5, r5, r5	/* clear */
-	eor r5, r7, r6
-	umull r6, r7, r11, r11	/* clear */
-	eor r11, r5, r10
-	umull r5, r10, r6, r6	/* clear */
-	eor r6, r2, r3
-	umull r3, r2, r12, r12	/* clear */
-	str sp, [sp]	/* clear */
-	str r6, [sp, #512]
-	orrs r7, r7, r7	/* clear */
-	eor r7, r6, r9
-	umull r6, r9, r5, r5	/* clear */
-	eor r5, r7, r0
-	umull r0, r7, r12, r12	/* clear */
-	str sp, [sp]	/* clear */
-	str r5, [sp, #516]
-	orr r5, r10, r10	/* clear */
-	eor r10, r11, r4
-	.loc 1 19
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #20]
-	ubfx r1, r3, #0, #20
-	eor r1, r1, #0x100000
-	.loc 1 14
-	lsr r3, r3, #20
-	str sp, [sp]	/* clear */
-	str r3, [sp, #20]
-	.loc 1 75
-	orr r3, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #224]
-	ldr r9, [lr, #228]
-	orrs r0, r0, r0	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #240]
-	ldr r7, [lr, #244]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #208]
-	ldr r2, [lr, #212]
-	str sp, [sp]	/* clear */
-	str r5, [sp, #520]
-	orrs r3, r3, r3	/* clear */
-	eor r3, r1, r5
-	umull r5, r1, r12, r12	/* clear */
-	eor r5, r3, r6
-	umull r3, r6, r1, r1	/* clear */
-	eor r1, r5, r0
-	orr r0, r12, r12	/* clear */
-	str sp, [sp]	/* clear */
-	str r1, [sp, #524]
-	orrs r3, r3, r3	/* clear */
-	eor r3, r1, r8
-	orr r12, r12, r12	/* clear */
-	eor r5, r2, r9
-	orr r12, r12, r12	/* clear */
-	eor r1, r5, r7
-	umull r5, r7, r12, r12	/* clear */
-	str r1, [sp, #528]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r1, r9
-	orr r1, r0, r0	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #484]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #496]
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #480]
-	orrs r1, r1, r1	/* clear */
-	ldr r1, [sp]	/* clear */
-	ldrh r1, [lr, #216]
-	str sp, [sp, #484]	/* clear */
-	str r2, [sp, #484]
-	ubfx r1, r1, #0, #10
-	str sp, [sp, #496]	/* clear */
-	str r1, [sp, #496]
-	orr r2, r12, r12	/* clear */
-	eor r2, r1, r0
-	orr r0, r12, r12	/* clear */
-	eor r0, r2, r5
-	str sp, [sp, #480]	/* clear */
-	umull r2, r5, r12, r12	/* clear */
-	str r0, [sp, #480]
-	orr r0, r2, r2	/* clear */
-	eor r2, r1, r7
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #492]
-	orrs r0, r0, r0	/* clear */
-	eor r0, r2, r5
-	orr r2, r12, r12	/* clear */
-	eor r2, r0, r5
-	orr r5, r12, r12	/* clear */
-	eor r5, r0, r7
-	orr r12, r12, r12	/* clear */
-	cmp r12, #0	/* clear */
-	subs r10, r10, r4
-	sbcs r3, r3, r8
-	umull r4, r8, r12, r12	/* clear */
-	sbcs r6, r6, r9
-	sbc r5, r5, r7
-	umull r9, r7, r12, r12	/* clear */
-	ubfx r5, r5, #0, #10
-	orrs r4, r4, r4	/* clear */
-	eor r4, r0, r1
-	orr r1, r8, r8	/* clear */
-	ldr r8, [lr, #236]
-	ldr r9, [lr, #240]
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #512]
-	orr r12, r12, r12	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #524]
-	orrs r1, r1, r1	/* clear */
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #284]
-	str sp, [sp, #492]	/* clear */
-	str r1, [sp, #492]
-	orr r12, r12, r12	/* clear */
-	str sp, [sp]	/* clear */
-	str r4, [sp, #532]
-	orr r4, r12, r12	/* clear */
-	eor r4, r10, r1
-	umull r1, r10, r12, r12	/* clear */
-	str sp, [sp]	/* clear */
-	str r4, [sp, #536]
-	orrs r1, r1, r1	/* clear */
-	eor r1, r11, r8
-	orr r10, r10, r10	/* clear */
-	eor r10, r11, r7
-	orr r7, r12, r12	/* clear */
-	str sp, [sp]	/* clear */
-	str r10, [sp, #540]
-	orr r10, r7, r7	/* clear */
-	eor r7, r0, r9
-	orr r0, r12, r12	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #528]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #244]
-	orrs r0, r0, r0	/* clear */
-	eor r0, r11, r10
-	orr r12, r12, r12	/* clear */
-	cmp r12, #0	/* clear */
-	subs r1, r1, r8
-	sbcs r7, r7, r9
-	sbcs r0, r0, r10
-	umull r8, r9, r12, r12	/* clear */
-	ldrh r10, [lr, #248]
+	umull r5, r8, r11, r11	/* clear */
+	ldr r5, [r11]
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #212]
-	orr r12, r12, r12	/* clear */
-	sbc r2, r2, r10
-	orr r10, r12, r12	/* clear */
-	ubfx r2, r2, #0, #10
-	orr r9, r9, r9	/* clear */
-	eor r9, r11, r8
-	str sp, [sp, #528]	/* clear */
+	ldr r8, [lr, #60]
+	.loc 1 75
+	orr r11, r11, r11	/* clear */
+	str sp, [sp]	/* clear */
+	str r2, [sp, #504]
+	.loc 1 74
+	orr r2, r11, r11	/* clear */
+	eor r2, r5, r8
+	orr r5, r11, r11	/* clear */
+	eor r5, r7, r8
+	umull r7, r8, r11, r11	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [r11, #8]
+	.loc 1 75
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #188]
+	.loc 1 74
+	orr r11, r11, r11	/* clear */
+	eor r11, r7, r5
+	.loc 1 75
+	umull r5, r7, r12, r12	/* clear */
+	eor r5, r2, r8
+	orrs r7, r7, r7	/* clear */
+	eor r7, r5, r10
+	umull r5, r10, r12, r12	/* clear */
+	eor r5, r7, r6
+	umull r6, r7, r10, r10	/* clear */
+	eor r10, r11, r8
 	umull r8, r11, r12, r12	/* clear */
-	str r9, [sp, #528]
+	str sp, [sp]	/* clear */
+	str r10, [sp, #508]
+	orrs r6, r6, r6	/* clear */
+	eor r6, r10, r9
+	umull r9, r10, r7, r7	/* clear */
+	eor r7, r6, r1
+	umull r1, r6, r12, r12	/* clear */
+	str sp, [sp]	/* clear */
+	str r7, [sp, #512]
+	orr r7, r8, r8	/* clear */
+	eor r8, r5, r0
+	.loc 1 19
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #20]
+	ubfx r2, r9, #0, #20
+	eor r2, r2, #0x100000
+	.loc 1 14
+	lsr r9, r9, #20
+	str sp, [sp]	/* clear */
+	str r9, [sp, #20]
+	.loc 1 75
 	orr r9, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #300]
-	ldr r8, [lr, #304]
-	ldr r11, [lr, #308]
-	str sp, [sp]	/* clear */
-	str r10, [sp, #544]
-	orr r9, r9, r9	/* clear */
-	eor r9, r1, r10
-	umull r1, r10, r12, r12	/* clear */
-	str sp, [sp]	/* clear */
-	str r9, [sp, #548]
-	orrs r1, r1, r1	/* clear */
-	eor r1, r4, r9
-	umull r4, r9, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #288]
-	ldr r4, [lr, #292]
-	str sp, [sp]	/* clear */
-	str r10, [sp, #552]
-	orr r9, r9, r9	/* clear */
-	eor r9, r3, r10
-	umull r3, r10, r12, r12	/* clear */
-	str sp, [sp]	/* clear */
-	str r8, [sp, #556]
-	orrs r3, r3, r3	/* clear */
-	eor r3, r7, r8
-	umull r7, r8, r12, r12	/* clear */
-	str sp, [sp]	/* clear */
-	str r3, [sp, #560]
-	orr r10, r10, r10	/* clear */
-	eor r10, r9, r3
+	ldr r10, [lr, #208]
+	ldr r1, [lr, #212]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #224]
 	orrs r7, r7, r7	/* clear */
-	eor r7, r6, r4
-	orr r6, r12, r12	/* clear */
-	eor r3, r0, r11
-	orr r0, r8, r8	/* clear */
-	eor r8, r7, r3
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldrh r6, [lr, #296]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #192]
+	ldr r11, [lr, #196]
 	str sp, [sp]	/* clear */
-	str r4, [sp, #564]
-	ubfx r6, r6, #0, #10
-	str r6, [sp, #568]
-	orr r4, r12, r12	/* clear */
-	str sp, [sp]	/* clear */
-	str r9, [sp, #572]
-	str r7, [sp, #576]
-	orr r9, r12, r12	/* clear */
-	eor r7, r5, r6
-	umull r5, r6, r12, r12	/* clear */
-	str r7, [sp, #580]
-	orrs r0, r0, r0	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #440]
-	ldr r4, [sp, #456]
-	ldr r9, [sp, #476]
-	ldr r5, [sp, #508]
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldrh r6, [lr, #312]
-	str sp, [sp, #440]	/* clear */
-	str r11, [sp, #440]
-	ubfx r6, r6, #0, #10
-	str sp, [sp, #456]	/* clear */
-	str r6, [sp, #456]
-	str sp, [sp, #476]	/* clear */
-	orr r11, r12, r12	/* clear */
-	str r3, [sp, #476]
+	str r7, [sp, #516]
+	orr r9, r9, r9	/* clear */
+	eor r9, r2, r7
+	umull r7, r2, r12, r12	/* clear */
+	eor r7, r9, r10
+	umull r9, r10, r2, r2	/* clear */
+	eor r2, r7, r6
+	orr r6, r9, r9	/* clear */
+	eor r9, r2, r3
 	orr r12, r12, r12	/* clear */
-	eor r3, r2, r6
-	str sp, [sp, #508]	/* clear */
-	umull r2, r6, r12, r12	/* clear */
-	str r3, [sp, #508]
-	orr r11, r11, r11	/* clear */
-	eor r11, r7, r3
-	umull r3, r7, r2, r2	/* clear */
-	cmp r2, #0	/* clear */
-	adds r2, r0, r1
-	umull r0, r1, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #32]
-	ldr r3, [sp, #36]
-	ldr r7, [sp, #40]
-	str sp, [sp]	/* clear */
-	str r2, [sp, #48]
-	orr r0, r0, r0	/* clear */
-	adcs r0, r4, r10
-	umull r4, r10, r12, r12	/* clear */
-	str r0, [sp, #52]
-	orr r1, r1, r1	/* clear */
-	adcs r1, r9, r8
-	umull r8, r9, r12, r12	/* clear */
-	str r1, [sp, #56]
-	orr r4, r4, r4	/* clear */
-	adc r4, r5, r11
+	str r11, [sp, #520]
+	orr r12, r12, r12	/* clear */
+	eor r7, r11, r1
+	orr r12, r12, r12	/* clear */
+	ldrh r11, [lr, #200]
 	orr r10, r10, r10	/* clear */
-	ubfx r10, r4, #0, #10
-	orr r12, r12, r12	/* clear */
-	str r10, [sp, #60]
-	umull r8, r9, r6, r2
-	movs r5, #0
-	umaal r5, r9, r6, r0
-	mov r11, #0
-	umaal r5, r11, r3, r2
-	movs r4, #0
-	umaal r4, r9, r6, r1
-	mla r6, r6, r10, r9
-	mla r1, r3, r1, r6
-	umaal r4, r11, r3, r0
-	add r1, r1, r11
-	mla r0, r7, r0, r1
-	mov r9, #0
-	umaal r4, r9, r7, r2
-	add r0, r0, r9
-	ldr r9, [sp, #44]
-	umull r10, r6, r12, r12	/* clear */
-	umull r3, r11, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #316]
-	ldr r6, [lr, #320]
-	ldr r3, [lr, #324]
-	ldrh r11, [lr, #328]
-	umull r1, r7, r12, r12	/* clear */
-	mla r0, r9, r2, r0
-	ubfx r0, r0, #0, #10
-	umull r2, r9, r12, r12	/* clear */
+	ldr r10, [lr, #228]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #492]
+	str sp, [sp, #492]	/* clear */
+	orr r12, r12, r12	/* clear */
+	str r2, [sp, #492]
+	orr r12, r12, r12	/* clear */
+	eor r2, r7, r10
+	umull r7, r10, r12, r12	/* clear */
+	str r2, [sp, #524]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r2, r1
+	orr r2, r12, r12	/* clear */
+	ubfx r11, r11, #0, #10
 	str sp, [sp]	/* clear */
-	str r10, [sp, #584]
-	str r6, [sp, #588]
-	str r3, [sp, #592]
-	str r11, [sp, #596]
+	str r11, [sp, #528]
+	orr r10, r10, r10	/* clear */
+	eor r10, r11, r4
+	orr r4, r2, r2	/* clear */
+	eor r2, r10, r6
+	umull r6, r10, r12, r12	/* clear */
+	str sp, [sp]	/* clear */
+	str r2, [sp, #532]
+	orr r2, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #480]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #488]
+	orr r10, r10, r10	/* clear */
+	eor r10, r11, r4
+	orrs r2, r2, r2	/* clear */
+	eor r2, r10, r6
+	orr r10, r12, r12	/* clear */
+	eor r10, r2, r6
+	orr r6, r12, r12	/* clear */
+	eor r6, r2, r4
 	orr r12, r12, r12	/* clear */
 	cmp r12, #0	/* clear */
-	subs r8, r8, r10
-	sbcs r5, r5, r6
-	sbcs r4, r4, r3
-	sbc r0, r0, r11
-	umull r10, r6, r12, r12	/* clear */
-	ubfx r0, r0, #0, #10
-	umull r3, r11, r10, r10	/* clear */
+	subs r8, r8, r0
+	sbcs r9, r9, r3
+	umull r0, r3, r12, r12	/* clear */
+	sbcs r7, r7, r1
+	sbc r6, r6, r4
+	umull r1, r4, r12, r12	/* clear */
+	ubfx r6, r6, #0, #10
+	orrs r0, r0, r0	/* clear */
+	eor r0, r2, r11
+	orr r11, r3, r3	/* clear */
+	ldr r3, [lr, #220]
+	ldr r1, [lr, #224]
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #508]
+	orr r12, r12, r12	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #492]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #268]
+	str sp, [sp, #480]	/* clear */
+	str r11, [sp, #480]
+	str sp, [sp, #488]	/* clear */
+	orr r12, r12, r12	/* clear */
+	str r0, [sp, #488]
+	orr r0, r12, r12	/* clear */
+	eor r0, r8, r11
+	umull r8, r11, r12, r12	/* clear */
+	str sp, [sp]	/* clear */
+	str r0, [sp, #536]
+	orr r8, r8, r8	/* clear */
+	eor r8, r5, r3
+	orr r11, r11, r11	/* clear */
+	eor r11, r5, r4
+	orr r4, r12, r12	/* clear */
+	str sp, [sp]	/* clear */
+	str r11, [sp, #540]
+	orr r11, r4, r4	/* clear */
+	eor r4, r2, r1
+	orr r2, r12, r12	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #524]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #228]
+	orrs r2, r2, r2	/* clear */
+	eor r2, r5, r11
+	orr r12, r12, r12	/* clear */
+	cmp r12, #0	/* clear */
+	subs r8, r8, r3
+	sbcs r4, r4, r1
+	sbcs r2, r2, r11
+	umull r3, r1, r12, r12	/* clear */
+	ldrh r11, [lr, #232]
+	orr r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #196]
+	orr r12, r12, r12	/* clear */
+	sbc r10, r10, r11
+	orr r11, r12, r12	/* clear */
+	ubfx r10, r10, #0, #10
+	orrs r1, r1, r1	/* clear */
+	eor r1, r5, r3
+	str sp, [sp, #524]	/* clear */
+	umull r3, r5, r12, r12	/* clear */
+	str r1, [sp, #524]
+	orr r1, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #284]
+	ldr r3, [lr, #288]
+	ldr r5, [lr, #292]
+	str sp, [sp]	/* clear */
+	str r11, [sp, #544]
+	orrs r1, r1, r1	/* clear */
+	eor r1, r8, r11
+	umull r8, r11, r12, r12	/* clear */
+	str sp, [sp]	/* clear */
+	str r1, [sp, #548]
+	orr r8, r8, r8	/* clear */
+	eor r8, r0, r1
+	umull r0, r1, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #272]
+	ldr r0, [lr, #276]
+	str sp, [sp]	/* clear */
+	str r11, [sp, #552]
+	orrs r1, r1, r1	/* clear */
+	eor r1, r9, r11
+	umull r9, r11, r12, r12	/* clear */
+	str sp, [sp]	/* clear */
+	str r3, [sp, #556]
+	orr r9, r9, r9	/* clear */
+	eor r9, r4, r3
+	umull r3, r4, r12, r12	/* clear */
+	str sp, [sp]	/* clear */
+	str r9, [sp, #560]
+	orr r11, r11, r11	/* clear */
+	eor r11, r1, r9
+	orrs r3, r3, r3	/* clear */
+	eor r3, r7, r0
+	orr r7, r12, r12	/* clear */
+	eor r9, r2, r5
+	orr r2, r4, r4	/* clear */
+	eor r4, r3, r9
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldrh r7, [lr, #280]
+	str sp, [sp]	/* clear */
+	str r0, [sp, #564]
+	ubfx r7, r7, #0, #10
+	str r7, [sp, #568]
+	orr r0, r12, r12	/* clear */
+	str sp, [sp]	/* clear */
+	str r1, [sp, #572]
+	str r3, [sp, #576]
+	orr r1, r12, r12	/* clear */
+	eor r3, r6, r7
+	umull r6, r7, r12, r12	/* clear */
+	str r3, [sp, #580]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #440]
+	ldr r0, [sp, #456]
+	ldr r1, [sp, #476]
+	ldr r6, [sp, #504]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldrh r7, [lr, #296]
+	str sp, [sp, #440]	/* clear */
+	str r5, [sp, #440]
+	ubfx r7, r7, #0, #10
+	str sp, [sp, #456]	/* clear */
+	str r7, [sp, #456]
+	str sp, [sp, #476]	/* clear */
+	orr r5, r12, r12	/* clear */
+	str r9, [sp, #476]
+	orr r12, r12, r12	/* clear */
+	eor r9, r10, r7
+	str sp, [sp, #504]	/* clear */
+	umull r7, r10, r12, r12	/* clear */
+	str r9, [sp, #504]
+	orrs r5, r5, r5	/* clear */
+	eor r5, r3, r9
+	umull r3, r9, r7, r7	/* clear */
+	cmp r7, #0	/* clear */
+	adds r7, r2, r8
+	umull r2, r8, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #364]
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #392]
+	ldr r10, [sp, #32]
+	ldr r3, [sp, #36]
+	ldr r9, [sp, #40]
+	str sp, [sp]	/* clear */
+	str r7, [sp, #48]
+	orr r2, r2, r2	/* clear */
+	adcs r2, r0, r11
+	umull r0, r11, r12, r12	/* clear */
+	str r2, [sp, #52]
+	orr r8, r8, r8	/* clear */
+	adcs r8, r1, r4
+	umull r1, r4, r12, r12	/* clear */
+	str r8, [sp, #56]
+	orr r0, r0, r0	/* clear */
+	adc r0, r6, r5
+	orr r11, r11, r11	/* clear */
+	ubfx r11, r0, #0, #10
+	orr r12, r12, r12	/* clear */
+	str r11, [sp, #60]
+	umull r1, r4, r10, r7
+	movs r5, #0
+	umaal r5, r4, r10, r2
+	movs r6, #0
+	umaal r5, r6, r3, r7
+	movs r0, #0
+	umaal r0, r4, r10, r8
+	mla r4, r10, r11, r4
+	mla r4, r3, r8, r4
+	umaal r0, r6, r3, r2
+	add r4, r4, r6
+	mla r2, r9, r2, r4
+	mov r10, #0
+	umaal r0, r10, r9, r7
+	add r2, r2, r10
+	ldr r10, [sp, #44]
+	umull r11, r8, r12, r12	/* clear */
+	umull r3, r6, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #300]
+	ldr r8, [lr, #304]
+	ldr r3, [lr, #308]
+	ldrh r6, [lr, #312]
+	umull r4, r9, r12, r12	/* clear */
+	mla r2, r10, r7, r2
+	ubfx r2, r2, #0, #10
+	umull r7, r10, r12, r12	/* clear */
+	str sp, [sp]	/* clear */
+	str r11, [sp, #584]
+	str r8, [sp, #588]
+	str r3, [sp, #592]
+	str r6, [sp, #596]
+	orr r12, r12, r12	/* clear */
+	cmp r12, #0	/* clear */
+	subs r1, r1, r11
+	sbcs r5, r5, r8
+	sbcs r0, r0, r3
+	sbc r2, r2, r6
+	umull r11, r8, r12, r12	/* clear */
+	ubfx r2, r2, #0, #10
+	umull r3, r6, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #348]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #396]
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
 	ldr r3, [sp, #328]
 	.loc 1 19
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #124]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #124]
 	.loc 1 75
-	orrs r1, r1, r1	/* clear */
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #332]
-	ldr r7, [lr, #336]
-	ldr r2, [lr, #340]
-	ldrh r9, [lr, #344]
-	str sp, [sp, #392]	/* clear */
-	str r1, [sp, #392]
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #316]
+	ldr r9, [lr, #320]
+	ldr r7, [lr, #324]
+	ldrh r10, [lr, #328]
+	str sp, [sp, #396]	/* clear */
+	str r4, [sp, #396]
 	str sp, [sp, #328]	/* clear */
-	str r7, [sp, #328]
-	str r2, [sp, #600]
-	str r9, [sp, #604]
+	str r9, [sp, #328]
+	str r7, [sp, #600]
+	str r10, [sp, #604]
 	orr r12, r12, r12	/* clear */
 	cmp r12, #0	/* clear */
-	subs r8, r8, r1
-	orr r1, r12, r12	/* clear */
+	subs r1, r1, r4
+	orr r4, r12, r12	/* clear */
 	str sp, [sp]	/* clear */
-	str r8, [sp, #64]
+	str r1, [sp, #64]
 	orr r12, r12, r12	/* clear */
-	sbcs r5, r5, r7
-	orr r7, r12, r12	/* clear */
+	sbcs r5, r5, r9
+	orr r9, r12, r12	/* clear */
 	str r5, [sp, #68]
 	orr r5, r12, r12	/* clear */
-	sbcs r4, r4, r2
-	orr r2, r12, r12	/* clear */
-	str r4, [sp, #72]
-	orr r4, r12, r12	/* clear */
-	sbc r0, r0, r9
-	orr r9, r12, r12	/* clear */
-	ubfx r0, r0, #0, #10
-	str r0, [sp, #76]
-	orr r0, r1, r1	/* clear */
-	eor r1, r8, r10
+	sbcs r0, r0, r7
+	orr r7, r12, r12	/* clear */
+	str r0, [sp, #72]
+	orr r0, r12, r12	/* clear */
+	sbc r2, r2, r10
 	orr r10, r12, r12	/* clear */
-	and r8, r8, r1
+	ubfx r2, r2, #0, #10
+	str r2, [sp, #76]
+	orr r2, r4, r4	/* clear */
+	eor r4, r1, r11
+	orr r11, r12, r12	/* clear */
+	and r1, r1, r4
 	orr r12, r12, r12	/* clear */
-	str r8, [sp, #80]
-	orr r8, r12, r12	/* clear */
+	str r1, [sp, #80]
+	orr r1, r12, r12	/* clear */
 	str sp, [sp]	/* clear */
-	str r1, [sp, #608]
-	orr r1, r7, r7	/* clear */
-	eor r7, r6, r3
+	str r4, [sp, #608]
+	orr r4, r9, r9	/* clear */
+	eor r9, r8, r3
 	.loc 1 19
-	orrs r2, r2, r2	/* clear */
-	ubfx r2, r11, #0, #20
+	orrs r7, r7, r7	/* clear */
+	ubfx r7, r6, #0, #20
 	.loc 1 75
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #96]
-	ldr r10, [lr, #100]
-	orrs r1, r1, r1	/* clear */
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #364]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #80]
+	ldr r11, [lr, #84]
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #360]
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [sp, #388]
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #408]
-	ldr r0, [sp, #396]
-	orr r8, r8, r8	/* clear */
-	eor r8, r2, r9
-	umull r9, r2, r12, r12	/* clear */
-	eor r9, r1, r8
-	orr r1, r12, r12	/* clear */
+	orrs r0, r0, r0	/* clear */
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #408]
+	ldr r2, [sp, #392]
+	orrs r1, r1, r1	/* clear */
+	eor r1, r7, r10
+	umull r10, r7, r12, r12	/* clear */
+	eor r10, r4, r1
+	orr r4, r12, r12	/* clear */
 	cmp r12, #0	/* clear */
-	subs r4, r4, r5
-	sbcs r9, r9, r8
+	subs r0, r0, r5
+	sbcs r10, r10, r1
 	orr r5, r12, r12	/* clear */
-	sbcs r0, r0, r10
-	orr r2, r2, r2	/* clear */
-	ldr r2, [sp, #360]
-	orr r1, r1, r1	/* clear */
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #400]
+	sbcs r2, r2, r11
+	orr r7, r7, r7	/* clear */
+	ldr r7, [sp, #372]
+	orr r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #364]
 	orr r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [sp, #420]
 	orr r12, r12, r12	/* clear */
-	sbc r2, r2, r1
-	orr r1, r12, r12	/* clear */
-	ubfx r2, r2, #0, #10
-	orrs r1, r1, r1	/* clear */
-	eor r1, r2, r5
-	umull r2, r5, r12, r12	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #336]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r1, r2
-	orr r1, r12, r12	/* clear */
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #172]
-	orr r12, r12, r12	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #188]
-	str sp, [sp, #364]	/* clear */
-	orr r12, r12, r12	/* clear */
-	str r5, [sp, #364]
-	orr r5, r12, r12	/* clear */
-	eor r5, r4, r1
-	umull r1, r4, r12, r12	/* clear */
-	eor r1, r5, r2
-	str sp, [sp, #388]	/* clear */
-	umull r2, r5, r12, r12	/* clear */
-	str r1, [sp, #388]
-	orr r1, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #176]
-	ldr r2, [lr, #180]
-	orrs r5, r5, r5	/* clear */
+	sbc r7, r7, r4
+	orr r4, r12, r12	/* clear */
+	ubfx r7, r7, #0, #10
+	orrs r4, r4, r4	/* clear */
+	eor r4, r7, r5
+	umull r5, r7, r12, r12	/* clear */
 	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #192]
-	orrs r1, r1, r1	/* clear */
-	eor r1, r9, r4
-	umull r4, r9, r12, r12	/* clear */
-	eor r4, r1, r5
-	orr r1, r12, r12	/* clear */
-	ldr r5, [lr, #196]
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #148]
-	orrs r1, r1, r1	/* clear */
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #164]
+	ldr r5, [sp, #336]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r4, r5
+	orr r4, r12, r12	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #156]
+	orr r12, r12, r12	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #172]
+	str sp, [sp, #360]	/* clear */
+	orr r12, r12, r12	/* clear */
+	str r7, [sp, #360]
+	orr r7, r12, r12	/* clear */
+	eor r7, r0, r4
+	orr r0, r12, r12	/* clear */
+	eor r0, r7, r5
+	str sp, [sp, #388]	/* clear */
+	umull r5, r7, r12, r12	/* clear */
+	str r0, [sp, #388]
+	orr r0, r12, r12	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #160]
+	ldr r5, [lr, #164]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #176]
+	orrs r0, r0, r0	/* clear */
+	eor r0, r10, r4
+	umull r4, r10, r12, r12	/* clear */
+	eor r4, r0, r7
+	orr r0, r12, r12	/* clear */
+	ldr r7, [lr, #180]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #132]
+	orrs r0, r0, r0	/* clear */
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #148]
 	str sp, [sp, #408]	/* clear */
 	orr r12, r12, r12	/* clear */
 	str r4, [sp, #408]
 	orr r4, r12, r12	/* clear */
-	eor r4, r0, r2
-	umull r0, r2, r12, r12	/* clear */
-	eor r0, r4, r5
-	str sp, [sp, #396]	/* clear */
-	umull r4, r5, r12, r12	/* clear */
-	str r0, [sp, #396]
-	orr r0, r2, r2	/* clear */
-	eor r2, r10, r9
-	umull r9, r10, r4, r4	/* clear */
-	eor r4, r2, r1
-	orr r1, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #144]
-	orrs r0, r0, r0	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #160]
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #348]
-	ldr r10, [sp, #352]
-	orrs r1, r1, r1	/* clear */
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #404]
-	orr r12, r12, r12	/* clear */
-	eor r2, r8, r5
-	umull r5, r8, r12, r12	/* clear */
-	eor lr, r2, r0
-	.loc 1 14
-	umull r0, r2, r12, r12	/* clear */
-	lsr r11, r11, #20
-	str sp, [sp]	/* clear */
-	str r11, [sp, #124]
-	.loc 1 75
-	orr r11, r5, r5	/* clear */
-	eor r5, lr, r9
-	eor r8, r4, r10
-	orrs r0, r0, r0	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #368]
+	eor r4, r2, r5
+	umull r2, r5, r12, r12	/* clear */
+	eor r2, r4, r7
+	str sp, [sp, #392]	/* clear */
+	umull r4, r7, r12, r12	/* clear */
+	str r2, [sp, #392]
+	orr r2, r5, r5	/* clear */
+	eor r5, r11, r10
+	umull r10, r11, r4, r4	/* clear */
+	eor r4, r5, r0
+	orr r0, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #128]
 	orrs r2, r2, r2	/* clear */
 	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #380]
-	orr r11, r11, r11	/* clear */
-	eor r11, r1, r0
+	ldr r2, [lr, #144]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #348]
+	ldr r11, [sp, #352]
+	orrs r0, r0, r0	/* clear */
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #400]
+	orr r12, r12, r12	/* clear */
+	eor r5, r1, r7
+	umull r1, r7, r12, r12	/* clear */
+	eor lr, r5, r2
+	.loc 1 14
+	umull r2, r5, r12, r12	/* clear */
+	lsr r6, r6, #20
+	str sp, [sp]	/* clear */
+	str r6, [sp, #124]
+	.loc 1 75
+	orr r6, r1, r1	/* clear */
+	eor r1, lr, r10
+	eor r7, r4, r11
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #368]
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #380]
+	orrs r6, r6, r6	/* clear */
+	eor r6, r0, r2
 	orr r12, r12, r12	/* clear */
 	cmp r12, #0	/* clear */
-	subs r7, r7, r3
-	sbcs r5, r5, r9
-	sbcs r8, r8, r10
-	sbc r11, r11, r0
-	umull r3, r9, r12, r12	/* clear */
-	ubfx r11, r11, #0, #10
-	umull r10, r0, r12, r12	/* clear */
-	eor r11, r11, r1
+	subs r9, r9, r3
+	sbcs r1, r1, r10
+	sbcs r7, r7, r11
+	sbc r6, r6, r2
+	umull r3, r10, r12, r12	/* clear */
+	ubfx r6, r6, #0, #10
+	umull r11, r2, r12, r12	/* clear */
+	eor r6, r6, r0
 	orrs r3, r3, r3	/* clear */
-	eor r3, r1, r2
-	orr r1, r12, r12	/* clear */
-	eor r7, r7, r6
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp, #332]
-	ldr r10, [sp, #340]
-	ldr r0, [sp, #376]
-	orrs r1, r1, r1	/* clear */
-	eor r1, r6, r9
-	orr r6, r12, r12	/* clear */
-	eor r5, r5, lr
-	orrs r6, r6, r6	/* clear */
-	eor r6, lr, r10
+	eor r3, r0, r5
+	orr r0, r12, r12	/* clear */
+	eor r9, r9, r8
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp, #332]
+	ldr r11, [sp, #340]
+	ldr r2, [sp, #376]
+	orrs r0, r0, r0	/* clear */
+	eor r0, r8, r10
+	orr r8, r12, r12	/* clear */
+	eor r1, r1, lr
+	orr r8, r8, r8	/* clear */
+	eor r8, lr, r11
 	orr lr, r12, r12	/* clear */
-	eor r8, r8, r4
+	eor r7, r7, r4
 	orr r12, r12, r12	/* clear */
-	eor lr, r4, r0
+	eor lr, r4, r2
 	orr r4, r12, r12	/* clear */
 	cmp r12, #0	/* clear */
-	subs r1, r1, r9
-	sbcs r6, r6, r10
-	sbcs lr, lr, r0
-	sbc r3, r3, r2
-	umull r9, r10, r12, r12	/* clear */
+	subs r0, r0, r10
+	sbcs r8, r8, r11
+	sbcs lr, lr, r2
+	sbc r3, r3, r5
+	umull r10, r11, r12, r12	/* clear */
 	ubfx r3, r3, #0, #10
-	umull r0, r2, r4, r4	/* clear */
-	eor r4, r11, r3
-	umull r3, r11, r12, r12	/* clear */
+	umull r2, r5, r4, r4	/* clear */
+	eor r4, r6, r3
+	umull r3, r6, r12, r12	/* clear */
 	str sp, [sp]	/* clear */
 	str r4, [sp, #132]
 	orr r12, r12, r12	/* clear */
-	eor r4, r7, r1
-	umull r1, r7, r12, r12	/* clear */
+	eor r4, r9, r0
+	umull r0, r9, r12, r12	/* clear */
 	str r4, [sp, #136]
 	orr r12, r12, r12	/* clear */
-	eor r4, r5, r6
-	umull r5, r6, r12, r12	/* clear */
+	eor r4, r1, r8
+	umull r1, r8, r12, r12	/* clear */
 	str r4, [sp, #140]
 	orr r12, r12, r12	/* clear */
-	eor r4, r8, lr
-	umull r8, lr, r12, r12	/* clear */
+	eor r4, r7, lr
+	umull r7, lr, r12, r12	/* clear */
 	str r4, [sp, #144]
 	.loc 1 19
 	ldr r4, [sp]	/* clear */
 	ldr r4, [sp, #128]
 	.loc 1 75
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #516]
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #384]
+	ldr r10, [sp, #512]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #384]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #516]
+	ldr r5, [sp, #520]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #492]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #508]
 	orrs r0, r0, r0	/* clear */
 	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #520]
-	ldr r2, [sp, #484]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #524]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #512]
-	orrs r1, r1, r1	/* clear */
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #540]
-	ldr r7, [sp, #528]
-	ldr r5, [sp, #532]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r9, r10
-	.loc 1 19
+	ldr r0, [sp, #540]
+	ldr r9, [sp, #524]
+	ldr r1, [sp, #488]
 	orr r8, r8, r8	/* clear */
-	ubfx r8, r4, #0, #20
+	eor r8, r10, r11
+	.loc 1 19
+	orrs r7, r7, r7	/* clear */
+	ubfx r7, r4, #0, #20
 	.loc 1 75
 	orr r12, r12, r12	/* clear */
-	eor lr, r8, r0
-	umull r0, r8, r12, r12	/* clear */
-	eor r0, r3, lr
+	eor lr, r7, r2
+	umull r2, r7, r12, r12	/* clear */
+	eor r2, r3, lr
 	orr r3, r12, r12	/* clear */
 	cmp r12, #0	/* clear */
-	subs r1, r1, r11
-	sbcs r0, r0, lr
-	orr r11, r12, r12	/* clear */
-	sbcs r7, r7, r2
+	subs r0, r0, r6
+	sbcs r2, r2, lr
+	orr r6, r12, r12	/* clear */
+	sbcs r9, r9, r5
 	orr r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #496]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #568]
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #456]
+	ldr r3, [sp, #528]
+	orr r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #568]
+	orr r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #456]
 	orr r12, r12, r12	/* clear */
-	sbc r5, r5, r3
+	sbc r1, r1, r3
 	orr r3, r12, r12	/* clear */
-	ubfx r5, r5, #0, #10
+	ubfx r1, r1, #0, #10
 	orrs r3, r3, r3	/* clear */
-	eor r3, r5, r11
-	orr r5, r12, r12	/* clear */
-	eor r5, r3, r8
-	str sp, [sp, #360]	/* clear */
+	eor r3, r1, r6
+	orr r1, r12, r12	/* clear */
+	eor r1, r3, r7
+	str sp, [sp, #372]	/* clear */
 	orr r3, r12, r12	/* clear */
-	str r5, [sp, #360]
-	orr r5, r12, r12	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #492]
+	str r1, [sp, #372]
+	orr r1, r12, r12	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #480]
 	ldr r3, [sp, #552]
 	orr r12, r12, r12	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #544]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r1, r11
-	umull r1, r11, r12, r12	/* clear */
-	eor r1, r5, r8
-	orr r5, r12, r12	/* clear */
-	ldr r8, [sp, #556]
-	ldr r11, [sp, #440]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #564]
-	str sp, [sp, #400]	/* clear */
-	orr r12, r12, r12	/* clear */
-	str r1, [sp, #400]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #544]
+	orrs r1, r1, r1	/* clear */
+	eor r1, r0, r6
+	umull r0, r6, r12, r12	/* clear */
+	eor r0, r1, r7
 	orr r1, r12, r12	/* clear */
-	eor r1, r0, r3
-	umull r0, r3, r12, r12	/* clear */
-	eor r0, r1, r8
-	str sp, [sp, #420]	/* clear */
-	orr r8, r12, r12	/* clear */
-	str r0, [sp, #420]
-	orr r12, r12, r12	/* clear */
-	eor r1, r7, r5
-	umull r5, r7, r12, r12	/* clear */
-	eor r0, r1, r11
-	str sp, [sp, #336]	/* clear */
-	umull r1, r11, r12, r12	/* clear */
-	str r0, [sp, #336]
-	orr r0, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #472]
-	ldr r8, [sp, #448]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #460]
-	ldr r7, [sp, #444]
+	ldr r7, [sp, #556]
+	ldr r6, [sp, #440]
 	orrs r1, r1, r1	/* clear */
 	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #464]
-	ldr r11, [sp, #468]
+	ldr r1, [sp, #564]
+	str sp, [sp, #364]	/* clear */
+	orr r12, r12, r12	/* clear */
+	str r0, [sp, #364]
+	orr r0, r12, r12	/* clear */
+	eor r0, r2, r3
+	umull r2, r3, r12, r12	/* clear */
+	eor r2, r0, r7
+	str sp, [sp, #420]	/* clear */
+	orr r7, r12, r12	/* clear */
+	str r2, [sp, #420]
+	orr r12, r12, r12	/* clear */
+	eor r0, r9, r1
+	umull r1, r9, r12, r12	/* clear */
+	eor r2, r0, r6
+	str sp, [sp, #336]	/* clear */
+	umull r0, r6, r12, r12	/* clear */
+	str r2, [sp, #336]
+	orr r2, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #472]
+	ldr r7, [sp, #448]
+	orrs r1, r1, r1	/* clear */
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #460]
+	ldr r9, [sp, #444]
 	orrs r0, r0, r0	/* clear */
-	eor r0, r2, r5
-	umull r2, r5, r12, r12	/* clear */
-	eor r2, r0, r3
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #464]
+	ldr r6, [sp, #468]
+	orrs r2, r2, r2	/* clear */
+	eor r2, r5, r1
+	umull r1, r5, r12, r12	/* clear */
+	eor r1, r2, r3
 	orr r3, r12, r12	/* clear */
-	eor r0, lr, r7
-	umull r7, lr, r5, r5	/* clear */
-	eor r5, r0, r8
+	eor r2, lr, r9
+	umull r9, lr, r5, r5	/* clear */
+	eor r5, r2, r7
 	.loc 1 14
-	umull r0, r8, r12, r12	/* clear */
+	umull r2, r7, r12, r12	/* clear */
 	lsr r4, r4, #20
 	str sp, [sp]	/* clear */
 	str r4, [sp, #128]
 	.loc 1 75
 	orr r4, r3, r3	/* clear */
-	eor r3, r5, r1
-	eor r7, r2, r11
+	eor r3, r5, r0
+	eor r9, r1, r6
 	orr r12, r12, r12	/* clear */
 	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #480]
-	orrs r0, r0, r0	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #488]
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #504]
+	ldr lr, [sp, #532]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #484]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #500]
 	orrs r4, r4, r4	/* clear */
-	eor r4, lr, r0
+	eor r4, lr, r2
 	orr r12, r12, r12	/* clear */
 	cmp r12, #0	/* clear */
-	subs r6, r6, r10
-	sbcs r3, r3, r1
-	sbcs r7, r7, r11
-	sbc r4, r4, r0
-	umull r10, r1, r12, r12	/* clear */
-	ubfx r4, r4, #0, #10
+	subs r8, r8, r11
+	sbcs r3, r3, r0
+	sbcs r9, r9, r6
+	sbc r4, r4, r2
 	umull r11, r0, r12, r12	/* clear */
+	ubfx r4, r4, #0, #10
+	umull r6, r2, r12, r12	/* clear */
 	eor r4, r4, lr
-	orr r10, r10, r10	/* clear */
-	eor r10, lr, r8
+	orr r11, r11, r11	/* clear */
+	eor r11, lr, r7
 	orr lr, r12, r12	/* clear */
-	eor r6, r6, r9
-	orrs r1, r1, r1	/* clear */
-	ldr r1, [sp, #436]
-	ldr r11, [sp, #452]
-	ldr r0, [sp, #500]
+	eor r8, r8, r10
+	orrs r0, r0, r0	/* clear */
+	ldr r0, [sp, #436]
+	ldr r6, [sp, #452]
+	ldr r2, [sp, #496]
 	orr r12, r12, r12	/* clear */
-	eor lr, r9, r1
-	orr r9, r12, r12	/* clear */
+	eor lr, r10, r0
+	orr r10, r12, r12	/* clear */
 	eor r3, r3, r5
-	orr r9, r9, r9	/* clear */
-	eor r9, r5, r11
-	orr r5, r12, r12	/* clear */
-	eor r7, r7, r2
-	orrs r5, r5, r5	/* clear */
-	eor r5, r2, r0
-	orr r2, r12, r12	/* clear */
-	cmp r12, #0	/* clear */
-	subs lr, lr, r1
-	sbcs r9, r9, r11
-	sbcs r5, r5, r0
-	sbc r10, r10, r8
-	umull r1, r11, r12, r12	/* clear */
-	ubfx r10, r10, #0, #10
-	umull r0, r8, r2, r2	/* clear */
-	eor r2, r4, r10
-	umull r4, r10, r1, r1	/* clear */
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #136]
-	ldr r11, [sp, #140]
-	ldr r0, [sp, #144]
-	ldr r8, [sp, #132]
-	str r2, [sp, #148]
-	orrs r4, r4, r4	/* clear */
-	eor r4, r6, lr
-	umull r6, lr, r12, r12	/* clear */
-	str r4, [sp, #152]
 	orr r10, r10, r10	/* clear */
-	eor r10, r3, r9
-	orr r3, r12, r12	/* clear */
-	str r10, [sp, #156]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r7, r5
-	orr r12, r12, r12	/* clear */
-	str r6, [sp, #160]
-	umull lr, r3, r1, r4
-	str lr, [sp, #164]
-	mov r9, #0
-	umaal r9, r3, r1, r10
-	movs r5, #0
-	umaal r9, r5, r11, r4
-	str r9, [sp, #168]
-	movs r7, #0
-	umaal r7, r3, r1, r6
-	mla r1, r1, r2, r3
-	mla r1, r11, r6, r1
-	umaal r7, r5, r11, r10
-	add r1, r1, r5
-	mla r1, r0, r10, r1
-	mov lr, #0
-	umaal r7, lr, r0, r4
-	str r7, [sp, #172]
-	add r1, r1, lr
-	mla r1, r8, r4, r1
-	ubfx r1, r1, #0, #10
-	str r1, [sp, #176]
-	umull r9, r3, r12, r12	/* clear */
-	umull r11, r5, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #32]
-	ldr r3, [sp, #36]
-	ldr r11, [sp, #40]
-	umull r0, r7, r5, r5	/* clear */
-	umull r5, r0, r9, r4
-	umull lr, r8, r7, r7	/* clear */
-	umull r7, lr, r9, r10
+	eor r10, r5, r6
+	orr r5, r12, r12	/* clear */
+	eor r9, r9, r1
+	orrs r5, r5, r5	/* clear */
+	eor r5, r1, r2
 	orr r1, r12, r12	/* clear */
 	cmp r12, #0	/* clear */
-	adds r0, r0, r7
-	adc lr, lr, #0
+	subs lr, lr, r0
+	sbcs r10, r10, r6
+	sbcs r5, r5, r2
+	sbc r11, r11, r7
+	umull r0, r6, r12, r12	/* clear */
+	ubfx r11, r11, #0, #10
+	umull r2, r7, r1, r1	/* clear */
+	eor r1, r4, r11
+	umull r4, r11, r0, r0	/* clear */
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #136]
+	ldr r6, [sp, #140]
+	ldr r2, [sp, #144]
+	ldr r7, [sp, #132]
+	str r1, [sp, #148]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r8, lr
+	umull r8, lr, r12, r12	/* clear */
+	str r4, [sp, #152]
+	orr r11, r11, r11	/* clear */
+	eor r11, r3, r10
+	orr r3, r12, r12	/* clear */
+	str r11, [sp, #156]
 	orr r8, r8, r8	/* clear */
-	umull r7, r8, r3, r4
+	eor r8, r9, r5
 	orr r12, r12, r12	/* clear */
-	adds r0, r0, r7
+	str r8, [sp, #160]
+	umull lr, r3, r0, r4
+	str lr, [sp, #164]
+	mov r10, #0
+	umaal r10, r3, r0, r11
+	movs r5, #0
+	umaal r10, r5, r6, r4
+	str r10, [sp, #168]
+	mov r9, #0
+	umaal r9, r3, r0, r8
+	mla r0, r0, r1, r3
+	mla r0, r6, r8, r0
+	umaal r9, r5, r6, r11
+	add r0, r0, r5
+	mla r0, r2, r11, r0
+	mov lr, #0
+	umaal r9, lr, r2, r4
+	str r9, [sp, #172]
+	add r0, r0, lr
+	mla r0, r7, r4, r0
+	ubfx r0, r0, #0, #10
+	str r0, [sp, #176]
+	umull r10, r3, r12, r12	/* clear */
+	umull r6, r5, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #32]
+	ldr r3, [sp, #36]
+	ldr r6, [sp, #40]
+	umull r2, r9, r5, r5	/* clear */
+	umull r5, r2, r10, r4
+	umull lr, r7, r9, r9	/* clear */
+	umull r9, lr, r10, r11
+	orr r0, r12, r12	/* clear */
+	cmp r12, #0	/* clear */
+	adds r2, r2, r9
+	adc lr, lr, #0
+	orrs r7, r7, r7	/* clear */
+	umull r9, r7, r3, r4
+	orr r12, r12, r12	/* clear */
+	adds r2, r2, r9
 	str sp, [sp, #348]	/* clear */
-	str r0, [sp, #348]
-	adc r8, r8, #0
-	orr r12, r12, r12	/* clear */
-	umull r0, r7, r9, r6
-	orr r12, r12, r12	/* clear */
-	adds r0, r0, lr
+	str r2, [sp, #348]
 	adc r7, r7, #0
-	orrs r1, r1, r1	/* clear */
-	umull lr, r1, r3, r10
 	orr r12, r12, r12	/* clear */
-	adds r0, r0, lr
-	adc r1, r1, #0
-	adds r0, r0, r8
-	adc r1, r1, #0
+	umull r2, r9, r10, r8
 	orr r12, r12, r12	/* clear */
-	umull r8, lr, r11, r4
+	adds r2, r2, lr
+	adc r9, r9, #0
+	orrs r0, r0, r0	/* clear */
+	umull lr, r0, r3, r11
 	orr r12, r12, r12	/* clear */
-	adds r0, r0, r8
+	adds r2, r2, lr
+	adc r0, r0, #0
+	adds r2, r2, r7
+	adc r0, r0, #0
+	orr r12, r12, r12	/* clear */
+	umull r7, lr, r6, r4
+	orr r12, r12, r12	/* clear */
+	adds r2, r2, r7
 	adc lr, lr, #0
 	orr r12, r12, r12	/* clear */
-	mul r8, r9, r2
-	umull r2, r9, r12, r12	/* clear */
-	add r7, r7, r8
+	mul r7, r10, r1
+	umull r1, r10, r12, r12	/* clear */
+	add r7, r7, r9
 	orr r12, r12, r12	/* clear */
-	mul r8, r3, r6
-	umull r3, r6, r12, r12	/* clear */
-	add r7, r7, r8
-	add r1, r1, r7
-	orr r8, r12, r12	/* clear */
-	mul r7, r11, r10
-	orr r10, r12, r12	/* clear */
-	add r1, r1, r7
-	add r1, r1, lr
-	orr r7, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #44]
-	ldr r11, [sp, #48]
+	mul r9, r3, r8
+	umull r3, r8, r12, r12	/* clear */
+	add r7, r7, r9
+	add r0, r0, r7
+	orr r9, r12, r12	/* clear */
+	mul r7, r6, r11
+	orr r11, r12, r12	/* clear */
+	add r0, r0, r7
+	add r0, r0, lr
+	orr r7, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #44]
+	ldr r6, [sp, #48]
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [sp, #136]
 	orr r12, r12, r12	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #584]
-	ldr r2, [sp, #588]
-	ldr r9, [sp, #348]
+	ldr r1, [sp, #588]
+	ldr r10, [sp, #348]
 	ldr r3, [sp, #592]
-	ldr r6, [sp, #596]
-	orr r10, r10, r10	/* clear */
-	mul r10, r8, r4
+	ldr r8, [sp, #596]
+	orr r11, r11, r11	/* clear */
+	mul r11, r9, r4
 	orr r12, r12, r12	/* clear */
-	add r1, r1, r10
-	ubfx r1, r1, #0, #10
+	add r0, r0, r11
+	ubfx r0, r0, #0, #10
 	adds r5, r5, lr
-	adcs r2, r2, r9
+	adcs r1, r1, r10
 	str sp, [sp, #352]	/* clear */
-	str r2, [sp, #352]
-	adcs r0, r0, r3
-	str sp, [sp, #404]	/* clear */
-	str r0, [sp, #404]
-	adc r1, r1, r6
-	ubfx r1, r1, #0, #10
+	str r1, [sp, #352]
+	adcs r2, r2, r3
+	str sp, [sp, #400]	/* clear */
+	str r2, [sp, #400]
+	adc r0, r0, r8
+	ubfx r0, r0, #0, #10
 	str sp, [sp, #368]	/* clear */
-	str r1, [sp, #368]
-	umull r10, lr, r12, r12	/* clear */
-	umull r10, lr, r7, r11
-	umull r9, r2, r12, r12	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #52]
-	ldr r8, [sp, #56]
-	umull r3, r0, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #140]
+	str r0, [sp, #368]
+	umull r11, lr, r12, r12	/* clear */
+	umull r11, lr, r7, r6
+	umull r10, r1, r12, r12	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #52]
+	ldr r9, [sp, #56]
+	umull r3, r2, r1, r1	/* clear */
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #140]
 	ldr r4, [sp, #144]
-	umull r6, r1, r0, r0	/* clear */
-	umull r3, r0, r7, r9
+	umull r8, r0, r2, r2	/* clear */
+	umull r3, r2, r7, r10
 	orr r12, r12, r12	/* clear */
 	cmp r12, #0	/* clear */
 	adds r3, r3, lr
-	adc r0, r0, #0
-	orrs r6, r6, r6	/* clear */
-	umull lr, r6, r2, r11
+	adc r2, r2, #0
+	orr r8, r8, r8	/* clear */
+	umull lr, r8, r1, r6
 	orr r12, r12, r12	/* clear */
 	adds r3, r3, lr
 	str sp, [sp, #380]	/* clear */
 	str r3, [sp, #380]
-	adc r6, r6, #0
+	adc r8, r8, #0
 	orr r12, r12, r12	/* clear */
-	umull r3, lr, r7, r8
+	umull r3, lr, r7, r9
 	orr r12, r12, r12	/* clear */
-	adds r0, r0, r3
+	adds r2, r2, r3
 	adc lr, lr, #0
-	orrs r1, r1, r1	/* clear */
-	umull r3, r1, r2, r9
+	orrs r0, r0, r0	/* clear */
+	umull r3, r0, r1, r10
 	orr r12, r12, r12	/* clear */
-	adds r0, r0, r3
-	adc r1, r1, #0
-	adds r0, r0, r6
-	adc r1, r1, #0
+	adds r2, r2, r3
+	adc r0, r0, #0
+	adds r2, r2, r8
+	adc r0, r0, #0
 	orr r12, r12, r12	/* clear */
-	umull r6, r3, r4, r11
+	umull r8, r3, r4, r6
 	orr r12, r12, r12	/* clear */
-	adds r0, r0, r6
+	adds r2, r2, r8
 	str sp, [sp, #332]	/* clear */
-	str r0, [sp, #332]
+	str r2, [sp, #332]
 	adc r3, r3, #0
-	orr r6, r12, r12	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #60]
+	orr r8, r12, r12	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #60]
 	orr r12, r12, r12	/* clear */
-	mul r0, r7, r6
-	umull r6, r7, r12, r12	/* clear */
-	add r0, r0, lr
+	mul r2, r7, r8
+	umull r7, r8, r12, r12	/* clear */
+	add r2, r2, lr
 	orr r12, r12, r12	/* clear */
-	mul lr, r2, r8
-	umull r2, r8, r12, r12	/* clear */
-	add r0, r0, lr
-	add r0, r0, r1
+	mul lr, r1, r9
+	umull r1, r9, r12, r12	/* clear */
+	add r2, r2, lr
+	add r0, r0, r2
 	orr lr, r12, r12	/* clear */
-	mul r1, r4, r9
-	orr r9, r12, r12	/* clear */
-	add r0, r0, r1
+	mul r2, r4, r10
+	orr r10, r12, r12	/* clear */
+	add r0, r0, r2
 	add r0, r0, r3
 	orr r12, r12, r12	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #132]
 	orr r12, r12, r12	/* clear */
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #380]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #380]
 	ldr r3, [sp, #332]
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #352]
-	ldr r7, [sp, #404]
-	ldr r2, [sp, #368]
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #164]
-	ldr r4, [sp, #168]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #352]
+	ldr r8, [sp, #400]
+	ldr r1, [sp, #368]
 	orr r9, r9, r9	/* clear */
-	mul r9, lr, r11
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #164]
+	ldr r4, [sp, #168]
+	orr r10, r10, r10	/* clear */
+	mul r10, lr, r6
 	orr r12, r12, r12	/* clear */
-	add r0, r0, r9
+	add r0, r0, r10
 	ubfx r0, r0, #0, #10
-	orr r9, r12, r12	/* clear */
+	orr r10, r12, r12	/* clear */
 	cmp r12, #0	/* clear */
-	adds r10, r10, r5
-	adcs r1, r1, r6
-	adcs r3, r3, r7
-	adc r0, r0, r2
-	umull r5, r6, r12, r12	/* clear */
+	adds r11, r11, r5
+	adcs r2, r2, r7
+	adcs r3, r3, r8
+	adc r0, r0, r1
+	umull r5, r7, r12, r12	/* clear */
 	ubfx r0, r0, #0, #10
-	umull r7, r2, r12, r12	/* clear */
+	umull r8, r1, r12, r12	/* clear */
 	cmp r12, #0	/* clear */
-	adds r8, r8, r10
-	adcs r4, r4, r1
-	umull r10, r1, r12, r12	/* clear */
+	adds r9, r9, r11
+	adcs r4, r4, r2
+	umull r11, r2, r12, r12	/* clear */
 	ldr lr, [sp, #172]
-	ldr r9, [sp, #176]
+	ldr r10, [sp, #176]
 	ldr r5, [sp, #16]
 	orr r5, r5, r5	/* clear */
 	adcs lr, lr, r3
-	adc r9, r9, r0
+	adc r10, r10, r0
 	umull r3, r0, r5, r5	/* clear */
-	ubfx r9, r9, #0, #10
+	ubfx r10, r10, #0, #10
 	orrs r5, r5, r5	/* clear */
-	ldr r6, [sp, #608]
+	ldr r7, [sp, #608]
 	orrs r5, r5, r5	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [r5, #364]
-	orrs r2, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #64]
-	ldr r11, [sp, #80]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [r5, #348]
+	orrs r1, r1, r1	/* clear */
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #64]
+	ldr r6, [sp, #80]
 	orrs r5, r5, r5	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [r5, #348]
-	ldr r1, [r5, #352]
-	ldr r3, [r5, #356]
-	ldrh r5, [r5, #360]
+	ldr r11, [sp]	/* clear */
+	ldr r11, [r5, #332]
+	ldr r2, [r5, #336]
+	ldr r3, [r5, #340]
+	ldrh r5, [r5, #344]
 	str sp, [sp, #340]	/* clear */
-	str r10, [sp, #340]
+	str r11, [sp, #340]
 	str sp, [sp, #376]	/* clear */
-	str r1, [sp, #376]
-	str sp, [sp, #516]	/* clear */
-	str r3, [sp, #516]
+	str r2, [sp, #376]
+	str sp, [sp, #512]	/* clear */
+	str r3, [sp, #512]
 	str sp, [sp, #384]	/* clear */
 	str r5, [sp, #384]
 	orr r12, r12, r12	/* clear */
 	cmp r12, #0	/* clear */
-	subs r8, r8, r10
-	orr r10, r12, r12	/* clear */
+	subs r9, r9, r11
+	orr r11, r12, r12	/* clear */
 	str sp, [sp]	/* clear */
-	str r8, [sp, #164]
+	str r9, [sp, #164]
 	orr r12, r12, r12	/* clear */
-	sbcs r4, r4, r1
-	orr r1, r12, r12	/* clear */
+	sbcs r4, r4, r2
+	orr r2, r12, r12	/* clear */
 	str r4, [sp, #168]
 	orr r4, r12, r12	/* clear */
 	sbcs lr, lr, r3
 	orr r3, r12, r12	/* clear */
 	str lr, [sp, #172]
 	orr lr, r12, r12	/* clear */
-	sbc r9, r9, r5
+	sbc r10, r10, r5
 	orr r5, r12, r12	/* clear */
-	ubfx r9, r9, #0, #10
-	str r9, [sp, #176]
-	orr r9, r12, r12	/* clear */
-	and r6, r6, r8
+	ubfx r10, r10, #0, #10
+	str r10, [sp, #176]
+	orr r10, r12, r12	/* clear */
+	and r7, r7, r9
 	orr r12, r12, r12	/* clear */
-	bic r8, r7, r8
+	bic r9, r8, r9
 	orr r12, r12, r12	/* clear */
-	bic r7, r7, r2
-	orr r2, r12, r12	/* clear */
-	eor r11, r11, r7
-	orr r7, r12, r12	/* clear */
-	eor r8, r8, r6
-	orr r6, r12, r12	/* clear */
-	str r8, [sp, #180]
+	bic r8, r8, r1
+	orr r1, r12, r12	/* clear */
+	eor r6, r6, r8
 	orr r8, r12, r12	/* clear */
+	eor r9, r9, r7
+	orr r7, r12, r12	/* clear */
+	str r9, [sp, #180]
+	orr r9, r12, r12	/* clear */
 	str sp, [sp]	/* clear */
-	str r11, [sp, #80]
-	orr r11, r0, r0	/* clear */
+	str r6, [sp, #80]
+	orr r6, r0, r0	/* clear */
 	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #372]
-	ldr r10, [sp, #424]
-	ldr r1, [sp, #428]
+	ldr r0, [sp, #404]
+	ldr r11, [sp, #424]
+	ldr r2, [sp, #428]
 	ldr r3, [sp, #432]
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [sp, #388]
-	ldr r7, [sp, #408]
-	ldr r6, [sp, #396]
-	ldr r4, [sp, #364]
+	ldr r8, [sp, #408]
+	ldr r7, [sp, #392]
+	ldr r4, [sp, #360]
 	orr r12, r12, r12	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #356]
-	orr r9, r9, r9	/* clear */
-	eor r9, r5, r0
-	eor r2, r7, r10
-	eor r8, r6, r1
-	eor r11, r4, r3
+	orr r10, r10, r10	/* clear */
+	eor r10, r5, r0
+	eor r1, r8, r11
+	eor r9, r7, r2
+	eor r6, r4, r3
 	orr r12, r12, r12	/* clear */
 	cmp r12, #0	/* clear */
-	subs r9, r9, r0
-	sbcs r2, r2, r10
-	sbcs r8, r8, r1
-	sbc r11, r11, r3
-	umull r0, r10, r12, r12	/* clear */
-	ubfx r11, r11, #0, #10
-	umull r1, r3, r12, r12	/* clear */
-	eor r11, r11, r4
+	subs r10, r10, r0
+	sbcs r1, r1, r11
+	sbcs r9, r9, r2
+	sbc r6, r6, r3
+	umull r0, r11, r12, r12	/* clear */
+	ubfx r6, r6, #0, #10
+	umull r2, r3, r12, r12	/* clear */
+	eor r6, r6, r4
 	orrs r0, r0, r0	/* clear */
 	eor r0, r4, lr
 	orr r4, r12, r12	/* clear */
-	eor r9, r9, r5
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp, #412]
-	ldr r1, [sp, #416]
+	eor r10, r10, r5
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp, #412]
+	ldr r2, [sp, #416]
 	ldr r3, [sp, #344]
 	orrs r4, r4, r4	/* clear */
-	eor r4, r5, r10
+	eor r4, r5, r11
 	orr r5, r12, r12	/* clear */
-	eor r2, r2, r7
+	eor r1, r1, r8
 	orrs r5, r5, r5	/* clear */
-	eor r5, r7, r1
+	eor r5, r8, r2
+	orr r8, r12, r12	/* clear */
+	eor r9, r9, r7
+	orr r8, r8, r8	/* clear */
+	eor r8, r7, r3
 	orr r7, r12, r12	/* clear */
-	eor r8, r8, r6
-	orrs r7, r7, r7	/* clear */
-	eor r7, r6, r3
-	orr r6, r12, r12	/* clear */
 	cmp r12, #0	/* clear */
-	subs r4, r4, r10
-	sbcs r5, r5, r1
-	sbcs r7, r7, r3
+	subs r4, r4, r11
+	sbcs r5, r5, r2
+	sbcs r8, r8, r3
 	sbc r0, r0, lr
-	umull r10, r1, r12, r12	/* clear */
+	umull r11, r2, r12, r12	/* clear */
 	ubfx r0, r0, #0, #10
-	umull r3, lr, r6, r6	/* clear */
-	eor r6, r11, r0
-	umull r0, r11, r12, r12	/* clear */
+	umull r3, lr, r7, r7	/* clear */
+	eor r7, r6, r0
+	umull r0, r6, r12, r12	/* clear */
 	str sp, [sp]	/* clear */
-	str r6, [sp, #240]
+	str r7, [sp, #240]
 	orr r12, r12, r12	/* clear */
-	eor r6, r9, r4
-	umull r4, r9, r12, r12	/* clear */
-	str r6, [sp, #244]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #60]
-	orrs r1, r1, r1	/* clear */
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #148]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #400]
-	ldr lr, [sp, #420]
-	ldr r0, [sp, #336]
+	eor r7, r10, r4
+	umull r4, r10, r12, r12	/* clear */
+	str r7, [sp, #244]
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #536]
+	ldr r11, [sp, #60]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #148]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #364]
+	ldr lr, [sp, #420]
+	ldr r0, [sp, #336]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #536]
 	ldr r4, [sp, #572]
-	orr r9, r9, r9	/* clear */
-	mul r9, r6, r10
+	orr r10, r10, r10	/* clear */
+	mul r10, r7, r11
+	orr r11, r12, r12	/* clear */
+	ldr r11, [sp, #576]
+	str sp, [sp, #516]	/* clear */
+	orr r12, r12, r12	/* clear */
+	str r10, [sp, #516]
 	orr r10, r12, r12	/* clear */
-	ldr r10, [sp, #576]
+	mul r10, r7, r2
 	str sp, [sp, #520]	/* clear */
-	orr r12, r12, r12	/* clear */
-	str r9, [sp, #520]
-	orr r9, r12, r12	/* clear */
-	mul r9, r6, r1
-	str sp, [sp, #484]	/* clear */
-	orr r1, r12, r12	/* clear */
-	str r9, [sp, #484]
-	orr r9, r12, r12	/* clear */
-	eor r6, r2, r5
-	umull r2, r5, r12, r12	/* clear */
+	orr r2, r12, r12	/* clear */
+	str r10, [sp, #520]
+	orr r10, r12, r12	/* clear */
+	eor r7, r1, r5
+	umull r1, r5, r12, r12	/* clear */
 	str sp, [sp]	/* clear */
-	str r6, [sp, #248]
+	str r7, [sp, #248]
 	orr r12, r12, r12	/* clear */
-	eor r6, r8, r7
-	umull r7, r8, r12, r12	/* clear */
-	str r6, [sp, #252]
-	orr r6, r9, r9	/* clear */
-	eor r9, r3, r11
-	eor r2, lr, r4
-	eor r5, r0, r10
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #360]
+	eor r7, r9, r8
+	umull r8, r9, r12, r12	/* clear */
+	str r7, [sp, #252]
+	orr r7, r10, r10	/* clear */
+	eor r10, r3, r6
+	eor r1, lr, r4
+	eor r5, r0, r11
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #580]
-	orrs r1, r1, r1	/* clear */
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #508]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r7, r8
+	ldr r8, [sp, #372]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #580]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #504]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r8, r9
 	orr r12, r12, r12	/* clear */
 	cmp r12, #0	/* clear */
-	subs r9, r9, r11
-	sbcs r2, r2, r4
-	sbcs r5, r5, r10
-	sbc r6, r6, r8
-	umull r11, r4, r12, r12	/* clear */
-	ubfx r6, r6, #0, #10
-	umull r10, r8, r12, r12	/* clear */
-	eor r6, r6, r7
-	orr r11, r11, r11	/* clear */
-	eor r11, r7, r1
-	orr r7, r12, r12	/* clear */
-	eor r9, r9, r3
+	subs r10, r10, r6
+	sbcs r1, r1, r4
+	sbcs r5, r5, r11
+	sbc r7, r7, r9
+	umull r6, r4, r12, r12	/* clear */
+	ubfx r7, r7, #0, #10
+	umull r11, r9, r12, r12	/* clear */
+	eor r7, r7, r8
+	orrs r6, r6, r6	/* clear */
+	eor r6, r8, r2
+	orr r8, r12, r12	/* clear */
+	eor r10, r10, r3
 	orrs r4, r4, r4	/* clear */
 	ldr r4, [sp, #548]
-	ldr r10, [sp, #560]
-	ldr r8, [sp, #476]
-	orrs r7, r7, r7	/* clear */
-	eor r7, r3, r4
+	ldr r11, [sp, #560]
+	ldr r9, [sp, #476]
+	orr r8, r8, r8	/* clear */
+	eor r8, r3, r4
 	orr r3, r12, r12	/* clear */
-	eor r2, r2, lr
+	eor r1, r1, lr
 	orrs r3, r3, r3	/* clear */
-	eor r3, lr, r10
+	eor r3, lr, r11
 	orr lr, r12, r12	/* clear */
 	eor r5, r5, r0
 	orr r12, r12, r12	/* clear */
-	eor lr, r0, r8
+	eor lr, r0, r9
 	orr r0, r12, r12	/* clear */
 	cmp r12, #0	/* clear */
-	subs r7, r7, r4
-	sbcs r3, r3, r10
-	sbcs lr, lr, r8
-	sbc r11, r11, r1
-	umull r4, r10, r12, r12	/* clear */
-	ubfx r11, r11, #0, #10
-	umull r8, r1, r0, r0	/* clear */
-	eor r0, r6, r11
-	eor r4, r9, r7
-	umull r6, r11, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #244]
-	ldr r8, [sp, #248]
-	ldr r1, [sp, #252]
-	ldr r6, [sp, #240]
-	umull r7, r9, r11, r11	/* clear */
+	subs r8, r8, r4
+	sbcs r3, r3, r11
+	sbcs lr, lr, r9
+	sbc r6, r6, r2
+	umull r4, r11, r12, r12	/* clear */
+	ubfx r6, r6, #0, #10
+	umull r9, r2, r0, r0	/* clear */
+	eor r0, r7, r6
+	eor r4, r10, r8
+	umull r6, r7, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #44]
-	orrs r7, r7, r7	/* clear */
+	ldr r11, [sp, #244]
+	ldr r9, [sp, #248]
+	ldr r2, [sp, #252]
+	ldr r6, [sp, #240]
+	umull r8, r10, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #132]
-	orr r9, r9, r9	/* clear */
-	mul r9, r11, r4
-	orr r11, r12, r12	/* clear */
-	mul r11, r7, r4
-	str sp, [sp, #524]	/* clear */
+	ldr r7, [sp, #44]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #132]
+	orr r10, r10, r10	/* clear */
+	mul r10, r7, r4
 	orr r7, r12, r12	/* clear */
-	str r11, [sp, #524]
-	orr r11, r12, r12	/* clear */
+	mul r7, r8, r4
+	str sp, [sp, #492]	/* clear */
+	orr r8, r12, r12	/* clear */
+	str r7, [sp, #492]
+	orr r7, r12, r12	/* clear */
 	str sp, [sp]	/* clear */
 	str r4, [sp, #256]
-	orr r11, r11, r11	/* clear */
-	eor r11, r2, r3
-	umull r2, r3, r12, r12	/* clear */
-	str r11, [sp, #260]
 	orrs r7, r7, r7	/* clear */
-	eor r7, r5, lr
+	eor r7, r1, r3
+	umull r1, r3, r12, r12	/* clear */
+	str r7, [sp, #260]
+	orr r8, r8, r8	/* clear */
+	eor r8, r5, lr
 	orr r12, r12, r12	/* clear */
-	str r7, [sp, #264]
-	umull r2, r3, r10, r4
-	str r2, [sp, #268]
+	str r8, [sp, #264]
+	umull r1, r3, r11, r4
+	str r1, [sp, #268]
 	movs r5, #0
-	umaal r5, r3, r10, r11
+	umaal r5, r3, r11, r7
 	mov lr, #0
-	umaal r5, lr, r8, r4
+	umaal r5, lr, r9, r4
 	str r5, [sp, #272]
-	movs r2, #0
-	umaal r2, r3, r10, r7
-	mla r3, r10, r0, r3
-	mla r3, r8, r7, r3
-	umaal r2, lr, r8, r11
+	movs r1, #0
+	umaal r1, r3, r11, r8
+	mla r3, r11, r0, r3
+	mla r3, r9, r8, r3
+	umaal r1, lr, r9, r7
 	add r3, r3, lr
-	mla r3, r1, r11, r3
+	mla r3, r2, r7, r3
 	movs r5, #0
-	umaal r2, r5, r1, r4
-	str r2, [sp, #276]
+	umaal r1, r5, r2, r4
+	str r1, [sp, #276]
 	add r3, r3, r5
 	mla r3, r6, r4, r3
 	ubfx r3, r3, #0, #10
 	str r3, [sp, #280]
-	umull r10, r8, r12, r12	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #32]
-	ldr r8, [sp, #36]
-	umull lr, r1, r12, r12	/* clear */
-	umull lr, r1, r10, r4
-	umull r2, r5, r12, r12	/* clear */
-	umull r2, r5, r10, r11
+	umull r11, r9, r12, r12	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #32]
+	ldr r9, [sp, #36]
+	umull lr, r2, r12, r12	/* clear */
+	umull lr, r2, r11, r4
+	umull r1, r5, r12, r12	/* clear */
+	umull r1, r5, r11, r7
 	umull r6, r3, r12, r12	/* clear */
 	cmp r12, #0	/* clear */
 	adds r1, r1, r2
 	adc r5, r5, #0
 	orrs r6, r6, r6	/* clear */
-	umull r2, r6, r8, r4
+	umull r2, r6, r9, r4
 	orr r12, r12, r12	/* clear */
 	adds r1, r1, r2
 	adc r6, r6, #0
 	orrs r3, r3, r3	/* clear */
-	umull r2, r3, r10, r7
+	umull r2, r3, r11, r8
 	orr r12, r12, r12	/* clear */
 	adds r2, r2, r5
 	adc r3, r3, #0
 	orr r12, r12, r12	/* clear */
-	mul r5, r10, r0
-	orr r10, r12, r12	/* clear */
+	mul r5, r11, r0
+	orr r11, r12, r12	/* clear */
 	add r3, r3, r5
 	orr r5, r12, r12	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [sp, #136]
-	orr r10, r10, r10	/* clear */
-	mul r10, r5, r0
-	str sp, [sp, #512]	/* clear */
+	orr r11, r11, r11	/* clear */
+	mul r11, r5, r0
+	str sp, [sp, #508]	/* clear */
 	umull r0, r5, r12, r12	/* clear */
-	str r10, [sp, #512]
-	orr r10, r0, r0	/* clear */
-	umull r10, r0, r8, r11
+	str r11, [sp, #508]
+	orr r11, r0, r0	/* clear */
+	umull r11, r0, r9, r7
 	orr r12, r12, r12	/* clear */
-	adds r2, r2, r10
+	adds r2, r2, r11
 	adc r0, r0, #0
 	adds r2, r2, r6
 	adc r0, r0, #0
-	orr r10, r12, r12	/* clear */
-	mul r6, r8, r7
-	umull r7, r8, r12, r12	/* clear */
+	orr r11, r12, r12	/* clear */
+	mul r6, r9, r8
+	umull r8, r9, r12, r12	/* clear */
 	add r3, r3, r6
 	add r0, r0, r3
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #40]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #40]
 	orr r12, r12, r12	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #392]
+	ldr r6, [sp, #396]
 	ldr r3, [sp, #328]
 	ldr r5, [sp, #600]
-	orrs r7, r7, r7	/* clear */
-	umull r7, r8, r10, r4
+	orr r8, r8, r8	/* clear */
+	umull r8, r9, r11, r4
 	orr r4, r12, r12	/* clear */
-	adds r2, r2, r7
-	adc r8, r8, #0
+	adds r2, r2, r8
+	adc r9, r9, #0
 	orr r12, r12, r12	/* clear */
-	mul r7, r10, r11
+	mul r8, r11, r7
 	orr r12, r12, r12	/* clear */
-	add r0, r0, r7
 	add r0, r0, r8
 	add r0, r0, r9
+	add r0, r0, r10
 	ubfx r0, r0, #0, #10
 	adds r6, r6, lr
 	adcs r1, r1, r3
 	adcs r2, r2, r5
 	str sp, [sp, #540]	/* clear */
 	str r2, [sp, #540]
-	umull r7, r8, r12, r12	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #244]
-	ldr r11, [sp, #248]
-	umull r9, r3, r8, r8	/* clear */
+	umull r8, r9, r12, r12	/* clear */
 	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #48]
-	ldr r10, [sp, #52]
-	ldr r9, [sp, #56]
+	ldr r8, [sp, #244]
+	ldr r7, [sp, #248]
+	umull r10, r3, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #48]
+	ldr r11, [sp, #52]
+	ldr r10, [sp, #56]
 	umull r5, r2, r12, r12	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #604]
 	adc r0, r0, lr
 	ubfx r0, r0, #0, #10
-	str sp, [sp, #528]	/* clear */
-	str r0, [sp, #528]
+	str sp, [sp, #524]	/* clear */
+	str r0, [sp, #524]
 	umull lr, r0, r3, r3	/* clear */
-	umull r3, r5, r7, r8
-	umull r2, lr, r7, r10
+	umull r3, r5, r8, r9
+	umull r2, lr, r8, r11
 	orr r12, r12, r12	/* clear */
 	cmp r12, #0	/* clear */
 	adds r2, r2, r5
 	adc lr, lr, #0
 	orrs r0, r0, r0	/* clear */
-	umull r5, r0, r11, r8
+	umull r5, r0, r7, r9
 	orr r12, r12, r12	/* clear */
 	adds r2, r2, r5
 	adc r0, r0, #0
 	orrs r4, r4, r4	/* clear */
-	umull r5, r4, r7, r9
+	umull r5, r4, r8, r10
 	orr r12, r12, r12	/* clear */
 	adds r5, r5, lr
 	adc r4, r4, #0
 	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #520]
+	ldr lr, [sp, #516]
 	orr r12, r12, r12	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #252]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #252]
 	orr r12, r12, r12	/* clear */
 	add r4, r4, lr
 	orr r12, r12, r12	/* clear */
-	mul lr, r11, r9
-	orr r9, r12, r12	/* clear */
+	mul lr, r7, r10
+	orr r10, r12, r12	/* clear */
 	add r4, r4, lr
-	orr r9, r9, r9	/* clear */
-	umull lr, r9, r11, r10
+	orr r10, r10, r10	/* clear */
+	umull lr, r10, r7, r11
 	orr r12, r12, r12	/* clear */
 	adds r5, r5, lr
-	adc r9, r9, #0
+	adc r10, r10, #0
 	adds r0, r0, r5
-	adc r9, r9, #0
-	add r4, r4, r9
+	adc r10, r10, #0
+	add r4, r4, r10
 	orr lr, r12, r12	/* clear */
-	mul r9, r7, r10
-	orr r10, r12, r12	/* clear */
-	add r4, r4, r9
+	mul r10, r8, r11
+	orr r11, r12, r12	/* clear */
+	add r4, r4, r10
 	orr r12, r12, r12	/* clear */
-	umull r9, r5, r7, r8
+	umull r10, r5, r8, r9
 	orr r12, r12, r12	/* clear */
-	adds r0, r0, r9
+	adds r0, r0, r10
 	adc r5, r5, #0
 	add r4, r4, r5
-	umull r9, r5, r12, r12	/* clear */
-	ldr r7, [sp, #240]
+	umull r10, r5, r12, r12	/* clear */
+	ldr r8, [sp, #240]
 	orr r12, r12, r12	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #540]
-	ldr r9, [sp, #528]
+	ldr r10, [sp, #524]
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [sp, #268]
-	orr r10, r10, r10	/* clear */
-	mul r10, r7, r8
-	orr r8, r12, r12	/* clear */
-	add r4, r4, r10
+	orr r11, r11, r11	/* clear */
+	mul r11, r8, r9
+	orr r9, r12, r12	/* clear */
+	add r4, r4, r11
 	ubfx r4, r4, #0, #10
-	orr r10, r12, r12	/* clear */
+	orr r11, r12, r12	/* clear */
 	cmp r12, #0	/* clear */
 	adds r3, r3, r6
 	adcs r2, r2, r1
 	adcs r0, r0, lr
-	adc r4, r4, r9
+	adc r4, r4, r10
 	umull r6, r1, r12, r12	/* clear */
 	ubfx r4, r4, #0, #10
-	umull lr, r9, r12, r12	/* clear */
+	umull lr, r10, r12, r12	/* clear */
 	cmp r12, #0	/* clear */
 	adds r5, r5, r3
 	orr r3, r12, r12	/* clear */
 	str sp, [sp]	/* clear */
 	str r5, [sp, #248]
 	ldr r5, [sp, #272]
-	ldr r10, [sp, #276]
+	ldr r11, [sp, #276]
 	orr r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [sp, #152]
 	ldr r1, [sp, #136]
 	ldr lr, [sp, #140]
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #280]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #280]
 	ldr r3, [sp, #256]
-	ldr r8, [sp, #260]
+	ldr r9, [sp, #260]
 	orr r12, r12, r12	/* clear */
 	adcs r5, r5, r2
 	orr r2, r12, r12	/* clear */
 	str r5, [sp, #240]
 	orr r5, r12, r12	/* clear */
-	adcs r10, r10, r0
+	adcs r11, r11, r0
 	orr r0, r12, r12	/* clear */
-	str r10, [sp, #268]
-	orr r10, r12, r12	/* clear */
-	adc r9, r9, r4
+	str r11, [sp, #268]
+	orr r11, r12, r12	/* clear */
+	adc r10, r10, r4
 	orr r4, r12, r12	/* clear */
-	ubfx r9, r9, #0, #10
-	str r9, [sp, #272]
-	orr r9, r2, r2	/* clear */
-	mul r2, r7, r6
+	ubfx r10, r10, #0, #10
+	str r10, [sp, #272]
+	orr r10, r2, r2	/* clear */
+	mul r2, r8, r6
 	orr r12, r12, r12	/* clear */
-	ldr r7, [sp, #264]
-	str sp, [sp, #532]	/* clear */
+	ldr r8, [sp, #264]
+	str sp, [sp, #488]	/* clear */
 	orr r12, r12, r12	/* clear */
-	str r2, [sp, #532]
+	str r2, [sp, #488]
 	orr r2, r0, r0	/* clear */
 	umull r0, r4, r1, r3
-	umull r2, r5, r1, r8
+	umull r2, r5, r1, r9
 	orr r12, r12, r12	/* clear */
 	cmp r12, #0	/* clear */
 	adds r2, r2, r4
 	adc r5, r5, #0
-	orr r10, r10, r10	/* clear */
-	umull r4, r10, lr, r3
+	orr r11, r11, r11	/* clear */
+	umull r4, r11, lr, r3
 	orr r12, r12, r12	/* clear */
 	adds r2, r2, r4
-	adc r10, r10, #0
-	orr r9, r9, r9	/* clear */
-	umull r4, r9, r1, r7
+	adc r11, r11, #0
+	orr r10, r10, r10	/* clear */
+	umull r4, r10, r1, r8
 	orr r1, r12, r12	/* clear */
 	adds r4, r4, r5
-	adc r9, r9, #0
+	adc r10, r10, #0
 	orr r5, r12, r12	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [sp, #144]
 	orrs r1, r1, r1	/* clear */
 	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #512]
-	add r1, r1, r9
-	orr r12, r12, r12	/* clear */
-	mul r9, lr, r7
-	orr r7, r12, r12	/* clear */
-	add r1, r1, r9
-	orrs r7, r7, r7	/* clear */
-	umull r9, r7, lr, r8
-	orr lr, r12, r12	/* clear */
-	adds r4, r4, r9
-	adc r7, r7, #0
-	adds r4, r4, r10
-	adc r7, r7, #0
-	add r1, r1, r7
-	orr r12, r12, r12	/* clear */
-	mul r7, r5, r8
-	orr r12, r12, r12	/* clear */
-	add r1, r1, r7
-	orr r12, r12, r12	/* clear */
-	umull r7, r10, r5, r3
-	umull r3, r5, r12, r12	/* clear */
-	adds r4, r4, r7
-	adc r10, r10, #0
+	ldr r1, [sp, #508]
 	add r1, r1, r10
-	ldr r10, [sp, #524]
-	ldr r7, [sp, #340]
-	ldr r9, [sp, #376]
-	ldr lr, [sp, #516]
 	orr r12, r12, r12	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #244]
+	mul r10, lr, r8
+	orr r8, r12, r12	/* clear */
+	add r1, r1, r10
+	orr r8, r8, r8	/* clear */
+	umull r10, r8, lr, r9
+	orr lr, r12, r12	/* clear */
+	adds r4, r4, r10
+	adc r8, r8, #0
+	adds r4, r4, r11
+	adc r8, r8, #0
+	add r1, r1, r8
+	orr r12, r12, r12	/* clear */
+	mul r8, r5, r9
+	orr r12, r12, r12	/* clear */
+	add r1, r1, r8
+	orr r12, r12, r12	/* clear */
+	umull r8, r11, r5, r3
+	umull r3, r5, r12, r12	/* clear */
+	adds r4, r4, r8
+	adc r11, r11, #0
+	add r1, r1, r11
+	ldr r11, [sp, #492]
+	ldr r8, [sp, #340]
+	ldr r10, [sp, #376]
+	ldr lr, [sp, #512]
+	orr r12, r12, r12	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #244]
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
 	ldr r3, [sp, #156]
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [sp, #384]
-	add r1, r1, r10
+	add r1, r1, r11
 	ubfx r1, r1, #0, #10
-	adds r0, r0, r7
-	adcs r2, r2, r9
+	adds r0, r0, r8
+	adcs r2, r2, r10
 	adcs r4, r4, lr
-	str sp, [sp, #496]	/* clear */
-	str r4, [sp, #496]
+	str sp, [sp, #528]	/* clear */
+	str r4, [sp, #528]
 	adc r1, r1, r5
 	ubfx r1, r1, #0, #10
 	str sp, [sp, #568]	/* clear */
 	str r1, [sp, #568]
-	umull r10, r7, r12, r12	/* clear */
-	umull r10, r7, r8, r6
-	umull r9, lr, r12, r12	/* clear */
-	umull r9, lr, r8, r3
+	umull r11, r8, r12, r12	/* clear */
+	umull r11, r8, r9, r6
+	umull r10, lr, r12, r12	/* clear */
+	umull r10, lr, r9, r3
 	umull r4, r5, r12, r12	/* clear */
 	cmp r12, #0	/* clear */
-	adds r7, r7, r9
+	adds r8, r8, r10
 	adc lr, lr, #0
 	orr r1, r4, r4	/* clear */
-	umull r9, r4, r11, r6
+	umull r10, r4, r7, r6
 	orr r12, r12, r12	/* clear */
-	adds r7, r7, r9
+	adds r8, r8, r10
 	adc r4, r4, #0
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [sp, #160]
 	orrs r1, r1, r1	/* clear */
-	umull r9, r1, r8, r5
-	orr r8, r12, r12	/* clear */
-	adds r9, r9, lr
+	umull r10, r1, r9, r5
+	orr r9, r12, r12	/* clear */
+	adds r10, r10, lr
 	adc r1, r1, #0
 	orr lr, r12, r12	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #252]
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #484]
-	add r1, r1, r8
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #520]
+	add r1, r1, r9
 	orr r12, r12, r12	/* clear */
-	mul r8, r11, r5
+	mul r9, r7, r5
 	orr r5, r12, r12	/* clear */
-	add r1, r1, r8
+	add r1, r1, r9
 	orrs r5, r5, r5	/* clear */
-	umull r8, r5, r11, r3
+	umull r9, r5, r7, r3
 	orr r12, r12, r12	/* clear */
-	adds r8, r8, r9
+	adds r9, r9, r10
 	adc r5, r5, #0
-	adds r4, r4, r8
+	adds r4, r4, r9
 	adc r5, r5, #0
 	add r1, r1, r5
-	orr r9, r12, r12	/* clear */
+	orr r10, r12, r12	/* clear */
 	mul r5, lr, r3
 	orr r3, r12, r12	/* clear */
 	add r1, r1, r5
 	orr r12, r12, r12	/* clear */
-	umull r5, r8, lr, r6
+	umull r5, r9, lr, r6
 	orr r6, r12, r12	/* clear */
 	adds r4, r4, r5
-	adc r8, r8, #0
-	add r1, r1, r8
-	ldr r8, [sp, #532]
-	orr r5, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #496]
+	adc r9, r9, #0
+	add r1, r1, r9
+	ldr r9, [sp, #488]
+	orr r5, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #528]
 	ldr r5, [sp, #568]
 	orr r12, r12, r12	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #248]
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #248]
 	ldr lr, [sp, #240]
 	ldr r3, [sp, #268]
 	ldr r6, [sp, #272]
 	orr r12, r12, r12	/* clear */
-	add r1, r1, r8
+	add r1, r1, r9
 	ubfx r1, r1, #0, #10
-	orr r8, r12, r12	/* clear */
+	orr r9, r12, r12	/* clear */
 	cmp r12, #0	/* clear */
-	adds r10, r10, r0
-	adcs r7, r7, r2
-	adcs r4, r4, r9
+	adds r11, r11, r0
+	adcs r8, r8, r2
+	adcs r4, r4, r10
 	adc r1, r1, r5
 	umull r0, r2, r12, r12	/* clear */
 	ubfx r1, r1, #0, #10
-	umull r9, r5, r12, r12	/* clear */
+	umull r10, r5, r12, r12	/* clear */
 	cmp r12, #0	/* clear */
-	adds r11, r11, r10
-	adcs lr, lr, r7
-	umull r10, r7, r12, r12	/* clear */
+	adds r7, r7, r11
+	adcs lr, lr, r8
+	umull r11, r8, r12, r12	/* clear */
 	str sp, [sp]	/* clear */
 	str lr, [sp, #276]
 	orr lr, r12, r12	/* clear */
@@ -18470,308 +18372,308 @@
 	orr r1, r12, r12	/* clear */
 	ubfx r6, r6, #0, #10
 	str r6, [sp, #256]
-	ldr r8, [sp, #16]
+	ldr r9, [sp, #16]
 	orrs r0, r0, r0	/* clear */
-	ldr r0, [r8, #368]
+	ldr r0, [r9, #352]
 	orrs r2, r2, r2	/* clear */
 	ldr r2, [sp]	/* clear */
-	ldr r2, [r8, #372]
-	orr r8, r8, r8	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #164]
-	ldr r5, [sp, #180]
-	orr r8, r8, r8	/* clear */
+	ldr r2, [r9, #356]
+	orr r9, r9, r9	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldr r10, [r8, #412]
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #64]
+	ldr r10, [sp, #164]
+	ldr r5, [sp, #180]
+	orr r9, r9, r9	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [r9, #396]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #64]
 	ldr r4, [sp, #80]
 	orrs r1, r1, r1	/* clear */
-	eor r1, r11, r0
-	orr r8, r8, r8	/* clear */
-	and r1, r1, r7
-	orr r8, r8, r8	/* clear */
+	eor r1, r7, r0
+	orr r9, r9, r9	/* clear */
+	and r1, r1, r8
+	orr r9, r9, r9	/* clear */
 	eor r4, r4, r1
-	orr r1, r8, r8	/* clear */
-	bic r1, r0, r7
-	orr r8, r8, r8	/* clear */
+	orr r1, r9, r9	/* clear */
+	bic r1, r0, r8
+	orr r9, r9, r9	/* clear */
 	eor r1, r1, r4
-	eor r1, r1, r7
+	eor r1, r1, r8
 	str sp, [sp]	/* clear */
 	str r1, [sp, #60]
 	lsl r1, r1, #1
 	str r1, [sp, #44]
-	eor r7, r7, r1
-	str r7, [sp, #32]
-	orr r8, r8, r8	/* clear */
-	eor lr, r11, r2
-	orr r8, r8, r8	/* clear */
-	and lr, lr, r9
-	orr r8, r8, r8	/* clear */
+	eor r8, r8, r1
+	str r8, [sp, #32]
+	orr r9, r9, r9	/* clear */
+	eor lr, r7, r2
+	orr r9, r9, r9	/* clear */
+	and lr, lr, r10
+	orr r9, r9, r9	/* clear */
 	eor r5, r5, lr
-	orr lr, r8, r8	/* clear */
-	bic lr, r2, r9
-	orr r8, r8, r8	/* clear */
+	orr lr, r9, r9	/* clear */
+	bic lr, r2, r10
+	orr r9, r9, r9	/* clear */
 	eor r5, r5, lr
 	str sp, [sp]	/* clear */
 	str r5, [sp, #148]
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r6, r0, r2
-	umull r0, r2, r8, r8	/* clear */
+	umull r0, r2, r9, r9	/* clear */
 	lsl r5, r5, #1
 	str r5, [sp, #132]
-	eor r9, r9, r5
-	str r9, [sp, #152]
+	eor r10, r10, r5
+	str r10, [sp, #152]
 	and lr, r5, #0x55555555
-	and r3, r9, #0x55555555
+	and r3, r10, #0x55555555
 	eor lr, r3, lr, lsl #1
 	eor r3, r3, r3, lsl #1
 	orrs r0, r0, r0	/* clear */
-	bic r0, r10, r3
-	orr r8, r8, r8	/* clear */
+	bic r0, r11, r3
+	orr r9, r9, r9	/* clear */
 	and r5, r5, #0xaaaaaaaa
-	and r9, r9, #0xaaaaaaaa
-	eor r5, r5, r9, lsr #1
-	eor r9, lr, r5, lsl #2
-	str r9, [sp, #136]
+	and r10, r10, #0xaaaaaaaa
+	eor r5, r5, r10, lsr #1
+	eor r10, lr, r5, lsl #2
+	str r10, [sp, #136]
 	lsr r5, r5, #30
 	str r5, [sp, #140]
-	orr r5, r8, r8	/* clear */
+	orr r5, r9, r9	/* clear */
 	and r4, r1, #0xaaaaaaaa
-	and r2, r7, #0xaaaaaaaa
+	and r2, r8, #0xaaaaaaaa
 	eor r2, r4, r2, lsr #1
 	and r1, r1, #0x55555555
-	and r7, r7, #0x55555555
-	eor r1, r7, r1, lsl #1
-	eor r7, r7, r7, lsl #1
+	and r8, r8, #0x55555555
+	eor r1, r8, r1, lsl #1
+	eor r8, r8, r8, lsl #1
 	eor r4, r1, r2, lsl #2
 	lsr r2, r2, #30
 	str sp, [sp]	/* clear */
 	str r2, [sp, #36]
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	str sp, [sp]	/* clear */
 	str r6, [sp, #260]
 	orrs r5, r5, r5	/* clear */
-	eor r5, r4, r10
-	orr r8, r8, r8	/* clear */
-	eor r5, r5, r9
-	orr r9, r8, r8	/* clear */
-	bic r10, r10, r7
-	orr r8, r8, r8	/* clear */
-	and r2, r7, r5
-	orr r8, r8, r8	/* clear */
+	eor r5, r4, r11
+	orr r9, r9, r9	/* clear */
+	eor r5, r5, r10
+	orr r10, r9, r9	/* clear */
+	bic r11, r11, r8
+	orr r9, r9, r9	/* clear */
+	and r2, r8, r5
+	orr r9, r9, r9	/* clear */
 	and r5, r5, r3
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r0, r0, r5
-	orr r5, r8, r8	/* clear */
-	eor r2, r2, r10
-	orr r10, r8, r8	/* clear */
+	orr r5, r9, r9	/* clear */
+	eor r2, r2, r11
+	orr r11, r9, r9	/* clear */
 	lsl r6, r6, #1
 	str r6, [sp, #264]
-	eor r11, r11, r6
-	str r11, [sp, #244]
+	eor r7, r7, r6
+	str r7, [sp, #244]
 	and r5, r6, #0xaaaaaaaa
-	and r10, r11, #0xaaaaaaaa
-	eor r5, r5, r10, lsr #1
+	and r11, r7, #0xaaaaaaaa
+	eor r5, r5, r11, lsr #1
 	and r6, r6, #0x55555555
-	and r11, r11, #0x55555555
-	eor r6, r11, r6, lsl #1
+	and r7, r7, #0x55555555
+	eor r6, r7, r6, lsl #1
 	str r6, [sp, #252]
-	eor r11, r11, r11, lsl #1
+	eor r7, r7, r7, lsl #1
 	eor r6, r6, r5, lsl #2
 	lsr r5, r5, #30
 	str r5, [sp, #248]
-	umull r10, r5, r8, r8	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [r8, #420]
-	orr r8, r8, r8	/* clear */
+	umull r11, r5, r9, r9	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldr r10, [r8, #460]
+	ldr r10, [r9, #404]
+	orr r9, r9, r9	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [r9, #444]
 	orrs r5, r5, r5	/* clear */
-	eor r5, r6, r9
-	orr r8, r8, r8	/* clear */
+	eor r5, r6, r10
+	orr r9, r9, r9	/* clear */
 	and r5, r5, r3
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r0, r0, r5
-	orr r5, r8, r8	/* clear */
-	bic r3, r9, r3
-	orr r9, r8, r8	/* clear */
+	orr r5, r9, r9	/* clear */
+	bic r3, r10, r3
+	orr r10, r9, r9	/* clear */
 	eor r0, r0, r3
 	eor r0, r0, lr
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
-	ldr r5, [r8, #416]
-	orr r8, r8, r8	/* clear */
+	ldr r5, [r9, #400]
+	orr r9, r9, r9	/* clear */
 	str sp, [sp]	/* clear */
 	str r0, [sp, #144]
 	and lr, r0, #0x55555555
 	eor lr, lr, lr, lsl #1
-	orr r8, r8, r8	/* clear */
-	bic r3, r10, lr
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	bic r3, r11, lr
+	orr r9, r9, r9	/* clear */
 	eor r0, r0, r0, lsl #2
 	str r0, [sp, #156]
-	orr r8, r8, r8	/* clear */
-	eor r9, r6, r5
-	orr r8, r8, r8	/* clear */
-	and r9, r9, r7
-	orr r8, r8, r8	/* clear */
-	eor r2, r2, r9
-	orr r9, r8, r8	/* clear */
-	bic r7, r5, r7
-	orr r8, r8, r8	/* clear */
-	eor r2, r2, r7
+	orr r9, r9, r9	/* clear */
+	eor r10, r6, r5
+	orr r9, r9, r9	/* clear */
+	and r10, r10, r8
+	orr r9, r9, r9	/* clear */
+	eor r2, r2, r10
+	orr r10, r9, r9	/* clear */
+	bic r8, r5, r8
+	orr r9, r9, r9	/* clear */
+	eor r2, r2, r8
 	eor r1, r1, r2
-	orr r8, r8, r8	/* clear */
-	and r6, r6, r11
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	and r6, r6, r7
+	orr r9, r9, r9	/* clear */
 	eor r2, r1, r1, lsl #2
-	orr r8, r8, r8	/* clear */
-	eor r9, r2, r10
-	orr r8, r8, r8	/* clear */
-	eor r9, r9, r0
-	orr r0, r8, r8	/* clear */
-	and r7, r1, #0x55555555
-	eor r7, r7, r7, lsl #1
-	orr r8, r8, r8	/* clear */
-	bic r10, r10, r7
+	orr r9, r9, r9	/* clear */
+	eor r10, r2, r11
+	orr r9, r9, r9	/* clear */
+	eor r10, r10, r0
+	orr r0, r9, r9	/* clear */
+	and r8, r1, #0x55555555
+	eor r8, r8, r8, lsl #1
+	orr r9, r9, r9	/* clear */
+	bic r11, r11, r8
 	orrs r0, r0, r0	/* clear */
-	and r0, r7, r9
-	orr r8, r8, r8	/* clear */
-	and r9, r9, lr
-	orr r8, r8, r8	/* clear */
-	eor r3, r3, r9
-	orr r9, r8, r8	/* clear */
-	eor r0, r0, r10
-	orr r10, r8, r8	/* clear */
-	eor r9, r4, r5
-	orr r4, r8, r8	/* clear */
-	and r9, r9, r11
-	orr r8, r8, r8	/* clear */
-	eor r6, r6, r9
-	orr r9, r8, r8	/* clear */
-	bic r5, r5, r11
-	orr r8, r8, r8	/* clear */
+	and r0, r8, r10
+	orr r9, r9, r9	/* clear */
+	and r10, r10, lr
+	orr r9, r9, r9	/* clear */
+	eor r3, r3, r10
+	orr r10, r9, r9	/* clear */
+	eor r0, r0, r11
+	orr r11, r9, r9	/* clear */
+	eor r10, r4, r5
+	orr r4, r9, r9	/* clear */
+	and r10, r10, r7
+	orr r9, r9, r9	/* clear */
+	eor r6, r6, r10
+	orr r10, r9, r9	/* clear */
+	bic r5, r5, r7
+	orr r9, r9, r9	/* clear */
 	eor r6, r6, r5
-	orr r5, r8, r8	/* clear */
+	orr r5, r9, r9	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #136]
+	orr r9, r9, r9	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #136]
-	orr r8, r8, r8	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [r8, #420]
+	ldr r10, [r9, #404]
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [sp, #252]
 	orrs r4, r4, r4	/* clear */
-	eor r4, r10, r9
-	orr r8, r8, r8	/* clear */
-	and r4, r4, r11
-	orr r8, r8, r8	/* clear */
+	eor r4, r11, r10
+	orr r9, r9, r9	/* clear */
+	and r4, r4, r7
+	orr r9, r9, r9	/* clear */
 	eor r6, r6, r4
-	orr r4, r8, r8	/* clear */
-	bic r9, r9, r11
-	orr r11, r8, r8	/* clear */
-	eor r6, r6, r9
-	orr r9, r8, r8	/* clear */
+	orr r4, r9, r9	/* clear */
+	bic r10, r10, r7
+	orr r7, r9, r9	/* clear */
+	eor r6, r6, r10
+	orr r10, r9, r9	/* clear */
 	eor r5, r5, r6
 	eor r6, r5, r5, lsl #2
 	orrs r4, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
-	ldr r4, [r8, #468]
-	orr r8, r8, r8	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [r8, #508]
-	orr r8, r8, r8	/* clear */
+	ldr r4, [r9, #452]
+	orr r9, r9, r9	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #144]
-	orr r8, r8, r8	/* clear */
-	eor r11, r6, r4
-	orr r8, r8, r8	/* clear */
-	and r11, r11, lr
-	orr r8, r8, r8	/* clear */
-	eor r3, r3, r11
-	orr r11, r8, r8	/* clear */
+	ldr r10, [r9, #492]
+	orr r9, r9, r9	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #144]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r6, r4
+	orr r9, r9, r9	/* clear */
+	and r7, r7, lr
+	orr r9, r9, r9	/* clear */
+	eor r3, r3, r7
+	orr r7, r9, r9	/* clear */
 	bic lr, r4, lr
-	orr r4, r8, r8	/* clear */
+	orr r4, r9, r9	/* clear */
 	eor r3, r3, lr
-	eor r3, r3, r10
+	eor r3, r3, r11
 	str r3, [sp, #160]
-	lsr r10, r10, #30
-	str r10, [sp, #164]
-	and r10, r3, #0x55555555
-	eor r10, r10, r10, lsl #1
-	orr r8, r8, r8	/* clear */
-	bic lr, r9, r10
-	orr r8, r8, r8	/* clear */
+	lsr r11, r11, #30
+	str r11, [sp, #164]
+	and r11, r3, #0x55555555
+	eor r11, r11, r11, lsl #1
+	orr r9, r9, r9	/* clear */
+	bic lr, r10, r11
+	orr r9, r9, r9	/* clear */
 	eor r3, r3, r3, lsl #4
 	str r3, [sp, #180]
-	orr r8, r8, r8	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [r8, #464]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [r9, #448]
 	orrs r4, r4, r4	/* clear */
-	eor r4, r6, r11
-	orr r8, r8, r8	/* clear */
-	and r4, r4, r7
-	orr r8, r8, r8	/* clear */
+	eor r4, r6, r7
+	orr r9, r9, r9	/* clear */
+	and r4, r4, r8
+	orr r9, r9, r9	/* clear */
 	eor r0, r0, r4
-	orr r4, r8, r8	/* clear */
-	bic r7, r11, r7
-	orr r8, r8, r8	/* clear */
-	eor r0, r0, r7
+	orr r4, r9, r9	/* clear */
+	bic r8, r7, r8
+	orr r9, r9, r9	/* clear */
+	eor r0, r0, r8
 	eor r0, r0, r1
 	lsr r1, r1, #30
 	str sp, [sp]	/* clear */
 	str r1, [sp, #40]
 	eor r1, r0, r0, lsl #4
 	orrs r4, r4, r4	/* clear */
-	eor r4, r1, r9
-	orr r8, r8, r8	/* clear */
+	eor r4, r1, r10
+	orr r9, r9, r9	/* clear */
 	eor r4, r4, r3
-	orr r3, r8, r8	/* clear */
-	and r7, r0, #0x55555555
-	eor r7, r7, r7, lsl #1
-	orr r8, r8, r8	/* clear */
-	bic r9, r9, r7
+	orr r3, r9, r9	/* clear */
+	and r8, r0, #0x55555555
+	eor r8, r8, r8, lsl #1
+	orr r9, r9, r9	/* clear */
+	bic r10, r10, r8
 	orrs r3, r3, r3	/* clear */
-	and r3, r7, r4
-	orr r8, r8, r8	/* clear */
-	and r4, r4, r10
-	orr r8, r8, r8	/* clear */
+	and r3, r8, r4
+	orr r9, r9, r9	/* clear */
+	and r4, r4, r11
+	orr r9, r9, r9	/* clear */
 	eor lr, lr, r4
-	orr r4, r8, r8	/* clear */
-	eor r3, r3, r9
-	orr r9, r4, r4	/* clear */
+	orr r4, r9, r9	/* clear */
+	eor r3, r3, r10
+	orr r10, r4, r4	/* clear */
 	and r4, r5, #0x55555555
 	eor r4, r4, r4, lsl #1
 	and r6, r6, r4
-	orr r8, r8, r8	/* clear */
-	eor r9, r2, r11
-	orr r2, r8, r8	/* clear */
-	and r9, r9, r4
-	orr r8, r8, r8	/* clear */
-	eor r6, r6, r9
-	orr r9, r8, r8	/* clear */
-	bic r11, r11, r4
-	orr r8, r8, r8	/* clear */
-	eor r6, r6, r11
-	orr r11, r8, r8	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #156]
-	orr r8, r8, r8	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [r8, #468]
+	orr r9, r9, r9	/* clear */
+	eor r10, r2, r7
+	orr r2, r9, r9	/* clear */
+	and r10, r10, r4
+	orr r9, r9, r9	/* clear */
+	eor r6, r6, r10
+	orr r10, r9, r9	/* clear */
+	bic r7, r7, r4
+	orr r9, r9, r9	/* clear */
+	eor r6, r6, r7
+	orr r7, r9, r9	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #156]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [r9, #452]
 	orrs r2, r2, r2	/* clear */
-	eor r2, r9, r11
-	orr r8, r8, r8	/* clear */
+	eor r2, r10, r7
+	orr r9, r9, r9	/* clear */
 	and r2, r2, r4
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r6, r6, r2
-	orr r2, r8, r8	/* clear */
-	bic r11, r11, r4
-	orr r4, r8, r8	/* clear */
-	eor r6, r6, r11
-	orr r11, r8, r8	/* clear */
+	orr r2, r9, r9	/* clear */
+	bic r7, r7, r4
+	orr r4, r9, r9	/* clear */
+	eor r6, r6, r7
+	orr r7, r9, r9	/* clear */
 	eor r6, r6, r5
 	lsr r5, r5, #30
 	str sp, [sp]	/* clear */
@@ -18779,101 +18681,101 @@
 	eor r5, r6, r6, lsl #4
 	orrs r2, r2, r2	/* clear */
 	ldr r2, [sp]	/* clear */
-	ldr r2, [r8, #516]
-	orr r8, r8, r8	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [r8, #556]
-	orr r8, r8, r8	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #160]
+	ldr r2, [r9, #500]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [r9, #540]
+	orr r9, r9, r9	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #160]
 	orrs r4, r4, r4	/* clear */
 	eor r4, r5, r2
-	orr r8, r8, r8	/* clear */
-	and r4, r4, r10
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	and r4, r4, r11
+	orr r9, r9, r9	/* clear */
 	eor lr, lr, r4
-	orr r4, r8, r8	/* clear */
-	bic r10, r2, r10
-	orr r2, r8, r8	/* clear */
-	eor r10, r10, lr
-	eor r10, r10, r9
+	orr r4, r9, r9	/* clear */
+	bic r11, r2, r11
+	orr r2, r9, r9	/* clear */
+	eor r11, r11, lr
+	eor r11, r11, r10
 	str sp, [sp]	/* clear */
-	str r10, [sp, #136]
-	lsr r9, r9, #28
-	str r9, [sp, #144]
-	and r9, r10, #0x55555555
-	eor r9, r9, r9, lsl #1
-	orr r8, r8, r8	/* clear */
-	bic lr, r11, r9
-	orr r8, r8, r8	/* clear */
-	eor r10, r10, r10, lsl #8
-	str r10, [sp, #156]
+	str r11, [sp, #136]
+	lsr r10, r10, #28
+	str r10, [sp, #144]
+	and r10, r11, #0x55555555
+	eor r10, r10, r10, lsl #1
+	orr r9, r9, r9	/* clear */
+	bic lr, r7, r10
+	orr r9, r9, r9	/* clear */
+	eor r11, r11, r11, lsl #8
+	str r11, [sp, #156]
 	orrs r4, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
-	ldr r4, [r8, #512]
+	ldr r4, [r9, #496]
 	orrs r2, r2, r2	/* clear */
 	eor r2, r5, r4
-	orr r8, r8, r8	/* clear */
-	and r2, r2, r7
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	and r2, r2, r8
+	orr r9, r9, r9	/* clear */
 	eor r3, r3, r2
-	orr r2, r8, r8	/* clear */
-	bic r7, r4, r7
-	orr r8, r8, r8	/* clear */
-	eor r3, r3, r7
+	orr r2, r9, r9	/* clear */
+	bic r8, r4, r8
+	orr r9, r9, r9	/* clear */
+	eor r3, r3, r8
 	eor r3, r3, r0
 	lsr r0, r0, #28
 	str sp, [sp]	/* clear */
 	str r0, [sp, #48]
 	eor r0, r3, r3, lsl #8
 	orrs r2, r2, r2	/* clear */
-	eor r2, r0, r11
-	orr r8, r8, r8	/* clear */
-	eor r2, r2, r10
-	orr r10, r8, r8	/* clear */
-	and r7, r3, #0x55555555
-	eor r7, r7, r7, lsl #1
-	orr r8, r8, r8	/* clear */
-	bic r11, r11, r7
-	orr r8, r8, r8	/* clear */
-	and r10, r7, r2
-	orr r8, r8, r8	/* clear */
-	and r2, r2, r9
-	orr r8, r8, r8	/* clear */
+	eor r2, r0, r7
+	orr r9, r9, r9	/* clear */
+	eor r2, r2, r11
+	orr r11, r9, r9	/* clear */
+	and r8, r3, #0x55555555
+	eor r8, r8, r8, lsl #1
+	orr r9, r9, r9	/* clear */
+	bic r7, r7, r8
+	orr r9, r9, r9	/* clear */
+	and r11, r8, r2
+	orr r9, r9, r9	/* clear */
+	and r2, r2, r10
+	orr r9, r9, r9	/* clear */
 	eor lr, lr, r2
-	orr r2, r8, r8	/* clear */
-	eor r10, r10, r11
-	orr r11, r2, r2	/* clear */
+	orr r2, r9, r9	/* clear */
+	eor r11, r11, r7
+	orr r7, r2, r2	/* clear */
 	and r2, r6, #0x55555555
 	eor r2, r2, r2, lsl #1
 	and r5, r5, r2
-	orr r8, r8, r8	/* clear */
-	eor r11, r1, r4
-	orr r1, r8, r8	/* clear */
-	and r11, r11, r2
-	orr r8, r8, r8	/* clear */
-	eor r5, r5, r11
-	orr r11, r8, r8	/* clear */
+	orrs r7, r7, r7	/* clear */
+	eor r7, r1, r4
+	orr r1, r9, r9	/* clear */
+	and r7, r7, r2
+	orr r9, r9, r9	/* clear */
+	eor r5, r5, r7
+	orr r7, r9, r9	/* clear */
 	bic r4, r4, r2
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r5, r5, r4
-	orr r4, r8, r8	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #180]
+	orr r4, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #180]
 	orrs r4, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
-	ldr r4, [r8, #516]
+	ldr r4, [r9, #500]
 	orrs r1, r1, r1	/* clear */
-	eor r1, r11, r4
-	orr r8, r8, r8	/* clear */
+	eor r1, r7, r4
+	orr r9, r9, r9	/* clear */
 	and r1, r1, r2
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r5, r5, r1
-	orr r1, r8, r8	/* clear */
+	orr r1, r9, r9	/* clear */
 	bic r4, r4, r2
-	orr r2, r8, r8	/* clear */
+	orr r2, r9, r9	/* clear */
 	eor r5, r5, r4
-	orr r4, r8, r8	/* clear */
+	orr r4, r9, r9	/* clear */
 	eor r5, r5, r6
 	lsr r6, r6, #28
 	str sp, [sp]	/* clear */
@@ -18881,101 +18783,101 @@
 	eor r6, r5, r5, lsl #8
 	orrs r1, r1, r1	/* clear */
 	ldr r1, [sp]	/* clear */
-	ldr r1, [r8, #564]
+	ldr r1, [r9, #548]
 	orrs r4, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
-	ldr r4, [r8, #604]
-	orr r8, r8, r8	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #136]
+	ldr r4, [r9, #588]
+	orr r9, r9, r9	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #136]
 	orrs r2, r2, r2	/* clear */
 	eor r2, r6, r1
-	orr r8, r8, r8	/* clear */
-	and r2, r2, r9
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	and r2, r2, r10
+	orr r9, r9, r9	/* clear */
 	eor lr, lr, r2
-	orr r2, r8, r8	/* clear */
-	bic r9, r1, r9
-	orr r1, r8, r8	/* clear */
-	eor r9, r9, lr
-	eor r9, r9, r11
+	orr r2, r9, r9	/* clear */
+	bic r10, r1, r10
+	orr r1, r9, r9	/* clear */
+	eor r10, r10, lr
+	eor r10, r10, r7
 	str sp, [sp]	/* clear */
-	str r9, [sp, #160]
-	lsr r11, r11, #24
-	str r11, [sp, #180]
-	and r11, r9, #0x55555555
-	eor r11, r11, r11, lsl #1
-	orr r8, r8, r8	/* clear */
-	bic lr, r4, r11
-	orr r8, r8, r8	/* clear */
-	eor r9, r9, r9, lsl #16
-	str r9, [sp, #136]
+	str r10, [sp, #160]
+	lsr r7, r7, #24
+	str r7, [sp, #180]
+	and r7, r10, #0x55555555
+	eor r7, r7, r7, lsl #1
+	orr r9, r9, r9	/* clear */
+	bic lr, r4, r7
+	orr r9, r9, r9	/* clear */
+	eor r10, r10, r10, lsl #16
+	str r10, [sp, #136]
 	orrs r2, r2, r2	/* clear */
 	ldr r2, [sp]	/* clear */
-	ldr r2, [r8, #560]
+	ldr r2, [r9, #544]
 	orrs r1, r1, r1	/* clear */
 	eor r1, r6, r2
-	orr r8, r8, r8	/* clear */
-	and r1, r1, r7
-	orr r8, r8, r8	/* clear */
-	eor r10, r10, r1
-	orr r1, r8, r8	/* clear */
-	bic r7, r2, r7
-	orr r8, r8, r8	/* clear */
-	eor r7, r7, r10
-	eor r7, r7, r3
+	orr r9, r9, r9	/* clear */
+	and r1, r1, r8
+	orr r9, r9, r9	/* clear */
+	eor r11, r11, r1
+	orr r1, r9, r9	/* clear */
+	bic r8, r2, r8
+	orr r9, r9, r9	/* clear */
+	eor r8, r8, r11
+	eor r8, r8, r3
 	lsr r3, r3, #24
 	str sp, [sp]	/* clear */
 	str r3, [sp, #52]
-	eor r3, r7, r7, lsl #16
+	eor r3, r8, r8, lsl #16
 	orrs r1, r1, r1	/* clear */
 	eor r1, r3, r4
-	orr r8, r8, r8	/* clear */
-	eor r1, r1, r9
-	orr r9, r8, r8	/* clear */
-	and r10, r7, #0x55555555
-	eor r10, r10, r10, lsl #1
-	orr r8, r8, r8	/* clear */
-	bic r4, r4, r10
-	orr r8, r8, r8	/* clear */
-	and r9, r10, r1
-	orr r8, r8, r8	/* clear */
-	and r1, r1, r11
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	eor r1, r1, r10
+	orr r10, r9, r9	/* clear */
+	and r11, r8, #0x55555555
+	eor r11, r11, r11, lsl #1
+	orr r9, r9, r9	/* clear */
+	bic r4, r4, r11
+	orr r9, r9, r9	/* clear */
+	and r10, r11, r1
+	orr r9, r9, r9	/* clear */
+	and r1, r1, r7
+	orr r9, r9, r9	/* clear */
 	eor lr, lr, r1
-	orr r1, r8, r8	/* clear */
-	eor r9, r9, r4
+	orr r1, r9, r9	/* clear */
+	eor r10, r10, r4
 	orr r4, r1, r1	/* clear */
 	and r1, r5, #0x55555555
 	eor r1, r1, r1, lsl #1
 	and r6, r6, r1
 	orrs r4, r4, r4	/* clear */
 	eor r4, r0, r2
-	orr r0, r8, r8	/* clear */
+	orr r0, r9, r9	/* clear */
 	and r4, r4, r1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r6, r6, r4
-	orr r4, r8, r8	/* clear */
+	orr r4, r9, r9	/* clear */
 	bic r2, r2, r1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r6, r6, r2
 	orr r2, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
 	ldr r4, [sp, #156]
 	orrs r2, r2, r2	/* clear */
 	ldr r2, [sp]	/* clear */
-	ldr r2, [r8, #564]
+	ldr r2, [r9, #548]
 	orrs r0, r0, r0	/* clear */
 	eor r0, r4, r2
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r0, r0, r1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r6, r6, r0
-	orr r0, r8, r8	/* clear */
+	orr r0, r9, r9	/* clear */
 	bic r2, r2, r1
-	orr r1, r8, r8	/* clear */
+	orr r1, r9, r9	/* clear */
 	eor r6, r6, r2
-	orr r2, r8, r8	/* clear */
+	orr r2, r9, r9	/* clear */
 	eor r6, r6, r5
 	lsr r5, r5, #24
 	str sp, [sp]	/* clear */
@@ -18983,98 +18885,98 @@
 	eor r5, r6, r6, lsl #16
 	orrs r0, r0, r0	/* clear */
 	ldr r0, [sp]	/* clear */
-	ldr r0, [r8, #612]
+	ldr r0, [r9, #596]
 	orrs r2, r2, r2	/* clear */
 	ldr r2, [sp]	/* clear */
-	ldr r2, [r8, #652]
-	orr r8, r8, r8	/* clear */
+	ldr r2, [r9, #636]
+	orr r9, r9, r9	/* clear */
 	ldr r4, [sp]	/* clear */
 	ldr r4, [sp, #160]
 	orrs r1, r1, r1	/* clear */
 	eor r1, r5, r0
-	orr r8, r8, r8	/* clear */
-	and r1, r1, r11
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	and r1, r1, r7
+	orr r9, r9, r9	/* clear */
 	eor lr, lr, r1
-	orr r1, r8, r8	/* clear */
-	bic r11, r0, r11
-	orr r0, r8, r8	/* clear */
-	eor r11, r11, lr
-	eor r11, r11, r4
+	orr r1, r9, r9	/* clear */
+	bic r7, r0, r7
+	orr r0, r9, r9	/* clear */
+	eor r7, r7, lr
+	eor r7, r7, r4
 	str sp, [sp]	/* clear */
-	str r11, [sp, #156]
+	str r7, [sp, #156]
 	lsr r4, r4, #16
 	str r4, [sp, #160]
-	and r4, r11, #0x55555555
+	and r4, r7, #0x55555555
 	eor r4, r4, r4, lsl #1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	bic lr, r2, r4
 	orrs r1, r1, r1	/* clear */
 	ldr r1, [sp]	/* clear */
-	ldr r1, [r8, #608]
+	ldr r1, [r9, #592]
 	orrs r0, r0, r0	/* clear */
 	eor r0, r5, r1
-	orr r8, r8, r8	/* clear */
-	and r0, r0, r10
-	orr r8, r8, r8	/* clear */
-	eor r9, r9, r0
-	orr r0, r8, r8	/* clear */
-	bic r10, r1, r10
-	orr r8, r8, r8	/* clear */
-	eor r9, r9, r10
-	eor r9, r9, r7
+	orr r9, r9, r9	/* clear */
+	and r0, r0, r11
+	orr r9, r9, r9	/* clear */
+	eor r10, r10, r0
+	orr r0, r9, r9	/* clear */
+	bic r11, r1, r11
+	orr r9, r9, r9	/* clear */
+	eor r10, r10, r11
+	eor r10, r10, r8
 	str sp, [sp]	/* clear */
-	str r9, [sp, #56]
-	lsr r7, r7, #16
-	str r7, [sp, #64]
+	str r10, [sp, #56]
+	lsr r8, r8, #16
+	str r8, [sp, #64]
 	orrs r0, r0, r0	/* clear */
-	eor r0, r9, r2
-	orr r8, r8, r8	/* clear */
-	eor r0, r0, r11
-	orr r8, r8, r8	/* clear */
-	and r7, r9, #0x55555555
-	eor r7, r7, r7, lsl #1
-	orr r8, r8, r8	/* clear */
-	bic r2, r2, r7
-	orr r8, r8, r8	/* clear */
-	and r10, r7, r0
-	orr r8, r8, r8	/* clear */
+	eor r0, r10, r2
+	orr r9, r9, r9	/* clear */
+	eor r0, r0, r7
+	orr r9, r9, r9	/* clear */
+	and r8, r10, #0x55555555
+	eor r8, r8, r8, lsl #1
+	orr r9, r9, r9	/* clear */
+	bic r2, r2, r8
+	orr r9, r9, r9	/* clear */
+	and r11, r8, r0
+	orr r9, r9, r9	/* clear */
 	and r0, r0, r4
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor lr, lr, r0
-	orr r0, r8, r8	/* clear */
-	eor r10, r10, r2
+	orr r0, r9, r9	/* clear */
+	eor r11, r11, r2
 	orr r2, r0, r0	/* clear */
 	and r0, r6, #0x55555555
 	eor r0, r0, r0, lsl #1
 	and r5, r5, r0
 	orrs r2, r2, r2	/* clear */
 	eor r2, r3, r1
-	orr r3, r8, r8	/* clear */
+	orr r3, r9, r9	/* clear */
 	and r2, r2, r0
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r5, r5, r2
-	orr r2, r8, r8	/* clear */
+	orr r2, r9, r9	/* clear */
 	bic r1, r1, r0
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r5, r5, r1
 	orr r1, r2, r2	/* clear */
 	ldr r2, [sp]	/* clear */
 	ldr r2, [sp, #136]
 	orrs r1, r1, r1	/* clear */
 	ldr r1, [sp]	/* clear */
-	ldr r1, [r8, #612]
+	ldr r1, [r9, #596]
 	orrs r3, r3, r3	/* clear */
 	eor r3, r2, r1
-	orr r2, r8, r8	/* clear */
+	orr r2, r9, r9	/* clear */
 	and r3, r3, r0
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r5, r5, r3
-	orr r3, r8, r8	/* clear */
+	orr r3, r9, r9	/* clear */
 	bic r1, r1, r0
-	orr r0, r8, r8	/* clear */
+	orr r0, r9, r9	/* clear */
 	eor r5, r5, r1
-	orr r1, r8, r8	/* clear */
+	orr r1, r9, r9	/* clear */
 	eor r5, r5, r6
 	str sp, [sp]	/* clear */
 	str r5, [sp, #252]
@@ -19082,184 +18984,184 @@
 	str r6, [sp, #284]
 	orr r6, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
-	ldr r3, [r8, #660]
+	ldr r3, [r9, #644]
 	orrs r1, r1, r1	/* clear */
 	ldr r1, [sp]	/* clear */
-	ldr r1, [r8, #700]
+	ldr r1, [r9, #684]
 	orrs r2, r2, r2	/* clear */
 	ldr r2, [sp]	/* clear */
-	ldr r2, [r8, #656]
+	ldr r2, [r9, #640]
 	orrs r0, r0, r0	/* clear */
 	eor r0, r5, r3
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r0, r0, r4
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor lr, lr, r0
-	orr r0, r8, r8	/* clear */
+	orr r0, r9, r9	/* clear */
 	bic r4, r3, r4
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r4, r4, lr
-	eor r4, r4, r11
+	eor r4, r4, r7
 	str sp, [sp]	/* clear */
 	str r4, [sp, #136]
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	bic lr, r1, r4, lsl #1
 	orrs r6, r6, r6	/* clear */
 	eor r6, r5, r2
-	orr r8, r8, r8	/* clear */
-	and r6, r6, r7
-	orr r8, r8, r8	/* clear */
-	eor r10, r10, r6
-	orr r6, r8, r8	/* clear */
-	bic r7, r2, r7
-	orr r8, r8, r8	/* clear */
-	eor r7, r7, r10
-	eor r7, r7, r9
+	orr r9, r9, r9	/* clear */
+	and r6, r6, r8
+	orr r9, r9, r9	/* clear */
+	eor r11, r11, r6
+	orr r6, r9, r9	/* clear */
+	bic r8, r2, r8
+	orr r9, r9, r9	/* clear */
+	eor r8, r8, r11
+	eor r8, r8, r10
 	str sp, [sp]	/* clear */
-	str r7, [sp, #80]
+	str r8, [sp, #80]
 	orrs r0, r0, r0	/* clear */
-	eor r0, r7, r1
-	orr r8, r8, r8	/* clear */
+	eor r0, r8, r1
+	orr r9, r9, r9	/* clear */
 	eor r0, r0, r4
-	orr r8, r8, r8	/* clear */
-	bic r1, r1, r7, lsl #1
-	orr r8, r8, r8	/* clear */
-	and r10, r0, r7, lsl #1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	bic r1, r1, r8, lsl #1
+	orr r9, r9, r9	/* clear */
+	and r11, r0, r8, lsl #1
+	orr r9, r9, r9	/* clear */
 	and r0, r0, r4, lsl #1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor lr, lr, r0
-	orr r0, r8, r8	/* clear */
-	eor r10, r10, r1
+	orr r0, r9, r9	/* clear */
+	eor r11, r11, r1
 	orr r1, r6, r6	/* clear */
 	and r6, r5, #0x55555555
 	eor r6, r6, r6, lsl #1
 	and r0, r6, r5
 	orrs r1, r1, r1	/* clear */
-	eor r1, r9, r2
-	orr r9, r8, r8	/* clear */
+	eor r1, r10, r2
+	orr r10, r9, r9	/* clear */
 	and r1, r1, r6
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r0, r0, r1
-	orr r1, r8, r8	/* clear */
+	orr r1, r9, r9	/* clear */
 	bic r2, r2, r6
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r0, r0, r2
 	orr r2, r1, r1	/* clear */
-	eor r1, r11, r3
-	orr r8, r8, r8	/* clear */
+	eor r1, r7, r3
+	orr r9, r9, r9	/* clear */
 	and r1, r1, r6
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r0, r0, r1
-	orr r1, r8, r8	/* clear */
+	orr r1, r9, r9	/* clear */
 	bic r3, r3, r6
-	orr r6, r8, r8	/* clear */
+	orr r6, r9, r9	/* clear */
 	eor r0, r0, r3
-	orr r3, r8, r8	/* clear */
+	orr r3, r9, r9	/* clear */
 	eor r0, r0, r5
 	str sp, [sp]	/* clear */
 	str r0, [sp, #288]
 	orr r5, r2, r2	/* clear */
 	ldr r2, [sp]	/* clear */
-	ldr r2, [r8, #708]
+	ldr r2, [r9, #692]
 	orrs r1, r1, r1	/* clear */
 	ldr r1, [sp]	/* clear */
-	ldr r1, [r8, #704]
+	ldr r1, [r9, #688]
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
 	ldr r3, [sp, #132]
-	orr r8, r8, r8	/* clear */
-	eor r9, r0, r2
-	orr r8, r8, r8	/* clear */
-	and r9, r9, r4, lsl #1
-	orr r8, r8, r8	/* clear */
-	eor lr, lr, r9
-	orr r9, r8, r8	/* clear */
-	bic r11, r2, r4, lsl #1
-	orr r8, r8, r8	/* clear */
-	eor r11, r11, lr
-	eor r11, r11, r4
-	eor r3, r3, r11
+	orr r9, r9, r9	/* clear */
+	eor r10, r0, r2
+	orr r9, r9, r9	/* clear */
+	and r10, r10, r4, lsl #1
+	orr r9, r9, r9	/* clear */
+	eor lr, lr, r10
+	orr r10, r9, r9	/* clear */
+	bic r7, r2, r4, lsl #1
+	orr r9, r9, r9	/* clear */
+	eor r7, r7, lr
+	eor r7, r7, r4
+	eor r3, r3, r7
 	str sp, [sp]	/* clear */
 	str r3, [sp, #184]
-	and r11, r11, #0xaaaaaaaa
-	str r11, [sp, #188]
-	umull lr, r11, r8, r8	/* clear */
-	eor r9, r0, r1
-	orr r8, r8, r8	/* clear */
-	and r9, r9, r7, lsl #1
-	orr r8, r8, r8	/* clear */
-	eor r10, r10, r9
-	orr r9, r6, r6	/* clear */
-	bic r6, r1, r7, lsl #1
-	orr r8, r8, r8	/* clear */
-	eor r6, r6, r10
-	eor r6, r6, r7
-	orr r8, r8, r8	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [r8, #748]
+	and r7, r7, #0xaaaaaaaa
+	str r7, [sp, #188]
+	umull lr, r7, r9, r9	/* clear */
+	eor r10, r0, r1
+	orr r9, r9, r9	/* clear */
+	and r10, r10, r8, lsl #1
+	orr r9, r9, r9	/* clear */
+	eor r11, r11, r10
+	orr r10, r6, r6	/* clear */
+	bic r6, r1, r8, lsl #1
+	orr r9, r9, r9	/* clear */
+	eor r6, r6, r11
+	eor r6, r6, r8
+	orr r9, r9, r9	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [r9, #732]
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [sp, #44]
-	ldr r10, [sp, #32]
+	ldr r11, [sp, #32]
 	eor lr, r5, r6
 	str sp, [sp]	/* clear */
 	str lr, [sp, #44]
 	and r6, r6, #0xaaaaaaaa
-	orr r8, r8, r8	/* clear */
-	eor r11, lr, r9
-	orr r8, r8, r8	/* clear */
-	eor r11, r11, r3
-	orr r8, r8, r8	/* clear */
-	and lr, r10, r11
-	orr r8, r8, r8	/* clear */
+	orrs r7, r7, r7	/* clear */
+	eor r7, lr, r10
+	orr r9, r9, r9	/* clear */
+	eor r7, r7, r3
+	orr r9, r9, r9	/* clear */
+	and lr, r11, r7
+	orr r9, r9, r9	/* clear */
 	ldr r3, [sp]	/* clear */
 	ldr r3, [sp, #152]
-	orr r8, r8, r8	/* clear */
-	and r11, r11, r3
-	orr r8, r8, r8	/* clear */
-	bic r3, r9, r3
-	orr r8, r8, r8	/* clear */
-	bic r9, r9, r10
-	orr r8, r8, r8	/* clear */
-	eor lr, lr, r9
-	orr r9, r8, r8	/* clear */
-	eor r3, r3, r11
-	orr r11, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	and r7, r7, r3
+	orr r9, r9, r9	/* clear */
+	bic r3, r10, r3
+	orr r9, r9, r9	/* clear */
+	bic r10, r10, r11
+	orr r9, r9, r9	/* clear */
+	eor lr, lr, r10
+	orr r10, r9, r9	/* clear */
+	eor r3, r3, r7
+	orr r7, r9, r9	/* clear */
 	str sp, [sp]	/* clear */
 	str r3, [sp, #192]
-	orr r3, r8, r8	/* clear */
-	and r9, r0, r0, lsl #1
-	orr r8, r8, r8	/* clear */
-	eor r11, r7, r1
-	orr r8, r8, r8	/* clear */
-	and r11, r11, r0, lsl #1
-	orr r8, r8, r8	/* clear */
-	eor r9, r9, r11
-	orr r11, r8, r8	/* clear */
+	orr r3, r9, r9	/* clear */
+	and r10, r0, r0, lsl #1
+	orrs r7, r7, r7	/* clear */
+	eor r7, r8, r1
+	orr r9, r9, r9	/* clear */
+	and r7, r7, r0, lsl #1
+	orr r9, r9, r9	/* clear */
+	eor r10, r10, r7
+	orr r7, r9, r9	/* clear */
 	bic r1, r1, r0, lsl #1
-	orr r8, r8, r8	/* clear */
-	eor r9, r9, r1
-	orr r1, r8, r8	/* clear */
-	eor r11, r4, r2
-	orr r8, r8, r8	/* clear */
-	and r11, r11, r0, lsl #1
-	orr r8, r8, r8	/* clear */
-	eor r9, r9, r11
-	orr r11, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	eor r10, r10, r1
+	orr r1, r7, r7	/* clear */
+	eor r7, r4, r2
+	orr r9, r9, r9	/* clear */
+	and r7, r7, r0, lsl #1
+	orr r9, r9, r9	/* clear */
+	eor r10, r10, r7
+	orr r7, r9, r9	/* clear */
 	bic r2, r2, r0, lsl #1
-	orr r8, r8, r8	/* clear */
-	eor r9, r9, r2
-	orr r2, r8, r8	/* clear */
-	eor r0, r0, r9
-	orr r9, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	eor r10, r10, r2
+	orr r2, r9, r9	/* clear */
+	eor r0, r0, r10
+	orr r10, r9, r9	/* clear */
 	ldr r4, [sp, #168]
 	orrs r1, r1, r1	/* clear */
 	ldr r1, [sp]	/* clear */
-	ldr r1, [r8, #752]
-	orr r8, r8, r8	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [r8, #376]
+	ldr r1, [r9, #736]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [r9, #360]
 	orrs r2, r2, r2	/* clear */
 	ldr r2, [sp]	/* clear */
 	ldr r2, [sp, #264]
@@ -19270,235 +19172,235 @@
 	str r0, [sp, #296]
 	orrs r3, r3, r3	/* clear */
 	eor r3, r2, r1
-	orr r8, r8, r8	/* clear */
-	and r3, r3, r10
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	and r3, r3, r11
+	orr r9, r9, r9	/* clear */
 	eor lr, lr, r3
-	orr r3, r8, r8	/* clear */
-	bic r7, r1, r10
-	orr r1, r8, r8	/* clear */
-	eor r7, r7, lr
-	eor r5, r5, r7
+	orr r3, r9, r9	/* clear */
+	bic r8, r1, r11
+	orr r1, r9, r9	/* clear */
+	eor r8, r8, lr
+	eor r5, r5, r8
 	and r5, r5, #0xaaaaaaaa
 	eor r6, r6, r5, lsl #1
-	eor r6, r6, r10
-	orr lr, r8, r8	/* clear */
+	eor r6, r6, r11
+	orr lr, r9, r9	/* clear */
 	ldr r2, [sp, #276]
 	ldr r0, [sp, #280]
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
-	ldr r3, [r8, #384]
+	ldr r3, [r9, #368]
 	orrs r1, r1, r1	/* clear */
 	ldr r1, [sp]	/* clear */
-	ldr r1, [r8, #388]
-	orr r8, r8, r8	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #172]
-	orr r8, r8, r8	/* clear */
+	ldr r1, [r9, #372]
+	orr r9, r9, r9	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #172]
+	orr r9, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
-	ldr lr, [r8, #396]
-	orr r8, r8, r8	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #68]
-	ldr r10, [sp, #72]
+	ldr lr, [r9, #380]
+	orr r9, r9, r9	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #68]
+	ldr r11, [sp, #72]
 	str sp, [sp]	/* clear */
 	str r6, [sp, #32]
 	lsr r5, r5, #31
 	str r5, [sp, #72]
-	umull r6, r5, r8, r8	/* clear */
-	bic r6, r11, r4
+	umull r6, r5, r9, r9	/* clear */
+	bic r6, r7, r4
 	orrs r5, r5, r5	/* clear */
-	eor r5, r7, r11
-	orr r8, r8, r8	/* clear */
-	bic r11, r11, r7
-	orr r8, r8, r8	/* clear */
-	and r7, r7, r5
-	orr r8, r8, r8	/* clear */
+	eor r5, r8, r7
+	orr r9, r9, r9	/* clear */
+	bic r7, r7, r8
+	orr r9, r9, r9	/* clear */
+	and r8, r8, r5
+	orr r9, r9, r9	/* clear */
 	and r5, r5, r4
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r6, r6, r5
-	orr r5, r8, r8	/* clear */
-	eor r7, r7, r11
-	orr r11, r5, r5	/* clear */
+	orr r5, r9, r9	/* clear */
+	eor r8, r8, r7
+	orr r7, r5, r5	/* clear */
 	eor r5, r2, r3
-	orr r2, r8, r8	/* clear */
+	orr r2, r9, r9	/* clear */
 	and r5, r5, r4
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r6, r6, r5
-	orr r5, r8, r8	/* clear */
-	bic r11, r3, r4
-	orr r3, r8, r8	/* clear */
-	eor r6, r6, r11
-	orr r8, r8, r8	/* clear */
-	bic r11, r1, r9
+	orr r5, r7, r7	/* clear */
+	bic r7, r3, r4
+	orr r3, r9, r9	/* clear */
+	eor r6, r6, r7
+	orr r9, r9, r9	/* clear */
+	bic r7, r1, r10
 	orrs r5, r5, r5	/* clear */
-	eor r5, r10, r1
-	orr r8, r8, r8	/* clear */
-	bic r1, r1, r10
+	eor r5, r11, r1
+	orr r9, r9, r9	/* clear */
+	bic r1, r1, r11
 	orrs r3, r3, r3	/* clear */
-	and r3, r10, r5
-	orr r8, r8, r8	/* clear */
-	and r5, r5, r9
-	orr r8, r8, r8	/* clear */
-	eor r11, r11, r5
-	orr r5, r8, r8	/* clear */
+	and r3, r11, r5
+	orr r9, r9, r9	/* clear */
+	and r5, r5, r10
+	orr r9, r9, r9	/* clear */
+	eor r7, r7, r5
+	orr r5, r9, r9	/* clear */
 	eor r3, r3, r1
 	orr r1, r5, r5	/* clear */
 	eor r5, r0, lr
-	orr r8, r8, r8	/* clear */
-	and r5, r5, r9
-	orr r8, r8, r8	/* clear */
-	eor r11, r11, r5
+	orr r9, r9, r9	/* clear */
+	and r5, r5, r10
+	orr r9, r9, r9	/* clear */
+	eor r7, r7, r5
 	orr r5, r1, r1	/* clear */
-	bic r1, lr, r9
-	orr r8, r8, r8	/* clear */
-	eor r1, r1, r11
-	lsl r11, r1, #1
+	bic r1, lr, r10
+	orr r9, r9, r9	/* clear */
+	eor r1, r1, r7
+	lsl r7, r1, #1
 	lsr r1, r1, #31
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
-	ldr r5, [r8, #436]
+	ldr r5, [r9, #420]
 	orrs r2, r2, r2	/* clear */
 	ldr r2, [sp]	/* clear */
 	ldr r2, [sp, #148]
 	str sp, [sp]	/* clear */
 	str r1, [sp, #168]
-	eor r1, r11, r6, lsr #31
+	eor r1, r7, r6, lsr #31
 	str r1, [sp, #172]
-	eor r9, r9, r1
-	str r9, [sp, #148]
+	eor r10, r10, r1
+	str r10, [sp, #148]
 	lsl r6, r6, #1
 	eor r2, r6, r2, lsr #31
 	str r2, [sp, #196]
 	eor r2, r2, r4
 	str r2, [sp, #200]
 	and r6, r6, #0xaaaaaaaa
-	and r11, r11, #0xaaaaaaaa
+	and r7, r7, #0xaaaaaaaa
 	and r1, r1, #0x55555555
-	and r4, r9, #0x55555555
+	and r4, r10, #0x55555555
 	eor r1, r4, r1, lsl #1
 	str r1, [sp, #204]
 	eor r4, r4, r4, lsl #1
 	str r4, [sp, #208]
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	bic r4, r5, r4
-	orr r8, r8, r8	/* clear */
-	and r9, r9, #0xaaaaaaaa
-	eor r9, r11, r9, lsr #1
+	orr r9, r9, r9	/* clear */
+	and r10, r10, #0xaaaaaaaa
+	eor r7, r7, r10, lsr #1
 	and r2, r2, #0xaaaaaaaa
 	eor r2, r6, r2, lsr #1
-	orr r11, r8, r8	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [r8, #392]
-	orr r8, r8, r8	/* clear */
+	orr r10, r9, r9	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [r9, #376]
+	orr r9, r9, r9	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [sp, #140]
 	eor r6, r6, r2, lsl #2
 	str r6, [sp, #140]
 	lsr r2, r2, #30
-	eor r2, r2, r9, lsl #2
+	eor r2, r2, r7, lsl #2
 	eor r1, r1, r2
 	str r1, [sp, #212]
-	lsr r9, r9, #30
-	str r9, [sp, #216]
-	umull r6, r2, r8, r8	/* clear */
-	eor r6, r0, r11
-	orr r9, r8, r8	/* clear */
-	and r6, r6, r10
-	orr r8, r8, r8	/* clear */
+	lsr r7, r7, #30
+	str r7, [sp, #216]
+	umull r6, r2, r9, r9	/* clear */
+	eor r6, r0, r10
+	orr r7, r9, r9	/* clear */
+	and r6, r6, r11
+	orr r9, r9, r9	/* clear */
 	eor r3, r3, r6
 	orr r6, r2, r2	/* clear */
-	bic r2, r11, r10
-	orr r8, r8, r8	/* clear */
+	bic r2, r10, r11
+	orr r9, r9, r9	/* clear */
 	eor r2, r2, r3
-	eor r2, r2, r10
-	orr r8, r8, r8	/* clear */
-	eor r0, r11, lr
-	umull r11, lr, r8, r8	/* clear */
+	eor r2, r2, r11
+	orr r9, r9, r9	/* clear */
+	eor r0, r10, lr
+	umull r10, lr, r9, r9	/* clear */
 	lsl r3, r2, #1
 	lsr r2, r2, #31
 	and r6, r3, #0xaaaaaaaa
-	orr r8, r8, r8	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [r8, #380]
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [r9, #364]
+	orr r9, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #276]
-	orr r8, r8, r8	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #68]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #68]
 	str sp, [sp]	/* clear */
 	str r2, [sp, #68]
-	orr r2, r8, r8	/* clear */
-	eor r2, lr, r11
-	orr lr, r8, r8	/* clear */
-	and r2, r2, r9
-	orr r8, r8, r8	/* clear */
-	eor r7, r7, r2
-	orr r2, r8, r8	/* clear */
-	bic r2, r11, r9
-	orr r8, r8, r8	/* clear */
+	orr r2, r9, r9	/* clear */
+	eor r2, lr, r10
+	orr lr, r9, r9	/* clear */
+	and r2, r2, r7
+	orr r9, r9, r9	/* clear */
+	eor r8, r8, r2
+	orr r2, r9, r9	/* clear */
+	bic r2, r10, r7
+	orr r9, r9, r9	/* clear */
+	eor r2, r2, r8
 	eor r2, r2, r7
-	eor r2, r2, r9
 	eor r3, r3, r2, lsr #31
 	str r3, [sp, #84]
-	eor r10, r10, r3
-	str r10, [sp, #88]
+	eor r11, r11, r3
+	str r11, [sp, #88]
 	lsl r2, r2, #1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
-	ldr lr, [r8, #384]
-	orr r8, r8, r8	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #60]
-	eor r7, r2, r7, lsr #31
-	str r7, [sp, #60]
-	eor r7, r7, r9
+	ldr lr, [r9, #368]
+	orr r9, r9, r9	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #60]
+	eor r8, r2, r8, lsr #31
+	str r8, [sp, #60]
+	eor r7, r7, r8
 	str r7, [sp, #92]
 	and r2, r2, #0xaaaaaaaa
-	orr r9, r8, r8	/* clear */
-	eor r9, r11, lr
-	umull r11, lr, r8, r8	/* clear */
-	and r11, r10, #0xaaaaaaaa
-	eor r6, r6, r11, lsr #1
-	and r11, r7, #0xaaaaaaaa
-	eor r2, r2, r11, lsr #1
-	orr r8, r8, r8	/* clear */
+	orr r8, r9, r9	/* clear */
+	eor r8, r10, lr
+	umull r10, lr, r9, r9	/* clear */
+	and r10, r11, #0xaaaaaaaa
+	eor r6, r6, r10, lsr #1
+	and r10, r7, #0xaaaaaaaa
+	eor r2, r2, r10, lsr #1
+	orr r9, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #208]
-	orr r8, r8, r8	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #36]
-	eor r11, r11, r2, lsl #2
+	orr r9, r9, r9	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #36]
+	eor r10, r10, r2, lsl #2
 	lsr r2, r2, #30
 	eor r2, r2, r6, lsl #2
 	lsr r6, r6, #30
 	str r6, [sp, #36]
 	and r3, r3, #0x55555555
-	and r10, r10, #0x55555555
-	eor r3, r10, r3, lsl #1
+	and r11, r11, #0x55555555
+	eor r3, r11, r3, lsl #1
 	str r3, [sp, #96]
 	eor r2, r2, r3
 	str r2, [sp, #100]
-	eor r10, r10, r10, lsl #1
-	str r10, [sp, #104]
-	umull r6, r3, r8, r8	/* clear */
+	eor r11, r11, r11, lsl #1
+	str r11, [sp, #104]
+	umull r6, r3, r9, r9	/* clear */
 	eor r6, r2, r5
-	orr r2, r8, r8	/* clear */
+	orr r2, r9, r9	/* clear */
 	eor r6, r6, r1
-	orr r1, r8, r8	/* clear */
-	bic r5, r5, r10
-	orr r8, r8, r8	/* clear */
-	and r10, r10, r6
-	orr r8, r8, r8	/* clear */
+	orr r1, r9, r9	/* clear */
+	bic r5, r5, r11
+	orr r9, r9, r9	/* clear */
+	and r11, r11, r6
+	orr r9, r9, r9	/* clear */
 	and r6, r6, lr
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r4, r4, r6
-	orr r6, r8, r8	/* clear */
-	eor r10, r10, r5
-	orr r5, r8, r8	/* clear */
-	str r10, [sp, #108]
-	orr r10, r3, r3	/* clear */
+	orr r6, r9, r9	/* clear */
+	eor r11, r11, r5
+	orr r5, r9, r9	/* clear */
+	str r11, [sp, #108]
+	orr r11, r3, r3	/* clear */
 	lsl r3, r0, #1
 	lsr r0, r0, #31
 	ldr r6, [sp]	/* clear */
@@ -19509,75 +19411,75 @@
 	str sp, [sp]	/* clear */
 	str r0, [sp, #280]
 	and r0, r3, #0xaaaaaaaa
-	eor r3, r3, r9, lsr #31
+	eor r3, r3, r8, lsr #31
 	str r3, [sp, #260]
 	eor r6, r6, r3
 	str r6, [sp, #276]
-	lsl r9, r9, #1
-	eor r5, r9, r5, lsr #31
+	lsl r8, r8, #1
+	eor r5, r8, r5, lsr #31
 	str r5, [sp, #248]
 	eor r2, r2, r5
 	str r2, [sp, #300]
-	and r9, r9, #0xaaaaaaaa
-	and r10, r6, #0xaaaaaaaa
-	eor r0, r0, r10, lsr #1
-	and r10, r2, #0xaaaaaaaa
-	eor r9, r9, r10, lsr #1
-	eor r1, r1, r9, lsl #2
-	lsr r9, r9, #30
-	eor r9, r9, r0, lsl #2
+	and r8, r8, #0xaaaaaaaa
+	and r11, r6, #0xaaaaaaaa
+	eor r0, r0, r11, lsr #1
+	and r11, r2, #0xaaaaaaaa
+	eor r8, r8, r11, lsr #1
+	eor r1, r1, r8, lsl #2
+	lsr r8, r8, #30
+	eor r8, r8, r0, lsl #2
 	lsr r0, r0, #30
 	str r0, [sp, #304]
 	and r3, r3, #0x55555555
 	and r6, r6, #0x55555555
 	eor r3, r6, r3, lsl #1
 	str r3, [sp, #308]
-	eor r3, r3, r9
+	eor r3, r3, r8
 	str r3, [sp, #312]
 	eor r6, r6, r6, lsl #1
 	str r6, [sp, #316]
-	umull r10, r0, r8, r8	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [r8, #444]
-	umull r9, r6, r0, r0	/* clear */
+	umull r11, r0, r9, r9	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [r9, #428]
+	umull r8, r6, r0, r0	/* clear */
 	ldr r0, [sp]	/* clear */
-	ldr r0, [r8, #484]
+	ldr r0, [r9, #468]
 	orr r8, r8, r8	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #204]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #204]
 	orrs r6, r6, r6	/* clear */
-	eor r6, r3, r10
-	orr r3, r8, r8	/* clear */
+	eor r6, r3, r11
+	orr r3, r9, r9	/* clear */
 	and r6, r6, lr
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r4, r4, r6
-	orr r6, r8, r8	/* clear */
-	bic lr, r10, lr
-	orr r10, r8, r8	/* clear */
+	orr r6, r9, r9	/* clear */
+	bic lr, r11, lr
+	orr r11, r9, r9	/* clear */
 	eor r4, r4, lr
-	eor r4, r4, r9
+	eor r4, r4, r8
 	str sp, [sp]	/* clear */
 	str r4, [sp, #208]
-	and r9, r4, #0x55555555
-	eor r9, r9, r9, lsl #1
-	str r9, [sp, #204]
-	orr r8, r8, r8	/* clear */
-	bic r9, r0, r9
-	orr r0, r8, r8	/* clear */
-	str r9, [sp, #220]
-	ldr r9, [sp, #196]
+	and r8, r4, #0x55555555
+	eor r8, r8, r8, lsl #1
+	str r8, [sp, #204]
+	orr r9, r9, r9	/* clear */
+	bic r8, r0, r8
+	orr r0, r9, r9	/* clear */
+	str r8, [sp, #220]
+	ldr r8, [sp, #196]
 	ldr lr, [sp, #200]
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldr r6, [r8, #424]
-	orr r8, r8, r8	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #140]
-	and r9, r9, #0x55555555
+	ldr r6, [r9, #408]
+	orr r9, r9, r9	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #140]
+	and r8, r8, #0x55555555
 	and lr, lr, #0x55555555
-	eor r9, lr, r9, lsl #1
-	eor r10, r10, r9
-	str r10, [sp, #140]
+	eor r8, lr, r8, lsl #1
+	eor r11, r11, r8
+	str r11, [sp, #140]
 	eor lr, lr, lr, lsl #1
 	orrs r0, r0, r0	/* clear */
 	bic r0, r6, lr
@@ -19589,23 +19491,23 @@
 	eor r3, r7, r3, lsl #1
 	str sp, [sp]	/* clear */
 	str r3, [sp, #112]
-	eor r3, r3, r11
+	eor r3, r3, r10
 	eor r7, r7, r7, lsl #1
-	orr r11, r8, r8	/* clear */
-	eor r11, r3, r6
-	orr r8, r8, r8	/* clear */
-	eor r11, r11, r10
-	orr r10, r8, r8	/* clear */
+	orr r10, r9, r9	/* clear */
+	eor r10, r3, r6
+	orr r9, r9, r9	/* clear */
+	eor r10, r10, r11
+	orr r11, r9, r9	/* clear */
 	bic r6, r6, r7
-	orr r8, r8, r8	/* clear */
-	and r10, r7, r11
-	orr r8, r8, r8	/* clear */
-	and r11, r11, lr
-	orr r8, r8, r8	/* clear */
-	eor r0, r0, r11
-	orr r11, r8, r8	/* clear */
-	eor r10, r10, r6
-	orr r6, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	and r11, r7, r10
+	orr r9, r9, r9	/* clear */
+	and r10, r10, lr
+	orr r9, r9, r9	/* clear */
+	eor r0, r0, r10
+	orr r10, r9, r9	/* clear */
+	eor r11, r11, r6
+	orr r6, r9, r9	/* clear */
 	and r5, r5, #0x55555555
 	and r2, r2, #0x55555555
 	eor r5, r2, r5, lsl #1
@@ -19613,23 +19515,23 @@
 	str r5, [sp, #320]
 	eor r1, r1, r5
 	eor r2, r2, r2, lsl #1
-	orr r5, r8, r8	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [r8, #432]
+	orr r5, r9, r9	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [r9, #416]
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [sp, #164]
 	orrs r5, r5, r5	/* clear */
-	eor r5, r1, r11
-	orr r8, r8, r8	/* clear */
+	eor r5, r1, r10
+	orr r9, r9, r9	/* clear */
 	and r5, r5, lr
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r0, r0, r5
-	orr r5, r8, r8	/* clear */
-	bic lr, r11, lr
-	orr r11, r8, r8	/* clear */
+	orr r5, r9, r9	/* clear */
+	bic lr, r10, lr
+	orr r10, r9, r9	/* clear */
 	eor r0, r0, lr
-	eor r0, r0, r9
+	eor r0, r0, r8
 	str sp, [sp]	/* clear */
 	str r0, [sp, #164]
 	eor r6, r6, r0, lsl #2
@@ -19639,245 +19541,245 @@
 	eor r0, r0, r4, lsl #2
 	eor r0, r0, r4
 	str r0, [sp, #228]
-	umull lr, r9, r5, r5	/* clear */
+	umull lr, r8, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
-	ldr r5, [r8, #440]
-	umull r6, r4, r8, r8	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #312]
-	orr r8, r8, r8	/* clear */
+	ldr r5, [r9, #424]
+	umull r6, r4, r9, r9	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #312]
+	orr r9, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #104]
-	ldr r9, [sp, #108]
+	ldr r8, [sp, #108]
 	ldr r6, [sp, #96]
 	orrs r4, r4, r4	/* clear */
-	eor r4, r11, r5
-	orr r8, r8, r8	/* clear */
+	eor r4, r10, r5
+	orr r9, r9, r9	/* clear */
 	and r4, r4, lr
-	orr r8, r8, r8	/* clear */
-	eor r9, r9, r4
-	orr r4, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	eor r8, r8, r4
+	orr r4, r9, r9	/* clear */
 	bic lr, r5, lr
-	orr r8, r8, r8	/* clear */
-	eor r9, r9, lr
-	eor r6, r6, r9
+	orr r9, r9, r9	/* clear */
+	eor r8, r8, lr
+	eor r6, r6, r8
 	str sp, [sp]	/* clear */
 	str r6, [sp, #104]
-	umull lr, r9, r4, r4	/* clear */
+	umull lr, r8, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
 	ldr r4, [sp, #316]
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
-	ldr lr, [r8, #428]
+	ldr lr, [r9, #412]
+	orr r9, r9, r9	/* clear */
+	and r10, r10, r4
 	orr r8, r8, r8	/* clear */
-	and r11, r11, r4
-	orr r8, r8, r8	/* clear */
-	eor r9, r1, lr
-	orr r8, r8, r8	/* clear */
-	and r9, r9, r7
-	orr r8, r8, r8	/* clear */
-	eor r10, r10, r9
-	orr r9, r8, r8	/* clear */
+	eor r8, r1, lr
+	orr r9, r9, r9	/* clear */
+	and r8, r8, r7
+	orr r9, r9, r9	/* clear */
+	eor r11, r11, r8
+	orr r8, r9, r9	/* clear */
 	bic r7, lr, r7
-	orr r8, r8, r8	/* clear */
-	eor r7, r7, r10
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #112]
-	ldr r10, [sp, #40]
-	eor r7, r7, r9
+	orr r9, r9, r9	/* clear */
+	eor r7, r7, r11
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #112]
+	ldr r11, [sp, #40]
+	eor r7, r7, r8
 	str r7, [sp, #108]
-	eor r10, r10, r7, lsl #2
-	eor r10, r10, r7
-	str r10, [sp, #96]
-	umull r9, r10, r8, r8	/* clear */
+	eor r11, r11, r7, lsl #2
+	eor r11, r11, r7
+	str r11, [sp, #96]
+	umull r8, r11, r9, r9	/* clear */
 	and r1, r1, r2
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	lsr r7, r7, #30
 	eor r7, r7, r6, lsl #2
 	eor r7, r7, r6
 	str r7, [sp, #112]
 	orr r8, r8, r8	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [r8, #484]
-	orr r8, r8, r8	/* clear */
-	eor r10, r7, r9
-	orr r7, r8, r8	/* clear */
-	eor r10, r10, r0
-	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [r9, #468]
+	orr r9, r9, r9	/* clear */
+	eor r11, r7, r8
+	orr r7, r9, r9	/* clear */
+	eor r11, r11, r0
+	orr r9, r9, r9	/* clear */
 	and r6, r6, #0x55555555
 	eor r6, r6, r6, lsl #1
 	str sp, [sp]	/* clear */
 	str r6, [sp, #40]
-	orr r8, r8, r8	/* clear */
-	bic r9, r9, r6
-	orr r8, r8, r8	/* clear */
-	and r6, r6, r10
+	orr r9, r9, r9	/* clear */
+	bic r8, r8, r6
+	orr r9, r9, r9	/* clear */
+	and r6, r6, r11
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [sp, #204]
 	ldr r0, [sp, #220]
+	orr r9, r9, r9	/* clear */
+	and r11, r11, r7
+	orr r9, r9, r9	/* clear */
+	eor r0, r0, r11
+	orr r11, r9, r9	/* clear */
+	eor r6, r6, r8
+	orr r8, r9, r9	/* clear */
+	ldr r11, [sp, #212]
 	orr r8, r8, r8	/* clear */
-	and r10, r10, r7
-	orr r8, r8, r8	/* clear */
-	eor r0, r0, r10
-	orr r10, r8, r8	/* clear */
-	eor r6, r6, r9
-	orr r9, r8, r8	/* clear */
-	ldr r10, [sp, #212]
-	orr r8, r8, r8	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #100]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #100]
 	str r6, [sp, #100]
-	orr r6, r8, r8	/* clear */
-	eor r6, r9, r5
-	orr r9, r8, r8	/* clear */
+	orr r6, r9, r9	/* clear */
+	eor r6, r8, r5
+	orr r8, r9, r9	/* clear */
 	and r6, r6, r4
-	orr r8, r8, r8	/* clear */
-	eor r11, r11, r6
-	orr r6, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	eor r10, r10, r6
+	orr r6, r9, r9	/* clear */
 	bic r5, r5, r4
-	orr r8, r8, r8	/* clear */
-	eor r11, r11, r5
+	orr r9, r9, r9	/* clear */
+	eor r10, r10, r5
 	orr r5, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldr r6, [r8, #444]
+	ldr r6, [r9, #428]
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [sp, #308]
 	orr r8, r8, r8	/* clear */
-	eor r9, r10, r6
-	orr r8, r8, r8	/* clear */
-	and r9, r9, r4
-	orr r8, r8, r8	/* clear */
-	eor r11, r11, r9
-	orr r9, r8, r8	/* clear */
+	eor r8, r11, r6
+	orr r9, r9, r9	/* clear */
+	and r8, r8, r4
+	orr r9, r9, r9	/* clear */
+	eor r10, r10, r8
+	orr r8, r9, r9	/* clear */
 	bic r6, r6, r4
-	orr r8, r8, r8	/* clear */
-	eor r11, r11, r6
-	orr r6, r8, r8	/* clear */
-	eor r5, r5, r11
+	orr r9, r9, r9	/* clear */
+	eor r10, r10, r6
+	orr r6, r9, r9	/* clear */
+	eor r5, r5, r10
 	str sp, [sp]	/* clear */
 	str r5, [sp, #312]
 	orr r8, r8, r8	/* clear */
-	eor r9, r3, lr
-	orr r3, r8, r8	/* clear */
-	and r9, r9, r2
-	orr r8, r8, r8	/* clear */
-	eor r1, r1, r9
-	orr r9, r8, r8	/* clear */
+	eor r8, r3, lr
+	orr r3, r9, r9	/* clear */
+	and r8, r8, r2
+	orr r9, r9, r9	/* clear */
+	eor r1, r1, r8
+	orr r8, r9, r9	/* clear */
 	bic lr, lr, r2
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r1, r1, lr
 	orr lr, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [sp, #140]
-	ldr r10, [sp, #208]
+	ldr r11, [sp, #208]
 	orr r8, r8, r8	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [r8, #432]
-	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [r9, #416]
+	orr r9, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
-	ldr lr, [r8, #492]
-	orr r8, r8, r8	/* clear */
+	ldr lr, [r9, #476]
+	orr r9, r9, r9	/* clear */
 	ldr r4, [sp]	/* clear */
 	ldr r4, [sp, #320]
-	ldr r11, [sp, #240]
+	ldr r10, [sp, #240]
 	orrs r3, r3, r3	/* clear */
-	eor r3, r6, r9
-	orr r8, r8, r8	/* clear */
+	eor r3, r6, r8
+	orr r9, r9, r9	/* clear */
 	and r3, r3, r2
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r1, r1, r3
-	orr r3, r8, r8	/* clear */
-	bic r9, r9, r2
-	orr r2, r8, r8	/* clear */
-	eor r1, r1, r9
-	orr r9, r8, r8	/* clear */
+	orr r3, r9, r9	/* clear */
+	bic r8, r8, r2
+	orr r2, r9, r9	/* clear */
+	eor r1, r1, r8
+	orr r8, r9, r9	/* clear */
 	eor r1, r1, r4
 	str r1, [sp, #316]
-	eor r11, r11, r1, lsl #2
-	eor r11, r11, r1
+	eor r10, r10, r1, lsl #2
+	eor r10, r10, r1
 	lsr r1, r1, #30
 	eor r1, r1, r5, lsl #2
 	eor r1, r1, r5
 	umull r4, r5, r3, r3	/* clear */
 	eor r3, r1, lr
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r3, r3, r7
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r0, r0, r3
-	orr r3, r8, r8	/* clear */
+	orr r3, r9, r9	/* clear */
 	bic r7, lr, r7
-	orr lr, r8, r8	/* clear */
+	orr lr, r9, r9	/* clear */
 	eor r0, r0, r7
-	eor r0, r0, r10
+	eor r0, r0, r11
 	orr r8, r8, r8	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [r8, #532]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [r9, #516]
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
-	ldr r3, [r8, #472]
-	orr r8, r8, r8	/* clear */
+	ldr r3, [r9, #456]
+	orr r9, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #96]
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [sp, #164]
 	ldr r7, [sp, #224]
 	str sp, [sp]	/* clear */
 	str r0, [sp, #204]
-	lsr r10, r10, #30
-	str r10, [sp, #220]
-	and r10, r0, #0x55555555
-	eor r10, r10, r10, lsl #1
+	lsr r11, r11, #30
+	str r11, [sp, #220]
+	and r11, r0, #0x55555555
+	eor r11, r11, r11, lsl #1
 	orrs r2, r2, r2	/* clear */
-	bic r2, r9, r10
-	orr r9, r8, r8	/* clear */
-	and r9, r6, #0x55555555
-	eor r9, r9, r9, lsl #1
+	bic r2, r8, r11
+	orr r8, r9, r9	/* clear */
+	and r8, r6, #0x55555555
+	eor r8, r8, r8, lsl #1
 	orrs r4, r4, r4	/* clear */
-	bic r4, r3, r9
+	bic r4, r3, r8
 	orrs r5, r5, r5	/* clear */
 	eor r5, lr, r3
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r5, r5, r7
-	orr r7, r8, r8	/* clear */
+	orr r7, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #108]
 	and lr, lr, #0x55555555
 	eor lr, lr, lr, lsl #1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	bic r3, r3, lr
 	orrs r7, r7, r7	/* clear */
 	and r7, lr, r5
-	orr r8, r8, r8	/* clear */
-	and r5, r5, r9
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	and r5, r5, r8
+	orr r9, r9, r9	/* clear */
 	eor r4, r4, r5
-	orr r5, r8, r8	/* clear */
+	orr r5, r9, r9	/* clear */
 	eor r7, r7, r3
 	orr r3, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
-	ldr r5, [r8, #480]
+	ldr r5, [r9, #464]
 	orrs r3, r3, r3	/* clear */
-	eor r3, r11, r5
-	orr r8, r8, r8	/* clear */
-	and r3, r3, r9
-	orr r8, r8, r8	/* clear */
+	eor r3, r10, r5
+	orr r9, r9, r9	/* clear */
+	and r3, r3, r8
+	orr r9, r9, r9	/* clear */
 	eor r4, r4, r3
-	orr r3, r8, r8	/* clear */
-	bic r9, r5, r9
-	orr r5, r8, r8	/* clear */
-	eor r4, r4, r9
+	orr r3, r9, r9	/* clear */
+	bic r8, r5, r8
+	orr r5, r9, r9	/* clear */
+	eor r4, r4, r8
 	eor r4, r4, r6
-	orr r9, r3, r3	/* clear */
+	orr r8, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
-	ldr r3, [r8, #488]
+	ldr r3, [r9, #472]
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [sp, #40]
-	ldr r9, [sp, #100]
-	orr r8, r8, r8	/* clear */
+	ldr r8, [sp, #100]
+	orr r9, r9, r9	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [sp, #144]
 	str r4, [sp, #212]
@@ -19888,44 +19790,44 @@
 	eor r4, r4, r0, lsl #4
 	eor r0, r0, r4
 	str r0, [sp, #208]
-	umull r6, r4, r8, r8	/* clear */
+	umull r6, r4, r9, r9	/* clear */
 	eor r6, r1, r3
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r6, r6, r5
-	orr r8, r8, r8	/* clear */
-	eor r9, r9, r6
-	orr r6, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	eor r8, r8, r6
+	orr r6, r9, r9	/* clear */
 	bic r5, r3, r5
-	orr r8, r8, r8	/* clear */
-	eor r5, r5, r9
+	orr r9, r9, r9	/* clear */
+	eor r5, r5, r8
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldr r6, [r8, #476]
+	ldr r6, [r9, #460]
 	orrs r4, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
 	ldr r4, [sp, #104]
-	ldr r9, [sp, #108]
+	ldr r8, [sp, #108]
 	eor r5, r5, r4
 	str sp, [sp]	/* clear */
 	str r5, [sp, #40]
 	lsr r4, r4, #30
 	str r4, [sp, #100]
-	orr r4, r8, r8	/* clear */
-	eor r4, r11, r6
-	orr r8, r8, r8	/* clear */
+	orr r4, r9, r9	/* clear */
+	eor r4, r10, r6
+	orr r9, r9, r9	/* clear */
 	and r4, r4, lr
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r7, r7, r4
-	orr r4, r8, r8	/* clear */
+	orr r4, r9, r9	/* clear */
 	bic lr, r6, lr
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r7, r7, lr
-	eor r7, r7, r9
+	eor r7, r7, r8
 	str r7, [sp, #104]
-	orr r9, r4, r4	/* clear */
+	orr r8, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
-	ldr r4, [r8, #532]
-	orr r8, r8, r8	/* clear */
+	ldr r4, [r9, #516]
+	orr r9, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #48]
 	eor lr, lr, r7, lsl #4
@@ -19936,71 +19838,71 @@
 	eor r7, r7, r5
 	str r7, [sp, #48]
 	orr r8, r8, r8	/* clear */
-	eor r9, r7, r4
-	orr r7, r8, r8	/* clear */
-	eor r9, r9, r0
-	orr r0, r8, r8	/* clear */
+	eor r8, r7, r4
+	orr r7, r9, r9	/* clear */
+	eor r8, r8, r0
+	orr r0, r9, r9	/* clear */
 	and r5, r5, #0x55555555
 	eor r5, r5, r5, lsl #1
 	str r5, [sp, #116]
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	bic r4, r4, r5
-	orr r8, r8, r8	/* clear */
-	and r5, r5, r9
-	orr r8, r8, r8	/* clear */
-	and r9, r9, r10
-	orr r8, r8, r8	/* clear */
-	eor r2, r2, r9
-	orr r9, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	and r5, r5, r8
+	orr r9, r9, r9	/* clear */
+	and r8, r8, r11
+	orr r9, r9, r9	/* clear */
+	eor r2, r2, r8
+	orr r8, r9, r9	/* clear */
 	eor r5, r5, r4
-	orr r4, r8, r8	/* clear */
+	orr r4, r9, r9	/* clear */
 	str r5, [sp, #120]
 	ldr r5, [sp, #112]
 	orr r8, r8, r8	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #312]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #312]
 	orrs r4, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
 	ldr r4, [sp, #228]
 	orrs r7, r7, r7	/* clear */
-	and r7, r9, #0x55555555
+	and r7, r8, #0x55555555
 	eor r7, r7, r7, lsl #1
 	and r1, r1, r7
 	orrs r0, r0, r0	/* clear */
 	eor r0, r5, r3
-	orr r5, r8, r8	/* clear */
+	orr r5, r9, r9	/* clear */
 	and r0, r0, r7
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r1, r1, r0
-	orr r0, r8, r8	/* clear */
+	orr r0, r9, r9	/* clear */
 	bic r3, r3, r7
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r1, r1, r3
 	orr r3, r0, r0	/* clear */
 	ldr r0, [sp]	/* clear */
-	ldr r0, [r8, #492]
+	ldr r0, [r9, #476]
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
 	ldr r3, [sp, #316]
 	orrs r5, r5, r5	/* clear */
 	eor r5, r4, r0
-	orr r4, r8, r8	/* clear */
+	orr r4, r9, r9	/* clear */
 	and r5, r5, r7
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r1, r1, r5
-	orr r5, r8, r8	/* clear */
+	orr r5, r9, r9	/* clear */
 	bic r0, r0, r7
-	orr r7, r8, r8	/* clear */
+	orr r7, r9, r9	/* clear */
 	eor r1, r1, r0
-	orr r0, r8, r8	/* clear */
-	eor r1, r1, r9
+	orr r0, r9, r9	/* clear */
+	eor r1, r1, r8
 	str sp, [sp]	/* clear */
 	str r1, [sp, #308]
-	lsr r9, r9, #30
-	str r9, [sp, #320]
-	and r9, r3, #0x55555555
-	eor r9, r9, r9, lsl #1
-	and r11, r11, r9
+	lsr r8, r8, #30
+	str r8, [sp, #320]
+	and r8, r3, #0x55555555
+	eor r8, r8, r8, lsl #1
+	and r10, r10, r8
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [sp, #96]
@@ -20009,32 +19911,32 @@
 	ldr r0, [sp, #224]
 	orrs r4, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
-	ldr r4, [r8, #480]
+	ldr r4, [r9, #464]
 	orrs r7, r7, r7	/* clear */
 	eor r7, r5, r6
-	orr r5, r8, r8	/* clear */
-	and r7, r7, r9
-	orr r8, r8, r8	/* clear */
-	eor r11, r11, r7
-	orr r7, r8, r8	/* clear */
-	bic r6, r6, r9
-	orr r8, r8, r8	/* clear */
-	eor r11, r11, r6
+	orr r5, r9, r9	/* clear */
+	and r7, r7, r8
+	orr r9, r9, r9	/* clear */
+	eor r10, r10, r7
+	orr r7, r9, r9	/* clear */
+	bic r6, r6, r8
+	orr r9, r9, r9	/* clear */
+	eor r10, r10, r6
 	orr r6, r7, r7	/* clear */
 	eor r7, r0, r4
-	orr r8, r8, r8	/* clear */
-	and r7, r7, r9
-	orr r8, r8, r8	/* clear */
-	eor r11, r11, r7
-	orr r7, r8, r8	/* clear */
-	bic r4, r4, r9
-	orr r9, r8, r8	/* clear */
-	eor r11, r11, r4
-	orr r4, r8, r8	/* clear */
-	eor r3, r3, r11
-	orr r11, r6, r6	/* clear */
+	orr r9, r9, r9	/* clear */
+	and r7, r7, r8
+	orr r9, r9, r9	/* clear */
+	eor r10, r10, r7
+	orr r7, r9, r9	/* clear */
+	bic r4, r4, r8
+	orr r8, r9, r9	/* clear */
+	eor r10, r10, r4
+	orr r4, r9, r9	/* clear */
+	eor r3, r3, r10
+	orr r10, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldr r6, [r8, #540]
+	ldr r6, [r9, #524]
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [sp, #268]
@@ -20046,24 +19948,24 @@
 	eor r1, r1, r3
 	orr r3, r5, r5	/* clear */
 	eor r5, r1, r6
-	orr r8, r8, r8	/* clear */
-	and r5, r5, r10
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	and r5, r5, r11
+	orr r9, r9, r9	/* clear */
 	eor r2, r2, r5
-	orr r5, r8, r8	/* clear */
-	bic r10, r6, r10
-	orr r6, r8, r8	/* clear */
-	eor r2, r2, r10
+	orr r5, r9, r9	/* clear */
+	bic r11, r6, r11
+	orr r6, r9, r9	/* clear */
+	eor r2, r2, r11
 	orrs r4, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
-	ldr r4, [r8, #580]
+	ldr r4, [r9, #564]
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
-	ldr r5, [r8, #520]
+	ldr r5, [r9, #504]
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [sp, #204]
-	ldr r10, [sp, #212]
+	ldr r11, [sp, #212]
 	ldr r0, [sp, #140]
 	eor r2, r2, r6
 	str sp, [sp]	/* clear */
@@ -20073,101 +19975,101 @@
 	and r6, r2, #0x55555555
 	eor r6, r6, r6, lsl #1
 	orr r8, r8, r8	/* clear */
-	bic r9, r4, r6
-	orr r4, r8, r8	/* clear */
-	and r11, r10, #0x55555555
-	eor r11, r11, r11, lsl #1
+	bic r8, r4, r6
+	orr r4, r9, r9	/* clear */
+	and r10, r11, #0x55555555
+	eor r10, r10, r10, lsl #1
 	orrs r4, r4, r4	/* clear */
-	bic r4, r5, r11
+	bic r4, r5, r10
 	orrs r3, r3, r3	/* clear */
 	eor r3, lr, r5
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r3, r3, r0
-	orr r0, r8, r8	/* clear */
+	orr r0, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #104]
 	and lr, lr, #0x55555555
 	eor lr, lr, lr, lsl #1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	bic r5, r5, lr
 	orrs r0, r0, r0	/* clear */
 	and r0, lr, r3
-	orr r8, r8, r8	/* clear */
-	and r3, r3, r11
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	and r3, r3, r10
+	orr r9, r9, r9	/* clear */
 	eor r4, r4, r3
-	orr r3, r8, r8	/* clear */
+	orr r3, r9, r9	/* clear */
 	eor r0, r0, r5
 	orr r5, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
-	ldr r3, [r8, #528]
+	ldr r3, [r9, #512]
 	orrs r5, r5, r5	/* clear */
 	eor r5, r7, r3
-	orr r8, r8, r8	/* clear */
-	and r5, r5, r11
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	and r5, r5, r10
+	orr r9, r9, r9	/* clear */
 	eor r4, r4, r5
-	orr r5, r8, r8	/* clear */
-	bic r11, r3, r11
-	orr r3, r8, r8	/* clear */
-	eor r4, r4, r11
+	orr r5, r9, r9	/* clear */
+	bic r10, r3, r10
+	orr r3, r9, r9	/* clear */
 	eor r4, r4, r10
-	orr r11, r5, r5	/* clear */
+	eor r4, r4, r11
+	orr r10, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
-	ldr r5, [r8, #536]
+	ldr r5, [r9, #520]
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
 	ldr r3, [sp, #116]
-	ldr r11, [sp, #120]
-	orr r8, r8, r8	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #180]
+	ldr r10, [sp, #120]
+	orr r9, r9, r9	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #180]
 	str r4, [sp, #228]
-	eor r10, r10, r4, lsl #8
-	eor r10, r10, r4
-	str r10, [sp, #224]
+	eor r11, r11, r4, lsl #8
+	eor r11, r11, r4
+	str r11, [sp, #224]
 	lsr r4, r4, #24
 	eor r4, r4, r2, lsl #8
 	eor r2, r2, r4
 	str r2, [sp, #204]
-	umull r10, r4, r8, r8	/* clear */
-	eor r10, r1, r5
-	orr r8, r8, r8	/* clear */
-	and r10, r10, r3
-	orr r8, r8, r8	/* clear */
-	eor r11, r11, r10
-	orr r10, r8, r8	/* clear */
+	umull r11, r4, r9, r9	/* clear */
+	eor r11, r1, r5
+	orr r9, r9, r9	/* clear */
+	and r11, r11, r3
+	orr r9, r9, r9	/* clear */
+	eor r10, r10, r11
+	orr r11, r9, r9	/* clear */
 	bic r3, r5, r3
-	orr r8, r8, r8	/* clear */
-	eor r3, r3, r11
-	orr r8, r8, r8	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [r8, #524]
+	orr r9, r9, r9	/* clear */
+	eor r3, r3, r10
+	orr r9, r9, r9	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [r9, #508]
 	orrs r4, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
 	ldr r4, [sp, #40]
-	ldr r11, [sp, #104]
+	ldr r10, [sp, #104]
 	eor r3, r3, r4
 	str sp, [sp]	/* clear */
 	str r3, [sp, #112]
 	lsr r4, r4, #28
 	str r4, [sp, #96]
-	orr r4, r8, r8	/* clear */
-	eor r4, r7, r10
-	orr r8, r8, r8	/* clear */
+	orr r4, r9, r9	/* clear */
+	eor r4, r7, r11
+	orr r9, r9, r9	/* clear */
 	and r4, r4, lr
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r0, r0, r4
-	orr r4, r8, r8	/* clear */
-	bic lr, r10, lr
-	orr r8, r8, r8	/* clear */
+	orr r4, r9, r9	/* clear */
+	bic lr, r11, lr
+	orr r9, r9, r9	/* clear */
 	eor r0, r0, lr
-	eor r0, r0, r11
+	eor r0, r0, r10
 	str r0, [sp, #116]
-	orr r11, r4, r4	/* clear */
+	orr r10, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
-	ldr r4, [r8, #580]
-	orr r8, r8, r8	/* clear */
+	ldr r4, [r9, #564]
+	orr r9, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #52]
 	eor lr, lr, r0, lsl #8
@@ -20177,72 +20079,72 @@
 	eor r0, r0, r3, lsl #8
 	eor r0, r0, r3
 	str r0, [sp, #40]
-	orr r8, r8, r8	/* clear */
-	eor r11, r0, r4
-	orr r0, r8, r8	/* clear */
-	eor r11, r11, r2
-	orr r2, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	eor r10, r0, r4
+	orr r0, r9, r9	/* clear */
+	eor r10, r10, r2
+	orr r2, r9, r9	/* clear */
 	and r3, r3, #0x55555555
 	eor r3, r3, r3, lsl #1
 	str r3, [sp, #104]
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	bic r4, r4, r3
-	orr r8, r8, r8	/* clear */
-	and r3, r3, r11
-	orr r8, r8, r8	/* clear */
-	and r11, r11, r6
-	orr r8, r8, r8	/* clear */
-	eor r9, r9, r11
-	orr r11, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	and r3, r3, r10
+	orr r9, r9, r9	/* clear */
+	and r10, r10, r6
+	orr r9, r9, r9	/* clear */
+	eor r8, r8, r10
+	orr r10, r9, r9	/* clear */
 	eor r3, r3, r4
-	orr r4, r8, r8	/* clear */
+	orr r4, r9, r9	/* clear */
 	str r3, [sp, #52]
 	ldr r3, [sp, #48]
-	orr r8, r8, r8	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #308]
+	orr r9, r9, r9	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #308]
 	orrs r4, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
 	ldr r4, [sp, #208]
 	orrs r0, r0, r0	/* clear */
-	and r0, r11, #0x55555555
+	and r0, r10, #0x55555555
 	eor r0, r0, r0, lsl #1
 	and r1, r1, r0
 	orrs r2, r2, r2	/* clear */
 	eor r2, r3, r5
-	orr r3, r8, r8	/* clear */
+	orr r3, r9, r9	/* clear */
 	and r2, r2, r0
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r1, r1, r2
-	orr r2, r8, r8	/* clear */
+	orr r2, r9, r9	/* clear */
 	bic r5, r5, r0
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r1, r1, r5
 	orr r5, r2, r2	/* clear */
 	ldr r2, [sp]	/* clear */
-	ldr r2, [r8, #540]
+	ldr r2, [r9, #524]
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [sp, #240]
 	orrs r3, r3, r3	/* clear */
 	eor r3, r4, r2
-	orr r4, r8, r8	/* clear */
+	orr r4, r9, r9	/* clear */
 	and r3, r3, r0
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r1, r1, r3
-	orr r3, r8, r8	/* clear */
+	orr r3, r9, r9	/* clear */
 	bic r2, r2, r0
-	orr r0, r8, r8	/* clear */
+	orr r0, r9, r9	/* clear */
 	eor r1, r1, r2
-	orr r2, r8, r8	/* clear */
-	eor r1, r1, r11
+	orr r2, r9, r9	/* clear */
+	eor r1, r1, r10
 	str sp, [sp]	/* clear */
 	str r1, [sp, #312]
-	lsr r11, r11, #28
-	str r11, [sp, #316]
-	and r11, r5, #0x55555555
-	eor r11, r11, r11, lsl #1
-	and r7, r7, r11
+	lsr r10, r10, #28
+	str r10, [sp, #316]
+	and r10, r5, #0x55555555
+	eor r10, r10, r10, lsl #1
+	and r7, r7, r10
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
 	ldr r3, [sp, #108]
@@ -20251,32 +20153,32 @@
 	ldr r2, [sp, #140]
 	orrs r4, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
-	ldr r4, [r8, #528]
+	ldr r4, [r9, #512]
 	orrs r0, r0, r0	/* clear */
-	eor r0, r3, r10
-	orr r3, r8, r8	/* clear */
-	and r0, r0, r11
-	orr r8, r8, r8	/* clear */
+	eor r0, r3, r11
+	orr r3, r9, r9	/* clear */
+	and r0, r0, r10
+	orr r9, r9, r9	/* clear */
 	eor r7, r7, r0
-	orr r0, r8, r8	/* clear */
-	bic r10, r10, r11
-	orr r8, r8, r8	/* clear */
-	eor r7, r7, r10
-	orr r10, r0, r0	/* clear */
+	orr r0, r9, r9	/* clear */
+	bic r11, r11, r10
+	orr r9, r9, r9	/* clear */
+	eor r7, r7, r11
+	orr r11, r0, r0	/* clear */
 	eor r0, r2, r4
-	orr r8, r8, r8	/* clear */
-	and r0, r0, r11
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	and r0, r0, r10
+	orr r9, r9, r9	/* clear */
 	eor r7, r7, r0
-	orr r0, r8, r8	/* clear */
-	bic r4, r4, r11
-	orr r11, r8, r8	/* clear */
+	orr r0, r9, r9	/* clear */
+	bic r4, r4, r10
+	orr r10, r9, r9	/* clear */
 	eor r7, r7, r4
-	orr r4, r8, r8	/* clear */
+	orr r4, r9, r9	/* clear */
 	eor r5, r5, r7
-	orr r7, r8, r8	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [r8, #588]
+	orr r7, r9, r9	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [r9, #572]
 	orrs r0, r0, r0	/* clear */
 	ldr r0, [sp]	/* clear */
 	ldr r0, [sp, #272]
@@ -20287,104 +20189,104 @@
 	eor r5, r5, r1, lsl #8
 	eor r1, r1, r5
 	orr r5, r3, r3	/* clear */
-	eor r3, r1, r10
-	orr r8, r8, r8	/* clear */
+	eor r3, r1, r11
+	orr r9, r9, r9	/* clear */
 	and r3, r3, r6
-	orr r8, r8, r8	/* clear */
-	eor r9, r9, r3
-	orr r3, r8, r8	/* clear */
-	bic r6, r10, r6
-	orr r10, r8, r8	/* clear */
-	eor r6, r6, r9
+	orr r9, r9, r9	/* clear */
+	eor r8, r8, r3
+	orr r3, r9, r9	/* clear */
+	bic r6, r11, r6
+	orr r11, r9, r9	/* clear */
+	eor r6, r6, r8
 	orrs r4, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
-	ldr r4, [r8, #628]
+	ldr r4, [r9, #612]
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
-	ldr r3, [r8, #568]
-	orr r8, r8, r8	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #164]
-	ldr r9, [sp, #228]
+	ldr r3, [r9, #552]
+	orr r9, r9, r9	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #164]
+	ldr r8, [sp, #228]
 	ldr r2, [sp, #224]
-	eor r6, r6, r10
+	eor r6, r6, r11
 	str sp, [sp]	/* clear */
 	str r6, [sp, #212]
-	lsr r10, r10, #24
-	str r10, [sp, #180]
-	and r10, r6, #0x55555555
-	eor r10, r10, r10, lsl #1
-	orr r8, r8, r8	/* clear */
-	bic r11, r4, r10
+	lsr r11, r11, #24
+	str r11, [sp, #180]
+	and r11, r6, #0x55555555
+	eor r11, r11, r11, lsl #1
+	orr r9, r9, r9	/* clear */
+	bic r10, r4, r11
 	orr r4, r7, r7	/* clear */
-	and r7, r9, #0x55555555
+	and r7, r8, #0x55555555
 	eor r7, r7, r7, lsl #1
 	orrs r4, r4, r4	/* clear */
 	bic r4, r3, r7
 	orrs r5, r5, r5	/* clear */
 	eor r5, lr, r3
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r5, r5, r2
-	orr r2, r8, r8	/* clear */
+	orr r2, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #116]
 	and lr, lr, #0x55555555
 	eor lr, lr, lr, lsl #1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	bic r3, r3, lr
 	orrs r2, r2, r2	/* clear */
 	and r2, lr, r5
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r5, r5, r7
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r4, r4, r5
-	orr r5, r8, r8	/* clear */
+	orr r5, r9, r9	/* clear */
 	eor r2, r2, r3
 	orr r3, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
-	ldr r5, [r8, #576]
+	ldr r5, [r9, #560]
 	orrs r3, r3, r3	/* clear */
 	eor r3, r0, r5
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r3, r3, r7
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r4, r4, r3
-	orr r3, r8, r8	/* clear */
+	orr r3, r9, r9	/* clear */
 	bic r7, r5, r7
-	orr r5, r8, r8	/* clear */
+	orr r5, r9, r9	/* clear */
 	eor r4, r4, r7
-	eor r4, r4, r9
+	eor r4, r4, r8
 	orr r7, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
-	ldr r3, [r8, #584]
+	ldr r3, [r9, #568]
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [sp, #104]
 	ldr r7, [sp, #52]
-	orr r8, r8, r8	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #160]
+	orr r9, r9, r9	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #160]
 	str r4, [sp, #208]
-	eor r9, r9, r4, lsl #16
-	eor r9, r9, r4
-	str r9, [sp, #140]
+	eor r8, r8, r4, lsl #16
+	eor r8, r8, r4
+	str r8, [sp, #140]
 	lsr r4, r4, #16
 	eor r4, r4, r6, lsl #16
 	eor r4, r4, r6
 	str r4, [sp, #164]
-	umull r9, r6, r8, r8	/* clear */
-	eor r9, r1, r3
-	orr r8, r8, r8	/* clear */
-	and r9, r9, r5
-	orr r8, r8, r8	/* clear */
-	eor r7, r7, r9
-	orr r9, r8, r8	/* clear */
+	umull r8, r6, r9, r9	/* clear */
+	eor r8, r1, r3
+	orr r9, r9, r9	/* clear */
+	and r8, r8, r5
+	orr r9, r9, r9	/* clear */
+	eor r7, r7, r8
+	orr r8, r9, r9	/* clear */
 	bic r5, r3, r5
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r5, r5, r7
 	orr r8, r8, r8	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [r8, #572]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [r9, #556]
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [sp, #112]
@@ -20394,22 +20296,22 @@
 	str r5, [sp, #48]
 	lsr r6, r6, #24
 	str r6, [sp, #108]
-	orr r6, r8, r8	/* clear */
-	eor r6, r0, r9
-	orr r8, r8, r8	/* clear */
+	orr r6, r9, r9	/* clear */
+	eor r6, r0, r8
+	orr r9, r9, r9	/* clear */
 	and r6, r6, lr
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r2, r2, r6
-	orr r6, r8, r8	/* clear */
-	bic lr, r9, lr
-	orr r8, r8, r8	/* clear */
+	orr r6, r9, r9	/* clear */
+	bic lr, r8, lr
+	orr r9, r9, r9	/* clear */
 	eor r2, r2, lr
 	eor r2, r2, r7
 	str r2, [sp, #104]
 	orr r7, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldr r6, [r8, #628]
-	orr r8, r8, r8	/* clear */
+	ldr r6, [r9, #612]
+	orr r9, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #64]
 	eor lr, lr, r2, lsl #16
@@ -20421,23 +20323,23 @@
 	str r2, [sp, #112]
 	orrs r7, r7, r7	/* clear */
 	eor r7, r2, r6
-	orr r2, r8, r8	/* clear */
+	orr r2, r9, r9	/* clear */
 	eor r7, r7, r4
-	orr r4, r8, r8	/* clear */
+	orr r4, r9, r9	/* clear */
 	and r5, r5, #0x55555555
 	eor r5, r5, r5, lsl #1
 	str r5, [sp, #116]
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	bic r6, r6, r5
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r5, r5, r7
-	orr r8, r8, r8	/* clear */
-	and r7, r7, r10
-	orr r8, r8, r8	/* clear */
-	eor r11, r11, r7
-	orr r7, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	and r7, r7, r11
+	orr r9, r9, r9	/* clear */
+	eor r10, r10, r7
+	orr r7, r9, r9	/* clear */
 	eor r5, r5, r6
-	orr r6, r8, r8	/* clear */
+	orr r6, r9, r9	/* clear */
 	str r5, [sp, #64]
 	ldr r5, [sp, #40]
 	orrs r7, r7, r7	/* clear */
@@ -20452,31 +20354,31 @@
 	and r1, r1, r2
 	orrs r4, r4, r4	/* clear */
 	eor r4, r5, r3
-	orr r5, r8, r8	/* clear */
+	orr r5, r9, r9	/* clear */
 	and r4, r4, r2
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r1, r1, r4
-	orr r4, r8, r8	/* clear */
+	orr r4, r9, r9	/* clear */
 	bic r3, r3, r2
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r1, r1, r3
 	orr r3, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
-	ldr r4, [r8, #588]
+	ldr r4, [r9, #572]
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
 	ldr r3, [sp, #268]
 	orrs r5, r5, r5	/* clear */
 	eor r5, r6, r4
-	orr r6, r8, r8	/* clear */
+	orr r6, r9, r9	/* clear */
 	and r5, r5, r2
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r1, r1, r5
-	orr r5, r8, r8	/* clear */
+	orr r5, r9, r9	/* clear */
 	bic r4, r4, r2
-	orr r2, r8, r8	/* clear */
+	orr r2, r9, r9	/* clear */
 	eor r1, r1, r4
-	orr r4, r8, r8	/* clear */
+	orr r4, r9, r9	/* clear */
 	eor r1, r1, r7
 	str sp, [sp]	/* clear */
 	str r1, [sp, #308]
@@ -20493,32 +20395,32 @@
 	ldr r4, [sp, #224]
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldr r6, [r8, #576]
+	ldr r6, [r9, #560]
 	orrs r2, r2, r2	/* clear */
-	eor r2, r5, r9
-	orr r5, r8, r8	/* clear */
+	eor r2, r5, r8
+	orr r5, r9, r9	/* clear */
 	and r2, r2, r7
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r0, r0, r2
-	orr r2, r8, r8	/* clear */
-	bic r9, r9, r7
-	orr r8, r8, r8	/* clear */
-	eor r0, r0, r9
-	orr r9, r2, r2	/* clear */
+	orr r2, r9, r9	/* clear */
+	bic r8, r8, r7
+	orr r9, r9, r9	/* clear */
+	eor r0, r0, r8
+	orr r8, r2, r2	/* clear */
 	eor r2, r4, r6
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r2, r2, r7
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r0, r0, r2
-	orr r2, r8, r8	/* clear */
+	orr r2, r9, r9	/* clear */
 	bic r6, r6, r7
-	orr r7, r8, r8	/* clear */
+	orr r7, r9, r9	/* clear */
 	eor r0, r0, r6
-	orr r6, r8, r8	/* clear */
+	orr r6, r9, r9	/* clear */
 	eor r0, r0, r3
 	orr r3, r8, r8	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [r8, #636]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [r9, #620]
 	orrs r2, r2, r2	/* clear */
 	ldr r2, [sp]	/* clear */
 	ldr r2, [sp, #284]
@@ -20529,25 +20431,25 @@
 	eor r0, r0, r1, lsl #16
 	eor r0, r0, r1
 	orr r1, r5, r5	/* clear */
-	eor r5, r0, r9
-	orr r8, r8, r8	/* clear */
-	and r5, r5, r10
-	orr r8, r8, r8	/* clear */
-	eor r11, r11, r5
-	orr r5, r8, r8	/* clear */
-	bic r10, r9, r10
-	orr r9, r8, r8	/* clear */
+	eor r5, r0, r8
+	orr r9, r9, r9	/* clear */
+	and r5, r5, r11
+	orr r9, r9, r9	/* clear */
+	eor r10, r10, r5
+	orr r5, r9, r9	/* clear */
+	bic r11, r8, r11
+	orr r8, r9, r9	/* clear */
 	eor r10, r10, r11
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldr r6, [r8, #676]
+	ldr r6, [r9, #660]
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
-	ldr r5, [r8, #616]
+	ldr r5, [r9, #600]
 	orr r8, r8, r8	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #104]
-	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #104]
+	orr r9, r9, r9	/* clear */
 	ldr r4, [sp]	/* clear */
 	ldr r4, [sp, #212]
 	ldr r11, [sp, #208]
@@ -20559,7 +20461,7 @@
 	eor r10, r10, r10, lsl #1
 	orrs r3, r3, r3	/* clear */
 	bic r3, r6, r10
-	orr r6, r8, r8	/* clear */
+	orr r6, r9, r9	/* clear */
 	str r3, [sp, #160]
 	and r3, r11, #0x55555555
 	eor r3, r3, r3, lsl #1
@@ -20567,39 +20469,39 @@
 	bic r6, r5, r3
 	orrs r1, r1, r1	/* clear */
 	eor r1, lr, r5
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r1, r1, r7
-	orr r7, r8, r8	/* clear */
-	and lr, r9, #0x55555555
+	orr r7, r9, r9	/* clear */
+	and lr, r8, #0x55555555
 	eor lr, lr, lr, lsl #1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	bic r5, r5, lr
 	orrs r7, r7, r7	/* clear */
 	and r7, lr, r1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r1, r1, r3
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r6, r6, r1
-	orr r1, r8, r8	/* clear */
+	orr r1, r9, r9	/* clear */
 	eor r7, r7, r5
 	orr r5, r1, r1	/* clear */
 	ldr r1, [sp]	/* clear */
-	ldr r1, [r8, #624]
+	ldr r1, [r9, #608]
 	orrs r5, r5, r5	/* clear */
 	eor r5, r2, r1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r5, r5, r3
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r6, r6, r5
-	orr r5, r8, r8	/* clear */
+	orr r5, r9, r9	/* clear */
 	bic r3, r1, r3
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r3, r3, r6
 	eor r3, r3, r11
 	orr r11, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
-	ldr r5, [r8, #620]
-	orr r8, r8, r8	/* clear */
+	ldr r5, [r9, #604]
+	orr r9, r9, r9	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [sp, #156]
 	str r3, [sp, #204]
@@ -20607,62 +20509,62 @@
 	str r6, [sp, #224]
 	eor r3, r3, r4
 	str r3, [sp, #208]
-	orr r6, r8, r8	/* clear */
+	orr r6, r9, r9	/* clear */
 	eor r11, r2, r5
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r11, r11, lr
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r7, r7, r11
-	orr r11, r8, r8	/* clear */
+	orr r11, r9, r9	/* clear */
 	bic lr, r5, lr
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r7, r7, lr
-	eor r7, r7, r9
-	orr r8, r8, r8	/* clear */
+	eor r7, r7, r8
+	orr r9, r9, r9	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldr r11, [r8, #632]
+	ldr r11, [r9, #616]
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [sp, #56]
-	ldr r9, [sp, #116]
+	ldr r8, [sp, #116]
 	ldr lr, [sp, #64]
 	str sp, [sp]	/* clear */
 	str r7, [sp, #40]
 	eor r6, r6, r7
 	str r6, [sp, #120]
-	orr r6, r8, r8	/* clear */
+	orr r6, r9, r9	/* clear */
 	eor r6, r0, r11
-	orr r8, r8, r8	/* clear */
-	and r6, r6, r9
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	and r6, r6, r8
+	orr r9, r9, r9	/* clear */
 	eor lr, lr, r6
-	orr r6, r8, r8	/* clear */
-	bic r9, r11, r9
-	orr r8, r8, r8	/* clear */
-	eor r9, r9, lr
+	orr r6, r9, r9	/* clear */
+	bic r8, r11, r8
+	orr r9, r9, r9	/* clear */
+	eor r8, r8, lr
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldr r6, [r8, #676]
-	orr r8, r8, r8	/* clear */
+	ldr r6, [r9, #660]
+	orr r9, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #48]
-	eor r9, r9, lr
-	str r9, [sp, #104]
-	eor r7, r7, r9
+	eor r8, r8, lr
+	str r8, [sp, #104]
+	eor r7, r7, r8
 	str r7, [sp, #56]
-	orr lr, r8, r8	/* clear */
+	orr lr, r9, r9	/* clear */
 	eor lr, r7, r6
-	orr r7, r8, r8	/* clear */
+	orr r7, r9, r9	/* clear */
 	eor lr, lr, r3
-	orr r3, r8, r8	/* clear */
-	and r9, r9, #0x55555555
-	eor r9, r9, r9, lsl #1
-	str r9, [sp, #116]
-	orr r8, r8, r8	/* clear */
-	bic r6, r6, r9
-	orr r8, r8, r8	/* clear */
-	and r9, r9, lr
-	orr r8, r8, r8	/* clear */
+	orr r3, r9, r9	/* clear */
+	and r8, r8, #0x55555555
+	eor r8, r8, r8, lsl #1
+	str r8, [sp, #116]
+	orr r9, r9, r9	/* clear */
+	bic r6, r6, r8
+	orr r9, r9, r9	/* clear */
+	and r8, r8, lr
+	orr r9, r9, r9	/* clear */
 	and lr, lr, r10
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
@@ -20670,113 +20572,113 @@
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
 	ldr r3, [sp, #272]
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r7, r7, lr
-	orr lr, r8, r8	/* clear */
-	eor r9, r9, r6
-	orr r6, r8, r8	/* clear */
+	orr lr, r9, r9	/* clear */
+	eor r8, r8, r6
+	orr r6, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #52]
-	str r9, [sp, #64]
-	orr r9, r6, r6	/* clear */
+	str r8, [sp, #64]
+	orr r8, r6, r6	/* clear */
 	and r6, r3, #0x55555555
 	eor r6, r6, r6, lsl #1
 	and r2, r2, r6
 	orr r8, r8, r8	/* clear */
-	eor r9, lr, r5
-	orr lr, r8, r8	/* clear */
-	and r9, r9, r6
-	orr r8, r8, r8	/* clear */
-	eor r2, r2, r9
-	orr r9, r8, r8	/* clear */
+	eor r8, lr, r5
+	orr lr, r9, r9	/* clear */
+	and r8, r8, r6
+	orr r9, r9, r9	/* clear */
+	eor r2, r2, r8
+	orr r8, r9, r9	/* clear */
 	bic r5, r5, r6
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r2, r2, r5
 	orr r5, r8, r8	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #140]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #140]
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [sp, #252]
-	orr r8, r8, r8	/* clear */
-	eor lr, r9, r1
-	orr r9, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	eor lr, r8, r1
+	orr r8, r9, r9	/* clear */
 	and lr, lr, r6
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r2, r2, lr
-	orr lr, r8, r8	/* clear */
+	orr lr, r9, r9	/* clear */
 	bic r1, r1, r6
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r2, r2, r1
-	orr r1, r8, r8	/* clear */
+	orr r1, r9, r9	/* clear */
 	eor r2, r2, r3
 	str sp, [sp]	/* clear */
 	str r2, [sp, #312]
 	eor r5, r5, r2
 	ldr r3, [sp, #308]
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #112]
 	orrs r1, r1, r1	/* clear */
 	ldr r1, [sp]	/* clear */
 	ldr r1, [sp, #164]
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r6, r3, #0x55555555
 	eor r6, r6, r6, lsl #1
 	and r0, r0, r6
 	orr r8, r8, r8	/* clear */
-	eor r9, lr, r11
-	orr lr, r8, r8	/* clear */
-	and r9, r9, r6
-	orr r8, r8, r8	/* clear */
-	eor r0, r0, r9
-	orr r9, r8, r8	/* clear */
+	eor r8, lr, r11
+	orr lr, r9, r9	/* clear */
+	and r8, r8, r6
+	orr r9, r9, r9	/* clear */
+	eor r0, r0, r8
+	orr r8, r9, r9	/* clear */
 	bic r11, r11, r6
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r0, r0, r11
 	orr r11, r8, r8	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [r8, #636]
-	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [r9, #620]
+	orr r9, r9, r9	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldr r11, [r8, #684]
-	orr r8, r8, r8	/* clear */
-	eor lr, r1, r9
-	orr r1, r8, r8	/* clear */
+	ldr r11, [r9, #668]
+	orr r9, r9, r9	/* clear */
+	eor lr, r1, r8
+	orr r1, r9, r9	/* clear */
 	and lr, lr, r6
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r0, r0, lr
-	orr lr, r8, r8	/* clear */
-	bic r9, r9, r6
-	orr r6, r8, r8	/* clear */
-	eor r0, r0, r9
-	orr r9, r8, r8	/* clear */
+	orr lr, r9, r9	/* clear */
+	bic r8, r8, r6
+	orr r6, r9, r9	/* clear */
+	eor r0, r0, r8
+	orr r8, r9, r9	/* clear */
 	eor r0, r0, r3
 	str sp, [sp]	/* clear */
 	str r0, [sp, #268]
 	eor r0, r0, r2
 	str r0, [sp, #284]
-	umull r3, r2, r8, r8	/* clear */
+	umull r3, r2, r9, r9	/* clear */
 	eor lr, r0, r11
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and lr, lr, r10
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r7, r7, lr
-	orr lr, r8, r8	/* clear */
+	orr lr, r9, r9	/* clear */
 	bic r10, r11, r10
-	orr r11, r8, r8	/* clear */
+	orr r11, r9, r9	/* clear */
 	eor r7, r7, r10
 	eor r4, r4, r7
 	orr r8, r8, r8	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [r8, #664]
-	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [r9, #648]
+	orr r9, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #120]
 	ldr r1, [sp, #40]
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldr r11, [r8, #672]
+	ldr r11, [r9, #656]
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [sp, #204]
@@ -20786,68 +20688,68 @@
 	and r10, r6, #0x55555555
 	eor r10, r10, r10, lsl #1
 	orrs r3, r3, r3	/* clear */
-	bic r3, r9, r10
+	bic r3, r8, r10
 	orrs r2, r2, r2	/* clear */
-	eor r2, lr, r9
-	orr r8, r8, r8	/* clear */
+	eor r2, lr, r8
+	orr r9, r9, r9	/* clear */
 	eor r2, r2, r7
-	orr r7, r8, r8	/* clear */
+	orr r7, r9, r9	/* clear */
 	and lr, r1, #0x55555555
 	eor lr, lr, lr, lsl #1
-	orr r8, r8, r8	/* clear */
-	bic r9, r9, lr
+	orr r9, r9, r9	/* clear */
+	bic r8, r8, lr
 	orrs r7, r7, r7	/* clear */
 	and r7, lr, r2
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r2, r2, r10
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r3, r3, r2
-	orr r2, r8, r8	/* clear */
-	eor r7, r7, r9
-	orr r9, r2, r2	/* clear */
+	orr r2, r9, r9	/* clear */
+	eor r7, r7, r8
+	orr r8, r2, r2	/* clear */
 	eor r2, r5, r11
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r2, r2, r10
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r3, r3, r2
-	orr r2, r8, r8	/* clear */
+	orr r2, r9, r9	/* clear */
 	bic r10, r11, r10
-	orr r11, r8, r8	/* clear */
+	orr r11, r9, r9	/* clear */
 	eor r3, r3, r10
 	eor r3, r3, r6
 	str r3, [sp, #160]
 	lsr r6, r3, #31
 	eor r6, r6, r4, lsl #1
 	orr r8, r8, r8	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [r8, #724]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [r9, #708]
 	orrs r2, r2, r2	/* clear */
 	ldr r2, [sp]	/* clear */
-	ldr r2, [r8, #680]
-	orr r8, r8, r8	/* clear */
+	ldr r2, [r9, #664]
+	orr r9, r9, r9	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #136]
-	orr r8, r8, r8	/* clear */
-	bic r10, r9, r6
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	bic r10, r8, r6
+	orr r9, r9, r9	/* clear */
 	eor r4, r4, r11
 	str r4, [sp, #140]
 	lsr r11, r11, #31
 	eor r3, r11, r3, lsl #1
 	str r3, [sp, #164]
-	umull r11, r3, r8, r8	/* clear */
+	umull r11, r3, r9, r9	/* clear */
 	eor r11, r0, r2
 	orr r0, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
 	ldr r3, [sp, #116]
 	ldr r0, [sp, #64]
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r11, r11, r3
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r0, r0, r11
-	orr r11, r8, r8	/* clear */
+	orr r11, r9, r9	/* clear */
 	bic r3, r2, r3
-	orr r2, r8, r8	/* clear */
+	orr r2, r9, r9	/* clear */
 	eor r0, r0, r3
 	ldr r3, [sp, #104]
 	ldr r11, [sp, #80]
@@ -20857,21 +20759,21 @@
 	str r3, [sp, #52]
 	lsr r11, r11, #31
 	orrs r2, r2, r2	/* clear */
-	eor r2, r3, r9
-	orr r3, r8, r8	/* clear */
+	eor r2, r3, r8
+	orr r3, r9, r9	/* clear */
 	eor r2, r2, r4
 	orr r4, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
-	ldr r3, [r8, #668]
+	ldr r3, [r9, #652]
 	orrs r4, r4, r4	/* clear */
 	eor r4, r5, r3
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r4, r4, lr
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r7, r7, r4
-	orr r4, r8, r8	/* clear */
+	orr r4, r9, r9	/* clear */
 	bic lr, r3, lr
-	orr r3, r8, r8	/* clear */
+	orr r3, r9, r9	/* clear */
 	eor r7, r7, lr
 	eor r1, r1, r7
 	str sp, [sp]	/* clear */
@@ -20880,17 +20782,17 @@
 	str r11, [sp, #40]
 	lsr r1, r1, #31
 	eor r1, r1, r0, lsl #1
-	orr lr, r8, r8	/* clear */
-	bic r9, r9, r1
-	orr r8, r8, r8	/* clear */
+	orr lr, r9, r9	/* clear */
+	bic r8, r8, r1
+	orr r9, r9, r9	/* clear */
 	and r11, r1, r2
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r2, r2, r6
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r10, r10, r2
-	orr r2, r8, r8	/* clear */
-	eor r11, r11, r9
-	orr r9, r8, r8	/* clear */
+	orr r2, r9, r9	/* clear */
+	eor r11, r11, r8
+	orr r8, r9, r9	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [sp, #56]
 	orrs r4, r4, r4	/* clear */
@@ -20899,42 +20801,42 @@
 	ldr r3, [sp, #284]
 	orrs r2, r2, r2	/* clear */
 	ldr r2, [sp]	/* clear */
-	ldr r2, [r8, #680]
+	ldr r2, [r9, #664]
 	orr r8, r8, r8	/* clear */
-	and r9, r4, #0x55555555
-	eor r9, r9, r9, lsl #1
-	and r3, r3, r9
-	orr r8, r8, r8	/* clear */
+	and r8, r4, #0x55555555
+	eor r8, r8, r8, lsl #1
+	and r3, r3, r8
+	orr r9, r9, r9	/* clear */
 	eor lr, r7, r2
-	orr r7, r8, r8	/* clear */
-	and lr, lr, r9
-	orr r8, r8, r8	/* clear */
+	orr r7, r9, r9	/* clear */
+	and lr, lr, r8
+	orr r9, r9, r9	/* clear */
 	eor r3, r3, lr
-	orr lr, r8, r8	/* clear */
-	bic r2, r2, r9
-	orr r8, r8, r8	/* clear */
+	orr lr, r9, r9	/* clear */
+	bic r2, r2, r8
+	orr r9, r9, r9	/* clear */
 	eor r3, r3, r2
-	orr r2, r8, r8	/* clear */
+	orr r2, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #208]
 	orrs r2, r2, r2	/* clear */
 	ldr r2, [sp]	/* clear */
-	ldr r2, [r8, #684]
+	ldr r2, [r9, #668]
 	orrs r7, r7, r7	/* clear */
 	eor r7, lr, r2
-	orr lr, r8, r8	/* clear */
-	and r7, r7, r9
-	orr r8, r8, r8	/* clear */
+	orr lr, r9, r9	/* clear */
+	and r7, r7, r8
+	orr r9, r9, r9	/* clear */
 	eor r3, r3, r7
-	orr r7, r8, r8	/* clear */
-	bic r2, r2, r9
-	orr r9, r8, r8	/* clear */
+	orr r7, r9, r9	/* clear */
+	bic r2, r2, r8
+	orr r8, r9, r9	/* clear */
 	eor r3, r3, r2
-	orr r2, r8, r8	/* clear */
+	orr r2, r9, r9	/* clear */
 	eor r3, r3, r4
 	orr r4, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldr r7, [r8, #732]
+	ldr r7, [r9, #716]
 	orrs r2, r2, r2	/* clear */
 	ldr r2, [sp]	/* clear */
 	ldr r2, [sp, #288]
@@ -20942,115 +20844,115 @@
 	str r3, [sp, #272]
 	eor r3, r3, r2
 	lsr r2, r2, #31
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor lr, r3, r7
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and lr, lr, r6
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r10, r10, lr
-	orr lr, r8, r8	/* clear */
+	orr lr, r9, r9	/* clear */
 	bic r6, r7, r6
-	orr r7, r8, r8	/* clear */
+	orr r7, r9, r9	/* clear */
 	eor r6, r6, r10
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
-	ldr lr, [r8, #772]
+	ldr lr, [r9, #756]
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldr r7, [r8, #728]
+	ldr r7, [r9, #712]
 	orr r8, r8, r8	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #156]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #156]
 	ldr r10, [sp, #172]
 	ldr r4, [sp, #148]
-	eor r6, r6, r9
-	lsr r9, r9, #31
+	eor r6, r6, r8
+	lsr r8, r8, #31
 	str sp, [sp]	/* clear */
-	str r9, [sp, #204]
-	and r9, r6, #0xaaaaaaaa
-	str r9, [sp, #136]
+	str r8, [sp, #204]
+	and r8, r6, #0xaaaaaaaa
+	str r8, [sp, #136]
 	eor r6, r6, r10
 	str r6, [sp, #208]
-	orr r9, r8, r8	/* clear */
+	orr r8, r9, r9	/* clear */
 	bic r10, lr, r4
 	orr r8, r8, r8	/* clear */
-	eor r9, r3, r7
-	orr r8, r8, r8	/* clear */
-	and r9, r9, r1
-	orr r8, r8, r8	/* clear */
-	eor r11, r11, r9
-	orr r9, r8, r8	/* clear */
+	eor r8, r3, r7
+	orr r9, r9, r9	/* clear */
+	and r8, r8, r1
+	orr r9, r9, r9	/* clear */
+	eor r11, r11, r8
+	orr r8, r9, r9	/* clear */
 	bic r1, r7, r1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r1, r1, r11
 	eor r1, r1, r0
 	lsr r0, r0, #31
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #84]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #84]
 	ldr r11, [sp, #88]
 	str sp, [sp]	/* clear */
 	str r0, [sp, #116]
-	eor r9, r9, r1
-	str r9, [sp, #64]
+	eor r8, r8, r1
+	str r8, [sp, #64]
 	and r1, r1, #0xaaaaaaaa
 	str r1, [sp, #80]
-	umull r0, r1, r8, r8	/* clear */
-	eor r0, r9, lr
-	orr r9, r8, r8	/* clear */
+	umull r0, r1, r9, r9	/* clear */
+	eor r0, r8, lr
+	orr r8, r9, r9	/* clear */
 	eor r0, r0, r6
-	orr r6, r8, r8	/* clear */
+	orr r6, r9, r9	/* clear */
 	bic lr, lr, r11
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r11, r11, r0
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r0, r0, r4
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r10, r10, r0
-	orr r0, r8, r8	/* clear */
+	orr r0, r9, r9	/* clear */
 	eor r11, r11, lr
-	orr lr, r8, r8	/* clear */
+	orr lr, r9, r9	/* clear */
 	str r11, [sp, #56]
 	ldr r11, [sp, #120]
 	orrs r0, r0, r0	/* clear */
 	ldr r0, [sp]	/* clear */
 	ldr r0, [sp, #312]
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
-	ldr lr, [r8, #668]
+	ldr lr, [r9, #652]
 	orrs r1, r1, r1	/* clear */
 	ldr r1, [sp]	/* clear */
 	ldr r1, [sp, #224]
 	orr r8, r8, r8	/* clear */
-	and r9, r0, #0x55555555
-	eor r9, r9, r9, lsl #1
-	and r5, r5, r9
+	and r8, r0, #0x55555555
+	eor r8, r8, r8, lsl #1
+	and r5, r5, r8
 	orrs r6, r6, r6	/* clear */
 	eor r6, r11, lr
-	orr r11, r8, r8	/* clear */
-	and r6, r6, r9
-	orr r8, r8, r8	/* clear */
+	orr r11, r9, r9	/* clear */
+	and r6, r6, r8
+	orr r9, r9, r9	/* clear */
 	eor r5, r5, r6
-	orr r6, r8, r8	/* clear */
-	bic lr, lr, r9
-	orr r8, r8, r8	/* clear */
+	orr r6, r9, r9	/* clear */
+	bic lr, lr, r8
+	orr r9, r9, r9	/* clear */
 	eor r5, r5, lr
 	orr lr, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldr r6, [r8, #672]
-	orr r8, r8, r8	/* clear */
+	ldr r6, [r9, #656]
+	orr r9, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #272]
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r11, r1, r6
-	orr r1, r8, r8	/* clear */
-	and r11, r11, r9
-	orr r8, r8, r8	/* clear */
+	orr r1, r9, r9	/* clear */
+	and r11, r11, r8
+	orr r9, r9, r9	/* clear */
 	eor r5, r5, r11
-	orr r11, r8, r8	/* clear */
-	bic r6, r6, r9
-	orr r9, r8, r8	/* clear */
+	orr r11, r9, r9	/* clear */
+	bic r6, r6, r8
+	orr r8, r9, r9	/* clear */
 	eor r5, r5, r6
-	orr r6, r8, r8	/* clear */
+	orr r6, r9, r9	/* clear */
 	eor r0, r0, r5
 	str sp, [sp]	/* clear */
 	str r0, [sp, #252]
@@ -21058,7 +20960,7 @@
 	lsr r5, r0, #31
 	eor r5, r5, lr, lsl #1
 	and r3, r3, r5
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #52]
 	orrs r6, r6, r6	/* clear */
@@ -21066,57 +20968,57 @@
 	ldr r6, [sp, #140]
 	orrs r1, r1, r1	/* clear */
 	ldr r1, [sp]	/* clear */
-	ldr r1, [r8, #732]
+	ldr r1, [r9, #716]
 	orr r8, r8, r8	/* clear */
-	eor r9, r11, r7
-	orr r11, r8, r8	/* clear */
-	and r9, r9, r5
-	orr r8, r8, r8	/* clear */
-	eor r3, r3, r9
-	orr r9, r8, r8	/* clear */
+	eor r8, r11, r7
+	orr r11, r9, r9	/* clear */
+	and r8, r8, r5
+	orr r9, r9, r9	/* clear */
+	eor r3, r3, r8
+	orr r8, r9, r9	/* clear */
 	bic r7, r7, r5
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r3, r3, r7
 	orr r7, r8, r8	/* clear */
-	eor r9, r6, r1
-	orr r6, r8, r8	/* clear */
-	and r9, r9, r5
-	orr r8, r8, r8	/* clear */
-	eor r3, r3, r9
-	orr r9, r8, r8	/* clear */
+	eor r8, r6, r1
+	orr r6, r9, r9	/* clear */
+	and r8, r8, r5
+	orr r9, r9, r9	/* clear */
+	eor r3, r3, r8
+	orr r8, r9, r9	/* clear */
 	bic r1, r1, r5
-	orr r5, r8, r8	/* clear */
+	orr r5, r9, r9	/* clear */
 	eor r3, r3, r1
-	orr r1, r8, r8	/* clear */
+	orr r1, r9, r9	/* clear */
 	eor r3, r3, lr
 	lsr lr, lr, #31
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldr r7, [r8, #780]
+	ldr r7, [r9, #764]
 	orr r8, r8, r8	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #260]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #260]
 	str lr, [sp, #284]
-	eor r9, r9, r3
-	str r9, [sp, #288]
+	eor r8, r8, r3
+	str r8, [sp, #288]
 	and r3, r3, #0xaaaaaaaa
 	str r3, [sp, #312]
-	umull lr, r3, r8, r8	/* clear */
-	eor r11, r9, r7
-	orr r9, r8, r8	/* clear */
+	umull lr, r3, r9, r9	/* clear */
+	eor r11, r8, r7
+	orr r8, r9, r9	/* clear */
 	and r11, r11, r4
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r10, r10, r11
-	orr r11, r8, r8	/* clear */
+	orr r11, r9, r9	/* clear */
 	bic r4, r7, r4
-	orr r7, r8, r8	/* clear */
+	orr r7, r9, r9	/* clear */
 	eor r4, r4, r10
 	orrs r1, r1, r1	/* clear */
 	ldr r1, [sp]	/* clear */
-	ldr r1, [r8, #760]
-	orr r8, r8, r8	/* clear */
+	ldr r1, [r9, #744]
+	orr r9, r9, r9	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldr r11, [r8, #712]
+	ldr r11, [r9, #696]
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [sp, #112]
@@ -21131,57 +21033,57 @@
 	and r4, r4, #0xaaaaaaaa
 	str sp, [sp]	/* clear */
 	str r4, [sp, #156]
-	orr r5, r8, r8	/* clear */
+	orr r5, r9, r9	/* clear */
 	bic r10, r1, r10
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	bic r4, r11, lr
 	orr r8, r8, r8	/* clear */
-	eor r9, r7, r11
-	orr r8, r8, r8	/* clear */
-	eor r9, r9, r3
-	orr r8, r8, r8	/* clear */
+	eor r8, r7, r11
+	orr r9, r9, r9	/* clear */
+	eor r8, r8, r3
+	orr r9, r9, r9	/* clear */
 	bic r11, r11, r6
 	orrs r5, r5, r5	/* clear */
-	and r5, r6, r9
-	orr r8, r8, r8	/* clear */
-	and r9, r9, lr
-	orr r8, r8, r8	/* clear */
-	eor r4, r4, r9
-	orr r9, r8, r8	/* clear */
+	and r5, r6, r8
+	orr r9, r9, r9	/* clear */
+	and r8, r8, lr
+	orr r9, r9, r9	/* clear */
+	eor r4, r4, r8
+	orr r8, r9, r9	/* clear */
 	eor r5, r5, r11
 	orr r11, r8, r8	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [r8, #720]
-	orr r8, r8, r8	/* clear */
-	eor r11, r0, r9
-	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [r9, #704]
+	orr r9, r9, r9	/* clear */
+	eor r11, r0, r8
+	orr r9, r9, r9	/* clear */
 	and r11, r11, lr
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r4, r4, r11
-	orr r11, r8, r8	/* clear */
-	bic lr, r9, lr
-	orr r8, r8, r8	/* clear */
+	orr r11, r9, r9	/* clear */
+	bic lr, r8, lr
+	orr r9, r9, r9	/* clear */
 	eor r4, r4, lr
 	eor r4, r4, r3
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldr r11, [r8, #716]
-	orr r8, r8, r8	/* clear */
+	ldr r11, [r9, #700]
+	orr r9, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #196]
 	eor lr, lr, r4
 	str lr, [sp, #224]
 	and r4, r4, #0xaaaaaaaa
 	str r4, [sp, #140]
-	orr r4, r8, r8	/* clear */
+	orr r4, r9, r9	/* clear */
 	eor r4, r0, r11
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r4, r4, r6
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r5, r5, r4
-	orr r4, r8, r8	/* clear */
+	orr r4, r9, r9	/* clear */
 	bic r6, r11, r6
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r5, r5, r6
 	eor r5, r5, r7
 	ldr r4, [sp]	/* clear */
@@ -21192,64 +21094,64 @@
 	str r4, [sp, #120]
 	and r5, r5, #0xaaaaaaaa
 	str r5, [sp, #52]
-	orr r5, r8, r8	/* clear */
+	orr r5, r9, r9	/* clear */
 	eor r5, r4, r1
-	orr r4, r8, r8	/* clear */
+	orr r4, r9, r9	/* clear */
 	eor r5, r5, lr
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	bic r1, r1, r6
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r6, r6, r5
 	orrs r4, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
 	ldr r4, [sp, #200]
 	ldr lr, [sp, #196]
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r5, r5, r4
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r10, r10, r5
-	orr r5, r8, r8	/* clear */
+	orr r5, r9, r9	/* clear */
 	eor r6, r6, r1
-	orr r1, r8, r8	/* clear */
+	orr r1, r9, r9	/* clear */
 	str sp, [sp]	/* clear */
 	str r6, [sp, #40]
 	orr r6, r5, r5	/* clear */
 	and r5, r2, r0
 	orrs r1, r1, r1	/* clear */
 	eor r1, r7, r11
-	orr r7, r8, r8	/* clear */
+	orr r7, r9, r9	/* clear */
 	and r1, r1, r2
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r5, r5, r1
-	orr r1, r8, r8	/* clear */
+	orr r1, r9, r9	/* clear */
 	bic r11, r11, r2
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r5, r5, r11
 	orr r11, r1, r1	/* clear */
-	eor r1, r3, r9
-	orr r8, r8, r8	/* clear */
+	eor r1, r3, r8
+	orr r9, r9, r9	/* clear */
 	and r1, r1, r2
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r5, r5, r1
-	orr r1, r8, r8	/* clear */
-	bic r9, r9, r2
-	orr r8, r8, r8	/* clear */
-	eor r5, r5, r9
-	orr r9, r8, r8	/* clear */
+	orr r1, r9, r9	/* clear */
+	bic r8, r8, r2
+	orr r9, r9, r9	/* clear */
+	eor r5, r5, r8
+	orr r8, r9, r9	/* clear */
 	eor r0, r0, r5
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldr r11, [r8, #768]
+	ldr r11, [r9, #752]
 	orrs r1, r1, r1	/* clear */
 	ldr r1, [sp]	/* clear */
 	ldr r1, [sp, #156]
 	ldr r3, [sp, #136]
 	ldr r6, [sp, #148]
-	ldr r9, [sp, #152]
+	ldr r8, [sp, #152]
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldr r7, [r8, #756]
-	orr r8, r8, r8	/* clear */
+	ldr r7, [r9, #740]
+	orr r9, r9, r9	/* clear */
 	ldr r2, [sp]	/* clear */
 	ldr r2, [sp, #248]
 	ldr r5, [sp, #292]
@@ -21258,15 +21160,15 @@
 	str r2, [sp, #272]
 	and r0, r0, #0xaaaaaaaa
 	str r0, [sp, #292]
-	orr r0, r8, r8	/* clear */
+	orr r0, r9, r9	/* clear */
 	eor r0, r2, r11
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r0, r0, r4
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r10, r10, r0
-	orr r0, r8, r8	/* clear */
+	orr r0, r9, r9	/* clear */
 	bic r0, r11, r4
-	orr r11, r8, r8	/* clear */
+	orr r11, r9, r9	/* clear */
 	eor r0, r0, r10
 	eor r0, r0, lr
 	and r0, r0, #0xaaaaaaaa
@@ -21274,9 +21176,9 @@
 	eor lr, lr, r1, lsl #1
 	eor r3, r3, lr
 	eor r3, r3, r6
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	ldr r2, [sp, #244]
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #192]
 	ldr r6, [sp, #132]
@@ -21286,42 +21188,42 @@
 	str r3, [sp, #172]
 	lsr r1, r1, #31
 	str r1, [sp, #164]
-	orr r1, r8, r8	/* clear */
+	orr r1, r9, r9	/* clear */
 	eor r1, r5, r7
-	orr r8, r8, r8	/* clear */
-	and r1, r1, r9
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	and r1, r1, r8
+	orr r9, r9, r9	/* clear */
 	eor r11, r11, r1
-	orr r1, r8, r8	/* clear */
+	orr r1, r9, r9	/* clear */
 	and r2, r2, r5
 	str sp, [sp]	/* clear */
 	str r2, [sp, #324]
 	orr r5, r1, r1	/* clear */
-	bic r1, r7, r9
-	orr r7, r8, r8	/* clear */
+	bic r1, r7, r8
+	orr r7, r9, r9	/* clear */
 	eor r1, r1, r11
 	eor r1, r1, r6
 	and r1, r1, #0xaaaaaaaa
 	eor lr, lr, r1, lsl #1
-	eor r9, r9, lr
-	orr r11, r8, r8	/* clear */
+	eor r8, r8, lr
+	orr r11, r9, r9	/* clear */
 	ldr r2, [sp]	/* clear */
 	ldr r2, [sp, #256]
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldrh r7, [r8, #400]
+	ldrh r7, [r9, #384]
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [sp, #76]
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldrh r11, [r8, #408]
-	orr r8, r8, r8	/* clear */
+	ldrh r11, [r9, #392]
+	orr r9, r9, r9	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [sp, #176]
 	ldr lr, [sp, #168]
 	str sp, [sp]	/* clear */
-	str r9, [sp, #200]
+	str r8, [sp, #200]
 	lsr r1, r1, #31
 	eor r0, r1, r0, lsl #1
 	eor r0, r0, r10
@@ -21332,29 +21234,29 @@
 	eor r0, r0, r3, lsl #14
 	str r0, [sp, #156]
 	.loc 1 75
-	umull r9, r1, r8, r8	/* clear */
+	umull r8, r1, r9, r9	/* clear */
 	bic r0, r7, r6
 	orr r10, r8, r8	/* clear */
-	eor r9, r5, r7
-	orr r8, r8, r8	/* clear */
+	eor r8, r5, r7
+	orr r9, r9, r9	/* clear */
 	bic r7, r7, r5
 	orrs r1, r1, r1	/* clear */
-	and r1, r5, r9
-	orr r8, r8, r8	/* clear */
-	and r9, r9, r6
-	orr r8, r8, r8	/* clear */
-	eor r0, r0, r9
-	orr r9, r8, r8	/* clear */
+	and r1, r5, r8
+	orr r9, r9, r9	/* clear */
+	and r8, r8, r6
+	orr r9, r9, r9	/* clear */
+	eor r0, r0, r8
+	orr r8, r9, r9	/* clear */
 	eor r1, r1, r7
 	orr r8, r8, r8	/* clear */
-	eor r9, r2, r11
-	orr r8, r8, r8	/* clear */
-	and r9, r9, r6
-	orr r8, r8, r8	/* clear */
-	eor r0, r0, r9
-	orr r8, r8, r8	/* clear */
+	eor r8, r2, r11
+	orr r9, r9, r9	/* clear */
+	and r8, r8, r6
+	orr r9, r9, r9	/* clear */
+	eor r0, r0, r8
+	orr r9, r9, r9	/* clear */
 	bic r3, r11, r6
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r0, r0, r3
 	eor lr, lr, r0, lsl #1
 	movw r7, #682
@@ -21363,20 +21265,20 @@
 	str r3, [sp, #136]
 	eor r3, r3, r6
 	str r3, [sp, #148]
-	movw r9, #341
-	and lr, lr, r9
-	and r6, r3, r9
+	movw r8, #341
+	and lr, lr, r8
+	and r6, r3, r8
 	eor lr, r6, lr, lsl #1
 	str lr, [sp, #152]
 	eor r6, r6, r6, lsl #1
 	orrs r7, r7, r7	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldrh r10, [r8, #448]
+	ldrh r10, [r9, #432]
 	orrs r7, r7, r7	/* clear */
 	ldr r4, [sp]	/* clear */
 	ldr r4, [sp, #216]
 	orrs r7, r7, r7	/* clear */
-	bic r9, r10, r6
+	bic r8, r10, r6
 	and r3, r7, r3
 	eor r0, r0, r3, lsr #1
 	eor r0, r4, r0, lsl #2
@@ -21384,7 +21286,7 @@
 	str r0, [sp, #192]
 	umull r3, r4, r7, r7	/* clear */
 	ldr r3, [sp]	/* clear */
-	ldrh r3, [r8, #404]
+	ldrh r3, [r9, #388]
 	orr lr, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
 	ldr r4, [sp, #68]
@@ -21425,19 +21327,19 @@
 	eor r4, r5, r4, lsl #1
 	eor r1, r1, r4
 	eor r5, r5, r5, lsl #1
-	orr r7, r8, r8	/* clear */
+	orr r7, r9, r9	/* clear */
 	eor r7, r1, r10
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r7, r7, r0
-	orr r0, r8, r8	/* clear */
+	orr r0, r9, r9	/* clear */
 	bic r10, r10, r5
 	orrs r0, r0, r0	/* clear */
 	and r0, r5, r7
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r7, r7, r6
-	orr r8, r8, r8	/* clear */
-	eor r9, r9, r7
-	orr r7, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	eor r8, r8, r7
+	orr r7, r9, r9	/* clear */
 	eor r0, r0, r10
 	orr r10, r7, r7	/* clear */
 	ubfx r7, r3, #0, #10
@@ -21457,51 +21359,51 @@
 	str r3, [sp, #304]
 	eor r3, r3, r7
 	eor r2, r2, r2, lsl #1
-	umull lr, r10, r8, r8	/* clear */
+	umull lr, r10, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
-	ldrh lr, [r8, #456]
-	orr r7, r8, r8	/* clear */
+	ldrh lr, [r9, #440]
+	orr r7, r9, r9	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #152]
 	orrs r7, r7, r7	/* clear */
 	eor r7, r3, lr
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r7, r7, r6
-	orr r8, r8, r8	/* clear */
-	eor r9, r9, r7
-	orr r7, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	eor r8, r8, r7
+	orr r7, r9, r9	/* clear */
 	bic r6, lr, r6
-	orr lr, r8, r8	/* clear */
-	eor r6, r6, r9
+	orr lr, r9, r9	/* clear */
+	eor r6, r6, r8
 	eor r6, r6, r10
 	str sp, [sp]	/* clear */
 	str r6, [sp, #132]
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldrh r7, [r8, #496]
-	orr r8, r8, r8	/* clear */
+	ldrh r7, [r9, #480]
+	orr r9, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
-	ldrh lr, [r8, #452]
-	orr r8, r8, r8	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #220]
-	eor r9, r9, r6, lsl #2
-	eor r9, r9, r6
-	uxth r9, r9
-	str r9, [sp, #188]
+	ldrh lr, [r9, #436]
+	orr r9, r9, r9	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #220]
+	eor r8, r8, r6, lsl #2
+	eor r8, r8, r6
+	uxth r8, r8
+	str r8, [sp, #188]
 	and r6, r6, r11
 	eor r6, r6, r6, lsl #1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	bic r10, r7, r6
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r11, r3, lr
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r11, r11, r5
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r0, r0, r11
-	orr r11, r8, r8	/* clear */
+	orr r11, r9, r9	/* clear */
 	bic r5, lr, r5
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r0, r0, r5
 	eor r0, r0, r4
 	ldr r11, [sp]	/* clear */
@@ -21509,78 +21411,78 @@
 	eor r11, r11, r0, lsl #2
 	eor r11, r11, r0
 	uxth r11, r11
-	orr r5, r8, r8	/* clear */
+	orr r5, r9, r9	/* clear */
 	and r3, r3, r2
 	orrs r5, r5, r5	/* clear */
 	eor r5, r11, r7
-	orr r8, r8, r8	/* clear */
-	eor r5, r5, r9
+	orr r9, r9, r9	/* clear */
+	eor r5, r5, r8
 	movw r4, #341
-	orr r9, r4, r4	/* clear */
+	orr r8, r4, r4	/* clear */
 	and r4, r4, r0
 	eor r4, r4, r4, lsl #1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	bic r7, r7, r4
 	orr r8, r8, r8	/* clear */
-	and r9, r4, r5
-	orr r8, r8, r8	/* clear */
+	and r8, r4, r5
+	orr r9, r9, r9	/* clear */
 	and r5, r5, r6
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r10, r10, r5
-	orr r5, r8, r8	/* clear */
-	eor r9, r9, r7
+	orr r5, r9, r9	/* clear */
+	eor r8, r8, r7
 	orr r7, r5, r5	/* clear */
 	eor r5, r1, lr
-	orr r1, r8, r8	/* clear */
+	orr r1, r9, r9	/* clear */
 	and r5, r5, r2
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r3, r3, r5
-	orr r5, r8, r8	/* clear */
+	orr r5, r9, r9	/* clear */
 	bic lr, lr, r2
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r3, r3, lr
 	orr lr, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [sp, #192]
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
-	ldrh r5, [r8, #456]
-	orr r8, r8, r8	/* clear */
+	ldrh r5, [r9, #440]
+	orr r9, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #304]
 	orrs r1, r1, r1	/* clear */
 	eor r1, r7, r5
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r1, r1, r2
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r3, r3, r1
-	orr r1, r8, r8	/* clear */
+	orr r1, r9, r9	/* clear */
 	bic r5, r5, r2
-	orr r2, r8, r8	/* clear */
+	orr r2, r9, r9	/* clear */
 	eor r3, r3, r5
-	orr r5, r8, r8	/* clear */
+	orr r5, r9, r9	/* clear */
 	eor r3, r3, lr
 	ldr lr, [sp, #320]
 	orrs r1, r1, r1	/* clear */
 	ldr r1, [sp]	/* clear */
-	ldrh r1, [r8, #504]
+	ldrh r1, [r9, #488]
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [sp, #132]
 	ldr r7, [sp, #144]
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor lr, lr, r3, lsl #2
 	eor lr, lr, r3
 	uxth lr, lr
 	orrs r2, r2, r2	/* clear */
 	eor r2, lr, r1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r2, r2, r6
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r10, r10, r2
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	bic r6, r1, r6
-	orr r1, r8, r8	/* clear */
+	orr r1, r9, r9	/* clear */
 	eor r6, r6, r10
 	eor r5, r5, r6
 	str r5, [sp, #140]
@@ -21593,22 +21495,22 @@
 	eor r5, r5, r5, lsl #1
 	orr r10, r1, r1	/* clear */
 	ldr r1, [sp]	/* clear */
-	ldrh r1, [r8, #544]
+	ldrh r1, [r9, #528]
 	orrs r2, r2, r2	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldrh r10, [r8, #500]
+	ldrh r10, [r9, #484]
 	orrs r2, r2, r2	/* clear */
 	bic r6, r1, r5
 	orrs r2, r2, r2	/* clear */
 	eor r2, lr, r10
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r2, r2, r4
-	orr r8, r8, r8	/* clear */
-	eor r9, r9, r2
-	orr r2, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	eor r8, r8, r2
+	orr r2, r9, r9	/* clear */
 	bic r4, r10, r4
-	orr r8, r8, r8	/* clear */
-	eor r4, r4, r9
+	orr r9, r9, r9	/* clear */
+	eor r4, r4, r8
 	eor r0, r0, r4
 	ldr r2, [sp]	/* clear */
 	ldr r2, [sp, #96]
@@ -21617,10 +21519,10 @@
 	uxth r2, r2
 	str sp, [sp]	/* clear */
 	str r2, [sp, #36]
-	orr r9, r8, r8	/* clear */
-	eor r9, r2, r1
-	orr r8, r8, r8	/* clear */
-	eor r9, r9, r7
+	orr r8, r9, r9	/* clear */
+	eor r8, r2, r1
+	orr r9, r9, r9	/* clear */
+	eor r8, r8, r7
 	movw r4, #341
 	orr r7, r4, r4	/* clear */
 	and r2, r0, r4
@@ -21628,25 +21530,25 @@
 	orrs r4, r4, r4	/* clear */
 	bic r1, r1, r2
 	orrs r4, r4, r4	/* clear */
-	and r7, r2, r9
+	and r7, r2, r8
 	orrs r4, r4, r4	/* clear */
-	and r9, r9, r5
+	and r8, r8, r5
 	orrs r4, r4, r4	/* clear */
-	eor r6, r6, r9
-	orr r9, r4, r4	/* clear */
+	eor r6, r6, r8
+	orr r8, r4, r4	/* clear */
 	eor r7, r7, r1
 	orr r1, r4, r4	/* clear */
-	and r9, r3, r4
-	eor r9, r9, r9, lsl #1
-	and lr, lr, r9
+	and r8, r3, r4
+	eor r8, r8, r8, lsl #1
+	and lr, lr, r8
 	orrs r1, r1, r1	/* clear */
 	eor r1, r11, r10
 	orr r11, r4, r4	/* clear */
-	and r1, r1, r9
+	and r1, r1, r8
 	orrs r4, r4, r4	/* clear */
 	eor lr, lr, r1
 	orr r1, r4, r4	/* clear */
-	bic r10, r10, r9
+	bic r10, r10, r8
 	orrs r4, r4, r4	/* clear */
 	eor lr, lr, r10
 	orr r10, r1, r1	/* clear */
@@ -21654,16 +21556,16 @@
 	ldr r1, [sp, #188]
 	orrs r4, r4, r4	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldrh r10, [r8, #504]
+	ldrh r10, [r9, #488]
 	orrs r4, r4, r4	/* clear */
 	eor r11, r1, r10
 	orrs r4, r4, r4	/* clear */
-	and r11, r11, r9
+	and r11, r11, r8
 	orrs r4, r4, r4	/* clear */
 	eor lr, lr, r11
 	orr r11, r4, r4	/* clear */
-	bic r10, r10, r9
-	orr r9, r4, r4	/* clear */
+	bic r10, r10, r8
+	orr r8, r4, r4	/* clear */
 	eor lr, lr, r10
 	orr r10, r4, r4	/* clear */
 	eor r3, r3, lr
@@ -21671,11 +21573,11 @@
 	ldr r11, [sp, #316]
 	orr lr, r4, r4	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldrh r10, [r8, #552]
+	ldrh r10, [r9, #536]
 	orrs r4, r4, r4	/* clear */
 	ldr r1, [sp]	/* clear */
 	ldr r1, [sp, #140]
-	ldr r9, [sp, #180]
+	ldr r8, [sp, #180]
 	orrs r4, r4, r4	/* clear */
 	eor r11, r11, r3, lsl #4
 	eor r11, r11, r3
@@ -21693,29 +21595,29 @@
 	eor r1, r1, r5
 	str sp, [sp]	/* clear */
 	str r1, [sp, #168]
-	eor r9, r9, r1, lsl #8
-	eor r9, r9, r1
-	uxth r9, r9
-	str r9, [sp, #216]
+	eor r8, r8, r1, lsl #8
+	eor r8, r8, r1
+	uxth r8, r8
+	str r8, [sp, #216]
 	and r1, r1, r4
 	eor r1, r1, r1, lsl #1
 	orr r6, r4, r4	/* clear */
 	ldr lr, [sp]	/* clear */
-	ldrh lr, [r8, #592]
+	ldrh lr, [r9, #576]
 	orrs r4, r4, r4	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldrh r6, [r8, #548]
+	ldrh r6, [r9, #532]
 	orrs r4, r4, r4	/* clear */
 	bic r5, lr, r1
 	orrs r4, r4, r4	/* clear */
 	eor r4, r11, r6
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r4, r4, r2
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r7, r7, r4
-	orr r4, r8, r8	/* clear */
+	orr r4, r9, r9	/* clear */
 	bic r2, r6, r2
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r2, r2, r7
 	eor r0, r0, r2
 	ldr r4, [sp]	/* clear */
@@ -21725,41 +21627,41 @@
 	uxth r4, r4
 	str sp, [sp]	/* clear */
 	str r4, [sp, #100]
-	orr r7, r8, r8	/* clear */
+	orr r7, r9, r9	/* clear */
 	eor r7, r4, lr
-	orr r8, r8, r8	/* clear */
-	eor r7, r7, r9
+	orr r9, r9, r9	/* clear */
+	eor r7, r7, r8
 	movw r2, #341
-	orr r9, r2, r2	/* clear */
+	orr r8, r2, r2	/* clear */
 	and r4, r0, r2
 	eor r4, r4, r4, lsl #1
 	orrs r2, r2, r2	/* clear */
 	bic lr, lr, r4
 	orrs r2, r2, r2	/* clear */
-	and r9, r4, r7
+	and r8, r4, r7
 	orrs r2, r2, r2	/* clear */
 	and r7, r7, r1
 	orrs r2, r2, r2	/* clear */
 	eor r5, r5, r7
 	orr r7, r2, r2	/* clear */
-	eor r9, r9, lr
+	eor r8, r8, lr
 	orr lr, r2, r2	/* clear */
 	and r2, r2, r3
 	eor r2, r2, r2, lsl #1
 	and r11, r11, r2
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp, #36]
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor lr, r7, r6
-	orr r7, r8, r8	/* clear */
+	orr r7, r9, r9	/* clear */
 	and lr, lr, r2
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r11, r11, lr
-	orr lr, r8, r8	/* clear */
+	orr lr, r9, r9	/* clear */
 	bic r6, r6, r2
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r11, r11, r6
-	orr r6, r8, r8	/* clear */
+	orr r6, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #176]
 	orrs r6, r6, r6	/* clear */
@@ -21767,38 +21669,38 @@
 	ldr r6, [sp, #240]
 	orrs r7, r7, r7	/* clear */
 	eor r7, lr, r10
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r7, r7, r2
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r11, r11, r7
-	orr r7, r8, r8	/* clear */
+	orr r7, r9, r9	/* clear */
 	bic r10, r10, r2
-	orr r2, r8, r8	/* clear */
+	orr r2, r9, r9	/* clear */
 	eor r11, r11, r10
-	orr r10, r8, r8	/* clear */
+	orr r10, r9, r9	/* clear */
 	eor r3, r3, r11
 	eor r6, r6, r3, lsl #8
 	eor r6, r6, r3
 	uxth r6, r6
 	orr r11, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldrh r7, [r8, #600]
-	orr r8, r8, r8	/* clear */
+	ldrh r7, [r9, #584]
+	orr r9, r9, r9	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldrh r10, [r8, #640]
-	orr r8, r8, r8	/* clear */
+	ldrh r10, [r9, #624]
+	orr r9, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #168]
 	ldr r2, [sp, #212]
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r11, r6, r7
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r11, r11, r1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r5, r5, r11
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	bic r1, r7, r1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r1, r1, r5
 	eor r1, r1, lr
 	str sp, [sp]	/* clear */
@@ -21809,21 +21711,21 @@
 	movw r11, #341
 	and r1, r1, r11
 	eor r1, r1, r1, lsl #1
-	orr r5, r8, r8	/* clear */
+	orr r5, r9, r9	/* clear */
 	bic lr, r10, r1
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
-	ldrh r5, [r8, #596]
-	orr r8, r8, r8	/* clear */
+	ldrh r5, [r9, #580]
+	orr r9, r9, r9	/* clear */
 	eor r11, r6, r5
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r11, r11, r4
-	orr r8, r8, r8	/* clear */
-	eor r9, r9, r11
-	orr r11, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	eor r8, r8, r11
+	orr r11, r9, r9	/* clear */
 	bic r4, r5, r4
-	orr r8, r8, r8	/* clear */
-	eor r4, r4, r9
+	orr r9, r9, r9	/* clear */
+	eor r4, r4, r8
 	eor r0, r0, r4
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #48]
@@ -21831,10 +21733,10 @@
 	uxth r11, r11
 	str sp, [sp]	/* clear */
 	str r11, [sp, #96]
-	orr r9, r8, r8	/* clear */
-	eor r9, r11, r10
-	orr r8, r8, r8	/* clear */
-	eor r9, r9, r2
+	orr r8, r9, r9	/* clear */
+	eor r8, r11, r10
+	orr r9, r9, r9	/* clear */
+	eor r8, r8, r2
 	movw r4, #341
 	orr r2, r4, r4	/* clear */
 	and r11, r0, r4
@@ -21842,68 +21744,68 @@
 	orrs r4, r4, r4	/* clear */
 	bic r10, r10, r11
 	orrs r2, r2, r2	/* clear */
-	and r2, r11, r9
+	and r2, r11, r8
 	orrs r4, r4, r4	/* clear */
-	and r9, r9, r1
+	and r8, r8, r1
 	orrs r4, r4, r4	/* clear */
-	eor lr, lr, r9
-	orr r9, r4, r4	/* clear */
+	eor lr, lr, r8
+	orr r8, r4, r4	/* clear */
 	eor r2, r2, r10
 	orr r10, r4, r4	/* clear */
 	and r4, r4, r3
 	eor r4, r4, r4, lsl #1
 	and r6, r6, r4
 	orr r8, r8, r8	/* clear */
-	ldr r9, [sp, #100]
-	orr r8, r8, r8	/* clear */
-	eor r10, r9, r5
-	orr r9, r8, r8	/* clear */
+	ldr r8, [sp, #100]
+	orr r9, r9, r9	/* clear */
+	eor r10, r8, r5
+	orr r8, r9, r9	/* clear */
 	and r10, r10, r4
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r6, r6, r10
-	orr r10, r8, r8	/* clear */
+	orr r10, r9, r9	/* clear */
 	bic r5, r5, r4
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r6, r6, r5
-	orr r5, r8, r8	/* clear */
+	orr r5, r9, r9	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #216]
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [sp, #308]
 	orr r8, r8, r8	/* clear */
-	eor r9, r10, r7
-	orr r8, r8, r8	/* clear */
-	and r9, r9, r4
-	orr r8, r8, r8	/* clear */
-	eor r6, r6, r9
-	orr r9, r8, r8	/* clear */
+	eor r8, r10, r7
+	orr r9, r9, r9	/* clear */
+	and r8, r8, r4
+	orr r9, r9, r9	/* clear */
+	eor r6, r6, r8
+	orr r8, r9, r9	/* clear */
 	bic r7, r7, r4
-	orr r4, r8, r8	/* clear */
+	orr r4, r9, r9	/* clear */
 	eor r6, r6, r7
-	orr r7, r8, r8	/* clear */
+	orr r7, r9, r9	/* clear */
 	eor r3, r3, r6
 	eor r5, r3, r5, lsr #16
 	uxth r5, r5
 	orr r6, r8, r8	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldrh r9, [r8, #648]
+	ldr r8, [sp]	/* clear */
+	ldrh r8, [r9, #632]
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldrh r7, [r8, #688]
-	orr r8, r8, r8	/* clear */
+	ldrh r7, [r9, #672]
+	orr r9, r9, r9	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #152]
 	ldr r4, [sp, #228]
 	orrs r6, r6, r6	/* clear */
-	eor r6, r5, r9
-	orr r8, r8, r8	/* clear */
+	eor r6, r5, r8
+	orr r9, r9, r9	/* clear */
 	and r6, r6, r1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor lr, lr, r6
-	orr r8, r8, r8	/* clear */
-	bic r1, r9, r1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	bic r1, r8, r1
+	orr r9, r9, r9	/* clear */
 	eor r1, r1, lr
 	eor r1, r1, r10
 	str sp, [sp]	/* clear */
@@ -21918,16 +21820,16 @@
 	bic r10, r7, r1
 	orrs r6, r6, r6	/* clear */
 	ldr lr, [sp]	/* clear */
-	ldrh lr, [r8, #644]
+	ldrh lr, [r9, #628]
 	orrs r6, r6, r6	/* clear */
 	eor r6, r5, lr
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r6, r6, r11
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r2, r2, r6
-	orr r6, r8, r8	/* clear */
+	orr r6, r9, r9	/* clear */
 	bic r11, lr, r11
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r2, r2, r11
 	eor r0, r0, r2
 	ldr r6, [sp]	/* clear */
@@ -21936,9 +21838,9 @@
 	uxth r6, r6
 	str sp, [sp]	/* clear */
 	str r6, [sp, #108]
-	orr r11, r8, r8	/* clear */
+	orr r11, r9, r9	/* clear */
 	eor r11, r6, r7
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r11, r11, r4
 	movw r2, #341
 	orr r4, r2, r2	/* clear */
@@ -21958,57 +21860,57 @@
 	and r2, r2, r3
 	eor r2, r2, r2, lsl #1
 	and r5, r5, r2
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	ldr r11, [sp, #96]
 	orrs r7, r7, r7	/* clear */
 	eor r7, r11, lr
-	orr r11, r8, r8	/* clear */
+	orr r11, r9, r9	/* clear */
 	and r7, r7, r2
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r5, r5, r7
-	orr r7, r8, r8	/* clear */
+	orr r7, r9, r9	/* clear */
 	bic lr, lr, r2
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r5, r5, lr
 	orr lr, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [sp, #220]
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #268]
-	orr r8, r8, r8	/* clear */
-	eor r11, r7, r9
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	eor r11, r7, r8
+	orr r9, r9, r9	/* clear */
 	and r11, r11, r2
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r5, r5, r11
-	orr r11, r8, r8	/* clear */
-	bic r9, r9, r2
-	orr r2, r8, r8	/* clear */
-	eor r5, r5, r9
-	orr r9, r8, r8	/* clear */
+	orr r11, r9, r9	/* clear */
+	bic r8, r8, r2
+	orr r2, r9, r9	/* clear */
+	eor r5, r5, r8
+	orr r8, r9, r9	/* clear */
 	eor r3, r3, r5
 	eor lr, lr, r3
 	uxth lr, lr
-	orr r5, r8, r8	/* clear */
+	orr r5, r9, r9	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldrh r11, [r8, #696]
+	ldrh r11, [r9, #680]
 	orr r8, r8, r8	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #192]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #192]
 	ldr r7, [sp, #204]
 	ldr r2, [sp, #160]
 	orrs r5, r5, r5	/* clear */
 	eor r5, lr, r11
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r5, r5, r1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r10, r10, r5
-	orr r5, r8, r8	/* clear */
+	orr r5, r9, r9	/* clear */
 	bic r1, r11, r1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r1, r1, r10
-	eor r1, r1, r9
+	eor r1, r1, r8
 	str sp, [sp]	/* clear */
 	str r1, [sp, #144]
 	eor r7, r7, r1, lsl #1
@@ -22016,47 +21918,47 @@
 	eor r1, r1, r2
 	uxth r1, r1
 	str r1, [sp, #188]
-	umull r10, r9, r5, r5	/* clear */
+	umull r10, r8, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
-	ldrh r5, [r8, #736]
-	orr r8, r8, r8	/* clear */
+	ldrh r5, [r9, #720]
+	orr r9, r9, r9	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldrh r10, [r8, #692]
-	orr r8, r8, r8	/* clear */
+	ldrh r10, [r9, #676]
+	orr r9, r9, r9	/* clear */
 	bic r2, r5, r7
 	orr r8, r8, r8	/* clear */
-	eor r9, lr, r10
-	orr r8, r8, r8	/* clear */
-	and r9, r9, r6
-	orr r8, r8, r8	/* clear */
-	eor r4, r4, r9
-	orr r9, r8, r8	/* clear */
+	eor r8, lr, r10
+	orr r9, r9, r9	/* clear */
+	and r8, r8, r6
+	orr r9, r9, r9	/* clear */
+	eor r4, r4, r8
+	orr r8, r9, r9	/* clear */
 	bic r6, r10, r6
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r4, r4, r6
 	eor r0, r0, r4
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #116]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #116]
 	ldr r4, [sp, #112]
-	eor r9, r9, r0, lsl #1
-	uxth r9, r9
+	eor r8, r8, r0, lsl #1
+	uxth r8, r8
 	eor r4, r4, r0
 	uxth r4, r4
 	str sp, [sp]	/* clear */
 	str r4, [sp, #36]
-	orr r6, r8, r8	/* clear */
+	orr r6, r9, r9	/* clear */
 	eor r6, r4, r5
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r6, r6, r1
-	orr r1, r8, r8	/* clear */
-	bic r5, r5, r9
-	orr r8, r8, r8	/* clear */
-	and r4, r9, r6
-	orr r8, r8, r8	/* clear */
+	orr r1, r9, r9	/* clear */
+	bic r5, r5, r8
+	orr r9, r9, r9	/* clear */
+	and r4, r8, r6
+	orr r9, r9, r9	/* clear */
 	and r6, r6, r7
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r2, r2, r6
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r4, r4, r5
 	movw r6, #341
 	orr r5, r6, r6	/* clear */
@@ -22067,54 +21969,54 @@
 	ldr r5, [sp, #108]
 	orrs r1, r1, r1	/* clear */
 	eor r1, r5, r10
-	orr r5, r8, r8	/* clear */
+	orr r5, r9, r9	/* clear */
 	and r1, r1, r6
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor lr, lr, r1
-	orr r1, r8, r8	/* clear */
+	orr r1, r9, r9	/* clear */
 	bic r10, r10, r6
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor lr, lr, r10
 	orr r10, r1, r1	/* clear */
 	ldr r1, [sp]	/* clear */
 	ldr r1, [sp, #132]
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #284]
 	orrs r5, r5, r5	/* clear */
 	eor r5, r1, r11
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r5, r5, r6
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor lr, lr, r5
-	orr r5, r8, r8	/* clear */
+	orr r5, r9, r9	/* clear */
 	bic r11, r11, r6
-	orr r6, r8, r8	/* clear */
+	orr r6, r9, r9	/* clear */
 	eor lr, lr, r11
-	orr r11, r8, r8	/* clear */
+	orr r11, r9, r9	/* clear */
 	eor r3, r3, lr
 	eor r10, r10, r3, lsl #1
 	uxth r10, r10
 	ldr lr, [sp, #252]
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
-	ldrh r5, [r8, #744]
-	orr r8, r8, r8	/* clear */
+	ldrh r5, [r9, #728]
+	orr r9, r9, r9	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #144]
 	ldr r1, [sp, #136]
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor lr, lr, r3
 	uxth lr, lr
 	orrs r6, r6, r6	/* clear */
 	eor r6, lr, r5
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r6, r6, r7
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r2, r2, r6
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	bic r7, r5, r7
-	orr r5, r8, r8	/* clear */
+	orr r5, r9, r9	/* clear */
 	eor r2, r2, r7
 	eor r2, r2, r11
 	movw r6, #682
@@ -22127,26 +22029,26 @@
 	ldr r2, [sp, #148]
 	orr r7, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
-	ldrb r5, [r8, #784]
+	ldrb r5, [r9, #768]
 	orrs r6, r6, r6	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldrh r7, [r8, #740]
+	ldrh r7, [r9, #724]
 	orrs r6, r6, r6	/* clear */
 	uxtb r2, r2
 	orrs r6, r6, r6	/* clear */
 	bic r11, r5, r2
 	orrs r6, r6, r6	/* clear */
 	eor r6, lr, r7
-	orr r8, r8, r8	/* clear */
-	and r6, r6, r9
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	and r6, r6, r8
+	orr r9, r9, r9	/* clear */
 	eor r4, r4, r6
-	orr r6, r8, r8	/* clear */
-	bic r9, r7, r9
-	orr r8, r8, r8	/* clear */
-	eor r4, r4, r9
+	orr r6, r9, r9	/* clear */
+	bic r8, r7, r8
+	orr r9, r9, r9	/* clear */
+	eor r4, r4, r8
 	eor r0, r0, r4
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and lr, lr, r10
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
@@ -22156,8 +22058,8 @@
 	uxtb r6, r6
 	str sp, [sp]	/* clear */
 	str r6, [sp, #48]
-	movw r9, #682
-	and r0, r0, r9
+	movw r8, #682
+	and r0, r0, r8
 	str r0, [sp, #100]
 	orr r0, r8, r8	/* clear */
 	eor r0, r6, r5
@@ -22192,7 +22094,7 @@
 	eor lr, lr, r7
 	orr r7, r1, r1	/* clear */
 	ldr r1, [sp]	/* clear */
-	ldrh r1, [r8, #744]
+	ldrh r1, [r9, #728]
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [sp, #256]
@@ -22212,11 +22114,11 @@
 	uxtb r7, r7
 	str sp, [sp]	/* clear */
 	str r7, [sp, #304]
-	and r3, r3, r9
+	and r3, r3, r8
 	str r3, [sp, #320]
 	umull lr, r3, r0, r0	/* clear */
 	ldr r0, [sp]	/* clear */
-	ldrb r0, [r8, #792]
+	ldrb r0, [r9, #776]
 	orrs r1, r1, r1	/* clear */
 	ldr r1, [sp]	/* clear */
 	ldr r1, [sp, #136]
@@ -22234,7 +22136,7 @@
 	orr r0, r8, r8	/* clear */
 	eor r2, r2, r11
 	eor r1, r1, r2
-	and r1, r1, r9
+	and r1, r1, r8
 	eor r1, r5, r1, lsl #1
 	ubfx r1, r1, #0, #10
 	eor r1, r1, r10
@@ -22249,27 +22151,27 @@
 	str r1, [sp, #212]
 	umull r11, r2, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
-	ldr r3, [r8, #796]
+	ldr r3, [r9, #780]
 	.loc 1 75
 	orrs r0, r0, r0	/* clear */
 	ldr r0, [sp]	/* clear */
-	ldr r0, [r8, #776]
+	ldr r0, [r9, #760]
 	orr r8, r8, r8	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #288]
 	orrs r2, r2, r2	/* clear */
 	ldr r2, [sp]	/* clear */
 	ldr r2, [sp, #88]
-	ldr r9, [sp, #56]
+	ldr r8, [sp, #56]
 	.loc 1 77
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [sp, #196]
 	ldr lr, [sp, #172]
 	ldr r10, [sp, #156]
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	bic r1, r3, r1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	str r1, [sp, #216]
 	lsr r1, r5, #19
 	eor r1, r1, lr, lsl #13
@@ -22279,49 +22181,49 @@
 	ubfx r5, r5, #0, #19
 	str r5, [sp, #228]
 	.loc 1 75
-	umull lr, r10, r8, r8	/* clear */
+	umull lr, r10, r9, r9	/* clear */
 	eor lr, r11, r0
-	orr r5, r8, r8	/* clear */
+	orr r5, r9, r9	/* clear */
 	and lr, lr, r2
-	orr r8, r8, r8	/* clear */
-	eor r9, r9, lr
-	orr lr, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	eor r8, r8, lr
+	orr lr, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #84]
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldr r10, [r8, #764]
+	ldr r10, [r9, #748]
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [sp, #276]
 	and r5, r5, r11
 	str sp, [sp]	/* clear */
 	str r5, [sp, #316]
-	orr r11, r8, r8	/* clear */
+	orr r11, r9, r9	/* clear */
 	bic r11, r0, r2
-	orr r0, r8, r8	/* clear */
-	eor r9, r9, r11
-	eor r9, r9, lr
-	and r9, r9, #0xaaaaaaaa
-	orr r11, r8, r8	/* clear */
+	orr r0, r9, r9	/* clear */
+	eor r8, r8, r11
+	eor r8, r8, lr
+	and r8, r8, #0xaaaaaaaa
+	orr r11, r9, r9	/* clear */
 	ldr r5, [sp, #272]
 	orrs r0, r0, r0	/* clear */
 	ldr r0, [sp]	/* clear */
 	ldr r0, [sp, #92]
 	ldr lr, [sp, #40]
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r11, r5, r10
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r11, r11, r0
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor lr, lr, r11
-	orr r11, r8, r8	/* clear */
+	orr r11, r9, r9	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #300]
 	and r5, r5, r11
-	orr r11, r8, r8	/* clear */
+	orr r11, r9, r9	/* clear */
 	bic r11, r10, r0
-	orr r10, r8, r8	/* clear */
+	orr r10, r9, r9	/* clear */
 	eor r11, r11, lr
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #60]
@@ -22333,18 +22235,18 @@
 	eor r11, r11, lr
 	eor r0, r0, r11
 	lsr r10, r10, #31
-	eor r10, r10, r9, lsl #1
-	orr lr, r8, r8	/* clear */
+	eor r10, r10, r8, lsl #1
+	orr lr, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
-	ldrb lr, [r8, #788]
-	orr r8, r8, r8	/* clear */
+	ldrb lr, [r9, #772]
+	orr r9, r9, r9	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #80]
 	eor r10, r10, r11
 	eor r2, r2, r10
 	str sp, [sp]	/* clear */
 	str r2, [sp, #104]
-	lsr r9, r9, #31
+	lsr r8, r8, #31
 	.loc 1 77
 	lsr r10, r0, #19
 	eor r10, r10, r2, lsl #13
@@ -22357,20 +22259,20 @@
 	ubfx r0, r0, #0, #19
 	str r0, [sp, #112]
 	.loc 1 77
-	umull r11, r10, r8, r8	/* clear */
+	umull r11, r10, r9, r9	/* clear */
 	eor r11, r2, r3
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r11, r11, r1
 	.loc 1 75
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r10, r7, lr
-	orr r7, r8, r8	/* clear */
+	orr r7, r9, r9	/* clear */
 	and r10, r10, r4
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r6, r6, r10
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	bic r4, lr, r4
-	orr lr, r8, r8	/* clear */
+	orr lr, r9, r9	/* clear */
 	eor r4, r4, r6
 	ldr r6, [sp, #76]
 	ldr r2, [sp, #100]
@@ -22378,7 +22280,7 @@
 	eor r4, r4, r6
 	movw r10, #682
 	and r4, r4, r10
-	eor r4, r9, r4, lsl #1
+	eor r4, r8, r4, lsl #1
 	ubfx r4, r4, #0, #10
 	eor r2, r2, r4
 	eor r0, r0, r2
@@ -22389,15 +22291,15 @@
 	.loc 1 77
 	sbfx r0, r0, #0, #1
 	str r0, [sp, #88]
-	umull r6, r9, r8, r8	/* clear */
+	umull r6, r8, r9, r9	/* clear */
 	bic r3, r3, r0
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r2, r0, r11
 	.loc 1 75
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	ldr r4, [sp, #64]
 	.loc 1 77
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #212]
 	ldr r1, [sp, #216]
@@ -22405,86 +22307,86 @@
 	ldr r10, [sp, #208]
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldr r7, [r8, #776]
+	ldr r7, [r9, #760]
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [sp, #276]
-	ldr r9, [sp, #316]
+	ldr r8, [sp, #316]
 	.loc 1 77
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r11, r11, lr
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r1, r1, r11
-	orr r11, r8, r8	/* clear */
+	orr r11, r9, r9	/* clear */
 	eor r2, r2, r3
 	.loc 1 75
-	orr r3, r8, r8	/* clear */
+	orr r3, r9, r9	/* clear */
 	eor r11, r4, r7
-	orr r4, r8, r8	/* clear */
+	orr r4, r9, r9	/* clear */
 	and r11, r11, r6
-	orr r8, r8, r8	/* clear */
-	eor r9, r9, r11
-	orr r11, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	eor r8, r8, r11
+	orr r11, r9, r9	/* clear */
 	bic r7, r7, r6
-	orr r8, r8, r8	/* clear */
-	eor r9, r9, r7
+	orr r9, r9, r9	/* clear */
+	eor r8, r8, r7
 	orr r7, r3, r3	/* clear */
 	ldr r3, [sp, #260]
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldr r11, [r8, #780]
+	ldr r11, [r9, #764]
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [sp, #120]
 	orrs r4, r4, r4	/* clear */
 	eor r4, r10, r11
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r4, r4, r6
-	orr r8, r8, r8	/* clear */
-	eor r9, r9, r4
-	orr r4, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	eor r8, r8, r4
+	orr r4, r9, r9	/* clear */
 	bic r11, r11, r6
-	orr r8, r8, r8	/* clear */
-	eor r9, r9, r11
-	orr r11, r8, r8	/* clear */
-	eor r3, r3, r9
+	orr r9, r9, r9	/* clear */
+	eor r8, r8, r11
+	orr r11, r9, r9	/* clear */
+	eor r3, r3, r8
 	and r3, r3, #0xaaaaaaaa
-	orr r9, r4, r4	/* clear */
+	orr r8, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
-	ldr r4, [r8, #764]
-	orr r8, r8, r8	/* clear */
+	ldr r4, [r9, #748]
+	orr r9, r9, r9	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #300]
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #224]
 	orr r8, r8, r8	/* clear */
-	eor r9, r7, r4
-	orr r7, r8, r8	/* clear */
-	and r9, r9, r11
-	orr r8, r8, r8	/* clear */
-	eor r5, r5, r9
-	orr r9, r8, r8	/* clear */
+	eor r8, r7, r4
+	orr r7, r9, r9	/* clear */
+	and r8, r8, r11
+	orr r9, r9, r9	/* clear */
+	eor r5, r5, r8
+	orr r8, r9, r9	/* clear */
 	bic r4, r4, r11
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r5, r5, r4
 	orr r4, r8, r8	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [r8, #768]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [r9, #752]
 	orrs r4, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
 	ldr r4, [sp, #248]
 	orrs r7, r7, r7	/* clear */
-	eor r7, r10, r9
-	orr r10, r8, r8	/* clear */
+	eor r7, r10, r8
+	orr r10, r9, r9	/* clear */
 	and r7, r7, r11
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r5, r5, r7
-	orr r7, r8, r8	/* clear */
-	bic r9, r9, r11
-	orr r8, r8, r8	/* clear */
-	eor r5, r5, r9
-	orr r9, r8, r8	/* clear */
+	orr r7, r9, r9	/* clear */
+	bic r8, r8, r11
+	orr r9, r9, r9	/* clear */
+	eor r5, r5, r8
+	orr r8, r9, r9	/* clear */
 	eor r4, r4, r5
 	and r4, r4, #0xaaaaaaaa
 	lsr r5, r4, #31
@@ -22493,9 +22395,9 @@
 	ldr r7, [sp]	/* clear */
 	ldr r7, [sp, #44]
 	orr r8, r8, r8	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [r8, #752]
-	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [r9, #736]
+	orr r9, r9, r9	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #312]
 	eor r5, r5, r10
@@ -22504,41 +22406,41 @@
 	str r5, [sp, #240]
 	lsr r3, r3, #31
 	str r3, [sp, #308]
-	orr r10, r8, r8	/* clear */
-	eor r10, r7, r9
-	orr r7, r8, r8	/* clear */
+	orr r10, r9, r9	/* clear */
+	eor r10, r7, r8
+	orr r7, r9, r9	/* clear */
 	ldr r3, [sp, #244]
 	ldr r6, [sp, #324]
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [sp, #184]
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r10, r10, r3
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r6, r6, r10
-	orr r10, r8, r8	/* clear */
-	bic r9, r9, r3
-	orr r8, r8, r8	/* clear */
-	eor r6, r6, r9
-	orr r9, r8, r8	/* clear */
+	orr r10, r9, r9	/* clear */
+	bic r8, r8, r3
+	orr r9, r9, r9	/* clear */
+	eor r6, r6, r8
+	orr r8, r9, r9	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldr r10, [r8, #756]
+	ldr r10, [r9, #740]
 	orr r8, r8, r8	/* clear */
-	eor r9, r7, r10
-	orr r7, r8, r8	/* clear */
-	and r9, r9, r3
-	orr r8, r8, r8	/* clear */
-	eor r6, r6, r9
-	orr r9, r8, r8	/* clear */
+	eor r8, r7, r10
+	orr r7, r9, r9	/* clear */
+	and r8, r8, r3
+	orr r9, r9, r9	/* clear */
+	eor r6, r6, r8
+	orr r8, r9, r9	/* clear */
 	bic r10, r10, r3
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r6, r6, r10
 	orr r10, r8, r8	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #264]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #264]
 	ldr r10, [sp, #296]
 	ldr r7, [sp, #292]
-	eor r6, r6, r9
+	eor r6, r6, r8
 	and r6, r6, #0xaaaaaaaa
 	eor r10, r10, r6, lsl #1
 	eor r3, r3, r10
@@ -22556,12 +22458,12 @@
 	.loc 1 78
 	ubfx r4, r4, #0, #19
 	.loc 1 77
-	umull r9, r10, r8, r8	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [r8, #804]
-	umull r3, r6, r8, r8	/* clear */
+	umull r8, r10, r9, r9	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [r9, #788]
+	umull r3, r6, r9, r9	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldr r10, [r8, #800]
+	ldr r10, [r9, #784]
 	orr r7, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
 	ldr r3, [sp, #156]
@@ -22569,14 +22471,14 @@
 	ldr r6, [sp, #228]
 	.loc 1 77
 	orrs r7, r7, r7	/* clear */
-	eor r7, r11, r9
-	orr r8, r8, r8	/* clear */
+	eor r7, r11, r8
+	orr r9, r9, r9	/* clear */
 	and r7, r7, lr
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r1, r1, r7
-	orr r7, r8, r8	/* clear */
-	bic lr, r9, lr
-	orr r8, r8, r8	/* clear */
+	orr r7, r9, r9	/* clear */
+	bic lr, r8, lr
+	orr r9, r9, r9	/* clear */
 	eor r1, r1, lr
 	eor r1, r1, r3
 	.loc 1 78
@@ -22589,22 +22491,22 @@
 	.loc 1 77
 	umull lr, r3, r7, r7	/* clear */
 	eor r7, r11, r10
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r7, r7, r0
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r2, r2, r7
-	orr r7, r8, r8	/* clear */
+	orr r7, r9, r9	/* clear */
 	bic r0, r10, r0
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r0, r0, r2
 	.loc 1 78
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	ldr r1, [sp, #200]
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldr r7, [r8, #820]
+	ldr r7, [r9, #804]
 	.loc 1 77
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #96]
 	.loc 1 78
@@ -22620,35 +22522,35 @@
 	str r2, [sp, #56]
 	lsr r0, r0, #1
 	str r0, [sp, #84]
-	umull lr, r0, r8, r8	/* clear */
+	umull lr, r0, r9, r9	/* clear */
 	eor lr, r2, r7
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor lr, lr, r6
-	orr r6, r8, r8	/* clear */
+	orr r6, r9, r9	/* clear */
 	bic r2, lr, r3
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and lr, lr, r1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	bic r1, r7, r1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r7, r7, r3
-	orr r3, r8, r8	/* clear */
+	orr r3, r9, r9	/* clear */
 	eor r2, r2, r7
-	orr r7, r8, r8	/* clear */
+	orr r7, r9, r9	/* clear */
 	eor r1, r1, lr
 	.loc 1 75
 	orr lr, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [sp, #280]
 	ldr r0, [sp, #304]
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #48]
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldrb r6, [r8, #788]
+	ldrb r6, [r9, #772]
 	.loc 1 78
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	str sp, [sp]	/* clear */
 	str r1, [sp, #204]
 	.loc 1 75
@@ -22657,32 +22559,32 @@
 	and r0, r0, r3
 	orrs r1, r1, r1	/* clear */
 	eor r1, lr, r6
-	orr lr, r8, r8	/* clear */
+	orr lr, r9, r9	/* clear */
 	and r1, r1, r3
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r0, r0, r1
-	orr r1, r8, r8	/* clear */
+	orr r1, r9, r9	/* clear */
 	bic r6, r6, r3
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r0, r0, r6
 	orr r6, r1, r1	/* clear */
 	ldr r1, [sp]	/* clear */
 	ldr r1, [sp, #180]
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldrb r6, [r8, #792]
-	orr r8, r8, r8	/* clear */
+	ldrb r6, [r9, #776]
+	orr r9, r9, r9	/* clear */
 	eor lr, r1, r6
-	orr r1, r8, r8	/* clear */
+	orr r1, r9, r9	/* clear */
 	and lr, lr, r3
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r0, r0, lr
-	orr lr, r8, r8	/* clear */
+	orr lr, r9, r9	/* clear */
 	bic r6, r6, r3
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r0, r0, r6
 	.loc 1 77
-	orr r6, r8, r8	/* clear */
+	orr r6, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #116]
 	.loc 1 75
@@ -22723,7 +22625,7 @@
 	.loc 1 78
 	orrs r6, r6, r6	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldr r10, [r8, #824]
+	ldr r10, [r9, #808]
 	orrs r1, r1, r1	/* clear */
 	ldr r1, [sp]	/* clear */
 	ldr r1, [sp, #32]
@@ -22731,16 +22633,16 @@
 	ldr lr, [sp, #20]
 	.loc 1 77
 	orrs r6, r6, r6	/* clear */
-	eor r7, r3, r9
+	eor r7, r3, r8
 	orrs r6, r6, r6	/* clear */
 	and r7, r7, r0
 	orrs r6, r6, r6	/* clear */
 	eor r11, r11, r7
 	orr r7, r6, r6	/* clear */
-	bic r9, r9, r0
+	bic r8, r8, r0
 	orr r0, r6, r6	/* clear */
-	eor r11, r11, r9
-	orr r9, r6, r6	/* clear */
+	eor r11, r11, r8
+	orr r8, r6, r6	/* clear */
 	eor r5, r5, r11
 	.loc 1 78
 	eor r4, r4, r5, lsl #19
@@ -22760,14 +22662,14 @@
 	eor r1, r1, r2
 	uxth r2, r1
 	.loc 1 14
-	ubfx r9, lr, #0, #11
+	ubfx r8, lr, #0, #11
 	.loc 1 78
 	orrs r6, r6, r6	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [sp, #268]
 	orrs r6, r6, r6	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldr r7, [r8, #828]
+	ldr r7, [r9, #812]
 	orrs r6, r6, r6	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #200]
@@ -22778,13 +22680,13 @@
 	ldr r0, [sp, #24]
 	.loc 1 14
 	str sp, [sp]	/* clear */
-	str r9, [sp, #92]
+	str r8, [sp, #92]
 	.loc 1 81
-	eor r0, r0, r9
+	eor r0, r0, r8
 	str r0, [sp, #40]
 	movw r11, #1365
-	and r9, r0, r11
-	eor r11, r9, r9, lsl #1
+	and r8, r0, r11
+	eor r11, r8, r8, lsl #1
 	.loc 1 78
 	eor r2, r2, r11, lsl #16
 	orr r11, r6, r6	/* clear */
@@ -22846,17 +22748,17 @@
 	eor r3, r3, r6, lsl #16
 	.loc 1 81
 	movw r11, #682
-	orr r7, r8, r8	/* clear */
+	orr r7, r9, r9	/* clear */
 	and r7, lr, r11
 	and lr, lr, r10
-	eor r9, r9, lr, lsl #1
+	eor r8, r8, lr, lsl #1
 	movw r6, #2730
 	and r0, r0, r6
 	eor r0, r7, r0, lsr #1
 	.loc 1 78
 	orr lr, r6, r6	/* clear */
 	ldr lr, [sp]	/* clear */
-	ldr lr, [r8, #832]
+	ldr lr, [r9, #816]
 	.loc 1 81
 	orrs r6, r6, r6	/* clear */
 	ldr r7, [sp]	/* clear */
@@ -22866,7 +22768,7 @@
 	.loc 1 81
 	lsl r7, r7, #1
 	eor r0, r7, r0, lsl #2
-	eor r0, r0, r9
+	eor r0, r0, r8
 	.loc 1 78
 	lsl r0, r0, #16
 	eor r0, r0, r1, lsr #16
@@ -22890,7 +22792,7 @@
 	eor r5, r5, r7
 	orr r7, r6, r6	/* clear */
 	ldr lr, [sp]	/* clear */
-	ldr lr, [r8, #824]
+	ldr lr, [r9, #808]
 	orrs r6, r6, r6	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [sp, #268]
@@ -22909,7 +22811,7 @@
 	ldr r1, [sp, #220]
 	orrs r6, r6, r6	/* clear */
 	ldr lr, [sp]	/* clear */
-	ldr lr, [r8, #828]
+	ldr lr, [r9, #812]
 	orrs r6, r6, r6	/* clear */
 	eor r10, r1, lr
 	orr r1, r6, r6	/* clear */
@@ -22964,7 +22866,7 @@
 	eor r4, r4, r11, lsl #16
 	umull r10, r11, r6, r6	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldr r10, [r8, #836]
+	ldr r10, [r9, #820]
 	orrs r6, r6, r6	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #28]
@@ -22979,12 +22881,12 @@
 	orrs r7, r7, r7	/* clear */
 	eor r0, r0, r2
 	.loc 1 81
-	eor r9, r9, r0, lsr #16
+	eor r8, r8, r0, lsr #16
 	.loc 1 78
 	uxtb r2, r0
 	ubfx r0, r0, #8, #8
 	.loc 1 81
-	and r7, r7, r9
+	and r7, r7, r8
 	eor r7, r7, r7, lsl #1
 	.loc 1 78
 	eor r2, r2, r7, lsl #8
@@ -22994,25 +22896,25 @@
 	.loc 1 78
 	orr r7, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldr r6, [r8, #840]
+	ldr r6, [r9, #824]
 	orrs r7, r7, r7	/* clear */
 	eor r7, r1, r6
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r7, r7, r3
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r5, r5, r7
-	orr r7, r8, r8	/* clear */
+	orr r7, r9, r9	/* clear */
 	bic r3, r6, r3
-	orr r6, r8, r8	/* clear */
+	orr r6, r9, r9	/* clear */
 	eor r3, r3, r5
 	.loc 1 81
 	ldr r7, [sp]	/* clear */
 	ldr r7, [sp, #136]
 	eor r7, r7, r3, lsr #16
 	.loc 1 78
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r1, r1, r4
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	ubfx r5, r3, #8, #8
 	uxtb r3, r3
 	.loc 1 81
@@ -23025,22 +22927,22 @@
 	str sp, [sp]	/* clear */
 	str r5, [sp, #140]
 	.loc 1 81
-	orr r6, r8, r8	/* clear */
-	eor r6, r9, r9, lsl #2
+	orr r6, r9, r9	/* clear */
+	eor r6, r8, r8, lsl #2
 	uxth r6, r6
 	.loc 1 78
 	eor r0, r0, r6, lsl #8
 	eor r0, r0, r11, lsl #24
 	str sp, [sp]	/* clear */
 	str r0, [sp, #72]
-	umull r6, r11, r8, r8	/* clear */
+	umull r6, r11, r9, r9	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldr r6, [r8, #844]
-	orr r8, r8, r8	/* clear */
+	ldr r6, [r9, #828]
+	orr r9, r9, r9	/* clear */
 	eor r11, r0, r6
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r11, r11, r5
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r0, r2, r11
 	.loc 1 81
 	movw r5, #1365
@@ -23052,47 +22954,47 @@
 	ldr r5, [sp]	/* clear */
 	ldr r5, [sp, #124]
 	eor r3, r3, r5, lsl #24
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r11, r11, r3
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	bic r5, r6, r3
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	bic r6, r6, r2
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r0, r0, r6
-	orr r6, r8, r8	/* clear */
+	orr r6, r9, r9	/* clear */
 	eor r5, r5, r11
 	orr r11, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [sp, #60]
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r11, r6, r10
-	orr r6, r8, r8	/* clear */
+	orr r6, r9, r9	/* clear */
 	and r11, r11, r4
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r1, r1, r11
-	orr r11, r8, r8	/* clear */
+	orr r11, r9, r9	/* clear */
 	bic r10, r10, r4
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r1, r1, r10
-	orr r10, r8, r8	/* clear */
+	orr r10, r9, r9	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #164]
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldr r10, [r8, #840]
+	ldr r10, [r9, #824]
 	orrs r6, r6, r6	/* clear */
 	eor r6, r11, r10
-	orr r11, r8, r8	/* clear */
+	orr r11, r9, r9	/* clear */
 	and r6, r6, r4
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r1, r1, r6
-	orr r6, r8, r8	/* clear */
+	orr r6, r9, r9	/* clear */
 	bic r10, r10, r4
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r1, r1, r10
 	.loc 1 81
-	orr r10, r8, r8	/* clear */
+	orr r10, r9, r9	/* clear */
 	eor lr, lr, r1, lsr #16
 	.loc 1 78
 	ubfx r4, r1, #8, #8
@@ -23104,47 +23006,47 @@
 	eor r4, r4, r6, lsl #8
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #260]
-	orr r6, r8, r8	/* clear */
+	orr r6, r9, r9	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldr r11, [r8, #848]
+	ldr r11, [r9, #832]
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldr r6, [r8, #852]
-	orr r8, r8, r8	/* clear */
+	ldr r6, [r9, #836]
+	orr r9, r9, r9	/* clear */
 	eor r4, r4, r10, lsl #24
-	orr r10, r8, r8	/* clear */
+	orr r10, r9, r9	/* clear */
 	eor r10, r4, r11
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r10, r10, r2
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r0, r0, r10
-	orr r10, r8, r8	/* clear */
+	orr r10, r9, r9	/* clear */
 	bic r2, r11, r2
-	orr r11, r8, r8	/* clear */
+	orr r11, r9, r9	/* clear */
 	eor r0, r0, r2
 	lsr r2, r0, #24
 	uxtb r10, r0
 	ubfx r11, r0, #8, #16
 	.loc 1 81
-	eor r9, r9, r11
+	eor r8, r8, r11
 	.loc 1 82
 	lsr r0, r0, #28
 	.loc 1 81
 	movw r11, #1365
-	and r11, r11, r9
+	and r11, r11, r8
 	eor r11, r11, r11, lsl #1
 	.loc 1 78
 	eor r11, r10, r11, lsl #8
 	eor r2, r11, r2, lsl #24
-	orr r11, r8, r8	/* clear */
+	orr r11, r9, r9	/* clear */
 	eor r11, r4, r6
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r11, r11, r3
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r5, r5, r11
-	orr r11, r8, r8	/* clear */
+	orr r11, r9, r9	/* clear */
 	bic r3, r6, r3
-	orr r6, r8, r8	/* clear */
+	orr r6, r9, r9	/* clear */
 	eor r3, r3, r5
 	.loc 1 82
 	lsr r5, r3, #28
@@ -23166,8 +23068,8 @@
 	eor r5, r7, r5, lsl #24
 	str r5, [sp, #196]
 	.loc 1 81
-	orr r7, r8, r8	/* clear */
-	eor r7, r9, r9, lsl #4
+	orr r7, r9, r9	/* clear */
+	eor r7, r8, r8, lsl #4
 	uxth r7, r7
 	.loc 1 78
 	lsl r7, r7, #8
@@ -23175,14 +23077,14 @@
 	eor r0, r7, r0, lsl #24
 	str sp, [sp]	/* clear */
 	str r0, [sp, #52]
-	umull r10, r7, r8, r8	/* clear */
+	umull r10, r7, r9, r9	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldr r10, [r8, #856]
+	ldr r10, [r9, #840]
 	orrs r7, r7, r7	/* clear */
 	eor r7, r0, r10
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r7, r7, r5
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r0, r2, r7
 	.loc 1 81
 	movw r5, #1365
@@ -23213,43 +23115,43 @@
 	orr r5, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [sp, #72]
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldr r11, [r8, #848]
+	ldr r11, [r9, #832]
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [sp, #140]
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r1, r1, r10, lsl #24
 	and r4, r4, r1
-	orr r10, r8, r8	/* clear */
+	orr r10, r9, r9	/* clear */
 	eor r10, r7, r11
-	orr r7, r8, r8	/* clear */
+	orr r7, r9, r9	/* clear */
 	and r10, r10, r1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r4, r4, r10
-	orr r10, r8, r8	/* clear */
+	orr r10, r9, r9	/* clear */
 	bic r11, r11, r1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r4, r4, r11
-	orr r11, r8, r8	/* clear */
+	orr r11, r9, r9	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldr r10, [r8, #852]
-	orr r8, r8, r8	/* clear */
+	ldr r10, [r9, #836]
+	orr r9, r9, r9	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldr r11, [r8, #860]
+	ldr r11, [r9, #844]
 	orrs r7, r7, r7	/* clear */
 	eor r7, r5, r10
-	orr r5, r8, r8	/* clear */
+	orr r5, r9, r9	/* clear */
 	and r7, r7, r1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r4, r4, r7
-	orr r7, r8, r8	/* clear */
+	orr r7, r9, r9	/* clear */
 	bic r10, r10, r1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r4, r4, r10
 	.loc 1 82
-	orr r10, r8, r8	/* clear */
+	orr r10, r9, r9	/* clear */
 	lsr r1, r4, #28
 	.loc 1 78
 	uxtb r7, r4
@@ -23269,44 +23171,44 @@
 	str r1, [sp, #248]
 	orr lr, r5, r5	/* clear */
 	eor r5, r1, r11
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r5, r5, r2
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r0, r0, r5
-	orr r5, r8, r8	/* clear */
+	orr r5, r9, r9	/* clear */
 	bic r2, r11, r2
-	orr r11, r8, r8	/* clear */
+	orr r11, r9, r9	/* clear */
 	eor r0, r0, r2
 	lsr r2, r0, #24
 	uxtb lr, r0
 	ubfx r5, r0, #8, #16
 	.loc 1 81
-	eor r5, r5, r9
+	eor r5, r5, r8
 	.loc 1 82
 	lsr r0, r0, #26
 	.loc 1 81
-	lsl r9, r5, #1
-	uxth r9, r9
+	lsl r8, r5, #1
+	uxth r8, r8
 	.loc 1 78
-	eor r9, lr, r9, lsl #8
-	eor r2, r9, r2, lsl #24
-	orr r9, r8, r8	/* clear */
+	eor r8, lr, r8, lsl #8
+	eor r2, r8, r2, lsl #24
+	orr r8, r9, r9	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldr r11, [r8, #864]
+	ldr r11, [r9, #848]
 	orr r8, r8, r8	/* clear */
-	eor r9, r1, r11
-	orr r1, r8, r8	/* clear */
-	and r9, r9, r3
-	orr r8, r8, r8	/* clear */
-	eor r6, r6, r9
-	orr r9, r8, r8	/* clear */
+	eor r8, r1, r11
+	orr r1, r9, r9	/* clear */
+	and r8, r8, r3
+	orr r9, r9, r9	/* clear */
+	eor r6, r6, r8
+	orr r8, r9, r9	/* clear */
 	bic r3, r11, r3
-	orr r11, r8, r8	/* clear */
+	orr r11, r9, r9	/* clear */
 	eor r3, r3, r6
 	.loc 1 82
 	lsr r6, r3, #26
 	.loc 1 78
-	uxtb r9, r3
+	uxtb r8, r3
 	ubfx r11, r3, #8, #16
 	.loc 1 81
 	ldr r1, [sp]	/* clear */
@@ -23319,56 +23221,56 @@
 	uxth r11, r11
 	.loc 1 78
 	lsl r11, r11, #8
-	eor r11, r11, r9, lsr #2
+	eor r11, r11, r8, lsr #2
 	eor r6, r11, r6, lsl #24
 	str sp, [sp]	/* clear */
 	str r6, [sp, #216]
 	.loc 1 81
-	orr r11, r8, r8	/* clear */
+	orr r11, r9, r9	/* clear */
 	eor r11, r5, r5, lsl #8
 	uxth r11, r11
 	.loc 1 78
 	lsl r11, r11, #8
 	eor r11, r11, lr, lsr #2
 	eor r0, r11, r0, lsl #24
-	umull lr, r11, r8, r8	/* clear */
+	umull lr, r11, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
-	ldr lr, [r8, #868]
-	orr r8, r8, r8	/* clear */
+	ldr lr, [r9, #852]
+	orr r9, r9, r9	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #248]
 	.loc 1 81
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	str sp, [sp]	/* clear */
 	str r5, [sp, #80]
 	.loc 1 78
 	str r0, [sp, #76]
-	orr r5, r8, r8	/* clear */
+	orr r5, r9, r9	/* clear */
 	eor r5, r0, lr
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r5, r5, r6
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r0, r2, r5
 	.loc 1 81
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	lsl r6, r1, #1
 	uxth r6, r6
 	.loc 1 78
-	eor r6, r9, r6, lsl #8
+	eor r6, r8, r6, lsl #8
 	eor r3, r6, r3, lsl #24
-	orr r9, r8, r8	/* clear */
+	orr r8, r9, r9	/* clear */
 	and r5, r5, r3
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	bic r6, lr, r3
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	bic lr, lr, r2
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r0, r0, lr
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r6, r6, r5
 	.loc 1 81
 	movw lr, #1365
-	orr r5, r8, r8	/* clear */
+	orr r5, r9, r9	/* clear */
 	and lr, lr, r10
 	eor lr, lr, lr, lsl #1
 	.loc 1 78
@@ -23379,39 +23281,39 @@
 	ldr r5, [sp]	/* clear */
 	ldr r5, [sp, #52]
 	orr r8, r8, r8	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [r8, #860]
-	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [r9, #844]
+	orr r9, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #196]
 	orrs r7, r7, r7	/* clear */
-	eor r7, r5, r9
-	orr r5, r8, r8	/* clear */
+	eor r7, r5, r8
+	orr r5, r9, r9	/* clear */
 	and r7, r7, r4
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r11, r11, r7
-	orr r7, r8, r8	/* clear */
-	bic r9, r9, r4
-	orr r8, r8, r8	/* clear */
-	eor r11, r11, r9
-	orr r9, r7, r7	/* clear */
+	orr r7, r9, r9	/* clear */
+	bic r8, r8, r4
+	orr r9, r9, r9	/* clear */
+	eor r11, r11, r8
+	orr r8, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldr r7, [r8, #864]
+	ldr r7, [r9, #848]
 	orr r8, r8, r8	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [r8, #872]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [r9, #856]
 	orrs r5, r5, r5	/* clear */
 	eor r5, lr, r7
-	orr lr, r8, r8	/* clear */
+	orr lr, r9, r9	/* clear */
 	and r5, r5, r4
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r11, r11, r5
-	orr r5, r8, r8	/* clear */
+	orr r5, r9, r9	/* clear */
 	bic r7, r7, r4
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r11, r11, r7
 	.loc 1 82
-	orr r7, r8, r8	/* clear */
+	orr r7, r9, r9	/* clear */
 	lsr r4, r11, #26
 	.loc 1 78
 	uxtb r5, r11
@@ -23427,65 +23329,65 @@
 	lsl r10, r10, #8
 	eor r10, r10, r5, lsr #2
 	eor r4, r10, r4, lsl #24
-	orr r10, r8, r8	/* clear */
-	eor lr, r4, r9
-	orr r8, r8, r8	/* clear */
+	orr r10, r9, r9	/* clear */
+	eor lr, r4, r8
+	orr r9, r9, r9	/* clear */
 	and lr, lr, r2
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r0, r0, lr
-	orr lr, r8, r8	/* clear */
-	bic r2, r9, r2
-	orr r9, r8, r8	/* clear */
+	orr lr, r9, r9	/* clear */
+	bic r2, r8, r2
+	orr r8, r9, r9	/* clear */
 	eor r0, r0, r2
 	lsr r2, r0, #24
 	uxtb r10, r0
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #40]
 	orr r8, r8, r8	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [r8, #876]
-	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [r9, #860]
+	orr r9, r9, r9	/* clear */
 	eor lr, r10, lr, lsl #8
 	eor r2, lr, r2, lsl #24
-	orr lr, r8, r8	/* clear */
-	eor lr, r4, r9
-	orr r8, r8, r8	/* clear */
+	orr lr, r9, r9	/* clear */
+	eor lr, r4, r8
+	orr r9, r9, r9	/* clear */
 	and lr, lr, r3
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r6, r6, lr
-	orr lr, r8, r8	/* clear */
-	bic r3, r9, r3
-	orr r9, r8, r8	/* clear */
+	orr lr, r9, r9	/* clear */
+	bic r3, r8, r3
+	orr r8, r9, r9	/* clear */
 	eor r3, r3, r6
 	.loc 1 82
 	lsr r6, r3, #25
 	.loc 1 78
 	uxtb lr, r3
-	ubfx r9, r3, #8, #16
+	ubfx r8, r3, #8, #16
 	.loc 1 81
-	eor r1, r1, r9
+	eor r1, r1, r8
 	.loc 1 78
 	lsr r3, r3, #24
 	.loc 1 81
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #160]
-	eor r9, r9, r1
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #160]
+	eor r8, r8, r1
 	.loc 1 78
-	lsl r9, r9, #8
-	eor r9, r9, lr, lsr #1
-	eor r6, r9, r6, lsl #24
+	lsl r8, r8, #8
+	eor r8, r8, lr, lsr #1
+	eor r6, r8, r6, lsl #24
 	str sp, [sp]	/* clear */
 	str r6, [sp, #208]
-	ldr r9, [sp, #132]
-	eor r9, lr, r9, lsl #8
-	eor r3, r9, r3, lsl #24
+	ldr r8, [sp, #132]
+	eor r8, lr, r8, lsl #8
+	eor r3, r8, r3, lsl #24
 	.loc 1 81
 	movw lr, #2730
 	and r1, r1, lr
 	str r1, [sp, #224]
 	.loc 1 82
-	umull r9, r1, r8, r8	/* clear */
-	lsr r9, r0, #25
+	umull r8, r1, r9, r9	/* clear */
+	lsr r8, r0, #25
 	.loc 1 78
 	ubfx r0, r0, #8, #16
 	.loc 1 81
@@ -23497,76 +23399,76 @@
 	.loc 1 78
 	lsl r1, r1, #8
 	eor r1, r1, r10, lsr #1
-	eor r1, r1, r9, lsl #24
+	eor r1, r1, r8, lsl #24
 	.loc 1 81
 	and r0, r0, lr
 	str sp, [sp]	/* clear */
 	str r0, [sp, #100]
 	.loc 1 78
 	ldr r0, [sp, #76]
-	orr r10, r8, r8	/* clear */
+	orr r10, r9, r9	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldr r10, [r8, #880]
-	orr r8, r8, r8	/* clear */
+	ldr r10, [r9, #864]
+	orr r9, r9, r9	/* clear */
 	eor lr, r1, r10
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor lr, lr, r6
-	orr r8, r8, r8	/* clear */
-	and r9, r2, lr
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	and r8, r2, lr
+	orr r9, r9, r9	/* clear */
 	and lr, lr, r3
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	bic r6, r10, r3
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	bic r10, r10, r2
-	orr r8, r8, r8	/* clear */
-	eor r9, r9, r10
-	orr r10, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	eor r8, r8, r10
+	orr r10, r9, r9	/* clear */
 	eor r6, r6, lr
 	.loc 1 81
-	orr lr, r8, r8	/* clear */
+	orr lr, r9, r9	/* clear */
 	lsl r10, r7, #1
 	uxth r10, r10
 	.loc 1 78
 	eor r5, r5, r10, lsl #8
 	eor r5, r5, r11, lsl #24
 	and r4, r4, r5
-	umull r10, r11, r8, r8	/* clear */
+	umull r10, r11, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
-	ldr lr, [r8, #872]
-	orr r8, r8, r8	/* clear */
+	ldr lr, [r9, #856]
+	orr r9, r9, r9	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #216]
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r11, r0, lr
-	orr r0, r8, r8	/* clear */
+	orr r0, r9, r9	/* clear */
 	and r11, r11, r5
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r4, r4, r11
-	orr r11, r8, r8	/* clear */
+	orr r11, r9, r9	/* clear */
 	bic lr, lr, r5
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r4, r4, lr
-	orr lr, r8, r8	/* clear */
+	orr lr, r9, r9	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldr r11, [r8, #876]
+	ldr r11, [r9, #860]
 	.loc 1 81
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #276]
 	.loc 1 78
 	orrs r0, r0, r0	/* clear */
 	eor r0, r10, r11
-	orr r10, r8, r8	/* clear */
+	orr r10, r9, r9	/* clear */
 	and r0, r0, r5
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r4, r4, r0
-	orr r0, r8, r8	/* clear */
+	orr r0, r9, r9	/* clear */
 	bic r11, r11, r5
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r4, r4, r11
 	.loc 1 82
-	orr r11, r8, r8	/* clear */
+	orr r11, r9, r9	/* clear */
 	lsr r5, r4, #25
 	.loc 1 78
 	uxtb r0, r4
@@ -23581,13 +23483,13 @@
 	lsl lr, lr, #8
 	eor lr, lr, r0, lsr #1
 	eor r5, lr, r5, lsl #24
-	orr r11, r8, r8	/* clear */
+	orr r11, r9, r9	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldr r10, [r8, #884]
-	orr r8, r8, r8	/* clear */
+	ldr r10, [r9, #868]
+	orr r9, r9, r9	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldr r11, [r8, #888]
-	orr r8, r8, r8	/* clear */
+	ldr r11, [r9, #872]
+	orr r9, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #316]
 	eor r0, r0, lr, lsl #8
@@ -23598,52 +23500,52 @@
 	str sp, [sp]	/* clear */
 	str r7, [sp, #312]
 	.loc 1 78
-	umull r4, r7, r8, r8	/* clear */
+	umull r4, r7, r9, r9	/* clear */
 	eor r4, r5, r10
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r4, r4, r2
-	orr r8, r8, r8	/* clear */
-	eor r9, r9, r4
-	orr r4, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	eor r8, r8, r4
+	orr r4, r9, r9	/* clear */
 	bic r2, r10, r2
-	orr r10, r8, r8	/* clear */
-	eor r2, r2, r9
+	orr r10, r9, r9	/* clear */
+	eor r2, r2, r8
 	.loc 1 82
-	mvn r9, r2, lsr #24
-	uxtb r9, r9
+	mvn r8, r2, lsr #24
+	uxtb r8, r8
 	str sp, [sp]	/* clear */
-	str r9, [sp, #68]
+	str r8, [sp, #68]
 	.loc 1 78
-	orr r9, r7, r7	/* clear */
+	orr r8, r7, r7	/* clear */
 	eor r7, r5, r11
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r7, r7, r3
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r6, r6, r7
-	orr r7, r8, r8	/* clear */
+	orr r7, r9, r9	/* clear */
 	bic r3, r11, r3
-	orr r11, r8, r8	/* clear */
+	orr r11, r9, r9	/* clear */
 	eor r3, r3, r6
 	.loc 1 82
 	orrs r4, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
-	ldrh r4, [r8, #892]
+	ldrh r4, [r9, #876]
 	.loc 1 81
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #160]
 	ldr r6, [sp, #224]
 	ldr r7, [sp, #168]
 	ldr r11, [sp, #132]
 	.loc 1 82
-	ldr r9, [sp, #188]
+	ldr r8, [sp, #188]
 	.loc 1 78
 	str sp, [sp]	/* clear */
 	str r3, [sp, #184]
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r5, r5, r0
 	.loc 1 81
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r3, r10, r3, lsr #8
 	and r3, r3, lr
 	eor r3, r6, r3, lsl #1
@@ -23651,10 +23553,10 @@
 	eor r3, r3, r11
 	.loc 1 82
 	lsr r11, r3, #10
-	eor r9, r9, r11, lsl #8
-	orr r8, r8, r8	/* clear */
-	bic r7, r4, r9
-	orr r8, r8, r8	/* clear */
+	eor r8, r8, r11, lsl #8
+	orr r9, r9, r9	/* clear */
+	bic r7, r4, r8
+	orr r9, r9, r9	/* clear */
 	lsr r6, r3, #11
 	eor r11, r11, r6
 	str r11, [sp, #156]
@@ -23665,7 +23567,7 @@
 	ubfx r3, r3, #0, #11
 	strh r3, [sp, #664]
 	.loc 1 82
-	umull r11, r10, r8, r8	/* clear */
+	umull r11, r10, r9, r9	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #92]
 	.loc 1 81
@@ -23691,66 +23593,66 @@
 	uxtb r10, r10
 	lsr r11, r3, #11
 	eor r2, r2, r11, lsl #8
-	orr lr, r8, r8	/* clear */
+	orr lr, r9, r9	/* clear */
 	eor lr, r2, r4
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor lr, lr, r6
-	orr r6, r8, r8	/* clear */
+	orr r6, r9, r9	/* clear */
 	lsr r6, r3, #10
 	eor r10, r10, r6, lsl #8
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	bic r4, r4, r10
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r6, r6, r11
 	.loc 1 83
 	eor r3, r3, #1024
 	ubfx r3, r3, #0, #11
 	strh r3, [sp, #660]
 	.loc 1 82
-	orr r11, r8, r8	/* clear */
+	orr r11, r9, r9	/* clear */
 	and r3, r10, lr
-	orr r8, r8, r8	/* clear */
-	and lr, lr, r9
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	and lr, lr, r8
+	orr r9, r9, r9	/* clear */
 	eor r7, r7, lr
-	orr lr, r8, r8	/* clear */
+	orr lr, r9, r9	/* clear */
 	eor r3, r3, r4
 	.loc 1 78
-	orr r4, r8, r8	/* clear */
+	orr r4, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
-	ldr lr, [r8, #884]
+	ldr lr, [r9, #868]
 	orrs r4, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
 	ldr r4, [sp, #208]
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r11, r1, lr
-	orr r1, r8, r8	/* clear */
+	orr r1, r9, r9	/* clear */
 	and r11, r11, r0
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r5, r5, r11
-	orr r11, r8, r8	/* clear */
+	orr r11, r9, r9	/* clear */
 	bic lr, lr, r0
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r5, r5, lr
-	orr lr, r8, r8	/* clear */
+	orr lr, r9, r9	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldr r11, [r8, #888]
+	ldr r11, [r9, #872]
 	.loc 1 81
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #276]
 	.loc 1 78
 	orrs r1, r1, r1	/* clear */
 	eor r1, r4, r11
-	orr r4, r8, r8	/* clear */
+	orr r4, r9, r9	/* clear */
 	and r1, r1, r0
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r5, r5, r1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	bic r11, r11, r0
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r5, r5, r11
-	orr r11, r8, r8	/* clear */
+	orr r11, r9, r9	/* clear */
 	str sp, [sp]	/* clear */
 	str r5, [sp, #244]
 	.loc 1 81
@@ -23763,9 +23665,9 @@
 	.loc 1 82
 	orrs r4, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
-	ldrh r4, [r8, #900]
+	ldrh r4, [r9, #884]
 	.loc 1 81
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r0, r0, r5, lsl #1
 	eor r0, r0, r1
 	eor r0, r0, r11
@@ -23773,64 +23675,64 @@
 	lsr r11, r0, #11
 	lsl r1, r11, #8
 	eor r1, r1, lr, lsr #8
-	umull r5, lr, r8, r8	/* clear */
+	umull r5, lr, r9, r9	/* clear */
 	eor r5, r1, r4
-	orr r8, r8, r8	/* clear */
-	and r5, r5, r9
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	and r5, r5, r8
+	orr r9, r9, r9	/* clear */
 	eor r7, r7, r5
-	orr r5, r8, r8	/* clear */
-	bic r9, r4, r9
-	orr r4, r8, r8	/* clear */
-	eor r7, r7, r9
-	orr r9, r5, r5	/* clear */
+	orr r5, r9, r9	/* clear */
+	bic r8, r4, r8
+	orr r4, r9, r9	/* clear */
+	eor r7, r7, r8
+	orr r8, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
-	ldrb r5, [r8, #904]
+	ldrb r5, [r9, #888]
 	orrs r4, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
-	ldrh r4, [r8, #896]
-	orr r8, r8, r8	/* clear */
+	ldrh r4, [r9, #880]
+	orr r9, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #156]
 	eor lr, lr, r7, lsr #8
 	str sp, [sp]	/* clear */
 	str lr, [sp, #180]
 	uxtb r7, r7
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	bic lr, r5, r7
 	orr r8, r8, r8	/* clear */
-	eor r9, r1, r4
-	orr r8, r8, r8	/* clear */
-	and r9, r9, r10
-	orr r8, r8, r8	/* clear */
-	eor r3, r3, r9
-	orr r9, r8, r8	/* clear */
+	eor r8, r1, r4
+	orr r9, r9, r9	/* clear */
+	and r8, r8, r10
+	orr r9, r9, r9	/* clear */
+	eor r3, r3, r8
+	orr r8, r9, r9	/* clear */
 	bic r10, r4, r10
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r3, r3, r10
 	eor r6, r6, r3, lsr #8
 	str sp, [sp]	/* clear */
 	str r6, [sp, #120]
 	uxtb r3, r3
 	orr r10, r8, r8	/* clear */
-	eor r9, r5, r3, lsr #4
-	orr r8, r8, r8	/* clear */
-	eor r9, r9, r7, lsr #4
-	orr r8, r8, r8	/* clear */
+	eor r8, r5, r3, lsr #4
+	orr r9, r9, r9	/* clear */
+	eor r8, r8, r7, lsr #4
+	orr r9, r9, r9	/* clear */
 	bic r5, r5, r3
-	orr r8, r8, r8	/* clear */
-	and r6, r3, r9
-	orr r8, r8, r8	/* clear */
-	and r9, r9, r7
-	orr r8, r8, r8	/* clear */
-	eor lr, lr, r9
-	orr r9, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	and r6, r3, r8
+	orr r9, r9, r9	/* clear */
+	and r8, r8, r7
+	orr r9, r9, r9	/* clear */
+	eor lr, lr, r8
+	orr r8, r9, r9	/* clear */
 	eor r6, r6, r5
-	orr r5, r8, r8	/* clear */
+	orr r5, r9, r9	/* clear */
 	lsr r10, r0, #10
 	orr r8, r8, r8	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #228]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #228]
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [sp, #300]
@@ -23842,259 +23744,259 @@
 	str sp, [sp]	/* clear */
 	strh r0, [sp, #668]
 	.loc 1 82
-	umull r11, r0, r8, r8	/* clear */
+	umull r11, r0, r9, r9	/* clear */
 	eor r11, r2, r4
-	orr r2, r8, r8	/* clear */
+	orr r2, r9, r9	/* clear */
 	and r11, r11, r5
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r1, r1, r11
-	orr r11, r8, r8	/* clear */
+	orr r11, r9, r9	/* clear */
 	bic r4, r4, r5
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r1, r1, r4
-	orr r4, r8, r8	/* clear */
+	orr r4, r9, r9	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldrh r11, [r8, #900]
+	ldrh r11, [r9, #884]
 	orrs r4, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
-	ldrb r4, [r8, #912]
+	ldrb r4, [r9, #896]
 	orrs r0, r0, r0	/* clear */
 	ldr r0, [sp]	/* clear */
-	ldrb r0, [r8, #916]
+	ldrb r0, [r9, #900]
 	orrs r2, r2, r2	/* clear */
-	eor r2, r9, r11
-	orr r8, r8, r8	/* clear */
+	eor r2, r8, r11
+	orr r9, r9, r9	/* clear */
 	and r2, r2, r5
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r1, r1, r2
-	orr r2, r8, r8	/* clear */
+	orr r2, r9, r9	/* clear */
 	bic r11, r11, r5
-	orr r5, r8, r8	/* clear */
+	orr r5, r9, r9	/* clear */
 	eor r1, r1, r11
-	orr r11, r8, r8	/* clear */
+	orr r11, r9, r9	/* clear */
 	eor r10, r10, r1, lsr #8
 	uxtb r1, r1
 	orrs r2, r2, r2	/* clear */
 	eor r2, r4, r1, lsr #4
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r2, r2, r7
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor lr, lr, r2
-	orr r2, r8, r8	/* clear */
-	bic r9, r4, r7
-	orr r8, r8, r8	/* clear */
-	eor r9, r9, lr
-	orr lr, r8, r8	/* clear */
+	orr r2, r9, r9	/* clear */
+	bic r8, r4, r7
+	orr r9, r9, r9	/* clear */
+	eor r8, r8, lr
+	orr lr, r9, r9	/* clear */
 	eor r11, r4, r7, lsr #4
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r11, r11, r1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	bic r4, r4, r1
-	orr r8, r8, r8	/* clear */
-	bic r7, r0, r9
+	orr r9, r9, r9	/* clear */
+	bic r7, r0, r8
 	orrs r2, r2, r2	/* clear */
 	ldr r2, [sp]	/* clear */
-	ldrb r2, [r8, #908]
+	ldrb r2, [r9, #892]
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
-	ldrb r5, [r8, #924]
-	orr r8, r8, r8	/* clear */
+	ldrb r5, [r9, #908]
+	orr r9, r9, r9	/* clear */
 	eor lr, r2, r1, lsr #4
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and lr, lr, r3
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r6, r6, lr
-	orr lr, r8, r8	/* clear */
+	orr lr, r9, r9	/* clear */
 	bic lr, r2, r3
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r6, r6, lr
-	orr lr, r8, r8	/* clear */
+	orr lr, r9, r9	/* clear */
 	eor lr, r2, r3, lsr #4
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and lr, lr, r1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	bic r2, r2, r1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r1, r1, r1, lsr #4
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r1, r1, lr
-	orr lr, r8, r8	/* clear */
+	orr lr, r9, r9	/* clear */
 	eor r1, r1, r2
-	orr r2, r8, r8	/* clear */
+	orr r2, r9, r9	/* clear */
 	eor r1, r1, r11
-	orr r11, r8, r8	/* clear */
+	orr r11, r9, r9	/* clear */
 	eor r1, r1, r4
-	orr r4, r8, r8	/* clear */
+	orr r4, r9, r9	/* clear */
 	eor lr, r0, r6, lsr #2
-	orr r8, r8, r8	/* clear */
-	eor lr, lr, r9, lsr #2
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	eor lr, lr, r8, lsr #2
+	orr r9, r9, r9	/* clear */
 	bic r0, r0, r6
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r3, r6, lr
-	orr r8, r8, r8	/* clear */
-	and lr, lr, r9
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	and lr, lr, r8
+	orr r9, r9, r9	/* clear */
 	eor r7, r7, lr
-	orr lr, r8, r8	/* clear */
+	orr lr, r9, r9	/* clear */
 	eor r3, r3, r0
 	orr r0, r2, r2	/* clear */
 	eor r2, r5, r1, lsr #2
-	orr r8, r8, r8	/* clear */
-	and r2, r2, r9
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	and r2, r2, r8
+	orr r9, r9, r9	/* clear */
 	eor r7, r7, r2
-	orr r2, r8, r8	/* clear */
-	bic r11, r5, r9
-	orr r8, r8, r8	/* clear */
+	orr r2, r9, r9	/* clear */
+	bic r11, r5, r8
+	orr r9, r9, r9	/* clear */
 	eor r7, r7, r11
 	orr r11, r4, r4	/* clear */
-	eor r4, r5, r9, lsr #2
-	orr r8, r8, r8	/* clear */
+	eor r4, r5, r8, lsr #2
+	orr r9, r9, r9	/* clear */
 	and r4, r4, r1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	bic r5, r5, r1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
-	ldrb lr, [r8, #928]
+	ldrb lr, [r9, #912]
 	orrs r0, r0, r0	/* clear */
 	ldr r0, [sp]	/* clear */
-	ldrb r0, [r8, #920]
+	ldrb r0, [r9, #904]
 	orrs r2, r2, r2	/* clear */
 	ldr r2, [sp]	/* clear */
-	ldrb r2, [r8, #936]
-	orr r8, r8, r8	/* clear */
-	bic r9, lr, r7
-	orr r8, r8, r8	/* clear */
+	ldrb r2, [r9, #920]
+	orr r9, r9, r9	/* clear */
+	bic r8, lr, r7
+	orr r9, r9, r9	/* clear */
 	eor r11, r0, r1, lsr #2
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r11, r11, r6
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r3, r3, r11
-	orr r11, r8, r8	/* clear */
+	orr r11, r9, r9	/* clear */
 	bic r11, r0, r6
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r3, r3, r11
-	orr r11, r8, r8	/* clear */
+	orr r11, r9, r9	/* clear */
 	eor r11, r0, r6, lsr #2
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r11, r11, r1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	bic r0, r0, r1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r1, r1, r1, lsr #2
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r1, r1, r11
-	orr r11, r8, r8	/* clear */
+	orr r11, r9, r9	/* clear */
 	eor r1, r1, r0
-	orr r0, r8, r8	/* clear */
+	orr r0, r9, r9	/* clear */
 	eor r1, r1, r4
-	orr r4, r8, r8	/* clear */
+	orr r4, r9, r9	/* clear */
 	eor r1, r1, r5
-	orr r5, r8, r8	/* clear */
+	orr r5, r9, r9	/* clear */
 	eor r11, lr, r3, lsr #1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r11, r11, r7, lsr #1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	bic lr, lr, r3
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r6, r3, r11
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r11, r11, r7
-	orr r8, r8, r8	/* clear */
-	eor r9, r9, r11
-	orr r11, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	eor r8, r8, r11
+	orr r11, r9, r9	/* clear */
 	eor r6, r6, lr
 	orr lr, r0, r0	/* clear */
 	eor r0, r2, r1, lsr #1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r0, r0, r7
-	orr r8, r8, r8	/* clear */
-	eor r9, r9, r0
+	orr r9, r9, r9	/* clear */
+	eor r8, r8, r0
 	orr r0, r4, r4	/* clear */
 	bic r4, r2, r7
-	orr r8, r8, r8	/* clear */
-	eor r4, r4, r9
+	orr r9, r9, r9	/* clear */
+	eor r4, r4, r8
 	orrs r5, r5, r5	/* clear */
 	eor r5, r2, r7, lsr #1
-	orr r7, r8, r8	/* clear */
+	orr r7, r9, r9	/* clear */
 	and r5, r5, r1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	bic r2, r2, r1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldrb r11, [r8, #932]
-	orr r8, r8, r8	/* clear */
+	ldrb r11, [r9, #916]
+	orr r9, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
-	ldrb lr, [r8, #940]
+	ldrb lr, [r9, #924]
 	orrs r0, r0, r0	/* clear */
 	ldr r0, [sp]	/* clear */
 	ldr r0, [sp, #68]
-	orr r8, r8, r8	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #184]
+	orr r9, r9, r9	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #184]
 	orrs r7, r7, r7	/* clear */
 	eor r7, r11, r1, lsr #1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r7, r7, r3
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r6, r6, r7
-	orr r7, r8, r8	/* clear */
+	orr r7, r9, r9	/* clear */
 	bic r7, r11, r3
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r6, r6, r7
 	mvn r6, r6
 	uxtb r6, r6
-	orr r7, r8, r8	/* clear */
+	orr r7, r9, r9	/* clear */
 	eor r7, r11, r3, lsr #1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r7, r7, r1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	bic r11, r11, r1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r1, r1, r1, lsr #1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r1, r1, r7
-	orr r7, r8, r8	/* clear */
+	orr r7, r9, r9	/* clear */
 	eor r1, r1, r11
-	orr r11, r8, r8	/* clear */
+	orr r11, r9, r9	/* clear */
 	eor r1, r1, r5
-	orr r5, r8, r8	/* clear */
+	orr r5, r9, r9	/* clear */
 	eor r1, r1, r2
 	orr r2, r7, r7	/* clear */
 	eor r7, r6, lr
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r7, r7, r4
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r3, r0, r7
-	orr r8, r8, r8	/* clear */
-	and r7, r7, r9, lsr #24
-	orr r8, r8, r8	/* clear */
-	bic r11, lr, r9, lsr #24
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	and r7, r7, r8, lsr #24
+	orr r9, r9, r9	/* clear */
+	bic r11, lr, r8, lsr #24
+	orr r9, r9, r9	/* clear */
 	bic lr, lr, r0
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r3, r3, lr
-	orr lr, r8, r8	/* clear */
+	orr lr, r9, r9	/* clear */
 	eor r11, r11, r7
 	orr r7, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
-	ldrb r5, [r8, #944]
+	ldrb r5, [r9, #928]
 	orrs r2, r2, r2	/* clear */
 	ldr r2, [sp]	/* clear */
-	ldrb r2, [r8, #952]
-	orr r8, r8, r8	/* clear */
+	ldrb r2, [r9, #936]
+	orr r9, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #120]
 	orrs r7, r7, r7	/* clear */
 	eor r7, r1, r5
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r7, r7, r0
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r3, r3, r7
-	orr r7, r8, r8	/* clear */
+	orr r7, r9, r9	/* clear */
 	bic r0, r5, r0
-	orr r5, r8, r8	/* clear */
+	orr r5, r9, r9	/* clear */
 	eor r0, r0, r3
 	orr r3, r7, r7	/* clear */
 	eor r7, lr, r2
@@ -24103,72 +24005,72 @@
 	ldr r5, [sp, #180]
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
-	ldrb r3, [r8, #948]
-	orr r8, r8, r8	/* clear */
+	ldrb r3, [r9, #932]
+	orr r9, r9, r9	/* clear */
 	eor r7, r7, r5
-	orr r5, r8, r8	/* clear */
+	orr r5, r9, r9	/* clear */
 	and lr, r0, r7
 	orrs r5, r5, r5	/* clear */
 	eor r5, r1, r3
-	orr r8, r8, r8	/* clear */
-	and r5, r5, r9, lsr #24
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	and r5, r5, r8, lsr #24
+	orr r9, r9, r9	/* clear */
 	eor r11, r11, r5
-	orr r5, r8, r8	/* clear */
+	orr r5, r9, r9	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [sp, #244]
 	and r1, r1, r5, lsr #24
-	orr r5, r8, r8	/* clear */
-	bic r5, r3, r9, lsr #24
-	orr r8, r8, r8	/* clear */
+	orr r5, r9, r9	/* clear */
+	bic r5, r3, r8, lsr #24
+	orr r9, r9, r9	/* clear */
 	eor r5, r5, r11
-	orr r11, r8, r8	/* clear */
+	orr r11, r9, r9	/* clear */
 	and r7, r7, r5
 	.loc 1 78
-	orr r8, r8, r8	/* clear */
-	ubfx r9, r9, #0, #1
+	orr r9, r9, r9	/* clear */
+	ubfx r8, r8, #0, #1
 	str sp, [sp]	/* clear */
-	str r9, [sp, #152]
+	str r8, [sp, #152]
 	.loc 1 82
-	orr r8, r8, r8	/* clear */
-	bic r9, r2, r5
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	bic r8, r2, r5
+	orr r9, r9, r9	/* clear */
 	bic r2, r2, r0
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor lr, lr, r2
-	orr r2, r8, r8	/* clear */
-	eor r9, r9, r7
+	orr r2, r9, r9	/* clear */
+	eor r8, r8, r7
 	orr r7, r2, r2	/* clear */
 	ldr r2, [sp]	/* clear */
-	ldrb r2, [r8, #956]
+	ldrb r2, [r9, #940]
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldrb r7, [r8, #960]
-	orr r8, r8, r8	/* clear */
+	ldrb r7, [r9, #944]
+	orr r9, r9, r9	/* clear */
 	eor r11, r10, r2
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r11, r11, r0
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor lr, lr, r11
-	orr r11, r8, r8	/* clear */
+	orr r11, r9, r9	/* clear */
 	bic r0, r2, r0
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r0, r0, lr
 	ubfx r0, r0, #0, #1
 	.loc 1 83
 	str sp, [sp]	/* clear */
 	strb r0, [sp, #648]
 	.loc 1 82
-	orr r0, r8, r8	/* clear */
+	orr r0, r9, r9	/* clear */
 	eor r11, r10, r7
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r11, r11, r5
-	orr r8, r8, r8	/* clear */
-	eor r9, r9, r11
-	orr r11, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
+	eor r8, r8, r11
+	orr r11, r9, r9	/* clear */
 	bic r5, r7, r5
-	orr r8, r8, r8	/* clear */
-	eor r5, r5, r9
+	orr r9, r9, r9	/* clear */
+	eor r5, r5, r8
 	ubfx r5, r5, #0, #1
 	.loc 1 83
 	str sp, [sp]	/* clear */
@@ -24176,63 +24078,63 @@
 	.loc 1 82
 	ldr r5, [sp]	/* clear */
 	ldr r5, [sp, #180]
-	orr r9, r8, r8	/* clear */
+	orr r8, r9, r9	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldrb r11, [r8, #944]
-	orr r8, r8, r8	/* clear */
+	ldrb r11, [r9, #928]
+	orr r9, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #120]
 	orrs r0, r0, r0	/* clear */
 	ldr r0, [sp]	/* clear */
 	ldr r0, [sp, #244]
 	orr r8, r8, r8	/* clear */
-	eor r9, r6, r11
-	orr r8, r8, r8	/* clear */
-	and r9, r9, r0, lsr #24
-	orr r8, r8, r8	/* clear */
-	eor r1, r1, r9
-	orr r9, r8, r8	/* clear */
+	eor r8, r6, r11
+	orr r9, r9, r9	/* clear */
+	and r8, r8, r0, lsr #24
+	orr r9, r9, r9	/* clear */
+	eor r1, r1, r8
+	orr r8, r9, r9	/* clear */
 	bic r11, r11, r0, lsr #24
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r1, r1, r11
 	orr r11, r8, r8	/* clear */
-	eor r9, r4, r3
-	orr r8, r8, r8	/* clear */
-	and r9, r9, r0, lsr #24
-	orr r8, r8, r8	/* clear */
-	eor r1, r1, r9
-	orr r9, r8, r8	/* clear */
+	eor r8, r4, r3
+	orr r9, r9, r9	/* clear */
+	and r8, r8, r0, lsr #24
+	orr r9, r9, r9	/* clear */
+	eor r1, r1, r8
+	orr r8, r9, r9	/* clear */
 	bic r3, r3, r0, lsr #24
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r1, r1, r3
-	orr r3, r8, r8	/* clear */
+	orr r3, r9, r9	/* clear */
 	and r10, r10, r1
 	.loc 1 78
 	ubfx r0, r0, #0, #1
 	str sp, [sp]	/* clear */
 	str r0, [sp, #324]
 	.loc 1 82
-	orr r0, r8, r8	/* clear */
+	orr r0, r9, r9	/* clear */
 	eor r11, lr, r2
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r11, r11, r1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r10, r10, r11
-	orr r11, r8, r8	/* clear */
+	orr r11, r9, r9	/* clear */
 	bic r2, r2, r1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r10, r10, r2
 	orr r2, r8, r8	/* clear */
-	eor r9, r5, r7
-	orr r8, r8, r8	/* clear */
-	and r9, r9, r1
-	orr r8, r8, r8	/* clear */
-	eor r10, r10, r9
-	orr r9, r8, r8	/* clear */
+	eor r8, r5, r7
+	orr r9, r9, r9	/* clear */
+	and r8, r8, r1
+	orr r9, r9, r9	/* clear */
+	eor r10, r10, r8
+	orr r8, r9, r9	/* clear */
 	bic r7, r7, r1
-	orr r1, r8, r8	/* clear */
+	orr r1, r9, r9	/* clear */
 	eor r10, r10, r7
-	orr r7, r8, r8	/* clear */
+	orr r7, r9, r9	/* clear */
 	ubfx r10, r10, #0, #1
 	.loc 1 83
 	strb r10, [sp, #656]
@@ -24242,17 +24144,17 @@
 	ldr r3, [sp, #104]
 	ldr lr, [sp, #108]
 	ldr r6, [sp, #88]
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #172]
 	ldr r5, [sp, #176]
 	ldr r4, [sp, #212]
 	orrs r2, r2, r2	/* clear */
 	ldr r2, [sp]	/* clear */
-	ldr r2, [r8, #808]
+	ldr r2, [r9, #792]
 	orr r8, r8, r8	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #240]
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #240]
 	ldr r10, [sp, #284]
 	orrs r0, r0, r0	/* clear */
 	lsr r0, r3, #18
@@ -24268,45 +24170,45 @@
 	eor r7, r7, r5
 	orrs r1, r1, r1	/* clear */
 	eor r1, r3, r2
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r1, r1, r7
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and lr, r6, r1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r1, r1, r4
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	bic r11, r2, r4
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	bic r2, r2, r6
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor lr, lr, r2
-	orr r2, r8, r8	/* clear */
+	orr r2, r9, r9	/* clear */
 	eor r11, r11, r1
 	orr r1, r2, r2	/* clear */
-	lsr r2, r9, #19
+	lsr r2, r8, #19
 	eor r2, r2, r10, lsl #13
-	lsr r9, r9, #18
-	eor r9, r9, r10, lsl #14
-	eor r2, r2, r9
+	lsr r8, r8, #18
+	eor r8, r8, r10, lsl #14
+	eor r2, r2, r8
 	orr r10, r1, r1	/* clear */
 	ldr r1, [sp]	/* clear */
-	ldr r1, [r8, #812]
-	orr r8, r8, r8	/* clear */
+	ldr r1, [r9, #796]
+	orr r9, r9, r9	/* clear */
 	eor r10, r2, r1
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r10, r10, r6
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor lr, lr, r10
-	orr r10, r8, r8	/* clear */
+	orr r10, r9, r9	/* clear */
 	bic r6, r1, r6
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	eor r6, r6, lr
 	eor r0, r0, r6
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldr r10, [r8, #816]
+	ldr r10, [r9, #800]
 	.loc 1 78
-	orr r8, r8, r8	/* clear */
+	orr r9, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #84]
 	ldr r6, [sp, #64]
@@ -24323,20 +24225,20 @@
 	.loc 1 83
 	str r0, [sp, #676]
 	.loc 1 77
-	umull r6, lr, r8, r8	/* clear */
-	eor r8, r2, r10
+	umull r6, lr, r9, r9	/* clear */
+	eor r9, r2, r10
 	orr r0, r12, r12	/* clear */
-	and r8, r8, r4
+	and r9, r9, r4
 	orr r12, r12, r12	/* clear */
-	eor r11, r11, r8
-	orr r8, r12, r12	/* clear */
+	eor r11, r11, r9
+	orr r9, r12, r12	/* clear */
 	bic r4, r10, r4
 	orr r12, r12, r12	/* clear */
 	eor r4, r4, r11
 	eor r4, r4, r5
-	orr r11, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #288]
+	orr r11, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #288]
 	.loc 1 78
 	ldr r6, [sp, #272]
 	ldr lr, [sp, #324]
@@ -24358,29 +24260,29 @@
 	str r0, [sp, #684]
 	.loc 1 77
 	orr r5, r12, r12	/* clear */
-	and r2, r2, r8
+	and r2, r2, r9
 	orr r11, r11, r11	/* clear */
 	eor r11, r3, r1
 	orr r12, r12, r12	/* clear */
-	and r11, r11, r8
+	and r11, r11, r9
 	orr r12, r12, r12	/* clear */
 	eor r2, r2, r11
 	orr r11, r12, r12	/* clear */
-	bic r1, r1, r8
+	bic r1, r1, r9
 	orr r12, r12, r12	/* clear */
 	eor r2, r2, r1
 	orrs r5, r5, r5	/* clear */
 	eor r5, r7, r10
 	orr r7, r12, r12	/* clear */
-	and r5, r5, r8
+	and r5, r5, r9
 	orr r12, r12, r12	/* clear */
 	eor r2, r2, r5
 	orr r5, r12, r12	/* clear */
-	bic r10, r10, r8
-	orr r8, r12, r12	/* clear */
+	bic r10, r10, r9
+	orr r9, r12, r12	/* clear */
 	eor r2, r2, r10
 	orr r10, r12, r12	/* clear */
-	eor r2, r2, r9
+	eor r2, r2, r8
 	.loc 1 78
 	eor r6, r6, r2, lsl #31
 	eor lr, lr, r6, lsl #1
@@ -24400,7 +24302,7 @@
 	add r2, sp, #648
 	add r3, sp, #660
 	add r4, sp, #672
-	umull r6, r9, r0, r0	/* clear */
+	umull r6, r8, r0, r0	/* clear */
 	orr lr, r0, r0	/* clear */
 	cmp r0, #0	/* clear */
 	str sp, [sp]	/* clear */
@@ -24409,68 +24311,64 @@
 	ldr r11, [sp, #12]
 .Lf5.again1:
 	ldr r12, [r11, #28]
-	subs r12, r12, #24
+	subs r12, r12, #16
 	bmi .Lf5.refill1
 	str r12, [r11, #28]
 	add lr, r12, r11
-	ldr r0, [sp, #620]
-	ldr r1, [sp, #624]
-	ldr r2, [lr, #60]
-	ldr r3, [sp, #4]
-	orrs r3, r3, r3	/* clear */
-	ldr r4, [sp, #612]
-	ldr r5, [lr, #44]
-	ldr r6, [sp, #616]
-	ldr r7, [lr, #48]
-	ldr r8, [lr, #52]
-	ldr r9, [lr, #56]
-	orrs r3, r3, r3	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #628]
-	ldr r11, [sp, #632]
-	orrs r3, r3, r3	/* clear */
-	eor r4, r4, r5
-	orrs r3, r3, r3	/* clear */
-	eor r0, r0, r5
-	orrs r3, r3, r3	/* clear */
-	eor r6, r6, r7
-	orrs r3, r3, r3	/* clear */
-	eor r1, r1, r7
-	orr r7, r3, r3	/* clear */
-	eor r4, r4, r8
-	movs r5, #0
-	str r5, [r3]	/* clear */
-	str r4, [r3]
-	orr r4, r3, r3	/* clear */
-	eor r10, r10, r8
-	orr r8, r3, r3	/* clear */
-	eor r6, r6, r9
-	str r5, [r3, #4]	/* clear */
-	str r6, [r3, #4]
-	orr r6, r3, r3	/* clear */
-	eor r11, r11, r9
-	orr r9, r3, r3	/* clear */
-	eor r0, r0, r2
-	str r5, [r3, #8]	/* clear */
-	str r0, [r3, #8]
-	orr r0, r3, r3	/* clear */
-	eor r10, r10, r2
-	orrs r3, r3, r3	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #64]
-	str r5, [r3, #16]	/* clear */
-	orrs r3, r3, r3	/* clear */
-	str r10, [r3, #16]
-	orr r10, r3, r3	/* clear */
-	eor r1, r1, r2
-	str r5, [r3, #12]	/* clear */
-	str r1, [r3, #12]
-	orr r1, r3, r3	/* clear */
-	eor r11, r11, r2
-	str r5, [r3, #20]	/* clear */
-	orr r2, r3, r3	/* clear */
-	str r11, [r3, #20]
-	orr r11, r0, r0	/* clear */
+	ldr r0, [sp, #612]
+	ldr r1, [sp, #616]
+	ldr r2, [sp, #4]
+	orrs r2, r2, r2	/* clear */
+	ldr r3, [lr, #44]
+	ldr r4, [lr, #48]
+	orrs r2, r2, r2	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #52]
+	ldr r6, [lr, #56]
+	orrs r2, r2, r2	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #620]
+	ldr r8, [sp, #624]
+	orrs r2, r2, r2	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #628]
+	ldr r10, [sp, #632]
+	orrs r2, r2, r2	/* clear */
+	eor r0, r0, r3
+	mov r11, #0
+	str r11, [r2]	/* clear */
+	orrs r2, r2, r2	/* clear */
+	str r0, [r2]
+	orr r0, r2, r2	/* clear */
+	eor r1, r1, r4
+	str r11, [r2, #4]	/* clear */
+	orrs r2, r2, r2	/* clear */
+	str r1, [r2, #4]
+	orr r1, r2, r2	/* clear */
+	eor lr, r5, r3
+	orr r3, r2, r2	/* clear */
+	eor r7, r7, lr
+	str r11, [r2, #8]	/* clear */
+	orrs r2, r2, r2	/* clear */
+	str r7, [r2, #8]
+	orr r7, r2, r2	/* clear */
+	eor r9, r9, r5
+	str r11, [r2, #16]	/* clear */
+	orr r5, r2, r2	/* clear */
+	str r9, [r2, #16]
+	orr r9, r2, r2	/* clear */
+	eor lr, r6, r4
+	orr r4, r2, r2	/* clear */
+	eor r8, r8, lr
+	str r11, [r2, #12]	/* clear */
+	orr lr, r2, r2	/* clear */
+	str r8, [r2, #12]
+	orr r8, r2, r2	/* clear */
+	eor r10, r10, r6
+	str r11, [r2, #20]	/* clear */
+	orr r6, r2, r2	/* clear */
+	str r10, [r2, #20]
+	orr r10, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
 	.cfi_remember_state
 	add sp, sp, #696
@@ -24496,7 +24394,7 @@
 	str r11, [sp, #8]
 .Lf6.again0:
 	ldr r12, [r11, #28]
-	subs r12, r12, #48
+	subs r12, r12, #32
 	bmi .Lf6.refill0
 	str r12, [r11, #28]
 	add lr, r12, r11
@@ -24506,180 +24404,147 @@
 	ldr r3, [lr, #44]
 	orrs r1, r1, r1	/* clear */
 	ldr r4, [sp]	/* clear */
-	ldr r4, [r1, #8]
+	ldr r4, [lr, #52]
 	orrs r1, r1, r1	/* clear */
 	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #52]
+	ldr r5, [r1, #8]
 	orrs r1, r1, r1	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [r1, #16]
 	orrs r1, r1, r1	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #60]
-	orrs r1, r1, r1	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [r2]
+	ldr r7, [r2]
+	ldr r8, [r2, #4]
 	orrs r1, r1, r1	/* clear */
 	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #68]
-	orrs r1, r1, r1	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [r2, #8]
+	ldr r9, [lr, #60]
+	ldr r10, [lr, #64]
 	orrs r1, r1, r1	/* clear */
 	eor r12, r0, r3
 	orr r0, r1, r1	/* clear */
 	eor r0, r4, r3
-	umull r3, r4, r1, r1	/* clear */
-	eor r3, r12, r5
-	orr r12, r1, r1	/* clear */
-	eor r4, r6, r5
-	umull r5, r6, r1, r1	/* clear */
-	eor r12, r0, r7
-	orr r0, r1, r1	/* clear */
-	eor r5, r4, r7
-	umull r4, r7, r1, r1	/* clear */
-	eor r6, r8, r9
-	orrs r0, r0, r0	/* clear */
-	eor r0, r10, r9
-	orr r10, r1, r1	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #76]
-	orrs r1, r1, r1	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [r2, #16]
-	orrs r1, r1, r1	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [r2, #4]
-	orrs r1, r1, r1	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #72]
-	orrs r1, r1, r1	/* clear */
-	eor r10, r6, r4
-	orr r6, r1, r1	/* clear */
-	str sp, [sp]	/* clear */
-	str r10, [sp, #16]
-	orrs r1, r1, r1	/* clear */
-	eor r6, r7, r4
-	umull r4, r7, r1, r1	/* clear */
-	eor r4, r8, r9
-	orr r8, r1, r1	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [r2, #12]
-	orrs r1, r1, r1	/* clear */
-	eor r8, r7, r9
-	umull r7, r9, r1, r1	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #80]
-	orrs r1, r1, r1	/* clear */
-	eor r9, r4, r7
-	orr r4, r1, r1	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [r2, #20]
-	orrs r1, r1, r1	/* clear */
-	eor r2, r4, r7
-	umull r4, r7, r1, r1	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #84]
-	orrs r1, r1, r1	/* clear */
-	eor r7, r0, r4
-	orr r0, r1, r1	/* clear */
+	orr r3, r1, r1	/* clear */
+	eor r3, r5, r0
+	umull r0, r5, r1, r1	/* clear */
 	eor r0, r6, r4
-	orr r6, r1, r1	/* clear */
-	ldr r4, [lr, #88]
-	orrs r1, r1, r1	/* clear */
-	str sp, [sp]	/* clear */
-	str r7, [sp, #84]
-	orrs r1, r1, r1	/* clear */
-	eor r6, r8, r4
-	orr r8, r1, r1	/* clear */
-	str r6, [sp, #88]
-	orr r6, r1, r1	/* clear */
-	str sp, [sp]	/* clear */
-	str r0, [sp, #152]
-	orrs r1, r1, r1	/* clear */
-	eor r8, r2, r4
-	umull r2, r4, r1, r1	/* clear */
-	str r8, [sp, #156]
-	orr r8, r1, r1	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [r1, #12]
-	orrs r1, r1, r1	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #48]
-	orrs r1, r1, r1	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [r1, #4]
-	orrs r1, r1, r1	/* clear */
-	eor r8, r2, r4
-	orr r2, r1, r1	/* clear */
-	eor r2, r6, r4
 	umull r4, r6, r1, r1	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #64]
-	orrs r1, r1, r1	/* clear */
-	eor r6, r8, r4
-	orr r8, r1, r1	/* clear */
+	eor r5, r7, r9
+	orr r7, r1, r1	/* clear */
 	str sp, [sp]	/* clear */
-	str r6, [sp, #92]
-	.loc 1 19
-	ubfx r6, r6, #0, #20
-	str r6, [sp, #96]
-	.loc 1 89
-	orr r6, r1, r1	/* clear */
+	str r5, [sp, #16]
+	orrs r1, r1, r1	/* clear */
+	eor r4, r8, r10
+	orr r8, r1, r1	/* clear */
+	str r4, [sp, #20]
+	orr r4, r1, r1	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #68]
+	orrs r1, r1, r1	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [r2, #8]
+	orrs r1, r1, r1	/* clear */
 	ldr r8, [sp]	/* clear */
-	ldr r8, [r1, #20]
+	ldr r8, [r2, #16]
+	orrs r1, r1, r1	/* clear */
+	eor r4, r6, r9
+	orr r9, r1, r1	/* clear */
+	eor r9, r7, r4
+	umull r4, r7, r1, r1	/* clear */
+	eor r4, r8, r6
+	umull r6, r8, r1, r1	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #72]
 	orrs r1, r1, r1	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #56]
+	ldr r6, [r2, #12]
 	orrs r1, r1, r1	/* clear */
-	eor r1, r8, r6
-	orr r8, r11, r11	/* clear */
-	eor lr, r1, r4
-	umull r1, r4, r11, r11	/* clear */
 	str sp, [sp]	/* clear */
-	str lr, [sp, #160]
-	orr r11, r11, r11	/* clear */
+	str r9, [sp, #84]
+	orrs r1, r1, r1	/* clear */
+	eor r8, r7, r10
+	orr r10, r1, r1	/* clear */
+	eor r10, r6, r8
+	umull r6, r8, r1, r1	/* clear */
+	str r10, [sp, #88]
+	orr r10, r1, r1	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [r2, #20]
+	orrs r1, r1, r1	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #56]
+	orrs r1, r1, r1	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #48]
+	orrs r1, r1, r1	/* clear */
 	str sp, [sp]	/* clear */
-	str r9, [sp, #20]
-	orr r9, r8, r8	/* clear */
-	eor r8, r2, r6
-	orr r11, r11, r11	/* clear */
-	str r8, [sp, #24]
+	str r4, [sp, #152]
+	orrs r1, r1, r1	/* clear */
+	eor r2, r6, r7
+	umull r6, r7, r1, r1	/* clear */
+	str r2, [sp, #156]
+	orr r2, r1, r1	/* clear */
+	eor lr, r8, r10
+	orrs r1, r1, r1	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [r1, #12]
+	orrs r1, r1, r1	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [r1, #4]
+	orrs r1, r1, r1	/* clear */
+	eor r2, r6, lr
+	umull r6, lr, r1, r1	/* clear */
+	str sp, [sp]	/* clear */
+	str r2, [sp, #92]
+	orrs r1, r1, r1	/* clear */
+	eor r6, r7, r10
+	umull r7, r10, r1, r1	/* clear */
+	str sp, [sp]	/* clear */
+	str r6, [sp, #24]
+	orrs r1, r1, r1	/* clear */
+	ldr lr, [sp]	/* clear */
+	ldr lr, [r1, #20]
+	orrs r1, r1, r1	/* clear */
+	eor r1, lr, r8
+	umull r8, lr, r11, r11	/* clear */
+	str sp, [sp]	/* clear */
+	str r1, [sp, #160]
 	.loc 1 19
-	orrs r1, r1, r1	/* clear */
-	ubfx r1, lr, #0, #20
-	orrs r4, r4, r4	/* clear */
-	ubfx r4, r8, #0, #20
-	eor r4, r4, #0x100000
+	orrs r7, r7, r7	/* clear */
+	ubfx r7, r2, #0, #20
+	orr r10, r10, r10	/* clear */
+	ubfx r10, r1, #0, #20
+	orr r8, r8, r8	/* clear */
+	ubfx r8, r6, #0, #20
+	eor r8, r8, #0x100000
 	.loc 1 92
-	str r4, [sp, #28]
+	str sp, [sp]	/* clear */
+	str r8, [sp, #28]
 	orr r11, r11, r11	/* clear */
 	str sp, [sp]	/* clear */
-	str r5, [sp, #164]
-	str r1, [sp, #168]
-	orr r1, r11, r11	/* clear */
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #96]
+	str r7, [sp, #96]
+	orr r11, r11, r11	/* clear */
 	str sp, [sp]	/* clear */
-	str r1, [sp, #96]
-	movs r1, #55
-	str r1, [sp, #12]
-	mov r9, r12
-	movs r1, #0
-	movs r2, #1
-	movs r4, #0
-	movs r5, #0
+	str r0, [sp, #164]
+	str r10, [sp, #168]
+	movs r0, #55
+	str r0, [sp, #12]
+	orr r10, r0, r0	/* clear */
+	mov r10, r12
+	movs r0, #0
+	movs r1, #1
+	movs r2, #0
 	movs r6, #0
+	movs r7, #0
 	mov r8, #0
-	orr r12, r1, r1	/* clear */
+	orr r12, r0, r0	/* clear */
 	ldr r12, [sp]	/* clear */
 .Lf6.1:
 	umull lr, r12, r11, r11	/* clear */
 	str sp, [sp]	/* clear */
-	str r2, [sp, #32]
+	str r1, [sp, #32]
 	orr r11, r11, r11	/* clear */
 	str sp, [sp]	/* clear */
-	str r5, [sp, #100]
+	str r6, [sp, #100]
 	orr r11, r11, r11	/* clear */
 	str sp, [sp]	/* clear */
 	str r8, [sp, #172]
@@ -24692,38 +24557,38 @@
 	str r12, [r11, #28]
 	add lr, r12, r11
 	.loc 1 96
-	lsl r1, r1, #1
-	lsr r11, r2, #31
-	eor r1, r1, r11
-	ubfx r1, r1, #0, #23
+	lsl r0, r0, #1
+	lsr r11, r1, #31
+	eor r0, r0, r11
+	ubfx r0, r0, #0, #23
 	orr r11, r12, r12	/* clear */
-	lsl r4, r4, #1
-	lsr r12, r5, #31
-	eor r4, r4, r12
-	ubfx r4, r4, #0, #23
+	lsl r2, r2, #1
+	lsr r12, r6, #31
+	eor r2, r2, r12
+	ubfx r2, r2, #0, #23
 	orr r12, lr, lr	/* clear */
-	lsl r6, r6, #1
+	lsl r7, r7, #1
 	lsr r11, r8, #31
-	eor r6, r6, r11
-	ubfx r6, r6, #0, #23
-	str r6, [sp, #176]
-	umull r11, r6, lr, lr	/* clear */
+	eor r7, r7, r11
+	ubfx r7, r7, #0, #23
+	str r7, [sp, #176]
+	umull r11, r7, lr, lr	/* clear */
 	str sp, [sp]	/* clear */
-	str r1, [sp, #36]
+	str r0, [sp, #36]
 	.loc 1 93
-	ubfx r2, r2, #0, #1
-	str r2, [sp, #40]
+	ubfx r1, r1, #0, #1
+	str r1, [sp, #40]
 	.loc 1 32
-	sbfx r1, r2, #0, #1
-	str r1, [sp, #44]
-	eor r1, r1, r10
-	str r1, [sp, #48]
+	sbfx r0, r1, #0, #1
+	str r0, [sp, #44]
+	eor r0, r0, r5
+	str r0, [sp, #48]
 	.loc 1 95
-	eor r3, r3, r1
-	str r3, [sp, #52]
+	eor r10, r10, r0
+	str r10, [sp, #52]
 	.loc 1 93
 	orr lr, lr, lr	/* clear */
-	ubfx r5, r5, #0, #1
+	ubfx r6, r6, #0, #1
 	.loc 1 95
 	orr r12, r12, r12	/* clear */
 	ldr r12, [sp]	/* clear */
@@ -24731,291 +24596,291 @@
 	.loc 1 96
 	orr lr, lr, lr	/* clear */
 	str sp, [sp]	/* clear */
-	str r4, [sp, #104]
+	str r2, [sp, #104]
 	.loc 1 93
-	str r5, [sp, #108]
+	str r6, [sp, #108]
 	.loc 1 32
-	sbfx r4, r5, #0, #1
-	str r4, [sp, #112]
-	eor r4, r4, r7
-	str r4, [sp, #116]
+	sbfx r2, r6, #0, #1
+	str r2, [sp, #112]
+	eor r2, r2, r9
+	str r2, [sp, #116]
 	.loc 1 95
-	and r7, r4, #0x55555555
-	eor r9, r9, r4
-	str r9, [sp, #120]
-	and r11, r9, #0x55555555
-	eor r7, r11, r7, lsl #1
+	and r9, r2, #0x55555555
+	eor r3, r3, r2
+	str r3, [sp, #120]
+	and r11, r3, #0x55555555
+	eor r9, r11, r9, lsl #1
 	eor r11, r11, r11, lsl #1
-	orrs r6, r6, r6	/* clear */
-	bic r6, r12, r11
+	orrs r7, r7, r7	/* clear */
+	bic r7, r12, r11
 	orr lr, lr, lr	/* clear */
-	and r4, r4, #0xaaaaaaaa
-	and r9, r9, #0xaaaaaaaa
-	eor r4, r4, r9, lsr #1
-	lsl r5, r5, #1
-	eor r5, r5, r4, lsl #2
-	eor r5, r5, r7
-	lsr r4, r4, #30
-	str r4, [sp, #124]
-	umull r9, r4, lr, lr	/* clear */
-	and r10, r1, #0xaaaaaaaa
-	and r9, r3, #0xaaaaaaaa
-	eor r9, r10, r9, lsr #1
-	lsl r2, r2, #1
-	eor r2, r2, r9, lsl #2
-	lsr r9, r9, #30
+	and r2, r2, #0xaaaaaaaa
+	and r3, r3, #0xaaaaaaaa
+	eor r2, r2, r3, lsr #1
+	lsl r6, r6, #1
+	eor r6, r6, r2, lsl #2
+	eor r6, r6, r9
+	lsr r2, r2, #30
+	str r2, [sp, #124]
+	umull r3, r2, lr, lr	/* clear */
+	and r5, r0, #0xaaaaaaaa
+	and r3, r10, #0xaaaaaaaa
+	eor r3, r5, r3, lsr #1
+	lsl r1, r1, #1
+	eor r1, r1, r3, lsl #2
+	lsr r3, r3, #30
 	str sp, [sp]	/* clear */
-	str r9, [sp, #56]
-	and r1, r1, #0x55555555
-	and r3, r3, #0x55555555
-	eor r1, r3, r1, lsl #1
-	eor r2, r2, r1
-	eor r3, r3, r3, lsl #1
-	orr r10, r4, r4	/* clear */
-	eor r4, r2, r12
+	str r3, [sp, #56]
+	and r0, r0, #0x55555555
+	and r10, r10, #0x55555555
+	eor r0, r10, r0, lsl #1
+	eor r1, r1, r0
+	eor r10, r10, r10, lsl #1
+	orr r5, r2, r2	/* clear */
+	eor r2, r1, r12
 	orr lr, lr, lr	/* clear */
-	eor r4, r4, r5
+	eor r2, r2, r6
 	orr lr, lr, lr	/* clear */
-	bic r12, r12, r3
+	bic r12, r12, r10
 	orr lr, lr, lr	/* clear */
-	and r9, r3, r4
+	and r3, r10, r2
 	orr lr, lr, lr	/* clear */
-	and r4, r4, r11
+	and r2, r2, r11
 	orr lr, lr, lr	/* clear */
-	eor r6, r6, r4
-	orr r4, lr, lr	/* clear */
-	eor r9, r9, r12
+	eor r7, r7, r2
+	orr r2, lr, lr	/* clear */
+	eor r3, r3, r12
 	.loc 1 93
 	orr r12, lr, lr	/* clear */
 	ubfx r8, r8, #0, #1
 	.loc 1 95
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #164]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #164]
 	.loc 1 93
 	str sp, [sp]	/* clear */
 	str r8, [sp, #180]
 	.loc 1 32
 	sbfx r12, r8, #0, #1
 	str r12, [sp, #184]
-	eor r0, r0, r12
-	str r0, [sp, #188]
+	eor r4, r4, r12
+	str r4, [sp, #188]
 	.loc 1 95
-	and r12, r0, #0xaaaaaaaa
-	eor r4, r4, r0
-	str r4, [sp, #192]
-	and r10, r4, #0xaaaaaaaa
-	eor r10, r12, r10, lsr #1
+	and r12, r4, #0xaaaaaaaa
+	eor r2, r2, r4
+	str r2, [sp, #192]
+	and r5, r2, #0xaaaaaaaa
+	eor r5, r12, r5, lsr #1
 	lsl r8, r8, #1
-	eor r8, r8, r10, lsl #2
-	lsr r10, r10, #30
-	str r10, [sp, #196]
-	and r0, r0, #0x55555555
+	eor r8, r8, r5, lsl #2
+	lsr r5, r5, #30
+	str r5, [sp, #196]
 	and r4, r4, #0x55555555
-	eor r0, r4, r0, lsl #1
-	str r0, [sp, #200]
-	eor r0, r0, r8
-	eor r4, r4, r4, lsl #1
-	umull r12, r10, lr, lr	/* clear */
+	and r2, r2, #0x55555555
+	eor r4, r2, r4, lsl #1
+	str r4, [sp, #200]
+	eor r4, r4, r8
+	eor r2, r2, r2, lsl #1
+	umull r12, r5, lr, lr	/* clear */
 	ldr r12, [sp]	/* clear */
 	ldr r12, [lr, #52]
-	orr r8, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #68]
+	orr r8, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #68]
 	orr r8, r8, r8	/* clear */
-	eor r8, r0, r12
+	eor r8, r4, r12
 	orr lr, lr, lr	/* clear */
 	and r8, r8, r11
 	orr lr, lr, lr	/* clear */
-	eor r6, r6, r8
+	eor r7, r7, r8
 	orr r8, lr, lr	/* clear */
 	bic r11, r12, r11
 	orr r12, lr, lr	/* clear */
-	eor r6, r6, r11
-	eor r6, r6, r7
+	eor r7, r7, r11
+	eor r7, r7, r9
 	str sp, [sp]	/* clear */
-	str r6, [sp, #128]
-	and r7, r6, #0x55555555
-	eor r7, r7, r7, lsl #1
+	str r7, [sp, #128]
+	and r9, r7, #0x55555555
+	eor r9, r9, r9, lsl #1
 	orr lr, lr, lr	/* clear */
-	bic r11, r10, r7
+	bic r11, r5, r9
 	orr lr, lr, lr	/* clear */
-	eor r6, r6, r6, lsl #2
-	str r6, [sp, #132]
+	eor r7, r7, r7, lsl #2
+	str r7, [sp, #132]
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [lr, #48]
 	orr r12, r12, r12	/* clear */
-	eor r12, r0, r8
+	eor r12, r4, r8
 	orr lr, lr, lr	/* clear */
-	and r12, r12, r3
+	and r12, r12, r10
 	orr lr, lr, lr	/* clear */
-	eor r9, r9, r12
+	eor r3, r3, r12
 	orr r12, lr, lr	/* clear */
-	bic r3, r8, r3
+	bic r10, r8, r10
 	orr lr, lr, lr	/* clear */
-	eor r3, r3, r9
-	eor r1, r1, r3
+	eor r3, r3, r10
+	eor r0, r0, r3
 	orr lr, lr, lr	/* clear */
-	and r0, r0, r4
+	and r4, r4, r2
 	orr lr, lr, lr	/* clear */
-	eor r3, r1, r1, lsl #2
+	eor r3, r0, r0, lsl #2
 	orr r12, r12, r12	/* clear */
-	eor r12, r3, r10
+	eor r12, r3, r5
 	orr lr, lr, lr	/* clear */
-	eor r12, r12, r6
-	orr r6, lr, lr	/* clear */
-	and r9, r1, #0x55555555
-	eor r9, r9, r9, lsl #1
+	eor r12, r12, r7
+	orr r7, lr, lr	/* clear */
+	and r10, r0, #0x55555555
+	eor r10, r10, r10, lsl #1
 	orr lr, lr, lr	/* clear */
-	bic r10, r10, r9
-	orrs r6, r6, r6	/* clear */
-	and r6, r9, r12
+	bic r5, r5, r10
+	orrs r7, r7, r7	/* clear */
+	and r7, r10, r12
 	orr lr, lr, lr	/* clear */
-	and r12, r12, r7
+	and r12, r12, r9
 	orr lr, lr, lr	/* clear */
 	eor r11, r11, r12
 	orr r12, lr, lr	/* clear */
-	eor r6, r6, r10
-	orr r10, r12, r12	/* clear */
-	eor r12, r2, r8
-	orr r2, lr, lr	/* clear */
-	and r12, r12, r4
+	eor r7, r7, r5
+	orr r5, r12, r12	/* clear */
+	eor r12, r1, r8
+	orr r1, lr, lr	/* clear */
+	and r12, r12, r2
 	orr lr, lr, lr	/* clear */
-	eor r0, r0, r12
+	eor r4, r4, r12
 	orr r12, lr, lr	/* clear */
-	bic r8, r8, r4
+	bic r8, r8, r2
 	orr lr, lr, lr	/* clear */
-	eor r0, r0, r8
-	orr r8, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #52]
+	eor r4, r4, r8
+	orr r8, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #52]
 	orr r12, r12, r12	/* clear */
 	ldr r12, [sp]	/* clear */
 	ldr r12, [sp, #200]
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [lr, #76]
-	orrs r2, r2, r2	/* clear */
-	eor r2, r5, r10
+	orrs r1, r1, r1	/* clear */
+	eor r1, r6, r5
 	orr lr, lr, lr	/* clear */
-	and r2, r2, r4
+	and r1, r1, r2
 	orr lr, lr, lr	/* clear */
-	eor r0, r0, r2
+	eor r4, r4, r1
+	orr r1, lr, lr	/* clear */
+	bic r5, r5, r2
 	orr r2, lr, lr	/* clear */
-	bic r10, r10, r4
-	orr r4, lr, lr	/* clear */
-	eor r0, r0, r10
-	orr r10, lr, lr	/* clear */
-	eor r0, r0, r12
-	eor r12, r0, r0, lsl #2
-	orrs r2, r2, r2	/* clear */
-	eor r2, r12, r8
+	eor r4, r4, r5
+	orr r5, lr, lr	/* clear */
+	eor r4, r4, r12
+	eor r12, r4, r4, lsl #2
+	orrs r1, r1, r1	/* clear */
+	eor r1, r12, r8
 	orr lr, lr, lr	/* clear */
-	and r2, r2, r7
+	and r1, r1, r9
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r1
+	orr r1, lr, lr	/* clear */
+	bic r9, r8, r9
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r11
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #92]
+	orrs r1, r1, r1	/* clear */
+	ldr r1, [sp]	/* clear */
+	ldr r1, [lr, #72]
+	orr lr, lr, lr	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #128]
+	eor r9, r9, r6
+	str r9, [sp, #128]
+	lsr r6, r6, #30
+	str r6, [sp, #136]
+	and r6, r9, #0x55555555
+	eor r6, r6, r6, lsl #1
+	orr lr, lr, lr	/* clear */
+	bic r11, r5, r6
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r9, lsl #4
+	str r9, [sp, #140]
+	orrs r2, r2, r2	/* clear */
+	eor r2, r12, r1
+	orr lr, lr, lr	/* clear */
+	and r2, r2, r10
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r2
+	orr r2, lr, lr	/* clear */
+	bic r10, r1, r10
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r10
+	eor r7, r7, r0
+	lsr r0, r0, #30
+	str sp, [sp]	/* clear */
+	str r0, [sp, #60]
+	eor r0, r7, r7, lsl #4
+	orrs r2, r2, r2	/* clear */
+	eor r2, r0, r5
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r9
+	orr r9, lr, lr	/* clear */
+	and r10, r7, #0x55555555
+	eor r10, r10, r10, lsl #1
+	orr lr, lr, lr	/* clear */
+	bic r5, r5, r10
+	orr r9, r9, r9	/* clear */
+	and r9, r10, r2
+	orr lr, lr, lr	/* clear */
+	and r2, r2, r6
 	orr lr, lr, lr	/* clear */
 	eor r11, r11, r2
 	orr r2, lr, lr	/* clear */
-	bic r7, r8, r7
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r11
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #92]
-	orrs r2, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #72]
-	orr lr, lr, lr	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #128]
-	eor r7, r7, r5
-	str r7, [sp, #128]
-	lsr r5, r5, #30
-	str r5, [sp, #136]
-	and r5, r7, #0x55555555
-	eor r5, r5, r5, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r11, r10, r5
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r7, lsl #4
-	str r7, [sp, #140]
-	orrs r4, r4, r4	/* clear */
-	eor r4, r12, r2
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r9
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r4
-	orr r4, lr, lr	/* clear */
-	bic r9, r2, r9
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r9
-	eor r6, r6, r1
-	lsr r1, r1, #30
-	str sp, [sp]	/* clear */
-	str r1, [sp, #60]
-	eor r1, r6, r6, lsl #4
-	orrs r4, r4, r4	/* clear */
-	eor r4, r1, r10
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r7
-	orr r7, lr, lr	/* clear */
-	and r9, r6, #0x55555555
-	eor r9, r9, r9, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r10, r10, r9
-	orrs r7, r7, r7	/* clear */
-	and r7, r9, r4
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r5
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r4
-	orr r4, lr, lr	/* clear */
-	eor r7, r7, r10
-	orr r10, r4, r4	/* clear */
-	and r4, r0, #0x55555555
-	eor r4, r4, r4, lsl #1
-	and r12, r12, r4
-	orr r10, r10, r10	/* clear */
-	eor r10, r3, r2
+	eor r9, r9, r5
+	orr r5, r2, r2	/* clear */
+	and r2, r4, #0x55555555
+	eor r2, r2, r2, lsl #1
+	and r12, r12, r2
+	orrs r5, r5, r5	/* clear */
+	eor r5, r3, r1
 	orr r3, lr, lr	/* clear */
-	and r10, r10, r4
+	and r5, r5, r2
 	orr lr, lr, lr	/* clear */
-	eor r12, r12, r10
-	orr r10, lr, lr	/* clear */
-	bic r2, r2, r4
+	eor r12, r12, r5
+	orr r5, lr, lr	/* clear */
+	bic r1, r1, r2
 	orr lr, lr, lr	/* clear */
-	eor r12, r12, r2
-	orr r2, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #132]
-	orrs r2, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #100]
+	eor r12, r12, r1
+	orr r1, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #132]
+	orrs r1, r1, r1	/* clear */
+	ldr r1, [sp]	/* clear */
+	ldr r1, [lr, #100]
 	orrs r3, r3, r3	/* clear */
-	eor r3, r10, r8
+	eor r3, r5, r8
 	orr lr, lr, lr	/* clear */
-	and r3, r3, r4
+	and r3, r3, r2
 	orr lr, lr, lr	/* clear */
 	eor r12, r12, r3
 	orr r3, lr, lr	/* clear */
-	bic r8, r8, r4
-	orr r4, lr, lr	/* clear */
+	bic r8, r8, r2
+	orr r2, lr, lr	/* clear */
 	eor r12, r12, r8
 	orr r8, lr, lr	/* clear */
-	eor r12, r12, r0
-	lsr r0, r0, #30
+	eor r12, r12, r4
+	lsr r4, r4, #30
 	str sp, [sp]	/* clear */
-	str r0, [sp, #200]
-	eor r0, r12, r12, lsl #4
+	str r4, [sp, #200]
+	eor r4, r12, r12, lsl #4
 	orrs r3, r3, r3	/* clear */
-	eor r3, r0, r2
+	eor r3, r4, r1
 	orr lr, lr, lr	/* clear */
-	and r3, r3, r5
+	and r3, r3, r6
 	orr lr, lr, lr	/* clear */
 	eor r11, r11, r3
 	orr r3, lr, lr	/* clear */
-	bic r5, r2, r5
+	bic r6, r1, r6
 	orr lr, lr, lr	/* clear */
-	eor r5, r5, r11
+	eor r6, r6, r11
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [lr, #116]
@@ -25023,455 +24888,455 @@
 	ldr r3, [sp]	/* clear */
 	ldr r3, [lr, #96]
 	orr lr, lr, lr	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #128]
-	eor r5, r5, r10
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #128]
+	eor r6, r6, r5
 	str sp, [sp]	/* clear */
-	str r5, [sp, #132]
-	lsr r10, r10, #28
-	str r10, [sp, #128]
-	and r10, r5, #0x55555555
+	str r6, [sp, #132]
+	lsr r5, r5, #28
+	str r5, [sp, #128]
+	and r5, r6, #0x55555555
+	eor r5, r5, r5, lsl #1
+	orr lr, lr, lr	/* clear */
+	bic r11, r8, r5
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r6, lsl #8
+	str r6, [sp, #144]
+	orrs r2, r2, r2	/* clear */
+	eor r2, r4, r3
+	orr lr, lr, lr	/* clear */
+	and r2, r2, r10
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r2
+	orr r2, lr, lr	/* clear */
+	bic r10, r3, r10
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r10
+	eor r9, r9, r7
+	lsr r7, r7, #28
+	str sp, [sp]	/* clear */
+	str r7, [sp, #64]
+	eor r7, r9, r9, lsl #8
+	orrs r2, r2, r2	/* clear */
+	eor r2, r7, r8
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r6
+	orr r6, lr, lr	/* clear */
+	and r10, r9, #0x55555555
 	eor r10, r10, r10, lsl #1
 	orr lr, lr, lr	/* clear */
-	bic r11, r8, r10
+	bic r8, r8, r10
+	orrs r6, r6, r6	/* clear */
+	and r6, r10, r2
 	orr lr, lr, lr	/* clear */
-	eor r5, r5, r5, lsl #8
-	str r5, [sp, #144]
-	orrs r4, r4, r4	/* clear */
-	eor r4, r0, r3
+	and r2, r2, r5
 	orr lr, lr, lr	/* clear */
-	and r4, r4, r9
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r4
-	orr r4, lr, lr	/* clear */
-	bic r9, r3, r9
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r9
-	eor r7, r7, r6
-	lsr r6, r6, #28
-	str sp, [sp]	/* clear */
-	str r6, [sp, #64]
-	eor r6, r7, r7, lsl #8
-	orrs r4, r4, r4	/* clear */
-	eor r4, r6, r8
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r5
-	orr r5, lr, lr	/* clear */
-	and r9, r7, #0x55555555
-	eor r9, r9, r9, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r8, r8, r9
-	orrs r5, r5, r5	/* clear */
-	and r5, r9, r4
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r10
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r4
-	orr r4, lr, lr	/* clear */
-	eor r5, r5, r8
-	orr r8, r4, r4	/* clear */
-	and r4, r12, #0x55555555
-	eor r4, r4, r4, lsl #1
-	and r0, r0, r4
+	eor r11, r11, r2
+	orr r2, lr, lr	/* clear */
+	eor r6, r6, r8
+	orr r8, r2, r2	/* clear */
+	and r2, r12, #0x55555555
+	eor r2, r2, r2, lsl #1
+	and r4, r4, r2
 	orr r8, r8, r8	/* clear */
-	eor r8, r1, r3
-	orr r1, lr, lr	/* clear */
-	and r8, r8, r4
+	eor r8, r0, r3
+	orr r0, lr, lr	/* clear */
+	and r8, r8, r2
 	orr lr, lr, lr	/* clear */
-	eor r0, r0, r8
+	eor r4, r4, r8
 	orr r8, lr, lr	/* clear */
-	bic r3, r3, r4
+	bic r3, r3, r2
 	orr lr, lr, lr	/* clear */
-	eor r0, r0, r3
+	eor r4, r4, r3
 	orr r3, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [sp, #140]
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
 	ldr r3, [lr, #124]
-	orrs r1, r1, r1	/* clear */
-	eor r1, r8, r2
+	orrs r0, r0, r0	/* clear */
+	eor r0, r8, r1
 	orr lr, lr, lr	/* clear */
-	and r1, r1, r4
+	and r0, r0, r2
 	orr lr, lr, lr	/* clear */
-	eor r0, r0, r1
-	orr r1, lr, lr	/* clear */
-	bic r2, r2, r4
-	orr r4, lr, lr	/* clear */
-	eor r0, r0, r2
+	eor r4, r4, r0
+	orr r0, lr, lr	/* clear */
+	bic r1, r1, r2
 	orr r2, lr, lr	/* clear */
-	eor r0, r0, r12
+	eor r4, r4, r1
+	orr r1, lr, lr	/* clear */
+	eor r4, r4, r12
 	lsr r12, r12, #28
 	str sp, [sp]	/* clear */
 	str r12, [sp, #204]
-	eor r12, r0, r0, lsl #8
-	orrs r1, r1, r1	/* clear */
-	eor r1, r12, r3
+	eor r12, r4, r4, lsl #8
+	orrs r0, r0, r0	/* clear */
+	eor r0, r12, r3
 	orr lr, lr, lr	/* clear */
-	and r1, r1, r10
+	and r0, r0, r5
 	orr lr, lr, lr	/* clear */
-	eor r11, r11, r1
-	orr r1, lr, lr	/* clear */
-	bic r10, r3, r10
+	eor r11, r11, r0
+	orr r0, lr, lr	/* clear */
+	bic r5, r3, r5
 	orr lr, lr, lr	/* clear */
-	eor r10, r10, r11
-	orrs r2, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #140]
+	eor r5, r5, r11
 	orrs r1, r1, r1	/* clear */
 	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #120]
+	ldr r1, [lr, #140]
+	orrs r0, r0, r0	/* clear */
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #120]
 	orr lr, lr, lr	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [sp, #132]
-	eor r10, r10, r8
+	eor r5, r5, r8
 	str sp, [sp]	/* clear */
-	str r10, [sp, #140]
+	str r5, [sp, #140]
 	lsr r8, r8, #24
 	str r8, [sp, #132]
-	and r8, r10, #0x55555555
+	and r8, r5, #0x55555555
 	eor r8, r8, r8, lsl #1
 	orr lr, lr, lr	/* clear */
-	bic r11, r2, r8
+	bic r11, r1, r8
 	orr lr, lr, lr	/* clear */
-	eor r10, r10, r10, lsl #16
-	str r10, [sp, #148]
-	orrs r4, r4, r4	/* clear */
-	eor r4, r12, r1
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r9
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r4
-	orr r4, lr, lr	/* clear */
-	bic r9, r1, r9
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r9
-	eor r5, r5, r7
-	lsr r7, r7, #24
-	str sp, [sp]	/* clear */
-	str r7, [sp, #68]
-	eor r7, r5, r5, lsl #16
-	orrs r4, r4, r4	/* clear */
-	eor r4, r7, r2
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r10
-	orr r10, lr, lr	/* clear */
-	and r9, r5, #0x55555555
-	eor r9, r9, r9, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r2, r2, r9
-	orr r10, r10, r10	/* clear */
-	and r10, r9, r4
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r8
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r4
-	orr r4, lr, lr	/* clear */
-	eor r10, r10, r2
-	orr r2, r4, r4	/* clear */
-	and r4, r0, #0x55555555
-	eor r4, r4, r4, lsl #1
-	and r12, r12, r4
+	eor r5, r5, r5, lsl #16
+	str r5, [sp, #148]
 	orrs r2, r2, r2	/* clear */
-	eor r2, r6, r1
-	orr r6, lr, lr	/* clear */
-	and r2, r2, r4
+	eor r2, r12, r0
 	orr lr, lr, lr	/* clear */
-	eor r12, r12, r2
+	and r2, r2, r10
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r2
 	orr r2, lr, lr	/* clear */
-	bic r1, r1, r4
+	bic r10, r0, r10
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r10
+	eor r6, r6, r9
+	lsr r9, r9, #24
+	str sp, [sp]	/* clear */
+	str r9, [sp, #68]
+	eor r9, r6, r6, lsl #16
+	orrs r2, r2, r2	/* clear */
+	eor r2, r9, r1
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r5
+	orr r5, lr, lr	/* clear */
+	and r10, r6, #0x55555555
+	eor r10, r10, r10, lsl #1
+	orr lr, lr, lr	/* clear */
+	bic r1, r1, r10
+	orrs r5, r5, r5	/* clear */
+	and r5, r10, r2
+	orr lr, lr, lr	/* clear */
+	and r2, r2, r8
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r2
+	orr r2, lr, lr	/* clear */
+	eor r5, r5, r1
+	orr r1, r2, r2	/* clear */
+	and r2, r4, #0x55555555
+	eor r2, r2, r2, lsl #1
+	and r12, r12, r2
+	orrs r1, r1, r1	/* clear */
+	eor r1, r7, r0
+	orr r7, lr, lr	/* clear */
+	and r1, r1, r2
 	orr lr, lr, lr	/* clear */
 	eor r12, r12, r1
-	orr r1, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #144]
-	orrs r1, r1, r1	/* clear */
+	orr r1, lr, lr	/* clear */
+	bic r0, r0, r2
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r0
+	orr r0, r1, r1	/* clear */
 	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #148]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r2, r3
+	ldr r1, [sp, #144]
+	orrs r0, r0, r0	/* clear */
+	ldr r0, [sp]	/* clear */
+	ldr r0, [lr, #148]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r1, r3
 	orr lr, lr, lr	/* clear */
-	and r6, r6, r4
+	and r7, r7, r2
 	orr lr, lr, lr	/* clear */
-	eor r12, r12, r6
-	orr r6, lr, lr	/* clear */
-	bic r3, r3, r4
-	orr r4, lr, lr	/* clear */
+	eor r12, r12, r7
+	orr r7, lr, lr	/* clear */
+	bic r3, r3, r2
+	orr r2, lr, lr	/* clear */
 	eor r12, r12, r3
 	orr r3, lr, lr	/* clear */
-	eor r12, r12, r0
-	lsr r0, r0, #24
+	eor r12, r12, r4
+	lsr r4, r4, #24
 	str sp, [sp]	/* clear */
-	str r0, [sp, #208]
-	eor r0, r12, r12, lsl #16
-	orrs r6, r6, r6	/* clear */
-	eor r6, r0, r1
+	str r4, [sp, #208]
+	eor r4, r12, r12, lsl #16
+	orrs r7, r7, r7	/* clear */
+	eor r7, r4, r0
 	orr lr, lr, lr	/* clear */
-	and r6, r6, r8
+	and r7, r7, r8
 	orr lr, lr, lr	/* clear */
-	eor r11, r11, r6
-	orr r6, lr, lr	/* clear */
-	bic r8, r1, r8
+	eor r11, r11, r7
+	orr r7, lr, lr	/* clear */
+	bic r8, r0, r8
 	orr lr, lr, lr	/* clear */
 	eor r8, r8, r11
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
 	ldr r3, [lr, #164]
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #144]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #144]
 	orr lr, lr, lr	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #140]
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #140]
 	ldr r11, [sp, #148]
-	eor r8, r8, r2
+	eor r8, r8, r1
 	str sp, [sp]	/* clear */
 	str r8, [sp, #144]
-	lsr r2, r2, #16
-	str r2, [sp, #140]
+	lsr r1, r1, #16
+	str r1, [sp, #140]
 	orr lr, lr, lr	/* clear */
-	bic r2, r3, r8, lsl #1
-	orrs r4, r4, r4	/* clear */
-	eor r4, r0, r6
+	bic r1, r3, r8, lsl #1
+	orrs r2, r2, r2	/* clear */
+	eor r2, r4, r7
 	orr lr, lr, lr	/* clear */
-	and r4, r4, r9
+	and r2, r2, r10
 	orr lr, lr, lr	/* clear */
-	eor r10, r10, r4
-	orr r4, lr, lr	/* clear */
-	bic r9, r6, r9
+	eor r5, r5, r2
+	orr r2, lr, lr	/* clear */
+	bic r10, r7, r10
 	orr lr, lr, lr	/* clear */
-	eor r9, r9, r10
-	eor r9, r9, r5
+	eor r5, r5, r10
+	eor r5, r5, r6
 	str sp, [sp]	/* clear */
-	str r9, [sp, #72]
-	lsr r5, r5, #16
-	str r5, [sp, #76]
-	orr r10, r4, r4	/* clear */
-	eor r4, r9, r3
+	str r5, [sp, #72]
+	lsr r6, r6, #16
+	str r6, [sp, #76]
+	orr r10, r2, r2	/* clear */
+	eor r2, r5, r3
 	orr lr, lr, lr	/* clear */
-	eor r4, r4, r8
+	eor r2, r2, r8
 	orr lr, lr, lr	/* clear */
-	bic r3, r3, r9, lsl #1
+	bic r3, r3, r5, lsl #1
 	orr lr, lr, lr	/* clear */
-	and r5, r4, r9, lsl #1
+	and r6, r2, r5, lsl #1
 	orr lr, lr, lr	/* clear */
-	and r4, r4, r8, lsl #1
+	and r2, r2, r8, lsl #1
 	orr lr, lr, lr	/* clear */
-	eor r2, r2, r4
-	orr r4, lr, lr	/* clear */
-	eor r5, r5, r3
+	eor r1, r1, r2
+	orr r2, lr, lr	/* clear */
+	eor r6, r6, r3
 	orr r3, r10, r10	/* clear */
 	and r10, r12, #0x55555555
 	eor r10, r10, r10, lsl #1
-	and r0, r0, r10
-	orrs r4, r4, r4	/* clear */
-	eor r4, r7, r6
-	orr r7, lr, lr	/* clear */
 	and r4, r4, r10
+	orrs r2, r2, r2	/* clear */
+	eor r2, r9, r7
+	orr r9, lr, lr	/* clear */
+	and r2, r2, r10
 	orr lr, lr, lr	/* clear */
-	eor r0, r0, r4
-	orr r4, lr, lr	/* clear */
-	bic r6, r6, r10
+	eor r4, r4, r2
+	orr r2, lr, lr	/* clear */
+	bic r7, r7, r10
 	orr lr, lr, lr	/* clear */
-	eor r0, r0, r6
-	orr r6, r3, r3	/* clear */
-	eor r3, r11, r1
+	eor r4, r4, r7
+	orr r7, r3, r3	/* clear */
+	eor r3, r11, r0
 	orr lr, lr, lr	/* clear */
 	and r3, r3, r10
 	orr lr, lr, lr	/* clear */
-	eor r0, r0, r3
+	eor r4, r4, r3
 	orr r3, lr, lr	/* clear */
-	bic r1, r1, r10
+	bic r0, r0, r10
 	orr r10, lr, lr	/* clear */
-	eor r0, r0, r1
-	orr r1, lr, lr	/* clear */
-	eor r0, r0, r12
+	eor r4, r4, r0
+	orr r0, lr, lr	/* clear */
+	eor r4, r4, r12
 	str sp, [sp]	/* clear */
-	str r0, [sp, #212]
+	str r4, [sp, #212]
 	lsr r12, r12, #16
 	str r12, [sp, #216]
-	orr r12, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #172]
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #168]
+	orr r12, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #172]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #168]
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
 	ldr r3, [sp, #116]
-	orrs r1, r1, r1	/* clear */
-	eor r1, r0, r4
+	orrs r0, r0, r0	/* clear */
+	eor r0, r4, r2
 	orr lr, lr, lr	/* clear */
-	and r1, r1, r8, lsl #1
+	and r0, r0, r8, lsl #1
 	orr lr, lr, lr	/* clear */
-	eor r2, r2, r1
-	orr r1, lr, lr	/* clear */
-	bic r11, r4, r8, lsl #1
+	eor r1, r1, r0
+	orr r0, lr, lr	/* clear */
+	bic r11, r2, r8, lsl #1
 	orr lr, lr, lr	/* clear */
-	eor r2, r2, r11
-	eor r2, r2, r8
-	eor r3, r3, r2
+	eor r1, r1, r11
+	eor r1, r1, r8
+	eor r3, r3, r1
 	str sp, [sp]	/* clear */
 	str r3, [sp, #148]
-	and r2, r2, #0xaaaaaaaa
-	orr r11, r7, r7	/* clear */
-	eor r7, r0, r6
+	and r1, r1, #0xaaaaaaaa
+	orr r11, r9, r9	/* clear */
+	eor r9, r4, r7
 	orr lr, lr, lr	/* clear */
-	and r7, r7, r9, lsl #1
+	and r9, r9, r5, lsl #1
 	orr lr, lr, lr	/* clear */
-	eor r5, r5, r7
-	orr r7, r1, r1	/* clear */
-	bic r1, r6, r9, lsl #1
+	eor r6, r6, r9
+	orr r9, r0, r0	/* clear */
+	bic r0, r7, r5, lsl #1
 	orr lr, lr, lr	/* clear */
-	eor r1, r1, r5
-	eor r1, r1, r9
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #188]
+	eor r0, r0, r6
+	eor r0, r0, r5
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #188]
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #48]
-	ldr r5, [sp, #52]
-	eor r12, r10, r1
+	ldr r6, [sp, #52]
+	eor r12, r10, r0
 	str sp, [sp]	/* clear */
 	str r12, [sp, #48]
-	and r1, r1, #0xaaaaaaaa
+	and r0, r0, #0xaaaaaaaa
 	orr r11, r11, r11	/* clear */
-	eor r11, r12, r7
+	eor r11, r12, r9
 	orr lr, lr, lr	/* clear */
 	eor r11, r11, r3
 	orr lr, lr, lr	/* clear */
-	and r12, r5, r11
+	and r12, r6, r11
 	orr lr, lr, lr	/* clear */
 	ldr r3, [sp]	/* clear */
 	ldr r3, [sp, #120]
 	orr lr, lr, lr	/* clear */
 	and r11, r11, r3
 	orr lr, lr, lr	/* clear */
-	bic r3, r7, r3
+	bic r3, r9, r3
 	orr lr, lr, lr	/* clear */
-	bic r7, r7, r5
+	bic r9, r9, r6
 	orr lr, lr, lr	/* clear */
-	eor r12, r12, r7
-	orr r7, lr, lr	/* clear */
+	eor r12, r12, r9
+	orr r9, lr, lr	/* clear */
 	eor r3, r3, r11
-	orr r11, r7, r7	/* clear */
-	and r7, r0, r0, lsl #1
+	orr r11, r9, r9	/* clear */
+	and r9, r4, r4, lsl #1
 	orr r11, r11, r11	/* clear */
-	eor r11, r9, r6
+	eor r11, r5, r7
 	orr lr, lr, lr	/* clear */
-	and r11, r11, r0, lsl #1
+	and r11, r11, r4, lsl #1
 	orr lr, lr, lr	/* clear */
-	eor r7, r7, r11
+	eor r9, r9, r11
 	orr r11, lr, lr	/* clear */
-	bic r6, r6, r0, lsl #1
+	bic r7, r7, r4, lsl #1
 	orr lr, lr, lr	/* clear */
-	eor r7, r7, r6
-	orr r6, r11, r11	/* clear */
-	eor r11, r8, r4
+	eor r9, r9, r7
+	orr r7, r11, r11	/* clear */
+	eor r11, r8, r2
 	orr r8, lr, lr	/* clear */
-	and r11, r11, r0, lsl #1
+	and r11, r11, r4, lsl #1
 	orr lr, lr, lr	/* clear */
-	eor r7, r7, r11
+	eor r9, r9, r11
 	orr r11, lr, lr	/* clear */
-	bic r4, r4, r0, lsl #1
+	bic r2, r2, r4, lsl #1
 	orr lr, lr, lr	/* clear */
-	eor r7, r7, r4
-	orr r4, lr, lr	/* clear */
-	eor r0, r0, r7
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #188]
+	eor r9, r9, r2
+	orr r2, lr, lr	/* clear */
+	eor r4, r4, r9
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #188]
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [lr, #192]
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #196]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #196]
 	orr lr, lr, lr	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #40]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #40]
 	orr lr, lr, lr	/* clear */
-	eor r7, r6, r0
-	and r0, r0, #0xaaaaaaaa
+	eor r9, r7, r4
+	and r4, r4, #0xaaaaaaaa
 	orr r8, r8, r8	/* clear */
-	eor r8, r7, r11
+	eor r8, r9, r11
 	orr lr, lr, lr	/* clear */
-	and r8, r8, r5
+	and r8, r8, r6
 	orr lr, lr, lr	/* clear */
 	eor r12, r12, r8
 	orr r8, lr, lr	/* clear */
-	bic r8, r11, r5
+	bic r8, r11, r6
 	orr lr, lr, lr	/* clear */
 	eor r8, r8, r12
 	eor r8, r8, r10
 	and r8, r8, #0xaaaaaaaa
-	eor r1, r1, r8, lsl #1
-	eor r1, r1, r9
-	eor r1, r1, r5
+	eor r0, r0, r8, lsl #1
+	eor r0, r0, r5
+	eor r0, r0, r6
 	lsr r8, r8, #31
 	str r8, [sp, #52]
 	.loc 1 97
-	lsl r8, r1, #1
+	lsl r8, r0, #1
 	str r8, [sp, #40]
-	lsr r1, r1, #31
-	str r1, [sp, #80]
+	lsr r0, r0, #31
+	str r0, [sp, #80]
 	.loc 1 95
 	umull r12, r10, lr, lr	/* clear */
-	eor r12, r7, r4
-	umull r9, r5, lr, lr	/* clear */
-	ldr r1, [sp, #48]
+	eor r12, r9, r2
+	umull r5, r6, lr, lr	/* clear */
+	ldr r0, [sp, #48]
 	orr r8, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #192]
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #120]
-	ldr r5, [sp, #116]
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #120]
+	ldr r6, [sp, #116]
 	ldr r8, [sp, #108]
 	orr lr, lr, lr	/* clear */
-	and r12, r12, r9
+	and r12, r12, r5
 	orr lr, lr, lr	/* clear */
 	eor r3, r3, r12
 	orr r12, lr, lr	/* clear */
-	and r7, r7, r10
+	and r9, r9, r10
 	orr r12, r12, r12	/* clear */
-	bic r12, r4, r9
+	bic r12, r2, r5
 	orr lr, lr, lr	/* clear */
 	eor r3, r3, r12
-	eor r3, r3, r5
+	eor r3, r3, r6
 	and r3, r3, #0xaaaaaaaa
-	eor r2, r2, r3, lsl #1
-	eor r2, r2, r8
-	eor r2, r2, r9
+	eor r1, r1, r3, lsl #1
+	eor r1, r1, r8
+	eor r1, r1, r5
 	lsr r3, r3, #31
 	str sp, [sp]	/* clear */
 	str r3, [sp, #120]
 	.loc 1 97
-	lsl r3, r2, #1
+	lsl r3, r1, #1
 	str r3, [sp, #116]
-	lsr r2, r2, #31
-	str r2, [sp, #108]
+	lsr r1, r1, #31
+	str r1, [sp, #108]
 	.loc 1 95
-	umull r12, r5, lr, lr	/* clear */
-	eor r12, r1, r11
-	umull r8, r9, lr, lr	/* clear */
+	umull r12, r6, lr, lr	/* clear */
+	eor r12, r0, r11
+	umull r8, r5, lr, lr	/* clear */
 	and r12, r12, r10
 	orr lr, lr, lr	/* clear */
-	eor r7, r7, r12
+	eor r9, r9, r12
 	orr r12, lr, lr	/* clear */
 	bic r11, r11, r10
 	orr lr, lr, lr	/* clear */
-	eor r7, r7, r11
+	eor r9, r9, r11
 	orr r11, lr, lr	/* clear */
-	ldr r2, [sp, #148]
+	ldr r1, [sp, #148]
 	.loc 1 19
 	orr r12, r12, r12	/* clear */
 	ldr r12, [sp]	/* clear */
 	ldr r12, [sp, #20]
 	.loc 1 32
-	ldr r1, [sp, #44]
+	ldr r0, [sp, #44]
 	.loc 1 95
-	ldr r5, [sp, #28]
+	ldr r6, [sp, #28]
 	.loc 1 19
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
@@ -25482,60 +25347,60 @@
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [sp, #180]
-	orr r9, r9, r9	/* clear */
-	eor r9, r2, r4
+	orrs r5, r5, r5	/* clear */
+	eor r5, r1, r2
+	orr r1, lr, lr	/* clear */
+	and r5, r5, r10
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r5
+	orr lr, lr, lr	/* clear */
+	bic r2, r2, r10
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r2
 	orr r2, lr, lr	/* clear */
-	and r9, r9, r10
-	orr lr, lr, lr	/* clear */
 	eor r7, r7, r9
-	orr lr, lr, lr	/* clear */
-	bic r4, r4, r10
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r4
-	orr r4, lr, lr	/* clear */
-	eor r6, r6, r7
-	and r6, r6, #0xaaaaaaaa
-	eor r0, r0, r6, lsl #1
-	eor r0, r0, r8
-	eor r0, r0, r10
-	lsr r6, r6, #31
+	and r7, r7, #0xaaaaaaaa
+	eor r4, r4, r7, lsl #1
+	eor r4, r4, r8
+	eor r4, r4, r10
+	lsr r7, r7, #31
 	str sp, [sp]	/* clear */
-	str r6, [sp, #188]
+	str r7, [sp, #188]
 	.loc 1 97
-	lsl r6, r0, #1
-	str r6, [sp, #192]
-	lsr r0, r0, #31
-	str r0, [sp, #180]
+	lsl r7, r4, #1
+	str r7, [sp, #192]
+	lsr r4, r4, #31
+	str r4, [sp, #180]
 	.loc 1 19
-	umull r7, r8, lr, lr	/* clear */
+	umull r9, r8, lr, lr	/* clear */
 	ubfx r12, r12, #0, #20
 	eor r12, r12, #0x100000
 	.loc 1 32
-	eor r1, r1, r12
+	eor r0, r0, r12
 	str sp, [sp]	/* clear */
-	str r1, [sp, #48]
+	str r0, [sp, #48]
 	.loc 1 95
-	eor r5, r5, r1
-	str r5, [sp, #44]
-	movw r9, #0x5555
-	movt r9, #85
-	and r12, r1, r9
-	and r4, r5, r9
-	eor r12, r4, r12, lsl #1
-	eor r4, r4, r4, lsl #1
+	eor r6, r6, r0
+	str r6, [sp, #44]
+	movw r5, #0x5555
+	movt r5, #85
+	and r12, r0, r5
+	and r2, r6, r5
+	eor r12, r2, r12, lsl #1
+	eor r2, r2, r2, lsl #1
 	.loc 1 19
-	umull r6, r0, r9, r9	/* clear */
+	umull r7, r4, r5, r5	/* clear */
 	ubfx r11, r11, #0, #20
 	.loc 1 32
 	eor r3, r3, r11
 	.loc 1 95
-	orrs r2, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #56]
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #56]
-	orr r8, r8, r8	/* clear */
+	orrs r1, r1, r1	/* clear */
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #56]
+	orrs r5, r5, r5	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #56]
+	orrs r5, r5, r5	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [sp, #96]
 	ldr r11, [sp, #124]
@@ -25545,103 +25410,103 @@
 	.loc 1 95
 	movw r10, #0xaaaa
 	movt r10, #42
-	and r6, r3, r10
+	and r7, r3, r10
 	eor r8, r8, r3
 	str r8, [sp, #112]
-	and r0, r8, r10
-	eor r0, r6, r0, lsr #1
-	eor r0, r11, r0, lsl #2
-	and r3, r3, r9
-	and r8, r8, r9
+	and r4, r8, r10
+	eor r4, r7, r4, lsr #1
+	eor r4, r11, r4, lsl #2
+	and r3, r3, r5
+	and r8, r8, r5
 	eor r3, r8, r3, lsl #1
-	eor r0, r0, r3
+	eor r4, r4, r3
 	eor r8, r8, r8, lsl #1
-	orr r6, r9, r9	/* clear */
-	and r1, r1, r10
-	and r5, r5, r10
-	eor r1, r1, r5, lsr #1
-	eor r1, r2, r1, lsl #2
-	eor r1, r1, r12
-	orr r5, r6, r6	/* clear */
-	eor r6, r1, r7
-	orr r9, r9, r9	/* clear */
-	eor r6, r6, r0
-	orr r9, r9, r9	/* clear */
-	and r2, r4, r6
-	orr r9, r9, r9	/* clear */
-	and r6, r6, r8
-	orr r9, r9, r9	/* clear */
-	bic r11, r7, r8
-	orr r9, r9, r9	/* clear */
-	bic r7, r7, r4
-	orr r9, r9, r9	/* clear */
-	eor r2, r2, r7
-	orr r7, r9, r9	/* clear */
-	eor r11, r11, r6
+	orr r7, r5, r5	/* clear */
+	and r0, r0, r10
+	and r6, r6, r10
+	eor r0, r0, r6, lsr #1
+	eor r0, r1, r0, lsl #2
+	eor r0, r0, r12
+	orr r6, r5, r5	/* clear */
+	eor r7, r0, r9
+	orrs r5, r5, r5	/* clear */
+	eor r7, r7, r4
+	orrs r5, r5, r5	/* clear */
+	and r1, r2, r7
+	orrs r5, r5, r5	/* clear */
+	and r7, r7, r8
+	orrs r5, r5, r5	/* clear */
+	bic r11, r9, r8
+	orrs r5, r5, r5	/* clear */
+	bic r9, r9, r2
+	orrs r5, r5, r5	/* clear */
+	eor r1, r1, r9
+	orr r9, r5, r5	/* clear */
+	eor r11, r11, r7
 	.loc 1 19
-	orr r6, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #156]
+	orr r7, r5, r5	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #156]
 	.loc 1 32
-	ldr r5, [sp, #184]
+	ldr r6, [sp, #184]
 	.loc 1 95
-	ldr r6, [sp, #168]
+	ldr r7, [sp, #168]
 	.loc 1 19
-	ubfx r7, r7, #0, #20
+	ubfx r9, r9, #0, #20
 	.loc 1 32
-	eor r5, r5, r7
+	eor r6, r6, r9
 	str sp, [sp]	/* clear */
-	str r5, [sp, #184]
+	str r6, [sp, #184]
 	.loc 1 95
-	and r7, r5, r10
-	eor r6, r6, r5
-	str r6, [sp, #220]
-	and r10, r10, r6
-	eor r7, r7, r10, lsr #1
+	and r9, r6, r10
+	eor r7, r7, r6
+	str r7, [sp, #220]
+	and r10, r10, r7
+	eor r9, r9, r10, lsr #1
 	ldr r10, [sp, #196]
-	eor r7, r10, r7, lsl #2
-	and r5, r5, r9
-	and r6, r6, r9
-	eor r5, r6, r5, lsl #1
-	eor r7, r7, r5
-	eor r6, r6, r6, lsl #1
-	orr r10, r9, r9	/* clear */
+	eor r9, r10, r9, lsl #2
+	and r6, r6, r5
+	and r7, r7, r5
+	eor r6, r7, r6, lsl #1
+	eor r9, r9, r6
+	eor r7, r7, r7, lsl #1
+	orr r10, r5, r5	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [lr, #60]
-	orr r9, r9, r9	/* clear */
-	eor r9, r7, r10
+	orrs r5, r5, r5	/* clear */
+	eor r5, r9, r10
 	orr lr, lr, lr	/* clear */
-	and r9, r9, r4
+	and r5, r5, r2
 	orr lr, lr, lr	/* clear */
-	eor r2, r2, r9
-	orr r9, lr, lr	/* clear */
-	bic r4, r10, r4
+	eor r1, r1, r5
+	orr r5, lr, lr	/* clear */
+	bic r2, r10, r2
 	orr lr, lr, lr	/* clear */
-	eor r2, r2, r4
-	eor r2, r2, r12
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #64]
+	eor r1, r1, r2
+	eor r1, r1, r12
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #64]
 	orr lr, lr, lr	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #60]
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #60]
 	str sp, [sp]	/* clear */
-	str r2, [sp, #56]
-	eor r4, r4, r2, lsl #2
-	eor r4, r4, r2
-	str r4, [sp, #60]
+	str r1, [sp, #56]
+	eor r2, r2, r1, lsl #2
+	eor r2, r2, r1
+	str r2, [sp, #60]
 	movw r12, #0x5555
 	movt r12, #85
-	and r2, r2, r12
-	eor r2, r2, r2, lsl #1
+	and r1, r1, r12
+	eor r1, r1, r1, lsl #1
 	orr r12, r12, r12	/* clear */
-	eor r12, r7, r9
+	eor r12, r9, r5
 	orr lr, lr, lr	/* clear */
 	and r12, r12, r8
 	orr lr, lr, lr	/* clear */
 	eor r11, r11, r12
 	orr r12, lr, lr	/* clear */
-	bic r8, r9, r8
+	bic r8, r5, r8
 	orr lr, lr, lr	/* clear */
 	eor r8, r8, r11
 	eor r3, r3, r8
@@ -25657,13 +25522,13 @@
 	eor r11, r11, r3
 	str r11, [sp, #136]
 	orr lr, lr, lr	/* clear */
-	and r7, r7, r6
+	and r9, r9, r7
 	orr r8, r8, r8	/* clear */
-	eor r8, r4, r12
+	eor r8, r2, r12
 	orr lr, lr, lr	/* clear */
 	eor r8, r8, r11
 	orr lr, lr, lr	/* clear */
-	and r4, r2, r8
+	and r2, r1, r8
 	movw r11, #0x5555
 	movt r11, #85
 	orr r11, r11, r11	/* clear */
@@ -25674,35 +25539,35 @@
 	orr r11, r11, r11	/* clear */
 	bic r11, r12, r3
 	orr lr, lr, lr	/* clear */
-	bic r12, r12, r2
+	bic r12, r12, r1
 	orr lr, lr, lr	/* clear */
-	eor r4, r4, r12
+	eor r2, r2, r12
 	orr r12, lr, lr	/* clear */
 	eor r11, r11, r8
 	orr r8, r12, r12	/* clear */
-	eor r12, r1, r10
+	eor r12, r0, r10
 	orr lr, lr, lr	/* clear */
-	and r12, r12, r6
+	and r12, r12, r7
 	orr lr, lr, lr	/* clear */
-	eor r7, r7, r12
+	eor r9, r9, r12
 	orr r12, lr, lr	/* clear */
-	bic r10, r10, r6
+	bic r10, r10, r7
 	orr lr, lr, lr	/* clear */
-	eor r7, r7, r10
+	eor r9, r9, r10
 	orr r10, r8, r8	/* clear */
-	eor r8, r0, r9
+	eor r8, r4, r5
 	orr lr, lr, lr	/* clear */
-	and r8, r8, r6
+	and r8, r8, r7
 	orr lr, lr, lr	/* clear */
-	eor r7, r7, r8
+	eor r9, r9, r8
 	orr r8, lr, lr	/* clear */
-	bic r9, r9, r6
-	orr r6, lr, lr	/* clear */
-	eor r7, r7, r9
-	orr r9, lr, lr	/* clear */
-	eor r5, r5, r7
+	bic r5, r5, r7
 	orr r7, lr, lr	/* clear */
-	ldr r0, [sp, #124]
+	eor r9, r9, r5
+	orr r5, lr, lr	/* clear */
+	eor r6, r6, r9
+	orr r9, lr, lr	/* clear */
+	ldr r4, [sp, #124]
 	ldr r12, [sp, #128]
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
@@ -25710,87 +25575,87 @@
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [lr, #84]
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #88]
+	orr lr, lr, lr	/* clear */
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #56]
+	ldr r7, [sp, #64]
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r6, lsl #2
+	eor r10, r10, r6
 	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #88]
+	eor r9, r10, r8
 	orr lr, lr, lr	/* clear */
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #56]
-	ldr r6, [sp, #64]
+	and r9, r9, r1
 	orr lr, lr, lr	/* clear */
-	eor r10, r10, r5, lsl #2
-	eor r10, r10, r5
-	orrs r7, r7, r7	/* clear */
-	eor r7, r10, r8
+	eor r2, r2, r9
 	orr lr, lr, lr	/* clear */
-	and r7, r7, r2
+	bic r1, r8, r1
 	orr lr, lr, lr	/* clear */
-	eor r4, r4, r7
-	orr lr, lr, lr	/* clear */
-	bic r2, r8, r2
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r4
 	eor r1, r1, r2
-	eor r6, r6, r1, lsl #4
-	eor r6, r6, r1
+	eor r0, r0, r1
+	eor r7, r7, r0, lsl #4
+	eor r7, r7, r0
 	str sp, [sp]	/* clear */
-	str r6, [sp, #56]
-	movw r7, #0x5555
-	movt r7, #85
-	and r2, r1, r7
-	eor r2, r2, r2, lsl #1
-	orr r4, r7, r7	/* clear */
-	eor r4, r10, r9
-	orrs r7, r7, r7	/* clear */
-	and r4, r4, r3
-	orrs r7, r7, r7	/* clear */
-	eor r11, r11, r4
-	orr r4, r7, r7	/* clear */
-	bic r3, r9, r3
-	orrs r7, r7, r7	/* clear */
+	str r7, [sp, #56]
+	movw r9, #0x5555
+	movt r9, #85
+	and r1, r0, r9
+	eor r1, r1, r1, lsl #1
+	orr r2, r9, r9	/* clear */
+	eor r2, r10, r5
+	orr r9, r9, r9	/* clear */
+	and r2, r2, r3
+	orr r9, r9, r9	/* clear */
+	eor r11, r11, r2
+	orr r2, r9, r9	/* clear */
+	bic r3, r5, r3
+	orr r9, r9, r9	/* clear */
 	eor r3, r3, r11
-	eor r0, r0, r3
-	eor r12, r12, r0, lsl #4
-	eor r12, r12, r0
+	eor r3, r3, r4
+	eor r12, r12, r3, lsl #4
+	eor r12, r12, r3
 	str sp, [sp]	/* clear */
 	str r12, [sp, #124]
-	orr r11, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #104]
-	orrs r7, r7, r7	/* clear */
-	eor r11, r6, r4
-	orrs r7, r7, r7	/* clear */
+	orr r11, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #104]
+	orr r9, r9, r9	/* clear */
+	eor r11, r7, r2
+	orr r9, r9, r9	/* clear */
 	eor r11, r11, r12
-	orrs r7, r7, r7	/* clear */
-	and r6, r2, r11
-	orrs r7, r7, r7	/* clear */
-	and r12, r0, r7
+	orr r9, r9, r9	/* clear */
+	and r7, r1, r11
+	orr r9, r9, r9	/* clear */
+	and r12, r3, r9
 	eor r12, r12, r12, lsl #1
-	orrs r7, r7, r7	/* clear */
+	orr r9, r9, r9	/* clear */
 	and r11, r11, r12
-	orrs r7, r7, r7	/* clear */
-	bic r3, r4, r12
-	orrs r7, r7, r7	/* clear */
-	bic r4, r4, r2
-	orrs r7, r7, r7	/* clear */
-	eor r6, r6, r4
-	orr r4, r7, r7	/* clear */
-	eor r3, r3, r11
-	orr r11, r7, r7	/* clear */
-	and r7, r7, r5
-	eor r7, r7, r7, lsl #1
-	and r10, r10, r7
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #60]
+	orr r9, r9, r9	/* clear */
+	bic r4, r2, r12
+	orr r9, r9, r9	/* clear */
+	bic r2, r2, r1
+	orr r9, r9, r9	/* clear */
+	eor r7, r7, r2
+	orr r2, r9, r9	/* clear */
+	eor r4, r4, r11
+	orr r11, r9, r9	/* clear */
+	and r9, r9, r6
+	eor r9, r9, r9, lsl #1
+	and r10, r10, r9
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #60]
 	orr r11, r11, r11	/* clear */
-	eor r11, r4, r8
-	orr r4, lr, lr	/* clear */
-	and r11, r11, r7
+	eor r11, r2, r8
+	orr r2, lr, lr	/* clear */
+	and r11, r11, r9
 	orr lr, lr, lr	/* clear */
 	eor r10, r10, r11
 	orr r11, lr, lr	/* clear */
-	bic r8, r8, r7
+	bic r8, r8, r9
 	orr lr, lr, lr	/* clear */
 	eor r10, r10, r8
 	orr r8, r11, r11	/* clear */
@@ -25799,309 +25664,309 @@
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [sp, #204]
-	orrs r4, r4, r4	/* clear */
-	eor r4, r11, r9
+	orrs r2, r2, r2	/* clear */
+	eor r2, r11, r5
 	orr r11, lr, lr	/* clear */
-	and r4, r4, r7
+	and r2, r2, r9
 	orr lr, lr, lr	/* clear */
-	eor r10, r10, r4
-	orr r4, lr, lr	/* clear */
-	bic r9, r9, r7
-	orr r7, lr, lr	/* clear */
-	eor r10, r10, r9
+	eor r10, r10, r2
+	orr r2, lr, lr	/* clear */
+	bic r5, r5, r9
 	orr r9, lr, lr	/* clear */
-	eor r5, r5, r10
-	eor r8, r8, r5, lsl #4
-	eor r8, r8, r5
-	orr r10, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #108]
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #112]
+	eor r10, r10, r5
+	orr r5, lr, lr	/* clear */
+	eor r6, r6, r10
+	eor r8, r8, r6, lsl #4
+	eor r8, r8, r6
+	orr r10, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #108]
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #112]
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #68]
-	orrs r7, r7, r7	/* clear */
-	eor r7, r8, r4
+	orr r9, r9, r9	/* clear */
+	eor r9, r8, r2
 	orr lr, lr, lr	/* clear */
-	and r7, r7, r2
+	and r9, r9, r1
 	orr lr, lr, lr	/* clear */
-	eor r6, r6, r7
+	eor r7, r7, r9
 	orr lr, lr, lr	/* clear */
-	bic r2, r4, r2
+	bic r1, r2, r1
 	orr lr, lr, lr	/* clear */
-	eor r2, r2, r6
-	eor r1, r1, r2
-	eor r11, r11, r1, lsl #8
-	eor r11, r11, r1
+	eor r1, r1, r7
+	eor r0, r0, r1
+	eor r11, r11, r0, lsl #8
+	eor r11, r11, r0
 	str sp, [sp]	/* clear */
 	str r11, [sp, #64]
-	movw r7, #0x5555
-	movt r7, #85
-	and r2, r1, r7
-	eor r2, r2, r2, lsl #1
-	orr r6, r7, r7	/* clear */
-	eor r10, r8, r9
-	orrs r7, r7, r7	/* clear */
+	movw r9, #0x5555
+	movt r9, #85
+	and r1, r0, r9
+	eor r1, r1, r1, lsl #1
+	orr r7, r9, r9	/* clear */
+	eor r10, r8, r5
+	orr r9, r9, r9	/* clear */
 	and r10, r10, r12
-	orrs r7, r7, r7	/* clear */
-	eor r3, r3, r10
-	orr r10, r7, r7	/* clear */
-	bic r12, r9, r12
-	orrs r7, r7, r7	/* clear */
-	eor r3, r3, r12
-	eor r0, r0, r3
-	orr r12, r7, r7	/* clear */
+	orr r9, r9, r9	/* clear */
+	eor r4, r4, r10
+	orr r10, r9, r9	/* clear */
+	bic r12, r5, r12
+	orr r9, r9, r9	/* clear */
+	eor r4, r4, r12
+	eor r3, r3, r4
+	orr r12, r9, r9	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [lr, #128]
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #132]
-	eor r6, r6, r0, lsl #8
-	eor r6, r6, r0
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #132]
+	eor r7, r7, r3, lsl #8
+	eor r7, r7, r3
 	str sp, [sp]	/* clear */
-	str r6, [sp, #128]
-	orrs r7, r7, r7	/* clear */
+	str r7, [sp, #128]
+	orr r9, r9, r9	/* clear */
 	eor r12, r11, r10
-	orrs r7, r7, r7	/* clear */
-	eor r12, r12, r6
-	orrs r7, r7, r7	/* clear */
-	and r11, r2, r12
-	orrs r7, r7, r7	/* clear */
-	and r6, r0, r7
-	eor r6, r6, r6, lsl #1
-	orrs r7, r7, r7	/* clear */
-	and r12, r12, r6
-	orrs r7, r7, r7	/* clear */
-	bic r3, r10, r6
-	orrs r7, r7, r7	/* clear */
-	bic r10, r10, r2
-	orrs r7, r7, r7	/* clear */
-	eor r11, r11, r10
-	orr r10, r7, r7	/* clear */
-	eor r3, r3, r12
-	orr r12, r7, r7	/* clear */
-	and r7, r7, r5
+	orr r9, r9, r9	/* clear */
+	eor r12, r12, r7
+	orr r9, r9, r9	/* clear */
+	and r11, r1, r12
+	orr r9, r9, r9	/* clear */
+	and r7, r3, r9
 	eor r7, r7, r7, lsl #1
-	and r8, r8, r7
+	orr r9, r9, r9	/* clear */
+	and r12, r12, r7
+	orr r9, r9, r9	/* clear */
+	bic r4, r10, r7
+	orr r9, r9, r9	/* clear */
+	bic r10, r10, r1
+	orr r9, r9, r9	/* clear */
+	eor r11, r11, r10
+	orr r10, r9, r9	/* clear */
+	eor r4, r4, r12
+	orr r12, r9, r9	/* clear */
+	and r9, r9, r6
+	eor r9, r9, r9, lsl #1
+	and r8, r8, r9
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #56]
 	orr r12, r12, r12	/* clear */
-	eor r12, r10, r4
+	eor r12, r10, r2
 	orr r10, lr, lr	/* clear */
-	and r12, r12, r7
+	and r12, r12, r9
 	orr lr, lr, lr	/* clear */
 	eor r8, r8, r12
 	orr r12, lr, lr	/* clear */
-	bic r4, r4, r7
+	bic r2, r2, r9
 	orr lr, lr, lr	/* clear */
-	eor r8, r8, r4
-	orr r4, r12, r12	/* clear */
+	eor r8, r8, r2
+	orr r2, r12, r12	/* clear */
 	ldr r12, [sp]	/* clear */
 	ldr r12, [sp, #124]
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #208]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #208]
 	orr r10, r10, r10	/* clear */
-	eor r10, r12, r9
+	eor r10, r12, r5
 	orr r12, lr, lr	/* clear */
-	and r10, r10, r7
+	and r10, r10, r9
 	orr lr, lr, lr	/* clear */
 	eor r8, r8, r10
 	orr r10, lr, lr	/* clear */
-	bic r9, r9, r7
-	orr r7, lr, lr	/* clear */
-	eor r8, r8, r9
+	bic r5, r5, r9
 	orr r9, lr, lr	/* clear */
-	eor r5, r5, r8
-	eor r4, r4, r5, lsl #8
-	eor r4, r4, r5
+	eor r8, r8, r5
+	orr r5, lr, lr	/* clear */
+	eor r6, r6, r8
+	eor r2, r2, r6, lsl #8
+	eor r2, r2, r6
 	orr r8, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [lr, #132]
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #136]
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #136]
 	orr r12, r12, r12	/* clear */
 	ldr r12, [sp]	/* clear */
 	ldr r12, [sp, #76]
-	orrs r7, r7, r7	/* clear */
-	eor r7, r4, r10
+	orr r9, r9, r9	/* clear */
+	eor r9, r2, r10
 	orr lr, lr, lr	/* clear */
-	and r7, r7, r2
+	and r9, r9, r1
 	orr lr, lr, lr	/* clear */
-	eor r11, r11, r7
+	eor r11, r11, r9
 	orr lr, lr, lr	/* clear */
-	bic r2, r10, r2
+	bic r1, r10, r1
 	orr lr, lr, lr	/* clear */
-	eor r2, r2, r11
-	eor r1, r1, r2
-	eor r12, r12, r1, lsl #16
-	eor r12, r12, r1
+	eor r1, r1, r11
+	eor r0, r0, r1
+	eor r12, r12, r0, lsl #16
+	eor r12, r12, r0
 	str sp, [sp]	/* clear */
 	str r12, [sp, #60]
-	movw r7, #0x5555
-	movt r7, #85
-	and r2, r1, r7
-	eor r2, r2, r2, lsl #1
-	orr r11, r7, r7	/* clear */
-	eor r8, r4, r9
-	orrs r7, r7, r7	/* clear */
-	and r8, r8, r6
-	orrs r7, r7, r7	/* clear */
-	eor r3, r3, r8
-	orr r8, r7, r7	/* clear */
-	bic r6, r9, r6
-	orrs r7, r7, r7	/* clear */
-	eor r3, r3, r6
-	eor r0, r0, r3
-	orr r6, r7, r7	/* clear */
+	movw r9, #0x5555
+	movt r9, #85
+	and r1, r0, r9
+	eor r1, r1, r1, lsl #1
+	orr r11, r8, r8	/* clear */
+	eor r8, r2, r5
+	orr r9, r9, r9	/* clear */
+	and r8, r8, r7
+	orr r9, r9, r9	/* clear */
+	eor r4, r4, r8
+	orr r8, r9, r9	/* clear */
+	bic r7, r5, r7
+	orr r9, r9, r9	/* clear */
+	eor r4, r4, r7
+	eor r3, r3, r4
+	orr r7, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [lr, #152]
-	orrs r7, r7, r7	/* clear */
+	orr r9, r9, r9	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #140]
-	eor r11, r11, r0, lsl #16
-	eor r11, r11, r0
+	eor r11, r11, r3, lsl #16
+	eor r11, r11, r3
 	str sp, [sp]	/* clear */
 	str r11, [sp, #136]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r12, r8
 	orrs r7, r7, r7	/* clear */
-	eor r6, r6, r11
-	orrs r7, r7, r7	/* clear */
-	and r12, r2, r6
-	orrs r7, r7, r7	/* clear */
-	and r11, r0, r7
+	eor r7, r12, r8
+	orr r9, r9, r9	/* clear */
+	eor r7, r7, r11
+	orr r9, r9, r9	/* clear */
+	and r12, r1, r7
+	orr r9, r9, r9	/* clear */
+	and r11, r3, r9
 	eor r11, r11, r11, lsl #1
-	orrs r7, r7, r7	/* clear */
-	and r6, r6, r11
-	orrs r7, r7, r7	/* clear */
-	bic r3, r8, r11
-	orrs r7, r7, r7	/* clear */
-	bic r8, r8, r2
-	orrs r7, r7, r7	/* clear */
+	orr r9, r9, r9	/* clear */
+	and r7, r7, r11
+	orr r9, r9, r9	/* clear */
+	bic r4, r8, r11
+	orr r9, r9, r9	/* clear */
+	bic r8, r8, r1
+	orr r9, r9, r9	/* clear */
 	eor r12, r12, r8
-	orr r8, r7, r7	/* clear */
-	eor r3, r3, r6
-	orr r6, r7, r7	/* clear */
-	and r7, r7, r5
-	eor r7, r7, r7, lsl #1
-	and r4, r4, r7
+	orr r8, r9, r9	/* clear */
+	eor r4, r4, r7
+	orr r7, r9, r9	/* clear */
+	and r9, r9, r6
+	eor r9, r9, r9, lsl #1
+	and r2, r2, r9
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [sp, #64]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r8, r10
+	orrs r7, r7, r7	/* clear */
+	eor r7, r8, r10
 	orr r8, lr, lr	/* clear */
-	and r6, r6, r7
+	and r7, r7, r9
 	orr lr, lr, lr	/* clear */
-	eor r4, r4, r6
-	orr r6, lr, lr	/* clear */
-	bic r10, r10, r7
+	eor r2, r2, r7
+	orr r7, lr, lr	/* clear */
+	bic r10, r10, r9
 	orr lr, lr, lr	/* clear */
-	eor r4, r4, r10
-	orr r10, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #128]
+	eor r2, r2, r10
+	orr r10, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #128]
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #216]
 	orr r8, r8, r8	/* clear */
-	eor r8, r6, r9
-	orr r6, lr, lr	/* clear */
-	and r8, r8, r7
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r8
-	orr r8, lr, lr	/* clear */
-	bic r9, r9, r7
+	eor r8, r7, r5
 	orr r7, lr, lr	/* clear */
-	eor r4, r4, r9
+	and r8, r8, r9
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r8
+	orr r8, lr, lr	/* clear */
+	bic r5, r5, r9
 	orr r9, lr, lr	/* clear */
-	eor r4, r4, r5
-	eor r10, r10, r4, lsl #16
-	eor r10, r10, r4
-	orr r5, r8, r8	/* clear */
+	eor r2, r2, r5
+	orr r5, lr, lr	/* clear */
+	eor r2, r2, r6
+	eor r10, r10, r2, lsl #16
+	eor r10, r10, r2
+	orr r6, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [lr, #156]
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #160]
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #72]
-	orrs r7, r7, r7	/* clear */
-	eor r7, r10, r8
-	orr lr, lr, lr	/* clear */
-	and r7, r7, r2
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r7
-	orr r7, lr, lr	/* clear */
-	bic r2, r8, r2
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r12
-	eor r1, r1, r2
-	lsr r2, r6, #31
-	eor r2, r2, r1, lsl #1
-	eor r6, r6, r1
-	str sp, [sp]	/* clear */
-	str r6, [sp, #68]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r10, r9
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r11
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r5
-	orr r5, lr, lr	/* clear */
-	bic r11, r9, r11
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r11
-	eor r0, r0, r3
-	orr r11, lr, lr	/* clear */
-	ldr r12, [sp, #60]
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #176]
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #144]
-	eor r3, r0, r5
+	ldr r5, [lr, #160]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #72]
+	orr r9, r9, r9	/* clear */
+	eor r9, r10, r8
+	orr lr, lr, lr	/* clear */
+	and r9, r9, r1
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r9
+	orr r9, lr, lr	/* clear */
+	bic r1, r8, r1
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r12
+	eor r0, r0, r1
+	lsr r1, r7, #31
+	eor r1, r1, r0, lsl #1
+	eor r7, r7, r0
 	str sp, [sp]	/* clear */
-	str r3, [sp, #132]
-	lsr r5, r5, #31
-	eor r5, r5, r0, lsl #1
+	str r7, [sp, #68]
+	orrs r6, r6, r6	/* clear */
+	eor r6, r10, r5
+	orr lr, lr, lr	/* clear */
+	and r6, r6, r11
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r6
+	orr r6, lr, lr	/* clear */
+	bic r11, r5, r11
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r11
+	eor r3, r3, r4
+	orr r11, lr, lr	/* clear */
+	ldr r12, [sp, #60]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #176]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #144]
+	eor r4, r3, r6
+	str sp, [sp]	/* clear */
+	str r4, [sp, #132]
+	lsr r6, r6, #31
+	eor r6, r6, r3, lsl #1
 	orr r11, r11, r11	/* clear */
-	eor r11, r6, r7
+	eor r11, r7, r9
 	orr lr, lr, lr	/* clear */
-	eor r11, r11, r3
+	eor r11, r11, r4
 	orr lr, lr, lr	/* clear */
-	and r6, r2, r11
+	and r7, r1, r11
 	orr lr, lr, lr	/* clear */
-	and r11, r11, r5
+	and r11, r11, r6
 	orr lr, lr, lr	/* clear */
-	bic r3, r7, r5
+	bic r4, r9, r6
 	orr lr, lr, lr	/* clear */
-	bic r7, r7, r2
+	bic r9, r9, r1
 	orr lr, lr, lr	/* clear */
-	eor r6, r6, r7
+	eor r7, r7, r9
 	orr lr, lr, lr	/* clear */
-	eor r3, r3, r11
-	movw r7, #0x5555
-	movt r7, #85
-	orr r11, r7, r7	/* clear */
-	and r7, r7, r4
-	eor r7, r7, r7, lsl #1
-	and r10, r10, r7
+	eor r4, r4, r11
+	movw r9, #0x5555
+	movt r9, #85
+	orr r11, r9, r9	/* clear */
+	and r9, r9, r2
+	eor r9, r9, r9, lsl #1
+	and r10, r10, r9
 	orr r11, r11, r11	/* clear */
 	eor r11, r12, r8
 	orr r12, lr, lr	/* clear */
-	and r11, r11, r7
+	and r11, r11, r9
 	orr lr, lr, lr	/* clear */
 	eor r10, r10, r11
 	orr r11, lr, lr	/* clear */
-	bic r8, r8, r7
+	bic r8, r8, r9
 	orr lr, lr, lr	/* clear */
 	eor r10, r10, r8
 	orr r8, r11, r11	/* clear */
@@ -26110,289 +25975,289 @@
 	ldr r8, [sp]	/* clear */
 	ldr r8, [sp, #212]
 	orr r12, r12, r12	/* clear */
-	eor r12, r11, r9
+	eor r12, r11, r5
 	orr r11, lr, lr	/* clear */
-	and r12, r12, r7
+	and r12, r12, r9
 	orr lr, lr, lr	/* clear */
 	eor r10, r10, r12
 	orr r12, lr, lr	/* clear */
-	bic r9, r9, r7
-	orr r7, lr, lr	/* clear */
-	eor r10, r10, r9
+	bic r5, r5, r9
 	orr r9, lr, lr	/* clear */
-	eor r4, r4, r10
-	eor r10, r4, r8
+	eor r10, r10, r5
+	orr r5, lr, lr	/* clear */
+	eor r2, r2, r10
+	eor r10, r2, r8
 	lsr r8, r8, #31
-	eor r8, r8, r4, lsl #1
+	eor r8, r8, r2, lsl #1
 	orr r12, r12, r12	/* clear */
 	ldr r12, [sp]	/* clear */
 	ldr r12, [lr, #180]
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #184]
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #184]
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #48]
-	orrs r7, r7, r7	/* clear */
-	eor r7, r10, r12
+	orr r9, r9, r9	/* clear */
+	eor r9, r10, r12
 	orr lr, lr, lr	/* clear */
-	and r7, r7, r2
+	and r9, r9, r1
 	orr lr, lr, lr	/* clear */
-	eor r6, r6, r7
+	eor r7, r7, r9
 	orr lr, lr, lr	/* clear */
-	bic r2, r12, r2
+	bic r1, r12, r1
 	orr lr, lr, lr	/* clear */
-	eor r2, r2, r6
-	eor r1, r1, r2
-	movw r7, #0xaaaa
-	movt r7, #42
-	and r2, r1, r7
-	eor r1, r1, r11
+	eor r1, r1, r7
+	eor r0, r0, r1
+	movw r9, #0xaaaa
+	movt r9, #42
+	and r1, r0, r9
+	eor r0, r0, r11
 	str sp, [sp]	/* clear */
-	str r1, [sp, #56]
-	orr r6, r7, r7	/* clear */
-	eor r6, r10, r9
-	orrs r7, r7, r7	/* clear */
-	and r6, r6, r5
-	orrs r7, r7, r7	/* clear */
-	eor r3, r3, r6
-	orr r6, r7, r7	/* clear */
-	bic r5, r9, r5
-	orrs r7, r7, r7	/* clear */
-	eor r3, r3, r5
-	eor r0, r0, r3
-	orr r5, r7, r7	/* clear */
+	str r0, [sp, #56]
+	orr r7, r9, r9	/* clear */
+	eor r7, r10, r5
+	orr r9, r9, r9	/* clear */
+	and r7, r7, r6
+	orr r9, r9, r9	/* clear */
+	eor r4, r4, r7
+	orr r7, r9, r9	/* clear */
+	bic r6, r5, r6
+	orr r9, r9, r9	/* clear */
+	eor r4, r4, r6
+	eor r3, r3, r4
+	orr r6, r9, r9	/* clear */
 	and r10, r10, r8
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp, #44]
 	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp, #44]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #200]
-	orrs r7, r7, r7	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #148]
-	eor r3, r3, r0
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #200]
+	orr r9, r9, r9	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #148]
+	eor r4, r4, r3
 	str sp, [sp]	/* clear */
-	str r3, [sp, #124]
-	and r0, r0, r7
-	orrs r7, r7, r7	/* clear */
-	eor r7, r1, r5
+	str r4, [sp, #124]
+	and r3, r3, r9
+	orr r9, r9, r9	/* clear */
+	eor r9, r0, r6
 	orr lr, lr, lr	/* clear */
-	eor r7, r7, r3
+	eor r9, r9, r4
 	orr lr, lr, lr	/* clear */
-	and r1, r6, r7
+	and r0, r7, r9
 	orr lr, lr, lr	/* clear */
-	ldr r3, [sp, #112]
+	ldr r4, [sp, #112]
 	orr lr, lr, lr	/* clear */
-	and r7, r7, r3
+	and r9, r9, r4
 	orr lr, lr, lr	/* clear */
-	bic r3, r5, r3
+	bic r4, r6, r4
 	orr lr, lr, lr	/* clear */
-	bic r5, r5, r6
+	bic r6, r6, r7
 	orr lr, lr, lr	/* clear */
-	eor r1, r1, r5
-	orr r5, lr, lr	/* clear */
-	eor r3, r3, r7
-	orr r7, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #68]
-	orrs r7, r7, r7	/* clear */
-	eor r7, r5, r12
-	orr r5, lr, lr	/* clear */
-	and r7, r7, r8
+	eor r0, r0, r6
+	orr r6, lr, lr	/* clear */
+	eor r4, r4, r9
+	orr r9, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #68]
+	orr r9, r9, r9	/* clear */
+	eor r9, r6, r12
+	orr r6, lr, lr	/* clear */
+	and r9, r9, r8
 	orr lr, lr, lr	/* clear */
-	eor r10, r10, r7
-	orr r7, lr, lr	/* clear */
+	eor r10, r10, r9
+	orr r9, lr, lr	/* clear */
 	bic r12, r12, r8
 	orr lr, lr, lr	/* clear */
 	eor r10, r10, r12
-	orr r12, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #132]
+	orr r12, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #132]
 	orr r12, r12, r12	/* clear */
 	ldr r12, [sp]	/* clear */
 	ldr r12, [sp, #184]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r7, r9
-	orr r7, lr, lr	/* clear */
-	and r5, r5, r8
+	orrs r6, r6, r6	/* clear */
+	eor r6, r9, r5
+	orr r9, lr, lr	/* clear */
+	and r6, r6, r8
 	orr lr, lr, lr	/* clear */
-	eor r10, r10, r5
-	orr r5, lr, lr	/* clear */
-	bic r9, r9, r8
+	eor r10, r10, r6
+	orr r6, lr, lr	/* clear */
+	bic r5, r5, r8
 	orr r8, lr, lr	/* clear */
-	eor r10, r10, r9
+	eor r10, r10, r5
 	orr lr, lr, lr	/* clear */
-	eor r4, r4, r10
-	eor r10, r12, r4
-	movw r9, #0xaaaa
-	movt r9, #42
-	and r4, r4, r9
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #204]
+	eor r2, r2, r10
+	eor r10, r12, r2
+	movw r5, #0xaaaa
+	movt r5, #42
+	and r2, r2, r5
 	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #52]
-	orr r8, r8, r8	/* clear */
-	eor r8, r10, r7
-	orr r9, r9, r9	/* clear */
-	and r8, r8, r6
-	orr r9, r9, r9	/* clear */
-	eor r1, r1, r8
-	orr r8, r9, r9	/* clear */
-	bic r8, r7, r6
-	orr r9, r9, r9	/* clear */
-	eor r1, r1, r8
-	eor r1, r1, r11
-	and r1, r1, r9
-	eor r1, r5, r1, lsl #1
-	eor r1, r1, r2
-	eor r1, r1, r6
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #204]
+	orrs r5, r5, r5	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #52]
+	orrs r5, r5, r5	/* clear */
+	eor r8, r10, r9
+	orrs r5, r5, r5	/* clear */
+	and r8, r8, r7
+	orrs r5, r5, r5	/* clear */
+	eor r0, r0, r8
+	orr r8, r5, r5	/* clear */
+	bic r8, r9, r7
+	orrs r5, r5, r5	/* clear */
+	eor r0, r0, r8
+	eor r0, r0, r11
+	and r0, r0, r5
+	eor r0, r6, r0, lsl #1
+	eor r0, r0, r1
+	eor r0, r0, r7
 	.loc 1 97
-	ldr r6, [sp, #80]
+	ldr r7, [sp, #80]
 	.loc 1 96
-	ldr r2, [sp, #32]
+	ldr r1, [sp, #32]
 	.loc 1 95
-	umull r8, r11, r9, r9	/* clear */
+	umull r8, r11, r5, r5	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [lr, #208]
-	orr r5, r9, r9	/* clear */
+	orr r6, r5, r5	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #220]
 	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #112]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #112]
 	.loc 1 97
-	orr r9, r9, r9	/* clear */
-	eor r6, r6, r1, lsl #1
-	ubfx r6, r6, #0, #23
+	orrs r5, r5, r5	/* clear */
+	eor r7, r7, r0, lsl #1
+	ubfx r7, r7, #0, #23
 	.loc 1 96
-	mvn r1, r1, lsr #22
-	ubfx r1, r1, #0, #1
-	lsl r2, r2, #1
-	eor r2, r2, r1
+	mvn r0, r0, lsr #22
+	ubfx r0, r0, #0, #1
+	lsl r1, r1, #1
+	eor r1, r1, r0
 	.loc 1 95
-	orr r1, r9, r9	/* clear */
+	orr r0, r5, r5	/* clear */
 	eor lr, r10, r8
-	orr r9, r9, r9	/* clear */
-	and lr, lr, r5
-	orr r9, r9, r9	/* clear */
-	eor r3, r3, lr
-	orr lr, r9, r9	/* clear */
+	orrs r5, r5, r5	/* clear */
+	and lr, lr, r6
+	orrs r5, r5, r5	/* clear */
+	eor r4, r4, lr
+	orr lr, r5, r5	/* clear */
 	and r10, r10, r11
-	orr r9, r9, r9	/* clear */
-	bic lr, r8, r5
-	orr r9, r9, r9	/* clear */
-	eor r3, r3, lr
+	orrs r5, r5, r5	/* clear */
+	bic lr, r8, r6
+	orrs r5, r5, r5	/* clear */
+	eor r4, r4, lr
 	ldr lr, [sp, #148]
-	ldr r1, [sp, #120]
-	eor r3, r3, lr
-	and r3, r3, r9
-	eor r1, r1, r3, lsl #1
-	eor r0, r0, r1
-	eor r0, r0, r5
+	ldr r0, [sp, #120]
+	eor r4, r4, lr
+	and r4, r4, r5
+	eor r0, r0, r4, lsl #1
+	eor r0, r0, r3
+	eor r0, r0, r6
 	.loc 1 97
-	ldr r5, [sp, #108]
+	ldr r6, [sp, #108]
 	.loc 1 96
-	ldr r1, [sp, #100]
+	ldr r3, [sp, #100]
 	.loc 1 95
-	ldr r3, [sp, #124]
-	orr lr, r9, r9	/* clear */
+	ldr r4, [sp, #124]
+	orr lr, r5, r5	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #56]
 	.loc 1 97
-	orr r9, r9, r9	/* clear */
-	eor r5, r5, r0, lsl #1
-	ubfx r5, r5, #0, #23
+	orrs r5, r5, r5	/* clear */
+	eor r6, r6, r0, lsl #1
+	ubfx r6, r6, #0, #23
 	.loc 1 96
 	ubfx r0, r0, #22, #1
-	lsl r1, r1, #1
-	eor r0, r0, r1
+	lsl r3, r3, #1
+	eor r0, r0, r3
 	.loc 1 95
-	orr r1, r9, r9	/* clear */
-	eor r1, lr, r7
-	orr lr, r9, r9	/* clear */
-	and r1, r1, r11
-	orr r9, r9, r9	/* clear */
-	eor r10, r10, r1
-	orr r1, r9, r9	/* clear */
-	bic r7, r7, r11
-	orr r9, r9, r9	/* clear */
-	eor r10, r10, r7
-	orr r7, r1, r1	/* clear */
-	eor r1, r3, r8
-	orr r9, r9, r9	/* clear */
-	and r1, r1, r11
-	orr r9, r9, r9	/* clear */
-	eor r10, r10, r1
-	orr r1, r9, r9	/* clear */
+	orr r3, r5, r5	/* clear */
+	eor r3, lr, r9
+	orr lr, r5, r5	/* clear */
+	and r3, r3, r11
+	orrs r5, r5, r5	/* clear */
+	eor r10, r10, r3
+	orr r3, r5, r5	/* clear */
+	bic r9, r9, r11
+	orrs r5, r5, r5	/* clear */
+	eor r10, r10, r9
+	orr r9, r3, r3	/* clear */
+	eor r3, r4, r8
+	orrs r5, r5, r5	/* clear */
+	and r3, r3, r11
+	orrs r5, r5, r5	/* clear */
+	eor r10, r10, r3
+	orr r3, r5, r5	/* clear */
 	bic r8, r8, r11
-	orr r9, r9, r9	/* clear */
+	orrs r5, r5, r5	/* clear */
 	eor r10, r10, r8
-	orr r8, r9, r9	/* clear */
+	orr r8, r5, r5	/* clear */
 	eor r10, r10, r12
-	and r10, r10, r9
+	and r10, r10, r5
 	.loc 1 92
-	ldr r7, [sp, #12]
+	ldr r9, [sp, #12]
 	.loc 1 95
 	ldr r12, [sp, #188]
 	.loc 1 97
 	ldr lr, [sp, #180]
 	.loc 1 96
-	ldr r1, [sp, #172]
+	ldr r3, [sp, #172]
 	.loc 1 95
 	eor r10, r12, r10, lsl #1
-	eor r4, r4, r10
-	eor r4, r4, r11
+	eor r2, r2, r10
+	eor r2, r2, r11
 	.loc 1 97
-	eor lr, lr, r4, lsl #1
+	eor lr, lr, r2, lsl #1
 	ubfx lr, lr, #0, #23
 	.loc 1 96
-	ubfx r4, r4, #22, #1
-	lsl r1, r1, #1
-	eor r8, r1, r4
+	ubfx r2, r2, #22, #1
+	lsl r3, r3, #1
+	eor r8, r3, r2
 	.loc 1 92
-	subs r3, r7, #1
-	umull r11, r10, r3, r3	/* clear */
+	subs r4, r9, #1
+	umull r11, r10, r4, r4	/* clear */
 	str sp, [sp]	/* clear */
-	str r6, [sp, #28]
-	umull r4, r6, r3, r3	/* clear */
+	str r7, [sp, #28]
+	umull r3, r7, r4, r4	/* clear */
 	str sp, [sp]	/* clear */
-	str r5, [sp, #96]
-	orr r3, r3, r3	/* clear */
+	str r6, [sp, #96]
+	orr r4, r4, r4	/* clear */
 	str sp, [sp]	/* clear */
 	str lr, [sp, #168]
-	str r3, [sp, #12]
-	ldr r1, [sp, #192]
-	str r1, [sp, #164]
-	orr r1, r3, r3	/* clear */
-	mov r5, r0
+	str r4, [sp, #12]
+	ldr r2, [sp, #192]
+	str r2, [sp, #164]
+	orr r2, r4, r4	/* clear */
+	mov r6, r0
 	ldr r11, [sp, #8]
-	orr r0, r3, r3	/* clear */
-	ldr r10, [sp, #16]
-	ldr r3, [sp, #40]
-	ldr r1, [sp, #36]
-	orr r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #84]
-	ldr r4, [sp, #104]
-	ldr r9, [sp, #116]
-	orr r0, r0, r0	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #152]
-	ldr r6, [sp, #176]
+	orr r0, r4, r4	/* clear */
+	ldr r5, [sp, #16]
+	ldr r0, [sp, #36]
+	ldr r10, [sp, #40]
+	orr r4, r4, r4	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #84]
+	ldr r3, [sp, #116]
+	ldr r2, [sp, #104]
+	orr r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #152]
+	ldr r7, [sp, #176]
 	bne .Lf6.1
 .Lf6.3:
 	umull lr, r12, r11, r11	/* clear */
 	str sp, [sp]	/* clear */
-	str r1, [sp, #76]
+	str r0, [sp, #76]
 	orr r11, r11, r11	/* clear */
 	str sp, [sp]	/* clear */
-	str r4, [sp, #140]
+	str r2, [sp, #140]
 	orr r11, r11, r11	/* clear */
 	str sp, [sp]	/* clear */
-	str r6, [sp, #196]
+	str r7, [sp, #196]
 	.loc 1 100
 	orr r11, r11, r11	/* clear */
 .Lf6.again2:
@@ -26402,125 +26267,125 @@
 	str r12, [r11, #28]
 	add lr, r12, r11
 	.loc 1 99
-	umull r0, r3, r11, r11	/* clear */
-	lsr r0, r1, #22
-	str r0, [sp, #64]
+	umull r3, r4, r11, r11	/* clear */
+	lsr r3, r0, #22
+	str r3, [sp, #64]
 	.loc 1 100
-	sbfx r0, r0, #0, #1
-	str r0, [sp, #72]
-	umull r9, r10, r3, r3	/* clear */
-	lsl r3, r4, #31
-	lsr r7, r5, #1
-	eor r3, r3, r7
-	eor r3, r3, r5
-	orr r7, r11, r11	/* clear */
-	lsl r1, r1, #31
-	lsr r9, r2, #1
-	eor r1, r1, r9
-	eor r1, r1, r2
-	orr r9, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #44]
+	sbfx r3, r3, #0, #1
+	str r3, [sp, #72]
+	umull r5, r9, r4, r4	/* clear */
+	lsl r4, r2, #31
+	lsr r5, r6, #1
+	eor r4, r4, r5
+	eor r4, r4, r6
+	umull r5, r10, r11, r11	/* clear */
+	lsl r0, r0, #31
+	lsr r9, r1, #1
+	eor r0, r0, r9
+	eor r0, r0, r1
+	orr r9, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #44]
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [lr, #48]
 	orr r10, r10, r10	/* clear */
-	eor r10, r1, r7
+	eor r10, r0, r5
 	orr r11, r11, r11	/* clear */
-	eor r10, r10, r3
+	eor r10, r10, r4
 	orr r11, r11, r11	/* clear */
-	and r11, r0, r10
+	and r11, r3, r10
 	.loc 1 99
 	orr r12, r12, r12	/* clear */
-	lsr r4, r4, #22
+	lsr r2, r2, #22
 	str sp, [sp]	/* clear */
-	str r4, [sp, #128]
+	str r2, [sp, #128]
 	.loc 1 100
-	sbfx r4, r4, #0, #1
+	sbfx r2, r2, #0, #1
 	orr r12, r12, r12	/* clear */
-	and r10, r10, r4
+	and r10, r10, r2
 	orr r12, r12, r12	/* clear */
-	bic r12, r7, r4
+	bic r12, r5, r2
 	orr lr, lr, lr	/* clear */
-	bic r7, r7, r0
+	bic r5, r5, r3
 	orr lr, lr, lr	/* clear */
-	eor r11, r11, r7
-	orr r7, lr, lr	/* clear */
+	eor r11, r11, r5
+	orr r5, lr, lr	/* clear */
 	eor r12, r12, r10
-	orr r10, r7, r7	/* clear */
-	lsl r7, r6, #31
+	orr r10, r5, r5	/* clear */
+	lsl r5, r7, #31
 	lsr r10, r8, #1
-	eor r7, r7, r10
-	eor r7, r7, r8
+	eor r5, r5, r10
+	eor r5, r5, r8
 	orr r10, lr, lr	/* clear */
-	eor r10, r7, r9
+	eor r10, r5, r9
 	orr lr, lr, lr	/* clear */
-	and r10, r10, r0
+	and r10, r10, r3
 	orr lr, lr, lr	/* clear */
 	eor r11, r11, r10
 	.loc 1 99
 	orr r10, lr, lr	/* clear */
-	lsr r6, r6, #22
+	lsr r7, r7, #22
 	str sp, [sp]	/* clear */
-	str r6, [sp, #200]
+	str r7, [sp, #200]
 	.loc 1 100
-	sbfx r6, r6, #0, #1
-	and r10, r6, r7
+	sbfx r7, r7, #0, #1
+	and r10, r7, r5
 	orr lr, lr, lr	/* clear */
-	bic r0, r9, r0
+	bic r3, r9, r3
 	orr lr, lr, lr	/* clear */
-	eor r0, r0, r11
-	eor r0, r0, r2
+	eor r3, r3, r11
+	eor r1, r1, r3
 	str sp, [sp]	/* clear */
-	str r0, [sp, #60]
-	umull r11, r2, lr, lr	/* clear */
-	eor r11, r1, r9
+	str r1, [sp, #60]
+	umull r11, r3, lr, lr	/* clear */
+	eor r11, r0, r9
 	orr lr, lr, lr	/* clear */
-	and r11, r11, r6
+	and r11, r11, r7
 	orr lr, lr, lr	/* clear */
 	eor r10, r10, r11
 	orr r11, lr, lr	/* clear */
-	bic r9, r9, r6
+	bic r9, r9, r7
 	orr lr, lr, lr	/* clear */
 	eor r10, r10, r9
 	orr r9, lr, lr	/* clear */
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #76]
-	ldr r0, [sp, #72]
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #76]
+	ldr r1, [sp, #72]
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [lr, #52]
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [sp, #140]
-	orrs r2, r2, r2	/* clear */
-	eor r2, r7, r11
-	orr r7, lr, lr	/* clear */
-	and r2, r2, r4
+	orrs r3, r3, r3	/* clear */
+	eor r3, r5, r11
+	orr r5, lr, lr	/* clear */
+	and r3, r3, r2
 	orr lr, lr, lr	/* clear */
-	eor r12, r12, r2
-	orr r2, lr, lr	/* clear */
-	bic r2, r11, r4
+	eor r12, r12, r3
+	orr r3, lr, lr	/* clear */
+	bic r3, r11, r2
 	orr lr, lr, lr	/* clear */
-	eor r2, r2, r12
-	eor r2, r2, r5
+	eor r3, r3, r12
+	eor r3, r3, r6
 	str sp, [sp]	/* clear */
-	str r2, [sp, #144]
-	umull r12, r5, r7, r7	/* clear */
-	eor r7, r3, r11
-	orr r2, lr, lr	/* clear */
-	and r7, r7, r6
+	str r3, [sp, #144]
+	umull r12, r6, r5, r5	/* clear */
+	eor r5, r4, r11
+	orr r3, lr, lr	/* clear */
+	and r5, r5, r7
 	orr lr, lr, lr	/* clear */
-	eor r10, r10, r7
-	orr r7, lr, lr	/* clear */
-	bic r11, r11, r6
+	eor r10, r10, r5
+	orr r5, lr, lr	/* clear */
+	bic r11, r11, r7
 	orr lr, lr, lr	/* clear */
 	eor r10, r10, r11
 	orr r11, lr, lr	/* clear */
 	eor r8, r8, r10
-	orr r10, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #56]
+	orr r10, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #56]
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #196]
@@ -26528,106 +26393,106 @@
 	str r8, [sp, #204]
 	lsr r8, r11, #1
 	eor r8, r8, r11
-	and r11, r6, r8
+	and r11, r7, r8
 	orr lr, lr, lr	/* clear */
-	lsr r3, r9, #1
-	eor r3, r3, r9
+	lsr r4, r9, #1
+	eor r4, r4, r9
 	orr r12, r12, r12	/* clear */
-	lsr r12, r1, #1
-	eor r12, r12, r1
-	orrs r5, r5, r5	/* clear */
-	eor r5, r12, r7
+	lsr r12, r0, #1
+	eor r12, r12, r0
+	orrs r6, r6, r6	/* clear */
+	eor r6, r12, r5
 	orr lr, lr, lr	/* clear */
-	eor r5, r5, r3
-	orrs r2, r2, r2	/* clear */
-	and r2, r0, r5
+	eor r6, r6, r4
+	orrs r3, r3, r3	/* clear */
+	and r3, r1, r6
 	orr lr, lr, lr	/* clear */
-	and r5, r5, r4
+	and r6, r6, r2
 	orr r10, r10, r10	/* clear */
-	bic r10, r7, r4
+	bic r10, r5, r2
 	orr lr, lr, lr	/* clear */
-	bic r7, r7, r0
+	bic r5, r5, r1
 	orr lr, lr, lr	/* clear */
-	eor r2, r2, r7
-	orr r7, lr, lr	/* clear */
-	eor r10, r10, r5
-	orr r5, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #60]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r8, r7
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r0
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r5
+	eor r3, r3, r5
 	orr r5, lr, lr	/* clear */
-	bic r0, r7, r0
+	eor r10, r10, r6
+	orr r6, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #60]
+	orrs r6, r6, r6	/* clear */
+	eor r6, r8, r5
 	orr lr, lr, lr	/* clear */
-	eor r0, r0, r2
+	and r6, r6, r1
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r6
+	orr r6, lr, lr	/* clear */
+	bic r1, r5, r1
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r3
 	eor r0, r0, r1
 	str sp, [sp]	/* clear */
 	str r0, [sp, #48]
-	orr r2, r5, r5	/* clear */
-	eor r5, r12, r7
+	orr r3, r6, r6	/* clear */
+	eor r6, r12, r5
 	orr lr, lr, lr	/* clear */
-	and r5, r5, r6
+	and r6, r6, r7
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r6
+	orr r6, lr, lr	/* clear */
+	bic r5, r5, r7
 	orr lr, lr, lr	/* clear */
 	eor r11, r11, r5
-	orr r5, lr, lr	/* clear */
-	bic r7, r7, r6
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r7
 	.loc 1 14
-	orr r7, lr, lr	/* clear */
+	orr r5, lr, lr	/* clear */
 	ldr r12, [sp]	/* clear */
 	ldr r12, [sp, #24]
 	ldr r0, [sp, #20]
 	.loc 1 100
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #64]
+	.loc 1 14
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #64]
-	.loc 1 14
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #92]
+	ldr r5, [sp, #92]
 	.loc 1 100
-	orrs r2, r2, r2	/* clear */
-	eor r2, r8, r5
+	orrs r3, r3, r3	/* clear */
+	eor r3, r8, r6
 	orr lr, lr, lr	/* clear */
-	and r2, r2, r4
+	and r3, r3, r2
 	orr lr, lr, lr	/* clear */
-	eor r10, r10, r2
-	orr r2, lr, lr	/* clear */
-	bic r4, r5, r4
+	eor r10, r10, r3
+	orr r3, lr, lr	/* clear */
+	bic r2, r6, r2
 	orr lr, lr, lr	/* clear */
-	eor r4, r4, r10
-	eor r4, r4, r9
+	eor r2, r2, r10
+	eor r2, r2, r9
 	str sp, [sp]	/* clear */
-	str r4, [sp, #136]
-	umull r10, r9, r2, r2	/* clear */
-	eor r2, r3, r5
+	str r2, [sp, #136]
+	umull r10, r9, r3, r3	/* clear */
+	eor r3, r4, r6
 	orr lr, lr, lr	/* clear */
-	and r2, r2, r6
+	and r3, r3, r7
 	orr lr, lr, lr	/* clear */
-	eor r11, r11, r2
-	orr r2, lr, lr	/* clear */
-	bic r5, r5, r6
+	eor r11, r11, r3
+	orr r3, lr, lr	/* clear */
+	bic r6, r6, r7
+	orr r7, lr, lr	/* clear */
+	eor r11, r11, r6
+	.loc 1 14
 	orr r6, lr, lr	/* clear */
-	eor r11, r11, r5
-	.loc 1 14
-	orr r5, lr, lr	/* clear */
-	ldr r3, [sp, #88]
+	ldr r4, [sp, #88]
 	.loc 1 101
-	orrs r2, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #68]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #68]
 	.loc 1 100
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #196]
-	eor r5, r5, r11
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #196]
+	eor r6, r6, r11
 	str sp, [sp]	/* clear */
-	str r5, [sp, #208]
+	str r6, [sp, #208]
 	.loc 1 14
 	orr r11, lr, lr	/* clear */
 	ubfx r12, r12, #20, #11
@@ -26647,66 +26512,66 @@
 	ubfx r10, r10, #8, #8
 	.loc 1 14
 	orr r8, r8, r8	/* clear */
-	lsr r7, r7, #20
-	ubfx r4, r7, #0, #11
+	lsr r5, r5, #20
+	ubfx r2, r5, #0, #11
 	orr r8, r8, r8	/* clear */
-	ldr r5, [sp, #160]
+	ldr r6, [sp, #160]
 	.loc 1 101
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #72]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #72]
 	.loc 1 14
 	orr r8, r8, r8	/* clear */
 	str sp, [sp]	/* clear */
-	str r4, [sp, #132]
+	str r2, [sp, #132]
 	.loc 1 102
-	uxtb r7, r7
-	lsr r11, r4, #8
+	uxtb r5, r5
+	lsr r11, r2, #8
 	.loc 1 101
-	eor r11, r4, r11, lsl #16
+	eor r11, r2, r11, lsl #16
 	orr r8, r8, r8	/* clear */
 	eor r9, r12, r8
 	eor r9, r9, r10, lsl #16
 	orr r8, r8, r8	/* clear */
-	eor r8, r9, r2
+	eor r8, r9, r3
 	orr lr, lr, lr	/* clear */
 	eor r8, r8, r11
 	orr lr, lr, lr	/* clear */
 	and r10, r1, r8
 	.loc 1 14
 	orr lr, lr, lr	/* clear */
-	ubfx r3, r3, #20, #11
+	ubfx r4, r4, #20, #11
 	.loc 1 101
-	eor r3, r3, r4
-	str r3, [sp, #112]
-	eor r3, r3, r7, lsl #16
+	eor r2, r2, r4
+	str r2, [sp, #112]
+	eor r2, r2, r5, lsl #16
 	orr r4, lr, lr	/* clear */
-	and r8, r8, r3
+	and r8, r8, r2
 	orr lr, lr, lr	/* clear */
-	bic r7, r2, r3
+	bic r5, r3, r2
 	orr lr, lr, lr	/* clear */
-	bic r2, r2, r1
+	bic r3, r3, r1
 	orr lr, lr, lr	/* clear */
-	eor r10, r10, r2
-	orr r2, lr, lr	/* clear */
-	eor r7, r7, r8
+	eor r10, r10, r3
+	orr r3, lr, lr	/* clear */
+	eor r5, r5, r8
 	.loc 1 14
 	orr r8, lr, lr	/* clear */
-	lsr r5, r5, #20
-	ubfx r2, r5, #0, #11
+	lsr r6, r6, #20
+	ubfx r3, r6, #0, #11
 	.loc 1 102
-	uxtb r5, r5
-	lsr r8, r2, #8
+	uxtb r6, r6
+	lsr r8, r3, #8
 	.loc 1 101
-	eor r8, r2, r8, lsl #16
+	eor r8, r3, r8, lsl #16
 	orrs r4, r4, r4	/* clear */
-	eor r4, r8, r6
+	eor r4, r8, r7
 	orr lr, lr, lr	/* clear */
 	and r4, r4, r1
 	orr lr, lr, lr	/* clear */
 	eor r10, r10, r4
 	orr r4, lr, lr	/* clear */
-	bic r1, r6, r1
+	bic r1, r7, r1
 	orr lr, lr, lr	/* clear */
 	eor r1, r1, r10
 	uxth r10, r1
@@ -26732,83 +26597,83 @@
 	orr r1, r12, r12	/* clear */
 	ubfx r4, r4, #20, #11
 	.loc 1 101
-	eor r4, r4, r2
-	eor r5, r4, r5, lsl #16
-	and r12, r5, r8
+	eor r4, r4, r3
+	eor r6, r4, r6, lsl #16
+	and r12, r6, r8
 	orrs r1, r1, r1	/* clear */
-	eor r1, r9, r6
+	eor r1, r9, r7
 	orr r9, lr, lr	/* clear */
-	and r1, r1, r5
+	and r1, r1, r6
 	orr lr, lr, lr	/* clear */
 	eor r12, r12, r1
 	orr r1, lr, lr	/* clear */
-	bic r6, r6, r5
+	bic r7, r7, r6
 	orr lr, lr, lr	/* clear */
-	eor r12, r12, r6
-	orr r6, r1, r1	/* clear */
+	eor r12, r12, r7
+	orr r7, r1, r1	/* clear */
 	ldr r1, [sp]	/* clear */
 	ldr r1, [lr, #76]
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #132]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #132]
 	orr r9, r9, r9	/* clear */
 	eor r9, r8, r1
 	orr lr, lr, lr	/* clear */
-	and r9, r9, r3
+	and r9, r9, r2
 	orr lr, lr, lr	/* clear */
-	eor r7, r7, r9
+	eor r5, r5, r9
 	orr r9, lr, lr	/* clear */
-	bic r3, r1, r3
+	bic r2, r1, r2
 	orr lr, lr, lr	/* clear */
-	eor r3, r3, r7
+	eor r2, r2, r5
 	orr r9, r9, r9	/* clear */
 	eor r9, r11, r1
 	orr lr, lr, lr	/* clear */
-	and r9, r9, r5
+	and r9, r9, r6
 	orr lr, lr, lr	/* clear */
 	eor r12, r12, r9
 	orr lr, lr, lr	/* clear */
-	bic r1, r1, r5
+	bic r1, r1, r6
 	orr lr, lr, lr	/* clear */
 	eor r12, r12, r1
 	orr r1, lr, lr	/* clear */
-	uxth r11, r3
-	eor r6, r6, r11
+	uxth r11, r2
+	eor r7, r7, r11
 	ldr r11, [sp, #128]
-	ldr r7, [sp, #112]
-	eor r11, r11, r6, lsl #1
+	ldr r5, [sp, #112]
+	eor r11, r11, r7, lsl #1
 	str sp, [sp]	/* clear */
 	str r11, [sp, #148]
-	eor r7, r7, r11
-	str r7, [sp, #120]
+	eor r5, r5, r11
+	str r5, [sp, #120]
 	movw r9, #2730
-	and r6, r9, r6, lsl #1
-	ubfx r3, r3, #16, #8
+	and r7, r9, r7, lsl #1
+	ubfx r2, r2, #16, #8
 	orr r9, r9, r9	/* clear */
-	uxth r5, r12
-	eor r2, r2, r5
-	orr r5, r1, r1	/* clear */
+	uxth r6, r12
+	eor r3, r3, r6
+	orr r6, r1, r1	/* clear */
 	ldr r1, [sp]	/* clear */
 	ldr r1, [sp, #44]
 	orr r9, r9, r9	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [sp, #200]
-	eor r8, r8, r2, lsl #1
+	eor r8, r8, r3, lsl #1
 	str sp, [sp]	/* clear */
 	str r8, [sp, #216]
 	eor r4, r4, r8
 	str r4, [sp, #212]
-	and r2, r9, r2, lsl #1
+	and r3, r9, r3, lsl #1
 	ubfx r12, r12, #16, #8
-	orrs r5, r5, r5	/* clear */
-	and r5, r0, r9
-	eor r5, r10, r5, lsr #1
+	orrs r6, r6, r6	/* clear */
+	and r6, r0, r9
+	eor r6, r10, r6, lsr #1
 	orr r10, r9, r9	/* clear */
-	and r10, r7, r9
-	eor r6, r6, r10, lsr #1
+	and r10, r5, r9
+	eor r7, r7, r10, lsr #1
 	orr r9, r9, r9	/* clear */
 	and r9, r9, r4
-	eor r2, r2, r9, lsr #1
+	eor r3, r3, r9, lsr #1
 	movw r10, #0x1555
 	orr r9, r10, r10	/* clear */
 	and r1, r1, r10
@@ -26819,7 +26684,7 @@
 	orr r10, r10, r10	/* clear */
 	and r0, r0, r10
 	eor r1, r0, r1, lsl #1
-	eor r5, r1, r5, lsl #2
+	eor r6, r1, r6, lsl #2
 	eor r0, r0, r0, lsl #1
 	ldr r9, [sp]	/* clear */
 	ldr r9, [sp, #52]
@@ -26827,66 +26692,66 @@
 	.loc 1 102
 	lsr r9, r9, #4
 	.loc 1 101
-	eor r5, r5, r9, lsl #16
+	eor r6, r6, r9, lsl #16
 	orr r9, r10, r10	/* clear */
-	and r7, r7, r10
-	eor r11, r7, r11, lsl #1
-	eor r6, r11, r6, lsl #2
-	eor r7, r7, r7, lsl #1
-	eor r7, r7, r3, lsl #16
+	and r5, r5, r10
+	eor r11, r5, r11, lsl #1
+	eor r7, r11, r7, lsl #2
+	eor r5, r5, r5, lsl #1
+	eor r5, r5, r2, lsl #16
 	.loc 1 102
-	lsr r3, r3, #4
+	lsr r2, r2, #4
 	.loc 1 101
-	eor r3, r6, r3, lsl #16
-	orr r6, r10, r10	/* clear */
+	eor r2, r7, r2, lsl #16
+	orr r7, r10, r10	/* clear */
 	and r4, r4, r10
 	eor r8, r4, r8, lsl #1
 	str sp, [sp]	/* clear */
 	str r8, [sp, #184]
-	eor r2, r8, r2, lsl #2
+	eor r3, r8, r3, lsl #2
 	eor r4, r4, r4, lsl #1
 	eor r4, r4, r12, lsl #16
 	.loc 1 102
 	lsr r12, r12, #4
 	.loc 1 101
-	eor r2, r2, r12, lsl #16
-	and r12, r4, r2
+	eor r3, r3, r12, lsl #16
+	and r12, r4, r3
 	orr r8, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [lr, #80]
 	orr r10, r10, r10	/* clear */
-	eor r10, r5, r9
+	eor r10, r6, r9
 	orr lr, lr, lr	/* clear */
-	eor r10, r10, r3
-	orrs r6, r6, r6	/* clear */
-	and r6, r0, r10
+	eor r10, r10, r2
+	orrs r7, r7, r7	/* clear */
+	and r7, r0, r10
 	orr lr, lr, lr	/* clear */
-	and r10, r10, r7
+	and r10, r10, r5
 	orr r8, r8, r8	/* clear */
-	bic r8, r9, r7
+	bic r8, r9, r5
 	orr lr, lr, lr	/* clear */
 	bic r9, r9, r0
 	orr lr, lr, lr	/* clear */
-	eor r6, r6, r9
+	eor r7, r7, r9
 	orr r9, lr, lr	/* clear */
 	eor r8, r8, r10
 	orr r10, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [lr, #84]
 	orr r10, r10, r10	/* clear */
-	eor r10, r2, r9
+	eor r10, r3, r9
 	orr lr, lr, lr	/* clear */
 	and r10, r10, r0
 	orr lr, lr, lr	/* clear */
-	eor r6, r6, r10
+	eor r7, r7, r10
 	orr r10, lr, lr	/* clear */
 	bic r0, r9, r0
 	orr lr, lr, lr	/* clear */
-	eor r0, r0, r6
+	eor r0, r0, r7
 	eor r1, r1, r0
 	ubfx r0, r0, #16, #8
-	orr r6, r10, r10	/* clear */
-	eor r10, r5, r9
+	orr r7, r10, r10	/* clear */
+	eor r10, r6, r9
 	orr lr, lr, lr	/* clear */
 	and r10, r10, r4
 	orr lr, lr, lr	/* clear */
@@ -26901,24 +26766,24 @@
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [sp, #184]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r2, r10
-	orr r2, lr, lr	/* clear */
-	and r6, r6, r7
+	orrs r7, r7, r7	/* clear */
+	eor r7, r3, r10
+	orr r3, lr, lr	/* clear */
+	and r7, r7, r5
 	orr lr, lr, lr	/* clear */
-	eor r8, r8, r6
-	orr r6, lr, lr	/* clear */
-	bic r7, r10, r7
+	eor r8, r8, r7
+	orr r7, lr, lr	/* clear */
+	bic r5, r10, r5
 	orr lr, lr, lr	/* clear */
-	eor r7, r7, r8
-	eor r11, r11, r7
-	ubfx r7, r7, #16, #8
-	orrs r6, r6, r6	/* clear */
-	eor r6, r3, r10
+	eor r5, r5, r8
+	eor r11, r11, r5
+	ubfx r5, r5, #16, #8
+	orrs r7, r7, r7	/* clear */
+	eor r7, r2, r10
 	orr lr, lr, lr	/* clear */
-	and r6, r6, r4
+	and r7, r7, r4
 	orr lr, lr, lr	/* clear */
-	eor r12, r12, r6
+	eor r12, r12, r7
 	orr lr, lr, lr	/* clear */
 	bic r10, r10, r4
 	orr lr, lr, lr	/* clear */
@@ -26927,182 +26792,182 @@
 	eor r9, r9, r12
 	str r9, [sp, #220]
 	ubfx r12, r12, #16, #8
-	movw r6, #0x1555
-	orrs r6, r6, r6	/* clear */
-	and r5, r1, r6
-	eor r5, r5, r5, lsl #1
-	eor r5, r5, r0, lsl #16
+	movw r7, #0x1555
+	orrs r7, r7, r7	/* clear */
+	and r6, r1, r7
+	eor r6, r6, r6, lsl #1
+	eor r6, r6, r0, lsl #16
 	.loc 1 102
 	lsr r0, r0, #2
 	.loc 1 101
-	orrs r6, r6, r6	/* clear */
-	and r3, r11, r6
-	eor r3, r3, r3, lsl #1
-	eor r3, r3, r7, lsl #16
+	orrs r7, r7, r7	/* clear */
+	and r2, r11, r7
+	eor r2, r2, r2, lsl #1
+	eor r2, r2, r5, lsl #16
 	.loc 1 102
-	lsr r7, r7, #2
+	lsr r5, r5, #2
 	.loc 1 101
-	orrs r6, r6, r6	/* clear */
-	and r4, r9, r6
+	orrs r7, r7, r7	/* clear */
+	and r4, r9, r7
 	eor r4, r4, r4, lsl #1
 	eor r4, r4, r12, lsl #16
 	.loc 1 102
 	lsr r12, r12, #2
 	.loc 1 101
-	orrs r2, r2, r2	/* clear */
-	eor r2, r1, r1, lsl #2
-	uxth r2, r2
-	eor r0, r2, r0, lsl #16
-	orrs r6, r6, r6	/* clear */
+	orrs r3, r3, r3	/* clear */
+	eor r3, r1, r1, lsl #2
+	uxth r3, r3
+	eor r0, r3, r0, lsl #16
+	orrs r7, r7, r7	/* clear */
 	eor r8, r11, r11, lsl #2
 	uxth r8, r8
-	eor r7, r8, r7, lsl #16
-	orrs r6, r6, r6	/* clear */
+	eor r5, r8, r5, lsl #16
+	orrs r7, r7, r7	/* clear */
 	eor r9, r9, r9, lsl #2
 	uxth r9, r9
 	eor r9, r9, r12, lsl #16
 	and r12, r4, r9
-	orrs r6, r6, r6	/* clear */
+	orrs r7, r7, r7	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [lr, #92]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r0, r10
+	orrs r7, r7, r7	/* clear */
+	eor r7, r0, r10
 	orr lr, lr, lr	/* clear */
-	eor r6, r6, r7
+	eor r7, r7, r5
 	orr lr, lr, lr	/* clear */
-	and r2, r5, r6
+	and r3, r6, r7
 	orr lr, lr, lr	/* clear */
-	and r6, r6, r3
+	and r7, r7, r2
 	orr lr, lr, lr	/* clear */
-	bic r8, r10, r3
+	bic r8, r10, r2
 	orr lr, lr, lr	/* clear */
-	bic r10, r10, r5
+	bic r10, r10, r6
 	orr lr, lr, lr	/* clear */
-	eor r2, r2, r10
+	eor r3, r3, r10
 	orr r10, lr, lr	/* clear */
-	eor r8, r8, r6
-	orr r6, r10, r10	/* clear */
+	eor r8, r8, r7
+	orr r7, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [lr, #96]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r9, r10
+	orr lr, lr, lr	/* clear */
+	and r7, r7, r6
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r7
+	orr r7, lr, lr	/* clear */
+	bic r6, r10, r6
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r6
+	eor r1, r1, r3
+	ubfx r3, r3, #16, #8
+	orr r6, r7, r7	/* clear */
+	eor r7, r0, r10
+	orr lr, lr, lr	/* clear */
+	and r7, r7, r4
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r7
+	orr r7, lr, lr	/* clear */
+	bic r10, r10, r4
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r10
+	orr r10, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #100]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #220]
 	orrs r6, r6, r6	/* clear */
-	eor r6, r9, r10
+	eor r6, r9, r7
+	orr r9, lr, lr	/* clear */
+	and r6, r6, r2
 	orr lr, lr, lr	/* clear */
-	and r6, r6, r5
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r6
+	eor r8, r8, r6
 	orr r6, lr, lr	/* clear */
-	bic r5, r10, r5
+	bic r2, r7, r2
 	orr lr, lr, lr	/* clear */
-	eor r2, r2, r5
-	eor r1, r1, r2
+	eor r2, r2, r8
+	eor r11, r11, r2
 	ubfx r2, r2, #16, #8
-	orr r5, r6, r6	/* clear */
-	eor r6, r0, r10
+	orrs r6, r6, r6	/* clear */
+	eor r6, r5, r7
 	orr lr, lr, lr	/* clear */
 	and r6, r6, r4
 	orr lr, lr, lr	/* clear */
 	eor r12, r12, r6
-	orr r6, lr, lr	/* clear */
-	bic r10, r10, r4
 	orr lr, lr, lr	/* clear */
-	eor r12, r12, r10
-	orr r10, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #100]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #220]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r9, r6
-	orr r9, lr, lr	/* clear */
-	and r5, r5, r3
+	bic r7, r7, r4
 	orr lr, lr, lr	/* clear */
-	eor r8, r8, r5
-	orr r5, lr, lr	/* clear */
-	bic r3, r6, r3
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r8
-	eor r11, r11, r3
-	ubfx r3, r3, #16, #8
-	orrs r5, r5, r5	/* clear */
-	eor r5, r7, r6
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r4
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r5
-	orr lr, lr, lr	/* clear */
-	bic r6, r6, r4
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r6
-	orr r6, lr, lr	/* clear */
+	eor r12, r12, r7
+	orr r7, lr, lr	/* clear */
 	eor r10, r10, r12
 	str r10, [sp, #188]
 	ubfx r12, r12, #16, #8
-	movw r5, #0x1555
-	orrs r5, r5, r5	/* clear */
-	and r0, r1, r5
+	movw r6, #0x1555
+	orrs r6, r6, r6	/* clear */
+	and r0, r1, r6
 	eor r0, r0, r0, lsl #1
-	eor r0, r0, r2, lsl #16
-	.loc 1 102
-	lsr r2, r2, #1
-	.loc 1 101
-	orrs r5, r5, r5	/* clear */
-	and r7, r11, r5
-	eor r7, r7, r7, lsl #1
-	eor r7, r7, r3, lsl #16
+	eor r0, r0, r3, lsl #16
 	.loc 1 102
 	lsr r3, r3, #1
 	.loc 1 101
-	orrs r5, r5, r5	/* clear */
-	and r4, r10, r5
+	orrs r6, r6, r6	/* clear */
+	and r5, r11, r6
+	eor r5, r5, r5, lsl #1
+	eor r5, r5, r2, lsl #16
+	.loc 1 102
+	lsr r2, r2, #1
+	.loc 1 101
+	orrs r6, r6, r6	/* clear */
+	and r4, r10, r6
 	eor r4, r4, r4, lsl #1
 	eor r4, r4, r12, lsl #16
 	.loc 1 102
 	lsr r12, r12, #1
 	.loc 1 101
-	orrs r5, r5, r5	/* clear */
+	orrs r6, r6, r6	/* clear */
 	eor r9, r1, r1, lsl #4
 	uxth r9, r9
-	eor r2, r9, r2, lsl #16
-	orrs r5, r5, r5	/* clear */
+	eor r3, r9, r3, lsl #16
+	orrs r6, r6, r6	/* clear */
 	eor r8, r11, r11, lsl #4
 	uxth r8, r8
-	eor r3, r8, r3, lsl #16
-	orrs r5, r5, r5	/* clear */
+	eor r2, r8, r2, lsl #16
+	orrs r6, r6, r6	/* clear */
 	eor r10, r10, r10, lsl #4
 	uxth r10, r10
 	eor r10, r10, r12, lsl #16
 	and r12, r4, r10
-	orrs r5, r5, r5	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #104]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r2, r6
+	orrs r6, r6, r6	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #104]
+	orrs r6, r6, r6	/* clear */
+	eor r6, r3, r7
 	orr lr, lr, lr	/* clear */
-	eor r5, r5, r3
+	eor r6, r6, r2
 	orr lr, lr, lr	/* clear */
-	and r9, r0, r5
+	and r9, r0, r6
 	orr lr, lr, lr	/* clear */
-	and r5, r5, r7
+	and r6, r6, r5
 	orr lr, lr, lr	/* clear */
-	bic r8, r6, r7
+	bic r8, r7, r5
 	orr lr, lr, lr	/* clear */
-	bic r6, r6, r0
+	bic r7, r7, r0
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r7
+	orr r7, lr, lr	/* clear */
+	eor r8, r8, r6
+	orr r6, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #108]
+	orrs r6, r6, r6	/* clear */
+	eor r6, r10, r7
+	orr lr, lr, lr	/* clear */
+	and r6, r6, r0
 	orr lr, lr, lr	/* clear */
 	eor r9, r9, r6
 	orr r6, lr, lr	/* clear */
-	eor r8, r8, r5
-	orr r5, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #108]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r10, r6
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r0
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r5
-	orr r5, lr, lr	/* clear */
-	bic r0, r6, r0
+	bic r0, r7, r0
 	orr lr, lr, lr	/* clear */
 	eor r0, r0, r9
 	eor r1, r1, r0
@@ -27112,104 +26977,104 @@
 	str sp, [sp]	/* clear */
 	str r0, [sp, #80]
 	.loc 1 101
-	orr r9, r5, r5	/* clear */
-	eor r5, r2, r6
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r4
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r5
-	orr r5, lr, lr	/* clear */
-	bic r6, r6, r4
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r6
-	orr r6, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #112]
-	orr r9, r9, r9	/* clear */
-	eor r9, r10, r5
-	orr r10, lr, lr	/* clear */
-	and r9, r9, r7
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r9
-	orr r9, lr, lr	/* clear */
-	bic r7, r5, r7
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r8
-	eor r11, r11, r7
-	ubfx r7, r7, #16, #8
-	str sp, [sp]	/* clear */
-	str r7, [sp, #108]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r3, r5
+	orr r9, r6, r6	/* clear */
+	eor r6, r3, r7
 	orr lr, lr, lr	/* clear */
 	and r6, r6, r4
 	orr lr, lr, lr	/* clear */
 	eor r12, r12, r6
 	orr r6, lr, lr	/* clear */
-	bic r5, r5, r4
+	bic r7, r7, r4
 	orr lr, lr, lr	/* clear */
-	eor r12, r12, r5
-	orr r5, r9, r9	/* clear */
+	eor r12, r12, r7
+	orr r7, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #112]
+	orr r9, r9, r9	/* clear */
+	eor r9, r10, r6
+	orr r10, lr, lr	/* clear */
+	and r9, r9, r5
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r9
+	orr r9, lr, lr	/* clear */
+	bic r5, r6, r5
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r8
+	eor r11, r11, r5
+	ubfx r5, r5, #16, #8
+	str sp, [sp]	/* clear */
+	str r5, [sp, #108]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r2, r6
+	orr lr, lr, lr	/* clear */
+	and r7, r7, r4
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r7
+	orr r7, lr, lr	/* clear */
+	bic r6, r6, r4
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r6
+	orr r6, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldrh r9, [lr, #116]
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #188]
-	eor r6, r6, r12
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #188]
+	eor r7, r7, r12
 	str sp, [sp]	/* clear */
-	str r6, [sp, #180]
+	str r7, [sp, #180]
 	ubfx r12, r12, #16, #8
 	str r12, [sp, #172]
 	orr lr, lr, lr	/* clear */
-	lsl r2, r1, #1
-	uxth r2, r2
-	orr lr, lr, lr	/* clear */
-	lsl r3, r11, #1
+	lsl r3, r1, #1
 	uxth r3, r3
 	orr lr, lr, lr	/* clear */
-	lsl r12, r6, #1
+	lsl r2, r11, #1
+	uxth r2, r2
+	orr lr, lr, lr	/* clear */
+	lsl r12, r7, #1
 	uxth r12, r12
 	orr lr, lr, lr	/* clear */
 	eor r0, r1, r1, lsl #8
 	uxth r0, r0
 	orr lr, lr, lr	/* clear */
-	eor r7, r11, r11, lsl #8
-	uxth r7, r7
+	eor r5, r11, r11, lsl #8
+	uxth r5, r5
 	orr lr, lr, lr	/* clear */
-	eor r6, r6, r6, lsl #8
-	uxth r6, r6
-	and r4, r12, r6
+	eor r7, r7, r7, lsl #8
+	uxth r7, r7
+	and r4, r12, r7
 	orr r10, r10, r10	/* clear */
 	eor r10, r0, r9
 	orr lr, lr, lr	/* clear */
-	eor r10, r10, r7
-	orrs r5, r5, r5	/* clear */
-	and r5, r2, r10
+	eor r10, r10, r5
+	orrs r6, r6, r6	/* clear */
+	and r6, r3, r10
 	orr lr, lr, lr	/* clear */
-	and r10, r10, r3
+	and r10, r10, r2
 	orr lr, lr, lr	/* clear */
-	bic r8, r9, r3
+	bic r8, r9, r2
 	orr lr, lr, lr	/* clear */
-	bic r9, r9, r2
+	bic r9, r9, r3
 	orr lr, lr, lr	/* clear */
-	eor r5, r5, r9
+	eor r6, r6, r9
 	orr r9, lr, lr	/* clear */
 	eor r8, r8, r10
 	orr r10, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldrh r9, [lr, #120]
 	orr r10, r10, r10	/* clear */
-	eor r10, r6, r9
+	eor r10, r7, r9
 	orr lr, lr, lr	/* clear */
-	and r10, r10, r2
+	and r10, r10, r3
 	orr lr, lr, lr	/* clear */
-	eor r5, r5, r10
+	eor r6, r6, r10
 	orr r10, lr, lr	/* clear */
-	bic r2, r9, r2
+	bic r3, r9, r3
 	orr lr, lr, lr	/* clear */
-	eor r2, r2, r5
-	eor r1, r1, r2
-	orr r2, r10, r10	/* clear */
+	eor r3, r3, r6
+	eor r1, r1, r3
+	orr r3, r10, r10	/* clear */
 	eor r10, r0, r9
 	orr r0, lr, lr	/* clear */
 	and r10, r10, r12
@@ -27226,25 +27091,25 @@
 	ldr r9, [sp]	/* clear */
 	ldr r9, [sp, #180]
 	orr lr, lr, lr	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #44]
-	orrs r2, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #148]
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #44]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #148]
 	orrs r0, r0, r0	/* clear */
-	eor r0, r6, r10
-	orr r6, lr, lr	/* clear */
-	and r0, r0, r3
+	eor r0, r7, r10
+	orr r7, lr, lr	/* clear */
+	and r0, r0, r2
 	orr lr, lr, lr	/* clear */
 	eor r8, r8, r0
 	orr r0, lr, lr	/* clear */
-	bic r3, r10, r3
+	bic r2, r10, r2
 	orr lr, lr, lr	/* clear */
-	eor r3, r3, r8
-	eor r3, r3, r11
+	eor r2, r2, r8
+	eor r2, r2, r11
 	umull r8, r11, r0, r0	/* clear */
-	eor r0, r7, r10
-	orr r7, lr, lr	/* clear */
+	eor r0, r5, r10
+	orr r5, lr, lr	/* clear */
 	and r0, r0, r12
 	orr lr, lr, lr	/* clear */
 	eor r4, r4, r0
@@ -27254,19 +27119,19 @@
 	eor r4, r4, r10
 	orr r10, lr, lr	/* clear */
 	eor r4, r4, r9
-	orrs r6, r6, r6	/* clear */
-	eor r6, r5, r1
-	uxth r6, r6
+	orrs r7, r7, r7	/* clear */
+	eor r7, r6, r1
+	uxth r7, r7
 	movw r0, #2730
 	and r1, r1, r0
 	orrs r0, r0, r0	/* clear */
-	eor r2, r2, r3
-	uxth r2, r2
+	eor r3, r3, r2
+	uxth r3, r3
 	str sp, [sp]	/* clear */
-	str r2, [sp, #100]
-	and r3, r3, r0
-	str r3, [sp, #124]
-	ldr r3, [sp, #120]
+	str r3, [sp, #100]
+	and r2, r2, r0
+	str r2, [sp, #124]
+	ldr r2, [sp, #120]
 	orrs r0, r0, r0	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #68]
@@ -27285,120 +27150,120 @@
 	orrs r0, r0, r0	/* clear */
 	uxth r0, r10
 	orr lr, lr, lr	/* clear */
-	uxth r3, r3
+	uxth r2, r2
 	orr lr, lr, lr	/* clear */
 	uxth r9, r9
 	and r4, r9, r11
-	orrs r7, r7, r7	/* clear */
-	eor r7, r6, r8
+	orrs r5, r5, r5	/* clear */
+	eor r5, r7, r8
 	orr lr, lr, lr	/* clear */
-	eor r7, r7, r2
+	eor r5, r5, r3
 	orr r12, r12, r12	/* clear */
-	and r12, r0, r7
+	and r12, r0, r5
 	orr lr, lr, lr	/* clear */
-	and r7, r7, r3
+	and r5, r5, r2
 	orr lr, lr, lr	/* clear */
-	bic r2, r8, r3
+	bic r3, r8, r2
 	orr lr, lr, lr	/* clear */
 	bic r8, r8, r0
 	orr lr, lr, lr	/* clear */
 	eor r12, r12, r8
 	orr r8, lr, lr	/* clear */
-	eor r2, r2, r7
-	orr r7, r8, r8	/* clear */
+	eor r3, r3, r5
+	orr r5, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldrh r8, [lr, #132]
-	orrs r7, r7, r7	/* clear */
-	eor r7, r11, r8
+	orrs r5, r5, r5	/* clear */
+	eor r5, r11, r8
 	orr lr, lr, lr	/* clear */
-	and r7, r7, r0
+	and r5, r5, r0
 	orr lr, lr, lr	/* clear */
-	eor r12, r12, r7
+	eor r12, r12, r5
 	orr lr, lr, lr	/* clear */
 	bic r0, r8, r0
 	orr lr, lr, lr	/* clear */
 	eor r0, r0, r12
-	eor r0, r0, r5
-	movw r7, #2730
-	and r0, r0, r7
+	eor r0, r0, r6
+	movw r5, #2730
+	and r0, r0, r5
 	eor r0, r1, r0, lsl #1
 	eor r0, r0, r10
-	umull r12, r5, r7, r7	/* clear */
-	eor r12, r6, r8
-	umull r1, r10, r7, r7	/* clear */
+	umull r12, r6, r5, r5	/* clear */
+	eor r12, r7, r8
+	umull r1, r10, r5, r5	/* clear */
 	and r12, r12, r9
-	orr r6, r7, r7	/* clear */
+	orr r7, r5, r5	/* clear */
 	eor r4, r4, r12
-	orr r12, r7, r7	/* clear */
+	orr r12, r5, r5	/* clear */
 	bic r8, r8, r9
-	orrs r7, r7, r7	/* clear */
+	orrs r5, r5, r5	/* clear */
 	eor r4, r4, r8
-	orr r8, r7, r7	/* clear */
+	orr r8, r5, r5	/* clear */
 	ldr r12, [sp]	/* clear */
 	ldrh r12, [lr, #136]
-	orrs r7, r7, r7	/* clear */
+	orrs r5, r5, r5	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [sp, #148]
-	ldr r5, [sp, #124]
+	ldr r6, [sp, #124]
 	ldr r1, [sp, #120]
 	ldr r10, [sp, #100]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r11, r12
-	orrs r7, r7, r7	/* clear */
-	and r6, r6, r3
-	orrs r7, r7, r7	/* clear */
-	eor r2, r2, r6
-	orr r6, r7, r7	/* clear */
-	bic r3, r12, r3
-	orrs r7, r7, r7	/* clear */
+	orrs r5, r5, r5	/* clear */
+	eor r7, r11, r12
+	orrs r5, r5, r5	/* clear */
+	and r7, r7, r2
+	orrs r5, r5, r5	/* clear */
+	eor r3, r3, r7
+	orr r7, r5, r5	/* clear */
+	bic r2, r12, r2
+	orrs r5, r5, r5	/* clear */
 	eor r2, r2, r3
 	eor r2, r2, r8
-	and r2, r2, r7
-	eor r2, r5, r2, lsl #1
+	and r2, r2, r5
+	eor r2, r6, r2, lsl #1
 	eor r1, r1, r2
-	umull r3, r8, r6, r6	/* clear */
-	eor r6, r10, r12
-	umull r5, r2, r7, r7	/* clear */
-	and r6, r6, r9
-	orrs r7, r7, r7	/* clear */
-	eor r4, r4, r6
-	orr r6, r7, r7	/* clear */
+	umull r3, r8, r5, r5	/* clear */
+	eor r7, r10, r12
+	umull r6, r2, r5, r5	/* clear */
+	and r7, r7, r9
+	orrs r5, r5, r5	/* clear */
+	eor r4, r4, r7
+	orr r7, r5, r5	/* clear */
 	bic r12, r12, r9
-	orrs r7, r7, r7	/* clear */
+	orrs r5, r5, r5	/* clear */
 	eor r4, r4, r12
 	.loc 1 102
-	orr r12, r7, r7	/* clear */
+	orr r12, r5, r5	/* clear */
 	ldr r10, [sp, #108]
 	.loc 1 101
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #216]
+	orrs r5, r5, r5	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #216]
 	ldr r9, [sp, #192]
 	ldr r11, [sp, #212]
 	.loc 1 102
 	ldr r3, [sp, #172]
-	orrs r7, r7, r7	/* clear */
+	orrs r5, r5, r5	/* clear */
 	ldr r12, [sp]	/* clear */
 	ldrb r12, [lr, #140]
-	orrs r7, r7, r7	/* clear */
+	orrs r5, r5, r5	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldrb r8, [lr, #144]
 	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldrb r5, [lr, #148]
+	ldr r6, [sp]	/* clear */
+	ldrb r6, [lr, #148]
 	orrs r2, r2, r2	/* clear */
 	ldr r2, [sp]	/* clear */
 	ldr r2, [sp, #80]
 	.loc 1 101
-	orrs r7, r7, r7	/* clear */
-	eor r4, r4, r6
-	and r4, r4, r7
+	orrs r5, r5, r5	/* clear */
+	eor r4, r4, r7
+	and r4, r4, r5
 	eor r4, r9, r4, lsl #1
 	eor r4, r4, r11
 	.loc 1 102
-	umull r6, r9, r7, r7	/* clear */
-	mvn r7, r0, lsr #12
-	uxtb r7, r7
+	umull r7, r9, r5, r5	/* clear */
+	mvn r5, r0, lsr #12
+	uxtb r5, r5
 	.loc 1 103
 	ubfx r0, r0, #0, #11
 	str sp, [sp]	/* clear */
@@ -27407,21 +27272,21 @@
 	orr r0, lr, lr	/* clear */
 	and r11, r3, r4, lsr #12
 	orr lr, lr, lr	/* clear */
-	eor lr, r7, r12
+	eor lr, r5, r12
 	orrs r0, r0, r0	/* clear */
 	eor lr, lr, r1, lsr #12
 	orrs r0, r0, r0	/* clear */
 	and r0, r2, lr
-	orrs r6, r6, r6	/* clear */
+	orrs r7, r7, r7	/* clear */
 	and lr, lr, r10
-	orrs r6, r6, r6	/* clear */
-	bic r6, r12, r10
+	orrs r7, r7, r7	/* clear */
+	bic r7, r12, r10
 	orr r9, r9, r9	/* clear */
 	bic r12, r12, r2
 	orr r9, r9, r9	/* clear */
 	eor r0, r0, r12
 	orr r12, r9, r9	/* clear */
-	eor r6, r6, lr
+	eor r7, r7, lr
 	orr lr, r9, r9	/* clear */
 	eor r9, r8, r4, lsr #12
 	orr r12, r12, r12	/* clear */
@@ -27437,7 +27302,7 @@
 	strb r0, [sp, #260]
 	.loc 1 102
 	orr r12, r12, r12	/* clear */
-	eor r12, r7, r8
+	eor r12, r5, r8
 	orr lr, lr, lr	/* clear */
 	and r12, r12, r3
 	orr lr, lr, lr	/* clear */
@@ -27447,16 +27312,16 @@
 	orr lr, lr, lr	/* clear */
 	eor r11, r11, r8
 	orr r8, lr, lr	/* clear */
-	eor lr, r5, r4, lsr #12
+	eor lr, r6, r4, lsr #12
 	orr r9, r9, r9	/* clear */
 	and lr, lr, r10
 	orr r9, r9, r9	/* clear */
-	eor r6, r6, lr
+	eor r7, r7, lr
 	orr lr, r9, r9	/* clear */
-	bic r10, r5, r10
+	bic r10, r6, r10
 	orr r9, r9, r9	/* clear */
-	eor r6, r6, r10
-	ubfx r6, r6, #0, #1
+	eor r7, r7, r10
+	ubfx r7, r7, #0, #1
 	.loc 1 103
 	orr r9, r9, r9	/* clear */
 	ubfx r4, r4, #0, #11
@@ -27464,16 +27329,16 @@
 	strh r4, [sp, #280]
 	.loc 1 102
 	orr r9, r9, r9	/* clear */
-	eor r9, r5, r1, lsr #12
+	eor r9, r6, r1, lsr #12
 	orr r12, r12, r12	/* clear */
 	and r9, r9, r3
 	orr r12, r12, r12	/* clear */
 	eor r11, r11, r9
 	orr r9, r12, r12	/* clear */
-	bic r5, r5, r3
+	bic r6, r6, r3
 	orr r12, r12, r12	/* clear */
-	eor r11, r11, r5
-	orr r5, r12, r12	/* clear */
+	eor r11, r11, r6
+	orr r6, r12, r12	/* clear */
 	ubfx r11, r11, #0, #1
 	.loc 1 103
 	strb r11, [sp, #268]
@@ -27485,7 +27350,7 @@
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [sp, #60]
-	ldr r7, [sp, #48]
+	ldr r5, [sp, #48]
 	ldr r0, [sp, #20]
 	ldr r2, [sp, #24]
 	lsl lr, r8, #1
@@ -27493,12 +27358,12 @@
 	str sp, [sp]	/* clear */
 	str lr, [sp, #284]
 	lsr r8, r8, #31
-	eor r7, r8, r7, lsl #1
-	ubfx r7, r7, #0, #22
-	str r7, [sp, #288]
-	umull r7, r8, r9, r9	/* clear */
+	eor r5, r8, r5, lsl #1
+	ubfx r5, r5, #0, #22
+	str r5, [sp, #288]
+	umull r5, r8, r9, r9	/* clear */
 	str sp, [sp]	/* clear */
-	strb r6, [sp, #264]
+	strb r7, [sp, #264]
 	strh r1, [sp, #276]
 	lsl r1, r12, #1
 	str r1, [sp, #292]
@@ -27509,21 +27374,21 @@
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #88]
 	ldr r12, [sp, #92]
-	umull r6, lr, r9, r9	/* clear */
+	umull r7, lr, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [sp, #204]
 	ldr r11, [sp, #208]
 	ldr r3, [sp, #156]
 	ldr r4, [sp, #160]
-	lsl r5, r9, #1
+	lsl r6, r9, #1
 	str sp, [sp]	/* clear */
-	str r5, [sp, #300]
+	str r6, [sp, #300]
 	lsr r9, r9, #31
 	eor r9, r9, r11, lsl #1
 	ubfx r9, r9, #0, #22
 	str r9, [sp, #304]
 	mov r11, #0	/* clear */
-	umull r5, r9, r11, r11	/* clear */
+	umull r6, r9, r11, r11	/* clear */
 	lsr r0, r0, #31
 	eor r0, r0, r2, lsr #31
 	str sp, [sp]	/* clear */
@@ -27551,67 +27416,65 @@
 	ldr r11, [sp, #8]
 .Lf6.again3:
 	ldr r12, [r11, #28]
-	subs r12, r12, #24
+	subs r12, r12, #16
 	bmi .Lf6.refill3
 	str r12, [r11, #28]
 	add lr, r12, r11
-	ldr r0, [sp, #232]
-	ldr r1, [sp, #236]
-	ldr r2, [lr, #60]
-	ldr r3, [lr, #64]
-	ldr r4, [sp, #4]
-	orrs r4, r4, r4	/* clear */
-	ldr r5, [sp, #224]
-	ldr r6, [lr, #44]
-	ldr r7, [sp, #228]
-	ldr r8, [lr, #48]
-	ldr r9, [lr, #52]
-	ldr r10, [lr, #56]
-	orrs r4, r4, r4	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #240]
-	ldr r12, [sp, #244]
-	orrs r4, r4, r4	/* clear */
-	eor r5, r5, r6
-	orrs r4, r4, r4	/* clear */
-	eor r0, r0, r6
-	orrs r4, r4, r4	/* clear */
-	eor r7, r7, r8
-	orrs r4, r4, r4	/* clear */
-	eor r1, r1, r8
-	orr r8, r4, r4	/* clear */
-	eor r5, r5, r9
-	movs r6, #0
-	str r6, [r4]	/* clear */
-	str r5, [r4]
-	orr r5, r4, r4	/* clear */
-	eor r11, r11, r9
-	orr r9, r4, r4	/* clear */
-	eor r7, r7, r10
-	str r6, [r4, #4]	/* clear */
-	str r7, [r4, #4]
-	orr r7, r4, r4	/* clear */
-	eor r12, r12, r10
-	orr r10, r4, r4	/* clear */
-	eor r0, r0, r2
-	str r6, [r4, #8]	/* clear */
-	str r0, [r4, #8]
-	orr r0, r4, r4	/* clear */
-	eor r11, r11, r2
-	str r6, [r4, #16]	/* clear */
-	orr r2, r4, r4	/* clear */
-	str r11, [r4, #16]
-	orr r11, r4, r4	/* clear */
-	eor r1, r1, r3
-	str r6, [r4, #12]	/* clear */
-	str r1, [r4, #12]
-	orr r1, r4, r4	/* clear */
-	eor r12, r12, r3
-	str r6, [r4, #20]	/* clear */
-	orr r3, r4, r4	/* clear */
-	str r12, [r4, #20]
+	ldr r0, [sp, #224]
+	ldr r1, [sp, #228]
+	ldr r2, [sp, #4]
+	orrs r2, r2, r2	/* clear */
+	ldr r3, [lr, #44]
+	ldr r4, [lr, #48]
+	orrs r2, r2, r2	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #52]
+	ldr r6, [lr, #56]
+	orrs r2, r2, r2	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #232]
+	ldr r8, [sp, #236]
+	orrs r2, r2, r2	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #240]
+	ldr r10, [sp, #244]
+	orrs r2, r2, r2	/* clear */
+	eor r0, r0, r3
+	mov r11, #0
+	str r11, [r2]	/* clear */
+	orrs r2, r2, r2	/* clear */
+	str r0, [r2]
+	orr r0, r2, r2	/* clear */
+	eor r1, r1, r4
+	str r11, [r2, #4]	/* clear */
+	orrs r2, r2, r2	/* clear */
+	str r1, [r2, #4]
+	orr r1, r2, r2	/* clear */
+	eor r12, r5, r3
+	orr r3, r2, r2	/* clear */
+	eor r7, r7, r12
+	str r11, [r2, #8]	/* clear */
+	orrs r2, r2, r2	/* clear */
+	str r7, [r2, #8]
+	orr r7, r2, r2	/* clear */
+	eor r9, r9, r5
+	str r11, [r2, #16]	/* clear */
+	orr r5, r2, r2	/* clear */
+	str r9, [r2, #16]
+	orr r9, r2, r2	/* clear */
+	eor r12, r6, r4
+	orr r4, r2, r2	/* clear */
+	eor r8, r8, r12
+	str r11, [r2, #12]	/* clear */
+	orr r12, r2, r2	/* clear */
+	str r8, [r2, #12]
+	orr r8, r2, r2	/* clear */
+	eor r10, r10, r6
+	str r11, [r2, #20]	/* clear */
+	orr r6, r2, r2	/* clear */
+	str r10, [r2, #20]
 	.loc 1 92
-	orr r12, r0, r0	/* clear */
+	orr r10, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
 	.cfi_remember_state
 	.loc 1 89
@@ -30265,67 +30128,65 @@
 	ldr r11, [sp, #4]
 .Lf7.again2:
 	ldr r12, [r11, #28]
-	subs r12, r12, #24
+	subs r12, r12, #16
 	bmi .Lf7.refill2
 	str r12, [r11, #28]
 	add lr, r12, r11
-	ldr r0, [sp, #220]
-	ldr r1, [sp, #224]
-	ldr r2, [lr, #60]
-	ldr r3, [lr, #64]
-	ldr r4, [sp, #8]
-	orrs r4, r4, r4	/* clear */
-	ldr r5, [sp, #212]
-	ldr r6, [lr, #44]
-	ldr r7, [sp, #216]
-	ldr r8, [lr, #48]
-	ldr r9, [lr, #52]
-	ldr r10, [lr, #56]
-	orrs r4, r4, r4	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #228]
-	ldr r12, [sp, #232]
-	orrs r4, r4, r4	/* clear */
-	eor r5, r5, r6
-	orrs r4, r4, r4	/* clear */
-	eor r0, r0, r6
-	orrs r4, r4, r4	/* clear */
-	eor r7, r7, r8
-	orrs r4, r4, r4	/* clear */
-	eor r1, r1, r8
-	orr r8, r4, r4	/* clear */
-	eor r5, r5, r9
-	movs r6, #0
-	str r6, [r4]	/* clear */
-	str r5, [r4]
-	orr r5, r4, r4	/* clear */
-	eor r11, r11, r9
-	orr r9, r4, r4	/* clear */
-	eor r7, r7, r10
-	str r6, [r4, #4]	/* clear */
-	str r7, [r4, #4]
-	orr r7, r4, r4	/* clear */
-	eor r12, r12, r10
-	orr r10, r4, r4	/* clear */
-	eor r0, r0, r2
-	str r6, [r4, #8]	/* clear */
-	str r0, [r4, #8]
-	orr r0, r4, r4	/* clear */
-	eor r11, r11, r2
-	str r6, [r4, #16]	/* clear */
-	orr r2, r4, r4	/* clear */
-	str r11, [r4, #16]
-	orr r11, r4, r4	/* clear */
-	eor r1, r1, r3
-	str r6, [r4, #12]	/* clear */
-	str r1, [r4, #12]
-	orr r1, r4, r4	/* clear */
-	eor r12, r12, r3
-	str r6, [r4, #20]	/* clear */
-	orr r3, r4, r4	/* clear */
-	str r12, [r4, #20]
+	ldr r0, [sp, #212]
+	ldr r1, [sp, #216]
+	ldr r2, [sp, #8]
+	orrs r2, r2, r2	/* clear */
+	ldr r3, [lr, #44]
+	ldr r4, [lr, #48]
+	orrs r2, r2, r2	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #52]
+	ldr r6, [lr, #56]
+	orrs r2, r2, r2	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #220]
+	ldr r8, [sp, #224]
+	orrs r2, r2, r2	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #228]
+	ldr r10, [sp, #232]
+	orrs r2, r2, r2	/* clear */
+	eor r0, r0, r3
+	mov r11, #0
+	str r11, [r2]	/* clear */
+	orrs r2, r2, r2	/* clear */
+	str r0, [r2]
+	orr r0, r2, r2	/* clear */
+	eor r1, r1, r4
+	str r11, [r2, #4]	/* clear */
+	orrs r2, r2, r2	/* clear */
+	str r1, [r2, #4]
+	orr r1, r2, r2	/* clear */
+	eor r12, r5, r3
+	orr r3, r2, r2	/* clear */
+	eor r7, r7, r12
+	str r11, [r2, #8]	/* clear */
+	orrs r2, r2, r2	/* clear */
+	str r7, [r2, #8]
+	orr r7, r2, r2	/* clear */
+	eor r9, r9, r5
+	str r11, [r2, #16]	/* clear */
+	orr r5, r2, r2	/* clear */
+	str r9, [r2, #16]
+	orr r9, r2, r2	/* clear */
+	eor r12, r6, r4
+	orr r4, r2, r2	/* clear */
+	eor r8, r8, r12
+	str r11, [r2, #12]	/* clear */
+	orr r12, r2, r2	/* clear */
+	str r8, [r2, #12]
+	orr r8, r2, r2	/* clear */
+	eor r10, r10, r6
+	str r11, [r2, #20]	/* clear */
+	orr r6, r2, r2	/* clear */
+	str r10, [r2, #20]
 	.loc 1 92
-	orr r12, r0, r0	/* clear */
+	orr r10, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
 	.cfi_remember_state
 	.loc 1 106
@@ -33062,67 +32923,65 @@
 	ldr r11, [sp, #8]
 .Lf8.again3:
 	ldr r12, [r11, #28]
-	subs r12, r12, #24
+	subs r12, r12, #16
 	bmi .Lf8.refill3
 	str r12, [r11, #28]
 	add lr, r12, r11
-	ldr r0, [sp, #248]
-	ldr r1, [sp, #252]
-	ldr r2, [lr, #60]
-	ldr r3, [lr, #64]
-	ldr r4, [sp, #4]
-	orrs r4, r4, r4	/* clear */
-	ldr r5, [sp, #240]
-	ldr r6, [lr, #44]
-	ldr r7, [sp, #244]
-	ldr r8, [lr, #48]
-	ldr r9, [lr, #52]
-	ldr r10, [lr, #56]
-	orrs r4, r4, r4	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #256]
-	ldr r12, [sp, #260]
-	orrs r4, r4, r4	/* clear */
-	eor r5, r5, r6
-	orrs r4, r4, r4	/* clear */
-	eor r0, r0, r6
-	orrs r4, r4, r4	/* clear */
-	eor r7, r7, r8
-	orrs r4, r4, r4	/* clear */
-	eor r1, r1, r8
-	orr r8, r4, r4	/* clear */
-	eor r5, r5, r9
-	movs r6, #0
-	str r6, [r4]	/* clear */
-	str r5, [r4]
-	orr r5, r4, r4	/* clear */
-	eor r11, r11, r9
-	orr r9, r4, r4	/* clear */
-	eor r7, r7, r10
-	str r6, [r4, #4]	/* clear */
-	str r7, [r4, #4]
-	orr r7, r4, r4	/* clear */
-	eor r12, r12, r10
-	orr r10, r4, r4	/* clear */
-	eor r0, r0, r2
-	str r6, [r4, #8]	/* clear */
-	str r0, [r4, #8]
-	orr r0, r4, r4	/* clear */
-	eor r11, r11, r2
-	str r6, [r4, #16]	/* clear */
-	orr r2, r4, r4	/* clear */
-	str r11, [r4, #16]
-	orr r11, r4, r4	/* clear */
-	eor r1, r1, r3
-	str r6, [r4, #12]	/* clear */
-	str r1, [r4, #12]
-	orr r1, r4, r4	/* clear */
-	eor r12, r12, r3
-	str r6, [r4, #20]	/* clear */
-	orr r3, r4, r4	/* clear */
-	str r12, [r4, #20]
+	ldr r0, [sp, #240]
+	ldr r1, [sp, #244]
+	ldr r2, [sp, #4]
+	orrs r2, r2, r2	/* clear */
+	ldr r3, [lr, #44]
+	ldr r4, [lr, #48]
+	orrs r2, r2, r2	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #52]
+	ldr r6, [lr, #56]
+	orrs r2, r2, r2	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #248]
+	ldr r8, [sp, #252]
+	orrs r2, r2, r2	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #256]
+	ldr r10, [sp, #260]
+	orrs r2, r2, r2	/* clear */
+	eor r0, r0, r3
+	mov r11, #0
+	str r11, [r2]	/* clear */
+	orrs r2, r2, r2	/* clear */
+	str r0, [r2]
+	orr r0, r2, r2	/* clear */
+	eor r1, r1, r4
+	str r11, [r2, #4]	/* clear */
+	orrs r2, r2, r2	/* clear */
+	str r1, [r2, #4]
+	orr r1, r2, r2	/* clear */
+	eor r12, r5, r3
+	orr r3, r2, r2	/* clear */
+	eor r7, r7, r12
+	str r11, [r2, #8]	/* clear */
+	orrs r2, r2, r2	/* clear */
+	str r7, [r2, #8]
+	orr r7, r2, r2	/* clear */
+	eor r9, r9, r5
+	str r11, [r2, #16]	/* clear */
+	orr r5, r2, r2	/* clear */
+	str r9, [r2, #16]
+	orr r9, r2, r2	/* clear */
+	eor r12, r6, r4
+	orr r4, r2, r2	/* clear */
+	eor r8, r8, r12
+	str r11, [r2, #12]	/* clear */
+	orr r12, r2, r2	/* clear */
+	str r8, [r2, #12]
+	orr r8, r2, r2	/* clear */
+	eor r10, r10, r6
+	str r11, [r2, #20]	/* clear */
+	orr r6, r2, r2	/* clear */
+	str r10, [r2, #20]
 	.loc 1 116
-	orr r12, r0, r0	/* clear */
+	orr r10, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
 	.cfi_remember_state
 	.loc 1 111
@@ -33158,19 +33017,19 @@
 	str r11, [sp, #4]
 	movs r2, #0
 	str r2, [r0]
-	ldr r3, [r0, #1352]
+	ldr r3, [r0, #1332]
 	str r3, [r0, #12]
 	adds r1, r1, #44
 	str r1, [r0, #32]
 	str r2, [r0, #28]
-	movw r1, #1260
+	movw r1, #1236
 	str r1, [r0, #36]
 	str r1, [r0, #40]
 	bl maskc_refill_0
 	ldr r2, [sp]
-	ldr r0, [r2, #1340]
-	ldr r1, [r2, #1344]
-	ldr r2, [r2, #1348]
+	ldr r0, [r2, #1320]
+	ldr r1, [r2, #1324]
+	ldr r2, [r2, #1328]
 	ldr r11, [sp, #4]
 	bl f3.fpr_add
 	.cfi_remember_state
@@ -33206,13 +33065,13 @@
 	bl maskc_wipe
 	ldr r0, [sp, #4]
 	adds r0, r0, #44
-	movw r1, #1260
+	mov r1, #1240
 	bl maskc_wipe
 	ldr r0, [sp]
 	ldr r1, [r0]
 	cmp r1, #0
 	bls .Lmaskc_finish_add.3
-	ldr r0, [r0, #1340]
+	ldr r0, [r0, #1320]
 	movs r1, #24
 	bl maskc_zero
 .Lmaskc_finish_add.3:
@@ -33232,19 +33091,19 @@
 	str r11, [sp, #4]
 	movs r2, #0
 	str r2, [r0]
-	ldr r3, [r0, #1376]
+	ldr r3, [r0, #1356]
 	str r3, [r0, #12]
 	adds r1, r1, #44
 	str r1, [r0, #32]
 	str r2, [r0, #28]
-	movw r1, #1284
+	movw r1, #1260
 	str r1, [r0, #36]
 	str r1, [r0, #40]
 	bl maskc_refill_0
 	ldr r2, [sp]
-	ldr r0, [r2, #1364]
-	ldr r1, [r2, #1368]
-	ldr r2, [r2, #1372]
+	ldr r0, [r2, #1344]
+	ldr r1, [r2, #1348]
+	ldr r2, [r2, #1352]
 	ldr r11, [sp, #4]
 	bl f4.fpr_sub
 	.cfi_remember_state
@@ -33267,13 +33126,13 @@
 	bl maskc_wipe
 	ldr r0, [sp, #4]
 	adds r0, r0, #44
-	movw r1, #1284
+	mov r1, #1264
 	bl maskc_wipe
 	ldr r0, [sp]
 	ldr r1, [r0]
 	cmp r1, #0
 	bls .Lmaskc_finish_sub.3
-	ldr r0, [r0, #1364]
+	ldr r0, [r0, #1344]
 	movs r1, #24
 	bl maskc_zero
 .Lmaskc_finish_sub.3:
@@ -33293,19 +33152,19 @@
 	str r11, [sp, #4]
 	movs r2, #0
 	str r2, [r0]
-	ldr r3, [r0, #1192]
+	ldr r3, [r0, #1172]
 	str r3, [r0, #12]
 	adds r1, r1, #44
 	str r1, [r0, #32]
 	str r2, [r0, #28]
-	movw r1, #1100
+	movw r1, #1076
 	str r1, [r0, #36]
 	str r1, [r0, #40]
 	bl maskc_refill_0
 	ldr r2, [sp]
-	ldr r0, [r2, #1180]
-	ldr r1, [r2, #1184]
-	ldr r2, [r2, #1188]
+	ldr r0, [r2, #1160]
+	ldr r1, [r2, #1164]
+	ldr r2, [r2, #1168]
 	ldr r11, [sp, #4]
 	bl f5.fpr_mul
 	.cfi_remember_state
@@ -33328,13 +33187,13 @@
 	bl maskc_wipe
 	ldr r0, [sp, #4]
 	adds r0, r0, #44
-	movw r1, #1100
+	mov r1, #1080
 	bl maskc_wipe
 	ldr r0, [sp]
 	ldr r1, [r0]
 	cmp r1, #0
 	bls .Lmaskc_finish_mul.3
-	ldr r0, [r0, #1180]
+	ldr r0, [r0, #1160]
 	movs r1, #24
 	bl maskc_zero
 .Lmaskc_finish_mul.3:
@@ -33527,7 +33386,8 @@
 
 	function maskc_fail
 	.cfi_undefined lr
-	str r0, [r11, #0]
+	str r0, [r11]
+	mov r12, #0
 	mov r1, #0
 	mov r2, #0
 	mov r3, #0
@@ -33538,13 +33398,13 @@
 	mov r8, #0
 	mov r9, #0
 	mov r10, #0
-	mov r12, #0
 	mov lr, #0
 	orr r12, r11, r11
 	cmp r11, #0
 	ldr r12, [r11, #8]
+	ldr r12, [r11, #4]
 	mov sp, r11
-	ldr pc, [r11, #4]
+	bx r12
 	endfunction maskc_fail
 
 	function maskc_fill
@@ -33562,10 +33422,10 @@
 	ldr r3, [r3]
 	blx r3
 	str r0, [r11, #16]
+	mov r12, #0
 	mov r1, #0
 	mov r2, #0
 	mov r3, #0
-	mov r12, #0
 	mov r9, #0
 	orr r12, r11, r11
 	cmp r11, #0
@@ -33585,8 +33445,8 @@
 	orr r12, r11, r11
 	cmp r11, #0
 	ldr r12, [r11, #8]
-	str r11, [sp, #0]
-	str r0, [sp, #0]
+	str r11, [sp]
+	str r0, [sp]
 	orr r0, r11, r11
 	str r11, [sp, #4]
 	str r1, [sp, #4]
@@ -33619,11 +33479,12 @@
 	str r10, [sp, #40]
 	orr r10, r11, r11
 	str r11, [sp, #44]
+	mov r0, r11
 	bl maskc_refill_0_again
 	ldr r11, [sp, #44]
-	ldr r0, [sp, #0]
+	ldr r0, [sp]
 	ldr r12, [sp, #44]
-	str r11, [sp, #0]
+	str r11, [sp]
 	orr r12, r11, r11
 	ldr r1, [sp, #4]
 	ldr r12, [sp, #44]
@@ -33690,28 +33551,28 @@
 	.cfi_offset r10, -28
 	.cfi_offset r11, -24
 	.cfi_offset lr, -20
-	sub sp, sp, #1304
-	.cfi_def_cfa_offset 1356
-	sub r2, sp, #732
-	adr.w r3, .Lmasked_fpr_add.resume
-	adds r3, r3, #1
+	sub sp, sp, #1284
+	.cfi_def_cfa_offset 1336
+	sub r2, sp, #736
 	str r2, [sp, #8]
-	str r3, [sp, #4]
+	adr.w r2, .Lmasked_fpr_add.resume
+	adds r2, r2, #1
+	str r2, [sp, #4]
 	str r9, [sp, #20]
 	mov r0, sp
 	mov r1, sp
 	mov r11, sp
 	sub sp, sp, #48
-	.cfi_def_cfa_offset 1404
+	.cfi_def_cfa_offset 1384
 	bl maskc_start_add
 	add sp, sp, #48
-	.cfi_def_cfa_offset 1356
+	.cfi_def_cfa_offset 1336
 .Lmasked_fpr_add.resume:
 	mov r0, sp
 	mov r1, sp
 	bl maskc_finish_add
-	ldr r0, [sp, #0]
-	add sp, sp, #1304
+	ldr r0, [sp]
+	add sp, sp, #1284
 	.cfi_def_cfa_offset 52
 	pop {r4, r5, r6, r7, r8, r9, r10, r11, lr}
 	.cfi_def_cfa_offset 16
@@ -33749,28 +33610,28 @@
 	.cfi_offset r10, -28
 	.cfi_offset r11, -24
 	.cfi_offset lr, -20
-	sub sp, sp, #1328
-	.cfi_def_cfa_offset 1380
-	sub r2, sp, #732
-	adr.w r3, .Lmasked_fpr_sub.resume
-	adds r3, r3, #1
+	sub sp, sp, #1308
+	.cfi_def_cfa_offset 1360
+	sub r2, sp, #736
 	str r2, [sp, #8]
-	str r3, [sp, #4]
+	adr.w r2, .Lmasked_fpr_sub.resume
+	adds r2, r2, #1
+	str r2, [sp, #4]
 	str r9, [sp, #20]
 	mov r0, sp
 	mov r1, sp
 	mov r11, sp
 	sub sp, sp, #48
-	.cfi_def_cfa_offset 1428
+	.cfi_def_cfa_offset 1408
 	bl maskc_start_sub
 	add sp, sp, #48
-	.cfi_def_cfa_offset 1380
+	.cfi_def_cfa_offset 1360
 .Lmasked_fpr_sub.resume:
 	mov r0, sp
 	mov r1, sp
 	bl maskc_finish_sub
-	ldr r0, [sp, #0]
-	add sp, sp, #1328
+	ldr r0, [sp]
+	add sp, sp, #1308
 	.cfi_def_cfa_offset 52
 	pop {r4, r5, r6, r7, r8, r9, r10, r11, lr}
 	.cfi_def_cfa_offset 16
@@ -33808,28 +33669,28 @@
 	.cfi_offset r10, -28
 	.cfi_offset r11, -24
 	.cfi_offset lr, -20
-	sub sp, sp, #1144
-	.cfi_def_cfa_offset 1196
-	sub r2, sp, #1020
-	adr.w r3, .Lmasked_fpr_mul.resume
-	adds r3, r3, #1
+	sub sp, sp, #1124
+	.cfi_def_cfa_offset 1176
+	sub r2, sp, #1016
 	str r2, [sp, #8]
-	str r3, [sp, #4]
+	adr.w r2, .Lmasked_fpr_mul.resume
+	adds r2, r2, #1
+	str r2, [sp, #4]
 	str r9, [sp, #20]
 	mov r0, sp
 	mov r1, sp
 	mov r11, sp
 	sub sp, sp, #48
-	.cfi_def_cfa_offset 1244
+	.cfi_def_cfa_offset 1224
 	bl maskc_start_mul
 	add sp, sp, #48
-	.cfi_def_cfa_offset 1196
+	.cfi_def_cfa_offset 1176
 .Lmasked_fpr_mul.resume:
 	mov r0, sp
 	mov r1, sp
 	bl maskc_finish_mul
-	ldr r0, [sp, #0]
-	add sp, sp, #1144
+	ldr r0, [sp]
+	add sp, sp, #1124
 	.cfi_def_cfa_offset 52
 	pop {r4, r5, r6, r7, r8, r9, r10, r11, lr}
 	.cfi_def_cfa_offset 16
@@ -33870,10 +33731,10 @@
 	sub sp, sp, #2092
 	.cfi_def_cfa_offset 2144
 	sub r2, sp, #632
-	adr.w r3, .Lmasked_fpr_div.resume
-	adds r3, r3, #1
 	str r2, [sp, #8]
-	str r3, [sp, #4]
+	adr.w r2, .Lmasked_fpr_div.resume
+	adds r2, r2, #1
+	str r2, [sp, #4]
 	str r9, [sp, #20]
 	mov r0, sp
 	mov r1, sp
@@ -33887,7 +33748,7 @@
 	mov r0, sp
 	mov r1, sp
 	bl maskc_finish_div
-	ldr r0, [sp, #0]
+	ldr r0, [sp]
 	add sp, sp, #2092
 	.cfi_def_cfa_offset 52
 	pop {r4, r5, r6, r7, r8, r9, r10, r11, lr}
@@ -33929,10 +33790,10 @@
 	sub sp, sp, #2092
 	.cfi_def_cfa_offset 2144
 	sub r2, sp, #616
-	adr.w r3, .Lmasked_fpr_inv.resume
-	adds r3, r3, #1
 	str r2, [sp, #8]
-	str r3, [sp, #4]
+	adr.w r2, .Lmasked_fpr_inv.resume
+	adds r2, r2, #1
+	str r2, [sp, #4]
 	str r9, [sp, #20]
 	mov r0, sp
 	mov r1, sp
@@ -33946,7 +33807,7 @@
 	mov r0, sp
 	mov r1, sp
 	bl maskc_finish_inv
-	ldr r0, [sp, #0]
+	ldr r0, [sp]
 	add sp, sp, #2092
 	.cfi_def_cfa_offset 52
 	pop {r4, r5, r6, r7, r8, r9, r10, r11, lr}
@@ -33988,10 +33849,10 @@
 	sub sp, sp, #2092
 	.cfi_def_cfa_offset 2144
 	sub r2, sp, #648
-	adr.w r3, .Lmasked_fpr_sqrt.resume
-	adds r3, r3, #1
 	str r2, [sp, #8]
-	str r3, [sp, #4]
+	adr.w r2, .Lmasked_fpr_sqrt.resume
+	adds r2, r2, #1
+	str r2, [sp, #4]
 	str r9, [sp, #20]
 	mov r0, sp
 	mov r1, sp
@@ -34005,7 +33866,7 @@
 	mov r0, sp
 	mov r1, sp
 	bl maskc_finish_sqrt
-	ldr r0, [sp, #0]
+	ldr r0, [sp]
 	add sp, sp, #2092
 	.cfi_def_cfa_offset 52
 	pop {r4, r5, r6, r7, r8, r9, r10, r11, lr}

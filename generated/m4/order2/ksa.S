@@ -210,8 +210,8 @@
 	pop {pc}
 	.cfi_restore_state
 .Lmaskc_refill_0.fail1:
-	ldr r11, [sp, #0]
-	mvn r0, #0
+	ldr r11, [sp]
+	mov r0, #0xffffffff
 	b maskc_fail
 	endfunction maskc_refill_0
 
@@ -248,7 +248,7 @@
 	str r0, [sp, #4]
 .Lf0.again0:
 	ldr r12, [r11, #28]
-	subs r12, r12, #108
+	subs r12, r12, #96
 	bmi .Lf0.refill0
 	str r12, [r11, #28]
 	add lr, r12, r11
@@ -258,19 +258,19 @@
 	ldr r3, [lr, #44]
 	orrs r1, r1, r1	/* clear */
 	ldr r4, [sp]	/* clear */
-	ldr r4, [r1, #4]
+	ldr r4, [lr, #48]
 	orrs r1, r1, r1	/* clear */
 	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #48]
+	ldr r5, [r1, #4]
 	orrs r1, r1, r1	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r1, [r1, #8]
 	orrs r2, r2, r2	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #52]
+	ldr r6, [r2]
 	orrs r2, r2, r2	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldr r7, [r2]
+	ldr r7, [lr, #52]
 	orrs r2, r2, r2	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [lr, #56]
@@ -279,652 +279,635 @@
 	ldr r9, [r2, #4]
 	orrs r2, r2, r2	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #60]
-	orrs r2, r2, r2	/* clear */
-	eor r11, r0, r3
-	orr r0, r2, r2	/* clear */
-	eor r12, r4, r3
-	umull r3, r4, r0, r0	/* clear */
-	eor r0, r11, r5
-	orr r11, r2, r2	/* clear */
-	eor r3, r1, r5
-	umull r1, r5, r2, r2	/* clear */
-	eor r4, r12, r6
-	orr r12, r2, r2	/* clear */
-	eor r11, r3, r6
-	umull r3, r6, r1, r1	/* clear */
-	eor r1, r7, r8
-	orr r7, r2, r2	/* clear */
-	eor r5, r9, r8
-	umull r8, r9, r2, r2	/* clear */
-	eor r12, r1, r10
-	orr r1, r2, r2	/* clear */
-	str sp, [sp]	/* clear */
-	str r12, [sp, #8]
-	.loc 1 5
-	eor r0, r0, r12
-	str r0, [sp, #12]
-	.loc 1 4
-	orrs r2, r2, r2	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [r2, #8]
-	orrs r2, r2, r2	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #64]
-	orrs r2, r2, r2	/* clear */
-	eor r7, r3, r10
-	umull r3, r10, r2, r2	/* clear */
-	eor r2, r5, r6
-	orr r5, lr, lr	/* clear */
-	str sp, [sp]	/* clear */
-	str r2, [sp, #16]
-	.loc 1 5
-	eor r4, r4, r2
-	str r4, [sp, #20]
-	.loc 1 4
-	orr r8, r8, r8	/* clear */
-	eor r8, r7, r6
-	umull r6, r7, lr, lr	/* clear */
-	str sp, [sp]	/* clear */
-	str r8, [sp, #24]
-	.loc 1 5
-	eor r11, r11, r8
-	str r11, [sp, #28]
-	orr r9, r9, r9	/* clear */
-	and r9, r12, #0xaaaaaaaa
-	orrs r1, r1, r1	/* clear */
-	and r1, r2, #0xaaaaaaaa
-	orrs r3, r3, r3	/* clear */
-	and r3, r8, #0xaaaaaaaa
+	ldr r2, [r2, #8]
 	orr r10, r10, r10	/* clear */
-	and r10, r0, #0xaaaaaaaa
-	eor r9, r9, r10, lsr #1
-	orr r10, r5, r5	/* clear */
-	and r5, r4, #0xaaaaaaaa
-	eor r1, r1, r5, lsr #1
-	orr r5, r6, r6	/* clear */
-	and r6, r11, #0xaaaaaaaa
-	eor r3, r3, r6, lsr #1
+	eor r10, r0, r3
+	orr r0, r11, r11	/* clear */
+	eor r11, r4, r3
+	orr r3, r12, r12	/* clear */
+	eor r12, r5, r11
+	umull r5, r11, r0, r0	/* clear */
+	eor r0, r1, r4
+	umull r1, r4, r3, r3	/* clear */
+	eor r3, r6, r7
 	orr r6, lr, lr	/* clear */
-	and r12, r12, #0x55555555
-	orr lr, lr, lr	/* clear */
-	and r2, r2, #0x55555555
-	orr lr, lr, lr	/* clear */
-	and r8, r8, #0x55555555
-	orr lr, lr, lr	/* clear */
-	and r0, r0, #0x55555555
-	eor r12, r0, r12, lsl #1
-	eor r9, r12, r9, lsl #2
-	eor r0, r0, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r4, r4, #0x55555555
-	eor r2, r4, r2, lsl #1
-	eor r1, r2, r1, lsl #2
-	eor r4, r4, r4, lsl #1
+	str sp, [sp]	/* clear */
+	str r3, [sp, #8]
+	.loc 1 5
+	eor r10, r10, r3
+	str r10, [sp, #12]
+	.loc 1 4
+	orrs r5, r5, r5	/* clear */
+	eor r5, r8, r7
+	orr r7, r11, r11	/* clear */
+	eor r11, r9, r5
+	umull r5, r9, lr, lr	/* clear */
+	str sp, [sp]	/* clear */
+	str r11, [sp, #16]
+	.loc 1 5
+	eor r12, r12, r11
+	str r12, [sp, #20]
+	.loc 1 4
+	orrs r1, r1, r1	/* clear */
+	eor r1, r2, r8
+	umull r2, r8, lr, lr	/* clear */
+	str sp, [sp]	/* clear */
+	str r1, [sp, #24]
+	.loc 1 5
+	eor r0, r0, r1
+	str r0, [sp, #28]
+	orrs r4, r4, r4	/* clear */
+	and r4, r3, #0xaaaaaaaa
+	orrs r6, r6, r6	/* clear */
+	and r6, r11, #0xaaaaaaaa
+	orrs r7, r7, r7	/* clear */
+	and r7, r1, #0xaaaaaaaa
+	orrs r5, r5, r5	/* clear */
+	and r5, r10, #0xaaaaaaaa
+	eor r4, r4, r5, lsr #1
+	orr r5, r9, r9	/* clear */
+	and r9, r12, #0xaaaaaaaa
+	eor r6, r6, r9, lsr #1
+	orr r9, r2, r2	/* clear */
+	and r2, r0, #0xaaaaaaaa
+	eor r2, r7, r2, lsr #1
+	orr r7, lr, lr	/* clear */
+	and r3, r3, #0x55555555
 	orr lr, lr, lr	/* clear */
 	and r11, r11, #0x55555555
-	eor r8, r11, r8, lsl #1
-	str r8, [sp, #32]
-	eor r3, r8, r3, lsl #2
-	eor r11, r11, r11, lsl #1
-	and r8, r11, r3
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #68]
-	orr r10, r10, r10	/* clear */
-	eor r10, r9, r7
 	orr lr, lr, lr	/* clear */
-	eor r10, r10, r1
+	and r1, r1, #0x55555555
+	orr lr, lr, lr	/* clear */
+	and r10, r10, #0x55555555
+	eor r3, r10, r3, lsl #1
+	eor r4, r3, r4, lsl #2
+	eor r10, r10, r10, lsl #1
+	orr lr, lr, lr	/* clear */
+	and r12, r12, #0x55555555
+	eor r11, r12, r11, lsl #1
+	eor r6, r11, r6, lsl #2
+	eor r12, r12, r12, lsl #1
+	orr lr, lr, lr	/* clear */
+	and r0, r0, #0x55555555
+	eor r1, r0, r1, lsl #1
+	str r1, [sp, #32]
+	eor r1, r1, r2, lsl #2
+	eor r0, r0, r0, lsl #1
+	and r2, r0, r1
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #60]
 	orrs r5, r5, r5	/* clear */
-	and r5, r0, r10
+	eor r5, r4, r8
 	orr lr, lr, lr	/* clear */
-	and r10, r10, r4
-	orrs r6, r6, r6	/* clear */
-	bic r6, r7, r4
+	eor r5, r5, r6
+	orr r9, r9, r9	/* clear */
+	and r9, r10, r5
 	orr lr, lr, lr	/* clear */
-	bic r7, r7, r0
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r7
-	orr r7, lr, lr	/* clear */
-	eor r6, r6, r10
-	orr r10, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #72]
-	orr r10, r10, r10	/* clear */
-	eor r10, r3, r7
-	orr lr, lr, lr	/* clear */
-	and r10, r10, r0
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r10
-	orr r10, lr, lr	/* clear */
-	bic r0, r7, r0
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r5
-	eor r0, r0, r12
-	umull r5, r12, r10, r10	/* clear */
-	eor r10, r9, r7
-	orr lr, lr, lr	/* clear */
-	and r10, r10, r11
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r10
-	orr r10, lr, lr	/* clear */
-	bic r7, r7, r11
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r7
-	orr r7, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #76]
+	and r5, r5, r12
 	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #80]
+	bic r7, r8, r12
+	orr lr, lr, lr	/* clear */
+	bic r8, r8, r10
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r8
+	orr r8, lr, lr	/* clear */
+	eor r7, r7, r5
+	orr r5, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #64]
 	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #32]
-	orr r12, r12, r12	/* clear */
-	eor r12, r3, r10
-	orr r3, lr, lr	/* clear */
-	and r12, r12, r4
+	eor r5, r1, r8
 	orr lr, lr, lr	/* clear */
-	eor r6, r6, r12
-	orr r12, lr, lr	/* clear */
-	bic r4, r10, r4
+	and r5, r5, r10
 	orr lr, lr, lr	/* clear */
-	eor r4, r4, r6
-	eor r2, r2, r4
-	orr r12, r12, r12	/* clear */
-	eor r12, r1, r10
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r11
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r12
-	orr r12, lr, lr	/* clear */
-	bic r10, r10, r11
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r10
-	orr r10, lr, lr	/* clear */
-	eor r5, r5, r8
-	str r5, [sp, #32]
-	orr lr, lr, lr	/* clear */
-	and r9, r0, #0x55555555
-	eor r9, r9, r9, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r1, r2, #0x55555555
-	eor r1, r1, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r8, r5, #0x55555555
-	eor r8, r8, r8, lsl #1
-	orrs r3, r3, r3	/* clear */
-	eor r3, r0, r0, lsl #2
-	orr lr, lr, lr	/* clear */
-	eor r4, r2, r2, lsl #2
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r5, lsl #2
-	and r11, r8, r5
-	orr r12, r12, r12	/* clear */
-	eor r12, r3, r7
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r4
-	orr r10, r10, r10	/* clear */
-	and r10, r9, r12
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r1
-	orr lr, lr, lr	/* clear */
-	bic r6, r7, r1
-	orr lr, lr, lr	/* clear */
-	bic r7, r7, r9
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r7
-	orr r7, lr, lr	/* clear */
-	eor r6, r6, r12
-	orr r12, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #84]
-	orr r12, r12, r12	/* clear */
-	eor r12, r5, r7
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r9
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r12
-	orr r12, lr, lr	/* clear */
-	bic r9, r7, r9
+	eor r9, r9, r5
+	orr r5, lr, lr	/* clear */
+	bic r10, r8, r10
 	orr lr, lr, lr	/* clear */
 	eor r9, r9, r10
-	eor r0, r0, r9
-	umull r10, r9, r12, r12	/* clear */
-	eor r12, r3, r7
+	eor r3, r3, r9
+	umull r10, r9, r5, r5	/* clear */
+	eor r5, r4, r8
 	orr lr, lr, lr	/* clear */
-	and r12, r12, r8
+	and r5, r5, r0
 	orr lr, lr, lr	/* clear */
-	eor r11, r11, r12
-	orr r12, lr, lr	/* clear */
-	bic r7, r7, r8
+	eor r2, r2, r5
+	orr r5, lr, lr	/* clear */
+	bic r8, r8, r0
 	orr lr, lr, lr	/* clear */
-	eor r11, r11, r7
-	orr r7, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #88]
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #92]
+	eor r2, r2, r8
+	orr r8, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #68]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #72]
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #32]
 	orr r9, r9, r9	/* clear */
-	eor r9, r5, r12
-	orr r5, lr, lr	/* clear */
-	and r9, r9, r1
+	eor r9, r1, r5
+	orr r1, lr, lr	/* clear */
+	and r9, r9, r12
 	orr lr, lr, lr	/* clear */
-	eor r6, r6, r9
+	eor r7, r7, r9
 	orr r9, lr, lr	/* clear */
-	bic r1, r12, r1
+	bic r12, r5, r12
 	orr lr, lr, lr	/* clear */
-	eor r1, r1, r6
-	eor r1, r1, r2
+	eor r7, r7, r12
+	eor r7, r7, r11
 	orr r9, r9, r9	/* clear */
-	eor r9, r4, r12
+	eor r9, r6, r5
 	orr lr, lr, lr	/* clear */
-	and r9, r9, r8
+	and r9, r9, r0
 	orr lr, lr, lr	/* clear */
-	eor r11, r11, r9
+	eor r2, r2, r9
 	orr r9, lr, lr	/* clear */
-	bic r12, r12, r8
+	bic r5, r5, r0
 	orr lr, lr, lr	/* clear */
-	eor r11, r11, r12
-	orr r12, lr, lr	/* clear */
-	eor r10, r10, r11
-	str r10, [sp, #32]
+	eor r2, r2, r5
+	orr r5, lr, lr	/* clear */
+	eor r2, r2, r10
+	str r2, [sp, #32]
 	orr lr, lr, lr	/* clear */
-	and r3, r0, #0x55555555
-	eor r3, r3, r3, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r4, r1, #0x55555555
+	and r4, r3, #0x55555555
 	eor r4, r4, r4, lsl #1
 	orr lr, lr, lr	/* clear */
-	and r11, r10, #0x55555555
-	eor r11, r11, r11, lsl #1
-	orrs r5, r5, r5	/* clear */
-	eor r5, r0, r0, lsl #4
+	and r6, r7, #0x55555555
+	eor r6, r6, r6, lsl #1
 	orr lr, lr, lr	/* clear */
-	eor r2, r1, r1, lsl #4
+	and r10, r2, #0x55555555
+	eor r10, r10, r10, lsl #1
+	orrs r1, r1, r1	/* clear */
+	eor r1, r3, r3, lsl #2
 	orr lr, lr, lr	/* clear */
-	eor r10, r10, r10, lsl #4
-	and r8, r11, r10
+	eor r11, r7, r7, lsl #2
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r2, lsl #2
+	and r0, r10, r2
 	orr r9, r9, r9	/* clear */
-	eor r9, r5, r7
+	eor r9, r1, r8
 	orr lr, lr, lr	/* clear */
-	eor r9, r9, r2
-	orr r12, r12, r12	/* clear */
-	and r12, r3, r9
+	eor r9, r9, r11
+	orrs r5, r5, r5	/* clear */
+	and r5, r4, r9
+	orr lr, lr, lr	/* clear */
+	and r9, r9, r6
+	orr lr, lr, lr	/* clear */
+	bic r12, r8, r6
+	orr lr, lr, lr	/* clear */
+	bic r8, r8, r4
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r8
+	orr r8, lr, lr	/* clear */
+	eor r12, r12, r9
+	orr r9, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #76]
+	orr r9, r9, r9	/* clear */
+	eor r9, r2, r8
 	orr lr, lr, lr	/* clear */
 	and r9, r9, r4
 	orr lr, lr, lr	/* clear */
-	bic r6, r7, r4
-	orr lr, lr, lr	/* clear */
-	bic r7, r7, r3
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r7
-	orr r7, lr, lr	/* clear */
-	eor r6, r6, r9
-	orr r9, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #96]
-	orr r9, r9, r9	/* clear */
-	eor r9, r10, r7
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r3
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r9
+	eor r5, r5, r9
 	orr r9, lr, lr	/* clear */
-	bic r3, r7, r3
+	bic r4, r8, r4
 	orr lr, lr, lr	/* clear */
-	eor r3, r3, r12
-	eor r0, r0, r3
-	umull r12, r3, r9, r9	/* clear */
-	eor r9, r5, r7
+	eor r4, r4, r5
+	eor r3, r3, r4
+	umull r5, r4, r9, r9	/* clear */
+	eor r9, r1, r8
 	orr lr, lr, lr	/* clear */
-	and r9, r9, r11
+	and r9, r9, r10
 	orr lr, lr, lr	/* clear */
-	eor r8, r8, r9
+	eor r0, r0, r9
 	orr r9, lr, lr	/* clear */
-	bic r7, r7, r11
+	bic r8, r8, r10
 	orr lr, lr, lr	/* clear */
-	eor r8, r8, r7
-	orr r7, r9, r9	/* clear */
+	eor r0, r0, r8
+	orr r8, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #100]
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #104]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #32]
-	orrs r3, r3, r3	/* clear */
-	eor r3, r10, r9
-	orr r10, lr, lr	/* clear */
-	and r3, r3, r4
+	ldr r9, [lr, #80]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #84]
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #32]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r2, r9
+	orr r2, lr, lr	/* clear */
+	and r4, r4, r6
 	orr lr, lr, lr	/* clear */
-	eor r6, r6, r3
-	orr r3, lr, lr	/* clear */
-	bic r4, r9, r4
+	eor r12, r12, r4
+	orr r4, lr, lr	/* clear */
+	bic r6, r9, r6
 	orr lr, lr, lr	/* clear */
-	eor r4, r4, r6
-	eor r1, r1, r4
-	orrs r3, r3, r3	/* clear */
-	eor r3, r2, r9
+	eor r6, r6, r12
+	eor r6, r6, r7
+	orrs r4, r4, r4	/* clear */
+	eor r4, r11, r9
 	orr lr, lr, lr	/* clear */
-	and r3, r3, r11
+	and r4, r4, r10
 	orr lr, lr, lr	/* clear */
-	eor r8, r8, r3
-	orr r3, lr, lr	/* clear */
-	bic r9, r9, r11
+	eor r0, r0, r4
+	orr r4, lr, lr	/* clear */
+	bic r9, r9, r10
 	orr lr, lr, lr	/* clear */
-	eor r8, r8, r9
+	eor r0, r0, r9
 	orr r9, lr, lr	/* clear */
-	eor r8, r8, r12
-	str r8, [sp, #32]
+	eor r0, r0, r5
+	str r0, [sp, #32]
+	orr lr, lr, lr	/* clear */
+	and r1, r3, #0x55555555
+	eor r1, r1, r1, lsl #1
+	orr lr, lr, lr	/* clear */
+	and r11, r6, #0x55555555
+	eor r11, r11, r11, lsl #1
 	orr lr, lr, lr	/* clear */
 	and r5, r0, #0x55555555
 	eor r5, r5, r5, lsl #1
+	orrs r2, r2, r2	/* clear */
+	eor r2, r3, r3, lsl #4
+	orr lr, lr, lr	/* clear */
+	eor r7, r6, r6, lsl #4
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r0, lsl #4
+	and r10, r5, r0
+	orrs r4, r4, r4	/* clear */
+	eor r4, r2, r8
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r7
+	orr r9, r9, r9	/* clear */
+	and r9, r1, r4
+	orr lr, lr, lr	/* clear */
+	and r4, r4, r11
+	orr lr, lr, lr	/* clear */
+	bic r12, r8, r11
+	orr lr, lr, lr	/* clear */
+	bic r8, r8, r1
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r8
+	orr r8, lr, lr	/* clear */
+	eor r12, r12, r4
+	orr r4, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #88]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r0, r8
+	orr lr, lr, lr	/* clear */
+	and r4, r4, r1
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r4
+	orr r4, lr, lr	/* clear */
+	bic r1, r8, r1
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r9
+	eor r1, r1, r3
+	umull r9, r3, r4, r4	/* clear */
+	eor r4, r2, r8
+	orr lr, lr, lr	/* clear */
+	and r4, r4, r5
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r4
+	orr r4, lr, lr	/* clear */
+	bic r8, r8, r5
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r8
+	orr r8, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #92]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #96]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #32]
+	orrs r3, r3, r3	/* clear */
+	eor r3, r0, r4
+	orr r0, lr, lr	/* clear */
+	and r3, r3, r11
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r3
+	orr r3, lr, lr	/* clear */
+	bic r11, r4, r11
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r12
+	eor r6, r6, r11
+	orrs r3, r3, r3	/* clear */
+	eor r3, r7, r4
+	orr lr, lr, lr	/* clear */
+	and r3, r3, r5
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r3
+	orr r3, lr, lr	/* clear */
+	bic r4, r4, r5
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r4
+	orr r4, lr, lr	/* clear */
+	eor r9, r9, r10
+	str r9, [sp, #32]
 	orr lr, lr, lr	/* clear */
 	and r2, r1, #0x55555555
 	eor r2, r2, r2, lsl #1
 	orr lr, lr, lr	/* clear */
-	and r12, r8, #0x55555555
-	eor r12, r12, r12, lsl #1
-	orr r10, r10, r10	/* clear */
-	eor r10, r0, r0, lsl #8
+	and r7, r6, #0x55555555
+	eor r7, r7, r7, lsl #1
 	orr lr, lr, lr	/* clear */
-	eor r4, r1, r1, lsl #8
+	and r10, r9, #0x55555555
+	eor r10, r10, r10, lsl #1
+	orrs r0, r0, r0	/* clear */
+	eor r0, r1, r1, lsl #8
 	orr lr, lr, lr	/* clear */
-	eor r8, r8, r8, lsl #8
-	and r11, r12, r8
+	eor r11, r6, r6, lsl #8
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r9, lsl #8
+	and r5, r10, r9
 	orrs r3, r3, r3	/* clear */
-	eor r3, r10, r7
+	eor r3, r0, r8
 	orr lr, lr, lr	/* clear */
-	eor r3, r3, r4
-	orr r9, r9, r9	/* clear */
-	and r9, r5, r3
+	eor r3, r3, r11
+	orrs r4, r4, r4	/* clear */
+	and r4, r2, r3
+	orr lr, lr, lr	/* clear */
+	and r3, r3, r7
+	orr lr, lr, lr	/* clear */
+	bic r12, r8, r7
+	orr lr, lr, lr	/* clear */
+	bic r8, r8, r2
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r8
+	orr r8, lr, lr	/* clear */
+	eor r12, r12, r3
+	orr r3, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #100]
+	orrs r3, r3, r3	/* clear */
+	eor r3, r9, r8
 	orr lr, lr, lr	/* clear */
 	and r3, r3, r2
 	orr lr, lr, lr	/* clear */
-	bic r6, r7, r2
-	orr lr, lr, lr	/* clear */
-	bic r7, r7, r5
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r7
-	orr r7, lr, lr	/* clear */
-	eor r6, r6, r3
-	orr r3, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #108]
-	orrs r3, r3, r3	/* clear */
-	eor r3, r8, r7
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r5
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r3
+	eor r4, r4, r3
 	orr r3, lr, lr	/* clear */
-	bic r5, r7, r5
+	bic r2, r8, r2
 	orr lr, lr, lr	/* clear */
-	eor r5, r5, r9
-	eor r0, r0, r5
-	umull r9, r5, r3, r3	/* clear */
-	eor r3, r10, r7
-	orr r10, lr, lr	/* clear */
-	and r3, r3, r12
+	eor r2, r2, r4
+	eor r1, r1, r2
+	umull r4, r2, r3, r3	/* clear */
+	eor r3, r0, r8
+	orr r0, lr, lr	/* clear */
+	and r3, r3, r10
 	orr lr, lr, lr	/* clear */
-	eor r11, r11, r3
+	eor r5, r5, r3
 	orr r3, lr, lr	/* clear */
-	bic r7, r7, r12
+	bic r8, r8, r10
 	orr lr, lr, lr	/* clear */
-	eor r11, r11, r7
-	orr r7, r3, r3	/* clear */
+	eor r5, r5, r8
+	orr r8, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #112]
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #32]
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #116]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #120]
-	orr r10, r10, r10	/* clear */
-	eor r10, r8, r3
-	orr r8, lr, lr	/* clear */
-	and r10, r10, r2
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r10
-	orr r10, lr, lr	/* clear */
-	bic r2, r3, r2
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r6
-	eor r1, r1, r2
-	orr r10, r10, r10	/* clear */
-	eor r10, r4, r3
-	orr lr, lr, lr	/* clear */
-	and r10, r10, r12
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r10
-	orr r10, lr, lr	/* clear */
-	bic r3, r3, r12
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r3
-	orr r3, lr, lr	/* clear */
-	eor r7, r7, r11
-	orr r8, r8, r8	/* clear */
-	eor r8, r0, r0, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r4, r1, r1, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r11, r7, r7, lsl #16
-	and r12, r11, r7, lsl #1
-	orr r10, r10, r10	/* clear */
-	eor r10, r8, r9
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r4
-	orrs r3, r3, r3	/* clear */
-	and r3, r10, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r10, r10, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r2, r9, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r9, r9, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r9
-	orr r9, lr, lr	/* clear */
-	eor r2, r2, r10
-	orr r10, r9, r9	/* clear */
-	eor r9, r11, r5
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r9
-	orr r9, r10, r10	/* clear */
-	bic r10, r5, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r10
-	eor r0, r0, r3
-	umull r10, r3, r9, r9	/* clear */
-	eor r9, r8, r5
-	orr r8, lr, lr	/* clear */
-	and r9, r9, r7, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r9
-	orr r9, lr, lr	/* clear */
-	bic r5, r5, r7, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r5
-	orr r5, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #124]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #8]
-	orr lr, lr, lr	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #16]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #24]
-	ldr r3, [sp, #28]
-	orr r8, r8, r8	/* clear */
-	eor r8, r11, r9
-	orr r11, lr, lr	/* clear */
-	and r8, r8, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r8
-	orr r8, lr, lr	/* clear */
-	bic r8, r9, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r8
-	eor r1, r1, r2
-	orr r8, r11, r11	/* clear */
-	eor r11, r4, r9
-	orr r4, lr, lr	/* clear */
-	and r11, r11, r7, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r11
-	orr r11, lr, lr	/* clear */
-	bic r9, r9, r7, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r9
-	orr r9, lr, lr	/* clear */
-	eor r7, r7, r12
-	orr r12, r11, r11	/* clear */
-	eor r11, r5, r0
-	and r0, r0, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r1
-	and r1, r1, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r7
-	and r7, r7, #0xaaaaaaaa
-	str r7, [sp, #32]
-	and r7, r3, r10
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #128]
+	ldr r3, [lr, #104]
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #12]
-	orr lr, lr, lr	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #20]
-	orrs r4, r4, r4	/* clear */
-	eor r4, r11, r9
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r6
-	orr r12, r12, r12	/* clear */
-	and r12, r8, r4
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r2
-	orr lr, lr, lr	/* clear */
-	bic r2, r9, r2
-	orr lr, lr, lr	/* clear */
-	bic r9, r9, r8
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r9
-	orr r9, lr, lr	/* clear */
-	eor r2, r2, r4
-	orr r4, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #132]
-	orrs r4, r4, r4	/* clear */
-	eor r4, r10, r9
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r8
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r4
-	orr r4, lr, lr	/* clear */
-	bic r4, r9, r8
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r12
-	eor r4, r4, r5
-	and r4, r4, #0xaaaaaaaa
-	eor r0, r0, r4, lsl #1
-	eor r0, r0, r8
-	umull r12, r5, lr, lr	/* clear */
-	eor r12, r11, r9
-	umull r4, r8, lr, lr	/* clear */
-	and r12, r12, r3
-	orr r11, lr, lr	/* clear */
-	eor r7, r7, r12
-	orr r12, lr, lr	/* clear */
-	bic r9, r9, r3
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r9
-	orr r9, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #136]
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #20]
-	ldr r5, [sp, #16]
+	ldr r8, [sp, #32]
 	orrs r4, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #24]
-	ldr r8, [sp, #32]
-	orr r11, r11, r11	/* clear */
-	eor r11, r10, r12
-	orr r10, lr, lr	/* clear */
-	and r11, r11, r9
+	ldr r4, [lr, #108]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #112]
+	orrs r0, r0, r0	/* clear */
+	eor r0, r9, r3
+	orr r9, lr, lr	/* clear */
+	and r0, r0, r7
 	orr lr, lr, lr	/* clear */
-	eor r2, r2, r11
-	orr r11, lr, lr	/* clear */
-	bic r11, r12, r9
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r11
-	eor r2, r2, r5
-	and r2, r2, #0xaaaaaaaa
-	eor r1, r1, r2, lsl #1
-	eor r1, r1, r9
-	umull r11, r9, r10, r10	/* clear */
-	eor r10, r6, r12
-	orr r6, lr, lr	/* clear */
-	and r10, r10, r3
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r10
-	orr r10, lr, lr	/* clear */
-	bic r12, r12, r3
+	eor r12, r12, r0
+	orr r0, lr, lr	/* clear */
+	bic r7, r3, r7
 	orr lr, lr, lr	/* clear */
 	eor r7, r7, r12
-	orr r12, lr, lr	/* clear */
-	eor r4, r4, r7
-	and r4, r4, #0xaaaaaaaa
-	eor r4, r8, r4, lsl #1
-	eor r3, r3, r4
-	.loc 1 4
-	ldr r10, [sp, #4]
-	umull r4, r7, r10, r10	/* clear */
-	ldr r12, [lr, #140]
-	ldr r11, [lr, #144]
-	orr r8, r10, r10	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #148]
-	orr r10, r10, r10	/* clear */
-	eor r0, r0, r12
-	orr r10, r10, r10	/* clear */
-	eor r1, r1, r12
-	orr r12, r10, r10	/* clear */
+	eor r6, r6, r7
+	orrs r0, r0, r0	/* clear */
+	eor r0, r11, r3
+	orr lr, lr, lr	/* clear */
+	and r0, r0, r10
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r0
+	orr r0, lr, lr	/* clear */
+	bic r3, r3, r10
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r3
+	orr r3, lr, lr	/* clear */
+	eor r5, r5, r8
+	orr r9, r9, r9	/* clear */
+	eor r9, r1, r1, lsl #16
+	orr lr, lr, lr	/* clear */
+	eor r11, r6, r6, lsl #16
+	orr lr, lr, lr	/* clear */
+	eor r8, r5, r5, lsl #16
+	and r10, r8, r5, lsl #1
+	orrs r0, r0, r0	/* clear */
+	eor r0, r9, r4
+	orr lr, lr, lr	/* clear */
 	eor r0, r0, r11
-	movs r2, #0
-	str r2, [r10]	/* clear */
-	str r0, [r10]
-	orr r0, r2, r2	/* clear */
-	eor r3, r3, r11
-	orr r11, r2, r2	/* clear */
-	eor r1, r1, r5
-	str r2, [r10, #4]	/* clear */
-	str r1, [r10, #4]
-	orr r1, r2, r2	/* clear */
+	orrs r3, r3, r3	/* clear */
+	and r3, r0, r1, lsl #1
+	orr lr, lr, lr	/* clear */
+	and r0, r0, r6, lsl #1
+	orr lr, lr, lr	/* clear */
+	bic r7, r4, r6, lsl #1
+	orr lr, lr, lr	/* clear */
+	bic r4, r4, r1, lsl #1
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r4
+	orr r4, lr, lr	/* clear */
+	eor r7, r7, r0
+	orr r0, r4, r4	/* clear */
+	eor r4, r8, r2
+	orr lr, lr, lr	/* clear */
+	and r4, r4, r1, lsl #1
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r4
+	orr r4, r0, r0	/* clear */
+	bic r0, r2, r1, lsl #1
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r3
+	eor r0, r0, r1
+	umull r3, r1, r4, r4	/* clear */
+	eor r4, r9, r2
+	orr r9, lr, lr	/* clear */
+	and r4, r4, r5, lsl #1
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r4
+	orr r4, lr, lr	/* clear */
+	bic r2, r2, r5, lsl #1
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r2
+	orr r2, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #116]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #8]
+	orr lr, lr, lr	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #16]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #24]
+	ldr r1, [sp, #28]
+	orr r9, r9, r9	/* clear */
+	eor r9, r8, r4
+	orr r8, lr, lr	/* clear */
+	and r9, r9, r6, lsl #1
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r9
+	orr r9, lr, lr	/* clear */
+	bic r9, r4, r6, lsl #1
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r9
+	eor r6, r6, r7
+	orr r9, r8, r8	/* clear */
+	eor r8, r11, r4
+	orr r11, lr, lr	/* clear */
+	and r8, r8, r5, lsl #1
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r8
+	orr r8, lr, lr	/* clear */
+	bic r4, r4, r5, lsl #1
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r4
+	orr r4, lr, lr	/* clear */
+	eor r5, r5, r10
+	orr r10, r8, r8	/* clear */
+	eor r8, r2, r0
+	and r0, r0, #0xaaaaaaaa
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r6
+	and r6, r6, #0xaaaaaaaa
+	orr lr, lr, lr	/* clear */
 	eor r3, r3, r5
-	str r2, [r10, #8]	/* clear */
-	orr r5, r2, r2	/* clear */
-	str r3, [r10, #8]
-	orr r3, r0, r0	/* clear */
+	and r5, r5, #0xaaaaaaaa
+	str r5, [sp, #32]
+	and r5, r1, r3
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #120]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #12]
+	orr lr, lr, lr	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #20]
+	orr r11, r11, r11	/* clear */
+	eor r11, r8, r4
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r12
+	orr r10, r10, r10	/* clear */
+	and r10, r9, r11
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r7
+	orr lr, lr, lr	/* clear */
+	bic r7, r4, r7
+	orr lr, lr, lr	/* clear */
+	bic r4, r4, r9
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r4
+	orr r4, lr, lr	/* clear */
+	eor r7, r7, r11
+	orr r11, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #124]
+	orr r11, r11, r11	/* clear */
+	eor r11, r3, r4
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r9
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r11
+	orr r11, lr, lr	/* clear */
+	bic r11, r4, r9
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r11
+	eor r2, r2, r10
+	and r2, r2, #0xaaaaaaaa
+	eor r0, r0, r2, lsl #1
+	eor r0, r0, r9
+	umull r11, r10, lr, lr	/* clear */
+	eor r11, r8, r4
+	umull r2, r9, lr, lr	/* clear */
+	and r11, r11, r1
+	orr r8, lr, lr	/* clear */
+	eor r5, r5, r11
+	orr r11, lr, lr	/* clear */
+	bic r4, r4, r1
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r4
+	orr r4, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #128]
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #20]
+	ldr r10, [sp, #16]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #24]
+	ldr r9, [sp, #32]
+	orr r8, r8, r8	/* clear */
+	eor r8, r3, r11
+	orr r3, lr, lr	/* clear */
+	and r8, r8, r4
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r8
+	orr r8, lr, lr	/* clear */
+	bic r8, r11, r4
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r8
+	eor r7, r7, r10
+	and r7, r7, #0xaaaaaaaa
+	eor r6, r6, r7, lsl #1
+	eor r4, r4, r6
+	umull r8, r7, r3, r3	/* clear */
+	eor r3, r12, r11
+	umull r6, r12, lr, lr	/* clear */
+	and r3, r3, r1
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r3
+	orr r3, lr, lr	/* clear */
+	bic r11, r11, r1
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r11
+	orr r11, lr, lr	/* clear */
+	eor r2, r2, r5
+	and r2, r2, #0xaaaaaaaa
+	eor r2, r9, r2, lsl #1
+	eor r1, r1, r2
+	.loc 1 4
+	ldr r3, [sp, #4]
+	umull r2, r5, r3, r3	/* clear */
+	ldr r11, [lr, #132]
+	orr r9, r3, r3	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #136]
+	orrs r3, r3, r3	/* clear */
+	eor r0, r0, r11
+	mov r10, #0
+	str r10, [r3]	/* clear */
+	orrs r3, r3, r3	/* clear */
+	str r0, [r3]
+	orr r0, r3, r3	/* clear */
+	eor r7, r8, r11
+	orr r11, r3, r3	/* clear */
+	eor r4, r4, r7
+	str r10, [r3, #4]	/* clear */
+	orr r7, r3, r3	/* clear */
+	str r4, [r3, #4]
+	orr r4, r3, r3	/* clear */
+	eor r1, r1, r8
+	str r10, [r3, #8]	/* clear */
+	orr r8, r3, r3	/* clear */
+	str r1, [r3, #8]
+	orr r1, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
 	.cfi_remember_state
 	add sp, sp, #36
@@ -946,7 +929,7 @@
 	str r0, [sp, #4]
 .Lf1.again0:
 	ldr r12, [r11, #28]
-	subs r12, r12, #108
+	subs r12, r12, #96
 	bmi .Lf1.refill0
 	str r12, [r11, #28]
 	add lr, r12, r11
@@ -956,19 +939,19 @@
 	ldr r3, [lr, #44]
 	orrs r1, r1, r1	/* clear */
 	ldr r4, [sp]	/* clear */
-	ldr r4, [r1, #4]
+	ldr r4, [lr, #48]
 	orrs r1, r1, r1	/* clear */
 	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #48]
+	ldr r5, [r1, #4]
 	orrs r1, r1, r1	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r1, [r1, #8]
 	orrs r2, r2, r2	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #52]
+	ldr r6, [r2]
 	orrs r2, r2, r2	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldr r7, [r2]
+	ldr r7, [lr, #52]
 	orrs r2, r2, r2	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [lr, #56]
@@ -977,656 +960,639 @@
 	ldr r9, [r2, #4]
 	orrs r2, r2, r2	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #60]
-	orrs r2, r2, r2	/* clear */
-	eor r11, r0, r3
-	orr r0, r2, r2	/* clear */
-	eor r12, r4, r3
-	umull r3, r4, r0, r0	/* clear */
-	eor r0, r11, r5
-	orr r11, r2, r2	/* clear */
-	eor r3, r1, r5
-	umull r1, r5, r2, r2	/* clear */
-	eor r4, r12, r6
-	orr r12, r2, r2	/* clear */
-	eor r11, r3, r6
-	umull r3, r6, r1, r1	/* clear */
-	eor r1, r7, r8
-	orr r7, r2, r2	/* clear */
-	eor r5, r9, r8
-	umull r8, r9, r2, r2	/* clear */
-	eor r12, r1, r10
-	.loc 1 9
-	orr r1, r2, r2	/* clear */
-	mvn r12, r12
-	str sp, [sp]	/* clear */
-	str r12, [sp, #8]
-	eor r0, r0, r12
-	str r0, [sp, #12]
-	.loc 1 8
-	orrs r2, r2, r2	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [r2, #8]
-	orrs r2, r2, r2	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #64]
-	orrs r2, r2, r2	/* clear */
-	eor r7, r3, r10
-	umull r3, r10, r2, r2	/* clear */
-	eor r2, r5, r6
-	orr r5, lr, lr	/* clear */
-	str sp, [sp]	/* clear */
-	str r2, [sp, #16]
-	.loc 1 9
-	eor r4, r4, r2
-	str r4, [sp, #20]
-	.loc 1 8
-	orr r8, r8, r8	/* clear */
-	eor r8, r7, r6
-	umull r6, r7, lr, lr	/* clear */
-	str sp, [sp]	/* clear */
-	str r8, [sp, #24]
-	.loc 1 9
-	eor r11, r11, r8
-	str r11, [sp, #28]
-	orr r9, r9, r9	/* clear */
-	and r9, r12, #0xaaaaaaaa
-	orrs r1, r1, r1	/* clear */
-	and r1, r2, #0xaaaaaaaa
-	orrs r3, r3, r3	/* clear */
-	and r3, r8, #0xaaaaaaaa
+	ldr r2, [r2, #8]
 	orr r10, r10, r10	/* clear */
-	and r10, r0, #0xaaaaaaaa
-	eor r9, r9, r10, lsr #1
-	lsl r9, r9, #2
-	eor r9, r9, #2
-	orr r10, r5, r5	/* clear */
-	and r5, r4, #0xaaaaaaaa
-	eor r1, r1, r5, lsr #1
-	orr r5, r6, r6	/* clear */
-	and r6, r11, #0xaaaaaaaa
-	eor r3, r3, r6, lsr #1
+	eor r10, r0, r3
+	orr r0, r11, r11	/* clear */
+	eor r11, r4, r3
+	orr r3, r12, r12	/* clear */
+	eor r12, r5, r11
+	umull r5, r11, r0, r0	/* clear */
+	eor r0, r1, r4
+	umull r1, r4, r3, r3	/* clear */
+	eor r3, r6, r7
+	.loc 1 9
 	orr r6, lr, lr	/* clear */
-	and r12, r12, #0x55555555
-	orr lr, lr, lr	/* clear */
-	and r2, r2, #0x55555555
-	orr lr, lr, lr	/* clear */
-	and r8, r8, #0x55555555
-	orr lr, lr, lr	/* clear */
-	and r0, r0, #0x55555555
-	eor r12, r0, r12, lsl #1
-	eor r9, r9, r12
-	eor r0, r0, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r4, r4, #0x55555555
-	eor r2, r4, r2, lsl #1
-	eor r1, r2, r1, lsl #2
-	eor r4, r4, r4, lsl #1
+	mvn r3, r3
+	str sp, [sp]	/* clear */
+	str r3, [sp, #8]
+	eor r10, r10, r3
+	str r10, [sp, #12]
+	.loc 1 8
+	orrs r5, r5, r5	/* clear */
+	eor r5, r8, r7
+	orr r7, r11, r11	/* clear */
+	eor r11, r9, r5
+	umull r5, r9, lr, lr	/* clear */
+	str sp, [sp]	/* clear */
+	str r11, [sp, #16]
+	.loc 1 9
+	eor r12, r12, r11
+	str r12, [sp, #20]
+	.loc 1 8
+	orrs r1, r1, r1	/* clear */
+	eor r1, r2, r8
+	umull r2, r8, lr, lr	/* clear */
+	str sp, [sp]	/* clear */
+	str r1, [sp, #24]
+	.loc 1 9
+	eor r0, r0, r1
+	str r0, [sp, #28]
+	orrs r4, r4, r4	/* clear */
+	and r4, r3, #0xaaaaaaaa
+	orrs r6, r6, r6	/* clear */
+	and r6, r11, #0xaaaaaaaa
+	orrs r7, r7, r7	/* clear */
+	and r7, r1, #0xaaaaaaaa
+	orrs r5, r5, r5	/* clear */
+	and r5, r10, #0xaaaaaaaa
+	eor r4, r4, r5, lsr #1
+	lsl r4, r4, #2
+	eor r4, r4, #2
+	orr r5, r9, r9	/* clear */
+	and r9, r12, #0xaaaaaaaa
+	eor r6, r6, r9, lsr #1
+	orr r9, r2, r2	/* clear */
+	and r2, r0, #0xaaaaaaaa
+	eor r2, r7, r2, lsr #1
+	orr r7, lr, lr	/* clear */
+	and r3, r3, #0x55555555
 	orr lr, lr, lr	/* clear */
 	and r11, r11, #0x55555555
-	eor r8, r11, r8, lsl #1
-	str r8, [sp, #32]
-	eor r3, r8, r3, lsl #2
-	eor r11, r11, r11, lsl #1
-	and r8, r11, r3
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #68]
-	orr r10, r10, r10	/* clear */
-	eor r10, r9, r7
 	orr lr, lr, lr	/* clear */
-	eor r10, r10, r1
+	and r1, r1, #0x55555555
+	orr lr, lr, lr	/* clear */
+	and r10, r10, #0x55555555
+	eor r3, r10, r3, lsl #1
+	eor r4, r4, r3
+	eor r10, r10, r10, lsl #1
+	orr lr, lr, lr	/* clear */
+	and r12, r12, #0x55555555
+	eor r11, r12, r11, lsl #1
+	eor r6, r11, r6, lsl #2
+	eor r12, r12, r12, lsl #1
+	orr lr, lr, lr	/* clear */
+	and r0, r0, #0x55555555
+	eor r1, r0, r1, lsl #1
+	str r1, [sp, #32]
+	eor r1, r1, r2, lsl #2
+	eor r0, r0, r0, lsl #1
+	and r2, r0, r1
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #60]
 	orrs r5, r5, r5	/* clear */
-	and r5, r0, r10
+	eor r5, r4, r8
 	orr lr, lr, lr	/* clear */
-	and r10, r10, r4
-	orrs r6, r6, r6	/* clear */
-	bic r6, r7, r4
+	eor r5, r5, r6
+	orr r9, r9, r9	/* clear */
+	and r9, r10, r5
 	orr lr, lr, lr	/* clear */
-	bic r7, r7, r0
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r7
-	orr r7, lr, lr	/* clear */
-	eor r6, r6, r10
-	orr r10, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #72]
-	orr r10, r10, r10	/* clear */
-	eor r10, r3, r7
-	orr lr, lr, lr	/* clear */
-	and r10, r10, r0
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r10
-	orr r10, lr, lr	/* clear */
-	bic r0, r7, r0
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r5
-	eor r0, r0, r12
-	umull r5, r12, r10, r10	/* clear */
-	eor r10, r9, r7
-	orr lr, lr, lr	/* clear */
-	and r10, r10, r11
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r10
-	orr r10, lr, lr	/* clear */
-	bic r7, r7, r11
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r7
-	orr r7, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #76]
+	and r5, r5, r12
 	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #80]
+	bic r7, r8, r12
+	orr lr, lr, lr	/* clear */
+	bic r8, r8, r10
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r8
+	orr r8, lr, lr	/* clear */
+	eor r7, r7, r5
+	orr r5, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #64]
 	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #32]
-	orr r12, r12, r12	/* clear */
-	eor r12, r3, r10
-	orr r3, lr, lr	/* clear */
-	and r12, r12, r4
+	eor r5, r1, r8
 	orr lr, lr, lr	/* clear */
-	eor r6, r6, r12
-	orr r12, lr, lr	/* clear */
-	bic r4, r10, r4
+	and r5, r5, r10
 	orr lr, lr, lr	/* clear */
-	eor r4, r4, r6
-	eor r2, r2, r4
-	orr r12, r12, r12	/* clear */
-	eor r12, r1, r10
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r11
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r12
-	orr r12, lr, lr	/* clear */
-	bic r10, r10, r11
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r10
-	orr r10, lr, lr	/* clear */
-	eor r5, r5, r8
-	str r5, [sp, #32]
-	orr lr, lr, lr	/* clear */
-	and r9, r0, #0x55555555
-	eor r9, r9, r9, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r1, r2, #0x55555555
-	eor r1, r1, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r8, r5, #0x55555555
-	eor r8, r8, r8, lsl #1
-	orrs r3, r3, r3	/* clear */
-	eor r3, r0, r0, lsl #2
-	orr lr, lr, lr	/* clear */
-	eor r4, r2, r2, lsl #2
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r5, lsl #2
-	and r11, r8, r5
-	orr r12, r12, r12	/* clear */
-	eor r12, r3, r7
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r4
-	orr r10, r10, r10	/* clear */
-	and r10, r9, r12
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r1
-	orr lr, lr, lr	/* clear */
-	bic r6, r7, r1
-	orr lr, lr, lr	/* clear */
-	bic r7, r7, r9
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r7
-	orr r7, lr, lr	/* clear */
-	eor r6, r6, r12
-	orr r12, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #84]
-	orr r12, r12, r12	/* clear */
-	eor r12, r5, r7
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r9
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r12
-	orr r12, lr, lr	/* clear */
-	bic r9, r7, r9
+	eor r9, r9, r5
+	orr r5, lr, lr	/* clear */
+	bic r10, r8, r10
 	orr lr, lr, lr	/* clear */
 	eor r9, r9, r10
-	eor r0, r0, r9
-	umull r10, r9, r12, r12	/* clear */
-	eor r12, r3, r7
+	eor r3, r3, r9
+	umull r10, r9, r5, r5	/* clear */
+	eor r5, r4, r8
 	orr lr, lr, lr	/* clear */
-	and r12, r12, r8
+	and r5, r5, r0
 	orr lr, lr, lr	/* clear */
-	eor r11, r11, r12
-	orr r12, lr, lr	/* clear */
-	bic r7, r7, r8
+	eor r2, r2, r5
+	orr r5, lr, lr	/* clear */
+	bic r8, r8, r0
 	orr lr, lr, lr	/* clear */
-	eor r11, r11, r7
-	orr r7, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #88]
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #92]
+	eor r2, r2, r8
+	orr r8, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #68]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #72]
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #32]
 	orr r9, r9, r9	/* clear */
-	eor r9, r5, r12
-	orr r5, lr, lr	/* clear */
-	and r9, r9, r1
+	eor r9, r1, r5
+	orr r1, lr, lr	/* clear */
+	and r9, r9, r12
 	orr lr, lr, lr	/* clear */
-	eor r6, r6, r9
+	eor r7, r7, r9
 	orr r9, lr, lr	/* clear */
-	bic r1, r12, r1
+	bic r12, r5, r12
 	orr lr, lr, lr	/* clear */
-	eor r1, r1, r6
-	eor r1, r1, r2
+	eor r7, r7, r12
+	eor r7, r7, r11
 	orr r9, r9, r9	/* clear */
-	eor r9, r4, r12
+	eor r9, r6, r5
 	orr lr, lr, lr	/* clear */
-	and r9, r9, r8
+	and r9, r9, r0
 	orr lr, lr, lr	/* clear */
-	eor r11, r11, r9
+	eor r2, r2, r9
 	orr r9, lr, lr	/* clear */
-	bic r12, r12, r8
+	bic r5, r5, r0
 	orr lr, lr, lr	/* clear */
-	eor r11, r11, r12
-	orr r12, lr, lr	/* clear */
-	eor r10, r10, r11
-	str r10, [sp, #32]
+	eor r2, r2, r5
+	orr r5, lr, lr	/* clear */
+	eor r2, r2, r10
+	str r2, [sp, #32]
 	orr lr, lr, lr	/* clear */
-	and r3, r0, #0x55555555
-	eor r3, r3, r3, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r4, r1, #0x55555555
+	and r4, r3, #0x55555555
 	eor r4, r4, r4, lsl #1
 	orr lr, lr, lr	/* clear */
-	and r11, r10, #0x55555555
-	eor r11, r11, r11, lsl #1
-	orrs r5, r5, r5	/* clear */
-	eor r5, r0, r0, lsl #4
+	and r6, r7, #0x55555555
+	eor r6, r6, r6, lsl #1
 	orr lr, lr, lr	/* clear */
-	eor r2, r1, r1, lsl #4
+	and r10, r2, #0x55555555
+	eor r10, r10, r10, lsl #1
+	orrs r1, r1, r1	/* clear */
+	eor r1, r3, r3, lsl #2
 	orr lr, lr, lr	/* clear */
-	eor r10, r10, r10, lsl #4
-	and r8, r11, r10
+	eor r11, r7, r7, lsl #2
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r2, lsl #2
+	and r0, r10, r2
 	orr r9, r9, r9	/* clear */
-	eor r9, r5, r7
+	eor r9, r1, r8
 	orr lr, lr, lr	/* clear */
-	eor r9, r9, r2
-	orr r12, r12, r12	/* clear */
-	and r12, r3, r9
+	eor r9, r9, r11
+	orrs r5, r5, r5	/* clear */
+	and r5, r4, r9
+	orr lr, lr, lr	/* clear */
+	and r9, r9, r6
+	orr lr, lr, lr	/* clear */
+	bic r12, r8, r6
+	orr lr, lr, lr	/* clear */
+	bic r8, r8, r4
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r8
+	orr r8, lr, lr	/* clear */
+	eor r12, r12, r9
+	orr r9, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #76]
+	orr r9, r9, r9	/* clear */
+	eor r9, r2, r8
 	orr lr, lr, lr	/* clear */
 	and r9, r9, r4
 	orr lr, lr, lr	/* clear */
-	bic r6, r7, r4
-	orr lr, lr, lr	/* clear */
-	bic r7, r7, r3
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r7
-	orr r7, lr, lr	/* clear */
-	eor r6, r6, r9
-	orr r9, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #96]
-	orr r9, r9, r9	/* clear */
-	eor r9, r10, r7
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r3
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r9
+	eor r5, r5, r9
 	orr r9, lr, lr	/* clear */
-	bic r3, r7, r3
+	bic r4, r8, r4
 	orr lr, lr, lr	/* clear */
-	eor r3, r3, r12
-	eor r0, r0, r3
-	umull r12, r3, r9, r9	/* clear */
-	eor r9, r5, r7
+	eor r4, r4, r5
+	eor r3, r3, r4
+	umull r5, r4, r9, r9	/* clear */
+	eor r9, r1, r8
 	orr lr, lr, lr	/* clear */
-	and r9, r9, r11
+	and r9, r9, r10
 	orr lr, lr, lr	/* clear */
-	eor r8, r8, r9
+	eor r0, r0, r9
 	orr r9, lr, lr	/* clear */
-	bic r7, r7, r11
+	bic r8, r8, r10
 	orr lr, lr, lr	/* clear */
-	eor r8, r8, r7
-	orr r7, r9, r9	/* clear */
+	eor r0, r0, r8
+	orr r8, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #100]
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #104]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #32]
-	orrs r3, r3, r3	/* clear */
-	eor r3, r10, r9
-	orr r10, lr, lr	/* clear */
-	and r3, r3, r4
+	ldr r9, [lr, #80]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #84]
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #32]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r2, r9
+	orr r2, lr, lr	/* clear */
+	and r4, r4, r6
 	orr lr, lr, lr	/* clear */
-	eor r6, r6, r3
-	orr r3, lr, lr	/* clear */
-	bic r4, r9, r4
+	eor r12, r12, r4
+	orr r4, lr, lr	/* clear */
+	bic r6, r9, r6
 	orr lr, lr, lr	/* clear */
-	eor r4, r4, r6
-	eor r1, r1, r4
-	orrs r3, r3, r3	/* clear */
-	eor r3, r2, r9
+	eor r6, r6, r12
+	eor r6, r6, r7
+	orrs r4, r4, r4	/* clear */
+	eor r4, r11, r9
 	orr lr, lr, lr	/* clear */
-	and r3, r3, r11
+	and r4, r4, r10
 	orr lr, lr, lr	/* clear */
-	eor r8, r8, r3
-	orr r3, lr, lr	/* clear */
-	bic r9, r9, r11
+	eor r0, r0, r4
+	orr r4, lr, lr	/* clear */
+	bic r9, r9, r10
 	orr lr, lr, lr	/* clear */
-	eor r8, r8, r9
+	eor r0, r0, r9
 	orr r9, lr, lr	/* clear */
-	eor r8, r8, r12
-	str r8, [sp, #32]
+	eor r0, r0, r5
+	str r0, [sp, #32]
+	orr lr, lr, lr	/* clear */
+	and r1, r3, #0x55555555
+	eor r1, r1, r1, lsl #1
+	orr lr, lr, lr	/* clear */
+	and r11, r6, #0x55555555
+	eor r11, r11, r11, lsl #1
 	orr lr, lr, lr	/* clear */
 	and r5, r0, #0x55555555
 	eor r5, r5, r5, lsl #1
+	orrs r2, r2, r2	/* clear */
+	eor r2, r3, r3, lsl #4
+	orr lr, lr, lr	/* clear */
+	eor r7, r6, r6, lsl #4
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r0, lsl #4
+	and r10, r5, r0
+	orrs r4, r4, r4	/* clear */
+	eor r4, r2, r8
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r7
+	orr r9, r9, r9	/* clear */
+	and r9, r1, r4
+	orr lr, lr, lr	/* clear */
+	and r4, r4, r11
+	orr lr, lr, lr	/* clear */
+	bic r12, r8, r11
+	orr lr, lr, lr	/* clear */
+	bic r8, r8, r1
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r8
+	orr r8, lr, lr	/* clear */
+	eor r12, r12, r4
+	orr r4, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #88]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r0, r8
+	orr lr, lr, lr	/* clear */
+	and r4, r4, r1
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r4
+	orr r4, lr, lr	/* clear */
+	bic r1, r8, r1
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r9
+	eor r1, r1, r3
+	umull r9, r3, r4, r4	/* clear */
+	eor r4, r2, r8
+	orr lr, lr, lr	/* clear */
+	and r4, r4, r5
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r4
+	orr r4, lr, lr	/* clear */
+	bic r8, r8, r5
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r8
+	orr r8, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #92]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #96]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #32]
+	orrs r3, r3, r3	/* clear */
+	eor r3, r0, r4
+	orr r0, lr, lr	/* clear */
+	and r3, r3, r11
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r3
+	orr r3, lr, lr	/* clear */
+	bic r11, r4, r11
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r12
+	eor r6, r6, r11
+	orrs r3, r3, r3	/* clear */
+	eor r3, r7, r4
+	orr lr, lr, lr	/* clear */
+	and r3, r3, r5
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r3
+	orr r3, lr, lr	/* clear */
+	bic r4, r4, r5
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r4
+	orr r4, lr, lr	/* clear */
+	eor r9, r9, r10
+	str r9, [sp, #32]
 	orr lr, lr, lr	/* clear */
 	and r2, r1, #0x55555555
 	eor r2, r2, r2, lsl #1
 	orr lr, lr, lr	/* clear */
-	and r12, r8, #0x55555555
-	eor r12, r12, r12, lsl #1
-	orr r10, r10, r10	/* clear */
-	eor r10, r0, r0, lsl #8
+	and r7, r6, #0x55555555
+	eor r7, r7, r7, lsl #1
 	orr lr, lr, lr	/* clear */
-	eor r4, r1, r1, lsl #8
+	and r10, r9, #0x55555555
+	eor r10, r10, r10, lsl #1
+	orrs r0, r0, r0	/* clear */
+	eor r0, r1, r1, lsl #8
 	orr lr, lr, lr	/* clear */
-	eor r8, r8, r8, lsl #8
-	and r11, r12, r8
+	eor r11, r6, r6, lsl #8
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r9, lsl #8
+	and r5, r10, r9
 	orrs r3, r3, r3	/* clear */
-	eor r3, r10, r7
+	eor r3, r0, r8
 	orr lr, lr, lr	/* clear */
-	eor r3, r3, r4
-	orr r9, r9, r9	/* clear */
-	and r9, r5, r3
+	eor r3, r3, r11
+	orrs r4, r4, r4	/* clear */
+	and r4, r2, r3
+	orr lr, lr, lr	/* clear */
+	and r3, r3, r7
+	orr lr, lr, lr	/* clear */
+	bic r12, r8, r7
+	orr lr, lr, lr	/* clear */
+	bic r8, r8, r2
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r8
+	orr r8, lr, lr	/* clear */
+	eor r12, r12, r3
+	orr r3, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #100]
+	orrs r3, r3, r3	/* clear */
+	eor r3, r9, r8
 	orr lr, lr, lr	/* clear */
 	and r3, r3, r2
 	orr lr, lr, lr	/* clear */
-	bic r6, r7, r2
-	orr lr, lr, lr	/* clear */
-	bic r7, r7, r5
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r7
-	orr r7, lr, lr	/* clear */
-	eor r6, r6, r3
-	orr r3, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #108]
-	orrs r3, r3, r3	/* clear */
-	eor r3, r8, r7
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r5
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r3
+	eor r4, r4, r3
 	orr r3, lr, lr	/* clear */
-	bic r5, r7, r5
+	bic r2, r8, r2
 	orr lr, lr, lr	/* clear */
-	eor r5, r5, r9
-	eor r0, r0, r5
-	umull r9, r5, r3, r3	/* clear */
-	eor r3, r10, r7
-	orr r10, lr, lr	/* clear */
-	and r3, r3, r12
+	eor r2, r2, r4
+	eor r1, r1, r2
+	umull r4, r2, r3, r3	/* clear */
+	eor r3, r0, r8
+	orr r0, lr, lr	/* clear */
+	and r3, r3, r10
 	orr lr, lr, lr	/* clear */
-	eor r11, r11, r3
+	eor r5, r5, r3
 	orr r3, lr, lr	/* clear */
-	bic r7, r7, r12
+	bic r8, r8, r10
 	orr lr, lr, lr	/* clear */
-	eor r11, r11, r7
-	orr r7, r3, r3	/* clear */
+	eor r5, r5, r8
+	orr r8, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #112]
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #32]
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #116]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #120]
-	orr r10, r10, r10	/* clear */
-	eor r10, r8, r3
-	orr r8, lr, lr	/* clear */
-	and r10, r10, r2
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r10
-	orr r10, lr, lr	/* clear */
-	bic r2, r3, r2
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r6
-	eor r1, r1, r2
-	orr r10, r10, r10	/* clear */
-	eor r10, r4, r3
-	orr lr, lr, lr	/* clear */
-	and r10, r10, r12
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r10
-	orr r10, lr, lr	/* clear */
-	bic r3, r3, r12
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r3
-	orr r3, lr, lr	/* clear */
-	eor r7, r7, r11
-	orr r8, r8, r8	/* clear */
-	eor r8, r0, r0, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r4, r1, r1, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r11, r7, r7, lsl #16
-	and r12, r11, r7, lsl #1
-	orr r10, r10, r10	/* clear */
-	eor r10, r8, r9
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r4
-	orrs r3, r3, r3	/* clear */
-	and r3, r10, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r10, r10, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r2, r9, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r9, r9, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r9
-	orr r9, lr, lr	/* clear */
-	eor r2, r2, r10
-	orr r10, r9, r9	/* clear */
-	eor r9, r11, r5
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r9
-	orr r9, r10, r10	/* clear */
-	bic r10, r5, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r10
-	eor r0, r0, r3
-	umull r10, r3, r9, r9	/* clear */
-	eor r9, r8, r5
-	orr r8, lr, lr	/* clear */
-	and r9, r9, r7, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r9
-	orr r9, lr, lr	/* clear */
-	bic r5, r5, r7, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r5
-	orr r5, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #124]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #8]
-	orr lr, lr, lr	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #16]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #24]
-	ldr r3, [sp, #28]
-	orr r8, r8, r8	/* clear */
-	eor r8, r11, r9
-	orr r11, lr, lr	/* clear */
-	and r8, r8, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r8
-	orr r8, lr, lr	/* clear */
-	bic r8, r9, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r8
-	eor r1, r1, r2
-	orr r8, r11, r11	/* clear */
-	eor r11, r4, r9
-	orr r4, lr, lr	/* clear */
-	and r11, r11, r7, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r11
-	orr r11, lr, lr	/* clear */
-	bic r9, r9, r7, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r9
-	orr r9, lr, lr	/* clear */
-	eor r7, r7, r12
-	orr r12, r11, r11	/* clear */
-	eor r11, r5, r0
-	and r0, r0, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r1
-	and r1, r1, #0xaaaaaaaa
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r7
-	and r7, r7, #0xaaaaaaaa
-	str r7, [sp, #32]
-	and r7, r3, r10
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #128]
+	ldr r3, [lr, #104]
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #12]
-	orr lr, lr, lr	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #20]
-	orrs r4, r4, r4	/* clear */
-	eor r4, r11, r9
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r6
-	orr r12, r12, r12	/* clear */
-	and r12, r8, r4
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r2
-	orr lr, lr, lr	/* clear */
-	bic r2, r9, r2
-	orr lr, lr, lr	/* clear */
-	bic r9, r9, r8
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r9
-	orr r9, lr, lr	/* clear */
-	eor r2, r2, r4
-	orr r4, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #132]
-	orrs r4, r4, r4	/* clear */
-	eor r4, r10, r9
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r8
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r4
-	orr r4, lr, lr	/* clear */
-	bic r4, r9, r8
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r12
-	eor r4, r4, r5
-	and r4, r4, #0xaaaaaaaa
-	eor r0, r0, r4, lsl #1
-	eor r0, r0, #1
-	eor r0, r0, r8
-	umull r12, r5, lr, lr	/* clear */
-	eor r12, r11, r9
-	umull r4, r8, lr, lr	/* clear */
-	and r12, r12, r3
-	orr r11, lr, lr	/* clear */
-	eor r7, r7, r12
-	orr r12, lr, lr	/* clear */
-	bic r9, r9, r3
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r9
-	orr r9, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #136]
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #20]
-	ldr r5, [sp, #16]
+	ldr r8, [sp, #32]
 	orrs r4, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #24]
-	ldr r8, [sp, #32]
-	orr r11, r11, r11	/* clear */
-	eor r11, r10, r12
-	orr r10, lr, lr	/* clear */
-	and r11, r11, r9
+	ldr r4, [lr, #108]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #112]
+	orrs r0, r0, r0	/* clear */
+	eor r0, r9, r3
+	orr r9, lr, lr	/* clear */
+	and r0, r0, r7
 	orr lr, lr, lr	/* clear */
-	eor r2, r2, r11
-	orr r11, lr, lr	/* clear */
-	bic r11, r12, r9
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r11
-	eor r2, r2, r5
-	and r2, r2, #0xaaaaaaaa
-	eor r1, r1, r2, lsl #1
-	eor r1, r1, r9
-	umull r11, r9, r10, r10	/* clear */
-	eor r10, r6, r12
-	orr r6, lr, lr	/* clear */
-	and r10, r10, r3
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r10
-	orr r10, lr, lr	/* clear */
-	bic r12, r12, r3
+	eor r12, r12, r0
+	orr r0, lr, lr	/* clear */
+	bic r7, r3, r7
 	orr lr, lr, lr	/* clear */
 	eor r7, r7, r12
-	orr r12, lr, lr	/* clear */
-	eor r4, r4, r7
-	and r4, r4, #0xaaaaaaaa
-	eor r4, r8, r4, lsl #1
-	eor r3, r3, r4
-	.loc 1 8
-	ldr r10, [sp, #4]
-	umull r4, r7, r10, r10	/* clear */
-	ldr r12, [lr, #140]
-	ldr r11, [lr, #144]
-	orr r8, r10, r10	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #148]
-	orr r10, r10, r10	/* clear */
-	eor r0, r0, r12
-	orr r10, r10, r10	/* clear */
-	eor r1, r1, r12
-	orr r12, r10, r10	/* clear */
+	eor r6, r6, r7
+	orrs r0, r0, r0	/* clear */
+	eor r0, r11, r3
+	orr lr, lr, lr	/* clear */
+	and r0, r0, r10
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r0
+	orr r0, lr, lr	/* clear */
+	bic r3, r3, r10
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r3
+	orr r3, lr, lr	/* clear */
+	eor r5, r5, r8
+	orr r9, r9, r9	/* clear */
+	eor r9, r1, r1, lsl #16
+	orr lr, lr, lr	/* clear */
+	eor r11, r6, r6, lsl #16
+	orr lr, lr, lr	/* clear */
+	eor r8, r5, r5, lsl #16
+	and r10, r8, r5, lsl #1
+	orrs r0, r0, r0	/* clear */
+	eor r0, r9, r4
+	orr lr, lr, lr	/* clear */
 	eor r0, r0, r11
-	movs r2, #0
-	str r2, [r10]	/* clear */
-	str r0, [r10]
-	orr r0, r2, r2	/* clear */
-	eor r3, r3, r11
-	orr r11, r2, r2	/* clear */
-	eor r1, r1, r5
-	str r2, [r10, #4]	/* clear */
-	str r1, [r10, #4]
-	orr r1, r2, r2	/* clear */
+	orrs r3, r3, r3	/* clear */
+	and r3, r0, r1, lsl #1
+	orr lr, lr, lr	/* clear */
+	and r0, r0, r6, lsl #1
+	orr lr, lr, lr	/* clear */
+	bic r7, r4, r6, lsl #1
+	orr lr, lr, lr	/* clear */
+	bic r4, r4, r1, lsl #1
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r4
+	orr r4, lr, lr	/* clear */
+	eor r7, r7, r0
+	orr r0, r4, r4	/* clear */
+	eor r4, r8, r2
+	orr lr, lr, lr	/* clear */
+	and r4, r4, r1, lsl #1
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r4
+	orr r4, r0, r0	/* clear */
+	bic r0, r2, r1, lsl #1
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r3
+	eor r0, r0, r1
+	umull r3, r1, r4, r4	/* clear */
+	eor r4, r9, r2
+	orr r9, lr, lr	/* clear */
+	and r4, r4, r5, lsl #1
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r4
+	orr r4, lr, lr	/* clear */
+	bic r2, r2, r5, lsl #1
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r2
+	orr r2, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #116]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #8]
+	orr lr, lr, lr	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #16]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #24]
+	ldr r1, [sp, #28]
+	orr r9, r9, r9	/* clear */
+	eor r9, r8, r4
+	orr r8, lr, lr	/* clear */
+	and r9, r9, r6, lsl #1
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r9
+	orr r9, lr, lr	/* clear */
+	bic r9, r4, r6, lsl #1
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r9
+	eor r6, r6, r7
+	orr r9, r8, r8	/* clear */
+	eor r8, r11, r4
+	orr r11, lr, lr	/* clear */
+	and r8, r8, r5, lsl #1
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r8
+	orr r8, lr, lr	/* clear */
+	bic r4, r4, r5, lsl #1
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r4
+	orr r4, lr, lr	/* clear */
+	eor r5, r5, r10
+	orr r10, r8, r8	/* clear */
+	eor r8, r2, r0
+	and r0, r0, #0xaaaaaaaa
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r6
+	and r6, r6, #0xaaaaaaaa
+	orr lr, lr, lr	/* clear */
 	eor r3, r3, r5
-	str r2, [r10, #8]	/* clear */
-	orr r5, r2, r2	/* clear */
-	str r3, [r10, #8]
-	orr r3, r0, r0	/* clear */
+	and r5, r5, #0xaaaaaaaa
+	str r5, [sp, #32]
+	and r5, r1, r3
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #120]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #12]
+	orr lr, lr, lr	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #20]
+	orr r11, r11, r11	/* clear */
+	eor r11, r8, r4
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r12
+	orr r10, r10, r10	/* clear */
+	and r10, r9, r11
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r7
+	orr lr, lr, lr	/* clear */
+	bic r7, r4, r7
+	orr lr, lr, lr	/* clear */
+	bic r4, r4, r9
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r4
+	orr r4, lr, lr	/* clear */
+	eor r7, r7, r11
+	orr r11, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #124]
+	orr r11, r11, r11	/* clear */
+	eor r11, r3, r4
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r9
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r11
+	orr r11, lr, lr	/* clear */
+	bic r11, r4, r9
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r11
+	eor r2, r2, r10
+	and r2, r2, #0xaaaaaaaa
+	eor r0, r0, r2, lsl #1
+	eor r0, r0, #1
+	eor r0, r0, r9
+	umull r11, r10, lr, lr	/* clear */
+	eor r11, r8, r4
+	umull r2, r9, lr, lr	/* clear */
+	and r11, r11, r1
+	orr r8, lr, lr	/* clear */
+	eor r5, r5, r11
+	orr r11, lr, lr	/* clear */
+	bic r4, r4, r1
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r4
+	orr r4, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #128]
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #20]
+	ldr r10, [sp, #16]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #24]
+	ldr r9, [sp, #32]
+	orr r8, r8, r8	/* clear */
+	eor r8, r3, r11
+	orr r3, lr, lr	/* clear */
+	and r8, r8, r4
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r8
+	orr r8, lr, lr	/* clear */
+	bic r8, r11, r4
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r8
+	eor r7, r7, r10
+	and r7, r7, #0xaaaaaaaa
+	eor r6, r6, r7, lsl #1
+	eor r4, r4, r6
+	umull r8, r7, r3, r3	/* clear */
+	eor r3, r12, r11
+	umull r6, r12, lr, lr	/* clear */
+	and r3, r3, r1
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r3
+	orr r3, lr, lr	/* clear */
+	bic r11, r11, r1
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r11
+	orr r11, lr, lr	/* clear */
+	eor r2, r2, r5
+	and r2, r2, #0xaaaaaaaa
+	eor r2, r9, r2, lsl #1
+	eor r1, r1, r2
+	.loc 1 8
+	ldr r3, [sp, #4]
+	umull r2, r5, r3, r3	/* clear */
+	ldr r11, [lr, #132]
+	orr r9, r3, r3	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #136]
+	orrs r3, r3, r3	/* clear */
+	eor r0, r0, r11
+	mov r10, #0
+	str r10, [r3]	/* clear */
+	orrs r3, r3, r3	/* clear */
+	str r0, [r3]
+	orr r0, r3, r3	/* clear */
+	eor r7, r8, r11
+	orr r11, r3, r3	/* clear */
+	eor r4, r4, r7
+	str r10, [r3, #4]	/* clear */
+	orr r7, r3, r3	/* clear */
+	str r4, [r3, #4]
+	orr r4, r3, r3	/* clear */
+	eor r1, r1, r8
+	str r10, [r3, #8]	/* clear */
+	orr r8, r3, r3	/* clear */
+	str r1, [r3, #8]
+	orr r1, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
 	.cfi_remember_state
 	add sp, sp, #36
@@ -1648,19 +1614,19 @@
 	str r11, [sp, #4]
 	movs r2, #0
 	str r2, [r0]
-	ldr r3, [r0, #200]
+	ldr r3, [r0, #188]
 	str r3, [r0, #12]
 	adds r1, r1, #44
 	str r1, [r0, #32]
 	str r2, [r0, #28]
-	movs r1, #108
+	movs r1, #96
 	str r1, [r0, #36]
 	str r1, [r0, #40]
 	bl maskc_refill_0
 	ldr r2, [sp]
-	ldr r0, [r2, #188]
-	ldr r1, [r2, #192]
-	ldr r2, [r2, #196]
+	ldr r0, [r2, #176]
+	ldr r1, [r2, #180]
+	ldr r2, [r2, #184]
 	ldr r11, [sp, #4]
 	bl f0.ksa_add
 	.cfi_remember_state
@@ -1696,13 +1662,13 @@
 	bl maskc_wipe
 	ldr r0, [sp, #4]
 	adds r0, r0, #44
-	movs r1, #108
+	movs r1, #96
 	bl maskc_wipe
 	ldr r0, [sp]
 	ldr r1, [r0]
 	cmp r1, #0
 	bls .Lmaskc_finish_add.3
-	ldr r0, [r0, #188]
+	ldr r0, [r0, #176]
 	movs r1, #12
 	bl maskc_zero
 .Lmaskc_finish_add.3:
@@ -1722,19 +1688,19 @@
 	str r11, [sp, #4]
 	movs r2, #0
 	str r2, [r0]
-	ldr r3, [r0, #200]
+	ldr r3, [r0, #188]
 	str r3, [r0, #12]
 	adds r1, r1, #44
 	str r1, [r0, #32]
 	str r2, [r0, #28]
-	movs r1, #108
+	movs r1, #96
 	str r1, [r0, #36]
 	str r1, [r0, #40]
 	bl maskc_refill_0
 	ldr r2, [sp]
-	ldr r0, [r2, #188]
-	ldr r1, [r2, #192]
-	ldr r2, [r2, #196]
+	ldr r0, [r2, #176]
+	ldr r1, [r2, #180]
+	ldr r2, [r2, #184]
 	ldr r11, [sp, #4]
 	bl f1.ksa_sub
 	.cfi_remember_state
@@ -1757,13 +1723,13 @@
 	bl maskc_wipe
 	ldr r0, [sp, #4]
 	adds r0, r0, #44
-	movs r1, #108
+	movs r1, #96
 	bl maskc_wipe
 	ldr r0, [sp]
 	ldr r1, [r0]
 	cmp r1, #0
 	bls .Lmaskc_finish_sub.3
-	ldr r0, [r0, #188]
+	ldr r0, [r0, #176]
 	movs r1, #12
 	bl maskc_zero
 .Lmaskc_finish_sub.3:
@@ -1775,7 +1741,8 @@
 
 	function maskc_fail
 	.cfi_undefined lr
-	str r0, [r11, #0]
+	str r0, [r11]
+	mov r12, #0
 	mov r1, #0
 	mov r2, #0
 	mov r3, #0
@@ -1786,13 +1753,13 @@
 	mov r8, #0
 	mov r9, #0
 	mov r10, #0
-	mov r12, #0
 	mov lr, #0
 	orr r12, r11, r11
 	cmp r11, #0
 	ldr r12, [r11, #8]
+	ldr r12, [r11, #4]
 	mov sp, r11
-	ldr pc, [r11, #4]
+	bx r12
 	endfunction maskc_fail
 
 	function maskc_fill
@@ -1810,10 +1777,10 @@
 	ldr r3, [r3]
 	blx r3
 	str r0, [r11, #16]
+	mov r12, #0
 	mov r1, #0
 	mov r2, #0
 	mov r3, #0
-	mov r12, #0
 	mov r9, #0
 	orr r12, r11, r11
 	cmp r11, #0
@@ -1833,8 +1800,8 @@
 	orr r12, r11, r11
 	cmp r11, #0
 	ldr r12, [r11, #8]
-	str r11, [sp, #0]
-	str r0, [sp, #0]
+	str r11, [sp]
+	str r0, [sp]
 	orr r0, r11, r11
 	str r11, [sp, #4]
 	str r1, [sp, #4]
@@ -1867,11 +1834,12 @@
 	str r10, [sp, #40]
 	orr r10, r11, r11
 	str r11, [sp, #44]
+	mov r0, r11
 	bl maskc_refill_0_again
 	ldr r11, [sp, #44]
-	ldr r0, [sp, #0]
+	ldr r0, [sp]
 	ldr r12, [sp, #44]
-	str r11, [sp, #0]
+	str r11, [sp]
 	orr r12, r11, r11
 	ldr r1, [sp, #4]
 	ldr r12, [sp, #44]
@@ -1938,28 +1906,28 @@
 	.cfi_offset r10, -28
 	.cfi_offset r11, -24
 	.cfi_offset lr, -20
-	sub sp, sp, #152
-	.cfi_def_cfa_offset 204
-	sub r2, sp, #284
-	adr.w r3, .Lmasked_ksa_add.resume
-	adds r3, r3, #1
+	sub sp, sp, #140
+	.cfi_def_cfa_offset 192
+	sub r2, sp, #288
 	str r2, [sp, #8]
-	str r3, [sp, #4]
+	adr.w r2, .Lmasked_ksa_add.resume
+	adds r2, r2, #1
+	str r2, [sp, #4]
 	str r9, [sp, #20]
 	mov r0, sp
 	mov r1, sp
 	mov r11, sp
 	sub sp, sp, #48
-	.cfi_def_cfa_offset 252
+	.cfi_def_cfa_offset 240
 	bl maskc_start_add
 	add sp, sp, #48
-	.cfi_def_cfa_offset 204
+	.cfi_def_cfa_offset 192
 .Lmasked_ksa_add.resume:
 	mov r0, sp
 	mov r1, sp
 	bl maskc_finish_add
-	ldr r0, [sp, #0]
-	add sp, sp, #152
+	ldr r0, [sp]
+	add sp, sp, #140
 	.cfi_def_cfa_offset 52
 	pop {r4, r5, r6, r7, r8, r9, r10, r11, lr}
 	.cfi_def_cfa_offset 16
@@ -1997,28 +1965,28 @@
 	.cfi_offset r10, -28
 	.cfi_offset r11, -24
 	.cfi_offset lr, -20
-	sub sp, sp, #152
-	.cfi_def_cfa_offset 204
-	sub r2, sp, #284
-	adr.w r3, .Lmasked_ksa_sub.resume
-	adds r3, r3, #1
+	sub sp, sp, #140
+	.cfi_def_cfa_offset 192
+	sub r2, sp, #288
 	str r2, [sp, #8]
-	str r3, [sp, #4]
+	adr.w r2, .Lmasked_ksa_sub.resume
+	adds r2, r2, #1
+	str r2, [sp, #4]
 	str r9, [sp, #20]
 	mov r0, sp
 	mov r1, sp
 	mov r11, sp
 	sub sp, sp, #48
-	.cfi_def_cfa_offset 252
+	.cfi_def_cfa_offset 240
 	bl maskc_start_sub
 	add sp, sp, #48
-	.cfi_def_cfa_offset 204
+	.cfi_def_cfa_offset 192
 .Lmasked_ksa_sub.resume:
 	mov r0, sp
 	mov r1, sp
 	bl maskc_finish_sub
-	ldr r0, [sp, #0]
-	add sp, sp, #152
+	ldr r0, [sp]
+	add sp, sp, #140
 	.cfi_def_cfa_offset 52
 	pop {r4, r5, r6, r7, r8, r9, r10, r11, lr}
 	.cfi_def_cfa_offset 16

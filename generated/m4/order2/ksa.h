@@ -32,7 +32,7 @@ extern "C" {
  *   in    y: secret u32, Boolean shares
  * Claim: MIMO-SNI at order 2. Any 2 share indices, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 488 bytes, and what `fill` needs.
+ * Stack: at most 480 bytes, and what `fill` needs.
  */
 int masked_ksa_add(uint32_t result[3], const uint32_t x[3], const uint32_t y[3], maskc_rng *rng);
 
@@ -42,7 +42,7 @@ int masked_ksa_add(uint32_t result[3], const uint32_t x[3], const uint32_t y[3],
  *   in    y: secret u32, Boolean shares
  * Claim: MIMO-SNI at order 2. Any 2 share indices, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 488 bytes, and what `fill` needs.
+ * Stack: at most 480 bytes, and what `fill` needs.
  */
 int masked_ksa_sub(uint32_t result[3], const uint32_t x[3], const uint32_t y[3], maskc_rng *rng);
 

@@ -25,7 +25,8 @@ fn mix(a: [u32; 10]) -> [u32; 10] {
     return [rotl(a[i] ^ (if i < 9 { a[i + 1] } else { 0 }), 3 * i + 1) unroll for i in 0..10];
 }
 fn chi(b: [u32; 10]) -> [u32; 10] {
-    return [b[i] ^ (~b[i / 5 * 5 + (i + 1) % 5] & b[i / 5 * 5 + (i + 2) % 5]) unroll for i in 0..10];
+    return [b[i] ^ (~b[i - i % 5 + (i + 1) % 5] & b[i - i % 5 + (i + 2) % 5])
+        unroll for i in 0..10];
 }
 export fn permute(state: secret [u32; 10]) -> secret [u32; 10] {
     var a = state;

@@ -115,11 +115,11 @@ class Builder:
 
     def binary(self, op: str, out: Virtual, a: Virtual, b: Virtual) -> Instruction:
         """With an immediate where one fits."""
-        if a.constant is not None:
+        if (first := a.constant) is not None:
             if op in COMMUTATIVE:
                 a, b = b, a
-            elif op == "sub" and self.isa.takes("rsb", a.constant):
-                return self.emit("rsb", (out,), (b,), a.constant)
+            elif op == "sub" and self.isa.takes("rsb", first):
+                return self.emit("rsb", (out,), (b,), first)
         if (bits := b.constant) is not None:
             forms = (op, bits), (_NEGATED.get(op), -bits), (_COMPLEMENTED.get(op), ~bits)
             for form, immediate in forms:

@@ -11,7 +11,7 @@ MAX_ORDER = 31
 FEW_SHARES = 4
 """Up to here every leaf is inlined, with its groups, and is proved in each build."""
 SOME_SHARES = 8
-"""Up to here the busiest functions inline their leaves. Beyond, code does not grow with shares."""
+"""Up to here the busiest functions inline their leaves. Beyond, all leaves are functions."""
 
 
 class Target(Enum):

@@ -3,6 +3,7 @@
 import ast
 from pathlib import Path
 
+import networkx as nx
 import pytest
 
 ROOT = Path(__file__).parent.parent
@@ -93,3 +94,17 @@ def test_the_trusted_base_imports_nothing_else():
 
 def test_the_trusted_base_stays_small():
     assert sum(source.count("\n") for source in trusted_base().values()) <= MOST_TRUSTED_LINES
+
+
+def test_imports_have_no_circle():
+    files = (
+        file for folder in ("cli", "compiler", "verify") for file in (ROOT / folder).rglob("*.py")
+    )
+    paths = {file.relative_to(ROOT).with_suffix(""): file for file in files}
+    modules = {".".join(("maskc", *p.parts)).removesuffix(".__init__"): f for p, f in paths.items()}
+    graph = nx.DiGraph(
+        (module, name if name in modules else name.rpartition(".")[0])
+        for module, file in modules.items()
+        for name in imported(file.read_text("utf-8"))
+    )
+    assert [group for group in nx.strongly_connected_components(graph) if len(group) > 1] == []

@@ -1,26 +1,24 @@
 """From machine IR to files: a header, C or assembly, and the runtime."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from maskc.compiler.backends import asm, c
-from maskc.compiler.backends.asm.isa import Isa
 from maskc.compiler.backends.header import header
 from maskc.compiler.backends.interface import Interface
-from maskc.compiler.backends.m4asm.thumb1 import Thumb1
-from maskc.compiler.backends.m4asm.thumb2 import Thumb2
+from maskc.compiler.backends.m4asm import thumb1, thumb2
 from maskc.compiler.backends.names import Names
 from maskc.compiler.backends.output import Output
 from maskc.compiler.backends.render import block_comment, runtime_files
-from maskc.compiler.backends.rvasm.riscv import RiscV
+from maskc.compiler.backends.rvasm import riscv
 from maskc.compiler.ir import nodes as ir
-from maskc.compiler.ir.targets import Core, Family
+from maskc.compiler.ir.targets import Family
 from maskc.compiler.options import Options
 
-_FAMILIES: dict[Family, Callable[[Core], Isa]] = {
-    Family.THUMB2: Thumb2,
-    Family.THUMB1: Thumb1,
-    Family.RISCV: RiscV,
+_BACKENDS = {
+    Family.THUMB2: thumb2.BACKEND,
+    Family.THUMB1: thumb1.BACKEND,
+    Family.RISCV: riscv.BACKEND,
 }
 
 
@@ -40,7 +38,7 @@ def emit(machine: ir.Program, options: Options) -> Output:
 def assembly_of(machine: ir.Program, options: Options, symbols: dict[str, str]) -> asm.Assembly:
     core = options.target.core
     assert core
-    return asm.emit(machine, options, symbols, _FAMILIES[core.family](core))
+    return asm.emit(machine, options, symbols, _BACKENDS[core.family])
 
 
 def with_banner(output: Output, banner: Sequence[str]) -> Output:

@@ -20,7 +20,7 @@ def test_the_profile_accounts_for_every_cycle(bench):
     (row,) = json.loads(bench("apply", *flags).out)
     assert sum(line["cycles"] for line in row["lines"]) == row["cycles"]
     assert sum(row["gadgets"].values()) == row["cycles"]
-    assert "+ key.mask[i]" in vault.SPEC.split("\n")[row["lines"][0]["line"] - 1]
+    assert "for k in 0..40" in vault.SPEC.split("\n")[row["lines"][0]["line"] - 1]
     cycles = row["cycles_by_leakage"]
     assert row["hardening"]["pipeline"] == round(row["cycles"] / cycles["value"] - 1, 4)
     assert min(row["random_bytes"], row["stack"], row["code_size"]) > 0

@@ -81,7 +81,7 @@ def _internals(
 ) -> Iterator[Site]:
     labelled: dict[Share | Private, list[ir.Value]] = defaultdict(list)
     for value in [*(v for sharing in circuit.inputs for v in sharing.values), *made_by]:
-        if value in leakage.hidden or (claim is Claim.PROBING and value in circuit.results):
+        if value in leakage.hidden:
             continue
         if leakage.groups and value.label is not None:
             labelled[value.label].append(value)

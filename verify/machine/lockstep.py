@@ -219,7 +219,7 @@ class _Walk:
     def _open(self, s: ir.For | ir.Loop, state: State) -> joins.Invariant:
         self._arrive(s, Point.HEAD, state)
         self._new_line()
-        self._memory.soil(state, walk.written(s.body))
+        self._memory.mark_dirty(state, walk.written(s.body))
         stores = (t.place for t in walk.statements(s.body) if isinstance(t, ir.Store))
         changing = dict.fromkeys(cell_at(p) for p in stores if p.buffer in self._frame.promoted)
         # The hints leave out what every loop keeps.

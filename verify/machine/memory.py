@@ -154,7 +154,7 @@ class Memory:
                     state.dirty[other] &= ~bits
             state.dirty[buffer] = bits
 
-    def soil(self, state: State, buffers: set[ir.Buffer]) -> None:
+    def mark_dirty(self, state: State, buffers: set[ir.Buffer]) -> None:
         """An earlier iteration may have written these."""
         for buffer, extent in self._frame.extents.items():
             if self._hardened and buffer.secret and buffer in buffers:

@@ -125,6 +125,8 @@ def _decide(task: _Task) -> _Answer:
             probe=task.probe,
             groups=groups,
             in_place=task.in_place,
+            # The groups of a leaf that does not compose serve only where its results are isolated.
+            hidden=task.circuit.results if groups and task.claim is Claim.PROBING else frozenset(),
             budget=task.budget,
             deadline=deadline,
         )

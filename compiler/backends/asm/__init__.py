@@ -9,15 +9,14 @@ harden/    clears wherever one label would meet another
 write/     the text, and the shims between calling conventions
 
 They share `code.py` (the form of a function), `context.py` (what is common to the program) and
-`places.py` (what leaks). `isa.py` is what they ask of a family of cores.
+`places.py` (what leaks). A family of cores supplies a `context.Backend`.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from maskc.compiler.backends.asm.context import Shared
+from maskc.compiler.backends.asm.context import Backend, Shared
 from maskc.compiler.backends.asm.function import compile_function
-from maskc.compiler.backends.asm.isa import Isa
 from maskc.compiler.backends.asm.write import shims
 from maskc.compiler.backends.asm.write.files import Files
 from maskc.compiler.backends.render import render
@@ -38,9 +37,11 @@ class Assembly:
     codemap: CodeMap
 
 
-def emit(machine: ir.Program, options: Options, symbols: dict[str, str], isa: Isa) -> Assembly:
+def emit(
+    machine: ir.Program, options: Options, symbols: dict[str, str], backend: Backend
+) -> Assembly:
     """`symbols` has each export's C name."""
-    shared, files = Shared(machine, options, isa), Files(machine)
+    shared, files = Shared(machine, options, backend), Files(machine)
     runtime = shared.runtime
     codemap = CodeMap(runtime, shared.symbols, shared.tables)
     text: list[str] = []
@@ -62,7 +63,9 @@ def emit(machine: ir.Program, options: Options, symbols: dict[str, str], isa: Is
         codemap.entries[export.name], codemap.shims[symbol] = Entry(symbol, stack), listing.lines
         text += listing.section(files.number, exported=True)
     tables, functions = bool(shared.tables), "\n".join(text)
-    code = render("assembly.S.j2", core=isa.core, tables=tables, files=files.names, text=functions)
+    code = render(
+        "assembly.S.j2", core=runtime.core, tables=tables, files=files.names, text=functions
+    )
     stacks = {name: entry.stack for name, entry in codemap.entries.items()}
     return Assembly("\n".join([code, *_tables(shared)]), stacks, codemap)
 

@@ -121,9 +121,9 @@ class Instruction:
 
 @dataclass(eq=False, slots=True)
 class Placed:
-    """An instruction on real registers; until those are assigned, on tenancies. A tenancy is one
-    stay of a value in a register, and has a number above SP. Operands are laid out as
-    Instruction's, except that a TIED one's first are not repeated in `ins`."""
+    """An instruction on real registers; until those are assigned, on intervals. An interval is a
+    part of a value's live range that it spends in one register, and has a number above SP.
+    Operands are laid out as Instruction's, except that `ins` leaves out those that are TIED."""
 
     op: str
     outs: tuple[int, ...]
@@ -142,12 +142,12 @@ class Placed:
     clear: bool = False
     pool: int = 0
     args: tuple[Virtual, ...] = ()
-    """Of a call. On tenancies, `ins` has that of each, or SP if it is in no register."""
+    """Of a call. On intervals, `ins` has that of each, or SP if it is in no register."""
     word: int = PUBLIC
     keeps_flags: bool = False
     """It must not take the short encoding that sets them."""
     spared: tuple[int, ...] = ()
-    """The tenancies among `ins` whose registers must not take a result."""
+    """The intervals among `ins` whose registers must not take a result."""
 
     @property
     def tag(self) -> int:
@@ -189,7 +189,7 @@ class Block:
     code: list[Placed] = field(default_factory=list)
     entry: dict[Virtual, int] = field(default_factory=dict)
     exit: dict[Virtual, int] = field(default_factory=dict)
-    """What is in which register, or tenancy. `exit` is before the moves that `target` asks for."""
+    """What is in which register, or interval. `exit` is before the moves that `target` asks for."""
 
     @property
     def joins(self) -> bool:

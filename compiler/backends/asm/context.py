@@ -1,21 +1,39 @@
 """What all the functions of one program share: the runtime, symbols and tables."""
 
 import re
+from collections.abc import Callable
+from dataclasses import dataclass
 
+from maskc.compiler.backends.asm.code import Block, Virtual
 from maskc.compiler.backends.asm.isa import Isa
 from maskc.compiler.backends.asm.places import Places
+from maskc.compiler.backends.asm.select.arithmetic import Arithmetic
 from maskc.compiler.backends.asm.write.listing import Listing
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.resources import TRANSITIONS
 from maskc.compiler.ir.runtime import Runtime
 from maskc.compiler.ir.source import NOWHERE, Location
+from maskc.compiler.ir.targets import Core
 from maskc.compiler.options import Leakage, Options
 
 
+@dataclass(frozen=True)
+class Backend:
+    """The parts that a family of cores supplies."""
+
+    isa: Callable[[Core], Isa]
+    listing: type[Listing]
+    arithmetic: type[Arithmetic] = Arithmetic
+    combine: Callable[[list[Block], Callable[[int], Virtual], Places], None] | None = None
+    """Folds selected instructions into their users."""
+
+
 class Shared:
-    def __init__(self, program: ir.Program, options: Options, isa: Isa) -> None:
-        self.options, self.isa = options, isa
+    def __init__(self, program: ir.Program, options: Options, backend: Backend) -> None:
+        assert options.target.core
+        self.options, self.backend = options, backend
+        self.isa = isa = backend.isa(options.target.core)
         self.places = Places(
             TRANSITIONS[options.leakage if options.hardened else Leakage.VALUE], isa
         )
@@ -29,7 +47,7 @@ class Shared:
         self._contents: dict[object, str] = {}
 
     def listing(self, symbol: str, at: Location = NOWHERE) -> Listing:
-        return self.isa.listing(symbol, self.isa, self.places.strays, at)
+        return self.backend.listing(symbol, self.isa, self.places.strays, at)
 
     def table(self, buffer: ir.Buffer) -> str:
         """Equal tables are one."""

@@ -6,7 +6,8 @@ from maskc.compiler.backends.asm.allocate import Frame, Liveness, allocate
 from maskc.compiler.backends.asm.context import Shared
 from maskc.compiler.backends.asm.harden import Crowded, harden
 from maskc.compiler.backends.asm.schedule import schedule
-from maskc.compiler.backends.asm.select import Locals, Lowered, lower, place_locals
+from maskc.compiler.backends.asm.select.buffers import Locals, place_locals
+from maskc.compiler.backends.asm.select.control import Lowered, lower
 from maskc.compiler.backends.asm.select.prune import prune
 from maskc.compiler.backends.asm.write.hints import join_hints
 from maskc.compiler.backends.asm.write.listing import Listing
@@ -37,7 +38,8 @@ def compile_function(function: ir.Function, shared: Shared) -> Compiled:
     while True:
         lowered = lower(function, shared, local, reach)
         prune(lowered)
-        isa.combine(lowered.blocks, lowered.constant, shared.places)
+        if shared.backend.combine:
+            shared.backend.combine(lowered.blocks, lowered.constant, shared.places)
         schedule(lowered.blocks, shared.places)
         live, frame = allocate(lowered, local, shared.places, scratch, function.sealed)
         if reach >= 0 and not frame.in_reach(lowered.blocks):

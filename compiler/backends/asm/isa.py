@@ -1,28 +1,18 @@
-"""What the backend asks of a family of cores: which instructions it has, and their text.
+"""What the backend asks of a family of cores: which instructions it has.
 
 Instructions go by their Thumb names. The defaults here suit a core with three registers to an
 instruction, and no flags that last.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
 
-from maskc.compiler.backends.asm.code import SP, WORD, ZERO, Block, Placed, Virtual
+from maskc.compiler.backends.asm.code import SP, WORD, ZERO, Block, Placed
 from maskc.compiler.ir.resources import Route
 from maskc.compiler.ir.targets import Core
 
-if TYPE_CHECKING:
-    from maskc.compiler.backends.asm.places import Places
-    from maskc.compiler.backends.asm.select.arithmetic import Arithmetic
-    from maskc.compiler.backends.asm.write.listing import Listing
-
 
 class Isa(ABC):
-    arithmetic: type[Arithmetic]
-    listing: type[Listing]
     reach: int
     """The largest offset of a word from sp."""
     rich = False
@@ -73,12 +63,6 @@ class Isa(ABC):
     def strays(self, placed: Placed) -> Sequence[tuple[Route, int]]:
         """The registers that its immediate selects on a read port."""
         return ()
-
-    def combine(
-        self, blocks: list[Block], constant: Callable[[int], Virtual], places: Places
-    ) -> None:
-        """Folds selected instructions into their users."""
-        return
 
     def finish(self, block: Block) -> None:
         """Rewrites what depends on the registers that it was given."""

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from maskc.compiler.backends.asm.code import MASK, OPPOSITE, SHIFTS, WORD, Block, Placed, Virtual
+from maskc.compiler.backends.asm.context import Backend
 from maskc.compiler.backends.asm.isa import Isa
-from maskc.compiler.backends.asm.select.arithmetic import Arithmetic
 from maskc.compiler.backends.m4asm.polish import commute
 from maskc.compiler.backends.m4asm.text import ThumbListing
 from maskc.compiler.ir.codemap import Line
@@ -141,7 +141,6 @@ class _Listing(ThumbListing):
 
 
 class Thumb1(Isa):
-    arithmetic, listing = Arithmetic, _Listing
     reach = _FROM_SP
 
     def __init__(self, core: Core) -> None:
@@ -204,3 +203,6 @@ def _below(p: Placed) -> tuple[Placed, ...]:
         Placed("sbcs", out, out * 2, p.at, data=step),
         replace(p, op="rsb", ins=out, imm=0),
     )
+
+
+BACKEND = Backend(Thumb1, _Listing)

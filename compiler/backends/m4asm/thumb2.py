@@ -1,11 +1,11 @@
 """ARMv7-M: which numbers fit in an instruction, how to make the others, and the text."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 
-from maskc.compiler.backends.asm.code import ACCESSES, MASK, SHIFTS, Block, Placed, Virtual
+from maskc.compiler.backends.asm.code import ACCESSES, MASK, SHIFTS, Block, Placed
+from maskc.compiler.backends.asm.context import Backend
 from maskc.compiler.backends.asm.isa import Isa
-from maskc.compiler.backends.asm.places import Places
 from maskc.compiler.backends.m4asm.arithmetic import Thumb2Arithmetic
 from maskc.compiler.backends.m4asm.combine import combine
 from maskc.compiler.backends.m4asm.polish import MAX_OFFSET, MIN_OFFSET, commute, fold_steps
@@ -128,7 +128,6 @@ class _Listing(ThumbListing):
 
 
 class Thumb2(Isa):
-    arithmetic, listing = Thumb2Arithmetic, _Listing
     reach, rich = MAX_OFFSET, True
 
     @property
@@ -155,11 +154,6 @@ class Thumb2(Isa):
         low = Placed("movw", out, (), imm=number & 0xFFFF)
         return [low, Placed("movt", out, (), imm=number >> 16)] if number >> 16 else [low]
 
-    def combine(
-        self, blocks: list[Block], constant: Callable[[int], Virtual], places: Places
-    ) -> None:
-        combine(blocks, constant, places)
-
     def finish(self, block: Block) -> None:
         if block.depth:
             fold_steps(block.code)
@@ -173,3 +167,6 @@ class Thumb2(Isa):
             yield Placed("umull" if len(outs) == 2 else "orr", outs or (source,), (source, source))
         else:
             yield Placed("mov", outs, (), imm=0)
+
+
+BACKEND = Backend(Thumb2, _Listing, Thumb2Arithmetic, combine)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from maskc.compiler.backends.asm.code import LOADS, MASK, ZERO, Placed, Virtual, signed
+from maskc.compiler.backends.asm.context import Backend
 from maskc.compiler.backends.asm.isa import Isa
 from maskc.compiler.backends.asm.select.arithmetic import Arithmetic
 from maskc.compiler.backends.rvasm.text import WITH_IMMEDIATE, RiscVListing, immediate
@@ -29,7 +30,6 @@ class _Arithmetic(Arithmetic):
 
 
 class RiscV(Isa):
-    arithmetic, listing = _Arithmetic, RiscVListing
     reach, zero = 2044, True
 
     def __init__(self, core: Core) -> None:
@@ -74,3 +74,6 @@ class RiscV(Isa):
         self, registers: Sequence[int], source: int | None, latches: bool, keeps_flags: bool
     ) -> Iterator[Placed]:
         yield Placed("orr", tuple(registers) or (ZERO,), (ZERO, ZERO))
+
+
+BACKEND = Backend(RiscV, RiscVListing, _Arithmetic)

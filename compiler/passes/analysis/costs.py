@@ -34,10 +34,13 @@ class Costs:
     shares: int
     random: int
     """Cycles for a random word."""
+    instruction: int
+    """The cycles that one more instruction of code must save."""
 
     @staticmethod
     def of(options: Options) -> "Costs":
-        return Costs(options.shares, round(4 * options.byte_price))
+        instruction = options.target.description.scarce_memory * (32 if options.small else 1)
+        return Costs(options.shares, round(4 * options.byte_price), instruction)
 
     def on(self, shares: int) -> "Costs":
         return replace(self, shares=shares)

@@ -141,6 +141,7 @@ class _Slicer:
             s for s, phase in phases.phase.items() if phase % 2 and isinstance(s, ir.Compute)
         )
         saved = sum(_on_words(s, prices) for s in replaced)
+        time += code * prices.instruction // -(-(phases.loop.trips or costs.UNKNOWN_TRIPS) // lanes)
         fewest = (time + overhead * shares * lanes) * 5 // (4 * saved) + 1
         return fewest if fewest <= lanes else None
 

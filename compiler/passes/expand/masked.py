@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
@@ -15,12 +15,10 @@ from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import INDEX, Kind, storage_bytes
 from maskc.compiler.passes.analysis import costs
 from maskc.compiler.passes.expand.batches import Batches
+from maskc.compiler.passes.expand.expansion import Expansion
 from maskc.compiler.passes.expand.sharewise import PerShare
 from maskc.compiler.passes.rewriting.emitter import index
 from maskc.compiler.passes.rewriting.rewriter import Rewriter
-
-if TYPE_CHECKING:
-    from maskc.compiler.passes.expand.program import Expansion
 
 _MOST_COPIES = 4
 _SHORT_LOOP = 200

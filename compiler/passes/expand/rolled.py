@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
@@ -11,12 +10,10 @@ from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import Kind
 from maskc.compiler.passes.analysis.demand import last_uses
 from maskc.compiler.passes.analysis.wires import hull
+from maskc.compiler.passes.expand.expansion import Expansion
 from maskc.compiler.passes.expand.masked import Masked
 from maskc.compiler.passes.expand.sharewise import touches_shares
 from maskc.compiler.passes.rewriting.emitter import index
-
-if TYPE_CHECKING:
-    from maskc.compiler.passes.expand.program import Expansion
 
 
 class Rolled(Masked):

@@ -4,19 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import Kind, Share
 from maskc.compiler.passes.analysis.wires import hull
+from maskc.compiler.passes.expand.expansion import Expansion
 from maskc.compiler.passes.expand.leaves import inline_leaf
 from maskc.compiler.passes.expand.masked import Masked
 from maskc.compiler.passes.expand.sharewise import one_share
 from maskc.compiler.passes.rewriting.emitter import index
-
-if TYPE_CHECKING:
-    from maskc.compiler.passes.expand.program import Expansion
 
 
 class Unrolled(Masked):

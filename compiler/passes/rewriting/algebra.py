@@ -6,14 +6,25 @@ On additive shares only the rules of a ring apply: the others would ask for a co
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.ops import DIVISIONS, Op
 from maskc.compiler.ir.types import BIT, INDEX, Kind, Residue, Scalar, Word
+from maskc.compiler.passes.analysis.facts import Facts
 
-if TYPE_CHECKING:
-    from maskc.compiler.passes.rewriting.emitter import Emitter
+
+class Emitter(Protocol):
+    """What these rules ask of the emitter, which in turn applies them."""
+
+    def facts(self, value: ir.Value) -> Facts: ...
+    def definition(self, value: ir.Value) -> ir.Compute | None: ...
+    def op(self, op: Op, scalar: Scalar, *args: ir.Value, kind: Kind = ...) -> ir.Value: ...
+    def unary(self, op: Op, a: ir.Value) -> ir.Value: ...
+    def binary(self, op: Op, a: ir.Value, b: ir.Value | int) -> ir.Value: ...
+    def shift(self, op: Op, a: ir.Value, amount: int) -> ir.Value: ...
+    def bits(self, a: ir.Value, start: int, width: int) -> ir.Value: ...
+
 
 Result = ir.Value | None
 

@@ -31,7 +31,7 @@ def test_every_budget_gives_the_same_answer_and_passes_the_machine_check(tmp_pat
     assert sizes == sorted(set(sizes))
 
 
-@pytest.mark.parametrize("order", [15, 31])
-def test_beyond_eight_shares_the_code_does_not_grow(order, tmp_path):
-    size, at_nine = (len(statements(built(tmp_path, SPEC, n).machine)) for n in (order, 8))
-    assert size < 1.2 * at_nine
+@pytest.mark.parametrize("order", [24, 31])
+def test_beyond_sixteen_shares_the_code_does_not_grow(order, tmp_path):
+    size, first = (len(statements(built(tmp_path, SPEC, n).machine)) for n in (order, 16))
+    assert size < 1.2 * first

@@ -13,7 +13,8 @@ from maskc.compiler.backends.asm.allocate.liveness import Liveness, analyse
 from maskc.compiler.backends.asm.allocate.registers import assign_registers
 from maskc.compiler.backends.asm.allocate.spills import plan_spills
 from maskc.compiler.backends.asm.places import Places
-from maskc.compiler.backends.asm.select import Locals, Lowered
+from maskc.compiler.backends.asm.select.buffers import Locals
+from maskc.compiler.backends.asm.select.control import Lowered
 
 __all__ = ["Frame", "Liveness", "allocate"]
 

@@ -1,4 +1,4 @@
-"""Which register each tenancy of one block should get, so that few need to be cleared or moved."""
+"""Which register each interval of one block should get, so that few need to be cleared or moved."""
 
 from bisect import bisect_right
 from collections.abc import Collection, Iterable
@@ -19,7 +19,7 @@ _FIXED = {ZERO: ZERO, SP: SP}
 
 
 class Bank:
-    """`wishes` has the register in which a tenancy is wanted at the end, and `outliving` all that
+    """`wishes` has the register in which an interval is wanted at the end, and `outliving` all that
     are needed there. `tags` is a guess at what each register held last, and is kept up to date."""
 
     def __init__(
@@ -51,31 +51,31 @@ class Bank:
         for position, placed in enumerate(code):
             for register in (*self._reserved, isa.context) if placed.op == "reserve" else ():
                 self._claims.setdefault(register, []).append(position)
-            for tenancy in placed.outs:
-                if tenancy in self._wishes:
-                    self._claims.setdefault(self._wishes[tenancy], []).append(position)
+            for interval in placed.outs:
+                if interval in self._wishes:
+                    self._claims.setdefault(self._wishes[interval], []).append(position)
 
-    def hold(self, tenancy: int, register: int, virtual: Virtual | None) -> None:
-        self.where[tenancy], self._holders[register] = register, (tenancy, virtual)
+    def hold(self, interval: int, register: int, virtual: Virtual | None) -> None:
+        self.where[interval], self._holders[register] = register, (interval, virtual)
         self._free.discard(register)
         self._tags[register] = virtual.tag if virtual else PUBLIC
         self._touched[register] = self.position
 
-    def release(self, tenancies: Iterable[int]) -> None:
+    def release(self, intervals: Iterable[int]) -> None:
         """Those that end here."""
-        for tenancy in tenancies:
-            if self._ends.get(tenancy, -1) <= self.position and tenancy in self.where:
-                self._free.add(self.where.pop(tenancy))
+        for interval in intervals:
+            if self._ends.get(interval, -1) <= self.position and interval in self.where:
+                self._free.add(self.where.pop(interval))
 
     def place(self, placed: Placed) -> list[Placed]:
         """Puts an ordinary instruction on registers. Returns the move that must come first."""
         where, outs = self.where, placed.outs
         in_place = self._isa.in_place(placed.op, placed.imm)
-        barred = [where[tenancy] for tenancy in placed.spared]
-        sources = tuple([where[tenancy] for tenancy in placed.ins])
+        barred = [where[interval] for interval in placed.spared]
+        sources = tuple([where[interval] for interval in placed.ins])
         for register in sources:
             self._touched[register] = self.position
-        self.release([tenancy for tenancy in placed.ins if tenancy not in outs])
+        self.release([interval for interval in placed.ins if interval not in outs])
         first = self._holders[sources[0]][1] if in_place else None
         free = [
             register for register in sources if register in self._free and register not in barred
@@ -83,17 +83,17 @@ class Bank:
         cleared = False
         if placed.op in ACCESSES:  # The load that clears the bus clears the register too.
             cleared, self._bus = clash(self._bus, placed.tag), placed.tag
-        for number, tenancy in enumerate(outs):
+        for number, interval in enumerate(outs):
             virtual = placed.data[number] if placed.data else None
-            if tenancy not in where:
+            if interval not in where:
                 if placed.op == "mov" and sources:
-                    self._wishes.setdefault(tenancy, sources[0])
+                    self._wishes.setdefault(interval, sources[0])
                 if in_place and free:
                     barred = [r for r in self._usable if r not in free]
                 tag = virtual.tag if virtual and not cleared else PUBLIC
-                where[tenancy] = self._choose(tenancy, tag, barred)
-            self.hold(tenancy, where[tenancy], virtual)
-        placed.ins, placed.outs = sources, tuple([where[tenancy] for tenancy in outs])
+                where[interval] = self._choose(interval, tag, barred)
+            self.hold(interval, where[interval], virtual)
+        placed.ins, placed.outs = sources, tuple([where[interval] for interval in outs])
         self.release(outs)
         if not in_place or (placed.outs[0] in sources and placed.outs[0] not in barred):
             return []
@@ -127,18 +127,18 @@ class Bank:
     def _vacate(self, register: int, at: Location) -> list[Placed]:
         if register in self._free or register not in self._usable:
             return []
-        tenancy, virtual = self._holders[register]
+        interval, virtual = self._holders[register]
         elsewhere = self._free.difference(self._reserved)
-        target = self._choose(tenancy, self._tags[register], self._reserved if elsewhere else ())
+        target = self._choose(interval, self._tags[register], self._reserved if elsewhere else ())
         self._free.add(register)
         self._touched[register] = self.position
-        self.hold(tenancy, target, virtual)
+        self.hold(interval, target, virtual)
         return [move(target, register, virtual, at)]
 
-    def _choose(self, tenancy: int, tag: int, barred: Collection[int]) -> int:
+    def _choose(self, interval: int, tag: int, barred: Collection[int]) -> int:
         """Among equals: a clean register is the lowest, for the short encodings, and any other the
         one idle longest, so that its clear can join an earlier one."""
-        wish, end = self._wishes.get(tenancy), self._ends[tenancy]
+        wish, end = self._wishes.get(interval), self._ends[interval]
         offers = []
         for register in self._free.difference(barred) if barred else self._free:
             old, touched = self._tags[register], self._touched[register]

@@ -1,7 +1,7 @@
 """Moves loads up and stores down to where they cost least. Other instructions keep their order.
 
 A load right after another costs one cycle, not two, and each change of label on the bus costs a
-clear. But a move makes a tenancy longer, so it goes only as far as there is a register to spare.
+clear. But a move makes an interval longer, so it goes only as far as there is a register to spare.
 """
 
 from collections.abc import Iterator
@@ -36,7 +36,7 @@ _SWITCH_TO_LOAD = 3
 class _Step:
     placed: Placed
     live: int
-    """At most so many tenancies are live before it,"""
+    """At most so many intervals are live before it,"""
     peak: int
     """and it needs at most so many registers."""
     bus: int | None
@@ -68,13 +68,13 @@ def _steps(block: Block) -> list[_Step]:
     for placed in reversed(block.code):
         live.update(placed.outs)
         op, peak = placed.op, len(live)
-        for tenancy in placed.ins:
-            if tenancy > SP and tenancy not in live:
-                live.add(tenancy)
-                peak += op == "reserve" or tenancy in placed.spared
-        for tenancy in placed.outs:
-            if makers.get(tenancy) is placed:
-                live.remove(tenancy)
+        for interval in placed.ins:
+            if interval > SP and interval not in live:
+                live.add(interval)
+                peak += op == "reserve" or interval in placed.spared
+        for interval in placed.outs:
+            if makers.get(interval) is placed:
+                live.remove(interval)
         bus = placed.tag if op in ACCESSES else PUBLIC if op in OPAQUE else None
         steps.append(_Step(placed, len(live), max(peak, len(live)), bus, op in LOADS))
     return steps[::-1]

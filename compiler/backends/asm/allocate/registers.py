@@ -1,4 +1,4 @@
-"""Gives each tenancy a register, and adds the moves for calls and for the way to the next block."""
+"""Gives each interval a register, and adds the moves for calls and between blocks."""
 
 from maskc.compiler.backends.asm.allocate.bank import Bank
 from maskc.compiler.backends.asm.allocate.moves import argument_registers, fetch, shuffle
@@ -14,20 +14,20 @@ def assign_registers(
     heads = {head.done: head for head in bodies if head.done}
     tags: dict[Block, list[int]] = {}
     for block in blocks:
-        source, tenancies = block.sources[-1] if block.sources else None, block.entry
+        source, intervals = block.sources[-1] if block.sources else None, block.entry
         if block.joins:
             block.entry = _entry(block, bodies.get(block, []), usable, isa)
         else:
             before = source.exit if source else heads[block].entry if block in heads else parameters
-            block.entry = {virtual: before[virtual] for virtual in tenancies}
+            block.entry = {virtual: before[virtual] for virtual in intervals}
         tags[block] = list(tags[source]) if source and not block.last else [PUBLIC] * SP
         wishes = _wishes(block, block.target) if block.target in tags else {}
         bank = Bank(block.code, block.exit.values(), wishes, usable, tags[block], isa)
-        for virtual, tenancy in tenancies.items():
-            bank.hold(tenancy, block.entry[virtual], virtual)
-        bank.release(tenancies.values())
+        for virtual, interval in intervals.items():
+            bank.hold(interval, block.entry[virtual], virtual)
+        bank.release(intervals.values())
         block.code = _rewritten(block.code, bank, usable, isa)
-        block.exit = {virtual: bank.where[tenancy] for virtual, tenancy in block.exit.items()}
+        block.exit = {virtual: bank.where[interval] for virtual, interval in block.exit.items()}
     for block in blocks:
         if block.target and block.end is not End.BRANCH:
             _connect(block, block.target, usable, isa)

@@ -40,13 +40,13 @@ class Residents:
     """Fills in the block's `code` and `exit`, from its `body` and `entry`."""
 
     def __init__(
-        self, block: Block, live_out: Distances, registers: int, tenancies: Iterator[int], isa: Isa
+        self, block: Block, live_out: Distances, registers: int, intervals: Iterator[int], isa: Isa
     ) -> None:
         self._isa = isa
         self.dropped: list[Virtual] = []
         """What came in a register and lost it before its first use."""
         self._body, self._code = block.body, block.code
-        self._registers, self._tenancies = registers, tenancies
+        self._registers, self._intervals = registers, intervals
         self._position = 0
         self._uses = _uses(block, live_out)
         self._held = block.exit = {v: t for v, t in block.entry.items() if v in self._uses}
@@ -57,17 +57,17 @@ class Residents:
             self._uses[base].insert(0, max(until, self._uses[base][0]))
 
     def run(self) -> None:
-        farewells = defaultdict(list)
+        releases = defaultdict(list)
         for base in self._busy:
-            farewells[self._uses[base][0]].append(base)
+            releases[self._uses[base][0]].append(base)
         for position, instruction in enumerate(self._body):
             self._position = position
             if instruction.op == "call":
                 self._call(instruction)
             else:
                 self._ordinary(instruction)
-            if position in farewells:
-                self._consume(farewells[position])
+            if position in releases:
+                self._consume(releases[position])
 
     def _busy_addresses(self) -> dict[Virtual, int]:
         """With the last position at which each may save a spill. It is held until then."""
@@ -95,9 +95,9 @@ class Residents:
         targets = self._tie(instruction) if tied else []
         self._consume(ins)
         targets = targets or self._results(instruction, spared)
-        for out, tenancy in zip(outs, targets, strict=False):
+        for out, interval in zip(outs, targets, strict=False):
             if out in self._uses:
-                held[out] = tenancy
+                held[out] = interval
         placed = Placed(op, tuple(targets), tuple(sources), instruction.at, instruction.imm)
         placed.suffix, placed.clear = instruction.suffix, instruction.clear
         placed.data, placed.defines, placed.pool = outs, bool(outs), instruction.pool
@@ -125,10 +125,10 @@ class Residents:
             self._make_room(count + len(barred.difference(self._held)), barred)
         if instruction.touch and outs:
             self._spread(())
-        return [next(self._tenancies) for _ in range(count)]
+        return [next(self._intervals) for _ in range(count)]
 
     def _tie(self, instruction: Instruction) -> list[int]:
-        """The tenancies of the first operands, or of copies of those that are needed again."""
+        """The intervals of the first operands, or of copies of those that are needed again."""
         targets: list[int] = []
         copies, at = 0, instruction.at
         for virtual in instruction.ins[: len(instruction.outs)]:
@@ -138,7 +138,7 @@ class Residents:
                 continue
             copies += 1
             self._make_room(copies, instruction.ins)
-            targets.append(copy := next(self._tenancies))
+            targets.append(copy := next(self._intervals))
             moved = [move(copy, source, virtual, at)] if source else []
             self._code += moved or fetch(copy, virtual, at, self._isa)
         return targets
@@ -156,19 +156,19 @@ class Residents:
             self._evict(virtual)
 
     def _reload(self, virtual: Virtual, operands: tuple[Virtual, ...], at: Location) -> None:
-        tenancy = next(self._tenancies)
+        interval = next(self._intervals)
         if not virtual.spilled and (copy := self._copy_of(virtual, self._position)):
             self._unused.difference_update(copy.address)
             address = tuple(self._held[v] for v in copy.address)
-            placed = Placed(copy.op, (tenancy,), address, at, copy.source.imm, data=(virtual,))
+            placed = Placed(copy.op, (interval,), address, at, copy.source.imm, data=(virtual,))
             _address(placed, copy.source)
             self._code.append(placed)
         else:
-            self._code += fetch(tenancy, virtual, at, self._isa)
+            self._code += fetch(interval, virtual, at, self._isa)
         self._make_room(1, operands)
         if not virtual.recipe:
             self._spread(operands)
-        self._held[virtual] = tenancy
+        self._held[virtual] = interval
 
     def _consume(self, operands: Collection[Virtual]) -> None:
         """Moves past one use of each, and frees the registers of those that have no more."""

@@ -1,6 +1,6 @@
 """Decides which values are in registers when, though not yet in which.
 
-The result is Placed code on tenancies, of which never more are live than there are registers.
+The result is Placed code on intervals, of which never more are live than there are registers.
 """
 
 from collections.abc import Iterable
@@ -14,7 +14,7 @@ from maskc.compiler.backends.asm.isa import Isa
 
 
 def plan_spills(blocks: list[Block], live: Liveness, registers: int, isa: Isa) -> None:
-    bodies, tenancies = loops(blocks), count(SP + 1)
+    bodies, intervals = loops(blocks), count(SP + 1)
     heads = {head.done: head for head in bodies if head.done}
     ending: dict[Block, list[Block]] = {body[-1]: [] for body in bodies.values()}
     for head in reversed(bodies):
@@ -27,8 +27,8 @@ def plan_spills(blocks: list[Block], live: Liveness, registers: int, isa: Isa) -
             arriving = [virtual for virtual in before if virtual in live.entry[block]]
         else:
             arriving = list(block.entry)
-        block.entry = dict(zip(arriving, tenancies, strict=False))
-        residents = Residents(block, live.exit[block], registers, tenancies, isa)
+        block.entry = dict(zip(arriving, intervals, strict=False))
+        residents = Residents(block, live.exit[block], registers, intervals, isa)
         residents.run()
         for virtual in residents.dropped if block.joins else ():
             del block.entry[virtual]
@@ -80,7 +80,7 @@ def _insert_spills(block: Block, arriving: Iterable[Virtual]) -> None:
     for placed in block.code:
         code.append(placed)
         if placed.defines:
-            for tenancy, virtual in zip(placed.outs, placed.data, strict=False):
+            for interval, virtual in zip(placed.outs, placed.data, strict=False):
                 if virtual.spilled:
-                    code.append(spill(tenancy, virtual, virtual, placed.at))
+                    code.append(spill(interval, virtual, virtual, placed.at))
     block.code = code

@@ -15,7 +15,7 @@ from maskc.compiler.backends.asm.harden.clears import Crowded, clear_carriers
 from maskc.compiler.backends.asm.harden.latches import orient_operands
 from maskc.compiler.backends.asm.harden.sealing import seal
 from maskc.compiler.backends.asm.harden.stack import clear_private_slots, wipe_frame
-from maskc.compiler.backends.asm.select import Locals
+from maskc.compiler.backends.asm.select.buffers import Locals
 from maskc.compiler.ir import nodes as ir
 
 __all__ = ["Crowded", "harden"]

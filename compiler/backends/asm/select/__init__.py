@@ -8,8 +8,3 @@ memory      for accesses and calls, whose pointers come from `addresses`
 builder     makes the registers and instructions for all of them
 prune       drops those that nothing needs
 """
-
-from maskc.compiler.backends.asm.select.buffers import Locals, place_locals
-from maskc.compiler.backends.asm.select.control import Lowered, lower
-
-__all__ = ["Locals", "Lowered", "lower", "place_locals"]

@@ -55,7 +55,7 @@ class _Control:
         self._local = local
         self._wipes = shared.options.hardened
         self._addresses = Addresses(b)
-        self._arithmetic = shared.isa.arithmetic(b, shared.places)
+        self._arithmetic = shared.backend.arithmetic(b, shared.places)
         self._memory = Memory(b, self._addresses, shared, local, reach)
         self._conditions = Conditions(b)
         self._cells: Cells = {}

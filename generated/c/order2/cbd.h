@@ -55,7 +55,7 @@ int masked_cbd_prime(uint16_t result[3][256], const uint8_t coins[3][256], maskc
  *   in    bytes: secret [u8; 192], Boolean shares
  * Claim: MIMO-SNI at order 2. Any 2 share indices, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 20160 bytes by estimate, if optimised, and what `fill` needs.
+ * Stack: at most 20000 bytes by estimate, if optimised, and what `fill` needs.
  */
 int masked_cbd_sampler_a(uint16_t result[3][768], const uint8_t bytes[3][192], maskc_rng *rng);
 

@@ -3137,90 +3137,30 @@
 	pop {pc}
 	endfunction f14.from_11_planes_of_16
 
-	function f15.cbd_sampler_a_linear
-	.loc 1 57
-	sub sp, sp, #4
-	.cfi_def_cfa_offset 4
-	.loc 1 17
-	clz r3, r3
-	lsrs r3, r3, #5
-	add r0, r2, r0, lsl #1
-	.loc 1 57
-	movs r2, #4
-.Lf15.1:
-	.loc 1 17
-	ldrh r4, [r1], #16
-	ldrh r5, [r1, #-14]
-	ldrh r6, [r1, #-12]
-	ldrh r7, [r1, #-10]
-	ldrh r8, [r1, #-8]
-	ldrh r9, [r1, #-6]
-	ldrh r10, [r1, #-4]
-	ldrh r11, [r1, #-2]
-	sub r4, r4, r3
-	ubfx r4, r4, #0, #11
-	strh r4, [r0], #16
-	sub r5, r5, r3
-	ubfx r5, r5, #0, #11
-	strh r5, [r0, #-14]
-	sub r6, r6, r3
-	ubfx r6, r6, #0, #11
-	strh r6, [r0, #-12]
-	sub r7, r7, r3
-	ubfx r7, r7, #0, #11
-	strh r7, [r0, #-10]
-	sub r8, r8, r3
-	ubfx r8, r8, #0, #11
-	strh r8, [r0, #-8]
-	sub r9, r9, r3
-	ubfx r9, r9, #0, #11
-	strh r9, [r0, #-6]
-	sub r10, r10, r3
-	ubfx r10, r10, #0, #11
-	strh r10, [r0, #-4]
-	sub r11, r11, r3
-	ubfx r11, r11, #0, #11
-	strh r11, [r0, #-2]
-	.loc 1 57
-	subs r2, r2, #1
-	bne .Lf15.1
-.Lf15.3:
-	umull r4, r5, r0, r0	/* clear */
-	umull r6, r7, r0, r0	/* clear */
-	umull r8, r9, r0, r0	/* clear */
-	umull r10, r11, r0, r0	/* clear */
-	ldr r0, [sp]	/* clear */
-	str sp, [sp]	/* clear */
-	.cfi_remember_state
-	add sp, sp, #4
-	.cfi_def_cfa_offset 0
-	bx lr
-	endfunction f15.cbd_sampler_a_linear
-
-	function f16.cbd_sampler_a
+	function f15.cbd_sampler_a
 	.loc 1 55
 	push {lr}
 	.cfi_def_cfa_offset 4
 	.cfi_offset lr, -4
-	sub sp, sp, #1792
-	.cfi_def_cfa_offset 1796
+	sub sp, sp, #1664
+	.cfi_def_cfa_offset 1668
 	str r0, [sp, #4]
 	str r1, [sp, #8]
 	str r11, [sp, #12]
 	.loc 2 54
-	add r0, sp, #256
+	add r0, sp, #128
 	movs r2, #0
 	bl f12.bits_regroup_u2_u2_8_192_masked
 	ldr r0, [sp, #8]
 	add r1, r0, #192
-	add r0, sp, #1024
+	add r0, sp, #896
 	movs r2, #1
 	bl f12.bits_regroup_u2_u2_8_192_masked
 	.loc 1 57
 	ldr r1, [sp, #4]
 	movs r0, #0
 	movs r2, #96
-.Lf16.1:
+.Lf15.1:
 	str r0, [r1], #32
 	str r0, [r1, #-28]
 	str r0, [r1, #-24]
@@ -3230,30 +3170,29 @@
 	str r0, [r1, #-8]
 	str r0, [r1, #-4]
 	subs r2, r2, #1
-	bne .Lf16.1
-.Lf16.3:
-	mov r1, r0
-	add r2, sp, #256
-.Lf16.4:
+	bne .Lf15.1
+.Lf15.3:
+	movs r1, #24
 	str r1, [sp, #8]
-	str r2, [sp, #16]
-	lsls r1, r1, #5
+	ldr r1, [sp, #4]
+	str r1, [sp, #16]
+	add r1, sp, #128
+.Lf15.4:
 	str r1, [sp, #20]
-	mov r1, r2
 	mov r2, r0
 	add r0, sp, #24
 	bl f13.to_2_planes_of_8
-	ldr r0, [sp, #16]
+	ldr r0, [sp, #20]
 	add r1, r0, #768
 	add r0, sp, #32
 	movs r2, #1
 	bl f13.to_2_planes_of_8
 	.loc 1 17
 	ldr r11, [sp, #12]
-.Lf16.again0:
+.Lf15.again0:
 	ldr r12, [r11, #28]
 	subs r12, r12, #44
-	bmi .Lf16.refill0
+	bmi .Lf15.refill0
 	str r12, [r11, #28]
 	add lr, r12, r11
 	.loc 1 57
@@ -3277,288 +3216,371 @@
 	.loc 1 17
 	mvn r5, r5
 	eor r7, r6, r5
+	mvn r8, r7
 	.loc 1 57
-	str r7, [sp, #40]
+	str r8, [sp, #40]
 	.loc 1 17
-	orr r8, r8, r8	/* clear */
-	eor r8, r0, r1
 	orr r9, r9, r9	/* clear */
-	eor r9, r5, r2
+	eor r9, r0, r1
 	orr r10, r10, r10	/* clear */
-	eor r9, r9, r1
-	orr r10, r10, r10	/* clear */
-	and r5, r6, r9
-	orr r10, r10, r10	/* clear */
-	and r9, r9, r0
-	orr r10, r10, r10	/* clear */
-	bic r0, r2, r0
-	orr r10, r10, r10	/* clear */
-	bic r2, r2, r6
-	orr r10, r10, r10	/* clear */
-	eor r5, r5, r2
-	orr r2, r10, r10	/* clear */
-	eor r0, r0, r9
-	orr r9, r10, r10	/* clear */
-	eor r10, r3, r8
+	eor r10, r5, r2
 	orr r11, r11, r11	/* clear */
-	and r6, r7, r10
+	eor r10, r10, r1
+	orr r11, r11, r11	/* clear */
+	and r5, r6, r10
+	orr r11, r11, r11	/* clear */
+	and r10, r10, r0
+	orr r11, r11, r11	/* clear */
+	bic r0, r2, r0
+	orr r11, r11, r11	/* clear */
+	bic r2, r2, r6
+	orr r6, r11, r11	/* clear */
+	eor r5, r5, r2
+	orr r2, r11, r11	/* clear */
+	eor r5, r5, r7
+	mvn r5, r5
+	orr r11, r11, r11	/* clear */
+	eor r0, r0, r10
 	orr r10, r11, r11	/* clear */
-	bic r11, r3, r7
+	eor r0, r0, r9
+	orr r11, r11, r11	/* clear */
+	eor r11, r3, r9
 	orr r12, r12, r12	/* clear */
-	eor r6, r6, r11
+	and r7, r8, r11
 	orr r11, r12, r12	/* clear */
+	bic r12, r3, r8
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r12
+	orr r12, lr, lr	/* clear */
 	mov r1, r3
-	orr r3, r12, r12	/* clear */
-	eor r7, r5, r6
+	orr r3, lr, lr	/* clear */
+	eor r8, r5, r7
 	.loc 1 57
-	str r7, [sp, #44]
+	str r8, [sp, #44]
 	.loc 1 17
-	orr r12, r12, r12	/* clear */
-	eor r12, r0, r1
 	orrs r2, r2, r2	/* clear */
-	eor r2, r6, r4
+	eor r2, r0, r1
+	orr r10, r10, r10	/* clear */
+	eor r10, r7, r4
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r0
+	orr lr, lr, lr	/* clear */
+	and r8, r5, r10
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r1
+	orr r11, r11, r11	/* clear */
+	bic r11, r4, r1
+	orr lr, lr, lr	/* clear */
+	bic r4, r4, r5
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r4
+	orr r4, lr, lr	/* clear */
+	eor r7, r7, r8
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r10
+	orr r10, lr, lr	/* clear */
+	eor r1, r1, r11
+	orr r11, lr, lr	/* clear */
+	eor r8, r5, r7
+	.loc 1 57
+	str r8, [sp, #48]
+	orr lr, lr, lr	/* clear */
+	str sp, [sp]	/* clear */
+	str r9, [sp, #84]
+	.loc 1 17
+	eor r9, r0, r1
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #72]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #76]
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #80]
+	.loc 1 57
+	orr lr, lr, lr	/* clear */
+	str sp, [sp]	/* clear */
+	str r2, [sp, #88]
+	str r9, [sp, #92]
+	.loc 1 17
+	orr r2, r6, r6	/* clear */
+	eor r6, r7, r12
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r0
+	orr lr, lr, lr	/* clear */
+	and r8, r5, r6
+	orr lr, lr, lr	/* clear */
+	and r6, r6, r1
+	orr lr, lr, lr	/* clear */
+	bic r9, r12, r1
+	orr lr, lr, lr	/* clear */
+	bic r12, r12, r5
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r12
+	orr r12, lr, lr	/* clear */
+	eor r7, r7, r8
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r6
+	orr r6, lr, lr	/* clear */
+	eor r1, r1, r9
+	orr lr, lr, lr	/* clear */
+	eor r8, r5, r7
+	orr lr, lr, lr	/* clear */
+	eor r9, r0, r1
+	.loc 1 57
+	str r9, [sp, #96]
+	.loc 1 17
+	orr r10, r10, r10	/* clear */
+	eor r10, r7, r3
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r0
+	orr r12, r12, r12	/* clear */
+	and r12, r5, r10
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r1
+	orr lr, lr, lr	/* clear */
+	bic r9, r3, r1
+	orr lr, lr, lr	/* clear */
+	bic r3, r3, r5
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r3
+	orr r3, lr, lr	/* clear */
+	eor r7, r7, r12
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r10
+	orr r10, lr, lr	/* clear */
+	eor r1, r1, r9
+	orr lr, lr, lr	/* clear */
+	eor r12, r5, r7
+	orr lr, lr, lr	/* clear */
+	eor r9, r0, r1
+	.loc 1 57
+	str r9, [sp, #100]
+	.loc 1 17
+	orrs r6, r6, r6	/* clear */
+	eor r6, r7, r4
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r0
+	orrs r3, r3, r3	/* clear */
+	and r3, r5, r6
+	orr lr, lr, lr	/* clear */
+	and r6, r6, r1
+	orr lr, lr, lr	/* clear */
+	bic r9, r4, r1
+	orr lr, lr, lr	/* clear */
+	bic r4, r4, r5
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r4
+	orr r4, lr, lr	/* clear */
+	eor r3, r3, r7
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r6
+	orr r6, lr, lr	/* clear */
+	eor r1, r1, r9
+	orr lr, lr, lr	/* clear */
+	eor r7, r5, r3
+	orr lr, lr, lr	/* clear */
+	eor r9, r0, r1
+	.loc 1 57
+	str r9, [sp, #104]
+	.loc 1 17
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #84]
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #88]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #92]
+	.loc 1 57
+	orr lr, lr, lr	/* clear */
+	str sp, [sp]	/* clear */
+	str r8, [sp, #52]
+	str r12, [sp, #56]
+	str r7, [sp, #60]
+	.loc 1 17
+	orr r8, r11, r11	/* clear */
+	eor r11, r3, r10
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r0
+	orr lr, lr, lr	/* clear */
+	and r7, r5, r11
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r1
+	orr lr, lr, lr	/* clear */
+	bic r9, r10, r1
+	orr lr, lr, lr	/* clear */
+	bic r10, r10, r5
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r10
+	orr r10, lr, lr	/* clear */
+	eor r3, r3, r7
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r11
+	orr r11, lr, lr	/* clear */
+	eor r1, r1, r9
+	orr lr, lr, lr	/* clear */
+	eor r7, r5, r3
+	.loc 1 57
+	str r7, [sp, #64]
+	.loc 1 17
+	orr lr, lr, lr	/* clear */
+	eor r9, r0, r1
+	orrs r2, r2, r2	/* clear */
+	eor r2, r3, r4
 	orr lr, lr, lr	/* clear */
 	eor r2, r2, r0
 	orr lr, lr, lr	/* clear */
 	and r7, r5, r2
 	orr lr, lr, lr	/* clear */
 	and r2, r2, r1
-	orr lr, lr, lr	/* clear */
-	bic r0, r4, r1
+	orr r10, r10, r10	/* clear */
+	bic r10, r4, r1
 	orr lr, lr, lr	/* clear */
 	bic r4, r4, r5
 	orr lr, lr, lr	/* clear */
 	eor r7, r7, r4
 	orr r4, lr, lr	/* clear */
-	eor r6, r6, r7
+	eor r3, r3, r7
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r2
+	orr r2, lr, lr	/* clear */
+	eor r1, r1, r10
+	orr lr, lr, lr	/* clear */
+	eor r7, r5, r3
 	.loc 1 57
-	str r6, [sp, #48]
+	str r7, [sp, #68]
 	.loc 1 17
 	orr lr, lr, lr	/* clear */
-	eor r0, r0, r2
-	orr r2, lr, lr	/* clear */
-	eor r0, r0, r1
-	orr r1, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #72]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #76]
+	eor r10, r0, r1
 	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #80]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #84]
+	eor r11, r3, r6
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r0
+	orr lr, lr, lr	/* clear */
+	and r7, r5, r11
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r1
+	orrs r4, r4, r4	/* clear */
+	bic r4, r6, r1
+	orr lr, lr, lr	/* clear */
+	bic r6, r6, r5
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r6
+	orr r6, lr, lr	/* clear */
+	eor r3, r3, r7
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r11
+	orr r11, lr, lr	/* clear */
+	eor r1, r1, r4
+	orr lr, lr, lr	/* clear */
+	eor r7, r5, r3
+	orr lr, lr, lr	/* clear */
+	eor r4, r0, r1
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #96]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #100]
 	.loc 1 57
 	orr lr, lr, lr	/* clear */
 	str sp, [sp]	/* clear */
-	str r8, [sp, #84]
-	str r12, [sp, #88]
-	str r0, [sp, #92]
+	str r9, [sp, #108]
+	str r10, [sp, #112]
+	str r4, [sp, #116]
 	.loc 1 17
-	orr r8, r4, r4	/* clear */
-	eor r4, r6, r9
+	umull r9, r10, r8, r8	/* clear */
+	eor r8, r3, r2
 	orr lr, lr, lr	/* clear */
-	and r4, r4, r0
+	eor r8, r8, r0
 	orr lr, lr, lr	/* clear */
-	bic r12, r9, r0
+	and r12, r5, r8
 	orr lr, lr, lr	/* clear */
-	eor r12, r12, r4
-	orr r4, lr, lr	/* clear */
-	eor r0, r0, r12
-	.loc 1 57
-	str r0, [sp, #96]
-	.loc 1 17
+	and r8, r8, r1
 	orr lr, lr, lr	/* clear */
-	mov r7, r9
-	orr r9, lr, lr	/* clear */
-	eor r6, r6, r7
-	orrs r2, r2, r2	/* clear */
-	eor r2, r6, r10
+	bic r4, r2, r1
 	orr lr, lr, lr	/* clear */
-	and r2, r2, r0
-	orr lr, lr, lr	/* clear */
-	bic r12, r10, r0
+	bic r2, r2, r5
 	orr lr, lr, lr	/* clear */
 	eor r12, r12, r2
 	orr r2, lr, lr	/* clear */
-	eor r0, r0, r12
+	eor r3, r3, r12
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r8
+	orr r8, lr, lr	/* clear */
+	eor r1, r1, r4
+	orr lr, lr, lr	/* clear */
+	eor r12, r5, r3
+	orr lr, lr, lr	/* clear */
+	eor r4, r0, r1
 	.loc 1 57
-	str r0, [sp, #100]
+	str r4, [sp, #120]
 	.loc 1 17
-	orr lr, lr, lr	/* clear */
-	mov r7, r10
-	orr r10, lr, lr	/* clear */
-	eor r7, r7, r6
-	orrs r4, r4, r4	/* clear */
-	eor r4, r7, r11
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r0
-	orr lr, lr, lr	/* clear */
-	bic r12, r11, r0
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r4
 	orr r4, lr, lr	/* clear */
-	eor r0, r0, r12
-	.loc 1 57
-	str r0, [sp, #104]
-	.loc 1 17
-	orr lr, lr, lr	/* clear */
-	mov r5, r11
-	orr r11, lr, lr	/* clear */
-	eor r5, r5, r7
-	orr r9, r9, r9	/* clear */
-	eor r9, r5, r3
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r0
-	orr lr, lr, lr	/* clear */
-	bic r12, r3, r0
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r9
-	orr r9, lr, lr	/* clear */
-	eor r0, r0, r12
-	.loc 1 57
-	str r0, [sp, #108]
-	.loc 1 17
-	orrs r2, r2, r2	/* clear */
-	mov r2, r3
-	orr r3, lr, lr	/* clear */
-	eor r2, r2, r5
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #88]
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #92]
+	eor lr, r3, r6
 	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #96]
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #100]
+	eor lr, lr, r0
+	orr r11, r11, r11	/* clear */
+	and r11, r5, lr
+	orrs r4, r4, r4	/* clear */
+	and lr, lr, r1
+	orrs r4, r4, r4	/* clear */
+	bic r4, r6, r1
+	orrs r2, r2, r2	/* clear */
+	bic r6, r6, r5
+	orrs r2, r2, r2	/* clear */
+	eor r11, r11, r6
+	orr r6, r2, r2	/* clear */
+	eor r3, r3, r11
+	eor r3, r3, r5
+	umull r5, r11, r2, r2	/* clear */
+	eor r4, r4, lr
+	orr lr, r2, r2	/* clear */
+	eor r1, r1, r4
+	eor r0, r0, r1
 	.loc 1 57
-	orr lr, lr, lr	/* clear */
+	str r0, [sp, #124]
+	umull r0, r4, r2, r2	/* clear */
 	str sp, [sp]	/* clear */
-	str r6, [sp, #52]
-	str r7, [sp, #56]
-	str r5, [sp, #60]
-	str r2, [sp, #64]
-	.loc 1 17
-	umull r6, r7, r1, r1	/* clear */
-	eor r1, r2, r10
-	orr lr, lr, lr	/* clear */
-	and r1, r1, r0
-	orr lr, lr, lr	/* clear */
-	bic r12, r10, r0
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r1
-	orr r1, lr, lr	/* clear */
-	eor r0, r0, r12
-	orr r12, lr, lr	/* clear */
-	mov r5, r10
-	orr r10, lr, lr	/* clear */
-	eor r2, r2, r5
-	.loc 1 57
-	str r2, [sp, #68]
-	.loc 1 17
-	orr r5, lr, lr	/* clear */
-	eor lr, r2, r4
-	orr r12, r12, r12	/* clear */
-	and lr, lr, r0
-	orr r12, r12, r12	/* clear */
-	bic r12, r4, r0
-	orrs r5, r5, r5	/* clear */
-	eor r12, r12, lr
-	orr lr, r5, r5	/* clear */
-	eor r12, r12, r0
-	orrs r5, r5, r5	/* clear */
-	mov r5, r4
-	orr r4, r3, r3	/* clear */
-	eor r2, r2, r5
-	.loc 1 57
-	str r2, [sp, #72]
-	.loc 1 17
-	orr r5, r3, r3	/* clear */
-	eor r3, r2, r11
-	orr r8, r8, r8	/* clear */
-	and r3, r3, r12
-	orr r8, r8, r8	/* clear */
-	bic r8, r11, r12
-	orrs r5, r5, r5	/* clear */
-	eor r8, r8, r3
-	orr r3, r5, r5	/* clear */
-	eor r8, r8, r12
-	orrs r5, r5, r5	/* clear */
-	mov r5, r11
-	orr r11, r1, r1	/* clear */
-	eor r2, r2, r5
-	.loc 1 57
-	str r2, [sp, #76]
-	.loc 1 17
-	orr r5, r1, r1	/* clear */
-	eor r1, r2, r9
-	orr r10, r10, r10	/* clear */
-	and r1, r1, r8
-	orr r10, r10, r10	/* clear */
-	bic r10, r9, r8
-	orrs r5, r5, r5	/* clear */
-	eor r10, r10, r1
-	orr r1, r5, r5	/* clear */
-	eor r10, r10, r8
-	orrs r5, r5, r5	/* clear */
-	mov r5, r9
-	orr r9, r1, r1	/* clear */
-	eor r2, r2, r5
-	.loc 1 57
-	str r2, [sp, #80]
-	orr r5, r1, r1	/* clear */
-	str sp, [sp]	/* clear */
-	str r0, [sp, #112]
-	str r12, [sp, #116]
-	str r8, [sp, #120]
-	str r10, [sp, #124]
-	add r0, sp, #128
+	str r7, [sp, #72]
+	str r12, [sp, #76]
+	str r3, [sp, #80]
+	ldr r0, [sp, #16]
 	add r1, sp, #40
 	movs r2, #0
-	umull r8, r10, r0, r0	/* clear */
+	umull r3, r7, r0, r0	/* clear */
 	orr r12, r0, r0	/* clear */
-	ldr r3, [sp]	/* clear */
 	str sp, [sp]	/* clear */
 	bl f14.from_11_planes_of_16
-	add r0, sp, #192
+	ldr r0, [sp, #16]
+	add r0, r0, #1536
 	add r1, sp, #84
 	movs r2, #1
 	bl f14.from_11_planes_of_16
 	ldr r0, [sp, #20]
-	ldr r2, [sp, #4]
-	add r1, sp, #128
-	movs r3, #0
-	bl f15.cbd_sampler_a_linear
-	ldr r0, [sp, #4]
-	add r2, r0, #1536
-	ldr r0, [sp, #20]
-	add r1, sp, #192
-	movs r3, #1
-	bl f15.cbd_sampler_a_linear
-	ldr r0, [sp, #8]
 	ldr r2, [sp, #16]
-	adds r1, r0, #1
-	adds r2, r2, #32
-	cmp r1, #24
+	ldr r3, [sp, #8]
+	add r1, r0, #32
+	add r0, r2, #64
+	subs r2, r3, #1
+	str r2, [sp, #8]
+	str r0, [sp, #16]
 	mov r0, #0
-	bne .Lf16.4
-.Lf16.6:
+	bne .Lf15.4
+.Lf15.6:
 	.loc 1 55
 	ldr r11, [sp, #12]
 	ldr r0, [sp, #4]
 	movs r1, #192
-.Lf16.7:
+.Lf15.7:
 	orr r12, r0, r0	/* clear */
-.Lf16.again1:
+.Lf15.again1:
 	ldr r12, [r11, #28]
 	subs r12, r12, #16
-	bmi .Lf16.refill1
+	bmi .Lf15.refill1
 	str r12, [r11, #28]
 	add lr, r12, r11
 	ldrh r2, [r0]
@@ -3615,8 +3637,8 @@
 	strh r5, [r0, #-4]
 	strh r7, [r0, #-2]
 	subs r1, r1, #1
-	bne .Lf16.7
-.Lf16.9:
+	bne .Lf15.7
+.Lf15.9:
 	umull r2, r3, r0, r0	/* clear */
 	umull r4, r5, r0, r0	/* clear */
 	umull r6, r7, r0, r0	/* clear */
@@ -3624,178 +3646,21 @@
 	umull r10, r12, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
 	.cfi_remember_state
-	add sp, sp, #1792
+	add sp, sp, #1664
 	.cfi_def_cfa_offset 4
 	pop {pc}
 	.cfi_restore_state
-.Lf16.refill0:
+.Lf15.refill0:
 	.loc 1 17
 	bl maskc_pool_0
-	b .Lf16.again0
-.Lf16.refill1:
+	b .Lf15.again0
+.Lf15.refill1:
 	.loc 1 55
 	bl maskc_pool_0
-	b .Lf16.again1
-	endfunction f16.cbd_sampler_a
+	b .Lf15.again1
+	endfunction f15.cbd_sampler_a
 
-	function f17.from_11_planes_of_16_copy2
-	.loc 1 28
-	push {lr}
-	.cfi_def_cfa_offset 4
-	.cfi_offset lr, -4
-	sub sp, sp, #8
-	.cfi_def_cfa_offset 12
-	ldr r2, [r1, #4]
-	ldr r3, [r1]
-	ldr r4, [r1, #12]
-	ldr r5, [r1, #8]
-	ldr r6, [r1, #20]
-	ldr r7, [r1, #16]
-	ldr r8, [r1, #28]
-	ldr r9, [r1, #24]
-	ldr r10, [r1, #36]
-	ldr r11, [r1, #32]
-	eor r12, r2, r3, lsr #1
-	and r12, r12, #0x55555555
-	eor r3, r3, r12, lsl #1
-	eor r2, r2, r12
-	eor r12, r4, r5, lsr #1
-	and r12, r12, #0x55555555
-	eor r5, r5, r12, lsl #1
-	eor r4, r4, r12
-	eor r12, r5, r3, lsr #2
-	and r12, r12, #0x33333333
-	eor r3, r3, r12, lsl #2
-	eor r5, r5, r12
-	eor r12, r6, r7, lsr #1
-	and r12, r12, #0x55555555
-	eor r7, r7, r12, lsl #1
-	eor r6, r6, r12
-	eor r12, r8, r9, lsr #1
-	and r12, r12, #0x55555555
-	eor r9, r9, r12, lsl #1
-	eor r8, r8, r12
-	eor r12, r9, r7, lsr #2
-	and r12, r12, #0x33333333
-	eor r7, r7, r12, lsl #2
-	eor r9, r9, r12
-	eor r12, r7, r3, lsr #4
-	and r12, r12, #0xf0f0f0f
-	eor r3, r3, r12, lsl #4
-	eor r7, r7, r12
-	str r7, [sp, #4]
-	eor r7, r10, r11, lsr #1
-	and r7, r7, #0x55555555
-	eor r11, r11, r7, lsl #1
-	eor r7, r7, r10
-	ldr r10, [r1, #40]
-	lsr r12, r10, #1
-	and r12, r12, #0x55555555
-	eor r10, r10, r12, lsl #1
-	eor r1, r10, r11, lsr #2
-	and r1, r1, #0x33333333
-	eor r11, r11, r1, lsl #2
-	eor r1, r1, r10
-	lsr r10, r11, #4
-	and r10, r10, #0xf0f0f0f
-	eor r11, r11, r10, lsl #4
-	eor lr, r11, r3, lsr #8
-	and lr, lr, #0xff00ff
-	eor r3, r3, lr, lsl #8
-	str r3, [r0]
-	eor r11, r11, lr
-	str r11, [r0, #4]
-	eor r11, r4, r2, lsr #2
-	and r11, r11, #0x33333333
-	eor r2, r2, r11, lsl #2
-	eor r4, r4, r11
-	eor r11, r8, r6, lsr #2
-	and r11, r11, #0x33333333
-	eor r6, r6, r11, lsl #2
-	eor r8, r8, r11
-	eor r11, r6, r2, lsr #4
-	and r11, r11, #0xf0f0f0f
-	eor r2, r2, r11, lsl #4
-	eor r6, r6, r11
-	eor r11, r12, r7, lsr #2
-	and r11, r11, #0x33333333
-	eor r7, r7, r11, lsl #2
-	eor r11, r11, r12
-	lsr r12, r7, #4
-	and r12, r12, #0xf0f0f0f
-	eor r7, r7, r12, lsl #4
-	eor lr, r7, r2, lsr #8
-	and lr, lr, #0xff00ff
-	eor r2, r2, lr, lsl #8
-	str r2, [r0, #8]
-	eor r7, r7, lr
-	str r7, [r0, #12]
-	eor r7, r9, r5, lsr #4
-	and r7, r7, #0xf0f0f0f
-	eor r5, r5, r7, lsl #4
-	eor r7, r7, r9
-	lsr r9, r1, #4
-	and r9, r9, #0xf0f0f0f
-	eor r1, r1, r9, lsl #4
-	eor lr, r1, r5, lsr #8
-	and lr, lr, #0xff00ff
-	eor r5, r5, lr, lsl #8
-	str r5, [r0, #16]
-	eor r1, r1, lr
-	str r1, [r0, #20]
-	eor r1, r8, r4, lsr #4
-	and r1, r1, #0xf0f0f0f
-	eor r4, r4, r1, lsl #4
-	eor r1, r1, r8
-	lsr r8, r11, #4
-	and r8, r8, #0xf0f0f0f
-	eor r11, r11, r8, lsl #4
-	eor lr, r11, r4, lsr #8
-	and lr, lr, #0xff00ff
-	eor r4, r4, lr, lsl #8
-	str r4, [r0, #24]
-	eor r11, r11, lr
-	str r11, [r0, #28]
-	ldr r11, [sp, #4]
-	eor lr, r10, r11, lsr #8
-	and lr, lr, #0xff00ff
-	eor r11, r11, lr, lsl #8
-	str r11, [r0, #32]
-	eor r10, r10, lr
-	str r10, [r0, #36]
-	eor r10, r12, r6, lsr #8
-	and r10, r10, #0xff00ff
-	eor r6, r6, r10, lsl #8
-	str r6, [r0, #40]
-	eor r10, r10, r12
-	str r10, [r0, #44]
-	eor r10, r9, r7, lsr #8
-	and r10, r10, #0xff00ff
-	eor r7, r7, r10, lsl #8
-	str r7, [r0, #48]
-	eor r9, r9, r10
-	str r9, [r0, #52]
-	eor r9, r8, r1, lsr #8
-	and r9, r9, #0xff00ff
-	eor r1, r1, r9, lsl #8
-	str r1, [r0, #56]
-	eor r8, r8, r9
-	str r8, [r0, #60]
-	str sp, [sp, #4]	/* clear */
-	umull r1, r2, r0, r0	/* clear */
-	umull r3, r4, r0, r0	/* clear */
-	umull r5, r6, r0, r0	/* clear */
-	umull r7, r8, r0, r0	/* clear */
-	umull r9, r10, r0, r0	/* clear */
-	umull r11, r12, r0, r0	/* clear */
-	orr lr, r0, r0	/* clear */
-	.cfi_remember_state
-	add sp, sp, #8
-	.cfi_def_cfa_offset 4
-	pop {pc}
-	endfunction f17.from_11_planes_of_16_copy2
-
-	function f18.cbd_polynomial_1_u11_768_masked
+	function f16.cbd_polynomial_1_u11_768_masked
 	.loc 1 26
 	push {lr}
 	.cfi_def_cfa_offset 4
@@ -3820,7 +3685,7 @@
 	ldr r0, [sp, #4]
 	str r0, [sp, #4]
 	add r0, sp, #124
-.Lf18.1:
+.Lf16.1:
 	str r0, [sp, #16]
 	mov r1, r0
 	add r0, sp, #20
@@ -3833,10 +3698,10 @@
 	bl f13.to_2_planes_of_8
 	.loc 1 10
 	ldr r11, [sp, #12]
-.Lf18.again0:
+.Lf16.again0:
 	ldr r12, [r11, #28]
 	subs r12, r12, #44
-	bmi .Lf18.refill0
+	bmi .Lf16.refill0
 	str r12, [r11, #28]
 	add lr, r12, r11
 	.loc 1 28
@@ -4193,12 +4058,12 @@
 	umull r5, r10, r0, r0	/* clear */
 	orr r11, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
-	bl f17.from_11_planes_of_16_copy2
+	bl f14.from_11_planes_of_16
 	ldr r0, [sp, #4]
 	add r0, r0, #1536
 	add r1, sp, #80
 	movs r2, #1
-	bl f17.from_11_planes_of_16_copy2
+	bl f14.from_11_planes_of_16
 	ldr r0, [sp, #16]
 	ldr r1, [sp, #4]
 	ldr r2, [sp, #8]
@@ -4207,8 +4072,8 @@
 	subs r2, r2, #1
 	str r2, [sp, #8]
 	str r1, [sp, #4]
-	bne .Lf18.1
-.Lf18.3:
+	bne .Lf16.1
+.Lf16.3:
 	add r0, sp, #20
 	mov r1, #1640
 	bl maskc_wipe	/* clear */
@@ -4218,13 +4083,13 @@
 	.cfi_def_cfa_offset 4
 	pop {pc}
 	.cfi_restore_state
-.Lf18.refill0:
+.Lf16.refill0:
 	.loc 1 10
 	bl maskc_pool_0
-	b .Lf18.again0
-	endfunction f18.cbd_polynomial_1_u11_768_masked
+	b .Lf16.again0
+	endfunction f16.cbd_polynomial_1_u11_768_masked
 
-	function f19.cbd_sampler_b
+	function f17.cbd_sampler_b
 	.loc 1 60
 	push {lr}
 	.cfi_def_cfa_offset 4
@@ -4237,7 +4102,7 @@
 	mov r3, r0
 	movs r2, #0
 	movs r4, #96
-.Lf19.1:
+.Lf17.1:
 	str r2, [r3], #32
 	str r2, [r3, #-28]
 	str r2, [r3, #-24]
@@ -4247,19 +4112,19 @@
 	str r2, [r3, #-8]
 	str r2, [r3, #-4]
 	subs r4, r4, #1
-	bne .Lf19.1
-.Lf19.3:
-	bl f18.cbd_polynomial_1_u11_768_masked
+	bne .Lf17.1
+.Lf17.3:
+	bl f16.cbd_polynomial_1_u11_768_masked
 	.loc 1 60
 	ldr r11, [sp, #8]
 	ldr r0, [sp, #4]
 	movs r1, #192
-.Lf19.4:
+.Lf17.4:
 	orr r12, r0, r0	/* clear */
-.Lf19.again0:
+.Lf17.again0:
 	ldr r12, [r11, #28]
 	subs r12, r12, #16
-	bmi .Lf19.refill0
+	bmi .Lf17.refill0
 	str r12, [r11, #28]
 	add lr, r12, r11
 	ldrh r2, [r0]
@@ -4316,8 +4181,8 @@
 	strh r5, [r0, #-4]
 	strh r7, [r0, #-2]
 	subs r1, r1, #1
-	bne .Lf19.4
-.Lf19.6:
+	bne .Lf17.4
+.Lf17.6:
 	umull r2, r3, r0, r0	/* clear */
 	umull r4, r5, r0, r0	/* clear */
 	umull r6, r7, r0, r0	/* clear */
@@ -4329,18 +4194,18 @@
 	.cfi_def_cfa_offset 4
 	pop {pc}
 	.cfi_restore_state
-.Lf19.refill0:
+.Lf17.refill0:
 	bl maskc_pool_0
-	b .Lf19.again0
-	endfunction f19.cbd_sampler_b
+	b .Lf17.again0
+	endfunction f17.cbd_sampler_b
 
-	function f20.bits_regroup_u6_u6_8_576_masked
+	function f18.bits_regroup_u6_u6_8_576_masked
 	.loc 2 30
 	sub sp, sp, #4
 	.cfi_def_cfa_offset 4
 	.loc 2 38
 	movs r2, #48
-.Lf20.1:
+.Lf18.1:
 	.loc 2 15
 	ldrb r3, [r1]
 	ldr r4, [r1], #12
@@ -4418,8 +4283,8 @@
 	strb r8, [r0, #-1]
 	.loc 2 38
 	subs r2, r2, #1
-	bne .Lf20.1
-.Lf20.3:
+	bne .Lf18.1
+.Lf18.3:
 	umull r3, r4, r0, r0	/* clear */
 	umull r5, r6, r0, r0	/* clear */
 	umull r7, r8, r0, r0	/* clear */
@@ -4430,9 +4295,9 @@
 	add sp, sp, #4
 	.cfi_def_cfa_offset 0
 	bx lr
-	endfunction f20.bits_regroup_u6_u6_8_576_masked
+	endfunction f18.bits_regroup_u6_u6_8_576_masked
 
-	function f21.to_6_planes_of_8_copy2
+	function f19.to_6_planes_of_8_copy2
 	.loc 1 28
 	sub sp, sp, #4
 	.cfi_def_cfa_offset 4
@@ -4539,9 +4404,9 @@
 	add sp, sp, #4
 	.cfi_def_cfa_offset 0
 	bx lr
-	endfunction f21.to_6_planes_of_8_copy2
+	endfunction f19.to_6_planes_of_8_copy2
 
-	function f22.cbd_polynomial_3_u15_768_masked_linear
+	function f20.cbd_polynomial_3_u15_768_masked_linear
 	.loc 1 28
 	sub sp, sp, #4
 	.cfi_def_cfa_offset 4
@@ -4552,7 +4417,7 @@
 	add r0, r2, r0, lsl #1
 	.loc 1 28
 	movs r2, #4
-.Lf22.1:
+.Lf20.1:
 	.loc 1 17
 	ldrh r4, [r1], #16
 	ldrh r5, [r1, #-14]
@@ -4588,8 +4453,8 @@
 	strh r11, [r0, #-2]
 	.loc 1 28
 	subs r2, r2, #1
-	bne .Lf22.1
-.Lf22.3:
+	bne .Lf20.1
+.Lf20.3:
 	umull r4, r5, r0, r0	/* clear */
 	umull r6, r7, r0, r0	/* clear */
 	umull r8, r9, r0, r0	/* clear */
@@ -4600,9 +4465,9 @@
 	add sp, sp, #4
 	.cfi_def_cfa_offset 0
 	bx lr
-	endfunction f22.cbd_polynomial_3_u15_768_masked_linear
+	endfunction f20.cbd_polynomial_3_u15_768_masked_linear
 
-	function f23.cbd_polynomial_3_u15_768_masked
+	function f21.cbd_polynomial_3_u15_768_masked
 	.loc 1 26
 	push {lr}
 	.cfi_def_cfa_offset 4
@@ -4615,34 +4480,34 @@
 	.loc 2 54
 	add r0, sp, #324
 	movs r2, #0
-	bl f20.bits_regroup_u6_u6_8_576_masked
+	bl f18.bits_regroup_u6_u6_8_576_masked
 	ldr r0, [sp, #8]
 	add r1, r0, #576
 	add r0, sp, #1092
 	movs r2, #1
-	bl f20.bits_regroup_u6_u6_8_576_masked
+	bl f18.bits_regroup_u6_u6_8_576_masked
 	.loc 1 28
 	movs r0, #0
 	add r1, sp, #324
-.Lf23.1:
+.Lf21.1:
 	str r0, [sp, #8]
 	str r1, [sp, #16]
 	lsls r0, r0, #5
 	str r0, [sp, #20]
 	add r0, sp, #28
 	movs r2, #0
-	bl f21.to_6_planes_of_8_copy2
+	bl f19.to_6_planes_of_8_copy2
 	ldr r0, [sp, #16]
 	add r1, r0, #768
 	add r0, sp, #52
 	movs r2, #1
-	bl f21.to_6_planes_of_8_copy2
+	bl f19.to_6_planes_of_8_copy2
 	.loc 1 17
 	ldr r11, [sp, #12]
-.Lf23.again0:
+.Lf21.again0:
 	ldr r12, [r11, #28]
 	subs r12, r12, #72
-	bmi .Lf23.refill0
+	bmi .Lf21.refill0
 	str r12, [r11, #28]
 	add lr, r12, r11
 	.loc 1 28
@@ -5139,20 +5004,20 @@
 	ldr r2, [sp, #4]
 	add r1, sp, #196
 	movs r3, #0
-	bl f22.cbd_polynomial_3_u15_768_masked_linear
+	bl f20.cbd_polynomial_3_u15_768_masked_linear
 	ldr r0, [sp, #4]
 	add r2, r0, #1536
 	ldr r0, [sp, #20]
 	add r1, sp, #260
 	movs r3, #1
-	bl f22.cbd_polynomial_3_u15_768_masked_linear
+	bl f20.cbd_polynomial_3_u15_768_masked_linear
 	ldr r0, [sp, #8]
 	ldr r1, [sp, #16]
 	adds r0, r0, #1
 	adds r1, r1, #32
 	cmp r0, #24
-	bne .Lf23.1
-.Lf23.3:
+	bne .Lf21.1
+.Lf21.3:
 	add r0, sp, #24
 	movw r1, #1836
 	bl maskc_wipe	/* clear */
@@ -5162,13 +5027,13 @@
 	.cfi_def_cfa_offset 4
 	pop {pc}
 	.cfi_restore_state
-.Lf23.refill0:
+.Lf21.refill0:
 	.loc 1 17
 	bl maskc_pool_0
-	b .Lf23.again0
-	endfunction f23.cbd_polynomial_3_u15_768_masked
+	b .Lf21.again0
+	endfunction f21.cbd_polynomial_3_u15_768_masked
 
-	function f24.cbd_sampler_c
+	function f22.cbd_sampler_c
 	.loc 1 64
 	push {lr}
 	.cfi_def_cfa_offset 4
@@ -5181,7 +5046,7 @@
 	mov r3, r0
 	movs r2, #0
 	movs r4, #96
-.Lf24.1:
+.Lf22.1:
 	str r2, [r3], #32
 	str r2, [r3, #-28]
 	str r2, [r3, #-24]
@@ -5191,19 +5056,19 @@
 	str r2, [r3, #-8]
 	str r2, [r3, #-4]
 	subs r4, r4, #1
-	bne .Lf24.1
-.Lf24.3:
-	bl f23.cbd_polynomial_3_u15_768_masked
+	bne .Lf22.1
+.Lf22.3:
+	bl f21.cbd_polynomial_3_u15_768_masked
 	.loc 1 64
 	ldr r11, [sp, #8]
 	ldr r0, [sp, #4]
 	movs r1, #192
-.Lf24.4:
+.Lf22.4:
 	orr r12, r0, r0	/* clear */
-.Lf24.again0:
+.Lf22.again0:
 	ldr r12, [r11, #28]
 	subs r12, r12, #16
-	bmi .Lf24.refill0
+	bmi .Lf22.refill0
 	str r12, [r11, #28]
 	add lr, r12, r11
 	ldrh r2, [r0]
@@ -5260,8 +5125,8 @@
 	strh r5, [r0, #-4]
 	strh r7, [r0, #-2]
 	subs r1, r1, #1
-	bne .Lf24.4
-.Lf24.6:
+	bne .Lf22.4
+.Lf22.6:
 	umull r2, r3, r0, r0	/* clear */
 	umull r4, r5, r0, r0	/* clear */
 	umull r6, r7, r0, r0	/* clear */
@@ -5273,10 +5138,10 @@
 	.cfi_def_cfa_offset 4
 	pop {pc}
 	.cfi_restore_state
-.Lf24.refill0:
+.Lf22.refill0:
 	bl maskc_pool_0
-	b .Lf24.again0
-	endfunction f24.cbd_sampler_c
+	b .Lf22.again0
+	endfunction f22.cbd_sampler_c
 
 	function maskc_start_binary
 	push {lr}
@@ -5474,7 +5339,7 @@
 	ldr r0, [r1, #2144]
 	ldr r1, [r1, #2148]
 	ldr r11, [sp]
-	bl f16.cbd_sampler_a
+	bl f15.cbd_sampler_a
 	.cfi_remember_state
 	add sp, sp, #8
 	.cfi_def_cfa_offset 4
@@ -5546,7 +5411,7 @@
 	ldr r0, [r1, #2144]
 	ldr r1, [r1, #2148]
 	ldr r11, [sp]
-	bl f19.cbd_sampler_b
+	bl f17.cbd_sampler_b
 	.cfi_remember_state
 	add sp, sp, #8
 	.cfi_def_cfa_offset 4
@@ -5618,7 +5483,7 @@
 	ldr r0, [r1, #2144]
 	ldr r1, [r1, #2148]
 	ldr r11, [sp]
-	bl f24.cbd_sampler_c
+	bl f22.cbd_sampler_c
 	.cfi_remember_state
 	add sp, sp, #8
 	.cfi_def_cfa_offset 4
@@ -6044,7 +5909,7 @@
 	.cfi_offset lr, -20
 	sub sp, sp, #2108
 	.cfi_def_cfa_offset 2160
-	sub r2, sp, #2032
+	sub r2, sp, #1904
 	str r2, [sp, #8]
 	adr.w r2, .Lmasked_cbd_sampler_a.resume
 	adds r2, r2, #1

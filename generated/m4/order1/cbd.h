@@ -56,7 +56,7 @@ int masked_cbd_prime(uint16_t result[2][256], const uint8_t coins[2][256], maskc
  *   in    bytes: secret [u8; 192], Boolean shares
  * Claim: MIMO-SNI at order 1. Any one share index, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 4192 bytes, and what `fill` needs.
+ * Stack: at most 4064 bytes, and what `fill` needs.
  */
 int masked_cbd_sampler_a(uint16_t result[2][768], const uint8_t bytes[2][192], maskc_rng *rng);
 

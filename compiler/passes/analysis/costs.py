@@ -8,11 +8,10 @@ from maskc.compiler.ir import walk
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import Kind, Word
 from maskc.compiler.options import FEW_SHARES, SOME_SHARES, Options
+from maskc.compiler.passes.analysis import tuning
 from maskc.compiler.passes.analysis.wires import hull, is_sharewise
 
 LANES = 32
-UNKNOWN_TRIPS = 64
-"""What a loop is assumed to run when its bounds are not constant."""
 
 
 def limbs(width: int) -> int:
@@ -125,7 +124,7 @@ def repeats(block: ir.Block, times: int = 1) -> Iterator[tuple[ir.Statement, int
         yield s, times
         trips = s.trips if isinstance(s, ir.For) else 1 if isinstance(s, ir.If) else None
         for child in walk.children(s):
-            yield from repeats(child, times * (trips or UNKNOWN_TRIPS))
+            yield from repeats(child, times * (trips or tuning.UNKNOWN_TRIPS))
 
 
 def weight(block: ir.Block, one_share: bool) -> int:

@@ -1,15 +1,13 @@
 """Which elements each iteration of a straight-line loop touches."""
 
-from collections import Counter
 from itertools import combinations
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.effects import Effect, effects
-from maskc.compiler.ir.ops import EFFECTS, Op, signed
-
-_Form = Counter[ir.Value]
-"""A sum of multiples of the counter and of values that the loop does not change."""
+from maskc.compiler.ir.ops import EFFECTS
+from maskc.compiler.passes.analysis import affine
+from maskc.compiler.passes.analysis.affine import Affine
 
 
 def is_recomputed(s: ir.Statement) -> bool:
@@ -37,25 +35,19 @@ class Iterations:
         self.loop = loop
         self.definitions = {value: s for s in loop.body for value in walk.defined(s)}
 
-    def form(self, value: ir.Value | None) -> _Form | None:
-        """None if the value is not affine in the counter."""
-        if value is None:
-            return Counter()
+    def form(self, value: ir.Value | None) -> Affine[ir.Value] | None:
+        """In the counter and in values that the loop does not change, or None."""
+        if value is None or isinstance(value, ir.Const):
+            return affine.constant(value.bits if value else 0)
         s = self.definitions.get(value)
         if s is None or (is_recomputed(s) and not self._varies(s)):
-            return Counter({value: 1})
-        if isinstance(s, ir.Compute) and s.op is Op.NEG and (a := self.form(s.args[0])):
-            return Counter({term: -n for term, n in a.items()})
-        if not isinstance(s, ir.Compute) or s.op not in (Op.ADD, Op.SUB, Op.MUL, Op.SHL):
-            return None
-        a, b = self.form(s.args[0]), s.args[1]
-        if a is not None and s.op in (Op.MUL, Op.SHL) and isinstance(b, ir.Const):
-            factor = signed(b.bits, b.type.width) if s.op is Op.MUL else 1 << min(b.bits, 32)
-            return Counter({term: n * factor for term, n in a.items()})
-        if a is not None and s.op in (Op.ADD, Op.SUB) and (other := self.form(b)) is not None:
-            (a.update if s.op is Op.ADD else a.subtract)(other)
-            return a
-        return None
+            return Affine({value: 1})
+        return affine.computed(s, self.form) if isinstance(s, ir.Compute) else None
+
+    def step(self, place: ir.Place) -> int:
+        """How far the place moves in each iteration; 0 also if that is not known."""
+        form = self.form(place.index)
+        return form.terms.get(self.loop.counter, 0) if form else 0
 
     def _varies(self, s: ir.Statement) -> bool:
         return any(
@@ -69,8 +61,7 @@ class Iterations:
 
     def apart(self, places: list[ir.Place]) -> bool:
         """Whether no two iterations touch the same element."""
-        form, trips = self.form(places[0].index), self.loop.trips
-        step = form[self.loop.counter] if form else 0
+        form, step, trips = self.form(places[0].index), self.step(places[0]), self.loop.trips
         if not 0 < abs(step) < 1 << 24 or any(self.form(place.index) != form for place in places):
             return False
         gaps = {a.offset - b.offset for a, b in combinations(places, 2)} - {0}

@@ -10,7 +10,7 @@ from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.source import Location
 from maskc.compiler.ir.types import BIT
 from maskc.compiler.options import Options
-from maskc.compiler.passes.analysis import costs
+from maskc.compiler.passes.analysis import costs, tuning
 from maskc.compiler.passes.analysis.iterations import has_reveals, may_restructure
 from maskc.compiler.passes.analysis.wires import is_product, masked_functions
 from maskc.compiler.passes.bitslice.chunks import Chunks
@@ -22,11 +22,6 @@ from maskc.compiler.passes.rewriting.dead_code import remove_dead_code
 from maskc.compiler.passes.rewriting.emitter import Emitter, index
 from maskc.compiler.passes.rewriting.flatten import flatten
 
-_FEWEST_TRIPS = 8
-_MAX_STATEMENTS = 1_500
-"""In a body, with its calls inlined and its loops unrolled."""
-_MAX_GATES = 2_000
-_MAX_INSTRUCTIONS = 110_000
 _HOST_BLOCKS = (2, 4, 8)
 """A 64-bit word, NEON or SSE, and AVX2."""
 
@@ -66,10 +61,12 @@ class _Slicer:
                 if callee not in self._sizes:
                     opaque = callee.claim or callee.origin or returns_early(callee)
                     opaque = opaque or callee in self._transposers.values()
-                    self._sizes[callee] = _MAX_STATEMENTS + 1 if opaque else self._size(callee.body)
+                    self._sizes[callee] = (
+                        tuning.SLICED_STATEMENTS + 1 if opaque else self._size(callee.body)
+                    )
                 total += self._sizes[callee]
             elif walk.children(s) or isinstance(s, ir.Jump):
-                return _MAX_STATEMENTS + 1
+                return tuning.SLICED_STATEMENTS + 1
             else:
                 total += 1
         return total
@@ -84,12 +81,14 @@ class _Slicer:
     def _blocks(self, trips: int | None) -> int:
         if not self._options.target.description.vectors:
             return 1
-        wide_enough = (n for n in _HOST_BLOCKS if BLOCK * n >= (trips or 2 * costs.UNKNOWN_TRIPS))
+        wide_enough = (n for n in _HOST_BLOCKS if BLOCK * n >= (trips or 2 * tuning.UNKNOWN_TRIPS))
         return next(wide_enough, _HOST_BLOCKS[-1])
 
     def _sliced(self, loop: ir.For) -> ir.Block | None:
         trips = loop.trips
-        if (trips is not None and trips < _FEWEST_TRIPS) or self._size(loop.body) > _MAX_STATEMENTS:
+        if (trips is not None and trips < tuning.SLICED_FEWEST_TRIPS) or self._size(
+            loop.body
+        ) > tuning.SLICED_STATEMENTS:
             return None
         line = _as_function(loop.body)
         flatten(line, growth.Everything(), self._shares)
@@ -135,13 +134,15 @@ class _Slicer:
         size = sum(costs.gate_size(len(s.result.shares)) for s in products) + len(gates) * shares
         time = sum(prices.on(len(s.result.shares)).gate for s in products) + len(gates) * shares
         code = size if self._options.few_shares else len(gates) * costs.gate_size(2)
-        if len(products) > _MAX_GATES or code > _MAX_INSTRUCTIONS:
+        if len(products) > tuning.SLICED_GATES or code > tuning.SLICED_INSTRUCTIONS:
             return None
         replaced = (
             s for s, phase in phases.phase.items() if phase % 2 and isinstance(s, ir.Compute)
         )
         saved = sum(_on_words(s, prices) for s in replaced)
-        time += code * prices.instruction // -(-(phases.loop.trips or costs.UNKNOWN_TRIPS) // lanes)
+        time += (
+            code * prices.instruction // -(-(phases.loop.trips or tuning.UNKNOWN_TRIPS) // lanes)
+        )
         fewest = (time + overhead * shares * lanes) * 5 // (4 * saved) + 1
         return fewest if fewest <= lanes else None
 

@@ -134,9 +134,9 @@ class Chunks(Rewriter):
         """Where a load or a store is in this chunk, if the lanes lie next to each other."""
         if not (self._whole and isinstance(s, ir.Load | ir.Store)):
             return None
-        form, loop = self._phases.form(s.place.index), self._phases.loop
+        loop = self._phases.loop
         guarded = effects(loop) & Effect.STOPS
-        if not form or form[loop.counter] != 1 or guarded or s.place.buffer.type.width > BLOCK:
+        if self._phases.step(s.place) != 1 or guarded or s.place.buffer.type.width > BLOCK:
             return None
         self.values = {loop.counter: self._base}
         return self.place(s.place)

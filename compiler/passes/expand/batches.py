@@ -16,13 +16,12 @@ from maskc.compiler.ir.effects import may_interleave
 from maskc.compiler.ir.exits import is_straight
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import INDEX, Kind
+from maskc.compiler.passes.analysis import tuning
 from maskc.compiler.passes.analysis.iterations import Iterations, is_recomputed
 from maskc.compiler.passes.expand.sharewise import Linearity, touches_shares
 from maskc.compiler.passes.rewriting.emitter import index
 
 _LANES = range(64, 7, -1)
-_MAX_LEAVES = 8
-"""Each keeps a batch of every share on the stack."""
 
 
 class _Role(Enum):
@@ -72,7 +71,7 @@ class Batches:
         steps = loop.steps or range(0)
         lanes = next((n for n in _LANES if len(steps) % n == 0), 0)
         leaves = [s for s in loop.body if isinstance(s, ir.Apply)]
-        if not (steps and lanes and 0 < len(leaves) <= _MAX_LEAVES):
+        if not (steps and lanes and 0 < len(leaves) <= tuning.BATCHED_LEAVES):
             return None
         plain = all(_is_plain(s, shares, linearity) for s in loop.body)
         if not (plain and may_interleave(loop.body)):

@@ -6,21 +6,16 @@ from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.circuit import Circuit, trace
 from maskc.compiler.options import SOME_SHARES, Options
-from maskc.compiler.passes.analysis import costs
+from maskc.compiler.passes.analysis import costs, tuning
 from maskc.compiler.passes.expand.sharewise import Linearity
-
-_BUDGET = 32_000
-"""Instructions in the whole program, where there is a choice."""
-_STRAIGHT_SHARES, _STRAIGHT_STEPS = 16, 2000
-"""A product of 16 shares has about 1,600 steps, and takes 12 kB."""
 
 
 def straight_leaf(gadget: ir.Gadget, shares: int, options: Options) -> Circuit | None:
     """The circuit of a leaf that is a function, if that should have no loops."""
-    if not options.target.core or options.small or shares > _STRAIGHT_SHARES:
+    if not options.target.core or options.small or shares > tuning.STRAIGHT_LEAF_SHARES:
         return None
     circuit = trace(gadget, shares, False)
-    return circuit if len(circuit.body) <= _STRAIGHT_STEPS else None
+    return circuit if len(circuit.body) <= tuning.STRAIGHT_LEAF_STEPS else None
 
 
 def unrolled_functions(
@@ -41,7 +36,7 @@ def unrolled_functions(
             work[function] += calls[function] * times * size
             if isinstance(s, ir.Call):
                 calls[s.function] += calls[function] * times
-    chosen, room = set(), _BUDGET
+    chosen, room = set(), tuning.INLINED_LEAF_INSTRUCTIONS
     for function in sorted(functions, key=lambda f: -work[f] // sizes[f]):
         masked = function in entries or not linearity.function(function)
         if masked and sizes[function] <= room:

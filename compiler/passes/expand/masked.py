@@ -13,16 +13,12 @@ from maskc.compiler.ir import walk
 from maskc.compiler.ir.abi import Access
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import INDEX, Kind, storage_bytes
-from maskc.compiler.passes.analysis import costs
+from maskc.compiler.passes.analysis import costs, tuning
 from maskc.compiler.passes.expand.batches import Batches
 from maskc.compiler.passes.expand.expansion import Expansion
 from maskc.compiler.passes.expand.sharewise import PerShare
 from maskc.compiler.passes.rewriting.emitter import index
 from maskc.compiler.passes.rewriting.rewriter import Rewriter
-
-_MOST_COPIES = 4
-_SHORT_LOOP = 200
-"""Instructions. Copies of a shorter body share one reservation of randoms, and the counting."""
 
 _Strided = tuple[ir.Value | ir.Place, ir.Value | None]
 """An argument, and the distance between its shares if it has any."""
@@ -144,7 +140,7 @@ class Masked(Rewriter, ABC):
         straight = all(isinstance(t, ir.Compute | ir.Load | ir.Store | ir.Apply) for t in s.body)
         if straight and any(isinstance(t, ir.Apply) for t in s.body):
             size = sum(costs.instructions(t, len(self.shares)) for t in s.body)
-            self._loop(s, min(_SHORT_LOOP // size, _MOST_COPIES))
+            self._loop(s, min(tuning.MASKED_LOOP_INSTRUCTIONS // size, tuning.MASKED_LOOP_COPIES))
         else:
             self._loop(s, 1)
 
@@ -233,5 +229,5 @@ class Masked(Rewriter, ABC):
             return
         if s.isolated and s.target is s.source:
             self.foreign.add(s.target)
-        self._loop(s.as_loop(self.shares), _MOST_COPIES)
+        self._loop(s.as_loop(self.shares), tuning.MASKED_LOOP_COPIES)
         self.foreign.discard(s.target)

@@ -8,13 +8,12 @@ from maskc.compiler.ir.effects import effects
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import Word, storage_bytes
 from maskc.compiler.options import Options, Strategy
+from maskc.compiler.passes.analysis import tuning
 from maskc.compiler.passes.analysis.wires import is_product, masked_functions
 from maskc.compiler.passes.rewriting.rewriter import Rewriter
 from maskc.compiler.passes.rewriting.trim import trim
 
 _GATE_BITS = 32
-_LOOK_AHEAD = 120
-"""Statements. A gate that is brought forward from further away keeps registers busy too long."""
 
 
 def pack_gates(program: ir.Program, options: Options) -> None:
@@ -40,7 +39,11 @@ class _Packer(Rewriter):
             if not (isinstance(s, ir.Compute) and _is_narrow_gate(s)):
                 super().statements([s])
                 continue
-            ahead = [t for t in line[position + 1 : position + _LOOK_AHEAD] if t not in done]
+            ahead = [
+                t
+                for t in line[position + 1 : position + tuning.PACKING_LOOK_AHEAD]
+                if t not in done
+            ]
             gates, needed = _partners(s, ahead)
             super().statements(needed)
             self.out.at = s.at

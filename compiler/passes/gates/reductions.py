@@ -8,6 +8,7 @@ from maskc.compiler.ir.effects import Effect, effects
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import BIT, INDEX, Kind, Word
 from maskc.compiler.options import Options
+from maskc.compiler.passes.analysis import tuning
 from maskc.compiler.passes.analysis.demand import use_counts
 from maskc.compiler.passes.analysis.iterations import has_reveals, may_restructure
 from maskc.compiler.passes.analysis.known import Known
@@ -17,10 +18,6 @@ from maskc.compiler.passes.rewriting.emitter import index
 from maskc.compiler.passes.rewriting.rewriter import Rewriter
 
 _LIMB = Word(32)
-_FEWEST_TRIPS = 16
-_MAX_STATEMENTS = 24
-"""The body is emitted several times."""
-_MAX_UNROLLED = 4
 
 
 @dataclass(frozen=True)
@@ -46,7 +43,9 @@ def pack_reductions(program: ir.Program, options: Options) -> None:
 
 def _find(loop: ir.For, reveals: bool) -> _Reduction | None:
     body = loop.body
-    if len(body) > _MAX_STATEMENTS or (loop.trips is not None and loop.trips < _FEWEST_TRIPS):
+    if len(body) > tuning.REDUCTION_STATEMENTS or (
+        loop.trips is not None and loop.trips < tuning.REDUCTION_FEWEST_TRIPS
+    ):
         return None
     if not all(isinstance(s, ir.Compute | ir.Load | ir.Store | ir.Check) for s in body):
         return None
@@ -114,7 +113,7 @@ class _Packer(Rewriter):
             term = out.unary(Op.NOT, term) if reduction.op is Op.AND else term
             return out.resize(term, _LIMB.width)
 
-        if each <= _MAX_UNROLLED:
+        if each <= tuning.REDUCTION_COPIES:
             limb = field(index(0))
             for step in range(1, each):
                 moved = out.shift(Op.SHL, field(index(step)), step * reduction.field)

@@ -7,14 +7,12 @@ from maskc.compiler.ir import walk
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import Private
 from maskc.compiler.options import Options
+from maskc.compiler.passes.analysis import tuning
 from maskc.compiler.passes.rewriting.dead_code import remove_dead_code
 from maskc.compiler.passes.rewriting.emitter import index
 from maskc.compiler.passes.rewriting.rewriter import Rewriter
 
-_MAX_UNROLLED = 80
-"""Statements in the new body."""
 _FACTORS = (8, 4, 2)
-_FEWEST_TRIPS = 8
 
 
 def unroll_short_loops(program: ir.Program, options: Options) -> None:
@@ -27,11 +25,13 @@ def unroll_short_loops(program: ir.Program, options: Options) -> None:
 def _factor(s: ir.Statement) -> int:
     """Leaves stay out: each copy of one would need labels of its own."""
     trips = s.trips if isinstance(s, ir.For) else None
-    if not isinstance(s, ir.For) or trips is None or trips < _FEWEST_TRIPS:
+    if not isinstance(s, ir.For) or trips is None or trips < tuning.MACHINE_FEWEST_TRIPS:
         return 1
     simple = all(isinstance(t, ir.Compute | ir.Load | ir.Store) for t in s.body)
     simple &= not any(isinstance(v.label, Private) for t in s.body for v in walk.defined(t))
-    return next((n for n in _FACTORS if simple and n * len(s.body) <= _MAX_UNROLLED), 1)
+    return next(
+        (n for n in _FACTORS if simple and n * len(s.body) <= tuning.MACHINE_LOOP_STATEMENTS), 1
+    )
 
 
 class _Unroller(Rewriter):

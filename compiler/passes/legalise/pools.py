@@ -8,12 +8,7 @@ from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.types import Stage
 from maskc.compiler.options import Options
-
-_MAX_RESERVE = 1024
-_EXACT_POOL = 4096
-"""An export that needs at most this many bytes gets them all from one call of `fill`."""
-_SMALL_POOL = 2048
-"""What is refilled at a time where memory is scarce."""
+from maskc.compiler.passes.analysis import tuning
 
 
 def reserve_randoms(program: ir.Program, options: Options) -> None:
@@ -25,8 +20,10 @@ def reserve_randoms(program: ir.Program, options: Options) -> None:
             block[:] = [s for line in _lines(block) for s in _with_reserves(line)]
         needs[function] = _bytes_needed(function.body, needs)
         certain[function] = _bytes_certain(function.body, certain)
-    refilled = _SMALL_POOL if options.target.description.scarce_memory else _EXACT_POOL
-    exact, refilled = (_MAX_RESERVE,) * 2 if options.small else (_EXACT_POOL, refilled)
+    refilled = tuning.SMALL_POOL if options.target.description.scarce_memory else tuning.EXACT_POOL
+    exact, refilled = (
+        (tuning.LARGEST_RESERVE,) * 2 if options.small else (tuning.EXACT_POOL, refilled)
+    )
     for export in program.exports:
         export.pools = {
             pool: size if size <= exact else refilled
@@ -50,7 +47,7 @@ def _with_reserves(line: ir.Block) -> ir.Block:
     draws = [s for s in line if isinstance(s, ir.Draw)]
     for reserve, parts in groupby(draws, lambda draw: draw.reserve):
         batches = pools[reserve.pool]
-        if not batches or sizes[reserve.pool] + reserve.size > _MAX_RESERVE:
+        if not batches or sizes[reserve.pool] + reserve.size > tuning.LARGEST_RESERVE:
             batches.append([])
             sizes[reserve.pool] = 0
         sizes[reserve.pool] += reserve.size
@@ -72,7 +69,7 @@ def _joined(batch: list[ir.Draw]) -> ir.Reserve:
 
 
 def _bytes_needed(block: ir.Block, needs: dict[ir.Function, Counter[int]]) -> Counter[int]:
-    """For each pool, an upper bound; past _EXACT_POOL it only says that there is more."""
+    """For each pool, an upper bound; past tuning.EXACT_POOL it only says that there is more."""
     total: Counter[int] = Counter()
     for s in block:
         match s:
@@ -83,7 +80,7 @@ def _bytes_needed(block: ir.Block, needs: dict[ir.Function, Counter[int]]) -> Co
             case ir.If():
                 total += _bytes_needed(s.then, needs) | _bytes_needed(s.otherwise, needs)
             case ir.For() | ir.Loop():
-                trips = (s.trips if isinstance(s, ir.For) else None) or _EXACT_POOL + 1
+                trips = (s.trips if isinstance(s, ir.For) else None) or tuning.EXACT_POOL + 1
                 total += Counter(
                     {pool: n * trips for pool, n in _bytes_needed(s.body, needs).items()}
                 )

@@ -5,11 +5,8 @@ from dataclasses import replace
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
-from maskc.compiler.passes.analysis import costs
+from maskc.compiler.passes.analysis import costs, tuning
 from maskc.compiler.passes.rewriting.copies import Copies, with_one_exit
-
-_WORTH_SHARING = 300
-"""An export of more weight that is also called gets no second copy of its code."""
 
 
 def prepare(plain: ir.Program) -> ir.Program:
@@ -20,7 +17,7 @@ def prepare(plain: ir.Program) -> ir.Program:
     for export in plain.exports:
         own = replace(export.function, claim=None)
         twin = called.get(_identity(own))
-        if twin and costs.weight(own.body, one_share=False) > _WORTH_SHARING:
+        if twin and costs.weight(own.body, one_share=False) > tuning.SHARED_ENTRY_WEIGHT:
             args = (ir.Place(p) if isinstance(p, ir.Buffer) else p for p in own.params)
             own.body = [ir.Call(twin, tuple(args), at=own.at)]
         body = copies.of(own, sharewise=False)

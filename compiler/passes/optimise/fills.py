@@ -6,15 +6,16 @@ is affine in the counters of the loops around it. A loop with constant bounds sw
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
 from maskc.compiler.ir.abi import Access
 from maskc.compiler.ir.effects import Effect, effects, updated_parameters
 from maskc.compiler.ir.exits import jumps, returns_early
-from maskc.compiler.ir.ops import Op, signed
-from maskc.compiler.ir.types import INDEX
+from maskc.compiler.ir.ops import Op
+from maskc.compiler.passes.analysis import affine
+from maskc.compiler.passes.analysis.affine import Affine
 
 _REACH = 1 << 21
 """Positions further apart than this are not followed, so none wraps around."""
@@ -22,25 +23,11 @@ _MAX_TRIPS = 1 << 15
 
 
 @dataclass(frozen=True)
-class _Affine:
-    constant: int = 0
-    steps: dict[ir.Value, int] = field(default_factory=dict)
-    """By loop counter."""
-
-    def plus(self, other: _Affine) -> _Affine:
-        counters = self.steps | other.steps
-        steps = {c: self.steps.get(c, 0) + other.steps.get(c, 0) for c in counters}
-        return _Affine(self.constant + other.constant, steps)
-
-    def times(self, factor: int) -> _Affine:
-        return _Affine(self.constant * factor, {c: n * factor for c, n in self.steps.items()})
-
-
-@dataclass(frozen=True)
 class _Footprint:
     """Bit k of a mask is element `origin + k`. Without an origin, it may read any element."""
 
-    origin: _Affine | None
+    origin: Affine[ir.Value] | None
+    """Its terms are loop counters."""
     exposed: int = 0
     """What it may read before it has written it."""
     written: int = 0
@@ -50,7 +37,7 @@ class _Footprint:
         if self.origin is None or later.origin is None:
             return _ANY_READ
         distance = later.origin.constant - self.origin.constant
-        if self.origin.steps != later.origin.steps or abs(distance) > _REACH:
+        if self.origin.terms != later.origin.terms or abs(distance) > _REACH:
             return _ANY_READ
         mine, theirs = max(-distance, 0), max(distance, 0)
         written = self.written << mine
@@ -63,7 +50,7 @@ class _Footprint:
     def swept(self, counter: ir.Value, trips: range) -> _Footprint:
         if self.origin is None:
             return self
-        steps = dict(self.origin.steps)
+        steps = dict(self.origin.terms)
         step = steps.pop(counter, 0)
         if abs(step) * len(trips) > _REACH:
             return _ANY_READ
@@ -72,12 +59,12 @@ class _Footprint:
         for shift in (step * trip - lowest for trip in (trips if step else trips[:1])):
             exposed |= self.exposed << shift & ~written
             written |= self.written << shift
-        return _Footprint(_Affine(self.origin.constant + lowest, steps), exposed, written)
+        return _Footprint(Affine(steps, self.origin.constant + lowest), exposed, written)
 
     def masks(self, length: int) -> tuple[int, int]:
         """`exposed` and `written`, from the start of a buffer."""
         origin, extent = self.origin, (self.exposed | self.written).bit_length()
-        if origin is None or origin.steps or not 0 <= origin.constant <= length - extent:
+        if origin is None or origin.terms or not 0 <= origin.constant <= length - extent:
             return (1 << length) - 1, 0
         return self.exposed << origin.constant, self.written << origin.constant
 
@@ -96,7 +83,7 @@ def remove_dead_fills(program: ir.Program) -> None:
 class _Sweep:
     def __init__(self, summaries: dict[ir.Function, _Footprints], visible: set[ir.Buffer]) -> None:
         self._summaries, self._visible = summaries, visible
-        self._forms: dict[ir.Value, _Affine] = {}
+        self._forms: dict[ir.Value, Affine[ir.Value]] = {}
 
     def block(self, block: ir.Block) -> _Footprints:
         """Prunes the block. Its footprints hold for a run that reaches its end."""
@@ -111,7 +98,7 @@ class _Sweep:
     def _statement(self, s: ir.Statement) -> _Footprints:
         match s:
             case ir.Compute():
-                if form := self._computed(s):
+                if form := affine.computed(s, self._form):
                     self._forms[s.result] = form
                 return {}
             case ir.Load():
@@ -121,7 +108,7 @@ class _Sweep:
             case ir.Call():
                 return self._call(s)
             case ir.For():
-                self._forms[s.counter] = _Affine(0, {s.counter: 1})
+                self._forms[s.counter] = Affine({s.counter: 1})
                 body, trips = self.block(s.body), s.steps
                 if not trips or len(trips) > _MAX_TRIPS or jumps(s.body):
                     return dict.fromkeys(body, _ANY_READ)
@@ -144,28 +131,13 @@ class _Sweep:
         return prints
 
     def _at(self, place: ir.Place, exposed: int, written: int) -> _Footprint:
-        index = _Affine() if place.index is None else self._form(place.index)
-        offset = _Affine(signed(place.offset % INDEX.modulus, INDEX.width))
-        return _Footprint(index and index.plus(offset), exposed, written)
+        index = self._form(place.index) if place.index else Affine[ir.Value]()
+        return _Footprint(index and index.plus(affine.constant(place.offset)), exposed, written)
 
-    def _form(self, value: ir.Value) -> _Affine | None:
-        if isinstance(value, ir.Const) and value.type == INDEX:
-            return _Affine(signed(value.bits, INDEX.width))
+    def _form(self, value: ir.Value) -> Affine[ir.Value] | None:
+        if isinstance(value, ir.Const):
+            return affine.constant(value.bits)
         return self._forms.get(value)
-
-    def _computed(self, s: ir.Compute) -> _Affine | None:
-        if s.op not in (Op.ADD, Op.SUB, Op.MUL, Op.SHL) or s.result.type != INDEX:
-            return None
-        a, b = map(self._form, s.args)
-        if a is None or b is None:
-            return None
-        if s.op in (Op.ADD, Op.SUB):
-            return a.plus(b if s.op is Op.ADD else b.times(-1))
-        if b.steps:
-            return b.times(a.constant) if s.op is Op.MUL and not a.steps else None
-        if s.op is Op.MUL:
-            return a.times(b.constant)
-        return a.times(1 << b.constant) if 0 <= b.constant < INDEX.width else None
 
 
 def _without_dead_fills(

@@ -9,11 +9,8 @@ from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import smt
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import Claim
+from maskc.compiler.passes.analysis import tuning
 from maskc.compiler.passes.refreshes.regions import Node, Plan, Region, Role, Wire
-
-MAX_UNKNOWNS = 2_500
-"""A region with more pairs of a wire and a source that may reach it keeps the greedy answer."""
-_SOLVER_STEPS = 3_000_000
 
 Sources = int
 """A set, as bits. The lowest ones stand for the arguments."""
@@ -93,7 +90,7 @@ def refresh_count(plan: Plan) -> int:
 
 def smallest(region: Region, greedy: Plan) -> Plan:
     """A plan with the same leaves and fewer refreshes, as long as the budget lasts."""
-    if not greedy.copies or len(region.nodes) ** 2 > 16 * MAX_UNKNOWNS:
+    if not greedy.copies or len(region.nodes) ** 2 > 16 * tuning.REFRESH_UNKNOWNS:
         return greedy
     if any(_reads_shares(node.statement) for node in region.nodes):
         return greedy
@@ -105,7 +102,7 @@ def _searched(region: Region, greedy: Plan) -> Plan:
     import z3  # Takes a tenth of a second, and only this strategy needs it.
 
     problem, most = _Problem(z3, region, greedy.sni), refresh_count(greedy)
-    while problem.unknowns <= MAX_UNKNOWNS and most and problem.allows(most - 1):
+    while problem.unknowns <= tuning.REFRESH_UNKNOWNS and most and problem.allows(most - 1):
         most -= 1
     if most == refresh_count(greedy):
         return greedy
@@ -126,7 +123,7 @@ class _Problem:
         self.unknowns = 0
         self._z3, self._region, self._sni = z3, region, sni
         self._context = z3.Context()
-        self._solver = smt.solver("QF_FD", _SOLVER_STEPS, self._context)
+        self._solver = smt.solver("QF_FD", tuning.REFRESH_SOLVER_STEPS, self._context)
         self._edges: dict[tuple[Node, Wire, int], Any] = {}
         self._refreshes: dict[Wire, Any] = {}
         self._true = z3.BoolVal(True, self._context)
@@ -135,7 +132,7 @@ class _Problem:
             self._reach[wire] = {argument: self._true}
         self._results: list[_Reach] = []
         for node in region.nodes:
-            if self.unknowns <= MAX_UNKNOWNS:
+            if self.unknowns <= tuning.REFRESH_UNKNOWNS:
                 self._constrain(node)
 
     def allows(self, refreshes: int) -> bool:

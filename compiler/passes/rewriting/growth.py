@@ -8,15 +8,7 @@ from maskc.compiler.ir import walk
 from maskc.compiler.ir.exits import jumps, returns_early
 from maskc.compiler.ir.ops import DIVISIONS, SHIFTS
 from maskc.compiler.ir.types import storage_bytes
-from maskc.compiler.passes.analysis import costs
-
-_SMALL_FUNCTION = 48
-_SMALL_LOCALS = 256
-"""Bytes. A function with more keeps its frame, which its siblings then reuse."""
-
-_FEW_TRIPS, _SOME_TRIPS = 8, 32
-_TINY_LOOP, _SHORT_LOOP, _FOLDING_LOOP = 64, 320, 900
-"""The weight that an unrolled loop may reach: any, with few trips, and if its counter folds."""
+from maskc.compiler.passes.analysis import costs, tuning
 
 
 @dataclass
@@ -30,9 +22,9 @@ class Policy:
         if callee.claim or callee.origin or returns_early(callee):
             return False
         body = list(walk.statements(callee.body))
-        if sum(_bytes(s.buffer) for s in body if isinstance(s, ir.Declare)) > _SMALL_LOCALS:
+        if sum(_bytes(s.buffer) for s in body if isinstance(s, ir.Declare)) > tuning.INLINED_LOCALS:
             return False
-        if costs.weight(callee.body, callee.sharewise) <= _SMALL_FUNCTION:
+        if costs.weight(callee.body, callee.sharewise) <= tuning.INLINED_WEIGHT:
             return not any(isinstance(s, ir.For | ir.Loop) for s in body)
         arrays = any(isinstance(p, ir.Buffer) and p.length != 1 for p in callee.params)
         return self.calls[callee] == 1 and not arrays
@@ -42,14 +34,18 @@ class Policy:
             return trips == 0
         if trips <= 1:
             return True
-        if trips > _SOME_TRIPS or any(
+        if trips > tuning.UNROLLED_TRIPS or any(
             isinstance(s, ir.For | ir.Loop | ir.Call) for s in walk.statements(loop.body)
         ):
             return False
-        limit = _SHORT_LOOP if trips <= _FEW_TRIPS else _TINY_LOOP
+        limit = (
+            tuning.UNROLLED_WEIGHT_OF_FEW_TRIPS
+            if trips <= tuning.FEW_TRIPS
+            else tuning.UNROLLED_WEIGHT
+        )
         limit = 0 if self.small else limit
         weight = trips * costs.weight(loop.body, one_share)
-        return weight <= (_FOLDING_LOOP if _counter_folds(loop) else limit)
+        return weight <= (tuning.UNROLLED_WEIGHT_IF_FOLDING if _counter_folds(loop) else limit)
 
 
 class Everything(Policy):

@@ -8,19 +8,13 @@ from maskc.compiler.ir import walk
 from maskc.compiler.ir.exits import jumps, returns_early
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import Kind, Word
+from maskc.compiler.passes.analysis import tuning
 from maskc.compiler.passes.lookups.routines import Table
 from maskc.compiler.passes.rewriting.dead_code import remove_dead_code
 from maskc.compiler.passes.rewriting.emitter import index
 from maskc.compiler.passes.rewriting.rewriter import Rewriter
 
 LANES = 32
-FEWEST_CELLS = 8
-"""A smaller state is cheaper to keep in words."""
-
-_MAX_STATEMENTS = 12_000
-"""In one step, before constants are folded."""
-_SMALL_STEP = 200
-_UNKNOWN_TRIPS = 16
 
 
 def is_lookup(s: ir.Statement) -> bool:
@@ -34,7 +28,7 @@ def cells(buffer: ir.Buffer, width: int) -> int:
     """How many cells of that width a buffer has, if it can be a state; or else zero."""
     count, rest = divmod((buffer.length or 0) * buffer.type.width, width)
     plain = isinstance(buffer.type, Word) and buffer.table is None and buffer.kind is not Kind.ARITH
-    return count if plain and not rest and FEWEST_CELLS <= count <= LANES else 0
+    return count if plain and not rest and tuning.STATE_FEWEST_CELLS <= count <= LANES else 0
 
 
 @dataclass(frozen=True)
@@ -65,13 +59,17 @@ class Steps:
             callee = s.function
             if callee not in self._functions:
                 opaque = callee.claim or callee.origin or returns_early(callee)
-                self._functions[callee] = self._block(callee.body, _MAX_STATEMENTS if opaque else 1)
+                self._functions[callee] = self._block(
+                    callee.body, tuning.STATE_STEP_STATEMENTS if opaque else 1
+                )
             return self._functions[callee]
         if isinstance(s, ir.For) and not jumps(s.body):
-            return _Size().plus(self._block(s.body), _UNKNOWN_TRIPS if s.trips is None else s.trips)
+            return _Size().plus(
+                self._block(s.body), tuning.STATE_UNKNOWN_TRIPS if s.trips is None else s.trips
+            )
         if walk.children(s):
             inner = [t for child in walk.children(s) for t in child]
-            return self._block(inner, 1 if isinstance(s, ir.If) else _MAX_STATEMENTS)
+            return self._block(inner, 1 if isinstance(s, ir.If) else tuning.STATE_STEP_STATEMENTS)
         adds = isinstance(s, ir.Compute) and s.op in (Op.ADD, Op.SUB) and s.result.secret
         return _Size(1, is_lookup(s), adds or isinstance(s, ir.Apply))
 
@@ -83,7 +81,10 @@ class Steps:
 
     def is_step(self, s: ir.Statement) -> bool:
         size = self.size(s)
-        return size.statements < _MAX_STATEMENTS and max(size.lookups, size.gadgets) <= LANES
+        return (
+            size.statements < tuning.STATE_STEP_STATEMENTS
+            and max(size.lookups, size.gadgets) <= LANES
+        )
 
     def widths(self, block: ir.Block) -> Counter[int]:
         """Those of the entries that are looked up here, or in a step that is called here."""
@@ -117,7 +118,9 @@ class _Straightener(Rewriter):
     def _belongs(self, s: ir.Statement) -> bool:
         size, touched = self._steps.size(s), walk.read([s]) | walk.written([s])
         on_state = any(cells(self.base(buffer).buffer, self._width) for buffer in touched)
-        wanted = self._depth or size.lookups or on_state or size.statements <= _SMALL_STEP
+        wanted = (
+            self._depth or size.lookups or on_state or size.statements <= tuning.STATE_SMALL_STEP
+        )
         return bool(wanted) and self._steps.is_step(s)
 
     def call(self, s: ir.Call) -> None:

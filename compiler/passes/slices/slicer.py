@@ -14,6 +14,7 @@ from maskc.compiler.ir import walk
 from maskc.compiler.ir.abi import Access
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import INDEX, Kind, Word
+from maskc.compiler.passes.analysis import tuning
 from maskc.compiler.passes.lookups.routines import Routines
 from maskc.compiler.passes.lookups.span import ones
 from maskc.compiler.passes.rewriting.rewriter import Rewriter
@@ -21,11 +22,6 @@ from maskc.compiler.passes.slices.batches import Batch
 from maskc.compiler.passes.slices.bits import ZERO, Bit, Bits, constant, linear
 from maskc.compiler.passes.slices.planes import Layout, Traffic
 from maskc.compiler.passes.slices.words import Atoms, Sliced
-
-_MAX_ATOMS = 32
-"""In one bit. A longer sum is cheaper the way that the spec computes it."""
-_ROUNDS = 10
-"""What a loop is taken to run."""
 
 
 @dataclass
@@ -92,7 +88,7 @@ class Slicer(Rewriter):
         if walk.children(s) or isinstance(s, ir.Jump):
             self._write_back()
         weight = self.traffic.weight
-        self.traffic.weight *= _ROUNDS if isinstance(s, ir.For | ir.Loop) else 1
+        self.traffic.weight *= tuning.STATE_ROUNDS if isinstance(s, ir.For | ir.Loop) else 1
         super().statement(s)
         self.traffic.weight = weight
 
@@ -120,7 +116,7 @@ class Slicer(Rewriter):
         operands = s.args[:1] if s.op is Op.LOOKUP else s.args
         bits = linear(s, [self._bits_of(arg) for arg in operands]) if followed else None
         atoms = max(map(len, bits)) if bits else 0
-        if bits and atoms <= _MAX_ATOMS and any(map(self._atoms.in_planes, bits)):
+        if bits and atoms <= tuning.STATE_SUM_TERMS and any(map(self._atoms.in_planes, bits)):
             self._note(s.result, bits)
             return
         super().compute(s)

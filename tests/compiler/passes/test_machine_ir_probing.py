@@ -7,7 +7,7 @@ from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import Share
 from maskc.compiler.passes import pipeline
-from maskc.compiler.passes.expand import choice
+from maskc.compiler.passes.analysis import tuning
 from maskc.verify.proof.findings import Status
 from tests.support.commands import save
 from tests.support.probing import examine
@@ -74,7 +74,7 @@ def test_no_two_labels_depend_on_the_secrets(build, name):
 @pytest.mark.slow
 @pytest.mark.parametrize("budget", [0, 10**6], ids=["rolled", "written out"])
 def test_no_two_labels_on_five_shares_depend_on_the_secrets(build, budget, monkeypatch):
-    monkeypatch.setattr(choice, "_BUDGET", budget)
+    monkeypatch.setattr(tuning, "INLINED_LEAF_INSTRUCTIONS", budget)
     assert_hides(build, "one leaf", "pini", order=4)
 
 

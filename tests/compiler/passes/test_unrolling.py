@@ -3,7 +3,7 @@
 import pytest
 
 from maskc.cli import execution
-from maskc.compiler.passes.expand import choice
+from maskc.compiler.passes.analysis import tuning
 from tests.support.builds import built, statements
 from tests.support.schemes import machine_code_passes
 
@@ -21,7 +21,7 @@ SPEC = """
 def test_every_budget_gives_the_same_answer_and_passes_the_machine_check(tmp_path, monkeypatch):
     sizes = []
     for budget in (0, 500, 10**6):
-        monkeypatch.setattr(choice, "_BUDGET", budget)
+        monkeypatch.setattr(tuning, "INLINED_LEAF_INSTRUCTIONS", budget)
         build = built(tmp_path, SPEC, order=4)
         arguments = list(range(7, 247, 20)), 9
         expected = execution.runner(tmp_path / "spec.mask").call("f", *arguments).value

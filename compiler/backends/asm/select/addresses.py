@@ -1,32 +1,13 @@
 """Addresses as linear forms, so that constants become offsets and counters stepped pointers."""
 
-from typing import NamedTuple
-
-from maskc.compiler.backends.asm.code import MASK, Virtual, signed
+from maskc.compiler.backends.asm.code import MASK, Virtual
 from maskc.compiler.backends.asm.select.builder import Anchors, Builder, OpenLoop, Terms
 from maskc.compiler.ir import nodes as ir
-from maskc.compiler.ir.ops import Op
+from maskc.compiler.passes.analysis import affine
+from maskc.compiler.passes.analysis.affine import Affine
 
 MAX_TERMS = 4
-_LINEAR = frozenset({Op.COPY, Op.ADD, Op.SUB, Op.NEG, Op.MUL, Op.SHL})
-
-
-class Form(NamedTuple):
-    """A sum of multiples of registers, and a constant, modulo 2^32."""
-
-    terms: dict[Virtual, int]
-    constant: int
-
-    def plus(self, other: "Form", factor: int) -> "Form":
-        terms = dict(self.terms)
-        for virtual, multiple in other.terms.items():
-            terms[virtual] = signed(terms.get(virtual, 0) + factor * multiple)
-            if not terms[virtual]:
-                del terms[virtual]
-        return Form(terms, signed(self.constant + factor * other.constant))
-
-
-ZERO = Form({}, 0)
+Form = Affine[Virtual]
 
 
 class Addresses:
@@ -36,20 +17,8 @@ class Addresses:
         self._ranks: dict[Virtual, int] = {}
 
     def note(self, s: ir.Compute) -> None:
-        if s.op not in _LINEAR or s.result.secret or any(arg.secret for arg in s.args):
-            return
-        x, y = self.form(s.args[0]), self.form(s.args[-1])
-        if s.op in (Op.ADD, Op.SUB):
-            form = x.plus(y, 1 if s.op is Op.ADD else -1)
-        elif s.op in (Op.COPY, Op.NEG):
-            form = ZERO.plus(x, 1 if s.op is Op.COPY else -1)
-        elif not y.terms:
-            form = ZERO.plus(x, y.constant if s.op is Op.MUL else 1 << y.constant % 32)
-        elif s.op is Op.MUL and not x.terms:
-            form = ZERO.plus(y, x.constant)
-        else:
-            return
-        if len(form.terms) <= MAX_TERMS:
+        form = affine.computed(s, self.form)
+        if form and len(form.terms) <= MAX_TERMS:
             self._forms[s.result] = form
 
     def form(self, value: ir.Value) -> Form:
@@ -57,8 +26,8 @@ class Addresses:
             return self._forms[value]
         virtual = self._b.use(value)
         if virtual.constant is not None:
-            return Form({}, signed(virtual.constant))
-        return Form({virtual: 1}, 0)
+            return affine.constant(virtual.constant)
+        return Form({virtual: 1})
 
     def ordered(self, base: Virtual, form: Form) -> Terms:
         """The base, then the other terms from the outermost loop in, each loop's counter first."""

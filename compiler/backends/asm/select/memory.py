@@ -10,7 +10,7 @@ from maskc.compiler.backends.asm.code import (
     Virtual,
 )
 from maskc.compiler.backends.asm.context import Shared
-from maskc.compiler.backends.asm.select.addresses import ZERO, Addresses, Form
+from maskc.compiler.backends.asm.select.addresses import Addresses, Form
 from maskc.compiler.backends.asm.select.buffers import Locals, size_of
 from maskc.compiler.backends.asm.select.builder import Builder, Terms
 from maskc.compiler.ir import nodes as ir
@@ -64,7 +64,7 @@ class Memory:
         else:
             base, start = self._frame, self._local.offsets[buffer]
         size = storage_bytes(buffer.type)
-        index = ZERO if place.index is None else self._addresses.form(place.index)
+        index = Form() if place.index is None else self._addresses.form(place.index)
         form = Form({}, start + size * place.offset).plus(index, size)
         return self._spaces.get(buffer, buffer), self._addresses.ordered(base, form), form.constant
 

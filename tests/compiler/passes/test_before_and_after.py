@@ -1,0 +1,80 @@
+"""What a pass does to a small function, as text."""
+
+import pytest
+
+from maskc.cli import api
+from maskc.compiler.ir import walk
+from maskc.compiler.ir.printer import show_program
+from maskc.compiler.options import Options
+from maskc.compiler.passes.optimise.choices import fold_choices
+from maskc.compiler.passes.optimise.fills import remove_dead_fills
+from tests.support.ir_text import assert_rewrites, parse
+
+
+@pytest.mark.parametrize("spec", ["arx.chacha20", "falcon.fpr", "kem.mlkem"])
+def test_the_printed_ir_parses_back(spec):
+    texts = {}
+
+    def observe(name, program):
+        if name in ("simplify", "sharings", "gates"):
+            inside = (s for f in walk.functions(program) for s in walk.statements(f.body))
+            tables = {b.name: b for s in inside for b, _ in walk.accesses(s) if b.table}
+            exports = program.exports
+            program.exports = exports[-1:]
+            texts[name] = show_program(program), tables
+            program.exports = exports
+
+    assert api.build(spec, Options(1), observe=observe).graph and len(texts) == 3
+    for text, tables in texts.values():
+        assert show_program(parse(text, tables)) == text
+
+
+def test_a_conditional_swap_keeps_one_choice():
+    swap = """
+        fn f(r%: out secret [u8; 2], c%: secret u1, a%: secret u8, b%: secret u8) {{
+          x%: secret u8 = select c%, a%, b%
+          {}
+          r%[0] = x%
+          r%[1] = y%
+        }}"""
+    before = "y%: secret u8 = select c%, b%, a%"
+    after = "both%: secret u8 = xor b%, a% \n y%: secret u8 = xor both%, x%"
+    assert_rewrites(fold_choices, swap.format(before), swap.format(after))
+
+
+def test_a_conditional_sum_chooses_its_public_term():
+    update = """
+        fn f(r%: out secret [u8; 1], c%: secret u1, a%: secret u8) {{
+          {}
+          r%[0] = y%
+        }}"""
+    before = "sum%: secret u8 = add a%, 5 \n y%: secret u8 = select c%, sum%, a%"
+    after = "term%: secret u8 = select c%, 5, 0 \n y%: secret u8 = add a%, term%"
+    assert_rewrites(fold_choices, update.format(before), update.format(after))
+
+
+@pytest.mark.parametrize(
+    ("index", "overwritten"),
+    [
+        ("j%: public u32 = sub 3, i%", True),
+        ("n%: public u32 = mul 0xffffffff, i% \n j%: public u32 = add n%, 3", True),
+        ("n%: public u32 = neg i% \n j%: public u32 = add n%, 3", True),
+        ("j%: public u32 = or i%, 1", False),
+        ("j%: public u32 = mul i%, i%", False),
+    ],
+)
+def test_a_fill_goes_if_an_affine_index_covers_it(index, overwritten):
+    text = """
+        fn f(r%: out [u8; 1], x%: public u8) {{
+          var a%: inout [u8; 4]
+          {}
+          for i% in 0..4 {{
+            {}
+            a%[j%] = x%
+          }}
+          last%: public u8 = a%[0]
+          r%[0] = last%
+        }}"""
+    fill = "for k% in 0..4 { \n a%[k%] = 0 \n }"
+    after = text.format("" if overwritten else fill, index)
+    assert_rewrites(remove_dead_fills, text.format(fill, index), after)

@@ -55,12 +55,13 @@ class Costs:
         return self.adder(width) + (self.shares - 2) * limbs(width) * self.gate
 
     def bit_to_arith(self, width: int) -> int:
-        return limbs(width) * self.gate
+        """Beyond a few shares it ends with a refresh, which draws as much again."""
+        return limbs(width) * self.gate * (1 if self.shares <= FEW_SHARES else 2)
 
     def _wraps(self, each_bit: int) -> int:
         """Counting them, and converting the count."""
         bits = wrap_bits(self.shares)
-        return (bits - 1) * self.to_boolean(1) + bits * each_bit
+        return (bits > 1) * self.to_boolean(1) + bits * each_bit
 
     def whole_to_arith(self, width: int, bits: int) -> int | None:
         """`bits` low bits through the leaf for words. Its size doubles with each share."""
@@ -78,7 +79,8 @@ class Costs:
 
     def bit_to_residue(self, width: int) -> int:
         """Every sum in it is reduced, and so is its product with a power of two."""
-        return self.bit_to_arith(width) + limbs(width) * (gate_size(self.shares) + 8 * self.shares)
+        reductions = replace(self, random=0).bit_to_arith(width) + limbs(width) * 8 * self.shares
+        return self.bit_to_arith(width) + reductions
 
     def word_to_residue(self, width: int, residue_width: int, sliced: bool) -> int:
         spare, each_bit = wrap_bits(self.shares), self.bit_to_residue(residue_width)

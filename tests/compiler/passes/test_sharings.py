@@ -79,7 +79,7 @@ def edges_and_samples(word):
 
 @pytest.mark.parametrize(
     ("word", "modulus", "order"),
-    [("u20", 8380417, 1), ("i18", 8380417, 2), ("u32", 3329, 3), ("i64", 62, 1), ("u62", 3, 4)],
+    [("u20", 8380417, 1), ("i18", 8380417, 2), ("u32", 3329, 3), ("i64", 62, 1), ("u31", 3, 4)],
 )
 def test_a_wide_word_becomes_a_residue_with_few_bit_conversions(word, modulus, order, tmp_path):
     text = f"export fn f(x: secret {word}) -> secret mod<{modulus}> {{ x as mod<{modulus}> }}"

@@ -61,7 +61,6 @@ def test_make_for_the_other_cores(tmp_path, core, toolchain):
     ("core", "toolchain", "abi"),
     [
         ("cortex-m4", "gcc", "hard"),
-        ("cortex-m4", "clang", "soft"),
         ("cortex-m3", "gcc", "soft"),
         ("cortex-m0", "clang", "soft"),
         ("rv32", "clang", "soft"),

@@ -357,6 +357,11 @@ class Export:
     certain: dict[int, int] = field(default_factory=dict)
     """Machine IR: how many bytes of each pool every call that succeeds draws, at least."""
 
+    def first_fetch(self, pool: int) -> int:
+        """How many bytes the first refill gives. Each later one may give twice as many."""
+        certain, capacity = self.certain.get(pool, 0), self.pools[pool]
+        return capacity if 2 * certain >= capacity else min(max(certain, 32), capacity)
+
     def parameters(self) -> Iterator[tuple[Argument, list[Parameter]]]:
         """Each argument with its parameters."""
         params = iter(self.function.params)

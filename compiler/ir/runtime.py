@@ -33,7 +33,6 @@ DIRECT = 4
 """The most parameters that an unmasked export takes with no context."""
 TRIES = 128
 """For one residue. Each fails with a probability of at most one half."""
-_FIRST_LEVEL = 32
 _WIPED_AT_ONCE = 32
 
 
@@ -148,10 +147,8 @@ class Runtime:
         b.store(context, Slot.RNG, b.load(context, rng))
         for modulus, start in starts.items():
             pool, capacity = self.pools[modulus], export.pools[modulus]
-            certain = export.certain.get(modulus, 0)
-            level = capacity if 2 * certain >= capacity else max(certain, _FIRST_LEVEL)
             at = b.compute(Op.ADD, address, start)
-            words: list[Operand] = [0, at, min(level, capacity), capacity]
+            words: list[Operand] = [0, at, export.first_fetch(modulus), capacity]
             for field, value in enumerate(words):
                 b.store(context, pool.words + field, value)
         for modulus in (m for m in starts if export.certain.get(m)):

@@ -120,9 +120,10 @@ def emulator(tmp_path_factory):
     return execution.runner(str(spec), api.Options(target=api.Target.M4))
 
 
-def test_a_short_call_fetches_little(tmp_path):
+@pytest.mark.parametrize("target", [api.Target.C, api.Target.M4])
+def test_a_short_call_fetches_little(tmp_path, target):
     text = "export fn f(a: inout secret [u32], b: secret u32) { for i in 0..len(a) { a[i] &= b; } }"
     spec = save(tmp_path / "f.mask", text)
-    runner = execution.runner(str(spec), api.Options(target=api.Target.M4))
+    runner = execution.runner(str(spec), api.Options(target=target))
     assert runner.call("f", [7], 1).random_bytes <= 64
     assert runner.call("f", [7] * 2000, 1).fills < 30

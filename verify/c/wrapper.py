@@ -33,7 +33,8 @@ class WrapperCheck:
         c = Cursor(definition.blocks[1], definition.line)
         arrays = dict(self._pools(c))
         table = [
-            f"MASKC_POOL({arrays[p]})" if p in arrays else "{NULL, NULL, NULL}" for p in unit.pools
+            f"MASKC_POOL({arrays[p]}, {self._export.first_fetch(p)})" if p in arrays else "{0}"
+            for p in unit.pools
         ]
         if table:
             c.expect(f"maskc_pool {_POOLS}[] = {{{', '.join(table)}}}")

@@ -51,7 +51,10 @@ def entry(export: ir.Export, unit: Unit, interface: Interface) -> Entry:
         status,
         table,
         list(pools.values()),
-        [f"MASKC_POOL({pools[p][0]})" if p in pools else "{NULL, NULL, NULL}" for p in unit.pools],
+        [
+            f"MASKC_POOL({pools[p][0]}, {export.first_fetch(p)})" if p in pools else "{0}"
+            for p in unit.pools
+        ],
         [text for parameter in parameters for text in _refusals(parameter, shares)],
         f"{status} = {call}" if export.function in unit.fallible else call,
         [(p.name, p.argument.size(shares)) for p in parameters if p.argument.access is Access.OUT],

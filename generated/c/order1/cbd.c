@@ -3553,7 +3553,7 @@ static MASKC_NOINLINE int cbd_sampler_c_fn(
 int masked_cbd_binary(uint16_t result[2][256], const uint8_t coins[2][256], maskc_rng *rng)
 {
     uint32_t random_words[400];
-    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words), {NULL, NULL, NULL}};
+    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words, 1600), {0}};
     maskc_state maskc_the_state = MASKC_STATE(rng, maskc_the_pools);
     int maskc_the_status = MASKC_OK;
     MASKC_RUN(&maskc_the_state, maskc_the_status = cbd_binary_fn(&maskc_the_state, (uint16_t *)result, (const uint8_t *)coins));
@@ -3568,7 +3568,7 @@ int masked_cbd_prime(uint16_t result[2][256], const uint8_t coins[2][256], maskc
 {
     uint32_t random_words[48];
     uint32_t random_mod3329[512];
-    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words), MASKC_POOL(random_mod3329)};
+    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words, 192), MASKC_POOL(random_mod3329, 2048)};
     maskc_state maskc_the_state = MASKC_STATE(rng, maskc_the_pools);
     int maskc_the_status = MASKC_OK;
     MASKC_RUN(&maskc_the_state, maskc_the_status = cbd_prime_fn(&maskc_the_state, (uint16_t *)result, (const uint8_t *)coins));
@@ -3583,7 +3583,7 @@ int masked_cbd_prime(uint16_t result[2][256], const uint8_t coins[2][256], maskc
 int masked_cbd_sampler_a(uint16_t result[2][768], const uint8_t bytes[2][192], maskc_rng *rng)
 {
     uint32_t random_words[1024];
-    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words), {NULL, NULL, NULL}};
+    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words, 4096), {0}};
     maskc_state maskc_the_state = MASKC_STATE(rng, maskc_the_pools);
     int maskc_the_status = MASKC_OK;
     MASKC_RUN(&maskc_the_state, maskc_the_status = cbd_sampler_a_fn(&maskc_the_state, (uint16_t *)result, (const uint8_t *)bytes));
@@ -3597,7 +3597,7 @@ int masked_cbd_sampler_a(uint16_t result[2][768], const uint8_t bytes[2][192], m
 int masked_cbd_sampler_b(uint16_t result[2][768], const uint8_t bytes[2][192], maskc_rng *rng)
 {
     uint32_t random_words[1024];
-    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words), {NULL, NULL, NULL}};
+    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words, 4096), {0}};
     maskc_state maskc_the_state = MASKC_STATE(rng, maskc_the_pools);
     int maskc_the_status = MASKC_OK;
     MASKC_RUN(&maskc_the_state, maskc_the_status = cbd_sampler_b_fn(&maskc_the_state, (uint16_t *)result, (const uint8_t *)bytes));
@@ -3611,7 +3611,7 @@ int masked_cbd_sampler_b(uint16_t result[2][768], const uint8_t bytes[2][192], m
 int masked_cbd_sampler_c(uint16_t result[2][768], const uint8_t bytes[2][576], maskc_rng *rng)
 {
     uint32_t random_words[1024];
-    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words), {NULL, NULL, NULL}};
+    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words, 4096), {0}};
     maskc_state maskc_the_state = MASKC_STATE(rng, maskc_the_pools);
     int maskc_the_status = MASKC_OK;
     MASKC_RUN(&maskc_the_state, maskc_the_status = cbd_sampler_c_fn(&maskc_the_state, (uint16_t *)result, (const uint8_t *)bytes));

@@ -3207,7 +3207,7 @@ int masked_chacha20_block(
     maskc_rng *rng)
 {
     uint32_t random_words[1024];
-    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words)};
+    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words, 4096)};
     maskc_state maskc_the_state = MASKC_STATE(rng, maskc_the_pools);
     int maskc_the_status = MASKC_OK;
     MASKC_RUN(&maskc_the_state, maskc_the_status = chacha20_block_fn(&maskc_the_state, (uint32_t *)result, (const uint32_t *)key, counter, (const uint32_t *)nonce));

@@ -6347,7 +6347,7 @@ static MASKC_NOINLINE int fpr_sqrt_fn(maskc_state *state, uint64_t *result_0, co
 int masked_fpr_add(uint64_t result[2], const uint64_t x[2], const uint64_t y[2], maskc_rng *rng)
 {
     uint32_t random_words[108];
-    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words)};
+    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words, 432)};
     maskc_state maskc_the_state = MASKC_STATE(rng, maskc_the_pools);
     int maskc_the_status = MASKC_OK;
     MASKC_RUN(&maskc_the_state, maskc_the_status = fpr_add_fn(&maskc_the_state, (uint64_t *)result, (const uint64_t *)x, (const uint64_t *)y));
@@ -6361,7 +6361,7 @@ int masked_fpr_add(uint64_t result[2], const uint64_t x[2], const uint64_t y[2],
 int masked_fpr_sub(uint64_t result[2], const uint64_t x[2], const uint64_t y[2], maskc_rng *rng)
 {
     uint32_t random_words[110];
-    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words)};
+    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words, 440)};
     maskc_state maskc_the_state = MASKC_STATE(rng, maskc_the_pools);
     int maskc_the_status = MASKC_OK;
     MASKC_RUN(&maskc_the_state, maskc_the_status = fpr_sub_fn(&maskc_the_state, (uint64_t *)result, (const uint64_t *)x, (const uint64_t *)y));
@@ -6375,7 +6375,7 @@ int masked_fpr_sub(uint64_t result[2], const uint64_t x[2], const uint64_t y[2],
 int masked_fpr_mul(uint64_t result[2], const uint64_t x[2], const uint64_t y[2], maskc_rng *rng)
 {
     uint32_t random_words[90];
-    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words)};
+    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words, 360)};
     maskc_state maskc_the_state = MASKC_STATE(rng, maskc_the_pools);
     int maskc_the_status = MASKC_OK;
     MASKC_RUN(&maskc_the_state, maskc_the_status = fpr_mul_fn(&maskc_the_state, (uint64_t *)result, (const uint64_t *)x, (const uint64_t *)y));
@@ -6389,7 +6389,7 @@ int masked_fpr_mul(uint64_t result[2], const uint64_t x[2], const uint64_t y[2],
 int masked_fpr_div(uint64_t result[2], const uint64_t x[2], const uint64_t y[2], maskc_rng *rng)
 {
     uint32_t random_words[804];
-    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words)};
+    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words, 3216)};
     maskc_state maskc_the_state = MASKC_STATE(rng, maskc_the_pools);
     int maskc_the_status = MASKC_OK;
     MASKC_RUN(&maskc_the_state, maskc_the_status = fpr_div_fn(&maskc_the_state, (uint64_t *)result, (const uint64_t *)x, (const uint64_t *)y));
@@ -6403,7 +6403,7 @@ int masked_fpr_div(uint64_t result[2], const uint64_t x[2], const uint64_t y[2],
 int masked_fpr_inv(uint64_t result[2], const uint64_t x[2], maskc_rng *rng)
 {
     uint32_t random_words[796];
-    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words)};
+    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words, 3184)};
     maskc_state maskc_the_state = MASKC_STATE(rng, maskc_the_pools);
     int maskc_the_status = MASKC_OK;
     MASKC_RUN(&maskc_the_state, maskc_the_status = fpr_inv_fn(&maskc_the_state, (uint64_t *)result, (const uint64_t *)x));
@@ -6417,7 +6417,7 @@ int masked_fpr_inv(uint64_t result[2], const uint64_t x[2], maskc_rng *rng)
 int masked_fpr_sqrt(uint64_t result[2], const uint64_t x[2], maskc_rng *rng)
 {
     uint32_t random_words[784];
-    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words)};
+    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words, 3136)};
     maskc_state maskc_the_state = MASKC_STATE(rng, maskc_the_pools);
     int maskc_the_status = MASKC_OK;
     MASKC_RUN(&maskc_the_state, maskc_the_status = fpr_sqrt_fn(&maskc_the_state, (uint64_t *)result, (const uint64_t *)x));

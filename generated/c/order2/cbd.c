@@ -6628,7 +6628,7 @@ static MASKC_NOINLINE int cbd_sampler_c_fn(
 int masked_cbd_binary(uint16_t result[3][256], const uint8_t coins[3][256], maskc_rng *rng)
 {
     uint32_t random_words[1024];
-    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words), {NULL, NULL, NULL}};
+    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words, 4096), {0}};
     maskc_state maskc_the_state = MASKC_STATE(rng, maskc_the_pools);
     int maskc_the_status = MASKC_OK;
     MASKC_RUN(&maskc_the_state, maskc_the_status = cbd_binary_fn(&maskc_the_state, (uint16_t *)result, (const uint8_t *)coins));
@@ -6643,7 +6643,7 @@ int masked_cbd_prime(uint16_t result[3][256], const uint8_t coins[3][256], maskc
 {
     uint32_t random_words[232];
     uint32_t random_mod3329[1024];
-    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words), MASKC_POOL(random_mod3329)};
+    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words, 928), MASKC_POOL(random_mod3329, 4096)};
     maskc_state maskc_the_state = MASKC_STATE(rng, maskc_the_pools);
     int maskc_the_status = MASKC_OK;
     MASKC_RUN(&maskc_the_state, maskc_the_status = cbd_prime_fn(&maskc_the_state, (uint16_t *)result, (const uint8_t *)coins));
@@ -6658,7 +6658,7 @@ int masked_cbd_prime(uint16_t result[3][256], const uint8_t coins[3][256], maskc
 int masked_cbd_sampler_a(uint16_t result[3][768], const uint8_t bytes[3][192], maskc_rng *rng)
 {
     uint32_t random_words[1024];
-    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words), {NULL, NULL, NULL}};
+    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words, 4096), {0}};
     maskc_state maskc_the_state = MASKC_STATE(rng, maskc_the_pools);
     int maskc_the_status = MASKC_OK;
     MASKC_RUN(&maskc_the_state, maskc_the_status = cbd_sampler_a_fn(&maskc_the_state, (uint16_t *)result, (const uint8_t *)bytes));
@@ -6672,7 +6672,7 @@ int masked_cbd_sampler_a(uint16_t result[3][768], const uint8_t bytes[3][192], m
 int masked_cbd_sampler_b(uint16_t result[3][768], const uint8_t bytes[3][192], maskc_rng *rng)
 {
     uint32_t random_words[1024];
-    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words), {NULL, NULL, NULL}};
+    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words, 4096), {0}};
     maskc_state maskc_the_state = MASKC_STATE(rng, maskc_the_pools);
     int maskc_the_status = MASKC_OK;
     MASKC_RUN(&maskc_the_state, maskc_the_status = cbd_sampler_b_fn(&maskc_the_state, (uint16_t *)result, (const uint8_t *)bytes));
@@ -6686,7 +6686,7 @@ int masked_cbd_sampler_b(uint16_t result[3][768], const uint8_t bytes[3][192], m
 int masked_cbd_sampler_c(uint16_t result[3][768], const uint8_t bytes[3][576], maskc_rng *rng)
 {
     uint32_t random_words[1024];
-    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words), {NULL, NULL, NULL}};
+    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words, 4096), {0}};
     maskc_state maskc_the_state = MASKC_STATE(rng, maskc_the_pools);
     int maskc_the_status = MASKC_OK;
     MASKC_RUN(&maskc_the_state, maskc_the_status = cbd_sampler_c_fn(&maskc_the_state, (uint16_t *)result, (const uint8_t *)bytes));

@@ -13581,7 +13581,7 @@ static MASKC_NOINLINE int fpr_sqrt_fn(maskc_state *state, uint64_t *result_0, co
 int masked_fpr_add(uint64_t result[3], const uint64_t x[3], const uint64_t y[3], maskc_rng *rng)
 {
     uint32_t random_words[324];
-    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words)};
+    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words, 1296)};
     maskc_state maskc_the_state = MASKC_STATE(rng, maskc_the_pools);
     int maskc_the_status = MASKC_OK;
     MASKC_RUN(&maskc_the_state, maskc_the_status = fpr_add_fn(&maskc_the_state, (uint64_t *)result, (const uint64_t *)x, (const uint64_t *)y));
@@ -13595,7 +13595,7 @@ int masked_fpr_add(uint64_t result[3], const uint64_t x[3], const uint64_t y[3],
 int masked_fpr_sub(uint64_t result[3], const uint64_t x[3], const uint64_t y[3], maskc_rng *rng)
 {
     uint32_t random_words[330];
-    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words)};
+    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words, 1320)};
     maskc_state maskc_the_state = MASKC_STATE(rng, maskc_the_pools);
     int maskc_the_status = MASKC_OK;
     MASKC_RUN(&maskc_the_state, maskc_the_status = fpr_sub_fn(&maskc_the_state, (uint64_t *)result, (const uint64_t *)x, (const uint64_t *)y));
@@ -13609,7 +13609,7 @@ int masked_fpr_sub(uint64_t result[3], const uint64_t x[3], const uint64_t y[3],
 int masked_fpr_mul(uint64_t result[3], const uint64_t x[3], const uint64_t y[3], maskc_rng *rng)
 {
     uint32_t random_words[284];
-    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words)};
+    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words, 1136)};
     maskc_state maskc_the_state = MASKC_STATE(rng, maskc_the_pools);
     int maskc_the_status = MASKC_OK;
     MASKC_RUN(&maskc_the_state, maskc_the_status = fpr_mul_fn(&maskc_the_state, (uint64_t *)result, (const uint64_t *)x, (const uint64_t *)y));
@@ -13623,7 +13623,7 @@ int masked_fpr_mul(uint64_t result[3], const uint64_t x[3], const uint64_t y[3],
 int masked_fpr_div(uint64_t result[3], const uint64_t x[3], const uint64_t y[3], maskc_rng *rng)
 {
     uint32_t random_words[1024];
-    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words)};
+    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words, 4096)};
     maskc_state maskc_the_state = MASKC_STATE(rng, maskc_the_pools);
     int maskc_the_status = MASKC_OK;
     MASKC_RUN(&maskc_the_state, maskc_the_status = fpr_div_fn(&maskc_the_state, (uint64_t *)result, (const uint64_t *)x, (const uint64_t *)y));
@@ -13637,7 +13637,7 @@ int masked_fpr_div(uint64_t result[3], const uint64_t x[3], const uint64_t y[3],
 int masked_fpr_inv(uint64_t result[3], const uint64_t x[3], maskc_rng *rng)
 {
     uint32_t random_words[1024];
-    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words)};
+    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words, 4096)};
     maskc_state maskc_the_state = MASKC_STATE(rng, maskc_the_pools);
     int maskc_the_status = MASKC_OK;
     MASKC_RUN(&maskc_the_state, maskc_the_status = fpr_inv_fn(&maskc_the_state, (uint64_t *)result, (const uint64_t *)x));
@@ -13651,7 +13651,7 @@ int masked_fpr_inv(uint64_t result[3], const uint64_t x[3], maskc_rng *rng)
 int masked_fpr_sqrt(uint64_t result[3], const uint64_t x[3], maskc_rng *rng)
 {
     uint32_t random_words[1024];
-    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words)};
+    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words, 4096)};
     maskc_state maskc_the_state = MASKC_STATE(rng, maskc_the_pools);
     int maskc_the_status = MASKC_OK;
     MASKC_RUN(&maskc_the_state, maskc_the_status = fpr_sqrt_fn(&maskc_the_state, (uint64_t *)result, (const uint64_t *)x));

@@ -878,7 +878,7 @@ static MASKC_NOINLINE int ksa_sub_fn(
 int masked_ksa_add(uint32_t result[3], const uint32_t x[3], const uint32_t y[3], maskc_rng *rng)
 {
     uint32_t random_words[24];
-    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words)};
+    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words, 96)};
     maskc_state maskc_the_state = MASKC_STATE(rng, maskc_the_pools);
     int maskc_the_status = MASKC_OK;
     MASKC_RUN(&maskc_the_state, maskc_the_status = ksa_add_fn(&maskc_the_state, (uint32_t *)result, (const uint32_t *)x, (const uint32_t *)y));
@@ -892,7 +892,7 @@ int masked_ksa_add(uint32_t result[3], const uint32_t x[3], const uint32_t y[3],
 int masked_ksa_sub(uint32_t result[3], const uint32_t x[3], const uint32_t y[3], maskc_rng *rng)
 {
     uint32_t random_words[24];
-    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words)};
+    maskc_pool maskc_the_pools[] = {MASKC_POOL(random_words, 96)};
     maskc_state maskc_the_state = MASKC_STATE(rng, maskc_the_pools);
     int maskc_the_status = MASKC_OK;
     MASKC_RUN(&maskc_the_state, maskc_the_status = ksa_sub_fn(&maskc_the_state, (uint32_t *)result, (const uint32_t *)x, (const uint32_t *)y));

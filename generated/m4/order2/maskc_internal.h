@@ -334,9 +334,10 @@ static MASKC_INLINE uint32_t maskc_rems(uint32_t a, uint32_t b)
 
 /* ---- The state of one call to an export ---- */
 
-/* Bytes before `next` are used; the others, up to `end`, are fresh. */
+/* The bytes from `next` to `end` are fresh. A refill replaces those from `start` to `next`. */
 typedef struct {
     uint8_t *start, *next, *end;
+    size_t level, capacity; /* how much is fresh after the next refill, and at most */
 } maskc_pool;
 
 typedef struct {
@@ -346,8 +347,8 @@ typedef struct {
 } maskc_state;
 
 #define MASKC_STATE(rng, pools) {rng, pools, UINTPTR_MAX}
-#define MASKC_POOL(array) \
-    {(uint8_t *)array, (uint8_t *)array + sizeof array, (uint8_t *)array + sizeof array}
+#define MASKC_POOL(array, level) \
+    {NULL, (uint8_t *)array + sizeof array, (uint8_t *)array + sizeof array, level, sizeof array}
 
 #define MASKC_TRY(call)        \
     do {                       \
@@ -413,9 +414,21 @@ static MASKC_NOINLINE void maskc_wipe_stack(uintptr_t low)
 /* Declares `name`, the address of `size` fresh bytes from a pool of `state`, or returns. */
 #define MASKC_RESERVE(name, pool, size, refill)                                            \
     if (__builtin_expect(state->pools[pool].end - state->pools[pool].next < size, 0)       \
-        && refill(state, &state->pools[pool]))                                             \
+        && refill(state, maskc_grow(&state->pools[pool], size)))                           \
         return MASKC_ERROR_RNG;                                                            \
     const uint8_t *name = (state->pools[pool].next += size) - size
+
+/* Each refill doubles the part of the pool that is in use, so a short call fetches little. */
+static MASKC_NOINLINE maskc_pool *maskc_grow(maskc_pool *pool, size_t needed)
+{
+    size_t level = pool->level < needed ? needed : pool->level;
+    level += -level % 8; /* whole randoms, whatever was asked for */
+    if (level > pool->capacity)
+        level = pool->capacity;
+    pool->start = pool->end - level;
+    pool->level = 2 * level;
+    return pool;
+}
 
 /* A refill replaces the used bytes alone, so none is wasted. */
 static MASKC_NOINLINE int maskc_refill(maskc_state *state, maskc_pool *pool)

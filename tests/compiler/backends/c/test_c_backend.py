@@ -73,6 +73,7 @@ MODULI = (2, 5, 256, 3329, 8380417, 549824583172097, (1 << 62) - 57)
 @pytest.fixture(scope="module", params=[False, True], ids=["host", "arm"])
 def pools(request):
     exports = [drawing(0, [12, 20, 4], 36), drawing(0, [12, 20, 4], 28, 5)]
+    exports[0].certain = exports[0].pools
     exports += [drawing(q, [24, 40], 400, 100) for q in MODULI]
     return compiled(ir.Program("pools", 1, exports), arm=request.param)[0]
 

@@ -7,7 +7,7 @@ Each file imports only those above it, and reaches the parts of its node through
     targets                     what can be assigned to
     recovery                    goes on after an error
     blocks, branches, loops     control
-    comprehensions              `[f(i) for i in 0..N]`
+    comprehensions, joining     `[f(i) for i in 0..N]`; `concat` and `flatten` on arrays
     redundancy, observing       `apart`; `print` and a test's `assert`
     builtins, arguments, calls  calls
     expressions, in_place       any expression: for its value, or into a given place

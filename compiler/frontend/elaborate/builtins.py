@@ -18,7 +18,7 @@ from maskc.compiler.frontend.draft.operands import (
     constant,
 )
 from maskc.compiler.frontend.draft.types import INT, U32, ArrayType, GenericValue, ScalarType, Type
-from maskc.compiler.frontend.elaborate import branches, observing, redundancy
+from maskc.compiler.frontend.elaborate import branches, joining, observing, redundancy
 from maskc.compiler.frontend.parse import syntax as ast
 from maskc.compiler.frontend.resolve.frames import Frame, Mode
 from maskc.compiler.ir import nodes as ir
@@ -49,8 +49,11 @@ class _Use:
             raise self.misuse()
 
     def word(self, node: ast.Node, hint: Type | None = None) -> Single:
-        number = self.frame.scalar(node, hint)
+        return self.as_word(node, self.frame.reference(node, hint), hint)
+
+    def as_word(self, node: ast.Node, operand: Operand, hint: Type | None = None) -> Single:
         emit = self.frame.emitter(node)
+        number = memory.single(emit, operand)
         if number.type.untyped and isinstance(hint, ScalarType):
             number = conversions.adapt(emit, number, hint)
         if number.type.untyped:
@@ -124,7 +127,14 @@ def _inverse(use: _Use) -> Operand:
 
 def _concat(use: _Use) -> Operand:
     use.expect(0, max(1, len(use.node.args)))
-    parts = [use.word(arg) for arg in use.node.args]
+    frame, (first, *others) = use.frame, use.node.args
+    start = len(frame.emit.block)
+    hint = ArrayType(use.hint.element, None) if isinstance(use.hint, ArrayType) else None
+    head = frame.reference(first, hint)
+    if isinstance(head.type, ArrayType):
+        frame.emit.drop_from(start)  # It is built again, in its place in the whole.
+        return joining.concat(frame, use.node, use.hint, use.target)
+    parts = [use.as_word(first, head), *map(use.word, others)]
     emit, low = use.emit, sum(part.type.width for part in parts)
     type, placed = types.word(low, use.node.at), []
     for part in parts:
@@ -137,6 +147,11 @@ def _concat(use: _Use) -> Operand:
     for piece in placed[1:]:
         whole = operators.binary(emit, "^", whole, piece)
     return whole
+
+
+def _flatten(use: _Use) -> Operand:
+    use.expect(0, 1)
+    return joining.flatten(use.frame, use.node, use.hint, use.target)
 
 
 def _length(use: _Use) -> Operand:
@@ -257,6 +272,7 @@ _BUILTINS: dict[str, tuple[Callable[[_Use], Operand], str]] = {
     "clz": (_count, "clz(word)"),
     "inverse": (_inverse, "inverse(x)"),
     "concat": (_concat, "concat(high, ..., low)"),
+    "flatten": (_flatten, "flatten(rows)"),
     "len": (_length, "len(array)"),
     "bits": (_measure, "bits<u32>()"),
     "modulus": (_measure, "modulus<mod<17>>()"),

@@ -7,7 +7,7 @@ from maskc.compiler.frontend.draft.operands import Exact, Number, Operand, Ref
 from maskc.compiler.frontend.draft.types import INT, ArrayType, Type
 from maskc.compiler.frontend.elaborate import loops
 from maskc.compiler.frontend.parse import syntax as ast
-from maskc.compiler.frontend.resolve.frames import Frame, must_end
+from maskc.compiler.frontend.resolve.frames import Frame
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.source import InputError
 
@@ -26,7 +26,9 @@ def array(
     length = max(frame.integer(node.stop, "the end of an array's range") - start, 0)
     element = hint.element if isinstance(hint, ArrayType) else None
     if element is None or (types.is_untyped(element) and length):
-        element = _item_type(frame, node, start, length)
+        element = _item_type(frame, node, start, length, None)
+    elif types.is_unsized(element):  # A row of `flatten`.
+        element = _item_type(frame, node, start, length, element)
     type = types.array_of(element, length, node.at)
     if target is None or target.type != type:
         target = memory.allocate(frame.emitter(node), type, "array")
@@ -44,9 +46,12 @@ def array(
     return target
 
 
-def _item_type(frame: Frame, node: ast.Comprehension, start: int, length: int) -> Type:
-    """From a trial whose code is dropped. An empty range has no first item to try."""
+def _item_type(
+    frame: Frame, node: ast.Comprehension, start: int, length: int, hint: Type | None
+) -> Type:
+    """That of the first item. An empty range has none, and tries an unknown index."""
     counter = ir.Value(frame.emit.integer)
-    with frame.emit.into([]), frame.scoped(), must_end(node.item):
+    with frame.scoped():
         frame.scope[node.counter] = Exact(start) if length else Number(INT, counter)
-        return frame.value(node.item).type
+        found = frame.trial(node.item, hint).type
+    return (hint and types.unify(found, hint)) or found

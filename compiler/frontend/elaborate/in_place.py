@@ -1,12 +1,19 @@
 """Builds a value where it is going to be stored."""
 
 from maskc.compiler.frontend.draft import memory, stores
-from maskc.compiler.frontend.draft.operands import Operand, Ref, buffers
+from maskc.compiler.frontend.draft.operands import Ref, buffers
 from maskc.compiler.frontend.draft.types import RecordType, ScalarType
-from maskc.compiler.frontend.elaborate import aggregates, branches, calls, comprehensions, mutations
+from maskc.compiler.frontend.elaborate import (
+    aggregates,
+    blocks,
+    branches,
+    calls,
+    comprehensions,
+    mutations,
+)
+from maskc.compiler.frontend.elaborate.mutations import is_independent
 from maskc.compiler.frontend.parse import syntax as ast
 from maskc.compiler.frontend.resolve.frames import Frame
-from maskc.compiler.ir import nodes as ir
 
 
 def into(frame: Frame, node: ast.Node, target: Ref) -> None:
@@ -16,9 +23,12 @@ def into(frame: Frame, node: ast.Node, target: Ref) -> None:
     elif isinstance(node, ast.If) and _may_branch_into(frame, node, target):
         stores.overwrite(frame.emit, target)
         operand = branches.conditional(frame, node, target.type, target)
-    elif isinstance(node, ast.Comprehension) and _is_independent(frame, node, buffers(target)):
+    elif isinstance(node, ast.Comprehension) and _may_build_into(frame, node, target):
         frame.enter(node)
         operand = comprehensions.array(frame, node, target.type, target)
+    elif isinstance(node, ast.Block) and _may_build_into(frame, node, target):
+        frame.enter(node)
+        operand = blocks.block(frame, node, target.type, target)
     elif (parts := _missing_parts(frame, node, target)) is not None:
         for part, place in parts:
             into(frame, part, place)
@@ -29,9 +39,12 @@ def into(frame: Frame, node: ast.Node, target: Ref) -> None:
         stores.store(frame.emitter(node), target, operand)
 
 
+def _may_build_into(frame: Frame, node: ast.Node, target: Ref) -> bool:
+    return not isinstance(target.type, ScalarType) and is_independent(frame, node, buffers(target))
+
+
 def _may_branch_into(frame: Frame, node: ast.If, target: Ref) -> bool:
-    aggregate = not isinstance(target.type, ScalarType) and memory.is_whole(target)
-    return aggregate and _is_independent(frame, node, buffers(target))
+    return memory.is_whole(target) and _may_build_into(frame, node, target)
 
 
 def _missing_parts(frame: Frame, node: ast.Node, target: Ref) -> list[tuple[ast.Node, Ref]] | None:
@@ -46,7 +59,7 @@ def _missing_parts(frame: Frame, node: ast.Node, target: Ref) -> list[tuple[ast.
     written = {buffer for _, place in missing for buffer in buffers(place)}
     if not parts or (present and not present.isdisjoint(mutations.changed(frame, node))):
         return None
-    return missing if all(_is_independent(frame, part, written) for part, _ in missing) else None
+    return missing if all(is_independent(frame, part, written) for part, _ in missing) else None
 
 
 def _parts(frame: Frame, node: ast.Node, target: Ref) -> list[tuple[ast.Node, Ref]]:
@@ -63,10 +76,3 @@ def _parts(frame: Frame, node: ast.Node, target: Ref) -> list[tuple[ast.Node, Re
         places = dict(zip((member.name for member in target.type.members), fields, strict=True))
         return [(field.content, places[field.name]) for field in node.fields]
     return []
-
-
-def _is_independent(frame: Frame, node: ast.Node, written: set[ir.Buffer]) -> bool:
-    """Whether the expression surely runs to its end, and without looking at these buffers."""
-    named = (frame.scope.get(name) for name in ast.mentioned(node))
-    looks = any(isinstance(found, Operand) and buffers(found) & written for found in named)
-    return not looks and not ast.may_jump(node)

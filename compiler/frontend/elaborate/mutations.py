@@ -1,7 +1,8 @@
-"""Which variables a statement may change, judged from its syntax."""
+"""Which variables a statement may read or change, judged from its syntax."""
 
 from collections.abc import Iterator
 
+from maskc.compiler.frontend.draft.operands import Operand, buffers
 from maskc.compiler.frontend.parse import syntax as ast
 from maskc.compiler.frontend.resolve.frames import Frame
 from maskc.compiler.frontend.resolve.modules import function_named
@@ -19,6 +20,13 @@ def may_change(frame: Frame, buffer: ir.Buffer) -> bool:
         statements = enumerate(rest.statements)
         rest.last_change = {name: i for i, s in statements for name in changed(frame, s)}
     return rest.last_change.get(owner, -1) > rest.position
+
+
+def is_independent(frame: Frame, node: ast.Node, written: set[ir.Buffer]) -> bool:
+    """Whether the expression surely runs to its end, and without looking at these buffers."""
+    named = (frame.scope.get(name) for name in ast.mentioned(node))
+    looks = any(isinstance(found, Operand) and buffers(found) & written for found in named)
+    return not looks and not ast.may_jump(node)
 
 
 def changed(frame: Frame, statement: ast.Node) -> Iterator[str]:

@@ -243,6 +243,11 @@ class Frame:
         operand = self.reference(node, type)
         return coerce(self.emitter(node), operand, type)
 
+    def trial(self, node: ast.Node, hint: Type | None = None) -> Operand:
+        """As `value`, but its code is dropped: only the type and the length are of use."""
+        with self.emit.into([]), must_end(node):
+            return self.value(node, hint)
+
     def integer(self, node: ast.Node, what: str) -> int:
         """A number that has to be known at compile time."""
         with must_end(node):

@@ -23,7 +23,7 @@ MAY_IMPORT = {
     "compiler.passes.refreshes": (*TOOLS, "compiler.passes.library"),
     "compiler.passes.expand": TOOLS,
     "compiler.passes.legalise": TOOLS,
-    "compiler.backends": (*SHARED, "compiler.passes.analysis.affine", "runtime"),
+    "compiler.backends": (*SHARED, "runtime"),
     "verify": SHARED,
 }
 

@@ -26,7 +26,6 @@ from maskc.compiler.passes.lookups.routines import Routines
 from maskc.compiler.passes.optimise.bounds import hoist_checks
 from maskc.compiler.passes.optimise.choices import fold_choices
 from maskc.compiler.passes.optimise.entries import prepare
-from maskc.compiler.passes.optimise.fills import remove_dead_fills
 from maskc.compiler.passes.optimise.quotients import simplify_quotients
 from maskc.compiler.passes.optimise.redundancy import refuse_merged_checks
 from maskc.compiler.passes.optimise.simplify import simplify
@@ -58,7 +57,6 @@ def mask(spec: frontend.Spec, options: Options, observe: Observer = _ignore) -> 
         "choices": lambda: fold_choices(program),
         "quotients": lambda: simplify_quotients(program),
         "bounds": lambda: hoist_checks(program),
-        "fills": lambda: remove_dead_fills(program),
         "sharings": lambda: choose_sharings(program, options),
         "conversions": lambda: expand_conversions(program, library),
         "bitslice": lambda: bitslice(program, options, routines),

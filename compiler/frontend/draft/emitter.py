@@ -1,6 +1,5 @@
 """Appends statements to a draft, and knows enough of its values to relate indices."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,9 +7,11 @@ from typing import NoReturn
 
 from maskc.compiler.frontend.draft.inference import Inference
 from maskc.compiler.frontend.draft.types import ScalarType
+from maskc.compiler.ir import affine
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.abi import Access
-from maskc.compiler.ir.ops import EFFECTS, Op, evaluator, signed
+from maskc.compiler.ir.affine import Affine
+from maskc.compiler.ir.ops import EFFECTS, Op, evaluator
 from maskc.compiler.ir.source import InputError, Location
 from maskc.compiler.ir.types import BIT, INDEX, Scalar, Status, Word
 
@@ -19,6 +20,8 @@ EXACT = Word(0)
 MISFIT = Status.OK
 """At compile time, the status of the check that an `int` fits the type that it takes."""
 TRUE, FALSE = ir.const(BIT, 1), ir.const(BIT, 0)
+_FOLLOWED = 256
+"""The most values whose definitions `difference` looks into."""
 
 
 @dataclass(eq=False, slots=True)
@@ -119,6 +122,11 @@ class Emitter:
         if self.on_add:
             self.on_add(statement)
         if self._shared and not isinstance(statement, ir.Compute | ir.Load | ir.Check):
+            self._shared.clear()
+
+    def drop_from(self, position: int) -> None:
+        del self.block[position:]
+        if self._shared:
             self._shared.clear()
 
     @contextmanager
@@ -236,34 +244,19 @@ class Emitter:
 
     def difference(self, first: ir.Value, second: ir.Value) -> int | None:
         """`first - second`, if that is the same whatever they are. They have one type."""
-        terms: Counter[ir.Value | None] = Counter()
-        pending = [(first, 1), (second, -1)]
-        for _ in range(256):
-            if not pending:
-                break
-            value, factor = pending.pop()
-            if isinstance(value, ir.Const):
-                terms[None] += factor * value.bits
-            elif parts := self._linear(value):
-                pending += [(part, factor * weight) for part, weight in parts]
-            else:
-                terms[value] += factor
-        number, type = terms.pop(None, 0), first.type
-        if type == EXACT:
-            return None if pending or any(terms.values()) else number
-        if pending or any(factor % type.modulus for factor in terms.values()):
-            return None
-        return signed(number % type.modulus, type.width)
+        type, forms = first.type, dict[ir.Value, Affine[ir.Value]]()
 
-    def _linear(self, value: ir.Value) -> list[tuple[ir.Value, int]]:
-        match self._definitions.get(value):
-            case ir.Compute(op=Op.ADD | Op.SUB as op, args=(a, b)):
-                return [(a, 1), (b, 1 if op is Op.ADD else -1)]
-            case ir.Compute(op=Op.MUL, args=(a, ir.Const(bits=n)) | (ir.Const(bits=n), a)):
-                return [(a, n)]
-            case ir.Compute(op=Op.SHL, args=(a, ir.Const(bits=n))) if n < 32:
-                return [(a, 1 << n)]
-        return []
+        def form(value: ir.Value) -> Affine[ir.Value]:
+            if isinstance(value, ir.Const):
+                return affine.constant(value.bits, type.width)
+            if value not in forms:
+                forms[value] = Affine({value: 1}, 0, type.width)
+                if len(forms) <= _FOLLOWED and (s := self._definitions.get(value)):
+                    forms[value] = affine.computed(s, form, type) or forms[value]
+            return forms[value]
+
+        gap = form(first).plus(form(second), -1)
+        return None if gap.terms else gap.constant
 
     def sources(self, values: Iterable[ir.Value]) -> set[ir.Value] | None:
         """The counters and parameters that decide these values, if nothing else does."""

@@ -2,12 +2,11 @@
 
 from itertools import combinations
 
+from maskc.compiler.ir import affine, walk
 from maskc.compiler.ir import nodes as ir
-from maskc.compiler.ir import walk
+from maskc.compiler.ir.affine import Affine
 from maskc.compiler.ir.effects import Effect, effects
 from maskc.compiler.ir.ops import EFFECTS
-from maskc.compiler.passes.analysis import affine
-from maskc.compiler.passes.analysis.affine import Affine
 
 
 def is_recomputed(s: ir.Statement) -> bool:
@@ -34,15 +33,18 @@ class Iterations:
     def __init__(self, loop: ir.For) -> None:
         self.loop = loop
         self.definitions = {value: s for s in loop.body for value in walk.defined(s)}
+        self._forms: dict[ir.Value, Affine[ir.Value] | None] = {}
 
     def form(self, value: ir.Value | None) -> Affine[ir.Value] | None:
         """In the counter and in values that the loop does not change, or None."""
         if value is None or isinstance(value, ir.Const):
             return affine.constant(value.bits if value else 0)
-        s = self.definitions.get(value)
-        if s is None or (is_recomputed(s) and not self._varies(s)):
-            return Affine({value: 1})
-        return affine.computed(s, self.form) if isinstance(s, ir.Compute) else None
+        if value not in self._forms:
+            s = self.definitions.get(value)
+            form = affine.computed(s, self.form) if isinstance(s, ir.Compute) else None
+            steady = not form and (s is None or not self._changes(s))
+            self._forms[value] = Affine({value: 1}) if steady else form
+        return self._forms[value]
 
     def step(self, place: ir.Place) -> int:
         """How far the place moves in each iteration; 0 also if that is not known."""

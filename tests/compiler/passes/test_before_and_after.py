@@ -7,7 +7,6 @@ from maskc.compiler.ir import walk
 from maskc.compiler.ir.printer import show_program
 from maskc.compiler.options import Options
 from maskc.compiler.passes.optimise.choices import fold_choices
-from maskc.compiler.passes.optimise.fills import remove_dead_fills
 from tests.support.ir_text import assert_rewrites, parse
 
 
@@ -51,30 +50,3 @@ def test_a_conditional_sum_chooses_its_public_term():
     before = "sum%: secret u8 = add a%, 5 \n y%: secret u8 = select c%, sum%, a%"
     after = "term%: secret u8 = select c%, 5, 0 \n y%: secret u8 = add a%, term%"
     assert_rewrites(fold_choices, update.format(before), update.format(after))
-
-
-@pytest.mark.parametrize(
-    ("index", "overwritten"),
-    [
-        ("j%: public u32 = sub 3, i%", True),
-        ("n%: public u32 = mul 0xffffffff, i% \n j%: public u32 = add n%, 3", True),
-        ("n%: public u32 = neg i% \n j%: public u32 = add n%, 3", True),
-        ("j%: public u32 = or i%, 1", False),
-        ("j%: public u32 = mul i%, i%", False),
-    ],
-)
-def test_a_fill_goes_if_an_affine_index_covers_it(index, overwritten):
-    text = """
-        fn f(r%: out [u8; 1], x%: public u8) {{
-          var a%: inout [u8; 4]
-          {}
-          for i% in 0..4 {{
-            {}
-            a%[j%] = x%
-          }}
-          last%: public u8 = a%[0]
-          r%[0] = last%
-        }}"""
-    fill = "for k% in 0..4 { \n a%[k%] = 0 \n }"
-    after = text.format("" if overwritten else fill, index)
-    assert_rewrites(remove_dead_fills, text.format(fill, index), after)

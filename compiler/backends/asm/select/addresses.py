@@ -2,9 +2,9 @@
 
 from maskc.compiler.backends.asm.code import MASK, Virtual
 from maskc.compiler.backends.asm.select.builder import Anchors, Builder, OpenLoop, Terms
+from maskc.compiler.ir import affine
 from maskc.compiler.ir import nodes as ir
-from maskc.compiler.passes.analysis import affine
-from maskc.compiler.passes.analysis.affine import Affine
+from maskc.compiler.ir.affine import Affine
 
 MAX_TERMS = 4
 Form = Affine[Virtual]

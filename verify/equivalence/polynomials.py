@@ -1,129 +1,78 @@
-"""Proves a miter by normal forms, at any width or modulus. A difference here shows nothing.
+"""Proves a miter by multiplying it out, at any width or modulus. A difference here shows nothing.
 
 A value is a polynomial in one of two rings: words under XOR and AND, or integers modulo its type's
-modulus. Whatever the ring cannot express is an atom, and equal expressions are the same atom.
+modulus. Whatever the ring cannot express is an atom. The terms are the leaf verifier's.
 """
 
-from collections import Counter
-from collections.abc import Hashable, Iterable
-from itertools import product
-from typing import NamedTuple
+import itertools
 
 from maskc.compiler.ir import nodes as ir
-from maskc.compiler.ir.ops import BITWISE, Op, evaluator
+from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import BIT, Scalar
 from maskc.verify.equivalence.miter import Miter
+from maskc.verify.leaf.meter import Exhausted, Meter
+from maskc.verify.leaf.terms import PRODUCT_OF, Algebra, Term, age
 
 MAX_CASES = 256
 """Of the one-bit variables, which conversions select on."""
-
-_Monomial = tuple[int, ...]
-_ARITHMETIC = frozenset({Op.ADD, Op.SUB, Op.NEG, Op.MUL})
+_STEPS_A_MONOMIAL = 4
 
 
-class _Polynomial(NamedTuple):
-    """Coefficients are masks if it is `boolean`. A constant or a lone atom never is."""
-
-    boolean: bool
-    terms: frozenset[tuple[_Monomial, int]]
-
-
-_Form = int | _Polynomial
-
-
-class _TooLarge(Exception):
-    pass
-
-
-def proves(miter: Miter, budget: int) -> bool:
+def proves(miter: Miter, monomials: int) -> bool:
     bits = [value for value in miter.variables if value.type == BIT]
-    ring = _Rings(budget)
+    rings = _Rings(Meter(_STEPS_A_MONOMIAL * monomials))
+    variables = {value: rings.fresh(value.type) for value in miter.variables}
+    choices = [[(bit, rings.constant(BIT, n)) for n in (0, 1)] for bit in bits]
     try:
-        if ring.agree(miter, {}):
+        if rings.agree(miter, dict(variables)):
             return True
-        cases = (dict(zip(bits, case, strict=True)) for case in product((0, 1), repeat=len(bits)))
-        return 1 < 1 << len(bits) <= MAX_CASES and all(ring.agree(miter, case) for case in cases)
-    except _TooLarge:
+        cases = (variables | dict(case) for case in itertools.product(*choices))
+        return 1 < 1 << len(bits) <= MAX_CASES and all(rings.agree(miter, case) for case in cases)
+    except (Exhausted, ZeroDivisionError):
         return False
 
 
-class _Rings:
-    def __init__(self, budget: int) -> None:
-        self._budget = budget
-        self._atoms: dict[Hashable, int] = {}
+class _Rings(Algebra):
+    def fresh(self, scalar: Scalar) -> Term:
+        """All variables share one bit: a gadget on arrays has too many for a bit each."""
+        number = len(self._terms)
+        term = self._terms[number] = Term(number, None, scalar)
+        term.variables = 1
+        return term
 
-    def agree(self, miter: Miter, known: dict[ir.Value, int]) -> bool:
-        forms: dict[ir.Value, _Form] = {v: known.get(v, self._atom(v)) for v in miter.variables}
-
-        def form(value: ir.Value) -> _Form:
-            return value.bits if isinstance(value, ir.Const) else forms[value]
+    def agree(self, miter: Miter, terms: dict[ir.Value, Term]) -> bool:
+        def term(v: ir.Value) -> Term:
+            return self.constant(v.type, v.bits) if isinstance(v, ir.Const) else terms[v]
 
         for s in miter.steps:
-            forms[s.result] = self._apply(s, [form(arg) for arg in s.args])
-        return all(form(a) == form(b) for a, b in miter.pairs)
+            terms[s.result] = self.apply(s.op, s.result.type, [term(arg) for arg in s.args])
+        return all(term(a) is term(b) for a, b in miter.pairs)
 
-    def _atom(self, key: Hashable) -> _Polynomial:
-        return _Polynomial(False, frozenset({((self._number(key),), 1)}))
+    def product(self, ring: Op, left: Term, right: Term) -> Term:
+        first, second = (self._summands(ring, term) for term in (left, right))
+        self.meter.spend(len(first) * len(second))
+        pairs = itertools.product(first, second)
+        multiples = [(self._monomial(ring, x, y), a * b) for (x, a), (y, b) in pairs]
+        return self.sum(ring, left.type, multiples)
 
-    def _number(self, key: Hashable) -> int:
-        return self._atoms.setdefault(key, len(self._atoms))
+    def _summands(self, ring: Op, term: Term) -> list[tuple[Term, int]]:
+        parts, offset = term.parts(ring)
+        return [*parts.items(), *[(self.constant(term.type, offset), 1)] * bool(offset)]
 
-    def _apply(self, s: ir.Compute, args: list[_Form]) -> _Form:
-        op, scalar = s.op, s.result.type
-        if all(isinstance(arg, int) for arg in args):
-            return evaluator(op, scalar, s.args[0].type, len(args))(*args)
-        if op is Op.COPY:
-            return args[0]
-        if op is Op.SELECT and isinstance(args[0], int):
-            return args[1] if args[0] else args[2]
-        if op not in BITWISE and op not in _ARITHMETIC:
-            return self._atom((op, scalar, s.args[0].type, *args))
-        boolean, ones = op in BITWISE, scalar.modulus - 1
-        a, b = (self._terms(arg, boolean, ones) for arg in (args[0], args[-1]))
-        match op:
-            case Op.XOR | Op.ADD:
-                terms = a + b
-            case Op.NOT:
-                terms = [*a, ((), ones)]
-            case Op.SUB | Op.NEG:
-                terms = (a if op is Op.SUB else []) + [(monomial, -c) for monomial, c in b]
-            case _:
-                self._spend(len(a) * len(b))
-                terms = [_product(x, y, boolean) for x in a for y in b] + (a + b) * (op is Op.OR)
-        self._spend(len(terms))
-        return _collected(terms, boolean, scalar)
-
-    def _terms(self, form: _Form, boolean: bool, ones: int) -> list[tuple[_Monomial, int]]:
-        if isinstance(form, int):
-            return [((), form)]
-        if form.boolean == boolean:
-            return list(form.terms)
-        (monomial, coefficient), *others = form.terms
-        lone = boolean and not others and len(monomial) == coefficient == 1
-        return [(monomial if lone else (self._number((form, ones)),), ones if boolean else 1)]
-
-    def _spend(self, terms: int) -> None:
-        self._budget -= terms
-        if self._budget < 0:
-            raise _TooLarge
-
-
-def _product(
-    a: tuple[_Monomial, int], b: tuple[_Monomial, int], boolean: bool
-) -> tuple[_Monomial, int]:
-    atoms = a[0] + b[0]
-    return tuple(sorted(set(atoms) if boolean else atoms)), a[1] & b[1] if boolean else a[1] * b[1]
-
-
-def _collected(terms: Iterable[tuple[_Monomial, int]], boolean: bool, scalar: Scalar) -> _Form:
-    sums: Counter[_Monomial] = Counter()
-    modulus = scalar.modulus
-    for monomial, c in terms:
-        sums[monomial] = sums[monomial] ^ c if boolean else (sums[monomial] + c) % modulus
-    sums = +sums
-    if sums.keys() <= {()}:
-        return sums[()]
-    (monomial, coefficient), *others = sums.items()
-    if boolean and not others and len(monomial) == 1 and coefficient == modulus - 1:
-        return _Polynomial(False, frozenset({(monomial, 1)}))
-    return _Polynomial(boolean, frozenset(sums.items()))
+    def _monomial(self, ring: Op, x: Term, y: Term) -> Term:
+        """One operation on all the factors, in order. Under AND, one of them may be a mask."""
+        op, scalar = PRODUCT_OF[ring], x.type
+        factors = [factor for t in (x, y) for factor in (t.args if t.op is op else (t,))]
+        atoms = [factor for factor in factors if factor.variables]
+        if ring is Op.ADD:
+            if len(atoms) < len(factors):
+                return super().product(ring, x, y)
+        else:
+            mask = scalar.modulus - 1
+            for factor in factors:
+                mask &= mask if factor.variables else factor.offset
+            if not (mask and atoms):
+                return self.constant(scalar, mask)
+            atoms = [*{*atoms}, *[self.constant(scalar, mask)] * (mask != scalar.modulus - 1)]
+        ordered = tuple(sorted(atoms, key=age))
+        return self._operation(op, scalar, ordered) if len(ordered) > 1 else ordered[0]

@@ -1,4 +1,4 @@
-"""Proves a miter with the leaf verifier's terms, where carries defeat polynomials and z3.
+"""Proves a miter by the leaf verifier's rules, where carries defeat polynomials and z3.
 
 A difference here shows nothing.
 """

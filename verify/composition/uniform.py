@@ -44,17 +44,12 @@ def check(function: ir.Function, shares: int, hardened: bool) -> None:
             continue
         spare = other if live is state else state
         after, gates = _run(s, live, spare, hardened)
-        if (
-            live not in after
-            and not gates
-            and spare in after
-            and not any(map(any, _words(after[spare])))
-        ):
+        if not gates and live not in after and _is_zero(after.get(spare)):
             cleared = True
         elif gates:
             _check_layer(s, live, after.get(spare, []), gates)
-            left = any(map(any, _words(after.get(live, [(1,)]))))
-            _require(not hardened or (cleared and not left), "old and new shares may meet", s)
+            apart = cleared and _is_zero(after.get(live))
+            _require(apart or not hardened, "old and new shares may meet", s)
             live, cleared = spare, hardened
         else:
             live, cleared = (spare, False) if spare in after else (live, cleared)
@@ -72,6 +67,11 @@ def _require(holds: object, message: str, s: ir.Statement) -> None:
 def _words(array: Array) -> list[Bits]:
     """One that was not written is neither zero nor a variable."""
     return [bits or (linear.UNKNOWN,) for bits in array]
+
+
+def _is_zero(array: Array | None) -> bool:
+    """Whether a step has written it, and with nothing but zeros."""
+    return array is not None and not any(map(any, _words(array)))
 
 
 def _arrays(s: ir.Call, like: ir.Buffer) -> list[ir.Buffer]:

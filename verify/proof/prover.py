@@ -75,37 +75,28 @@ class Prover:
 
     def _alone(self, gadget: ir.Gadget) -> Leaf:
         groups = self._wants_groups and self.probe is ProbeModel.WORD
-        return Leaf(
-            gadget,
-            self.options.shares,
-            self.claim or gadget.claim,
-            self.probe,
-            groups,
-            self.options.in_place,
-        )
+        claim = self.claim or gadget.claim
+        return self._leaf(gadget, self.options.shares, claim, self.probe, groups)
+
+    def _leaf(
+        self, gadget: ir.Gadget, shares: int, claim: Claim, probe: ProbeModel, groups: bool
+    ) -> Leaf:
+        return Leaf(gadget, shares, claim, probe, groups, self.options.in_place)
 
     def _lone_leaf(self, export: ir.Export) -> ir.Apply | None:
         claim = self.claim or export.claim
         return lone_leaf(export, claim, self.options.shares, self.options.hardened)
 
     def _leaves(self, export: ir.Export) -> Iterator[Leaf]:
-        in_place = self.options.in_place
         if only := self._lone_leaf(export):
-            yield Leaf(
-                only.gadget, self.options.shares, Claim.PROBING, self.probe, in_place=in_place
-            )
+            yield self._leaf(only.gadget, self.options.shares, Claim.PROBING, self.probe, False)
             return
         for s in disclosure.statements(export.function):
             if isinstance(s, ir.Apply | ir.RefreshArray):
                 shares = len(nodes.span(s)) if isinstance(s, ir.Apply) else self.options.shares
                 if shares:
-                    yield Leaf(
-                        s.gadget,
-                        shares,
-                        s.gadget.claim,
-                        groups=self._wants_groups,
-                        in_place=in_place,
-                    )
+                    claim, groups = s.gadget.claim, self._wants_groups
+                    yield self._leaf(s.gadget, shares, claim, ProbeModel.WORD, groups)
 
     def _leaf_findings(self, leaves: Sequence[Leaf]) -> dict[Leaf, list[Finding]]:
         about = {}

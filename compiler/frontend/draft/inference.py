@@ -56,6 +56,9 @@ class Inference:
             raise error
         self._postponed = self._postponed or error
 
+    def has_learnt(self, at: Location) -> bool:
+        return any(declared == at for declared, _ in self._types)
+
     def type_of(self, at: Location, type: Type, path: tuple[str, ...] = ()) -> Type:
         """That of the variable declared at `at`, given that of its first value."""
         if not is_untyped(type):

@@ -14,7 +14,7 @@ from maskc.compiler.frontend.draft.operands import (
     buffers,
     is_constant,
 )
-from maskc.compiler.frontend.draft.types import RecordType, ScalarType, Type
+from maskc.compiler.frontend.draft.types import ArrayType, RecordType, ScalarType, Type
 from maskc.compiler.frontend.elaborate import aggregates, calls, comprehensions, homes, mutations
 from maskc.compiler.frontend.parse import syntax as ast
 from maskc.compiler.frontend.resolve.frames import Frame
@@ -24,7 +24,7 @@ from maskc.compiler.ir.source import InputError
 
 
 def let(frame: Frame, node: ast.Let) -> None:
-    type = resolve_type(frame, node.type) if node.type else None
+    type = resolve_type(frame, node.type) if node.type else _learnt_type(frame, node)
     home = homes.of_pattern(frame, node.pattern)
     if type is None and isinstance(node.value, ast.StructValue):
         type = aggregates.struct_type(frame, node.value, None)
@@ -43,6 +43,18 @@ def let(frame: Frame, node: ast.Let) -> None:
     else:
         operand = frame.typed(node.value, type)
     frame.scope.update(list(_bind(frame, node, node.pattern, operand)))
+
+
+def _learnt_type(frame: Frame, node: ast.Let) -> Type | None:
+    """An array of `int`s that is computed cannot be converted afterwards. Once its use has shown
+    the type that it needs, it is computed in that type."""
+    inference, at = frame.emit.inference, node.pattern.at
+    if not (isinstance(node.pattern, ast.Name) and inference.has_learnt(at)):
+        return None
+    if not isinstance(node.value, ast.Comprehension | ast.Call):
+        return None
+    first = frame.trial(node.value).type
+    return inference.type_of(at, first) if isinstance(first, ArrayType) else None
 
 
 def _is_built(node: ast.Let, type: Type) -> bool:

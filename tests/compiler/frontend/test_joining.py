@@ -12,6 +12,7 @@ ITEMS = """
 const TABLE = concat([1, 2], flatten([[i, -i] for i in 3..5]));
 struct Point { x: u8, y: u8 }
 fn pair(x: u8) -> [u8; 2] { [x, x + 1] }
+fn same(a: [u8; 6]) -> [u8; 6] { a }
 fn take(a: inout [u8; 6]) -> [u8; 2] { a[0] += 1; a[0..2] }
 fn twice(a: [u8]) -> u8 { let both = concat(a, a); both[len(a)] + len(both) }
 """
@@ -29,6 +30,8 @@ def spec(body, label="secret"):
         ("concat(a[4..], a[..4])", A[4:] + A[:4]),
         ('concat([200], "ab", pair(a[5]), [], [0; 1])', [200, 97, 98, 9, 10, 0]),
         ("let b = concat([7; 2], a[0..4]); b", [7, 7, *A[:4]]),
+        ("let b = concat([7; 2], flatten([[1, 2]; 2])); same(b)", [7, 7, 1, 2, 1, 2]),
+        ("var b = [1 << i for i in 0..6]; b[0] = a[0]; same(b)", [3, 2, 4, 8, 16, 32]),
         ("var b = a; b = concat(b[1..], b[..1]); b", A[1:] + A[:1]),
         ("var b = a; b[1..5] = concat(b[3..5], b[1..3]); b", [3, 1, 5, 1, 4, 9]),
         ("var b = a; concat(b[0..2], take(b), b[0..2])", [3, 1, 4, 1, 4, 1]),

@@ -1,5 +1,6 @@
 """Which elements each iteration of a straight-line loop touches."""
 
+from collections import defaultdict
 from itertools import combinations
 
 from maskc.compiler.ir import affine, walk
@@ -61,7 +62,20 @@ class Iterations:
     def _changes(self, s: ir.Statement) -> bool:
         return not is_recomputed(s) or self._varies(s)
 
-    def apart(self, places: list[ir.Place]) -> bool:
+    def shared_buffers(self) -> set[ir.Buffer]:
+        """Those through which one iteration may affect another. A loop splitter must keep the
+        order of their accesses."""
+        body, places = self.loop.body, defaultdict[ir.Buffer, list[ir.Place]](list)
+        passed = set()
+        for s in body:
+            if isinstance(s, ir.Load | ir.Store):
+                places[s.place.buffer].append(s.place)
+            else:
+                passed |= {buffer for buffer, _ in walk.accesses(s)}
+        outer = walk.written(body) - {s.buffer for s in body if isinstance(s, ir.Declare)}
+        return {b for b in outer if b in passed or not self._apart(places[b])}
+
+    def _apart(self, places: list[ir.Place]) -> bool:
         """Whether no two iterations touch the same element."""
         form, step, trips = self.form(places[0].index), self.step(places[0]), self.loop.trips
         if not 0 < abs(step) < 1 << 24 or any(self.form(place.index) != form for place in places):

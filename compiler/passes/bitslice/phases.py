@@ -56,11 +56,7 @@ class Phases(Iterations):
                         yield producer
 
     def _carried(self) -> set[ir.Statement]:
-        places: dict[ir.Buffer, list[ir.Place]] = defaultdict(list)
-        for s in self.loop.body:
-            if isinstance(s, ir.Load | ir.Store):
-                places[s.place.buffer].append(s.place)
-        changing = {b for b in walk.written(self.loop.body) if not self.apart(places[b])}
+        changing = self.shared_buffers()
         carried: set[ir.Statement] = set()
         for s in self.loop.body:
             if isinstance(s, ir.Store):

@@ -5,7 +5,6 @@ steps is a loop across elements, which a C compiler vectorises. The values stay 
 order of independent iterations changes.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator
 from enum import Enum, auto
 from itertools import groupby
@@ -86,19 +85,13 @@ class Batches:
         return len(used) == len(set(used))
 
     def _independent(self) -> bool:
-        written = walk.written(self.loop.body) - self._declared.keys()
-        places: dict[ir.Buffer, list[ir.Place]] = defaultdict(list)
-        stored: list[ir.Buffer] = []
+        stored: set[ir.Buffer] = set()
         for s in self.loop.body:
-            if isinstance(s, ir.Call) and any(b in written for b, _ in walk.accesses(s)):
-                return False
             # A result may be the very buffer of a parameter, which must be read first.
             if any(a is not b and a.type == b.type for a in walk.read([s]) for b in stored):
                 return False
-            if isinstance(s, ir.Load | ir.Store) and s.place.buffer in written:
-                places[s.place.buffer].append(s.place)
-                stored += walk.written([s])
-        return all(map(Iterations(self.loop).apart, places.values()))
+            stored |= walk.written([s]) - self._declared.keys()
+        return not Iterations(self.loop).shared_buffers()
 
     def over_lanes(self, stage: ir.Block) -> ir.For:
         """The stage as a loop, from rows to rows."""

@@ -8,6 +8,7 @@ from maskc.compiler.options import Options
 from maskc.compiler.passes.bitslice import bitslice
 from maskc.compiler.passes.expand import Grouped, expand
 from maskc.compiler.passes.gates.cutting import cut_gates
+from maskc.compiler.passes.gates.idioms import fuse_idioms
 from maskc.compiler.passes.gates.operators import lower_operators
 from maskc.compiler.passes.gates.packing import pack_gates
 from maskc.compiler.passes.gates.parts import cut_long_lines
@@ -58,6 +59,7 @@ def mask(spec: frontend.Spec, options: Options, observe: Observer = _ignore) -> 
         "quotients": lambda: simplify_quotients(program),
         "bounds": lambda: hoist_checks(program),
         "sharings": lambda: choose_sharings(program, options),
+        "idioms": lambda: fuse_idioms(program, library),
         "conversions": lambda: expand_conversions(program, library),
         "bitslice": lambda: bitslice(program, options, routines),
         "lookups": lambda: lower_lookups(program, routines),

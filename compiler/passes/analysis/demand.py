@@ -70,17 +70,6 @@ def _operand_bits(s: ir.Compute, bits: int) -> tuple[int, ...]:
     return ()
 
 
-def absorbed_sums(block: ir.Block) -> set[ir.Value]:
-    """The sums whose only use is as a term of another sum in the same block."""
-    uses = use_counts(block)
-    absorbed = set()
-    for inner in walk.blocks(block):
-        sums = [s for s in inner if isinstance(s, ir.Compute) and s.op in SUMS]
-        results = {s.result for s in sums}
-        absorbed |= {term for s in sums for term in s.args if term in results and uses[term] == 1}
-    return absorbed
-
-
 def pieces(bits: int, limb: int, aligned: bool = False) -> Iterator[tuple[int, int]]:
     """The start and the width of pieces of at most one limb that cover `bits`."""
     while bits:

@@ -9,7 +9,8 @@ from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import BIT, Kind, Scalar, Word
 from maskc.compiler.passes.analysis import costs, facts
-from maskc.compiler.passes.analysis.demand import SUMS, absorbed_sums, demanded_bits, pieces
+from maskc.compiler.passes.analysis.demand import SUMS, demanded_bits, pieces
+from maskc.compiler.passes.analysis.sums import absorbed_sums
 from maskc.compiler.passes.analysis.wires import is_local, masked_functions
 from maskc.compiler.passes.library import Library
 from maskc.compiler.passes.rewriting.dead_code import remove_dead_code

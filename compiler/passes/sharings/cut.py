@@ -15,8 +15,8 @@ from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.types import Kind, Residue, Word
 from maskc.compiler.options import Options
 from maskc.compiler.passes.analysis import costs, facts
-from maskc.compiler.passes.analysis.demand import absorbed_sums
 from maskc.compiler.passes.analysis.known import Known
+from maskc.compiler.passes.analysis.sums import absorbed_sums, signed_sums
 
 Node = ir.Value | ir.Buffer | Kind
 """A Kind stands for everything that is bound to that side."""
@@ -98,6 +98,7 @@ class Problem:
 
     def add(self, function: ir.Function, runs: Counter[ir.Function]) -> None:
         self._absorbed, self._known = absorbed_sums(function.body), Known(function.body)
+        self._absorbed |= {each.spare for each in signed_sums(function.body).values() if each.spare}
         self._runs.update((p, runs[function]) for p in function.params if isinstance(p, ir.Value))
         for s, times in costs.repeats(function.body, runs[function]):
             self._runs.update((value, times) for value in walk.defined(s))

@@ -65,3 +65,46 @@ def test_size_changes_no_prototype_and_no_result(tmp_path):
     assert headers[0] == headers[1] and "--optimise size" in small.files()["s.h"]
     large, little = (measure.measure(build, "f") for build in (fast, small))
     assert little.code_size < large.code_size and little.stack < large.stack
+
+
+def _shifts(width, amount):
+    return f"x: secret u{width}, n: secret u{amount}) -> (secret u{width}, secret u1)"
+
+
+@pytest.mark.parametrize(
+    ("signature", "pair", "alone"),
+    [
+        (
+            "x: secret u32) -> (secret u32, secret u32)",
+            "(clz(x), x << clz(x))",
+            "(clz(x), x)",
+        ),
+        (_shifts(32, 5), "(x >> n, x != x >> n << n)", "(x >> n, x != 0)"),
+        (
+            "c: secret u1, a: secret u32, b: secret u32) -> secret u32",
+            "if c { b + a } else { a - b }",
+            "a + b + c as u32",
+        ),
+        ("c: secret u1, a: secret u32) -> secret u32", "if c { -a } else { a }", "a + c as u32"),
+        (
+            "c: secret u1, a: public u32, b: public u32) -> secret u32",
+            "if c { a - b } else { a + b }",
+            "if c { a } else { b }",
+        ),
+    ],
+)
+def test_the_second_operator_of_an_idiom_takes_no_gate(signature, pair, alone, tmp_path):
+    both, one = (built(tmp_path, f"export fn f({signature} {{ {x} }}") for x in (pair, alone))
+    assert len(gates(both)) <= len(gates(one))
+
+
+@pytest.mark.parametrize(("width", "amount"), [(1, 1), (2, 3), (5, 2), (5, 3), (8, 4), (40, 6)])
+def test_idioms_are_right_for_every_amount(width, amount, tmp_path):
+    text = f"""export fn f({_shifts(width, amount)[:-1]}, secret [u{width}; 5]) {{
+        let (kept, zeros, c) = (x >> n, clz(x), n[0]);
+        let signed = [if c {{ x - kept }} else {{ x + kept }}, if c {{ x }} else {{ -x }}];
+        (kept, kept << n == x, concat([zeros, x << zeros, kept << zeros], signed))
+    }}"""
+    numbers = {0, 1, 2, 12, 20, 0x9E3779B900, 1 << width - 1, -1}
+    cases = [(x % 2**width, n) for x in numbers for n in range(2**amount)]
+    assert_agrees(built(tmp_path, text), cases)

@@ -27,9 +27,9 @@ static MASKC_NOINLINE int chacha20_block_fn(
     const uint32_t *nonce_0)
 {
     maskc_mark(state);
-    /* chacha20.mask:29 */
+    /* chacha20.mask:24 */
     uint32_t key_1[16];
-    /* chacha20.mask:29 isw<u32> */
+    /* chacha20.mask:24 isw<u32> */
     for (int32_t i_0 = 0; i_0 < 2; i_0++) {
         MASKC_RESERVE(fresh_0, 0, 16, maskc_refill);
         uint32_t t_0 = (uint32_t)i_0 << 0x2u;
@@ -70,9 +70,9 @@ static MASKC_NOINLINE int chacha20_block_fn(
         maskc_store_u32(&key_1[t_0 + 3u], t_15);
         maskc_store_u32(&key_1[t_0 + 11u], t_16);
     }
-    /* chacha20.mask:30 */
+    /* chacha20.mask:25 */
     uint32_t start_0[32];
-    /* chacha20.mask:16 */
+    /* chacha20.mask:15 */
     maskc_store_u32(start_0, 0x61707865u);
     maskc_store_u32(&start_0[16], 0u);
     maskc_store_u32(&start_0[1], 0x3320646eu);
@@ -81,7 +81,6 @@ static MASKC_NOINLINE int chacha20_block_fn(
     maskc_store_u32(&start_0[18], 0u);
     maskc_store_u32(&start_0[3], 0x6b206574u);
     maskc_store_u32(&start_0[19], 0u);
-    /* chacha20.mask:17 */
     uint32_t t_17 = maskc_load_u32(key_1);
     uint32_t t_18 = maskc_load_u32(&key_1[8]);
     maskc_store_u32(&start_0[4], t_17);
@@ -114,10 +113,8 @@ static MASKC_NOINLINE int chacha20_block_fn(
     uint32_t t_32 = maskc_load_u32(&key_1[15]);
     maskc_store_u32(&start_0[11], t_31);
     maskc_store_u32(&start_0[27], t_32);
-    /* chacha20.mask:18 */
     maskc_store_u32(&start_0[12], counter_0);
     maskc_store_u32(&start_0[28], 0u);
-    /* chacha20.mask:19 */
     uint32_t t_33 = nonce_0[0];
     maskc_store_u32(&start_0[13], t_33);
     maskc_store_u32(&start_0[29], 0u);
@@ -127,7 +124,7 @@ static MASKC_NOINLINE int chacha20_block_fn(
     uint32_t t_35 = nonce_0[2];
     maskc_store_u32(&start_0[15], t_35);
     maskc_store_u32(&start_0[31], 0u);
-    /* chacha20.mask:31 */
+    /* chacha20.mask:26 */
     maskc_store_u32(result_0, 0x61707865u);
     maskc_store_u32(&result_0[16], 0u);
     maskc_store_u32(&result_0[1], 0x3320646eu);
@@ -160,16 +157,16 @@ static MASKC_NOINLINE int chacha20_block_fn(
     maskc_store_u32(&result_0[30], 0u);
     maskc_store_u32(&result_0[15], t_35);
     maskc_store_u32(&result_0[31], 0u);
-    /* chacha20.mask:32 */
+    /* chacha20.mask:27 */
     for (int32_t round_0 = 0; round_0 < 20; round_0++) {
         /* chacha20.mask:7 adder.add */
         MASKC_RESERVE(fresh_1, 0, 384, maskc_refill);
-        /* chacha20.mask:25 */
+        /* chacha20.mask:20 */
         uint32_t t_36 = (uint32_t)round_0 & 1u;
-        /* chacha20.mask:26 */
+        /* chacha20.mask:21 */
         uint32_t t_37 = t_36 << 1u;
         uint32_t t_38 = t_36 * 3u;
-        /* chacha20.mask:35 */
+        /* chacha20.mask:30 */
         uint32_t t_39 = maskc_load_u32(result_0);
         uint32_t t_40 = maskc_load_u32(&result_0[16]);
         uint32_t t_41 = maskc_load_u32(&result_0[t_36 + 4u]);
@@ -858,7 +855,7 @@ static MASKC_NOINLINE int chacha20_block_fn(
         uint32_t t_620 = t_334 ^ t_618; MASKC_PIN(t_620);
         uint32_t t_621 = maskc_rotr32(t_619, 25u); MASKC_PIN(t_621);
         uint32_t t_622 = maskc_rotr32(t_620, 25u); MASKC_PIN(t_622);
-        /* chacha20.mask:35 */
+        /* chacha20.mask:30 */
         maskc_store_u32(result_0, t_473);
         maskc_store_u32(&result_0[16], t_474);
         maskc_store_u32(&result_0[t_36 + 4u], t_621);
@@ -867,10 +864,10 @@ static MASKC_NOINLINE int chacha20_block_fn(
         maskc_store_u32(&result_0[t_37 + 24u], t_618);
         maskc_store_u32(&result_0[t_38 + 12u], t_477);
         maskc_store_u32(&result_0[t_38 + 28u], t_478);
-        /* chacha20.mask:26 */
+        /* chacha20.mask:21 */
         uint32_t t_623 = t_38 + 1u;
         uint32_t t_624 = t_623 & 3u;
-        /* chacha20.mask:35 */
+        /* chacha20.mask:30 */
         uint32_t t_625 = maskc_load_u32(&result_0[1]);
         uint32_t t_626 = maskc_load_u32(&result_0[17]);
         uint32_t t_627 = maskc_load_u32(&result_0[t_36 + 5u]);
@@ -1559,7 +1556,7 @@ static MASKC_NOINLINE int chacha20_block_fn(
         uint32_t t_1206 = t_920 ^ t_1204; MASKC_PIN(t_1206);
         uint32_t t_1207 = maskc_rotr32(t_1205, 25u); MASKC_PIN(t_1207);
         uint32_t t_1208 = maskc_rotr32(t_1206, 25u); MASKC_PIN(t_1208);
-        /* chacha20.mask:35 */
+        /* chacha20.mask:30 */
         maskc_store_u32(&result_0[1], t_1059);
         maskc_store_u32(&result_0[17], t_1060);
         maskc_store_u32(&result_0[t_36 + 5u], t_1207);
@@ -1568,12 +1565,12 @@ static MASKC_NOINLINE int chacha20_block_fn(
         maskc_store_u32(&result_0[t_37 + 25u], t_1204);
         maskc_store_u32(&result_0[t_624 + 12u], t_1063);
         maskc_store_u32(&result_0[t_624 + 28u], t_1064);
-        /* chacha20.mask:26 */
+        /* chacha20.mask:21 */
         uint32_t t_1209 = t_37 + 0x2u;
         uint32_t t_1210 = t_1209 & 3u;
         uint32_t t_1211 = t_38 + 0x2u;
         uint32_t t_1212 = t_1211 & 3u;
-        /* chacha20.mask:35 */
+        /* chacha20.mask:30 */
         uint32_t t_1213 = maskc_load_u32(&result_0[2]);
         uint32_t t_1214 = maskc_load_u32(&result_0[18]);
         uint32_t t_1215 = maskc_load_u32(&result_0[t_36 + 6u]);
@@ -2262,7 +2259,7 @@ static MASKC_NOINLINE int chacha20_block_fn(
         uint32_t t_1794 = t_1508 ^ t_1792; MASKC_PIN(t_1794);
         uint32_t t_1795 = maskc_rotr32(t_1793, 25u); MASKC_PIN(t_1795);
         uint32_t t_1796 = maskc_rotr32(t_1794, 25u); MASKC_PIN(t_1796);
-        /* chacha20.mask:35 */
+        /* chacha20.mask:30 */
         maskc_store_u32(&result_0[2], t_1647);
         maskc_store_u32(&result_0[18], t_1648);
         maskc_store_u32(&result_0[t_36 + 6u], t_1795);
@@ -2271,14 +2268,14 @@ static MASKC_NOINLINE int chacha20_block_fn(
         maskc_store_u32(&result_0[t_1210 + 24u], t_1792);
         maskc_store_u32(&result_0[t_1212 + 12u], t_1651);
         maskc_store_u32(&result_0[t_1212 + 28u], t_1652);
-        /* chacha20.mask:26 */
+        /* chacha20.mask:21 */
         uint32_t t_1797 = t_36 + 3u;
         uint32_t t_1798 = t_1797 & 3u;
         uint32_t t_1799 = t_37 + 3u;
         uint32_t t_1800 = t_1799 & 3u;
         uint32_t t_1801 = t_38 + 3u;
         uint32_t t_1802 = t_1801 & 3u;
-        /* chacha20.mask:35 */
+        /* chacha20.mask:30 */
         uint32_t t_1803 = maskc_load_u32(&result_0[3]);
         uint32_t t_1804 = maskc_load_u32(&result_0[19]);
         uint32_t t_1805 = maskc_load_u32(&result_0[t_1798 + 4u]);
@@ -2967,7 +2964,7 @@ static MASKC_NOINLINE int chacha20_block_fn(
         uint32_t t_2384 = t_2098 ^ t_2382; MASKC_PIN(t_2384);
         uint32_t t_2385 = maskc_rotr32(t_2383, 25u); MASKC_PIN(t_2385);
         uint32_t t_2386 = maskc_rotr32(t_2384, 25u); MASKC_PIN(t_2386);
-        /* chacha20.mask:35 */
+        /* chacha20.mask:30 */
         maskc_store_u32(&result_0[3], t_2237);
         maskc_store_u32(&result_0[19], t_2238);
         maskc_store_u32(&result_0[t_1798 + 4u], t_2385);
@@ -2977,16 +2974,16 @@ static MASKC_NOINLINE int chacha20_block_fn(
         maskc_store_u32(&result_0[t_1802 + 12u], t_2241);
         maskc_store_u32(&result_0[t_1802 + 28u], t_2242);
     }
-    /* chacha20.mask:38 */
+    /* chacha20.mask:33 */
     for (int32_t i_1 = 0; i_1 < 16; i_1++) {
-        /* chacha20.mask:39 adder.add */
+        /* chacha20.mask:34 adder.add */
         MASKC_RESERVE(fresh_2, 0, 24, maskc_refill);
-        /* chacha20.mask:39 */
+        /* chacha20.mask:34 */
         uint32_t t_2387 = maskc_load_u32(&result_0[i_1]);
         uint32_t t_2388 = maskc_load_u32(&result_0[i_1 + 16]);
         uint32_t t_2389 = maskc_load_u32(&start_0[i_1]);
         uint32_t t_2390 = maskc_load_u32(&start_0[i_1 + 16]);
-        /* chacha20.mask:39 adder.add */
+        /* chacha20.mask:34 adder.add */
         uint32_t t_2391 = t_2387 ^ t_2389; MASKC_PIN(t_2391);
         uint32_t t_2392 = t_2388 ^ t_2390; MASKC_PIN(t_2392);
         uint32_t t_2393 = t_2389 & 0xaaaaaaaau; MASKC_PIN(t_2393);
@@ -3151,11 +3148,11 @@ static MASKC_NOINLINE int chacha20_block_fn(
         uint32_t t_2528 = t_2524 ^ t_2526; MASKC_PIN(t_2528);
         uint32_t t_2529 = t_2391 ^ t_2527; MASKC_PIN(t_2529);
         uint32_t t_2530 = t_2392 ^ t_2528; MASKC_PIN(t_2530);
-        /* chacha20.mask:39 */
+        /* chacha20.mask:34 */
         maskc_store_u32(&result_0[i_1], t_2529);
         maskc_store_u32(&result_0[i_1 + 16], t_2530);
     }
-    /* chacha20.mask:29 isw<u32> */
+    /* chacha20.mask:24 isw<u32> */
     for (int32_t i_2 = 0; i_2 < 4; i_2++) {
         MASKC_RESERVE(fresh_3, 0, 16, maskc_refill);
         uint32_t t_2531 = (uint32_t)i_2 << 0x2u;

@@ -27,17 +27,17 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     const uint8_t *restrict amount_0)
 {
     maskc_mark(state);
-    /* fpr.mask:41 compare.select */
+    /* fpr.mask:29 compare.select */
     MASKC_RESERVE(fresh_0, 0, 72, maskc_refill);
-    /* fpr.mask:36 */
+    /* fpr.mask:28 */
     uint64_t x_1 = maskc_load_u64(x_0);
     uint64_t x_2 = maskc_load_u64(&x_0[1]);
     uint32_t amount_1 = maskc_load_u8(amount_0);
     uint32_t amount_2 = maskc_load_u8(&amount_0[1]);
-    /* fpr.mask:41 */
+    /* fpr.mask:29 */
     uint32_t t_0 = amount_1 >> 5u; MASKC_PIN(t_0);
     uint32_t t_1 = amount_2 >> 5u; MASKC_PIN(t_1);
-    /* fpr.mask:41 compare.select */
+    /* fpr.mask:29 compare.select */
     uint32_t t_2 = t_0 << 31u; MASKC_PIN(t_2);
     uint32_t t_3 = t_1 << 31u; MASKC_PIN(t_3);
     uint32_t t_4 = (uint32_t)((int32_t)t_2 >> 31u); MASKC_PIN(t_4);
@@ -63,24 +63,22 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     uint64_t t_20 = t_17 ^ for_j_0; MASKC_PIN(t_20);
     uint64_t t_21 = t_19; MASKC_PIN(t_21);
     uint64_t t_22 = t_20; MASKC_PIN(t_22);
-    /* fpr.mask:42 */
+    /* fpr.mask:29 */
     uint64_t t_23 = t_21 >> 32u; MASKC_PIN(t_23);
     uint64_t t_24 = t_22 >> 32u; MASKC_PIN(t_24);
     uint64_t t_25 = t_21 ^ t_23; MASKC_PIN(t_25);
     uint64_t t_26 = t_22 ^ t_24; MASKC_PIN(t_26);
     uint64_t t_27 = x_1 ^ t_25; MASKC_PIN(t_27);
     uint64_t t_28 = x_2 ^ t_26; MASKC_PIN(t_28);
-    /* fpr.mask:43 */
     uint32_t t_29 = (uint32_t)t_21; MASKC_PIN(t_29);
     uint32_t t_30 = (uint32_t)t_22; MASKC_PIN(t_30);
     uint64_t t_31 = (uint64_t)t_29; MASKC_PIN(t_31);
     uint64_t t_32 = (uint64_t)t_30; MASKC_PIN(t_32);
     uint64_t t_33 = t_31 << 32u; MASKC_PIN(t_33);
     uint64_t t_34 = t_32 << 32u; MASKC_PIN(t_34);
-    /* fpr.mask:41 */
     uint32_t t_35 = amount_1 >> 4u; MASKC_PIN(t_35);
     uint32_t t_36 = amount_2 >> 4u; MASKC_PIN(t_36);
-    /* fpr.mask:41 compare.select */
+    /* fpr.mask:29 compare.select */
     uint32_t t_37 = t_35 << 31u; MASKC_PIN(t_37);
     uint32_t t_38 = t_36 << 31u; MASKC_PIN(t_38);
     uint32_t t_39 = (uint32_t)((int32_t)t_37 >> 31u); MASKC_PIN(t_39);
@@ -106,14 +104,13 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     uint64_t t_55 = t_52 ^ for_j_1; MASKC_PIN(t_55);
     uint64_t t_56 = t_54; MASKC_PIN(t_56);
     uint64_t t_57 = t_55; MASKC_PIN(t_57);
-    /* fpr.mask:42 */
+    /* fpr.mask:29 */
     uint64_t t_58 = t_56 >> 16u; MASKC_PIN(t_58);
     uint64_t t_59 = t_57 >> 16u; MASKC_PIN(t_59);
     uint64_t t_60 = t_56 ^ t_58; MASKC_PIN(t_60);
     uint64_t t_61 = t_57 ^ t_59; MASKC_PIN(t_61);
     uint64_t t_62 = t_27 ^ t_60; MASKC_PIN(t_62);
     uint64_t t_63 = t_28 ^ t_61; MASKC_PIN(t_63);
-    /* fpr.mask:43 */
     uint32_t t_64 = (uint32_t)t_56; MASKC_PIN(t_64);
     uint32_t t_65 = (uint32_t)t_57; MASKC_PIN(t_65);
     uint32_t t_66 = t_64 & 0xffffu; MASKC_PIN(t_66);
@@ -124,10 +121,9 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     uint64_t t_71 = t_69 << 16u; MASKC_PIN(t_71);
     uint64_t t_72 = t_33 ^ t_70; MASKC_PIN(t_72);
     uint64_t t_73 = t_34 ^ t_71; MASKC_PIN(t_73);
-    /* fpr.mask:41 */
     uint32_t t_74 = amount_1 >> 3u; MASKC_PIN(t_74);
     uint32_t t_75 = amount_2 >> 3u; MASKC_PIN(t_75);
-    /* fpr.mask:41 compare.select */
+    /* fpr.mask:29 compare.select */
     uint32_t t_76 = t_74 << 31u; MASKC_PIN(t_76);
     uint32_t t_77 = t_75 << 31u; MASKC_PIN(t_77);
     uint32_t t_78 = (uint32_t)((int32_t)t_76 >> 31u); MASKC_PIN(t_78);
@@ -153,14 +149,13 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     uint64_t t_94 = t_91 ^ for_j_2; MASKC_PIN(t_94);
     uint64_t t_95 = t_93; MASKC_PIN(t_95);
     uint64_t t_96 = t_94; MASKC_PIN(t_96);
-    /* fpr.mask:42 */
+    /* fpr.mask:29 */
     uint64_t t_97 = t_95 >> 8u; MASKC_PIN(t_97);
     uint64_t t_98 = t_96 >> 8u; MASKC_PIN(t_98);
     uint64_t t_99 = t_95 ^ t_97; MASKC_PIN(t_99);
     uint64_t t_100 = t_96 ^ t_98; MASKC_PIN(t_100);
     uint64_t t_101 = t_62 ^ t_99; MASKC_PIN(t_101);
     uint64_t t_102 = t_63 ^ t_100; MASKC_PIN(t_102);
-    /* fpr.mask:43 */
     uint32_t t_103 = (uint32_t)t_95; MASKC_PIN(t_103);
     uint32_t t_104 = (uint32_t)t_96; MASKC_PIN(t_104);
     uint32_t t_105 = t_103 & 255u; MASKC_PIN(t_105);
@@ -171,10 +166,9 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     uint64_t t_110 = t_108 << 8u; MASKC_PIN(t_110);
     uint64_t t_111 = t_72 ^ t_109; MASKC_PIN(t_111);
     uint64_t t_112 = t_73 ^ t_110; MASKC_PIN(t_112);
-    /* fpr.mask:41 */
     uint32_t t_113 = amount_1 >> 0x2u; MASKC_PIN(t_113);
     uint32_t t_114 = amount_2 >> 0x2u; MASKC_PIN(t_114);
-    /* fpr.mask:41 compare.select */
+    /* fpr.mask:29 compare.select */
     uint32_t t_115 = t_113 << 31u; MASKC_PIN(t_115);
     uint32_t t_116 = t_114 << 31u; MASKC_PIN(t_116);
     uint32_t t_117 = (uint32_t)((int32_t)t_115 >> 31u); MASKC_PIN(t_117);
@@ -200,14 +194,13 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     uint64_t t_133 = t_130 ^ for_j_3; MASKC_PIN(t_133);
     uint64_t t_134 = t_132; MASKC_PIN(t_134);
     uint64_t t_135 = t_133; MASKC_PIN(t_135);
-    /* fpr.mask:42 */
+    /* fpr.mask:29 */
     uint64_t t_136 = t_134 >> 4u; MASKC_PIN(t_136);
     uint64_t t_137 = t_135 >> 4u; MASKC_PIN(t_137);
     uint64_t t_138 = t_134 ^ t_136; MASKC_PIN(t_138);
     uint64_t t_139 = t_135 ^ t_137; MASKC_PIN(t_139);
     uint64_t t_140 = t_101 ^ t_138; MASKC_PIN(t_140);
     uint64_t t_141 = t_102 ^ t_139; MASKC_PIN(t_141);
-    /* fpr.mask:43 */
     uint32_t t_142 = (uint32_t)t_134; MASKC_PIN(t_142);
     uint32_t t_143 = (uint32_t)t_135; MASKC_PIN(t_143);
     uint32_t t_144 = t_142 & 15u; MASKC_PIN(t_144);
@@ -218,10 +211,9 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     uint64_t t_149 = t_147 << 4u; MASKC_PIN(t_149);
     uint64_t t_150 = t_111 ^ t_148; MASKC_PIN(t_150);
     uint64_t t_151 = t_112 ^ t_149; MASKC_PIN(t_151);
-    /* fpr.mask:41 */
     uint32_t t_152 = amount_1 >> 1u; MASKC_PIN(t_152);
     uint32_t t_153 = amount_2 >> 1u; MASKC_PIN(t_153);
-    /* fpr.mask:41 compare.select */
+    /* fpr.mask:29 compare.select */
     uint32_t t_154 = t_152 << 31u; MASKC_PIN(t_154);
     uint32_t t_155 = t_153 << 31u; MASKC_PIN(t_155);
     uint32_t t_156 = (uint32_t)((int32_t)t_154 >> 31u); MASKC_PIN(t_156);
@@ -247,14 +239,13 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     uint64_t t_172 = t_169 ^ for_j_4; MASKC_PIN(t_172);
     uint64_t t_173 = t_171; MASKC_PIN(t_173);
     uint64_t t_174 = t_172; MASKC_PIN(t_174);
-    /* fpr.mask:42 */
+    /* fpr.mask:29 */
     uint64_t t_175 = t_173 >> 0x2u; MASKC_PIN(t_175);
     uint64_t t_176 = t_174 >> 0x2u; MASKC_PIN(t_176);
     uint64_t t_177 = t_173 ^ t_175; MASKC_PIN(t_177);
     uint64_t t_178 = t_174 ^ t_176; MASKC_PIN(t_178);
     uint64_t t_179 = t_140 ^ t_177; MASKC_PIN(t_179);
     uint64_t t_180 = t_141 ^ t_178; MASKC_PIN(t_180);
-    /* fpr.mask:43 */
     uint32_t t_181 = (uint32_t)t_173; MASKC_PIN(t_181);
     uint32_t t_182 = (uint32_t)t_174; MASKC_PIN(t_182);
     uint32_t t_183 = t_181 & 3u; MASKC_PIN(t_183);
@@ -265,7 +256,7 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     uint64_t t_188 = t_186 << 0x2u; MASKC_PIN(t_188);
     uint64_t t_189 = t_150 ^ t_187; MASKC_PIN(t_189);
     uint64_t t_190 = t_151 ^ t_188; MASKC_PIN(t_190);
-    /* fpr.mask:41 compare.select */
+    /* fpr.mask:29 compare.select */
     uint32_t t_191 = amount_1 << 31u; MASKC_PIN(t_191);
     uint32_t t_192 = amount_2 << 31u; MASKC_PIN(t_192);
     uint32_t t_193 = (uint32_t)((int32_t)t_191 >> 31u); MASKC_PIN(t_193);
@@ -291,7 +282,7 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     uint64_t t_209 = t_206 ^ for_j_5; MASKC_PIN(t_209);
     uint64_t t_210 = t_208; MASKC_PIN(t_210);
     uint64_t t_211 = t_209; MASKC_PIN(t_211);
-    /* fpr.mask:42 */
+    /* fpr.mask:29 */
     uint64_t t_212 = t_210 >> 1u; MASKC_PIN(t_212);
     uint64_t t_213 = t_211 >> 1u; MASKC_PIN(t_213);
     uint64_t t_214 = t_210 ^ t_212; MASKC_PIN(t_214);
@@ -300,7 +291,6 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     uint64_t t_217 = t_180 ^ t_215; MASKC_PIN(t_217);
     uint64_t t_218 = t_216 & UINT64_C(0x7fffffffffffff); MASKC_PIN(t_218);
     uint64_t t_219 = t_217 & UINT64_C(0x7fffffffffffff); MASKC_PIN(t_219);
-    /* fpr.mask:43 */
     uint32_t t_220 = (uint32_t)t_210; MASKC_PIN(t_220);
     uint32_t t_221 = (uint32_t)t_211; MASKC_PIN(t_221);
     uint32_t t_222 = t_220 & 1u; MASKC_PIN(t_222);
@@ -311,12 +301,9 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     uint64_t t_227 = t_225 << 1u; MASKC_PIN(t_227);
     uint64_t t_228 = t_189 ^ t_226; MASKC_PIN(t_228);
     uint64_t t_229 = t_190 ^ t_227; MASKC_PIN(t_229);
-    /* fpr.mask:45 */
-    maskc_store_u64(result_0_0, t_218);
-    maskc_store_u64(&result_0_0[1], t_219);
     uint64_t t_230 = t_228 >> 1u; MASKC_PIN(t_230);
     uint64_t t_231 = t_229 >> 1u; MASKC_PIN(t_231);
-    /* fpr.mask:45 compare.is_zero */
+    /* fpr.mask:29 compare.is_zero */
     uint64_t t_232 = ~t_230; MASKC_PIN(t_232);
     uint32_t t_233 = (uint32_t)t_232; MASKC_PIN(t_233);
     uint32_t t_234 = (uint32_t)t_231; MASKC_PIN(t_234);
@@ -416,548 +403,14 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     uint32_t t_304 = t_301 ^ for_j_11; MASKC_PIN(t_304);
     uint32_t t_305 = t_303; MASKC_PIN(t_305);
     uint32_t t_306 = t_304; MASKC_PIN(t_306);
-    /* fpr.mask:45 */
+    /* fpr.mask:30 */
+    maskc_store_u64(result_0_0, t_218);
+    maskc_store_u64(&result_0_0[1], t_219);
     uint32_t t_307 = ~t_305; MASKC_PIN(t_307);
     uint32_t t_308 = t_307 & 1u; MASKC_PIN(t_308);
     uint32_t t_309 = t_306 & 1u; MASKC_PIN(t_309);
     maskc_store_u8(result_1_0, t_308);
     maskc_store_u8(&result_1_0[1], t_309);
-    return MASKC_OK;
-}
-
-static MASKC_NOINLINE int shift_normalise_57_6_masked_fn(
-    maskc_state *state,
-    uint64_t *restrict result_0_0,
-    uint8_t *restrict result_1_0,
-    const uint64_t *restrict x_0)
-{
-    maskc_mark(state);
-    /* shift.mask:58 compare.is_zero */
-    MASKC_RESERVE(fresh_0, 0, 108, maskc_refill);
-    /* shift.mask:53 */
-    uint64_t x_1 = maskc_load_u64(x_0);
-    uint64_t x_2 = maskc_load_u64(&x_0[1]);
-    /* shift.mask:58 */
-    uint64_t t_0 = x_1 >> 25u; MASKC_PIN(t_0);
-    uint64_t t_1 = x_2 >> 25u; MASKC_PIN(t_1);
-    uint32_t t_2 = (uint32_t)t_0; MASKC_PIN(t_2);
-    uint32_t t_3 = (uint32_t)t_1; MASKC_PIN(t_3);
-    /* shift.mask:58 compare.is_zero */
-    uint32_t t_4 = ~t_2; MASKC_PIN(t_4);
-    uint32_t t_5 = t_4 >> 16u; MASKC_PIN(t_5);
-    uint32_t t_6 = t_3 >> 16u; MASKC_PIN(t_6);
-    uint32_t t_7 = t_4 & 0xffffu; MASKC_PIN(t_7);
-    uint32_t t_8 = t_3 & 0xffffu; MASKC_PIN(t_8);
-    uint32_t random_0 = maskc_load_u16(fresh_0 + 0);
-    uint32_t t_9 = t_5 ^ random_0; MASKC_PIN(t_9);
-    uint32_t both_0 = t_9 ^ t_6; MASKC_PIN(both_0);
-    uint32_t t_10 = t_7 & both_0; MASKC_PIN(t_10);
-    uint32_t t_11 = ~t_8; MASKC_PIN(t_11);
-    uint32_t t_12 = t_11 & random_0; MASKC_PIN(t_12);
-    uint32_t for_j_0 = t_8 & both_0; MASKC_PIN(for_j_0);
-    uint32_t t_13 = ~t_7; MASKC_PIN(t_13);
-    uint32_t rest_0 = t_13 & random_0; MASKC_PIN(rest_0);
-    uint32_t t_14 = t_10 ^ rest_0; MASKC_PIN(t_14);
-    uint32_t t_15 = t_12 ^ for_j_0; MASKC_PIN(t_15);
-    uint32_t t_16 = t_14; MASKC_PIN(t_16);
-    uint32_t t_17 = t_15; MASKC_PIN(t_17);
-    uint32_t t_18 = t_16 >> 8u; MASKC_PIN(t_18);
-    uint32_t t_19 = t_17 >> 8u; MASKC_PIN(t_19);
-    uint32_t t_20 = t_16 & 255u; MASKC_PIN(t_20);
-    uint32_t t_21 = t_17 & 255u; MASKC_PIN(t_21);
-    uint32_t random_1 = maskc_load_u8(fresh_0 + 4);
-    uint32_t t_22 = t_18 ^ random_1; MASKC_PIN(t_22);
-    uint32_t both_1 = t_22 ^ t_19; MASKC_PIN(both_1);
-    uint32_t t_23 = t_20 & both_1; MASKC_PIN(t_23);
-    uint32_t t_24 = ~t_21; MASKC_PIN(t_24);
-    uint32_t t_25 = t_24 & random_1; MASKC_PIN(t_25);
-    uint32_t for_j_1 = t_21 & both_1; MASKC_PIN(for_j_1);
-    uint32_t t_26 = ~t_20; MASKC_PIN(t_26);
-    uint32_t rest_1 = t_26 & random_1; MASKC_PIN(rest_1);
-    uint32_t t_27 = t_23 ^ rest_1; MASKC_PIN(t_27);
-    uint32_t t_28 = t_25 ^ for_j_1; MASKC_PIN(t_28);
-    uint32_t t_29 = t_27; MASKC_PIN(t_29);
-    uint32_t t_30 = t_28; MASKC_PIN(t_30);
-    uint32_t t_31 = t_29 >> 4u; MASKC_PIN(t_31);
-    uint32_t t_32 = t_30 >> 4u; MASKC_PIN(t_32);
-    uint32_t random_2 = maskc_load_u8(fresh_0 + 8);
-    uint32_t t_33 = t_31 ^ random_2; MASKC_PIN(t_33);
-    uint32_t both_2 = t_33 ^ t_32; MASKC_PIN(both_2);
-    uint32_t t_34 = t_29 & both_2; MASKC_PIN(t_34);
-    uint32_t t_35 = ~t_30; MASKC_PIN(t_35);
-    uint32_t t_36 = t_35 & random_2; MASKC_PIN(t_36);
-    uint32_t for_j_2 = t_30 & both_2; MASKC_PIN(for_j_2);
-    uint32_t t_37 = ~t_29; MASKC_PIN(t_37);
-    uint32_t rest_2 = t_37 & random_2; MASKC_PIN(rest_2);
-    uint32_t t_38 = t_34 ^ rest_2; MASKC_PIN(t_38);
-    uint32_t t_39 = t_36 ^ for_j_2; MASKC_PIN(t_39);
-    uint32_t t_40 = t_38; MASKC_PIN(t_40);
-    uint32_t t_41 = t_39; MASKC_PIN(t_41);
-    uint32_t t_42 = t_40 >> 0x2u; MASKC_PIN(t_42);
-    uint32_t t_43 = t_41 >> 0x2u; MASKC_PIN(t_43);
-    uint32_t random_3 = maskc_load_u8(fresh_0 + 12);
-    uint32_t t_44 = t_42 ^ random_3; MASKC_PIN(t_44);
-    uint32_t both_3 = t_44 ^ t_43; MASKC_PIN(both_3);
-    uint32_t t_45 = t_40 & both_3; MASKC_PIN(t_45);
-    uint32_t t_46 = ~t_41; MASKC_PIN(t_46);
-    uint32_t t_47 = t_46 & random_3; MASKC_PIN(t_47);
-    uint32_t for_j_3 = t_41 & both_3; MASKC_PIN(for_j_3);
-    uint32_t t_48 = ~t_40; MASKC_PIN(t_48);
-    uint32_t rest_3 = t_48 & random_3; MASKC_PIN(rest_3);
-    uint32_t t_49 = t_45 ^ rest_3; MASKC_PIN(t_49);
-    uint32_t t_50 = t_47 ^ for_j_3; MASKC_PIN(t_50);
-    uint32_t t_51 = t_49; MASKC_PIN(t_51);
-    uint32_t t_52 = t_50; MASKC_PIN(t_52);
-    uint32_t t_53 = t_51 >> 1u; MASKC_PIN(t_53);
-    uint32_t t_54 = t_52 >> 1u; MASKC_PIN(t_54);
-    uint32_t random_4 = maskc_load_u8(fresh_0 + 16);
-    uint32_t t_55 = t_53 ^ random_4; MASKC_PIN(t_55);
-    uint32_t both_4 = t_55 ^ t_54; MASKC_PIN(both_4);
-    uint32_t t_56 = t_51 & both_4; MASKC_PIN(t_56);
-    uint32_t t_57 = ~t_52; MASKC_PIN(t_57);
-    uint32_t t_58 = t_57 & random_4; MASKC_PIN(t_58);
-    uint32_t for_j_4 = t_52 & both_4; MASKC_PIN(for_j_4);
-    uint32_t t_59 = ~t_51; MASKC_PIN(t_59);
-    uint32_t rest_4 = t_59 & random_4; MASKC_PIN(rest_4);
-    uint32_t t_60 = t_56 ^ rest_4; MASKC_PIN(t_60);
-    uint32_t t_61 = t_58 ^ for_j_4; MASKC_PIN(t_61);
-    uint32_t t_62 = t_60; MASKC_PIN(t_62);
-    uint32_t t_63 = t_61; MASKC_PIN(t_63);
-    /* shift.mask:59 */
-    uint64_t t_64 = x_1 << 32u; MASKC_PIN(t_64);
-    uint64_t t_65 = x_2 << 32u; MASKC_PIN(t_65);
-    /* shift.mask:59 compare.select */
-    uint32_t t_66 = t_62 << 31u; MASKC_PIN(t_66);
-    uint32_t t_67 = t_63 << 31u; MASKC_PIN(t_67);
-    uint32_t t_68 = (uint32_t)((int32_t)t_66 >> 31u); MASKC_PIN(t_68);
-    uint32_t t_69 = (uint32_t)((int32_t)t_67 >> 31u); MASKC_PIN(t_69);
-    uint64_t t_70 = (uint64_t)t_68; MASKC_PIN(t_70);
-    uint64_t t_71 = t_70 << 32u; MASKC_PIN(t_71);
-    uint64_t t_72 = (uint64_t)((int64_t)t_71 >> 32u); MASKC_PIN(t_72);
-    uint64_t t_73 = (uint64_t)t_69; MASKC_PIN(t_73);
-    uint64_t t_74 = t_73 << 32u; MASKC_PIN(t_74);
-    uint64_t t_75 = (uint64_t)((int64_t)t_74 >> 32u); MASKC_PIN(t_75);
-    uint64_t t_76 = t_64 ^ x_1; MASKC_PIN(t_76);
-    uint64_t t_77 = t_65 ^ x_2; MASKC_PIN(t_77);
-    uint64_t random_5 = maskc_load_u64(fresh_0 + 20);
-    uint64_t t_78 = t_76 ^ random_5; MASKC_PIN(t_78);
-    uint64_t both_5 = t_78 ^ t_77; MASKC_PIN(both_5);
-    uint64_t t_79 = t_72 & both_5; MASKC_PIN(t_79);
-    uint64_t t_80 = ~t_75; MASKC_PIN(t_80);
-    uint64_t t_81 = t_80 & random_5; MASKC_PIN(t_81);
-    uint64_t for_j_5 = t_75 & both_5; MASKC_PIN(for_j_5);
-    uint64_t t_82 = ~t_72; MASKC_PIN(t_82);
-    uint64_t rest_5 = t_82 & random_5; MASKC_PIN(rest_5);
-    uint64_t t_83 = t_79 ^ rest_5; MASKC_PIN(t_83);
-    uint64_t t_84 = t_81 ^ for_j_5; MASKC_PIN(t_84);
-    uint64_t t_85 = t_83; MASKC_PIN(t_85);
-    uint64_t t_86 = t_84; MASKC_PIN(t_86);
-    uint64_t chosen_0 = x_1 ^ t_85; MASKC_PIN(chosen_0);
-    uint64_t chosen_1 = x_2 ^ t_86; MASKC_PIN(chosen_1);
-    /* shift.mask:60 */
-    uint32_t t_87 = t_62 << 5u; MASKC_PIN(t_87);
-    uint32_t t_88 = t_63 << 5u; MASKC_PIN(t_88);
-    /* shift.mask:58 */
-    uint64_t t_89 = chosen_0 >> 41u; MASKC_PIN(t_89);
-    uint64_t t_90 = chosen_1 >> 41u; MASKC_PIN(t_90);
-    uint32_t t_91 = (uint32_t)t_89; MASKC_PIN(t_91);
-    uint32_t t_92 = (uint32_t)t_90; MASKC_PIN(t_92);
-    /* shift.mask:58 compare.is_zero */
-    uint32_t t_93 = ~t_91; MASKC_PIN(t_93);
-    uint32_t t_94 = t_93 >> 8u; MASKC_PIN(t_94);
-    uint32_t t_95 = t_92 >> 8u; MASKC_PIN(t_95);
-    uint32_t t_96 = t_93 & 255u; MASKC_PIN(t_96);
-    uint32_t t_97 = t_92 & 255u; MASKC_PIN(t_97);
-    uint32_t t_98 = t_94 & 255u; MASKC_PIN(t_98);
-    uint32_t t_99 = t_95 & 255u; MASKC_PIN(t_99);
-    uint32_t random_6 = maskc_load_u8(fresh_0 + 28);
-    uint32_t t_100 = t_98 ^ random_6; MASKC_PIN(t_100);
-    uint32_t both_6 = t_100 ^ t_99; MASKC_PIN(both_6);
-    uint32_t t_101 = t_96 & both_6; MASKC_PIN(t_101);
-    uint32_t t_102 = ~t_97; MASKC_PIN(t_102);
-    uint32_t t_103 = t_102 & random_6; MASKC_PIN(t_103);
-    uint32_t for_j_6 = t_97 & both_6; MASKC_PIN(for_j_6);
-    uint32_t t_104 = ~t_96; MASKC_PIN(t_104);
-    uint32_t rest_6 = t_104 & random_6; MASKC_PIN(rest_6);
-    uint32_t t_105 = t_101 ^ rest_6; MASKC_PIN(t_105);
-    uint32_t t_106 = t_103 ^ for_j_6; MASKC_PIN(t_106);
-    uint32_t t_107 = t_105; MASKC_PIN(t_107);
-    uint32_t t_108 = t_106; MASKC_PIN(t_108);
-    uint32_t t_109 = t_107 & 15u; MASKC_PIN(t_109);
-    uint32_t t_110 = t_108 & 15u; MASKC_PIN(t_110);
-    uint32_t t_111 = t_107 >> 4u; MASKC_PIN(t_111);
-    uint32_t t_112 = t_108 >> 4u; MASKC_PIN(t_112);
-    uint32_t random_7 = maskc_load_u8(fresh_0 + 32);
-    uint32_t t_113 = t_111 ^ random_7; MASKC_PIN(t_113);
-    uint32_t both_7 = t_113 ^ t_112; MASKC_PIN(both_7);
-    uint32_t t_114 = t_109 & both_7; MASKC_PIN(t_114);
-    uint32_t t_115 = ~t_110; MASKC_PIN(t_115);
-    uint32_t t_116 = t_115 & random_7; MASKC_PIN(t_116);
-    uint32_t for_j_7 = t_110 & both_7; MASKC_PIN(for_j_7);
-    uint32_t t_117 = ~t_109; MASKC_PIN(t_117);
-    uint32_t rest_7 = t_117 & random_7; MASKC_PIN(rest_7);
-    uint32_t t_118 = t_114 ^ rest_7; MASKC_PIN(t_118);
-    uint32_t t_119 = t_116 ^ for_j_7; MASKC_PIN(t_119);
-    uint32_t t_120 = t_118; MASKC_PIN(t_120);
-    uint32_t t_121 = t_119; MASKC_PIN(t_121);
-    uint32_t t_122 = t_120 & 3u; MASKC_PIN(t_122);
-    uint32_t t_123 = t_121 & 3u; MASKC_PIN(t_123);
-    uint32_t t_124 = t_120 >> 0x2u; MASKC_PIN(t_124);
-    uint32_t t_125 = t_121 >> 0x2u; MASKC_PIN(t_125);
-    uint32_t random_8 = maskc_load_u8(fresh_0 + 36);
-    uint32_t t_126 = t_124 ^ random_8; MASKC_PIN(t_126);
-    uint32_t both_8 = t_126 ^ t_125; MASKC_PIN(both_8);
-    uint32_t t_127 = t_122 & both_8; MASKC_PIN(t_127);
-    uint32_t t_128 = ~t_123; MASKC_PIN(t_128);
-    uint32_t t_129 = t_128 & random_8; MASKC_PIN(t_129);
-    uint32_t for_j_8 = t_123 & both_8; MASKC_PIN(for_j_8);
-    uint32_t t_130 = ~t_122; MASKC_PIN(t_130);
-    uint32_t rest_8 = t_130 & random_8; MASKC_PIN(rest_8);
-    uint32_t t_131 = t_127 ^ rest_8; MASKC_PIN(t_131);
-    uint32_t t_132 = t_129 ^ for_j_8; MASKC_PIN(t_132);
-    uint32_t t_133 = t_131; MASKC_PIN(t_133);
-    uint32_t t_134 = t_132; MASKC_PIN(t_134);
-    uint32_t t_135 = t_133 & 1u; MASKC_PIN(t_135);
-    uint32_t t_136 = t_134 & 1u; MASKC_PIN(t_136);
-    uint32_t t_137 = t_133 >> 1u; MASKC_PIN(t_137);
-    uint32_t t_138 = t_134 >> 1u; MASKC_PIN(t_138);
-    uint32_t random_9 = maskc_load_u8(fresh_0 + 40);
-    uint32_t t_139 = t_137 ^ random_9; MASKC_PIN(t_139);
-    uint32_t both_9 = t_139 ^ t_138; MASKC_PIN(both_9);
-    uint32_t t_140 = t_135 & both_9; MASKC_PIN(t_140);
-    uint32_t t_141 = ~t_136; MASKC_PIN(t_141);
-    uint32_t t_142 = t_141 & random_9; MASKC_PIN(t_142);
-    uint32_t for_j_9 = t_136 & both_9; MASKC_PIN(for_j_9);
-    uint32_t t_143 = ~t_135; MASKC_PIN(t_143);
-    uint32_t rest_9 = t_143 & random_9; MASKC_PIN(rest_9);
-    uint32_t t_144 = t_140 ^ rest_9; MASKC_PIN(t_144);
-    uint32_t t_145 = t_142 ^ for_j_9; MASKC_PIN(t_145);
-    uint32_t t_146 = t_144; MASKC_PIN(t_146);
-    uint32_t t_147 = t_145; MASKC_PIN(t_147);
-    /* shift.mask:59 */
-    uint64_t t_148 = chosen_0 << 16u; MASKC_PIN(t_148);
-    uint64_t t_149 = chosen_1 << 16u; MASKC_PIN(t_149);
-    /* shift.mask:59 compare.select */
-    uint32_t t_150 = t_146 << 31u; MASKC_PIN(t_150);
-    uint32_t t_151 = t_147 << 31u; MASKC_PIN(t_151);
-    uint32_t t_152 = (uint32_t)((int32_t)t_150 >> 31u); MASKC_PIN(t_152);
-    uint32_t t_153 = (uint32_t)((int32_t)t_151 >> 31u); MASKC_PIN(t_153);
-    uint64_t t_154 = (uint64_t)t_152; MASKC_PIN(t_154);
-    uint64_t t_155 = t_154 << 32u; MASKC_PIN(t_155);
-    uint64_t t_156 = (uint64_t)((int64_t)t_155 >> 32u); MASKC_PIN(t_156);
-    uint64_t t_157 = (uint64_t)t_153; MASKC_PIN(t_157);
-    uint64_t t_158 = t_157 << 32u; MASKC_PIN(t_158);
-    uint64_t t_159 = (uint64_t)((int64_t)t_158 >> 32u); MASKC_PIN(t_159);
-    uint64_t t_160 = t_148 ^ chosen_0; MASKC_PIN(t_160);
-    uint64_t t_161 = t_149 ^ chosen_1; MASKC_PIN(t_161);
-    uint64_t random_10 = maskc_load_u64(fresh_0 + 44);
-    uint64_t t_162 = t_160 ^ random_10; MASKC_PIN(t_162);
-    uint64_t both_10 = t_162 ^ t_161; MASKC_PIN(both_10);
-    uint64_t t_163 = t_156 & both_10; MASKC_PIN(t_163);
-    uint64_t t_164 = ~t_159; MASKC_PIN(t_164);
-    uint64_t t_165 = t_164 & random_10; MASKC_PIN(t_165);
-    uint64_t for_j_10 = t_159 & both_10; MASKC_PIN(for_j_10);
-    uint64_t t_166 = ~t_156; MASKC_PIN(t_166);
-    uint64_t rest_10 = t_166 & random_10; MASKC_PIN(rest_10);
-    uint64_t t_167 = t_163 ^ rest_10; MASKC_PIN(t_167);
-    uint64_t t_168 = t_165 ^ for_j_10; MASKC_PIN(t_168);
-    uint64_t t_169 = t_167; MASKC_PIN(t_169);
-    uint64_t t_170 = t_168; MASKC_PIN(t_170);
-    uint64_t chosen_2 = chosen_0 ^ t_169; MASKC_PIN(chosen_2);
-    uint64_t chosen_3 = chosen_1 ^ t_170; MASKC_PIN(chosen_3);
-    /* shift.mask:60 */
-    uint32_t t_171 = t_146 << 4u; MASKC_PIN(t_171);
-    uint32_t t_172 = t_147 << 4u; MASKC_PIN(t_172);
-    uint32_t t_173 = t_87 ^ t_171; MASKC_PIN(t_173);
-    uint32_t t_174 = t_88 ^ t_172; MASKC_PIN(t_174);
-    /* shift.mask:58 */
-    uint64_t t_175 = chosen_2 >> 49u; MASKC_PIN(t_175);
-    uint64_t t_176 = chosen_3 >> 49u; MASKC_PIN(t_176);
-    uint32_t t_177 = (uint32_t)t_175; MASKC_PIN(t_177);
-    uint32_t t_178 = (uint32_t)t_176; MASKC_PIN(t_178);
-    /* shift.mask:58 compare.is_zero */
-    uint32_t t_179 = ~t_177; MASKC_PIN(t_179);
-    uint32_t t_180 = t_179 & 255u; MASKC_PIN(t_180);
-    uint32_t t_181 = t_178 & 255u; MASKC_PIN(t_181);
-    uint32_t t_182 = t_179 & 15u; MASKC_PIN(t_182);
-    uint32_t t_183 = t_178 & 15u; MASKC_PIN(t_183);
-    uint32_t t_184 = t_180 >> 4u; MASKC_PIN(t_184);
-    uint32_t t_185 = t_181 >> 4u; MASKC_PIN(t_185);
-    uint32_t random_11 = maskc_load_u8(fresh_0 + 52);
-    uint32_t t_186 = t_184 ^ random_11; MASKC_PIN(t_186);
-    uint32_t both_11 = t_186 ^ t_185; MASKC_PIN(both_11);
-    uint32_t t_187 = t_182 & both_11; MASKC_PIN(t_187);
-    uint32_t t_188 = ~t_183; MASKC_PIN(t_188);
-    uint32_t t_189 = t_188 & random_11; MASKC_PIN(t_189);
-    uint32_t for_j_11 = t_183 & both_11; MASKC_PIN(for_j_11);
-    uint32_t t_190 = ~t_182; MASKC_PIN(t_190);
-    uint32_t rest_11 = t_190 & random_11; MASKC_PIN(rest_11);
-    uint32_t t_191 = t_187 ^ rest_11; MASKC_PIN(t_191);
-    uint32_t t_192 = t_189 ^ for_j_11; MASKC_PIN(t_192);
-    uint32_t t_193 = t_191; MASKC_PIN(t_193);
-    uint32_t t_194 = t_192; MASKC_PIN(t_194);
-    uint32_t t_195 = t_193 & 3u; MASKC_PIN(t_195);
-    uint32_t t_196 = t_194 & 3u; MASKC_PIN(t_196);
-    uint32_t t_197 = t_193 >> 0x2u; MASKC_PIN(t_197);
-    uint32_t t_198 = t_194 >> 0x2u; MASKC_PIN(t_198);
-    uint32_t random_12 = maskc_load_u8(fresh_0 + 56);
-    uint32_t t_199 = t_197 ^ random_12; MASKC_PIN(t_199);
-    uint32_t both_12 = t_199 ^ t_198; MASKC_PIN(both_12);
-    uint32_t t_200 = t_195 & both_12; MASKC_PIN(t_200);
-    uint32_t t_201 = ~t_196; MASKC_PIN(t_201);
-    uint32_t t_202 = t_201 & random_12; MASKC_PIN(t_202);
-    uint32_t for_j_12 = t_196 & both_12; MASKC_PIN(for_j_12);
-    uint32_t t_203 = ~t_195; MASKC_PIN(t_203);
-    uint32_t rest_12 = t_203 & random_12; MASKC_PIN(rest_12);
-    uint32_t t_204 = t_200 ^ rest_12; MASKC_PIN(t_204);
-    uint32_t t_205 = t_202 ^ for_j_12; MASKC_PIN(t_205);
-    uint32_t t_206 = t_204; MASKC_PIN(t_206);
-    uint32_t t_207 = t_205; MASKC_PIN(t_207);
-    uint32_t t_208 = t_206 & 1u; MASKC_PIN(t_208);
-    uint32_t t_209 = t_207 & 1u; MASKC_PIN(t_209);
-    uint32_t t_210 = t_206 >> 1u; MASKC_PIN(t_210);
-    uint32_t t_211 = t_207 >> 1u; MASKC_PIN(t_211);
-    uint32_t random_13 = maskc_load_u8(fresh_0 + 60);
-    uint32_t t_212 = t_210 ^ random_13; MASKC_PIN(t_212);
-    uint32_t both_13 = t_212 ^ t_211; MASKC_PIN(both_13);
-    uint32_t t_213 = t_208 & both_13; MASKC_PIN(t_213);
-    uint32_t t_214 = ~t_209; MASKC_PIN(t_214);
-    uint32_t t_215 = t_214 & random_13; MASKC_PIN(t_215);
-    uint32_t for_j_13 = t_209 & both_13; MASKC_PIN(for_j_13);
-    uint32_t t_216 = ~t_208; MASKC_PIN(t_216);
-    uint32_t rest_13 = t_216 & random_13; MASKC_PIN(rest_13);
-    uint32_t t_217 = t_213 ^ rest_13; MASKC_PIN(t_217);
-    uint32_t t_218 = t_215 ^ for_j_13; MASKC_PIN(t_218);
-    uint32_t t_219 = t_217; MASKC_PIN(t_219);
-    uint32_t t_220 = t_218; MASKC_PIN(t_220);
-    /* shift.mask:59 */
-    uint64_t t_221 = chosen_2 << 8u; MASKC_PIN(t_221);
-    uint64_t t_222 = chosen_3 << 8u; MASKC_PIN(t_222);
-    /* shift.mask:59 compare.select */
-    uint32_t t_223 = t_219 << 31u; MASKC_PIN(t_223);
-    uint32_t t_224 = t_220 << 31u; MASKC_PIN(t_224);
-    uint32_t t_225 = (uint32_t)((int32_t)t_223 >> 31u); MASKC_PIN(t_225);
-    uint32_t t_226 = (uint32_t)((int32_t)t_224 >> 31u); MASKC_PIN(t_226);
-    uint64_t t_227 = (uint64_t)t_225; MASKC_PIN(t_227);
-    uint64_t t_228 = t_227 << 32u; MASKC_PIN(t_228);
-    uint64_t t_229 = (uint64_t)((int64_t)t_228 >> 32u); MASKC_PIN(t_229);
-    uint64_t t_230 = (uint64_t)t_226; MASKC_PIN(t_230);
-    uint64_t t_231 = t_230 << 32u; MASKC_PIN(t_231);
-    uint64_t t_232 = (uint64_t)((int64_t)t_231 >> 32u); MASKC_PIN(t_232);
-    uint64_t t_233 = t_221 ^ chosen_2; MASKC_PIN(t_233);
-    uint64_t t_234 = t_222 ^ chosen_3; MASKC_PIN(t_234);
-    uint64_t random_14 = maskc_load_u64(fresh_0 + 64);
-    uint64_t t_235 = t_233 ^ random_14; MASKC_PIN(t_235);
-    uint64_t both_14 = t_235 ^ t_234; MASKC_PIN(both_14);
-    uint64_t t_236 = t_229 & both_14; MASKC_PIN(t_236);
-    uint64_t t_237 = ~t_232; MASKC_PIN(t_237);
-    uint64_t t_238 = t_237 & random_14; MASKC_PIN(t_238);
-    uint64_t for_j_14 = t_232 & both_14; MASKC_PIN(for_j_14);
-    uint64_t t_239 = ~t_229; MASKC_PIN(t_239);
-    uint64_t rest_14 = t_239 & random_14; MASKC_PIN(rest_14);
-    uint64_t t_240 = t_236 ^ rest_14; MASKC_PIN(t_240);
-    uint64_t t_241 = t_238 ^ for_j_14; MASKC_PIN(t_241);
-    uint64_t t_242 = t_240; MASKC_PIN(t_242);
-    uint64_t t_243 = t_241; MASKC_PIN(t_243);
-    uint64_t chosen_4 = chosen_2 ^ t_242; MASKC_PIN(chosen_4);
-    uint64_t chosen_5 = chosen_3 ^ t_243; MASKC_PIN(chosen_5);
-    /* shift.mask:60 */
-    uint32_t t_244 = t_219 << 3u; MASKC_PIN(t_244);
-    uint32_t t_245 = t_220 << 3u; MASKC_PIN(t_245);
-    uint32_t t_246 = t_173 ^ t_244; MASKC_PIN(t_246);
-    uint32_t t_247 = t_174 ^ t_245; MASKC_PIN(t_247);
-    /* shift.mask:58 */
-    uint64_t t_248 = chosen_4 >> 53u; MASKC_PIN(t_248);
-    uint64_t t_249 = chosen_5 >> 53u; MASKC_PIN(t_249);
-    uint32_t t_250 = (uint32_t)t_248; MASKC_PIN(t_250);
-    uint32_t t_251 = (uint32_t)t_249; MASKC_PIN(t_251);
-    /* shift.mask:58 compare.is_zero */
-    uint32_t t_252 = ~t_250; MASKC_PIN(t_252);
-    uint32_t t_253 = t_252 & 15u; MASKC_PIN(t_253);
-    uint32_t t_254 = t_251 & 15u; MASKC_PIN(t_254);
-    uint32_t t_255 = t_252 & 3u; MASKC_PIN(t_255);
-    uint32_t t_256 = t_251 & 3u; MASKC_PIN(t_256);
-    uint32_t t_257 = t_253 >> 0x2u; MASKC_PIN(t_257);
-    uint32_t t_258 = t_254 >> 0x2u; MASKC_PIN(t_258);
-    uint32_t random_15 = maskc_load_u8(fresh_0 + 72);
-    uint32_t t_259 = t_257 ^ random_15; MASKC_PIN(t_259);
-    uint32_t both_15 = t_259 ^ t_258; MASKC_PIN(both_15);
-    uint32_t t_260 = t_255 & both_15; MASKC_PIN(t_260);
-    uint32_t t_261 = ~t_256; MASKC_PIN(t_261);
-    uint32_t t_262 = t_261 & random_15; MASKC_PIN(t_262);
-    uint32_t for_j_15 = t_256 & both_15; MASKC_PIN(for_j_15);
-    uint32_t t_263 = ~t_255; MASKC_PIN(t_263);
-    uint32_t rest_15 = t_263 & random_15; MASKC_PIN(rest_15);
-    uint32_t t_264 = t_260 ^ rest_15; MASKC_PIN(t_264);
-    uint32_t t_265 = t_262 ^ for_j_15; MASKC_PIN(t_265);
-    uint32_t t_266 = t_264; MASKC_PIN(t_266);
-    uint32_t t_267 = t_265; MASKC_PIN(t_267);
-    uint32_t t_268 = t_266 & 1u; MASKC_PIN(t_268);
-    uint32_t t_269 = t_267 & 1u; MASKC_PIN(t_269);
-    uint32_t t_270 = t_266 >> 1u; MASKC_PIN(t_270);
-    uint32_t t_271 = t_267 >> 1u; MASKC_PIN(t_271);
-    uint32_t random_16 = maskc_load_u8(fresh_0 + 76);
-    uint32_t t_272 = t_270 ^ random_16; MASKC_PIN(t_272);
-    uint32_t both_16 = t_272 ^ t_271; MASKC_PIN(both_16);
-    uint32_t t_273 = t_268 & both_16; MASKC_PIN(t_273);
-    uint32_t t_274 = ~t_269; MASKC_PIN(t_274);
-    uint32_t t_275 = t_274 & random_16; MASKC_PIN(t_275);
-    uint32_t for_j_16 = t_269 & both_16; MASKC_PIN(for_j_16);
-    uint32_t t_276 = ~t_268; MASKC_PIN(t_276);
-    uint32_t rest_16 = t_276 & random_16; MASKC_PIN(rest_16);
-    uint32_t t_277 = t_273 ^ rest_16; MASKC_PIN(t_277);
-    uint32_t t_278 = t_275 ^ for_j_16; MASKC_PIN(t_278);
-    uint32_t t_279 = t_277; MASKC_PIN(t_279);
-    uint32_t t_280 = t_278; MASKC_PIN(t_280);
-    /* shift.mask:59 */
-    uint64_t t_281 = chosen_4 << 4u; MASKC_PIN(t_281);
-    uint64_t t_282 = chosen_5 << 4u; MASKC_PIN(t_282);
-    /* shift.mask:59 compare.select */
-    uint32_t t_283 = t_279 << 31u; MASKC_PIN(t_283);
-    uint32_t t_284 = t_280 << 31u; MASKC_PIN(t_284);
-    uint32_t t_285 = (uint32_t)((int32_t)t_283 >> 31u); MASKC_PIN(t_285);
-    uint32_t t_286 = (uint32_t)((int32_t)t_284 >> 31u); MASKC_PIN(t_286);
-    uint64_t t_287 = (uint64_t)t_285; MASKC_PIN(t_287);
-    uint64_t t_288 = t_287 << 32u; MASKC_PIN(t_288);
-    uint64_t t_289 = (uint64_t)((int64_t)t_288 >> 32u); MASKC_PIN(t_289);
-    uint64_t t_290 = (uint64_t)t_286; MASKC_PIN(t_290);
-    uint64_t t_291 = t_290 << 32u; MASKC_PIN(t_291);
-    uint64_t t_292 = (uint64_t)((int64_t)t_291 >> 32u); MASKC_PIN(t_292);
-    uint64_t t_293 = t_281 ^ chosen_4; MASKC_PIN(t_293);
-    uint64_t t_294 = t_282 ^ chosen_5; MASKC_PIN(t_294);
-    uint64_t random_17 = maskc_load_u64(fresh_0 + 80);
-    uint64_t t_295 = t_293 ^ random_17; MASKC_PIN(t_295);
-    uint64_t both_17 = t_295 ^ t_294; MASKC_PIN(both_17);
-    uint64_t t_296 = t_289 & both_17; MASKC_PIN(t_296);
-    uint64_t t_297 = ~t_292; MASKC_PIN(t_297);
-    uint64_t t_298 = t_297 & random_17; MASKC_PIN(t_298);
-    uint64_t for_j_17 = t_292 & both_17; MASKC_PIN(for_j_17);
-    uint64_t t_299 = ~t_289; MASKC_PIN(t_299);
-    uint64_t rest_17 = t_299 & random_17; MASKC_PIN(rest_17);
-    uint64_t t_300 = t_296 ^ rest_17; MASKC_PIN(t_300);
-    uint64_t t_301 = t_298 ^ for_j_17; MASKC_PIN(t_301);
-    uint64_t t_302 = t_300; MASKC_PIN(t_302);
-    uint64_t t_303 = t_301; MASKC_PIN(t_303);
-    uint64_t chosen_6 = chosen_4 ^ t_302; MASKC_PIN(chosen_6);
-    uint64_t chosen_7 = chosen_5 ^ t_303; MASKC_PIN(chosen_7);
-    /* shift.mask:60 */
-    uint32_t t_304 = t_279 << 0x2u; MASKC_PIN(t_304);
-    uint32_t t_305 = t_280 << 0x2u; MASKC_PIN(t_305);
-    uint32_t t_306 = t_246 ^ t_304; MASKC_PIN(t_306);
-    uint32_t t_307 = t_247 ^ t_305; MASKC_PIN(t_307);
-    /* shift.mask:58 */
-    uint64_t t_308 = chosen_6 >> 55u; MASKC_PIN(t_308);
-    uint64_t t_309 = chosen_7 >> 55u; MASKC_PIN(t_309);
-    uint32_t t_310 = (uint32_t)t_308; MASKC_PIN(t_310);
-    uint32_t t_311 = (uint32_t)t_309; MASKC_PIN(t_311);
-    /* shift.mask:58 compare.is_zero */
-    uint32_t t_312 = ~t_310; MASKC_PIN(t_312);
-    uint32_t t_313 = t_312 & 3u; MASKC_PIN(t_313);
-    uint32_t t_314 = t_311 & 3u; MASKC_PIN(t_314);
-    uint32_t t_315 = t_312 & 1u; MASKC_PIN(t_315);
-    uint32_t t_316 = t_311 & 1u; MASKC_PIN(t_316);
-    uint32_t t_317 = t_313 >> 1u; MASKC_PIN(t_317);
-    uint32_t t_318 = t_314 >> 1u; MASKC_PIN(t_318);
-    uint32_t random_18 = maskc_load_u8(fresh_0 + 88);
-    uint32_t t_319 = t_317 ^ random_18; MASKC_PIN(t_319);
-    uint32_t both_18 = t_319 ^ t_318; MASKC_PIN(both_18);
-    uint32_t t_320 = t_315 & both_18; MASKC_PIN(t_320);
-    uint32_t t_321 = ~t_316; MASKC_PIN(t_321);
-    uint32_t t_322 = t_321 & random_18; MASKC_PIN(t_322);
-    uint32_t for_j_18 = t_316 & both_18; MASKC_PIN(for_j_18);
-    uint32_t t_323 = ~t_315; MASKC_PIN(t_323);
-    uint32_t rest_18 = t_323 & random_18; MASKC_PIN(rest_18);
-    uint32_t t_324 = t_320 ^ rest_18; MASKC_PIN(t_324);
-    uint32_t t_325 = t_322 ^ for_j_18; MASKC_PIN(t_325);
-    uint32_t t_326 = t_324; MASKC_PIN(t_326);
-    uint32_t t_327 = t_325; MASKC_PIN(t_327);
-    /* shift.mask:59 */
-    uint64_t t_328 = chosen_6 << 0x2u; MASKC_PIN(t_328);
-    uint64_t t_329 = chosen_7 << 0x2u; MASKC_PIN(t_329);
-    /* shift.mask:59 compare.select */
-    uint32_t t_330 = t_326 << 31u; MASKC_PIN(t_330);
-    uint32_t t_331 = t_327 << 31u; MASKC_PIN(t_331);
-    uint32_t t_332 = (uint32_t)((int32_t)t_330 >> 31u); MASKC_PIN(t_332);
-    uint32_t t_333 = (uint32_t)((int32_t)t_331 >> 31u); MASKC_PIN(t_333);
-    uint64_t t_334 = (uint64_t)t_332; MASKC_PIN(t_334);
-    uint64_t t_335 = t_334 << 32u; MASKC_PIN(t_335);
-    uint64_t t_336 = (uint64_t)((int64_t)t_335 >> 32u); MASKC_PIN(t_336);
-    uint64_t t_337 = (uint64_t)t_333; MASKC_PIN(t_337);
-    uint64_t t_338 = t_337 << 32u; MASKC_PIN(t_338);
-    uint64_t t_339 = (uint64_t)((int64_t)t_338 >> 32u); MASKC_PIN(t_339);
-    uint64_t t_340 = t_328 ^ chosen_6; MASKC_PIN(t_340);
-    uint64_t t_341 = t_329 ^ chosen_7; MASKC_PIN(t_341);
-    uint64_t random_19 = maskc_load_u64(fresh_0 + 92);
-    uint64_t t_342 = t_340 ^ random_19; MASKC_PIN(t_342);
-    uint64_t both_19 = t_342 ^ t_341; MASKC_PIN(both_19);
-    uint64_t t_343 = t_336 & both_19; MASKC_PIN(t_343);
-    uint64_t t_344 = ~t_339; MASKC_PIN(t_344);
-    uint64_t t_345 = t_344 & random_19; MASKC_PIN(t_345);
-    uint64_t for_j_19 = t_339 & both_19; MASKC_PIN(for_j_19);
-    uint64_t t_346 = ~t_336; MASKC_PIN(t_346);
-    uint64_t rest_19 = t_346 & random_19; MASKC_PIN(rest_19);
-    uint64_t t_347 = t_343 ^ rest_19; MASKC_PIN(t_347);
-    uint64_t t_348 = t_345 ^ for_j_19; MASKC_PIN(t_348);
-    uint64_t t_349 = t_347; MASKC_PIN(t_349);
-    uint64_t t_350 = t_348; MASKC_PIN(t_350);
-    uint64_t chosen_8 = chosen_6 ^ t_349; MASKC_PIN(chosen_8);
-    uint64_t chosen_9 = chosen_7 ^ t_350; MASKC_PIN(chosen_9);
-    /* shift.mask:60 */
-    uint32_t t_351 = t_326 << 1u; MASKC_PIN(t_351);
-    uint32_t t_352 = t_327 << 1u; MASKC_PIN(t_352);
-    uint32_t t_353 = t_306 ^ t_351; MASKC_PIN(t_353);
-    uint32_t t_354 = t_307 ^ t_352; MASKC_PIN(t_354);
-    /* shift.mask:58 */
-    uint64_t t_355 = chosen_8 >> 56u; MASKC_PIN(t_355);
-    uint64_t t_356 = chosen_9 >> 56u; MASKC_PIN(t_356);
-    uint32_t t_357 = (uint32_t)t_355; MASKC_PIN(t_357);
-    uint32_t t_358 = (uint32_t)t_356; MASKC_PIN(t_358);
-    uint32_t t_359 = ~t_357; MASKC_PIN(t_359);
-    uint32_t t_360 = t_359 & 1u; MASKC_PIN(t_360);
-    uint32_t t_361 = t_358 & 1u; MASKC_PIN(t_361);
-    /* shift.mask:59 */
-    uint64_t t_362 = chosen_8 << 1u; MASKC_PIN(t_362);
-    uint64_t t_363 = chosen_9 << 1u; MASKC_PIN(t_363);
-    /* shift.mask:59 compare.select */
-    uint32_t t_364 = t_357 << 31u; MASKC_PIN(t_364);
-    uint32_t t_365 = t_358 << 31u; MASKC_PIN(t_365);
-    uint32_t t_366 = (uint32_t)((int32_t)t_364 >> 31u); MASKC_PIN(t_366);
-    uint32_t t_367 = (uint32_t)((int32_t)t_365 >> 31u); MASKC_PIN(t_367);
-    uint64_t t_368 = (uint64_t)t_366; MASKC_PIN(t_368);
-    uint64_t t_369 = t_368 << 32u; MASKC_PIN(t_369);
-    uint64_t t_370 = (uint64_t)((int64_t)t_369 >> 32u); MASKC_PIN(t_370);
-    uint64_t t_371 = (uint64_t)t_367; MASKC_PIN(t_371);
-    uint64_t t_372 = t_371 << 32u; MASKC_PIN(t_372);
-    uint64_t t_373 = (uint64_t)((int64_t)t_372 >> 32u); MASKC_PIN(t_373);
-    uint64_t t_374 = chosen_8 ^ t_362; MASKC_PIN(t_374);
-    uint64_t t_375 = chosen_9 ^ t_363; MASKC_PIN(t_375);
-    uint64_t random_20 = maskc_load_u64(fresh_0 + 100);
-    uint64_t t_376 = t_374 ^ random_20; MASKC_PIN(t_376);
-    uint64_t both_20 = t_376 ^ t_375; MASKC_PIN(both_20);
-    uint64_t t_377 = t_370 & both_20; MASKC_PIN(t_377);
-    uint64_t t_378 = ~t_373; MASKC_PIN(t_378);
-    uint64_t t_379 = t_378 & random_20; MASKC_PIN(t_379);
-    uint64_t for_j_20 = t_373 & both_20; MASKC_PIN(for_j_20);
-    uint64_t t_380 = ~t_370; MASKC_PIN(t_380);
-    uint64_t rest_20 = t_380 & random_20; MASKC_PIN(rest_20);
-    uint64_t t_381 = t_377 ^ rest_20; MASKC_PIN(t_381);
-    uint64_t t_382 = t_379 ^ for_j_20; MASKC_PIN(t_382);
-    uint64_t t_383 = t_381; MASKC_PIN(t_383);
-    uint64_t t_384 = t_382; MASKC_PIN(t_384);
-    uint64_t t_385 = t_362 ^ t_383; MASKC_PIN(t_385);
-    uint64_t t_386 = t_363 ^ t_384; MASKC_PIN(t_386);
-    uint64_t t_387 = t_385 & UINT64_C(0x1ffffffffffffff); MASKC_PIN(t_387);
-    uint64_t t_388 = t_386 & UINT64_C(0x1ffffffffffffff); MASKC_PIN(t_388);
-    /* shift.mask:60 */
-    uint32_t t_389 = t_353 ^ t_360; MASKC_PIN(t_389);
-    uint32_t t_390 = t_354 ^ t_361; MASKC_PIN(t_390);
-    uint32_t t_391 = t_389 & 63u; MASKC_PIN(t_391);
-    uint32_t t_392 = t_390 & 63u; MASKC_PIN(t_392);
-    /* shift.mask:62 */
-    maskc_store_u64(result_0_0, t_387);
-    maskc_store_u64(&result_0_0[1], t_388);
-    maskc_store_u8(result_1_0, t_391);
-    maskc_store_u8(&result_1_0[1], t_392);
     return MASKC_OK;
 }
 
@@ -970,9 +423,9 @@ static MASKC_NOINLINE int fpr_round_masked_fn(
     const uint64_t *restrict mantissa_0)
 {
     maskc_mark(state);
-    /* fpr.mask:25 compare.or */
+    /* fpr.mask:22 compare.or */
     MASKC_RESERVE(fresh_0, 0, 72, maskc_refill);
-    /* fpr.mask:24 */
+    /* fpr.mask:21 */
     uint32_t sign_1 = maskc_load_u8(sign_0);
     uint32_t sign_2 = maskc_load_u8(&sign_0[1]);
     uint32_t nonzero_1 = maskc_load_u8(nonzero_0);
@@ -981,7 +434,7 @@ static MASKC_NOINLINE int fpr_round_masked_fn(
     uint32_t below_2 = maskc_load_u16(&below_0[1]);
     uint64_t mantissa_1 = maskc_load_u64(mantissa_0);
     uint64_t mantissa_2 = maskc_load_u64(&mantissa_0[1]);
-    /* fpr.mask:25 */
+    /* fpr.mask:22 */
     uint64_t t_0 = mantissa_1 >> 1u; MASKC_PIN(t_0);
     uint64_t t_1 = mantissa_2 >> 1u; MASKC_PIN(t_1);
     uint32_t t_2 = (uint32_t)t_0; MASKC_PIN(t_2);
@@ -998,10 +451,10 @@ static MASKC_NOINLINE int fpr_round_masked_fn(
     uint32_t t_13 = (uint32_t)t_11; MASKC_PIN(t_13);
     uint32_t t_14 = t_12 & 1u; MASKC_PIN(t_14);
     uint32_t t_15 = t_13 & 1u; MASKC_PIN(t_15);
-    /* fpr.mask:25 compare.or */
+    /* fpr.mask:22 compare.or */
     uint32_t t_16 = t_8 ^ t_14; MASKC_PIN(t_16);
     uint32_t t_17 = t_9 ^ t_15; MASKC_PIN(t_17);
-    /* fpr.mask:26 adder.increment */
+    /* fpr.mask:23 adder.increment */
     uint32_t t_18 = below_1 << 1u; MASKC_PIN(t_18);
     uint32_t t_19 = below_2 << 1u; MASKC_PIN(t_19);
     uint32_t t_20 = t_18 & 0x7ffu; MASKC_PIN(t_20);
@@ -1013,7 +466,7 @@ static MASKC_NOINLINE int fpr_round_masked_fn(
     uint32_t t_26 = ~t_24; MASKC_PIN(t_26);
     uint32_t t_27 = t_26 & 0x7ffu; MASKC_PIN(t_27);
     uint32_t t_28 = t_25 & 0x7ffu; MASKC_PIN(t_28);
-    /* fpr.mask:25 compare.or */
+    /* fpr.mask:22 compare.or */
     uint32_t t_29 = t_22 << 8u; MASKC_PIN(t_29);
     uint32_t t_30 = t_21 << 8u; MASKC_PIN(t_30);
     uint32_t t_31 = t_8 ^ t_29; MASKC_PIN(t_31);
@@ -1043,14 +496,14 @@ static MASKC_NOINLINE int fpr_round_masked_fn(
     uint32_t t_51 = t_49 & 0xffffu; MASKC_PIN(t_51);
     uint32_t t_52 = t_16 ^ t_46; MASKC_PIN(t_52);
     uint32_t t_53 = t_17 ^ t_47; MASKC_PIN(t_53);
-    /* fpr.mask:26 adder.increment */
+    /* fpr.mask:23 adder.increment */
     uint32_t t_54 = ~t_50; MASKC_PIN(t_54);
     uint32_t t_55 = t_54 << 0x2u; MASKC_PIN(t_55);
     uint32_t t_56 = t_51 << 0x2u; MASKC_PIN(t_56);
     uint32_t t_57 = ~t_55; MASKC_PIN(t_57);
     uint32_t t_58 = t_57 & 0x7ffu; MASKC_PIN(t_58);
     uint32_t t_59 = t_56 & 0x7ffu; MASKC_PIN(t_59);
-    /* fpr.mask:25 */
+    /* fpr.mask:22 */
     uint32_t t_60 = t_50 << 8u; MASKC_PIN(t_60);
     uint32_t t_61 = t_51 << 8u; MASKC_PIN(t_61);
     uint32_t t_62 = t_4 ^ t_60; MASKC_PIN(t_62);
@@ -1059,7 +512,7 @@ static MASKC_NOINLINE int fpr_round_masked_fn(
     uint32_t t_65 = t_59 << 8u; MASKC_PIN(t_65);
     uint32_t t_66 = t_52 ^ t_64; MASKC_PIN(t_66);
     uint32_t t_67 = t_53 ^ t_65; MASKC_PIN(t_67);
-    /* fpr.mask:25 pini_and<u32> */
+    /* fpr.mask:22 pini_and<u32> */
     uint32_t random_1 = maskc_load_u32(fresh_0 + 4);
     uint32_t t_68 = t_66 ^ random_1; MASKC_PIN(t_68);
     uint32_t both_1 = t_68 ^ t_67; MASKC_PIN(both_1);
@@ -1073,14 +526,14 @@ static MASKC_NOINLINE int fpr_round_masked_fn(
     uint32_t t_74 = t_71 ^ for_j_1; MASKC_PIN(t_74);
     uint32_t t_75 = t_73; MASKC_PIN(t_75);
     uint32_t t_76 = t_74; MASKC_PIN(t_76);
-    /* fpr.mask:25 */
+    /* fpr.mask:22 */
     uint32_t t_77 = t_75 & 255u; MASKC_PIN(t_77);
     uint32_t t_78 = t_76 & 255u; MASKC_PIN(t_78);
     uint32_t t_79 = t_75 >> 8u; MASKC_PIN(t_79);
     uint32_t t_80 = t_76 >> 8u; MASKC_PIN(t_80);
     uint32_t t_81 = t_79 & 0xffffu; MASKC_PIN(t_81);
     uint32_t t_82 = t_80 & 0xffffu; MASKC_PIN(t_82);
-    /* fpr.mask:26 adder.increment */
+    /* fpr.mask:23 adder.increment */
     uint32_t t_83 = ~t_81; MASKC_PIN(t_83);
     uint32_t t_84 = t_83 << 4u; MASKC_PIN(t_84);
     uint32_t t_85 = t_82 << 4u; MASKC_PIN(t_85);
@@ -1121,7 +574,7 @@ static MASKC_NOINLINE int fpr_round_masked_fn(
     uint32_t t_112 = t_110; MASKC_PIN(t_112);
     uint32_t t_113 = below_1 ^ t_111; MASKC_PIN(t_113);
     uint32_t t_114 = below_2 ^ t_112; MASKC_PIN(t_114);
-    /* fpr.mask:26 */
+    /* fpr.mask:23 */
     uint64_t t_115 = (uint64_t)t_113; MASKC_PIN(t_115);
     uint64_t t_116 = (uint64_t)t_114; MASKC_PIN(t_116);
     uint64_t t_117 = t_115 << 52u; MASKC_PIN(t_117);
@@ -1130,7 +583,7 @@ static MASKC_NOINLINE int fpr_round_masked_fn(
     uint64_t t_120 = t_118 ^ t_11; MASKC_PIN(t_120);
     uint64_t t_121 = (uint64_t)t_77; MASKC_PIN(t_121);
     uint64_t t_122 = (uint64_t)t_78; MASKC_PIN(t_122);
-    /* fpr.mask:26 adder.increment */
+    /* fpr.mask:23 adder.increment */
     uint64_t t_123 = t_119 << 1u; MASKC_PIN(t_123);
     uint64_t t_124 = t_120 << 1u; MASKC_PIN(t_124);
     uint64_t t_125 = t_123 & UINT64_C(0x7fffffffffffffff); MASKC_PIN(t_125);
@@ -1253,7 +706,7 @@ static MASKC_NOINLINE int fpr_round_masked_fn(
     uint64_t t_218 = t_216; MASKC_PIN(t_218);
     uint64_t t_219 = t_119 ^ t_217; MASKC_PIN(t_219);
     uint64_t t_220 = t_120 ^ t_218; MASKC_PIN(t_220);
-    /* fpr.mask:27 compare.select */
+    /* fpr.mask:24 compare.select */
     uint32_t t_221 = nonzero_1 << 31u; MASKC_PIN(t_221);
     uint32_t t_222 = nonzero_2 << 31u; MASKC_PIN(t_222);
     uint32_t t_223 = (uint32_t)((int32_t)t_221 >> 31u); MASKC_PIN(t_223);
@@ -1279,7 +732,7 @@ static MASKC_NOINLINE int fpr_round_masked_fn(
     uint64_t t_239 = t_236 ^ for_j_10; MASKC_PIN(t_239);
     uint64_t t_240 = t_238; MASKC_PIN(t_240);
     uint64_t t_241 = t_239; MASKC_PIN(t_241);
-    /* fpr.mask:27 */
+    /* fpr.mask:24 */
     uint64_t t_242 = (uint64_t)sign_1; MASKC_PIN(t_242);
     uint64_t t_243 = (uint64_t)sign_2; MASKC_PIN(t_243);
     uint64_t t_244 = t_242 << 63u; MASKC_PIN(t_244);
@@ -1298,7 +751,7 @@ static MASKC_NOINLINE int fpr_add_fn(
     const uint64_t *y_0)
 {
     maskc_mark(state);
-    /* fpr.mask:48 isw<u64> */
+    /* fpr.mask:33 isw<u64> */
     MASKC_RESERVE(fresh_0, 0, 96, maskc_refill);
     uint64_t x_1 = maskc_load_u64(x_0);
     uint64_t x_2 = maskc_load_u64(&x_0[1]);
@@ -1314,16 +767,16 @@ static MASKC_NOINLINE int fpr_add_fn(
     uint64_t t_5 = y_2 ^ random_1; MASKC_PIN(t_5);
     uint64_t t_6 = t_4; MASKC_PIN(t_6);
     uint64_t t_7 = t_5; MASKC_PIN(t_7);
-    /* fpr.mask:48 */
+    /* fpr.mask:33 */
     uint64_t result_1[2];
-    /* fpr.mask:50 */
+    /* fpr.mask:35 */
     uint64_t t_8 = t_2 ^ UINT64_C(0x8000000000000000); MASKC_PIN(t_8);
     uint64_t t_9 = maskc_rotr64(t_8, 63u); MASKC_PIN(t_9);
     uint64_t t_10 = maskc_rotr64(t_3, 63u); MASKC_PIN(t_10);
     uint64_t t_11 = t_6 ^ UINT64_C(0x8000000000000000); MASKC_PIN(t_11);
     uint64_t t_12 = maskc_rotr64(t_11, 63u); MASKC_PIN(t_12);
     uint64_t t_13 = maskc_rotr64(t_7, 63u); MASKC_PIN(t_13);
-    /* fpr.mask:50 compare.less */
+    /* fpr.mask:35 compare.less */
     uint64_t t_14 = t_9 ^ t_12; MASKC_PIN(t_14);
     uint64_t t_15 = t_10 ^ t_13; MASKC_PIN(t_15);
     uint64_t t_16 = ~t_14; MASKC_PIN(t_16);
@@ -1528,7 +981,7 @@ static MASKC_NOINLINE int fpr_add_fn(
     uint32_t t_187 = t_184 ^ for_j_6; MASKC_PIN(t_187);
     uint32_t t_188 = t_186; MASKC_PIN(t_188);
     uint32_t t_189 = t_187; MASKC_PIN(t_189);
-    /* fpr.mask:51 compare.select */
+    /* fpr.mask:36 compare.select */
     uint32_t t_190 = t_188 << 31u; MASKC_PIN(t_190);
     uint32_t t_191 = t_189 << 31u; MASKC_PIN(t_191);
     uint32_t t_192 = (uint32_t)((int32_t)t_190 >> 31u); MASKC_PIN(t_192);
@@ -1558,7 +1011,7 @@ static MASKC_NOINLINE int fpr_add_fn(
     uint64_t chosen_0_1 = t_3 ^ t_210; MASKC_PIN(chosen_0_1);
     uint64_t chosen_1_0 = t_6 ^ t_209; MASKC_PIN(chosen_1_0);
     uint64_t chosen_1_1 = t_7 ^ t_210; MASKC_PIN(chosen_1_1);
-    /* fpr.mask:14 */
+    /* fpr.mask:11 */
     uint64_t t_211 = chosen_0_0 >> 52u; MASKC_PIN(t_211);
     uint64_t t_212 = chosen_0_1 >> 52u; MASKC_PIN(t_212);
     uint32_t t_213 = (uint32_t)t_211; MASKC_PIN(t_213);
@@ -1569,9 +1022,9 @@ static MASKC_NOINLINE int fpr_add_fn(
     uint64_t t_218 = chosen_1_1 >> 52u; MASKC_PIN(t_218);
     uint32_t t_219 = (uint32_t)t_217; MASKC_PIN(t_219);
     uint32_t t_220 = (uint32_t)t_218; MASKC_PIN(t_220);
-    /* fpr.mask:54 */
+    /* fpr.mask:39 */
     uint32_t t_221 = ~t_219; MASKC_PIN(t_221);
-    /* fpr.mask:54 adder.add */
+    /* fpr.mask:39 adder.add */
     uint32_t t_222 = t_215 ^ t_221; MASKC_PIN(t_222);
     uint32_t t_223 = t_216 ^ t_220; MASKC_PIN(t_223);
     uint32_t t_224 = t_221 << 1u; MASKC_PIN(t_224);
@@ -1677,7 +1130,7 @@ static MASKC_NOINLINE int fpr_add_fn(
     uint32_t t_312 = t_308 ^ t_310; MASKC_PIN(t_312);
     uint32_t t_313 = t_311 & 0xffffu; MASKC_PIN(t_313);
     uint32_t t_314 = t_312 & 0xffffu; MASKC_PIN(t_314);
-    /* fpr.mask:55 compare.is_zero */
+    /* fpr.mask:40 compare.is_zero */
     uint32_t t_315 = t_221 >> 8u; MASKC_PIN(t_315);
     uint32_t t_316 = t_220 >> 8u; MASKC_PIN(t_316);
     uint32_t t_317 = ~t_315; MASKC_PIN(t_317);
@@ -1687,7 +1140,7 @@ static MASKC_NOINLINE int fpr_add_fn(
     uint32_t t_321 = t_221 & 255u; MASKC_PIN(t_321);
     uint32_t t_322 = t_220 & 255u; MASKC_PIN(t_322);
     uint32_t t_323 = t_320 & 255u; MASKC_PIN(t_323);
-    /* fpr.mask:54 adder.add */
+    /* fpr.mask:39 adder.add */
     uint32_t t_324 = t_321 << 16u; MASKC_PIN(t_324);
     uint32_t t_325 = t_322 << 16u; MASKC_PIN(t_325);
     uint32_t t_326 = t_305 ^ t_324; MASKC_PIN(t_326);
@@ -1717,13 +1170,13 @@ static MASKC_NOINLINE int fpr_add_fn(
     uint32_t t_346 = t_308 ^ t_340; MASKC_PIN(t_346);
     uint32_t t_347 = t_222 ^ t_345; MASKC_PIN(t_347);
     uint32_t t_348 = t_223 ^ t_346; MASKC_PIN(t_348);
-    /* fpr.mask:55 compare.is_zero */
+    /* fpr.mask:40 compare.is_zero */
     uint32_t t_349 = t_343 >> 4u; MASKC_PIN(t_349);
     uint32_t t_350 = t_344 >> 4u; MASKC_PIN(t_350);
-    /* fpr.mask:55 */
+    /* fpr.mask:40 */
     uint32_t t_351 = t_347 >> 6u; MASKC_PIN(t_351);
     uint32_t t_352 = t_348 >> 6u; MASKC_PIN(t_352);
-    /* fpr.mask:55 compare.is_zero */
+    /* fpr.mask:40 compare.is_zero */
     uint32_t t_353 = ~t_351; MASKC_PIN(t_353);
     uint32_t t_354 = t_353 >> 4u; MASKC_PIN(t_354);
     uint32_t t_355 = t_348 >> 0xau; MASKC_PIN(t_355);
@@ -1816,10 +1269,10 @@ static MASKC_NOINLINE int fpr_add_fn(
     uint32_t t_430 = t_429 & 255u; MASKC_PIN(t_430);
     uint32_t t_431 = t_428 >> 8u; MASKC_PIN(t_431);
     uint32_t t_432 = t_429 >> 8u; MASKC_PIN(t_432);
-    /* fpr.mask:55 */
+    /* fpr.mask:40 */
     uint32_t t_433 = ~t_428; MASKC_PIN(t_433);
     uint32_t t_434 = t_433 & 255u; MASKC_PIN(t_434);
-    /* fpr.mask:55 pini_and<u8> */
+    /* fpr.mask:40 pini_and<u8> */
     uint32_t random_17 = maskc_load_u8(fresh_0 + 84);
     uint32_t t_435 = t_431 ^ random_17; MASKC_PIN(t_435);
     uint32_t both_15 = t_435 ^ t_432; MASKC_PIN(both_15);
@@ -1833,11 +1286,11 @@ static MASKC_NOINLINE int fpr_add_fn(
     uint32_t t_441 = t_438 ^ for_j_15; MASKC_PIN(t_441);
     uint32_t t_442 = t_440; MASKC_PIN(t_442);
     uint32_t t_443 = t_441; MASKC_PIN(t_443);
-    /* fpr.mask:19 */
+    /* fpr.mask:16 */
     uint64_t t_444 = chosen_1_0 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_444);
     uint64_t t_445 = chosen_1_1 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_445);
     uint64_t t_446 = t_444 ^ UINT64_C(0x10000000000000); MASKC_PIN(t_446);
-    /* fpr.mask:56 compare.select */
+    /* fpr.mask:41 compare.select */
     uint32_t t_447 = t_442 << 31u; MASKC_PIN(t_447);
     uint32_t t_448 = t_443 << 31u; MASKC_PIN(t_448);
     uint32_t t_449 = (uint32_t)((int32_t)t_447 >> 31u); MASKC_PIN(t_449);
@@ -1861,7 +1314,7 @@ static MASKC_NOINLINE int fpr_add_fn(
     uint64_t t_463 = t_460 ^ for_j_16; MASKC_PIN(t_463);
     uint64_t t_464 = t_462; MASKC_PIN(t_464);
     uint64_t t_465 = t_463; MASKC_PIN(t_465);
-    /* fpr.mask:57 */
+    /* fpr.mask:42 */
     uint64_t t_466 = t_464 << 0x2u; MASKC_PIN(t_466);
     uint64_t t_467 = t_465 << 0x2u; MASKC_PIN(t_467);
     uint64_t t_468 = t_466 & UINT64_C(0x7fffffffffffff); MASKC_PIN(t_468);
@@ -1877,59 +1330,56 @@ static MASKC_NOINLINE int fpr_add_fn(
     maskc_store_u8(t_473, t_470);
     maskc_store_u8(&t_473[1], t_471);
     MASKC_TRY(fpr_shift_out_55_masked_fn(state, shift_out_0_0, shift_out_1_0, t_472, t_473));
-    /* fpr.mask:61 adder.add */
-    MASKC_RESERVE(fresh_1, 0, 56, maskc_refill);
-    /* fpr.mask:57 */
+    /* fpr.mask:45 adder.add */
+    MASKC_RESERVE(fresh_1, 0, 184, maskc_refill);
+    /* fpr.mask:42 */
     uint64_t shift_out_0_1 = maskc_load_u64(shift_out_0_0);
     uint64_t shift_out_0_2 = maskc_load_u64(&shift_out_0_0[1]);
     uint32_t shift_out_1_1 = maskc_load_u8(shift_out_1_0);
     uint32_t shift_out_1_2 = maskc_load_u8(&shift_out_1_0[1]);
-    /* fpr.mask:59 */
-    uint64_t t_474 = t_2 >> 63u; MASKC_PIN(t_474);
-    uint64_t t_475 = t_3 >> 63u; MASKC_PIN(t_475);
-    uint32_t t_476 = (uint32_t)t_474; MASKC_PIN(t_476);
-    uint32_t t_477 = (uint32_t)t_475; MASKC_PIN(t_477);
-    uint64_t t_478 = t_6 >> 63u; MASKC_PIN(t_478);
-    uint64_t t_479 = t_7 >> 63u; MASKC_PIN(t_479);
-    uint32_t t_480 = (uint32_t)t_478; MASKC_PIN(t_480);
-    uint32_t t_481 = (uint32_t)t_479; MASKC_PIN(t_481);
-    uint32_t subtract_0 = t_476 ^ t_480; MASKC_PIN(subtract_0);
-    uint32_t subtract_1 = t_477 ^ t_481; MASKC_PIN(subtract_1);
-    /* fpr.mask:60 */
-    uint64_t t_482 = shift_out_0_1 << 1u; MASKC_PIN(t_482);
-    uint64_t t_483 = shift_out_0_2 << 1u; MASKC_PIN(t_483);
-    uint64_t t_484 = (uint64_t)shift_out_1_1; MASKC_PIN(t_484);
-    uint64_t t_485 = (uint64_t)shift_out_1_2; MASKC_PIN(t_485);
-    uint64_t t_486 = t_482 ^ t_484; MASKC_PIN(t_486);
-    uint64_t t_487 = t_483 ^ t_485; MASKC_PIN(t_487);
-    /* fpr.mask:32 compare.select */
-    uint32_t t_488 = subtract_0 << 31u; MASKC_PIN(t_488);
-    uint32_t t_489 = subtract_1 << 31u; MASKC_PIN(t_489);
-    uint32_t t_490 = (uint32_t)((int32_t)t_488 >> 31u); MASKC_PIN(t_490);
-    uint32_t t_491 = (uint32_t)((int32_t)t_489 >> 31u); MASKC_PIN(t_491);
-    uint64_t t_492 = (uint64_t)t_490; MASKC_PIN(t_492);
-    uint64_t t_493 = t_492 << 32u; MASKC_PIN(t_493);
-    uint64_t t_494 = (uint64_t)((int64_t)t_493 >> 32u); MASKC_PIN(t_494);
-    uint64_t t_495 = (uint64_t)t_491; MASKC_PIN(t_495);
-    uint64_t t_496 = t_495 << 32u; MASKC_PIN(t_496);
-    uint64_t t_497 = (uint64_t)((int64_t)t_496 >> 32u); MASKC_PIN(t_497);
-    /* fpr.mask:32 */
-    uint64_t t_498 = t_486 ^ t_494; MASKC_PIN(t_498);
-    uint64_t t_499 = t_487 ^ t_497; MASKC_PIN(t_499);
-    /* fpr.mask:19 */
-    uint64_t t_500 = chosen_0_0 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_500);
-    uint64_t t_501 = chosen_0_1 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_501);
-    uint64_t t_502 = t_500 ^ UINT64_C(0x10000000000000); MASKC_PIN(t_502);
-    /* fpr.mask:61 */
-    uint64_t t_503 = t_502 << 3u; MASKC_PIN(t_503);
-    uint64_t t_504 = t_501 << 3u; MASKC_PIN(t_504);
-    uint64_t t_505 = (uint64_t)subtract_0; MASKC_PIN(t_505);
-    uint64_t t_506 = (uint64_t)subtract_1; MASKC_PIN(t_506);
-    /* fpr.mask:61 adder.add */
-    uint64_t t_507 = t_498 ^ t_503; MASKC_PIN(t_507);
-    uint64_t t_508 = t_499 ^ t_504; MASKC_PIN(t_508);
-    uint64_t t_509 = t_503 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_509);
-    uint64_t t_510 = t_504 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_510);
+    /* fpr.mask:16 */
+    uint64_t t_474 = chosen_0_0 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_474);
+    uint64_t t_475 = chosen_0_1 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_475);
+    uint64_t t_476 = t_474 ^ UINT64_C(0x10000000000000); MASKC_PIN(t_476);
+    /* fpr.mask:44 */
+    uint64_t t_477 = t_476 << 3u; MASKC_PIN(t_477);
+    uint64_t t_478 = t_475 << 3u; MASKC_PIN(t_478);
+    uint64_t t_479 = shift_out_0_1 << 1u; MASKC_PIN(t_479);
+    uint64_t t_480 = shift_out_0_2 << 1u; MASKC_PIN(t_480);
+    uint64_t t_481 = (uint64_t)shift_out_1_1; MASKC_PIN(t_481);
+    uint64_t t_482 = (uint64_t)shift_out_1_2; MASKC_PIN(t_482);
+    uint64_t b_0 = t_479 ^ t_481; MASKC_PIN(b_0);
+    uint64_t b_1 = t_480 ^ t_482; MASKC_PIN(b_1);
+    /* fpr.mask:45 */
+    uint64_t t_483 = t_2 >> 63u; MASKC_PIN(t_483);
+    uint64_t t_484 = t_3 >> 63u; MASKC_PIN(t_484);
+    uint32_t t_485 = (uint32_t)t_483; MASKC_PIN(t_485);
+    uint32_t t_486 = (uint32_t)t_484; MASKC_PIN(t_486);
+    uint64_t t_487 = t_6 >> 63u; MASKC_PIN(t_487);
+    uint64_t t_488 = t_7 >> 63u; MASKC_PIN(t_488);
+    uint32_t t_489 = (uint32_t)t_487; MASKC_PIN(t_489);
+    uint32_t t_490 = (uint32_t)t_488; MASKC_PIN(t_490);
+    uint32_t t_491 = t_485 ^ t_489; MASKC_PIN(t_491);
+    uint32_t t_492 = t_486 ^ t_490; MASKC_PIN(t_492);
+    uint32_t t_493 = t_491 << 31u; MASKC_PIN(t_493);
+    uint32_t t_494 = t_492 << 31u; MASKC_PIN(t_494);
+    uint32_t t_495 = (uint32_t)((int32_t)t_493 >> 31u); MASKC_PIN(t_495);
+    uint32_t t_496 = (uint32_t)((int32_t)t_494 >> 31u); MASKC_PIN(t_496);
+    uint64_t t_497 = (uint64_t)t_495; MASKC_PIN(t_497);
+    uint64_t t_498 = t_497 << 32u; MASKC_PIN(t_498);
+    uint64_t t_499 = (uint64_t)((int64_t)t_498 >> 32u); MASKC_PIN(t_499);
+    uint64_t t_500 = (uint64_t)t_496; MASKC_PIN(t_500);
+    uint64_t t_501 = t_500 << 32u; MASKC_PIN(t_501);
+    uint64_t t_502 = (uint64_t)((int64_t)t_501 >> 32u); MASKC_PIN(t_502);
+    uint64_t t_503 = b_0 ^ t_499; MASKC_PIN(t_503);
+    uint64_t t_504 = b_1 ^ t_502; MASKC_PIN(t_504);
+    uint64_t t_505 = (uint64_t)t_491; MASKC_PIN(t_505);
+    uint64_t t_506 = (uint64_t)t_492; MASKC_PIN(t_506);
+    /* fpr.mask:45 adder.add */
+    uint64_t t_507 = t_503 ^ t_477; MASKC_PIN(t_507);
+    uint64_t t_508 = t_504 ^ t_478; MASKC_PIN(t_508);
+    uint64_t t_509 = t_477 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_509);
+    uint64_t t_510 = t_478 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_510);
     uint64_t t_511 = t_507 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_511);
     uint64_t t_512 = t_508 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_512);
     uint64_t t_513 = t_511 >> 1u; MASKC_PIN(t_513);
@@ -1942,8 +1392,8 @@ static MASKC_NOINLINE int fpr_add_fn(
     uint64_t t_520 = t_506 << 1u; MASKC_PIN(t_520);
     uint64_t t_521 = t_517 ^ t_519; MASKC_PIN(t_521);
     uint64_t t_522 = t_518 ^ t_520; MASKC_PIN(t_522);
-    uint64_t t_523 = t_503 & UINT64_C(0x155555555555555); MASKC_PIN(t_523);
-    uint64_t t_524 = t_504 & UINT64_C(0x155555555555555); MASKC_PIN(t_524);
+    uint64_t t_523 = t_477 & UINT64_C(0x155555555555555); MASKC_PIN(t_523);
+    uint64_t t_524 = t_478 & UINT64_C(0x155555555555555); MASKC_PIN(t_524);
     uint64_t t_525 = t_523 << 1u; MASKC_PIN(t_525);
     uint64_t t_526 = t_524 << 1u; MASKC_PIN(t_526);
     uint64_t t_527 = t_507 & UINT64_C(0x155555555555555); MASKC_PIN(t_527);
@@ -2092,8 +1542,8 @@ static MASKC_NOINLINE int fpr_add_fn(
     uint64_t t_646 = t_644; MASKC_PIN(t_646);
     uint64_t t_647 = t_630 ^ t_645; MASKC_PIN(t_647);
     uint64_t t_648 = t_631 ^ t_646; MASKC_PIN(t_648);
-    uint64_t t_649 = t_503 ^ t_647; MASKC_PIN(t_649);
-    uint64_t t_650 = t_504 ^ t_648; MASKC_PIN(t_650);
+    uint64_t t_649 = t_477 ^ t_647; MASKC_PIN(t_649);
+    uint64_t t_650 = t_478 ^ t_648; MASKC_PIN(t_650);
     uint64_t random_25 = maskc_load_u64(fresh_1 + 48);
     uint64_t t_651 = t_649 ^ random_25; MASKC_PIN(t_651);
     uint64_t both_23 = t_651 ^ t_650; MASKC_PIN(both_23);
@@ -2107,8 +1557,8 @@ static MASKC_NOINLINE int fpr_add_fn(
     uint64_t t_657 = t_654 ^ for_j_23; MASKC_PIN(t_657);
     uint64_t t_658 = t_656; MASKC_PIN(t_658);
     uint64_t t_659 = t_657; MASKC_PIN(t_659);
-    uint64_t t_660 = t_503 ^ t_658; MASKC_PIN(t_660);
-    uint64_t t_661 = t_504 ^ t_659; MASKC_PIN(t_661);
+    uint64_t t_660 = t_477 ^ t_658; MASKC_PIN(t_660);
+    uint64_t t_661 = t_478 ^ t_659; MASKC_PIN(t_661);
     uint64_t t_662 = t_660 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_662);
     uint64_t t_663 = t_661 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_663);
     uint64_t t_664 = t_647 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_664);
@@ -2121,269 +1571,786 @@ static MASKC_NOINLINE int fpr_add_fn(
     uint64_t t_671 = t_669 ^ t_506; MASKC_PIN(t_671);
     uint64_t t_672 = t_507 ^ t_670; MASKC_PIN(t_672);
     uint64_t t_673 = t_508 ^ t_671; MASKC_PIN(t_673);
-    uint64_t t_674 = t_672 & UINT64_C(0x1ffffffffffffff); MASKC_PIN(t_674);
-    uint64_t t_675 = t_673 & UINT64_C(0x1ffffffffffffff); MASKC_PIN(t_675);
-    /* fpr.mask:64 */
-    uint64_t normalise_0_0[2];
-    uint8_t normalise_1_0[2];
-    uint64_t t_676[2];
-    maskc_store_u64(t_676, t_674);
-    maskc_store_u64(&t_676[1], t_675);
-    MASKC_TRY(shift_normalise_57_6_masked_fn(state, normalise_0_0, normalise_1_0, t_676));
-    /* fpr.mask:65 adder.add */
-    MASKC_RESERVE(fresh_2, 0, 20, maskc_refill);
-    /* fpr.mask:64 */
-    uint64_t normalise_0_1 = maskc_load_u64(normalise_0_0);
-    uint64_t normalise_0_2 = maskc_load_u64(&normalise_0_0[1]);
-    uint32_t normalise_1_1 = maskc_load_u8(normalise_1_0);
-    uint32_t normalise_1_2 = maskc_load_u8(&normalise_1_0[1]);
-    /* fpr.mask:65 */
-    uint32_t t_677 = ~normalise_1_1; MASKC_PIN(t_677);
-    /* fpr.mask:65 adder.add */
-    uint32_t t_678 = t_677 ^ t_215; MASKC_PIN(t_678);
-    uint32_t t_679 = normalise_1_2 ^ t_216; MASKC_PIN(t_679);
-    uint32_t t_680 = t_215 << 1u; MASKC_PIN(t_680);
-    uint32_t t_681 = t_216 << 1u; MASKC_PIN(t_681);
-    uint32_t t_682 = t_680 ^ 1u; MASKC_PIN(t_682);
-    uint32_t t_683 = t_678 << 1u; MASKC_PIN(t_683);
-    uint32_t t_684 = t_679 << 1u; MASKC_PIN(t_684);
-    uint32_t t_685 = t_682 << 1u; MASKC_PIN(t_685);
-    uint32_t t_686 = t_216 << 0x2u; MASKC_PIN(t_686);
-    uint32_t t_687 = t_682 ^ t_685; MASKC_PIN(t_687);
-    uint32_t t_688 = t_681 ^ t_686; MASKC_PIN(t_688);
-    uint32_t t_689 = t_683 & 0xffffu; MASKC_PIN(t_689);
-    uint32_t t_690 = t_689 << 16u; MASKC_PIN(t_690);
-    uint32_t t_691 = t_679 << 17u; MASKC_PIN(t_691);
-    uint32_t t_692 = t_689 ^ t_690; MASKC_PIN(t_692);
-    uint32_t t_693 = t_684 ^ t_691; MASKC_PIN(t_693);
-    uint32_t t_694 = t_678 << 18u; MASKC_PIN(t_694);
-    uint32_t t_695 = t_679 << 18u; MASKC_PIN(t_695);
-    uint32_t t_696 = t_687 ^ t_694; MASKC_PIN(t_696);
-    uint32_t t_697 = t_688 ^ t_695; MASKC_PIN(t_697);
-    uint32_t random_26 = maskc_load_u32(fresh_2 + 0);
-    uint32_t t_698 = t_696 ^ random_26; MASKC_PIN(t_698);
-    uint32_t both_24 = t_698 ^ t_697; MASKC_PIN(both_24);
-    uint32_t t_699 = t_692 & both_24; MASKC_PIN(t_699);
-    uint32_t t_700 = ~t_693; MASKC_PIN(t_700);
-    uint32_t t_701 = t_700 & random_26; MASKC_PIN(t_701);
-    uint32_t for_j_24 = t_693 & both_24; MASKC_PIN(for_j_24);
-    uint32_t t_702 = ~t_692; MASKC_PIN(t_702);
-    uint32_t rest_24 = t_702 & random_26; MASKC_PIN(rest_24);
-    uint32_t t_703 = t_699 ^ rest_24; MASKC_PIN(t_703);
-    uint32_t t_704 = t_701 ^ for_j_24; MASKC_PIN(t_704);
-    uint32_t t_705 = t_703; MASKC_PIN(t_705);
-    uint32_t t_706 = t_704; MASKC_PIN(t_706);
-    uint32_t t_707 = t_705 & 0xffffu; MASKC_PIN(t_707);
-    uint32_t t_708 = t_706 & 0xffffu; MASKC_PIN(t_708);
-    uint32_t t_709 = t_705 >> 16u; MASKC_PIN(t_709);
-    uint32_t t_710 = t_706 >> 16u; MASKC_PIN(t_710);
-    uint32_t t_711 = t_682 ^ t_707; MASKC_PIN(t_711);
-    uint32_t t_712 = t_681 ^ t_708; MASKC_PIN(t_712);
-    uint32_t t_713 = t_711 << 0x2u; MASKC_PIN(t_713);
-    uint32_t t_714 = t_712 << 0x2u; MASKC_PIN(t_714);
-    uint32_t t_715 = t_711 ^ t_713; MASKC_PIN(t_715);
-    uint32_t t_716 = t_712 ^ t_714; MASKC_PIN(t_716);
-    uint32_t t_717 = t_715 & 0xffffu; MASKC_PIN(t_717);
-    uint32_t t_718 = t_716 & 0xffffu; MASKC_PIN(t_718);
-    uint32_t t_719 = t_709 << 16u; MASKC_PIN(t_719);
-    uint32_t t_720 = t_710 << 16u; MASKC_PIN(t_720);
-    uint32_t t_721 = t_709 ^ t_719; MASKC_PIN(t_721);
-    uint32_t t_722 = t_710 ^ t_720; MASKC_PIN(t_722);
-    uint32_t t_723 = t_709 << 18u; MASKC_PIN(t_723);
-    uint32_t t_724 = t_710 << 18u; MASKC_PIN(t_724);
-    uint32_t t_725 = t_717 ^ t_723; MASKC_PIN(t_725);
-    uint32_t t_726 = t_718 ^ t_724; MASKC_PIN(t_726);
-    uint32_t random_27 = maskc_load_u32(fresh_2 + 4);
-    uint32_t t_727 = t_725 ^ random_27; MASKC_PIN(t_727);
-    uint32_t both_25 = t_727 ^ t_726; MASKC_PIN(both_25);
-    uint32_t t_728 = t_721 & both_25; MASKC_PIN(t_728);
-    uint32_t t_729 = ~t_722; MASKC_PIN(t_729);
-    uint32_t t_730 = t_729 & random_27; MASKC_PIN(t_730);
-    uint32_t for_j_25 = t_722 & both_25; MASKC_PIN(for_j_25);
-    uint32_t t_731 = ~t_721; MASKC_PIN(t_731);
-    uint32_t rest_25 = t_731 & random_27; MASKC_PIN(rest_25);
-    uint32_t t_732 = t_728 ^ rest_25; MASKC_PIN(t_732);
-    uint32_t t_733 = t_730 ^ for_j_25; MASKC_PIN(t_733);
-    uint32_t t_734 = t_732; MASKC_PIN(t_734);
-    uint32_t t_735 = t_733; MASKC_PIN(t_735);
-    uint32_t t_736 = t_734 & 0xffffu; MASKC_PIN(t_736);
-    uint32_t t_737 = t_735 & 0xffffu; MASKC_PIN(t_737);
-    uint32_t t_738 = t_734 >> 16u; MASKC_PIN(t_738);
-    uint32_t t_739 = t_735 >> 16u; MASKC_PIN(t_739);
-    uint32_t t_740 = t_711 ^ t_736; MASKC_PIN(t_740);
-    uint32_t t_741 = t_712 ^ t_737; MASKC_PIN(t_741);
-    uint32_t t_742 = t_740 << 4u; MASKC_PIN(t_742);
-    uint32_t t_743 = t_741 << 4u; MASKC_PIN(t_743);
-    uint32_t t_744 = t_740 ^ t_742; MASKC_PIN(t_744);
-    uint32_t t_745 = t_741 ^ t_743; MASKC_PIN(t_745);
-    uint32_t t_746 = t_744 & 0xffffu; MASKC_PIN(t_746);
-    uint32_t t_747 = t_745 & 0xffffu; MASKC_PIN(t_747);
-    uint32_t t_748 = t_738 << 16u; MASKC_PIN(t_748);
-    uint32_t t_749 = t_739 << 16u; MASKC_PIN(t_749);
-    uint32_t t_750 = t_738 ^ t_748; MASKC_PIN(t_750);
-    uint32_t t_751 = t_739 ^ t_749; MASKC_PIN(t_751);
-    uint32_t t_752 = t_738 << 20u; MASKC_PIN(t_752);
-    uint32_t t_753 = t_739 << 20u; MASKC_PIN(t_753);
-    uint32_t t_754 = t_746 ^ t_752; MASKC_PIN(t_754);
-    uint32_t t_755 = t_747 ^ t_753; MASKC_PIN(t_755);
-    uint32_t random_28 = maskc_load_u32(fresh_2 + 8);
-    uint32_t t_756 = t_754 ^ random_28; MASKC_PIN(t_756);
-    uint32_t both_26 = t_756 ^ t_755; MASKC_PIN(both_26);
-    uint32_t t_757 = t_750 & both_26; MASKC_PIN(t_757);
-    uint32_t t_758 = ~t_751; MASKC_PIN(t_758);
-    uint32_t t_759 = t_758 & random_28; MASKC_PIN(t_759);
-    uint32_t for_j_26 = t_751 & both_26; MASKC_PIN(for_j_26);
-    uint32_t t_760 = ~t_750; MASKC_PIN(t_760);
-    uint32_t rest_26 = t_760 & random_28; MASKC_PIN(rest_26);
-    uint32_t t_761 = t_757 ^ rest_26; MASKC_PIN(t_761);
-    uint32_t t_762 = t_759 ^ for_j_26; MASKC_PIN(t_762);
-    uint32_t t_763 = t_761; MASKC_PIN(t_763);
-    uint32_t t_764 = t_762; MASKC_PIN(t_764);
-    uint32_t t_765 = t_763 & 0xffffu; MASKC_PIN(t_765);
-    uint32_t t_766 = t_764 & 0xffffu; MASKC_PIN(t_766);
-    uint32_t t_767 = t_763 >> 16u; MASKC_PIN(t_767);
-    uint32_t t_768 = t_764 >> 16u; MASKC_PIN(t_768);
-    uint32_t t_769 = t_740 ^ t_765; MASKC_PIN(t_769);
-    uint32_t t_770 = t_741 ^ t_766; MASKC_PIN(t_770);
-    uint32_t t_771 = t_769 << 8u; MASKC_PIN(t_771);
-    uint32_t t_772 = t_770 << 8u; MASKC_PIN(t_772);
-    uint32_t t_773 = t_769 ^ t_771; MASKC_PIN(t_773);
-    uint32_t t_774 = t_770 ^ t_772; MASKC_PIN(t_774);
-    uint32_t t_775 = t_773 & 0xffffu; MASKC_PIN(t_775);
-    uint32_t t_776 = t_774 & 0xffffu; MASKC_PIN(t_776);
-    /* fpr.mask:66 */
-    uint32_t t_777 = (uint32_t)normalise_0_1; MASKC_PIN(t_777);
-    uint32_t t_778 = (uint32_t)normalise_0_2; MASKC_PIN(t_778);
-    /* fpr.mask:66 compare.is_zero */
-    uint32_t t_779 = ~t_777; MASKC_PIN(t_779);
-    uint32_t t_780 = t_779 >> 0x2u; MASKC_PIN(t_780);
-    uint32_t t_781 = t_778 >> 0x2u; MASKC_PIN(t_781);
-    uint32_t t_782 = ~t_780; MASKC_PIN(t_782);
-    uint32_t t_783 = t_782 & 1u; MASKC_PIN(t_783);
-    uint32_t t_784 = t_781 & 1u; MASKC_PIN(t_784);
-    uint32_t t_785 = ~t_783; MASKC_PIN(t_785);
-    uint32_t t_786 = t_779 & 255u; MASKC_PIN(t_786);
-    uint32_t t_787 = t_778 & 255u; MASKC_PIN(t_787);
-    uint32_t t_788 = t_785 & 255u; MASKC_PIN(t_788);
-    /* fpr.mask:65 adder.add */
-    uint32_t t_789 = t_786 << 16u; MASKC_PIN(t_789);
-    uint32_t t_790 = t_787 << 16u; MASKC_PIN(t_790);
-    uint32_t t_791 = t_767 ^ t_789; MASKC_PIN(t_791);
-    uint32_t t_792 = t_768 ^ t_790; MASKC_PIN(t_792);
-    uint32_t t_793 = t_788 << 16u; MASKC_PIN(t_793);
-    uint32_t t_794 = t_784 << 16u; MASKC_PIN(t_794);
-    uint32_t t_795 = t_775 ^ t_793; MASKC_PIN(t_795);
-    uint32_t t_796 = t_776 ^ t_794; MASKC_PIN(t_796);
-    uint32_t random_29 = maskc_load_u32(fresh_2 + 12);
-    uint32_t t_797 = t_795 ^ random_29; MASKC_PIN(t_797);
-    uint32_t both_27 = t_797 ^ t_796; MASKC_PIN(both_27);
-    uint32_t t_798 = t_791 & both_27; MASKC_PIN(t_798);
-    uint32_t t_799 = ~t_792; MASKC_PIN(t_799);
-    uint32_t t_800 = t_799 & random_29; MASKC_PIN(t_800);
-    uint32_t for_j_27 = t_792 & both_27; MASKC_PIN(for_j_27);
-    uint32_t t_801 = ~t_791; MASKC_PIN(t_801);
-    uint32_t rest_27 = t_801 & random_29; MASKC_PIN(rest_27);
-    uint32_t t_802 = t_798 ^ rest_27; MASKC_PIN(t_802);
-    uint32_t t_803 = t_800 ^ for_j_27; MASKC_PIN(t_803);
-    uint32_t t_804 = t_802; MASKC_PIN(t_804);
-    uint32_t t_805 = t_803; MASKC_PIN(t_805);
-    uint32_t t_806 = t_804 & 0xffffu; MASKC_PIN(t_806);
-    uint32_t t_807 = t_805 & 0xffffu; MASKC_PIN(t_807);
-    uint32_t t_808 = t_804 >> 16u; MASKC_PIN(t_808);
-    uint32_t t_809 = t_805 >> 16u; MASKC_PIN(t_809);
-    uint32_t t_810 = t_808 & 255u; MASKC_PIN(t_810);
-    uint32_t t_811 = t_809 & 255u; MASKC_PIN(t_811);
-    uint32_t t_812 = t_769 ^ t_806; MASKC_PIN(t_812);
-    uint32_t t_813 = t_770 ^ t_807; MASKC_PIN(t_813);
-    uint32_t t_814 = t_678 ^ t_812; MASKC_PIN(t_814);
-    uint32_t t_815 = t_679 ^ t_813; MASKC_PIN(t_815);
-    /* fpr.mask:66 */
-    uint64_t t_816 = normalise_0_1 >> 3u; MASKC_PIN(t_816);
-    uint64_t t_817 = normalise_0_2 >> 3u; MASKC_PIN(t_817);
-    /* fpr.mask:66 compare.is_zero */
-    uint32_t t_818 = t_810 >> 1u; MASKC_PIN(t_818);
-    uint32_t t_819 = t_811 >> 1u; MASKC_PIN(t_819);
-    /* fpr.mask:67 */
-    uint64_t t_820 = normalise_0_1 >> 56u; MASKC_PIN(t_820);
-    uint64_t t_821 = normalise_0_2 >> 56u; MASKC_PIN(t_821);
-    uint32_t t_822 = t_814 >> 11u; MASKC_PIN(t_822);
-    uint32_t t_823 = t_815 >> 11u; MASKC_PIN(t_823);
-    uint32_t t_824 = ~t_822; MASKC_PIN(t_824);
-    uint32_t t_825 = (uint32_t)t_820; MASKC_PIN(t_825);
-    uint32_t t_826 = (uint32_t)t_821; MASKC_PIN(t_826);
-    uint32_t t_827 = t_824 & 255u; MASKC_PIN(t_827);
-    /* fpr.mask:66 compare.is_zero */
-    uint32_t t_828 = t_825 << 8u; MASKC_PIN(t_828);
-    uint32_t t_829 = t_826 << 8u; MASKC_PIN(t_829);
-    uint32_t t_830 = t_810 ^ t_828; MASKC_PIN(t_830);
-    uint32_t t_831 = t_811 ^ t_829; MASKC_PIN(t_831);
-    uint32_t t_832 = t_827 << 8u; MASKC_PIN(t_832);
-    uint32_t t_833 = t_823 << 8u; MASKC_PIN(t_833);
-    uint32_t t_834 = t_818 ^ t_832; MASKC_PIN(t_834);
-    uint32_t t_835 = t_819 ^ t_833; MASKC_PIN(t_835);
-    uint32_t random_30 = maskc_load_u16(fresh_2 + 16);
-    uint32_t t_836 = t_834 ^ random_30; MASKC_PIN(t_836);
-    uint32_t both_28 = t_836 ^ t_835; MASKC_PIN(both_28);
-    uint32_t t_837 = t_830 & both_28; MASKC_PIN(t_837);
-    uint32_t t_838 = ~t_831; MASKC_PIN(t_838);
-    uint32_t t_839 = t_838 & random_30; MASKC_PIN(t_839);
-    uint32_t for_j_28 = t_831 & both_28; MASKC_PIN(for_j_28);
-    uint32_t t_840 = ~t_830; MASKC_PIN(t_840);
-    uint32_t rest_28 = t_840 & random_30; MASKC_PIN(rest_28);
-    uint32_t t_841 = t_837 ^ rest_28; MASKC_PIN(t_841);
-    uint32_t t_842 = t_839 ^ for_j_28; MASKC_PIN(t_842);
-    uint32_t t_843 = t_841; MASKC_PIN(t_843);
-    uint32_t t_844 = t_842; MASKC_PIN(t_844);
-    uint32_t t_845 = t_843 >> 8u; MASKC_PIN(t_845);
-    uint32_t t_846 = t_844 >> 8u; MASKC_PIN(t_846);
-    /* fpr.mask:66 */
-    uint32_t t_847 = ~t_843; MASKC_PIN(t_847);
-    uint32_t t_848 = t_847 & 1u; MASKC_PIN(t_848);
-    uint32_t t_849 = t_844 & 1u; MASKC_PIN(t_849);
-    uint64_t t_850 = t_816 << 1u; MASKC_PIN(t_850);
-    uint64_t t_851 = t_817 << 1u; MASKC_PIN(t_851);
-    uint64_t t_852 = (uint64_t)t_848; MASKC_PIN(t_852);
-    uint64_t t_853 = (uint64_t)t_849; MASKC_PIN(t_853);
-    uint64_t mantissa_0 = t_850 ^ t_852; MASKC_PIN(mantissa_0);
-    uint64_t mantissa_1 = t_851 ^ t_853; MASKC_PIN(mantissa_1);
-    uint64_t t_854 = mantissa_0 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_854);
-    uint64_t t_855 = mantissa_1 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_855);
-    /* fpr.mask:67 */
-    uint64_t t_856 = chosen_0_0 >> 63u; MASKC_PIN(t_856);
-    uint64_t t_857 = chosen_0_1 >> 63u; MASKC_PIN(t_857);
-    uint32_t t_858 = (uint32_t)t_856; MASKC_PIN(t_858);
-    uint32_t t_859 = (uint32_t)t_857; MASKC_PIN(t_859);
-    uint32_t t_860 = t_845 & 1u; MASKC_PIN(t_860);
-    uint32_t t_861 = t_846 & 1u; MASKC_PIN(t_861);
-    uint32_t t_862 = t_814 & 0x7ffu; MASKC_PIN(t_862);
-    uint32_t t_863 = t_815 & 0x7ffu; MASKC_PIN(t_863);
-    uint8_t t_864[2];
-    maskc_store_u8(t_864, t_858);
-    maskc_store_u8(&t_864[1], t_859);
-    uint8_t t_865[2];
-    maskc_store_u8(t_865, t_860);
-    maskc_store_u8(&t_865[1], t_861);
-    uint16_t t_866[2];
-    maskc_store_u16(t_866, t_862);
-    maskc_store_u16(&t_866[1], t_863);
-    uint64_t t_867[2];
-    maskc_store_u64(t_867, t_854);
-    maskc_store_u64(&t_867[1], t_855);
-    MASKC_TRY(fpr_round_masked_fn(state, result_1, t_864, t_865, t_866, t_867));
-    /* fpr.mask:48 isw<u64> */
-    MASKC_RESERVE(fresh_3, 0, 8, maskc_refill);
     /* fpr.mask:48 */
-    uint64_t t_868 = maskc_load_u64(result_1);
-    uint64_t t_869 = maskc_load_u64(&result_1[1]);
-    /* fpr.mask:48 isw<u64> */
-    uint64_t random_31 = maskc_load_u64(fresh_3 + 0);
-    uint64_t t_870 = t_868 ^ random_31; MASKC_PIN(t_870);
-    uint64_t t_871 = t_869 ^ random_31; MASKC_PIN(t_871);
-    uint64_t t_872 = t_870; MASKC_PIN(t_872);
-    uint64_t t_873 = t_871; MASKC_PIN(t_873);
+    uint64_t t_674 = t_672 >> 25u; MASKC_PIN(t_674);
+    uint64_t t_675 = t_673 >> 25u; MASKC_PIN(t_675);
+    uint32_t t_676 = (uint32_t)t_674; MASKC_PIN(t_676);
+    uint32_t t_677 = (uint32_t)t_675; MASKC_PIN(t_677);
+    /* fpr.mask:48 compare.is_zero */
+    uint32_t t_678 = ~t_676; MASKC_PIN(t_678);
+    uint32_t t_679 = t_678 >> 16u; MASKC_PIN(t_679);
+    uint32_t t_680 = t_677 >> 16u; MASKC_PIN(t_680);
+    uint32_t t_681 = t_678 & 0xffffu; MASKC_PIN(t_681);
+    uint32_t t_682 = t_677 & 0xffffu; MASKC_PIN(t_682);
+    uint32_t random_26 = maskc_load_u16(fresh_1 + 56);
+    uint32_t t_683 = t_679 ^ random_26; MASKC_PIN(t_683);
+    uint32_t both_24 = t_683 ^ t_680; MASKC_PIN(both_24);
+    uint32_t t_684 = t_681 & both_24; MASKC_PIN(t_684);
+    uint32_t t_685 = ~t_682; MASKC_PIN(t_685);
+    uint32_t t_686 = t_685 & random_26; MASKC_PIN(t_686);
+    uint32_t for_j_24 = t_682 & both_24; MASKC_PIN(for_j_24);
+    uint32_t t_687 = ~t_681; MASKC_PIN(t_687);
+    uint32_t rest_24 = t_687 & random_26; MASKC_PIN(rest_24);
+    uint32_t t_688 = t_684 ^ rest_24; MASKC_PIN(t_688);
+    uint32_t t_689 = t_686 ^ for_j_24; MASKC_PIN(t_689);
+    uint32_t t_690 = t_688; MASKC_PIN(t_690);
+    uint32_t t_691 = t_689; MASKC_PIN(t_691);
+    uint32_t t_692 = t_690 >> 8u; MASKC_PIN(t_692);
+    uint32_t t_693 = t_691 >> 8u; MASKC_PIN(t_693);
+    uint32_t t_694 = t_690 & 255u; MASKC_PIN(t_694);
+    uint32_t t_695 = t_691 & 255u; MASKC_PIN(t_695);
+    uint32_t random_27 = maskc_load_u8(fresh_1 + 60);
+    uint32_t t_696 = t_692 ^ random_27; MASKC_PIN(t_696);
+    uint32_t both_25 = t_696 ^ t_693; MASKC_PIN(both_25);
+    uint32_t t_697 = t_694 & both_25; MASKC_PIN(t_697);
+    uint32_t t_698 = ~t_695; MASKC_PIN(t_698);
+    uint32_t t_699 = t_698 & random_27; MASKC_PIN(t_699);
+    uint32_t for_j_25 = t_695 & both_25; MASKC_PIN(for_j_25);
+    uint32_t t_700 = ~t_694; MASKC_PIN(t_700);
+    uint32_t rest_25 = t_700 & random_27; MASKC_PIN(rest_25);
+    uint32_t t_701 = t_697 ^ rest_25; MASKC_PIN(t_701);
+    uint32_t t_702 = t_699 ^ for_j_25; MASKC_PIN(t_702);
+    uint32_t t_703 = t_701; MASKC_PIN(t_703);
+    uint32_t t_704 = t_702; MASKC_PIN(t_704);
+    uint32_t t_705 = t_703 & 15u; MASKC_PIN(t_705);
+    uint32_t t_706 = t_704 & 15u; MASKC_PIN(t_706);
+    uint32_t t_707 = t_703 >> 4u; MASKC_PIN(t_707);
+    uint32_t t_708 = t_704 >> 4u; MASKC_PIN(t_708);
+    uint32_t random_28 = maskc_load_u8(fresh_1 + 64);
+    uint32_t t_709 = t_707 ^ random_28; MASKC_PIN(t_709);
+    uint32_t both_26 = t_709 ^ t_708; MASKC_PIN(both_26);
+    uint32_t t_710 = t_705 & both_26; MASKC_PIN(t_710);
+    uint32_t t_711 = ~t_706; MASKC_PIN(t_711);
+    uint32_t t_712 = t_711 & random_28; MASKC_PIN(t_712);
+    uint32_t for_j_26 = t_706 & both_26; MASKC_PIN(for_j_26);
+    uint32_t t_713 = ~t_705; MASKC_PIN(t_713);
+    uint32_t rest_26 = t_713 & random_28; MASKC_PIN(rest_26);
+    uint32_t t_714 = t_710 ^ rest_26; MASKC_PIN(t_714);
+    uint32_t t_715 = t_712 ^ for_j_26; MASKC_PIN(t_715);
+    uint32_t t_716 = t_714; MASKC_PIN(t_716);
+    uint32_t t_717 = t_715; MASKC_PIN(t_717);
+    uint32_t t_718 = t_716 & 3u; MASKC_PIN(t_718);
+    uint32_t t_719 = t_717 & 3u; MASKC_PIN(t_719);
+    uint32_t t_720 = t_716 >> 0x2u; MASKC_PIN(t_720);
+    uint32_t t_721 = t_717 >> 0x2u; MASKC_PIN(t_721);
+    uint32_t random_29 = maskc_load_u8(fresh_1 + 68);
+    uint32_t t_722 = t_720 ^ random_29; MASKC_PIN(t_722);
+    uint32_t both_27 = t_722 ^ t_721; MASKC_PIN(both_27);
+    uint32_t t_723 = t_718 & both_27; MASKC_PIN(t_723);
+    uint32_t t_724 = ~t_719; MASKC_PIN(t_724);
+    uint32_t t_725 = t_724 & random_29; MASKC_PIN(t_725);
+    uint32_t for_j_27 = t_719 & both_27; MASKC_PIN(for_j_27);
+    uint32_t t_726 = ~t_718; MASKC_PIN(t_726);
+    uint32_t rest_27 = t_726 & random_29; MASKC_PIN(rest_27);
+    uint32_t t_727 = t_723 ^ rest_27; MASKC_PIN(t_727);
+    uint32_t t_728 = t_725 ^ for_j_27; MASKC_PIN(t_728);
+    uint32_t t_729 = t_727; MASKC_PIN(t_729);
+    uint32_t t_730 = t_728; MASKC_PIN(t_730);
+    uint32_t t_731 = t_729 & 1u; MASKC_PIN(t_731);
+    uint32_t t_732 = t_730 & 1u; MASKC_PIN(t_732);
+    uint32_t t_733 = t_729 >> 1u; MASKC_PIN(t_733);
+    uint32_t t_734 = t_730 >> 1u; MASKC_PIN(t_734);
+    uint32_t random_30 = maskc_load_u8(fresh_1 + 72);
+    uint32_t t_735 = t_733 ^ random_30; MASKC_PIN(t_735);
+    uint32_t both_28 = t_735 ^ t_734; MASKC_PIN(both_28);
+    uint32_t t_736 = t_731 & both_28; MASKC_PIN(t_736);
+    uint32_t t_737 = ~t_732; MASKC_PIN(t_737);
+    uint32_t t_738 = t_737 & random_30; MASKC_PIN(t_738);
+    uint32_t for_j_28 = t_732 & both_28; MASKC_PIN(for_j_28);
+    uint32_t t_739 = ~t_731; MASKC_PIN(t_739);
+    uint32_t rest_28 = t_739 & random_30; MASKC_PIN(rest_28);
+    uint32_t t_740 = t_736 ^ rest_28; MASKC_PIN(t_740);
+    uint32_t t_741 = t_738 ^ for_j_28; MASKC_PIN(t_741);
+    uint32_t t_742 = t_740; MASKC_PIN(t_742);
+    uint32_t t_743 = t_741; MASKC_PIN(t_743);
     /* fpr.mask:48 */
-    maskc_store_u64(result_0, t_872);
-    maskc_store_u64(&result_0[1], t_873);
+    uint64_t t_744 = t_672 << 32u; MASKC_PIN(t_744);
+    uint64_t t_745 = t_673 << 32u; MASKC_PIN(t_745);
+    /* fpr.mask:48 compare.select */
+    uint32_t t_746 = t_742 << 31u; MASKC_PIN(t_746);
+    uint32_t t_747 = t_743 << 31u; MASKC_PIN(t_747);
+    uint32_t t_748 = (uint32_t)((int32_t)t_746 >> 31u); MASKC_PIN(t_748);
+    uint32_t t_749 = (uint32_t)((int32_t)t_747 >> 31u); MASKC_PIN(t_749);
+    uint64_t t_750 = (uint64_t)t_748; MASKC_PIN(t_750);
+    uint64_t t_751 = t_750 << 32u; MASKC_PIN(t_751);
+    uint64_t t_752 = (uint64_t)((int64_t)t_751 >> 32u); MASKC_PIN(t_752);
+    uint64_t t_753 = (uint64_t)t_749; MASKC_PIN(t_753);
+    uint64_t t_754 = t_753 << 32u; MASKC_PIN(t_754);
+    uint64_t t_755 = (uint64_t)((int64_t)t_754 >> 32u); MASKC_PIN(t_755);
+    uint64_t t_756 = t_744 ^ t_672; MASKC_PIN(t_756);
+    uint64_t t_757 = t_745 ^ t_673; MASKC_PIN(t_757);
+    uint64_t random_31 = maskc_load_u64(fresh_1 + 76);
+    uint64_t t_758 = t_756 ^ random_31; MASKC_PIN(t_758);
+    uint64_t both_29 = t_758 ^ t_757; MASKC_PIN(both_29);
+    uint64_t t_759 = t_752 & both_29; MASKC_PIN(t_759);
+    uint64_t t_760 = ~t_755; MASKC_PIN(t_760);
+    uint64_t t_761 = t_760 & random_31; MASKC_PIN(t_761);
+    uint64_t for_j_29 = t_755 & both_29; MASKC_PIN(for_j_29);
+    uint64_t t_762 = ~t_752; MASKC_PIN(t_762);
+    uint64_t rest_29 = t_762 & random_31; MASKC_PIN(rest_29);
+    uint64_t t_763 = t_759 ^ rest_29; MASKC_PIN(t_763);
+    uint64_t t_764 = t_761 ^ for_j_29; MASKC_PIN(t_764);
+    uint64_t t_765 = t_763; MASKC_PIN(t_765);
+    uint64_t t_766 = t_764; MASKC_PIN(t_766);
+    uint64_t t_767 = t_672 ^ t_765; MASKC_PIN(t_767);
+    uint64_t t_768 = t_673 ^ t_766; MASKC_PIN(t_768);
+    /* fpr.mask:48 */
+    uint32_t t_769 = t_742 << 5u; MASKC_PIN(t_769);
+    uint32_t t_770 = t_743 << 5u; MASKC_PIN(t_770);
+    uint64_t t_771 = t_767 >> 41u; MASKC_PIN(t_771);
+    uint64_t t_772 = t_768 >> 41u; MASKC_PIN(t_772);
+    uint32_t t_773 = (uint32_t)t_771; MASKC_PIN(t_773);
+    uint32_t t_774 = (uint32_t)t_772; MASKC_PIN(t_774);
+    /* fpr.mask:48 compare.is_zero */
+    uint32_t t_775 = ~t_773; MASKC_PIN(t_775);
+    uint32_t t_776 = t_775 >> 8u; MASKC_PIN(t_776);
+    uint32_t t_777 = t_774 >> 8u; MASKC_PIN(t_777);
+    uint32_t t_778 = t_775 & 255u; MASKC_PIN(t_778);
+    uint32_t t_779 = t_774 & 255u; MASKC_PIN(t_779);
+    uint32_t t_780 = t_776 & 255u; MASKC_PIN(t_780);
+    uint32_t t_781 = t_777 & 255u; MASKC_PIN(t_781);
+    uint32_t random_32 = maskc_load_u8(fresh_1 + 84);
+    uint32_t t_782 = t_780 ^ random_32; MASKC_PIN(t_782);
+    uint32_t both_30 = t_782 ^ t_781; MASKC_PIN(both_30);
+    uint32_t t_783 = t_778 & both_30; MASKC_PIN(t_783);
+    uint32_t t_784 = ~t_779; MASKC_PIN(t_784);
+    uint32_t t_785 = t_784 & random_32; MASKC_PIN(t_785);
+    uint32_t for_j_30 = t_779 & both_30; MASKC_PIN(for_j_30);
+    uint32_t t_786 = ~t_778; MASKC_PIN(t_786);
+    uint32_t rest_30 = t_786 & random_32; MASKC_PIN(rest_30);
+    uint32_t t_787 = t_783 ^ rest_30; MASKC_PIN(t_787);
+    uint32_t t_788 = t_785 ^ for_j_30; MASKC_PIN(t_788);
+    uint32_t t_789 = t_787; MASKC_PIN(t_789);
+    uint32_t t_790 = t_788; MASKC_PIN(t_790);
+    uint32_t t_791 = t_789 & 15u; MASKC_PIN(t_791);
+    uint32_t t_792 = t_790 & 15u; MASKC_PIN(t_792);
+    uint32_t t_793 = t_789 >> 4u; MASKC_PIN(t_793);
+    uint32_t t_794 = t_790 >> 4u; MASKC_PIN(t_794);
+    uint32_t random_33 = maskc_load_u8(fresh_1 + 88);
+    uint32_t t_795 = t_793 ^ random_33; MASKC_PIN(t_795);
+    uint32_t both_31 = t_795 ^ t_794; MASKC_PIN(both_31);
+    uint32_t t_796 = t_791 & both_31; MASKC_PIN(t_796);
+    uint32_t t_797 = ~t_792; MASKC_PIN(t_797);
+    uint32_t t_798 = t_797 & random_33; MASKC_PIN(t_798);
+    uint32_t for_j_31 = t_792 & both_31; MASKC_PIN(for_j_31);
+    uint32_t t_799 = ~t_791; MASKC_PIN(t_799);
+    uint32_t rest_31 = t_799 & random_33; MASKC_PIN(rest_31);
+    uint32_t t_800 = t_796 ^ rest_31; MASKC_PIN(t_800);
+    uint32_t t_801 = t_798 ^ for_j_31; MASKC_PIN(t_801);
+    uint32_t t_802 = t_800; MASKC_PIN(t_802);
+    uint32_t t_803 = t_801; MASKC_PIN(t_803);
+    uint32_t t_804 = t_802 & 3u; MASKC_PIN(t_804);
+    uint32_t t_805 = t_803 & 3u; MASKC_PIN(t_805);
+    uint32_t t_806 = t_802 >> 0x2u; MASKC_PIN(t_806);
+    uint32_t t_807 = t_803 >> 0x2u; MASKC_PIN(t_807);
+    uint32_t random_34 = maskc_load_u8(fresh_1 + 92);
+    uint32_t t_808 = t_806 ^ random_34; MASKC_PIN(t_808);
+    uint32_t both_32 = t_808 ^ t_807; MASKC_PIN(both_32);
+    uint32_t t_809 = t_804 & both_32; MASKC_PIN(t_809);
+    uint32_t t_810 = ~t_805; MASKC_PIN(t_810);
+    uint32_t t_811 = t_810 & random_34; MASKC_PIN(t_811);
+    uint32_t for_j_32 = t_805 & both_32; MASKC_PIN(for_j_32);
+    uint32_t t_812 = ~t_804; MASKC_PIN(t_812);
+    uint32_t rest_32 = t_812 & random_34; MASKC_PIN(rest_32);
+    uint32_t t_813 = t_809 ^ rest_32; MASKC_PIN(t_813);
+    uint32_t t_814 = t_811 ^ for_j_32; MASKC_PIN(t_814);
+    uint32_t t_815 = t_813; MASKC_PIN(t_815);
+    uint32_t t_816 = t_814; MASKC_PIN(t_816);
+    uint32_t t_817 = t_815 & 1u; MASKC_PIN(t_817);
+    uint32_t t_818 = t_816 & 1u; MASKC_PIN(t_818);
+    uint32_t t_819 = t_815 >> 1u; MASKC_PIN(t_819);
+    uint32_t t_820 = t_816 >> 1u; MASKC_PIN(t_820);
+    uint32_t random_35 = maskc_load_u8(fresh_1 + 96);
+    uint32_t t_821 = t_819 ^ random_35; MASKC_PIN(t_821);
+    uint32_t both_33 = t_821 ^ t_820; MASKC_PIN(both_33);
+    uint32_t t_822 = t_817 & both_33; MASKC_PIN(t_822);
+    uint32_t t_823 = ~t_818; MASKC_PIN(t_823);
+    uint32_t t_824 = t_823 & random_35; MASKC_PIN(t_824);
+    uint32_t for_j_33 = t_818 & both_33; MASKC_PIN(for_j_33);
+    uint32_t t_825 = ~t_817; MASKC_PIN(t_825);
+    uint32_t rest_33 = t_825 & random_35; MASKC_PIN(rest_33);
+    uint32_t t_826 = t_822 ^ rest_33; MASKC_PIN(t_826);
+    uint32_t t_827 = t_824 ^ for_j_33; MASKC_PIN(t_827);
+    uint32_t t_828 = t_826; MASKC_PIN(t_828);
+    uint32_t t_829 = t_827; MASKC_PIN(t_829);
+    /* fpr.mask:48 */
+    uint64_t t_830 = t_767 << 16u; MASKC_PIN(t_830);
+    uint64_t t_831 = t_768 << 16u; MASKC_PIN(t_831);
+    /* fpr.mask:48 compare.select */
+    uint32_t t_832 = t_828 << 31u; MASKC_PIN(t_832);
+    uint32_t t_833 = t_829 << 31u; MASKC_PIN(t_833);
+    uint32_t t_834 = (uint32_t)((int32_t)t_832 >> 31u); MASKC_PIN(t_834);
+    uint32_t t_835 = (uint32_t)((int32_t)t_833 >> 31u); MASKC_PIN(t_835);
+    uint64_t t_836 = (uint64_t)t_834; MASKC_PIN(t_836);
+    uint64_t t_837 = t_836 << 32u; MASKC_PIN(t_837);
+    uint64_t t_838 = (uint64_t)((int64_t)t_837 >> 32u); MASKC_PIN(t_838);
+    uint64_t t_839 = (uint64_t)t_835; MASKC_PIN(t_839);
+    uint64_t t_840 = t_839 << 32u; MASKC_PIN(t_840);
+    uint64_t t_841 = (uint64_t)((int64_t)t_840 >> 32u); MASKC_PIN(t_841);
+    uint64_t t_842 = t_830 ^ t_767; MASKC_PIN(t_842);
+    uint64_t t_843 = t_831 ^ t_768; MASKC_PIN(t_843);
+    uint64_t random_36 = maskc_load_u64(fresh_1 + 100);
+    uint64_t t_844 = t_842 ^ random_36; MASKC_PIN(t_844);
+    uint64_t both_34 = t_844 ^ t_843; MASKC_PIN(both_34);
+    uint64_t t_845 = t_838 & both_34; MASKC_PIN(t_845);
+    uint64_t t_846 = ~t_841; MASKC_PIN(t_846);
+    uint64_t t_847 = t_846 & random_36; MASKC_PIN(t_847);
+    uint64_t for_j_34 = t_841 & both_34; MASKC_PIN(for_j_34);
+    uint64_t t_848 = ~t_838; MASKC_PIN(t_848);
+    uint64_t rest_34 = t_848 & random_36; MASKC_PIN(rest_34);
+    uint64_t t_849 = t_845 ^ rest_34; MASKC_PIN(t_849);
+    uint64_t t_850 = t_847 ^ for_j_34; MASKC_PIN(t_850);
+    uint64_t t_851 = t_849; MASKC_PIN(t_851);
+    uint64_t t_852 = t_850; MASKC_PIN(t_852);
+    uint64_t t_853 = t_767 ^ t_851; MASKC_PIN(t_853);
+    uint64_t t_854 = t_768 ^ t_852; MASKC_PIN(t_854);
+    /* fpr.mask:48 */
+    uint32_t t_855 = t_828 << 4u; MASKC_PIN(t_855);
+    uint32_t t_856 = t_829 << 4u; MASKC_PIN(t_856);
+    uint32_t t_857 = t_769 ^ t_855; MASKC_PIN(t_857);
+    uint32_t t_858 = t_770 ^ t_856; MASKC_PIN(t_858);
+    uint64_t t_859 = t_853 >> 49u; MASKC_PIN(t_859);
+    uint64_t t_860 = t_854 >> 49u; MASKC_PIN(t_860);
+    uint32_t t_861 = (uint32_t)t_859; MASKC_PIN(t_861);
+    uint32_t t_862 = (uint32_t)t_860; MASKC_PIN(t_862);
+    /* fpr.mask:48 compare.is_zero */
+    uint32_t t_863 = ~t_861; MASKC_PIN(t_863);
+    uint32_t t_864 = t_863 & 255u; MASKC_PIN(t_864);
+    uint32_t t_865 = t_862 & 255u; MASKC_PIN(t_865);
+    uint32_t t_866 = t_863 & 15u; MASKC_PIN(t_866);
+    uint32_t t_867 = t_862 & 15u; MASKC_PIN(t_867);
+    uint32_t t_868 = t_864 >> 4u; MASKC_PIN(t_868);
+    uint32_t t_869 = t_865 >> 4u; MASKC_PIN(t_869);
+    uint32_t random_37 = maskc_load_u8(fresh_1 + 108);
+    uint32_t t_870 = t_868 ^ random_37; MASKC_PIN(t_870);
+    uint32_t both_35 = t_870 ^ t_869; MASKC_PIN(both_35);
+    uint32_t t_871 = t_866 & both_35; MASKC_PIN(t_871);
+    uint32_t t_872 = ~t_867; MASKC_PIN(t_872);
+    uint32_t t_873 = t_872 & random_37; MASKC_PIN(t_873);
+    uint32_t for_j_35 = t_867 & both_35; MASKC_PIN(for_j_35);
+    uint32_t t_874 = ~t_866; MASKC_PIN(t_874);
+    uint32_t rest_35 = t_874 & random_37; MASKC_PIN(rest_35);
+    uint32_t t_875 = t_871 ^ rest_35; MASKC_PIN(t_875);
+    uint32_t t_876 = t_873 ^ for_j_35; MASKC_PIN(t_876);
+    uint32_t t_877 = t_875; MASKC_PIN(t_877);
+    uint32_t t_878 = t_876; MASKC_PIN(t_878);
+    uint32_t t_879 = t_877 & 3u; MASKC_PIN(t_879);
+    uint32_t t_880 = t_878 & 3u; MASKC_PIN(t_880);
+    uint32_t t_881 = t_877 >> 0x2u; MASKC_PIN(t_881);
+    uint32_t t_882 = t_878 >> 0x2u; MASKC_PIN(t_882);
+    uint32_t random_38 = maskc_load_u8(fresh_1 + 112);
+    uint32_t t_883 = t_881 ^ random_38; MASKC_PIN(t_883);
+    uint32_t both_36 = t_883 ^ t_882; MASKC_PIN(both_36);
+    uint32_t t_884 = t_879 & both_36; MASKC_PIN(t_884);
+    uint32_t t_885 = ~t_880; MASKC_PIN(t_885);
+    uint32_t t_886 = t_885 & random_38; MASKC_PIN(t_886);
+    uint32_t for_j_36 = t_880 & both_36; MASKC_PIN(for_j_36);
+    uint32_t t_887 = ~t_879; MASKC_PIN(t_887);
+    uint32_t rest_36 = t_887 & random_38; MASKC_PIN(rest_36);
+    uint32_t t_888 = t_884 ^ rest_36; MASKC_PIN(t_888);
+    uint32_t t_889 = t_886 ^ for_j_36; MASKC_PIN(t_889);
+    uint32_t t_890 = t_888; MASKC_PIN(t_890);
+    uint32_t t_891 = t_889; MASKC_PIN(t_891);
+    uint32_t t_892 = t_890 & 1u; MASKC_PIN(t_892);
+    uint32_t t_893 = t_891 & 1u; MASKC_PIN(t_893);
+    uint32_t t_894 = t_890 >> 1u; MASKC_PIN(t_894);
+    uint32_t t_895 = t_891 >> 1u; MASKC_PIN(t_895);
+    uint32_t random_39 = maskc_load_u8(fresh_1 + 116);
+    uint32_t t_896 = t_894 ^ random_39; MASKC_PIN(t_896);
+    uint32_t both_37 = t_896 ^ t_895; MASKC_PIN(both_37);
+    uint32_t t_897 = t_892 & both_37; MASKC_PIN(t_897);
+    uint32_t t_898 = ~t_893; MASKC_PIN(t_898);
+    uint32_t t_899 = t_898 & random_39; MASKC_PIN(t_899);
+    uint32_t for_j_37 = t_893 & both_37; MASKC_PIN(for_j_37);
+    uint32_t t_900 = ~t_892; MASKC_PIN(t_900);
+    uint32_t rest_37 = t_900 & random_39; MASKC_PIN(rest_37);
+    uint32_t t_901 = t_897 ^ rest_37; MASKC_PIN(t_901);
+    uint32_t t_902 = t_899 ^ for_j_37; MASKC_PIN(t_902);
+    uint32_t t_903 = t_901; MASKC_PIN(t_903);
+    uint32_t t_904 = t_902; MASKC_PIN(t_904);
+    /* fpr.mask:48 */
+    uint64_t t_905 = t_853 << 8u; MASKC_PIN(t_905);
+    uint64_t t_906 = t_854 << 8u; MASKC_PIN(t_906);
+    /* fpr.mask:48 compare.select */
+    uint32_t t_907 = t_903 << 31u; MASKC_PIN(t_907);
+    uint32_t t_908 = t_904 << 31u; MASKC_PIN(t_908);
+    uint32_t t_909 = (uint32_t)((int32_t)t_907 >> 31u); MASKC_PIN(t_909);
+    uint32_t t_910 = (uint32_t)((int32_t)t_908 >> 31u); MASKC_PIN(t_910);
+    uint64_t t_911 = (uint64_t)t_909; MASKC_PIN(t_911);
+    uint64_t t_912 = t_911 << 32u; MASKC_PIN(t_912);
+    uint64_t t_913 = (uint64_t)((int64_t)t_912 >> 32u); MASKC_PIN(t_913);
+    uint64_t t_914 = (uint64_t)t_910; MASKC_PIN(t_914);
+    uint64_t t_915 = t_914 << 32u; MASKC_PIN(t_915);
+    uint64_t t_916 = (uint64_t)((int64_t)t_915 >> 32u); MASKC_PIN(t_916);
+    uint64_t t_917 = t_905 ^ t_853; MASKC_PIN(t_917);
+    uint64_t t_918 = t_906 ^ t_854; MASKC_PIN(t_918);
+    uint64_t random_40 = maskc_load_u64(fresh_1 + 120);
+    uint64_t t_919 = t_917 ^ random_40; MASKC_PIN(t_919);
+    uint64_t both_38 = t_919 ^ t_918; MASKC_PIN(both_38);
+    uint64_t t_920 = t_913 & both_38; MASKC_PIN(t_920);
+    uint64_t t_921 = ~t_916; MASKC_PIN(t_921);
+    uint64_t t_922 = t_921 & random_40; MASKC_PIN(t_922);
+    uint64_t for_j_38 = t_916 & both_38; MASKC_PIN(for_j_38);
+    uint64_t t_923 = ~t_913; MASKC_PIN(t_923);
+    uint64_t rest_38 = t_923 & random_40; MASKC_PIN(rest_38);
+    uint64_t t_924 = t_920 ^ rest_38; MASKC_PIN(t_924);
+    uint64_t t_925 = t_922 ^ for_j_38; MASKC_PIN(t_925);
+    uint64_t t_926 = t_924; MASKC_PIN(t_926);
+    uint64_t t_927 = t_925; MASKC_PIN(t_927);
+    uint64_t t_928 = t_853 ^ t_926; MASKC_PIN(t_928);
+    uint64_t t_929 = t_854 ^ t_927; MASKC_PIN(t_929);
+    /* fpr.mask:48 */
+    uint32_t t_930 = t_903 << 3u; MASKC_PIN(t_930);
+    uint32_t t_931 = t_904 << 3u; MASKC_PIN(t_931);
+    uint32_t t_932 = t_857 ^ t_930; MASKC_PIN(t_932);
+    uint32_t t_933 = t_858 ^ t_931; MASKC_PIN(t_933);
+    uint64_t t_934 = t_928 >> 53u; MASKC_PIN(t_934);
+    uint64_t t_935 = t_929 >> 53u; MASKC_PIN(t_935);
+    uint32_t t_936 = (uint32_t)t_934; MASKC_PIN(t_936);
+    uint32_t t_937 = (uint32_t)t_935; MASKC_PIN(t_937);
+    /* fpr.mask:48 compare.is_zero */
+    uint32_t t_938 = ~t_936; MASKC_PIN(t_938);
+    uint32_t t_939 = t_938 & 15u; MASKC_PIN(t_939);
+    uint32_t t_940 = t_937 & 15u; MASKC_PIN(t_940);
+    uint32_t t_941 = t_938 & 3u; MASKC_PIN(t_941);
+    uint32_t t_942 = t_937 & 3u; MASKC_PIN(t_942);
+    uint32_t t_943 = t_939 >> 0x2u; MASKC_PIN(t_943);
+    uint32_t t_944 = t_940 >> 0x2u; MASKC_PIN(t_944);
+    uint32_t random_41 = maskc_load_u8(fresh_1 + 128);
+    uint32_t t_945 = t_943 ^ random_41; MASKC_PIN(t_945);
+    uint32_t both_39 = t_945 ^ t_944; MASKC_PIN(both_39);
+    uint32_t t_946 = t_941 & both_39; MASKC_PIN(t_946);
+    uint32_t t_947 = ~t_942; MASKC_PIN(t_947);
+    uint32_t t_948 = t_947 & random_41; MASKC_PIN(t_948);
+    uint32_t for_j_39 = t_942 & both_39; MASKC_PIN(for_j_39);
+    uint32_t t_949 = ~t_941; MASKC_PIN(t_949);
+    uint32_t rest_39 = t_949 & random_41; MASKC_PIN(rest_39);
+    uint32_t t_950 = t_946 ^ rest_39; MASKC_PIN(t_950);
+    uint32_t t_951 = t_948 ^ for_j_39; MASKC_PIN(t_951);
+    uint32_t t_952 = t_950; MASKC_PIN(t_952);
+    uint32_t t_953 = t_951; MASKC_PIN(t_953);
+    uint32_t t_954 = t_952 & 1u; MASKC_PIN(t_954);
+    uint32_t t_955 = t_953 & 1u; MASKC_PIN(t_955);
+    uint32_t t_956 = t_952 >> 1u; MASKC_PIN(t_956);
+    uint32_t t_957 = t_953 >> 1u; MASKC_PIN(t_957);
+    uint32_t random_42 = maskc_load_u8(fresh_1 + 132);
+    uint32_t t_958 = t_956 ^ random_42; MASKC_PIN(t_958);
+    uint32_t both_40 = t_958 ^ t_957; MASKC_PIN(both_40);
+    uint32_t t_959 = t_954 & both_40; MASKC_PIN(t_959);
+    uint32_t t_960 = ~t_955; MASKC_PIN(t_960);
+    uint32_t t_961 = t_960 & random_42; MASKC_PIN(t_961);
+    uint32_t for_j_40 = t_955 & both_40; MASKC_PIN(for_j_40);
+    uint32_t t_962 = ~t_954; MASKC_PIN(t_962);
+    uint32_t rest_40 = t_962 & random_42; MASKC_PIN(rest_40);
+    uint32_t t_963 = t_959 ^ rest_40; MASKC_PIN(t_963);
+    uint32_t t_964 = t_961 ^ for_j_40; MASKC_PIN(t_964);
+    uint32_t t_965 = t_963; MASKC_PIN(t_965);
+    uint32_t t_966 = t_964; MASKC_PIN(t_966);
+    /* fpr.mask:48 */
+    uint64_t t_967 = t_928 << 4u; MASKC_PIN(t_967);
+    uint64_t t_968 = t_929 << 4u; MASKC_PIN(t_968);
+    /* fpr.mask:48 compare.select */
+    uint32_t t_969 = t_965 << 31u; MASKC_PIN(t_969);
+    uint32_t t_970 = t_966 << 31u; MASKC_PIN(t_970);
+    uint32_t t_971 = (uint32_t)((int32_t)t_969 >> 31u); MASKC_PIN(t_971);
+    uint32_t t_972 = (uint32_t)((int32_t)t_970 >> 31u); MASKC_PIN(t_972);
+    uint64_t t_973 = (uint64_t)t_971; MASKC_PIN(t_973);
+    uint64_t t_974 = t_973 << 32u; MASKC_PIN(t_974);
+    uint64_t t_975 = (uint64_t)((int64_t)t_974 >> 32u); MASKC_PIN(t_975);
+    uint64_t t_976 = (uint64_t)t_972; MASKC_PIN(t_976);
+    uint64_t t_977 = t_976 << 32u; MASKC_PIN(t_977);
+    uint64_t t_978 = (uint64_t)((int64_t)t_977 >> 32u); MASKC_PIN(t_978);
+    uint64_t t_979 = t_967 ^ t_928; MASKC_PIN(t_979);
+    uint64_t t_980 = t_968 ^ t_929; MASKC_PIN(t_980);
+    uint64_t random_43 = maskc_load_u64(fresh_1 + 136);
+    uint64_t t_981 = t_979 ^ random_43; MASKC_PIN(t_981);
+    uint64_t both_41 = t_981 ^ t_980; MASKC_PIN(both_41);
+    uint64_t t_982 = t_975 & both_41; MASKC_PIN(t_982);
+    uint64_t t_983 = ~t_978; MASKC_PIN(t_983);
+    uint64_t t_984 = t_983 & random_43; MASKC_PIN(t_984);
+    uint64_t for_j_41 = t_978 & both_41; MASKC_PIN(for_j_41);
+    uint64_t t_985 = ~t_975; MASKC_PIN(t_985);
+    uint64_t rest_41 = t_985 & random_43; MASKC_PIN(rest_41);
+    uint64_t t_986 = t_982 ^ rest_41; MASKC_PIN(t_986);
+    uint64_t t_987 = t_984 ^ for_j_41; MASKC_PIN(t_987);
+    uint64_t t_988 = t_986; MASKC_PIN(t_988);
+    uint64_t t_989 = t_987; MASKC_PIN(t_989);
+    uint64_t t_990 = t_928 ^ t_988; MASKC_PIN(t_990);
+    uint64_t t_991 = t_929 ^ t_989; MASKC_PIN(t_991);
+    /* fpr.mask:48 */
+    uint32_t t_992 = t_965 << 0x2u; MASKC_PIN(t_992);
+    uint32_t t_993 = t_966 << 0x2u; MASKC_PIN(t_993);
+    uint32_t t_994 = t_932 ^ t_992; MASKC_PIN(t_994);
+    uint32_t t_995 = t_933 ^ t_993; MASKC_PIN(t_995);
+    uint64_t t_996 = t_990 >> 55u; MASKC_PIN(t_996);
+    uint64_t t_997 = t_991 >> 55u; MASKC_PIN(t_997);
+    uint32_t t_998 = (uint32_t)t_996; MASKC_PIN(t_998);
+    uint32_t t_999 = (uint32_t)t_997; MASKC_PIN(t_999);
+    /* fpr.mask:48 compare.is_zero */
+    uint32_t t_1000 = ~t_998; MASKC_PIN(t_1000);
+    uint32_t t_1001 = t_1000 & 3u; MASKC_PIN(t_1001);
+    uint32_t t_1002 = t_999 & 3u; MASKC_PIN(t_1002);
+    uint32_t t_1003 = t_1000 & 1u; MASKC_PIN(t_1003);
+    uint32_t t_1004 = t_999 & 1u; MASKC_PIN(t_1004);
+    uint32_t t_1005 = t_1001 >> 1u; MASKC_PIN(t_1005);
+    uint32_t t_1006 = t_1002 >> 1u; MASKC_PIN(t_1006);
+    uint32_t random_44 = maskc_load_u8(fresh_1 + 144);
+    uint32_t t_1007 = t_1005 ^ random_44; MASKC_PIN(t_1007);
+    uint32_t both_42 = t_1007 ^ t_1006; MASKC_PIN(both_42);
+    uint32_t t_1008 = t_1003 & both_42; MASKC_PIN(t_1008);
+    uint32_t t_1009 = ~t_1004; MASKC_PIN(t_1009);
+    uint32_t t_1010 = t_1009 & random_44; MASKC_PIN(t_1010);
+    uint32_t for_j_42 = t_1004 & both_42; MASKC_PIN(for_j_42);
+    uint32_t t_1011 = ~t_1003; MASKC_PIN(t_1011);
+    uint32_t rest_42 = t_1011 & random_44; MASKC_PIN(rest_42);
+    uint32_t t_1012 = t_1008 ^ rest_42; MASKC_PIN(t_1012);
+    uint32_t t_1013 = t_1010 ^ for_j_42; MASKC_PIN(t_1013);
+    uint32_t t_1014 = t_1012; MASKC_PIN(t_1014);
+    uint32_t t_1015 = t_1013; MASKC_PIN(t_1015);
+    /* fpr.mask:48 */
+    uint64_t t_1016 = t_990 << 0x2u; MASKC_PIN(t_1016);
+    uint64_t t_1017 = t_991 << 0x2u; MASKC_PIN(t_1017);
+    /* fpr.mask:48 compare.select */
+    uint32_t t_1018 = t_1014 << 31u; MASKC_PIN(t_1018);
+    uint32_t t_1019 = t_1015 << 31u; MASKC_PIN(t_1019);
+    uint32_t t_1020 = (uint32_t)((int32_t)t_1018 >> 31u); MASKC_PIN(t_1020);
+    uint32_t t_1021 = (uint32_t)((int32_t)t_1019 >> 31u); MASKC_PIN(t_1021);
+    uint64_t t_1022 = (uint64_t)t_1020; MASKC_PIN(t_1022);
+    uint64_t t_1023 = t_1022 << 32u; MASKC_PIN(t_1023);
+    uint64_t t_1024 = (uint64_t)((int64_t)t_1023 >> 32u); MASKC_PIN(t_1024);
+    uint64_t t_1025 = (uint64_t)t_1021; MASKC_PIN(t_1025);
+    uint64_t t_1026 = t_1025 << 32u; MASKC_PIN(t_1026);
+    uint64_t t_1027 = (uint64_t)((int64_t)t_1026 >> 32u); MASKC_PIN(t_1027);
+    uint64_t t_1028 = t_1016 ^ t_990; MASKC_PIN(t_1028);
+    uint64_t t_1029 = t_1017 ^ t_991; MASKC_PIN(t_1029);
+    uint64_t random_45 = maskc_load_u64(fresh_1 + 148);
+    uint64_t t_1030 = t_1028 ^ random_45; MASKC_PIN(t_1030);
+    uint64_t both_43 = t_1030 ^ t_1029; MASKC_PIN(both_43);
+    uint64_t t_1031 = t_1024 & both_43; MASKC_PIN(t_1031);
+    uint64_t t_1032 = ~t_1027; MASKC_PIN(t_1032);
+    uint64_t t_1033 = t_1032 & random_45; MASKC_PIN(t_1033);
+    uint64_t for_j_43 = t_1027 & both_43; MASKC_PIN(for_j_43);
+    uint64_t t_1034 = ~t_1024; MASKC_PIN(t_1034);
+    uint64_t rest_43 = t_1034 & random_45; MASKC_PIN(rest_43);
+    uint64_t t_1035 = t_1031 ^ rest_43; MASKC_PIN(t_1035);
+    uint64_t t_1036 = t_1033 ^ for_j_43; MASKC_PIN(t_1036);
+    uint64_t t_1037 = t_1035; MASKC_PIN(t_1037);
+    uint64_t t_1038 = t_1036; MASKC_PIN(t_1038);
+    uint64_t t_1039 = t_990 ^ t_1037; MASKC_PIN(t_1039);
+    uint64_t t_1040 = t_991 ^ t_1038; MASKC_PIN(t_1040);
+    /* fpr.mask:48 */
+    uint32_t t_1041 = t_1014 << 1u; MASKC_PIN(t_1041);
+    uint32_t t_1042 = t_1015 << 1u; MASKC_PIN(t_1042);
+    uint32_t t_1043 = t_994 ^ t_1041; MASKC_PIN(t_1043);
+    uint32_t t_1044 = t_995 ^ t_1042; MASKC_PIN(t_1044);
+    uint64_t t_1045 = t_1039 >> 56u; MASKC_PIN(t_1045);
+    uint64_t t_1046 = t_1040 >> 56u; MASKC_PIN(t_1046);
+    uint32_t t_1047 = (uint32_t)t_1045; MASKC_PIN(t_1047);
+    uint32_t t_1048 = (uint32_t)t_1046; MASKC_PIN(t_1048);
+    uint32_t t_1049 = ~t_1047; MASKC_PIN(t_1049);
+    uint32_t t_1050 = t_1049 & 1u; MASKC_PIN(t_1050);
+    uint32_t t_1051 = t_1048 & 1u; MASKC_PIN(t_1051);
+    uint64_t t_1052 = t_1039 << 1u; MASKC_PIN(t_1052);
+    uint64_t t_1053 = t_1040 << 1u; MASKC_PIN(t_1053);
+    /* fpr.mask:48 compare.select */
+    uint32_t t_1054 = t_1047 << 31u; MASKC_PIN(t_1054);
+    uint32_t t_1055 = t_1048 << 31u; MASKC_PIN(t_1055);
+    uint32_t t_1056 = (uint32_t)((int32_t)t_1054 >> 31u); MASKC_PIN(t_1056);
+    uint32_t t_1057 = (uint32_t)((int32_t)t_1055 >> 31u); MASKC_PIN(t_1057);
+    uint64_t t_1058 = (uint64_t)t_1056; MASKC_PIN(t_1058);
+    uint64_t t_1059 = t_1058 << 32u; MASKC_PIN(t_1059);
+    uint64_t t_1060 = (uint64_t)((int64_t)t_1059 >> 32u); MASKC_PIN(t_1060);
+    uint64_t t_1061 = (uint64_t)t_1057; MASKC_PIN(t_1061);
+    uint64_t t_1062 = t_1061 << 32u; MASKC_PIN(t_1062);
+    uint64_t t_1063 = (uint64_t)((int64_t)t_1062 >> 32u); MASKC_PIN(t_1063);
+    uint64_t t_1064 = t_1039 ^ t_1052; MASKC_PIN(t_1064);
+    uint64_t t_1065 = t_1040 ^ t_1053; MASKC_PIN(t_1065);
+    uint64_t random_46 = maskc_load_u64(fresh_1 + 156);
+    uint64_t t_1066 = t_1064 ^ random_46; MASKC_PIN(t_1066);
+    uint64_t both_44 = t_1066 ^ t_1065; MASKC_PIN(both_44);
+    uint64_t t_1067 = t_1060 & both_44; MASKC_PIN(t_1067);
+    uint64_t t_1068 = ~t_1063; MASKC_PIN(t_1068);
+    uint64_t t_1069 = t_1068 & random_46; MASKC_PIN(t_1069);
+    uint64_t for_j_44 = t_1063 & both_44; MASKC_PIN(for_j_44);
+    uint64_t t_1070 = ~t_1060; MASKC_PIN(t_1070);
+    uint64_t rest_44 = t_1070 & random_46; MASKC_PIN(rest_44);
+    uint64_t t_1071 = t_1067 ^ rest_44; MASKC_PIN(t_1071);
+    uint64_t t_1072 = t_1069 ^ for_j_44; MASKC_PIN(t_1072);
+    uint64_t t_1073 = t_1071; MASKC_PIN(t_1073);
+    uint64_t t_1074 = t_1072; MASKC_PIN(t_1074);
+    uint64_t t_1075 = t_1052 ^ t_1073; MASKC_PIN(t_1075);
+    uint64_t t_1076 = t_1053 ^ t_1074; MASKC_PIN(t_1076);
+    /* fpr.mask:48 */
+    uint32_t t_1077 = t_1043 ^ t_1050; MASKC_PIN(t_1077);
+    uint32_t t_1078 = t_1044 ^ t_1051; MASKC_PIN(t_1078);
+    uint64_t t_1079 = t_1075 >> 56u; MASKC_PIN(t_1079);
+    uint64_t t_1080 = t_1076 >> 56u; MASKC_PIN(t_1080);
+    uint32_t t_1081 = (uint32_t)t_1079; MASKC_PIN(t_1081);
+    uint32_t t_1082 = (uint32_t)t_1080; MASKC_PIN(t_1082);
+    /* fpr.mask:48 compare.select */
+    uint32_t t_1083 = t_1081 << 31u; MASKC_PIN(t_1083);
+    uint32_t t_1084 = t_1082 << 31u; MASKC_PIN(t_1084);
+    uint32_t t_1085 = (uint32_t)((int32_t)t_1083 >> 31u); MASKC_PIN(t_1085);
+    uint32_t t_1086 = (uint32_t)((int32_t)t_1084 >> 31u); MASKC_PIN(t_1086);
+    uint64_t t_1087 = (uint64_t)t_1085; MASKC_PIN(t_1087);
+    uint64_t t_1088 = t_1087 << 32u; MASKC_PIN(t_1088);
+    uint64_t t_1089 = (uint64_t)((int64_t)t_1088 >> 32u); MASKC_PIN(t_1089);
+    uint64_t t_1090 = (uint64_t)t_1086; MASKC_PIN(t_1090);
+    uint64_t t_1091 = t_1090 << 32u; MASKC_PIN(t_1091);
+    uint64_t t_1092 = (uint64_t)((int64_t)t_1091 >> 32u); MASKC_PIN(t_1092);
+    uint64_t t_1093 = t_1089 & UINT64_C(6); MASKC_PIN(t_1093);
+    uint64_t t_1094 = t_1092 & UINT64_C(6); MASKC_PIN(t_1094);
+    uint64_t t_1095 = t_1093 ^ UINT64_C(6); MASKC_PIN(t_1095);
+    /* fpr.mask:48 */
+    uint64_t t_1096 = (uint64_t)t_1077; MASKC_PIN(t_1096);
+    uint64_t t_1097 = (uint64_t)t_1078; MASKC_PIN(t_1097);
+    uint64_t t_1098 = t_1096 ^ t_1095; MASKC_PIN(t_1098);
+    uint64_t t_1099 = t_1097 ^ t_1094; MASKC_PIN(t_1099);
+    /* fpr.mask:50 */
+    uint32_t t_1100 = (uint32_t)t_1098; MASKC_PIN(t_1100);
+    uint32_t t_1101 = (uint32_t)t_1099; MASKC_PIN(t_1101);
+    uint32_t t_1102 = ~t_1100; MASKC_PIN(t_1102);
+    /* fpr.mask:50 adder.add */
+    uint32_t t_1103 = t_1102 ^ t_215; MASKC_PIN(t_1103);
+    uint32_t t_1104 = t_1101 ^ t_216; MASKC_PIN(t_1104);
+    uint32_t t_1105 = t_215 << 1u; MASKC_PIN(t_1105);
+    uint32_t t_1106 = t_216 << 1u; MASKC_PIN(t_1106);
+    uint32_t t_1107 = t_1105 ^ 1u; MASKC_PIN(t_1107);
+    uint32_t t_1108 = t_1103 << 1u; MASKC_PIN(t_1108);
+    uint32_t t_1109 = t_1104 << 1u; MASKC_PIN(t_1109);
+    uint32_t t_1110 = t_1107 << 1u; MASKC_PIN(t_1110);
+    uint32_t t_1111 = t_216 << 0x2u; MASKC_PIN(t_1111);
+    uint32_t t_1112 = t_1107 ^ t_1110; MASKC_PIN(t_1112);
+    uint32_t t_1113 = t_1106 ^ t_1111; MASKC_PIN(t_1113);
+    uint32_t t_1114 = t_1108 & 0xffffu; MASKC_PIN(t_1114);
+    uint32_t t_1115 = t_1114 << 16u; MASKC_PIN(t_1115);
+    uint32_t t_1116 = t_1104 << 17u; MASKC_PIN(t_1116);
+    uint32_t t_1117 = t_1114 ^ t_1115; MASKC_PIN(t_1117);
+    uint32_t t_1118 = t_1109 ^ t_1116; MASKC_PIN(t_1118);
+    uint32_t t_1119 = t_1103 << 18u; MASKC_PIN(t_1119);
+    uint32_t t_1120 = t_1104 << 18u; MASKC_PIN(t_1120);
+    uint32_t t_1121 = t_1112 ^ t_1119; MASKC_PIN(t_1121);
+    uint32_t t_1122 = t_1113 ^ t_1120; MASKC_PIN(t_1122);
+    uint32_t random_47 = maskc_load_u32(fresh_1 + 164);
+    uint32_t t_1123 = t_1121 ^ random_47; MASKC_PIN(t_1123);
+    uint32_t both_45 = t_1123 ^ t_1122; MASKC_PIN(both_45);
+    uint32_t t_1124 = t_1117 & both_45; MASKC_PIN(t_1124);
+    uint32_t t_1125 = ~t_1118; MASKC_PIN(t_1125);
+    uint32_t t_1126 = t_1125 & random_47; MASKC_PIN(t_1126);
+    uint32_t for_j_45 = t_1118 & both_45; MASKC_PIN(for_j_45);
+    uint32_t t_1127 = ~t_1117; MASKC_PIN(t_1127);
+    uint32_t rest_45 = t_1127 & random_47; MASKC_PIN(rest_45);
+    uint32_t t_1128 = t_1124 ^ rest_45; MASKC_PIN(t_1128);
+    uint32_t t_1129 = t_1126 ^ for_j_45; MASKC_PIN(t_1129);
+    uint32_t t_1130 = t_1128; MASKC_PIN(t_1130);
+    uint32_t t_1131 = t_1129; MASKC_PIN(t_1131);
+    uint32_t t_1132 = t_1130 & 0xffffu; MASKC_PIN(t_1132);
+    uint32_t t_1133 = t_1131 & 0xffffu; MASKC_PIN(t_1133);
+    uint32_t t_1134 = t_1130 >> 16u; MASKC_PIN(t_1134);
+    uint32_t t_1135 = t_1131 >> 16u; MASKC_PIN(t_1135);
+    uint32_t t_1136 = t_1107 ^ t_1132; MASKC_PIN(t_1136);
+    uint32_t t_1137 = t_1106 ^ t_1133; MASKC_PIN(t_1137);
+    uint32_t t_1138 = t_1136 << 0x2u; MASKC_PIN(t_1138);
+    uint32_t t_1139 = t_1137 << 0x2u; MASKC_PIN(t_1139);
+    uint32_t t_1140 = t_1136 ^ t_1138; MASKC_PIN(t_1140);
+    uint32_t t_1141 = t_1137 ^ t_1139; MASKC_PIN(t_1141);
+    uint32_t t_1142 = t_1140 & 0xffffu; MASKC_PIN(t_1142);
+    uint32_t t_1143 = t_1141 & 0xffffu; MASKC_PIN(t_1143);
+    uint32_t t_1144 = t_1134 << 16u; MASKC_PIN(t_1144);
+    uint32_t t_1145 = t_1135 << 16u; MASKC_PIN(t_1145);
+    uint32_t t_1146 = t_1134 ^ t_1144; MASKC_PIN(t_1146);
+    uint32_t t_1147 = t_1135 ^ t_1145; MASKC_PIN(t_1147);
+    uint32_t t_1148 = t_1134 << 18u; MASKC_PIN(t_1148);
+    uint32_t t_1149 = t_1135 << 18u; MASKC_PIN(t_1149);
+    uint32_t t_1150 = t_1142 ^ t_1148; MASKC_PIN(t_1150);
+    uint32_t t_1151 = t_1143 ^ t_1149; MASKC_PIN(t_1151);
+    uint32_t random_48 = maskc_load_u32(fresh_1 + 168);
+    uint32_t t_1152 = t_1150 ^ random_48; MASKC_PIN(t_1152);
+    uint32_t both_46 = t_1152 ^ t_1151; MASKC_PIN(both_46);
+    uint32_t t_1153 = t_1146 & both_46; MASKC_PIN(t_1153);
+    uint32_t t_1154 = ~t_1147; MASKC_PIN(t_1154);
+    uint32_t t_1155 = t_1154 & random_48; MASKC_PIN(t_1155);
+    uint32_t for_j_46 = t_1147 & both_46; MASKC_PIN(for_j_46);
+    uint32_t t_1156 = ~t_1146; MASKC_PIN(t_1156);
+    uint32_t rest_46 = t_1156 & random_48; MASKC_PIN(rest_46);
+    uint32_t t_1157 = t_1153 ^ rest_46; MASKC_PIN(t_1157);
+    uint32_t t_1158 = t_1155 ^ for_j_46; MASKC_PIN(t_1158);
+    uint32_t t_1159 = t_1157; MASKC_PIN(t_1159);
+    uint32_t t_1160 = t_1158; MASKC_PIN(t_1160);
+    uint32_t t_1161 = t_1159 & 0xffffu; MASKC_PIN(t_1161);
+    uint32_t t_1162 = t_1160 & 0xffffu; MASKC_PIN(t_1162);
+    uint32_t t_1163 = t_1159 >> 16u; MASKC_PIN(t_1163);
+    uint32_t t_1164 = t_1160 >> 16u; MASKC_PIN(t_1164);
+    uint32_t t_1165 = t_1136 ^ t_1161; MASKC_PIN(t_1165);
+    uint32_t t_1166 = t_1137 ^ t_1162; MASKC_PIN(t_1166);
+    uint32_t t_1167 = t_1165 << 4u; MASKC_PIN(t_1167);
+    uint32_t t_1168 = t_1166 << 4u; MASKC_PIN(t_1168);
+    uint32_t t_1169 = t_1165 ^ t_1167; MASKC_PIN(t_1169);
+    uint32_t t_1170 = t_1166 ^ t_1168; MASKC_PIN(t_1170);
+    uint32_t t_1171 = t_1169 & 0xffffu; MASKC_PIN(t_1171);
+    uint32_t t_1172 = t_1170 & 0xffffu; MASKC_PIN(t_1172);
+    uint32_t t_1173 = t_1163 << 16u; MASKC_PIN(t_1173);
+    uint32_t t_1174 = t_1164 << 16u; MASKC_PIN(t_1174);
+    uint32_t t_1175 = t_1163 ^ t_1173; MASKC_PIN(t_1175);
+    uint32_t t_1176 = t_1164 ^ t_1174; MASKC_PIN(t_1176);
+    uint32_t t_1177 = t_1163 << 20u; MASKC_PIN(t_1177);
+    uint32_t t_1178 = t_1164 << 20u; MASKC_PIN(t_1178);
+    uint32_t t_1179 = t_1171 ^ t_1177; MASKC_PIN(t_1179);
+    uint32_t t_1180 = t_1172 ^ t_1178; MASKC_PIN(t_1180);
+    uint32_t random_49 = maskc_load_u32(fresh_1 + 172);
+    uint32_t t_1181 = t_1179 ^ random_49; MASKC_PIN(t_1181);
+    uint32_t both_47 = t_1181 ^ t_1180; MASKC_PIN(both_47);
+    uint32_t t_1182 = t_1175 & both_47; MASKC_PIN(t_1182);
+    uint32_t t_1183 = ~t_1176; MASKC_PIN(t_1183);
+    uint32_t t_1184 = t_1183 & random_49; MASKC_PIN(t_1184);
+    uint32_t for_j_47 = t_1176 & both_47; MASKC_PIN(for_j_47);
+    uint32_t t_1185 = ~t_1175; MASKC_PIN(t_1185);
+    uint32_t rest_47 = t_1185 & random_49; MASKC_PIN(rest_47);
+    uint32_t t_1186 = t_1182 ^ rest_47; MASKC_PIN(t_1186);
+    uint32_t t_1187 = t_1184 ^ for_j_47; MASKC_PIN(t_1187);
+    uint32_t t_1188 = t_1186; MASKC_PIN(t_1188);
+    uint32_t t_1189 = t_1187; MASKC_PIN(t_1189);
+    uint32_t t_1190 = t_1188 & 0xffffu; MASKC_PIN(t_1190);
+    uint32_t t_1191 = t_1189 & 0xffffu; MASKC_PIN(t_1191);
+    uint32_t t_1192 = t_1188 >> 16u; MASKC_PIN(t_1192);
+    uint32_t t_1193 = t_1189 >> 16u; MASKC_PIN(t_1193);
+    uint32_t t_1194 = t_1165 ^ t_1190; MASKC_PIN(t_1194);
+    uint32_t t_1195 = t_1166 ^ t_1191; MASKC_PIN(t_1195);
+    uint32_t t_1196 = t_1194 << 8u; MASKC_PIN(t_1196);
+    uint32_t t_1197 = t_1195 << 8u; MASKC_PIN(t_1197);
+    uint32_t t_1198 = t_1194 ^ t_1196; MASKC_PIN(t_1198);
+    uint32_t t_1199 = t_1195 ^ t_1197; MASKC_PIN(t_1199);
+    uint32_t t_1200 = t_1198 & 0xffffu; MASKC_PIN(t_1200);
+    uint32_t t_1201 = t_1199 & 0xffffu; MASKC_PIN(t_1201);
+    /* fpr.mask:51 */
+    uint32_t t_1202 = (uint32_t)t_1075; MASKC_PIN(t_1202);
+    uint32_t t_1203 = (uint32_t)t_1076; MASKC_PIN(t_1203);
+    /* fpr.mask:51 compare.is_zero */
+    uint32_t t_1204 = ~t_1202; MASKC_PIN(t_1204);
+    uint32_t t_1205 = t_1204 >> 0x2u; MASKC_PIN(t_1205);
+    uint32_t t_1206 = t_1203 >> 0x2u; MASKC_PIN(t_1206);
+    uint32_t t_1207 = ~t_1205; MASKC_PIN(t_1207);
+    uint32_t t_1208 = t_1207 & 1u; MASKC_PIN(t_1208);
+    uint32_t t_1209 = t_1206 & 1u; MASKC_PIN(t_1209);
+    uint32_t t_1210 = ~t_1208; MASKC_PIN(t_1210);
+    uint32_t t_1211 = t_1204 & 255u; MASKC_PIN(t_1211);
+    uint32_t t_1212 = t_1203 & 255u; MASKC_PIN(t_1212);
+    uint32_t t_1213 = t_1210 & 255u; MASKC_PIN(t_1213);
+    /* fpr.mask:50 adder.add */
+    uint32_t t_1214 = t_1211 << 16u; MASKC_PIN(t_1214);
+    uint32_t t_1215 = t_1212 << 16u; MASKC_PIN(t_1215);
+    uint32_t t_1216 = t_1192 ^ t_1214; MASKC_PIN(t_1216);
+    uint32_t t_1217 = t_1193 ^ t_1215; MASKC_PIN(t_1217);
+    uint32_t t_1218 = t_1213 << 16u; MASKC_PIN(t_1218);
+    uint32_t t_1219 = t_1209 << 16u; MASKC_PIN(t_1219);
+    uint32_t t_1220 = t_1200 ^ t_1218; MASKC_PIN(t_1220);
+    uint32_t t_1221 = t_1201 ^ t_1219; MASKC_PIN(t_1221);
+    uint32_t random_50 = maskc_load_u32(fresh_1 + 176);
+    uint32_t t_1222 = t_1220 ^ random_50; MASKC_PIN(t_1222);
+    uint32_t both_48 = t_1222 ^ t_1221; MASKC_PIN(both_48);
+    uint32_t t_1223 = t_1216 & both_48; MASKC_PIN(t_1223);
+    uint32_t t_1224 = ~t_1217; MASKC_PIN(t_1224);
+    uint32_t t_1225 = t_1224 & random_50; MASKC_PIN(t_1225);
+    uint32_t for_j_48 = t_1217 & both_48; MASKC_PIN(for_j_48);
+    uint32_t t_1226 = ~t_1216; MASKC_PIN(t_1226);
+    uint32_t rest_48 = t_1226 & random_50; MASKC_PIN(rest_48);
+    uint32_t t_1227 = t_1223 ^ rest_48; MASKC_PIN(t_1227);
+    uint32_t t_1228 = t_1225 ^ for_j_48; MASKC_PIN(t_1228);
+    uint32_t t_1229 = t_1227; MASKC_PIN(t_1229);
+    uint32_t t_1230 = t_1228; MASKC_PIN(t_1230);
+    uint32_t t_1231 = t_1229 & 0xffffu; MASKC_PIN(t_1231);
+    uint32_t t_1232 = t_1230 & 0xffffu; MASKC_PIN(t_1232);
+    uint32_t t_1233 = t_1229 >> 16u; MASKC_PIN(t_1233);
+    uint32_t t_1234 = t_1230 >> 16u; MASKC_PIN(t_1234);
+    uint32_t t_1235 = t_1233 & 255u; MASKC_PIN(t_1235);
+    uint32_t t_1236 = t_1234 & 255u; MASKC_PIN(t_1236);
+    uint32_t t_1237 = t_1194 ^ t_1231; MASKC_PIN(t_1237);
+    uint32_t t_1238 = t_1195 ^ t_1232; MASKC_PIN(t_1238);
+    uint32_t t_1239 = t_1103 ^ t_1237; MASKC_PIN(t_1239);
+    uint32_t t_1240 = t_1104 ^ t_1238; MASKC_PIN(t_1240);
+    /* fpr.mask:51 */
+    uint64_t t_1241 = t_1075 >> 3u; MASKC_PIN(t_1241);
+    uint64_t t_1242 = t_1076 >> 3u; MASKC_PIN(t_1242);
+    /* fpr.mask:51 compare.is_zero */
+    uint32_t t_1243 = t_1235 >> 1u; MASKC_PIN(t_1243);
+    uint32_t t_1244 = t_1236 >> 1u; MASKC_PIN(t_1244);
+    /* fpr.mask:52 */
+    uint32_t t_1245 = t_1239 >> 11u; MASKC_PIN(t_1245);
+    uint32_t t_1246 = t_1240 >> 11u; MASKC_PIN(t_1246);
+    uint32_t t_1247 = ~t_1245; MASKC_PIN(t_1247);
+    uint32_t t_1248 = t_1247 & 255u; MASKC_PIN(t_1248);
+    /* fpr.mask:51 compare.is_zero */
+    uint32_t t_1249 = t_1081 << 8u; MASKC_PIN(t_1249);
+    uint32_t t_1250 = t_1082 << 8u; MASKC_PIN(t_1250);
+    uint32_t t_1251 = t_1235 ^ t_1249; MASKC_PIN(t_1251);
+    uint32_t t_1252 = t_1236 ^ t_1250; MASKC_PIN(t_1252);
+    uint32_t t_1253 = t_1248 << 8u; MASKC_PIN(t_1253);
+    uint32_t t_1254 = t_1246 << 8u; MASKC_PIN(t_1254);
+    uint32_t t_1255 = t_1243 ^ t_1253; MASKC_PIN(t_1255);
+    uint32_t t_1256 = t_1244 ^ t_1254; MASKC_PIN(t_1256);
+    uint32_t random_51 = maskc_load_u16(fresh_1 + 180);
+    uint32_t t_1257 = t_1255 ^ random_51; MASKC_PIN(t_1257);
+    uint32_t both_49 = t_1257 ^ t_1256; MASKC_PIN(both_49);
+    uint32_t t_1258 = t_1251 & both_49; MASKC_PIN(t_1258);
+    uint32_t t_1259 = ~t_1252; MASKC_PIN(t_1259);
+    uint32_t t_1260 = t_1259 & random_51; MASKC_PIN(t_1260);
+    uint32_t for_j_49 = t_1252 & both_49; MASKC_PIN(for_j_49);
+    uint32_t t_1261 = ~t_1251; MASKC_PIN(t_1261);
+    uint32_t rest_49 = t_1261 & random_51; MASKC_PIN(rest_49);
+    uint32_t t_1262 = t_1258 ^ rest_49; MASKC_PIN(t_1262);
+    uint32_t t_1263 = t_1260 ^ for_j_49; MASKC_PIN(t_1263);
+    uint32_t t_1264 = t_1262; MASKC_PIN(t_1264);
+    uint32_t t_1265 = t_1263; MASKC_PIN(t_1265);
+    uint32_t t_1266 = t_1264 >> 8u; MASKC_PIN(t_1266);
+    uint32_t t_1267 = t_1265 >> 8u; MASKC_PIN(t_1267);
+    /* fpr.mask:51 */
+    uint32_t t_1268 = ~t_1264; MASKC_PIN(t_1268);
+    uint32_t t_1269 = t_1268 & 1u; MASKC_PIN(t_1269);
+    uint32_t t_1270 = t_1265 & 1u; MASKC_PIN(t_1270);
+    uint64_t t_1271 = t_1241 << 1u; MASKC_PIN(t_1271);
+    uint64_t t_1272 = t_1242 << 1u; MASKC_PIN(t_1272);
+    uint64_t t_1273 = (uint64_t)t_1269; MASKC_PIN(t_1273);
+    uint64_t t_1274 = (uint64_t)t_1270; MASKC_PIN(t_1274);
+    uint64_t mantissa_0 = t_1271 ^ t_1273; MASKC_PIN(mantissa_0);
+    uint64_t mantissa_1 = t_1272 ^ t_1274; MASKC_PIN(mantissa_1);
+    uint64_t t_1275 = mantissa_0 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_1275);
+    uint64_t t_1276 = mantissa_1 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_1276);
+    /* fpr.mask:52 */
+    uint64_t t_1277 = chosen_0_0 >> 63u; MASKC_PIN(t_1277);
+    uint64_t t_1278 = chosen_0_1 >> 63u; MASKC_PIN(t_1278);
+    uint32_t t_1279 = (uint32_t)t_1277; MASKC_PIN(t_1279);
+    uint32_t t_1280 = (uint32_t)t_1278; MASKC_PIN(t_1280);
+    uint32_t t_1281 = t_1266 & 1u; MASKC_PIN(t_1281);
+    uint32_t t_1282 = t_1267 & 1u; MASKC_PIN(t_1282);
+    uint32_t t_1283 = t_1239 & 0x7ffu; MASKC_PIN(t_1283);
+    uint32_t t_1284 = t_1240 & 0x7ffu; MASKC_PIN(t_1284);
+    uint8_t t_1285[2];
+    maskc_store_u8(t_1285, t_1279);
+    maskc_store_u8(&t_1285[1], t_1280);
+    uint8_t t_1286[2];
+    maskc_store_u8(t_1286, t_1281);
+    maskc_store_u8(&t_1286[1], t_1282);
+    uint16_t t_1287[2];
+    maskc_store_u16(t_1287, t_1283);
+    maskc_store_u16(&t_1287[1], t_1284);
+    uint64_t t_1288[2];
+    maskc_store_u64(t_1288, t_1275);
+    maskc_store_u64(&t_1288[1], t_1276);
+    MASKC_TRY(fpr_round_masked_fn(state, result_1, t_1285, t_1286, t_1287, t_1288));
+    /* fpr.mask:33 isw<u64> */
+    MASKC_RESERVE(fresh_2, 0, 8, maskc_refill);
+    /* fpr.mask:33 */
+    uint64_t t_1289 = maskc_load_u64(result_1);
+    uint64_t t_1290 = maskc_load_u64(&result_1[1]);
+    /* fpr.mask:33 isw<u64> */
+    uint64_t random_52 = maskc_load_u64(fresh_2 + 0);
+    uint64_t t_1291 = t_1289 ^ random_52; MASKC_PIN(t_1291);
+    uint64_t t_1292 = t_1290 ^ random_52; MASKC_PIN(t_1292);
+    uint64_t t_1293 = t_1291; MASKC_PIN(t_1293);
+    uint64_t t_1294 = t_1292; MASKC_PIN(t_1294);
+    /* fpr.mask:33 */
+    maskc_store_u64(result_0, t_1293);
+    maskc_store_u64(&result_0[1], t_1294);
     return MASKC_OK;
 }
 
@@ -2394,7 +2361,7 @@ static MASKC_NOINLINE int fpr_sub_fn(
     const uint64_t *y_0)
 {
     maskc_mark(state);
-    /* fpr.mask:70 isw<u64> */
+    /* fpr.mask:55 isw<u64> */
     MASKC_RESERVE(fresh_0, 0, 104, maskc_refill);
     uint64_t x_1 = maskc_load_u64(x_0);
     uint64_t x_2 = maskc_load_u64(&x_0[1]);
@@ -2410,17 +2377,17 @@ static MASKC_NOINLINE int fpr_sub_fn(
     uint64_t t_5 = y_2 ^ random_1; MASKC_PIN(t_5);
     uint64_t t_6 = t_4; MASKC_PIN(t_6);
     uint64_t t_7 = t_5; MASKC_PIN(t_7);
-    /* fpr.mask:70 */
+    /* fpr.mask:55 */
     uint64_t result_1[2];
-    /* fpr.mask:128 */
+    /* fpr.mask:112 */
     uint64_t t_8 = t_6 ^ UINT64_C(0x8000000000000000); MASKC_PIN(t_8);
-    /* fpr.mask:50 */
+    /* fpr.mask:35 */
     uint64_t t_9 = t_2 ^ UINT64_C(0x8000000000000000); MASKC_PIN(t_9);
     uint64_t t_10 = maskc_rotr64(t_9, 63u); MASKC_PIN(t_10);
     uint64_t t_11 = maskc_rotr64(t_3, 63u); MASKC_PIN(t_11);
     uint64_t t_12 = maskc_rotr64(t_6, 63u); MASKC_PIN(t_12);
     uint64_t t_13 = maskc_rotr64(t_7, 63u); MASKC_PIN(t_13);
-    /* fpr.mask:50 compare.less */
+    /* fpr.mask:35 compare.less */
     uint64_t t_14 = t_10 ^ t_12; MASKC_PIN(t_14);
     uint64_t t_15 = t_11 ^ t_13; MASKC_PIN(t_15);
     uint64_t t_16 = ~t_14; MASKC_PIN(t_16);
@@ -2625,7 +2592,7 @@ static MASKC_NOINLINE int fpr_sub_fn(
     uint32_t t_187 = t_184 ^ for_j_6; MASKC_PIN(t_187);
     uint32_t t_188 = t_186; MASKC_PIN(t_188);
     uint32_t t_189 = t_187; MASKC_PIN(t_189);
-    /* fpr.mask:51 compare.select */
+    /* fpr.mask:36 compare.select */
     uint32_t t_190 = t_188 << 31u; MASKC_PIN(t_190);
     uint32_t t_191 = t_189 << 31u; MASKC_PIN(t_191);
     uint32_t t_192 = (uint32_t)((int32_t)t_190 >> 31u); MASKC_PIN(t_192);
@@ -2669,7 +2636,7 @@ static MASKC_NOINLINE int fpr_sub_fn(
     uint64_t t_220 = t_218; MASKC_PIN(t_220);
     uint64_t chosen_1_0 = t_6 ^ t_219; MASKC_PIN(chosen_1_0);
     uint64_t chosen_1_1 = t_7 ^ t_220; MASKC_PIN(chosen_1_1);
-    /* fpr.mask:14 */
+    /* fpr.mask:11 */
     uint64_t t_221 = chosen_0_0 >> 52u; MASKC_PIN(t_221);
     uint64_t t_222 = chosen_0_1 >> 52u; MASKC_PIN(t_222);
     uint32_t t_223 = (uint32_t)t_221; MASKC_PIN(t_223);
@@ -2680,9 +2647,9 @@ static MASKC_NOINLINE int fpr_sub_fn(
     uint64_t t_228 = chosen_1_1 >> 52u; MASKC_PIN(t_228);
     uint32_t t_229 = (uint32_t)t_227; MASKC_PIN(t_229);
     uint32_t t_230 = (uint32_t)t_228; MASKC_PIN(t_230);
-    /* fpr.mask:54 */
+    /* fpr.mask:39 */
     uint32_t t_231 = ~t_229; MASKC_PIN(t_231);
-    /* fpr.mask:54 adder.add */
+    /* fpr.mask:39 adder.add */
     uint32_t t_232 = t_225 ^ t_231; MASKC_PIN(t_232);
     uint32_t t_233 = t_226 ^ t_230; MASKC_PIN(t_233);
     uint32_t t_234 = t_231 << 1u; MASKC_PIN(t_234);
@@ -2788,7 +2755,7 @@ static MASKC_NOINLINE int fpr_sub_fn(
     uint32_t t_322 = t_318 ^ t_320; MASKC_PIN(t_322);
     uint32_t t_323 = t_321 & 0xffffu; MASKC_PIN(t_323);
     uint32_t t_324 = t_322 & 0xffffu; MASKC_PIN(t_324);
-    /* fpr.mask:55 compare.is_zero */
+    /* fpr.mask:40 compare.is_zero */
     uint32_t t_325 = t_231 >> 8u; MASKC_PIN(t_325);
     uint32_t t_326 = t_230 >> 8u; MASKC_PIN(t_326);
     uint32_t t_327 = ~t_325; MASKC_PIN(t_327);
@@ -2798,7 +2765,7 @@ static MASKC_NOINLINE int fpr_sub_fn(
     uint32_t t_331 = t_231 & 255u; MASKC_PIN(t_331);
     uint32_t t_332 = t_230 & 255u; MASKC_PIN(t_332);
     uint32_t t_333 = t_330 & 255u; MASKC_PIN(t_333);
-    /* fpr.mask:54 adder.add */
+    /* fpr.mask:39 adder.add */
     uint32_t t_334 = t_331 << 16u; MASKC_PIN(t_334);
     uint32_t t_335 = t_332 << 16u; MASKC_PIN(t_335);
     uint32_t t_336 = t_315 ^ t_334; MASKC_PIN(t_336);
@@ -2828,13 +2795,13 @@ static MASKC_NOINLINE int fpr_sub_fn(
     uint32_t t_356 = t_318 ^ t_350; MASKC_PIN(t_356);
     uint32_t t_357 = t_232 ^ t_355; MASKC_PIN(t_357);
     uint32_t t_358 = t_233 ^ t_356; MASKC_PIN(t_358);
-    /* fpr.mask:55 compare.is_zero */
+    /* fpr.mask:40 compare.is_zero */
     uint32_t t_359 = t_353 >> 4u; MASKC_PIN(t_359);
     uint32_t t_360 = t_354 >> 4u; MASKC_PIN(t_360);
-    /* fpr.mask:55 */
+    /* fpr.mask:40 */
     uint32_t t_361 = t_357 >> 6u; MASKC_PIN(t_361);
     uint32_t t_362 = t_358 >> 6u; MASKC_PIN(t_362);
-    /* fpr.mask:55 compare.is_zero */
+    /* fpr.mask:40 compare.is_zero */
     uint32_t t_363 = ~t_361; MASKC_PIN(t_363);
     uint32_t t_364 = t_363 >> 4u; MASKC_PIN(t_364);
     uint32_t t_365 = t_358 >> 0xau; MASKC_PIN(t_365);
@@ -2927,10 +2894,10 @@ static MASKC_NOINLINE int fpr_sub_fn(
     uint32_t t_440 = t_439 & 255u; MASKC_PIN(t_440);
     uint32_t t_441 = t_438 >> 8u; MASKC_PIN(t_441);
     uint32_t t_442 = t_439 >> 8u; MASKC_PIN(t_442);
-    /* fpr.mask:55 */
+    /* fpr.mask:40 */
     uint32_t t_443 = ~t_438; MASKC_PIN(t_443);
     uint32_t t_444 = t_443 & 255u; MASKC_PIN(t_444);
-    /* fpr.mask:55 pini_and<u8> */
+    /* fpr.mask:40 pini_and<u8> */
     uint32_t random_18 = maskc_load_u8(fresh_0 + 92);
     uint32_t t_445 = t_441 ^ random_18; MASKC_PIN(t_445);
     uint32_t both_16 = t_445 ^ t_442; MASKC_PIN(both_16);
@@ -2944,11 +2911,11 @@ static MASKC_NOINLINE int fpr_sub_fn(
     uint32_t t_451 = t_448 ^ for_j_16; MASKC_PIN(t_451);
     uint32_t t_452 = t_450; MASKC_PIN(t_452);
     uint32_t t_453 = t_451; MASKC_PIN(t_453);
-    /* fpr.mask:19 */
+    /* fpr.mask:16 */
     uint64_t t_454 = chosen_1_0 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_454);
     uint64_t t_455 = chosen_1_1 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_455);
     uint64_t t_456 = t_454 ^ UINT64_C(0x10000000000000); MASKC_PIN(t_456);
-    /* fpr.mask:56 compare.select */
+    /* fpr.mask:41 compare.select */
     uint32_t t_457 = t_452 << 31u; MASKC_PIN(t_457);
     uint32_t t_458 = t_453 << 31u; MASKC_PIN(t_458);
     uint32_t t_459 = (uint32_t)((int32_t)t_457 >> 31u); MASKC_PIN(t_459);
@@ -2972,7 +2939,7 @@ static MASKC_NOINLINE int fpr_sub_fn(
     uint64_t t_473 = t_470 ^ for_j_17; MASKC_PIN(t_473);
     uint64_t t_474 = t_472; MASKC_PIN(t_474);
     uint64_t t_475 = t_473; MASKC_PIN(t_475);
-    /* fpr.mask:57 */
+    /* fpr.mask:42 */
     uint64_t t_476 = t_474 << 0x2u; MASKC_PIN(t_476);
     uint64_t t_477 = t_475 << 0x2u; MASKC_PIN(t_477);
     uint64_t t_478 = t_476 & UINT64_C(0x7fffffffffffff); MASKC_PIN(t_478);
@@ -2988,59 +2955,56 @@ static MASKC_NOINLINE int fpr_sub_fn(
     maskc_store_u8(t_483, t_480);
     maskc_store_u8(&t_483[1], t_481);
     MASKC_TRY(fpr_shift_out_55_masked_fn(state, shift_out_0_0, shift_out_1_0, t_482, t_483));
-    /* fpr.mask:61 adder.add */
-    MASKC_RESERVE(fresh_1, 0, 56, maskc_refill);
-    /* fpr.mask:57 */
+    /* fpr.mask:45 adder.add */
+    MASKC_RESERVE(fresh_1, 0, 184, maskc_refill);
+    /* fpr.mask:42 */
     uint64_t shift_out_0_1 = maskc_load_u64(shift_out_0_0);
     uint64_t shift_out_0_2 = maskc_load_u64(&shift_out_0_0[1]);
     uint32_t shift_out_1_1 = maskc_load_u8(shift_out_1_0);
     uint32_t shift_out_1_2 = maskc_load_u8(&shift_out_1_0[1]);
-    /* fpr.mask:59 */
-    uint64_t t_484 = t_2 >> 63u; MASKC_PIN(t_484);
-    uint64_t t_485 = t_3 >> 63u; MASKC_PIN(t_485);
-    uint32_t t_486 = (uint32_t)t_484; MASKC_PIN(t_486);
-    uint32_t t_487 = (uint32_t)t_485; MASKC_PIN(t_487);
-    uint64_t t_488 = t_8 >> 63u; MASKC_PIN(t_488);
-    uint64_t t_489 = t_7 >> 63u; MASKC_PIN(t_489);
-    uint32_t t_490 = (uint32_t)t_488; MASKC_PIN(t_490);
-    uint32_t t_491 = (uint32_t)t_489; MASKC_PIN(t_491);
-    uint32_t subtract_0 = t_486 ^ t_490; MASKC_PIN(subtract_0);
-    uint32_t subtract_1 = t_487 ^ t_491; MASKC_PIN(subtract_1);
-    /* fpr.mask:60 */
-    uint64_t t_492 = shift_out_0_1 << 1u; MASKC_PIN(t_492);
-    uint64_t t_493 = shift_out_0_2 << 1u; MASKC_PIN(t_493);
-    uint64_t t_494 = (uint64_t)shift_out_1_1; MASKC_PIN(t_494);
-    uint64_t t_495 = (uint64_t)shift_out_1_2; MASKC_PIN(t_495);
-    uint64_t t_496 = t_492 ^ t_494; MASKC_PIN(t_496);
-    uint64_t t_497 = t_493 ^ t_495; MASKC_PIN(t_497);
-    /* fpr.mask:32 compare.select */
-    uint32_t t_498 = subtract_0 << 31u; MASKC_PIN(t_498);
-    uint32_t t_499 = subtract_1 << 31u; MASKC_PIN(t_499);
-    uint32_t t_500 = (uint32_t)((int32_t)t_498 >> 31u); MASKC_PIN(t_500);
-    uint32_t t_501 = (uint32_t)((int32_t)t_499 >> 31u); MASKC_PIN(t_501);
-    uint64_t t_502 = (uint64_t)t_500; MASKC_PIN(t_502);
-    uint64_t t_503 = t_502 << 32u; MASKC_PIN(t_503);
-    uint64_t t_504 = (uint64_t)((int64_t)t_503 >> 32u); MASKC_PIN(t_504);
-    uint64_t t_505 = (uint64_t)t_501; MASKC_PIN(t_505);
-    uint64_t t_506 = t_505 << 32u; MASKC_PIN(t_506);
-    uint64_t t_507 = (uint64_t)((int64_t)t_506 >> 32u); MASKC_PIN(t_507);
-    /* fpr.mask:32 */
-    uint64_t t_508 = t_496 ^ t_504; MASKC_PIN(t_508);
-    uint64_t t_509 = t_497 ^ t_507; MASKC_PIN(t_509);
-    /* fpr.mask:19 */
-    uint64_t t_510 = chosen_0_0 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_510);
-    uint64_t t_511 = chosen_0_1 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_511);
-    uint64_t t_512 = t_510 ^ UINT64_C(0x10000000000000); MASKC_PIN(t_512);
-    /* fpr.mask:61 */
-    uint64_t t_513 = t_512 << 3u; MASKC_PIN(t_513);
-    uint64_t t_514 = t_511 << 3u; MASKC_PIN(t_514);
-    uint64_t t_515 = (uint64_t)subtract_0; MASKC_PIN(t_515);
-    uint64_t t_516 = (uint64_t)subtract_1; MASKC_PIN(t_516);
-    /* fpr.mask:61 adder.add */
-    uint64_t t_517 = t_508 ^ t_513; MASKC_PIN(t_517);
-    uint64_t t_518 = t_509 ^ t_514; MASKC_PIN(t_518);
-    uint64_t t_519 = t_513 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_519);
-    uint64_t t_520 = t_514 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_520);
+    /* fpr.mask:16 */
+    uint64_t t_484 = chosen_0_0 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_484);
+    uint64_t t_485 = chosen_0_1 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_485);
+    uint64_t t_486 = t_484 ^ UINT64_C(0x10000000000000); MASKC_PIN(t_486);
+    /* fpr.mask:44 */
+    uint64_t t_487 = t_486 << 3u; MASKC_PIN(t_487);
+    uint64_t t_488 = t_485 << 3u; MASKC_PIN(t_488);
+    uint64_t t_489 = shift_out_0_1 << 1u; MASKC_PIN(t_489);
+    uint64_t t_490 = shift_out_0_2 << 1u; MASKC_PIN(t_490);
+    uint64_t t_491 = (uint64_t)shift_out_1_1; MASKC_PIN(t_491);
+    uint64_t t_492 = (uint64_t)shift_out_1_2; MASKC_PIN(t_492);
+    uint64_t b_0 = t_489 ^ t_491; MASKC_PIN(b_0);
+    uint64_t b_1 = t_490 ^ t_492; MASKC_PIN(b_1);
+    /* fpr.mask:45 */
+    uint64_t t_493 = t_2 >> 63u; MASKC_PIN(t_493);
+    uint64_t t_494 = t_3 >> 63u; MASKC_PIN(t_494);
+    uint32_t t_495 = (uint32_t)t_493; MASKC_PIN(t_495);
+    uint32_t t_496 = (uint32_t)t_494; MASKC_PIN(t_496);
+    uint64_t t_497 = t_8 >> 63u; MASKC_PIN(t_497);
+    uint64_t t_498 = t_7 >> 63u; MASKC_PIN(t_498);
+    uint32_t t_499 = (uint32_t)t_497; MASKC_PIN(t_499);
+    uint32_t t_500 = (uint32_t)t_498; MASKC_PIN(t_500);
+    uint32_t t_501 = t_495 ^ t_499; MASKC_PIN(t_501);
+    uint32_t t_502 = t_496 ^ t_500; MASKC_PIN(t_502);
+    uint32_t t_503 = t_501 << 31u; MASKC_PIN(t_503);
+    uint32_t t_504 = t_502 << 31u; MASKC_PIN(t_504);
+    uint32_t t_505 = (uint32_t)((int32_t)t_503 >> 31u); MASKC_PIN(t_505);
+    uint32_t t_506 = (uint32_t)((int32_t)t_504 >> 31u); MASKC_PIN(t_506);
+    uint64_t t_507 = (uint64_t)t_505; MASKC_PIN(t_507);
+    uint64_t t_508 = t_507 << 32u; MASKC_PIN(t_508);
+    uint64_t t_509 = (uint64_t)((int64_t)t_508 >> 32u); MASKC_PIN(t_509);
+    uint64_t t_510 = (uint64_t)t_506; MASKC_PIN(t_510);
+    uint64_t t_511 = t_510 << 32u; MASKC_PIN(t_511);
+    uint64_t t_512 = (uint64_t)((int64_t)t_511 >> 32u); MASKC_PIN(t_512);
+    uint64_t t_513 = b_0 ^ t_509; MASKC_PIN(t_513);
+    uint64_t t_514 = b_1 ^ t_512; MASKC_PIN(t_514);
+    uint64_t t_515 = (uint64_t)t_501; MASKC_PIN(t_515);
+    uint64_t t_516 = (uint64_t)t_502; MASKC_PIN(t_516);
+    /* fpr.mask:45 adder.add */
+    uint64_t t_517 = t_513 ^ t_487; MASKC_PIN(t_517);
+    uint64_t t_518 = t_514 ^ t_488; MASKC_PIN(t_518);
+    uint64_t t_519 = t_487 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_519);
+    uint64_t t_520 = t_488 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_520);
     uint64_t t_521 = t_517 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_521);
     uint64_t t_522 = t_518 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_522);
     uint64_t t_523 = t_521 >> 1u; MASKC_PIN(t_523);
@@ -3053,8 +3017,8 @@ static MASKC_NOINLINE int fpr_sub_fn(
     uint64_t t_530 = t_516 << 1u; MASKC_PIN(t_530);
     uint64_t t_531 = t_527 ^ t_529; MASKC_PIN(t_531);
     uint64_t t_532 = t_528 ^ t_530; MASKC_PIN(t_532);
-    uint64_t t_533 = t_513 & UINT64_C(0x155555555555555); MASKC_PIN(t_533);
-    uint64_t t_534 = t_514 & UINT64_C(0x155555555555555); MASKC_PIN(t_534);
+    uint64_t t_533 = t_487 & UINT64_C(0x155555555555555); MASKC_PIN(t_533);
+    uint64_t t_534 = t_488 & UINT64_C(0x155555555555555); MASKC_PIN(t_534);
     uint64_t t_535 = t_533 << 1u; MASKC_PIN(t_535);
     uint64_t t_536 = t_534 << 1u; MASKC_PIN(t_536);
     uint64_t t_537 = t_517 & UINT64_C(0x155555555555555); MASKC_PIN(t_537);
@@ -3203,8 +3167,8 @@ static MASKC_NOINLINE int fpr_sub_fn(
     uint64_t t_656 = t_654; MASKC_PIN(t_656);
     uint64_t t_657 = t_640 ^ t_655; MASKC_PIN(t_657);
     uint64_t t_658 = t_641 ^ t_656; MASKC_PIN(t_658);
-    uint64_t t_659 = t_513 ^ t_657; MASKC_PIN(t_659);
-    uint64_t t_660 = t_514 ^ t_658; MASKC_PIN(t_660);
+    uint64_t t_659 = t_487 ^ t_657; MASKC_PIN(t_659);
+    uint64_t t_660 = t_488 ^ t_658; MASKC_PIN(t_660);
     uint64_t random_26 = maskc_load_u64(fresh_1 + 48);
     uint64_t t_661 = t_659 ^ random_26; MASKC_PIN(t_661);
     uint64_t both_24 = t_661 ^ t_660; MASKC_PIN(both_24);
@@ -3218,8 +3182,8 @@ static MASKC_NOINLINE int fpr_sub_fn(
     uint64_t t_667 = t_664 ^ for_j_24; MASKC_PIN(t_667);
     uint64_t t_668 = t_666; MASKC_PIN(t_668);
     uint64_t t_669 = t_667; MASKC_PIN(t_669);
-    uint64_t t_670 = t_513 ^ t_668; MASKC_PIN(t_670);
-    uint64_t t_671 = t_514 ^ t_669; MASKC_PIN(t_671);
+    uint64_t t_670 = t_487 ^ t_668; MASKC_PIN(t_670);
+    uint64_t t_671 = t_488 ^ t_669; MASKC_PIN(t_671);
     uint64_t t_672 = t_670 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_672);
     uint64_t t_673 = t_671 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_673);
     uint64_t t_674 = t_657 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_674);
@@ -3232,269 +3196,786 @@ static MASKC_NOINLINE int fpr_sub_fn(
     uint64_t t_681 = t_679 ^ t_516; MASKC_PIN(t_681);
     uint64_t t_682 = t_517 ^ t_680; MASKC_PIN(t_682);
     uint64_t t_683 = t_518 ^ t_681; MASKC_PIN(t_683);
-    uint64_t t_684 = t_682 & UINT64_C(0x1ffffffffffffff); MASKC_PIN(t_684);
-    uint64_t t_685 = t_683 & UINT64_C(0x1ffffffffffffff); MASKC_PIN(t_685);
-    /* fpr.mask:64 */
-    uint64_t normalise_0_0[2];
-    uint8_t normalise_1_0[2];
-    uint64_t t_686[2];
-    maskc_store_u64(t_686, t_684);
-    maskc_store_u64(&t_686[1], t_685);
-    MASKC_TRY(shift_normalise_57_6_masked_fn(state, normalise_0_0, normalise_1_0, t_686));
-    /* fpr.mask:65 adder.add */
-    MASKC_RESERVE(fresh_2, 0, 20, maskc_refill);
-    /* fpr.mask:64 */
-    uint64_t normalise_0_1 = maskc_load_u64(normalise_0_0);
-    uint64_t normalise_0_2 = maskc_load_u64(&normalise_0_0[1]);
-    uint32_t normalise_1_1 = maskc_load_u8(normalise_1_0);
-    uint32_t normalise_1_2 = maskc_load_u8(&normalise_1_0[1]);
-    /* fpr.mask:65 */
-    uint32_t t_687 = ~normalise_1_1; MASKC_PIN(t_687);
-    /* fpr.mask:65 adder.add */
-    uint32_t t_688 = t_687 ^ t_225; MASKC_PIN(t_688);
-    uint32_t t_689 = normalise_1_2 ^ t_226; MASKC_PIN(t_689);
-    uint32_t t_690 = t_225 << 1u; MASKC_PIN(t_690);
-    uint32_t t_691 = t_226 << 1u; MASKC_PIN(t_691);
-    uint32_t t_692 = t_690 ^ 1u; MASKC_PIN(t_692);
-    uint32_t t_693 = t_688 << 1u; MASKC_PIN(t_693);
-    uint32_t t_694 = t_689 << 1u; MASKC_PIN(t_694);
-    uint32_t t_695 = t_692 << 1u; MASKC_PIN(t_695);
-    uint32_t t_696 = t_226 << 0x2u; MASKC_PIN(t_696);
-    uint32_t t_697 = t_692 ^ t_695; MASKC_PIN(t_697);
-    uint32_t t_698 = t_691 ^ t_696; MASKC_PIN(t_698);
-    uint32_t t_699 = t_693 & 0xffffu; MASKC_PIN(t_699);
-    uint32_t t_700 = t_699 << 16u; MASKC_PIN(t_700);
-    uint32_t t_701 = t_689 << 17u; MASKC_PIN(t_701);
-    uint32_t t_702 = t_699 ^ t_700; MASKC_PIN(t_702);
-    uint32_t t_703 = t_694 ^ t_701; MASKC_PIN(t_703);
-    uint32_t t_704 = t_688 << 18u; MASKC_PIN(t_704);
-    uint32_t t_705 = t_689 << 18u; MASKC_PIN(t_705);
-    uint32_t t_706 = t_697 ^ t_704; MASKC_PIN(t_706);
-    uint32_t t_707 = t_698 ^ t_705; MASKC_PIN(t_707);
-    uint32_t random_27 = maskc_load_u32(fresh_2 + 0);
-    uint32_t t_708 = t_706 ^ random_27; MASKC_PIN(t_708);
-    uint32_t both_25 = t_708 ^ t_707; MASKC_PIN(both_25);
-    uint32_t t_709 = t_702 & both_25; MASKC_PIN(t_709);
-    uint32_t t_710 = ~t_703; MASKC_PIN(t_710);
-    uint32_t t_711 = t_710 & random_27; MASKC_PIN(t_711);
-    uint32_t for_j_25 = t_703 & both_25; MASKC_PIN(for_j_25);
-    uint32_t t_712 = ~t_702; MASKC_PIN(t_712);
-    uint32_t rest_25 = t_712 & random_27; MASKC_PIN(rest_25);
-    uint32_t t_713 = t_709 ^ rest_25; MASKC_PIN(t_713);
-    uint32_t t_714 = t_711 ^ for_j_25; MASKC_PIN(t_714);
-    uint32_t t_715 = t_713; MASKC_PIN(t_715);
-    uint32_t t_716 = t_714; MASKC_PIN(t_716);
-    uint32_t t_717 = t_715 & 0xffffu; MASKC_PIN(t_717);
-    uint32_t t_718 = t_716 & 0xffffu; MASKC_PIN(t_718);
-    uint32_t t_719 = t_715 >> 16u; MASKC_PIN(t_719);
-    uint32_t t_720 = t_716 >> 16u; MASKC_PIN(t_720);
-    uint32_t t_721 = t_692 ^ t_717; MASKC_PIN(t_721);
-    uint32_t t_722 = t_691 ^ t_718; MASKC_PIN(t_722);
-    uint32_t t_723 = t_721 << 0x2u; MASKC_PIN(t_723);
-    uint32_t t_724 = t_722 << 0x2u; MASKC_PIN(t_724);
-    uint32_t t_725 = t_721 ^ t_723; MASKC_PIN(t_725);
-    uint32_t t_726 = t_722 ^ t_724; MASKC_PIN(t_726);
-    uint32_t t_727 = t_725 & 0xffffu; MASKC_PIN(t_727);
-    uint32_t t_728 = t_726 & 0xffffu; MASKC_PIN(t_728);
-    uint32_t t_729 = t_719 << 16u; MASKC_PIN(t_729);
-    uint32_t t_730 = t_720 << 16u; MASKC_PIN(t_730);
-    uint32_t t_731 = t_719 ^ t_729; MASKC_PIN(t_731);
-    uint32_t t_732 = t_720 ^ t_730; MASKC_PIN(t_732);
-    uint32_t t_733 = t_719 << 18u; MASKC_PIN(t_733);
-    uint32_t t_734 = t_720 << 18u; MASKC_PIN(t_734);
-    uint32_t t_735 = t_727 ^ t_733; MASKC_PIN(t_735);
-    uint32_t t_736 = t_728 ^ t_734; MASKC_PIN(t_736);
-    uint32_t random_28 = maskc_load_u32(fresh_2 + 4);
-    uint32_t t_737 = t_735 ^ random_28; MASKC_PIN(t_737);
-    uint32_t both_26 = t_737 ^ t_736; MASKC_PIN(both_26);
-    uint32_t t_738 = t_731 & both_26; MASKC_PIN(t_738);
-    uint32_t t_739 = ~t_732; MASKC_PIN(t_739);
-    uint32_t t_740 = t_739 & random_28; MASKC_PIN(t_740);
-    uint32_t for_j_26 = t_732 & both_26; MASKC_PIN(for_j_26);
-    uint32_t t_741 = ~t_731; MASKC_PIN(t_741);
-    uint32_t rest_26 = t_741 & random_28; MASKC_PIN(rest_26);
-    uint32_t t_742 = t_738 ^ rest_26; MASKC_PIN(t_742);
-    uint32_t t_743 = t_740 ^ for_j_26; MASKC_PIN(t_743);
-    uint32_t t_744 = t_742; MASKC_PIN(t_744);
-    uint32_t t_745 = t_743; MASKC_PIN(t_745);
-    uint32_t t_746 = t_744 & 0xffffu; MASKC_PIN(t_746);
-    uint32_t t_747 = t_745 & 0xffffu; MASKC_PIN(t_747);
-    uint32_t t_748 = t_744 >> 16u; MASKC_PIN(t_748);
-    uint32_t t_749 = t_745 >> 16u; MASKC_PIN(t_749);
-    uint32_t t_750 = t_721 ^ t_746; MASKC_PIN(t_750);
-    uint32_t t_751 = t_722 ^ t_747; MASKC_PIN(t_751);
-    uint32_t t_752 = t_750 << 4u; MASKC_PIN(t_752);
-    uint32_t t_753 = t_751 << 4u; MASKC_PIN(t_753);
-    uint32_t t_754 = t_750 ^ t_752; MASKC_PIN(t_754);
-    uint32_t t_755 = t_751 ^ t_753; MASKC_PIN(t_755);
-    uint32_t t_756 = t_754 & 0xffffu; MASKC_PIN(t_756);
-    uint32_t t_757 = t_755 & 0xffffu; MASKC_PIN(t_757);
-    uint32_t t_758 = t_748 << 16u; MASKC_PIN(t_758);
-    uint32_t t_759 = t_749 << 16u; MASKC_PIN(t_759);
-    uint32_t t_760 = t_748 ^ t_758; MASKC_PIN(t_760);
-    uint32_t t_761 = t_749 ^ t_759; MASKC_PIN(t_761);
-    uint32_t t_762 = t_748 << 20u; MASKC_PIN(t_762);
-    uint32_t t_763 = t_749 << 20u; MASKC_PIN(t_763);
-    uint32_t t_764 = t_756 ^ t_762; MASKC_PIN(t_764);
-    uint32_t t_765 = t_757 ^ t_763; MASKC_PIN(t_765);
-    uint32_t random_29 = maskc_load_u32(fresh_2 + 8);
-    uint32_t t_766 = t_764 ^ random_29; MASKC_PIN(t_766);
-    uint32_t both_27 = t_766 ^ t_765; MASKC_PIN(both_27);
-    uint32_t t_767 = t_760 & both_27; MASKC_PIN(t_767);
-    uint32_t t_768 = ~t_761; MASKC_PIN(t_768);
-    uint32_t t_769 = t_768 & random_29; MASKC_PIN(t_769);
-    uint32_t for_j_27 = t_761 & both_27; MASKC_PIN(for_j_27);
-    uint32_t t_770 = ~t_760; MASKC_PIN(t_770);
-    uint32_t rest_27 = t_770 & random_29; MASKC_PIN(rest_27);
-    uint32_t t_771 = t_767 ^ rest_27; MASKC_PIN(t_771);
-    uint32_t t_772 = t_769 ^ for_j_27; MASKC_PIN(t_772);
-    uint32_t t_773 = t_771; MASKC_PIN(t_773);
-    uint32_t t_774 = t_772; MASKC_PIN(t_774);
-    uint32_t t_775 = t_773 & 0xffffu; MASKC_PIN(t_775);
-    uint32_t t_776 = t_774 & 0xffffu; MASKC_PIN(t_776);
-    uint32_t t_777 = t_773 >> 16u; MASKC_PIN(t_777);
-    uint32_t t_778 = t_774 >> 16u; MASKC_PIN(t_778);
-    uint32_t t_779 = t_750 ^ t_775; MASKC_PIN(t_779);
-    uint32_t t_780 = t_751 ^ t_776; MASKC_PIN(t_780);
-    uint32_t t_781 = t_779 << 8u; MASKC_PIN(t_781);
-    uint32_t t_782 = t_780 << 8u; MASKC_PIN(t_782);
-    uint32_t t_783 = t_779 ^ t_781; MASKC_PIN(t_783);
-    uint32_t t_784 = t_780 ^ t_782; MASKC_PIN(t_784);
-    uint32_t t_785 = t_783 & 0xffffu; MASKC_PIN(t_785);
-    uint32_t t_786 = t_784 & 0xffffu; MASKC_PIN(t_786);
-    /* fpr.mask:66 */
-    uint32_t t_787 = (uint32_t)normalise_0_1; MASKC_PIN(t_787);
-    uint32_t t_788 = (uint32_t)normalise_0_2; MASKC_PIN(t_788);
-    /* fpr.mask:66 compare.is_zero */
-    uint32_t t_789 = ~t_787; MASKC_PIN(t_789);
-    uint32_t t_790 = t_789 >> 0x2u; MASKC_PIN(t_790);
-    uint32_t t_791 = t_788 >> 0x2u; MASKC_PIN(t_791);
-    uint32_t t_792 = ~t_790; MASKC_PIN(t_792);
-    uint32_t t_793 = t_792 & 1u; MASKC_PIN(t_793);
-    uint32_t t_794 = t_791 & 1u; MASKC_PIN(t_794);
-    uint32_t t_795 = ~t_793; MASKC_PIN(t_795);
-    uint32_t t_796 = t_789 & 255u; MASKC_PIN(t_796);
-    uint32_t t_797 = t_788 & 255u; MASKC_PIN(t_797);
-    uint32_t t_798 = t_795 & 255u; MASKC_PIN(t_798);
-    /* fpr.mask:65 adder.add */
-    uint32_t t_799 = t_796 << 16u; MASKC_PIN(t_799);
-    uint32_t t_800 = t_797 << 16u; MASKC_PIN(t_800);
-    uint32_t t_801 = t_777 ^ t_799; MASKC_PIN(t_801);
-    uint32_t t_802 = t_778 ^ t_800; MASKC_PIN(t_802);
-    uint32_t t_803 = t_798 << 16u; MASKC_PIN(t_803);
-    uint32_t t_804 = t_794 << 16u; MASKC_PIN(t_804);
-    uint32_t t_805 = t_785 ^ t_803; MASKC_PIN(t_805);
-    uint32_t t_806 = t_786 ^ t_804; MASKC_PIN(t_806);
-    uint32_t random_30 = maskc_load_u32(fresh_2 + 12);
-    uint32_t t_807 = t_805 ^ random_30; MASKC_PIN(t_807);
-    uint32_t both_28 = t_807 ^ t_806; MASKC_PIN(both_28);
-    uint32_t t_808 = t_801 & both_28; MASKC_PIN(t_808);
-    uint32_t t_809 = ~t_802; MASKC_PIN(t_809);
-    uint32_t t_810 = t_809 & random_30; MASKC_PIN(t_810);
-    uint32_t for_j_28 = t_802 & both_28; MASKC_PIN(for_j_28);
-    uint32_t t_811 = ~t_801; MASKC_PIN(t_811);
-    uint32_t rest_28 = t_811 & random_30; MASKC_PIN(rest_28);
-    uint32_t t_812 = t_808 ^ rest_28; MASKC_PIN(t_812);
-    uint32_t t_813 = t_810 ^ for_j_28; MASKC_PIN(t_813);
-    uint32_t t_814 = t_812; MASKC_PIN(t_814);
-    uint32_t t_815 = t_813; MASKC_PIN(t_815);
-    uint32_t t_816 = t_814 & 0xffffu; MASKC_PIN(t_816);
-    uint32_t t_817 = t_815 & 0xffffu; MASKC_PIN(t_817);
-    uint32_t t_818 = t_814 >> 16u; MASKC_PIN(t_818);
-    uint32_t t_819 = t_815 >> 16u; MASKC_PIN(t_819);
-    uint32_t t_820 = t_818 & 255u; MASKC_PIN(t_820);
-    uint32_t t_821 = t_819 & 255u; MASKC_PIN(t_821);
-    uint32_t t_822 = t_779 ^ t_816; MASKC_PIN(t_822);
-    uint32_t t_823 = t_780 ^ t_817; MASKC_PIN(t_823);
-    uint32_t t_824 = t_688 ^ t_822; MASKC_PIN(t_824);
-    uint32_t t_825 = t_689 ^ t_823; MASKC_PIN(t_825);
-    /* fpr.mask:66 */
-    uint64_t t_826 = normalise_0_1 >> 3u; MASKC_PIN(t_826);
-    uint64_t t_827 = normalise_0_2 >> 3u; MASKC_PIN(t_827);
-    /* fpr.mask:66 compare.is_zero */
-    uint32_t t_828 = t_820 >> 1u; MASKC_PIN(t_828);
-    uint32_t t_829 = t_821 >> 1u; MASKC_PIN(t_829);
-    /* fpr.mask:67 */
-    uint64_t t_830 = normalise_0_1 >> 56u; MASKC_PIN(t_830);
-    uint64_t t_831 = normalise_0_2 >> 56u; MASKC_PIN(t_831);
-    uint32_t t_832 = t_824 >> 11u; MASKC_PIN(t_832);
-    uint32_t t_833 = t_825 >> 11u; MASKC_PIN(t_833);
-    uint32_t t_834 = ~t_832; MASKC_PIN(t_834);
-    uint32_t t_835 = (uint32_t)t_830; MASKC_PIN(t_835);
-    uint32_t t_836 = (uint32_t)t_831; MASKC_PIN(t_836);
-    uint32_t t_837 = t_834 & 255u; MASKC_PIN(t_837);
-    /* fpr.mask:66 compare.is_zero */
-    uint32_t t_838 = t_835 << 8u; MASKC_PIN(t_838);
-    uint32_t t_839 = t_836 << 8u; MASKC_PIN(t_839);
-    uint32_t t_840 = t_820 ^ t_838; MASKC_PIN(t_840);
-    uint32_t t_841 = t_821 ^ t_839; MASKC_PIN(t_841);
-    uint32_t t_842 = t_837 << 8u; MASKC_PIN(t_842);
-    uint32_t t_843 = t_833 << 8u; MASKC_PIN(t_843);
-    uint32_t t_844 = t_828 ^ t_842; MASKC_PIN(t_844);
-    uint32_t t_845 = t_829 ^ t_843; MASKC_PIN(t_845);
-    uint32_t random_31 = maskc_load_u16(fresh_2 + 16);
-    uint32_t t_846 = t_844 ^ random_31; MASKC_PIN(t_846);
-    uint32_t both_29 = t_846 ^ t_845; MASKC_PIN(both_29);
-    uint32_t t_847 = t_840 & both_29; MASKC_PIN(t_847);
-    uint32_t t_848 = ~t_841; MASKC_PIN(t_848);
-    uint32_t t_849 = t_848 & random_31; MASKC_PIN(t_849);
-    uint32_t for_j_29 = t_841 & both_29; MASKC_PIN(for_j_29);
-    uint32_t t_850 = ~t_840; MASKC_PIN(t_850);
-    uint32_t rest_29 = t_850 & random_31; MASKC_PIN(rest_29);
-    uint32_t t_851 = t_847 ^ rest_29; MASKC_PIN(t_851);
-    uint32_t t_852 = t_849 ^ for_j_29; MASKC_PIN(t_852);
-    uint32_t t_853 = t_851; MASKC_PIN(t_853);
-    uint32_t t_854 = t_852; MASKC_PIN(t_854);
-    uint32_t t_855 = t_853 >> 8u; MASKC_PIN(t_855);
-    uint32_t t_856 = t_854 >> 8u; MASKC_PIN(t_856);
-    /* fpr.mask:66 */
-    uint32_t t_857 = ~t_853; MASKC_PIN(t_857);
-    uint32_t t_858 = t_857 & 1u; MASKC_PIN(t_858);
-    uint32_t t_859 = t_854 & 1u; MASKC_PIN(t_859);
-    uint64_t t_860 = t_826 << 1u; MASKC_PIN(t_860);
-    uint64_t t_861 = t_827 << 1u; MASKC_PIN(t_861);
-    uint64_t t_862 = (uint64_t)t_858; MASKC_PIN(t_862);
-    uint64_t t_863 = (uint64_t)t_859; MASKC_PIN(t_863);
-    uint64_t mantissa_0 = t_860 ^ t_862; MASKC_PIN(mantissa_0);
-    uint64_t mantissa_1 = t_861 ^ t_863; MASKC_PIN(mantissa_1);
-    uint64_t t_864 = mantissa_0 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_864);
-    uint64_t t_865 = mantissa_1 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_865);
-    /* fpr.mask:67 */
-    uint64_t t_866 = chosen_0_0 >> 63u; MASKC_PIN(t_866);
-    uint64_t t_867 = chosen_0_1 >> 63u; MASKC_PIN(t_867);
-    uint32_t t_868 = (uint32_t)t_866; MASKC_PIN(t_868);
-    uint32_t t_869 = (uint32_t)t_867; MASKC_PIN(t_869);
-    uint32_t t_870 = t_855 & 1u; MASKC_PIN(t_870);
-    uint32_t t_871 = t_856 & 1u; MASKC_PIN(t_871);
-    uint32_t t_872 = t_824 & 0x7ffu; MASKC_PIN(t_872);
-    uint32_t t_873 = t_825 & 0x7ffu; MASKC_PIN(t_873);
-    uint8_t t_874[2];
-    maskc_store_u8(t_874, t_868);
-    maskc_store_u8(&t_874[1], t_869);
-    uint8_t t_875[2];
-    maskc_store_u8(t_875, t_870);
-    maskc_store_u8(&t_875[1], t_871);
-    uint16_t t_876[2];
-    maskc_store_u16(t_876, t_872);
-    maskc_store_u16(&t_876[1], t_873);
-    uint64_t t_877[2];
-    maskc_store_u64(t_877, t_864);
-    maskc_store_u64(&t_877[1], t_865);
-    MASKC_TRY(fpr_round_masked_fn(state, result_1, t_874, t_875, t_876, t_877));
-    /* fpr.mask:70 isw<u64> */
-    MASKC_RESERVE(fresh_3, 0, 8, maskc_refill);
-    /* fpr.mask:70 */
-    uint64_t t_878 = maskc_load_u64(result_1);
-    uint64_t t_879 = maskc_load_u64(&result_1[1]);
-    /* fpr.mask:70 isw<u64> */
-    uint64_t random_32 = maskc_load_u64(fresh_3 + 0);
-    uint64_t t_880 = t_878 ^ random_32; MASKC_PIN(t_880);
-    uint64_t t_881 = t_879 ^ random_32; MASKC_PIN(t_881);
-    uint64_t t_882 = t_880; MASKC_PIN(t_882);
-    uint64_t t_883 = t_881; MASKC_PIN(t_883);
-    /* fpr.mask:70 */
-    maskc_store_u64(result_0, t_882);
-    maskc_store_u64(&result_0[1], t_883);
+    /* fpr.mask:48 */
+    uint64_t t_684 = t_682 >> 25u; MASKC_PIN(t_684);
+    uint64_t t_685 = t_683 >> 25u; MASKC_PIN(t_685);
+    uint32_t t_686 = (uint32_t)t_684; MASKC_PIN(t_686);
+    uint32_t t_687 = (uint32_t)t_685; MASKC_PIN(t_687);
+    /* fpr.mask:48 compare.is_zero */
+    uint32_t t_688 = ~t_686; MASKC_PIN(t_688);
+    uint32_t t_689 = t_688 >> 16u; MASKC_PIN(t_689);
+    uint32_t t_690 = t_687 >> 16u; MASKC_PIN(t_690);
+    uint32_t t_691 = t_688 & 0xffffu; MASKC_PIN(t_691);
+    uint32_t t_692 = t_687 & 0xffffu; MASKC_PIN(t_692);
+    uint32_t random_27 = maskc_load_u16(fresh_1 + 56);
+    uint32_t t_693 = t_689 ^ random_27; MASKC_PIN(t_693);
+    uint32_t both_25 = t_693 ^ t_690; MASKC_PIN(both_25);
+    uint32_t t_694 = t_691 & both_25; MASKC_PIN(t_694);
+    uint32_t t_695 = ~t_692; MASKC_PIN(t_695);
+    uint32_t t_696 = t_695 & random_27; MASKC_PIN(t_696);
+    uint32_t for_j_25 = t_692 & both_25; MASKC_PIN(for_j_25);
+    uint32_t t_697 = ~t_691; MASKC_PIN(t_697);
+    uint32_t rest_25 = t_697 & random_27; MASKC_PIN(rest_25);
+    uint32_t t_698 = t_694 ^ rest_25; MASKC_PIN(t_698);
+    uint32_t t_699 = t_696 ^ for_j_25; MASKC_PIN(t_699);
+    uint32_t t_700 = t_698; MASKC_PIN(t_700);
+    uint32_t t_701 = t_699; MASKC_PIN(t_701);
+    uint32_t t_702 = t_700 >> 8u; MASKC_PIN(t_702);
+    uint32_t t_703 = t_701 >> 8u; MASKC_PIN(t_703);
+    uint32_t t_704 = t_700 & 255u; MASKC_PIN(t_704);
+    uint32_t t_705 = t_701 & 255u; MASKC_PIN(t_705);
+    uint32_t random_28 = maskc_load_u8(fresh_1 + 60);
+    uint32_t t_706 = t_702 ^ random_28; MASKC_PIN(t_706);
+    uint32_t both_26 = t_706 ^ t_703; MASKC_PIN(both_26);
+    uint32_t t_707 = t_704 & both_26; MASKC_PIN(t_707);
+    uint32_t t_708 = ~t_705; MASKC_PIN(t_708);
+    uint32_t t_709 = t_708 & random_28; MASKC_PIN(t_709);
+    uint32_t for_j_26 = t_705 & both_26; MASKC_PIN(for_j_26);
+    uint32_t t_710 = ~t_704; MASKC_PIN(t_710);
+    uint32_t rest_26 = t_710 & random_28; MASKC_PIN(rest_26);
+    uint32_t t_711 = t_707 ^ rest_26; MASKC_PIN(t_711);
+    uint32_t t_712 = t_709 ^ for_j_26; MASKC_PIN(t_712);
+    uint32_t t_713 = t_711; MASKC_PIN(t_713);
+    uint32_t t_714 = t_712; MASKC_PIN(t_714);
+    uint32_t t_715 = t_713 & 15u; MASKC_PIN(t_715);
+    uint32_t t_716 = t_714 & 15u; MASKC_PIN(t_716);
+    uint32_t t_717 = t_713 >> 4u; MASKC_PIN(t_717);
+    uint32_t t_718 = t_714 >> 4u; MASKC_PIN(t_718);
+    uint32_t random_29 = maskc_load_u8(fresh_1 + 64);
+    uint32_t t_719 = t_717 ^ random_29; MASKC_PIN(t_719);
+    uint32_t both_27 = t_719 ^ t_718; MASKC_PIN(both_27);
+    uint32_t t_720 = t_715 & both_27; MASKC_PIN(t_720);
+    uint32_t t_721 = ~t_716; MASKC_PIN(t_721);
+    uint32_t t_722 = t_721 & random_29; MASKC_PIN(t_722);
+    uint32_t for_j_27 = t_716 & both_27; MASKC_PIN(for_j_27);
+    uint32_t t_723 = ~t_715; MASKC_PIN(t_723);
+    uint32_t rest_27 = t_723 & random_29; MASKC_PIN(rest_27);
+    uint32_t t_724 = t_720 ^ rest_27; MASKC_PIN(t_724);
+    uint32_t t_725 = t_722 ^ for_j_27; MASKC_PIN(t_725);
+    uint32_t t_726 = t_724; MASKC_PIN(t_726);
+    uint32_t t_727 = t_725; MASKC_PIN(t_727);
+    uint32_t t_728 = t_726 & 3u; MASKC_PIN(t_728);
+    uint32_t t_729 = t_727 & 3u; MASKC_PIN(t_729);
+    uint32_t t_730 = t_726 >> 0x2u; MASKC_PIN(t_730);
+    uint32_t t_731 = t_727 >> 0x2u; MASKC_PIN(t_731);
+    uint32_t random_30 = maskc_load_u8(fresh_1 + 68);
+    uint32_t t_732 = t_730 ^ random_30; MASKC_PIN(t_732);
+    uint32_t both_28 = t_732 ^ t_731; MASKC_PIN(both_28);
+    uint32_t t_733 = t_728 & both_28; MASKC_PIN(t_733);
+    uint32_t t_734 = ~t_729; MASKC_PIN(t_734);
+    uint32_t t_735 = t_734 & random_30; MASKC_PIN(t_735);
+    uint32_t for_j_28 = t_729 & both_28; MASKC_PIN(for_j_28);
+    uint32_t t_736 = ~t_728; MASKC_PIN(t_736);
+    uint32_t rest_28 = t_736 & random_30; MASKC_PIN(rest_28);
+    uint32_t t_737 = t_733 ^ rest_28; MASKC_PIN(t_737);
+    uint32_t t_738 = t_735 ^ for_j_28; MASKC_PIN(t_738);
+    uint32_t t_739 = t_737; MASKC_PIN(t_739);
+    uint32_t t_740 = t_738; MASKC_PIN(t_740);
+    uint32_t t_741 = t_739 & 1u; MASKC_PIN(t_741);
+    uint32_t t_742 = t_740 & 1u; MASKC_PIN(t_742);
+    uint32_t t_743 = t_739 >> 1u; MASKC_PIN(t_743);
+    uint32_t t_744 = t_740 >> 1u; MASKC_PIN(t_744);
+    uint32_t random_31 = maskc_load_u8(fresh_1 + 72);
+    uint32_t t_745 = t_743 ^ random_31; MASKC_PIN(t_745);
+    uint32_t both_29 = t_745 ^ t_744; MASKC_PIN(both_29);
+    uint32_t t_746 = t_741 & both_29; MASKC_PIN(t_746);
+    uint32_t t_747 = ~t_742; MASKC_PIN(t_747);
+    uint32_t t_748 = t_747 & random_31; MASKC_PIN(t_748);
+    uint32_t for_j_29 = t_742 & both_29; MASKC_PIN(for_j_29);
+    uint32_t t_749 = ~t_741; MASKC_PIN(t_749);
+    uint32_t rest_29 = t_749 & random_31; MASKC_PIN(rest_29);
+    uint32_t t_750 = t_746 ^ rest_29; MASKC_PIN(t_750);
+    uint32_t t_751 = t_748 ^ for_j_29; MASKC_PIN(t_751);
+    uint32_t t_752 = t_750; MASKC_PIN(t_752);
+    uint32_t t_753 = t_751; MASKC_PIN(t_753);
+    /* fpr.mask:48 */
+    uint64_t t_754 = t_682 << 32u; MASKC_PIN(t_754);
+    uint64_t t_755 = t_683 << 32u; MASKC_PIN(t_755);
+    /* fpr.mask:48 compare.select */
+    uint32_t t_756 = t_752 << 31u; MASKC_PIN(t_756);
+    uint32_t t_757 = t_753 << 31u; MASKC_PIN(t_757);
+    uint32_t t_758 = (uint32_t)((int32_t)t_756 >> 31u); MASKC_PIN(t_758);
+    uint32_t t_759 = (uint32_t)((int32_t)t_757 >> 31u); MASKC_PIN(t_759);
+    uint64_t t_760 = (uint64_t)t_758; MASKC_PIN(t_760);
+    uint64_t t_761 = t_760 << 32u; MASKC_PIN(t_761);
+    uint64_t t_762 = (uint64_t)((int64_t)t_761 >> 32u); MASKC_PIN(t_762);
+    uint64_t t_763 = (uint64_t)t_759; MASKC_PIN(t_763);
+    uint64_t t_764 = t_763 << 32u; MASKC_PIN(t_764);
+    uint64_t t_765 = (uint64_t)((int64_t)t_764 >> 32u); MASKC_PIN(t_765);
+    uint64_t t_766 = t_754 ^ t_682; MASKC_PIN(t_766);
+    uint64_t t_767 = t_755 ^ t_683; MASKC_PIN(t_767);
+    uint64_t random_32 = maskc_load_u64(fresh_1 + 76);
+    uint64_t t_768 = t_766 ^ random_32; MASKC_PIN(t_768);
+    uint64_t both_30 = t_768 ^ t_767; MASKC_PIN(both_30);
+    uint64_t t_769 = t_762 & both_30; MASKC_PIN(t_769);
+    uint64_t t_770 = ~t_765; MASKC_PIN(t_770);
+    uint64_t t_771 = t_770 & random_32; MASKC_PIN(t_771);
+    uint64_t for_j_30 = t_765 & both_30; MASKC_PIN(for_j_30);
+    uint64_t t_772 = ~t_762; MASKC_PIN(t_772);
+    uint64_t rest_30 = t_772 & random_32; MASKC_PIN(rest_30);
+    uint64_t t_773 = t_769 ^ rest_30; MASKC_PIN(t_773);
+    uint64_t t_774 = t_771 ^ for_j_30; MASKC_PIN(t_774);
+    uint64_t t_775 = t_773; MASKC_PIN(t_775);
+    uint64_t t_776 = t_774; MASKC_PIN(t_776);
+    uint64_t t_777 = t_682 ^ t_775; MASKC_PIN(t_777);
+    uint64_t t_778 = t_683 ^ t_776; MASKC_PIN(t_778);
+    /* fpr.mask:48 */
+    uint32_t t_779 = t_752 << 5u; MASKC_PIN(t_779);
+    uint32_t t_780 = t_753 << 5u; MASKC_PIN(t_780);
+    uint64_t t_781 = t_777 >> 41u; MASKC_PIN(t_781);
+    uint64_t t_782 = t_778 >> 41u; MASKC_PIN(t_782);
+    uint32_t t_783 = (uint32_t)t_781; MASKC_PIN(t_783);
+    uint32_t t_784 = (uint32_t)t_782; MASKC_PIN(t_784);
+    /* fpr.mask:48 compare.is_zero */
+    uint32_t t_785 = ~t_783; MASKC_PIN(t_785);
+    uint32_t t_786 = t_785 >> 8u; MASKC_PIN(t_786);
+    uint32_t t_787 = t_784 >> 8u; MASKC_PIN(t_787);
+    uint32_t t_788 = t_785 & 255u; MASKC_PIN(t_788);
+    uint32_t t_789 = t_784 & 255u; MASKC_PIN(t_789);
+    uint32_t t_790 = t_786 & 255u; MASKC_PIN(t_790);
+    uint32_t t_791 = t_787 & 255u; MASKC_PIN(t_791);
+    uint32_t random_33 = maskc_load_u8(fresh_1 + 84);
+    uint32_t t_792 = t_790 ^ random_33; MASKC_PIN(t_792);
+    uint32_t both_31 = t_792 ^ t_791; MASKC_PIN(both_31);
+    uint32_t t_793 = t_788 & both_31; MASKC_PIN(t_793);
+    uint32_t t_794 = ~t_789; MASKC_PIN(t_794);
+    uint32_t t_795 = t_794 & random_33; MASKC_PIN(t_795);
+    uint32_t for_j_31 = t_789 & both_31; MASKC_PIN(for_j_31);
+    uint32_t t_796 = ~t_788; MASKC_PIN(t_796);
+    uint32_t rest_31 = t_796 & random_33; MASKC_PIN(rest_31);
+    uint32_t t_797 = t_793 ^ rest_31; MASKC_PIN(t_797);
+    uint32_t t_798 = t_795 ^ for_j_31; MASKC_PIN(t_798);
+    uint32_t t_799 = t_797; MASKC_PIN(t_799);
+    uint32_t t_800 = t_798; MASKC_PIN(t_800);
+    uint32_t t_801 = t_799 & 15u; MASKC_PIN(t_801);
+    uint32_t t_802 = t_800 & 15u; MASKC_PIN(t_802);
+    uint32_t t_803 = t_799 >> 4u; MASKC_PIN(t_803);
+    uint32_t t_804 = t_800 >> 4u; MASKC_PIN(t_804);
+    uint32_t random_34 = maskc_load_u8(fresh_1 + 88);
+    uint32_t t_805 = t_803 ^ random_34; MASKC_PIN(t_805);
+    uint32_t both_32 = t_805 ^ t_804; MASKC_PIN(both_32);
+    uint32_t t_806 = t_801 & both_32; MASKC_PIN(t_806);
+    uint32_t t_807 = ~t_802; MASKC_PIN(t_807);
+    uint32_t t_808 = t_807 & random_34; MASKC_PIN(t_808);
+    uint32_t for_j_32 = t_802 & both_32; MASKC_PIN(for_j_32);
+    uint32_t t_809 = ~t_801; MASKC_PIN(t_809);
+    uint32_t rest_32 = t_809 & random_34; MASKC_PIN(rest_32);
+    uint32_t t_810 = t_806 ^ rest_32; MASKC_PIN(t_810);
+    uint32_t t_811 = t_808 ^ for_j_32; MASKC_PIN(t_811);
+    uint32_t t_812 = t_810; MASKC_PIN(t_812);
+    uint32_t t_813 = t_811; MASKC_PIN(t_813);
+    uint32_t t_814 = t_812 & 3u; MASKC_PIN(t_814);
+    uint32_t t_815 = t_813 & 3u; MASKC_PIN(t_815);
+    uint32_t t_816 = t_812 >> 0x2u; MASKC_PIN(t_816);
+    uint32_t t_817 = t_813 >> 0x2u; MASKC_PIN(t_817);
+    uint32_t random_35 = maskc_load_u8(fresh_1 + 92);
+    uint32_t t_818 = t_816 ^ random_35; MASKC_PIN(t_818);
+    uint32_t both_33 = t_818 ^ t_817; MASKC_PIN(both_33);
+    uint32_t t_819 = t_814 & both_33; MASKC_PIN(t_819);
+    uint32_t t_820 = ~t_815; MASKC_PIN(t_820);
+    uint32_t t_821 = t_820 & random_35; MASKC_PIN(t_821);
+    uint32_t for_j_33 = t_815 & both_33; MASKC_PIN(for_j_33);
+    uint32_t t_822 = ~t_814; MASKC_PIN(t_822);
+    uint32_t rest_33 = t_822 & random_35; MASKC_PIN(rest_33);
+    uint32_t t_823 = t_819 ^ rest_33; MASKC_PIN(t_823);
+    uint32_t t_824 = t_821 ^ for_j_33; MASKC_PIN(t_824);
+    uint32_t t_825 = t_823; MASKC_PIN(t_825);
+    uint32_t t_826 = t_824; MASKC_PIN(t_826);
+    uint32_t t_827 = t_825 & 1u; MASKC_PIN(t_827);
+    uint32_t t_828 = t_826 & 1u; MASKC_PIN(t_828);
+    uint32_t t_829 = t_825 >> 1u; MASKC_PIN(t_829);
+    uint32_t t_830 = t_826 >> 1u; MASKC_PIN(t_830);
+    uint32_t random_36 = maskc_load_u8(fresh_1 + 96);
+    uint32_t t_831 = t_829 ^ random_36; MASKC_PIN(t_831);
+    uint32_t both_34 = t_831 ^ t_830; MASKC_PIN(both_34);
+    uint32_t t_832 = t_827 & both_34; MASKC_PIN(t_832);
+    uint32_t t_833 = ~t_828; MASKC_PIN(t_833);
+    uint32_t t_834 = t_833 & random_36; MASKC_PIN(t_834);
+    uint32_t for_j_34 = t_828 & both_34; MASKC_PIN(for_j_34);
+    uint32_t t_835 = ~t_827; MASKC_PIN(t_835);
+    uint32_t rest_34 = t_835 & random_36; MASKC_PIN(rest_34);
+    uint32_t t_836 = t_832 ^ rest_34; MASKC_PIN(t_836);
+    uint32_t t_837 = t_834 ^ for_j_34; MASKC_PIN(t_837);
+    uint32_t t_838 = t_836; MASKC_PIN(t_838);
+    uint32_t t_839 = t_837; MASKC_PIN(t_839);
+    /* fpr.mask:48 */
+    uint64_t t_840 = t_777 << 16u; MASKC_PIN(t_840);
+    uint64_t t_841 = t_778 << 16u; MASKC_PIN(t_841);
+    /* fpr.mask:48 compare.select */
+    uint32_t t_842 = t_838 << 31u; MASKC_PIN(t_842);
+    uint32_t t_843 = t_839 << 31u; MASKC_PIN(t_843);
+    uint32_t t_844 = (uint32_t)((int32_t)t_842 >> 31u); MASKC_PIN(t_844);
+    uint32_t t_845 = (uint32_t)((int32_t)t_843 >> 31u); MASKC_PIN(t_845);
+    uint64_t t_846 = (uint64_t)t_844; MASKC_PIN(t_846);
+    uint64_t t_847 = t_846 << 32u; MASKC_PIN(t_847);
+    uint64_t t_848 = (uint64_t)((int64_t)t_847 >> 32u); MASKC_PIN(t_848);
+    uint64_t t_849 = (uint64_t)t_845; MASKC_PIN(t_849);
+    uint64_t t_850 = t_849 << 32u; MASKC_PIN(t_850);
+    uint64_t t_851 = (uint64_t)((int64_t)t_850 >> 32u); MASKC_PIN(t_851);
+    uint64_t t_852 = t_840 ^ t_777; MASKC_PIN(t_852);
+    uint64_t t_853 = t_841 ^ t_778; MASKC_PIN(t_853);
+    uint64_t random_37 = maskc_load_u64(fresh_1 + 100);
+    uint64_t t_854 = t_852 ^ random_37; MASKC_PIN(t_854);
+    uint64_t both_35 = t_854 ^ t_853; MASKC_PIN(both_35);
+    uint64_t t_855 = t_848 & both_35; MASKC_PIN(t_855);
+    uint64_t t_856 = ~t_851; MASKC_PIN(t_856);
+    uint64_t t_857 = t_856 & random_37; MASKC_PIN(t_857);
+    uint64_t for_j_35 = t_851 & both_35; MASKC_PIN(for_j_35);
+    uint64_t t_858 = ~t_848; MASKC_PIN(t_858);
+    uint64_t rest_35 = t_858 & random_37; MASKC_PIN(rest_35);
+    uint64_t t_859 = t_855 ^ rest_35; MASKC_PIN(t_859);
+    uint64_t t_860 = t_857 ^ for_j_35; MASKC_PIN(t_860);
+    uint64_t t_861 = t_859; MASKC_PIN(t_861);
+    uint64_t t_862 = t_860; MASKC_PIN(t_862);
+    uint64_t t_863 = t_777 ^ t_861; MASKC_PIN(t_863);
+    uint64_t t_864 = t_778 ^ t_862; MASKC_PIN(t_864);
+    /* fpr.mask:48 */
+    uint32_t t_865 = t_838 << 4u; MASKC_PIN(t_865);
+    uint32_t t_866 = t_839 << 4u; MASKC_PIN(t_866);
+    uint32_t t_867 = t_779 ^ t_865; MASKC_PIN(t_867);
+    uint32_t t_868 = t_780 ^ t_866; MASKC_PIN(t_868);
+    uint64_t t_869 = t_863 >> 49u; MASKC_PIN(t_869);
+    uint64_t t_870 = t_864 >> 49u; MASKC_PIN(t_870);
+    uint32_t t_871 = (uint32_t)t_869; MASKC_PIN(t_871);
+    uint32_t t_872 = (uint32_t)t_870; MASKC_PIN(t_872);
+    /* fpr.mask:48 compare.is_zero */
+    uint32_t t_873 = ~t_871; MASKC_PIN(t_873);
+    uint32_t t_874 = t_873 & 255u; MASKC_PIN(t_874);
+    uint32_t t_875 = t_872 & 255u; MASKC_PIN(t_875);
+    uint32_t t_876 = t_873 & 15u; MASKC_PIN(t_876);
+    uint32_t t_877 = t_872 & 15u; MASKC_PIN(t_877);
+    uint32_t t_878 = t_874 >> 4u; MASKC_PIN(t_878);
+    uint32_t t_879 = t_875 >> 4u; MASKC_PIN(t_879);
+    uint32_t random_38 = maskc_load_u8(fresh_1 + 108);
+    uint32_t t_880 = t_878 ^ random_38; MASKC_PIN(t_880);
+    uint32_t both_36 = t_880 ^ t_879; MASKC_PIN(both_36);
+    uint32_t t_881 = t_876 & both_36; MASKC_PIN(t_881);
+    uint32_t t_882 = ~t_877; MASKC_PIN(t_882);
+    uint32_t t_883 = t_882 & random_38; MASKC_PIN(t_883);
+    uint32_t for_j_36 = t_877 & both_36; MASKC_PIN(for_j_36);
+    uint32_t t_884 = ~t_876; MASKC_PIN(t_884);
+    uint32_t rest_36 = t_884 & random_38; MASKC_PIN(rest_36);
+    uint32_t t_885 = t_881 ^ rest_36; MASKC_PIN(t_885);
+    uint32_t t_886 = t_883 ^ for_j_36; MASKC_PIN(t_886);
+    uint32_t t_887 = t_885; MASKC_PIN(t_887);
+    uint32_t t_888 = t_886; MASKC_PIN(t_888);
+    uint32_t t_889 = t_887 & 3u; MASKC_PIN(t_889);
+    uint32_t t_890 = t_888 & 3u; MASKC_PIN(t_890);
+    uint32_t t_891 = t_887 >> 0x2u; MASKC_PIN(t_891);
+    uint32_t t_892 = t_888 >> 0x2u; MASKC_PIN(t_892);
+    uint32_t random_39 = maskc_load_u8(fresh_1 + 112);
+    uint32_t t_893 = t_891 ^ random_39; MASKC_PIN(t_893);
+    uint32_t both_37 = t_893 ^ t_892; MASKC_PIN(both_37);
+    uint32_t t_894 = t_889 & both_37; MASKC_PIN(t_894);
+    uint32_t t_895 = ~t_890; MASKC_PIN(t_895);
+    uint32_t t_896 = t_895 & random_39; MASKC_PIN(t_896);
+    uint32_t for_j_37 = t_890 & both_37; MASKC_PIN(for_j_37);
+    uint32_t t_897 = ~t_889; MASKC_PIN(t_897);
+    uint32_t rest_37 = t_897 & random_39; MASKC_PIN(rest_37);
+    uint32_t t_898 = t_894 ^ rest_37; MASKC_PIN(t_898);
+    uint32_t t_899 = t_896 ^ for_j_37; MASKC_PIN(t_899);
+    uint32_t t_900 = t_898; MASKC_PIN(t_900);
+    uint32_t t_901 = t_899; MASKC_PIN(t_901);
+    uint32_t t_902 = t_900 & 1u; MASKC_PIN(t_902);
+    uint32_t t_903 = t_901 & 1u; MASKC_PIN(t_903);
+    uint32_t t_904 = t_900 >> 1u; MASKC_PIN(t_904);
+    uint32_t t_905 = t_901 >> 1u; MASKC_PIN(t_905);
+    uint32_t random_40 = maskc_load_u8(fresh_1 + 116);
+    uint32_t t_906 = t_904 ^ random_40; MASKC_PIN(t_906);
+    uint32_t both_38 = t_906 ^ t_905; MASKC_PIN(both_38);
+    uint32_t t_907 = t_902 & both_38; MASKC_PIN(t_907);
+    uint32_t t_908 = ~t_903; MASKC_PIN(t_908);
+    uint32_t t_909 = t_908 & random_40; MASKC_PIN(t_909);
+    uint32_t for_j_38 = t_903 & both_38; MASKC_PIN(for_j_38);
+    uint32_t t_910 = ~t_902; MASKC_PIN(t_910);
+    uint32_t rest_38 = t_910 & random_40; MASKC_PIN(rest_38);
+    uint32_t t_911 = t_907 ^ rest_38; MASKC_PIN(t_911);
+    uint32_t t_912 = t_909 ^ for_j_38; MASKC_PIN(t_912);
+    uint32_t t_913 = t_911; MASKC_PIN(t_913);
+    uint32_t t_914 = t_912; MASKC_PIN(t_914);
+    /* fpr.mask:48 */
+    uint64_t t_915 = t_863 << 8u; MASKC_PIN(t_915);
+    uint64_t t_916 = t_864 << 8u; MASKC_PIN(t_916);
+    /* fpr.mask:48 compare.select */
+    uint32_t t_917 = t_913 << 31u; MASKC_PIN(t_917);
+    uint32_t t_918 = t_914 << 31u; MASKC_PIN(t_918);
+    uint32_t t_919 = (uint32_t)((int32_t)t_917 >> 31u); MASKC_PIN(t_919);
+    uint32_t t_920 = (uint32_t)((int32_t)t_918 >> 31u); MASKC_PIN(t_920);
+    uint64_t t_921 = (uint64_t)t_919; MASKC_PIN(t_921);
+    uint64_t t_922 = t_921 << 32u; MASKC_PIN(t_922);
+    uint64_t t_923 = (uint64_t)((int64_t)t_922 >> 32u); MASKC_PIN(t_923);
+    uint64_t t_924 = (uint64_t)t_920; MASKC_PIN(t_924);
+    uint64_t t_925 = t_924 << 32u; MASKC_PIN(t_925);
+    uint64_t t_926 = (uint64_t)((int64_t)t_925 >> 32u); MASKC_PIN(t_926);
+    uint64_t t_927 = t_915 ^ t_863; MASKC_PIN(t_927);
+    uint64_t t_928 = t_916 ^ t_864; MASKC_PIN(t_928);
+    uint64_t random_41 = maskc_load_u64(fresh_1 + 120);
+    uint64_t t_929 = t_927 ^ random_41; MASKC_PIN(t_929);
+    uint64_t both_39 = t_929 ^ t_928; MASKC_PIN(both_39);
+    uint64_t t_930 = t_923 & both_39; MASKC_PIN(t_930);
+    uint64_t t_931 = ~t_926; MASKC_PIN(t_931);
+    uint64_t t_932 = t_931 & random_41; MASKC_PIN(t_932);
+    uint64_t for_j_39 = t_926 & both_39; MASKC_PIN(for_j_39);
+    uint64_t t_933 = ~t_923; MASKC_PIN(t_933);
+    uint64_t rest_39 = t_933 & random_41; MASKC_PIN(rest_39);
+    uint64_t t_934 = t_930 ^ rest_39; MASKC_PIN(t_934);
+    uint64_t t_935 = t_932 ^ for_j_39; MASKC_PIN(t_935);
+    uint64_t t_936 = t_934; MASKC_PIN(t_936);
+    uint64_t t_937 = t_935; MASKC_PIN(t_937);
+    uint64_t t_938 = t_863 ^ t_936; MASKC_PIN(t_938);
+    uint64_t t_939 = t_864 ^ t_937; MASKC_PIN(t_939);
+    /* fpr.mask:48 */
+    uint32_t t_940 = t_913 << 3u; MASKC_PIN(t_940);
+    uint32_t t_941 = t_914 << 3u; MASKC_PIN(t_941);
+    uint32_t t_942 = t_867 ^ t_940; MASKC_PIN(t_942);
+    uint32_t t_943 = t_868 ^ t_941; MASKC_PIN(t_943);
+    uint64_t t_944 = t_938 >> 53u; MASKC_PIN(t_944);
+    uint64_t t_945 = t_939 >> 53u; MASKC_PIN(t_945);
+    uint32_t t_946 = (uint32_t)t_944; MASKC_PIN(t_946);
+    uint32_t t_947 = (uint32_t)t_945; MASKC_PIN(t_947);
+    /* fpr.mask:48 compare.is_zero */
+    uint32_t t_948 = ~t_946; MASKC_PIN(t_948);
+    uint32_t t_949 = t_948 & 15u; MASKC_PIN(t_949);
+    uint32_t t_950 = t_947 & 15u; MASKC_PIN(t_950);
+    uint32_t t_951 = t_948 & 3u; MASKC_PIN(t_951);
+    uint32_t t_952 = t_947 & 3u; MASKC_PIN(t_952);
+    uint32_t t_953 = t_949 >> 0x2u; MASKC_PIN(t_953);
+    uint32_t t_954 = t_950 >> 0x2u; MASKC_PIN(t_954);
+    uint32_t random_42 = maskc_load_u8(fresh_1 + 128);
+    uint32_t t_955 = t_953 ^ random_42; MASKC_PIN(t_955);
+    uint32_t both_40 = t_955 ^ t_954; MASKC_PIN(both_40);
+    uint32_t t_956 = t_951 & both_40; MASKC_PIN(t_956);
+    uint32_t t_957 = ~t_952; MASKC_PIN(t_957);
+    uint32_t t_958 = t_957 & random_42; MASKC_PIN(t_958);
+    uint32_t for_j_40 = t_952 & both_40; MASKC_PIN(for_j_40);
+    uint32_t t_959 = ~t_951; MASKC_PIN(t_959);
+    uint32_t rest_40 = t_959 & random_42; MASKC_PIN(rest_40);
+    uint32_t t_960 = t_956 ^ rest_40; MASKC_PIN(t_960);
+    uint32_t t_961 = t_958 ^ for_j_40; MASKC_PIN(t_961);
+    uint32_t t_962 = t_960; MASKC_PIN(t_962);
+    uint32_t t_963 = t_961; MASKC_PIN(t_963);
+    uint32_t t_964 = t_962 & 1u; MASKC_PIN(t_964);
+    uint32_t t_965 = t_963 & 1u; MASKC_PIN(t_965);
+    uint32_t t_966 = t_962 >> 1u; MASKC_PIN(t_966);
+    uint32_t t_967 = t_963 >> 1u; MASKC_PIN(t_967);
+    uint32_t random_43 = maskc_load_u8(fresh_1 + 132);
+    uint32_t t_968 = t_966 ^ random_43; MASKC_PIN(t_968);
+    uint32_t both_41 = t_968 ^ t_967; MASKC_PIN(both_41);
+    uint32_t t_969 = t_964 & both_41; MASKC_PIN(t_969);
+    uint32_t t_970 = ~t_965; MASKC_PIN(t_970);
+    uint32_t t_971 = t_970 & random_43; MASKC_PIN(t_971);
+    uint32_t for_j_41 = t_965 & both_41; MASKC_PIN(for_j_41);
+    uint32_t t_972 = ~t_964; MASKC_PIN(t_972);
+    uint32_t rest_41 = t_972 & random_43; MASKC_PIN(rest_41);
+    uint32_t t_973 = t_969 ^ rest_41; MASKC_PIN(t_973);
+    uint32_t t_974 = t_971 ^ for_j_41; MASKC_PIN(t_974);
+    uint32_t t_975 = t_973; MASKC_PIN(t_975);
+    uint32_t t_976 = t_974; MASKC_PIN(t_976);
+    /* fpr.mask:48 */
+    uint64_t t_977 = t_938 << 4u; MASKC_PIN(t_977);
+    uint64_t t_978 = t_939 << 4u; MASKC_PIN(t_978);
+    /* fpr.mask:48 compare.select */
+    uint32_t t_979 = t_975 << 31u; MASKC_PIN(t_979);
+    uint32_t t_980 = t_976 << 31u; MASKC_PIN(t_980);
+    uint32_t t_981 = (uint32_t)((int32_t)t_979 >> 31u); MASKC_PIN(t_981);
+    uint32_t t_982 = (uint32_t)((int32_t)t_980 >> 31u); MASKC_PIN(t_982);
+    uint64_t t_983 = (uint64_t)t_981; MASKC_PIN(t_983);
+    uint64_t t_984 = t_983 << 32u; MASKC_PIN(t_984);
+    uint64_t t_985 = (uint64_t)((int64_t)t_984 >> 32u); MASKC_PIN(t_985);
+    uint64_t t_986 = (uint64_t)t_982; MASKC_PIN(t_986);
+    uint64_t t_987 = t_986 << 32u; MASKC_PIN(t_987);
+    uint64_t t_988 = (uint64_t)((int64_t)t_987 >> 32u); MASKC_PIN(t_988);
+    uint64_t t_989 = t_977 ^ t_938; MASKC_PIN(t_989);
+    uint64_t t_990 = t_978 ^ t_939; MASKC_PIN(t_990);
+    uint64_t random_44 = maskc_load_u64(fresh_1 + 136);
+    uint64_t t_991 = t_989 ^ random_44; MASKC_PIN(t_991);
+    uint64_t both_42 = t_991 ^ t_990; MASKC_PIN(both_42);
+    uint64_t t_992 = t_985 & both_42; MASKC_PIN(t_992);
+    uint64_t t_993 = ~t_988; MASKC_PIN(t_993);
+    uint64_t t_994 = t_993 & random_44; MASKC_PIN(t_994);
+    uint64_t for_j_42 = t_988 & both_42; MASKC_PIN(for_j_42);
+    uint64_t t_995 = ~t_985; MASKC_PIN(t_995);
+    uint64_t rest_42 = t_995 & random_44; MASKC_PIN(rest_42);
+    uint64_t t_996 = t_992 ^ rest_42; MASKC_PIN(t_996);
+    uint64_t t_997 = t_994 ^ for_j_42; MASKC_PIN(t_997);
+    uint64_t t_998 = t_996; MASKC_PIN(t_998);
+    uint64_t t_999 = t_997; MASKC_PIN(t_999);
+    uint64_t t_1000 = t_938 ^ t_998; MASKC_PIN(t_1000);
+    uint64_t t_1001 = t_939 ^ t_999; MASKC_PIN(t_1001);
+    /* fpr.mask:48 */
+    uint32_t t_1002 = t_975 << 0x2u; MASKC_PIN(t_1002);
+    uint32_t t_1003 = t_976 << 0x2u; MASKC_PIN(t_1003);
+    uint32_t t_1004 = t_942 ^ t_1002; MASKC_PIN(t_1004);
+    uint32_t t_1005 = t_943 ^ t_1003; MASKC_PIN(t_1005);
+    uint64_t t_1006 = t_1000 >> 55u; MASKC_PIN(t_1006);
+    uint64_t t_1007 = t_1001 >> 55u; MASKC_PIN(t_1007);
+    uint32_t t_1008 = (uint32_t)t_1006; MASKC_PIN(t_1008);
+    uint32_t t_1009 = (uint32_t)t_1007; MASKC_PIN(t_1009);
+    /* fpr.mask:48 compare.is_zero */
+    uint32_t t_1010 = ~t_1008; MASKC_PIN(t_1010);
+    uint32_t t_1011 = t_1010 & 3u; MASKC_PIN(t_1011);
+    uint32_t t_1012 = t_1009 & 3u; MASKC_PIN(t_1012);
+    uint32_t t_1013 = t_1010 & 1u; MASKC_PIN(t_1013);
+    uint32_t t_1014 = t_1009 & 1u; MASKC_PIN(t_1014);
+    uint32_t t_1015 = t_1011 >> 1u; MASKC_PIN(t_1015);
+    uint32_t t_1016 = t_1012 >> 1u; MASKC_PIN(t_1016);
+    uint32_t random_45 = maskc_load_u8(fresh_1 + 144);
+    uint32_t t_1017 = t_1015 ^ random_45; MASKC_PIN(t_1017);
+    uint32_t both_43 = t_1017 ^ t_1016; MASKC_PIN(both_43);
+    uint32_t t_1018 = t_1013 & both_43; MASKC_PIN(t_1018);
+    uint32_t t_1019 = ~t_1014; MASKC_PIN(t_1019);
+    uint32_t t_1020 = t_1019 & random_45; MASKC_PIN(t_1020);
+    uint32_t for_j_43 = t_1014 & both_43; MASKC_PIN(for_j_43);
+    uint32_t t_1021 = ~t_1013; MASKC_PIN(t_1021);
+    uint32_t rest_43 = t_1021 & random_45; MASKC_PIN(rest_43);
+    uint32_t t_1022 = t_1018 ^ rest_43; MASKC_PIN(t_1022);
+    uint32_t t_1023 = t_1020 ^ for_j_43; MASKC_PIN(t_1023);
+    uint32_t t_1024 = t_1022; MASKC_PIN(t_1024);
+    uint32_t t_1025 = t_1023; MASKC_PIN(t_1025);
+    /* fpr.mask:48 */
+    uint64_t t_1026 = t_1000 << 0x2u; MASKC_PIN(t_1026);
+    uint64_t t_1027 = t_1001 << 0x2u; MASKC_PIN(t_1027);
+    /* fpr.mask:48 compare.select */
+    uint32_t t_1028 = t_1024 << 31u; MASKC_PIN(t_1028);
+    uint32_t t_1029 = t_1025 << 31u; MASKC_PIN(t_1029);
+    uint32_t t_1030 = (uint32_t)((int32_t)t_1028 >> 31u); MASKC_PIN(t_1030);
+    uint32_t t_1031 = (uint32_t)((int32_t)t_1029 >> 31u); MASKC_PIN(t_1031);
+    uint64_t t_1032 = (uint64_t)t_1030; MASKC_PIN(t_1032);
+    uint64_t t_1033 = t_1032 << 32u; MASKC_PIN(t_1033);
+    uint64_t t_1034 = (uint64_t)((int64_t)t_1033 >> 32u); MASKC_PIN(t_1034);
+    uint64_t t_1035 = (uint64_t)t_1031; MASKC_PIN(t_1035);
+    uint64_t t_1036 = t_1035 << 32u; MASKC_PIN(t_1036);
+    uint64_t t_1037 = (uint64_t)((int64_t)t_1036 >> 32u); MASKC_PIN(t_1037);
+    uint64_t t_1038 = t_1026 ^ t_1000; MASKC_PIN(t_1038);
+    uint64_t t_1039 = t_1027 ^ t_1001; MASKC_PIN(t_1039);
+    uint64_t random_46 = maskc_load_u64(fresh_1 + 148);
+    uint64_t t_1040 = t_1038 ^ random_46; MASKC_PIN(t_1040);
+    uint64_t both_44 = t_1040 ^ t_1039; MASKC_PIN(both_44);
+    uint64_t t_1041 = t_1034 & both_44; MASKC_PIN(t_1041);
+    uint64_t t_1042 = ~t_1037; MASKC_PIN(t_1042);
+    uint64_t t_1043 = t_1042 & random_46; MASKC_PIN(t_1043);
+    uint64_t for_j_44 = t_1037 & both_44; MASKC_PIN(for_j_44);
+    uint64_t t_1044 = ~t_1034; MASKC_PIN(t_1044);
+    uint64_t rest_44 = t_1044 & random_46; MASKC_PIN(rest_44);
+    uint64_t t_1045 = t_1041 ^ rest_44; MASKC_PIN(t_1045);
+    uint64_t t_1046 = t_1043 ^ for_j_44; MASKC_PIN(t_1046);
+    uint64_t t_1047 = t_1045; MASKC_PIN(t_1047);
+    uint64_t t_1048 = t_1046; MASKC_PIN(t_1048);
+    uint64_t t_1049 = t_1000 ^ t_1047; MASKC_PIN(t_1049);
+    uint64_t t_1050 = t_1001 ^ t_1048; MASKC_PIN(t_1050);
+    /* fpr.mask:48 */
+    uint32_t t_1051 = t_1024 << 1u; MASKC_PIN(t_1051);
+    uint32_t t_1052 = t_1025 << 1u; MASKC_PIN(t_1052);
+    uint32_t t_1053 = t_1004 ^ t_1051; MASKC_PIN(t_1053);
+    uint32_t t_1054 = t_1005 ^ t_1052; MASKC_PIN(t_1054);
+    uint64_t t_1055 = t_1049 >> 56u; MASKC_PIN(t_1055);
+    uint64_t t_1056 = t_1050 >> 56u; MASKC_PIN(t_1056);
+    uint32_t t_1057 = (uint32_t)t_1055; MASKC_PIN(t_1057);
+    uint32_t t_1058 = (uint32_t)t_1056; MASKC_PIN(t_1058);
+    uint32_t t_1059 = ~t_1057; MASKC_PIN(t_1059);
+    uint32_t t_1060 = t_1059 & 1u; MASKC_PIN(t_1060);
+    uint32_t t_1061 = t_1058 & 1u; MASKC_PIN(t_1061);
+    uint64_t t_1062 = t_1049 << 1u; MASKC_PIN(t_1062);
+    uint64_t t_1063 = t_1050 << 1u; MASKC_PIN(t_1063);
+    /* fpr.mask:48 compare.select */
+    uint32_t t_1064 = t_1057 << 31u; MASKC_PIN(t_1064);
+    uint32_t t_1065 = t_1058 << 31u; MASKC_PIN(t_1065);
+    uint32_t t_1066 = (uint32_t)((int32_t)t_1064 >> 31u); MASKC_PIN(t_1066);
+    uint32_t t_1067 = (uint32_t)((int32_t)t_1065 >> 31u); MASKC_PIN(t_1067);
+    uint64_t t_1068 = (uint64_t)t_1066; MASKC_PIN(t_1068);
+    uint64_t t_1069 = t_1068 << 32u; MASKC_PIN(t_1069);
+    uint64_t t_1070 = (uint64_t)((int64_t)t_1069 >> 32u); MASKC_PIN(t_1070);
+    uint64_t t_1071 = (uint64_t)t_1067; MASKC_PIN(t_1071);
+    uint64_t t_1072 = t_1071 << 32u; MASKC_PIN(t_1072);
+    uint64_t t_1073 = (uint64_t)((int64_t)t_1072 >> 32u); MASKC_PIN(t_1073);
+    uint64_t t_1074 = t_1049 ^ t_1062; MASKC_PIN(t_1074);
+    uint64_t t_1075 = t_1050 ^ t_1063; MASKC_PIN(t_1075);
+    uint64_t random_47 = maskc_load_u64(fresh_1 + 156);
+    uint64_t t_1076 = t_1074 ^ random_47; MASKC_PIN(t_1076);
+    uint64_t both_45 = t_1076 ^ t_1075; MASKC_PIN(both_45);
+    uint64_t t_1077 = t_1070 & both_45; MASKC_PIN(t_1077);
+    uint64_t t_1078 = ~t_1073; MASKC_PIN(t_1078);
+    uint64_t t_1079 = t_1078 & random_47; MASKC_PIN(t_1079);
+    uint64_t for_j_45 = t_1073 & both_45; MASKC_PIN(for_j_45);
+    uint64_t t_1080 = ~t_1070; MASKC_PIN(t_1080);
+    uint64_t rest_45 = t_1080 & random_47; MASKC_PIN(rest_45);
+    uint64_t t_1081 = t_1077 ^ rest_45; MASKC_PIN(t_1081);
+    uint64_t t_1082 = t_1079 ^ for_j_45; MASKC_PIN(t_1082);
+    uint64_t t_1083 = t_1081; MASKC_PIN(t_1083);
+    uint64_t t_1084 = t_1082; MASKC_PIN(t_1084);
+    uint64_t t_1085 = t_1062 ^ t_1083; MASKC_PIN(t_1085);
+    uint64_t t_1086 = t_1063 ^ t_1084; MASKC_PIN(t_1086);
+    /* fpr.mask:48 */
+    uint32_t t_1087 = t_1053 ^ t_1060; MASKC_PIN(t_1087);
+    uint32_t t_1088 = t_1054 ^ t_1061; MASKC_PIN(t_1088);
+    uint64_t t_1089 = t_1085 >> 56u; MASKC_PIN(t_1089);
+    uint64_t t_1090 = t_1086 >> 56u; MASKC_PIN(t_1090);
+    uint32_t t_1091 = (uint32_t)t_1089; MASKC_PIN(t_1091);
+    uint32_t t_1092 = (uint32_t)t_1090; MASKC_PIN(t_1092);
+    /* fpr.mask:48 compare.select */
+    uint32_t t_1093 = t_1091 << 31u; MASKC_PIN(t_1093);
+    uint32_t t_1094 = t_1092 << 31u; MASKC_PIN(t_1094);
+    uint32_t t_1095 = (uint32_t)((int32_t)t_1093 >> 31u); MASKC_PIN(t_1095);
+    uint32_t t_1096 = (uint32_t)((int32_t)t_1094 >> 31u); MASKC_PIN(t_1096);
+    uint64_t t_1097 = (uint64_t)t_1095; MASKC_PIN(t_1097);
+    uint64_t t_1098 = t_1097 << 32u; MASKC_PIN(t_1098);
+    uint64_t t_1099 = (uint64_t)((int64_t)t_1098 >> 32u); MASKC_PIN(t_1099);
+    uint64_t t_1100 = (uint64_t)t_1096; MASKC_PIN(t_1100);
+    uint64_t t_1101 = t_1100 << 32u; MASKC_PIN(t_1101);
+    uint64_t t_1102 = (uint64_t)((int64_t)t_1101 >> 32u); MASKC_PIN(t_1102);
+    uint64_t t_1103 = t_1099 & UINT64_C(6); MASKC_PIN(t_1103);
+    uint64_t t_1104 = t_1102 & UINT64_C(6); MASKC_PIN(t_1104);
+    uint64_t t_1105 = t_1103 ^ UINT64_C(6); MASKC_PIN(t_1105);
+    /* fpr.mask:48 */
+    uint64_t t_1106 = (uint64_t)t_1087; MASKC_PIN(t_1106);
+    uint64_t t_1107 = (uint64_t)t_1088; MASKC_PIN(t_1107);
+    uint64_t t_1108 = t_1106 ^ t_1105; MASKC_PIN(t_1108);
+    uint64_t t_1109 = t_1107 ^ t_1104; MASKC_PIN(t_1109);
+    /* fpr.mask:50 */
+    uint32_t t_1110 = (uint32_t)t_1108; MASKC_PIN(t_1110);
+    uint32_t t_1111 = (uint32_t)t_1109; MASKC_PIN(t_1111);
+    uint32_t t_1112 = ~t_1110; MASKC_PIN(t_1112);
+    /* fpr.mask:50 adder.add */
+    uint32_t t_1113 = t_1112 ^ t_225; MASKC_PIN(t_1113);
+    uint32_t t_1114 = t_1111 ^ t_226; MASKC_PIN(t_1114);
+    uint32_t t_1115 = t_225 << 1u; MASKC_PIN(t_1115);
+    uint32_t t_1116 = t_226 << 1u; MASKC_PIN(t_1116);
+    uint32_t t_1117 = t_1115 ^ 1u; MASKC_PIN(t_1117);
+    uint32_t t_1118 = t_1113 << 1u; MASKC_PIN(t_1118);
+    uint32_t t_1119 = t_1114 << 1u; MASKC_PIN(t_1119);
+    uint32_t t_1120 = t_1117 << 1u; MASKC_PIN(t_1120);
+    uint32_t t_1121 = t_226 << 0x2u; MASKC_PIN(t_1121);
+    uint32_t t_1122 = t_1117 ^ t_1120; MASKC_PIN(t_1122);
+    uint32_t t_1123 = t_1116 ^ t_1121; MASKC_PIN(t_1123);
+    uint32_t t_1124 = t_1118 & 0xffffu; MASKC_PIN(t_1124);
+    uint32_t t_1125 = t_1124 << 16u; MASKC_PIN(t_1125);
+    uint32_t t_1126 = t_1114 << 17u; MASKC_PIN(t_1126);
+    uint32_t t_1127 = t_1124 ^ t_1125; MASKC_PIN(t_1127);
+    uint32_t t_1128 = t_1119 ^ t_1126; MASKC_PIN(t_1128);
+    uint32_t t_1129 = t_1113 << 18u; MASKC_PIN(t_1129);
+    uint32_t t_1130 = t_1114 << 18u; MASKC_PIN(t_1130);
+    uint32_t t_1131 = t_1122 ^ t_1129; MASKC_PIN(t_1131);
+    uint32_t t_1132 = t_1123 ^ t_1130; MASKC_PIN(t_1132);
+    uint32_t random_48 = maskc_load_u32(fresh_1 + 164);
+    uint32_t t_1133 = t_1131 ^ random_48; MASKC_PIN(t_1133);
+    uint32_t both_46 = t_1133 ^ t_1132; MASKC_PIN(both_46);
+    uint32_t t_1134 = t_1127 & both_46; MASKC_PIN(t_1134);
+    uint32_t t_1135 = ~t_1128; MASKC_PIN(t_1135);
+    uint32_t t_1136 = t_1135 & random_48; MASKC_PIN(t_1136);
+    uint32_t for_j_46 = t_1128 & both_46; MASKC_PIN(for_j_46);
+    uint32_t t_1137 = ~t_1127; MASKC_PIN(t_1137);
+    uint32_t rest_46 = t_1137 & random_48; MASKC_PIN(rest_46);
+    uint32_t t_1138 = t_1134 ^ rest_46; MASKC_PIN(t_1138);
+    uint32_t t_1139 = t_1136 ^ for_j_46; MASKC_PIN(t_1139);
+    uint32_t t_1140 = t_1138; MASKC_PIN(t_1140);
+    uint32_t t_1141 = t_1139; MASKC_PIN(t_1141);
+    uint32_t t_1142 = t_1140 & 0xffffu; MASKC_PIN(t_1142);
+    uint32_t t_1143 = t_1141 & 0xffffu; MASKC_PIN(t_1143);
+    uint32_t t_1144 = t_1140 >> 16u; MASKC_PIN(t_1144);
+    uint32_t t_1145 = t_1141 >> 16u; MASKC_PIN(t_1145);
+    uint32_t t_1146 = t_1117 ^ t_1142; MASKC_PIN(t_1146);
+    uint32_t t_1147 = t_1116 ^ t_1143; MASKC_PIN(t_1147);
+    uint32_t t_1148 = t_1146 << 0x2u; MASKC_PIN(t_1148);
+    uint32_t t_1149 = t_1147 << 0x2u; MASKC_PIN(t_1149);
+    uint32_t t_1150 = t_1146 ^ t_1148; MASKC_PIN(t_1150);
+    uint32_t t_1151 = t_1147 ^ t_1149; MASKC_PIN(t_1151);
+    uint32_t t_1152 = t_1150 & 0xffffu; MASKC_PIN(t_1152);
+    uint32_t t_1153 = t_1151 & 0xffffu; MASKC_PIN(t_1153);
+    uint32_t t_1154 = t_1144 << 16u; MASKC_PIN(t_1154);
+    uint32_t t_1155 = t_1145 << 16u; MASKC_PIN(t_1155);
+    uint32_t t_1156 = t_1144 ^ t_1154; MASKC_PIN(t_1156);
+    uint32_t t_1157 = t_1145 ^ t_1155; MASKC_PIN(t_1157);
+    uint32_t t_1158 = t_1144 << 18u; MASKC_PIN(t_1158);
+    uint32_t t_1159 = t_1145 << 18u; MASKC_PIN(t_1159);
+    uint32_t t_1160 = t_1152 ^ t_1158; MASKC_PIN(t_1160);
+    uint32_t t_1161 = t_1153 ^ t_1159; MASKC_PIN(t_1161);
+    uint32_t random_49 = maskc_load_u32(fresh_1 + 168);
+    uint32_t t_1162 = t_1160 ^ random_49; MASKC_PIN(t_1162);
+    uint32_t both_47 = t_1162 ^ t_1161; MASKC_PIN(both_47);
+    uint32_t t_1163 = t_1156 & both_47; MASKC_PIN(t_1163);
+    uint32_t t_1164 = ~t_1157; MASKC_PIN(t_1164);
+    uint32_t t_1165 = t_1164 & random_49; MASKC_PIN(t_1165);
+    uint32_t for_j_47 = t_1157 & both_47; MASKC_PIN(for_j_47);
+    uint32_t t_1166 = ~t_1156; MASKC_PIN(t_1166);
+    uint32_t rest_47 = t_1166 & random_49; MASKC_PIN(rest_47);
+    uint32_t t_1167 = t_1163 ^ rest_47; MASKC_PIN(t_1167);
+    uint32_t t_1168 = t_1165 ^ for_j_47; MASKC_PIN(t_1168);
+    uint32_t t_1169 = t_1167; MASKC_PIN(t_1169);
+    uint32_t t_1170 = t_1168; MASKC_PIN(t_1170);
+    uint32_t t_1171 = t_1169 & 0xffffu; MASKC_PIN(t_1171);
+    uint32_t t_1172 = t_1170 & 0xffffu; MASKC_PIN(t_1172);
+    uint32_t t_1173 = t_1169 >> 16u; MASKC_PIN(t_1173);
+    uint32_t t_1174 = t_1170 >> 16u; MASKC_PIN(t_1174);
+    uint32_t t_1175 = t_1146 ^ t_1171; MASKC_PIN(t_1175);
+    uint32_t t_1176 = t_1147 ^ t_1172; MASKC_PIN(t_1176);
+    uint32_t t_1177 = t_1175 << 4u; MASKC_PIN(t_1177);
+    uint32_t t_1178 = t_1176 << 4u; MASKC_PIN(t_1178);
+    uint32_t t_1179 = t_1175 ^ t_1177; MASKC_PIN(t_1179);
+    uint32_t t_1180 = t_1176 ^ t_1178; MASKC_PIN(t_1180);
+    uint32_t t_1181 = t_1179 & 0xffffu; MASKC_PIN(t_1181);
+    uint32_t t_1182 = t_1180 & 0xffffu; MASKC_PIN(t_1182);
+    uint32_t t_1183 = t_1173 << 16u; MASKC_PIN(t_1183);
+    uint32_t t_1184 = t_1174 << 16u; MASKC_PIN(t_1184);
+    uint32_t t_1185 = t_1173 ^ t_1183; MASKC_PIN(t_1185);
+    uint32_t t_1186 = t_1174 ^ t_1184; MASKC_PIN(t_1186);
+    uint32_t t_1187 = t_1173 << 20u; MASKC_PIN(t_1187);
+    uint32_t t_1188 = t_1174 << 20u; MASKC_PIN(t_1188);
+    uint32_t t_1189 = t_1181 ^ t_1187; MASKC_PIN(t_1189);
+    uint32_t t_1190 = t_1182 ^ t_1188; MASKC_PIN(t_1190);
+    uint32_t random_50 = maskc_load_u32(fresh_1 + 172);
+    uint32_t t_1191 = t_1189 ^ random_50; MASKC_PIN(t_1191);
+    uint32_t both_48 = t_1191 ^ t_1190; MASKC_PIN(both_48);
+    uint32_t t_1192 = t_1185 & both_48; MASKC_PIN(t_1192);
+    uint32_t t_1193 = ~t_1186; MASKC_PIN(t_1193);
+    uint32_t t_1194 = t_1193 & random_50; MASKC_PIN(t_1194);
+    uint32_t for_j_48 = t_1186 & both_48; MASKC_PIN(for_j_48);
+    uint32_t t_1195 = ~t_1185; MASKC_PIN(t_1195);
+    uint32_t rest_48 = t_1195 & random_50; MASKC_PIN(rest_48);
+    uint32_t t_1196 = t_1192 ^ rest_48; MASKC_PIN(t_1196);
+    uint32_t t_1197 = t_1194 ^ for_j_48; MASKC_PIN(t_1197);
+    uint32_t t_1198 = t_1196; MASKC_PIN(t_1198);
+    uint32_t t_1199 = t_1197; MASKC_PIN(t_1199);
+    uint32_t t_1200 = t_1198 & 0xffffu; MASKC_PIN(t_1200);
+    uint32_t t_1201 = t_1199 & 0xffffu; MASKC_PIN(t_1201);
+    uint32_t t_1202 = t_1198 >> 16u; MASKC_PIN(t_1202);
+    uint32_t t_1203 = t_1199 >> 16u; MASKC_PIN(t_1203);
+    uint32_t t_1204 = t_1175 ^ t_1200; MASKC_PIN(t_1204);
+    uint32_t t_1205 = t_1176 ^ t_1201; MASKC_PIN(t_1205);
+    uint32_t t_1206 = t_1204 << 8u; MASKC_PIN(t_1206);
+    uint32_t t_1207 = t_1205 << 8u; MASKC_PIN(t_1207);
+    uint32_t t_1208 = t_1204 ^ t_1206; MASKC_PIN(t_1208);
+    uint32_t t_1209 = t_1205 ^ t_1207; MASKC_PIN(t_1209);
+    uint32_t t_1210 = t_1208 & 0xffffu; MASKC_PIN(t_1210);
+    uint32_t t_1211 = t_1209 & 0xffffu; MASKC_PIN(t_1211);
+    /* fpr.mask:51 */
+    uint32_t t_1212 = (uint32_t)t_1085; MASKC_PIN(t_1212);
+    uint32_t t_1213 = (uint32_t)t_1086; MASKC_PIN(t_1213);
+    /* fpr.mask:51 compare.is_zero */
+    uint32_t t_1214 = ~t_1212; MASKC_PIN(t_1214);
+    uint32_t t_1215 = t_1214 >> 0x2u; MASKC_PIN(t_1215);
+    uint32_t t_1216 = t_1213 >> 0x2u; MASKC_PIN(t_1216);
+    uint32_t t_1217 = ~t_1215; MASKC_PIN(t_1217);
+    uint32_t t_1218 = t_1217 & 1u; MASKC_PIN(t_1218);
+    uint32_t t_1219 = t_1216 & 1u; MASKC_PIN(t_1219);
+    uint32_t t_1220 = ~t_1218; MASKC_PIN(t_1220);
+    uint32_t t_1221 = t_1214 & 255u; MASKC_PIN(t_1221);
+    uint32_t t_1222 = t_1213 & 255u; MASKC_PIN(t_1222);
+    uint32_t t_1223 = t_1220 & 255u; MASKC_PIN(t_1223);
+    /* fpr.mask:50 adder.add */
+    uint32_t t_1224 = t_1221 << 16u; MASKC_PIN(t_1224);
+    uint32_t t_1225 = t_1222 << 16u; MASKC_PIN(t_1225);
+    uint32_t t_1226 = t_1202 ^ t_1224; MASKC_PIN(t_1226);
+    uint32_t t_1227 = t_1203 ^ t_1225; MASKC_PIN(t_1227);
+    uint32_t t_1228 = t_1223 << 16u; MASKC_PIN(t_1228);
+    uint32_t t_1229 = t_1219 << 16u; MASKC_PIN(t_1229);
+    uint32_t t_1230 = t_1210 ^ t_1228; MASKC_PIN(t_1230);
+    uint32_t t_1231 = t_1211 ^ t_1229; MASKC_PIN(t_1231);
+    uint32_t random_51 = maskc_load_u32(fresh_1 + 176);
+    uint32_t t_1232 = t_1230 ^ random_51; MASKC_PIN(t_1232);
+    uint32_t both_49 = t_1232 ^ t_1231; MASKC_PIN(both_49);
+    uint32_t t_1233 = t_1226 & both_49; MASKC_PIN(t_1233);
+    uint32_t t_1234 = ~t_1227; MASKC_PIN(t_1234);
+    uint32_t t_1235 = t_1234 & random_51; MASKC_PIN(t_1235);
+    uint32_t for_j_49 = t_1227 & both_49; MASKC_PIN(for_j_49);
+    uint32_t t_1236 = ~t_1226; MASKC_PIN(t_1236);
+    uint32_t rest_49 = t_1236 & random_51; MASKC_PIN(rest_49);
+    uint32_t t_1237 = t_1233 ^ rest_49; MASKC_PIN(t_1237);
+    uint32_t t_1238 = t_1235 ^ for_j_49; MASKC_PIN(t_1238);
+    uint32_t t_1239 = t_1237; MASKC_PIN(t_1239);
+    uint32_t t_1240 = t_1238; MASKC_PIN(t_1240);
+    uint32_t t_1241 = t_1239 & 0xffffu; MASKC_PIN(t_1241);
+    uint32_t t_1242 = t_1240 & 0xffffu; MASKC_PIN(t_1242);
+    uint32_t t_1243 = t_1239 >> 16u; MASKC_PIN(t_1243);
+    uint32_t t_1244 = t_1240 >> 16u; MASKC_PIN(t_1244);
+    uint32_t t_1245 = t_1243 & 255u; MASKC_PIN(t_1245);
+    uint32_t t_1246 = t_1244 & 255u; MASKC_PIN(t_1246);
+    uint32_t t_1247 = t_1204 ^ t_1241; MASKC_PIN(t_1247);
+    uint32_t t_1248 = t_1205 ^ t_1242; MASKC_PIN(t_1248);
+    uint32_t t_1249 = t_1113 ^ t_1247; MASKC_PIN(t_1249);
+    uint32_t t_1250 = t_1114 ^ t_1248; MASKC_PIN(t_1250);
+    /* fpr.mask:51 */
+    uint64_t t_1251 = t_1085 >> 3u; MASKC_PIN(t_1251);
+    uint64_t t_1252 = t_1086 >> 3u; MASKC_PIN(t_1252);
+    /* fpr.mask:51 compare.is_zero */
+    uint32_t t_1253 = t_1245 >> 1u; MASKC_PIN(t_1253);
+    uint32_t t_1254 = t_1246 >> 1u; MASKC_PIN(t_1254);
+    /* fpr.mask:52 */
+    uint32_t t_1255 = t_1249 >> 11u; MASKC_PIN(t_1255);
+    uint32_t t_1256 = t_1250 >> 11u; MASKC_PIN(t_1256);
+    uint32_t t_1257 = ~t_1255; MASKC_PIN(t_1257);
+    uint32_t t_1258 = t_1257 & 255u; MASKC_PIN(t_1258);
+    /* fpr.mask:51 compare.is_zero */
+    uint32_t t_1259 = t_1091 << 8u; MASKC_PIN(t_1259);
+    uint32_t t_1260 = t_1092 << 8u; MASKC_PIN(t_1260);
+    uint32_t t_1261 = t_1245 ^ t_1259; MASKC_PIN(t_1261);
+    uint32_t t_1262 = t_1246 ^ t_1260; MASKC_PIN(t_1262);
+    uint32_t t_1263 = t_1258 << 8u; MASKC_PIN(t_1263);
+    uint32_t t_1264 = t_1256 << 8u; MASKC_PIN(t_1264);
+    uint32_t t_1265 = t_1253 ^ t_1263; MASKC_PIN(t_1265);
+    uint32_t t_1266 = t_1254 ^ t_1264; MASKC_PIN(t_1266);
+    uint32_t random_52 = maskc_load_u16(fresh_1 + 180);
+    uint32_t t_1267 = t_1265 ^ random_52; MASKC_PIN(t_1267);
+    uint32_t both_50 = t_1267 ^ t_1266; MASKC_PIN(both_50);
+    uint32_t t_1268 = t_1261 & both_50; MASKC_PIN(t_1268);
+    uint32_t t_1269 = ~t_1262; MASKC_PIN(t_1269);
+    uint32_t t_1270 = t_1269 & random_52; MASKC_PIN(t_1270);
+    uint32_t for_j_50 = t_1262 & both_50; MASKC_PIN(for_j_50);
+    uint32_t t_1271 = ~t_1261; MASKC_PIN(t_1271);
+    uint32_t rest_50 = t_1271 & random_52; MASKC_PIN(rest_50);
+    uint32_t t_1272 = t_1268 ^ rest_50; MASKC_PIN(t_1272);
+    uint32_t t_1273 = t_1270 ^ for_j_50; MASKC_PIN(t_1273);
+    uint32_t t_1274 = t_1272; MASKC_PIN(t_1274);
+    uint32_t t_1275 = t_1273; MASKC_PIN(t_1275);
+    uint32_t t_1276 = t_1274 >> 8u; MASKC_PIN(t_1276);
+    uint32_t t_1277 = t_1275 >> 8u; MASKC_PIN(t_1277);
+    /* fpr.mask:51 */
+    uint32_t t_1278 = ~t_1274; MASKC_PIN(t_1278);
+    uint32_t t_1279 = t_1278 & 1u; MASKC_PIN(t_1279);
+    uint32_t t_1280 = t_1275 & 1u; MASKC_PIN(t_1280);
+    uint64_t t_1281 = t_1251 << 1u; MASKC_PIN(t_1281);
+    uint64_t t_1282 = t_1252 << 1u; MASKC_PIN(t_1282);
+    uint64_t t_1283 = (uint64_t)t_1279; MASKC_PIN(t_1283);
+    uint64_t t_1284 = (uint64_t)t_1280; MASKC_PIN(t_1284);
+    uint64_t mantissa_0 = t_1281 ^ t_1283; MASKC_PIN(mantissa_0);
+    uint64_t mantissa_1 = t_1282 ^ t_1284; MASKC_PIN(mantissa_1);
+    uint64_t t_1285 = mantissa_0 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_1285);
+    uint64_t t_1286 = mantissa_1 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_1286);
+    /* fpr.mask:52 */
+    uint64_t t_1287 = chosen_0_0 >> 63u; MASKC_PIN(t_1287);
+    uint64_t t_1288 = chosen_0_1 >> 63u; MASKC_PIN(t_1288);
+    uint32_t t_1289 = (uint32_t)t_1287; MASKC_PIN(t_1289);
+    uint32_t t_1290 = (uint32_t)t_1288; MASKC_PIN(t_1290);
+    uint32_t t_1291 = t_1276 & 1u; MASKC_PIN(t_1291);
+    uint32_t t_1292 = t_1277 & 1u; MASKC_PIN(t_1292);
+    uint32_t t_1293 = t_1249 & 0x7ffu; MASKC_PIN(t_1293);
+    uint32_t t_1294 = t_1250 & 0x7ffu; MASKC_PIN(t_1294);
+    uint8_t t_1295[2];
+    maskc_store_u8(t_1295, t_1289);
+    maskc_store_u8(&t_1295[1], t_1290);
+    uint8_t t_1296[2];
+    maskc_store_u8(t_1296, t_1291);
+    maskc_store_u8(&t_1296[1], t_1292);
+    uint16_t t_1297[2];
+    maskc_store_u16(t_1297, t_1293);
+    maskc_store_u16(&t_1297[1], t_1294);
+    uint64_t t_1298[2];
+    maskc_store_u64(t_1298, t_1285);
+    maskc_store_u64(&t_1298[1], t_1286);
+    MASKC_TRY(fpr_round_masked_fn(state, result_1, t_1295, t_1296, t_1297, t_1298));
+    /* fpr.mask:55 isw<u64> */
+    MASKC_RESERVE(fresh_2, 0, 8, maskc_refill);
+    /* fpr.mask:55 */
+    uint64_t t_1299 = maskc_load_u64(result_1);
+    uint64_t t_1300 = maskc_load_u64(&result_1[1]);
+    /* fpr.mask:55 isw<u64> */
+    uint64_t random_53 = maskc_load_u64(fresh_2 + 0);
+    uint64_t t_1301 = t_1299 ^ random_53; MASKC_PIN(t_1301);
+    uint64_t t_1302 = t_1300 ^ random_53; MASKC_PIN(t_1302);
+    uint64_t t_1303 = t_1301; MASKC_PIN(t_1303);
+    uint64_t t_1304 = t_1302; MASKC_PIN(t_1304);
+    /* fpr.mask:55 */
+    maskc_store_u64(result_0, t_1303);
+    maskc_store_u64(&result_0[1], t_1304);
     return MASKC_OK;
 }
 
@@ -3505,7 +3986,7 @@ static MASKC_NOINLINE int fpr_mul_fn(
     const uint64_t *y_0)
 {
     maskc_mark(state);
-    /* fpr.mask:74 isw<u64> */
+    /* fpr.mask:59 isw<u64> */
     MASKC_RESERVE(fresh_0, 0, 280, maskc_refill);
     uint64_t x_1 = maskc_load_u64(x_0);
     uint64_t x_2 = maskc_load_u64(&x_0[1]);
@@ -3521,13 +4002,13 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint64_t t_5 = y_2 ^ random_1; MASKC_PIN(t_5);
     uint64_t t_6 = t_4; MASKC_PIN(t_6);
     uint64_t t_7 = t_5; MASKC_PIN(t_7);
-    /* fpr.mask:74 */
+    /* fpr.mask:59 */
     uint64_t result_1[2];
-    /* fpr.mask:19 */
+    /* fpr.mask:16 */
     uint64_t t_8 = t_2 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_8);
     uint64_t t_9 = t_3 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_9);
     uint64_t t_10 = t_8 ^ UINT64_C(0x10000000000000); MASKC_PIN(t_10);
-    /* fpr.mask:75 convert.word_to_arith */
+    /* fpr.mask:60 convert.word_to_arith */
     uint64_t random_2 = maskc_load_u64(fresh_0 + 16);
     uint64_t random_3 = maskc_load_u64(fresh_0 + 24);
     uint64_t s_0 = random_3 & UINT64_C(0x3ffffffffff); MASKC_PIN(s_0);
@@ -3556,11 +4037,11 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint64_t t_26 = t_24; MASKC_PIN(t_26);
     uint64_t mask_1 = mask_0; MASKC_PIN(mask_1);
     uint64_t s_1 = s_0; MASKC_PIN(s_1);
-    /* fpr.mask:19 */
+    /* fpr.mask:16 */
     uint64_t t_27 = t_6 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_27);
     uint64_t t_28 = t_7 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_28);
     uint64_t t_29 = t_27 ^ UINT64_C(0x10000000000000); MASKC_PIN(t_29);
-    /* fpr.mask:75 convert.word_to_arith */
+    /* fpr.mask:60 convert.word_to_arith */
     uint64_t random_6 = maskc_load_u64(fresh_0 + 48);
     uint64_t random_7 = maskc_load_u64(fresh_0 + 56);
     uint64_t s_2 = random_7 & UINT64_C(0x3ffffffffff); MASKC_PIN(s_2);
@@ -3589,7 +4070,7 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint64_t t_45 = t_43; MASKC_PIN(t_45);
     uint64_t mask_3 = mask_2; MASKC_PIN(mask_3);
     uint64_t s_3 = s_2; MASKC_PIN(s_3);
-    /* fpr.mask:75 isw_mul<u106> */
+    /* fpr.mask:60 isw_mul<u106> */
     uint64_t t_46 = t_25 * t_44; MASKC_PIN(t_46);
     uint64_t t_47 = maskc_high64(t_25, t_44, UINT64_C(0), UINT64_C(0)); MASKC_PIN(t_47);
     uint64_t t_48 = t_25 * t_45; MASKC_PIN(t_48);
@@ -3636,7 +4117,7 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint64_t t_87 = t_72; MASKC_PIN(t_87);
     uint64_t t_88 = t_83; MASKC_PIN(t_88);
     uint64_t t_89 = t_85; MASKC_PIN(t_89);
-    /* fpr.mask:75 adder.sum_of_shares */
+    /* fpr.mask:60 adder.sum_of_shares */
     uint64_t t_90 = t_88 & UINT64_C(0xaaaaaaaaaaaaaaaa); MASKC_PIN(t_90);
     uint64_t t_91 = t_89 & UINT64_C(0x2aaaaaaaaaa); MASKC_PIN(t_91);
     uint64_t t_92 = t_86 & UINT64_C(0xaaaaaaaaaaaaaaaa); MASKC_PIN(t_92);
@@ -4067,12 +4548,12 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint64_t t_453 = t_87 ^ t_449; MASKC_PIN(t_453);
     uint64_t t_454 = t_88 ^ t_450; MASKC_PIN(t_454);
     uint64_t t_455 = t_89 ^ t_451; MASKC_PIN(t_455);
-    /* fpr.mask:76 */
+    /* fpr.mask:61 */
     uint64_t t_456 = t_453 >> 41u; MASKC_PIN(t_456);
     uint64_t t_457 = t_455 >> 41u; MASKC_PIN(t_457);
     uint32_t t_458 = (uint32_t)t_456; MASKC_PIN(t_458);
     uint32_t t_459 = (uint32_t)t_457; MASKC_PIN(t_459);
-    /* fpr.mask:77 */
+    /* fpr.mask:62 */
     uint64_t t_460 = t_453 << 13u; MASKC_PIN(t_460);
     uint64_t t_461 = t_452 >> 51u; MASKC_PIN(t_461);
     uint64_t t_462 = t_461 ^ t_460; MASKC_PIN(t_462);
@@ -4085,7 +4566,7 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint64_t t_469 = t_455 << 14u; MASKC_PIN(t_469);
     uint64_t t_470 = t_454 >> 50u; MASKC_PIN(t_470);
     uint64_t t_471 = t_470 ^ t_469; MASKC_PIN(t_471);
-    /* fpr.mask:77 compare.select */
+    /* fpr.mask:62 compare.select */
     uint32_t t_472 = t_458 << 31u; MASKC_PIN(t_472);
     uint32_t t_473 = t_459 << 31u; MASKC_PIN(t_473);
     uint32_t t_474 = (uint32_t)((int32_t)t_472 >> 31u); MASKC_PIN(t_474);
@@ -4113,7 +4594,7 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint64_t t_492 = t_490; MASKC_PIN(t_492);
     uint64_t chosen_0 = t_468 ^ t_491; MASKC_PIN(chosen_0);
     uint64_t chosen_1 = t_471 ^ t_492; MASKC_PIN(chosen_1);
-    /* fpr.mask:78 */
+    /* fpr.mask:63 */
     uint64_t t_493 = chosen_0 >> 1u; MASKC_PIN(t_493);
     uint64_t t_494 = chosen_1 >> 1u; MASKC_PIN(t_494);
     uint32_t t_495 = (uint32_t)chosen_0; MASKC_PIN(t_495);
@@ -4126,7 +4607,7 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint64_t t_502 = t_500 << 51u; MASKC_PIN(t_502);
     uint64_t t_503 = t_501 ^ t_497; MASKC_PIN(t_503);
     uint64_t t_504 = t_502 ^ t_498; MASKC_PIN(t_504);
-    /* fpr.mask:78 compare.is_zero */
+    /* fpr.mask:63 compare.is_zero */
     uint64_t t_505 = ~t_503; MASKC_PIN(t_505);
     uint32_t t_506 = (uint32_t)t_505; MASKC_PIN(t_506);
     uint32_t t_507 = (uint32_t)t_504; MASKC_PIN(t_507);
@@ -4155,7 +4636,7 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint32_t t_526 = t_524 >> 16u; MASKC_PIN(t_526);
     uint32_t t_527 = t_523 & 0xffffu; MASKC_PIN(t_527);
     uint32_t t_528 = t_524 & 0xffffu; MASKC_PIN(t_528);
-    /* fpr.mask:14 */
+    /* fpr.mask:11 */
     uint64_t t_529 = t_2 >> 52u; MASKC_PIN(t_529);
     uint64_t t_530 = t_3 >> 52u; MASKC_PIN(t_530);
     uint32_t t_531 = (uint32_t)t_529; MASKC_PIN(t_531);
@@ -4168,7 +4649,7 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint32_t t_538 = (uint32_t)t_536; MASKC_PIN(t_538);
     uint32_t t_539 = t_537 & 0x7ffu; MASKC_PIN(t_539);
     uint32_t t_540 = t_538 & 0x7ffu; MASKC_PIN(t_540);
-    /* fpr.mask:81 adder.add */
+    /* fpr.mask:66 adder.add */
     uint32_t t_541 = t_533 ^ t_539; MASKC_PIN(t_541);
     uint32_t t_542 = t_534 ^ t_540; MASKC_PIN(t_542);
     uint32_t t_543 = t_539 << 1u; MASKC_PIN(t_543);
@@ -4179,7 +4660,7 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint32_t t_548 = t_546 << 1u; MASKC_PIN(t_548);
     uint32_t t_549 = t_545 ^ t_547; MASKC_PIN(t_549);
     uint32_t t_550 = t_546 ^ t_548; MASKC_PIN(t_550);
-    /* fpr.mask:78 compare.is_zero */
+    /* fpr.mask:63 compare.is_zero */
     uint32_t t_551 = t_541 << 17u; MASKC_PIN(t_551);
     uint32_t t_552 = t_542 << 17u; MASKC_PIN(t_552);
     uint32_t t_553 = t_527 ^ t_551; MASKC_PIN(t_553);
@@ -4209,11 +4690,11 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint32_t t_573 = t_569 >> 8u; MASKC_PIN(t_573);
     uint32_t t_574 = t_566 & 255u; MASKC_PIN(t_574);
     uint32_t t_575 = t_567 & 255u; MASKC_PIN(t_575);
-    /* fpr.mask:82 compare.is_zero */
+    /* fpr.mask:67 compare.is_zero */
     uint32_t t_576 = ~t_533; MASKC_PIN(t_576);
     uint32_t t_577 = t_576 >> 8u; MASKC_PIN(t_577);
     uint32_t t_578 = t_534 >> 8u; MASKC_PIN(t_578);
-    /* fpr.mask:78 compare.is_zero */
+    /* fpr.mask:63 compare.is_zero */
     uint32_t t_579 = t_541 << 9u; MASKC_PIN(t_579);
     uint32_t t_580 = t_542 << 9u; MASKC_PIN(t_580);
     uint32_t t_581 = t_574 ^ t_579; MASKC_PIN(t_581);
@@ -4253,7 +4734,7 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint32_t t_611 = t_603 >> 24u; MASKC_PIN(t_611);
     uint32_t t_612 = t_604 >> 4u; MASKC_PIN(t_612);
     uint32_t t_613 = t_605 >> 4u; MASKC_PIN(t_613);
-    /* fpr.mask:81 adder.add */
+    /* fpr.mask:66 adder.add */
     uint32_t t_614 = t_545 ^ t_570; MASKC_PIN(t_614);
     uint32_t t_615 = t_546 ^ t_571; MASKC_PIN(t_615);
     uint32_t t_616 = t_614 << 0x2u; MASKC_PIN(t_616);
@@ -4262,10 +4743,10 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint32_t t_619 = t_615 ^ t_617; MASKC_PIN(t_619);
     uint32_t t_620 = t_618 & 0xffffu; MASKC_PIN(t_620);
     uint32_t t_621 = t_619 & 0xffffu; MASKC_PIN(t_621);
-    /* fpr.mask:82 compare.is_zero */
+    /* fpr.mask:67 compare.is_zero */
     uint32_t t_622 = t_602 >> 28u; MASKC_PIN(t_622);
     uint32_t t_623 = t_603 >> 28u; MASKC_PIN(t_623);
-    /* fpr.mask:78 compare.is_zero */
+    /* fpr.mask:63 compare.is_zero */
     uint32_t t_624 = t_608 << 8u; MASKC_PIN(t_624);
     uint32_t t_625 = t_609 << 8u; MASKC_PIN(t_625);
     uint32_t t_626 = t_604 ^ t_624; MASKC_PIN(t_626);
@@ -4305,15 +4786,15 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint32_t t_656 = t_648 >> 24u; MASKC_PIN(t_656);
     uint32_t t_657 = t_649 >> 0x2u; MASKC_PIN(t_657);
     uint32_t t_658 = t_650 >> 0x2u; MASKC_PIN(t_658);
-    /* fpr.mask:81 adder.add */
+    /* fpr.mask:66 adder.add */
     uint32_t t_659 = t_608 << 0x2u; MASKC_PIN(t_659);
     uint32_t t_660 = t_609 << 0x2u; MASKC_PIN(t_660);
     uint32_t t_661 = t_659 & 0xffffu; MASKC_PIN(t_661);
     uint32_t t_662 = t_660 & 0xffffu; MASKC_PIN(t_662);
-    /* fpr.mask:82 compare.is_zero */
+    /* fpr.mask:67 compare.is_zero */
     uint32_t t_663 = t_647 >> 26u; MASKC_PIN(t_663);
     uint32_t t_664 = t_648 >> 26u; MASKC_PIN(t_664);
-    /* fpr.mask:78 compare.is_zero */
+    /* fpr.mask:63 compare.is_zero */
     uint32_t t_665 = t_649 ^ t_624; MASKC_PIN(t_665);
     uint32_t t_666 = t_650 ^ t_625; MASKC_PIN(t_666);
     uint32_t t_667 = t_661 << 8u; MASKC_PIN(t_667);
@@ -4351,7 +4832,7 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint32_t t_695 = t_687 >> 24u; MASKC_PIN(t_695);
     uint32_t t_696 = t_688 >> 1u; MASKC_PIN(t_696);
     uint32_t t_697 = t_689 >> 1u; MASKC_PIN(t_697);
-    /* fpr.mask:81 adder.add */
+    /* fpr.mask:66 adder.add */
     uint32_t t_698 = t_614 ^ t_653; MASKC_PIN(t_698);
     uint32_t t_699 = t_615 ^ t_654; MASKC_PIN(t_699);
     uint32_t t_700 = t_698 << 4u; MASKC_PIN(t_700);
@@ -4360,10 +4841,10 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint32_t t_703 = t_699 ^ t_701; MASKC_PIN(t_703);
     uint32_t t_704 = t_702 & 0xffffu; MASKC_PIN(t_704);
     uint32_t t_705 = t_703 & 0xffffu; MASKC_PIN(t_705);
-    /* fpr.mask:82 compare.is_zero */
+    /* fpr.mask:67 compare.is_zero */
     uint32_t t_706 = t_686 >> 25u; MASKC_PIN(t_706);
     uint32_t t_707 = t_687 >> 25u; MASKC_PIN(t_707);
-    /* fpr.mask:78 compare.is_zero */
+    /* fpr.mask:63 compare.is_zero */
     uint32_t t_708 = t_692 << 8u; MASKC_PIN(t_708);
     uint32_t t_709 = t_693 << 8u; MASKC_PIN(t_709);
     uint32_t t_710 = t_688 ^ t_708; MASKC_PIN(t_710);
@@ -4399,7 +4880,7 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint32_t t_736 = t_734 & 0xffffu; MASKC_PIN(t_736);
     uint32_t t_737 = t_731 >> 24u; MASKC_PIN(t_737);
     uint32_t t_738 = t_732 >> 24u; MASKC_PIN(t_738);
-    /* fpr.mask:78 */
+    /* fpr.mask:63 */
     uint32_t t_739 = ~t_731; MASKC_PIN(t_739);
     uint32_t t_740 = t_739 & 1u; MASKC_PIN(t_740);
     uint32_t t_741 = t_732 & 1u; MASKC_PIN(t_741);
@@ -4411,21 +4892,21 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint64_t mantissa_1 = t_743 ^ t_745; MASKC_PIN(mantissa_1);
     uint64_t t_746 = mantissa_0 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_746);
     uint64_t t_747 = mantissa_1 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_747);
-    /* fpr.mask:81 adder.add */
+    /* fpr.mask:66 adder.add */
     uint32_t t_748 = t_698 ^ t_735; MASKC_PIN(t_748);
     uint32_t t_749 = t_699 ^ t_736; MASKC_PIN(t_749);
     uint32_t t_750 = t_692 << 4u; MASKC_PIN(t_750);
     uint32_t t_751 = t_693 << 4u; MASKC_PIN(t_751);
     uint32_t t_752 = t_750 & 0xffffu; MASKC_PIN(t_752);
     uint32_t t_753 = t_751 & 0xffffu; MASKC_PIN(t_753);
-    /* fpr.mask:82 compare.is_zero */
+    /* fpr.mask:67 compare.is_zero */
     uint32_t t_754 = ~t_539; MASKC_PIN(t_754);
     uint32_t t_755 = t_754 >> 8u; MASKC_PIN(t_755);
     uint32_t t_756 = t_540 >> 8u; MASKC_PIN(t_756);
     uint32_t t_757 = t_754 & 255u; MASKC_PIN(t_757);
     uint32_t t_758 = t_538 & 255u; MASKC_PIN(t_758);
     uint32_t t_759 = t_755 & 255u; MASKC_PIN(t_759);
-    /* fpr.mask:81 adder.add */
+    /* fpr.mask:66 adder.add */
     uint32_t t_760 = t_757 << 16u; MASKC_PIN(t_760);
     uint32_t t_761 = t_758 << 16u; MASKC_PIN(t_761);
     uint32_t t_762 = t_692 ^ t_760; MASKC_PIN(t_762);
@@ -4459,10 +4940,10 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint32_t t_786 = t_749 ^ t_784; MASKC_PIN(t_786);
     uint32_t t_787 = t_785 & 0xffffu; MASKC_PIN(t_787);
     uint32_t t_788 = t_786 & 0xffffu; MASKC_PIN(t_788);
-    /* fpr.mask:82 compare.is_zero */
+    /* fpr.mask:67 compare.is_zero */
     uint32_t t_789 = t_781 >> 4u; MASKC_PIN(t_789);
     uint32_t t_790 = t_782 >> 4u; MASKC_PIN(t_790);
-    /* fpr.mask:81 adder.add */
+    /* fpr.mask:66 adder.add */
     uint32_t t_791 = t_781 << 16u; MASKC_PIN(t_791);
     uint32_t t_792 = t_782 << 16u; MASKC_PIN(t_792);
     uint32_t t_793 = t_777 ^ t_791; MASKC_PIN(t_793);
@@ -4494,17 +4975,17 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint32_t t_815 = t_749 ^ t_809; MASKC_PIN(t_815);
     uint32_t t_816 = t_541 ^ t_814; MASKC_PIN(t_816);
     uint32_t t_817 = t_542 ^ t_815; MASKC_PIN(t_817);
-    /* fpr.mask:82 */
+    /* fpr.mask:67 */
     uint32_t t_818 = ~t_737; MASKC_PIN(t_818);
-    /* fpr.mask:82 compare.is_zero */
+    /* fpr.mask:67 compare.is_zero */
     uint32_t t_819 = t_812 >> 0x2u; MASKC_PIN(t_819);
     uint32_t t_820 = t_813 >> 0x2u; MASKC_PIN(t_820);
-    /* fpr.mask:82 */
+    /* fpr.mask:67 */
     uint32_t t_821 = t_816 >> 0xau; MASKC_PIN(t_821);
     uint32_t t_822 = t_817 >> 0xau; MASKC_PIN(t_822);
     uint32_t t_823 = t_816 >> 11u; MASKC_PIN(t_823);
     uint32_t t_824 = t_817 >> 11u; MASKC_PIN(t_824);
-    /* fpr.mask:82 compare.is_zero */
+    /* fpr.mask:67 compare.is_zero */
     uint32_t t_825 = t_821 << 8u; MASKC_PIN(t_825);
     uint32_t t_826 = t_822 << 8u; MASKC_PIN(t_826);
     uint32_t t_827 = t_812 ^ t_825; MASKC_PIN(t_827);
@@ -4545,11 +5026,11 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint32_t t_854 = t_851 ^ for_j_26; MASKC_PIN(t_854);
     uint32_t t_855 = t_853; MASKC_PIN(t_855);
     uint32_t t_856 = t_854; MASKC_PIN(t_856);
-    /* fpr.mask:82 */
+    /* fpr.mask:67 */
     uint32_t t_857 = ~t_855; MASKC_PIN(t_857);
     uint32_t t_858 = t_818 & 255u; MASKC_PIN(t_858);
     uint32_t t_859 = t_857 & 255u; MASKC_PIN(t_859);
-    /* fpr.mask:82 pini_and<u8> */
+    /* fpr.mask:67 pini_and<u8> */
     uint32_t random_39 = maskc_load_u8(fresh_0 + 272);
     uint32_t t_860 = t_859 ^ random_39; MASKC_PIN(t_860);
     uint32_t both_27 = t_860 ^ t_856; MASKC_PIN(both_27);
@@ -4563,12 +5044,12 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint32_t t_866 = t_863 ^ for_j_27; MASKC_PIN(t_866);
     uint32_t t_867 = t_865; MASKC_PIN(t_867);
     uint32_t t_868 = t_866; MASKC_PIN(t_868);
-    /* fpr.mask:82 compare.or */
+    /* fpr.mask:67 compare.or */
     uint32_t t_869 = t_821 ^ t_823; MASKC_PIN(t_869);
     uint32_t t_870 = t_822 ^ t_824; MASKC_PIN(t_870);
     uint32_t t_871 = t_869 ^ t_844; MASKC_PIN(t_871);
     uint32_t t_872 = t_870 ^ t_845; MASKC_PIN(t_872);
-    /* fpr.mask:82 pini_and<u8> */
+    /* fpr.mask:67 pini_and<u8> */
     uint32_t random_40 = maskc_load_u8(fresh_0 + 276);
     uint32_t t_873 = t_871 ^ random_40; MASKC_PIN(t_873);
     uint32_t both_28 = t_873 ^ t_872; MASKC_PIN(both_28);
@@ -4582,10 +5063,10 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint32_t t_879 = t_876 ^ for_j_28; MASKC_PIN(t_879);
     uint32_t t_880 = t_878; MASKC_PIN(t_880);
     uint32_t t_881 = t_879; MASKC_PIN(t_881);
-    /* fpr.mask:82 */
+    /* fpr.mask:67 */
     uint32_t t_882 = t_880 & 1u; MASKC_PIN(t_882);
     uint32_t t_883 = t_881 & 1u; MASKC_PIN(t_883);
-    /* fpr.mask:83 */
+    /* fpr.mask:68 */
     uint64_t t_884 = t_2 >> 63u; MASKC_PIN(t_884);
     uint64_t t_885 = t_3 >> 63u; MASKC_PIN(t_885);
     uint32_t t_886 = (uint32_t)t_884; MASKC_PIN(t_886);
@@ -4612,18 +5093,18 @@ static MASKC_NOINLINE int fpr_mul_fn(
     maskc_store_u64(t_900, t_746);
     maskc_store_u64(&t_900[1], t_747);
     MASKC_TRY(fpr_round_masked_fn(state, result_1, t_897, t_898, t_899, t_900));
-    /* fpr.mask:74 isw<u64> */
+    /* fpr.mask:59 isw<u64> */
     MASKC_RESERVE(fresh_1, 0, 8, maskc_refill);
-    /* fpr.mask:74 */
+    /* fpr.mask:59 */
     uint64_t t_901 = maskc_load_u64(result_1);
     uint64_t t_902 = maskc_load_u64(&result_1[1]);
-    /* fpr.mask:74 isw<u64> */
+    /* fpr.mask:59 isw<u64> */
     uint64_t random_41 = maskc_load_u64(fresh_1 + 0);
     uint64_t t_903 = t_901 ^ random_41; MASKC_PIN(t_903);
     uint64_t t_904 = t_902 ^ random_41; MASKC_PIN(t_904);
     uint64_t t_905 = t_903; MASKC_PIN(t_905);
     uint64_t t_906 = t_904; MASKC_PIN(t_906);
-    /* fpr.mask:74 */
+    /* fpr.mask:59 */
     maskc_store_u64(result_0, t_905);
     maskc_store_u64(&result_0[1], t_906);
     return MASKC_OK;
@@ -4636,7 +5117,7 @@ static MASKC_NOINLINE int fpr_div_fn(
     const uint64_t *y_0)
 {
     maskc_mark(state);
-    /* fpr.mask:89 isw<u64> */
+    /* fpr.mask:74 isw<u64> */
     MASKC_RESERVE(fresh_0, 0, 16, maskc_refill);
     uint64_t x_1 = maskc_load_u64(x_0);
     uint64_t x_2 = maskc_load_u64(&x_0[1]);
@@ -4652,38 +5133,39 @@ static MASKC_NOINLINE int fpr_div_fn(
     uint64_t t_5 = y_2 ^ random_1; MASKC_PIN(t_5);
     uint64_t t_6 = t_4; MASKC_PIN(t_6);
     uint64_t t_7 = t_5; MASKC_PIN(t_7);
-    /* fpr.mask:89 */
+    /* fpr.mask:74 */
     uint64_t result_1[2];
-    /* fpr.mask:19 */
+    /* fpr.mask:16 */
     uint64_t t_8 = t_2 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_8);
     uint64_t t_9 = t_3 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_9);
     uint64_t t_10 = t_8 ^ UINT64_C(0x10000000000000); MASKC_PIN(t_10);
-    /* fpr.mask:90 */
+    /* fpr.mask:75 */
     uint64_t __attribute__((unused)) remainder_0_at0 = 0, remainder_0_at1 = 0;
     remainder_0_at0 = t_10;
     remainder_0_at1 = t_9;
-    /* fpr.mask:91 */
+    /* fpr.mask:76 */
     uint64_t __attribute__((unused)) quotient_0_at0 = 0, quotient_0_at1 = 0;
     quotient_0_at0 = UINT64_C(1);
     quotient_0_at1 = UINT64_C(0);
-    /* fpr.mask:92 */
+    /* fpr.mask:77 */
     for (int32_t i_0 = 0; i_0 < 55; i_0++) {
-        /* fpr.mask:95 adder.add */
+        /* fpr.mask:79 adder.add */
         MASKC_RESERVE(fresh_1, 0, 56, maskc_refill);
-        /* fpr.mask:93 */
+        /* fpr.mask:16 */
+        uint64_t t_11 = t_6 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_11);
+        uint64_t t_12 = t_7 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_12);
+        uint64_t t_13 = t_11 ^ UINT64_C(0x10000000000000); MASKC_PIN(t_13);
+        /* fpr.mask:79 */
         uint64_t quotient_1 = quotient_0_at0; MASKC_PIN(quotient_1);
         uint64_t quotient_2 = quotient_0_at1; MASKC_PIN(quotient_2);
-        uint32_t t_11 = (uint32_t)quotient_1; MASKC_PIN(t_11);
-        uint32_t t_12 = (uint32_t)quotient_2; MASKC_PIN(t_12);
-        uint32_t t_13 = t_11 & 1u; MASKC_PIN(t_13);
-        uint32_t t_14 = t_12 & 1u; MASKC_PIN(t_14);
-        /* fpr.mask:19 */
-        uint64_t t_15 = t_6 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_15);
-        uint64_t t_16 = t_7 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_16);
-        uint64_t t_17 = t_15 ^ UINT64_C(0x10000000000000); MASKC_PIN(t_17);
-        /* fpr.mask:32 compare.select */
-        uint32_t t_18 = t_13 << 31u; MASKC_PIN(t_18);
-        uint32_t t_19 = t_14 << 31u; MASKC_PIN(t_19);
+        uint32_t t_14 = (uint32_t)quotient_1; MASKC_PIN(t_14);
+        uint32_t t_15 = (uint32_t)quotient_2; MASKC_PIN(t_15);
+        uint32_t t_16 = t_14 & 1u; MASKC_PIN(t_16);
+        uint32_t t_17 = t_15 & 1u; MASKC_PIN(t_17);
+        uint64_t remainder_1 = remainder_0_at0; MASKC_PIN(remainder_1);
+        uint64_t remainder_2 = remainder_0_at1; MASKC_PIN(remainder_2);
+        uint32_t t_18 = t_16 << 31u; MASKC_PIN(t_18);
+        uint32_t t_19 = t_17 << 31u; MASKC_PIN(t_19);
         uint32_t t_20 = (uint32_t)((int32_t)t_18 >> 31u); MASKC_PIN(t_20);
         uint32_t t_21 = (uint32_t)((int32_t)t_19 >> 31u); MASKC_PIN(t_21);
         uint64_t t_22 = (uint64_t)t_20; MASKC_PIN(t_22);
@@ -4692,15 +5174,11 @@ static MASKC_NOINLINE int fpr_div_fn(
         uint64_t t_25 = (uint64_t)t_21; MASKC_PIN(t_25);
         uint64_t t_26 = t_25 << 32u; MASKC_PIN(t_26);
         uint64_t t_27 = (uint64_t)((int64_t)t_26 >> 32u); MASKC_PIN(t_27);
-        /* fpr.mask:32 */
-        uint64_t t_28 = t_17 ^ t_24; MASKC_PIN(t_28);
-        uint64_t t_29 = t_16 ^ t_27; MASKC_PIN(t_29);
-        /* fpr.mask:95 */
-        uint64_t remainder_1 = remainder_0_at0; MASKC_PIN(remainder_1);
-        uint64_t remainder_2 = remainder_0_at1; MASKC_PIN(remainder_2);
-        uint64_t t_30 = (uint64_t)t_13; MASKC_PIN(t_30);
-        uint64_t t_31 = (uint64_t)t_14; MASKC_PIN(t_31);
-        /* fpr.mask:95 adder.add */
+        uint64_t t_28 = t_13 ^ t_24; MASKC_PIN(t_28);
+        uint64_t t_29 = t_12 ^ t_27; MASKC_PIN(t_29);
+        uint64_t t_30 = (uint64_t)t_16; MASKC_PIN(t_30);
+        uint64_t t_31 = (uint64_t)t_17; MASKC_PIN(t_31);
+        /* fpr.mask:79 adder.add */
         uint64_t t_32 = remainder_1 ^ t_28; MASKC_PIN(t_32);
         uint64_t t_33 = remainder_2 ^ t_29; MASKC_PIN(t_33);
         uint64_t t_34 = t_28 & UINT64_C(0x2aaaaaaaaaaaaa); MASKC_PIN(t_34);
@@ -4896,7 +5374,7 @@ static MASKC_NOINLINE int fpr_div_fn(
         uint64_t t_196 = t_194 ^ t_31; MASKC_PIN(t_196);
         uint64_t t_197 = t_32 ^ t_195; MASKC_PIN(t_197);
         uint64_t t_198 = t_33 ^ t_196; MASKC_PIN(t_198);
-        /* fpr.mask:96 */
+        /* fpr.mask:80 */
         uint64_t t_199 = t_197 >> 54u; MASKC_PIN(t_199);
         uint64_t t_200 = t_198 >> 54u; MASKC_PIN(t_200);
         uint32_t t_201 = (uint32_t)t_199; MASKC_PIN(t_201);
@@ -4914,7 +5392,7 @@ static MASKC_NOINLINE int fpr_div_fn(
         uint64_t t_213 = t_211 & UINT64_C(0x7fffffffffffff); MASKC_PIN(t_213);
         quotient_0_at0 = t_212;
         quotient_0_at1 = t_213;
-        /* fpr.mask:97 */
+        /* fpr.mask:81 */
         uint64_t t_214 = t_197 << 1u; MASKC_PIN(t_214);
         uint64_t t_215 = t_198 << 1u; MASKC_PIN(t_215);
         uint64_t t_216 = t_214 & UINT64_C(0x7fffffffffffff); MASKC_PIN(t_216);
@@ -4922,19 +5400,19 @@ static MASKC_NOINLINE int fpr_div_fn(
         remainder_0_at0 = t_216;
         remainder_0_at1 = t_217;
     }
-    /* fpr.mask:100 compare.select */
+    /* fpr.mask:84 compare.select */
     MASKC_RESERVE(fresh_2, 0, 40, maskc_refill);
-    /* fpr.mask:99 */
+    /* fpr.mask:83 */
     uint64_t quotient_3 = quotient_0_at0; MASKC_PIN(quotient_3);
     uint64_t quotient_4 = quotient_0_at1; MASKC_PIN(quotient_4);
     uint64_t t_218 = quotient_3 >> 54u; MASKC_PIN(t_218);
     uint64_t t_219 = quotient_4 >> 54u; MASKC_PIN(t_219);
     uint32_t t_220 = (uint32_t)t_218; MASKC_PIN(t_220);
     uint32_t t_221 = (uint32_t)t_219; MASKC_PIN(t_221);
-    /* fpr.mask:100 */
+    /* fpr.mask:84 */
     uint64_t t_222 = quotient_3 >> 1u; MASKC_PIN(t_222);
     uint64_t t_223 = quotient_4 >> 1u; MASKC_PIN(t_223);
-    /* fpr.mask:100 compare.select */
+    /* fpr.mask:84 compare.select */
     uint32_t t_224 = t_220 << 31u; MASKC_PIN(t_224);
     uint32_t t_225 = t_221 << 31u; MASKC_PIN(t_225);
     uint32_t t_226 = (uint32_t)((int32_t)t_224 >> 31u); MASKC_PIN(t_226);
@@ -4962,7 +5440,7 @@ static MASKC_NOINLINE int fpr_div_fn(
     uint64_t t_244 = t_242; MASKC_PIN(t_244);
     uint64_t chosen_0 = quotient_3 ^ t_243; MASKC_PIN(chosen_0);
     uint64_t chosen_1 = quotient_4 ^ t_244; MASKC_PIN(chosen_1);
-    /* fpr.mask:14 */
+    /* fpr.mask:11 */
     uint64_t t_245 = t_2 >> 52u; MASKC_PIN(t_245);
     uint64_t t_246 = t_3 >> 52u; MASKC_PIN(t_246);
     uint32_t t_247 = (uint32_t)t_245; MASKC_PIN(t_247);
@@ -4975,22 +5453,22 @@ static MASKC_NOINLINE int fpr_div_fn(
     uint32_t t_254 = (uint32_t)t_252; MASKC_PIN(t_254);
     uint32_t t_255 = t_253 & 0x7ffu; MASKC_PIN(t_255);
     uint32_t t_256 = t_254 & 0x7ffu; MASKC_PIN(t_256);
-    /* fpr.mask:101 */
+    /* fpr.mask:85 */
     uint32_t t_257 = ~t_255; MASKC_PIN(t_257);
-    /* fpr.mask:101 adder.carry_save */
+    /* fpr.mask:85 adder.carry_save */
     uint32_t t_258 = t_249 ^ t_257; MASKC_PIN(t_258);
     uint32_t t_259 = t_250 ^ t_256; MASKC_PIN(t_259);
     uint32_t t_260 = t_258 ^ 0x3feu; MASKC_PIN(t_260);
     uint32_t t_261 = t_249 ^ 0x3feu; MASKC_PIN(t_261);
     uint32_t t_262 = t_258 & 0xffffu; MASKC_PIN(t_262);
-    /* fpr.mask:102 compare.is_zero */
+    /* fpr.mask:86 compare.is_zero */
     uint32_t t_263 = ~t_249; MASKC_PIN(t_263);
     uint32_t t_264 = t_263 >> 8u; MASKC_PIN(t_264);
     uint32_t t_265 = t_250 >> 8u; MASKC_PIN(t_265);
     uint32_t t_266 = t_263 & 255u; MASKC_PIN(t_266);
     uint32_t t_267 = t_248 & 255u; MASKC_PIN(t_267);
     uint32_t t_268 = t_264 & 255u; MASKC_PIN(t_268);
-    /* fpr.mask:101 adder.carry_save */
+    /* fpr.mask:85 adder.carry_save */
     uint32_t t_269 = t_266 << 16u; MASKC_PIN(t_269);
     uint32_t t_270 = t_267 << 16u; MASKC_PIN(t_270);
     uint32_t t_271 = t_262 ^ t_269; MASKC_PIN(t_271);
@@ -5024,7 +5502,7 @@ static MASKC_NOINLINE int fpr_div_fn(
     uint32_t t_295 = t_293 << 1u; MASKC_PIN(t_295);
     uint32_t t_296 = t_294 ^ t_220; MASKC_PIN(t_296);
     uint32_t t_297 = t_295 ^ t_221; MASKC_PIN(t_297);
-    /* fpr.mask:101 adder.add */
+    /* fpr.mask:85 adder.add */
     uint32_t t_298 = t_260 ^ t_296; MASKC_PIN(t_298);
     uint32_t t_299 = t_259 ^ t_297; MASKC_PIN(t_299);
     uint32_t t_300 = t_296 << 1u; MASKC_PIN(t_300);
@@ -5138,10 +5616,10 @@ static MASKC_NOINLINE int fpr_div_fn(
     uint32_t t_396 = t_392 ^ t_394; MASKC_PIN(t_396);
     uint32_t t_397 = t_395 & 0xffffu; MASKC_PIN(t_397);
     uint32_t t_398 = t_396 & 0xffffu; MASKC_PIN(t_398);
-    /* fpr.mask:102 compare.is_zero */
+    /* fpr.mask:86 compare.is_zero */
     uint32_t t_399 = t_290 >> 4u; MASKC_PIN(t_399);
     uint32_t t_400 = t_291 >> 4u; MASKC_PIN(t_400);
-    /* fpr.mask:101 adder.add */
+    /* fpr.mask:85 adder.add */
     uint32_t t_401 = t_290 << 16u; MASKC_PIN(t_401);
     uint32_t t_402 = t_291 << 16u; MASKC_PIN(t_402);
     uint32_t t_403 = t_389 ^ t_401; MASKC_PIN(t_403);
@@ -5173,7 +5651,7 @@ static MASKC_NOINLINE int fpr_div_fn(
     uint32_t t_425 = t_392 ^ t_419; MASKC_PIN(t_425);
     uint32_t t_426 = t_298 ^ t_424; MASKC_PIN(t_426);
     uint32_t t_427 = t_299 ^ t_425; MASKC_PIN(t_427);
-    /* fpr.mask:102 compare.is_zero */
+    /* fpr.mask:86 compare.is_zero */
     uint32_t t_428 = t_422 >> 0x2u; MASKC_PIN(t_428);
     uint32_t t_429 = t_423 >> 0x2u; MASKC_PIN(t_429);
     uint32_t random_15 = maskc_load_u8(fresh_2 + 28);
@@ -5204,14 +5682,14 @@ static MASKC_NOINLINE int fpr_div_fn(
     uint32_t t_447 = t_444 ^ for_j_14; MASKC_PIN(t_447);
     uint32_t t_448 = t_446; MASKC_PIN(t_448);
     uint32_t t_449 = t_447; MASKC_PIN(t_449);
-    /* fpr.mask:102 */
+    /* fpr.mask:86 */
     uint32_t t_450 = ~t_448; MASKC_PIN(t_450);
     uint32_t t_451 = t_426 >> 12u; MASKC_PIN(t_451);
     uint32_t t_452 = t_427 >> 12u; MASKC_PIN(t_452);
     uint32_t t_453 = ~t_451; MASKC_PIN(t_453);
     uint32_t t_454 = t_450 & 255u; MASKC_PIN(t_454);
     uint32_t t_455 = t_453 & 255u; MASKC_PIN(t_455);
-    /* fpr.mask:102 pini_and<u8> */
+    /* fpr.mask:86 pini_and<u8> */
     uint32_t random_17 = maskc_load_u8(fresh_2 + 36);
     uint32_t t_456 = t_455 ^ random_17; MASKC_PIN(t_456);
     uint32_t both_15 = t_456 ^ t_452; MASKC_PIN(both_15);
@@ -5225,10 +5703,10 @@ static MASKC_NOINLINE int fpr_div_fn(
     uint32_t t_462 = t_459 ^ for_j_15; MASKC_PIN(t_462);
     uint32_t t_463 = t_461; MASKC_PIN(t_463);
     uint32_t t_464 = t_462; MASKC_PIN(t_464);
-    /* fpr.mask:102 */
+    /* fpr.mask:86 */
     uint32_t t_465 = t_463 & 1u; MASKC_PIN(t_465);
     uint32_t t_466 = t_464 & 1u; MASKC_PIN(t_466);
-    /* fpr.mask:103 */
+    /* fpr.mask:87 */
     uint64_t t_467 = t_2 >> 63u; MASKC_PIN(t_467);
     uint64_t t_468 = t_3 >> 63u; MASKC_PIN(t_468);
     uint32_t t_469 = (uint32_t)t_467; MASKC_PIN(t_469);
@@ -5259,18 +5737,18 @@ static MASKC_NOINLINE int fpr_div_fn(
     maskc_store_u64(t_487, t_482);
     maskc_store_u64(&t_487[1], t_483);
     MASKC_TRY(fpr_round_masked_fn(state, result_1, t_484, t_485, t_486, t_487));
-    /* fpr.mask:89 isw<u64> */
+    /* fpr.mask:74 isw<u64> */
     MASKC_RESERVE(fresh_3, 0, 8, maskc_refill);
-    /* fpr.mask:89 */
+    /* fpr.mask:74 */
     uint64_t t_488 = maskc_load_u64(result_1);
     uint64_t t_489 = maskc_load_u64(&result_1[1]);
-    /* fpr.mask:89 isw<u64> */
+    /* fpr.mask:74 isw<u64> */
     uint64_t random_18 = maskc_load_u64(fresh_3 + 0);
     uint64_t t_490 = t_488 ^ random_18; MASKC_PIN(t_490);
     uint64_t t_491 = t_489 ^ random_18; MASKC_PIN(t_491);
     uint64_t t_492 = t_490; MASKC_PIN(t_492);
     uint64_t t_493 = t_491; MASKC_PIN(t_493);
-    /* fpr.mask:89 */
+    /* fpr.mask:74 */
     maskc_store_u64(result_0, t_492);
     maskc_store_u64(&result_0[1], t_493);
     return MASKC_OK;
@@ -5279,36 +5757,37 @@ static MASKC_NOINLINE int fpr_div_fn(
 static MASKC_NOINLINE int fpr_inv_fn(maskc_state *state, uint64_t *result_0, const uint64_t *x_0)
 {
     maskc_mark(state);
-    /* fpr.mask:106 */
+    /* fpr.mask:90 */
     uint64_t result_1[2];
     uint64_t x_1 = maskc_load_u64(x_0);
     uint64_t x_2 = maskc_load_u64(&x_0[1]);
-    /* fpr.mask:90 */
+    /* fpr.mask:75 */
     uint64_t __attribute__((unused)) remainder_0_at0 = 0, remainder_0_at1 = 0;
     remainder_0_at0 = UINT64_C(0x10000000000000);
     remainder_0_at1 = UINT64_C(0);
-    /* fpr.mask:91 */
+    /* fpr.mask:76 */
     uint64_t __attribute__((unused)) quotient_0_at0 = 0, quotient_0_at1 = 0;
     quotient_0_at0 = UINT64_C(1);
     quotient_0_at1 = UINT64_C(0);
-    /* fpr.mask:92 */
+    /* fpr.mask:77 */
     for (int32_t i_0 = 0; i_0 < 55; i_0++) {
-        /* fpr.mask:95 adder.add */
+        /* fpr.mask:79 adder.add */
         MASKC_RESERVE(fresh_0, 0, 56, maskc_refill);
-        /* fpr.mask:93 */
+        /* fpr.mask:16 */
+        uint64_t t_0 = x_1 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_0);
+        uint64_t t_1 = x_2 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_1);
+        uint64_t t_2 = t_0 ^ UINT64_C(0x10000000000000); MASKC_PIN(t_2);
+        /* fpr.mask:79 */
         uint64_t quotient_1 = quotient_0_at0; MASKC_PIN(quotient_1);
         uint64_t quotient_2 = quotient_0_at1; MASKC_PIN(quotient_2);
-        uint32_t t_0 = (uint32_t)quotient_1; MASKC_PIN(t_0);
-        uint32_t t_1 = (uint32_t)quotient_2; MASKC_PIN(t_1);
-        uint32_t t_2 = t_0 & 1u; MASKC_PIN(t_2);
-        uint32_t t_3 = t_1 & 1u; MASKC_PIN(t_3);
-        /* fpr.mask:19 */
-        uint64_t t_4 = x_1 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_4);
-        uint64_t t_5 = x_2 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_5);
-        uint64_t t_6 = t_4 ^ UINT64_C(0x10000000000000); MASKC_PIN(t_6);
-        /* fpr.mask:32 compare.select */
-        uint32_t t_7 = t_2 << 31u; MASKC_PIN(t_7);
-        uint32_t t_8 = t_3 << 31u; MASKC_PIN(t_8);
+        uint32_t t_3 = (uint32_t)quotient_1; MASKC_PIN(t_3);
+        uint32_t t_4 = (uint32_t)quotient_2; MASKC_PIN(t_4);
+        uint32_t t_5 = t_3 & 1u; MASKC_PIN(t_5);
+        uint32_t t_6 = t_4 & 1u; MASKC_PIN(t_6);
+        uint64_t remainder_1 = remainder_0_at0; MASKC_PIN(remainder_1);
+        uint64_t remainder_2 = remainder_0_at1; MASKC_PIN(remainder_2);
+        uint32_t t_7 = t_5 << 31u; MASKC_PIN(t_7);
+        uint32_t t_8 = t_6 << 31u; MASKC_PIN(t_8);
         uint32_t t_9 = (uint32_t)((int32_t)t_7 >> 31u); MASKC_PIN(t_9);
         uint32_t t_10 = (uint32_t)((int32_t)t_8 >> 31u); MASKC_PIN(t_10);
         uint64_t t_11 = (uint64_t)t_9; MASKC_PIN(t_11);
@@ -5317,15 +5796,11 @@ static MASKC_NOINLINE int fpr_inv_fn(maskc_state *state, uint64_t *result_0, con
         uint64_t t_14 = (uint64_t)t_10; MASKC_PIN(t_14);
         uint64_t t_15 = t_14 << 32u; MASKC_PIN(t_15);
         uint64_t t_16 = (uint64_t)((int64_t)t_15 >> 32u); MASKC_PIN(t_16);
-        /* fpr.mask:32 */
-        uint64_t t_17 = t_6 ^ t_13; MASKC_PIN(t_17);
-        uint64_t t_18 = t_5 ^ t_16; MASKC_PIN(t_18);
-        /* fpr.mask:95 */
-        uint64_t remainder_1 = remainder_0_at0; MASKC_PIN(remainder_1);
-        uint64_t remainder_2 = remainder_0_at1; MASKC_PIN(remainder_2);
-        uint64_t t_19 = (uint64_t)t_2; MASKC_PIN(t_19);
-        uint64_t t_20 = (uint64_t)t_3; MASKC_PIN(t_20);
-        /* fpr.mask:95 adder.add */
+        uint64_t t_17 = t_2 ^ t_13; MASKC_PIN(t_17);
+        uint64_t t_18 = t_1 ^ t_16; MASKC_PIN(t_18);
+        uint64_t t_19 = (uint64_t)t_5; MASKC_PIN(t_19);
+        uint64_t t_20 = (uint64_t)t_6; MASKC_PIN(t_20);
+        /* fpr.mask:79 adder.add */
         uint64_t t_21 = remainder_1 ^ t_17; MASKC_PIN(t_21);
         uint64_t t_22 = remainder_2 ^ t_18; MASKC_PIN(t_22);
         uint64_t t_23 = t_17 & UINT64_C(0x2aaaaaaaaaaaaa); MASKC_PIN(t_23);
@@ -5521,7 +5996,7 @@ static MASKC_NOINLINE int fpr_inv_fn(maskc_state *state, uint64_t *result_0, con
         uint64_t t_185 = t_183 ^ t_20; MASKC_PIN(t_185);
         uint64_t t_186 = t_21 ^ t_184; MASKC_PIN(t_186);
         uint64_t t_187 = t_22 ^ t_185; MASKC_PIN(t_187);
-        /* fpr.mask:96 */
+        /* fpr.mask:80 */
         uint64_t t_188 = t_186 >> 54u; MASKC_PIN(t_188);
         uint64_t t_189 = t_187 >> 54u; MASKC_PIN(t_189);
         uint32_t t_190 = (uint32_t)t_188; MASKC_PIN(t_190);
@@ -5539,7 +6014,7 @@ static MASKC_NOINLINE int fpr_inv_fn(maskc_state *state, uint64_t *result_0, con
         uint64_t t_202 = t_200 & UINT64_C(0x7fffffffffffff); MASKC_PIN(t_202);
         quotient_0_at0 = t_201;
         quotient_0_at1 = t_202;
-        /* fpr.mask:97 */
+        /* fpr.mask:81 */
         uint64_t t_203 = t_186 << 1u; MASKC_PIN(t_203);
         uint64_t t_204 = t_187 << 1u; MASKC_PIN(t_204);
         uint64_t t_205 = t_203 & UINT64_C(0x7fffffffffffff); MASKC_PIN(t_205);
@@ -5547,19 +6022,19 @@ static MASKC_NOINLINE int fpr_inv_fn(maskc_state *state, uint64_t *result_0, con
         remainder_0_at0 = t_205;
         remainder_0_at1 = t_206;
     }
-    /* fpr.mask:100 compare.select */
+    /* fpr.mask:84 compare.select */
     MASKC_RESERVE(fresh_1, 0, 24, maskc_refill);
-    /* fpr.mask:99 */
+    /* fpr.mask:83 */
     uint64_t quotient_3 = quotient_0_at0; MASKC_PIN(quotient_3);
     uint64_t quotient_4 = quotient_0_at1; MASKC_PIN(quotient_4);
     uint64_t t_207 = quotient_3 >> 54u; MASKC_PIN(t_207);
     uint64_t t_208 = quotient_4 >> 54u; MASKC_PIN(t_208);
     uint32_t t_209 = (uint32_t)t_207; MASKC_PIN(t_209);
     uint32_t t_210 = (uint32_t)t_208; MASKC_PIN(t_210);
-    /* fpr.mask:100 */
+    /* fpr.mask:84 */
     uint64_t t_211 = quotient_3 >> 1u; MASKC_PIN(t_211);
     uint64_t t_212 = quotient_4 >> 1u; MASKC_PIN(t_212);
-    /* fpr.mask:100 compare.select */
+    /* fpr.mask:84 compare.select */
     uint32_t t_213 = t_209 << 31u; MASKC_PIN(t_213);
     uint32_t t_214 = t_210 << 31u; MASKC_PIN(t_214);
     uint32_t t_215 = (uint32_t)((int32_t)t_213 >> 31u); MASKC_PIN(t_215);
@@ -5587,16 +6062,16 @@ static MASKC_NOINLINE int fpr_inv_fn(maskc_state *state, uint64_t *result_0, con
     uint64_t t_233 = t_231; MASKC_PIN(t_233);
     uint64_t chosen_0 = quotient_3 ^ t_232; MASKC_PIN(chosen_0);
     uint64_t chosen_1 = quotient_4 ^ t_233; MASKC_PIN(chosen_1);
-    /* fpr.mask:14 */
+    /* fpr.mask:11 */
     uint64_t t_234 = x_1 >> 52u; MASKC_PIN(t_234);
     uint64_t t_235 = x_2 >> 52u; MASKC_PIN(t_235);
     uint32_t t_236 = (uint32_t)t_234; MASKC_PIN(t_236);
     uint32_t t_237 = (uint32_t)t_235; MASKC_PIN(t_237);
     uint32_t t_238 = t_236 & 0x7ffu; MASKC_PIN(t_238);
     uint32_t t_239 = t_237 & 0x7ffu; MASKC_PIN(t_239);
-    /* fpr.mask:101 */
+    /* fpr.mask:85 */
     uint32_t t_240 = ~t_238; MASKC_PIN(t_240);
-    /* fpr.mask:101 adder.add */
+    /* fpr.mask:85 adder.add */
     uint32_t t_241 = t_240 ^ 0x7fdu; MASKC_PIN(t_241);
     uint32_t t_242 = t_209 ^ 0xffau; MASKC_PIN(t_242);
     uint32_t t_243 = t_241 << 1u; MASKC_PIN(t_243);
@@ -5733,18 +6208,18 @@ static MASKC_NOINLINE int fpr_inv_fn(maskc_state *state, uint64_t *result_0, con
     uint32_t t_358 = t_341 ^ t_356; MASKC_PIN(t_358);
     uint32_t t_359 = t_241 ^ t_357; MASKC_PIN(t_359);
     uint32_t t_360 = t_239 ^ t_358; MASKC_PIN(t_360);
-    /* fpr.mask:101 */
+    /* fpr.mask:85 */
     uint32_t t_361 = t_359 << 20u; MASKC_PIN(t_361);
     uint32_t t_362 = t_360 << 20u; MASKC_PIN(t_362);
     uint32_t t_363 = (uint32_t)((int32_t)t_361 >> 20u); MASKC_PIN(t_363);
     uint32_t t_364 = (uint32_t)((int32_t)t_362 >> 20u); MASKC_PIN(t_364);
-    /* fpr.mask:102 */
+    /* fpr.mask:86 */
     uint32_t t_365 = t_363 >> 12u; MASKC_PIN(t_365);
     uint32_t t_366 = t_364 >> 12u; MASKC_PIN(t_366);
     uint32_t t_367 = ~t_365; MASKC_PIN(t_367);
     uint32_t t_368 = t_367 & 1u; MASKC_PIN(t_368);
     uint32_t t_369 = t_366 & 1u; MASKC_PIN(t_369);
-    /* fpr.mask:103 */
+    /* fpr.mask:87 */
     uint64_t t_370 = x_1 >> 63u; MASKC_PIN(t_370);
     uint64_t t_371 = x_2 >> 63u; MASKC_PIN(t_371);
     uint32_t t_372 = (uint32_t)t_370; MASKC_PIN(t_372);
@@ -5769,18 +6244,18 @@ static MASKC_NOINLINE int fpr_inv_fn(maskc_state *state, uint64_t *result_0, con
     maskc_store_u64(t_384, t_379);
     maskc_store_u64(&t_384[1], t_380);
     MASKC_TRY(fpr_round_masked_fn(state, result_1, t_381, t_382, t_383, t_384));
-    /* fpr.mask:106 isw<u64> */
+    /* fpr.mask:90 isw<u64> */
     MASKC_RESERVE(fresh_2, 0, 8, maskc_refill);
-    /* fpr.mask:106 */
+    /* fpr.mask:90 */
     uint64_t t_385 = maskc_load_u64(result_1);
     uint64_t t_386 = maskc_load_u64(&result_1[1]);
-    /* fpr.mask:106 isw<u64> */
+    /* fpr.mask:90 isw<u64> */
     uint64_t random_12 = maskc_load_u64(fresh_2 + 0);
     uint64_t t_387 = t_385 ^ random_12; MASKC_PIN(t_387);
     uint64_t t_388 = t_386 ^ random_12; MASKC_PIN(t_388);
     uint64_t t_389 = t_387; MASKC_PIN(t_389);
     uint64_t t_390 = t_388; MASKC_PIN(t_390);
-    /* fpr.mask:106 */
+    /* fpr.mask:90 */
     maskc_store_u64(result_0, t_389);
     maskc_store_u64(&result_0[1], t_390);
     return MASKC_OK;
@@ -5789,24 +6264,24 @@ static MASKC_NOINLINE int fpr_inv_fn(maskc_state *state, uint64_t *result_0, con
 static MASKC_NOINLINE int fpr_sqrt_fn(maskc_state *state, uint64_t *result_0, const uint64_t *x_0)
 {
     maskc_mark(state);
-    /* fpr.mask:113 compare.select */
+    /* fpr.mask:97 compare.select */
     MASKC_RESERVE(fresh_0, 0, 8, maskc_refill);
-    /* fpr.mask:111 */
+    /* fpr.mask:95 */
     uint64_t result_1[2];
     uint64_t x_1 = maskc_load_u64(x_0);
     uint64_t x_2 = maskc_load_u64(&x_0[1]);
-    /* fpr.mask:19 */
+    /* fpr.mask:16 */
     uint64_t t_0 = x_1 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_0);
     uint64_t t_1 = x_2 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_1);
     uint64_t t_2 = t_0 ^ UINT64_C(0x10000000000000); MASKC_PIN(t_2);
-    /* fpr.mask:113 */
+    /* fpr.mask:97 */
     uint64_t t_3 = x_1 >> 52u; MASKC_PIN(t_3);
     uint64_t t_4 = x_2 >> 52u; MASKC_PIN(t_4);
     uint32_t t_5 = (uint32_t)t_3; MASKC_PIN(t_5);
     uint32_t t_6 = (uint32_t)t_4; MASKC_PIN(t_6);
     uint64_t t_7 = t_2 << 1u; MASKC_PIN(t_7);
     uint64_t t_8 = t_1 << 1u; MASKC_PIN(t_8);
-    /* fpr.mask:113 compare.select */
+    /* fpr.mask:97 compare.select */
     uint32_t t_9 = t_5 << 31u; MASKC_PIN(t_9);
     uint32_t t_10 = t_6 << 31u; MASKC_PIN(t_10);
     uint32_t t_11 = (uint32_t)((int32_t)t_9 >> 31u); MASKC_PIN(t_11);
@@ -5836,23 +6311,23 @@ static MASKC_NOINLINE int fpr_sqrt_fn(maskc_state *state, uint64_t *result_0, co
     uint64_t chosen_1 = t_8 ^ t_29; MASKC_PIN(chosen_1);
     uint64_t t_30 = chosen_0 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_30);
     uint64_t t_31 = chosen_1 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_31);
-    /* fpr.mask:113 */
+    /* fpr.mask:97 */
     uint64_t __attribute__((unused)) radicand_0_at0 = 0, radicand_0_at1 = 0;
     radicand_0_at0 = t_30;
     radicand_0_at1 = t_31;
-    /* fpr.mask:114 */
+    /* fpr.mask:98 */
     uint64_t __attribute__((unused)) remainder_0_at0 = 0, remainder_0_at1 = 0;
     remainder_0_at0 = UINT64_C(0);
     remainder_0_at1 = UINT64_C(0);
-    /* fpr.mask:115 */
+    /* fpr.mask:99 */
     uint64_t __attribute__((unused)) root_0_at0 = 0, root_0_at1 = 0;
     root_0_at0 = UINT64_C(0);
     root_0_at1 = UINT64_C(0);
-    /* fpr.mask:116 */
+    /* fpr.mask:100 */
     for (int32_t i_0 = 0; i_0 < 54; i_0++) {
-        /* fpr.mask:119 adder.add */
+        /* fpr.mask:103 adder.add */
         MASKC_RESERVE(fresh_1, 0, 56, maskc_refill);
-        /* fpr.mask:118 */
+        /* fpr.mask:102 */
         uint64_t remainder_1 = remainder_0_at0; MASKC_PIN(remainder_1);
         uint64_t remainder_2 = remainder_0_at1; MASKC_PIN(remainder_2);
         uint64_t t_32 = remainder_1 >> 55u; MASKC_PIN(t_32);
@@ -5861,7 +6336,7 @@ static MASKC_NOINLINE int fpr_sqrt_fn(maskc_state *state, uint64_t *result_0, co
         uint32_t t_35 = (uint32_t)t_33; MASKC_PIN(t_35);
         uint64_t root_1 = root_0_at0; MASKC_PIN(root_1);
         uint64_t root_2 = root_0_at1; MASKC_PIN(root_2);
-        /* fpr.mask:32 compare.select */
+        /* fpr.mask:102 compare.select */
         uint32_t t_36 = t_34 << 31u; MASKC_PIN(t_36);
         uint32_t t_37 = t_35 << 31u; MASKC_PIN(t_37);
         uint32_t t_38 = (uint32_t)((int32_t)t_36 >> 31u); MASKC_PIN(t_38);
@@ -5873,14 +6348,13 @@ static MASKC_NOINLINE int fpr_sqrt_fn(maskc_state *state, uint64_t *result_0, co
         uint64_t t_44 = t_43 << 32u; MASKC_PIN(t_44);
         uint64_t t_45 = (uint64_t)((int64_t)t_44 >> 32u); MASKC_PIN(t_45);
         uint64_t t_46 = ~t_42; MASKC_PIN(t_46);
-        /* fpr.mask:32 */
+        /* fpr.mask:102 */
         uint64_t t_47 = root_1 ^ t_46; MASKC_PIN(t_47);
         uint64_t t_48 = root_2 ^ t_45; MASKC_PIN(t_48);
-        /* fpr.mask:118 */
         uint64_t t_49 = t_47 << 0x2u; MASKC_PIN(t_49);
         uint64_t t_50 = t_48 << 0x2u; MASKC_PIN(t_50);
         uint64_t term_0 = t_49 ^ UINT64_C(3); MASKC_PIN(term_0);
-        /* fpr.mask:119 */
+        /* fpr.mask:103 */
         uint64_t radicand_1 = radicand_0_at0; MASKC_PIN(radicand_1);
         uint64_t radicand_2 = radicand_0_at1; MASKC_PIN(radicand_2);
         uint64_t t_51 = radicand_1 >> 52u; MASKC_PIN(t_51);
@@ -5893,7 +6367,7 @@ static MASKC_NOINLINE int fpr_sqrt_fn(maskc_state *state, uint64_t *result_0, co
         uint64_t t_58 = (uint64_t)t_54; MASKC_PIN(t_58);
         uint64_t t_59 = t_55 ^ t_57; MASKC_PIN(t_59);
         uint64_t t_60 = t_56 ^ t_58; MASKC_PIN(t_60);
-        /* fpr.mask:119 adder.add */
+        /* fpr.mask:103 adder.add */
         uint64_t t_61 = t_59 ^ term_0; MASKC_PIN(t_61);
         uint64_t t_62 = t_60 ^ t_50; MASKC_PIN(t_62);
         uint64_t t_63 = term_0 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_63);
@@ -6085,10 +6559,10 @@ static MASKC_NOINLINE int fpr_sqrt_fn(maskc_state *state, uint64_t *result_0, co
         uint64_t t_221 = t_62 ^ t_219; MASKC_PIN(t_221);
         uint64_t t_222 = t_220 & UINT64_C(0xffffffffffffff); MASKC_PIN(t_222);
         uint64_t t_223 = t_221 & UINT64_C(0xffffffffffffff); MASKC_PIN(t_223);
-        /* fpr.mask:119 */
+        /* fpr.mask:103 */
         remainder_0_at0 = t_222;
         remainder_0_at1 = t_223;
-        /* fpr.mask:120 */
+        /* fpr.mask:104 */
         uint64_t t_224 = t_220 >> 55u; MASKC_PIN(t_224);
         uint64_t t_225 = t_221 >> 55u; MASKC_PIN(t_225);
         uint32_t t_226 = (uint32_t)t_224; MASKC_PIN(t_226);
@@ -6106,7 +6580,7 @@ static MASKC_NOINLINE int fpr_sqrt_fn(maskc_state *state, uint64_t *result_0, co
         uint64_t t_238 = t_236 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_238);
         root_0_at0 = t_237;
         root_0_at1 = t_238;
-        /* fpr.mask:121 */
+        /* fpr.mask:105 */
         uint64_t t_239 = radicand_1 << 0x2u; MASKC_PIN(t_239);
         uint64_t t_240 = radicand_2 << 0x2u; MASKC_PIN(t_240);
         uint64_t t_241 = t_239 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_241);
@@ -6114,12 +6588,12 @@ static MASKC_NOINLINE int fpr_sqrt_fn(maskc_state *state, uint64_t *result_0, co
         radicand_0_at0 = t_241;
         radicand_0_at1 = t_242;
     }
-    /* fpr.mask:123 adder.add */
+    /* fpr.mask:107 adder.add */
     MASKC_RESERVE(fresh_2, 0, 24, maskc_refill);
-    /* fpr.mask:14 */
+    /* fpr.mask:11 */
     uint32_t t_243 = t_5 & 0x7ffu; MASKC_PIN(t_243);
     uint32_t t_244 = t_6 & 0x7ffu; MASKC_PIN(t_244);
-    /* fpr.mask:123 adder.add */
+    /* fpr.mask:107 adder.add */
     uint32_t t_245 = t_243 ^ 0x3fdu; MASKC_PIN(t_245);
     uint32_t t_246 = t_245 << 1u; MASKC_PIN(t_246);
     uint32_t t_247 = t_244 << 1u; MASKC_PIN(t_247);
@@ -6128,14 +6602,14 @@ static MASKC_NOINLINE int fpr_sqrt_fn(maskc_state *state, uint64_t *result_0, co
     uint32_t t_250 = t_248 ^ 0x7fau; MASKC_PIN(t_250);
     uint32_t t_251 = t_245 << 0x2u; MASKC_PIN(t_251);
     uint32_t t_252 = t_244 << 0x2u; MASKC_PIN(t_252);
-    /* fpr.mask:124 compare.is_zero */
+    /* fpr.mask:108 compare.is_zero */
     uint32_t t_253 = ~t_243; MASKC_PIN(t_253);
     uint32_t t_254 = t_253 >> 8u; MASKC_PIN(t_254);
     uint32_t t_255 = t_244 >> 8u; MASKC_PIN(t_255);
     uint32_t t_256 = t_253 & 255u; MASKC_PIN(t_256);
     uint32_t t_257 = t_6 & 255u; MASKC_PIN(t_257);
     uint32_t t_258 = t_254 & 255u; MASKC_PIN(t_258);
-    /* fpr.mask:123 adder.add */
+    /* fpr.mask:107 adder.add */
     uint32_t t_259 = t_256 << 16u; MASKC_PIN(t_259);
     uint32_t t_260 = t_257 << 16u; MASKC_PIN(t_260);
     uint32_t t_261 = t_246 ^ t_259; MASKC_PIN(t_261);
@@ -6229,10 +6703,10 @@ static MASKC_NOINLINE int fpr_sqrt_fn(maskc_state *state, uint64_t *result_0, co
     uint32_t t_337 = t_333 ^ t_335; MASKC_PIN(t_337);
     uint32_t t_338 = t_336 & 0xffffu; MASKC_PIN(t_338);
     uint32_t t_339 = t_337 & 0xffffu; MASKC_PIN(t_339);
-    /* fpr.mask:124 compare.is_zero */
+    /* fpr.mask:108 compare.is_zero */
     uint32_t t_340 = t_280 >> 4u; MASKC_PIN(t_340);
     uint32_t t_341 = t_281 >> 4u; MASKC_PIN(t_341);
-    /* fpr.mask:123 adder.add */
+    /* fpr.mask:107 adder.add */
     uint32_t t_342 = t_280 << 16u; MASKC_PIN(t_342);
     uint32_t t_343 = t_281 << 16u; MASKC_PIN(t_343);
     uint32_t t_344 = t_330 ^ t_342; MASKC_PIN(t_344);
@@ -6262,17 +6736,17 @@ static MASKC_NOINLINE int fpr_sqrt_fn(maskc_state *state, uint64_t *result_0, co
     uint32_t t_364 = t_333 ^ t_358; MASKC_PIN(t_364);
     uint32_t t_365 = t_245 ^ t_363; MASKC_PIN(t_365);
     uint32_t t_366 = t_244 ^ t_364; MASKC_PIN(t_366);
-    /* fpr.mask:123 */
+    /* fpr.mask:107 */
     uint32_t t_367 = t_365 >> 1u; MASKC_PIN(t_367);
     uint32_t t_368 = t_366 >> 1u; MASKC_PIN(t_368);
     uint32_t t_369 = t_367 & 0x7ffu; MASKC_PIN(t_369);
     uint32_t t_370 = t_368 & 0x7ffu; MASKC_PIN(t_370);
-    /* fpr.mask:124 */
+    /* fpr.mask:108 */
     uint64_t t_371 = x_1 >> 63u; MASKC_PIN(t_371);
     uint64_t t_372 = x_2 >> 63u; MASKC_PIN(t_372);
     uint32_t t_373 = (uint32_t)t_371; MASKC_PIN(t_373);
     uint32_t t_374 = (uint32_t)t_372; MASKC_PIN(t_374);
-    /* fpr.mask:124 compare.is_zero */
+    /* fpr.mask:108 compare.is_zero */
     uint32_t t_375 = t_361 >> 0x2u; MASKC_PIN(t_375);
     uint32_t t_376 = t_362 >> 0x2u; MASKC_PIN(t_376);
     uint32_t random_12 = maskc_load_u8(fresh_2 + 16);
@@ -6303,7 +6777,7 @@ static MASKC_NOINLINE int fpr_sqrt_fn(maskc_state *state, uint64_t *result_0, co
     uint32_t t_394 = t_391 ^ for_j_13; MASKC_PIN(t_394);
     uint32_t t_395 = t_393; MASKC_PIN(t_395);
     uint32_t t_396 = t_394; MASKC_PIN(t_396);
-    /* fpr.mask:124 */
+    /* fpr.mask:108 */
     uint32_t t_397 = ~t_395; MASKC_PIN(t_397);
     uint32_t t_398 = t_397 & 1u; MASKC_PIN(t_398);
     uint32_t t_399 = t_396 & 1u; MASKC_PIN(t_399);
@@ -6327,18 +6801,18 @@ static MASKC_NOINLINE int fpr_sqrt_fn(maskc_state *state, uint64_t *result_0, co
     maskc_store_u64(t_408, t_403);
     maskc_store_u64(&t_408[1], t_404);
     MASKC_TRY(fpr_round_masked_fn(state, result_1, t_405, t_406, t_407, t_408));
-    /* fpr.mask:111 isw<u64> */
+    /* fpr.mask:95 isw<u64> */
     MASKC_RESERVE(fresh_3, 0, 8, maskc_refill);
-    /* fpr.mask:111 */
+    /* fpr.mask:95 */
     uint64_t t_409 = maskc_load_u64(result_1);
     uint64_t t_410 = maskc_load_u64(&result_1[1]);
-    /* fpr.mask:111 isw<u64> */
+    /* fpr.mask:95 isw<u64> */
     uint64_t random_14 = maskc_load_u64(fresh_3 + 0);
     uint64_t t_411 = t_409 ^ random_14; MASKC_PIN(t_411);
     uint64_t t_412 = t_410 ^ random_14; MASKC_PIN(t_412);
     uint64_t t_413 = t_411; MASKC_PIN(t_413);
     uint64_t t_414 = t_412; MASKC_PIN(t_414);
-    /* fpr.mask:111 */
+    /* fpr.mask:95 */
     maskc_store_u64(result_0, t_413);
     maskc_store_u64(&result_0[1], t_414);
     return MASKC_OK;

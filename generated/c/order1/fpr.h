@@ -34,7 +34,7 @@ extern "C" {
  *   in    y: secret u64, Boolean shares
  * Claim: MIMO-SNI at order 1. Any one share index, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 11040 bytes by estimate, if optimised, and what `fill` needs.
+ * Stack: at most 12448 bytes by estimate, if optimised, and what `fill` needs.
  */
 int masked_fpr_add(uint64_t result[2], const uint64_t x[2], const uint64_t y[2], maskc_rng *rng);
 
@@ -44,7 +44,7 @@ int masked_fpr_add(uint64_t result[2], const uint64_t x[2], const uint64_t y[2],
  *   in    y: secret u64, Boolean shares
  * Claim: MIMO-SNI at order 1. Any one share index, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 11104 bytes by estimate, if optimised, and what `fill` needs.
+ * Stack: at most 12512 bytes by estimate, if optimised, and what `fill` needs.
  */
 int masked_fpr_sub(uint64_t result[2], const uint64_t x[2], const uint64_t y[2], maskc_rng *rng);
 

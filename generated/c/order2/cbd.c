@@ -2949,93 +2949,92 @@ static MASKC_NOINLINE void bits_regroup_u2_u2_8_192_masked_fn(
     maskc_mark(state);
     maskc_clear_registers();
     (void)share_0;
-    /* bits.mask:38 */
+    /* bits.mask:37 */
     for (int32_t i_0 = 0; i_0 < 48; i_0++) {
-        /* bits.mask:40 */
-        uint32_t t_0 = (uint32_t)i_0 << 0x2u;
+        uint32_t t_0 = (uint32_t)i_0 << 4u;
+        /* bits.mask:39 */
+        uint32_t t_1 = (uint32_t)i_0 << 0x2u;
         /* bits.mask:15 */
-        uint32_t t_1 = parts_0[t_0];
-        uint32_t t_2 = MASKC_AT(u32, &parts_0[t_0]);
-        /* bits.mask:43 */
-        uint32_t t_3 = (uint32_t)i_0 << 4u;
+        uint32_t t_2 = parts_0[t_1];
+        uint32_t t_3 = MASKC_AT(u32, &parts_0[t_1]);
         /* bits.mask:22 */
-        uint32_t t_4 = t_1 & 3u;
-        /* bits.mask:43 */
-        result_0[t_3] = (uint8_t)t_4;
+        uint32_t t_4 = t_2 & 3u;
+        /* bits.mask:41 */
+        result_0[t_0] = (uint8_t)t_4;
         /* bits.mask:22 */
-        uint32_t t_5 = t_2 >> 0x2u;
+        uint32_t t_5 = t_3 >> 0x2u;
         uint32_t t_6 = t_5 & 3u;
-        /* bits.mask:43 */
-        result_0[t_3 + 1u] = (uint8_t)t_6;
+        /* bits.mask:41 */
+        result_0[t_0 + 1u] = (uint8_t)t_6;
         /* bits.mask:22 */
-        uint32_t t_7 = t_2 >> 4u;
+        uint32_t t_7 = t_3 >> 4u;
         uint32_t t_8 = t_7 & 3u;
-        /* bits.mask:43 */
-        result_0[t_3 + 2u] = (uint8_t)t_8;
+        /* bits.mask:41 */
+        result_0[t_0 + 2u] = (uint8_t)t_8;
         /* bits.mask:22 */
-        uint32_t t_9 = t_2 >> 6u;
+        uint32_t t_9 = t_3 >> 6u;
         uint32_t t_10 = t_9 & 3u;
-        /* bits.mask:43 */
-        result_0[t_3 + 3u] = (uint8_t)t_10;
+        /* bits.mask:41 */
+        result_0[t_0 + 3u] = (uint8_t)t_10;
         /* bits.mask:22 */
-        uint32_t t_11 = t_2 >> 8u;
+        uint32_t t_11 = t_3 >> 8u;
         uint32_t t_12 = t_11 & 3u;
-        /* bits.mask:43 */
-        result_0[t_3 + 4u] = (uint8_t)t_12;
+        /* bits.mask:41 */
+        result_0[t_0 + 4u] = (uint8_t)t_12;
         /* bits.mask:22 */
-        uint32_t t_13 = t_2 >> 0xau;
+        uint32_t t_13 = t_3 >> 0xau;
         uint32_t t_14 = t_13 & 3u;
-        /* bits.mask:43 */
-        result_0[t_3 + 5u] = (uint8_t)t_14;
+        /* bits.mask:41 */
+        result_0[t_0 + 5u] = (uint8_t)t_14;
         /* bits.mask:22 */
-        uint32_t t_15 = t_2 >> 12u;
+        uint32_t t_15 = t_3 >> 12u;
         uint32_t t_16 = t_15 & 3u;
-        /* bits.mask:43 */
-        result_0[t_3 + 6u] = (uint8_t)t_16;
+        /* bits.mask:41 */
+        result_0[t_0 + 6u] = (uint8_t)t_16;
         /* bits.mask:22 */
-        uint32_t t_17 = t_2 >> 14u;
+        uint32_t t_17 = t_3 >> 14u;
         uint32_t t_18 = t_17 & 3u;
-        /* bits.mask:43 */
-        result_0[t_3 + 7u] = (uint8_t)t_18;
+        /* bits.mask:41 */
+        result_0[t_0 + 7u] = (uint8_t)t_18;
         /* bits.mask:22 */
-        uint32_t t_19 = t_2 >> 16u;
+        uint32_t t_19 = t_3 >> 16u;
         uint32_t t_20 = t_19 & 3u;
-        /* bits.mask:43 */
-        result_0[t_3 + 8u] = (uint8_t)t_20;
+        /* bits.mask:41 */
+        result_0[t_0 + 8u] = (uint8_t)t_20;
         /* bits.mask:22 */
-        uint32_t t_21 = t_2 >> 18u;
+        uint32_t t_21 = t_3 >> 18u;
         uint32_t t_22 = t_21 & 3u;
-        /* bits.mask:43 */
-        result_0[t_3 + 9u] = (uint8_t)t_22;
+        /* bits.mask:41 */
+        result_0[t_0 + 9u] = (uint8_t)t_22;
         /* bits.mask:22 */
-        uint32_t t_23 = t_2 >> 20u;
+        uint32_t t_23 = t_3 >> 20u;
         uint32_t t_24 = t_23 & 3u;
-        /* bits.mask:43 */
-        result_0[t_3 + 10u] = (uint8_t)t_24;
+        /* bits.mask:41 */
+        result_0[t_0 + 10u] = (uint8_t)t_24;
         /* bits.mask:22 */
-        uint32_t t_25 = t_2 >> 22u;
+        uint32_t t_25 = t_3 >> 22u;
         uint32_t t_26 = t_25 & 3u;
-        /* bits.mask:43 */
-        result_0[t_3 + 11u] = (uint8_t)t_26;
+        /* bits.mask:41 */
+        result_0[t_0 + 11u] = (uint8_t)t_26;
         /* bits.mask:22 */
-        uint32_t t_27 = t_2 >> 24u;
+        uint32_t t_27 = t_3 >> 24u;
         uint32_t t_28 = t_27 & 3u;
-        /* bits.mask:43 */
-        result_0[t_3 + 12u] = (uint8_t)t_28;
+        /* bits.mask:41 */
+        result_0[t_0 + 12u] = (uint8_t)t_28;
         /* bits.mask:22 */
-        uint32_t t_29 = t_2 >> 26u;
+        uint32_t t_29 = t_3 >> 26u;
         uint32_t t_30 = t_29 & 3u;
-        /* bits.mask:43 */
-        result_0[t_3 + 13u] = (uint8_t)t_30;
+        /* bits.mask:41 */
+        result_0[t_0 + 13u] = (uint8_t)t_30;
         /* bits.mask:22 */
-        uint32_t t_31 = t_2 >> 28u;
+        uint32_t t_31 = t_3 >> 28u;
         uint32_t t_32 = t_31 & 3u;
-        /* bits.mask:43 */
-        result_0[t_3 + 14u] = (uint8_t)t_32;
+        /* bits.mask:41 */
+        result_0[t_0 + 14u] = (uint8_t)t_32;
         /* bits.mask:22 */
-        uint32_t t_33 = t_2 >> 30u;
-        /* bits.mask:43 */
-        result_0[t_3 + 15u] = (uint8_t)t_33;
+        uint32_t t_33 = t_3 >> 30u;
+        /* bits.mask:41 */
+        result_0[t_0 + 15u] = (uint8_t)t_33;
     }
 }
 
@@ -3423,7 +3422,7 @@ static MASKC_NOINLINE int cbd_sampler_a_fn(
     maskc_v256 __attribute__((unused)) lanes_46;
     /* cbd.mask:56 */
     uint8_t coins_0[2304];
-    /* bits.mask:54 */
+    /* bits.mask:50 */
     bits_regroup_u2_u2_8_192_masked_fn(state, coins_0, bytes_0, 0u);
     bits_regroup_u2_u2_8_192_masked_fn(state, &coins_0[768], &bytes_0[192], 1u);
     bits_regroup_u2_u2_8_192_masked_fn(state, &coins_0[1536], &bytes_0[384], 0x2u);
@@ -4333,7 +4332,7 @@ static MASKC_NOINLINE int cbd_polynomial_1_u11_768_masked_fn(
     maskc_v256 __attribute__((unused)) lanes_46;
     /* cbd.mask:27 */
     uint8_t coins_0[2304];
-    /* bits.mask:54 */
+    /* bits.mask:50 */
     bits_regroup_u2_u2_8_192_masked_fn(state, coins_0, bytes_0, 0u);
     bits_regroup_u2_u2_8_192_masked_fn(state, &coins_0[768], &bytes_0[192], 1u);
     bits_regroup_u2_u2_8_192_masked_fn(state, &coins_0[1536], &bytes_0[384], 0x2u);
@@ -5204,104 +5203,103 @@ static MASKC_NOINLINE void bits_regroup_u6_u6_8_576_masked_fn(
     maskc_mark(state);
     maskc_clear_registers();
     (void)share_0;
-    /* bits.mask:38 */
+    /* bits.mask:37 */
     for (int32_t i_0 = 0; i_0 < 48; i_0++) {
-        /* bits.mask:40 */
-        uint32_t t_0 = (uint32_t)i_0 * 3u;
-        uint32_t t_1 = t_0 << 0x2u;
+        uint32_t t_0 = (uint32_t)i_0 << 4u;
+        /* bits.mask:39 */
+        uint32_t t_1 = (uint32_t)i_0 * 3u;
+        uint32_t t_2 = t_1 << 0x2u;
         /* bits.mask:15 */
-        uint32_t t_2 = parts_0[t_1];
-        uint32_t t_3 = MASKC_AT(u32, &parts_0[t_1]);
-        uint32_t t_4 = parts_0[t_1 + 4u];
-        uint32_t t_5 = MASKC_AT(u32, &parts_0[t_1 + 4u]);
-        uint32_t t_6 = parts_0[t_1 + 8u];
-        uint32_t t_7 = MASKC_AT(u32, &parts_0[t_1 + 8u]);
-        /* bits.mask:43 */
-        uint32_t t_8 = (uint32_t)i_0 << 4u;
+        uint32_t t_3 = parts_0[t_2];
+        uint32_t t_4 = MASKC_AT(u32, &parts_0[t_2]);
+        uint32_t t_5 = parts_0[t_2 + 4u];
+        uint32_t t_6 = MASKC_AT(u32, &parts_0[t_2 + 4u]);
+        uint32_t t_7 = parts_0[t_2 + 8u];
+        uint32_t t_8 = MASKC_AT(u32, &parts_0[t_2 + 8u]);
         /* bits.mask:22 */
-        uint32_t t_9 = t_2 & 63u;
-        /* bits.mask:43 */
-        result_0[t_8] = (uint8_t)t_9;
+        uint32_t t_9 = t_3 & 63u;
+        /* bits.mask:41 */
+        result_0[t_0] = (uint8_t)t_9;
         /* bits.mask:22 */
-        uint32_t t_10 = t_3 >> 6u;
+        uint32_t t_10 = t_4 >> 6u;
         uint32_t t_11 = t_10 & 63u;
-        /* bits.mask:43 */
-        result_0[t_8 + 1u] = (uint8_t)t_11;
+        /* bits.mask:41 */
+        result_0[t_0 + 1u] = (uint8_t)t_11;
         /* bits.mask:22 */
-        uint32_t t_12 = t_3 >> 12u;
+        uint32_t t_12 = t_4 >> 12u;
         uint32_t t_13 = t_12 & 63u;
-        /* bits.mask:43 */
-        result_0[t_8 + 2u] = (uint8_t)t_13;
+        /* bits.mask:41 */
+        result_0[t_0 + 2u] = (uint8_t)t_13;
         /* bits.mask:22 */
-        uint32_t t_14 = t_3 >> 18u;
+        uint32_t t_14 = t_4 >> 18u;
         uint32_t t_15 = t_14 & 63u;
-        /* bits.mask:43 */
-        result_0[t_8 + 3u] = (uint8_t)t_15;
+        /* bits.mask:41 */
+        result_0[t_0 + 3u] = (uint8_t)t_15;
         /* bits.mask:22 */
-        uint32_t t_16 = t_3 >> 24u;
+        uint32_t t_16 = t_4 >> 24u;
         uint32_t t_17 = t_16 & 63u;
-        /* bits.mask:43 */
-        result_0[t_8 + 4u] = (uint8_t)t_17;
+        /* bits.mask:41 */
+        result_0[t_0 + 4u] = (uint8_t)t_17;
         /* bits.mask:22 */
-        uint32_t t_18 = t_3 >> 30u;
+        uint32_t t_18 = t_4 >> 30u;
         /* bits.mask:24 */
-        uint32_t t_19 = t_4 << 0x2u;
+        uint32_t t_19 = t_5 << 0x2u;
         uint32_t t_20 = t_18 ^ t_19;
         uint32_t t_21 = t_20 & 63u;
-        /* bits.mask:43 */
-        result_0[t_8 + 5u] = (uint8_t)t_21;
+        /* bits.mask:41 */
+        result_0[t_0 + 5u] = (uint8_t)t_21;
         /* bits.mask:22 */
-        uint32_t t_22 = t_5 >> 4u;
+        uint32_t t_22 = t_6 >> 4u;
         uint32_t t_23 = t_22 & 63u;
-        /* bits.mask:43 */
-        result_0[t_8 + 6u] = (uint8_t)t_23;
+        /* bits.mask:41 */
+        result_0[t_0 + 6u] = (uint8_t)t_23;
         /* bits.mask:22 */
-        uint32_t t_24 = t_5 >> 0xau;
+        uint32_t t_24 = t_6 >> 0xau;
         uint32_t t_25 = t_24 & 63u;
-        /* bits.mask:43 */
-        result_0[t_8 + 7u] = (uint8_t)t_25;
+        /* bits.mask:41 */
+        result_0[t_0 + 7u] = (uint8_t)t_25;
         /* bits.mask:22 */
-        uint32_t t_26 = t_5 >> 16u;
+        uint32_t t_26 = t_6 >> 16u;
         uint32_t t_27 = t_26 & 63u;
-        /* bits.mask:43 */
-        result_0[t_8 + 8u] = (uint8_t)t_27;
+        /* bits.mask:41 */
+        result_0[t_0 + 8u] = (uint8_t)t_27;
         /* bits.mask:22 */
-        uint32_t t_28 = t_5 >> 22u;
+        uint32_t t_28 = t_6 >> 22u;
         uint32_t t_29 = t_28 & 63u;
-        /* bits.mask:43 */
-        result_0[t_8 + 9u] = (uint8_t)t_29;
+        /* bits.mask:41 */
+        result_0[t_0 + 9u] = (uint8_t)t_29;
         /* bits.mask:22 */
-        uint32_t t_30 = t_5 >> 28u;
+        uint32_t t_30 = t_6 >> 28u;
         /* bits.mask:24 */
-        uint32_t t_31 = t_6 << 4u;
+        uint32_t t_31 = t_7 << 4u;
         uint32_t t_32 = t_30 ^ t_31;
         uint32_t t_33 = t_32 & 63u;
-        /* bits.mask:43 */
-        result_0[t_8 + 10u] = (uint8_t)t_33;
+        /* bits.mask:41 */
+        result_0[t_0 + 10u] = (uint8_t)t_33;
         /* bits.mask:22 */
-        uint32_t t_34 = t_7 >> 0x2u;
+        uint32_t t_34 = t_8 >> 0x2u;
         uint32_t t_35 = t_34 & 63u;
-        /* bits.mask:43 */
-        result_0[t_8 + 11u] = (uint8_t)t_35;
+        /* bits.mask:41 */
+        result_0[t_0 + 11u] = (uint8_t)t_35;
         /* bits.mask:22 */
-        uint32_t t_36 = t_7 >> 8u;
+        uint32_t t_36 = t_8 >> 8u;
         uint32_t t_37 = t_36 & 63u;
-        /* bits.mask:43 */
-        result_0[t_8 + 12u] = (uint8_t)t_37;
+        /* bits.mask:41 */
+        result_0[t_0 + 12u] = (uint8_t)t_37;
         /* bits.mask:22 */
-        uint32_t t_38 = t_7 >> 14u;
+        uint32_t t_38 = t_8 >> 14u;
         uint32_t t_39 = t_38 & 63u;
-        /* bits.mask:43 */
-        result_0[t_8 + 13u] = (uint8_t)t_39;
+        /* bits.mask:41 */
+        result_0[t_0 + 13u] = (uint8_t)t_39;
         /* bits.mask:22 */
-        uint32_t t_40 = t_7 >> 20u;
+        uint32_t t_40 = t_8 >> 20u;
         uint32_t t_41 = t_40 & 63u;
-        /* bits.mask:43 */
-        result_0[t_8 + 14u] = (uint8_t)t_41;
+        /* bits.mask:41 */
+        result_0[t_0 + 14u] = (uint8_t)t_41;
         /* bits.mask:22 */
-        uint32_t t_42 = t_7 >> 26u;
-        /* bits.mask:43 */
-        result_0[t_8 + 15u] = (uint8_t)t_42;
+        uint32_t t_42 = t_8 >> 26u;
+        /* bits.mask:41 */
+        result_0[t_0 + 15u] = (uint8_t)t_42;
     }
 }
 
@@ -5536,7 +5534,7 @@ static MASKC_NOINLINE int cbd_polynomial_3_u15_768_masked_fn(
     maskc_v256 __attribute__((unused)) lanes_51;
     /* cbd.mask:27 */
     uint8_t coins_0[2304];
-    /* bits.mask:54 */
+    /* bits.mask:50 */
     bits_regroup_u6_u6_8_576_masked_fn(state, coins_0, bytes_0, 0u);
     bits_regroup_u6_u6_8_576_masked_fn(state, &coins_0[768], &bytes_0[576], 1u);
     bits_regroup_u6_u6_8_576_masked_fn(state, &coins_0[1536], &bytes_0[1152], 0x2u);

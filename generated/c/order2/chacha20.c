@@ -27,9 +27,9 @@ static MASKC_NOINLINE int chacha20_block_fn(
     const uint32_t *nonce_0)
 {
     maskc_mark(state);
-    /* chacha20.mask:29 */
+    /* chacha20.mask:24 */
     uint32_t key_1[24];
-    /* chacha20.mask:29 isw<u32> */
+    /* chacha20.mask:24 isw<u32> */
     for (int32_t i_0 = 0; i_0 < 2; i_0++) {
         MASKC_RESERVE(fresh_0, 0, 32, maskc_refill);
         uint32_t t_0 = (uint32_t)i_0 << 0x2u;
@@ -94,9 +94,9 @@ static MASKC_NOINLINE int chacha20_block_fn(
         maskc_store_u32(&key_1[t_0 + 11u], t_27);
         maskc_store_u32(&key_1[t_0 + 19u], t_28);
     }
-    /* chacha20.mask:30 */
+    /* chacha20.mask:25 */
     uint32_t start_0[48];
-    /* chacha20.mask:16 */
+    /* chacha20.mask:15 */
     maskc_store_u32(start_0, 0x61707865u);
     maskc_store_u32(&start_0[16], 0u);
     maskc_store_u32(&start_0[32], 0u);
@@ -109,7 +109,6 @@ static MASKC_NOINLINE int chacha20_block_fn(
     maskc_store_u32(&start_0[3], 0x6b206574u);
     maskc_store_u32(&start_0[19], 0u);
     maskc_store_u32(&start_0[35], 0u);
-    /* chacha20.mask:17 */
     uint32_t t_29 = maskc_load_u32(key_1);
     uint32_t t_30 = maskc_load_u32(&key_1[8]);
     uint32_t t_31 = maskc_load_u32(&key_1[16]);
@@ -158,11 +157,9 @@ static MASKC_NOINLINE int chacha20_block_fn(
     maskc_store_u32(&start_0[11], t_50);
     maskc_store_u32(&start_0[27], t_51);
     maskc_store_u32(&start_0[43], t_52);
-    /* chacha20.mask:18 */
     maskc_store_u32(&start_0[12], counter_0);
     maskc_store_u32(&start_0[28], 0u);
     maskc_store_u32(&start_0[44], 0u);
-    /* chacha20.mask:19 */
     uint32_t t_53 = nonce_0[0];
     maskc_store_u32(&start_0[13], t_53);
     maskc_store_u32(&start_0[29], 0u);
@@ -175,7 +172,7 @@ static MASKC_NOINLINE int chacha20_block_fn(
     maskc_store_u32(&start_0[15], t_55);
     maskc_store_u32(&start_0[31], 0u);
     maskc_store_u32(&start_0[47], 0u);
-    /* chacha20.mask:31 */
+    /* chacha20.mask:26 */
     maskc_store_u32(result_0, 0x61707865u);
     maskc_store_u32(&result_0[16], 0u);
     maskc_store_u32(&result_0[32], 0u);
@@ -224,16 +221,16 @@ static MASKC_NOINLINE int chacha20_block_fn(
     maskc_store_u32(&result_0[15], t_55);
     maskc_store_u32(&result_0[31], 0u);
     maskc_store_u32(&result_0[47], 0u);
-    /* chacha20.mask:32 */
+    /* chacha20.mask:27 */
     for (int32_t round_0 = 0; round_0 < 20; round_0++) {
         /* chacha20.mask:7 adder.add */
         MASKC_RESERVE(fresh_1, 0, 1024, maskc_refill);
-        /* chacha20.mask:25 */
+        /* chacha20.mask:20 */
         uint32_t t_56 = (uint32_t)round_0 & 1u;
-        /* chacha20.mask:26 */
+        /* chacha20.mask:21 */
         uint32_t t_57 = t_56 << 1u;
         uint32_t t_58 = t_56 * 3u;
-        /* chacha20.mask:35 */
+        /* chacha20.mask:30 */
         uint32_t t_59 = maskc_load_u32(result_0);
         uint32_t t_60 = maskc_load_u32(&result_0[16]);
         uint32_t t_61 = maskc_load_u32(&result_0[32]);
@@ -1778,7 +1775,7 @@ static MASKC_NOINLINE int chacha20_block_fn(
         uint32_t t_1304 = maskc_rotr32(t_1301, 25u); MASKC_PIN(t_1304);
         uint32_t t_1305 = maskc_rotr32(t_1302, 25u); MASKC_PIN(t_1305);
         uint32_t t_1306 = maskc_rotr32(t_1303, 25u); MASKC_PIN(t_1306);
-        /* chacha20.mask:35 */
+        /* chacha20.mask:30 */
         maskc_store_u32(result_0, t_989);
         maskc_store_u32(&result_0[16], t_990);
         maskc_store_u32(&result_0[32], t_991);
@@ -1791,10 +1788,10 @@ static MASKC_NOINLINE int chacha20_block_fn(
         maskc_store_u32(&result_0[t_58 + 12u], t_995);
         maskc_store_u32(&result_0[t_58 + 28u], t_996);
         maskc_store_u32(&result_0[t_58 + 44u], t_997);
-        /* chacha20.mask:26 */
+        /* chacha20.mask:21 */
         uint32_t t_1307 = t_58 + 1u;
         uint32_t t_1308 = t_1307 & 3u;
-        /* chacha20.mask:35 */
+        /* chacha20.mask:30 */
         uint32_t t_1309 = maskc_load_u32(&result_0[1]);
         uint32_t t_1310 = maskc_load_u32(&result_0[17]);
         uint32_t t_1311 = maskc_load_u32(&result_0[33]);
@@ -3339,7 +3336,7 @@ static MASKC_NOINLINE int chacha20_block_fn(
         uint32_t t_2554 = maskc_rotr32(t_2551, 25u); MASKC_PIN(t_2554);
         uint32_t t_2555 = maskc_rotr32(t_2552, 25u); MASKC_PIN(t_2555);
         uint32_t t_2556 = maskc_rotr32(t_2553, 25u); MASKC_PIN(t_2556);
-        /* chacha20.mask:35 */
+        /* chacha20.mask:30 */
         maskc_store_u32(&result_0[1], t_2239);
         maskc_store_u32(&result_0[17], t_2240);
         maskc_store_u32(&result_0[33], t_2241);
@@ -3352,12 +3349,12 @@ static MASKC_NOINLINE int chacha20_block_fn(
         maskc_store_u32(&result_0[t_1308 + 12u], t_2245);
         maskc_store_u32(&result_0[t_1308 + 28u], t_2246);
         maskc_store_u32(&result_0[t_1308 + 44u], t_2247);
-        /* chacha20.mask:26 */
+        /* chacha20.mask:21 */
         uint32_t t_2557 = t_57 + 0x2u;
         uint32_t t_2558 = t_2557 & 3u;
         uint32_t t_2559 = t_58 + 0x2u;
         uint32_t t_2560 = t_2559 & 3u;
-        /* chacha20.mask:35 */
+        /* chacha20.mask:30 */
         uint32_t t_2561 = maskc_load_u32(&result_0[2]);
         uint32_t t_2562 = maskc_load_u32(&result_0[18]);
         uint32_t t_2563 = maskc_load_u32(&result_0[34]);
@@ -4902,7 +4899,7 @@ static MASKC_NOINLINE int chacha20_block_fn(
         uint32_t t_3806 = maskc_rotr32(t_3803, 25u); MASKC_PIN(t_3806);
         uint32_t t_3807 = maskc_rotr32(t_3804, 25u); MASKC_PIN(t_3807);
         uint32_t t_3808 = maskc_rotr32(t_3805, 25u); MASKC_PIN(t_3808);
-        /* chacha20.mask:35 */
+        /* chacha20.mask:30 */
         maskc_store_u32(&result_0[2], t_3491);
         maskc_store_u32(&result_0[18], t_3492);
         maskc_store_u32(&result_0[34], t_3493);
@@ -4915,14 +4912,14 @@ static MASKC_NOINLINE int chacha20_block_fn(
         maskc_store_u32(&result_0[t_2560 + 12u], t_3497);
         maskc_store_u32(&result_0[t_2560 + 28u], t_3498);
         maskc_store_u32(&result_0[t_2560 + 44u], t_3499);
-        /* chacha20.mask:26 */
+        /* chacha20.mask:21 */
         uint32_t t_3809 = t_56 + 3u;
         uint32_t t_3810 = t_3809 & 3u;
         uint32_t t_3811 = t_57 + 3u;
         uint32_t t_3812 = t_3811 & 3u;
         uint32_t t_3813 = t_58 + 3u;
         uint32_t t_3814 = t_3813 & 3u;
-        /* chacha20.mask:35 */
+        /* chacha20.mask:30 */
         uint32_t t_3815 = maskc_load_u32(&result_0[3]);
         uint32_t t_3816 = maskc_load_u32(&result_0[19]);
         uint32_t t_3817 = maskc_load_u32(&result_0[35]);
@@ -6480,7 +6477,7 @@ static MASKC_NOINLINE int chacha20_block_fn(
         uint32_t t_5060 = maskc_rotr32(t_5057, 25u); MASKC_PIN(t_5060);
         uint32_t t_5061 = maskc_rotr32(t_5058, 25u); MASKC_PIN(t_5061);
         uint32_t t_5062 = maskc_rotr32(t_5059, 25u); MASKC_PIN(t_5062);
-        /* chacha20.mask:35 */
+        /* chacha20.mask:30 */
         maskc_store_u32(&result_0[3], t_4745);
         maskc_store_u32(&result_0[19], t_4746);
         maskc_store_u32(&result_0[35], t_4747);
@@ -6494,18 +6491,18 @@ static MASKC_NOINLINE int chacha20_block_fn(
         maskc_store_u32(&result_0[t_3814 + 28u], t_4752);
         maskc_store_u32(&result_0[t_3814 + 44u], t_4753);
     }
-    /* chacha20.mask:38 */
+    /* chacha20.mask:33 */
     for (int32_t i_1 = 0; i_1 < 16; i_1++) {
-        /* chacha20.mask:39 adder.add */
+        /* chacha20.mask:34 adder.add */
         MASKC_RESERVE(fresh_3, 0, 72, maskc_refill);
-        /* chacha20.mask:39 */
+        /* chacha20.mask:34 */
         uint32_t t_5063 = maskc_load_u32(&result_0[i_1]);
         uint32_t t_5064 = maskc_load_u32(&result_0[i_1 + 16]);
         uint32_t t_5065 = maskc_load_u32(&result_0[i_1 + 32]);
         uint32_t t_5066 = maskc_load_u32(&start_0[i_1]);
         uint32_t t_5067 = maskc_load_u32(&start_0[i_1 + 16]);
         uint32_t t_5068 = maskc_load_u32(&start_0[i_1 + 32]);
-        /* chacha20.mask:39 adder.add */
+        /* chacha20.mask:34 adder.add */
         uint32_t t_5069 = t_5063 ^ t_5066; MASKC_PIN(t_5069);
         uint32_t t_5070 = t_5064 ^ t_5067; MASKC_PIN(t_5070);
         uint32_t t_5071 = t_5065 ^ t_5068; MASKC_PIN(t_5071);
@@ -6881,12 +6878,12 @@ static MASKC_NOINLINE int chacha20_block_fn(
         uint32_t t_5369 = t_5069 ^ t_5366; MASKC_PIN(t_5369);
         uint32_t t_5370 = t_5070 ^ t_5367; MASKC_PIN(t_5370);
         uint32_t t_5371 = t_5071 ^ t_5368; MASKC_PIN(t_5371);
-        /* chacha20.mask:39 */
+        /* chacha20.mask:34 */
         maskc_store_u32(&result_0[i_1], t_5369);
         maskc_store_u32(&result_0[i_1 + 16], t_5370);
         maskc_store_u32(&result_0[i_1 + 32], t_5371);
     }
-    /* chacha20.mask:29 isw<u32> */
+    /* chacha20.mask:24 isw<u32> */
     for (int32_t i_2 = 0; i_2 < 4; i_2++) {
         MASKC_RESERVE(fresh_4, 0, 32, maskc_refill);
         uint32_t t_5372 = (uint32_t)i_2 << 0x2u;

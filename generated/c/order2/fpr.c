@@ -27,20 +27,20 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     const uint8_t *restrict amount_0)
 {
     maskc_mark(state);
-    /* fpr.mask:41 compare.select */
+    /* fpr.mask:29 compare.select */
     MASKC_RESERVE(fresh_0, 0, 216, maskc_refill);
-    /* fpr.mask:36 */
+    /* fpr.mask:28 */
     uint64_t x_1 = maskc_load_u64(x_0);
     uint64_t x_2 = maskc_load_u64(&x_0[1]);
     uint64_t x_3 = maskc_load_u64(&x_0[2]);
     uint32_t amount_1 = maskc_load_u8(amount_0);
     uint32_t amount_2 = maskc_load_u8(&amount_0[1]);
     uint32_t amount_3 = maskc_load_u8(&amount_0[2]);
-    /* fpr.mask:41 */
+    /* fpr.mask:29 */
     uint32_t t_0 = amount_1 >> 5u; MASKC_PIN(t_0);
     uint32_t t_1 = amount_2 >> 5u; MASKC_PIN(t_1);
     uint32_t t_2 = amount_3 >> 5u; MASKC_PIN(t_2);
-    /* fpr.mask:41 compare.select */
+    /* fpr.mask:29 compare.select */
     uint32_t t_3 = t_0 << 31u; MASKC_PIN(t_3);
     uint32_t t_4 = t_1 << 31u; MASKC_PIN(t_4);
     uint32_t t_5 = t_2 << 31u; MASKC_PIN(t_5);
@@ -100,7 +100,7 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     uint64_t t_47 = t_33; MASKC_PIN(t_47);
     uint64_t t_48 = t_42; MASKC_PIN(t_48);
     uint64_t t_49 = t_46; MASKC_PIN(t_49);
-    /* fpr.mask:42 */
+    /* fpr.mask:29 */
     uint64_t t_50 = t_47 >> 32u; MASKC_PIN(t_50);
     uint64_t t_51 = t_48 >> 32u; MASKC_PIN(t_51);
     uint64_t t_52 = t_49 >> 32u; MASKC_PIN(t_52);
@@ -110,7 +110,6 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     uint64_t t_56 = x_1 ^ t_53; MASKC_PIN(t_56);
     uint64_t t_57 = x_2 ^ t_54; MASKC_PIN(t_57);
     uint64_t t_58 = x_3 ^ t_55; MASKC_PIN(t_58);
-    /* fpr.mask:43 */
     uint32_t t_59 = (uint32_t)t_47; MASKC_PIN(t_59);
     uint32_t t_60 = (uint32_t)t_48; MASKC_PIN(t_60);
     uint32_t t_61 = (uint32_t)t_49; MASKC_PIN(t_61);
@@ -120,11 +119,10 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     uint64_t t_65 = t_62 << 32u; MASKC_PIN(t_65);
     uint64_t t_66 = t_63 << 32u; MASKC_PIN(t_66);
     uint64_t t_67 = t_64 << 32u; MASKC_PIN(t_67);
-    /* fpr.mask:41 */
     uint32_t t_68 = amount_1 >> 4u; MASKC_PIN(t_68);
     uint32_t t_69 = amount_2 >> 4u; MASKC_PIN(t_69);
     uint32_t t_70 = amount_3 >> 4u; MASKC_PIN(t_70);
-    /* fpr.mask:41 compare.select */
+    /* fpr.mask:29 compare.select */
     uint32_t t_71 = t_68 << 31u; MASKC_PIN(t_71);
     uint32_t t_72 = t_69 << 31u; MASKC_PIN(t_72);
     uint32_t t_73 = t_70 << 31u; MASKC_PIN(t_73);
@@ -184,7 +182,7 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     uint64_t t_115 = t_101; MASKC_PIN(t_115);
     uint64_t t_116 = t_110; MASKC_PIN(t_116);
     uint64_t t_117 = t_114; MASKC_PIN(t_117);
-    /* fpr.mask:42 */
+    /* fpr.mask:29 */
     uint64_t t_118 = t_115 >> 16u; MASKC_PIN(t_118);
     uint64_t t_119 = t_116 >> 16u; MASKC_PIN(t_119);
     uint64_t t_120 = t_117 >> 16u; MASKC_PIN(t_120);
@@ -194,7 +192,6 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     uint64_t t_124 = t_56 ^ t_121; MASKC_PIN(t_124);
     uint64_t t_125 = t_57 ^ t_122; MASKC_PIN(t_125);
     uint64_t t_126 = t_58 ^ t_123; MASKC_PIN(t_126);
-    /* fpr.mask:43 */
     uint32_t t_127 = (uint32_t)t_115; MASKC_PIN(t_127);
     uint32_t t_128 = (uint32_t)t_116; MASKC_PIN(t_128);
     uint32_t t_129 = (uint32_t)t_117; MASKC_PIN(t_129);
@@ -210,11 +207,10 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     uint64_t t_139 = t_65 ^ t_136; MASKC_PIN(t_139);
     uint64_t t_140 = t_66 ^ t_137; MASKC_PIN(t_140);
     uint64_t t_141 = t_67 ^ t_138; MASKC_PIN(t_141);
-    /* fpr.mask:41 */
     uint32_t t_142 = amount_1 >> 3u; MASKC_PIN(t_142);
     uint32_t t_143 = amount_2 >> 3u; MASKC_PIN(t_143);
     uint32_t t_144 = amount_3 >> 3u; MASKC_PIN(t_144);
-    /* fpr.mask:41 compare.select */
+    /* fpr.mask:29 compare.select */
     uint32_t t_145 = t_142 << 31u; MASKC_PIN(t_145);
     uint32_t t_146 = t_143 << 31u; MASKC_PIN(t_146);
     uint32_t t_147 = t_144 << 31u; MASKC_PIN(t_147);
@@ -274,7 +270,7 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     uint64_t t_189 = t_175; MASKC_PIN(t_189);
     uint64_t t_190 = t_184; MASKC_PIN(t_190);
     uint64_t t_191 = t_188; MASKC_PIN(t_191);
-    /* fpr.mask:42 */
+    /* fpr.mask:29 */
     uint64_t t_192 = t_189 >> 8u; MASKC_PIN(t_192);
     uint64_t t_193 = t_190 >> 8u; MASKC_PIN(t_193);
     uint64_t t_194 = t_191 >> 8u; MASKC_PIN(t_194);
@@ -284,7 +280,6 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     uint64_t t_198 = t_124 ^ t_195; MASKC_PIN(t_198);
     uint64_t t_199 = t_125 ^ t_196; MASKC_PIN(t_199);
     uint64_t t_200 = t_126 ^ t_197; MASKC_PIN(t_200);
-    /* fpr.mask:43 */
     uint32_t t_201 = (uint32_t)t_189; MASKC_PIN(t_201);
     uint32_t t_202 = (uint32_t)t_190; MASKC_PIN(t_202);
     uint32_t t_203 = (uint32_t)t_191; MASKC_PIN(t_203);
@@ -300,11 +295,10 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     uint64_t t_213 = t_139 ^ t_210; MASKC_PIN(t_213);
     uint64_t t_214 = t_140 ^ t_211; MASKC_PIN(t_214);
     uint64_t t_215 = t_141 ^ t_212; MASKC_PIN(t_215);
-    /* fpr.mask:41 */
     uint32_t t_216 = amount_1 >> 0x2u; MASKC_PIN(t_216);
     uint32_t t_217 = amount_2 >> 0x2u; MASKC_PIN(t_217);
     uint32_t t_218 = amount_3 >> 0x2u; MASKC_PIN(t_218);
-    /* fpr.mask:41 compare.select */
+    /* fpr.mask:29 compare.select */
     uint32_t t_219 = t_216 << 31u; MASKC_PIN(t_219);
     uint32_t t_220 = t_217 << 31u; MASKC_PIN(t_220);
     uint32_t t_221 = t_218 << 31u; MASKC_PIN(t_221);
@@ -364,7 +358,7 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     uint64_t t_263 = t_249; MASKC_PIN(t_263);
     uint64_t t_264 = t_258; MASKC_PIN(t_264);
     uint64_t t_265 = t_262; MASKC_PIN(t_265);
-    /* fpr.mask:42 */
+    /* fpr.mask:29 */
     uint64_t t_266 = t_263 >> 4u; MASKC_PIN(t_266);
     uint64_t t_267 = t_264 >> 4u; MASKC_PIN(t_267);
     uint64_t t_268 = t_265 >> 4u; MASKC_PIN(t_268);
@@ -374,7 +368,6 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     uint64_t t_272 = t_198 ^ t_269; MASKC_PIN(t_272);
     uint64_t t_273 = t_199 ^ t_270; MASKC_PIN(t_273);
     uint64_t t_274 = t_200 ^ t_271; MASKC_PIN(t_274);
-    /* fpr.mask:43 */
     uint32_t t_275 = (uint32_t)t_263; MASKC_PIN(t_275);
     uint32_t t_276 = (uint32_t)t_264; MASKC_PIN(t_276);
     uint32_t t_277 = (uint32_t)t_265; MASKC_PIN(t_277);
@@ -390,11 +383,10 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     uint64_t t_287 = t_213 ^ t_284; MASKC_PIN(t_287);
     uint64_t t_288 = t_214 ^ t_285; MASKC_PIN(t_288);
     uint64_t t_289 = t_215 ^ t_286; MASKC_PIN(t_289);
-    /* fpr.mask:41 */
     uint32_t t_290 = amount_1 >> 1u; MASKC_PIN(t_290);
     uint32_t t_291 = amount_2 >> 1u; MASKC_PIN(t_291);
     uint32_t t_292 = amount_3 >> 1u; MASKC_PIN(t_292);
-    /* fpr.mask:41 compare.select */
+    /* fpr.mask:29 compare.select */
     uint32_t t_293 = t_290 << 31u; MASKC_PIN(t_293);
     uint32_t t_294 = t_291 << 31u; MASKC_PIN(t_294);
     uint32_t t_295 = t_292 << 31u; MASKC_PIN(t_295);
@@ -454,7 +446,7 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     uint64_t t_337 = t_323; MASKC_PIN(t_337);
     uint64_t t_338 = t_332; MASKC_PIN(t_338);
     uint64_t t_339 = t_336; MASKC_PIN(t_339);
-    /* fpr.mask:42 */
+    /* fpr.mask:29 */
     uint64_t t_340 = t_337 >> 0x2u; MASKC_PIN(t_340);
     uint64_t t_341 = t_338 >> 0x2u; MASKC_PIN(t_341);
     uint64_t t_342 = t_339 >> 0x2u; MASKC_PIN(t_342);
@@ -464,7 +456,6 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     uint64_t t_346 = t_272 ^ t_343; MASKC_PIN(t_346);
     uint64_t t_347 = t_273 ^ t_344; MASKC_PIN(t_347);
     uint64_t t_348 = t_274 ^ t_345; MASKC_PIN(t_348);
-    /* fpr.mask:43 */
     uint32_t t_349 = (uint32_t)t_337; MASKC_PIN(t_349);
     uint32_t t_350 = (uint32_t)t_338; MASKC_PIN(t_350);
     uint32_t t_351 = (uint32_t)t_339; MASKC_PIN(t_351);
@@ -480,7 +471,7 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     uint64_t t_361 = t_287 ^ t_358; MASKC_PIN(t_361);
     uint64_t t_362 = t_288 ^ t_359; MASKC_PIN(t_362);
     uint64_t t_363 = t_289 ^ t_360; MASKC_PIN(t_363);
-    /* fpr.mask:41 compare.select */
+    /* fpr.mask:29 compare.select */
     uint32_t t_364 = amount_1 << 31u; MASKC_PIN(t_364);
     uint32_t t_365 = amount_2 << 31u; MASKC_PIN(t_365);
     uint32_t t_366 = amount_3 << 31u; MASKC_PIN(t_366);
@@ -540,7 +531,7 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     uint64_t t_408 = t_394; MASKC_PIN(t_408);
     uint64_t t_409 = t_403; MASKC_PIN(t_409);
     uint64_t t_410 = t_407; MASKC_PIN(t_410);
-    /* fpr.mask:42 */
+    /* fpr.mask:29 */
     uint64_t t_411 = t_408 >> 1u; MASKC_PIN(t_411);
     uint64_t t_412 = t_409 >> 1u; MASKC_PIN(t_412);
     uint64_t t_413 = t_410 >> 1u; MASKC_PIN(t_413);
@@ -553,7 +544,6 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     uint64_t t_420 = t_417 & UINT64_C(0x7fffffffffffff); MASKC_PIN(t_420);
     uint64_t t_421 = t_418 & UINT64_C(0x7fffffffffffff); MASKC_PIN(t_421);
     uint64_t t_422 = t_419 & UINT64_C(0x7fffffffffffff); MASKC_PIN(t_422);
-    /* fpr.mask:43 */
     uint32_t t_423 = (uint32_t)t_408; MASKC_PIN(t_423);
     uint32_t t_424 = (uint32_t)t_409; MASKC_PIN(t_424);
     uint32_t t_425 = (uint32_t)t_410; MASKC_PIN(t_425);
@@ -569,14 +559,10 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     uint64_t t_435 = t_361 ^ t_432; MASKC_PIN(t_435);
     uint64_t t_436 = t_362 ^ t_433; MASKC_PIN(t_436);
     uint64_t t_437 = t_363 ^ t_434; MASKC_PIN(t_437);
-    /* fpr.mask:45 */
-    maskc_store_u64(result_0_0, t_420);
-    maskc_store_u64(&result_0_0[1], t_421);
-    maskc_store_u64(&result_0_0[2], t_422);
     uint64_t t_438 = t_435 >> 1u; MASKC_PIN(t_438);
     uint64_t t_439 = t_436 >> 1u; MASKC_PIN(t_439);
     uint64_t t_440 = t_437 >> 1u; MASKC_PIN(t_440);
-    /* fpr.mask:45 compare.is_zero */
+    /* fpr.mask:29 compare.is_zero */
     uint64_t t_441 = ~t_438; MASKC_PIN(t_441);
     uint32_t t_442 = (uint32_t)t_441; MASKC_PIN(t_442);
     uint32_t t_443 = (uint32_t)t_439; MASKC_PIN(t_443);
@@ -854,7 +840,10 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     uint32_t t_643 = t_629; MASKC_PIN(t_643);
     uint32_t t_644 = t_638; MASKC_PIN(t_644);
     uint32_t t_645 = t_642; MASKC_PIN(t_645);
-    /* fpr.mask:45 */
+    /* fpr.mask:30 */
+    maskc_store_u64(result_0_0, t_420);
+    maskc_store_u64(&result_0_0[1], t_421);
+    maskc_store_u64(&result_0_0[2], t_422);
     uint32_t t_646 = ~t_643; MASKC_PIN(t_646);
     uint32_t t_647 = t_646 & 1u; MASKC_PIN(t_647);
     uint32_t t_648 = t_644 & 1u; MASKC_PIN(t_648);
@@ -862,1237 +851,6 @@ static MASKC_NOINLINE int fpr_shift_out_55_masked_fn(
     maskc_store_u8(result_1_0, t_647);
     maskc_store_u8(&result_1_0[1], t_648);
     maskc_store_u8(&result_1_0[2], t_649);
-    return MASKC_OK;
-}
-
-static MASKC_NOINLINE int shift_normalise_57_6_masked_fn(
-    maskc_state *state,
-    uint64_t *restrict result_0_0,
-    uint8_t *restrict result_1_0,
-    const uint64_t *restrict x_0)
-{
-    maskc_mark(state);
-    /* shift.mask:58 compare.is_zero */
-    MASKC_RESERVE(fresh_0, 0, 324, maskc_refill);
-    /* shift.mask:53 */
-    uint64_t x_1 = maskc_load_u64(x_0);
-    uint64_t x_2 = maskc_load_u64(&x_0[1]);
-    uint64_t x_3 = maskc_load_u64(&x_0[2]);
-    /* shift.mask:58 */
-    uint64_t t_0 = x_1 >> 25u; MASKC_PIN(t_0);
-    uint64_t t_1 = x_2 >> 25u; MASKC_PIN(t_1);
-    uint64_t t_2 = x_3 >> 25u; MASKC_PIN(t_2);
-    uint32_t t_3 = (uint32_t)t_0; MASKC_PIN(t_3);
-    uint32_t t_4 = (uint32_t)t_1; MASKC_PIN(t_4);
-    uint32_t t_5 = (uint32_t)t_2; MASKC_PIN(t_5);
-    /* shift.mask:58 compare.is_zero */
-    uint32_t t_6 = ~t_3; MASKC_PIN(t_6);
-    uint32_t t_7 = t_6 >> 16u; MASKC_PIN(t_7);
-    uint32_t t_8 = t_4 >> 16u; MASKC_PIN(t_8);
-    uint32_t t_9 = t_5 >> 16u; MASKC_PIN(t_9);
-    uint32_t t_10 = t_6 & 0xffffu; MASKC_PIN(t_10);
-    uint32_t t_11 = t_4 & 0xffffu; MASKC_PIN(t_11);
-    uint32_t t_12 = t_5 & 0xffffu; MASKC_PIN(t_12);
-    uint32_t t_13 = t_12 & t_9; MASKC_PIN(t_13);
-    uint32_t random_0 = maskc_load_u16(fresh_0 + 0);
-    uint32_t t_14 = t_7 ^ random_0; MASKC_PIN(t_14);
-    uint32_t both_0 = t_14 ^ t_8; MASKC_PIN(both_0);
-    uint32_t t_15 = t_10 & both_0; MASKC_PIN(t_15);
-    uint32_t t_16 = ~t_11; MASKC_PIN(t_16);
-    uint32_t t_17 = t_16 & random_0; MASKC_PIN(t_17);
-    uint32_t for_j_0 = t_11 & both_0; MASKC_PIN(for_j_0);
-    uint32_t t_18 = ~t_10; MASKC_PIN(t_18);
-    uint32_t rest_0 = t_18 & random_0; MASKC_PIN(rest_0);
-    uint32_t t_19 = t_15 ^ rest_0; MASKC_PIN(t_19);
-    uint32_t t_20 = t_17 ^ for_j_0; MASKC_PIN(t_20);
-    uint32_t random_1 = maskc_load_u16(fresh_0 + 4);
-    uint32_t t_21 = t_9 ^ random_1; MASKC_PIN(t_21);
-    uint32_t for_i_0 = t_10 & t_21; MASKC_PIN(for_i_0);
-    uint32_t t_22 = t_19 ^ for_i_0; MASKC_PIN(t_22);
-    uint32_t t_23 = ~t_10; MASKC_PIN(t_23);
-    uint32_t t_24 = t_23 & random_1; MASKC_PIN(t_24);
-    uint32_t t_25 = t_22 ^ t_24; MASKC_PIN(t_25);
-    uint32_t t_26 = t_7 ^ random_1; MASKC_PIN(t_26);
-    uint32_t for_j_1 = t_12 & t_26; MASKC_PIN(for_j_1);
-    uint32_t t_27 = t_13 ^ for_j_1; MASKC_PIN(t_27);
-    uint32_t t_28 = ~t_12; MASKC_PIN(t_28);
-    uint32_t rest_1 = t_28 & random_1; MASKC_PIN(rest_1);
-    uint32_t t_29 = t_27 ^ rest_1; MASKC_PIN(t_29);
-    uint32_t random_2 = maskc_load_u16(fresh_0 + 8);
-    uint32_t t_30 = t_9 ^ random_2; MASKC_PIN(t_30);
-    uint32_t for_i_1 = t_11 & t_30; MASKC_PIN(for_i_1);
-    uint32_t t_31 = t_20 ^ for_i_1; MASKC_PIN(t_31);
-    uint32_t t_32 = ~t_11; MASKC_PIN(t_32);
-    uint32_t t_33 = t_32 & random_2; MASKC_PIN(t_33);
-    uint32_t t_34 = t_31 ^ t_33; MASKC_PIN(t_34);
-    uint32_t t_35 = t_8 ^ random_2; MASKC_PIN(t_35);
-    uint32_t for_j_2 = t_12 & t_35; MASKC_PIN(for_j_2);
-    uint32_t t_36 = t_29 ^ for_j_2; MASKC_PIN(t_36);
-    uint32_t t_37 = ~t_12; MASKC_PIN(t_37);
-    uint32_t rest_2 = t_37 & random_2; MASKC_PIN(rest_2);
-    uint32_t t_38 = t_36 ^ rest_2; MASKC_PIN(t_38);
-    uint32_t t_39 = t_25; MASKC_PIN(t_39);
-    uint32_t t_40 = t_34; MASKC_PIN(t_40);
-    uint32_t t_41 = t_38; MASKC_PIN(t_41);
-    uint32_t t_42 = t_39 >> 8u; MASKC_PIN(t_42);
-    uint32_t t_43 = t_40 >> 8u; MASKC_PIN(t_43);
-    uint32_t t_44 = t_41 >> 8u; MASKC_PIN(t_44);
-    uint32_t t_45 = t_39 & 255u; MASKC_PIN(t_45);
-    uint32_t t_46 = t_40 & 255u; MASKC_PIN(t_46);
-    uint32_t t_47 = t_41 & 255u; MASKC_PIN(t_47);
-    uint32_t t_48 = t_47 & t_44; MASKC_PIN(t_48);
-    uint32_t random_3 = maskc_load_u8(fresh_0 + 12);
-    uint32_t t_49 = t_42 ^ random_3; MASKC_PIN(t_49);
-    uint32_t both_1 = t_49 ^ t_43; MASKC_PIN(both_1);
-    uint32_t t_50 = t_45 & both_1; MASKC_PIN(t_50);
-    uint32_t t_51 = ~t_46; MASKC_PIN(t_51);
-    uint32_t t_52 = t_51 & random_3; MASKC_PIN(t_52);
-    uint32_t for_j_3 = t_46 & both_1; MASKC_PIN(for_j_3);
-    uint32_t t_53 = ~t_45; MASKC_PIN(t_53);
-    uint32_t rest_3 = t_53 & random_3; MASKC_PIN(rest_3);
-    uint32_t t_54 = t_50 ^ rest_3; MASKC_PIN(t_54);
-    uint32_t t_55 = t_52 ^ for_j_3; MASKC_PIN(t_55);
-    uint32_t random_4 = maskc_load_u8(fresh_0 + 16);
-    uint32_t t_56 = t_44 ^ random_4; MASKC_PIN(t_56);
-    uint32_t for_i_2 = t_45 & t_56; MASKC_PIN(for_i_2);
-    uint32_t t_57 = t_54 ^ for_i_2; MASKC_PIN(t_57);
-    uint32_t t_58 = ~t_45; MASKC_PIN(t_58);
-    uint32_t t_59 = t_58 & random_4; MASKC_PIN(t_59);
-    uint32_t t_60 = t_57 ^ t_59; MASKC_PIN(t_60);
-    uint32_t t_61 = t_42 ^ random_4; MASKC_PIN(t_61);
-    uint32_t for_j_4 = t_47 & t_61; MASKC_PIN(for_j_4);
-    uint32_t t_62 = t_48 ^ for_j_4; MASKC_PIN(t_62);
-    uint32_t t_63 = ~t_47; MASKC_PIN(t_63);
-    uint32_t rest_4 = t_63 & random_4; MASKC_PIN(rest_4);
-    uint32_t t_64 = t_62 ^ rest_4; MASKC_PIN(t_64);
-    uint32_t random_5 = maskc_load_u8(fresh_0 + 20);
-    uint32_t t_65 = t_44 ^ random_5; MASKC_PIN(t_65);
-    uint32_t for_i_3 = t_46 & t_65; MASKC_PIN(for_i_3);
-    uint32_t t_66 = t_55 ^ for_i_3; MASKC_PIN(t_66);
-    uint32_t t_67 = ~t_46; MASKC_PIN(t_67);
-    uint32_t t_68 = t_67 & random_5; MASKC_PIN(t_68);
-    uint32_t t_69 = t_66 ^ t_68; MASKC_PIN(t_69);
-    uint32_t t_70 = t_43 ^ random_5; MASKC_PIN(t_70);
-    uint32_t for_j_5 = t_47 & t_70; MASKC_PIN(for_j_5);
-    uint32_t t_71 = t_64 ^ for_j_5; MASKC_PIN(t_71);
-    uint32_t t_72 = ~t_47; MASKC_PIN(t_72);
-    uint32_t rest_5 = t_72 & random_5; MASKC_PIN(rest_5);
-    uint32_t t_73 = t_71 ^ rest_5; MASKC_PIN(t_73);
-    uint32_t t_74 = t_60; MASKC_PIN(t_74);
-    uint32_t t_75 = t_69; MASKC_PIN(t_75);
-    uint32_t t_76 = t_73; MASKC_PIN(t_76);
-    uint32_t t_77 = t_74 >> 4u; MASKC_PIN(t_77);
-    uint32_t t_78 = t_75 >> 4u; MASKC_PIN(t_78);
-    uint32_t t_79 = t_76 >> 4u; MASKC_PIN(t_79);
-    uint32_t t_80 = t_76 & t_79; MASKC_PIN(t_80);
-    uint32_t random_6 = maskc_load_u8(fresh_0 + 24);
-    uint32_t t_81 = t_77 ^ random_6; MASKC_PIN(t_81);
-    uint32_t both_2 = t_81 ^ t_78; MASKC_PIN(both_2);
-    uint32_t t_82 = t_74 & both_2; MASKC_PIN(t_82);
-    uint32_t t_83 = ~t_75; MASKC_PIN(t_83);
-    uint32_t t_84 = t_83 & random_6; MASKC_PIN(t_84);
-    uint32_t for_j_6 = t_75 & both_2; MASKC_PIN(for_j_6);
-    uint32_t t_85 = ~t_74; MASKC_PIN(t_85);
-    uint32_t rest_6 = t_85 & random_6; MASKC_PIN(rest_6);
-    uint32_t t_86 = t_82 ^ rest_6; MASKC_PIN(t_86);
-    uint32_t t_87 = t_84 ^ for_j_6; MASKC_PIN(t_87);
-    uint32_t random_7 = maskc_load_u8(fresh_0 + 28);
-    uint32_t t_88 = t_79 ^ random_7; MASKC_PIN(t_88);
-    uint32_t for_i_4 = t_74 & t_88; MASKC_PIN(for_i_4);
-    uint32_t t_89 = t_86 ^ for_i_4; MASKC_PIN(t_89);
-    uint32_t t_90 = ~t_74; MASKC_PIN(t_90);
-    uint32_t t_91 = t_90 & random_7; MASKC_PIN(t_91);
-    uint32_t t_92 = t_89 ^ t_91; MASKC_PIN(t_92);
-    uint32_t t_93 = t_77 ^ random_7; MASKC_PIN(t_93);
-    uint32_t for_j_7 = t_76 & t_93; MASKC_PIN(for_j_7);
-    uint32_t t_94 = t_80 ^ for_j_7; MASKC_PIN(t_94);
-    uint32_t t_95 = ~t_76; MASKC_PIN(t_95);
-    uint32_t rest_7 = t_95 & random_7; MASKC_PIN(rest_7);
-    uint32_t t_96 = t_94 ^ rest_7; MASKC_PIN(t_96);
-    uint32_t random_8 = maskc_load_u8(fresh_0 + 32);
-    uint32_t t_97 = t_79 ^ random_8; MASKC_PIN(t_97);
-    uint32_t for_i_5 = t_75 & t_97; MASKC_PIN(for_i_5);
-    uint32_t t_98 = t_87 ^ for_i_5; MASKC_PIN(t_98);
-    uint32_t t_99 = ~t_75; MASKC_PIN(t_99);
-    uint32_t t_100 = t_99 & random_8; MASKC_PIN(t_100);
-    uint32_t t_101 = t_98 ^ t_100; MASKC_PIN(t_101);
-    uint32_t t_102 = t_78 ^ random_8; MASKC_PIN(t_102);
-    uint32_t for_j_8 = t_76 & t_102; MASKC_PIN(for_j_8);
-    uint32_t t_103 = t_96 ^ for_j_8; MASKC_PIN(t_103);
-    uint32_t t_104 = ~t_76; MASKC_PIN(t_104);
-    uint32_t rest_8 = t_104 & random_8; MASKC_PIN(rest_8);
-    uint32_t t_105 = t_103 ^ rest_8; MASKC_PIN(t_105);
-    uint32_t t_106 = t_92; MASKC_PIN(t_106);
-    uint32_t t_107 = t_101; MASKC_PIN(t_107);
-    uint32_t t_108 = t_105; MASKC_PIN(t_108);
-    uint32_t t_109 = t_106 >> 0x2u; MASKC_PIN(t_109);
-    uint32_t t_110 = t_107 >> 0x2u; MASKC_PIN(t_110);
-    uint32_t t_111 = t_108 >> 0x2u; MASKC_PIN(t_111);
-    uint32_t t_112 = t_108 & t_111; MASKC_PIN(t_112);
-    uint32_t random_9 = maskc_load_u8(fresh_0 + 36);
-    uint32_t t_113 = t_109 ^ random_9; MASKC_PIN(t_113);
-    uint32_t both_3 = t_113 ^ t_110; MASKC_PIN(both_3);
-    uint32_t t_114 = t_106 & both_3; MASKC_PIN(t_114);
-    uint32_t t_115 = ~t_107; MASKC_PIN(t_115);
-    uint32_t t_116 = t_115 & random_9; MASKC_PIN(t_116);
-    uint32_t for_j_9 = t_107 & both_3; MASKC_PIN(for_j_9);
-    uint32_t t_117 = ~t_106; MASKC_PIN(t_117);
-    uint32_t rest_9 = t_117 & random_9; MASKC_PIN(rest_9);
-    uint32_t t_118 = t_114 ^ rest_9; MASKC_PIN(t_118);
-    uint32_t t_119 = t_116 ^ for_j_9; MASKC_PIN(t_119);
-    uint32_t random_10 = maskc_load_u8(fresh_0 + 40);
-    uint32_t t_120 = t_111 ^ random_10; MASKC_PIN(t_120);
-    uint32_t for_i_6 = t_106 & t_120; MASKC_PIN(for_i_6);
-    uint32_t t_121 = t_118 ^ for_i_6; MASKC_PIN(t_121);
-    uint32_t t_122 = ~t_106; MASKC_PIN(t_122);
-    uint32_t t_123 = t_122 & random_10; MASKC_PIN(t_123);
-    uint32_t t_124 = t_121 ^ t_123; MASKC_PIN(t_124);
-    uint32_t t_125 = t_109 ^ random_10; MASKC_PIN(t_125);
-    uint32_t for_j_10 = t_108 & t_125; MASKC_PIN(for_j_10);
-    uint32_t t_126 = t_112 ^ for_j_10; MASKC_PIN(t_126);
-    uint32_t t_127 = ~t_108; MASKC_PIN(t_127);
-    uint32_t rest_10 = t_127 & random_10; MASKC_PIN(rest_10);
-    uint32_t t_128 = t_126 ^ rest_10; MASKC_PIN(t_128);
-    uint32_t random_11 = maskc_load_u8(fresh_0 + 44);
-    uint32_t t_129 = t_111 ^ random_11; MASKC_PIN(t_129);
-    uint32_t for_i_7 = t_107 & t_129; MASKC_PIN(for_i_7);
-    uint32_t t_130 = t_119 ^ for_i_7; MASKC_PIN(t_130);
-    uint32_t t_131 = ~t_107; MASKC_PIN(t_131);
-    uint32_t t_132 = t_131 & random_11; MASKC_PIN(t_132);
-    uint32_t t_133 = t_130 ^ t_132; MASKC_PIN(t_133);
-    uint32_t t_134 = t_110 ^ random_11; MASKC_PIN(t_134);
-    uint32_t for_j_11 = t_108 & t_134; MASKC_PIN(for_j_11);
-    uint32_t t_135 = t_128 ^ for_j_11; MASKC_PIN(t_135);
-    uint32_t t_136 = ~t_108; MASKC_PIN(t_136);
-    uint32_t rest_11 = t_136 & random_11; MASKC_PIN(rest_11);
-    uint32_t t_137 = t_135 ^ rest_11; MASKC_PIN(t_137);
-    uint32_t t_138 = t_124; MASKC_PIN(t_138);
-    uint32_t t_139 = t_133; MASKC_PIN(t_139);
-    uint32_t t_140 = t_137; MASKC_PIN(t_140);
-    uint32_t t_141 = t_138 >> 1u; MASKC_PIN(t_141);
-    uint32_t t_142 = t_139 >> 1u; MASKC_PIN(t_142);
-    uint32_t t_143 = t_140 >> 1u; MASKC_PIN(t_143);
-    uint32_t t_144 = t_140 & t_143; MASKC_PIN(t_144);
-    uint32_t random_12 = maskc_load_u8(fresh_0 + 48);
-    uint32_t t_145 = t_141 ^ random_12; MASKC_PIN(t_145);
-    uint32_t both_4 = t_145 ^ t_142; MASKC_PIN(both_4);
-    uint32_t t_146 = t_138 & both_4; MASKC_PIN(t_146);
-    uint32_t t_147 = ~t_139; MASKC_PIN(t_147);
-    uint32_t t_148 = t_147 & random_12; MASKC_PIN(t_148);
-    uint32_t for_j_12 = t_139 & both_4; MASKC_PIN(for_j_12);
-    uint32_t t_149 = ~t_138; MASKC_PIN(t_149);
-    uint32_t rest_12 = t_149 & random_12; MASKC_PIN(rest_12);
-    uint32_t t_150 = t_146 ^ rest_12; MASKC_PIN(t_150);
-    uint32_t t_151 = t_148 ^ for_j_12; MASKC_PIN(t_151);
-    uint32_t random_13 = maskc_load_u8(fresh_0 + 52);
-    uint32_t t_152 = t_143 ^ random_13; MASKC_PIN(t_152);
-    uint32_t for_i_8 = t_138 & t_152; MASKC_PIN(for_i_8);
-    uint32_t t_153 = t_150 ^ for_i_8; MASKC_PIN(t_153);
-    uint32_t t_154 = ~t_138; MASKC_PIN(t_154);
-    uint32_t t_155 = t_154 & random_13; MASKC_PIN(t_155);
-    uint32_t t_156 = t_153 ^ t_155; MASKC_PIN(t_156);
-    uint32_t t_157 = t_141 ^ random_13; MASKC_PIN(t_157);
-    uint32_t for_j_13 = t_140 & t_157; MASKC_PIN(for_j_13);
-    uint32_t t_158 = t_144 ^ for_j_13; MASKC_PIN(t_158);
-    uint32_t t_159 = ~t_140; MASKC_PIN(t_159);
-    uint32_t rest_13 = t_159 & random_13; MASKC_PIN(rest_13);
-    uint32_t t_160 = t_158 ^ rest_13; MASKC_PIN(t_160);
-    uint32_t random_14 = maskc_load_u8(fresh_0 + 56);
-    uint32_t t_161 = t_143 ^ random_14; MASKC_PIN(t_161);
-    uint32_t for_i_9 = t_139 & t_161; MASKC_PIN(for_i_9);
-    uint32_t t_162 = t_151 ^ for_i_9; MASKC_PIN(t_162);
-    uint32_t t_163 = ~t_139; MASKC_PIN(t_163);
-    uint32_t t_164 = t_163 & random_14; MASKC_PIN(t_164);
-    uint32_t t_165 = t_162 ^ t_164; MASKC_PIN(t_165);
-    uint32_t t_166 = t_142 ^ random_14; MASKC_PIN(t_166);
-    uint32_t for_j_14 = t_140 & t_166; MASKC_PIN(for_j_14);
-    uint32_t t_167 = t_160 ^ for_j_14; MASKC_PIN(t_167);
-    uint32_t t_168 = ~t_140; MASKC_PIN(t_168);
-    uint32_t rest_14 = t_168 & random_14; MASKC_PIN(rest_14);
-    uint32_t t_169 = t_167 ^ rest_14; MASKC_PIN(t_169);
-    uint32_t t_170 = t_156; MASKC_PIN(t_170);
-    uint32_t t_171 = t_165; MASKC_PIN(t_171);
-    uint32_t t_172 = t_169; MASKC_PIN(t_172);
-    /* shift.mask:59 */
-    uint64_t t_173 = x_1 << 32u; MASKC_PIN(t_173);
-    uint64_t t_174 = x_2 << 32u; MASKC_PIN(t_174);
-    uint64_t t_175 = x_3 << 32u; MASKC_PIN(t_175);
-    /* shift.mask:59 compare.select */
-    uint32_t t_176 = t_170 << 31u; MASKC_PIN(t_176);
-    uint32_t t_177 = t_171 << 31u; MASKC_PIN(t_177);
-    uint32_t t_178 = t_172 << 31u; MASKC_PIN(t_178);
-    uint32_t t_179 = (uint32_t)((int32_t)t_176 >> 31u); MASKC_PIN(t_179);
-    uint32_t t_180 = (uint32_t)((int32_t)t_177 >> 31u); MASKC_PIN(t_180);
-    uint32_t t_181 = (uint32_t)((int32_t)t_178 >> 31u); MASKC_PIN(t_181);
-    uint64_t t_182 = (uint64_t)t_179; MASKC_PIN(t_182);
-    uint64_t t_183 = t_182 << 32u; MASKC_PIN(t_183);
-    uint64_t t_184 = (uint64_t)((int64_t)t_183 >> 32u); MASKC_PIN(t_184);
-    uint64_t t_185 = (uint64_t)t_180; MASKC_PIN(t_185);
-    uint64_t t_186 = t_185 << 32u; MASKC_PIN(t_186);
-    uint64_t t_187 = (uint64_t)((int64_t)t_186 >> 32u); MASKC_PIN(t_187);
-    uint64_t t_188 = (uint64_t)t_181; MASKC_PIN(t_188);
-    uint64_t t_189 = t_188 << 32u; MASKC_PIN(t_189);
-    uint64_t t_190 = (uint64_t)((int64_t)t_189 >> 32u); MASKC_PIN(t_190);
-    uint64_t t_191 = t_173 ^ x_1; MASKC_PIN(t_191);
-    uint64_t t_192 = t_174 ^ x_2; MASKC_PIN(t_192);
-    uint64_t t_193 = t_175 ^ x_3; MASKC_PIN(t_193);
-    uint64_t t_194 = t_190 & t_193; MASKC_PIN(t_194);
-    uint64_t random_15 = maskc_load_u64(fresh_0 + 60);
-    uint64_t t_195 = t_191 ^ random_15; MASKC_PIN(t_195);
-    uint64_t both_5 = t_195 ^ t_192; MASKC_PIN(both_5);
-    uint64_t t_196 = t_184 & both_5; MASKC_PIN(t_196);
-    uint64_t t_197 = ~t_187; MASKC_PIN(t_197);
-    uint64_t t_198 = t_197 & random_15; MASKC_PIN(t_198);
-    uint64_t for_j_15 = t_187 & both_5; MASKC_PIN(for_j_15);
-    uint64_t t_199 = ~t_184; MASKC_PIN(t_199);
-    uint64_t rest_15 = t_199 & random_15; MASKC_PIN(rest_15);
-    uint64_t t_200 = t_196 ^ rest_15; MASKC_PIN(t_200);
-    uint64_t t_201 = t_198 ^ for_j_15; MASKC_PIN(t_201);
-    uint64_t random_16 = maskc_load_u64(fresh_0 + 68);
-    uint64_t t_202 = t_193 ^ random_16; MASKC_PIN(t_202);
-    uint64_t for_i_10 = t_184 & t_202; MASKC_PIN(for_i_10);
-    uint64_t t_203 = t_200 ^ for_i_10; MASKC_PIN(t_203);
-    uint64_t t_204 = ~t_184; MASKC_PIN(t_204);
-    uint64_t t_205 = t_204 & random_16; MASKC_PIN(t_205);
-    uint64_t t_206 = t_203 ^ t_205; MASKC_PIN(t_206);
-    uint64_t t_207 = t_191 ^ random_16; MASKC_PIN(t_207);
-    uint64_t for_j_16 = t_190 & t_207; MASKC_PIN(for_j_16);
-    uint64_t t_208 = t_194 ^ for_j_16; MASKC_PIN(t_208);
-    uint64_t t_209 = ~t_190; MASKC_PIN(t_209);
-    uint64_t rest_16 = t_209 & random_16; MASKC_PIN(rest_16);
-    uint64_t t_210 = t_208 ^ rest_16; MASKC_PIN(t_210);
-    uint64_t random_17 = maskc_load_u64(fresh_0 + 76);
-    uint64_t t_211 = t_193 ^ random_17; MASKC_PIN(t_211);
-    uint64_t for_i_11 = t_187 & t_211; MASKC_PIN(for_i_11);
-    uint64_t t_212 = t_201 ^ for_i_11; MASKC_PIN(t_212);
-    uint64_t t_213 = ~t_187; MASKC_PIN(t_213);
-    uint64_t t_214 = t_213 & random_17; MASKC_PIN(t_214);
-    uint64_t t_215 = t_212 ^ t_214; MASKC_PIN(t_215);
-    uint64_t t_216 = t_192 ^ random_17; MASKC_PIN(t_216);
-    uint64_t for_j_17 = t_190 & t_216; MASKC_PIN(for_j_17);
-    uint64_t t_217 = t_210 ^ for_j_17; MASKC_PIN(t_217);
-    uint64_t t_218 = ~t_190; MASKC_PIN(t_218);
-    uint64_t rest_17 = t_218 & random_17; MASKC_PIN(rest_17);
-    uint64_t t_219 = t_217 ^ rest_17; MASKC_PIN(t_219);
-    uint64_t t_220 = t_206; MASKC_PIN(t_220);
-    uint64_t t_221 = t_215; MASKC_PIN(t_221);
-    uint64_t t_222 = t_219; MASKC_PIN(t_222);
-    uint64_t chosen_0 = x_1 ^ t_220; MASKC_PIN(chosen_0);
-    uint64_t chosen_1 = x_2 ^ t_221; MASKC_PIN(chosen_1);
-    uint64_t chosen_2 = x_3 ^ t_222; MASKC_PIN(chosen_2);
-    /* shift.mask:60 */
-    uint32_t t_223 = t_170 << 5u; MASKC_PIN(t_223);
-    uint32_t t_224 = t_171 << 5u; MASKC_PIN(t_224);
-    uint32_t t_225 = t_172 << 5u; MASKC_PIN(t_225);
-    /* shift.mask:58 */
-    uint64_t t_226 = chosen_0 >> 41u; MASKC_PIN(t_226);
-    uint64_t t_227 = chosen_1 >> 41u; MASKC_PIN(t_227);
-    uint64_t t_228 = chosen_2 >> 41u; MASKC_PIN(t_228);
-    uint32_t t_229 = (uint32_t)t_226; MASKC_PIN(t_229);
-    uint32_t t_230 = (uint32_t)t_227; MASKC_PIN(t_230);
-    uint32_t t_231 = (uint32_t)t_228; MASKC_PIN(t_231);
-    /* shift.mask:58 compare.is_zero */
-    uint32_t t_232 = ~t_229; MASKC_PIN(t_232);
-    uint32_t t_233 = t_232 >> 8u; MASKC_PIN(t_233);
-    uint32_t t_234 = t_230 >> 8u; MASKC_PIN(t_234);
-    uint32_t t_235 = t_231 >> 8u; MASKC_PIN(t_235);
-    uint32_t t_236 = t_232 & 255u; MASKC_PIN(t_236);
-    uint32_t t_237 = t_230 & 255u; MASKC_PIN(t_237);
-    uint32_t t_238 = t_231 & 255u; MASKC_PIN(t_238);
-    uint32_t t_239 = t_233 & 255u; MASKC_PIN(t_239);
-    uint32_t t_240 = t_234 & 255u; MASKC_PIN(t_240);
-    uint32_t t_241 = t_235 & 255u; MASKC_PIN(t_241);
-    uint32_t t_242 = t_238 & t_241; MASKC_PIN(t_242);
-    uint32_t random_18 = maskc_load_u8(fresh_0 + 84);
-    uint32_t t_243 = t_239 ^ random_18; MASKC_PIN(t_243);
-    uint32_t both_6 = t_243 ^ t_240; MASKC_PIN(both_6);
-    uint32_t t_244 = t_236 & both_6; MASKC_PIN(t_244);
-    uint32_t t_245 = ~t_237; MASKC_PIN(t_245);
-    uint32_t t_246 = t_245 & random_18; MASKC_PIN(t_246);
-    uint32_t for_j_18 = t_237 & both_6; MASKC_PIN(for_j_18);
-    uint32_t t_247 = ~t_236; MASKC_PIN(t_247);
-    uint32_t rest_18 = t_247 & random_18; MASKC_PIN(rest_18);
-    uint32_t t_248 = t_244 ^ rest_18; MASKC_PIN(t_248);
-    uint32_t t_249 = t_246 ^ for_j_18; MASKC_PIN(t_249);
-    uint32_t random_19 = maskc_load_u8(fresh_0 + 88);
-    uint32_t t_250 = t_241 ^ random_19; MASKC_PIN(t_250);
-    uint32_t for_i_12 = t_236 & t_250; MASKC_PIN(for_i_12);
-    uint32_t t_251 = t_248 ^ for_i_12; MASKC_PIN(t_251);
-    uint32_t t_252 = ~t_236; MASKC_PIN(t_252);
-    uint32_t t_253 = t_252 & random_19; MASKC_PIN(t_253);
-    uint32_t t_254 = t_251 ^ t_253; MASKC_PIN(t_254);
-    uint32_t t_255 = t_239 ^ random_19; MASKC_PIN(t_255);
-    uint32_t for_j_19 = t_238 & t_255; MASKC_PIN(for_j_19);
-    uint32_t t_256 = t_242 ^ for_j_19; MASKC_PIN(t_256);
-    uint32_t t_257 = ~t_238; MASKC_PIN(t_257);
-    uint32_t rest_19 = t_257 & random_19; MASKC_PIN(rest_19);
-    uint32_t t_258 = t_256 ^ rest_19; MASKC_PIN(t_258);
-    uint32_t random_20 = maskc_load_u8(fresh_0 + 92);
-    uint32_t t_259 = t_241 ^ random_20; MASKC_PIN(t_259);
-    uint32_t for_i_13 = t_237 & t_259; MASKC_PIN(for_i_13);
-    uint32_t t_260 = t_249 ^ for_i_13; MASKC_PIN(t_260);
-    uint32_t t_261 = ~t_237; MASKC_PIN(t_261);
-    uint32_t t_262 = t_261 & random_20; MASKC_PIN(t_262);
-    uint32_t t_263 = t_260 ^ t_262; MASKC_PIN(t_263);
-    uint32_t t_264 = t_240 ^ random_20; MASKC_PIN(t_264);
-    uint32_t for_j_20 = t_238 & t_264; MASKC_PIN(for_j_20);
-    uint32_t t_265 = t_258 ^ for_j_20; MASKC_PIN(t_265);
-    uint32_t t_266 = ~t_238; MASKC_PIN(t_266);
-    uint32_t rest_20 = t_266 & random_20; MASKC_PIN(rest_20);
-    uint32_t t_267 = t_265 ^ rest_20; MASKC_PIN(t_267);
-    uint32_t t_268 = t_254; MASKC_PIN(t_268);
-    uint32_t t_269 = t_263; MASKC_PIN(t_269);
-    uint32_t t_270 = t_267; MASKC_PIN(t_270);
-    uint32_t t_271 = t_268 & 15u; MASKC_PIN(t_271);
-    uint32_t t_272 = t_269 & 15u; MASKC_PIN(t_272);
-    uint32_t t_273 = t_270 & 15u; MASKC_PIN(t_273);
-    uint32_t t_274 = t_268 >> 4u; MASKC_PIN(t_274);
-    uint32_t t_275 = t_269 >> 4u; MASKC_PIN(t_275);
-    uint32_t t_276 = t_270 >> 4u; MASKC_PIN(t_276);
-    uint32_t t_277 = t_273 & t_276; MASKC_PIN(t_277);
-    uint32_t random_21 = maskc_load_u8(fresh_0 + 96);
-    uint32_t t_278 = t_274 ^ random_21; MASKC_PIN(t_278);
-    uint32_t both_7 = t_278 ^ t_275; MASKC_PIN(both_7);
-    uint32_t t_279 = t_271 & both_7; MASKC_PIN(t_279);
-    uint32_t t_280 = ~t_272; MASKC_PIN(t_280);
-    uint32_t t_281 = t_280 & random_21; MASKC_PIN(t_281);
-    uint32_t for_j_21 = t_272 & both_7; MASKC_PIN(for_j_21);
-    uint32_t t_282 = ~t_271; MASKC_PIN(t_282);
-    uint32_t rest_21 = t_282 & random_21; MASKC_PIN(rest_21);
-    uint32_t t_283 = t_279 ^ rest_21; MASKC_PIN(t_283);
-    uint32_t t_284 = t_281 ^ for_j_21; MASKC_PIN(t_284);
-    uint32_t random_22 = maskc_load_u8(fresh_0 + 100);
-    uint32_t t_285 = t_276 ^ random_22; MASKC_PIN(t_285);
-    uint32_t for_i_14 = t_271 & t_285; MASKC_PIN(for_i_14);
-    uint32_t t_286 = t_283 ^ for_i_14; MASKC_PIN(t_286);
-    uint32_t t_287 = ~t_271; MASKC_PIN(t_287);
-    uint32_t t_288 = t_287 & random_22; MASKC_PIN(t_288);
-    uint32_t t_289 = t_286 ^ t_288; MASKC_PIN(t_289);
-    uint32_t t_290 = t_274 ^ random_22; MASKC_PIN(t_290);
-    uint32_t for_j_22 = t_273 & t_290; MASKC_PIN(for_j_22);
-    uint32_t t_291 = t_277 ^ for_j_22; MASKC_PIN(t_291);
-    uint32_t t_292 = ~t_273; MASKC_PIN(t_292);
-    uint32_t rest_22 = t_292 & random_22; MASKC_PIN(rest_22);
-    uint32_t t_293 = t_291 ^ rest_22; MASKC_PIN(t_293);
-    uint32_t random_23 = maskc_load_u8(fresh_0 + 104);
-    uint32_t t_294 = t_276 ^ random_23; MASKC_PIN(t_294);
-    uint32_t for_i_15 = t_272 & t_294; MASKC_PIN(for_i_15);
-    uint32_t t_295 = t_284 ^ for_i_15; MASKC_PIN(t_295);
-    uint32_t t_296 = ~t_272; MASKC_PIN(t_296);
-    uint32_t t_297 = t_296 & random_23; MASKC_PIN(t_297);
-    uint32_t t_298 = t_295 ^ t_297; MASKC_PIN(t_298);
-    uint32_t t_299 = t_275 ^ random_23; MASKC_PIN(t_299);
-    uint32_t for_j_23 = t_273 & t_299; MASKC_PIN(for_j_23);
-    uint32_t t_300 = t_293 ^ for_j_23; MASKC_PIN(t_300);
-    uint32_t t_301 = ~t_273; MASKC_PIN(t_301);
-    uint32_t rest_23 = t_301 & random_23; MASKC_PIN(rest_23);
-    uint32_t t_302 = t_300 ^ rest_23; MASKC_PIN(t_302);
-    uint32_t t_303 = t_289; MASKC_PIN(t_303);
-    uint32_t t_304 = t_298; MASKC_PIN(t_304);
-    uint32_t t_305 = t_302; MASKC_PIN(t_305);
-    uint32_t t_306 = t_303 & 3u; MASKC_PIN(t_306);
-    uint32_t t_307 = t_304 & 3u; MASKC_PIN(t_307);
-    uint32_t t_308 = t_305 & 3u; MASKC_PIN(t_308);
-    uint32_t t_309 = t_303 >> 0x2u; MASKC_PIN(t_309);
-    uint32_t t_310 = t_304 >> 0x2u; MASKC_PIN(t_310);
-    uint32_t t_311 = t_305 >> 0x2u; MASKC_PIN(t_311);
-    uint32_t t_312 = t_308 & t_311; MASKC_PIN(t_312);
-    uint32_t random_24 = maskc_load_u8(fresh_0 + 108);
-    uint32_t t_313 = t_309 ^ random_24; MASKC_PIN(t_313);
-    uint32_t both_8 = t_313 ^ t_310; MASKC_PIN(both_8);
-    uint32_t t_314 = t_306 & both_8; MASKC_PIN(t_314);
-    uint32_t t_315 = ~t_307; MASKC_PIN(t_315);
-    uint32_t t_316 = t_315 & random_24; MASKC_PIN(t_316);
-    uint32_t for_j_24 = t_307 & both_8; MASKC_PIN(for_j_24);
-    uint32_t t_317 = ~t_306; MASKC_PIN(t_317);
-    uint32_t rest_24 = t_317 & random_24; MASKC_PIN(rest_24);
-    uint32_t t_318 = t_314 ^ rest_24; MASKC_PIN(t_318);
-    uint32_t t_319 = t_316 ^ for_j_24; MASKC_PIN(t_319);
-    uint32_t random_25 = maskc_load_u8(fresh_0 + 112);
-    uint32_t t_320 = t_311 ^ random_25; MASKC_PIN(t_320);
-    uint32_t for_i_16 = t_306 & t_320; MASKC_PIN(for_i_16);
-    uint32_t t_321 = t_318 ^ for_i_16; MASKC_PIN(t_321);
-    uint32_t t_322 = ~t_306; MASKC_PIN(t_322);
-    uint32_t t_323 = t_322 & random_25; MASKC_PIN(t_323);
-    uint32_t t_324 = t_321 ^ t_323; MASKC_PIN(t_324);
-    uint32_t t_325 = t_309 ^ random_25; MASKC_PIN(t_325);
-    uint32_t for_j_25 = t_308 & t_325; MASKC_PIN(for_j_25);
-    uint32_t t_326 = t_312 ^ for_j_25; MASKC_PIN(t_326);
-    uint32_t t_327 = ~t_308; MASKC_PIN(t_327);
-    uint32_t rest_25 = t_327 & random_25; MASKC_PIN(rest_25);
-    uint32_t t_328 = t_326 ^ rest_25; MASKC_PIN(t_328);
-    uint32_t random_26 = maskc_load_u8(fresh_0 + 116);
-    uint32_t t_329 = t_311 ^ random_26; MASKC_PIN(t_329);
-    uint32_t for_i_17 = t_307 & t_329; MASKC_PIN(for_i_17);
-    uint32_t t_330 = t_319 ^ for_i_17; MASKC_PIN(t_330);
-    uint32_t t_331 = ~t_307; MASKC_PIN(t_331);
-    uint32_t t_332 = t_331 & random_26; MASKC_PIN(t_332);
-    uint32_t t_333 = t_330 ^ t_332; MASKC_PIN(t_333);
-    uint32_t t_334 = t_310 ^ random_26; MASKC_PIN(t_334);
-    uint32_t for_j_26 = t_308 & t_334; MASKC_PIN(for_j_26);
-    uint32_t t_335 = t_328 ^ for_j_26; MASKC_PIN(t_335);
-    uint32_t t_336 = ~t_308; MASKC_PIN(t_336);
-    uint32_t rest_26 = t_336 & random_26; MASKC_PIN(rest_26);
-    uint32_t t_337 = t_335 ^ rest_26; MASKC_PIN(t_337);
-    uint32_t t_338 = t_324; MASKC_PIN(t_338);
-    uint32_t t_339 = t_333; MASKC_PIN(t_339);
-    uint32_t t_340 = t_337; MASKC_PIN(t_340);
-    uint32_t t_341 = t_338 & 1u; MASKC_PIN(t_341);
-    uint32_t t_342 = t_339 & 1u; MASKC_PIN(t_342);
-    uint32_t t_343 = t_340 & 1u; MASKC_PIN(t_343);
-    uint32_t t_344 = t_338 >> 1u; MASKC_PIN(t_344);
-    uint32_t t_345 = t_339 >> 1u; MASKC_PIN(t_345);
-    uint32_t t_346 = t_340 >> 1u; MASKC_PIN(t_346);
-    uint32_t t_347 = t_343 & t_346; MASKC_PIN(t_347);
-    uint32_t random_27 = maskc_load_u8(fresh_0 + 120);
-    uint32_t t_348 = t_344 ^ random_27; MASKC_PIN(t_348);
-    uint32_t both_9 = t_348 ^ t_345; MASKC_PIN(both_9);
-    uint32_t t_349 = t_341 & both_9; MASKC_PIN(t_349);
-    uint32_t t_350 = ~t_342; MASKC_PIN(t_350);
-    uint32_t t_351 = t_350 & random_27; MASKC_PIN(t_351);
-    uint32_t for_j_27 = t_342 & both_9; MASKC_PIN(for_j_27);
-    uint32_t t_352 = ~t_341; MASKC_PIN(t_352);
-    uint32_t rest_27 = t_352 & random_27; MASKC_PIN(rest_27);
-    uint32_t t_353 = t_349 ^ rest_27; MASKC_PIN(t_353);
-    uint32_t t_354 = t_351 ^ for_j_27; MASKC_PIN(t_354);
-    uint32_t random_28 = maskc_load_u8(fresh_0 + 124);
-    uint32_t t_355 = t_346 ^ random_28; MASKC_PIN(t_355);
-    uint32_t for_i_18 = t_341 & t_355; MASKC_PIN(for_i_18);
-    uint32_t t_356 = t_353 ^ for_i_18; MASKC_PIN(t_356);
-    uint32_t t_357 = ~t_341; MASKC_PIN(t_357);
-    uint32_t t_358 = t_357 & random_28; MASKC_PIN(t_358);
-    uint32_t t_359 = t_356 ^ t_358; MASKC_PIN(t_359);
-    uint32_t t_360 = t_344 ^ random_28; MASKC_PIN(t_360);
-    uint32_t for_j_28 = t_343 & t_360; MASKC_PIN(for_j_28);
-    uint32_t t_361 = t_347 ^ for_j_28; MASKC_PIN(t_361);
-    uint32_t t_362 = ~t_343; MASKC_PIN(t_362);
-    uint32_t rest_28 = t_362 & random_28; MASKC_PIN(rest_28);
-    uint32_t t_363 = t_361 ^ rest_28; MASKC_PIN(t_363);
-    uint32_t random_29 = maskc_load_u8(fresh_0 + 128);
-    uint32_t t_364 = t_346 ^ random_29; MASKC_PIN(t_364);
-    uint32_t for_i_19 = t_342 & t_364; MASKC_PIN(for_i_19);
-    uint32_t t_365 = t_354 ^ for_i_19; MASKC_PIN(t_365);
-    uint32_t t_366 = ~t_342; MASKC_PIN(t_366);
-    uint32_t t_367 = t_366 & random_29; MASKC_PIN(t_367);
-    uint32_t t_368 = t_365 ^ t_367; MASKC_PIN(t_368);
-    uint32_t t_369 = t_345 ^ random_29; MASKC_PIN(t_369);
-    uint32_t for_j_29 = t_343 & t_369; MASKC_PIN(for_j_29);
-    uint32_t t_370 = t_363 ^ for_j_29; MASKC_PIN(t_370);
-    uint32_t t_371 = ~t_343; MASKC_PIN(t_371);
-    uint32_t rest_29 = t_371 & random_29; MASKC_PIN(rest_29);
-    uint32_t t_372 = t_370 ^ rest_29; MASKC_PIN(t_372);
-    uint32_t t_373 = t_359; MASKC_PIN(t_373);
-    uint32_t t_374 = t_368; MASKC_PIN(t_374);
-    uint32_t t_375 = t_372; MASKC_PIN(t_375);
-    /* shift.mask:59 */
-    uint64_t t_376 = chosen_0 << 16u; MASKC_PIN(t_376);
-    uint64_t t_377 = chosen_1 << 16u; MASKC_PIN(t_377);
-    uint64_t t_378 = chosen_2 << 16u; MASKC_PIN(t_378);
-    /* shift.mask:59 compare.select */
-    uint32_t t_379 = t_373 << 31u; MASKC_PIN(t_379);
-    uint32_t t_380 = t_374 << 31u; MASKC_PIN(t_380);
-    uint32_t t_381 = t_375 << 31u; MASKC_PIN(t_381);
-    uint32_t t_382 = (uint32_t)((int32_t)t_379 >> 31u); MASKC_PIN(t_382);
-    uint32_t t_383 = (uint32_t)((int32_t)t_380 >> 31u); MASKC_PIN(t_383);
-    uint32_t t_384 = (uint32_t)((int32_t)t_381 >> 31u); MASKC_PIN(t_384);
-    uint64_t t_385 = (uint64_t)t_382; MASKC_PIN(t_385);
-    uint64_t t_386 = t_385 << 32u; MASKC_PIN(t_386);
-    uint64_t t_387 = (uint64_t)((int64_t)t_386 >> 32u); MASKC_PIN(t_387);
-    uint64_t t_388 = (uint64_t)t_383; MASKC_PIN(t_388);
-    uint64_t t_389 = t_388 << 32u; MASKC_PIN(t_389);
-    uint64_t t_390 = (uint64_t)((int64_t)t_389 >> 32u); MASKC_PIN(t_390);
-    uint64_t t_391 = (uint64_t)t_384; MASKC_PIN(t_391);
-    uint64_t t_392 = t_391 << 32u; MASKC_PIN(t_392);
-    uint64_t t_393 = (uint64_t)((int64_t)t_392 >> 32u); MASKC_PIN(t_393);
-    uint64_t t_394 = t_376 ^ chosen_0; MASKC_PIN(t_394);
-    uint64_t t_395 = t_377 ^ chosen_1; MASKC_PIN(t_395);
-    uint64_t t_396 = t_378 ^ chosen_2; MASKC_PIN(t_396);
-    uint64_t t_397 = t_393 & t_396; MASKC_PIN(t_397);
-    uint64_t random_30 = maskc_load_u64(fresh_0 + 132);
-    uint64_t t_398 = t_394 ^ random_30; MASKC_PIN(t_398);
-    uint64_t both_10 = t_398 ^ t_395; MASKC_PIN(both_10);
-    uint64_t t_399 = t_387 & both_10; MASKC_PIN(t_399);
-    uint64_t t_400 = ~t_390; MASKC_PIN(t_400);
-    uint64_t t_401 = t_400 & random_30; MASKC_PIN(t_401);
-    uint64_t for_j_30 = t_390 & both_10; MASKC_PIN(for_j_30);
-    uint64_t t_402 = ~t_387; MASKC_PIN(t_402);
-    uint64_t rest_30 = t_402 & random_30; MASKC_PIN(rest_30);
-    uint64_t t_403 = t_399 ^ rest_30; MASKC_PIN(t_403);
-    uint64_t t_404 = t_401 ^ for_j_30; MASKC_PIN(t_404);
-    uint64_t random_31 = maskc_load_u64(fresh_0 + 140);
-    uint64_t t_405 = t_396 ^ random_31; MASKC_PIN(t_405);
-    uint64_t for_i_20 = t_387 & t_405; MASKC_PIN(for_i_20);
-    uint64_t t_406 = t_403 ^ for_i_20; MASKC_PIN(t_406);
-    uint64_t t_407 = ~t_387; MASKC_PIN(t_407);
-    uint64_t t_408 = t_407 & random_31; MASKC_PIN(t_408);
-    uint64_t t_409 = t_406 ^ t_408; MASKC_PIN(t_409);
-    uint64_t t_410 = t_394 ^ random_31; MASKC_PIN(t_410);
-    uint64_t for_j_31 = t_393 & t_410; MASKC_PIN(for_j_31);
-    uint64_t t_411 = t_397 ^ for_j_31; MASKC_PIN(t_411);
-    uint64_t t_412 = ~t_393; MASKC_PIN(t_412);
-    uint64_t rest_31 = t_412 & random_31; MASKC_PIN(rest_31);
-    uint64_t t_413 = t_411 ^ rest_31; MASKC_PIN(t_413);
-    uint64_t random_32 = maskc_load_u64(fresh_0 + 148);
-    uint64_t t_414 = t_396 ^ random_32; MASKC_PIN(t_414);
-    uint64_t for_i_21 = t_390 & t_414; MASKC_PIN(for_i_21);
-    uint64_t t_415 = t_404 ^ for_i_21; MASKC_PIN(t_415);
-    uint64_t t_416 = ~t_390; MASKC_PIN(t_416);
-    uint64_t t_417 = t_416 & random_32; MASKC_PIN(t_417);
-    uint64_t t_418 = t_415 ^ t_417; MASKC_PIN(t_418);
-    uint64_t t_419 = t_395 ^ random_32; MASKC_PIN(t_419);
-    uint64_t for_j_32 = t_393 & t_419; MASKC_PIN(for_j_32);
-    uint64_t t_420 = t_413 ^ for_j_32; MASKC_PIN(t_420);
-    uint64_t t_421 = ~t_393; MASKC_PIN(t_421);
-    uint64_t rest_32 = t_421 & random_32; MASKC_PIN(rest_32);
-    uint64_t t_422 = t_420 ^ rest_32; MASKC_PIN(t_422);
-    uint64_t t_423 = t_409; MASKC_PIN(t_423);
-    uint64_t t_424 = t_418; MASKC_PIN(t_424);
-    uint64_t t_425 = t_422; MASKC_PIN(t_425);
-    uint64_t chosen_3 = chosen_0 ^ t_423; MASKC_PIN(chosen_3);
-    uint64_t chosen_4 = chosen_1 ^ t_424; MASKC_PIN(chosen_4);
-    uint64_t chosen_5 = chosen_2 ^ t_425; MASKC_PIN(chosen_5);
-    /* shift.mask:60 */
-    uint32_t t_426 = t_373 << 4u; MASKC_PIN(t_426);
-    uint32_t t_427 = t_374 << 4u; MASKC_PIN(t_427);
-    uint32_t t_428 = t_375 << 4u; MASKC_PIN(t_428);
-    uint32_t t_429 = t_223 ^ t_426; MASKC_PIN(t_429);
-    uint32_t t_430 = t_224 ^ t_427; MASKC_PIN(t_430);
-    uint32_t t_431 = t_225 ^ t_428; MASKC_PIN(t_431);
-    /* shift.mask:58 */
-    uint64_t t_432 = chosen_3 >> 49u; MASKC_PIN(t_432);
-    uint64_t t_433 = chosen_4 >> 49u; MASKC_PIN(t_433);
-    uint64_t t_434 = chosen_5 >> 49u; MASKC_PIN(t_434);
-    uint32_t t_435 = (uint32_t)t_432; MASKC_PIN(t_435);
-    uint32_t t_436 = (uint32_t)t_433; MASKC_PIN(t_436);
-    uint32_t t_437 = (uint32_t)t_434; MASKC_PIN(t_437);
-    /* shift.mask:58 compare.is_zero */
-    uint32_t t_438 = ~t_435; MASKC_PIN(t_438);
-    uint32_t t_439 = t_438 & 255u; MASKC_PIN(t_439);
-    uint32_t t_440 = t_436 & 255u; MASKC_PIN(t_440);
-    uint32_t t_441 = t_437 & 255u; MASKC_PIN(t_441);
-    uint32_t t_442 = t_438 & 15u; MASKC_PIN(t_442);
-    uint32_t t_443 = t_436 & 15u; MASKC_PIN(t_443);
-    uint32_t t_444 = t_437 & 15u; MASKC_PIN(t_444);
-    uint32_t t_445 = t_439 >> 4u; MASKC_PIN(t_445);
-    uint32_t t_446 = t_440 >> 4u; MASKC_PIN(t_446);
-    uint32_t t_447 = t_441 >> 4u; MASKC_PIN(t_447);
-    uint32_t t_448 = t_444 & t_447; MASKC_PIN(t_448);
-    uint32_t random_33 = maskc_load_u8(fresh_0 + 156);
-    uint32_t t_449 = t_445 ^ random_33; MASKC_PIN(t_449);
-    uint32_t both_11 = t_449 ^ t_446; MASKC_PIN(both_11);
-    uint32_t t_450 = t_442 & both_11; MASKC_PIN(t_450);
-    uint32_t t_451 = ~t_443; MASKC_PIN(t_451);
-    uint32_t t_452 = t_451 & random_33; MASKC_PIN(t_452);
-    uint32_t for_j_33 = t_443 & both_11; MASKC_PIN(for_j_33);
-    uint32_t t_453 = ~t_442; MASKC_PIN(t_453);
-    uint32_t rest_33 = t_453 & random_33; MASKC_PIN(rest_33);
-    uint32_t t_454 = t_450 ^ rest_33; MASKC_PIN(t_454);
-    uint32_t t_455 = t_452 ^ for_j_33; MASKC_PIN(t_455);
-    uint32_t random_34 = maskc_load_u8(fresh_0 + 160);
-    uint32_t t_456 = t_447 ^ random_34; MASKC_PIN(t_456);
-    uint32_t for_i_22 = t_442 & t_456; MASKC_PIN(for_i_22);
-    uint32_t t_457 = t_454 ^ for_i_22; MASKC_PIN(t_457);
-    uint32_t t_458 = ~t_442; MASKC_PIN(t_458);
-    uint32_t t_459 = t_458 & random_34; MASKC_PIN(t_459);
-    uint32_t t_460 = t_457 ^ t_459; MASKC_PIN(t_460);
-    uint32_t t_461 = t_445 ^ random_34; MASKC_PIN(t_461);
-    uint32_t for_j_34 = t_444 & t_461; MASKC_PIN(for_j_34);
-    uint32_t t_462 = t_448 ^ for_j_34; MASKC_PIN(t_462);
-    uint32_t t_463 = ~t_444; MASKC_PIN(t_463);
-    uint32_t rest_34 = t_463 & random_34; MASKC_PIN(rest_34);
-    uint32_t t_464 = t_462 ^ rest_34; MASKC_PIN(t_464);
-    uint32_t random_35 = maskc_load_u8(fresh_0 + 164);
-    uint32_t t_465 = t_447 ^ random_35; MASKC_PIN(t_465);
-    uint32_t for_i_23 = t_443 & t_465; MASKC_PIN(for_i_23);
-    uint32_t t_466 = t_455 ^ for_i_23; MASKC_PIN(t_466);
-    uint32_t t_467 = ~t_443; MASKC_PIN(t_467);
-    uint32_t t_468 = t_467 & random_35; MASKC_PIN(t_468);
-    uint32_t t_469 = t_466 ^ t_468; MASKC_PIN(t_469);
-    uint32_t t_470 = t_446 ^ random_35; MASKC_PIN(t_470);
-    uint32_t for_j_35 = t_444 & t_470; MASKC_PIN(for_j_35);
-    uint32_t t_471 = t_464 ^ for_j_35; MASKC_PIN(t_471);
-    uint32_t t_472 = ~t_444; MASKC_PIN(t_472);
-    uint32_t rest_35 = t_472 & random_35; MASKC_PIN(rest_35);
-    uint32_t t_473 = t_471 ^ rest_35; MASKC_PIN(t_473);
-    uint32_t t_474 = t_460; MASKC_PIN(t_474);
-    uint32_t t_475 = t_469; MASKC_PIN(t_475);
-    uint32_t t_476 = t_473; MASKC_PIN(t_476);
-    uint32_t t_477 = t_474 & 3u; MASKC_PIN(t_477);
-    uint32_t t_478 = t_475 & 3u; MASKC_PIN(t_478);
-    uint32_t t_479 = t_476 & 3u; MASKC_PIN(t_479);
-    uint32_t t_480 = t_474 >> 0x2u; MASKC_PIN(t_480);
-    uint32_t t_481 = t_475 >> 0x2u; MASKC_PIN(t_481);
-    uint32_t t_482 = t_476 >> 0x2u; MASKC_PIN(t_482);
-    uint32_t t_483 = t_479 & t_482; MASKC_PIN(t_483);
-    uint32_t random_36 = maskc_load_u8(fresh_0 + 168);
-    uint32_t t_484 = t_480 ^ random_36; MASKC_PIN(t_484);
-    uint32_t both_12 = t_484 ^ t_481; MASKC_PIN(both_12);
-    uint32_t t_485 = t_477 & both_12; MASKC_PIN(t_485);
-    uint32_t t_486 = ~t_478; MASKC_PIN(t_486);
-    uint32_t t_487 = t_486 & random_36; MASKC_PIN(t_487);
-    uint32_t for_j_36 = t_478 & both_12; MASKC_PIN(for_j_36);
-    uint32_t t_488 = ~t_477; MASKC_PIN(t_488);
-    uint32_t rest_36 = t_488 & random_36; MASKC_PIN(rest_36);
-    uint32_t t_489 = t_485 ^ rest_36; MASKC_PIN(t_489);
-    uint32_t t_490 = t_487 ^ for_j_36; MASKC_PIN(t_490);
-    uint32_t random_37 = maskc_load_u8(fresh_0 + 172);
-    uint32_t t_491 = t_482 ^ random_37; MASKC_PIN(t_491);
-    uint32_t for_i_24 = t_477 & t_491; MASKC_PIN(for_i_24);
-    uint32_t t_492 = t_489 ^ for_i_24; MASKC_PIN(t_492);
-    uint32_t t_493 = ~t_477; MASKC_PIN(t_493);
-    uint32_t t_494 = t_493 & random_37; MASKC_PIN(t_494);
-    uint32_t t_495 = t_492 ^ t_494; MASKC_PIN(t_495);
-    uint32_t t_496 = t_480 ^ random_37; MASKC_PIN(t_496);
-    uint32_t for_j_37 = t_479 & t_496; MASKC_PIN(for_j_37);
-    uint32_t t_497 = t_483 ^ for_j_37; MASKC_PIN(t_497);
-    uint32_t t_498 = ~t_479; MASKC_PIN(t_498);
-    uint32_t rest_37 = t_498 & random_37; MASKC_PIN(rest_37);
-    uint32_t t_499 = t_497 ^ rest_37; MASKC_PIN(t_499);
-    uint32_t random_38 = maskc_load_u8(fresh_0 + 176);
-    uint32_t t_500 = t_482 ^ random_38; MASKC_PIN(t_500);
-    uint32_t for_i_25 = t_478 & t_500; MASKC_PIN(for_i_25);
-    uint32_t t_501 = t_490 ^ for_i_25; MASKC_PIN(t_501);
-    uint32_t t_502 = ~t_478; MASKC_PIN(t_502);
-    uint32_t t_503 = t_502 & random_38; MASKC_PIN(t_503);
-    uint32_t t_504 = t_501 ^ t_503; MASKC_PIN(t_504);
-    uint32_t t_505 = t_481 ^ random_38; MASKC_PIN(t_505);
-    uint32_t for_j_38 = t_479 & t_505; MASKC_PIN(for_j_38);
-    uint32_t t_506 = t_499 ^ for_j_38; MASKC_PIN(t_506);
-    uint32_t t_507 = ~t_479; MASKC_PIN(t_507);
-    uint32_t rest_38 = t_507 & random_38; MASKC_PIN(rest_38);
-    uint32_t t_508 = t_506 ^ rest_38; MASKC_PIN(t_508);
-    uint32_t t_509 = t_495; MASKC_PIN(t_509);
-    uint32_t t_510 = t_504; MASKC_PIN(t_510);
-    uint32_t t_511 = t_508; MASKC_PIN(t_511);
-    uint32_t t_512 = t_509 & 1u; MASKC_PIN(t_512);
-    uint32_t t_513 = t_510 & 1u; MASKC_PIN(t_513);
-    uint32_t t_514 = t_511 & 1u; MASKC_PIN(t_514);
-    uint32_t t_515 = t_509 >> 1u; MASKC_PIN(t_515);
-    uint32_t t_516 = t_510 >> 1u; MASKC_PIN(t_516);
-    uint32_t t_517 = t_511 >> 1u; MASKC_PIN(t_517);
-    uint32_t t_518 = t_514 & t_517; MASKC_PIN(t_518);
-    uint32_t random_39 = maskc_load_u8(fresh_0 + 180);
-    uint32_t t_519 = t_515 ^ random_39; MASKC_PIN(t_519);
-    uint32_t both_13 = t_519 ^ t_516; MASKC_PIN(both_13);
-    uint32_t t_520 = t_512 & both_13; MASKC_PIN(t_520);
-    uint32_t t_521 = ~t_513; MASKC_PIN(t_521);
-    uint32_t t_522 = t_521 & random_39; MASKC_PIN(t_522);
-    uint32_t for_j_39 = t_513 & both_13; MASKC_PIN(for_j_39);
-    uint32_t t_523 = ~t_512; MASKC_PIN(t_523);
-    uint32_t rest_39 = t_523 & random_39; MASKC_PIN(rest_39);
-    uint32_t t_524 = t_520 ^ rest_39; MASKC_PIN(t_524);
-    uint32_t t_525 = t_522 ^ for_j_39; MASKC_PIN(t_525);
-    uint32_t random_40 = maskc_load_u8(fresh_0 + 184);
-    uint32_t t_526 = t_517 ^ random_40; MASKC_PIN(t_526);
-    uint32_t for_i_26 = t_512 & t_526; MASKC_PIN(for_i_26);
-    uint32_t t_527 = t_524 ^ for_i_26; MASKC_PIN(t_527);
-    uint32_t t_528 = ~t_512; MASKC_PIN(t_528);
-    uint32_t t_529 = t_528 & random_40; MASKC_PIN(t_529);
-    uint32_t t_530 = t_527 ^ t_529; MASKC_PIN(t_530);
-    uint32_t t_531 = t_515 ^ random_40; MASKC_PIN(t_531);
-    uint32_t for_j_40 = t_514 & t_531; MASKC_PIN(for_j_40);
-    uint32_t t_532 = t_518 ^ for_j_40; MASKC_PIN(t_532);
-    uint32_t t_533 = ~t_514; MASKC_PIN(t_533);
-    uint32_t rest_40 = t_533 & random_40; MASKC_PIN(rest_40);
-    uint32_t t_534 = t_532 ^ rest_40; MASKC_PIN(t_534);
-    uint32_t random_41 = maskc_load_u8(fresh_0 + 188);
-    uint32_t t_535 = t_517 ^ random_41; MASKC_PIN(t_535);
-    uint32_t for_i_27 = t_513 & t_535; MASKC_PIN(for_i_27);
-    uint32_t t_536 = t_525 ^ for_i_27; MASKC_PIN(t_536);
-    uint32_t t_537 = ~t_513; MASKC_PIN(t_537);
-    uint32_t t_538 = t_537 & random_41; MASKC_PIN(t_538);
-    uint32_t t_539 = t_536 ^ t_538; MASKC_PIN(t_539);
-    uint32_t t_540 = t_516 ^ random_41; MASKC_PIN(t_540);
-    uint32_t for_j_41 = t_514 & t_540; MASKC_PIN(for_j_41);
-    uint32_t t_541 = t_534 ^ for_j_41; MASKC_PIN(t_541);
-    uint32_t t_542 = ~t_514; MASKC_PIN(t_542);
-    uint32_t rest_41 = t_542 & random_41; MASKC_PIN(rest_41);
-    uint32_t t_543 = t_541 ^ rest_41; MASKC_PIN(t_543);
-    uint32_t t_544 = t_530; MASKC_PIN(t_544);
-    uint32_t t_545 = t_539; MASKC_PIN(t_545);
-    uint32_t t_546 = t_543; MASKC_PIN(t_546);
-    /* shift.mask:59 */
-    uint64_t t_547 = chosen_3 << 8u; MASKC_PIN(t_547);
-    uint64_t t_548 = chosen_4 << 8u; MASKC_PIN(t_548);
-    uint64_t t_549 = chosen_5 << 8u; MASKC_PIN(t_549);
-    /* shift.mask:59 compare.select */
-    uint32_t t_550 = t_544 << 31u; MASKC_PIN(t_550);
-    uint32_t t_551 = t_545 << 31u; MASKC_PIN(t_551);
-    uint32_t t_552 = t_546 << 31u; MASKC_PIN(t_552);
-    uint32_t t_553 = (uint32_t)((int32_t)t_550 >> 31u); MASKC_PIN(t_553);
-    uint32_t t_554 = (uint32_t)((int32_t)t_551 >> 31u); MASKC_PIN(t_554);
-    uint32_t t_555 = (uint32_t)((int32_t)t_552 >> 31u); MASKC_PIN(t_555);
-    uint64_t t_556 = (uint64_t)t_553; MASKC_PIN(t_556);
-    uint64_t t_557 = t_556 << 32u; MASKC_PIN(t_557);
-    uint64_t t_558 = (uint64_t)((int64_t)t_557 >> 32u); MASKC_PIN(t_558);
-    uint64_t t_559 = (uint64_t)t_554; MASKC_PIN(t_559);
-    uint64_t t_560 = t_559 << 32u; MASKC_PIN(t_560);
-    uint64_t t_561 = (uint64_t)((int64_t)t_560 >> 32u); MASKC_PIN(t_561);
-    uint64_t t_562 = (uint64_t)t_555; MASKC_PIN(t_562);
-    uint64_t t_563 = t_562 << 32u; MASKC_PIN(t_563);
-    uint64_t t_564 = (uint64_t)((int64_t)t_563 >> 32u); MASKC_PIN(t_564);
-    uint64_t t_565 = t_547 ^ chosen_3; MASKC_PIN(t_565);
-    uint64_t t_566 = t_548 ^ chosen_4; MASKC_PIN(t_566);
-    uint64_t t_567 = t_549 ^ chosen_5; MASKC_PIN(t_567);
-    uint64_t t_568 = t_564 & t_567; MASKC_PIN(t_568);
-    uint64_t random_42 = maskc_load_u64(fresh_0 + 192);
-    uint64_t t_569 = t_565 ^ random_42; MASKC_PIN(t_569);
-    uint64_t both_14 = t_569 ^ t_566; MASKC_PIN(both_14);
-    uint64_t t_570 = t_558 & both_14; MASKC_PIN(t_570);
-    uint64_t t_571 = ~t_561; MASKC_PIN(t_571);
-    uint64_t t_572 = t_571 & random_42; MASKC_PIN(t_572);
-    uint64_t for_j_42 = t_561 & both_14; MASKC_PIN(for_j_42);
-    uint64_t t_573 = ~t_558; MASKC_PIN(t_573);
-    uint64_t rest_42 = t_573 & random_42; MASKC_PIN(rest_42);
-    uint64_t t_574 = t_570 ^ rest_42; MASKC_PIN(t_574);
-    uint64_t t_575 = t_572 ^ for_j_42; MASKC_PIN(t_575);
-    uint64_t random_43 = maskc_load_u64(fresh_0 + 200);
-    uint64_t t_576 = t_567 ^ random_43; MASKC_PIN(t_576);
-    uint64_t for_i_28 = t_558 & t_576; MASKC_PIN(for_i_28);
-    uint64_t t_577 = t_574 ^ for_i_28; MASKC_PIN(t_577);
-    uint64_t t_578 = ~t_558; MASKC_PIN(t_578);
-    uint64_t t_579 = t_578 & random_43; MASKC_PIN(t_579);
-    uint64_t t_580 = t_577 ^ t_579; MASKC_PIN(t_580);
-    uint64_t t_581 = t_565 ^ random_43; MASKC_PIN(t_581);
-    uint64_t for_j_43 = t_564 & t_581; MASKC_PIN(for_j_43);
-    uint64_t t_582 = t_568 ^ for_j_43; MASKC_PIN(t_582);
-    uint64_t t_583 = ~t_564; MASKC_PIN(t_583);
-    uint64_t rest_43 = t_583 & random_43; MASKC_PIN(rest_43);
-    uint64_t t_584 = t_582 ^ rest_43; MASKC_PIN(t_584);
-    uint64_t random_44 = maskc_load_u64(fresh_0 + 208);
-    uint64_t t_585 = t_567 ^ random_44; MASKC_PIN(t_585);
-    uint64_t for_i_29 = t_561 & t_585; MASKC_PIN(for_i_29);
-    uint64_t t_586 = t_575 ^ for_i_29; MASKC_PIN(t_586);
-    uint64_t t_587 = ~t_561; MASKC_PIN(t_587);
-    uint64_t t_588 = t_587 & random_44; MASKC_PIN(t_588);
-    uint64_t t_589 = t_586 ^ t_588; MASKC_PIN(t_589);
-    uint64_t t_590 = t_566 ^ random_44; MASKC_PIN(t_590);
-    uint64_t for_j_44 = t_564 & t_590; MASKC_PIN(for_j_44);
-    uint64_t t_591 = t_584 ^ for_j_44; MASKC_PIN(t_591);
-    uint64_t t_592 = ~t_564; MASKC_PIN(t_592);
-    uint64_t rest_44 = t_592 & random_44; MASKC_PIN(rest_44);
-    uint64_t t_593 = t_591 ^ rest_44; MASKC_PIN(t_593);
-    uint64_t t_594 = t_580; MASKC_PIN(t_594);
-    uint64_t t_595 = t_589; MASKC_PIN(t_595);
-    uint64_t t_596 = t_593; MASKC_PIN(t_596);
-    uint64_t chosen_6 = chosen_3 ^ t_594; MASKC_PIN(chosen_6);
-    uint64_t chosen_7 = chosen_4 ^ t_595; MASKC_PIN(chosen_7);
-    uint64_t chosen_8 = chosen_5 ^ t_596; MASKC_PIN(chosen_8);
-    /* shift.mask:60 */
-    uint32_t t_597 = t_544 << 3u; MASKC_PIN(t_597);
-    uint32_t t_598 = t_545 << 3u; MASKC_PIN(t_598);
-    uint32_t t_599 = t_546 << 3u; MASKC_PIN(t_599);
-    uint32_t t_600 = t_429 ^ t_597; MASKC_PIN(t_600);
-    uint32_t t_601 = t_430 ^ t_598; MASKC_PIN(t_601);
-    uint32_t t_602 = t_431 ^ t_599; MASKC_PIN(t_602);
-    /* shift.mask:58 */
-    uint64_t t_603 = chosen_6 >> 53u; MASKC_PIN(t_603);
-    uint64_t t_604 = chosen_7 >> 53u; MASKC_PIN(t_604);
-    uint64_t t_605 = chosen_8 >> 53u; MASKC_PIN(t_605);
-    uint32_t t_606 = (uint32_t)t_603; MASKC_PIN(t_606);
-    uint32_t t_607 = (uint32_t)t_604; MASKC_PIN(t_607);
-    uint32_t t_608 = (uint32_t)t_605; MASKC_PIN(t_608);
-    /* shift.mask:58 compare.is_zero */
-    uint32_t t_609 = ~t_606; MASKC_PIN(t_609);
-    uint32_t t_610 = t_609 & 15u; MASKC_PIN(t_610);
-    uint32_t t_611 = t_607 & 15u; MASKC_PIN(t_611);
-    uint32_t t_612 = t_608 & 15u; MASKC_PIN(t_612);
-    uint32_t t_613 = t_609 & 3u; MASKC_PIN(t_613);
-    uint32_t t_614 = t_607 & 3u; MASKC_PIN(t_614);
-    uint32_t t_615 = t_608 & 3u; MASKC_PIN(t_615);
-    uint32_t t_616 = t_610 >> 0x2u; MASKC_PIN(t_616);
-    uint32_t t_617 = t_611 >> 0x2u; MASKC_PIN(t_617);
-    uint32_t t_618 = t_612 >> 0x2u; MASKC_PIN(t_618);
-    uint32_t t_619 = t_615 & t_618; MASKC_PIN(t_619);
-    uint32_t random_45 = maskc_load_u8(fresh_0 + 216);
-    uint32_t t_620 = t_616 ^ random_45; MASKC_PIN(t_620);
-    uint32_t both_15 = t_620 ^ t_617; MASKC_PIN(both_15);
-    uint32_t t_621 = t_613 & both_15; MASKC_PIN(t_621);
-    uint32_t t_622 = ~t_614; MASKC_PIN(t_622);
-    uint32_t t_623 = t_622 & random_45; MASKC_PIN(t_623);
-    uint32_t for_j_45 = t_614 & both_15; MASKC_PIN(for_j_45);
-    uint32_t t_624 = ~t_613; MASKC_PIN(t_624);
-    uint32_t rest_45 = t_624 & random_45; MASKC_PIN(rest_45);
-    uint32_t t_625 = t_621 ^ rest_45; MASKC_PIN(t_625);
-    uint32_t t_626 = t_623 ^ for_j_45; MASKC_PIN(t_626);
-    uint32_t random_46 = maskc_load_u8(fresh_0 + 220);
-    uint32_t t_627 = t_618 ^ random_46; MASKC_PIN(t_627);
-    uint32_t for_i_30 = t_613 & t_627; MASKC_PIN(for_i_30);
-    uint32_t t_628 = t_625 ^ for_i_30; MASKC_PIN(t_628);
-    uint32_t t_629 = ~t_613; MASKC_PIN(t_629);
-    uint32_t t_630 = t_629 & random_46; MASKC_PIN(t_630);
-    uint32_t t_631 = t_628 ^ t_630; MASKC_PIN(t_631);
-    uint32_t t_632 = t_616 ^ random_46; MASKC_PIN(t_632);
-    uint32_t for_j_46 = t_615 & t_632; MASKC_PIN(for_j_46);
-    uint32_t t_633 = t_619 ^ for_j_46; MASKC_PIN(t_633);
-    uint32_t t_634 = ~t_615; MASKC_PIN(t_634);
-    uint32_t rest_46 = t_634 & random_46; MASKC_PIN(rest_46);
-    uint32_t t_635 = t_633 ^ rest_46; MASKC_PIN(t_635);
-    uint32_t random_47 = maskc_load_u8(fresh_0 + 224);
-    uint32_t t_636 = t_618 ^ random_47; MASKC_PIN(t_636);
-    uint32_t for_i_31 = t_614 & t_636; MASKC_PIN(for_i_31);
-    uint32_t t_637 = t_626 ^ for_i_31; MASKC_PIN(t_637);
-    uint32_t t_638 = ~t_614; MASKC_PIN(t_638);
-    uint32_t t_639 = t_638 & random_47; MASKC_PIN(t_639);
-    uint32_t t_640 = t_637 ^ t_639; MASKC_PIN(t_640);
-    uint32_t t_641 = t_617 ^ random_47; MASKC_PIN(t_641);
-    uint32_t for_j_47 = t_615 & t_641; MASKC_PIN(for_j_47);
-    uint32_t t_642 = t_635 ^ for_j_47; MASKC_PIN(t_642);
-    uint32_t t_643 = ~t_615; MASKC_PIN(t_643);
-    uint32_t rest_47 = t_643 & random_47; MASKC_PIN(rest_47);
-    uint32_t t_644 = t_642 ^ rest_47; MASKC_PIN(t_644);
-    uint32_t t_645 = t_631; MASKC_PIN(t_645);
-    uint32_t t_646 = t_640; MASKC_PIN(t_646);
-    uint32_t t_647 = t_644; MASKC_PIN(t_647);
-    uint32_t t_648 = t_645 & 1u; MASKC_PIN(t_648);
-    uint32_t t_649 = t_646 & 1u; MASKC_PIN(t_649);
-    uint32_t t_650 = t_647 & 1u; MASKC_PIN(t_650);
-    uint32_t t_651 = t_645 >> 1u; MASKC_PIN(t_651);
-    uint32_t t_652 = t_646 >> 1u; MASKC_PIN(t_652);
-    uint32_t t_653 = t_647 >> 1u; MASKC_PIN(t_653);
-    uint32_t t_654 = t_650 & t_653; MASKC_PIN(t_654);
-    uint32_t random_48 = maskc_load_u8(fresh_0 + 228);
-    uint32_t t_655 = t_651 ^ random_48; MASKC_PIN(t_655);
-    uint32_t both_16 = t_655 ^ t_652; MASKC_PIN(both_16);
-    uint32_t t_656 = t_648 & both_16; MASKC_PIN(t_656);
-    uint32_t t_657 = ~t_649; MASKC_PIN(t_657);
-    uint32_t t_658 = t_657 & random_48; MASKC_PIN(t_658);
-    uint32_t for_j_48 = t_649 & both_16; MASKC_PIN(for_j_48);
-    uint32_t t_659 = ~t_648; MASKC_PIN(t_659);
-    uint32_t rest_48 = t_659 & random_48; MASKC_PIN(rest_48);
-    uint32_t t_660 = t_656 ^ rest_48; MASKC_PIN(t_660);
-    uint32_t t_661 = t_658 ^ for_j_48; MASKC_PIN(t_661);
-    uint32_t random_49 = maskc_load_u8(fresh_0 + 232);
-    uint32_t t_662 = t_653 ^ random_49; MASKC_PIN(t_662);
-    uint32_t for_i_32 = t_648 & t_662; MASKC_PIN(for_i_32);
-    uint32_t t_663 = t_660 ^ for_i_32; MASKC_PIN(t_663);
-    uint32_t t_664 = ~t_648; MASKC_PIN(t_664);
-    uint32_t t_665 = t_664 & random_49; MASKC_PIN(t_665);
-    uint32_t t_666 = t_663 ^ t_665; MASKC_PIN(t_666);
-    uint32_t t_667 = t_651 ^ random_49; MASKC_PIN(t_667);
-    uint32_t for_j_49 = t_650 & t_667; MASKC_PIN(for_j_49);
-    uint32_t t_668 = t_654 ^ for_j_49; MASKC_PIN(t_668);
-    uint32_t t_669 = ~t_650; MASKC_PIN(t_669);
-    uint32_t rest_49 = t_669 & random_49; MASKC_PIN(rest_49);
-    uint32_t t_670 = t_668 ^ rest_49; MASKC_PIN(t_670);
-    uint32_t random_50 = maskc_load_u8(fresh_0 + 236);
-    uint32_t t_671 = t_653 ^ random_50; MASKC_PIN(t_671);
-    uint32_t for_i_33 = t_649 & t_671; MASKC_PIN(for_i_33);
-    uint32_t t_672 = t_661 ^ for_i_33; MASKC_PIN(t_672);
-    uint32_t t_673 = ~t_649; MASKC_PIN(t_673);
-    uint32_t t_674 = t_673 & random_50; MASKC_PIN(t_674);
-    uint32_t t_675 = t_672 ^ t_674; MASKC_PIN(t_675);
-    uint32_t t_676 = t_652 ^ random_50; MASKC_PIN(t_676);
-    uint32_t for_j_50 = t_650 & t_676; MASKC_PIN(for_j_50);
-    uint32_t t_677 = t_670 ^ for_j_50; MASKC_PIN(t_677);
-    uint32_t t_678 = ~t_650; MASKC_PIN(t_678);
-    uint32_t rest_50 = t_678 & random_50; MASKC_PIN(rest_50);
-    uint32_t t_679 = t_677 ^ rest_50; MASKC_PIN(t_679);
-    uint32_t t_680 = t_666; MASKC_PIN(t_680);
-    uint32_t t_681 = t_675; MASKC_PIN(t_681);
-    uint32_t t_682 = t_679; MASKC_PIN(t_682);
-    /* shift.mask:59 */
-    uint64_t t_683 = chosen_6 << 4u; MASKC_PIN(t_683);
-    uint64_t t_684 = chosen_7 << 4u; MASKC_PIN(t_684);
-    uint64_t t_685 = chosen_8 << 4u; MASKC_PIN(t_685);
-    /* shift.mask:59 compare.select */
-    uint32_t t_686 = t_680 << 31u; MASKC_PIN(t_686);
-    uint32_t t_687 = t_681 << 31u; MASKC_PIN(t_687);
-    uint32_t t_688 = t_682 << 31u; MASKC_PIN(t_688);
-    uint32_t t_689 = (uint32_t)((int32_t)t_686 >> 31u); MASKC_PIN(t_689);
-    uint32_t t_690 = (uint32_t)((int32_t)t_687 >> 31u); MASKC_PIN(t_690);
-    uint32_t t_691 = (uint32_t)((int32_t)t_688 >> 31u); MASKC_PIN(t_691);
-    uint64_t t_692 = (uint64_t)t_689; MASKC_PIN(t_692);
-    uint64_t t_693 = t_692 << 32u; MASKC_PIN(t_693);
-    uint64_t t_694 = (uint64_t)((int64_t)t_693 >> 32u); MASKC_PIN(t_694);
-    uint64_t t_695 = (uint64_t)t_690; MASKC_PIN(t_695);
-    uint64_t t_696 = t_695 << 32u; MASKC_PIN(t_696);
-    uint64_t t_697 = (uint64_t)((int64_t)t_696 >> 32u); MASKC_PIN(t_697);
-    uint64_t t_698 = (uint64_t)t_691; MASKC_PIN(t_698);
-    uint64_t t_699 = t_698 << 32u; MASKC_PIN(t_699);
-    uint64_t t_700 = (uint64_t)((int64_t)t_699 >> 32u); MASKC_PIN(t_700);
-    uint64_t t_701 = t_683 ^ chosen_6; MASKC_PIN(t_701);
-    uint64_t t_702 = t_684 ^ chosen_7; MASKC_PIN(t_702);
-    uint64_t t_703 = t_685 ^ chosen_8; MASKC_PIN(t_703);
-    uint64_t t_704 = t_700 & t_703; MASKC_PIN(t_704);
-    uint64_t random_51 = maskc_load_u64(fresh_0 + 240);
-    uint64_t t_705 = t_701 ^ random_51; MASKC_PIN(t_705);
-    uint64_t both_17 = t_705 ^ t_702; MASKC_PIN(both_17);
-    uint64_t t_706 = t_694 & both_17; MASKC_PIN(t_706);
-    uint64_t t_707 = ~t_697; MASKC_PIN(t_707);
-    uint64_t t_708 = t_707 & random_51; MASKC_PIN(t_708);
-    uint64_t for_j_51 = t_697 & both_17; MASKC_PIN(for_j_51);
-    uint64_t t_709 = ~t_694; MASKC_PIN(t_709);
-    uint64_t rest_51 = t_709 & random_51; MASKC_PIN(rest_51);
-    uint64_t t_710 = t_706 ^ rest_51; MASKC_PIN(t_710);
-    uint64_t t_711 = t_708 ^ for_j_51; MASKC_PIN(t_711);
-    uint64_t random_52 = maskc_load_u64(fresh_0 + 248);
-    uint64_t t_712 = t_703 ^ random_52; MASKC_PIN(t_712);
-    uint64_t for_i_34 = t_694 & t_712; MASKC_PIN(for_i_34);
-    uint64_t t_713 = t_710 ^ for_i_34; MASKC_PIN(t_713);
-    uint64_t t_714 = ~t_694; MASKC_PIN(t_714);
-    uint64_t t_715 = t_714 & random_52; MASKC_PIN(t_715);
-    uint64_t t_716 = t_713 ^ t_715; MASKC_PIN(t_716);
-    uint64_t t_717 = t_701 ^ random_52; MASKC_PIN(t_717);
-    uint64_t for_j_52 = t_700 & t_717; MASKC_PIN(for_j_52);
-    uint64_t t_718 = t_704 ^ for_j_52; MASKC_PIN(t_718);
-    uint64_t t_719 = ~t_700; MASKC_PIN(t_719);
-    uint64_t rest_52 = t_719 & random_52; MASKC_PIN(rest_52);
-    uint64_t t_720 = t_718 ^ rest_52; MASKC_PIN(t_720);
-    uint64_t random_53 = maskc_load_u64(fresh_0 + 256);
-    uint64_t t_721 = t_703 ^ random_53; MASKC_PIN(t_721);
-    uint64_t for_i_35 = t_697 & t_721; MASKC_PIN(for_i_35);
-    uint64_t t_722 = t_711 ^ for_i_35; MASKC_PIN(t_722);
-    uint64_t t_723 = ~t_697; MASKC_PIN(t_723);
-    uint64_t t_724 = t_723 & random_53; MASKC_PIN(t_724);
-    uint64_t t_725 = t_722 ^ t_724; MASKC_PIN(t_725);
-    uint64_t t_726 = t_702 ^ random_53; MASKC_PIN(t_726);
-    uint64_t for_j_53 = t_700 & t_726; MASKC_PIN(for_j_53);
-    uint64_t t_727 = t_720 ^ for_j_53; MASKC_PIN(t_727);
-    uint64_t t_728 = ~t_700; MASKC_PIN(t_728);
-    uint64_t rest_53 = t_728 & random_53; MASKC_PIN(rest_53);
-    uint64_t t_729 = t_727 ^ rest_53; MASKC_PIN(t_729);
-    uint64_t t_730 = t_716; MASKC_PIN(t_730);
-    uint64_t t_731 = t_725; MASKC_PIN(t_731);
-    uint64_t t_732 = t_729; MASKC_PIN(t_732);
-    uint64_t chosen_9 = chosen_6 ^ t_730; MASKC_PIN(chosen_9);
-    uint64_t chosen_10 = chosen_7 ^ t_731; MASKC_PIN(chosen_10);
-    uint64_t chosen_11 = chosen_8 ^ t_732; MASKC_PIN(chosen_11);
-    /* shift.mask:60 */
-    uint32_t t_733 = t_680 << 0x2u; MASKC_PIN(t_733);
-    uint32_t t_734 = t_681 << 0x2u; MASKC_PIN(t_734);
-    uint32_t t_735 = t_682 << 0x2u; MASKC_PIN(t_735);
-    uint32_t t_736 = t_600 ^ t_733; MASKC_PIN(t_736);
-    uint32_t t_737 = t_601 ^ t_734; MASKC_PIN(t_737);
-    uint32_t t_738 = t_602 ^ t_735; MASKC_PIN(t_738);
-    /* shift.mask:58 */
-    uint64_t t_739 = chosen_9 >> 55u; MASKC_PIN(t_739);
-    uint64_t t_740 = chosen_10 >> 55u; MASKC_PIN(t_740);
-    uint64_t t_741 = chosen_11 >> 55u; MASKC_PIN(t_741);
-    uint32_t t_742 = (uint32_t)t_739; MASKC_PIN(t_742);
-    uint32_t t_743 = (uint32_t)t_740; MASKC_PIN(t_743);
-    uint32_t t_744 = (uint32_t)t_741; MASKC_PIN(t_744);
-    /* shift.mask:58 compare.is_zero */
-    uint32_t t_745 = ~t_742; MASKC_PIN(t_745);
-    uint32_t t_746 = t_745 & 3u; MASKC_PIN(t_746);
-    uint32_t t_747 = t_743 & 3u; MASKC_PIN(t_747);
-    uint32_t t_748 = t_744 & 3u; MASKC_PIN(t_748);
-    uint32_t t_749 = t_745 & 1u; MASKC_PIN(t_749);
-    uint32_t t_750 = t_743 & 1u; MASKC_PIN(t_750);
-    uint32_t t_751 = t_744 & 1u; MASKC_PIN(t_751);
-    uint32_t t_752 = t_746 >> 1u; MASKC_PIN(t_752);
-    uint32_t t_753 = t_747 >> 1u; MASKC_PIN(t_753);
-    uint32_t t_754 = t_748 >> 1u; MASKC_PIN(t_754);
-    uint32_t t_755 = t_751 & t_754; MASKC_PIN(t_755);
-    uint32_t random_54 = maskc_load_u8(fresh_0 + 264);
-    uint32_t t_756 = t_752 ^ random_54; MASKC_PIN(t_756);
-    uint32_t both_18 = t_756 ^ t_753; MASKC_PIN(both_18);
-    uint32_t t_757 = t_749 & both_18; MASKC_PIN(t_757);
-    uint32_t t_758 = ~t_750; MASKC_PIN(t_758);
-    uint32_t t_759 = t_758 & random_54; MASKC_PIN(t_759);
-    uint32_t for_j_54 = t_750 & both_18; MASKC_PIN(for_j_54);
-    uint32_t t_760 = ~t_749; MASKC_PIN(t_760);
-    uint32_t rest_54 = t_760 & random_54; MASKC_PIN(rest_54);
-    uint32_t t_761 = t_757 ^ rest_54; MASKC_PIN(t_761);
-    uint32_t t_762 = t_759 ^ for_j_54; MASKC_PIN(t_762);
-    uint32_t random_55 = maskc_load_u8(fresh_0 + 268);
-    uint32_t t_763 = t_754 ^ random_55; MASKC_PIN(t_763);
-    uint32_t for_i_36 = t_749 & t_763; MASKC_PIN(for_i_36);
-    uint32_t t_764 = t_761 ^ for_i_36; MASKC_PIN(t_764);
-    uint32_t t_765 = ~t_749; MASKC_PIN(t_765);
-    uint32_t t_766 = t_765 & random_55; MASKC_PIN(t_766);
-    uint32_t t_767 = t_764 ^ t_766; MASKC_PIN(t_767);
-    uint32_t t_768 = t_752 ^ random_55; MASKC_PIN(t_768);
-    uint32_t for_j_55 = t_751 & t_768; MASKC_PIN(for_j_55);
-    uint32_t t_769 = t_755 ^ for_j_55; MASKC_PIN(t_769);
-    uint32_t t_770 = ~t_751; MASKC_PIN(t_770);
-    uint32_t rest_55 = t_770 & random_55; MASKC_PIN(rest_55);
-    uint32_t t_771 = t_769 ^ rest_55; MASKC_PIN(t_771);
-    uint32_t random_56 = maskc_load_u8(fresh_0 + 272);
-    uint32_t t_772 = t_754 ^ random_56; MASKC_PIN(t_772);
-    uint32_t for_i_37 = t_750 & t_772; MASKC_PIN(for_i_37);
-    uint32_t t_773 = t_762 ^ for_i_37; MASKC_PIN(t_773);
-    uint32_t t_774 = ~t_750; MASKC_PIN(t_774);
-    uint32_t t_775 = t_774 & random_56; MASKC_PIN(t_775);
-    uint32_t t_776 = t_773 ^ t_775; MASKC_PIN(t_776);
-    uint32_t t_777 = t_753 ^ random_56; MASKC_PIN(t_777);
-    uint32_t for_j_56 = t_751 & t_777; MASKC_PIN(for_j_56);
-    uint32_t t_778 = t_771 ^ for_j_56; MASKC_PIN(t_778);
-    uint32_t t_779 = ~t_751; MASKC_PIN(t_779);
-    uint32_t rest_56 = t_779 & random_56; MASKC_PIN(rest_56);
-    uint32_t t_780 = t_778 ^ rest_56; MASKC_PIN(t_780);
-    uint32_t t_781 = t_767; MASKC_PIN(t_781);
-    uint32_t t_782 = t_776; MASKC_PIN(t_782);
-    uint32_t t_783 = t_780; MASKC_PIN(t_783);
-    /* shift.mask:59 */
-    uint64_t t_784 = chosen_9 << 0x2u; MASKC_PIN(t_784);
-    uint64_t t_785 = chosen_10 << 0x2u; MASKC_PIN(t_785);
-    uint64_t t_786 = chosen_11 << 0x2u; MASKC_PIN(t_786);
-    /* shift.mask:59 compare.select */
-    uint32_t t_787 = t_781 << 31u; MASKC_PIN(t_787);
-    uint32_t t_788 = t_782 << 31u; MASKC_PIN(t_788);
-    uint32_t t_789 = t_783 << 31u; MASKC_PIN(t_789);
-    uint32_t t_790 = (uint32_t)((int32_t)t_787 >> 31u); MASKC_PIN(t_790);
-    uint32_t t_791 = (uint32_t)((int32_t)t_788 >> 31u); MASKC_PIN(t_791);
-    uint32_t t_792 = (uint32_t)((int32_t)t_789 >> 31u); MASKC_PIN(t_792);
-    uint64_t t_793 = (uint64_t)t_790; MASKC_PIN(t_793);
-    uint64_t t_794 = t_793 << 32u; MASKC_PIN(t_794);
-    uint64_t t_795 = (uint64_t)((int64_t)t_794 >> 32u); MASKC_PIN(t_795);
-    uint64_t t_796 = (uint64_t)t_791; MASKC_PIN(t_796);
-    uint64_t t_797 = t_796 << 32u; MASKC_PIN(t_797);
-    uint64_t t_798 = (uint64_t)((int64_t)t_797 >> 32u); MASKC_PIN(t_798);
-    uint64_t t_799 = (uint64_t)t_792; MASKC_PIN(t_799);
-    uint64_t t_800 = t_799 << 32u; MASKC_PIN(t_800);
-    uint64_t t_801 = (uint64_t)((int64_t)t_800 >> 32u); MASKC_PIN(t_801);
-    uint64_t t_802 = t_784 ^ chosen_9; MASKC_PIN(t_802);
-    uint64_t t_803 = t_785 ^ chosen_10; MASKC_PIN(t_803);
-    uint64_t t_804 = t_786 ^ chosen_11; MASKC_PIN(t_804);
-    uint64_t t_805 = t_801 & t_804; MASKC_PIN(t_805);
-    uint64_t random_57 = maskc_load_u64(fresh_0 + 276);
-    uint64_t t_806 = t_802 ^ random_57; MASKC_PIN(t_806);
-    uint64_t both_19 = t_806 ^ t_803; MASKC_PIN(both_19);
-    uint64_t t_807 = t_795 & both_19; MASKC_PIN(t_807);
-    uint64_t t_808 = ~t_798; MASKC_PIN(t_808);
-    uint64_t t_809 = t_808 & random_57; MASKC_PIN(t_809);
-    uint64_t for_j_57 = t_798 & both_19; MASKC_PIN(for_j_57);
-    uint64_t t_810 = ~t_795; MASKC_PIN(t_810);
-    uint64_t rest_57 = t_810 & random_57; MASKC_PIN(rest_57);
-    uint64_t t_811 = t_807 ^ rest_57; MASKC_PIN(t_811);
-    uint64_t t_812 = t_809 ^ for_j_57; MASKC_PIN(t_812);
-    uint64_t random_58 = maskc_load_u64(fresh_0 + 284);
-    uint64_t t_813 = t_804 ^ random_58; MASKC_PIN(t_813);
-    uint64_t for_i_38 = t_795 & t_813; MASKC_PIN(for_i_38);
-    uint64_t t_814 = t_811 ^ for_i_38; MASKC_PIN(t_814);
-    uint64_t t_815 = ~t_795; MASKC_PIN(t_815);
-    uint64_t t_816 = t_815 & random_58; MASKC_PIN(t_816);
-    uint64_t t_817 = t_814 ^ t_816; MASKC_PIN(t_817);
-    uint64_t t_818 = t_802 ^ random_58; MASKC_PIN(t_818);
-    uint64_t for_j_58 = t_801 & t_818; MASKC_PIN(for_j_58);
-    uint64_t t_819 = t_805 ^ for_j_58; MASKC_PIN(t_819);
-    uint64_t t_820 = ~t_801; MASKC_PIN(t_820);
-    uint64_t rest_58 = t_820 & random_58; MASKC_PIN(rest_58);
-    uint64_t t_821 = t_819 ^ rest_58; MASKC_PIN(t_821);
-    uint64_t random_59 = maskc_load_u64(fresh_0 + 292);
-    uint64_t t_822 = t_804 ^ random_59; MASKC_PIN(t_822);
-    uint64_t for_i_39 = t_798 & t_822; MASKC_PIN(for_i_39);
-    uint64_t t_823 = t_812 ^ for_i_39; MASKC_PIN(t_823);
-    uint64_t t_824 = ~t_798; MASKC_PIN(t_824);
-    uint64_t t_825 = t_824 & random_59; MASKC_PIN(t_825);
-    uint64_t t_826 = t_823 ^ t_825; MASKC_PIN(t_826);
-    uint64_t t_827 = t_803 ^ random_59; MASKC_PIN(t_827);
-    uint64_t for_j_59 = t_801 & t_827; MASKC_PIN(for_j_59);
-    uint64_t t_828 = t_821 ^ for_j_59; MASKC_PIN(t_828);
-    uint64_t t_829 = ~t_801; MASKC_PIN(t_829);
-    uint64_t rest_59 = t_829 & random_59; MASKC_PIN(rest_59);
-    uint64_t t_830 = t_828 ^ rest_59; MASKC_PIN(t_830);
-    uint64_t t_831 = t_817; MASKC_PIN(t_831);
-    uint64_t t_832 = t_826; MASKC_PIN(t_832);
-    uint64_t t_833 = t_830; MASKC_PIN(t_833);
-    uint64_t chosen_12 = chosen_9 ^ t_831; MASKC_PIN(chosen_12);
-    uint64_t chosen_13 = chosen_10 ^ t_832; MASKC_PIN(chosen_13);
-    uint64_t chosen_14 = chosen_11 ^ t_833; MASKC_PIN(chosen_14);
-    /* shift.mask:60 */
-    uint32_t t_834 = t_781 << 1u; MASKC_PIN(t_834);
-    uint32_t t_835 = t_782 << 1u; MASKC_PIN(t_835);
-    uint32_t t_836 = t_783 << 1u; MASKC_PIN(t_836);
-    uint32_t t_837 = t_736 ^ t_834; MASKC_PIN(t_837);
-    uint32_t t_838 = t_737 ^ t_835; MASKC_PIN(t_838);
-    uint32_t t_839 = t_738 ^ t_836; MASKC_PIN(t_839);
-    /* shift.mask:58 */
-    uint64_t t_840 = chosen_12 >> 56u; MASKC_PIN(t_840);
-    uint64_t t_841 = chosen_13 >> 56u; MASKC_PIN(t_841);
-    uint64_t t_842 = chosen_14 >> 56u; MASKC_PIN(t_842);
-    uint32_t t_843 = (uint32_t)t_840; MASKC_PIN(t_843);
-    uint32_t t_844 = (uint32_t)t_841; MASKC_PIN(t_844);
-    uint32_t t_845 = (uint32_t)t_842; MASKC_PIN(t_845);
-    uint32_t t_846 = ~t_843; MASKC_PIN(t_846);
-    uint32_t t_847 = t_846 & 1u; MASKC_PIN(t_847);
-    uint32_t t_848 = t_844 & 1u; MASKC_PIN(t_848);
-    uint32_t t_849 = t_845 & 1u; MASKC_PIN(t_849);
-    /* shift.mask:59 */
-    uint64_t t_850 = chosen_12 << 1u; MASKC_PIN(t_850);
-    uint64_t t_851 = chosen_13 << 1u; MASKC_PIN(t_851);
-    uint64_t t_852 = chosen_14 << 1u; MASKC_PIN(t_852);
-    /* shift.mask:59 compare.select */
-    uint32_t t_853 = t_843 << 31u; MASKC_PIN(t_853);
-    uint32_t t_854 = t_844 << 31u; MASKC_PIN(t_854);
-    uint32_t t_855 = t_845 << 31u; MASKC_PIN(t_855);
-    uint32_t t_856 = (uint32_t)((int32_t)t_853 >> 31u); MASKC_PIN(t_856);
-    uint32_t t_857 = (uint32_t)((int32_t)t_854 >> 31u); MASKC_PIN(t_857);
-    uint32_t t_858 = (uint32_t)((int32_t)t_855 >> 31u); MASKC_PIN(t_858);
-    uint64_t t_859 = (uint64_t)t_856; MASKC_PIN(t_859);
-    uint64_t t_860 = t_859 << 32u; MASKC_PIN(t_860);
-    uint64_t t_861 = (uint64_t)((int64_t)t_860 >> 32u); MASKC_PIN(t_861);
-    uint64_t t_862 = (uint64_t)t_857; MASKC_PIN(t_862);
-    uint64_t t_863 = t_862 << 32u; MASKC_PIN(t_863);
-    uint64_t t_864 = (uint64_t)((int64_t)t_863 >> 32u); MASKC_PIN(t_864);
-    uint64_t t_865 = (uint64_t)t_858; MASKC_PIN(t_865);
-    uint64_t t_866 = t_865 << 32u; MASKC_PIN(t_866);
-    uint64_t t_867 = (uint64_t)((int64_t)t_866 >> 32u); MASKC_PIN(t_867);
-    uint64_t t_868 = chosen_12 ^ t_850; MASKC_PIN(t_868);
-    uint64_t t_869 = chosen_13 ^ t_851; MASKC_PIN(t_869);
-    uint64_t t_870 = chosen_14 ^ t_852; MASKC_PIN(t_870);
-    uint64_t t_871 = t_867 & t_870; MASKC_PIN(t_871);
-    uint64_t random_60 = maskc_load_u64(fresh_0 + 300);
-    uint64_t t_872 = t_868 ^ random_60; MASKC_PIN(t_872);
-    uint64_t both_20 = t_872 ^ t_869; MASKC_PIN(both_20);
-    uint64_t t_873 = t_861 & both_20; MASKC_PIN(t_873);
-    uint64_t t_874 = ~t_864; MASKC_PIN(t_874);
-    uint64_t t_875 = t_874 & random_60; MASKC_PIN(t_875);
-    uint64_t for_j_60 = t_864 & both_20; MASKC_PIN(for_j_60);
-    uint64_t t_876 = ~t_861; MASKC_PIN(t_876);
-    uint64_t rest_60 = t_876 & random_60; MASKC_PIN(rest_60);
-    uint64_t t_877 = t_873 ^ rest_60; MASKC_PIN(t_877);
-    uint64_t t_878 = t_875 ^ for_j_60; MASKC_PIN(t_878);
-    uint64_t random_61 = maskc_load_u64(fresh_0 + 308);
-    uint64_t t_879 = t_870 ^ random_61; MASKC_PIN(t_879);
-    uint64_t for_i_40 = t_861 & t_879; MASKC_PIN(for_i_40);
-    uint64_t t_880 = t_877 ^ for_i_40; MASKC_PIN(t_880);
-    uint64_t t_881 = ~t_861; MASKC_PIN(t_881);
-    uint64_t t_882 = t_881 & random_61; MASKC_PIN(t_882);
-    uint64_t t_883 = t_880 ^ t_882; MASKC_PIN(t_883);
-    uint64_t t_884 = t_868 ^ random_61; MASKC_PIN(t_884);
-    uint64_t for_j_61 = t_867 & t_884; MASKC_PIN(for_j_61);
-    uint64_t t_885 = t_871 ^ for_j_61; MASKC_PIN(t_885);
-    uint64_t t_886 = ~t_867; MASKC_PIN(t_886);
-    uint64_t rest_61 = t_886 & random_61; MASKC_PIN(rest_61);
-    uint64_t t_887 = t_885 ^ rest_61; MASKC_PIN(t_887);
-    uint64_t random_62 = maskc_load_u64(fresh_0 + 316);
-    uint64_t t_888 = t_870 ^ random_62; MASKC_PIN(t_888);
-    uint64_t for_i_41 = t_864 & t_888; MASKC_PIN(for_i_41);
-    uint64_t t_889 = t_878 ^ for_i_41; MASKC_PIN(t_889);
-    uint64_t t_890 = ~t_864; MASKC_PIN(t_890);
-    uint64_t t_891 = t_890 & random_62; MASKC_PIN(t_891);
-    uint64_t t_892 = t_889 ^ t_891; MASKC_PIN(t_892);
-    uint64_t t_893 = t_869 ^ random_62; MASKC_PIN(t_893);
-    uint64_t for_j_62 = t_867 & t_893; MASKC_PIN(for_j_62);
-    uint64_t t_894 = t_887 ^ for_j_62; MASKC_PIN(t_894);
-    uint64_t t_895 = ~t_867; MASKC_PIN(t_895);
-    uint64_t rest_62 = t_895 & random_62; MASKC_PIN(rest_62);
-    uint64_t t_896 = t_894 ^ rest_62; MASKC_PIN(t_896);
-    uint64_t t_897 = t_883; MASKC_PIN(t_897);
-    uint64_t t_898 = t_892; MASKC_PIN(t_898);
-    uint64_t t_899 = t_896; MASKC_PIN(t_899);
-    uint64_t t_900 = t_850 ^ t_897; MASKC_PIN(t_900);
-    uint64_t t_901 = t_851 ^ t_898; MASKC_PIN(t_901);
-    uint64_t t_902 = t_852 ^ t_899; MASKC_PIN(t_902);
-    uint64_t t_903 = t_900 & UINT64_C(0x1ffffffffffffff); MASKC_PIN(t_903);
-    uint64_t t_904 = t_901 & UINT64_C(0x1ffffffffffffff); MASKC_PIN(t_904);
-    uint64_t t_905 = t_902 & UINT64_C(0x1ffffffffffffff); MASKC_PIN(t_905);
-    /* shift.mask:60 */
-    uint32_t t_906 = t_837 ^ t_847; MASKC_PIN(t_906);
-    uint32_t t_907 = t_838 ^ t_848; MASKC_PIN(t_907);
-    uint32_t t_908 = t_839 ^ t_849; MASKC_PIN(t_908);
-    uint32_t t_909 = t_906 & 63u; MASKC_PIN(t_909);
-    uint32_t t_910 = t_907 & 63u; MASKC_PIN(t_910);
-    uint32_t t_911 = t_908 & 63u; MASKC_PIN(t_911);
-    /* shift.mask:62 */
-    maskc_store_u64(result_0_0, t_903);
-    maskc_store_u64(&result_0_0[1], t_904);
-    maskc_store_u64(&result_0_0[2], t_905);
-    maskc_store_u8(result_1_0, t_909);
-    maskc_store_u8(&result_1_0[1], t_910);
-    maskc_store_u8(&result_1_0[2], t_911);
     return MASKC_OK;
 }
 
@@ -2105,9 +863,9 @@ static MASKC_NOINLINE int fpr_round_masked_fn(
     const uint64_t *restrict mantissa_0)
 {
     maskc_mark(state);
-    /* fpr.mask:25 compare.or */
+    /* fpr.mask:22 compare.or */
     MASKC_RESERVE(fresh_0, 0, 216, maskc_refill);
-    /* fpr.mask:24 */
+    /* fpr.mask:21 */
     uint32_t sign_1 = maskc_load_u8(sign_0);
     uint32_t sign_2 = maskc_load_u8(&sign_0[1]);
     uint32_t sign_3 = maskc_load_u8(&sign_0[2]);
@@ -2120,7 +878,7 @@ static MASKC_NOINLINE int fpr_round_masked_fn(
     uint64_t mantissa_1 = maskc_load_u64(mantissa_0);
     uint64_t mantissa_2 = maskc_load_u64(&mantissa_0[1]);
     uint64_t mantissa_3 = maskc_load_u64(&mantissa_0[2]);
-    /* fpr.mask:25 */
+    /* fpr.mask:22 */
     uint64_t t_0 = mantissa_1 >> 1u; MASKC_PIN(t_0);
     uint64_t t_1 = mantissa_2 >> 1u; MASKC_PIN(t_1);
     uint64_t t_2 = mantissa_3 >> 1u; MASKC_PIN(t_2);
@@ -2145,11 +903,11 @@ static MASKC_NOINLINE int fpr_round_masked_fn(
     uint32_t t_21 = t_18 & 1u; MASKC_PIN(t_21);
     uint32_t t_22 = t_19 & 1u; MASKC_PIN(t_22);
     uint32_t t_23 = t_20 & 1u; MASKC_PIN(t_23);
-    /* fpr.mask:25 compare.or */
+    /* fpr.mask:22 compare.or */
     uint32_t t_24 = t_12 ^ t_21; MASKC_PIN(t_24);
     uint32_t t_25 = t_13 ^ t_22; MASKC_PIN(t_25);
     uint32_t t_26 = t_14 ^ t_23; MASKC_PIN(t_26);
-    /* fpr.mask:26 adder.increment */
+    /* fpr.mask:23 adder.increment */
     uint32_t t_27 = below_1 << 1u; MASKC_PIN(t_27);
     uint32_t t_28 = below_2 << 1u; MASKC_PIN(t_28);
     uint32_t t_29 = below_3 << 1u; MASKC_PIN(t_29);
@@ -2165,7 +923,7 @@ static MASKC_NOINLINE int fpr_round_masked_fn(
     uint32_t t_39 = t_38 & 0x7ffu; MASKC_PIN(t_39);
     uint32_t t_40 = t_36 & 0x7ffu; MASKC_PIN(t_40);
     uint32_t t_41 = t_37 & 0x7ffu; MASKC_PIN(t_41);
-    /* fpr.mask:25 compare.or */
+    /* fpr.mask:22 compare.or */
     uint32_t t_42 = t_33 << 8u; MASKC_PIN(t_42);
     uint32_t t_43 = t_31 << 8u; MASKC_PIN(t_43);
     uint32_t t_44 = t_32 << 8u; MASKC_PIN(t_44);
@@ -2231,7 +989,7 @@ static MASKC_NOINLINE int fpr_round_masked_fn(
     uint32_t t_92 = t_24 ^ t_83; MASKC_PIN(t_92);
     uint32_t t_93 = t_25 ^ t_84; MASKC_PIN(t_93);
     uint32_t t_94 = t_26 ^ t_85; MASKC_PIN(t_94);
-    /* fpr.mask:26 adder.increment */
+    /* fpr.mask:23 adder.increment */
     uint32_t t_95 = ~t_89; MASKC_PIN(t_95);
     uint32_t t_96 = t_95 << 0x2u; MASKC_PIN(t_96);
     uint32_t t_97 = t_90 << 0x2u; MASKC_PIN(t_97);
@@ -2240,7 +998,7 @@ static MASKC_NOINLINE int fpr_round_masked_fn(
     uint32_t t_100 = t_99 & 0x7ffu; MASKC_PIN(t_100);
     uint32_t t_101 = t_97 & 0x7ffu; MASKC_PIN(t_101);
     uint32_t t_102 = t_98 & 0x7ffu; MASKC_PIN(t_102);
-    /* fpr.mask:25 */
+    /* fpr.mask:22 */
     uint32_t t_103 = t_89 << 8u; MASKC_PIN(t_103);
     uint32_t t_104 = t_90 << 8u; MASKC_PIN(t_104);
     uint32_t t_105 = t_91 << 8u; MASKC_PIN(t_105);
@@ -2253,7 +1011,7 @@ static MASKC_NOINLINE int fpr_round_masked_fn(
     uint32_t t_112 = t_92 ^ t_109; MASKC_PIN(t_112);
     uint32_t t_113 = t_93 ^ t_110; MASKC_PIN(t_113);
     uint32_t t_114 = t_94 ^ t_111; MASKC_PIN(t_114);
-    /* fpr.mask:25 pini_and<u32> */
+    /* fpr.mask:22 pini_and<u32> */
     uint32_t t_115 = t_108 & t_114; MASKC_PIN(t_115);
     uint32_t random_3 = maskc_load_u32(fresh_0 + 12);
     uint32_t t_116 = t_112 ^ random_3; MASKC_PIN(t_116);
@@ -2295,7 +1053,7 @@ static MASKC_NOINLINE int fpr_round_masked_fn(
     uint32_t t_141 = t_127; MASKC_PIN(t_141);
     uint32_t t_142 = t_136; MASKC_PIN(t_142);
     uint32_t t_143 = t_140; MASKC_PIN(t_143);
-    /* fpr.mask:25 */
+    /* fpr.mask:22 */
     uint32_t t_144 = t_141 & 255u; MASKC_PIN(t_144);
     uint32_t t_145 = t_142 & 255u; MASKC_PIN(t_145);
     uint32_t t_146 = t_143 & 255u; MASKC_PIN(t_146);
@@ -2305,7 +1063,7 @@ static MASKC_NOINLINE int fpr_round_masked_fn(
     uint32_t t_150 = t_147 & 0xffffu; MASKC_PIN(t_150);
     uint32_t t_151 = t_148 & 0xffffu; MASKC_PIN(t_151);
     uint32_t t_152 = t_149 & 0xffffu; MASKC_PIN(t_152);
-    /* fpr.mask:26 adder.increment */
+    /* fpr.mask:23 adder.increment */
     uint32_t t_153 = ~t_150; MASKC_PIN(t_153);
     uint32_t t_154 = t_153 << 4u; MASKC_PIN(t_154);
     uint32_t t_155 = t_151 << 4u; MASKC_PIN(t_155);
@@ -2407,7 +1165,7 @@ static MASKC_NOINLINE int fpr_round_masked_fn(
     uint32_t t_227 = below_1 ^ t_224; MASKC_PIN(t_227);
     uint32_t t_228 = below_2 ^ t_225; MASKC_PIN(t_228);
     uint32_t t_229 = below_3 ^ t_226; MASKC_PIN(t_229);
-    /* fpr.mask:26 */
+    /* fpr.mask:23 */
     uint64_t t_230 = (uint64_t)t_227; MASKC_PIN(t_230);
     uint64_t t_231 = (uint64_t)t_228; MASKC_PIN(t_231);
     uint64_t t_232 = (uint64_t)t_229; MASKC_PIN(t_232);
@@ -2420,7 +1178,7 @@ static MASKC_NOINLINE int fpr_round_masked_fn(
     uint64_t t_239 = (uint64_t)t_144; MASKC_PIN(t_239);
     uint64_t t_240 = (uint64_t)t_145; MASKC_PIN(t_240);
     uint64_t t_241 = (uint64_t)t_146; MASKC_PIN(t_241);
-    /* fpr.mask:26 adder.increment */
+    /* fpr.mask:23 adder.increment */
     uint64_t t_242 = t_236 << 1u; MASKC_PIN(t_242);
     uint64_t t_243 = t_237 << 1u; MASKC_PIN(t_243);
     uint64_t t_244 = t_238 << 1u; MASKC_PIN(t_244);
@@ -2727,7 +1485,7 @@ static MASKC_NOINLINE int fpr_round_masked_fn(
     uint64_t t_473 = t_236 ^ t_470; MASKC_PIN(t_473);
     uint64_t t_474 = t_237 ^ t_471; MASKC_PIN(t_474);
     uint64_t t_475 = t_238 ^ t_472; MASKC_PIN(t_475);
-    /* fpr.mask:27 compare.select */
+    /* fpr.mask:24 compare.select */
     uint32_t t_476 = nonzero_1 << 31u; MASKC_PIN(t_476);
     uint32_t t_477 = nonzero_2 << 31u; MASKC_PIN(t_477);
     uint32_t t_478 = nonzero_3 << 31u; MASKC_PIN(t_478);
@@ -2787,7 +1545,7 @@ static MASKC_NOINLINE int fpr_round_masked_fn(
     uint64_t t_520 = t_506; MASKC_PIN(t_520);
     uint64_t t_521 = t_515; MASKC_PIN(t_521);
     uint64_t t_522 = t_519; MASKC_PIN(t_522);
-    /* fpr.mask:27 */
+    /* fpr.mask:24 */
     uint64_t t_523 = (uint64_t)sign_1; MASKC_PIN(t_523);
     uint64_t t_524 = (uint64_t)sign_2; MASKC_PIN(t_524);
     uint64_t t_525 = (uint64_t)sign_3; MASKC_PIN(t_525);
@@ -2810,7 +1568,7 @@ static MASKC_NOINLINE int fpr_add_fn(
     const uint64_t *y_0)
 {
     maskc_mark(state);
-    /* fpr.mask:48 isw<u64> */
+    /* fpr.mask:33 isw<u64> */
     MASKC_RESERVE(fresh_0, 0, 284, maskc_refill);
     uint64_t x_1 = maskc_load_u64(x_0);
     uint64_t x_2 = maskc_load_u64(&x_0[1]);
@@ -2836,9 +1594,9 @@ static MASKC_NOINLINE int fpr_add_fn(
     uint64_t t_11 = t_7; MASKC_PIN(t_11);
     uint64_t t_12 = t_9; MASKC_PIN(t_12);
     uint64_t t_13 = t_10; MASKC_PIN(t_13);
-    /* fpr.mask:48 */
+    /* fpr.mask:33 */
     uint64_t result_1[3];
-    /* fpr.mask:50 */
+    /* fpr.mask:35 */
     uint64_t t_14 = t_4 ^ UINT64_C(0x8000000000000000); MASKC_PIN(t_14);
     uint64_t t_15 = maskc_rotr64(t_14, 63u); MASKC_PIN(t_15);
     uint64_t t_16 = maskc_rotr64(t_5, 63u); MASKC_PIN(t_16);
@@ -2847,7 +1605,7 @@ static MASKC_NOINLINE int fpr_add_fn(
     uint64_t t_19 = maskc_rotr64(t_18, 63u); MASKC_PIN(t_19);
     uint64_t t_20 = maskc_rotr64(t_12, 63u); MASKC_PIN(t_20);
     uint64_t t_21 = maskc_rotr64(t_13, 63u); MASKC_PIN(t_21);
-    /* fpr.mask:50 compare.less */
+    /* fpr.mask:35 compare.less */
     uint64_t t_22 = t_15 ^ t_19; MASKC_PIN(t_22);
     uint64_t t_23 = t_16 ^ t_20; MASKC_PIN(t_23);
     uint64_t t_24 = t_17 ^ t_21; MASKC_PIN(t_24);
@@ -3303,7 +2061,7 @@ static MASKC_NOINLINE int fpr_add_fn(
     uint32_t t_390 = t_376; MASKC_PIN(t_390);
     uint32_t t_391 = t_385; MASKC_PIN(t_391);
     uint32_t t_392 = t_389; MASKC_PIN(t_392);
-    /* fpr.mask:51 compare.select */
+    /* fpr.mask:36 compare.select */
     uint32_t t_393 = t_390 << 31u; MASKC_PIN(t_393);
     uint32_t t_394 = t_391 << 31u; MASKC_PIN(t_394);
     uint32_t t_395 = t_392 << 31u; MASKC_PIN(t_395);
@@ -3369,7 +2127,7 @@ static MASKC_NOINLINE int fpr_add_fn(
     uint64_t chosen_1_0 = t_11 ^ t_437; MASKC_PIN(chosen_1_0);
     uint64_t chosen_1_1 = t_12 ^ t_438; MASKC_PIN(chosen_1_1);
     uint64_t chosen_1_2 = t_13 ^ t_439; MASKC_PIN(chosen_1_2);
-    /* fpr.mask:14 */
+    /* fpr.mask:11 */
     uint64_t t_440 = chosen_0_0 >> 52u; MASKC_PIN(t_440);
     uint64_t t_441 = chosen_0_1 >> 52u; MASKC_PIN(t_441);
     uint64_t t_442 = chosen_0_2 >> 52u; MASKC_PIN(t_442);
@@ -3385,9 +2143,9 @@ static MASKC_NOINLINE int fpr_add_fn(
     uint32_t t_452 = (uint32_t)t_449; MASKC_PIN(t_452);
     uint32_t t_453 = (uint32_t)t_450; MASKC_PIN(t_453);
     uint32_t t_454 = (uint32_t)t_451; MASKC_PIN(t_454);
-    /* fpr.mask:54 */
+    /* fpr.mask:39 */
     uint32_t t_455 = ~t_452; MASKC_PIN(t_455);
-    /* fpr.mask:54 adder.add */
+    /* fpr.mask:39 adder.add */
     uint32_t t_456 = t_446 ^ t_455; MASKC_PIN(t_456);
     uint32_t t_457 = t_447 ^ t_453; MASKC_PIN(t_457);
     uint32_t t_458 = t_448 ^ t_454; MASKC_PIN(t_458);
@@ -3428,7 +2186,7 @@ static MASKC_NOINLINE int fpr_add_fn(
     uint32_t t_493 = t_484 ^ t_474; MASKC_PIN(t_493);
     uint32_t t_494 = t_485 ^ t_472; MASKC_PIN(t_494);
     uint32_t t_495 = t_486 ^ t_473; MASKC_PIN(t_495);
-    /* fpr.mask:55 compare.is_zero */
+    /* fpr.mask:40 compare.is_zero */
     uint32_t t_496 = t_455 >> 8u; MASKC_PIN(t_496);
     uint32_t t_497 = t_453 >> 8u; MASKC_PIN(t_497);
     uint32_t t_498 = t_454 >> 8u; MASKC_PIN(t_498);
@@ -3441,7 +2199,7 @@ static MASKC_NOINLINE int fpr_add_fn(
     uint32_t t_505 = t_453 & 255u; MASKC_PIN(t_505);
     uint32_t t_506 = t_454 & 255u; MASKC_PIN(t_506);
     uint32_t t_507 = t_503 & 255u; MASKC_PIN(t_507);
-    /* fpr.mask:54 adder.add */
+    /* fpr.mask:39 adder.add */
     uint32_t t_508 = t_504 << 16u; MASKC_PIN(t_508);
     uint32_t t_509 = t_505 << 16u; MASKC_PIN(t_509);
     uint32_t t_510 = t_506 << 16u; MASKC_PIN(t_510);
@@ -3524,11 +2282,11 @@ static MASKC_NOINLINE int fpr_add_fn(
     uint32_t t_575 = t_572 & 0xffffu; MASKC_PIN(t_575);
     uint32_t t_576 = t_573 & 0xffffu; MASKC_PIN(t_576);
     uint32_t t_577 = t_574 & 0xffffu; MASKC_PIN(t_577);
-    /* fpr.mask:55 compare.is_zero */
+    /* fpr.mask:40 compare.is_zero */
     uint32_t t_578 = t_554 >> 4u; MASKC_PIN(t_578);
     uint32_t t_579 = t_555 >> 4u; MASKC_PIN(t_579);
     uint32_t t_580 = t_556 >> 4u; MASKC_PIN(t_580);
-    /* fpr.mask:54 adder.add */
+    /* fpr.mask:39 adder.add */
     uint32_t t_581 = t_554 << 16u; MASKC_PIN(t_581);
     uint32_t t_582 = t_555 << 16u; MASKC_PIN(t_582);
     uint32_t t_583 = t_556 << 16u; MASKC_PIN(t_583);
@@ -3611,11 +2369,11 @@ static MASKC_NOINLINE int fpr_add_fn(
     uint32_t t_648 = t_645 & 0xffffu; MASKC_PIN(t_648);
     uint32_t t_649 = t_646 & 0xffffu; MASKC_PIN(t_649);
     uint32_t t_650 = t_647 & 0xffffu; MASKC_PIN(t_650);
-    /* fpr.mask:55 compare.is_zero */
+    /* fpr.mask:40 compare.is_zero */
     uint32_t t_651 = t_627 >> 0x2u; MASKC_PIN(t_651);
     uint32_t t_652 = t_628 >> 0x2u; MASKC_PIN(t_652);
     uint32_t t_653 = t_629 >> 0x2u; MASKC_PIN(t_653);
-    /* fpr.mask:54 adder.add */
+    /* fpr.mask:39 adder.add */
     uint32_t t_654 = t_627 << 16u; MASKC_PIN(t_654);
     uint32_t t_655 = t_628 << 16u; MASKC_PIN(t_655);
     uint32_t t_656 = t_629 << 16u; MASKC_PIN(t_656);
@@ -3695,11 +2453,11 @@ static MASKC_NOINLINE int fpr_add_fn(
     uint32_t t_718 = t_712 & 0xffffu; MASKC_PIN(t_718);
     uint32_t t_719 = t_713 & 0xffffu; MASKC_PIN(t_719);
     uint32_t t_720 = t_714 & 0xffffu; MASKC_PIN(t_720);
-    /* fpr.mask:55 compare.is_zero */
+    /* fpr.mask:40 compare.is_zero */
     uint32_t t_721 = t_700 >> 1u; MASKC_PIN(t_721);
     uint32_t t_722 = t_701 >> 1u; MASKC_PIN(t_722);
     uint32_t t_723 = t_702 >> 1u; MASKC_PIN(t_723);
-    /* fpr.mask:54 adder.add */
+    /* fpr.mask:39 adder.add */
     uint32_t t_724 = t_700 << 16u; MASKC_PIN(t_724);
     uint32_t t_725 = t_701 << 16u; MASKC_PIN(t_725);
     uint32_t t_726 = t_702 << 16u; MASKC_PIN(t_726);
@@ -3828,12 +2586,12 @@ static MASKC_NOINLINE int fpr_add_fn(
     uint32_t t_825 = t_456 ^ t_824; MASKC_PIN(t_825);
     uint32_t t_826 = t_457 ^ t_822; MASKC_PIN(t_826);
     uint32_t t_827 = t_458 ^ t_823; MASKC_PIN(t_827);
-    /* fpr.mask:55 */
+    /* fpr.mask:40 */
     uint32_t t_828 = ~t_767; MASKC_PIN(t_828);
     uint32_t t_829 = t_825 >> 6u; MASKC_PIN(t_829);
     uint32_t t_830 = t_826 >> 6u; MASKC_PIN(t_830);
     uint32_t t_831 = t_827 >> 6u; MASKC_PIN(t_831);
-    /* fpr.mask:55 compare.is_zero */
+    /* fpr.mask:40 compare.is_zero */
     uint32_t t_832 = ~t_829; MASKC_PIN(t_832);
     uint32_t t_833 = t_832 >> 4u; MASKC_PIN(t_833);
     uint32_t t_834 = t_826 >> 0xau; MASKC_PIN(t_834);
@@ -3974,9 +2732,9 @@ static MASKC_NOINLINE int fpr_add_fn(
     uint32_t t_933 = t_919; MASKC_PIN(t_933);
     uint32_t t_934 = t_928; MASKC_PIN(t_934);
     uint32_t t_935 = t_932; MASKC_PIN(t_935);
-    /* fpr.mask:55 */
+    /* fpr.mask:40 */
     uint32_t t_936 = t_828 & 255u; MASKC_PIN(t_936);
-    /* fpr.mask:55 pini_and<u8> */
+    /* fpr.mask:40 pini_and<u8> */
     uint32_t t_937 = t_771 & t_935; MASKC_PIN(t_937);
     uint32_t random_52 = maskc_load_u8(fresh_0 + 248);
     uint32_t t_938 = t_933 ^ random_52; MASKC_PIN(t_938);
@@ -4018,12 +2776,12 @@ static MASKC_NOINLINE int fpr_add_fn(
     uint32_t t_963 = t_949; MASKC_PIN(t_963);
     uint32_t t_964 = t_958; MASKC_PIN(t_964);
     uint32_t t_965 = t_962; MASKC_PIN(t_965);
-    /* fpr.mask:19 */
+    /* fpr.mask:16 */
     uint64_t t_966 = chosen_1_0 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_966);
     uint64_t t_967 = chosen_1_1 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_967);
     uint64_t t_968 = chosen_1_2 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_968);
     uint64_t t_969 = t_966 ^ UINT64_C(0x10000000000000); MASKC_PIN(t_969);
-    /* fpr.mask:56 compare.select */
+    /* fpr.mask:41 compare.select */
     uint32_t t_970 = t_963 << 31u; MASKC_PIN(t_970);
     uint32_t t_971 = t_964 << 31u; MASKC_PIN(t_971);
     uint32_t t_972 = t_965 << 31u; MASKC_PIN(t_972);
@@ -4080,7 +2838,7 @@ static MASKC_NOINLINE int fpr_add_fn(
     uint64_t t_1011 = t_997; MASKC_PIN(t_1011);
     uint64_t t_1012 = t_1006; MASKC_PIN(t_1012);
     uint64_t t_1013 = t_1010; MASKC_PIN(t_1013);
-    /* fpr.mask:57 */
+    /* fpr.mask:42 */
     uint64_t t_1014 = t_1011 << 0x2u; MASKC_PIN(t_1014);
     uint64_t t_1015 = t_1012 << 0x2u; MASKC_PIN(t_1015);
     uint64_t t_1016 = t_1013 << 0x2u; MASKC_PIN(t_1016);
@@ -4101,80 +2859,77 @@ static MASKC_NOINLINE int fpr_add_fn(
     maskc_store_u8(&t_1024[1], t_1021);
     maskc_store_u8(&t_1024[2], t_1022);
     MASKC_TRY(fpr_shift_out_55_masked_fn(state, shift_out_0_0, shift_out_1_0, t_1023, t_1024));
-    /* fpr.mask:61 adder.add */
-    MASKC_RESERVE(fresh_1, 0, 168, maskc_refill);
-    /* fpr.mask:57 */
+    /* fpr.mask:45 adder.add */
+    MASKC_RESERVE(fresh_1, 0, 564, maskc_refill);
+    /* fpr.mask:42 */
     uint64_t shift_out_0_1 = maskc_load_u64(shift_out_0_0);
     uint64_t shift_out_0_2 = maskc_load_u64(&shift_out_0_0[1]);
     uint64_t shift_out_0_3 = maskc_load_u64(&shift_out_0_0[2]);
     uint32_t shift_out_1_1 = maskc_load_u8(shift_out_1_0);
     uint32_t shift_out_1_2 = maskc_load_u8(&shift_out_1_0[1]);
     uint32_t shift_out_1_3 = maskc_load_u8(&shift_out_1_0[2]);
-    /* fpr.mask:59 */
-    uint64_t t_1025 = t_4 >> 63u; MASKC_PIN(t_1025);
-    uint64_t t_1026 = t_5 >> 63u; MASKC_PIN(t_1026);
-    uint64_t t_1027 = t_6 >> 63u; MASKC_PIN(t_1027);
-    uint32_t t_1028 = (uint32_t)t_1025; MASKC_PIN(t_1028);
-    uint32_t t_1029 = (uint32_t)t_1026; MASKC_PIN(t_1029);
-    uint32_t t_1030 = (uint32_t)t_1027; MASKC_PIN(t_1030);
-    uint64_t t_1031 = t_11 >> 63u; MASKC_PIN(t_1031);
-    uint64_t t_1032 = t_12 >> 63u; MASKC_PIN(t_1032);
-    uint64_t t_1033 = t_13 >> 63u; MASKC_PIN(t_1033);
-    uint32_t t_1034 = (uint32_t)t_1031; MASKC_PIN(t_1034);
-    uint32_t t_1035 = (uint32_t)t_1032; MASKC_PIN(t_1035);
-    uint32_t t_1036 = (uint32_t)t_1033; MASKC_PIN(t_1036);
-    uint32_t subtract_0 = t_1028 ^ t_1034; MASKC_PIN(subtract_0);
-    uint32_t subtract_1 = t_1029 ^ t_1035; MASKC_PIN(subtract_1);
-    uint32_t subtract_2 = t_1030 ^ t_1036; MASKC_PIN(subtract_2);
-    /* fpr.mask:60 */
-    uint64_t t_1037 = shift_out_0_1 << 1u; MASKC_PIN(t_1037);
-    uint64_t t_1038 = shift_out_0_2 << 1u; MASKC_PIN(t_1038);
-    uint64_t t_1039 = shift_out_0_3 << 1u; MASKC_PIN(t_1039);
-    uint64_t t_1040 = (uint64_t)shift_out_1_1; MASKC_PIN(t_1040);
-    uint64_t t_1041 = (uint64_t)shift_out_1_2; MASKC_PIN(t_1041);
-    uint64_t t_1042 = (uint64_t)shift_out_1_3; MASKC_PIN(t_1042);
-    uint64_t t_1043 = t_1037 ^ t_1040; MASKC_PIN(t_1043);
-    uint64_t t_1044 = t_1038 ^ t_1041; MASKC_PIN(t_1044);
-    uint64_t t_1045 = t_1039 ^ t_1042; MASKC_PIN(t_1045);
-    /* fpr.mask:32 compare.select */
-    uint32_t t_1046 = subtract_0 << 31u; MASKC_PIN(t_1046);
-    uint32_t t_1047 = subtract_1 << 31u; MASKC_PIN(t_1047);
-    uint32_t t_1048 = subtract_2 << 31u; MASKC_PIN(t_1048);
-    uint32_t t_1049 = (uint32_t)((int32_t)t_1046 >> 31u); MASKC_PIN(t_1049);
-    uint32_t t_1050 = (uint32_t)((int32_t)t_1047 >> 31u); MASKC_PIN(t_1050);
-    uint32_t t_1051 = (uint32_t)((int32_t)t_1048 >> 31u); MASKC_PIN(t_1051);
-    uint64_t t_1052 = (uint64_t)t_1049; MASKC_PIN(t_1052);
-    uint64_t t_1053 = t_1052 << 32u; MASKC_PIN(t_1053);
-    uint64_t t_1054 = (uint64_t)((int64_t)t_1053 >> 32u); MASKC_PIN(t_1054);
-    uint64_t t_1055 = (uint64_t)t_1050; MASKC_PIN(t_1055);
-    uint64_t t_1056 = t_1055 << 32u; MASKC_PIN(t_1056);
-    uint64_t t_1057 = (uint64_t)((int64_t)t_1056 >> 32u); MASKC_PIN(t_1057);
-    uint64_t t_1058 = (uint64_t)t_1051; MASKC_PIN(t_1058);
-    uint64_t t_1059 = t_1058 << 32u; MASKC_PIN(t_1059);
-    uint64_t t_1060 = (uint64_t)((int64_t)t_1059 >> 32u); MASKC_PIN(t_1060);
-    /* fpr.mask:32 */
-    uint64_t t_1061 = t_1043 ^ t_1054; MASKC_PIN(t_1061);
-    uint64_t t_1062 = t_1044 ^ t_1057; MASKC_PIN(t_1062);
-    uint64_t t_1063 = t_1045 ^ t_1060; MASKC_PIN(t_1063);
-    /* fpr.mask:19 */
-    uint64_t t_1064 = chosen_0_0 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_1064);
-    uint64_t t_1065 = chosen_0_1 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_1065);
-    uint64_t t_1066 = chosen_0_2 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_1066);
-    uint64_t t_1067 = t_1064 ^ UINT64_C(0x10000000000000); MASKC_PIN(t_1067);
-    /* fpr.mask:61 */
-    uint64_t t_1068 = t_1067 << 3u; MASKC_PIN(t_1068);
-    uint64_t t_1069 = t_1065 << 3u; MASKC_PIN(t_1069);
-    uint64_t t_1070 = t_1066 << 3u; MASKC_PIN(t_1070);
-    uint64_t t_1071 = (uint64_t)subtract_0; MASKC_PIN(t_1071);
-    uint64_t t_1072 = (uint64_t)subtract_1; MASKC_PIN(t_1072);
-    uint64_t t_1073 = (uint64_t)subtract_2; MASKC_PIN(t_1073);
-    /* fpr.mask:61 adder.add */
-    uint64_t t_1074 = t_1061 ^ t_1068; MASKC_PIN(t_1074);
-    uint64_t t_1075 = t_1062 ^ t_1069; MASKC_PIN(t_1075);
-    uint64_t t_1076 = t_1063 ^ t_1070; MASKC_PIN(t_1076);
-    uint64_t t_1077 = t_1068 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_1077);
-    uint64_t t_1078 = t_1069 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_1078);
-    uint64_t t_1079 = t_1070 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_1079);
+    /* fpr.mask:16 */
+    uint64_t t_1025 = chosen_0_0 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_1025);
+    uint64_t t_1026 = chosen_0_1 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_1026);
+    uint64_t t_1027 = chosen_0_2 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_1027);
+    uint64_t t_1028 = t_1025 ^ UINT64_C(0x10000000000000); MASKC_PIN(t_1028);
+    /* fpr.mask:44 */
+    uint64_t t_1029 = t_1028 << 3u; MASKC_PIN(t_1029);
+    uint64_t t_1030 = t_1026 << 3u; MASKC_PIN(t_1030);
+    uint64_t t_1031 = t_1027 << 3u; MASKC_PIN(t_1031);
+    uint64_t t_1032 = shift_out_0_1 << 1u; MASKC_PIN(t_1032);
+    uint64_t t_1033 = shift_out_0_2 << 1u; MASKC_PIN(t_1033);
+    uint64_t t_1034 = shift_out_0_3 << 1u; MASKC_PIN(t_1034);
+    uint64_t t_1035 = (uint64_t)shift_out_1_1; MASKC_PIN(t_1035);
+    uint64_t t_1036 = (uint64_t)shift_out_1_2; MASKC_PIN(t_1036);
+    uint64_t t_1037 = (uint64_t)shift_out_1_3; MASKC_PIN(t_1037);
+    uint64_t b_0 = t_1032 ^ t_1035; MASKC_PIN(b_0);
+    uint64_t b_1 = t_1033 ^ t_1036; MASKC_PIN(b_1);
+    uint64_t b_2 = t_1034 ^ t_1037; MASKC_PIN(b_2);
+    /* fpr.mask:45 */
+    uint64_t t_1038 = t_4 >> 63u; MASKC_PIN(t_1038);
+    uint64_t t_1039 = t_5 >> 63u; MASKC_PIN(t_1039);
+    uint64_t t_1040 = t_6 >> 63u; MASKC_PIN(t_1040);
+    uint32_t t_1041 = (uint32_t)t_1038; MASKC_PIN(t_1041);
+    uint32_t t_1042 = (uint32_t)t_1039; MASKC_PIN(t_1042);
+    uint32_t t_1043 = (uint32_t)t_1040; MASKC_PIN(t_1043);
+    uint64_t t_1044 = t_11 >> 63u; MASKC_PIN(t_1044);
+    uint64_t t_1045 = t_12 >> 63u; MASKC_PIN(t_1045);
+    uint64_t t_1046 = t_13 >> 63u; MASKC_PIN(t_1046);
+    uint32_t t_1047 = (uint32_t)t_1044; MASKC_PIN(t_1047);
+    uint32_t t_1048 = (uint32_t)t_1045; MASKC_PIN(t_1048);
+    uint32_t t_1049 = (uint32_t)t_1046; MASKC_PIN(t_1049);
+    uint32_t t_1050 = t_1041 ^ t_1047; MASKC_PIN(t_1050);
+    uint32_t t_1051 = t_1042 ^ t_1048; MASKC_PIN(t_1051);
+    uint32_t t_1052 = t_1043 ^ t_1049; MASKC_PIN(t_1052);
+    uint32_t t_1053 = t_1050 << 31u; MASKC_PIN(t_1053);
+    uint32_t t_1054 = t_1051 << 31u; MASKC_PIN(t_1054);
+    uint32_t t_1055 = t_1052 << 31u; MASKC_PIN(t_1055);
+    uint32_t t_1056 = (uint32_t)((int32_t)t_1053 >> 31u); MASKC_PIN(t_1056);
+    uint32_t t_1057 = (uint32_t)((int32_t)t_1054 >> 31u); MASKC_PIN(t_1057);
+    uint32_t t_1058 = (uint32_t)((int32_t)t_1055 >> 31u); MASKC_PIN(t_1058);
+    uint64_t t_1059 = (uint64_t)t_1056; MASKC_PIN(t_1059);
+    uint64_t t_1060 = t_1059 << 32u; MASKC_PIN(t_1060);
+    uint64_t t_1061 = (uint64_t)((int64_t)t_1060 >> 32u); MASKC_PIN(t_1061);
+    uint64_t t_1062 = (uint64_t)t_1057; MASKC_PIN(t_1062);
+    uint64_t t_1063 = t_1062 << 32u; MASKC_PIN(t_1063);
+    uint64_t t_1064 = (uint64_t)((int64_t)t_1063 >> 32u); MASKC_PIN(t_1064);
+    uint64_t t_1065 = (uint64_t)t_1058; MASKC_PIN(t_1065);
+    uint64_t t_1066 = t_1065 << 32u; MASKC_PIN(t_1066);
+    uint64_t t_1067 = (uint64_t)((int64_t)t_1066 >> 32u); MASKC_PIN(t_1067);
+    uint64_t t_1068 = b_0 ^ t_1061; MASKC_PIN(t_1068);
+    uint64_t t_1069 = b_1 ^ t_1064; MASKC_PIN(t_1069);
+    uint64_t t_1070 = b_2 ^ t_1067; MASKC_PIN(t_1070);
+    uint64_t t_1071 = (uint64_t)t_1050; MASKC_PIN(t_1071);
+    uint64_t t_1072 = (uint64_t)t_1051; MASKC_PIN(t_1072);
+    uint64_t t_1073 = (uint64_t)t_1052; MASKC_PIN(t_1073);
+    /* fpr.mask:45 adder.add */
+    uint64_t t_1074 = t_1068 ^ t_1029; MASKC_PIN(t_1074);
+    uint64_t t_1075 = t_1069 ^ t_1030; MASKC_PIN(t_1075);
+    uint64_t t_1076 = t_1070 ^ t_1031; MASKC_PIN(t_1076);
+    uint64_t t_1077 = t_1029 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_1077);
+    uint64_t t_1078 = t_1030 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_1078);
+    uint64_t t_1079 = t_1031 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_1079);
     uint64_t t_1080 = t_1074 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_1080);
     uint64_t t_1081 = t_1075 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_1081);
     uint64_t t_1082 = t_1076 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_1082);
@@ -4193,9 +2948,9 @@ static MASKC_NOINLINE int fpr_add_fn(
     uint64_t t_1095 = t_1089 ^ t_1092; MASKC_PIN(t_1095);
     uint64_t t_1096 = t_1090 ^ t_1093; MASKC_PIN(t_1096);
     uint64_t t_1097 = t_1091 ^ t_1094; MASKC_PIN(t_1097);
-    uint64_t t_1098 = t_1068 & UINT64_C(0x155555555555555); MASKC_PIN(t_1098);
-    uint64_t t_1099 = t_1069 & UINT64_C(0x155555555555555); MASKC_PIN(t_1099);
-    uint64_t t_1100 = t_1070 & UINT64_C(0x155555555555555); MASKC_PIN(t_1100);
+    uint64_t t_1098 = t_1029 & UINT64_C(0x155555555555555); MASKC_PIN(t_1098);
+    uint64_t t_1099 = t_1030 & UINT64_C(0x155555555555555); MASKC_PIN(t_1099);
+    uint64_t t_1100 = t_1031 & UINT64_C(0x155555555555555); MASKC_PIN(t_1100);
     uint64_t t_1101 = t_1098 << 1u; MASKC_PIN(t_1101);
     uint64_t t_1102 = t_1099 << 1u; MASKC_PIN(t_1102);
     uint64_t t_1103 = t_1100 << 1u; MASKC_PIN(t_1103);
@@ -4547,9 +3302,9 @@ static MASKC_NOINLINE int fpr_add_fn(
     uint64_t t_1377 = t_1336 ^ t_1374; MASKC_PIN(t_1377);
     uint64_t t_1378 = t_1337 ^ t_1375; MASKC_PIN(t_1378);
     uint64_t t_1379 = t_1338 ^ t_1376; MASKC_PIN(t_1379);
-    uint64_t t_1380 = t_1068 ^ t_1377; MASKC_PIN(t_1380);
-    uint64_t t_1381 = t_1069 ^ t_1378; MASKC_PIN(t_1381);
-    uint64_t t_1382 = t_1070 ^ t_1379; MASKC_PIN(t_1382);
+    uint64_t t_1380 = t_1029 ^ t_1377; MASKC_PIN(t_1380);
+    uint64_t t_1381 = t_1030 ^ t_1378; MASKC_PIN(t_1381);
+    uint64_t t_1382 = t_1031 ^ t_1379; MASKC_PIN(t_1382);
     uint64_t t_1383 = t_1076 & t_1382; MASKC_PIN(t_1383);
     uint64_t random_76 = maskc_load_u64(fresh_1 + 144);
     uint64_t t_1384 = t_1380 ^ random_76; MASKC_PIN(t_1384);
@@ -4591,9 +3346,9 @@ static MASKC_NOINLINE int fpr_add_fn(
     uint64_t t_1409 = t_1395; MASKC_PIN(t_1409);
     uint64_t t_1410 = t_1404; MASKC_PIN(t_1410);
     uint64_t t_1411 = t_1408; MASKC_PIN(t_1411);
-    uint64_t t_1412 = t_1068 ^ t_1409; MASKC_PIN(t_1412);
-    uint64_t t_1413 = t_1069 ^ t_1410; MASKC_PIN(t_1413);
-    uint64_t t_1414 = t_1070 ^ t_1411; MASKC_PIN(t_1414);
+    uint64_t t_1412 = t_1029 ^ t_1409; MASKC_PIN(t_1412);
+    uint64_t t_1413 = t_1030 ^ t_1410; MASKC_PIN(t_1413);
+    uint64_t t_1414 = t_1031 ^ t_1411; MASKC_PIN(t_1414);
     uint64_t t_1415 = t_1412 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_1415);
     uint64_t t_1416 = t_1413 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_1416);
     uint64_t t_1417 = t_1414 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_1417);
@@ -4612,547 +3367,1762 @@ static MASKC_NOINLINE int fpr_add_fn(
     uint64_t t_1430 = t_1074 ^ t_1427; MASKC_PIN(t_1430);
     uint64_t t_1431 = t_1075 ^ t_1428; MASKC_PIN(t_1431);
     uint64_t t_1432 = t_1076 ^ t_1429; MASKC_PIN(t_1432);
-    uint64_t t_1433 = t_1430 & UINT64_C(0x1ffffffffffffff); MASKC_PIN(t_1433);
-    uint64_t t_1434 = t_1431 & UINT64_C(0x1ffffffffffffff); MASKC_PIN(t_1434);
-    uint64_t t_1435 = t_1432 & UINT64_C(0x1ffffffffffffff); MASKC_PIN(t_1435);
-    /* fpr.mask:64 */
-    uint64_t normalise_0_0[3];
-    uint8_t normalise_1_0[3];
-    uint64_t t_1436[3];
-    maskc_store_u64(t_1436, t_1433);
-    maskc_store_u64(&t_1436[1], t_1434);
-    maskc_store_u64(&t_1436[2], t_1435);
-    MASKC_TRY(shift_normalise_57_6_masked_fn(state, normalise_0_0, normalise_1_0, t_1436));
-    /* fpr.mask:65 adder.add */
-    MASKC_RESERVE(fresh_2, 0, 72, maskc_refill);
-    /* fpr.mask:64 */
-    uint64_t normalise_0_1 = maskc_load_u64(normalise_0_0);
-    uint64_t normalise_0_2 = maskc_load_u64(&normalise_0_0[1]);
-    uint64_t normalise_0_3 = maskc_load_u64(&normalise_0_0[2]);
-    uint32_t normalise_1_1 = maskc_load_u8(normalise_1_0);
-    uint32_t normalise_1_2 = maskc_load_u8(&normalise_1_0[1]);
-    uint32_t normalise_1_3 = maskc_load_u8(&normalise_1_0[2]);
-    /* fpr.mask:65 */
-    uint32_t t_1437 = ~normalise_1_1; MASKC_PIN(t_1437);
-    /* fpr.mask:65 adder.add */
-    uint32_t t_1438 = t_1437 ^ t_446; MASKC_PIN(t_1438);
-    uint32_t t_1439 = normalise_1_2 ^ t_447; MASKC_PIN(t_1439);
-    uint32_t t_1440 = normalise_1_3 ^ t_448; MASKC_PIN(t_1440);
-    uint32_t t_1441 = t_443 & 0x2aau; MASKC_PIN(t_1441);
-    uint32_t t_1442 = t_444 & 0x2aau; MASKC_PIN(t_1442);
-    uint32_t t_1443 = t_445 & 0x2aau; MASKC_PIN(t_1443);
-    uint32_t t_1444 = t_1438 & 0xaaau; MASKC_PIN(t_1444);
-    uint32_t t_1445 = t_1439 & 0xaaau; MASKC_PIN(t_1445);
-    uint32_t t_1446 = t_1440 & 0xaaau; MASKC_PIN(t_1446);
-    uint32_t t_1447 = t_1444 >> 1u; MASKC_PIN(t_1447);
-    uint32_t t_1448 = t_1445 >> 1u; MASKC_PIN(t_1448);
-    uint32_t t_1449 = t_1446 >> 1u; MASKC_PIN(t_1449);
-    uint32_t t_1450 = t_1441 ^ t_1447; MASKC_PIN(t_1450);
-    uint32_t t_1451 = t_1442 ^ t_1448; MASKC_PIN(t_1451);
-    uint32_t t_1452 = t_1443 ^ t_1449; MASKC_PIN(t_1452);
-    uint32_t t_1453 = t_1450 << 0x2u; MASKC_PIN(t_1453);
-    uint32_t t_1454 = t_1451 << 0x2u; MASKC_PIN(t_1454);
-    uint32_t t_1455 = t_1452 << 0x2u; MASKC_PIN(t_1455);
-    uint32_t t_1456 = t_1453 ^ 0x2u; MASKC_PIN(t_1456);
-    uint32_t t_1457 = t_443 & 0x555u; MASKC_PIN(t_1457);
-    uint32_t t_1458 = t_444 & 0x555u; MASKC_PIN(t_1458);
-    uint32_t t_1459 = t_445 & 0x555u; MASKC_PIN(t_1459);
-    uint32_t t_1460 = t_1457 << 1u; MASKC_PIN(t_1460);
-    uint32_t t_1461 = t_1458 << 1u; MASKC_PIN(t_1461);
-    uint32_t t_1462 = t_1459 << 1u; MASKC_PIN(t_1462);
-    uint32_t t_1463 = t_1438 & 0x555u; MASKC_PIN(t_1463);
-    uint32_t t_1464 = t_1439 & 0x555u; MASKC_PIN(t_1464);
-    uint32_t t_1465 = t_1440 & 0x555u; MASKC_PIN(t_1465);
-    uint32_t t_1466 = t_1460 ^ t_1463; MASKC_PIN(t_1466);
-    uint32_t t_1467 = t_1461 ^ t_1464; MASKC_PIN(t_1467);
-    uint32_t t_1468 = t_1462 ^ t_1465; MASKC_PIN(t_1468);
-    uint32_t t_1469 = t_1463 << 1u; MASKC_PIN(t_1469);
-    uint32_t t_1470 = t_1464 << 1u; MASKC_PIN(t_1470);
-    uint32_t t_1471 = t_1465 << 1u; MASKC_PIN(t_1471);
-    uint32_t t_1472 = t_1463 ^ t_1469; MASKC_PIN(t_1472);
-    uint32_t t_1473 = t_1464 ^ t_1470; MASKC_PIN(t_1473);
-    uint32_t t_1474 = t_1465 ^ t_1471; MASKC_PIN(t_1474);
-    uint32_t t_1475 = t_1466 ^ t_1456; MASKC_PIN(t_1475);
-    uint32_t t_1476 = t_1467 ^ t_1454; MASKC_PIN(t_1476);
-    uint32_t t_1477 = t_1468 ^ t_1455; MASKC_PIN(t_1477);
-    /* fpr.mask:66 */
-    uint32_t t_1478 = (uint32_t)normalise_0_1; MASKC_PIN(t_1478);
-    uint32_t t_1479 = (uint32_t)normalise_0_2; MASKC_PIN(t_1479);
-    uint32_t t_1480 = (uint32_t)normalise_0_3; MASKC_PIN(t_1480);
-    /* fpr.mask:66 compare.is_zero */
-    uint32_t t_1481 = ~t_1478; MASKC_PIN(t_1481);
-    uint32_t t_1482 = t_1481 >> 0x2u; MASKC_PIN(t_1482);
-    uint32_t t_1483 = t_1479 >> 0x2u; MASKC_PIN(t_1483);
-    uint32_t t_1484 = t_1480 >> 0x2u; MASKC_PIN(t_1484);
-    uint32_t t_1485 = ~t_1482; MASKC_PIN(t_1485);
-    uint32_t t_1486 = t_1485 & 1u; MASKC_PIN(t_1486);
-    uint32_t t_1487 = t_1483 & 1u; MASKC_PIN(t_1487);
-    uint32_t t_1488 = t_1484 & 1u; MASKC_PIN(t_1488);
-    uint32_t t_1489 = ~t_1486; MASKC_PIN(t_1489);
-    uint32_t t_1490 = t_1481 & 255u; MASKC_PIN(t_1490);
-    uint32_t t_1491 = t_1479 & 255u; MASKC_PIN(t_1491);
-    uint32_t t_1492 = t_1480 & 255u; MASKC_PIN(t_1492);
-    uint32_t t_1493 = t_1489 & 255u; MASKC_PIN(t_1493);
-    /* fpr.mask:65 adder.add */
-    uint32_t t_1494 = t_1490 << 16u; MASKC_PIN(t_1494);
-    uint32_t t_1495 = t_1491 << 16u; MASKC_PIN(t_1495);
-    uint32_t t_1496 = t_1492 << 16u; MASKC_PIN(t_1496);
-    uint32_t t_1497 = t_1472 ^ t_1494; MASKC_PIN(t_1497);
-    uint32_t t_1498 = t_1473 ^ t_1495; MASKC_PIN(t_1498);
-    uint32_t t_1499 = t_1474 ^ t_1496; MASKC_PIN(t_1499);
-    uint32_t t_1500 = t_1493 << 16u; MASKC_PIN(t_1500);
-    uint32_t t_1501 = t_1487 << 16u; MASKC_PIN(t_1501);
-    uint32_t t_1502 = t_1488 << 16u; MASKC_PIN(t_1502);
-    uint32_t t_1503 = t_1475 ^ t_1500; MASKC_PIN(t_1503);
-    uint32_t t_1504 = t_1476 ^ t_1501; MASKC_PIN(t_1504);
-    uint32_t t_1505 = t_1477 ^ t_1502; MASKC_PIN(t_1505);
-    uint32_t t_1506 = t_1499 & t_1505; MASKC_PIN(t_1506);
-    uint32_t random_79 = maskc_load_u32(fresh_2 + 0);
-    uint32_t t_1507 = t_1503 ^ random_79; MASKC_PIN(t_1507);
-    uint32_t both_25 = t_1507 ^ t_1504; MASKC_PIN(both_25);
-    uint32_t t_1508 = t_1497 & both_25; MASKC_PIN(t_1508);
-    uint32_t t_1509 = ~t_1498; MASKC_PIN(t_1509);
-    uint32_t t_1510 = t_1509 & random_79; MASKC_PIN(t_1510);
-    uint32_t for_j_75 = t_1498 & both_25; MASKC_PIN(for_j_75);
-    uint32_t t_1511 = ~t_1497; MASKC_PIN(t_1511);
-    uint32_t rest_75 = t_1511 & random_79; MASKC_PIN(rest_75);
-    uint32_t t_1512 = t_1508 ^ rest_75; MASKC_PIN(t_1512);
-    uint32_t t_1513 = t_1510 ^ for_j_75; MASKC_PIN(t_1513);
-    uint32_t random_80 = maskc_load_u32(fresh_2 + 4);
-    uint32_t t_1514 = t_1505 ^ random_80; MASKC_PIN(t_1514);
-    uint32_t for_i_50 = t_1497 & t_1514; MASKC_PIN(for_i_50);
-    uint32_t t_1515 = t_1512 ^ for_i_50; MASKC_PIN(t_1515);
-    uint32_t t_1516 = ~t_1497; MASKC_PIN(t_1516);
-    uint32_t t_1517 = t_1516 & random_80; MASKC_PIN(t_1517);
-    uint32_t t_1518 = t_1515 ^ t_1517; MASKC_PIN(t_1518);
-    uint32_t t_1519 = t_1503 ^ random_80; MASKC_PIN(t_1519);
-    uint32_t for_j_76 = t_1499 & t_1519; MASKC_PIN(for_j_76);
-    uint32_t t_1520 = t_1506 ^ for_j_76; MASKC_PIN(t_1520);
-    uint32_t t_1521 = ~t_1499; MASKC_PIN(t_1521);
-    uint32_t rest_76 = t_1521 & random_80; MASKC_PIN(rest_76);
-    uint32_t t_1522 = t_1520 ^ rest_76; MASKC_PIN(t_1522);
-    uint32_t random_81 = maskc_load_u32(fresh_2 + 8);
-    uint32_t t_1523 = t_1505 ^ random_81; MASKC_PIN(t_1523);
-    uint32_t for_i_51 = t_1498 & t_1523; MASKC_PIN(for_i_51);
-    uint32_t t_1524 = t_1513 ^ for_i_51; MASKC_PIN(t_1524);
-    uint32_t t_1525 = ~t_1498; MASKC_PIN(t_1525);
-    uint32_t t_1526 = t_1525 & random_81; MASKC_PIN(t_1526);
-    uint32_t t_1527 = t_1524 ^ t_1526; MASKC_PIN(t_1527);
-    uint32_t t_1528 = t_1504 ^ random_81; MASKC_PIN(t_1528);
-    uint32_t for_j_77 = t_1499 & t_1528; MASKC_PIN(for_j_77);
-    uint32_t t_1529 = t_1522 ^ for_j_77; MASKC_PIN(t_1529);
-    uint32_t t_1530 = ~t_1499; MASKC_PIN(t_1530);
-    uint32_t rest_77 = t_1530 & random_81; MASKC_PIN(rest_77);
-    uint32_t t_1531 = t_1529 ^ rest_77; MASKC_PIN(t_1531);
-    uint32_t t_1532 = t_1518; MASKC_PIN(t_1532);
-    uint32_t t_1533 = t_1527; MASKC_PIN(t_1533);
-    uint32_t t_1534 = t_1531; MASKC_PIN(t_1534);
-    uint32_t t_1535 = t_1532 & 0xffffu; MASKC_PIN(t_1535);
-    uint32_t t_1536 = t_1533 & 0xffffu; MASKC_PIN(t_1536);
-    uint32_t t_1537 = t_1534 & 0xffffu; MASKC_PIN(t_1537);
-    uint32_t t_1538 = t_1532 >> 16u; MASKC_PIN(t_1538);
-    uint32_t t_1539 = t_1533 >> 16u; MASKC_PIN(t_1539);
-    uint32_t t_1540 = t_1534 >> 16u; MASKC_PIN(t_1540);
-    uint32_t t_1541 = t_1538 & 255u; MASKC_PIN(t_1541);
-    uint32_t t_1542 = t_1539 & 255u; MASKC_PIN(t_1542);
-    uint32_t t_1543 = t_1540 & 255u; MASKC_PIN(t_1543);
-    uint32_t t_1544 = t_1466 ^ t_1535; MASKC_PIN(t_1544);
-    uint32_t t_1545 = t_1467 ^ t_1536; MASKC_PIN(t_1545);
-    uint32_t t_1546 = t_1468 ^ t_1537; MASKC_PIN(t_1546);
-    uint32_t t_1547 = t_1544 << 0x2u; MASKC_PIN(t_1547);
-    uint32_t t_1548 = t_1545 << 0x2u; MASKC_PIN(t_1548);
-    uint32_t t_1549 = t_1546 << 0x2u; MASKC_PIN(t_1549);
-    uint32_t t_1550 = t_1544 & 0x555u; MASKC_PIN(t_1550);
-    uint32_t t_1551 = t_1545 & 0x555u; MASKC_PIN(t_1551);
-    uint32_t t_1552 = t_1546 & 0x555u; MASKC_PIN(t_1552);
-    uint32_t t_1553 = t_1550 << 1u; MASKC_PIN(t_1553);
-    uint32_t t_1554 = t_1551 << 1u; MASKC_PIN(t_1554);
-    uint32_t t_1555 = t_1552 << 1u; MASKC_PIN(t_1555);
-    uint32_t t_1556 = t_1550 ^ t_1553; MASKC_PIN(t_1556);
-    uint32_t t_1557 = t_1551 ^ t_1554; MASKC_PIN(t_1557);
-    uint32_t t_1558 = t_1552 ^ t_1555; MASKC_PIN(t_1558);
-    uint32_t t_1559 = t_1544 ^ t_1547; MASKC_PIN(t_1559);
-    uint32_t t_1560 = t_1545 ^ t_1548; MASKC_PIN(t_1560);
-    uint32_t t_1561 = t_1546 ^ t_1549; MASKC_PIN(t_1561);
-    uint32_t t_1562 = t_1559 & 0xffffu; MASKC_PIN(t_1562);
-    uint32_t t_1563 = t_1560 & 0xffffu; MASKC_PIN(t_1563);
-    uint32_t t_1564 = t_1561 & 0xffffu; MASKC_PIN(t_1564);
-    /* fpr.mask:66 compare.is_zero */
-    uint32_t t_1565 = t_1541 >> 1u; MASKC_PIN(t_1565);
-    uint32_t t_1566 = t_1542 >> 1u; MASKC_PIN(t_1566);
-    uint32_t t_1567 = t_1543 >> 1u; MASKC_PIN(t_1567);
-    /* fpr.mask:65 adder.add */
-    uint32_t t_1568 = t_1541 << 16u; MASKC_PIN(t_1568);
-    uint32_t t_1569 = t_1542 << 16u; MASKC_PIN(t_1569);
-    uint32_t t_1570 = t_1543 << 16u; MASKC_PIN(t_1570);
-    uint32_t t_1571 = t_1556 ^ t_1568; MASKC_PIN(t_1571);
-    uint32_t t_1572 = t_1557 ^ t_1569; MASKC_PIN(t_1572);
-    uint32_t t_1573 = t_1558 ^ t_1570; MASKC_PIN(t_1573);
-    uint32_t t_1574 = t_1565 << 16u; MASKC_PIN(t_1574);
-    uint32_t t_1575 = t_1566 << 16u; MASKC_PIN(t_1575);
-    uint32_t t_1576 = t_1567 << 16u; MASKC_PIN(t_1576);
-    uint32_t t_1577 = t_1562 ^ t_1574; MASKC_PIN(t_1577);
-    uint32_t t_1578 = t_1563 ^ t_1575; MASKC_PIN(t_1578);
-    uint32_t t_1579 = t_1564 ^ t_1576; MASKC_PIN(t_1579);
-    uint32_t t_1580 = t_1573 & t_1579; MASKC_PIN(t_1580);
-    uint32_t random_82 = maskc_load_u32(fresh_2 + 12);
-    uint32_t t_1581 = t_1577 ^ random_82; MASKC_PIN(t_1581);
-    uint32_t both_26 = t_1581 ^ t_1578; MASKC_PIN(both_26);
-    uint32_t t_1582 = t_1571 & both_26; MASKC_PIN(t_1582);
-    uint32_t t_1583 = ~t_1572; MASKC_PIN(t_1583);
-    uint32_t t_1584 = t_1583 & random_82; MASKC_PIN(t_1584);
-    uint32_t for_j_78 = t_1572 & both_26; MASKC_PIN(for_j_78);
-    uint32_t t_1585 = ~t_1571; MASKC_PIN(t_1585);
-    uint32_t rest_78 = t_1585 & random_82; MASKC_PIN(rest_78);
-    uint32_t t_1586 = t_1582 ^ rest_78; MASKC_PIN(t_1586);
-    uint32_t t_1587 = t_1584 ^ for_j_78; MASKC_PIN(t_1587);
-    uint32_t random_83 = maskc_load_u32(fresh_2 + 16);
-    uint32_t t_1588 = t_1579 ^ random_83; MASKC_PIN(t_1588);
-    uint32_t for_i_52 = t_1571 & t_1588; MASKC_PIN(for_i_52);
-    uint32_t t_1589 = t_1586 ^ for_i_52; MASKC_PIN(t_1589);
-    uint32_t t_1590 = ~t_1571; MASKC_PIN(t_1590);
-    uint32_t t_1591 = t_1590 & random_83; MASKC_PIN(t_1591);
-    uint32_t t_1592 = t_1589 ^ t_1591; MASKC_PIN(t_1592);
-    uint32_t t_1593 = t_1577 ^ random_83; MASKC_PIN(t_1593);
-    uint32_t for_j_79 = t_1573 & t_1593; MASKC_PIN(for_j_79);
-    uint32_t t_1594 = t_1580 ^ for_j_79; MASKC_PIN(t_1594);
-    uint32_t t_1595 = ~t_1573; MASKC_PIN(t_1595);
-    uint32_t rest_79 = t_1595 & random_83; MASKC_PIN(rest_79);
-    uint32_t t_1596 = t_1594 ^ rest_79; MASKC_PIN(t_1596);
-    uint32_t random_84 = maskc_load_u32(fresh_2 + 20);
-    uint32_t t_1597 = t_1579 ^ random_84; MASKC_PIN(t_1597);
-    uint32_t for_i_53 = t_1572 & t_1597; MASKC_PIN(for_i_53);
-    uint32_t t_1598 = t_1587 ^ for_i_53; MASKC_PIN(t_1598);
-    uint32_t t_1599 = ~t_1572; MASKC_PIN(t_1599);
-    uint32_t t_1600 = t_1599 & random_84; MASKC_PIN(t_1600);
-    uint32_t t_1601 = t_1598 ^ t_1600; MASKC_PIN(t_1601);
-    uint32_t t_1602 = t_1578 ^ random_84; MASKC_PIN(t_1602);
-    uint32_t for_j_80 = t_1573 & t_1602; MASKC_PIN(for_j_80);
-    uint32_t t_1603 = t_1596 ^ for_j_80; MASKC_PIN(t_1603);
-    uint32_t t_1604 = ~t_1573; MASKC_PIN(t_1604);
-    uint32_t rest_80 = t_1604 & random_84; MASKC_PIN(rest_80);
-    uint32_t t_1605 = t_1603 ^ rest_80; MASKC_PIN(t_1605);
-    uint32_t t_1606 = t_1592; MASKC_PIN(t_1606);
-    uint32_t t_1607 = t_1601; MASKC_PIN(t_1607);
-    uint32_t t_1608 = t_1605; MASKC_PIN(t_1608);
-    uint32_t t_1609 = t_1606 & 0xffffu; MASKC_PIN(t_1609);
-    uint32_t t_1610 = t_1607 & 0xffffu; MASKC_PIN(t_1610);
-    uint32_t t_1611 = t_1608 & 0xffffu; MASKC_PIN(t_1611);
-    uint32_t t_1612 = t_1606 >> 16u; MASKC_PIN(t_1612);
-    uint32_t t_1613 = t_1607 >> 16u; MASKC_PIN(t_1613);
-    uint32_t t_1614 = t_1608 >> 16u; MASKC_PIN(t_1614);
-    uint32_t t_1615 = t_1544 ^ t_1609; MASKC_PIN(t_1615);
-    uint32_t t_1616 = t_1545 ^ t_1610; MASKC_PIN(t_1616);
-    uint32_t t_1617 = t_1546 ^ t_1611; MASKC_PIN(t_1617);
-    uint32_t t_1618 = t_1615 << 4u; MASKC_PIN(t_1618);
-    uint32_t t_1619 = t_1616 << 4u; MASKC_PIN(t_1619);
-    uint32_t t_1620 = t_1617 << 4u; MASKC_PIN(t_1620);
-    uint32_t t_1621 = t_1615 & 0x555u; MASKC_PIN(t_1621);
-    uint32_t t_1622 = t_1616 & 0x555u; MASKC_PIN(t_1622);
-    uint32_t t_1623 = t_1617 & 0x555u; MASKC_PIN(t_1623);
-    uint32_t t_1624 = t_1621 << 1u; MASKC_PIN(t_1624);
-    uint32_t t_1625 = t_1622 << 1u; MASKC_PIN(t_1625);
-    uint32_t t_1626 = t_1623 << 1u; MASKC_PIN(t_1626);
-    uint32_t t_1627 = t_1621 ^ t_1624; MASKC_PIN(t_1627);
-    uint32_t t_1628 = t_1622 ^ t_1625; MASKC_PIN(t_1628);
-    uint32_t t_1629 = t_1623 ^ t_1626; MASKC_PIN(t_1629);
-    uint32_t t_1630 = t_1615 ^ t_1618; MASKC_PIN(t_1630);
-    uint32_t t_1631 = t_1616 ^ t_1619; MASKC_PIN(t_1631);
-    uint32_t t_1632 = t_1617 ^ t_1620; MASKC_PIN(t_1632);
-    uint32_t t_1633 = t_1630 & 0xffffu; MASKC_PIN(t_1633);
-    uint32_t t_1634 = t_1631 & 0xffffu; MASKC_PIN(t_1634);
-    uint32_t t_1635 = t_1632 & 0xffffu; MASKC_PIN(t_1635);
-    uint32_t t_1636 = t_1629 & t_1635; MASKC_PIN(t_1636);
-    uint32_t random_85 = maskc_load_u16(fresh_2 + 24);
-    uint32_t t_1637 = t_1633 ^ random_85; MASKC_PIN(t_1637);
-    uint32_t both_27 = t_1637 ^ t_1634; MASKC_PIN(both_27);
-    uint32_t t_1638 = t_1627 & both_27; MASKC_PIN(t_1638);
-    uint32_t t_1639 = ~t_1628; MASKC_PIN(t_1639);
-    uint32_t t_1640 = t_1639 & random_85; MASKC_PIN(t_1640);
-    uint32_t for_j_81 = t_1628 & both_27; MASKC_PIN(for_j_81);
-    uint32_t t_1641 = ~t_1627; MASKC_PIN(t_1641);
-    uint32_t rest_81 = t_1641 & random_85; MASKC_PIN(rest_81);
-    uint32_t t_1642 = t_1638 ^ rest_81; MASKC_PIN(t_1642);
-    uint32_t t_1643 = t_1640 ^ for_j_81; MASKC_PIN(t_1643);
-    uint32_t random_86 = maskc_load_u16(fresh_2 + 28);
-    uint32_t t_1644 = t_1635 ^ random_86; MASKC_PIN(t_1644);
-    uint32_t for_i_54 = t_1627 & t_1644; MASKC_PIN(for_i_54);
-    uint32_t t_1645 = t_1642 ^ for_i_54; MASKC_PIN(t_1645);
-    uint32_t t_1646 = ~t_1627; MASKC_PIN(t_1646);
-    uint32_t t_1647 = t_1646 & random_86; MASKC_PIN(t_1647);
-    uint32_t t_1648 = t_1645 ^ t_1647; MASKC_PIN(t_1648);
-    uint32_t t_1649 = t_1633 ^ random_86; MASKC_PIN(t_1649);
-    uint32_t for_j_82 = t_1629 & t_1649; MASKC_PIN(for_j_82);
-    uint32_t t_1650 = t_1636 ^ for_j_82; MASKC_PIN(t_1650);
-    uint32_t t_1651 = ~t_1629; MASKC_PIN(t_1651);
-    uint32_t rest_82 = t_1651 & random_86; MASKC_PIN(rest_82);
-    uint32_t t_1652 = t_1650 ^ rest_82; MASKC_PIN(t_1652);
-    uint32_t random_87 = maskc_load_u16(fresh_2 + 32);
-    uint32_t t_1653 = t_1635 ^ random_87; MASKC_PIN(t_1653);
-    uint32_t for_i_55 = t_1628 & t_1653; MASKC_PIN(for_i_55);
-    uint32_t t_1654 = t_1643 ^ for_i_55; MASKC_PIN(t_1654);
-    uint32_t t_1655 = ~t_1628; MASKC_PIN(t_1655);
-    uint32_t t_1656 = t_1655 & random_87; MASKC_PIN(t_1656);
-    uint32_t t_1657 = t_1654 ^ t_1656; MASKC_PIN(t_1657);
-    uint32_t t_1658 = t_1634 ^ random_87; MASKC_PIN(t_1658);
-    uint32_t for_j_83 = t_1629 & t_1658; MASKC_PIN(for_j_83);
-    uint32_t t_1659 = t_1652 ^ for_j_83; MASKC_PIN(t_1659);
-    uint32_t t_1660 = ~t_1629; MASKC_PIN(t_1660);
-    uint32_t rest_83 = t_1660 & random_87; MASKC_PIN(rest_83);
-    uint32_t t_1661 = t_1659 ^ rest_83; MASKC_PIN(t_1661);
-    uint32_t t_1662 = t_1648; MASKC_PIN(t_1662);
-    uint32_t t_1663 = t_1657; MASKC_PIN(t_1663);
-    uint32_t t_1664 = t_1661; MASKC_PIN(t_1664);
-    uint32_t t_1665 = t_1615 ^ t_1662; MASKC_PIN(t_1665);
-    uint32_t t_1666 = t_1616 ^ t_1663; MASKC_PIN(t_1666);
-    uint32_t t_1667 = t_1617 ^ t_1664; MASKC_PIN(t_1667);
-    uint32_t t_1668 = t_1665 << 8u; MASKC_PIN(t_1668);
-    uint32_t t_1669 = t_1666 << 8u; MASKC_PIN(t_1669);
-    uint32_t t_1670 = t_1667 << 8u; MASKC_PIN(t_1670);
-    uint32_t t_1671 = t_1665 << 1u; MASKC_PIN(t_1671);
-    uint32_t t_1672 = t_1666 << 1u; MASKC_PIN(t_1672);
-    uint32_t t_1673 = t_1667 << 1u; MASKC_PIN(t_1673);
-    uint32_t t_1674 = t_1665 ^ t_1668; MASKC_PIN(t_1674);
-    uint32_t t_1675 = t_1666 ^ t_1669; MASKC_PIN(t_1675);
-    uint32_t t_1676 = t_1667 ^ t_1670; MASKC_PIN(t_1676);
-    uint32_t t_1677 = t_1671 & 0xffffu; MASKC_PIN(t_1677);
-    uint32_t t_1678 = t_1672 & 0xffffu; MASKC_PIN(t_1678);
-    uint32_t t_1679 = t_1673 & 0xffffu; MASKC_PIN(t_1679);
-    uint32_t t_1680 = t_1674 & 0xffffu; MASKC_PIN(t_1680);
-    uint32_t t_1681 = t_1675 & 0xffffu; MASKC_PIN(t_1681);
-    uint32_t t_1682 = t_1676 & 0xffffu; MASKC_PIN(t_1682);
-    uint32_t t_1683 = t_1679 & t_1682; MASKC_PIN(t_1683);
-    uint32_t random_88 = maskc_load_u16(fresh_2 + 36);
-    uint32_t t_1684 = t_1680 ^ random_88; MASKC_PIN(t_1684);
-    uint32_t both_28 = t_1684 ^ t_1681; MASKC_PIN(both_28);
-    uint32_t t_1685 = t_1677 & both_28; MASKC_PIN(t_1685);
-    uint32_t t_1686 = ~t_1678; MASKC_PIN(t_1686);
-    uint32_t t_1687 = t_1686 & random_88; MASKC_PIN(t_1687);
-    uint32_t for_j_84 = t_1678 & both_28; MASKC_PIN(for_j_84);
-    uint32_t t_1688 = ~t_1677; MASKC_PIN(t_1688);
-    uint32_t rest_84 = t_1688 & random_88; MASKC_PIN(rest_84);
-    uint32_t t_1689 = t_1685 ^ rest_84; MASKC_PIN(t_1689);
-    uint32_t t_1690 = t_1687 ^ for_j_84; MASKC_PIN(t_1690);
-    uint32_t random_89 = maskc_load_u16(fresh_2 + 40);
-    uint32_t t_1691 = t_1682 ^ random_89; MASKC_PIN(t_1691);
-    uint32_t for_i_56 = t_1677 & t_1691; MASKC_PIN(for_i_56);
-    uint32_t t_1692 = t_1689 ^ for_i_56; MASKC_PIN(t_1692);
-    uint32_t t_1693 = ~t_1677; MASKC_PIN(t_1693);
-    uint32_t t_1694 = t_1693 & random_89; MASKC_PIN(t_1694);
-    uint32_t t_1695 = t_1692 ^ t_1694; MASKC_PIN(t_1695);
-    uint32_t t_1696 = t_1680 ^ random_89; MASKC_PIN(t_1696);
-    uint32_t for_j_85 = t_1679 & t_1696; MASKC_PIN(for_j_85);
-    uint32_t t_1697 = t_1683 ^ for_j_85; MASKC_PIN(t_1697);
-    uint32_t t_1698 = ~t_1679; MASKC_PIN(t_1698);
-    uint32_t rest_85 = t_1698 & random_89; MASKC_PIN(rest_85);
-    uint32_t t_1699 = t_1697 ^ rest_85; MASKC_PIN(t_1699);
-    uint32_t random_90 = maskc_load_u16(fresh_2 + 44);
-    uint32_t t_1700 = t_1682 ^ random_90; MASKC_PIN(t_1700);
-    uint32_t for_i_57 = t_1678 & t_1700; MASKC_PIN(for_i_57);
-    uint32_t t_1701 = t_1690 ^ for_i_57; MASKC_PIN(t_1701);
-    uint32_t t_1702 = ~t_1678; MASKC_PIN(t_1702);
-    uint32_t t_1703 = t_1702 & random_90; MASKC_PIN(t_1703);
-    uint32_t t_1704 = t_1701 ^ t_1703; MASKC_PIN(t_1704);
-    uint32_t t_1705 = t_1681 ^ random_90; MASKC_PIN(t_1705);
-    uint32_t for_j_86 = t_1679 & t_1705; MASKC_PIN(for_j_86);
-    uint32_t t_1706 = t_1699 ^ for_j_86; MASKC_PIN(t_1706);
-    uint32_t t_1707 = ~t_1679; MASKC_PIN(t_1707);
-    uint32_t rest_86 = t_1707 & random_90; MASKC_PIN(rest_86);
-    uint32_t t_1708 = t_1706 ^ rest_86; MASKC_PIN(t_1708);
-    uint32_t t_1709 = t_1695; MASKC_PIN(t_1709);
-    uint32_t t_1710 = t_1704; MASKC_PIN(t_1710);
-    uint32_t t_1711 = t_1708; MASKC_PIN(t_1711);
-    uint32_t t_1712 = t_1665 ^ t_1709; MASKC_PIN(t_1712);
-    uint32_t t_1713 = t_1666 ^ t_1710; MASKC_PIN(t_1713);
-    uint32_t t_1714 = t_1667 ^ t_1711; MASKC_PIN(t_1714);
-    uint32_t t_1715 = t_446 ^ t_1712; MASKC_PIN(t_1715);
-    uint32_t t_1716 = t_447 ^ t_1713; MASKC_PIN(t_1716);
-    uint32_t t_1717 = t_448 ^ t_1714; MASKC_PIN(t_1717);
-    uint32_t t_1718 = t_1438 & 0xffffu; MASKC_PIN(t_1718);
-    uint32_t t_1719 = t_1440 & t_1717; MASKC_PIN(t_1719);
-    uint32_t random_91 = maskc_load_u16(fresh_2 + 48);
-    uint32_t t_1720 = t_1715 ^ random_91; MASKC_PIN(t_1720);
-    uint32_t both_29 = t_1720 ^ t_1716; MASKC_PIN(both_29);
-    uint32_t t_1721 = t_1718 & both_29; MASKC_PIN(t_1721);
-    uint32_t t_1722 = ~t_1439; MASKC_PIN(t_1722);
-    uint32_t t_1723 = t_1722 & random_91; MASKC_PIN(t_1723);
-    uint32_t for_j_87 = t_1439 & both_29; MASKC_PIN(for_j_87);
-    uint32_t t_1724 = ~t_1718; MASKC_PIN(t_1724);
-    uint32_t rest_87 = t_1724 & random_91; MASKC_PIN(rest_87);
-    uint32_t t_1725 = t_1721 ^ rest_87; MASKC_PIN(t_1725);
-    uint32_t t_1726 = t_1723 ^ for_j_87; MASKC_PIN(t_1726);
-    uint32_t random_92 = maskc_load_u16(fresh_2 + 52);
-    uint32_t t_1727 = t_1717 ^ random_92; MASKC_PIN(t_1727);
-    uint32_t for_i_58 = t_1718 & t_1727; MASKC_PIN(for_i_58);
-    uint32_t t_1728 = t_1725 ^ for_i_58; MASKC_PIN(t_1728);
-    uint32_t t_1729 = ~t_1718; MASKC_PIN(t_1729);
-    uint32_t t_1730 = t_1729 & random_92; MASKC_PIN(t_1730);
-    uint32_t t_1731 = t_1728 ^ t_1730; MASKC_PIN(t_1731);
-    uint32_t t_1732 = t_1715 ^ random_92; MASKC_PIN(t_1732);
-    uint32_t for_j_88 = t_1440 & t_1732; MASKC_PIN(for_j_88);
-    uint32_t t_1733 = t_1719 ^ for_j_88; MASKC_PIN(t_1733);
-    uint32_t t_1734 = ~t_1440; MASKC_PIN(t_1734);
-    uint32_t rest_88 = t_1734 & random_92; MASKC_PIN(rest_88);
-    uint32_t t_1735 = t_1733 ^ rest_88; MASKC_PIN(t_1735);
-    uint32_t random_93 = maskc_load_u16(fresh_2 + 56);
-    uint32_t t_1736 = t_1717 ^ random_93; MASKC_PIN(t_1736);
-    uint32_t for_i_59 = t_1439 & t_1736; MASKC_PIN(for_i_59);
-    uint32_t t_1737 = t_1726 ^ for_i_59; MASKC_PIN(t_1737);
-    uint32_t t_1738 = ~t_1439; MASKC_PIN(t_1738);
-    uint32_t t_1739 = t_1738 & random_93; MASKC_PIN(t_1739);
-    uint32_t t_1740 = t_1737 ^ t_1739; MASKC_PIN(t_1740);
-    uint32_t t_1741 = t_1716 ^ random_93; MASKC_PIN(t_1741);
-    uint32_t for_j_89 = t_1440 & t_1741; MASKC_PIN(for_j_89);
-    uint32_t t_1742 = t_1735 ^ for_j_89; MASKC_PIN(t_1742);
-    uint32_t t_1743 = ~t_1440; MASKC_PIN(t_1743);
-    uint32_t rest_89 = t_1743 & random_93; MASKC_PIN(rest_89);
-    uint32_t t_1744 = t_1742 ^ rest_89; MASKC_PIN(t_1744);
-    uint32_t t_1745 = t_1731; MASKC_PIN(t_1745);
-    uint32_t t_1746 = t_1740; MASKC_PIN(t_1746);
-    uint32_t t_1747 = t_1744; MASKC_PIN(t_1747);
-    uint32_t t_1748 = t_446 ^ t_1745; MASKC_PIN(t_1748);
-    uint32_t t_1749 = t_447 ^ t_1746; MASKC_PIN(t_1749);
-    uint32_t t_1750 = t_448 ^ t_1747; MASKC_PIN(t_1750);
-    uint32_t t_1751 = t_1748 & 0xaaau; MASKC_PIN(t_1751);
-    uint32_t t_1752 = t_1749 & 0xaaau; MASKC_PIN(t_1752);
-    uint32_t t_1753 = t_1750 & 0xaaau; MASKC_PIN(t_1753);
-    uint32_t t_1754 = t_1712 & 0xaaau; MASKC_PIN(t_1754);
-    uint32_t t_1755 = t_1713 & 0xaaau; MASKC_PIN(t_1755);
-    uint32_t t_1756 = t_1714 & 0xaaau; MASKC_PIN(t_1756);
-    uint32_t t_1757 = t_1751 << 1u; MASKC_PIN(t_1757);
-    uint32_t t_1758 = t_1752 << 1u; MASKC_PIN(t_1758);
-    uint32_t t_1759 = t_1753 << 1u; MASKC_PIN(t_1759);
-    uint32_t t_1760 = t_1754 ^ t_1757; MASKC_PIN(t_1760);
-    uint32_t t_1761 = t_1755 ^ t_1758; MASKC_PIN(t_1761);
-    uint32_t t_1762 = t_1756 ^ t_1759; MASKC_PIN(t_1762);
-    uint32_t t_1763 = t_1760 ^ 1u; MASKC_PIN(t_1763);
-    uint32_t t_1764 = t_1438 ^ t_1763; MASKC_PIN(t_1764);
-    uint32_t t_1765 = t_1439 ^ t_1761; MASKC_PIN(t_1765);
-    uint32_t t_1766 = t_1440 ^ t_1762; MASKC_PIN(t_1766);
-    /* fpr.mask:66 */
-    uint64_t t_1767 = normalise_0_1 >> 3u; MASKC_PIN(t_1767);
-    uint64_t t_1768 = normalise_0_2 >> 3u; MASKC_PIN(t_1768);
-    uint64_t t_1769 = normalise_0_3 >> 3u; MASKC_PIN(t_1769);
-    uint32_t t_1770 = ~t_1612; MASKC_PIN(t_1770);
-    uint32_t t_1771 = t_1770 & 1u; MASKC_PIN(t_1771);
-    uint32_t t_1772 = t_1613 & 1u; MASKC_PIN(t_1772);
-    uint32_t t_1773 = t_1614 & 1u; MASKC_PIN(t_1773);
-    uint64_t t_1774 = t_1767 << 1u; MASKC_PIN(t_1774);
-    uint64_t t_1775 = t_1768 << 1u; MASKC_PIN(t_1775);
-    uint64_t t_1776 = t_1769 << 1u; MASKC_PIN(t_1776);
-    uint64_t t_1777 = (uint64_t)t_1771; MASKC_PIN(t_1777);
-    uint64_t t_1778 = (uint64_t)t_1772; MASKC_PIN(t_1778);
-    uint64_t t_1779 = (uint64_t)t_1773; MASKC_PIN(t_1779);
-    uint64_t mantissa_0 = t_1774 ^ t_1777; MASKC_PIN(mantissa_0);
-    uint64_t mantissa_1 = t_1775 ^ t_1778; MASKC_PIN(mantissa_1);
-    uint64_t mantissa_2 = t_1776 ^ t_1779; MASKC_PIN(mantissa_2);
-    uint64_t t_1780 = mantissa_0 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_1780);
-    uint64_t t_1781 = mantissa_1 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_1781);
-    uint64_t t_1782 = mantissa_2 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_1782);
-    /* fpr.mask:67 */
-    uint64_t t_1783 = chosen_0_0 >> 63u; MASKC_PIN(t_1783);
-    uint64_t t_1784 = chosen_0_1 >> 63u; MASKC_PIN(t_1784);
-    uint64_t t_1785 = chosen_0_2 >> 63u; MASKC_PIN(t_1785);
-    uint32_t t_1786 = (uint32_t)t_1783; MASKC_PIN(t_1786);
-    uint32_t t_1787 = (uint32_t)t_1784; MASKC_PIN(t_1787);
-    uint32_t t_1788 = (uint32_t)t_1785; MASKC_PIN(t_1788);
-    uint64_t t_1789 = normalise_0_1 >> 56u; MASKC_PIN(t_1789);
-    uint64_t t_1790 = normalise_0_2 >> 56u; MASKC_PIN(t_1790);
-    uint64_t t_1791 = normalise_0_3 >> 56u; MASKC_PIN(t_1791);
-    uint32_t t_1792 = t_1764 >> 11u; MASKC_PIN(t_1792);
-    uint32_t t_1793 = t_1765 >> 11u; MASKC_PIN(t_1793);
-    uint32_t t_1794 = t_1766 >> 11u; MASKC_PIN(t_1794);
-    uint32_t t_1795 = ~t_1792; MASKC_PIN(t_1795);
-    uint32_t t_1796 = (uint32_t)t_1789; MASKC_PIN(t_1796);
-    uint32_t t_1797 = (uint32_t)t_1790; MASKC_PIN(t_1797);
-    uint32_t t_1798 = (uint32_t)t_1791; MASKC_PIN(t_1798);
-    uint32_t t_1799 = t_1795 & 255u; MASKC_PIN(t_1799);
-    /* fpr.mask:67 pini_and<u8> */
-    uint32_t t_1800 = t_1798 & t_1794; MASKC_PIN(t_1800);
-    uint32_t random_94 = maskc_load_u8(fresh_2 + 60);
-    uint32_t t_1801 = t_1799 ^ random_94; MASKC_PIN(t_1801);
-    uint32_t both_30 = t_1801 ^ t_1793; MASKC_PIN(both_30);
-    uint32_t t_1802 = t_1796 & both_30; MASKC_PIN(t_1802);
-    uint32_t t_1803 = ~t_1797; MASKC_PIN(t_1803);
-    uint32_t t_1804 = t_1803 & random_94; MASKC_PIN(t_1804);
-    uint32_t for_j_90 = t_1797 & both_30; MASKC_PIN(for_j_90);
-    uint32_t t_1805 = ~t_1796; MASKC_PIN(t_1805);
-    uint32_t rest_90 = t_1805 & random_94; MASKC_PIN(rest_90);
-    uint32_t t_1806 = t_1802 ^ rest_90; MASKC_PIN(t_1806);
-    uint32_t t_1807 = t_1804 ^ for_j_90; MASKC_PIN(t_1807);
-    uint32_t random_95 = maskc_load_u8(fresh_2 + 64);
-    uint32_t t_1808 = t_1794 ^ random_95; MASKC_PIN(t_1808);
-    uint32_t for_i_60 = t_1796 & t_1808; MASKC_PIN(for_i_60);
-    uint32_t t_1809 = t_1806 ^ for_i_60; MASKC_PIN(t_1809);
-    uint32_t t_1810 = ~t_1796; MASKC_PIN(t_1810);
-    uint32_t t_1811 = t_1810 & random_95; MASKC_PIN(t_1811);
-    uint32_t t_1812 = t_1809 ^ t_1811; MASKC_PIN(t_1812);
-    uint32_t t_1813 = t_1799 ^ random_95; MASKC_PIN(t_1813);
-    uint32_t for_j_91 = t_1798 & t_1813; MASKC_PIN(for_j_91);
-    uint32_t t_1814 = t_1800 ^ for_j_91; MASKC_PIN(t_1814);
-    uint32_t t_1815 = ~t_1798; MASKC_PIN(t_1815);
-    uint32_t rest_91 = t_1815 & random_95; MASKC_PIN(rest_91);
-    uint32_t t_1816 = t_1814 ^ rest_91; MASKC_PIN(t_1816);
-    uint32_t random_96 = maskc_load_u8(fresh_2 + 68);
-    uint32_t t_1817 = t_1794 ^ random_96; MASKC_PIN(t_1817);
-    uint32_t for_i_61 = t_1797 & t_1817; MASKC_PIN(for_i_61);
-    uint32_t t_1818 = t_1807 ^ for_i_61; MASKC_PIN(t_1818);
-    uint32_t t_1819 = ~t_1797; MASKC_PIN(t_1819);
-    uint32_t t_1820 = t_1819 & random_96; MASKC_PIN(t_1820);
-    uint32_t t_1821 = t_1818 ^ t_1820; MASKC_PIN(t_1821);
-    uint32_t t_1822 = t_1793 ^ random_96; MASKC_PIN(t_1822);
-    uint32_t for_j_92 = t_1798 & t_1822; MASKC_PIN(for_j_92);
-    uint32_t t_1823 = t_1816 ^ for_j_92; MASKC_PIN(t_1823);
-    uint32_t t_1824 = ~t_1798; MASKC_PIN(t_1824);
-    uint32_t rest_92 = t_1824 & random_96; MASKC_PIN(rest_92);
-    uint32_t t_1825 = t_1823 ^ rest_92; MASKC_PIN(t_1825);
-    uint32_t t_1826 = t_1812; MASKC_PIN(t_1826);
-    uint32_t t_1827 = t_1821; MASKC_PIN(t_1827);
-    uint32_t t_1828 = t_1825; MASKC_PIN(t_1828);
-    /* fpr.mask:67 */
-    uint32_t t_1829 = t_1826 & 1u; MASKC_PIN(t_1829);
-    uint32_t t_1830 = t_1827 & 1u; MASKC_PIN(t_1830);
-    uint32_t t_1831 = t_1828 & 1u; MASKC_PIN(t_1831);
-    uint32_t t_1832 = t_1764 & 0x7ffu; MASKC_PIN(t_1832);
-    uint32_t t_1833 = t_1765 & 0x7ffu; MASKC_PIN(t_1833);
-    uint32_t t_1834 = t_1766 & 0x7ffu; MASKC_PIN(t_1834);
-    uint8_t t_1835[3];
-    maskc_store_u8(t_1835, t_1786);
-    maskc_store_u8(&t_1835[1], t_1787);
-    maskc_store_u8(&t_1835[2], t_1788);
-    uint8_t t_1836[3];
-    maskc_store_u8(t_1836, t_1829);
-    maskc_store_u8(&t_1836[1], t_1830);
-    maskc_store_u8(&t_1836[2], t_1831);
-    uint16_t t_1837[3];
-    maskc_store_u16(t_1837, t_1832);
-    maskc_store_u16(&t_1837[1], t_1833);
-    maskc_store_u16(&t_1837[2], t_1834);
-    uint64_t t_1838[3];
-    maskc_store_u64(t_1838, t_1780);
-    maskc_store_u64(&t_1838[1], t_1781);
-    maskc_store_u64(&t_1838[2], t_1782);
-    MASKC_TRY(fpr_round_masked_fn(state, result_1, t_1835, t_1836, t_1837, t_1838));
-    /* fpr.mask:48 isw<u64> */
-    MASKC_RESERVE(fresh_3, 0, 16, maskc_refill);
     /* fpr.mask:48 */
-    uint64_t t_1839 = maskc_load_u64(result_1);
-    uint64_t t_1840 = maskc_load_u64(&result_1[1]);
-    uint64_t t_1841 = maskc_load_u64(&result_1[2]);
-    /* fpr.mask:48 isw<u64> */
-    uint64_t random_97 = maskc_load_u64(fresh_3 + 0);
-    uint64_t random_98 = maskc_load_u64(fresh_3 + 8);
-    uint64_t t_1842 = t_1839 ^ random_97; MASKC_PIN(t_1842);
-    uint64_t t_1843 = random_98 ^ random_97; MASKC_PIN(t_1843);
-    uint64_t t_1844 = t_1840 ^ t_1843; MASKC_PIN(t_1844);
-    uint64_t t_1845 = t_1841 ^ random_98; MASKC_PIN(t_1845);
-    uint64_t t_1846 = t_1842; MASKC_PIN(t_1846);
-    uint64_t t_1847 = t_1844; MASKC_PIN(t_1847);
-    uint64_t t_1848 = t_1845; MASKC_PIN(t_1848);
+    uint64_t t_1433 = t_1430 >> 25u; MASKC_PIN(t_1433);
+    uint64_t t_1434 = t_1431 >> 25u; MASKC_PIN(t_1434);
+    uint64_t t_1435 = t_1432 >> 25u; MASKC_PIN(t_1435);
+    uint32_t t_1436 = (uint32_t)t_1433; MASKC_PIN(t_1436);
+    uint32_t t_1437 = (uint32_t)t_1434; MASKC_PIN(t_1437);
+    uint32_t t_1438 = (uint32_t)t_1435; MASKC_PIN(t_1438);
+    /* fpr.mask:48 compare.is_zero */
+    uint32_t t_1439 = ~t_1436; MASKC_PIN(t_1439);
+    uint32_t t_1440 = t_1439 >> 16u; MASKC_PIN(t_1440);
+    uint32_t t_1441 = t_1437 >> 16u; MASKC_PIN(t_1441);
+    uint32_t t_1442 = t_1438 >> 16u; MASKC_PIN(t_1442);
+    uint32_t t_1443 = t_1439 & 0xffffu; MASKC_PIN(t_1443);
+    uint32_t t_1444 = t_1437 & 0xffffu; MASKC_PIN(t_1444);
+    uint32_t t_1445 = t_1438 & 0xffffu; MASKC_PIN(t_1445);
+    uint32_t t_1446 = t_1445 & t_1442; MASKC_PIN(t_1446);
+    uint32_t random_79 = maskc_load_u16(fresh_1 + 168);
+    uint32_t t_1447 = t_1440 ^ random_79; MASKC_PIN(t_1447);
+    uint32_t both_25 = t_1447 ^ t_1441; MASKC_PIN(both_25);
+    uint32_t t_1448 = t_1443 & both_25; MASKC_PIN(t_1448);
+    uint32_t t_1449 = ~t_1444; MASKC_PIN(t_1449);
+    uint32_t t_1450 = t_1449 & random_79; MASKC_PIN(t_1450);
+    uint32_t for_j_75 = t_1444 & both_25; MASKC_PIN(for_j_75);
+    uint32_t t_1451 = ~t_1443; MASKC_PIN(t_1451);
+    uint32_t rest_75 = t_1451 & random_79; MASKC_PIN(rest_75);
+    uint32_t t_1452 = t_1448 ^ rest_75; MASKC_PIN(t_1452);
+    uint32_t t_1453 = t_1450 ^ for_j_75; MASKC_PIN(t_1453);
+    uint32_t random_80 = maskc_load_u16(fresh_1 + 172);
+    uint32_t t_1454 = t_1442 ^ random_80; MASKC_PIN(t_1454);
+    uint32_t for_i_50 = t_1443 & t_1454; MASKC_PIN(for_i_50);
+    uint32_t t_1455 = t_1452 ^ for_i_50; MASKC_PIN(t_1455);
+    uint32_t t_1456 = ~t_1443; MASKC_PIN(t_1456);
+    uint32_t t_1457 = t_1456 & random_80; MASKC_PIN(t_1457);
+    uint32_t t_1458 = t_1455 ^ t_1457; MASKC_PIN(t_1458);
+    uint32_t t_1459 = t_1440 ^ random_80; MASKC_PIN(t_1459);
+    uint32_t for_j_76 = t_1445 & t_1459; MASKC_PIN(for_j_76);
+    uint32_t t_1460 = t_1446 ^ for_j_76; MASKC_PIN(t_1460);
+    uint32_t t_1461 = ~t_1445; MASKC_PIN(t_1461);
+    uint32_t rest_76 = t_1461 & random_80; MASKC_PIN(rest_76);
+    uint32_t t_1462 = t_1460 ^ rest_76; MASKC_PIN(t_1462);
+    uint32_t random_81 = maskc_load_u16(fresh_1 + 176);
+    uint32_t t_1463 = t_1442 ^ random_81; MASKC_PIN(t_1463);
+    uint32_t for_i_51 = t_1444 & t_1463; MASKC_PIN(for_i_51);
+    uint32_t t_1464 = t_1453 ^ for_i_51; MASKC_PIN(t_1464);
+    uint32_t t_1465 = ~t_1444; MASKC_PIN(t_1465);
+    uint32_t t_1466 = t_1465 & random_81; MASKC_PIN(t_1466);
+    uint32_t t_1467 = t_1464 ^ t_1466; MASKC_PIN(t_1467);
+    uint32_t t_1468 = t_1441 ^ random_81; MASKC_PIN(t_1468);
+    uint32_t for_j_77 = t_1445 & t_1468; MASKC_PIN(for_j_77);
+    uint32_t t_1469 = t_1462 ^ for_j_77; MASKC_PIN(t_1469);
+    uint32_t t_1470 = ~t_1445; MASKC_PIN(t_1470);
+    uint32_t rest_77 = t_1470 & random_81; MASKC_PIN(rest_77);
+    uint32_t t_1471 = t_1469 ^ rest_77; MASKC_PIN(t_1471);
+    uint32_t t_1472 = t_1458; MASKC_PIN(t_1472);
+    uint32_t t_1473 = t_1467; MASKC_PIN(t_1473);
+    uint32_t t_1474 = t_1471; MASKC_PIN(t_1474);
+    uint32_t t_1475 = t_1472 >> 8u; MASKC_PIN(t_1475);
+    uint32_t t_1476 = t_1473 >> 8u; MASKC_PIN(t_1476);
+    uint32_t t_1477 = t_1474 >> 8u; MASKC_PIN(t_1477);
+    uint32_t t_1478 = t_1472 & 255u; MASKC_PIN(t_1478);
+    uint32_t t_1479 = t_1473 & 255u; MASKC_PIN(t_1479);
+    uint32_t t_1480 = t_1474 & 255u; MASKC_PIN(t_1480);
+    uint32_t t_1481 = t_1480 & t_1477; MASKC_PIN(t_1481);
+    uint32_t random_82 = maskc_load_u8(fresh_1 + 180);
+    uint32_t t_1482 = t_1475 ^ random_82; MASKC_PIN(t_1482);
+    uint32_t both_26 = t_1482 ^ t_1476; MASKC_PIN(both_26);
+    uint32_t t_1483 = t_1478 & both_26; MASKC_PIN(t_1483);
+    uint32_t t_1484 = ~t_1479; MASKC_PIN(t_1484);
+    uint32_t t_1485 = t_1484 & random_82; MASKC_PIN(t_1485);
+    uint32_t for_j_78 = t_1479 & both_26; MASKC_PIN(for_j_78);
+    uint32_t t_1486 = ~t_1478; MASKC_PIN(t_1486);
+    uint32_t rest_78 = t_1486 & random_82; MASKC_PIN(rest_78);
+    uint32_t t_1487 = t_1483 ^ rest_78; MASKC_PIN(t_1487);
+    uint32_t t_1488 = t_1485 ^ for_j_78; MASKC_PIN(t_1488);
+    uint32_t random_83 = maskc_load_u8(fresh_1 + 184);
+    uint32_t t_1489 = t_1477 ^ random_83; MASKC_PIN(t_1489);
+    uint32_t for_i_52 = t_1478 & t_1489; MASKC_PIN(for_i_52);
+    uint32_t t_1490 = t_1487 ^ for_i_52; MASKC_PIN(t_1490);
+    uint32_t t_1491 = ~t_1478; MASKC_PIN(t_1491);
+    uint32_t t_1492 = t_1491 & random_83; MASKC_PIN(t_1492);
+    uint32_t t_1493 = t_1490 ^ t_1492; MASKC_PIN(t_1493);
+    uint32_t t_1494 = t_1475 ^ random_83; MASKC_PIN(t_1494);
+    uint32_t for_j_79 = t_1480 & t_1494; MASKC_PIN(for_j_79);
+    uint32_t t_1495 = t_1481 ^ for_j_79; MASKC_PIN(t_1495);
+    uint32_t t_1496 = ~t_1480; MASKC_PIN(t_1496);
+    uint32_t rest_79 = t_1496 & random_83; MASKC_PIN(rest_79);
+    uint32_t t_1497 = t_1495 ^ rest_79; MASKC_PIN(t_1497);
+    uint32_t random_84 = maskc_load_u8(fresh_1 + 188);
+    uint32_t t_1498 = t_1477 ^ random_84; MASKC_PIN(t_1498);
+    uint32_t for_i_53 = t_1479 & t_1498; MASKC_PIN(for_i_53);
+    uint32_t t_1499 = t_1488 ^ for_i_53; MASKC_PIN(t_1499);
+    uint32_t t_1500 = ~t_1479; MASKC_PIN(t_1500);
+    uint32_t t_1501 = t_1500 & random_84; MASKC_PIN(t_1501);
+    uint32_t t_1502 = t_1499 ^ t_1501; MASKC_PIN(t_1502);
+    uint32_t t_1503 = t_1476 ^ random_84; MASKC_PIN(t_1503);
+    uint32_t for_j_80 = t_1480 & t_1503; MASKC_PIN(for_j_80);
+    uint32_t t_1504 = t_1497 ^ for_j_80; MASKC_PIN(t_1504);
+    uint32_t t_1505 = ~t_1480; MASKC_PIN(t_1505);
+    uint32_t rest_80 = t_1505 & random_84; MASKC_PIN(rest_80);
+    uint32_t t_1506 = t_1504 ^ rest_80; MASKC_PIN(t_1506);
+    uint32_t t_1507 = t_1493; MASKC_PIN(t_1507);
+    uint32_t t_1508 = t_1502; MASKC_PIN(t_1508);
+    uint32_t t_1509 = t_1506; MASKC_PIN(t_1509);
+    uint32_t t_1510 = t_1507 & 15u; MASKC_PIN(t_1510);
+    uint32_t t_1511 = t_1508 & 15u; MASKC_PIN(t_1511);
+    uint32_t t_1512 = t_1509 & 15u; MASKC_PIN(t_1512);
+    uint32_t t_1513 = t_1507 >> 4u; MASKC_PIN(t_1513);
+    uint32_t t_1514 = t_1508 >> 4u; MASKC_PIN(t_1514);
+    uint32_t t_1515 = t_1509 >> 4u; MASKC_PIN(t_1515);
+    uint32_t t_1516 = t_1512 & t_1515; MASKC_PIN(t_1516);
+    uint32_t random_85 = maskc_load_u8(fresh_1 + 192);
+    uint32_t t_1517 = t_1513 ^ random_85; MASKC_PIN(t_1517);
+    uint32_t both_27 = t_1517 ^ t_1514; MASKC_PIN(both_27);
+    uint32_t t_1518 = t_1510 & both_27; MASKC_PIN(t_1518);
+    uint32_t t_1519 = ~t_1511; MASKC_PIN(t_1519);
+    uint32_t t_1520 = t_1519 & random_85; MASKC_PIN(t_1520);
+    uint32_t for_j_81 = t_1511 & both_27; MASKC_PIN(for_j_81);
+    uint32_t t_1521 = ~t_1510; MASKC_PIN(t_1521);
+    uint32_t rest_81 = t_1521 & random_85; MASKC_PIN(rest_81);
+    uint32_t t_1522 = t_1518 ^ rest_81; MASKC_PIN(t_1522);
+    uint32_t t_1523 = t_1520 ^ for_j_81; MASKC_PIN(t_1523);
+    uint32_t random_86 = maskc_load_u8(fresh_1 + 196);
+    uint32_t t_1524 = t_1515 ^ random_86; MASKC_PIN(t_1524);
+    uint32_t for_i_54 = t_1510 & t_1524; MASKC_PIN(for_i_54);
+    uint32_t t_1525 = t_1522 ^ for_i_54; MASKC_PIN(t_1525);
+    uint32_t t_1526 = ~t_1510; MASKC_PIN(t_1526);
+    uint32_t t_1527 = t_1526 & random_86; MASKC_PIN(t_1527);
+    uint32_t t_1528 = t_1525 ^ t_1527; MASKC_PIN(t_1528);
+    uint32_t t_1529 = t_1513 ^ random_86; MASKC_PIN(t_1529);
+    uint32_t for_j_82 = t_1512 & t_1529; MASKC_PIN(for_j_82);
+    uint32_t t_1530 = t_1516 ^ for_j_82; MASKC_PIN(t_1530);
+    uint32_t t_1531 = ~t_1512; MASKC_PIN(t_1531);
+    uint32_t rest_82 = t_1531 & random_86; MASKC_PIN(rest_82);
+    uint32_t t_1532 = t_1530 ^ rest_82; MASKC_PIN(t_1532);
+    uint32_t random_87 = maskc_load_u8(fresh_1 + 200);
+    uint32_t t_1533 = t_1515 ^ random_87; MASKC_PIN(t_1533);
+    uint32_t for_i_55 = t_1511 & t_1533; MASKC_PIN(for_i_55);
+    uint32_t t_1534 = t_1523 ^ for_i_55; MASKC_PIN(t_1534);
+    uint32_t t_1535 = ~t_1511; MASKC_PIN(t_1535);
+    uint32_t t_1536 = t_1535 & random_87; MASKC_PIN(t_1536);
+    uint32_t t_1537 = t_1534 ^ t_1536; MASKC_PIN(t_1537);
+    uint32_t t_1538 = t_1514 ^ random_87; MASKC_PIN(t_1538);
+    uint32_t for_j_83 = t_1512 & t_1538; MASKC_PIN(for_j_83);
+    uint32_t t_1539 = t_1532 ^ for_j_83; MASKC_PIN(t_1539);
+    uint32_t t_1540 = ~t_1512; MASKC_PIN(t_1540);
+    uint32_t rest_83 = t_1540 & random_87; MASKC_PIN(rest_83);
+    uint32_t t_1541 = t_1539 ^ rest_83; MASKC_PIN(t_1541);
+    uint32_t t_1542 = t_1528; MASKC_PIN(t_1542);
+    uint32_t t_1543 = t_1537; MASKC_PIN(t_1543);
+    uint32_t t_1544 = t_1541; MASKC_PIN(t_1544);
+    uint32_t t_1545 = t_1542 & 3u; MASKC_PIN(t_1545);
+    uint32_t t_1546 = t_1543 & 3u; MASKC_PIN(t_1546);
+    uint32_t t_1547 = t_1544 & 3u; MASKC_PIN(t_1547);
+    uint32_t t_1548 = t_1542 >> 0x2u; MASKC_PIN(t_1548);
+    uint32_t t_1549 = t_1543 >> 0x2u; MASKC_PIN(t_1549);
+    uint32_t t_1550 = t_1544 >> 0x2u; MASKC_PIN(t_1550);
+    uint32_t t_1551 = t_1547 & t_1550; MASKC_PIN(t_1551);
+    uint32_t random_88 = maskc_load_u8(fresh_1 + 204);
+    uint32_t t_1552 = t_1548 ^ random_88; MASKC_PIN(t_1552);
+    uint32_t both_28 = t_1552 ^ t_1549; MASKC_PIN(both_28);
+    uint32_t t_1553 = t_1545 & both_28; MASKC_PIN(t_1553);
+    uint32_t t_1554 = ~t_1546; MASKC_PIN(t_1554);
+    uint32_t t_1555 = t_1554 & random_88; MASKC_PIN(t_1555);
+    uint32_t for_j_84 = t_1546 & both_28; MASKC_PIN(for_j_84);
+    uint32_t t_1556 = ~t_1545; MASKC_PIN(t_1556);
+    uint32_t rest_84 = t_1556 & random_88; MASKC_PIN(rest_84);
+    uint32_t t_1557 = t_1553 ^ rest_84; MASKC_PIN(t_1557);
+    uint32_t t_1558 = t_1555 ^ for_j_84; MASKC_PIN(t_1558);
+    uint32_t random_89 = maskc_load_u8(fresh_1 + 208);
+    uint32_t t_1559 = t_1550 ^ random_89; MASKC_PIN(t_1559);
+    uint32_t for_i_56 = t_1545 & t_1559; MASKC_PIN(for_i_56);
+    uint32_t t_1560 = t_1557 ^ for_i_56; MASKC_PIN(t_1560);
+    uint32_t t_1561 = ~t_1545; MASKC_PIN(t_1561);
+    uint32_t t_1562 = t_1561 & random_89; MASKC_PIN(t_1562);
+    uint32_t t_1563 = t_1560 ^ t_1562; MASKC_PIN(t_1563);
+    uint32_t t_1564 = t_1548 ^ random_89; MASKC_PIN(t_1564);
+    uint32_t for_j_85 = t_1547 & t_1564; MASKC_PIN(for_j_85);
+    uint32_t t_1565 = t_1551 ^ for_j_85; MASKC_PIN(t_1565);
+    uint32_t t_1566 = ~t_1547; MASKC_PIN(t_1566);
+    uint32_t rest_85 = t_1566 & random_89; MASKC_PIN(rest_85);
+    uint32_t t_1567 = t_1565 ^ rest_85; MASKC_PIN(t_1567);
+    uint32_t random_90 = maskc_load_u8(fresh_1 + 212);
+    uint32_t t_1568 = t_1550 ^ random_90; MASKC_PIN(t_1568);
+    uint32_t for_i_57 = t_1546 & t_1568; MASKC_PIN(for_i_57);
+    uint32_t t_1569 = t_1558 ^ for_i_57; MASKC_PIN(t_1569);
+    uint32_t t_1570 = ~t_1546; MASKC_PIN(t_1570);
+    uint32_t t_1571 = t_1570 & random_90; MASKC_PIN(t_1571);
+    uint32_t t_1572 = t_1569 ^ t_1571; MASKC_PIN(t_1572);
+    uint32_t t_1573 = t_1549 ^ random_90; MASKC_PIN(t_1573);
+    uint32_t for_j_86 = t_1547 & t_1573; MASKC_PIN(for_j_86);
+    uint32_t t_1574 = t_1567 ^ for_j_86; MASKC_PIN(t_1574);
+    uint32_t t_1575 = ~t_1547; MASKC_PIN(t_1575);
+    uint32_t rest_86 = t_1575 & random_90; MASKC_PIN(rest_86);
+    uint32_t t_1576 = t_1574 ^ rest_86; MASKC_PIN(t_1576);
+    uint32_t t_1577 = t_1563; MASKC_PIN(t_1577);
+    uint32_t t_1578 = t_1572; MASKC_PIN(t_1578);
+    uint32_t t_1579 = t_1576; MASKC_PIN(t_1579);
+    uint32_t t_1580 = t_1577 & 1u; MASKC_PIN(t_1580);
+    uint32_t t_1581 = t_1578 & 1u; MASKC_PIN(t_1581);
+    uint32_t t_1582 = t_1579 & 1u; MASKC_PIN(t_1582);
+    uint32_t t_1583 = t_1577 >> 1u; MASKC_PIN(t_1583);
+    uint32_t t_1584 = t_1578 >> 1u; MASKC_PIN(t_1584);
+    uint32_t t_1585 = t_1579 >> 1u; MASKC_PIN(t_1585);
+    uint32_t t_1586 = t_1582 & t_1585; MASKC_PIN(t_1586);
+    uint32_t random_91 = maskc_load_u8(fresh_1 + 216);
+    uint32_t t_1587 = t_1583 ^ random_91; MASKC_PIN(t_1587);
+    uint32_t both_29 = t_1587 ^ t_1584; MASKC_PIN(both_29);
+    uint32_t t_1588 = t_1580 & both_29; MASKC_PIN(t_1588);
+    uint32_t t_1589 = ~t_1581; MASKC_PIN(t_1589);
+    uint32_t t_1590 = t_1589 & random_91; MASKC_PIN(t_1590);
+    uint32_t for_j_87 = t_1581 & both_29; MASKC_PIN(for_j_87);
+    uint32_t t_1591 = ~t_1580; MASKC_PIN(t_1591);
+    uint32_t rest_87 = t_1591 & random_91; MASKC_PIN(rest_87);
+    uint32_t t_1592 = t_1588 ^ rest_87; MASKC_PIN(t_1592);
+    uint32_t t_1593 = t_1590 ^ for_j_87; MASKC_PIN(t_1593);
+    uint32_t random_92 = maskc_load_u8(fresh_1 + 220);
+    uint32_t t_1594 = t_1585 ^ random_92; MASKC_PIN(t_1594);
+    uint32_t for_i_58 = t_1580 & t_1594; MASKC_PIN(for_i_58);
+    uint32_t t_1595 = t_1592 ^ for_i_58; MASKC_PIN(t_1595);
+    uint32_t t_1596 = ~t_1580; MASKC_PIN(t_1596);
+    uint32_t t_1597 = t_1596 & random_92; MASKC_PIN(t_1597);
+    uint32_t t_1598 = t_1595 ^ t_1597; MASKC_PIN(t_1598);
+    uint32_t t_1599 = t_1583 ^ random_92; MASKC_PIN(t_1599);
+    uint32_t for_j_88 = t_1582 & t_1599; MASKC_PIN(for_j_88);
+    uint32_t t_1600 = t_1586 ^ for_j_88; MASKC_PIN(t_1600);
+    uint32_t t_1601 = ~t_1582; MASKC_PIN(t_1601);
+    uint32_t rest_88 = t_1601 & random_92; MASKC_PIN(rest_88);
+    uint32_t t_1602 = t_1600 ^ rest_88; MASKC_PIN(t_1602);
+    uint32_t random_93 = maskc_load_u8(fresh_1 + 224);
+    uint32_t t_1603 = t_1585 ^ random_93; MASKC_PIN(t_1603);
+    uint32_t for_i_59 = t_1581 & t_1603; MASKC_PIN(for_i_59);
+    uint32_t t_1604 = t_1593 ^ for_i_59; MASKC_PIN(t_1604);
+    uint32_t t_1605 = ~t_1581; MASKC_PIN(t_1605);
+    uint32_t t_1606 = t_1605 & random_93; MASKC_PIN(t_1606);
+    uint32_t t_1607 = t_1604 ^ t_1606; MASKC_PIN(t_1607);
+    uint32_t t_1608 = t_1584 ^ random_93; MASKC_PIN(t_1608);
+    uint32_t for_j_89 = t_1582 & t_1608; MASKC_PIN(for_j_89);
+    uint32_t t_1609 = t_1602 ^ for_j_89; MASKC_PIN(t_1609);
+    uint32_t t_1610 = ~t_1582; MASKC_PIN(t_1610);
+    uint32_t rest_89 = t_1610 & random_93; MASKC_PIN(rest_89);
+    uint32_t t_1611 = t_1609 ^ rest_89; MASKC_PIN(t_1611);
+    uint32_t t_1612 = t_1598; MASKC_PIN(t_1612);
+    uint32_t t_1613 = t_1607; MASKC_PIN(t_1613);
+    uint32_t t_1614 = t_1611; MASKC_PIN(t_1614);
     /* fpr.mask:48 */
-    maskc_store_u64(result_0, t_1846);
-    maskc_store_u64(&result_0[1], t_1847);
-    maskc_store_u64(&result_0[2], t_1848);
+    uint64_t t_1615 = t_1430 << 32u; MASKC_PIN(t_1615);
+    uint64_t t_1616 = t_1431 << 32u; MASKC_PIN(t_1616);
+    uint64_t t_1617 = t_1432 << 32u; MASKC_PIN(t_1617);
+    /* fpr.mask:48 compare.select */
+    uint32_t t_1618 = t_1612 << 31u; MASKC_PIN(t_1618);
+    uint32_t t_1619 = t_1613 << 31u; MASKC_PIN(t_1619);
+    uint32_t t_1620 = t_1614 << 31u; MASKC_PIN(t_1620);
+    uint32_t t_1621 = (uint32_t)((int32_t)t_1618 >> 31u); MASKC_PIN(t_1621);
+    uint32_t t_1622 = (uint32_t)((int32_t)t_1619 >> 31u); MASKC_PIN(t_1622);
+    uint32_t t_1623 = (uint32_t)((int32_t)t_1620 >> 31u); MASKC_PIN(t_1623);
+    uint64_t t_1624 = (uint64_t)t_1621; MASKC_PIN(t_1624);
+    uint64_t t_1625 = t_1624 << 32u; MASKC_PIN(t_1625);
+    uint64_t t_1626 = (uint64_t)((int64_t)t_1625 >> 32u); MASKC_PIN(t_1626);
+    uint64_t t_1627 = (uint64_t)t_1622; MASKC_PIN(t_1627);
+    uint64_t t_1628 = t_1627 << 32u; MASKC_PIN(t_1628);
+    uint64_t t_1629 = (uint64_t)((int64_t)t_1628 >> 32u); MASKC_PIN(t_1629);
+    uint64_t t_1630 = (uint64_t)t_1623; MASKC_PIN(t_1630);
+    uint64_t t_1631 = t_1630 << 32u; MASKC_PIN(t_1631);
+    uint64_t t_1632 = (uint64_t)((int64_t)t_1631 >> 32u); MASKC_PIN(t_1632);
+    uint64_t t_1633 = t_1615 ^ t_1430; MASKC_PIN(t_1633);
+    uint64_t t_1634 = t_1616 ^ t_1431; MASKC_PIN(t_1634);
+    uint64_t t_1635 = t_1617 ^ t_1432; MASKC_PIN(t_1635);
+    uint64_t t_1636 = t_1632 & t_1635; MASKC_PIN(t_1636);
+    uint64_t random_94 = maskc_load_u64(fresh_1 + 228);
+    uint64_t t_1637 = t_1633 ^ random_94; MASKC_PIN(t_1637);
+    uint64_t both_30 = t_1637 ^ t_1634; MASKC_PIN(both_30);
+    uint64_t t_1638 = t_1626 & both_30; MASKC_PIN(t_1638);
+    uint64_t t_1639 = ~t_1629; MASKC_PIN(t_1639);
+    uint64_t t_1640 = t_1639 & random_94; MASKC_PIN(t_1640);
+    uint64_t for_j_90 = t_1629 & both_30; MASKC_PIN(for_j_90);
+    uint64_t t_1641 = ~t_1626; MASKC_PIN(t_1641);
+    uint64_t rest_90 = t_1641 & random_94; MASKC_PIN(rest_90);
+    uint64_t t_1642 = t_1638 ^ rest_90; MASKC_PIN(t_1642);
+    uint64_t t_1643 = t_1640 ^ for_j_90; MASKC_PIN(t_1643);
+    uint64_t random_95 = maskc_load_u64(fresh_1 + 236);
+    uint64_t t_1644 = t_1635 ^ random_95; MASKC_PIN(t_1644);
+    uint64_t for_i_60 = t_1626 & t_1644; MASKC_PIN(for_i_60);
+    uint64_t t_1645 = t_1642 ^ for_i_60; MASKC_PIN(t_1645);
+    uint64_t t_1646 = ~t_1626; MASKC_PIN(t_1646);
+    uint64_t t_1647 = t_1646 & random_95; MASKC_PIN(t_1647);
+    uint64_t t_1648 = t_1645 ^ t_1647; MASKC_PIN(t_1648);
+    uint64_t t_1649 = t_1633 ^ random_95; MASKC_PIN(t_1649);
+    uint64_t for_j_91 = t_1632 & t_1649; MASKC_PIN(for_j_91);
+    uint64_t t_1650 = t_1636 ^ for_j_91; MASKC_PIN(t_1650);
+    uint64_t t_1651 = ~t_1632; MASKC_PIN(t_1651);
+    uint64_t rest_91 = t_1651 & random_95; MASKC_PIN(rest_91);
+    uint64_t t_1652 = t_1650 ^ rest_91; MASKC_PIN(t_1652);
+    uint64_t random_96 = maskc_load_u64(fresh_1 + 244);
+    uint64_t t_1653 = t_1635 ^ random_96; MASKC_PIN(t_1653);
+    uint64_t for_i_61 = t_1629 & t_1653; MASKC_PIN(for_i_61);
+    uint64_t t_1654 = t_1643 ^ for_i_61; MASKC_PIN(t_1654);
+    uint64_t t_1655 = ~t_1629; MASKC_PIN(t_1655);
+    uint64_t t_1656 = t_1655 & random_96; MASKC_PIN(t_1656);
+    uint64_t t_1657 = t_1654 ^ t_1656; MASKC_PIN(t_1657);
+    uint64_t t_1658 = t_1634 ^ random_96; MASKC_PIN(t_1658);
+    uint64_t for_j_92 = t_1632 & t_1658; MASKC_PIN(for_j_92);
+    uint64_t t_1659 = t_1652 ^ for_j_92; MASKC_PIN(t_1659);
+    uint64_t t_1660 = ~t_1632; MASKC_PIN(t_1660);
+    uint64_t rest_92 = t_1660 & random_96; MASKC_PIN(rest_92);
+    uint64_t t_1661 = t_1659 ^ rest_92; MASKC_PIN(t_1661);
+    uint64_t t_1662 = t_1648; MASKC_PIN(t_1662);
+    uint64_t t_1663 = t_1657; MASKC_PIN(t_1663);
+    uint64_t t_1664 = t_1661; MASKC_PIN(t_1664);
+    uint64_t t_1665 = t_1430 ^ t_1662; MASKC_PIN(t_1665);
+    uint64_t t_1666 = t_1431 ^ t_1663; MASKC_PIN(t_1666);
+    uint64_t t_1667 = t_1432 ^ t_1664; MASKC_PIN(t_1667);
+    /* fpr.mask:48 */
+    uint32_t t_1668 = t_1612 << 5u; MASKC_PIN(t_1668);
+    uint32_t t_1669 = t_1613 << 5u; MASKC_PIN(t_1669);
+    uint32_t t_1670 = t_1614 << 5u; MASKC_PIN(t_1670);
+    uint64_t t_1671 = t_1665 >> 41u; MASKC_PIN(t_1671);
+    uint64_t t_1672 = t_1666 >> 41u; MASKC_PIN(t_1672);
+    uint64_t t_1673 = t_1667 >> 41u; MASKC_PIN(t_1673);
+    uint32_t t_1674 = (uint32_t)t_1671; MASKC_PIN(t_1674);
+    uint32_t t_1675 = (uint32_t)t_1672; MASKC_PIN(t_1675);
+    uint32_t t_1676 = (uint32_t)t_1673; MASKC_PIN(t_1676);
+    /* fpr.mask:48 compare.is_zero */
+    uint32_t t_1677 = ~t_1674; MASKC_PIN(t_1677);
+    uint32_t t_1678 = t_1677 >> 8u; MASKC_PIN(t_1678);
+    uint32_t t_1679 = t_1675 >> 8u; MASKC_PIN(t_1679);
+    uint32_t t_1680 = t_1676 >> 8u; MASKC_PIN(t_1680);
+    uint32_t t_1681 = t_1677 & 255u; MASKC_PIN(t_1681);
+    uint32_t t_1682 = t_1675 & 255u; MASKC_PIN(t_1682);
+    uint32_t t_1683 = t_1676 & 255u; MASKC_PIN(t_1683);
+    uint32_t t_1684 = t_1678 & 255u; MASKC_PIN(t_1684);
+    uint32_t t_1685 = t_1679 & 255u; MASKC_PIN(t_1685);
+    uint32_t t_1686 = t_1680 & 255u; MASKC_PIN(t_1686);
+    uint32_t t_1687 = t_1683 & t_1686; MASKC_PIN(t_1687);
+    uint32_t random_97 = maskc_load_u8(fresh_1 + 252);
+    uint32_t t_1688 = t_1684 ^ random_97; MASKC_PIN(t_1688);
+    uint32_t both_31 = t_1688 ^ t_1685; MASKC_PIN(both_31);
+    uint32_t t_1689 = t_1681 & both_31; MASKC_PIN(t_1689);
+    uint32_t t_1690 = ~t_1682; MASKC_PIN(t_1690);
+    uint32_t t_1691 = t_1690 & random_97; MASKC_PIN(t_1691);
+    uint32_t for_j_93 = t_1682 & both_31; MASKC_PIN(for_j_93);
+    uint32_t t_1692 = ~t_1681; MASKC_PIN(t_1692);
+    uint32_t rest_93 = t_1692 & random_97; MASKC_PIN(rest_93);
+    uint32_t t_1693 = t_1689 ^ rest_93; MASKC_PIN(t_1693);
+    uint32_t t_1694 = t_1691 ^ for_j_93; MASKC_PIN(t_1694);
+    uint32_t random_98 = maskc_load_u8(fresh_1 + 256);
+    uint32_t t_1695 = t_1686 ^ random_98; MASKC_PIN(t_1695);
+    uint32_t for_i_62 = t_1681 & t_1695; MASKC_PIN(for_i_62);
+    uint32_t t_1696 = t_1693 ^ for_i_62; MASKC_PIN(t_1696);
+    uint32_t t_1697 = ~t_1681; MASKC_PIN(t_1697);
+    uint32_t t_1698 = t_1697 & random_98; MASKC_PIN(t_1698);
+    uint32_t t_1699 = t_1696 ^ t_1698; MASKC_PIN(t_1699);
+    uint32_t t_1700 = t_1684 ^ random_98; MASKC_PIN(t_1700);
+    uint32_t for_j_94 = t_1683 & t_1700; MASKC_PIN(for_j_94);
+    uint32_t t_1701 = t_1687 ^ for_j_94; MASKC_PIN(t_1701);
+    uint32_t t_1702 = ~t_1683; MASKC_PIN(t_1702);
+    uint32_t rest_94 = t_1702 & random_98; MASKC_PIN(rest_94);
+    uint32_t t_1703 = t_1701 ^ rest_94; MASKC_PIN(t_1703);
+    uint32_t random_99 = maskc_load_u8(fresh_1 + 260);
+    uint32_t t_1704 = t_1686 ^ random_99; MASKC_PIN(t_1704);
+    uint32_t for_i_63 = t_1682 & t_1704; MASKC_PIN(for_i_63);
+    uint32_t t_1705 = t_1694 ^ for_i_63; MASKC_PIN(t_1705);
+    uint32_t t_1706 = ~t_1682; MASKC_PIN(t_1706);
+    uint32_t t_1707 = t_1706 & random_99; MASKC_PIN(t_1707);
+    uint32_t t_1708 = t_1705 ^ t_1707; MASKC_PIN(t_1708);
+    uint32_t t_1709 = t_1685 ^ random_99; MASKC_PIN(t_1709);
+    uint32_t for_j_95 = t_1683 & t_1709; MASKC_PIN(for_j_95);
+    uint32_t t_1710 = t_1703 ^ for_j_95; MASKC_PIN(t_1710);
+    uint32_t t_1711 = ~t_1683; MASKC_PIN(t_1711);
+    uint32_t rest_95 = t_1711 & random_99; MASKC_PIN(rest_95);
+    uint32_t t_1712 = t_1710 ^ rest_95; MASKC_PIN(t_1712);
+    uint32_t t_1713 = t_1699; MASKC_PIN(t_1713);
+    uint32_t t_1714 = t_1708; MASKC_PIN(t_1714);
+    uint32_t t_1715 = t_1712; MASKC_PIN(t_1715);
+    uint32_t t_1716 = t_1713 & 15u; MASKC_PIN(t_1716);
+    uint32_t t_1717 = t_1714 & 15u; MASKC_PIN(t_1717);
+    uint32_t t_1718 = t_1715 & 15u; MASKC_PIN(t_1718);
+    uint32_t t_1719 = t_1713 >> 4u; MASKC_PIN(t_1719);
+    uint32_t t_1720 = t_1714 >> 4u; MASKC_PIN(t_1720);
+    uint32_t t_1721 = t_1715 >> 4u; MASKC_PIN(t_1721);
+    uint32_t t_1722 = t_1718 & t_1721; MASKC_PIN(t_1722);
+    uint32_t random_100 = maskc_load_u8(fresh_1 + 264);
+    uint32_t t_1723 = t_1719 ^ random_100; MASKC_PIN(t_1723);
+    uint32_t both_32 = t_1723 ^ t_1720; MASKC_PIN(both_32);
+    uint32_t t_1724 = t_1716 & both_32; MASKC_PIN(t_1724);
+    uint32_t t_1725 = ~t_1717; MASKC_PIN(t_1725);
+    uint32_t t_1726 = t_1725 & random_100; MASKC_PIN(t_1726);
+    uint32_t for_j_96 = t_1717 & both_32; MASKC_PIN(for_j_96);
+    uint32_t t_1727 = ~t_1716; MASKC_PIN(t_1727);
+    uint32_t rest_96 = t_1727 & random_100; MASKC_PIN(rest_96);
+    uint32_t t_1728 = t_1724 ^ rest_96; MASKC_PIN(t_1728);
+    uint32_t t_1729 = t_1726 ^ for_j_96; MASKC_PIN(t_1729);
+    uint32_t random_101 = maskc_load_u8(fresh_1 + 268);
+    uint32_t t_1730 = t_1721 ^ random_101; MASKC_PIN(t_1730);
+    uint32_t for_i_64 = t_1716 & t_1730; MASKC_PIN(for_i_64);
+    uint32_t t_1731 = t_1728 ^ for_i_64; MASKC_PIN(t_1731);
+    uint32_t t_1732 = ~t_1716; MASKC_PIN(t_1732);
+    uint32_t t_1733 = t_1732 & random_101; MASKC_PIN(t_1733);
+    uint32_t t_1734 = t_1731 ^ t_1733; MASKC_PIN(t_1734);
+    uint32_t t_1735 = t_1719 ^ random_101; MASKC_PIN(t_1735);
+    uint32_t for_j_97 = t_1718 & t_1735; MASKC_PIN(for_j_97);
+    uint32_t t_1736 = t_1722 ^ for_j_97; MASKC_PIN(t_1736);
+    uint32_t t_1737 = ~t_1718; MASKC_PIN(t_1737);
+    uint32_t rest_97 = t_1737 & random_101; MASKC_PIN(rest_97);
+    uint32_t t_1738 = t_1736 ^ rest_97; MASKC_PIN(t_1738);
+    uint32_t random_102 = maskc_load_u8(fresh_1 + 272);
+    uint32_t t_1739 = t_1721 ^ random_102; MASKC_PIN(t_1739);
+    uint32_t for_i_65 = t_1717 & t_1739; MASKC_PIN(for_i_65);
+    uint32_t t_1740 = t_1729 ^ for_i_65; MASKC_PIN(t_1740);
+    uint32_t t_1741 = ~t_1717; MASKC_PIN(t_1741);
+    uint32_t t_1742 = t_1741 & random_102; MASKC_PIN(t_1742);
+    uint32_t t_1743 = t_1740 ^ t_1742; MASKC_PIN(t_1743);
+    uint32_t t_1744 = t_1720 ^ random_102; MASKC_PIN(t_1744);
+    uint32_t for_j_98 = t_1718 & t_1744; MASKC_PIN(for_j_98);
+    uint32_t t_1745 = t_1738 ^ for_j_98; MASKC_PIN(t_1745);
+    uint32_t t_1746 = ~t_1718; MASKC_PIN(t_1746);
+    uint32_t rest_98 = t_1746 & random_102; MASKC_PIN(rest_98);
+    uint32_t t_1747 = t_1745 ^ rest_98; MASKC_PIN(t_1747);
+    uint32_t t_1748 = t_1734; MASKC_PIN(t_1748);
+    uint32_t t_1749 = t_1743; MASKC_PIN(t_1749);
+    uint32_t t_1750 = t_1747; MASKC_PIN(t_1750);
+    uint32_t t_1751 = t_1748 & 3u; MASKC_PIN(t_1751);
+    uint32_t t_1752 = t_1749 & 3u; MASKC_PIN(t_1752);
+    uint32_t t_1753 = t_1750 & 3u; MASKC_PIN(t_1753);
+    uint32_t t_1754 = t_1748 >> 0x2u; MASKC_PIN(t_1754);
+    uint32_t t_1755 = t_1749 >> 0x2u; MASKC_PIN(t_1755);
+    uint32_t t_1756 = t_1750 >> 0x2u; MASKC_PIN(t_1756);
+    uint32_t t_1757 = t_1753 & t_1756; MASKC_PIN(t_1757);
+    uint32_t random_103 = maskc_load_u8(fresh_1 + 276);
+    uint32_t t_1758 = t_1754 ^ random_103; MASKC_PIN(t_1758);
+    uint32_t both_33 = t_1758 ^ t_1755; MASKC_PIN(both_33);
+    uint32_t t_1759 = t_1751 & both_33; MASKC_PIN(t_1759);
+    uint32_t t_1760 = ~t_1752; MASKC_PIN(t_1760);
+    uint32_t t_1761 = t_1760 & random_103; MASKC_PIN(t_1761);
+    uint32_t for_j_99 = t_1752 & both_33; MASKC_PIN(for_j_99);
+    uint32_t t_1762 = ~t_1751; MASKC_PIN(t_1762);
+    uint32_t rest_99 = t_1762 & random_103; MASKC_PIN(rest_99);
+    uint32_t t_1763 = t_1759 ^ rest_99; MASKC_PIN(t_1763);
+    uint32_t t_1764 = t_1761 ^ for_j_99; MASKC_PIN(t_1764);
+    uint32_t random_104 = maskc_load_u8(fresh_1 + 280);
+    uint32_t t_1765 = t_1756 ^ random_104; MASKC_PIN(t_1765);
+    uint32_t for_i_66 = t_1751 & t_1765; MASKC_PIN(for_i_66);
+    uint32_t t_1766 = t_1763 ^ for_i_66; MASKC_PIN(t_1766);
+    uint32_t t_1767 = ~t_1751; MASKC_PIN(t_1767);
+    uint32_t t_1768 = t_1767 & random_104; MASKC_PIN(t_1768);
+    uint32_t t_1769 = t_1766 ^ t_1768; MASKC_PIN(t_1769);
+    uint32_t t_1770 = t_1754 ^ random_104; MASKC_PIN(t_1770);
+    uint32_t for_j_100 = t_1753 & t_1770; MASKC_PIN(for_j_100);
+    uint32_t t_1771 = t_1757 ^ for_j_100; MASKC_PIN(t_1771);
+    uint32_t t_1772 = ~t_1753; MASKC_PIN(t_1772);
+    uint32_t rest_100 = t_1772 & random_104; MASKC_PIN(rest_100);
+    uint32_t t_1773 = t_1771 ^ rest_100; MASKC_PIN(t_1773);
+    uint32_t random_105 = maskc_load_u8(fresh_1 + 284);
+    uint32_t t_1774 = t_1756 ^ random_105; MASKC_PIN(t_1774);
+    uint32_t for_i_67 = t_1752 & t_1774; MASKC_PIN(for_i_67);
+    uint32_t t_1775 = t_1764 ^ for_i_67; MASKC_PIN(t_1775);
+    uint32_t t_1776 = ~t_1752; MASKC_PIN(t_1776);
+    uint32_t t_1777 = t_1776 & random_105; MASKC_PIN(t_1777);
+    uint32_t t_1778 = t_1775 ^ t_1777; MASKC_PIN(t_1778);
+    uint32_t t_1779 = t_1755 ^ random_105; MASKC_PIN(t_1779);
+    uint32_t for_j_101 = t_1753 & t_1779; MASKC_PIN(for_j_101);
+    uint32_t t_1780 = t_1773 ^ for_j_101; MASKC_PIN(t_1780);
+    uint32_t t_1781 = ~t_1753; MASKC_PIN(t_1781);
+    uint32_t rest_101 = t_1781 & random_105; MASKC_PIN(rest_101);
+    uint32_t t_1782 = t_1780 ^ rest_101; MASKC_PIN(t_1782);
+    uint32_t t_1783 = t_1769; MASKC_PIN(t_1783);
+    uint32_t t_1784 = t_1778; MASKC_PIN(t_1784);
+    uint32_t t_1785 = t_1782; MASKC_PIN(t_1785);
+    uint32_t t_1786 = t_1783 & 1u; MASKC_PIN(t_1786);
+    uint32_t t_1787 = t_1784 & 1u; MASKC_PIN(t_1787);
+    uint32_t t_1788 = t_1785 & 1u; MASKC_PIN(t_1788);
+    uint32_t t_1789 = t_1783 >> 1u; MASKC_PIN(t_1789);
+    uint32_t t_1790 = t_1784 >> 1u; MASKC_PIN(t_1790);
+    uint32_t t_1791 = t_1785 >> 1u; MASKC_PIN(t_1791);
+    uint32_t t_1792 = t_1788 & t_1791; MASKC_PIN(t_1792);
+    uint32_t random_106 = maskc_load_u8(fresh_1 + 288);
+    uint32_t t_1793 = t_1789 ^ random_106; MASKC_PIN(t_1793);
+    uint32_t both_34 = t_1793 ^ t_1790; MASKC_PIN(both_34);
+    uint32_t t_1794 = t_1786 & both_34; MASKC_PIN(t_1794);
+    uint32_t t_1795 = ~t_1787; MASKC_PIN(t_1795);
+    uint32_t t_1796 = t_1795 & random_106; MASKC_PIN(t_1796);
+    uint32_t for_j_102 = t_1787 & both_34; MASKC_PIN(for_j_102);
+    uint32_t t_1797 = ~t_1786; MASKC_PIN(t_1797);
+    uint32_t rest_102 = t_1797 & random_106; MASKC_PIN(rest_102);
+    uint32_t t_1798 = t_1794 ^ rest_102; MASKC_PIN(t_1798);
+    uint32_t t_1799 = t_1796 ^ for_j_102; MASKC_PIN(t_1799);
+    uint32_t random_107 = maskc_load_u8(fresh_1 + 292);
+    uint32_t t_1800 = t_1791 ^ random_107; MASKC_PIN(t_1800);
+    uint32_t for_i_68 = t_1786 & t_1800; MASKC_PIN(for_i_68);
+    uint32_t t_1801 = t_1798 ^ for_i_68; MASKC_PIN(t_1801);
+    uint32_t t_1802 = ~t_1786; MASKC_PIN(t_1802);
+    uint32_t t_1803 = t_1802 & random_107; MASKC_PIN(t_1803);
+    uint32_t t_1804 = t_1801 ^ t_1803; MASKC_PIN(t_1804);
+    uint32_t t_1805 = t_1789 ^ random_107; MASKC_PIN(t_1805);
+    uint32_t for_j_103 = t_1788 & t_1805; MASKC_PIN(for_j_103);
+    uint32_t t_1806 = t_1792 ^ for_j_103; MASKC_PIN(t_1806);
+    uint32_t t_1807 = ~t_1788; MASKC_PIN(t_1807);
+    uint32_t rest_103 = t_1807 & random_107; MASKC_PIN(rest_103);
+    uint32_t t_1808 = t_1806 ^ rest_103; MASKC_PIN(t_1808);
+    uint32_t random_108 = maskc_load_u8(fresh_1 + 296);
+    uint32_t t_1809 = t_1791 ^ random_108; MASKC_PIN(t_1809);
+    uint32_t for_i_69 = t_1787 & t_1809; MASKC_PIN(for_i_69);
+    uint32_t t_1810 = t_1799 ^ for_i_69; MASKC_PIN(t_1810);
+    uint32_t t_1811 = ~t_1787; MASKC_PIN(t_1811);
+    uint32_t t_1812 = t_1811 & random_108; MASKC_PIN(t_1812);
+    uint32_t t_1813 = t_1810 ^ t_1812; MASKC_PIN(t_1813);
+    uint32_t t_1814 = t_1790 ^ random_108; MASKC_PIN(t_1814);
+    uint32_t for_j_104 = t_1788 & t_1814; MASKC_PIN(for_j_104);
+    uint32_t t_1815 = t_1808 ^ for_j_104; MASKC_PIN(t_1815);
+    uint32_t t_1816 = ~t_1788; MASKC_PIN(t_1816);
+    uint32_t rest_104 = t_1816 & random_108; MASKC_PIN(rest_104);
+    uint32_t t_1817 = t_1815 ^ rest_104; MASKC_PIN(t_1817);
+    uint32_t t_1818 = t_1804; MASKC_PIN(t_1818);
+    uint32_t t_1819 = t_1813; MASKC_PIN(t_1819);
+    uint32_t t_1820 = t_1817; MASKC_PIN(t_1820);
+    /* fpr.mask:48 */
+    uint64_t t_1821 = t_1665 << 16u; MASKC_PIN(t_1821);
+    uint64_t t_1822 = t_1666 << 16u; MASKC_PIN(t_1822);
+    uint64_t t_1823 = t_1667 << 16u; MASKC_PIN(t_1823);
+    /* fpr.mask:48 compare.select */
+    uint32_t t_1824 = t_1818 << 31u; MASKC_PIN(t_1824);
+    uint32_t t_1825 = t_1819 << 31u; MASKC_PIN(t_1825);
+    uint32_t t_1826 = t_1820 << 31u; MASKC_PIN(t_1826);
+    uint32_t t_1827 = (uint32_t)((int32_t)t_1824 >> 31u); MASKC_PIN(t_1827);
+    uint32_t t_1828 = (uint32_t)((int32_t)t_1825 >> 31u); MASKC_PIN(t_1828);
+    uint32_t t_1829 = (uint32_t)((int32_t)t_1826 >> 31u); MASKC_PIN(t_1829);
+    uint64_t t_1830 = (uint64_t)t_1827; MASKC_PIN(t_1830);
+    uint64_t t_1831 = t_1830 << 32u; MASKC_PIN(t_1831);
+    uint64_t t_1832 = (uint64_t)((int64_t)t_1831 >> 32u); MASKC_PIN(t_1832);
+    uint64_t t_1833 = (uint64_t)t_1828; MASKC_PIN(t_1833);
+    uint64_t t_1834 = t_1833 << 32u; MASKC_PIN(t_1834);
+    uint64_t t_1835 = (uint64_t)((int64_t)t_1834 >> 32u); MASKC_PIN(t_1835);
+    uint64_t t_1836 = (uint64_t)t_1829; MASKC_PIN(t_1836);
+    uint64_t t_1837 = t_1836 << 32u; MASKC_PIN(t_1837);
+    uint64_t t_1838 = (uint64_t)((int64_t)t_1837 >> 32u); MASKC_PIN(t_1838);
+    uint64_t t_1839 = t_1821 ^ t_1665; MASKC_PIN(t_1839);
+    uint64_t t_1840 = t_1822 ^ t_1666; MASKC_PIN(t_1840);
+    uint64_t t_1841 = t_1823 ^ t_1667; MASKC_PIN(t_1841);
+    uint64_t t_1842 = t_1838 & t_1841; MASKC_PIN(t_1842);
+    uint64_t random_109 = maskc_load_u64(fresh_1 + 300);
+    uint64_t t_1843 = t_1839 ^ random_109; MASKC_PIN(t_1843);
+    uint64_t both_35 = t_1843 ^ t_1840; MASKC_PIN(both_35);
+    uint64_t t_1844 = t_1832 & both_35; MASKC_PIN(t_1844);
+    uint64_t t_1845 = ~t_1835; MASKC_PIN(t_1845);
+    uint64_t t_1846 = t_1845 & random_109; MASKC_PIN(t_1846);
+    uint64_t for_j_105 = t_1835 & both_35; MASKC_PIN(for_j_105);
+    uint64_t t_1847 = ~t_1832; MASKC_PIN(t_1847);
+    uint64_t rest_105 = t_1847 & random_109; MASKC_PIN(rest_105);
+    uint64_t t_1848 = t_1844 ^ rest_105; MASKC_PIN(t_1848);
+    uint64_t t_1849 = t_1846 ^ for_j_105; MASKC_PIN(t_1849);
+    uint64_t random_110 = maskc_load_u64(fresh_1 + 308);
+    uint64_t t_1850 = t_1841 ^ random_110; MASKC_PIN(t_1850);
+    uint64_t for_i_70 = t_1832 & t_1850; MASKC_PIN(for_i_70);
+    uint64_t t_1851 = t_1848 ^ for_i_70; MASKC_PIN(t_1851);
+    uint64_t t_1852 = ~t_1832; MASKC_PIN(t_1852);
+    uint64_t t_1853 = t_1852 & random_110; MASKC_PIN(t_1853);
+    uint64_t t_1854 = t_1851 ^ t_1853; MASKC_PIN(t_1854);
+    uint64_t t_1855 = t_1839 ^ random_110; MASKC_PIN(t_1855);
+    uint64_t for_j_106 = t_1838 & t_1855; MASKC_PIN(for_j_106);
+    uint64_t t_1856 = t_1842 ^ for_j_106; MASKC_PIN(t_1856);
+    uint64_t t_1857 = ~t_1838; MASKC_PIN(t_1857);
+    uint64_t rest_106 = t_1857 & random_110; MASKC_PIN(rest_106);
+    uint64_t t_1858 = t_1856 ^ rest_106; MASKC_PIN(t_1858);
+    uint64_t random_111 = maskc_load_u64(fresh_1 + 316);
+    uint64_t t_1859 = t_1841 ^ random_111; MASKC_PIN(t_1859);
+    uint64_t for_i_71 = t_1835 & t_1859; MASKC_PIN(for_i_71);
+    uint64_t t_1860 = t_1849 ^ for_i_71; MASKC_PIN(t_1860);
+    uint64_t t_1861 = ~t_1835; MASKC_PIN(t_1861);
+    uint64_t t_1862 = t_1861 & random_111; MASKC_PIN(t_1862);
+    uint64_t t_1863 = t_1860 ^ t_1862; MASKC_PIN(t_1863);
+    uint64_t t_1864 = t_1840 ^ random_111; MASKC_PIN(t_1864);
+    uint64_t for_j_107 = t_1838 & t_1864; MASKC_PIN(for_j_107);
+    uint64_t t_1865 = t_1858 ^ for_j_107; MASKC_PIN(t_1865);
+    uint64_t t_1866 = ~t_1838; MASKC_PIN(t_1866);
+    uint64_t rest_107 = t_1866 & random_111; MASKC_PIN(rest_107);
+    uint64_t t_1867 = t_1865 ^ rest_107; MASKC_PIN(t_1867);
+    uint64_t t_1868 = t_1854; MASKC_PIN(t_1868);
+    uint64_t t_1869 = t_1863; MASKC_PIN(t_1869);
+    uint64_t t_1870 = t_1867; MASKC_PIN(t_1870);
+    uint64_t t_1871 = t_1665 ^ t_1868; MASKC_PIN(t_1871);
+    uint64_t t_1872 = t_1666 ^ t_1869; MASKC_PIN(t_1872);
+    uint64_t t_1873 = t_1667 ^ t_1870; MASKC_PIN(t_1873);
+    /* fpr.mask:48 */
+    uint32_t t_1874 = t_1818 << 4u; MASKC_PIN(t_1874);
+    uint32_t t_1875 = t_1819 << 4u; MASKC_PIN(t_1875);
+    uint32_t t_1876 = t_1820 << 4u; MASKC_PIN(t_1876);
+    uint32_t t_1877 = t_1668 ^ t_1874; MASKC_PIN(t_1877);
+    uint32_t t_1878 = t_1669 ^ t_1875; MASKC_PIN(t_1878);
+    uint32_t t_1879 = t_1670 ^ t_1876; MASKC_PIN(t_1879);
+    uint64_t t_1880 = t_1871 >> 49u; MASKC_PIN(t_1880);
+    uint64_t t_1881 = t_1872 >> 49u; MASKC_PIN(t_1881);
+    uint64_t t_1882 = t_1873 >> 49u; MASKC_PIN(t_1882);
+    uint32_t t_1883 = (uint32_t)t_1880; MASKC_PIN(t_1883);
+    uint32_t t_1884 = (uint32_t)t_1881; MASKC_PIN(t_1884);
+    uint32_t t_1885 = (uint32_t)t_1882; MASKC_PIN(t_1885);
+    /* fpr.mask:48 compare.is_zero */
+    uint32_t t_1886 = ~t_1883; MASKC_PIN(t_1886);
+    uint32_t t_1887 = t_1886 & 255u; MASKC_PIN(t_1887);
+    uint32_t t_1888 = t_1884 & 255u; MASKC_PIN(t_1888);
+    uint32_t t_1889 = t_1885 & 255u; MASKC_PIN(t_1889);
+    uint32_t t_1890 = t_1886 & 15u; MASKC_PIN(t_1890);
+    uint32_t t_1891 = t_1884 & 15u; MASKC_PIN(t_1891);
+    uint32_t t_1892 = t_1885 & 15u; MASKC_PIN(t_1892);
+    uint32_t t_1893 = t_1887 >> 4u; MASKC_PIN(t_1893);
+    uint32_t t_1894 = t_1888 >> 4u; MASKC_PIN(t_1894);
+    uint32_t t_1895 = t_1889 >> 4u; MASKC_PIN(t_1895);
+    uint32_t t_1896 = t_1892 & t_1895; MASKC_PIN(t_1896);
+    uint32_t random_112 = maskc_load_u8(fresh_1 + 324);
+    uint32_t t_1897 = t_1893 ^ random_112; MASKC_PIN(t_1897);
+    uint32_t both_36 = t_1897 ^ t_1894; MASKC_PIN(both_36);
+    uint32_t t_1898 = t_1890 & both_36; MASKC_PIN(t_1898);
+    uint32_t t_1899 = ~t_1891; MASKC_PIN(t_1899);
+    uint32_t t_1900 = t_1899 & random_112; MASKC_PIN(t_1900);
+    uint32_t for_j_108 = t_1891 & both_36; MASKC_PIN(for_j_108);
+    uint32_t t_1901 = ~t_1890; MASKC_PIN(t_1901);
+    uint32_t rest_108 = t_1901 & random_112; MASKC_PIN(rest_108);
+    uint32_t t_1902 = t_1898 ^ rest_108; MASKC_PIN(t_1902);
+    uint32_t t_1903 = t_1900 ^ for_j_108; MASKC_PIN(t_1903);
+    uint32_t random_113 = maskc_load_u8(fresh_1 + 328);
+    uint32_t t_1904 = t_1895 ^ random_113; MASKC_PIN(t_1904);
+    uint32_t for_i_72 = t_1890 & t_1904; MASKC_PIN(for_i_72);
+    uint32_t t_1905 = t_1902 ^ for_i_72; MASKC_PIN(t_1905);
+    uint32_t t_1906 = ~t_1890; MASKC_PIN(t_1906);
+    uint32_t t_1907 = t_1906 & random_113; MASKC_PIN(t_1907);
+    uint32_t t_1908 = t_1905 ^ t_1907; MASKC_PIN(t_1908);
+    uint32_t t_1909 = t_1893 ^ random_113; MASKC_PIN(t_1909);
+    uint32_t for_j_109 = t_1892 & t_1909; MASKC_PIN(for_j_109);
+    uint32_t t_1910 = t_1896 ^ for_j_109; MASKC_PIN(t_1910);
+    uint32_t t_1911 = ~t_1892; MASKC_PIN(t_1911);
+    uint32_t rest_109 = t_1911 & random_113; MASKC_PIN(rest_109);
+    uint32_t t_1912 = t_1910 ^ rest_109; MASKC_PIN(t_1912);
+    uint32_t random_114 = maskc_load_u8(fresh_1 + 332);
+    uint32_t t_1913 = t_1895 ^ random_114; MASKC_PIN(t_1913);
+    uint32_t for_i_73 = t_1891 & t_1913; MASKC_PIN(for_i_73);
+    uint32_t t_1914 = t_1903 ^ for_i_73; MASKC_PIN(t_1914);
+    uint32_t t_1915 = ~t_1891; MASKC_PIN(t_1915);
+    uint32_t t_1916 = t_1915 & random_114; MASKC_PIN(t_1916);
+    uint32_t t_1917 = t_1914 ^ t_1916; MASKC_PIN(t_1917);
+    uint32_t t_1918 = t_1894 ^ random_114; MASKC_PIN(t_1918);
+    uint32_t for_j_110 = t_1892 & t_1918; MASKC_PIN(for_j_110);
+    uint32_t t_1919 = t_1912 ^ for_j_110; MASKC_PIN(t_1919);
+    uint32_t t_1920 = ~t_1892; MASKC_PIN(t_1920);
+    uint32_t rest_110 = t_1920 & random_114; MASKC_PIN(rest_110);
+    uint32_t t_1921 = t_1919 ^ rest_110; MASKC_PIN(t_1921);
+    uint32_t t_1922 = t_1908; MASKC_PIN(t_1922);
+    uint32_t t_1923 = t_1917; MASKC_PIN(t_1923);
+    uint32_t t_1924 = t_1921; MASKC_PIN(t_1924);
+    uint32_t t_1925 = t_1922 & 3u; MASKC_PIN(t_1925);
+    uint32_t t_1926 = t_1923 & 3u; MASKC_PIN(t_1926);
+    uint32_t t_1927 = t_1924 & 3u; MASKC_PIN(t_1927);
+    uint32_t t_1928 = t_1922 >> 0x2u; MASKC_PIN(t_1928);
+    uint32_t t_1929 = t_1923 >> 0x2u; MASKC_PIN(t_1929);
+    uint32_t t_1930 = t_1924 >> 0x2u; MASKC_PIN(t_1930);
+    uint32_t t_1931 = t_1927 & t_1930; MASKC_PIN(t_1931);
+    uint32_t random_115 = maskc_load_u8(fresh_1 + 336);
+    uint32_t t_1932 = t_1928 ^ random_115; MASKC_PIN(t_1932);
+    uint32_t both_37 = t_1932 ^ t_1929; MASKC_PIN(both_37);
+    uint32_t t_1933 = t_1925 & both_37; MASKC_PIN(t_1933);
+    uint32_t t_1934 = ~t_1926; MASKC_PIN(t_1934);
+    uint32_t t_1935 = t_1934 & random_115; MASKC_PIN(t_1935);
+    uint32_t for_j_111 = t_1926 & both_37; MASKC_PIN(for_j_111);
+    uint32_t t_1936 = ~t_1925; MASKC_PIN(t_1936);
+    uint32_t rest_111 = t_1936 & random_115; MASKC_PIN(rest_111);
+    uint32_t t_1937 = t_1933 ^ rest_111; MASKC_PIN(t_1937);
+    uint32_t t_1938 = t_1935 ^ for_j_111; MASKC_PIN(t_1938);
+    uint32_t random_116 = maskc_load_u8(fresh_1 + 340);
+    uint32_t t_1939 = t_1930 ^ random_116; MASKC_PIN(t_1939);
+    uint32_t for_i_74 = t_1925 & t_1939; MASKC_PIN(for_i_74);
+    uint32_t t_1940 = t_1937 ^ for_i_74; MASKC_PIN(t_1940);
+    uint32_t t_1941 = ~t_1925; MASKC_PIN(t_1941);
+    uint32_t t_1942 = t_1941 & random_116; MASKC_PIN(t_1942);
+    uint32_t t_1943 = t_1940 ^ t_1942; MASKC_PIN(t_1943);
+    uint32_t t_1944 = t_1928 ^ random_116; MASKC_PIN(t_1944);
+    uint32_t for_j_112 = t_1927 & t_1944; MASKC_PIN(for_j_112);
+    uint32_t t_1945 = t_1931 ^ for_j_112; MASKC_PIN(t_1945);
+    uint32_t t_1946 = ~t_1927; MASKC_PIN(t_1946);
+    uint32_t rest_112 = t_1946 & random_116; MASKC_PIN(rest_112);
+    uint32_t t_1947 = t_1945 ^ rest_112; MASKC_PIN(t_1947);
+    uint32_t random_117 = maskc_load_u8(fresh_1 + 344);
+    uint32_t t_1948 = t_1930 ^ random_117; MASKC_PIN(t_1948);
+    uint32_t for_i_75 = t_1926 & t_1948; MASKC_PIN(for_i_75);
+    uint32_t t_1949 = t_1938 ^ for_i_75; MASKC_PIN(t_1949);
+    uint32_t t_1950 = ~t_1926; MASKC_PIN(t_1950);
+    uint32_t t_1951 = t_1950 & random_117; MASKC_PIN(t_1951);
+    uint32_t t_1952 = t_1949 ^ t_1951; MASKC_PIN(t_1952);
+    uint32_t t_1953 = t_1929 ^ random_117; MASKC_PIN(t_1953);
+    uint32_t for_j_113 = t_1927 & t_1953; MASKC_PIN(for_j_113);
+    uint32_t t_1954 = t_1947 ^ for_j_113; MASKC_PIN(t_1954);
+    uint32_t t_1955 = ~t_1927; MASKC_PIN(t_1955);
+    uint32_t rest_113 = t_1955 & random_117; MASKC_PIN(rest_113);
+    uint32_t t_1956 = t_1954 ^ rest_113; MASKC_PIN(t_1956);
+    uint32_t t_1957 = t_1943; MASKC_PIN(t_1957);
+    uint32_t t_1958 = t_1952; MASKC_PIN(t_1958);
+    uint32_t t_1959 = t_1956; MASKC_PIN(t_1959);
+    uint32_t t_1960 = t_1957 & 1u; MASKC_PIN(t_1960);
+    uint32_t t_1961 = t_1958 & 1u; MASKC_PIN(t_1961);
+    uint32_t t_1962 = t_1959 & 1u; MASKC_PIN(t_1962);
+    uint32_t t_1963 = t_1957 >> 1u; MASKC_PIN(t_1963);
+    uint32_t t_1964 = t_1958 >> 1u; MASKC_PIN(t_1964);
+    uint32_t t_1965 = t_1959 >> 1u; MASKC_PIN(t_1965);
+    uint32_t t_1966 = t_1962 & t_1965; MASKC_PIN(t_1966);
+    uint32_t random_118 = maskc_load_u8(fresh_1 + 348);
+    uint32_t t_1967 = t_1963 ^ random_118; MASKC_PIN(t_1967);
+    uint32_t both_38 = t_1967 ^ t_1964; MASKC_PIN(both_38);
+    uint32_t t_1968 = t_1960 & both_38; MASKC_PIN(t_1968);
+    uint32_t t_1969 = ~t_1961; MASKC_PIN(t_1969);
+    uint32_t t_1970 = t_1969 & random_118; MASKC_PIN(t_1970);
+    uint32_t for_j_114 = t_1961 & both_38; MASKC_PIN(for_j_114);
+    uint32_t t_1971 = ~t_1960; MASKC_PIN(t_1971);
+    uint32_t rest_114 = t_1971 & random_118; MASKC_PIN(rest_114);
+    uint32_t t_1972 = t_1968 ^ rest_114; MASKC_PIN(t_1972);
+    uint32_t t_1973 = t_1970 ^ for_j_114; MASKC_PIN(t_1973);
+    uint32_t random_119 = maskc_load_u8(fresh_1 + 352);
+    uint32_t t_1974 = t_1965 ^ random_119; MASKC_PIN(t_1974);
+    uint32_t for_i_76 = t_1960 & t_1974; MASKC_PIN(for_i_76);
+    uint32_t t_1975 = t_1972 ^ for_i_76; MASKC_PIN(t_1975);
+    uint32_t t_1976 = ~t_1960; MASKC_PIN(t_1976);
+    uint32_t t_1977 = t_1976 & random_119; MASKC_PIN(t_1977);
+    uint32_t t_1978 = t_1975 ^ t_1977; MASKC_PIN(t_1978);
+    uint32_t t_1979 = t_1963 ^ random_119; MASKC_PIN(t_1979);
+    uint32_t for_j_115 = t_1962 & t_1979; MASKC_PIN(for_j_115);
+    uint32_t t_1980 = t_1966 ^ for_j_115; MASKC_PIN(t_1980);
+    uint32_t t_1981 = ~t_1962; MASKC_PIN(t_1981);
+    uint32_t rest_115 = t_1981 & random_119; MASKC_PIN(rest_115);
+    uint32_t t_1982 = t_1980 ^ rest_115; MASKC_PIN(t_1982);
+    uint32_t random_120 = maskc_load_u8(fresh_1 + 356);
+    uint32_t t_1983 = t_1965 ^ random_120; MASKC_PIN(t_1983);
+    uint32_t for_i_77 = t_1961 & t_1983; MASKC_PIN(for_i_77);
+    uint32_t t_1984 = t_1973 ^ for_i_77; MASKC_PIN(t_1984);
+    uint32_t t_1985 = ~t_1961; MASKC_PIN(t_1985);
+    uint32_t t_1986 = t_1985 & random_120; MASKC_PIN(t_1986);
+    uint32_t t_1987 = t_1984 ^ t_1986; MASKC_PIN(t_1987);
+    uint32_t t_1988 = t_1964 ^ random_120; MASKC_PIN(t_1988);
+    uint32_t for_j_116 = t_1962 & t_1988; MASKC_PIN(for_j_116);
+    uint32_t t_1989 = t_1982 ^ for_j_116; MASKC_PIN(t_1989);
+    uint32_t t_1990 = ~t_1962; MASKC_PIN(t_1990);
+    uint32_t rest_116 = t_1990 & random_120; MASKC_PIN(rest_116);
+    uint32_t t_1991 = t_1989 ^ rest_116; MASKC_PIN(t_1991);
+    uint32_t t_1992 = t_1978; MASKC_PIN(t_1992);
+    uint32_t t_1993 = t_1987; MASKC_PIN(t_1993);
+    uint32_t t_1994 = t_1991; MASKC_PIN(t_1994);
+    /* fpr.mask:48 */
+    uint64_t t_1995 = t_1871 << 8u; MASKC_PIN(t_1995);
+    uint64_t t_1996 = t_1872 << 8u; MASKC_PIN(t_1996);
+    uint64_t t_1997 = t_1873 << 8u; MASKC_PIN(t_1997);
+    /* fpr.mask:48 compare.select */
+    uint32_t t_1998 = t_1992 << 31u; MASKC_PIN(t_1998);
+    uint32_t t_1999 = t_1993 << 31u; MASKC_PIN(t_1999);
+    uint32_t t_2000 = t_1994 << 31u; MASKC_PIN(t_2000);
+    uint32_t t_2001 = (uint32_t)((int32_t)t_1998 >> 31u); MASKC_PIN(t_2001);
+    uint32_t t_2002 = (uint32_t)((int32_t)t_1999 >> 31u); MASKC_PIN(t_2002);
+    uint32_t t_2003 = (uint32_t)((int32_t)t_2000 >> 31u); MASKC_PIN(t_2003);
+    uint64_t t_2004 = (uint64_t)t_2001; MASKC_PIN(t_2004);
+    uint64_t t_2005 = t_2004 << 32u; MASKC_PIN(t_2005);
+    uint64_t t_2006 = (uint64_t)((int64_t)t_2005 >> 32u); MASKC_PIN(t_2006);
+    uint64_t t_2007 = (uint64_t)t_2002; MASKC_PIN(t_2007);
+    uint64_t t_2008 = t_2007 << 32u; MASKC_PIN(t_2008);
+    uint64_t t_2009 = (uint64_t)((int64_t)t_2008 >> 32u); MASKC_PIN(t_2009);
+    uint64_t t_2010 = (uint64_t)t_2003; MASKC_PIN(t_2010);
+    uint64_t t_2011 = t_2010 << 32u; MASKC_PIN(t_2011);
+    uint64_t t_2012 = (uint64_t)((int64_t)t_2011 >> 32u); MASKC_PIN(t_2012);
+    uint64_t t_2013 = t_1995 ^ t_1871; MASKC_PIN(t_2013);
+    uint64_t t_2014 = t_1996 ^ t_1872; MASKC_PIN(t_2014);
+    uint64_t t_2015 = t_1997 ^ t_1873; MASKC_PIN(t_2015);
+    uint64_t t_2016 = t_2012 & t_2015; MASKC_PIN(t_2016);
+    uint64_t random_121 = maskc_load_u64(fresh_1 + 360);
+    uint64_t t_2017 = t_2013 ^ random_121; MASKC_PIN(t_2017);
+    uint64_t both_39 = t_2017 ^ t_2014; MASKC_PIN(both_39);
+    uint64_t t_2018 = t_2006 & both_39; MASKC_PIN(t_2018);
+    uint64_t t_2019 = ~t_2009; MASKC_PIN(t_2019);
+    uint64_t t_2020 = t_2019 & random_121; MASKC_PIN(t_2020);
+    uint64_t for_j_117 = t_2009 & both_39; MASKC_PIN(for_j_117);
+    uint64_t t_2021 = ~t_2006; MASKC_PIN(t_2021);
+    uint64_t rest_117 = t_2021 & random_121; MASKC_PIN(rest_117);
+    uint64_t t_2022 = t_2018 ^ rest_117; MASKC_PIN(t_2022);
+    uint64_t t_2023 = t_2020 ^ for_j_117; MASKC_PIN(t_2023);
+    uint64_t random_122 = maskc_load_u64(fresh_1 + 368);
+    uint64_t t_2024 = t_2015 ^ random_122; MASKC_PIN(t_2024);
+    uint64_t for_i_78 = t_2006 & t_2024; MASKC_PIN(for_i_78);
+    uint64_t t_2025 = t_2022 ^ for_i_78; MASKC_PIN(t_2025);
+    uint64_t t_2026 = ~t_2006; MASKC_PIN(t_2026);
+    uint64_t t_2027 = t_2026 & random_122; MASKC_PIN(t_2027);
+    uint64_t t_2028 = t_2025 ^ t_2027; MASKC_PIN(t_2028);
+    uint64_t t_2029 = t_2013 ^ random_122; MASKC_PIN(t_2029);
+    uint64_t for_j_118 = t_2012 & t_2029; MASKC_PIN(for_j_118);
+    uint64_t t_2030 = t_2016 ^ for_j_118; MASKC_PIN(t_2030);
+    uint64_t t_2031 = ~t_2012; MASKC_PIN(t_2031);
+    uint64_t rest_118 = t_2031 & random_122; MASKC_PIN(rest_118);
+    uint64_t t_2032 = t_2030 ^ rest_118; MASKC_PIN(t_2032);
+    uint64_t random_123 = maskc_load_u64(fresh_1 + 376);
+    uint64_t t_2033 = t_2015 ^ random_123; MASKC_PIN(t_2033);
+    uint64_t for_i_79 = t_2009 & t_2033; MASKC_PIN(for_i_79);
+    uint64_t t_2034 = t_2023 ^ for_i_79; MASKC_PIN(t_2034);
+    uint64_t t_2035 = ~t_2009; MASKC_PIN(t_2035);
+    uint64_t t_2036 = t_2035 & random_123; MASKC_PIN(t_2036);
+    uint64_t t_2037 = t_2034 ^ t_2036; MASKC_PIN(t_2037);
+    uint64_t t_2038 = t_2014 ^ random_123; MASKC_PIN(t_2038);
+    uint64_t for_j_119 = t_2012 & t_2038; MASKC_PIN(for_j_119);
+    uint64_t t_2039 = t_2032 ^ for_j_119; MASKC_PIN(t_2039);
+    uint64_t t_2040 = ~t_2012; MASKC_PIN(t_2040);
+    uint64_t rest_119 = t_2040 & random_123; MASKC_PIN(rest_119);
+    uint64_t t_2041 = t_2039 ^ rest_119; MASKC_PIN(t_2041);
+    uint64_t t_2042 = t_2028; MASKC_PIN(t_2042);
+    uint64_t t_2043 = t_2037; MASKC_PIN(t_2043);
+    uint64_t t_2044 = t_2041; MASKC_PIN(t_2044);
+    uint64_t t_2045 = t_1871 ^ t_2042; MASKC_PIN(t_2045);
+    uint64_t t_2046 = t_1872 ^ t_2043; MASKC_PIN(t_2046);
+    uint64_t t_2047 = t_1873 ^ t_2044; MASKC_PIN(t_2047);
+    /* fpr.mask:48 */
+    uint32_t t_2048 = t_1992 << 3u; MASKC_PIN(t_2048);
+    uint32_t t_2049 = t_1993 << 3u; MASKC_PIN(t_2049);
+    uint32_t t_2050 = t_1994 << 3u; MASKC_PIN(t_2050);
+    uint32_t t_2051 = t_1877 ^ t_2048; MASKC_PIN(t_2051);
+    uint32_t t_2052 = t_1878 ^ t_2049; MASKC_PIN(t_2052);
+    uint32_t t_2053 = t_1879 ^ t_2050; MASKC_PIN(t_2053);
+    uint64_t t_2054 = t_2045 >> 53u; MASKC_PIN(t_2054);
+    uint64_t t_2055 = t_2046 >> 53u; MASKC_PIN(t_2055);
+    uint64_t t_2056 = t_2047 >> 53u; MASKC_PIN(t_2056);
+    uint32_t t_2057 = (uint32_t)t_2054; MASKC_PIN(t_2057);
+    uint32_t t_2058 = (uint32_t)t_2055; MASKC_PIN(t_2058);
+    uint32_t t_2059 = (uint32_t)t_2056; MASKC_PIN(t_2059);
+    /* fpr.mask:48 compare.is_zero */
+    uint32_t t_2060 = ~t_2057; MASKC_PIN(t_2060);
+    uint32_t t_2061 = t_2060 & 15u; MASKC_PIN(t_2061);
+    uint32_t t_2062 = t_2058 & 15u; MASKC_PIN(t_2062);
+    uint32_t t_2063 = t_2059 & 15u; MASKC_PIN(t_2063);
+    uint32_t t_2064 = t_2060 & 3u; MASKC_PIN(t_2064);
+    uint32_t t_2065 = t_2058 & 3u; MASKC_PIN(t_2065);
+    uint32_t t_2066 = t_2059 & 3u; MASKC_PIN(t_2066);
+    uint32_t t_2067 = t_2061 >> 0x2u; MASKC_PIN(t_2067);
+    uint32_t t_2068 = t_2062 >> 0x2u; MASKC_PIN(t_2068);
+    uint32_t t_2069 = t_2063 >> 0x2u; MASKC_PIN(t_2069);
+    uint32_t t_2070 = t_2066 & t_2069; MASKC_PIN(t_2070);
+    uint32_t random_124 = maskc_load_u8(fresh_1 + 384);
+    uint32_t t_2071 = t_2067 ^ random_124; MASKC_PIN(t_2071);
+    uint32_t both_40 = t_2071 ^ t_2068; MASKC_PIN(both_40);
+    uint32_t t_2072 = t_2064 & both_40; MASKC_PIN(t_2072);
+    uint32_t t_2073 = ~t_2065; MASKC_PIN(t_2073);
+    uint32_t t_2074 = t_2073 & random_124; MASKC_PIN(t_2074);
+    uint32_t for_j_120 = t_2065 & both_40; MASKC_PIN(for_j_120);
+    uint32_t t_2075 = ~t_2064; MASKC_PIN(t_2075);
+    uint32_t rest_120 = t_2075 & random_124; MASKC_PIN(rest_120);
+    uint32_t t_2076 = t_2072 ^ rest_120; MASKC_PIN(t_2076);
+    uint32_t t_2077 = t_2074 ^ for_j_120; MASKC_PIN(t_2077);
+    uint32_t random_125 = maskc_load_u8(fresh_1 + 388);
+    uint32_t t_2078 = t_2069 ^ random_125; MASKC_PIN(t_2078);
+    uint32_t for_i_80 = t_2064 & t_2078; MASKC_PIN(for_i_80);
+    uint32_t t_2079 = t_2076 ^ for_i_80; MASKC_PIN(t_2079);
+    uint32_t t_2080 = ~t_2064; MASKC_PIN(t_2080);
+    uint32_t t_2081 = t_2080 & random_125; MASKC_PIN(t_2081);
+    uint32_t t_2082 = t_2079 ^ t_2081; MASKC_PIN(t_2082);
+    uint32_t t_2083 = t_2067 ^ random_125; MASKC_PIN(t_2083);
+    uint32_t for_j_121 = t_2066 & t_2083; MASKC_PIN(for_j_121);
+    uint32_t t_2084 = t_2070 ^ for_j_121; MASKC_PIN(t_2084);
+    uint32_t t_2085 = ~t_2066; MASKC_PIN(t_2085);
+    uint32_t rest_121 = t_2085 & random_125; MASKC_PIN(rest_121);
+    uint32_t t_2086 = t_2084 ^ rest_121; MASKC_PIN(t_2086);
+    uint32_t random_126 = maskc_load_u8(fresh_1 + 392);
+    uint32_t t_2087 = t_2069 ^ random_126; MASKC_PIN(t_2087);
+    uint32_t for_i_81 = t_2065 & t_2087; MASKC_PIN(for_i_81);
+    uint32_t t_2088 = t_2077 ^ for_i_81; MASKC_PIN(t_2088);
+    uint32_t t_2089 = ~t_2065; MASKC_PIN(t_2089);
+    uint32_t t_2090 = t_2089 & random_126; MASKC_PIN(t_2090);
+    uint32_t t_2091 = t_2088 ^ t_2090; MASKC_PIN(t_2091);
+    uint32_t t_2092 = t_2068 ^ random_126; MASKC_PIN(t_2092);
+    uint32_t for_j_122 = t_2066 & t_2092; MASKC_PIN(for_j_122);
+    uint32_t t_2093 = t_2086 ^ for_j_122; MASKC_PIN(t_2093);
+    uint32_t t_2094 = ~t_2066; MASKC_PIN(t_2094);
+    uint32_t rest_122 = t_2094 & random_126; MASKC_PIN(rest_122);
+    uint32_t t_2095 = t_2093 ^ rest_122; MASKC_PIN(t_2095);
+    uint32_t t_2096 = t_2082; MASKC_PIN(t_2096);
+    uint32_t t_2097 = t_2091; MASKC_PIN(t_2097);
+    uint32_t t_2098 = t_2095; MASKC_PIN(t_2098);
+    uint32_t t_2099 = t_2096 & 1u; MASKC_PIN(t_2099);
+    uint32_t t_2100 = t_2097 & 1u; MASKC_PIN(t_2100);
+    uint32_t t_2101 = t_2098 & 1u; MASKC_PIN(t_2101);
+    uint32_t t_2102 = t_2096 >> 1u; MASKC_PIN(t_2102);
+    uint32_t t_2103 = t_2097 >> 1u; MASKC_PIN(t_2103);
+    uint32_t t_2104 = t_2098 >> 1u; MASKC_PIN(t_2104);
+    uint32_t t_2105 = t_2101 & t_2104; MASKC_PIN(t_2105);
+    uint32_t random_127 = maskc_load_u8(fresh_1 + 396);
+    uint32_t t_2106 = t_2102 ^ random_127; MASKC_PIN(t_2106);
+    uint32_t both_41 = t_2106 ^ t_2103; MASKC_PIN(both_41);
+    uint32_t t_2107 = t_2099 & both_41; MASKC_PIN(t_2107);
+    uint32_t t_2108 = ~t_2100; MASKC_PIN(t_2108);
+    uint32_t t_2109 = t_2108 & random_127; MASKC_PIN(t_2109);
+    uint32_t for_j_123 = t_2100 & both_41; MASKC_PIN(for_j_123);
+    uint32_t t_2110 = ~t_2099; MASKC_PIN(t_2110);
+    uint32_t rest_123 = t_2110 & random_127; MASKC_PIN(rest_123);
+    uint32_t t_2111 = t_2107 ^ rest_123; MASKC_PIN(t_2111);
+    uint32_t t_2112 = t_2109 ^ for_j_123; MASKC_PIN(t_2112);
+    uint32_t random_128 = maskc_load_u8(fresh_1 + 400);
+    uint32_t t_2113 = t_2104 ^ random_128; MASKC_PIN(t_2113);
+    uint32_t for_i_82 = t_2099 & t_2113; MASKC_PIN(for_i_82);
+    uint32_t t_2114 = t_2111 ^ for_i_82; MASKC_PIN(t_2114);
+    uint32_t t_2115 = ~t_2099; MASKC_PIN(t_2115);
+    uint32_t t_2116 = t_2115 & random_128; MASKC_PIN(t_2116);
+    uint32_t t_2117 = t_2114 ^ t_2116; MASKC_PIN(t_2117);
+    uint32_t t_2118 = t_2102 ^ random_128; MASKC_PIN(t_2118);
+    uint32_t for_j_124 = t_2101 & t_2118; MASKC_PIN(for_j_124);
+    uint32_t t_2119 = t_2105 ^ for_j_124; MASKC_PIN(t_2119);
+    uint32_t t_2120 = ~t_2101; MASKC_PIN(t_2120);
+    uint32_t rest_124 = t_2120 & random_128; MASKC_PIN(rest_124);
+    uint32_t t_2121 = t_2119 ^ rest_124; MASKC_PIN(t_2121);
+    uint32_t random_129 = maskc_load_u8(fresh_1 + 404);
+    uint32_t t_2122 = t_2104 ^ random_129; MASKC_PIN(t_2122);
+    uint32_t for_i_83 = t_2100 & t_2122; MASKC_PIN(for_i_83);
+    uint32_t t_2123 = t_2112 ^ for_i_83; MASKC_PIN(t_2123);
+    uint32_t t_2124 = ~t_2100; MASKC_PIN(t_2124);
+    uint32_t t_2125 = t_2124 & random_129; MASKC_PIN(t_2125);
+    uint32_t t_2126 = t_2123 ^ t_2125; MASKC_PIN(t_2126);
+    uint32_t t_2127 = t_2103 ^ random_129; MASKC_PIN(t_2127);
+    uint32_t for_j_125 = t_2101 & t_2127; MASKC_PIN(for_j_125);
+    uint32_t t_2128 = t_2121 ^ for_j_125; MASKC_PIN(t_2128);
+    uint32_t t_2129 = ~t_2101; MASKC_PIN(t_2129);
+    uint32_t rest_125 = t_2129 & random_129; MASKC_PIN(rest_125);
+    uint32_t t_2130 = t_2128 ^ rest_125; MASKC_PIN(t_2130);
+    uint32_t t_2131 = t_2117; MASKC_PIN(t_2131);
+    uint32_t t_2132 = t_2126; MASKC_PIN(t_2132);
+    uint32_t t_2133 = t_2130; MASKC_PIN(t_2133);
+    /* fpr.mask:48 */
+    uint64_t t_2134 = t_2045 << 4u; MASKC_PIN(t_2134);
+    uint64_t t_2135 = t_2046 << 4u; MASKC_PIN(t_2135);
+    uint64_t t_2136 = t_2047 << 4u; MASKC_PIN(t_2136);
+    /* fpr.mask:48 compare.select */
+    uint32_t t_2137 = t_2131 << 31u; MASKC_PIN(t_2137);
+    uint32_t t_2138 = t_2132 << 31u; MASKC_PIN(t_2138);
+    uint32_t t_2139 = t_2133 << 31u; MASKC_PIN(t_2139);
+    uint32_t t_2140 = (uint32_t)((int32_t)t_2137 >> 31u); MASKC_PIN(t_2140);
+    uint32_t t_2141 = (uint32_t)((int32_t)t_2138 >> 31u); MASKC_PIN(t_2141);
+    uint32_t t_2142 = (uint32_t)((int32_t)t_2139 >> 31u); MASKC_PIN(t_2142);
+    uint64_t t_2143 = (uint64_t)t_2140; MASKC_PIN(t_2143);
+    uint64_t t_2144 = t_2143 << 32u; MASKC_PIN(t_2144);
+    uint64_t t_2145 = (uint64_t)((int64_t)t_2144 >> 32u); MASKC_PIN(t_2145);
+    uint64_t t_2146 = (uint64_t)t_2141; MASKC_PIN(t_2146);
+    uint64_t t_2147 = t_2146 << 32u; MASKC_PIN(t_2147);
+    uint64_t t_2148 = (uint64_t)((int64_t)t_2147 >> 32u); MASKC_PIN(t_2148);
+    uint64_t t_2149 = (uint64_t)t_2142; MASKC_PIN(t_2149);
+    uint64_t t_2150 = t_2149 << 32u; MASKC_PIN(t_2150);
+    uint64_t t_2151 = (uint64_t)((int64_t)t_2150 >> 32u); MASKC_PIN(t_2151);
+    uint64_t t_2152 = t_2134 ^ t_2045; MASKC_PIN(t_2152);
+    uint64_t t_2153 = t_2135 ^ t_2046; MASKC_PIN(t_2153);
+    uint64_t t_2154 = t_2136 ^ t_2047; MASKC_PIN(t_2154);
+    uint64_t t_2155 = t_2151 & t_2154; MASKC_PIN(t_2155);
+    uint64_t random_130 = maskc_load_u64(fresh_1 + 408);
+    uint64_t t_2156 = t_2152 ^ random_130; MASKC_PIN(t_2156);
+    uint64_t both_42 = t_2156 ^ t_2153; MASKC_PIN(both_42);
+    uint64_t t_2157 = t_2145 & both_42; MASKC_PIN(t_2157);
+    uint64_t t_2158 = ~t_2148; MASKC_PIN(t_2158);
+    uint64_t t_2159 = t_2158 & random_130; MASKC_PIN(t_2159);
+    uint64_t for_j_126 = t_2148 & both_42; MASKC_PIN(for_j_126);
+    uint64_t t_2160 = ~t_2145; MASKC_PIN(t_2160);
+    uint64_t rest_126 = t_2160 & random_130; MASKC_PIN(rest_126);
+    uint64_t t_2161 = t_2157 ^ rest_126; MASKC_PIN(t_2161);
+    uint64_t t_2162 = t_2159 ^ for_j_126; MASKC_PIN(t_2162);
+    uint64_t random_131 = maskc_load_u64(fresh_1 + 416);
+    uint64_t t_2163 = t_2154 ^ random_131; MASKC_PIN(t_2163);
+    uint64_t for_i_84 = t_2145 & t_2163; MASKC_PIN(for_i_84);
+    uint64_t t_2164 = t_2161 ^ for_i_84; MASKC_PIN(t_2164);
+    uint64_t t_2165 = ~t_2145; MASKC_PIN(t_2165);
+    uint64_t t_2166 = t_2165 & random_131; MASKC_PIN(t_2166);
+    uint64_t t_2167 = t_2164 ^ t_2166; MASKC_PIN(t_2167);
+    uint64_t t_2168 = t_2152 ^ random_131; MASKC_PIN(t_2168);
+    uint64_t for_j_127 = t_2151 & t_2168; MASKC_PIN(for_j_127);
+    uint64_t t_2169 = t_2155 ^ for_j_127; MASKC_PIN(t_2169);
+    uint64_t t_2170 = ~t_2151; MASKC_PIN(t_2170);
+    uint64_t rest_127 = t_2170 & random_131; MASKC_PIN(rest_127);
+    uint64_t t_2171 = t_2169 ^ rest_127; MASKC_PIN(t_2171);
+    uint64_t random_132 = maskc_load_u64(fresh_1 + 424);
+    uint64_t t_2172 = t_2154 ^ random_132; MASKC_PIN(t_2172);
+    uint64_t for_i_85 = t_2148 & t_2172; MASKC_PIN(for_i_85);
+    uint64_t t_2173 = t_2162 ^ for_i_85; MASKC_PIN(t_2173);
+    uint64_t t_2174 = ~t_2148; MASKC_PIN(t_2174);
+    uint64_t t_2175 = t_2174 & random_132; MASKC_PIN(t_2175);
+    uint64_t t_2176 = t_2173 ^ t_2175; MASKC_PIN(t_2176);
+    uint64_t t_2177 = t_2153 ^ random_132; MASKC_PIN(t_2177);
+    uint64_t for_j_128 = t_2151 & t_2177; MASKC_PIN(for_j_128);
+    uint64_t t_2178 = t_2171 ^ for_j_128; MASKC_PIN(t_2178);
+    uint64_t t_2179 = ~t_2151; MASKC_PIN(t_2179);
+    uint64_t rest_128 = t_2179 & random_132; MASKC_PIN(rest_128);
+    uint64_t t_2180 = t_2178 ^ rest_128; MASKC_PIN(t_2180);
+    uint64_t t_2181 = t_2167; MASKC_PIN(t_2181);
+    uint64_t t_2182 = t_2176; MASKC_PIN(t_2182);
+    uint64_t t_2183 = t_2180; MASKC_PIN(t_2183);
+    uint64_t t_2184 = t_2045 ^ t_2181; MASKC_PIN(t_2184);
+    uint64_t t_2185 = t_2046 ^ t_2182; MASKC_PIN(t_2185);
+    uint64_t t_2186 = t_2047 ^ t_2183; MASKC_PIN(t_2186);
+    /* fpr.mask:48 */
+    uint32_t t_2187 = t_2131 << 0x2u; MASKC_PIN(t_2187);
+    uint32_t t_2188 = t_2132 << 0x2u; MASKC_PIN(t_2188);
+    uint32_t t_2189 = t_2133 << 0x2u; MASKC_PIN(t_2189);
+    uint32_t t_2190 = t_2051 ^ t_2187; MASKC_PIN(t_2190);
+    uint32_t t_2191 = t_2052 ^ t_2188; MASKC_PIN(t_2191);
+    uint32_t t_2192 = t_2053 ^ t_2189; MASKC_PIN(t_2192);
+    uint64_t t_2193 = t_2184 >> 55u; MASKC_PIN(t_2193);
+    uint64_t t_2194 = t_2185 >> 55u; MASKC_PIN(t_2194);
+    uint64_t t_2195 = t_2186 >> 55u; MASKC_PIN(t_2195);
+    uint32_t t_2196 = (uint32_t)t_2193; MASKC_PIN(t_2196);
+    uint32_t t_2197 = (uint32_t)t_2194; MASKC_PIN(t_2197);
+    uint32_t t_2198 = (uint32_t)t_2195; MASKC_PIN(t_2198);
+    /* fpr.mask:48 compare.is_zero */
+    uint32_t t_2199 = ~t_2196; MASKC_PIN(t_2199);
+    uint32_t t_2200 = t_2199 & 3u; MASKC_PIN(t_2200);
+    uint32_t t_2201 = t_2197 & 3u; MASKC_PIN(t_2201);
+    uint32_t t_2202 = t_2198 & 3u; MASKC_PIN(t_2202);
+    uint32_t t_2203 = t_2199 & 1u; MASKC_PIN(t_2203);
+    uint32_t t_2204 = t_2197 & 1u; MASKC_PIN(t_2204);
+    uint32_t t_2205 = t_2198 & 1u; MASKC_PIN(t_2205);
+    uint32_t t_2206 = t_2200 >> 1u; MASKC_PIN(t_2206);
+    uint32_t t_2207 = t_2201 >> 1u; MASKC_PIN(t_2207);
+    uint32_t t_2208 = t_2202 >> 1u; MASKC_PIN(t_2208);
+    uint32_t t_2209 = t_2205 & t_2208; MASKC_PIN(t_2209);
+    uint32_t random_133 = maskc_load_u8(fresh_1 + 432);
+    uint32_t t_2210 = t_2206 ^ random_133; MASKC_PIN(t_2210);
+    uint32_t both_43 = t_2210 ^ t_2207; MASKC_PIN(both_43);
+    uint32_t t_2211 = t_2203 & both_43; MASKC_PIN(t_2211);
+    uint32_t t_2212 = ~t_2204; MASKC_PIN(t_2212);
+    uint32_t t_2213 = t_2212 & random_133; MASKC_PIN(t_2213);
+    uint32_t for_j_129 = t_2204 & both_43; MASKC_PIN(for_j_129);
+    uint32_t t_2214 = ~t_2203; MASKC_PIN(t_2214);
+    uint32_t rest_129 = t_2214 & random_133; MASKC_PIN(rest_129);
+    uint32_t t_2215 = t_2211 ^ rest_129; MASKC_PIN(t_2215);
+    uint32_t t_2216 = t_2213 ^ for_j_129; MASKC_PIN(t_2216);
+    uint32_t random_134 = maskc_load_u8(fresh_1 + 436);
+    uint32_t t_2217 = t_2208 ^ random_134; MASKC_PIN(t_2217);
+    uint32_t for_i_86 = t_2203 & t_2217; MASKC_PIN(for_i_86);
+    uint32_t t_2218 = t_2215 ^ for_i_86; MASKC_PIN(t_2218);
+    uint32_t t_2219 = ~t_2203; MASKC_PIN(t_2219);
+    uint32_t t_2220 = t_2219 & random_134; MASKC_PIN(t_2220);
+    uint32_t t_2221 = t_2218 ^ t_2220; MASKC_PIN(t_2221);
+    uint32_t t_2222 = t_2206 ^ random_134; MASKC_PIN(t_2222);
+    uint32_t for_j_130 = t_2205 & t_2222; MASKC_PIN(for_j_130);
+    uint32_t t_2223 = t_2209 ^ for_j_130; MASKC_PIN(t_2223);
+    uint32_t t_2224 = ~t_2205; MASKC_PIN(t_2224);
+    uint32_t rest_130 = t_2224 & random_134; MASKC_PIN(rest_130);
+    uint32_t t_2225 = t_2223 ^ rest_130; MASKC_PIN(t_2225);
+    uint32_t random_135 = maskc_load_u8(fresh_1 + 440);
+    uint32_t t_2226 = t_2208 ^ random_135; MASKC_PIN(t_2226);
+    uint32_t for_i_87 = t_2204 & t_2226; MASKC_PIN(for_i_87);
+    uint32_t t_2227 = t_2216 ^ for_i_87; MASKC_PIN(t_2227);
+    uint32_t t_2228 = ~t_2204; MASKC_PIN(t_2228);
+    uint32_t t_2229 = t_2228 & random_135; MASKC_PIN(t_2229);
+    uint32_t t_2230 = t_2227 ^ t_2229; MASKC_PIN(t_2230);
+    uint32_t t_2231 = t_2207 ^ random_135; MASKC_PIN(t_2231);
+    uint32_t for_j_131 = t_2205 & t_2231; MASKC_PIN(for_j_131);
+    uint32_t t_2232 = t_2225 ^ for_j_131; MASKC_PIN(t_2232);
+    uint32_t t_2233 = ~t_2205; MASKC_PIN(t_2233);
+    uint32_t rest_131 = t_2233 & random_135; MASKC_PIN(rest_131);
+    uint32_t t_2234 = t_2232 ^ rest_131; MASKC_PIN(t_2234);
+    uint32_t t_2235 = t_2221; MASKC_PIN(t_2235);
+    uint32_t t_2236 = t_2230; MASKC_PIN(t_2236);
+    uint32_t t_2237 = t_2234; MASKC_PIN(t_2237);
+    /* fpr.mask:48 */
+    uint64_t t_2238 = t_2184 << 0x2u; MASKC_PIN(t_2238);
+    uint64_t t_2239 = t_2185 << 0x2u; MASKC_PIN(t_2239);
+    uint64_t t_2240 = t_2186 << 0x2u; MASKC_PIN(t_2240);
+    /* fpr.mask:48 compare.select */
+    uint32_t t_2241 = t_2235 << 31u; MASKC_PIN(t_2241);
+    uint32_t t_2242 = t_2236 << 31u; MASKC_PIN(t_2242);
+    uint32_t t_2243 = t_2237 << 31u; MASKC_PIN(t_2243);
+    uint32_t t_2244 = (uint32_t)((int32_t)t_2241 >> 31u); MASKC_PIN(t_2244);
+    uint32_t t_2245 = (uint32_t)((int32_t)t_2242 >> 31u); MASKC_PIN(t_2245);
+    uint32_t t_2246 = (uint32_t)((int32_t)t_2243 >> 31u); MASKC_PIN(t_2246);
+    uint64_t t_2247 = (uint64_t)t_2244; MASKC_PIN(t_2247);
+    uint64_t t_2248 = t_2247 << 32u; MASKC_PIN(t_2248);
+    uint64_t t_2249 = (uint64_t)((int64_t)t_2248 >> 32u); MASKC_PIN(t_2249);
+    uint64_t t_2250 = (uint64_t)t_2245; MASKC_PIN(t_2250);
+    uint64_t t_2251 = t_2250 << 32u; MASKC_PIN(t_2251);
+    uint64_t t_2252 = (uint64_t)((int64_t)t_2251 >> 32u); MASKC_PIN(t_2252);
+    uint64_t t_2253 = (uint64_t)t_2246; MASKC_PIN(t_2253);
+    uint64_t t_2254 = t_2253 << 32u; MASKC_PIN(t_2254);
+    uint64_t t_2255 = (uint64_t)((int64_t)t_2254 >> 32u); MASKC_PIN(t_2255);
+    uint64_t t_2256 = t_2238 ^ t_2184; MASKC_PIN(t_2256);
+    uint64_t t_2257 = t_2239 ^ t_2185; MASKC_PIN(t_2257);
+    uint64_t t_2258 = t_2240 ^ t_2186; MASKC_PIN(t_2258);
+    uint64_t t_2259 = t_2255 & t_2258; MASKC_PIN(t_2259);
+    uint64_t random_136 = maskc_load_u64(fresh_1 + 444);
+    uint64_t t_2260 = t_2256 ^ random_136; MASKC_PIN(t_2260);
+    uint64_t both_44 = t_2260 ^ t_2257; MASKC_PIN(both_44);
+    uint64_t t_2261 = t_2249 & both_44; MASKC_PIN(t_2261);
+    uint64_t t_2262 = ~t_2252; MASKC_PIN(t_2262);
+    uint64_t t_2263 = t_2262 & random_136; MASKC_PIN(t_2263);
+    uint64_t for_j_132 = t_2252 & both_44; MASKC_PIN(for_j_132);
+    uint64_t t_2264 = ~t_2249; MASKC_PIN(t_2264);
+    uint64_t rest_132 = t_2264 & random_136; MASKC_PIN(rest_132);
+    uint64_t t_2265 = t_2261 ^ rest_132; MASKC_PIN(t_2265);
+    uint64_t t_2266 = t_2263 ^ for_j_132; MASKC_PIN(t_2266);
+    uint64_t random_137 = maskc_load_u64(fresh_1 + 452);
+    uint64_t t_2267 = t_2258 ^ random_137; MASKC_PIN(t_2267);
+    uint64_t for_i_88 = t_2249 & t_2267; MASKC_PIN(for_i_88);
+    uint64_t t_2268 = t_2265 ^ for_i_88; MASKC_PIN(t_2268);
+    uint64_t t_2269 = ~t_2249; MASKC_PIN(t_2269);
+    uint64_t t_2270 = t_2269 & random_137; MASKC_PIN(t_2270);
+    uint64_t t_2271 = t_2268 ^ t_2270; MASKC_PIN(t_2271);
+    uint64_t t_2272 = t_2256 ^ random_137; MASKC_PIN(t_2272);
+    uint64_t for_j_133 = t_2255 & t_2272; MASKC_PIN(for_j_133);
+    uint64_t t_2273 = t_2259 ^ for_j_133; MASKC_PIN(t_2273);
+    uint64_t t_2274 = ~t_2255; MASKC_PIN(t_2274);
+    uint64_t rest_133 = t_2274 & random_137; MASKC_PIN(rest_133);
+    uint64_t t_2275 = t_2273 ^ rest_133; MASKC_PIN(t_2275);
+    uint64_t random_138 = maskc_load_u64(fresh_1 + 460);
+    uint64_t t_2276 = t_2258 ^ random_138; MASKC_PIN(t_2276);
+    uint64_t for_i_89 = t_2252 & t_2276; MASKC_PIN(for_i_89);
+    uint64_t t_2277 = t_2266 ^ for_i_89; MASKC_PIN(t_2277);
+    uint64_t t_2278 = ~t_2252; MASKC_PIN(t_2278);
+    uint64_t t_2279 = t_2278 & random_138; MASKC_PIN(t_2279);
+    uint64_t t_2280 = t_2277 ^ t_2279; MASKC_PIN(t_2280);
+    uint64_t t_2281 = t_2257 ^ random_138; MASKC_PIN(t_2281);
+    uint64_t for_j_134 = t_2255 & t_2281; MASKC_PIN(for_j_134);
+    uint64_t t_2282 = t_2275 ^ for_j_134; MASKC_PIN(t_2282);
+    uint64_t t_2283 = ~t_2255; MASKC_PIN(t_2283);
+    uint64_t rest_134 = t_2283 & random_138; MASKC_PIN(rest_134);
+    uint64_t t_2284 = t_2282 ^ rest_134; MASKC_PIN(t_2284);
+    uint64_t t_2285 = t_2271; MASKC_PIN(t_2285);
+    uint64_t t_2286 = t_2280; MASKC_PIN(t_2286);
+    uint64_t t_2287 = t_2284; MASKC_PIN(t_2287);
+    uint64_t t_2288 = t_2184 ^ t_2285; MASKC_PIN(t_2288);
+    uint64_t t_2289 = t_2185 ^ t_2286; MASKC_PIN(t_2289);
+    uint64_t t_2290 = t_2186 ^ t_2287; MASKC_PIN(t_2290);
+    /* fpr.mask:48 */
+    uint32_t t_2291 = t_2235 << 1u; MASKC_PIN(t_2291);
+    uint32_t t_2292 = t_2236 << 1u; MASKC_PIN(t_2292);
+    uint32_t t_2293 = t_2237 << 1u; MASKC_PIN(t_2293);
+    uint32_t t_2294 = t_2190 ^ t_2291; MASKC_PIN(t_2294);
+    uint32_t t_2295 = t_2191 ^ t_2292; MASKC_PIN(t_2295);
+    uint32_t t_2296 = t_2192 ^ t_2293; MASKC_PIN(t_2296);
+    uint64_t t_2297 = t_2288 >> 56u; MASKC_PIN(t_2297);
+    uint64_t t_2298 = t_2289 >> 56u; MASKC_PIN(t_2298);
+    uint64_t t_2299 = t_2290 >> 56u; MASKC_PIN(t_2299);
+    uint32_t t_2300 = (uint32_t)t_2297; MASKC_PIN(t_2300);
+    uint32_t t_2301 = (uint32_t)t_2298; MASKC_PIN(t_2301);
+    uint32_t t_2302 = (uint32_t)t_2299; MASKC_PIN(t_2302);
+    uint32_t t_2303 = ~t_2300; MASKC_PIN(t_2303);
+    uint32_t t_2304 = t_2303 & 1u; MASKC_PIN(t_2304);
+    uint32_t t_2305 = t_2301 & 1u; MASKC_PIN(t_2305);
+    uint32_t t_2306 = t_2302 & 1u; MASKC_PIN(t_2306);
+    uint64_t t_2307 = t_2288 << 1u; MASKC_PIN(t_2307);
+    uint64_t t_2308 = t_2289 << 1u; MASKC_PIN(t_2308);
+    uint64_t t_2309 = t_2290 << 1u; MASKC_PIN(t_2309);
+    /* fpr.mask:48 compare.select */
+    uint32_t t_2310 = t_2300 << 31u; MASKC_PIN(t_2310);
+    uint32_t t_2311 = t_2301 << 31u; MASKC_PIN(t_2311);
+    uint32_t t_2312 = t_2302 << 31u; MASKC_PIN(t_2312);
+    uint32_t t_2313 = (uint32_t)((int32_t)t_2310 >> 31u); MASKC_PIN(t_2313);
+    uint32_t t_2314 = (uint32_t)((int32_t)t_2311 >> 31u); MASKC_PIN(t_2314);
+    uint32_t t_2315 = (uint32_t)((int32_t)t_2312 >> 31u); MASKC_PIN(t_2315);
+    uint64_t t_2316 = (uint64_t)t_2313; MASKC_PIN(t_2316);
+    uint64_t t_2317 = t_2316 << 32u; MASKC_PIN(t_2317);
+    uint64_t t_2318 = (uint64_t)((int64_t)t_2317 >> 32u); MASKC_PIN(t_2318);
+    uint64_t t_2319 = (uint64_t)t_2314; MASKC_PIN(t_2319);
+    uint64_t t_2320 = t_2319 << 32u; MASKC_PIN(t_2320);
+    uint64_t t_2321 = (uint64_t)((int64_t)t_2320 >> 32u); MASKC_PIN(t_2321);
+    uint64_t t_2322 = (uint64_t)t_2315; MASKC_PIN(t_2322);
+    uint64_t t_2323 = t_2322 << 32u; MASKC_PIN(t_2323);
+    uint64_t t_2324 = (uint64_t)((int64_t)t_2323 >> 32u); MASKC_PIN(t_2324);
+    uint64_t t_2325 = t_2288 ^ t_2307; MASKC_PIN(t_2325);
+    uint64_t t_2326 = t_2289 ^ t_2308; MASKC_PIN(t_2326);
+    uint64_t t_2327 = t_2290 ^ t_2309; MASKC_PIN(t_2327);
+    uint64_t t_2328 = t_2324 & t_2327; MASKC_PIN(t_2328);
+    uint64_t random_139 = maskc_load_u64(fresh_1 + 468);
+    uint64_t t_2329 = t_2325 ^ random_139; MASKC_PIN(t_2329);
+    uint64_t both_45 = t_2329 ^ t_2326; MASKC_PIN(both_45);
+    uint64_t t_2330 = t_2318 & both_45; MASKC_PIN(t_2330);
+    uint64_t t_2331 = ~t_2321; MASKC_PIN(t_2331);
+    uint64_t t_2332 = t_2331 & random_139; MASKC_PIN(t_2332);
+    uint64_t for_j_135 = t_2321 & both_45; MASKC_PIN(for_j_135);
+    uint64_t t_2333 = ~t_2318; MASKC_PIN(t_2333);
+    uint64_t rest_135 = t_2333 & random_139; MASKC_PIN(rest_135);
+    uint64_t t_2334 = t_2330 ^ rest_135; MASKC_PIN(t_2334);
+    uint64_t t_2335 = t_2332 ^ for_j_135; MASKC_PIN(t_2335);
+    uint64_t random_140 = maskc_load_u64(fresh_1 + 476);
+    uint64_t t_2336 = t_2327 ^ random_140; MASKC_PIN(t_2336);
+    uint64_t for_i_90 = t_2318 & t_2336; MASKC_PIN(for_i_90);
+    uint64_t t_2337 = t_2334 ^ for_i_90; MASKC_PIN(t_2337);
+    uint64_t t_2338 = ~t_2318; MASKC_PIN(t_2338);
+    uint64_t t_2339 = t_2338 & random_140; MASKC_PIN(t_2339);
+    uint64_t t_2340 = t_2337 ^ t_2339; MASKC_PIN(t_2340);
+    uint64_t t_2341 = t_2325 ^ random_140; MASKC_PIN(t_2341);
+    uint64_t for_j_136 = t_2324 & t_2341; MASKC_PIN(for_j_136);
+    uint64_t t_2342 = t_2328 ^ for_j_136; MASKC_PIN(t_2342);
+    uint64_t t_2343 = ~t_2324; MASKC_PIN(t_2343);
+    uint64_t rest_136 = t_2343 & random_140; MASKC_PIN(rest_136);
+    uint64_t t_2344 = t_2342 ^ rest_136; MASKC_PIN(t_2344);
+    uint64_t random_141 = maskc_load_u64(fresh_1 + 484);
+    uint64_t t_2345 = t_2327 ^ random_141; MASKC_PIN(t_2345);
+    uint64_t for_i_91 = t_2321 & t_2345; MASKC_PIN(for_i_91);
+    uint64_t t_2346 = t_2335 ^ for_i_91; MASKC_PIN(t_2346);
+    uint64_t t_2347 = ~t_2321; MASKC_PIN(t_2347);
+    uint64_t t_2348 = t_2347 & random_141; MASKC_PIN(t_2348);
+    uint64_t t_2349 = t_2346 ^ t_2348; MASKC_PIN(t_2349);
+    uint64_t t_2350 = t_2326 ^ random_141; MASKC_PIN(t_2350);
+    uint64_t for_j_137 = t_2324 & t_2350; MASKC_PIN(for_j_137);
+    uint64_t t_2351 = t_2344 ^ for_j_137; MASKC_PIN(t_2351);
+    uint64_t t_2352 = ~t_2324; MASKC_PIN(t_2352);
+    uint64_t rest_137 = t_2352 & random_141; MASKC_PIN(rest_137);
+    uint64_t t_2353 = t_2351 ^ rest_137; MASKC_PIN(t_2353);
+    uint64_t t_2354 = t_2340; MASKC_PIN(t_2354);
+    uint64_t t_2355 = t_2349; MASKC_PIN(t_2355);
+    uint64_t t_2356 = t_2353; MASKC_PIN(t_2356);
+    uint64_t t_2357 = t_2307 ^ t_2354; MASKC_PIN(t_2357);
+    uint64_t t_2358 = t_2308 ^ t_2355; MASKC_PIN(t_2358);
+    uint64_t t_2359 = t_2309 ^ t_2356; MASKC_PIN(t_2359);
+    /* fpr.mask:48 */
+    uint32_t t_2360 = t_2294 ^ t_2304; MASKC_PIN(t_2360);
+    uint32_t t_2361 = t_2295 ^ t_2305; MASKC_PIN(t_2361);
+    uint32_t t_2362 = t_2296 ^ t_2306; MASKC_PIN(t_2362);
+    uint64_t t_2363 = t_2357 >> 56u; MASKC_PIN(t_2363);
+    uint64_t t_2364 = t_2358 >> 56u; MASKC_PIN(t_2364);
+    uint64_t t_2365 = t_2359 >> 56u; MASKC_PIN(t_2365);
+    uint32_t t_2366 = (uint32_t)t_2363; MASKC_PIN(t_2366);
+    uint32_t t_2367 = (uint32_t)t_2364; MASKC_PIN(t_2367);
+    uint32_t t_2368 = (uint32_t)t_2365; MASKC_PIN(t_2368);
+    /* fpr.mask:48 compare.select */
+    uint32_t t_2369 = t_2366 << 31u; MASKC_PIN(t_2369);
+    uint32_t t_2370 = t_2367 << 31u; MASKC_PIN(t_2370);
+    uint32_t t_2371 = t_2368 << 31u; MASKC_PIN(t_2371);
+    uint32_t t_2372 = (uint32_t)((int32_t)t_2369 >> 31u); MASKC_PIN(t_2372);
+    uint32_t t_2373 = (uint32_t)((int32_t)t_2370 >> 31u); MASKC_PIN(t_2373);
+    uint32_t t_2374 = (uint32_t)((int32_t)t_2371 >> 31u); MASKC_PIN(t_2374);
+    uint64_t t_2375 = (uint64_t)t_2372; MASKC_PIN(t_2375);
+    uint64_t t_2376 = t_2375 << 32u; MASKC_PIN(t_2376);
+    uint64_t t_2377 = (uint64_t)((int64_t)t_2376 >> 32u); MASKC_PIN(t_2377);
+    uint64_t t_2378 = (uint64_t)t_2373; MASKC_PIN(t_2378);
+    uint64_t t_2379 = t_2378 << 32u; MASKC_PIN(t_2379);
+    uint64_t t_2380 = (uint64_t)((int64_t)t_2379 >> 32u); MASKC_PIN(t_2380);
+    uint64_t t_2381 = (uint64_t)t_2374; MASKC_PIN(t_2381);
+    uint64_t t_2382 = t_2381 << 32u; MASKC_PIN(t_2382);
+    uint64_t t_2383 = (uint64_t)((int64_t)t_2382 >> 32u); MASKC_PIN(t_2383);
+    uint64_t t_2384 = t_2377 & UINT64_C(6); MASKC_PIN(t_2384);
+    uint64_t t_2385 = t_2380 & UINT64_C(6); MASKC_PIN(t_2385);
+    uint64_t t_2386 = t_2383 & UINT64_C(6); MASKC_PIN(t_2386);
+    uint64_t t_2387 = t_2384 ^ UINT64_C(6); MASKC_PIN(t_2387);
+    /* fpr.mask:48 */
+    uint64_t t_2388 = (uint64_t)t_2360; MASKC_PIN(t_2388);
+    uint64_t t_2389 = (uint64_t)t_2361; MASKC_PIN(t_2389);
+    uint64_t t_2390 = (uint64_t)t_2362; MASKC_PIN(t_2390);
+    uint64_t t_2391 = t_2388 ^ t_2387; MASKC_PIN(t_2391);
+    uint64_t t_2392 = t_2389 ^ t_2385; MASKC_PIN(t_2392);
+    uint64_t t_2393 = t_2390 ^ t_2386; MASKC_PIN(t_2393);
+    /* fpr.mask:50 */
+    uint32_t t_2394 = (uint32_t)t_2391; MASKC_PIN(t_2394);
+    uint32_t t_2395 = (uint32_t)t_2392; MASKC_PIN(t_2395);
+    uint32_t t_2396 = (uint32_t)t_2393; MASKC_PIN(t_2396);
+    uint32_t t_2397 = ~t_2394; MASKC_PIN(t_2397);
+    /* fpr.mask:50 adder.add */
+    uint32_t t_2398 = t_2397 ^ t_446; MASKC_PIN(t_2398);
+    uint32_t t_2399 = t_2395 ^ t_447; MASKC_PIN(t_2399);
+    uint32_t t_2400 = t_2396 ^ t_448; MASKC_PIN(t_2400);
+    uint32_t t_2401 = t_443 & 0x2aau; MASKC_PIN(t_2401);
+    uint32_t t_2402 = t_444 & 0x2aau; MASKC_PIN(t_2402);
+    uint32_t t_2403 = t_445 & 0x2aau; MASKC_PIN(t_2403);
+    uint32_t t_2404 = t_2398 & 0xaaau; MASKC_PIN(t_2404);
+    uint32_t t_2405 = t_2399 & 0xaaau; MASKC_PIN(t_2405);
+    uint32_t t_2406 = t_2400 & 0xaaau; MASKC_PIN(t_2406);
+    uint32_t t_2407 = t_2404 >> 1u; MASKC_PIN(t_2407);
+    uint32_t t_2408 = t_2405 >> 1u; MASKC_PIN(t_2408);
+    uint32_t t_2409 = t_2406 >> 1u; MASKC_PIN(t_2409);
+    uint32_t t_2410 = t_2401 ^ t_2407; MASKC_PIN(t_2410);
+    uint32_t t_2411 = t_2402 ^ t_2408; MASKC_PIN(t_2411);
+    uint32_t t_2412 = t_2403 ^ t_2409; MASKC_PIN(t_2412);
+    uint32_t t_2413 = t_2410 << 0x2u; MASKC_PIN(t_2413);
+    uint32_t t_2414 = t_2411 << 0x2u; MASKC_PIN(t_2414);
+    uint32_t t_2415 = t_2412 << 0x2u; MASKC_PIN(t_2415);
+    uint32_t t_2416 = t_2413 ^ 0x2u; MASKC_PIN(t_2416);
+    uint32_t t_2417 = t_443 & 0x555u; MASKC_PIN(t_2417);
+    uint32_t t_2418 = t_444 & 0x555u; MASKC_PIN(t_2418);
+    uint32_t t_2419 = t_445 & 0x555u; MASKC_PIN(t_2419);
+    uint32_t t_2420 = t_2417 << 1u; MASKC_PIN(t_2420);
+    uint32_t t_2421 = t_2418 << 1u; MASKC_PIN(t_2421);
+    uint32_t t_2422 = t_2419 << 1u; MASKC_PIN(t_2422);
+    uint32_t t_2423 = t_2398 & 0x555u; MASKC_PIN(t_2423);
+    uint32_t t_2424 = t_2399 & 0x555u; MASKC_PIN(t_2424);
+    uint32_t t_2425 = t_2400 & 0x555u; MASKC_PIN(t_2425);
+    uint32_t t_2426 = t_2420 ^ t_2423; MASKC_PIN(t_2426);
+    uint32_t t_2427 = t_2421 ^ t_2424; MASKC_PIN(t_2427);
+    uint32_t t_2428 = t_2422 ^ t_2425; MASKC_PIN(t_2428);
+    uint32_t t_2429 = t_2423 << 1u; MASKC_PIN(t_2429);
+    uint32_t t_2430 = t_2424 << 1u; MASKC_PIN(t_2430);
+    uint32_t t_2431 = t_2425 << 1u; MASKC_PIN(t_2431);
+    uint32_t t_2432 = t_2423 ^ t_2429; MASKC_PIN(t_2432);
+    uint32_t t_2433 = t_2424 ^ t_2430; MASKC_PIN(t_2433);
+    uint32_t t_2434 = t_2425 ^ t_2431; MASKC_PIN(t_2434);
+    uint32_t t_2435 = t_2426 ^ t_2416; MASKC_PIN(t_2435);
+    uint32_t t_2436 = t_2427 ^ t_2414; MASKC_PIN(t_2436);
+    uint32_t t_2437 = t_2428 ^ t_2415; MASKC_PIN(t_2437);
+    /* fpr.mask:51 */
+    uint32_t t_2438 = (uint32_t)t_2357; MASKC_PIN(t_2438);
+    uint32_t t_2439 = (uint32_t)t_2358; MASKC_PIN(t_2439);
+    uint32_t t_2440 = (uint32_t)t_2359; MASKC_PIN(t_2440);
+    /* fpr.mask:51 compare.is_zero */
+    uint32_t t_2441 = ~t_2438; MASKC_PIN(t_2441);
+    uint32_t t_2442 = t_2441 >> 0x2u; MASKC_PIN(t_2442);
+    uint32_t t_2443 = t_2439 >> 0x2u; MASKC_PIN(t_2443);
+    uint32_t t_2444 = t_2440 >> 0x2u; MASKC_PIN(t_2444);
+    uint32_t t_2445 = ~t_2442; MASKC_PIN(t_2445);
+    uint32_t t_2446 = t_2445 & 1u; MASKC_PIN(t_2446);
+    uint32_t t_2447 = t_2443 & 1u; MASKC_PIN(t_2447);
+    uint32_t t_2448 = t_2444 & 1u; MASKC_PIN(t_2448);
+    uint32_t t_2449 = ~t_2446; MASKC_PIN(t_2449);
+    uint32_t t_2450 = t_2441 & 255u; MASKC_PIN(t_2450);
+    uint32_t t_2451 = t_2439 & 255u; MASKC_PIN(t_2451);
+    uint32_t t_2452 = t_2440 & 255u; MASKC_PIN(t_2452);
+    uint32_t t_2453 = t_2449 & 255u; MASKC_PIN(t_2453);
+    /* fpr.mask:50 adder.add */
+    uint32_t t_2454 = t_2450 << 16u; MASKC_PIN(t_2454);
+    uint32_t t_2455 = t_2451 << 16u; MASKC_PIN(t_2455);
+    uint32_t t_2456 = t_2452 << 16u; MASKC_PIN(t_2456);
+    uint32_t t_2457 = t_2432 ^ t_2454; MASKC_PIN(t_2457);
+    uint32_t t_2458 = t_2433 ^ t_2455; MASKC_PIN(t_2458);
+    uint32_t t_2459 = t_2434 ^ t_2456; MASKC_PIN(t_2459);
+    uint32_t t_2460 = t_2453 << 16u; MASKC_PIN(t_2460);
+    uint32_t t_2461 = t_2447 << 16u; MASKC_PIN(t_2461);
+    uint32_t t_2462 = t_2448 << 16u; MASKC_PIN(t_2462);
+    uint32_t t_2463 = t_2435 ^ t_2460; MASKC_PIN(t_2463);
+    uint32_t t_2464 = t_2436 ^ t_2461; MASKC_PIN(t_2464);
+    uint32_t t_2465 = t_2437 ^ t_2462; MASKC_PIN(t_2465);
+    uint32_t t_2466 = t_2459 & t_2465; MASKC_PIN(t_2466);
+    uint32_t random_142 = maskc_load_u32(fresh_1 + 492);
+    uint32_t t_2467 = t_2463 ^ random_142; MASKC_PIN(t_2467);
+    uint32_t both_46 = t_2467 ^ t_2464; MASKC_PIN(both_46);
+    uint32_t t_2468 = t_2457 & both_46; MASKC_PIN(t_2468);
+    uint32_t t_2469 = ~t_2458; MASKC_PIN(t_2469);
+    uint32_t t_2470 = t_2469 & random_142; MASKC_PIN(t_2470);
+    uint32_t for_j_138 = t_2458 & both_46; MASKC_PIN(for_j_138);
+    uint32_t t_2471 = ~t_2457; MASKC_PIN(t_2471);
+    uint32_t rest_138 = t_2471 & random_142; MASKC_PIN(rest_138);
+    uint32_t t_2472 = t_2468 ^ rest_138; MASKC_PIN(t_2472);
+    uint32_t t_2473 = t_2470 ^ for_j_138; MASKC_PIN(t_2473);
+    uint32_t random_143 = maskc_load_u32(fresh_1 + 496);
+    uint32_t t_2474 = t_2465 ^ random_143; MASKC_PIN(t_2474);
+    uint32_t for_i_92 = t_2457 & t_2474; MASKC_PIN(for_i_92);
+    uint32_t t_2475 = t_2472 ^ for_i_92; MASKC_PIN(t_2475);
+    uint32_t t_2476 = ~t_2457; MASKC_PIN(t_2476);
+    uint32_t t_2477 = t_2476 & random_143; MASKC_PIN(t_2477);
+    uint32_t t_2478 = t_2475 ^ t_2477; MASKC_PIN(t_2478);
+    uint32_t t_2479 = t_2463 ^ random_143; MASKC_PIN(t_2479);
+    uint32_t for_j_139 = t_2459 & t_2479; MASKC_PIN(for_j_139);
+    uint32_t t_2480 = t_2466 ^ for_j_139; MASKC_PIN(t_2480);
+    uint32_t t_2481 = ~t_2459; MASKC_PIN(t_2481);
+    uint32_t rest_139 = t_2481 & random_143; MASKC_PIN(rest_139);
+    uint32_t t_2482 = t_2480 ^ rest_139; MASKC_PIN(t_2482);
+    uint32_t random_144 = maskc_load_u32(fresh_1 + 500);
+    uint32_t t_2483 = t_2465 ^ random_144; MASKC_PIN(t_2483);
+    uint32_t for_i_93 = t_2458 & t_2483; MASKC_PIN(for_i_93);
+    uint32_t t_2484 = t_2473 ^ for_i_93; MASKC_PIN(t_2484);
+    uint32_t t_2485 = ~t_2458; MASKC_PIN(t_2485);
+    uint32_t t_2486 = t_2485 & random_144; MASKC_PIN(t_2486);
+    uint32_t t_2487 = t_2484 ^ t_2486; MASKC_PIN(t_2487);
+    uint32_t t_2488 = t_2464 ^ random_144; MASKC_PIN(t_2488);
+    uint32_t for_j_140 = t_2459 & t_2488; MASKC_PIN(for_j_140);
+    uint32_t t_2489 = t_2482 ^ for_j_140; MASKC_PIN(t_2489);
+    uint32_t t_2490 = ~t_2459; MASKC_PIN(t_2490);
+    uint32_t rest_140 = t_2490 & random_144; MASKC_PIN(rest_140);
+    uint32_t t_2491 = t_2489 ^ rest_140; MASKC_PIN(t_2491);
+    uint32_t t_2492 = t_2478; MASKC_PIN(t_2492);
+    uint32_t t_2493 = t_2487; MASKC_PIN(t_2493);
+    uint32_t t_2494 = t_2491; MASKC_PIN(t_2494);
+    uint32_t t_2495 = t_2492 & 0xffffu; MASKC_PIN(t_2495);
+    uint32_t t_2496 = t_2493 & 0xffffu; MASKC_PIN(t_2496);
+    uint32_t t_2497 = t_2494 & 0xffffu; MASKC_PIN(t_2497);
+    uint32_t t_2498 = t_2492 >> 16u; MASKC_PIN(t_2498);
+    uint32_t t_2499 = t_2493 >> 16u; MASKC_PIN(t_2499);
+    uint32_t t_2500 = t_2494 >> 16u; MASKC_PIN(t_2500);
+    uint32_t t_2501 = t_2498 & 255u; MASKC_PIN(t_2501);
+    uint32_t t_2502 = t_2499 & 255u; MASKC_PIN(t_2502);
+    uint32_t t_2503 = t_2500 & 255u; MASKC_PIN(t_2503);
+    uint32_t t_2504 = t_2426 ^ t_2495; MASKC_PIN(t_2504);
+    uint32_t t_2505 = t_2427 ^ t_2496; MASKC_PIN(t_2505);
+    uint32_t t_2506 = t_2428 ^ t_2497; MASKC_PIN(t_2506);
+    uint32_t t_2507 = t_2504 << 0x2u; MASKC_PIN(t_2507);
+    uint32_t t_2508 = t_2505 << 0x2u; MASKC_PIN(t_2508);
+    uint32_t t_2509 = t_2506 << 0x2u; MASKC_PIN(t_2509);
+    uint32_t t_2510 = t_2504 & 0x555u; MASKC_PIN(t_2510);
+    uint32_t t_2511 = t_2505 & 0x555u; MASKC_PIN(t_2511);
+    uint32_t t_2512 = t_2506 & 0x555u; MASKC_PIN(t_2512);
+    uint32_t t_2513 = t_2510 << 1u; MASKC_PIN(t_2513);
+    uint32_t t_2514 = t_2511 << 1u; MASKC_PIN(t_2514);
+    uint32_t t_2515 = t_2512 << 1u; MASKC_PIN(t_2515);
+    uint32_t t_2516 = t_2510 ^ t_2513; MASKC_PIN(t_2516);
+    uint32_t t_2517 = t_2511 ^ t_2514; MASKC_PIN(t_2517);
+    uint32_t t_2518 = t_2512 ^ t_2515; MASKC_PIN(t_2518);
+    uint32_t t_2519 = t_2504 ^ t_2507; MASKC_PIN(t_2519);
+    uint32_t t_2520 = t_2505 ^ t_2508; MASKC_PIN(t_2520);
+    uint32_t t_2521 = t_2506 ^ t_2509; MASKC_PIN(t_2521);
+    uint32_t t_2522 = t_2519 & 0xffffu; MASKC_PIN(t_2522);
+    uint32_t t_2523 = t_2520 & 0xffffu; MASKC_PIN(t_2523);
+    uint32_t t_2524 = t_2521 & 0xffffu; MASKC_PIN(t_2524);
+    /* fpr.mask:51 compare.is_zero */
+    uint32_t t_2525 = t_2501 >> 1u; MASKC_PIN(t_2525);
+    uint32_t t_2526 = t_2502 >> 1u; MASKC_PIN(t_2526);
+    uint32_t t_2527 = t_2503 >> 1u; MASKC_PIN(t_2527);
+    /* fpr.mask:50 adder.add */
+    uint32_t t_2528 = t_2501 << 16u; MASKC_PIN(t_2528);
+    uint32_t t_2529 = t_2502 << 16u; MASKC_PIN(t_2529);
+    uint32_t t_2530 = t_2503 << 16u; MASKC_PIN(t_2530);
+    uint32_t t_2531 = t_2516 ^ t_2528; MASKC_PIN(t_2531);
+    uint32_t t_2532 = t_2517 ^ t_2529; MASKC_PIN(t_2532);
+    uint32_t t_2533 = t_2518 ^ t_2530; MASKC_PIN(t_2533);
+    uint32_t t_2534 = t_2525 << 16u; MASKC_PIN(t_2534);
+    uint32_t t_2535 = t_2526 << 16u; MASKC_PIN(t_2535);
+    uint32_t t_2536 = t_2527 << 16u; MASKC_PIN(t_2536);
+    uint32_t t_2537 = t_2522 ^ t_2534; MASKC_PIN(t_2537);
+    uint32_t t_2538 = t_2523 ^ t_2535; MASKC_PIN(t_2538);
+    uint32_t t_2539 = t_2524 ^ t_2536; MASKC_PIN(t_2539);
+    uint32_t t_2540 = t_2533 & t_2539; MASKC_PIN(t_2540);
+    uint32_t random_145 = maskc_load_u32(fresh_1 + 504);
+    uint32_t t_2541 = t_2537 ^ random_145; MASKC_PIN(t_2541);
+    uint32_t both_47 = t_2541 ^ t_2538; MASKC_PIN(both_47);
+    uint32_t t_2542 = t_2531 & both_47; MASKC_PIN(t_2542);
+    uint32_t t_2543 = ~t_2532; MASKC_PIN(t_2543);
+    uint32_t t_2544 = t_2543 & random_145; MASKC_PIN(t_2544);
+    uint32_t for_j_141 = t_2532 & both_47; MASKC_PIN(for_j_141);
+    uint32_t t_2545 = ~t_2531; MASKC_PIN(t_2545);
+    uint32_t rest_141 = t_2545 & random_145; MASKC_PIN(rest_141);
+    uint32_t t_2546 = t_2542 ^ rest_141; MASKC_PIN(t_2546);
+    uint32_t t_2547 = t_2544 ^ for_j_141; MASKC_PIN(t_2547);
+    uint32_t random_146 = maskc_load_u32(fresh_1 + 508);
+    uint32_t t_2548 = t_2539 ^ random_146; MASKC_PIN(t_2548);
+    uint32_t for_i_94 = t_2531 & t_2548; MASKC_PIN(for_i_94);
+    uint32_t t_2549 = t_2546 ^ for_i_94; MASKC_PIN(t_2549);
+    uint32_t t_2550 = ~t_2531; MASKC_PIN(t_2550);
+    uint32_t t_2551 = t_2550 & random_146; MASKC_PIN(t_2551);
+    uint32_t t_2552 = t_2549 ^ t_2551; MASKC_PIN(t_2552);
+    uint32_t t_2553 = t_2537 ^ random_146; MASKC_PIN(t_2553);
+    uint32_t for_j_142 = t_2533 & t_2553; MASKC_PIN(for_j_142);
+    uint32_t t_2554 = t_2540 ^ for_j_142; MASKC_PIN(t_2554);
+    uint32_t t_2555 = ~t_2533; MASKC_PIN(t_2555);
+    uint32_t rest_142 = t_2555 & random_146; MASKC_PIN(rest_142);
+    uint32_t t_2556 = t_2554 ^ rest_142; MASKC_PIN(t_2556);
+    uint32_t random_147 = maskc_load_u32(fresh_1 + 512);
+    uint32_t t_2557 = t_2539 ^ random_147; MASKC_PIN(t_2557);
+    uint32_t for_i_95 = t_2532 & t_2557; MASKC_PIN(for_i_95);
+    uint32_t t_2558 = t_2547 ^ for_i_95; MASKC_PIN(t_2558);
+    uint32_t t_2559 = ~t_2532; MASKC_PIN(t_2559);
+    uint32_t t_2560 = t_2559 & random_147; MASKC_PIN(t_2560);
+    uint32_t t_2561 = t_2558 ^ t_2560; MASKC_PIN(t_2561);
+    uint32_t t_2562 = t_2538 ^ random_147; MASKC_PIN(t_2562);
+    uint32_t for_j_143 = t_2533 & t_2562; MASKC_PIN(for_j_143);
+    uint32_t t_2563 = t_2556 ^ for_j_143; MASKC_PIN(t_2563);
+    uint32_t t_2564 = ~t_2533; MASKC_PIN(t_2564);
+    uint32_t rest_143 = t_2564 & random_147; MASKC_PIN(rest_143);
+    uint32_t t_2565 = t_2563 ^ rest_143; MASKC_PIN(t_2565);
+    uint32_t t_2566 = t_2552; MASKC_PIN(t_2566);
+    uint32_t t_2567 = t_2561; MASKC_PIN(t_2567);
+    uint32_t t_2568 = t_2565; MASKC_PIN(t_2568);
+    uint32_t t_2569 = t_2566 & 0xffffu; MASKC_PIN(t_2569);
+    uint32_t t_2570 = t_2567 & 0xffffu; MASKC_PIN(t_2570);
+    uint32_t t_2571 = t_2568 & 0xffffu; MASKC_PIN(t_2571);
+    uint32_t t_2572 = t_2566 >> 16u; MASKC_PIN(t_2572);
+    uint32_t t_2573 = t_2567 >> 16u; MASKC_PIN(t_2573);
+    uint32_t t_2574 = t_2568 >> 16u; MASKC_PIN(t_2574);
+    uint32_t t_2575 = t_2504 ^ t_2569; MASKC_PIN(t_2575);
+    uint32_t t_2576 = t_2505 ^ t_2570; MASKC_PIN(t_2576);
+    uint32_t t_2577 = t_2506 ^ t_2571; MASKC_PIN(t_2577);
+    uint32_t t_2578 = t_2575 << 4u; MASKC_PIN(t_2578);
+    uint32_t t_2579 = t_2576 << 4u; MASKC_PIN(t_2579);
+    uint32_t t_2580 = t_2577 << 4u; MASKC_PIN(t_2580);
+    uint32_t t_2581 = t_2575 & 0x555u; MASKC_PIN(t_2581);
+    uint32_t t_2582 = t_2576 & 0x555u; MASKC_PIN(t_2582);
+    uint32_t t_2583 = t_2577 & 0x555u; MASKC_PIN(t_2583);
+    uint32_t t_2584 = t_2581 << 1u; MASKC_PIN(t_2584);
+    uint32_t t_2585 = t_2582 << 1u; MASKC_PIN(t_2585);
+    uint32_t t_2586 = t_2583 << 1u; MASKC_PIN(t_2586);
+    uint32_t t_2587 = t_2581 ^ t_2584; MASKC_PIN(t_2587);
+    uint32_t t_2588 = t_2582 ^ t_2585; MASKC_PIN(t_2588);
+    uint32_t t_2589 = t_2583 ^ t_2586; MASKC_PIN(t_2589);
+    uint32_t t_2590 = t_2575 ^ t_2578; MASKC_PIN(t_2590);
+    uint32_t t_2591 = t_2576 ^ t_2579; MASKC_PIN(t_2591);
+    uint32_t t_2592 = t_2577 ^ t_2580; MASKC_PIN(t_2592);
+    uint32_t t_2593 = t_2590 & 0xffffu; MASKC_PIN(t_2593);
+    uint32_t t_2594 = t_2591 & 0xffffu; MASKC_PIN(t_2594);
+    uint32_t t_2595 = t_2592 & 0xffffu; MASKC_PIN(t_2595);
+    uint32_t t_2596 = t_2589 & t_2595; MASKC_PIN(t_2596);
+    uint32_t random_148 = maskc_load_u16(fresh_1 + 516);
+    uint32_t t_2597 = t_2593 ^ random_148; MASKC_PIN(t_2597);
+    uint32_t both_48 = t_2597 ^ t_2594; MASKC_PIN(both_48);
+    uint32_t t_2598 = t_2587 & both_48; MASKC_PIN(t_2598);
+    uint32_t t_2599 = ~t_2588; MASKC_PIN(t_2599);
+    uint32_t t_2600 = t_2599 & random_148; MASKC_PIN(t_2600);
+    uint32_t for_j_144 = t_2588 & both_48; MASKC_PIN(for_j_144);
+    uint32_t t_2601 = ~t_2587; MASKC_PIN(t_2601);
+    uint32_t rest_144 = t_2601 & random_148; MASKC_PIN(rest_144);
+    uint32_t t_2602 = t_2598 ^ rest_144; MASKC_PIN(t_2602);
+    uint32_t t_2603 = t_2600 ^ for_j_144; MASKC_PIN(t_2603);
+    uint32_t random_149 = maskc_load_u16(fresh_1 + 520);
+    uint32_t t_2604 = t_2595 ^ random_149; MASKC_PIN(t_2604);
+    uint32_t for_i_96 = t_2587 & t_2604; MASKC_PIN(for_i_96);
+    uint32_t t_2605 = t_2602 ^ for_i_96; MASKC_PIN(t_2605);
+    uint32_t t_2606 = ~t_2587; MASKC_PIN(t_2606);
+    uint32_t t_2607 = t_2606 & random_149; MASKC_PIN(t_2607);
+    uint32_t t_2608 = t_2605 ^ t_2607; MASKC_PIN(t_2608);
+    uint32_t t_2609 = t_2593 ^ random_149; MASKC_PIN(t_2609);
+    uint32_t for_j_145 = t_2589 & t_2609; MASKC_PIN(for_j_145);
+    uint32_t t_2610 = t_2596 ^ for_j_145; MASKC_PIN(t_2610);
+    uint32_t t_2611 = ~t_2589; MASKC_PIN(t_2611);
+    uint32_t rest_145 = t_2611 & random_149; MASKC_PIN(rest_145);
+    uint32_t t_2612 = t_2610 ^ rest_145; MASKC_PIN(t_2612);
+    uint32_t random_150 = maskc_load_u16(fresh_1 + 524);
+    uint32_t t_2613 = t_2595 ^ random_150; MASKC_PIN(t_2613);
+    uint32_t for_i_97 = t_2588 & t_2613; MASKC_PIN(for_i_97);
+    uint32_t t_2614 = t_2603 ^ for_i_97; MASKC_PIN(t_2614);
+    uint32_t t_2615 = ~t_2588; MASKC_PIN(t_2615);
+    uint32_t t_2616 = t_2615 & random_150; MASKC_PIN(t_2616);
+    uint32_t t_2617 = t_2614 ^ t_2616; MASKC_PIN(t_2617);
+    uint32_t t_2618 = t_2594 ^ random_150; MASKC_PIN(t_2618);
+    uint32_t for_j_146 = t_2589 & t_2618; MASKC_PIN(for_j_146);
+    uint32_t t_2619 = t_2612 ^ for_j_146; MASKC_PIN(t_2619);
+    uint32_t t_2620 = ~t_2589; MASKC_PIN(t_2620);
+    uint32_t rest_146 = t_2620 & random_150; MASKC_PIN(rest_146);
+    uint32_t t_2621 = t_2619 ^ rest_146; MASKC_PIN(t_2621);
+    uint32_t t_2622 = t_2608; MASKC_PIN(t_2622);
+    uint32_t t_2623 = t_2617; MASKC_PIN(t_2623);
+    uint32_t t_2624 = t_2621; MASKC_PIN(t_2624);
+    uint32_t t_2625 = t_2575 ^ t_2622; MASKC_PIN(t_2625);
+    uint32_t t_2626 = t_2576 ^ t_2623; MASKC_PIN(t_2626);
+    uint32_t t_2627 = t_2577 ^ t_2624; MASKC_PIN(t_2627);
+    uint32_t t_2628 = t_2625 << 8u; MASKC_PIN(t_2628);
+    uint32_t t_2629 = t_2626 << 8u; MASKC_PIN(t_2629);
+    uint32_t t_2630 = t_2627 << 8u; MASKC_PIN(t_2630);
+    uint32_t t_2631 = t_2625 << 1u; MASKC_PIN(t_2631);
+    uint32_t t_2632 = t_2626 << 1u; MASKC_PIN(t_2632);
+    uint32_t t_2633 = t_2627 << 1u; MASKC_PIN(t_2633);
+    uint32_t t_2634 = t_2625 ^ t_2628; MASKC_PIN(t_2634);
+    uint32_t t_2635 = t_2626 ^ t_2629; MASKC_PIN(t_2635);
+    uint32_t t_2636 = t_2627 ^ t_2630; MASKC_PIN(t_2636);
+    uint32_t t_2637 = t_2631 & 0xffffu; MASKC_PIN(t_2637);
+    uint32_t t_2638 = t_2632 & 0xffffu; MASKC_PIN(t_2638);
+    uint32_t t_2639 = t_2633 & 0xffffu; MASKC_PIN(t_2639);
+    uint32_t t_2640 = t_2634 & 0xffffu; MASKC_PIN(t_2640);
+    uint32_t t_2641 = t_2635 & 0xffffu; MASKC_PIN(t_2641);
+    uint32_t t_2642 = t_2636 & 0xffffu; MASKC_PIN(t_2642);
+    uint32_t t_2643 = t_2639 & t_2642; MASKC_PIN(t_2643);
+    uint32_t random_151 = maskc_load_u16(fresh_1 + 528);
+    uint32_t t_2644 = t_2640 ^ random_151; MASKC_PIN(t_2644);
+    uint32_t both_49 = t_2644 ^ t_2641; MASKC_PIN(both_49);
+    uint32_t t_2645 = t_2637 & both_49; MASKC_PIN(t_2645);
+    uint32_t t_2646 = ~t_2638; MASKC_PIN(t_2646);
+    uint32_t t_2647 = t_2646 & random_151; MASKC_PIN(t_2647);
+    uint32_t for_j_147 = t_2638 & both_49; MASKC_PIN(for_j_147);
+    uint32_t t_2648 = ~t_2637; MASKC_PIN(t_2648);
+    uint32_t rest_147 = t_2648 & random_151; MASKC_PIN(rest_147);
+    uint32_t t_2649 = t_2645 ^ rest_147; MASKC_PIN(t_2649);
+    uint32_t t_2650 = t_2647 ^ for_j_147; MASKC_PIN(t_2650);
+    uint32_t random_152 = maskc_load_u16(fresh_1 + 532);
+    uint32_t t_2651 = t_2642 ^ random_152; MASKC_PIN(t_2651);
+    uint32_t for_i_98 = t_2637 & t_2651; MASKC_PIN(for_i_98);
+    uint32_t t_2652 = t_2649 ^ for_i_98; MASKC_PIN(t_2652);
+    uint32_t t_2653 = ~t_2637; MASKC_PIN(t_2653);
+    uint32_t t_2654 = t_2653 & random_152; MASKC_PIN(t_2654);
+    uint32_t t_2655 = t_2652 ^ t_2654; MASKC_PIN(t_2655);
+    uint32_t t_2656 = t_2640 ^ random_152; MASKC_PIN(t_2656);
+    uint32_t for_j_148 = t_2639 & t_2656; MASKC_PIN(for_j_148);
+    uint32_t t_2657 = t_2643 ^ for_j_148; MASKC_PIN(t_2657);
+    uint32_t t_2658 = ~t_2639; MASKC_PIN(t_2658);
+    uint32_t rest_148 = t_2658 & random_152; MASKC_PIN(rest_148);
+    uint32_t t_2659 = t_2657 ^ rest_148; MASKC_PIN(t_2659);
+    uint32_t random_153 = maskc_load_u16(fresh_1 + 536);
+    uint32_t t_2660 = t_2642 ^ random_153; MASKC_PIN(t_2660);
+    uint32_t for_i_99 = t_2638 & t_2660; MASKC_PIN(for_i_99);
+    uint32_t t_2661 = t_2650 ^ for_i_99; MASKC_PIN(t_2661);
+    uint32_t t_2662 = ~t_2638; MASKC_PIN(t_2662);
+    uint32_t t_2663 = t_2662 & random_153; MASKC_PIN(t_2663);
+    uint32_t t_2664 = t_2661 ^ t_2663; MASKC_PIN(t_2664);
+    uint32_t t_2665 = t_2641 ^ random_153; MASKC_PIN(t_2665);
+    uint32_t for_j_149 = t_2639 & t_2665; MASKC_PIN(for_j_149);
+    uint32_t t_2666 = t_2659 ^ for_j_149; MASKC_PIN(t_2666);
+    uint32_t t_2667 = ~t_2639; MASKC_PIN(t_2667);
+    uint32_t rest_149 = t_2667 & random_153; MASKC_PIN(rest_149);
+    uint32_t t_2668 = t_2666 ^ rest_149; MASKC_PIN(t_2668);
+    uint32_t t_2669 = t_2655; MASKC_PIN(t_2669);
+    uint32_t t_2670 = t_2664; MASKC_PIN(t_2670);
+    uint32_t t_2671 = t_2668; MASKC_PIN(t_2671);
+    uint32_t t_2672 = t_2625 ^ t_2669; MASKC_PIN(t_2672);
+    uint32_t t_2673 = t_2626 ^ t_2670; MASKC_PIN(t_2673);
+    uint32_t t_2674 = t_2627 ^ t_2671; MASKC_PIN(t_2674);
+    uint32_t t_2675 = t_446 ^ t_2672; MASKC_PIN(t_2675);
+    uint32_t t_2676 = t_447 ^ t_2673; MASKC_PIN(t_2676);
+    uint32_t t_2677 = t_448 ^ t_2674; MASKC_PIN(t_2677);
+    uint32_t t_2678 = t_2398 & 0xffffu; MASKC_PIN(t_2678);
+    uint32_t t_2679 = t_2400 & t_2677; MASKC_PIN(t_2679);
+    uint32_t random_154 = maskc_load_u16(fresh_1 + 540);
+    uint32_t t_2680 = t_2675 ^ random_154; MASKC_PIN(t_2680);
+    uint32_t both_50 = t_2680 ^ t_2676; MASKC_PIN(both_50);
+    uint32_t t_2681 = t_2678 & both_50; MASKC_PIN(t_2681);
+    uint32_t t_2682 = ~t_2399; MASKC_PIN(t_2682);
+    uint32_t t_2683 = t_2682 & random_154; MASKC_PIN(t_2683);
+    uint32_t for_j_150 = t_2399 & both_50; MASKC_PIN(for_j_150);
+    uint32_t t_2684 = ~t_2678; MASKC_PIN(t_2684);
+    uint32_t rest_150 = t_2684 & random_154; MASKC_PIN(rest_150);
+    uint32_t t_2685 = t_2681 ^ rest_150; MASKC_PIN(t_2685);
+    uint32_t t_2686 = t_2683 ^ for_j_150; MASKC_PIN(t_2686);
+    uint32_t random_155 = maskc_load_u16(fresh_1 + 544);
+    uint32_t t_2687 = t_2677 ^ random_155; MASKC_PIN(t_2687);
+    uint32_t for_i_100 = t_2678 & t_2687; MASKC_PIN(for_i_100);
+    uint32_t t_2688 = t_2685 ^ for_i_100; MASKC_PIN(t_2688);
+    uint32_t t_2689 = ~t_2678; MASKC_PIN(t_2689);
+    uint32_t t_2690 = t_2689 & random_155; MASKC_PIN(t_2690);
+    uint32_t t_2691 = t_2688 ^ t_2690; MASKC_PIN(t_2691);
+    uint32_t t_2692 = t_2675 ^ random_155; MASKC_PIN(t_2692);
+    uint32_t for_j_151 = t_2400 & t_2692; MASKC_PIN(for_j_151);
+    uint32_t t_2693 = t_2679 ^ for_j_151; MASKC_PIN(t_2693);
+    uint32_t t_2694 = ~t_2400; MASKC_PIN(t_2694);
+    uint32_t rest_151 = t_2694 & random_155; MASKC_PIN(rest_151);
+    uint32_t t_2695 = t_2693 ^ rest_151; MASKC_PIN(t_2695);
+    uint32_t random_156 = maskc_load_u16(fresh_1 + 548);
+    uint32_t t_2696 = t_2677 ^ random_156; MASKC_PIN(t_2696);
+    uint32_t for_i_101 = t_2399 & t_2696; MASKC_PIN(for_i_101);
+    uint32_t t_2697 = t_2686 ^ for_i_101; MASKC_PIN(t_2697);
+    uint32_t t_2698 = ~t_2399; MASKC_PIN(t_2698);
+    uint32_t t_2699 = t_2698 & random_156; MASKC_PIN(t_2699);
+    uint32_t t_2700 = t_2697 ^ t_2699; MASKC_PIN(t_2700);
+    uint32_t t_2701 = t_2676 ^ random_156; MASKC_PIN(t_2701);
+    uint32_t for_j_152 = t_2400 & t_2701; MASKC_PIN(for_j_152);
+    uint32_t t_2702 = t_2695 ^ for_j_152; MASKC_PIN(t_2702);
+    uint32_t t_2703 = ~t_2400; MASKC_PIN(t_2703);
+    uint32_t rest_152 = t_2703 & random_156; MASKC_PIN(rest_152);
+    uint32_t t_2704 = t_2702 ^ rest_152; MASKC_PIN(t_2704);
+    uint32_t t_2705 = t_2691; MASKC_PIN(t_2705);
+    uint32_t t_2706 = t_2700; MASKC_PIN(t_2706);
+    uint32_t t_2707 = t_2704; MASKC_PIN(t_2707);
+    uint32_t t_2708 = t_446 ^ t_2705; MASKC_PIN(t_2708);
+    uint32_t t_2709 = t_447 ^ t_2706; MASKC_PIN(t_2709);
+    uint32_t t_2710 = t_448 ^ t_2707; MASKC_PIN(t_2710);
+    uint32_t t_2711 = t_2708 & 0xaaau; MASKC_PIN(t_2711);
+    uint32_t t_2712 = t_2709 & 0xaaau; MASKC_PIN(t_2712);
+    uint32_t t_2713 = t_2710 & 0xaaau; MASKC_PIN(t_2713);
+    uint32_t t_2714 = t_2672 & 0xaaau; MASKC_PIN(t_2714);
+    uint32_t t_2715 = t_2673 & 0xaaau; MASKC_PIN(t_2715);
+    uint32_t t_2716 = t_2674 & 0xaaau; MASKC_PIN(t_2716);
+    uint32_t t_2717 = t_2711 << 1u; MASKC_PIN(t_2717);
+    uint32_t t_2718 = t_2712 << 1u; MASKC_PIN(t_2718);
+    uint32_t t_2719 = t_2713 << 1u; MASKC_PIN(t_2719);
+    uint32_t t_2720 = t_2714 ^ t_2717; MASKC_PIN(t_2720);
+    uint32_t t_2721 = t_2715 ^ t_2718; MASKC_PIN(t_2721);
+    uint32_t t_2722 = t_2716 ^ t_2719; MASKC_PIN(t_2722);
+    uint32_t t_2723 = t_2720 ^ 1u; MASKC_PIN(t_2723);
+    uint32_t t_2724 = t_2398 ^ t_2723; MASKC_PIN(t_2724);
+    uint32_t t_2725 = t_2399 ^ t_2721; MASKC_PIN(t_2725);
+    uint32_t t_2726 = t_2400 ^ t_2722; MASKC_PIN(t_2726);
+    /* fpr.mask:51 */
+    uint64_t t_2727 = t_2357 >> 3u; MASKC_PIN(t_2727);
+    uint64_t t_2728 = t_2358 >> 3u; MASKC_PIN(t_2728);
+    uint64_t t_2729 = t_2359 >> 3u; MASKC_PIN(t_2729);
+    uint32_t t_2730 = ~t_2572; MASKC_PIN(t_2730);
+    uint32_t t_2731 = t_2730 & 1u; MASKC_PIN(t_2731);
+    uint32_t t_2732 = t_2573 & 1u; MASKC_PIN(t_2732);
+    uint32_t t_2733 = t_2574 & 1u; MASKC_PIN(t_2733);
+    uint64_t t_2734 = t_2727 << 1u; MASKC_PIN(t_2734);
+    uint64_t t_2735 = t_2728 << 1u; MASKC_PIN(t_2735);
+    uint64_t t_2736 = t_2729 << 1u; MASKC_PIN(t_2736);
+    uint64_t t_2737 = (uint64_t)t_2731; MASKC_PIN(t_2737);
+    uint64_t t_2738 = (uint64_t)t_2732; MASKC_PIN(t_2738);
+    uint64_t t_2739 = (uint64_t)t_2733; MASKC_PIN(t_2739);
+    uint64_t mantissa_0 = t_2734 ^ t_2737; MASKC_PIN(mantissa_0);
+    uint64_t mantissa_1 = t_2735 ^ t_2738; MASKC_PIN(mantissa_1);
+    uint64_t mantissa_2 = t_2736 ^ t_2739; MASKC_PIN(mantissa_2);
+    uint64_t t_2740 = mantissa_0 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_2740);
+    uint64_t t_2741 = mantissa_1 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_2741);
+    uint64_t t_2742 = mantissa_2 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_2742);
+    /* fpr.mask:52 */
+    uint64_t t_2743 = chosen_0_0 >> 63u; MASKC_PIN(t_2743);
+    uint64_t t_2744 = chosen_0_1 >> 63u; MASKC_PIN(t_2744);
+    uint64_t t_2745 = chosen_0_2 >> 63u; MASKC_PIN(t_2745);
+    uint32_t t_2746 = (uint32_t)t_2743; MASKC_PIN(t_2746);
+    uint32_t t_2747 = (uint32_t)t_2744; MASKC_PIN(t_2747);
+    uint32_t t_2748 = (uint32_t)t_2745; MASKC_PIN(t_2748);
+    uint32_t t_2749 = t_2724 >> 11u; MASKC_PIN(t_2749);
+    uint32_t t_2750 = t_2725 >> 11u; MASKC_PIN(t_2750);
+    uint32_t t_2751 = t_2726 >> 11u; MASKC_PIN(t_2751);
+    uint32_t t_2752 = ~t_2749; MASKC_PIN(t_2752);
+    uint32_t t_2753 = t_2752 & 255u; MASKC_PIN(t_2753);
+    /* fpr.mask:52 pini_and<u8> */
+    uint32_t t_2754 = t_2368 & t_2751; MASKC_PIN(t_2754);
+    uint32_t random_157 = maskc_load_u8(fresh_1 + 552);
+    uint32_t t_2755 = t_2753 ^ random_157; MASKC_PIN(t_2755);
+    uint32_t both_51 = t_2755 ^ t_2750; MASKC_PIN(both_51);
+    uint32_t t_2756 = t_2366 & both_51; MASKC_PIN(t_2756);
+    uint32_t t_2757 = ~t_2367; MASKC_PIN(t_2757);
+    uint32_t t_2758 = t_2757 & random_157; MASKC_PIN(t_2758);
+    uint32_t for_j_153 = t_2367 & both_51; MASKC_PIN(for_j_153);
+    uint32_t t_2759 = ~t_2366; MASKC_PIN(t_2759);
+    uint32_t rest_153 = t_2759 & random_157; MASKC_PIN(rest_153);
+    uint32_t t_2760 = t_2756 ^ rest_153; MASKC_PIN(t_2760);
+    uint32_t t_2761 = t_2758 ^ for_j_153; MASKC_PIN(t_2761);
+    uint32_t random_158 = maskc_load_u8(fresh_1 + 556);
+    uint32_t t_2762 = t_2751 ^ random_158; MASKC_PIN(t_2762);
+    uint32_t for_i_102 = t_2366 & t_2762; MASKC_PIN(for_i_102);
+    uint32_t t_2763 = t_2760 ^ for_i_102; MASKC_PIN(t_2763);
+    uint32_t t_2764 = ~t_2366; MASKC_PIN(t_2764);
+    uint32_t t_2765 = t_2764 & random_158; MASKC_PIN(t_2765);
+    uint32_t t_2766 = t_2763 ^ t_2765; MASKC_PIN(t_2766);
+    uint32_t t_2767 = t_2753 ^ random_158; MASKC_PIN(t_2767);
+    uint32_t for_j_154 = t_2368 & t_2767; MASKC_PIN(for_j_154);
+    uint32_t t_2768 = t_2754 ^ for_j_154; MASKC_PIN(t_2768);
+    uint32_t t_2769 = ~t_2368; MASKC_PIN(t_2769);
+    uint32_t rest_154 = t_2769 & random_158; MASKC_PIN(rest_154);
+    uint32_t t_2770 = t_2768 ^ rest_154; MASKC_PIN(t_2770);
+    uint32_t random_159 = maskc_load_u8(fresh_1 + 560);
+    uint32_t t_2771 = t_2751 ^ random_159; MASKC_PIN(t_2771);
+    uint32_t for_i_103 = t_2367 & t_2771; MASKC_PIN(for_i_103);
+    uint32_t t_2772 = t_2761 ^ for_i_103; MASKC_PIN(t_2772);
+    uint32_t t_2773 = ~t_2367; MASKC_PIN(t_2773);
+    uint32_t t_2774 = t_2773 & random_159; MASKC_PIN(t_2774);
+    uint32_t t_2775 = t_2772 ^ t_2774; MASKC_PIN(t_2775);
+    uint32_t t_2776 = t_2750 ^ random_159; MASKC_PIN(t_2776);
+    uint32_t for_j_155 = t_2368 & t_2776; MASKC_PIN(for_j_155);
+    uint32_t t_2777 = t_2770 ^ for_j_155; MASKC_PIN(t_2777);
+    uint32_t t_2778 = ~t_2368; MASKC_PIN(t_2778);
+    uint32_t rest_155 = t_2778 & random_159; MASKC_PIN(rest_155);
+    uint32_t t_2779 = t_2777 ^ rest_155; MASKC_PIN(t_2779);
+    uint32_t t_2780 = t_2766; MASKC_PIN(t_2780);
+    uint32_t t_2781 = t_2775; MASKC_PIN(t_2781);
+    uint32_t t_2782 = t_2779; MASKC_PIN(t_2782);
+    /* fpr.mask:52 */
+    uint32_t t_2783 = t_2780 & 1u; MASKC_PIN(t_2783);
+    uint32_t t_2784 = t_2781 & 1u; MASKC_PIN(t_2784);
+    uint32_t t_2785 = t_2782 & 1u; MASKC_PIN(t_2785);
+    uint32_t t_2786 = t_2724 & 0x7ffu; MASKC_PIN(t_2786);
+    uint32_t t_2787 = t_2725 & 0x7ffu; MASKC_PIN(t_2787);
+    uint32_t t_2788 = t_2726 & 0x7ffu; MASKC_PIN(t_2788);
+    uint8_t t_2789[3];
+    maskc_store_u8(t_2789, t_2746);
+    maskc_store_u8(&t_2789[1], t_2747);
+    maskc_store_u8(&t_2789[2], t_2748);
+    uint8_t t_2790[3];
+    maskc_store_u8(t_2790, t_2783);
+    maskc_store_u8(&t_2790[1], t_2784);
+    maskc_store_u8(&t_2790[2], t_2785);
+    uint16_t t_2791[3];
+    maskc_store_u16(t_2791, t_2786);
+    maskc_store_u16(&t_2791[1], t_2787);
+    maskc_store_u16(&t_2791[2], t_2788);
+    uint64_t t_2792[3];
+    maskc_store_u64(t_2792, t_2740);
+    maskc_store_u64(&t_2792[1], t_2741);
+    maskc_store_u64(&t_2792[2], t_2742);
+    MASKC_TRY(fpr_round_masked_fn(state, result_1, t_2789, t_2790, t_2791, t_2792));
+    /* fpr.mask:33 isw<u64> */
+    MASKC_RESERVE(fresh_2, 0, 16, maskc_refill);
+    /* fpr.mask:33 */
+    uint64_t t_2793 = maskc_load_u64(result_1);
+    uint64_t t_2794 = maskc_load_u64(&result_1[1]);
+    uint64_t t_2795 = maskc_load_u64(&result_1[2]);
+    /* fpr.mask:33 isw<u64> */
+    uint64_t random_160 = maskc_load_u64(fresh_2 + 0);
+    uint64_t random_161 = maskc_load_u64(fresh_2 + 8);
+    uint64_t t_2796 = t_2793 ^ random_160; MASKC_PIN(t_2796);
+    uint64_t t_2797 = random_161 ^ random_160; MASKC_PIN(t_2797);
+    uint64_t t_2798 = t_2794 ^ t_2797; MASKC_PIN(t_2798);
+    uint64_t t_2799 = t_2795 ^ random_161; MASKC_PIN(t_2799);
+    uint64_t t_2800 = t_2796; MASKC_PIN(t_2800);
+    uint64_t t_2801 = t_2798; MASKC_PIN(t_2801);
+    uint64_t t_2802 = t_2799; MASKC_PIN(t_2802);
+    /* fpr.mask:33 */
+    maskc_store_u64(result_0, t_2800);
+    maskc_store_u64(&result_0[1], t_2801);
+    maskc_store_u64(&result_0[2], t_2802);
     return MASKC_OK;
 }
 
@@ -5163,7 +5133,7 @@ static MASKC_NOINLINE int fpr_sub_fn(
     const uint64_t *y_0)
 {
     maskc_mark(state);
-    /* fpr.mask:70 isw<u64> */
+    /* fpr.mask:55 isw<u64> */
     MASKC_RESERVE(fresh_0, 0, 308, maskc_refill);
     uint64_t x_1 = maskc_load_u64(x_0);
     uint64_t x_2 = maskc_load_u64(&x_0[1]);
@@ -5189,11 +5159,11 @@ static MASKC_NOINLINE int fpr_sub_fn(
     uint64_t t_11 = t_7; MASKC_PIN(t_11);
     uint64_t t_12 = t_9; MASKC_PIN(t_12);
     uint64_t t_13 = t_10; MASKC_PIN(t_13);
-    /* fpr.mask:70 */
+    /* fpr.mask:55 */
     uint64_t result_1[3];
-    /* fpr.mask:128 */
+    /* fpr.mask:112 */
     uint64_t t_14 = t_11 ^ UINT64_C(0x8000000000000000); MASKC_PIN(t_14);
-    /* fpr.mask:50 */
+    /* fpr.mask:35 */
     uint64_t t_15 = t_4 ^ UINT64_C(0x8000000000000000); MASKC_PIN(t_15);
     uint64_t t_16 = maskc_rotr64(t_15, 63u); MASKC_PIN(t_16);
     uint64_t t_17 = maskc_rotr64(t_5, 63u); MASKC_PIN(t_17);
@@ -5201,7 +5171,7 @@ static MASKC_NOINLINE int fpr_sub_fn(
     uint64_t t_19 = maskc_rotr64(t_11, 63u); MASKC_PIN(t_19);
     uint64_t t_20 = maskc_rotr64(t_12, 63u); MASKC_PIN(t_20);
     uint64_t t_21 = maskc_rotr64(t_13, 63u); MASKC_PIN(t_21);
-    /* fpr.mask:50 compare.less */
+    /* fpr.mask:35 compare.less */
     uint64_t t_22 = t_16 ^ t_19; MASKC_PIN(t_22);
     uint64_t t_23 = t_17 ^ t_20; MASKC_PIN(t_23);
     uint64_t t_24 = t_18 ^ t_21; MASKC_PIN(t_24);
@@ -5657,7 +5627,7 @@ static MASKC_NOINLINE int fpr_sub_fn(
     uint32_t t_390 = t_376; MASKC_PIN(t_390);
     uint32_t t_391 = t_385; MASKC_PIN(t_391);
     uint32_t t_392 = t_389; MASKC_PIN(t_392);
-    /* fpr.mask:51 compare.select */
+    /* fpr.mask:36 compare.select */
     uint32_t t_393 = t_390 << 31u; MASKC_PIN(t_393);
     uint32_t t_394 = t_391 << 31u; MASKC_PIN(t_394);
     uint32_t t_395 = t_392 << 31u; MASKC_PIN(t_395);
@@ -5765,7 +5735,7 @@ static MASKC_NOINLINE int fpr_sub_fn(
     uint64_t chosen_1_0 = t_11 ^ t_467; MASKC_PIN(chosen_1_0);
     uint64_t chosen_1_1 = t_12 ^ t_468; MASKC_PIN(chosen_1_1);
     uint64_t chosen_1_2 = t_13 ^ t_469; MASKC_PIN(chosen_1_2);
-    /* fpr.mask:14 */
+    /* fpr.mask:11 */
     uint64_t t_470 = chosen_0_0 >> 52u; MASKC_PIN(t_470);
     uint64_t t_471 = chosen_0_1 >> 52u; MASKC_PIN(t_471);
     uint64_t t_472 = chosen_0_2 >> 52u; MASKC_PIN(t_472);
@@ -5781,9 +5751,9 @@ static MASKC_NOINLINE int fpr_sub_fn(
     uint32_t t_482 = (uint32_t)t_479; MASKC_PIN(t_482);
     uint32_t t_483 = (uint32_t)t_480; MASKC_PIN(t_483);
     uint32_t t_484 = (uint32_t)t_481; MASKC_PIN(t_484);
-    /* fpr.mask:54 */
+    /* fpr.mask:39 */
     uint32_t t_485 = ~t_482; MASKC_PIN(t_485);
-    /* fpr.mask:54 adder.add */
+    /* fpr.mask:39 adder.add */
     uint32_t t_486 = t_476 ^ t_485; MASKC_PIN(t_486);
     uint32_t t_487 = t_477 ^ t_483; MASKC_PIN(t_487);
     uint32_t t_488 = t_478 ^ t_484; MASKC_PIN(t_488);
@@ -5824,7 +5794,7 @@ static MASKC_NOINLINE int fpr_sub_fn(
     uint32_t t_523 = t_514 ^ t_504; MASKC_PIN(t_523);
     uint32_t t_524 = t_515 ^ t_502; MASKC_PIN(t_524);
     uint32_t t_525 = t_516 ^ t_503; MASKC_PIN(t_525);
-    /* fpr.mask:55 compare.is_zero */
+    /* fpr.mask:40 compare.is_zero */
     uint32_t t_526 = t_485 >> 8u; MASKC_PIN(t_526);
     uint32_t t_527 = t_483 >> 8u; MASKC_PIN(t_527);
     uint32_t t_528 = t_484 >> 8u; MASKC_PIN(t_528);
@@ -5837,7 +5807,7 @@ static MASKC_NOINLINE int fpr_sub_fn(
     uint32_t t_535 = t_483 & 255u; MASKC_PIN(t_535);
     uint32_t t_536 = t_484 & 255u; MASKC_PIN(t_536);
     uint32_t t_537 = t_533 & 255u; MASKC_PIN(t_537);
-    /* fpr.mask:54 adder.add */
+    /* fpr.mask:39 adder.add */
     uint32_t t_538 = t_534 << 16u; MASKC_PIN(t_538);
     uint32_t t_539 = t_535 << 16u; MASKC_PIN(t_539);
     uint32_t t_540 = t_536 << 16u; MASKC_PIN(t_540);
@@ -5920,11 +5890,11 @@ static MASKC_NOINLINE int fpr_sub_fn(
     uint32_t t_605 = t_602 & 0xffffu; MASKC_PIN(t_605);
     uint32_t t_606 = t_603 & 0xffffu; MASKC_PIN(t_606);
     uint32_t t_607 = t_604 & 0xffffu; MASKC_PIN(t_607);
-    /* fpr.mask:55 compare.is_zero */
+    /* fpr.mask:40 compare.is_zero */
     uint32_t t_608 = t_584 >> 4u; MASKC_PIN(t_608);
     uint32_t t_609 = t_585 >> 4u; MASKC_PIN(t_609);
     uint32_t t_610 = t_586 >> 4u; MASKC_PIN(t_610);
-    /* fpr.mask:54 adder.add */
+    /* fpr.mask:39 adder.add */
     uint32_t t_611 = t_584 << 16u; MASKC_PIN(t_611);
     uint32_t t_612 = t_585 << 16u; MASKC_PIN(t_612);
     uint32_t t_613 = t_586 << 16u; MASKC_PIN(t_613);
@@ -6007,11 +5977,11 @@ static MASKC_NOINLINE int fpr_sub_fn(
     uint32_t t_678 = t_675 & 0xffffu; MASKC_PIN(t_678);
     uint32_t t_679 = t_676 & 0xffffu; MASKC_PIN(t_679);
     uint32_t t_680 = t_677 & 0xffffu; MASKC_PIN(t_680);
-    /* fpr.mask:55 compare.is_zero */
+    /* fpr.mask:40 compare.is_zero */
     uint32_t t_681 = t_657 >> 0x2u; MASKC_PIN(t_681);
     uint32_t t_682 = t_658 >> 0x2u; MASKC_PIN(t_682);
     uint32_t t_683 = t_659 >> 0x2u; MASKC_PIN(t_683);
-    /* fpr.mask:54 adder.add */
+    /* fpr.mask:39 adder.add */
     uint32_t t_684 = t_657 << 16u; MASKC_PIN(t_684);
     uint32_t t_685 = t_658 << 16u; MASKC_PIN(t_685);
     uint32_t t_686 = t_659 << 16u; MASKC_PIN(t_686);
@@ -6091,11 +6061,11 @@ static MASKC_NOINLINE int fpr_sub_fn(
     uint32_t t_748 = t_742 & 0xffffu; MASKC_PIN(t_748);
     uint32_t t_749 = t_743 & 0xffffu; MASKC_PIN(t_749);
     uint32_t t_750 = t_744 & 0xffffu; MASKC_PIN(t_750);
-    /* fpr.mask:55 compare.is_zero */
+    /* fpr.mask:40 compare.is_zero */
     uint32_t t_751 = t_730 >> 1u; MASKC_PIN(t_751);
     uint32_t t_752 = t_731 >> 1u; MASKC_PIN(t_752);
     uint32_t t_753 = t_732 >> 1u; MASKC_PIN(t_753);
-    /* fpr.mask:54 adder.add */
+    /* fpr.mask:39 adder.add */
     uint32_t t_754 = t_730 << 16u; MASKC_PIN(t_754);
     uint32_t t_755 = t_731 << 16u; MASKC_PIN(t_755);
     uint32_t t_756 = t_732 << 16u; MASKC_PIN(t_756);
@@ -6224,12 +6194,12 @@ static MASKC_NOINLINE int fpr_sub_fn(
     uint32_t t_855 = t_486 ^ t_854; MASKC_PIN(t_855);
     uint32_t t_856 = t_487 ^ t_852; MASKC_PIN(t_856);
     uint32_t t_857 = t_488 ^ t_853; MASKC_PIN(t_857);
-    /* fpr.mask:55 */
+    /* fpr.mask:40 */
     uint32_t t_858 = ~t_797; MASKC_PIN(t_858);
     uint32_t t_859 = t_855 >> 6u; MASKC_PIN(t_859);
     uint32_t t_860 = t_856 >> 6u; MASKC_PIN(t_860);
     uint32_t t_861 = t_857 >> 6u; MASKC_PIN(t_861);
-    /* fpr.mask:55 compare.is_zero */
+    /* fpr.mask:40 compare.is_zero */
     uint32_t t_862 = ~t_859; MASKC_PIN(t_862);
     uint32_t t_863 = t_862 >> 4u; MASKC_PIN(t_863);
     uint32_t t_864 = t_856 >> 0xau; MASKC_PIN(t_864);
@@ -6370,9 +6340,9 @@ static MASKC_NOINLINE int fpr_sub_fn(
     uint32_t t_963 = t_949; MASKC_PIN(t_963);
     uint32_t t_964 = t_958; MASKC_PIN(t_964);
     uint32_t t_965 = t_962; MASKC_PIN(t_965);
-    /* fpr.mask:55 */
+    /* fpr.mask:40 */
     uint32_t t_966 = t_858 & 255u; MASKC_PIN(t_966);
-    /* fpr.mask:55 pini_and<u8> */
+    /* fpr.mask:40 pini_and<u8> */
     uint32_t t_967 = t_801 & t_965; MASKC_PIN(t_967);
     uint32_t random_55 = maskc_load_u8(fresh_0 + 272);
     uint32_t t_968 = t_963 ^ random_55; MASKC_PIN(t_968);
@@ -6414,12 +6384,12 @@ static MASKC_NOINLINE int fpr_sub_fn(
     uint32_t t_993 = t_979; MASKC_PIN(t_993);
     uint32_t t_994 = t_988; MASKC_PIN(t_994);
     uint32_t t_995 = t_992; MASKC_PIN(t_995);
-    /* fpr.mask:19 */
+    /* fpr.mask:16 */
     uint64_t t_996 = chosen_1_0 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_996);
     uint64_t t_997 = chosen_1_1 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_997);
     uint64_t t_998 = chosen_1_2 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_998);
     uint64_t t_999 = t_996 ^ UINT64_C(0x10000000000000); MASKC_PIN(t_999);
-    /* fpr.mask:56 compare.select */
+    /* fpr.mask:41 compare.select */
     uint32_t t_1000 = t_993 << 31u; MASKC_PIN(t_1000);
     uint32_t t_1001 = t_994 << 31u; MASKC_PIN(t_1001);
     uint32_t t_1002 = t_995 << 31u; MASKC_PIN(t_1002);
@@ -6476,7 +6446,7 @@ static MASKC_NOINLINE int fpr_sub_fn(
     uint64_t t_1041 = t_1027; MASKC_PIN(t_1041);
     uint64_t t_1042 = t_1036; MASKC_PIN(t_1042);
     uint64_t t_1043 = t_1040; MASKC_PIN(t_1043);
-    /* fpr.mask:57 */
+    /* fpr.mask:42 */
     uint64_t t_1044 = t_1041 << 0x2u; MASKC_PIN(t_1044);
     uint64_t t_1045 = t_1042 << 0x2u; MASKC_PIN(t_1045);
     uint64_t t_1046 = t_1043 << 0x2u; MASKC_PIN(t_1046);
@@ -6497,80 +6467,77 @@ static MASKC_NOINLINE int fpr_sub_fn(
     maskc_store_u8(&t_1054[1], t_1051);
     maskc_store_u8(&t_1054[2], t_1052);
     MASKC_TRY(fpr_shift_out_55_masked_fn(state, shift_out_0_0, shift_out_1_0, t_1053, t_1054));
-    /* fpr.mask:61 adder.add */
-    MASKC_RESERVE(fresh_1, 0, 168, maskc_refill);
-    /* fpr.mask:57 */
+    /* fpr.mask:45 adder.add */
+    MASKC_RESERVE(fresh_1, 0, 564, maskc_refill);
+    /* fpr.mask:42 */
     uint64_t shift_out_0_1 = maskc_load_u64(shift_out_0_0);
     uint64_t shift_out_0_2 = maskc_load_u64(&shift_out_0_0[1]);
     uint64_t shift_out_0_3 = maskc_load_u64(&shift_out_0_0[2]);
     uint32_t shift_out_1_1 = maskc_load_u8(shift_out_1_0);
     uint32_t shift_out_1_2 = maskc_load_u8(&shift_out_1_0[1]);
     uint32_t shift_out_1_3 = maskc_load_u8(&shift_out_1_0[2]);
-    /* fpr.mask:59 */
-    uint64_t t_1055 = t_4 >> 63u; MASKC_PIN(t_1055);
-    uint64_t t_1056 = t_5 >> 63u; MASKC_PIN(t_1056);
-    uint64_t t_1057 = t_6 >> 63u; MASKC_PIN(t_1057);
-    uint32_t t_1058 = (uint32_t)t_1055; MASKC_PIN(t_1058);
-    uint32_t t_1059 = (uint32_t)t_1056; MASKC_PIN(t_1059);
-    uint32_t t_1060 = (uint32_t)t_1057; MASKC_PIN(t_1060);
-    uint64_t t_1061 = t_14 >> 63u; MASKC_PIN(t_1061);
-    uint64_t t_1062 = t_12 >> 63u; MASKC_PIN(t_1062);
-    uint64_t t_1063 = t_13 >> 63u; MASKC_PIN(t_1063);
-    uint32_t t_1064 = (uint32_t)t_1061; MASKC_PIN(t_1064);
-    uint32_t t_1065 = (uint32_t)t_1062; MASKC_PIN(t_1065);
-    uint32_t t_1066 = (uint32_t)t_1063; MASKC_PIN(t_1066);
-    uint32_t subtract_0 = t_1058 ^ t_1064; MASKC_PIN(subtract_0);
-    uint32_t subtract_1 = t_1059 ^ t_1065; MASKC_PIN(subtract_1);
-    uint32_t subtract_2 = t_1060 ^ t_1066; MASKC_PIN(subtract_2);
-    /* fpr.mask:60 */
-    uint64_t t_1067 = shift_out_0_1 << 1u; MASKC_PIN(t_1067);
-    uint64_t t_1068 = shift_out_0_2 << 1u; MASKC_PIN(t_1068);
-    uint64_t t_1069 = shift_out_0_3 << 1u; MASKC_PIN(t_1069);
-    uint64_t t_1070 = (uint64_t)shift_out_1_1; MASKC_PIN(t_1070);
-    uint64_t t_1071 = (uint64_t)shift_out_1_2; MASKC_PIN(t_1071);
-    uint64_t t_1072 = (uint64_t)shift_out_1_3; MASKC_PIN(t_1072);
-    uint64_t t_1073 = t_1067 ^ t_1070; MASKC_PIN(t_1073);
-    uint64_t t_1074 = t_1068 ^ t_1071; MASKC_PIN(t_1074);
-    uint64_t t_1075 = t_1069 ^ t_1072; MASKC_PIN(t_1075);
-    /* fpr.mask:32 compare.select */
-    uint32_t t_1076 = subtract_0 << 31u; MASKC_PIN(t_1076);
-    uint32_t t_1077 = subtract_1 << 31u; MASKC_PIN(t_1077);
-    uint32_t t_1078 = subtract_2 << 31u; MASKC_PIN(t_1078);
-    uint32_t t_1079 = (uint32_t)((int32_t)t_1076 >> 31u); MASKC_PIN(t_1079);
-    uint32_t t_1080 = (uint32_t)((int32_t)t_1077 >> 31u); MASKC_PIN(t_1080);
-    uint32_t t_1081 = (uint32_t)((int32_t)t_1078 >> 31u); MASKC_PIN(t_1081);
-    uint64_t t_1082 = (uint64_t)t_1079; MASKC_PIN(t_1082);
-    uint64_t t_1083 = t_1082 << 32u; MASKC_PIN(t_1083);
-    uint64_t t_1084 = (uint64_t)((int64_t)t_1083 >> 32u); MASKC_PIN(t_1084);
-    uint64_t t_1085 = (uint64_t)t_1080; MASKC_PIN(t_1085);
-    uint64_t t_1086 = t_1085 << 32u; MASKC_PIN(t_1086);
-    uint64_t t_1087 = (uint64_t)((int64_t)t_1086 >> 32u); MASKC_PIN(t_1087);
-    uint64_t t_1088 = (uint64_t)t_1081; MASKC_PIN(t_1088);
-    uint64_t t_1089 = t_1088 << 32u; MASKC_PIN(t_1089);
-    uint64_t t_1090 = (uint64_t)((int64_t)t_1089 >> 32u); MASKC_PIN(t_1090);
-    /* fpr.mask:32 */
-    uint64_t t_1091 = t_1073 ^ t_1084; MASKC_PIN(t_1091);
-    uint64_t t_1092 = t_1074 ^ t_1087; MASKC_PIN(t_1092);
-    uint64_t t_1093 = t_1075 ^ t_1090; MASKC_PIN(t_1093);
-    /* fpr.mask:19 */
-    uint64_t t_1094 = chosen_0_0 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_1094);
-    uint64_t t_1095 = chosen_0_1 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_1095);
-    uint64_t t_1096 = chosen_0_2 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_1096);
-    uint64_t t_1097 = t_1094 ^ UINT64_C(0x10000000000000); MASKC_PIN(t_1097);
-    /* fpr.mask:61 */
-    uint64_t t_1098 = t_1097 << 3u; MASKC_PIN(t_1098);
-    uint64_t t_1099 = t_1095 << 3u; MASKC_PIN(t_1099);
-    uint64_t t_1100 = t_1096 << 3u; MASKC_PIN(t_1100);
-    uint64_t t_1101 = (uint64_t)subtract_0; MASKC_PIN(t_1101);
-    uint64_t t_1102 = (uint64_t)subtract_1; MASKC_PIN(t_1102);
-    uint64_t t_1103 = (uint64_t)subtract_2; MASKC_PIN(t_1103);
-    /* fpr.mask:61 adder.add */
-    uint64_t t_1104 = t_1091 ^ t_1098; MASKC_PIN(t_1104);
-    uint64_t t_1105 = t_1092 ^ t_1099; MASKC_PIN(t_1105);
-    uint64_t t_1106 = t_1093 ^ t_1100; MASKC_PIN(t_1106);
-    uint64_t t_1107 = t_1098 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_1107);
-    uint64_t t_1108 = t_1099 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_1108);
-    uint64_t t_1109 = t_1100 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_1109);
+    /* fpr.mask:16 */
+    uint64_t t_1055 = chosen_0_0 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_1055);
+    uint64_t t_1056 = chosen_0_1 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_1056);
+    uint64_t t_1057 = chosen_0_2 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_1057);
+    uint64_t t_1058 = t_1055 ^ UINT64_C(0x10000000000000); MASKC_PIN(t_1058);
+    /* fpr.mask:44 */
+    uint64_t t_1059 = t_1058 << 3u; MASKC_PIN(t_1059);
+    uint64_t t_1060 = t_1056 << 3u; MASKC_PIN(t_1060);
+    uint64_t t_1061 = t_1057 << 3u; MASKC_PIN(t_1061);
+    uint64_t t_1062 = shift_out_0_1 << 1u; MASKC_PIN(t_1062);
+    uint64_t t_1063 = shift_out_0_2 << 1u; MASKC_PIN(t_1063);
+    uint64_t t_1064 = shift_out_0_3 << 1u; MASKC_PIN(t_1064);
+    uint64_t t_1065 = (uint64_t)shift_out_1_1; MASKC_PIN(t_1065);
+    uint64_t t_1066 = (uint64_t)shift_out_1_2; MASKC_PIN(t_1066);
+    uint64_t t_1067 = (uint64_t)shift_out_1_3; MASKC_PIN(t_1067);
+    uint64_t b_0 = t_1062 ^ t_1065; MASKC_PIN(b_0);
+    uint64_t b_1 = t_1063 ^ t_1066; MASKC_PIN(b_1);
+    uint64_t b_2 = t_1064 ^ t_1067; MASKC_PIN(b_2);
+    /* fpr.mask:45 */
+    uint64_t t_1068 = t_4 >> 63u; MASKC_PIN(t_1068);
+    uint64_t t_1069 = t_5 >> 63u; MASKC_PIN(t_1069);
+    uint64_t t_1070 = t_6 >> 63u; MASKC_PIN(t_1070);
+    uint32_t t_1071 = (uint32_t)t_1068; MASKC_PIN(t_1071);
+    uint32_t t_1072 = (uint32_t)t_1069; MASKC_PIN(t_1072);
+    uint32_t t_1073 = (uint32_t)t_1070; MASKC_PIN(t_1073);
+    uint64_t t_1074 = t_14 >> 63u; MASKC_PIN(t_1074);
+    uint64_t t_1075 = t_12 >> 63u; MASKC_PIN(t_1075);
+    uint64_t t_1076 = t_13 >> 63u; MASKC_PIN(t_1076);
+    uint32_t t_1077 = (uint32_t)t_1074; MASKC_PIN(t_1077);
+    uint32_t t_1078 = (uint32_t)t_1075; MASKC_PIN(t_1078);
+    uint32_t t_1079 = (uint32_t)t_1076; MASKC_PIN(t_1079);
+    uint32_t t_1080 = t_1071 ^ t_1077; MASKC_PIN(t_1080);
+    uint32_t t_1081 = t_1072 ^ t_1078; MASKC_PIN(t_1081);
+    uint32_t t_1082 = t_1073 ^ t_1079; MASKC_PIN(t_1082);
+    uint32_t t_1083 = t_1080 << 31u; MASKC_PIN(t_1083);
+    uint32_t t_1084 = t_1081 << 31u; MASKC_PIN(t_1084);
+    uint32_t t_1085 = t_1082 << 31u; MASKC_PIN(t_1085);
+    uint32_t t_1086 = (uint32_t)((int32_t)t_1083 >> 31u); MASKC_PIN(t_1086);
+    uint32_t t_1087 = (uint32_t)((int32_t)t_1084 >> 31u); MASKC_PIN(t_1087);
+    uint32_t t_1088 = (uint32_t)((int32_t)t_1085 >> 31u); MASKC_PIN(t_1088);
+    uint64_t t_1089 = (uint64_t)t_1086; MASKC_PIN(t_1089);
+    uint64_t t_1090 = t_1089 << 32u; MASKC_PIN(t_1090);
+    uint64_t t_1091 = (uint64_t)((int64_t)t_1090 >> 32u); MASKC_PIN(t_1091);
+    uint64_t t_1092 = (uint64_t)t_1087; MASKC_PIN(t_1092);
+    uint64_t t_1093 = t_1092 << 32u; MASKC_PIN(t_1093);
+    uint64_t t_1094 = (uint64_t)((int64_t)t_1093 >> 32u); MASKC_PIN(t_1094);
+    uint64_t t_1095 = (uint64_t)t_1088; MASKC_PIN(t_1095);
+    uint64_t t_1096 = t_1095 << 32u; MASKC_PIN(t_1096);
+    uint64_t t_1097 = (uint64_t)((int64_t)t_1096 >> 32u); MASKC_PIN(t_1097);
+    uint64_t t_1098 = b_0 ^ t_1091; MASKC_PIN(t_1098);
+    uint64_t t_1099 = b_1 ^ t_1094; MASKC_PIN(t_1099);
+    uint64_t t_1100 = b_2 ^ t_1097; MASKC_PIN(t_1100);
+    uint64_t t_1101 = (uint64_t)t_1080; MASKC_PIN(t_1101);
+    uint64_t t_1102 = (uint64_t)t_1081; MASKC_PIN(t_1102);
+    uint64_t t_1103 = (uint64_t)t_1082; MASKC_PIN(t_1103);
+    /* fpr.mask:45 adder.add */
+    uint64_t t_1104 = t_1098 ^ t_1059; MASKC_PIN(t_1104);
+    uint64_t t_1105 = t_1099 ^ t_1060; MASKC_PIN(t_1105);
+    uint64_t t_1106 = t_1100 ^ t_1061; MASKC_PIN(t_1106);
+    uint64_t t_1107 = t_1059 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_1107);
+    uint64_t t_1108 = t_1060 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_1108);
+    uint64_t t_1109 = t_1061 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_1109);
     uint64_t t_1110 = t_1104 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_1110);
     uint64_t t_1111 = t_1105 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_1111);
     uint64_t t_1112 = t_1106 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_1112);
@@ -6589,9 +6556,9 @@ static MASKC_NOINLINE int fpr_sub_fn(
     uint64_t t_1125 = t_1119 ^ t_1122; MASKC_PIN(t_1125);
     uint64_t t_1126 = t_1120 ^ t_1123; MASKC_PIN(t_1126);
     uint64_t t_1127 = t_1121 ^ t_1124; MASKC_PIN(t_1127);
-    uint64_t t_1128 = t_1098 & UINT64_C(0x155555555555555); MASKC_PIN(t_1128);
-    uint64_t t_1129 = t_1099 & UINT64_C(0x155555555555555); MASKC_PIN(t_1129);
-    uint64_t t_1130 = t_1100 & UINT64_C(0x155555555555555); MASKC_PIN(t_1130);
+    uint64_t t_1128 = t_1059 & UINT64_C(0x155555555555555); MASKC_PIN(t_1128);
+    uint64_t t_1129 = t_1060 & UINT64_C(0x155555555555555); MASKC_PIN(t_1129);
+    uint64_t t_1130 = t_1061 & UINT64_C(0x155555555555555); MASKC_PIN(t_1130);
     uint64_t t_1131 = t_1128 << 1u; MASKC_PIN(t_1131);
     uint64_t t_1132 = t_1129 << 1u; MASKC_PIN(t_1132);
     uint64_t t_1133 = t_1130 << 1u; MASKC_PIN(t_1133);
@@ -6943,9 +6910,9 @@ static MASKC_NOINLINE int fpr_sub_fn(
     uint64_t t_1407 = t_1366 ^ t_1404; MASKC_PIN(t_1407);
     uint64_t t_1408 = t_1367 ^ t_1405; MASKC_PIN(t_1408);
     uint64_t t_1409 = t_1368 ^ t_1406; MASKC_PIN(t_1409);
-    uint64_t t_1410 = t_1098 ^ t_1407; MASKC_PIN(t_1410);
-    uint64_t t_1411 = t_1099 ^ t_1408; MASKC_PIN(t_1411);
-    uint64_t t_1412 = t_1100 ^ t_1409; MASKC_PIN(t_1412);
+    uint64_t t_1410 = t_1059 ^ t_1407; MASKC_PIN(t_1410);
+    uint64_t t_1411 = t_1060 ^ t_1408; MASKC_PIN(t_1411);
+    uint64_t t_1412 = t_1061 ^ t_1409; MASKC_PIN(t_1412);
     uint64_t t_1413 = t_1106 & t_1412; MASKC_PIN(t_1413);
     uint64_t random_79 = maskc_load_u64(fresh_1 + 144);
     uint64_t t_1414 = t_1410 ^ random_79; MASKC_PIN(t_1414);
@@ -6987,9 +6954,9 @@ static MASKC_NOINLINE int fpr_sub_fn(
     uint64_t t_1439 = t_1425; MASKC_PIN(t_1439);
     uint64_t t_1440 = t_1434; MASKC_PIN(t_1440);
     uint64_t t_1441 = t_1438; MASKC_PIN(t_1441);
-    uint64_t t_1442 = t_1098 ^ t_1439; MASKC_PIN(t_1442);
-    uint64_t t_1443 = t_1099 ^ t_1440; MASKC_PIN(t_1443);
-    uint64_t t_1444 = t_1100 ^ t_1441; MASKC_PIN(t_1444);
+    uint64_t t_1442 = t_1059 ^ t_1439; MASKC_PIN(t_1442);
+    uint64_t t_1443 = t_1060 ^ t_1440; MASKC_PIN(t_1443);
+    uint64_t t_1444 = t_1061 ^ t_1441; MASKC_PIN(t_1444);
     uint64_t t_1445 = t_1442 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_1445);
     uint64_t t_1446 = t_1443 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_1446);
     uint64_t t_1447 = t_1444 & UINT64_C(0xaaaaaaaaaaaaaa); MASKC_PIN(t_1447);
@@ -7008,547 +6975,1762 @@ static MASKC_NOINLINE int fpr_sub_fn(
     uint64_t t_1460 = t_1104 ^ t_1457; MASKC_PIN(t_1460);
     uint64_t t_1461 = t_1105 ^ t_1458; MASKC_PIN(t_1461);
     uint64_t t_1462 = t_1106 ^ t_1459; MASKC_PIN(t_1462);
-    uint64_t t_1463 = t_1460 & UINT64_C(0x1ffffffffffffff); MASKC_PIN(t_1463);
-    uint64_t t_1464 = t_1461 & UINT64_C(0x1ffffffffffffff); MASKC_PIN(t_1464);
-    uint64_t t_1465 = t_1462 & UINT64_C(0x1ffffffffffffff); MASKC_PIN(t_1465);
-    /* fpr.mask:64 */
-    uint64_t normalise_0_0[3];
-    uint8_t normalise_1_0[3];
-    uint64_t t_1466[3];
-    maskc_store_u64(t_1466, t_1463);
-    maskc_store_u64(&t_1466[1], t_1464);
-    maskc_store_u64(&t_1466[2], t_1465);
-    MASKC_TRY(shift_normalise_57_6_masked_fn(state, normalise_0_0, normalise_1_0, t_1466));
-    /* fpr.mask:65 adder.add */
-    MASKC_RESERVE(fresh_2, 0, 72, maskc_refill);
-    /* fpr.mask:64 */
-    uint64_t normalise_0_1 = maskc_load_u64(normalise_0_0);
-    uint64_t normalise_0_2 = maskc_load_u64(&normalise_0_0[1]);
-    uint64_t normalise_0_3 = maskc_load_u64(&normalise_0_0[2]);
-    uint32_t normalise_1_1 = maskc_load_u8(normalise_1_0);
-    uint32_t normalise_1_2 = maskc_load_u8(&normalise_1_0[1]);
-    uint32_t normalise_1_3 = maskc_load_u8(&normalise_1_0[2]);
-    /* fpr.mask:65 */
-    uint32_t t_1467 = ~normalise_1_1; MASKC_PIN(t_1467);
-    /* fpr.mask:65 adder.add */
-    uint32_t t_1468 = t_1467 ^ t_476; MASKC_PIN(t_1468);
-    uint32_t t_1469 = normalise_1_2 ^ t_477; MASKC_PIN(t_1469);
-    uint32_t t_1470 = normalise_1_3 ^ t_478; MASKC_PIN(t_1470);
-    uint32_t t_1471 = t_473 & 0x2aau; MASKC_PIN(t_1471);
-    uint32_t t_1472 = t_474 & 0x2aau; MASKC_PIN(t_1472);
-    uint32_t t_1473 = t_475 & 0x2aau; MASKC_PIN(t_1473);
-    uint32_t t_1474 = t_1468 & 0xaaau; MASKC_PIN(t_1474);
-    uint32_t t_1475 = t_1469 & 0xaaau; MASKC_PIN(t_1475);
-    uint32_t t_1476 = t_1470 & 0xaaau; MASKC_PIN(t_1476);
-    uint32_t t_1477 = t_1474 >> 1u; MASKC_PIN(t_1477);
-    uint32_t t_1478 = t_1475 >> 1u; MASKC_PIN(t_1478);
-    uint32_t t_1479 = t_1476 >> 1u; MASKC_PIN(t_1479);
-    uint32_t t_1480 = t_1471 ^ t_1477; MASKC_PIN(t_1480);
-    uint32_t t_1481 = t_1472 ^ t_1478; MASKC_PIN(t_1481);
-    uint32_t t_1482 = t_1473 ^ t_1479; MASKC_PIN(t_1482);
-    uint32_t t_1483 = t_1480 << 0x2u; MASKC_PIN(t_1483);
-    uint32_t t_1484 = t_1481 << 0x2u; MASKC_PIN(t_1484);
-    uint32_t t_1485 = t_1482 << 0x2u; MASKC_PIN(t_1485);
-    uint32_t t_1486 = t_1483 ^ 0x2u; MASKC_PIN(t_1486);
-    uint32_t t_1487 = t_473 & 0x555u; MASKC_PIN(t_1487);
-    uint32_t t_1488 = t_474 & 0x555u; MASKC_PIN(t_1488);
-    uint32_t t_1489 = t_475 & 0x555u; MASKC_PIN(t_1489);
-    uint32_t t_1490 = t_1487 << 1u; MASKC_PIN(t_1490);
-    uint32_t t_1491 = t_1488 << 1u; MASKC_PIN(t_1491);
-    uint32_t t_1492 = t_1489 << 1u; MASKC_PIN(t_1492);
-    uint32_t t_1493 = t_1468 & 0x555u; MASKC_PIN(t_1493);
-    uint32_t t_1494 = t_1469 & 0x555u; MASKC_PIN(t_1494);
-    uint32_t t_1495 = t_1470 & 0x555u; MASKC_PIN(t_1495);
-    uint32_t t_1496 = t_1490 ^ t_1493; MASKC_PIN(t_1496);
-    uint32_t t_1497 = t_1491 ^ t_1494; MASKC_PIN(t_1497);
-    uint32_t t_1498 = t_1492 ^ t_1495; MASKC_PIN(t_1498);
-    uint32_t t_1499 = t_1493 << 1u; MASKC_PIN(t_1499);
-    uint32_t t_1500 = t_1494 << 1u; MASKC_PIN(t_1500);
-    uint32_t t_1501 = t_1495 << 1u; MASKC_PIN(t_1501);
-    uint32_t t_1502 = t_1493 ^ t_1499; MASKC_PIN(t_1502);
-    uint32_t t_1503 = t_1494 ^ t_1500; MASKC_PIN(t_1503);
-    uint32_t t_1504 = t_1495 ^ t_1501; MASKC_PIN(t_1504);
-    uint32_t t_1505 = t_1496 ^ t_1486; MASKC_PIN(t_1505);
-    uint32_t t_1506 = t_1497 ^ t_1484; MASKC_PIN(t_1506);
-    uint32_t t_1507 = t_1498 ^ t_1485; MASKC_PIN(t_1507);
-    /* fpr.mask:66 */
-    uint32_t t_1508 = (uint32_t)normalise_0_1; MASKC_PIN(t_1508);
-    uint32_t t_1509 = (uint32_t)normalise_0_2; MASKC_PIN(t_1509);
-    uint32_t t_1510 = (uint32_t)normalise_0_3; MASKC_PIN(t_1510);
-    /* fpr.mask:66 compare.is_zero */
-    uint32_t t_1511 = ~t_1508; MASKC_PIN(t_1511);
-    uint32_t t_1512 = t_1511 >> 0x2u; MASKC_PIN(t_1512);
-    uint32_t t_1513 = t_1509 >> 0x2u; MASKC_PIN(t_1513);
-    uint32_t t_1514 = t_1510 >> 0x2u; MASKC_PIN(t_1514);
-    uint32_t t_1515 = ~t_1512; MASKC_PIN(t_1515);
-    uint32_t t_1516 = t_1515 & 1u; MASKC_PIN(t_1516);
-    uint32_t t_1517 = t_1513 & 1u; MASKC_PIN(t_1517);
-    uint32_t t_1518 = t_1514 & 1u; MASKC_PIN(t_1518);
-    uint32_t t_1519 = ~t_1516; MASKC_PIN(t_1519);
-    uint32_t t_1520 = t_1511 & 255u; MASKC_PIN(t_1520);
-    uint32_t t_1521 = t_1509 & 255u; MASKC_PIN(t_1521);
-    uint32_t t_1522 = t_1510 & 255u; MASKC_PIN(t_1522);
-    uint32_t t_1523 = t_1519 & 255u; MASKC_PIN(t_1523);
-    /* fpr.mask:65 adder.add */
-    uint32_t t_1524 = t_1520 << 16u; MASKC_PIN(t_1524);
-    uint32_t t_1525 = t_1521 << 16u; MASKC_PIN(t_1525);
-    uint32_t t_1526 = t_1522 << 16u; MASKC_PIN(t_1526);
-    uint32_t t_1527 = t_1502 ^ t_1524; MASKC_PIN(t_1527);
-    uint32_t t_1528 = t_1503 ^ t_1525; MASKC_PIN(t_1528);
-    uint32_t t_1529 = t_1504 ^ t_1526; MASKC_PIN(t_1529);
-    uint32_t t_1530 = t_1523 << 16u; MASKC_PIN(t_1530);
-    uint32_t t_1531 = t_1517 << 16u; MASKC_PIN(t_1531);
-    uint32_t t_1532 = t_1518 << 16u; MASKC_PIN(t_1532);
-    uint32_t t_1533 = t_1505 ^ t_1530; MASKC_PIN(t_1533);
-    uint32_t t_1534 = t_1506 ^ t_1531; MASKC_PIN(t_1534);
-    uint32_t t_1535 = t_1507 ^ t_1532; MASKC_PIN(t_1535);
-    uint32_t t_1536 = t_1529 & t_1535; MASKC_PIN(t_1536);
-    uint32_t random_82 = maskc_load_u32(fresh_2 + 0);
-    uint32_t t_1537 = t_1533 ^ random_82; MASKC_PIN(t_1537);
-    uint32_t both_26 = t_1537 ^ t_1534; MASKC_PIN(both_26);
-    uint32_t t_1538 = t_1527 & both_26; MASKC_PIN(t_1538);
-    uint32_t t_1539 = ~t_1528; MASKC_PIN(t_1539);
-    uint32_t t_1540 = t_1539 & random_82; MASKC_PIN(t_1540);
-    uint32_t for_j_78 = t_1528 & both_26; MASKC_PIN(for_j_78);
-    uint32_t t_1541 = ~t_1527; MASKC_PIN(t_1541);
-    uint32_t rest_78 = t_1541 & random_82; MASKC_PIN(rest_78);
-    uint32_t t_1542 = t_1538 ^ rest_78; MASKC_PIN(t_1542);
-    uint32_t t_1543 = t_1540 ^ for_j_78; MASKC_PIN(t_1543);
-    uint32_t random_83 = maskc_load_u32(fresh_2 + 4);
-    uint32_t t_1544 = t_1535 ^ random_83; MASKC_PIN(t_1544);
-    uint32_t for_i_52 = t_1527 & t_1544; MASKC_PIN(for_i_52);
-    uint32_t t_1545 = t_1542 ^ for_i_52; MASKC_PIN(t_1545);
-    uint32_t t_1546 = ~t_1527; MASKC_PIN(t_1546);
-    uint32_t t_1547 = t_1546 & random_83; MASKC_PIN(t_1547);
-    uint32_t t_1548 = t_1545 ^ t_1547; MASKC_PIN(t_1548);
-    uint32_t t_1549 = t_1533 ^ random_83; MASKC_PIN(t_1549);
-    uint32_t for_j_79 = t_1529 & t_1549; MASKC_PIN(for_j_79);
-    uint32_t t_1550 = t_1536 ^ for_j_79; MASKC_PIN(t_1550);
-    uint32_t t_1551 = ~t_1529; MASKC_PIN(t_1551);
-    uint32_t rest_79 = t_1551 & random_83; MASKC_PIN(rest_79);
-    uint32_t t_1552 = t_1550 ^ rest_79; MASKC_PIN(t_1552);
-    uint32_t random_84 = maskc_load_u32(fresh_2 + 8);
-    uint32_t t_1553 = t_1535 ^ random_84; MASKC_PIN(t_1553);
-    uint32_t for_i_53 = t_1528 & t_1553; MASKC_PIN(for_i_53);
-    uint32_t t_1554 = t_1543 ^ for_i_53; MASKC_PIN(t_1554);
-    uint32_t t_1555 = ~t_1528; MASKC_PIN(t_1555);
-    uint32_t t_1556 = t_1555 & random_84; MASKC_PIN(t_1556);
-    uint32_t t_1557 = t_1554 ^ t_1556; MASKC_PIN(t_1557);
-    uint32_t t_1558 = t_1534 ^ random_84; MASKC_PIN(t_1558);
-    uint32_t for_j_80 = t_1529 & t_1558; MASKC_PIN(for_j_80);
-    uint32_t t_1559 = t_1552 ^ for_j_80; MASKC_PIN(t_1559);
-    uint32_t t_1560 = ~t_1529; MASKC_PIN(t_1560);
-    uint32_t rest_80 = t_1560 & random_84; MASKC_PIN(rest_80);
-    uint32_t t_1561 = t_1559 ^ rest_80; MASKC_PIN(t_1561);
-    uint32_t t_1562 = t_1548; MASKC_PIN(t_1562);
-    uint32_t t_1563 = t_1557; MASKC_PIN(t_1563);
-    uint32_t t_1564 = t_1561; MASKC_PIN(t_1564);
-    uint32_t t_1565 = t_1562 & 0xffffu; MASKC_PIN(t_1565);
-    uint32_t t_1566 = t_1563 & 0xffffu; MASKC_PIN(t_1566);
-    uint32_t t_1567 = t_1564 & 0xffffu; MASKC_PIN(t_1567);
-    uint32_t t_1568 = t_1562 >> 16u; MASKC_PIN(t_1568);
-    uint32_t t_1569 = t_1563 >> 16u; MASKC_PIN(t_1569);
-    uint32_t t_1570 = t_1564 >> 16u; MASKC_PIN(t_1570);
-    uint32_t t_1571 = t_1568 & 255u; MASKC_PIN(t_1571);
-    uint32_t t_1572 = t_1569 & 255u; MASKC_PIN(t_1572);
-    uint32_t t_1573 = t_1570 & 255u; MASKC_PIN(t_1573);
-    uint32_t t_1574 = t_1496 ^ t_1565; MASKC_PIN(t_1574);
-    uint32_t t_1575 = t_1497 ^ t_1566; MASKC_PIN(t_1575);
-    uint32_t t_1576 = t_1498 ^ t_1567; MASKC_PIN(t_1576);
-    uint32_t t_1577 = t_1574 << 0x2u; MASKC_PIN(t_1577);
-    uint32_t t_1578 = t_1575 << 0x2u; MASKC_PIN(t_1578);
-    uint32_t t_1579 = t_1576 << 0x2u; MASKC_PIN(t_1579);
-    uint32_t t_1580 = t_1574 & 0x555u; MASKC_PIN(t_1580);
-    uint32_t t_1581 = t_1575 & 0x555u; MASKC_PIN(t_1581);
-    uint32_t t_1582 = t_1576 & 0x555u; MASKC_PIN(t_1582);
-    uint32_t t_1583 = t_1580 << 1u; MASKC_PIN(t_1583);
-    uint32_t t_1584 = t_1581 << 1u; MASKC_PIN(t_1584);
-    uint32_t t_1585 = t_1582 << 1u; MASKC_PIN(t_1585);
-    uint32_t t_1586 = t_1580 ^ t_1583; MASKC_PIN(t_1586);
-    uint32_t t_1587 = t_1581 ^ t_1584; MASKC_PIN(t_1587);
-    uint32_t t_1588 = t_1582 ^ t_1585; MASKC_PIN(t_1588);
-    uint32_t t_1589 = t_1574 ^ t_1577; MASKC_PIN(t_1589);
-    uint32_t t_1590 = t_1575 ^ t_1578; MASKC_PIN(t_1590);
-    uint32_t t_1591 = t_1576 ^ t_1579; MASKC_PIN(t_1591);
-    uint32_t t_1592 = t_1589 & 0xffffu; MASKC_PIN(t_1592);
-    uint32_t t_1593 = t_1590 & 0xffffu; MASKC_PIN(t_1593);
-    uint32_t t_1594 = t_1591 & 0xffffu; MASKC_PIN(t_1594);
-    /* fpr.mask:66 compare.is_zero */
-    uint32_t t_1595 = t_1571 >> 1u; MASKC_PIN(t_1595);
-    uint32_t t_1596 = t_1572 >> 1u; MASKC_PIN(t_1596);
-    uint32_t t_1597 = t_1573 >> 1u; MASKC_PIN(t_1597);
-    /* fpr.mask:65 adder.add */
-    uint32_t t_1598 = t_1571 << 16u; MASKC_PIN(t_1598);
-    uint32_t t_1599 = t_1572 << 16u; MASKC_PIN(t_1599);
-    uint32_t t_1600 = t_1573 << 16u; MASKC_PIN(t_1600);
-    uint32_t t_1601 = t_1586 ^ t_1598; MASKC_PIN(t_1601);
-    uint32_t t_1602 = t_1587 ^ t_1599; MASKC_PIN(t_1602);
-    uint32_t t_1603 = t_1588 ^ t_1600; MASKC_PIN(t_1603);
-    uint32_t t_1604 = t_1595 << 16u; MASKC_PIN(t_1604);
-    uint32_t t_1605 = t_1596 << 16u; MASKC_PIN(t_1605);
-    uint32_t t_1606 = t_1597 << 16u; MASKC_PIN(t_1606);
-    uint32_t t_1607 = t_1592 ^ t_1604; MASKC_PIN(t_1607);
-    uint32_t t_1608 = t_1593 ^ t_1605; MASKC_PIN(t_1608);
-    uint32_t t_1609 = t_1594 ^ t_1606; MASKC_PIN(t_1609);
-    uint32_t t_1610 = t_1603 & t_1609; MASKC_PIN(t_1610);
-    uint32_t random_85 = maskc_load_u32(fresh_2 + 12);
-    uint32_t t_1611 = t_1607 ^ random_85; MASKC_PIN(t_1611);
-    uint32_t both_27 = t_1611 ^ t_1608; MASKC_PIN(both_27);
-    uint32_t t_1612 = t_1601 & both_27; MASKC_PIN(t_1612);
-    uint32_t t_1613 = ~t_1602; MASKC_PIN(t_1613);
-    uint32_t t_1614 = t_1613 & random_85; MASKC_PIN(t_1614);
-    uint32_t for_j_81 = t_1602 & both_27; MASKC_PIN(for_j_81);
-    uint32_t t_1615 = ~t_1601; MASKC_PIN(t_1615);
-    uint32_t rest_81 = t_1615 & random_85; MASKC_PIN(rest_81);
-    uint32_t t_1616 = t_1612 ^ rest_81; MASKC_PIN(t_1616);
-    uint32_t t_1617 = t_1614 ^ for_j_81; MASKC_PIN(t_1617);
-    uint32_t random_86 = maskc_load_u32(fresh_2 + 16);
-    uint32_t t_1618 = t_1609 ^ random_86; MASKC_PIN(t_1618);
-    uint32_t for_i_54 = t_1601 & t_1618; MASKC_PIN(for_i_54);
-    uint32_t t_1619 = t_1616 ^ for_i_54; MASKC_PIN(t_1619);
-    uint32_t t_1620 = ~t_1601; MASKC_PIN(t_1620);
-    uint32_t t_1621 = t_1620 & random_86; MASKC_PIN(t_1621);
-    uint32_t t_1622 = t_1619 ^ t_1621; MASKC_PIN(t_1622);
-    uint32_t t_1623 = t_1607 ^ random_86; MASKC_PIN(t_1623);
-    uint32_t for_j_82 = t_1603 & t_1623; MASKC_PIN(for_j_82);
-    uint32_t t_1624 = t_1610 ^ for_j_82; MASKC_PIN(t_1624);
-    uint32_t t_1625 = ~t_1603; MASKC_PIN(t_1625);
-    uint32_t rest_82 = t_1625 & random_86; MASKC_PIN(rest_82);
-    uint32_t t_1626 = t_1624 ^ rest_82; MASKC_PIN(t_1626);
-    uint32_t random_87 = maskc_load_u32(fresh_2 + 20);
-    uint32_t t_1627 = t_1609 ^ random_87; MASKC_PIN(t_1627);
-    uint32_t for_i_55 = t_1602 & t_1627; MASKC_PIN(for_i_55);
-    uint32_t t_1628 = t_1617 ^ for_i_55; MASKC_PIN(t_1628);
-    uint32_t t_1629 = ~t_1602; MASKC_PIN(t_1629);
-    uint32_t t_1630 = t_1629 & random_87; MASKC_PIN(t_1630);
-    uint32_t t_1631 = t_1628 ^ t_1630; MASKC_PIN(t_1631);
-    uint32_t t_1632 = t_1608 ^ random_87; MASKC_PIN(t_1632);
-    uint32_t for_j_83 = t_1603 & t_1632; MASKC_PIN(for_j_83);
-    uint32_t t_1633 = t_1626 ^ for_j_83; MASKC_PIN(t_1633);
-    uint32_t t_1634 = ~t_1603; MASKC_PIN(t_1634);
-    uint32_t rest_83 = t_1634 & random_87; MASKC_PIN(rest_83);
-    uint32_t t_1635 = t_1633 ^ rest_83; MASKC_PIN(t_1635);
-    uint32_t t_1636 = t_1622; MASKC_PIN(t_1636);
-    uint32_t t_1637 = t_1631; MASKC_PIN(t_1637);
-    uint32_t t_1638 = t_1635; MASKC_PIN(t_1638);
-    uint32_t t_1639 = t_1636 & 0xffffu; MASKC_PIN(t_1639);
-    uint32_t t_1640 = t_1637 & 0xffffu; MASKC_PIN(t_1640);
-    uint32_t t_1641 = t_1638 & 0xffffu; MASKC_PIN(t_1641);
-    uint32_t t_1642 = t_1636 >> 16u; MASKC_PIN(t_1642);
-    uint32_t t_1643 = t_1637 >> 16u; MASKC_PIN(t_1643);
-    uint32_t t_1644 = t_1638 >> 16u; MASKC_PIN(t_1644);
-    uint32_t t_1645 = t_1574 ^ t_1639; MASKC_PIN(t_1645);
-    uint32_t t_1646 = t_1575 ^ t_1640; MASKC_PIN(t_1646);
-    uint32_t t_1647 = t_1576 ^ t_1641; MASKC_PIN(t_1647);
-    uint32_t t_1648 = t_1645 << 4u; MASKC_PIN(t_1648);
-    uint32_t t_1649 = t_1646 << 4u; MASKC_PIN(t_1649);
-    uint32_t t_1650 = t_1647 << 4u; MASKC_PIN(t_1650);
-    uint32_t t_1651 = t_1645 & 0x555u; MASKC_PIN(t_1651);
-    uint32_t t_1652 = t_1646 & 0x555u; MASKC_PIN(t_1652);
-    uint32_t t_1653 = t_1647 & 0x555u; MASKC_PIN(t_1653);
-    uint32_t t_1654 = t_1651 << 1u; MASKC_PIN(t_1654);
-    uint32_t t_1655 = t_1652 << 1u; MASKC_PIN(t_1655);
-    uint32_t t_1656 = t_1653 << 1u; MASKC_PIN(t_1656);
-    uint32_t t_1657 = t_1651 ^ t_1654; MASKC_PIN(t_1657);
-    uint32_t t_1658 = t_1652 ^ t_1655; MASKC_PIN(t_1658);
-    uint32_t t_1659 = t_1653 ^ t_1656; MASKC_PIN(t_1659);
-    uint32_t t_1660 = t_1645 ^ t_1648; MASKC_PIN(t_1660);
-    uint32_t t_1661 = t_1646 ^ t_1649; MASKC_PIN(t_1661);
-    uint32_t t_1662 = t_1647 ^ t_1650; MASKC_PIN(t_1662);
-    uint32_t t_1663 = t_1660 & 0xffffu; MASKC_PIN(t_1663);
-    uint32_t t_1664 = t_1661 & 0xffffu; MASKC_PIN(t_1664);
-    uint32_t t_1665 = t_1662 & 0xffffu; MASKC_PIN(t_1665);
-    uint32_t t_1666 = t_1659 & t_1665; MASKC_PIN(t_1666);
-    uint32_t random_88 = maskc_load_u16(fresh_2 + 24);
-    uint32_t t_1667 = t_1663 ^ random_88; MASKC_PIN(t_1667);
-    uint32_t both_28 = t_1667 ^ t_1664; MASKC_PIN(both_28);
-    uint32_t t_1668 = t_1657 & both_28; MASKC_PIN(t_1668);
-    uint32_t t_1669 = ~t_1658; MASKC_PIN(t_1669);
-    uint32_t t_1670 = t_1669 & random_88; MASKC_PIN(t_1670);
-    uint32_t for_j_84 = t_1658 & both_28; MASKC_PIN(for_j_84);
-    uint32_t t_1671 = ~t_1657; MASKC_PIN(t_1671);
-    uint32_t rest_84 = t_1671 & random_88; MASKC_PIN(rest_84);
-    uint32_t t_1672 = t_1668 ^ rest_84; MASKC_PIN(t_1672);
-    uint32_t t_1673 = t_1670 ^ for_j_84; MASKC_PIN(t_1673);
-    uint32_t random_89 = maskc_load_u16(fresh_2 + 28);
-    uint32_t t_1674 = t_1665 ^ random_89; MASKC_PIN(t_1674);
-    uint32_t for_i_56 = t_1657 & t_1674; MASKC_PIN(for_i_56);
-    uint32_t t_1675 = t_1672 ^ for_i_56; MASKC_PIN(t_1675);
-    uint32_t t_1676 = ~t_1657; MASKC_PIN(t_1676);
-    uint32_t t_1677 = t_1676 & random_89; MASKC_PIN(t_1677);
-    uint32_t t_1678 = t_1675 ^ t_1677; MASKC_PIN(t_1678);
-    uint32_t t_1679 = t_1663 ^ random_89; MASKC_PIN(t_1679);
-    uint32_t for_j_85 = t_1659 & t_1679; MASKC_PIN(for_j_85);
-    uint32_t t_1680 = t_1666 ^ for_j_85; MASKC_PIN(t_1680);
-    uint32_t t_1681 = ~t_1659; MASKC_PIN(t_1681);
-    uint32_t rest_85 = t_1681 & random_89; MASKC_PIN(rest_85);
-    uint32_t t_1682 = t_1680 ^ rest_85; MASKC_PIN(t_1682);
-    uint32_t random_90 = maskc_load_u16(fresh_2 + 32);
-    uint32_t t_1683 = t_1665 ^ random_90; MASKC_PIN(t_1683);
-    uint32_t for_i_57 = t_1658 & t_1683; MASKC_PIN(for_i_57);
-    uint32_t t_1684 = t_1673 ^ for_i_57; MASKC_PIN(t_1684);
-    uint32_t t_1685 = ~t_1658; MASKC_PIN(t_1685);
-    uint32_t t_1686 = t_1685 & random_90; MASKC_PIN(t_1686);
-    uint32_t t_1687 = t_1684 ^ t_1686; MASKC_PIN(t_1687);
-    uint32_t t_1688 = t_1664 ^ random_90; MASKC_PIN(t_1688);
-    uint32_t for_j_86 = t_1659 & t_1688; MASKC_PIN(for_j_86);
-    uint32_t t_1689 = t_1682 ^ for_j_86; MASKC_PIN(t_1689);
-    uint32_t t_1690 = ~t_1659; MASKC_PIN(t_1690);
-    uint32_t rest_86 = t_1690 & random_90; MASKC_PIN(rest_86);
-    uint32_t t_1691 = t_1689 ^ rest_86; MASKC_PIN(t_1691);
-    uint32_t t_1692 = t_1678; MASKC_PIN(t_1692);
-    uint32_t t_1693 = t_1687; MASKC_PIN(t_1693);
-    uint32_t t_1694 = t_1691; MASKC_PIN(t_1694);
-    uint32_t t_1695 = t_1645 ^ t_1692; MASKC_PIN(t_1695);
-    uint32_t t_1696 = t_1646 ^ t_1693; MASKC_PIN(t_1696);
-    uint32_t t_1697 = t_1647 ^ t_1694; MASKC_PIN(t_1697);
-    uint32_t t_1698 = t_1695 << 8u; MASKC_PIN(t_1698);
-    uint32_t t_1699 = t_1696 << 8u; MASKC_PIN(t_1699);
-    uint32_t t_1700 = t_1697 << 8u; MASKC_PIN(t_1700);
-    uint32_t t_1701 = t_1695 << 1u; MASKC_PIN(t_1701);
-    uint32_t t_1702 = t_1696 << 1u; MASKC_PIN(t_1702);
-    uint32_t t_1703 = t_1697 << 1u; MASKC_PIN(t_1703);
-    uint32_t t_1704 = t_1695 ^ t_1698; MASKC_PIN(t_1704);
-    uint32_t t_1705 = t_1696 ^ t_1699; MASKC_PIN(t_1705);
-    uint32_t t_1706 = t_1697 ^ t_1700; MASKC_PIN(t_1706);
-    uint32_t t_1707 = t_1701 & 0xffffu; MASKC_PIN(t_1707);
-    uint32_t t_1708 = t_1702 & 0xffffu; MASKC_PIN(t_1708);
-    uint32_t t_1709 = t_1703 & 0xffffu; MASKC_PIN(t_1709);
-    uint32_t t_1710 = t_1704 & 0xffffu; MASKC_PIN(t_1710);
-    uint32_t t_1711 = t_1705 & 0xffffu; MASKC_PIN(t_1711);
-    uint32_t t_1712 = t_1706 & 0xffffu; MASKC_PIN(t_1712);
-    uint32_t t_1713 = t_1709 & t_1712; MASKC_PIN(t_1713);
-    uint32_t random_91 = maskc_load_u16(fresh_2 + 36);
-    uint32_t t_1714 = t_1710 ^ random_91; MASKC_PIN(t_1714);
-    uint32_t both_29 = t_1714 ^ t_1711; MASKC_PIN(both_29);
-    uint32_t t_1715 = t_1707 & both_29; MASKC_PIN(t_1715);
-    uint32_t t_1716 = ~t_1708; MASKC_PIN(t_1716);
-    uint32_t t_1717 = t_1716 & random_91; MASKC_PIN(t_1717);
-    uint32_t for_j_87 = t_1708 & both_29; MASKC_PIN(for_j_87);
-    uint32_t t_1718 = ~t_1707; MASKC_PIN(t_1718);
-    uint32_t rest_87 = t_1718 & random_91; MASKC_PIN(rest_87);
-    uint32_t t_1719 = t_1715 ^ rest_87; MASKC_PIN(t_1719);
-    uint32_t t_1720 = t_1717 ^ for_j_87; MASKC_PIN(t_1720);
-    uint32_t random_92 = maskc_load_u16(fresh_2 + 40);
-    uint32_t t_1721 = t_1712 ^ random_92; MASKC_PIN(t_1721);
-    uint32_t for_i_58 = t_1707 & t_1721; MASKC_PIN(for_i_58);
-    uint32_t t_1722 = t_1719 ^ for_i_58; MASKC_PIN(t_1722);
-    uint32_t t_1723 = ~t_1707; MASKC_PIN(t_1723);
-    uint32_t t_1724 = t_1723 & random_92; MASKC_PIN(t_1724);
-    uint32_t t_1725 = t_1722 ^ t_1724; MASKC_PIN(t_1725);
-    uint32_t t_1726 = t_1710 ^ random_92; MASKC_PIN(t_1726);
-    uint32_t for_j_88 = t_1709 & t_1726; MASKC_PIN(for_j_88);
-    uint32_t t_1727 = t_1713 ^ for_j_88; MASKC_PIN(t_1727);
-    uint32_t t_1728 = ~t_1709; MASKC_PIN(t_1728);
-    uint32_t rest_88 = t_1728 & random_92; MASKC_PIN(rest_88);
-    uint32_t t_1729 = t_1727 ^ rest_88; MASKC_PIN(t_1729);
-    uint32_t random_93 = maskc_load_u16(fresh_2 + 44);
-    uint32_t t_1730 = t_1712 ^ random_93; MASKC_PIN(t_1730);
-    uint32_t for_i_59 = t_1708 & t_1730; MASKC_PIN(for_i_59);
-    uint32_t t_1731 = t_1720 ^ for_i_59; MASKC_PIN(t_1731);
-    uint32_t t_1732 = ~t_1708; MASKC_PIN(t_1732);
-    uint32_t t_1733 = t_1732 & random_93; MASKC_PIN(t_1733);
-    uint32_t t_1734 = t_1731 ^ t_1733; MASKC_PIN(t_1734);
-    uint32_t t_1735 = t_1711 ^ random_93; MASKC_PIN(t_1735);
-    uint32_t for_j_89 = t_1709 & t_1735; MASKC_PIN(for_j_89);
-    uint32_t t_1736 = t_1729 ^ for_j_89; MASKC_PIN(t_1736);
-    uint32_t t_1737 = ~t_1709; MASKC_PIN(t_1737);
-    uint32_t rest_89 = t_1737 & random_93; MASKC_PIN(rest_89);
-    uint32_t t_1738 = t_1736 ^ rest_89; MASKC_PIN(t_1738);
-    uint32_t t_1739 = t_1725; MASKC_PIN(t_1739);
-    uint32_t t_1740 = t_1734; MASKC_PIN(t_1740);
-    uint32_t t_1741 = t_1738; MASKC_PIN(t_1741);
-    uint32_t t_1742 = t_1695 ^ t_1739; MASKC_PIN(t_1742);
-    uint32_t t_1743 = t_1696 ^ t_1740; MASKC_PIN(t_1743);
-    uint32_t t_1744 = t_1697 ^ t_1741; MASKC_PIN(t_1744);
-    uint32_t t_1745 = t_476 ^ t_1742; MASKC_PIN(t_1745);
-    uint32_t t_1746 = t_477 ^ t_1743; MASKC_PIN(t_1746);
-    uint32_t t_1747 = t_478 ^ t_1744; MASKC_PIN(t_1747);
-    uint32_t t_1748 = t_1468 & 0xffffu; MASKC_PIN(t_1748);
-    uint32_t t_1749 = t_1470 & t_1747; MASKC_PIN(t_1749);
-    uint32_t random_94 = maskc_load_u16(fresh_2 + 48);
-    uint32_t t_1750 = t_1745 ^ random_94; MASKC_PIN(t_1750);
-    uint32_t both_30 = t_1750 ^ t_1746; MASKC_PIN(both_30);
-    uint32_t t_1751 = t_1748 & both_30; MASKC_PIN(t_1751);
-    uint32_t t_1752 = ~t_1469; MASKC_PIN(t_1752);
-    uint32_t t_1753 = t_1752 & random_94; MASKC_PIN(t_1753);
-    uint32_t for_j_90 = t_1469 & both_30; MASKC_PIN(for_j_90);
-    uint32_t t_1754 = ~t_1748; MASKC_PIN(t_1754);
-    uint32_t rest_90 = t_1754 & random_94; MASKC_PIN(rest_90);
-    uint32_t t_1755 = t_1751 ^ rest_90; MASKC_PIN(t_1755);
-    uint32_t t_1756 = t_1753 ^ for_j_90; MASKC_PIN(t_1756);
-    uint32_t random_95 = maskc_load_u16(fresh_2 + 52);
-    uint32_t t_1757 = t_1747 ^ random_95; MASKC_PIN(t_1757);
-    uint32_t for_i_60 = t_1748 & t_1757; MASKC_PIN(for_i_60);
-    uint32_t t_1758 = t_1755 ^ for_i_60; MASKC_PIN(t_1758);
-    uint32_t t_1759 = ~t_1748; MASKC_PIN(t_1759);
-    uint32_t t_1760 = t_1759 & random_95; MASKC_PIN(t_1760);
-    uint32_t t_1761 = t_1758 ^ t_1760; MASKC_PIN(t_1761);
-    uint32_t t_1762 = t_1745 ^ random_95; MASKC_PIN(t_1762);
-    uint32_t for_j_91 = t_1470 & t_1762; MASKC_PIN(for_j_91);
-    uint32_t t_1763 = t_1749 ^ for_j_91; MASKC_PIN(t_1763);
-    uint32_t t_1764 = ~t_1470; MASKC_PIN(t_1764);
-    uint32_t rest_91 = t_1764 & random_95; MASKC_PIN(rest_91);
-    uint32_t t_1765 = t_1763 ^ rest_91; MASKC_PIN(t_1765);
-    uint32_t random_96 = maskc_load_u16(fresh_2 + 56);
-    uint32_t t_1766 = t_1747 ^ random_96; MASKC_PIN(t_1766);
-    uint32_t for_i_61 = t_1469 & t_1766; MASKC_PIN(for_i_61);
-    uint32_t t_1767 = t_1756 ^ for_i_61; MASKC_PIN(t_1767);
-    uint32_t t_1768 = ~t_1469; MASKC_PIN(t_1768);
-    uint32_t t_1769 = t_1768 & random_96; MASKC_PIN(t_1769);
-    uint32_t t_1770 = t_1767 ^ t_1769; MASKC_PIN(t_1770);
-    uint32_t t_1771 = t_1746 ^ random_96; MASKC_PIN(t_1771);
-    uint32_t for_j_92 = t_1470 & t_1771; MASKC_PIN(for_j_92);
-    uint32_t t_1772 = t_1765 ^ for_j_92; MASKC_PIN(t_1772);
-    uint32_t t_1773 = ~t_1470; MASKC_PIN(t_1773);
-    uint32_t rest_92 = t_1773 & random_96; MASKC_PIN(rest_92);
-    uint32_t t_1774 = t_1772 ^ rest_92; MASKC_PIN(t_1774);
-    uint32_t t_1775 = t_1761; MASKC_PIN(t_1775);
-    uint32_t t_1776 = t_1770; MASKC_PIN(t_1776);
-    uint32_t t_1777 = t_1774; MASKC_PIN(t_1777);
-    uint32_t t_1778 = t_476 ^ t_1775; MASKC_PIN(t_1778);
-    uint32_t t_1779 = t_477 ^ t_1776; MASKC_PIN(t_1779);
-    uint32_t t_1780 = t_478 ^ t_1777; MASKC_PIN(t_1780);
-    uint32_t t_1781 = t_1778 & 0xaaau; MASKC_PIN(t_1781);
-    uint32_t t_1782 = t_1779 & 0xaaau; MASKC_PIN(t_1782);
-    uint32_t t_1783 = t_1780 & 0xaaau; MASKC_PIN(t_1783);
-    uint32_t t_1784 = t_1742 & 0xaaau; MASKC_PIN(t_1784);
-    uint32_t t_1785 = t_1743 & 0xaaau; MASKC_PIN(t_1785);
-    uint32_t t_1786 = t_1744 & 0xaaau; MASKC_PIN(t_1786);
-    uint32_t t_1787 = t_1781 << 1u; MASKC_PIN(t_1787);
-    uint32_t t_1788 = t_1782 << 1u; MASKC_PIN(t_1788);
-    uint32_t t_1789 = t_1783 << 1u; MASKC_PIN(t_1789);
-    uint32_t t_1790 = t_1784 ^ t_1787; MASKC_PIN(t_1790);
-    uint32_t t_1791 = t_1785 ^ t_1788; MASKC_PIN(t_1791);
-    uint32_t t_1792 = t_1786 ^ t_1789; MASKC_PIN(t_1792);
-    uint32_t t_1793 = t_1790 ^ 1u; MASKC_PIN(t_1793);
-    uint32_t t_1794 = t_1468 ^ t_1793; MASKC_PIN(t_1794);
-    uint32_t t_1795 = t_1469 ^ t_1791; MASKC_PIN(t_1795);
-    uint32_t t_1796 = t_1470 ^ t_1792; MASKC_PIN(t_1796);
-    /* fpr.mask:66 */
-    uint64_t t_1797 = normalise_0_1 >> 3u; MASKC_PIN(t_1797);
-    uint64_t t_1798 = normalise_0_2 >> 3u; MASKC_PIN(t_1798);
-    uint64_t t_1799 = normalise_0_3 >> 3u; MASKC_PIN(t_1799);
-    uint32_t t_1800 = ~t_1642; MASKC_PIN(t_1800);
-    uint32_t t_1801 = t_1800 & 1u; MASKC_PIN(t_1801);
-    uint32_t t_1802 = t_1643 & 1u; MASKC_PIN(t_1802);
-    uint32_t t_1803 = t_1644 & 1u; MASKC_PIN(t_1803);
-    uint64_t t_1804 = t_1797 << 1u; MASKC_PIN(t_1804);
-    uint64_t t_1805 = t_1798 << 1u; MASKC_PIN(t_1805);
-    uint64_t t_1806 = t_1799 << 1u; MASKC_PIN(t_1806);
-    uint64_t t_1807 = (uint64_t)t_1801; MASKC_PIN(t_1807);
-    uint64_t t_1808 = (uint64_t)t_1802; MASKC_PIN(t_1808);
-    uint64_t t_1809 = (uint64_t)t_1803; MASKC_PIN(t_1809);
-    uint64_t mantissa_0 = t_1804 ^ t_1807; MASKC_PIN(mantissa_0);
-    uint64_t mantissa_1 = t_1805 ^ t_1808; MASKC_PIN(mantissa_1);
-    uint64_t mantissa_2 = t_1806 ^ t_1809; MASKC_PIN(mantissa_2);
-    uint64_t t_1810 = mantissa_0 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_1810);
-    uint64_t t_1811 = mantissa_1 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_1811);
-    uint64_t t_1812 = mantissa_2 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_1812);
-    /* fpr.mask:67 */
-    uint64_t t_1813 = chosen_0_0 >> 63u; MASKC_PIN(t_1813);
-    uint64_t t_1814 = chosen_0_1 >> 63u; MASKC_PIN(t_1814);
-    uint64_t t_1815 = chosen_0_2 >> 63u; MASKC_PIN(t_1815);
-    uint32_t t_1816 = (uint32_t)t_1813; MASKC_PIN(t_1816);
-    uint32_t t_1817 = (uint32_t)t_1814; MASKC_PIN(t_1817);
-    uint32_t t_1818 = (uint32_t)t_1815; MASKC_PIN(t_1818);
-    uint64_t t_1819 = normalise_0_1 >> 56u; MASKC_PIN(t_1819);
-    uint64_t t_1820 = normalise_0_2 >> 56u; MASKC_PIN(t_1820);
-    uint64_t t_1821 = normalise_0_3 >> 56u; MASKC_PIN(t_1821);
-    uint32_t t_1822 = t_1794 >> 11u; MASKC_PIN(t_1822);
-    uint32_t t_1823 = t_1795 >> 11u; MASKC_PIN(t_1823);
-    uint32_t t_1824 = t_1796 >> 11u; MASKC_PIN(t_1824);
-    uint32_t t_1825 = ~t_1822; MASKC_PIN(t_1825);
-    uint32_t t_1826 = (uint32_t)t_1819; MASKC_PIN(t_1826);
-    uint32_t t_1827 = (uint32_t)t_1820; MASKC_PIN(t_1827);
-    uint32_t t_1828 = (uint32_t)t_1821; MASKC_PIN(t_1828);
-    uint32_t t_1829 = t_1825 & 255u; MASKC_PIN(t_1829);
-    /* fpr.mask:67 pini_and<u8> */
-    uint32_t t_1830 = t_1828 & t_1824; MASKC_PIN(t_1830);
-    uint32_t random_97 = maskc_load_u8(fresh_2 + 60);
-    uint32_t t_1831 = t_1829 ^ random_97; MASKC_PIN(t_1831);
-    uint32_t both_31 = t_1831 ^ t_1823; MASKC_PIN(both_31);
-    uint32_t t_1832 = t_1826 & both_31; MASKC_PIN(t_1832);
-    uint32_t t_1833 = ~t_1827; MASKC_PIN(t_1833);
-    uint32_t t_1834 = t_1833 & random_97; MASKC_PIN(t_1834);
-    uint32_t for_j_93 = t_1827 & both_31; MASKC_PIN(for_j_93);
-    uint32_t t_1835 = ~t_1826; MASKC_PIN(t_1835);
-    uint32_t rest_93 = t_1835 & random_97; MASKC_PIN(rest_93);
-    uint32_t t_1836 = t_1832 ^ rest_93; MASKC_PIN(t_1836);
-    uint32_t t_1837 = t_1834 ^ for_j_93; MASKC_PIN(t_1837);
-    uint32_t random_98 = maskc_load_u8(fresh_2 + 64);
-    uint32_t t_1838 = t_1824 ^ random_98; MASKC_PIN(t_1838);
-    uint32_t for_i_62 = t_1826 & t_1838; MASKC_PIN(for_i_62);
-    uint32_t t_1839 = t_1836 ^ for_i_62; MASKC_PIN(t_1839);
-    uint32_t t_1840 = ~t_1826; MASKC_PIN(t_1840);
-    uint32_t t_1841 = t_1840 & random_98; MASKC_PIN(t_1841);
-    uint32_t t_1842 = t_1839 ^ t_1841; MASKC_PIN(t_1842);
-    uint32_t t_1843 = t_1829 ^ random_98; MASKC_PIN(t_1843);
-    uint32_t for_j_94 = t_1828 & t_1843; MASKC_PIN(for_j_94);
-    uint32_t t_1844 = t_1830 ^ for_j_94; MASKC_PIN(t_1844);
-    uint32_t t_1845 = ~t_1828; MASKC_PIN(t_1845);
-    uint32_t rest_94 = t_1845 & random_98; MASKC_PIN(rest_94);
-    uint32_t t_1846 = t_1844 ^ rest_94; MASKC_PIN(t_1846);
-    uint32_t random_99 = maskc_load_u8(fresh_2 + 68);
-    uint32_t t_1847 = t_1824 ^ random_99; MASKC_PIN(t_1847);
-    uint32_t for_i_63 = t_1827 & t_1847; MASKC_PIN(for_i_63);
-    uint32_t t_1848 = t_1837 ^ for_i_63; MASKC_PIN(t_1848);
-    uint32_t t_1849 = ~t_1827; MASKC_PIN(t_1849);
-    uint32_t t_1850 = t_1849 & random_99; MASKC_PIN(t_1850);
-    uint32_t t_1851 = t_1848 ^ t_1850; MASKC_PIN(t_1851);
-    uint32_t t_1852 = t_1823 ^ random_99; MASKC_PIN(t_1852);
-    uint32_t for_j_95 = t_1828 & t_1852; MASKC_PIN(for_j_95);
-    uint32_t t_1853 = t_1846 ^ for_j_95; MASKC_PIN(t_1853);
-    uint32_t t_1854 = ~t_1828; MASKC_PIN(t_1854);
-    uint32_t rest_95 = t_1854 & random_99; MASKC_PIN(rest_95);
-    uint32_t t_1855 = t_1853 ^ rest_95; MASKC_PIN(t_1855);
-    uint32_t t_1856 = t_1842; MASKC_PIN(t_1856);
-    uint32_t t_1857 = t_1851; MASKC_PIN(t_1857);
-    uint32_t t_1858 = t_1855; MASKC_PIN(t_1858);
-    /* fpr.mask:67 */
-    uint32_t t_1859 = t_1856 & 1u; MASKC_PIN(t_1859);
-    uint32_t t_1860 = t_1857 & 1u; MASKC_PIN(t_1860);
-    uint32_t t_1861 = t_1858 & 1u; MASKC_PIN(t_1861);
-    uint32_t t_1862 = t_1794 & 0x7ffu; MASKC_PIN(t_1862);
-    uint32_t t_1863 = t_1795 & 0x7ffu; MASKC_PIN(t_1863);
-    uint32_t t_1864 = t_1796 & 0x7ffu; MASKC_PIN(t_1864);
-    uint8_t t_1865[3];
-    maskc_store_u8(t_1865, t_1816);
-    maskc_store_u8(&t_1865[1], t_1817);
-    maskc_store_u8(&t_1865[2], t_1818);
-    uint8_t t_1866[3];
-    maskc_store_u8(t_1866, t_1859);
-    maskc_store_u8(&t_1866[1], t_1860);
-    maskc_store_u8(&t_1866[2], t_1861);
-    uint16_t t_1867[3];
-    maskc_store_u16(t_1867, t_1862);
-    maskc_store_u16(&t_1867[1], t_1863);
-    maskc_store_u16(&t_1867[2], t_1864);
-    uint64_t t_1868[3];
-    maskc_store_u64(t_1868, t_1810);
-    maskc_store_u64(&t_1868[1], t_1811);
-    maskc_store_u64(&t_1868[2], t_1812);
-    MASKC_TRY(fpr_round_masked_fn(state, result_1, t_1865, t_1866, t_1867, t_1868));
-    /* fpr.mask:70 isw<u64> */
-    MASKC_RESERVE(fresh_3, 0, 16, maskc_refill);
-    /* fpr.mask:70 */
-    uint64_t t_1869 = maskc_load_u64(result_1);
-    uint64_t t_1870 = maskc_load_u64(&result_1[1]);
-    uint64_t t_1871 = maskc_load_u64(&result_1[2]);
-    /* fpr.mask:70 isw<u64> */
-    uint64_t random_100 = maskc_load_u64(fresh_3 + 0);
-    uint64_t random_101 = maskc_load_u64(fresh_3 + 8);
-    uint64_t t_1872 = t_1869 ^ random_100; MASKC_PIN(t_1872);
-    uint64_t t_1873 = random_101 ^ random_100; MASKC_PIN(t_1873);
-    uint64_t t_1874 = t_1870 ^ t_1873; MASKC_PIN(t_1874);
-    uint64_t t_1875 = t_1871 ^ random_101; MASKC_PIN(t_1875);
-    uint64_t t_1876 = t_1872; MASKC_PIN(t_1876);
-    uint64_t t_1877 = t_1874; MASKC_PIN(t_1877);
-    uint64_t t_1878 = t_1875; MASKC_PIN(t_1878);
-    /* fpr.mask:70 */
-    maskc_store_u64(result_0, t_1876);
-    maskc_store_u64(&result_0[1], t_1877);
-    maskc_store_u64(&result_0[2], t_1878);
+    /* fpr.mask:48 */
+    uint64_t t_1463 = t_1460 >> 25u; MASKC_PIN(t_1463);
+    uint64_t t_1464 = t_1461 >> 25u; MASKC_PIN(t_1464);
+    uint64_t t_1465 = t_1462 >> 25u; MASKC_PIN(t_1465);
+    uint32_t t_1466 = (uint32_t)t_1463; MASKC_PIN(t_1466);
+    uint32_t t_1467 = (uint32_t)t_1464; MASKC_PIN(t_1467);
+    uint32_t t_1468 = (uint32_t)t_1465; MASKC_PIN(t_1468);
+    /* fpr.mask:48 compare.is_zero */
+    uint32_t t_1469 = ~t_1466; MASKC_PIN(t_1469);
+    uint32_t t_1470 = t_1469 >> 16u; MASKC_PIN(t_1470);
+    uint32_t t_1471 = t_1467 >> 16u; MASKC_PIN(t_1471);
+    uint32_t t_1472 = t_1468 >> 16u; MASKC_PIN(t_1472);
+    uint32_t t_1473 = t_1469 & 0xffffu; MASKC_PIN(t_1473);
+    uint32_t t_1474 = t_1467 & 0xffffu; MASKC_PIN(t_1474);
+    uint32_t t_1475 = t_1468 & 0xffffu; MASKC_PIN(t_1475);
+    uint32_t t_1476 = t_1475 & t_1472; MASKC_PIN(t_1476);
+    uint32_t random_82 = maskc_load_u16(fresh_1 + 168);
+    uint32_t t_1477 = t_1470 ^ random_82; MASKC_PIN(t_1477);
+    uint32_t both_26 = t_1477 ^ t_1471; MASKC_PIN(both_26);
+    uint32_t t_1478 = t_1473 & both_26; MASKC_PIN(t_1478);
+    uint32_t t_1479 = ~t_1474; MASKC_PIN(t_1479);
+    uint32_t t_1480 = t_1479 & random_82; MASKC_PIN(t_1480);
+    uint32_t for_j_78 = t_1474 & both_26; MASKC_PIN(for_j_78);
+    uint32_t t_1481 = ~t_1473; MASKC_PIN(t_1481);
+    uint32_t rest_78 = t_1481 & random_82; MASKC_PIN(rest_78);
+    uint32_t t_1482 = t_1478 ^ rest_78; MASKC_PIN(t_1482);
+    uint32_t t_1483 = t_1480 ^ for_j_78; MASKC_PIN(t_1483);
+    uint32_t random_83 = maskc_load_u16(fresh_1 + 172);
+    uint32_t t_1484 = t_1472 ^ random_83; MASKC_PIN(t_1484);
+    uint32_t for_i_52 = t_1473 & t_1484; MASKC_PIN(for_i_52);
+    uint32_t t_1485 = t_1482 ^ for_i_52; MASKC_PIN(t_1485);
+    uint32_t t_1486 = ~t_1473; MASKC_PIN(t_1486);
+    uint32_t t_1487 = t_1486 & random_83; MASKC_PIN(t_1487);
+    uint32_t t_1488 = t_1485 ^ t_1487; MASKC_PIN(t_1488);
+    uint32_t t_1489 = t_1470 ^ random_83; MASKC_PIN(t_1489);
+    uint32_t for_j_79 = t_1475 & t_1489; MASKC_PIN(for_j_79);
+    uint32_t t_1490 = t_1476 ^ for_j_79; MASKC_PIN(t_1490);
+    uint32_t t_1491 = ~t_1475; MASKC_PIN(t_1491);
+    uint32_t rest_79 = t_1491 & random_83; MASKC_PIN(rest_79);
+    uint32_t t_1492 = t_1490 ^ rest_79; MASKC_PIN(t_1492);
+    uint32_t random_84 = maskc_load_u16(fresh_1 + 176);
+    uint32_t t_1493 = t_1472 ^ random_84; MASKC_PIN(t_1493);
+    uint32_t for_i_53 = t_1474 & t_1493; MASKC_PIN(for_i_53);
+    uint32_t t_1494 = t_1483 ^ for_i_53; MASKC_PIN(t_1494);
+    uint32_t t_1495 = ~t_1474; MASKC_PIN(t_1495);
+    uint32_t t_1496 = t_1495 & random_84; MASKC_PIN(t_1496);
+    uint32_t t_1497 = t_1494 ^ t_1496; MASKC_PIN(t_1497);
+    uint32_t t_1498 = t_1471 ^ random_84; MASKC_PIN(t_1498);
+    uint32_t for_j_80 = t_1475 & t_1498; MASKC_PIN(for_j_80);
+    uint32_t t_1499 = t_1492 ^ for_j_80; MASKC_PIN(t_1499);
+    uint32_t t_1500 = ~t_1475; MASKC_PIN(t_1500);
+    uint32_t rest_80 = t_1500 & random_84; MASKC_PIN(rest_80);
+    uint32_t t_1501 = t_1499 ^ rest_80; MASKC_PIN(t_1501);
+    uint32_t t_1502 = t_1488; MASKC_PIN(t_1502);
+    uint32_t t_1503 = t_1497; MASKC_PIN(t_1503);
+    uint32_t t_1504 = t_1501; MASKC_PIN(t_1504);
+    uint32_t t_1505 = t_1502 >> 8u; MASKC_PIN(t_1505);
+    uint32_t t_1506 = t_1503 >> 8u; MASKC_PIN(t_1506);
+    uint32_t t_1507 = t_1504 >> 8u; MASKC_PIN(t_1507);
+    uint32_t t_1508 = t_1502 & 255u; MASKC_PIN(t_1508);
+    uint32_t t_1509 = t_1503 & 255u; MASKC_PIN(t_1509);
+    uint32_t t_1510 = t_1504 & 255u; MASKC_PIN(t_1510);
+    uint32_t t_1511 = t_1510 & t_1507; MASKC_PIN(t_1511);
+    uint32_t random_85 = maskc_load_u8(fresh_1 + 180);
+    uint32_t t_1512 = t_1505 ^ random_85; MASKC_PIN(t_1512);
+    uint32_t both_27 = t_1512 ^ t_1506; MASKC_PIN(both_27);
+    uint32_t t_1513 = t_1508 & both_27; MASKC_PIN(t_1513);
+    uint32_t t_1514 = ~t_1509; MASKC_PIN(t_1514);
+    uint32_t t_1515 = t_1514 & random_85; MASKC_PIN(t_1515);
+    uint32_t for_j_81 = t_1509 & both_27; MASKC_PIN(for_j_81);
+    uint32_t t_1516 = ~t_1508; MASKC_PIN(t_1516);
+    uint32_t rest_81 = t_1516 & random_85; MASKC_PIN(rest_81);
+    uint32_t t_1517 = t_1513 ^ rest_81; MASKC_PIN(t_1517);
+    uint32_t t_1518 = t_1515 ^ for_j_81; MASKC_PIN(t_1518);
+    uint32_t random_86 = maskc_load_u8(fresh_1 + 184);
+    uint32_t t_1519 = t_1507 ^ random_86; MASKC_PIN(t_1519);
+    uint32_t for_i_54 = t_1508 & t_1519; MASKC_PIN(for_i_54);
+    uint32_t t_1520 = t_1517 ^ for_i_54; MASKC_PIN(t_1520);
+    uint32_t t_1521 = ~t_1508; MASKC_PIN(t_1521);
+    uint32_t t_1522 = t_1521 & random_86; MASKC_PIN(t_1522);
+    uint32_t t_1523 = t_1520 ^ t_1522; MASKC_PIN(t_1523);
+    uint32_t t_1524 = t_1505 ^ random_86; MASKC_PIN(t_1524);
+    uint32_t for_j_82 = t_1510 & t_1524; MASKC_PIN(for_j_82);
+    uint32_t t_1525 = t_1511 ^ for_j_82; MASKC_PIN(t_1525);
+    uint32_t t_1526 = ~t_1510; MASKC_PIN(t_1526);
+    uint32_t rest_82 = t_1526 & random_86; MASKC_PIN(rest_82);
+    uint32_t t_1527 = t_1525 ^ rest_82; MASKC_PIN(t_1527);
+    uint32_t random_87 = maskc_load_u8(fresh_1 + 188);
+    uint32_t t_1528 = t_1507 ^ random_87; MASKC_PIN(t_1528);
+    uint32_t for_i_55 = t_1509 & t_1528; MASKC_PIN(for_i_55);
+    uint32_t t_1529 = t_1518 ^ for_i_55; MASKC_PIN(t_1529);
+    uint32_t t_1530 = ~t_1509; MASKC_PIN(t_1530);
+    uint32_t t_1531 = t_1530 & random_87; MASKC_PIN(t_1531);
+    uint32_t t_1532 = t_1529 ^ t_1531; MASKC_PIN(t_1532);
+    uint32_t t_1533 = t_1506 ^ random_87; MASKC_PIN(t_1533);
+    uint32_t for_j_83 = t_1510 & t_1533; MASKC_PIN(for_j_83);
+    uint32_t t_1534 = t_1527 ^ for_j_83; MASKC_PIN(t_1534);
+    uint32_t t_1535 = ~t_1510; MASKC_PIN(t_1535);
+    uint32_t rest_83 = t_1535 & random_87; MASKC_PIN(rest_83);
+    uint32_t t_1536 = t_1534 ^ rest_83; MASKC_PIN(t_1536);
+    uint32_t t_1537 = t_1523; MASKC_PIN(t_1537);
+    uint32_t t_1538 = t_1532; MASKC_PIN(t_1538);
+    uint32_t t_1539 = t_1536; MASKC_PIN(t_1539);
+    uint32_t t_1540 = t_1537 & 15u; MASKC_PIN(t_1540);
+    uint32_t t_1541 = t_1538 & 15u; MASKC_PIN(t_1541);
+    uint32_t t_1542 = t_1539 & 15u; MASKC_PIN(t_1542);
+    uint32_t t_1543 = t_1537 >> 4u; MASKC_PIN(t_1543);
+    uint32_t t_1544 = t_1538 >> 4u; MASKC_PIN(t_1544);
+    uint32_t t_1545 = t_1539 >> 4u; MASKC_PIN(t_1545);
+    uint32_t t_1546 = t_1542 & t_1545; MASKC_PIN(t_1546);
+    uint32_t random_88 = maskc_load_u8(fresh_1 + 192);
+    uint32_t t_1547 = t_1543 ^ random_88; MASKC_PIN(t_1547);
+    uint32_t both_28 = t_1547 ^ t_1544; MASKC_PIN(both_28);
+    uint32_t t_1548 = t_1540 & both_28; MASKC_PIN(t_1548);
+    uint32_t t_1549 = ~t_1541; MASKC_PIN(t_1549);
+    uint32_t t_1550 = t_1549 & random_88; MASKC_PIN(t_1550);
+    uint32_t for_j_84 = t_1541 & both_28; MASKC_PIN(for_j_84);
+    uint32_t t_1551 = ~t_1540; MASKC_PIN(t_1551);
+    uint32_t rest_84 = t_1551 & random_88; MASKC_PIN(rest_84);
+    uint32_t t_1552 = t_1548 ^ rest_84; MASKC_PIN(t_1552);
+    uint32_t t_1553 = t_1550 ^ for_j_84; MASKC_PIN(t_1553);
+    uint32_t random_89 = maskc_load_u8(fresh_1 + 196);
+    uint32_t t_1554 = t_1545 ^ random_89; MASKC_PIN(t_1554);
+    uint32_t for_i_56 = t_1540 & t_1554; MASKC_PIN(for_i_56);
+    uint32_t t_1555 = t_1552 ^ for_i_56; MASKC_PIN(t_1555);
+    uint32_t t_1556 = ~t_1540; MASKC_PIN(t_1556);
+    uint32_t t_1557 = t_1556 & random_89; MASKC_PIN(t_1557);
+    uint32_t t_1558 = t_1555 ^ t_1557; MASKC_PIN(t_1558);
+    uint32_t t_1559 = t_1543 ^ random_89; MASKC_PIN(t_1559);
+    uint32_t for_j_85 = t_1542 & t_1559; MASKC_PIN(for_j_85);
+    uint32_t t_1560 = t_1546 ^ for_j_85; MASKC_PIN(t_1560);
+    uint32_t t_1561 = ~t_1542; MASKC_PIN(t_1561);
+    uint32_t rest_85 = t_1561 & random_89; MASKC_PIN(rest_85);
+    uint32_t t_1562 = t_1560 ^ rest_85; MASKC_PIN(t_1562);
+    uint32_t random_90 = maskc_load_u8(fresh_1 + 200);
+    uint32_t t_1563 = t_1545 ^ random_90; MASKC_PIN(t_1563);
+    uint32_t for_i_57 = t_1541 & t_1563; MASKC_PIN(for_i_57);
+    uint32_t t_1564 = t_1553 ^ for_i_57; MASKC_PIN(t_1564);
+    uint32_t t_1565 = ~t_1541; MASKC_PIN(t_1565);
+    uint32_t t_1566 = t_1565 & random_90; MASKC_PIN(t_1566);
+    uint32_t t_1567 = t_1564 ^ t_1566; MASKC_PIN(t_1567);
+    uint32_t t_1568 = t_1544 ^ random_90; MASKC_PIN(t_1568);
+    uint32_t for_j_86 = t_1542 & t_1568; MASKC_PIN(for_j_86);
+    uint32_t t_1569 = t_1562 ^ for_j_86; MASKC_PIN(t_1569);
+    uint32_t t_1570 = ~t_1542; MASKC_PIN(t_1570);
+    uint32_t rest_86 = t_1570 & random_90; MASKC_PIN(rest_86);
+    uint32_t t_1571 = t_1569 ^ rest_86; MASKC_PIN(t_1571);
+    uint32_t t_1572 = t_1558; MASKC_PIN(t_1572);
+    uint32_t t_1573 = t_1567; MASKC_PIN(t_1573);
+    uint32_t t_1574 = t_1571; MASKC_PIN(t_1574);
+    uint32_t t_1575 = t_1572 & 3u; MASKC_PIN(t_1575);
+    uint32_t t_1576 = t_1573 & 3u; MASKC_PIN(t_1576);
+    uint32_t t_1577 = t_1574 & 3u; MASKC_PIN(t_1577);
+    uint32_t t_1578 = t_1572 >> 0x2u; MASKC_PIN(t_1578);
+    uint32_t t_1579 = t_1573 >> 0x2u; MASKC_PIN(t_1579);
+    uint32_t t_1580 = t_1574 >> 0x2u; MASKC_PIN(t_1580);
+    uint32_t t_1581 = t_1577 & t_1580; MASKC_PIN(t_1581);
+    uint32_t random_91 = maskc_load_u8(fresh_1 + 204);
+    uint32_t t_1582 = t_1578 ^ random_91; MASKC_PIN(t_1582);
+    uint32_t both_29 = t_1582 ^ t_1579; MASKC_PIN(both_29);
+    uint32_t t_1583 = t_1575 & both_29; MASKC_PIN(t_1583);
+    uint32_t t_1584 = ~t_1576; MASKC_PIN(t_1584);
+    uint32_t t_1585 = t_1584 & random_91; MASKC_PIN(t_1585);
+    uint32_t for_j_87 = t_1576 & both_29; MASKC_PIN(for_j_87);
+    uint32_t t_1586 = ~t_1575; MASKC_PIN(t_1586);
+    uint32_t rest_87 = t_1586 & random_91; MASKC_PIN(rest_87);
+    uint32_t t_1587 = t_1583 ^ rest_87; MASKC_PIN(t_1587);
+    uint32_t t_1588 = t_1585 ^ for_j_87; MASKC_PIN(t_1588);
+    uint32_t random_92 = maskc_load_u8(fresh_1 + 208);
+    uint32_t t_1589 = t_1580 ^ random_92; MASKC_PIN(t_1589);
+    uint32_t for_i_58 = t_1575 & t_1589; MASKC_PIN(for_i_58);
+    uint32_t t_1590 = t_1587 ^ for_i_58; MASKC_PIN(t_1590);
+    uint32_t t_1591 = ~t_1575; MASKC_PIN(t_1591);
+    uint32_t t_1592 = t_1591 & random_92; MASKC_PIN(t_1592);
+    uint32_t t_1593 = t_1590 ^ t_1592; MASKC_PIN(t_1593);
+    uint32_t t_1594 = t_1578 ^ random_92; MASKC_PIN(t_1594);
+    uint32_t for_j_88 = t_1577 & t_1594; MASKC_PIN(for_j_88);
+    uint32_t t_1595 = t_1581 ^ for_j_88; MASKC_PIN(t_1595);
+    uint32_t t_1596 = ~t_1577; MASKC_PIN(t_1596);
+    uint32_t rest_88 = t_1596 & random_92; MASKC_PIN(rest_88);
+    uint32_t t_1597 = t_1595 ^ rest_88; MASKC_PIN(t_1597);
+    uint32_t random_93 = maskc_load_u8(fresh_1 + 212);
+    uint32_t t_1598 = t_1580 ^ random_93; MASKC_PIN(t_1598);
+    uint32_t for_i_59 = t_1576 & t_1598; MASKC_PIN(for_i_59);
+    uint32_t t_1599 = t_1588 ^ for_i_59; MASKC_PIN(t_1599);
+    uint32_t t_1600 = ~t_1576; MASKC_PIN(t_1600);
+    uint32_t t_1601 = t_1600 & random_93; MASKC_PIN(t_1601);
+    uint32_t t_1602 = t_1599 ^ t_1601; MASKC_PIN(t_1602);
+    uint32_t t_1603 = t_1579 ^ random_93; MASKC_PIN(t_1603);
+    uint32_t for_j_89 = t_1577 & t_1603; MASKC_PIN(for_j_89);
+    uint32_t t_1604 = t_1597 ^ for_j_89; MASKC_PIN(t_1604);
+    uint32_t t_1605 = ~t_1577; MASKC_PIN(t_1605);
+    uint32_t rest_89 = t_1605 & random_93; MASKC_PIN(rest_89);
+    uint32_t t_1606 = t_1604 ^ rest_89; MASKC_PIN(t_1606);
+    uint32_t t_1607 = t_1593; MASKC_PIN(t_1607);
+    uint32_t t_1608 = t_1602; MASKC_PIN(t_1608);
+    uint32_t t_1609 = t_1606; MASKC_PIN(t_1609);
+    uint32_t t_1610 = t_1607 & 1u; MASKC_PIN(t_1610);
+    uint32_t t_1611 = t_1608 & 1u; MASKC_PIN(t_1611);
+    uint32_t t_1612 = t_1609 & 1u; MASKC_PIN(t_1612);
+    uint32_t t_1613 = t_1607 >> 1u; MASKC_PIN(t_1613);
+    uint32_t t_1614 = t_1608 >> 1u; MASKC_PIN(t_1614);
+    uint32_t t_1615 = t_1609 >> 1u; MASKC_PIN(t_1615);
+    uint32_t t_1616 = t_1612 & t_1615; MASKC_PIN(t_1616);
+    uint32_t random_94 = maskc_load_u8(fresh_1 + 216);
+    uint32_t t_1617 = t_1613 ^ random_94; MASKC_PIN(t_1617);
+    uint32_t both_30 = t_1617 ^ t_1614; MASKC_PIN(both_30);
+    uint32_t t_1618 = t_1610 & both_30; MASKC_PIN(t_1618);
+    uint32_t t_1619 = ~t_1611; MASKC_PIN(t_1619);
+    uint32_t t_1620 = t_1619 & random_94; MASKC_PIN(t_1620);
+    uint32_t for_j_90 = t_1611 & both_30; MASKC_PIN(for_j_90);
+    uint32_t t_1621 = ~t_1610; MASKC_PIN(t_1621);
+    uint32_t rest_90 = t_1621 & random_94; MASKC_PIN(rest_90);
+    uint32_t t_1622 = t_1618 ^ rest_90; MASKC_PIN(t_1622);
+    uint32_t t_1623 = t_1620 ^ for_j_90; MASKC_PIN(t_1623);
+    uint32_t random_95 = maskc_load_u8(fresh_1 + 220);
+    uint32_t t_1624 = t_1615 ^ random_95; MASKC_PIN(t_1624);
+    uint32_t for_i_60 = t_1610 & t_1624; MASKC_PIN(for_i_60);
+    uint32_t t_1625 = t_1622 ^ for_i_60; MASKC_PIN(t_1625);
+    uint32_t t_1626 = ~t_1610; MASKC_PIN(t_1626);
+    uint32_t t_1627 = t_1626 & random_95; MASKC_PIN(t_1627);
+    uint32_t t_1628 = t_1625 ^ t_1627; MASKC_PIN(t_1628);
+    uint32_t t_1629 = t_1613 ^ random_95; MASKC_PIN(t_1629);
+    uint32_t for_j_91 = t_1612 & t_1629; MASKC_PIN(for_j_91);
+    uint32_t t_1630 = t_1616 ^ for_j_91; MASKC_PIN(t_1630);
+    uint32_t t_1631 = ~t_1612; MASKC_PIN(t_1631);
+    uint32_t rest_91 = t_1631 & random_95; MASKC_PIN(rest_91);
+    uint32_t t_1632 = t_1630 ^ rest_91; MASKC_PIN(t_1632);
+    uint32_t random_96 = maskc_load_u8(fresh_1 + 224);
+    uint32_t t_1633 = t_1615 ^ random_96; MASKC_PIN(t_1633);
+    uint32_t for_i_61 = t_1611 & t_1633; MASKC_PIN(for_i_61);
+    uint32_t t_1634 = t_1623 ^ for_i_61; MASKC_PIN(t_1634);
+    uint32_t t_1635 = ~t_1611; MASKC_PIN(t_1635);
+    uint32_t t_1636 = t_1635 & random_96; MASKC_PIN(t_1636);
+    uint32_t t_1637 = t_1634 ^ t_1636; MASKC_PIN(t_1637);
+    uint32_t t_1638 = t_1614 ^ random_96; MASKC_PIN(t_1638);
+    uint32_t for_j_92 = t_1612 & t_1638; MASKC_PIN(for_j_92);
+    uint32_t t_1639 = t_1632 ^ for_j_92; MASKC_PIN(t_1639);
+    uint32_t t_1640 = ~t_1612; MASKC_PIN(t_1640);
+    uint32_t rest_92 = t_1640 & random_96; MASKC_PIN(rest_92);
+    uint32_t t_1641 = t_1639 ^ rest_92; MASKC_PIN(t_1641);
+    uint32_t t_1642 = t_1628; MASKC_PIN(t_1642);
+    uint32_t t_1643 = t_1637; MASKC_PIN(t_1643);
+    uint32_t t_1644 = t_1641; MASKC_PIN(t_1644);
+    /* fpr.mask:48 */
+    uint64_t t_1645 = t_1460 << 32u; MASKC_PIN(t_1645);
+    uint64_t t_1646 = t_1461 << 32u; MASKC_PIN(t_1646);
+    uint64_t t_1647 = t_1462 << 32u; MASKC_PIN(t_1647);
+    /* fpr.mask:48 compare.select */
+    uint32_t t_1648 = t_1642 << 31u; MASKC_PIN(t_1648);
+    uint32_t t_1649 = t_1643 << 31u; MASKC_PIN(t_1649);
+    uint32_t t_1650 = t_1644 << 31u; MASKC_PIN(t_1650);
+    uint32_t t_1651 = (uint32_t)((int32_t)t_1648 >> 31u); MASKC_PIN(t_1651);
+    uint32_t t_1652 = (uint32_t)((int32_t)t_1649 >> 31u); MASKC_PIN(t_1652);
+    uint32_t t_1653 = (uint32_t)((int32_t)t_1650 >> 31u); MASKC_PIN(t_1653);
+    uint64_t t_1654 = (uint64_t)t_1651; MASKC_PIN(t_1654);
+    uint64_t t_1655 = t_1654 << 32u; MASKC_PIN(t_1655);
+    uint64_t t_1656 = (uint64_t)((int64_t)t_1655 >> 32u); MASKC_PIN(t_1656);
+    uint64_t t_1657 = (uint64_t)t_1652; MASKC_PIN(t_1657);
+    uint64_t t_1658 = t_1657 << 32u; MASKC_PIN(t_1658);
+    uint64_t t_1659 = (uint64_t)((int64_t)t_1658 >> 32u); MASKC_PIN(t_1659);
+    uint64_t t_1660 = (uint64_t)t_1653; MASKC_PIN(t_1660);
+    uint64_t t_1661 = t_1660 << 32u; MASKC_PIN(t_1661);
+    uint64_t t_1662 = (uint64_t)((int64_t)t_1661 >> 32u); MASKC_PIN(t_1662);
+    uint64_t t_1663 = t_1645 ^ t_1460; MASKC_PIN(t_1663);
+    uint64_t t_1664 = t_1646 ^ t_1461; MASKC_PIN(t_1664);
+    uint64_t t_1665 = t_1647 ^ t_1462; MASKC_PIN(t_1665);
+    uint64_t t_1666 = t_1662 & t_1665; MASKC_PIN(t_1666);
+    uint64_t random_97 = maskc_load_u64(fresh_1 + 228);
+    uint64_t t_1667 = t_1663 ^ random_97; MASKC_PIN(t_1667);
+    uint64_t both_31 = t_1667 ^ t_1664; MASKC_PIN(both_31);
+    uint64_t t_1668 = t_1656 & both_31; MASKC_PIN(t_1668);
+    uint64_t t_1669 = ~t_1659; MASKC_PIN(t_1669);
+    uint64_t t_1670 = t_1669 & random_97; MASKC_PIN(t_1670);
+    uint64_t for_j_93 = t_1659 & both_31; MASKC_PIN(for_j_93);
+    uint64_t t_1671 = ~t_1656; MASKC_PIN(t_1671);
+    uint64_t rest_93 = t_1671 & random_97; MASKC_PIN(rest_93);
+    uint64_t t_1672 = t_1668 ^ rest_93; MASKC_PIN(t_1672);
+    uint64_t t_1673 = t_1670 ^ for_j_93; MASKC_PIN(t_1673);
+    uint64_t random_98 = maskc_load_u64(fresh_1 + 236);
+    uint64_t t_1674 = t_1665 ^ random_98; MASKC_PIN(t_1674);
+    uint64_t for_i_62 = t_1656 & t_1674; MASKC_PIN(for_i_62);
+    uint64_t t_1675 = t_1672 ^ for_i_62; MASKC_PIN(t_1675);
+    uint64_t t_1676 = ~t_1656; MASKC_PIN(t_1676);
+    uint64_t t_1677 = t_1676 & random_98; MASKC_PIN(t_1677);
+    uint64_t t_1678 = t_1675 ^ t_1677; MASKC_PIN(t_1678);
+    uint64_t t_1679 = t_1663 ^ random_98; MASKC_PIN(t_1679);
+    uint64_t for_j_94 = t_1662 & t_1679; MASKC_PIN(for_j_94);
+    uint64_t t_1680 = t_1666 ^ for_j_94; MASKC_PIN(t_1680);
+    uint64_t t_1681 = ~t_1662; MASKC_PIN(t_1681);
+    uint64_t rest_94 = t_1681 & random_98; MASKC_PIN(rest_94);
+    uint64_t t_1682 = t_1680 ^ rest_94; MASKC_PIN(t_1682);
+    uint64_t random_99 = maskc_load_u64(fresh_1 + 244);
+    uint64_t t_1683 = t_1665 ^ random_99; MASKC_PIN(t_1683);
+    uint64_t for_i_63 = t_1659 & t_1683; MASKC_PIN(for_i_63);
+    uint64_t t_1684 = t_1673 ^ for_i_63; MASKC_PIN(t_1684);
+    uint64_t t_1685 = ~t_1659; MASKC_PIN(t_1685);
+    uint64_t t_1686 = t_1685 & random_99; MASKC_PIN(t_1686);
+    uint64_t t_1687 = t_1684 ^ t_1686; MASKC_PIN(t_1687);
+    uint64_t t_1688 = t_1664 ^ random_99; MASKC_PIN(t_1688);
+    uint64_t for_j_95 = t_1662 & t_1688; MASKC_PIN(for_j_95);
+    uint64_t t_1689 = t_1682 ^ for_j_95; MASKC_PIN(t_1689);
+    uint64_t t_1690 = ~t_1662; MASKC_PIN(t_1690);
+    uint64_t rest_95 = t_1690 & random_99; MASKC_PIN(rest_95);
+    uint64_t t_1691 = t_1689 ^ rest_95; MASKC_PIN(t_1691);
+    uint64_t t_1692 = t_1678; MASKC_PIN(t_1692);
+    uint64_t t_1693 = t_1687; MASKC_PIN(t_1693);
+    uint64_t t_1694 = t_1691; MASKC_PIN(t_1694);
+    uint64_t t_1695 = t_1460 ^ t_1692; MASKC_PIN(t_1695);
+    uint64_t t_1696 = t_1461 ^ t_1693; MASKC_PIN(t_1696);
+    uint64_t t_1697 = t_1462 ^ t_1694; MASKC_PIN(t_1697);
+    /* fpr.mask:48 */
+    uint32_t t_1698 = t_1642 << 5u; MASKC_PIN(t_1698);
+    uint32_t t_1699 = t_1643 << 5u; MASKC_PIN(t_1699);
+    uint32_t t_1700 = t_1644 << 5u; MASKC_PIN(t_1700);
+    uint64_t t_1701 = t_1695 >> 41u; MASKC_PIN(t_1701);
+    uint64_t t_1702 = t_1696 >> 41u; MASKC_PIN(t_1702);
+    uint64_t t_1703 = t_1697 >> 41u; MASKC_PIN(t_1703);
+    uint32_t t_1704 = (uint32_t)t_1701; MASKC_PIN(t_1704);
+    uint32_t t_1705 = (uint32_t)t_1702; MASKC_PIN(t_1705);
+    uint32_t t_1706 = (uint32_t)t_1703; MASKC_PIN(t_1706);
+    /* fpr.mask:48 compare.is_zero */
+    uint32_t t_1707 = ~t_1704; MASKC_PIN(t_1707);
+    uint32_t t_1708 = t_1707 >> 8u; MASKC_PIN(t_1708);
+    uint32_t t_1709 = t_1705 >> 8u; MASKC_PIN(t_1709);
+    uint32_t t_1710 = t_1706 >> 8u; MASKC_PIN(t_1710);
+    uint32_t t_1711 = t_1707 & 255u; MASKC_PIN(t_1711);
+    uint32_t t_1712 = t_1705 & 255u; MASKC_PIN(t_1712);
+    uint32_t t_1713 = t_1706 & 255u; MASKC_PIN(t_1713);
+    uint32_t t_1714 = t_1708 & 255u; MASKC_PIN(t_1714);
+    uint32_t t_1715 = t_1709 & 255u; MASKC_PIN(t_1715);
+    uint32_t t_1716 = t_1710 & 255u; MASKC_PIN(t_1716);
+    uint32_t t_1717 = t_1713 & t_1716; MASKC_PIN(t_1717);
+    uint32_t random_100 = maskc_load_u8(fresh_1 + 252);
+    uint32_t t_1718 = t_1714 ^ random_100; MASKC_PIN(t_1718);
+    uint32_t both_32 = t_1718 ^ t_1715; MASKC_PIN(both_32);
+    uint32_t t_1719 = t_1711 & both_32; MASKC_PIN(t_1719);
+    uint32_t t_1720 = ~t_1712; MASKC_PIN(t_1720);
+    uint32_t t_1721 = t_1720 & random_100; MASKC_PIN(t_1721);
+    uint32_t for_j_96 = t_1712 & both_32; MASKC_PIN(for_j_96);
+    uint32_t t_1722 = ~t_1711; MASKC_PIN(t_1722);
+    uint32_t rest_96 = t_1722 & random_100; MASKC_PIN(rest_96);
+    uint32_t t_1723 = t_1719 ^ rest_96; MASKC_PIN(t_1723);
+    uint32_t t_1724 = t_1721 ^ for_j_96; MASKC_PIN(t_1724);
+    uint32_t random_101 = maskc_load_u8(fresh_1 + 256);
+    uint32_t t_1725 = t_1716 ^ random_101; MASKC_PIN(t_1725);
+    uint32_t for_i_64 = t_1711 & t_1725; MASKC_PIN(for_i_64);
+    uint32_t t_1726 = t_1723 ^ for_i_64; MASKC_PIN(t_1726);
+    uint32_t t_1727 = ~t_1711; MASKC_PIN(t_1727);
+    uint32_t t_1728 = t_1727 & random_101; MASKC_PIN(t_1728);
+    uint32_t t_1729 = t_1726 ^ t_1728; MASKC_PIN(t_1729);
+    uint32_t t_1730 = t_1714 ^ random_101; MASKC_PIN(t_1730);
+    uint32_t for_j_97 = t_1713 & t_1730; MASKC_PIN(for_j_97);
+    uint32_t t_1731 = t_1717 ^ for_j_97; MASKC_PIN(t_1731);
+    uint32_t t_1732 = ~t_1713; MASKC_PIN(t_1732);
+    uint32_t rest_97 = t_1732 & random_101; MASKC_PIN(rest_97);
+    uint32_t t_1733 = t_1731 ^ rest_97; MASKC_PIN(t_1733);
+    uint32_t random_102 = maskc_load_u8(fresh_1 + 260);
+    uint32_t t_1734 = t_1716 ^ random_102; MASKC_PIN(t_1734);
+    uint32_t for_i_65 = t_1712 & t_1734; MASKC_PIN(for_i_65);
+    uint32_t t_1735 = t_1724 ^ for_i_65; MASKC_PIN(t_1735);
+    uint32_t t_1736 = ~t_1712; MASKC_PIN(t_1736);
+    uint32_t t_1737 = t_1736 & random_102; MASKC_PIN(t_1737);
+    uint32_t t_1738 = t_1735 ^ t_1737; MASKC_PIN(t_1738);
+    uint32_t t_1739 = t_1715 ^ random_102; MASKC_PIN(t_1739);
+    uint32_t for_j_98 = t_1713 & t_1739; MASKC_PIN(for_j_98);
+    uint32_t t_1740 = t_1733 ^ for_j_98; MASKC_PIN(t_1740);
+    uint32_t t_1741 = ~t_1713; MASKC_PIN(t_1741);
+    uint32_t rest_98 = t_1741 & random_102; MASKC_PIN(rest_98);
+    uint32_t t_1742 = t_1740 ^ rest_98; MASKC_PIN(t_1742);
+    uint32_t t_1743 = t_1729; MASKC_PIN(t_1743);
+    uint32_t t_1744 = t_1738; MASKC_PIN(t_1744);
+    uint32_t t_1745 = t_1742; MASKC_PIN(t_1745);
+    uint32_t t_1746 = t_1743 & 15u; MASKC_PIN(t_1746);
+    uint32_t t_1747 = t_1744 & 15u; MASKC_PIN(t_1747);
+    uint32_t t_1748 = t_1745 & 15u; MASKC_PIN(t_1748);
+    uint32_t t_1749 = t_1743 >> 4u; MASKC_PIN(t_1749);
+    uint32_t t_1750 = t_1744 >> 4u; MASKC_PIN(t_1750);
+    uint32_t t_1751 = t_1745 >> 4u; MASKC_PIN(t_1751);
+    uint32_t t_1752 = t_1748 & t_1751; MASKC_PIN(t_1752);
+    uint32_t random_103 = maskc_load_u8(fresh_1 + 264);
+    uint32_t t_1753 = t_1749 ^ random_103; MASKC_PIN(t_1753);
+    uint32_t both_33 = t_1753 ^ t_1750; MASKC_PIN(both_33);
+    uint32_t t_1754 = t_1746 & both_33; MASKC_PIN(t_1754);
+    uint32_t t_1755 = ~t_1747; MASKC_PIN(t_1755);
+    uint32_t t_1756 = t_1755 & random_103; MASKC_PIN(t_1756);
+    uint32_t for_j_99 = t_1747 & both_33; MASKC_PIN(for_j_99);
+    uint32_t t_1757 = ~t_1746; MASKC_PIN(t_1757);
+    uint32_t rest_99 = t_1757 & random_103; MASKC_PIN(rest_99);
+    uint32_t t_1758 = t_1754 ^ rest_99; MASKC_PIN(t_1758);
+    uint32_t t_1759 = t_1756 ^ for_j_99; MASKC_PIN(t_1759);
+    uint32_t random_104 = maskc_load_u8(fresh_1 + 268);
+    uint32_t t_1760 = t_1751 ^ random_104; MASKC_PIN(t_1760);
+    uint32_t for_i_66 = t_1746 & t_1760; MASKC_PIN(for_i_66);
+    uint32_t t_1761 = t_1758 ^ for_i_66; MASKC_PIN(t_1761);
+    uint32_t t_1762 = ~t_1746; MASKC_PIN(t_1762);
+    uint32_t t_1763 = t_1762 & random_104; MASKC_PIN(t_1763);
+    uint32_t t_1764 = t_1761 ^ t_1763; MASKC_PIN(t_1764);
+    uint32_t t_1765 = t_1749 ^ random_104; MASKC_PIN(t_1765);
+    uint32_t for_j_100 = t_1748 & t_1765; MASKC_PIN(for_j_100);
+    uint32_t t_1766 = t_1752 ^ for_j_100; MASKC_PIN(t_1766);
+    uint32_t t_1767 = ~t_1748; MASKC_PIN(t_1767);
+    uint32_t rest_100 = t_1767 & random_104; MASKC_PIN(rest_100);
+    uint32_t t_1768 = t_1766 ^ rest_100; MASKC_PIN(t_1768);
+    uint32_t random_105 = maskc_load_u8(fresh_1 + 272);
+    uint32_t t_1769 = t_1751 ^ random_105; MASKC_PIN(t_1769);
+    uint32_t for_i_67 = t_1747 & t_1769; MASKC_PIN(for_i_67);
+    uint32_t t_1770 = t_1759 ^ for_i_67; MASKC_PIN(t_1770);
+    uint32_t t_1771 = ~t_1747; MASKC_PIN(t_1771);
+    uint32_t t_1772 = t_1771 & random_105; MASKC_PIN(t_1772);
+    uint32_t t_1773 = t_1770 ^ t_1772; MASKC_PIN(t_1773);
+    uint32_t t_1774 = t_1750 ^ random_105; MASKC_PIN(t_1774);
+    uint32_t for_j_101 = t_1748 & t_1774; MASKC_PIN(for_j_101);
+    uint32_t t_1775 = t_1768 ^ for_j_101; MASKC_PIN(t_1775);
+    uint32_t t_1776 = ~t_1748; MASKC_PIN(t_1776);
+    uint32_t rest_101 = t_1776 & random_105; MASKC_PIN(rest_101);
+    uint32_t t_1777 = t_1775 ^ rest_101; MASKC_PIN(t_1777);
+    uint32_t t_1778 = t_1764; MASKC_PIN(t_1778);
+    uint32_t t_1779 = t_1773; MASKC_PIN(t_1779);
+    uint32_t t_1780 = t_1777; MASKC_PIN(t_1780);
+    uint32_t t_1781 = t_1778 & 3u; MASKC_PIN(t_1781);
+    uint32_t t_1782 = t_1779 & 3u; MASKC_PIN(t_1782);
+    uint32_t t_1783 = t_1780 & 3u; MASKC_PIN(t_1783);
+    uint32_t t_1784 = t_1778 >> 0x2u; MASKC_PIN(t_1784);
+    uint32_t t_1785 = t_1779 >> 0x2u; MASKC_PIN(t_1785);
+    uint32_t t_1786 = t_1780 >> 0x2u; MASKC_PIN(t_1786);
+    uint32_t t_1787 = t_1783 & t_1786; MASKC_PIN(t_1787);
+    uint32_t random_106 = maskc_load_u8(fresh_1 + 276);
+    uint32_t t_1788 = t_1784 ^ random_106; MASKC_PIN(t_1788);
+    uint32_t both_34 = t_1788 ^ t_1785; MASKC_PIN(both_34);
+    uint32_t t_1789 = t_1781 & both_34; MASKC_PIN(t_1789);
+    uint32_t t_1790 = ~t_1782; MASKC_PIN(t_1790);
+    uint32_t t_1791 = t_1790 & random_106; MASKC_PIN(t_1791);
+    uint32_t for_j_102 = t_1782 & both_34; MASKC_PIN(for_j_102);
+    uint32_t t_1792 = ~t_1781; MASKC_PIN(t_1792);
+    uint32_t rest_102 = t_1792 & random_106; MASKC_PIN(rest_102);
+    uint32_t t_1793 = t_1789 ^ rest_102; MASKC_PIN(t_1793);
+    uint32_t t_1794 = t_1791 ^ for_j_102; MASKC_PIN(t_1794);
+    uint32_t random_107 = maskc_load_u8(fresh_1 + 280);
+    uint32_t t_1795 = t_1786 ^ random_107; MASKC_PIN(t_1795);
+    uint32_t for_i_68 = t_1781 & t_1795; MASKC_PIN(for_i_68);
+    uint32_t t_1796 = t_1793 ^ for_i_68; MASKC_PIN(t_1796);
+    uint32_t t_1797 = ~t_1781; MASKC_PIN(t_1797);
+    uint32_t t_1798 = t_1797 & random_107; MASKC_PIN(t_1798);
+    uint32_t t_1799 = t_1796 ^ t_1798; MASKC_PIN(t_1799);
+    uint32_t t_1800 = t_1784 ^ random_107; MASKC_PIN(t_1800);
+    uint32_t for_j_103 = t_1783 & t_1800; MASKC_PIN(for_j_103);
+    uint32_t t_1801 = t_1787 ^ for_j_103; MASKC_PIN(t_1801);
+    uint32_t t_1802 = ~t_1783; MASKC_PIN(t_1802);
+    uint32_t rest_103 = t_1802 & random_107; MASKC_PIN(rest_103);
+    uint32_t t_1803 = t_1801 ^ rest_103; MASKC_PIN(t_1803);
+    uint32_t random_108 = maskc_load_u8(fresh_1 + 284);
+    uint32_t t_1804 = t_1786 ^ random_108; MASKC_PIN(t_1804);
+    uint32_t for_i_69 = t_1782 & t_1804; MASKC_PIN(for_i_69);
+    uint32_t t_1805 = t_1794 ^ for_i_69; MASKC_PIN(t_1805);
+    uint32_t t_1806 = ~t_1782; MASKC_PIN(t_1806);
+    uint32_t t_1807 = t_1806 & random_108; MASKC_PIN(t_1807);
+    uint32_t t_1808 = t_1805 ^ t_1807; MASKC_PIN(t_1808);
+    uint32_t t_1809 = t_1785 ^ random_108; MASKC_PIN(t_1809);
+    uint32_t for_j_104 = t_1783 & t_1809; MASKC_PIN(for_j_104);
+    uint32_t t_1810 = t_1803 ^ for_j_104; MASKC_PIN(t_1810);
+    uint32_t t_1811 = ~t_1783; MASKC_PIN(t_1811);
+    uint32_t rest_104 = t_1811 & random_108; MASKC_PIN(rest_104);
+    uint32_t t_1812 = t_1810 ^ rest_104; MASKC_PIN(t_1812);
+    uint32_t t_1813 = t_1799; MASKC_PIN(t_1813);
+    uint32_t t_1814 = t_1808; MASKC_PIN(t_1814);
+    uint32_t t_1815 = t_1812; MASKC_PIN(t_1815);
+    uint32_t t_1816 = t_1813 & 1u; MASKC_PIN(t_1816);
+    uint32_t t_1817 = t_1814 & 1u; MASKC_PIN(t_1817);
+    uint32_t t_1818 = t_1815 & 1u; MASKC_PIN(t_1818);
+    uint32_t t_1819 = t_1813 >> 1u; MASKC_PIN(t_1819);
+    uint32_t t_1820 = t_1814 >> 1u; MASKC_PIN(t_1820);
+    uint32_t t_1821 = t_1815 >> 1u; MASKC_PIN(t_1821);
+    uint32_t t_1822 = t_1818 & t_1821; MASKC_PIN(t_1822);
+    uint32_t random_109 = maskc_load_u8(fresh_1 + 288);
+    uint32_t t_1823 = t_1819 ^ random_109; MASKC_PIN(t_1823);
+    uint32_t both_35 = t_1823 ^ t_1820; MASKC_PIN(both_35);
+    uint32_t t_1824 = t_1816 & both_35; MASKC_PIN(t_1824);
+    uint32_t t_1825 = ~t_1817; MASKC_PIN(t_1825);
+    uint32_t t_1826 = t_1825 & random_109; MASKC_PIN(t_1826);
+    uint32_t for_j_105 = t_1817 & both_35; MASKC_PIN(for_j_105);
+    uint32_t t_1827 = ~t_1816; MASKC_PIN(t_1827);
+    uint32_t rest_105 = t_1827 & random_109; MASKC_PIN(rest_105);
+    uint32_t t_1828 = t_1824 ^ rest_105; MASKC_PIN(t_1828);
+    uint32_t t_1829 = t_1826 ^ for_j_105; MASKC_PIN(t_1829);
+    uint32_t random_110 = maskc_load_u8(fresh_1 + 292);
+    uint32_t t_1830 = t_1821 ^ random_110; MASKC_PIN(t_1830);
+    uint32_t for_i_70 = t_1816 & t_1830; MASKC_PIN(for_i_70);
+    uint32_t t_1831 = t_1828 ^ for_i_70; MASKC_PIN(t_1831);
+    uint32_t t_1832 = ~t_1816; MASKC_PIN(t_1832);
+    uint32_t t_1833 = t_1832 & random_110; MASKC_PIN(t_1833);
+    uint32_t t_1834 = t_1831 ^ t_1833; MASKC_PIN(t_1834);
+    uint32_t t_1835 = t_1819 ^ random_110; MASKC_PIN(t_1835);
+    uint32_t for_j_106 = t_1818 & t_1835; MASKC_PIN(for_j_106);
+    uint32_t t_1836 = t_1822 ^ for_j_106; MASKC_PIN(t_1836);
+    uint32_t t_1837 = ~t_1818; MASKC_PIN(t_1837);
+    uint32_t rest_106 = t_1837 & random_110; MASKC_PIN(rest_106);
+    uint32_t t_1838 = t_1836 ^ rest_106; MASKC_PIN(t_1838);
+    uint32_t random_111 = maskc_load_u8(fresh_1 + 296);
+    uint32_t t_1839 = t_1821 ^ random_111; MASKC_PIN(t_1839);
+    uint32_t for_i_71 = t_1817 & t_1839; MASKC_PIN(for_i_71);
+    uint32_t t_1840 = t_1829 ^ for_i_71; MASKC_PIN(t_1840);
+    uint32_t t_1841 = ~t_1817; MASKC_PIN(t_1841);
+    uint32_t t_1842 = t_1841 & random_111; MASKC_PIN(t_1842);
+    uint32_t t_1843 = t_1840 ^ t_1842; MASKC_PIN(t_1843);
+    uint32_t t_1844 = t_1820 ^ random_111; MASKC_PIN(t_1844);
+    uint32_t for_j_107 = t_1818 & t_1844; MASKC_PIN(for_j_107);
+    uint32_t t_1845 = t_1838 ^ for_j_107; MASKC_PIN(t_1845);
+    uint32_t t_1846 = ~t_1818; MASKC_PIN(t_1846);
+    uint32_t rest_107 = t_1846 & random_111; MASKC_PIN(rest_107);
+    uint32_t t_1847 = t_1845 ^ rest_107; MASKC_PIN(t_1847);
+    uint32_t t_1848 = t_1834; MASKC_PIN(t_1848);
+    uint32_t t_1849 = t_1843; MASKC_PIN(t_1849);
+    uint32_t t_1850 = t_1847; MASKC_PIN(t_1850);
+    /* fpr.mask:48 */
+    uint64_t t_1851 = t_1695 << 16u; MASKC_PIN(t_1851);
+    uint64_t t_1852 = t_1696 << 16u; MASKC_PIN(t_1852);
+    uint64_t t_1853 = t_1697 << 16u; MASKC_PIN(t_1853);
+    /* fpr.mask:48 compare.select */
+    uint32_t t_1854 = t_1848 << 31u; MASKC_PIN(t_1854);
+    uint32_t t_1855 = t_1849 << 31u; MASKC_PIN(t_1855);
+    uint32_t t_1856 = t_1850 << 31u; MASKC_PIN(t_1856);
+    uint32_t t_1857 = (uint32_t)((int32_t)t_1854 >> 31u); MASKC_PIN(t_1857);
+    uint32_t t_1858 = (uint32_t)((int32_t)t_1855 >> 31u); MASKC_PIN(t_1858);
+    uint32_t t_1859 = (uint32_t)((int32_t)t_1856 >> 31u); MASKC_PIN(t_1859);
+    uint64_t t_1860 = (uint64_t)t_1857; MASKC_PIN(t_1860);
+    uint64_t t_1861 = t_1860 << 32u; MASKC_PIN(t_1861);
+    uint64_t t_1862 = (uint64_t)((int64_t)t_1861 >> 32u); MASKC_PIN(t_1862);
+    uint64_t t_1863 = (uint64_t)t_1858; MASKC_PIN(t_1863);
+    uint64_t t_1864 = t_1863 << 32u; MASKC_PIN(t_1864);
+    uint64_t t_1865 = (uint64_t)((int64_t)t_1864 >> 32u); MASKC_PIN(t_1865);
+    uint64_t t_1866 = (uint64_t)t_1859; MASKC_PIN(t_1866);
+    uint64_t t_1867 = t_1866 << 32u; MASKC_PIN(t_1867);
+    uint64_t t_1868 = (uint64_t)((int64_t)t_1867 >> 32u); MASKC_PIN(t_1868);
+    uint64_t t_1869 = t_1851 ^ t_1695; MASKC_PIN(t_1869);
+    uint64_t t_1870 = t_1852 ^ t_1696; MASKC_PIN(t_1870);
+    uint64_t t_1871 = t_1853 ^ t_1697; MASKC_PIN(t_1871);
+    uint64_t t_1872 = t_1868 & t_1871; MASKC_PIN(t_1872);
+    uint64_t random_112 = maskc_load_u64(fresh_1 + 300);
+    uint64_t t_1873 = t_1869 ^ random_112; MASKC_PIN(t_1873);
+    uint64_t both_36 = t_1873 ^ t_1870; MASKC_PIN(both_36);
+    uint64_t t_1874 = t_1862 & both_36; MASKC_PIN(t_1874);
+    uint64_t t_1875 = ~t_1865; MASKC_PIN(t_1875);
+    uint64_t t_1876 = t_1875 & random_112; MASKC_PIN(t_1876);
+    uint64_t for_j_108 = t_1865 & both_36; MASKC_PIN(for_j_108);
+    uint64_t t_1877 = ~t_1862; MASKC_PIN(t_1877);
+    uint64_t rest_108 = t_1877 & random_112; MASKC_PIN(rest_108);
+    uint64_t t_1878 = t_1874 ^ rest_108; MASKC_PIN(t_1878);
+    uint64_t t_1879 = t_1876 ^ for_j_108; MASKC_PIN(t_1879);
+    uint64_t random_113 = maskc_load_u64(fresh_1 + 308);
+    uint64_t t_1880 = t_1871 ^ random_113; MASKC_PIN(t_1880);
+    uint64_t for_i_72 = t_1862 & t_1880; MASKC_PIN(for_i_72);
+    uint64_t t_1881 = t_1878 ^ for_i_72; MASKC_PIN(t_1881);
+    uint64_t t_1882 = ~t_1862; MASKC_PIN(t_1882);
+    uint64_t t_1883 = t_1882 & random_113; MASKC_PIN(t_1883);
+    uint64_t t_1884 = t_1881 ^ t_1883; MASKC_PIN(t_1884);
+    uint64_t t_1885 = t_1869 ^ random_113; MASKC_PIN(t_1885);
+    uint64_t for_j_109 = t_1868 & t_1885; MASKC_PIN(for_j_109);
+    uint64_t t_1886 = t_1872 ^ for_j_109; MASKC_PIN(t_1886);
+    uint64_t t_1887 = ~t_1868; MASKC_PIN(t_1887);
+    uint64_t rest_109 = t_1887 & random_113; MASKC_PIN(rest_109);
+    uint64_t t_1888 = t_1886 ^ rest_109; MASKC_PIN(t_1888);
+    uint64_t random_114 = maskc_load_u64(fresh_1 + 316);
+    uint64_t t_1889 = t_1871 ^ random_114; MASKC_PIN(t_1889);
+    uint64_t for_i_73 = t_1865 & t_1889; MASKC_PIN(for_i_73);
+    uint64_t t_1890 = t_1879 ^ for_i_73; MASKC_PIN(t_1890);
+    uint64_t t_1891 = ~t_1865; MASKC_PIN(t_1891);
+    uint64_t t_1892 = t_1891 & random_114; MASKC_PIN(t_1892);
+    uint64_t t_1893 = t_1890 ^ t_1892; MASKC_PIN(t_1893);
+    uint64_t t_1894 = t_1870 ^ random_114; MASKC_PIN(t_1894);
+    uint64_t for_j_110 = t_1868 & t_1894; MASKC_PIN(for_j_110);
+    uint64_t t_1895 = t_1888 ^ for_j_110; MASKC_PIN(t_1895);
+    uint64_t t_1896 = ~t_1868; MASKC_PIN(t_1896);
+    uint64_t rest_110 = t_1896 & random_114; MASKC_PIN(rest_110);
+    uint64_t t_1897 = t_1895 ^ rest_110; MASKC_PIN(t_1897);
+    uint64_t t_1898 = t_1884; MASKC_PIN(t_1898);
+    uint64_t t_1899 = t_1893; MASKC_PIN(t_1899);
+    uint64_t t_1900 = t_1897; MASKC_PIN(t_1900);
+    uint64_t t_1901 = t_1695 ^ t_1898; MASKC_PIN(t_1901);
+    uint64_t t_1902 = t_1696 ^ t_1899; MASKC_PIN(t_1902);
+    uint64_t t_1903 = t_1697 ^ t_1900; MASKC_PIN(t_1903);
+    /* fpr.mask:48 */
+    uint32_t t_1904 = t_1848 << 4u; MASKC_PIN(t_1904);
+    uint32_t t_1905 = t_1849 << 4u; MASKC_PIN(t_1905);
+    uint32_t t_1906 = t_1850 << 4u; MASKC_PIN(t_1906);
+    uint32_t t_1907 = t_1698 ^ t_1904; MASKC_PIN(t_1907);
+    uint32_t t_1908 = t_1699 ^ t_1905; MASKC_PIN(t_1908);
+    uint32_t t_1909 = t_1700 ^ t_1906; MASKC_PIN(t_1909);
+    uint64_t t_1910 = t_1901 >> 49u; MASKC_PIN(t_1910);
+    uint64_t t_1911 = t_1902 >> 49u; MASKC_PIN(t_1911);
+    uint64_t t_1912 = t_1903 >> 49u; MASKC_PIN(t_1912);
+    uint32_t t_1913 = (uint32_t)t_1910; MASKC_PIN(t_1913);
+    uint32_t t_1914 = (uint32_t)t_1911; MASKC_PIN(t_1914);
+    uint32_t t_1915 = (uint32_t)t_1912; MASKC_PIN(t_1915);
+    /* fpr.mask:48 compare.is_zero */
+    uint32_t t_1916 = ~t_1913; MASKC_PIN(t_1916);
+    uint32_t t_1917 = t_1916 & 255u; MASKC_PIN(t_1917);
+    uint32_t t_1918 = t_1914 & 255u; MASKC_PIN(t_1918);
+    uint32_t t_1919 = t_1915 & 255u; MASKC_PIN(t_1919);
+    uint32_t t_1920 = t_1916 & 15u; MASKC_PIN(t_1920);
+    uint32_t t_1921 = t_1914 & 15u; MASKC_PIN(t_1921);
+    uint32_t t_1922 = t_1915 & 15u; MASKC_PIN(t_1922);
+    uint32_t t_1923 = t_1917 >> 4u; MASKC_PIN(t_1923);
+    uint32_t t_1924 = t_1918 >> 4u; MASKC_PIN(t_1924);
+    uint32_t t_1925 = t_1919 >> 4u; MASKC_PIN(t_1925);
+    uint32_t t_1926 = t_1922 & t_1925; MASKC_PIN(t_1926);
+    uint32_t random_115 = maskc_load_u8(fresh_1 + 324);
+    uint32_t t_1927 = t_1923 ^ random_115; MASKC_PIN(t_1927);
+    uint32_t both_37 = t_1927 ^ t_1924; MASKC_PIN(both_37);
+    uint32_t t_1928 = t_1920 & both_37; MASKC_PIN(t_1928);
+    uint32_t t_1929 = ~t_1921; MASKC_PIN(t_1929);
+    uint32_t t_1930 = t_1929 & random_115; MASKC_PIN(t_1930);
+    uint32_t for_j_111 = t_1921 & both_37; MASKC_PIN(for_j_111);
+    uint32_t t_1931 = ~t_1920; MASKC_PIN(t_1931);
+    uint32_t rest_111 = t_1931 & random_115; MASKC_PIN(rest_111);
+    uint32_t t_1932 = t_1928 ^ rest_111; MASKC_PIN(t_1932);
+    uint32_t t_1933 = t_1930 ^ for_j_111; MASKC_PIN(t_1933);
+    uint32_t random_116 = maskc_load_u8(fresh_1 + 328);
+    uint32_t t_1934 = t_1925 ^ random_116; MASKC_PIN(t_1934);
+    uint32_t for_i_74 = t_1920 & t_1934; MASKC_PIN(for_i_74);
+    uint32_t t_1935 = t_1932 ^ for_i_74; MASKC_PIN(t_1935);
+    uint32_t t_1936 = ~t_1920; MASKC_PIN(t_1936);
+    uint32_t t_1937 = t_1936 & random_116; MASKC_PIN(t_1937);
+    uint32_t t_1938 = t_1935 ^ t_1937; MASKC_PIN(t_1938);
+    uint32_t t_1939 = t_1923 ^ random_116; MASKC_PIN(t_1939);
+    uint32_t for_j_112 = t_1922 & t_1939; MASKC_PIN(for_j_112);
+    uint32_t t_1940 = t_1926 ^ for_j_112; MASKC_PIN(t_1940);
+    uint32_t t_1941 = ~t_1922; MASKC_PIN(t_1941);
+    uint32_t rest_112 = t_1941 & random_116; MASKC_PIN(rest_112);
+    uint32_t t_1942 = t_1940 ^ rest_112; MASKC_PIN(t_1942);
+    uint32_t random_117 = maskc_load_u8(fresh_1 + 332);
+    uint32_t t_1943 = t_1925 ^ random_117; MASKC_PIN(t_1943);
+    uint32_t for_i_75 = t_1921 & t_1943; MASKC_PIN(for_i_75);
+    uint32_t t_1944 = t_1933 ^ for_i_75; MASKC_PIN(t_1944);
+    uint32_t t_1945 = ~t_1921; MASKC_PIN(t_1945);
+    uint32_t t_1946 = t_1945 & random_117; MASKC_PIN(t_1946);
+    uint32_t t_1947 = t_1944 ^ t_1946; MASKC_PIN(t_1947);
+    uint32_t t_1948 = t_1924 ^ random_117; MASKC_PIN(t_1948);
+    uint32_t for_j_113 = t_1922 & t_1948; MASKC_PIN(for_j_113);
+    uint32_t t_1949 = t_1942 ^ for_j_113; MASKC_PIN(t_1949);
+    uint32_t t_1950 = ~t_1922; MASKC_PIN(t_1950);
+    uint32_t rest_113 = t_1950 & random_117; MASKC_PIN(rest_113);
+    uint32_t t_1951 = t_1949 ^ rest_113; MASKC_PIN(t_1951);
+    uint32_t t_1952 = t_1938; MASKC_PIN(t_1952);
+    uint32_t t_1953 = t_1947; MASKC_PIN(t_1953);
+    uint32_t t_1954 = t_1951; MASKC_PIN(t_1954);
+    uint32_t t_1955 = t_1952 & 3u; MASKC_PIN(t_1955);
+    uint32_t t_1956 = t_1953 & 3u; MASKC_PIN(t_1956);
+    uint32_t t_1957 = t_1954 & 3u; MASKC_PIN(t_1957);
+    uint32_t t_1958 = t_1952 >> 0x2u; MASKC_PIN(t_1958);
+    uint32_t t_1959 = t_1953 >> 0x2u; MASKC_PIN(t_1959);
+    uint32_t t_1960 = t_1954 >> 0x2u; MASKC_PIN(t_1960);
+    uint32_t t_1961 = t_1957 & t_1960; MASKC_PIN(t_1961);
+    uint32_t random_118 = maskc_load_u8(fresh_1 + 336);
+    uint32_t t_1962 = t_1958 ^ random_118; MASKC_PIN(t_1962);
+    uint32_t both_38 = t_1962 ^ t_1959; MASKC_PIN(both_38);
+    uint32_t t_1963 = t_1955 & both_38; MASKC_PIN(t_1963);
+    uint32_t t_1964 = ~t_1956; MASKC_PIN(t_1964);
+    uint32_t t_1965 = t_1964 & random_118; MASKC_PIN(t_1965);
+    uint32_t for_j_114 = t_1956 & both_38; MASKC_PIN(for_j_114);
+    uint32_t t_1966 = ~t_1955; MASKC_PIN(t_1966);
+    uint32_t rest_114 = t_1966 & random_118; MASKC_PIN(rest_114);
+    uint32_t t_1967 = t_1963 ^ rest_114; MASKC_PIN(t_1967);
+    uint32_t t_1968 = t_1965 ^ for_j_114; MASKC_PIN(t_1968);
+    uint32_t random_119 = maskc_load_u8(fresh_1 + 340);
+    uint32_t t_1969 = t_1960 ^ random_119; MASKC_PIN(t_1969);
+    uint32_t for_i_76 = t_1955 & t_1969; MASKC_PIN(for_i_76);
+    uint32_t t_1970 = t_1967 ^ for_i_76; MASKC_PIN(t_1970);
+    uint32_t t_1971 = ~t_1955; MASKC_PIN(t_1971);
+    uint32_t t_1972 = t_1971 & random_119; MASKC_PIN(t_1972);
+    uint32_t t_1973 = t_1970 ^ t_1972; MASKC_PIN(t_1973);
+    uint32_t t_1974 = t_1958 ^ random_119; MASKC_PIN(t_1974);
+    uint32_t for_j_115 = t_1957 & t_1974; MASKC_PIN(for_j_115);
+    uint32_t t_1975 = t_1961 ^ for_j_115; MASKC_PIN(t_1975);
+    uint32_t t_1976 = ~t_1957; MASKC_PIN(t_1976);
+    uint32_t rest_115 = t_1976 & random_119; MASKC_PIN(rest_115);
+    uint32_t t_1977 = t_1975 ^ rest_115; MASKC_PIN(t_1977);
+    uint32_t random_120 = maskc_load_u8(fresh_1 + 344);
+    uint32_t t_1978 = t_1960 ^ random_120; MASKC_PIN(t_1978);
+    uint32_t for_i_77 = t_1956 & t_1978; MASKC_PIN(for_i_77);
+    uint32_t t_1979 = t_1968 ^ for_i_77; MASKC_PIN(t_1979);
+    uint32_t t_1980 = ~t_1956; MASKC_PIN(t_1980);
+    uint32_t t_1981 = t_1980 & random_120; MASKC_PIN(t_1981);
+    uint32_t t_1982 = t_1979 ^ t_1981; MASKC_PIN(t_1982);
+    uint32_t t_1983 = t_1959 ^ random_120; MASKC_PIN(t_1983);
+    uint32_t for_j_116 = t_1957 & t_1983; MASKC_PIN(for_j_116);
+    uint32_t t_1984 = t_1977 ^ for_j_116; MASKC_PIN(t_1984);
+    uint32_t t_1985 = ~t_1957; MASKC_PIN(t_1985);
+    uint32_t rest_116 = t_1985 & random_120; MASKC_PIN(rest_116);
+    uint32_t t_1986 = t_1984 ^ rest_116; MASKC_PIN(t_1986);
+    uint32_t t_1987 = t_1973; MASKC_PIN(t_1987);
+    uint32_t t_1988 = t_1982; MASKC_PIN(t_1988);
+    uint32_t t_1989 = t_1986; MASKC_PIN(t_1989);
+    uint32_t t_1990 = t_1987 & 1u; MASKC_PIN(t_1990);
+    uint32_t t_1991 = t_1988 & 1u; MASKC_PIN(t_1991);
+    uint32_t t_1992 = t_1989 & 1u; MASKC_PIN(t_1992);
+    uint32_t t_1993 = t_1987 >> 1u; MASKC_PIN(t_1993);
+    uint32_t t_1994 = t_1988 >> 1u; MASKC_PIN(t_1994);
+    uint32_t t_1995 = t_1989 >> 1u; MASKC_PIN(t_1995);
+    uint32_t t_1996 = t_1992 & t_1995; MASKC_PIN(t_1996);
+    uint32_t random_121 = maskc_load_u8(fresh_1 + 348);
+    uint32_t t_1997 = t_1993 ^ random_121; MASKC_PIN(t_1997);
+    uint32_t both_39 = t_1997 ^ t_1994; MASKC_PIN(both_39);
+    uint32_t t_1998 = t_1990 & both_39; MASKC_PIN(t_1998);
+    uint32_t t_1999 = ~t_1991; MASKC_PIN(t_1999);
+    uint32_t t_2000 = t_1999 & random_121; MASKC_PIN(t_2000);
+    uint32_t for_j_117 = t_1991 & both_39; MASKC_PIN(for_j_117);
+    uint32_t t_2001 = ~t_1990; MASKC_PIN(t_2001);
+    uint32_t rest_117 = t_2001 & random_121; MASKC_PIN(rest_117);
+    uint32_t t_2002 = t_1998 ^ rest_117; MASKC_PIN(t_2002);
+    uint32_t t_2003 = t_2000 ^ for_j_117; MASKC_PIN(t_2003);
+    uint32_t random_122 = maskc_load_u8(fresh_1 + 352);
+    uint32_t t_2004 = t_1995 ^ random_122; MASKC_PIN(t_2004);
+    uint32_t for_i_78 = t_1990 & t_2004; MASKC_PIN(for_i_78);
+    uint32_t t_2005 = t_2002 ^ for_i_78; MASKC_PIN(t_2005);
+    uint32_t t_2006 = ~t_1990; MASKC_PIN(t_2006);
+    uint32_t t_2007 = t_2006 & random_122; MASKC_PIN(t_2007);
+    uint32_t t_2008 = t_2005 ^ t_2007; MASKC_PIN(t_2008);
+    uint32_t t_2009 = t_1993 ^ random_122; MASKC_PIN(t_2009);
+    uint32_t for_j_118 = t_1992 & t_2009; MASKC_PIN(for_j_118);
+    uint32_t t_2010 = t_1996 ^ for_j_118; MASKC_PIN(t_2010);
+    uint32_t t_2011 = ~t_1992; MASKC_PIN(t_2011);
+    uint32_t rest_118 = t_2011 & random_122; MASKC_PIN(rest_118);
+    uint32_t t_2012 = t_2010 ^ rest_118; MASKC_PIN(t_2012);
+    uint32_t random_123 = maskc_load_u8(fresh_1 + 356);
+    uint32_t t_2013 = t_1995 ^ random_123; MASKC_PIN(t_2013);
+    uint32_t for_i_79 = t_1991 & t_2013; MASKC_PIN(for_i_79);
+    uint32_t t_2014 = t_2003 ^ for_i_79; MASKC_PIN(t_2014);
+    uint32_t t_2015 = ~t_1991; MASKC_PIN(t_2015);
+    uint32_t t_2016 = t_2015 & random_123; MASKC_PIN(t_2016);
+    uint32_t t_2017 = t_2014 ^ t_2016; MASKC_PIN(t_2017);
+    uint32_t t_2018 = t_1994 ^ random_123; MASKC_PIN(t_2018);
+    uint32_t for_j_119 = t_1992 & t_2018; MASKC_PIN(for_j_119);
+    uint32_t t_2019 = t_2012 ^ for_j_119; MASKC_PIN(t_2019);
+    uint32_t t_2020 = ~t_1992; MASKC_PIN(t_2020);
+    uint32_t rest_119 = t_2020 & random_123; MASKC_PIN(rest_119);
+    uint32_t t_2021 = t_2019 ^ rest_119; MASKC_PIN(t_2021);
+    uint32_t t_2022 = t_2008; MASKC_PIN(t_2022);
+    uint32_t t_2023 = t_2017; MASKC_PIN(t_2023);
+    uint32_t t_2024 = t_2021; MASKC_PIN(t_2024);
+    /* fpr.mask:48 */
+    uint64_t t_2025 = t_1901 << 8u; MASKC_PIN(t_2025);
+    uint64_t t_2026 = t_1902 << 8u; MASKC_PIN(t_2026);
+    uint64_t t_2027 = t_1903 << 8u; MASKC_PIN(t_2027);
+    /* fpr.mask:48 compare.select */
+    uint32_t t_2028 = t_2022 << 31u; MASKC_PIN(t_2028);
+    uint32_t t_2029 = t_2023 << 31u; MASKC_PIN(t_2029);
+    uint32_t t_2030 = t_2024 << 31u; MASKC_PIN(t_2030);
+    uint32_t t_2031 = (uint32_t)((int32_t)t_2028 >> 31u); MASKC_PIN(t_2031);
+    uint32_t t_2032 = (uint32_t)((int32_t)t_2029 >> 31u); MASKC_PIN(t_2032);
+    uint32_t t_2033 = (uint32_t)((int32_t)t_2030 >> 31u); MASKC_PIN(t_2033);
+    uint64_t t_2034 = (uint64_t)t_2031; MASKC_PIN(t_2034);
+    uint64_t t_2035 = t_2034 << 32u; MASKC_PIN(t_2035);
+    uint64_t t_2036 = (uint64_t)((int64_t)t_2035 >> 32u); MASKC_PIN(t_2036);
+    uint64_t t_2037 = (uint64_t)t_2032; MASKC_PIN(t_2037);
+    uint64_t t_2038 = t_2037 << 32u; MASKC_PIN(t_2038);
+    uint64_t t_2039 = (uint64_t)((int64_t)t_2038 >> 32u); MASKC_PIN(t_2039);
+    uint64_t t_2040 = (uint64_t)t_2033; MASKC_PIN(t_2040);
+    uint64_t t_2041 = t_2040 << 32u; MASKC_PIN(t_2041);
+    uint64_t t_2042 = (uint64_t)((int64_t)t_2041 >> 32u); MASKC_PIN(t_2042);
+    uint64_t t_2043 = t_2025 ^ t_1901; MASKC_PIN(t_2043);
+    uint64_t t_2044 = t_2026 ^ t_1902; MASKC_PIN(t_2044);
+    uint64_t t_2045 = t_2027 ^ t_1903; MASKC_PIN(t_2045);
+    uint64_t t_2046 = t_2042 & t_2045; MASKC_PIN(t_2046);
+    uint64_t random_124 = maskc_load_u64(fresh_1 + 360);
+    uint64_t t_2047 = t_2043 ^ random_124; MASKC_PIN(t_2047);
+    uint64_t both_40 = t_2047 ^ t_2044; MASKC_PIN(both_40);
+    uint64_t t_2048 = t_2036 & both_40; MASKC_PIN(t_2048);
+    uint64_t t_2049 = ~t_2039; MASKC_PIN(t_2049);
+    uint64_t t_2050 = t_2049 & random_124; MASKC_PIN(t_2050);
+    uint64_t for_j_120 = t_2039 & both_40; MASKC_PIN(for_j_120);
+    uint64_t t_2051 = ~t_2036; MASKC_PIN(t_2051);
+    uint64_t rest_120 = t_2051 & random_124; MASKC_PIN(rest_120);
+    uint64_t t_2052 = t_2048 ^ rest_120; MASKC_PIN(t_2052);
+    uint64_t t_2053 = t_2050 ^ for_j_120; MASKC_PIN(t_2053);
+    uint64_t random_125 = maskc_load_u64(fresh_1 + 368);
+    uint64_t t_2054 = t_2045 ^ random_125; MASKC_PIN(t_2054);
+    uint64_t for_i_80 = t_2036 & t_2054; MASKC_PIN(for_i_80);
+    uint64_t t_2055 = t_2052 ^ for_i_80; MASKC_PIN(t_2055);
+    uint64_t t_2056 = ~t_2036; MASKC_PIN(t_2056);
+    uint64_t t_2057 = t_2056 & random_125; MASKC_PIN(t_2057);
+    uint64_t t_2058 = t_2055 ^ t_2057; MASKC_PIN(t_2058);
+    uint64_t t_2059 = t_2043 ^ random_125; MASKC_PIN(t_2059);
+    uint64_t for_j_121 = t_2042 & t_2059; MASKC_PIN(for_j_121);
+    uint64_t t_2060 = t_2046 ^ for_j_121; MASKC_PIN(t_2060);
+    uint64_t t_2061 = ~t_2042; MASKC_PIN(t_2061);
+    uint64_t rest_121 = t_2061 & random_125; MASKC_PIN(rest_121);
+    uint64_t t_2062 = t_2060 ^ rest_121; MASKC_PIN(t_2062);
+    uint64_t random_126 = maskc_load_u64(fresh_1 + 376);
+    uint64_t t_2063 = t_2045 ^ random_126; MASKC_PIN(t_2063);
+    uint64_t for_i_81 = t_2039 & t_2063; MASKC_PIN(for_i_81);
+    uint64_t t_2064 = t_2053 ^ for_i_81; MASKC_PIN(t_2064);
+    uint64_t t_2065 = ~t_2039; MASKC_PIN(t_2065);
+    uint64_t t_2066 = t_2065 & random_126; MASKC_PIN(t_2066);
+    uint64_t t_2067 = t_2064 ^ t_2066; MASKC_PIN(t_2067);
+    uint64_t t_2068 = t_2044 ^ random_126; MASKC_PIN(t_2068);
+    uint64_t for_j_122 = t_2042 & t_2068; MASKC_PIN(for_j_122);
+    uint64_t t_2069 = t_2062 ^ for_j_122; MASKC_PIN(t_2069);
+    uint64_t t_2070 = ~t_2042; MASKC_PIN(t_2070);
+    uint64_t rest_122 = t_2070 & random_126; MASKC_PIN(rest_122);
+    uint64_t t_2071 = t_2069 ^ rest_122; MASKC_PIN(t_2071);
+    uint64_t t_2072 = t_2058; MASKC_PIN(t_2072);
+    uint64_t t_2073 = t_2067; MASKC_PIN(t_2073);
+    uint64_t t_2074 = t_2071; MASKC_PIN(t_2074);
+    uint64_t t_2075 = t_1901 ^ t_2072; MASKC_PIN(t_2075);
+    uint64_t t_2076 = t_1902 ^ t_2073; MASKC_PIN(t_2076);
+    uint64_t t_2077 = t_1903 ^ t_2074; MASKC_PIN(t_2077);
+    /* fpr.mask:48 */
+    uint32_t t_2078 = t_2022 << 3u; MASKC_PIN(t_2078);
+    uint32_t t_2079 = t_2023 << 3u; MASKC_PIN(t_2079);
+    uint32_t t_2080 = t_2024 << 3u; MASKC_PIN(t_2080);
+    uint32_t t_2081 = t_1907 ^ t_2078; MASKC_PIN(t_2081);
+    uint32_t t_2082 = t_1908 ^ t_2079; MASKC_PIN(t_2082);
+    uint32_t t_2083 = t_1909 ^ t_2080; MASKC_PIN(t_2083);
+    uint64_t t_2084 = t_2075 >> 53u; MASKC_PIN(t_2084);
+    uint64_t t_2085 = t_2076 >> 53u; MASKC_PIN(t_2085);
+    uint64_t t_2086 = t_2077 >> 53u; MASKC_PIN(t_2086);
+    uint32_t t_2087 = (uint32_t)t_2084; MASKC_PIN(t_2087);
+    uint32_t t_2088 = (uint32_t)t_2085; MASKC_PIN(t_2088);
+    uint32_t t_2089 = (uint32_t)t_2086; MASKC_PIN(t_2089);
+    /* fpr.mask:48 compare.is_zero */
+    uint32_t t_2090 = ~t_2087; MASKC_PIN(t_2090);
+    uint32_t t_2091 = t_2090 & 15u; MASKC_PIN(t_2091);
+    uint32_t t_2092 = t_2088 & 15u; MASKC_PIN(t_2092);
+    uint32_t t_2093 = t_2089 & 15u; MASKC_PIN(t_2093);
+    uint32_t t_2094 = t_2090 & 3u; MASKC_PIN(t_2094);
+    uint32_t t_2095 = t_2088 & 3u; MASKC_PIN(t_2095);
+    uint32_t t_2096 = t_2089 & 3u; MASKC_PIN(t_2096);
+    uint32_t t_2097 = t_2091 >> 0x2u; MASKC_PIN(t_2097);
+    uint32_t t_2098 = t_2092 >> 0x2u; MASKC_PIN(t_2098);
+    uint32_t t_2099 = t_2093 >> 0x2u; MASKC_PIN(t_2099);
+    uint32_t t_2100 = t_2096 & t_2099; MASKC_PIN(t_2100);
+    uint32_t random_127 = maskc_load_u8(fresh_1 + 384);
+    uint32_t t_2101 = t_2097 ^ random_127; MASKC_PIN(t_2101);
+    uint32_t both_41 = t_2101 ^ t_2098; MASKC_PIN(both_41);
+    uint32_t t_2102 = t_2094 & both_41; MASKC_PIN(t_2102);
+    uint32_t t_2103 = ~t_2095; MASKC_PIN(t_2103);
+    uint32_t t_2104 = t_2103 & random_127; MASKC_PIN(t_2104);
+    uint32_t for_j_123 = t_2095 & both_41; MASKC_PIN(for_j_123);
+    uint32_t t_2105 = ~t_2094; MASKC_PIN(t_2105);
+    uint32_t rest_123 = t_2105 & random_127; MASKC_PIN(rest_123);
+    uint32_t t_2106 = t_2102 ^ rest_123; MASKC_PIN(t_2106);
+    uint32_t t_2107 = t_2104 ^ for_j_123; MASKC_PIN(t_2107);
+    uint32_t random_128 = maskc_load_u8(fresh_1 + 388);
+    uint32_t t_2108 = t_2099 ^ random_128; MASKC_PIN(t_2108);
+    uint32_t for_i_82 = t_2094 & t_2108; MASKC_PIN(for_i_82);
+    uint32_t t_2109 = t_2106 ^ for_i_82; MASKC_PIN(t_2109);
+    uint32_t t_2110 = ~t_2094; MASKC_PIN(t_2110);
+    uint32_t t_2111 = t_2110 & random_128; MASKC_PIN(t_2111);
+    uint32_t t_2112 = t_2109 ^ t_2111; MASKC_PIN(t_2112);
+    uint32_t t_2113 = t_2097 ^ random_128; MASKC_PIN(t_2113);
+    uint32_t for_j_124 = t_2096 & t_2113; MASKC_PIN(for_j_124);
+    uint32_t t_2114 = t_2100 ^ for_j_124; MASKC_PIN(t_2114);
+    uint32_t t_2115 = ~t_2096; MASKC_PIN(t_2115);
+    uint32_t rest_124 = t_2115 & random_128; MASKC_PIN(rest_124);
+    uint32_t t_2116 = t_2114 ^ rest_124; MASKC_PIN(t_2116);
+    uint32_t random_129 = maskc_load_u8(fresh_1 + 392);
+    uint32_t t_2117 = t_2099 ^ random_129; MASKC_PIN(t_2117);
+    uint32_t for_i_83 = t_2095 & t_2117; MASKC_PIN(for_i_83);
+    uint32_t t_2118 = t_2107 ^ for_i_83; MASKC_PIN(t_2118);
+    uint32_t t_2119 = ~t_2095; MASKC_PIN(t_2119);
+    uint32_t t_2120 = t_2119 & random_129; MASKC_PIN(t_2120);
+    uint32_t t_2121 = t_2118 ^ t_2120; MASKC_PIN(t_2121);
+    uint32_t t_2122 = t_2098 ^ random_129; MASKC_PIN(t_2122);
+    uint32_t for_j_125 = t_2096 & t_2122; MASKC_PIN(for_j_125);
+    uint32_t t_2123 = t_2116 ^ for_j_125; MASKC_PIN(t_2123);
+    uint32_t t_2124 = ~t_2096; MASKC_PIN(t_2124);
+    uint32_t rest_125 = t_2124 & random_129; MASKC_PIN(rest_125);
+    uint32_t t_2125 = t_2123 ^ rest_125; MASKC_PIN(t_2125);
+    uint32_t t_2126 = t_2112; MASKC_PIN(t_2126);
+    uint32_t t_2127 = t_2121; MASKC_PIN(t_2127);
+    uint32_t t_2128 = t_2125; MASKC_PIN(t_2128);
+    uint32_t t_2129 = t_2126 & 1u; MASKC_PIN(t_2129);
+    uint32_t t_2130 = t_2127 & 1u; MASKC_PIN(t_2130);
+    uint32_t t_2131 = t_2128 & 1u; MASKC_PIN(t_2131);
+    uint32_t t_2132 = t_2126 >> 1u; MASKC_PIN(t_2132);
+    uint32_t t_2133 = t_2127 >> 1u; MASKC_PIN(t_2133);
+    uint32_t t_2134 = t_2128 >> 1u; MASKC_PIN(t_2134);
+    uint32_t t_2135 = t_2131 & t_2134; MASKC_PIN(t_2135);
+    uint32_t random_130 = maskc_load_u8(fresh_1 + 396);
+    uint32_t t_2136 = t_2132 ^ random_130; MASKC_PIN(t_2136);
+    uint32_t both_42 = t_2136 ^ t_2133; MASKC_PIN(both_42);
+    uint32_t t_2137 = t_2129 & both_42; MASKC_PIN(t_2137);
+    uint32_t t_2138 = ~t_2130; MASKC_PIN(t_2138);
+    uint32_t t_2139 = t_2138 & random_130; MASKC_PIN(t_2139);
+    uint32_t for_j_126 = t_2130 & both_42; MASKC_PIN(for_j_126);
+    uint32_t t_2140 = ~t_2129; MASKC_PIN(t_2140);
+    uint32_t rest_126 = t_2140 & random_130; MASKC_PIN(rest_126);
+    uint32_t t_2141 = t_2137 ^ rest_126; MASKC_PIN(t_2141);
+    uint32_t t_2142 = t_2139 ^ for_j_126; MASKC_PIN(t_2142);
+    uint32_t random_131 = maskc_load_u8(fresh_1 + 400);
+    uint32_t t_2143 = t_2134 ^ random_131; MASKC_PIN(t_2143);
+    uint32_t for_i_84 = t_2129 & t_2143; MASKC_PIN(for_i_84);
+    uint32_t t_2144 = t_2141 ^ for_i_84; MASKC_PIN(t_2144);
+    uint32_t t_2145 = ~t_2129; MASKC_PIN(t_2145);
+    uint32_t t_2146 = t_2145 & random_131; MASKC_PIN(t_2146);
+    uint32_t t_2147 = t_2144 ^ t_2146; MASKC_PIN(t_2147);
+    uint32_t t_2148 = t_2132 ^ random_131; MASKC_PIN(t_2148);
+    uint32_t for_j_127 = t_2131 & t_2148; MASKC_PIN(for_j_127);
+    uint32_t t_2149 = t_2135 ^ for_j_127; MASKC_PIN(t_2149);
+    uint32_t t_2150 = ~t_2131; MASKC_PIN(t_2150);
+    uint32_t rest_127 = t_2150 & random_131; MASKC_PIN(rest_127);
+    uint32_t t_2151 = t_2149 ^ rest_127; MASKC_PIN(t_2151);
+    uint32_t random_132 = maskc_load_u8(fresh_1 + 404);
+    uint32_t t_2152 = t_2134 ^ random_132; MASKC_PIN(t_2152);
+    uint32_t for_i_85 = t_2130 & t_2152; MASKC_PIN(for_i_85);
+    uint32_t t_2153 = t_2142 ^ for_i_85; MASKC_PIN(t_2153);
+    uint32_t t_2154 = ~t_2130; MASKC_PIN(t_2154);
+    uint32_t t_2155 = t_2154 & random_132; MASKC_PIN(t_2155);
+    uint32_t t_2156 = t_2153 ^ t_2155; MASKC_PIN(t_2156);
+    uint32_t t_2157 = t_2133 ^ random_132; MASKC_PIN(t_2157);
+    uint32_t for_j_128 = t_2131 & t_2157; MASKC_PIN(for_j_128);
+    uint32_t t_2158 = t_2151 ^ for_j_128; MASKC_PIN(t_2158);
+    uint32_t t_2159 = ~t_2131; MASKC_PIN(t_2159);
+    uint32_t rest_128 = t_2159 & random_132; MASKC_PIN(rest_128);
+    uint32_t t_2160 = t_2158 ^ rest_128; MASKC_PIN(t_2160);
+    uint32_t t_2161 = t_2147; MASKC_PIN(t_2161);
+    uint32_t t_2162 = t_2156; MASKC_PIN(t_2162);
+    uint32_t t_2163 = t_2160; MASKC_PIN(t_2163);
+    /* fpr.mask:48 */
+    uint64_t t_2164 = t_2075 << 4u; MASKC_PIN(t_2164);
+    uint64_t t_2165 = t_2076 << 4u; MASKC_PIN(t_2165);
+    uint64_t t_2166 = t_2077 << 4u; MASKC_PIN(t_2166);
+    /* fpr.mask:48 compare.select */
+    uint32_t t_2167 = t_2161 << 31u; MASKC_PIN(t_2167);
+    uint32_t t_2168 = t_2162 << 31u; MASKC_PIN(t_2168);
+    uint32_t t_2169 = t_2163 << 31u; MASKC_PIN(t_2169);
+    uint32_t t_2170 = (uint32_t)((int32_t)t_2167 >> 31u); MASKC_PIN(t_2170);
+    uint32_t t_2171 = (uint32_t)((int32_t)t_2168 >> 31u); MASKC_PIN(t_2171);
+    uint32_t t_2172 = (uint32_t)((int32_t)t_2169 >> 31u); MASKC_PIN(t_2172);
+    uint64_t t_2173 = (uint64_t)t_2170; MASKC_PIN(t_2173);
+    uint64_t t_2174 = t_2173 << 32u; MASKC_PIN(t_2174);
+    uint64_t t_2175 = (uint64_t)((int64_t)t_2174 >> 32u); MASKC_PIN(t_2175);
+    uint64_t t_2176 = (uint64_t)t_2171; MASKC_PIN(t_2176);
+    uint64_t t_2177 = t_2176 << 32u; MASKC_PIN(t_2177);
+    uint64_t t_2178 = (uint64_t)((int64_t)t_2177 >> 32u); MASKC_PIN(t_2178);
+    uint64_t t_2179 = (uint64_t)t_2172; MASKC_PIN(t_2179);
+    uint64_t t_2180 = t_2179 << 32u; MASKC_PIN(t_2180);
+    uint64_t t_2181 = (uint64_t)((int64_t)t_2180 >> 32u); MASKC_PIN(t_2181);
+    uint64_t t_2182 = t_2164 ^ t_2075; MASKC_PIN(t_2182);
+    uint64_t t_2183 = t_2165 ^ t_2076; MASKC_PIN(t_2183);
+    uint64_t t_2184 = t_2166 ^ t_2077; MASKC_PIN(t_2184);
+    uint64_t t_2185 = t_2181 & t_2184; MASKC_PIN(t_2185);
+    uint64_t random_133 = maskc_load_u64(fresh_1 + 408);
+    uint64_t t_2186 = t_2182 ^ random_133; MASKC_PIN(t_2186);
+    uint64_t both_43 = t_2186 ^ t_2183; MASKC_PIN(both_43);
+    uint64_t t_2187 = t_2175 & both_43; MASKC_PIN(t_2187);
+    uint64_t t_2188 = ~t_2178; MASKC_PIN(t_2188);
+    uint64_t t_2189 = t_2188 & random_133; MASKC_PIN(t_2189);
+    uint64_t for_j_129 = t_2178 & both_43; MASKC_PIN(for_j_129);
+    uint64_t t_2190 = ~t_2175; MASKC_PIN(t_2190);
+    uint64_t rest_129 = t_2190 & random_133; MASKC_PIN(rest_129);
+    uint64_t t_2191 = t_2187 ^ rest_129; MASKC_PIN(t_2191);
+    uint64_t t_2192 = t_2189 ^ for_j_129; MASKC_PIN(t_2192);
+    uint64_t random_134 = maskc_load_u64(fresh_1 + 416);
+    uint64_t t_2193 = t_2184 ^ random_134; MASKC_PIN(t_2193);
+    uint64_t for_i_86 = t_2175 & t_2193; MASKC_PIN(for_i_86);
+    uint64_t t_2194 = t_2191 ^ for_i_86; MASKC_PIN(t_2194);
+    uint64_t t_2195 = ~t_2175; MASKC_PIN(t_2195);
+    uint64_t t_2196 = t_2195 & random_134; MASKC_PIN(t_2196);
+    uint64_t t_2197 = t_2194 ^ t_2196; MASKC_PIN(t_2197);
+    uint64_t t_2198 = t_2182 ^ random_134; MASKC_PIN(t_2198);
+    uint64_t for_j_130 = t_2181 & t_2198; MASKC_PIN(for_j_130);
+    uint64_t t_2199 = t_2185 ^ for_j_130; MASKC_PIN(t_2199);
+    uint64_t t_2200 = ~t_2181; MASKC_PIN(t_2200);
+    uint64_t rest_130 = t_2200 & random_134; MASKC_PIN(rest_130);
+    uint64_t t_2201 = t_2199 ^ rest_130; MASKC_PIN(t_2201);
+    uint64_t random_135 = maskc_load_u64(fresh_1 + 424);
+    uint64_t t_2202 = t_2184 ^ random_135; MASKC_PIN(t_2202);
+    uint64_t for_i_87 = t_2178 & t_2202; MASKC_PIN(for_i_87);
+    uint64_t t_2203 = t_2192 ^ for_i_87; MASKC_PIN(t_2203);
+    uint64_t t_2204 = ~t_2178; MASKC_PIN(t_2204);
+    uint64_t t_2205 = t_2204 & random_135; MASKC_PIN(t_2205);
+    uint64_t t_2206 = t_2203 ^ t_2205; MASKC_PIN(t_2206);
+    uint64_t t_2207 = t_2183 ^ random_135; MASKC_PIN(t_2207);
+    uint64_t for_j_131 = t_2181 & t_2207; MASKC_PIN(for_j_131);
+    uint64_t t_2208 = t_2201 ^ for_j_131; MASKC_PIN(t_2208);
+    uint64_t t_2209 = ~t_2181; MASKC_PIN(t_2209);
+    uint64_t rest_131 = t_2209 & random_135; MASKC_PIN(rest_131);
+    uint64_t t_2210 = t_2208 ^ rest_131; MASKC_PIN(t_2210);
+    uint64_t t_2211 = t_2197; MASKC_PIN(t_2211);
+    uint64_t t_2212 = t_2206; MASKC_PIN(t_2212);
+    uint64_t t_2213 = t_2210; MASKC_PIN(t_2213);
+    uint64_t t_2214 = t_2075 ^ t_2211; MASKC_PIN(t_2214);
+    uint64_t t_2215 = t_2076 ^ t_2212; MASKC_PIN(t_2215);
+    uint64_t t_2216 = t_2077 ^ t_2213; MASKC_PIN(t_2216);
+    /* fpr.mask:48 */
+    uint32_t t_2217 = t_2161 << 0x2u; MASKC_PIN(t_2217);
+    uint32_t t_2218 = t_2162 << 0x2u; MASKC_PIN(t_2218);
+    uint32_t t_2219 = t_2163 << 0x2u; MASKC_PIN(t_2219);
+    uint32_t t_2220 = t_2081 ^ t_2217; MASKC_PIN(t_2220);
+    uint32_t t_2221 = t_2082 ^ t_2218; MASKC_PIN(t_2221);
+    uint32_t t_2222 = t_2083 ^ t_2219; MASKC_PIN(t_2222);
+    uint64_t t_2223 = t_2214 >> 55u; MASKC_PIN(t_2223);
+    uint64_t t_2224 = t_2215 >> 55u; MASKC_PIN(t_2224);
+    uint64_t t_2225 = t_2216 >> 55u; MASKC_PIN(t_2225);
+    uint32_t t_2226 = (uint32_t)t_2223; MASKC_PIN(t_2226);
+    uint32_t t_2227 = (uint32_t)t_2224; MASKC_PIN(t_2227);
+    uint32_t t_2228 = (uint32_t)t_2225; MASKC_PIN(t_2228);
+    /* fpr.mask:48 compare.is_zero */
+    uint32_t t_2229 = ~t_2226; MASKC_PIN(t_2229);
+    uint32_t t_2230 = t_2229 & 3u; MASKC_PIN(t_2230);
+    uint32_t t_2231 = t_2227 & 3u; MASKC_PIN(t_2231);
+    uint32_t t_2232 = t_2228 & 3u; MASKC_PIN(t_2232);
+    uint32_t t_2233 = t_2229 & 1u; MASKC_PIN(t_2233);
+    uint32_t t_2234 = t_2227 & 1u; MASKC_PIN(t_2234);
+    uint32_t t_2235 = t_2228 & 1u; MASKC_PIN(t_2235);
+    uint32_t t_2236 = t_2230 >> 1u; MASKC_PIN(t_2236);
+    uint32_t t_2237 = t_2231 >> 1u; MASKC_PIN(t_2237);
+    uint32_t t_2238 = t_2232 >> 1u; MASKC_PIN(t_2238);
+    uint32_t t_2239 = t_2235 & t_2238; MASKC_PIN(t_2239);
+    uint32_t random_136 = maskc_load_u8(fresh_1 + 432);
+    uint32_t t_2240 = t_2236 ^ random_136; MASKC_PIN(t_2240);
+    uint32_t both_44 = t_2240 ^ t_2237; MASKC_PIN(both_44);
+    uint32_t t_2241 = t_2233 & both_44; MASKC_PIN(t_2241);
+    uint32_t t_2242 = ~t_2234; MASKC_PIN(t_2242);
+    uint32_t t_2243 = t_2242 & random_136; MASKC_PIN(t_2243);
+    uint32_t for_j_132 = t_2234 & both_44; MASKC_PIN(for_j_132);
+    uint32_t t_2244 = ~t_2233; MASKC_PIN(t_2244);
+    uint32_t rest_132 = t_2244 & random_136; MASKC_PIN(rest_132);
+    uint32_t t_2245 = t_2241 ^ rest_132; MASKC_PIN(t_2245);
+    uint32_t t_2246 = t_2243 ^ for_j_132; MASKC_PIN(t_2246);
+    uint32_t random_137 = maskc_load_u8(fresh_1 + 436);
+    uint32_t t_2247 = t_2238 ^ random_137; MASKC_PIN(t_2247);
+    uint32_t for_i_88 = t_2233 & t_2247; MASKC_PIN(for_i_88);
+    uint32_t t_2248 = t_2245 ^ for_i_88; MASKC_PIN(t_2248);
+    uint32_t t_2249 = ~t_2233; MASKC_PIN(t_2249);
+    uint32_t t_2250 = t_2249 & random_137; MASKC_PIN(t_2250);
+    uint32_t t_2251 = t_2248 ^ t_2250; MASKC_PIN(t_2251);
+    uint32_t t_2252 = t_2236 ^ random_137; MASKC_PIN(t_2252);
+    uint32_t for_j_133 = t_2235 & t_2252; MASKC_PIN(for_j_133);
+    uint32_t t_2253 = t_2239 ^ for_j_133; MASKC_PIN(t_2253);
+    uint32_t t_2254 = ~t_2235; MASKC_PIN(t_2254);
+    uint32_t rest_133 = t_2254 & random_137; MASKC_PIN(rest_133);
+    uint32_t t_2255 = t_2253 ^ rest_133; MASKC_PIN(t_2255);
+    uint32_t random_138 = maskc_load_u8(fresh_1 + 440);
+    uint32_t t_2256 = t_2238 ^ random_138; MASKC_PIN(t_2256);
+    uint32_t for_i_89 = t_2234 & t_2256; MASKC_PIN(for_i_89);
+    uint32_t t_2257 = t_2246 ^ for_i_89; MASKC_PIN(t_2257);
+    uint32_t t_2258 = ~t_2234; MASKC_PIN(t_2258);
+    uint32_t t_2259 = t_2258 & random_138; MASKC_PIN(t_2259);
+    uint32_t t_2260 = t_2257 ^ t_2259; MASKC_PIN(t_2260);
+    uint32_t t_2261 = t_2237 ^ random_138; MASKC_PIN(t_2261);
+    uint32_t for_j_134 = t_2235 & t_2261; MASKC_PIN(for_j_134);
+    uint32_t t_2262 = t_2255 ^ for_j_134; MASKC_PIN(t_2262);
+    uint32_t t_2263 = ~t_2235; MASKC_PIN(t_2263);
+    uint32_t rest_134 = t_2263 & random_138; MASKC_PIN(rest_134);
+    uint32_t t_2264 = t_2262 ^ rest_134; MASKC_PIN(t_2264);
+    uint32_t t_2265 = t_2251; MASKC_PIN(t_2265);
+    uint32_t t_2266 = t_2260; MASKC_PIN(t_2266);
+    uint32_t t_2267 = t_2264; MASKC_PIN(t_2267);
+    /* fpr.mask:48 */
+    uint64_t t_2268 = t_2214 << 0x2u; MASKC_PIN(t_2268);
+    uint64_t t_2269 = t_2215 << 0x2u; MASKC_PIN(t_2269);
+    uint64_t t_2270 = t_2216 << 0x2u; MASKC_PIN(t_2270);
+    /* fpr.mask:48 compare.select */
+    uint32_t t_2271 = t_2265 << 31u; MASKC_PIN(t_2271);
+    uint32_t t_2272 = t_2266 << 31u; MASKC_PIN(t_2272);
+    uint32_t t_2273 = t_2267 << 31u; MASKC_PIN(t_2273);
+    uint32_t t_2274 = (uint32_t)((int32_t)t_2271 >> 31u); MASKC_PIN(t_2274);
+    uint32_t t_2275 = (uint32_t)((int32_t)t_2272 >> 31u); MASKC_PIN(t_2275);
+    uint32_t t_2276 = (uint32_t)((int32_t)t_2273 >> 31u); MASKC_PIN(t_2276);
+    uint64_t t_2277 = (uint64_t)t_2274; MASKC_PIN(t_2277);
+    uint64_t t_2278 = t_2277 << 32u; MASKC_PIN(t_2278);
+    uint64_t t_2279 = (uint64_t)((int64_t)t_2278 >> 32u); MASKC_PIN(t_2279);
+    uint64_t t_2280 = (uint64_t)t_2275; MASKC_PIN(t_2280);
+    uint64_t t_2281 = t_2280 << 32u; MASKC_PIN(t_2281);
+    uint64_t t_2282 = (uint64_t)((int64_t)t_2281 >> 32u); MASKC_PIN(t_2282);
+    uint64_t t_2283 = (uint64_t)t_2276; MASKC_PIN(t_2283);
+    uint64_t t_2284 = t_2283 << 32u; MASKC_PIN(t_2284);
+    uint64_t t_2285 = (uint64_t)((int64_t)t_2284 >> 32u); MASKC_PIN(t_2285);
+    uint64_t t_2286 = t_2268 ^ t_2214; MASKC_PIN(t_2286);
+    uint64_t t_2287 = t_2269 ^ t_2215; MASKC_PIN(t_2287);
+    uint64_t t_2288 = t_2270 ^ t_2216; MASKC_PIN(t_2288);
+    uint64_t t_2289 = t_2285 & t_2288; MASKC_PIN(t_2289);
+    uint64_t random_139 = maskc_load_u64(fresh_1 + 444);
+    uint64_t t_2290 = t_2286 ^ random_139; MASKC_PIN(t_2290);
+    uint64_t both_45 = t_2290 ^ t_2287; MASKC_PIN(both_45);
+    uint64_t t_2291 = t_2279 & both_45; MASKC_PIN(t_2291);
+    uint64_t t_2292 = ~t_2282; MASKC_PIN(t_2292);
+    uint64_t t_2293 = t_2292 & random_139; MASKC_PIN(t_2293);
+    uint64_t for_j_135 = t_2282 & both_45; MASKC_PIN(for_j_135);
+    uint64_t t_2294 = ~t_2279; MASKC_PIN(t_2294);
+    uint64_t rest_135 = t_2294 & random_139; MASKC_PIN(rest_135);
+    uint64_t t_2295 = t_2291 ^ rest_135; MASKC_PIN(t_2295);
+    uint64_t t_2296 = t_2293 ^ for_j_135; MASKC_PIN(t_2296);
+    uint64_t random_140 = maskc_load_u64(fresh_1 + 452);
+    uint64_t t_2297 = t_2288 ^ random_140; MASKC_PIN(t_2297);
+    uint64_t for_i_90 = t_2279 & t_2297; MASKC_PIN(for_i_90);
+    uint64_t t_2298 = t_2295 ^ for_i_90; MASKC_PIN(t_2298);
+    uint64_t t_2299 = ~t_2279; MASKC_PIN(t_2299);
+    uint64_t t_2300 = t_2299 & random_140; MASKC_PIN(t_2300);
+    uint64_t t_2301 = t_2298 ^ t_2300; MASKC_PIN(t_2301);
+    uint64_t t_2302 = t_2286 ^ random_140; MASKC_PIN(t_2302);
+    uint64_t for_j_136 = t_2285 & t_2302; MASKC_PIN(for_j_136);
+    uint64_t t_2303 = t_2289 ^ for_j_136; MASKC_PIN(t_2303);
+    uint64_t t_2304 = ~t_2285; MASKC_PIN(t_2304);
+    uint64_t rest_136 = t_2304 & random_140; MASKC_PIN(rest_136);
+    uint64_t t_2305 = t_2303 ^ rest_136; MASKC_PIN(t_2305);
+    uint64_t random_141 = maskc_load_u64(fresh_1 + 460);
+    uint64_t t_2306 = t_2288 ^ random_141; MASKC_PIN(t_2306);
+    uint64_t for_i_91 = t_2282 & t_2306; MASKC_PIN(for_i_91);
+    uint64_t t_2307 = t_2296 ^ for_i_91; MASKC_PIN(t_2307);
+    uint64_t t_2308 = ~t_2282; MASKC_PIN(t_2308);
+    uint64_t t_2309 = t_2308 & random_141; MASKC_PIN(t_2309);
+    uint64_t t_2310 = t_2307 ^ t_2309; MASKC_PIN(t_2310);
+    uint64_t t_2311 = t_2287 ^ random_141; MASKC_PIN(t_2311);
+    uint64_t for_j_137 = t_2285 & t_2311; MASKC_PIN(for_j_137);
+    uint64_t t_2312 = t_2305 ^ for_j_137; MASKC_PIN(t_2312);
+    uint64_t t_2313 = ~t_2285; MASKC_PIN(t_2313);
+    uint64_t rest_137 = t_2313 & random_141; MASKC_PIN(rest_137);
+    uint64_t t_2314 = t_2312 ^ rest_137; MASKC_PIN(t_2314);
+    uint64_t t_2315 = t_2301; MASKC_PIN(t_2315);
+    uint64_t t_2316 = t_2310; MASKC_PIN(t_2316);
+    uint64_t t_2317 = t_2314; MASKC_PIN(t_2317);
+    uint64_t t_2318 = t_2214 ^ t_2315; MASKC_PIN(t_2318);
+    uint64_t t_2319 = t_2215 ^ t_2316; MASKC_PIN(t_2319);
+    uint64_t t_2320 = t_2216 ^ t_2317; MASKC_PIN(t_2320);
+    /* fpr.mask:48 */
+    uint32_t t_2321 = t_2265 << 1u; MASKC_PIN(t_2321);
+    uint32_t t_2322 = t_2266 << 1u; MASKC_PIN(t_2322);
+    uint32_t t_2323 = t_2267 << 1u; MASKC_PIN(t_2323);
+    uint32_t t_2324 = t_2220 ^ t_2321; MASKC_PIN(t_2324);
+    uint32_t t_2325 = t_2221 ^ t_2322; MASKC_PIN(t_2325);
+    uint32_t t_2326 = t_2222 ^ t_2323; MASKC_PIN(t_2326);
+    uint64_t t_2327 = t_2318 >> 56u; MASKC_PIN(t_2327);
+    uint64_t t_2328 = t_2319 >> 56u; MASKC_PIN(t_2328);
+    uint64_t t_2329 = t_2320 >> 56u; MASKC_PIN(t_2329);
+    uint32_t t_2330 = (uint32_t)t_2327; MASKC_PIN(t_2330);
+    uint32_t t_2331 = (uint32_t)t_2328; MASKC_PIN(t_2331);
+    uint32_t t_2332 = (uint32_t)t_2329; MASKC_PIN(t_2332);
+    uint32_t t_2333 = ~t_2330; MASKC_PIN(t_2333);
+    uint32_t t_2334 = t_2333 & 1u; MASKC_PIN(t_2334);
+    uint32_t t_2335 = t_2331 & 1u; MASKC_PIN(t_2335);
+    uint32_t t_2336 = t_2332 & 1u; MASKC_PIN(t_2336);
+    uint64_t t_2337 = t_2318 << 1u; MASKC_PIN(t_2337);
+    uint64_t t_2338 = t_2319 << 1u; MASKC_PIN(t_2338);
+    uint64_t t_2339 = t_2320 << 1u; MASKC_PIN(t_2339);
+    /* fpr.mask:48 compare.select */
+    uint32_t t_2340 = t_2330 << 31u; MASKC_PIN(t_2340);
+    uint32_t t_2341 = t_2331 << 31u; MASKC_PIN(t_2341);
+    uint32_t t_2342 = t_2332 << 31u; MASKC_PIN(t_2342);
+    uint32_t t_2343 = (uint32_t)((int32_t)t_2340 >> 31u); MASKC_PIN(t_2343);
+    uint32_t t_2344 = (uint32_t)((int32_t)t_2341 >> 31u); MASKC_PIN(t_2344);
+    uint32_t t_2345 = (uint32_t)((int32_t)t_2342 >> 31u); MASKC_PIN(t_2345);
+    uint64_t t_2346 = (uint64_t)t_2343; MASKC_PIN(t_2346);
+    uint64_t t_2347 = t_2346 << 32u; MASKC_PIN(t_2347);
+    uint64_t t_2348 = (uint64_t)((int64_t)t_2347 >> 32u); MASKC_PIN(t_2348);
+    uint64_t t_2349 = (uint64_t)t_2344; MASKC_PIN(t_2349);
+    uint64_t t_2350 = t_2349 << 32u; MASKC_PIN(t_2350);
+    uint64_t t_2351 = (uint64_t)((int64_t)t_2350 >> 32u); MASKC_PIN(t_2351);
+    uint64_t t_2352 = (uint64_t)t_2345; MASKC_PIN(t_2352);
+    uint64_t t_2353 = t_2352 << 32u; MASKC_PIN(t_2353);
+    uint64_t t_2354 = (uint64_t)((int64_t)t_2353 >> 32u); MASKC_PIN(t_2354);
+    uint64_t t_2355 = t_2318 ^ t_2337; MASKC_PIN(t_2355);
+    uint64_t t_2356 = t_2319 ^ t_2338; MASKC_PIN(t_2356);
+    uint64_t t_2357 = t_2320 ^ t_2339; MASKC_PIN(t_2357);
+    uint64_t t_2358 = t_2354 & t_2357; MASKC_PIN(t_2358);
+    uint64_t random_142 = maskc_load_u64(fresh_1 + 468);
+    uint64_t t_2359 = t_2355 ^ random_142; MASKC_PIN(t_2359);
+    uint64_t both_46 = t_2359 ^ t_2356; MASKC_PIN(both_46);
+    uint64_t t_2360 = t_2348 & both_46; MASKC_PIN(t_2360);
+    uint64_t t_2361 = ~t_2351; MASKC_PIN(t_2361);
+    uint64_t t_2362 = t_2361 & random_142; MASKC_PIN(t_2362);
+    uint64_t for_j_138 = t_2351 & both_46; MASKC_PIN(for_j_138);
+    uint64_t t_2363 = ~t_2348; MASKC_PIN(t_2363);
+    uint64_t rest_138 = t_2363 & random_142; MASKC_PIN(rest_138);
+    uint64_t t_2364 = t_2360 ^ rest_138; MASKC_PIN(t_2364);
+    uint64_t t_2365 = t_2362 ^ for_j_138; MASKC_PIN(t_2365);
+    uint64_t random_143 = maskc_load_u64(fresh_1 + 476);
+    uint64_t t_2366 = t_2357 ^ random_143; MASKC_PIN(t_2366);
+    uint64_t for_i_92 = t_2348 & t_2366; MASKC_PIN(for_i_92);
+    uint64_t t_2367 = t_2364 ^ for_i_92; MASKC_PIN(t_2367);
+    uint64_t t_2368 = ~t_2348; MASKC_PIN(t_2368);
+    uint64_t t_2369 = t_2368 & random_143; MASKC_PIN(t_2369);
+    uint64_t t_2370 = t_2367 ^ t_2369; MASKC_PIN(t_2370);
+    uint64_t t_2371 = t_2355 ^ random_143; MASKC_PIN(t_2371);
+    uint64_t for_j_139 = t_2354 & t_2371; MASKC_PIN(for_j_139);
+    uint64_t t_2372 = t_2358 ^ for_j_139; MASKC_PIN(t_2372);
+    uint64_t t_2373 = ~t_2354; MASKC_PIN(t_2373);
+    uint64_t rest_139 = t_2373 & random_143; MASKC_PIN(rest_139);
+    uint64_t t_2374 = t_2372 ^ rest_139; MASKC_PIN(t_2374);
+    uint64_t random_144 = maskc_load_u64(fresh_1 + 484);
+    uint64_t t_2375 = t_2357 ^ random_144; MASKC_PIN(t_2375);
+    uint64_t for_i_93 = t_2351 & t_2375; MASKC_PIN(for_i_93);
+    uint64_t t_2376 = t_2365 ^ for_i_93; MASKC_PIN(t_2376);
+    uint64_t t_2377 = ~t_2351; MASKC_PIN(t_2377);
+    uint64_t t_2378 = t_2377 & random_144; MASKC_PIN(t_2378);
+    uint64_t t_2379 = t_2376 ^ t_2378; MASKC_PIN(t_2379);
+    uint64_t t_2380 = t_2356 ^ random_144; MASKC_PIN(t_2380);
+    uint64_t for_j_140 = t_2354 & t_2380; MASKC_PIN(for_j_140);
+    uint64_t t_2381 = t_2374 ^ for_j_140; MASKC_PIN(t_2381);
+    uint64_t t_2382 = ~t_2354; MASKC_PIN(t_2382);
+    uint64_t rest_140 = t_2382 & random_144; MASKC_PIN(rest_140);
+    uint64_t t_2383 = t_2381 ^ rest_140; MASKC_PIN(t_2383);
+    uint64_t t_2384 = t_2370; MASKC_PIN(t_2384);
+    uint64_t t_2385 = t_2379; MASKC_PIN(t_2385);
+    uint64_t t_2386 = t_2383; MASKC_PIN(t_2386);
+    uint64_t t_2387 = t_2337 ^ t_2384; MASKC_PIN(t_2387);
+    uint64_t t_2388 = t_2338 ^ t_2385; MASKC_PIN(t_2388);
+    uint64_t t_2389 = t_2339 ^ t_2386; MASKC_PIN(t_2389);
+    /* fpr.mask:48 */
+    uint32_t t_2390 = t_2324 ^ t_2334; MASKC_PIN(t_2390);
+    uint32_t t_2391 = t_2325 ^ t_2335; MASKC_PIN(t_2391);
+    uint32_t t_2392 = t_2326 ^ t_2336; MASKC_PIN(t_2392);
+    uint64_t t_2393 = t_2387 >> 56u; MASKC_PIN(t_2393);
+    uint64_t t_2394 = t_2388 >> 56u; MASKC_PIN(t_2394);
+    uint64_t t_2395 = t_2389 >> 56u; MASKC_PIN(t_2395);
+    uint32_t t_2396 = (uint32_t)t_2393; MASKC_PIN(t_2396);
+    uint32_t t_2397 = (uint32_t)t_2394; MASKC_PIN(t_2397);
+    uint32_t t_2398 = (uint32_t)t_2395; MASKC_PIN(t_2398);
+    /* fpr.mask:48 compare.select */
+    uint32_t t_2399 = t_2396 << 31u; MASKC_PIN(t_2399);
+    uint32_t t_2400 = t_2397 << 31u; MASKC_PIN(t_2400);
+    uint32_t t_2401 = t_2398 << 31u; MASKC_PIN(t_2401);
+    uint32_t t_2402 = (uint32_t)((int32_t)t_2399 >> 31u); MASKC_PIN(t_2402);
+    uint32_t t_2403 = (uint32_t)((int32_t)t_2400 >> 31u); MASKC_PIN(t_2403);
+    uint32_t t_2404 = (uint32_t)((int32_t)t_2401 >> 31u); MASKC_PIN(t_2404);
+    uint64_t t_2405 = (uint64_t)t_2402; MASKC_PIN(t_2405);
+    uint64_t t_2406 = t_2405 << 32u; MASKC_PIN(t_2406);
+    uint64_t t_2407 = (uint64_t)((int64_t)t_2406 >> 32u); MASKC_PIN(t_2407);
+    uint64_t t_2408 = (uint64_t)t_2403; MASKC_PIN(t_2408);
+    uint64_t t_2409 = t_2408 << 32u; MASKC_PIN(t_2409);
+    uint64_t t_2410 = (uint64_t)((int64_t)t_2409 >> 32u); MASKC_PIN(t_2410);
+    uint64_t t_2411 = (uint64_t)t_2404; MASKC_PIN(t_2411);
+    uint64_t t_2412 = t_2411 << 32u; MASKC_PIN(t_2412);
+    uint64_t t_2413 = (uint64_t)((int64_t)t_2412 >> 32u); MASKC_PIN(t_2413);
+    uint64_t t_2414 = t_2407 & UINT64_C(6); MASKC_PIN(t_2414);
+    uint64_t t_2415 = t_2410 & UINT64_C(6); MASKC_PIN(t_2415);
+    uint64_t t_2416 = t_2413 & UINT64_C(6); MASKC_PIN(t_2416);
+    uint64_t t_2417 = t_2414 ^ UINT64_C(6); MASKC_PIN(t_2417);
+    /* fpr.mask:48 */
+    uint64_t t_2418 = (uint64_t)t_2390; MASKC_PIN(t_2418);
+    uint64_t t_2419 = (uint64_t)t_2391; MASKC_PIN(t_2419);
+    uint64_t t_2420 = (uint64_t)t_2392; MASKC_PIN(t_2420);
+    uint64_t t_2421 = t_2418 ^ t_2417; MASKC_PIN(t_2421);
+    uint64_t t_2422 = t_2419 ^ t_2415; MASKC_PIN(t_2422);
+    uint64_t t_2423 = t_2420 ^ t_2416; MASKC_PIN(t_2423);
+    /* fpr.mask:50 */
+    uint32_t t_2424 = (uint32_t)t_2421; MASKC_PIN(t_2424);
+    uint32_t t_2425 = (uint32_t)t_2422; MASKC_PIN(t_2425);
+    uint32_t t_2426 = (uint32_t)t_2423; MASKC_PIN(t_2426);
+    uint32_t t_2427 = ~t_2424; MASKC_PIN(t_2427);
+    /* fpr.mask:50 adder.add */
+    uint32_t t_2428 = t_2427 ^ t_476; MASKC_PIN(t_2428);
+    uint32_t t_2429 = t_2425 ^ t_477; MASKC_PIN(t_2429);
+    uint32_t t_2430 = t_2426 ^ t_478; MASKC_PIN(t_2430);
+    uint32_t t_2431 = t_473 & 0x2aau; MASKC_PIN(t_2431);
+    uint32_t t_2432 = t_474 & 0x2aau; MASKC_PIN(t_2432);
+    uint32_t t_2433 = t_475 & 0x2aau; MASKC_PIN(t_2433);
+    uint32_t t_2434 = t_2428 & 0xaaau; MASKC_PIN(t_2434);
+    uint32_t t_2435 = t_2429 & 0xaaau; MASKC_PIN(t_2435);
+    uint32_t t_2436 = t_2430 & 0xaaau; MASKC_PIN(t_2436);
+    uint32_t t_2437 = t_2434 >> 1u; MASKC_PIN(t_2437);
+    uint32_t t_2438 = t_2435 >> 1u; MASKC_PIN(t_2438);
+    uint32_t t_2439 = t_2436 >> 1u; MASKC_PIN(t_2439);
+    uint32_t t_2440 = t_2431 ^ t_2437; MASKC_PIN(t_2440);
+    uint32_t t_2441 = t_2432 ^ t_2438; MASKC_PIN(t_2441);
+    uint32_t t_2442 = t_2433 ^ t_2439; MASKC_PIN(t_2442);
+    uint32_t t_2443 = t_2440 << 0x2u; MASKC_PIN(t_2443);
+    uint32_t t_2444 = t_2441 << 0x2u; MASKC_PIN(t_2444);
+    uint32_t t_2445 = t_2442 << 0x2u; MASKC_PIN(t_2445);
+    uint32_t t_2446 = t_2443 ^ 0x2u; MASKC_PIN(t_2446);
+    uint32_t t_2447 = t_473 & 0x555u; MASKC_PIN(t_2447);
+    uint32_t t_2448 = t_474 & 0x555u; MASKC_PIN(t_2448);
+    uint32_t t_2449 = t_475 & 0x555u; MASKC_PIN(t_2449);
+    uint32_t t_2450 = t_2447 << 1u; MASKC_PIN(t_2450);
+    uint32_t t_2451 = t_2448 << 1u; MASKC_PIN(t_2451);
+    uint32_t t_2452 = t_2449 << 1u; MASKC_PIN(t_2452);
+    uint32_t t_2453 = t_2428 & 0x555u; MASKC_PIN(t_2453);
+    uint32_t t_2454 = t_2429 & 0x555u; MASKC_PIN(t_2454);
+    uint32_t t_2455 = t_2430 & 0x555u; MASKC_PIN(t_2455);
+    uint32_t t_2456 = t_2450 ^ t_2453; MASKC_PIN(t_2456);
+    uint32_t t_2457 = t_2451 ^ t_2454; MASKC_PIN(t_2457);
+    uint32_t t_2458 = t_2452 ^ t_2455; MASKC_PIN(t_2458);
+    uint32_t t_2459 = t_2453 << 1u; MASKC_PIN(t_2459);
+    uint32_t t_2460 = t_2454 << 1u; MASKC_PIN(t_2460);
+    uint32_t t_2461 = t_2455 << 1u; MASKC_PIN(t_2461);
+    uint32_t t_2462 = t_2453 ^ t_2459; MASKC_PIN(t_2462);
+    uint32_t t_2463 = t_2454 ^ t_2460; MASKC_PIN(t_2463);
+    uint32_t t_2464 = t_2455 ^ t_2461; MASKC_PIN(t_2464);
+    uint32_t t_2465 = t_2456 ^ t_2446; MASKC_PIN(t_2465);
+    uint32_t t_2466 = t_2457 ^ t_2444; MASKC_PIN(t_2466);
+    uint32_t t_2467 = t_2458 ^ t_2445; MASKC_PIN(t_2467);
+    /* fpr.mask:51 */
+    uint32_t t_2468 = (uint32_t)t_2387; MASKC_PIN(t_2468);
+    uint32_t t_2469 = (uint32_t)t_2388; MASKC_PIN(t_2469);
+    uint32_t t_2470 = (uint32_t)t_2389; MASKC_PIN(t_2470);
+    /* fpr.mask:51 compare.is_zero */
+    uint32_t t_2471 = ~t_2468; MASKC_PIN(t_2471);
+    uint32_t t_2472 = t_2471 >> 0x2u; MASKC_PIN(t_2472);
+    uint32_t t_2473 = t_2469 >> 0x2u; MASKC_PIN(t_2473);
+    uint32_t t_2474 = t_2470 >> 0x2u; MASKC_PIN(t_2474);
+    uint32_t t_2475 = ~t_2472; MASKC_PIN(t_2475);
+    uint32_t t_2476 = t_2475 & 1u; MASKC_PIN(t_2476);
+    uint32_t t_2477 = t_2473 & 1u; MASKC_PIN(t_2477);
+    uint32_t t_2478 = t_2474 & 1u; MASKC_PIN(t_2478);
+    uint32_t t_2479 = ~t_2476; MASKC_PIN(t_2479);
+    uint32_t t_2480 = t_2471 & 255u; MASKC_PIN(t_2480);
+    uint32_t t_2481 = t_2469 & 255u; MASKC_PIN(t_2481);
+    uint32_t t_2482 = t_2470 & 255u; MASKC_PIN(t_2482);
+    uint32_t t_2483 = t_2479 & 255u; MASKC_PIN(t_2483);
+    /* fpr.mask:50 adder.add */
+    uint32_t t_2484 = t_2480 << 16u; MASKC_PIN(t_2484);
+    uint32_t t_2485 = t_2481 << 16u; MASKC_PIN(t_2485);
+    uint32_t t_2486 = t_2482 << 16u; MASKC_PIN(t_2486);
+    uint32_t t_2487 = t_2462 ^ t_2484; MASKC_PIN(t_2487);
+    uint32_t t_2488 = t_2463 ^ t_2485; MASKC_PIN(t_2488);
+    uint32_t t_2489 = t_2464 ^ t_2486; MASKC_PIN(t_2489);
+    uint32_t t_2490 = t_2483 << 16u; MASKC_PIN(t_2490);
+    uint32_t t_2491 = t_2477 << 16u; MASKC_PIN(t_2491);
+    uint32_t t_2492 = t_2478 << 16u; MASKC_PIN(t_2492);
+    uint32_t t_2493 = t_2465 ^ t_2490; MASKC_PIN(t_2493);
+    uint32_t t_2494 = t_2466 ^ t_2491; MASKC_PIN(t_2494);
+    uint32_t t_2495 = t_2467 ^ t_2492; MASKC_PIN(t_2495);
+    uint32_t t_2496 = t_2489 & t_2495; MASKC_PIN(t_2496);
+    uint32_t random_145 = maskc_load_u32(fresh_1 + 492);
+    uint32_t t_2497 = t_2493 ^ random_145; MASKC_PIN(t_2497);
+    uint32_t both_47 = t_2497 ^ t_2494; MASKC_PIN(both_47);
+    uint32_t t_2498 = t_2487 & both_47; MASKC_PIN(t_2498);
+    uint32_t t_2499 = ~t_2488; MASKC_PIN(t_2499);
+    uint32_t t_2500 = t_2499 & random_145; MASKC_PIN(t_2500);
+    uint32_t for_j_141 = t_2488 & both_47; MASKC_PIN(for_j_141);
+    uint32_t t_2501 = ~t_2487; MASKC_PIN(t_2501);
+    uint32_t rest_141 = t_2501 & random_145; MASKC_PIN(rest_141);
+    uint32_t t_2502 = t_2498 ^ rest_141; MASKC_PIN(t_2502);
+    uint32_t t_2503 = t_2500 ^ for_j_141; MASKC_PIN(t_2503);
+    uint32_t random_146 = maskc_load_u32(fresh_1 + 496);
+    uint32_t t_2504 = t_2495 ^ random_146; MASKC_PIN(t_2504);
+    uint32_t for_i_94 = t_2487 & t_2504; MASKC_PIN(for_i_94);
+    uint32_t t_2505 = t_2502 ^ for_i_94; MASKC_PIN(t_2505);
+    uint32_t t_2506 = ~t_2487; MASKC_PIN(t_2506);
+    uint32_t t_2507 = t_2506 & random_146; MASKC_PIN(t_2507);
+    uint32_t t_2508 = t_2505 ^ t_2507; MASKC_PIN(t_2508);
+    uint32_t t_2509 = t_2493 ^ random_146; MASKC_PIN(t_2509);
+    uint32_t for_j_142 = t_2489 & t_2509; MASKC_PIN(for_j_142);
+    uint32_t t_2510 = t_2496 ^ for_j_142; MASKC_PIN(t_2510);
+    uint32_t t_2511 = ~t_2489; MASKC_PIN(t_2511);
+    uint32_t rest_142 = t_2511 & random_146; MASKC_PIN(rest_142);
+    uint32_t t_2512 = t_2510 ^ rest_142; MASKC_PIN(t_2512);
+    uint32_t random_147 = maskc_load_u32(fresh_1 + 500);
+    uint32_t t_2513 = t_2495 ^ random_147; MASKC_PIN(t_2513);
+    uint32_t for_i_95 = t_2488 & t_2513; MASKC_PIN(for_i_95);
+    uint32_t t_2514 = t_2503 ^ for_i_95; MASKC_PIN(t_2514);
+    uint32_t t_2515 = ~t_2488; MASKC_PIN(t_2515);
+    uint32_t t_2516 = t_2515 & random_147; MASKC_PIN(t_2516);
+    uint32_t t_2517 = t_2514 ^ t_2516; MASKC_PIN(t_2517);
+    uint32_t t_2518 = t_2494 ^ random_147; MASKC_PIN(t_2518);
+    uint32_t for_j_143 = t_2489 & t_2518; MASKC_PIN(for_j_143);
+    uint32_t t_2519 = t_2512 ^ for_j_143; MASKC_PIN(t_2519);
+    uint32_t t_2520 = ~t_2489; MASKC_PIN(t_2520);
+    uint32_t rest_143 = t_2520 & random_147; MASKC_PIN(rest_143);
+    uint32_t t_2521 = t_2519 ^ rest_143; MASKC_PIN(t_2521);
+    uint32_t t_2522 = t_2508; MASKC_PIN(t_2522);
+    uint32_t t_2523 = t_2517; MASKC_PIN(t_2523);
+    uint32_t t_2524 = t_2521; MASKC_PIN(t_2524);
+    uint32_t t_2525 = t_2522 & 0xffffu; MASKC_PIN(t_2525);
+    uint32_t t_2526 = t_2523 & 0xffffu; MASKC_PIN(t_2526);
+    uint32_t t_2527 = t_2524 & 0xffffu; MASKC_PIN(t_2527);
+    uint32_t t_2528 = t_2522 >> 16u; MASKC_PIN(t_2528);
+    uint32_t t_2529 = t_2523 >> 16u; MASKC_PIN(t_2529);
+    uint32_t t_2530 = t_2524 >> 16u; MASKC_PIN(t_2530);
+    uint32_t t_2531 = t_2528 & 255u; MASKC_PIN(t_2531);
+    uint32_t t_2532 = t_2529 & 255u; MASKC_PIN(t_2532);
+    uint32_t t_2533 = t_2530 & 255u; MASKC_PIN(t_2533);
+    uint32_t t_2534 = t_2456 ^ t_2525; MASKC_PIN(t_2534);
+    uint32_t t_2535 = t_2457 ^ t_2526; MASKC_PIN(t_2535);
+    uint32_t t_2536 = t_2458 ^ t_2527; MASKC_PIN(t_2536);
+    uint32_t t_2537 = t_2534 << 0x2u; MASKC_PIN(t_2537);
+    uint32_t t_2538 = t_2535 << 0x2u; MASKC_PIN(t_2538);
+    uint32_t t_2539 = t_2536 << 0x2u; MASKC_PIN(t_2539);
+    uint32_t t_2540 = t_2534 & 0x555u; MASKC_PIN(t_2540);
+    uint32_t t_2541 = t_2535 & 0x555u; MASKC_PIN(t_2541);
+    uint32_t t_2542 = t_2536 & 0x555u; MASKC_PIN(t_2542);
+    uint32_t t_2543 = t_2540 << 1u; MASKC_PIN(t_2543);
+    uint32_t t_2544 = t_2541 << 1u; MASKC_PIN(t_2544);
+    uint32_t t_2545 = t_2542 << 1u; MASKC_PIN(t_2545);
+    uint32_t t_2546 = t_2540 ^ t_2543; MASKC_PIN(t_2546);
+    uint32_t t_2547 = t_2541 ^ t_2544; MASKC_PIN(t_2547);
+    uint32_t t_2548 = t_2542 ^ t_2545; MASKC_PIN(t_2548);
+    uint32_t t_2549 = t_2534 ^ t_2537; MASKC_PIN(t_2549);
+    uint32_t t_2550 = t_2535 ^ t_2538; MASKC_PIN(t_2550);
+    uint32_t t_2551 = t_2536 ^ t_2539; MASKC_PIN(t_2551);
+    uint32_t t_2552 = t_2549 & 0xffffu; MASKC_PIN(t_2552);
+    uint32_t t_2553 = t_2550 & 0xffffu; MASKC_PIN(t_2553);
+    uint32_t t_2554 = t_2551 & 0xffffu; MASKC_PIN(t_2554);
+    /* fpr.mask:51 compare.is_zero */
+    uint32_t t_2555 = t_2531 >> 1u; MASKC_PIN(t_2555);
+    uint32_t t_2556 = t_2532 >> 1u; MASKC_PIN(t_2556);
+    uint32_t t_2557 = t_2533 >> 1u; MASKC_PIN(t_2557);
+    /* fpr.mask:50 adder.add */
+    uint32_t t_2558 = t_2531 << 16u; MASKC_PIN(t_2558);
+    uint32_t t_2559 = t_2532 << 16u; MASKC_PIN(t_2559);
+    uint32_t t_2560 = t_2533 << 16u; MASKC_PIN(t_2560);
+    uint32_t t_2561 = t_2546 ^ t_2558; MASKC_PIN(t_2561);
+    uint32_t t_2562 = t_2547 ^ t_2559; MASKC_PIN(t_2562);
+    uint32_t t_2563 = t_2548 ^ t_2560; MASKC_PIN(t_2563);
+    uint32_t t_2564 = t_2555 << 16u; MASKC_PIN(t_2564);
+    uint32_t t_2565 = t_2556 << 16u; MASKC_PIN(t_2565);
+    uint32_t t_2566 = t_2557 << 16u; MASKC_PIN(t_2566);
+    uint32_t t_2567 = t_2552 ^ t_2564; MASKC_PIN(t_2567);
+    uint32_t t_2568 = t_2553 ^ t_2565; MASKC_PIN(t_2568);
+    uint32_t t_2569 = t_2554 ^ t_2566; MASKC_PIN(t_2569);
+    uint32_t t_2570 = t_2563 & t_2569; MASKC_PIN(t_2570);
+    uint32_t random_148 = maskc_load_u32(fresh_1 + 504);
+    uint32_t t_2571 = t_2567 ^ random_148; MASKC_PIN(t_2571);
+    uint32_t both_48 = t_2571 ^ t_2568; MASKC_PIN(both_48);
+    uint32_t t_2572 = t_2561 & both_48; MASKC_PIN(t_2572);
+    uint32_t t_2573 = ~t_2562; MASKC_PIN(t_2573);
+    uint32_t t_2574 = t_2573 & random_148; MASKC_PIN(t_2574);
+    uint32_t for_j_144 = t_2562 & both_48; MASKC_PIN(for_j_144);
+    uint32_t t_2575 = ~t_2561; MASKC_PIN(t_2575);
+    uint32_t rest_144 = t_2575 & random_148; MASKC_PIN(rest_144);
+    uint32_t t_2576 = t_2572 ^ rest_144; MASKC_PIN(t_2576);
+    uint32_t t_2577 = t_2574 ^ for_j_144; MASKC_PIN(t_2577);
+    uint32_t random_149 = maskc_load_u32(fresh_1 + 508);
+    uint32_t t_2578 = t_2569 ^ random_149; MASKC_PIN(t_2578);
+    uint32_t for_i_96 = t_2561 & t_2578; MASKC_PIN(for_i_96);
+    uint32_t t_2579 = t_2576 ^ for_i_96; MASKC_PIN(t_2579);
+    uint32_t t_2580 = ~t_2561; MASKC_PIN(t_2580);
+    uint32_t t_2581 = t_2580 & random_149; MASKC_PIN(t_2581);
+    uint32_t t_2582 = t_2579 ^ t_2581; MASKC_PIN(t_2582);
+    uint32_t t_2583 = t_2567 ^ random_149; MASKC_PIN(t_2583);
+    uint32_t for_j_145 = t_2563 & t_2583; MASKC_PIN(for_j_145);
+    uint32_t t_2584 = t_2570 ^ for_j_145; MASKC_PIN(t_2584);
+    uint32_t t_2585 = ~t_2563; MASKC_PIN(t_2585);
+    uint32_t rest_145 = t_2585 & random_149; MASKC_PIN(rest_145);
+    uint32_t t_2586 = t_2584 ^ rest_145; MASKC_PIN(t_2586);
+    uint32_t random_150 = maskc_load_u32(fresh_1 + 512);
+    uint32_t t_2587 = t_2569 ^ random_150; MASKC_PIN(t_2587);
+    uint32_t for_i_97 = t_2562 & t_2587; MASKC_PIN(for_i_97);
+    uint32_t t_2588 = t_2577 ^ for_i_97; MASKC_PIN(t_2588);
+    uint32_t t_2589 = ~t_2562; MASKC_PIN(t_2589);
+    uint32_t t_2590 = t_2589 & random_150; MASKC_PIN(t_2590);
+    uint32_t t_2591 = t_2588 ^ t_2590; MASKC_PIN(t_2591);
+    uint32_t t_2592 = t_2568 ^ random_150; MASKC_PIN(t_2592);
+    uint32_t for_j_146 = t_2563 & t_2592; MASKC_PIN(for_j_146);
+    uint32_t t_2593 = t_2586 ^ for_j_146; MASKC_PIN(t_2593);
+    uint32_t t_2594 = ~t_2563; MASKC_PIN(t_2594);
+    uint32_t rest_146 = t_2594 & random_150; MASKC_PIN(rest_146);
+    uint32_t t_2595 = t_2593 ^ rest_146; MASKC_PIN(t_2595);
+    uint32_t t_2596 = t_2582; MASKC_PIN(t_2596);
+    uint32_t t_2597 = t_2591; MASKC_PIN(t_2597);
+    uint32_t t_2598 = t_2595; MASKC_PIN(t_2598);
+    uint32_t t_2599 = t_2596 & 0xffffu; MASKC_PIN(t_2599);
+    uint32_t t_2600 = t_2597 & 0xffffu; MASKC_PIN(t_2600);
+    uint32_t t_2601 = t_2598 & 0xffffu; MASKC_PIN(t_2601);
+    uint32_t t_2602 = t_2596 >> 16u; MASKC_PIN(t_2602);
+    uint32_t t_2603 = t_2597 >> 16u; MASKC_PIN(t_2603);
+    uint32_t t_2604 = t_2598 >> 16u; MASKC_PIN(t_2604);
+    uint32_t t_2605 = t_2534 ^ t_2599; MASKC_PIN(t_2605);
+    uint32_t t_2606 = t_2535 ^ t_2600; MASKC_PIN(t_2606);
+    uint32_t t_2607 = t_2536 ^ t_2601; MASKC_PIN(t_2607);
+    uint32_t t_2608 = t_2605 << 4u; MASKC_PIN(t_2608);
+    uint32_t t_2609 = t_2606 << 4u; MASKC_PIN(t_2609);
+    uint32_t t_2610 = t_2607 << 4u; MASKC_PIN(t_2610);
+    uint32_t t_2611 = t_2605 & 0x555u; MASKC_PIN(t_2611);
+    uint32_t t_2612 = t_2606 & 0x555u; MASKC_PIN(t_2612);
+    uint32_t t_2613 = t_2607 & 0x555u; MASKC_PIN(t_2613);
+    uint32_t t_2614 = t_2611 << 1u; MASKC_PIN(t_2614);
+    uint32_t t_2615 = t_2612 << 1u; MASKC_PIN(t_2615);
+    uint32_t t_2616 = t_2613 << 1u; MASKC_PIN(t_2616);
+    uint32_t t_2617 = t_2611 ^ t_2614; MASKC_PIN(t_2617);
+    uint32_t t_2618 = t_2612 ^ t_2615; MASKC_PIN(t_2618);
+    uint32_t t_2619 = t_2613 ^ t_2616; MASKC_PIN(t_2619);
+    uint32_t t_2620 = t_2605 ^ t_2608; MASKC_PIN(t_2620);
+    uint32_t t_2621 = t_2606 ^ t_2609; MASKC_PIN(t_2621);
+    uint32_t t_2622 = t_2607 ^ t_2610; MASKC_PIN(t_2622);
+    uint32_t t_2623 = t_2620 & 0xffffu; MASKC_PIN(t_2623);
+    uint32_t t_2624 = t_2621 & 0xffffu; MASKC_PIN(t_2624);
+    uint32_t t_2625 = t_2622 & 0xffffu; MASKC_PIN(t_2625);
+    uint32_t t_2626 = t_2619 & t_2625; MASKC_PIN(t_2626);
+    uint32_t random_151 = maskc_load_u16(fresh_1 + 516);
+    uint32_t t_2627 = t_2623 ^ random_151; MASKC_PIN(t_2627);
+    uint32_t both_49 = t_2627 ^ t_2624; MASKC_PIN(both_49);
+    uint32_t t_2628 = t_2617 & both_49; MASKC_PIN(t_2628);
+    uint32_t t_2629 = ~t_2618; MASKC_PIN(t_2629);
+    uint32_t t_2630 = t_2629 & random_151; MASKC_PIN(t_2630);
+    uint32_t for_j_147 = t_2618 & both_49; MASKC_PIN(for_j_147);
+    uint32_t t_2631 = ~t_2617; MASKC_PIN(t_2631);
+    uint32_t rest_147 = t_2631 & random_151; MASKC_PIN(rest_147);
+    uint32_t t_2632 = t_2628 ^ rest_147; MASKC_PIN(t_2632);
+    uint32_t t_2633 = t_2630 ^ for_j_147; MASKC_PIN(t_2633);
+    uint32_t random_152 = maskc_load_u16(fresh_1 + 520);
+    uint32_t t_2634 = t_2625 ^ random_152; MASKC_PIN(t_2634);
+    uint32_t for_i_98 = t_2617 & t_2634; MASKC_PIN(for_i_98);
+    uint32_t t_2635 = t_2632 ^ for_i_98; MASKC_PIN(t_2635);
+    uint32_t t_2636 = ~t_2617; MASKC_PIN(t_2636);
+    uint32_t t_2637 = t_2636 & random_152; MASKC_PIN(t_2637);
+    uint32_t t_2638 = t_2635 ^ t_2637; MASKC_PIN(t_2638);
+    uint32_t t_2639 = t_2623 ^ random_152; MASKC_PIN(t_2639);
+    uint32_t for_j_148 = t_2619 & t_2639; MASKC_PIN(for_j_148);
+    uint32_t t_2640 = t_2626 ^ for_j_148; MASKC_PIN(t_2640);
+    uint32_t t_2641 = ~t_2619; MASKC_PIN(t_2641);
+    uint32_t rest_148 = t_2641 & random_152; MASKC_PIN(rest_148);
+    uint32_t t_2642 = t_2640 ^ rest_148; MASKC_PIN(t_2642);
+    uint32_t random_153 = maskc_load_u16(fresh_1 + 524);
+    uint32_t t_2643 = t_2625 ^ random_153; MASKC_PIN(t_2643);
+    uint32_t for_i_99 = t_2618 & t_2643; MASKC_PIN(for_i_99);
+    uint32_t t_2644 = t_2633 ^ for_i_99; MASKC_PIN(t_2644);
+    uint32_t t_2645 = ~t_2618; MASKC_PIN(t_2645);
+    uint32_t t_2646 = t_2645 & random_153; MASKC_PIN(t_2646);
+    uint32_t t_2647 = t_2644 ^ t_2646; MASKC_PIN(t_2647);
+    uint32_t t_2648 = t_2624 ^ random_153; MASKC_PIN(t_2648);
+    uint32_t for_j_149 = t_2619 & t_2648; MASKC_PIN(for_j_149);
+    uint32_t t_2649 = t_2642 ^ for_j_149; MASKC_PIN(t_2649);
+    uint32_t t_2650 = ~t_2619; MASKC_PIN(t_2650);
+    uint32_t rest_149 = t_2650 & random_153; MASKC_PIN(rest_149);
+    uint32_t t_2651 = t_2649 ^ rest_149; MASKC_PIN(t_2651);
+    uint32_t t_2652 = t_2638; MASKC_PIN(t_2652);
+    uint32_t t_2653 = t_2647; MASKC_PIN(t_2653);
+    uint32_t t_2654 = t_2651; MASKC_PIN(t_2654);
+    uint32_t t_2655 = t_2605 ^ t_2652; MASKC_PIN(t_2655);
+    uint32_t t_2656 = t_2606 ^ t_2653; MASKC_PIN(t_2656);
+    uint32_t t_2657 = t_2607 ^ t_2654; MASKC_PIN(t_2657);
+    uint32_t t_2658 = t_2655 << 8u; MASKC_PIN(t_2658);
+    uint32_t t_2659 = t_2656 << 8u; MASKC_PIN(t_2659);
+    uint32_t t_2660 = t_2657 << 8u; MASKC_PIN(t_2660);
+    uint32_t t_2661 = t_2655 << 1u; MASKC_PIN(t_2661);
+    uint32_t t_2662 = t_2656 << 1u; MASKC_PIN(t_2662);
+    uint32_t t_2663 = t_2657 << 1u; MASKC_PIN(t_2663);
+    uint32_t t_2664 = t_2655 ^ t_2658; MASKC_PIN(t_2664);
+    uint32_t t_2665 = t_2656 ^ t_2659; MASKC_PIN(t_2665);
+    uint32_t t_2666 = t_2657 ^ t_2660; MASKC_PIN(t_2666);
+    uint32_t t_2667 = t_2661 & 0xffffu; MASKC_PIN(t_2667);
+    uint32_t t_2668 = t_2662 & 0xffffu; MASKC_PIN(t_2668);
+    uint32_t t_2669 = t_2663 & 0xffffu; MASKC_PIN(t_2669);
+    uint32_t t_2670 = t_2664 & 0xffffu; MASKC_PIN(t_2670);
+    uint32_t t_2671 = t_2665 & 0xffffu; MASKC_PIN(t_2671);
+    uint32_t t_2672 = t_2666 & 0xffffu; MASKC_PIN(t_2672);
+    uint32_t t_2673 = t_2669 & t_2672; MASKC_PIN(t_2673);
+    uint32_t random_154 = maskc_load_u16(fresh_1 + 528);
+    uint32_t t_2674 = t_2670 ^ random_154; MASKC_PIN(t_2674);
+    uint32_t both_50 = t_2674 ^ t_2671; MASKC_PIN(both_50);
+    uint32_t t_2675 = t_2667 & both_50; MASKC_PIN(t_2675);
+    uint32_t t_2676 = ~t_2668; MASKC_PIN(t_2676);
+    uint32_t t_2677 = t_2676 & random_154; MASKC_PIN(t_2677);
+    uint32_t for_j_150 = t_2668 & both_50; MASKC_PIN(for_j_150);
+    uint32_t t_2678 = ~t_2667; MASKC_PIN(t_2678);
+    uint32_t rest_150 = t_2678 & random_154; MASKC_PIN(rest_150);
+    uint32_t t_2679 = t_2675 ^ rest_150; MASKC_PIN(t_2679);
+    uint32_t t_2680 = t_2677 ^ for_j_150; MASKC_PIN(t_2680);
+    uint32_t random_155 = maskc_load_u16(fresh_1 + 532);
+    uint32_t t_2681 = t_2672 ^ random_155; MASKC_PIN(t_2681);
+    uint32_t for_i_100 = t_2667 & t_2681; MASKC_PIN(for_i_100);
+    uint32_t t_2682 = t_2679 ^ for_i_100; MASKC_PIN(t_2682);
+    uint32_t t_2683 = ~t_2667; MASKC_PIN(t_2683);
+    uint32_t t_2684 = t_2683 & random_155; MASKC_PIN(t_2684);
+    uint32_t t_2685 = t_2682 ^ t_2684; MASKC_PIN(t_2685);
+    uint32_t t_2686 = t_2670 ^ random_155; MASKC_PIN(t_2686);
+    uint32_t for_j_151 = t_2669 & t_2686; MASKC_PIN(for_j_151);
+    uint32_t t_2687 = t_2673 ^ for_j_151; MASKC_PIN(t_2687);
+    uint32_t t_2688 = ~t_2669; MASKC_PIN(t_2688);
+    uint32_t rest_151 = t_2688 & random_155; MASKC_PIN(rest_151);
+    uint32_t t_2689 = t_2687 ^ rest_151; MASKC_PIN(t_2689);
+    uint32_t random_156 = maskc_load_u16(fresh_1 + 536);
+    uint32_t t_2690 = t_2672 ^ random_156; MASKC_PIN(t_2690);
+    uint32_t for_i_101 = t_2668 & t_2690; MASKC_PIN(for_i_101);
+    uint32_t t_2691 = t_2680 ^ for_i_101; MASKC_PIN(t_2691);
+    uint32_t t_2692 = ~t_2668; MASKC_PIN(t_2692);
+    uint32_t t_2693 = t_2692 & random_156; MASKC_PIN(t_2693);
+    uint32_t t_2694 = t_2691 ^ t_2693; MASKC_PIN(t_2694);
+    uint32_t t_2695 = t_2671 ^ random_156; MASKC_PIN(t_2695);
+    uint32_t for_j_152 = t_2669 & t_2695; MASKC_PIN(for_j_152);
+    uint32_t t_2696 = t_2689 ^ for_j_152; MASKC_PIN(t_2696);
+    uint32_t t_2697 = ~t_2669; MASKC_PIN(t_2697);
+    uint32_t rest_152 = t_2697 & random_156; MASKC_PIN(rest_152);
+    uint32_t t_2698 = t_2696 ^ rest_152; MASKC_PIN(t_2698);
+    uint32_t t_2699 = t_2685; MASKC_PIN(t_2699);
+    uint32_t t_2700 = t_2694; MASKC_PIN(t_2700);
+    uint32_t t_2701 = t_2698; MASKC_PIN(t_2701);
+    uint32_t t_2702 = t_2655 ^ t_2699; MASKC_PIN(t_2702);
+    uint32_t t_2703 = t_2656 ^ t_2700; MASKC_PIN(t_2703);
+    uint32_t t_2704 = t_2657 ^ t_2701; MASKC_PIN(t_2704);
+    uint32_t t_2705 = t_476 ^ t_2702; MASKC_PIN(t_2705);
+    uint32_t t_2706 = t_477 ^ t_2703; MASKC_PIN(t_2706);
+    uint32_t t_2707 = t_478 ^ t_2704; MASKC_PIN(t_2707);
+    uint32_t t_2708 = t_2428 & 0xffffu; MASKC_PIN(t_2708);
+    uint32_t t_2709 = t_2430 & t_2707; MASKC_PIN(t_2709);
+    uint32_t random_157 = maskc_load_u16(fresh_1 + 540);
+    uint32_t t_2710 = t_2705 ^ random_157; MASKC_PIN(t_2710);
+    uint32_t both_51 = t_2710 ^ t_2706; MASKC_PIN(both_51);
+    uint32_t t_2711 = t_2708 & both_51; MASKC_PIN(t_2711);
+    uint32_t t_2712 = ~t_2429; MASKC_PIN(t_2712);
+    uint32_t t_2713 = t_2712 & random_157; MASKC_PIN(t_2713);
+    uint32_t for_j_153 = t_2429 & both_51; MASKC_PIN(for_j_153);
+    uint32_t t_2714 = ~t_2708; MASKC_PIN(t_2714);
+    uint32_t rest_153 = t_2714 & random_157; MASKC_PIN(rest_153);
+    uint32_t t_2715 = t_2711 ^ rest_153; MASKC_PIN(t_2715);
+    uint32_t t_2716 = t_2713 ^ for_j_153; MASKC_PIN(t_2716);
+    uint32_t random_158 = maskc_load_u16(fresh_1 + 544);
+    uint32_t t_2717 = t_2707 ^ random_158; MASKC_PIN(t_2717);
+    uint32_t for_i_102 = t_2708 & t_2717; MASKC_PIN(for_i_102);
+    uint32_t t_2718 = t_2715 ^ for_i_102; MASKC_PIN(t_2718);
+    uint32_t t_2719 = ~t_2708; MASKC_PIN(t_2719);
+    uint32_t t_2720 = t_2719 & random_158; MASKC_PIN(t_2720);
+    uint32_t t_2721 = t_2718 ^ t_2720; MASKC_PIN(t_2721);
+    uint32_t t_2722 = t_2705 ^ random_158; MASKC_PIN(t_2722);
+    uint32_t for_j_154 = t_2430 & t_2722; MASKC_PIN(for_j_154);
+    uint32_t t_2723 = t_2709 ^ for_j_154; MASKC_PIN(t_2723);
+    uint32_t t_2724 = ~t_2430; MASKC_PIN(t_2724);
+    uint32_t rest_154 = t_2724 & random_158; MASKC_PIN(rest_154);
+    uint32_t t_2725 = t_2723 ^ rest_154; MASKC_PIN(t_2725);
+    uint32_t random_159 = maskc_load_u16(fresh_1 + 548);
+    uint32_t t_2726 = t_2707 ^ random_159; MASKC_PIN(t_2726);
+    uint32_t for_i_103 = t_2429 & t_2726; MASKC_PIN(for_i_103);
+    uint32_t t_2727 = t_2716 ^ for_i_103; MASKC_PIN(t_2727);
+    uint32_t t_2728 = ~t_2429; MASKC_PIN(t_2728);
+    uint32_t t_2729 = t_2728 & random_159; MASKC_PIN(t_2729);
+    uint32_t t_2730 = t_2727 ^ t_2729; MASKC_PIN(t_2730);
+    uint32_t t_2731 = t_2706 ^ random_159; MASKC_PIN(t_2731);
+    uint32_t for_j_155 = t_2430 & t_2731; MASKC_PIN(for_j_155);
+    uint32_t t_2732 = t_2725 ^ for_j_155; MASKC_PIN(t_2732);
+    uint32_t t_2733 = ~t_2430; MASKC_PIN(t_2733);
+    uint32_t rest_155 = t_2733 & random_159; MASKC_PIN(rest_155);
+    uint32_t t_2734 = t_2732 ^ rest_155; MASKC_PIN(t_2734);
+    uint32_t t_2735 = t_2721; MASKC_PIN(t_2735);
+    uint32_t t_2736 = t_2730; MASKC_PIN(t_2736);
+    uint32_t t_2737 = t_2734; MASKC_PIN(t_2737);
+    uint32_t t_2738 = t_476 ^ t_2735; MASKC_PIN(t_2738);
+    uint32_t t_2739 = t_477 ^ t_2736; MASKC_PIN(t_2739);
+    uint32_t t_2740 = t_478 ^ t_2737; MASKC_PIN(t_2740);
+    uint32_t t_2741 = t_2738 & 0xaaau; MASKC_PIN(t_2741);
+    uint32_t t_2742 = t_2739 & 0xaaau; MASKC_PIN(t_2742);
+    uint32_t t_2743 = t_2740 & 0xaaau; MASKC_PIN(t_2743);
+    uint32_t t_2744 = t_2702 & 0xaaau; MASKC_PIN(t_2744);
+    uint32_t t_2745 = t_2703 & 0xaaau; MASKC_PIN(t_2745);
+    uint32_t t_2746 = t_2704 & 0xaaau; MASKC_PIN(t_2746);
+    uint32_t t_2747 = t_2741 << 1u; MASKC_PIN(t_2747);
+    uint32_t t_2748 = t_2742 << 1u; MASKC_PIN(t_2748);
+    uint32_t t_2749 = t_2743 << 1u; MASKC_PIN(t_2749);
+    uint32_t t_2750 = t_2744 ^ t_2747; MASKC_PIN(t_2750);
+    uint32_t t_2751 = t_2745 ^ t_2748; MASKC_PIN(t_2751);
+    uint32_t t_2752 = t_2746 ^ t_2749; MASKC_PIN(t_2752);
+    uint32_t t_2753 = t_2750 ^ 1u; MASKC_PIN(t_2753);
+    uint32_t t_2754 = t_2428 ^ t_2753; MASKC_PIN(t_2754);
+    uint32_t t_2755 = t_2429 ^ t_2751; MASKC_PIN(t_2755);
+    uint32_t t_2756 = t_2430 ^ t_2752; MASKC_PIN(t_2756);
+    /* fpr.mask:51 */
+    uint64_t t_2757 = t_2387 >> 3u; MASKC_PIN(t_2757);
+    uint64_t t_2758 = t_2388 >> 3u; MASKC_PIN(t_2758);
+    uint64_t t_2759 = t_2389 >> 3u; MASKC_PIN(t_2759);
+    uint32_t t_2760 = ~t_2602; MASKC_PIN(t_2760);
+    uint32_t t_2761 = t_2760 & 1u; MASKC_PIN(t_2761);
+    uint32_t t_2762 = t_2603 & 1u; MASKC_PIN(t_2762);
+    uint32_t t_2763 = t_2604 & 1u; MASKC_PIN(t_2763);
+    uint64_t t_2764 = t_2757 << 1u; MASKC_PIN(t_2764);
+    uint64_t t_2765 = t_2758 << 1u; MASKC_PIN(t_2765);
+    uint64_t t_2766 = t_2759 << 1u; MASKC_PIN(t_2766);
+    uint64_t t_2767 = (uint64_t)t_2761; MASKC_PIN(t_2767);
+    uint64_t t_2768 = (uint64_t)t_2762; MASKC_PIN(t_2768);
+    uint64_t t_2769 = (uint64_t)t_2763; MASKC_PIN(t_2769);
+    uint64_t mantissa_0 = t_2764 ^ t_2767; MASKC_PIN(mantissa_0);
+    uint64_t mantissa_1 = t_2765 ^ t_2768; MASKC_PIN(mantissa_1);
+    uint64_t mantissa_2 = t_2766 ^ t_2769; MASKC_PIN(mantissa_2);
+    uint64_t t_2770 = mantissa_0 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_2770);
+    uint64_t t_2771 = mantissa_1 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_2771);
+    uint64_t t_2772 = mantissa_2 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_2772);
+    /* fpr.mask:52 */
+    uint64_t t_2773 = chosen_0_0 >> 63u; MASKC_PIN(t_2773);
+    uint64_t t_2774 = chosen_0_1 >> 63u; MASKC_PIN(t_2774);
+    uint64_t t_2775 = chosen_0_2 >> 63u; MASKC_PIN(t_2775);
+    uint32_t t_2776 = (uint32_t)t_2773; MASKC_PIN(t_2776);
+    uint32_t t_2777 = (uint32_t)t_2774; MASKC_PIN(t_2777);
+    uint32_t t_2778 = (uint32_t)t_2775; MASKC_PIN(t_2778);
+    uint32_t t_2779 = t_2754 >> 11u; MASKC_PIN(t_2779);
+    uint32_t t_2780 = t_2755 >> 11u; MASKC_PIN(t_2780);
+    uint32_t t_2781 = t_2756 >> 11u; MASKC_PIN(t_2781);
+    uint32_t t_2782 = ~t_2779; MASKC_PIN(t_2782);
+    uint32_t t_2783 = t_2782 & 255u; MASKC_PIN(t_2783);
+    /* fpr.mask:52 pini_and<u8> */
+    uint32_t t_2784 = t_2398 & t_2781; MASKC_PIN(t_2784);
+    uint32_t random_160 = maskc_load_u8(fresh_1 + 552);
+    uint32_t t_2785 = t_2783 ^ random_160; MASKC_PIN(t_2785);
+    uint32_t both_52 = t_2785 ^ t_2780; MASKC_PIN(both_52);
+    uint32_t t_2786 = t_2396 & both_52; MASKC_PIN(t_2786);
+    uint32_t t_2787 = ~t_2397; MASKC_PIN(t_2787);
+    uint32_t t_2788 = t_2787 & random_160; MASKC_PIN(t_2788);
+    uint32_t for_j_156 = t_2397 & both_52; MASKC_PIN(for_j_156);
+    uint32_t t_2789 = ~t_2396; MASKC_PIN(t_2789);
+    uint32_t rest_156 = t_2789 & random_160; MASKC_PIN(rest_156);
+    uint32_t t_2790 = t_2786 ^ rest_156; MASKC_PIN(t_2790);
+    uint32_t t_2791 = t_2788 ^ for_j_156; MASKC_PIN(t_2791);
+    uint32_t random_161 = maskc_load_u8(fresh_1 + 556);
+    uint32_t t_2792 = t_2781 ^ random_161; MASKC_PIN(t_2792);
+    uint32_t for_i_104 = t_2396 & t_2792; MASKC_PIN(for_i_104);
+    uint32_t t_2793 = t_2790 ^ for_i_104; MASKC_PIN(t_2793);
+    uint32_t t_2794 = ~t_2396; MASKC_PIN(t_2794);
+    uint32_t t_2795 = t_2794 & random_161; MASKC_PIN(t_2795);
+    uint32_t t_2796 = t_2793 ^ t_2795; MASKC_PIN(t_2796);
+    uint32_t t_2797 = t_2783 ^ random_161; MASKC_PIN(t_2797);
+    uint32_t for_j_157 = t_2398 & t_2797; MASKC_PIN(for_j_157);
+    uint32_t t_2798 = t_2784 ^ for_j_157; MASKC_PIN(t_2798);
+    uint32_t t_2799 = ~t_2398; MASKC_PIN(t_2799);
+    uint32_t rest_157 = t_2799 & random_161; MASKC_PIN(rest_157);
+    uint32_t t_2800 = t_2798 ^ rest_157; MASKC_PIN(t_2800);
+    uint32_t random_162 = maskc_load_u8(fresh_1 + 560);
+    uint32_t t_2801 = t_2781 ^ random_162; MASKC_PIN(t_2801);
+    uint32_t for_i_105 = t_2397 & t_2801; MASKC_PIN(for_i_105);
+    uint32_t t_2802 = t_2791 ^ for_i_105; MASKC_PIN(t_2802);
+    uint32_t t_2803 = ~t_2397; MASKC_PIN(t_2803);
+    uint32_t t_2804 = t_2803 & random_162; MASKC_PIN(t_2804);
+    uint32_t t_2805 = t_2802 ^ t_2804; MASKC_PIN(t_2805);
+    uint32_t t_2806 = t_2780 ^ random_162; MASKC_PIN(t_2806);
+    uint32_t for_j_158 = t_2398 & t_2806; MASKC_PIN(for_j_158);
+    uint32_t t_2807 = t_2800 ^ for_j_158; MASKC_PIN(t_2807);
+    uint32_t t_2808 = ~t_2398; MASKC_PIN(t_2808);
+    uint32_t rest_158 = t_2808 & random_162; MASKC_PIN(rest_158);
+    uint32_t t_2809 = t_2807 ^ rest_158; MASKC_PIN(t_2809);
+    uint32_t t_2810 = t_2796; MASKC_PIN(t_2810);
+    uint32_t t_2811 = t_2805; MASKC_PIN(t_2811);
+    uint32_t t_2812 = t_2809; MASKC_PIN(t_2812);
+    /* fpr.mask:52 */
+    uint32_t t_2813 = t_2810 & 1u; MASKC_PIN(t_2813);
+    uint32_t t_2814 = t_2811 & 1u; MASKC_PIN(t_2814);
+    uint32_t t_2815 = t_2812 & 1u; MASKC_PIN(t_2815);
+    uint32_t t_2816 = t_2754 & 0x7ffu; MASKC_PIN(t_2816);
+    uint32_t t_2817 = t_2755 & 0x7ffu; MASKC_PIN(t_2817);
+    uint32_t t_2818 = t_2756 & 0x7ffu; MASKC_PIN(t_2818);
+    uint8_t t_2819[3];
+    maskc_store_u8(t_2819, t_2776);
+    maskc_store_u8(&t_2819[1], t_2777);
+    maskc_store_u8(&t_2819[2], t_2778);
+    uint8_t t_2820[3];
+    maskc_store_u8(t_2820, t_2813);
+    maskc_store_u8(&t_2820[1], t_2814);
+    maskc_store_u8(&t_2820[2], t_2815);
+    uint16_t t_2821[3];
+    maskc_store_u16(t_2821, t_2816);
+    maskc_store_u16(&t_2821[1], t_2817);
+    maskc_store_u16(&t_2821[2], t_2818);
+    uint64_t t_2822[3];
+    maskc_store_u64(t_2822, t_2770);
+    maskc_store_u64(&t_2822[1], t_2771);
+    maskc_store_u64(&t_2822[2], t_2772);
+    MASKC_TRY(fpr_round_masked_fn(state, result_1, t_2819, t_2820, t_2821, t_2822));
+    /* fpr.mask:55 isw<u64> */
+    MASKC_RESERVE(fresh_2, 0, 16, maskc_refill);
+    /* fpr.mask:55 */
+    uint64_t t_2823 = maskc_load_u64(result_1);
+    uint64_t t_2824 = maskc_load_u64(&result_1[1]);
+    uint64_t t_2825 = maskc_load_u64(&result_1[2]);
+    /* fpr.mask:55 isw<u64> */
+    uint64_t random_163 = maskc_load_u64(fresh_2 + 0);
+    uint64_t random_164 = maskc_load_u64(fresh_2 + 8);
+    uint64_t t_2826 = t_2823 ^ random_163; MASKC_PIN(t_2826);
+    uint64_t t_2827 = random_164 ^ random_163; MASKC_PIN(t_2827);
+    uint64_t t_2828 = t_2824 ^ t_2827; MASKC_PIN(t_2828);
+    uint64_t t_2829 = t_2825 ^ random_164; MASKC_PIN(t_2829);
+    uint64_t t_2830 = t_2826; MASKC_PIN(t_2830);
+    uint64_t t_2831 = t_2828; MASKC_PIN(t_2831);
+    uint64_t t_2832 = t_2829; MASKC_PIN(t_2832);
+    /* fpr.mask:55 */
+    maskc_store_u64(result_0, t_2830);
+    maskc_store_u64(&result_0[1], t_2831);
+    maskc_store_u64(&result_0[2], t_2832);
     return MASKC_OK;
 }
 
@@ -7559,7 +8741,7 @@ static MASKC_NOINLINE int fpr_mul_fn(
     const uint64_t *y_0)
 {
     maskc_mark(state);
-    /* fpr.mask:74 isw<u64> */
+    /* fpr.mask:59 isw<u64> */
     MASKC_RESERVE(fresh_0, 0, 904, maskc_refill);
     uint64_t x_1 = maskc_load_u64(x_0);
     uint64_t x_2 = maskc_load_u64(&x_0[1]);
@@ -7585,14 +8767,14 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint64_t t_11 = t_7; MASKC_PIN(t_11);
     uint64_t t_12 = t_9; MASKC_PIN(t_12);
     uint64_t t_13 = t_10; MASKC_PIN(t_13);
-    /* fpr.mask:74 */
+    /* fpr.mask:59 */
     uint64_t result_1[3];
-    /* fpr.mask:19 */
+    /* fpr.mask:16 */
     uint64_t t_14 = t_4 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_14);
     uint64_t t_15 = t_5 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_15);
     uint64_t t_16 = t_6 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_16);
     uint64_t t_17 = t_14 ^ UINT64_C(0x10000000000000); MASKC_PIN(t_17);
-    /* fpr.mask:75 convert.word_to_arith */
+    /* fpr.mask:60 convert.word_to_arith */
     uint64_t random_4 = maskc_load_u64(fresh_0 + 32);
     uint64_t random_5 = maskc_load_u64(fresh_0 + 40);
     uint64_t r_0 = random_5 & UINT64_C(0x3ffffffffff); MASKC_PIN(r_0);
@@ -7693,12 +8875,12 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint64_t t_94 = t_63; MASKC_PIN(t_94);
     uint64_t t_95 = t_86; MASKC_PIN(t_95);
     uint64_t t_96 = t_87; MASKC_PIN(t_96);
-    /* fpr.mask:19 */
+    /* fpr.mask:16 */
     uint64_t t_97 = t_11 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_97);
     uint64_t t_98 = t_12 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_98);
     uint64_t t_99 = t_13 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_99);
     uint64_t t_100 = t_97 ^ UINT64_C(0x10000000000000); MASKC_PIN(t_100);
-    /* fpr.mask:75 convert.word_to_arith */
+    /* fpr.mask:60 convert.word_to_arith */
     uint64_t random_18 = maskc_load_u64(fresh_0 + 144);
     uint64_t random_19 = maskc_load_u64(fresh_0 + 152);
     uint64_t r_7 = random_19 & UINT64_C(0x3ffffffffff); MASKC_PIN(r_7);
@@ -7799,7 +8981,7 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint64_t t_177 = t_146; MASKC_PIN(t_177);
     uint64_t t_178 = t_169; MASKC_PIN(t_178);
     uint64_t t_179 = t_170; MASKC_PIN(t_179);
-    /* fpr.mask:75 isw_mul<u106> */
+    /* fpr.mask:60 isw_mul<u106> */
     uint64_t t_180 = t_91 * t_174; MASKC_PIN(t_180);
     uint64_t t_181 = maskc_high64(t_91, t_174, UINT64_C(0), UINT64_C(0)); MASKC_PIN(t_181);
     uint64_t t_182 = t_91 * t_175; MASKC_PIN(t_182);
@@ -7911,7 +9093,7 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint64_t t_282 = t_265; MASKC_PIN(t_282);
     uint64_t t_283 = t_276; MASKC_PIN(t_283);
     uint64_t t_284 = t_278; MASKC_PIN(t_284);
-    /* fpr.mask:75 adder.sum_of_shares */
+    /* fpr.mask:60 adder.sum_of_shares */
     uint64_t random_38 = maskc_load_u64(fresh_0 + 304);
     uint64_t t_285 = t_279 ^ random_38; MASKC_PIN(t_285);
     uint64_t t_286 = t_279 & t_285; MASKC_PIN(t_286);
@@ -9013,14 +10195,14 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint64_t t_1177 = t_347 ^ t_1171; MASKC_PIN(t_1177);
     uint64_t t_1178 = t_348 ^ t_1172; MASKC_PIN(t_1178);
     uint64_t t_1179 = t_349 ^ t_1173; MASKC_PIN(t_1179);
-    /* fpr.mask:76 */
+    /* fpr.mask:61 */
     uint64_t t_1180 = t_1175 >> 41u; MASKC_PIN(t_1180);
     uint64_t t_1181 = t_1177 >> 41u; MASKC_PIN(t_1181);
     uint64_t t_1182 = t_1179 >> 41u; MASKC_PIN(t_1182);
     uint32_t t_1183 = (uint32_t)t_1180; MASKC_PIN(t_1183);
     uint32_t t_1184 = (uint32_t)t_1181; MASKC_PIN(t_1184);
     uint32_t t_1185 = (uint32_t)t_1182; MASKC_PIN(t_1185);
-    /* fpr.mask:77 */
+    /* fpr.mask:62 */
     uint64_t t_1186 = t_1175 << 13u; MASKC_PIN(t_1186);
     uint64_t t_1187 = t_1174 >> 51u; MASKC_PIN(t_1187);
     uint64_t t_1188 = t_1187 ^ t_1186; MASKC_PIN(t_1188);
@@ -9039,7 +10221,7 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint64_t t_1201 = t_1179 << 14u; MASKC_PIN(t_1201);
     uint64_t t_1202 = t_1178 >> 50u; MASKC_PIN(t_1202);
     uint64_t t_1203 = t_1202 ^ t_1201; MASKC_PIN(t_1203);
-    /* fpr.mask:77 compare.select */
+    /* fpr.mask:62 compare.select */
     uint32_t t_1204 = t_1183 << 31u; MASKC_PIN(t_1204);
     uint32_t t_1205 = t_1184 << 31u; MASKC_PIN(t_1205);
     uint32_t t_1206 = t_1185 << 31u; MASKC_PIN(t_1206);
@@ -9102,7 +10284,7 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint64_t chosen_0 = t_1197 ^ t_1248; MASKC_PIN(chosen_0);
     uint64_t chosen_1 = t_1200 ^ t_1249; MASKC_PIN(chosen_1);
     uint64_t chosen_2 = t_1203 ^ t_1250; MASKC_PIN(chosen_2);
-    /* fpr.mask:78 */
+    /* fpr.mask:63 */
     uint64_t t_1251 = chosen_0 >> 1u; MASKC_PIN(t_1251);
     uint64_t t_1252 = chosen_1 >> 1u; MASKC_PIN(t_1252);
     uint64_t t_1253 = chosen_2 >> 1u; MASKC_PIN(t_1253);
@@ -9121,7 +10303,7 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint64_t t_1266 = t_1263 ^ t_1257; MASKC_PIN(t_1266);
     uint64_t t_1267 = t_1264 ^ t_1258; MASKC_PIN(t_1267);
     uint64_t t_1268 = t_1265 ^ t_1259; MASKC_PIN(t_1268);
-    /* fpr.mask:78 compare.is_zero */
+    /* fpr.mask:63 compare.is_zero */
     uint64_t t_1269 = ~t_1266; MASKC_PIN(t_1269);
     uint32_t t_1270 = (uint32_t)t_1269; MASKC_PIN(t_1270);
     uint32_t t_1271 = (uint32_t)t_1267; MASKC_PIN(t_1271);
@@ -9184,7 +10366,7 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint32_t t_1316 = t_1310 & 0xffffu; MASKC_PIN(t_1316);
     uint32_t t_1317 = t_1311 & 0xffffu; MASKC_PIN(t_1317);
     uint32_t t_1318 = t_1312 & 0xffffu; MASKC_PIN(t_1318);
-    /* fpr.mask:14 */
+    /* fpr.mask:11 */
     uint64_t t_1319 = t_4 >> 52u; MASKC_PIN(t_1319);
     uint64_t t_1320 = t_5 >> 52u; MASKC_PIN(t_1320);
     uint64_t t_1321 = t_6 >> 52u; MASKC_PIN(t_1321);
@@ -9203,7 +10385,7 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint32_t t_1334 = t_1331 & 0x7ffu; MASKC_PIN(t_1334);
     uint32_t t_1335 = t_1332 & 0x7ffu; MASKC_PIN(t_1335);
     uint32_t t_1336 = t_1333 & 0x7ffu; MASKC_PIN(t_1336);
-    /* fpr.mask:81 adder.add */
+    /* fpr.mask:66 adder.add */
     uint32_t t_1337 = t_1325 ^ t_1334; MASKC_PIN(t_1337);
     uint32_t t_1338 = t_1326 ^ t_1335; MASKC_PIN(t_1338);
     uint32_t t_1339 = t_1327 ^ t_1336; MASKC_PIN(t_1339);
@@ -9249,7 +10431,7 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint32_t t_1379 = t_1370 ^ t_1358; MASKC_PIN(t_1379);
     uint32_t t_1380 = t_1371 ^ t_1359; MASKC_PIN(t_1380);
     uint32_t t_1381 = t_1372 ^ t_1360; MASKC_PIN(t_1381);
-    /* fpr.mask:78 compare.is_zero */
+    /* fpr.mask:63 compare.is_zero */
     uint32_t t_1382 = t_1376 << 16u; MASKC_PIN(t_1382);
     uint32_t t_1383 = t_1377 << 16u; MASKC_PIN(t_1383);
     uint32_t t_1384 = t_1378 << 16u; MASKC_PIN(t_1384);
@@ -9315,7 +10497,7 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint32_t t_1432 = t_1420 & 255u; MASKC_PIN(t_1432);
     uint32_t t_1433 = t_1421 & 255u; MASKC_PIN(t_1433);
     uint32_t t_1434 = t_1422 & 255u; MASKC_PIN(t_1434);
-    /* fpr.mask:81 adder.add */
+    /* fpr.mask:66 adder.add */
     uint32_t t_1435 = t_1370 ^ t_1426; MASKC_PIN(t_1435);
     uint32_t t_1436 = t_1371 ^ t_1427; MASKC_PIN(t_1436);
     uint32_t t_1437 = t_1372 ^ t_1428; MASKC_PIN(t_1437);
@@ -9337,12 +10519,12 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint32_t t_1453 = t_1450 & 0xffffu; MASKC_PIN(t_1453);
     uint32_t t_1454 = t_1451 & 0xffffu; MASKC_PIN(t_1454);
     uint32_t t_1455 = t_1452 & 0xffffu; MASKC_PIN(t_1455);
-    /* fpr.mask:82 compare.is_zero */
+    /* fpr.mask:67 compare.is_zero */
     uint32_t t_1456 = ~t_1325; MASKC_PIN(t_1456);
     uint32_t t_1457 = t_1456 >> 8u; MASKC_PIN(t_1457);
     uint32_t t_1458 = t_1326 >> 8u; MASKC_PIN(t_1458);
     uint32_t t_1459 = t_1327 >> 8u; MASKC_PIN(t_1459);
-    /* fpr.mask:78 compare.is_zero */
+    /* fpr.mask:63 compare.is_zero */
     uint32_t t_1460 = t_1447 << 8u; MASKC_PIN(t_1460);
     uint32_t t_1461 = t_1448 << 8u; MASKC_PIN(t_1461);
     uint32_t t_1462 = t_1449 << 8u; MASKC_PIN(t_1462);
@@ -9423,7 +10605,7 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint32_t t_1525 = t_1513 >> 4u; MASKC_PIN(t_1525);
     uint32_t t_1526 = t_1514 >> 4u; MASKC_PIN(t_1526);
     uint32_t t_1527 = t_1515 >> 4u; MASKC_PIN(t_1527);
-    /* fpr.mask:81 adder.add */
+    /* fpr.mask:66 adder.add */
     uint32_t t_1528 = t_1435 ^ t_1519; MASKC_PIN(t_1528);
     uint32_t t_1529 = t_1436 ^ t_1520; MASKC_PIN(t_1529);
     uint32_t t_1530 = t_1437 ^ t_1521; MASKC_PIN(t_1530);
@@ -9445,11 +10627,11 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint32_t t_1546 = t_1543 & 0xffffu; MASKC_PIN(t_1546);
     uint32_t t_1547 = t_1544 & 0xffffu; MASKC_PIN(t_1547);
     uint32_t t_1548 = t_1545 & 0xffffu; MASKC_PIN(t_1548);
-    /* fpr.mask:82 compare.is_zero */
+    /* fpr.mask:67 compare.is_zero */
     uint32_t t_1549 = t_1510 >> 28u; MASKC_PIN(t_1549);
     uint32_t t_1550 = t_1511 >> 28u; MASKC_PIN(t_1550);
     uint32_t t_1551 = t_1512 >> 28u; MASKC_PIN(t_1551);
-    /* fpr.mask:78 compare.is_zero */
+    /* fpr.mask:63 compare.is_zero */
     uint32_t t_1552 = t_1540 << 8u; MASKC_PIN(t_1552);
     uint32_t t_1553 = t_1541 << 8u; MASKC_PIN(t_1553);
     uint32_t t_1554 = t_1542 << 8u; MASKC_PIN(t_1554);
@@ -9530,7 +10712,7 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint32_t t_1617 = t_1605 >> 0x2u; MASKC_PIN(t_1617);
     uint32_t t_1618 = t_1606 >> 0x2u; MASKC_PIN(t_1618);
     uint32_t t_1619 = t_1607 >> 0x2u; MASKC_PIN(t_1619);
-    /* fpr.mask:81 adder.add */
+    /* fpr.mask:66 adder.add */
     uint32_t t_1620 = t_1528 ^ t_1611; MASKC_PIN(t_1620);
     uint32_t t_1621 = t_1529 ^ t_1612; MASKC_PIN(t_1621);
     uint32_t t_1622 = t_1530 ^ t_1613; MASKC_PIN(t_1622);
@@ -9549,11 +10731,11 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint32_t t_1635 = t_1629 & 0xffffu; MASKC_PIN(t_1635);
     uint32_t t_1636 = t_1630 & 0xffffu; MASKC_PIN(t_1636);
     uint32_t t_1637 = t_1631 & 0xffffu; MASKC_PIN(t_1637);
-    /* fpr.mask:82 compare.is_zero */
+    /* fpr.mask:67 compare.is_zero */
     uint32_t t_1638 = t_1602 >> 26u; MASKC_PIN(t_1638);
     uint32_t t_1639 = t_1603 >> 26u; MASKC_PIN(t_1639);
     uint32_t t_1640 = t_1604 >> 26u; MASKC_PIN(t_1640);
-    /* fpr.mask:78 compare.is_zero */
+    /* fpr.mask:63 compare.is_zero */
     uint32_t t_1641 = t_1632 << 8u; MASKC_PIN(t_1641);
     uint32_t t_1642 = t_1633 << 8u; MASKC_PIN(t_1642);
     uint32_t t_1643 = t_1634 << 8u; MASKC_PIN(t_1643);
@@ -9634,18 +10816,18 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint32_t t_1706 = t_1694 >> 1u; MASKC_PIN(t_1706);
     uint32_t t_1707 = t_1695 >> 1u; MASKC_PIN(t_1707);
     uint32_t t_1708 = t_1696 >> 1u; MASKC_PIN(t_1708);
-    /* fpr.mask:81 adder.add */
+    /* fpr.mask:66 adder.add */
     uint32_t t_1709 = t_1620 ^ t_1700; MASKC_PIN(t_1709);
     uint32_t t_1710 = t_1621 ^ t_1701; MASKC_PIN(t_1710);
     uint32_t t_1711 = t_1622 ^ t_1702; MASKC_PIN(t_1711);
     uint32_t t_1712 = t_1334 ^ t_1709; MASKC_PIN(t_1712);
     uint32_t t_1713 = t_1335 ^ t_1710; MASKC_PIN(t_1713);
     uint32_t t_1714 = t_1336 ^ t_1711; MASKC_PIN(t_1714);
-    /* fpr.mask:82 compare.is_zero */
+    /* fpr.mask:67 compare.is_zero */
     uint32_t t_1715 = t_1691 >> 25u; MASKC_PIN(t_1715);
     uint32_t t_1716 = t_1692 >> 25u; MASKC_PIN(t_1716);
     uint32_t t_1717 = t_1693 >> 25u; MASKC_PIN(t_1717);
-    /* fpr.mask:78 compare.is_zero */
+    /* fpr.mask:63 compare.is_zero */
     uint32_t t_1718 = t_1337 << 8u; MASKC_PIN(t_1718);
     uint32_t t_1719 = t_1338 << 8u; MASKC_PIN(t_1719);
     uint32_t t_1720 = t_1339 << 8u; MASKC_PIN(t_1720);
@@ -9717,7 +10899,7 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint32_t t_1774 = t_1768 >> 24u; MASKC_PIN(t_1774);
     uint32_t t_1775 = t_1769 >> 24u; MASKC_PIN(t_1775);
     uint32_t t_1776 = t_1770 >> 24u; MASKC_PIN(t_1776);
-    /* fpr.mask:78 */
+    /* fpr.mask:63 */
     uint32_t t_1777 = ~t_1768; MASKC_PIN(t_1777);
     uint32_t t_1778 = t_1777 & 1u; MASKC_PIN(t_1778);
     uint32_t t_1779 = t_1769 & 1u; MASKC_PIN(t_1779);
@@ -9734,7 +10916,7 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint64_t t_1787 = mantissa_0 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_1787);
     uint64_t t_1788 = mantissa_1 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_1788);
     uint64_t t_1789 = mantissa_2 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_1789);
-    /* fpr.mask:81 adder.add */
+    /* fpr.mask:66 adder.add */
     uint32_t t_1790 = t_1334 ^ t_1771; MASKC_PIN(t_1790);
     uint32_t t_1791 = t_1335 ^ t_1772; MASKC_PIN(t_1791);
     uint32_t t_1792 = t_1336 ^ t_1773; MASKC_PIN(t_1792);
@@ -9756,9 +10938,9 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint32_t t_1808 = t_1337 ^ t_1805; MASKC_PIN(t_1808);
     uint32_t t_1809 = t_1338 ^ t_1806; MASKC_PIN(t_1809);
     uint32_t t_1810 = t_1339 ^ t_1807; MASKC_PIN(t_1810);
-    /* fpr.mask:82 */
+    /* fpr.mask:67 */
     uint32_t t_1811 = ~t_1774; MASKC_PIN(t_1811);
-    /* fpr.mask:82 compare.is_zero */
+    /* fpr.mask:67 compare.is_zero */
     uint32_t t_1812 = ~t_1334; MASKC_PIN(t_1812);
     uint32_t t_1813 = t_1812 >> 8u; MASKC_PIN(t_1813);
     uint32_t t_1814 = t_1335 >> 8u; MASKC_PIN(t_1814);
@@ -9767,14 +10949,14 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint32_t t_1817 = t_1332 & 255u; MASKC_PIN(t_1817);
     uint32_t t_1818 = t_1333 & 255u; MASKC_PIN(t_1818);
     uint32_t t_1819 = t_1813 & 255u; MASKC_PIN(t_1819);
-    /* fpr.mask:82 */
+    /* fpr.mask:67 */
     uint32_t t_1820 = t_1808 >> 0xau; MASKC_PIN(t_1820);
     uint32_t t_1821 = t_1809 >> 0xau; MASKC_PIN(t_1821);
     uint32_t t_1822 = t_1810 >> 0xau; MASKC_PIN(t_1822);
     uint32_t t_1823 = t_1808 >> 11u; MASKC_PIN(t_1823);
     uint32_t t_1824 = t_1809 >> 11u; MASKC_PIN(t_1824);
     uint32_t t_1825 = t_1810 >> 11u; MASKC_PIN(t_1825);
-    /* fpr.mask:82 compare.is_zero */
+    /* fpr.mask:67 compare.is_zero */
     uint32_t t_1826 = t_1820 << 8u; MASKC_PIN(t_1826);
     uint32_t t_1827 = t_1821 << 8u; MASKC_PIN(t_1827);
     uint32_t t_1828 = t_1822 << 8u; MASKC_PIN(t_1828);
@@ -9966,11 +11148,11 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint32_t t_1966 = t_1952; MASKC_PIN(t_1966);
     uint32_t t_1967 = t_1961; MASKC_PIN(t_1967);
     uint32_t t_1968 = t_1965; MASKC_PIN(t_1968);
-    /* fpr.mask:82 */
+    /* fpr.mask:67 */
     uint32_t t_1969 = ~t_1966; MASKC_PIN(t_1969);
     uint32_t t_1970 = t_1811 & 255u; MASKC_PIN(t_1970);
     uint32_t t_1971 = t_1969 & 255u; MASKC_PIN(t_1971);
-    /* fpr.mask:82 pini_and<u8> */
+    /* fpr.mask:67 pini_and<u8> */
     uint32_t t_1972 = t_1776 & t_1968; MASKC_PIN(t_1972);
     uint32_t random_125 = maskc_load_u8(fresh_0 + 880);
     uint32_t t_1973 = t_1971 ^ random_125; MASKC_PIN(t_1973);
@@ -10012,14 +11194,14 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint32_t t_1998 = t_1984; MASKC_PIN(t_1998);
     uint32_t t_1999 = t_1993; MASKC_PIN(t_1999);
     uint32_t t_2000 = t_1997; MASKC_PIN(t_2000);
-    /* fpr.mask:82 compare.or */
+    /* fpr.mask:67 compare.or */
     uint32_t t_2001 = t_1820 ^ t_1823; MASKC_PIN(t_2001);
     uint32_t t_2002 = t_1821 ^ t_1824; MASKC_PIN(t_2002);
     uint32_t t_2003 = t_1822 ^ t_1825; MASKC_PIN(t_2003);
     uint32_t t_2004 = t_2001 ^ t_1870; MASKC_PIN(t_2004);
     uint32_t t_2005 = t_2002 ^ t_1871; MASKC_PIN(t_2005);
     uint32_t t_2006 = t_2003 ^ t_1872; MASKC_PIN(t_2006);
-    /* fpr.mask:82 pini_and<u8> */
+    /* fpr.mask:67 pini_and<u8> */
     uint32_t t_2007 = t_2000 & t_2006; MASKC_PIN(t_2007);
     uint32_t random_128 = maskc_load_u8(fresh_0 + 892);
     uint32_t t_2008 = t_2004 ^ random_128; MASKC_PIN(t_2008);
@@ -10061,11 +11243,11 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint32_t t_2033 = t_2019; MASKC_PIN(t_2033);
     uint32_t t_2034 = t_2028; MASKC_PIN(t_2034);
     uint32_t t_2035 = t_2032; MASKC_PIN(t_2035);
-    /* fpr.mask:82 */
+    /* fpr.mask:67 */
     uint32_t t_2036 = t_2033 & 1u; MASKC_PIN(t_2036);
     uint32_t t_2037 = t_2034 & 1u; MASKC_PIN(t_2037);
     uint32_t t_2038 = t_2035 & 1u; MASKC_PIN(t_2038);
-    /* fpr.mask:83 */
+    /* fpr.mask:68 */
     uint64_t t_2039 = t_4 >> 63u; MASKC_PIN(t_2039);
     uint64_t t_2040 = t_5 >> 63u; MASKC_PIN(t_2040);
     uint64_t t_2041 = t_6 >> 63u; MASKC_PIN(t_2041);
@@ -10102,13 +11284,13 @@ static MASKC_NOINLINE int fpr_mul_fn(
     maskc_store_u64(&t_2061[1], t_1788);
     maskc_store_u64(&t_2061[2], t_1789);
     MASKC_TRY(fpr_round_masked_fn(state, result_1, t_2058, t_2059, t_2060, t_2061));
-    /* fpr.mask:74 isw<u64> */
+    /* fpr.mask:59 isw<u64> */
     MASKC_RESERVE(fresh_1, 0, 16, maskc_refill);
-    /* fpr.mask:74 */
+    /* fpr.mask:59 */
     uint64_t t_2062 = maskc_load_u64(result_1);
     uint64_t t_2063 = maskc_load_u64(&result_1[1]);
     uint64_t t_2064 = maskc_load_u64(&result_1[2]);
-    /* fpr.mask:74 isw<u64> */
+    /* fpr.mask:59 isw<u64> */
     uint64_t random_131 = maskc_load_u64(fresh_1 + 0);
     uint64_t random_132 = maskc_load_u64(fresh_1 + 8);
     uint64_t t_2065 = t_2062 ^ random_131; MASKC_PIN(t_2065);
@@ -10118,7 +11300,7 @@ static MASKC_NOINLINE int fpr_mul_fn(
     uint64_t t_2069 = t_2065; MASKC_PIN(t_2069);
     uint64_t t_2070 = t_2067; MASKC_PIN(t_2070);
     uint64_t t_2071 = t_2068; MASKC_PIN(t_2071);
-    /* fpr.mask:74 */
+    /* fpr.mask:59 */
     maskc_store_u64(result_0, t_2069);
     maskc_store_u64(&result_0[1], t_2070);
     maskc_store_u64(&result_0[2], t_2071);
@@ -10132,7 +11314,7 @@ static MASKC_NOINLINE int fpr_div_fn(
     const uint64_t *y_0)
 {
     maskc_mark(state);
-    /* fpr.mask:89 isw<u64> */
+    /* fpr.mask:74 isw<u64> */
     MASKC_RESERVE(fresh_0, 0, 32, maskc_refill);
     uint64_t x_1 = maskc_load_u64(x_0);
     uint64_t x_2 = maskc_load_u64(&x_0[1]);
@@ -10158,46 +11340,48 @@ static MASKC_NOINLINE int fpr_div_fn(
     uint64_t t_11 = t_7; MASKC_PIN(t_11);
     uint64_t t_12 = t_9; MASKC_PIN(t_12);
     uint64_t t_13 = t_10; MASKC_PIN(t_13);
-    /* fpr.mask:89 */
+    /* fpr.mask:74 */
     uint64_t result_1[3];
-    /* fpr.mask:19 */
+    /* fpr.mask:16 */
     uint64_t t_14 = t_4 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_14);
     uint64_t t_15 = t_5 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_15);
     uint64_t t_16 = t_6 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_16);
     uint64_t t_17 = t_14 ^ UINT64_C(0x10000000000000); MASKC_PIN(t_17);
-    /* fpr.mask:90 */
+    /* fpr.mask:75 */
     uint64_t __attribute__((unused)) remainder_0_at0 = 0, remainder_0_at1 = 0, remainder_0_at2 = 0;
     remainder_0_at0 = t_17;
     remainder_0_at1 = t_15;
     remainder_0_at2 = t_16;
-    /* fpr.mask:91 */
+    /* fpr.mask:76 */
     uint64_t __attribute__((unused)) quotient_0_at0 = 0, quotient_0_at1 = 0, quotient_0_at2 = 0;
     quotient_0_at0 = UINT64_C(1);
     quotient_0_at1 = UINT64_C(0);
     quotient_0_at2 = UINT64_C(0);
-    /* fpr.mask:92 */
+    /* fpr.mask:77 */
     for (int32_t i_0 = 0; i_0 < 55; i_0++) {
-        /* fpr.mask:95 adder.add */
+        /* fpr.mask:79 adder.add */
         MASKC_RESERVE(fresh_1, 0, 168, maskc_refill);
-        /* fpr.mask:93 */
+        /* fpr.mask:16 */
+        uint64_t t_18 = t_11 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_18);
+        uint64_t t_19 = t_12 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_19);
+        uint64_t t_20 = t_13 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_20);
+        uint64_t t_21 = t_18 ^ UINT64_C(0x10000000000000); MASKC_PIN(t_21);
+        /* fpr.mask:79 */
         uint64_t quotient_1 = quotient_0_at0; MASKC_PIN(quotient_1);
         uint64_t quotient_2 = quotient_0_at1; MASKC_PIN(quotient_2);
         uint64_t quotient_3 = quotient_0_at2; MASKC_PIN(quotient_3);
-        uint32_t t_18 = (uint32_t)quotient_1; MASKC_PIN(t_18);
-        uint32_t t_19 = (uint32_t)quotient_2; MASKC_PIN(t_19);
-        uint32_t t_20 = (uint32_t)quotient_3; MASKC_PIN(t_20);
-        uint32_t t_21 = t_18 & 1u; MASKC_PIN(t_21);
-        uint32_t t_22 = t_19 & 1u; MASKC_PIN(t_22);
-        uint32_t t_23 = t_20 & 1u; MASKC_PIN(t_23);
-        /* fpr.mask:19 */
-        uint64_t t_24 = t_11 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_24);
-        uint64_t t_25 = t_12 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_25);
-        uint64_t t_26 = t_13 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_26);
-        uint64_t t_27 = t_24 ^ UINT64_C(0x10000000000000); MASKC_PIN(t_27);
-        /* fpr.mask:32 compare.select */
-        uint32_t t_28 = t_21 << 31u; MASKC_PIN(t_28);
-        uint32_t t_29 = t_22 << 31u; MASKC_PIN(t_29);
-        uint32_t t_30 = t_23 << 31u; MASKC_PIN(t_30);
+        uint32_t t_22 = (uint32_t)quotient_1; MASKC_PIN(t_22);
+        uint32_t t_23 = (uint32_t)quotient_2; MASKC_PIN(t_23);
+        uint32_t t_24 = (uint32_t)quotient_3; MASKC_PIN(t_24);
+        uint32_t t_25 = t_22 & 1u; MASKC_PIN(t_25);
+        uint32_t t_26 = t_23 & 1u; MASKC_PIN(t_26);
+        uint32_t t_27 = t_24 & 1u; MASKC_PIN(t_27);
+        uint64_t remainder_1 = remainder_0_at0; MASKC_PIN(remainder_1);
+        uint64_t remainder_2 = remainder_0_at1; MASKC_PIN(remainder_2);
+        uint64_t remainder_3 = remainder_0_at2; MASKC_PIN(remainder_3);
+        uint32_t t_28 = t_25 << 31u; MASKC_PIN(t_28);
+        uint32_t t_29 = t_26 << 31u; MASKC_PIN(t_29);
+        uint32_t t_30 = t_27 << 31u; MASKC_PIN(t_30);
         uint32_t t_31 = (uint32_t)((int32_t)t_28 >> 31u); MASKC_PIN(t_31);
         uint32_t t_32 = (uint32_t)((int32_t)t_29 >> 31u); MASKC_PIN(t_32);
         uint32_t t_33 = (uint32_t)((int32_t)t_30 >> 31u); MASKC_PIN(t_33);
@@ -10210,18 +11394,13 @@ static MASKC_NOINLINE int fpr_div_fn(
         uint64_t t_40 = (uint64_t)t_33; MASKC_PIN(t_40);
         uint64_t t_41 = t_40 << 32u; MASKC_PIN(t_41);
         uint64_t t_42 = (uint64_t)((int64_t)t_41 >> 32u); MASKC_PIN(t_42);
-        /* fpr.mask:32 */
-        uint64_t t_43 = t_27 ^ t_36; MASKC_PIN(t_43);
-        uint64_t t_44 = t_25 ^ t_39; MASKC_PIN(t_44);
-        uint64_t t_45 = t_26 ^ t_42; MASKC_PIN(t_45);
-        /* fpr.mask:95 */
-        uint64_t remainder_1 = remainder_0_at0; MASKC_PIN(remainder_1);
-        uint64_t remainder_2 = remainder_0_at1; MASKC_PIN(remainder_2);
-        uint64_t remainder_3 = remainder_0_at2; MASKC_PIN(remainder_3);
-        uint64_t t_46 = (uint64_t)t_21; MASKC_PIN(t_46);
-        uint64_t t_47 = (uint64_t)t_22; MASKC_PIN(t_47);
-        uint64_t t_48 = (uint64_t)t_23; MASKC_PIN(t_48);
-        /* fpr.mask:95 adder.add */
+        uint64_t t_43 = t_21 ^ t_36; MASKC_PIN(t_43);
+        uint64_t t_44 = t_19 ^ t_39; MASKC_PIN(t_44);
+        uint64_t t_45 = t_20 ^ t_42; MASKC_PIN(t_45);
+        uint64_t t_46 = (uint64_t)t_25; MASKC_PIN(t_46);
+        uint64_t t_47 = (uint64_t)t_26; MASKC_PIN(t_47);
+        uint64_t t_48 = (uint64_t)t_27; MASKC_PIN(t_48);
+        /* fpr.mask:79 adder.add */
         uint64_t t_49 = remainder_1 ^ t_43; MASKC_PIN(t_49);
         uint64_t t_50 = remainder_2 ^ t_44; MASKC_PIN(t_50);
         uint64_t t_51 = remainder_3 ^ t_45; MASKC_PIN(t_51);
@@ -10665,7 +11844,7 @@ static MASKC_NOINLINE int fpr_div_fn(
         uint64_t t_405 = t_49 ^ t_402; MASKC_PIN(t_405);
         uint64_t t_406 = t_50 ^ t_403; MASKC_PIN(t_406);
         uint64_t t_407 = t_51 ^ t_404; MASKC_PIN(t_407);
-        /* fpr.mask:96 */
+        /* fpr.mask:80 */
         uint64_t t_408 = t_405 >> 54u; MASKC_PIN(t_408);
         uint64_t t_409 = t_406 >> 54u; MASKC_PIN(t_409);
         uint64_t t_410 = t_407 >> 54u; MASKC_PIN(t_410);
@@ -10691,7 +11870,7 @@ static MASKC_NOINLINE int fpr_div_fn(
         quotient_0_at0 = t_427;
         quotient_0_at1 = t_428;
         quotient_0_at2 = t_429;
-        /* fpr.mask:97 */
+        /* fpr.mask:81 */
         uint64_t t_430 = t_405 << 1u; MASKC_PIN(t_430);
         uint64_t t_431 = t_406 << 1u; MASKC_PIN(t_431);
         uint64_t t_432 = t_407 << 1u; MASKC_PIN(t_432);
@@ -10702,9 +11881,9 @@ static MASKC_NOINLINE int fpr_div_fn(
         remainder_0_at1 = t_434;
         remainder_0_at2 = t_435;
     }
-    /* fpr.mask:100 compare.select */
+    /* fpr.mask:84 compare.select */
     MASKC_RESERVE(fresh_2, 0, 108, maskc_refill);
-    /* fpr.mask:99 */
+    /* fpr.mask:83 */
     uint64_t quotient_4 = quotient_0_at0; MASKC_PIN(quotient_4);
     uint64_t quotient_5 = quotient_0_at1; MASKC_PIN(quotient_5);
     uint64_t quotient_6 = quotient_0_at2; MASKC_PIN(quotient_6);
@@ -10714,11 +11893,11 @@ static MASKC_NOINLINE int fpr_div_fn(
     uint32_t t_439 = (uint32_t)t_436; MASKC_PIN(t_439);
     uint32_t t_440 = (uint32_t)t_437; MASKC_PIN(t_440);
     uint32_t t_441 = (uint32_t)t_438; MASKC_PIN(t_441);
-    /* fpr.mask:100 */
+    /* fpr.mask:84 */
     uint64_t t_442 = quotient_4 >> 1u; MASKC_PIN(t_442);
     uint64_t t_443 = quotient_5 >> 1u; MASKC_PIN(t_443);
     uint64_t t_444 = quotient_6 >> 1u; MASKC_PIN(t_444);
-    /* fpr.mask:100 compare.select */
+    /* fpr.mask:84 compare.select */
     uint32_t t_445 = t_439 << 31u; MASKC_PIN(t_445);
     uint32_t t_446 = t_440 << 31u; MASKC_PIN(t_446);
     uint32_t t_447 = t_441 << 31u; MASKC_PIN(t_447);
@@ -10781,7 +11960,7 @@ static MASKC_NOINLINE int fpr_div_fn(
     uint64_t chosen_0 = quotient_4 ^ t_489; MASKC_PIN(chosen_0);
     uint64_t chosen_1 = quotient_5 ^ t_490; MASKC_PIN(chosen_1);
     uint64_t chosen_2 = quotient_6 ^ t_491; MASKC_PIN(chosen_2);
-    /* fpr.mask:14 */
+    /* fpr.mask:11 */
     uint64_t t_492 = t_4 >> 52u; MASKC_PIN(t_492);
     uint64_t t_493 = t_5 >> 52u; MASKC_PIN(t_493);
     uint64_t t_494 = t_6 >> 52u; MASKC_PIN(t_494);
@@ -10800,16 +11979,16 @@ static MASKC_NOINLINE int fpr_div_fn(
     uint32_t t_507 = t_504 & 0x7ffu; MASKC_PIN(t_507);
     uint32_t t_508 = t_505 & 0x7ffu; MASKC_PIN(t_508);
     uint32_t t_509 = t_506 & 0x7ffu; MASKC_PIN(t_509);
-    /* fpr.mask:101 */
+    /* fpr.mask:85 */
     uint32_t t_510 = ~t_507; MASKC_PIN(t_510);
-    /* fpr.mask:101 adder.carry_save */
+    /* fpr.mask:85 adder.carry_save */
     uint32_t t_511 = t_498 ^ t_510; MASKC_PIN(t_511);
     uint32_t t_512 = t_499 ^ t_508; MASKC_PIN(t_512);
     uint32_t t_513 = t_500 ^ t_509; MASKC_PIN(t_513);
     uint32_t t_514 = t_511 ^ 0x3feu; MASKC_PIN(t_514);
     uint32_t t_515 = t_498 ^ 0x3feu; MASKC_PIN(t_515);
     uint32_t t_516 = t_511 & 0xffffu; MASKC_PIN(t_516);
-    /* fpr.mask:102 compare.is_zero */
+    /* fpr.mask:86 compare.is_zero */
     uint32_t t_517 = ~t_498; MASKC_PIN(t_517);
     uint32_t t_518 = t_517 >> 8u; MASKC_PIN(t_518);
     uint32_t t_519 = t_499 >> 8u; MASKC_PIN(t_519);
@@ -10818,7 +11997,7 @@ static MASKC_NOINLINE int fpr_div_fn(
     uint32_t t_522 = t_496 & 255u; MASKC_PIN(t_522);
     uint32_t t_523 = t_497 & 255u; MASKC_PIN(t_523);
     uint32_t t_524 = t_518 & 255u; MASKC_PIN(t_524);
-    /* fpr.mask:101 adder.carry_save */
+    /* fpr.mask:85 adder.carry_save */
     uint32_t t_525 = t_521 << 16u; MASKC_PIN(t_525);
     uint32_t t_526 = t_522 << 16u; MASKC_PIN(t_526);
     uint32_t t_527 = t_523 << 16u; MASKC_PIN(t_527);
@@ -10890,7 +12069,7 @@ static MASKC_NOINLINE int fpr_div_fn(
     uint32_t t_581 = t_578 ^ t_439; MASKC_PIN(t_581);
     uint32_t t_582 = t_579 ^ t_440; MASKC_PIN(t_582);
     uint32_t t_583 = t_580 ^ t_441; MASKC_PIN(t_583);
-    /* fpr.mask:101 adder.add */
+    /* fpr.mask:85 adder.add */
     uint32_t t_584 = t_514 ^ t_581; MASKC_PIN(t_584);
     uint32_t t_585 = t_512 ^ t_582; MASKC_PIN(t_585);
     uint32_t t_586 = t_513 ^ t_583; MASKC_PIN(t_586);
@@ -10930,11 +12109,11 @@ static MASKC_NOINLINE int fpr_div_fn(
     uint32_t t_620 = t_611 ^ t_599; MASKC_PIN(t_620);
     uint32_t t_621 = t_612 ^ t_600; MASKC_PIN(t_621);
     uint32_t t_622 = t_613 ^ t_601; MASKC_PIN(t_622);
-    /* fpr.mask:102 compare.is_zero */
+    /* fpr.mask:86 compare.is_zero */
     uint32_t t_623 = t_572 >> 4u; MASKC_PIN(t_623);
     uint32_t t_624 = t_573 >> 4u; MASKC_PIN(t_624);
     uint32_t t_625 = t_574 >> 4u; MASKC_PIN(t_625);
-    /* fpr.mask:101 adder.add */
+    /* fpr.mask:85 adder.add */
     uint32_t t_626 = t_572 << 16u; MASKC_PIN(t_626);
     uint32_t t_627 = t_573 << 16u; MASKC_PIN(t_627);
     uint32_t t_628 = t_574 << 16u; MASKC_PIN(t_628);
@@ -11015,11 +12194,11 @@ static MASKC_NOINLINE int fpr_div_fn(
     uint32_t t_691 = t_688 & 0xffffu; MASKC_PIN(t_691);
     uint32_t t_692 = t_689 & 0xffffu; MASKC_PIN(t_692);
     uint32_t t_693 = t_690 & 0xffffu; MASKC_PIN(t_693);
-    /* fpr.mask:102 compare.is_zero */
+    /* fpr.mask:86 compare.is_zero */
     uint32_t t_694 = t_670 >> 0x2u; MASKC_PIN(t_694);
     uint32_t t_695 = t_671 >> 0x2u; MASKC_PIN(t_695);
     uint32_t t_696 = t_672 >> 0x2u; MASKC_PIN(t_696);
-    /* fpr.mask:101 adder.add */
+    /* fpr.mask:85 adder.add */
     uint32_t t_697 = t_670 << 16u; MASKC_PIN(t_697);
     uint32_t t_698 = t_671 << 16u; MASKC_PIN(t_698);
     uint32_t t_699 = t_672 << 16u; MASKC_PIN(t_699);
@@ -11100,11 +12279,11 @@ static MASKC_NOINLINE int fpr_div_fn(
     uint32_t t_762 = t_759 & 0xffffu; MASKC_PIN(t_762);
     uint32_t t_763 = t_760 & 0xffffu; MASKC_PIN(t_763);
     uint32_t t_764 = t_761 & 0xffffu; MASKC_PIN(t_764);
-    /* fpr.mask:102 compare.is_zero */
+    /* fpr.mask:86 compare.is_zero */
     uint32_t t_765 = t_741 >> 1u; MASKC_PIN(t_765);
     uint32_t t_766 = t_742 >> 1u; MASKC_PIN(t_766);
     uint32_t t_767 = t_743 >> 1u; MASKC_PIN(t_767);
-    /* fpr.mask:101 adder.add */
+    /* fpr.mask:85 adder.add */
     uint32_t t_768 = t_741 << 16u; MASKC_PIN(t_768);
     uint32_t t_769 = t_742 << 16u; MASKC_PIN(t_769);
     uint32_t t_770 = t_743 << 16u; MASKC_PIN(t_770);
@@ -11293,7 +12472,7 @@ static MASKC_NOINLINE int fpr_div_fn(
     uint32_t t_917 = t_584 ^ t_914; MASKC_PIN(t_917);
     uint32_t t_918 = t_585 ^ t_915; MASKC_PIN(t_918);
     uint32_t t_919 = t_586 ^ t_916; MASKC_PIN(t_919);
-    /* fpr.mask:102 */
+    /* fpr.mask:86 */
     uint32_t t_920 = ~t_809; MASKC_PIN(t_920);
     uint32_t t_921 = t_917 >> 12u; MASKC_PIN(t_921);
     uint32_t t_922 = t_918 >> 12u; MASKC_PIN(t_922);
@@ -11301,7 +12480,7 @@ static MASKC_NOINLINE int fpr_div_fn(
     uint32_t t_924 = ~t_921; MASKC_PIN(t_924);
     uint32_t t_925 = t_920 & 255u; MASKC_PIN(t_925);
     uint32_t t_926 = t_924 & 255u; MASKC_PIN(t_926);
-    /* fpr.mask:102 pini_and<u8> */
+    /* fpr.mask:86 pini_and<u8> */
     uint32_t t_927 = t_813 & t_923; MASKC_PIN(t_927);
     uint32_t random_46 = maskc_load_u8(fresh_2 + 96);
     uint32_t t_928 = t_926 ^ random_46; MASKC_PIN(t_928);
@@ -11343,11 +12522,11 @@ static MASKC_NOINLINE int fpr_div_fn(
     uint32_t t_953 = t_939; MASKC_PIN(t_953);
     uint32_t t_954 = t_948; MASKC_PIN(t_954);
     uint32_t t_955 = t_952; MASKC_PIN(t_955);
-    /* fpr.mask:102 */
+    /* fpr.mask:86 */
     uint32_t t_956 = t_953 & 1u; MASKC_PIN(t_956);
     uint32_t t_957 = t_954 & 1u; MASKC_PIN(t_957);
     uint32_t t_958 = t_955 & 1u; MASKC_PIN(t_958);
-    /* fpr.mask:103 */
+    /* fpr.mask:87 */
     uint64_t t_959 = t_4 >> 63u; MASKC_PIN(t_959);
     uint64_t t_960 = t_5 >> 63u; MASKC_PIN(t_960);
     uint64_t t_961 = t_6 >> 63u; MASKC_PIN(t_961);
@@ -11390,13 +12569,13 @@ static MASKC_NOINLINE int fpr_div_fn(
     maskc_store_u64(&t_987[1], t_982);
     maskc_store_u64(&t_987[2], t_983);
     MASKC_TRY(fpr_round_masked_fn(state, result_1, t_984, t_985, t_986, t_987));
-    /* fpr.mask:89 isw<u64> */
+    /* fpr.mask:74 isw<u64> */
     MASKC_RESERVE(fresh_3, 0, 16, maskc_refill);
-    /* fpr.mask:89 */
+    /* fpr.mask:74 */
     uint64_t t_988 = maskc_load_u64(result_1);
     uint64_t t_989 = maskc_load_u64(&result_1[1]);
     uint64_t t_990 = maskc_load_u64(&result_1[2]);
-    /* fpr.mask:89 isw<u64> */
+    /* fpr.mask:74 isw<u64> */
     uint64_t random_49 = maskc_load_u64(fresh_3 + 0);
     uint64_t random_50 = maskc_load_u64(fresh_3 + 8);
     uint64_t t_991 = t_988 ^ random_49; MASKC_PIN(t_991);
@@ -11406,7 +12585,7 @@ static MASKC_NOINLINE int fpr_div_fn(
     uint64_t t_995 = t_991; MASKC_PIN(t_995);
     uint64_t t_996 = t_993; MASKC_PIN(t_996);
     uint64_t t_997 = t_994; MASKC_PIN(t_997);
-    /* fpr.mask:89 */
+    /* fpr.mask:74 */
     maskc_store_u64(result_0, t_995);
     maskc_store_u64(&result_0[1], t_996);
     maskc_store_u64(&result_0[2], t_997);
@@ -11416,44 +12595,46 @@ static MASKC_NOINLINE int fpr_div_fn(
 static MASKC_NOINLINE int fpr_inv_fn(maskc_state *state, uint64_t *result_0, const uint64_t *x_0)
 {
     maskc_mark(state);
-    /* fpr.mask:106 */
+    /* fpr.mask:90 */
     uint64_t result_1[3];
     uint64_t x_1 = maskc_load_u64(x_0);
     uint64_t x_2 = maskc_load_u64(&x_0[1]);
     uint64_t x_3 = maskc_load_u64(&x_0[2]);
-    /* fpr.mask:90 */
+    /* fpr.mask:75 */
     uint64_t __attribute__((unused)) remainder_0_at0 = 0, remainder_0_at1 = 0, remainder_0_at2 = 0;
     remainder_0_at0 = UINT64_C(0x10000000000000);
     remainder_0_at1 = UINT64_C(0);
     remainder_0_at2 = UINT64_C(0);
-    /* fpr.mask:91 */
+    /* fpr.mask:76 */
     uint64_t __attribute__((unused)) quotient_0_at0 = 0, quotient_0_at1 = 0, quotient_0_at2 = 0;
     quotient_0_at0 = UINT64_C(1);
     quotient_0_at1 = UINT64_C(0);
     quotient_0_at2 = UINT64_C(0);
-    /* fpr.mask:92 */
+    /* fpr.mask:77 */
     for (int32_t i_0 = 0; i_0 < 55; i_0++) {
-        /* fpr.mask:95 adder.add */
+        /* fpr.mask:79 adder.add */
         MASKC_RESERVE(fresh_0, 0, 168, maskc_refill);
-        /* fpr.mask:93 */
+        /* fpr.mask:16 */
+        uint64_t t_0 = x_1 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_0);
+        uint64_t t_1 = x_2 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_1);
+        uint64_t t_2 = x_3 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_2);
+        uint64_t t_3 = t_0 ^ UINT64_C(0x10000000000000); MASKC_PIN(t_3);
+        /* fpr.mask:79 */
         uint64_t quotient_1 = quotient_0_at0; MASKC_PIN(quotient_1);
         uint64_t quotient_2 = quotient_0_at1; MASKC_PIN(quotient_2);
         uint64_t quotient_3 = quotient_0_at2; MASKC_PIN(quotient_3);
-        uint32_t t_0 = (uint32_t)quotient_1; MASKC_PIN(t_0);
-        uint32_t t_1 = (uint32_t)quotient_2; MASKC_PIN(t_1);
-        uint32_t t_2 = (uint32_t)quotient_3; MASKC_PIN(t_2);
-        uint32_t t_3 = t_0 & 1u; MASKC_PIN(t_3);
-        uint32_t t_4 = t_1 & 1u; MASKC_PIN(t_4);
-        uint32_t t_5 = t_2 & 1u; MASKC_PIN(t_5);
-        /* fpr.mask:19 */
-        uint64_t t_6 = x_1 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_6);
-        uint64_t t_7 = x_2 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_7);
-        uint64_t t_8 = x_3 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_8);
-        uint64_t t_9 = t_6 ^ UINT64_C(0x10000000000000); MASKC_PIN(t_9);
-        /* fpr.mask:32 compare.select */
-        uint32_t t_10 = t_3 << 31u; MASKC_PIN(t_10);
-        uint32_t t_11 = t_4 << 31u; MASKC_PIN(t_11);
-        uint32_t t_12 = t_5 << 31u; MASKC_PIN(t_12);
+        uint32_t t_4 = (uint32_t)quotient_1; MASKC_PIN(t_4);
+        uint32_t t_5 = (uint32_t)quotient_2; MASKC_PIN(t_5);
+        uint32_t t_6 = (uint32_t)quotient_3; MASKC_PIN(t_6);
+        uint32_t t_7 = t_4 & 1u; MASKC_PIN(t_7);
+        uint32_t t_8 = t_5 & 1u; MASKC_PIN(t_8);
+        uint32_t t_9 = t_6 & 1u; MASKC_PIN(t_9);
+        uint64_t remainder_1 = remainder_0_at0; MASKC_PIN(remainder_1);
+        uint64_t remainder_2 = remainder_0_at1; MASKC_PIN(remainder_2);
+        uint64_t remainder_3 = remainder_0_at2; MASKC_PIN(remainder_3);
+        uint32_t t_10 = t_7 << 31u; MASKC_PIN(t_10);
+        uint32_t t_11 = t_8 << 31u; MASKC_PIN(t_11);
+        uint32_t t_12 = t_9 << 31u; MASKC_PIN(t_12);
         uint32_t t_13 = (uint32_t)((int32_t)t_10 >> 31u); MASKC_PIN(t_13);
         uint32_t t_14 = (uint32_t)((int32_t)t_11 >> 31u); MASKC_PIN(t_14);
         uint32_t t_15 = (uint32_t)((int32_t)t_12 >> 31u); MASKC_PIN(t_15);
@@ -11466,18 +12647,13 @@ static MASKC_NOINLINE int fpr_inv_fn(maskc_state *state, uint64_t *result_0, con
         uint64_t t_22 = (uint64_t)t_15; MASKC_PIN(t_22);
         uint64_t t_23 = t_22 << 32u; MASKC_PIN(t_23);
         uint64_t t_24 = (uint64_t)((int64_t)t_23 >> 32u); MASKC_PIN(t_24);
-        /* fpr.mask:32 */
-        uint64_t t_25 = t_9 ^ t_18; MASKC_PIN(t_25);
-        uint64_t t_26 = t_7 ^ t_21; MASKC_PIN(t_26);
-        uint64_t t_27 = t_8 ^ t_24; MASKC_PIN(t_27);
-        /* fpr.mask:95 */
-        uint64_t remainder_1 = remainder_0_at0; MASKC_PIN(remainder_1);
-        uint64_t remainder_2 = remainder_0_at1; MASKC_PIN(remainder_2);
-        uint64_t remainder_3 = remainder_0_at2; MASKC_PIN(remainder_3);
-        uint64_t t_28 = (uint64_t)t_3; MASKC_PIN(t_28);
-        uint64_t t_29 = (uint64_t)t_4; MASKC_PIN(t_29);
-        uint64_t t_30 = (uint64_t)t_5; MASKC_PIN(t_30);
-        /* fpr.mask:95 adder.add */
+        uint64_t t_25 = t_3 ^ t_18; MASKC_PIN(t_25);
+        uint64_t t_26 = t_1 ^ t_21; MASKC_PIN(t_26);
+        uint64_t t_27 = t_2 ^ t_24; MASKC_PIN(t_27);
+        uint64_t t_28 = (uint64_t)t_7; MASKC_PIN(t_28);
+        uint64_t t_29 = (uint64_t)t_8; MASKC_PIN(t_29);
+        uint64_t t_30 = (uint64_t)t_9; MASKC_PIN(t_30);
+        /* fpr.mask:79 adder.add */
         uint64_t t_31 = remainder_1 ^ t_25; MASKC_PIN(t_31);
         uint64_t t_32 = remainder_2 ^ t_26; MASKC_PIN(t_32);
         uint64_t t_33 = remainder_3 ^ t_27; MASKC_PIN(t_33);
@@ -11921,7 +13097,7 @@ static MASKC_NOINLINE int fpr_inv_fn(maskc_state *state, uint64_t *result_0, con
         uint64_t t_387 = t_31 ^ t_384; MASKC_PIN(t_387);
         uint64_t t_388 = t_32 ^ t_385; MASKC_PIN(t_388);
         uint64_t t_389 = t_33 ^ t_386; MASKC_PIN(t_389);
-        /* fpr.mask:96 */
+        /* fpr.mask:80 */
         uint64_t t_390 = t_387 >> 54u; MASKC_PIN(t_390);
         uint64_t t_391 = t_388 >> 54u; MASKC_PIN(t_391);
         uint64_t t_392 = t_389 >> 54u; MASKC_PIN(t_392);
@@ -11947,7 +13123,7 @@ static MASKC_NOINLINE int fpr_inv_fn(maskc_state *state, uint64_t *result_0, con
         quotient_0_at0 = t_409;
         quotient_0_at1 = t_410;
         quotient_0_at2 = t_411;
-        /* fpr.mask:97 */
+        /* fpr.mask:81 */
         uint64_t t_412 = t_387 << 1u; MASKC_PIN(t_412);
         uint64_t t_413 = t_388 << 1u; MASKC_PIN(t_413);
         uint64_t t_414 = t_389 << 1u; MASKC_PIN(t_414);
@@ -11958,9 +13134,9 @@ static MASKC_NOINLINE int fpr_inv_fn(maskc_state *state, uint64_t *result_0, con
         remainder_0_at1 = t_416;
         remainder_0_at2 = t_417;
     }
-    /* fpr.mask:100 compare.select */
+    /* fpr.mask:84 compare.select */
     MASKC_RESERVE(fresh_1, 0, 84, maskc_refill);
-    /* fpr.mask:99 */
+    /* fpr.mask:83 */
     uint64_t quotient_4 = quotient_0_at0; MASKC_PIN(quotient_4);
     uint64_t quotient_5 = quotient_0_at1; MASKC_PIN(quotient_5);
     uint64_t quotient_6 = quotient_0_at2; MASKC_PIN(quotient_6);
@@ -11970,11 +13146,11 @@ static MASKC_NOINLINE int fpr_inv_fn(maskc_state *state, uint64_t *result_0, con
     uint32_t t_421 = (uint32_t)t_418; MASKC_PIN(t_421);
     uint32_t t_422 = (uint32_t)t_419; MASKC_PIN(t_422);
     uint32_t t_423 = (uint32_t)t_420; MASKC_PIN(t_423);
-    /* fpr.mask:100 */
+    /* fpr.mask:84 */
     uint64_t t_424 = quotient_4 >> 1u; MASKC_PIN(t_424);
     uint64_t t_425 = quotient_5 >> 1u; MASKC_PIN(t_425);
     uint64_t t_426 = quotient_6 >> 1u; MASKC_PIN(t_426);
-    /* fpr.mask:100 compare.select */
+    /* fpr.mask:84 compare.select */
     uint32_t t_427 = t_421 << 31u; MASKC_PIN(t_427);
     uint32_t t_428 = t_422 << 31u; MASKC_PIN(t_428);
     uint32_t t_429 = t_423 << 31u; MASKC_PIN(t_429);
@@ -12037,7 +13213,7 @@ static MASKC_NOINLINE int fpr_inv_fn(maskc_state *state, uint64_t *result_0, con
     uint64_t chosen_0 = quotient_4 ^ t_471; MASKC_PIN(chosen_0);
     uint64_t chosen_1 = quotient_5 ^ t_472; MASKC_PIN(chosen_1);
     uint64_t chosen_2 = quotient_6 ^ t_473; MASKC_PIN(chosen_2);
-    /* fpr.mask:14 */
+    /* fpr.mask:11 */
     uint64_t t_474 = x_1 >> 52u; MASKC_PIN(t_474);
     uint64_t t_475 = x_2 >> 52u; MASKC_PIN(t_475);
     uint64_t t_476 = x_3 >> 52u; MASKC_PIN(t_476);
@@ -12047,9 +13223,9 @@ static MASKC_NOINLINE int fpr_inv_fn(maskc_state *state, uint64_t *result_0, con
     uint32_t t_480 = t_477 & 0x7ffu; MASKC_PIN(t_480);
     uint32_t t_481 = t_478 & 0x7ffu; MASKC_PIN(t_481);
     uint32_t t_482 = t_479 & 0x7ffu; MASKC_PIN(t_482);
-    /* fpr.mask:101 */
+    /* fpr.mask:85 */
     uint32_t t_483 = ~t_480; MASKC_PIN(t_483);
-    /* fpr.mask:101 adder.add */
+    /* fpr.mask:85 adder.add */
     uint32_t t_484 = t_483 ^ 0x7fdu; MASKC_PIN(t_484);
     uint32_t t_485 = t_484 & 0xaaau; MASKC_PIN(t_485);
     uint32_t t_486 = t_478 & 0x2aau; MASKC_PIN(t_486);
@@ -12369,14 +13545,14 @@ static MASKC_NOINLINE int fpr_inv_fn(maskc_state *state, uint64_t *result_0, con
     uint32_t t_740 = t_484 ^ t_737; MASKC_PIN(t_740);
     uint32_t t_741 = t_481 ^ t_738; MASKC_PIN(t_741);
     uint32_t t_742 = t_482 ^ t_739; MASKC_PIN(t_742);
-    /* fpr.mask:101 */
+    /* fpr.mask:85 */
     uint32_t t_743 = t_740 << 20u; MASKC_PIN(t_743);
     uint32_t t_744 = t_741 << 20u; MASKC_PIN(t_744);
     uint32_t t_745 = t_742 << 20u; MASKC_PIN(t_745);
     uint32_t t_746 = (uint32_t)((int32_t)t_743 >> 20u); MASKC_PIN(t_746);
     uint32_t t_747 = (uint32_t)((int32_t)t_744 >> 20u); MASKC_PIN(t_747);
     uint32_t t_748 = (uint32_t)((int32_t)t_745 >> 20u); MASKC_PIN(t_748);
-    /* fpr.mask:102 */
+    /* fpr.mask:86 */
     uint32_t t_749 = t_746 >> 12u; MASKC_PIN(t_749);
     uint32_t t_750 = t_747 >> 12u; MASKC_PIN(t_750);
     uint32_t t_751 = t_748 >> 12u; MASKC_PIN(t_751);
@@ -12384,7 +13560,7 @@ static MASKC_NOINLINE int fpr_inv_fn(maskc_state *state, uint64_t *result_0, con
     uint32_t t_753 = t_752 & 1u; MASKC_PIN(t_753);
     uint32_t t_754 = t_750 & 1u; MASKC_PIN(t_754);
     uint32_t t_755 = t_751 & 1u; MASKC_PIN(t_755);
-    /* fpr.mask:103 */
+    /* fpr.mask:87 */
     uint64_t t_756 = x_1 >> 63u; MASKC_PIN(t_756);
     uint64_t t_757 = x_2 >> 63u; MASKC_PIN(t_757);
     uint64_t t_758 = x_3 >> 63u; MASKC_PIN(t_758);
@@ -12418,13 +13594,13 @@ static MASKC_NOINLINE int fpr_inv_fn(maskc_state *state, uint64_t *result_0, con
     maskc_store_u64(&t_775[1], t_770);
     maskc_store_u64(&t_775[2], t_771);
     MASKC_TRY(fpr_round_masked_fn(state, result_1, t_772, t_773, t_774, t_775));
-    /* fpr.mask:106 isw<u64> */
+    /* fpr.mask:90 isw<u64> */
     MASKC_RESERVE(fresh_2, 0, 16, maskc_refill);
-    /* fpr.mask:106 */
+    /* fpr.mask:90 */
     uint64_t t_776 = maskc_load_u64(result_1);
     uint64_t t_777 = maskc_load_u64(&result_1[1]);
     uint64_t t_778 = maskc_load_u64(&result_1[2]);
-    /* fpr.mask:106 isw<u64> */
+    /* fpr.mask:90 isw<u64> */
     uint64_t random_39 = maskc_load_u64(fresh_2 + 0);
     uint64_t random_40 = maskc_load_u64(fresh_2 + 8);
     uint64_t t_779 = t_776 ^ random_39; MASKC_PIN(t_779);
@@ -12434,7 +13610,7 @@ static MASKC_NOINLINE int fpr_inv_fn(maskc_state *state, uint64_t *result_0, con
     uint64_t t_783 = t_779; MASKC_PIN(t_783);
     uint64_t t_784 = t_781; MASKC_PIN(t_784);
     uint64_t t_785 = t_782; MASKC_PIN(t_785);
-    /* fpr.mask:106 */
+    /* fpr.mask:90 */
     maskc_store_u64(result_0, t_783);
     maskc_store_u64(&result_0[1], t_784);
     maskc_store_u64(&result_0[2], t_785);
@@ -12444,19 +13620,19 @@ static MASKC_NOINLINE int fpr_inv_fn(maskc_state *state, uint64_t *result_0, con
 static MASKC_NOINLINE int fpr_sqrt_fn(maskc_state *state, uint64_t *result_0, const uint64_t *x_0)
 {
     maskc_mark(state);
-    /* fpr.mask:113 compare.select */
+    /* fpr.mask:97 compare.select */
     MASKC_RESERVE(fresh_0, 0, 24, maskc_refill);
-    /* fpr.mask:111 */
+    /* fpr.mask:95 */
     uint64_t result_1[3];
     uint64_t x_1 = maskc_load_u64(x_0);
     uint64_t x_2 = maskc_load_u64(&x_0[1]);
     uint64_t x_3 = maskc_load_u64(&x_0[2]);
-    /* fpr.mask:19 */
+    /* fpr.mask:16 */
     uint64_t t_0 = x_1 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_0);
     uint64_t t_1 = x_2 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_1);
     uint64_t t_2 = x_3 & UINT64_C(0xfffffffffffff); MASKC_PIN(t_2);
     uint64_t t_3 = t_0 ^ UINT64_C(0x10000000000000); MASKC_PIN(t_3);
-    /* fpr.mask:113 */
+    /* fpr.mask:97 */
     uint64_t t_4 = x_1 >> 52u; MASKC_PIN(t_4);
     uint64_t t_5 = x_2 >> 52u; MASKC_PIN(t_5);
     uint64_t t_6 = x_3 >> 52u; MASKC_PIN(t_6);
@@ -12466,7 +13642,7 @@ static MASKC_NOINLINE int fpr_sqrt_fn(maskc_state *state, uint64_t *result_0, co
     uint64_t t_10 = t_3 << 1u; MASKC_PIN(t_10);
     uint64_t t_11 = t_1 << 1u; MASKC_PIN(t_11);
     uint64_t t_12 = t_2 << 1u; MASKC_PIN(t_12);
-    /* fpr.mask:113 compare.select */
+    /* fpr.mask:97 compare.select */
     uint32_t t_13 = t_7 << 31u; MASKC_PIN(t_13);
     uint32_t t_14 = t_8 << 31u; MASKC_PIN(t_14);
     uint32_t t_15 = t_9 << 31u; MASKC_PIN(t_15);
@@ -12532,26 +13708,26 @@ static MASKC_NOINLINE int fpr_sqrt_fn(maskc_state *state, uint64_t *result_0, co
     uint64_t t_60 = chosen_0 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_60);
     uint64_t t_61 = chosen_1 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_61);
     uint64_t t_62 = chosen_2 & UINT64_C(0x3fffffffffffff); MASKC_PIN(t_62);
-    /* fpr.mask:113 */
+    /* fpr.mask:97 */
     uint64_t __attribute__((unused)) radicand_0_at0 = 0, radicand_0_at1 = 0, radicand_0_at2 = 0;
     radicand_0_at0 = t_60;
     radicand_0_at1 = t_61;
     radicand_0_at2 = t_62;
-    /* fpr.mask:114 */
+    /* fpr.mask:98 */
     uint64_t __attribute__((unused)) remainder_0_at0 = 0, remainder_0_at1 = 0, remainder_0_at2 = 0;
     remainder_0_at0 = UINT64_C(0);
     remainder_0_at1 = UINT64_C(0);
     remainder_0_at2 = UINT64_C(0);
-    /* fpr.mask:115 */
+    /* fpr.mask:99 */
     uint64_t __attribute__((unused)) root_0_at0 = 0, root_0_at1 = 0, root_0_at2 = 0;
     root_0_at0 = UINT64_C(0);
     root_0_at1 = UINT64_C(0);
     root_0_at2 = UINT64_C(0);
-    /* fpr.mask:116 */
+    /* fpr.mask:100 */
     for (int32_t i_0 = 0; i_0 < 54; i_0++) {
-        /* fpr.mask:119 adder.add */
+        /* fpr.mask:103 adder.add */
         MASKC_RESERVE(fresh_1, 0, 168, maskc_refill);
-        /* fpr.mask:118 */
+        /* fpr.mask:102 */
         uint64_t remainder_1 = remainder_0_at0; MASKC_PIN(remainder_1);
         uint64_t remainder_2 = remainder_0_at1; MASKC_PIN(remainder_2);
         uint64_t remainder_3 = remainder_0_at2; MASKC_PIN(remainder_3);
@@ -12564,7 +13740,7 @@ static MASKC_NOINLINE int fpr_sqrt_fn(maskc_state *state, uint64_t *result_0, co
         uint64_t root_1 = root_0_at0; MASKC_PIN(root_1);
         uint64_t root_2 = root_0_at1; MASKC_PIN(root_2);
         uint64_t root_3 = root_0_at2; MASKC_PIN(root_3);
-        /* fpr.mask:32 compare.select */
+        /* fpr.mask:102 compare.select */
         uint32_t t_69 = t_66 << 31u; MASKC_PIN(t_69);
         uint32_t t_70 = t_67 << 31u; MASKC_PIN(t_70);
         uint32_t t_71 = t_68 << 31u; MASKC_PIN(t_71);
@@ -12581,16 +13757,15 @@ static MASKC_NOINLINE int fpr_sqrt_fn(maskc_state *state, uint64_t *result_0, co
         uint64_t t_82 = t_81 << 32u; MASKC_PIN(t_82);
         uint64_t t_83 = (uint64_t)((int64_t)t_82 >> 32u); MASKC_PIN(t_83);
         uint64_t t_84 = ~t_77; MASKC_PIN(t_84);
-        /* fpr.mask:32 */
+        /* fpr.mask:102 */
         uint64_t t_85 = root_1 ^ t_84; MASKC_PIN(t_85);
         uint64_t t_86 = root_2 ^ t_80; MASKC_PIN(t_86);
         uint64_t t_87 = root_3 ^ t_83; MASKC_PIN(t_87);
-        /* fpr.mask:118 */
         uint64_t t_88 = t_85 << 0x2u; MASKC_PIN(t_88);
         uint64_t t_89 = t_86 << 0x2u; MASKC_PIN(t_89);
         uint64_t t_90 = t_87 << 0x2u; MASKC_PIN(t_90);
         uint64_t term_0 = t_88 ^ UINT64_C(3); MASKC_PIN(term_0);
-        /* fpr.mask:119 */
+        /* fpr.mask:103 */
         uint64_t radicand_1 = radicand_0_at0; MASKC_PIN(radicand_1);
         uint64_t radicand_2 = radicand_0_at1; MASKC_PIN(radicand_2);
         uint64_t radicand_3 = radicand_0_at2; MASKC_PIN(radicand_3);
@@ -12609,7 +13784,7 @@ static MASKC_NOINLINE int fpr_sqrt_fn(maskc_state *state, uint64_t *result_0, co
         uint64_t t_103 = t_97 ^ t_100; MASKC_PIN(t_103);
         uint64_t t_104 = t_98 ^ t_101; MASKC_PIN(t_104);
         uint64_t t_105 = t_99 ^ t_102; MASKC_PIN(t_105);
-        /* fpr.mask:119 adder.add */
+        /* fpr.mask:103 adder.add */
         uint64_t t_106 = t_103 ^ term_0; MASKC_PIN(t_106);
         uint64_t t_107 = t_104 ^ t_89; MASKC_PIN(t_107);
         uint64_t t_108 = t_105 ^ t_90; MASKC_PIN(t_108);
@@ -13047,11 +14222,11 @@ static MASKC_NOINLINE int fpr_sqrt_fn(maskc_state *state, uint64_t *result_0, co
         uint64_t t_456 = t_453 & UINT64_C(0xffffffffffffff); MASKC_PIN(t_456);
         uint64_t t_457 = t_454 & UINT64_C(0xffffffffffffff); MASKC_PIN(t_457);
         uint64_t t_458 = t_455 & UINT64_C(0xffffffffffffff); MASKC_PIN(t_458);
-        /* fpr.mask:119 */
+        /* fpr.mask:103 */
         remainder_0_at0 = t_456;
         remainder_0_at1 = t_457;
         remainder_0_at2 = t_458;
-        /* fpr.mask:120 */
+        /* fpr.mask:104 */
         uint64_t t_459 = t_453 >> 55u; MASKC_PIN(t_459);
         uint64_t t_460 = t_454 >> 55u; MASKC_PIN(t_460);
         uint64_t t_461 = t_455 >> 55u; MASKC_PIN(t_461);
@@ -13077,7 +14252,7 @@ static MASKC_NOINLINE int fpr_sqrt_fn(maskc_state *state, uint64_t *result_0, co
         root_0_at0 = t_478;
         root_0_at1 = t_479;
         root_0_at2 = t_480;
-        /* fpr.mask:121 */
+        /* fpr.mask:105 */
         uint64_t t_481 = radicand_1 << 0x2u; MASKC_PIN(t_481);
         uint64_t t_482 = radicand_2 << 0x2u; MASKC_PIN(t_482);
         uint64_t t_483 = radicand_3 << 0x2u; MASKC_PIN(t_483);
@@ -13088,13 +14263,13 @@ static MASKC_NOINLINE int fpr_sqrt_fn(maskc_state *state, uint64_t *result_0, co
         radicand_0_at1 = t_485;
         radicand_0_at2 = t_486;
     }
-    /* fpr.mask:123 adder.add */
+    /* fpr.mask:107 adder.add */
     MASKC_RESERVE(fresh_2, 0, 60, maskc_refill);
-    /* fpr.mask:14 */
+    /* fpr.mask:11 */
     uint32_t t_487 = t_7 & 0x7ffu; MASKC_PIN(t_487);
     uint32_t t_488 = t_8 & 0x7ffu; MASKC_PIN(t_488);
     uint32_t t_489 = t_9 & 0x7ffu; MASKC_PIN(t_489);
-    /* fpr.mask:123 adder.add */
+    /* fpr.mask:107 adder.add */
     uint32_t t_490 = t_487 ^ 0x3fdu; MASKC_PIN(t_490);
     uint32_t t_491 = t_490 & 0xaaau; MASKC_PIN(t_491);
     uint32_t t_492 = t_8 & 0x2aau; MASKC_PIN(t_492);
@@ -13119,7 +14294,7 @@ static MASKC_NOINLINE int fpr_sqrt_fn(maskc_state *state, uint64_t *result_0, co
     uint32_t t_511 = t_504 ^ t_498; MASKC_PIN(t_511);
     uint32_t t_512 = t_502 ^ t_499; MASKC_PIN(t_512);
     uint32_t t_513 = t_503 ^ t_500; MASKC_PIN(t_513);
-    /* fpr.mask:124 compare.is_zero */
+    /* fpr.mask:108 compare.is_zero */
     uint32_t t_514 = ~t_487; MASKC_PIN(t_514);
     uint32_t t_515 = t_514 >> 8u; MASKC_PIN(t_515);
     uint32_t t_516 = t_488 >> 8u; MASKC_PIN(t_516);
@@ -13128,7 +14303,7 @@ static MASKC_NOINLINE int fpr_sqrt_fn(maskc_state *state, uint64_t *result_0, co
     uint32_t t_519 = t_8 & 255u; MASKC_PIN(t_519);
     uint32_t t_520 = t_9 & 255u; MASKC_PIN(t_520);
     uint32_t t_521 = t_515 & 255u; MASKC_PIN(t_521);
-    /* fpr.mask:123 adder.add */
+    /* fpr.mask:107 adder.add */
     uint32_t t_522 = t_518 << 16u; MASKC_PIN(t_522);
     uint32_t t_523 = t_519 << 16u; MASKC_PIN(t_523);
     uint32_t t_524 = t_520 << 16u; MASKC_PIN(t_524);
@@ -13212,11 +14387,11 @@ static MASKC_NOINLINE int fpr_sqrt_fn(maskc_state *state, uint64_t *result_0, co
     uint32_t t_590 = t_587 & 0xffffu; MASKC_PIN(t_590);
     uint32_t t_591 = t_588 & 0xffffu; MASKC_PIN(t_591);
     uint32_t t_592 = t_589 & 0xffffu; MASKC_PIN(t_592);
-    /* fpr.mask:124 compare.is_zero */
+    /* fpr.mask:108 compare.is_zero */
     uint32_t t_593 = t_569 >> 4u; MASKC_PIN(t_593);
     uint32_t t_594 = t_570 >> 4u; MASKC_PIN(t_594);
     uint32_t t_595 = t_571 >> 4u; MASKC_PIN(t_595);
-    /* fpr.mask:123 adder.add */
+    /* fpr.mask:107 adder.add */
     uint32_t t_596 = t_569 << 16u; MASKC_PIN(t_596);
     uint32_t t_597 = t_570 << 16u; MASKC_PIN(t_597);
     uint32_t t_598 = t_571 << 16u; MASKC_PIN(t_598);
@@ -13300,11 +14475,11 @@ static MASKC_NOINLINE int fpr_sqrt_fn(maskc_state *state, uint64_t *result_0, co
     uint32_t t_664 = t_661 & 0xffffu; MASKC_PIN(t_664);
     uint32_t t_665 = t_662 & 0xffffu; MASKC_PIN(t_665);
     uint32_t t_666 = t_663 & 0xffffu; MASKC_PIN(t_666);
-    /* fpr.mask:124 compare.is_zero */
+    /* fpr.mask:108 compare.is_zero */
     uint32_t t_667 = t_643 >> 0x2u; MASKC_PIN(t_667);
     uint32_t t_668 = t_644 >> 0x2u; MASKC_PIN(t_668);
     uint32_t t_669 = t_645 >> 0x2u; MASKC_PIN(t_669);
-    /* fpr.mask:123 adder.add */
+    /* fpr.mask:107 adder.add */
     uint32_t t_670 = t_643 << 16u; MASKC_PIN(t_670);
     uint32_t t_671 = t_644 << 16u; MASKC_PIN(t_671);
     uint32_t t_672 = t_645 << 16u; MASKC_PIN(t_672);
@@ -13385,11 +14560,11 @@ static MASKC_NOINLINE int fpr_sqrt_fn(maskc_state *state, uint64_t *result_0, co
     uint32_t t_735 = t_729 & 0xffffu; MASKC_PIN(t_735);
     uint32_t t_736 = t_730 & 0xffffu; MASKC_PIN(t_736);
     uint32_t t_737 = t_731 & 0xffffu; MASKC_PIN(t_737);
-    /* fpr.mask:124 compare.is_zero */
+    /* fpr.mask:108 compare.is_zero */
     uint32_t t_738 = t_717 >> 1u; MASKC_PIN(t_738);
     uint32_t t_739 = t_718 >> 1u; MASKC_PIN(t_739);
     uint32_t t_740 = t_719 >> 1u; MASKC_PIN(t_740);
-    /* fpr.mask:123 adder.add */
+    /* fpr.mask:107 adder.add */
     uint32_t t_741 = t_717 << 16u; MASKC_PIN(t_741);
     uint32_t t_742 = t_718 << 16u; MASKC_PIN(t_742);
     uint32_t t_743 = t_719 << 16u; MASKC_PIN(t_743);
@@ -13510,14 +14685,14 @@ static MASKC_NOINLINE int fpr_sqrt_fn(maskc_state *state, uint64_t *result_0, co
     uint32_t t_834 = t_490 ^ t_831; MASKC_PIN(t_834);
     uint32_t t_835 = t_488 ^ t_832; MASKC_PIN(t_835);
     uint32_t t_836 = t_489 ^ t_833; MASKC_PIN(t_836);
-    /* fpr.mask:123 */
+    /* fpr.mask:107 */
     uint32_t t_837 = t_834 >> 1u; MASKC_PIN(t_837);
     uint32_t t_838 = t_835 >> 1u; MASKC_PIN(t_838);
     uint32_t t_839 = t_836 >> 1u; MASKC_PIN(t_839);
     uint32_t t_840 = t_837 & 0x7ffu; MASKC_PIN(t_840);
     uint32_t t_841 = t_838 & 0x7ffu; MASKC_PIN(t_841);
     uint32_t t_842 = t_839 & 0x7ffu; MASKC_PIN(t_842);
-    /* fpr.mask:124 */
+    /* fpr.mask:108 */
     uint64_t t_843 = x_1 >> 63u; MASKC_PIN(t_843);
     uint64_t t_844 = x_2 >> 63u; MASKC_PIN(t_844);
     uint64_t t_845 = x_3 >> 63u; MASKC_PIN(t_845);
@@ -13555,13 +14730,13 @@ static MASKC_NOINLINE int fpr_sqrt_fn(maskc_state *state, uint64_t *result_0, co
     maskc_store_u64(&t_863[1], t_858);
     maskc_store_u64(&t_863[2], t_859);
     MASKC_TRY(fpr_round_masked_fn(state, result_1, t_860, t_861, t_862, t_863));
-    /* fpr.mask:111 isw<u64> */
+    /* fpr.mask:95 isw<u64> */
     MASKC_RESERVE(fresh_3, 0, 16, maskc_refill);
-    /* fpr.mask:111 */
+    /* fpr.mask:95 */
     uint64_t t_864 = maskc_load_u64(result_1);
     uint64_t t_865 = maskc_load_u64(&result_1[1]);
     uint64_t t_866 = maskc_load_u64(&result_1[2]);
-    /* fpr.mask:111 isw<u64> */
+    /* fpr.mask:95 isw<u64> */
     uint64_t random_39 = maskc_load_u64(fresh_3 + 0);
     uint64_t random_40 = maskc_load_u64(fresh_3 + 8);
     uint64_t t_867 = t_864 ^ random_39; MASKC_PIN(t_867);
@@ -13571,7 +14746,7 @@ static MASKC_NOINLINE int fpr_sqrt_fn(maskc_state *state, uint64_t *result_0, co
     uint64_t t_871 = t_867; MASKC_PIN(t_871);
     uint64_t t_872 = t_869; MASKC_PIN(t_872);
     uint64_t t_873 = t_870; MASKC_PIN(t_873);
-    /* fpr.mask:111 */
+    /* fpr.mask:95 */
     maskc_store_u64(result_0, t_871);
     maskc_store_u64(&result_0[1], t_872);
     maskc_store_u64(&result_0[2], t_873);

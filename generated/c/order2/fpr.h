@@ -34,7 +34,7 @@ extern "C" {
  *   in    y: secret u64, Boolean shares
  * Claim: MIMO-SNI at order 2. Any 2 share indices, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 20352 bytes by estimate, if optimised, and what `fill` needs.
+ * Stack: at most 23456 bytes by estimate, if optimised, and what `fill` needs.
  */
 int masked_fpr_add(uint64_t result[3], const uint64_t x[3], const uint64_t y[3], maskc_rng *rng);
 
@@ -44,7 +44,7 @@ int masked_fpr_add(uint64_t result[3], const uint64_t x[3], const uint64_t y[3],
  *   in    y: secret u64, Boolean shares
  * Claim: MIMO-SNI at order 2. Any 2 share indices, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 20544 bytes by estimate, if optimised, and what `fill` needs.
+ * Stack: at most 23648 bytes by estimate, if optimised, and what `fill` needs.
  */
 int masked_fpr_sub(uint64_t result[3], const uint64_t x[3], const uint64_t y[3], maskc_rng *rng);
 

@@ -216,7 +216,7 @@
 	endfunction maskc_refill_0
 
 	function f0.refresh_stored_0
-	.loc 1 29
+	.loc 1 24
 	push {lr}
 	.cfi_def_cfa_offset 4
 	.cfi_offset lr, -4
@@ -332,7 +332,7 @@
 	endfunction f0.refresh_stored_0
 
 	function f1.chacha20_block
-	.loc 1 29
+	.loc 1 24
 	push {lr}
 	.cfi_def_cfa_offset 4
 	.cfi_offset lr, -4
@@ -344,7 +344,7 @@
 	str r11, [sp, #16]
 	add r0, sp, #64
 	bl f0.refresh_stored_0
-	.loc 1 16
+	.loc 1 15
 	movw r0, #0x7865
 	movt r0, #0x6170
 	str r0, [sp, #128]
@@ -361,7 +361,6 @@
 	movw r1, #0x6574
 	movt r1, #0x6b20
 	str r1, [sp, #140]
-	.loc 1 17
 	ldr r1, [sp, #64]
 	ldr r2, [sp, #68]
 	ldr r3, [sp, #72]
@@ -384,9 +383,7 @@
 	str r12, [sp, #224]
 	str lr, [sp, #40]
 	str lr, [sp, #228]
-	.loc 1 16
 	str r0, [sp, #204]
-	.loc 1 17
 	orrs r0, r0, r0	/* clear */
 	str r1, [sp, #144]
 	str r2, [sp, #148]
@@ -408,18 +405,14 @@
 	str sp, [sp]	/* clear */
 	str r7, [sp, #56]
 	str r7, [sp, #172]
-	.loc 1 18
 	ldr lr, [sp, #8]
-	.loc 1 17
 	orr r7, r0, r0	/* clear */
 	ldr r7, [sp, #124]
 	str sp, [sp]	/* clear */
 	str r7, [sp, #48]
 	str r7, [sp, #236]
-	.loc 1 18
 	str lr, [sp, #176]
 	str r0, [sp, #240]
-	.loc 1 19
 	ldr r7, [sp, #12]
 	ldr lr, [r7]
 	str lr, [sp, #12]
@@ -433,7 +426,7 @@
 	str r7, [sp, #24]
 	str r7, [sp, #188]
 	str r0, [sp, #252]
-	.loc 1 31
+	.loc 1 26
 	ldr r7, [sp, #4]
 	mov lr, #4
 	orrs r0, r0, r0	/* clear */
@@ -502,7 +495,7 @@
 	str r0, [lr, #120]
 	str r7, [lr, #60]
 	str r0, [lr, #124]
-	.loc 1 32
+	.loc 1 27
 	mov r1, lr
 	ldr r11, [sp, #16]
 	movs r2, #12
@@ -518,28 +511,28 @@
 	bmi .Lf1.refill0
 	str r12, [r11, #28]
 	add lr, r12, r11
-	.loc 1 25
+	.loc 1 20
 	ubfx r0, r0, #0, #1
-	.loc 1 26
+	.loc 1 21
 	lsls r3, r0, #1
 	str r3, [sp, #12]
 	add r3, r0, r0, lsl #1
 	str r3, [sp, #20]
-	.loc 1 35
+	.loc 1 30
 	add r3, r1, r0, lsl #2
 	str r3, [sp, #24]
 	add r4, r1, r0, lsl #3
 	str r4, [sp, #28]
 	mla r2, r0, r2, r1
 	str r2, [sp, #32]
-	.loc 1 26
+	.loc 1 21
 	adds r0, r0, #3
 	ubfx r0, r0, #0, #2
-	.loc 1 35
+	.loc 1 30
 	add r0, r1, r0, lsl #2
 	.loc 1 7
 	ldr r2, [lr, #44]
-	.loc 1 35
+	.loc 1 30
 	umull r5, r7, r0, r0	/* clear */
 	ldr r4, [sp]	/* clear */
 	ldr r4, [r3, #16]
@@ -561,7 +554,7 @@
 	orr r0, r1, r1	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [lr, #48]
-	.loc 1 35
+	.loc 1 30
 	orrs r0, r0, r0	/* clear */
 	ldr r0, [sp]	/* clear */
 	ldr r0, [r3, #80]
@@ -754,7 +747,7 @@
 	and r0, r0, #0xaaaaaaaa
 	eor r0, r10, r0, lsl #1
 	eor r0, r0, r1
-	.loc 1 35
+	.loc 1 30
 	ldr r2, [sp, #32]
 	ldr r1, [r2, #112]
 	ldr r8, [sp, #28]
@@ -774,7 +767,7 @@
 	orrs r2, r2, r2	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [lr, #68]
-	.loc 1 35
+	.loc 1 30
 	orrs r2, r2, r2	/* clear */
 	ldr r3, [sp]	/* clear */
 	ldr r3, [r8, #96]
@@ -1203,7 +1196,7 @@
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [lr, #112]
-	.loc 1 35
+	.loc 1 30
 	ldr r0, [sp, #4]
 	.loc 1 9
 	orrs r0, r0, r0	/* clear */
@@ -1234,7 +1227,7 @@
 	ror r6, r6, #24
 	.loc 1 10
 	eor r9, r9, r6
-	.loc 1 35
+	.loc 1 30
 	str sp, [sp]	/* clear */
 	str r2, [r0]
 	.loc 1 9
@@ -1260,7 +1253,7 @@
 	ror r12, r12, #24
 	.loc 1 10
 	eor r3, r3, r12
-	.loc 1 35
+	.loc 1 30
 	str sp, [sp]	/* clear */
 	str r1, [r0, #64]
 	.loc 1 10
@@ -1440,12 +1433,12 @@
 	orr lr, lr, lr	/* clear */
 	eor r11, r12, r10
 	and r10, r10, #0xaaaaaaaa
-	.loc 1 35
+	.loc 1 30
 	ldr r8, [sp, #32]
 	.loc 1 10
 	orrs r1, r1, r1	/* clear */
 	ldr r1, [lr, #136]
-	.loc 1 35
+	.loc 1 30
 	ldr r0, [sp, #24]
 	.loc 1 10
 	orrs r0, r0, r0	/* clear */
@@ -1471,7 +1464,7 @@
 	eor r2, r2, r9
 	eor r7, r7, r2
 	ror r7, r7, #25
-	.loc 1 35
+	.loc 1 30
 	str sp, [sp]	/* clear */
 	str r7, [r0, #16]
 	.loc 1 10
@@ -1482,33 +1475,33 @@
 	and r11, r11, #0xaaaaaaaa
 	eor r10, r10, r11, lsl #1
 	eor r3, r3, r10
-	.loc 1 35
+	.loc 1 30
 	ldr r1, [sp, #28]
 	.loc 1 10
 	ldr r10, [sp, #44]
 	eor r10, r10, r3
 	ror r10, r10, #25
-	.loc 1 35
+	.loc 1 30
 	str sp, [sp]	/* clear */
 	str r10, [r0, #80]
 	orrs r0, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
 	str r2, [r1, #32]
-	.loc 1 26
+	.loc 1 21
 	ldr r5, [sp, #20]
 	.loc 1 7
 	orrs r0, r0, r0	/* clear */
 	ldr r4, [lr, #140]
-	.loc 1 35
+	.loc 1 30
 	ldr r9, [sp, #4]
 	orrs r0, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
 	str r3, [r1, #96]
 	str r12, [r8, #112]
-	.loc 1 26
+	.loc 1 21
 	adds r7, r5, #1
 	ubfx r11, r7, #0, #2
-	.loc 1 35
+	.loc 1 30
 	add r10, r9, r11, lsl #2
 	str r10, [sp, #32]
 	str r6, [r8, #48]
@@ -1530,7 +1523,7 @@
 	orrs r0, r0, r0	/* clear */
 	ldr r3, [sp]	/* clear */
 	ldr r3, [lr, #144]
-	.loc 1 35
+	.loc 1 30
 	orrs r0, r0, r0	/* clear */
 	ldr r12, [sp]	/* clear */
 	ldr r12, [r0, #84]
@@ -1724,7 +1717,7 @@
 	and r11, r11, #0xaaaaaaaa
 	eor r10, r10, r11, lsl #1
 	eor r0, r0, r10
-	.loc 1 35
+	.loc 1 30
 	ldr r4, [sp, #32]
 	ldr r10, [r4, #112]
 	ldr r8, [sp, #28]
@@ -1744,7 +1737,7 @@
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
 	ldr r3, [lr, #164]
-	.loc 1 35
+	.loc 1 30
 	orrs r4, r4, r4	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [r8, #100]
@@ -2173,7 +2166,7 @@
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [lr, #208]
-	.loc 1 35
+	.loc 1 30
 	ldr r0, [sp, #4]
 	.loc 1 9
 	orrs r0, r0, r0	/* clear */
@@ -2204,7 +2197,7 @@
 	ror r4, r4, #24
 	.loc 1 10
 	eor r9, r9, r4
-	.loc 1 35
+	.loc 1 30
 	str sp, [sp]	/* clear */
 	str r1, [r0, #4]
 	.loc 1 9
@@ -2230,7 +2223,7 @@
 	ror r6, r6, #24
 	.loc 1 10
 	eor r10, r10, r6
-	.loc 1 35
+	.loc 1 30
 	str sp, [sp]	/* clear */
 	str r3, [r0, #68]
 	.loc 1 10
@@ -2410,12 +2403,12 @@
 	orr lr, lr, lr	/* clear */
 	eor r12, r6, r11
 	and r11, r11, #0xaaaaaaaa
-	.loc 1 35
+	.loc 1 30
 	ldr r8, [sp, #32]
 	.loc 1 10
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [lr, #232]
-	.loc 1 35
+	.loc 1 30
 	ldr r0, [sp, #24]
 	.loc 1 10
 	orrs r0, r0, r0	/* clear */
@@ -2441,7 +2434,7 @@
 	eor r1, r1, r9
 	eor r7, r7, r1
 	ror r7, r7, #25
-	.loc 1 35
+	.loc 1 30
 	str sp, [sp]	/* clear */
 	str r7, [r0, #20]
 	.loc 1 10
@@ -2452,55 +2445,55 @@
 	and r12, r12, #0xaaaaaaaa
 	eor r11, r11, r12, lsl #1
 	eor r10, r10, r11
-	.loc 1 35
+	.loc 1 30
 	ldr r3, [sp, #28]
 	.loc 1 10
 	ldr r11, [sp, #40]
 	eor r11, r11, r10
 	ror r11, r11, #25
-	.loc 1 35
+	.loc 1 30
 	str sp, [sp]	/* clear */
 	str r11, [r0, #84]
 	orrs r0, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
 	str r1, [r3, #36]
-	.loc 1 26
+	.loc 1 21
 	ldr r5, [sp, #12]
-	.loc 1 35
+	.loc 1 30
 	ldr r2, [sp, #4]
 	.loc 1 7
 	orrs r0, r0, r0	/* clear */
 	ldr r9, [lr, #236]
-	.loc 1 26
+	.loc 1 21
 	ldr r7, [sp, #20]
-	.loc 1 35
+	.loc 1 30
 	orrs r0, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
 	str r10, [r3, #100]
 	str r6, [r8, #112]
-	.loc 1 26
+	.loc 1 21
 	add r12, r5, #2
 	ubfx r11, r12, #0, #2
-	.loc 1 35
+	.loc 1 30
 	add r1, r2, r11, lsl #2
 	str r1, [sp, #32]
 	str r4, [r8, #48]
-	.loc 1 26
+	.loc 1 21
 	add r10, r5, #3
 	ubfx r6, r10, #0, #2
-	.loc 1 35
+	.loc 1 30
 	add r4, r2, r6, lsl #2
 	str r4, [sp, #28]
-	.loc 1 26
+	.loc 1 21
 	adds r1, r7, #2
 	ubfx r1, r1, #0, #2
-	.loc 1 35
+	.loc 1 30
 	add r1, r2, r1, lsl #2
 	str r1, [sp, #12]
-	.loc 1 26
+	.loc 1 21
 	adds r1, r7, #3
 	ubfx r1, r1, #0, #2
-	.loc 1 35
+	.loc 1 30
 	add r1, r2, r1, lsl #2
 	ldr r3, [r2, #8]
 	ldr r4, [r0, #24]
@@ -2521,7 +2514,7 @@
 	orr r1, r0, r0	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [lr, #240]
-	.loc 1 35
+	.loc 1 30
 	orrs r0, r0, r0	/* clear */
 	ldr r1, [sp]	/* clear */
 	ldr r1, [r0, #88]
@@ -2714,7 +2707,7 @@
 	and r1, r1, #0xaaaaaaaa
 	eor r1, r10, r1, lsl #1
 	eor r0, r0, r1
-	.loc 1 35
+	.loc 1 30
 	ldr r9, [sp, #12]
 	ldr r1, [r9, #112]
 	ldr r7, [sp, #32]
@@ -2734,7 +2727,7 @@
 	orrs r7, r7, r7	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [lr, #260]
-	.loc 1 35
+	.loc 1 30
 	orrs r2, r2, r2	/* clear */
 	ldr r2, [sp]	/* clear */
 	ldr r2, [r7, #96]
@@ -3163,7 +3156,7 @@
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [lr, #304]
-	.loc 1 35
+	.loc 1 30
 	ldr r0, [sp, #4]
 	.loc 1 9
 	orrs r0, r0, r0	/* clear */
@@ -3194,7 +3187,7 @@
 	ror r7, r7, #24
 	.loc 1 10
 	eor r8, r8, r7
-	.loc 1 35
+	.loc 1 30
 	str sp, [sp]	/* clear */
 	str r3, [r0, #8]
 	.loc 1 9
@@ -3220,7 +3213,7 @@
 	ror r12, r12, #24
 	.loc 1 10
 	eor r2, r2, r12
-	.loc 1 35
+	.loc 1 30
 	str sp, [sp]	/* clear */
 	str r1, [r0, #72]
 	.loc 1 10
@@ -3400,12 +3393,12 @@
 	orr lr, lr, lr	/* clear */
 	eor r11, r12, r10
 	and r10, r10, #0xaaaaaaaa
-	.loc 1 35
+	.loc 1 30
 	ldr r9, [sp, #12]
 	.loc 1 10
 	orrs r1, r1, r1	/* clear */
 	ldr r1, [lr, #328]
-	.loc 1 35
+	.loc 1 30
 	ldr r0, [sp, #24]
 	.loc 1 10
 	orrs r0, r0, r0	/* clear */
@@ -3431,7 +3424,7 @@
 	eor r3, r3, r8
 	eor r6, r6, r3
 	ror r6, r6, #25
-	.loc 1 35
+	.loc 1 30
 	str sp, [sp]	/* clear */
 	str r6, [r0, #24]
 	.loc 1 10
@@ -3442,13 +3435,13 @@
 	and r11, r11, #0xaaaaaaaa
 	eor r10, r10, r11, lsl #1
 	eor r2, r2, r10
-	.loc 1 35
+	.loc 1 30
 	ldr r1, [sp, #32]
 	.loc 1 10
 	ldr r10, [sp, #48]
 	eor r10, r10, r2
 	ror r10, r10, #25
-	.loc 1 35
+	.loc 1 30
 	str sp, [sp]	/* clear */
 	str r10, [r0, #88]
 	str r2, [r1, #96]
@@ -3464,7 +3457,7 @@
 	.loc 1 7
 	orrs r0, r0, r0	/* clear */
 	ldr r0, [lr, #332]
-	.loc 1 35
+	.loc 1 30
 	orrs r1, r1, r1	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [r5, #12]
@@ -3486,7 +3479,7 @@
 	orrs r4, r4, r4	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [lr, #336]
-	.loc 1 35
+	.loc 1 30
 	orrs r4, r4, r4	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [r4, #80]
@@ -3680,7 +3673,7 @@
 	and r5, r5, #0xaaaaaaaa
 	eor r4, r4, r5, lsl #1
 	eor r4, r4, r12
-	.loc 1 35
+	.loc 1 30
 	ldr r0, [sp, #20]
 	ldr r12, [r0, #112]
 	ldr r9, [sp, #28]
@@ -3700,7 +3693,7 @@
 	orrs r0, r0, r0	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [lr, #356]
-	.loc 1 35
+	.loc 1 30
 	orrs r0, r0, r0	/* clear */
 	ldr r2, [sp]	/* clear */
 	ldr r2, [r9, #96]
@@ -4129,7 +4122,7 @@
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [lr, #400]
-	.loc 1 35
+	.loc 1 30
 	ldr r4, [sp, #4]
 	.loc 1 9
 	orrs r4, r4, r4	/* clear */
@@ -4160,7 +4153,7 @@
 	ror r3, r3, #24
 	.loc 1 10
 	eor r10, r10, r3
-	.loc 1 35
+	.loc 1 30
 	str sp, [sp]	/* clear */
 	str r0, [r4, #12]
 	.loc 1 9
@@ -4186,7 +4179,7 @@
 	ror r7, r7, #24
 	.loc 1 10
 	eor r5, r5, r7
-	.loc 1 35
+	.loc 1 30
 	str sp, [sp]	/* clear */
 	str r2, [r4, #76]
 	.loc 1 10
@@ -4366,12 +4359,12 @@
 	orr lr, lr, lr	/* clear */
 	eor r12, r7, r11
 	and r11, r11, #0xaaaaaaaa
-	.loc 1 35
+	.loc 1 30
 	ldr r9, [sp, #20]
 	.loc 1 10
 	orrs r2, r2, r2	/* clear */
 	ldr r2, [lr, #424]
-	.loc 1 35
+	.loc 1 30
 	ldr r4, [sp, #36]
 	.loc 1 10
 	orrs r4, r4, r4	/* clear */
@@ -4397,7 +4390,7 @@
 	eor r0, r0, r10
 	eor r8, r8, r0
 	ror r8, r8, #25
-	.loc 1 35
+	.loc 1 30
 	str sp, [sp]	/* clear */
 	str r8, [r4, #16]
 	.loc 1 10
@@ -4408,13 +4401,13 @@
 	and r12, r12, #0xaaaaaaaa
 	eor r11, r11, r12, lsl #1
 	eor r5, r5, r11
-	.loc 1 35
+	.loc 1 30
 	ldr r6, [sp, #28]
 	.loc 1 10
 	ldr r11, [sp, #44]
 	eor r11, r11, r5
 	ror r11, r11, #25
-	.loc 1 35
+	.loc 1 30
 	str sp, [sp]	/* clear */
 	str r11, [r4, #80]
 	str r5, [r6, #96]
@@ -4422,13 +4415,13 @@
 	str sp, [sp]	/* clear */
 	str r0, [r6, #32]
 	str r3, [r9, #48]
-	.loc 1 32
+	.loc 1 27
 	ldr r2, [sp, #8]
-	.loc 1 35
+	.loc 1 30
 	orrs r2, r2, r2	/* clear */
 	str sp, [sp]	/* clear */
 	str r7, [r9, #112]
-	.loc 1 32
+	.loc 1 27
 	adds r0, r2, #1
 	cmp r0, #20
 	ldr r11, [sp, #16]
@@ -4436,14 +4429,14 @@
 	mov r2, #12
 	bne .Lf1.4
 .Lf1.6:
-	.loc 1 38
+	.loc 1 33
 	movs r0, #16
 	str r0, [sp, #12]
 	add r0, sp, #128
 	umull r8, r10, r0, r0	/* clear */
 	umull r12, lr, r0, r0	/* clear */
 .Lf1.7:
-	.loc 1 39
+	.loc 1 34
 	orrs r0, r0, r0	/* clear */
 .Lf1.again1:
 	ldr r12, [r11, #28]
@@ -4643,9 +4636,9 @@
 	orrs r0, r0, r0	/* clear */
 	ldr r12, [sp]	/* clear */
 	ldr r12, [lr, #64]
-	.loc 1 38
+	.loc 1 33
 	ldr r8, [sp, #12]
-	.loc 1 39
+	.loc 1 34
 	orrs r0, r0, r0	/* clear */
 	eor r9, r6, r3
 	and r3, r3, #0xaaaaaaaa
@@ -4681,13 +4674,13 @@
 	eor r4, r4, r5
 	str sp, [sp]	/* clear */
 	str r4, [r1, #60]
-	.loc 1 38
+	.loc 1 33
 	subs r12, r8, #1
 	str r12, [sp, #12]
 	ldr r11, [sp, #16]
 	bne .Lf1.7
 .Lf1.9:
-	.loc 1 29
+	.loc 1 24
 	ldr r0, [sp, #4]
 	movs r1, #4
 	umull r4, r5, r0, r0	/* clear */
@@ -4762,11 +4755,11 @@
 	bl maskc_pool_0
 	b .Lf1.again0
 .Lf1.refill1:
-	.loc 1 39
+	.loc 1 34
 	bl maskc_pool_0
 	b .Lf1.again1
 .Lf1.refill2:
-	.loc 1 29
+	.loc 1 24
 	bl maskc_pool_0
 	b .Lf1.again2
 	endfunction f1.chacha20_block
@@ -4995,7 +4988,7 @@
 
 	function masked_chacha20_block
 	.global masked_chacha20_block
-	.loc 1 29
+	.loc 1 24
 	push {r0, r1, r2, r3}
 	.cfi_def_cfa_offset 16
 	.cfi_offset r0, -16

@@ -18,7 +18,6 @@
 	.thumb
 	.cfi_sections .debug_frame
 	.file 1 "fpr.mask"
-	.file 2 "shift.mask"
 
 /* The flags say that the code holds no data, so it can lie in execute-only memory. */
 #ifndef __clang__
@@ -217,7 +216,7 @@
 	endfunction maskc_refill_0
 
 	function f0.fpr_shift_out_55_masked
-	.loc 1 36
+	.loc 1 28
 	push {lr}
 	.cfi_def_cfa_offset 4
 	.cfi_offset lr, -4
@@ -226,29 +225,29 @@
 	str r0, [sp, #4]
 	str r1, [sp, #8]
 .Lf0.again0:
-	.loc 1 41
+	.loc 1 29
 	ldr r12, [r11, #28]
 	subs r12, r12, #72
 	bmi .Lf0.refill0
 	str r12, [r11, #28]
 	add lr, r12, r11
-	.loc 1 36
+	.loc 1 28
 	ldrb r0, [r3]
 	ldr r1, [r2]
 	ldr r4, [r2, #4]
-	.loc 1 41
+	.loc 1 29
 	orrs r2, r2, r2	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [lr, #44]
 	orrs r2, r2, r2	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [lr, #48]
-	.loc 1 36
+	.loc 1 28
 	orrs r2, r2, r2	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [r2, #8]
 	ldrb r3, [r3, #4]
-	.loc 1 41
+	.loc 1 29
 	orrs r2, r2, r2	/* clear */
 	lsr r8, r0, #5
 	sbfx r8, r8, #0, #1
@@ -258,10 +257,10 @@
 	eor r9, r9, r7
 	orrs r2, r2, r2	/* clear */
 	and r10, r8, r9
-	.loc 1 36
+	.loc 1 28
 	orrs r2, r2, r2	/* clear */
 	str r3, [sp, #12]
-	.loc 1 41
+	.loc 1 29
 	lsr r11, r3, #5
 	sbfx r11, r11, #0, #1
 	orrs r2, r2, r2	/* clear */
@@ -276,10 +275,10 @@
 	ubfx r8, r8, #0, #23
 	orrs r2, r2, r2	/* clear */
 	eor r12, r12, r9
-	.loc 1 36
+	.loc 1 28
 	orr r9, r2, r2	/* clear */
 	ldr r2, [r2, #12]
-	.loc 1 41
+	.loc 1 29
 	str r12, [sp, #16]
 	orr lr, lr, lr	/* clear */
 	str sp, [sp]	/* clear */
@@ -300,20 +299,16 @@
 	bic r6, r6, r8
 	orr r8, lr, lr	/* clear */
 	eor r9, r9, r6
-	.loc 1 42
 	orr r6, lr, lr	/* clear */
 	eor r4, r4, r9
 	eor r9, r9, r10
 	eor r1, r1, r9
-	.loc 1 41
 	orr lr, lr, lr	/* clear */
 	eor r11, r11, r5
-	.loc 1 42
 	orr r5, lr, lr	/* clear */
 	eor r2, r2, r11
 	eor r11, r11, r12
 	eor r7, r7, r11
-	.loc 1 41
 	orr lr, lr, lr	/* clear */
 	lsr r9, r0, #4
 	sbfx r9, r9, #0, #1
@@ -362,7 +357,6 @@
 	eor r8, r8, r5
 	orr r5, lr, lr	/* clear */
 	eor r11, r11, r6
-	.loc 1 42
 	orr r6, lr, lr	/* clear */
 	lsr r9, r10, #16
 	eor r9, r9, r8, lsl #16
@@ -370,10 +364,8 @@
 	eor r1, r1, r9
 	eor r8, r8, r8, lsr #16
 	eor r4, r4, r8
-	.loc 1 41
 	lsr r8, r0, #3
 	sbfx r8, r8, #0, #1
-	.loc 1 42
 	orr r9, r5, r5	/* clear */
 	lsr r5, r12, #16
 	eor r5, r5, r11, lsl #16
@@ -383,7 +375,6 @@
 	eor r2, r2, r11
 	str sp, [sp]	/* clear */
 	str r2, [sp, #20]
-	.loc 1 41
 	orr r7, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [lr, #60]
@@ -429,48 +420,36 @@
 	eor r2, r2, r6
 	orr r6, lr, lr	/* clear */
 	eor r3, r3, r9
-	.loc 1 42
 	orr r9, lr, lr	/* clear */
 	lsr r8, r7, #8
 	eor r8, r8, r2, lsl #24
 	eor r8, r8, r7
 	eor r1, r1, r8
-	.loc 1 43
 	uxtb r7, r7
 	lsl r7, r7, #8
 	eor r7, r7, r10, lsl #16
-	.loc 1 42
 	eor r2, r2, r2, lsr #8
 	eor r2, r2, r4
-	.loc 1 41
 	lsr r4, r0, #2
 	sbfx r4, r4, #0, #1
-	.loc 1 42
 	umull r8, r10, r6, r6	/* clear */
 	lsr r6, r11, #8
 	eor r6, r6, r3, lsl #24
 	eor r6, r6, r11
 	eor r5, r5, r6
-	.loc 1 43
 	uxtb r11, r11
 	lsl r11, r11, #8
 	eor r11, r11, r12, lsl #16
-	.loc 1 42
 	eor r3, r3, r3, lsr #8
-	.loc 1 41
 	orr r6, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [lr, #68]
-	.loc 1 42
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [sp, #20]
-	.loc 1 41
 	ldr r12, [sp, #12]
-	.loc 1 42
 	eor r3, r3, r8
 	str r3, [sp, #20]
-	.loc 1 41
 	orr r10, r10, r10	/* clear */
 	eor r10, r1, r9
 	orr lr, lr, lr	/* clear */
@@ -513,51 +492,39 @@
 	eor r3, r3, r9
 	orr r9, lr, lr	/* clear */
 	eor r12, r12, r10
-	.loc 1 42
 	orr r10, lr, lr	/* clear */
 	lsr r4, r6, #4
 	eor r4, r4, r3, lsl #28
 	eor r4, r4, r6
 	eor r1, r1, r4
-	.loc 1 43
 	ubfx r6, r6, #0, #4
 	eor r6, r7, r6, lsl #4
-	.loc 1 42
 	eor r3, r3, r3, lsr #4
 	eor r2, r2, r3
-	.loc 1 41
 	lsr r3, r0, #1
 	sbfx r3, r3, #0, #1
 	sbfx r0, r0, #0, #1
 	str sp, [sp]	/* clear */
 	str r0, [sp, #28]
-	.loc 1 42
 	umull r4, r7, r9, r9	/* clear */
 	lsr r9, r8, #4
 	eor r9, r9, r12, lsl #28
 	eor r9, r9, r8
 	eor r5, r5, r9
-	.loc 1 43
 	ubfx r8, r8, #0, #4
 	eor r8, r11, r8, lsl #4
-	.loc 1 42
 	eor r12, r12, r12, lsr #4
-	.loc 1 41
 	umull r0, r9, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [lr, #76]
 	orrs r4, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
 	ldr r4, [lr, #80]
-	.loc 1 42
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [sp, #20]
-	.loc 1 41
 	ldr r11, [sp, #12]
-	.loc 1 42
 	eor r7, r7, r12
-	.loc 1 41
 	orrs r0, r0, r0	/* clear */
 	eor r0, r1, r10
 	orr lr, lr, lr	/* clear */
@@ -601,16 +568,13 @@
 	eor r0, r0, r4
 	orr r4, lr, lr	/* clear */
 	eor r12, r12, r10
-	.loc 1 42
 	orr r10, lr, lr	/* clear */
 	lsr r3, r9, #2
 	eor r3, r3, r0, lsl #30
 	eor r3, r3, r9
 	eor r1, r1, r3
-	.loc 1 43
 	ubfx r9, r9, #0, #2
 	eor r6, r6, r9, lsl #2
-	.loc 1 42
 	eor r0, r0, r0, lsr #2
 	eor r0, r0, r2
 	umull r9, r2, r4, r4	/* clear */
@@ -618,13 +582,10 @@
 	eor r4, r4, r12, lsl #30
 	eor r4, r4, r11
 	eor r4, r4, r5
-	.loc 1 43
 	ubfx r11, r11, #0, #2
 	eor r8, r8, r11, lsl #2
-	.loc 1 42
 	eor r12, r12, r12, lsr #2
 	eor r7, r7, r12
-	.loc 1 41
 	ldr r12, [sp, #20]
 	orr r5, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
@@ -671,37 +632,35 @@
 	eor r2, r2, r9
 	orr r9, lr, lr	/* clear */
 	eor r12, r12, r10
-	.loc 1 42
 	orr r10, lr, lr	/* clear */
 	lsr r3, r5, #1
 	eor r3, r3, r2, lsl #31
 	eor r3, r3, r5
 	eor r1, r1, r3
-	.loc 1 45
+	.loc 1 30
 	ldr r9, [sp, #4]
+	.loc 1 29
 	ldr r3, [sp, #24]
+	.loc 1 30
 	str sp, [sp]	/* clear */
 	str r1, [r9]
-	.loc 1 43
+	.loc 1 29
 	ubfx r5, r5, #0, #1
 	eor r5, r6, r5, lsl #1
-	.loc 1 45
 	lsr r5, r5, #1
 	eor r5, r5, r3, lsl #31
 	mvn r3, r3, lsr #1
-	.loc 1 42
 	eor r2, r2, r2, lsr #1
 	eor r0, r0, r2
 	ubfx r0, r0, #0, #23
-	.loc 1 45
+	.loc 1 30
 	str r0, [r9, #4]
-	.loc 1 42
+	.loc 1 29
 	umull r1, r6, r9, r9	/* clear */
 	lsr r10, r11, #1
 	eor r10, r10, r12, lsl #31
 	eor r10, r10, r11
 	eor r4, r4, r10
-	.loc 1 45
 	umull r2, r0, r1, r1	/* clear */
 	ldr r1, [sp]	/* clear */
 	ldr r1, [lr, #92]
@@ -714,20 +673,20 @@
 	orrs r0, r0, r0	/* clear */
 	ldr r0, [sp]	/* clear */
 	ldr r0, [sp, #16]
+	.loc 1 30
 	str sp, [sp]	/* clear */
 	str r4, [r9, #8]
-	.loc 1 43
+	.loc 1 29
 	ubfx r11, r11, #0, #1
 	eor r8, r8, r11, lsl #1
-	.loc 1 45
 	lsr r8, r8, #1
 	eor r8, r8, r0, lsl #31
-	.loc 1 42
 	eor r12, r12, r12, lsr #1
 	eor r7, r7, r12
 	ubfx r7, r7, #0, #23
-	.loc 1 45
+	.loc 1 30
 	str r7, [r9, #12]
+	.loc 1 29
 	umull r4, r7, r9, r9	/* clear */
 	eor r9, r3, r1
 	umull r11, r12, lr, lr	/* clear */
@@ -793,7 +752,9 @@
 	orrs r2, r2, r2	/* clear */
 	ldr r2, [sp]	/* clear */
 	ldrb r2, [lr, #112]
+	.loc 1 30
 	ldr r9, [sp, #8]
+	.loc 1 29
 	orr r9, r9, r9	/* clear */
 	eor lr, r6, r3, lsr #4
 	orr r9, r9, r9	/* clear */
@@ -840,18 +801,21 @@
 	bic r2, r2, r3
 	orr r3, r9, r9	/* clear */
 	eor r5, r5, r2
+	.loc 1 30
 	orr r2, r9, r9	/* clear */
 	mvn r5, r5
 	ubfx r5, r5, #0, #1
 	str sp, [sp]	/* clear */
 	strb r5, [r9]
+	.loc 1 29
 	orr r5, r9, r9	/* clear */
 	eor r8, r8, lr
+	.loc 1 30
 	orr lr, r9, r9	/* clear */
 	ubfx r8, r8, #0, #1
 	str sp, [sp]	/* clear */
 	strb r8, [r9, #4]
-	.loc 1 36
+	.loc 1 28
 	str sp, [sp, #12]	/* clear */
 	str sp, [sp, #16]	/* clear */
 	str sp, [sp, #20]	/* clear */
@@ -864,848 +828,13 @@
 	pop {pc}
 	.cfi_restore_state
 .Lf0.refill0:
-	.loc 1 41
+	.loc 1 29
 	bl maskc_pool_0
 	b .Lf0.again0
 	endfunction f0.fpr_shift_out_55_masked
 
-	function f1.shift_normalise_57_6_masked
-	.loc 2 53
-	push {lr}
-	.cfi_def_cfa_offset 4
-	.cfi_offset lr, -4
-	sub sp, sp, #12
-	.cfi_def_cfa_offset 16
-	str r0, [sp, #4]
-	str r1, [sp, #8]
-.Lf1.again0:
-	.loc 2 58
-	ldr r12, [r11, #28]
-	subs r12, r12, #108
-	bmi .Lf1.refill0
-	str r12, [r11, #28]
-	add lr, r12, r11
-	.loc 2 53
-	ldr r0, [r2]
-	ldr r1, [r2, #4]
-	orrs r2, r2, r2	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [r2, #8]
-	ldr r2, [r2, #12]
-	.loc 2 58
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldrh r4, [lr, #44]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldrb r5, [lr, #48]
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldrb r6, [lr, #52]
-	orrs r7, r7, r7	/* clear */
-	lsr r7, r0, #25
-	eor r7, r7, r1, lsl #7
-	mvn r7, r7
-	uxth r8, r7
-	orr r9, r9, r9	/* clear */
-	lsr r9, r3, #25
-	eor r9, r9, r2, lsl #7
-	orr r10, r10, r10	/* clear */
-	eor r10, r4, r7, lsr #16
-	orr r11, r11, r11	/* clear */
-	eor r10, r10, r9, lsr #16
-	orr r11, r11, r11	/* clear */
-	uxth r9, r9
-	orr r11, r11, r11	/* clear */
-	and r7, r8, r10
-	orr r11, r11, r11	/* clear */
-	and r10, r10, r9
-	orr r11, r11, r11	/* clear */
-	bic r9, r4, r9
-	orr r11, r11, r11	/* clear */
-	bic r4, r4, r8
-	orr r11, r11, r11	/* clear */
-	eor r7, r7, r4
-	orr r4, r11, r11	/* clear */
-	eor r9, r9, r10
-	orr r10, r11, r11	/* clear */
-	uxtb r8, r7
-	orr r11, r11, r11	/* clear */
-	eor r11, r5, r7, lsr #8
-	orr r12, r12, r12	/* clear */
-	eor r11, r11, r9, lsr #8
-	orr r12, r12, r12	/* clear */
-	uxtb r9, r9
-	orr r12, r12, r12	/* clear */
-	and r7, r8, r11
-	orr r12, r12, r12	/* clear */
-	and r11, r11, r9
-	orr r12, r12, r12	/* clear */
-	bic r9, r5, r9
-	orr r12, r12, r12	/* clear */
-	bic r5, r5, r8
-	orr r12, r12, r12	/* clear */
-	eor r7, r7, r5
-	orr r5, r12, r12	/* clear */
-	eor r9, r9, r11
-	orr r11, r12, r12	/* clear */
-	eor r12, r6, r7, lsr #4
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r9, lsr #4
-	orr lr, lr, lr	/* clear */
-	and r8, r7, r12
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r9
-	orr lr, lr, lr	/* clear */
-	bic r9, r6, r9
-	orr lr, lr, lr	/* clear */
-	bic r6, r6, r7
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r6
-	orr r6, lr, lr	/* clear */
-	eor r9, r9, r12
-	orr r12, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldrb r4, [lr, #56]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldrb r10, [lr, #60]
-	.loc 2 59
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #64]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #68]
-	.loc 2 58
-	orrs r6, r6, r6	/* clear */
-	eor r6, r4, r8, lsr #2
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r9, lsr #2
-	orr lr, lr, lr	/* clear */
-	and r7, r8, r6
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r9
-	orr lr, lr, lr	/* clear */
-	bic r9, r4, r9
-	orr lr, lr, lr	/* clear */
-	bic r4, r4, r8
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r4
-	orr r4, lr, lr	/* clear */
-	eor r9, r9, r6
-	orr r6, r12, r12	/* clear */
-	eor r12, r10, r7, lsr #1
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r9, lsr #1
-	orr lr, lr, lr	/* clear */
-	and r8, r7, r12
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r9
-	orr lr, lr, lr	/* clear */
-	bic r9, r10, r9
-	orr lr, lr, lr	/* clear */
-	bic r10, r10, r7
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r10
-	orr r10, lr, lr	/* clear */
-	eor r9, r9, r12
-	.loc 2 59
-	orr r12, lr, lr	/* clear */
-	sbfx r7, r8, #0, #1
-	orrs r4, r4, r4	/* clear */
-	eor r4, r0, r5
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r3
-	orrs r6, r6, r6	/* clear */
-	and r6, r7, r4
-	orr r10, r10, r10	/* clear */
-	sbfx r10, r9, #0, #1
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r10
-	orr r12, r12, r12	/* clear */
-	bic r12, r5, r10
-	orr lr, lr, lr	/* clear */
-	bic r5, r5, r7
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r5
-	orr r5, lr, lr	/* clear */
-	eor r6, r6, r0
-	eor r0, r0, r1
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r4
-	orr r4, lr, lr	/* clear */
-	eor r12, r12, r3
-	eor r3, r3, r2
-	orrs r5, r5, r5	/* clear */
-	eor r5, r0, r11
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r3
-	orr r3, lr, lr	/* clear */
-	and r0, r7, r5
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r10
-	orr lr, lr, lr	/* clear */
-	bic r10, r11, r10
-	orr lr, lr, lr	/* clear */
-	bic r11, r11, r7
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r11
-	orr r11, lr, lr	/* clear */
-	eor r0, r0, r1
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r5
-	orr r5, lr, lr	/* clear */
-	eor r2, r2, r10
-	.loc 2 58
-	orr lr, lr, lr	/* clear */
-	mvn r1, r0, lsr #9
-	uxtb r7, r1
-	ubfx r1, r1, #8, #8
-	orr lr, lr, lr	/* clear */
-	ubfx r10, r2, #17, #8
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldrb r4, [lr, #72]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldrb r11, [lr, #76]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldrb r5, [lr, #80]
-	orrs r3, r3, r3	/* clear */
-	eor r3, r1, r4
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r10
-	orr lr, lr, lr	/* clear */
-	and r1, r7, r3
-	orr lr, lr, lr	/* clear */
-	ubfx r10, r2, #9, #8
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r10
-	orr lr, lr, lr	/* clear */
-	bic r10, r4, r10
-	orr lr, lr, lr	/* clear */
-	bic r4, r4, r7
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r4
-	orr r4, lr, lr	/* clear */
-	eor r10, r10, r3
-	orr r3, lr, lr	/* clear */
-	ubfx r7, r1, #0, #4
-	orrs r4, r4, r4	/* clear */
-	eor r4, r11, r1, lsr #4
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r10, lsr #4
-	orr lr, lr, lr	/* clear */
-	ubfx r10, r10, #0, #4
-	orr lr, lr, lr	/* clear */
-	and r1, r7, r4
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r10
-	orr lr, lr, lr	/* clear */
-	bic r10, r11, r10
-	orr lr, lr, lr	/* clear */
-	bic r11, r11, r7
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r11
-	orr r11, lr, lr	/* clear */
-	eor r10, r10, r4
-	orr r4, lr, lr	/* clear */
-	ubfx r7, r1, #0, #2
-	orrs r3, r3, r3	/* clear */
-	eor r3, r5, r1, lsr #2
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r10, lsr #2
-	orr lr, lr, lr	/* clear */
-	ubfx r10, r10, #0, #2
-	orr lr, lr, lr	/* clear */
-	and r1, r7, r3
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r10
-	orr lr, lr, lr	/* clear */
-	bic r10, r5, r10
-	orr lr, lr, lr	/* clear */
-	bic r5, r5, r7
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r5
-	orr r5, lr, lr	/* clear */
-	eor r10, r10, r3
-	orr r3, lr, lr	/* clear */
-	ubfx r7, r1, #0, #1
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldrb r11, [lr, #84]
-	.loc 2 59
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #88]
-	.loc 2 58
-	orrs r5, r5, r5	/* clear */
-	eor r5, r11, r1, lsr #1
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r10, lsr #1
-	orr lr, lr, lr	/* clear */
-	ubfx r10, r10, #0, #1
-	orr lr, lr, lr	/* clear */
-	and r1, r7, r5
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r10
-	orr lr, lr, lr	/* clear */
-	bic r10, r11, r10
-	orr lr, lr, lr	/* clear */
-	bic r11, r11, r7
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r11
-	orr r11, lr, lr	/* clear */
-	eor r10, r10, r5
-	.loc 2 59
-	orr r5, lr, lr	/* clear */
-	sbfx r7, r1, #0, #1
-	.loc 2 60
-	lsl r1, r1, #4
-	eor r1, r1, r8, lsl #5
-	.loc 2 59
-	orrs r3, r3, r3	/* clear */
-	eor r3, r12, r12, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r8, r6, r6, lsl #16
-	orr r11, r11, r11	/* clear */
-	eor r11, r8, r4
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r3
-	orr lr, lr, lr	/* clear */
-	and r8, r7, r11
-	orr lr, lr, lr	/* clear */
-	sbfx r3, r10, #0, #1
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r3
-	.loc 2 60
-	orr lr, lr, lr	/* clear */
-	lsl r10, r10, #4
-	eor r9, r10, r9, lsl #5
-	.loc 2 59
-	orr lr, lr, lr	/* clear */
-	bic r10, r4, r3
-	orr lr, lr, lr	/* clear */
-	bic r4, r4, r7
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r4
-	orr r4, lr, lr	/* clear */
-	eor r8, r8, r6
-	lsr r6, r6, #16
-	eor r6, r6, r0, lsl #16
-	eor r6, r6, r0
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r11
-	orr r11, lr, lr	/* clear */
-	eor r10, r10, r12
-	lsr r12, r12, #16
-	eor r12, r12, r2, lsl #16
-	eor r12, r12, r2
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #92]
-	.loc 2 58
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldrb r4, [lr, #96]
-	.loc 2 59
-	orr r11, r11, r11	/* clear */
-	eor r11, r6, r5
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r12
-	orr lr, lr, lr	/* clear */
-	and r6, r7, r11
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r3
-	orr lr, lr, lr	/* clear */
-	bic r3, r5, r3
-	orr lr, lr, lr	/* clear */
-	bic r5, r5, r7
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r5
-	orr r5, lr, lr	/* clear */
-	eor r0, r0, r6
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r11
-	orr r11, lr, lr	/* clear */
-	eor r2, r2, r3
-	.loc 2 58
-	orr lr, lr, lr	/* clear */
-	mvn r6, r0, lsr #17
-	ubfx r7, r6, #0, #4
-	ubfx r6, r6, #4, #4
-	orr lr, lr, lr	/* clear */
-	lsr r3, r2, #17
-	ubfx r12, r3, #4, #4
-	ubfx r3, r3, #0, #4
-	orrs r5, r5, r5	/* clear */
-	eor r5, r6, r4
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r12
-	orr r12, lr, lr	/* clear */
-	and r6, r7, r5
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r3
-	orr lr, lr, lr	/* clear */
-	bic r3, r4, r3
-	orr lr, lr, lr	/* clear */
-	bic r4, r4, r7
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r4
-	orr r4, lr, lr	/* clear */
-	eor r3, r3, r5
-	orr r5, lr, lr	/* clear */
-	ubfx r7, r6, #0, #2
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldrb r11, [lr, #100]
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldrb r4, [lr, #104]
-	.loc 2 59
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #108]
-	.loc 2 58
-	orr r12, r12, r12	/* clear */
-	eor r12, r11, r6, lsr #2
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r3, lsr #2
-	orr lr, lr, lr	/* clear */
-	ubfx r3, r3, #0, #2
-	orr lr, lr, lr	/* clear */
-	and r6, r7, r12
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r3
-	orr lr, lr, lr	/* clear */
-	bic r3, r11, r3
-	orr lr, lr, lr	/* clear */
-	bic r11, r11, r7
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r11
-	orr r11, lr, lr	/* clear */
-	eor r3, r3, r12
-	orr r12, lr, lr	/* clear */
-	ubfx r7, r6, #0, #1
-	orr r11, r11, r11	/* clear */
-	eor r11, r4, r6, lsr #1
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r3, lsr #1
-	orr lr, lr, lr	/* clear */
-	ubfx r3, r3, #0, #1
-	orr lr, lr, lr	/* clear */
-	and r6, r7, r11
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r3
-	orr lr, lr, lr	/* clear */
-	bic r3, r4, r3
-	orr lr, lr, lr	/* clear */
-	bic r4, r4, r7
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r4
-	.loc 2 60
-	orr r4, lr, lr	/* clear */
-	eor r1, r1, r6, lsl #3
-	.loc 2 59
-	sbfx r6, r6, #0, #1
-	.loc 2 58
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r11
-	.loc 2 60
-	orr r11, lr, lr	/* clear */
-	eor r9, r9, r3, lsl #3
-	.loc 2 59
-	sbfx r3, r3, #0, #1
-	eor r12, r10, r10, lsl #8
-	orr lr, lr, lr	/* clear */
-	eor r7, r8, r8, lsl #8
-	orrs r4, r4, r4	/* clear */
-	eor r4, r7, r5
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r12
-	orr lr, lr, lr	/* clear */
-	and r7, r6, r4
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r3
-	orr lr, lr, lr	/* clear */
-	bic r12, r5, r3
-	orr lr, lr, lr	/* clear */
-	bic r5, r5, r6
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r5
-	orr r5, lr, lr	/* clear */
-	eor r7, r7, r8
-	lsr r8, r8, #24
-	eor r8, r8, r0, lsl #8
-	eor r8, r8, r0
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r4
-	orr r4, lr, lr	/* clear */
-	eor r12, r12, r10
-	lsr r10, r10, #24
-	eor r10, r10, r2, lsl #8
-	eor r10, r10, r2
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #112]
-	.loc 2 58
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldrb r5, [lr, #116]
-	.loc 2 59
-	orrs r4, r4, r4	/* clear */
-	eor r4, r8, r11
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r10
-	orr lr, lr, lr	/* clear */
-	and r8, r6, r4
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r3
-	orr lr, lr, lr	/* clear */
-	bic r3, r11, r3
-	orr lr, lr, lr	/* clear */
-	bic r11, r11, r6
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r11
-	orr r11, lr, lr	/* clear */
-	eor r0, r0, r8
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r4
-	orr r4, lr, lr	/* clear */
-	eor r2, r2, r3
-	.loc 2 58
-	orr lr, lr, lr	/* clear */
-	mvn r8, r0, lsr #21
-	ubfx r6, r8, #0, #2
-	ubfx r8, r8, #2, #2
-	orr lr, lr, lr	/* clear */
-	lsr r3, r2, #21
-	ubfx r10, r3, #2, #2
-	ubfx r3, r3, #0, #2
-	orr r11, r11, r11	/* clear */
-	eor r11, r8, r5
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r10
-	orr r10, lr, lr	/* clear */
-	and r8, r6, r11
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r3
-	orr lr, lr, lr	/* clear */
-	bic r3, r5, r3
-	orr lr, lr, lr	/* clear */
-	bic r5, r5, r6
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r5
-	orr r5, lr, lr	/* clear */
-	eor r3, r3, r11
-	orr r11, lr, lr	/* clear */
-	ubfx r6, r8, #0, #1
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldrb r4, [lr, #120]
-	.loc 2 59
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #124]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #128]
-	.loc 2 58
-	orr r10, r10, r10	/* clear */
-	eor r10, r4, r8, lsr #1
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r3, lsr #1
-	orr lr, lr, lr	/* clear */
-	ubfx r3, r3, #0, #1
-	orr lr, lr, lr	/* clear */
-	and r8, r6, r10
-	orr lr, lr, lr	/* clear */
-	and r10, r10, r3
-	orr lr, lr, lr	/* clear */
-	bic r3, r4, r3
-	orr lr, lr, lr	/* clear */
-	bic r4, r4, r6
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r4
-	.loc 2 60
-	orr r4, lr, lr	/* clear */
-	eor r1, r1, r8, lsl #2
-	.loc 2 59
-	sbfx r8, r8, #0, #1
-	.loc 2 58
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r10
-	.loc 2 60
-	orr r10, lr, lr	/* clear */
-	eor r9, r9, r3, lsl #2
-	.loc 2 59
-	sbfx r3, r3, #0, #1
-	eor r4, r12, r12, lsl #4
-	orr lr, lr, lr	/* clear */
-	eor r6, r7, r7, lsl #4
-	orr r10, r10, r10	/* clear */
-	eor r10, r6, r5
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r4
-	orr lr, lr, lr	/* clear */
-	and r6, r8, r10
-	orr lr, lr, lr	/* clear */
-	and r10, r10, r3
-	orr lr, lr, lr	/* clear */
-	bic r4, r5, r3
-	orr lr, lr, lr	/* clear */
-	bic r5, r5, r8
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r5
-	orr r5, lr, lr	/* clear */
-	eor r6, r6, r7
-	lsr r7, r7, #28
-	eor r7, r7, r0, lsl #4
-	eor r7, r7, r0
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r10
-	orr r10, lr, lr	/* clear */
-	eor r4, r4, r12
-	lsr r12, r12, #28
-	eor r12, r12, r2, lsl #4
-	eor r12, r12, r2
-	orrs r5, r5, r5	/* clear */
-	eor r5, r7, r11
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r12
-	orr lr, lr, lr	/* clear */
-	and r7, r8, r5
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r3
-	orr lr, lr, lr	/* clear */
-	bic r3, r11, r3
-	orr lr, lr, lr	/* clear */
-	bic r11, r11, r8
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r11
-	orr r11, lr, lr	/* clear */
-	eor r0, r0, r7
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r5
-	orr r5, lr, lr	/* clear */
-	eor r2, r2, r3
-	.loc 2 58
-	orr lr, lr, lr	/* clear */
-	mvn r7, r0, lsr #23
-	ubfx r8, r7, #0, #1
-	ubfx r7, r7, #1, #1
-	orr lr, lr, lr	/* clear */
-	lsr r3, r2, #23
-	ubfx r12, r3, #1, #1
-	ubfx r3, r3, #0, #1
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldrb r10, [lr, #132]
-	.loc 2 59
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #136]
-	.loc 2 58
-	orrs r5, r5, r5	/* clear */
-	eor r5, r7, r10
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r12
-	orr lr, lr, lr	/* clear */
-	and r7, r8, r5
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r3
-	orr lr, lr, lr	/* clear */
-	bic r3, r10, r3
-	orr lr, lr, lr	/* clear */
-	bic r10, r10, r8
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r10
-	.loc 2 60
-	orr r10, lr, lr	/* clear */
-	eor r1, r1, r7, lsl #1
-	.loc 2 59
-	sbfx r7, r7, #0, #1
-	.loc 2 58
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r5
-	.loc 2 60
-	orr r5, lr, lr	/* clear */
-	eor r9, r9, r3, lsl #1
-	.loc 2 59
-	sbfx r3, r3, #0, #1
-	eor r12, r4, r4, lsl #2
-	orr lr, lr, lr	/* clear */
-	eor r8, r6, r6, lsl #2
-	orr r10, r10, r10	/* clear */
-	eor r10, r8, r11
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r12
-	orr lr, lr, lr	/* clear */
-	and r8, r7, r10
-	orr lr, lr, lr	/* clear */
-	and r10, r10, r3
-	orr lr, lr, lr	/* clear */
-	bic r12, r11, r3
-	orr lr, lr, lr	/* clear */
-	bic r11, r11, r7
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r11
-	orr r11, lr, lr	/* clear */
-	eor r8, r8, r6
-	lsr r6, r6, #30
-	eor r6, r6, r0, lsl #2
-	eor r6, r6, r0
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r10
-	orr r10, lr, lr	/* clear */
-	eor r12, r12, r4
-	lsr r4, r4, #30
-	eor r4, r4, r2, lsl #2
-	eor r4, r4, r2
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #140]
-	.loc 2 62
-	ldr r11, [sp, #8]
-	.loc 2 59
-	orr r10, r10, r10	/* clear */
-	eor r10, r6, r5
-	orr r11, r11, r11	/* clear */
-	eor r10, r10, r4
-	orr r4, r11, r11	/* clear */
-	and r6, r7, r10
-	orr r11, r11, r11	/* clear */
-	and r10, r10, r3
-	orr r11, r11, r11	/* clear */
-	bic r3, r5, r3
-	orr r11, r11, r11	/* clear */
-	bic r5, r5, r7
-	orr r11, r11, r11	/* clear */
-	eor r6, r6, r5
-	orr r5, r11, r11	/* clear */
-	eor r0, r0, r6
-	orr r11, r11, r11	/* clear */
-	eor r3, r3, r10
-	orr r10, r11, r11	/* clear */
-	eor r2, r2, r3
-	.loc 2 58
-	orr r11, r11, r11	/* clear */
-	lsr r6, r0, #24
-	.loc 2 59
-	sbfx r7, r6, #0, #1
-	.loc 2 58
-	mvn r6, r6
-	ubfx r6, r6, #0, #1
-	.loc 2 60
-	eor r1, r1, r6
-	ubfx r1, r1, #0, #6
-	.loc 2 62
-	strb r1, [r11]
-	.loc 2 59
-	orr r6, r11, r11	/* clear */
-	eor r3, r12, r12, lsl #1
-	orr r11, r11, r11	/* clear */
-	eor r1, r8, r8, lsl #1
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #144]
-	.loc 2 62
-	ldr r10, [sp, #4]
-	.loc 2 59
-	orrs r4, r4, r4	/* clear */
-	eor r4, r1, r5
-	orr r10, r10, r10	/* clear */
-	eor r4, r4, r3
-	orr r10, r10, r10	/* clear */
-	and r1, r7, r4
-	.loc 2 58
-	orr r10, r10, r10	/* clear */
-	lsr r3, r2, #24
-	.loc 2 59
-	sbfx r6, r3, #0, #1
-	orr r10, r10, r10	/* clear */
-	and r4, r4, r6
-	.loc 2 58
-	orr r10, r10, r10	/* clear */
-	ubfx r3, r3, #0, #1
-	.loc 2 60
-	eor r3, r3, r9
-	ubfx r3, r3, #0, #6
-	.loc 2 59
-	orr r10, r10, r10	/* clear */
-	bic r9, r5, r6
-	orr r10, r10, r10	/* clear */
-	bic r5, r5, r7
-	orr r10, r10, r10	/* clear */
-	eor r1, r1, r5
-	orr r5, r10, r10	/* clear */
-	eor r1, r1, r8, lsl #1
-	lsr r8, r8, #31
-	eor r8, r8, r0, lsl #1
-	eor r0, r0, r8
-	orr r10, r10, r10	/* clear */
-	eor r9, r9, r4
-	orr r4, r10, r10	/* clear */
-	eor r9, r9, r12, lsl #1
-	lsr r12, r12, #31
-	eor r12, r12, r2, lsl #1
-	eor r2, r2, r12
-	orr r10, r10, r10	/* clear */
-	ldr lr, [lr, #148]
-	.loc 2 62
-	orr r10, r10, r10	/* clear */
-	str sp, [sp]	/* clear */
-	str r1, [r10]
-	.loc 2 59
-	orr r1, r5, r5	/* clear */
-	eor r5, r0, lr
-	orr r10, r10, r10	/* clear */
-	eor r5, r5, r2
-	orr r2, r10, r10	/* clear */
-	and r0, r7, r5
-	orr r10, r10, r10	/* clear */
-	and r5, r5, r6
-	orr r10, r10, r10	/* clear */
-	bic r6, lr, r6
-	orr r10, r10, r10	/* clear */
-	bic lr, lr, r7
-	orr r7, r10, r10	/* clear */
-	eor r0, r0, lr
-	orr lr, r10, r10	/* clear */
-	eor r0, r0, r8
-	ubfx r0, r0, #0, #25
-	.loc 2 62
-	str r0, [r10, #4]
-	umull r0, r8, r10, r10	/* clear */
-	str sp, [sp]	/* clear */
-	strb r3, [r11, #4]
-	str r9, [r10, #8]
-	.loc 2 59
-	umull r3, r9, r10, r10	/* clear */
-	eor r6, r6, r5
-	orr r5, r10, r10	/* clear */
-	eor r6, r6, r12
-	ubfx r6, r6, #0, #25
-	.loc 2 62
-	str r6, [r10, #12]
-	.loc 2 53
-	umull r6, r12, r0, r0	/* clear */
-	str sp, [sp]	/* clear */
-	.cfi_remember_state
-	add sp, sp, #12
-	.cfi_def_cfa_offset 4
-	pop {pc}
-	.cfi_restore_state
-.Lf1.refill0:
-	.loc 2 58
-	bl maskc_pool_0
-	b .Lf1.again0
-	endfunction f1.shift_normalise_57_6_masked
-
-	function f2.fpr_round_masked
-	.loc 1 24
+	function f1.fpr_round_masked
+	.loc 1 21
 	push {lr}
 	.cfi_def_cfa_offset 4
 	.cfi_offset lr, -4
@@ -1714,14 +843,14 @@
 	str r0, [sp, #4]
 	str r1, [sp, #8]
 	str r2, [sp, #12]
-.Lf2.again0:
-	.loc 1 25
+.Lf1.again0:
+	.loc 1 22
 	ldr r12, [r11, #28]
 	subs r12, r12, #52
-	bmi .Lf2.refill0
+	bmi .Lf1.refill0
 	str r12, [r11, #28]
 	add lr, r12, r11
-	.loc 1 24
+	.loc 1 21
 	ldr r0, [r4, #8]
 	ldr r1, [r4, #12]
 	ldrh r2, [r3, #4]
@@ -1730,7 +859,7 @@
 	ldr r5, [r4]
 	ldr r4, [r4, #4]
 	ldrh r3, [r3]
-	.loc 1 25
+	.loc 1 22
 	ubfx r6, r5, #1, #1
 	orrs r7, r7, r7	/* clear */
 	ubfx r7, r0, #1, #1
@@ -1740,17 +869,17 @@
 	orr r9, r9, r9	/* clear */
 	ubfx r9, r0, #0, #1
 	lsr r0, r0, #2
-	.loc 1 24
+	.loc 1 21
 	orr r10, r10, r10	/* clear */
 	str r4, [sp, #16]
-	.loc 1 25
+	.loc 1 22
 	eor r4, r5, r4, lsl #30
 	ubfx r5, r5, #0, #1
-	.loc 1 24
+	.loc 1 21
 	orr r10, r10, r10	/* clear */
 	str sp, [sp]	/* clear */
 	str r1, [sp, #24]
-	.loc 1 25
+	.loc 1 22
 	eor r1, r0, r1, lsl #30
 	str r1, [sp, #28]
 	ubfx r0, r0, #0, #1
@@ -1758,35 +887,35 @@
 	eor r10, r8, r5
 	orr r11, r11, r11	/* clear */
 	eor r11, r9, r0
-	.loc 1 24
+	.loc 1 21
 	orr r12, r12, r12	/* clear */
 	str sp, [sp]	/* clear */
 	str r3, [sp, #20]
-	.loc 1 26
+	.loc 1 23
 	lsl r3, r3, #1
 	ubfx r3, r3, #0, #11
 	eor r3, r3, #1
-	.loc 1 25
+	.loc 1 22
 	eor r8, r8, r3, lsl #8
-	.loc 1 26
+	.loc 1 23
 	mvn r3, r3
 	mvn r3, r3, lsl #1
 	ubfx r3, r3, #0, #11
-	.loc 1 25
+	.loc 1 22
 	eor r3, r5, r3, lsl #8
-	.loc 1 24
+	.loc 1 21
 	orr r5, r12, r12	/* clear */
 	str sp, [sp]	/* clear */
 	str r2, [sp, #32]
-	.loc 1 26
+	.loc 1 23
 	lsl r2, r2, #1
 	ubfx r2, r2, #0, #11
-	.loc 1 25
+	.loc 1 22
 	eor r9, r9, r2, lsl #8
-	.loc 1 26
+	.loc 1 23
 	lsl r2, r2, #1
 	ubfx r2, r2, #0, #11
-	.loc 1 25
+	.loc 1 22
 	eor r0, r0, r2, lsl #8
 	orr r2, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
@@ -1815,21 +944,21 @@
 	eor r8, r8, r10
 	ubfx r3, r3, #8, #16
 	eor r6, r6, r3, lsl #8
-	.loc 1 26
+	.loc 1 23
 	mvn r3, r3
 	mvn r3, r3, lsl #2
 	ubfx r3, r3, #0, #11
-	.loc 1 25
+	.loc 1 22
 	eor r3, r8, r3, lsl #8
 	orr lr, lr, lr	/* clear */
 	uxtb r0, r9
 	eor r0, r0, r11
 	ubfx r9, r9, #8, #16
 	eor r7, r7, r9, lsl #8
-	.loc 1 26
+	.loc 1 23
 	lsl r9, r9, #2
 	ubfx r9, r9, #0, #11
-	.loc 1 25
+	.loc 1 22
 	eor r0, r0, r9, lsl #8
 	orr r11, r5, r5	/* clear */
 	eor r5, r3, r2
@@ -1849,17 +978,17 @@
 	eor r7, r7, r5
 	orr r5, lr, lr	/* clear */
 	uxtb r6, r3
-	.loc 1 26
+	.loc 1 23
 	eor r6, r6, r4, lsl #1
-	.loc 1 25
+	.loc 1 22
 	ubfx r3, r3, #8, #16
 	orr lr, lr, lr	/* clear */
 	uxtb r0, r7
-	.loc 1 26
+	.loc 1 23
 	eor r0, r0, r1, lsl #1
-	.loc 1 25
+	.loc 1 22
 	ubfx r7, r7, #8, #16
-	.loc 1 26
+	.loc 1 23
 	orr lr, lr, lr	/* clear */
 	mvn r8, r3
 	mvn r8, r8, lsl #4
@@ -2104,9 +1233,9 @@
 	orr r12, r12, r12	/* clear */
 	ldr r12, [sp]	/* clear */
 	ldr r12, [sp, #28]
-	.loc 1 24
+	.loc 1 21
 	ldr r9, [sp, #12]
-	.loc 1 26
+	.loc 1 23
 	orrs r6, r6, r6	/* clear */
 	eor r6, r10, r11
 	orr r9, r9, r9	/* clear */
@@ -2145,19 +1274,19 @@
 	and r0, r0, #0x55555555
 	eor r0, r1, r0, lsl #1
 	eor r0, r0, r12
-	.loc 1 24
+	.loc 1 21
 	umull r10, r6, r9, r9	/* clear */
 	ldrb r8, [r9]
 	umull r7, r1, r9, r9	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldrb r11, [r9, #4]
-	.loc 1 27
+	.loc 1 24
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [lr, #88]
-	.loc 1 24
+	.loc 1 21
 	ldr r10, [sp, #8]
-	.loc 1 27
+	.loc 1 24
 	orr r9, r9, r9	/* clear */
 	ldr r9, [lr, #92]
 	ldr r6, [sp, #4]
@@ -2199,13 +1328,13 @@
 	bic r9, r9, lr
 	orr lr, r6, r6	/* clear */
 	eor r3, r3, r9
-	.loc 1 24
+	.loc 1 21
 	orr r9, r6, r6	/* clear */
 	ldrb r2, [r10, #4]
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldrb r5, [r10]
-	.loc 1 27
+	.loc 1 24
 	str sp, [sp]	/* clear */
 	str r4, [r6]
 	eor r3, r3, r5, lsl #31
@@ -2218,7 +1347,7 @@
 	orr r1, r6, r6	/* clear */
 	eor r2, r12, r2, lsl #31
 	str r2, [r6, #12]
-	.loc 1 24
+	.loc 1 21
 	str sp, [sp, #16]	/* clear */
 	str sp, [sp, #20]	/* clear */
 	str sp, [sp, #24]	/* clear */
@@ -2230,24 +1359,2709 @@
 	.cfi_def_cfa_offset 4
 	pop {pc}
 	.cfi_restore_state
-.Lf2.refill0:
-	.loc 1 25
+.Lf1.refill0:
+	.loc 1 22
 	bl maskc_pool_0
-	b .Lf2.again0
-	endfunction f2.fpr_round_masked
+	b .Lf1.again0
+	endfunction f1.fpr_round_masked
 
-	function f3.fpr_add
-	.loc 1 48
+	function f2.fpr_add
+	.loc 1 33
 	push {lr}
 	.cfi_def_cfa_offset 4
 	.cfi_offset lr, -4
-	sub sp, sp, #236
-	.cfi_def_cfa_offset 240
+	sub sp, sp, #172
+	.cfi_def_cfa_offset 176
+	str r0, [sp, #4]
+	str r11, [sp, #8]
+.Lf2.again0:
+	ldr r12, [r11, #28]
+	subs r12, r12, #96
+	bmi .Lf2.refill0
+	str r12, [r11, #28]
+	add lr, r12, r11
+	ldr r0, [r1]
+	ldr r3, [r1, #4]
+	orrs r1, r1, r1	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #44]
+	ldr r5, [lr, #48]
+	orrs r1, r1, r1	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [r1, #8]
+	ldr r1, [r1, #12]
+	orrs r2, r2, r2	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [r2]
+	ldr r8, [r2, #4]
+	orrs r2, r2, r2	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #52]
+	orrs r2, r2, r2	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [r2, #8]
+	str lr, [sp, #12]
+	orrs r2, r2, r2	/* clear */
+	eor r11, r0, r4
+	orr r0, r2, r2	/* clear */
+	str r11, [sp, #16]
+	orrs r2, r2, r2	/* clear */
+	eor r12, r6, r4
+	umull r4, r6, r0, r0	/* clear */
+	eor r0, r7, r9
+	orr r7, r2, r2	/* clear */
+	str r0, [sp, #20]
+	orrs r2, r2, r2	/* clear */
+	eor r4, r10, r9
+	.loc 1 35
+	umull r9, r10, r2, r2	/* clear */
+	lsl r6, r0, #1
+	and r7, r6, #0xaaaaaaaa
+	.loc 1 33
+	orrs r2, r2, r2	/* clear */
+	eor r9, r3, r5
+	orrs r2, r2, r2	/* clear */
+	str r9, [sp, #24]
+	orrs r2, r2, r2	/* clear */
+	eor r10, r1, r5
+	.loc 1 35
+	umull r1, r5, r2, r2	/* clear */
+	eor r9, r9, #0x80000000
+	movs r3, #2
+	umull r9, r1, r9, r3
+	umlal r1, r9, r11, r3
+	.loc 1 33
+	orr r11, r2, r2	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #56]
+	orrs r2, r2, r2	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [r2, #12]
+	orrs r2, r2, r2	/* clear */
+	eor r2, r8, r5
+	orr r8, r3, r3	/* clear */
+	str sp, [sp]	/* clear */
+	str r2, [sp, #28]
+	orrs r3, r3, r3	/* clear */
+	str sp, [sp]	/* clear */
+	str r10, [sp, #44]
+	orrs r3, r3, r3	/* clear */
+	eor r3, r11, r5
+	umull r5, r11, lr, lr	/* clear */
+	str r3, [sp, #48]
+	.loc 1 35
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, #0x80000000
+	eor r6, r6, r2, lsr #31
+	eor r1, r1, r6
+	mvn r1, r1
+	and r6, r6, #0x55555555
+	lsl r2, r2, #1
+	and r8, r1, #0xaaaaaaaa
+	lsr r8, r8, #1
+	eor r7, r7, r8
+	eor r8, r8, r8, lsl #1
+	and r1, r1, #0x55555555
+	eor r1, r1, r6, lsl #1
+	eor r1, r1, r7
+	orr r6, r5, r5	/* clear */
+	lsl r5, r4, #1
+	and r11, r5, #0xaaaaaaaa
+	lsl r6, r12, #1
+	eor r6, r6, r10, lsr #31
+	lsr r10, r3, #31
+	str r10, [sp, #52]
+	eor r5, r5, r10
+	eor r6, r6, r5
+	and r5, r5, #0x55555555
+	and r10, r6, #0xaaaaaaaa
+	lsr r10, r10, #1
+	eor r11, r11, r10
+	eor r10, r10, r10, lsl #1
+	and r6, r6, #0x55555555
+	eor r5, r6, r5, lsl #1
+	eor r5, r5, r11
+	orr r6, lr, lr	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #60]
+	orr lr, lr, lr	/* clear */
+	eor lr, r1, r6
+	movs r1, #0	/* clear */
+	orrs r1, r1, r1	/* clear */
+	eor lr, lr, r5
+	orr r5, r1, r1	/* clear */
+	and r1, r8, lr
+	orrs r5, r5, r5	/* clear */
+	and lr, lr, r10
+	orrs r5, r5, r5	/* clear */
+	bic r10, r6, r10
+	orrs r5, r5, r5	/* clear */
+	bic r6, r6, r8
+	orrs r5, r5, r5	/* clear */
+	eor r1, r1, r6
+	orr r6, r5, r5	/* clear */
+	eor r1, r1, r7
+	orrs r5, r5, r5	/* clear */
+	eor r10, r10, lr
+	orr lr, r5, r5	/* clear */
+	eor r10, r10, r11
+	orrs r5, r5, r5	/* clear */
+	lsr r7, r1, #2
+	and r7, r7, #0x33333333
+	and r1, r1, #0x33333333
+	and r8, r2, #0xaaaaaaaa
+	eor r0, r2, r0, lsr #31
+	eor r9, r9, r0
+	mvn r9, r9
+	and r0, r0, #0x55555555
+	and r2, r9, #0xaaaaaaaa
+	lsr r2, r2, #1
+	eor r8, r8, r2
+	eor r2, r2, r2, lsl #1
+	and r9, r9, #0x55555555
+	eor r0, r9, r0, lsl #1
+	eor r0, r0, r8
+	orr r9, r5, r5	/* clear */
+	lsl r3, r3, #1
+	and r11, r3, #0xaaaaaaaa
+	eor r3, r3, r4, lsr #31
+	lsr r5, r12, #31
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #44]
+	ldr lr, [sp, #12]
+	eor r5, r5, r6, lsl #1
+	eor r5, r5, r3
+	and r3, r3, #0x55555555
+	and r6, r5, #0xaaaaaaaa
+	lsr r6, r6, #1
+	eor r11, r11, r6
+	eor r6, r6, r6, lsl #1
+	and r5, r5, #0x55555555
+	eor r3, r5, r3, lsl #1
+	eor r3, r3, r11
+	orr r5, r9, r9	/* clear */
+	ldr r9, [lr, #64]
+	orrs r5, r5, r5	/* clear */
+	eor r5, r0, r9
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r3
+	orr lr, lr, lr	/* clear */
+	and r0, r2, r5
+	orr lr, lr, lr	/* clear */
+	and r5, r5, r6
+	orr lr, lr, lr	/* clear */
+	bic r6, r9, r6
+	orr lr, lr, lr	/* clear */
+	bic r9, r9, r2
+	orr r2, lr, lr	/* clear */
+	eor r0, r0, r9
+	orr r9, lr, lr	/* clear */
+	eor r0, r0, r8
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r5
+	orr r5, lr, lr	/* clear */
+	eor r6, r6, r11
+	orr lr, lr, lr	/* clear */
+	and r8, r0, #0xcccccccc
+	eor r7, r7, r8
+	and r0, r0, #0x33333333
+	eor r0, r1, r0, lsl #2
+	eor r0, r0, r7
+	and r1, r7, #0x55555555
+	eor r1, r1, r1, lsl #1
+	orr r8, lr, lr	/* clear */
+	lsr r11, r10, #2
+	and r11, r11, #0x33333333
+	and r10, r10, #0x33333333
+	and r3, r6, #0xcccccccc
+	eor r3, r3, r11
+	and r6, r6, #0x33333333
+	eor r6, r10, r6, lsl #2
+	eor r6, r6, r3
+	umull r11, r10, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #68]
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #72]
+	orrs r2, r2, r2	/* clear */
+	eor r2, r0, r9
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r6
+	orr lr, lr, lr	/* clear */
+	and r0, r1, r2
+	orr lr, lr, lr	/* clear */
+	and r6, r3, #0x55555555
+	eor r6, r6, r6, lsl #1
+	orr lr, lr, lr	/* clear */
+	and r2, r2, r6
+	orr lr, lr, lr	/* clear */
+	bic r6, r9, r6
+	orr lr, lr, lr	/* clear */
+	bic r9, r9, r1
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r9
+	orr r9, lr, lr	/* clear */
+	eor r0, r0, r7
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r2
+	orr r2, lr, lr	/* clear */
+	eor r3, r3, r6
+	orr lr, lr, lr	/* clear */
+	and r7, r0, #0x55555555
+	eor r7, r7, r7, lsl #1
+	orr lr, lr, lr	/* clear */
+	eor r6, r3, r3, lsl #4
+	orr lr, lr, lr	/* clear */
+	eor r1, r0, r0, lsl #4
+	orr r8, r8, r8	/* clear */
+	eor r8, r1, r5
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r6
+	orr lr, lr, lr	/* clear */
+	and r1, r7, r8
+	orr lr, lr, lr	/* clear */
+	and r6, r3, #0x55555555
+	eor r6, r6, r6, lsl #1
+	orr lr, lr, lr	/* clear */
+	and r8, r8, r6
+	orr lr, lr, lr	/* clear */
+	bic r6, r5, r6
+	orr lr, lr, lr	/* clear */
+	bic r5, r5, r7
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r5
+	orr r5, lr, lr	/* clear */
+	eor r0, r0, r1
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r8
+	orr r8, lr, lr	/* clear */
+	eor r3, r3, r6
+	orr lr, lr, lr	/* clear */
+	and r1, r0, #0x55555555
+	eor r1, r1, r1, lsl #1
+	orr lr, lr, lr	/* clear */
+	eor r6, r3, r3, lsl #8
+	orr lr, lr, lr	/* clear */
+	eor r7, r0, r0, lsl #8
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #76]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #80]
+	orrs r5, r5, r5	/* clear */
+	eor r5, r7, r9
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r6
+	orr lr, lr, lr	/* clear */
+	and r7, r1, r5
+	orr lr, lr, lr	/* clear */
+	and r6, r3, #0x55555555
+	eor r6, r6, r6, lsl #1
+	orr lr, lr, lr	/* clear */
+	and r5, r5, r6
+	orr lr, lr, lr	/* clear */
+	bic r6, r9, r6
+	orr lr, lr, lr	/* clear */
+	bic r9, r9, r1
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r9
+	orr r9, lr, lr	/* clear */
+	eor r0, r0, r7
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r5
+	orr r5, lr, lr	/* clear */
+	eor r3, r3, r6
+	orr lr, lr, lr	/* clear */
+	and r7, r0, #0x55555555
+	eor r7, r7, r7, lsl #1
+	orr lr, lr, lr	/* clear */
+	eor r6, r3, r3, lsl #16
+	orr lr, lr, lr	/* clear */
+	eor r1, r0, r0, lsl #16
+	orr r8, r8, r8	/* clear */
+	eor r8, r1, r2
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r6
+	orr lr, lr, lr	/* clear */
+	and r1, r7, r8
+	orr lr, lr, lr	/* clear */
+	and r6, r3, #0x55555555
+	eor r6, r6, r6, lsl #1
+	orr lr, lr, lr	/* clear */
+	and r8, r8, r6
+	orr lr, lr, lr	/* clear */
+	bic r6, r2, r6
+	orr lr, lr, lr	/* clear */
+	bic r2, r2, r7
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r2
+	orr r2, lr, lr	/* clear */
+	eor r0, r0, r1
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r8
+	orr r8, lr, lr	/* clear */
+	eor r3, r3, r6
+	orr lr, lr, lr	/* clear */
+	lsr r1, r0, #30
+	eor r0, r1, r0, lsr #28
+	ubfx r7, r1, #0, #1
+	eor r7, r7, r7, lsl #1
+	orr lr, lr, lr	/* clear */
+	lsr r6, r3, #30
+	eor r3, r6, r3, lsr #28
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldrb r9, [lr, #84]
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldrb r5, [lr, #88]
+	.loc 1 36
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #92]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #20]
+	ldr r11, [sp, #16]
+	.loc 1 35
+	orr r10, r10, r10	/* clear */
+	eor r10, r0, r9
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r3
+	orr lr, lr, lr	/* clear */
+	and r0, r7, r10
+	orr lr, lr, lr	/* clear */
+	ubfx r3, r6, #0, #1
+	eor r3, r3, r3, lsl #1
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r3
+	orr lr, lr, lr	/* clear */
+	bic r3, r9, r3
+	orr lr, lr, lr	/* clear */
+	bic r9, r9, r7
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r9
+	orr r9, lr, lr	/* clear */
+	eor r0, r0, r1
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r10
+	orr r10, lr, lr	/* clear */
+	eor r3, r3, r6
+	orr lr, lr, lr	/* clear */
+	mvn r1, r0
+	uxtb r1, r1
+	orr r9, r9, r9	/* clear */
+	eor r9, r1, r5
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r3
+	orr lr, lr, lr	/* clear */
+	and r1, r9, r0, lsr #1
+	orr lr, lr, lr	/* clear */
+	and r9, r9, r3, lsr #1
+	orr lr, lr, lr	/* clear */
+	bic r3, r5, r3, lsr #1
+	orr lr, lr, lr	/* clear */
+	bic r5, r5, r0, lsr #1
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r5
+	.loc 1 36
+	orr r5, lr, lr	/* clear */
+	sbfx r1, r1, #0, #1
+	.loc 1 35
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r9
+	.loc 1 36
+	orr r9, lr, lr	/* clear */
+	sbfx r3, r3, #0, #1
+	eor r6, r4, r12
+	orr lr, lr, lr	/* clear */
+	eor r0, r8, r11
+	orr r10, r10, r10	/* clear */
+	eor r10, r0, r2
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r6
+	orr lr, lr, lr	/* clear */
+	and r0, r1, r10
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r3
+	orr lr, lr, lr	/* clear */
+	bic r6, r2, r3
+	orr lr, lr, lr	/* clear */
+	bic r2, r2, r1
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r2
+	orr r2, lr, lr	/* clear */
+	eor r11, r11, r0
+	str sp, [sp]	/* clear */
+	str r11, [sp, #20]
+	eor r0, r0, r8
+	str r0, [sp, #16]
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r10
+	orr r10, lr, lr	/* clear */
+	eor r12, r12, r6
+	orr lr, lr, lr	/* clear */
+	ldr r0, [sp, #28]
+	ldr r8, [sp, #24]
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #96]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #48]
+	ldr r2, [sp, #44]
+	str sp, [sp]	/* clear */
+	str r12, [sp, #48]
+	eor r4, r4, r6
+	str r4, [sp, #56]
+	eor r4, r9, r2
+	orr r12, lr, lr	/* clear */
+	eor r11, r0, r8
+	orr r10, r10, r10	/* clear */
+	eor r10, r11, r5
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r4
+	orr lr, lr, lr	/* clear */
+	and r11, r1, r10
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r3
+	orr lr, lr, lr	/* clear */
+	bic r3, r5, r3
+	orr lr, lr, lr	/* clear */
+	bic r5, r5, r1
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r5
+	orr r5, lr, lr	/* clear */
+	eor r3, r3, r10
+	orr r10, lr, lr	/* clear */
+	eor r9, r9, r3
+	eor r2, r2, r3
+	str r2, [sp, #60]
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r11
+	str sp, [sp]	/* clear */
+	str r8, [sp, #32]
+	eor r0, r0, r11
+	.loc 1 11
+	ubfx r8, r8, #20, #11
+	str r8, [sp, #36]
+	.loc 1 39
+	mvn r11, r0, lsr #20
+	.loc 1 16
+	ubfx r0, r0, #0, #20
+	eor r0, r0, #0x100000
+	str r0, [sp, #40]
+	.loc 1 39
+	eor r8, r8, r11
+	lsl r0, r8, #1
+	uxth r0, r0
+	eor r0, r0, r0, lsl #16
+	.loc 1 11
+	orr lr, lr, lr	/* clear */
+	ubfx r2, r2, #20, #11
+	str sp, [sp]	/* clear */
+	str r2, [sp, #64]
+	lsr r3, r9, #20
+	.loc 1 39
+	eor r2, r2, r3
+	lsl r4, r3, #2
+	eor r4, r4, r3, lsl #1
+	eor r4, r4, r2, lsl #18
+	orr lr, lr, lr	/* clear */
+	lsl r1, r11, #1
+	eor r1, r1, #1
+	eor r7, r1, r1, lsl #1
+	eor r7, r7, r8, lsl #18
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #100]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #104]
+	orr r12, r12, r12	/* clear */
+	eor r12, r7, r5
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r4
+	orr lr, lr, lr	/* clear */
+	and r7, r0, r12
+	orr lr, lr, lr	/* clear */
+	lsl r4, r2, #17
+	eor r4, r4, r2, lsl #1
+	orr lr, lr, lr	/* clear */
+	and r12, r12, r4
+	orr lr, lr, lr	/* clear */
+	bic r4, r5, r4
+	orr lr, lr, lr	/* clear */
+	bic r5, r5, r0
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r5
+	orr r5, lr, lr	/* clear */
+	eor r1, r1, r7
+	lsr r7, r7, #16
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r12
+	orr r12, lr, lr	/* clear */
+	eor r0, r7, r7, lsl #16
+	orr lr, lr, lr	/* clear */
+	lsr r6, r4, #16
+	eor r4, r4, r3, lsl #1
+	.loc 1 40
+	uxtb r3, r3
+	.loc 1 39
+	lsl r3, r3, #16
+	eor r5, r4, r4, lsl #2
+	uxth r5, r5
+	eor r5, r5, r6, lsl #18
+	eor r6, r6, r6, lsl #16
+	orr r12, r12, r12	/* clear */
+	eor r12, r1, r1, lsl #2
+	uxth r12, r12
+	eor r7, r12, r7, lsl #18
+	orr r12, lr, lr	/* clear */
+	eor r12, r7, r10
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r5
+	orr lr, lr, lr	/* clear */
+	and r7, r0, r12
+	orr lr, lr, lr	/* clear */
+	and r12, r12, r6
+	orr lr, lr, lr	/* clear */
+	bic r6, r10, r6
+	orr lr, lr, lr	/* clear */
+	bic r10, r10, r0
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r10
+	orr r10, lr, lr	/* clear */
+	eor r1, r1, r7
+	lsr r7, r7, #16
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r12
+	orr r12, lr, lr	/* clear */
+	eor r4, r4, r6
+	lsr r6, r6, #16
+	orr lr, lr, lr	/* clear */
+	eor r0, r7, r7, lsl #16
+	orr lr, lr, lr	/* clear */
+	eor r5, r4, r4, lsl #4
+	uxth r5, r5
+	eor r5, r5, r6, lsl #20
+	eor r6, r6, r6, lsl #16
+	orr r10, r10, r10	/* clear */
+	eor r10, r1, r1, lsl #4
+	uxth r10, r10
+	eor r7, r10, r7, lsl #20
+	orr r10, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #108]
+	orr r10, r10, r10	/* clear */
+	eor r10, r7, r12
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r5
+	orr lr, lr, lr	/* clear */
+	and r7, r0, r10
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r6
+	orr lr, lr, lr	/* clear */
+	bic r6, r12, r6
+	orr lr, lr, lr	/* clear */
+	bic r12, r12, r0
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r12
+	orr r12, lr, lr	/* clear */
+	eor r1, r1, r7
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r10
+	orr r10, lr, lr	/* clear */
+	eor r4, r4, r6
+	eor r3, r3, r6, lsr #16
+	.loc 1 40
+	orr lr, lr, lr	/* clear */
+	uxtb r0, r11
+	.loc 1 39
+	lsl r0, r0, #16
+	eor r0, r0, r7, lsr #16
+	.loc 1 40
+	mvn r11, r11, lsr #8
+	ubfx r11, r11, #0, #3
+	mvn r11, r11
+	uxtb r11, r11
+	.loc 1 39
+	orr lr, lr, lr	/* clear */
+	eor r6, r4, r4, lsl #8
+	uxth r6, r6
+	.loc 1 40
+	ubfx r5, r9, #28, #3
+	.loc 1 39
+	eor r5, r6, r5, lsl #16
+	.loc 1 16
+	ubfx r9, r9, #0, #20
+	.loc 1 39
+	orr r6, lr, lr	/* clear */
+	eor r7, r1, r1, lsl #8
+	uxth r7, r7
+	eor r7, r7, r11, lsl #16
+	orr r11, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #112]
+	.loc 1 40
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldrh r10, [lr, #116]
+	.loc 1 39
+	orrs r6, r6, r6	/* clear */
+	eor r6, r7, r12
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r5
+	orr r5, lr, lr	/* clear */
+	and r7, r0, r6
+	orr lr, lr, lr	/* clear */
+	and r6, r6, r3
+	orr lr, lr, lr	/* clear */
+	bic r3, r12, r3
+	orr lr, lr, lr	/* clear */
+	bic r12, r12, r0
+	orr r0, lr, lr	/* clear */
+	eor r7, r7, r12
+	orr r12, lr, lr	/* clear */
+	eor r1, r1, r7
+	eor r1, r1, r8
+	ubfx r7, r7, #16, #8
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r6
+	orr r6, lr, lr	/* clear */
+	eor r4, r4, r3
+	eor r2, r2, r4
+	ubfx r3, r3, #16, #8
+	.loc 1 40
+	orr lr, lr, lr	/* clear */
+	mvn r8, r1, lsr #6
+	.loc 1 42
+	ubfx r1, r1, #0, #6
+	str sp, [sp]	/* clear */
+	strb r1, [sp, #124]
+	.loc 1 40
+	uxtb r1, r8
+	eor r1, r7, r1, lsl #8
+	mvn r8, r8, lsr #4
+	ubfx r8, r8, #0, #1
+	mvn r8, r8
+	uxtb r8, r8
+	lsl r8, r8, #8
+	eor r7, r8, r7, lsr #4
+	orr lr, lr, lr	/* clear */
+	ubfx r4, r2, #10, #1
+	lsl r4, r4, #8
+	eor r4, r4, r3, lsr #4
+	orr r11, r11, r11	/* clear */
+	eor r11, r7, r10
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r4
+	orr lr, lr, lr	/* clear */
+	and r7, r1, r11
+	orr lr, lr, lr	/* clear */
+	ubfx r4, r2, #6, #8
+	eor r3, r3, r4, lsl #8
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r3
+	orr lr, lr, lr	/* clear */
+	bic r3, r10, r3
+	orr lr, lr, lr	/* clear */
+	bic r10, r10, r1
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r10
+	orr r10, lr, lr	/* clear */
+	eor r3, r3, r11
+	.loc 1 42
+	orr r11, lr, lr	/* clear */
+	ubfx r2, r2, #0, #6
+	str sp, [sp]	/* clear */
+	strb r2, [sp, #128]
+	.loc 1 40
+	orr lr, lr, lr	/* clear */
+	uxtb r1, r7
+	lsr r8, r7, #8
+	eor r8, r1, r8, lsl #8
+	lsr r7, r7, #10
+	lsl r7, r7, #8
+	eor r1, r7, r1, lsr #2
+	orr lr, lr, lr	/* clear */
+	uxtb r2, r3
+	lsr r4, r3, #10
+	lsl r4, r4, #8
+	eor r4, r4, r2, lsr #2
+	lsr r3, r3, #8
+	eor r2, r2, r3, lsl #8
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldrh r12, [lr, #120]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldrh r6, [lr, #124]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldrb r10, [lr, #128]
+	orr r11, r11, r11	/* clear */
+	eor r11, r1, r12
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r4
+	orr lr, lr, lr	/* clear */
+	and r1, r8, r11
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r2
+	orr lr, lr, lr	/* clear */
+	bic r2, r12, r2
+	orr lr, lr, lr	/* clear */
+	bic r12, r12, r8
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r12
+	orr r12, lr, lr	/* clear */
+	eor r2, r2, r11
+	orr r11, lr, lr	/* clear */
+	uxtb r8, r1
+	lsr r7, r1, #8
+	eor r7, r8, r7, lsl #8
+	lsr r1, r1, #9
+	lsl r1, r1, #8
+	eor r1, r1, r8, lsr #1
+	orr lr, lr, lr	/* clear */
+	uxtb r4, r2
+	lsr r3, r2, #9
+	lsl r3, r3, #8
+	eor r3, r3, r4, lsr #1
+	lsr r2, r2, #8
+	eor r2, r4, r2, lsl #8
+	orr r4, r5, r5	/* clear */
+	eor r5, r1, r6
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r3
+	orr lr, lr, lr	/* clear */
+	and r1, r7, r5
+	orr lr, lr, lr	/* clear */
+	and r5, r5, r2
+	orr lr, lr, lr	/* clear */
+	bic r2, r6, r2
+	orr lr, lr, lr	/* clear */
+	bic r6, r6, r7
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r6
+	orr r6, lr, lr	/* clear */
+	eor r2, r2, r5
+	orr r5, lr, lr	/* clear */
+	mvn r7, r1
+	uxtb r7, r7
+	orr r12, r12, r12	/* clear */
+	eor r12, r10, r1, lsr #8
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r2, lsr #8
+	orr lr, lr, lr	/* clear */
+	uxtb r2, r2
+	orr lr, lr, lr	/* clear */
+	and r1, r7, r12
+	orr lr, lr, lr	/* clear */
+	and r12, r12, r2
+	orr lr, lr, lr	/* clear */
+	bic r2, r10, r2
+	orr lr, lr, lr	/* clear */
+	bic r10, r10, r7
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r10
+	.loc 1 41
+	orr r10, lr, lr	/* clear */
+	sbfx r1, r1, #0, #1
+	.loc 1 40
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r12
+	.loc 1 41
+	orr r12, lr, lr	/* clear */
+	sbfx r2, r2, #0, #1
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #132]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #56]
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #136]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #16]
+	ldr r7, [sp, #40]
+	orrs r0, r0, r0	/* clear */
+	eor r0, r10, r11
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r6
+	orr lr, lr, lr	/* clear */
+	and r10, r1, r0
+	orr lr, lr, lr	/* clear */
+	and r0, r0, r2
+	orr lr, lr, lr	/* clear */
+	bic r6, r11, r2
+	orr lr, lr, lr	/* clear */
+	bic r11, r11, r1
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r11
+	orr r11, lr, lr	/* clear */
+	eor r6, r6, r0
+	.loc 1 42
+	orr lr, lr, lr	/* clear */
+	lsl r8, r10, #2
+	str sp, [sp]	/* clear */
+	str r8, [sp, #108]
+	lsr r10, r10, #30
+	.loc 1 41
+	orr r8, lr, lr	/* clear */
+	eor lr, r7, r5
+	movs r7, #0	/* clear */
+	orrs r7, r7, r7	/* clear */
+	eor lr, lr, r9
+	orr r9, r7, r7	/* clear */
+	and r7, r1, lr
+	orr r9, r9, r9	/* clear */
+	and lr, lr, r2
+	orr r9, r9, r9	/* clear */
+	bic r2, r5, r2
+	orr r9, r9, r9	/* clear */
+	bic r5, r5, r1
+	orr r9, r9, r9	/* clear */
+	eor r7, r7, r5
+	.loc 1 42
+	orr r5, r9, r9	/* clear */
+	eor r7, r10, r7, lsl #2
+	ubfx r7, r7, #0, #23
+	str r7, [sp, #112]
+	.loc 1 41
+	umull r7, r10, r9, r9	/* clear */
+	eor r2, r2, lr
+	.loc 1 42
+	orr lr, r9, r9	/* clear */
+	lsl r9, r6, #2
+	str sp, [sp]	/* clear */
+	str r9, [sp, #116]
+	lsr r6, r6, #30
+	eor r2, r6, r2, lsl #2
+	ubfx r2, r2, #0, #23
+	str r2, [sp, #120]
+	ldr r11, [sp, #8]
+	add r0, sp, #84
+	add r1, sp, #100
+	add r2, sp, #108
+	add r3, sp, #124
+	umull r6, r9, r0, r0	/* clear */
+	str sp, [sp]	/* clear */
+	bl f0.fpr_shift_out_55_masked
+	.loc 1 45
+	ldr r11, [sp, #8]
+.Lf2.again1:
+	ldr r12, [r11, #28]
+	subs r12, r12, #184
+	bmi .Lf2.refill1
+	str r12, [r11, #28]
+	add lr, r12, r11
+	.loc 1 52
+	ldr r0, [sp, #32]
+	lsr r1, r0, #31
+	strb r1, [sp, #132]
+	.loc 1 44
+	ldr r1, [sp, #20]
+	.loc 1 42
+	ldr r2, [sp, #84]
+	ldr r3, [sp, #88]
+	ldrb r4, [sp, #100]
+	.loc 1 45
+	ldr r5, [sp, #28]
+	ldr r6, [sp, #24]
+	.loc 1 52
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #60]
+	.loc 1 44
+	ldr r8, [sp, #48]
+	.loc 1 42
+	ldr r9, [sp, #92]
+	.loc 1 52
+	lsr r10, r7, #31
+	str sp, [sp]	/* clear */
+	strb r10, [sp, #136]
+	.loc 1 16
+	orr r11, r11, r11	/* clear */
+	ubfx r0, r0, #0, #20
+	eor r0, r0, #0x100000
+	.loc 1 44
+	lsr r1, r1, #29
+	eor r0, r1, r0, lsl #3
+	str sp, [sp]	/* clear */
+	str r0, [sp, #16]
+	lsr r1, r2, #31
+	eor r1, r1, r3, lsl #1
+	eor r2, r4, r2, lsl #1
+	.loc 1 45
+	lsr r5, r5, #31
+	eor r5, r5, r6, lsr #31
+	str r5, [sp, #40]
+	sbfx r5, r5, #0, #1
+	eor r2, r2, r5
+	eor r1, r1, r5
+	eor r1, r1, r0
+	str r1, [sp, #32]
+	movw r10, #0x5555
+	movt r10, #341
+	and r5, r0, r10
+	and r6, r1, r10
+	eor r5, r6, r5, lsl #1
+	eor r6, r6, r6, lsl #1
+	.loc 1 16
+	orr r3, r10, r10	/* clear */
+	ubfx r7, r7, #0, #20
+	.loc 1 44
+	lsr r10, r8, #29
+	eor r7, r10, r7, lsl #3
+	.loc 1 42
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #96]
+	ldrb r10, [sp, #104]
+	.loc 1 44
+	str sp, [sp]	/* clear */
+	str r7, [sp, #56]
+	.loc 1 45
+	movw r4, #0xaaaa
+	movt r4, #170
+	and r11, r7, r4
+	.loc 1 44
+	lsr r12, r9, #31
+	eor r3, r12, r3, lsl #1
+	eor r9, r10, r9, lsl #1
+	.loc 1 45
+	ldr r10, [sp, #52]
+	ldr r12, [sp, #44]
+	eor r10, r10, r12, lsr #31
+	str r10, [sp, #60]
+	sbfx r12, r10, #0, #1
+	eor r9, r9, r12
+	eor r3, r3, r12
+	eor r3, r3, r7
+	str r3, [sp, #48]
+	and r12, r3, r4
+	eor r11, r11, r12, lsr #1
+	.loc 1 44
+	lsl r8, r8, #3
+	str r8, [sp, #52]
+	.loc 1 45
+	eor r9, r9, r8
+	str r9, [sp, #44]
+	and r12, r8, #0xaaaaaaaa
+	and r4, r9, #0xaaaaaaaa
+	eor r4, r12, r4, lsr #1
+	lsr r12, r4, #30
+	eor r11, r12, r11, lsl #2
+	movw r12, #0x5555
+	movt r12, #341
+	and r7, r7, r12
+	and r3, r3, r12
+	eor r7, r3, r7, lsl #1
+	eor r11, r11, r7
+	eor r3, r3, r3, lsl #1
+	movw r12, #0xaaaa
+	movt r12, #170
+	orr r12, r12, r12	/* clear */
+	and r0, r0, r12
+	and r1, r1, r12
+	eor r0, r0, r1, lsr #1
+	orr r1, r12, r12	/* clear */
+	ldr r1, [sp]	/* clear */
+	ldr r1, [lr, #48]
+	.loc 1 44
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #20]
+	lsl r12, r12, #3
+	str sp, [sp]	/* clear */
+	str r12, [sp, #28]
+	.loc 1 45
+	eor r2, r2, r12
+	str r2, [sp, #24]
+	and r12, r12, #0xaaaaaaaa
+	and r2, r2, #0xaaaaaaaa
+	eor r2, r12, r2, lsr #1
+	lsr r12, r2, #30
+	eor r0, r12, r0, lsl #2
+	eor r0, r0, r5
+	orr r12, lr, lr	/* clear */
+	eor r12, r0, r1
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r11
+	orr r11, lr, lr	/* clear */
+	and r0, r6, r12
+	orr lr, lr, lr	/* clear */
+	and r12, r12, r3
+	orr lr, lr, lr	/* clear */
+	bic r3, r1, r3
+	orr lr, lr, lr	/* clear */
+	bic r1, r1, r6
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r1
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r5
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r12
+	orr r12, lr, lr	/* clear */
+	eor r3, r3, r7
+	movw r1, #0x5555
+	movt r1, #341
+	orrs r1, r1, r1	/* clear */
+	and r5, r0, r1
+	eor r5, r5, r5, lsl #1
+	orrs r1, r1, r1	/* clear */
+	and r8, r8, #0x55555555
+	and r9, r9, #0x55555555
+	eor r8, r9, r8, lsl #1
+	eor r9, r9, r9, lsl #1
+	orrs r1, r1, r1	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #44]
+	orrs r1, r1, r1	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #40]
+	ldr r6, [sp, #28]
+	orrs r1, r1, r1	/* clear */
+	bic r7, r12, r9
+	orrs r1, r1, r1	/* clear */
+	lsl r10, r10, #1
+	eor r4, r10, r4, lsl #2
+	eor r4, r4, r8
+	orr r10, r1, r1	/* clear */
+	lsl r11, r11, #1
+	eor r2, r11, r2, lsl #2
+	and r6, r6, #0x55555555
+	ldr r11, [sp, #24]
+	and r11, r11, #0x55555555
+	eor r6, r11, r6, lsl #1
+	eor r2, r2, r6
+	orrs r1, r1, r1	/* clear */
+	eor r10, r2, r12
+	orr r2, r1, r1	/* clear */
+	eor r10, r10, r4
+	orrs r1, r1, r1	/* clear */
+	eor r11, r11, r11, lsl #1
+	orrs r1, r1, r1	/* clear */
+	bic r12, r12, r11
+	orrs r1, r1, r1	/* clear */
+	and r11, r11, r10
+	orrs r1, r1, r1	/* clear */
+	and r10, r10, r9
+	orrs r1, r1, r1	/* clear */
+	eor r7, r7, r10
+	orr r10, r1, r1	/* clear */
+	eor r7, r7, r8
+	orrs r1, r1, r1	/* clear */
+	eor r11, r11, r12
+	orr r12, r1, r1	/* clear */
+	eor r6, r6, r11
+	orrs r1, r1, r1	/* clear */
+	lsr r8, r7, #30
+	eor r8, r8, r3, lsl #2
+	eor r8, r8, r3
+	orrs r1, r1, r1	/* clear */
+	lsr r11, r6, #30
+	eor r11, r11, r0, lsl #2
+	eor r11, r11, r0
+	orrs r1, r1, r1	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #56]
+	orrs r1, r1, r1	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #52]
+	orrs r1, r1, r1	/* clear */
+	eor r2, r11, r10
+	orrs r1, r1, r1	/* clear */
+	eor r2, r2, r8
+	orrs r1, r1, r1	/* clear */
+	and r11, r5, r2
+	orrs r1, r1, r1	/* clear */
+	and r8, r3, r1
+	eor r8, r8, r8, lsl #1
+	orrs r1, r1, r1	/* clear */
+	and r2, r2, r8
+	orrs r1, r1, r1	/* clear */
+	bic r8, r10, r8
+	orrs r1, r1, r1	/* clear */
+	bic r10, r10, r5
+	orrs r1, r1, r1	/* clear */
+	eor r11, r11, r10
+	orr r10, r1, r1	/* clear */
+	eor r0, r0, r11
+	orrs r1, r1, r1	/* clear */
+	eor r8, r8, r2
+	orr r2, r1, r1	/* clear */
+	eor r3, r3, r8
+	orrs r1, r1, r1	/* clear */
+	and r11, r0, r1
+	eor r11, r11, r11, lsl #1
+	orrs r1, r1, r1	/* clear */
+	and r8, r7, #0x55555555
+	eor r8, r8, r8, lsl #1
+	orrs r1, r1, r1	/* clear */
+	bic r9, r12, r8
+	orrs r1, r1, r1	/* clear */
+	eor r4, r7, r7, lsl #2
+	orrs r1, r1, r1	/* clear */
+	eor r5, r6, r6, lsl #2
+	orrs r1, r1, r1	/* clear */
+	eor r10, r5, r12
+	orrs r1, r1, r1	/* clear */
+	eor r10, r10, r4
+	orrs r1, r1, r1	/* clear */
+	and r5, r6, #0x55555555
+	eor r5, r5, r5, lsl #1
+	orrs r1, r1, r1	/* clear */
+	bic r12, r12, r5
+	orrs r1, r1, r1	/* clear */
+	and r5, r5, r10
+	orrs r1, r1, r1	/* clear */
+	and r10, r10, r8
+	orrs r1, r1, r1	/* clear */
+	eor r9, r9, r10
+	orr r10, r1, r1	/* clear */
+	eor r7, r7, r9
+	orrs r1, r1, r1	/* clear */
+	eor r5, r5, r12
+	orr r12, r1, r1	/* clear */
+	eor r5, r5, r6
+	orrs r1, r1, r1	/* clear */
+	lsr r9, r7, #28
+	eor r9, r9, r3, lsl #4
+	eor r9, r9, r3
+	orrs r1, r1, r1	/* clear */
+	lsr r6, r5, #28
+	eor r6, r6, r0, lsl #4
+	eor r6, r6, r0
+	orrs r1, r1, r1	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #64]
+	orrs r1, r1, r1	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #60]
+	orrs r1, r1, r1	/* clear */
+	eor r12, r6, r2
+	orrs r1, r1, r1	/* clear */
+	eor r12, r12, r9
+	orrs r1, r1, r1	/* clear */
+	and r6, r11, r12
+	orrs r1, r1, r1	/* clear */
+	and r9, r3, r1
+	eor r9, r9, r9, lsl #1
+	orrs r1, r1, r1	/* clear */
+	and r12, r12, r9
+	orrs r1, r1, r1	/* clear */
+	bic r9, r2, r9
+	orrs r1, r1, r1	/* clear */
+	bic r2, r2, r11
+	orrs r1, r1, r1	/* clear */
+	eor r6, r6, r2
+	orr r2, r1, r1	/* clear */
+	eor r0, r0, r6
+	orrs r1, r1, r1	/* clear */
+	eor r9, r9, r12
+	orr r12, r1, r1	/* clear */
+	eor r3, r3, r9
+	orrs r1, r1, r1	/* clear */
+	and r6, r0, r1
+	eor r6, r6, r6, lsl #1
+	orrs r1, r1, r1	/* clear */
+	and r9, r7, #0x55555555
+	eor r9, r9, r9, lsl #1
+	orrs r1, r1, r1	/* clear */
+	bic r8, r10, r9
+	orrs r1, r1, r1	/* clear */
+	eor r4, r7, r7, lsl #4
+	orrs r1, r1, r1	/* clear */
+	eor r11, r5, r5, lsl #4
+	orrs r1, r1, r1	/* clear */
+	eor r2, r11, r10
+	orrs r1, r1, r1	/* clear */
+	eor r2, r2, r4
+	orrs r1, r1, r1	/* clear */
+	and r11, r5, #0x55555555
+	eor r11, r11, r11, lsl #1
+	orrs r1, r1, r1	/* clear */
+	bic r10, r10, r11
+	orrs r1, r1, r1	/* clear */
+	and r11, r11, r2
+	orrs r1, r1, r1	/* clear */
+	and r2, r2, r9
+	orrs r1, r1, r1	/* clear */
+	eor r8, r8, r2
+	orr r2, r1, r1	/* clear */
+	eor r7, r7, r8
+	orrs r1, r1, r1	/* clear */
+	eor r11, r11, r10
+	orr r10, r1, r1	/* clear */
+	eor r5, r5, r11
+	orrs r1, r1, r1	/* clear */
+	lsr r8, r7, #24
+	eor r8, r8, r3, lsl #8
+	eor r8, r8, r3
+	orrs r1, r1, r1	/* clear */
+	lsr r11, r5, #24
+	eor r11, r11, r0, lsl #8
+	eor r11, r11, r0
+	orrs r1, r1, r1	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #72]
+	orrs r1, r1, r1	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #68]
+	orrs r1, r1, r1	/* clear */
+	eor r10, r11, r12
+	orrs r1, r1, r1	/* clear */
+	eor r10, r10, r8
+	orrs r1, r1, r1	/* clear */
+	and r11, r6, r10
+	orrs r1, r1, r1	/* clear */
+	and r8, r3, r1
+	eor r8, r8, r8, lsl #1
+	orrs r1, r1, r1	/* clear */
+	and r10, r10, r8
+	orrs r1, r1, r1	/* clear */
+	bic r8, r12, r8
+	orrs r1, r1, r1	/* clear */
+	bic r12, r12, r6
+	orrs r1, r1, r1	/* clear */
+	eor r11, r11, r12
+	orr r12, r1, r1	/* clear */
+	eor r0, r0, r11
+	orrs r1, r1, r1	/* clear */
+	eor r8, r8, r10
+	orr r10, r1, r1	/* clear */
+	eor r3, r3, r8
+	orrs r1, r1, r1	/* clear */
+	and r11, r0, r1
+	eor r11, r11, r11, lsl #1
+	orrs r1, r1, r1	/* clear */
+	and r8, r7, #0x55555555
+	eor r8, r8, r8, lsl #1
+	orrs r1, r1, r1	/* clear */
+	bic r9, r2, r8
+	orrs r1, r1, r1	/* clear */
+	eor r4, r7, r7, lsl #8
+	orrs r1, r1, r1	/* clear */
+	eor r6, r5, r5, lsl #8
+	orrs r1, r1, r1	/* clear */
+	eor r12, r6, r2
+	orrs r1, r1, r1	/* clear */
+	eor r12, r12, r4
+	orr r4, r1, r1	/* clear */
+	and r6, r5, #0x55555555
+	eor r6, r6, r6, lsl #1
+	orrs r1, r1, r1	/* clear */
+	bic r2, r2, r6
+	orrs r1, r1, r1	/* clear */
+	and r6, r6, r12
+	orrs r1, r1, r1	/* clear */
+	and r12, r12, r8
+	orr r8, r1, r1	/* clear */
+	eor r9, r9, r12
+	orr r12, r1, r1	/* clear */
+	eor r7, r7, r9
+	orrs r1, r1, r1	/* clear */
+	eor r6, r6, r2
+	orr r2, r1, r1	/* clear */
+	eor r5, r5, r6
+	orrs r1, r1, r1	/* clear */
+	lsr r9, r7, #16
+	eor r9, r9, r3, lsl #16
+	eor r9, r9, r3
+	orrs r1, r1, r1	/* clear */
+	lsr r6, r5, #16
+	eor r6, r6, r0, lsl #16
+	eor r6, r6, r0
+	orrs r1, r1, r1	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #80]
+	orrs r1, r1, r1	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #76]
+	orrs r1, r1, r1	/* clear */
+	eor r2, r6, r10
+	orrs r1, r1, r1	/* clear */
+	eor r2, r2, r9
+	orrs r1, r1, r1	/* clear */
+	and r6, r11, r2
+	orrs r1, r1, r1	/* clear */
+	and r9, r3, r1
+	eor r9, r9, r9, lsl #1
+	orrs r1, r1, r1	/* clear */
+	and r2, r2, r9
+	orrs r1, r1, r1	/* clear */
+	bic r9, r10, r9
+	orrs r1, r1, r1	/* clear */
+	bic r10, r10, r11
+	orrs r1, r1, r1	/* clear */
+	eor r6, r6, r10
+	orr r10, r1, r1	/* clear */
+	eor r0, r0, r6
+	orrs r1, r1, r1	/* clear */
+	eor r9, r9, r2
+	orr r2, r1, r1	/* clear */
+	eor r3, r3, r9
+	orrs r1, r1, r1	/* clear */
+	and r6, r5, #0x55555555
+	eor r6, r6, r6, lsl #1
+	orrs r1, r1, r1	/* clear */
+	eor r9, r7, r7, lsl #16
+	orrs r1, r1, r1	/* clear */
+	eor r11, r5, r5, lsl #16
+	orrs r1, r1, r1	/* clear */
+	eor r4, r11, r12
+	orrs r1, r1, r1	/* clear */
+	eor r4, r4, r9
+	orrs r1, r1, r1	/* clear */
+	and r11, r6, r4
+	orrs r1, r1, r1	/* clear */
+	and r9, r7, #0x55555555
+	eor r9, r9, r9, lsl #1
+	orrs r1, r1, r1	/* clear */
+	and r4, r4, r9
+	orrs r1, r1, r1	/* clear */
+	bic r9, r12, r9
+	orrs r1, r1, r1	/* clear */
+	bic r12, r12, r6
+	orrs r1, r1, r1	/* clear */
+	eor r11, r11, r12
+	orr r12, r1, r1	/* clear */
+	eor r5, r5, r11
+	orrs r1, r1, r1	/* clear */
+	eor r9, r9, r4
+	orr r4, r1, r1	/* clear */
+	eor r7, r7, r9
+	orrs r1, r1, r1	/* clear */
+	lsr r11, r5, #31
+	eor r11, r11, r0, lsl #1
+	orrs r1, r1, r1	/* clear */
+	eor r9, r3, r7
+	orrs r1, r1, r1	/* clear */
+	eor r6, r0, r5
+	orrs r1, r1, r1	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #88]
+	orrs r1, r1, r1	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #16]
+	ldr r1, [sp, #32]
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #56]
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #96]
+	orr r8, r8, r8	/* clear */
+	eor r8, r6, r10
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r9
+	orr lr, lr, lr	/* clear */
+	and r6, r11, r8
+	orr lr, lr, lr	/* clear */
+	lsr r9, r7, #31
+	eor r9, r9, r3, lsl #1
+	orr lr, lr, lr	/* clear */
+	and r8, r8, r9
+	orr lr, lr, lr	/* clear */
+	bic r9, r10, r9
+	orr lr, lr, lr	/* clear */
+	bic r10, r10, r11
+	orr r11, lr, lr	/* clear */
+	eor r6, r6, r10
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r6
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r8
+	orr r8, lr, lr	/* clear */
+	eor r3, r3, r9
+	movw r10, #0xaaaa
+	movt r10, #170
+	orr r10, r10, r10	/* clear */
+	and r6, r0, r10
+	eor r0, r0, r2
+	orr r10, r10, r10	/* clear */
+	eor r9, r12, r3
+	and r3, r3, r10
+	orr r8, r8, r8	/* clear */
+	eor r8, r0, r4
+	orr r10, r10, r10	/* clear */
+	eor r8, r8, r9
+	orr r10, r10, r10	/* clear */
+	and r0, r1, r8
+	orr r10, r10, r10	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #84]
+	orr r10, r10, r10	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #48]
+	orr r10, r10, r10	/* clear */
+	and r8, r8, r9
+	orr r10, r10, r10	/* clear */
+	bic r9, r4, r9
+	orr r10, r10, r10	/* clear */
+	bic r4, r4, r1
+	orr r10, r10, r10	/* clear */
+	eor r0, r0, r4
+	orr r4, r10, r10	/* clear */
+	eor r0, r0, r2
+	and r0, r0, r10
+	orr r10, r10, r10	/* clear */
+	eor r9, r9, r8
+	orr r8, r10, r10	/* clear */
+	eor r9, r9, r12
+	and r9, r10, r9
+	bic r12, r11, r7, lsl #1
+	orr r10, r10, r10	/* clear */
+	eor r10, r5, r11
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r7
+	orr lr, lr, lr	/* clear */
+	bic r11, r11, r5, lsl #1
+	orr lr, lr, lr	/* clear */
+	and r2, r10, r5, lsl #1
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r7, lsl #1
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r10
+	orr r10, lr, lr	/* clear */
+	eor r7, r7, r12
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r11
+	orr r11, lr, lr	/* clear */
+	eor r2, r2, r5
+	orr lr, lr, lr	/* clear */
+	ldr r12, [sp, #52]
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #92]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #28]
+	ldr r5, [sp, #24]
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r7
+	and r7, r7, #0xaaaaaaaa
+	orr r10, r10, r10	/* clear */
+	eor r10, r8, r2
+	and r2, r2, #0xaaaaaaaa
+	orr r11, r11, r11	/* clear */
+	eor r11, r10, r4
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r12
+	orr lr, lr, lr	/* clear */
+	and r10, r5, r11
+	orr lr, lr, lr	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #44]
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r12
+	orr lr, lr, lr	/* clear */
+	bic r12, r4, r12
+	orr lr, lr, lr	/* clear */
+	bic r4, r4, r5
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r4
+	orr r4, lr, lr	/* clear */
+	eor r8, r8, r10
+	and r8, r8, #0xaaaaaaaa
+	eor r2, r2, r8, lsl #1
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #40]
+	orr r10, lr, lr	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #52]
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r4
+	eor r2, r2, r5
+	lsr r8, r8, #31
+	eor r0, r8, r0, lsl #1
+	eor r0, r0, r6
+	eor r0, r0, r1
+	umull r4, r5, lr, lr	/* clear */
+	eor r12, r12, r11
+	umull r11, r8, lr, lr	/* clear */
+	eor r10, r10, r12
+	and r10, r10, #0xaaaaaaaa
+	eor r7, r7, r10, lsl #1
+	ldr r12, [sp, #60]
+	ldr r11, [sp, #44]
+	ldr r4, [sp, #48]
+	.loc 1 48
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldrh r5, [lr, #100]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldrb r8, [lr, #104]
+	.loc 1 45
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r12
+	eor r7, r7, r11
+	lsr r10, r10, #31
+	eor r9, r10, r9, lsl #1
+	eor r3, r3, r9
+	eor r3, r3, r4
+	.loc 1 48
+	umull r12, r11, lr, lr	/* clear */
+	lsr r1, r2, #25
+	eor r1, r1, r0, lsl #7
+	mvn r1, r1
+	uxth r6, r1
+	orr r10, lr, lr	/* clear */
+	lsr r4, r7, #25
+	eor r4, r4, r3, lsl #7
+	orr r12, r12, r12	/* clear */
+	eor r12, r5, r1, lsr #16
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r4, lsr #16
+	orr lr, lr, lr	/* clear */
+	uxth r4, r4
+	orr lr, lr, lr	/* clear */
+	and r1, r6, r12
+	orr lr, lr, lr	/* clear */
+	and r12, r12, r4
+	orr lr, lr, lr	/* clear */
+	bic r4, r5, r4
+	orr lr, lr, lr	/* clear */
+	bic r5, r5, r6
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r5
+	orr r5, lr, lr	/* clear */
+	eor r4, r4, r12
+	orr r12, lr, lr	/* clear */
+	uxtb r6, r1
+	orr r11, r11, r11	/* clear */
+	eor r11, r8, r1, lsr #8
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r4, lsr #8
+	orr lr, lr, lr	/* clear */
+	uxtb r4, r4
+	orr lr, lr, lr	/* clear */
+	and r1, r6, r11
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r4
+	orr lr, lr, lr	/* clear */
+	bic r4, r8, r4
+	orr lr, lr, lr	/* clear */
+	bic r8, r8, r6
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r8
+	orr r8, lr, lr	/* clear */
+	eor r4, r4, r11
+	orr r11, lr, lr	/* clear */
+	ubfx r6, r1, #0, #4
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldrb r5, [lr, #108]
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldrb r12, [lr, #112]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldrb r8, [lr, #116]
+	orr r11, r11, r11	/* clear */
+	eor r11, r5, r1, lsr #4
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r4, lsr #4
+	orr lr, lr, lr	/* clear */
+	ubfx r4, r4, #0, #4
+	orr lr, lr, lr	/* clear */
+	and r1, r6, r11
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r4
+	orr lr, lr, lr	/* clear */
+	bic r4, r5, r4
+	orr lr, lr, lr	/* clear */
+	bic r5, r5, r6
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r5
+	orr r5, lr, lr	/* clear */
+	eor r4, r4, r11
+	orr r11, lr, lr	/* clear */
+	ubfx r6, r1, #0, #2
+	orr r10, r10, r10	/* clear */
+	eor r10, r12, r1, lsr #2
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r4, lsr #2
+	orr lr, lr, lr	/* clear */
+	ubfx r4, r4, #0, #2
+	orr lr, lr, lr	/* clear */
+	and r1, r6, r10
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r4
+	orr lr, lr, lr	/* clear */
+	bic r4, r12, r4
+	orr lr, lr, lr	/* clear */
+	bic r12, r12, r6
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r12
+	orr r12, lr, lr	/* clear */
+	eor r4, r4, r10
+	orr r10, lr, lr	/* clear */
+	ubfx r6, r1, #0, #1
+	orrs r5, r5, r5	/* clear */
+	eor r5, r8, r1, lsr #1
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r4, lsr #1
+	orr lr, lr, lr	/* clear */
+	ubfx r4, r4, #0, #1
+	orr lr, lr, lr	/* clear */
+	and r1, r6, r5
+	orr lr, lr, lr	/* clear */
+	and r5, r5, r4
+	orr lr, lr, lr	/* clear */
+	bic r4, r8, r4
+	orr lr, lr, lr	/* clear */
+	bic r8, r8, r6
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r8
+	orr r8, lr, lr	/* clear */
+	eor r4, r4, r5
+	orr r5, lr, lr	/* clear */
+	str sp, [sp]	/* clear */
+	str r4, [sp, #56]
+	orr lr, lr, lr	/* clear */
+	sbfx r6, r1, #0, #1
+	orr lr, lr, lr	/* clear */
+	eor r9, r7, r3
+	orr r11, r11, r11	/* clear */
+	eor r11, r2, r0
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #124]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldrb r10, [lr, #128]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldrb r8, [lr, #132]
+	orrs r5, r5, r5	/* clear */
+	eor r5, r11, r12
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r9
+	orr lr, lr, lr	/* clear */
+	and r11, r6, r5
+	orr lr, lr, lr	/* clear */
+	sbfx r4, r4, #0, #1
+	orr lr, lr, lr	/* clear */
+	and r5, r5, r4
+	orr lr, lr, lr	/* clear */
+	bic r9, r12, r4
+	orr lr, lr, lr	/* clear */
+	bic r12, r12, r6
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r12
+	orr r12, lr, lr	/* clear */
+	eor r0, r0, r11
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r5
+	orr r5, lr, lr	/* clear */
+	eor r3, r3, r9
+	orr lr, lr, lr	/* clear */
+	mvn r11, r0, lsr #9
+	uxtb r12, r11
+	ubfx r11, r11, #8, #8
+	orr lr, lr, lr	/* clear */
+	ubfx r9, r3, #17, #8
+	orrs r5, r5, r5	/* clear */
+	eor r5, r11, r10
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r9
+	orr lr, lr, lr	/* clear */
+	and r11, r12, r5
+	orr lr, lr, lr	/* clear */
+	ubfx r9, r3, #9, #8
+	orr lr, lr, lr	/* clear */
+	and r5, r5, r9
+	orr lr, lr, lr	/* clear */
+	bic r9, r10, r9
+	orr lr, lr, lr	/* clear */
+	bic r10, r10, r12
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r10
+	orr r10, lr, lr	/* clear */
+	eor r9, r9, r5
+	orr r5, lr, lr	/* clear */
+	ubfx r12, r11, #0, #4
+	orr r10, r10, r10	/* clear */
+	eor r10, r8, r11, lsr #4
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r9, lsr #4
+	orr lr, lr, lr	/* clear */
+	ubfx r9, r9, #0, #4
+	orr lr, lr, lr	/* clear */
+	and r11, r12, r10
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r9
+	orr lr, lr, lr	/* clear */
+	bic r9, r8, r9
+	orr lr, lr, lr	/* clear */
+	bic r8, r8, r12
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r8
+	orr r8, lr, lr	/* clear */
+	eor r9, r9, r10
+	orr r10, lr, lr	/* clear */
+	ubfx r12, r11, #0, #2
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldrb r5, [lr, #136]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldrb r8, [lr, #140]
+	orr r10, r10, r10	/* clear */
+	eor r10, r5, r11, lsr #2
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r9, lsr #2
+	orr lr, lr, lr	/* clear */
+	ubfx r9, r9, #0, #2
+	orr lr, lr, lr	/* clear */
+	and r11, r12, r10
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r9
+	orr lr, lr, lr	/* clear */
+	bic r9, r5, r9
+	orr lr, lr, lr	/* clear */
+	bic r5, r5, r12
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r5
+	orr r5, lr, lr	/* clear */
+	eor r9, r9, r10
+	orr r10, lr, lr	/* clear */
+	ubfx r12, r11, #0, #1
+	orrs r5, r5, r5	/* clear */
+	eor r5, r8, r11, lsr #1
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r9, lsr #1
+	orr lr, lr, lr	/* clear */
+	ubfx r9, r9, #0, #1
+	orr lr, lr, lr	/* clear */
+	and r11, r12, r5
+	orr lr, lr, lr	/* clear */
+	and r5, r5, r9
+	orr lr, lr, lr	/* clear */
+	bic r9, r8, r9
+	orr lr, lr, lr	/* clear */
+	bic r8, r8, r12
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r8
+	orr r8, lr, lr	/* clear */
+	eor r9, r9, r5
+	orr r5, lr, lr	/* clear */
+	sbfx r12, r11, #0, #1
+	lsl r11, r11, #4
+	eor r1, r11, r1, lsl #5
+	orr r11, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #120]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #148]
+	orrs r5, r5, r5	/* clear */
+	bic r5, r10, r4
+	orr r11, r11, r11	/* clear */
+	eor r11, r2, r10
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r7
+	orr lr, lr, lr	/* clear */
+	bic r10, r10, r6
+	orr lr, lr, lr	/* clear */
+	and r6, r6, r11
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r4
+	orr r4, lr, lr	/* clear */
+	eor r5, r5, r11
+	orr r11, lr, lr	/* clear */
+	eor r5, r5, r7
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r10
+	orr r10, lr, lr	/* clear */
+	eor r2, r2, r6
+	orr lr, lr, lr	/* clear */
+	lsr r7, r5, #16
+	eor r7, r7, r3, lsl #16
+	eor r7, r7, r3
+	orr lr, lr, lr	/* clear */
+	lsr r6, r2, #16
+	eor r6, r6, r0, lsl #16
+	eor r6, r6, r0
+	orr r11, r11, r11	/* clear */
+	eor r11, r6, r8
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r7
+	orr lr, lr, lr	/* clear */
+	and r6, r12, r11
+	orr lr, lr, lr	/* clear */
+	sbfx r7, r9, #0, #1
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r7
+	orr lr, lr, lr	/* clear */
+	lsl r9, r9, #4
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #56]
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldrb r4, [lr, #152]
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r10, lsl #5
+	orr lr, lr, lr	/* clear */
+	bic r10, r8, r7
+	orr lr, lr, lr	/* clear */
+	bic r8, r8, r12
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r8
+	orr r8, lr, lr	/* clear */
+	eor r0, r0, r6
+	str sp, [sp]	/* clear */
+	str r0, [sp, #20]
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r11
+	orr r11, lr, lr	/* clear */
+	eor r3, r3, r10
+	orr lr, lr, lr	/* clear */
+	mvn r0, r0, lsr #17
+	ubfx r6, r0, #0, #4
+	ubfx r0, r0, #4, #4
+	orr lr, lr, lr	/* clear */
+	lsr r10, r3, #17
+	ubfx r8, r10, #4, #4
+	ubfx r10, r10, #0, #4
+	orr r11, r11, r11	/* clear */
+	eor r11, r0, r4
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r8
+	orr r8, lr, lr	/* clear */
+	and r0, r6, r11
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r10
+	orr lr, lr, lr	/* clear */
+	bic r10, r4, r10
+	orr lr, lr, lr	/* clear */
+	bic r4, r4, r6
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r4
+	orr r4, lr, lr	/* clear */
+	eor r10, r10, r11
+	orr r11, lr, lr	/* clear */
+	ubfx r6, r0, #0, #2
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldrb r4, [lr, #156]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldrb r11, [lr, #160]
+	orr r8, r8, r8	/* clear */
+	eor r8, r4, r0, lsr #2
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r10, lsr #2
+	orr lr, lr, lr	/* clear */
+	ubfx r10, r10, #0, #2
+	orr lr, lr, lr	/* clear */
+	and r0, r6, r8
+	orr lr, lr, lr	/* clear */
+	and r8, r8, r10
+	orr lr, lr, lr	/* clear */
+	bic r10, r4, r10
+	orr lr, lr, lr	/* clear */
+	bic r4, r4, r6
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r4
+	orr r4, lr, lr	/* clear */
+	eor r10, r10, r8
+	orr r8, lr, lr	/* clear */
+	ubfx r6, r0, #0, #1
+	orrs r4, r4, r4	/* clear */
+	eor r4, r11, r0, lsr #1
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r10, lsr #1
+	orr lr, lr, lr	/* clear */
+	ubfx r10, r10, #0, #1
+	orr lr, lr, lr	/* clear */
+	and r0, r6, r4
+	orr lr, lr, lr	/* clear */
+	and r4, r4, r10
+	orr lr, lr, lr	/* clear */
+	bic r10, r11, r10
+	orr lr, lr, lr	/* clear */
+	bic r11, r11, r6
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r11
+	orr r11, lr, lr	/* clear */
+	eor r1, r1, r0, lsl #3
+	sbfx r0, r0, #0, #1
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r4
+	orr r4, lr, lr	/* clear */
+	eor r9, r9, r10, lsl #3
+	str sp, [sp]	/* clear */
+	str r9, [sp, #52]
+	sbfx r10, r10, #0, #1
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #144]
+	orr lr, lr, lr	/* clear */
+	bic r9, r8, r7
+	orr r11, r11, r11	/* clear */
+	eor r11, r5, r5, lsl #16
+	orr lr, lr, lr	/* clear */
+	eor r6, r2, r2, lsl #16
+	orrs r4, r4, r4	/* clear */
+	eor r4, r6, r8
+	orr r6, lr, lr	/* clear */
+	eor r4, r4, r11
+	orr r11, lr, lr	/* clear */
+	bic r8, r8, r12
+	orr lr, lr, lr	/* clear */
+	and r12, r12, r4
+	orr lr, lr, lr	/* clear */
+	and r4, r4, r7
+	orr r7, lr, lr	/* clear */
+	eor r9, r9, r4
+	orr r4, lr, lr	/* clear */
+	eor r5, r5, r9
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r8
+	orr r8, lr, lr	/* clear */
+	eor r2, r2, r12
+	orr lr, lr, lr	/* clear */
+	lsr r9, r5, #24
+	eor r9, r9, r3, lsl #8
+	eor r9, r9, r3
+	orr lr, lr, lr	/* clear */
+	lsr r12, r2, #24
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #20]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #168]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldrb r6, [lr, #172]
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r4, lsl #8
+	eor r12, r12, r4
+	orr r11, r11, r11	/* clear */
+	eor r11, r12, r8
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r9
+	orr lr, lr, lr	/* clear */
+	and r12, r0, r11
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r10
+	orr lr, lr, lr	/* clear */
+	bic r9, r8, r10
+	orr lr, lr, lr	/* clear */
+	bic r8, r8, r0
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r8
+	orr r8, lr, lr	/* clear */
+	eor r4, r4, r12
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r11
+	orr r11, lr, lr	/* clear */
+	eor r3, r3, r9
+	orr lr, lr, lr	/* clear */
+	mvn r12, r4, lsr #21
+	ubfx r7, r12, #0, #2
+	ubfx r12, r12, #2, #2
+	orr lr, lr, lr	/* clear */
+	lsr r9, r3, #21
+	ubfx r8, r9, #2, #2
+	ubfx r9, r9, #0, #2
+	orr r11, r11, r11	/* clear */
+	eor r11, r12, r6
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r8
+	orr lr, lr, lr	/* clear */
+	and r12, r7, r11
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r9
+	orr lr, lr, lr	/* clear */
+	bic r9, r6, r9
+	orr lr, lr, lr	/* clear */
+	bic r6, r6, r7
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r6
+	orr r6, lr, lr	/* clear */
+	eor r9, r9, r11
+	orr r11, lr, lr	/* clear */
+	ubfx r7, r12, #0, #1
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldrb r6, [lr, #176]
+	orr r11, r11, r11	/* clear */
+	eor r11, r6, r12, lsr #1
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r9, lsr #1
+	orr lr, lr, lr	/* clear */
+	ubfx r9, r9, #0, #1
+	orr lr, lr, lr	/* clear */
+	and r12, r7, r11
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r9
+	orr lr, lr, lr	/* clear */
+	bic r9, r6, r9
+	orr lr, lr, lr	/* clear */
+	bic r6, r6, r7
+	orr r7, lr, lr	/* clear */
+	eor r12, r12, r6
+	orr r6, lr, lr	/* clear */
+	eor r1, r1, r12, lsl #2
+	str sp, [sp]	/* clear */
+	str r1, [sp, #16]
+	sbfx r12, r12, #0, #1
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r11
+	orr r11, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #164]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #52]
+	eor r11, r11, r9, lsl #2
+	str sp, [sp]	/* clear */
+	str r11, [sp, #60]
+	sbfx r9, r9, #0, #1
+	orr lr, lr, lr	/* clear */
+	bic r11, r6, r10
+	orr lr, lr, lr	/* clear */
+	eor r8, r5, r5, lsl #8
+	orr lr, lr, lr	/* clear */
+	eor r1, r2, r2, lsl #8
+	orrs r7, r7, r7	/* clear */
+	eor r7, r1, r6
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r8
+	orr r8, lr, lr	/* clear */
+	bic r6, r6, r0
+	orr lr, lr, lr	/* clear */
+	and r0, r0, r7
+	orr lr, lr, lr	/* clear */
+	and r7, r7, r10
+	orr r10, lr, lr	/* clear */
+	eor r11, r11, r7
+	orr r7, lr, lr	/* clear */
+	eor r5, r5, r11
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r6
+	orr r6, lr, lr	/* clear */
+	eor r0, r0, r2
+	orr lr, lr, lr	/* clear */
+	lsr r11, r5, #28
+	eor r11, r11, r3, lsl #4
+	eor r11, r11, r3
+	orr lr, lr, lr	/* clear */
+	lsr r2, r0, #28
+	eor r2, r2, r4, lsl #4
+	eor r2, r2, r4
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #184]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldrb r6, [lr, #188]
+	orr lr, lr, lr	/* clear */
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #16]
+	orr r8, r8, r8	/* clear */
+	eor r8, r2, r7
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r11
+	orr lr, lr, lr	/* clear */
+	and r2, r12, r8
+	orr lr, lr, lr	/* clear */
+	and r8, r8, r9
+	orr lr, lr, lr	/* clear */
+	bic r11, r7, r9
+	orr lr, lr, lr	/* clear */
+	bic r7, r7, r12
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r7
+	orr r7, lr, lr	/* clear */
+	eor r2, r2, r4
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r8
+	orr r8, lr, lr	/* clear */
+	eor r3, r3, r11
+	orr lr, lr, lr	/* clear */
+	mvn r4, r2, lsr #23
+	ubfx r10, r4, #0, #1
+	ubfx r4, r4, #1, #1
+	orr lr, lr, lr	/* clear */
+	lsr r11, r3, #23
+	ubfx r7, r11, #1, #1
+	ubfx r11, r11, #0, #1
+	orr r8, r8, r8	/* clear */
+	eor r8, r4, r6
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r7
+	orr lr, lr, lr	/* clear */
+	and r4, r10, r8
+	orr lr, lr, lr	/* clear */
+	and r8, r8, r11
+	orr lr, lr, lr	/* clear */
+	bic r11, r6, r11
+	orr lr, lr, lr	/* clear */
+	bic r6, r6, r10
+	orr r10, lr, lr	/* clear */
+	eor r4, r4, r6
+	orr r6, lr, lr	/* clear */
+	eor r1, r1, r4, lsl #1
+	str sp, [sp]	/* clear */
+	str r1, [sp, #32]
+	sbfx r4, r4, #0, #1
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r8
+	orr r8, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #180]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #60]
+	eor r8, r8, r11, lsl #1
+	str sp, [sp]	/* clear */
+	str r8, [sp, #44]
+	sbfx r11, r11, #0, #1
+	orr lr, lr, lr	/* clear */
+	bic r8, r6, r9
+	orr lr, lr, lr	/* clear */
+	eor r7, r5, r5, lsl #4
+	orr lr, lr, lr	/* clear */
+	eor r1, r0, r0, lsl #4
+	orr r10, r10, r10	/* clear */
+	eor r10, r1, r6
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r7
+	orr r7, lr, lr	/* clear */
+	bic r6, r6, r12
+	orr lr, lr, lr	/* clear */
+	and r12, r12, r10
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r9
+	orr r9, lr, lr	/* clear */
+	eor r8, r8, r10
+	orr r10, lr, lr	/* clear */
+	eor r5, r5, r8
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r6
+	orr r6, lr, lr	/* clear */
+	eor r0, r0, r12
+	orr lr, lr, lr	/* clear */
+	lsr r8, r5, #30
+	eor r8, r8, r3, lsl #2
+	eor r8, r8, r3
+	orr lr, lr, lr	/* clear */
+	lsr r12, r0, #30
+	eor r12, r12, r2, lsl #2
+	eor r12, r12, r2
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #196]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #192]
+	orr lr, lr, lr	/* clear */
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #32]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r12, r10
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r8
+	orr lr, lr, lr	/* clear */
+	and r12, r4, r7
+	orr lr, lr, lr	/* clear */
+	and r7, r7, r11
+	orr lr, lr, lr	/* clear */
+	bic r8, r10, r11
+	orr lr, lr, lr	/* clear */
+	bic r10, r10, r4
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r10
+	orr r10, lr, lr	/* clear */
+	eor r2, r2, r12
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r7
+	orr r7, lr, lr	/* clear */
+	eor r3, r3, r8
+	eor r8, r5, r5, lsl #2
+	orr lr, lr, lr	/* clear */
+	eor r12, r0, r0, lsl #2
+	orr r9, r9, r9	/* clear */
+	eor r9, r12, r6
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r8
+	orr lr, lr, lr	/* clear */
+	and r12, r4, r9
+	orr lr, lr, lr	/* clear */
+	and r9, r9, r11
+	orr lr, lr, lr	/* clear */
+	bic r11, r6, r11
+	orr lr, lr, lr	/* clear */
+	bic r6, r6, r4
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r6
+	orr r6, lr, lr	/* clear */
+	eor r0, r0, r12
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r9
+	orr r9, lr, lr	/* clear */
+	eor r5, r5, r11
+	orr lr, lr, lr	/* clear */
+	lsr r12, r0, #31
+	eor r12, r12, r2, lsl #1
+	lsr r4, r2, #24
+	eor r2, r2, r12
+	sbfx r10, r4, #0, #1
+	mvn r4, r4
+	ubfx r4, r4, #0, #1
+	eor r1, r1, r4
+	orr r4, lr, lr	/* clear */
+	lsr r11, r5, #31
+	eor r11, r11, r3, lsl #1
+	eor r8, r3, r11
+	lsr r3, r3, #24
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #204]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #44]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #200]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r2, r7
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r8
+	orr lr, lr, lr	/* clear */
+	and r2, r10, r4
+	orr lr, lr, lr	/* clear */
+	sbfx r8, r3, #0, #1
+	orr lr, lr, lr	/* clear */
+	and r4, r4, r8
+	orr lr, lr, lr	/* clear */
+	ubfx r3, r3, #0, #1
+	eor r3, r3, r6
+	orr lr, lr, lr	/* clear */
+	bic r6, r7, r8
+	orr lr, lr, lr	/* clear */
+	bic r7, r7, r10
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r7
+	orr r7, lr, lr	/* clear */
+	eor r2, r2, r12
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r4
+	orr r4, lr, lr	/* clear */
+	eor r6, r6, r11
+	.loc 1 51
+	orr lr, lr, lr	/* clear */
+	lsr r12, r2, #3
+	.loc 1 48
+	orr lr, lr, lr	/* clear */
+	eor r11, r5, r5, lsl #1
+	orrs r7, r7, r7	/* clear */
+	eor r7, r0, r0, lsl #1
+	orrs r4, r4, r4	/* clear */
+	eor r4, r7, r9
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r11
+	orr lr, lr, lr	/* clear */
+	and r7, r10, r4
+	orr lr, lr, lr	/* clear */
+	and r4, r4, r8
+	orr lr, lr, lr	/* clear */
+	bic r8, r9, r8
+	orr lr, lr, lr	/* clear */
+	bic r9, r9, r10
+	orr r10, lr, lr	/* clear */
+	eor r7, r7, r9
+	orr r9, lr, lr	/* clear */
+	eor r0, r7, r0, lsl #1
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r4
+	orr r4, lr, lr	/* clear */
+	eor r5, r8, r5, lsl #1
+	.loc 1 51
+	orr lr, lr, lr	/* clear */
+	lsr r7, r0, #3
+	eor r7, r7, r2, lsl #29
+	.loc 1 50
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #36]
+	.loc 1 51
+	str sp, [sp]	/* clear */
+	str r7, [sp, #28]
+	.loc 1 48
+	lsr r2, r2, #24
+	.loc 1 51
+	mvn r0, r0
+	lsr r7, r7, #31
+	eor r7, r7, r12, lsl #1
+	ubfx r7, r7, #0, #22
+	.loc 1 52
+	str r7, [sp, #160]
+	.loc 1 51
+	orr lr, lr, lr	/* clear */
+	lsr r8, r6, #3
+	lsr r11, r5, #3
+	eor r11, r11, r6, lsl #29
+	.loc 1 50
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #208]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #64]
+	.loc 1 51
+	str sp, [sp]	/* clear */
+	str r11, [sp, #48]
+	.loc 1 48
+	lsr r6, r6, #24
+	.loc 1 51
+	lsr r11, r11, #31
+	eor r8, r11, r8, lsl #1
+	ubfx r8, r8, #0, #22
+	.loc 1 52
+	str r8, [sp, #168]
+	.loc 1 48
+	orr r11, lr, lr	/* clear */
+	sbfx r7, r2, #0, #1
+	and r7, r7, #6
+	eor r7, r7, #6
+	eor r1, r1, r7
+	.loc 1 50
+	mvn r1, r1
+	eor r1, r1, r9
+	lsl r7, r1, #1
+	uxth r7, r7
+	eor r7, r7, r7, lsl #16
+	.loc 1 48
+	orr lr, lr, lr	/* clear */
+	sbfx r8, r6, #0, #1
+	and r8, r8, #6
+	eor r3, r3, r8
+	.loc 1 50
+	eor r3, r3, r10
+	str r3, [sp, #56]
+	lsl r8, r10, #2
+	eor r8, r8, r10, lsl #1
+	eor r8, r8, r3, lsl #18
+	orr lr, lr, lr	/* clear */
+	lsl r9, r9, #1
+	eor r9, r9, #1
+	eor r12, r9, r9, lsl #1
+	eor r12, r12, r1, lsl #18
+	orr r11, r11, r11	/* clear */
+	eor r11, r12, r4
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r8
+	orr lr, lr, lr	/* clear */
+	and r12, r7, r11
+	orr lr, lr, lr	/* clear */
+	lsl r8, r3, #17
+	eor r3, r8, r3, lsl #1
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r3
+	orr lr, lr, lr	/* clear */
+	bic r3, r4, r3
+	orr lr, lr, lr	/* clear */
+	bic r4, r4, r7
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r4
+	orr r4, lr, lr	/* clear */
+	eor r3, r3, r11
+	orr r11, lr, lr	/* clear */
+	lsr r7, r12, #16
+	uxth r12, r12
+	eor r9, r9, r12
+	eor r12, r7, r7, lsl #16
+	orr lr, lr, lr	/* clear */
+	lsr r8, r3, #16
+	uxth r3, r3
+	eor r3, r3, r10, lsl #1
+	eor r10, r3, r3, lsl #2
+	uxth r10, r10
+	eor r10, r10, r8, lsl #18
+	eor r8, r8, r8, lsl #16
+	orrs r4, r4, r4	/* clear */
+	eor r4, r9, r9, lsl #2
+	uxth r4, r4
+	eor r4, r4, r7, lsl #18
+	orr r7, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #212]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r4, r11
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r10
+	orr lr, lr, lr	/* clear */
+	and r4, r12, r7
+	orr lr, lr, lr	/* clear */
+	and r7, r7, r8
+	orr lr, lr, lr	/* clear */
+	bic r8, r11, r8
+	orr lr, lr, lr	/* clear */
+	bic r11, r11, r12
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r11
+	orr r11, lr, lr	/* clear */
+	eor r8, r8, r7
+	orr r7, lr, lr	/* clear */
+	lsr r12, r4, #16
+	uxth r4, r4
+	eor r4, r4, r9
+	eor r9, r12, r12, lsl #16
+	orr lr, lr, lr	/* clear */
+	lsr r10, r8, #16
+	uxth r8, r8
+	eor r3, r3, r8
+	eor r8, r3, r3, lsl #4
+	uxth r8, r8
+	eor r8, r8, r10, lsl #20
+	eor r10, r10, r10, lsl #16
+	orr r11, r11, r11	/* clear */
+	eor r11, r4, r4, lsl #4
+	uxth r11, r11
+	eor r11, r11, r12, lsl #20
+	orr r12, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #216]
+	orr r12, r12, r12	/* clear */
+	eor r12, r11, r7
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r8
+	orr lr, lr, lr	/* clear */
+	and r11, r9, r12
+	orr lr, lr, lr	/* clear */
+	and r12, r12, r10
+	orr lr, lr, lr	/* clear */
+	bic r10, r7, r10
+	orr lr, lr, lr	/* clear */
+	bic r7, r7, r9
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r7
+	orr r7, lr, lr	/* clear */
+	eor r10, r10, r12
+	.loc 1 51
+	orr r12, lr, lr	/* clear */
+	uxtb r9, r0
+	.loc 1 50
+	lsl r9, r9, #16
+	eor r9, r9, r11, lsr #16
+	uxth r11, r11
+	eor r4, r4, r11
+	.loc 1 51
+	mvn r0, r0, lsr #2
+	ubfx r0, r0, #0, #1
+	mvn r0, r0
+	uxtb r0, r0
+	.loc 1 50
+	orr lr, lr, lr	/* clear */
+	uxth r8, r10
+	eor r3, r3, r8
+	eor r8, r3, r3, lsl #8
+	uxth r8, r8
+	.loc 1 51
+	ubfx r7, r5, #2, #1
+	.loc 1 50
+	eor r7, r8, r7, lsl #16
+	.loc 1 51
+	uxtb r5, r5
+	.loc 1 50
+	lsl r5, r5, #16
+	eor r5, r5, r10, lsr #16
+	orr r8, lr, lr	/* clear */
+	eor r11, r4, r4, lsl #8
+	uxth r11, r11
+	eor r0, r11, r0, lsl #16
+	orr r11, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #220]
+	.loc 1 51
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldrh r8, [lr, #224]
+	.loc 1 50
+	orr lr, lr, lr	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #56]
+	orr lr, lr, lr	/* clear */
+	eor lr, r0, r12
+	movs r0, #0	/* clear */
+	orrs r0, r0, r0	/* clear */
+	eor lr, lr, r7
+	orr r7, r0, r0	/* clear */
+	and r0, r9, lr
+	orrs r7, r7, r7	/* clear */
+	and lr, lr, r5
+	orrs r7, r7, r7	/* clear */
+	bic r5, r12, r5
+	orrs r7, r7, r7	/* clear */
+	bic r12, r12, r9
+	orrs r7, r7, r7	/* clear */
+	eor r0, r0, r12
+	orr r12, r7, r7	/* clear */
+	eor r5, r5, lr
+	orr lr, r7, r7	/* clear */
+	ubfx r9, r0, #16, #8
+	.loc 1 51
+	eor r2, r9, r2, lsl #8
+	.loc 1 50
+	uxth r0, r0
+	eor r0, r0, r4
+	eor r0, r0, r1
+	orr r1, r7, r7	/* clear */
+	ubfx r7, r5, #16, #8
+	.loc 1 51
+	eor r6, r7, r6, lsl #8
+	.loc 1 50
+	uxth r5, r5
+	eor r3, r3, r5
+	eor r3, r3, r10
+	.loc 1 52
+	lsr r10, r3, #11
+	.loc 1 51
+	lsl r10, r10, #8
+	eor r7, r10, r7, lsr #1
+	.loc 1 52
+	ubfx r3, r3, #0, #11
+	strh r3, [sp, #152]
+	umull r3, r5, r1, r1	/* clear */
+	mvn r1, r0, lsr #11
+	uxtb r1, r1
+	.loc 1 51
+	lsl r1, r1, #8
+	eor r1, r1, r9, lsr #1
+	.loc 1 52
+	ubfx r0, r0, #0, #11
+	.loc 1 51
+	umull r9, r10, r3, r3	/* clear */
+	ldr r3, [sp, #48]
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #28]
+	.loc 1 52
+	str sp, [sp]	/* clear */
+	strh r0, [sp, #148]
+	.loc 1 51
+	orr lr, lr, lr	/* clear */
+	eor lr, r1, r8
+	movs r1, #0	/* clear */
+	orrs r1, r1, r1	/* clear */
+	eor lr, lr, r7
+	orr r7, r1, r1	/* clear */
+	and r1, r2, lr
+	orrs r7, r7, r7	/* clear */
+	and lr, lr, r6
+	orrs r7, r7, r7	/* clear */
+	bic r6, r8, r6
+	orrs r7, r7, r7	/* clear */
+	bic r8, r8, r2
+	orrs r7, r7, r7	/* clear */
+	eor r1, r1, r8
+	orr r8, r7, r7	/* clear */
+	eor r6, r6, lr
+	.loc 1 52
+	orr lr, r7, r7	/* clear */
+	ubfx r2, r1, #8, #1
+	strb r2, [sp, #140]
+	.loc 1 51
+	mvn r1, r1
+	ubfx r1, r1, #0, #1
+	eor r1, r1, r12, lsl #1
+	.loc 1 52
+	str r1, [sp, #156]
+	orr r12, r7, r7	/* clear */
+	ubfx r7, r6, #8, #1
+	str sp, [sp]	/* clear */
+	strb r7, [sp, #144]
+	.loc 1 51
+	ubfx r6, r6, #0, #1
+	eor r3, r6, r3, lsl #1
+	.loc 1 52
+	str r3, [sp, #164]
+	ldr r11, [sp, #8]
+	add r0, sp, #68
+	add r1, sp, #132
+	add r2, sp, #140
+	add r3, sp, #148
+	add r4, sp, #156
+	umull r6, r7, r0, r0	/* clear */
+	str sp, [sp]	/* clear */
+	bl f1.fpr_round_masked
+	.loc 1 33
+	ldr r11, [sp, #8]
+.Lf2.again2:
+	ldr r12, [r11, #28]
+	subs r12, r12, #8
+	bmi .Lf2.refill2
+	str r12, [r11, #28]
+	add lr, r12, r11
+	ldr r0, [sp, #68]
+	ldr r1, [lr, #44]
+	ldr r2, [sp, #72]
+	ldr r3, [lr, #48]
+	ldr r4, [sp, #4]
+	orrs r4, r4, r4	/* clear */
+	ldr r5, [sp, #76]
+	ldr r6, [sp, #80]
+	orrs r4, r4, r4	/* clear */
+	eor r0, r0, r1
+	movs r7, #0
+	str r7, [r4]	/* clear */
+	str r0, [r4]
+	orr r0, r4, r4	/* clear */
+	eor r5, r5, r1
+	str r7, [r4, #8]	/* clear */
+	orr r1, r4, r4	/* clear */
+	str r5, [r4, #8]
+	orr r5, r4, r4	/* clear */
+	eor r2, r2, r3
+	str r7, [r4, #4]	/* clear */
+	str r2, [r4, #4]
+	orr r2, r4, r4	/* clear */
+	eor r6, r6, r3
+	str r7, [r4, #12]	/* clear */
+	orr r3, r4, r4	/* clear */
+	str r6, [r4, #12]
+	orr r6, r0, r0	/* clear */
+	str sp, [sp]	/* clear */
+	.cfi_remember_state
+	add sp, sp, #172
+	.cfi_def_cfa_offset 4
+	pop {pc}
+	.cfi_restore_state
+.Lf2.refill0:
+	bl maskc_pool_0
+	b .Lf2.again0
+.Lf2.refill1:
+	.loc 1 45
+	bl maskc_pool_0
+	b .Lf2.again1
+.Lf2.refill2:
+	.loc 1 33
+	bl maskc_pool_0
+	b .Lf2.again2
+	endfunction f2.fpr_add
+
+	function f3.fpr_sub
+	.loc 1 55
+	push {lr}
+	.cfi_def_cfa_offset 4
+	.cfi_offset lr, -4
+	sub sp, sp, #184
+	.cfi_def_cfa_offset 188
 	str r0, [sp, #4]
 	str r11, [sp, #8]
 .Lf3.again0:
 	ldr r12, [r11, #28]
-	subs r12, r12, #96
+	subs r12, r12, #104
 	bmi .Lf3.refill0
 	str r12, [r11, #28]
 	add lr, r12, r11
@@ -2281,1966 +4095,23 @@
 	umull r4, r6, r0, r0	/* clear */
 	eor r0, r7, r9
 	orr r7, r2, r2	/* clear */
-	str r0, [sp, #16]
-	orrs r2, r2, r2	/* clear */
 	eor r4, r10, r9
-	.loc 1 50
+	.loc 1 35
 	umull r9, r10, r2, r2	/* clear */
 	lsl r6, r0, #1
 	and r7, r6, #0xaaaaaaaa
-	.loc 1 48
-	orrs r2, r2, r2	/* clear */
-	eor r9, r3, r5
-	orrs r2, r2, r2	/* clear */
-	str r9, [sp, #20]
-	orrs r2, r2, r2	/* clear */
-	eor r10, r1, r5
-	.loc 1 50
-	umull r1, r5, r2, r2	/* clear */
-	eor r9, r9, #0x80000000
-	movs r3, #2
-	umull r9, r1, r9, r3
-	umlal r1, r9, r11, r3
-	.loc 1 48
-	orr r11, r2, r2	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #56]
-	orrs r2, r2, r2	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [r2, #12]
-	orrs r2, r2, r2	/* clear */
-	eor r2, r8, r5
-	orr r8, r3, r3	/* clear */
-	str sp, [sp]	/* clear */
-	str r2, [sp, #24]
-	orrs r3, r3, r3	/* clear */
-	eor r3, r11, r5
-	.loc 1 50
-	umull r5, r11, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #60]
-	.loc 1 48
-	orr lr, lr, lr	/* clear */
-	str sp, [sp]	/* clear */
-	str r12, [sp, #48]
-	str r10, [sp, #52]
-	str r3, [sp, #56]
-	.loc 1 50
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, #0x80000000
-	eor r6, r6, r2, lsr #31
-	eor r1, r1, r6
-	mvn r1, r1
-	and r6, r6, #0x55555555
-	lsl r2, r2, #1
-	and r5, r1, #0xaaaaaaaa
-	lsr r5, r5, #1
-	eor r7, r7, r5
-	eor r5, r5, r5, lsl #1
-	and r1, r1, #0x55555555
-	eor r1, r1, r6, lsl #1
-	eor r1, r1, r7
-	orr r6, r11, r11	/* clear */
-	lsl r11, r4, #1
-	and r6, r11, #0xaaaaaaaa
-	lsl r12, r12, #1
-	eor r10, r12, r10, lsr #31
-	lsr r12, r3, #31
-	str r12, [sp, #60]
-	eor r11, r11, r12
-	eor r10, r10, r11
-	and r11, r11, #0x55555555
-	and r12, r10, #0xaaaaaaaa
-	lsr r12, r12, #1
-	eor r6, r6, r12
-	eor r12, r12, r12, lsl #1
-	and r10, r10, #0x55555555
-	eor r10, r10, r11, lsl #1
-	eor r10, r10, r6
-	orr r11, lr, lr	/* clear */
-	eor r11, r1, r8
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r10
-	orr lr, lr, lr	/* clear */
-	and r1, r5, r11
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r12
-	orr lr, lr, lr	/* clear */
-	bic r12, r8, r12
-	orr lr, lr, lr	/* clear */
-	bic r8, r8, r5
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r8
-	orr r8, lr, lr	/* clear */
-	eor r1, r1, r7
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r11
-	orr r11, lr, lr	/* clear */
-	eor r6, r6, r12
-	orr lr, lr, lr	/* clear */
-	lsr r7, r1, #2
-	and r7, r7, #0x33333333
-	and r1, r1, #0x33333333
-	and r5, r2, #0xaaaaaaaa
-	eor r0, r2, r0, lsr #31
-	eor r9, r9, r0
-	mvn r9, r9
-	and r0, r0, #0x55555555
-	and r2, r9, #0xaaaaaaaa
-	lsr r2, r2, #1
-	eor r5, r5, r2
-	eor r2, r2, r2, lsl #1
-	and r9, r9, #0x55555555
-	eor r0, r9, r0, lsl #1
-	eor r0, r0, r5
-	orr r9, lr, lr	/* clear */
-	lsl r3, r3, #1
-	and r12, r3, #0xaaaaaaaa
-	eor r3, r3, r4, lsr #31
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #48]
-	ldr r8, [sp, #52]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #64]
-	orr r9, r9, r9	/* clear */
-	lsr r9, r10, #31
-	eor r8, r9, r8, lsl #1
-	eor r8, r8, r3
-	and r3, r3, #0x55555555
-	and r9, r8, #0xaaaaaaaa
-	lsr r9, r9, #1
-	eor r12, r12, r9
-	eor r9, r9, r9, lsl #1
-	and r8, r8, #0x55555555
-	eor r3, r8, r3, lsl #1
-	eor r3, r3, r12
-	orr r8, lr, lr	/* clear */
-	eor r8, r0, r11
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r3
-	orr lr, lr, lr	/* clear */
-	and r0, r2, r8
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r9
-	orr lr, lr, lr	/* clear */
-	bic r9, r11, r9
-	orr lr, lr, lr	/* clear */
-	bic r11, r11, r2
-	orr r2, lr, lr	/* clear */
-	eor r0, r0, r11
-	orr r11, lr, lr	/* clear */
-	eor r0, r0, r5
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r8
-	orr r8, lr, lr	/* clear */
-	eor r9, r9, r12
-	orr lr, lr, lr	/* clear */
-	and r5, r0, #0xcccccccc
-	eor r5, r5, r7
-	and r0, r0, #0x33333333
-	eor r0, r1, r0, lsl #2
-	eor r0, r0, r5
-	and r1, r5, #0x55555555
-	eor r1, r1, r1, lsl #1
-	orr r7, lr, lr	/* clear */
-	lsr r12, r6, #2
-	and r12, r12, #0x33333333
-	and r6, r6, #0x33333333
-	and r3, r9, #0xcccccccc
-	eor r3, r3, r12
-	and r9, r9, #0x33333333
-	eor r6, r6, r9, lsl #2
-	eor r6, r6, r3
-	umull r12, r9, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #68]
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #72]
-	orrs r2, r2, r2	/* clear */
-	eor r2, r0, r11
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r6
-	orr lr, lr, lr	/* clear */
-	and r0, r1, r2
-	orr lr, lr, lr	/* clear */
-	and r6, r3, #0x55555555
-	eor r6, r6, r6, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r2, r2, r6
-	orr lr, lr, lr	/* clear */
-	bic r6, r11, r6
-	orr lr, lr, lr	/* clear */
-	bic r11, r11, r1
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r11
-	orr r11, lr, lr	/* clear */
-	eor r0, r0, r5
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r2
-	orr r2, lr, lr	/* clear */
-	eor r3, r3, r6
-	orr lr, lr, lr	/* clear */
-	and r5, r0, #0x55555555
-	eor r5, r5, r5, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r6, r3, r3, lsl #4
-	orr lr, lr, lr	/* clear */
-	eor r1, r0, r0, lsl #4
-	orrs r7, r7, r7	/* clear */
-	eor r7, r1, r8
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r6
-	orr lr, lr, lr	/* clear */
-	and r1, r5, r7
-	orr lr, lr, lr	/* clear */
-	and r6, r3, #0x55555555
-	eor r6, r6, r6, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r7, r7, r6
-	orr lr, lr, lr	/* clear */
-	bic r6, r8, r6
-	orr lr, lr, lr	/* clear */
-	bic r8, r8, r5
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r8
-	orr r8, lr, lr	/* clear */
-	eor r0, r0, r1
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r7
-	orr r7, lr, lr	/* clear */
-	eor r3, r3, r6
-	orr lr, lr, lr	/* clear */
-	and r1, r0, #0x55555555
-	eor r1, r1, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r6, r3, r3, lsl #8
-	orr lr, lr, lr	/* clear */
-	eor r5, r0, r0, lsl #8
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #76]
-	orrs r2, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #80]
-	orr r8, r8, r8	/* clear */
-	eor r8, r5, r11
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r6
-	orr lr, lr, lr	/* clear */
-	and r5, r1, r8
-	orr lr, lr, lr	/* clear */
-	and r6, r3, #0x55555555
-	eor r6, r6, r6, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r6
-	orr lr, lr, lr	/* clear */
-	bic r6, r11, r6
-	orr lr, lr, lr	/* clear */
-	bic r11, r11, r1
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r11
-	orr r11, lr, lr	/* clear */
-	eor r0, r0, r5
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r8
-	orr r8, lr, lr	/* clear */
-	eor r3, r3, r6
-	orr lr, lr, lr	/* clear */
-	and r5, r0, #0x55555555
-	eor r5, r5, r5, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r6, r3, r3, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r1, r0, r0, lsl #16
-	orrs r7, r7, r7	/* clear */
-	eor r7, r1, r2
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r6
-	orr lr, lr, lr	/* clear */
-	and r1, r5, r7
-	orr lr, lr, lr	/* clear */
-	and r6, r3, #0x55555555
-	eor r6, r6, r6, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r7, r7, r6
-	orr lr, lr, lr	/* clear */
-	bic r6, r2, r6
-	orr lr, lr, lr	/* clear */
-	bic r2, r2, r5
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r2
-	orr r2, lr, lr	/* clear */
-	eor r0, r0, r1
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r7
-	orr r7, lr, lr	/* clear */
-	eor r3, r3, r6
-	orr lr, lr, lr	/* clear */
-	lsr r1, r0, #30
-	eor r0, r1, r0, lsr #28
-	ubfx r5, r1, #0, #1
-	eor r5, r5, r5, lsl #1
-	orr lr, lr, lr	/* clear */
-	lsr r6, r3, #30
-	eor r3, r6, r3, lsr #28
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldrb r11, [lr, #84]
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldrb r8, [lr, #88]
-	.loc 1 51
-	orrs r2, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #92]
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #16]
-	ldr r12, [sp, #12]
-	.loc 1 50
-	orr r9, r9, r9	/* clear */
-	eor r9, r0, r11
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r3
-	orr lr, lr, lr	/* clear */
-	and r0, r5, r9
-	orr lr, lr, lr	/* clear */
-	ubfx r3, r6, #0, #1
-	eor r3, r3, r3, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r3
-	orr lr, lr, lr	/* clear */
-	bic r3, r11, r3
-	orr lr, lr, lr	/* clear */
-	bic r11, r11, r5
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r11
-	orr r11, lr, lr	/* clear */
-	eor r0, r0, r1
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r9
-	orr r9, lr, lr	/* clear */
-	eor r3, r3, r6
-	orr lr, lr, lr	/* clear */
-	mvn r1, r0
-	uxtb r1, r1
-	orr r11, r11, r11	/* clear */
-	eor r11, r1, r8
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r3
-	orr lr, lr, lr	/* clear */
-	and r1, r11, r0, lsr #1
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r3, lsr #1
-	orr lr, lr, lr	/* clear */
-	bic r3, r8, r3, lsr #1
-	orr lr, lr, lr	/* clear */
-	bic r8, r8, r0, lsr #1
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r8
-	.loc 1 51
-	orr r8, lr, lr	/* clear */
-	sbfx r1, r1, #0, #1
-	.loc 1 50
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r11
-	.loc 1 51
-	orr r11, lr, lr	/* clear */
-	sbfx r3, r3, #0, #1
-	eor r6, r4, r10
-	orr lr, lr, lr	/* clear */
-	eor r0, r7, r12
-	orr r9, r9, r9	/* clear */
-	eor r9, r0, r2
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r6
-	orr lr, lr, lr	/* clear */
-	and r0, r1, r9
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r3
-	orr lr, lr, lr	/* clear */
-	bic r6, r2, r3
-	orr lr, lr, lr	/* clear */
-	bic r2, r2, r1
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r2
-	orr r2, lr, lr	/* clear */
-	eor r12, r12, r0
-	str sp, [sp]	/* clear */
-	str r12, [sp, #16]
-	eor r0, r0, r7
-	str r0, [sp, #12]
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r9
-	orr r9, lr, lr	/* clear */
-	eor r10, r10, r6
-	orr lr, lr, lr	/* clear */
-	ldr r0, [sp, #24]
-	ldr r7, [sp, #20]
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #96]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #56]
-	ldr r2, [sp, #52]
-	str sp, [sp]	/* clear */
-	str r10, [sp, #48]
-	eor r4, r4, r6
-	str r4, [sp, #56]
-	eor r4, r11, r2
-	orr r10, lr, lr	/* clear */
-	eor r12, r0, r7
-	orr r9, r9, r9	/* clear */
-	eor r9, r12, r8
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r4
-	orr lr, lr, lr	/* clear */
-	and r12, r1, r9
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r3
-	orr lr, lr, lr	/* clear */
-	bic r3, r8, r3
-	orr lr, lr, lr	/* clear */
-	bic r8, r8, r1
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r8
-	orr r8, lr, lr	/* clear */
-	eor r3, r3, r9
-	orr r9, lr, lr	/* clear */
-	eor r11, r11, r3
-	eor r2, r2, r3
-	str r2, [sp, #64]
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r12
-	str sp, [sp]	/* clear */
-	str r7, [sp, #28]
-	eor r0, r0, r12
-	.loc 1 14
-	ubfx r7, r7, #20, #11
-	str r7, [sp, #32]
-	.loc 1 54
-	mvn r12, r0, lsr #20
-	.loc 1 19
-	ubfx r0, r0, #0, #20
-	eor r0, r0, #0x100000
-	str r0, [sp, #36]
-	.loc 1 54
-	eor r7, r7, r12
-	lsl r0, r7, #1
-	uxth r0, r0
-	eor r0, r0, r0, lsl #16
-	.loc 1 14
-	orr lr, lr, lr	/* clear */
-	ubfx r2, r2, #20, #11
-	str sp, [sp]	/* clear */
-	str r2, [sp, #68]
-	lsr r3, r11, #20
-	.loc 1 54
-	eor r2, r2, r3
-	lsl r4, r3, #2
-	eor r4, r4, r3, lsl #1
-	eor r4, r4, r2, lsl #18
-	orr lr, lr, lr	/* clear */
-	lsl r1, r12, #1
-	eor r1, r1, #1
-	eor r5, r1, r1, lsl #1
-	eor r5, r5, r7, lsl #18
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #100]
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #104]
-	orr r10, r10, r10	/* clear */
-	eor r10, r5, r8
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r4
-	orr lr, lr, lr	/* clear */
-	and r5, r0, r10
-	orr lr, lr, lr	/* clear */
-	lsl r4, r2, #17
-	eor r4, r4, r2, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r10, r10, r4
-	orr lr, lr, lr	/* clear */
-	bic r4, r8, r4
-	orr lr, lr, lr	/* clear */
-	bic r8, r8, r0
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r8
-	orr r8, lr, lr	/* clear */
-	eor r1, r1, r5
-	lsr r5, r5, #16
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r10
-	orr r10, lr, lr	/* clear */
-	eor r0, r5, r5, lsl #16
-	orr lr, lr, lr	/* clear */
-	lsr r6, r4, #16
-	eor r4, r4, r3, lsl #1
 	.loc 1 55
-	uxtb r3, r3
-	.loc 1 54
-	lsl r3, r3, #16
-	eor r8, r4, r4, lsl #2
-	uxth r8, r8
-	eor r8, r8, r6, lsl #18
-	eor r6, r6, r6, lsl #16
-	orr r10, r10, r10	/* clear */
-	eor r10, r1, r1, lsl #2
-	uxth r10, r10
-	eor r5, r10, r5, lsl #18
-	orr r10, lr, lr	/* clear */
-	eor r10, r5, r9
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r8
-	orr lr, lr, lr	/* clear */
-	and r5, r0, r10
-	orr lr, lr, lr	/* clear */
-	and r10, r10, r6
-	orr lr, lr, lr	/* clear */
-	bic r6, r9, r6
-	orr lr, lr, lr	/* clear */
-	bic r9, r9, r0
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r9
-	orr r9, lr, lr	/* clear */
-	eor r1, r1, r5
-	lsr r5, r5, #16
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r10
-	orr r10, lr, lr	/* clear */
-	eor r4, r4, r6
-	lsr r6, r6, #16
-	orr lr, lr, lr	/* clear */
-	eor r0, r5, r5, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r8, r4, r4, lsl #4
-	uxth r8, r8
-	eor r8, r8, r6, lsl #20
-	eor r6, r6, r6, lsl #16
-	orr r9, r9, r9	/* clear */
-	eor r9, r1, r1, lsl #4
-	uxth r9, r9
-	eor r5, r9, r5, lsl #20
-	orr r9, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #108]
-	orr r9, r9, r9	/* clear */
-	eor r9, r5, r10
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r8
-	orr lr, lr, lr	/* clear */
-	and r5, r0, r9
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r6
-	orr lr, lr, lr	/* clear */
-	bic r6, r10, r6
-	orr lr, lr, lr	/* clear */
-	bic r10, r10, r0
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r10
-	orr r10, lr, lr	/* clear */
-	eor r1, r1, r5
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r9
-	orr r9, lr, lr	/* clear */
-	eor r4, r4, r6
-	eor r3, r3, r6, lsr #16
-	.loc 1 55
-	orr lr, lr, lr	/* clear */
-	uxtb r0, r12
-	.loc 1 54
-	lsl r0, r0, #16
-	eor r0, r0, r5, lsr #16
-	.loc 1 55
-	mvn r12, r12, lsr #8
-	ubfx r12, r12, #0, #3
-	mvn r12, r12
-	uxtb r12, r12
-	.loc 1 54
-	orr lr, lr, lr	/* clear */
-	eor r6, r4, r4, lsl #8
-	uxth r6, r6
-	.loc 1 55
-	ubfx r8, r11, #28, #3
-	.loc 1 54
-	eor r6, r6, r8, lsl #16
-	.loc 1 19
-	ubfx r11, r11, #0, #20
-	.loc 1 54
-	orr r8, lr, lr	/* clear */
-	eor r5, r1, r1, lsl #8
-	uxth r5, r5
-	eor r5, r5, r12, lsl #16
-	orr r12, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #112]
-	.loc 1 55
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldrh r9, [lr, #116]
-	.loc 1 54
-	orr r8, r8, r8	/* clear */
-	eor r8, r5, r10
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r6
-	orr r6, lr, lr	/* clear */
-	and r5, r0, r8
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r3
-	orr lr, lr, lr	/* clear */
-	bic r3, r10, r3
-	orr lr, lr, lr	/* clear */
-	bic r10, r10, r0
-	orr r0, lr, lr	/* clear */
-	eor r5, r5, r10
-	orr r10, lr, lr	/* clear */
-	eor r1, r1, r5
-	eor r1, r1, r7
-	ubfx r5, r5, #16, #8
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r8
-	orr r8, lr, lr	/* clear */
-	eor r4, r4, r3
-	eor r2, r2, r4
-	ubfx r3, r3, #16, #8
-	.loc 1 55
-	orr lr, lr, lr	/* clear */
-	mvn r7, r1, lsr #6
-	.loc 1 57
-	ubfx r1, r1, #0, #6
-	str sp, [sp]	/* clear */
-	strb r1, [sp, #148]
-	.loc 1 55
-	uxtb r1, r7
-	eor r1, r5, r1, lsl #8
-	mvn r7, r7, lsr #4
-	ubfx r7, r7, #0, #1
-	mvn r7, r7
-	uxtb r7, r7
-	lsl r7, r7, #8
-	eor r5, r7, r5, lsr #4
-	orr lr, lr, lr	/* clear */
-	ubfx r4, r2, #10, #1
-	lsl r4, r4, #8
-	eor r4, r4, r3, lsr #4
-	orr r12, r12, r12	/* clear */
-	eor r12, r5, r9
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r4
-	orr lr, lr, lr	/* clear */
-	and r5, r1, r12
-	orr lr, lr, lr	/* clear */
-	ubfx r4, r2, #6, #8
-	eor r3, r3, r4, lsl #8
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r3
-	orr lr, lr, lr	/* clear */
-	bic r3, r9, r3
-	orr lr, lr, lr	/* clear */
-	bic r9, r9, r1
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r9
-	orr r9, lr, lr	/* clear */
-	eor r3, r3, r12
-	.loc 1 57
-	orr r12, lr, lr	/* clear */
-	ubfx r2, r2, #0, #6
-	str sp, [sp]	/* clear */
-	strb r2, [sp, #152]
-	.loc 1 55
-	orr lr, lr, lr	/* clear */
-	uxtb r1, r5
-	lsr r7, r5, #8
-	eor r7, r1, r7, lsl #8
-	lsr r5, r5, #10
-	lsl r5, r5, #8
-	eor r1, r5, r1, lsr #2
-	orr lr, lr, lr	/* clear */
-	uxtb r2, r3
-	lsr r4, r3, #10
-	lsl r4, r4, #8
-	eor r4, r4, r2, lsr #2
-	lsr r3, r3, #8
-	eor r2, r2, r3, lsl #8
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldrh r10, [lr, #120]
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldrh r8, [lr, #124]
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldrb r9, [lr, #128]
-	orr r12, r12, r12	/* clear */
-	eor r12, r1, r10
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r4
-	orr lr, lr, lr	/* clear */
-	and r1, r7, r12
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r2
-	orr lr, lr, lr	/* clear */
-	bic r2, r10, r2
-	orr lr, lr, lr	/* clear */
-	bic r10, r10, r7
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r10
-	orr r10, lr, lr	/* clear */
-	eor r2, r2, r12
-	orr r12, lr, lr	/* clear */
-	uxtb r7, r1
-	lsr r5, r1, #8
-	eor r5, r7, r5, lsl #8
-	lsr r1, r1, #9
-	lsl r1, r1, #8
-	eor r1, r1, r7, lsr #1
-	orr lr, lr, lr	/* clear */
-	uxtb r4, r2
-	lsr r3, r2, #9
-	lsl r3, r3, #8
-	eor r3, r3, r4, lsr #1
-	lsr r2, r2, #8
-	eor r2, r4, r2, lsl #8
-	orr r4, r6, r6	/* clear */
-	eor r6, r1, r8
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r3
-	orr lr, lr, lr	/* clear */
-	and r1, r5, r6
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r2
-	orr lr, lr, lr	/* clear */
-	bic r2, r8, r2
-	orr lr, lr, lr	/* clear */
-	bic r8, r8, r5
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r8
-	orr r8, lr, lr	/* clear */
-	eor r2, r2, r6
-	orr r6, lr, lr	/* clear */
-	mvn r5, r1
-	uxtb r5, r5
-	orr r10, r10, r10	/* clear */
-	eor r10, r9, r1, lsr #8
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r2, lsr #8
-	orr lr, lr, lr	/* clear */
-	uxtb r2, r2
-	orr lr, lr, lr	/* clear */
-	and r1, r5, r10
-	orr lr, lr, lr	/* clear */
-	and r10, r10, r2
-	orr lr, lr, lr	/* clear */
-	bic r2, r9, r2
-	orr lr, lr, lr	/* clear */
-	bic r9, r9, r5
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r9
-	.loc 1 56
-	orr r9, lr, lr	/* clear */
-	sbfx r1, r1, #0, #1
-	.loc 1 55
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r10
-	.loc 1 56
-	orr r10, lr, lr	/* clear */
-	sbfx r2, r2, #0, #1
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #132]
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #56]
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #136]
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #12]
-	ldr r5, [sp, #36]
-	orrs r0, r0, r0	/* clear */
-	eor r0, r9, r12
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r8
-	orr lr, lr, lr	/* clear */
-	and r9, r1, r0
-	orr lr, lr, lr	/* clear */
-	and r0, r0, r2
-	orr lr, lr, lr	/* clear */
-	bic r8, r12, r2
-	orr lr, lr, lr	/* clear */
-	bic r12, r12, r1
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r12
-	orr r12, lr, lr	/* clear */
-	eor r8, r8, r0
-	.loc 1 57
-	orr lr, lr, lr	/* clear */
-	lsl r7, r9, #2
-	str sp, [sp]	/* clear */
-	str r7, [sp, #132]
-	lsr r9, r9, #30
-	.loc 1 56
-	orr r7, lr, lr	/* clear */
-	eor lr, r5, r6
-	movs r5, #0	/* clear */
-	orrs r5, r5, r5	/* clear */
-	eor lr, lr, r11
-	orr r11, r5, r5	/* clear */
-	and r5, r1, lr
-	orr r11, r11, r11	/* clear */
-	and lr, lr, r2
-	orr r11, r11, r11	/* clear */
-	bic r2, r6, r2
-	orr r11, r11, r11	/* clear */
-	bic r6, r6, r1
-	orr r11, r11, r11	/* clear */
-	eor r5, r5, r6
-	.loc 1 57
-	orr r6, r11, r11	/* clear */
-	eor r5, r9, r5, lsl #2
-	ubfx r5, r5, #0, #23
-	str r5, [sp, #136]
-	.loc 1 56
-	umull r5, r9, r11, r11	/* clear */
-	eor r2, r2, lr
-	.loc 1 57
-	orr lr, r11, r11	/* clear */
-	lsl r11, r8, #2
-	str sp, [sp]	/* clear */
-	str r11, [sp, #140]
-	lsr r8, r8, #30
-	eor r2, r8, r2, lsl #2
-	ubfx r2, r2, #0, #23
-	str r2, [sp, #144]
-	ldr r11, [sp, #8]
-	add r0, sp, #108
-	add r1, sp, #124
-	add r2, sp, #132
-	add r3, sp, #148
-	orr r8, r0, r0	/* clear */
-	str sp, [sp]	/* clear */
-	bl f0.fpr_shift_out_55_masked
-	.loc 1 61
-	ldr r11, [sp, #8]
-.Lf3.again1:
-	ldr r12, [r11, #28]
-	subs r12, r12, #56
-	bmi .Lf3.refill1
-	str r12, [r11, #28]
-	add lr, r12, r11
-	ldr r0, [sp, #48]
-	.loc 1 57
-	ldrb r1, [sp, #128]
-	ldr r2, [sp, #116]
-	ldr r3, [sp, #120]
-	.loc 1 59
-	ldr r4, [sp, #60]
-	ldr r5, [sp, #52]
-	.loc 1 57
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldrb r6, [sp, #124]
-	ldr r7, [sp, #108]
-	ldr r8, [sp, #112]
-	.loc 1 59
-	ldr r9, [sp, #24]
-	ldr r10, [sp, #20]
-	.loc 1 61
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #44]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #16]
-	.loc 1 60
-	eor r6, r6, r7, lsl #1
-	lsr r7, r7, #31
-	eor r7, r7, r8, lsl #1
-	.loc 1 59
-	lsr r9, r9, #31
-	eor r9, r9, r10, lsr #31
-	str r9, [sp, #12]
-	.loc 1 32
-	sbfx r10, r9, #0, #1
-	eor r6, r6, r10
-	eor r7, r7, r10
-	str r7, [sp, #36]
-	.loc 1 61
-	lsl r12, r12, #3
-	eor r6, r6, r12
-	umull r8, r10, lr, lr	/* clear */
-	lsl r0, r0, #3
-	and r8, r0, #0x55555555
-	.loc 1 60
-	eor r1, r1, r2, lsl #1
-	lsr r2, r2, #31
-	eor r2, r2, r3, lsl #1
-	.loc 1 59
-	eor r4, r4, r5, lsr #31
-	str sp, [sp]	/* clear */
-	str r4, [sp, #56]
-	.loc 1 32
-	sbfx r5, r4, #0, #1
-	eor r1, r1, r5
-	.loc 1 61
-	eor r1, r1, r0
-	.loc 1 32
-	eor r2, r2, r5
-	str r2, [sp, #60]
-	.loc 1 61
-	and r2, r1, #0x55555555
-	eor r8, r2, r8, lsl #1
-	eor r2, r2, r2, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r5, r11, r2
-	orr lr, lr, lr	/* clear */
-	and r3, r0, #0xaaaaaaaa
-	and r10, r1, #0xaaaaaaaa
-	eor r3, r3, r10, lsr #1
-	lsl r4, r4, #1
-	eor r4, r4, r3, lsl #2
-	eor r4, r4, r8
-	lsr r3, r3, #30
-	str r3, [sp, #52]
-	umull r10, r3, lr, lr	/* clear */
-	and r7, r12, #0xaaaaaaaa
-	and r10, r6, #0xaaaaaaaa
-	eor r7, r7, r10, lsr #1
-	lsl r9, r9, #1
-	eor r9, r9, r7, lsl #2
-	lsr r7, r7, #30
-	str sp, [sp]	/* clear */
-	str r7, [sp, #24]
-	and r7, r12, #0x55555555
-	and r10, r6, #0x55555555
-	eor r7, r10, r7, lsl #1
-	eor r9, r9, r7
-	orrs r3, r3, r3	/* clear */
-	eor r3, r9, r11
-	orr r9, lr, lr	/* clear */
-	eor r3, r3, r4
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r10, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r11, r11, r10
-	orr lr, lr, lr	/* clear */
-	and r10, r10, r3
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r2
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r3
-	orr r3, lr, lr	/* clear */
-	eor r5, r5, r8
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r11
-	orr r11, lr, lr	/* clear */
-	eor r7, r7, r10
-	orr lr, lr, lr	/* clear */
-	and r8, r5, #0x55555555
-	eor r8, r8, r8, lsl #1
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #52]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #60]
-	orr lr, lr, lr	/* clear */
-	bic r2, r3, r8
-	orr lr, lr, lr	/* clear */
-	eor r4, r5, r5, lsl #2
-	orr lr, lr, lr	/* clear */
-	eor r10, r7, r7, lsl #2
-	orr r9, r9, r9	/* clear */
-	eor r9, r10, r3
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r4
-	orr lr, lr, lr	/* clear */
-	and r10, r7, #0x55555555
-	eor r10, r10, r10, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r3, r3, r10
-	orr lr, lr, lr	/* clear */
-	and r10, r10, r9
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r8
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r9
-	orr r9, lr, lr	/* clear */
-	eor r2, r2, r5
-	lsr r5, r5, #30
-	str sp, [sp]	/* clear */
-	str r5, [sp, #72]
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r3
-	orr r3, lr, lr	/* clear */
-	eor r10, r10, r7
-	lsr r7, r7, #30
-	orr lr, lr, lr	/* clear */
-	and r5, r2, #0x55555555
-	eor r5, r5, r5, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r8, r11, r5
-	orr lr, lr, lr	/* clear */
-	eor r4, r2, r2, lsl #4
-	orr r9, r9, r9	/* clear */
-	eor r9, r10, r10, lsl #4
-	orrs r3, r3, r3	/* clear */
-	eor r3, r9, r11
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r4
-	orr lr, lr, lr	/* clear */
-	and r9, r10, #0x55555555
-	eor r9, r9, r9, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r11, r11, r9
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r3
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r5
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r3
-	orr r3, lr, lr	/* clear */
-	eor r8, r8, r2
-	lsr r2, r2, #28
-	str r2, [sp, #76]
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r11
-	orr r11, lr, lr	/* clear */
-	eor r9, r9, r10
-	lsr r10, r10, #28
-	orr lr, lr, lr	/* clear */
-	and r2, r8, #0x55555555
-	eor r2, r2, r2, lsl #1
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #68]
-	orr lr, lr, lr	/* clear */
-	str sp, [sp]	/* clear */
-	str r10, [sp, #20]
-	orr lr, lr, lr	/* clear */
-	bic r5, r3, r2
-	orr lr, lr, lr	/* clear */
-	eor r4, r8, r8, lsl #8
-	orr lr, lr, lr	/* clear */
-	eor r10, r9, r9, lsl #8
-	orr r11, r11, r11	/* clear */
-	eor r11, r10, r3
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r4
-	orr lr, lr, lr	/* clear */
-	and r10, r9, #0x55555555
-	eor r10, r10, r10, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r3, r3, r10
-	orr lr, lr, lr	/* clear */
-	and r10, r10, r11
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r2
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r11
-	orr r11, lr, lr	/* clear */
-	eor r5, r5, r8
-	lsr r8, r8, #24
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r3
-	orr r3, lr, lr	/* clear */
-	eor r10, r10, r9
-	lsr r9, r9, #24
-	str r9, [sp, #40]
-	orr lr, lr, lr	/* clear */
-	and r2, r5, #0x55555555
-	eor r2, r2, r2, lsl #1
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #76]
-	orr lr, lr, lr	/* clear */
-	str sp, [sp]	/* clear */
-	str r8, [sp, #80]
-	orr lr, lr, lr	/* clear */
-	bic r8, r11, r2
-	orr lr, lr, lr	/* clear */
-	eor r4, r5, r5, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r9, r10, r10, lsl #16
-	orrs r3, r3, r3	/* clear */
-	eor r3, r9, r11
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r4
-	orr r4, lr, lr	/* clear */
-	and r9, r10, #0x55555555
-	eor r9, r9, r9, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r11, r11, r9
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r3
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r2
-	orr r2, lr, lr	/* clear */
-	eor r8, r8, r3
-	orr r3, lr, lr	/* clear */
-	eor r8, r8, r5
-	str r8, [sp, #84]
-	lsr r5, r5, #16
-	str r5, [sp, #88]
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r11
-	orr r11, lr, lr	/* clear */
-	eor r9, r9, r10
-	lsr r10, r10, #16
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #84]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #92]
-	orr lr, lr, lr	/* clear */
-	bic r5, r3, r8, lsl #1
-	orrs r4, r4, r4	/* clear */
-	eor r4, r9, r3
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r8
-	orr lr, lr, lr	/* clear */
-	bic r3, r3, r9, lsl #1
-	orrs r2, r2, r2	/* clear */
-	and r2, r4, r9, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r8, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r4
-	orr r4, lr, lr	/* clear */
-	eor r5, r5, r8
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r3
-	orr r3, lr, lr	/* clear */
-	eor r2, r2, r9
-	orr lr, lr, lr	/* clear */
-	eor r8, r0, r5
-	and r5, r5, #0xaaaaaaaa
-	orrs r4, r4, r4	/* clear */
-	eor r4, r12, r2
-	and r2, r2, #0xaaaaaaaa
-	orrs r3, r3, r3	/* clear */
-	eor r3, r4, r11
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r8
-	orr lr, lr, lr	/* clear */
-	and r4, r6, r3
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r1
-	orr lr, lr, lr	/* clear */
-	bic r8, r11, r1
-	orr lr, lr, lr	/* clear */
-	bic r11, r11, r6
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r11
-	orr r11, lr, lr	/* clear */
-	eor r4, r4, r12
-	and r4, r4, #0xaaaaaaaa
-	eor r2, r2, r4, lsl #1
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #12]
-	str sp, [sp]	/* clear */
-	str r9, [sp, #12]
-	eor r2, r2, r11
-	eor r2, r2, r6
-	.loc 1 64
-	str r2, [sp, #180]
-	.loc 1 61
-	lsr r4, r4, #31
-	str r4, [sp, #44]
-	umull r12, r9, lr, lr	/* clear */
-	eor r8, r8, r3
-	umull r3, r11, lr, lr	/* clear */
-	eor r0, r0, r8
-	and r0, r0, #0xaaaaaaaa
-	eor r5, r5, r0, lsl #1
-	.loc 1 19
-	orr lr, lr, lr	/* clear */
-	ldr r4, [sp, #28]
-	.loc 1 61
-	ldr r2, [sp, #16]
-	ldr r6, [sp, #36]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #56]
-	.loc 1 19
-	ldr r8, [sp, #64]
-	.loc 1 61
-	ldr r12, [sp, #48]
-	ldr r9, [sp, #60]
-	ldr r11, [sp, #52]
-	eor r3, r3, r5
-	eor r1, r1, r3
-	.loc 1 64
-	str sp, [sp]	/* clear */
-	str r1, [sp, #188]
-	.loc 1 61
-	lsr r0, r0, #31
-	str r0, [sp, #56]
-	.loc 1 19
-	orr r3, lr, lr	/* clear */
-	ubfx r4, r4, #0, #20
-	eor r4, r4, #0x100000
-	.loc 1 61
-	lsr r2, r2, #29
-	eor r2, r2, r4, lsl #3
-	eor r6, r6, r2
-	movw r5, #0x5555
-	movt r5, #341
-	and r4, r2, r5
-	and r3, r6, r5
-	eor r4, r3, r4, lsl #1
-	eor r3, r3, r3, lsl #1
-	.loc 1 19
-	orrs r5, r5, r5	/* clear */
-	ubfx r8, r8, #0, #20
-	.loc 1 61
-	lsr r12, r12, #29
-	eor r8, r12, r8, lsl #3
-	str r8, [sp, #48]
-	eor r9, r9, r8
-	str r9, [sp, #60]
-	movw r1, #0xaaaa
-	movt r1, #170
-	and r12, r8, r1
-	and r0, r9, r1
-	eor r0, r12, r0, lsr #1
-	eor r0, r11, r0, lsl #2
-	and r8, r8, r5
-	and r9, r9, r5
-	eor r8, r9, r8, lsl #1
-	eor r0, r0, r8
-	eor r9, r9, r9, lsl #1
-	umull r12, r11, r1, r1	/* clear */
-	and r12, r2, r1
-	and r11, r6, r1
-	eor r11, r12, r11, lsr #1
-	orrs r1, r1, r1	/* clear */
-	ldr r1, [sp, #72]
-	orrs r5, r5, r5	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #24]
-	str sp, [sp]	/* clear */
-	str r6, [sp, #16]
-	orr r6, r5, r5	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #48]
-	orrs r5, r5, r5	/* clear */
-	eor r11, r12, r11, lsl #2
-	eor r11, r11, r4
-	orr r12, r5, r5	/* clear */
-	eor r12, r11, r6
-	orrs r5, r5, r5	/* clear */
-	eor r12, r12, r0
-	orrs r5, r5, r5	/* clear */
-	and r11, r3, r12
-	orrs r5, r5, r5	/* clear */
-	and r12, r12, r9
-	orrs r5, r5, r5	/* clear */
-	bic r9, r6, r9
-	orrs r5, r5, r5	/* clear */
-	bic r6, r6, r3
-	orr r3, r5, r5	/* clear */
-	eor r11, r11, r6
-	orr r6, r5, r5	/* clear */
-	eor r4, r4, r11
-	eor r7, r7, r4, lsl #2
-	eor r7, r7, r4
-	orrs r5, r5, r5	/* clear */
-	eor r9, r9, r12
-	orr r12, r5, r5	/* clear */
-	eor r8, r8, r9
-	eor r1, r1, r8, lsl #2
-	eor r1, r1, r8
-	orr r9, r5, r5	/* clear */
-	and r11, r4, r5
-	eor r11, r11, r11, lsl #1
-	orrs r5, r5, r5	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #56]
-	orrs r5, r5, r5	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #20]
-	orrs r5, r5, r5	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #76]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #64]
-	orrs r5, r5, r5	/* clear */
-	eor r9, r7, r6
-	orrs r5, r5, r5	/* clear */
-	eor r9, r9, r1
-	orrs r5, r5, r5	/* clear */
-	and r7, r11, r9
-	orrs r5, r5, r5	/* clear */
-	and r1, r8, r5
-	eor r1, r1, r1, lsl #1
-	orrs r5, r5, r5	/* clear */
-	and r9, r9, r1
-	orrs r5, r5, r5	/* clear */
-	bic r1, r6, r1
-	orrs r5, r5, r5	/* clear */
-	bic r6, r6, r11
-	orr r11, r5, r5	/* clear */
-	eor r7, r7, r6
-	orr r6, r5, r5	/* clear */
-	eor r4, r4, r7
-	eor r12, r12, r4, lsl #4
-	eor r12, r12, r4
-	orrs r5, r5, r5	/* clear */
-	eor r1, r1, r9
-	orr r9, r5, r5	/* clear */
-	eor r1, r1, r8
-	eor r0, r0, r1, lsl #4
-	eor r0, r0, r1
-	orrs r5, r5, r5	/* clear */
-	and r7, r4, r5
-	eor r7, r7, r7, lsl #1
-	orrs r5, r5, r5	/* clear */
-	eor r6, r12, r3
-	orrs r5, r5, r5	/* clear */
-	eor r6, r6, r0
-	orrs r5, r5, r5	/* clear */
-	and r12, r7, r6
-	orrs r5, r5, r5	/* clear */
-	and r0, r1, r5
-	eor r0, r0, r0, lsl #1
-	orrs r5, r5, r5	/* clear */
-	and r6, r6, r0
-	orrs r5, r5, r5	/* clear */
-	bic r0, r3, r0
-	orrs r5, r5, r5	/* clear */
-	bic r3, r3, r7
-	orr r7, r5, r5	/* clear */
-	eor r12, r12, r3
-	orr r3, r5, r5	/* clear */
-	eor r4, r4, r12
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #40]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #72]
-	orrs r5, r5, r5	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #80]
-	ldr r8, [sp, #88]
-	orrs r5, r5, r5	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #80]
-	orrs r5, r5, r5	/* clear */
-	eor r9, r9, r4, lsl #8
-	eor r9, r9, r4
-	orrs r5, r5, r5	/* clear */
-	eor r0, r0, r6
-	orr r6, r5, r5	/* clear */
-	eor r0, r0, r1
-	eor r11, r11, r0, lsl #8
-	eor r11, r11, r0
-	orr r1, r5, r5	/* clear */
-	and r12, r4, r5
-	eor r12, r12, r12, lsl #1
-	orrs r5, r5, r5	/* clear */
-	eor r6, r9, r3
-	orrs r5, r5, r5	/* clear */
-	eor r6, r6, r11
-	orrs r5, r5, r5	/* clear */
-	and r9, r12, r6
-	orrs r5, r5, r5	/* clear */
-	and r11, r0, r5
-	eor r11, r11, r11, lsl #1
-	orrs r5, r5, r5	/* clear */
-	and r6, r6, r11
-	orrs r5, r5, r5	/* clear */
-	bic r11, r3, r11
-	orrs r5, r5, r5	/* clear */
-	bic r3, r3, r12
-	orr r12, r5, r5	/* clear */
-	eor r9, r9, r3
-	orr r3, r5, r5	/* clear */
-	eor r4, r4, r9
-	eor r10, r10, r4, lsl #16
-	eor r10, r10, r4
-	orrs r5, r5, r5	/* clear */
-	eor r11, r11, r6
-	orr r6, r5, r5	/* clear */
-	eor r0, r0, r11
-	eor r8, r8, r0, lsl #16
-	eor r8, r8, r0
-	orrs r5, r5, r5	/* clear */
-	and r9, r4, r5
-	eor r9, r9, r9, lsl #1
-	orrs r1, r1, r1	/* clear */
-	eor r1, r10, r7
-	orrs r5, r5, r5	/* clear */
-	eor r1, r1, r8
-	orrs r5, r5, r5	/* clear */
-	and r10, r9, r1
-	orrs r5, r5, r5	/* clear */
-	and r8, r0, r5
-	eor r8, r8, r8, lsl #1
-	orrs r5, r5, r5	/* clear */
-	and r1, r1, r8
-	orrs r5, r5, r5	/* clear */
-	bic r8, r7, r8
-	orrs r5, r5, r5	/* clear */
-	bic r7, r7, r9
-	orrs r5, r5, r5	/* clear */
-	eor r10, r10, r7
-	orr r7, r5, r5	/* clear */
-	eor r4, r4, r10
-	orrs r5, r5, r5	/* clear */
-	eor r8, r8, r1
-	orr r1, r5, r5	/* clear */
-	eor r0, r0, r8
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #12]
-	ldr r10, [sp, #16]
-	orrs r5, r5, r5	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #88]
-	orrs r5, r5, r5	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #84]
-	ldr r8, [sp, #48]
-	ldr r11, [sp, #60]
-	orrs r1, r1, r1	/* clear */
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #96]
-	orrs r5, r5, r5	/* clear */
-	lsr r9, r3, #31
-	eor r9, r9, r4, lsl #1
-	eor r3, r3, r4
-	orrs r5, r5, r5	/* clear */
-	eor r5, r0, r7
-	lsr r7, r7, #31
-	eor r7, r7, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor lr, r3, r6
-	movs r3, #0	/* clear */
-	orrs r3, r3, r3	/* clear */
-	eor lr, lr, r5
-	orr r5, r3, r3	/* clear */
-	and r3, r9, lr
-	orrs r5, r5, r5	/* clear */
-	and lr, lr, r7
-	orrs r5, r5, r5	/* clear */
-	bic r7, r6, r7
-	orrs r5, r5, r5	/* clear */
-	bic r6, r6, r9
-	orr r9, r5, r5	/* clear */
-	eor r3, r3, r6
-	orrs r5, r5, r5	/* clear */
-	eor r3, r3, r4
-	orrs r5, r5, r5	/* clear */
-	eor r7, r7, lr
-	orr lr, r5, r5	/* clear */
-	eor r0, r0, r7
-	movw r6, #0xaaaa
-	movt r6, #170
-	orrs r5, r5, r5	/* clear */
-	and r4, r3, r6
-	eor r3, r3, r2
-	orrs r5, r5, r5	/* clear */
-	eor r7, r8, r0
-	and r0, r0, r6
-	orrs r5, r5, r5	/* clear */
-	eor lr, r3, r1
-	orrs r5, r5, r5	/* clear */
-	eor lr, lr, r7
-	orrs r5, r5, r5	/* clear */
-	and r3, r10, lr
-	orrs r5, r5, r5	/* clear */
-	and lr, lr, r11
-	orrs r5, r5, r5	/* clear */
-	bic r7, r1, r11
-	orrs r5, r5, r5	/* clear */
-	bic r1, r1, r10
-	orrs r5, r5, r5	/* clear */
-	eor r3, r3, r1
-	orr r1, r5, r5	/* clear */
-	eor r2, r2, r3
-	and r2, r2, r6
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #44]
-	eor r1, r1, r2, lsl #1
-	eor r1, r1, r4
-	eor r1, r1, r10
-	ubfx r1, r1, #0, #25
-	.loc 1 64
-	str r1, [sp, #184]
-	.loc 1 61
-	umull r3, r4, r5, r5	/* clear */
-	eor r7, r7, lr
-	umull lr, r10, r5, r5	/* clear */
-	eor r7, r7, r8
-	and r7, r7, r6
-	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #56]
-	eor r7, lr, r7, lsl #1
-	eor r0, r0, r7
-	eor r0, r0, r11
-	ubfx r0, r0, #0, #25
-	.loc 1 64
-	str sp, [sp]	/* clear */
-	str r0, [sp, #192]
-	ldr r11, [sp, #8]
-	add r0, sp, #156
-	add r1, sp, #172
-	add r2, sp, #180
-	umull r7, r8, r0, r0	/* clear */
-	orr lr, r0, r0	/* clear */
-	str sp, [sp]	/* clear */
-	bl f1.shift_normalise_57_6_masked
-	.loc 1 65
-	ldr r11, [sp, #8]
-.Lf3.again2:
-	ldr r12, [r11, #28]
-	subs r12, r12, #20
-	bmi .Lf3.refill2
-	str r12, [r11, #28]
-	add lr, r12, r11
-	.loc 1 64
-	ldrb r0, [sp, #172]
-	.loc 1 65
-	ldr r1, [sp, #32]
-	.loc 1 64
-	orrs r2, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldrb r2, [sp, #176]
-	.loc 1 65
-	ldr r3, [sp, #68]
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #44]
-	orrs r5, r5, r5	/* clear */
-	mvn r0, r0
-	eor r0, r0, r1
-	orrs r5, r5, r5	/* clear */
-	eor r2, r2, r3
-	orrs r5, r5, r5	/* clear */
-	lsl r1, r1, #1
-	eor r1, r1, #1
-	lsl r5, r0, #1
-	uxth r5, r5
-	eor r5, r5, r5, lsl #16
-	orrs r6, r6, r6	/* clear */
-	lsl r6, r3, #2
-	eor r6, r6, r3, lsl #1
-	eor r6, r6, r2, lsl #18
-	orrs r7, r7, r7	/* clear */
-	eor r7, r1, r1, lsl #1
-	eor r7, r7, r0, lsl #18
-	orr r8, r8, r8	/* clear */
-	lsl r8, r2, #17
-	eor r8, r8, r2, lsl #1
-	orr r9, r9, r9	/* clear */
-	eor r9, r7, r4
-	orr r10, r10, r10	/* clear */
-	eor r9, r9, r6
-	orr r10, r10, r10	/* clear */
-	and r7, r5, r9
-	orr r10, r10, r10	/* clear */
-	and r9, r9, r8
-	orr r10, r10, r10	/* clear */
-	bic r8, r4, r8
-	orr r10, r10, r10	/* clear */
-	bic r4, r4, r5
-	orr r10, r10, r10	/* clear */
-	eor r7, r7, r4
-	orr r4, r10, r10	/* clear */
-	eor r8, r8, r9
-	orr r9, r10, r10	/* clear */
-	uxth r5, r7
-	eor r1, r1, r5
-	lsr r7, r7, #16
-	orr r10, r10, r10	/* clear */
-	uxth r6, r8
-	eor r3, r6, r3, lsl #1
-	lsr r8, r8, #16
-	orr r10, r10, r10	/* clear */
-	eor r5, r1, r1, lsl #2
-	uxth r5, r5
-	eor r5, r5, r7, lsl #18
-	eor r7, r7, r7, lsl #16
-	orr r10, r10, r10	/* clear */
-	eor r6, r3, r3, lsl #2
-	uxth r6, r6
-	eor r6, r6, r8, lsl #18
-	eor r8, r8, r8, lsl #16
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #48]
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #52]
-	orr r10, r10, r10	/* clear */
-	eor r10, r5, r4
-	orr r11, r11, r11	/* clear */
-	eor r10, r10, r6
-	orr r11, r11, r11	/* clear */
-	and r5, r7, r10
-	orr r11, r11, r11	/* clear */
-	and r10, r10, r8
-	orr r11, r11, r11	/* clear */
-	bic r8, r4, r8
-	orr r11, r11, r11	/* clear */
-	bic r4, r4, r7
-	orr r11, r11, r11	/* clear */
-	eor r5, r5, r4
-	orr r4, r11, r11	/* clear */
-	eor r8, r8, r10
-	orr r10, r11, r11	/* clear */
-	uxth r7, r5
-	eor r1, r1, r7
-	lsr r5, r5, #16
-	orr r11, r11, r11	/* clear */
-	uxth r6, r8
-	eor r3, r3, r6
-	lsr r8, r8, #16
-	orr r11, r11, r11	/* clear */
-	eor r7, r1, r1, lsl #4
-	uxth r7, r7
-	eor r7, r7, r5, lsl #20
-	eor r5, r5, r5, lsl #16
-	orr r11, r11, r11	/* clear */
-	eor r6, r3, r3, lsl #4
-	uxth r6, r6
-	eor r6, r6, r8, lsl #20
-	eor r8, r8, r8, lsl #16
-	orr r11, r11, r11	/* clear */
-	eor r11, r7, r9
-	orr r12, r12, r12	/* clear */
-	eor r11, r11, r6
-	orr r12, r12, r12	/* clear */
-	and r7, r5, r11
-	orr r12, r12, r12	/* clear */
-	and r11, r11, r8
-	orr r12, r12, r12	/* clear */
-	bic r8, r9, r8
-	orr r12, r12, r12	/* clear */
-	bic r9, r9, r5
-	orr r12, r12, r12	/* clear */
-	eor r7, r7, r9
-	orr r9, r12, r12	/* clear */
-	eor r8, r8, r11
-	orr r11, r12, r12	/* clear */
-	uxth r5, r7
-	eor r1, r1, r5
-	orr r12, r12, r12	/* clear */
-	uxth r6, r8
-	eor r3, r3, r6
-	orr r12, r12, r12	/* clear */
-	eor r5, r1, r1, lsl #8
-	uxth r5, r5
-	orr r12, r12, r12	/* clear */
-	eor r6, r3, r3, lsl #8
-	uxth r6, r6
-	.loc 1 64
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #156]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #164]
-	.loc 1 65
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #56]
-	.loc 1 66
-	orr r12, r12, r12	/* clear */
-	mvn r12, r4
-	lsr r4, r4, #3
-	mvn r11, r12, lsr #2
-	ubfx r11, r11, #0, #1
-	mvn r11, r11
-	uxtb r11, r11
-	.loc 1 65
-	eor r5, r5, r11, lsl #16
-	.loc 1 66
-	uxtb r12, r12
-	.loc 1 65
-	lsl r12, r12, #16
-	eor r7, r12, r7, lsr #16
-	.loc 1 66
-	umull r11, r12, lr, lr	/* clear */
-	ubfx r11, r10, #2, #1
-	.loc 1 65
-	eor r6, r6, r11, lsl #16
-	.loc 1 66
-	uxtb r11, r10
-	.loc 1 65
-	lsl r11, r11, #16
-	eor r8, r11, r8, lsr #16
-	.loc 1 66
-	lsr r10, r10, #3
-	.loc 1 65
-	orr r12, r12, r12	/* clear */
-	eor r12, r5, r9
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r6
-	orr lr, lr, lr	/* clear */
-	and r5, r7, r12
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r8
-	orr lr, lr, lr	/* clear */
-	bic r8, r9, r8
-	orr lr, lr, lr	/* clear */
-	bic r9, r9, r7
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r9
-	orr r9, lr, lr	/* clear */
-	eor r8, r8, r12
-	orr r12, lr, lr	/* clear */
-	uxth r7, r5
-	eor r1, r1, r7
-	eor r0, r0, r1
-	ubfx r5, r5, #16, #8
-	orr lr, lr, lr	/* clear */
-	uxth r6, r8
-	eor r3, r3, r6
-	eor r2, r2, r3
-	ubfx r8, r8, #16, #8
-	.loc 1 64
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #160]
-	.loc 1 66
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldrh r12, [lr, #60]
-	.loc 1 64
-	orr lr, lr, lr	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #168]
-	.loc 1 66
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r9, lsl #29
-	lsr r1, r9, #3
-	.loc 1 67
-	lsr r9, r9, #24
-	.loc 1 66
-	eor r9, r5, r9, lsl #8
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r11, lsl #29
-	lsr r3, r11, #3
-	.loc 1 67
-	lsr r11, r11, #24
-	.loc 1 66
-	eor r11, r8, r11, lsl #8
-	.loc 1 67
-	lsr r6, r2, #11
-	.loc 1 66
-	lsl r6, r6, #8
-	eor r6, r6, r8, lsr #1
-	.loc 1 67
-	ubfx r2, r2, #0, #11
-	strh r2, [sp, #216]
-	orr r8, lr, lr	/* clear */
-	mvn r7, r0, lsr #11
-	uxtb r7, r7
-	.loc 1 66
-	lsl r7, r7, #8
-	eor r5, r7, r5, lsr #1
-	.loc 1 67
-	ubfx r0, r0, #0, #11
-	str sp, [sp]	/* clear */
-	strh r0, [sp, #212]
-	.loc 1 66
-	umull r0, r7, lr, lr	/* clear */
-	eor lr, r5, r12
-	movs r5, #0	/* clear */
-	orrs r5, r5, r5	/* clear */
-	eor lr, lr, r6
-	orr r6, r5, r5	/* clear */
-	and r5, r9, lr
-	orrs r6, r6, r6	/* clear */
-	and lr, lr, r11
-	orrs r6, r6, r6	/* clear */
-	bic r11, r12, r11
-	orrs r6, r6, r6	/* clear */
-	bic r12, r12, r9
-	orrs r6, r6, r6	/* clear */
-	eor r5, r5, r12
-	orr r12, r6, r6	/* clear */
-	eor r11, r11, lr
-	orr lr, r6, r6	/* clear */
-	mvn r9, r5
-	ubfx r9, r9, #0, #1
-	eor r9, r9, r4, lsl #1
-	.loc 1 67
-	str r9, [sp, #220]
-	.loc 1 66
-	lsr r4, r4, #31
-	eor r1, r4, r1, lsl #1
-	ubfx r1, r1, #0, #22
-	.loc 1 67
-	str r1, [sp, #224]
-	ubfx r5, r5, #8, #1
-	strb r5, [sp, #204]
-	.loc 1 66
-	umull r5, r9, r6, r6	/* clear */
-	ubfx r6, r11, #0, #1
-	eor r6, r6, r10, lsl #1
-	.loc 1 67
-	str sp, [sp]	/* clear */
-	str r6, [sp, #228]
-	.loc 1 66
-	lsr r10, r10, #31
-	eor r3, r10, r3, lsl #1
-	ubfx r3, r3, #0, #22
-	.loc 1 67
-	str r3, [sp, #232]
-	ubfx r11, r11, #8, #1
-	strb r11, [sp, #208]
-	ldr r11, [sp, #64]
-	umull r6, r10, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #28]
-	lsr r12, r12, #31
-	str sp, [sp]	/* clear */
-	strb r12, [sp, #196]
-	orr r12, r0, r0	/* clear */
-	lsr r11, r11, #31
-	str sp, [sp]	/* clear */
-	strb r11, [sp, #200]
-	ldr r11, [sp, #8]
-	add r0, sp, #92
-	add r1, sp, #196
-	add r2, sp, #204
-	add r3, sp, #212
-	add r4, sp, #220
-	orrs r0, r0, r0	/* clear */
-	str sp, [sp]	/* clear */
-	bl f2.fpr_round_masked
-	.loc 1 48
-	ldr r11, [sp, #8]
-.Lf3.again3:
-	ldr r12, [r11, #28]
-	subs r12, r12, #8
-	bmi .Lf3.refill3
-	str r12, [r11, #28]
-	add lr, r12, r11
-	ldr r0, [sp, #92]
-	ldr r1, [lr, #44]
-	ldr r2, [sp, #96]
-	ldr r3, [lr, #48]
-	ldr r4, [sp, #4]
-	orrs r4, r4, r4	/* clear */
-	ldr r5, [sp, #100]
-	ldr r6, [sp, #104]
-	orrs r4, r4, r4	/* clear */
-	eor r0, r0, r1
-	movs r7, #0
-	str r7, [r4]	/* clear */
-	str r0, [r4]
-	orr r0, r4, r4	/* clear */
-	eor r5, r5, r1
-	str r7, [r4, #8]	/* clear */
-	orr r1, r4, r4	/* clear */
-	str r5, [r4, #8]
-	orr r5, r4, r4	/* clear */
-	eor r2, r2, r3
-	str r7, [r4, #4]	/* clear */
-	str r2, [r4, #4]
-	orr r2, r4, r4	/* clear */
-	eor r6, r6, r3
-	str r7, [r4, #12]	/* clear */
-	orr r3, r4, r4	/* clear */
-	str r6, [r4, #12]
-	orr r6, r0, r0	/* clear */
-	str sp, [sp]	/* clear */
-	.cfi_remember_state
-	add sp, sp, #236
-	.cfi_def_cfa_offset 4
-	pop {pc}
-	.cfi_restore_state
-.Lf3.refill0:
-	bl maskc_pool_0
-	b .Lf3.again0
-.Lf3.refill1:
-	.loc 1 61
-	bl maskc_pool_0
-	b .Lf3.again1
-.Lf3.refill2:
-	.loc 1 65
-	bl maskc_pool_0
-	b .Lf3.again2
-.Lf3.refill3:
-	.loc 1 48
-	bl maskc_pool_0
-	b .Lf3.again3
-	endfunction f3.fpr_add
-
-	function f4.fpr_sub
-	.loc 1 70
-	push {lr}
-	.cfi_def_cfa_offset 4
-	.cfi_offset lr, -4
-	sub sp, sp, #236
-	.cfi_def_cfa_offset 240
-	str r0, [sp, #4]
-	str r11, [sp, #8]
-.Lf4.again0:
-	ldr r12, [r11, #28]
-	subs r12, r12, #104
-	bmi .Lf4.refill0
-	str r12, [r11, #28]
-	add lr, r12, r11
-	ldr r0, [r1]
-	ldr r3, [r1, #4]
-	orrs r1, r1, r1	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #44]
-	ldr r5, [lr, #48]
-	orrs r1, r1, r1	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [r1, #8]
-	ldr r1, [r1, #12]
-	orrs r2, r2, r2	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [r2]
-	ldr r8, [r2, #4]
-	orrs r2, r2, r2	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #52]
-	orrs r2, r2, r2	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [r2, #8]
-	orrs r2, r2, r2	/* clear */
-	eor r11, r0, r4
-	orr r0, r2, r2	/* clear */
-	str sp, [sp]	/* clear */
-	str r11, [sp, #12]
-	orrs r2, r2, r2	/* clear */
-	eor r12, r6, r4
-	umull r4, r6, r0, r0	/* clear */
-	eor r0, r7, r9
-	orr r7, r2, r2	/* clear */
-	eor r4, r10, r9
-	.loc 1 50
-	umull r9, r10, r2, r2	/* clear */
-	lsl r6, r0, #1
-	and r7, r6, #0xaaaaaaaa
-	.loc 1 70
 	orrs r2, r2, r2	/* clear */
 	eor r9, r3, r5
 	orr r3, r2, r2	/* clear */
 	eor r10, r1, r5
-	.loc 1 50
+	.loc 1 35
 	orr r5, r2, r2	/* clear */
 	eor r3, r9, #0x80000000
 	movs r1, #2
 	umull r3, r5, r3, r1
 	umlal r5, r3, r11, r1
-	.loc 1 70
+	.loc 1 55
 	orr r11, r1, r1	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [lr, #56]
@@ -4255,26 +4126,26 @@
 	eor r9, r8, r11
 	orr r8, r2, r2	/* clear */
 	str r9, [sp, #24]
-	.loc 1 50
+	.loc 1 35
 	eor r6, r6, r9, lsr #31
 	eor r5, r5, r6
 	mvn r5, r5
 	and r6, r6, #0x55555555
-	.loc 1 70
+	.loc 1 55
 	orrs r2, r2, r2	/* clear */
 	eor r2, r1, r11
-	.loc 1 50
+	.loc 1 35
 	umull r1, r11, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [lr, #60]
-	.loc 1 70
+	.loc 1 55
 	orr lr, lr, lr	/* clear */
 	str sp, [sp]	/* clear */
 	str r12, [sp, #48]
 	str r4, [sp, #52]
 	str r10, [sp, #56]
 	str r2, [sp, #60]
-	.loc 1 50
+	.loc 1 35
 	orrs r1, r1, r1	/* clear */
 	and r1, r5, #0xaaaaaaaa
 	lsr r1, r1, #1
@@ -4535,11 +4406,11 @@
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldrb r10, [lr, #88]
-	.loc 1 51
+	.loc 1 36
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [sp, #12]
-	.loc 1 50
+	.loc 1 35
 	orrs r7, r7, r7	/* clear */
 	eor r7, r1, r9
 	orr lr, lr, lr	/* clear */
@@ -4580,21 +4451,21 @@
 	bic r10, r10, r1, lsr #1
 	orr lr, lr, lr	/* clear */
 	eor r5, r5, r10
-	.loc 1 51
+	.loc 1 36
 	orr r10, lr, lr	/* clear */
 	sbfx r5, r5, #0, #1
 	str sp, [sp]	/* clear */
 	str r5, [sp, #12]
-	.loc 1 50
+	.loc 1 35
 	orr lr, lr, lr	/* clear */
 	eor r2, r2, r12
-	.loc 1 51
+	.loc 1 36
 	orr r12, lr, lr	/* clear */
 	sbfx r2, r2, #0, #1
-	.loc 1 128
+	.loc 1 112
 	orr lr, lr, lr	/* clear */
 	ldr r1, [sp, #24]
-	.loc 1 51
+	.loc 1 36
 	ldr r3, [sp, #20]
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
@@ -4637,11 +4508,11 @@
 	orr r12, lr, lr	/* clear */
 	eor r4, r4, r10
 	eor r10, r6, r11
-	.loc 1 128
+	.loc 1 112
 	orr lr, lr, lr	/* clear */
 	eor r0, r1, #0x80000000
 	str r0, [sp, #32]
-	.loc 1 51
+	.loc 1 36
 	eor r0, r0, r3
 	orr r9, r9, r9	/* clear */
 	eor r9, r0, r7
@@ -4667,22 +4538,22 @@
 	eor r12, r12, r9
 	orr r9, lr, lr	/* clear */
 	eor r11, r11, r12
-	.loc 1 14
+	.loc 1 11
 	orr lr, lr, lr	/* clear */
 	ubfx r0, r0, #20, #11
-	.loc 1 51
+	.loc 1 36
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [lr, #104]
-	.loc 1 54
+	.loc 1 39
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [lr, #108]
-	.loc 1 14
+	.loc 1 11
 	orr lr, lr, lr	/* clear */
 	str sp, [sp]	/* clear */
 	str r0, [sp, #40]
-	.loc 1 51
+	.loc 1 36
 	eor r3, r3, r1
 	orr r8, r8, r8	/* clear */
 	eor r8, r3, r7
@@ -4704,29 +4575,29 @@
 	eor r2, r2, r8
 	orr r8, lr, lr	/* clear */
 	eor r2, r2, r6
-	.loc 1 54
+	.loc 1 39
 	orr lr, lr, lr	/* clear */
 	mvn r3, r1, lsr #20
-	.loc 1 19
+	.loc 1 16
 	ubfx r1, r1, #0, #20
 	eor r1, r1, #0x100000
 	str r1, [sp, #44]
-	.loc 1 51
+	.loc 1 36
 	orr lr, lr, lr	/* clear */
 	str sp, [sp]	/* clear */
 	str r11, [sp, #72]
-	.loc 1 54
+	.loc 1 39
 	orr lr, lr, lr	/* clear */
 	eor r0, r0, r3
 	lsl r1, r0, #1
 	uxth r1, r1
 	eor r1, r1, r1, lsl #16
-	.loc 1 14
+	.loc 1 11
 	orr lr, lr, lr	/* clear */
 	ubfx r11, r11, #20, #11
 	str r11, [sp, #76]
 	lsr r6, r2, #20
-	.loc 1 54
+	.loc 1 39
 	eor r11, r11, r6
 	lsl r10, r6, #2
 	eor r10, r10, r6, lsl #1
@@ -4763,9 +4634,9 @@
 	orr lr, lr, lr	/* clear */
 	lsr r12, r10, #16
 	eor r10, r10, r6, lsl #1
-	.loc 1 55
+	.loc 1 40
 	uxtb r6, r6
-	.loc 1 54
+	.loc 1 39
 	lsl r6, r6, #16
 	eor r8, r10, r10, lsl #2
 	uxth r8, r8
@@ -4835,28 +4706,28 @@
 	orr r7, lr, lr	/* clear */
 	eor r10, r10, r12
 	eor r6, r6, r12, lsr #16
-	.loc 1 55
+	.loc 1 40
 	orr lr, lr, lr	/* clear */
 	uxtb r1, r3
-	.loc 1 54
+	.loc 1 39
 	lsl r1, r1, #16
 	eor r1, r1, r4, lsr #16
-	.loc 1 55
+	.loc 1 40
 	mvn r3, r3, lsr #8
 	ubfx r3, r3, #0, #3
 	mvn r3, r3
 	uxtb r3, r3
-	.loc 1 54
+	.loc 1 39
 	orr lr, lr, lr	/* clear */
 	eor r12, r10, r10, lsl #8
 	uxth r12, r12
-	.loc 1 55
+	.loc 1 40
 	ubfx r8, r2, #28, #3
-	.loc 1 54
+	.loc 1 39
 	eor r8, r12, r8, lsl #16
-	.loc 1 19
+	.loc 1 16
 	ubfx r2, r2, #0, #20
-	.loc 1 54
+	.loc 1 39
 	orr r12, lr, lr	/* clear */
 	eor r4, r5, r5, lsl #8
 	uxth r4, r4
@@ -4864,11 +4735,11 @@
 	orr r4, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [lr, #120]
-	.loc 1 55
+	.loc 1 40
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldrh r7, [lr, #124]
-	.loc 1 54
+	.loc 1 39
 	orr r12, r12, r12	/* clear */
 	eor r12, r3, r9
 	orr lr, lr, lr	/* clear */
@@ -4893,14 +4764,14 @@
 	eor r10, r10, r6
 	eor r10, r10, r11
 	ubfx r6, r6, #16, #8
-	.loc 1 55
+	.loc 1 40
 	orr lr, lr, lr	/* clear */
 	mvn r5, r0, lsr #6
-	.loc 1 57
+	.loc 1 42
 	ubfx r0, r0, #0, #6
 	str sp, [sp]	/* clear */
-	strb r0, [sp, #148]
-	.loc 1 55
+	strb r0, [sp, #136]
+	.loc 1 40
 	uxtb r0, r5
 	eor r0, r3, r0, lsl #8
 	mvn r5, r5, lsr #4
@@ -4932,12 +4803,12 @@
 	eor r3, r3, r7
 	orr r7, lr, lr	/* clear */
 	eor r6, r6, r4
-	.loc 1 57
+	.loc 1 42
 	orr r4, lr, lr	/* clear */
 	ubfx r10, r10, #0, #6
 	str sp, [sp]	/* clear */
-	strb r10, [sp, #152]
-	.loc 1 55
+	strb r10, [sp, #140]
+	.loc 1 40
 	orr lr, lr, lr	/* clear */
 	uxtb r0, r3
 	lsr r5, r3, #8
@@ -5026,16 +4897,16 @@
 	bic r7, r7, r3
 	orr lr, lr, lr	/* clear */
 	eor r0, r0, r7
-	.loc 1 56
+	.loc 1 41
 	orr r7, lr, lr	/* clear */
 	sbfx r0, r0, #0, #1
-	.loc 1 55
+	.loc 1 40
 	orr lr, lr, lr	/* clear */
 	eor r6, r6, r9
-	.loc 1 56
+	.loc 1 41
 	orr r9, lr, lr	/* clear */
 	sbfx r6, r6, #0, #1
-	.loc 1 51
+	.loc 1 36
 	orrs r4, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
 	ldr r4, [lr, #100]
@@ -5049,11 +4920,11 @@
 	ldr r8, [sp, #48]
 	ldr r10, [sp, #60]
 	ldr r11, [sp, #52]
-	.loc 1 56
+	.loc 1 41
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [lr, #140]
-	.loc 1 51
+	.loc 1 36
 	orrs r1, r1, r1	/* clear */
 	bic r1, r4, r8
 	orr r9, r9, r9	/* clear */
@@ -5074,7 +4945,7 @@
 	eor r3, r3, r4
 	orr r4, lr, lr	/* clear */
 	eor r3, r3, r5
-	.loc 1 56
+	.loc 1 41
 	orr r9, r9, r9	/* clear */
 	eor r9, r3, r7
 	orr lr, lr, lr	/* clear */
@@ -5091,21 +4962,21 @@
 	eor r3, r3, r7
 	orr r7, lr, lr	/* clear */
 	eor r1, r1, r9
-	.loc 1 57
+	.loc 1 42
 	orr r9, lr, lr	/* clear */
 	lsl r5, r3, #2
-	.loc 1 56
+	.loc 1 41
 	orrs r4, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
 	ldr r4, [lr, #144]
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [sp, #44]
-	.loc 1 57
+	.loc 1 42
 	str sp, [sp]	/* clear */
-	str r5, [sp, #132]
+	str r5, [sp, #120]
 	lsr r3, r3, #30
-	.loc 1 56
+	.loc 1 41
 	orr r5, r12, r12	/* clear */
 	eor r12, r7, r4
 	orr lr, lr, lr	/* clear */
@@ -5120,1041 +4991,1790 @@
 	bic r4, r4, r0
 	orr lr, lr, lr	/* clear */
 	eor r7, r7, r4
-	.loc 1 57
+	.loc 1 42
 	orr r4, lr, lr	/* clear */
 	eor r3, r3, r7, lsl #2
 	ubfx r3, r3, #0, #23
-	str r3, [sp, #136]
-	.loc 1 56
+	str r3, [sp, #124]
+	.loc 1 41
 	orr r7, lr, lr	/* clear */
 	eor r6, r6, r12
-	.loc 1 57
+	.loc 1 42
 	orr r12, lr, lr	/* clear */
 	lsl r2, r1, #2
 	str sp, [sp]	/* clear */
-	str r2, [sp, #140]
+	str r2, [sp, #128]
 	lsr r1, r1, #30
 	eor r1, r1, r6, lsl #2
 	ubfx r1, r1, #0, #23
-	str r1, [sp, #144]
+	str r1, [sp, #132]
 	ldr r11, [sp, #8]
-	add r0, sp, #108
-	add r1, sp, #124
-	add r2, sp, #132
-	add r3, sp, #148
+	add r0, sp, #96
+	add r1, sp, #112
+	add r2, sp, #120
+	add r3, sp, #136
 	orr r6, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
 	bl f0.fpr_shift_out_55_masked
-	.loc 1 61
+	.loc 1 45
 	ldr r11, [sp, #8]
-.Lf4.again1:
+.Lf3.again1:
 	ldr r12, [r11, #28]
-	subs r12, r12, #56
-	bmi .Lf4.refill1
+	subs r12, r12, #184
+	bmi .Lf3.refill1
 	str r12, [r11, #28]
 	add lr, r12, r11
-	ldr r0, [sp, #68]
-	.loc 1 57
-	ldrb r1, [sp, #128]
-	ldr r2, [sp, #116]
-	ldr r3, [sp, #120]
-	.loc 1 59
-	ldr r4, [sp, #64]
-	ldr r5, [sp, #56]
-	.loc 1 57
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldrb r6, [sp, #124]
-	ldr r7, [sp, #108]
-	ldr r8, [sp, #112]
-	.loc 1 59
-	ldr r9, [sp, #32]
-	ldr r10, [sp, #20]
-	.loc 1 61
+	.loc 1 52
+	ldr r0, [sp, #36]
+	lsr r1, r0, #31
+	strb r1, [sp, #144]
+	.loc 1 44
+	ldr r1, [sp, #28]
+	.loc 1 42
+	ldr r2, [sp, #96]
+	ldr r3, [sp, #100]
+	ldrb r4, [sp, #112]
+	.loc 1 45
+	ldr r5, [sp, #32]
+	ldr r6, [sp, #20]
+	.loc 1 52
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #72]
+	.loc 1 44
+	ldr r8, [sp, #68]
+	.loc 1 42
+	ldr r9, [sp, #104]
+	.loc 1 52
+	lsr r10, r7, #31
+	str sp, [sp]	/* clear */
+	strb r10, [sp, #148]
+	.loc 1 16
 	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #44]
+	ubfx r0, r0, #0, #20
+	eor r0, r0, #0x100000
+	.loc 1 44
+	lsr r1, r1, #29
+	eor r0, r1, r0, lsl #3
+	str sp, [sp]	/* clear */
+	str r0, [sp, #24]
+	lsr r1, r2, #31
+	eor r1, r1, r3, lsl #1
+	eor r2, r4, r2, lsl #1
+	.loc 1 45
+	lsr r5, r5, #31
+	eor r5, r5, r6, lsr #31
+	str r5, [sp, #12]
+	sbfx r5, r5, #0, #1
+	eor r2, r2, r5
+	eor r1, r1, r5
+	eor r1, r1, r0
+	str r1, [sp, #16]
+	movw r10, #0x5555
+	movt r10, #341
+	and r5, r0, r10
+	and r6, r1, r10
+	eor r5, r6, r5, lsl #1
+	eor r6, r6, r6, lsl #1
+	.loc 1 16
+	orr r3, r10, r10	/* clear */
+	ubfx r7, r7, #0, #20
+	.loc 1 44
+	lsr r10, r8, #29
+	eor r7, r10, r7, lsl #3
+	.loc 1 42
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #108]
+	ldrb r10, [sp, #116]
+	.loc 1 44
+	str sp, [sp]	/* clear */
+	str r7, [sp, #48]
+	.loc 1 45
+	movw r4, #0xaaaa
+	movt r4, #170
+	and r11, r7, r4
+	.loc 1 44
+	lsr r12, r9, #31
+	eor r3, r12, r3, lsl #1
+	eor r9, r10, r9, lsl #1
+	.loc 1 45
+	ldr r10, [sp, #64]
+	ldr r12, [sp, #56]
+	eor r10, r10, r12, lsr #31
+	str r10, [sp, #60]
+	sbfx r12, r10, #0, #1
+	eor r9, r9, r12
+	eor r3, r3, r12
+	eor r3, r3, r7
+	str r3, [sp, #52]
+	and r12, r3, r4
+	eor r11, r11, r12, lsr #1
+	.loc 1 44
+	lsl r8, r8, #3
+	str r8, [sp, #72]
+	.loc 1 45
+	eor r9, r9, r8
+	str r9, [sp, #68]
+	and r12, r8, #0xaaaaaaaa
+	and r4, r9, #0xaaaaaaaa
+	eor r4, r12, r4, lsr #1
+	lsr r12, r4, #30
+	eor r11, r12, r11, lsl #2
+	movw r12, #0x5555
+	movt r12, #341
+	and r7, r7, r12
+	and r3, r3, r12
+	eor r7, r3, r7, lsl #1
+	eor r11, r11, r7
+	eor r3, r3, r3, lsl #1
+	movw r12, #0xaaaa
+	movt r12, #170
+	orr r12, r12, r12	/* clear */
+	and r0, r0, r12
+	and r1, r1, r12
+	eor r0, r0, r1, lsr #1
+	orr r1, r12, r12	/* clear */
+	ldr r1, [sp]	/* clear */
+	ldr r1, [lr, #48]
+	.loc 1 44
 	orr r12, r12, r12	/* clear */
 	ldr r12, [sp]	/* clear */
 	ldr r12, [sp, #28]
-	.loc 1 60
-	eor r6, r6, r7, lsl #1
-	lsr r7, r7, #31
-	eor r7, r7, r8, lsl #1
-	.loc 1 59
-	lsr r9, r9, #31
-	eor r9, r9, r10, lsr #31
-	str r9, [sp, #24]
-	.loc 1 32
-	sbfx r10, r9, #0, #1
-	eor r6, r6, r10
-	eor r7, r7, r10
-	str r7, [sp, #12]
-	.loc 1 61
 	lsl r12, r12, #3
-	eor r6, r6, r12
-	umull r8, r10, lr, lr	/* clear */
-	lsl r0, r0, #3
-	and r8, r0, #0x55555555
-	.loc 1 60
-	eor r1, r1, r2, lsl #1
-	lsr r2, r2, #31
-	eor r2, r2, r3, lsl #1
-	.loc 1 59
-	eor r4, r4, r5, lsr #31
 	str sp, [sp]	/* clear */
-	str r4, [sp, #48]
-	.loc 1 32
-	sbfx r5, r4, #0, #1
-	eor r1, r1, r5
-	.loc 1 61
-	eor r1, r1, r0
-	.loc 1 32
-	eor r2, r2, r5
-	str r2, [sp, #60]
-	.loc 1 61
-	and r2, r1, #0x55555555
-	eor r8, r2, r8, lsl #1
-	eor r2, r2, r2, lsl #1
+	str r12, [sp, #44]
+	.loc 1 45
+	eor r2, r2, r12
+	str r2, [sp, #36]
+	and r12, r12, #0xaaaaaaaa
+	and r2, r2, #0xaaaaaaaa
+	eor r2, r12, r2, lsr #1
+	lsr r12, r2, #30
+	eor r0, r12, r0, lsl #2
+	eor r0, r0, r5
+	orr r12, lr, lr	/* clear */
+	eor r12, r0, r1
 	orr lr, lr, lr	/* clear */
-	bic r5, r11, r2
-	orr lr, lr, lr	/* clear */
-	and r3, r0, #0xaaaaaaaa
-	and r10, r1, #0xaaaaaaaa
-	eor r3, r3, r10, lsr #1
-	lsl r4, r4, #1
-	eor r4, r4, r3, lsl #2
-	eor r4, r4, r8
-	lsr r3, r3, #30
-	str r3, [sp, #52]
-	umull r10, r3, lr, lr	/* clear */
-	and r7, r12, #0xaaaaaaaa
-	and r10, r6, #0xaaaaaaaa
-	eor r7, r7, r10, lsr #1
-	lsl r9, r9, #1
-	eor r9, r9, r7, lsl #2
-	lsr r7, r7, #30
-	str sp, [sp]	/* clear */
-	str r7, [sp, #16]
-	and r7, r12, #0x55555555
-	and r10, r6, #0x55555555
-	eor r7, r10, r7, lsl #1
-	eor r9, r9, r7
-	orrs r3, r3, r3	/* clear */
-	eor r3, r9, r11
-	orr r9, lr, lr	/* clear */
-	eor r3, r3, r4
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r10, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r11, r11, r10
-	orr lr, lr, lr	/* clear */
-	and r10, r10, r3
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r2
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r3
-	orr r3, lr, lr	/* clear */
-	eor r5, r5, r8
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r11
+	eor r12, r12, r11
 	orr r11, lr, lr	/* clear */
-	eor r7, r7, r10
+	and r0, r6, r12
 	orr lr, lr, lr	/* clear */
-	and r8, r5, #0x55555555
-	eor r8, r8, r8, lsl #1
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #52]
-	orr r11, r11, r11	/* clear */
+	and r12, r12, r3
+	orr lr, lr, lr	/* clear */
+	bic r3, r1, r3
+	orr lr, lr, lr	/* clear */
+	bic r1, r1, r6
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r1
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r5
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r12
+	orr r12, lr, lr	/* clear */
+	eor r3, r3, r7
+	movw r1, #0x5555
+	movt r1, #341
+	orrs r1, r1, r1	/* clear */
+	and r5, r0, r1
+	eor r5, r5, r5, lsl #1
+	orrs r1, r1, r1	/* clear */
+	and r8, r8, #0x55555555
+	and r9, r9, #0x55555555
+	eor r8, r9, r8, lsl #1
+	eor r9, r9, r9, lsl #1
+	orrs r1, r1, r1	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #44]
+	orrs r1, r1, r1	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #60]
-	orr lr, lr, lr	/* clear */
-	bic r2, r3, r8
-	orr lr, lr, lr	/* clear */
-	eor r4, r5, r5, lsl #2
-	orr lr, lr, lr	/* clear */
-	eor r10, r7, r7, lsl #2
-	orr r9, r9, r9	/* clear */
-	eor r9, r10, r3
-	orr lr, lr, lr	/* clear */
+	ldr r11, [sp, #12]
+	ldr r6, [sp, #44]
+	orrs r1, r1, r1	/* clear */
+	bic r7, r12, r9
+	orrs r1, r1, r1	/* clear */
+	lsl r10, r10, #1
+	eor r4, r10, r4, lsl #2
+	eor r4, r4, r8
+	orr r10, r1, r1	/* clear */
+	lsl r11, r11, #1
+	eor r2, r11, r2, lsl #2
+	and r6, r6, #0x55555555
+	ldr r11, [sp, #36]
+	and r11, r11, #0x55555555
+	eor r6, r11, r6, lsl #1
+	eor r2, r2, r6
+	orrs r1, r1, r1	/* clear */
+	eor r10, r2, r12
+	orr r2, r1, r1	/* clear */
+	eor r10, r10, r4
+	orrs r1, r1, r1	/* clear */
+	eor r11, r11, r11, lsl #1
+	orrs r1, r1, r1	/* clear */
+	bic r12, r12, r11
+	orrs r1, r1, r1	/* clear */
+	and r11, r11, r10
+	orrs r1, r1, r1	/* clear */
+	and r10, r10, r9
+	orrs r1, r1, r1	/* clear */
+	eor r7, r7, r10
+	orr r10, r1, r1	/* clear */
+	eor r7, r7, r8
+	orrs r1, r1, r1	/* clear */
+	eor r11, r11, r12
+	orr r12, r1, r1	/* clear */
+	eor r6, r6, r11
+	orrs r1, r1, r1	/* clear */
+	lsr r8, r7, #30
+	eor r8, r8, r3, lsl #2
+	eor r8, r8, r3
+	orrs r1, r1, r1	/* clear */
+	lsr r11, r6, #30
+	eor r11, r11, r0, lsl #2
+	eor r11, r11, r0
+	orrs r1, r1, r1	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #56]
+	orrs r1, r1, r1	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #52]
+	orrs r1, r1, r1	/* clear */
+	eor r2, r11, r10
+	orrs r1, r1, r1	/* clear */
+	eor r2, r2, r8
+	orrs r1, r1, r1	/* clear */
+	and r11, r5, r2
+	orrs r1, r1, r1	/* clear */
+	and r8, r3, r1
+	eor r8, r8, r8, lsl #1
+	orrs r1, r1, r1	/* clear */
+	and r2, r2, r8
+	orrs r1, r1, r1	/* clear */
+	bic r8, r10, r8
+	orrs r1, r1, r1	/* clear */
+	bic r10, r10, r5
+	orrs r1, r1, r1	/* clear */
+	eor r11, r11, r10
+	orr r10, r1, r1	/* clear */
+	eor r0, r0, r11
+	orrs r1, r1, r1	/* clear */
+	eor r8, r8, r2
+	orr r2, r1, r1	/* clear */
+	eor r3, r3, r8
+	orrs r1, r1, r1	/* clear */
+	and r11, r0, r1
+	eor r11, r11, r11, lsl #1
+	orrs r1, r1, r1	/* clear */
+	and r8, r7, #0x55555555
+	eor r8, r8, r8, lsl #1
+	orrs r1, r1, r1	/* clear */
+	bic r9, r12, r8
+	orrs r1, r1, r1	/* clear */
+	eor r4, r7, r7, lsl #2
+	orrs r1, r1, r1	/* clear */
+	eor r5, r6, r6, lsl #2
+	orrs r1, r1, r1	/* clear */
+	eor r10, r5, r12
+	orrs r1, r1, r1	/* clear */
+	eor r10, r10, r4
+	orrs r1, r1, r1	/* clear */
+	and r5, r6, #0x55555555
+	eor r5, r5, r5, lsl #1
+	orrs r1, r1, r1	/* clear */
+	bic r12, r12, r5
+	orrs r1, r1, r1	/* clear */
+	and r5, r5, r10
+	orrs r1, r1, r1	/* clear */
+	and r10, r10, r8
+	orrs r1, r1, r1	/* clear */
+	eor r9, r9, r10
+	orr r10, r1, r1	/* clear */
+	eor r7, r7, r9
+	orrs r1, r1, r1	/* clear */
+	eor r5, r5, r12
+	orr r12, r1, r1	/* clear */
+	eor r5, r5, r6
+	orrs r1, r1, r1	/* clear */
+	lsr r9, r7, #28
+	eor r9, r9, r3, lsl #4
+	eor r9, r9, r3
+	orrs r1, r1, r1	/* clear */
+	lsr r6, r5, #28
+	eor r6, r6, r0, lsl #4
+	eor r6, r6, r0
+	orrs r1, r1, r1	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #64]
+	orrs r1, r1, r1	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #60]
+	orrs r1, r1, r1	/* clear */
+	eor r12, r6, r2
+	orrs r1, r1, r1	/* clear */
+	eor r12, r12, r9
+	orrs r1, r1, r1	/* clear */
+	and r6, r11, r12
+	orrs r1, r1, r1	/* clear */
+	and r9, r3, r1
+	eor r9, r9, r9, lsl #1
+	orrs r1, r1, r1	/* clear */
+	and r12, r12, r9
+	orrs r1, r1, r1	/* clear */
+	bic r9, r2, r9
+	orrs r1, r1, r1	/* clear */
+	bic r2, r2, r11
+	orrs r1, r1, r1	/* clear */
+	eor r6, r6, r2
+	orr r2, r1, r1	/* clear */
+	eor r0, r0, r6
+	orrs r1, r1, r1	/* clear */
+	eor r9, r9, r12
+	orr r12, r1, r1	/* clear */
+	eor r3, r3, r9
+	orrs r1, r1, r1	/* clear */
+	and r6, r0, r1
+	eor r6, r6, r6, lsl #1
+	orrs r1, r1, r1	/* clear */
+	and r9, r7, #0x55555555
+	eor r9, r9, r9, lsl #1
+	orrs r1, r1, r1	/* clear */
+	bic r8, r10, r9
+	orrs r1, r1, r1	/* clear */
+	eor r4, r7, r7, lsl #4
+	orrs r1, r1, r1	/* clear */
+	eor r11, r5, r5, lsl #4
+	orrs r1, r1, r1	/* clear */
+	eor r2, r11, r10
+	orrs r1, r1, r1	/* clear */
+	eor r2, r2, r4
+	orrs r1, r1, r1	/* clear */
+	and r11, r5, #0x55555555
+	eor r11, r11, r11, lsl #1
+	orrs r1, r1, r1	/* clear */
+	bic r10, r10, r11
+	orrs r1, r1, r1	/* clear */
+	and r11, r11, r2
+	orrs r1, r1, r1	/* clear */
+	and r2, r2, r9
+	orrs r1, r1, r1	/* clear */
+	eor r8, r8, r2
+	orr r2, r1, r1	/* clear */
+	eor r7, r7, r8
+	orrs r1, r1, r1	/* clear */
+	eor r11, r11, r10
+	orr r10, r1, r1	/* clear */
+	eor r5, r5, r11
+	orrs r1, r1, r1	/* clear */
+	lsr r8, r7, #24
+	eor r8, r8, r3, lsl #8
+	eor r8, r8, r3
+	orrs r1, r1, r1	/* clear */
+	lsr r11, r5, #24
+	eor r11, r11, r0, lsl #8
+	eor r11, r11, r0
+	orrs r1, r1, r1	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #72]
+	orrs r1, r1, r1	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #68]
+	orrs r1, r1, r1	/* clear */
+	eor r10, r11, r12
+	orrs r1, r1, r1	/* clear */
+	eor r10, r10, r8
+	orrs r1, r1, r1	/* clear */
+	and r11, r6, r10
+	orrs r1, r1, r1	/* clear */
+	and r8, r3, r1
+	eor r8, r8, r8, lsl #1
+	orrs r1, r1, r1	/* clear */
+	and r10, r10, r8
+	orrs r1, r1, r1	/* clear */
+	bic r8, r12, r8
+	orrs r1, r1, r1	/* clear */
+	bic r12, r12, r6
+	orrs r1, r1, r1	/* clear */
+	eor r11, r11, r12
+	orr r12, r1, r1	/* clear */
+	eor r0, r0, r11
+	orrs r1, r1, r1	/* clear */
+	eor r8, r8, r10
+	orr r10, r1, r1	/* clear */
+	eor r3, r3, r8
+	orrs r1, r1, r1	/* clear */
+	and r11, r0, r1
+	eor r11, r11, r11, lsl #1
+	orrs r1, r1, r1	/* clear */
+	and r8, r7, #0x55555555
+	eor r8, r8, r8, lsl #1
+	orrs r1, r1, r1	/* clear */
+	bic r9, r2, r8
+	orrs r1, r1, r1	/* clear */
+	eor r4, r7, r7, lsl #8
+	orrs r1, r1, r1	/* clear */
+	eor r6, r5, r5, lsl #8
+	orrs r1, r1, r1	/* clear */
+	eor r12, r6, r2
+	orrs r1, r1, r1	/* clear */
+	eor r12, r12, r4
+	orr r4, r1, r1	/* clear */
+	and r6, r5, #0x55555555
+	eor r6, r6, r6, lsl #1
+	orrs r1, r1, r1	/* clear */
+	bic r2, r2, r6
+	orrs r1, r1, r1	/* clear */
+	and r6, r6, r12
+	orrs r1, r1, r1	/* clear */
+	and r12, r12, r8
+	orr r8, r1, r1	/* clear */
+	eor r9, r9, r12
+	orr r12, r1, r1	/* clear */
+	eor r7, r7, r9
+	orrs r1, r1, r1	/* clear */
+	eor r6, r6, r2
+	orr r2, r1, r1	/* clear */
+	eor r5, r5, r6
+	orrs r1, r1, r1	/* clear */
+	lsr r9, r7, #16
+	eor r9, r9, r3, lsl #16
+	eor r9, r9, r3
+	orrs r1, r1, r1	/* clear */
+	lsr r6, r5, #16
+	eor r6, r6, r0, lsl #16
+	eor r6, r6, r0
+	orrs r1, r1, r1	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #80]
+	orrs r1, r1, r1	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #76]
+	orrs r1, r1, r1	/* clear */
+	eor r2, r6, r10
+	orrs r1, r1, r1	/* clear */
+	eor r2, r2, r9
+	orrs r1, r1, r1	/* clear */
+	and r6, r11, r2
+	orrs r1, r1, r1	/* clear */
+	and r9, r3, r1
+	eor r9, r9, r9, lsl #1
+	orrs r1, r1, r1	/* clear */
+	and r2, r2, r9
+	orrs r1, r1, r1	/* clear */
+	bic r9, r10, r9
+	orrs r1, r1, r1	/* clear */
+	bic r10, r10, r11
+	orrs r1, r1, r1	/* clear */
+	eor r6, r6, r10
+	orr r10, r1, r1	/* clear */
+	eor r0, r0, r6
+	orrs r1, r1, r1	/* clear */
+	eor r9, r9, r2
+	orr r2, r1, r1	/* clear */
+	eor r3, r3, r9
+	orrs r1, r1, r1	/* clear */
+	and r6, r5, #0x55555555
+	eor r6, r6, r6, lsl #1
+	orrs r1, r1, r1	/* clear */
+	eor r9, r7, r7, lsl #16
+	orrs r1, r1, r1	/* clear */
+	eor r11, r5, r5, lsl #16
+	orrs r1, r1, r1	/* clear */
+	eor r4, r11, r12
+	orrs r1, r1, r1	/* clear */
+	eor r4, r4, r9
+	orrs r1, r1, r1	/* clear */
+	and r11, r6, r4
+	orrs r1, r1, r1	/* clear */
+	and r9, r7, #0x55555555
+	eor r9, r9, r9, lsl #1
+	orrs r1, r1, r1	/* clear */
+	and r4, r4, r9
+	orrs r1, r1, r1	/* clear */
+	bic r9, r12, r9
+	orrs r1, r1, r1	/* clear */
+	bic r12, r12, r6
+	orrs r1, r1, r1	/* clear */
+	eor r11, r11, r12
+	orr r12, r1, r1	/* clear */
+	eor r5, r5, r11
+	orrs r1, r1, r1	/* clear */
 	eor r9, r9, r4
+	orr r4, r1, r1	/* clear */
+	eor r7, r7, r9
+	orrs r1, r1, r1	/* clear */
+	lsr r11, r5, #31
+	eor r11, r11, r0, lsl #1
+	orrs r1, r1, r1	/* clear */
+	eor r9, r3, r7
+	orrs r1, r1, r1	/* clear */
+	eor r6, r0, r5
+	orrs r1, r1, r1	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #88]
+	orrs r1, r1, r1	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #24]
+	ldr r1, [sp, #16]
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #48]
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #96]
+	orr r8, r8, r8	/* clear */
+	eor r8, r6, r10
 	orr lr, lr, lr	/* clear */
-	and r10, r7, #0x55555555
-	eor r10, r10, r10, lsl #1
+	eor r8, r8, r9
 	orr lr, lr, lr	/* clear */
-	bic r3, r3, r10
+	and r6, r11, r8
+	orr lr, lr, lr	/* clear */
+	lsr r9, r7, #31
+	eor r9, r9, r3, lsl #1
+	orr lr, lr, lr	/* clear */
+	and r8, r8, r9
+	orr lr, lr, lr	/* clear */
+	bic r9, r10, r9
+	orr lr, lr, lr	/* clear */
+	bic r10, r10, r11
+	orr r11, lr, lr	/* clear */
+	eor r6, r6, r10
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r6
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r8
+	orr r8, lr, lr	/* clear */
+	eor r3, r3, r9
+	movw r10, #0xaaaa
+	movt r10, #170
+	orr r10, r10, r10	/* clear */
+	and r6, r0, r10
+	eor r0, r0, r2
+	orr r10, r10, r10	/* clear */
+	eor r9, r12, r3
+	and r3, r3, r10
+	orr r8, r8, r8	/* clear */
+	eor r8, r0, r4
+	orr r10, r10, r10	/* clear */
+	eor r8, r8, r9
+	orr r10, r10, r10	/* clear */
+	and r0, r1, r8
+	orr r10, r10, r10	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #84]
+	orr r10, r10, r10	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #52]
+	orr r10, r10, r10	/* clear */
+	and r8, r8, r9
+	orr r10, r10, r10	/* clear */
+	bic r9, r4, r9
+	orr r10, r10, r10	/* clear */
+	bic r4, r4, r1
+	orr r10, r10, r10	/* clear */
+	eor r0, r0, r4
+	orr r4, r10, r10	/* clear */
+	eor r0, r0, r2
+	and r0, r0, r10
+	orr r10, r10, r10	/* clear */
+	eor r9, r9, r8
+	orr r8, r10, r10	/* clear */
+	eor r9, r9, r12
+	and r9, r10, r9
+	bic r12, r11, r7, lsl #1
+	orr r10, r10, r10	/* clear */
+	eor r10, r5, r11
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r7
+	orr lr, lr, lr	/* clear */
+	bic r11, r11, r5, lsl #1
+	orr lr, lr, lr	/* clear */
+	and r2, r10, r5, lsl #1
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r7, lsl #1
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r10
+	orr r10, lr, lr	/* clear */
+	eor r7, r7, r12
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r11
+	orr r11, lr, lr	/* clear */
+	eor r2, r2, r5
+	orr lr, lr, lr	/* clear */
+	ldr r12, [sp, #72]
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #92]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #44]
+	ldr r5, [sp, #36]
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r7
+	and r7, r7, #0xaaaaaaaa
+	orr r10, r10, r10	/* clear */
+	eor r10, r8, r2
+	and r2, r2, #0xaaaaaaaa
+	orr r11, r11, r11	/* clear */
+	eor r11, r10, r4
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r12
+	orr lr, lr, lr	/* clear */
+	and r10, r5, r11
+	orr lr, lr, lr	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #68]
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r12
+	orr lr, lr, lr	/* clear */
+	bic r12, r4, r12
+	orr lr, lr, lr	/* clear */
+	bic r4, r4, r5
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r4
+	orr r4, lr, lr	/* clear */
+	eor r8, r8, r10
+	and r8, r8, #0xaaaaaaaa
+	eor r2, r2, r8, lsl #1
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #12]
+	orr r10, lr, lr	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #72]
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r4
+	eor r2, r2, r5
+	lsr r8, r8, #31
+	eor r0, r8, r0, lsl #1
+	eor r0, r0, r6
+	eor r0, r0, r1
+	umull r4, r5, lr, lr	/* clear */
+	eor r12, r12, r11
+	umull r11, r8, lr, lr	/* clear */
+	eor r10, r10, r12
+	and r10, r10, #0xaaaaaaaa
+	eor r7, r7, r10, lsl #1
+	ldr r12, [sp, #60]
+	ldr r11, [sp, #68]
+	ldr r4, [sp, #52]
+	.loc 1 48
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldrh r5, [lr, #100]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldrb r8, [lr, #104]
+	.loc 1 45
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r12
+	eor r7, r7, r11
+	lsr r10, r10, #31
+	eor r9, r10, r9, lsl #1
+	eor r3, r3, r9
+	eor r3, r3, r4
+	.loc 1 48
+	umull r12, r11, lr, lr	/* clear */
+	lsr r1, r2, #25
+	eor r1, r1, r0, lsl #7
+	mvn r1, r1
+	uxth r6, r1
+	orr r10, lr, lr	/* clear */
+	lsr r4, r7, #25
+	eor r4, r4, r3, lsl #7
+	orr r12, r12, r12	/* clear */
+	eor r12, r5, r1, lsr #16
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r4, lsr #16
+	orr lr, lr, lr	/* clear */
+	uxth r4, r4
+	orr lr, lr, lr	/* clear */
+	and r1, r6, r12
+	orr lr, lr, lr	/* clear */
+	and r12, r12, r4
+	orr lr, lr, lr	/* clear */
+	bic r4, r5, r4
+	orr lr, lr, lr	/* clear */
+	bic r5, r5, r6
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r5
+	orr r5, lr, lr	/* clear */
+	eor r4, r4, r12
+	orr r12, lr, lr	/* clear */
+	uxtb r6, r1
+	orr r11, r11, r11	/* clear */
+	eor r11, r8, r1, lsr #8
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r4, lsr #8
+	orr lr, lr, lr	/* clear */
+	uxtb r4, r4
+	orr lr, lr, lr	/* clear */
+	and r1, r6, r11
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r4
+	orr lr, lr, lr	/* clear */
+	bic r4, r8, r4
+	orr lr, lr, lr	/* clear */
+	bic r8, r8, r6
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r8
+	orr r8, lr, lr	/* clear */
+	eor r4, r4, r11
+	orr r11, lr, lr	/* clear */
+	ubfx r6, r1, #0, #4
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldrb r5, [lr, #108]
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldrb r12, [lr, #112]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldrb r8, [lr, #116]
+	orr r11, r11, r11	/* clear */
+	eor r11, r5, r1, lsr #4
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r4, lsr #4
+	orr lr, lr, lr	/* clear */
+	ubfx r4, r4, #0, #4
+	orr lr, lr, lr	/* clear */
+	and r1, r6, r11
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r4
+	orr lr, lr, lr	/* clear */
+	bic r4, r5, r4
+	orr lr, lr, lr	/* clear */
+	bic r5, r5, r6
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r5
+	orr r5, lr, lr	/* clear */
+	eor r4, r4, r11
+	orr r11, lr, lr	/* clear */
+	ubfx r6, r1, #0, #2
+	orr r10, r10, r10	/* clear */
+	eor r10, r12, r1, lsr #2
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r4, lsr #2
+	orr lr, lr, lr	/* clear */
+	ubfx r4, r4, #0, #2
+	orr lr, lr, lr	/* clear */
+	and r1, r6, r10
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r4
+	orr lr, lr, lr	/* clear */
+	bic r4, r12, r4
+	orr lr, lr, lr	/* clear */
+	bic r12, r12, r6
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r12
+	orr r12, lr, lr	/* clear */
+	eor r4, r4, r10
+	orr r10, lr, lr	/* clear */
+	ubfx r6, r1, #0, #1
+	orrs r5, r5, r5	/* clear */
+	eor r5, r8, r1, lsr #1
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r4, lsr #1
+	orr lr, lr, lr	/* clear */
+	ubfx r4, r4, #0, #1
+	orr lr, lr, lr	/* clear */
+	and r1, r6, r5
+	orr lr, lr, lr	/* clear */
+	and r5, r5, r4
+	orr lr, lr, lr	/* clear */
+	bic r4, r8, r4
+	orr lr, lr, lr	/* clear */
+	bic r8, r8, r6
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r8
+	orr r8, lr, lr	/* clear */
+	eor r4, r4, r5
+	orr r5, lr, lr	/* clear */
+	str sp, [sp]	/* clear */
+	str r4, [sp, #64]
+	orr lr, lr, lr	/* clear */
+	sbfx r6, r1, #0, #1
+	orr lr, lr, lr	/* clear */
+	eor r9, r7, r3
+	orr r11, r11, r11	/* clear */
+	eor r11, r2, r0
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #124]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldrb r10, [lr, #128]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldrb r8, [lr, #132]
+	orrs r5, r5, r5	/* clear */
+	eor r5, r11, r12
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r9
+	orr lr, lr, lr	/* clear */
+	and r11, r6, r5
+	orr lr, lr, lr	/* clear */
+	sbfx r4, r4, #0, #1
+	orr lr, lr, lr	/* clear */
+	and r5, r5, r4
+	orr lr, lr, lr	/* clear */
+	bic r9, r12, r4
+	orr lr, lr, lr	/* clear */
+	bic r12, r12, r6
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r12
+	orr r12, lr, lr	/* clear */
+	eor r0, r0, r11
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r5
+	orr r5, lr, lr	/* clear */
+	eor r3, r3, r9
+	orr lr, lr, lr	/* clear */
+	mvn r11, r0, lsr #9
+	uxtb r12, r11
+	ubfx r11, r11, #8, #8
+	orr lr, lr, lr	/* clear */
+	ubfx r9, r3, #17, #8
+	orrs r5, r5, r5	/* clear */
+	eor r5, r11, r10
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r9
+	orr lr, lr, lr	/* clear */
+	and r11, r12, r5
+	orr lr, lr, lr	/* clear */
+	ubfx r9, r3, #9, #8
+	orr lr, lr, lr	/* clear */
+	and r5, r5, r9
+	orr lr, lr, lr	/* clear */
+	bic r9, r10, r9
+	orr lr, lr, lr	/* clear */
+	bic r10, r10, r12
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r10
+	orr r10, lr, lr	/* clear */
+	eor r9, r9, r5
+	orr r5, lr, lr	/* clear */
+	ubfx r12, r11, #0, #4
+	orr r10, r10, r10	/* clear */
+	eor r10, r8, r11, lsr #4
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r9, lsr #4
+	orr lr, lr, lr	/* clear */
+	ubfx r9, r9, #0, #4
+	orr lr, lr, lr	/* clear */
+	and r11, r12, r10
 	orr lr, lr, lr	/* clear */
 	and r10, r10, r9
 	orr lr, lr, lr	/* clear */
-	and r9, r9, r8
+	bic r9, r8, r9
 	orr lr, lr, lr	/* clear */
-	eor r2, r2, r9
-	orr r9, lr, lr	/* clear */
-	eor r2, r2, r5
-	lsr r5, r5, #30
-	str sp, [sp]	/* clear */
-	str r5, [sp, #64]
+	bic r8, r8, r12
 	orr lr, lr, lr	/* clear */
-	eor r10, r10, r3
-	orr r3, lr, lr	/* clear */
-	eor r10, r10, r7
-	lsr r7, r7, #30
-	orr lr, lr, lr	/* clear */
-	and r5, r2, #0x55555555
-	eor r5, r5, r5, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r8, r11, r5
-	orr lr, lr, lr	/* clear */
-	eor r4, r2, r2, lsl #4
-	orr r9, r9, r9	/* clear */
-	eor r9, r10, r10, lsl #4
-	orrs r3, r3, r3	/* clear */
-	eor r3, r9, r11
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r4
-	orr lr, lr, lr	/* clear */
-	and r9, r10, #0x55555555
-	eor r9, r9, r9, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r11, r11, r9
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r3
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r5
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r3
-	orr r3, lr, lr	/* clear */
-	eor r8, r8, r2
-	lsr r2, r2, #28
-	str r2, [sp, #56]
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r11
-	orr r11, lr, lr	/* clear */
+	eor r11, r11, r8
+	orr r8, lr, lr	/* clear */
 	eor r9, r9, r10
-	lsr r10, r10, #28
+	orr r10, lr, lr	/* clear */
+	ubfx r12, r11, #0, #2
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldrb r5, [lr, #136]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldrb r8, [lr, #140]
+	orr r10, r10, r10	/* clear */
+	eor r10, r5, r11, lsr #2
 	orr lr, lr, lr	/* clear */
-	and r2, r8, #0x55555555
-	eor r2, r2, r2, lsl #1
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #68]
+	eor r10, r10, r9, lsr #2
 	orr lr, lr, lr	/* clear */
-	str sp, [sp]	/* clear */
-	str r10, [sp, #44]
+	ubfx r9, r9, #0, #2
 	orr lr, lr, lr	/* clear */
-	bic r5, r3, r2
+	and r11, r12, r10
 	orr lr, lr, lr	/* clear */
-	eor r4, r8, r8, lsl #8
+	and r10, r10, r9
 	orr lr, lr, lr	/* clear */
-	eor r10, r9, r9, lsl #8
+	bic r9, r5, r9
+	orr lr, lr, lr	/* clear */
+	bic r5, r5, r12
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r5
+	orr r5, lr, lr	/* clear */
+	eor r9, r9, r10
+	orr r10, lr, lr	/* clear */
+	ubfx r12, r11, #0, #1
+	orrs r5, r5, r5	/* clear */
+	eor r5, r8, r11, lsr #1
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r9, lsr #1
+	orr lr, lr, lr	/* clear */
+	ubfx r9, r9, #0, #1
+	orr lr, lr, lr	/* clear */
+	and r11, r12, r5
+	orr lr, lr, lr	/* clear */
+	and r5, r5, r9
+	orr lr, lr, lr	/* clear */
+	bic r9, r8, r9
+	orr lr, lr, lr	/* clear */
+	bic r8, r8, r12
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r8
+	orr r8, lr, lr	/* clear */
+	eor r9, r9, r5
+	orr r5, lr, lr	/* clear */
+	sbfx r12, r11, #0, #1
+	lsl r11, r11, #4
+	eor r1, r11, r1, lsl #5
+	orr r11, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #120]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #148]
+	orrs r5, r5, r5	/* clear */
+	bic r5, r10, r4
 	orr r11, r11, r11	/* clear */
-	eor r11, r10, r3
+	eor r11, r2, r10
 	orr lr, lr, lr	/* clear */
-	eor r11, r11, r4
+	eor r11, r11, r7
 	orr lr, lr, lr	/* clear */
-	and r10, r9, #0x55555555
-	eor r10, r10, r10, lsl #1
+	bic r10, r10, r6
 	orr lr, lr, lr	/* clear */
-	bic r3, r3, r10
+	and r6, r6, r11
 	orr lr, lr, lr	/* clear */
-	and r10, r10, r11
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r2
-	orr lr, lr, lr	/* clear */
+	and r11, r11, r4
+	orr r4, lr, lr	/* clear */
 	eor r5, r5, r11
 	orr r11, lr, lr	/* clear */
-	eor r5, r5, r8
-	lsr r8, r8, #24
+	eor r5, r5, r7
 	orr lr, lr, lr	/* clear */
-	eor r10, r10, r3
-	orr r3, lr, lr	/* clear */
-	eor r10, r10, r9
-	lsr r9, r9, #24
-	str r9, [sp, #32]
+	eor r6, r6, r10
+	orr r10, lr, lr	/* clear */
+	eor r2, r2, r6
 	orr lr, lr, lr	/* clear */
-	and r2, r5, #0x55555555
-	eor r2, r2, r2, lsl #1
+	lsr r7, r5, #16
+	eor r7, r7, r3, lsl #16
+	eor r7, r7, r3
+	orr lr, lr, lr	/* clear */
+	lsr r6, r2, #16
+	eor r6, r6, r0, lsl #16
+	eor r6, r6, r0
 	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #76]
+	eor r11, r6, r8
 	orr lr, lr, lr	/* clear */
+	eor r11, r11, r7
+	orr lr, lr, lr	/* clear */
+	and r6, r12, r11
+	orr lr, lr, lr	/* clear */
+	sbfx r7, r9, #0, #1
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r7
+	orr lr, lr, lr	/* clear */
+	lsl r9, r9, #4
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #64]
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldrb r4, [lr, #152]
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r10, lsl #5
+	orr lr, lr, lr	/* clear */
+	bic r10, r8, r7
+	orr lr, lr, lr	/* clear */
+	bic r8, r8, r12
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r8
+	orr r8, lr, lr	/* clear */
+	eor r0, r0, r6
 	str sp, [sp]	/* clear */
-	str r8, [sp, #80]
+	str r0, [sp, #32]
 	orr lr, lr, lr	/* clear */
-	bic r8, r11, r2
-	orr lr, lr, lr	/* clear */
-	eor r4, r5, r5, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r9, r10, r10, lsl #16
-	orrs r3, r3, r3	/* clear */
-	eor r3, r9, r11
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r4
-	orr r4, lr, lr	/* clear */
-	and r9, r10, #0x55555555
-	eor r9, r9, r9, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r11, r11, r9
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r3
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r2
-	orr r2, lr, lr	/* clear */
-	eor r8, r8, r3
-	orr r3, lr, lr	/* clear */
-	eor r8, r8, r5
-	str r8, [sp, #84]
-	lsr r5, r5, #16
-	str r5, [sp, #88]
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r11
+	eor r10, r10, r11
 	orr r11, lr, lr	/* clear */
-	eor r9, r9, r10
-	lsr r10, r10, #16
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #84]
+	eor r3, r3, r10
+	orr lr, lr, lr	/* clear */
+	mvn r0, r0, lsr #17
+	ubfx r6, r0, #0, #4
+	ubfx r0, r0, #4, #4
+	orr lr, lr, lr	/* clear */
+	lsr r10, r3, #17
+	ubfx r8, r10, #4, #4
+	ubfx r10, r10, #0, #4
+	orr r11, r11, r11	/* clear */
+	eor r11, r0, r4
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r8
+	orr r8, lr, lr	/* clear */
+	and r0, r6, r11
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r10
+	orr lr, lr, lr	/* clear */
+	bic r10, r4, r10
+	orr lr, lr, lr	/* clear */
+	bic r4, r4, r6
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r4
+	orr r4, lr, lr	/* clear */
+	eor r10, r10, r11
+	orr r11, lr, lr	/* clear */
+	ubfx r6, r0, #0, #2
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldrb r4, [lr, #156]
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #92]
+	ldrb r11, [lr, #160]
+	orr r8, r8, r8	/* clear */
+	eor r8, r4, r0, lsr #2
 	orr lr, lr, lr	/* clear */
-	bic r5, r3, r8, lsl #1
-	orrs r4, r4, r4	/* clear */
-	eor r4, r9, r3
+	eor r8, r8, r10, lsr #2
 	orr lr, lr, lr	/* clear */
-	eor r4, r4, r8
+	ubfx r10, r10, #0, #2
 	orr lr, lr, lr	/* clear */
-	bic r3, r3, r9, lsl #1
-	orrs r2, r2, r2	/* clear */
-	and r2, r4, r9, lsl #1
+	and r0, r6, r8
 	orr lr, lr, lr	/* clear */
-	and r4, r4, r8, lsl #1
+	and r8, r8, r10
 	orr lr, lr, lr	/* clear */
-	eor r5, r5, r4
+	bic r10, r4, r10
+	orr lr, lr, lr	/* clear */
+	bic r4, r4, r6
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r4
 	orr r4, lr, lr	/* clear */
-	eor r5, r5, r8
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r3
-	orr r3, lr, lr	/* clear */
-	eor r2, r2, r9
-	orr lr, lr, lr	/* clear */
-	eor r8, r0, r5
-	and r5, r5, #0xaaaaaaaa
+	eor r10, r10, r8
+	orr r8, lr, lr	/* clear */
+	ubfx r6, r0, #0, #1
 	orrs r4, r4, r4	/* clear */
-	eor r4, r12, r2
-	and r2, r2, #0xaaaaaaaa
-	orrs r3, r3, r3	/* clear */
-	eor r3, r4, r11
+	eor r4, r11, r0, lsr #1
 	orr lr, lr, lr	/* clear */
-	eor r3, r3, r8
+	eor r4, r4, r10, lsr #1
 	orr lr, lr, lr	/* clear */
-	and r4, r6, r3
+	ubfx r10, r10, #0, #1
 	orr lr, lr, lr	/* clear */
-	and r3, r3, r1
+	and r0, r6, r4
 	orr lr, lr, lr	/* clear */
-	bic r8, r11, r1
+	and r4, r4, r10
+	orr lr, lr, lr	/* clear */
+	bic r10, r11, r10
 	orr lr, lr, lr	/* clear */
 	bic r11, r11, r6
 	orr lr, lr, lr	/* clear */
+	eor r0, r0, r11
+	orr r11, lr, lr	/* clear */
+	eor r1, r1, r0, lsl #3
+	sbfx r0, r0, #0, #1
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r4
+	orr r4, lr, lr	/* clear */
+	eor r9, r9, r10, lsl #3
+	str sp, [sp]	/* clear */
+	str r9, [sp, #56]
+	sbfx r10, r10, #0, #1
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #144]
+	orr lr, lr, lr	/* clear */
+	bic r9, r8, r7
+	orr r11, r11, r11	/* clear */
+	eor r11, r5, r5, lsl #16
+	orr lr, lr, lr	/* clear */
+	eor r6, r2, r2, lsl #16
+	orrs r4, r4, r4	/* clear */
+	eor r4, r6, r8
+	orr r6, lr, lr	/* clear */
 	eor r4, r4, r11
 	orr r11, lr, lr	/* clear */
-	eor r4, r4, r12
-	and r4, r4, #0xaaaaaaaa
-	eor r2, r2, r4, lsl #1
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #24]
-	str sp, [sp]	/* clear */
-	str r9, [sp, #20]
-	eor r2, r2, r11
-	eor r2, r2, r6
-	.loc 1 64
-	str r2, [sp, #180]
-	.loc 1 61
-	lsr r4, r4, #31
-	str r4, [sp, #24]
-	umull r12, r9, lr, lr	/* clear */
-	eor r8, r8, r3
-	umull r3, r11, lr, lr	/* clear */
-	eor r0, r0, r8
-	and r0, r0, #0xaaaaaaaa
-	eor r5, r5, r0, lsl #1
-	.loc 1 19
+	bic r8, r8, r12
 	orr lr, lr, lr	/* clear */
-	ldr r4, [sp, #36]
-	.loc 1 61
-	ldr r2, [sp, #28]
-	ldr r6, [sp, #12]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #48]
-	.loc 1 19
-	ldr r8, [sp, #72]
-	.loc 1 61
-	ldr r12, [sp, #68]
-	ldr r9, [sp, #60]
-	ldr r11, [sp, #52]
-	eor r3, r3, r5
-	eor r1, r1, r3
-	.loc 1 64
-	str sp, [sp]	/* clear */
-	str r1, [sp, #188]
-	.loc 1 61
-	lsr r0, r0, #31
-	str r0, [sp, #48]
-	.loc 1 19
-	orr r3, lr, lr	/* clear */
-	ubfx r4, r4, #0, #20
-	eor r4, r4, #0x100000
-	.loc 1 61
-	lsr r2, r2, #29
-	eor r2, r2, r4, lsl #3
-	eor r6, r6, r2
-	movw r5, #0x5555
-	movt r5, #341
-	and r4, r2, r5
-	and r3, r6, r5
-	eor r4, r3, r4, lsl #1
-	eor r3, r3, r3, lsl #1
-	.loc 1 19
-	orrs r5, r5, r5	/* clear */
-	ubfx r8, r8, #0, #20
-	.loc 1 61
-	lsr r12, r12, #29
-	eor r8, r12, r8, lsl #3
-	str r8, [sp, #68]
-	eor r9, r9, r8
-	str r9, [sp, #60]
-	movw r1, #0xaaaa
-	movt r1, #170
-	and r12, r8, r1
-	and r0, r9, r1
-	eor r0, r12, r0, lsr #1
-	eor r0, r11, r0, lsl #2
-	and r8, r8, r5
-	and r9, r9, r5
-	eor r8, r9, r8, lsl #1
-	eor r0, r0, r8
-	eor r9, r9, r9, lsl #1
-	umull r12, r11, r1, r1	/* clear */
-	and r12, r2, r1
-	and r11, r6, r1
-	eor r11, r12, r11, lsr #1
-	orrs r1, r1, r1	/* clear */
-	ldr r1, [sp, #64]
-	orrs r5, r5, r5	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #16]
-	str sp, [sp]	/* clear */
-	str r6, [sp, #28]
-	orr r6, r5, r5	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #48]
-	orrs r5, r5, r5	/* clear */
-	eor r11, r12, r11, lsl #2
-	eor r11, r11, r4
-	orr r12, r5, r5	/* clear */
-	eor r12, r11, r6
-	orrs r5, r5, r5	/* clear */
-	eor r12, r12, r0
-	orrs r5, r5, r5	/* clear */
-	and r11, r3, r12
-	orrs r5, r5, r5	/* clear */
-	and r12, r12, r9
-	orrs r5, r5, r5	/* clear */
-	bic r9, r6, r9
-	orrs r5, r5, r5	/* clear */
-	bic r6, r6, r3
-	orr r3, r5, r5	/* clear */
-	eor r11, r11, r6
-	orr r6, r5, r5	/* clear */
-	eor r4, r4, r11
-	eor r7, r7, r4, lsl #2
-	eor r7, r7, r4
-	orrs r5, r5, r5	/* clear */
-	eor r9, r9, r12
-	orr r12, r5, r5	/* clear */
-	eor r8, r8, r9
-	eor r1, r1, r8, lsl #2
-	eor r1, r1, r8
-	orr r9, r5, r5	/* clear */
-	and r11, r4, r5
-	eor r11, r11, r11, lsl #1
-	orrs r5, r5, r5	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #56]
-	orrs r5, r5, r5	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #44]
-	orrs r5, r5, r5	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #56]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #64]
-	orrs r5, r5, r5	/* clear */
-	eor r9, r7, r6
-	orrs r5, r5, r5	/* clear */
-	eor r9, r9, r1
-	orrs r5, r5, r5	/* clear */
-	and r7, r11, r9
-	orrs r5, r5, r5	/* clear */
-	and r1, r8, r5
-	eor r1, r1, r1, lsl #1
-	orrs r5, r5, r5	/* clear */
-	and r9, r9, r1
-	orrs r5, r5, r5	/* clear */
-	bic r1, r6, r1
-	orrs r5, r5, r5	/* clear */
-	bic r6, r6, r11
-	orr r11, r5, r5	/* clear */
-	eor r7, r7, r6
-	orr r6, r5, r5	/* clear */
-	eor r4, r4, r7
-	eor r12, r12, r4, lsl #4
-	eor r12, r12, r4
-	orrs r5, r5, r5	/* clear */
-	eor r1, r1, r9
-	orr r9, r5, r5	/* clear */
-	eor r1, r1, r8
-	eor r0, r0, r1, lsl #4
-	eor r0, r0, r1
-	orrs r5, r5, r5	/* clear */
-	and r7, r4, r5
-	eor r7, r7, r7, lsl #1
-	orrs r5, r5, r5	/* clear */
-	eor r6, r12, r3
-	orrs r5, r5, r5	/* clear */
-	eor r6, r6, r0
-	orrs r5, r5, r5	/* clear */
-	and r12, r7, r6
-	orrs r5, r5, r5	/* clear */
-	and r0, r1, r5
-	eor r0, r0, r0, lsl #1
-	orrs r5, r5, r5	/* clear */
-	and r6, r6, r0
-	orrs r5, r5, r5	/* clear */
-	bic r0, r3, r0
-	orrs r5, r5, r5	/* clear */
-	bic r3, r3, r7
-	orr r7, r5, r5	/* clear */
-	eor r12, r12, r3
-	orr r3, r5, r5	/* clear */
-	eor r4, r4, r12
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #32]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #72]
-	orrs r5, r5, r5	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #80]
-	ldr r8, [sp, #88]
-	orrs r5, r5, r5	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #80]
-	orrs r5, r5, r5	/* clear */
-	eor r9, r9, r4, lsl #8
+	and r12, r12, r4
+	orr lr, lr, lr	/* clear */
+	and r4, r4, r7
+	orr r7, lr, lr	/* clear */
 	eor r9, r9, r4
-	orrs r5, r5, r5	/* clear */
-	eor r0, r0, r6
-	orr r6, r5, r5	/* clear */
-	eor r0, r0, r1
-	eor r11, r11, r0, lsl #8
-	eor r11, r11, r0
-	orr r1, r5, r5	/* clear */
-	and r12, r4, r5
-	eor r12, r12, r12, lsl #1
-	orrs r5, r5, r5	/* clear */
-	eor r6, r9, r3
-	orrs r5, r5, r5	/* clear */
-	eor r6, r6, r11
-	orrs r5, r5, r5	/* clear */
-	and r9, r12, r6
-	orrs r5, r5, r5	/* clear */
-	and r11, r0, r5
-	eor r11, r11, r11, lsl #1
-	orrs r5, r5, r5	/* clear */
-	and r6, r6, r11
-	orrs r5, r5, r5	/* clear */
-	bic r11, r3, r11
-	orrs r5, r5, r5	/* clear */
-	bic r3, r3, r12
-	orr r12, r5, r5	/* clear */
-	eor r9, r9, r3
-	orr r3, r5, r5	/* clear */
-	eor r4, r4, r9
-	eor r10, r10, r4, lsl #16
-	eor r10, r10, r4
-	orrs r5, r5, r5	/* clear */
-	eor r11, r11, r6
-	orr r6, r5, r5	/* clear */
-	eor r0, r0, r11
-	eor r8, r8, r0, lsl #16
-	eor r8, r8, r0
-	orrs r5, r5, r5	/* clear */
-	and r9, r4, r5
-	eor r9, r9, r9, lsl #1
-	orrs r1, r1, r1	/* clear */
-	eor r1, r10, r7
-	orrs r5, r5, r5	/* clear */
-	eor r1, r1, r8
-	orrs r5, r5, r5	/* clear */
-	and r10, r9, r1
-	orrs r5, r5, r5	/* clear */
-	and r8, r0, r5
-	eor r8, r8, r8, lsl #1
-	orrs r5, r5, r5	/* clear */
-	and r1, r1, r8
-	orrs r5, r5, r5	/* clear */
-	bic r8, r7, r8
-	orrs r5, r5, r5	/* clear */
-	bic r7, r7, r9
-	orrs r5, r5, r5	/* clear */
-	eor r10, r10, r7
-	orr r7, r5, r5	/* clear */
-	eor r4, r4, r10
-	orrs r5, r5, r5	/* clear */
-	eor r8, r8, r1
-	orr r1, r5, r5	/* clear */
-	eor r0, r0, r8
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #20]
-	ldr r10, [sp, #28]
-	orrs r5, r5, r5	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #88]
-	orrs r5, r5, r5	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #84]
-	ldr r8, [sp, #68]
-	ldr r11, [sp, #60]
-	orrs r1, r1, r1	/* clear */
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #96]
-	orrs r5, r5, r5	/* clear */
-	lsr r9, r3, #31
-	eor r9, r9, r4, lsl #1
-	eor r3, r3, r4
-	orrs r5, r5, r5	/* clear */
-	eor r5, r0, r7
-	lsr r7, r7, #31
-	eor r7, r7, r0, lsl #1
+	orr r4, lr, lr	/* clear */
+	eor r5, r5, r9
 	orr lr, lr, lr	/* clear */
-	eor lr, r3, r6
-	movs r3, #0	/* clear */
-	orrs r3, r3, r3	/* clear */
-	eor lr, lr, r5
-	orr r5, r3, r3	/* clear */
-	and r3, r9, lr
-	orrs r5, r5, r5	/* clear */
-	and lr, lr, r7
-	orrs r5, r5, r5	/* clear */
-	bic r7, r6, r7
-	orrs r5, r5, r5	/* clear */
-	bic r6, r6, r9
-	orr r9, r5, r5	/* clear */
-	eor r3, r3, r6
-	orrs r5, r5, r5	/* clear */
-	eor r3, r3, r4
-	orrs r5, r5, r5	/* clear */
-	eor r7, r7, lr
-	orr lr, r5, r5	/* clear */
-	eor r0, r0, r7
-	movw r6, #0xaaaa
-	movt r6, #170
-	orrs r5, r5, r5	/* clear */
-	and r4, r3, r6
-	eor r3, r3, r2
-	orrs r5, r5, r5	/* clear */
-	eor r7, r8, r0
-	and r0, r0, r6
-	orrs r5, r5, r5	/* clear */
-	eor lr, r3, r1
-	orrs r5, r5, r5	/* clear */
-	eor lr, lr, r7
-	orrs r5, r5, r5	/* clear */
-	and r3, r10, lr
-	orrs r5, r5, r5	/* clear */
-	and lr, lr, r11
-	orrs r5, r5, r5	/* clear */
-	bic r7, r1, r11
-	orrs r5, r5, r5	/* clear */
-	bic r1, r1, r10
-	orrs r5, r5, r5	/* clear */
-	eor r3, r3, r1
-	orr r1, r5, r5	/* clear */
-	eor r2, r2, r3
-	and r2, r2, r6
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #24]
-	eor r1, r1, r2, lsl #1
-	eor r1, r1, r4
-	eor r1, r1, r10
-	ubfx r1, r1, #0, #25
-	.loc 1 64
-	str r1, [sp, #184]
-	.loc 1 61
-	umull r3, r4, r5, r5	/* clear */
-	eor r7, r7, lr
-	umull lr, r10, r5, r5	/* clear */
-	eor r7, r7, r8
-	and r7, r7, r6
-	ldr lr, [sp]	/* clear */
-	ldr lr, [sp, #48]
-	eor r7, lr, r7, lsl #1
-	eor r0, r0, r7
-	eor r0, r0, r11
-	ubfx r0, r0, #0, #25
-	.loc 1 64
-	str sp, [sp]	/* clear */
-	str r0, [sp, #192]
-	ldr r11, [sp, #8]
-	add r0, sp, #156
-	add r1, sp, #172
-	add r2, sp, #180
-	umull r7, r8, r0, r0	/* clear */
-	orr lr, r0, r0	/* clear */
-	str sp, [sp]	/* clear */
-	bl f1.shift_normalise_57_6_masked
-	.loc 1 65
-	ldr r11, [sp, #8]
-.Lf4.again2:
-	ldr r12, [r11, #28]
-	subs r12, r12, #20
-	bmi .Lf4.refill2
-	str r12, [r11, #28]
-	add lr, r12, r11
-	.loc 1 64
-	ldrb r0, [sp, #172]
-	.loc 1 65
-	ldr r1, [sp, #40]
-	.loc 1 64
-	orrs r2, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldrb r2, [sp, #176]
-	.loc 1 65
-	ldr r3, [sp, #76]
-	orrs r4, r4, r4	/* clear */
+	eor r12, r12, r8
+	orr r8, lr, lr	/* clear */
+	eor r2, r2, r12
+	orr lr, lr, lr	/* clear */
+	lsr r9, r5, #24
+	eor r9, r9, r3, lsl #8
+	eor r9, r9, r3
+	orr lr, lr, lr	/* clear */
+	lsr r12, r2, #24
 	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #44]
-	orrs r5, r5, r5	/* clear */
-	mvn r0, r0
-	eor r0, r0, r1
-	orrs r5, r5, r5	/* clear */
-	eor r2, r2, r3
-	orrs r5, r5, r5	/* clear */
-	lsl r1, r1, #1
-	eor r1, r1, #1
-	lsl r5, r0, #1
-	uxth r5, r5
-	eor r5, r5, r5, lsl #16
-	orrs r6, r6, r6	/* clear */
-	lsl r6, r3, #2
-	eor r6, r6, r3, lsl #1
-	eor r6, r6, r2, lsl #18
-	orrs r7, r7, r7	/* clear */
-	eor r7, r1, r1, lsl #1
-	eor r7, r7, r0, lsl #18
+	ldr r4, [sp, #32]
 	orr r8, r8, r8	/* clear */
-	lsl r8, r2, #17
-	eor r8, r8, r2, lsl #1
-	orr r9, r9, r9	/* clear */
-	eor r9, r7, r4
-	orr r10, r10, r10	/* clear */
-	eor r9, r9, r6
-	orr r10, r10, r10	/* clear */
-	and r7, r5, r9
-	orr r10, r10, r10	/* clear */
-	and r9, r9, r8
-	orr r10, r10, r10	/* clear */
-	bic r8, r4, r8
-	orr r10, r10, r10	/* clear */
-	bic r4, r4, r5
-	orr r10, r10, r10	/* clear */
-	eor r7, r7, r4
-	orr r4, r10, r10	/* clear */
-	eor r8, r8, r9
-	orr r9, r10, r10	/* clear */
-	uxth r5, r7
-	eor r1, r1, r5
-	lsr r7, r7, #16
-	orr r10, r10, r10	/* clear */
-	uxth r6, r8
-	eor r3, r6, r3, lsl #1
-	lsr r8, r8, #16
-	orr r10, r10, r10	/* clear */
-	eor r5, r1, r1, lsl #2
-	uxth r5, r5
-	eor r5, r5, r7, lsl #18
-	eor r7, r7, r7, lsl #16
-	orr r10, r10, r10	/* clear */
-	eor r6, r3, r3, lsl #2
-	uxth r6, r6
-	eor r6, r6, r8, lsl #18
-	eor r8, r8, r8, lsl #16
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #48]
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #52]
-	orr r10, r10, r10	/* clear */
-	eor r10, r5, r4
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #168]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldrb r6, [lr, #172]
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r4, lsl #8
+	eor r12, r12, r4
 	orr r11, r11, r11	/* clear */
-	eor r10, r10, r6
+	eor r11, r12, r8
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r9
+	orr lr, lr, lr	/* clear */
+	and r12, r0, r11
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r10
+	orr lr, lr, lr	/* clear */
+	bic r9, r8, r10
+	orr lr, lr, lr	/* clear */
+	bic r8, r8, r0
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r8
+	orr r8, lr, lr	/* clear */
+	eor r4, r4, r12
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r11
+	orr r11, lr, lr	/* clear */
+	eor r3, r3, r9
+	orr lr, lr, lr	/* clear */
+	mvn r12, r4, lsr #21
+	ubfx r7, r12, #0, #2
+	ubfx r12, r12, #2, #2
+	orr lr, lr, lr	/* clear */
+	lsr r9, r3, #21
+	ubfx r8, r9, #2, #2
+	ubfx r9, r9, #0, #2
 	orr r11, r11, r11	/* clear */
-	and r5, r7, r10
-	orr r11, r11, r11	/* clear */
-	and r10, r10, r8
-	orr r11, r11, r11	/* clear */
-	bic r8, r4, r8
-	orr r11, r11, r11	/* clear */
-	bic r4, r4, r7
-	orr r11, r11, r11	/* clear */
-	eor r5, r5, r4
-	orr r4, r11, r11	/* clear */
-	eor r8, r8, r10
-	orr r10, r11, r11	/* clear */
-	uxth r7, r5
-	eor r1, r1, r7
-	lsr r5, r5, #16
-	orr r11, r11, r11	/* clear */
-	uxth r6, r8
-	eor r3, r3, r6
-	lsr r8, r8, #16
-	orr r11, r11, r11	/* clear */
-	eor r7, r1, r1, lsl #4
-	uxth r7, r7
-	eor r7, r7, r5, lsl #20
-	eor r5, r5, r5, lsl #16
-	orr r11, r11, r11	/* clear */
-	eor r6, r3, r3, lsl #4
-	uxth r6, r6
-	eor r6, r6, r8, lsl #20
-	eor r8, r8, r8, lsl #16
-	orr r11, r11, r11	/* clear */
-	eor r11, r7, r9
-	orr r12, r12, r12	/* clear */
-	eor r11, r11, r6
-	orr r12, r12, r12	/* clear */
-	and r7, r5, r11
-	orr r12, r12, r12	/* clear */
-	and r11, r11, r8
-	orr r12, r12, r12	/* clear */
-	bic r8, r9, r8
-	orr r12, r12, r12	/* clear */
-	bic r9, r9, r5
-	orr r12, r12, r12	/* clear */
-	eor r7, r7, r9
-	orr r9, r12, r12	/* clear */
-	eor r8, r8, r11
-	orr r11, r12, r12	/* clear */
-	uxth r5, r7
-	eor r1, r1, r5
-	orr r12, r12, r12	/* clear */
-	uxth r6, r8
-	eor r3, r3, r6
-	orr r12, r12, r12	/* clear */
-	eor r5, r1, r1, lsl #8
-	uxth r5, r5
-	orr r12, r12, r12	/* clear */
-	eor r6, r3, r3, lsl #8
-	uxth r6, r6
-	.loc 1 64
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #156]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #164]
-	.loc 1 65
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #56]
-	.loc 1 66
-	orr r12, r12, r12	/* clear */
-	mvn r12, r4
-	lsr r4, r4, #3
-	mvn r11, r12, lsr #2
-	ubfx r11, r11, #0, #1
-	mvn r11, r11
-	uxtb r11, r11
-	.loc 1 65
-	eor r5, r5, r11, lsl #16
-	.loc 1 66
-	uxtb r12, r12
-	.loc 1 65
-	lsl r12, r12, #16
-	eor r7, r12, r7, lsr #16
-	.loc 1 66
-	umull r11, r12, lr, lr	/* clear */
-	ubfx r11, r10, #2, #1
-	.loc 1 65
-	eor r6, r6, r11, lsl #16
-	.loc 1 66
-	uxtb r11, r10
-	.loc 1 65
-	lsl r11, r11, #16
-	eor r8, r11, r8, lsr #16
-	.loc 1 66
-	lsr r10, r10, #3
-	.loc 1 65
-	orr r12, r12, r12	/* clear */
-	eor r12, r5, r9
+	eor r11, r12, r6
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r8
+	orr lr, lr, lr	/* clear */
+	and r12, r7, r11
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r9
+	orr lr, lr, lr	/* clear */
+	bic r9, r6, r9
+	orr lr, lr, lr	/* clear */
+	bic r6, r6, r7
 	orr lr, lr, lr	/* clear */
 	eor r12, r12, r6
+	orr r6, lr, lr	/* clear */
+	eor r9, r9, r11
+	orr r11, lr, lr	/* clear */
+	ubfx r7, r12, #0, #1
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldrb r6, [lr, #176]
+	orr r11, r11, r11	/* clear */
+	eor r11, r6, r12, lsr #1
 	orr lr, lr, lr	/* clear */
-	and r5, r7, r12
+	eor r11, r11, r9, lsr #1
 	orr lr, lr, lr	/* clear */
-	and r12, r12, r8
+	ubfx r9, r9, #0, #1
+	orr lr, lr, lr	/* clear */
+	and r12, r7, r11
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r9
+	orr lr, lr, lr	/* clear */
+	bic r9, r6, r9
+	orr lr, lr, lr	/* clear */
+	bic r6, r6, r7
+	orr r7, lr, lr	/* clear */
+	eor r12, r12, r6
+	orr r6, lr, lr	/* clear */
+	eor r1, r1, r12, lsl #2
+	str sp, [sp]	/* clear */
+	str r1, [sp, #20]
+	sbfx r12, r12, #0, #1
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r11
+	orr r11, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #164]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #56]
+	eor r11, r11, r9, lsl #2
+	str sp, [sp]	/* clear */
+	str r11, [sp, #48]
+	sbfx r9, r9, #0, #1
+	orr lr, lr, lr	/* clear */
+	bic r11, r6, r10
+	orr lr, lr, lr	/* clear */
+	eor r8, r5, r5, lsl #8
+	orr lr, lr, lr	/* clear */
+	eor r1, r2, r2, lsl #8
+	orrs r7, r7, r7	/* clear */
+	eor r7, r1, r6
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r8
+	orr r8, lr, lr	/* clear */
+	bic r6, r6, r0
+	orr lr, lr, lr	/* clear */
+	and r0, r0, r7
+	orr lr, lr, lr	/* clear */
+	and r7, r7, r10
+	orr r10, lr, lr	/* clear */
+	eor r11, r11, r7
+	orr r7, lr, lr	/* clear */
+	eor r5, r5, r11
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r6
+	orr r6, lr, lr	/* clear */
+	eor r0, r0, r2
+	orr lr, lr, lr	/* clear */
+	lsr r11, r5, #28
+	eor r11, r11, r3, lsl #4
+	eor r11, r11, r3
+	orr lr, lr, lr	/* clear */
+	lsr r2, r0, #28
+	eor r2, r2, r4, lsl #4
+	eor r2, r2, r4
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #184]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldrb r6, [lr, #188]
+	orr lr, lr, lr	/* clear */
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #20]
+	orr r8, r8, r8	/* clear */
+	eor r8, r2, r7
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r11
+	orr lr, lr, lr	/* clear */
+	and r2, r12, r8
+	orr lr, lr, lr	/* clear */
+	and r8, r8, r9
+	orr lr, lr, lr	/* clear */
+	bic r11, r7, r9
+	orr lr, lr, lr	/* clear */
+	bic r7, r7, r12
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r7
+	orr r7, lr, lr	/* clear */
+	eor r2, r2, r4
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r8
+	orr r8, lr, lr	/* clear */
+	eor r3, r3, r11
+	orr lr, lr, lr	/* clear */
+	mvn r4, r2, lsr #23
+	ubfx r10, r4, #0, #1
+	ubfx r4, r4, #1, #1
+	orr lr, lr, lr	/* clear */
+	lsr r11, r3, #23
+	ubfx r7, r11, #1, #1
+	ubfx r11, r11, #0, #1
+	orr r8, r8, r8	/* clear */
+	eor r8, r4, r6
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r7
+	orr lr, lr, lr	/* clear */
+	and r4, r10, r8
+	orr lr, lr, lr	/* clear */
+	and r8, r8, r11
+	orr lr, lr, lr	/* clear */
+	bic r11, r6, r11
+	orr lr, lr, lr	/* clear */
+	bic r6, r6, r10
+	orr r10, lr, lr	/* clear */
+	eor r4, r4, r6
+	orr r6, lr, lr	/* clear */
+	eor r1, r1, r4, lsl #1
+	str sp, [sp]	/* clear */
+	str r1, [sp, #28]
+	sbfx r4, r4, #0, #1
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r8
+	orr r8, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #180]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #48]
+	eor r8, r8, r11, lsl #1
+	str sp, [sp]	/* clear */
+	str r8, [sp, #72]
+	sbfx r11, r11, #0, #1
+	orr lr, lr, lr	/* clear */
+	bic r8, r6, r9
+	orr lr, lr, lr	/* clear */
+	eor r7, r5, r5, lsl #4
+	orr lr, lr, lr	/* clear */
+	eor r1, r0, r0, lsl #4
+	orr r10, r10, r10	/* clear */
+	eor r10, r1, r6
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r7
+	orr r7, lr, lr	/* clear */
+	bic r6, r6, r12
+	orr lr, lr, lr	/* clear */
+	and r12, r12, r10
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r9
+	orr r9, lr, lr	/* clear */
+	eor r8, r8, r10
+	orr r10, lr, lr	/* clear */
+	eor r5, r5, r8
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r6
+	orr r6, lr, lr	/* clear */
+	eor r0, r0, r12
+	orr lr, lr, lr	/* clear */
+	lsr r8, r5, #30
+	eor r8, r8, r3, lsl #2
+	eor r8, r8, r3
+	orr lr, lr, lr	/* clear */
+	lsr r12, r0, #30
+	eor r12, r12, r2, lsl #2
+	eor r12, r12, r2
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #196]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #192]
+	orr lr, lr, lr	/* clear */
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #28]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r12, r10
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r8
+	orr lr, lr, lr	/* clear */
+	and r12, r4, r7
+	orr lr, lr, lr	/* clear */
+	and r7, r7, r11
+	orr lr, lr, lr	/* clear */
+	bic r8, r10, r11
+	orr lr, lr, lr	/* clear */
+	bic r10, r10, r4
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r10
+	orr r10, lr, lr	/* clear */
+	eor r2, r2, r12
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r7
+	orr r7, lr, lr	/* clear */
+	eor r3, r3, r8
+	eor r8, r5, r5, lsl #2
+	orr lr, lr, lr	/* clear */
+	eor r12, r0, r0, lsl #2
+	orr r9, r9, r9	/* clear */
+	eor r9, r12, r6
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r8
+	orr lr, lr, lr	/* clear */
+	and r12, r4, r9
+	orr lr, lr, lr	/* clear */
+	and r9, r9, r11
+	orr lr, lr, lr	/* clear */
+	bic r11, r6, r11
+	orr lr, lr, lr	/* clear */
+	bic r6, r6, r4
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r6
+	orr r6, lr, lr	/* clear */
+	eor r0, r0, r12
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r9
+	orr r9, lr, lr	/* clear */
+	eor r5, r5, r11
+	orr lr, lr, lr	/* clear */
+	lsr r12, r0, #31
+	eor r12, r12, r2, lsl #1
+	lsr r4, r2, #24
+	eor r2, r2, r12
+	sbfx r10, r4, #0, #1
+	mvn r4, r4
+	ubfx r4, r4, #0, #1
+	eor r1, r1, r4
+	orr r4, lr, lr	/* clear */
+	lsr r11, r5, #31
+	eor r11, r11, r3, lsl #1
+	eor r8, r3, r11
+	lsr r3, r3, #24
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #204]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #72]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #200]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r2, r7
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r8
+	orr lr, lr, lr	/* clear */
+	and r2, r10, r4
+	orr lr, lr, lr	/* clear */
+	sbfx r8, r3, #0, #1
+	orr lr, lr, lr	/* clear */
+	and r4, r4, r8
+	orr lr, lr, lr	/* clear */
+	ubfx r3, r3, #0, #1
+	eor r3, r3, r6
+	orr lr, lr, lr	/* clear */
+	bic r6, r7, r8
+	orr lr, lr, lr	/* clear */
+	bic r7, r7, r10
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r7
+	orr r7, lr, lr	/* clear */
+	eor r2, r2, r12
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r4
+	orr r4, lr, lr	/* clear */
+	eor r6, r6, r11
+	.loc 1 51
+	orr lr, lr, lr	/* clear */
+	lsr r12, r2, #3
+	.loc 1 48
+	orr lr, lr, lr	/* clear */
+	eor r11, r5, r5, lsl #1
+	orrs r7, r7, r7	/* clear */
+	eor r7, r0, r0, lsl #1
+	orrs r4, r4, r4	/* clear */
+	eor r4, r7, r9
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r11
+	orr lr, lr, lr	/* clear */
+	and r7, r10, r4
+	orr lr, lr, lr	/* clear */
+	and r4, r4, r8
 	orr lr, lr, lr	/* clear */
 	bic r8, r9, r8
 	orr lr, lr, lr	/* clear */
-	bic r9, r9, r7
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r9
+	bic r9, r9, r10
+	orr r10, lr, lr	/* clear */
+	eor r7, r7, r9
 	orr r9, lr, lr	/* clear */
-	eor r8, r8, r12
-	orr r12, lr, lr	/* clear */
-	uxth r7, r5
-	eor r1, r1, r7
-	eor r0, r0, r1
-	ubfx r5, r5, #16, #8
+	eor r0, r7, r0, lsl #1
 	orr lr, lr, lr	/* clear */
-	uxth r6, r8
-	eor r3, r3, r6
-	eor r2, r2, r3
-	ubfx r8, r8, #16, #8
-	.loc 1 64
-	orr r9, r9, r9	/* clear */
+	eor r8, r8, r4
+	orr r4, lr, lr	/* clear */
+	eor r5, r8, r5, lsl #1
+	.loc 1 51
+	orr lr, lr, lr	/* clear */
+	lsr r7, r0, #3
+	eor r7, r7, r2, lsl #29
+	.loc 1 50
 	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #160]
-	.loc 1 66
+	ldr r9, [sp, #40]
+	.loc 1 51
+	str sp, [sp]	/* clear */
+	str r7, [sp, #24]
+	.loc 1 48
+	lsr r2, r2, #24
+	.loc 1 51
+	mvn r0, r0
+	lsr r7, r7, #31
+	eor r7, r7, r12, lsl #1
+	ubfx r7, r7, #0, #22
+	.loc 1 52
+	str r7, [sp, #172]
+	.loc 1 51
+	orr lr, lr, lr	/* clear */
+	lsr r8, r6, #3
+	lsr r11, r5, #3
+	eor r11, r11, r6, lsl #29
+	.loc 1 50
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #208]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #76]
+	.loc 1 51
+	str sp, [sp]	/* clear */
+	str r11, [sp, #60]
+	.loc 1 48
+	lsr r6, r6, #24
+	.loc 1 51
+	lsr r11, r11, #31
+	eor r8, r11, r8, lsl #1
+	ubfx r8, r8, #0, #22
+	.loc 1 52
+	str r8, [sp, #180]
+	.loc 1 48
+	orr r11, lr, lr	/* clear */
+	sbfx r7, r2, #0, #1
+	and r7, r7, #6
+	eor r7, r7, #6
+	eor r1, r1, r7
+	.loc 1 50
+	mvn r1, r1
+	eor r1, r1, r9
+	lsl r7, r1, #1
+	uxth r7, r7
+	eor r7, r7, r7, lsl #16
+	.loc 1 48
+	orr lr, lr, lr	/* clear */
+	sbfx r8, r6, #0, #1
+	and r8, r8, #6
+	eor r3, r3, r8
+	.loc 1 50
+	eor r3, r3, r10
+	str r3, [sp, #68]
+	lsl r8, r10, #2
+	eor r8, r8, r10, lsl #1
+	eor r8, r8, r3, lsl #18
+	orr lr, lr, lr	/* clear */
+	lsl r9, r9, #1
+	eor r9, r9, #1
+	eor r12, r9, r9, lsl #1
+	eor r12, r12, r1, lsl #18
+	orr r11, r11, r11	/* clear */
+	eor r11, r12, r4
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r8
+	orr lr, lr, lr	/* clear */
+	and r12, r7, r11
+	orr lr, lr, lr	/* clear */
+	lsl r8, r3, #17
+	eor r3, r8, r3, lsl #1
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r3
+	orr lr, lr, lr	/* clear */
+	bic r3, r4, r3
+	orr lr, lr, lr	/* clear */
+	bic r4, r4, r7
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r4
+	orr r4, lr, lr	/* clear */
+	eor r3, r3, r11
+	orr r11, lr, lr	/* clear */
+	lsr r7, r12, #16
+	uxth r12, r12
+	eor r9, r9, r12
+	eor r12, r7, r7, lsl #16
+	orr lr, lr, lr	/* clear */
+	lsr r8, r3, #16
+	uxth r3, r3
+	eor r3, r3, r10, lsl #1
+	eor r10, r3, r3, lsl #2
+	uxth r10, r10
+	eor r10, r10, r8, lsl #18
+	eor r8, r8, r8, lsl #16
+	orrs r4, r4, r4	/* clear */
+	eor r4, r9, r9, lsl #2
+	uxth r4, r4
+	eor r4, r4, r7, lsl #18
+	orr r7, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #212]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r4, r11
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r10
+	orr lr, lr, lr	/* clear */
+	and r4, r12, r7
+	orr lr, lr, lr	/* clear */
+	and r7, r7, r8
+	orr lr, lr, lr	/* clear */
+	bic r8, r11, r8
+	orr lr, lr, lr	/* clear */
+	bic r11, r11, r12
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r11
+	orr r11, lr, lr	/* clear */
+	eor r8, r8, r7
+	orr r7, lr, lr	/* clear */
+	lsr r12, r4, #16
+	uxth r4, r4
+	eor r4, r4, r9
+	eor r9, r12, r12, lsl #16
+	orr lr, lr, lr	/* clear */
+	lsr r10, r8, #16
+	uxth r8, r8
+	eor r3, r3, r8
+	eor r8, r3, r3, lsl #4
+	uxth r8, r8
+	eor r8, r8, r10, lsl #20
+	eor r10, r10, r10, lsl #16
+	orr r11, r11, r11	/* clear */
+	eor r11, r4, r4, lsl #4
+	uxth r11, r11
+	eor r11, r11, r12, lsl #20
+	orr r12, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #216]
+	orr r12, r12, r12	/* clear */
+	eor r12, r11, r7
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r8
+	orr lr, lr, lr	/* clear */
+	and r11, r9, r12
+	orr lr, lr, lr	/* clear */
+	and r12, r12, r10
+	orr lr, lr, lr	/* clear */
+	bic r10, r7, r10
+	orr lr, lr, lr	/* clear */
+	bic r7, r7, r9
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r7
+	orr r7, lr, lr	/* clear */
+	eor r10, r10, r12
+	.loc 1 51
+	orr r12, lr, lr	/* clear */
+	uxtb r9, r0
+	.loc 1 50
+	lsl r9, r9, #16
+	eor r9, r9, r11, lsr #16
+	uxth r11, r11
+	eor r4, r4, r11
+	.loc 1 51
+	mvn r0, r0, lsr #2
+	ubfx r0, r0, #0, #1
+	mvn r0, r0
+	uxtb r0, r0
+	.loc 1 50
+	orr lr, lr, lr	/* clear */
+	uxth r8, r10
+	eor r3, r3, r8
+	eor r8, r3, r3, lsl #8
+	uxth r8, r8
+	.loc 1 51
+	ubfx r7, r5, #2, #1
+	.loc 1 50
+	eor r7, r8, r7, lsl #16
+	.loc 1 51
+	uxtb r5, r5
+	.loc 1 50
+	lsl r5, r5, #16
+	eor r5, r5, r10, lsr #16
+	orr r8, lr, lr	/* clear */
+	eor r11, r4, r4, lsl #8
+	uxth r11, r11
+	eor r0, r11, r0, lsl #16
+	orr r11, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #220]
+	.loc 1 51
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldrh r8, [lr, #224]
+	.loc 1 50
+	orr lr, lr, lr	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #68]
+	orr lr, lr, lr	/* clear */
+	eor lr, r0, r12
+	movs r0, #0	/* clear */
+	orrs r0, r0, r0	/* clear */
+	eor lr, lr, r7
+	orr r7, r0, r0	/* clear */
+	and r0, r9, lr
+	orrs r7, r7, r7	/* clear */
+	and lr, lr, r5
+	orrs r7, r7, r7	/* clear */
+	bic r5, r12, r5
+	orrs r7, r7, r7	/* clear */
+	bic r12, r12, r9
+	orrs r7, r7, r7	/* clear */
+	eor r0, r0, r12
+	orr r12, r7, r7	/* clear */
+	eor r5, r5, lr
+	orr lr, r7, r7	/* clear */
+	ubfx r9, r0, #16, #8
+	.loc 1 51
+	eor r2, r9, r2, lsl #8
+	.loc 1 50
+	uxth r0, r0
+	eor r0, r0, r4
+	eor r0, r0, r1
+	orr r1, r7, r7	/* clear */
+	ubfx r7, r5, #16, #8
+	.loc 1 51
+	eor r6, r7, r6, lsl #8
+	.loc 1 50
+	uxth r5, r5
+	eor r3, r3, r5
+	eor r3, r3, r10
+	.loc 1 52
+	lsr r10, r3, #11
+	.loc 1 51
+	lsl r10, r10, #8
+	eor r7, r10, r7, lsr #1
+	.loc 1 52
+	ubfx r3, r3, #0, #11
+	strh r3, [sp, #164]
+	umull r3, r5, r1, r1	/* clear */
+	mvn r1, r0, lsr #11
+	uxtb r1, r1
+	.loc 1 51
+	lsl r1, r1, #8
+	eor r1, r1, r9, lsr #1
+	.loc 1 52
+	ubfx r0, r0, #0, #11
+	.loc 1 51
+	umull r9, r10, r3, r3	/* clear */
+	ldr r3, [sp, #60]
 	orr r12, r12, r12	/* clear */
 	ldr r12, [sp]	/* clear */
-	ldrh r12, [lr, #60]
-	.loc 1 64
+	ldr r12, [sp, #24]
+	.loc 1 52
+	str sp, [sp]	/* clear */
+	strh r0, [sp, #160]
+	.loc 1 51
 	orr lr, lr, lr	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #168]
-	.loc 1 66
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r9, lsl #29
-	lsr r1, r9, #3
-	.loc 1 67
-	lsr r9, r9, #24
-	.loc 1 66
-	eor r9, r5, r9, lsl #8
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r11, lsl #29
-	lsr r3, r11, #3
-	.loc 1 67
-	lsr r11, r11, #24
-	.loc 1 66
-	eor r11, r8, r11, lsl #8
-	.loc 1 67
-	lsr r6, r2, #11
-	.loc 1 66
-	lsl r6, r6, #8
-	eor r6, r6, r8, lsr #1
-	.loc 1 67
-	ubfx r2, r2, #0, #11
-	strh r2, [sp, #216]
-	orr r8, lr, lr	/* clear */
-	mvn r7, r0, lsr #11
-	uxtb r7, r7
-	.loc 1 66
-	lsl r7, r7, #8
-	eor r5, r7, r5, lsr #1
-	.loc 1 67
-	ubfx r0, r0, #0, #11
+	eor lr, r1, r8
+	movs r1, #0	/* clear */
+	orrs r1, r1, r1	/* clear */
+	eor lr, lr, r7
+	orr r7, r1, r1	/* clear */
+	and r1, r2, lr
+	orrs r7, r7, r7	/* clear */
+	and lr, lr, r6
+	orrs r7, r7, r7	/* clear */
+	bic r6, r8, r6
+	orrs r7, r7, r7	/* clear */
+	bic r8, r8, r2
+	orrs r7, r7, r7	/* clear */
+	eor r1, r1, r8
+	orr r8, r7, r7	/* clear */
+	eor r6, r6, lr
+	.loc 1 52
+	orr lr, r7, r7	/* clear */
+	ubfx r2, r1, #8, #1
+	strb r2, [sp, #152]
+	.loc 1 51
+	mvn r1, r1
+	ubfx r1, r1, #0, #1
+	eor r1, r1, r12, lsl #1
+	.loc 1 52
+	str r1, [sp, #168]
+	orr r12, r7, r7	/* clear */
+	ubfx r7, r6, #8, #1
 	str sp, [sp]	/* clear */
-	strh r0, [sp, #212]
-	.loc 1 66
-	umull r0, r7, lr, lr	/* clear */
-	eor lr, r5, r12
-	movs r5, #0	/* clear */
-	orrs r5, r5, r5	/* clear */
-	eor lr, lr, r6
-	orr r6, r5, r5	/* clear */
-	and r5, r9, lr
-	orrs r6, r6, r6	/* clear */
-	and lr, lr, r11
-	orrs r6, r6, r6	/* clear */
-	bic r11, r12, r11
-	orrs r6, r6, r6	/* clear */
-	bic r12, r12, r9
-	orrs r6, r6, r6	/* clear */
-	eor r5, r5, r12
-	orr r12, r6, r6	/* clear */
-	eor r11, r11, lr
-	orr lr, r6, r6	/* clear */
-	mvn r9, r5
-	ubfx r9, r9, #0, #1
-	eor r9, r9, r4, lsl #1
-	.loc 1 67
-	str r9, [sp, #220]
-	.loc 1 66
-	lsr r4, r4, #31
-	eor r1, r4, r1, lsl #1
-	ubfx r1, r1, #0, #22
-	.loc 1 67
-	str r1, [sp, #224]
-	ubfx r5, r5, #8, #1
-	strb r5, [sp, #204]
-	.loc 1 66
-	umull r5, r9, r6, r6	/* clear */
-	ubfx r6, r11, #0, #1
-	eor r6, r6, r10, lsl #1
-	.loc 1 67
-	str sp, [sp]	/* clear */
-	str r6, [sp, #228]
-	.loc 1 66
-	lsr r10, r10, #31
-	eor r3, r10, r3, lsl #1
-	ubfx r3, r3, #0, #22
-	.loc 1 67
-	str r3, [sp, #232]
-	ubfx r11, r11, #8, #1
-	strb r11, [sp, #208]
-	ldr r11, [sp, #72]
-	umull r6, r10, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #36]
-	lsr r12, r12, #31
-	str sp, [sp]	/* clear */
-	strb r12, [sp, #196]
-	orr r12, r0, r0	/* clear */
-	lsr r11, r11, #31
-	str sp, [sp]	/* clear */
-	strb r11, [sp, #200]
+	strb r7, [sp, #156]
+	.loc 1 51
+	ubfx r6, r6, #0, #1
+	eor r3, r6, r3, lsl #1
+	.loc 1 52
+	str r3, [sp, #176]
 	ldr r11, [sp, #8]
-	add r0, sp, #92
-	add r1, sp, #196
-	add r2, sp, #204
-	add r3, sp, #212
-	add r4, sp, #220
-	orrs r0, r0, r0	/* clear */
+	add r0, sp, #80
+	add r1, sp, #144
+	add r2, sp, #152
+	add r3, sp, #160
+	add r4, sp, #168
+	umull r6, r7, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
-	bl f2.fpr_round_masked
-	.loc 1 70
+	bl f1.fpr_round_masked
+	.loc 1 55
 	ldr r11, [sp, #8]
-.Lf4.again3:
+.Lf3.again2:
 	ldr r12, [r11, #28]
 	subs r12, r12, #8
-	bmi .Lf4.refill3
+	bmi .Lf3.refill2
 	str r12, [r11, #28]
 	add lr, r12, r11
-	ldr r0, [sp, #92]
+	ldr r0, [sp, #80]
 	ldr r1, [lr, #44]
-	ldr r2, [sp, #96]
+	ldr r2, [sp, #84]
 	ldr r3, [lr, #48]
 	ldr r4, [sp, #4]
 	orrs r4, r4, r4	/* clear */
-	ldr r5, [sp, #100]
-	ldr r6, [sp, #104]
+	ldr r5, [sp, #88]
+	ldr r6, [sp, #92]
 	orrs r4, r4, r4	/* clear */
 	eor r0, r0, r1
 	movs r7, #0
@@ -6177,29 +6797,25 @@
 	orr r6, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
 	.cfi_remember_state
-	add sp, sp, #236
+	add sp, sp, #184
 	.cfi_def_cfa_offset 4
 	pop {pc}
 	.cfi_restore_state
-.Lf4.refill0:
+.Lf3.refill0:
 	bl maskc_pool_0
-	b .Lf4.again0
-.Lf4.refill1:
-	.loc 1 61
+	b .Lf3.again0
+.Lf3.refill1:
+	.loc 1 45
 	bl maskc_pool_0
-	b .Lf4.again1
-.Lf4.refill2:
-	.loc 1 65
+	b .Lf3.again1
+.Lf3.refill2:
+	.loc 1 55
 	bl maskc_pool_0
-	b .Lf4.again2
-.Lf4.refill3:
-	.loc 1 70
-	bl maskc_pool_0
-	b .Lf4.again3
-	endfunction f4.fpr_sub
+	b .Lf3.again2
+	endfunction f3.fpr_sub
 
-	function f5.fpr_mul
-	.loc 1 74
+	function f4.fpr_mul
+	.loc 1 59
 	push {lr}
 	.cfi_def_cfa_offset 4
 	.cfi_offset lr, -4
@@ -6208,10 +6824,10 @@
 	str r0, [sp, #4]
 	str r2, [sp, #8]
 	str r11, [sp, #12]
-.Lf5.again0:
+.Lf4.again0:
 	ldr r12, [r11, #28]
 	subs r12, r12, #280
-	bmi .Lf5.refill0
+	bmi .Lf4.refill0
 	str r12, [r11, #28]
 	add lr, r12, r11
 	ldr r0, [r1, #4]
@@ -6233,11 +6849,11 @@
 	orrs r2, r2, r2	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r2, [r2, #12]
-	.loc 1 75
+	.loc 1 60
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [lr, #60]
-	.loc 1 74
+	.loc 1 59
 	orr r10, r10, r10	/* clear */
 	eor r10, r0, r4
 	orr r0, r11, r11	/* clear */
@@ -6251,7 +6867,7 @@
 	eor r0, r2, r8
 	umull r2, r8, lr, lr	/* clear */
 	str r0, [sp, #20]
-	.loc 1 83
+	.loc 1 68
 	orrs r4, r4, r4	/* clear */
 	lsr r4, r12, #31
 	eor r4, r4, r10, lsr #31
@@ -6259,12 +6875,12 @@
 	lsr r0, r0, #31
 	eor r0, r0, r11, lsr #31
 	strb r0, [sp, #156]
-	.loc 1 74
+	.loc 1 59
 	orr r11, r6, r6	/* clear */
 	eor r6, r3, r5
 	orr r3, lr, lr	/* clear */
 	eor r0, r1, r5
-	.loc 1 75
+	.loc 1 60
 	umull r1, r5, r7, r7	/* clear */
 	eor r7, r6, r9
 	orr r6, r2, r2	/* clear */
@@ -6281,23 +6897,23 @@
 	ubfx r0, r8, #0, #10
 	str sp, [sp]	/* clear */
 	str r0, [sp, #68]
-	.loc 1 74
+	.loc 1 59
 	orr lr, lr, lr	/* clear */
 	str sp, [sp]	/* clear */
 	str r12, [sp, #84]
-	.loc 1 83
+	.loc 1 68
 	strb r4, [sp, #152]
-	.loc 1 75
+	.loc 1 60
 	orr r12, lr, lr	/* clear */
 	eor r12, r7, r9
-	.loc 1 19
+	.loc 1 16
 	orr lr, lr, lr	/* clear */
 	ubfx r4, r10, #0, #20
 	eor r4, r4, #0x100000
-	.loc 1 14
+	.loc 1 11
 	ubfx r10, r10, #20, #11
 	str r10, [sp, #88]
-	.loc 1 75
+	.loc 1 60
 	orr r10, lr, lr	/* clear */
 	eor r3, r3, r4
 	orr r4, r10, r10	/* clear */
@@ -6330,19 +6946,19 @@
 	mov r11, r2
 	orr r2, lr, lr	/* clear */
 	ldr r7, [lr, #64]
-	.loc 1 19
+	.loc 1 16
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [sp, #16]
-	.loc 1 75
+	.loc 1 60
 	str sp, [sp]	/* clear */
 	str r11, [sp, #16]
 	orrs r2, r2, r2	/* clear */
 	eor r2, r8, r6
-	.loc 1 19
+	.loc 1 16
 	orr r8, lr, lr	/* clear */
 	ubfx r11, r9, #0, #20
-	.loc 1 75
+	.loc 1 60
 	orr r8, r8, r8	/* clear */
 	eor r8, r11, r7
 	umull r7, r11, lr, lr	/* clear */
@@ -6353,10 +6969,10 @@
 	mov r1, r8
 	orr r8, lr, lr	/* clear */
 	str r1, [sp, #24]
-	.loc 1 14
+	.loc 1 11
 	lsr r9, r9, #20
 	str r9, [sp, #28]
-	.loc 1 75
+	.loc 1 60
 	orr r1, r3, r3	/* clear */
 	eor r3, r5, r12
 	orr lr, lr, lr	/* clear */
@@ -6379,12 +6995,12 @@
 	ldr r10, [sp, #68]
 	ldr r0, [sp, #72]
 	ldr r11, [sp, #76]
-	.loc 1 74
+	.loc 1 59
 	ldr r12, [sp, #8]
-	.loc 1 19
+	.loc 1 16
 	orr r2, r8, r8	/* clear */
 	ldr r8, [sp, #84]
-	.loc 1 75
+	.loc 1 60
 	str sp, [sp]	/* clear */
 	str r5, [sp, #84]
 	orr r12, r12, r12	/* clear */
@@ -6404,7 +7020,7 @@
 	orr r6, r12, r12	/* clear */
 	str sp, [sp]	/* clear */
 	str r9, [sp, #36]
-	.loc 1 74
+	.loc 1 59
 	orrs r2, r2, r2	/* clear */
 	ldr r2, [sp]	/* clear */
 	ldr r2, [r12]
@@ -6414,7 +7030,7 @@
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [r12, #8]
-	.loc 1 75
+	.loc 1 60
 	orrs r0, r0, r0	/* clear */
 	ldr r0, [sp]	/* clear */
 	ldr r0, [lr, #92]
@@ -6424,12 +7040,12 @@
 	ldr r11, [lr, #112]
 	ldr r6, [lr, #100]
 	ldr r1, [lr, #116]
-	.loc 1 74
+	.loc 1 59
 	orr lr, lr, lr	/* clear */
 	eor r5, r2, r4
 	orr r2, lr, lr	/* clear */
 	eor r9, r10, r4
-	.loc 1 75
+	.loc 1 60
 	umull r4, r10, r2, r2	/* clear */
 	eor r2, r5, r0
 	orrs r4, r4, r4	/* clear */
@@ -6439,15 +7055,15 @@
 	str sp, [sp, #68]	/* clear */
 	str r0, [sp, #68]
 	eor r10, r2, r7
-	.loc 1 19
+	.loc 1 16
 	orr lr, lr, lr	/* clear */
 	ubfx r5, r8, #0, #20
 	eor r5, r5, #0x100000
-	.loc 1 14
+	.loc 1 11
 	ubfx r8, r8, #20, #11
 	str sp, [sp]	/* clear */
 	str r8, [sp, #104]
-	.loc 1 75
+	.loc 1 60
 	orr r8, lr, lr	/* clear */
 	eor r3, r3, r5
 	orr r5, r9, r9	/* clear */
@@ -6483,19 +7099,19 @@
 	orr r4, lr, lr	/* clear */
 	ldr r2, [sp, #68]
 	ldr r7, [lr, #96]
-	.loc 1 19
+	.loc 1 16
 	orrs r1, r1, r1	/* clear */
 	ldr r1, [sp]	/* clear */
 	ldr r1, [sp, #20]
-	.loc 1 75
+	.loc 1 60
 	str sp, [sp]	/* clear */
 	str r8, [sp, #20]
 	orrs r4, r4, r4	/* clear */
 	eor r4, r2, r5
-	.loc 1 19
+	.loc 1 16
 	orr r2, lr, lr	/* clear */
 	ubfx r8, r1, #0, #20
-	.loc 1 75
+	.loc 1 60
 	orrs r2, r2, r2	/* clear */
 	eor r2, r8, r7
 	umull r7, r8, lr, lr	/* clear */
@@ -6504,11 +7120,11 @@
 	eor r8, r3, r7
 	orr r3, r11, r11	/* clear */
 	mov r11, r2
-	.loc 1 14
+	.loc 1 11
 	orr r2, lr, lr	/* clear */
 	lsr r1, r1, #20
 	str r1, [sp, #40]
-	.loc 1 75
+	.loc 1 60
 	orrs r3, r3, r3	/* clear */
 	eor r3, r6, r12
 	orr lr, lr, lr	/* clear */
@@ -7844,26 +8460,26 @@
 	and r8, r4, r6
 	orrs r6, r6, r6	/* clear */
 	ldr r7, [sp, #20]
-	.loc 1 81
+	.loc 1 66
 	orrs r6, r6, r6	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [sp, #88]
 	ldr r11, [sp, #104]
-	.loc 1 75
+	.loc 1 60
 	str sp, [sp]	/* clear */
 	str r8, [sp, #108]
 	uxtb r4, r4
 	uxtb r10, r10
-	.loc 1 81
+	.loc 1 66
 	eor r11, r11, r9
 	str r11, [sp, #112]
-	.loc 1 75
+	.loc 1 60
 	eor r10, r10, r11, lsl #9
 	eor r4, r4, r11, lsl #10
-	.loc 1 82
+	.loc 1 67
 	mvn r9, r9
 	str r9, [sp, #128]
-	.loc 1 75
+	.loc 1 60
 	umull r8, r11, r6, r6	/* clear */
 	eor r8, r7, r5
 	uxtb r8, r8
@@ -7871,30 +8487,30 @@
 	orr r9, r6, r6	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [lr, #264]
-	.loc 1 14
+	.loc 1 11
 	orrs r6, r6, r6	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [sp, #28]
 	ldr r6, [sp, #40]
-	.loc 1 75
+	.loc 1 60
 	str sp, [sp]	/* clear */
 	str r5, [sp, #48]
-	.loc 1 14
+	.loc 1 11
 	ubfx r9, r9, #0, #11
 	ubfx r5, r6, #0, #11
 	str r5, [sp, #52]
-	.loc 1 82
+	.loc 1 67
 	uxtb r6, r6
 	str r6, [sp, #44]
-	.loc 1 81
+	.loc 1 66
 	eor r5, r5, r9
 	str r5, [sp, #40]
-	.loc 1 75
+	.loc 1 60
 	eor r8, r8, r5, lsl #10
-	.loc 1 82
+	.loc 1 67
 	lsr r9, r9, #8
 	str r9, [sp, #56]
-	.loc 1 75
+	.loc 1 60
 	umull r6, r9, lr, lr	/* clear */
 	eor r6, r4, r11
 	orr lr, lr, lr	/* clear */
@@ -8102,28 +8718,28 @@
 	eor r2, r7, r2, lsl #1
 	eor r2, r2, r4
 	eor r2, r2, r11
-	.loc 1 77
+	.loc 1 62
 	lsr r11, r2, #18
 	eor r11, r11, r6, lsl #14
-	.loc 1 76
+	.loc 1 61
 	lsr r4, r6, #9
-	.loc 1 77
+	.loc 1 62
 	sbfx r7, r4, #0, #1
-	.loc 1 75
+	.loc 1 60
 	orr lr, lr, lr	/* clear */
 	ldr r12, [sp, #20]
 	ldr r9, [sp, #60]
-	.loc 1 81
+	.loc 1 66
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
 	ldr r3, [sp, #104]
 	eor r4, r4, r3, lsl #1
 	str sp, [sp]	/* clear */
 	str r4, [sp, #100]
-	.loc 1 82
+	.loc 1 67
 	mvn r3, r3
 	str r3, [sp, #88]
-	.loc 1 75
+	.loc 1 60
 	orr r4, lr, lr	/* clear */
 	eor r4, r12, r9
 	movw r3, #682
@@ -8141,28 +8757,28 @@
 	lsr r12, r0, #31
 	eor r8, r12, r8, lsl #1
 	eor r5, r5, r8
-	.loc 1 77
+	.loc 1 62
 	umull r9, r12, lr, lr	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [lr, #272]
-	.loc 1 75
+	.loc 1 60
 	orr lr, lr, lr	/* clear */
 	ldr r4, [sp]	/* clear */
 	ldr r4, [sp, #32]
-	.loc 1 81
+	.loc 1 66
 	ldr r8, [sp, #52]
-	.loc 1 75
+	.loc 1 60
 	eor r4, r4, r5
 	str r4, [sp, #60]
-	.loc 1 77
+	.loc 1 62
 	lsr r5, r4, #19
 	eor r5, r5, r3, lsl #13
 	lsr r4, r4, #18
 	eor r4, r4, r3, lsl #14
 	eor r5, r5, r4
-	.loc 1 76
+	.loc 1 61
 	lsr r3, r3, #9
-	.loc 1 77
+	.loc 1 62
 	orr r12, r12, r12	/* clear */
 	lsr r12, r2, #19
 	eor r6, r12, r6, lsl #13
@@ -8178,14 +8794,14 @@
 	str r5, [sp, #48]
 	orr lr, lr, lr	/* clear */
 	and r12, r12, r5
-	.loc 1 81
+	.loc 1 66
 	orr lr, lr, lr	/* clear */
 	eor r3, r3, r8, lsl #1
 	str r3, [sp, #32]
-	.loc 1 82
+	.loc 1 67
 	lsr r8, r8, #8
 	str r8, [sp, #52]
-	.loc 1 77
+	.loc 1 62
 	umull r3, r8, lr, lr	/* clear */
 	bic r5, r9, r5
 	orr lr, lr, lr	/* clear */
@@ -8200,11 +8816,11 @@
 	eor r5, r5, r12
 	orr r12, lr, lr	/* clear */
 	eor r4, r4, r5
-	.loc 1 78
+	.loc 1 63
 	orr lr, lr, lr	/* clear */
 	lsr r6, r6, #1
 	str r6, [sp, #120]
-	.loc 1 75
+	.loc 1 60
 	ldr r6, [sp]	/* clear */
 	ldr r6, [sp, #132]
 	orr r9, r9, r9	/* clear */
@@ -8213,10 +8829,10 @@
 	orr r12, r12, r12	/* clear */
 	ldr r12, [sp]	/* clear */
 	ldr r12, [sp, #64]
-	.loc 1 77
+	.loc 1 62
 	str sp, [sp]	/* clear */
 	str r4, [sp, #64]
-	.loc 1 75
+	.loc 1 60
 	ldr r4, [sp, #16]
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
@@ -8274,9 +8890,9 @@
 	ldr r3, [sp]	/* clear */
 	ldr r3, [sp, #36]
 	ldr r9, [sp, #24]
-	.loc 1 77
+	.loc 1 62
 	ldr r11, [sp, #60]
-	.loc 1 75
+	.loc 1 60
 	orr lr, lr, lr	/* clear */
 	eor r1, r1, r10
 	orr lr, lr, lr	/* clear */
@@ -8290,7 +8906,7 @@
 	eor r0, r12, r0, lsl #1
 	eor r0, r0, r3
 	eor r0, r0, r9
-	.loc 1 77
+	.loc 1 62
 	umull r5, r12, lr, lr	/* clear */
 	lsr r10, r1, #18
 	eor r10, r10, r2, lsl #14
@@ -8300,26 +8916,26 @@
 	lsr r3, r0, #18
 	eor r3, r3, r11, lsl #14
 	eor r9, r9, r3
-	.loc 1 78
+	.loc 1 63
 	ubfx r0, r0, #0, #19
-	.loc 1 77
+	.loc 1 62
 	orr r8, r8, r8	/* clear */
 	lsr r8, r1, #19
 	eor r2, r8, r2, lsl #13
 	eor r2, r2, r10
-	.loc 1 78
+	.loc 1 63
 	ubfx r1, r1, #0, #19
-	.loc 1 77
+	.loc 1 62
 	orr r8, lr, lr	/* clear */
 	ldr r11, [sp, #48]
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [lr, #268]
-	.loc 1 78
+	.loc 1 63
 	orr r12, r12, r12	/* clear */
 	ldr r12, [sp]	/* clear */
 	ldr r12, [sp, #96]
-	.loc 1 77
+	.loc 1 62
 	orr r8, r8, r8	/* clear */
 	eor r8, r2, r5
 	orr lr, lr, lr	/* clear */
@@ -8336,18 +8952,18 @@
 	eor r2, r2, r5
 	orr r5, lr, lr	/* clear */
 	eor r2, r2, r10
-	.loc 1 78
+	.loc 1 63
 	eor r1, r1, r2, lsl #19
 	ubfx r1, r1, #0, #20
 	mvn r1, r1
 	lsr r2, r2, #1
 	eor r2, r2, r12, lsl #31
-	.loc 1 77
+	.loc 1 62
 	orr lr, lr, lr	/* clear */
 	eor r11, r11, r8
 	orr r8, lr, lr	/* clear */
 	eor r3, r3, r11
-	.loc 1 78
+	.loc 1 63
 	eor r0, r0, r3, lsl #19
 	ubfx r0, r0, #0, #20
 	lsr r3, r3, #1
@@ -8360,9 +8976,9 @@
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [sp, #64]
-	.loc 1 81
+	.loc 1 66
 	ldr r11, [sp, #32]
-	.loc 1 78
+	.loc 1 63
 	ldr r9, [sp, #40]
 	eor r3, r3, r8, lsl #31
 	str r3, [sp, #16]
@@ -8371,13 +8987,13 @@
 	lsr r7, r2, #31
 	eor r7, r7, r12, lsl #1
 	ubfx r7, r7, #0, #22
-	.loc 1 81
+	.loc 1 66
 	ldr r12, [sp]	/* clear */
 	ldr r12, [sp, #100]
-	.loc 1 83
+	.loc 1 68
 	str sp, [sp]	/* clear */
 	str r7, [sp, #180]
-	.loc 1 78
+	.loc 1 63
 	orr r7, lr, lr	/* clear */
 	lsr r3, r3, #31
 	eor r3, r3, r8, lsl #1
@@ -8401,18 +9017,18 @@
 	orr r7, lr, lr	/* clear */
 	uxth r6, r1
 	eor r6, r6, r10, lsl #17
-	.loc 1 81
+	.loc 1 66
 	orr lr, lr, lr	/* clear */
 	eor r0, r11, r11, lsl #1
-	.loc 1 78
+	.loc 1 63
 	lsl r0, r0, #16
 	eor r0, r0, r4, lsr #16
 	uxth r4, r4
 	eor r4, r4, r9, lsl #17
-	.loc 1 81
+	.loc 1 66
 	orr lr, lr, lr	/* clear */
 	eor r10, r12, r12, lsl #1
-	.loc 1 78
+	.loc 1 63
 	lsl r10, r10, #16
 	eor r1, r10, r1, lsr #16
 	orrs r5, r5, r5	/* clear */
@@ -8426,10 +9042,10 @@
 	ldr r8, [sp]	/* clear */
 	ldr r8, [sp, #20]
 	ldr r9, [sp, #28]
-	.loc 1 83
+	.loc 1 68
 	str sp, [sp]	/* clear */
 	str r3, [sp, #188]
-	.loc 1 78
+	.loc 1 63
 	orr r3, lr, lr	/* clear */
 	eor r3, r1, r5
 	orr lr, lr, lr	/* clear */
@@ -8444,33 +9060,33 @@
 	bic r5, r5, r6
 	orr lr, lr, lr	/* clear */
 	eor r1, r1, r5
-	.loc 1 81
+	.loc 1 66
 	orr r5, lr, lr	/* clear */
 	eor r12, r12, r1, lsr #16
-	.loc 1 78
+	.loc 1 63
 	orr lr, lr, lr	/* clear */
 	eor r4, r4, r3
-	.loc 1 81
+	.loc 1 66
 	orr r3, lr, lr	/* clear */
 	eor r11, r11, r4, lsr #16
-	.loc 1 78
+	.loc 1 63
 	orr lr, lr, lr	/* clear */
 	uxtb r6, r1
 	eor r6, r6, r7, lsl #8
 	eor r6, r6, r10, lsl #24
-	.loc 1 82
+	.loc 1 67
 	lsr r10, r10, #8
-	.loc 1 78
+	.loc 1 63
 	ubfx r1, r1, #8, #8
 	orr lr, lr, lr	/* clear */
 	ubfx r0, r4, #8, #8
 	uxtb r4, r4
 	eor r4, r4, r8, lsl #8
 	eor r4, r4, r9, lsl #24
-	.loc 1 81
+	.loc 1 66
 	eor r9, r11, r11, lsl #2
 	uxth r9, r9
-	.loc 1 78
+	.loc 1 63
 	eor r0, r0, r9, lsl #8
 	ldr r9, [sp, #56]
 	orrs r5, r5, r5	/* clear */
@@ -8478,11 +9094,11 @@
 	ldr r5, [lr, #284]
 	orr lr, lr, lr	/* clear */
 	eor r0, r0, r9, lsl #24
-	.loc 1 81
+	.loc 1 66
 	orr r9, r3, r3	/* clear */
 	eor r3, r12, r12, lsl #2
 	uxth r3, r3
-	.loc 1 78
+	.loc 1 63
 	eor r1, r1, r3, lsl #8
 	eor r1, r1, r10, lsl #24
 	orr r9, r9, r9	/* clear */
@@ -8506,34 +9122,34 @@
 	uxtb r10, r1
 	eor r3, r10, r7, lsl #8
 	eor r3, r3, r6, lsl #24
-	.loc 1 81
+	.loc 1 66
 	lsl r7, r7, #2
 	uxth r7, r7
-	.loc 1 78
+	.loc 1 63
 	lsl r7, r7, #8
 	eor r7, r7, r10, lsr #4
-	.loc 1 82
+	.loc 1 67
 	orr r6, lr, lr	/* clear */
 	lsr r0, r4, #28
-	.loc 1 78
+	.loc 1 63
 	uxtb r5, r4
-	.loc 1 81
+	.loc 1 66
 	lsl r9, r8, #2
 	uxth r9, r9
-	.loc 1 78
+	.loc 1 63
 	lsl r9, r9, #8
 	eor r9, r9, r5, lsr #4
 	eor r0, r9, r0, lsl #24
 	eor r5, r5, r8, lsl #8
-	.loc 1 82
+	.loc 1 67
 	umull r9, r8, lr, lr	/* clear */
 	lsr r10, r1, #28
-	.loc 1 78
+	.loc 1 63
 	eor r7, r7, r10, lsl #24
 	ubfx r1, r1, #8, #16
-	.loc 1 81
+	.loc 1 66
 	eor r1, r1, r12
-	.loc 1 78
+	.loc 1 63
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [lr, #288]
@@ -8561,35 +9177,35 @@
 	eor r0, r0, r8
 	orr r8, lr, lr	/* clear */
 	ubfx r4, r4, #8, #16
-	.loc 1 81
+	.loc 1 66
 	eor r4, r4, r11
-	.loc 1 78
+	.loc 1 63
 	orr lr, lr, lr	/* clear */
 	lsr r3, r7, #24
 	uxtb r12, r7
 	ubfx r10, r7, #8, #16
-	.loc 1 82
+	.loc 1 67
 	lsr r7, r7, #26
-	.loc 1 78
+	.loc 1 63
 	eor r6, r12, r10, lsl #8
 	eor r3, r6, r3, lsl #24
-	.loc 1 82
+	.loc 1 67
 	orr lr, lr, lr	/* clear */
 	lsr r11, r0, #26
-	.loc 1 78
+	.loc 1 63
 	uxtb r5, r0
-	.loc 1 81
+	.loc 1 66
 	eor r8, r4, r4, lsl #4
 	uxth r8, r8
-	.loc 1 78
+	.loc 1 63
 	lsl r8, r8, #8
 	eor r8, r8, r5, lsr #2
 	eor r8, r8, r11, lsl #24
-	.loc 1 81
+	.loc 1 66
 	orr r11, lr, lr	/* clear */
 	eor r6, r1, r1, lsl #4
 	uxth r6, r6
-	.loc 1 78
+	.loc 1 63
 	lsl r6, r6, #8
 	eor r6, r6, r12, lsr #2
 	eor r6, r6, r7, lsl #24
@@ -8619,38 +9235,38 @@
 	uxtb r7, r6
 	eor r12, r7, r10, lsl #8
 	eor r3, r12, r3, lsl #24
-	.loc 1 81
+	.loc 1 66
 	lsl r10, r10, #4
 	uxth r10, r10
-	.loc 1 78
+	.loc 1 63
 	lsl r10, r10, #8
 	eor r7, r10, r7, lsr #1
-	.loc 1 82
+	.loc 1 67
 	orr r12, lr, lr	/* clear */
 	lsr r8, r5, #25
-	.loc 1 78
+	.loc 1 63
 	uxtb r9, r5
-	.loc 1 81
+	.loc 1 66
 	lsl r11, r0, #4
 	uxth r11, r11
-	.loc 1 78
+	.loc 1 63
 	lsl r11, r11, #8
 	eor r11, r11, r9, lsr #1
 	eor r8, r11, r8, lsl #24
 	eor r0, r9, r0, lsl #8
-	.loc 1 82
+	.loc 1 67
 	orr lr, lr, lr	/* clear */
 	lsr r10, r6, #25
-	.loc 1 78
+	.loc 1 63
 	eor r7, r7, r10, lsl #24
 	ubfx r6, r6, #8, #16
-	.loc 1 81
+	.loc 1 66
 	eor r1, r1, r6
-	.loc 1 78
+	.loc 1 63
 	umull r10, r6, r12, r12	/* clear */
 	ldr r12, [sp]	/* clear */
 	ldr r12, [lr, #296]
-	.loc 1 81
+	.loc 1 66
 	orr lr, lr, lr	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #44]
@@ -8658,7 +9274,7 @@
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [lr, #300]
-	.loc 1 78
+	.loc 1 63
 	orrs r6, r6, r6	/* clear */
 	eor r6, r7, r12
 	orr lr, lr, lr	/* clear */
@@ -8680,32 +9296,32 @@
 	eor r0, r0, r6
 	orr r6, lr, lr	/* clear */
 	ubfx r5, r5, #8, #16
-	.loc 1 81
+	.loc 1 66
 	eor r4, r4, r5
-	.loc 1 78
+	.loc 1 63
 	orr lr, lr, lr	/* clear */
 	mvn r3, r7
 	ubfx r3, r3, #0, #1
 	eor r2, r3, r2, lsl #1
-	.loc 1 81
+	.loc 1 66
 	orr r12, r12, r12	/* clear */
 	ldr r12, [sp]	/* clear */
 	ldr r12, [sp, #40]
-	.loc 1 82
+	.loc 1 67
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [sp, #88]
-	.loc 1 83
+	.loc 1 68
 	str sp, [sp]	/* clear */
 	str r2, [sp, #176]
-	.loc 1 82
+	.loc 1 67
 	mvn r2, r7, lsr #24
 	uxtb r2, r2
-	.loc 1 78
+	.loc 1 63
 	ubfx r7, r7, #8, #16
 	orr lr, lr, lr	/* clear */
 	ubfx r5, r0, #8, #16
-	.loc 1 81
+	.loc 1 66
 	eor r5, r5, r11, lsl #16
 	orr lr, lr, lr	/* clear */
 	bic r11, r10, r5
@@ -8716,18 +9332,18 @@
 	orr r9, lr, lr	/* clear */
 	eor r3, r1, r1, lsl #8
 	uxth r3, r3
-	.loc 1 82
+	.loc 1 67
 	ubfx r9, r6, #8, #8
-	.loc 1 81
+	.loc 1 66
 	eor r3, r3, r9, lsl #16
 	orr r9, lr, lr	/* clear */
 	eor r9, r3, r10
 	orr r3, lr, lr	/* clear */
 	eor r9, r9, r8
-	.loc 1 82
+	.loc 1 67
 	orr lr, lr, lr	/* clear */
 	uxtb r6, r6
-	.loc 1 81
+	.loc 1 66
 	eor r6, r7, r6, lsl #16
 	orr lr, lr, lr	/* clear */
 	bic r10, r10, r6
@@ -8744,13 +9360,13 @@
 	uxth r11, r11
 	eor r4, r4, r11
 	eor r4, r4, r12
-	.loc 1 82
+	.loc 1 67
 	lsr r12, r4, #10
 	eor r11, r5, r12, lsl #8
-	.loc 1 81
+	.loc 1 66
 	orr lr, lr, lr	/* clear */
 	ldr r7, [sp, #112]
-	.loc 1 82
+	.loc 1 67
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldrh r9, [lr, #304]
@@ -8764,17 +9380,17 @@
 	eor r12, r12, r3
 	lsl r3, r3, #8
 	eor r3, r3, r5, lsr #4
-	.loc 1 83
+	.loc 1 68
 	ubfx r4, r4, #0, #11
 	str sp, [sp]	/* clear */
 	strh r4, [sp, #172]
-	.loc 1 81
+	.loc 1 66
 	umull r5, r4, lr, lr	/* clear */
 	ubfx r5, r6, #16, #8
 	uxth r6, r6
 	eor r1, r1, r6
 	eor r1, r1, r7
-	.loc 1 82
+	.loc 1 67
 	lsr r7, r1, #11
 	lsl r6, r7, #8
 	eor r6, r6, r5, lsr #4
@@ -8802,12 +9418,12 @@
 	eor r6, r6, r7
 	eor r6, r6, r5, lsr #8
 	uxtb r5, r5
-	.loc 1 83
+	.loc 1 68
 	eor r1, r1, #1024
 	ubfx r1, r1, #0, #11
 	str sp, [sp]	/* clear */
 	strh r1, [sp, #168]
-	.loc 1 82
+	.loc 1 67
 	orr r7, lr, lr	/* clear */
 	bic r11, r10, r8
 	orrs r4, r4, r4	/* clear */
@@ -8833,11 +9449,11 @@
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldrb r10, [lr, #320]
-	.loc 1 78
+	.loc 1 63
 	orr lr, lr, lr	/* clear */
 	ldr r3, [sp]	/* clear */
 	ldr r3, [sp, #16]
-	.loc 1 82
+	.loc 1 67
 	orr lr, lr, lr	/* clear */
 	bic r8, r9, r11
 	orrs r7, r7, r7	/* clear */
@@ -8874,14 +9490,14 @@
 	eor r5, r5, r4
 	orrs r7, r7, r7	/* clear */
 	eor r8, r8, lr
-	.loc 1 78
+	.loc 1 63
 	orr lr, r7, r7	/* clear */
 	ubfx r0, r0, #0, #1
 	eor r0, r0, r3, lsl #1
-	.loc 1 83
+	.loc 1 68
 	str sp, [sp]	/* clear */
 	str r0, [sp, #184]
-	.loc 1 82
+	.loc 1 67
 	orrs r7, r7, r7	/* clear */
 	eor r7, r6, r10
 	movs r6, #0	/* clear */
@@ -8903,7 +9519,7 @@
 	eor r8, r8, r7
 	orr r7, r11, r11	/* clear */
 	ubfx r8, r8, #0, #1
-	.loc 1 83
+	.loc 1 68
 	strb r8, [sp, #164]
 	orr r8, r11, r11	/* clear */
 	str sp, [sp]	/* clear */
@@ -8917,13 +9533,13 @@
 	orr r6, r0, r0	/* clear */
 	cmp r0, #0	/* clear */
 	str sp, [sp]	/* clear */
-	bl f2.fpr_round_masked
-	.loc 1 74
+	bl f1.fpr_round_masked
+	.loc 1 59
 	ldr r11, [sp, #12]
-.Lf5.again1:
+.Lf4.again1:
 	ldr r12, [r11, #28]
 	subs r12, r12, #8
-	bmi .Lf5.refill1
+	bmi .Lf4.refill1
 	str r12, [r11, #28]
 	add lr, r12, r11
 	ldr r0, [sp, #136]
@@ -8960,16 +9576,16 @@
 	.cfi_def_cfa_offset 4
 	pop {pc}
 	.cfi_restore_state
-.Lf5.refill0:
+.Lf4.refill0:
 	bl maskc_pool_0
-	b .Lf5.again0
-.Lf5.refill1:
+	b .Lf4.again0
+.Lf4.refill1:
 	bl maskc_pool_0
-	b .Lf5.again1
-	endfunction f5.fpr_mul
+	b .Lf4.again1
+	endfunction f4.fpr_mul
 
-	function f6.fpr_div
-	.loc 1 89
+	function f5.fpr_div
+	.loc 1 74
 	push {lr}
 	.cfi_def_cfa_offset 4
 	.cfi_offset lr, -4
@@ -8977,10 +9593,10 @@
 	.cfi_def_cfa_offset 156
 	str r0, [sp, #4]
 	str r11, [sp, #8]
-.Lf6.again0:
+.Lf5.again0:
 	ldr r12, [r11, #28]
 	subs r12, r12, #16
-	bmi .Lf6.refill0
+	bmi .Lf5.refill0
 	str r12, [r11, #28]
 	add lr, r12, r11
 	ldr r3, [r1]
@@ -9039,13 +9655,13 @@
 	eor lr, r7, r4
 	umull r4, r7, r0, r0	/* clear */
 	str lr, [sp, #64]
-	.loc 1 19
+	.loc 1 16
 	orrs r0, r0, r0	/* clear */
 	ubfx r1, r3, #0, #20
 	eor r1, r1, #0x100000
 	orr r3, r0, r0	/* clear */
 	ubfx r4, r5, #0, #20
-	.loc 1 92
+	.loc 1 77
 	movs r0, #0
 	str r0, [sp, #28]
 	movs r0, #0
@@ -9056,34 +9672,32 @@
 	movs r0, #1
 	movs r5, #0
 	ldr r7, [sp]	/* clear */
-.Lf6.1:
+.Lf5.1:
 	orr lr, r7, r7	/* clear */
 	str sp, [sp]	/* clear */
 	str r0, [sp, #32]
 	orrs r7, r7, r7	/* clear */
 	str sp, [sp]	/* clear */
 	str r5, [sp, #72]
-	.loc 1 95
+	.loc 1 79
 	orrs r7, r7, r7	/* clear */
-.Lf6.again1:
+.Lf5.again1:
 	ldr r12, [r11, #28]
 	subs r12, r12, #56
-	bmi .Lf6.refill1
+	bmi .Lf5.refill1
 	str r12, [r11, #28]
 	add lr, r12, r11
-	.loc 1 19
+	.loc 1 16
 	ubfx r2, r2, #0, #20
 	eor r2, r2, #0x100000
-	.loc 1 93
+	.loc 1 79
 	ubfx r0, r0, #0, #1
 	str r0, [sp, #36]
-	.loc 1 32
 	sbfx r0, r0, #0, #1
 	eor r2, r2, r0
 	str r2, [sp, #40]
 	eor r0, r0, r6
 	str r0, [sp, #44]
-	.loc 1 95
 	eor r1, r1, r2
 	str r1, [sp, #48]
 	movw r6, #0x5555
@@ -9092,20 +9706,18 @@
 	and r6, r6, r1
 	eor r7, r6, r7, lsl #1
 	eor r6, r6, r6, lsl #1
-	.loc 1 19
+	.loc 1 16
 	orr r11, r11, r11	/* clear */
 	ubfx r3, r3, #0, #20
-	.loc 1 93
+	.loc 1 79
 	ubfx r5, r5, #0, #1
 	str sp, [sp]	/* clear */
 	str r5, [sp, #76]
-	.loc 1 32
 	sbfx r5, r5, #0, #1
 	eor r3, r3, r5
 	str r3, [sp, #80]
 	eor r5, r5, r8
 	str r5, [sp, #84]
-	.loc 1 95
 	movw r8, #0xaaaa
 	movt r8, #42
 	and r11, r3, r8
@@ -9657,23 +10269,23 @@
 	ldr r11, [sp, #92]
 	ldr r9, [sp, #80]
 	ldr r3, [sp, #88]
-	.loc 1 96
+	.loc 1 80
 	ldr lr, [sp, #72]
 	ldr r2, [sp, #68]
-	.loc 1 92
+	.loc 1 77
 	ldr r7, [sp, #12]
-	.loc 1 96
+	.loc 1 80
 	orrs r7, r7, r7	/* clear */
 	ldr r6, [sp, #32]
 	ldr r0, [sp, #28]
-	.loc 1 95
+	.loc 1 79
 	orrs r7, r7, r7	/* clear */
 	eor r11, r11, r5
 	lsr r4, r4, #31
 	eor r4, r4, r8, lsl #1
 	eor r4, r4, r9
 	eor r3, r3, r4
-	.loc 1 96
+	.loc 1 80
 	umull r5, r8, r7, r7	/* clear */
 	mvn r5, r1, lsr #22
 	ubfx r5, r5, #0, #1
@@ -9693,7 +10305,7 @@
 	lsr lr, lr, #31
 	eor r2, r2, lr
 	ubfx r2, r2, #0, #23
-	.loc 1 97
+	.loc 1 81
 	orrs r7, r7, r7	/* clear */
 	lsl r6, r10, #1
 	lsr r10, r10, #31
@@ -9704,7 +10316,7 @@
 	lsr r11, r11, #31
 	eor r3, r11, r3, lsl #1
 	ubfx r4, r3, #0, #23
-	.loc 1 92
+	.loc 1 77
 	subs r9, r7, #1
 	orr r11, r7, r7	/* clear */
 	str sp, [sp]	/* clear */
@@ -9724,7 +10336,7 @@
 	ldr r8, [sp]	/* clear */
 	ldr r8, [sp, #60]
 	ldr r3, [sp, #64]
-	bne .Lf6.1
+	bne .Lf5.1
 	orr r1, r7, r7	/* clear */
 	str sp, [sp]	/* clear */
 	str r0, [sp, #40]
@@ -9737,22 +10349,22 @@
 	orrs r1, r1, r1	/* clear */
 	ldr r1, [sp]	/* clear */
 	ldr r1, [sp, #68]
-.Lf6.3:
+.Lf5.3:
 	orr lr, r7, r7	/* clear */
 	str sp, [sp]	/* clear */
 	str r0, [sp, #48]
 	orrs r7, r7, r7	/* clear */
 	str sp, [sp]	/* clear */
 	str r1, [sp, #76]
-	.loc 1 100
+	.loc 1 84
 	orrs r7, r7, r7	/* clear */
-.Lf6.again2:
+.Lf5.again2:
 	ldr r12, [r11, #28]
 	subs r12, r12, #40
-	bmi .Lf6.refill2
+	bmi .Lf5.refill2
 	str r12, [r11, #28]
 	add lr, r12, r11
-	.loc 1 103
+	.loc 1 87
 	umull r4, r8, r7, r7	/* clear */
 	lsr r4, r2, #31
 	ldr r6, [sp, #16]
@@ -9760,44 +10372,44 @@
 	strb r4, [sp, #112]
 	umull r4, r10, r7, r7	/* clear */
 	lsr r5, r3, #31
-	.loc 1 101
+	.loc 1 85
 	orrs r4, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
 	ldr r4, [lr, #52]
-	.loc 1 103
+	.loc 1 87
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [sp, #56]
 	eor r5, r5, r7, lsr #31
 	str sp, [sp]	/* clear */
 	strb r5, [sp, #116]
-	.loc 1 14
+	.loc 1 11
 	orr r11, r11, r11	/* clear */
 	ubfx r6, r6, #20, #11
 	ubfx r2, r2, #20, #11
-	.loc 1 101
+	.loc 1 85
 	mvn r2, r2
 	eor r2, r2, r6
 	movw r5, #1022
 	eor r8, r2, r5
 	uxth r2, r2
-	.loc 1 99
+	.loc 1 83
 	lsr r0, r0, #22
-	.loc 1 102
+	.loc 1 86
 	mvn r9, r6
 	uxtb r10, r9
-	.loc 1 101
+	.loc 1 85
 	eor r2, r2, r10, lsl #16
-	.loc 1 102
+	.loc 1 86
 	ubfx r9, r9, #8, #8
-	.loc 1 14
+	.loc 1 11
 	orr r10, r5, r5	/* clear */
 	lsr r7, r7, #20
 	ubfx r11, r7, #0, #11
-	.loc 1 102
+	.loc 1 86
 	uxtb r7, r7
 	lsr r10, r11, #8
-	.loc 1 101
+	.loc 1 85
 	eor r10, r11, r10, lsl #16
 	orrs r5, r5, r5	/* clear */
 	eor r5, r5, r6
@@ -9808,10 +10420,10 @@
 	eor r9, r9, r10
 	orr r12, r12, r12	/* clear */
 	and r5, r2, r9
-	.loc 1 14
+	.loc 1 11
 	orr r12, r12, r12	/* clear */
 	ubfx r3, r3, #20, #11
-	.loc 1 101
+	.loc 1 85
 	eor r3, r3, r11
 	eor r7, r3, r7, lsl #16
 	orr r12, r12, r12	/* clear */
@@ -9829,28 +10441,28 @@
 	eor r2, r2, r6
 	eor r2, r0, r2, lsl #1
 	eor r8, r8, r2
-	.loc 1 100
+	.loc 1 84
 	sbfx r0, r0, #0, #1
 	str sp, [sp]	/* clear */
 	str r0, [sp, #44]
-	.loc 1 101
+	.loc 1 85
 	ubfx r5, r5, #16, #8
 	lsl r0, r8, #1
 	uxth r0, r0
 	eor r0, r0, r0, lsl #16
-	.loc 1 99
+	.loc 1 83
 	orr r12, r12, r12	/* clear */
 	lsr r1, r1, #22
-	.loc 1 101
+	.loc 1 85
 	uxth r10, r7
 	eor r10, r10, r11
 	eor r10, r1, r10, lsl #1
 	eor r3, r3, r10
-	.loc 1 100
+	.loc 1 84
 	sbfx r1, r1, #0, #1
 	str sp, [sp]	/* clear */
 	str r1, [sp, #92]
-	.loc 1 101
+	.loc 1 85
 	ubfx r7, r7, #16, #8
 	lsl r1, r10, #2
 	eor r1, r1, r10, lsl #1
@@ -9961,17 +10573,17 @@
 	eor r2, r2, r6, lsr #16
 	uxth r6, r6
 	eor r0, r0, r6
-	.loc 1 102
+	.loc 1 86
 	lsr r5, r5, #4
-	.loc 1 101
+	.loc 1 85
 	orr r12, r12, r12	/* clear */
 	uxth r4, r10
 	eor r1, r1, r4
 	eor r4, r1, r1, lsl #8
 	uxth r4, r4
-	.loc 1 102
+	.loc 1 86
 	lsr r11, r7, #4
-	.loc 1 101
+	.loc 1 85
 	eor r4, r4, r11, lsl #16
 	lsl r7, r7, #16
 	eor r7, r7, r10, lsr #16
@@ -9982,14 +10594,14 @@
 	orr r6, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [lr, #68]
-	.loc 1 102
+	.loc 1 86
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldrb r11, [lr, #72]
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldrb r10, [lr, #76]
-	.loc 1 101
+	.loc 1 85
 	orrs r6, r6, r6	/* clear */
 	eor r6, r5, r9
 	orr r12, r12, r12	/* clear */
@@ -10016,7 +10628,7 @@
 	uxth r7, r7
 	eor r1, r1, r7
 	eor r1, r1, r3
-	.loc 1 102
+	.loc 1 86
 	orr r7, r9, r9	/* clear */
 	eor r9, r11, r2, lsr #2
 	orr r12, r12, r12	/* clear */
@@ -10055,20 +10667,20 @@
 	orr r6, r12, r12	/* clear */
 	mvn r8, r0, lsr #12
 	uxtb r8, r8
-	.loc 1 103
+	.loc 1 87
 	ubfx r0, r0, #0, #11
 	str sp, [sp]	/* clear */
 	strh r0, [sp, #128]
-	.loc 1 100
+	.loc 1 84
 	ldr r0, [sp]	/* clear */
 	ldr r0, [sp, #48]
 	ldr r5, [sp, #40]
 	ldr r11, [sp, #44]
-	.loc 1 102
+	.loc 1 86
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldrb r9, [lr, #80]
-	.loc 1 100
+	.loc 1 84
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [lr, #44]
@@ -10076,17 +10688,17 @@
 	ldr r6, [sp]	/* clear */
 	ldr r6, [sp, #76]
 	ldr r3, [sp, #84]
-	.loc 1 102
+	.loc 1 86
 	orrs r7, r7, r7	/* clear */
 	eor r7, r8, r9
 	orr r12, r12, r12	/* clear */
 	eor r7, r7, r1, lsr #12
-	.loc 1 103
+	.loc 1 87
 	orr r12, r12, r12	/* clear */
 	ubfx r1, r1, #0, #11
 	str sp, [sp]	/* clear */
 	strh r1, [sp, #132]
-	.loc 1 102
+	.loc 1 86
 	orr r12, r12, r12	/* clear */
 	and r8, r2, r7
 	orr r12, r12, r12	/* clear */
@@ -10103,19 +10715,19 @@
 	eor r4, r4, r7
 	orr r7, r12, r12	/* clear */
 	ubfx r4, r4, #0, #1
-	.loc 1 100
+	.loc 1 84
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [lr, #48]
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [sp, #92]
-	.loc 1 103
+	.loc 1 87
 	strb r4, [sp, #124]
 	orr r12, r12, r12	/* clear */
 	str sp, [sp]	/* clear */
 	strb r8, [sp, #120]
-	.loc 1 100
+	.loc 1 84
 	orr r12, r12, r12	/* clear */
 	lsl r4, r6, #31
 	lsr r1, r3, #1
@@ -10146,13 +10758,13 @@
 	eor r1, r1, lr
 	orr lr, r12, r12	/* clear */
 	eor r1, r1, r3
-	.loc 1 103
+	.loc 1 87
 	orr r12, r12, r12	/* clear */
 	lsl r5, r2, #1
 	eor r5, r5, #1
 	str r5, [sp, #136]
 	lsr r2, r2, #31
-	.loc 1 100
+	.loc 1 84
 	orr r12, r12, r12	/* clear */
 	lsr r3, r6, #1
 	eor r3, r3, r6
@@ -10175,16 +10787,16 @@
 	eor r5, r5, r9
 	orr r9, r12, r12	/* clear */
 	eor r0, r0, r5
-	.loc 1 103
+	.loc 1 87
 	eor r0, r2, r0, lsl #1
 	ubfx r0, r0, #0, #22
 	str r0, [sp, #140]
-	.loc 1 100
+	.loc 1 84
 	orr r5, r12, r12	/* clear */
 	eor r7, r7, r10
 	orr r10, r12, r12	/* clear */
 	eor r6, r6, r7
-	.loc 1 103
+	.loc 1 87
 	lsl r7, r1, #1
 	str sp, [sp]	/* clear */
 	str r7, [sp, #144]
@@ -10200,13 +10812,13 @@
 	add r4, sp, #136
 	umull r6, r7, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
-	bl f2.fpr_round_masked
-	.loc 1 89
+	bl f1.fpr_round_masked
+	.loc 1 74
 	ldr r11, [sp, #8]
-.Lf6.again3:
+.Lf5.again3:
 	ldr r12, [r11, #28]
 	subs r12, r12, #8
-	bmi .Lf6.refill3
+	bmi .Lf5.refill3
 	str r12, [r11, #28]
 	add lr, r12, r11
 	ldr r0, [sp, #96]
@@ -10236,34 +10848,34 @@
 	str r7, [r4, #12]	/* clear */
 	orr r3, r4, r4	/* clear */
 	str r6, [r4, #12]
-	.loc 1 92
+	.loc 1 77
 	orr r6, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
 	.cfi_remember_state
-	.loc 1 89
+	.loc 1 74
 	add sp, sp, #152
 	.cfi_def_cfa_offset 4
 	pop {pc}
 	.cfi_restore_state
-.Lf6.refill0:
+.Lf5.refill0:
 	bl maskc_pool_0
-	b .Lf6.again0
-.Lf6.refill1:
-	.loc 1 95
+	b .Lf5.again0
+.Lf5.refill1:
+	.loc 1 79
 	bl maskc_pool_0
-	b .Lf6.again1
-.Lf6.refill2:
-	.loc 1 100
+	b .Lf5.again1
+.Lf5.refill2:
+	.loc 1 84
 	bl maskc_pool_0
-	b .Lf6.again2
-.Lf6.refill3:
-	.loc 1 89
+	b .Lf5.again2
+.Lf5.refill3:
+	.loc 1 74
 	bl maskc_pool_0
-	b .Lf6.again3
-	endfunction f6.fpr_div
+	b .Lf5.again3
+	endfunction f5.fpr_div
 
-	function f7.fpr_inv
-	.loc 1 106
+	function f6.fpr_inv
+	.loc 1 90
 	push {lr}
 	.cfi_def_cfa_offset 4
 	.cfi_offset lr, -4
@@ -10281,7 +10893,7 @@
 	ldr r1, [r1, #12]
 	str r4, [sp, #52]
 	str r1, [sp, #56]
-	.loc 1 92
+	.loc 1 77
 	movs r0, #0
 	str r0, [sp, #24]
 	movs r0, #0
@@ -10294,34 +10906,32 @@
 	movs r7, #0
 	mov r8, #0
 	mov r9, #0
-.Lf7.1:
+.Lf6.1:
 	orr lr, r10, r10	/* clear */
 	str sp, [sp]	/* clear */
 	str r0, [sp, #28]
 	orr r10, r10, r10	/* clear */
 	str sp, [sp]	/* clear */
 	str r6, [sp, #64]
-	.loc 1 95
+	.loc 1 79
 	orr r10, r10, r10	/* clear */
-.Lf7.again0:
+.Lf6.again0:
 	ldr r12, [r11, #28]
 	subs r12, r12, #56
-	bmi .Lf7.refill0
+	bmi .Lf6.refill0
 	str r12, [r11, #28]
 	add lr, r12, r11
-	.loc 1 19
+	.loc 1 16
 	ubfx r3, r3, #0, #20
 	eor r3, r3, #0x100000
-	.loc 1 93
+	.loc 1 79
 	ubfx r0, r0, #0, #1
 	str r0, [sp, #32]
-	.loc 1 32
 	sbfx r0, r0, #0, #1
 	eor r3, r3, r0
 	str r3, [sp, #36]
 	eor r0, r0, r2
 	str r0, [sp, #40]
-	.loc 1 95
 	eor r5, r5, r3
 	str r5, [sp, #44]
 	movw r2, #0x5555
@@ -10330,20 +10940,18 @@
 	and r2, r2, r5
 	eor r10, r2, r10, lsl #1
 	eor r2, r2, r2, lsl #1
-	.loc 1 19
+	.loc 1 16
 	orr r11, r11, r11	/* clear */
 	ubfx r1, r1, #0, #20
-	.loc 1 93
+	.loc 1 79
 	ubfx r6, r6, #0, #1
 	str sp, [sp]	/* clear */
 	str r6, [sp, #68]
-	.loc 1 32
 	sbfx r6, r6, #0, #1
 	eor r1, r1, r6
 	str r1, [sp, #72]
 	eor r4, r4, r6
 	str r4, [sp, #76]
-	.loc 1 95
 	movw r6, #0xaaaa
 	movt r6, #42
 	and r11, r1, r6
@@ -10895,23 +11503,23 @@
 	ldr r11, [sp, #84]
 	ldr r9, [sp, #72]
 	ldr r1, [sp, #80]
-	.loc 1 96
+	.loc 1 80
 	ldr lr, [sp, #64]
 	ldr r3, [sp, #60]
-	.loc 1 92
+	.loc 1 77
 	ldr r10, [sp, #12]
-	.loc 1 96
+	.loc 1 80
 	orr r10, r10, r10	/* clear */
 	ldr r5, [sp, #28]
 	ldr r0, [sp, #24]
-	.loc 1 95
+	.loc 1 79
 	orr r10, r10, r10	/* clear */
 	eor r4, r4, r11
 	lsr r7, r7, #31
 	eor r6, r7, r6, lsl #1
 	eor r6, r6, r9
 	eor r1, r1, r6
-	.loc 1 96
+	.loc 1 80
 	umull r11, r7, r10, r10	/* clear */
 	mvn r11, r2, lsr #22
 	ubfx r11, r11, #0, #1
@@ -10931,7 +11539,7 @@
 	lsr lr, lr, #31
 	eor r3, r3, lr
 	ubfx r3, r3, #0, #23
-	.loc 1 97
+	.loc 1 81
 	orr r9, r9, r9	/* clear */
 	lsl r9, r8, #1
 	lsr r8, r8, #31
@@ -10942,7 +11550,7 @@
 	lsr r4, r4, #31
 	eor r1, r4, r1, lsl #1
 	ubfx r7, r1, #0, #23
-	.loc 1 92
+	.loc 1 77
 	subs r8, r10, #1
 	orr r8, r8, r8	/* clear */
 	str sp, [sp]	/* clear */
@@ -10963,7 +11571,7 @@
 	ldr r1, [sp]	/* clear */
 	ldr r1, [sp, #56]
 	ldr r4, [sp, #52]
-	bne .Lf7.1
+	bne .Lf6.1
 	orr r2, r10, r10	/* clear */
 	str sp, [sp]	/* clear */
 	str r0, [sp, #36]
@@ -10972,50 +11580,50 @@
 	orrs r2, r2, r2	/* clear */
 	ldr r2, [sp]	/* clear */
 	ldr r2, [sp, #60]
-.Lf7.3:
+.Lf6.3:
 	orr lr, r10, r10	/* clear */
 	str sp, [sp]	/* clear */
 	str r0, [sp, #44]
-	.loc 1 100
+	.loc 1 84
 	orr r10, r10, r10	/* clear */
-.Lf7.again1:
+.Lf6.again1:
 	ldr r12, [r11, #28]
 	subs r12, r12, #24
-	bmi .Lf7.refill1
+	bmi .Lf6.refill1
 	str r12, [r11, #28]
 	add lr, r12, r11
-	.loc 1 103
+	.loc 1 87
 	umull r4, r5, r10, r10	/* clear */
 	lsr r4, r3, #31
 	strb r4, [sp, #104]
 	umull r7, r9, r5, r5	/* clear */
 	lsr r5, r1, #31
-	.loc 1 14
+	.loc 1 11
 	orr r10, r10, r10	/* clear */
 	ubfx r3, r3, #20, #11
-	.loc 1 101
+	.loc 1 85
 	mvn r3, r3
 	movw r4, #2045
 	eor r3, r3, r4
-	.loc 1 99
+	.loc 1 83
 	lsr r0, r0, #22
-	.loc 1 101
+	.loc 1 85
 	movw r4, #4090
 	eor r4, r4, r0
-	.loc 1 100
+	.loc 1 84
 	sbfx r0, r0, #0, #1
 	str r0, [sp, #40]
-	.loc 1 101
+	.loc 1 85
 	lsl r0, r3, #1
 	uxtb r7, r0
 	uxth r0, r0
 	eor r0, r7, r0, lsl #8
-	.loc 1 14
+	.loc 1 11
 	orr r10, r10, r10	/* clear */
 	ubfx r1, r1, #20, #11
-	.loc 1 99
+	.loc 1 83
 	lsr r8, r2, #22
-	.loc 1 101
+	.loc 1 85
 	eor r9, r8, r8, lsl #1
 	eor r9, r9, r1, lsl #10
 	orr r10, r10, r10	/* clear */
@@ -11027,11 +11635,11 @@
 	orr r10, r11, r11	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [lr, #52]
-	.loc 1 103
+	.loc 1 87
 	orr r11, r11, r11	/* clear */
 	str sp, [sp]	/* clear */
 	strb r5, [sp, #108]
-	.loc 1 101
+	.loc 1 85
 	orr r11, r11, r11	/* clear */
 	eor r11, r7, r10
 	orr r12, r12, r12	/* clear */
@@ -11064,10 +11672,10 @@
 	orr r12, r12, r12	/* clear */
 	uxtb r5, r9
 	eor r5, r5, r8
-	.loc 1 100
+	.loc 1 84
 	sbfx r8, r8, #0, #1
 	str r8, [sp, #76]
-	.loc 1 101
+	.loc 1 85
 	lsr r9, r9, #8
 	eor r8, r5, r5, lsl #2
 	uxtb r8, r8
@@ -11170,10 +11778,10 @@
 	eor r1, r1, r5
 	orr r12, r12, r12	/* clear */
 	sbfx r3, r0, #0, #12
-	.loc 1 102
+	.loc 1 86
 	mvn r3, r3, lsr #12
 	ubfx r3, r3, #0, #1
-	.loc 1 100
+	.loc 1 84
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [lr, #44]
@@ -11182,29 +11790,29 @@
 	ldr r10, [sp, #44]
 	ldr r7, [sp, #36]
 	ldr r4, [sp, #40]
-	.loc 1 103
+	.loc 1 87
 	str sp, [sp]	/* clear */
 	strb r3, [sp, #112]
 	ubfx r0, r0, #0, #11
 	strh r0, [sp, #120]
-	.loc 1 101
+	.loc 1 85
 	orr r12, r12, r12	/* clear */
 	sbfx r5, r1, #0, #12
-	.loc 1 102
+	.loc 1 86
 	ubfx r5, r5, #12, #1
-	.loc 1 100
+	.loc 1 84
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [lr, #48]
 	orr r12, r12, r12	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [sp, #76]
-	.loc 1 103
+	.loc 1 87
 	str sp, [sp]	/* clear */
 	strb r5, [sp, #116]
 	ubfx r1, r1, #0, #11
 	strh r1, [sp, #124]
-	.loc 1 100
+	.loc 1 84
 	lsl r1, r2, #31
 	lsr r5, r6, #1
 	eor r1, r1, r5
@@ -11234,14 +11842,14 @@
 	eor r1, r1, lr
 	orr lr, r12, r12	/* clear */
 	eor r1, r1, r6
-	.loc 1 103
+	.loc 1 87
 	orr r12, r12, r12	/* clear */
 	lsl r7, r0, #1
 	eor r7, r7, #1
 	str sp, [sp]	/* clear */
 	str r7, [sp, #128]
 	lsr r0, r0, #31
-	.loc 1 100
+	.loc 1 84
 	orr r12, r12, r12	/* clear */
 	lsr r6, r2, #1
 	eor r6, r6, r2
@@ -11264,16 +11872,16 @@
 	eor r7, r7, r9
 	orr r9, r12, r12	/* clear */
 	eor r7, r7, r10
-	.loc 1 103
+	.loc 1 87
 	eor r0, r0, r7, lsl #1
 	ubfx r0, r0, #0, #22
 	str r0, [sp, #132]
-	.loc 1 100
+	.loc 1 84
 	umull r7, r10, r12, r12	/* clear */
 	eor r8, r8, r11
 	orr r11, r12, r12	/* clear */
 	eor r2, r2, r8
-	.loc 1 103
+	.loc 1 87
 	lsl r8, r1, #1
 	str sp, [sp]	/* clear */
 	str r8, [sp, #136]
@@ -11289,13 +11897,13 @@
 	add r4, sp, #128
 	orr r8, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
-	bl f2.fpr_round_masked
-	.loc 1 106
+	bl f1.fpr_round_masked
+	.loc 1 90
 	ldr r11, [sp, #8]
-.Lf7.again2:
+.Lf6.again2:
 	ldr r12, [r11, #28]
 	subs r12, r12, #8
-	bmi .Lf7.refill2
+	bmi .Lf6.refill2
 	str r12, [r11, #28]
 	add lr, r12, r11
 	ldr r0, [sp, #88]
@@ -11325,31 +11933,31 @@
 	str r7, [r4, #12]	/* clear */
 	orr r3, r4, r4	/* clear */
 	str r6, [r4, #12]
-	.loc 1 92
+	.loc 1 77
 	orr r6, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
 	.cfi_remember_state
-	.loc 1 106
+	.loc 1 90
 	add sp, sp, #144
 	.cfi_def_cfa_offset 4
 	pop {pc}
 	.cfi_restore_state
-.Lf7.refill0:
-	.loc 1 95
+.Lf6.refill0:
+	.loc 1 79
 	bl maskc_pool_0
-	b .Lf7.again0
-.Lf7.refill1:
-	.loc 1 100
+	b .Lf6.again0
+.Lf6.refill1:
+	.loc 1 84
 	bl maskc_pool_0
-	b .Lf7.again1
-.Lf7.refill2:
-	.loc 1 106
+	b .Lf6.again1
+.Lf6.refill2:
+	.loc 1 90
 	bl maskc_pool_0
-	b .Lf7.again2
-	endfunction f7.fpr_inv
+	b .Lf6.again2
+	endfunction f6.fpr_inv
 
-	function f8.fpr_sqrt
-	.loc 1 111
+	function f7.fpr_sqrt
+	.loc 1 95
 	push {lr}
 	.cfi_def_cfa_offset 4
 	.cfi_offset lr, -4
@@ -11357,30 +11965,30 @@
 	.cfi_def_cfa_offset 192
 	str r0, [sp, #4]
 	str r11, [sp, #8]
-.Lf8.again0:
-	.loc 1 113
+.Lf7.again0:
+	.loc 1 97
 	ldr r12, [r11, #28]
 	subs r12, r12, #8
-	bmi .Lf8.refill0
+	bmi .Lf7.refill0
 	str r12, [r11, #28]
 	add lr, r12, r11
-	.loc 1 111
+	.loc 1 95
 	ldr r0, [r1, #8]
 	ldr r2, [r1, #12]
-	.loc 1 113
+	.loc 1 97
 	orrs r1, r1, r1	/* clear */
 	ldr r3, [sp]	/* clear */
 	ldr r3, [lr, #44]
 	orrs r1, r1, r1	/* clear */
 	ldr r4, [sp]	/* clear */
 	ldr r4, [lr, #48]
-	.loc 1 111
+	.loc 1 95
 	orrs r1, r1, r1	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [r1, #4]
 	ldr r1, [r1]
 	str r5, [sp, #16]
-	.loc 1 113
+	.loc 1 97
 	lsr r6, r5, #20
 	str r6, [sp, #20]
 	sbfx r6, r6, #0, #1
@@ -11394,11 +12002,11 @@
 	eor r9, r9, r7
 	orr r10, r10, r10	/* clear */
 	and r8, r6, r9
-	.loc 1 111
+	.loc 1 95
 	orr r10, r10, r10	/* clear */
 	str sp, [sp]	/* clear */
 	str r2, [sp, #68]
-	.loc 1 113
+	.loc 1 97
 	lsr r7, r2, #20
 	str r7, [sp, #72]
 	sbfx r7, r7, #0, #1
@@ -11418,17 +12026,17 @@
 	orr r11, r11, r11	/* clear */
 	eor r10, r10, r0, lsl #1
 	lsr r0, r0, #31
-	.loc 1 19
+	.loc 1 16
 	orr r11, r11, r11	/* clear */
 	ubfx r12, r5, #0, #20
 	eor r12, r12, #0x100000
-	.loc 1 113
+	.loc 1 97
 	eor r1, r1, r12, lsl #1
 	eor r12, r12, r1
-	.loc 1 19
+	.loc 1 16
 	orr r11, r11, r11	/* clear */
 	ubfx lr, r2, #0, #20
-	.loc 1 113
+	.loc 1 97
 	eor r0, r0, lr, lsl #1
 	eor lr, lr, r0
 	orrs r3, r3, r3	/* clear */
@@ -11453,7 +12061,7 @@
 	orr r11, r11, r11	/* clear */
 	eor r0, r0, r7
 	ubfx r0, r0, #0, #22
-	.loc 1 116
+	.loc 1 100
 	movs r2, #0
 	str r2, [sp, #76]
 	movs r2, #54
@@ -11466,7 +12074,7 @@
 	movs r7, #0
 	mov r9, #0
 	ldr r12, [sp]	/* clear */
-.Lf8.1:
+.Lf7.1:
 	orr r12, r11, r11	/* clear */
 	str sp, [sp]	/* clear */
 	str r7, [sp, #24]
@@ -11478,15 +12086,15 @@
 	orr r11, r11, r11	/* clear */
 	str sp, [sp]	/* clear */
 	str r3, [sp, #32]
-	.loc 1 119
+	.loc 1 103
 	orr r11, r11, r11	/* clear */
-.Lf8.again1:
+.Lf7.again1:
 	ldr r12, [r11, #28]
 	subs r12, r12, #56
-	bmi .Lf8.refill1
+	bmi .Lf7.refill1
 	str r12, [r11, #28]
 	add lr, r12, r11
-	.loc 1 120
+	.loc 1 104
 	lsl r11, r2, #1
 	lsr r12, r3, #31
 	eor r11, r11, r12
@@ -11499,7 +12107,7 @@
 	ubfx r11, r11, #0, #22
 	str sp, [sp]	/* clear */
 	str r11, [sp, #88]
-	.loc 1 121
+	.loc 1 105
 	orr r12, lr, lr	/* clear */
 	lsl r12, r8, #2
 	str sp, [sp]	/* clear */
@@ -11517,53 +12125,49 @@
 	lsr r10, r10, #30
 	eor r10, r10, r12
 	ubfx r10, r10, #0, #22
-	.loc 1 118
+	.loc 1 102
 	orr lr, lr, lr	/* clear */
 	lsr r6, r6, #23
-	.loc 1 32
 	sbfx r6, r6, #0, #1
 	mvn r6, r6
 	eor r3, r3, r6
 	eor r2, r2, r6
-	.loc 1 118
 	lsl r6, r3, #2
 	eor r6, r6, #3
 	lsr r3, r3, #30
 	eor r2, r3, r2, lsl #2
 	str r2, [sp, #48]
-	.loc 1 121
+	.loc 1 105
 	orr lr, lr, lr	/* clear */
 	str sp, [sp]	/* clear */
 	str r11, [sp, #92]
-	.loc 1 119
+	.loc 1 103
 	orr r11, lr, lr	/* clear */
 	lsr r1, r1, #20
 	lsl r7, r7, #2
 	eor r1, r1, r7
 	eor r1, r1, r6
-	.loc 1 118
+	.loc 1 102
 	orr lr, lr, lr	/* clear */
 	lsr r9, r9, #23
-	.loc 1 32
 	sbfx r9, r9, #0, #1
 	eor r5, r5, r9
 	eor r4, r4, r9
-	.loc 1 118
 	lsl r9, r5, #2
 	lsr r5, r5, #30
 	eor r4, r5, r4, lsl #2
-	.loc 1 119
+	.loc 1 103
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [lr, #44]
 	orr lr, lr, lr	/* clear */
 	ldr r12, [sp]	/* clear */
 	ldr r12, [sp, #76]
-	.loc 1 121
+	.loc 1 105
 	str r10, [sp, #96]
-	.loc 1 118
+	.loc 1 102
 	str r4, [sp, #100]
-	.loc 1 119
+	.loc 1 103
 	and r4, r9, #0x55555555
 	lsr r0, r0, #20
 	lsl r12, r12, #2
@@ -12134,19 +12738,19 @@
 	eor r0, r0, r12
 	orr r6, r1, r1	/* clear */
 	ubfx r7, r2, #0, #24
-	.loc 1 120
+	.loc 1 104
 	mvn r2, r2, lsr #23
 	ubfx r2, r2, #0, #1
-	.loc 1 119
+	.loc 1 103
 	orrs r1, r1, r1	/* clear */
 	ubfx r12, r0, #0, #24
-	.loc 1 120
+	.loc 1 104
 	ubfx r0, r0, #23, #1
 	orrs r1, r1, r1	/* clear */
 	ldr r9, [sp, #32]
-	.loc 1 116
+	.loc 1 100
 	ldr r8, [sp, #12]
-	.loc 1 120
+	.loc 1 104
 	orrs r1, r1, r1	/* clear */
 	ldr r4, [sp, #84]
 	orrs r1, r1, r1	/* clear */
@@ -12155,7 +12759,7 @@
 	orr r9, r1, r1	/* clear */
 	lsl r4, r4, #1
 	eor r5, r4, r0
-	.loc 1 116
+	.loc 1 100
 	subs r11, r8, #1
 	str r11, [sp, #12]
 	ldr r0, [sp, #104]
@@ -12175,7 +12779,7 @@
 	ldr r10, [sp, #92]
 	ldr r0, [sp, #96]
 	ldr r4, [sp, #88]
-	bne .Lf8.1
+	bne .Lf7.1
 	orr r11, r11, r11	/* clear */
 	str sp, [sp]	/* clear */
 	str r3, [sp, #48]
@@ -12184,58 +12788,58 @@
 	str sp, [sp]	/* clear */
 	str r5, [sp, #112]
 	str r4, [sp, #116]
-.Lf8.3:
-	.loc 1 123
+.Lf7.3:
+	.loc 1 107
 	orr r12, r11, r11	/* clear */
-.Lf8.again2:
+.Lf7.again2:
 	ldr r12, [r11, #28]
 	subs r12, r12, #24
-	bmi .Lf8.refill2
+	bmi .Lf7.refill2
 	str r12, [r11, #28]
 	add lr, r12, r11
-	.loc 1 124
+	.loc 1 108
 	ldr r2, [sp, #16]
 	lsr r2, r2, #31
 	strb r2, [sp, #148]
-	.loc 1 14
+	.loc 1 11
 	ldr r2, [sp, #20]
-	.loc 1 123
+	.loc 1 107
 	umull r3, r0, r11, r11	/* clear */
 	ldr r3, [sp]	/* clear */
 	ldr r3, [lr, #44]
-	.loc 1 124
+	.loc 1 108
 	umull r6, r7, r11, r11	/* clear */
 	ldr r4, [sp]	/* clear */
 	ldr r4, [sp, #68]
-	.loc 1 14
+	.loc 1 11
 	ldr r5, [sp, #72]
-	.loc 1 124
+	.loc 1 108
 	lsr r4, r4, #31
 	str sp, [sp]	/* clear */
 	strb r4, [sp, #152]
-	.loc 1 14
+	.loc 1 11
 	orr r11, r11, r11	/* clear */
 	ubfx r2, r2, #0, #11
-	.loc 1 123
+	.loc 1 107
 	movw r4, #1021
 	eor r0, r2, r4
-	.loc 1 124
+	.loc 1 108
 	mvn r2, r2
 	uxtb r1, r2
-	.loc 1 123
+	.loc 1 107
 	lsl r1, r1, #16
 	eor r1, r1, r0, lsl #1
-	.loc 1 124
+	.loc 1 108
 	ubfx r2, r2, #8, #8
-	.loc 1 123
+	.loc 1 107
 	lsl r2, r2, #16
 	eor r2, r2, r0, lsl #2
-	.loc 1 14
+	.loc 1 11
 	orrs r4, r4, r4	/* clear */
 	ubfx r4, r5, #0, #11
-	.loc 1 124
+	.loc 1 108
 	lsr r6, r4, #8
-	.loc 1 123
+	.loc 1 107
 	lsl r6, r6, #16
 	eor r6, r6, r4, lsl #2
 	orrs r7, r7, r7	/* clear */
@@ -12244,10 +12848,10 @@
 	eor r7, r7, r6
 	orr r11, r11, r11	/* clear */
 	and r2, r1, r7
-	.loc 1 124
+	.loc 1 108
 	orr r11, r11, r11	/* clear */
 	uxtb r5, r5
-	.loc 1 123
+	.loc 1 107
 	lsl r5, r5, #16
 	eor r5, r5, r4, lsl #1
 	orr r11, r11, r11	/* clear */
@@ -12340,15 +12944,15 @@
 	orr lr, lr, lr	/* clear */
 	lsl r8, r2, #16
 	eor r1, r8, r1, lsr #16
-	.loc 1 124
+	.loc 1 108
 	lsr r2, r2, #4
-	.loc 1 123
+	.loc 1 107
 	orr lr, lr, lr	/* clear */
 	eor r10, r9, r9, lsl #8
 	uxth r10, r10
-	.loc 1 124
+	.loc 1 108
 	lsr r11, r5, #4
-	.loc 1 123
+	.loc 1 107
 	eor r10, r10, r11, lsl #16
 	lsl r5, r5, #16
 	eor r5, r5, r6, lsr #16
@@ -12359,14 +12963,14 @@
 	orr r8, r12, r12	/* clear */
 	ldr r12, [sp]	/* clear */
 	ldr r12, [lr, #56]
-	.loc 1 124
+	.loc 1 108
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldrb r7, [lr, #60]
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldrb r11, [lr, #64]
-	.loc 1 123
+	.loc 1 107
 	orr lr, lr, lr	/* clear */
 	eor lr, r2, r12
 	movs r2, #0	/* clear */
@@ -12393,12 +12997,12 @@
 	eor r9, r9, r5
 	eor r4, r4, r9
 	ubfx r4, r4, #1, #11
-	.loc 1 124
+	.loc 1 108
 	str sp, [sp]	/* clear */
 	strh r4, [sp, #168]
-	.loc 1 123
+	.loc 1 107
 	ubfx r5, r5, #16, #8
-	.loc 1 124
+	.loc 1 108
 	orrs r6, r6, r6	/* clear */
 	eor r12, r7, r2, lsr #2
 	orrs r6, r6, r6	/* clear */
@@ -12472,13 +13076,13 @@
 	add r4, sp, #172
 	umull r5, r9, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
-	bl f2.fpr_round_masked
-	.loc 1 111
+	bl f1.fpr_round_masked
+	.loc 1 95
 	ldr r11, [sp, #8]
-.Lf8.again3:
+.Lf7.again3:
 	ldr r12, [r11, #28]
 	subs r12, r12, #8
-	bmi .Lf8.refill3
+	bmi .Lf7.refill3
 	str r12, [r11, #28]
 	add lr, r12, r11
 	ldr r0, [sp, #132]
@@ -12508,32 +13112,32 @@
 	str r7, [r4, #12]	/* clear */
 	orr r3, r4, r4	/* clear */
 	str r6, [r4, #12]
-	.loc 1 116
+	.loc 1 100
 	orr r6, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
 	.cfi_remember_state
-	.loc 1 111
+	.loc 1 95
 	add sp, sp, #188
 	.cfi_def_cfa_offset 4
 	pop {pc}
 	.cfi_restore_state
-.Lf8.refill0:
-	.loc 1 113
+.Lf7.refill0:
+	.loc 1 97
 	bl maskc_pool_0
-	b .Lf8.again0
-.Lf8.refill1:
-	.loc 1 119
+	b .Lf7.again0
+.Lf7.refill1:
+	.loc 1 103
 	bl maskc_pool_0
-	b .Lf8.again1
-.Lf8.refill2:
-	.loc 1 123
+	b .Lf7.again1
+.Lf7.refill2:
+	.loc 1 107
 	bl maskc_pool_0
-	b .Lf8.again2
-.Lf8.refill3:
-	.loc 1 111
+	b .Lf7.again2
+.Lf7.refill3:
+	.loc 1 95
 	bl maskc_pool_0
-	b .Lf8.again3
-	endfunction f8.fpr_sqrt
+	b .Lf7.again3
+	endfunction f7.fpr_sqrt
 
 	function maskc_start_add
 	push {lr}
@@ -12559,7 +13163,7 @@
 	ldr r1, [r2, #500]
 	ldr r2, [r2, #504]
 	ldr r11, [sp, #4]
-	bl f3.fpr_add
+	bl f2.fpr_add
 	.cfi_remember_state
 	add sp, sp, #8
 	.cfi_def_cfa_offset 4
@@ -12633,7 +13237,7 @@
 	ldr r1, [r2, #508]
 	ldr r2, [r2, #512]
 	ldr r11, [sp, #4]
-	bl f4.fpr_sub
+	bl f3.fpr_sub
 	.cfi_remember_state
 	add sp, sp, #8
 	.cfi_def_cfa_offset 4
@@ -12694,7 +13298,7 @@
 	ldr r1, [r2, #428]
 	ldr r2, [r2, #432]
 	ldr r11, [sp, #4]
-	bl f5.fpr_mul
+	bl f4.fpr_mul
 	.cfi_remember_state
 	add sp, sp, #8
 	.cfi_def_cfa_offset 4
@@ -12755,7 +13359,7 @@
 	ldr r1, [r2, #3284]
 	ldr r2, [r2, #3288]
 	ldr r11, [sp, #4]
-	bl f6.fpr_div
+	bl f5.fpr_div
 	.cfi_remember_state
 	add sp, sp, #8
 	.cfi_def_cfa_offset 4
@@ -12815,7 +13419,7 @@
 	ldr r0, [r1, #3248]
 	ldr r1, [r1, #3252]
 	ldr r11, [sp, #4]
-	bl f7.fpr_inv
+	bl f6.fpr_inv
 	.cfi_remember_state
 	add sp, sp, #8
 	.cfi_def_cfa_offset 4
@@ -12875,7 +13479,7 @@
 	ldr r0, [r1, #3200]
 	ldr r1, [r1, #3204]
 	ldr r11, [sp, #4]
-	bl f8.fpr_sqrt
+	bl f7.fpr_sqrt
 	.cfi_remember_state
 	add sp, sp, #8
 	.cfi_def_cfa_offset 4
@@ -13061,7 +13665,7 @@
 
 	function masked_fpr_add
 	.global masked_fpr_add
-	.loc 1 48
+	.loc 1 33
 	push {r0, r1, r2, r3}
 	.cfi_def_cfa_offset 16
 	.cfi_offset r0, -16
@@ -13081,7 +13685,7 @@
 	.cfi_offset lr, -20
 	sub sp, sp, #460
 	.cfi_def_cfa_offset 512
-	sub r2, sp, #512
+	sub r2, sp, #448
 	str r2, [sp, #8]
 	adr.w r2, .Lmasked_fpr_add.resume
 	adds r2, r2, #1
@@ -13120,7 +13724,7 @@
 
 	function masked_fpr_sub
 	.global masked_fpr_sub
-	.loc 1 70
+	.loc 1 55
 	push {r0, r1, r2, r3}
 	.cfi_def_cfa_offset 16
 	.cfi_offset r0, -16
@@ -13140,7 +13744,7 @@
 	.cfi_offset lr, -20
 	sub sp, sp, #468
 	.cfi_def_cfa_offset 520
-	sub r2, sp, #512
+	sub r2, sp, #464
 	str r2, [sp, #8]
 	adr.w r2, .Lmasked_fpr_sub.resume
 	adds r2, r2, #1
@@ -13179,7 +13783,7 @@
 
 	function masked_fpr_mul
 	.global masked_fpr_mul
-	.loc 1 74
+	.loc 1 59
 	push {r0, r1, r2, r3}
 	.cfi_def_cfa_offset 16
 	.cfi_offset r0, -16
@@ -13238,7 +13842,7 @@
 
 	function masked_fpr_div
 	.global masked_fpr_div
-	.loc 1 89
+	.loc 1 74
 	push {r0, r1, r2, r3}
 	.cfi_def_cfa_offset 16
 	.cfi_offset r0, -16
@@ -13297,7 +13901,7 @@
 
 	function masked_fpr_inv
 	.global masked_fpr_inv
-	.loc 1 106
+	.loc 1 90
 	push {r0, r1, r2, r3}
 	.cfi_def_cfa_offset 16
 	.cfi_offset r0, -16
@@ -13356,7 +13960,7 @@
 
 	function masked_fpr_sqrt
 	.global masked_fpr_sqrt
-	.loc 1 111
+	.loc 1 95
 	push {r0, r1, r2, r3}
 	.cfi_def_cfa_offset 16
 	.cfi_offset r0, -16

@@ -35,7 +35,7 @@ extern "C" {
  *   in    y: secret u64, Boolean shares
  * Claim: MIMO-SNI at order 1. Any one share index, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 1024 bytes, and what `fill` needs.
+ * Stack: at most 960 bytes, and what `fill` needs.
  */
 int masked_fpr_add(uint64_t result[2], const uint64_t x[2], const uint64_t y[2], maskc_rng *rng);
 
@@ -45,7 +45,7 @@ int masked_fpr_add(uint64_t result[2], const uint64_t x[2], const uint64_t y[2],
  *   in    y: secret u64, Boolean shares
  * Claim: MIMO-SNI at order 1. Any one share index, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 1032 bytes, and what `fill` needs.
+ * Stack: at most 984 bytes, and what `fill` needs.
  */
 int masked_fpr_sub(uint64_t result[2], const uint64_t x[2], const uint64_t y[2], maskc_rng *rng);
 

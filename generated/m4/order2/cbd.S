@@ -4756,7 +4756,7 @@
 	.loc 2 30
 	sub sp, sp, #4
 	.cfi_def_cfa_offset 4
-	.loc 2 38
+	.loc 2 37
 	movs r2, #48
 .Lf12.1:
 	.loc 2 15
@@ -4764,69 +4764,69 @@
 	ldr r4, [r1], #4
 	.loc 2 22
 	ubfx r3, r3, #0, #2
-	.loc 2 43
+	.loc 2 41
 	strb r3, [r0], #16
 	.loc 2 22
 	ubfx r3, r4, #2, #2
-	.loc 2 43
+	.loc 2 41
 	strb r3, [r0, #-15]
 	.loc 2 22
 	ubfx r3, r4, #4, #2
-	.loc 2 43
+	.loc 2 41
 	strb r3, [r0, #-14]
 	.loc 2 22
 	ubfx r3, r4, #6, #2
-	.loc 2 43
+	.loc 2 41
 	strb r3, [r0, #-13]
 	.loc 2 22
 	ubfx r3, r4, #8, #2
-	.loc 2 43
+	.loc 2 41
 	strb r3, [r0, #-12]
 	.loc 2 22
 	ubfx r3, r4, #10, #2
-	.loc 2 43
+	.loc 2 41
 	strb r3, [r0, #-11]
 	.loc 2 22
 	ubfx r3, r4, #12, #2
-	.loc 2 43
+	.loc 2 41
 	strb r3, [r0, #-10]
 	.loc 2 22
 	ubfx r3, r4, #14, #2
-	.loc 2 43
+	.loc 2 41
 	strb r3, [r0, #-9]
 	.loc 2 22
 	ubfx r3, r4, #16, #2
-	.loc 2 43
+	.loc 2 41
 	strb r3, [r0, #-8]
 	.loc 2 22
 	ubfx r3, r4, #18, #2
-	.loc 2 43
+	.loc 2 41
 	strb r3, [r0, #-7]
 	.loc 2 22
 	ubfx r3, r4, #20, #2
-	.loc 2 43
+	.loc 2 41
 	strb r3, [r0, #-6]
 	.loc 2 22
 	ubfx r3, r4, #22, #2
-	.loc 2 43
+	.loc 2 41
 	strb r3, [r0, #-5]
 	.loc 2 22
 	ubfx r3, r4, #24, #2
-	.loc 2 43
+	.loc 2 41
 	strb r3, [r0, #-4]
 	.loc 2 22
 	ubfx r3, r4, #26, #2
-	.loc 2 43
+	.loc 2 41
 	strb r3, [r0, #-3]
 	.loc 2 22
 	ubfx r3, r4, #28, #2
-	.loc 2 43
+	.loc 2 41
 	strb r3, [r0, #-2]
 	.loc 2 22
 	lsr r4, r4, #30
-	.loc 2 43
+	.loc 2 41
 	strb r4, [r0, #-1]
-	.loc 2 38
+	.loc 2 37
 	subs r2, r2, #1
 	bne .Lf12.1
 .Lf12.3:
@@ -5160,7 +5160,7 @@
 	str r0, [sp, #4]
 	str r1, [sp, #8]
 	str r11, [sp, #12]
-	.loc 2 54
+	.loc 2 50
 	add r0, sp, #372
 	movs r2, #0
 	bl f12.bits_regroup_u2_u2_8_192_masked
@@ -6557,7 +6557,7 @@
 	str r0, [sp, #4]
 	str r1, [sp, #8]
 	str r11, [sp, #12]
-	.loc 2 54
+	.loc 2 50
 	add r0, sp, #188
 	movs r2, #0
 	bl f12.bits_regroup_u2_u2_8_192_masked
@@ -8127,7 +8127,7 @@
 	.loc 2 30
 	sub sp, sp, #4
 	.cfi_def_cfa_offset 4
-	.loc 2 38
+	.loc 2 37
 	movs r2, #48
 .Lf20.1:
 	.loc 2 15
@@ -8139,73 +8139,73 @@
 	ldr r8, [r1, #-4]
 	.loc 2 22
 	ubfx r3, r3, #0, #6
-	.loc 2 43
+	.loc 2 41
 	strb r3, [r0], #16
 	.loc 2 22
 	ubfx r3, r4, #6, #6
-	.loc 2 43
+	.loc 2 41
 	strb r3, [r0, #-15]
 	.loc 2 22
 	ubfx r3, r4, #12, #6
-	.loc 2 43
+	.loc 2 41
 	strb r3, [r0, #-14]
 	.loc 2 22
 	ubfx r3, r4, #18, #6
-	.loc 2 43
+	.loc 2 41
 	strb r3, [r0, #-13]
 	.loc 2 22
 	ubfx r3, r4, #24, #6
-	.loc 2 43
+	.loc 2 41
 	strb r3, [r0, #-12]
 	.loc 2 24
 	lsl r5, r5, #2
 	eor r4, r5, r4, lsr #30
 	ubfx r4, r4, #0, #6
-	.loc 2 43
+	.loc 2 41
 	strb r4, [r0, #-11]
 	.loc 2 22
 	ubfx r4, r6, #4, #6
-	.loc 2 43
+	.loc 2 41
 	strb r4, [r0, #-10]
 	.loc 2 22
 	ubfx r4, r6, #10, #6
-	.loc 2 43
+	.loc 2 41
 	strb r4, [r0, #-9]
 	.loc 2 22
 	ubfx r4, r6, #16, #6
-	.loc 2 43
+	.loc 2 41
 	strb r4, [r0, #-8]
 	.loc 2 22
 	ubfx r4, r6, #22, #6
-	.loc 2 43
+	.loc 2 41
 	strb r4, [r0, #-7]
 	.loc 2 24
 	lsl r7, r7, #4
 	eor r6, r7, r6, lsr #28
 	ubfx r6, r6, #0, #6
-	.loc 2 43
+	.loc 2 41
 	strb r6, [r0, #-6]
 	.loc 2 22
 	ubfx r6, r8, #2, #6
-	.loc 2 43
+	.loc 2 41
 	strb r6, [r0, #-5]
 	.loc 2 22
 	ubfx r6, r8, #8, #6
-	.loc 2 43
+	.loc 2 41
 	strb r6, [r0, #-4]
 	.loc 2 22
 	ubfx r6, r8, #14, #6
-	.loc 2 43
+	.loc 2 41
 	strb r6, [r0, #-3]
 	.loc 2 22
 	ubfx r6, r8, #20, #6
-	.loc 2 43
+	.loc 2 41
 	strb r6, [r0, #-2]
 	.loc 2 22
 	lsr r8, r8, #26
-	.loc 2 43
+	.loc 2 41
 	strb r8, [r0, #-1]
-	.loc 2 38
+	.loc 2 37
 	subs r2, r2, #1
 	bne .Lf20.1
 .Lf20.3:
@@ -8401,7 +8401,7 @@
 	str r0, [sp, #4]
 	str r1, [sp, #8]
 	str r11, [sp, #12]
-	.loc 2 54
+	.loc 2 50
 	add r0, sp, #496
 	movs r2, #0
 	bl f20.bits_regroup_u6_u6_8_576_masked

@@ -239,7 +239,7 @@
 	endfunction maskc_refill_0_again
 
 	function f0.refresh_stored_0
-	.loc 1 29
+	.loc 1 24
 	push {lr}
 	.cfi_def_cfa_offset 4
 	.cfi_offset lr, -4
@@ -410,7 +410,7 @@
 	endfunction f0.refresh_stored_0
 
 	function f1.chacha20_block_linear
-	.loc 1 38
+	.loc 1 33
 	movs r1, #0
 	movs r2, #4
 .Lf1.1:
@@ -430,7 +430,7 @@
 	endfunction f1.chacha20_block_linear
 
 	function f2.chacha20_block_linear_copy2
-	.loc 1 38
+	.loc 1 33
 	movs r1, #0
 	movs r2, #4
 .Lf2.1:
@@ -450,7 +450,7 @@
 	endfunction f2.chacha20_block_linear_copy2
 
 	function f3.chacha20_block_linear_copy3
-	.loc 1 38
+	.loc 1 33
 	push {lr}
 	.cfi_def_cfa_offset 4
 	.cfi_offset lr, -4
@@ -458,7 +458,7 @@
 	.cfi_def_cfa_offset 8
 	movs r4, #2
 .Lf3.1:
-	.loc 1 39
+	.loc 1 34
 	ldr r5, [r0], #32
 	ldr r6, [r1], #32
 	ldr r7, [r0, #-28]
@@ -491,7 +491,7 @@
 	str r9, [r3, #-8]
 	str r8, [r2, #-4]
 	str r7, [r3, #-4]
-	.loc 1 38
+	.loc 1 33
 	subs r4, r4, #1
 	bne .Lf3.1
 .Lf3.3:
@@ -508,7 +508,7 @@
 	endfunction f3.chacha20_block_linear_copy3
 
 	function f4.to_32_planes_of_32
-	.loc 1 38
+	.loc 1 33
 	push {lr}
 	.cfi_def_cfa_offset 4
 	.cfi_offset lr, -4
@@ -993,7 +993,7 @@
 	endfunction f4.to_32_planes_of_32
 
 	function f5.from_32_planes_of_32
-	.loc 1 38
+	.loc 1 33
 	push {lr}
 	.cfi_def_cfa_offset 4
 	.cfi_offset lr, -4
@@ -1478,12 +1478,12 @@
 	endfunction f5.from_32_planes_of_32
 
 	function f6.chacha20_block_linear_copy4
-	.loc 1 38
+	.loc 1 33
 	sub sp, sp, #4
 	.cfi_def_cfa_offset 4
 	movs r2, #2
 .Lf6.1:
-	.loc 1 39
+	.loc 1 34
 	ldr r3, [r0], #32
 	ldr r4, [r0, #-28]
 	ldr r5, [r0, #-24]
@@ -1500,7 +1500,7 @@
 	str r8, [r1, #-12]
 	str r9, [r1, #-8]
 	str r10, [r1, #-4]
-	.loc 1 38
+	.loc 1 33
 	subs r2, r2, #1
 	bne .Lf6.1
 .Lf6.3:
@@ -1517,7 +1517,7 @@
 	endfunction f6.chacha20_block_linear_copy4
 
 	function f7.chacha20_block
-	.loc 1 29
+	.loc 1 24
 	push {lr}
 	.cfi_def_cfa_offset 4
 	.cfi_offset lr, -4
@@ -1529,7 +1529,7 @@
 	str r11, [sp, #16]
 	add r0, sp, #96
 	bl f0.refresh_stored_0
-	.loc 1 16
+	.loc 1 15
 	movw r0, #0x7865
 	movt r0, #0x6170
 	str r0, [sp, #192]
@@ -1549,7 +1549,6 @@
 	movw r1, #0x6574
 	movt r1, #0x6b20
 	str r1, [sp, #204]
-	.loc 1 17
 	ldr r1, [sp, #96]
 	ldr r2, [sp, #100]
 	ldr r3, [sp, #104]
@@ -1567,18 +1566,14 @@
 	ldr r11, [sp, #168]
 	ldr lr, [sp, #172]
 	str r9, [sp, #336]
-	.loc 1 16
 	str r0, [sp, #332]
-	.loc 1 17
 	orrs r0, r0, r0	/* clear */
 	str r5, [sp, #272]
 	str r6, [sp, #276]
 	str r7, [sp, #280]
 	str r8, [sp, #40]
 	str r8, [sp, #284]
-	.loc 1 16
 	str r0, [sp, #268]
-	.loc 1 17
 	orr r8, r0, r0	/* clear */
 	str r10, [sp, #340]
 	str r11, [sp, #344]
@@ -1655,18 +1650,14 @@
 	str sp, [sp]	/* clear */
 	str r8, [sp, #56]
 	str r8, [sp, #300]
-	.loc 1 18
 	ldr r8, [sp, #8]
-	.loc 1 17
 	orrs r0, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
 	str lr, [sp, #76]
 	str lr, [sp, #364]
-	.loc 1 18
 	str r8, [sp, #240]
 	str r0, [sp, #304]
 	str r0, [sp, #368]
-	.loc 1 19
 	ldr lr, [sp, #12]
 	ldr r8, [lr]
 	str r8, [sp, #12]
@@ -1683,7 +1674,7 @@
 	str lr, [sp, #252]
 	str r0, [sp, #316]
 	str r0, [sp, #380]
-	.loc 1 31
+	.loc 1 26
 	ldr r8, [sp, #4]
 	mov lr, #6
 	orrs r0, r0, r0	/* clear */
@@ -1788,7 +1779,7 @@
 	str r9, [lr, #60]
 	str r0, [lr, #124]
 	str r0, [lr, #188]
-	.loc 1 32
+	.loc 1 27
 	mov r1, lr
 	ldr r11, [sp, #16]
 	movs r2, #12
@@ -1803,27 +1794,27 @@
 	bmi .Lf7.refill0
 	str r12, [r11, #28]
 	add lr, r12, r11
-	.loc 1 25
+	.loc 1 20
 	ubfx r0, r0, #0, #1
-	.loc 1 26
+	.loc 1 21
 	lsls r3, r0, #1
 	str r3, [sp, #8]
 	add r3, r0, r0, lsl #1
 	str r3, [sp, #20]
-	.loc 1 35
+	.loc 1 30
 	add r3, r1, r0, lsl #2
 	str r3, [sp, #24]
 	add r4, r1, r0, lsl #3
 	str r4, [sp, #28]
 	mla r2, r0, r2, r1
-	.loc 1 26
+	.loc 1 21
 	adds r0, r0, #3
 	ubfx r0, r0, #0, #2
-	.loc 1 35
+	.loc 1 30
 	add r0, r1, r0, lsl #2
 	.loc 1 7
 	ldr r4, [lr, #44]
-	.loc 1 35
+	.loc 1 30
 	umull r5, r6, r0, r0	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [r3, #16]
@@ -1832,7 +1823,7 @@
 	.loc 1 7
 	eor r6, r6, r5
 	str r6, [sp, #84]
-	.loc 1 35
+	.loc 1 30
 	str r0, [sp, #32]
 	.loc 1 7
 	and r0, r5, #0xaaaaaaaa
@@ -1845,7 +1836,7 @@
 	eor r6, r6, r6, lsl #1
 	orr r10, r1, r1	/* clear */
 	eor r8, r0, r4
-	.loc 1 35
+	.loc 1 30
 	orrs r1, r1, r1	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [r3, #80]
@@ -1855,7 +1846,7 @@
 	and r11, r9, #0xaaaaaaaa
 	eor r10, r10, r9
 	str r10, [sp, #44]
-	.loc 1 35
+	.loc 1 30
 	str r2, [sp, #36]
 	.loc 1 7
 	and r2, r10, #0xaaaaaaaa
@@ -1880,7 +1871,7 @@
 	eor r7, r7, r4
 	orr r4, r1, r1	/* clear */
 	eor r11, r11, r8
-	.loc 1 35
+	.loc 1 30
 	orr r8, r1, r1	/* clear */
 	ldr r12, [sp]	/* clear */
 	ldr r3, [r3, #144]
@@ -2425,7 +2416,7 @@
 	orr r8, r12, r12	/* clear */
 	eor r5, r5, r9
 	and r5, r5, #0xaaaaaaaa
-	.loc 1 35
+	.loc 1 30
 	ldr r11, [sp, #36]
 	.loc 1 7
 	ldr r9, [sp, #72]
@@ -2433,7 +2424,7 @@
 	eor r5, r5, r6
 	str sp, [sp]	/* clear */
 	str r5, [sp, #76]
-	.loc 1 35
+	.loc 1 30
 	ldr r6, [r11, #176]
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
@@ -2443,7 +2434,7 @@
 	ror r1, r1, #16
 	str sp, [sp]	/* clear */
 	str r1, [sp, #92]
-	.loc 1 35
+	.loc 1 30
 	ldr r10, [sp, #28]
 	orr r10, r10, r10	/* clear */
 	ldr r4, [r11, #112]
@@ -2456,7 +2447,7 @@
 	orr r10, r10, r10	/* clear */
 	eor r5, r5, r6
 	ror r5, r5, #16
-	.loc 1 35
+	.loc 1 30
 	ldr r3, [sp]	/* clear */
 	ldr r3, [r10, #160]
 	orrs r2, r2, r2	/* clear */
@@ -3644,7 +3635,7 @@
 	and r3, r3, #0xaaaaaaaa
 	eor r1, r1, r3, lsl #1
 	eor r1, r1, r2
-	.loc 1 35
+	.loc 1 30
 	ldr r5, [sp, #4]
 	.loc 1 9
 	orr r8, r5, r5	/* clear */
@@ -3662,7 +3653,7 @@
 	.loc 1 10
 	eor r2, r2, r3
 	str r2, [sp, #92]
-	.loc 1 35
+	.loc 1 30
 	str r1, [r5]
 	.loc 1 9
 	orr r1, r5, r5	/* clear */
@@ -3705,7 +3696,7 @@
 	.loc 1 10
 	eor r9, r9, r11
 	str r9, [sp, #56]
-	.loc 1 35
+	.loc 1 30
 	str r0, [r5, #64]
 	.loc 1 9
 	umull r10, r7, r5, r5	/* clear */
@@ -3737,7 +3728,7 @@
 	.loc 1 10
 	eor r0, r0, r8
 	str r0, [sp, #76]
-	.loc 1 35
+	.loc 1 30
 	str r4, [r5, #128]
 	.loc 1 10
 	umull r10, r7, r5, r5	/* clear */
@@ -4278,7 +4269,7 @@
 	and r2, r2, #0xaaaaaaaa
 	eor r0, r0, r2, lsl #1
 	eor r0, r0, r3
-	.loc 1 35
+	.loc 1 30
 	ldr r6, [sp, #24]
 	.loc 1 10
 	orr r2, r6, r6	/* clear */
@@ -4288,7 +4279,7 @@
 	ldr r3, [sp, #80]
 	eor r3, r3, r0
 	ror r3, r3, #25
-	.loc 1 35
+	.loc 1 30
 	str sp, [sp]	/* clear */
 	str r3, [r6, #16]
 	.loc 1 10
@@ -4323,7 +4314,7 @@
 	eor r1, r1, r10
 	eor r9, r9, r1
 	ror r9, r9, #25
-	.loc 1 35
+	.loc 1 30
 	str sp, [sp]	/* clear */
 	str r9, [r6, #80]
 	.loc 1 10
@@ -4350,7 +4341,7 @@
 	ldr r8, [sp, #72]
 	eor r8, r8, r3
 	ror r8, r8, #25
-	.loc 1 35
+	.loc 1 30
 	str sp, [sp]	/* clear */
 	str r8, [r6, #144]
 	ldr r10, [sp, #28]
@@ -4361,21 +4352,21 @@
 	str sp, [sp]	/* clear */
 	str r1, [r10, #96]
 	ldr r2, [sp, #36]
-	.loc 1 26
+	.loc 1 21
 	ldr r9, [sp, #20]
 	.loc 1 7
 	orrs r2, r2, r2	/* clear */
 	ldr r4, [lr, #332]
-	.loc 1 35
+	.loc 1 30
 	ldr r8, [sp, #4]
 	orrs r2, r2, r2	/* clear */
 	str sp, [sp]	/* clear */
 	str r3, [r10, #160]
 	str r11, [r2, #176]
-	.loc 1 26
+	.loc 1 21
 	add r0, r9, #1
 	ubfx r1, r0, #0, #2
-	.loc 1 35
+	.loc 1 30
 	add r3, r8, r1, lsl #2
 	str r3, [sp, #36]
 	str r5, [r2, #112]
@@ -4398,7 +4389,7 @@
 	eor r7, r7, r7, lsl #1
 	orrs r3, r3, r3	/* clear */
 	eor r3, r1, r4
-	.loc 1 35
+	.loc 1 30
 	orrs r6, r6, r6	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [r6, #84]
@@ -4431,7 +4422,7 @@
 	eor r2, r2, r4
 	orr r4, r6, r6	/* clear */
 	eor r10, r10, r3
-	.loc 1 35
+	.loc 1 30
 	orr r3, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
 	ldr r4, [r6, #148]
@@ -4977,7 +4968,7 @@
 	orr r8, r12, r12	/* clear */
 	eor r4, r4, r9
 	and r4, r4, #0xaaaaaaaa
-	.loc 1 35
+	.loc 1 30
 	ldr r10, [sp, #36]
 	.loc 1 7
 	ldr r9, [sp, #68]
@@ -4985,7 +4976,7 @@
 	eor r4, r4, r6
 	str sp, [sp]	/* clear */
 	str r4, [sp, #72]
-	.loc 1 35
+	.loc 1 30
 	ldr r6, [r10, #176]
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
@@ -4995,7 +4986,7 @@
 	ror r0, r0, #16
 	str sp, [sp]	/* clear */
 	str r0, [sp, #80]
-	.loc 1 35
+	.loc 1 30
 	ldr r11, [sp, #28]
 	orr r10, r10, r10	/* clear */
 	ldr r2, [r10, #112]
@@ -5008,7 +4999,7 @@
 	orr r10, r10, r10	/* clear */
 	eor r4, r4, r6
 	ror r4, r4, #16
-	.loc 1 35
+	.loc 1 30
 	ldr r3, [sp]	/* clear */
 	ldr r3, [r11, #164]
 	orrs r5, r5, r5	/* clear */
@@ -6196,7 +6187,7 @@
 	and r2, r2, #0xaaaaaaaa
 	eor r0, r0, r2, lsl #1
 	eor r0, r0, r3
-	.loc 1 35
+	.loc 1 30
 	ldr r4, [sp, #4]
 	.loc 1 9
 	orr r8, r4, r4	/* clear */
@@ -6214,7 +6205,7 @@
 	.loc 1 10
 	eor r3, r3, r2
 	str r3, [sp, #80]
-	.loc 1 35
+	.loc 1 30
 	str r0, [r4, #4]
 	.loc 1 9
 	orr r0, r4, r4	/* clear */
@@ -6257,7 +6248,7 @@
 	.loc 1 10
 	eor r9, r9, r11
 	str r9, [sp, #44]
-	.loc 1 35
+	.loc 1 30
 	str r0, [r4, #68]
 	.loc 1 9
 	umull r10, r7, r4, r4	/* clear */
@@ -6289,7 +6280,7 @@
 	.loc 1 10
 	eor r0, r0, r8
 	str r0, [sp, #72]
-	.loc 1 35
+	.loc 1 30
 	str r5, [r4, #132]
 	.loc 1 10
 	umull r10, r7, r4, r4	/* clear */
@@ -6830,7 +6821,7 @@
 	and r2, r2, #0xaaaaaaaa
 	eor r0, r0, r2, lsl #1
 	eor r0, r0, r3
-	.loc 1 35
+	.loc 1 30
 	ldr r6, [sp, #24]
 	.loc 1 10
 	orr r2, r6, r6	/* clear */
@@ -6840,7 +6831,7 @@
 	ldr r3, [sp, #84]
 	eor r3, r3, r0
 	ror r3, r3, #25
-	.loc 1 35
+	.loc 1 30
 	str sp, [sp]	/* clear */
 	str r3, [r6, #20]
 	.loc 1 10
@@ -6875,7 +6866,7 @@
 	eor r1, r1, r10
 	eor r9, r9, r1
 	ror r9, r9, #25
-	.loc 1 35
+	.loc 1 30
 	str sp, [sp]	/* clear */
 	str r9, [r6, #84]
 	.loc 1 10
@@ -6902,7 +6893,7 @@
 	ldr r8, [sp, #68]
 	eor r8, r8, r3
 	ror r8, r8, #25
-	.loc 1 35
+	.loc 1 30
 	str sp, [sp]	/* clear */
 	str r8, [r6, #148]
 	ldr r10, [sp, #28]
@@ -6913,43 +6904,43 @@
 	str sp, [sp]	/* clear */
 	str r1, [r10, #100]
 	ldr r2, [sp, #36]
-	.loc 1 26
+	.loc 1 21
 	ldr r9, [sp, #8]
-	.loc 1 35
+	.loc 1 30
 	ldr r5, [sp, #4]
 	.loc 1 7
 	orrs r2, r2, r2	/* clear */
 	ldr r8, [lr, #620]
-	.loc 1 26
+	.loc 1 21
 	ldr r0, [sp, #20]
-	.loc 1 35
+	.loc 1 30
 	orrs r0, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
 	str r3, [r10, #164]
 	str r11, [r2, #176]
-	.loc 1 26
+	.loc 1 21
 	add r1, r9, #2
 	ubfx r3, r1, #0, #2
-	.loc 1 35
+	.loc 1 30
 	add r11, r5, r3, lsl #2
 	str r11, [sp, #28]
 	str r4, [r2, #112]
-	.loc 1 26
+	.loc 1 21
 	add r4, r9, #3
 	ubfx r1, r4, #0, #2
-	.loc 1 35
+	.loc 1 30
 	add r1, r5, r1, lsl #2
 	str r1, [sp, #36]
 	str r7, [r2, #48]
-	.loc 1 26
+	.loc 1 21
 	adds r7, r0, #2
 	ubfx r1, r7, #0, #2
-	.loc 1 35
+	.loc 1 30
 	add r1, r5, r1, lsl #2
-	.loc 1 26
+	.loc 1 21
 	adds r0, r0, #3
 	ubfx r0, r0, #0, #2
-	.loc 1 35
+	.loc 1 30
 	add r0, r5, r0, lsl #2
 	ldr r2, [r5, #8]
 	ldr r3, [r6, #24]
@@ -6957,7 +6948,7 @@
 	.loc 1 7
 	eor r2, r2, r3
 	str r2, [sp, #92]
-	.loc 1 35
+	.loc 1 30
 	str r0, [sp, #8]
 	.loc 1 7
 	and r0, r3, #0xaaaaaaaa
@@ -6970,7 +6961,7 @@
 	eor r2, r2, r2, lsl #1
 	orrs r1, r1, r1	/* clear */
 	eor r7, r0, r8
-	.loc 1 35
+	.loc 1 30
 	orrs r1, r1, r1	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [r6, #88]
@@ -6980,7 +6971,7 @@
 	and r11, r9, #0xaaaaaaaa
 	eor r10, r10, r9
 	str r10, [sp, #44]
-	.loc 1 35
+	.loc 1 30
 	str r1, [sp, #20]
 	.loc 1 7
 	and r1, r10, #0xaaaaaaaa
@@ -7005,7 +6996,7 @@
 	eor r4, r4, r8
 	orr r8, r5, r5	/* clear */
 	eor r11, r11, r7
-	.loc 1 35
+	.loc 1 30
 	orr r7, r5, r5	/* clear */
 	ldr r12, [sp]	/* clear */
 	ldr r6, [r6, #152]
@@ -7550,7 +7541,7 @@
 	orr r8, r12, r12	/* clear */
 	eor r6, r6, r9
 	and r6, r6, #0xaaaaaaaa
-	.loc 1 35
+	.loc 1 30
 	ldr r11, [sp, #20]
 	.loc 1 7
 	ldr r9, [sp, #60]
@@ -7558,7 +7549,7 @@
 	eor r6, r6, r7
 	str sp, [sp]	/* clear */
 	str r6, [sp, #68]
-	.loc 1 35
+	.loc 1 30
 	ldr r7, [r11, #176]
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
@@ -7568,7 +7559,7 @@
 	ror r2, r2, #16
 	str sp, [sp]	/* clear */
 	str r2, [sp, #84]
-	.loc 1 35
+	.loc 1 30
 	ldr r10, [sp, #28]
 	orr r10, r10, r10	/* clear */
 	ldr r3, [r11, #112]
@@ -7581,7 +7572,7 @@
 	orr r10, r10, r10	/* clear */
 	eor r6, r6, r7
 	ror r6, r6, #16
-	.loc 1 35
+	.loc 1 30
 	ldr r4, [sp]	/* clear */
 	ldr r4, [r10, #160]
 	orrs r1, r1, r1	/* clear */
@@ -8769,7 +8760,7 @@
 	and r3, r3, #0xaaaaaaaa
 	eor r1, r1, r3, lsl #1
 	eor r1, r1, r2
-	.loc 1 35
+	.loc 1 30
 	ldr r5, [sp, #4]
 	.loc 1 9
 	orr r8, r5, r5	/* clear */
@@ -8787,7 +8778,7 @@
 	.loc 1 10
 	eor r2, r2, r3
 	str r2, [sp, #84]
-	.loc 1 35
+	.loc 1 30
 	str r1, [r5, #8]
 	.loc 1 9
 	orr r1, r5, r5	/* clear */
@@ -8830,7 +8821,7 @@
 	.loc 1 10
 	eor r9, r9, r11
 	str r9, [sp, #56]
-	.loc 1 35
+	.loc 1 30
 	str r0, [r5, #72]
 	.loc 1 9
 	umull r10, r6, r5, r5	/* clear */
@@ -8862,7 +8853,7 @@
 	.loc 1 10
 	eor r0, r0, r8
 	str r0, [sp, #68]
-	.loc 1 35
+	.loc 1 30
 	str r4, [r5, #136]
 	.loc 1 10
 	umull r10, r6, r5, r5	/* clear */
@@ -9403,7 +9394,7 @@
 	and r2, r2, #0xaaaaaaaa
 	eor r0, r0, r2, lsl #1
 	eor r0, r0, r3
-	.loc 1 35
+	.loc 1 30
 	ldr r7, [sp, #24]
 	.loc 1 10
 	orr r2, r7, r7	/* clear */
@@ -9413,7 +9404,7 @@
 	ldr r3, [sp, #88]
 	eor r3, r3, r0
 	ror r3, r3, #25
-	.loc 1 35
+	.loc 1 30
 	str sp, [sp]	/* clear */
 	str r3, [r7, #24]
 	.loc 1 10
@@ -9448,7 +9439,7 @@
 	eor r1, r1, r10
 	eor r9, r9, r1
 	ror r9, r9, #25
-	.loc 1 35
+	.loc 1 30
 	str sp, [sp]	/* clear */
 	str r9, [r7, #88]
 	.loc 1 10
@@ -9475,7 +9466,7 @@
 	ldr r8, [sp, #60]
 	eor r8, r8, r3
 	ror r8, r8, #25
-	.loc 1 35
+	.loc 1 30
 	str sp, [sp]	/* clear */
 	str r8, [r7, #152]
 	ldr r10, [sp, #28]
@@ -9501,7 +9492,7 @@
 	.loc 1 7
 	orr r11, r2, r2	/* clear */
 	ldr r2, [lr, #908]
-	.loc 1 35
+	.loc 1 30
 	orrs r4, r4, r4	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [r9, #12]
@@ -9521,7 +9512,7 @@
 	eor r8, r8, r8, lsl #1
 	orrs r4, r4, r4	/* clear */
 	eor r10, r0, r2
-	.loc 1 35
+	.loc 1 30
 	orrs r4, r4, r4	/* clear */
 	ldr r1, [sp]	/* clear */
 	ldr r1, [r4, #80]
@@ -9554,7 +9545,7 @@
 	eor r7, r7, r2
 	orr r2, r4, r4	/* clear */
 	eor r11, r11, r10
-	.loc 1 35
+	.loc 1 30
 	orr r10, r2, r2	/* clear */
 	ldr r2, [sp]	/* clear */
 	ldr r2, [r4, #144]
@@ -10100,7 +10091,7 @@
 	orr r4, r12, r12	/* clear */
 	eor r6, r6, r10
 	and r6, r6, #0xaaaaaaaa
-	.loc 1 35
+	.loc 1 30
 	ldr r11, [sp, #8]
 	.loc 1 7
 	ldr r10, [sp, #64]
@@ -10108,7 +10099,7 @@
 	eor r6, r6, r9
 	str sp, [sp]	/* clear */
 	str r6, [sp, #60]
-	.loc 1 35
+	.loc 1 30
 	ldr r9, [r11, #176]
 	orrs r4, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
@@ -10118,7 +10109,7 @@
 	ror r2, r2, #16
 	str sp, [sp]	/* clear */
 	str r2, [sp, #88]
-	.loc 1 35
+	.loc 1 30
 	ldr r7, [sp, #36]
 	orrs r7, r7, r7	/* clear */
 	ldr r5, [r11, #112]
@@ -10131,7 +10122,7 @@
 	orrs r7, r7, r7	/* clear */
 	eor r6, r6, r9
 	ror r6, r6, #16
-	.loc 1 35
+	.loc 1 30
 	ldr r3, [sp]	/* clear */
 	ldr r3, [r7, #160]
 	orrs r1, r1, r1	/* clear */
@@ -11324,7 +11315,7 @@
 	and r4, r4, #0xaaaaaaaa
 	eor r1, r1, r4, lsl #1
 	eor r1, r1, r2
-	.loc 1 35
+	.loc 1 30
 	ldr r6, [sp, #4]
 	.loc 1 9
 	umull r7, r4, r6, r6	/* clear */
@@ -11335,7 +11326,7 @@
 	orrs r6, r6, r6	/* clear */
 	ldr r2, [sp]	/* clear */
 	ldr r2, [sp, #88]
-	.loc 1 35
+	.loc 1 30
 	str sp, [sp]	/* clear */
 	str r1, [r6, #12]
 	.loc 1 9
@@ -11374,7 +11365,7 @@
 	and r3, r3, #0xaaaaaaaa
 	eor r0, r0, r3, lsl #1
 	eor r0, r0, r4
-	.loc 1 35
+	.loc 1 30
 	str sp, [sp]	/* clear */
 	str r0, [r6, #76]
 	.loc 1 9
@@ -11404,7 +11395,7 @@
 	ldr r5, [sp, #76]
 	eor r2, r8, r2, lsl #1
 	eor r2, r2, r10
-	.loc 1 35
+	.loc 1 30
 	str sp, [sp]	/* clear */
 	str r2, [r6, #140]
 	.loc 1 9
@@ -12014,7 +12005,7 @@
 	and r5, r5, #0xaaaaaaaa
 	ldr r11, [sp, #76]
 	ldr r4, [sp, #64]
-	.loc 1 35
+	.loc 1 30
 	ldr r7, [sp, #32]
 	.loc 1 10
 	orrs r3, r3, r3	/* clear */
@@ -12025,7 +12016,7 @@
 	umull r11, r8, r7, r7	/* clear */
 	eor r3, r3, r1
 	ror r3, r3, #25
-	.loc 1 35
+	.loc 1 30
 	str sp, [sp]	/* clear */
 	str r3, [r7, #16]
 	ldr r9, [sp, #36]
@@ -12034,14 +12025,14 @@
 	ldr lr, [sp, #40]
 	eor lr, lr, r0
 	ror lr, lr, #25
-	.loc 1 35
+	.loc 1 30
 	str sp, [sp]	/* clear */
 	str lr, [r7, #80]
 	.loc 1 10
 	orrs r7, r7, r7	/* clear */
 	eor r4, r4, r5
 	ror r4, r4, #25
-	.loc 1 35
+	.loc 1 30
 	str sp, [sp]	/* clear */
 	str r4, [r7, #144]
 	orrs r7, r7, r7	/* clear */
@@ -12058,13 +12049,13 @@
 	orr r1, r7, r7	/* clear */
 	str sp, [sp]	/* clear */
 	str r2, [r11, #112]
-	.loc 1 32
+	.loc 1 27
 	ldr r8, [sp, #12]
-	.loc 1 35
+	.loc 1 30
 	orrs r7, r7, r7	/* clear */
 	str sp, [sp]	/* clear */
 	str r6, [r11, #176]
-	.loc 1 32
+	.loc 1 27
 	add r0, r8, #1
 	cmp r0, #20
 	ldr r11, [sp, #16]
@@ -12072,7 +12063,7 @@
 	mov r2, #12
 	bne .Lf7.4
 .Lf7.6:
-	.loc 1 38
+	.loc 1 33
 	add r0, sp, #2304
 	movs r1, #0
 	umull r3, r4, r0, r0	/* clear */
@@ -12142,7 +12133,7 @@
 	add r1, sp, #2176
 	movs r2, #2
 	bl f4.to_32_planes_of_32
-	.loc 1 39
+	.loc 1 34
 	ldr r11, [sp, #16]
 .Lf7.again2:
 	ldr r12, [r11, #28]
@@ -12150,43 +12141,43 @@
 	bmi .Lf7.refill2
 	str r12, [r11, #28]
 	add lr, r12, r11
-	.loc 1 38
+	.loc 1 33
 	ldr r0, [sp, #1664]
 	ldr r1, [sp, #1280]
 	orrs r2, r2, r2	/* clear */
 	ldr r2, [sp]	/* clear */
 	ldr r2, [sp, #1792]
 	ldr r3, [sp, #1408]
-	.loc 1 39
+	.loc 1 34
 	orrs r4, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
 	ldr r4, [lr, #44]
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [lr, #48]
-	.loc 1 38
+	.loc 1 33
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [sp, #1536]
 	ldr r7, [sp, #1152]
 	ldr r8, [sp, #1540]
-	.loc 1 39
+	.loc 1 34
 	eor r9, r6, r7
-	.loc 1 38
+	.loc 1 33
 	str r9, [sp, #384]
-	.loc 1 39
+	.loc 1 34
 	orr r9, r10, r10	/* clear */
 	eor r10, r0, r1
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r10, [sp, #512]
-	.loc 1 39
+	.loc 1 34
 	orr r10, r11, r11	/* clear */
 	eor r11, r2, r3
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r11, [sp, #640]
-	.loc 1 39
+	.loc 1 34
 	orr r11, r9, r9	/* clear */
 	eor r9, r7, r4
 	orr r12, r12, r12	/* clear */
@@ -12216,18 +12207,18 @@
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [lr, #52]
-	.loc 1 38
+	.loc 1 33
 	orrs r4, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
 	ldr r4, [sp, #1156]
-	.loc 1 39
+	.loc 1 34
 	str sp, [sp]	/* clear */
 	str r6, [sp, #80]
 	eor r8, r8, r6
 	eor r10, r8, r4
-	.loc 1 38
+	.loc 1 33
 	str r10, [sp, #388]
-	.loc 1 39
+	.loc 1 34
 	eor r4, r4, r6
 	umull r10, r6, r12, r12	/* clear */
 	eor r10, r3, r9
@@ -12241,18 +12232,18 @@
 	eor r0, r0, r11
 	orr r12, r12, r12	/* clear */
 	and r3, r3, r2
-	.loc 1 38
+	.loc 1 33
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #1668]
 	ldr r11, [sp, #1284]
-	.loc 1 39
+	.loc 1 34
 	eor r10, r10, r0
 	eor r6, r10, r11
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r6, [sp, #516]
-	.loc 1 39
+	.loc 1 34
 	eor r11, r11, r0
 	orr r6, r12, r12	/* clear */
 	eor r6, r7, r5
@@ -12277,18 +12268,18 @@
 	orr r9, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [lr, #56]
-	.loc 1 38
+	.loc 1 33
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [sp, #1796]
 	ldr r2, [sp, #1412]
-	.loc 1 39
+	.loc 1 34
 	eor r6, r6, r3
 	eor r7, r6, r2
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r7, [sp, #644]
-	.loc 1 39
+	.loc 1 34
 	eor r2, r2, r3
 	orr r7, r9, r9	/* clear */
 	eor r9, r4, r5
@@ -12321,21 +12312,21 @@
 	eor r1, r1, r8
 	ldr r9, [sp]	/* clear */
 	ldr r9, [sp, #80]
-	.loc 1 38
+	.loc 1 33
 	ldr r8, [sp, #1544]
-	.loc 1 39
+	.loc 1 34
 	eor r1, r1, r9
 	str sp, [sp]	/* clear */
 	str r1, [sp, #84]
 	eor r8, r8, r1
 	str r8, [sp, #88]
-	.loc 1 38
+	.loc 1 33
 	ldr r9, [sp, #1160]
-	.loc 1 39
+	.loc 1 34
 	eor r8, r8, r9
-	.loc 1 38
+	.loc 1 33
 	str r8, [sp, #392]
-	.loc 1 39
+	.loc 1 34
 	eor r1, r1, r9
 	umull r8, r9, r12, r12	/* clear */
 	ldr r8, [sp]	/* clear */
@@ -12353,18 +12344,18 @@
 	eor r0, r0, r7
 	orr r12, r12, r12	/* clear */
 	and r2, r2, r6
-	.loc 1 38
+	.loc 1 33
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [sp, #1672]
 	ldr r7, [sp, #1288]
-	.loc 1 39
+	.loc 1 34
 	eor r9, r9, r0
 	eor r10, r9, r7
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r10, [sp, #520]
-	.loc 1 39
+	.loc 1 34
 	eor r7, r7, r0
 	orr r10, r12, r12	/* clear */
 	eor r10, r4, r5
@@ -12394,18 +12385,18 @@
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #88]
-	.loc 1 38
+	.loc 1 33
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [sp, #1800]
 	ldr r3, [sp, #1416]
-	.loc 1 39
+	.loc 1 34
 	eor r8, r8, r2
 	eor r6, r8, r3
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r6, [sp, #648]
-	.loc 1 39
+	.loc 1 34
 	eor r3, r3, r2
 	orr r6, r4, r4	/* clear */
 	eor r4, r1, r5
@@ -12438,21 +12429,21 @@
 	eor r10, r10, r11
 	ldr r4, [sp]	/* clear */
 	ldr r4, [sp, #84]
-	.loc 1 38
+	.loc 1 33
 	ldr r11, [sp, #1548]
-	.loc 1 39
+	.loc 1 34
 	eor r4, r4, r10
 	str sp, [sp]	/* clear */
 	str r4, [sp, #92]
 	eor r11, r11, r4
 	str r11, [sp, #80]
-	.loc 1 38
+	.loc 1 33
 	ldr r10, [sp, #1164]
-	.loc 1 39
+	.loc 1 34
 	eor r11, r11, r10
-	.loc 1 38
+	.loc 1 33
 	str r11, [sp, #396]
-	.loc 1 39
+	.loc 1 34
 	eor r4, r4, r10
 	umull r11, r10, r12, r12	/* clear */
 	ldr r11, [sp]	/* clear */
@@ -12470,18 +12461,18 @@
 	eor r0, r0, r6
 	orr r12, r12, r12	/* clear */
 	and r3, r3, r8
-	.loc 1 38
+	.loc 1 33
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #1676]
 	ldr r6, [sp, #1292]
-	.loc 1 39
+	.loc 1 34
 	eor r10, r10, r0
 	eor r9, r10, r6
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r9, [sp, #524]
-	.loc 1 39
+	.loc 1 34
 	eor r6, r6, r0
 	orr r9, r12, r12	/* clear */
 	eor r9, r1, r5
@@ -12511,18 +12502,18 @@
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [sp, #80]
-	.loc 1 38
+	.loc 1 33
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #1804]
 	ldr r3, [sp, #1420]
-	.loc 1 39
+	.loc 1 34
 	eor r11, r11, r2
 	eor r8, r11, r3
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r8, [sp, #652]
-	.loc 1 39
+	.loc 1 34
 	eor r3, r3, r2
 	orr r8, r1, r1	/* clear */
 	eor r1, r4, r5
@@ -12555,21 +12546,21 @@
 	eor r7, r7, r9
 	ldr r1, [sp]	/* clear */
 	ldr r1, [sp, #92]
-	.loc 1 38
+	.loc 1 33
 	ldr r9, [sp, #1552]
-	.loc 1 39
+	.loc 1 34
 	eor r1, r1, r7
 	str sp, [sp]	/* clear */
 	str r1, [sp, #88]
 	eor r9, r9, r1
 	str r9, [sp, #84]
-	.loc 1 38
+	.loc 1 33
 	ldr r7, [sp, #1168]
-	.loc 1 39
+	.loc 1 34
 	eor r9, r9, r7
-	.loc 1 38
+	.loc 1 33
 	str r9, [sp, #400]
-	.loc 1 39
+	.loc 1 34
 	eor r1, r1, r7
 	umull r9, r7, r12, r12	/* clear */
 	ldr r9, [sp]	/* clear */
@@ -12587,18 +12578,18 @@
 	eor r0, r0, r8
 	orr r12, r12, r12	/* clear */
 	and r3, r3, r11
-	.loc 1 38
+	.loc 1 33
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [sp, #1680]
 	ldr r8, [sp, #1296]
-	.loc 1 39
+	.loc 1 34
 	eor r7, r7, r0
 	eor r10, r7, r8
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r10, [sp, #528]
-	.loc 1 39
+	.loc 1 34
 	eor r8, r8, r0
 	orr r10, r12, r12	/* clear */
 	eor r10, r4, r5
@@ -12628,18 +12619,18 @@
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #84]
-	.loc 1 38
+	.loc 1 33
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [sp, #1808]
 	ldr r3, [sp, #1424]
-	.loc 1 39
+	.loc 1 34
 	eor r9, r9, r2
 	eor r11, r9, r3
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r11, [sp, #656]
-	.loc 1 39
+	.loc 1 34
 	eor r3, r3, r2
 	orr r11, r4, r4	/* clear */
 	eor r4, r1, r5
@@ -12672,21 +12663,21 @@
 	eor r6, r6, r10
 	ldr r4, [sp]	/* clear */
 	ldr r4, [sp, #88]
-	.loc 1 38
+	.loc 1 33
 	ldr r10, [sp, #1556]
-	.loc 1 39
+	.loc 1 34
 	eor r4, r4, r6
 	str sp, [sp]	/* clear */
 	str r4, [sp, #80]
 	eor r10, r10, r4
 	str r10, [sp, #92]
-	.loc 1 38
+	.loc 1 33
 	ldr r6, [sp, #1172]
-	.loc 1 39
+	.loc 1 34
 	eor r10, r10, r6
-	.loc 1 38
+	.loc 1 33
 	str r10, [sp, #404]
-	.loc 1 39
+	.loc 1 34
 	eor r4, r4, r6
 	umull r10, r6, r12, r12	/* clear */
 	ldr r10, [sp]	/* clear */
@@ -12704,18 +12695,18 @@
 	eor r0, r0, r7
 	orr r12, r12, r12	/* clear */
 	and r3, r3, r9
-	.loc 1 38
+	.loc 1 33
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [sp, #1684]
 	ldr r7, [sp, #1300]
-	.loc 1 39
+	.loc 1 34
 	eor r6, r6, r0
 	eor r11, r6, r7
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r11, [sp, #532]
-	.loc 1 39
+	.loc 1 34
 	eor r7, r7, r0
 	orr r11, r12, r12	/* clear */
 	eor r11, r1, r5
@@ -12745,18 +12736,18 @@
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #92]
-	.loc 1 38
+	.loc 1 33
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #1812]
 	ldr r3, [sp, #1428]
-	.loc 1 39
+	.loc 1 34
 	eor r10, r10, r2
 	eor r9, r10, r3
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r9, [sp, #660]
-	.loc 1 39
+	.loc 1 34
 	eor r3, r3, r2
 	orr r9, r1, r1	/* clear */
 	eor r1, r4, r5
@@ -12789,21 +12780,21 @@
 	eor r8, r8, r11
 	ldr r1, [sp]	/* clear */
 	ldr r1, [sp, #80]
-	.loc 1 38
+	.loc 1 33
 	ldr r11, [sp, #1560]
-	.loc 1 39
+	.loc 1 34
 	eor r1, r1, r8
 	str sp, [sp]	/* clear */
 	str r1, [sp, #84]
 	eor r11, r11, r1
 	str r11, [sp, #88]
-	.loc 1 38
+	.loc 1 33
 	ldr r8, [sp, #1176]
-	.loc 1 39
+	.loc 1 34
 	eor r11, r11, r8
-	.loc 1 38
+	.loc 1 33
 	str r11, [sp, #408]
-	.loc 1 39
+	.loc 1 34
 	eor r1, r1, r8
 	umull r11, r8, r12, r12	/* clear */
 	ldr r11, [sp]	/* clear */
@@ -12821,18 +12812,18 @@
 	eor r0, r0, r6
 	orr r12, r12, r12	/* clear */
 	and r3, r3, r10
-	.loc 1 38
+	.loc 1 33
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [sp, #1688]
 	ldr r6, [sp, #1304]
-	.loc 1 39
+	.loc 1 34
 	eor r8, r8, r0
 	eor r9, r8, r6
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r9, [sp, #536]
-	.loc 1 39
+	.loc 1 34
 	eor r6, r6, r0
 	orr r9, r12, r12	/* clear */
 	eor r9, r4, r5
@@ -12862,18 +12853,18 @@
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [sp, #88]
-	.loc 1 38
+	.loc 1 33
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #1816]
 	ldr r3, [sp, #1432]
-	.loc 1 39
+	.loc 1 34
 	eor r11, r11, r2
 	eor r10, r11, r3
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r10, [sp, #664]
-	.loc 1 39
+	.loc 1 34
 	eor r3, r3, r2
 	orr r10, r4, r4	/* clear */
 	eor r4, r1, r5
@@ -12906,21 +12897,21 @@
 	eor r7, r7, r9
 	ldr r4, [sp]	/* clear */
 	ldr r4, [sp, #84]
-	.loc 1 38
+	.loc 1 33
 	ldr r9, [sp, #1564]
-	.loc 1 39
+	.loc 1 34
 	eor r4, r4, r7
 	str sp, [sp]	/* clear */
 	str r4, [sp, #92]
 	eor r9, r9, r4
 	str r9, [sp, #80]
-	.loc 1 38
+	.loc 1 33
 	ldr r7, [sp, #1180]
-	.loc 1 39
+	.loc 1 34
 	eor r9, r9, r7
-	.loc 1 38
+	.loc 1 33
 	str r9, [sp, #412]
-	.loc 1 39
+	.loc 1 34
 	eor r4, r4, r7
 	umull r9, r7, r12, r12	/* clear */
 	ldr r9, [sp]	/* clear */
@@ -12938,18 +12929,18 @@
 	eor r0, r0, r8
 	orr r12, r12, r12	/* clear */
 	and r3, r3, r11
-	.loc 1 38
+	.loc 1 33
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [sp, #1692]
 	ldr r8, [sp, #1308]
-	.loc 1 39
+	.loc 1 34
 	eor r7, r7, r0
 	eor r10, r7, r8
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r10, [sp, #540]
-	.loc 1 39
+	.loc 1 34
 	eor r8, r8, r0
 	orr r10, r12, r12	/* clear */
 	eor r10, r1, r5
@@ -12979,18 +12970,18 @@
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #80]
-	.loc 1 38
+	.loc 1 33
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [sp, #1820]
 	ldr r3, [sp, #1436]
-	.loc 1 39
+	.loc 1 34
 	eor r9, r9, r2
 	eor r11, r9, r3
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r11, [sp, #668]
-	.loc 1 39
+	.loc 1 34
 	eor r3, r3, r2
 	orr r11, r1, r1	/* clear */
 	eor r1, r4, r5
@@ -13023,21 +13014,21 @@
 	eor r6, r6, r10
 	ldr r1, [sp]	/* clear */
 	ldr r1, [sp, #92]
-	.loc 1 38
+	.loc 1 33
 	ldr r10, [sp, #1568]
-	.loc 1 39
+	.loc 1 34
 	eor r1, r1, r6
 	str sp, [sp]	/* clear */
 	str r1, [sp, #88]
 	eor r10, r10, r1
 	str r10, [sp, #84]
-	.loc 1 38
+	.loc 1 33
 	ldr r6, [sp, #1184]
-	.loc 1 39
+	.loc 1 34
 	eor r10, r10, r6
-	.loc 1 38
+	.loc 1 33
 	str r10, [sp, #416]
-	.loc 1 39
+	.loc 1 34
 	eor r1, r1, r6
 	umull r10, r6, r12, r12	/* clear */
 	ldr r10, [sp]	/* clear */
@@ -13055,18 +13046,18 @@
 	eor r0, r0, r7
 	orr r12, r12, r12	/* clear */
 	and r3, r3, r9
-	.loc 1 38
+	.loc 1 33
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [sp, #1696]
 	ldr r7, [sp, #1312]
-	.loc 1 39
+	.loc 1 34
 	eor r6, r6, r0
 	eor r11, r6, r7
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r11, [sp, #544]
-	.loc 1 39
+	.loc 1 34
 	eor r7, r7, r0
 	orr r11, r12, r12	/* clear */
 	eor r11, r4, r5
@@ -13096,18 +13087,18 @@
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #84]
-	.loc 1 38
+	.loc 1 33
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #1824]
 	ldr r3, [sp, #1440]
-	.loc 1 39
+	.loc 1 34
 	eor r10, r10, r2
 	eor r9, r10, r3
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r9, [sp, #672]
-	.loc 1 39
+	.loc 1 34
 	eor r3, r3, r2
 	orr r9, r4, r4	/* clear */
 	eor r4, r1, r5
@@ -13140,21 +13131,21 @@
 	eor r8, r8, r11
 	ldr r4, [sp]	/* clear */
 	ldr r4, [sp, #88]
-	.loc 1 38
+	.loc 1 33
 	ldr r11, [sp, #1572]
-	.loc 1 39
+	.loc 1 34
 	eor r4, r4, r8
 	str sp, [sp]	/* clear */
 	str r4, [sp, #80]
 	eor r11, r11, r4
 	str r11, [sp, #92]
-	.loc 1 38
+	.loc 1 33
 	ldr r8, [sp, #1188]
-	.loc 1 39
+	.loc 1 34
 	eor r11, r11, r8
-	.loc 1 38
+	.loc 1 33
 	str r11, [sp, #420]
-	.loc 1 39
+	.loc 1 34
 	eor r4, r4, r8
 	umull r11, r8, r12, r12	/* clear */
 	ldr r11, [sp]	/* clear */
@@ -13172,18 +13163,18 @@
 	eor r0, r0, r6
 	orr r12, r12, r12	/* clear */
 	and r3, r3, r10
-	.loc 1 38
+	.loc 1 33
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [sp, #1700]
 	ldr r6, [sp, #1316]
-	.loc 1 39
+	.loc 1 34
 	eor r8, r8, r0
 	eor r9, r8, r6
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r9, [sp, #548]
-	.loc 1 39
+	.loc 1 34
 	eor r6, r6, r0
 	orr r9, r12, r12	/* clear */
 	eor r9, r1, r5
@@ -13213,18 +13204,18 @@
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [sp, #92]
-	.loc 1 38
+	.loc 1 33
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #1828]
 	ldr r3, [sp, #1444]
-	.loc 1 39
+	.loc 1 34
 	eor r11, r11, r2
 	eor r10, r11, r3
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r10, [sp, #676]
-	.loc 1 39
+	.loc 1 34
 	eor r3, r3, r2
 	orr r10, r1, r1	/* clear */
 	eor r1, r4, r5
@@ -13257,21 +13248,21 @@
 	eor r7, r7, r9
 	ldr r1, [sp]	/* clear */
 	ldr r1, [sp, #80]
-	.loc 1 38
+	.loc 1 33
 	ldr r9, [sp, #1576]
-	.loc 1 39
+	.loc 1 34
 	eor r1, r1, r7
 	str sp, [sp]	/* clear */
 	str r1, [sp, #84]
 	eor r9, r9, r1
 	str r9, [sp, #88]
-	.loc 1 38
+	.loc 1 33
 	ldr r7, [sp, #1192]
-	.loc 1 39
+	.loc 1 34
 	eor r9, r9, r7
-	.loc 1 38
+	.loc 1 33
 	str r9, [sp, #424]
-	.loc 1 39
+	.loc 1 34
 	eor r1, r1, r7
 	umull r9, r7, r12, r12	/* clear */
 	ldr r9, [sp]	/* clear */
@@ -13289,18 +13280,18 @@
 	eor r0, r0, r8
 	orr r12, r12, r12	/* clear */
 	and r3, r3, r11
-	.loc 1 38
+	.loc 1 33
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [sp, #1704]
 	ldr r8, [sp, #1320]
-	.loc 1 39
+	.loc 1 34
 	eor r7, r7, r0
 	eor r10, r7, r8
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r10, [sp, #552]
-	.loc 1 39
+	.loc 1 34
 	eor r8, r8, r0
 	orr r10, r12, r12	/* clear */
 	eor r10, r4, r5
@@ -13330,18 +13321,18 @@
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #88]
-	.loc 1 38
+	.loc 1 33
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [sp, #1832]
 	ldr r3, [sp, #1448]
-	.loc 1 39
+	.loc 1 34
 	eor r9, r9, r2
 	eor r11, r9, r3
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r11, [sp, #680]
-	.loc 1 39
+	.loc 1 34
 	eor r3, r3, r2
 	orr r11, r4, r4	/* clear */
 	eor r4, r1, r5
@@ -13374,21 +13365,21 @@
 	eor r6, r6, r10
 	ldr r4, [sp]	/* clear */
 	ldr r4, [sp, #84]
-	.loc 1 38
+	.loc 1 33
 	ldr r10, [sp, #1580]
-	.loc 1 39
+	.loc 1 34
 	eor r4, r4, r6
 	str sp, [sp]	/* clear */
 	str r4, [sp, #92]
 	eor r10, r10, r4
 	str r10, [sp, #80]
-	.loc 1 38
+	.loc 1 33
 	ldr r6, [sp, #1196]
-	.loc 1 39
+	.loc 1 34
 	eor r10, r10, r6
-	.loc 1 38
+	.loc 1 33
 	str r10, [sp, #428]
-	.loc 1 39
+	.loc 1 34
 	eor r4, r4, r6
 	umull r10, r6, r12, r12	/* clear */
 	ldr r10, [sp]	/* clear */
@@ -13406,18 +13397,18 @@
 	eor r0, r0, r7
 	orr r12, r12, r12	/* clear */
 	and r3, r3, r9
-	.loc 1 38
+	.loc 1 33
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [sp, #1708]
 	ldr r7, [sp, #1324]
-	.loc 1 39
+	.loc 1 34
 	eor r6, r6, r0
 	eor r11, r6, r7
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r11, [sp, #556]
-	.loc 1 39
+	.loc 1 34
 	eor r7, r7, r0
 	orr r11, r12, r12	/* clear */
 	eor r11, r1, r5
@@ -13447,18 +13438,18 @@
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #80]
-	.loc 1 38
+	.loc 1 33
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #1836]
 	ldr r3, [sp, #1452]
-	.loc 1 39
+	.loc 1 34
 	eor r10, r10, r2
 	eor r9, r10, r3
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r9, [sp, #684]
-	.loc 1 39
+	.loc 1 34
 	eor r3, r3, r2
 	orr r9, r1, r1	/* clear */
 	eor r1, r4, r5
@@ -13491,21 +13482,21 @@
 	eor r8, r8, r11
 	ldr r1, [sp]	/* clear */
 	ldr r1, [sp, #92]
-	.loc 1 38
+	.loc 1 33
 	ldr r11, [sp, #1584]
-	.loc 1 39
+	.loc 1 34
 	eor r1, r1, r8
 	str sp, [sp]	/* clear */
 	str r1, [sp, #88]
 	eor r11, r11, r1
 	str r11, [sp, #84]
-	.loc 1 38
+	.loc 1 33
 	ldr r8, [sp, #1200]
-	.loc 1 39
+	.loc 1 34
 	eor r11, r11, r8
-	.loc 1 38
+	.loc 1 33
 	str r11, [sp, #432]
-	.loc 1 39
+	.loc 1 34
 	eor r1, r1, r8
 	umull r11, r8, r12, r12	/* clear */
 	ldr r11, [sp]	/* clear */
@@ -13523,18 +13514,18 @@
 	eor r0, r0, r6
 	orr r12, r12, r12	/* clear */
 	and r3, r3, r10
-	.loc 1 38
+	.loc 1 33
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [sp, #1712]
 	ldr r6, [sp, #1328]
-	.loc 1 39
+	.loc 1 34
 	eor r8, r8, r0
 	eor r9, r8, r6
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r9, [sp, #560]
-	.loc 1 39
+	.loc 1 34
 	eor r6, r6, r0
 	orr r9, r12, r12	/* clear */
 	eor r9, r4, r5
@@ -13564,18 +13555,18 @@
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [sp, #84]
-	.loc 1 38
+	.loc 1 33
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #1840]
 	ldr r3, [sp, #1456]
-	.loc 1 39
+	.loc 1 34
 	eor r11, r11, r2
 	eor r10, r11, r3
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r10, [sp, #688]
-	.loc 1 39
+	.loc 1 34
 	eor r3, r3, r2
 	orr r10, r4, r4	/* clear */
 	eor r4, r1, r5
@@ -13608,21 +13599,21 @@
 	eor r7, r7, r9
 	ldr r4, [sp]	/* clear */
 	ldr r4, [sp, #88]
-	.loc 1 38
+	.loc 1 33
 	ldr r9, [sp, #1588]
-	.loc 1 39
+	.loc 1 34
 	eor r4, r4, r7
 	str sp, [sp]	/* clear */
 	str r4, [sp, #80]
 	eor r9, r9, r4
 	str r9, [sp, #92]
-	.loc 1 38
+	.loc 1 33
 	ldr r7, [sp, #1204]
-	.loc 1 39
+	.loc 1 34
 	eor r9, r9, r7
-	.loc 1 38
+	.loc 1 33
 	str r9, [sp, #436]
-	.loc 1 39
+	.loc 1 34
 	eor r4, r4, r7
 	umull r9, r7, r12, r12	/* clear */
 	ldr r9, [sp]	/* clear */
@@ -13640,18 +13631,18 @@
 	eor r0, r0, r8
 	orr r12, r12, r12	/* clear */
 	and r3, r3, r11
-	.loc 1 38
+	.loc 1 33
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [sp, #1716]
 	ldr r8, [sp, #1332]
-	.loc 1 39
+	.loc 1 34
 	eor r7, r7, r0
 	eor r10, r7, r8
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r10, [sp, #564]
-	.loc 1 39
+	.loc 1 34
 	eor r8, r8, r0
 	orr r10, r12, r12	/* clear */
 	eor r10, r1, r5
@@ -13681,18 +13672,18 @@
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #92]
-	.loc 1 38
+	.loc 1 33
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [sp, #1844]
 	ldr r3, [sp, #1460]
-	.loc 1 39
+	.loc 1 34
 	eor r9, r9, r2
 	eor r11, r9, r3
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r11, [sp, #692]
-	.loc 1 39
+	.loc 1 34
 	eor r3, r3, r2
 	orr r11, r1, r1	/* clear */
 	eor r1, r4, r5
@@ -13725,21 +13716,21 @@
 	eor r6, r6, r10
 	ldr r1, [sp]	/* clear */
 	ldr r1, [sp, #80]
-	.loc 1 38
+	.loc 1 33
 	ldr r10, [sp, #1592]
-	.loc 1 39
+	.loc 1 34
 	eor r1, r1, r6
 	str sp, [sp]	/* clear */
 	str r1, [sp, #84]
 	eor r10, r10, r1
 	str r10, [sp, #88]
-	.loc 1 38
+	.loc 1 33
 	ldr r6, [sp, #1208]
-	.loc 1 39
+	.loc 1 34
 	eor r10, r10, r6
-	.loc 1 38
+	.loc 1 33
 	str r10, [sp, #440]
-	.loc 1 39
+	.loc 1 34
 	eor r1, r1, r6
 	umull r10, r6, r12, r12	/* clear */
 	ldr r10, [sp]	/* clear */
@@ -13757,18 +13748,18 @@
 	eor r0, r0, r7
 	orr r12, r12, r12	/* clear */
 	and r3, r3, r9
-	.loc 1 38
+	.loc 1 33
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [sp, #1720]
 	ldr r7, [sp, #1336]
-	.loc 1 39
+	.loc 1 34
 	eor r6, r6, r0
 	eor r11, r6, r7
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r11, [sp, #568]
-	.loc 1 39
+	.loc 1 34
 	eor r7, r7, r0
 	orr r11, r12, r12	/* clear */
 	eor r11, r4, r5
@@ -13798,18 +13789,18 @@
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #88]
-	.loc 1 38
+	.loc 1 33
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #1848]
 	ldr r3, [sp, #1464]
-	.loc 1 39
+	.loc 1 34
 	eor r10, r10, r2
 	eor r9, r10, r3
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r9, [sp, #696]
-	.loc 1 39
+	.loc 1 34
 	eor r3, r3, r2
 	orr r9, r4, r4	/* clear */
 	eor r4, r1, r5
@@ -13842,21 +13833,21 @@
 	eor r8, r8, r11
 	ldr r4, [sp]	/* clear */
 	ldr r4, [sp, #84]
-	.loc 1 38
+	.loc 1 33
 	ldr r11, [sp, #1596]
-	.loc 1 39
+	.loc 1 34
 	eor r4, r4, r8
 	str sp, [sp]	/* clear */
 	str r4, [sp, #92]
 	eor r11, r11, r4
 	str r11, [sp, #80]
-	.loc 1 38
+	.loc 1 33
 	ldr r8, [sp, #1212]
-	.loc 1 39
+	.loc 1 34
 	eor r11, r11, r8
-	.loc 1 38
+	.loc 1 33
 	str r11, [sp, #444]
-	.loc 1 39
+	.loc 1 34
 	eor r4, r4, r8
 	umull r11, r8, r12, r12	/* clear */
 	ldr r11, [sp]	/* clear */
@@ -13874,18 +13865,18 @@
 	eor r0, r0, r6
 	orr r12, r12, r12	/* clear */
 	and r3, r3, r10
-	.loc 1 38
+	.loc 1 33
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [sp, #1724]
 	ldr r6, [sp, #1340]
-	.loc 1 39
+	.loc 1 34
 	eor r8, r8, r0
 	eor r9, r8, r6
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r9, [sp, #572]
-	.loc 1 39
+	.loc 1 34
 	eor r6, r6, r0
 	orr r9, r12, r12	/* clear */
 	eor r9, r1, r5
@@ -13915,18 +13906,18 @@
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [sp, #80]
-	.loc 1 38
+	.loc 1 33
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #1852]
 	ldr r3, [sp, #1468]
-	.loc 1 39
+	.loc 1 34
 	eor r11, r11, r2
 	eor r10, r11, r3
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r10, [sp, #700]
-	.loc 1 39
+	.loc 1 34
 	eor r3, r3, r2
 	orr r10, r1, r1	/* clear */
 	eor r1, r4, r5
@@ -13959,21 +13950,21 @@
 	eor r7, r7, r9
 	ldr r1, [sp]	/* clear */
 	ldr r1, [sp, #92]
-	.loc 1 38
+	.loc 1 33
 	ldr r9, [sp, #1600]
-	.loc 1 39
+	.loc 1 34
 	eor r1, r1, r7
 	str sp, [sp]	/* clear */
 	str r1, [sp, #88]
 	eor r9, r9, r1
 	str r9, [sp, #84]
-	.loc 1 38
+	.loc 1 33
 	ldr r7, [sp, #1216]
-	.loc 1 39
+	.loc 1 34
 	eor r9, r9, r7
-	.loc 1 38
+	.loc 1 33
 	str r9, [sp, #448]
-	.loc 1 39
+	.loc 1 34
 	eor r1, r1, r7
 	umull r9, r7, r12, r12	/* clear */
 	ldr r9, [sp]	/* clear */
@@ -13991,18 +13982,18 @@
 	eor r0, r0, r8
 	orr r12, r12, r12	/* clear */
 	and r3, r3, r11
-	.loc 1 38
+	.loc 1 33
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [sp, #1728]
 	ldr r8, [sp, #1344]
-	.loc 1 39
+	.loc 1 34
 	eor r7, r7, r0
 	eor r10, r7, r8
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r10, [sp, #576]
-	.loc 1 39
+	.loc 1 34
 	eor r8, r8, r0
 	orr r10, r12, r12	/* clear */
 	eor r10, r4, r5
@@ -14032,18 +14023,18 @@
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #84]
-	.loc 1 38
+	.loc 1 33
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [sp, #1856]
 	ldr r3, [sp, #1472]
-	.loc 1 39
+	.loc 1 34
 	eor r9, r9, r2
 	eor r11, r9, r3
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r11, [sp, #704]
-	.loc 1 39
+	.loc 1 34
 	eor r3, r3, r2
 	orr r11, r4, r4	/* clear */
 	eor r4, r1, r5
@@ -14076,21 +14067,21 @@
 	eor r6, r6, r10
 	ldr r4, [sp]	/* clear */
 	ldr r4, [sp, #88]
-	.loc 1 38
+	.loc 1 33
 	ldr r10, [sp, #1604]
-	.loc 1 39
+	.loc 1 34
 	eor r4, r4, r6
 	str sp, [sp]	/* clear */
 	str r4, [sp, #80]
 	eor r10, r10, r4
 	str r10, [sp, #92]
-	.loc 1 38
+	.loc 1 33
 	ldr r6, [sp, #1220]
-	.loc 1 39
+	.loc 1 34
 	eor r10, r10, r6
-	.loc 1 38
+	.loc 1 33
 	str r10, [sp, #452]
-	.loc 1 39
+	.loc 1 34
 	eor r4, r4, r6
 	umull r10, r6, r12, r12	/* clear */
 	ldr r10, [sp]	/* clear */
@@ -14108,18 +14099,18 @@
 	eor r0, r0, r7
 	orr r12, r12, r12	/* clear */
 	and r3, r3, r9
-	.loc 1 38
+	.loc 1 33
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [sp, #1732]
 	ldr r7, [sp, #1348]
-	.loc 1 39
+	.loc 1 34
 	eor r6, r6, r0
 	eor r11, r6, r7
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r11, [sp, #580]
-	.loc 1 39
+	.loc 1 34
 	eor r7, r7, r0
 	orr r11, r12, r12	/* clear */
 	eor r11, r1, r5
@@ -14149,18 +14140,18 @@
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #92]
-	.loc 1 38
+	.loc 1 33
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #1860]
 	ldr r3, [sp, #1476]
-	.loc 1 39
+	.loc 1 34
 	eor r10, r10, r2
 	eor r9, r10, r3
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r9, [sp, #708]
-	.loc 1 39
+	.loc 1 34
 	eor r3, r3, r2
 	orr r9, r1, r1	/* clear */
 	eor r1, r4, r5
@@ -14193,21 +14184,21 @@
 	eor r8, r8, r11
 	ldr r1, [sp]	/* clear */
 	ldr r1, [sp, #80]
-	.loc 1 38
+	.loc 1 33
 	ldr r11, [sp, #1608]
-	.loc 1 39
+	.loc 1 34
 	eor r1, r1, r8
 	str sp, [sp]	/* clear */
 	str r1, [sp, #84]
 	eor r11, r11, r1
 	str r11, [sp, #88]
-	.loc 1 38
+	.loc 1 33
 	ldr r8, [sp, #1224]
-	.loc 1 39
+	.loc 1 34
 	eor r11, r11, r8
-	.loc 1 38
+	.loc 1 33
 	str r11, [sp, #456]
-	.loc 1 39
+	.loc 1 34
 	eor r1, r1, r8
 	umull r11, r8, r12, r12	/* clear */
 	ldr r11, [sp]	/* clear */
@@ -14225,18 +14216,18 @@
 	eor r0, r0, r6
 	orr r12, r12, r12	/* clear */
 	and r3, r3, r10
-	.loc 1 38
+	.loc 1 33
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [sp, #1736]
 	ldr r6, [sp, #1352]
-	.loc 1 39
+	.loc 1 34
 	eor r8, r8, r0
 	eor r9, r8, r6
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r9, [sp, #584]
-	.loc 1 39
+	.loc 1 34
 	eor r6, r6, r0
 	orr r9, r12, r12	/* clear */
 	eor r9, r4, r5
@@ -14266,18 +14257,18 @@
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [sp, #88]
-	.loc 1 38
+	.loc 1 33
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #1864]
 	ldr r3, [sp, #1480]
-	.loc 1 39
+	.loc 1 34
 	eor r11, r11, r2
 	eor r10, r11, r3
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r10, [sp, #712]
-	.loc 1 39
+	.loc 1 34
 	eor r3, r3, r2
 	orr r10, r4, r4	/* clear */
 	eor r4, r1, r5
@@ -14310,21 +14301,21 @@
 	eor r7, r7, r9
 	ldr r4, [sp]	/* clear */
 	ldr r4, [sp, #84]
-	.loc 1 38
+	.loc 1 33
 	ldr r9, [sp, #1612]
-	.loc 1 39
+	.loc 1 34
 	eor r4, r4, r7
 	str sp, [sp]	/* clear */
 	str r4, [sp, #92]
 	eor r9, r9, r4
 	str r9, [sp, #80]
-	.loc 1 38
+	.loc 1 33
 	ldr r7, [sp, #1228]
-	.loc 1 39
+	.loc 1 34
 	eor r9, r9, r7
-	.loc 1 38
+	.loc 1 33
 	str r9, [sp, #460]
-	.loc 1 39
+	.loc 1 34
 	eor r4, r4, r7
 	umull r9, r7, r12, r12	/* clear */
 	ldr r9, [sp]	/* clear */
@@ -14342,18 +14333,18 @@
 	eor r0, r0, r8
 	orr r12, r12, r12	/* clear */
 	and r3, r3, r11
-	.loc 1 38
+	.loc 1 33
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [sp, #1740]
 	ldr r8, [sp, #1356]
-	.loc 1 39
+	.loc 1 34
 	eor r7, r7, r0
 	eor r10, r7, r8
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r10, [sp, #588]
-	.loc 1 39
+	.loc 1 34
 	eor r8, r8, r0
 	orr r10, r12, r12	/* clear */
 	eor r10, r1, r5
@@ -14383,18 +14374,18 @@
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #80]
-	.loc 1 38
+	.loc 1 33
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [sp, #1868]
 	ldr r3, [sp, #1484]
-	.loc 1 39
+	.loc 1 34
 	eor r9, r9, r2
 	eor r11, r9, r3
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r11, [sp, #716]
-	.loc 1 39
+	.loc 1 34
 	eor r3, r3, r2
 	orr r11, r1, r1	/* clear */
 	eor r1, r4, r5
@@ -14427,21 +14418,21 @@
 	eor r6, r6, r10
 	ldr r1, [sp]	/* clear */
 	ldr r1, [sp, #92]
-	.loc 1 38
+	.loc 1 33
 	ldr r10, [sp, #1616]
-	.loc 1 39
+	.loc 1 34
 	eor r1, r1, r6
 	str sp, [sp]	/* clear */
 	str r1, [sp, #88]
 	eor r10, r10, r1
 	str r10, [sp, #84]
-	.loc 1 38
+	.loc 1 33
 	ldr r6, [sp, #1232]
-	.loc 1 39
+	.loc 1 34
 	eor r10, r10, r6
-	.loc 1 38
+	.loc 1 33
 	str r10, [sp, #464]
-	.loc 1 39
+	.loc 1 34
 	eor r1, r1, r6
 	umull r10, r6, r12, r12	/* clear */
 	ldr r10, [sp]	/* clear */
@@ -14459,18 +14450,18 @@
 	eor r0, r0, r7
 	orr r12, r12, r12	/* clear */
 	and r3, r3, r9
-	.loc 1 38
+	.loc 1 33
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [sp, #1744]
 	ldr r7, [sp, #1360]
-	.loc 1 39
+	.loc 1 34
 	eor r6, r6, r0
 	eor r11, r6, r7
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r11, [sp, #592]
-	.loc 1 39
+	.loc 1 34
 	eor r7, r7, r0
 	orr r11, r12, r12	/* clear */
 	eor r11, r4, r5
@@ -14500,18 +14491,18 @@
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #84]
-	.loc 1 38
+	.loc 1 33
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #1872]
 	ldr r3, [sp, #1488]
-	.loc 1 39
+	.loc 1 34
 	eor r10, r10, r2
 	eor r9, r10, r3
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r9, [sp, #720]
-	.loc 1 39
+	.loc 1 34
 	eor r3, r3, r2
 	orr r9, r4, r4	/* clear */
 	eor r4, r1, r5
@@ -14544,21 +14535,21 @@
 	eor r8, r8, r11
 	ldr r4, [sp]	/* clear */
 	ldr r4, [sp, #88]
-	.loc 1 38
+	.loc 1 33
 	ldr r11, [sp, #1620]
-	.loc 1 39
+	.loc 1 34
 	eor r4, r4, r8
 	str sp, [sp]	/* clear */
 	str r4, [sp, #80]
 	eor r11, r11, r4
 	str r11, [sp, #92]
-	.loc 1 38
+	.loc 1 33
 	ldr r8, [sp, #1236]
-	.loc 1 39
+	.loc 1 34
 	eor r11, r11, r8
-	.loc 1 38
+	.loc 1 33
 	str r11, [sp, #468]
-	.loc 1 39
+	.loc 1 34
 	eor r4, r4, r8
 	umull r11, r8, r12, r12	/* clear */
 	ldr r11, [sp]	/* clear */
@@ -14576,18 +14567,18 @@
 	eor r0, r0, r6
 	orr r12, r12, r12	/* clear */
 	and r3, r3, r10
-	.loc 1 38
+	.loc 1 33
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [sp, #1748]
 	ldr r6, [sp, #1364]
-	.loc 1 39
+	.loc 1 34
 	eor r8, r8, r0
 	eor r9, r8, r6
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r9, [sp, #596]
-	.loc 1 39
+	.loc 1 34
 	eor r6, r6, r0
 	orr r9, r12, r12	/* clear */
 	eor r9, r1, r5
@@ -14617,18 +14608,18 @@
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [sp, #92]
-	.loc 1 38
+	.loc 1 33
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #1876]
 	ldr r3, [sp, #1492]
-	.loc 1 39
+	.loc 1 34
 	eor r11, r11, r2
 	eor r10, r11, r3
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r10, [sp, #724]
-	.loc 1 39
+	.loc 1 34
 	eor r3, r3, r2
 	orr r10, r1, r1	/* clear */
 	eor r1, r4, r5
@@ -14661,21 +14652,21 @@
 	eor r7, r7, r9
 	ldr r1, [sp]	/* clear */
 	ldr r1, [sp, #80]
-	.loc 1 38
+	.loc 1 33
 	ldr r9, [sp, #1624]
-	.loc 1 39
+	.loc 1 34
 	eor r1, r1, r7
 	str sp, [sp]	/* clear */
 	str r1, [sp, #84]
 	eor r9, r9, r1
 	str r9, [sp, #88]
-	.loc 1 38
+	.loc 1 33
 	ldr r7, [sp, #1240]
-	.loc 1 39
+	.loc 1 34
 	eor r9, r9, r7
-	.loc 1 38
+	.loc 1 33
 	str r9, [sp, #472]
-	.loc 1 39
+	.loc 1 34
 	eor r1, r1, r7
 	umull r9, r7, r12, r12	/* clear */
 	ldr r9, [sp]	/* clear */
@@ -14693,18 +14684,18 @@
 	eor r0, r0, r8
 	orr r12, r12, r12	/* clear */
 	and r3, r3, r11
-	.loc 1 38
+	.loc 1 33
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [sp, #1752]
 	ldr r8, [sp, #1368]
-	.loc 1 39
+	.loc 1 34
 	eor r7, r7, r0
 	eor r10, r7, r8
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r10, [sp, #600]
-	.loc 1 39
+	.loc 1 34
 	eor r8, r8, r0
 	orr r10, r12, r12	/* clear */
 	eor r10, r4, r5
@@ -14734,18 +14725,18 @@
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #88]
-	.loc 1 38
+	.loc 1 33
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [sp, #1880]
 	ldr r3, [sp, #1496]
-	.loc 1 39
+	.loc 1 34
 	eor r9, r9, r2
 	eor r11, r9, r3
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r11, [sp, #728]
-	.loc 1 39
+	.loc 1 34
 	eor r3, r3, r2
 	orr r11, r4, r4	/* clear */
 	eor r4, r1, r5
@@ -14778,21 +14769,21 @@
 	eor r6, r6, r10
 	ldr r4, [sp]	/* clear */
 	ldr r4, [sp, #84]
-	.loc 1 38
+	.loc 1 33
 	ldr r10, [sp, #1628]
-	.loc 1 39
+	.loc 1 34
 	eor r4, r4, r6
 	str sp, [sp]	/* clear */
 	str r4, [sp, #92]
 	eor r10, r10, r4
 	str r10, [sp, #80]
-	.loc 1 38
+	.loc 1 33
 	ldr r6, [sp, #1244]
-	.loc 1 39
+	.loc 1 34
 	eor r10, r10, r6
-	.loc 1 38
+	.loc 1 33
 	str r10, [sp, #476]
-	.loc 1 39
+	.loc 1 34
 	eor r4, r4, r6
 	umull r10, r6, r12, r12	/* clear */
 	ldr r10, [sp]	/* clear */
@@ -14810,18 +14801,18 @@
 	eor r0, r0, r7
 	orr r12, r12, r12	/* clear */
 	and r3, r3, r9
-	.loc 1 38
+	.loc 1 33
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [sp, #1756]
 	ldr r7, [sp, #1372]
-	.loc 1 39
+	.loc 1 34
 	eor r6, r6, r0
 	eor r11, r6, r7
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r11, [sp, #604]
-	.loc 1 39
+	.loc 1 34
 	eor r7, r7, r0
 	orr r11, r12, r12	/* clear */
 	eor r11, r1, r5
@@ -14851,18 +14842,18 @@
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #80]
-	.loc 1 38
+	.loc 1 33
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #1884]
 	ldr r3, [sp, #1500]
-	.loc 1 39
+	.loc 1 34
 	eor r10, r10, r2
 	eor r9, r10, r3
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r9, [sp, #732]
-	.loc 1 39
+	.loc 1 34
 	eor r3, r3, r2
 	orr r9, r1, r1	/* clear */
 	eor r1, r4, r5
@@ -14895,21 +14886,21 @@
 	eor r8, r8, r11
 	ldr r1, [sp]	/* clear */
 	ldr r1, [sp, #92]
-	.loc 1 38
+	.loc 1 33
 	ldr r11, [sp, #1632]
-	.loc 1 39
+	.loc 1 34
 	eor r1, r1, r8
 	str sp, [sp]	/* clear */
 	str r1, [sp, #88]
 	eor r11, r11, r1
 	str r11, [sp, #84]
-	.loc 1 38
+	.loc 1 33
 	ldr r8, [sp, #1248]
-	.loc 1 39
+	.loc 1 34
 	eor r11, r11, r8
-	.loc 1 38
+	.loc 1 33
 	str r11, [sp, #480]
-	.loc 1 39
+	.loc 1 34
 	eor r1, r1, r8
 	umull r11, r8, r12, r12	/* clear */
 	ldr r11, [sp]	/* clear */
@@ -14927,18 +14918,18 @@
 	eor r0, r0, r6
 	orr r12, r12, r12	/* clear */
 	and r3, r3, r10
-	.loc 1 38
+	.loc 1 33
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [sp, #1760]
 	ldr r6, [sp, #1376]
-	.loc 1 39
+	.loc 1 34
 	eor r8, r8, r0
 	eor r9, r8, r6
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r9, [sp, #608]
-	.loc 1 39
+	.loc 1 34
 	eor r6, r6, r0
 	orr r9, r12, r12	/* clear */
 	eor r9, r4, r5
@@ -14968,18 +14959,18 @@
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [sp, #84]
-	.loc 1 38
+	.loc 1 33
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #1888]
 	ldr r3, [sp, #1504]
-	.loc 1 39
+	.loc 1 34
 	eor r11, r11, r2
 	eor r10, r11, r3
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r10, [sp, #736]
-	.loc 1 39
+	.loc 1 34
 	eor r3, r3, r2
 	orr r10, r4, r4	/* clear */
 	eor r4, r1, r5
@@ -15012,21 +15003,21 @@
 	eor r7, r7, r9
 	ldr r4, [sp]	/* clear */
 	ldr r4, [sp, #88]
-	.loc 1 38
+	.loc 1 33
 	ldr r9, [sp, #1636]
-	.loc 1 39
+	.loc 1 34
 	eor r4, r4, r7
 	str sp, [sp]	/* clear */
 	str r4, [sp, #80]
 	eor r9, r9, r4
 	str r9, [sp, #92]
-	.loc 1 38
+	.loc 1 33
 	ldr r7, [sp, #1252]
-	.loc 1 39
+	.loc 1 34
 	eor r9, r9, r7
-	.loc 1 38
+	.loc 1 33
 	str r9, [sp, #484]
-	.loc 1 39
+	.loc 1 34
 	eor r4, r4, r7
 	umull r9, r7, r12, r12	/* clear */
 	ldr r9, [sp]	/* clear */
@@ -15044,18 +15035,18 @@
 	eor r0, r0, r8
 	orr r12, r12, r12	/* clear */
 	and r3, r3, r11
-	.loc 1 38
+	.loc 1 33
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [sp, #1764]
 	ldr r8, [sp, #1380]
-	.loc 1 39
+	.loc 1 34
 	eor r7, r7, r0
 	eor r10, r7, r8
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r10, [sp, #612]
-	.loc 1 39
+	.loc 1 34
 	eor r8, r8, r0
 	orr r10, r12, r12	/* clear */
 	eor r10, r1, r5
@@ -15085,18 +15076,18 @@
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #92]
-	.loc 1 38
+	.loc 1 33
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [sp, #1892]
 	ldr r3, [sp, #1508]
-	.loc 1 39
+	.loc 1 34
 	eor r9, r9, r2
 	eor r11, r9, r3
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r11, [sp, #740]
-	.loc 1 39
+	.loc 1 34
 	eor r3, r3, r2
 	orr r11, r1, r1	/* clear */
 	eor r1, r4, r5
@@ -15129,21 +15120,21 @@
 	eor r6, r6, r10
 	ldr r1, [sp]	/* clear */
 	ldr r1, [sp, #80]
-	.loc 1 38
+	.loc 1 33
 	ldr r10, [sp, #1640]
-	.loc 1 39
+	.loc 1 34
 	eor r1, r1, r6
 	str sp, [sp]	/* clear */
 	str r1, [sp, #84]
 	eor r10, r10, r1
 	str r10, [sp, #88]
-	.loc 1 38
+	.loc 1 33
 	ldr r6, [sp, #1256]
-	.loc 1 39
+	.loc 1 34
 	eor r10, r10, r6
-	.loc 1 38
+	.loc 1 33
 	str r10, [sp, #488]
-	.loc 1 39
+	.loc 1 34
 	eor r1, r1, r6
 	umull r10, r6, r12, r12	/* clear */
 	ldr r10, [sp]	/* clear */
@@ -15161,18 +15152,18 @@
 	eor r0, r0, r7
 	orr r12, r12, r12	/* clear */
 	and r3, r3, r9
-	.loc 1 38
+	.loc 1 33
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [sp, #1768]
 	ldr r7, [sp, #1384]
-	.loc 1 39
+	.loc 1 34
 	eor r6, r6, r0
 	eor r11, r6, r7
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r11, [sp, #616]
-	.loc 1 39
+	.loc 1 34
 	eor r7, r7, r0
 	orr r11, r12, r12	/* clear */
 	eor r11, r4, r5
@@ -15202,18 +15193,18 @@
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #88]
-	.loc 1 38
+	.loc 1 33
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #1896]
 	ldr r3, [sp, #1512]
-	.loc 1 39
+	.loc 1 34
 	eor r10, r10, r2
 	eor r9, r10, r3
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r9, [sp, #744]
-	.loc 1 39
+	.loc 1 34
 	eor r3, r3, r2
 	orr r9, r4, r4	/* clear */
 	eor r4, r1, r5
@@ -15246,21 +15237,21 @@
 	eor r8, r8, r11
 	ldr r4, [sp]	/* clear */
 	ldr r4, [sp, #84]
-	.loc 1 38
+	.loc 1 33
 	ldr r11, [sp, #1644]
-	.loc 1 39
+	.loc 1 34
 	eor r4, r4, r8
 	str sp, [sp]	/* clear */
 	str r4, [sp, #92]
 	eor r11, r11, r4
 	str r11, [sp, #80]
-	.loc 1 38
+	.loc 1 33
 	ldr r8, [sp, #1260]
-	.loc 1 39
+	.loc 1 34
 	eor r11, r11, r8
-	.loc 1 38
+	.loc 1 33
 	str r11, [sp, #492]
-	.loc 1 39
+	.loc 1 34
 	eor r4, r4, r8
 	umull r11, r8, r12, r12	/* clear */
 	ldr r11, [sp]	/* clear */
@@ -15278,18 +15269,18 @@
 	eor r0, r0, r6
 	orr r12, r12, r12	/* clear */
 	and r3, r3, r10
-	.loc 1 38
+	.loc 1 33
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [sp, #1772]
 	ldr r6, [sp, #1388]
-	.loc 1 39
+	.loc 1 34
 	eor r8, r8, r0
 	eor r9, r8, r6
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r9, [sp, #620]
-	.loc 1 39
+	.loc 1 34
 	eor r6, r6, r0
 	orr r9, r12, r12	/* clear */
 	eor r9, r1, r5
@@ -15319,18 +15310,18 @@
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [sp, #80]
-	.loc 1 38
+	.loc 1 33
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #1900]
 	ldr r3, [sp, #1516]
-	.loc 1 39
+	.loc 1 34
 	eor r11, r11, r2
 	eor r10, r11, r3
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r10, [sp, #748]
-	.loc 1 39
+	.loc 1 34
 	eor r3, r3, r2
 	orr r10, r1, r1	/* clear */
 	eor r1, r4, r5
@@ -15363,21 +15354,21 @@
 	eor r7, r7, r9
 	ldr r1, [sp]	/* clear */
 	ldr r1, [sp, #92]
-	.loc 1 38
+	.loc 1 33
 	ldr r9, [sp, #1648]
-	.loc 1 39
+	.loc 1 34
 	eor r1, r1, r7
 	str sp, [sp]	/* clear */
 	str r1, [sp, #88]
 	eor r9, r9, r1
 	str r9, [sp, #84]
-	.loc 1 38
+	.loc 1 33
 	ldr r7, [sp, #1264]
-	.loc 1 39
+	.loc 1 34
 	eor r9, r9, r7
-	.loc 1 38
+	.loc 1 33
 	str r9, [sp, #496]
-	.loc 1 39
+	.loc 1 34
 	eor r1, r1, r7
 	umull r9, r7, r12, r12	/* clear */
 	ldr r9, [sp]	/* clear */
@@ -15395,18 +15386,18 @@
 	eor r0, r0, r8
 	orr r12, r12, r12	/* clear */
 	and r3, r3, r11
-	.loc 1 38
+	.loc 1 33
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [sp, #1776]
 	ldr r8, [sp, #1392]
-	.loc 1 39
+	.loc 1 34
 	eor r7, r7, r0
 	eor r10, r7, r8
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r10, [sp, #624]
-	.loc 1 39
+	.loc 1 34
 	eor r8, r8, r0
 	orr r10, r12, r12	/* clear */
 	eor r10, r4, r5
@@ -15436,18 +15427,18 @@
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #84]
-	.loc 1 38
+	.loc 1 33
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [sp, #1904]
 	ldr r3, [sp, #1520]
-	.loc 1 39
+	.loc 1 34
 	eor r9, r9, r2
 	eor r11, r9, r3
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r11, [sp, #752]
-	.loc 1 39
+	.loc 1 34
 	eor r3, r3, r2
 	orr r11, r4, r4	/* clear */
 	eor r4, r1, r5
@@ -15480,21 +15471,21 @@
 	eor r6, r6, r10
 	ldr r4, [sp]	/* clear */
 	ldr r4, [sp, #88]
-	.loc 1 38
+	.loc 1 33
 	ldr r10, [sp, #1652]
-	.loc 1 39
+	.loc 1 34
 	eor r4, r4, r6
 	str sp, [sp]	/* clear */
 	str r4, [sp, #80]
 	eor r10, r10, r4
 	str r10, [sp, #92]
-	.loc 1 38
+	.loc 1 33
 	ldr r6, [sp, #1268]
-	.loc 1 39
+	.loc 1 34
 	eor r10, r10, r6
-	.loc 1 38
+	.loc 1 33
 	str r10, [sp, #500]
-	.loc 1 39
+	.loc 1 34
 	eor r4, r4, r6
 	umull r10, r6, r12, r12	/* clear */
 	ldr r10, [sp]	/* clear */
@@ -15512,18 +15503,18 @@
 	eor r0, r0, r7
 	orr r12, r12, r12	/* clear */
 	and r3, r3, r9
-	.loc 1 38
+	.loc 1 33
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [sp, #1780]
 	ldr r7, [sp, #1396]
-	.loc 1 39
+	.loc 1 34
 	eor r6, r6, r0
 	eor r11, r6, r7
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r11, [sp, #628]
-	.loc 1 39
+	.loc 1 34
 	eor r7, r7, r0
 	orr r11, r12, r12	/* clear */
 	eor r11, r1, r5
@@ -15553,18 +15544,18 @@
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #92]
-	.loc 1 38
+	.loc 1 33
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #1908]
 	ldr r3, [sp, #1524]
-	.loc 1 39
+	.loc 1 34
 	eor r10, r10, r2
 	eor r9, r10, r3
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r9, [sp, #756]
-	.loc 1 39
+	.loc 1 34
 	eor r3, r3, r2
 	orr r9, r1, r1	/* clear */
 	eor r1, r4, r5
@@ -15597,21 +15588,21 @@
 	eor r8, r8, r11
 	ldr r1, [sp]	/* clear */
 	ldr r1, [sp, #80]
-	.loc 1 38
+	.loc 1 33
 	ldr r11, [sp, #1656]
-	.loc 1 39
+	.loc 1 34
 	eor r1, r1, r8
 	str sp, [sp]	/* clear */
 	str r1, [sp, #84]
 	eor r11, r11, r1
 	str r11, [sp, #88]
-	.loc 1 38
+	.loc 1 33
 	ldr r8, [sp, #1272]
-	.loc 1 39
+	.loc 1 34
 	eor r11, r11, r8
-	.loc 1 38
+	.loc 1 33
 	str r11, [sp, #504]
-	.loc 1 39
+	.loc 1 34
 	eor r1, r1, r8
 	umull r11, r8, r12, r12	/* clear */
 	ldr r11, [sp]	/* clear */
@@ -15629,18 +15620,18 @@
 	eor r0, r0, r6
 	orr r12, r12, r12	/* clear */
 	and r3, r3, r10
-	.loc 1 38
+	.loc 1 33
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [sp, #1784]
 	ldr r6, [sp, #1400]
-	.loc 1 39
+	.loc 1 34
 	eor r8, r8, r0
 	eor r9, r8, r6
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r9, [sp, #632]
-	.loc 1 39
+	.loc 1 34
 	eor r6, r6, r0
 	orr r9, r12, r12	/* clear */
 	eor r9, r4, r5
@@ -15670,18 +15661,18 @@
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [sp, #88]
-	.loc 1 38
+	.loc 1 33
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #1912]
 	ldr r3, [sp, #1528]
-	.loc 1 39
+	.loc 1 34
 	eor r11, r11, r2
 	eor r10, r11, r3
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r10, [sp, #760]
-	.loc 1 39
+	.loc 1 34
 	eor r3, r3, r2
 	orr r10, r4, r4	/* clear */
 	eor r4, r1, r5
@@ -15714,24 +15705,24 @@
 	eor r7, r7, r9
 	ldr r4, [sp]	/* clear */
 	ldr r4, [sp, #84]
-	.loc 1 38
+	.loc 1 33
 	ldr r9, [sp, #1660]
-	.loc 1 39
+	.loc 1 34
 	eor r4, r4, r7
 	eor r4, r4, r9
 	orr r7, r12, r12	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [lr, #412]
-	.loc 1 38
+	.loc 1 33
 	orr r12, r12, r12	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [sp, #1276]
-	.loc 1 39
+	.loc 1 34
 	eor r4, r4, r9
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r4, [sp, #508]
-	.loc 1 39
+	.loc 1 34
 	umull r9, r4, r12, r12	/* clear */
 	eor lr, r3, r7
 	orr r12, r12, r12	/* clear */
@@ -15743,7 +15734,7 @@
 	orr r12, r12, r12	/* clear */
 	eor r8, r8, r10
 	eor r0, r0, r8
-	.loc 1 38
+	.loc 1 33
 	orr r10, r12, r12	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #1916]
@@ -15752,13 +15743,13 @@
 	ldr r4, [sp]	/* clear */
 	ldr r4, [sp, #1788]
 	ldr r8, [sp, #1404]
-	.loc 1 39
+	.loc 1 34
 	eor r0, r0, r4
 	eor r0, r0, r8
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r0, [sp, #636]
-	.loc 1 39
+	.loc 1 34
 	umull r4, r8, r12, r12	/* clear */
 	and r3, r3, r11
 	orr r10, r10, r10	/* clear */
@@ -15785,7 +15776,7 @@
 	eor r2, r2, r3
 	eor r2, r2, lr
 	eor r2, r2, r9
-	.loc 1 38
+	.loc 1 33
 	str sp, [sp]	/* clear */
 	str r2, [sp, #764]
 	add r0, sp, #768
@@ -15823,7 +15814,7 @@
 	str r0, [sp, #24]
 	bne .Lf7.7
 .Lf7.9:
-	.loc 1 29
+	.loc 1 24
 	ldr r11, [sp, #16]
 	ldr r0, [sp, #4]
 	movs r1, #4
@@ -15968,11 +15959,11 @@
 	bl maskc_pool_0
 	b .Lf7.again1
 .Lf7.refill2:
-	.loc 1 39
+	.loc 1 34
 	bl maskc_pool_0
 	b .Lf7.again2
 .Lf7.refill3:
-	.loc 1 29
+	.loc 1 24
 	bl maskc_pool_0
 	b .Lf7.again3
 	endfunction f7.chacha20_block
@@ -16201,7 +16192,7 @@
 
 	function masked_chacha20_block
 	.global masked_chacha20_block
-	.loc 1 29
+	.loc 1 24
 	push {r0, r1, r2, r3}
 	.cfi_def_cfa_offset 16
 	.cfi_offset r0, -16

@@ -18,7 +18,6 @@
 	.thumb
 	.cfi_sections .debug_frame
 	.file 1 "fpr.mask"
-	.file 2 "shift.mask"
 
 /* The flags say that the code holds no data, so it can lie in execute-only memory. */
 #ifndef __clang__
@@ -240,7 +239,7 @@
 	endfunction maskc_refill_0_again
 
 	function f0.fpr_shift_out_55_masked
-	.loc 1 36
+	.loc 1 28
 	push {lr}
 	.cfi_def_cfa_offset 4
 	.cfi_offset lr, -4
@@ -250,25 +249,25 @@
 	str r1, [sp, #8]
 	str r3, [sp, #12]
 .Lf0.again0:
-	.loc 1 41
+	.loc 1 29
 	ldr r12, [r11, #28]
 	subs r12, r12, #216
 	bmi .Lf0.refill0
 	str r12, [r11, #28]
 	add lr, r12, r11
 	ldr r0, [lr, #44]
-	.loc 1 36
+	.loc 1 28
 	orrs r1, r1, r1	/* clear */
 	ldr r1, [sp]	/* clear */
 	ldrb r1, [r3]
 	ldr r4, [r2]
 	str r1, [sp, #16]
-	.loc 1 41
+	.loc 1 29
 	lsr r5, r1, #5
 	sbfx r5, r5, #0, #1
 	orrs r2, r2, r2	/* clear */
 	eor r6, r4, r0
-	.loc 1 36
+	.loc 1 28
 	orrs r2, r2, r2	/* clear */
 	ldr r7, [r2, #4]
 	orrs r2, r2, r2	/* clear */
@@ -277,15 +276,15 @@
 	ldrb r3, [r3, #4]
 	str sp, [sp]	/* clear */
 	str r8, [sp, #36]
-	.loc 1 41
+	.loc 1 29
 	orrs r2, r2, r2	/* clear */
 	eor r6, r6, r8
 	orrs r2, r2, r2	/* clear */
 	and r9, r5, r6
-	.loc 1 36
+	.loc 1 28
 	orrs r2, r2, r2	/* clear */
 	str r3, [sp, #40]
-	.loc 1 41
+	.loc 1 29
 	lsr r3, r3, #5
 	sbfx r3, r3, #0, #1
 	orrs r2, r2, r2	/* clear */
@@ -298,23 +297,23 @@
 	eor r9, r9, r0
 	orr r0, r2, r2	/* clear */
 	eor r8, r8, r6
-	.loc 1 36
+	.loc 1 28
 	orr r6, r2, r2	/* clear */
 	ldr r10, [r2, #12]
-	.loc 1 41
+	.loc 1 29
 	orrs r0, r0, r0	/* clear */
 	ldr r0, [sp]	/* clear */
 	ldr r0, [lr, #48]
 	orrs r2, r2, r2	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [lr, #56]
-	.loc 1 36
+	.loc 1 28
 	orrs r2, r2, r2	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [r2, #16]
 	str sp, [sp]	/* clear */
 	str r11, [sp, #64]
-	.loc 1 41
+	.loc 1 29
 	orrs r2, r2, r2	/* clear */
 	eor r12, r11, r0
 	orr r11, r2, r2	/* clear */
@@ -328,11 +327,11 @@
 	ubfx r5, r5, #0, #23
 	orrs r2, r2, r2	/* clear */
 	eor r11, r7, r6
-	.loc 1 36
+	.loc 1 28
 	orrs r2, r2, r2	/* clear */
 	str sp, [sp]	/* clear */
 	str r10, [sp, #44]
-	.loc 1 41
+	.loc 1 29
 	orrs r2, r2, r2	/* clear */
 	eor r11, r11, r10
 	orrs r2, r2, r2	/* clear */
@@ -350,11 +349,11 @@
 	eor r12, r12, r6
 	orr r6, r2, r2	/* clear */
 	eor r10, r10, r11
-	.loc 1 36
+	.loc 1 28
 	orr r11, r2, r2	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [r2, #20]
-	.loc 1 41
+	.loc 1 29
 	orrs r2, r2, r2	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [lr, #60]
@@ -371,18 +370,14 @@
 	bic r5, r11, r5
 	orr lr, lr, lr	/* clear */
 	eor r5, r5, r12
-	.loc 1 42
 	eor r9, r9, r5
 	eor r9, r9, r4
 	str r9, [sp, #24]
-	.loc 1 41
 	orr r12, r2, r2	/* clear */
 	eor r2, r4, r0
-	.loc 1 42
 	orr r4, lr, lr	/* clear */
 	eor r5, r5, r7
 	str r5, [sp, #28]
-	.loc 1 41
 	orr r5, r12, r12	/* clear */
 	eor r12, r7, r11
 	umull r11, r7, lr, lr	/* clear */
@@ -421,20 +416,16 @@
 	bic r7, r5, r7
 	orr lr, lr, lr	/* clear */
 	eor r7, r7, r10
-	.loc 1 42
 	eor r3, r3, r7
 	ldr r10, [sp, #36]
 	eor r3, r3, r10
 	str r3, [sp, #36]
-	.loc 1 41
 	orr r8, r8, r8	/* clear */
 	eor r8, r10, r11
-	.loc 1 42
 	orr lr, lr, lr	/* clear */
 	ldr r10, [sp, #44]
 	eor r7, r7, r10
 	str r7, [sp, #44]
-	.loc 1 41
 	orr r7, lr, lr	/* clear */
 	eor r7, r10, r5
 	umull r5, r10, lr, lr	/* clear */
@@ -464,13 +455,13 @@
 	eor r3, r3, r10
 	orr r10, lr, lr	/* clear */
 	str r3, [sp, #56]
-	.loc 1 36
+	.loc 1 28
 	ldr r5, [sp, #12]
 	orr r3, r5, r5	/* clear */
 	ldrb r5, [r5, #8]
 	str sp, [sp]	/* clear */
 	str r5, [sp, #64]
-	.loc 1 41
+	.loc 1 29
 	lsr r10, r5, #5
 	sbfx r10, r10, #0, #1
 	orr lr, lr, lr	/* clear */
@@ -524,12 +515,10 @@
 	eor r10, r10, r7
 	orr r7, lr, lr	/* clear */
 	eor r10, r10, r0
-	.loc 1 42
 	orr r0, lr, lr	/* clear */
 	eor r6, r6, r10
 	eor r3, r3, r10
 	eor r3, r3, r4
-	.loc 1 41
 	umull r10, r4, r12, r12	/* clear */
 	eor r12, r3, r8
 	orr lr, lr, lr	/* clear */
@@ -581,7 +570,6 @@
 	bic r1, r11, r1
 	orr lr, lr, lr	/* clear */
 	eor r1, r1, r9
-	.loc 1 42
 	lsr r9, r2, #16
 	eor r9, r9, r1, lsl #16
 	eor r2, r2, r9
@@ -589,15 +577,12 @@
 	ldr r10, [sp, #24]
 	eor r2, r2, r10
 	str r2, [sp, #24]
-	.loc 1 41
 	orr r9, lr, lr	/* clear */
 	eor r9, r10, r8
-	.loc 1 42
 	umull r8, r10, lr, lr	/* clear */
 	eor r1, r1, r1, lsr #16
 	eor r1, r1, r12
 	str r1, [sp, #32]
-	.loc 1 41
 	orr r1, r8, r8	/* clear */
 	eor r8, r12, r11
 	orr r11, lr, lr	/* clear */
@@ -636,7 +621,6 @@
 	bic r7, r1, r7
 	orr lr, lr, lr	/* clear */
 	eor r4, r4, r7
-	.loc 1 42
 	lsr r7, r0, #16
 	eor r7, r7, r4, lsl #16
 	eor r0, r0, r7
@@ -644,16 +628,13 @@
 	ldr r10, [sp, #36]
 	eor r0, r0, r10
 	str r0, [sp, #56]
-	.loc 1 41
 	orr r7, lr, lr	/* clear */
 	eor r7, r10, r11
-	.loc 1 42
 	orr lr, lr, lr	/* clear */
 	eor r4, r4, r4, lsr #16
 	ldr r10, [sp, #44]
 	eor r4, r4, r10
 	str r4, [sp, #36]
-	.loc 1 41
 	orr r4, lr, lr	/* clear */
 	eor r4, r10, r1
 	umull r1, r10, lr, lr	/* clear */
@@ -739,7 +720,6 @@
 	eor r5, r5, r4
 	orr r4, lr, lr	/* clear */
 	eor r5, r5, r1
-	.loc 1 42
 	orr r1, r8, r8	/* clear */
 	lsr r8, r10, #16
 	eor r8, r8, r5, lsl #16
@@ -747,7 +727,6 @@
 	eor r3, r3, r8
 	eor r5, r5, r5, lsr #16
 	eor r5, r5, r6
-	.loc 1 41
 	umull r10, r8, r9, r9	/* clear */
 	eor r9, r3, r7
 	orr r6, lr, lr	/* clear */
@@ -796,7 +775,6 @@
 	bic r12, r11, r12
 	orr lr, lr, lr	/* clear */
 	eor r4, r4, r12
-	.loc 1 42
 	lsr r12, r2, #8
 	eor r12, r12, r4, lsl #24
 	eor r12, r12, r2
@@ -805,21 +783,17 @@
 	eor r12, r12, r8
 	str sp, [sp]	/* clear */
 	str r12, [sp, #32]
-	.loc 1 41
 	orr r12, lr, lr	/* clear */
 	eor r12, r8, r7
-	.loc 1 43
 	orr lr, lr, lr	/* clear */
 	uxtb r2, r2
 	lsl r2, r2, #8
 	ldr r8, [sp, #28]
 	eor r2, r2, r8, lsl #16
 	str r2, [sp, #24]
-	.loc 1 42
 	eor r4, r4, r4, lsr #8
 	eor r4, r4, r1
 	str r4, [sp, #28]
-	.loc 1 41
 	umull r8, r2, lr, lr	/* clear */
 	eor r8, r1, r11
 	umull r11, r4, lr, lr	/* clear */
@@ -853,7 +827,6 @@
 	bic r9, r2, r9
 	orr lr, lr, lr	/* clear */
 	eor r6, r6, r9
-	.loc 1 42
 	lsr r9, r0, #8
 	eor r9, r9, r6, lsl #24
 	eor r9, r9, r0
@@ -862,29 +835,23 @@
 	eor r9, r9, r4
 	str sp, [sp]	/* clear */
 	str r9, [sp, #44]
-	.loc 1 41
 	orr r10, r10, r10	/* clear */
 	eor r10, r4, r11
-	.loc 1 43
 	orr lr, lr, lr	/* clear */
 	uxtb r0, r0
 	lsl r0, r0, #8
 	ldr r4, [sp, #52]
 	eor r0, r0, r4, lsl #16
 	str r0, [sp, #56]
-	.loc 1 42
 	eor r6, r6, r6, lsr #8
-	.loc 1 41
 	orr r4, lr, lr	/* clear */
 	ldr r4, [sp]	/* clear */
 	ldr r4, [lr, #116]
-	.loc 1 42
 	orr lr, lr, lr	/* clear */
 	ldr r0, [sp]	/* clear */
 	ldr r0, [sp, #36]
 	eor r6, r6, r0
 	str r6, [sp, #52]
-	.loc 1 41
 	orr r6, lr, lr	/* clear */
 	eor r6, r0, r2
 	umull r2, r0, lr, lr	/* clear */
@@ -958,11 +925,9 @@
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [lr, #128]
-	.loc 1 43
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #72]
-	.loc 1 41
 	orr lr, lr, lr	/* clear */
 	bic r12, r12, r4
 	orr lr, lr, lr	/* clear */
@@ -975,23 +940,19 @@
 	eor r4, r4, r6
 	orr r6, lr, lr	/* clear */
 	eor r4, r4, r12
-	.loc 1 42
 	orr r12, r8, r8	/* clear */
 	lsr r8, r9, #8
 	eor r8, r8, r4, lsl #24
 	eor r8, r8, r9
 	eor r3, r3, r8
-	.loc 1 43
 	uxtb r9, r9
 	lsl r9, r9, #8
 	eor r9, r9, r11, lsl #16
 	str sp, [sp]	/* clear */
 	str r9, [sp, #72]
-	.loc 1 42
 	eor r4, r4, r4, lsr #8
 	eor r4, r4, r5
 	str r4, [sp, #76]
-	.loc 1 41
 	umull r8, r11, r0, r0	/* clear */
 	eor r0, r3, r7
 	umull r9, r5, lr, lr	/* clear */
@@ -1040,7 +1001,6 @@
 	bic r1, r11, r1
 	orr lr, lr, lr	/* clear */
 	eor r1, r1, r6
-	.loc 1 42
 	lsr r6, r2, #4
 	eor r6, r6, r1, lsl #28
 	eor r6, r6, r2
@@ -1049,20 +1009,16 @@
 	eor r6, r6, r9
 	str sp, [sp]	/* clear */
 	str r6, [sp, #28]
-	.loc 1 41
 	orr r10, r10, r10	/* clear */
 	eor r10, r9, r7
-	.loc 1 43
 	orr lr, lr, lr	/* clear */
 	ubfx r2, r2, #0, #4
 	ldr r9, [sp, #24]
 	eor r2, r9, r2, lsl #4
 	str r2, [sp, #32]
-	.loc 1 42
 	eor r1, r1, r1, lsr #4
 	eor r1, r1, r12
 	str r1, [sp, #24]
-	.loc 1 41
 	umull r9, r2, lr, lr	/* clear */
 	eor r9, r12, r11
 	orr r11, lr, lr	/* clear */
@@ -1101,7 +1057,6 @@
 	bic r0, r1, r0
 	orr lr, lr, lr	/* clear */
 	eor r0, r0, r5
-	.loc 1 42
 	lsr r5, r2, #4
 	eor r5, r5, r0, lsl #28
 	eor r5, r5, r2
@@ -1110,28 +1065,22 @@
 	eor r5, r5, r8
 	str sp, [sp]	/* clear */
 	str r5, [sp, #36]
-	.loc 1 41
 	orrs r4, r4, r4	/* clear */
 	eor r4, r8, r11
-	.loc 1 43
 	orr lr, lr, lr	/* clear */
 	ubfx r2, r2, #0, #4
 	ldr r8, [sp, #56]
 	eor r2, r8, r2, lsl #4
 	str r2, [sp, #60]
-	.loc 1 42
 	eor r0, r0, r0, lsr #4
-	.loc 1 41
 	orr r8, lr, lr	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [lr, #140]
-	.loc 1 42
 	orr lr, lr, lr	/* clear */
 	ldr r2, [sp]	/* clear */
 	ldr r2, [sp, #52]
 	eor r0, r0, r2
 	str r0, [sp, #44]
-	.loc 1 41
 	orr r0, lr, lr	/* clear */
 	eor r0, r2, r1
 	orr r1, lr, lr	/* clear */
@@ -1203,9 +1152,7 @@
 	orrs r4, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
 	ldr r4, [sp, #76]
-	.loc 1 43
 	ldr r11, [sp, #72]
-	.loc 1 41
 	orr lr, lr, lr	/* clear */
 	bic r10, r10, r8
 	orr lr, lr, lr	/* clear */
@@ -1218,21 +1165,17 @@
 	eor r8, r8, r0
 	orr r0, lr, lr	/* clear */
 	eor r8, r8, r10
-	.loc 1 42
 	orr r10, r9, r9	/* clear */
 	lsr r9, r5, #4
 	eor r9, r9, r8, lsl #28
 	eor r9, r9, r5
 	eor r3, r3, r9
-	.loc 1 43
 	ubfx r5, r5, #0, #4
 	eor r5, r11, r5, lsl #4
 	str sp, [sp]	/* clear */
 	str r5, [sp, #76]
-	.loc 1 42
 	eor r8, r8, r8, lsr #4
 	eor r4, r4, r8
-	.loc 1 41
 	umull r9, r11, r1, r1	/* clear */
 	eor r1, r3, r7
 	umull r5, r8, lr, lr	/* clear */
@@ -1284,7 +1227,6 @@
 	bic r12, r11, r12
 	orr lr, lr, lr	/* clear */
 	eor r6, r6, r12
-	.loc 1 42
 	lsr r12, r0, #2
 	eor r12, r12, r6, lsl #30
 	eor r12, r12, r0
@@ -1293,20 +1235,16 @@
 	eor r12, r12, r5
 	str sp, [sp]	/* clear */
 	str r12, [sp, #24]
-	.loc 1 41
 	orr r10, r10, r10	/* clear */
 	eor r10, r5, r7
-	.loc 1 43
 	orr lr, lr, lr	/* clear */
 	ubfx r0, r0, #0, #2
 	ldr r5, [sp, #32]
 	eor r0, r5, r0, lsl #2
 	str r0, [sp, #28]
-	.loc 1 42
 	eor r6, r6, r6, lsr #2
 	eor r6, r6, r1
 	str r6, [sp, #32]
-	.loc 1 41
 	umull r5, r0, lr, lr	/* clear */
 	eor r5, r1, r11
 	umull r11, r6, lr, lr	/* clear */
@@ -1338,7 +1276,6 @@
 	bic r9, r0, r9
 	orr lr, lr, lr	/* clear */
 	eor r8, r8, r9
-	.loc 1 42
 	lsr r9, r2, #2
 	eor r9, r9, r8, lsl #30
 	eor r9, r9, r2
@@ -1346,28 +1283,22 @@
 	eor r9, r9, r6
 	str sp, [sp]	/* clear */
 	str r9, [sp, #40]
-	.loc 1 41
 	orrs r1, r1, r1	/* clear */
 	eor r1, r6, r11
-	.loc 1 43
 	orr lr, lr, lr	/* clear */
 	ubfx r2, r2, #0, #2
 	ldr r6, [sp, #60]
 	eor r2, r6, r2, lsl #2
 	str r2, [sp, #52]
-	.loc 1 42
 	eor r8, r8, r8, lsr #2
-	.loc 1 41
 	orr r6, lr, lr	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [lr, #164]
-	.loc 1 42
 	orr lr, lr, lr	/* clear */
 	ldr r2, [sp]	/* clear */
 	ldr r2, [sp, #44]
 	eor r8, r8, r2
 	str r8, [sp, #36]
-	.loc 1 41
 	orr r8, lr, lr	/* clear */
 	eor r8, r2, r0
 	umull r0, r2, lr, lr	/* clear */
@@ -1431,11 +1362,9 @@
 	orrs r1, r1, r1	/* clear */
 	ldr r1, [sp]	/* clear */
 	ldr r1, [lr, #168]
-	.loc 1 43
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #76]
-	.loc 1 41
 	orr lr, lr, lr	/* clear */
 	bic r10, r10, r0
 	orr lr, lr, lr	/* clear */
@@ -1452,21 +1381,17 @@
 	eor r0, r0, r8
 	orr r8, lr, lr	/* clear */
 	eor r0, r0, r7
-	.loc 1 42
 	orr r7, r5, r5	/* clear */
 	lsr r5, r12, #2
 	eor r5, r5, r0, lsl #30
 	eor r5, r5, r12
 	eor r3, r3, r5
-	.loc 1 43
 	ubfx r12, r12, #0, #2
 	eor r11, r11, r12, lsl #2
 	str sp, [sp]	/* clear */
 	str r11, [sp, #72]
-	.loc 1 42
 	eor r0, r0, r0, lsr #2
 	eor r0, r0, r4
-	.loc 1 41
 	umull r5, r12, r10, r10	/* clear */
 	eor r10, r3, r1
 	umull r11, r4, lr, lr	/* clear */
@@ -1519,44 +1444,40 @@
 	bic r2, r11, r2
 	orr lr, lr, lr	/* clear */
 	eor r2, r2, r9
-	.loc 1 42
 	lsr r9, r8, #1
 	eor r9, r9, r2, lsl #31
 	eor r9, r9, r8
-	.loc 1 45
+	.loc 1 30
 	ldr r4, [sp, #4]
-	.loc 1 42
+	.loc 1 29
 	ldr r7, [sp, #24]
 	eor r9, r9, r7
-	.loc 1 45
+	.loc 1 30
 	str sp, [sp]	/* clear */
 	str r9, [r4]
-	.loc 1 41
+	.loc 1 29
 	orr r9, r4, r4	/* clear */
 	eor r9, r7, r1
 	orrs r4, r4, r4	/* clear */
 	and r9, r9, r6
 	orrs r4, r4, r4	/* clear */
 	bic r1, r1, r6
-	.loc 1 43
 	orrs r4, r4, r4	/* clear */
 	ubfx r8, r8, #0, #1
 	ldr r7, [sp, #28]
 	eor r7, r7, r8, lsl #1
-	.loc 1 45
 	lsr r7, r7, #1
 	ldr r8, [sp, #20]
 	eor r7, r7, r8, lsl #31
 	str r7, [sp, #16]
 	mvn r8, r8, lsr #1
 	str r8, [sp, #32]
-	.loc 1 42
 	eor r2, r2, r2, lsr #1
 	eor r2, r2, r10
 	ubfx r2, r2, #0, #23
-	.loc 1 45
+	.loc 1 30
 	str r2, [r4, #4]
-	.loc 1 41
+	.loc 1 29
 	umull r7, r8, r4, r4	/* clear */
 	eor r4, r10, r11
 	umull r11, r2, lr, lr	/* clear */
@@ -1589,42 +1510,38 @@
 	bic r12, r7, r12
 	orr lr, lr, lr	/* clear */
 	eor r5, r5, r12
-	.loc 1 42
 	lsr r12, r2, #1
 	eor r12, r12, r5, lsl #31
 	eor r12, r12, r2
 	ldr r8, [sp, #40]
-	.loc 1 45
+	.loc 1 30
 	ldr r10, [sp, #4]
-	.loc 1 42
+	.loc 1 29
 	eor r12, r12, r8
-	.loc 1 45
+	.loc 1 30
 	str sp, [sp]	/* clear */
 	str r12, [r10, #8]
-	.loc 1 41
+	.loc 1 29
 	orr r12, r10, r10	/* clear */
 	eor r12, r8, r11
 	orr r10, r10, r10	/* clear */
 	and r12, r12, r6
 	orr r10, r10, r10	/* clear */
 	bic r11, r11, r6
-	.loc 1 43
 	orr r10, r10, r10	/* clear */
 	ubfx r2, r2, #0, #1
 	ldr r8, [sp, #52]
 	eor r2, r8, r2, lsl #1
-	.loc 1 45
 	lsr r2, r2, #1
 	ldr r8, [sp, #48]
 	eor r2, r2, r8, lsl #31
-	.loc 1 42
 	eor r5, r5, r5, lsr #1
 	ldr r8, [sp, #36]
 	eor r5, r5, r8
 	ubfx r5, r5, #0, #23
-	.loc 1 45
+	.loc 1 30
 	str r5, [r10, #12]
-	.loc 1 41
+	.loc 1 29
 	orr r5, r10, r10	/* clear */
 	eor r5, r8, r7
 	orr r8, r10, r10	/* clear */
@@ -1644,17 +1561,13 @@
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [lr, #180]
-	.loc 1 45
 	orrs r1, r1, r1	/* clear */
 	ldr r1, [sp]	/* clear */
 	ldr r1, [lr, #188]
-	.loc 1 43
 	orr r10, r10, r10	/* clear */
 	ldr r12, [sp]	/* clear */
 	ldr r12, [sp, #72]
-	.loc 1 45
 	ldr r11, [sp, #68]
-	.loc 1 41
 	orr r10, r10, r10	/* clear */
 	bic r9, r9, r6
 	orr r10, r10, r10	/* clear */
@@ -1671,27 +1584,25 @@
 	eor r6, r6, r5
 	orr r5, r10, r10	/* clear */
 	eor r6, r6, r7
-	.loc 1 42
 	orr r7, r4, r4	/* clear */
 	lsr r4, r8, #1
 	eor r4, r4, r6, lsl #31
 	eor r4, r4, r8
 	eor r3, r3, r4
-	.loc 1 45
+	.loc 1 30
 	str sp, [sp]	/* clear */
 	str r3, [r10, #16]
-	.loc 1 43
+	.loc 1 29
 	ubfx r8, r8, #0, #1
 	eor r8, r12, r8, lsl #1
-	.loc 1 45
 	lsr r8, r8, #1
 	eor r8, r8, r11, lsl #31
-	.loc 1 42
 	eor r6, r6, r6, lsr #1
 	eor r0, r0, r6
 	ubfx r0, r0, #0, #23
-	.loc 1 45
+	.loc 1 30
 	str r0, [r10, #20]
+	.loc 1 29
 	umull r4, r3, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [sp, #48]
@@ -2053,7 +1964,9 @@
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldrb r9, [lr, #256]
+	.loc 1 30
 	ldr r4, [sp, #8]
+	.loc 1 29
 	orrs r4, r4, r4	/* clear */
 	eor lr, r6, r1, lsr #1
 	orrs r4, r4, r4	/* clear */
@@ -2080,10 +1993,12 @@
 	bic r12, r3, r1
 	orrs r4, r4, r4	/* clear */
 	eor r7, r7, r12
+	.loc 1 30
 	mvn r7, r7
 	ubfx r7, r7, #0, #1
 	str sp, [sp]	/* clear */
 	strb r7, [r4]
+	.loc 1 29
 	umull r7, r12, r0, r0	/* clear */
 	eor r0, r3, r1, lsr #1
 	orr r1, r4, r4	/* clear */
@@ -2100,9 +2015,11 @@
 	bic r10, r9, r2
 	orrs r4, r4, r4	/* clear */
 	eor r8, r8, r10
+	.loc 1 30
 	ubfx r8, r8, #0, #1
 	str sp, [sp]	/* clear */
 	strb r8, [r4, #4]
+	.loc 1 29
 	umull r8, r10, r4, r4	/* clear */
 	eor lr, r9, r2, lsr #1
 	orr r2, r4, r4	/* clear */
@@ -2119,11 +2036,12 @@
 	eor r11, r11, lr
 	orr lr, r4, r4	/* clear */
 	eor r11, r11, r9
+	.loc 1 30
 	orr r9, r4, r4	/* clear */
 	ubfx r11, r11, #0, #1
 	str sp, [sp]	/* clear */
 	strb r11, [r4, #8]
-	.loc 1 36
+	.loc 1 28
 	str sp, [sp, #16]	/* clear */
 	str sp, [sp, #20]	/* clear */
 	str sp, [sp, #24]	/* clear */
@@ -2147,2576 +2065,13 @@
 	pop {pc}
 	.cfi_restore_state
 .Lf0.refill0:
-	.loc 1 41
+	.loc 1 29
 	bl maskc_pool_0
 	b .Lf0.again0
 	endfunction f0.fpr_shift_out_55_masked
 
-	function f1.shift_normalise_57_6_masked
-	.loc 2 53
-	push {lr}
-	.cfi_def_cfa_offset 4
-	.cfi_offset lr, -4
-	sub sp, sp, #52
-	.cfi_def_cfa_offset 56
-	str r0, [sp, #4]
-	str r1, [sp, #8]
-.Lf1.again0:
-	.loc 2 58
-	ldr r12, [r11, #28]
-	subs r12, r12, #324
-	bmi .Lf1.refill0
-	str r12, [r11, #28]
-	add lr, r12, r11
-	.loc 2 53
-	ldr r0, [r2]
-	ldr r1, [r2, #4]
-	str r0, [sp, #12]
-	.loc 2 58
-	lsr r0, r0, #25
-	.loc 2 53
-	str r1, [sp, #16]
-	.loc 2 58
-	eor r0, r0, r1, lsl #7
-	mvn r0, r0
-	.loc 2 53
-	orrs r2, r2, r2	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [r2, #8]
-	ldr r4, [r2, #12]
-	str sp, [sp]	/* clear */
-	str r3, [sp, #24]
-	.loc 2 58
-	lsr r3, r3, #25
-	.loc 2 53
-	str r4, [sp, #28]
-	.loc 2 58
-	eor r3, r3, r4, lsl #7
-	orr r4, r2, r2	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldrh r4, [lr, #44]
-	orrs r2, r2, r2	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldrh r5, [lr, #48]
-	.loc 2 53
-	orrs r2, r2, r2	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [r2, #16]
-	ldr r2, [r2, #20]
-	str sp, [sp]	/* clear */
-	str r6, [sp, #40]
-	.loc 2 58
-	lsr r6, r6, #25
-	.loc 2 53
-	str r2, [sp, #44]
-	.loc 2 58
-	eor r2, r6, r2, lsl #7
-	orrs r7, r7, r7	/* clear */
-	uxth r7, r0
-	orr r8, r8, r8	/* clear */
-	uxth r8, r3
-	orr r9, r9, r9	/* clear */
-	uxth r6, r2
-	and r9, r6, r2, lsr #16
-	orr r10, r10, r10	/* clear */
-	eor r10, r4, r0, lsr #16
-	orr r11, r11, r11	/* clear */
-	eor r10, r10, r3, lsr #16
-	orr r11, r11, r11	/* clear */
-	and r11, r7, r10
-	orr r12, r12, r12	/* clear */
-	and r10, r10, r8
-	orr r12, r12, r12	/* clear */
-	bic r12, r4, r8
-	orr lr, lr, lr	/* clear */
-	bic r4, r4, r7
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r4
-	orr r4, lr, lr	/* clear */
-	eor r12, r12, r10
-	orr r10, r4, r4	/* clear */
-	eor r4, r5, r2, lsr #16
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r7
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r4
-	orr r4, lr, lr	/* clear */
-	bic r7, r5, r7
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r11
-	orr r11, r10, r10	/* clear */
-	eor r10, r5, r0, lsr #16
-	orr r0, lr, lr	/* clear */
-	and r10, r10, r6
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r10
-	orr r10, lr, lr	/* clear */
-	bic r5, r5, r6
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r5
-	orr r5, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldrh r4, [lr, #52]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldrb r10, [lr, #56]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldrb r5, [lr, #60]
-	orr r11, r11, r11	/* clear */
-	eor r11, r4, r2, lsr #16
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r8
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r11
-	orr r11, lr, lr	/* clear */
-	bic r8, r4, r8
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r12
-	orrs r0, r0, r0	/* clear */
-	eor r0, r4, r3, lsr #16
-	orr lr, lr, lr	/* clear */
-	and r0, r0, r6
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r0
-	orr r0, lr, lr	/* clear */
-	bic r4, r4, r6
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r4
-	orr r4, r11, r11	/* clear */
-	uxtb r11, r7
-	orr lr, lr, lr	/* clear */
-	uxtb r3, r8
-	orr lr, lr, lr	/* clear */
-	uxtb r6, r9
-	and r2, r6, r9, lsr #8
-	orrs r0, r0, r0	/* clear */
-	eor r0, r10, r7, lsr #8
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r8, lsr #8
-	orrs r4, r4, r4	/* clear */
-	and r4, r11, r0
-	orr lr, lr, lr	/* clear */
-	and r0, r0, r3
-	orr lr, lr, lr	/* clear */
-	bic r12, r10, r3
-	orr lr, lr, lr	/* clear */
-	bic r10, r10, r11
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r10
-	orr r10, lr, lr	/* clear */
-	eor r12, r12, r0
-	orr r0, r10, r10	/* clear */
-	eor r10, r5, r9, lsr #8
-	orr lr, lr, lr	/* clear */
-	and r10, r10, r11
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r10
-	orr r10, lr, lr	/* clear */
-	bic r11, r5, r11
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r11
-	orr r11, r0, r0	/* clear */
-	eor r0, r5, r7, lsr #8
-	orr r7, lr, lr	/* clear */
-	and r0, r0, r6
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r0
-	orr r0, lr, lr	/* clear */
-	bic r5, r5, r6
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r5
-	orr r5, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldrb r10, [lr, #64]
-	orrs r0, r0, r0	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldrb r0, [lr, #68]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldrb r5, [lr, #72]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldrb r11, [lr, #76]
-	orrs r7, r7, r7	/* clear */
-	eor r7, r10, r9, lsr #8
-	orr r9, lr, lr	/* clear */
-	and r7, r7, r3
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r7
-	orr r7, lr, lr	/* clear */
-	bic r3, r10, r3
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r12
-	orrs r7, r7, r7	/* clear */
-	eor r7, r10, r8, lsr #8
-	orr lr, lr, lr	/* clear */
-	and r7, r7, r6
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r7
-	orr r7, lr, lr	/* clear */
-	bic r10, r10, r6
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r10
-	orr r10, lr, lr	/* clear */
-	and r6, r2, r2, lsr #4
-	orr r9, r9, r9	/* clear */
-	eor r9, r0, r4, lsr #4
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r3, lsr #4
-	orrs r7, r7, r7	/* clear */
-	and r7, r4, r9
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r3
-	orr lr, lr, lr	/* clear */
-	bic r8, r0, r3
-	orr lr, lr, lr	/* clear */
-	bic r0, r0, r4
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r0
-	orr r0, lr, lr	/* clear */
-	eor r8, r8, r9
-	orr r9, r10, r10	/* clear */
-	eor r10, r5, r2, lsr #4
-	orr lr, lr, lr	/* clear */
-	and r10, r10, r4
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r10
-	orr r10, r0, r0	/* clear */
-	bic r0, r5, r4
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r7
-	orr r7, r9, r9	/* clear */
-	eor r9, r5, r4, lsr #4
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r2
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r9
-	orr r9, lr, lr	/* clear */
-	bic r5, r5, r2
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r5
-	orr r5, r10, r10	/* clear */
-	eor r10, r11, r2, lsr #4
-	orr lr, lr, lr	/* clear */
-	and r10, r10, r3
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r10
-	orr r10, lr, lr	/* clear */
-	bic r12, r11, r3
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r12
-	orr r12, r9, r9	/* clear */
-	eor r9, r11, r3, lsr #4
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r2
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r9
-	orr r9, lr, lr	/* clear */
-	bic r11, r11, r2
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r11
-	orr r11, lr, lr	/* clear */
-	and r2, r6, r6, lsr #2
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldrb r5, [lr, #80]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldrb r10, [lr, #84]
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldrb r9, [lr, #88]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldrb r11, [lr, #92]
-	orrs r7, r7, r7	/* clear */
-	eor r7, r5, r0, lsr #2
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r8, lsr #2
-	orr lr, lr, lr	/* clear */
-	and r4, r0, r7
-	orr lr, lr, lr	/* clear */
-	and r7, r7, r8
-	orr lr, lr, lr	/* clear */
-	bic r3, r5, r8
-	orr lr, lr, lr	/* clear */
-	bic r5, r5, r0
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r5
-	orr r5, lr, lr	/* clear */
-	eor r3, r3, r7
-	orr r7, r12, r12	/* clear */
-	eor r12, r10, r6, lsr #2
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r0
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r12
-	orr r12, r5, r5	/* clear */
-	bic r5, r10, r0
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r5
-	orrs r7, r7, r7	/* clear */
-	eor r7, r10, r0, lsr #2
-	orr lr, lr, lr	/* clear */
-	and r7, r7, r6
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r7
-	orr r7, lr, lr	/* clear */
-	bic r10, r10, r6
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r10
-	orr r10, r12, r12	/* clear */
-	eor r12, r9, r6, lsr #2
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r8
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r12
-	orr r12, r7, r7	/* clear */
-	bic r7, r9, r8
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r7
-	orr r7, r10, r10	/* clear */
-	eor r10, r9, r8, lsr #2
-	orr lr, lr, lr	/* clear */
-	and r10, r10, r6
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r10
-	orr r10, lr, lr	/* clear */
-	bic r9, r9, r6
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r9
-	orr r9, lr, lr	/* clear */
-	and r6, r2, r2, lsr #1
-	orr r12, r12, r12	/* clear */
-	eor r12, r11, r4, lsr #1
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r3, lsr #1
-	orr lr, lr, lr	/* clear */
-	and r0, r4, r12
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r3
-	orr lr, lr, lr	/* clear */
-	bic r8, r11, r3
-	orr lr, lr, lr	/* clear */
-	bic r11, r11, r4
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r11
-	orr r11, lr, lr	/* clear */
-	eor r8, r8, r12
-	orr r12, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldrb r10, [lr, #96]
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldrb r9, [lr, #100]
-	.loc 2 59
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #12]
-	.loc 2 58
-	orr r12, r12, r12	/* clear */
-	eor r12, r10, r2, lsr #1
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r4
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r12
-	orr r12, lr, lr	/* clear */
-	bic r5, r10, r4
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r5
-	str sp, [sp]	/* clear */
-	str r0, [sp, #12]
-	orr r5, r7, r7	/* clear */
-	eor r7, r10, r4, lsr #1
-	orr r4, lr, lr	/* clear */
-	and r7, r7, r2
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r7
-	orr r7, lr, lr	/* clear */
-	bic r10, r10, r2
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r10
-	orr r10, r12, r12	/* clear */
-	eor r12, r9, r2, lsr #1
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r3
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r12
-	orr r12, r7, r7	/* clear */
-	bic r7, r9, r3
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r8
-	.loc 2 59
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #24]
-	ldr r8, [sp, #28]
-	.loc 2 58
-	str sp, [sp]	/* clear */
-	str r7, [sp, #32]
-	orr r12, r12, r12	/* clear */
-	eor r12, r9, r3, lsr #1
-	orr r3, lr, lr	/* clear */
-	and r12, r12, r2
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r12
-	orr r12, lr, lr	/* clear */
-	bic r9, r9, r2
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r9
-	.loc 2 59
-	orr r9, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #104]
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #40]
-	ldr r2, [sp, #44]
-	.loc 2 58
-	str sp, [sp]	/* clear */
-	str r6, [sp, #40]
-	.loc 2 59
-	orr lr, lr, lr	/* clear */
-	sbfx r0, r0, #0, #1
-	orr lr, lr, lr	/* clear */
-	sbfx r7, r7, #0, #1
-	orr lr, lr, lr	/* clear */
-	sbfx r6, r6, #0, #1
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r11
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r10
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r9
-	and r5, r6, r9
-	orrs r4, r4, r4	/* clear */
-	eor r4, r11, r12
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r10
-	orrs r3, r3, r3	/* clear */
-	and r3, r0, r4
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r7
-	orr lr, lr, lr	/* clear */
-	bic r10, r12, r7
-	orr lr, lr, lr	/* clear */
-	bic r12, r12, r0
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r12
-	orr r12, lr, lr	/* clear */
-	eor r10, r10, r4
-	orr r4, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #108]
-	orrs r4, r4, r4	/* clear */
-	eor r4, r9, r12
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r0
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r4
-	orr r4, lr, lr	/* clear */
-	bic r4, r12, r0
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r4
-	eor r3, r3, r11
-	str sp, [sp]	/* clear */
-	str r3, [sp, #20]
-	umull r4, r3, lr, lr	/* clear */
-	eor r4, r11, r12
-	orr r11, lr, lr	/* clear */
-	and r4, r4, r6
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r4
-	orr r4, lr, lr	/* clear */
-	bic r12, r12, r6
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r12
-	orr r12, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #112]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #116]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #24]
-	orr r11, r11, r11	/* clear */
-	eor r11, r9, r4
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r7
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r11
-	orr r11, lr, lr	/* clear */
-	bic r11, r4, r7
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r11
-	eor r10, r10, r3
-	str sp, [sp]	/* clear */
-	str r10, [sp, #24]
-	umull r11, r10, lr, lr	/* clear */
-	eor r11, r3, r4
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r6
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r11
-	orr r11, lr, lr	/* clear */
-	bic r4, r4, r6
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r4
-	orr r4, lr, lr	/* clear */
-	eor r5, r5, r9
-	str sp, [sp]	/* clear */
-	str r5, [sp, #48]
-	and r5, r6, r2
-	orr r9, r10, r10	/* clear */
-	eor r10, r1, r12
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r8
-	orr r11, r11, r11	/* clear */
-	and r11, r0, r10
-	orr lr, lr, lr	/* clear */
-	and r10, r10, r7
-	orr lr, lr, lr	/* clear */
-	bic r3, r12, r7
-	orr lr, lr, lr	/* clear */
-	bic r12, r12, r0
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r12
-	orr r12, lr, lr	/* clear */
-	eor r3, r3, r10
-	orr r10, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #120]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #124]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #16]
-	orr r9, r9, r9	/* clear */
-	eor r9, r2, r4
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r0
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r9
-	orr r9, lr, lr	/* clear */
-	bic r0, r4, r0
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r11
-	eor r0, r0, r10
-	str sp, [sp]	/* clear */
-	str r0, [sp, #16]
-	orr r11, r9, r9	/* clear */
-	eor r9, r1, r4
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r6
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r9
-	orr r9, lr, lr	/* clear */
-	bic r4, r4, r6
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r4
-	orr r4, r11, r11	/* clear */
-	eor r11, r2, r12
-	orr r2, lr, lr	/* clear */
-	and r11, r11, r7
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r11
-	orr r11, lr, lr	/* clear */
-	bic r7, r12, r7
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r7
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #28]
-	eor r3, r3, r9
-	str sp, [sp]	/* clear */
-	str r3, [sp, #28]
-	orr r7, r4, r4	/* clear */
-	eor r4, r8, r12
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r6
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r4
-	orr r4, lr, lr	/* clear */
-	bic r12, r12, r6
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r12
-	.loc 2 58
-	orr r12, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldrb r11, [lr, #128]
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldrb r4, [lr, #132]
-	.loc 2 59
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #44]
-	eor r5, r5, r12
-	str sp, [sp]	/* clear */
-	str r5, [sp, #44]
-	.loc 2 58
-	orr lr, lr, lr	/* clear */
-	mvn r1, r0, lsr #9
-	uxtb r10, r1
-	ubfx r1, r1, #8, #8
-	orr lr, lr, lr	/* clear */
-	ubfx r8, r3, #9, #8
-	orr lr, lr, lr	/* clear */
-	ubfx r12, r5, #9, #8
-	orr lr, lr, lr	/* clear */
-	ubfx r3, r3, #17, #8
-	orr lr, lr, lr	/* clear */
-	ubfx r5, r5, #17, #8
-	and r6, r12, r5
-	orrs r2, r2, r2	/* clear */
-	eor r2, r1, r11
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r3
-	orrs r7, r7, r7	/* clear */
-	and r7, r10, r2
-	orr lr, lr, lr	/* clear */
-	and r2, r2, r8
-	orr lr, lr, lr	/* clear */
-	bic r9, r11, r8
-	orr lr, lr, lr	/* clear */
-	bic r11, r11, r10
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r11
-	orr r11, lr, lr	/* clear */
-	eor r9, r9, r2
-	orr r2, r11, r11	/* clear */
-	eor r11, r5, r4
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r10
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r11
-	orr r11, lr, lr	/* clear */
-	bic r10, r4, r10
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r10
-	orr r10, r2, r2	/* clear */
-	eor r2, r1, r4
-	orr r1, lr, lr	/* clear */
-	and r2, r2, r12
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r2
-	orr r2, lr, lr	/* clear */
-	bic r4, r4, r12
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r4
-	orr r4, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldrb r11, [lr, #136]
-	orrs r2, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldrb r2, [lr, #140]
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldrb r4, [lr, #144]
-	orr r10, r10, r10	/* clear */
-	eor r10, r5, r11
-	orr lr, lr, lr	/* clear */
-	and r10, r10, r8
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r10
-	orr r10, lr, lr	/* clear */
-	bic r8, r11, r8
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r9
-	orrs r1, r1, r1	/* clear */
-	eor r1, r3, r11
-	orr lr, lr, lr	/* clear */
-	and r1, r1, r12
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r1
-	orr r1, lr, lr	/* clear */
-	bic r11, r11, r12
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r11
-	orr r11, r10, r10	/* clear */
-	ubfx r10, r7, #0, #4
-	orr lr, lr, lr	/* clear */
-	ubfx r3, r8, #0, #4
-	orr lr, lr, lr	/* clear */
-	ubfx r12, r6, #0, #4
-	and r5, r12, r6, lsr #4
-	orrs r1, r1, r1	/* clear */
-	eor r1, r2, r7, lsr #4
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r8, lsr #4
-	orr r11, r11, r11	/* clear */
-	and r11, r10, r1
-	orr lr, lr, lr	/* clear */
-	and r1, r1, r3
-	orr lr, lr, lr	/* clear */
-	bic r9, r2, r3
-	orr lr, lr, lr	/* clear */
-	bic r2, r2, r10
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r2
-	orr r2, lr, lr	/* clear */
-	eor r9, r9, r1
-	orr r1, r2, r2	/* clear */
-	eor r2, r4, r6, lsr #4
-	orr lr, lr, lr	/* clear */
-	and r2, r2, r10
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r2
-	orr r2, lr, lr	/* clear */
-	bic r10, r4, r10
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r11
-	orr r11, r1, r1	/* clear */
-	eor r1, r4, r7, lsr #4
-	orr r7, lr, lr	/* clear */
-	and r1, r1, r12
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r1
-	orr r1, lr, lr	/* clear */
-	bic r4, r4, r12
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r4
-	orr r4, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldrb r2, [lr, #148]
-	orrs r1, r1, r1	/* clear */
-	ldr r1, [sp]	/* clear */
-	ldrb r1, [lr, #152]
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldrb r4, [lr, #156]
-	orr r11, r11, r11	/* clear */
-	eor r11, r2, r6, lsr #4
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r3
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r11
-	orr r11, lr, lr	/* clear */
-	bic r3, r2, r3
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r9
-	orrs r7, r7, r7	/* clear */
-	eor r7, r2, r8, lsr #4
-	orr lr, lr, lr	/* clear */
-	and r7, r7, r12
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r7
-	orr r7, lr, lr	/* clear */
-	bic r2, r2, r12
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r2
-	orr r2, r11, r11	/* clear */
-	ubfx r11, r10, #0, #2
-	orr lr, lr, lr	/* clear */
-	ubfx r8, r3, #0, #2
-	orr lr, lr, lr	/* clear */
-	ubfx r12, r5, #0, #2
-	and r6, r12, r5, lsr #2
-	orrs r7, r7, r7	/* clear */
-	eor r7, r1, r10, lsr #2
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r3, lsr #2
-	orrs r2, r2, r2	/* clear */
-	and r2, r11, r7
-	orr lr, lr, lr	/* clear */
-	and r7, r7, r8
-	orr lr, lr, lr	/* clear */
-	bic r9, r1, r8
-	orr lr, lr, lr	/* clear */
-	bic r1, r1, r11
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r1
-	orr r1, lr, lr	/* clear */
-	eor r9, r9, r7
-	orr r7, r1, r1	/* clear */
-	eor r1, r4, r5, lsr #2
-	orr lr, lr, lr	/* clear */
-	and r1, r1, r11
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r1
-	orr r1, lr, lr	/* clear */
-	bic r11, r4, r11
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r11
-	orr r11, r7, r7	/* clear */
-	eor r7, r4, r10, lsr #2
-	orr r10, lr, lr	/* clear */
-	and r7, r7, r12
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r7
-	orr r7, lr, lr	/* clear */
-	bic r4, r4, r12
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r4
-	orr r4, r1, r1	/* clear */
-	ldr r1, [sp]	/* clear */
-	ldrb r1, [lr, #160]
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldrb r7, [lr, #164]
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldrb r4, [lr, #168]
-	orr r11, r11, r11	/* clear */
-	eor r11, r1, r5, lsr #2
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r8
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r11
-	orr r11, lr, lr	/* clear */
-	bic r8, r1, r8
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r9
-	orr r10, r10, r10	/* clear */
-	eor r10, r1, r3, lsr #2
-	orr lr, lr, lr	/* clear */
-	and r10, r10, r12
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r10
-	orr r10, lr, lr	/* clear */
-	bic r1, r1, r12
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r1
-	orr r1, r11, r11	/* clear */
-	ubfx r11, r2, #0, #1
-	orr lr, lr, lr	/* clear */
-	ubfx r3, r8, #0, #1
-	orr lr, lr, lr	/* clear */
-	ubfx r12, r6, #0, #1
-	and r5, r12, r6, lsr #1
-	orr r10, r10, r10	/* clear */
-	eor r10, r7, r2, lsr #1
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r8, lsr #1
-	orrs r1, r1, r1	/* clear */
-	and r1, r11, r10
-	orr lr, lr, lr	/* clear */
-	and r10, r10, r3
-	orr lr, lr, lr	/* clear */
-	bic r9, r7, r3
-	orr lr, lr, lr	/* clear */
-	bic r7, r7, r11
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r7
-	orr r7, lr, lr	/* clear */
-	eor r9, r9, r10
-	orr r10, r7, r7	/* clear */
-	eor r7, r4, r6, lsr #1
-	orr lr, lr, lr	/* clear */
-	and r7, r7, r11
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r7
-	orr r7, lr, lr	/* clear */
-	bic r11, r4, r11
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r11
-	orr r10, r10, r10	/* clear */
-	eor r10, r4, r2, lsr #1
-	orr r2, lr, lr	/* clear */
-	and r10, r10, r12
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r10
-	orr r10, lr, lr	/* clear */
-	bic r4, r4, r12
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r4
-	orr r4, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldrb r7, [lr, #172]
-	.loc 2 59
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #24]
-	ldr r4, [sp, #28]
-	orr lr, lr, lr	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #20]
-	.loc 2 58
-	orrs r2, r2, r2	/* clear */
-	eor r2, r7, r6, lsr #1
-	orr r6, lr, lr	/* clear */
-	and r2, r2, r3
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r2
-	orr r2, lr, lr	/* clear */
-	bic r3, r7, r3
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r9
-	orr r9, r2, r2	/* clear */
-	eor r2, r7, r8, lsr #1
-	orr lr, lr, lr	/* clear */
-	and r2, r2, r12
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r2
-	orr r2, lr, lr	/* clear */
-	bic r7, r7, r12
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r7
-	.loc 2 59
-	orr r7, r6, r6	/* clear */
-	lsr r6, r11, #16
-	eor r6, r6, r0, lsl #16
-	eor r0, r0, r6
-	str sp, [sp]	/* clear */
-	str r0, [sp, #20]
-	orr r6, lr, lr	/* clear */
-	lsr r8, r10, #16
-	eor r8, r8, r4, lsl #16
-	eor r4, r4, r8
-	.loc 2 60
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #32]
-	.loc 2 59
-	orr r8, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #48]
-	ldr r12, [sp, #44]
-	.loc 2 60
-	ldr r9, [sp, #40]
-	.loc 2 59
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #176]
-	.loc 2 60
-	orr lr, lr, lr	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #12]
-	.loc 2 59
-	orr r8, r8, r8	/* clear */
-	lsr r8, r7, #16
-	eor r8, r8, r12, lsl #16
-	eor r8, r8, r12
-	orr r12, lr, lr	/* clear */
-	sbfx r12, r1, #0, #1
-	.loc 2 60
-	lsl r1, r1, #4
-	eor r0, r1, r0, lsl #5
-	str r0, [sp, #12]
-	.loc 2 59
-	orr r1, lr, lr	/* clear */
-	str sp, [sp]	/* clear */
-	str r4, [sp, #32]
-	sbfx r4, r3, #0, #1
-	.loc 2 60
-	lsl r3, r3, #4
-	eor r2, r3, r2, lsl #5
-	str r2, [sp, #36]
-	.loc 2 59
-	umull r3, r2, r1, r1	/* clear */
-	sbfx r1, r5, #0, #1
-	.loc 2 60
-	lsl r5, r5, #4
-	eor r5, r5, r9, lsl #5
-	str sp, [sp]	/* clear */
-	str r5, [sp, #40]
-	.loc 2 59
-	orr r9, lr, lr	/* clear */
-	eor r0, r11, r11, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r10, lsl #16
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r7, lsl #16
-	and r5, r1, r7
-	orrs r3, r3, r3	/* clear */
-	eor r3, r0, r6
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r10
-	orrs r2, r2, r2	/* clear */
-	and r2, r12, r3
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r4
-	orr r9, r9, r9	/* clear */
-	bic r9, r6, r4
-	orr lr, lr, lr	/* clear */
-	bic r6, r6, r12
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r6
-	orr r6, lr, lr	/* clear */
-	eor r9, r9, r3
-	orr r3, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #180]
-	orrs r3, r3, r3	/* clear */
-	eor r3, r7, r6
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r12
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r3
-	orr r3, lr, lr	/* clear */
-	bic r3, r6, r12
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r3
-	eor r2, r2, r11
-	umull r3, r11, lr, lr	/* clear */
-	eor r3, r0, r6
-	orr r0, lr, lr	/* clear */
-	and r3, r3, r1
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r3
-	orr r3, lr, lr	/* clear */
-	bic r6, r6, r1
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r6
-	orr r6, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #184]
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #24]
-	orr r11, r11, r11	/* clear */
-	eor r11, r7, r3
-	orr r7, lr, lr	/* clear */
-	and r11, r11, r4
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r11
-	orr r11, lr, lr	/* clear */
-	bic r11, r3, r4
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r11
-	eor r6, r6, r9
-	str sp, [sp]	/* clear */
-	str r6, [sp, #24]
-	umull r11, r9, r0, r0	/* clear */
-	eor r0, r10, r3
-	orr r6, lr, lr	/* clear */
-	and r0, r0, r1
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r0
-	orr r0, lr, lr	/* clear */
-	bic r3, r3, r1
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r3
-	orr r3, lr, lr	/* clear */
-	ldr r10, [sp, #32]
-	orrs r0, r0, r0	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #188]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #20]
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #192]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #48]
-	eor r5, r5, r11
-	str sp, [sp]	/* clear */
-	str r5, [sp, #48]
-	and r5, r1, r8
-	orr r11, r9, r9	/* clear */
-	eor r9, r3, r0
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r10
-	orrs r6, r6, r6	/* clear */
-	and r6, r12, r9
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r4
-	orr r11, r11, r11	/* clear */
-	bic r11, r0, r4
-	orr lr, lr, lr	/* clear */
-	bic r0, r0, r12
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r0
-	orr r0, lr, lr	/* clear */
-	eor r11, r11, r9
-	orr r9, r0, r0	/* clear */
-	eor r0, r8, r7
-	orr lr, lr, lr	/* clear */
-	and r0, r0, r12
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r0
-	orr r0, lr, lr	/* clear */
-	bic r12, r7, r12
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r12
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp, #44]
-	orrs r0, r0, r0	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #196]
-	orr lr, lr, lr	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #16]
-	eor r6, r6, r12
-	str sp, [sp]	/* clear */
-	str r6, [sp, #20]
-	orr r12, lr, lr	/* clear */
-	eor r12, r3, r7
-	orr r3, lr, lr	/* clear */
-	and r12, r12, r1
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r12
-	orr r12, lr, lr	/* clear */
-	bic r7, r7, r1
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r7
-	orr r7, r12, r12	/* clear */
-	eor r12, r8, r0
-	orr r8, lr, lr	/* clear */
-	and r12, r12, r4
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r12
-	orr r12, lr, lr	/* clear */
-	bic r4, r0, r4
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r11
-	.loc 2 58
-	orr r11, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldrb r7, [lr, #200]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldrb r12, [lr, #204]
-	.loc 2 59
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #28]
-	eor r3, r3, r4
-	str sp, [sp]	/* clear */
-	str r3, [sp, #32]
-	orr r8, r8, r8	/* clear */
-	eor r8, r10, r0
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r1
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r8
-	orr r8, lr, lr	/* clear */
-	bic r0, r0, r1
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r0
-	orr r0, lr, lr	/* clear */
-	eor r5, r5, r9
-	str sp, [sp]	/* clear */
-	str r5, [sp, #44]
-	.loc 2 58
-	orr lr, lr, lr	/* clear */
-	lsr r3, r3, #17
-	orr lr, lr, lr	/* clear */
-	lsr r5, r5, #17
-	orr lr, lr, lr	/* clear */
-	mvn r6, r6, lsr #17
-	ubfx r11, r6, #0, #4
-	ubfx r6, r6, #4, #4
-	orr lr, lr, lr	/* clear */
-	ubfx r10, r3, #0, #4
-	ubfx r3, r3, #4, #4
-	orr lr, lr, lr	/* clear */
-	ubfx r9, r5, #0, #4
-	ubfx r5, r5, #4, #4
-	and r1, r9, r5
-	orr r8, r8, r8	/* clear */
-	eor r8, r6, r7
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r3
-	orrs r0, r0, r0	/* clear */
-	and r0, r11, r8
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r10
-	orr lr, lr, lr	/* clear */
-	bic r4, r7, r10
-	orr lr, lr, lr	/* clear */
-	bic r7, r7, r11
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r7
-	orr r7, lr, lr	/* clear */
-	eor r4, r4, r8
-	orr r8, r7, r7	/* clear */
-	eor r7, r5, r12
-	orr lr, lr, lr	/* clear */
-	and r7, r7, r11
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r7
-	orr r7, lr, lr	/* clear */
-	bic r11, r12, r11
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r11
-	orr r11, r8, r8	/* clear */
-	eor r8, r6, r12
-	orr r6, lr, lr	/* clear */
-	and r8, r8, r9
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r8
-	orr r8, lr, lr	/* clear */
-	bic r12, r12, r9
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r12
-	orr r12, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldrb r7, [lr, #208]
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldrb r8, [lr, #212]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldrb r12, [lr, #216]
-	orr r11, r11, r11	/* clear */
-	eor r11, r5, r7
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r10
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r11
-	orr r11, lr, lr	/* clear */
-	bic r10, r7, r10
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r10
-	orrs r6, r6, r6	/* clear */
-	eor r6, r3, r7
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r9
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r6
-	orr r6, lr, lr	/* clear */
-	bic r7, r7, r9
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r7
-	orr r7, r11, r11	/* clear */
-	ubfx r11, r0, #0, #2
-	orr lr, lr, lr	/* clear */
-	ubfx r3, r4, #0, #2
-	orr lr, lr, lr	/* clear */
-	ubfx r9, r1, #0, #2
-	and r5, r9, r1, lsr #2
-	orrs r6, r6, r6	/* clear */
-	eor r6, r8, r0, lsr #2
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r4, lsr #2
-	orrs r7, r7, r7	/* clear */
-	and r7, r11, r6
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r3
-	orr lr, lr, lr	/* clear */
-	bic r10, r8, r3
-	orr lr, lr, lr	/* clear */
-	bic r8, r8, r11
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r8
-	orr r8, lr, lr	/* clear */
-	eor r10, r10, r6
-	orr r6, r8, r8	/* clear */
-	eor r8, r12, r1, lsr #2
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r11
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r8
-	orr r8, lr, lr	/* clear */
-	bic r11, r12, r11
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r11
-	orr r11, r6, r6	/* clear */
-	eor r6, r12, r0, lsr #2
-	orr r0, lr, lr	/* clear */
-	and r6, r6, r9
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r6
-	orr r6, lr, lr	/* clear */
-	bic r12, r12, r9
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r12
-	orr r12, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldrb r8, [lr, #220]
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldrb r6, [lr, #224]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldrb r12, [lr, #228]
-	orr r11, r11, r11	/* clear */
-	eor r11, r8, r1, lsr #2
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r3
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r11
-	orr r11, lr, lr	/* clear */
-	bic r3, r8, r3
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r10
-	orrs r0, r0, r0	/* clear */
-	eor r0, r8, r4, lsr #2
-	orr lr, lr, lr	/* clear */
-	and r0, r0, r9
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r0
-	orr r0, lr, lr	/* clear */
-	bic r8, r8, r9
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r8
-	orr r8, r11, r11	/* clear */
-	ubfx r11, r7, #0, #1
-	orr lr, lr, lr	/* clear */
-	ubfx r4, r3, #0, #1
-	orr lr, lr, lr	/* clear */
-	ubfx r9, r5, #0, #1
-	and r1, r9, r5, lsr #1
-	orrs r0, r0, r0	/* clear */
-	eor r0, r6, r7, lsr #1
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r3, lsr #1
-	orr r8, r8, r8	/* clear */
-	and r8, r11, r0
-	orr lr, lr, lr	/* clear */
-	and r0, r0, r4
-	orr lr, lr, lr	/* clear */
-	bic r10, r6, r4
-	orr lr, lr, lr	/* clear */
-	bic r6, r6, r11
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r6
-	orr r6, lr, lr	/* clear */
-	eor r10, r10, r0
-	orr r0, r6, r6	/* clear */
-	eor r6, r12, r5, lsr #1
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r11
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r6
-	orr r6, lr, lr	/* clear */
-	bic r11, r12, r11
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r11
-	orr r11, r0, r0	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldrb r0, [lr, #232]
-	.loc 2 60
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #12]
-	eor r6, r6, r8, lsl #3
-	str sp, [sp]	/* clear */
-	str r6, [sp, #16]
-	.loc 2 59
-	sbfx r8, r8, #0, #1
-	.loc 2 58
-	orr r6, r11, r11	/* clear */
-	eor r11, r12, r7, lsr #1
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r9
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r11
-	orr r11, lr, lr	/* clear */
-	bic r12, r12, r9
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r12
-	orr r12, r6, r6	/* clear */
-	eor r6, r0, r5, lsr #1
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r4
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r6
-	orr r6, lr, lr	/* clear */
-	bic r4, r0, r4
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r10
-	.loc 2 59
-	orr r10, lr, lr	/* clear */
-	ldr r7, [sp, #20]
-	.loc 2 60
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #36]
-	eor r11, r11, r4, lsl #3
-	str sp, [sp]	/* clear */
-	str r11, [sp, #28]
-	.loc 2 59
-	sbfx r4, r4, #0, #1
-	.loc 2 58
-	orr r12, r12, r12	/* clear */
-	eor r12, r0, r3, lsr #1
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r9
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r12
-	orr r12, lr, lr	/* clear */
-	bic r0, r0, r9
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r0
-	.loc 2 59
-	orr r0, lr, lr	/* clear */
-	ldr r3, [sp, #24]
-	ldr r11, [sp, #32]
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #236]
-	.loc 2 60
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #40]
-	.loc 2 59
-	ldr r9, [sp, #48]
-	ldr r5, [sp, #44]
-	.loc 2 60
-	eor r12, r12, r1, lsl #3
-	str sp, [sp]	/* clear */
-	str r12, [sp, #40]
-	.loc 2 59
-	sbfx r1, r1, #0, #1
-	orr r10, r10, r10	/* clear */
-	lsr r10, r2, #24
-	eor r10, r10, r7, lsl #8
-	eor r7, r7, r10
-	str sp, [sp]	/* clear */
-	str r7, [sp, #12]
-	orr r10, r0, r0	/* clear */
-	lsr r0, r3, #24
-	eor r0, r0, r11, lsl #8
-	eor r0, r0, r11
-	str sp, [sp]	/* clear */
-	str r0, [sp, #36]
-	orr r11, lr, lr	/* clear */
-	lsr r12, r9, #24
-	eor r12, r12, r5, lsl #8
-	eor r5, r5, r12
-	orr lr, lr, lr	/* clear */
-	eor r7, r2, r2, lsl #8
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r3, lsl #8
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r9, lsl #8
-	and r12, r1, r9
-	orr r10, r10, r10	/* clear */
-	eor r10, r7, r6
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r3
-	orr r11, r11, r11	/* clear */
-	and r11, r8, r10
-	orr lr, lr, lr	/* clear */
-	and r10, r10, r4
-	orr lr, lr, lr	/* clear */
-	bic r0, r6, r4
-	orr lr, lr, lr	/* clear */
-	bic r6, r6, r8
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r6
-	orr r6, lr, lr	/* clear */
-	eor r0, r0, r10
-	orr r10, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #240]
-	orr r10, r10, r10	/* clear */
-	eor r10, r9, r6
-	orr lr, lr, lr	/* clear */
-	and r10, r10, r8
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r10
-	orr r10, lr, lr	/* clear */
-	bic r10, r6, r8
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r11
-	eor r2, r2, r10
-	umull r11, r10, lr, lr	/* clear */
-	eor r11, r7, r6
-	orr r7, lr, lr	/* clear */
-	and r11, r11, r1
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r11
-	orr r11, lr, lr	/* clear */
-	bic r6, r6, r1
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r6
-	orr r6, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #244]
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #24]
-	orr r10, r10, r10	/* clear */
-	eor r10, r9, r11
-	orr r9, lr, lr	/* clear */
-	and r10, r10, r4
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r10
-	orr r10, lr, lr	/* clear */
-	bic r10, r11, r4
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r10
-	eor r0, r0, r6
-	str r0, [sp, #24]
-	umull r10, r6, r7, r7	/* clear */
-	eor r7, r3, r11
-	orr r0, lr, lr	/* clear */
-	and r7, r7, r1
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r7
-	orr r7, lr, lr	/* clear */
-	bic r11, r11, r1
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r11
-	orr r11, lr, lr	/* clear */
-	ldr r3, [sp, #36]
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #248]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #12]
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #252]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #48]
-	eor r10, r10, r12
-	str sp, [sp]	/* clear */
-	str r10, [sp, #48]
-	and r10, r1, r5
-	orr r12, r6, r6	/* clear */
-	eor r6, r11, r7
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r3
-	orrs r0, r0, r0	/* clear */
-	and r0, r8, r6
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r4
-	orr r12, r12, r12	/* clear */
-	bic r12, r7, r4
-	orr lr, lr, lr	/* clear */
-	bic r7, r7, r8
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r7
-	orr r7, lr, lr	/* clear */
-	eor r12, r12, r6
-	orr r6, r7, r7	/* clear */
-	eor r7, r5, r9
-	orr lr, lr, lr	/* clear */
-	and r7, r7, r8
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r7
-	orr r7, lr, lr	/* clear */
-	bic r8, r9, r8
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r8
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp, #44]
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #256]
-	orr lr, lr, lr	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #20]
-	eor r0, r0, r8
-	str sp, [sp]	/* clear */
-	str r0, [sp, #12]
-	orr r8, lr, lr	/* clear */
-	eor r8, r11, r9
-	orr r11, lr, lr	/* clear */
-	and r8, r8, r1
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r8
-	orr r8, lr, lr	/* clear */
-	bic r9, r9, r1
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r9
-	orr r9, r8, r8	/* clear */
-	eor r8, r5, r7
-	orr r5, lr, lr	/* clear */
-	and r8, r8, r4
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r8
-	orr r8, lr, lr	/* clear */
-	bic r4, r7, r4
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r12
-	.loc 2 58
-	orr r12, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldrb r9, [lr, #260]
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldrb r8, [lr, #264]
-	.loc 2 59
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #32]
-	eor r4, r4, r11
-	str sp, [sp]	/* clear */
-	str r4, [sp, #36]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r3, r7
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r1
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r5
-	orr r5, lr, lr	/* clear */
-	bic r7, r7, r1
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r7
-	orr r7, lr, lr	/* clear */
-	eor r6, r6, r10
-	str sp, [sp]	/* clear */
-	str r6, [sp, #44]
-	.loc 2 58
-	orr lr, lr, lr	/* clear */
-	lsr r4, r4, #21
-	orr lr, lr, lr	/* clear */
-	lsr r6, r6, #21
-	orr lr, lr, lr	/* clear */
-	mvn r0, r0, lsr #21
-	ubfx r12, r0, #0, #2
-	ubfx r0, r0, #2, #2
-	orr lr, lr, lr	/* clear */
-	ubfx r3, r4, #0, #2
-	ubfx r4, r4, #2, #2
-	orr lr, lr, lr	/* clear */
-	ubfx r10, r6, #0, #2
-	ubfx r6, r6, #2, #2
-	and r1, r10, r6
-	orrs r5, r5, r5	/* clear */
-	eor r5, r0, r9
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r4
-	orrs r7, r7, r7	/* clear */
-	and r7, r12, r5
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r3
-	orr lr, lr, lr	/* clear */
-	bic r11, r9, r3
-	orr lr, lr, lr	/* clear */
-	bic r9, r9, r12
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r9
-	orr r9, lr, lr	/* clear */
-	eor r11, r11, r5
-	orr r5, r9, r9	/* clear */
-	eor r9, r6, r8
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r12
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r9
-	orr r9, lr, lr	/* clear */
-	bic r12, r8, r12
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r12
-	orr r12, r5, r5	/* clear */
-	eor r5, r0, r8
-	orr r0, lr, lr	/* clear */
-	and r5, r5, r10
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r5
-	orr r5, lr, lr	/* clear */
-	bic r8, r8, r10
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r8
-	orr r8, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldrb r9, [lr, #268]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldrb r5, [lr, #272]
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldrb r8, [lr, #276]
-	orr r12, r12, r12	/* clear */
-	eor r12, r6, r9
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r3
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r12
-	orr r12, lr, lr	/* clear */
-	bic r3, r9, r3
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r11
-	orrs r0, r0, r0	/* clear */
-	eor r0, r4, r9
-	orr lr, lr, lr	/* clear */
-	and r0, r0, r10
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r0
-	orr r0, lr, lr	/* clear */
-	bic r9, r9, r10
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r9
-	orr r9, r12, r12	/* clear */
-	ubfx r12, r7, #0, #1
-	orr lr, lr, lr	/* clear */
-	ubfx r4, r3, #0, #1
-	orr lr, lr, lr	/* clear */
-	ubfx r10, r1, #0, #1
-	and r6, r10, r1, lsr #1
-	orrs r0, r0, r0	/* clear */
-	eor r0, r5, r7, lsr #1
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r3, lsr #1
-	orr r9, r9, r9	/* clear */
-	and r9, r12, r0
-	orr lr, lr, lr	/* clear */
-	and r0, r0, r4
-	orr lr, lr, lr	/* clear */
-	bic r11, r5, r4
-	orr lr, lr, lr	/* clear */
-	bic r5, r5, r12
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r5
-	orr r5, lr, lr	/* clear */
-	eor r11, r11, r0
-	orr r0, r5, r5	/* clear */
-	eor r5, r8, r1, lsr #1
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r12
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r5
-	orr r5, lr, lr	/* clear */
-	bic r12, r8, r12
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r12
-	orr r12, r0, r0	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldrb r0, [lr, #280]
-	.loc 2 60
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #16]
-	eor r5, r5, r9, lsl #2
-	str sp, [sp]	/* clear */
-	str r5, [sp, #20]
-	.loc 2 59
-	sbfx r9, r9, #0, #1
-	.loc 2 58
-	orr r5, r12, r12	/* clear */
-	eor r12, r8, r7, lsr #1
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r10
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r12
-	orr r12, lr, lr	/* clear */
-	bic r8, r8, r10
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r8
-	orr r8, r5, r5	/* clear */
-	eor r5, r0, r1, lsr #1
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r4
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r5
-	orr r5, lr, lr	/* clear */
-	bic r4, r0, r4
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r11
-	.loc 2 59
-	orr r11, lr, lr	/* clear */
-	ldr r7, [sp, #12]
-	.loc 2 60
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #28]
-	eor r12, r12, r4, lsl #2
-	str sp, [sp]	/* clear */
-	str r12, [sp, #32]
-	.loc 2 59
-	sbfx r4, r4, #0, #1
-	.loc 2 58
-	orr r8, r8, r8	/* clear */
-	eor r8, r0, r3, lsr #1
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r10
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r8
-	orr r8, lr, lr	/* clear */
-	bic r0, r0, r10
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r0
-	.loc 2 59
-	orr r0, lr, lr	/* clear */
-	ldr r3, [sp, #24]
-	ldr r12, [sp, #36]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #284]
-	.loc 2 60
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #40]
-	.loc 2 59
-	ldr r10, [sp, #48]
-	ldr r1, [sp, #44]
-	.loc 2 60
-	eor r8, r8, r6, lsl #2
-	str sp, [sp]	/* clear */
-	str r8, [sp, #40]
-	.loc 2 59
-	sbfx r6, r6, #0, #1
-	orr r11, r11, r11	/* clear */
-	lsr r11, r2, #28
-	eor r11, r11, r7, lsl #4
-	eor r7, r7, r11
-	str sp, [sp]	/* clear */
-	str r7, [sp, #16]
-	orr r11, r0, r0	/* clear */
-	lsr r0, r3, #28
-	eor r0, r0, r12, lsl #4
-	eor r0, r0, r12
-	str sp, [sp]	/* clear */
-	str r0, [sp, #28]
-	orr r12, lr, lr	/* clear */
-	lsr r8, r10, #28
-	eor r8, r8, r1, lsl #4
-	eor r1, r1, r8
-	orr lr, lr, lr	/* clear */
-	eor r7, r2, r2, lsl #4
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r3, lsl #4
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r10, lsl #4
-	and r8, r6, r10
-	orr r11, r11, r11	/* clear */
-	eor r11, r7, r5
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r3
-	orr r12, r12, r12	/* clear */
-	and r12, r9, r11
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r4
-	orr lr, lr, lr	/* clear */
-	bic r0, r5, r4
-	orr lr, lr, lr	/* clear */
-	bic r5, r5, r9
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r5
-	orr r5, lr, lr	/* clear */
-	eor r0, r0, r11
-	orr r11, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #288]
-	orr r11, r11, r11	/* clear */
-	eor r11, r10, r5
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r9
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r11
-	orr r11, lr, lr	/* clear */
-	bic r11, r5, r9
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r12
-	eor r2, r2, r11
-	umull r12, r11, lr, lr	/* clear */
-	eor r12, r7, r5
-	orr r7, lr, lr	/* clear */
-	and r12, r12, r6
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r12
-	orr r12, lr, lr	/* clear */
-	bic r5, r5, r6
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r5
-	orr r5, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #292]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #24]
-	orr r11, r11, r11	/* clear */
-	eor r11, r10, r12
-	orr r10, lr, lr	/* clear */
-	and r11, r11, r4
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r11
-	orr r11, lr, lr	/* clear */
-	bic r11, r12, r4
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r11
-	eor r0, r0, r5
-	str r0, [sp, #24]
-	umull r11, r5, r7, r7	/* clear */
-	eor r7, r3, r12
-	orr r0, lr, lr	/* clear */
-	and r7, r7, r6
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r7
-	orr r7, lr, lr	/* clear */
-	bic r12, r12, r6
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r12
-	orr r12, lr, lr	/* clear */
-	ldr r3, [sp, #28]
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #296]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #16]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #300]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #48]
-	eor r8, r8, r11
-	str sp, [sp]	/* clear */
-	str r8, [sp, #48]
-	and r8, r6, r1
-	orr r11, r5, r5	/* clear */
-	eor r5, r12, r7
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r3
-	orrs r0, r0, r0	/* clear */
-	and r0, r9, r5
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r4
-	orr r11, r11, r11	/* clear */
-	bic r11, r7, r4
-	orr lr, lr, lr	/* clear */
-	bic r7, r7, r9
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r7
-	orr r7, lr, lr	/* clear */
-	eor r11, r11, r5
-	orr r5, r7, r7	/* clear */
-	eor r7, r1, r10
-	orr lr, lr, lr	/* clear */
-	and r7, r7, r9
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r7
-	orr r7, lr, lr	/* clear */
-	bic r9, r10, r9
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r9
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp, #44]
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #304]
-	orr lr, lr, lr	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #12]
-	eor r0, r0, r9
-	str sp, [sp]	/* clear */
-	str r0, [sp, #16]
-	orr r9, lr, lr	/* clear */
-	eor r9, r12, r10
-	orr r12, lr, lr	/* clear */
-	and r9, r9, r6
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r9
-	orr r9, lr, lr	/* clear */
-	bic r10, r10, r6
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r10
-	orr r10, r9, r9	/* clear */
-	eor r9, r1, r7
-	orr r1, lr, lr	/* clear */
-	and r9, r9, r4
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r9
-	orr r9, lr, lr	/* clear */
-	bic r4, r7, r4
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r11
-	.loc 2 58
-	orr r11, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldrb r10, [lr, #308]
-	.loc 2 59
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #36]
-	eor r4, r4, r9
-	str sp, [sp]	/* clear */
-	str r4, [sp, #28]
-	orr r12, r12, r12	/* clear */
-	eor r12, r3, r7
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r6
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r12
-	orr r12, lr, lr	/* clear */
-	bic r7, r7, r6
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r7
-	orr r7, lr, lr	/* clear */
-	eor r5, r5, r8
-	str sp, [sp]	/* clear */
-	str r5, [sp, #44]
-	.loc 2 58
-	orr lr, lr, lr	/* clear */
-	lsr r4, r4, #23
-	orr lr, lr, lr	/* clear */
-	lsr r5, r5, #23
-	orr r12, r12, r12	/* clear */
-	mvn r12, r0, lsr #23
-	ubfx r7, r12, #0, #1
-	ubfx r12, r12, #1, #1
-	orr lr, lr, lr	/* clear */
-	ubfx r3, r4, #0, #1
-	ubfx r4, r4, #1, #1
-	orr lr, lr, lr	/* clear */
-	ubfx r8, r5, #0, #1
-	ubfx r5, r5, #1, #1
-	and r6, r8, r5
-	orrs r1, r1, r1	/* clear */
-	eor r1, r12, r10
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r4
-	orr r11, r11, r11	/* clear */
-	and r11, r7, r1
-	orr lr, lr, lr	/* clear */
-	and r1, r1, r3
-	orr lr, lr, lr	/* clear */
-	bic r9, r10, r3
-	orr lr, lr, lr	/* clear */
-	bic r10, r10, r7
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r10
-	orr r10, lr, lr	/* clear */
-	eor r9, r9, r1
-	orr r1, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldrb r10, [lr, #312]
-	orrs r1, r1, r1	/* clear */
-	eor r1, r5, r10
-	orr lr, lr, lr	/* clear */
-	and r1, r1, r7
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r1
-	orr r1, lr, lr	/* clear */
-	bic r7, r10, r7
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r11
-	orrs r1, r1, r1	/* clear */
-	ldr r1, [sp]	/* clear */
-	ldrb r1, [lr, #316]
-	.loc 2 60
-	orr lr, lr, lr	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #20]
-	eor r11, r11, r7, lsl #1
-	str sp, [sp]	/* clear */
-	str r11, [sp, #12]
-	.loc 2 59
-	sbfx r7, r7, #0, #1
-	.loc 2 58
-	orr r11, lr, lr	/* clear */
-	eor r11, r12, r10
-	orr r12, lr, lr	/* clear */
-	and r11, r11, r8
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r11
-	orr r11, lr, lr	/* clear */
-	bic r10, r10, r8
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r10
-	orr r10, r11, r11	/* clear */
-	eor r11, r5, r1
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r3
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r11
-	orr r11, lr, lr	/* clear */
-	bic r3, r1, r3
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r9
-	.loc 2 60
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #32]
-	eor r10, r10, r3, lsl #1
-	str sp, [sp]	/* clear */
-	str r10, [sp, #36]
-	.loc 2 59
-	sbfx r3, r3, #0, #1
-	.loc 2 58
-	orr r12, r12, r12	/* clear */
-	eor r12, r4, r1
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r8
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r12
-	orr r12, lr, lr	/* clear */
-	bic r1, r1, r8
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r1
-	.loc 2 59
-	orr r1, lr, lr	/* clear */
-	ldr r4, [sp, #24]
-	ldr r10, [sp, #28]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #320]
-	.loc 2 60
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #40]
-	.loc 2 59
-	ldr r8, [sp, #48]
-	ldr r5, [sp, #44]
-	.loc 2 60
-	eor r12, r12, r6, lsl #1
-	str sp, [sp]	/* clear */
-	str r12, [sp, #40]
-	.loc 2 59
-	sbfx r6, r6, #0, #1
-	orrs r1, r1, r1	/* clear */
-	lsr r1, r2, #30
-	eor r1, r1, r0, lsl #2
-	eor r0, r0, r1
-	str sp, [sp]	/* clear */
-	str r0, [sp, #20]
-	orr r1, lr, lr	/* clear */
-	lsr r9, r4, #30
-	eor r9, r9, r10, lsl #2
-	eor r9, r9, r10
-	str sp, [sp]	/* clear */
-	str r9, [sp, #32]
-	orr r10, lr, lr	/* clear */
-	lsr r12, r8, #30
-	eor r12, r12, r5, lsl #2
-	eor r5, r5, r12
-	orr lr, lr, lr	/* clear */
-	eor r0, r2, r2, lsl #2
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r4, lsl #2
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r8, lsl #2
-	and r12, r6, r8
-	orrs r1, r1, r1	/* clear */
-	eor r1, r0, r11
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r4
-	orr r10, r10, r10	/* clear */
-	and r10, r7, r1
-	orr lr, lr, lr	/* clear */
-	and r1, r1, r3
-	orr lr, lr, lr	/* clear */
-	bic r9, r11, r3
-	orr lr, lr, lr	/* clear */
-	bic r11, r11, r7
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r11
-	orr r11, lr, lr	/* clear */
-	eor r9, r9, r1
-	orr r1, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #324]
-	orrs r1, r1, r1	/* clear */
-	eor r1, r8, r11
-	orr lr, lr, lr	/* clear */
-	and r1, r1, r7
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r1
-	orr r1, lr, lr	/* clear */
-	bic r1, r11, r7
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r10
-	eor r1, r1, r2
-	umull r10, r2, lr, lr	/* clear */
-	eor r10, r0, r11
-	orr r0, lr, lr	/* clear */
-	and r10, r10, r6
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r10
-	orr r10, lr, lr	/* clear */
-	bic r11, r11, r6
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r11
-	orr r11, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #328]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #24]
-	orrs r2, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #48]
-	orrs r0, r0, r0	/* clear */
-	eor r0, r8, r10
-	orr r8, lr, lr	/* clear */
-	and r0, r0, r3
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r0
-	orr r0, lr, lr	/* clear */
-	bic r0, r10, r3
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r9
-	eor r0, r0, r11
-	orr r11, r8, r8	/* clear */
-	eor r8, r4, r10
-	orr r4, lr, lr	/* clear */
-	and r8, r8, r6
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r8
-	orr r8, lr, lr	/* clear */
-	bic r10, r10, r6
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r10
-	orr r10, lr, lr	/* clear */
-	eor r2, r2, r12
-	str sp, [sp]	/* clear */
-	str r2, [sp, #48]
-	and r2, r6, r5
-	orr r12, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #332]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #20]
-	orr lr, lr, lr	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #32]
-	orr r11, r11, r11	/* clear */
-	eor r11, r10, r8
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r9
-	orrs r4, r4, r4	/* clear */
-	and r4, r7, r11
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r3
-	orr r12, r12, r12	/* clear */
-	bic r12, r8, r3
-	orr lr, lr, lr	/* clear */
-	bic r8, r8, r7
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r8
-	orr r8, lr, lr	/* clear */
-	eor r12, r12, r11
-	orr r11, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #336]
-	orr r11, r11, r11	/* clear */
-	eor r11, r5, r8
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r7
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r11
-	orr r11, lr, lr	/* clear */
-	bic r7, r8, r7
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r7
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #16]
-	orr r7, lr, lr	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #340]
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r11
-	orr r11, lr, lr	/* clear */
-	eor r11, r10, r8
-	orr r10, lr, lr	/* clear */
-	and r11, r11, r6
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r11
-	orr r11, lr, lr	/* clear */
-	bic r8, r8, r6
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r8
-	orr r8, r11, r11	/* clear */
-	eor r11, r5, r7
-	orr r5, lr, lr	/* clear */
-	and r11, r11, r3
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r11
-	orr r11, lr, lr	/* clear */
-	bic r3, r7, r3
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r12
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #28]
-	.loc 2 60
-	ldr r12, [sp, #36]
-	.loc 2 59
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #44]
-	.loc 2 62
-	ldr r10, [sp, #8]
-	.loc 2 60
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp, #12]
-	.loc 2 59
-	orr r10, r10, r10	/* clear */
-	eor r3, r3, r8
-	orr r8, r10, r10	/* clear */
-	eor r8, r9, r7
-	orr r10, r10, r10	/* clear */
-	and r8, r8, r6
-	orr r10, r10, r10	/* clear */
-	eor r2, r2, r8
-	orr r8, r10, r10	/* clear */
-	bic r7, r7, r6
-	orr r6, r10, r10	/* clear */
-	eor r2, r2, r7
-	orr r7, r10, r10	/* clear */
-	eor r2, r2, r11
-	.loc 2 58
-	orr r8, r8, r8	/* clear */
-	lsr r8, r4, #24
-	orr r10, r10, r10	/* clear */
-	lsr r9, r3, #24
-	orr r10, r10, r10	/* clear */
-	lsr r11, r2, #24
-	orrs r7, r7, r7	/* clear */
-	mvn r7, r8
-	ubfx r7, r7, #0, #1
-	.loc 2 60
-	eor r5, r5, r7
-	ubfx r5, r5, #0, #6
-	.loc 2 62
-	str sp, [sp]	/* clear */
-	strb r5, [r10]
-	.loc 2 59
-	sbfx r8, r8, #0, #1
-	.loc 2 58
-	umull r7, r5, r6, r6	/* clear */
-	ubfx r6, r9, #0, #1
-	.loc 2 60
-	eor r6, r6, r12
-	ubfx r6, r6, #0, #6
-	.loc 2 62
-	str sp, [sp]	/* clear */
-	strb r6, [r10, #4]
-	.loc 2 59
-	sbfx r9, r9, #0, #1
-	.loc 2 58
-	umull r12, r6, r7, r7	/* clear */
-	ubfx r7, r11, #0, #1
-	.loc 2 59
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #344]
-	.loc 2 60
-	orr r10, r10, r10	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #40]
-	.loc 2 59
-	ldr r6, [sp, #48]
-	.loc 2 60
-	eor r7, r7, r12
-	ubfx r7, r7, #0, #6
-	.loc 2 62
-	str sp, [sp]	/* clear */
-	strb r7, [r10, #8]
-	.loc 2 59
-	sbfx r11, r11, #0, #1
-	orr r12, r10, r10	/* clear */
-	lsr r10, r1, #31
-	eor r10, r10, r4, lsl #1
-	str sp, [sp]	/* clear */
-	str r10, [sp, #20]
-	eor r4, r4, r10
-	str r4, [sp, #16]
-	orr r10, r12, r12	/* clear */
-	lsr r12, r0, #31
-	eor r12, r12, r3, lsl #1
-	str sp, [sp]	/* clear */
-	str r12, [sp, #24]
-	eor r3, r3, r12
-	str r3, [sp, #32]
-	orr r12, lr, lr	/* clear */
-	lsr r7, r6, #31
-	eor r7, r7, r2, lsl #1
-	str sp, [sp]	/* clear */
-	str r7, [sp, #44]
-	eor r2, r2, r7
-	str r2, [sp, #40]
-	orr r7, lr, lr	/* clear */
-	eor r4, r1, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r3, r0, r0, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r6, lsl #1
-	and r2, r11, r6
-	orr r10, r10, r10	/* clear */
-	eor r10, r4, r5
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r3
-	orr r12, r12, r12	/* clear */
-	and r12, r8, r10
-	orr lr, lr, lr	/* clear */
-	and r10, r10, r9
-	orrs r7, r7, r7	/* clear */
-	bic r7, r5, r9
-	orr lr, lr, lr	/* clear */
-	bic r5, r5, r8
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r5
-	orr r5, lr, lr	/* clear */
-	eor r7, r7, r10
-	orr r10, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #348]
-	orr r10, r10, r10	/* clear */
-	eor r10, r6, r5
-	orr lr, lr, lr	/* clear */
-	and r10, r10, r8
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r10
-	orr r10, lr, lr	/* clear */
-	bic r10, r5, r8
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r12
-	eor r1, r10, r1, lsl #1
-	umull r12, r10, lr, lr	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #352]
-	.loc 2 62
-	ldr r10, [sp, #4]
-	orr r10, r10, r10	/* clear */
-	str sp, [sp]	/* clear */
-	str r1, [r10]
-	.loc 2 59
-	orr r1, r10, r10	/* clear */
-	eor r1, r4, r5
-	orr r4, r10, r10	/* clear */
-	and r1, r1, r11
-	orr r10, r10, r10	/* clear */
-	eor r2, r2, r1
-	orr r1, r10, r10	/* clear */
-	bic r5, r5, r11
-	orr r10, r10, r10	/* clear */
-	eor r2, r2, r5
-	orr r5, r1, r1	/* clear */
-	eor r1, r6, r12
-	orr r10, r10, r10	/* clear */
-	and r1, r1, r9
-	orr r10, r10, r10	/* clear */
-	eor r7, r7, r1
-	orr r1, r5, r5	/* clear */
-	bic r5, r12, r9
-	orr r10, r10, r10	/* clear */
-	eor r5, r5, r7
-	eor r0, r5, r0, lsl #1
-	.loc 2 62
-	str sp, [sp]	/* clear */
-	str r0, [r10, #8]
-	.loc 2 59
-	umull r7, r5, r1, r1	/* clear */
-	eor r1, r3, r12
-	orr r0, r10, r10	/* clear */
-	and r1, r1, r11
-	orr r10, r10, r10	/* clear */
-	eor r2, r2, r1
-	orr r1, r10, r10	/* clear */
-	bic r12, r12, r11
-	orr r10, r10, r10	/* clear */
-	eor r2, r2, r12
-	orr r12, r10, r10	/* clear */
-	ldr r3, [sp, #32]
-	orrs r1, r1, r1	/* clear */
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #356]
-	orr r10, r10, r10	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #16]
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [lr, #360]
-	orr r10, r10, r10	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #48]
-	ldr r7, [sp, #40]
-	eor r2, r2, r6, lsl #1
-	.loc 2 62
-	str sp, [sp]	/* clear */
-	str r2, [r10, #16]
-	.loc 2 59
-	and r2, r11, r7
-	orr r6, r5, r5	/* clear */
-	eor r5, r12, r1
-	orr r10, r10, r10	/* clear */
-	eor r5, r5, r3
-	orrs r0, r0, r0	/* clear */
-	and r0, r8, r5
-	orr r10, r10, r10	/* clear */
-	and r5, r5, r9
-	orrs r6, r6, r6	/* clear */
-	bic r6, r1, r9
-	orr r10, r10, r10	/* clear */
-	bic r1, r1, r8
-	orr r10, r10, r10	/* clear */
-	eor r0, r0, r1
-	orr r1, r10, r10	/* clear */
-	eor r6, r6, r5
-	orr r5, r1, r1	/* clear */
-	eor r1, r7, r4
-	orr r10, r10, r10	/* clear */
-	and r1, r1, r8
-	orr r10, r10, r10	/* clear */
-	eor r0, r0, r1
-	orr r1, r10, r10	/* clear */
-	bic r8, r4, r8
-	orr r10, r10, r10	/* clear */
-	eor r0, r0, r8
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp, #44]
-	orrs r1, r1, r1	/* clear */
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #364]
-	orr r10, r10, r10	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #20]
-	eor r0, r0, r8
-	ubfx r0, r0, #0, #25
-	.loc 2 62
-	str sp, [sp]	/* clear */
-	str r0, [r10, #4]
-	.loc 2 59
-	umull r8, r0, r10, r10	/* clear */
-	eor lr, r12, r4
-	orr r12, r10, r10	/* clear */
-	and lr, lr, r11
-	orr r10, r10, r10	/* clear */
-	eor r2, r2, lr
-	orr lr, r10, r10	/* clear */
-	bic r4, r4, r11
-	orr r10, r10, r10	/* clear */
-	eor r2, r2, r4
-	orr r4, r10, r10	/* clear */
-	eor lr, r7, r1
-	orr r7, r10, r10	/* clear */
-	and lr, lr, r9
-	orr r10, r10, r10	/* clear */
-	eor r6, r6, lr
-	orr lr, r10, r10	/* clear */
-	bic r9, r1, r9
-	orr r10, r10, r10	/* clear */
-	eor r6, r6, r9
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #24]
-	eor r4, r4, r6
-	ubfx r4, r4, #0, #25
-	.loc 2 62
-	str sp, [sp]	/* clear */
-	str r4, [r10, #12]
-	.loc 2 59
-	umull r4, r6, r8, r8	/* clear */
-	eor r8, r3, r1
-	umull r3, r9, r10, r10	/* clear */
-	and r8, r8, r11
-	orr r10, r10, r10	/* clear */
-	eor r2, r2, r8
-	orr r8, r10, r10	/* clear */
-	bic r1, r1, r11
-	orr r11, r10, r10	/* clear */
-	eor r2, r2, r1
-	orr r1, r10, r10	/* clear */
-	eor r2, r2, r5
-	ubfx r2, r2, #0, #25
-	.loc 2 62
-	str sp, [sp]	/* clear */
-	str r2, [r10, #20]
-	.loc 2 53
-	str sp, [sp, #12]	/* clear */
-	str sp, [sp, #16]	/* clear */
-	str sp, [sp, #20]	/* clear */
-	str sp, [sp, #24]	/* clear */
-	str sp, [sp, #28]	/* clear */
-	str sp, [sp, #32]	/* clear */
-	str sp, [sp, #36]	/* clear */
-	str sp, [sp, #40]	/* clear */
-	str sp, [sp, #44]	/* clear */
-	str sp, [sp, #48]	/* clear */
-	umull r2, r5, r0, r0	/* clear */
-	.cfi_remember_state
-	add sp, sp, #52
-	.cfi_def_cfa_offset 4
-	pop {pc}
-	.cfi_restore_state
-.Lf1.refill0:
-	.loc 2 58
-	bl maskc_pool_0
-	b .Lf1.again0
-	endfunction f1.shift_normalise_57_6_masked
-
-	function f2.fpr_round_masked
-	.loc 1 24
+	function f1.fpr_round_masked
+	.loc 1 21
 	push {lr}
 	.cfi_def_cfa_offset 4
 	.cfi_offset lr, -4
@@ -4725,32 +2080,32 @@
 	str r0, [sp, #4]
 	str r1, [sp, #8]
 	str r2, [sp, #12]
-.Lf2.again0:
-	.loc 1 25
+.Lf1.again0:
+	.loc 1 22
 	ldr r12, [r11, #28]
 	subs r12, r12, #156
-	bmi .Lf2.refill0
+	bmi .Lf1.refill0
 	str r12, [r11, #28]
 	add lr, r12, r11
-	.loc 1 24
+	.loc 1 21
 	ldr r0, [r4]
 	ldr r1, [r4, #4]
 	orrs r2, r2, r2	/* clear */
 	ldr r2, [sp]	/* clear */
 	ldr r2, [r4, #8]
-	.loc 1 25
+	.loc 1 22
 	orrs r3, r3, r3	/* clear */
 	ubfx r5, r0, #1, #1
 	orrs r3, r3, r3	/* clear */
 	ubfx r6, r2, #1, #1
 	str r6, [sp, #16]
-	.loc 1 24
+	.loc 1 21
 	ldr r6, [r4, #12]
 	orrs r3, r3, r3	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [r4, #16]
 	ldr r4, [r4, #20]
-	.loc 1 25
+	.loc 1 22
 	ubfx r8, r7, #1, #1
 	str sp, [sp]	/* clear */
 	str r8, [sp, #36]
@@ -4763,27 +2118,27 @@
 	orrs r3, r3, r3	/* clear */
 	ubfx r8, r7, #0, #1
 	lsr r7, r7, #2
-	.loc 1 24
+	.loc 1 21
 	orrs r3, r3, r3	/* clear */
 	str sp, [sp]	/* clear */
 	str r1, [sp, #56]
-	.loc 1 25
+	.loc 1 22
 	eor r1, r0, r1, lsl #30
 	str r1, [sp, #60]
 	ubfx r0, r0, #0, #1
-	.loc 1 24
+	.loc 1 21
 	orrs r3, r3, r3	/* clear */
 	str sp, [sp]	/* clear */
 	str r6, [sp, #20]
-	.loc 1 25
+	.loc 1 22
 	eor r6, r2, r6, lsl #30
 	str r6, [sp, #24]
 	ubfx r2, r2, #0, #1
-	.loc 1 24
+	.loc 1 21
 	orrs r3, r3, r3	/* clear */
 	str sp, [sp]	/* clear */
 	str r4, [sp, #40]
-	.loc 1 25
+	.loc 1 22
 	eor r4, r7, r4, lsl #30
 	str r4, [sp, #44]
 	ubfx r7, r7, #0, #1
@@ -4793,65 +2148,65 @@
 	eor r6, r10, r2
 	orrs r3, r3, r3	/* clear */
 	eor r4, r8, r7
-	.loc 1 24
+	.loc 1 21
 	ldrh r11, [r3, #8]
 	orrs r3, r3, r3	/* clear */
 	ldr r12, [sp]	/* clear */
 	ldrh r12, [r3]
 	str sp, [sp]	/* clear */
 	str r12, [sp, #64]
-	.loc 1 25
+	.loc 1 22
 	orrs r3, r3, r3	/* clear */
 	str sp, [sp]	/* clear */
 	str r6, [sp, #28]
-	.loc 1 26
+	.loc 1 23
 	orr r6, r3, r3	/* clear */
 	lsl r12, r12, #1
 	ubfx r12, r12, #0, #11
 	eor r12, r12, #1
-	.loc 1 25
+	.loc 1 22
 	eor r9, r9, r12, lsl #8
-	.loc 1 26
+	.loc 1 23
 	mvn r12, r12
 	mvn r12, r12, lsl #1
 	ubfx r12, r12, #0, #11
-	.loc 1 25
+	.loc 1 22
 	eor r0, r0, r12, lsl #8
 	orr r12, r3, r3	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [lr, #44]
-	.loc 1 24
+	.loc 1 21
 	orrs r3, r3, r3	/* clear */
 	ldr r12, [sp]	/* clear */
 	ldrh r12, [r3, #4]
 	str r12, [sp, #32]
-	.loc 1 25
+	.loc 1 22
 	orrs r3, r3, r3	/* clear */
 	str sp, [sp]	/* clear */
 	str r4, [sp, #48]
-	.loc 1 26
+	.loc 1 23
 	orr r4, r3, r3	/* clear */
 	lsl r12, r12, #1
 	ubfx r12, r12, #0, #11
-	.loc 1 25
+	.loc 1 22
 	eor r10, r10, r12, lsl #8
-	.loc 1 26
+	.loc 1 23
 	lsl r12, r12, #1
 	ubfx r12, r12, #0, #11
-	.loc 1 25
+	.loc 1 22
 	eor r2, r2, r12, lsl #8
-	.loc 1 24
+	.loc 1 21
 	orrs r3, r3, r3	/* clear */
 	str r11, [sp, #52]
-	.loc 1 26
+	.loc 1 23
 	lsl r11, r11, #1
 	ubfx r11, r11, #0, #11
-	.loc 1 25
+	.loc 1 22
 	eor r8, r8, r11, lsl #8
-	.loc 1 26
+	.loc 1 23
 	lsl r11, r11, #1
 	ubfx r11, r11, #0, #11
-	.loc 1 25
+	.loc 1 22
 	eor r7, r7, r11, lsl #8
 	and r11, r8, r7
 	orrs r3, r3, r3	/* clear */
@@ -4925,21 +2280,21 @@
 	eor r1, r1, r7
 	ubfx r4, r4, #8, #16
 	eor r5, r5, r4, lsl #8
-	.loc 1 26
+	.loc 1 23
 	mvn r4, r4
 	mvn r4, r4, lsl #2
 	ubfx r4, r4, #0, #11
-	.loc 1 25
+	.loc 1 22
 	eor r1, r1, r4, lsl #8
 	umull r7, r4, lr, lr	/* clear */
 	uxtb r2, r10
 	eor r2, r2, r6
 	ubfx r10, r10, #8, #16
 	eor r9, r9, r10, lsl #8
-	.loc 1 26
+	.loc 1 23
 	lsl r10, r10, #2
 	ubfx r10, r10, #0, #11
-	.loc 1 25
+	.loc 1 22
 	eor r2, r2, r10, lsl #8
 	umull r6, r10, lr, lr	/* clear */
 	uxtb r8, r11
@@ -4959,10 +2314,10 @@
 	eor r0, r0, r8
 	ubfx r11, r11, #8, #16
 	eor r3, r3, r11, lsl #8
-	.loc 1 26
+	.loc 1 23
 	lsl r11, r11, #2
 	ubfx r11, r11, #0, #11
-	.loc 1 25
+	.loc 1 22
 	eor r0, r0, r11, lsl #8
 	and r11, r3, r0
 	orr r8, r6, r6	/* clear */
@@ -5023,7 +2378,7 @@
 	eor r11, r11, r4
 	orr r4, lr, lr	/* clear */
 	uxtb r1, r5
-	.loc 1 26
+	.loc 1 23
 	ldr r7, [sp]	/* clear */
 	ldr r7, [sp, #60]
 	orr r12, r12, r12	/* clear */
@@ -5031,19 +2386,19 @@
 	ldr r12, [sp, #24]
 	orr lr, lr, lr	/* clear */
 	eor r1, r1, r7, lsl #1
-	.loc 1 25
+	.loc 1 22
 	ubfx r5, r5, #8, #16
 	orr lr, lr, lr	/* clear */
 	uxtb r2, r8
-	.loc 1 26
+	.loc 1 23
 	eor r2, r2, r12, lsl #1
 	str sp, [sp]	/* clear */
 	str r2, [sp, #28]
-	.loc 1 25
+	.loc 1 22
 	ubfx r8, r8, #8, #16
 	orr lr, lr, lr	/* clear */
 	uxtb r3, r11
-	.loc 1 26
+	.loc 1 23
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldrh r6, [lr, #68]
@@ -5056,9 +2411,9 @@
 	eor r3, r3, r10, lsl #1
 	str sp, [sp]	/* clear */
 	str r3, [sp, #48]
-	.loc 1 25
+	.loc 1 22
 	ubfx r11, r11, #8, #16
-	.loc 1 26
+	.loc 1 23
 	orr lr, lr, lr	/* clear */
 	mvn r7, r5
 	mvn r7, r7, lsl #4
@@ -5834,11 +3189,11 @@
 	ldr r9, [sp, #48]
 	ldr r12, [sp, #36]
 	ldr r5, [sp, #44]
-	.loc 1 24
+	.loc 1 21
 	ldr r3, [sp, #12]
 	orrs r3, r3, r3	/* clear */
 	ldrb r1, [r3]
-	.loc 1 26
+	.loc 1 23
 	orrs r3, r3, r3	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [sp, #16]
@@ -5856,16 +3211,16 @@
 	and r9, r9, #0x55555555
 	eor r7, r7, r9, lsl #1
 	eor r5, r5, r7
-	.loc 1 27
+	.loc 1 24
 	umull r6, r10, r3, r3	/* clear */
 	sbfx r1, r1, #0, #1
-	.loc 1 24
+	.loc 1 21
 	orr r12, r3, r3	/* clear */
 	ldrb r11, [r3, #4]
 	orrs r2, r2, r2	/* clear */
 	ldr r2, [sp]	/* clear */
 	ldrb r2, [r3, #8]
-	.loc 1 27
+	.loc 1 24
 	orrs r3, r3, r3	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [lr, #176]
@@ -5996,16 +3351,16 @@
 	bic r0, r5, r0
 	orrs r3, r3, r3	/* clear */
 	eor r0, r0, r10
-	.loc 1 24
+	.loc 1 21
 	ldr r11, [sp, #8]
-	.loc 1 27
+	.loc 1 24
 	orr r10, r3, r3	/* clear */
 	ldr lr, [lr, #196]
-	.loc 1 24
+	.loc 1 21
 	orrs r1, r1, r1	/* clear */
 	ldr r1, [sp]	/* clear */
 	ldrb r1, [r11]
-	.loc 1 27
+	.loc 1 24
 	eor r0, r0, r1, lsl #31
 	str sp, [sp]	/* clear */
 	str r0, [r3, #4]
@@ -6029,10 +3384,10 @@
 	bic r4, lr, r4
 	orrs r3, r3, r3	/* clear */
 	eor r2, r2, r4
-	.loc 1 24
+	.loc 1 21
 	ldr r10, [sp]	/* clear */
 	ldrb r10, [r11, #4]
-	.loc 1 27
+	.loc 1 24
 	eor r2, r2, r10, lsl #31
 	str sp, [sp]	/* clear */
 	str r2, [r3, #12]
@@ -6046,15 +3401,15 @@
 	bic lr, lr, r7
 	orr r7, r3, r3	/* clear */
 	eor r9, r9, lr
-	.loc 1 24
+	.loc 1 21
 	orr lr, r1, r1	/* clear */
 	ldr r1, [sp]	/* clear */
 	ldrb r1, [r11, #8]
-	.loc 1 27
+	.loc 1 24
 	eor r1, r9, r1, lsl #31
 	str sp, [sp]	/* clear */
 	str r1, [r3, #20]
-	.loc 1 24
+	.loc 1 21
 	str sp, [sp, #16]	/* clear */
 	str sp, [sp, #20]	/* clear */
 	str sp, [sp, #24]	/* clear */
@@ -6074,25 +3429,25 @@
 	.cfi_def_cfa_offset 4
 	pop {pc}
 	.cfi_restore_state
-.Lf2.refill0:
-	.loc 1 25
+.Lf1.refill0:
+	.loc 1 22
 	bl maskc_pool_0
-	b .Lf2.again0
-	endfunction f2.fpr_round_masked
+	b .Lf1.again0
+	endfunction f1.fpr_round_masked
 
-	function f3.fpr_add
-	.loc 1 48
+	function f2.fpr_add
+	.loc 1 33
 	push {lr}
 	.cfi_def_cfa_offset 4
 	.cfi_offset lr, -4
-	sub sp, sp, #400
-	.cfi_def_cfa_offset 404
+	sub sp, sp, #316
+	.cfi_def_cfa_offset 320
 	str r0, [sp, #4]
 	str r11, [sp, #8]
-.Lf3.again0:
+.Lf2.again0:
 	ldr r12, [r11, #28]
 	subs r12, r12, #284
-	bmi .Lf3.refill0
+	bmi .Lf2.refill0
 	str r12, [r11, #28]
 	add lr, r12, r11
 	ldr r0, [r1]
@@ -6161,23 +3516,23 @@
 	ldr r5, [r2, #8]
 	orrs r2, r2, r2	/* clear */
 	str sp, [sp]	/* clear */
-	str r3, [sp, #68]
-	str r8, [sp, #72]
+	str r3, [sp, #64]
+	str r8, [sp, #68]
 	orrs r0, r0, r0	/* clear */
 	eor r0, r5, r10
 	umull r5, r10, r2, r2	/* clear */
-	str r0, [sp, #76]
+	str r0, [sp, #72]
 	orrs r2, r2, r2	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [r2, #16]
 	orrs r2, r2, r2	/* clear */
 	str sp, [sp]	/* clear */
-	str r4, [sp, #128]
-	str r6, [sp, #132]
+	str r4, [sp, #112]
+	str r6, [sp, #116]
 	orrs r2, r2, r2	/* clear */
 	eor r10, r5, r1
 	orr r5, r2, r2	/* clear */
-	str r10, [sp, #136]
+	str r10, [sp, #120]
 	orr r10, r2, r2	/* clear */
 	ldr r1, [sp]	/* clear */
 	ldr r1, [lr, #72]
@@ -6195,8 +3550,8 @@
 	eor r2, r5, r1
 	umull r1, r5, lr, lr	/* clear */
 	str sp, [sp]	/* clear */
-	str r2, [sp, #140]
-	.loc 1 50
+	str r2, [sp, #124]
+	.loc 1 35
 	orr lr, lr, lr	/* clear */
 	eor r12, r12, #0x80000000
 	mov r10, #2
@@ -6231,22 +3586,22 @@
 	str r11, [sp, #28]
 	and r6, r6, #0xaaaaaaaa
 	str r6, [sp, #32]
-	.loc 1 48
+	.loc 1 33
 	umull r11, r6, lr, lr	/* clear */
 	str sp, [sp]	/* clear */
-	str r9, [sp, #80]
-	.loc 1 50
+	str r9, [sp, #76]
+	.loc 1 35
 	lsr r11, r9, #31
-	str r11, [sp, #84]
+	str r11, [sp, #80]
 	lsl r6, r0, #1
 	lsl r9, r9, #1
 	eor r0, r9, r0, lsr #31
 	eor r3, r3, r0
-	str r3, [sp, #88]
+	str r3, [sp, #84]
 	and r0, r0, #0x55555555
-	str r0, [sp, #92]
+	str r0, [sp, #88]
 	and r9, r9, #0xaaaaaaaa
-	str r9, [sp, #96]
+	str r9, [sp, #92]
 	eor r11, r11, r6
 	eor r5, r5, r11
 	and r11, r11, #0x55555555
@@ -6254,16 +3609,16 @@
 	umull r3, r0, lr, lr	/* clear */
 	lsr r3, r2, #31
 	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #136]
+	ldr r0, [sp, #120]
 	str sp, [sp]	/* clear */
-	str r3, [sp, #144]
+	str r3, [sp, #128]
 	orr r9, lr, lr	/* clear */
 	lsl r9, r0, #1
 	lsl r2, r2, #1
 	eor r0, r2, r0, lsr #31
 	eor r4, r4, r0
 	and r0, r0, #0x55555555
-	str r0, [sp, #148]
+	str r0, [sp, #132]
 	and r2, r2, #0xaaaaaaaa
 	eor r3, r3, r9
 	eor r10, r10, r3
@@ -6301,21 +3656,21 @@
 	eor r5, r5, r11, lsl #1
 	eor r5, r5, r6
 	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #88]
-	ldr r11, [sp, #96]
+	ldr r8, [sp, #84]
+	ldr r11, [sp, #92]
 	orr r7, lr, lr	/* clear */
 	and r7, r8, #0xaaaaaaaa
 	lsr r7, r7, #1
 	eor r11, r11, r7
 	str sp, [sp]	/* clear */
-	str r11, [sp, #88]
+	str r11, [sp, #84]
 	eor r7, r7, r7, lsl #1
-	str r7, [sp, #96]
+	str r7, [sp, #92]
 	and r8, r8, #0x55555555
-	ldr r7, [sp, #92]
+	ldr r7, [sp, #88]
 	eor r7, r8, r7, lsl #1
 	eor r7, r7, r11
-	str r7, [sp, #92]
+	str r7, [sp, #88]
 	umull r8, r11, lr, lr	/* clear */
 	and r8, r10, #0xaaaaaaaa
 	lsr r8, r8, #1
@@ -6332,15 +3687,15 @@
 	ldr r11, [lr, #76]
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #148]
+	ldr r7, [sp, #132]
 	str sp, [sp]	/* clear */
-	str r2, [sp, #148]
+	str r2, [sp, #132]
 	eor r10, r10, r10, lsl #1
-	str r10, [sp, #152]
+	str r10, [sp, #136]
 	and r4, r4, #0x55555555
 	eor r4, r4, r7, lsl #1
 	eor r2, r2, r4
-	str r2, [sp, #156]
+	str r2, [sp, #140]
 	and r2, r8, r3
 	umull r10, r7, lr, lr	/* clear */
 	eor r10, r1, r11
@@ -6420,13 +3775,13 @@
 	ldr r1, [sp, #40]
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #92]
-	ldr r5, [sp, #96]
+	ldr r7, [sp, #88]
+	ldr r5, [sp, #92]
 	orr lr, lr, lr	/* clear */
 	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #152]
-	ldr r9, [sp, #156]
-	str r2, [sp, #152]
+	ldr r3, [sp, #136]
+	ldr r9, [sp, #140]
+	str r2, [sp, #136]
 	and r2, r3, r9
 	orr r12, r12, r12	/* clear */
 	eor r12, r11, r10
@@ -6485,11 +3840,11 @@
 	orr lr, lr, lr	/* clear */
 	eor r5, r5, r8
 	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #88]
+	ldr r10, [sp, #84]
 	orr r8, r12, r12	/* clear */
 	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #148]
-	ldr r9, [sp, #152]
+	ldr r12, [sp, #132]
+	ldr r9, [sp, #136]
 	orr lr, lr, lr	/* clear */
 	eor r5, r5, r10
 	orr r11, r11, r11	/* clear */
@@ -6531,7 +3886,7 @@
 	orr r10, lr, lr	/* clear */
 	and r3, r2, #0xcccccccc
 	eor r3, r3, r12
-	str r3, [sp, #156]
+	str r3, [sp, #140]
 	and r2, r2, #0x33333333
 	eor r2, r9, r2, lsl #2
 	eor r2, r2, r3
@@ -6596,7 +3951,7 @@
 	ldr r8, [lr, #112]
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #156]
+	ldr r10, [sp, #140]
 	orrs r6, r6, r6	/* clear */
 	eor r6, r2, r11
 	orr r2, lr, lr	/* clear */
@@ -6620,7 +3975,7 @@
 	eor r9, r9, r11
 	orr r11, lr, lr	/* clear */
 	eor r9, r9, r10
-	str r9, [sp, #148]
+	str r9, [sp, #132]
 	orr lr, lr, lr	/* clear */
 	and r0, r1, #0x55555555
 	eor r0, r0, r0, lsl #1
@@ -6685,7 +4040,7 @@
 	ldr r8, [lr, #124]
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #148]
+	ldr r11, [sp, #132]
 	orrs r1, r1, r1	/* clear */
 	eor r1, r9, r6
 	orr r9, lr, lr	/* clear */
@@ -6709,7 +4064,7 @@
 	eor r3, r3, r6
 	orr r6, lr, lr	/* clear */
 	eor r3, r3, r11
-	str r3, [sp, #152]
+	str r3, [sp, #136]
 	orr lr, lr, lr	/* clear */
 	and r2, r0, #0x55555555
 	eor r2, r2, r2, lsl #1
@@ -6774,7 +4129,7 @@
 	ldr r8, [lr, #136]
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #152]
+	ldr r6, [sp, #136]
 	orrs r2, r2, r2	/* clear */
 	eor r2, r3, r1
 	orr r3, lr, lr	/* clear */
@@ -6798,7 +4153,7 @@
 	eor r10, r10, r1
 	orr r1, lr, lr	/* clear */
 	eor r6, r6, r10
-	str r6, [sp, #156]
+	str r6, [sp, #140]
 	orr lr, lr, lr	/* clear */
 	and r9, r0, #0x55555555
 	eor r9, r9, r9, lsl #1
@@ -6863,7 +4218,7 @@
 	ldrb r8, [lr, #148]
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #156]
+	ldr r9, [sp, #140]
 	orrs r1, r1, r1	/* clear */
 	eor r1, r6, r2
 	orr r6, lr, lr	/* clear */
@@ -6895,7 +4250,7 @@
 	eor r4, r7, r4, lsr #28
 	orr lr, lr, lr	/* clear */
 	lsr r11, r9, #30
-	str r11, [sp, #148]
+	str r11, [sp, #132]
 	eor r9, r11, r9, lsr #28
 	orrs r6, r6, r6	/* clear */
 	ubfx r6, r3, #0, #1
@@ -6952,7 +4307,7 @@
 	ldrb r1, [lr, #156]
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #148]
+	ldr r8, [sp, #132]
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldrb r6, [lr, #160]
@@ -7013,9 +4368,9 @@
 	bic r2, r3, r2, lsr #1
 	orr lr, lr, lr	/* clear */
 	eor r1, r1, r2
-	.loc 1 51
+	.loc 1 36
 	sbfx r1, r1, #0, #1
-	.loc 1 50
+	.loc 1 35
 	orrs r0, r0, r0	/* clear */
 	eor r0, r9, r3
 	orr lr, lr, lr	/* clear */
@@ -7029,18 +4384,18 @@
 	orr r3, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldrb r6, [lr, #168]
-	.loc 1 51
+	.loc 1 36
 	orrs r0, r0, r0	/* clear */
 	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #76]
-	ldr r7, [sp, #68]
+	ldr r0, [sp, #72]
+	ldr r7, [sp, #64]
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
 	ldr r3, [sp, #20]
 	ldr r9, [sp, #12]
 	ldr r2, [sp, #24]
 	ldr r12, [sp, #16]
-	.loc 1 50
+	.loc 1 35
 	orr r11, r11, r11	/* clear */
 	eor r11, r8, r6
 	orr lr, lr, lr	/* clear */
@@ -7051,9 +4406,9 @@
 	bic r11, r6, r5, lsr #1
 	orr lr, lr, lr	/* clear */
 	eor r4, r4, r11
-	.loc 1 51
+	.loc 1 36
 	sbfx r4, r4, #0, #1
-	.loc 1 50
+	.loc 1 35
 	orr r11, lr, lr	/* clear */
 	eor r11, r5, r6
 	orr r5, lr, lr	/* clear */
@@ -7064,7 +4419,7 @@
 	bic r6, r6, r8, lsr #1
 	orr lr, lr, lr	/* clear */
 	eor r10, r10, r6
-	.loc 1 51
+	.loc 1 36
 	orr r6, lr, lr	/* clear */
 	sbfx r10, r10, #0, #1
 	orr r11, r11, r11	/* clear */
@@ -7076,22 +4431,22 @@
 	eor r0, r0, r7
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #136]
-	ldr r8, [sp, #128]
-	ldr r5, [sp, #140]
-	ldr r12, [sp, #132]
+	ldr r6, [sp, #120]
+	ldr r8, [sp, #112]
+	ldr r5, [sp, #124]
+	ldr r12, [sp, #116]
 	orrs r2, r2, r2	/* clear */
 	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #80]
-	ldr r7, [sp, #72]
+	ldr r2, [sp, #76]
+	ldr r7, [sp, #68]
 	eor r2, r2, r7
 	str sp, [sp]	/* clear */
-	str r2, [sp, #92]
+	str r2, [sp, #88]
 	umull r7, r2, lr, lr	/* clear */
 	eor r6, r6, r8
 	eor r5, r5, r12
 	str sp, [sp]	/* clear */
-	str r5, [sp, #152]
+	str r5, [sp, #136]
 	and r5, r10, r6
 	umull r8, r12, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
@@ -7148,8 +4503,8 @@
 	ldr r8, [lr, #180]
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #68]
-	ldr r9, [sp, #76]
+	ldr r7, [sp, #64]
+	ldr r9, [sp, #72]
 	orrs r3, r3, r3	/* clear */
 	eor r3, r6, r8
 	orr r6, lr, lr	/* clear */
@@ -7162,9 +4517,9 @@
 	eor r2, r2, r12
 	eor r7, r7, r2
 	str sp, [sp]	/* clear */
-	str r7, [sp, #96]
+	str r7, [sp, #92]
 	eor r2, r2, r9
-	str r2, [sp, #88]
+	str r2, [sp, #84]
 	umull r12, r7, r3, r3	/* clear */
 	eor r3, r0, r8
 	umull r9, r2, lr, lr	/* clear */
@@ -7176,7 +4531,7 @@
 	orr lr, lr, lr	/* clear */
 	eor r5, r5, r8
 	orr r8, lr, lr	/* clear */
-	ldr r0, [sp, #92]
+	ldr r0, [sp, #88]
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
 	ldr r3, [lr, #184]
@@ -7188,14 +4543,14 @@
 	ldr r6, [lr, #192]
 	orr r12, r12, r12	/* clear */
 	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #128]
-	ldr r7, [sp, #136]
-	ldr r9, [sp, #152]
+	ldr r12, [sp, #112]
+	ldr r7, [sp, #120]
+	ldr r9, [sp, #136]
 	eor r12, r12, r5
 	str sp, [sp]	/* clear */
-	str r12, [sp, #156]
+	str r12, [sp, #140]
 	eor r5, r5, r7
-	str r5, [sp, #148]
+	str r5, [sp, #132]
 	and r5, r10, r9
 	umull r12, r7, r2, r2	/* clear */
 	eor r2, r11, r3
@@ -7244,16 +4599,16 @@
 	orr lr, lr, lr	/* clear */
 	eor r4, r4, r7
 	orr lr, lr, lr	/* clear */
-	ldr r9, [sp, #140]
-	ldr r2, [sp, #132]
+	ldr r9, [sp, #124]
+	ldr r2, [sp, #116]
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #80]
-	ldr r7, [sp, #72]
+	ldr r8, [sp, #76]
+	ldr r7, [sp, #68]
 	eor r8, r8, r4
 	eor r4, r4, r7
 	str sp, [sp]	/* clear */
-	str r4, [sp, #68]
+	str r4, [sp, #64]
 	orrs r3, r3, r3	/* clear */
 	eor r3, r0, r6
 	orr lr, lr, lr	/* clear */
@@ -7275,7 +4630,7 @@
 	str sp, [sp]	/* clear */
 	str r3, [sp, #32]
 	eor r1, r1, r11
-	.loc 1 14
+	.loc 1 11
 	lsr r3, r3, #20
 	str r3, [sp, #20]
 	orr lr, lr, lr	/* clear */
@@ -7293,37 +4648,37 @@
 	lsr r7, r8, #20
 	orr r12, r12, r12	/* clear */
 	lsr r12, r9, #20
-	.loc 1 54
+	.loc 1 39
 	orr lr, lr, lr	/* clear */
 	mvn r11, r1, lsr #20
 	str r11, [sp, #36]
-	.loc 1 19
+	.loc 1 16
 	ubfx r1, r1, #0, #20
 	eor r1, r1, #0x100000
 	str r1, [sp, #44]
-	.loc 1 54
+	.loc 1 39
 	eor r3, r3, r11
 	str r3, [sp, #48]
-	.loc 1 14
+	.loc 1 11
 	orr lr, lr, lr	/* clear */
 	str sp, [sp]	/* clear */
-	str r4, [sp, #76]
-	str r0, [sp, #92]
-	str r7, [sp, #80]
-	.loc 1 54
+	str r4, [sp, #72]
+	str r0, [sp, #88]
+	str r7, [sp, #76]
+	.loc 1 39
 	eor r0, r0, r7
-	str r0, [sp, #100]
-	.loc 1 51
+	str r0, [sp, #96]
+	.loc 1 36
 	orr lr, lr, lr	/* clear */
 	str sp, [sp]	/* clear */
-	str r2, [sp, #128]
-	.loc 1 14
-	str r5, [sp, #136]
-	str r10, [sp, #152]
-	str r12, [sp, #140]
-	.loc 1 54
+	str r2, [sp, #112]
+	.loc 1 11
+	str r5, [sp, #120]
+	str r10, [sp, #136]
+	str r12, [sp, #124]
+	.loc 1 39
 	eor r10, r10, r12
-	str r10, [sp, #160]
+	str r10, [sp, #144]
 	movw r6, #682
 	orr r2, r6, r6	/* clear */
 	and r1, r11, r6
@@ -7362,57 +4717,57 @@
 	orrs r4, r4, r4	/* clear */
 	and r10, r10, r4
 	eor r12, r10, r12, lsl #1
-	str r12, [sp, #164]
+	str r12, [sp, #148]
 	eor r5, r12, r5, lsl #2
 	eor r10, r10, r10, lsl #1
-	.loc 1 55
+	.loc 1 40
 	orr r12, r4, r4	/* clear */
 	mvn r4, r11, lsr #8
 	ubfx r4, r4, #0, #3
 	mvn r4, r4
 	uxtb r4, r4
-	.loc 1 54
+	.loc 1 39
 	eor r1, r1, r4, lsl #16
-	.loc 1 55
+	.loc 1 40
 	orr r4, r12, r12	/* clear */
 	ubfx r12, r8, #28, #3
-	.loc 1 54
+	.loc 1 39
 	eor r2, r2, r12, lsl #16
-	.loc 1 19
+	.loc 1 16
 	ubfx r8, r8, #0, #20
-	.loc 1 55
+	.loc 1 40
 	orrs r4, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #140]
+	ldr r4, [sp, #124]
 	orr lr, lr, lr	/* clear */
 	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #80]
-	.loc 1 19
+	ldr r12, [sp, #76]
+	.loc 1 16
 	str sp, [sp]	/* clear */
-	str r8, [sp, #104]
-	.loc 1 55
+	str r8, [sp, #100]
+	.loc 1 40
 	orr r8, lr, lr	/* clear */
 	ubfx r8, r9, #28, #3
-	.loc 1 54
+	.loc 1 39
 	eor r5, r5, r8, lsl #16
-	.loc 1 19
+	.loc 1 16
 	ubfx r9, r9, #0, #20
 	str sp, [sp]	/* clear */
-	str r9, [sp, #168]
-	.loc 1 55
+	str r9, [sp, #152]
+	.loc 1 40
 	umull r8, r9, lr, lr	/* clear */
 	uxtb r11, r11
-	.loc 1 54
+	.loc 1 39
 	eor r3, r3, r11, lsl #16
-	.loc 1 55
+	.loc 1 40
 	orr lr, lr, lr	/* clear */
 	uxtb r12, r12
-	.loc 1 54
+	.loc 1 39
 	eor r0, r0, r12, lsl #16
-	.loc 1 55
+	.loc 1 40
 	orr lr, lr, lr	/* clear */
 	uxtb r4, r4
-	.loc 1 54
+	.loc 1 39
 	eor r4, r10, r4, lsl #16
 	and r10, r4, r5
 	orr r8, r8, r8	/* clear */
@@ -7464,7 +4819,7 @@
 	ldr r9, [lr, #204]
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #164]
+	ldr r8, [sp, #148]
 	orr r11, r11, r11	/* clear */
 	eor r11, r5, r9
 	orr r5, lr, lr	/* clear */
@@ -7492,30 +4847,30 @@
 	orr lr, lr, lr	/* clear */
 	uxth r4, r10
 	eor r4, r4, r8
-	str r4, [sp, #164]
+	str r4, [sp, #148]
 	ubfx r10, r10, #16, #8
 	movw r11, #1365
 	orr r11, r11, r11	/* clear */
 	and r1, r6, r11
 	eor r1, r1, r1, lsl #1
 	eor r1, r1, r3, lsl #16
-	.loc 1 55
+	.loc 1 40
 	lsr r3, r3, #4
-	.loc 1 54
+	.loc 1 39
 	orr r11, r11, r11	/* clear */
 	and r7, r2, r11
 	eor r7, r7, r7, lsl #1
 	eor r7, r7, r0, lsl #16
-	.loc 1 55
+	.loc 1 40
 	lsr r0, r0, #4
-	.loc 1 54
+	.loc 1 39
 	orr r11, r11, r11	/* clear */
 	and r8, r4, r11
 	eor r8, r8, r8, lsl #1
 	eor r8, r8, r10, lsl #16
-	.loc 1 55
+	.loc 1 40
 	lsr r10, r10, #4
-	.loc 1 54
+	.loc 1 39
 	orrs r5, r5, r5	/* clear */
 	eor r5, r6, r6, lsl #2
 	uxth r5, r5
@@ -7578,7 +4933,7 @@
 	ldr r11, [lr, #216]
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #164]
+	ldr r9, [sp, #148]
 	orrs r5, r5, r5	/* clear */
 	eor r5, r4, r11
 	orr r4, lr, lr	/* clear */
@@ -7606,30 +4961,30 @@
 	orr lr, lr, lr	/* clear */
 	uxth r8, r10
 	eor r8, r8, r9
-	str r8, [sp, #164]
+	str r8, [sp, #148]
 	ubfx r10, r10, #16, #8
 	movw r5, #1365
 	orrs r5, r5, r5	/* clear */
 	and r3, r6, r5
 	eor r3, r3, r3, lsl #1
 	eor r3, r3, r1, lsl #16
-	.loc 1 55
+	.loc 1 40
 	lsr r1, r1, #2
-	.loc 1 54
+	.loc 1 39
 	orrs r5, r5, r5	/* clear */
 	and r2, r0, r5
 	eor r2, r2, r2, lsl #1
 	eor r2, r2, r7, lsl #16
-	.loc 1 55
+	.loc 1 40
 	lsr r7, r7, #2
-	.loc 1 54
+	.loc 1 39
 	orrs r5, r5, r5	/* clear */
 	and r9, r8, r5
 	eor r9, r9, r9, lsl #1
 	eor r9, r9, r10, lsl #16
-	.loc 1 55
+	.loc 1 40
 	lsr r10, r10, #2
-	.loc 1 54
+	.loc 1 39
 	orrs r4, r4, r4	/* clear */
 	eor r4, r6, r6, lsl #4
 	uxth r4, r4
@@ -7692,7 +5047,7 @@
 	ldr r5, [lr, #228]
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #164]
+	ldr r11, [sp, #148]
 	orrs r4, r4, r4	/* clear */
 	eor r4, r8, r5
 	orr r8, lr, lr	/* clear */
@@ -7720,29 +5075,29 @@
 	orr lr, lr, lr	/* clear */
 	uxth r9, r10
 	eor r9, r9, r11
-	str r9, [sp, #164]
+	str r9, [sp, #148]
 	ubfx r10, r10, #16, #8
 	orr lr, lr, lr	/* clear */
 	lsl r1, r6, #1
 	uxth r1, r1
 	eor r1, r1, r3, lsl #16
-	.loc 1 55
+	.loc 1 40
 	lsr r3, r3, #1
-	.loc 1 54
+	.loc 1 39
 	orr lr, lr, lr	/* clear */
 	lsl r7, r0, #1
 	uxth r7, r7
 	eor r7, r7, r2, lsl #16
-	.loc 1 55
+	.loc 1 40
 	lsr r2, r2, #1
-	.loc 1 54
+	.loc 1 39
 	orr lr, lr, lr	/* clear */
 	lsl r11, r9, #1
 	uxth r11, r11
 	eor r11, r11, r10, lsl #16
-	.loc 1 55
+	.loc 1 40
 	lsr r10, r10, #1
-	.loc 1 54
+	.loc 1 39
 	orr r8, r8, r8	/* clear */
 	eor r8, r6, r6, lsl #8
 	uxth r8, r8
@@ -7789,12 +5144,12 @@
 	orr lr, lr, lr	/* clear */
 	eor r1, r1, r8
 	eor r6, r6, r1
-	.loc 1 55
+	.loc 1 40
 	mvn r1, r1, lsr #16
 	uxtb r1, r1
 	str sp, [sp]	/* clear */
 	str r1, [sp, #52]
-	.loc 1 54
+	.loc 1 39
 	umull r8, r1, r5, r5	/* clear */
 	eor r5, r3, r4
 	orr lr, lr, lr	/* clear */
@@ -7813,7 +5168,7 @@
 	ldr r5, [lr, #240]
 	orrs r4, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #80]
+	ldr r4, [sp, #76]
 	orr r8, r8, r8	/* clear */
 	eor r8, r9, r5
 	orr lr, lr, lr	/* clear */
@@ -7839,11 +5194,11 @@
 	eor r0, r0, r2
 	ubfx r7, r7, #16, #8
 	str sp, [sp]	/* clear */
-	str r7, [sp, #108]
+	str r7, [sp, #104]
 	orr r2, lr, lr	/* clear */
 	uxth r11, r10
 	orr lr, lr, lr	/* clear */
-	ldr r7, [sp, #100]
+	ldr r7, [sp, #96]
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [sp, #48]
@@ -7852,13 +5207,13 @@
 	ldrh r5, [lr, #244]
 	orrs r1, r1, r1	/* clear */
 	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #164]
-	ldr r9, [sp, #140]
-	ldr r12, [sp, #160]
+	ldr r1, [sp, #148]
+	ldr r9, [sp, #124]
+	ldr r12, [sp, #144]
 	eor r1, r1, r11
 	ubfx r10, r10, #16, #8
 	str sp, [sp]	/* clear */
-	str r10, [sp, #164]
+	str r10, [sp, #148]
 	orr r10, r2, r2	/* clear */
 	eor r2, r3, r6
 	uxth r2, r2
@@ -7870,10 +5225,10 @@
 	orr r11, r11, r11	/* clear */
 	eor r9, r9, r1
 	and r1, r1, r11
-	str r1, [sp, #160]
+	str r1, [sp, #144]
 	orr r11, r11, r11	/* clear */
 	str sp, [sp]	/* clear */
-	str r4, [sp, #112]
+	str r4, [sp, #108]
 	orr r10, r10, r10	/* clear */
 	uxth r10, r8
 	orr r11, r11, r11	/* clear */
@@ -7928,12 +5283,12 @@
 	ldrh r10, [lr, #252]
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #100]
-	ldr r4, [sp, #80]
-	ldr r6, [sp, #112]
+	ldr r5, [sp, #96]
+	ldr r4, [sp, #76]
+	ldr r6, [sp, #108]
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #140]
+	ldr r8, [sp, #124]
 	orrs r2, r2, r2	/* clear */
 	eor r2, r9, r10
 	orr r9, r11, r11	/* clear */
@@ -7961,8 +5316,8 @@
 	orr r10, r11, r11	/* clear */
 	eor r1, r1, r8
 	and r1, r1, r11
-	ldr r8, [sp, #160]
-	.loc 1 55
+	ldr r8, [sp, #144]
+	.loc 1 40
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldrb r9, [lr, #256]
@@ -7972,18 +5327,18 @@
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldrb r7, [lr, #264]
-	.loc 1 54
+	.loc 1 39
 	orr r11, r11, r11	/* clear */
 	eor r1, r8, r1, lsl #1
 	eor r1, r1, r12
-	.loc 1 55
+	.loc 1 40
 	orr r11, r11, r11	/* clear */
 	mvn r11, r3, lsr #6
-	.loc 1 57
+	.loc 1 42
 	ubfx r3, r3, #0, #6
 	str sp, [sp]	/* clear */
-	strb r3, [sp, #268]
-	.loc 1 55
+	strb r3, [sp, #244]
+	.loc 1 40
 	mvn r3, r11, lsr #4
 	ubfx r3, r3, #0, #1
 	mvn r3, r3
@@ -8040,11 +5395,11 @@
 	bic r4, r7, r0, lsr #6
 	orr lr, lr, lr	/* clear */
 	eor r4, r4, r5
-	.loc 1 57
+	.loc 1 42
 	ubfx r0, r0, #0, #6
 	str sp, [sp]	/* clear */
-	strb r0, [sp, #272]
-	.loc 1 55
+	strb r0, [sp, #248]
+	.loc 1 40
 	orr r5, r10, r10	/* clear */
 	eor r10, r6, r7
 	orr lr, lr, lr	/* clear */
@@ -8055,12 +5410,12 @@
 	bic r7, r7, r1, lsr #6
 	orr lr, lr, lr	/* clear */
 	eor r8, r8, r7
-	.loc 1 57
+	.loc 1 42
 	orr r7, lr, lr	/* clear */
 	ubfx r1, r1, #0, #6
 	str sp, [sp]	/* clear */
-	strb r1, [sp, #276]
-	.loc 1 55
+	strb r1, [sp, #252]
+	.loc 1 40
 	and r1, r8, r8, lsr #2
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
@@ -8156,7 +5511,7 @@
 	ldrb r3, [lr, #288]
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #164]
+	ldr r7, [sp, #148]
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldrb r11, [lr, #292]
@@ -8165,7 +5520,7 @@
 	ldr r10, [sp, #52]
 	orr r12, r12, r12	/* clear */
 	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #108]
+	ldr r12, [sp, #104]
 	orrs r6, r6, r6	/* clear */
 	eor r6, r5, r1, lsr #1
 	orr lr, lr, lr	/* clear */
@@ -8230,11 +5585,11 @@
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldrb r11, [lr, #300]
-	.loc 1 56
+	.loc 1 41
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #148]
-	.loc 1 55
+	ldr r9, [sp, #132]
+	.loc 1 40
 	orrs r5, r5, r5	/* clear */
 	eor r5, r8, r3
 	orr lr, lr, lr	/* clear */
@@ -8245,9 +5600,9 @@
 	bic r10, r3, r10
 	orr lr, lr, lr	/* clear */
 	eor r6, r6, r10
-	.loc 1 56
+	.loc 1 41
 	sbfx r6, r6, #0, #1
-	.loc 1 55
+	.loc 1 40
 	orr r10, r5, r5	/* clear */
 	eor r5, r2, r3
 	orr r2, lr, lr	/* clear */
@@ -8268,9 +5623,9 @@
 	bic r12, r11, r12
 	orr lr, lr, lr	/* clear */
 	eor r0, r0, r12
-	.loc 1 56
+	.loc 1 41
 	sbfx r0, r0, #0, #1
-	.loc 1 55
+	.loc 1 40
 	orr r12, r5, r5	/* clear */
 	eor r5, r4, r11
 	orr lr, lr, lr	/* clear */
@@ -8281,7 +5636,7 @@
 	bic r11, r11, r7
 	orr lr, lr, lr	/* clear */
 	eor r1, r1, r11
-	.loc 1 56
+	.loc 1 41
 	orr r11, lr, lr	/* clear */
 	sbfx r1, r1, #0, #1
 	and r7, r1, r9
@@ -8293,7 +5648,7 @@
 	ldr r10, [sp, #40]
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #88]
+	ldr r5, [sp, #84]
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [lr, #308]
@@ -8364,11 +5719,11 @@
 	ldr r11, [sp, #44]
 	orrs r2, r2, r2	/* clear */
 	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #104]
+	ldr r2, [sp, #100]
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #168]
-	str r7, [sp, #140]
+	ldr r10, [sp, #152]
+	str r7, [sp, #124]
 	and r7, r1, r10
 	orr r9, r9, r9	/* clear */
 	eor r9, r11, r12
@@ -8432,1959 +5787,997 @@
 	bic r9, r9, r1
 	orr r11, r11, r11	/* clear */
 	eor r7, r7, r9
-	.loc 1 57
+	.loc 1 42
 	orr r9, r11, r11	/* clear */
 	lsl r11, r8, #2
 	str sp, [sp]	/* clear */
-	str r11, [sp, #244]
+	str r11, [sp, #220]
 	lsr r8, r8, #30
 	eor r4, r8, r4, lsl #2
 	ubfx r4, r4, #0, #23
-	str r4, [sp, #248]
+	str r4, [sp, #224]
 	umull r11, r4, r2, r2	/* clear */
 	lsl r2, r3, #2
 	str sp, [sp]	/* clear */
-	str r2, [sp, #252]
+	str r2, [sp, #228]
 	lsr r3, r3, #30
 	eor r0, r3, r0, lsl #2
 	ubfx r0, r0, #0, #23
-	str r0, [sp, #256]
+	str r0, [sp, #232]
 	orr r8, r12, r12	/* clear */
 	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #140]
+	ldr r12, [sp, #124]
 	lsl r1, r12, #2
 	str sp, [sp]	/* clear */
-	str r1, [sp, #260]
+	str r1, [sp, #236]
 	lsr r12, r12, #30
 	eor r7, r12, r7, lsl #2
 	ubfx r7, r7, #0, #23
-	str r7, [sp, #264]
+	str r7, [sp, #240]
 	ldr r11, [sp, #8]
-	add r0, sp, #208
-	add r1, sp, #232
-	add r2, sp, #244
-	add r3, sp, #268
+	add r0, sp, #184
+	add r1, sp, #208
+	add r2, sp, #220
+	add r3, sp, #244
 	umull r7, r12, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
 	bl f0.fpr_shift_out_55_masked
-	.loc 1 61
+	.loc 1 45
 	ldr r11, [sp, #8]
-.Lf3.again1:
+.Lf2.again1:
 	ldr r12, [r11, #28]
-	subs r12, r12, #168
-	bmi .Lf3.refill1
+	subs r12, r12, #564
+	bmi .Lf2.refill1
 	str r12, [r11, #28]
 	add lr, r12, r11
-	.loc 1 57
-	ldrb r0, [sp, #232]
-	ldr r1, [sp, #208]
-	ldr r2, [sp, #212]
-	.loc 1 59
-	ldr r3, [sp, #24]
-	ldr r4, [sp, #16]
-	.loc 1 61
-	ldr r5, [sp, #28]
-	.loc 1 60
-	eor r0, r0, r1, lsl #1
-	lsr r1, r1, #31
-	eor r1, r1, r2, lsl #1
-	.loc 1 59
-	lsr r3, r3, #31
-	eor r3, r3, r4, lsr #31
-	str r3, [sp, #36]
-	.loc 1 32
-	sbfx r4, r3, #0, #1
+	.loc 1 16
+	ldr r0, [sp, #32]
+	.loc 1 44
+	ldr r1, [sp, #28]
+	.loc 1 42
+	ldr r2, [sp, #184]
+	ldr r3, [sp, #188]
+	ldrb r4, [sp, #208]
+	.loc 1 45
+	ldr r5, [sp, #24]
+	ldr r6, [sp, #16]
+	.loc 1 16
+	ubfx r0, r0, #0, #20
+	eor r0, r0, #0x100000
+	.loc 1 44
+	lsr r7, r1, #29
+	eor r0, r7, r0, lsl #3
+	str r0, [sp, #36]
+	lsr r7, r2, #31
+	eor r3, r7, r3, lsl #1
+	eor r2, r4, r2, lsl #1
+	.loc 1 45
+	lsr r5, r5, #31
+	eor r5, r5, r6, lsr #31
+	str r5, [sp, #48]
+	sbfx r6, r5, #0, #1
+	eor r2, r2, r6
+	eor r3, r3, r6
+	eor r3, r3, r0
+	str r3, [sp, #52]
+	.loc 1 44
+	lsl r1, r1, #3
+	str r1, [sp, #40]
+	.loc 1 45
+	eor r2, r2, r1
+	str r2, [sp, #44]
+	and r6, r1, #0xaaaaaaaa
+	movw r7, #0xaaaa
+	movt r7, #170
+	and r4, r0, r7
+	and r8, r2, #0xaaaaaaaa
+	eor r6, r6, r8, lsr #1
+	and r8, r3, r7
+	eor r4, r4, r8, lsr #1
+	lsr r8, r6, #30
+	eor r4, r8, r4, lsl #2
+	lsl r5, r5, #1
+	eor r5, r5, r6, lsl #2
+	and r1, r1, #0x55555555
+	movw r8, #0x5555
+	movt r8, #341
+	and r0, r0, r8
+	and r2, r2, #0x55555555
+	eor r1, r2, r1, lsl #1
+	str r1, [sp, #28]
+	eor r1, r1, r5
+	str r1, [sp, #24]
+	eor r2, r2, r2, lsl #1
+	and r3, r3, r8
+	eor r0, r3, r0, lsl #1
+	str r0, [sp, #16]
 	eor r0, r0, r4
-	eor r1, r1, r4
-	str r1, [sp, #48]
-	.loc 1 61
-	lsl r5, r5, #3
-	str r5, [sp, #52]
-	eor r0, r0, r5
-	str r0, [sp, #40]
-	umull r2, r4, r6, r6	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #44]
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #96]
-	.loc 1 57
-	ldrb r6, [sp, #236]
-	ldr r7, [sp, #216]
-	ldr r8, [sp, #220]
-	.loc 1 59
-	ldr r9, [sp, #84]
-	ldr r10, [sp, #72]
-	.loc 1 61
-	lsl r4, r4, #3
+	str r0, [sp, #56]
+	eor r3, r3, r3, lsl #1
+	str r3, [sp, #60]
+	umull r6, r5, r7, r7	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #44]
+	.loc 1 44
+	umull r4, r0, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #92]
+	.loc 1 42
+	ldrb r8, [sp, #212]
+	ldr r9, [sp, #192]
+	ldr r10, [sp, #196]
+	.loc 1 45
+	ldr r11, [sp, #80]
+	ldr r12, [sp, #68]
+	.loc 1 16
+	ldr r4, [sp, #64]
+	.loc 1 45
+	orr r3, r0, r0	/* clear */
+	eor r0, r1, r6
+	.loc 1 44
+	orr r1, r3, r3	/* clear */
+	lsl r3, r5, #3
 	str sp, [sp]	/* clear */
-	str r4, [sp, #100]
-	and r11, r4, #0x55555555
-	.loc 1 60
-	eor r6, r6, r7, lsl #1
-	lsr r7, r7, #31
-	eor r7, r7, r8, lsl #1
-	.loc 1 59
-	eor r9, r9, r10, lsr #31
-	str r9, [sp, #80]
-	.loc 1 32
-	sbfx r10, r9, #0, #1
-	eor r6, r6, r10
-	.loc 1 61
-	eor r6, r6, r4
-	str r6, [sp, #112]
-	.loc 1 32
-	eor r7, r7, r10
-	str r7, [sp, #108]
-	.loc 1 61
-	and r7, r6, #0x55555555
-	eor r11, r7, r11, lsl #1
-	eor r7, r7, r7, lsl #1
-	orr r8, r12, r12	/* clear */
-	bic r10, r2, r7
-	orr r12, r12, r12	/* clear */
-	and r4, r4, #0xaaaaaaaa
-	and r6, r6, #0xaaaaaaaa
-	eor r4, r4, r6, lsr #1
-	lsl r9, r9, #1
-	eor r9, r9, r4, lsl #2
-	eor r9, r9, r11
-	str r9, [sp, #88]
-	lsr r4, r4, #30
-	str r4, [sp, #104]
-	umull r6, r4, r12, r12	/* clear */
-	and r1, r5, #0xaaaaaaaa
-	and r12, r0, #0xaaaaaaaa
+	str r3, [sp, #96]
+	.loc 1 45
+	and r1, r3, #0xaaaaaaaa
+	.loc 1 44
+	eor r8, r8, r9, lsl #1
+	lsr r9, r9, #31
+	eor r9, r9, r10, lsl #1
+	.loc 1 45
+	eor r11, r11, r12, lsr #31
+	str r11, [sp, #76]
+	sbfx r12, r11, #0, #1
+	eor r8, r8, r12
+	eor r8, r8, r3
+	str r8, [sp, #108]
+	eor r9, r9, r12
+	and r12, r8, #0xaaaaaaaa
 	eor r1, r1, r12, lsr #1
-	lsl r3, r3, #1
-	eor r3, r3, r1, lsl #2
+	lsl r11, r11, #1
+	eor r11, r11, r1, lsl #2
 	lsr r1, r1, #30
+	and r3, r3, #0x55555555
+	and r8, r8, #0x55555555
+	eor r3, r8, r3, lsl #1
+	eor r11, r11, r3
+	orrs r7, r7, r7	/* clear */
+	eor r0, r0, r11
+	orrs r7, r7, r7	/* clear */
+	eor r8, r8, r8, lsl #1
+	.loc 1 16
+	ubfx r4, r4, #0, #20
+	.loc 1 44
+	lsr r5, r5, #29
+	eor r4, r5, r4, lsl #3
+	str r4, [sp, #104]
+	.loc 1 45
+	eor r9, r9, r4
+	str r9, [sp, #84]
+	and r5, r4, r7
+	and r12, r9, r7
+	eor r5, r5, r12, lsr #1
+	eor r1, r1, r5, lsl #2
+	movw r10, #0x5555
+	movt r10, #341
+	and r4, r4, r10
+	and r9, r9, r10
+	eor r4, r9, r4, lsl #1
+	str r4, [sp, #100]
+	eor r1, r1, r4
+	str r1, [sp, #92]
+	eor r9, r9, r9, lsl #1
+	str r9, [sp, #80]
+	umull r12, r5, r7, r7	/* clear */
+	and r7, r2, r0
+	umull r4, r1, r10, r10	/* clear */
+	and r0, r0, r8
+	orr r10, r10, r10	/* clear */
+	bic r9, r6, r8
+	orr r10, r10, r10	/* clear */
+	bic r6, r6, r2
+	orr r10, r10, r10	/* clear */
+	eor r7, r7, r6
+	orr r6, r10, r10	/* clear */
+	eor r9, r9, r0
+	.loc 1 44
+	orr r0, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #140]
+	.loc 1 42
+	ldrb r10, [sp, #216]
+	ldr r0, [sp, #200]
+	ldr r12, [sp, #204]
+	.loc 1 45
+	ldr r5, [sp, #128]
+	.loc 1 44
+	lsl r4, r6, #3
 	str sp, [sp]	/* clear */
-	str r1, [sp, #44]
-	and r5, r5, #0x55555555
-	and r0, r0, #0x55555555
-	eor r5, r0, r5, lsl #1
-	eor r3, r3, r5
+	str r4, [sp, #144]
+	.loc 1 45
+	and r1, r4, #0xaaaaaaaa
+	.loc 1 44
+	eor r10, r10, r0, lsl #1
+	lsr r0, r0, #31
+	eor r0, r0, r12, lsl #1
+	.loc 1 45
+	ldr r12, [sp, #116]
+	eor r5, r5, r12, lsr #31
+	str r5, [sp, #148]
+	sbfx r12, r5, #0, #1
+	eor r10, r10, r12
+	eor r10, r10, r4
+	str r10, [sp, #132]
+	eor r0, r0, r12
+	and r12, r10, #0xaaaaaaaa
+	eor r1, r1, r12, lsr #1
+	lsl r5, r5, #1
+	eor r5, r5, r1, lsl #2
+	lsr r1, r1, #30
+	and r4, r4, #0x55555555
+	and r10, r10, #0x55555555
+	eor r4, r10, r4, lsl #1
+	str r4, [sp, #152]
+	eor r4, r4, r5
+	eor r10, r10, r10, lsl #1
+	umull r12, r5, lr, lr	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #48]
+	orrs r5, r5, r5	/* clear */
+	eor r5, r4, r12
+	orr lr, lr, lr	/* clear */
+	and r5, r5, r2
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r5
+	orr r5, lr, lr	/* clear */
+	bic r2, r12, r2
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r7
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #28]
+	eor r2, r2, r5
+	str sp, [sp]	/* clear */
+	str r2, [sp, #28]
+	ldr r2, [sp, #24]
+	.loc 1 16
+	orr r7, lr, lr	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #112]
+	ubfx r7, r7, #0, #20
+	.loc 1 44
+	lsr r6, r6, #29
+	eor r6, r6, r7, lsl #3
+	str sp, [sp]	/* clear */
+	str r6, [sp, #124]
+	.loc 1 45
+	eor r0, r0, r6
+	str r0, [sp, #140]
+	movw r5, #0xaaaa
+	movt r5, #170
+	and r7, r6, r5
+	and r5, r5, r0
+	eor r5, r7, r5, lsr #1
+	eor r1, r1, r5, lsl #2
+	movw r7, #0x5555
+	movt r7, #341
+	and r6, r6, r7
+	and r0, r0, r7
+	eor r6, r0, r6, lsl #1
+	eor r1, r1, r6
 	eor r0, r0, r0, lsl #1
-	orr r12, r8, r8	/* clear */
-	eor r8, r3, r2
+	and r5, r10, r4
+	orrs r7, r7, r7	/* clear */
+	eor r7, r2, r12
+	orr r2, lr, lr	/* clear */
+	and r7, r7, r10
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r7
+	orr r7, lr, lr	/* clear */
+	bic r12, r12, r10
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r12
+	orr r12, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #52]
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #152]
+	orrs r2, r2, r2	/* clear */
+	eor r2, r4, r7
+	orr r4, lr, lr	/* clear */
+	and r2, r2, r8
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r2
+	orr r2, lr, lr	/* clear */
+	bic r8, r7, r8
 	orr lr, lr, lr	/* clear */
 	eor r8, r8, r9
-	orr r9, lr, lr	/* clear */
-	bic r2, r2, r0
+	eor r3, r3, r8
+	umull r9, r8, r2, r2	/* clear */
+	eor r2, r11, r7
 	orr lr, lr, lr	/* clear */
-	and r1, r0, r8
+	and r2, r2, r10
 	orr lr, lr, lr	/* clear */
-	and r8, r8, r7
+	eor r5, r5, r2
+	orr r2, lr, lr	/* clear */
+	bic r7, r7, r10
+	orr r10, lr, lr	/* clear */
+	eor r5, r5, r7
+	orr r7, lr, lr	/* clear */
+	eor r5, r5, r12
+	str r5, [sp, #128]
+	and r5, r0, r1
+	orr r12, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #56]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #92]
+	ldr r11, [sp, #80]
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #56]
+	ldr r9, [sp, #60]
+	orr r8, r8, r8	/* clear */
+	eor r8, r4, r2
 	orr lr, lr, lr	/* clear */
-	eor r10, r10, r8
-	orr r8, lr, lr	/* clear */
-	eor r1, r1, r2
-	orr r2, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #156]
-	.loc 1 57
-	ldrb r6, [sp, #240]
-	ldr r2, [sp, #224]
-	ldr r4, [sp, #228]
-	.loc 1 59
-	ldr r12, [sp, #144]
-	.loc 1 61
-	lsl r8, r8, #3
-	str sp, [sp]	/* clear */
-	str r8, [sp, #160]
-	and r9, r8, #0xaaaaaaaa
-	.loc 1 60
-	eor r6, r6, r2, lsl #1
-	lsr r2, r2, #31
-	eor r2, r2, r4, lsl #1
-	.loc 1 59
-	ldr r4, [sp, #132]
-	eor r4, r12, r4, lsr #31
-	str r4, [sp, #164]
-	.loc 1 32
-	sbfx r12, r4, #0, #1
-	eor r6, r6, r12
-	.loc 1 61
-	eor r6, r6, r8
-	str r6, [sp, #148]
-	.loc 1 32
-	eor r2, r2, r12
-	str r2, [sp, #168]
-	.loc 1 61
-	and r2, r6, #0xaaaaaaaa
-	eor r2, r9, r2, lsr #1
-	lsl r4, r4, #1
-	eor r4, r4, r2, lsl #2
-	lsr r2, r2, #30
-	str r2, [sp, #140]
-	and r8, r8, #0x55555555
-	and r6, r6, #0x55555555
-	eor r8, r6, r8, lsl #1
-	eor r4, r4, r8
-	eor r6, r6, r6, lsl #1
-	umull r12, r9, lr, lr	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #52]
-	orr r2, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #68]
-	orrs r2, r2, r2	/* clear */
-	eor r2, r4, r12
+	eor r8, r8, r7
+	orr r10, r10, r10	/* clear */
+	and r10, r9, r8
 	orr lr, lr, lr	/* clear */
-	and r2, r2, r7
+	and r8, r8, r11
+	orr r12, r12, r12	/* clear */
+	bic r12, r2, r11
+	orr lr, lr, lr	/* clear */
+	bic r2, r2, r9
 	orr lr, lr, lr	/* clear */
 	eor r10, r10, r2
 	orr r2, lr, lr	/* clear */
-	bic r7, r12, r7
-	orr r12, lr, lr	/* clear */
-	eor r7, r7, r10
-	eor r7, r7, r11
-	orrs r2, r2, r2	/* clear */
+	eor r12, r12, r8
+	orr r8, r2, r2	/* clear */
 	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #48]
-	orr lr, lr, lr	/* clear */
-	str sp, [sp]	/* clear */
-	str r7, [sp, #84]
-	and r11, r7, #0x55555555
-	eor r11, r11, r11, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r10, r9, r11
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r7, lsl #2
-	str r7, [sp, #72]
-	orr r12, r12, r12	/* clear */
-	eor r12, r4, r2
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r0
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r12
-	orr r12, lr, lr	/* clear */
-	bic r0, r2, r0
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r1
-	eor r0, r0, r5
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r6
-	orr lr, lr, lr	/* clear */
-	eor r5, r0, r0, lsl #2
-	orr r12, r12, r12	/* clear */
-	eor r12, r5, r9
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r7
-	orr r7, lr, lr	/* clear */
-	and r1, r0, #0x55555555
-	eor r1, r1, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r9, r9, r1
-	orrs r7, r7, r7	/* clear */
-	and r7, r1, r12
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r11
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r12
-	orr r12, lr, lr	/* clear */
-	eor r7, r7, r9
-	orr r9, r12, r12	/* clear */
-	eor r12, r3, r2
-	orr r3, lr, lr	/* clear */
-	and r12, r12, r6
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r12
-	orr r12, lr, lr	/* clear */
-	bic r2, r2, r6
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r2
-	orr r2, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #88]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #52]
-	orrs r2, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #76]
-	orrs r3, r3, r3	/* clear */
-	eor r3, r9, r12
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r6
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r3
-	orr r3, lr, lr	/* clear */
-	bic r12, r12, r6
-	orr r6, lr, lr	/* clear */
-	eor r4, r4, r12
-	orr r12, lr, lr	/* clear */
-	eor r4, r4, r8
-	eor r8, r4, r4, lsl #2
-	orrs r3, r3, r3	/* clear */
-	eor r3, r8, r2
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r11
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r3
-	orr r3, lr, lr	/* clear */
-	bic r11, r2, r11
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r11
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #92]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #72]
-	orr lr, lr, lr	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #84]
-	eor r10, r10, r9
-	str r10, [sp, #88]
-	lsr r9, r9, #30
-	str r9, [sp, #84]
-	and r9, r10, #0x55555555
-	eor r9, r9, r9, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r11, r12, r9
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r10, lsl #4
-	str r10, [sp, #116]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r8, r3
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r1
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r6
-	orr r6, lr, lr	/* clear */
-	bic r1, r3, r1
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r7
-	eor r1, r1, r0
-	lsr r0, r0, #30
-	str sp, [sp]	/* clear */
-	str r0, [sp, #24]
-	eor r0, r1, r1, lsl #4
-	orrs r6, r6, r6	/* clear */
-	eor r6, r0, r12
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r10
-	orr r10, lr, lr	/* clear */
-	and r7, r1, #0x55555555
-	eor r7, r7, r7, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r12, r12, r7
-	orr r10, r10, r10	/* clear */
-	and r10, r7, r6
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r9
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r6
-	orr r6, lr, lr	/* clear */
-	eor r10, r10, r12
-	orr r12, r6, r6	/* clear */
-	and r6, r4, #0x55555555
-	eor r6, r6, r6, lsl #1
-	and r8, r8, r6
-	orr r12, r12, r12	/* clear */
-	eor r12, r5, r3
-	orr r5, lr, lr	/* clear */
-	and r12, r12, r6
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r12
-	orr r12, lr, lr	/* clear */
-	bic r3, r3, r6
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r3
-	orr r3, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #72]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #100]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r12, r2
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r6
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r5
-	orr r5, lr, lr	/* clear */
-	bic r2, r2, r6
-	orr r6, lr, lr	/* clear */
-	eor r8, r8, r2
-	orr r2, lr, lr	/* clear */
-	eor r8, r8, r4
-	lsr r4, r4, #30
-	str sp, [sp]	/* clear */
-	str r4, [sp, #144]
-	eor r4, r8, r8, lsl #4
-	orrs r5, r5, r5	/* clear */
-	eor r5, r4, r3
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r9
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r5
-	orr r5, lr, lr	/* clear */
-	bic r9, r3, r9
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r11
-	orrs r2, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #116]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #96]
-	orr lr, lr, lr	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #88]
-	eor r9, r9, r12
-	str sp, [sp]	/* clear */
-	str r9, [sp, #72]
-	lsr r12, r12, #28
-	str r12, [sp, #88]
-	and r12, r9, #0x55555555
-	eor r12, r12, r12, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r11, r2, r12
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r9, lsl #8
-	str r9, [sp, #120]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r4, r5
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r7
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r6
-	orr r6, lr, lr	/* clear */
-	bic r7, r5, r7
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r10
-	eor r7, r7, r1
-	lsr r1, r1, #28
-	str sp, [sp]	/* clear */
-	str r1, [sp, #16]
-	eor r1, r7, r7, lsl #8
-	orrs r6, r6, r6	/* clear */
-	eor r6, r1, r2
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r9
-	orr r9, lr, lr	/* clear */
-	and r10, r7, #0x55555555
-	eor r10, r10, r10, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r2, r2, r10
-	orr r9, r9, r9	/* clear */
-	and r9, r10, r6
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r12
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r6
-	orr r6, lr, lr	/* clear */
-	eor r9, r9, r2
-	orr r2, r6, r6	/* clear */
-	and r6, r8, #0x55555555
-	eor r6, r6, r6, lsl #1
-	and r4, r4, r6
-	orrs r2, r2, r2	/* clear */
-	eor r2, r0, r5
-	orr r0, lr, lr	/* clear */
-	and r2, r2, r6
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r2
-	orr r2, lr, lr	/* clear */
-	bic r5, r5, r6
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r5
-	orr r5, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #116]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #124]
-	orrs r0, r0, r0	/* clear */
-	eor r0, r2, r3
-	orr lr, lr, lr	/* clear */
-	and r0, r0, r6
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r0
-	orr r0, lr, lr	/* clear */
-	bic r3, r3, r6
-	orr r6, lr, lr	/* clear */
-	eor r4, r4, r3
-	orr r3, lr, lr	/* clear */
-	eor r4, r4, r8
-	lsr r8, r8, #28
-	str sp, [sp]	/* clear */
-	str r8, [sp, #132]
-	eor r8, r4, r4, lsl #8
-	orrs r0, r0, r0	/* clear */
-	eor r0, r8, r5
-	orr lr, lr, lr	/* clear */
-	and r0, r0, r12
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r0
-	orr r0, lr, lr	/* clear */
-	bic r12, r5, r12
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r12
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #140]
-	orrs r0, r0, r0	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #120]
-	orr lr, lr, lr	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #72]
-	eor r11, r11, r2
-	str sp, [sp]	/* clear */
-	str r11, [sp, #116]
-	lsr r2, r2, #24
-	str r2, [sp, #72]
-	and r2, r11, #0x55555555
-	eor r2, r2, r2, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r12, r3, r2
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r11, lsl #16
-	str r11, [sp, #124]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r8, r0
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r10
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r6
-	orr r6, lr, lr	/* clear */
-	bic r10, r0, r10
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r10
-	eor r9, r9, r7
-	lsr r7, r7, #24
-	str sp, [sp]	/* clear */
-	str r7, [sp, #56]
-	eor r7, r9, r9, lsl #16
-	orrs r6, r6, r6	/* clear */
-	eor r6, r7, r3
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r11
-	orr r11, lr, lr	/* clear */
-	and r10, r9, #0x55555555
-	eor r10, r10, r10, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r3, r3, r10
-	orr r11, r11, r11	/* clear */
-	and r11, r10, r6
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r2
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r6
-	orr r6, lr, lr	/* clear */
-	eor r11, r11, r3
-	orr r3, r6, r6	/* clear */
-	and r6, r4, #0x55555555
-	eor r6, r6, r6, lsl #1
-	and r8, r8, r6
-	orrs r3, r3, r3	/* clear */
-	eor r3, r1, r0
-	orr r1, lr, lr	/* clear */
-	and r3, r3, r6
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r3
-	orr r3, lr, lr	/* clear */
-	bic r0, r0, r6
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r0
-	orr r0, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #120]
-	orrs r0, r0, r0	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #148]
-	orrs r1, r1, r1	/* clear */
-	eor r1, r3, r5
-	orr lr, lr, lr	/* clear */
-	and r1, r1, r6
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r1
-	orr r1, lr, lr	/* clear */
-	bic r5, r5, r6
-	orr r6, lr, lr	/* clear */
-	eor r8, r8, r5
-	orr r5, lr, lr	/* clear */
-	eor r8, r8, r4
-	lsr r4, r4, #24
-	str sp, [sp]	/* clear */
-	str r4, [sp, #172]
-	eor r4, r8, r8, lsl #16
-	orrs r1, r1, r1	/* clear */
-	eor r1, r4, r0
-	orr lr, lr, lr	/* clear */
-	and r1, r1, r2
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r1
-	orr r1, lr, lr	/* clear */
-	bic r2, r0, r2
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r12
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #164]
-	orrs r1, r1, r1	/* clear */
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #144]
-	orr lr, lr, lr	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #116]
-	ldr r12, [sp, #124]
-	eor r2, r2, r3
-	str sp, [sp]	/* clear */
-	str r2, [sp, #120]
-	lsr r3, r3, #16
-	str r3, [sp, #116]
-	orr lr, lr, lr	/* clear */
-	bic r3, r5, r2, lsl #1
-	orrs r6, r6, r6	/* clear */
-	eor r6, r4, r1
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r10
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r6
-	orr r6, lr, lr	/* clear */
-	bic r10, r1, r10
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r11
-	eor r10, r10, r9
-	str sp, [sp]	/* clear */
-	str r10, [sp, #60]
-	lsr r9, r9, #16
-	str r9, [sp, #64]
-	orr r11, r6, r6	/* clear */
-	eor r6, r10, r5
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r2
-	orr lr, lr, lr	/* clear */
-	bic r5, r5, r10, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r9, r6, r10, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r2, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r6
-	orr r6, lr, lr	/* clear */
-	eor r9, r9, r5
-	orr r5, r11, r11	/* clear */
-	and r11, r8, #0x55555555
-	eor r11, r11, r11, lsl #1
-	and r4, r4, r11
-	orrs r6, r6, r6	/* clear */
-	eor r6, r7, r1
-	orr r7, lr, lr	/* clear */
-	and r6, r6, r11
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r6
-	orr r6, lr, lr	/* clear */
-	bic r1, r1, r11
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r1
-	orr r1, r5, r5	/* clear */
-	eor r5, r12, r0
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r11
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r5
-	orr r5, lr, lr	/* clear */
-	bic r0, r0, r11
-	orr r11, lr, lr	/* clear */
-	eor r4, r4, r0
-	orr r0, lr, lr	/* clear */
-	eor r4, r4, r8
-	str sp, [sp]	/* clear */
-	str r4, [sp, #176]
-	lsr r8, r8, #16
-	str r8, [sp, #180]
-	orr r8, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #172]
-	orrs r1, r1, r1	/* clear */
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #168]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #100]
-	orrs r0, r0, r0	/* clear */
-	eor r0, r4, r6
-	orr lr, lr, lr	/* clear */
-	and r0, r0, r2, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r0
-	orr r0, lr, lr	/* clear */
-	bic r12, r6, r2, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r12
-	eor r3, r3, r2
-	eor r5, r5, r3
-	str sp, [sp]	/* clear */
-	str r5, [sp, #124]
-	and r3, r3, #0xaaaaaaaa
-	orr r12, r7, r7	/* clear */
-	eor r7, r4, r1
-	orr lr, lr, lr	/* clear */
-	and r7, r7, r10, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r7
-	orr r7, r0, r0	/* clear */
-	bic r0, r1, r10, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r9
-	eor r0, r0, r10
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #188]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #52]
-	ldr r9, [sp, #40]
-	eor r8, r11, r0
-	str sp, [sp]	/* clear */
-	str r8, [sp, #52]
-	and r0, r0, #0xaaaaaaaa
-	orr r12, r12, r12	/* clear */
-	eor r12, r8, r7
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r5
-	orr lr, lr, lr	/* clear */
-	and r8, r9, r12
-	orr lr, lr, lr	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #112]
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r5
-	orr lr, lr, lr	/* clear */
-	bic r5, r7, r5
-	orr lr, lr, lr	/* clear */
-	bic r7, r7, r9
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r7
-	orr r7, lr, lr	/* clear */
-	eor r5, r5, r12
-	orr r12, r7, r7	/* clear */
-	and r7, r4, r4, lsl #1
-	orr r12, r12, r12	/* clear */
-	eor r12, r10, r1
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r4, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r12
-	orr r12, lr, lr	/* clear */
-	bic r1, r1, r4, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r1
-	orr r1, r12, r12	/* clear */
-	eor r12, r2, r6
-	orr r2, lr, lr	/* clear */
-	and r12, r12, r4, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r12
-	orr r12, lr, lr	/* clear */
-	bic r6, r6, r4, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r6
-	orr r6, lr, lr	/* clear */
-	eor r4, r4, r7
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #160]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #192]
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #196]
-	orr lr, lr, lr	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #36]
-	orr lr, lr, lr	/* clear */
-	eor r7, r1, r4
-	and r4, r4, #0xaaaaaaaa
-	orrs r2, r2, r2	/* clear */
-	eor r2, r7, r12
-	orr lr, lr, lr	/* clear */
-	and r2, r2, r9
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r2
-	orr r2, lr, lr	/* clear */
-	bic r2, r12, r9
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r8
-	eor r2, r2, r11
-	and r2, r2, #0xaaaaaaaa
-	eor r0, r0, r2, lsl #1
-	eor r0, r0, r10
-	eor r0, r0, r9
-	.loc 1 64
-	str r0, [sp, #316]
-	.loc 1 61
-	lsr r2, r2, #31
-	str r2, [sp, #40]
-	umull r8, r11, lr, lr	/* clear */
-	eor r8, r7, r6
-	umull r10, r9, lr, lr	/* clear */
-	ldr r2, [sp, #52]
-	orr r0, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #148]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #112]
-	ldr r9, [sp, #100]
-	ldr r0, [sp, #80]
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r10
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r8
-	orr r8, lr, lr	/* clear */
-	and r7, r7, r11
+	ldr r2, [lr, #60]
 	orr r8, r8, r8	/* clear */
-	bic r8, r6, r10
+	eor r8, r1, r2
 	orr lr, lr, lr	/* clear */
-	eor r5, r5, r8
-	eor r5, r5, r9
-	and r5, r5, #0xaaaaaaaa
-	eor r3, r3, r5, lsl #1
-	eor r0, r0, r3
-	eor r0, r0, r10
-	.loc 1 64
-	str sp, [sp]	/* clear */
-	str r0, [sp, #324]
-	.loc 1 61
-	lsr r5, r5, #31
-	str r5, [sp, #112]
-	umull r8, r9, lr, lr	/* clear */
-	eor r8, r2, r12
-	orr r3, lr, lr	/* clear */
-	and r8, r8, r11
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r8
-	orr r8, lr, lr	/* clear */
-	bic r12, r12, r11
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r12
-	orr r12, lr, lr	/* clear */
-	ldr r5, [sp, #124]
-	.loc 1 19
-	ldr r0, [sp, #68]
-	.loc 1 61
-	ldr r10, [sp, #96]
-	.loc 1 19
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #32]
-	.loc 1 61
-	ldr r2, [sp, #28]
-	ldr r9, [sp, #48]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #164]
-	orrs r3, r3, r3	/* clear */
-	eor r3, r5, r6
-	orr r5, lr, lr	/* clear */
-	and r3, r3, r11
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r3
-	orr lr, lr, lr	/* clear */
-	bic r6, r6, r11
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r6
-	orr r6, lr, lr	/* clear */
-	eor r1, r1, r7
-	and r1, r1, #0xaaaaaaaa
-	eor r4, r4, r1, lsl #1
-	eor r4, r4, r12
-	eor r4, r4, r11
-	.loc 1 64
-	str sp, [sp]	/* clear */
-	str r4, [sp, #332]
-	.loc 1 61
-	lsr r1, r1, #31
-	str r1, [sp, #160]
-	.loc 1 19
-	umull r7, r12, lr, lr	/* clear */
-	ubfx r8, r8, #0, #20
-	eor r8, r8, #0x100000
-	.loc 1 61
-	lsr r2, r2, #29
-	eor r2, r2, r8, lsl #3
-	str sp, [sp]	/* clear */
-	str r2, [sp, #36]
-	eor r9, r9, r2
-	str r9, [sp, #52]
-	movw r3, #0x5555
-	movt r3, #341
-	and r8, r2, r3
-	and r6, r9, r3
-	eor r8, r6, r8, lsl #1
-	eor r6, r6, r6, lsl #1
-	.loc 1 19
-	umull r4, r1, r3, r3	/* clear */
-	ubfx r0, r0, #0, #20
-	.loc 1 61
-	lsr r10, r10, #29
-	eor r0, r10, r0, lsl #3
-	orrs r3, r3, r3	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #44]
-	orrs r3, r3, r3	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #56]
-	orrs r3, r3, r3	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #108]
-	ldr r10, [sp, #104]
-	str sp, [sp]	/* clear */
-	str r0, [sp, #100]
-	eor r12, r12, r0
-	str r12, [sp, #80]
-	movw r11, #0xaaaa
-	movt r11, #170
-	and r4, r0, r11
-	and r1, r12, r11
-	eor r1, r4, r1, lsr #1
-	eor r1, r10, r1, lsl #2
-	and r0, r0, r3
-	and r12, r12, r3
-	eor r0, r12, r0, lsl #1
-	eor r1, r1, r0
-	eor r12, r12, r12, lsl #1
-	orr r4, r3, r3	/* clear */
-	and r2, r2, r11
-	and r9, r9, r11
-	eor r2, r2, r9, lsr #1
-	eor r2, r5, r2, lsl #2
-	eor r2, r2, r8
-	orr r9, r3, r3	/* clear */
-	eor r4, r2, r7
-	orrs r3, r3, r3	/* clear */
-	eor r4, r4, r1
-	orrs r3, r3, r3	/* clear */
-	and r5, r6, r4
-	orrs r3, r3, r3	/* clear */
-	and r4, r4, r12
-	orrs r3, r3, r3	/* clear */
-	bic r10, r7, r12
-	orrs r3, r3, r3	/* clear */
-	bic r7, r7, r6
-	orrs r3, r3, r3	/* clear */
-	eor r5, r5, r7
-	orr r7, r3, r3	/* clear */
-	eor r10, r10, r4
-	.loc 1 19
-	orr r4, r3, r3	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #128]
-	.loc 1 61
-	ldr r9, [sp, #156]
-	ldr r4, [sp, #168]
-	.loc 1 19
-	ubfx r7, r7, #0, #20
-	.loc 1 61
-	lsr r9, r9, #29
-	eor r7, r9, r7, lsl #3
-	str sp, [sp]	/* clear */
-	str r7, [sp, #148]
-	eor r4, r4, r7
-	str r4, [sp, #164]
-	and r9, r7, r11
-	and r11, r11, r4
-	eor r9, r9, r11, lsr #1
-	ldr r11, [sp, #140]
-	eor r9, r11, r9, lsl #2
-	and r7, r7, r3
-	and r4, r4, r3
-	eor r7, r4, r7, lsl #1
-	eor r9, r9, r7
-	eor r4, r4, r4, lsl #1
-	orr r11, r3, r3	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #60]
-	orrs r3, r3, r3	/* clear */
-	eor r3, r9, r11
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r6
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r3
-	orr r3, lr, lr	/* clear */
-	bic r6, r11, r6
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r6
-	eor r5, r5, r8
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #64]
-	orr lr, lr, lr	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #24]
-	str sp, [sp]	/* clear */
-	str r5, [sp, #28]
-	eor r6, r6, r5, lsl #2
-	eor r6, r6, r5
-	str r6, [sp, #48]
-	movw r8, #0x5555
-	movt r8, #341
-	and r5, r5, r8
-	eor r5, r5, r5, lsl #1
-	orr r8, r8, r8	/* clear */
-	eor r8, r9, r3
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r12
+	and r8, r8, r9
 	orr lr, lr, lr	/* clear */
 	eor r10, r10, r8
 	orr r8, lr, lr	/* clear */
-	bic r12, r3, r12
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r12
-	eor r0, r0, r10
-	orr r10, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #80]
-	orr lr, lr, lr	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #84]
-	str sp, [sp]	/* clear */
-	str r0, [sp, #124]
-	eor r12, r12, r0, lsl #2
-	eor r12, r12, r0
-	str r12, [sp, #96]
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r4
-	orr r10, r10, r10	/* clear */
-	eor r10, r6, r8
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r12
-	orr lr, lr, lr	/* clear */
-	and r6, r5, r10
-	movw r12, #0x5555
-	movt r12, #341
-	orr r12, r12, r12	/* clear */
-	and r0, r0, r12
-	eor r0, r0, r0, lsl #1
-	orr r12, r12, r12	/* clear */
-	and r10, r10, r0
-	orr r12, r12, r12	/* clear */
-	bic r12, r8, r0
-	orr lr, lr, lr	/* clear */
-	bic r8, r8, r5
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r8
-	orr r8, lr, lr	/* clear */
-	eor r12, r12, r10
-	orr r10, r8, r8	/* clear */
-	eor r8, r2, r11
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r4
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r8
-	orr r8, lr, lr	/* clear */
-	bic r11, r11, r4
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r11
-	orr r11, r10, r10	/* clear */
-	eor r10, r1, r3
-	orr lr, lr, lr	/* clear */
-	and r10, r10, r4
+	bic r9, r2, r9
 	orr lr, lr, lr	/* clear */
 	eor r9, r9, r10
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #64]
+	orr lr, lr, lr	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #16]
+	eor r9, r9, r10
+	str sp, [sp]	/* clear */
+	str r9, [sp, #24]
 	orr r10, lr, lr	/* clear */
-	bic r3, r3, r4
-	orr r4, lr, lr	/* clear */
-	eor r9, r9, r3
-	orr r3, lr, lr	/* clear */
-	eor r7, r7, r9
-	orr r9, lr, lr	/* clear */
-	ldr r1, [sp, #124]
-	ldr r8, [sp, #88]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #144]
+	eor r10, r4, r2
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r0
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r10
+	orr r10, lr, lr	/* clear */
+	bic r2, r2, r0
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r2
+	orr r2, r10, r10	/* clear */
+	eor r10, r1, r8
+	orr r1, lr, lr	/* clear */
+	and r10, r10, r11
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r10
+	orr r10, lr, lr	/* clear */
+	bic r11, r8, r11
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r12
+	orr lr, lr, lr	/* clear */
+	ldr r4, [sp, #28]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #100]
+	eor r2, r2, r11
+	str sp, [sp]	/* clear */
+	str r2, [sp, #68]
+	orr r11, r10, r10	/* clear */
+	eor r10, r7, r8
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r0
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r10
+	orr r10, lr, lr	/* clear */
+	bic r8, r8, r0
+	orr r0, lr, lr	/* clear */
+	eor r5, r5, r8
+	orr r8, lr, lr	/* clear */
+	eor r5, r5, r6
+	orrs r1, r1, r1	/* clear */
+	lsr r1, r4, #30
+	eor r1, r1, r9, lsl #2
+	eor r1, r1, r9
+	orr lr, lr, lr	/* clear */
+	lsr r7, r3, #30
+	eor r7, r7, r2, lsl #2
+	eor r7, r7, r2
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #84]
+	ldr r10, [lr, #68]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #128]
+	str sp, [sp]	/* clear */
+	str r5, [sp, #116]
+	lsr r6, r8, #30
+	eor r6, r6, r5, lsl #2
+	eor r6, r6, r5
+	str r6, [sp, #152]
+	orr lr, lr, lr	/* clear */
+	str sp, [sp]	/* clear */
+	str r1, [sp, #56]
+	and r1, r4, #0x55555555
+	eor r1, r1, r1, lsl #1
+	movw r12, #0x5555
+	movt r12, #341
+	and r9, r9, r12
+	eor r9, r9, r9, lsl #1
+	str r9, [sp, #60]
+	orr r12, r12, r12	/* clear */
+	str sp, [sp]	/* clear */
+	str r7, [sp, #92]
+	and r7, r3, #0x55555555
+	eor r7, r7, r7, lsl #1
+	and r2, r2, r12
+	eor r2, r2, r2, lsl #1
+	str r2, [sp, #80]
+	orr r12, r12, r12	/* clear */
+	and r6, r8, #0x55555555
+	eor r6, r6, r6, lsl #1
+	and r5, r5, r12
+	eor r5, r5, r5, lsl #1
+	str sp, [sp]	/* clear */
+	str r5, [sp, #156]
+	orr r12, r12, r12	/* clear */
+	eor r9, r4, r4, lsl #2
+	orr r12, r12, r12	/* clear */
+	eor r2, r3, r3, lsl #2
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r8, lsl #2
+	and r5, r6, r8
+	orr r12, r12, r12	/* clear */
+	eor r12, r9, r10
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r2
+	orr r11, r11, r11	/* clear */
+	and r11, r1, r12
+	orr lr, lr, lr	/* clear */
+	and r12, r12, r7
+	orrs r0, r0, r0	/* clear */
+	bic r0, r10, r7
+	orr lr, lr, lr	/* clear */
+	bic r10, r10, r1
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r10
+	orr r10, lr, lr	/* clear */
+	eor r0, r0, r12
+	orr r12, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #72]
+	orr r12, r12, r12	/* clear */
+	eor r12, r8, r10
+	orr lr, lr, lr	/* clear */
+	and r12, r12, r1
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r12
+	orr r12, lr, lr	/* clear */
+	bic r1, r10, r1
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r11
+	eor r1, r1, r4
+	umull r11, r4, r12, r12	/* clear */
+	eor r12, r9, r10
+	orr r9, lr, lr	/* clear */
+	and r12, r12, r6
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r12
+	orr r12, lr, lr	/* clear */
+	bic r10, r10, r6
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r10
+	orr r10, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #76]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #128]
+	ldr r11, [sp, #156]
+	ldr r4, [sp, #152]
+	orr r9, r9, r9	/* clear */
+	eor r9, r8, r12
+	orr r8, lr, lr	/* clear */
+	and r9, r9, r7
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r9
+	orr r9, lr, lr	/* clear */
+	bic r7, r12, r7
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r7
+	eor r0, r0, r3
+	umull r7, r3, r9, r9	/* clear */
+	eor r9, r2, r12
+	orr lr, lr, lr	/* clear */
+	and r9, r9, r6
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r9
+	orr r9, lr, lr	/* clear */
+	bic r12, r12, r6
+	orr r6, lr, lr	/* clear */
+	eor r5, r5, r12
+	orr r12, lr, lr	/* clear */
+	eor r5, r5, r10
+	str r5, [sp, #128]
+	and r5, r11, r4
+	orr r10, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #80]
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #92]
+	ldr r2, [sp, #80]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #56]
+	ldr r7, [sp, #60]
+	orrs r3, r3, r3	/* clear */
+	eor r3, r8, r9
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r12
+	orrs r6, r6, r6	/* clear */
+	and r6, r7, r3
+	orr lr, lr, lr	/* clear */
+	and r3, r3, r2
+	orr r10, r10, r10	/* clear */
+	bic r10, r9, r2
+	orr lr, lr, lr	/* clear */
+	bic r9, r9, r7
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r9
+	orr r9, lr, lr	/* clear */
+	eor r10, r10, r3
+	orr r3, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #84]
+	orrs r3, r3, r3	/* clear */
+	eor r3, r4, r9
+	orr lr, lr, lr	/* clear */
+	and r3, r3, r7
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r3
+	orr r3, lr, lr	/* clear */
+	bic r7, r9, r7
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r7
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
 	ldr r3, [lr, #88]
 	orr lr, lr, lr	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #28]
-	ldr r4, [sp, #16]
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r7, lsl #2
-	eor r11, r11, r7
-	orr r9, r9, r9	/* clear */
-	eor r9, r11, r10
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r5
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r9
-	orr lr, lr, lr	/* clear */
-	bic r5, r10, r5
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r6
-	eor r2, r2, r5
-	eor r4, r4, r2, lsl #4
-	eor r4, r4, r2
-	str sp, [sp]	/* clear */
-	str r4, [sp, #44]
-	movw r9, #0x5555
-	movt r9, #341
-	and r5, r2, r9
-	eor r5, r5, r5, lsl #1
-	orr r6, r9, r9	/* clear */
-	eor r6, r11, r3
-	orr r9, r9, r9	/* clear */
-	and r6, r6, r0
-	orr r9, r9, r9	/* clear */
-	eor r12, r12, r6
-	orr r6, r9, r9	/* clear */
-	bic r0, r3, r0
-	orr r9, r9, r9	/* clear */
-	eor r0, r0, r12
-	eor r0, r0, r1
-	eor r8, r8, r0, lsl #4
-	eor r8, r8, r0
-	str sp, [sp]	/* clear */
-	str r8, [sp, #108]
-	orr r12, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #104]
-	orr r9, r9, r9	/* clear */
-	eor r12, r4, r6
-	orr r9, r9, r9	/* clear */
-	eor r12, r12, r8
-	orr r9, r9, r9	/* clear */
-	and r4, r5, r12
-	orr r9, r9, r9	/* clear */
-	and r8, r0, r9
-	eor r8, r8, r8, lsl #1
-	orr r9, r9, r9	/* clear */
-	and r12, r12, r8
-	orr r9, r9, r9	/* clear */
-	bic r1, r6, r8
-	orr r9, r9, r9	/* clear */
-	bic r6, r6, r5
-	orr r9, r9, r9	/* clear */
-	eor r4, r4, r6
-	orr r6, r9, r9	/* clear */
-	eor r1, r1, r12
-	orr r12, r9, r9	/* clear */
-	and r9, r9, r7
-	eor r9, r9, r9, lsl #1
-	and r11, r11, r9
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #48]
-	orr r12, r12, r12	/* clear */
-	eor r12, r6, r10
-	orr r6, lr, lr	/* clear */
-	and r12, r12, r9
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r12
-	orr r12, lr, lr	/* clear */
-	bic r10, r10, r9
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r10
-	orr r10, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #96]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #132]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r12, r3
-	orr r12, lr, lr	/* clear */
-	and r6, r6, r9
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r6
-	orr r6, lr, lr	/* clear */
-	bic r3, r3, r9
-	orr r9, lr, lr	/* clear */
-	eor r11, r11, r3
-	orr r3, lr, lr	/* clear */
-	eor r7, r7, r11
-	eor r10, r10, r7, lsl #4
-	eor r10, r10, r7
-	orr r11, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #108]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #112]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #56]
-	orr r9, r9, r9	/* clear */
-	eor r9, r10, r6
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r5
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r9
-	orr lr, lr, lr	/* clear */
-	bic r5, r6, r5
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r5
-	eor r2, r2, r4
-	eor r12, r12, r2, lsl #8
-	eor r12, r12, r2
-	str sp, [sp]	/* clear */
-	str r12, [sp, #24]
-	movw r9, #0x5555
-	movt r9, #341
-	and r4, r2, r9
-	eor r4, r4, r4, lsl #1
-	orr r5, r9, r9	/* clear */
-	eor r11, r10, r3
-	orr r9, r9, r9	/* clear */
-	and r11, r11, r8
-	orr r9, r9, r9	/* clear */
-	eor r1, r1, r11
-	orr r11, r9, r9	/* clear */
-	bic r8, r3, r8
-	orr r9, r9, r9	/* clear */
-	eor r1, r1, r8
-	eor r0, r0, r1
-	orr r8, r9, r9	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #128]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #72]
-	eor r5, r5, r0, lsl #8
-	eor r5, r5, r0
-	str sp, [sp]	/* clear */
-	str r5, [sp, #104]
-	orr r8, r8, r8	/* clear */
-	eor r8, r12, r11
-	orr r9, r9, r9	/* clear */
-	eor r8, r8, r5
-	orr r9, r9, r9	/* clear */
-	and r12, r4, r8
-	orr r9, r9, r9	/* clear */
-	and r5, r0, r9
-	eor r5, r5, r5, lsl #1
-	orr r9, r9, r9	/* clear */
-	and r8, r8, r5
-	orr r9, r9, r9	/* clear */
-	bic r1, r11, r5
-	orr r9, r9, r9	/* clear */
-	bic r11, r11, r4
-	orr r9, r9, r9	/* clear */
-	eor r12, r12, r11
-	orr r11, r9, r9	/* clear */
-	eor r1, r1, r8
-	orr r8, r9, r9	/* clear */
-	and r9, r9, r7
-	eor r9, r9, r9, lsl #1
-	and r10, r10, r9
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #44]
-	orr r8, r8, r8	/* clear */
-	eor r8, r11, r6
-	orr r11, lr, lr	/* clear */
-	and r8, r8, r9
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r8
-	orr r8, lr, lr	/* clear */
-	bic r6, r6, r9
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r6
-	orr r6, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #108]
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #172]
-	orr r11, r11, r11	/* clear */
-	eor r11, r8, r3
-	orr r8, lr, lr	/* clear */
-	and r11, r11, r9
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r11
-	orr r11, lr, lr	/* clear */
-	bic r3, r3, r9
-	orr r9, lr, lr	/* clear */
-	eor r10, r10, r3
-	orr r3, lr, lr	/* clear */
-	eor r7, r7, r10
-	eor r6, r6, r7, lsl #8
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #24]
 	eor r6, r6, r7
-	orr r10, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #132]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #136]
+	str sp, [sp]	/* clear */
+	str r6, [sp, #16]
+	orr r7, lr, lr	/* clear */
+	eor r7, r8, r9
+	orr r8, lr, lr	/* clear */
+	and r7, r7, r11
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r7
+	orr r7, lr, lr	/* clear */
+	bic r9, r9, r11
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r9
+	orr r9, r7, r7	/* clear */
+	eor r7, r4, r3
+	orr r4, lr, lr	/* clear */
+	and r7, r7, r2
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r7
+	orr r7, lr, lr	/* clear */
+	bic r2, r3, r2
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r10
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #68]
+	eor r2, r2, r9
+	str sp, [sp]	/* clear */
+	str r2, [sp, #100]
+	orr r10, r8, r8	/* clear */
+	eor r8, r12, r3
+	orr lr, lr, lr	/* clear */
+	and r8, r8, r11
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r8
+	orr r8, lr, lr	/* clear */
+	bic r3, r3, r11
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r3
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #116]
+	ldr r11, [sp, #128]
+	eor r5, r5, r7
+	str sp, [sp]	/* clear */
+	str r5, [sp, #156]
 	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #64]
-	orr r9, r9, r9	/* clear */
-	eor r9, r6, r11
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r4
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r9
-	orr lr, lr, lr	/* clear */
-	bic r4, r11, r4
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r12
-	eor r2, r2, r4
-	eor r8, r8, r2, lsl #16
-	eor r8, r8, r2
+	lsr r8, r1, #28
+	eor r8, r8, r6, lsl #4
+	eor r8, r8, r6
 	str sp, [sp]	/* clear */
 	str r8, [sp, #28]
-	movw r9, #0x5555
-	movt r9, #341
-	and r4, r2, r9
-	eor r4, r4, r4, lsl #1
-	orr r12, r9, r9	/* clear */
-	eor r10, r6, r3
-	orr r9, r9, r9	/* clear */
-	and r10, r10, r5
-	orr r9, r9, r9	/* clear */
-	eor r1, r1, r10
-	orr r10, r9, r9	/* clear */
-	bic r5, r3, r5
-	orr r9, r9, r9	/* clear */
-	eor r1, r1, r5
-	eor r0, r0, r1
-	orr r5, r9, r9	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #152]
-	orr r9, r9, r9	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #116]
-	eor r12, r12, r0, lsl #16
-	eor r12, r12, r0
+	orr lr, lr, lr	/* clear */
+	lsr r12, r0, #28
+	eor r12, r12, r2, lsl #4
+	eor r12, r12, r2
+	orr lr, lr, lr	/* clear */
+	lsr r7, r11, #28
+	eor r7, r7, r5, lsl #4
+	eor r7, r7, r5
+	orr lr, lr, lr	/* clear */
+	and r8, r1, #0x55555555
+	eor r8, r8, r8, lsl #1
+	movw r3, #0x5555
+	movt r3, #341
+	and r6, r6, r3
+	eor r6, r6, r6, lsl #1
+	str r6, [sp, #56]
+	orrs r3, r3, r3	/* clear */
 	str sp, [sp]	/* clear */
-	str r12, [sp, #84]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r8, r10
-	orr r9, r9, r9	/* clear */
-	eor r5, r5, r12
-	orr r9, r9, r9	/* clear */
-	and r8, r4, r5
-	orr r9, r9, r9	/* clear */
-	and r12, r0, r9
+	str r12, [sp, #92]
+	and r12, r0, #0x55555555
 	eor r12, r12, r12, lsl #1
-	orr r9, r9, r9	/* clear */
-	and r5, r5, r12
-	orr r9, r9, r9	/* clear */
-	bic r1, r10, r12
-	orr r9, r9, r9	/* clear */
-	bic r10, r10, r4
-	orr r9, r9, r9	/* clear */
-	eor r8, r8, r10
-	orr r10, r9, r9	/* clear */
-	eor r1, r1, r5
-	orr r5, r9, r9	/* clear */
-	and r9, r9, r7
-	eor r9, r9, r9, lsl #1
-	and r6, r6, r9
+	and r2, r2, r3
+	eor r2, r2, r2, lsl #1
+	str r2, [sp, #80]
+	orrs r3, r3, r3	/* clear */
+	str sp, [sp]	/* clear */
+	str r7, [sp, #152]
+	and r7, r11, #0x55555555
+	eor r7, r7, r7, lsl #1
+	and r5, r5, r3
+	eor r5, r5, r5, lsl #1
+	str r5, [sp, #116]
+	orrs r3, r3, r3	/* clear */
+	eor r6, r1, r1, lsl #4
+	orrs r3, r3, r3	/* clear */
+	eor r2, r0, r0, lsl #4
+	orrs r3, r3, r3	/* clear */
+	eor r11, r11, r11, lsl #4
+	and r5, r7, r11
+	orrs r3, r3, r3	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #92]
+	orrs r3, r3, r3	/* clear */
+	eor r10, r6, r4
+	orrs r3, r3, r3	/* clear */
+	eor r10, r10, r2
+	orrs r3, r3, r3	/* clear */
+	and r3, r8, r10
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r12
+	orr lr, lr, lr	/* clear */
+	bic r9, r4, r12
+	orr lr, lr, lr	/* clear */
+	bic r4, r4, r8
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r4
+	orr r4, lr, lr	/* clear */
+	eor r9, r9, r10
+	orr r10, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #96]
+	orr r10, r10, r10	/* clear */
+	eor r10, r11, r4
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r8
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r10
+	orr r10, lr, lr	/* clear */
+	bic r8, r4, r8
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r8
+	eor r1, r1, r3
+	umull r8, r3, r10, r10	/* clear */
+	eor r10, r6, r4
+	orr r6, lr, lr	/* clear */
+	and r10, r10, r7
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r10
+	orr r10, lr, lr	/* clear */
+	bic r4, r4, r7
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r4
+	orr r4, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #100]
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #128]
+	ldr r8, [sp, #116]
+	ldr r3, [sp, #152]
+	orrs r6, r6, r6	/* clear */
+	eor r6, r11, r10
+	orr r11, lr, lr	/* clear */
+	and r6, r6, r12
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r6
+	orr r6, lr, lr	/* clear */
+	bic r12, r10, r12
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r12
+	eor r0, r0, r9
+	umull r12, r9, r6, r6	/* clear */
+	eor r6, r2, r10
+	orr lr, lr, lr	/* clear */
+	and r6, r6, r7
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r6
+	orr r6, lr, lr	/* clear */
+	bic r10, r10, r7
+	orr r7, lr, lr	/* clear */
+	eor r5, r5, r10
+	orr r10, lr, lr	/* clear */
+	eor r4, r4, r5
+	str r4, [sp, #128]
+	and r4, r8, r3
+	orr r5, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #104]
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #24]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r10, r11
-	orr r10, lr, lr	/* clear */
-	and r5, r5, r9
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r5
-	orr r5, lr, lr	/* clear */
-	bic r11, r11, r9
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r11
-	orr r11, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #104]
+	ldr r10, [sp, #92]
+	ldr r2, [sp, #80]
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #180]
-	orr r10, r10, r10	/* clear */
-	eor r10, r5, r3
-	orr r5, lr, lr	/* clear */
-	and r10, r10, r9
+	ldr r11, [sp, #28]
+	ldr r12, [sp, #56]
+	orr r9, r9, r9	/* clear */
+	eor r9, r11, r6
 	orr lr, lr, lr	/* clear */
-	eor r6, r6, r10
-	orr r10, lr, lr	/* clear */
-	bic r3, r3, r9
+	eor r9, r9, r10
+	orrs r7, r7, r7	/* clear */
+	and r7, r12, r9
+	orr lr, lr, lr	/* clear */
+	and r9, r9, r2
+	orrs r5, r5, r5	/* clear */
+	bic r5, r6, r2
+	orr lr, lr, lr	/* clear */
+	bic r6, r6, r12
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r6
+	orr r6, lr, lr	/* clear */
+	eor r5, r5, r9
+	orr r9, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #108]
+	orr r9, r9, r9	/* clear */
+	eor r9, r3, r6
+	orr lr, lr, lr	/* clear */
+	and r9, r9, r12
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r9
 	orr r9, lr, lr	/* clear */
-	eor r6, r6, r3
+	bic r12, r6, r12
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r12
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #112]
+	orr lr, lr, lr	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #16]
+	eor r7, r7, r12
+	str sp, [sp]	/* clear */
+	str r7, [sp, #60]
+	orr r12, lr, lr	/* clear */
+	eor r12, r11, r6
+	orr r11, lr, lr	/* clear */
+	and r12, r12, r8
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r12
+	orr r12, lr, lr	/* clear */
+	bic r6, r6, r8
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r6
+	orr r6, r12, r12	/* clear */
+	eor r12, r3, r9
 	orr r3, lr, lr	/* clear */
-	eor r6, r6, r7
-	eor r11, r11, r6, lsl #16
-	eor r11, r11, r6
-	orr r7, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #156]
+	and r12, r12, r2
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r12
+	orr r12, lr, lr	/* clear */
+	bic r2, r9, r2
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r5
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #100]
+	eor r2, r2, r6
+	str sp, [sp]	/* clear */
+	str r2, [sp, #68]
+	orr r5, r11, r11	/* clear */
+	eor r11, r10, r9
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r8
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r11
+	orr r11, lr, lr	/* clear */
+	bic r9, r9, r8
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r9
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #156]
+	ldr r8, [sp, #128]
+	eor r4, r4, r12
+	str sp, [sp]	/* clear */
+	str r4, [sp, #116]
+	orr r11, r11, r11	/* clear */
+	lsr r11, r1, #24
+	eor r11, r11, r7, lsl #8
+	eor r11, r11, r7
+	str sp, [sp]	/* clear */
+	str r11, [sp, #24]
+	orr lr, lr, lr	/* clear */
+	lsr r10, r0, #24
+	eor r10, r10, r2, lsl #8
+	eor r10, r10, r2
+	orr lr, lr, lr	/* clear */
+	lsr r12, r8, #24
+	eor r12, r12, r4, lsl #8
+	eor r12, r12, r4
+	orr lr, lr, lr	/* clear */
+	and r11, r1, #0x55555555
+	eor r11, r11, r11, lsl #1
+	movw r9, #0x5555
+	movt r9, #341
+	and r7, r7, r9
+	eor r7, r7, r7, lsl #1
+	str r7, [sp, #28]
+	orr r9, r9, r9	/* clear */
+	str sp, [sp]	/* clear */
+	str r10, [sp, #92]
+	and r10, r0, #0x55555555
+	eor r10, r10, r10, lsl #1
+	and r2, r2, r9
+	eor r2, r2, r2, lsl #1
+	str r2, [sp, #80]
+	orr r9, r9, r9	/* clear */
+	str sp, [sp]	/* clear */
+	str r12, [sp, #152]
+	and r12, r8, #0x55555555
+	eor r12, r12, r12, lsl #1
+	and r4, r4, r9
+	eor r4, r4, r4, lsl #1
+	str r4, [sp, #156]
+	orr r9, r9, r9	/* clear */
+	eor r7, r1, r1, lsl #8
+	orr r9, r9, r9	/* clear */
+	eor r2, r0, r0, lsl #8
+	orr r9, r9, r9	/* clear */
+	eor r8, r8, r8, lsl #8
+	and r4, r12, r8
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #160]
+	ldr r3, [lr, #116]
 	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #60]
+	eor r5, r7, r3
 	orr r9, r9, r9	/* clear */
-	eor r9, r11, r10
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r4
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r9
-	orr r9, lr, lr	/* clear */
-	bic r4, r10, r4
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r8
-	eor r2, r2, r4
-	lsr r4, r5, #31
-	eor r4, r4, r2, lsl #1
 	eor r5, r5, r2
-	str sp, [sp]	/* clear */
-	str r5, [sp, #16]
+	orr r9, r9, r9	/* clear */
+	and r9, r11, r5
+	orr lr, lr, lr	/* clear */
+	and r5, r5, r10
+	orr lr, lr, lr	/* clear */
+	bic r6, r3, r10
+	orr lr, lr, lr	/* clear */
+	bic r3, r3, r11
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r3
+	orr r3, lr, lr	/* clear */
+	eor r6, r6, r5
+	orr r5, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #120]
+	orrs r5, r5, r5	/* clear */
+	eor r5, r8, r3
+	orr lr, lr, lr	/* clear */
+	and r5, r5, r11
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r5
+	orr r5, lr, lr	/* clear */
+	bic r11, r3, r11
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r11
+	eor r1, r1, r9
+	umull r11, r9, r5, r5	/* clear */
+	eor r5, r7, r3
+	orr r7, lr, lr	/* clear */
+	and r5, r5, r12
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r5
+	orr r5, lr, lr	/* clear */
+	bic r3, r3, r12
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r3
+	orr r3, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #124]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #128]
+	ldr r11, [sp, #156]
+	ldr r9, [sp, #152]
 	orrs r7, r7, r7	/* clear */
-	eor r7, r11, r3
+	eor r7, r8, r5
+	orr r8, lr, lr	/* clear */
+	and r7, r7, r10
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r7
+	orr r7, lr, lr	/* clear */
+	bic r10, r5, r10
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r10
+	eor r0, r0, r6
+	umull r10, r6, r7, r7	/* clear */
+	eor r7, r2, r5
 	orr lr, lr, lr	/* clear */
 	and r7, r7, r12
 	orr lr, lr, lr	/* clear */
-	eor r1, r1, r7
+	eor r4, r4, r7
 	orr r7, lr, lr	/* clear */
-	bic r12, r3, r12
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r12
-	eor r0, r0, r1
+	bic r5, r5, r12
 	orr r12, lr, lr	/* clear */
-	ldr r8, [sp, #28]
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #176]
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #120]
-	eor r1, r0, r7
-	str sp, [sp]	/* clear */
-	str r1, [sp, #124]
-	lsr r7, r7, #31
-	eor r7, r7, r0, lsl #1
-	orr r12, r12, r12	/* clear */
-	eor r12, r5, r9
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r1
-	orr lr, lr, lr	/* clear */
-	and r5, r4, r12
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r7
-	orr lr, lr, lr	/* clear */
-	bic r1, r9, r7
-	orr lr, lr, lr	/* clear */
-	bic r9, r9, r4
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r9
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r12
-	movw r9, #0x5555
-	movt r9, #341
-	orr r12, r9, r9	/* clear */
-	and r9, r9, r6
-	eor r9, r9, r9, lsl #1
-	and r11, r11, r9
-	orr r12, r12, r12	/* clear */
-	eor r12, r8, r10
-	orr r8, lr, lr	/* clear */
-	and r12, r12, r9
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r12
-	orr r12, lr, lr	/* clear */
-	bic r10, r10, r9
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r10
-	orr r10, r12, r12	/* clear */
-	ldr r12, [sp, #84]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #176]
-	orr r8, r8, r8	/* clear */
-	eor r8, r12, r3
-	orr r12, lr, lr	/* clear */
-	and r8, r8, r9
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r8
-	orr r8, lr, lr	/* clear */
-	bic r3, r3, r9
-	orr r9, lr, lr	/* clear */
-	eor r11, r11, r3
-	orr r3, lr, lr	/* clear */
-	eor r6, r6, r11
-	eor r11, r6, r10
-	lsr r10, r10, #31
-	eor r10, r10, r6, lsl #1
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #180]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #184]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #36]
-	orr r9, r9, r9	/* clear */
-	eor r9, r11, r8
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r4
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r9
-	orr lr, lr, lr	/* clear */
-	bic r4, r8, r4
-	orr lr, lr, lr	/* clear */
 	eor r4, r4, r5
-	eor r2, r2, r4
-	movw r9, #0xaaaa
-	movt r9, #170
-	and r4, r2, r9
-	eor r2, r2, r12
-	str sp, [sp]	/* clear */
-	str r2, [sp, #48]
-	orr r5, r9, r9	/* clear */
-	eor r5, r11, r3
-	orr r9, r9, r9	/* clear */
-	and r5, r5, r7
-	orr r9, r9, r9	/* clear */
-	eor r1, r1, r5
-	orr r5, r9, r9	/* clear */
-	bic r7, r3, r7
-	orr r9, r9, r9	/* clear */
-	eor r1, r1, r7
-	eor r0, r0, r1
-	orr r7, r9, r9	/* clear */
-	and r11, r11, r10
+	orr r5, lr, lr	/* clear */
+	eor r3, r3, r4
+	str r3, [sp, #128]
+	and r3, r11, r9
+	orr r4, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #128]
 	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp, #52]
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #200]
-	orr r9, r9, r9	/* clear */
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #100]
-	eor r1, r1, r0
-	str sp, [sp]	/* clear */
-	str r1, [sp, #88]
-	and r0, r0, r9
-	orr r9, r9, r9	/* clear */
-	eor r9, r2, r7
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r1
-	orr lr, lr, lr	/* clear */
-	and r2, r5, r9
-	orr lr, lr, lr	/* clear */
-	ldr r1, [sp, #80]
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r1
-	orr lr, lr, lr	/* clear */
-	bic r1, r7, r1
-	orr lr, lr, lr	/* clear */
-	bic r7, r7, r5
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r7
-	orr r7, lr, lr	/* clear */
-	eor r1, r1, r9
-	orr r9, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #16]
-	orr r9, r9, r9	/* clear */
-	eor r9, r7, r8
-	orr r7, lr, lr	/* clear */
-	and r9, r9, r10
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r9
-	orr r9, lr, lr	/* clear */
-	bic r8, r8, r10
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r8
-	orr r8, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #124]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #92]
+	ldr r2, [sp, #80]
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #148]
-	orrs r7, r7, r7	/* clear */
-	eor r7, r9, r3
-	orr r9, lr, lr	/* clear */
-	and r7, r7, r10
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r7
-	orr lr, lr, lr	/* clear */
-	bic r3, r3, r10
-	orr r10, lr, lr	/* clear */
-	eor r11, r11, r3
-	orr r3, lr, lr	/* clear */
-	eor r6, r6, r11
-	eor r11, r8, r6
-	movw r7, #0xaaaa
-	movt r7, #170
-	and r6, r6, r7
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #204]
-	orrs r7, r7, r7	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #40]
-	orrs r7, r7, r7	/* clear */
-	eor r10, r11, r3
-	orrs r7, r7, r7	/* clear */
-	and r10, r10, r5
-	orrs r7, r7, r7	/* clear */
-	eor r2, r2, r10
-	orr r10, r7, r7	/* clear */
-	bic r10, r3, r5
-	orrs r7, r7, r7	/* clear */
-	eor r2, r2, r10
-	eor r2, r2, r12
-	and r2, r2, r7
-	eor r2, r9, r2, lsl #1
-	eor r2, r2, r4
-	eor r2, r2, r5
-	ubfx r2, r2, #0, #25
-	.loc 1 64
-	str sp, [sp]	/* clear */
-	str r2, [sp, #320]
-	.loc 1 61
-	ldr r2, [sp, #48]
-	umull r10, r12, r7, r7	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #208]
-	umull r9, r4, r7, r7	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #164]
-	orr r5, r7, r7	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #80]
-	ldr lr, [sp, #100]
-	ldr r4, [sp, #112]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r11, r10
-	orrs r7, r7, r7	/* clear */
-	and r5, r5, r9
-	orrs r7, r7, r7	/* clear */
-	eor r1, r1, r5
-	orr r5, r7, r7	/* clear */
-	and r11, r11, r12
-	orrs r5, r5, r5	/* clear */
-	bic r5, r10, r9
-	orrs r7, r7, r7	/* clear */
-	eor r1, r1, r5
-	eor r1, r1, lr
-	and r1, r1, r7
-	eor r1, r4, r1, lsl #1
-	eor r0, r0, r1
-	eor r0, r0, r9
-	ubfx r0, r0, #0, #25
-	.loc 1 64
-	str sp, [sp]	/* clear */
-	str r0, [sp, #328]
-	.loc 1 61
-	umull r5, lr, r7, r7	/* clear */
-	eor r5, r2, r3
-	umull r4, r9, r7, r7	/* clear */
-	and r5, r5, r12
-	orrs r7, r7, r7	/* clear */
-	eor r11, r11, r5
-	orr r5, r7, r7	/* clear */
-	bic r3, r3, r12
-	orrs r7, r7, r7	/* clear */
-	eor r11, r11, r3
-	orr r3, r7, r7	/* clear */
-	ldr r0, [sp, #88]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #160]
-	orrs r7, r7, r7	/* clear */
-	eor lr, r0, r10
-	orrs r7, r7, r7	/* clear */
-	and lr, lr, r12
-	orrs r7, r7, r7	/* clear */
-	eor r11, r11, lr
-	orr lr, r7, r7	/* clear */
-	bic r10, r10, r12
-	orrs r7, r7, r7	/* clear */
-	eor r11, r11, r10
-	orr r10, r7, r7	/* clear */
-	eor r8, r8, r11
-	and r8, r8, r7
-	eor r5, r5, r8, lsl #1
-	eor r5, r5, r6
-	eor r5, r5, r12
-	ubfx r5, r5, #0, #25
-	.loc 1 64
-	str sp, [sp]	/* clear */
-	str r5, [sp, #336]
-	ldr r11, [sp, #8]
-	add r0, sp, #280
-	add r1, sp, #304
-	add r2, sp, #316
-	umull r5, r6, r0, r0	/* clear */
-	umull r8, r12, r0, r0	/* clear */
-	str sp, [sp]	/* clear */
-	bl f1.shift_normalise_57_6_masked
-	.loc 1 65
-	ldr r11, [sp, #8]
-.Lf3.again2:
-	ldr r12, [r11, #28]
-	subs r12, r12, #72
-	bmi .Lf3.refill2
-	str r12, [r11, #28]
-	add lr, r12, r11
-	ldr r0, [lr, #44]
-	orrs r1, r1, r1	/* clear */
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #76]
-	.loc 1 64
-	orrs r2, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldrb r2, [sp, #304]
-	.loc 1 65
-	ldr r3, [sp, #12]
-	ldr r4, [sp, #20]
-	.loc 1 64
-	ldr r5, [sp, #280]
-	.loc 1 65
-	mvn r2, r2
-	eor r2, r2, r3
-	str r2, [sp, #56]
-	movw r3, #2730
-	and r6, r2, r3
-	movw r7, #682
-	and r8, r4, r7
-	eor r6, r8, r6, lsr #1
-	lsl r6, r6, #2
-	eor r6, r6, #2
-	movw r8, #1365
-	and r2, r2, r8
-	and r4, r4, r8
-	eor r4, r2, r4, lsl #1
-	eor r6, r6, r4
-	eor r2, r2, r2, lsl #1
-	.loc 1 66
-	mvn r9, r5
-	lsr r5, r5, #3
-	str r5, [sp, #44]
-	uxtb r5, r9
-	.loc 1 65
-	eor r2, r2, r5, lsl #16
-	.loc 1 66
-	mvn r9, r9, lsr #2
-	ubfx r9, r9, #0, #1
-	mvn r9, r9
-	uxtb r9, r9
-	.loc 1 65
-	eor r6, r6, r9, lsl #16
-	umull r5, r9, r3, r3	/* clear */
-	eor r10, r6, r0
-	orrs r3, r3, r3	/* clear */
-	and r11, r1, r7
-	.loc 1 64
-	ldr r5, [sp]	/* clear */
-	ldrb r5, [sp, #308]
-	.loc 1 65
-	ldr r12, [sp, #92]
-	.loc 1 64
-	ldr r9, [sp, #288]
-	.loc 1 65
-	eor r5, r5, r12
-	str sp, [sp]	/* clear */
-	str r5, [sp, #96]
-	and r12, r5, r3
-	eor r11, r11, r12, lsr #1
-	and r1, r1, r8
-	and r5, r5, r8
-	eor r1, r5, r1, lsl #1
-	str r1, [sp, #72]
-	eor r1, r1, r11, lsl #2
-	eor r5, r5, r5, lsl #1
-	.loc 1 66
-	ubfx r11, r9, #2, #1
-	.loc 1 65
-	eor r1, r1, r11, lsl #16
-	orr r12, r3, r3	/* clear */
-	eor r10, r10, r1
-	.loc 1 66
-	orrs r3, r3, r3	/* clear */
-	uxtb r11, r9
-	.loc 1 65
-	eor r5, r5, r11, lsl #16
-	.loc 1 66
-	lsr r9, r9, #3
-	str r9, [sp, #108]
-	.loc 1 65
-	orr r11, r3, r3	/* clear */
-	and r12, r2, r10
-	orrs r3, r3, r3	/* clear */
-	and r10, r10, r5
-	orrs r3, r3, r3	/* clear */
-	bic r9, r0, r5
-	orrs r3, r3, r3	/* clear */
-	bic r0, r0, r2
-	orrs r3, r3, r3	/* clear */
-	eor r12, r12, r0
-	orr r0, r3, r3	/* clear */
-	eor r9, r9, r10
-	orr r10, r0, r0	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #136]
-	.loc 1 64
-	ldrb r11, [sp, #312]
-	.loc 1 65
-	ldr r10, [sp, #152]
-	and r7, r7, r0
-	eor r10, r10, r11
-	str sp, [sp]	/* clear */
-	str r10, [sp, #156]
-	and r11, r10, r3
-	eor r7, r7, r11, lsr #1
-	and r0, r0, r8
-	and r10, r10, r8
-	eor r0, r10, r0, lsl #1
-	eor r7, r0, r7, lsl #2
-	eor r10, r10, r10, lsl #1
-	orr r11, r3, r3	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #48]
-	.loc 1 64
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #296]
-	.loc 1 66
-	ubfx r8, r3, #2, #1
-	.loc 1 65
-	eor r7, r7, r8, lsl #16
-	orr r8, lr, lr	/* clear */
-	eor r8, r7, r11
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r2
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r8
-	orr r8, lr, lr	/* clear */
-	bic r2, r11, r2
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r12
-	.loc 1 66
-	orr r12, r8, r8	/* clear */
-	uxtb r8, r3
-	.loc 1 65
-	eor r8, r10, r8, lsl #16
-	.loc 1 66
-	lsr r3, r3, #3
-	str r3, [sp, #168]
-	.loc 1 65
-	and r3, r8, r7
-	orr r10, r12, r12	/* clear */
-	eor r12, r6, r11
-	orr r6, lr, lr	/* clear */
-	and r12, r12, r8
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r12
-	orr r12, lr, lr	/* clear */
-	bic r11, r11, r8
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r11
-	orr r11, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #52]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #72]
-	orr r10, r10, r10	/* clear */
-	eor r10, r7, r12
-	orr r7, lr, lr	/* clear */
-	and r10, r10, r5
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r10
-	orr r10, lr, lr	/* clear */
-	bic r5, r12, r5
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r9
+	ldr r8, [sp, #24]
+	ldr r10, [sp, #28]
 	orrs r6, r6, r6	/* clear */
-	eor r6, r1, r12
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r8
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r6
-	orr lr, lr, lr	/* clear */
-	bic r12, r12, r8
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r12
-	orr r12, r10, r10	/* clear */
-	uxth r10, r2
-	eor r4, r4, r10
-	ubfx r2, r2, #16, #8
-	orr lr, lr, lr	/* clear */
-	uxth r1, r5
-	eor r1, r1, r11
-	ubfx r5, r5, #16, #8
-	orr lr, lr, lr	/* clear */
-	uxth r8, r3
-	eor r0, r0, r8
-	str sp, [sp]	/* clear */
-	str r0, [sp, #140]
-	ubfx r3, r3, #16, #8
-	movw r6, #1365
-	orrs r6, r6, r6	/* clear */
-	and r10, r4, r6
-	eor r10, r10, r10, lsl #1
-	eor r10, r10, r2, lsl #16
-	.loc 1 66
-	lsr r2, r2, #1
-	.loc 1 65
-	orrs r6, r6, r6	/* clear */
-	and r11, r1, r6
-	eor r11, r11, r11, lsl #1
-	eor r11, r11, r5, lsl #16
-	.loc 1 66
-	lsr r5, r5, #1
-	.loc 1 65
-	orrs r6, r6, r6	/* clear */
-	and r8, r0, r6
-	eor r8, r8, r8, lsl #1
-	eor r8, r8, r3, lsl #16
-	.loc 1 66
-	lsr r3, r3, #1
-	.loc 1 65
-	orrs r6, r6, r6	/* clear */
-	eor r12, r4, r4, lsl #2
-	uxth r12, r12
-	eor r2, r12, r2, lsl #16
-	orrs r6, r6, r6	/* clear */
-	eor r9, r1, r1, lsl #2
-	uxth r9, r9
-	eor r5, r9, r5, lsl #16
-	orrs r6, r6, r6	/* clear */
-	eor r0, r0, r0, lsl #2
-	uxth r0, r0
-	eor r0, r0, r3, lsl #16
-	and r3, r8, r0
-	orrs r6, r6, r6	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #56]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r2, r7
+	eor r6, r8, r7
 	orr lr, lr, lr	/* clear */
 	eor r6, r6, r5
-	orr lr, lr, lr	/* clear */
+	orr r12, r12, r12	/* clear */
 	and r12, r10, r6
 	orr lr, lr, lr	/* clear */
-	and r6, r6, r11
-	orr lr, lr, lr	/* clear */
-	bic r9, r7, r11
+	and r6, r6, r2
+	orrs r4, r4, r4	/* clear */
+	bic r4, r7, r2
 	orr lr, lr, lr	/* clear */
 	bic r7, r7, r10
 	orr lr, lr, lr	/* clear */
 	eor r12, r12, r7
 	orr r7, lr, lr	/* clear */
-	eor r9, r9, r6
+	eor r4, r4, r6
 	orr r6, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #60]
+	ldr r7, [lr, #132]
 	orrs r6, r6, r6	/* clear */
-	eor r6, r0, r7
+	eor r6, r9, r7
 	orr lr, lr, lr	/* clear */
 	and r6, r6, r10
 	orr lr, lr, lr	/* clear */
@@ -10393,565 +6786,3955 @@
 	bic r10, r7, r10
 	orr lr, lr, lr	/* clear */
 	eor r10, r10, r12
-	orr r12, r6, r6	/* clear */
-	eor r6, r2, r7
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #136]
 	orr lr, lr, lr	/* clear */
-	and r6, r6, r8
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #60]
+	eor r10, r10, r12
+	str sp, [sp]	/* clear */
+	str r10, [sp, #56]
+	orr r12, lr, lr	/* clear */
+	eor r12, r8, r7
+	orr r8, lr, lr	/* clear */
+	and r12, r12, r11
 	orr lr, lr, lr	/* clear */
-	eor r3, r3, r6
-	orr r6, lr, lr	/* clear */
-	bic r7, r7, r8
+	eor r3, r3, r12
+	orr r12, lr, lr	/* clear */
+	bic r7, r7, r11
 	orr lr, lr, lr	/* clear */
 	eor r3, r3, r7
-	orr r7, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #64]
+	orr r7, r12, r12	/* clear */
+	eor r12, r9, r6
+	orr r9, lr, lr	/* clear */
+	and r12, r12, r2
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r12
+	orr r12, lr, lr	/* clear */
+	bic r2, r6, r2
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r4
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #68]
+	eor r2, r2, r7
+	str sp, [sp]	/* clear */
+	str r2, [sp, #100]
+	orr r4, r8, r8	/* clear */
+	eor r8, r5, r6
+	orr lr, lr, lr	/* clear */
+	and r8, r8, r11
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r8
+	orr r8, lr, lr	/* clear */
+	bic r6, r6, r11
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r6
 	orr r12, r12, r12	/* clear */
-	eor r12, r0, r6
-	orr r0, lr, lr	/* clear */
-	and r12, r12, r11
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #116]
+	ldr r11, [sp, #128]
+	eor r3, r3, r12
+	str sp, [sp]	/* clear */
+	str r3, [sp, #156]
+	orr r8, r8, r8	/* clear */
+	lsr r8, r1, #16
+	eor r8, r8, r10, lsl #16
+	eor r8, r8, r10
+	str sp, [sp]	/* clear */
+	str r8, [sp, #16]
+	orr lr, lr, lr	/* clear */
+	lsr r5, r0, #16
+	eor r5, r5, r2, lsl #16
+	eor r5, r5, r2
+	orr lr, lr, lr	/* clear */
+	lsr r12, r11, #16
+	eor r12, r12, r3, lsl #16
+	eor r12, r12, r3
+	orr lr, lr, lr	/* clear */
+	and r8, r1, #0x55555555
+	eor r8, r8, r8, lsl #1
+	movw r6, #0x5555
+	movt r6, #341
+	and r10, r10, r6
+	eor r10, r10, r10, lsl #1
+	str r10, [sp, #24]
+	orrs r6, r6, r6	/* clear */
+	str sp, [sp]	/* clear */
+	str r5, [sp, #92]
+	and r5, r0, #0x55555555
+	eor r5, r5, r5, lsl #1
+	and r2, r2, r6
+	eor r2, r2, r2, lsl #1
+	str r2, [sp, #80]
+	orrs r6, r6, r6	/* clear */
+	str sp, [sp]	/* clear */
+	str r12, [sp, #152]
+	and r12, r11, #0x55555555
+	eor r12, r12, r12, lsl #1
+	and r3, r3, r6
+	eor r3, r3, r3, lsl #1
+	str r3, [sp, #116]
+	orrs r6, r6, r6	/* clear */
+	eor r10, r1, r1, lsl #16
+	orrs r6, r6, r6	/* clear */
+	eor r2, r0, r0, lsl #16
+	orrs r6, r6, r6	/* clear */
+	eor r11, r11, r11, lsl #16
+	and r3, r12, r11
+	orrs r6, r6, r6	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #140]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r10, r9
+	orrs r6, r6, r6	/* clear */
+	eor r4, r4, r2
+	orrs r6, r6, r6	/* clear */
+	and r6, r8, r4
+	orr lr, lr, lr	/* clear */
+	and r4, r4, r5
+	orr lr, lr, lr	/* clear */
+	bic r7, r9, r5
+	orr lr, lr, lr	/* clear */
+	bic r9, r9, r8
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r9
+	orr r9, lr, lr	/* clear */
+	eor r7, r7, r4
+	orr r4, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #144]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r11, r9
+	orr lr, lr, lr	/* clear */
+	and r4, r4, r8
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r4
+	orr r4, lr, lr	/* clear */
+	bic r8, r9, r8
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r8
+	eor r1, r1, r6
+	umull r8, r6, r4, r4	/* clear */
+	eor r4, r10, r9
+	orr r10, lr, lr	/* clear */
+	and r4, r4, r12
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r4
+	orr r4, lr, lr	/* clear */
+	bic r9, r9, r12
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r9
+	orr r9, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #148]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #128]
+	ldr r8, [sp, #116]
+	ldr r6, [sp, #152]
+	orr r10, r10, r10	/* clear */
+	eor r10, r11, r4
+	orr r11, lr, lr	/* clear */
+	and r10, r10, r5
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r10
+	orr r10, lr, lr	/* clear */
+	bic r5, r4, r5
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r7
+	eor r0, r0, r5
+	umull r7, r5, r10, r10	/* clear */
+	eor r10, r2, r4
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r12
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r10
+	orr r10, lr, lr	/* clear */
+	bic r4, r4, r12
+	orr r12, lr, lr	/* clear */
+	eor r3, r3, r4
+	orr r4, lr, lr	/* clear */
+	eor r3, r3, r9
+	and r9, r8, r6
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #152]
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #92]
+	ldr r2, [sp, #80]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #16]
+	ldr r7, [sp, #24]
+	orrs r5, r5, r5	/* clear */
+	eor r5, r11, r10
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r4
+	orr r12, r12, r12	/* clear */
+	and r12, r7, r5
+	orr lr, lr, lr	/* clear */
+	and r5, r5, r2
+	orr lr, lr, lr	/* clear */
+	bic r4, r10, r2
+	orr lr, lr, lr	/* clear */
+	bic r10, r10, r7
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r10
+	orr r10, lr, lr	/* clear */
+	eor r4, r4, r5
+	orr r5, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #156]
+	orrs r5, r5, r5	/* clear */
+	eor r5, r6, r10
+	orr lr, lr, lr	/* clear */
+	and r5, r5, r7
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r5
+	orr r5, lr, lr	/* clear */
+	bic r7, r10, r7
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r12
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #160]
+	orr lr, lr, lr	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #56]
+	eor r7, r7, r12
+	str sp, [sp]	/* clear */
+	str r7, [sp, #28]
+	orr r12, lr, lr	/* clear */
+	eor r12, r11, r10
+	orr r11, lr, lr	/* clear */
+	and r12, r12, r8
 	orr lr, lr, lr	/* clear */
 	eor r9, r9, r12
 	orr r12, lr, lr	/* clear */
-	bic r11, r6, r11
+	bic r10, r10, r8
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r10
+	orr r10, r12, r12	/* clear */
+	eor r12, r6, r5
+	orr r6, lr, lr	/* clear */
+	and r12, r12, r2
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r12
+	orr r12, lr, lr	/* clear */
+	bic r2, r5, r2
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r4
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #100]
+	ldr r4, [sp, #92]
+	eor r2, r2, r10
+	str sp, [sp]	/* clear */
+	str r2, [sp, #68]
+	orr r10, r11, r11	/* clear */
+	eor r11, r4, r5
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r8
 	orr lr, lr, lr	/* clear */
 	eor r9, r9, r11
-	orrs r7, r7, r7	/* clear */
-	eor r7, r5, r6
+	orr r11, lr, lr	/* clear */
+	bic r5, r5, r8
 	orr lr, lr, lr	/* clear */
-	and r7, r7, r8
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r7
-	orr r7, lr, lr	/* clear */
-	bic r6, r6, r8
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r6
-	orr lr, lr, lr	/* clear */
-	uxth r2, r10
-	eor r2, r2, r4
-	.loc 1 66
-	mvn r10, r10, lsr #16
-	ubfx r10, r10, #0, #1
-	str sp, [sp]	/* clear */
-	str r10, [sp, #64]
-	.loc 1 65
-	orr lr, lr, lr	/* clear */
-	uxth r5, r9
-	eor r1, r1, r5
-	.loc 1 66
-	ubfx r9, r9, #16, #1
-	str sp, [sp]	/* clear */
-	str r9, [sp, #116]
-	.loc 1 65
-	orr lr, lr, lr	/* clear */
-	uxth r8, r3
-	orr r12, r12, r12	/* clear */
+	eor r9, r9, r5
+	orr r5, r12, r12	/* clear */
 	ldr r12, [sp]	/* clear */
-	ldrh r12, [lr, #68]
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #140]
-	eor r7, r7, r8
+	ldr r12, [lr, #164]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #156]
+	eor r9, r9, r11
 	str sp, [sp]	/* clear */
-	str r7, [sp, #144]
-	.loc 1 66
-	ubfx r3, r3, #16, #1
-	str r3, [sp, #132]
-	.loc 1 65
-	movw r6, #1365
-	orrs r6, r6, r6	/* clear */
-	and r10, r2, r6
-	eor r10, r10, r10, lsl #1
-	orrs r6, r6, r6	/* clear */
-	and r9, r1, r6
-	eor r9, r9, r9, lsl #1
-	orrs r6, r6, r6	/* clear */
-	and r3, r7, r6
-	eor r3, r3, r3, lsl #1
-	orrs r6, r6, r6	/* clear */
-	eor r4, r2, r2, lsl #4
-	uxth r4, r4
-	orrs r6, r6, r6	/* clear */
-	eor r5, r1, r1, lsl #4
-	uxth r5, r5
-	orrs r6, r6, r6	/* clear */
-	eor r7, r7, r7, lsl #4
-	uxth r7, r7
-	and r8, r3, r7
-	orrs r0, r0, r0	/* clear */
-	eor r0, r4, r12
-	orrs r6, r6, r6	/* clear */
-	eor r0, r0, r5
-	orrs r6, r6, r6	/* clear */
-	and r6, r10, r0
+	str r9, [sp, #128]
+	orrs r5, r5, r5	/* clear */
+	lsr r5, r1, #31
+	eor r5, r5, r7, lsl #1
 	orr lr, lr, lr	/* clear */
-	and r0, r0, r9
+	lsr r4, r0, #31
+	eor r4, r4, r2, lsl #1
+	str sp, [sp]	/* clear */
+	str r4, [sp, #80]
 	orr lr, lr, lr	/* clear */
-	bic r11, r12, r9
+	lsr r11, r3, #31
+	eor r11, r11, r9, lsl #1
 	orr lr, lr, lr	/* clear */
-	bic r12, r12, r10
+	eor r7, r7, r1
 	orr lr, lr, lr	/* clear */
-	eor r6, r6, r12
-	orr r12, lr, lr	/* clear */
-	eor r11, r11, r0
-	orr r0, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldrh r12, [lr, #72]
-	orrs r0, r0, r0	/* clear */
-	eor r0, r7, r12
+	eor r2, r2, r0
 	orr lr, lr, lr	/* clear */
-	and r0, r0, r10
+	eor r9, r9, r3
+	and r8, r3, r3, lsl #1
+	orrs r6, r6, r6	/* clear */
+	eor r6, r1, r12
 	orr lr, lr, lr	/* clear */
 	eor r6, r6, r0
-	orr r0, lr, lr	/* clear */
-	bic r10, r12, r10
+	orr r10, r10, r10	/* clear */
+	and r10, r6, r1, lsl #1
+	orr lr, lr, lr	/* clear */
+	and r6, r6, r0, lsl #1
+	orr lr, lr, lr	/* clear */
+	bic r4, r12, r0, lsl #1
+	orr lr, lr, lr	/* clear */
+	bic r12, r12, r1, lsl #1
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r12
+	orr r12, lr, lr	/* clear */
+	eor r4, r4, r6
+	orr r6, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #168]
+	orrs r6, r6, r6	/* clear */
+	eor r6, r3, r12
+	orr lr, lr, lr	/* clear */
+	and r6, r6, r1, lsl #1
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r6
+	orr r6, lr, lr	/* clear */
+	bic r6, r12, r1, lsl #1
 	orr lr, lr, lr	/* clear */
 	eor r6, r6, r10
-	eor r2, r2, r6
-	umull r10, r6, r0, r0	/* clear */
-	eor r0, r4, r12
+	eor r6, r6, r1
+	orr r10, lr, lr	/* clear */
+	eor r10, r1, r12
+	orr r1, lr, lr	/* clear */
+	and r10, r10, r3, lsl #1
 	orr lr, lr, lr	/* clear */
-	and r0, r0, r3
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r0
-	orr r0, lr, lr	/* clear */
-	bic r12, r12, r3
+	eor r8, r8, r10
+	orr r10, lr, lr	/* clear */
+	bic r12, r12, r3, lsl #1
 	orr lr, lr, lr	/* clear */
 	eor r8, r8, r12
-	orr r12, r0, r0	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldrh r0, [lr, #76]
+	orr r12, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #172]
 	orr r12, r12, r12	/* clear */
 	ldr r12, [sp]	/* clear */
-	ldrh r12, [lr, #80]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #144]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r7, r0
-	orr r7, lr, lr	/* clear */
-	and r6, r6, r9
+	ldr r12, [lr, #176]
+	orrs r1, r1, r1	/* clear */
+	eor r1, r3, r10
 	orr lr, lr, lr	/* clear */
-	eor r11, r11, r6
-	orr r6, lr, lr	/* clear */
-	bic r9, r0, r9
+	and r1, r1, r0, lsl #1
 	orr lr, lr, lr	/* clear */
-	eor r9, r9, r11
-	eor r1, r1, r9
-	orrs r6, r6, r6	/* clear */
-	eor r6, r5, r0
+	eor r4, r4, r1
+	orr r1, lr, lr	/* clear */
+	bic r1, r10, r0, lsl #1
 	orr lr, lr, lr	/* clear */
-	and r6, r6, r3
+	eor r1, r1, r4
+	eor r1, r1, r0
+	orr r4, lr, lr	/* clear */
+	eor r4, r0, r10
 	orr lr, lr, lr	/* clear */
-	eor r8, r8, r6
-	orr r6, lr, lr	/* clear */
-	bic r0, r0, r3
+	and r4, r4, r3, lsl #1
 	orr lr, lr, lr	/* clear */
-	eor r8, r8, r0
-	orr r0, lr, lr	/* clear */
+	eor r8, r8, r4
+	orr r4, lr, lr	/* clear */
+	bic r10, r10, r3, lsl #1
+	orr lr, lr, lr	/* clear */
 	eor r8, r8, r10
-	str r8, [sp, #172]
+	orr r10, lr, lr	/* clear */
+	eor r3, r3, r8
+	str sp, [sp]	/* clear */
+	str r3, [sp, #116]
+	and r3, r11, r9
+	orr r8, r4, r4	/* clear */
+	eor r4, r7, r12
 	orr lr, lr, lr	/* clear */
-	lsl r4, r2, #1
-	uxth r4, r4
+	eor r4, r4, r2
+	orr r10, r10, r10	/* clear */
+	and r10, r5, r4
 	orr lr, lr, lr	/* clear */
-	lsl r5, r1, #1
-	uxth r5, r5
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #80]
 	orr lr, lr, lr	/* clear */
-	lsl r10, r8, #1
-	uxth r10, r10
-	orrs r7, r7, r7	/* clear */
-	eor r7, r2, r2, lsl #8
-	uxth r7, r7
+	and r4, r4, r0
+	orr r8, r8, r8	/* clear */
+	bic r8, r12, r0
 	orr lr, lr, lr	/* clear */
-	eor r9, r1, r1, lsl #8
-	uxth r9, r9
+	bic r12, r12, r5
 	orr lr, lr, lr	/* clear */
-	eor r8, r8, r8, lsl #8
-	uxth r8, r8
-	and r3, r10, r8
-	orrs r6, r6, r6	/* clear */
-	eor r6, r7, r12
+	eor r10, r10, r12
+	orr r12, lr, lr	/* clear */
+	eor r8, r8, r4
+	orr r4, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #180]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r9, r12
 	orr lr, lr, lr	/* clear */
-	eor r6, r6, r9
-	orrs r0, r0, r0	/* clear */
-	and r0, r4, r6
+	and r4, r4, r5
 	orr lr, lr, lr	/* clear */
-	and r6, r6, r5
+	eor r10, r10, r4
+	orr r4, lr, lr	/* clear */
+	bic r5, r12, r5
 	orr lr, lr, lr	/* clear */
-	bic r11, r12, r5
+	eor r5, r5, r10
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #28]
+	orr r10, lr, lr	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #184]
 	orr lr, lr, lr	/* clear */
-	bic r12, r12, r4
+	eor r4, r4, r5
+	orr r5, lr, lr	/* clear */
+	eor r5, r7, r12
+	orr lr, lr, lr	/* clear */
+	and r5, r5, r11
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r5
+	orr r5, lr, lr	/* clear */
+	bic r12, r12, r11
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r12
+	orr r12, r5, r5	/* clear */
+	eor r5, r9, r10
+	orr r9, lr, lr	/* clear */
+	and r5, r5, r0
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r5
+	orr r5, lr, lr	/* clear */
+	bic r0, r10, r0
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r8
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #68]
+	ldr r8, [sp, #96]
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #128]
+	orr lr, lr, lr	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #40]
+	ldr r9, [sp, #36]
 	orr lr, lr, lr	/* clear */
 	eor r0, r0, r12
 	orr r12, lr, lr	/* clear */
-	eor r11, r11, r6
-	orr r6, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldrh r12, [lr, #84]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r8, r12
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r4
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r6
-	orr r6, lr, lr	/* clear */
-	bic r4, r12, r4
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r4
-	eor r0, r0, r2
-	orr r2, r6, r6	/* clear */
-	eor r6, r7, r12
-	orr r7, lr, lr	/* clear */
-	and r6, r6, r10
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r6
-	orr r6, lr, lr	/* clear */
-	bic r12, r12, r10
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r12
-	orr r12, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldrh r6, [lr, #88]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #172]
-	orr lr, lr, lr	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #12]
-	orrs r2, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #92]
-	orrs r7, r7, r7	/* clear */
-	eor r7, r8, r6
-	orr r8, lr, lr	/* clear */
-	and r7, r7, r5
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r7
-	orr r7, lr, lr	/* clear */
-	bic r5, r6, r5
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r11
-	eor r1, r1, r5
-	umull r11, r5, r7, r7	/* clear */
-	eor r7, r9, r6
-	orr lr, lr, lr	/* clear */
-	and r7, r7, r10
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r7
-	orr lr, lr, lr	/* clear */
-	bic r6, r6, r10
-	orr r10, lr, lr	/* clear */
-	eor r3, r3, r6
-	orr r6, lr, lr	/* clear */
-	eor r3, r3, r12
-	orr r8, r8, r8	/* clear */
-	eor r8, r4, r0
-	movw r7, #2730
-	and r0, r0, r7
-	orrs r7, r7, r7	/* clear */
-	eor r2, r2, r1
-	str sp, [sp]	/* clear */
-	str r2, [sp, #104]
-	and r1, r1, r7
-	ldr r9, [sp, #96]
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #56]
-	orrs r7, r7, r7	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldrh r11, [lr, #92]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #152]
-	ldr r12, [sp, #156]
-	eor r5, r5, r3
-	and r3, r3, r7
-	str sp, [sp]	/* clear */
-	str r3, [sp, #180]
-	orrs r7, r7, r7	/* clear */
-	uxth r7, r6
-	orr lr, lr, lr	/* clear */
-	and r3, r12, r5
-	orr r10, r10, r10	/* clear */
-	eor r10, r8, r11
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r2
+	eor r12, r2, r10
 	orr r2, lr, lr	/* clear */
-	and r2, r7, r10
-	orr lr, lr, lr	/* clear */
-	and r10, r10, r9
-	orr lr, lr, lr	/* clear */
-	bic r9, r11, r9
-	orr lr, lr, lr	/* clear */
-	bic r11, r11, r7
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r11
-	orr r11, lr, lr	/* clear */
-	eor r9, r9, r10
-	orr r10, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldrh r11, [lr, #96]
-	orr r10, r10, r10	/* clear */
-	eor r10, r5, r11
-	orr lr, lr, lr	/* clear */
-	and r10, r10, r7
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r10
-	orr lr, lr, lr	/* clear */
-	bic r7, r11, r7
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r7
-	eor r2, r2, r4
-	movw r10, #2730
-	and r2, r2, r10
-	eor r0, r0, r2, lsl #1
-	eor r0, r0, #1
-	eor r0, r0, r6
-	umull r7, r4, r10, r10	/* clear */
-	eor r7, r8, r11
-	umull r2, r6, r10, r10	/* clear */
-	and r7, r7, r12
-	orr r8, r10, r10	/* clear */
-	eor r3, r3, r7
-	orr r7, r10, r10	/* clear */
-	bic r11, r11, r12
-	orr r10, r10, r10	/* clear */
-	eor r3, r3, r11
-	orr r11, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldrh r7, [lr, #100]
-	orr r10, r10, r10	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #96]
-	ldr r4, [sp, #92]
-	ldr r2, [sp, #104]
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #152]
-	orr r8, r8, r8	/* clear */
-	eor r8, r5, r7
-	orr r5, r10, r10	/* clear */
-	and r8, r8, r11
-	orr r10, r10, r10	/* clear */
-	eor r9, r9, r8
-	orr r8, r10, r10	/* clear */
-	bic r8, r7, r11
-	orr r10, r10, r10	/* clear */
-	eor r8, r8, r9
-	eor r4, r4, r8
-	and r4, r4, r10
-	eor r1, r1, r4, lsl #1
-	eor r1, r1, r11
-	umull r9, r8, r5, r5	/* clear */
-	eor r5, r2, r7
-	orr r4, r10, r10	/* clear */
-	and r5, r5, r12
-	orr r10, r10, r10	/* clear */
-	eor r3, r3, r5
-	orr r5, r10, r10	/* clear */
-	bic r7, r7, r12
-	orr r10, r10, r10	/* clear */
-	eor r3, r3, r7
-	orr r7, r10, r10	/* clear */
-	eor r3, r3, r6
-	and r3, r3, r10
-	ldr r6, [sp, #180]
-	.loc 1 64
-	ldr r10, [sp, #300]
-	.loc 1 66
-	ldr r5, [sp, #168]
-	.loc 1 64
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #292]
-	.loc 1 66
-	ldr r2, [sp, #108]
-	ldr r11, [sp, #116]
-	.loc 1 64
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #284]
-	.loc 1 66
-	ldr r8, [sp, #44]
-	ldr r4, [sp, #64]
-	.loc 1 65
-	orr lr, lr, lr	/* clear */
-	eor r3, r6, r3, lsl #1
-	eor r3, r3, r12
-	.loc 1 66
-	umull r6, r12, lr, lr	/* clear */
-	eor r8, r8, r9, lsl #29
-	eor r4, r4, r8, lsl #1
-	.loc 1 67
-	str sp, [sp]	/* clear */
-	str r4, [sp, #376]
-	.loc 1 66
-	lsr r8, r8, #31
-	lsr r4, r9, #3
-	eor r4, r8, r4, lsl #1
-	ubfx r4, r4, #0, #22
-	.loc 1 67
-	str r4, [sp, #380]
-	.loc 1 66
-	orr r8, lr, lr	/* clear */
-	eor r2, r2, r7, lsl #29
-	eor r11, r11, r2, lsl #1
-	.loc 1 67
-	str sp, [sp]	/* clear */
-	str r11, [sp, #384]
-	.loc 1 66
-	lsr r2, r2, #31
-	lsr r11, r7, #3
-	eor r2, r2, r11, lsl #1
-	ubfx r2, r2, #0, #22
-	.loc 1 67
-	str r2, [sp, #388]
-	.loc 1 66
-	orr r11, lr, lr	/* clear */
-	eor r5, r5, r10, lsl #29
-	.loc 1 67
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldrb r6, [lr, #104]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldrb r12, [lr, #108]
-	.loc 1 66
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #132]
-	eor r8, r8, r5, lsl #1
-	.loc 1 67
-	str sp, [sp]	/* clear */
-	str r8, [sp, #392]
-	.loc 1 66
-	lsr r5, r5, #31
-	lsr r8, r10, #3
-	eor r5, r5, r8, lsl #1
-	ubfx r5, r5, #0, #22
-	.loc 1 67
-	str r5, [sp, #396]
-	lsr r5, r3, #11
-	ubfx r3, r3, #0, #11
-	strh r3, [sp, #372]
-	orr r8, lr, lr	/* clear */
-	mvn r4, r0, lsr #11
-	uxtb r4, r4
-	ubfx r0, r0, #0, #11
-	str sp, [sp]	/* clear */
-	strh r0, [sp, #364]
-	orr lr, lr, lr	/* clear */
-	and r3, r5, r10, lsr #24
-	orr r11, r11, r11	/* clear */
-	eor r11, r4, r6
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r1, lsr #11
-	orr lr, lr, lr	/* clear */
-	and r0, r11, r9, lsr #24
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r7, lsr #24
-	orr lr, lr, lr	/* clear */
-	bic r2, r6, r7, lsr #24
-	orr lr, lr, lr	/* clear */
-	bic r6, r6, r9, lsr #24
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r6
-	orr r6, lr, lr	/* clear */
-	eor r2, r2, r11
-	orr r11, r8, r8	/* clear */
-	eor r8, r5, r12
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r9, lsr #24
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r8
-	orr r8, lr, lr	/* clear */
-	bic r9, r12, r9, lsr #24
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r9
-	ubfx r0, r0, #0, #1
-	strb r0, [sp, #352]
-	orr r9, r6, r6	/* clear */
-	eor r6, r4, r12
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r10, lsr #24
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r6
-	orr r6, lr, lr	/* clear */
-	bic r12, r12, r10, lsr #24
+	and r12, r12, r11
 	orr lr, lr, lr	/* clear */
 	eor r3, r3, r12
 	orr r12, lr, lr	/* clear */
+	bic r10, r10, r11
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r10
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r5
+	orr r12, r12, r12	/* clear */
+	eor r12, r7, r6
+	and r6, r6, #0xaaaaaaaa
+	eor r9, r9, r4
+	str sp, [sp]	/* clear */
+	str r9, [sp, #60]
+	movw r10, #0xaaaa
+	movt r10, #170
+	and r4, r4, r10
+	str r4, [sp, #16]
+	umull r9, r4, r10, r10	/* clear */
+	eor r8, r8, r1
+	and r1, r1, #0xaaaaaaaa
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #144]
+	ldr r5, [sp, #116]
+	ldr r11, [sp, #124]
+	ldr r9, [sp, #132]
+	orrs r4, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #32]
+	ldr r4, [sp, #104]
+	eor r4, r4, r0
+	str sp, [sp]	/* clear */
+	str r4, [sp, #100]
+	and r0, r0, r10
+	str r0, [sp, #92]
+	umull r4, r0, r10, r10	/* clear */
+	eor r2, r2, r5
+	and r5, r5, #0xaaaaaaaa
+	str sp, [sp]	/* clear */
+	str r5, [sp, #152]
+	eor r11, r11, r3
+	str r11, [sp, #156]
+	and r3, r3, r10
+	str r3, [sp, #128]
+	and r3, r9, r2
+	umull r5, r11, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #188]
+	orrs r0, r0, r0	/* clear */
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #44]
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #108]
+	orr r10, r10, r10	/* clear */
+	eor r10, r12, r4
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r8
+	orr r11, r11, r11	/* clear */
+	and r11, r0, r10
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r5
+	orr lr, lr, lr	/* clear */
+	bic r5, r4, r5
+	orr lr, lr, lr	/* clear */
+	bic r4, r4, r0
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r4
+	orr r4, lr, lr	/* clear */
+	eor r5, r5, r10
+	orr r10, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #192]
+	orr r10, r10, r10	/* clear */
+	eor r10, r2, r4
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r0
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r10
+	orr r10, lr, lr	/* clear */
+	bic r10, r4, r0
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r11
+	eor r7, r7, r10
+	and r7, r7, #0xaaaaaaaa
+	eor r6, r6, r7, lsl #1
+	orr r11, lr, lr	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #196]
+	orr lr, lr, lr	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #48]
+	eor r6, r6, r10
+	eor r0, r0, r6
+	str sp, [sp]	/* clear */
+	str r0, [sp, #24]
+	lsr r7, r7, #31
+	umull r10, r6, lr, lr	/* clear */
+	eor r10, r12, r4
+	umull r0, r12, lr, lr	/* clear */
+	and r10, r10, r9
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r10
+	orr r10, lr, lr	/* clear */
+	bic r4, r4, r9
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r4
+	orr r4, r6, r6	/* clear */
+	eor r6, r2, r11
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #144]
+	ldr r2, [sp, #152]
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #108]
+	ldr r0, [sp, #96]
+	ldr r12, [sp, #76]
+	orr lr, lr, lr	/* clear */
+	and r6, r6, r4
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r6
+	orr r6, lr, lr	/* clear */
+	bic r6, r11, r4
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r6
+	eor r0, r0, r5
+	and r0, r0, #0xaaaaaaaa
+	eor r1, r1, r0, lsl #1
+	eor r1, r1, r12
+	eor r1, r1, r4
+	str sp, [sp]	/* clear */
+	str r1, [sp, #80]
+	lsr r0, r0, #31
+	umull r6, r5, lr, lr	/* clear */
+	eor r6, r8, r11
+	umull r12, r4, lr, lr	/* clear */
+	and r6, r6, r9
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r6
+	orr r6, lr, lr	/* clear */
+	bic r11, r11, r9
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r11
+	orr r11, lr, lr	/* clear */
+	eor r3, r3, r10
+	and r3, r3, #0xaaaaaaaa
+	eor r2, r2, r3, lsl #1
+	orr lr, lr, lr	/* clear */
+	ldr r8, [sp, #100]
+	ldr r1, [sp, #84]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #200]
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldrb r11, [lr, #112]
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #68]
+	ldr r11, [sp, #60]
+	ldr r5, [sp, #52]
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #148]
+	ldr r10, [sp, #140]
+	ldr r4, [sp, #156]
+	eor r2, r2, r12
+	eor r2, r2, r9
+	str sp, [sp]	/* clear */
+	str r2, [sp, #116]
+	lsr r3, r3, #31
+	and r2, r10, r4
+	umull r12, r9, lr, lr	/* clear */
+	eor r12, r11, r6
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r8
 	orr r9, r9, r9	/* clear */
-	eor r9, r5, r11
-	orr r5, lr, lr	/* clear */
-	and r9, r9, r7, lsr #24
+	and r9, r5, r12
+	orr lr, lr, lr	/* clear */
+	and r12, r12, r1
+	orr lr, lr, lr	/* clear */
+	bic r8, r6, r1
+	orr lr, lr, lr	/* clear */
+	bic r6, r6, r5
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r6
+	orr r6, lr, lr	/* clear */
+	eor r8, r8, r12
+	orr r12, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #204]
+	orr r12, r12, r12	/* clear */
+	eor r12, r4, r6
+	orr lr, lr, lr	/* clear */
+	and r12, r12, r5
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r12
+	orr r12, lr, lr	/* clear */
+	bic r12, r6, r5
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r12
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #36]
+	eor r9, r9, r12
+	movw r12, #0xaaaa
+	movt r12, #170
+	and r9, r9, r12
+	eor r7, r7, r9, lsl #1
+	ldr r9, [sp, #16]
+	eor r7, r7, r9
+	eor r5, r5, r7
+	str sp, [sp]	/* clear */
+	str r5, [sp, #56]
+	umull r9, r7, r12, r12	/* clear */
+	eor r9, r11, r6
+	orr r11, r12, r12	/* clear */
+	and r9, r9, r10
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r9
+	orr r9, r12, r12	/* clear */
+	bic r6, r6, r10
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r6
+	orr r6, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #208]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #104]
+	ldr r7, [sp, #92]
+	orr r11, r11, r11	/* clear */
+	eor r11, r4, r9
+	orr r4, r12, r12	/* clear */
+	and r11, r11, r1
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r11
+	orr r11, r12, r12	/* clear */
+	bic r11, r9, r1
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r11
+	eor r6, r6, r8
+	and r6, r6, r12
+	eor r0, r0, r6, lsl #1
+	eor r0, r0, r7
+	eor r0, r0, r1
+	str sp, [sp]	/* clear */
+	str r0, [sp, #68]
+	ldr r1, [sp, #100]
+	.loc 1 48
+	ldr r7, [sp, #80]
+	umull r11, r8, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #24]
+	.loc 1 45
+	orr r6, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #124]
+	ldr r8, [sp, #128]
+	orrs r6, r6, r6	/* clear */
+	eor r6, r1, r9
+	orr r1, r12, r12	/* clear */
+	and r6, r6, r10
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r6
+	orr r6, r12, r12	/* clear */
+	bic r9, r9, r10
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r9
+	orr r9, r12, r12	/* clear */
+	eor r2, r2, r11
+	and r2, r2, r12
+	eor r2, r3, r2, lsl #1
+	eor r2, r2, r8
+	eor r2, r2, r10
+	str sp, [sp]	/* clear */
+	str r2, [sp, #132]
+	.loc 1 48
+	umull r11, r3, r12, r12	/* clear */
+	lsr r4, r4, #25
+	eor r4, r4, r5, lsl #7
+	mvn r4, r4
+	orr r12, r12, r12	/* clear */
+	lsr r7, r7, #25
+	eor r0, r7, r0, lsl #7
+	orr r12, r12, r12	/* clear */
+	ldr r10, [sp, #116]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldrh r6, [lr, #212]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldrh r9, [lr, #216]
+	orr r12, r12, r12	/* clear */
+	lsr r10, r10, #25
+	eor r2, r10, r2, lsl #7
+	orr r12, r12, r12	/* clear */
+	uxth r12, r4
+	orr lr, lr, lr	/* clear */
+	uxth r7, r0
+	orr lr, lr, lr	/* clear */
+	uxth r10, r2
+	and r8, r10, r2, lsr #16
+	orrs r1, r1, r1	/* clear */
+	eor r1, r6, r4, lsr #16
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r0, lsr #16
+	orr r11, r11, r11	/* clear */
+	and r11, r12, r1
+	orr lr, lr, lr	/* clear */
+	and r1, r1, r7
+	orrs r3, r3, r3	/* clear */
+	bic r3, r6, r7
+	orr lr, lr, lr	/* clear */
+	bic r6, r6, r12
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r6
+	orr r6, lr, lr	/* clear */
+	eor r3, r3, r1
+	orr r1, r6, r6	/* clear */
+	eor r6, r9, r2, lsr #16
+	orr lr, lr, lr	/* clear */
+	and r6, r6, r12
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r6
+	orr r6, lr, lr	/* clear */
+	bic r12, r9, r12
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r12
+	orr r12, r1, r1	/* clear */
+	eor r1, r9, r4, lsr #16
+	orr r4, lr, lr	/* clear */
+	and r1, r1, r10
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r1
+	orr r1, lr, lr	/* clear */
+	bic r9, r9, r10
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r9
+	orr r9, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldrh r6, [lr, #220]
+	orrs r1, r1, r1	/* clear */
+	ldr r1, [sp]	/* clear */
+	ldrb r1, [lr, #224]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldrb r9, [lr, #228]
+	orr r12, r12, r12	/* clear */
+	eor r12, r6, r2, lsr #16
+	orr lr, lr, lr	/* clear */
+	and r12, r12, r7
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r12
+	orr r12, lr, lr	/* clear */
+	bic r7, r6, r7
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r7
+	orrs r4, r4, r4	/* clear */
+	eor r4, r6, r0, lsr #16
+	orr lr, lr, lr	/* clear */
+	and r4, r4, r10
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r4
+	orr r4, lr, lr	/* clear */
+	bic r6, r6, r10
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r6
+	orr r6, r12, r12	/* clear */
+	uxtb r12, r11
+	orr lr, lr, lr	/* clear */
+	uxtb r0, r3
+	orr lr, lr, lr	/* clear */
+	uxtb r10, r8
+	and r2, r10, r8, lsr #8
+	orrs r4, r4, r4	/* clear */
+	eor r4, r1, r11, lsr #8
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r3, lsr #8
+	orrs r6, r6, r6	/* clear */
+	and r6, r12, r4
+	orr lr, lr, lr	/* clear */
+	and r4, r4, r0
+	orr lr, lr, lr	/* clear */
+	bic r7, r1, r0
+	orr lr, lr, lr	/* clear */
+	bic r1, r1, r12
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r1
+	orr r1, lr, lr	/* clear */
+	eor r7, r7, r4
+	orr r4, r1, r1	/* clear */
+	eor r1, r9, r8, lsr #8
+	orr lr, lr, lr	/* clear */
+	and r1, r1, r12
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r1
+	orr r1, lr, lr	/* clear */
+	bic r12, r9, r12
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r12
+	orr r12, r4, r4	/* clear */
+	eor r4, r9, r11, lsr #8
+	orr r11, lr, lr	/* clear */
+	and r4, r4, r10
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r4
+	orr r4, lr, lr	/* clear */
+	bic r9, r9, r10
 	orr lr, lr, lr	/* clear */
 	eor r2, r2, r9
+	orr r9, r1, r1	/* clear */
+	ldr r1, [sp]	/* clear */
+	ldrb r1, [lr, #232]
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldrb r4, [lr, #236]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldrb r9, [lr, #240]
+	orr r12, r12, r12	/* clear */
+	eor r12, r1, r8, lsr #8
+	orr lr, lr, lr	/* clear */
+	and r12, r12, r0
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r12
+	orr r12, lr, lr	/* clear */
+	bic r0, r1, r0
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r7
+	orr r11, r11, r11	/* clear */
+	eor r11, r1, r3, lsr #8
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r10
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r11
+	orr r11, lr, lr	/* clear */
+	bic r1, r1, r10
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r1
+	orr r1, r12, r12	/* clear */
+	ubfx r12, r6, #0, #4
+	orr lr, lr, lr	/* clear */
+	ubfx r3, r0, #0, #4
+	orr lr, lr, lr	/* clear */
+	ubfx r10, r2, #0, #4
+	and r8, r10, r2, lsr #4
+	orr r11, r11, r11	/* clear */
+	eor r11, r4, r6, lsr #4
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r0, lsr #4
+	orrs r1, r1, r1	/* clear */
+	and r1, r12, r11
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r3
+	orr lr, lr, lr	/* clear */
+	bic r7, r4, r3
+	orr lr, lr, lr	/* clear */
+	bic r4, r4, r12
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r4
+	orr r4, lr, lr	/* clear */
+	eor r7, r7, r11
+	orr r11, r4, r4	/* clear */
+	eor r4, r9, r2, lsr #4
+	orr lr, lr, lr	/* clear */
+	and r4, r4, r12
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r4
+	orr r4, lr, lr	/* clear */
+	bic r12, r9, r12
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r12
+	orr r12, r11, r11	/* clear */
+	eor r11, r9, r6, lsr #4
+	orr r6, lr, lr	/* clear */
+	and r11, r11, r10
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r11
+	orr r11, lr, lr	/* clear */
+	bic r9, r9, r10
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r9
+	orr r9, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldrb r4, [lr, #244]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldrb r11, [lr, #248]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldrb r9, [lr, #252]
+	orr r12, r12, r12	/* clear */
+	eor r12, r4, r2, lsr #4
+	orr lr, lr, lr	/* clear */
+	and r12, r12, r3
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r12
+	orr r12, lr, lr	/* clear */
+	bic r3, r4, r3
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r7
+	orrs r6, r6, r6	/* clear */
+	eor r6, r4, r0, lsr #4
+	orr lr, lr, lr	/* clear */
+	and r6, r6, r10
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r6
+	orr r6, lr, lr	/* clear */
+	bic r4, r4, r10
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r4
+	orr r4, r12, r12	/* clear */
+	ubfx r12, r1, #0, #2
+	orr lr, lr, lr	/* clear */
+	ubfx r0, r3, #0, #2
+	orr lr, lr, lr	/* clear */
+	ubfx r10, r8, #0, #2
+	and r2, r10, r8, lsr #2
+	orrs r6, r6, r6	/* clear */
+	eor r6, r11, r1, lsr #2
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r3, lsr #2
+	orrs r4, r4, r4	/* clear */
+	and r4, r12, r6
+	orr lr, lr, lr	/* clear */
+	and r6, r6, r0
+	orr lr, lr, lr	/* clear */
+	bic r7, r11, r0
+	orr lr, lr, lr	/* clear */
+	bic r11, r11, r12
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r11
+	orr r11, lr, lr	/* clear */
+	eor r7, r7, r6
+	orr r6, r11, r11	/* clear */
+	eor r11, r9, r8, lsr #2
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r12
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r11
+	orr r11, lr, lr	/* clear */
+	bic r12, r9, r12
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r12
+	orr r12, r6, r6	/* clear */
+	eor r6, r9, r1, lsr #2
+	orr r1, lr, lr	/* clear */
+	and r6, r6, r10
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r6
+	orr r6, lr, lr	/* clear */
+	bic r9, r9, r10
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r9
+	orr r9, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldrb r11, [lr, #256]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldrb r6, [lr, #260]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldrb r9, [lr, #264]
+	orr r12, r12, r12	/* clear */
+	eor r12, r11, r8, lsr #2
+	orr lr, lr, lr	/* clear */
+	and r12, r12, r0
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r12
+	orr r12, lr, lr	/* clear */
+	bic r0, r11, r0
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r7
+	orrs r1, r1, r1	/* clear */
+	eor r1, r11, r3, lsr #2
+	orr lr, lr, lr	/* clear */
+	and r1, r1, r10
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r1
+	orr r1, lr, lr	/* clear */
+	bic r11, r11, r10
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r11
+	orr r11, r12, r12	/* clear */
+	ubfx r12, r4, #0, #1
+	orr lr, lr, lr	/* clear */
+	ubfx r3, r0, #0, #1
+	orr lr, lr, lr	/* clear */
+	ubfx r10, r2, #0, #1
+	and r8, r10, r2, lsr #1
+	orrs r1, r1, r1	/* clear */
+	eor r1, r6, r4, lsr #1
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r0, lsr #1
+	orr r11, r11, r11	/* clear */
+	and r11, r12, r1
+	orr lr, lr, lr	/* clear */
+	and r1, r1, r3
+	orr lr, lr, lr	/* clear */
+	bic r7, r6, r3
+	orr lr, lr, lr	/* clear */
+	bic r6, r6, r12
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r6
+	orr r6, lr, lr	/* clear */
+	eor r7, r7, r1
+	orr r1, r6, r6	/* clear */
+	eor r6, r9, r2, lsr #1
+	orr lr, lr, lr	/* clear */
+	and r6, r6, r12
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r6
+	orr r6, lr, lr	/* clear */
+	bic r12, r9, r12
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r12
+	str sp, [sp]	/* clear */
+	str r11, [sp, #28]
+	orr r12, r1, r1	/* clear */
+	eor r1, r9, r4, lsr #1
+	orr lr, lr, lr	/* clear */
+	and r1, r1, r10
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r1
+	orr r1, lr, lr	/* clear */
+	bic r9, r9, r10
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r9
 	orr r9, lr, lr	/* clear */
-	bic r7, r11, r7, lsr #24
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #24]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldrb r6, [lr, #268]
+	orrs r1, r1, r1	/* clear */
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #80]
+	ldr r9, [sp, #68]
+	orr r12, r12, r12	/* clear */
+	eor r12, r6, r2, lsr #1
+	orr lr, lr, lr	/* clear */
+	and r12, r12, r3
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r12
+	orr r12, lr, lr	/* clear */
+	bic r3, r6, r3
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r7
+	str sp, [sp]	/* clear */
+	str r3, [sp, #108]
+	orr r7, r12, r12	/* clear */
+	eor r12, r6, r0, lsr #1
+	orr r0, lr, lr	/* clear */
+	and r12, r12, r10
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r12
+	orr r12, lr, lr	/* clear */
+	bic r6, r6, r10
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r6
+	orr r6, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #272]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #116]
+	ldr r10, [sp, #132]
+	str sp, [sp]	/* clear */
+	str r8, [sp, #144]
+	orr lr, lr, lr	/* clear */
+	sbfx r11, r11, #0, #1
+	orr lr, lr, lr	/* clear */
+	sbfx r3, r3, #0, #1
+	orr lr, lr, lr	/* clear */
+	sbfx r8, r8, #0, #1
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r4
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r1
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r6
+	and r2, r8, r6
+	orrs r7, r7, r7	/* clear */
+	eor r7, r4, r12
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r1
+	orrs r0, r0, r0	/* clear */
+	and r0, r11, r7
+	orr lr, lr, lr	/* clear */
+	and r7, r7, r3
+	orr lr, lr, lr	/* clear */
+	bic r1, r12, r3
+	orr lr, lr, lr	/* clear */
+	bic r12, r12, r11
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r12
+	orr r12, lr, lr	/* clear */
+	eor r1, r1, r7
+	orr r7, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #276]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r6, r12
+	orr lr, lr, lr	/* clear */
+	and r7, r7, r11
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r7
+	orr r7, lr, lr	/* clear */
+	bic r7, r12, r11
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r7
+	eor r0, r0, r4
+	str sp, [sp]	/* clear */
+	str r0, [sp, #40]
+	umull r7, r0, lr, lr	/* clear */
+	eor r7, r4, r12
+	orr r4, lr, lr	/* clear */
+	and r7, r7, r8
 	orr lr, lr, lr	/* clear */
 	eor r2, r2, r7
-	ubfx r2, r2, #0, #1
-	str sp, [sp]	/* clear */
-	strb r2, [sp, #356]
 	orr r7, lr, lr	/* clear */
-	eor lr, r11, r1, lsr #11
-	orrs r6, r6, r6	/* clear */
-	and lr, lr, r10, lsr #24
-	orrs r6, r6, r6	/* clear */
-	eor r3, r3, lr
-	orr lr, r6, r6	/* clear */
-	bic r11, r11, r10, lsr #24
-	orr r10, r6, r6	/* clear */
-	eor r3, r3, r11
-	orr r11, r6, r6	/* clear */
-	ubfx r3, r3, #0, #1
-	orrs r6, r6, r6	/* clear */
-	ubfx r1, r1, #0, #11
-	strh r1, [sp, #368]
-	orrs r6, r6, r6	/* clear */
-	lsr r4, r4, #31
-	orrs r6, r6, r6	/* clear */
-	lsr r8, r8, #31
-	strb r8, [sp, #344]
-	orr r8, r6, r6	/* clear */
+	bic r12, r12, r8
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r12
+	orr r12, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #280]
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #284]
+	orrs r0, r0, r0	/* clear */
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #80]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r6, r7
+	orr lr, lr, lr	/* clear */
+	and r4, r4, r3
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r4
+	orr r4, lr, lr	/* clear */
+	bic r4, r7, r3
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r4
+	eor r1, r1, r0
 	str sp, [sp]	/* clear */
-	strb r4, [sp, #340]
+	str r1, [sp, #96]
+	umull r4, r1, lr, lr	/* clear */
+	eor r4, r0, r7
+	orr lr, lr, lr	/* clear */
+	and r4, r4, r8
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r4
+	orr r4, lr, lr	/* clear */
+	bic r7, r7, r8
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r7
+	orr r7, lr, lr	/* clear */
+	eor r2, r2, r6
+	str sp, [sp]	/* clear */
+	str r2, [sp, #152]
+	and r2, r8, r10
+	orr r6, r1, r1	/* clear */
+	eor r1, r5, r12
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r9
+	orrs r4, r4, r4	/* clear */
+	and r4, r11, r1
+	orr lr, lr, lr	/* clear */
+	and r1, r1, r3
+	orr lr, lr, lr	/* clear */
+	bic r0, r12, r3
+	orr lr, lr, lr	/* clear */
+	bic r12, r12, r11
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r12
+	orr r12, lr, lr	/* clear */
+	eor r0, r0, r1
+	orr r1, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #288]
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #292]
+	orrs r1, r1, r1	/* clear */
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #56]
+	orrs r6, r6, r6	/* clear */
+	eor r6, r10, r7
+	orr lr, lr, lr	/* clear */
+	and r6, r6, r11
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r6
+	orr r6, lr, lr	/* clear */
+	bic r11, r7, r11
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r11
+	eor r1, r1, r4
+	str sp, [sp]	/* clear */
+	str r1, [sp, #44]
+	orr r11, r6, r6	/* clear */
+	eor r6, r5, r7
+	orr lr, lr, lr	/* clear */
+	and r6, r6, r8
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r6
+	orr r6, lr, lr	/* clear */
+	bic r7, r7, r8
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r7
+	orr r7, r11, r11	/* clear */
+	eor r11, r10, r12
+	orr r10, lr, lr	/* clear */
+	and r11, r11, r3
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r11
+	orr r11, lr, lr	/* clear */
+	bic r3, r12, r3
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r3
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #68]
+	eor r0, r0, r6
+	str sp, [sp]	/* clear */
+	str r0, [sp, #76]
+	orr r3, r7, r7	/* clear */
+	eor r7, r9, r12
+	orr lr, lr, lr	/* clear */
+	and r7, r7, r8
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r7
+	orr r7, lr, lr	/* clear */
+	bic r12, r12, r8
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r12
+	orr r12, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldrb r11, [lr, #296]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldrb r7, [lr, #300]
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #132]
+	eor r2, r2, r12
+	str sp, [sp]	/* clear */
+	str r2, [sp, #148]
+	orr lr, lr, lr	/* clear */
+	mvn r5, r1, lsr #9
+	uxtb r4, r5
+	ubfx r5, r5, #8, #8
+	orr lr, lr, lr	/* clear */
+	ubfx r9, r0, #9, #8
+	orr lr, lr, lr	/* clear */
+	ubfx r12, r2, #9, #8
+	orr lr, lr, lr	/* clear */
+	ubfx r0, r0, #17, #8
+	orr lr, lr, lr	/* clear */
+	ubfx r2, r2, #17, #8
+	and r8, r12, r2
+	orr r10, r10, r10	/* clear */
+	eor r10, r5, r11
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r0
+	orrs r3, r3, r3	/* clear */
+	and r3, r4, r10
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r9
+	orr lr, lr, lr	/* clear */
+	bic r6, r11, r9
+	orr lr, lr, lr	/* clear */
+	bic r11, r11, r4
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r11
+	orr r11, lr, lr	/* clear */
+	eor r6, r6, r10
+	orr r10, r11, r11	/* clear */
+	eor r11, r2, r7
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r4
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r11
+	orr r11, lr, lr	/* clear */
+	bic r4, r7, r4
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r4
+	orr r4, r10, r10	/* clear */
+	eor r10, r5, r7
+	orr r5, lr, lr	/* clear */
+	and r10, r10, r12
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r10
+	orr r10, lr, lr	/* clear */
+	bic r7, r7, r12
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r7
+	orr r7, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldrb r11, [lr, #304]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldrb r10, [lr, #308]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldrb r7, [lr, #312]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r2, r11
+	orr lr, lr, lr	/* clear */
+	and r4, r4, r9
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r4
+	orr r4, lr, lr	/* clear */
+	bic r9, r11, r9
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r9
+	orrs r5, r5, r5	/* clear */
+	eor r5, r0, r11
+	orr lr, lr, lr	/* clear */
+	and r5, r5, r12
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r5
+	orr r5, lr, lr	/* clear */
+	bic r11, r11, r12
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r11
+	orr r11, r4, r4	/* clear */
+	ubfx r4, r3, #0, #4
+	orr lr, lr, lr	/* clear */
+	ubfx r0, r6, #0, #4
+	orr lr, lr, lr	/* clear */
+	ubfx r12, r8, #0, #4
+	and r2, r12, r8, lsr #4
+	orrs r5, r5, r5	/* clear */
+	eor r5, r10, r3, lsr #4
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r6, lsr #4
+	orr r11, r11, r11	/* clear */
+	and r11, r4, r5
+	orr lr, lr, lr	/* clear */
+	and r5, r5, r0
+	orr lr, lr, lr	/* clear */
+	bic r9, r10, r0
+	orr lr, lr, lr	/* clear */
+	bic r10, r10, r4
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r10
+	orr r10, lr, lr	/* clear */
+	eor r9, r9, r5
+	orr r5, r10, r10	/* clear */
+	eor r10, r7, r8, lsr #4
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r4
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r10
+	orr r10, lr, lr	/* clear */
+	bic r4, r7, r4
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r11
+	orr r11, r5, r5	/* clear */
+	eor r5, r7, r3, lsr #4
+	orr r3, lr, lr	/* clear */
+	and r5, r5, r12
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r5
+	orr r5, lr, lr	/* clear */
+	bic r7, r7, r12
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r7
+	orr r7, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldrb r10, [lr, #316]
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldrb r5, [lr, #320]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldrb r7, [lr, #324]
+	orr r11, r11, r11	/* clear */
+	eor r11, r10, r8, lsr #4
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r0
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r11
+	orr r11, lr, lr	/* clear */
+	bic r0, r10, r0
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r9
+	orrs r3, r3, r3	/* clear */
+	eor r3, r10, r6, lsr #4
+	orr lr, lr, lr	/* clear */
+	and r3, r3, r12
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r3
+	orr r3, lr, lr	/* clear */
+	bic r10, r10, r12
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r10
+	orr r10, r11, r11	/* clear */
+	ubfx r11, r4, #0, #2
+	orr lr, lr, lr	/* clear */
+	ubfx r6, r0, #0, #2
+	orr lr, lr, lr	/* clear */
+	ubfx r12, r2, #0, #2
+	and r8, r12, r2, lsr #2
+	orrs r3, r3, r3	/* clear */
+	eor r3, r5, r4, lsr #2
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r0, lsr #2
+	orr r10, r10, r10	/* clear */
+	and r10, r11, r3
+	orr lr, lr, lr	/* clear */
+	and r3, r3, r6
+	orr lr, lr, lr	/* clear */
+	bic r9, r5, r6
+	orr lr, lr, lr	/* clear */
+	bic r5, r5, r11
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r5
+	orr r5, lr, lr	/* clear */
+	eor r9, r9, r3
+	orr r3, r5, r5	/* clear */
+	eor r5, r7, r2, lsr #2
+	orr lr, lr, lr	/* clear */
+	and r5, r5, r11
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r5
+	orr r5, lr, lr	/* clear */
+	bic r11, r7, r11
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r11
+	orr r11, r3, r3	/* clear */
+	eor r3, r7, r4, lsr #2
+	orr r4, lr, lr	/* clear */
+	and r3, r3, r12
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r3
+	orr r3, lr, lr	/* clear */
+	bic r7, r7, r12
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r7
+	orr r7, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldrb r5, [lr, #328]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldrb r3, [lr, #332]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldrb r7, [lr, #336]
+	orr r11, r11, r11	/* clear */
+	eor r11, r5, r2, lsr #2
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r6
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r11
+	orr r11, lr, lr	/* clear */
+	bic r6, r5, r6
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r9
+	orrs r4, r4, r4	/* clear */
+	eor r4, r5, r0, lsr #2
+	orr lr, lr, lr	/* clear */
+	and r4, r4, r12
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r4
+	orr r4, lr, lr	/* clear */
+	bic r5, r5, r12
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r5
+	orr r5, r11, r11	/* clear */
+	ubfx r11, r10, #0, #1
+	orr lr, lr, lr	/* clear */
+	ubfx r0, r6, #0, #1
+	orr lr, lr, lr	/* clear */
+	ubfx r12, r8, #0, #1
+	and r2, r12, r8, lsr #1
+	orrs r4, r4, r4	/* clear */
+	eor r4, r3, r10, lsr #1
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r6, lsr #1
+	orrs r5, r5, r5	/* clear */
+	and r5, r11, r4
+	orr lr, lr, lr	/* clear */
+	and r4, r4, r0
+	orr lr, lr, lr	/* clear */
+	bic r9, r3, r0
+	orr lr, lr, lr	/* clear */
+	bic r3, r3, r11
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r3
+	orr r3, lr, lr	/* clear */
+	eor r9, r9, r4
+	orr r4, r3, r3	/* clear */
+	eor r3, r7, r8, lsr #1
+	orr lr, lr, lr	/* clear */
+	and r3, r3, r11
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r3
+	orr r3, lr, lr	/* clear */
+	bic r11, r7, r11
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r11
+	orrs r4, r4, r4	/* clear */
+	eor r4, r7, r10, lsr #1
+	orr r10, lr, lr	/* clear */
+	and r4, r4, r12
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r4
+	orr r4, lr, lr	/* clear */
+	bic r7, r7, r12
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r7
+	orr r7, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldrb r3, [lr, #340]
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #96]
+	ldr r7, [sp, #76]
+	orr lr, lr, lr	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #40]
+	orr r10, r10, r10	/* clear */
+	eor r10, r3, r8, lsr #1
+	orr r8, lr, lr	/* clear */
+	and r10, r10, r0
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r10
+	orr r10, lr, lr	/* clear */
+	bic r0, r3, r0
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r9
+	orr r9, r10, r10	/* clear */
+	eor r10, r3, r6, lsr #1
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r12
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r10
+	orr r10, lr, lr	/* clear */
+	bic r3, r3, r12
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r3
+	orr r3, r8, r8	/* clear */
+	lsr r8, r11, #16
+	eor r8, r8, r1, lsl #16
+	eor r1, r1, r8
+	str sp, [sp]	/* clear */
+	str r1, [sp, #48]
+	orr r8, lr, lr	/* clear */
+	lsr r6, r4, #16
+	eor r6, r6, r7, lsl #16
+	eor r6, r6, r7
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #108]
+	orr r7, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #152]
+	ldr r12, [sp, #148]
+	ldr r9, [sp, #144]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #344]
+	orr lr, lr, lr	/* clear */
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #28]
+	orrs r7, r7, r7	/* clear */
+	lsr r7, r3, #16
+	eor r7, r7, r12, lsl #16
+	eor r7, r7, r12
+	orr r12, lr, lr	/* clear */
+	sbfx r12, r5, #0, #1
+	lsl r5, r5, #4
+	eor r1, r5, r1, lsl #5
+	str r1, [sp, #60]
+	orr r5, lr, lr	/* clear */
+	str sp, [sp]	/* clear */
+	str r6, [sp, #84]
+	sbfx r6, r0, #0, #1
+	lsl r0, r0, #4
+	eor r0, r0, r10, lsl #5
+	str r0, [sp, #104]
+	umull r10, r0, r5, r5	/* clear */
+	sbfx r5, r2, #0, #1
+	lsl r2, r2, #4
+	eor r2, r2, r9, lsl #5
+	str sp, [sp]	/* clear */
+	str r2, [sp, #140]
+	orr r9, lr, lr	/* clear */
+	eor r1, r11, r11, lsl #16
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r4, lsl #16
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r3, lsl #16
+	and r2, r5, r3
+	orr r10, r10, r10	/* clear */
+	eor r10, r1, r8
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r4
+	orrs r0, r0, r0	/* clear */
+	and r0, r12, r10
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r6
+	orr r9, r9, r9	/* clear */
+	bic r9, r8, r6
+	orr lr, lr, lr	/* clear */
+	bic r8, r8, r12
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r8
+	orr r8, lr, lr	/* clear */
+	eor r9, r9, r10
+	orr r10, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #348]
+	orr r10, r10, r10	/* clear */
+	eor r10, r3, r8
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r12
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r10
+	orr r10, lr, lr	/* clear */
+	bic r10, r8, r12
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r10
+	eor r0, r0, r11
+	umull r10, r11, lr, lr	/* clear */
+	eor r10, r1, r8
+	orr r1, lr, lr	/* clear */
+	and r10, r10, r5
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r10
+	orr r10, lr, lr	/* clear */
+	bic r8, r8, r5
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r8
+	orr r8, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #352]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #96]
+	orr r11, r11, r11	/* clear */
+	eor r11, r3, r10
+	orr r3, lr, lr	/* clear */
+	and r11, r11, r6
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r11
+	orr r11, lr, lr	/* clear */
+	bic r11, r10, r6
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r11
+	eor r8, r8, r9
+	str sp, [sp]	/* clear */
+	str r8, [sp, #92]
+	umull r11, r9, r1, r1	/* clear */
+	eor r1, r4, r10
+	orr r8, lr, lr	/* clear */
+	and r1, r1, r5
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r1
+	orr r1, lr, lr	/* clear */
+	bic r10, r10, r5
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r10
+	orr r10, lr, lr	/* clear */
+	ldr r4, [sp, #84]
+	orrs r1, r1, r1	/* clear */
+	ldr r1, [sp]	/* clear */
+	ldr r1, [lr, #356]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #48]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #360]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #152]
+	eor r2, r2, r11
+	str sp, [sp]	/* clear */
+	str r2, [sp, #156]
+	and r2, r5, r7
+	orr r11, r9, r9	/* clear */
+	eor r9, r10, r1
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r4
+	orr r8, r8, r8	/* clear */
+	and r8, r12, r9
+	orr lr, lr, lr	/* clear */
+	and r9, r9, r6
+	orr r11, r11, r11	/* clear */
+	bic r11, r1, r6
+	orr lr, lr, lr	/* clear */
+	bic r1, r1, r12
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r1
+	orr r1, lr, lr	/* clear */
+	eor r11, r11, r9
+	orr r9, r1, r1	/* clear */
+	eor r1, r7, r3
+	orr lr, lr, lr	/* clear */
+	and r1, r1, r12
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r1
+	orr r1, lr, lr	/* clear */
+	bic r12, r3, r12
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r12
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp, #148]
+	orrs r1, r1, r1	/* clear */
+	ldr r1, [sp]	/* clear */
+	ldr r1, [lr, #364]
+	orr lr, lr, lr	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #44]
+	eor r8, r8, r12
+	str sp, [sp]	/* clear */
+	str r8, [sp, #52]
+	orr r12, lr, lr	/* clear */
+	eor r12, r10, r3
+	orr r10, lr, lr	/* clear */
+	and r12, r12, r5
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r12
+	orr r12, lr, lr	/* clear */
+	bic r3, r3, r5
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r3
+	orr r3, r12, r12	/* clear */
+	eor r12, r7, r1
+	orr r7, lr, lr	/* clear */
+	and r12, r12, r6
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r12
+	orr r12, lr, lr	/* clear */
+	bic r6, r1, r6
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r11
+	orr r11, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldrb r3, [lr, #368]
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldrb r12, [lr, #372]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #76]
+	eor r6, r6, r10
+	str sp, [sp]	/* clear */
+	str r6, [sp, #100]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r4, r1
+	orr lr, lr, lr	/* clear */
+	and r7, r7, r5
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r7
+	orr r7, lr, lr	/* clear */
+	bic r1, r1, r5
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r1
+	orr r1, lr, lr	/* clear */
+	eor r2, r2, r9
+	str sp, [sp]	/* clear */
+	str r2, [sp, #124]
+	orr lr, lr, lr	/* clear */
+	lsr r6, r6, #17
+	orr lr, lr, lr	/* clear */
+	lsr r2, r2, #17
+	orr lr, lr, lr	/* clear */
+	mvn r8, r8, lsr #17
+	ubfx r11, r8, #0, #4
+	ubfx r8, r8, #4, #4
+	orr lr, lr, lr	/* clear */
+	ubfx r4, r6, #0, #4
+	ubfx r6, r6, #4, #4
+	orr lr, lr, lr	/* clear */
+	ubfx r9, r2, #0, #4
+	ubfx r2, r2, #4, #4
+	and r5, r9, r2
+	orrs r7, r7, r7	/* clear */
+	eor r7, r8, r3
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r6
+	orrs r1, r1, r1	/* clear */
+	and r1, r11, r7
+	orr lr, lr, lr	/* clear */
+	and r7, r7, r4
+	orr lr, lr, lr	/* clear */
+	bic r10, r3, r4
+	orr lr, lr, lr	/* clear */
+	bic r3, r3, r11
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r3
+	orr r3, lr, lr	/* clear */
+	eor r10, r10, r7
+	orr r7, r3, r3	/* clear */
+	eor r3, r2, r12
+	orr lr, lr, lr	/* clear */
+	and r3, r3, r11
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r3
+	orr r3, lr, lr	/* clear */
+	bic r11, r12, r11
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r11
+	orr r11, r7, r7	/* clear */
+	eor r7, r8, r12
+	orr r8, lr, lr	/* clear */
+	and r7, r7, r9
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r7
+	orr r7, lr, lr	/* clear */
+	bic r12, r12, r9
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r12
+	orr r12, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldrb r3, [lr, #376]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldrb r7, [lr, #380]
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldrb r12, [lr, #384]
+	orr r11, r11, r11	/* clear */
+	eor r11, r2, r3
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r4
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r11
+	orr r11, lr, lr	/* clear */
+	bic r4, r3, r4
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r10
+	orr r8, r8, r8	/* clear */
+	eor r8, r6, r3
+	orr lr, lr, lr	/* clear */
+	and r8, r8, r9
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r8
+	orr r8, lr, lr	/* clear */
+	bic r3, r3, r9
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r3
+	orr r3, r11, r11	/* clear */
+	ubfx r11, r1, #0, #2
+	orr lr, lr, lr	/* clear */
+	ubfx r6, r4, #0, #2
+	orr lr, lr, lr	/* clear */
+	ubfx r9, r5, #0, #2
+	and r2, r9, r5, lsr #2
+	orr r8, r8, r8	/* clear */
+	eor r8, r7, r1, lsr #2
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r4, lsr #2
+	orrs r3, r3, r3	/* clear */
+	and r3, r11, r8
+	orr lr, lr, lr	/* clear */
+	and r8, r8, r6
+	orr lr, lr, lr	/* clear */
+	bic r10, r7, r6
+	orr lr, lr, lr	/* clear */
+	bic r7, r7, r11
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r7
+	orr r7, lr, lr	/* clear */
+	eor r10, r10, r8
+	orr r8, r7, r7	/* clear */
+	eor r7, r12, r5, lsr #2
+	orr lr, lr, lr	/* clear */
+	and r7, r7, r11
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r7
+	orr r7, lr, lr	/* clear */
+	bic r11, r12, r11
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r11
+	orr r11, r8, r8	/* clear */
+	eor r8, r12, r1, lsr #2
+	orr r1, lr, lr	/* clear */
+	and r8, r8, r9
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r8
+	orr r8, lr, lr	/* clear */
+	bic r12, r12, r9
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r12
+	orr r12, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldrb r7, [lr, #388]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldrb r8, [lr, #392]
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldrb r12, [lr, #396]
+	orr r11, r11, r11	/* clear */
+	eor r11, r7, r5, lsr #2
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r6
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r11
+	orr r11, lr, lr	/* clear */
+	bic r6, r7, r6
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r10
+	orrs r1, r1, r1	/* clear */
+	eor r1, r7, r4, lsr #2
+	orr lr, lr, lr	/* clear */
+	and r1, r1, r9
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r1
+	orr r1, lr, lr	/* clear */
+	bic r7, r7, r9
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r7
+	orr r7, r11, r11	/* clear */
+	ubfx r11, r3, #0, #1
+	orr lr, lr, lr	/* clear */
+	ubfx r4, r6, #0, #1
+	orr lr, lr, lr	/* clear */
+	ubfx r9, r2, #0, #1
+	and r5, r9, r2, lsr #1
+	orrs r1, r1, r1	/* clear */
+	eor r1, r8, r3, lsr #1
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r6, lsr #1
+	orrs r7, r7, r7	/* clear */
+	and r7, r11, r1
+	orr lr, lr, lr	/* clear */
+	and r1, r1, r4
+	orr lr, lr, lr	/* clear */
+	bic r10, r8, r4
+	orr lr, lr, lr	/* clear */
+	bic r8, r8, r11
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r8
+	orr r8, lr, lr	/* clear */
+	eor r10, r10, r1
+	orr r1, r8, r8	/* clear */
+	eor r8, r12, r2, lsr #1
+	orr lr, lr, lr	/* clear */
+	and r8, r8, r11
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r8
+	orr r8, lr, lr	/* clear */
+	bic r11, r12, r11
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r11
+	orr r11, r1, r1	/* clear */
+	ldr r1, [sp]	/* clear */
+	ldrb r1, [lr, #400]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #60]
+	eor r8, r8, r7, lsl #3
+	str sp, [sp]	/* clear */
+	str r8, [sp, #36]
+	sbfx r7, r7, #0, #1
+	orr r8, r11, r11	/* clear */
+	eor r11, r12, r3, lsr #1
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r9
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r11
+	orr r11, lr, lr	/* clear */
+	bic r12, r12, r9
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r12
+	orr r12, r8, r8	/* clear */
+	eor r8, r1, r2, lsr #1
+	orr lr, lr, lr	/* clear */
+	and r8, r8, r4
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r8
+	orr r8, lr, lr	/* clear */
+	bic r4, r1, r4
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r10
+	orr r10, lr, lr	/* clear */
+	ldr r3, [sp, #52]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #104]
+	eor r11, r11, r4, lsl #3
+	str sp, [sp]	/* clear */
+	str r11, [sp, #80]
+	sbfx r4, r4, #0, #1
+	orr r12, r12, r12	/* clear */
+	eor r12, r1, r6, lsr #1
+	orr lr, lr, lr	/* clear */
+	and r12, r12, r9
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r12
+	orr r12, lr, lr	/* clear */
+	bic r1, r1, r9
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r1
+	orr r1, lr, lr	/* clear */
+	ldr r6, [sp, #92]
+	ldr r11, [sp, #100]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #404]
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #140]
+	ldr r9, [sp, #156]
+	ldr r2, [sp, #124]
+	eor r12, r12, r5, lsl #3
+	str sp, [sp]	/* clear */
+	str r12, [sp, #128]
+	sbfx r5, r5, #0, #1
+	orr r10, r10, r10	/* clear */
+	lsr r10, r0, #24
+	eor r10, r10, r3, lsl #8
+	eor r3, r3, r10
+	str sp, [sp]	/* clear */
+	str r3, [sp, #16]
+	orr r10, r1, r1	/* clear */
+	lsr r1, r6, #24
+	eor r1, r1, r11, lsl #8
+	eor r1, r1, r11
+	str sp, [sp]	/* clear */
+	str r1, [sp, #68]
+	orr r11, lr, lr	/* clear */
+	lsr r12, r9, #24
+	eor r12, r12, r2, lsl #8
+	eor r2, r2, r12
+	orr lr, lr, lr	/* clear */
+	eor r3, r0, r0, lsl #8
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r6, lsl #8
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r9, lsl #8
+	and r12, r5, r9
+	orr r10, r10, r10	/* clear */
+	eor r10, r3, r8
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r6
+	orr r11, r11, r11	/* clear */
+	and r11, r7, r10
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r4
+	orr lr, lr, lr	/* clear */
+	bic r1, r8, r4
+	orr lr, lr, lr	/* clear */
+	bic r8, r8, r7
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r8
+	orr r8, lr, lr	/* clear */
+	eor r1, r1, r10
+	orr r10, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #408]
+	orr r10, r10, r10	/* clear */
+	eor r10, r9, r8
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r7
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r10
+	orr r10, lr, lr	/* clear */
+	bic r10, r8, r7
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r11
+	eor r0, r0, r10
+	umull r11, r10, lr, lr	/* clear */
+	eor r11, r3, r8
+	orr r3, lr, lr	/* clear */
+	and r11, r11, r5
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r11
+	orr r11, lr, lr	/* clear */
+	bic r8, r8, r5
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r8
+	orr r8, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #412]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #92]
+	orr r10, r10, r10	/* clear */
+	eor r10, r9, r11
+	orr r9, lr, lr	/* clear */
+	and r10, r10, r4
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r10
+	orr r10, lr, lr	/* clear */
+	bic r10, r11, r4
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r10
+	eor r1, r1, r8
+	str r1, [sp, #108]
+	umull r10, r8, r3, r3	/* clear */
+	eor r3, r6, r11
+	orr r1, lr, lr	/* clear */
+	and r3, r3, r5
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r3
+	orr r3, lr, lr	/* clear */
+	bic r11, r11, r5
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r11
+	orr r11, lr, lr	/* clear */
+	ldr r6, [sp, #68]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #416]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #16]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #420]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #156]
+	eor r10, r10, r12
+	str sp, [sp]	/* clear */
+	str r10, [sp, #116]
+	and r10, r5, r2
+	orr r12, r8, r8	/* clear */
+	eor r8, r11, r3
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r6
+	orrs r1, r1, r1	/* clear */
+	and r1, r7, r8
+	orr lr, lr, lr	/* clear */
+	and r8, r8, r4
+	orr r12, r12, r12	/* clear */
+	bic r12, r3, r4
+	orr lr, lr, lr	/* clear */
+	bic r3, r3, r7
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r3
+	orr r3, lr, lr	/* clear */
+	eor r12, r12, r8
+	orr r8, r3, r3	/* clear */
+	eor r3, r2, r9
+	orr lr, lr, lr	/* clear */
+	and r3, r3, r7
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r3
+	orr r3, lr, lr	/* clear */
+	bic r7, r9, r7
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r7
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp, #124]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #424]
+	orr lr, lr, lr	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #52]
+	eor r1, r1, r7
+	str sp, [sp]	/* clear */
+	str r1, [sp, #24]
+	orr r7, lr, lr	/* clear */
+	eor r7, r11, r9
+	orr r11, lr, lr	/* clear */
+	and r7, r7, r5
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r7
+	orr r7, lr, lr	/* clear */
+	bic r9, r9, r5
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r9
+	orr r9, r7, r7	/* clear */
+	eor r7, r2, r3
+	orr r2, lr, lr	/* clear */
+	and r7, r7, r4
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r7
+	orr r7, lr, lr	/* clear */
+	bic r4, r3, r4
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r12
+	orr r12, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldrb r9, [lr, #428]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldrb r7, [lr, #432]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #100]
+	eor r4, r4, r11
+	str sp, [sp]	/* clear */
+	str r4, [sp, #96]
+	orrs r2, r2, r2	/* clear */
+	eor r2, r6, r3
+	orr lr, lr, lr	/* clear */
+	and r2, r2, r5
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r2
+	orr r2, lr, lr	/* clear */
+	bic r3, r3, r5
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r3
+	orr r3, lr, lr	/* clear */
+	eor r8, r8, r10
+	str sp, [sp]	/* clear */
+	str r8, [sp, #132]
+	orr lr, lr, lr	/* clear */
+	lsr r4, r4, #21
+	orr lr, lr, lr	/* clear */
+	lsr r8, r8, #21
+	orr lr, lr, lr	/* clear */
+	mvn r1, r1, lsr #21
+	ubfx r12, r1, #0, #2
+	ubfx r1, r1, #2, #2
+	orr lr, lr, lr	/* clear */
+	ubfx r6, r4, #0, #2
+	ubfx r4, r4, #2, #2
+	orr lr, lr, lr	/* clear */
+	ubfx r10, r8, #0, #2
+	ubfx r8, r8, #2, #2
+	and r5, r10, r8
+	orrs r2, r2, r2	/* clear */
+	eor r2, r1, r9
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r4
+	orrs r3, r3, r3	/* clear */
+	and r3, r12, r2
+	orr lr, lr, lr	/* clear */
+	and r2, r2, r6
+	orr lr, lr, lr	/* clear */
+	bic r11, r9, r6
+	orr lr, lr, lr	/* clear */
+	bic r9, r9, r12
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r9
+	orr r9, lr, lr	/* clear */
+	eor r11, r11, r2
+	orr r2, r9, r9	/* clear */
+	eor r9, r8, r7
+	orr lr, lr, lr	/* clear */
+	and r9, r9, r12
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r9
+	orr r9, lr, lr	/* clear */
+	bic r12, r7, r12
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r12
+	orr r12, r2, r2	/* clear */
+	eor r2, r1, r7
+	orr r1, lr, lr	/* clear */
+	and r2, r2, r10
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r2
+	orr r2, lr, lr	/* clear */
+	bic r7, r7, r10
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r7
+	orr r7, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldrb r9, [lr, #436]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldrb r2, [lr, #440]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldrb r7, [lr, #444]
+	orr r12, r12, r12	/* clear */
+	eor r12, r8, r9
+	orr lr, lr, lr	/* clear */
+	and r12, r12, r6
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r12
+	orr r12, lr, lr	/* clear */
+	bic r6, r9, r6
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r11
+	orrs r1, r1, r1	/* clear */
+	eor r1, r4, r9
+	orr lr, lr, lr	/* clear */
+	and r1, r1, r10
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r1
+	orr r1, lr, lr	/* clear */
+	bic r9, r9, r10
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r9
+	orr r9, r12, r12	/* clear */
+	ubfx r12, r3, #0, #1
+	orr lr, lr, lr	/* clear */
+	ubfx r4, r6, #0, #1
+	orr lr, lr, lr	/* clear */
+	ubfx r10, r5, #0, #1
+	and r8, r10, r5, lsr #1
+	orrs r1, r1, r1	/* clear */
+	eor r1, r2, r3, lsr #1
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r6, lsr #1
+	orr r9, r9, r9	/* clear */
+	and r9, r12, r1
+	orr lr, lr, lr	/* clear */
+	and r1, r1, r4
+	orr lr, lr, lr	/* clear */
+	bic r11, r2, r4
+	orr lr, lr, lr	/* clear */
+	bic r2, r2, r12
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r2
+	orr r2, lr, lr	/* clear */
+	eor r11, r11, r1
+	orr r1, r2, r2	/* clear */
+	eor r2, r7, r5, lsr #1
+	orr lr, lr, lr	/* clear */
+	and r2, r2, r12
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r2
+	orr r2, lr, lr	/* clear */
+	bic r12, r7, r12
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r12
+	orr r12, r1, r1	/* clear */
+	ldr r1, [sp]	/* clear */
+	ldrb r1, [lr, #448]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #36]
+	eor r2, r2, r9, lsl #2
+	str sp, [sp]	/* clear */
+	str r2, [sp, #56]
+	sbfx r9, r9, #0, #1
+	orr r2, r12, r12	/* clear */
+	eor r12, r7, r3, lsr #1
+	orr lr, lr, lr	/* clear */
+	and r12, r12, r10
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r12
+	orr r12, lr, lr	/* clear */
+	bic r7, r7, r10
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r7
+	orr r7, r2, r2	/* clear */
+	eor r2, r1, r5, lsr #1
+	orr lr, lr, lr	/* clear */
+	and r2, r2, r4
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r2
+	orr r2, lr, lr	/* clear */
+	bic r4, r1, r4
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r11
+	orr r11, lr, lr	/* clear */
+	ldr r3, [sp, #24]
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #80]
+	eor r12, r12, r4, lsl #2
+	str sp, [sp]	/* clear */
+	str r12, [sp, #84]
+	sbfx r4, r4, #0, #1
+	orrs r7, r7, r7	/* clear */
+	eor r7, r1, r6, lsr #1
+	orr lr, lr, lr	/* clear */
+	and r7, r7, r10
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r7
+	orr r7, lr, lr	/* clear */
+	bic r1, r1, r10
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r1
+	orr r1, lr, lr	/* clear */
+	ldr r6, [sp, #108]
+	ldr r12, [sp, #96]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #452]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #128]
+	ldr r10, [sp, #116]
+	ldr r5, [sp, #132]
+	eor r7, r7, r8, lsl #2
+	str sp, [sp]	/* clear */
+	str r7, [sp, #144]
+	sbfx r8, r8, #0, #1
+	orr r11, r11, r11	/* clear */
+	lsr r11, r0, #28
+	eor r11, r11, r3, lsl #4
+	eor r3, r3, r11
+	str sp, [sp]	/* clear */
+	str r3, [sp, #40]
+	orr r11, r1, r1	/* clear */
+	lsr r1, r6, #28
+	eor r1, r1, r12, lsl #4
+	eor r1, r1, r12
+	str sp, [sp]	/* clear */
+	str r1, [sp, #76]
+	orr r12, lr, lr	/* clear */
+	lsr r7, r10, #28
+	eor r7, r7, r5, lsl #4
+	eor r5, r5, r7
+	orr lr, lr, lr	/* clear */
+	eor r3, r0, r0, lsl #4
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r6, lsl #4
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r10, lsl #4
+	and r7, r8, r10
+	orr r11, r11, r11	/* clear */
+	eor r11, r3, r2
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r6
+	orr r12, r12, r12	/* clear */
+	and r12, r9, r11
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r4
+	orr lr, lr, lr	/* clear */
+	bic r1, r2, r4
+	orr lr, lr, lr	/* clear */
+	bic r2, r2, r9
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r2
+	orr r2, lr, lr	/* clear */
+	eor r1, r1, r11
+	orr r11, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #456]
+	orr r11, r11, r11	/* clear */
+	eor r11, r10, r2
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r9
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r11
+	orr r11, lr, lr	/* clear */
+	bic r11, r2, r9
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r12
+	eor r0, r0, r11
+	umull r12, r11, lr, lr	/* clear */
+	eor r12, r3, r2
+	orr r3, lr, lr	/* clear */
+	and r12, r12, r8
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r12
+	orr r12, lr, lr	/* clear */
+	bic r2, r2, r8
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r2
+	orr r2, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #460]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #108]
+	orr r11, r11, r11	/* clear */
+	eor r11, r10, r12
+	orr r10, lr, lr	/* clear */
+	and r11, r11, r4
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r11
+	orr r11, lr, lr	/* clear */
+	bic r11, r12, r4
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r11
+	eor r1, r1, r2
+	str r1, [sp, #104]
+	umull r11, r2, r3, r3	/* clear */
+	eor r3, r6, r12
+	orr r1, lr, lr	/* clear */
+	and r3, r3, r8
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r3
+	orr r3, lr, lr	/* clear */
+	bic r12, r12, r8
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r12
+	orr r12, lr, lr	/* clear */
+	ldr r6, [sp, #76]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #464]
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #40]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #468]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #116]
+	eor r7, r7, r11
+	str sp, [sp]	/* clear */
+	str r7, [sp, #152]
+	and r7, r8, r5
+	orr r11, r2, r2	/* clear */
+	eor r2, r12, r3
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r6
+	orrs r1, r1, r1	/* clear */
+	and r1, r9, r2
+	orr lr, lr, lr	/* clear */
+	and r2, r2, r4
+	orr r11, r11, r11	/* clear */
+	bic r11, r3, r4
+	orr lr, lr, lr	/* clear */
+	bic r3, r3, r9
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r3
+	orr r3, lr, lr	/* clear */
+	eor r11, r11, r2
+	orr r2, r3, r3	/* clear */
+	eor r3, r5, r10
+	orr lr, lr, lr	/* clear */
+	and r3, r3, r9
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r3
+	orr r3, lr, lr	/* clear */
+	bic r9, r10, r9
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r9
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp, #132]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #472]
+	orr lr, lr, lr	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #24]
+	eor r1, r1, r9
+	str sp, [sp]	/* clear */
+	str r1, [sp, #28]
+	orr r9, lr, lr	/* clear */
+	eor r9, r12, r10
+	orr r12, lr, lr	/* clear */
+	and r9, r9, r8
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r9
+	orr r9, lr, lr	/* clear */
+	bic r10, r10, r8
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r10
+	orr r10, r9, r9	/* clear */
+	eor r9, r5, r3
+	orr r5, lr, lr	/* clear */
+	and r9, r9, r4
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r9
+	orr r9, lr, lr	/* clear */
+	bic r4, r3, r4
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r11
+	orr r11, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldrb r10, [lr, #476]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #96]
+	eor r4, r4, r9
+	str sp, [sp]	/* clear */
+	str r4, [sp, #92]
+	orr r12, r12, r12	/* clear */
+	eor r12, r6, r3
+	orr lr, lr, lr	/* clear */
+	and r12, r12, r8
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r12
+	orr r12, lr, lr	/* clear */
+	bic r3, r3, r8
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r3
+	orr r3, lr, lr	/* clear */
+	eor r2, r2, r7
+	str sp, [sp]	/* clear */
+	str r2, [sp, #148]
+	orr lr, lr, lr	/* clear */
+	lsr r4, r4, #23
+	orr lr, lr, lr	/* clear */
+	lsr r2, r2, #23
+	orr r12, r12, r12	/* clear */
+	mvn r12, r1, lsr #23
+	ubfx r3, r12, #0, #1
+	ubfx r12, r12, #1, #1
+	orr lr, lr, lr	/* clear */
+	ubfx r6, r4, #0, #1
+	ubfx r4, r4, #1, #1
+	orr lr, lr, lr	/* clear */
+	ubfx r7, r2, #0, #1
+	ubfx r2, r2, #1, #1
+	and r8, r7, r2
+	orrs r5, r5, r5	/* clear */
+	eor r5, r12, r10
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r4
+	orr r11, r11, r11	/* clear */
+	and r11, r3, r5
+	orr lr, lr, lr	/* clear */
+	and r5, r5, r6
+	orr lr, lr, lr	/* clear */
+	bic r9, r10, r6
+	orr lr, lr, lr	/* clear */
+	bic r10, r10, r3
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r10
+	orr r10, lr, lr	/* clear */
+	eor r9, r9, r5
+	orr r5, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldrb r10, [lr, #480]
+	orrs r5, r5, r5	/* clear */
+	eor r5, r2, r10
+	orr lr, lr, lr	/* clear */
+	and r5, r5, r3
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r5
+	orr r5, lr, lr	/* clear */
+	bic r3, r10, r3
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r11
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldrb r5, [lr, #484]
+	orr lr, lr, lr	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #56]
+	eor r11, r11, r3, lsl #1
+	str sp, [sp]	/* clear */
+	str r11, [sp, #48]
+	sbfx r3, r3, #0, #1
+	orr r11, lr, lr	/* clear */
+	eor r11, r12, r10
+	orr r12, lr, lr	/* clear */
+	and r11, r11, r7
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r11
+	orr r11, lr, lr	/* clear */
+	bic r10, r10, r7
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r10
+	orr r10, r11, r11	/* clear */
+	eor r11, r2, r5
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r6
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r11
+	orr r11, lr, lr	/* clear */
+	bic r6, r5, r6
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r9
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #84]
+	eor r10, r10, r6, lsl #1
+	str sp, [sp]	/* clear */
+	str r10, [sp, #68]
+	sbfx r6, r6, #0, #1
+	orr r12, r12, r12	/* clear */
+	eor r12, r4, r5
+	orr lr, lr, lr	/* clear */
+	and r12, r12, r7
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r12
+	orr r12, lr, lr	/* clear */
+	bic r5, r5, r7
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r5
+	orr r5, lr, lr	/* clear */
+	ldr r4, [sp, #104]
+	ldr r10, [sp, #92]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #488]
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #144]
+	ldr r7, [sp, #152]
+	ldr r2, [sp, #148]
+	eor r12, r12, r8, lsl #1
+	str sp, [sp]	/* clear */
+	str r12, [sp, #140]
+	sbfx r8, r8, #0, #1
+	orrs r5, r5, r5	/* clear */
+	lsr r5, r0, #30
+	eor r5, r5, r1, lsl #2
+	eor r1, r1, r5
+	str sp, [sp]	/* clear */
+	str r1, [sp, #44]
+	orr r5, lr, lr	/* clear */
+	lsr r9, r4, #30
+	eor r9, r9, r10, lsl #2
+	eor r9, r9, r10
+	str sp, [sp]	/* clear */
+	str r9, [sp, #100]
+	orr r10, lr, lr	/* clear */
+	lsr r12, r7, #30
+	eor r12, r12, r2, lsl #2
+	eor r2, r2, r12
+	orr lr, lr, lr	/* clear */
+	eor r1, r0, r0, lsl #2
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r4, lsl #2
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r7, lsl #2
+	and r12, r8, r7
+	orrs r5, r5, r5	/* clear */
+	eor r5, r1, r11
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r4
+	orr r10, r10, r10	/* clear */
+	and r10, r3, r5
+	orr lr, lr, lr	/* clear */
+	and r5, r5, r6
+	orr lr, lr, lr	/* clear */
+	bic r9, r11, r6
+	orr lr, lr, lr	/* clear */
+	bic r11, r11, r3
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r11
+	orr r11, lr, lr	/* clear */
+	eor r9, r9, r5
+	orr r5, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #492]
+	orrs r5, r5, r5	/* clear */
+	eor r5, r7, r11
+	orr lr, lr, lr	/* clear */
+	and r5, r5, r3
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r5
+	orr r5, lr, lr	/* clear */
+	bic r5, r11, r3
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r10
+	eor r0, r0, r5
+	umull r10, r5, lr, lr	/* clear */
+	eor r10, r1, r11
+	orr r1, lr, lr	/* clear */
+	and r10, r10, r8
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r10
+	orr r10, lr, lr	/* clear */
+	bic r11, r11, r8
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r11
+	orr r11, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #496]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #104]
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #152]
+	orrs r1, r1, r1	/* clear */
+	eor r1, r7, r10
+	orr r7, lr, lr	/* clear */
+	and r1, r1, r6
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r1
+	orr r1, lr, lr	/* clear */
+	bic r1, r10, r6
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r9
+	eor r1, r1, r11
+	orr r11, r7, r7	/* clear */
+	eor r7, r4, r10
+	orr r4, lr, lr	/* clear */
+	and r7, r7, r8
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r7
+	orr r7, lr, lr	/* clear */
+	bic r10, r10, r8
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r10
+	orr r10, lr, lr	/* clear */
+	eor r5, r5, r12
+	str sp, [sp]	/* clear */
+	str r5, [sp, #156]
+	and r5, r8, r2
+	orr r12, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #500]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #44]
+	orr lr, lr, lr	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #100]
+	orr r11, r11, r11	/* clear */
+	eor r11, r10, r7
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r9
+	orrs r4, r4, r4	/* clear */
+	and r4, r3, r11
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r6
+	orr r12, r12, r12	/* clear */
+	bic r12, r7, r6
+	orr lr, lr, lr	/* clear */
+	bic r7, r7, r3
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r7
+	orr r7, lr, lr	/* clear */
+	eor r12, r12, r11
+	orr r11, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #504]
+	orr r11, r11, r11	/* clear */
+	eor r11, r2, r7
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r3
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r11
+	orr r11, lr, lr	/* clear */
+	bic r3, r7, r3
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r4
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #28]
+	orr r4, lr, lr	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #508]
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r11
+	orr r11, lr, lr	/* clear */
+	eor r11, r10, r7
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r8
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r11
+	orr r11, lr, lr	/* clear */
+	bic r7, r7, r8
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r7
+	orr r7, r11, r11	/* clear */
+	eor r11, r2, r4
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r6
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r11
+	orr r11, lr, lr	/* clear */
+	bic r6, r4, r6
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r12
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #92]
+	ldr r12, [sp, #68]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #148]
+	ldr r2, [sp, #140]
+	orr lr, lr, lr	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #48]
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r7
+	orr r7, lr, lr	/* clear */
+	eor r7, r9, r4
+	orr lr, lr, lr	/* clear */
+	and r7, r7, r8
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r7
+	orr r7, lr, lr	/* clear */
+	bic r4, r4, r8
+	orr r8, lr, lr	/* clear */
+	eor r5, r5, r4
+	orr r4, lr, lr	/* clear */
+	eor r5, r5, r11
+	orrs r7, r7, r7	/* clear */
+	lsr r7, r3, #24
+	orr lr, lr, lr	/* clear */
+	lsr r9, r6, #24
+	orr lr, lr, lr	/* clear */
+	lsr r11, r5, #24
+	orrs r4, r4, r4	/* clear */
+	mvn r4, r7
+	ubfx r4, r4, #0, #1
+	eor r4, r4, r10
+	str sp, [sp]	/* clear */
+	str r4, [sp, #60]
+	sbfx r7, r7, #0, #1
+	orr r10, r8, r8	/* clear */
+	ubfx r8, r9, #0, #1
+	eor r8, r8, r12
+	sbfx r9, r9, #0, #1
+	orr r12, r10, r10	/* clear */
+	ubfx r10, r11, #0, #1
+	eor r2, r2, r10
+	sbfx r11, r11, #0, #1
+	orr lr, lr, lr	/* clear */
+	lsr r4, r0, #31
+	eor r4, r4, r3, lsl #1
+	str r4, [sp, #16]
+	eor r3, r3, r4
+	str r3, [sp, #52]
+	orr r4, lr, lr	/* clear */
+	str sp, [sp]	/* clear */
+	str r8, [sp, #80]
+	lsr r8, r1, #31
+	eor r8, r8, r6, lsl #1
+	str r8, [sp, #108]
+	eor r6, r6, r8
+	str r6, [sp, #76]
+	orr r8, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #512]
+	orr lr, lr, lr	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #156]
+	str sp, [sp]	/* clear */
+	str r2, [sp, #124]
+	lsr r2, r10, #31
+	eor r2, r2, r5, lsl #1
+	str r2, [sp, #128]
+	eor r2, r2, r5
+	str r2, [sp, #116]
+	orr r5, lr, lr	/* clear */
+	eor r3, r0, r0, lsl #1
+	orr lr, lr, lr	/* clear */
+	eor r6, r1, r1, lsl #1
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r10, lsl #1
+	and r2, r11, r10
+	orrs r4, r4, r4	/* clear */
+	eor r4, r3, r12
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r6
+	orr r8, r8, r8	/* clear */
+	and r8, r7, r4
+	orr lr, lr, lr	/* clear */
+	and r4, r4, r9
+	orrs r5, r5, r5	/* clear */
+	bic r5, r12, r9
+	orr lr, lr, lr	/* clear */
+	bic r12, r12, r7
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r12
+	orr r12, lr, lr	/* clear */
+	eor r5, r5, r4
+	orr r4, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #516]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r10, r12
+	orr lr, lr, lr	/* clear */
+	and r4, r4, r7
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r4
+	orr r4, lr, lr	/* clear */
+	bic r4, r12, r7
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r8
+	eor r0, r4, r0, lsl #1
+	umull r8, r4, lr, lr	/* clear */
+	eor r8, r3, r12
+	orr r3, lr, lr	/* clear */
+	and r8, r8, r11
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r8
+	orr r8, lr, lr	/* clear */
+	bic r12, r12, r11
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r12
+	orr r12, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #520]
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #76]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r10, r8
+	orr r10, lr, lr	/* clear */
+	and r4, r4, r9
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r4
+	orr r4, lr, lr	/* clear */
+	bic r4, r8, r9
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r5
+	eor r1, r4, r1, lsl #1
+	str sp, [sp]	/* clear */
+	str r1, [sp, #96]
+	umull r5, r4, r3, r3	/* clear */
+	eor r3, r6, r8
+	umull r1, r6, lr, lr	/* clear */
+	and r3, r3, r11
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r3
+	orr r3, lr, lr	/* clear */
+	bic r8, r8, r11
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r8
+	orr r8, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #524]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #52]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #528]
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #156]
+	ldr r4, [sp, #116]
+	eor r2, r2, r5, lsl #1
+	str sp, [sp]	/* clear */
+	str r2, [sp, #132]
+	and r2, r11, r4
+	orr r5, r1, r1	/* clear */
+	eor r1, r8, r3
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r12
+	orrs r6, r6, r6	/* clear */
+	and r6, r7, r1
+	orr lr, lr, lr	/* clear */
+	and r1, r1, r9
+	orrs r5, r5, r5	/* clear */
+	bic r5, r3, r9
+	orr lr, lr, lr	/* clear */
+	bic r3, r3, r7
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r3
+	orr r3, lr, lr	/* clear */
+	eor r5, r5, r1
+	orr r1, r3, r3	/* clear */
+	eor r3, r4, r10
+	orr lr, lr, lr	/* clear */
+	and r3, r3, r7
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r3
+	orr r3, lr, lr	/* clear */
+	bic r7, r10, r7
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r7
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #16]
+	orr r7, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #532]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #108]
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r6
+	orr r6, lr, lr	/* clear */
+	eor r6, r8, r10
+	orr lr, lr, lr	/* clear */
+	and r6, r6, r11
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r6
+	orr r6, lr, lr	/* clear */
+	bic r10, r10, r11
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r10
+	orr r10, r6, r6	/* clear */
+	eor r6, r4, r3
+	orr r4, lr, lr	/* clear */
+	and r6, r6, r9
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r6
+	orr r6, lr, lr	/* clear */
+	bic r9, r3, r9
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r9
+	eor r5, r5, r7
+	orr r10, r10, r10	/* clear */
+	eor r10, r12, r3
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r11
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r10
+	orr r10, lr, lr	/* clear */
+	bic r3, r3, r11
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r3
+	orr r3, lr, lr	/* clear */
+	ldr r12, [sp, #80]
+	.loc 1 50
+	ldr r7, [sp, #88]
+	.loc 1 48
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [sp, #128]
-	str sp, [sp]	/* clear */
-	strb r3, [sp, #360]
-	lsr r6, r6, #31
-	strb r6, [sp, #348]
-	ldr r11, [sp, #8]
-	add r0, sp, #184
-	add r1, sp, #340
-	add r2, sp, #352
-	add r3, sp, #364
-	add r4, sp, #376
-	orr r6, r0, r0	/* clear */
-	str sp, [sp]	/* clear */
-	bl f2.fpr_round_masked
+	eor r2, r2, r6
+	str r2, [sp, #144]
+	orr lr, lr, lr	/* clear */
+	lsr r8, r1, #24
+	orr lr, lr, lr	/* clear */
+	ldr r6, [sp, #124]
+	.loc 1 50
+	ldr r11, [sp, #136]
 	.loc 1 48
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #60]
+	.loc 1 50
+	ldr r3, [sp, #12]
+	ldr r4, [sp, #20]
+	.loc 1 48
+	str sp, [sp]	/* clear */
+	str r8, [sp, #36]
+	orr lr, lr, lr	/* clear */
+	lsr r9, r5, #24
+	orr lr, lr, lr	/* clear */
+	lsr r2, r2, #24
+	orr lr, lr, lr	/* clear */
+	sbfx r8, r8, #0, #1
+	and r8, r8, #6
+	eor r8, r8, #6
+	eor r8, r8, r10
+	.loc 1 50
+	mvn r8, r8
+	eor r3, r3, r8
+	str r3, [sp, #40]
+	.loc 1 48
+	umull r10, r8, lr, lr	/* clear */
+	sbfx r10, r9, #0, #1
+	and r10, r10, #6
+	eor r10, r10, r12
+	.loc 1 50
+	eor r7, r7, r10
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #72]
+	.loc 1 48
+	str sp, [sp]	/* clear */
+	str r9, [sp, #84]
+	.loc 1 50
+	str r7, [sp, #104]
+	.loc 1 48
+	orr r10, lr, lr	/* clear */
+	str sp, [sp]	/* clear */
+	str r2, [sp, #152]
+	sbfx r2, r2, #0, #1
+	and r2, r2, #6
+	eor r2, r2, r6
+	.loc 1 50
+	eor r2, r2, r11
+	movw r12, #2730
+	orr r10, r10, r10	/* clear */
+	and r10, r3, r12
+	orr r12, r12, r12	/* clear */
+	and r9, r7, r12
+	orr r12, r12, r12	/* clear */
+	and r11, r2, r12
+	movw r6, #682
+	and r12, r6, r4
+	eor r10, r12, r10, lsr #1
+	lsl r10, r10, #2
+	eor r10, r10, #2
+	orr r12, r6, r6	/* clear */
+	and r12, r8, r6
+	eor r9, r12, r9, lsr #1
+	orr r12, r6, r6	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #120]
+	str r2, [sp, #148]
+	and r6, r6, r12
+	eor r6, r6, r11, lsr #1
+	movw r11, #1365
+	orr r11, r11, r11	/* clear */
+	and r3, r3, r11
+	orr r11, r11, r11	/* clear */
+	and r7, r7, r11
+	orr r11, r11, r11	/* clear */
+	and r2, r2, r11
+	orr r11, r11, r11	/* clear */
+	and r4, r4, r11
+	eor r4, r3, r4, lsl #1
+	eor r10, r10, r4
+	eor r3, r3, r3, lsl #1
+	orr r11, r11, r11	/* clear */
+	and r8, r8, r11
+	eor r8, r7, r8, lsl #1
+	eor r9, r8, r9, lsl #2
+	eor r7, r7, r7, lsl #1
+	orr r11, r11, r11	/* clear */
+	and r12, r12, r11
+	eor r12, r2, r12, lsl #1
+	str r12, [sp, #140]
+	eor r6, r12, r6, lsl #2
+	eor r2, r2, r2, lsl #1
+	.loc 1 51
+	orr r11, r11, r11	/* clear */
+	mvn r11, r0
+	lsr r0, r0, #3
+	eor r0, r0, r1, lsl #29
+	str sp, [sp]	/* clear */
+	str r0, [sp, #24]
+	lsr r1, r1, #3
+	str r1, [sp, #56]
+	mvn r1, r11, lsr #2
+	ubfx r1, r1, #0, #1
+	mvn r1, r1
+	uxtb r1, r1
+	.loc 1 50
+	eor r1, r10, r1, lsl #16
+	.loc 1 51
+	uxtb r11, r11
+	.loc 1 50
+	eor r3, r3, r11, lsl #16
+	.loc 1 51
+	umull r0, r10, lr, lr	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #132]
+	ldr r0, [sp, #144]
+	orr r11, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #96]
+	ubfx r11, r10, #2, #1
+	.loc 1 50
+	eor r9, r9, r11, lsl #16
+	.loc 1 51
+	orr r11, lr, lr	/* clear */
+	ubfx r11, r12, #2, #1
+	.loc 1 50
+	eor r6, r6, r11, lsl #16
+	.loc 1 51
+	orr r11, lr, lr	/* clear */
+	uxtb r11, r10
+	.loc 1 50
+	eor r7, r7, r11, lsl #16
+	.loc 1 51
+	lsr r10, r10, #3
+	eor r10, r10, r5, lsl #29
+	str sp, [sp]	/* clear */
+	str r10, [sp, #100]
+	lsr r5, r5, #3
+	str r5, [sp, #92]
+	umull r11, r10, lr, lr	/* clear */
+	uxtb r11, r12
+	.loc 1 50
+	eor r2, r2, r11, lsl #16
+	.loc 1 51
+	lsr r12, r12, #3
+	eor r12, r12, r0, lsl #29
+	str sp, [sp]	/* clear */
+	str r12, [sp, #156]
+	lsr r0, r0, #3
+	str r0, [sp, #116]
+	.loc 1 50
+	and r0, r2, r6
+	umull r5, r11, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #536]
+	orr r12, r5, r5	/* clear */
+	eor r5, r1, r10
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r9
+	orr r11, r11, r11	/* clear */
+	and r11, r3, r5
+	orr lr, lr, lr	/* clear */
+	and r5, r5, r7
+	orr r12, r12, r12	/* clear */
+	bic r12, r10, r7
+	orr lr, lr, lr	/* clear */
+	bic r10, r10, r3
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r10
+	orr r10, lr, lr	/* clear */
+	eor r12, r12, r5
+	orr r5, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #540]
+	orrs r5, r5, r5	/* clear */
+	eor r5, r6, r10
+	orr lr, lr, lr	/* clear */
+	and r5, r5, r3
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r5
+	orr r5, lr, lr	/* clear */
+	bic r3, r10, r3
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r11
+	orr r11, r5, r5	/* clear */
+	eor r5, r1, r10
+	orr lr, lr, lr	/* clear */
+	and r5, r5, r2
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r5
+	orr r5, lr, lr	/* clear */
+	bic r10, r10, r2
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r10
+	orr r10, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #544]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #140]
+	orr r11, r11, r11	/* clear */
+	eor r11, r6, r5
+	orr r6, lr, lr	/* clear */
+	and r11, r11, r7
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r11
+	orr r11, lr, lr	/* clear */
+	bic r7, r5, r7
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r12
+	orr r11, r11, r11	/* clear */
+	eor r11, r9, r5
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r2
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r11
+	orr lr, lr, lr	/* clear */
+	bic r5, r5, r2
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r5
+	orr r5, lr, lr	/* clear */
+	uxth r1, r3
+	eor r1, r1, r4
+	ubfx r3, r3, #16, #8
+	orr lr, lr, lr	/* clear */
+	uxth r9, r7
+	eor r8, r8, r9
+	ubfx r7, r7, #16, #8
+	orr lr, lr, lr	/* clear */
+	uxth r2, r0
+	eor r2, r2, r10
+	str r2, [sp, #128]
+	ubfx r0, r0, #16, #8
+	movw r11, #1365
+	orr r11, r11, r11	/* clear */
+	and r4, r1, r11
+	eor r4, r4, r4, lsl #1
+	eor r4, r4, r3, lsl #16
+	.loc 1 51
+	lsr r3, r3, #1
+	.loc 1 50
+	orr r11, r11, r11	/* clear */
+	and r9, r8, r11
+	eor r9, r9, r9, lsl #1
+	eor r9, r9, r7, lsl #16
+	.loc 1 51
+	lsr r7, r7, #1
+	.loc 1 50
+	orr r11, r11, r11	/* clear */
+	and r10, r2, r11
+	eor r10, r10, r10, lsl #1
+	eor r10, r10, r0, lsl #16
+	.loc 1 51
+	lsr r0, r0, #1
+	.loc 1 50
+	orrs r6, r6, r6	/* clear */
+	eor r6, r1, r1, lsl #2
+	uxth r6, r6
+	eor r3, r6, r3, lsl #16
+	orr r11, r11, r11	/* clear */
+	eor r12, r8, r8, lsl #2
+	uxth r12, r12
+	eor r7, r12, r7, lsl #16
+	orr r11, r11, r11	/* clear */
+	eor r2, r2, r2, lsl #2
+	uxth r2, r2
+	eor r0, r2, r0, lsl #16
+	and r2, r10, r0
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #548]
+	orr r11, r11, r11	/* clear */
+	eor r11, r3, r5
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r7
+	orr lr, lr, lr	/* clear */
+	and r6, r4, r11
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r9
+	orr lr, lr, lr	/* clear */
+	bic r12, r5, r9
+	orr lr, lr, lr	/* clear */
+	bic r5, r5, r4
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r5
+	orr r5, lr, lr	/* clear */
+	eor r12, r12, r11
+	orr r11, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #552]
+	orr r11, r11, r11	/* clear */
+	eor r11, r0, r5
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r4
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r11
+	orr r11, lr, lr	/* clear */
+	bic r4, r5, r4
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r6
+	orr r6, r11, r11	/* clear */
+	eor r11, r3, r5
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r10
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r11
+	orr r11, lr, lr	/* clear */
+	bic r5, r5, r10
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r5
+	orr r5, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #556]
+	.loc 1 51
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #24]
+	ldr r3, [sp, #56]
+	.loc 1 50
+	orrs r6, r6, r6	/* clear */
+	eor r6, r0, r11
+	orr r0, lr, lr	/* clear */
+	and r6, r6, r9
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r6
+	orr r6, lr, lr	/* clear */
+	bic r9, r11, r9
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r12
+	orr r12, r6, r6	/* clear */
+	eor r6, r7, r11
+	orr lr, lr, lr	/* clear */
+	and r6, r6, r10
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r6
+	orr r6, lr, lr	/* clear */
+	bic r11, r11, r10
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r11
+	orr r11, r0, r0	/* clear */
+	uxth r0, r4
+	eor r0, r0, r1
+	.loc 1 51
+	mvn r4, r4, lsr #16
+	ubfx r4, r4, #0, #1
+	eor r4, r4, r5, lsl #1
+	.loc 1 52
+	str sp, [sp]	/* clear */
+	str r4, [sp, #292]
+	.loc 1 51
+	lsr r5, r5, #31
+	eor r3, r5, r3, lsl #1
+	ubfx r3, r3, #0, #22
+	.loc 1 52
+	str r3, [sp, #296]
+	.loc 1 50
+	umull r1, r4, lr, lr	/* clear */
+	uxth r7, r9
+	eor r7, r7, r8
+	.loc 1 51
+	ubfx r9, r9, #16, #1
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #100]
+	ldr r8, [sp, #92]
+	eor r9, r9, r6, lsl #1
+	.loc 1 52
+	str sp, [sp]	/* clear */
+	str r9, [sp, #300]
+	.loc 1 51
+	lsr r6, r6, #31
+	eor r6, r6, r8, lsl #1
+	ubfx r6, r6, #0, #22
+	.loc 1 52
+	str r6, [sp, #304]
+	.loc 1 50
+	orr r9, lr, lr	/* clear */
+	uxth r10, r2
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldrh r11, [lr, #560]
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #128]
+	.loc 1 51
+	ldr r1, [sp, #156]
+	ldr r4, [sp, #116]
+	.loc 1 50
+	eor r10, r10, r12
+	str sp, [sp]	/* clear */
+	str r10, [sp, #124]
+	.loc 1 51
+	ubfx r2, r2, #16, #1
+	eor r2, r2, r1, lsl #1
+	.loc 1 52
+	str r2, [sp, #308]
+	.loc 1 51
+	lsr r1, r1, #31
+	eor r1, r1, r4, lsl #1
+	ubfx r1, r1, #0, #22
+	.loc 1 52
+	str r1, [sp, #312]
+	.loc 1 50
+	movw r5, #1365
+	umull r12, r2, r5, r5	/* clear */
+	and r3, r0, r5
+	eor r3, r3, r3, lsl #1
+	orrs r5, r5, r5	/* clear */
+	and r6, r7, r5
+	eor r6, r6, r6, lsl #1
+	orrs r5, r5, r5	/* clear */
+	and r1, r10, r5
+	eor r1, r1, r1, lsl #1
+	orrs r5, r5, r5	/* clear */
+	eor r5, r0, r0, lsl #4
+	uxth r5, r5
+	orr lr, lr, lr	/* clear */
+	eor r8, r7, r7, lsl #4
+	uxth r8, r8
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r10, lsl #4
+	uxth r10, r10
+	and r4, r1, r10
+	orr r9, r9, r9	/* clear */
+	eor r9, r5, r11
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r8
+	orr r12, r12, r12	/* clear */
+	and r12, r3, r9
+	orr lr, lr, lr	/* clear */
+	and r9, r9, r6
+	orrs r2, r2, r2	/* clear */
+	bic r2, r11, r6
+	orr lr, lr, lr	/* clear */
+	bic r11, r11, r3
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r11
+	orr r11, lr, lr	/* clear */
+	eor r2, r2, r9
+	orr r9, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldrh r11, [lr, #564]
+	orr r9, r9, r9	/* clear */
+	eor r9, r10, r11
+	orr lr, lr, lr	/* clear */
+	and r9, r9, r3
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r9
+	orr r9, lr, lr	/* clear */
+	bic r3, r11, r3
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r12
+	eor r0, r0, r3
+	umull r12, r3, r9, r9	/* clear */
+	eor r9, r5, r11
+	orr lr, lr, lr	/* clear */
+	and r9, r9, r1
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r9
+	orr r9, lr, lr	/* clear */
+	bic r11, r11, r1
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r11
+	orr r11, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldrh r9, [lr, #568]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldrh r11, [lr, #572]
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #124]
+	orrs r3, r3, r3	/* clear */
+	eor r3, r10, r9
+	orr r10, lr, lr	/* clear */
+	and r3, r3, r6
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r3
+	orr r3, lr, lr	/* clear */
+	bic r6, r9, r6
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r6
+	eor r2, r2, r7
+	orrs r3, r3, r3	/* clear */
+	eor r3, r8, r9
+	orr lr, lr, lr	/* clear */
+	and r3, r3, r1
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r3
+	orr r3, lr, lr	/* clear */
+	bic r9, r9, r1
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r9
+	orr r9, lr, lr	/* clear */
+	eor r4, r4, r12
+	str r4, [sp, #120]
+	orr lr, lr, lr	/* clear */
+	lsl r5, r0, #1
+	uxth r5, r5
+	orr lr, lr, lr	/* clear */
+	lsl r8, r2, #1
+	uxth r8, r8
+	orr lr, lr, lr	/* clear */
+	lsl r12, r4, #1
+	uxth r12, r12
+	orr r10, r10, r10	/* clear */
+	eor r10, r0, r0, lsl #8
+	uxth r10, r10
+	orr lr, lr, lr	/* clear */
+	eor r7, r2, r2, lsl #8
+	uxth r7, r7
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r4, lsl #8
+	uxth r4, r4
+	and r1, r12, r4
+	orrs r3, r3, r3	/* clear */
+	eor r3, r10, r11
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r7
+	orr r9, r9, r9	/* clear */
+	and r9, r5, r3
+	orr lr, lr, lr	/* clear */
+	and r3, r3, r8
+	orr lr, lr, lr	/* clear */
+	bic r6, r11, r8
+	orr lr, lr, lr	/* clear */
+	bic r11, r11, r5
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r11
+	orr r11, lr, lr	/* clear */
+	eor r6, r6, r3
+	orr r3, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldrh r11, [lr, #576]
+	orrs r3, r3, r3	/* clear */
+	eor r3, r4, r11
+	orr lr, lr, lr	/* clear */
+	and r3, r3, r5
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r3
+	orr r3, lr, lr	/* clear */
+	bic r5, r11, r5
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r9
+	eor r0, r0, r5
+	orr r5, r3, r3	/* clear */
+	eor r3, r10, r11
+	orr r10, lr, lr	/* clear */
+	and r3, r3, r12
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r3
+	orr r3, lr, lr	/* clear */
+	bic r11, r11, r12
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r11
+	orr r11, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldrh r3, [lr, #580]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #120]
+	orr lr, lr, lr	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #12]
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #88]
+	orr r10, r10, r10	/* clear */
+	eor r10, r4, r3
+	orr r4, lr, lr	/* clear */
+	and r10, r10, r8
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r10
+	orr r10, lr, lr	/* clear */
+	bic r8, r3, r8
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r8
+	eor r2, r2, r6
+	umull r8, r6, r10, r10	/* clear */
+	eor r10, r7, r3
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r12
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r10
+	orr lr, lr, lr	/* clear */
+	bic r3, r3, r12
+	orr r12, lr, lr	/* clear */
+	eor r1, r1, r3
+	orr r3, lr, lr	/* clear */
+	eor r1, r1, r11
+	orrs r4, r4, r4	/* clear */
+	eor r4, r9, r0
+	movw r10, #2730
+	and r0, r0, r10
+	orr r10, r10, r10	/* clear */
+	eor r5, r5, r2
+	str sp, [sp]	/* clear */
+	str r5, [sp, #68]
+	and r2, r2, r10
+	ldr r7, [sp, #104]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #40]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldrh r8, [lr, #584]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #136]
+	ldr r11, [sp, #148]
+	eor r6, r6, r1
+	and r1, r1, r10
+	str sp, [sp]	/* clear */
+	str r1, [sp, #132]
+	orr r10, r10, r10	/* clear */
+	uxth r10, r3
+	orr lr, lr, lr	/* clear */
+	and r1, r11, r6
+	orr r12, r12, r12	/* clear */
+	eor r12, r4, r8
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r5
+	orr r5, lr, lr	/* clear */
+	and r5, r10, r12
+	orr lr, lr, lr	/* clear */
+	and r12, r12, r7
+	orr lr, lr, lr	/* clear */
+	bic r7, r8, r7
+	orr lr, lr, lr	/* clear */
+	bic r8, r8, r10
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r8
+	orr r8, lr, lr	/* clear */
+	eor r7, r7, r12
+	orr r12, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldrh r8, [lr, #588]
+	orr r12, r12, r12	/* clear */
+	eor r12, r6, r8
+	orr lr, lr, lr	/* clear */
+	and r12, r12, r10
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r12
+	orr lr, lr, lr	/* clear */
+	bic r10, r8, r10
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r10
+	eor r5, r5, r9
+	movw r12, #2730
+	and r5, r5, r12
+	eor r0, r0, r5, lsl #1
+	eor r0, r0, #1
+	eor r0, r0, r3
+	umull r10, r9, r12, r12	/* clear */
+	eor r10, r4, r8
+	umull r5, r3, r12, r12	/* clear */
+	and r10, r10, r11
+	orr r4, r12, r12	/* clear */
+	eor r1, r1, r10
+	orr r10, r12, r12	/* clear */
+	bic r8, r8, r11
+	orr r12, r12, r12	/* clear */
+	eor r1, r1, r8
+	orr r8, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldrh r10, [lr, #592]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #104]
+	ldr r9, [sp, #88]
+	ldr r5, [sp, #68]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #136]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r6, r10
+	orr r6, r12, r12	/* clear */
+	and r4, r4, r8
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r4
+	orr r4, r12, r12	/* clear */
+	bic r4, r10, r8
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r7
+	eor r4, r4, r9
+	and r4, r4, r12
+	eor r2, r2, r4, lsl #1
+	eor r2, r2, r8
+	umull r7, r9, r6, r6	/* clear */
+	eor r6, r5, r10
+	umull r4, r8, r12, r12	/* clear */
+	and r6, r6, r11
+	orr r5, r12, r12	/* clear */
+	eor r1, r1, r6
+	orr r6, r12, r12	/* clear */
+	bic r10, r10, r11
+	orr r12, r12, r12	/* clear */
+	eor r1, r1, r10
+	orr r10, r12, r12	/* clear */
+	eor r1, r1, r3
+	and r1, r1, r12
+	ldr r3, [sp, #132]
+	.loc 1 52
+	ldr r12, [sp, #152]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldrb r6, [lr, #596]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #84]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldrb r7, [lr, #600]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldrb r9, [lr, #604]
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #36]
+	.loc 1 50
+	orr lr, lr, lr	/* clear */
+	eor r1, r3, r1, lsl #1
+	eor r1, r1, r11
+	.loc 1 52
+	umull r11, r3, lr, lr	/* clear */
+	mvn lr, r0, lsr #11
+	uxtb lr, lr
+	ubfx r0, r0, #0, #11
+	str sp, [sp]	/* clear */
+	strh r0, [sp, #280]
+	orr r0, r11, r11	/* clear */
+	and r11, r12, r1, lsr #11
+	orr r8, r8, r8	/* clear */
+	eor r8, lr, r6
+	orrs r0, r0, r0	/* clear */
+	eor r8, r8, r2, lsr #11
+	orrs r0, r0, r0	/* clear */
+	and r0, r4, r8
+	orrs r5, r5, r5	/* clear */
+	and r8, r8, r10
+	orrs r5, r5, r5	/* clear */
+	bic r5, r6, r10
+	orrs r3, r3, r3	/* clear */
+	bic r6, r6, r4
+	orrs r3, r3, r3	/* clear */
+	eor r0, r0, r6
+	orr r6, r3, r3	/* clear */
+	eor r5, r5, r8
+	orr r8, r3, r3	/* clear */
+	eor r3, r7, r1, lsr #11
+	orrs r6, r6, r6	/* clear */
+	and r3, r3, r4
+	orrs r6, r6, r6	/* clear */
+	eor r0, r0, r3
+	orr r3, r6, r6	/* clear */
+	bic r4, r7, r4
+	orrs r6, r6, r6	/* clear */
+	eor r0, r0, r4
+	ubfx r0, r0, #0, #1
+	strb r0, [sp, #268]
+	orrs r6, r6, r6	/* clear */
+	eor r6, lr, r7
+	orr lr, r8, r8	/* clear */
+	and r6, r6, r12
+	orr r8, r8, r8	/* clear */
+	eor r11, r11, r6
+	orr r6, r8, r8	/* clear */
+	bic r7, r7, r12
+	orr r8, r8, r8	/* clear */
+	eor r11, r11, r7
+	orr r7, r8, r8	/* clear */
+	eor r8, r9, r1, lsr #11
+	orrs r3, r3, r3	/* clear */
+	and r8, r8, r10
+	orrs r3, r3, r3	/* clear */
+	eor r5, r5, r8
+	orr r8, r3, r3	/* clear */
+	bic r10, r9, r10
+	orrs r3, r3, r3	/* clear */
+	eor r5, r5, r10
+	ubfx r5, r5, #0, #1
+	orr r10, r3, r3	/* clear */
+	ubfx r1, r1, #0, #11
+	str sp, [sp]	/* clear */
+	strh r1, [sp, #288]
+	orrs r3, r3, r3	/* clear */
+	eor r3, r9, r2, lsr #11
+	orrs r6, r6, r6	/* clear */
+	and r3, r3, r12
+	orrs r6, r6, r6	/* clear */
+	eor r11, r11, r3
+	orrs r6, r6, r6	/* clear */
+	bic r9, r9, r12
+	orr r12, r6, r6	/* clear */
+	eor r11, r11, r9
+	orr r9, r6, r6	/* clear */
+	ubfx r11, r11, #0, #1
+	strb r11, [sp, #276]
+	orr r11, r6, r6	/* clear */
+	ubfx r2, r2, #0, #11
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #64]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #32]
+	lsr r7, r7, #31
+	str sp, [sp]	/* clear */
+	strb r7, [sp, #256]
+	orr r7, r8, r8	/* clear */
+	str sp, [sp]	/* clear */
+	strb r5, [sp, #272]
+	strh r2, [sp, #284]
+	lsr r6, r6, #31
+	strb r6, [sp, #260]
+	umull r5, r6, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #112]
+	lsr r8, r8, #31
+	str sp, [sp]	/* clear */
+	strb r8, [sp, #264]
 	ldr r11, [sp, #8]
-.Lf3.again3:
+	add r0, sp, #160
+	add r1, sp, #256
+	add r2, sp, #268
+	add r3, sp, #280
+	add r4, sp, #292
+	orr r8, r0, r0	/* clear */
+	str sp, [sp]	/* clear */
+	bl f1.fpr_round_masked
+	.loc 1 33
+	ldr r11, [sp, #8]
+.Lf2.again2:
 	ldr r12, [r11, #28]
 	subs r12, r12, #16
-	bmi .Lf3.refill3
+	bmi .Lf2.refill2
 	str r12, [r11, #28]
 	add lr, r12, r11
-	ldr r0, [sp, #184]
-	ldr r1, [sp, #188]
+	ldr r0, [sp, #160]
+	ldr r1, [sp, #164]
 	ldr r2, [sp, #4]
 	orrs r2, r2, r2	/* clear */
 	ldr r3, [lr, #44]
@@ -10962,12 +10745,12 @@
 	ldr r6, [lr, #56]
 	orrs r2, r2, r2	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #192]
-	ldr r8, [sp, #196]
+	ldr r7, [sp, #168]
+	ldr r8, [sp, #172]
 	orrs r2, r2, r2	/* clear */
 	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #200]
-	ldr r10, [sp, #204]
+	ldr r9, [sp, #176]
+	ldr r10, [sp, #180]
 	orrs r2, r2, r2	/* clear */
 	eor r0, r0, r3
 	mov r11, #0
@@ -11006,40 +10789,36 @@
 	orr r10, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
 	.cfi_remember_state
-	add sp, sp, #400
+	add sp, sp, #316
 	.cfi_def_cfa_offset 4
 	pop {pc}
 	.cfi_restore_state
-.Lf3.refill0:
+.Lf2.refill0:
 	bl maskc_pool_0
-	b .Lf3.again0
-.Lf3.refill1:
-	.loc 1 61
+	b .Lf2.again0
+.Lf2.refill1:
+	.loc 1 45
 	bl maskc_pool_0
-	b .Lf3.again1
-.Lf3.refill2:
-	.loc 1 65
+	b .Lf2.again1
+.Lf2.refill2:
+	.loc 1 33
 	bl maskc_pool_0
-	b .Lf3.again2
-.Lf3.refill3:
-	.loc 1 48
-	bl maskc_pool_0
-	b .Lf3.again3
-	endfunction f3.fpr_add
+	b .Lf2.again2
+	endfunction f2.fpr_add
 
-	function f4.fpr_sub
-	.loc 1 70
+	function f3.fpr_sub
+	.loc 1 55
 	push {lr}
 	.cfi_def_cfa_offset 4
 	.cfi_offset lr, -4
-	sub sp, sp, #400
-	.cfi_def_cfa_offset 404
+	sub sp, sp, #316
+	.cfi_def_cfa_offset 320
 	str r0, [sp, #4]
 	str r11, [sp, #8]
-.Lf4.again0:
+.Lf3.again0:
 	ldr r12, [r11, #28]
 	subs r12, r12, #308
-	bmi .Lf4.refill0
+	bmi .Lf3.refill0
 	str r12, [r11, #28]
 	add lr, r12, r11
 	ldr r0, [r1]
@@ -11108,23 +10887,23 @@
 	ldr r5, [r2, #8]
 	orrs r2, r2, r2	/* clear */
 	str sp, [sp]	/* clear */
-	str r3, [sp, #68]
-	str r8, [sp, #72]
+	str r3, [sp, #64]
+	str r8, [sp, #68]
 	orrs r0, r0, r0	/* clear */
 	eor r0, r5, r10
 	umull r5, r10, r2, r2	/* clear */
-	str r0, [sp, #76]
+	str r0, [sp, #72]
 	orrs r2, r2, r2	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [r2, #16]
 	orrs r2, r2, r2	/* clear */
 	str sp, [sp]	/* clear */
-	str r4, [sp, #128]
-	str r6, [sp, #132]
+	str r4, [sp, #112]
+	str r6, [sp, #116]
 	orrs r2, r2, r2	/* clear */
 	eor r10, r5, r1
 	orr r5, r2, r2	/* clear */
-	str r10, [sp, #136]
+	str r10, [sp, #120]
 	orr r10, r2, r2	/* clear */
 	ldr r1, [sp]	/* clear */
 	ldr r1, [lr, #72]
@@ -11142,17 +10921,17 @@
 	eor r2, r5, r1
 	orr r1, lr, lr	/* clear */
 	str sp, [sp]	/* clear */
-	str r2, [sp, #140]
-	.loc 1 128
+	str r2, [sp, #124]
+	.loc 1 112
 	orr r10, r10, r10	/* clear */
 	eor r10, r7, #0x80000000
-	.loc 1 50
+	.loc 1 35
 	ldr r1, [sp]	/* clear */
 	ldr r1, [sp, #20]
-	.loc 1 128
+	.loc 1 112
 	str sp, [sp]	/* clear */
 	str r10, [sp, #28]
-	.loc 1 50
+	.loc 1 35
 	eor r12, r12, #0x80000000
 	movs r5, #2
 	umull r12, r10, r12, r5
@@ -11177,11 +10956,11 @@
 	str r1, [sp, #32]
 	and r6, r6, #0xaaaaaaaa
 	str r6, [sp, #36]
-	.loc 1 70
+	.loc 1 55
 	umull r1, r6, lr, lr	/* clear */
 	str sp, [sp]	/* clear */
-	str r9, [sp, #80]
-	.loc 1 50
+	str r9, [sp, #76]
+	.loc 1 35
 	orr lr, lr, lr	/* clear */
 	eor r7, r8, r7, lsr #31
 	eor r10, r10, r7
@@ -11190,16 +10969,16 @@
 	and r8, r8, #0xaaaaaaaa
 	orrs r1, r1, r1	/* clear */
 	lsr r1, r9, #31
-	str r1, [sp, #84]
+	str r1, [sp, #80]
 	lsl r6, r0, #1
 	lsl r9, r9, #1
 	eor r0, r9, r0, lsr #31
 	eor r3, r3, r0
-	str r3, [sp, #88]
+	str r3, [sp, #84]
 	and r0, r0, #0x55555555
-	str r0, [sp, #92]
+	str r0, [sp, #88]
 	and r9, r9, #0xaaaaaaaa
-	str r9, [sp, #96]
+	str r9, [sp, #92]
 	eor r1, r1, r6
 	eor r5, r5, r1
 	and r1, r1, #0x55555555
@@ -11207,16 +10986,16 @@
 	umull r3, r0, lr, lr	/* clear */
 	lsr r3, r2, #31
 	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #136]
+	ldr r0, [sp, #120]
 	str sp, [sp]	/* clear */
-	str r3, [sp, #144]
+	str r3, [sp, #128]
 	orr r9, lr, lr	/* clear */
 	lsl r9, r0, #1
 	lsl r2, r2, #1
 	eor r0, r2, r0, lsr #31
 	eor r4, r4, r0
 	and r0, r0, #0x55555555
-	str r0, [sp, #148]
+	str r0, [sp, #132]
 	and r2, r2, #0xaaaaaaaa
 	eor r3, r3, r9
 	eor r11, r11, r3
@@ -11254,21 +11033,21 @@
 	eor r1, r5, r1, lsl #1
 	eor r1, r1, r6
 	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #88]
-	ldr r5, [sp, #96]
+	ldr r10, [sp, #84]
+	ldr r5, [sp, #92]
 	orr r8, lr, lr	/* clear */
 	and r8, r10, #0xaaaaaaaa
 	lsr r8, r8, #1
 	eor r5, r5, r8
 	str sp, [sp]	/* clear */
-	str r5, [sp, #88]
+	str r5, [sp, #84]
 	eor r8, r8, r8, lsl #1
-	str r8, [sp, #96]
+	str r8, [sp, #92]
 	and r10, r10, #0x55555555
-	ldr r8, [sp, #92]
+	ldr r8, [sp, #88]
 	eor r8, r10, r8, lsl #1
 	eor r5, r5, r8
-	str r5, [sp, #92]
+	str r5, [sp, #88]
 	umull r10, r8, lr, lr	/* clear */
 	and r10, r11, #0xaaaaaaaa
 	lsr r10, r10, #1
@@ -11285,15 +11064,15 @@
 	ldr r8, [lr, #76]
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #148]
+	ldr r5, [sp, #132]
 	str sp, [sp]	/* clear */
-	str r2, [sp, #148]
+	str r2, [sp, #132]
 	eor r11, r11, r11, lsl #1
-	str r11, [sp, #152]
+	str r11, [sp, #136]
 	and r4, r4, #0x55555555
 	eor r4, r4, r5, lsl #1
 	eor r2, r2, r4
-	str r2, [sp, #156]
+	str r2, [sp, #140]
 	and r2, r10, r3
 	umull r11, r5, lr, lr	/* clear */
 	eor r11, r7, r8
@@ -11373,13 +11152,13 @@
 	ldr r7, [sp, #44]
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #92]
-	ldr r1, [sp, #96]
+	ldr r5, [sp, #88]
+	ldr r1, [sp, #92]
 	orr lr, lr, lr	/* clear */
 	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #152]
-	ldr r9, [sp, #156]
-	str r2, [sp, #152]
+	ldr r3, [sp, #136]
+	ldr r9, [sp, #140]
+	str r2, [sp, #136]
 	and r2, r3, r9
 	orr r12, r12, r12	/* clear */
 	eor r12, r8, r11
@@ -11438,11 +11217,11 @@
 	orr lr, lr, lr	/* clear */
 	eor r1, r1, r10
 	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #88]
+	ldr r11, [sp, #84]
 	orr r10, r12, r12	/* clear */
 	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #148]
-	ldr r9, [sp, #152]
+	ldr r12, [sp, #132]
+	ldr r9, [sp, #136]
 	orr lr, lr, lr	/* clear */
 	eor r1, r1, r11
 	orr r8, r8, r8	/* clear */
@@ -11484,7 +11263,7 @@
 	orr r11, lr, lr	/* clear */
 	and r3, r2, #0xcccccccc
 	eor r3, r3, r12
-	str r3, [sp, #156]
+	str r3, [sp, #140]
 	and r2, r2, #0x33333333
 	eor r2, r9, r2, lsl #2
 	eor r2, r2, r3
@@ -11549,7 +11328,7 @@
 	ldr r10, [lr, #112]
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #156]
+	ldr r11, [sp, #140]
 	orrs r7, r7, r7	/* clear */
 	eor r7, r2, r8
 	orr r2, lr, lr	/* clear */
@@ -11573,7 +11352,7 @@
 	eor r9, r9, r8
 	orr r8, lr, lr	/* clear */
 	eor r9, r9, r11
-	str r9, [sp, #148]
+	str r9, [sp, #132]
 	orr lr, lr, lr	/* clear */
 	and r0, r6, #0x55555555
 	eor r0, r0, r0, lsl #1
@@ -11638,7 +11417,7 @@
 	ldr r10, [lr, #124]
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #148]
+	ldr r8, [sp, #132]
 	orrs r6, r6, r6	/* clear */
 	eor r6, r9, r7
 	orr r9, lr, lr	/* clear */
@@ -11662,7 +11441,7 @@
 	eor r3, r3, r7
 	orr r7, lr, lr	/* clear */
 	eor r3, r3, r8
-	str r3, [sp, #152]
+	str r3, [sp, #136]
 	orr lr, lr, lr	/* clear */
 	and r2, r0, #0x55555555
 	eor r2, r2, r2, lsl #1
@@ -11727,7 +11506,7 @@
 	ldr r10, [lr, #136]
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #152]
+	ldr r7, [sp, #136]
 	orrs r2, r2, r2	/* clear */
 	eor r2, r3, r6
 	orr r3, lr, lr	/* clear */
@@ -11751,7 +11530,7 @@
 	eor r11, r11, r6
 	orr r6, lr, lr	/* clear */
 	eor r7, r7, r11
-	str r7, [sp, #156]
+	str r7, [sp, #140]
 	orr lr, lr, lr	/* clear */
 	and r9, r0, #0x55555555
 	eor r9, r9, r9, lsl #1
@@ -11816,7 +11595,7 @@
 	ldrb r10, [lr, #148]
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #156]
+	ldr r9, [sp, #140]
 	orrs r6, r6, r6	/* clear */
 	eor r6, r7, r2
 	orr r7, lr, lr	/* clear */
@@ -11848,7 +11627,7 @@
 	eor r1, r5, r1, lsr #28
 	orr lr, lr, lr	/* clear */
 	lsr r9, r8, #30
-	str r9, [sp, #148]
+	str r9, [sp, #132]
 	eor r8, r9, r8, lsr #28
 	orrs r7, r7, r7	/* clear */
 	ubfx r7, r3, #0, #1
@@ -11905,7 +11684,7 @@
 	ldrb r6, [lr, #156]
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #148]
+	ldr r10, [sp, #132]
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldrb r7, [lr, #160]
@@ -11966,9 +11745,9 @@
 	bic r2, r3, r2, lsr #1
 	orr lr, lr, lr	/* clear */
 	eor r2, r2, r6
-	.loc 1 51
+	.loc 1 36
 	sbfx r2, r2, #0, #1
-	.loc 1 50
+	.loc 1 35
 	orrs r0, r0, r0	/* clear */
 	eor r0, r8, r3
 	orr lr, lr, lr	/* clear */
@@ -11982,18 +11761,18 @@
 	orr r3, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldrb r7, [lr, #168]
-	.loc 1 51
+	.loc 1 36
 	orrs r0, r0, r0	/* clear */
 	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #76]
-	ldr r5, [sp, #68]
+	ldr r0, [sp, #72]
+	ldr r5, [sp, #64]
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
 	ldr r3, [sp, #20]
 	ldr r8, [sp, #12]
 	ldr r6, [sp, #28]
 	ldr r12, [sp, #16]
-	.loc 1 50
+	.loc 1 35
 	orr r9, r9, r9	/* clear */
 	eor r9, r10, r7
 	orr lr, lr, lr	/* clear */
@@ -12004,9 +11783,9 @@
 	bic r9, r7, r4, lsr #1
 	orr lr, lr, lr	/* clear */
 	eor r1, r1, r9
-	.loc 1 51
+	.loc 1 36
 	sbfx r1, r1, #0, #1
-	.loc 1 50
+	.loc 1 35
 	orr r9, lr, lr	/* clear */
 	eor r9, r4, r7
 	orr r4, lr, lr	/* clear */
@@ -12017,7 +11796,7 @@
 	bic r7, r7, r10, lsr #1
 	orr lr, lr, lr	/* clear */
 	eor r11, r11, r7
-	.loc 1 51
+	.loc 1 36
 	orr r7, lr, lr	/* clear */
 	sbfx r11, r11, #0, #1
 	orr lr, lr, lr	/* clear */
@@ -12029,20 +11808,20 @@
 	eor r0, r0, r5
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #136]
-	ldr r10, [sp, #128]
-	ldr r7, [sp, #140]
-	ldr r4, [sp, #132]
+	ldr r9, [sp, #120]
+	ldr r10, [sp, #112]
+	ldr r7, [sp, #124]
+	ldr r4, [sp, #116]
 	orr r12, r12, r12	/* clear */
 	ldr r12, [sp]	/* clear */
 	ldr r12, [lr, #172]
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #80]
-	ldr r5, [sp, #72]
+	ldr r6, [sp, #76]
+	ldr r5, [sp, #68]
 	eor r5, r5, r6
 	str sp, [sp]	/* clear */
-	str r5, [sp, #92]
+	str r5, [sp, #88]
 	umull r6, r5, lr, lr	/* clear */
 	eor r9, r9, r10
 	eor r4, r4, r7
@@ -12097,7 +11876,7 @@
 	ldr r6, [lr, #180]
 	orr r12, r12, r12	/* clear */
 	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #68]
+	ldr r12, [sp, #64]
 	orr r8, r8, r8	/* clear */
 	eor r8, r9, r6
 	orr lr, lr, lr	/* clear */
@@ -12110,7 +11889,7 @@
 	eor r8, r8, r10
 	eor r8, r8, r12
 	str sp, [sp]	/* clear */
-	str r8, [sp, #96]
+	str r8, [sp, #92]
 	umull r10, r12, lr, lr	/* clear */
 	eor r10, r0, r6
 	orr lr, lr, lr	/* clear */
@@ -12122,16 +11901,16 @@
 	orr lr, lr, lr	/* clear */
 	eor r7, r7, r6
 	orr r6, lr, lr	/* clear */
-	ldr r8, [sp, #92]
+	ldr r8, [sp, #88]
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [lr, #184]
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #128]
+	ldr r6, [sp, #112]
 	eor r6, r6, r7
 	str sp, [sp]	/* clear */
-	str r6, [sp, #152]
+	str r6, [sp, #136]
 	and r6, r11, r4
 	orr r7, r12, r12	/* clear */
 	eor r12, r5, r10
@@ -12182,7 +11961,7 @@
 	ldr r7, [lr, #192]
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #72]
+	ldr r10, [sp, #68]
 	orrs r5, r5, r5	/* clear */
 	eor r5, r4, r7
 	orr lr, lr, lr	/* clear */
@@ -12195,11 +11974,11 @@
 	eor r5, r5, r8
 	eor r5, r5, r10
 	str sp, [sp]	/* clear */
-	str r5, [sp, #88]
-	ldr r5, [sp, #92]
+	str r5, [sp, #84]
+	ldr r5, [sp, #88]
 	umull r8, r10, lr, lr	/* clear */
 	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #132]
+	ldr r8, [sp, #116]
 	orr r10, r10, r10	/* clear */
 	eor r10, r5, r7
 	orr r5, lr, lr	/* clear */
@@ -12213,7 +11992,7 @@
 	orr r7, lr, lr	/* clear */
 	eor r6, r6, r8
 	str sp, [sp]	/* clear */
-	str r6, [sp, #156]
+	str r6, [sp, #140]
 	orr r8, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #24]
@@ -12273,7 +12052,7 @@
 	ldr r12, [lr, #204]
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #76]
+	ldr r7, [sp, #72]
 	orrs r5, r5, r5	/* clear */
 	eor r5, r9, r12
 	orr r9, lr, lr	/* clear */
@@ -12286,7 +12065,7 @@
 	eor r5, r5, r8
 	eor r5, r5, r7
 	str sp, [sp]	/* clear */
-	str r5, [sp, #68]
+	str r5, [sp, #64]
 	umull r8, r7, r3, r3	/* clear */
 	eor r3, r0, r12
 	orr r5, lr, lr	/* clear */
@@ -12298,7 +12077,7 @@
 	orr lr, lr, lr	/* clear */
 	eor r6, r6, r12
 	orr r12, lr, lr	/* clear */
-	ldr r0, [sp, #92]
+	ldr r0, [sp, #88]
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
 	ldr r3, [lr, #208]
@@ -12310,10 +12089,10 @@
 	ldr r9, [sp, #24]
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #136]
+	ldr r8, [sp, #120]
 	eor r6, r6, r8
 	str sp, [sp]	/* clear */
-	str r6, [sp, #148]
+	str r6, [sp, #132]
 	and r6, r11, r4
 	orr r8, r7, r7	/* clear */
 	eor r7, r10, r3
@@ -12353,19 +12132,19 @@
 	orr lr, lr, lr	/* clear */
 	eor r6, r6, r12
 	orr r12, r3, r3	/* clear */
-	ldr r3, [sp, #140]
+	ldr r3, [sp, #124]
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [lr, #216]
 	orr r12, r12, r12	/* clear */
 	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #80]
-	.loc 1 14
-	ldr r5, [sp, #88]
+	ldr r12, [sp, #76]
+	.loc 1 11
+	ldr r5, [sp, #84]
 	orr lr, lr, lr	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [sp, #44]
-	.loc 1 51
+	.loc 1 36
 	orr r10, r10, r10	/* clear */
 	eor r10, r4, r7
 	orr r4, lr, lr	/* clear */
@@ -12389,7 +12168,7 @@
 	eor r6, r6, r7
 	orr lr, lr, lr	/* clear */
 	eor r3, r3, r6
-	.loc 1 14
+	.loc 1 11
 	orr lr, lr, lr	/* clear */
 	lsr r9, r9, #20
 	str sp, [sp]	/* clear */
@@ -12398,10 +12177,10 @@
 	lsr r5, r5, #20
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #156]
+	ldr r10, [sp, #140]
 	lsr r10, r10, #20
 	str sp, [sp]	/* clear */
-	str r10, [sp, #128]
+	str r10, [sp, #112]
 	orr lr, lr, lr	/* clear */
 	ubfx r9, r9, #0, #11
 	str sp, [sp]	/* clear */
@@ -12414,34 +12193,34 @@
 	lsr r12, r1, #20
 	orr lr, lr, lr	/* clear */
 	lsr r6, r3, #20
-	.loc 1 54
+	.loc 1 39
 	orrs r4, r4, r4	/* clear */
 	mvn r4, r2, lsr #20
 	str r4, [sp, #20]
-	.loc 1 19
+	.loc 1 16
 	ubfx r2, r2, #0, #20
 	eor r2, r2, #0x100000
 	str r2, [sp, #24]
-	.loc 1 54
+	.loc 1 39
 	eor r9, r9, r4
 	str r9, [sp, #48]
-	.loc 1 14
+	.loc 1 11
 	orr lr, lr, lr	/* clear */
 	str sp, [sp]	/* clear */
-	str r5, [sp, #76]
-	str r0, [sp, #92]
-	str r12, [sp, #80]
-	.loc 1 54
+	str r5, [sp, #72]
+	str r0, [sp, #88]
+	str r12, [sp, #76]
+	.loc 1 39
 	eor r0, r0, r12
-	str r0, [sp, #100]
-	.loc 1 14
+	str r0, [sp, #96]
+	.loc 1 11
 	orr lr, lr, lr	/* clear */
 	str sp, [sp]	/* clear */
-	str r10, [sp, #136]
-	str r6, [sp, #140]
-	.loc 1 54
+	str r10, [sp, #120]
+	str r6, [sp, #124]
+	.loc 1 39
 	eor r10, r10, r6
-	str r10, [sp, #160]
+	str r10, [sp, #144]
 	movw r7, #682
 	orrs r7, r7, r7	/* clear */
 	and r2, r4, r7
@@ -12480,56 +12259,56 @@
 	orr r8, r8, r8	/* clear */
 	and r10, r10, r8
 	eor r6, r10, r6, lsl #1
-	str r6, [sp, #164]
+	str r6, [sp, #148]
 	eor r6, r6, r7, lsl #2
 	eor r10, r10, r10, lsl #1
-	.loc 1 55
+	.loc 1 40
 	orr r7, r8, r8	/* clear */
 	mvn r8, r4, lsr #8
 	ubfx r8, r8, #0, #3
 	mvn r8, r8
 	uxtb r8, r8
-	.loc 1 54
+	.loc 1 39
 	eor r2, r2, r8, lsl #16
-	.loc 1 55
+	.loc 1 40
 	orr r8, r7, r7	/* clear */
 	ubfx r7, r1, #28, #3
-	.loc 1 54
+	.loc 1 39
 	eor r5, r5, r7, lsl #16
-	.loc 1 19
+	.loc 1 16
 	ubfx r1, r1, #0, #20
-	.loc 1 55
+	.loc 1 40
 	orr r8, r8, r8	/* clear */
-	ldr r8, [sp, #140]
+	ldr r8, [sp, #124]
 	orr lr, lr, lr	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #80]
-	.loc 1 19
+	ldr r7, [sp, #76]
+	.loc 1 16
 	str sp, [sp]	/* clear */
-	str r1, [sp, #104]
-	.loc 1 55
+	str r1, [sp, #100]
+	.loc 1 40
 	orr r1, lr, lr	/* clear */
 	ubfx r1, r3, #28, #3
-	.loc 1 54
+	.loc 1 39
 	eor r1, r6, r1, lsl #16
-	.loc 1 19
+	.loc 1 16
 	ubfx r3, r3, #0, #20
 	str sp, [sp]	/* clear */
-	str r3, [sp, #168]
-	.loc 1 55
+	str r3, [sp, #152]
+	.loc 1 40
 	umull r6, r3, lr, lr	/* clear */
 	uxtb r4, r4
-	.loc 1 54
+	.loc 1 39
 	eor r4, r9, r4, lsl #16
-	.loc 1 55
+	.loc 1 40
 	orr lr, lr, lr	/* clear */
 	uxtb r7, r7
-	.loc 1 54
+	.loc 1 39
 	eor r0, r0, r7, lsl #16
-	.loc 1 55
+	.loc 1 40
 	orr lr, lr, lr	/* clear */
 	uxtb r8, r8
-	.loc 1 54
+	.loc 1 39
 	eor r8, r10, r8, lsl #16
 	and r10, r8, r1
 	orrs r6, r6, r6	/* clear */
@@ -12581,7 +12360,7 @@
 	ldr r3, [lr, #228]
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #164]
+	ldr r6, [sp, #148]
 	orr r9, r9, r9	/* clear */
 	eor r9, r1, r3
 	orr r1, lr, lr	/* clear */
@@ -12609,30 +12388,30 @@
 	orr lr, lr, lr	/* clear */
 	uxth r8, r10
 	eor r6, r6, r8
-	str r6, [sp, #164]
+	str r6, [sp, #148]
 	ubfx r10, r10, #16, #8
 	movw r9, #1365
 	orr r9, r9, r9	/* clear */
 	and r2, r11, r9
 	eor r2, r2, r2, lsl #1
 	eor r2, r2, r4, lsl #16
-	.loc 1 55
+	.loc 1 40
 	lsr r4, r4, #4
-	.loc 1 54
+	.loc 1 39
 	orr r9, r9, r9	/* clear */
 	and r12, r5, r9
 	eor r12, r12, r12, lsl #1
 	eor r12, r12, r0, lsl #16
-	.loc 1 55
+	.loc 1 40
 	lsr r0, r0, #4
-	.loc 1 54
+	.loc 1 39
 	orr r9, r9, r9	/* clear */
 	and r8, r6, r9
 	eor r8, r8, r8, lsl #1
 	eor r8, r8, r10, lsl #16
-	.loc 1 55
+	.loc 1 40
 	lsr r10, r10, #4
-	.loc 1 54
+	.loc 1 39
 	orrs r1, r1, r1	/* clear */
 	eor r1, r11, r11, lsl #2
 	uxth r1, r1
@@ -12695,7 +12474,7 @@
 	ldr r9, [lr, #240]
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #164]
+	ldr r3, [sp, #148]
 	orrs r4, r4, r4	/* clear */
 	eor r4, r6, r9
 	orr r6, lr, lr	/* clear */
@@ -12723,30 +12502,30 @@
 	orr lr, lr, lr	/* clear */
 	uxth r8, r10
 	eor r3, r3, r8
-	str r3, [sp, #164]
+	str r3, [sp, #148]
 	ubfx r10, r10, #16, #8
 	movw r4, #1365
 	orrs r4, r4, r4	/* clear */
 	and r1, r11, r4
 	eor r1, r1, r1, lsl #1
 	eor r1, r1, r2, lsl #16
-	.loc 1 55
+	.loc 1 40
 	lsr r2, r2, #2
-	.loc 1 54
+	.loc 1 39
 	orrs r4, r4, r4	/* clear */
 	and r5, r0, r4
 	eor r5, r5, r5, lsl #1
 	eor r5, r5, r7, lsl #16
-	.loc 1 55
+	.loc 1 40
 	lsr r7, r7, #2
-	.loc 1 54
+	.loc 1 39
 	orrs r4, r4, r4	/* clear */
 	and r8, r3, r4
 	eor r8, r8, r8, lsl #1
 	eor r8, r8, r10, lsl #16
-	.loc 1 55
+	.loc 1 40
 	lsr r10, r10, #2
-	.loc 1 54
+	.loc 1 39
 	orrs r4, r4, r4	/* clear */
 	eor r6, r11, r11, lsl #4
 	uxth r6, r6
@@ -12809,7 +12588,7 @@
 	ldr r4, [lr, #252]
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #164]
+	ldr r9, [sp, #148]
 	orrs r6, r6, r6	/* clear */
 	eor r6, r3, r4
 	orr r3, lr, lr	/* clear */
@@ -12837,29 +12616,29 @@
 	orr lr, lr, lr	/* clear */
 	uxth r8, r10
 	eor r8, r8, r9
-	str r8, [sp, #164]
+	str r8, [sp, #148]
 	ubfx r10, r10, #16, #8
 	orr lr, lr, lr	/* clear */
 	lsl r2, r11, #1
 	uxth r2, r2
 	eor r2, r2, r1, lsl #16
-	.loc 1 55
+	.loc 1 40
 	lsr r1, r1, #1
-	.loc 1 54
+	.loc 1 39
 	orr lr, lr, lr	/* clear */
 	lsl r7, r0, #1
 	uxth r7, r7
 	eor r7, r7, r5, lsl #16
-	.loc 1 55
+	.loc 1 40
 	lsr r5, r5, #1
-	.loc 1 54
+	.loc 1 39
 	orr lr, lr, lr	/* clear */
 	lsl r9, r8, #1
 	uxth r9, r9
 	eor r9, r9, r10, lsl #16
-	.loc 1 55
+	.loc 1 40
 	lsr r10, r10, #1
-	.loc 1 54
+	.loc 1 39
 	orrs r3, r3, r3	/* clear */
 	eor r3, r11, r11, lsl #8
 	uxth r3, r3
@@ -12906,12 +12685,12 @@
 	orr lr, lr, lr	/* clear */
 	eor r2, r2, r3
 	eor r11, r11, r2
-	.loc 1 55
+	.loc 1 40
 	mvn r2, r2, lsr #16
 	uxtb r2, r2
 	str sp, [sp]	/* clear */
 	str r2, [sp, #52]
-	.loc 1 54
+	.loc 1 39
 	umull r3, r2, r4, r4	/* clear */
 	eor r4, r1, r6
 	orr lr, lr, lr	/* clear */
@@ -12930,7 +12709,7 @@
 	ldr r4, [lr, #264]
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #80]
+	ldr r6, [sp, #76]
 	orrs r3, r3, r3	/* clear */
 	eor r3, r8, r4
 	orr lr, lr, lr	/* clear */
@@ -12956,11 +12735,11 @@
 	eor r0, r0, r5
 	ubfx r7, r7, #16, #8
 	str sp, [sp]	/* clear */
-	str r7, [sp, #108]
+	str r7, [sp, #104]
 	orr r5, lr, lr	/* clear */
 	uxth r9, r10
 	orr lr, lr, lr	/* clear */
-	ldr r7, [sp, #100]
+	ldr r7, [sp, #96]
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
 	ldr r3, [sp, #48]
@@ -12969,13 +12748,13 @@
 	ldrh r4, [lr, #268]
 	orrs r2, r2, r2	/* clear */
 	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #164]
-	ldr r8, [sp, #140]
-	ldr r12, [sp, #160]
+	ldr r2, [sp, #148]
+	ldr r8, [sp, #124]
+	ldr r12, [sp, #144]
 	eor r2, r2, r9
 	ubfx r10, r10, #16, #8
 	str sp, [sp]	/* clear */
-	str r10, [sp, #164]
+	str r10, [sp, #148]
 	orr r10, r5, r5	/* clear */
 	eor r5, r1, r11
 	uxth r5, r5
@@ -12987,10 +12766,10 @@
 	orr r9, r9, r9	/* clear */
 	eor r8, r8, r2
 	and r2, r2, r9
-	str r2, [sp, #160]
+	str r2, [sp, #144]
 	orr r9, r9, r9	/* clear */
 	str sp, [sp]	/* clear */
-	str r6, [sp, #112]
+	str r6, [sp, #108]
 	orr r9, r9, r9	/* clear */
 	uxth r10, r3
 	orr r9, r9, r9	/* clear */
@@ -13045,12 +12824,12 @@
 	ldrh r10, [lr, #276]
 	orrs r4, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #100]
-	ldr r6, [sp, #80]
-	ldr r11, [sp, #112]
+	ldr r4, [sp, #96]
+	ldr r6, [sp, #76]
+	ldr r11, [sp, #108]
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #140]
+	ldr r3, [sp, #124]
 	orrs r5, r5, r5	/* clear */
 	eor r5, r8, r10
 	orr r8, r9, r9	/* clear */
@@ -13078,8 +12857,8 @@
 	orr r10, r9, r9	/* clear */
 	eor r2, r2, r3
 	and r2, r2, r9
-	ldr r3, [sp, #160]
-	.loc 1 55
+	ldr r3, [sp, #144]
+	.loc 1 40
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldrb r8, [lr, #280]
@@ -13089,18 +12868,18 @@
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldrb r7, [lr, #288]
-	.loc 1 54
+	.loc 1 39
 	orr r9, r9, r9	/* clear */
 	eor r2, r3, r2, lsl #1
 	eor r2, r2, r12
-	.loc 1 55
+	.loc 1 40
 	orr r9, r9, r9	/* clear */
 	mvn r9, r1, lsr #6
-	.loc 1 57
+	.loc 1 42
 	ubfx r1, r1, #0, #6
 	str sp, [sp]	/* clear */
-	strb r1, [sp, #268]
-	.loc 1 55
+	strb r1, [sp, #244]
+	.loc 1 40
 	mvn r1, r9, lsr #4
 	ubfx r1, r1, #0, #1
 	mvn r1, r1
@@ -13157,11 +12936,11 @@
 	bic r6, r7, r0, lsr #6
 	orr lr, lr, lr	/* clear */
 	eor r4, r4, r6
-	.loc 1 57
+	.loc 1 42
 	ubfx r0, r0, #0, #6
 	str sp, [sp]	/* clear */
-	strb r0, [sp, #272]
-	.loc 1 55
+	strb r0, [sp, #248]
+	.loc 1 40
 	orr r6, r10, r10	/* clear */
 	eor r10, r11, r7
 	orr lr, lr, lr	/* clear */
@@ -13172,12 +12951,12 @@
 	bic r7, r7, r2, lsr #6
 	orr lr, lr, lr	/* clear */
 	eor r3, r3, r7
-	.loc 1 57
+	.loc 1 42
 	orr r7, lr, lr	/* clear */
 	ubfx r2, r2, #0, #6
 	str sp, [sp]	/* clear */
-	strb r2, [sp, #276]
-	.loc 1 55
+	strb r2, [sp, #252]
+	.loc 1 40
 	and r2, r3, r3, lsr #2
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
@@ -13273,7 +13052,7 @@
 	ldrb r1, [lr, #312]
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #164]
+	ldr r7, [sp, #148]
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldrb r9, [lr, #316]
@@ -13282,7 +13061,7 @@
 	ldr r10, [sp, #52]
 	orr r12, r12, r12	/* clear */
 	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #108]
+	ldr r12, [sp, #104]
 	orr r11, r11, r11	/* clear */
 	eor r11, r6, r2, lsr #1
 	orr lr, lr, lr	/* clear */
@@ -13347,11 +13126,11 @@
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldrb r9, [lr, #324]
-	.loc 1 56
+	.loc 1 41
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #148]
-	.loc 1 55
+	ldr r8, [sp, #132]
+	.loc 1 40
 	orrs r6, r6, r6	/* clear */
 	eor r6, r3, r1
 	orr lr, lr, lr	/* clear */
@@ -13362,9 +13141,9 @@
 	bic r10, r1, r10
 	orr lr, lr, lr	/* clear */
 	eor r10, r10, r11
-	.loc 1 56
+	.loc 1 41
 	sbfx r10, r10, #0, #1
-	.loc 1 55
+	.loc 1 40
 	orr r11, r6, r6	/* clear */
 	eor r6, r5, r1
 	orr r5, lr, lr	/* clear */
@@ -13385,9 +13164,9 @@
 	bic r12, r9, r12
 	orr lr, lr, lr	/* clear */
 	eor r0, r0, r12
-	.loc 1 56
+	.loc 1 41
 	sbfx r0, r0, #0, #1
-	.loc 1 55
+	.loc 1 40
 	orr r12, r6, r6	/* clear */
 	eor r6, r4, r9
 	orr lr, lr, lr	/* clear */
@@ -13398,7 +13177,7 @@
 	bic r9, r9, r7
 	orr lr, lr, lr	/* clear */
 	eor r2, r2, r9
-	.loc 1 56
+	.loc 1 41
 	orr r9, lr, lr	/* clear */
 	sbfx r2, r2, #0, #1
 	and r7, r2, r8
@@ -13410,7 +13189,7 @@
 	ldr r11, [sp, #36]
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #68]
+	ldr r6, [sp, #64]
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [lr, #332]
@@ -13481,11 +13260,11 @@
 	ldr r9, [sp, #24]
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #104]
+	ldr r5, [sp, #100]
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #168]
-	str r7, [sp, #140]
+	ldr r11, [sp, #152]
+	str r7, [sp, #124]
 	and r7, r2, r11
 	orr r8, r8, r8	/* clear */
 	eor r8, r9, r12
@@ -13549,1959 +13328,997 @@
 	bic r8, r8, r2
 	orr r9, r9, r9	/* clear */
 	eor r7, r7, r8
-	.loc 1 57
+	.loc 1 42
 	orr r8, r9, r9	/* clear */
 	lsl r9, r3, #2
 	str sp, [sp]	/* clear */
-	str r9, [sp, #244]
+	str r9, [sp, #220]
 	lsr r3, r3, #30
 	eor r3, r3, r4, lsl #2
 	ubfx r3, r3, #0, #23
-	str r3, [sp, #248]
+	str r3, [sp, #224]
 	umull r4, r9, r5, r5	/* clear */
 	lsl r5, r1, #2
 	str sp, [sp]	/* clear */
-	str r5, [sp, #252]
+	str r5, [sp, #228]
 	lsr r1, r1, #30
 	eor r0, r1, r0, lsl #2
 	ubfx r0, r0, #0, #23
-	str r0, [sp, #256]
+	str r0, [sp, #232]
 	orr r5, r12, r12	/* clear */
 	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #140]
+	ldr r12, [sp, #124]
 	lsl r2, r12, #2
 	str sp, [sp]	/* clear */
-	str r2, [sp, #260]
+	str r2, [sp, #236]
 	lsr r12, r12, #30
 	eor r7, r12, r7, lsl #2
 	ubfx r7, r7, #0, #23
-	str r7, [sp, #264]
+	str r7, [sp, #240]
 	ldr r11, [sp, #8]
-	add r0, sp, #208
-	add r1, sp, #232
-	add r2, sp, #244
-	add r3, sp, #268
+	add r0, sp, #184
+	add r1, sp, #208
+	add r2, sp, #220
+	add r3, sp, #244
 	umull r7, r12, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
 	bl f0.fpr_shift_out_55_masked
-	.loc 1 61
+	.loc 1 45
 	ldr r11, [sp, #8]
-.Lf4.again1:
+.Lf3.again1:
 	ldr r12, [r11, #28]
-	subs r12, r12, #168
-	bmi .Lf4.refill1
+	subs r12, r12, #564
+	bmi .Lf3.refill1
 	str r12, [r11, #28]
 	add lr, r12, r11
-	.loc 1 57
-	ldrb r0, [sp, #232]
-	ldr r1, [sp, #208]
-	ldr r2, [sp, #212]
-	.loc 1 59
-	ldr r3, [sp, #28]
-	ldr r4, [sp, #16]
-	.loc 1 61
-	ldr r5, [sp, #32]
-	.loc 1 60
-	eor r0, r0, r1, lsl #1
-	lsr r1, r1, #31
-	eor r1, r1, r2, lsl #1
-	.loc 1 59
-	lsr r3, r3, #31
-	eor r3, r3, r4, lsr #31
-	str r3, [sp, #20]
-	.loc 1 32
-	sbfx r4, r3, #0, #1
+	.loc 1 16
+	ldr r0, [sp, #44]
+	.loc 1 44
+	ldr r1, [sp, #32]
+	.loc 1 42
+	ldr r2, [sp, #184]
+	ldr r3, [sp, #188]
+	ldrb r4, [sp, #208]
+	.loc 1 45
+	ldr r5, [sp, #28]
+	ldr r6, [sp, #16]
+	.loc 1 16
+	ubfx r0, r0, #0, #20
+	eor r0, r0, #0x100000
+	.loc 1 44
+	lsr r7, r1, #29
+	eor r0, r7, r0, lsl #3
+	str r0, [sp, #20]
+	lsr r7, r2, #31
+	eor r3, r7, r3, lsl #1
+	eor r2, r4, r2, lsl #1
+	.loc 1 45
+	lsr r5, r5, #31
+	eor r5, r5, r6, lsr #31
+	str r5, [sp, #48]
+	sbfx r6, r5, #0, #1
+	eor r2, r2, r6
+	eor r3, r3, r6
+	eor r3, r3, r0
+	str r3, [sp, #52]
+	.loc 1 44
+	lsl r1, r1, #3
+	str r1, [sp, #36]
+	.loc 1 45
+	eor r2, r2, r1
+	str r2, [sp, #24]
+	and r6, r1, #0xaaaaaaaa
+	movw r7, #0xaaaa
+	movt r7, #170
+	and r4, r0, r7
+	and r8, r2, #0xaaaaaaaa
+	eor r6, r6, r8, lsr #1
+	and r8, r3, r7
+	eor r4, r4, r8, lsr #1
+	lsr r8, r6, #30
+	eor r4, r8, r4, lsl #2
+	lsl r5, r5, #1
+	eor r5, r5, r6, lsl #2
+	and r1, r1, #0x55555555
+	movw r8, #0x5555
+	movt r8, #341
+	and r0, r0, r8
+	and r2, r2, #0x55555555
+	eor r1, r2, r1, lsl #1
+	str r1, [sp, #32]
+	eor r1, r1, r5
+	str r1, [sp, #28]
+	eor r2, r2, r2, lsl #1
+	and r3, r3, r8
+	eor r0, r3, r0, lsl #1
+	str r0, [sp, #16]
 	eor r0, r0, r4
-	eor r1, r1, r4
-	str r1, [sp, #48]
-	.loc 1 61
-	lsl r5, r5, #3
-	str r5, [sp, #52]
-	eor r0, r0, r5
-	str r0, [sp, #36]
-	umull r2, r4, r6, r6	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #44]
-	orrs r4, r4, r4	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #96]
-	.loc 1 57
-	ldrb r6, [sp, #236]
-	ldr r7, [sp, #216]
-	ldr r8, [sp, #220]
-	.loc 1 59
-	ldr r9, [sp, #84]
-	ldr r10, [sp, #72]
-	.loc 1 61
-	lsl r4, r4, #3
+	str r0, [sp, #56]
+	eor r3, r3, r3, lsl #1
+	str r3, [sp, #60]
+	umull r6, r5, r7, r7	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #44]
+	.loc 1 44
+	umull r4, r0, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #92]
+	.loc 1 42
+	ldrb r8, [sp, #212]
+	ldr r9, [sp, #192]
+	ldr r10, [sp, #196]
+	.loc 1 45
+	ldr r11, [sp, #80]
+	ldr r12, [sp, #68]
+	.loc 1 16
+	ldr r4, [sp, #84]
+	.loc 1 45
+	orr r3, r0, r0	/* clear */
+	eor r0, r1, r6
+	.loc 1 44
+	orr r1, r3, r3	/* clear */
+	lsl r3, r5, #3
 	str sp, [sp]	/* clear */
-	str r4, [sp, #100]
-	and r11, r4, #0x55555555
-	.loc 1 60
-	eor r6, r6, r7, lsl #1
-	lsr r7, r7, #31
-	eor r7, r7, r8, lsl #1
-	.loc 1 59
-	eor r9, r9, r10, lsr #31
-	str r9, [sp, #80]
-	.loc 1 32
-	sbfx r10, r9, #0, #1
-	eor r6, r6, r10
-	.loc 1 61
-	eor r6, r6, r4
-	str r6, [sp, #112]
-	.loc 1 32
-	eor r7, r7, r10
-	str r7, [sp, #108]
-	.loc 1 61
-	and r7, r6, #0x55555555
-	eor r11, r7, r11, lsl #1
-	eor r7, r7, r7, lsl #1
-	orr r8, r12, r12	/* clear */
-	bic r10, r2, r7
-	orr r12, r12, r12	/* clear */
-	and r4, r4, #0xaaaaaaaa
-	and r6, r6, #0xaaaaaaaa
-	eor r4, r4, r6, lsr #1
-	lsl r9, r9, #1
-	eor r9, r9, r4, lsl #2
-	eor r9, r9, r11
-	str r9, [sp, #68]
-	lsr r4, r4, #30
-	str r4, [sp, #104]
-	umull r6, r4, r12, r12	/* clear */
-	and r1, r5, #0xaaaaaaaa
-	and r12, r0, #0xaaaaaaaa
+	str r3, [sp, #96]
+	.loc 1 45
+	and r1, r3, #0xaaaaaaaa
+	.loc 1 44
+	eor r8, r8, r9, lsl #1
+	lsr r9, r9, #31
+	eor r9, r9, r10, lsl #1
+	.loc 1 45
+	eor r11, r11, r12, lsr #31
+	str r11, [sp, #76]
+	sbfx r12, r11, #0, #1
+	eor r8, r8, r12
+	eor r8, r8, r3
+	str r8, [sp, #108]
+	eor r9, r9, r12
+	and r12, r8, #0xaaaaaaaa
 	eor r1, r1, r12, lsr #1
-	lsl r3, r3, #1
-	eor r3, r3, r1, lsl #2
+	lsl r11, r11, #1
+	eor r11, r11, r1, lsl #2
 	lsr r1, r1, #30
+	and r3, r3, #0x55555555
+	and r8, r8, #0x55555555
+	eor r3, r8, r3, lsl #1
+	eor r11, r11, r3
+	orrs r7, r7, r7	/* clear */
+	eor r0, r0, r11
+	orrs r7, r7, r7	/* clear */
+	eor r8, r8, r8, lsl #1
+	.loc 1 16
+	ubfx r4, r4, #0, #20
+	.loc 1 44
+	lsr r5, r5, #29
+	eor r4, r5, r4, lsl #3
+	str r4, [sp, #104]
+	.loc 1 45
+	eor r9, r9, r4
+	str r9, [sp, #64]
+	and r5, r4, r7
+	and r12, r9, r7
+	eor r5, r5, r12, lsr #1
+	eor r1, r1, r5, lsl #2
+	movw r10, #0x5555
+	movt r10, #341
+	and r4, r4, r10
+	and r9, r9, r10
+	eor r4, r9, r4, lsl #1
+	str r4, [sp, #100]
+	eor r1, r1, r4
+	str r1, [sp, #92]
+	eor r9, r9, r9, lsl #1
+	str r9, [sp, #80]
+	umull r12, r5, r7, r7	/* clear */
+	and r7, r2, r0
+	umull r4, r1, r10, r10	/* clear */
+	and r0, r0, r8
+	orr r10, r10, r10	/* clear */
+	bic r9, r6, r8
+	orr r10, r10, r10	/* clear */
+	bic r6, r6, r2
+	orr r10, r10, r10	/* clear */
+	eor r7, r7, r6
+	orr r6, r10, r10	/* clear */
+	eor r9, r9, r0
+	.loc 1 44
+	orr r0, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #136]
+	.loc 1 42
+	ldrb r10, [sp, #216]
+	ldr r0, [sp, #200]
+	ldr r12, [sp, #204]
+	.loc 1 45
+	ldr r5, [sp, #128]
+	.loc 1 44
+	lsl r4, r6, #3
 	str sp, [sp]	/* clear */
-	str r1, [sp, #24]
-	and r5, r5, #0x55555555
-	and r0, r0, #0x55555555
-	eor r5, r0, r5, lsl #1
-	eor r3, r3, r5
+	str r4, [sp, #144]
+	.loc 1 45
+	and r1, r4, #0xaaaaaaaa
+	.loc 1 44
+	eor r10, r10, r0, lsl #1
+	lsr r0, r0, #31
+	eor r0, r0, r12, lsl #1
+	.loc 1 45
+	ldr r12, [sp, #116]
+	eor r5, r5, r12, lsr #31
+	str r5, [sp, #148]
+	sbfx r12, r5, #0, #1
+	eor r10, r10, r12
+	eor r10, r10, r4
+	str r10, [sp, #132]
+	eor r0, r0, r12
+	and r12, r10, #0xaaaaaaaa
+	eor r1, r1, r12, lsr #1
+	lsl r5, r5, #1
+	eor r5, r5, r1, lsl #2
+	lsr r1, r1, #30
+	and r4, r4, #0x55555555
+	and r10, r10, #0x55555555
+	eor r4, r10, r4, lsl #1
+	str r4, [sp, #152]
+	eor r4, r4, r5
+	eor r10, r10, r10, lsl #1
+	umull r12, r5, lr, lr	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #48]
+	orrs r5, r5, r5	/* clear */
+	eor r5, r4, r12
+	orr lr, lr, lr	/* clear */
+	and r5, r5, r2
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r5
+	orr r5, lr, lr	/* clear */
+	bic r2, r12, r2
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r7
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #32]
+	eor r2, r2, r5
+	str sp, [sp]	/* clear */
+	str r2, [sp, #32]
+	ldr r2, [sp, #28]
+	.loc 1 16
+	orr r7, lr, lr	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #140]
+	ubfx r7, r7, #0, #20
+	.loc 1 44
+	lsr r6, r6, #29
+	eor r6, r6, r7, lsl #3
+	str sp, [sp]	/* clear */
+	str r6, [sp, #124]
+	.loc 1 45
+	eor r0, r0, r6
+	str r0, [sp, #136]
+	movw r5, #0xaaaa
+	movt r5, #170
+	and r7, r6, r5
+	and r5, r5, r0
+	eor r5, r7, r5, lsr #1
+	eor r1, r1, r5, lsl #2
+	movw r7, #0x5555
+	movt r7, #341
+	and r6, r6, r7
+	and r0, r0, r7
+	eor r6, r0, r6, lsl #1
+	eor r1, r1, r6
 	eor r0, r0, r0, lsl #1
-	orr r12, r8, r8	/* clear */
-	eor r8, r3, r2
+	and r5, r10, r4
+	orrs r7, r7, r7	/* clear */
+	eor r7, r2, r12
+	orr r2, lr, lr	/* clear */
+	and r7, r7, r10
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r7
+	orr r7, lr, lr	/* clear */
+	bic r12, r12, r10
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r12
+	orr r12, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #52]
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #152]
+	orrs r2, r2, r2	/* clear */
+	eor r2, r4, r7
+	orr r4, lr, lr	/* clear */
+	and r2, r2, r8
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r2
+	orr r2, lr, lr	/* clear */
+	bic r8, r7, r8
 	orr lr, lr, lr	/* clear */
 	eor r8, r8, r9
-	orr r9, lr, lr	/* clear */
-	bic r2, r2, r0
+	eor r3, r3, r8
+	umull r9, r8, r2, r2	/* clear */
+	eor r2, r11, r7
 	orr lr, lr, lr	/* clear */
-	and r1, r0, r8
+	and r2, r2, r10
 	orr lr, lr, lr	/* clear */
-	and r8, r8, r7
+	eor r5, r5, r2
+	orr r2, lr, lr	/* clear */
+	bic r7, r7, r10
+	orr r10, lr, lr	/* clear */
+	eor r5, r5, r7
+	orr r7, lr, lr	/* clear */
+	eor r5, r5, r12
+	str r5, [sp, #128]
+	and r5, r0, r1
+	orr r12, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #56]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #92]
+	ldr r11, [sp, #80]
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #56]
+	ldr r9, [sp, #60]
+	orr r8, r8, r8	/* clear */
+	eor r8, r4, r2
 	orr lr, lr, lr	/* clear */
-	eor r10, r10, r8
-	orr r8, lr, lr	/* clear */
-	eor r1, r1, r2
-	orr r2, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #152]
-	.loc 1 57
-	ldrb r6, [sp, #240]
-	ldr r2, [sp, #224]
-	ldr r4, [sp, #228]
-	.loc 1 59
-	ldr r12, [sp, #144]
-	.loc 1 61
-	lsl r8, r8, #3
-	str sp, [sp]	/* clear */
-	str r8, [sp, #160]
-	and r9, r8, #0xaaaaaaaa
-	.loc 1 60
-	eor r6, r6, r2, lsl #1
-	lsr r2, r2, #31
-	eor r2, r2, r4, lsl #1
-	.loc 1 59
-	ldr r4, [sp, #132]
-	eor r4, r12, r4, lsr #31
-	str r4, [sp, #164]
-	.loc 1 32
-	sbfx r12, r4, #0, #1
-	eor r6, r6, r12
-	.loc 1 61
-	eor r6, r6, r8
-	str r6, [sp, #148]
-	.loc 1 32
-	eor r2, r2, r12
-	str r2, [sp, #168]
-	.loc 1 61
-	and r2, r6, #0xaaaaaaaa
-	eor r2, r9, r2, lsr #1
-	lsl r4, r4, #1
-	eor r4, r4, r2, lsl #2
-	lsr r2, r2, #30
-	str r2, [sp, #140]
-	and r8, r8, #0x55555555
-	and r6, r6, #0x55555555
-	eor r8, r6, r8, lsl #1
-	eor r4, r4, r8
-	eor r6, r6, r6, lsl #1
-	umull r12, r9, lr, lr	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #52]
-	orr r2, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #68]
-	orrs r2, r2, r2	/* clear */
-	eor r2, r4, r12
+	eor r8, r8, r7
+	orr r10, r10, r10	/* clear */
+	and r10, r9, r8
 	orr lr, lr, lr	/* clear */
-	and r2, r2, r7
+	and r8, r8, r11
+	orr r12, r12, r12	/* clear */
+	bic r12, r2, r11
+	orr lr, lr, lr	/* clear */
+	bic r2, r2, r9
 	orr lr, lr, lr	/* clear */
 	eor r10, r10, r2
 	orr r2, lr, lr	/* clear */
-	bic r7, r12, r7
-	orr r12, lr, lr	/* clear */
-	eor r7, r7, r10
-	eor r7, r7, r11
-	orrs r2, r2, r2	/* clear */
+	eor r12, r12, r8
+	orr r8, r2, r2	/* clear */
 	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #48]
-	orr lr, lr, lr	/* clear */
-	str sp, [sp]	/* clear */
-	str r7, [sp, #84]
-	and r11, r7, #0x55555555
-	eor r11, r11, r11, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r10, r9, r11
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r7, lsl #2
-	str r7, [sp, #72]
-	orr r12, r12, r12	/* clear */
-	eor r12, r4, r2
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r0
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r12
-	orr r12, lr, lr	/* clear */
-	bic r0, r2, r0
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r1
-	eor r0, r0, r5
-	orr lr, lr, lr	/* clear */
-	and r4, r4, r6
-	orr lr, lr, lr	/* clear */
-	eor r5, r0, r0, lsl #2
-	orr r12, r12, r12	/* clear */
-	eor r12, r5, r9
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r7
-	orr r7, lr, lr	/* clear */
-	and r1, r0, #0x55555555
-	eor r1, r1, r1, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r9, r9, r1
-	orrs r7, r7, r7	/* clear */
-	and r7, r1, r12
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r11
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r12
-	orr r12, lr, lr	/* clear */
-	eor r7, r7, r9
-	orr r9, r12, r12	/* clear */
-	eor r12, r3, r2
-	orr r3, lr, lr	/* clear */
-	and r12, r12, r6
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r12
-	orr r12, lr, lr	/* clear */
-	bic r2, r2, r6
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r2
-	orr r2, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #68]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #52]
-	orrs r2, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #76]
-	orrs r3, r3, r3	/* clear */
-	eor r3, r9, r12
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r6
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r3
-	orr r3, lr, lr	/* clear */
-	bic r12, r12, r6
-	orr r6, lr, lr	/* clear */
-	eor r4, r4, r12
-	orr r12, lr, lr	/* clear */
-	eor r4, r4, r8
-	eor r8, r4, r4, lsl #2
-	orrs r3, r3, r3	/* clear */
-	eor r3, r8, r2
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r11
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r3
-	orr r3, lr, lr	/* clear */
-	bic r11, r2, r11
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r11
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #92]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #72]
-	orr lr, lr, lr	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #84]
-	eor r10, r10, r9
-	str r10, [sp, #68]
-	lsr r9, r9, #30
-	str r9, [sp, #84]
-	and r9, r10, #0x55555555
-	eor r9, r9, r9, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r11, r12, r9
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r10, lsl #4
-	str r10, [sp, #116]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r8, r3
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r1
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r6
-	orr r6, lr, lr	/* clear */
-	bic r1, r3, r1
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r7
-	eor r1, r1, r0
-	lsr r0, r0, #30
-	str sp, [sp]	/* clear */
-	str r0, [sp, #28]
-	eor r0, r1, r1, lsl #4
-	orrs r6, r6, r6	/* clear */
-	eor r6, r0, r12
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r10
-	orr r10, lr, lr	/* clear */
-	and r7, r1, #0x55555555
-	eor r7, r7, r7, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r12, r12, r7
-	orr r10, r10, r10	/* clear */
-	and r10, r7, r6
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r9
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r6
-	orr r6, lr, lr	/* clear */
-	eor r10, r10, r12
-	orr r12, r6, r6	/* clear */
-	and r6, r4, #0x55555555
-	eor r6, r6, r6, lsl #1
-	and r8, r8, r6
-	orr r12, r12, r12	/* clear */
-	eor r12, r5, r3
-	orr r5, lr, lr	/* clear */
-	and r12, r12, r6
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r12
-	orr r12, lr, lr	/* clear */
-	bic r3, r3, r6
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r3
-	orr r3, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #72]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #100]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r12, r2
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r6
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r5
-	orr r5, lr, lr	/* clear */
-	bic r2, r2, r6
-	orr r6, lr, lr	/* clear */
-	eor r8, r8, r2
-	orr r2, lr, lr	/* clear */
-	eor r8, r8, r4
-	lsr r4, r4, #30
-	str sp, [sp]	/* clear */
-	str r4, [sp, #144]
-	eor r4, r8, r8, lsl #4
-	orrs r5, r5, r5	/* clear */
-	eor r5, r4, r3
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r9
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r5
-	orr r5, lr, lr	/* clear */
-	bic r9, r3, r9
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r11
-	orrs r2, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [lr, #116]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #96]
-	orr lr, lr, lr	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #68]
-	eor r9, r9, r12
-	str sp, [sp]	/* clear */
-	str r9, [sp, #72]
-	lsr r12, r12, #28
-	str r12, [sp, #68]
-	and r12, r9, #0x55555555
-	eor r12, r12, r12, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r11, r2, r12
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r9, lsl #8
-	str r9, [sp, #120]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r4, r5
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r7
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r6
-	orr r6, lr, lr	/* clear */
-	bic r7, r5, r7
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r10
-	eor r7, r7, r1
-	lsr r1, r1, #28
-	str sp, [sp]	/* clear */
-	str r1, [sp, #16]
-	eor r1, r7, r7, lsl #8
-	orrs r6, r6, r6	/* clear */
-	eor r6, r1, r2
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r9
-	orr r9, lr, lr	/* clear */
-	and r10, r7, #0x55555555
-	eor r10, r10, r10, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r2, r2, r10
-	orr r9, r9, r9	/* clear */
-	and r9, r10, r6
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r12
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r6
-	orr r6, lr, lr	/* clear */
-	eor r9, r9, r2
-	orr r2, r6, r6	/* clear */
-	and r6, r8, #0x55555555
-	eor r6, r6, r6, lsl #1
-	and r4, r4, r6
-	orrs r2, r2, r2	/* clear */
-	eor r2, r0, r5
-	orr r0, lr, lr	/* clear */
-	and r2, r2, r6
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r2
-	orr r2, lr, lr	/* clear */
-	bic r5, r5, r6
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r5
-	orr r5, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #116]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #124]
-	orrs r0, r0, r0	/* clear */
-	eor r0, r2, r3
-	orr lr, lr, lr	/* clear */
-	and r0, r0, r6
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r0
-	orr r0, lr, lr	/* clear */
-	bic r3, r3, r6
-	orr r6, lr, lr	/* clear */
-	eor r4, r4, r3
-	orr r3, lr, lr	/* clear */
-	eor r4, r4, r8
-	lsr r8, r8, #28
-	str sp, [sp]	/* clear */
-	str r8, [sp, #132]
-	eor r8, r4, r4, lsl #8
-	orrs r0, r0, r0	/* clear */
-	eor r0, r8, r5
-	orr lr, lr, lr	/* clear */
-	and r0, r0, r12
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r0
-	orr r0, lr, lr	/* clear */
-	bic r12, r5, r12
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r12
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #140]
-	orrs r0, r0, r0	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #120]
-	orr lr, lr, lr	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #72]
-	eor r11, r11, r2
-	str sp, [sp]	/* clear */
-	str r11, [sp, #116]
-	lsr r2, r2, #24
-	str r2, [sp, #72]
-	and r2, r11, #0x55555555
-	eor r2, r2, r2, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r12, r3, r2
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r11, lsl #16
-	str r11, [sp, #124]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r8, r0
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r10
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r6
-	orr r6, lr, lr	/* clear */
-	bic r10, r0, r10
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r10
-	eor r9, r9, r7
-	lsr r7, r7, #24
-	str sp, [sp]	/* clear */
-	str r7, [sp, #56]
-	eor r7, r9, r9, lsl #16
-	orrs r6, r6, r6	/* clear */
-	eor r6, r7, r3
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r11
-	orr r11, lr, lr	/* clear */
-	and r10, r9, #0x55555555
-	eor r10, r10, r10, lsl #1
-	orr lr, lr, lr	/* clear */
-	bic r3, r3, r10
-	orr r11, r11, r11	/* clear */
-	and r11, r10, r6
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r2
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r6
-	orr r6, lr, lr	/* clear */
-	eor r11, r11, r3
-	orr r3, r6, r6	/* clear */
-	and r6, r4, #0x55555555
-	eor r6, r6, r6, lsl #1
-	and r8, r8, r6
-	orrs r3, r3, r3	/* clear */
-	eor r3, r1, r0
-	orr r1, lr, lr	/* clear */
-	and r3, r3, r6
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r3
-	orr r3, lr, lr	/* clear */
-	bic r0, r0, r6
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r0
-	orr r0, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #120]
-	orrs r0, r0, r0	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [lr, #148]
-	orrs r1, r1, r1	/* clear */
-	eor r1, r3, r5
-	orr lr, lr, lr	/* clear */
-	and r1, r1, r6
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r1
-	orr r1, lr, lr	/* clear */
-	bic r5, r5, r6
-	orr r6, lr, lr	/* clear */
-	eor r8, r8, r5
-	orr r5, lr, lr	/* clear */
-	eor r8, r8, r4
-	lsr r4, r4, #24
-	str sp, [sp]	/* clear */
-	str r4, [sp, #172]
-	eor r4, r8, r8, lsl #16
-	orrs r1, r1, r1	/* clear */
-	eor r1, r4, r0
-	orr lr, lr, lr	/* clear */
-	and r1, r1, r2
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r1
-	orr r1, lr, lr	/* clear */
-	bic r2, r0, r2
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r12
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [lr, #164]
-	orrs r1, r1, r1	/* clear */
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #144]
-	orr lr, lr, lr	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #116]
-	ldr r12, [sp, #124]
-	eor r2, r2, r3
-	str sp, [sp]	/* clear */
-	str r2, [sp, #120]
-	lsr r3, r3, #16
-	str r3, [sp, #116]
-	orr lr, lr, lr	/* clear */
-	bic r3, r5, r2, lsl #1
-	orrs r6, r6, r6	/* clear */
-	eor r6, r4, r1
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r10
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r6
-	orr r6, lr, lr	/* clear */
-	bic r10, r1, r10
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r11
-	eor r10, r10, r9
-	str sp, [sp]	/* clear */
-	str r10, [sp, #60]
-	lsr r9, r9, #16
-	str r9, [sp, #64]
-	orr r11, r6, r6	/* clear */
-	eor r6, r10, r5
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r2
-	orr lr, lr, lr	/* clear */
-	bic r5, r5, r10, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r9, r6, r10, lsl #1
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r2, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r6
-	orr r6, lr, lr	/* clear */
-	eor r9, r9, r5
-	orr r5, r11, r11	/* clear */
-	and r11, r8, #0x55555555
-	eor r11, r11, r11, lsl #1
-	and r4, r4, r11
-	orrs r6, r6, r6	/* clear */
-	eor r6, r7, r1
-	orr r7, lr, lr	/* clear */
-	and r6, r6, r11
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r6
-	orr r6, lr, lr	/* clear */
-	bic r1, r1, r11
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r1
-	orr r1, r5, r5	/* clear */
-	eor r5, r12, r0
-	orr lr, lr, lr	/* clear */
-	and r5, r5, r11
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r5
-	orr r5, lr, lr	/* clear */
-	bic r0, r0, r11
-	orr r11, lr, lr	/* clear */
-	eor r4, r4, r0
-	orr r0, lr, lr	/* clear */
-	eor r4, r4, r8
-	str sp, [sp]	/* clear */
-	str r4, [sp, #176]
-	lsr r8, r8, #16
-	str r8, [sp, #180]
-	orr r8, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #172]
-	orrs r1, r1, r1	/* clear */
-	ldr r1, [sp]	/* clear */
-	ldr r1, [lr, #168]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #100]
-	orrs r0, r0, r0	/* clear */
-	eor r0, r4, r6
-	orr lr, lr, lr	/* clear */
-	and r0, r0, r2, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r0
-	orr r0, lr, lr	/* clear */
-	bic r12, r6, r2, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r12
-	eor r3, r3, r2
-	eor r5, r5, r3
-	str sp, [sp]	/* clear */
-	str r5, [sp, #124]
-	and r3, r3, #0xaaaaaaaa
-	orr r12, r7, r7	/* clear */
-	eor r7, r4, r1
-	orr lr, lr, lr	/* clear */
-	and r7, r7, r10, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r7
-	orr r7, r0, r0	/* clear */
-	bic r0, r1, r10, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r9
-	eor r0, r0, r10
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #188]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #52]
-	ldr r9, [sp, #36]
-	eor r8, r11, r0
-	str sp, [sp]	/* clear */
-	str r8, [sp, #52]
-	and r0, r0, #0xaaaaaaaa
-	orr r12, r12, r12	/* clear */
-	eor r12, r8, r7
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r5
-	orr lr, lr, lr	/* clear */
-	and r8, r9, r12
-	orr lr, lr, lr	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #112]
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r5
-	orr lr, lr, lr	/* clear */
-	bic r5, r7, r5
-	orr lr, lr, lr	/* clear */
-	bic r7, r7, r9
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r7
-	orr r7, lr, lr	/* clear */
-	eor r5, r5, r12
-	orr r12, r7, r7	/* clear */
-	and r7, r4, r4, lsl #1
-	orr r12, r12, r12	/* clear */
-	eor r12, r10, r1
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r4, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r12
-	orr r12, lr, lr	/* clear */
-	bic r1, r1, r4, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r1
-	orr r1, r12, r12	/* clear */
-	eor r12, r2, r6
-	orr r2, lr, lr	/* clear */
-	and r12, r12, r4, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r12
-	orr r12, lr, lr	/* clear */
-	bic r6, r6, r4, lsl #1
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r6
-	orr r6, lr, lr	/* clear */
-	eor r4, r4, r7
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #160]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #192]
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #196]
-	orr lr, lr, lr	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #20]
-	orr lr, lr, lr	/* clear */
-	eor r7, r1, r4
-	and r4, r4, #0xaaaaaaaa
-	orrs r2, r2, r2	/* clear */
-	eor r2, r7, r12
-	orr lr, lr, lr	/* clear */
-	and r2, r2, r9
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r2
-	orr r2, lr, lr	/* clear */
-	bic r2, r12, r9
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r8
-	eor r2, r2, r11
-	and r2, r2, #0xaaaaaaaa
-	eor r0, r0, r2, lsl #1
-	eor r0, r0, r10
-	eor r0, r0, r9
-	.loc 1 64
-	str r0, [sp, #316]
-	.loc 1 61
-	lsr r2, r2, #31
-	str r2, [sp, #36]
-	umull r8, r11, lr, lr	/* clear */
-	eor r8, r7, r6
-	umull r10, r9, lr, lr	/* clear */
-	ldr r2, [sp, #52]
-	orr r0, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #148]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #112]
-	ldr r9, [sp, #100]
-	ldr r0, [sp, #80]
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r10
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r8
-	orr r8, lr, lr	/* clear */
-	and r7, r7, r11
+	ldr r2, [lr, #60]
 	orr r8, r8, r8	/* clear */
-	bic r8, r6, r10
+	eor r8, r1, r2
 	orr lr, lr, lr	/* clear */
-	eor r5, r5, r8
-	eor r5, r5, r9
-	and r5, r5, #0xaaaaaaaa
-	eor r3, r3, r5, lsl #1
-	eor r0, r0, r3
-	eor r0, r0, r10
-	.loc 1 64
-	str sp, [sp]	/* clear */
-	str r0, [sp, #324]
-	.loc 1 61
-	lsr r5, r5, #31
-	str r5, [sp, #112]
-	umull r8, r9, lr, lr	/* clear */
-	eor r8, r2, r12
-	orr r3, lr, lr	/* clear */
-	and r8, r8, r11
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r8
-	orr r8, lr, lr	/* clear */
-	bic r12, r12, r11
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r12
-	orr r12, lr, lr	/* clear */
-	ldr r5, [sp, #124]
-	.loc 1 19
-	ldr r0, [sp, #88]
-	.loc 1 61
-	ldr r10, [sp, #96]
-	.loc 1 19
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #44]
-	.loc 1 61
-	ldr r2, [sp, #32]
-	ldr r9, [sp, #48]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #164]
-	orrs r3, r3, r3	/* clear */
-	eor r3, r5, r6
-	orr r5, lr, lr	/* clear */
-	and r3, r3, r11
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r3
-	orr lr, lr, lr	/* clear */
-	bic r6, r6, r11
-	orr lr, lr, lr	/* clear */
-	eor r7, r7, r6
-	orr r6, lr, lr	/* clear */
-	eor r1, r1, r7
-	and r1, r1, #0xaaaaaaaa
-	eor r4, r4, r1, lsl #1
-	eor r4, r4, r12
-	eor r4, r4, r11
-	.loc 1 64
-	str sp, [sp]	/* clear */
-	str r4, [sp, #332]
-	.loc 1 61
-	lsr r1, r1, #31
-	str r1, [sp, #160]
-	.loc 1 19
-	umull r7, r12, lr, lr	/* clear */
-	ubfx r8, r8, #0, #20
-	eor r8, r8, #0x100000
-	.loc 1 61
-	lsr r2, r2, #29
-	eor r2, r2, r8, lsl #3
-	str sp, [sp]	/* clear */
-	str r2, [sp, #20]
-	eor r9, r9, r2
-	str r9, [sp, #52]
-	movw r3, #0x5555
-	movt r3, #341
-	and r8, r2, r3
-	and r6, r9, r3
-	eor r8, r6, r8, lsl #1
-	eor r6, r6, r6, lsl #1
-	.loc 1 19
-	umull r4, r1, r3, r3	/* clear */
-	ubfx r0, r0, #0, #20
-	.loc 1 61
-	lsr r10, r10, #29
-	eor r0, r10, r0, lsl #3
-	orrs r3, r3, r3	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #24]
-	orrs r3, r3, r3	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #56]
-	orrs r3, r3, r3	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #108]
-	ldr r10, [sp, #104]
-	str sp, [sp]	/* clear */
-	str r0, [sp, #100]
-	eor r12, r12, r0
-	str r12, [sp, #80]
-	movw r11, #0xaaaa
-	movt r11, #170
-	and r4, r0, r11
-	and r1, r12, r11
-	eor r1, r4, r1, lsr #1
-	eor r1, r10, r1, lsl #2
-	and r0, r0, r3
-	and r12, r12, r3
-	eor r0, r12, r0, lsl #1
-	eor r1, r1, r0
-	eor r12, r12, r12, lsl #1
-	orr r4, r3, r3	/* clear */
-	and r2, r2, r11
-	and r9, r9, r11
-	eor r2, r2, r9, lsr #1
-	eor r2, r5, r2, lsl #2
-	eor r2, r2, r8
-	orr r9, r3, r3	/* clear */
-	eor r4, r2, r7
-	orrs r3, r3, r3	/* clear */
-	eor r4, r4, r1
-	orrs r3, r3, r3	/* clear */
-	and r5, r6, r4
-	orrs r3, r3, r3	/* clear */
-	and r4, r4, r12
-	orrs r3, r3, r3	/* clear */
-	bic r10, r7, r12
-	orrs r3, r3, r3	/* clear */
-	bic r7, r7, r6
-	orrs r3, r3, r3	/* clear */
-	eor r5, r5, r7
-	orr r7, r3, r3	/* clear */
-	eor r10, r10, r4
-	.loc 1 19
-	orr r4, r3, r3	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #156]
-	.loc 1 61
-	ldr r9, [sp, #152]
-	ldr r4, [sp, #168]
-	.loc 1 19
-	ubfx r7, r7, #0, #20
-	.loc 1 61
-	lsr r9, r9, #29
-	eor r7, r9, r7, lsl #3
-	str sp, [sp]	/* clear */
-	str r7, [sp, #148]
-	eor r4, r4, r7
-	str r4, [sp, #164]
-	and r9, r7, r11
-	and r11, r11, r4
-	eor r9, r9, r11, lsr #1
-	ldr r11, [sp, #140]
-	eor r9, r11, r9, lsl #2
-	and r7, r7, r3
-	and r4, r4, r3
-	eor r7, r4, r7, lsl #1
-	eor r9, r9, r7
-	eor r4, r4, r4, lsl #1
-	orr r11, r3, r3	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #60]
-	orrs r3, r3, r3	/* clear */
-	eor r3, r9, r11
-	orr lr, lr, lr	/* clear */
-	and r3, r3, r6
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r3
-	orr r3, lr, lr	/* clear */
-	bic r6, r11, r6
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r6
-	eor r5, r5, r8
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #64]
-	orr lr, lr, lr	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #28]
-	str sp, [sp]	/* clear */
-	str r5, [sp, #32]
-	eor r6, r6, r5, lsl #2
-	eor r6, r6, r5
-	str r6, [sp, #48]
-	movw r8, #0x5555
-	movt r8, #341
-	and r5, r5, r8
-	eor r5, r5, r5, lsl #1
-	orr r8, r8, r8	/* clear */
-	eor r8, r9, r3
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r12
+	and r8, r8, r9
 	orr lr, lr, lr	/* clear */
 	eor r10, r10, r8
 	orr r8, lr, lr	/* clear */
-	bic r12, r3, r12
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r12
-	eor r0, r0, r10
-	orr r10, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #80]
-	orr lr, lr, lr	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #84]
-	str sp, [sp]	/* clear */
-	str r0, [sp, #124]
-	eor r12, r12, r0, lsl #2
-	eor r12, r12, r0
-	str r12, [sp, #96]
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r4
-	orr r10, r10, r10	/* clear */
-	eor r10, r6, r8
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r12
-	orr lr, lr, lr	/* clear */
-	and r6, r5, r10
-	movw r12, #0x5555
-	movt r12, #341
-	orr r12, r12, r12	/* clear */
-	and r0, r0, r12
-	eor r0, r0, r0, lsl #1
-	orr r12, r12, r12	/* clear */
-	and r10, r10, r0
-	orr r12, r12, r12	/* clear */
-	bic r12, r8, r0
-	orr lr, lr, lr	/* clear */
-	bic r8, r8, r5
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r8
-	orr r8, lr, lr	/* clear */
-	eor r12, r12, r10
-	orr r10, r8, r8	/* clear */
-	eor r8, r2, r11
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r4
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r8
-	orr r8, lr, lr	/* clear */
-	bic r11, r11, r4
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r11
-	orr r11, r10, r10	/* clear */
-	eor r10, r1, r3
-	orr lr, lr, lr	/* clear */
-	and r10, r10, r4
+	bic r9, r2, r9
 	orr lr, lr, lr	/* clear */
 	eor r9, r9, r10
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #64]
+	orr lr, lr, lr	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #16]
+	eor r9, r9, r10
+	str sp, [sp]	/* clear */
+	str r9, [sp, #28]
 	orr r10, lr, lr	/* clear */
-	bic r3, r3, r4
-	orr r4, lr, lr	/* clear */
-	eor r9, r9, r3
-	orr r3, lr, lr	/* clear */
-	eor r7, r7, r9
-	orr r9, lr, lr	/* clear */
-	ldr r1, [sp, #124]
-	ldr r8, [sp, #68]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #144]
+	eor r10, r4, r2
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r0
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r10
+	orr r10, lr, lr	/* clear */
+	bic r2, r2, r0
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r2
+	orr r2, r10, r10	/* clear */
+	eor r10, r1, r8
+	orr r1, lr, lr	/* clear */
+	and r10, r10, r11
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r10
+	orr r10, lr, lr	/* clear */
+	bic r11, r8, r11
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r12
+	orr lr, lr, lr	/* clear */
+	ldr r4, [sp, #32]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #100]
+	eor r2, r2, r11
+	str sp, [sp]	/* clear */
+	str r2, [sp, #68]
+	orr r11, r10, r10	/* clear */
+	eor r10, r7, r8
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r0
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r10
+	orr r10, lr, lr	/* clear */
+	bic r8, r8, r0
+	orr r0, lr, lr	/* clear */
+	eor r5, r5, r8
+	orr r8, lr, lr	/* clear */
+	eor r5, r5, r6
+	orrs r1, r1, r1	/* clear */
+	lsr r1, r4, #30
+	eor r1, r1, r9, lsl #2
+	eor r1, r1, r9
+	orr lr, lr, lr	/* clear */
+	lsr r7, r3, #30
+	eor r7, r7, r2, lsl #2
+	eor r7, r7, r2
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #84]
+	ldr r10, [lr, #68]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #128]
+	str sp, [sp]	/* clear */
+	str r5, [sp, #116]
+	lsr r6, r8, #30
+	eor r6, r6, r5, lsl #2
+	eor r6, r6, r5
+	str r6, [sp, #152]
+	orr lr, lr, lr	/* clear */
+	str sp, [sp]	/* clear */
+	str r1, [sp, #56]
+	and r1, r4, #0x55555555
+	eor r1, r1, r1, lsl #1
+	movw r12, #0x5555
+	movt r12, #341
+	and r9, r9, r12
+	eor r9, r9, r9, lsl #1
+	str r9, [sp, #60]
+	orr r12, r12, r12	/* clear */
+	str sp, [sp]	/* clear */
+	str r7, [sp, #92]
+	and r7, r3, #0x55555555
+	eor r7, r7, r7, lsl #1
+	and r2, r2, r12
+	eor r2, r2, r2, lsl #1
+	str r2, [sp, #80]
+	orr r12, r12, r12	/* clear */
+	and r6, r8, #0x55555555
+	eor r6, r6, r6, lsl #1
+	and r5, r5, r12
+	eor r5, r5, r5, lsl #1
+	str sp, [sp]	/* clear */
+	str r5, [sp, #156]
+	orr r12, r12, r12	/* clear */
+	eor r9, r4, r4, lsl #2
+	orr r12, r12, r12	/* clear */
+	eor r2, r3, r3, lsl #2
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r8, lsl #2
+	and r5, r6, r8
+	orr r12, r12, r12	/* clear */
+	eor r12, r9, r10
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r2
+	orr r11, r11, r11	/* clear */
+	and r11, r1, r12
+	orr lr, lr, lr	/* clear */
+	and r12, r12, r7
+	orrs r0, r0, r0	/* clear */
+	bic r0, r10, r7
+	orr lr, lr, lr	/* clear */
+	bic r10, r10, r1
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r10
+	orr r10, lr, lr	/* clear */
+	eor r0, r0, r12
+	orr r12, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #72]
+	orr r12, r12, r12	/* clear */
+	eor r12, r8, r10
+	orr lr, lr, lr	/* clear */
+	and r12, r12, r1
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r12
+	orr r12, lr, lr	/* clear */
+	bic r1, r10, r1
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r11
+	eor r1, r1, r4
+	umull r11, r4, r12, r12	/* clear */
+	eor r12, r9, r10
+	orr r9, lr, lr	/* clear */
+	and r12, r12, r6
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r12
+	orr r12, lr, lr	/* clear */
+	bic r10, r10, r6
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r10
+	orr r10, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #76]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #128]
+	ldr r11, [sp, #156]
+	ldr r4, [sp, #152]
+	orr r9, r9, r9	/* clear */
+	eor r9, r8, r12
+	orr r8, lr, lr	/* clear */
+	and r9, r9, r7
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r9
+	orr r9, lr, lr	/* clear */
+	bic r7, r12, r7
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r7
+	eor r0, r0, r3
+	umull r7, r3, r9, r9	/* clear */
+	eor r9, r2, r12
+	orr lr, lr, lr	/* clear */
+	and r9, r9, r6
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r9
+	orr r9, lr, lr	/* clear */
+	bic r12, r12, r6
+	orr r6, lr, lr	/* clear */
+	eor r5, r5, r12
+	orr r12, lr, lr	/* clear */
+	eor r5, r5, r10
+	str r5, [sp, #128]
+	and r5, r11, r4
+	orr r10, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #80]
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #92]
+	ldr r2, [sp, #80]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #56]
+	ldr r7, [sp, #60]
+	orrs r3, r3, r3	/* clear */
+	eor r3, r8, r9
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r12
+	orrs r6, r6, r6	/* clear */
+	and r6, r7, r3
+	orr lr, lr, lr	/* clear */
+	and r3, r3, r2
+	orr r10, r10, r10	/* clear */
+	bic r10, r9, r2
+	orr lr, lr, lr	/* clear */
+	bic r9, r9, r7
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r9
+	orr r9, lr, lr	/* clear */
+	eor r10, r10, r3
+	orr r3, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #84]
+	orrs r3, r3, r3	/* clear */
+	eor r3, r4, r9
+	orr lr, lr, lr	/* clear */
+	and r3, r3, r7
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r3
+	orr r3, lr, lr	/* clear */
+	bic r7, r9, r7
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r7
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
 	ldr r3, [lr, #88]
 	orr lr, lr, lr	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #32]
-	ldr r4, [sp, #16]
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r7, lsl #2
-	eor r11, r11, r7
-	orr r9, r9, r9	/* clear */
-	eor r9, r11, r10
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r5
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r9
-	orr lr, lr, lr	/* clear */
-	bic r5, r10, r5
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r6
-	eor r2, r2, r5
-	eor r4, r4, r2, lsl #4
-	eor r4, r4, r2
-	str sp, [sp]	/* clear */
-	str r4, [sp, #24]
-	movw r9, #0x5555
-	movt r9, #341
-	and r5, r2, r9
-	eor r5, r5, r5, lsl #1
-	orr r6, r9, r9	/* clear */
-	eor r6, r11, r3
-	orr r9, r9, r9	/* clear */
-	and r6, r6, r0
-	orr r9, r9, r9	/* clear */
-	eor r12, r12, r6
-	orr r6, r9, r9	/* clear */
-	bic r0, r3, r0
-	orr r9, r9, r9	/* clear */
-	eor r0, r0, r12
-	eor r0, r0, r1
-	eor r8, r8, r0, lsl #4
-	eor r8, r8, r0
-	str sp, [sp]	/* clear */
-	str r8, [sp, #108]
-	orr r12, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #104]
-	orr r9, r9, r9	/* clear */
-	eor r12, r4, r6
-	orr r9, r9, r9	/* clear */
-	eor r12, r12, r8
-	orr r9, r9, r9	/* clear */
-	and r4, r5, r12
-	orr r9, r9, r9	/* clear */
-	and r8, r0, r9
-	eor r8, r8, r8, lsl #1
-	orr r9, r9, r9	/* clear */
-	and r12, r12, r8
-	orr r9, r9, r9	/* clear */
-	bic r1, r6, r8
-	orr r9, r9, r9	/* clear */
-	bic r6, r6, r5
-	orr r9, r9, r9	/* clear */
-	eor r4, r4, r6
-	orr r6, r9, r9	/* clear */
-	eor r1, r1, r12
-	orr r12, r9, r9	/* clear */
-	and r9, r9, r7
-	eor r9, r9, r9, lsl #1
-	and r11, r11, r9
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #48]
-	orr r12, r12, r12	/* clear */
-	eor r12, r6, r10
-	orr r6, lr, lr	/* clear */
-	and r12, r12, r9
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r12
-	orr r12, lr, lr	/* clear */
-	bic r10, r10, r9
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r10
-	orr r10, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #96]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #132]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r12, r3
-	orr r12, lr, lr	/* clear */
-	and r6, r6, r9
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r6
-	orr r6, lr, lr	/* clear */
-	bic r3, r3, r9
-	orr r9, lr, lr	/* clear */
-	eor r11, r11, r3
-	orr r3, lr, lr	/* clear */
-	eor r7, r7, r11
-	eor r10, r10, r7, lsl #4
-	eor r10, r10, r7
-	orr r11, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #108]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #112]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #56]
-	orr r9, r9, r9	/* clear */
-	eor r9, r10, r6
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r5
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r9
-	orr lr, lr, lr	/* clear */
-	bic r5, r6, r5
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r5
-	eor r2, r2, r4
-	eor r12, r12, r2, lsl #8
-	eor r12, r12, r2
-	str sp, [sp]	/* clear */
-	str r12, [sp, #28]
-	movw r9, #0x5555
-	movt r9, #341
-	and r4, r2, r9
-	eor r4, r4, r4, lsl #1
-	orr r5, r9, r9	/* clear */
-	eor r11, r10, r3
-	orr r9, r9, r9	/* clear */
-	and r11, r11, r8
-	orr r9, r9, r9	/* clear */
-	eor r1, r1, r11
-	orr r11, r9, r9	/* clear */
-	bic r8, r3, r8
-	orr r9, r9, r9	/* clear */
-	eor r1, r1, r8
-	eor r0, r0, r1
-	orr r8, r9, r9	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #128]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #72]
-	eor r5, r5, r0, lsl #8
-	eor r5, r5, r0
-	str sp, [sp]	/* clear */
-	str r5, [sp, #104]
-	orr r8, r8, r8	/* clear */
-	eor r8, r12, r11
-	orr r9, r9, r9	/* clear */
-	eor r8, r8, r5
-	orr r9, r9, r9	/* clear */
-	and r12, r4, r8
-	orr r9, r9, r9	/* clear */
-	and r5, r0, r9
-	eor r5, r5, r5, lsl #1
-	orr r9, r9, r9	/* clear */
-	and r8, r8, r5
-	orr r9, r9, r9	/* clear */
-	bic r1, r11, r5
-	orr r9, r9, r9	/* clear */
-	bic r11, r11, r4
-	orr r9, r9, r9	/* clear */
-	eor r12, r12, r11
-	orr r11, r9, r9	/* clear */
-	eor r1, r1, r8
-	orr r8, r9, r9	/* clear */
-	and r9, r9, r7
-	eor r9, r9, r9, lsl #1
-	and r10, r10, r9
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #24]
-	orr r8, r8, r8	/* clear */
-	eor r8, r11, r6
-	orr r11, lr, lr	/* clear */
-	and r8, r8, r9
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r8
-	orr r8, lr, lr	/* clear */
-	bic r6, r6, r9
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r6
-	orr r6, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #108]
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #172]
-	orr r11, r11, r11	/* clear */
-	eor r11, r8, r3
-	orr r8, lr, lr	/* clear */
-	and r11, r11, r9
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r11
-	orr r11, lr, lr	/* clear */
-	bic r3, r3, r9
-	orr r9, lr, lr	/* clear */
-	eor r10, r10, r3
-	orr r3, lr, lr	/* clear */
-	eor r7, r7, r10
-	eor r6, r6, r7, lsl #8
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #28]
 	eor r6, r6, r7
-	orr r10, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #132]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #136]
+	str sp, [sp]	/* clear */
+	str r6, [sp, #16]
+	orr r7, lr, lr	/* clear */
+	eor r7, r8, r9
+	orr r8, lr, lr	/* clear */
+	and r7, r7, r11
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r7
+	orr r7, lr, lr	/* clear */
+	bic r9, r9, r11
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r9
+	orr r9, r7, r7	/* clear */
+	eor r7, r4, r3
+	orr r4, lr, lr	/* clear */
+	and r7, r7, r2
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r7
+	orr r7, lr, lr	/* clear */
+	bic r2, r3, r2
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r10
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #68]
+	eor r2, r2, r9
+	str sp, [sp]	/* clear */
+	str r2, [sp, #100]
+	orr r10, r8, r8	/* clear */
+	eor r8, r12, r3
+	orr lr, lr, lr	/* clear */
+	and r8, r8, r11
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r8
+	orr r8, lr, lr	/* clear */
+	bic r3, r3, r11
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r3
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #116]
+	ldr r11, [sp, #128]
+	eor r5, r5, r7
+	str sp, [sp]	/* clear */
+	str r5, [sp, #156]
 	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #64]
-	orr r9, r9, r9	/* clear */
-	eor r9, r6, r11
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r4
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r9
-	orr lr, lr, lr	/* clear */
-	bic r4, r11, r4
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r12
-	eor r2, r2, r4
-	eor r8, r8, r2, lsl #16
-	eor r8, r8, r2
+	lsr r8, r1, #28
+	eor r8, r8, r6, lsl #4
+	eor r8, r8, r6
 	str sp, [sp]	/* clear */
 	str r8, [sp, #32]
-	movw r9, #0x5555
-	movt r9, #341
-	and r4, r2, r9
-	eor r4, r4, r4, lsl #1
-	orr r12, r9, r9	/* clear */
-	eor r10, r6, r3
-	orr r9, r9, r9	/* clear */
-	and r10, r10, r5
-	orr r9, r9, r9	/* clear */
-	eor r1, r1, r10
-	orr r10, r9, r9	/* clear */
-	bic r5, r3, r5
-	orr r9, r9, r9	/* clear */
-	eor r1, r1, r5
-	eor r0, r0, r1
-	orr r5, r9, r9	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #152]
-	orr r9, r9, r9	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #116]
-	eor r12, r12, r0, lsl #16
-	eor r12, r12, r0
+	orr lr, lr, lr	/* clear */
+	lsr r12, r0, #28
+	eor r12, r12, r2, lsl #4
+	eor r12, r12, r2
+	orr lr, lr, lr	/* clear */
+	lsr r7, r11, #28
+	eor r7, r7, r5, lsl #4
+	eor r7, r7, r5
+	orr lr, lr, lr	/* clear */
+	and r8, r1, #0x55555555
+	eor r8, r8, r8, lsl #1
+	movw r3, #0x5555
+	movt r3, #341
+	and r6, r6, r3
+	eor r6, r6, r6, lsl #1
+	str r6, [sp, #56]
+	orrs r3, r3, r3	/* clear */
 	str sp, [sp]	/* clear */
-	str r12, [sp, #84]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r8, r10
-	orr r9, r9, r9	/* clear */
-	eor r5, r5, r12
-	orr r9, r9, r9	/* clear */
-	and r8, r4, r5
-	orr r9, r9, r9	/* clear */
-	and r12, r0, r9
+	str r12, [sp, #92]
+	and r12, r0, #0x55555555
 	eor r12, r12, r12, lsl #1
-	orr r9, r9, r9	/* clear */
-	and r5, r5, r12
-	orr r9, r9, r9	/* clear */
-	bic r1, r10, r12
-	orr r9, r9, r9	/* clear */
-	bic r10, r10, r4
-	orr r9, r9, r9	/* clear */
-	eor r8, r8, r10
-	orr r10, r9, r9	/* clear */
-	eor r1, r1, r5
-	orr r5, r9, r9	/* clear */
-	and r9, r9, r7
-	eor r9, r9, r9, lsl #1
-	and r6, r6, r9
+	and r2, r2, r3
+	eor r2, r2, r2, lsl #1
+	str r2, [sp, #80]
+	orrs r3, r3, r3	/* clear */
+	str sp, [sp]	/* clear */
+	str r7, [sp, #152]
+	and r7, r11, #0x55555555
+	eor r7, r7, r7, lsl #1
+	and r5, r5, r3
+	eor r5, r5, r5, lsl #1
+	str r5, [sp, #116]
+	orrs r3, r3, r3	/* clear */
+	eor r6, r1, r1, lsl #4
+	orrs r3, r3, r3	/* clear */
+	eor r2, r0, r0, lsl #4
+	orrs r3, r3, r3	/* clear */
+	eor r11, r11, r11, lsl #4
+	and r5, r7, r11
+	orrs r3, r3, r3	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #92]
+	orrs r3, r3, r3	/* clear */
+	eor r10, r6, r4
+	orrs r3, r3, r3	/* clear */
+	eor r10, r10, r2
+	orrs r3, r3, r3	/* clear */
+	and r3, r8, r10
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r12
+	orr lr, lr, lr	/* clear */
+	bic r9, r4, r12
+	orr lr, lr, lr	/* clear */
+	bic r4, r4, r8
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r4
+	orr r4, lr, lr	/* clear */
+	eor r9, r9, r10
+	orr r10, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #96]
+	orr r10, r10, r10	/* clear */
+	eor r10, r11, r4
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r8
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r10
+	orr r10, lr, lr	/* clear */
+	bic r8, r4, r8
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r8
+	eor r1, r1, r3
+	umull r8, r3, r10, r10	/* clear */
+	eor r10, r6, r4
+	orr r6, lr, lr	/* clear */
+	and r10, r10, r7
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r10
+	orr r10, lr, lr	/* clear */
+	bic r4, r4, r7
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r4
+	orr r4, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #100]
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #128]
+	ldr r8, [sp, #116]
+	ldr r3, [sp, #152]
+	orrs r6, r6, r6	/* clear */
+	eor r6, r11, r10
+	orr r11, lr, lr	/* clear */
+	and r6, r6, r12
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r6
+	orr r6, lr, lr	/* clear */
+	bic r12, r10, r12
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r12
+	eor r0, r0, r9
+	umull r12, r9, r6, r6	/* clear */
+	eor r6, r2, r10
+	orr lr, lr, lr	/* clear */
+	and r6, r6, r7
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r6
+	orr r6, lr, lr	/* clear */
+	bic r10, r10, r7
+	orr r7, lr, lr	/* clear */
+	eor r5, r5, r10
+	orr r10, lr, lr	/* clear */
+	eor r4, r4, r5
+	str r4, [sp, #128]
+	and r4, r8, r3
+	orr r5, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #104]
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #28]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r10, r11
-	orr r10, lr, lr	/* clear */
-	and r5, r5, r9
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r5
-	orr r5, lr, lr	/* clear */
-	bic r11, r11, r9
-	orr lr, lr, lr	/* clear */
-	eor r6, r6, r11
-	orr r11, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #104]
+	ldr r10, [sp, #92]
+	ldr r2, [sp, #80]
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #180]
-	orr r10, r10, r10	/* clear */
-	eor r10, r5, r3
-	orr r5, lr, lr	/* clear */
-	and r10, r10, r9
+	ldr r11, [sp, #32]
+	ldr r12, [sp, #56]
+	orr r9, r9, r9	/* clear */
+	eor r9, r11, r6
 	orr lr, lr, lr	/* clear */
-	eor r6, r6, r10
-	orr r10, lr, lr	/* clear */
-	bic r3, r3, r9
+	eor r9, r9, r10
+	orrs r7, r7, r7	/* clear */
+	and r7, r12, r9
+	orr lr, lr, lr	/* clear */
+	and r9, r9, r2
+	orrs r5, r5, r5	/* clear */
+	bic r5, r6, r2
+	orr lr, lr, lr	/* clear */
+	bic r6, r6, r12
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r6
+	orr r6, lr, lr	/* clear */
+	eor r5, r5, r9
+	orr r9, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #108]
+	orr r9, r9, r9	/* clear */
+	eor r9, r3, r6
+	orr lr, lr, lr	/* clear */
+	and r9, r9, r12
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r9
 	orr r9, lr, lr	/* clear */
-	eor r6, r6, r3
+	bic r12, r6, r12
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r12
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #112]
+	orr lr, lr, lr	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #16]
+	eor r7, r7, r12
+	str sp, [sp]	/* clear */
+	str r7, [sp, #60]
+	orr r12, lr, lr	/* clear */
+	eor r12, r11, r6
+	orr r11, lr, lr	/* clear */
+	and r12, r12, r8
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r12
+	orr r12, lr, lr	/* clear */
+	bic r6, r6, r8
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r6
+	orr r6, r12, r12	/* clear */
+	eor r12, r3, r9
 	orr r3, lr, lr	/* clear */
-	eor r6, r6, r7
-	eor r11, r11, r6, lsl #16
-	eor r11, r11, r6
-	orr r7, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #156]
+	and r12, r12, r2
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r12
+	orr r12, lr, lr	/* clear */
+	bic r2, r9, r2
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r5
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #100]
+	eor r2, r2, r6
+	str sp, [sp]	/* clear */
+	str r2, [sp, #68]
+	orr r5, r11, r11	/* clear */
+	eor r11, r10, r9
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r8
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r11
+	orr r11, lr, lr	/* clear */
+	bic r9, r9, r8
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r9
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #156]
+	ldr r8, [sp, #128]
+	eor r4, r4, r12
+	str sp, [sp]	/* clear */
+	str r4, [sp, #116]
+	orr r11, r11, r11	/* clear */
+	lsr r11, r1, #24
+	eor r11, r11, r7, lsl #8
+	eor r11, r11, r7
+	str sp, [sp]	/* clear */
+	str r11, [sp, #28]
+	orr lr, lr, lr	/* clear */
+	lsr r10, r0, #24
+	eor r10, r10, r2, lsl #8
+	eor r10, r10, r2
+	orr lr, lr, lr	/* clear */
+	lsr r12, r8, #24
+	eor r12, r12, r4, lsl #8
+	eor r12, r12, r4
+	orr lr, lr, lr	/* clear */
+	and r11, r1, #0x55555555
+	eor r11, r11, r11, lsl #1
+	movw r9, #0x5555
+	movt r9, #341
+	and r7, r7, r9
+	eor r7, r7, r7, lsl #1
+	str r7, [sp, #32]
+	orr r9, r9, r9	/* clear */
+	str sp, [sp]	/* clear */
+	str r10, [sp, #92]
+	and r10, r0, #0x55555555
+	eor r10, r10, r10, lsl #1
+	and r2, r2, r9
+	eor r2, r2, r2, lsl #1
+	str r2, [sp, #80]
+	orr r9, r9, r9	/* clear */
+	str sp, [sp]	/* clear */
+	str r12, [sp, #152]
+	and r12, r8, #0x55555555
+	eor r12, r12, r12, lsl #1
+	and r4, r4, r9
+	eor r4, r4, r4, lsl #1
+	str r4, [sp, #156]
+	orr r9, r9, r9	/* clear */
+	eor r7, r1, r1, lsl #8
+	orr r9, r9, r9	/* clear */
+	eor r2, r0, r0, lsl #8
+	orr r9, r9, r9	/* clear */
+	eor r8, r8, r8, lsl #8
+	and r4, r12, r8
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #160]
+	ldr r3, [lr, #116]
 	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #60]
+	eor r5, r7, r3
 	orr r9, r9, r9	/* clear */
-	eor r9, r11, r10
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r4
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r9
-	orr r9, lr, lr	/* clear */
-	bic r4, r10, r4
-	orr lr, lr, lr	/* clear */
-	eor r4, r4, r8
-	eor r2, r2, r4
-	lsr r4, r5, #31
-	eor r4, r4, r2, lsl #1
 	eor r5, r5, r2
-	str sp, [sp]	/* clear */
-	str r5, [sp, #16]
+	orr r9, r9, r9	/* clear */
+	and r9, r11, r5
+	orr lr, lr, lr	/* clear */
+	and r5, r5, r10
+	orr lr, lr, lr	/* clear */
+	bic r6, r3, r10
+	orr lr, lr, lr	/* clear */
+	bic r3, r3, r11
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r3
+	orr r3, lr, lr	/* clear */
+	eor r6, r6, r5
+	orr r5, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #120]
+	orrs r5, r5, r5	/* clear */
+	eor r5, r8, r3
+	orr lr, lr, lr	/* clear */
+	and r5, r5, r11
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r5
+	orr r5, lr, lr	/* clear */
+	bic r11, r3, r11
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r11
+	eor r1, r1, r9
+	umull r11, r9, r5, r5	/* clear */
+	eor r5, r7, r3
+	orr r7, lr, lr	/* clear */
+	and r5, r5, r12
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r5
+	orr r5, lr, lr	/* clear */
+	bic r3, r3, r12
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r3
+	orr r3, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #124]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #128]
+	ldr r11, [sp, #156]
+	ldr r9, [sp, #152]
 	orrs r7, r7, r7	/* clear */
-	eor r7, r11, r3
+	eor r7, r8, r5
+	orr r8, lr, lr	/* clear */
+	and r7, r7, r10
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r7
+	orr r7, lr, lr	/* clear */
+	bic r10, r5, r10
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r10
+	eor r0, r0, r6
+	umull r10, r6, r7, r7	/* clear */
+	eor r7, r2, r5
 	orr lr, lr, lr	/* clear */
 	and r7, r7, r12
 	orr lr, lr, lr	/* clear */
-	eor r1, r1, r7
+	eor r4, r4, r7
 	orr r7, lr, lr	/* clear */
-	bic r12, r3, r12
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r12
-	eor r0, r0, r1
+	bic r5, r5, r12
 	orr r12, lr, lr	/* clear */
-	ldr r8, [sp, #32]
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [lr, #176]
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #120]
-	eor r1, r0, r7
-	str sp, [sp]	/* clear */
-	str r1, [sp, #124]
-	lsr r7, r7, #31
-	eor r7, r7, r0, lsl #1
-	orr r12, r12, r12	/* clear */
-	eor r12, r5, r9
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r1
-	orr lr, lr, lr	/* clear */
-	and r5, r4, r12
-	orr lr, lr, lr	/* clear */
-	and r12, r12, r7
-	orr lr, lr, lr	/* clear */
-	bic r1, r9, r7
-	orr lr, lr, lr	/* clear */
-	bic r9, r9, r4
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r9
-	orr lr, lr, lr	/* clear */
-	eor r1, r1, r12
-	movw r9, #0x5555
-	movt r9, #341
-	orr r12, r9, r9	/* clear */
-	and r9, r9, r6
-	eor r9, r9, r9, lsl #1
-	and r11, r11, r9
-	orr r12, r12, r12	/* clear */
-	eor r12, r8, r10
-	orr r8, lr, lr	/* clear */
-	and r12, r12, r9
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r12
-	orr r12, lr, lr	/* clear */
-	bic r10, r10, r9
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r10
-	orr r10, r12, r12	/* clear */
-	ldr r12, [sp, #84]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #176]
-	orr r8, r8, r8	/* clear */
-	eor r8, r12, r3
-	orr r12, lr, lr	/* clear */
-	and r8, r8, r9
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r8
-	orr r8, lr, lr	/* clear */
-	bic r3, r3, r9
-	orr r9, lr, lr	/* clear */
-	eor r11, r11, r3
-	orr r3, lr, lr	/* clear */
-	eor r6, r6, r11
-	eor r11, r6, r10
-	lsr r10, r10, #31
-	eor r10, r10, r6, lsl #1
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [lr, #180]
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #184]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #20]
-	orr r9, r9, r9	/* clear */
-	eor r9, r11, r8
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r4
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r9
-	orr lr, lr, lr	/* clear */
-	bic r4, r8, r4
-	orr lr, lr, lr	/* clear */
 	eor r4, r4, r5
-	eor r2, r2, r4
-	movw r9, #0xaaaa
-	movt r9, #170
-	and r4, r2, r9
-	eor r2, r2, r12
-	str sp, [sp]	/* clear */
-	str r2, [sp, #48]
-	orr r5, r9, r9	/* clear */
-	eor r5, r11, r3
-	orr r9, r9, r9	/* clear */
-	and r5, r5, r7
-	orr r9, r9, r9	/* clear */
-	eor r1, r1, r5
-	orr r5, r9, r9	/* clear */
-	bic r7, r3, r7
-	orr r9, r9, r9	/* clear */
-	eor r1, r1, r7
-	eor r0, r0, r1
-	orr r7, r9, r9	/* clear */
-	and r11, r11, r10
+	orr r5, lr, lr	/* clear */
+	eor r3, r3, r4
+	str r3, [sp, #128]
+	and r3, r11, r9
+	orr r4, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #128]
 	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp, #52]
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #200]
-	orr r9, r9, r9	/* clear */
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #100]
-	eor r1, r1, r0
-	str sp, [sp]	/* clear */
-	str r1, [sp, #68]
-	and r0, r0, r9
-	orr r9, r9, r9	/* clear */
-	eor r9, r2, r7
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r1
-	orr lr, lr, lr	/* clear */
-	and r2, r5, r9
-	orr lr, lr, lr	/* clear */
-	ldr r1, [sp, #80]
-	orr lr, lr, lr	/* clear */
-	and r9, r9, r1
-	orr lr, lr, lr	/* clear */
-	bic r1, r7, r1
-	orr lr, lr, lr	/* clear */
-	bic r7, r7, r5
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r7
-	orr r7, lr, lr	/* clear */
-	eor r1, r1, r9
-	orr r9, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #16]
-	orr r9, r9, r9	/* clear */
-	eor r9, r7, r8
-	orr r7, lr, lr	/* clear */
-	and r9, r9, r10
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r9
-	orr r9, lr, lr	/* clear */
-	bic r8, r8, r10
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r8
-	orr r8, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #124]
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #92]
+	ldr r2, [sp, #80]
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #148]
-	orrs r7, r7, r7	/* clear */
-	eor r7, r9, r3
-	orr r9, lr, lr	/* clear */
-	and r7, r7, r10
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r7
-	orr lr, lr, lr	/* clear */
-	bic r3, r3, r10
-	orr r10, lr, lr	/* clear */
-	eor r11, r11, r3
-	orr r3, lr, lr	/* clear */
-	eor r6, r6, r11
-	eor r11, r8, r6
-	movw r7, #0xaaaa
-	movt r7, #170
-	and r6, r6, r7
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [lr, #204]
-	orrs r7, r7, r7	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #36]
-	orrs r7, r7, r7	/* clear */
-	eor r10, r11, r3
-	orrs r7, r7, r7	/* clear */
-	and r10, r10, r5
-	orrs r7, r7, r7	/* clear */
-	eor r2, r2, r10
-	orr r10, r7, r7	/* clear */
-	bic r10, r3, r5
-	orrs r7, r7, r7	/* clear */
-	eor r2, r2, r10
-	eor r2, r2, r12
-	and r2, r2, r7
-	eor r2, r9, r2, lsl #1
-	eor r2, r2, r4
-	eor r2, r2, r5
-	ubfx r2, r2, #0, #25
-	.loc 1 64
-	str sp, [sp]	/* clear */
-	str r2, [sp, #320]
-	.loc 1 61
-	ldr r2, [sp, #48]
-	umull r10, r12, r7, r7	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [lr, #208]
-	umull r9, r4, r7, r7	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #164]
-	orr r5, r7, r7	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #80]
-	ldr lr, [sp, #100]
-	ldr r4, [sp, #112]
-	orrs r5, r5, r5	/* clear */
-	eor r5, r11, r10
-	orrs r7, r7, r7	/* clear */
-	and r5, r5, r9
-	orrs r7, r7, r7	/* clear */
-	eor r1, r1, r5
-	orr r5, r7, r7	/* clear */
-	and r11, r11, r12
-	orrs r5, r5, r5	/* clear */
-	bic r5, r10, r9
-	orrs r7, r7, r7	/* clear */
-	eor r1, r1, r5
-	eor r1, r1, lr
-	and r1, r1, r7
-	eor r1, r4, r1, lsl #1
-	eor r0, r0, r1
-	eor r0, r0, r9
-	ubfx r0, r0, #0, #25
-	.loc 1 64
-	str sp, [sp]	/* clear */
-	str r0, [sp, #328]
-	.loc 1 61
-	umull r5, lr, r7, r7	/* clear */
-	eor r5, r2, r3
-	umull r4, r9, r7, r7	/* clear */
-	and r5, r5, r12
-	orrs r7, r7, r7	/* clear */
-	eor r11, r11, r5
-	orr r5, r7, r7	/* clear */
-	bic r3, r3, r12
-	orrs r7, r7, r7	/* clear */
-	eor r11, r11, r3
-	orr r3, r7, r7	/* clear */
-	ldr r0, [sp, #68]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #160]
-	orrs r7, r7, r7	/* clear */
-	eor lr, r0, r10
-	orrs r7, r7, r7	/* clear */
-	and lr, lr, r12
-	orrs r7, r7, r7	/* clear */
-	eor r11, r11, lr
-	orr lr, r7, r7	/* clear */
-	bic r10, r10, r12
-	orrs r7, r7, r7	/* clear */
-	eor r11, r11, r10
-	orr r10, r7, r7	/* clear */
-	eor r8, r8, r11
-	and r8, r8, r7
-	eor r5, r5, r8, lsl #1
-	eor r5, r5, r6
-	eor r5, r5, r12
-	ubfx r5, r5, #0, #25
-	.loc 1 64
-	str sp, [sp]	/* clear */
-	str r5, [sp, #336]
-	ldr r11, [sp, #8]
-	add r0, sp, #280
-	add r1, sp, #304
-	add r2, sp, #316
-	umull r5, r6, r0, r0	/* clear */
-	umull r8, r12, r0, r0	/* clear */
-	str sp, [sp]	/* clear */
-	bl f1.shift_normalise_57_6_masked
-	.loc 1 65
-	ldr r11, [sp, #8]
-.Lf4.again2:
-	ldr r12, [r11, #28]
-	subs r12, r12, #72
-	bmi .Lf4.refill2
-	str r12, [r11, #28]
-	add lr, r12, r11
-	ldr r0, [lr, #44]
-	orrs r1, r1, r1	/* clear */
-	ldr r1, [sp]	/* clear */
-	ldr r1, [sp, #76]
-	.loc 1 64
-	orrs r2, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldrb r2, [sp, #304]
-	.loc 1 65
-	ldr r3, [sp, #40]
-	ldr r4, [sp, #12]
-	.loc 1 64
-	ldr r5, [sp, #280]
-	.loc 1 65
-	mvn r2, r2
-	eor r2, r2, r3
-	str r2, [sp, #56]
-	movw r3, #2730
-	and r6, r2, r3
-	movw r7, #682
-	and r8, r4, r7
-	eor r6, r8, r6, lsr #1
-	lsl r6, r6, #2
-	eor r6, r6, #2
-	movw r8, #1365
-	and r2, r2, r8
-	and r4, r4, r8
-	eor r4, r2, r4, lsl #1
-	eor r6, r6, r4
-	eor r2, r2, r2, lsl #1
-	.loc 1 66
-	mvn r9, r5
-	lsr r5, r5, #3
-	str r5, [sp, #24]
-	uxtb r5, r9
-	.loc 1 65
-	eor r2, r2, r5, lsl #16
-	.loc 1 66
-	mvn r9, r9, lsr #2
-	ubfx r9, r9, #0, #1
-	mvn r9, r9
-	uxtb r9, r9
-	.loc 1 65
-	eor r6, r6, r9, lsl #16
-	umull r5, r9, r3, r3	/* clear */
-	eor r10, r6, r0
-	orrs r3, r3, r3	/* clear */
-	and r11, r1, r7
-	.loc 1 64
-	ldr r5, [sp]	/* clear */
-	ldrb r5, [sp, #308]
-	.loc 1 65
-	ldr r12, [sp, #92]
-	.loc 1 64
-	ldr r9, [sp, #288]
-	.loc 1 65
-	eor r5, r5, r12
-	str sp, [sp]	/* clear */
-	str r5, [sp, #96]
-	and r12, r5, r3
-	eor r11, r11, r12, lsr #1
-	and r1, r1, r8
-	and r5, r5, r8
-	eor r1, r5, r1, lsl #1
-	str r1, [sp, #72]
-	eor r1, r1, r11, lsl #2
-	eor r5, r5, r5, lsl #1
-	.loc 1 66
-	ubfx r11, r9, #2, #1
-	.loc 1 65
-	eor r1, r1, r11, lsl #16
-	orr r12, r3, r3	/* clear */
-	eor r10, r10, r1
-	.loc 1 66
-	orrs r3, r3, r3	/* clear */
-	uxtb r11, r9
-	.loc 1 65
-	eor r5, r5, r11, lsl #16
-	.loc 1 66
-	lsr r9, r9, #3
-	str r9, [sp, #108]
-	.loc 1 65
-	orr r11, r3, r3	/* clear */
-	and r12, r2, r10
-	orrs r3, r3, r3	/* clear */
-	and r10, r10, r5
-	orrs r3, r3, r3	/* clear */
-	bic r9, r0, r5
-	orrs r3, r3, r3	/* clear */
-	bic r0, r0, r2
-	orrs r3, r3, r3	/* clear */
-	eor r12, r12, r0
-	orr r0, r3, r3	/* clear */
-	eor r9, r9, r10
-	orr r10, r0, r0	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldr r0, [sp, #128]
-	.loc 1 64
-	ldrb r11, [sp, #312]
-	.loc 1 65
-	ldr r10, [sp, #136]
-	and r7, r7, r0
-	eor r10, r10, r11
-	str sp, [sp]	/* clear */
-	str r10, [sp, #152]
-	and r11, r10, r3
-	eor r7, r7, r11, lsr #1
-	and r0, r0, r8
-	and r10, r10, r8
-	eor r0, r10, r0, lsl #1
-	eor r7, r0, r7, lsl #2
-	eor r10, r10, r10, lsl #1
-	orr r11, r3, r3	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [lr, #48]
-	.loc 1 64
-	orrs r3, r3, r3	/* clear */
-	ldr r3, [sp]	/* clear */
-	ldr r3, [sp, #296]
-	.loc 1 66
-	ubfx r8, r3, #2, #1
-	.loc 1 65
-	eor r7, r7, r8, lsl #16
-	orr r8, lr, lr	/* clear */
-	eor r8, r7, r11
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r2
-	orr lr, lr, lr	/* clear */
-	eor r12, r12, r8
-	orr r8, lr, lr	/* clear */
-	bic r2, r11, r2
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r12
-	.loc 1 66
-	orr r12, r8, r8	/* clear */
-	uxtb r8, r3
-	.loc 1 65
-	eor r8, r10, r8, lsl #16
-	.loc 1 66
-	lsr r3, r3, #3
-	str r3, [sp, #168]
-	.loc 1 65
-	and r3, r8, r7
-	orr r10, r12, r12	/* clear */
-	eor r12, r6, r11
-	orr r6, lr, lr	/* clear */
-	and r12, r12, r8
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r12
-	orr r12, lr, lr	/* clear */
-	bic r11, r11, r8
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r11
-	orr r11, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [lr, #52]
-	orr r11, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #72]
-	orr r10, r10, r10	/* clear */
-	eor r10, r7, r12
-	orr r7, lr, lr	/* clear */
-	and r10, r10, r5
-	orr lr, lr, lr	/* clear */
-	eor r9, r9, r10
-	orr r10, lr, lr	/* clear */
-	bic r5, r12, r5
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r9
+	ldr r8, [sp, #28]
+	ldr r10, [sp, #32]
 	orrs r6, r6, r6	/* clear */
-	eor r6, r1, r12
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r8
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r6
-	orr lr, lr, lr	/* clear */
-	bic r12, r12, r8
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r12
-	orr r12, r10, r10	/* clear */
-	uxth r10, r2
-	eor r4, r4, r10
-	ubfx r2, r2, #16, #8
-	orr lr, lr, lr	/* clear */
-	uxth r1, r5
-	eor r1, r1, r11
-	ubfx r5, r5, #16, #8
-	orr lr, lr, lr	/* clear */
-	uxth r8, r3
-	eor r0, r0, r8
-	str sp, [sp]	/* clear */
-	str r0, [sp, #140]
-	ubfx r3, r3, #16, #8
-	movw r6, #1365
-	orrs r6, r6, r6	/* clear */
-	and r10, r4, r6
-	eor r10, r10, r10, lsl #1
-	eor r10, r10, r2, lsl #16
-	.loc 1 66
-	lsr r2, r2, #1
-	.loc 1 65
-	orrs r6, r6, r6	/* clear */
-	and r11, r1, r6
-	eor r11, r11, r11, lsl #1
-	eor r11, r11, r5, lsl #16
-	.loc 1 66
-	lsr r5, r5, #1
-	.loc 1 65
-	orrs r6, r6, r6	/* clear */
-	and r8, r0, r6
-	eor r8, r8, r8, lsl #1
-	eor r8, r8, r3, lsl #16
-	.loc 1 66
-	lsr r3, r3, #1
-	.loc 1 65
-	orrs r6, r6, r6	/* clear */
-	eor r12, r4, r4, lsl #2
-	uxth r12, r12
-	eor r2, r12, r2, lsl #16
-	orrs r6, r6, r6	/* clear */
-	eor r9, r1, r1, lsl #2
-	uxth r9, r9
-	eor r5, r9, r5, lsl #16
-	orrs r6, r6, r6	/* clear */
-	eor r0, r0, r0, lsl #2
-	uxth r0, r0
-	eor r0, r0, r3, lsl #16
-	and r3, r8, r0
-	orrs r6, r6, r6	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #56]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r2, r7
+	eor r6, r8, r7
 	orr lr, lr, lr	/* clear */
 	eor r6, r6, r5
-	orr lr, lr, lr	/* clear */
+	orr r12, r12, r12	/* clear */
 	and r12, r10, r6
 	orr lr, lr, lr	/* clear */
-	and r6, r6, r11
-	orr lr, lr, lr	/* clear */
-	bic r9, r7, r11
+	and r6, r6, r2
+	orrs r4, r4, r4	/* clear */
+	bic r4, r7, r2
 	orr lr, lr, lr	/* clear */
 	bic r7, r7, r10
 	orr lr, lr, lr	/* clear */
 	eor r12, r12, r7
 	orr r7, lr, lr	/* clear */
-	eor r9, r9, r6
+	eor r4, r4, r6
 	orr r6, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldr r7, [lr, #60]
+	ldr r7, [lr, #132]
 	orrs r6, r6, r6	/* clear */
-	eor r6, r0, r7
+	eor r6, r9, r7
 	orr lr, lr, lr	/* clear */
 	and r6, r6, r10
 	orr lr, lr, lr	/* clear */
@@ -15510,565 +14327,3955 @@
 	bic r10, r7, r10
 	orr lr, lr, lr	/* clear */
 	eor r10, r10, r12
-	orr r12, r6, r6	/* clear */
-	eor r6, r2, r7
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #136]
 	orr lr, lr, lr	/* clear */
-	and r6, r6, r8
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #60]
+	eor r10, r10, r12
+	str sp, [sp]	/* clear */
+	str r10, [sp, #56]
+	orr r12, lr, lr	/* clear */
+	eor r12, r8, r7
+	orr r8, lr, lr	/* clear */
+	and r12, r12, r11
 	orr lr, lr, lr	/* clear */
-	eor r3, r3, r6
-	orr r6, lr, lr	/* clear */
-	bic r7, r7, r8
+	eor r3, r3, r12
+	orr r12, lr, lr	/* clear */
+	bic r7, r7, r11
 	orr lr, lr, lr	/* clear */
 	eor r3, r3, r7
-	orr r7, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [lr, #64]
+	orr r7, r12, r12	/* clear */
+	eor r12, r9, r6
+	orr r9, lr, lr	/* clear */
+	and r12, r12, r2
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r12
+	orr r12, lr, lr	/* clear */
+	bic r2, r6, r2
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r4
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #68]
+	eor r2, r2, r7
+	str sp, [sp]	/* clear */
+	str r2, [sp, #100]
+	orr r4, r8, r8	/* clear */
+	eor r8, r5, r6
+	orr lr, lr, lr	/* clear */
+	and r8, r8, r11
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r8
+	orr r8, lr, lr	/* clear */
+	bic r6, r6, r11
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r6
 	orr r12, r12, r12	/* clear */
-	eor r12, r0, r6
-	orr r0, lr, lr	/* clear */
-	and r12, r12, r11
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #116]
+	ldr r11, [sp, #128]
+	eor r3, r3, r12
+	str sp, [sp]	/* clear */
+	str r3, [sp, #156]
+	orr r8, r8, r8	/* clear */
+	lsr r8, r1, #16
+	eor r8, r8, r10, lsl #16
+	eor r8, r8, r10
+	str sp, [sp]	/* clear */
+	str r8, [sp, #16]
+	orr lr, lr, lr	/* clear */
+	lsr r5, r0, #16
+	eor r5, r5, r2, lsl #16
+	eor r5, r5, r2
+	orr lr, lr, lr	/* clear */
+	lsr r12, r11, #16
+	eor r12, r12, r3, lsl #16
+	eor r12, r12, r3
+	orr lr, lr, lr	/* clear */
+	and r8, r1, #0x55555555
+	eor r8, r8, r8, lsl #1
+	movw r6, #0x5555
+	movt r6, #341
+	and r10, r10, r6
+	eor r10, r10, r10, lsl #1
+	str r10, [sp, #28]
+	orrs r6, r6, r6	/* clear */
+	str sp, [sp]	/* clear */
+	str r5, [sp, #92]
+	and r5, r0, #0x55555555
+	eor r5, r5, r5, lsl #1
+	and r2, r2, r6
+	eor r2, r2, r2, lsl #1
+	str r2, [sp, #80]
+	orrs r6, r6, r6	/* clear */
+	str sp, [sp]	/* clear */
+	str r12, [sp, #152]
+	and r12, r11, #0x55555555
+	eor r12, r12, r12, lsl #1
+	and r3, r3, r6
+	eor r3, r3, r3, lsl #1
+	str r3, [sp, #116]
+	orrs r6, r6, r6	/* clear */
+	eor r10, r1, r1, lsl #16
+	orrs r6, r6, r6	/* clear */
+	eor r2, r0, r0, lsl #16
+	orrs r6, r6, r6	/* clear */
+	eor r11, r11, r11, lsl #16
+	and r3, r12, r11
+	orrs r6, r6, r6	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #140]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r10, r9
+	orrs r6, r6, r6	/* clear */
+	eor r4, r4, r2
+	orrs r6, r6, r6	/* clear */
+	and r6, r8, r4
+	orr lr, lr, lr	/* clear */
+	and r4, r4, r5
+	orr lr, lr, lr	/* clear */
+	bic r7, r9, r5
+	orr lr, lr, lr	/* clear */
+	bic r9, r9, r8
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r9
+	orr r9, lr, lr	/* clear */
+	eor r7, r7, r4
+	orr r4, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #144]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r11, r9
+	orr lr, lr, lr	/* clear */
+	and r4, r4, r8
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r4
+	orr r4, lr, lr	/* clear */
+	bic r8, r9, r8
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r8
+	eor r1, r1, r6
+	umull r8, r6, r4, r4	/* clear */
+	eor r4, r10, r9
+	orr r10, lr, lr	/* clear */
+	and r4, r4, r12
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r4
+	orr r4, lr, lr	/* clear */
+	bic r9, r9, r12
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r9
+	orr r9, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #148]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #128]
+	ldr r8, [sp, #116]
+	ldr r6, [sp, #152]
+	orr r10, r10, r10	/* clear */
+	eor r10, r11, r4
+	orr r11, lr, lr	/* clear */
+	and r10, r10, r5
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r10
+	orr r10, lr, lr	/* clear */
+	bic r5, r4, r5
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r7
+	eor r0, r0, r5
+	umull r7, r5, r10, r10	/* clear */
+	eor r10, r2, r4
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r12
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r10
+	orr r10, lr, lr	/* clear */
+	bic r4, r4, r12
+	orr r12, lr, lr	/* clear */
+	eor r3, r3, r4
+	orr r4, lr, lr	/* clear */
+	eor r3, r3, r9
+	and r9, r8, r6
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #152]
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #92]
+	ldr r2, [sp, #80]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #16]
+	ldr r7, [sp, #28]
+	orrs r5, r5, r5	/* clear */
+	eor r5, r11, r10
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r4
+	orr r12, r12, r12	/* clear */
+	and r12, r7, r5
+	orr lr, lr, lr	/* clear */
+	and r5, r5, r2
+	orr lr, lr, lr	/* clear */
+	bic r4, r10, r2
+	orr lr, lr, lr	/* clear */
+	bic r10, r10, r7
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r10
+	orr r10, lr, lr	/* clear */
+	eor r4, r4, r5
+	orr r5, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #156]
+	orrs r5, r5, r5	/* clear */
+	eor r5, r6, r10
+	orr lr, lr, lr	/* clear */
+	and r5, r5, r7
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r5
+	orr r5, lr, lr	/* clear */
+	bic r7, r10, r7
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r12
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #160]
+	orr lr, lr, lr	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #56]
+	eor r7, r7, r12
+	str sp, [sp]	/* clear */
+	str r7, [sp, #32]
+	orr r12, lr, lr	/* clear */
+	eor r12, r11, r10
+	orr r11, lr, lr	/* clear */
+	and r12, r12, r8
 	orr lr, lr, lr	/* clear */
 	eor r9, r9, r12
 	orr r12, lr, lr	/* clear */
-	bic r11, r6, r11
+	bic r10, r10, r8
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r10
+	orr r10, r12, r12	/* clear */
+	eor r12, r6, r5
+	orr r6, lr, lr	/* clear */
+	and r12, r12, r2
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r12
+	orr r12, lr, lr	/* clear */
+	bic r2, r5, r2
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r4
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #100]
+	ldr r4, [sp, #92]
+	eor r2, r2, r10
+	str sp, [sp]	/* clear */
+	str r2, [sp, #68]
+	orr r10, r11, r11	/* clear */
+	eor r11, r4, r5
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r8
 	orr lr, lr, lr	/* clear */
 	eor r9, r9, r11
-	orrs r7, r7, r7	/* clear */
-	eor r7, r5, r6
+	orr r11, lr, lr	/* clear */
+	bic r5, r5, r8
 	orr lr, lr, lr	/* clear */
-	and r7, r7, r8
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r7
-	orr r7, lr, lr	/* clear */
-	bic r6, r6, r8
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r6
-	orr lr, lr, lr	/* clear */
-	uxth r2, r10
-	eor r2, r2, r4
-	.loc 1 66
-	mvn r10, r10, lsr #16
-	ubfx r10, r10, #0, #1
-	str sp, [sp]	/* clear */
-	str r10, [sp, #64]
-	.loc 1 65
-	orr lr, lr, lr	/* clear */
-	uxth r5, r9
-	eor r1, r1, r5
-	.loc 1 66
-	ubfx r9, r9, #16, #1
-	str sp, [sp]	/* clear */
-	str r9, [sp, #116]
-	.loc 1 65
-	orr lr, lr, lr	/* clear */
-	uxth r8, r3
-	orr r12, r12, r12	/* clear */
+	eor r9, r9, r5
+	orr r5, r12, r12	/* clear */
 	ldr r12, [sp]	/* clear */
-	ldrh r12, [lr, #68]
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #140]
-	eor r7, r7, r8
+	ldr r12, [lr, #164]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #156]
+	eor r9, r9, r11
 	str sp, [sp]	/* clear */
-	str r7, [sp, #144]
-	.loc 1 66
-	ubfx r3, r3, #16, #1
-	str r3, [sp, #132]
-	.loc 1 65
-	movw r6, #1365
-	orrs r6, r6, r6	/* clear */
-	and r10, r2, r6
-	eor r10, r10, r10, lsl #1
-	orrs r6, r6, r6	/* clear */
-	and r9, r1, r6
-	eor r9, r9, r9, lsl #1
-	orrs r6, r6, r6	/* clear */
-	and r3, r7, r6
-	eor r3, r3, r3, lsl #1
-	orrs r6, r6, r6	/* clear */
-	eor r4, r2, r2, lsl #4
-	uxth r4, r4
-	orrs r6, r6, r6	/* clear */
-	eor r5, r1, r1, lsl #4
-	uxth r5, r5
-	orrs r6, r6, r6	/* clear */
-	eor r7, r7, r7, lsl #4
-	uxth r7, r7
-	and r8, r3, r7
-	orrs r0, r0, r0	/* clear */
-	eor r0, r4, r12
-	orrs r6, r6, r6	/* clear */
-	eor r0, r0, r5
-	orrs r6, r6, r6	/* clear */
-	and r6, r10, r0
+	str r9, [sp, #128]
+	orrs r5, r5, r5	/* clear */
+	lsr r5, r1, #31
+	eor r5, r5, r7, lsl #1
 	orr lr, lr, lr	/* clear */
-	and r0, r0, r9
+	lsr r4, r0, #31
+	eor r4, r4, r2, lsl #1
+	str sp, [sp]	/* clear */
+	str r4, [sp, #80]
 	orr lr, lr, lr	/* clear */
-	bic r11, r12, r9
+	lsr r11, r3, #31
+	eor r11, r11, r9, lsl #1
 	orr lr, lr, lr	/* clear */
-	bic r12, r12, r10
+	eor r7, r7, r1
 	orr lr, lr, lr	/* clear */
-	eor r6, r6, r12
-	orr r12, lr, lr	/* clear */
-	eor r11, r11, r0
-	orr r0, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldrh r12, [lr, #72]
-	orrs r0, r0, r0	/* clear */
-	eor r0, r7, r12
+	eor r2, r2, r0
 	orr lr, lr, lr	/* clear */
-	and r0, r0, r10
+	eor r9, r9, r3
+	and r8, r3, r3, lsl #1
+	orrs r6, r6, r6	/* clear */
+	eor r6, r1, r12
 	orr lr, lr, lr	/* clear */
 	eor r6, r6, r0
-	orr r0, lr, lr	/* clear */
-	bic r10, r12, r10
+	orr r10, r10, r10	/* clear */
+	and r10, r6, r1, lsl #1
+	orr lr, lr, lr	/* clear */
+	and r6, r6, r0, lsl #1
+	orr lr, lr, lr	/* clear */
+	bic r4, r12, r0, lsl #1
+	orr lr, lr, lr	/* clear */
+	bic r12, r12, r1, lsl #1
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r12
+	orr r12, lr, lr	/* clear */
+	eor r4, r4, r6
+	orr r6, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #168]
+	orrs r6, r6, r6	/* clear */
+	eor r6, r3, r12
+	orr lr, lr, lr	/* clear */
+	and r6, r6, r1, lsl #1
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r6
+	orr r6, lr, lr	/* clear */
+	bic r6, r12, r1, lsl #1
 	orr lr, lr, lr	/* clear */
 	eor r6, r6, r10
-	eor r2, r2, r6
-	umull r10, r6, r0, r0	/* clear */
-	eor r0, r4, r12
+	eor r6, r6, r1
+	orr r10, lr, lr	/* clear */
+	eor r10, r1, r12
+	orr r1, lr, lr	/* clear */
+	and r10, r10, r3, lsl #1
 	orr lr, lr, lr	/* clear */
-	and r0, r0, r3
-	orr lr, lr, lr	/* clear */
-	eor r8, r8, r0
-	orr r0, lr, lr	/* clear */
-	bic r12, r12, r3
+	eor r8, r8, r10
+	orr r10, lr, lr	/* clear */
+	bic r12, r12, r3, lsl #1
 	orr lr, lr, lr	/* clear */
 	eor r8, r8, r12
-	orr r12, r0, r0	/* clear */
-	ldr r0, [sp]	/* clear */
-	ldrh r0, [lr, #76]
+	orr r12, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #172]
 	orr r12, r12, r12	/* clear */
 	ldr r12, [sp]	/* clear */
-	ldrh r12, [lr, #80]
-	orr r10, r10, r10	/* clear */
-	ldr r10, [sp]	/* clear */
-	ldr r10, [sp, #144]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r7, r0
-	orr r7, lr, lr	/* clear */
-	and r6, r6, r9
+	ldr r12, [lr, #176]
+	orrs r1, r1, r1	/* clear */
+	eor r1, r3, r10
 	orr lr, lr, lr	/* clear */
-	eor r11, r11, r6
-	orr r6, lr, lr	/* clear */
-	bic r9, r0, r9
+	and r1, r1, r0, lsl #1
 	orr lr, lr, lr	/* clear */
-	eor r9, r9, r11
-	eor r1, r1, r9
-	orrs r6, r6, r6	/* clear */
-	eor r6, r5, r0
+	eor r4, r4, r1
+	orr r1, lr, lr	/* clear */
+	bic r1, r10, r0, lsl #1
 	orr lr, lr, lr	/* clear */
-	and r6, r6, r3
+	eor r1, r1, r4
+	eor r1, r1, r0
+	orr r4, lr, lr	/* clear */
+	eor r4, r0, r10
 	orr lr, lr, lr	/* clear */
-	eor r8, r8, r6
-	orr r6, lr, lr	/* clear */
-	bic r0, r0, r3
+	and r4, r4, r3, lsl #1
 	orr lr, lr, lr	/* clear */
-	eor r8, r8, r0
-	orr r0, lr, lr	/* clear */
+	eor r8, r8, r4
+	orr r4, lr, lr	/* clear */
+	bic r10, r10, r3, lsl #1
+	orr lr, lr, lr	/* clear */
 	eor r8, r8, r10
-	str r8, [sp, #172]
+	orr r10, lr, lr	/* clear */
+	eor r3, r3, r8
+	str sp, [sp]	/* clear */
+	str r3, [sp, #116]
+	and r3, r11, r9
+	orr r8, r4, r4	/* clear */
+	eor r4, r7, r12
 	orr lr, lr, lr	/* clear */
-	lsl r4, r2, #1
-	uxth r4, r4
+	eor r4, r4, r2
+	orr r10, r10, r10	/* clear */
+	and r10, r5, r4
 	orr lr, lr, lr	/* clear */
-	lsl r5, r1, #1
-	uxth r5, r5
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #80]
 	orr lr, lr, lr	/* clear */
-	lsl r10, r8, #1
-	uxth r10, r10
-	orrs r7, r7, r7	/* clear */
-	eor r7, r2, r2, lsl #8
-	uxth r7, r7
+	and r4, r4, r0
+	orr r8, r8, r8	/* clear */
+	bic r8, r12, r0
 	orr lr, lr, lr	/* clear */
-	eor r9, r1, r1, lsl #8
-	uxth r9, r9
+	bic r12, r12, r5
 	orr lr, lr, lr	/* clear */
-	eor r8, r8, r8, lsl #8
-	uxth r8, r8
-	and r3, r10, r8
-	orrs r6, r6, r6	/* clear */
-	eor r6, r7, r12
+	eor r10, r10, r12
+	orr r12, lr, lr	/* clear */
+	eor r8, r8, r4
+	orr r4, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #180]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r9, r12
 	orr lr, lr, lr	/* clear */
-	eor r6, r6, r9
-	orrs r0, r0, r0	/* clear */
-	and r0, r4, r6
+	and r4, r4, r5
 	orr lr, lr, lr	/* clear */
-	and r6, r6, r5
+	eor r10, r10, r4
+	orr r4, lr, lr	/* clear */
+	bic r5, r12, r5
 	orr lr, lr, lr	/* clear */
-	bic r11, r12, r5
+	eor r5, r5, r10
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #32]
+	orr r10, lr, lr	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #184]
 	orr lr, lr, lr	/* clear */
-	bic r12, r12, r4
+	eor r4, r4, r5
+	orr r5, lr, lr	/* clear */
+	eor r5, r7, r12
+	orr lr, lr, lr	/* clear */
+	and r5, r5, r11
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r5
+	orr r5, lr, lr	/* clear */
+	bic r12, r12, r11
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r12
+	orr r12, r5, r5	/* clear */
+	eor r5, r9, r10
+	orr r9, lr, lr	/* clear */
+	and r5, r5, r0
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r5
+	orr r5, lr, lr	/* clear */
+	bic r0, r10, r0
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r8
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #68]
+	ldr r8, [sp, #96]
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #128]
+	orr lr, lr, lr	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #36]
+	ldr r9, [sp, #20]
 	orr lr, lr, lr	/* clear */
 	eor r0, r0, r12
 	orr r12, lr, lr	/* clear */
-	eor r11, r11, r6
-	orr r6, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldrh r12, [lr, #84]
-	orrs r6, r6, r6	/* clear */
-	eor r6, r8, r12
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r4
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r6
-	orr r6, lr, lr	/* clear */
-	bic r4, r12, r4
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r4
-	eor r0, r0, r2
-	orr r2, r6, r6	/* clear */
-	eor r6, r7, r12
-	orr r7, lr, lr	/* clear */
-	and r6, r6, r10
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r6
-	orr r6, lr, lr	/* clear */
-	bic r12, r12, r10
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r12
-	orr r12, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldrh r6, [lr, #88]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldr r12, [sp, #172]
-	orr lr, lr, lr	/* clear */
-	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #40]
-	orrs r2, r2, r2	/* clear */
-	ldr r2, [sp]	/* clear */
-	ldr r2, [sp, #92]
-	orrs r7, r7, r7	/* clear */
-	eor r7, r8, r6
-	orr r8, lr, lr	/* clear */
-	and r7, r7, r5
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r7
-	orr r7, lr, lr	/* clear */
-	bic r5, r6, r5
-	orr lr, lr, lr	/* clear */
-	eor r5, r5, r11
-	eor r1, r1, r5
-	umull r11, r5, r7, r7	/* clear */
-	eor r7, r9, r6
-	orr lr, lr, lr	/* clear */
-	and r7, r7, r10
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r7
-	orr lr, lr, lr	/* clear */
-	bic r6, r6, r10
-	orr r10, lr, lr	/* clear */
-	eor r3, r3, r6
-	orr r6, lr, lr	/* clear */
-	eor r3, r3, r12
-	orr r8, r8, r8	/* clear */
-	eor r8, r4, r0
-	movw r7, #2730
-	and r0, r0, r7
-	orrs r7, r7, r7	/* clear */
-	eor r2, r2, r1
-	str sp, [sp]	/* clear */
-	str r2, [sp, #104]
-	and r1, r1, r7
-	ldr r9, [sp, #96]
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #56]
-	orrs r7, r7, r7	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldrh r11, [lr, #92]
-	orrs r5, r5, r5	/* clear */
-	ldr r5, [sp]	/* clear */
-	ldr r5, [sp, #136]
-	ldr r12, [sp, #152]
-	eor r5, r5, r3
-	and r3, r3, r7
-	str sp, [sp]	/* clear */
-	str r3, [sp, #180]
-	orrs r7, r7, r7	/* clear */
-	uxth r7, r6
-	orr lr, lr, lr	/* clear */
-	and r3, r12, r5
-	orr r10, r10, r10	/* clear */
-	eor r10, r8, r11
-	orr lr, lr, lr	/* clear */
-	eor r10, r10, r2
+	eor r12, r2, r10
 	orr r2, lr, lr	/* clear */
-	and r2, r7, r10
-	orr lr, lr, lr	/* clear */
-	and r10, r10, r9
-	orr lr, lr, lr	/* clear */
-	bic r9, r11, r9
-	orr lr, lr, lr	/* clear */
-	bic r11, r11, r7
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r11
-	orr r11, lr, lr	/* clear */
-	eor r9, r9, r10
-	orr r10, r11, r11	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldrh r11, [lr, #96]
-	orr r10, r10, r10	/* clear */
-	eor r10, r5, r11
-	orr lr, lr, lr	/* clear */
-	and r10, r10, r7
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r10
-	orr lr, lr, lr	/* clear */
-	bic r7, r11, r7
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r7
-	eor r2, r2, r4
-	movw r10, #2730
-	and r2, r2, r10
-	eor r0, r0, r2, lsl #1
-	eor r0, r0, #1
-	eor r0, r0, r6
-	umull r7, r4, r10, r10	/* clear */
-	eor r7, r8, r11
-	umull r2, r6, r10, r10	/* clear */
-	and r7, r7, r12
-	orr r8, r10, r10	/* clear */
-	eor r3, r3, r7
-	orr r7, r10, r10	/* clear */
-	bic r11, r11, r12
-	orr r10, r10, r10	/* clear */
-	eor r3, r3, r11
-	orr r11, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldrh r7, [lr, #100]
-	orr r10, r10, r10	/* clear */
-	ldr r11, [sp]	/* clear */
-	ldr r11, [sp, #96]
-	ldr r4, [sp, #92]
-	ldr r2, [sp, #104]
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #136]
-	orr r8, r8, r8	/* clear */
-	eor r8, r5, r7
-	orr r5, r10, r10	/* clear */
-	and r8, r8, r11
-	orr r10, r10, r10	/* clear */
-	eor r9, r9, r8
-	orr r8, r10, r10	/* clear */
-	bic r8, r7, r11
-	orr r10, r10, r10	/* clear */
-	eor r8, r8, r9
-	eor r4, r4, r8
-	and r4, r4, r10
-	eor r1, r1, r4, lsl #1
-	eor r1, r1, r11
-	umull r9, r8, r5, r5	/* clear */
-	eor r5, r2, r7
-	orr r4, r10, r10	/* clear */
-	and r5, r5, r12
-	orr r10, r10, r10	/* clear */
-	eor r3, r3, r5
-	orr r5, r10, r10	/* clear */
-	bic r7, r7, r12
-	orr r10, r10, r10	/* clear */
-	eor r3, r3, r7
-	orr r7, r10, r10	/* clear */
-	eor r3, r3, r6
-	and r3, r3, r10
-	ldr r6, [sp, #180]
-	.loc 1 64
-	ldr r10, [sp, #300]
-	.loc 1 66
-	ldr r5, [sp, #168]
-	.loc 1 64
-	orrs r7, r7, r7	/* clear */
-	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #292]
-	.loc 1 66
-	ldr r2, [sp, #108]
-	ldr r11, [sp, #116]
-	.loc 1 64
-	orr r9, r9, r9	/* clear */
-	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #284]
-	.loc 1 66
-	ldr r8, [sp, #24]
-	ldr r4, [sp, #64]
-	.loc 1 65
-	orr lr, lr, lr	/* clear */
-	eor r3, r6, r3, lsl #1
-	eor r3, r3, r12
-	.loc 1 66
-	umull r6, r12, lr, lr	/* clear */
-	eor r8, r8, r9, lsl #29
-	eor r4, r4, r8, lsl #1
-	.loc 1 67
-	str sp, [sp]	/* clear */
-	str r4, [sp, #376]
-	.loc 1 66
-	lsr r8, r8, #31
-	lsr r4, r9, #3
-	eor r4, r8, r4, lsl #1
-	ubfx r4, r4, #0, #22
-	.loc 1 67
-	str r4, [sp, #380]
-	.loc 1 66
-	orr r8, lr, lr	/* clear */
-	eor r2, r2, r7, lsl #29
-	eor r11, r11, r2, lsl #1
-	.loc 1 67
-	str sp, [sp]	/* clear */
-	str r11, [sp, #384]
-	.loc 1 66
-	lsr r2, r2, #31
-	lsr r11, r7, #3
-	eor r2, r2, r11, lsl #1
-	ubfx r2, r2, #0, #22
-	.loc 1 67
-	str r2, [sp, #388]
-	.loc 1 66
-	orr r11, lr, lr	/* clear */
-	eor r5, r5, r10, lsl #29
-	.loc 1 67
-	orrs r6, r6, r6	/* clear */
-	ldr r6, [sp]	/* clear */
-	ldrb r6, [lr, #104]
-	orr r12, r12, r12	/* clear */
-	ldr r12, [sp]	/* clear */
-	ldrb r12, [lr, #108]
-	.loc 1 66
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #132]
-	eor r8, r8, r5, lsl #1
-	.loc 1 67
-	str sp, [sp]	/* clear */
-	str r8, [sp, #392]
-	.loc 1 66
-	lsr r5, r5, #31
-	lsr r8, r10, #3
-	eor r5, r5, r8, lsl #1
-	ubfx r5, r5, #0, #22
-	.loc 1 67
-	str r5, [sp, #396]
-	lsr r5, r3, #11
-	ubfx r3, r3, #0, #11
-	strh r3, [sp, #372]
-	orr r8, lr, lr	/* clear */
-	mvn r4, r0, lsr #11
-	uxtb r4, r4
-	ubfx r0, r0, #0, #11
-	str sp, [sp]	/* clear */
-	strh r0, [sp, #364]
-	orr lr, lr, lr	/* clear */
-	and r3, r5, r10, lsr #24
-	orr r11, r11, r11	/* clear */
-	eor r11, r4, r6
-	orr lr, lr, lr	/* clear */
-	eor r11, r11, r1, lsr #11
-	orr lr, lr, lr	/* clear */
-	and r0, r11, r9, lsr #24
-	orr lr, lr, lr	/* clear */
-	and r11, r11, r7, lsr #24
-	orr lr, lr, lr	/* clear */
-	bic r2, r6, r7, lsr #24
-	orr lr, lr, lr	/* clear */
-	bic r6, r6, r9, lsr #24
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r6
-	orr r6, lr, lr	/* clear */
-	eor r2, r2, r11
-	orr r11, r8, r8	/* clear */
-	eor r8, r5, r12
-	orr lr, lr, lr	/* clear */
-	and r8, r8, r9, lsr #24
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r8
-	orr r8, lr, lr	/* clear */
-	bic r9, r12, r9, lsr #24
-	orr lr, lr, lr	/* clear */
-	eor r0, r0, r9
-	ubfx r0, r0, #0, #1
-	strb r0, [sp, #352]
-	orr r9, r6, r6	/* clear */
-	eor r6, r4, r12
-	orr lr, lr, lr	/* clear */
-	and r6, r6, r10, lsr #24
-	orr lr, lr, lr	/* clear */
-	eor r3, r3, r6
-	orr r6, lr, lr	/* clear */
-	bic r12, r12, r10, lsr #24
+	and r12, r12, r11
 	orr lr, lr, lr	/* clear */
 	eor r3, r3, r12
 	orr r12, lr, lr	/* clear */
+	bic r10, r10, r11
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r10
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r5
+	orr r12, r12, r12	/* clear */
+	eor r12, r7, r6
+	and r6, r6, #0xaaaaaaaa
+	eor r9, r9, r4
+	str sp, [sp]	/* clear */
+	str r9, [sp, #60]
+	movw r10, #0xaaaa
+	movt r10, #170
+	and r4, r4, r10
+	str r4, [sp, #16]
+	umull r9, r4, r10, r10	/* clear */
+	eor r8, r8, r1
+	and r1, r1, #0xaaaaaaaa
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #144]
+	ldr r5, [sp, #116]
+	ldr r11, [sp, #124]
+	ldr r9, [sp, #132]
+	orrs r4, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
-	ldr r4, [sp, #44]
+	ldr r4, [sp, #104]
+	eor r4, r4, r0
+	str sp, [sp]	/* clear */
+	str r4, [sp, #100]
+	and r0, r0, r10
+	str r0, [sp, #92]
+	umull r4, r0, r10, r10	/* clear */
+	eor r2, r2, r5
+	and r5, r5, #0xaaaaaaaa
+	str sp, [sp]	/* clear */
+	str r5, [sp, #152]
+	eor r11, r11, r3
+	str r11, [sp, #156]
+	and r3, r3, r10
+	str r3, [sp, #128]
+	and r3, r9, r2
+	umull r5, r11, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #188]
+	orrs r0, r0, r0	/* clear */
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #24]
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #108]
+	orr r10, r10, r10	/* clear */
+	eor r10, r12, r4
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r8
 	orr r11, r11, r11	/* clear */
+	and r11, r0, r10
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r5
+	orr lr, lr, lr	/* clear */
+	bic r5, r4, r5
+	orr lr, lr, lr	/* clear */
+	bic r4, r4, r0
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r4
+	orr r4, lr, lr	/* clear */
+	eor r5, r5, r10
+	orr r10, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #192]
+	orr r10, r10, r10	/* clear */
+	eor r10, r2, r4
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r0
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r10
+	orr r10, lr, lr	/* clear */
+	bic r10, r4, r0
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r11
+	eor r7, r7, r10
+	and r7, r7, #0xaaaaaaaa
+	eor r6, r6, r7, lsl #1
+	orr r11, lr, lr	/* clear */
 	ldr r11, [sp]	/* clear */
-	ldrb r11, [lr, #112]
-	orr r8, r8, r8	/* clear */
-	ldr r8, [sp]	/* clear */
-	ldr r8, [sp, #88]
-	orr r9, r9, r9	/* clear */
-	eor r9, r5, r11
-	orr r5, lr, lr	/* clear */
-	and r9, r9, r7, lsr #24
+	ldr r11, [lr, #196]
 	orr lr, lr, lr	/* clear */
-	eor r2, r2, r9
-	orr r9, lr, lr	/* clear */
-	bic r7, r11, r7, lsr #24
-	orr lr, lr, lr	/* clear */
-	eor r2, r2, r7
-	ubfx r2, r2, #0, #1
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #48]
+	eor r6, r6, r10
+	eor r0, r0, r6
 	str sp, [sp]	/* clear */
-	strb r2, [sp, #356]
-	orr r7, lr, lr	/* clear */
-	eor lr, r11, r1, lsr #11
-	orrs r6, r6, r6	/* clear */
-	and lr, lr, r10, lsr #24
-	orrs r6, r6, r6	/* clear */
-	eor r3, r3, lr
-	orr lr, r6, r6	/* clear */
-	bic r11, r11, r10, lsr #24
-	orr r10, r6, r6	/* clear */
+	str r0, [sp, #28]
+	lsr r7, r7, #31
+	umull r10, r6, lr, lr	/* clear */
+	eor r10, r12, r4
+	umull r0, r12, lr, lr	/* clear */
+	and r10, r10, r9
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r10
+	orr r10, lr, lr	/* clear */
+	bic r4, r4, r9
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r4
+	orr r4, r6, r6	/* clear */
+	eor r6, r2, r11
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #144]
+	ldr r2, [sp, #152]
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #108]
+	ldr r0, [sp, #96]
+	ldr r12, [sp, #76]
+	orr lr, lr, lr	/* clear */
+	and r6, r6, r4
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r6
+	orr r6, lr, lr	/* clear */
+	bic r6, r11, r4
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r6
+	eor r0, r0, r5
+	and r0, r0, #0xaaaaaaaa
+	eor r1, r1, r0, lsl #1
+	eor r1, r1, r12
+	eor r1, r1, r4
+	str sp, [sp]	/* clear */
+	str r1, [sp, #80]
+	lsr r0, r0, #31
+	umull r6, r5, lr, lr	/* clear */
+	eor r6, r8, r11
+	umull r12, r4, lr, lr	/* clear */
+	and r6, r6, r9
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r6
+	orr r6, lr, lr	/* clear */
+	bic r11, r11, r9
+	orr lr, lr, lr	/* clear */
 	eor r3, r3, r11
-	orr r11, r6, r6	/* clear */
-	ubfx r3, r3, #0, #1
-	orrs r6, r6, r6	/* clear */
-	ubfx r1, r1, #0, #11
-	strh r1, [sp, #368]
-	orrs r6, r6, r6	/* clear */
-	lsr r4, r4, #31
-	orrs r6, r6, r6	/* clear */
-	lsr r8, r8, #31
-	strb r8, [sp, #344]
-	orr r8, r6, r6	/* clear */
-	str sp, [sp]	/* clear */
-	strb r4, [sp, #340]
+	orr r11, lr, lr	/* clear */
+	eor r3, r3, r10
+	and r3, r3, #0xaaaaaaaa
+	eor r2, r2, r3, lsl #1
+	orr lr, lr, lr	/* clear */
+	ldr r8, [sp, #100]
+	ldr r1, [sp, #64]
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
-	ldr r6, [sp, #156]
+	ldr r6, [lr, #200]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #60]
+	ldr r5, [sp, #52]
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #148]
+	ldr r10, [sp, #136]
+	ldr r4, [sp, #156]
+	eor r2, r2, r12
+	eor r2, r2, r9
 	str sp, [sp]	/* clear */
-	strb r3, [sp, #360]
+	str r2, [sp, #116]
+	lsr r3, r3, #31
+	and r2, r10, r4
+	umull r12, r9, lr, lr	/* clear */
+	eor r12, r11, r6
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r8
+	orr r9, r9, r9	/* clear */
+	and r9, r5, r12
+	orr lr, lr, lr	/* clear */
+	and r12, r12, r1
+	orr lr, lr, lr	/* clear */
+	bic r8, r6, r1
+	orr lr, lr, lr	/* clear */
+	bic r6, r6, r5
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r6
+	orr r6, lr, lr	/* clear */
+	eor r8, r8, r12
+	orr r12, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [lr, #204]
+	orr r12, r12, r12	/* clear */
+	eor r12, r4, r6
+	orr lr, lr, lr	/* clear */
+	and r12, r12, r5
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r12
+	orr r12, lr, lr	/* clear */
+	bic r12, r6, r5
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r12
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #20]
+	eor r9, r9, r12
+	movw r12, #0xaaaa
+	movt r12, #170
+	and r9, r9, r12
+	eor r7, r7, r9, lsl #1
+	ldr r9, [sp, #16]
+	eor r7, r7, r9
+	eor r5, r5, r7
+	str sp, [sp]	/* clear */
+	str r5, [sp, #56]
+	umull r9, r7, r12, r12	/* clear */
+	eor r9, r11, r6
+	orr r11, r12, r12	/* clear */
+	and r9, r9, r10
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r9
+	orr r9, r12, r12	/* clear */
+	bic r6, r6, r10
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r6
+	orr r6, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #208]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #104]
+	ldr r7, [sp, #92]
+	orr r11, r11, r11	/* clear */
+	eor r11, r4, r9
+	orr r4, r12, r12	/* clear */
+	and r11, r11, r1
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r11
+	orr r11, r12, r12	/* clear */
+	bic r11, r9, r1
+	orr r12, r12, r12	/* clear */
+	eor r8, r8, r11
+	eor r6, r6, r8
+	and r6, r6, r12
+	eor r0, r0, r6, lsl #1
+	eor r0, r0, r7
+	eor r0, r0, r1
+	str sp, [sp]	/* clear */
+	str r0, [sp, #68]
+	ldr r1, [sp, #100]
+	.loc 1 48
+	ldr r7, [sp, #80]
+	umull r11, r8, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #28]
+	.loc 1 45
+	orr r6, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #124]
+	ldr r8, [sp, #128]
+	orrs r6, r6, r6	/* clear */
+	eor r6, r1, r9
+	orr r1, r12, r12	/* clear */
+	and r6, r6, r10
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r6
+	orr r6, r12, r12	/* clear */
+	bic r9, r9, r10
+	orr r12, r12, r12	/* clear */
+	eor r2, r2, r9
+	orr r9, r12, r12	/* clear */
+	eor r2, r2, r11
+	and r2, r2, r12
+	eor r2, r3, r2, lsl #1
+	eor r2, r2, r8
+	eor r2, r2, r10
+	str sp, [sp]	/* clear */
+	str r2, [sp, #132]
+	.loc 1 48
+	umull r11, r3, r12, r12	/* clear */
+	lsr r4, r4, #25
+	eor r4, r4, r5, lsl #7
+	mvn r4, r4
+	orr r12, r12, r12	/* clear */
+	lsr r7, r7, #25
+	eor r0, r7, r0, lsl #7
+	orr r12, r12, r12	/* clear */
+	ldr r10, [sp, #116]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldrh r6, [lr, #212]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldrh r9, [lr, #216]
+	orr r12, r12, r12	/* clear */
+	lsr r10, r10, #25
+	eor r2, r10, r2, lsl #7
+	orr r12, r12, r12	/* clear */
+	uxth r12, r4
+	orr lr, lr, lr	/* clear */
+	uxth r7, r0
+	orr lr, lr, lr	/* clear */
+	uxth r10, r2
+	and r8, r10, r2, lsr #16
+	orrs r1, r1, r1	/* clear */
+	eor r1, r6, r4, lsr #16
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r0, lsr #16
+	orr r11, r11, r11	/* clear */
+	and r11, r12, r1
+	orr lr, lr, lr	/* clear */
+	and r1, r1, r7
+	orrs r3, r3, r3	/* clear */
+	bic r3, r6, r7
+	orr lr, lr, lr	/* clear */
+	bic r6, r6, r12
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r6
+	orr r6, lr, lr	/* clear */
+	eor r3, r3, r1
+	orr r1, r6, r6	/* clear */
+	eor r6, r9, r2, lsr #16
+	orr lr, lr, lr	/* clear */
+	and r6, r6, r12
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r6
+	orr r6, lr, lr	/* clear */
+	bic r12, r9, r12
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r12
+	orr r12, r1, r1	/* clear */
+	eor r1, r9, r4, lsr #16
+	orr r4, lr, lr	/* clear */
+	and r1, r1, r10
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r1
+	orr r1, lr, lr	/* clear */
+	bic r9, r9, r10
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r9
+	orr r9, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldrh r6, [lr, #220]
+	orrs r1, r1, r1	/* clear */
+	ldr r1, [sp]	/* clear */
+	ldrb r1, [lr, #224]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldrb r9, [lr, #228]
+	orr r12, r12, r12	/* clear */
+	eor r12, r6, r2, lsr #16
+	orr lr, lr, lr	/* clear */
+	and r12, r12, r7
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r12
+	orr r12, lr, lr	/* clear */
+	bic r7, r6, r7
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r7
+	orrs r4, r4, r4	/* clear */
+	eor r4, r6, r0, lsr #16
+	orr lr, lr, lr	/* clear */
+	and r4, r4, r10
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r4
+	orr r4, lr, lr	/* clear */
+	bic r6, r6, r10
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r6
+	orr r6, r12, r12	/* clear */
+	uxtb r12, r11
+	orr lr, lr, lr	/* clear */
+	uxtb r0, r3
+	orr lr, lr, lr	/* clear */
+	uxtb r10, r8
+	and r2, r10, r8, lsr #8
+	orrs r4, r4, r4	/* clear */
+	eor r4, r1, r11, lsr #8
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r3, lsr #8
+	orrs r6, r6, r6	/* clear */
+	and r6, r12, r4
+	orr lr, lr, lr	/* clear */
+	and r4, r4, r0
+	orr lr, lr, lr	/* clear */
+	bic r7, r1, r0
+	orr lr, lr, lr	/* clear */
+	bic r1, r1, r12
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r1
+	orr r1, lr, lr	/* clear */
+	eor r7, r7, r4
+	orr r4, r1, r1	/* clear */
+	eor r1, r9, r8, lsr #8
+	orr lr, lr, lr	/* clear */
+	and r1, r1, r12
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r1
+	orr r1, lr, lr	/* clear */
+	bic r12, r9, r12
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r12
+	orr r12, r4, r4	/* clear */
+	eor r4, r9, r11, lsr #8
+	orr r11, lr, lr	/* clear */
+	and r4, r4, r10
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r4
+	orr r4, lr, lr	/* clear */
+	bic r9, r9, r10
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r9
+	orr r9, r1, r1	/* clear */
+	ldr r1, [sp]	/* clear */
+	ldrb r1, [lr, #232]
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldrb r4, [lr, #236]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldrb r9, [lr, #240]
+	orr r12, r12, r12	/* clear */
+	eor r12, r1, r8, lsr #8
+	orr lr, lr, lr	/* clear */
+	and r12, r12, r0
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r12
+	orr r12, lr, lr	/* clear */
+	bic r0, r1, r0
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r7
+	orr r11, r11, r11	/* clear */
+	eor r11, r1, r3, lsr #8
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r10
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r11
+	orr r11, lr, lr	/* clear */
+	bic r1, r1, r10
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r1
+	orr r1, r12, r12	/* clear */
+	ubfx r12, r6, #0, #4
+	orr lr, lr, lr	/* clear */
+	ubfx r3, r0, #0, #4
+	orr lr, lr, lr	/* clear */
+	ubfx r10, r2, #0, #4
+	and r8, r10, r2, lsr #4
+	orr r11, r11, r11	/* clear */
+	eor r11, r4, r6, lsr #4
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r0, lsr #4
+	orrs r1, r1, r1	/* clear */
+	and r1, r12, r11
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r3
+	orr lr, lr, lr	/* clear */
+	bic r7, r4, r3
+	orr lr, lr, lr	/* clear */
+	bic r4, r4, r12
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r4
+	orr r4, lr, lr	/* clear */
+	eor r7, r7, r11
+	orr r11, r4, r4	/* clear */
+	eor r4, r9, r2, lsr #4
+	orr lr, lr, lr	/* clear */
+	and r4, r4, r12
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r4
+	orr r4, lr, lr	/* clear */
+	bic r12, r9, r12
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r12
+	orr r12, r11, r11	/* clear */
+	eor r11, r9, r6, lsr #4
+	orr r6, lr, lr	/* clear */
+	and r11, r11, r10
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r11
+	orr r11, lr, lr	/* clear */
+	bic r9, r9, r10
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r9
+	orr r9, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldrb r4, [lr, #244]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldrb r11, [lr, #248]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldrb r9, [lr, #252]
+	orr r12, r12, r12	/* clear */
+	eor r12, r4, r2, lsr #4
+	orr lr, lr, lr	/* clear */
+	and r12, r12, r3
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r12
+	orr r12, lr, lr	/* clear */
+	bic r3, r4, r3
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r7
+	orrs r6, r6, r6	/* clear */
+	eor r6, r4, r0, lsr #4
+	orr lr, lr, lr	/* clear */
+	and r6, r6, r10
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r6
+	orr r6, lr, lr	/* clear */
+	bic r4, r4, r10
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r4
+	orr r4, r12, r12	/* clear */
+	ubfx r12, r1, #0, #2
+	orr lr, lr, lr	/* clear */
+	ubfx r0, r3, #0, #2
+	orr lr, lr, lr	/* clear */
+	ubfx r10, r8, #0, #2
+	and r2, r10, r8, lsr #2
+	orrs r6, r6, r6	/* clear */
+	eor r6, r11, r1, lsr #2
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r3, lsr #2
+	orrs r4, r4, r4	/* clear */
+	and r4, r12, r6
+	orr lr, lr, lr	/* clear */
+	and r6, r6, r0
+	orr lr, lr, lr	/* clear */
+	bic r7, r11, r0
+	orr lr, lr, lr	/* clear */
+	bic r11, r11, r12
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r11
+	orr r11, lr, lr	/* clear */
+	eor r7, r7, r6
+	orr r6, r11, r11	/* clear */
+	eor r11, r9, r8, lsr #2
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r12
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r11
+	orr r11, lr, lr	/* clear */
+	bic r12, r9, r12
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r12
+	orr r12, r6, r6	/* clear */
+	eor r6, r9, r1, lsr #2
+	orr r1, lr, lr	/* clear */
+	and r6, r6, r10
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r6
+	orr r6, lr, lr	/* clear */
+	bic r9, r9, r10
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r9
+	orr r9, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldrb r11, [lr, #256]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldrb r6, [lr, #260]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldrb r9, [lr, #264]
+	orr r12, r12, r12	/* clear */
+	eor r12, r11, r8, lsr #2
+	orr lr, lr, lr	/* clear */
+	and r12, r12, r0
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r12
+	orr r12, lr, lr	/* clear */
+	bic r0, r11, r0
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r7
+	orrs r1, r1, r1	/* clear */
+	eor r1, r11, r3, lsr #2
+	orr lr, lr, lr	/* clear */
+	and r1, r1, r10
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r1
+	orr r1, lr, lr	/* clear */
+	bic r11, r11, r10
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r11
+	orr r11, r12, r12	/* clear */
+	ubfx r12, r4, #0, #1
+	orr lr, lr, lr	/* clear */
+	ubfx r3, r0, #0, #1
+	orr lr, lr, lr	/* clear */
+	ubfx r10, r2, #0, #1
+	and r8, r10, r2, lsr #1
+	orrs r1, r1, r1	/* clear */
+	eor r1, r6, r4, lsr #1
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r0, lsr #1
+	orr r11, r11, r11	/* clear */
+	and r11, r12, r1
+	orr lr, lr, lr	/* clear */
+	and r1, r1, r3
+	orr lr, lr, lr	/* clear */
+	bic r7, r6, r3
+	orr lr, lr, lr	/* clear */
+	bic r6, r6, r12
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r6
+	orr r6, lr, lr	/* clear */
+	eor r7, r7, r1
+	orr r1, r6, r6	/* clear */
+	eor r6, r9, r2, lsr #1
+	orr lr, lr, lr	/* clear */
+	and r6, r6, r12
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r6
+	orr r6, lr, lr	/* clear */
+	bic r12, r9, r12
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r12
+	str sp, [sp]	/* clear */
+	str r11, [sp, #32]
+	orr r12, r1, r1	/* clear */
+	eor r1, r9, r4, lsr #1
+	orr lr, lr, lr	/* clear */
+	and r1, r1, r10
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r1
+	orr r1, lr, lr	/* clear */
+	bic r9, r9, r10
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r9
+	orr r9, lr, lr	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #28]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldrb r6, [lr, #268]
+	orrs r1, r1, r1	/* clear */
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #80]
+	ldr r9, [sp, #68]
+	orr r12, r12, r12	/* clear */
+	eor r12, r6, r2, lsr #1
+	orr lr, lr, lr	/* clear */
+	and r12, r12, r3
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r12
+	orr r12, lr, lr	/* clear */
+	bic r3, r6, r3
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r7
+	str sp, [sp]	/* clear */
+	str r3, [sp, #108]
+	orr r7, r12, r12	/* clear */
+	eor r12, r6, r0, lsr #1
+	orr r0, lr, lr	/* clear */
+	and r12, r12, r10
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r12
+	orr r12, lr, lr	/* clear */
+	bic r6, r6, r10
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r6
+	orr r6, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #272]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #116]
+	ldr r10, [sp, #132]
+	str sp, [sp]	/* clear */
+	str r8, [sp, #144]
+	orr lr, lr, lr	/* clear */
+	sbfx r11, r11, #0, #1
+	orr lr, lr, lr	/* clear */
+	sbfx r3, r3, #0, #1
+	orr lr, lr, lr	/* clear */
+	sbfx r8, r8, #0, #1
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r4
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r1
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r6
+	and r2, r8, r6
+	orrs r7, r7, r7	/* clear */
+	eor r7, r4, r12
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r1
+	orrs r0, r0, r0	/* clear */
+	and r0, r11, r7
+	orr lr, lr, lr	/* clear */
+	and r7, r7, r3
+	orr lr, lr, lr	/* clear */
+	bic r1, r12, r3
+	orr lr, lr, lr	/* clear */
+	bic r12, r12, r11
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r12
+	orr r12, lr, lr	/* clear */
+	eor r1, r1, r7
+	orr r7, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #276]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r6, r12
+	orr lr, lr, lr	/* clear */
+	and r7, r7, r11
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r7
+	orr r7, lr, lr	/* clear */
+	bic r7, r12, r11
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r7
+	eor r0, r0, r4
+	str sp, [sp]	/* clear */
+	str r0, [sp, #36]
+	umull r7, r0, lr, lr	/* clear */
+	eor r7, r4, r12
+	orr r4, lr, lr	/* clear */
+	and r7, r7, r8
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r7
+	orr r7, lr, lr	/* clear */
+	bic r12, r12, r8
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r12
+	orr r12, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #280]
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #284]
+	orrs r0, r0, r0	/* clear */
+	ldr r0, [sp]	/* clear */
+	ldr r0, [sp, #80]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r6, r7
+	orr lr, lr, lr	/* clear */
+	and r4, r4, r3
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r4
+	orr r4, lr, lr	/* clear */
+	bic r4, r7, r3
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r4
+	eor r1, r1, r0
+	str sp, [sp]	/* clear */
+	str r1, [sp, #96]
+	umull r4, r1, lr, lr	/* clear */
+	eor r4, r0, r7
+	orr lr, lr, lr	/* clear */
+	and r4, r4, r8
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r4
+	orr r4, lr, lr	/* clear */
+	bic r7, r7, r8
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r7
+	orr r7, lr, lr	/* clear */
+	eor r2, r2, r6
+	str sp, [sp]	/* clear */
+	str r2, [sp, #152]
+	and r2, r8, r10
+	orr r6, r1, r1	/* clear */
+	eor r1, r5, r12
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r9
+	orrs r4, r4, r4	/* clear */
+	and r4, r11, r1
+	orr lr, lr, lr	/* clear */
+	and r1, r1, r3
+	orr lr, lr, lr	/* clear */
+	bic r0, r12, r3
+	orr lr, lr, lr	/* clear */
+	bic r12, r12, r11
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r12
+	orr r12, lr, lr	/* clear */
+	eor r0, r0, r1
+	orr r1, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #288]
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #292]
+	orrs r1, r1, r1	/* clear */
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #56]
+	orrs r6, r6, r6	/* clear */
+	eor r6, r10, r7
+	orr lr, lr, lr	/* clear */
+	and r6, r6, r11
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r6
+	orr r6, lr, lr	/* clear */
+	bic r11, r7, r11
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r11
+	eor r1, r1, r4
+	str sp, [sp]	/* clear */
+	str r1, [sp, #24]
+	orr r11, r6, r6	/* clear */
+	eor r6, r5, r7
+	orr lr, lr, lr	/* clear */
+	and r6, r6, r8
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r6
+	orr r6, lr, lr	/* clear */
+	bic r7, r7, r8
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r7
+	orr r7, r11, r11	/* clear */
+	eor r11, r10, r12
+	orr r10, lr, lr	/* clear */
+	and r11, r11, r3
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r11
+	orr r11, lr, lr	/* clear */
+	bic r3, r12, r3
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r3
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #68]
+	eor r0, r0, r6
+	str sp, [sp]	/* clear */
+	str r0, [sp, #76]
+	orr r3, r7, r7	/* clear */
+	eor r7, r9, r12
+	orr lr, lr, lr	/* clear */
+	and r7, r7, r8
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r7
+	orr r7, lr, lr	/* clear */
+	bic r12, r12, r8
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r12
+	orr r12, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldrb r11, [lr, #296]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldrb r7, [lr, #300]
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #132]
+	eor r2, r2, r12
+	str sp, [sp]	/* clear */
+	str r2, [sp, #148]
+	orr lr, lr, lr	/* clear */
+	mvn r5, r1, lsr #9
+	uxtb r4, r5
+	ubfx r5, r5, #8, #8
+	orr lr, lr, lr	/* clear */
+	ubfx r9, r0, #9, #8
+	orr lr, lr, lr	/* clear */
+	ubfx r12, r2, #9, #8
+	orr lr, lr, lr	/* clear */
+	ubfx r0, r0, #17, #8
+	orr lr, lr, lr	/* clear */
+	ubfx r2, r2, #17, #8
+	and r8, r12, r2
+	orr r10, r10, r10	/* clear */
+	eor r10, r5, r11
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r0
+	orrs r3, r3, r3	/* clear */
+	and r3, r4, r10
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r9
+	orr lr, lr, lr	/* clear */
+	bic r6, r11, r9
+	orr lr, lr, lr	/* clear */
+	bic r11, r11, r4
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r11
+	orr r11, lr, lr	/* clear */
+	eor r6, r6, r10
+	orr r10, r11, r11	/* clear */
+	eor r11, r2, r7
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r4
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r11
+	orr r11, lr, lr	/* clear */
+	bic r4, r7, r4
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r4
+	orr r4, r10, r10	/* clear */
+	eor r10, r5, r7
+	orr r5, lr, lr	/* clear */
+	and r10, r10, r12
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r10
+	orr r10, lr, lr	/* clear */
+	bic r7, r7, r12
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r7
+	orr r7, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldrb r11, [lr, #304]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldrb r10, [lr, #308]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldrb r7, [lr, #312]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r2, r11
+	orr lr, lr, lr	/* clear */
+	and r4, r4, r9
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r4
+	orr r4, lr, lr	/* clear */
+	bic r9, r11, r9
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r9
+	orrs r5, r5, r5	/* clear */
+	eor r5, r0, r11
+	orr lr, lr, lr	/* clear */
+	and r5, r5, r12
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r5
+	orr r5, lr, lr	/* clear */
+	bic r11, r11, r12
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r11
+	orr r11, r4, r4	/* clear */
+	ubfx r4, r3, #0, #4
+	orr lr, lr, lr	/* clear */
+	ubfx r0, r6, #0, #4
+	orr lr, lr, lr	/* clear */
+	ubfx r12, r8, #0, #4
+	and r2, r12, r8, lsr #4
+	orrs r5, r5, r5	/* clear */
+	eor r5, r10, r3, lsr #4
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r6, lsr #4
+	orr r11, r11, r11	/* clear */
+	and r11, r4, r5
+	orr lr, lr, lr	/* clear */
+	and r5, r5, r0
+	orr lr, lr, lr	/* clear */
+	bic r9, r10, r0
+	orr lr, lr, lr	/* clear */
+	bic r10, r10, r4
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r10
+	orr r10, lr, lr	/* clear */
+	eor r9, r9, r5
+	orr r5, r10, r10	/* clear */
+	eor r10, r7, r8, lsr #4
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r4
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r10
+	orr r10, lr, lr	/* clear */
+	bic r4, r7, r4
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r11
+	orr r11, r5, r5	/* clear */
+	eor r5, r7, r3, lsr #4
+	orr r3, lr, lr	/* clear */
+	and r5, r5, r12
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r5
+	orr r5, lr, lr	/* clear */
+	bic r7, r7, r12
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r7
+	orr r7, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldrb r10, [lr, #316]
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldrb r5, [lr, #320]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldrb r7, [lr, #324]
+	orr r11, r11, r11	/* clear */
+	eor r11, r10, r8, lsr #4
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r0
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r11
+	orr r11, lr, lr	/* clear */
+	bic r0, r10, r0
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r9
+	orrs r3, r3, r3	/* clear */
+	eor r3, r10, r6, lsr #4
+	orr lr, lr, lr	/* clear */
+	and r3, r3, r12
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r3
+	orr r3, lr, lr	/* clear */
+	bic r10, r10, r12
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r10
+	orr r10, r11, r11	/* clear */
+	ubfx r11, r4, #0, #2
+	orr lr, lr, lr	/* clear */
+	ubfx r6, r0, #0, #2
+	orr lr, lr, lr	/* clear */
+	ubfx r12, r2, #0, #2
+	and r8, r12, r2, lsr #2
+	orrs r3, r3, r3	/* clear */
+	eor r3, r5, r4, lsr #2
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r0, lsr #2
+	orr r10, r10, r10	/* clear */
+	and r10, r11, r3
+	orr lr, lr, lr	/* clear */
+	and r3, r3, r6
+	orr lr, lr, lr	/* clear */
+	bic r9, r5, r6
+	orr lr, lr, lr	/* clear */
+	bic r5, r5, r11
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r5
+	orr r5, lr, lr	/* clear */
+	eor r9, r9, r3
+	orr r3, r5, r5	/* clear */
+	eor r5, r7, r2, lsr #2
+	orr lr, lr, lr	/* clear */
+	and r5, r5, r11
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r5
+	orr r5, lr, lr	/* clear */
+	bic r11, r7, r11
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r11
+	orr r11, r3, r3	/* clear */
+	eor r3, r7, r4, lsr #2
+	orr r4, lr, lr	/* clear */
+	and r3, r3, r12
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r3
+	orr r3, lr, lr	/* clear */
+	bic r7, r7, r12
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r7
+	orr r7, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldrb r5, [lr, #328]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldrb r3, [lr, #332]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldrb r7, [lr, #336]
+	orr r11, r11, r11	/* clear */
+	eor r11, r5, r2, lsr #2
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r6
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r11
+	orr r11, lr, lr	/* clear */
+	bic r6, r5, r6
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r9
+	orrs r4, r4, r4	/* clear */
+	eor r4, r5, r0, lsr #2
+	orr lr, lr, lr	/* clear */
+	and r4, r4, r12
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r4
+	orr r4, lr, lr	/* clear */
+	bic r5, r5, r12
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r5
+	orr r5, r11, r11	/* clear */
+	ubfx r11, r10, #0, #1
+	orr lr, lr, lr	/* clear */
+	ubfx r0, r6, #0, #1
+	orr lr, lr, lr	/* clear */
+	ubfx r12, r8, #0, #1
+	and r2, r12, r8, lsr #1
+	orrs r4, r4, r4	/* clear */
+	eor r4, r3, r10, lsr #1
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r6, lsr #1
+	orrs r5, r5, r5	/* clear */
+	and r5, r11, r4
+	orr lr, lr, lr	/* clear */
+	and r4, r4, r0
+	orr lr, lr, lr	/* clear */
+	bic r9, r3, r0
+	orr lr, lr, lr	/* clear */
+	bic r3, r3, r11
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r3
+	orr r3, lr, lr	/* clear */
+	eor r9, r9, r4
+	orr r4, r3, r3	/* clear */
+	eor r3, r7, r8, lsr #1
+	orr lr, lr, lr	/* clear */
+	and r3, r3, r11
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r3
+	orr r3, lr, lr	/* clear */
+	bic r11, r7, r11
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r11
+	orrs r4, r4, r4	/* clear */
+	eor r4, r7, r10, lsr #1
+	orr r10, lr, lr	/* clear */
+	and r4, r4, r12
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r4
+	orr r4, lr, lr	/* clear */
+	bic r7, r7, r12
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r7
+	orr r7, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldrb r3, [lr, #340]
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #96]
+	ldr r7, [sp, #76]
+	orr lr, lr, lr	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #36]
+	orr r10, r10, r10	/* clear */
+	eor r10, r3, r8, lsr #1
+	orr r8, lr, lr	/* clear */
+	and r10, r10, r0
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r10
+	orr r10, lr, lr	/* clear */
+	bic r0, r3, r0
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r9
+	orr r9, r10, r10	/* clear */
+	eor r10, r3, r6, lsr #1
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r12
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r10
+	orr r10, lr, lr	/* clear */
+	bic r3, r3, r12
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r3
+	orr r3, r8, r8	/* clear */
+	lsr r8, r11, #16
+	eor r8, r8, r1, lsl #16
+	eor r1, r1, r8
+	str sp, [sp]	/* clear */
+	str r1, [sp, #48]
+	orr r8, lr, lr	/* clear */
+	lsr r6, r4, #16
+	eor r6, r6, r7, lsl #16
+	eor r6, r6, r7
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #108]
+	orr r7, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #152]
+	ldr r12, [sp, #148]
+	ldr r9, [sp, #144]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #344]
+	orr lr, lr, lr	/* clear */
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #32]
+	orrs r7, r7, r7	/* clear */
+	lsr r7, r3, #16
+	eor r7, r7, r12, lsl #16
+	eor r7, r7, r12
+	orr r12, lr, lr	/* clear */
+	sbfx r12, r5, #0, #1
+	lsl r5, r5, #4
+	eor r1, r5, r1, lsl #5
+	str r1, [sp, #60]
+	orr r5, lr, lr	/* clear */
+	str sp, [sp]	/* clear */
+	str r6, [sp, #64]
+	sbfx r6, r0, #0, #1
+	lsl r0, r0, #4
+	eor r0, r0, r10, lsl #5
+	str r0, [sp, #104]
+	umull r10, r0, r5, r5	/* clear */
+	sbfx r5, r2, #0, #1
+	lsl r2, r2, #4
+	eor r2, r2, r9, lsl #5
+	str sp, [sp]	/* clear */
+	str r2, [sp, #136]
+	orr r9, lr, lr	/* clear */
+	eor r1, r11, r11, lsl #16
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r4, lsl #16
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r3, lsl #16
+	and r2, r5, r3
+	orr r10, r10, r10	/* clear */
+	eor r10, r1, r8
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r4
+	orrs r0, r0, r0	/* clear */
+	and r0, r12, r10
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r6
+	orr r9, r9, r9	/* clear */
+	bic r9, r8, r6
+	orr lr, lr, lr	/* clear */
+	bic r8, r8, r12
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r8
+	orr r8, lr, lr	/* clear */
+	eor r9, r9, r10
+	orr r10, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #348]
+	orr r10, r10, r10	/* clear */
+	eor r10, r3, r8
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r12
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r10
+	orr r10, lr, lr	/* clear */
+	bic r10, r8, r12
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r10
+	eor r0, r0, r11
+	umull r10, r11, lr, lr	/* clear */
+	eor r10, r1, r8
+	orr r1, lr, lr	/* clear */
+	and r10, r10, r5
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r10
+	orr r10, lr, lr	/* clear */
+	bic r8, r8, r5
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r8
+	orr r8, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #352]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #96]
+	orr r11, r11, r11	/* clear */
+	eor r11, r3, r10
+	orr r3, lr, lr	/* clear */
+	and r11, r11, r6
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r11
+	orr r11, lr, lr	/* clear */
+	bic r11, r10, r6
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r11
+	eor r8, r8, r9
+	str sp, [sp]	/* clear */
+	str r8, [sp, #92]
+	umull r11, r9, r1, r1	/* clear */
+	eor r1, r4, r10
+	orr r8, lr, lr	/* clear */
+	and r1, r1, r5
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r1
+	orr r1, lr, lr	/* clear */
+	bic r10, r10, r5
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r10
+	orr r10, lr, lr	/* clear */
+	ldr r4, [sp, #64]
+	orrs r1, r1, r1	/* clear */
+	ldr r1, [sp]	/* clear */
+	ldr r1, [lr, #356]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #48]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #360]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #152]
+	eor r2, r2, r11
+	str sp, [sp]	/* clear */
+	str r2, [sp, #156]
+	and r2, r5, r7
+	orr r11, r9, r9	/* clear */
+	eor r9, r10, r1
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r4
+	orr r8, r8, r8	/* clear */
+	and r8, r12, r9
+	orr lr, lr, lr	/* clear */
+	and r9, r9, r6
+	orr r11, r11, r11	/* clear */
+	bic r11, r1, r6
+	orr lr, lr, lr	/* clear */
+	bic r1, r1, r12
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r1
+	orr r1, lr, lr	/* clear */
+	eor r11, r11, r9
+	orr r9, r1, r1	/* clear */
+	eor r1, r7, r3
+	orr lr, lr, lr	/* clear */
+	and r1, r1, r12
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r1
+	orr r1, lr, lr	/* clear */
+	bic r12, r3, r12
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r12
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp, #148]
+	orrs r1, r1, r1	/* clear */
+	ldr r1, [sp]	/* clear */
+	ldr r1, [lr, #364]
+	orr lr, lr, lr	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #24]
+	eor r8, r8, r12
+	str sp, [sp]	/* clear */
+	str r8, [sp, #52]
+	orr r12, lr, lr	/* clear */
+	eor r12, r10, r3
+	orr r10, lr, lr	/* clear */
+	and r12, r12, r5
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r12
+	orr r12, lr, lr	/* clear */
+	bic r3, r3, r5
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r3
+	orr r3, r12, r12	/* clear */
+	eor r12, r7, r1
+	orr r7, lr, lr	/* clear */
+	and r12, r12, r6
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r12
+	orr r12, lr, lr	/* clear */
+	bic r6, r1, r6
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r11
+	orr r11, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldrb r3, [lr, #368]
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldrb r12, [lr, #372]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #76]
+	eor r6, r6, r10
+	str sp, [sp]	/* clear */
+	str r6, [sp, #100]
+	orrs r7, r7, r7	/* clear */
+	eor r7, r4, r1
+	orr lr, lr, lr	/* clear */
+	and r7, r7, r5
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r7
+	orr r7, lr, lr	/* clear */
+	bic r1, r1, r5
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r1
+	orr r1, lr, lr	/* clear */
+	eor r2, r2, r9
+	str sp, [sp]	/* clear */
+	str r2, [sp, #124]
+	orr lr, lr, lr	/* clear */
+	lsr r6, r6, #17
+	orr lr, lr, lr	/* clear */
+	lsr r2, r2, #17
+	orr lr, lr, lr	/* clear */
+	mvn r8, r8, lsr #17
+	ubfx r11, r8, #0, #4
+	ubfx r8, r8, #4, #4
+	orr lr, lr, lr	/* clear */
+	ubfx r4, r6, #0, #4
+	ubfx r6, r6, #4, #4
+	orr lr, lr, lr	/* clear */
+	ubfx r9, r2, #0, #4
+	ubfx r2, r2, #4, #4
+	and r5, r9, r2
+	orrs r7, r7, r7	/* clear */
+	eor r7, r8, r3
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r6
+	orrs r1, r1, r1	/* clear */
+	and r1, r11, r7
+	orr lr, lr, lr	/* clear */
+	and r7, r7, r4
+	orr lr, lr, lr	/* clear */
+	bic r10, r3, r4
+	orr lr, lr, lr	/* clear */
+	bic r3, r3, r11
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r3
+	orr r3, lr, lr	/* clear */
+	eor r10, r10, r7
+	orr r7, r3, r3	/* clear */
+	eor r3, r2, r12
+	orr lr, lr, lr	/* clear */
+	and r3, r3, r11
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r3
+	orr r3, lr, lr	/* clear */
+	bic r11, r12, r11
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r11
+	orr r11, r7, r7	/* clear */
+	eor r7, r8, r12
+	orr r8, lr, lr	/* clear */
+	and r7, r7, r9
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r7
+	orr r7, lr, lr	/* clear */
+	bic r12, r12, r9
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r12
+	orr r12, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldrb r3, [lr, #376]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldrb r7, [lr, #380]
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldrb r12, [lr, #384]
+	orr r11, r11, r11	/* clear */
+	eor r11, r2, r3
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r4
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r11
+	orr r11, lr, lr	/* clear */
+	bic r4, r3, r4
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r10
+	orr r8, r8, r8	/* clear */
+	eor r8, r6, r3
+	orr lr, lr, lr	/* clear */
+	and r8, r8, r9
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r8
+	orr r8, lr, lr	/* clear */
+	bic r3, r3, r9
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r3
+	orr r3, r11, r11	/* clear */
+	ubfx r11, r1, #0, #2
+	orr lr, lr, lr	/* clear */
+	ubfx r6, r4, #0, #2
+	orr lr, lr, lr	/* clear */
+	ubfx r9, r5, #0, #2
+	and r2, r9, r5, lsr #2
+	orr r8, r8, r8	/* clear */
+	eor r8, r7, r1, lsr #2
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r4, lsr #2
+	orrs r3, r3, r3	/* clear */
+	and r3, r11, r8
+	orr lr, lr, lr	/* clear */
+	and r8, r8, r6
+	orr lr, lr, lr	/* clear */
+	bic r10, r7, r6
+	orr lr, lr, lr	/* clear */
+	bic r7, r7, r11
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r7
+	orr r7, lr, lr	/* clear */
+	eor r10, r10, r8
+	orr r8, r7, r7	/* clear */
+	eor r7, r12, r5, lsr #2
+	orr lr, lr, lr	/* clear */
+	and r7, r7, r11
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r7
+	orr r7, lr, lr	/* clear */
+	bic r11, r12, r11
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r11
+	orr r11, r8, r8	/* clear */
+	eor r8, r12, r1, lsr #2
+	orr r1, lr, lr	/* clear */
+	and r8, r8, r9
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r8
+	orr r8, lr, lr	/* clear */
+	bic r12, r12, r9
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r12
+	orr r12, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldrb r7, [lr, #388]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldrb r8, [lr, #392]
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldrb r12, [lr, #396]
+	orr r11, r11, r11	/* clear */
+	eor r11, r7, r5, lsr #2
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r6
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r11
+	orr r11, lr, lr	/* clear */
+	bic r6, r7, r6
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r10
+	orrs r1, r1, r1	/* clear */
+	eor r1, r7, r4, lsr #2
+	orr lr, lr, lr	/* clear */
+	and r1, r1, r9
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r1
+	orr r1, lr, lr	/* clear */
+	bic r7, r7, r9
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r7
+	orr r7, r11, r11	/* clear */
+	ubfx r11, r3, #0, #1
+	orr lr, lr, lr	/* clear */
+	ubfx r4, r6, #0, #1
+	orr lr, lr, lr	/* clear */
+	ubfx r9, r2, #0, #1
+	and r5, r9, r2, lsr #1
+	orrs r1, r1, r1	/* clear */
+	eor r1, r8, r3, lsr #1
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r6, lsr #1
+	orrs r7, r7, r7	/* clear */
+	and r7, r11, r1
+	orr lr, lr, lr	/* clear */
+	and r1, r1, r4
+	orr lr, lr, lr	/* clear */
+	bic r10, r8, r4
+	orr lr, lr, lr	/* clear */
+	bic r8, r8, r11
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r8
+	orr r8, lr, lr	/* clear */
+	eor r10, r10, r1
+	orr r1, r8, r8	/* clear */
+	eor r8, r12, r2, lsr #1
+	orr lr, lr, lr	/* clear */
+	and r8, r8, r11
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r8
+	orr r8, lr, lr	/* clear */
+	bic r11, r12, r11
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r11
+	orr r11, r1, r1	/* clear */
+	ldr r1, [sp]	/* clear */
+	ldrb r1, [lr, #400]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #60]
+	eor r8, r8, r7, lsl #3
+	str sp, [sp]	/* clear */
+	str r8, [sp, #20]
+	sbfx r7, r7, #0, #1
+	orr r8, r11, r11	/* clear */
+	eor r11, r12, r3, lsr #1
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r9
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r11
+	orr r11, lr, lr	/* clear */
+	bic r12, r12, r9
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r12
+	orr r12, r8, r8	/* clear */
+	eor r8, r1, r2, lsr #1
+	orr lr, lr, lr	/* clear */
+	and r8, r8, r4
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r8
+	orr r8, lr, lr	/* clear */
+	bic r4, r1, r4
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r10
+	orr r10, lr, lr	/* clear */
+	ldr r3, [sp, #52]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #104]
+	eor r11, r11, r4, lsl #3
+	str sp, [sp]	/* clear */
+	str r11, [sp, #80]
+	sbfx r4, r4, #0, #1
+	orr r12, r12, r12	/* clear */
+	eor r12, r1, r6, lsr #1
+	orr lr, lr, lr	/* clear */
+	and r12, r12, r9
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r12
+	orr r12, lr, lr	/* clear */
+	bic r1, r1, r9
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r1
+	orr r1, lr, lr	/* clear */
+	ldr r6, [sp, #92]
+	ldr r11, [sp, #100]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #404]
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #136]
+	ldr r9, [sp, #156]
+	ldr r2, [sp, #124]
+	eor r12, r12, r5, lsl #3
+	str sp, [sp]	/* clear */
+	str r12, [sp, #128]
+	sbfx r5, r5, #0, #1
+	orr r10, r10, r10	/* clear */
+	lsr r10, r0, #24
+	eor r10, r10, r3, lsl #8
+	eor r3, r3, r10
+	str sp, [sp]	/* clear */
+	str r3, [sp, #16]
+	orr r10, r1, r1	/* clear */
+	lsr r1, r6, #24
+	eor r1, r1, r11, lsl #8
+	eor r1, r1, r11
+	str sp, [sp]	/* clear */
+	str r1, [sp, #68]
+	orr r11, lr, lr	/* clear */
+	lsr r12, r9, #24
+	eor r12, r12, r2, lsl #8
+	eor r2, r2, r12
+	orr lr, lr, lr	/* clear */
+	eor r3, r0, r0, lsl #8
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r6, lsl #8
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r9, lsl #8
+	and r12, r5, r9
+	orr r10, r10, r10	/* clear */
+	eor r10, r3, r8
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r6
+	orr r11, r11, r11	/* clear */
+	and r11, r7, r10
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r4
+	orr lr, lr, lr	/* clear */
+	bic r1, r8, r4
+	orr lr, lr, lr	/* clear */
+	bic r8, r8, r7
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r8
+	orr r8, lr, lr	/* clear */
+	eor r1, r1, r10
+	orr r10, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #408]
+	orr r10, r10, r10	/* clear */
+	eor r10, r9, r8
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r7
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r10
+	orr r10, lr, lr	/* clear */
+	bic r10, r8, r7
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r11
+	eor r0, r0, r10
+	umull r11, r10, lr, lr	/* clear */
+	eor r11, r3, r8
+	orr r3, lr, lr	/* clear */
+	and r11, r11, r5
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r11
+	orr r11, lr, lr	/* clear */
+	bic r8, r8, r5
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r8
+	orr r8, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #412]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #92]
+	orr r10, r10, r10	/* clear */
+	eor r10, r9, r11
+	orr r9, lr, lr	/* clear */
+	and r10, r10, r4
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r10
+	orr r10, lr, lr	/* clear */
+	bic r10, r11, r4
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r10
+	eor r1, r1, r8
+	str r1, [sp, #108]
+	umull r10, r8, r3, r3	/* clear */
+	eor r3, r6, r11
+	orr r1, lr, lr	/* clear */
+	and r3, r3, r5
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r3
+	orr r3, lr, lr	/* clear */
+	bic r11, r11, r5
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r11
+	orr r11, lr, lr	/* clear */
+	ldr r6, [sp, #68]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #416]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #16]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [lr, #420]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #156]
+	eor r10, r10, r12
+	str sp, [sp]	/* clear */
+	str r10, [sp, #116]
+	and r10, r5, r2
+	orr r12, r8, r8	/* clear */
+	eor r8, r11, r3
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r6
+	orrs r1, r1, r1	/* clear */
+	and r1, r7, r8
+	orr lr, lr, lr	/* clear */
+	and r8, r8, r4
+	orr r12, r12, r12	/* clear */
+	bic r12, r3, r4
+	orr lr, lr, lr	/* clear */
+	bic r3, r3, r7
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r3
+	orr r3, lr, lr	/* clear */
+	eor r12, r12, r8
+	orr r8, r3, r3	/* clear */
+	eor r3, r2, r9
+	orr lr, lr, lr	/* clear */
+	and r3, r3, r7
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r3
+	orr r3, lr, lr	/* clear */
+	bic r7, r9, r7
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r7
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp, #124]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #424]
+	orr lr, lr, lr	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #52]
+	eor r1, r1, r7
+	str sp, [sp]	/* clear */
+	str r1, [sp, #28]
+	orr r7, lr, lr	/* clear */
+	eor r7, r11, r9
+	orr r11, lr, lr	/* clear */
+	and r7, r7, r5
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r7
+	orr r7, lr, lr	/* clear */
+	bic r9, r9, r5
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r9
+	orr r9, r7, r7	/* clear */
+	eor r7, r2, r3
+	orr r2, lr, lr	/* clear */
+	and r7, r7, r4
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r7
+	orr r7, lr, lr	/* clear */
+	bic r4, r3, r4
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r12
+	orr r12, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldrb r9, [lr, #428]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldrb r7, [lr, #432]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #100]
+	eor r4, r4, r11
+	str sp, [sp]	/* clear */
+	str r4, [sp, #96]
+	orrs r2, r2, r2	/* clear */
+	eor r2, r6, r3
+	orr lr, lr, lr	/* clear */
+	and r2, r2, r5
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r2
+	orr r2, lr, lr	/* clear */
+	bic r3, r3, r5
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r3
+	orr r3, lr, lr	/* clear */
+	eor r8, r8, r10
+	str sp, [sp]	/* clear */
+	str r8, [sp, #132]
+	orr lr, lr, lr	/* clear */
+	lsr r4, r4, #21
+	orr lr, lr, lr	/* clear */
+	lsr r8, r8, #21
+	orr lr, lr, lr	/* clear */
+	mvn r1, r1, lsr #21
+	ubfx r12, r1, #0, #2
+	ubfx r1, r1, #2, #2
+	orr lr, lr, lr	/* clear */
+	ubfx r6, r4, #0, #2
+	ubfx r4, r4, #2, #2
+	orr lr, lr, lr	/* clear */
+	ubfx r10, r8, #0, #2
+	ubfx r8, r8, #2, #2
+	and r5, r10, r8
+	orrs r2, r2, r2	/* clear */
+	eor r2, r1, r9
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r4
+	orrs r3, r3, r3	/* clear */
+	and r3, r12, r2
+	orr lr, lr, lr	/* clear */
+	and r2, r2, r6
+	orr lr, lr, lr	/* clear */
+	bic r11, r9, r6
+	orr lr, lr, lr	/* clear */
+	bic r9, r9, r12
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r9
+	orr r9, lr, lr	/* clear */
+	eor r11, r11, r2
+	orr r2, r9, r9	/* clear */
+	eor r9, r8, r7
+	orr lr, lr, lr	/* clear */
+	and r9, r9, r12
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r9
+	orr r9, lr, lr	/* clear */
+	bic r12, r7, r12
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r12
+	orr r12, r2, r2	/* clear */
+	eor r2, r1, r7
+	orr r1, lr, lr	/* clear */
+	and r2, r2, r10
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r2
+	orr r2, lr, lr	/* clear */
+	bic r7, r7, r10
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r7
+	orr r7, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldrb r9, [lr, #436]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldrb r2, [lr, #440]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldrb r7, [lr, #444]
+	orr r12, r12, r12	/* clear */
+	eor r12, r8, r9
+	orr lr, lr, lr	/* clear */
+	and r12, r12, r6
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r12
+	orr r12, lr, lr	/* clear */
+	bic r6, r9, r6
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r11
+	orrs r1, r1, r1	/* clear */
+	eor r1, r4, r9
+	orr lr, lr, lr	/* clear */
+	and r1, r1, r10
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r1
+	orr r1, lr, lr	/* clear */
+	bic r9, r9, r10
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r9
+	orr r9, r12, r12	/* clear */
+	ubfx r12, r3, #0, #1
+	orr lr, lr, lr	/* clear */
+	ubfx r4, r6, #0, #1
+	orr lr, lr, lr	/* clear */
+	ubfx r10, r5, #0, #1
+	and r8, r10, r5, lsr #1
+	orrs r1, r1, r1	/* clear */
+	eor r1, r2, r3, lsr #1
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r6, lsr #1
+	orr r9, r9, r9	/* clear */
+	and r9, r12, r1
+	orr lr, lr, lr	/* clear */
+	and r1, r1, r4
+	orr lr, lr, lr	/* clear */
+	bic r11, r2, r4
+	orr lr, lr, lr	/* clear */
+	bic r2, r2, r12
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r2
+	orr r2, lr, lr	/* clear */
+	eor r11, r11, r1
+	orr r1, r2, r2	/* clear */
+	eor r2, r7, r5, lsr #1
+	orr lr, lr, lr	/* clear */
+	and r2, r2, r12
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r2
+	orr r2, lr, lr	/* clear */
+	bic r12, r7, r12
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r12
+	orr r12, r1, r1	/* clear */
+	ldr r1, [sp]	/* clear */
+	ldrb r1, [lr, #448]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #20]
+	eor r2, r2, r9, lsl #2
+	str sp, [sp]	/* clear */
+	str r2, [sp, #56]
+	sbfx r9, r9, #0, #1
+	orr r2, r12, r12	/* clear */
+	eor r12, r7, r3, lsr #1
+	orr lr, lr, lr	/* clear */
+	and r12, r12, r10
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r12
+	orr r12, lr, lr	/* clear */
+	bic r7, r7, r10
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r7
+	orr r7, r2, r2	/* clear */
+	eor r2, r1, r5, lsr #1
+	orr lr, lr, lr	/* clear */
+	and r2, r2, r4
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r2
+	orr r2, lr, lr	/* clear */
+	bic r4, r1, r4
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r11
+	orr r11, lr, lr	/* clear */
+	ldr r3, [sp, #28]
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #80]
+	eor r12, r12, r4, lsl #2
+	str sp, [sp]	/* clear */
+	str r12, [sp, #64]
+	sbfx r4, r4, #0, #1
+	orrs r7, r7, r7	/* clear */
+	eor r7, r1, r6, lsr #1
+	orr lr, lr, lr	/* clear */
+	and r7, r7, r10
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r7
+	orr r7, lr, lr	/* clear */
+	bic r1, r1, r10
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r1
+	orr r1, lr, lr	/* clear */
+	ldr r6, [sp, #108]
+	ldr r12, [sp, #96]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #452]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #128]
+	ldr r10, [sp, #116]
+	ldr r5, [sp, #132]
+	eor r7, r7, r8, lsl #2
+	str sp, [sp]	/* clear */
+	str r7, [sp, #144]
+	sbfx r8, r8, #0, #1
+	orr r11, r11, r11	/* clear */
+	lsr r11, r0, #28
+	eor r11, r11, r3, lsl #4
+	eor r3, r3, r11
+	str sp, [sp]	/* clear */
+	str r3, [sp, #36]
+	orr r11, r1, r1	/* clear */
+	lsr r1, r6, #28
+	eor r1, r1, r12, lsl #4
+	eor r1, r1, r12
+	str sp, [sp]	/* clear */
+	str r1, [sp, #76]
+	orr r12, lr, lr	/* clear */
+	lsr r7, r10, #28
+	eor r7, r7, r5, lsl #4
+	eor r5, r5, r7
+	orr lr, lr, lr	/* clear */
+	eor r3, r0, r0, lsl #4
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r6, lsl #4
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r10, lsl #4
+	and r7, r8, r10
+	orr r11, r11, r11	/* clear */
+	eor r11, r3, r2
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r6
+	orr r12, r12, r12	/* clear */
+	and r12, r9, r11
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r4
+	orr lr, lr, lr	/* clear */
+	bic r1, r2, r4
+	orr lr, lr, lr	/* clear */
+	bic r2, r2, r9
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r2
+	orr r2, lr, lr	/* clear */
+	eor r1, r1, r11
+	orr r11, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [lr, #456]
+	orr r11, r11, r11	/* clear */
+	eor r11, r10, r2
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r9
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r11
+	orr r11, lr, lr	/* clear */
+	bic r11, r2, r9
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r12
+	eor r0, r0, r11
+	umull r12, r11, lr, lr	/* clear */
+	eor r12, r3, r2
+	orr r3, lr, lr	/* clear */
+	and r12, r12, r8
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r12
+	orr r12, lr, lr	/* clear */
+	bic r2, r2, r8
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r2
+	orr r2, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #460]
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp]	/* clear */
+	ldr r2, [sp, #108]
+	orr r11, r11, r11	/* clear */
+	eor r11, r10, r12
+	orr r10, lr, lr	/* clear */
+	and r11, r11, r4
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r11
+	orr r11, lr, lr	/* clear */
+	bic r11, r12, r4
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r11
+	eor r1, r1, r2
+	str r1, [sp, #104]
+	umull r11, r2, r3, r3	/* clear */
+	eor r3, r6, r12
+	orr r1, lr, lr	/* clear */
+	and r3, r3, r8
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r3
+	orr r3, lr, lr	/* clear */
+	bic r12, r12, r8
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r12
+	orr r12, lr, lr	/* clear */
+	ldr r6, [sp, #76]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #464]
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #36]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #468]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #116]
+	eor r7, r7, r11
+	str sp, [sp]	/* clear */
+	str r7, [sp, #152]
+	and r7, r8, r5
+	orr r11, r2, r2	/* clear */
+	eor r2, r12, r3
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r6
+	orrs r1, r1, r1	/* clear */
+	and r1, r9, r2
+	orr lr, lr, lr	/* clear */
+	and r2, r2, r4
+	orr r11, r11, r11	/* clear */
+	bic r11, r3, r4
+	orr lr, lr, lr	/* clear */
+	bic r3, r3, r9
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r3
+	orr r3, lr, lr	/* clear */
+	eor r11, r11, r2
+	orr r2, r3, r3	/* clear */
+	eor r3, r5, r10
+	orr lr, lr, lr	/* clear */
+	and r3, r3, r9
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r3
+	orr r3, lr, lr	/* clear */
+	bic r9, r10, r9
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r9
+	orrs r2, r2, r2	/* clear */
+	ldr r2, [sp, #132]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #472]
+	orr lr, lr, lr	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #28]
+	eor r1, r1, r9
+	str sp, [sp]	/* clear */
+	str r1, [sp, #32]
+	orr r9, lr, lr	/* clear */
+	eor r9, r12, r10
+	orr r12, lr, lr	/* clear */
+	and r9, r9, r8
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r9
+	orr r9, lr, lr	/* clear */
+	bic r10, r10, r8
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r10
+	orr r10, r9, r9	/* clear */
+	eor r9, r5, r3
+	orr r5, lr, lr	/* clear */
+	and r9, r9, r4
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r9
+	orr r9, lr, lr	/* clear */
+	bic r4, r3, r4
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r11
+	orr r11, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldrb r10, [lr, #476]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #96]
+	eor r4, r4, r9
+	str sp, [sp]	/* clear */
+	str r4, [sp, #92]
+	orr r12, r12, r12	/* clear */
+	eor r12, r6, r3
+	orr lr, lr, lr	/* clear */
+	and r12, r12, r8
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r12
+	orr r12, lr, lr	/* clear */
+	bic r3, r3, r8
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r3
+	orr r3, lr, lr	/* clear */
+	eor r2, r2, r7
+	str sp, [sp]	/* clear */
+	str r2, [sp, #148]
+	orr lr, lr, lr	/* clear */
+	lsr r4, r4, #23
+	orr lr, lr, lr	/* clear */
+	lsr r2, r2, #23
+	orr r12, r12, r12	/* clear */
+	mvn r12, r1, lsr #23
+	ubfx r3, r12, #0, #1
+	ubfx r12, r12, #1, #1
+	orr lr, lr, lr	/* clear */
+	ubfx r6, r4, #0, #1
+	ubfx r4, r4, #1, #1
+	orr lr, lr, lr	/* clear */
+	ubfx r7, r2, #0, #1
+	ubfx r2, r2, #1, #1
+	and r8, r7, r2
+	orrs r5, r5, r5	/* clear */
+	eor r5, r12, r10
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r4
+	orr r11, r11, r11	/* clear */
+	and r11, r3, r5
+	orr lr, lr, lr	/* clear */
+	and r5, r5, r6
+	orr lr, lr, lr	/* clear */
+	bic r9, r10, r6
+	orr lr, lr, lr	/* clear */
+	bic r10, r10, r3
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r10
+	orr r10, lr, lr	/* clear */
+	eor r9, r9, r5
+	orr r5, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldrb r10, [lr, #480]
+	orrs r5, r5, r5	/* clear */
+	eor r5, r2, r10
+	orr lr, lr, lr	/* clear */
+	and r5, r5, r3
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r5
+	orr r5, lr, lr	/* clear */
+	bic r3, r10, r3
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r11
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldrb r5, [lr, #484]
+	orr lr, lr, lr	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #56]
+	eor r11, r11, r3, lsl #1
+	str sp, [sp]	/* clear */
+	str r11, [sp, #48]
+	sbfx r3, r3, #0, #1
+	orr r11, lr, lr	/* clear */
+	eor r11, r12, r10
+	orr r12, lr, lr	/* clear */
+	and r11, r11, r7
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r11
+	orr r11, lr, lr	/* clear */
+	bic r10, r10, r7
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r10
+	orr r10, r11, r11	/* clear */
+	eor r11, r2, r5
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r6
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r11
+	orr r11, lr, lr	/* clear */
+	bic r6, r5, r6
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r9
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #64]
+	eor r10, r10, r6, lsl #1
+	str sp, [sp]	/* clear */
+	str r10, [sp, #68]
+	sbfx r6, r6, #0, #1
+	orr r12, r12, r12	/* clear */
+	eor r12, r4, r5
+	orr lr, lr, lr	/* clear */
+	and r12, r12, r7
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r12
+	orr r12, lr, lr	/* clear */
+	bic r5, r5, r7
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r5
+	orr r5, lr, lr	/* clear */
+	ldr r4, [sp, #104]
+	ldr r10, [sp, #92]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #488]
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #144]
+	ldr r7, [sp, #152]
+	ldr r2, [sp, #148]
+	eor r12, r12, r8, lsl #1
+	str sp, [sp]	/* clear */
+	str r12, [sp, #136]
+	sbfx r8, r8, #0, #1
+	orrs r5, r5, r5	/* clear */
+	lsr r5, r0, #30
+	eor r5, r5, r1, lsl #2
+	eor r1, r1, r5
+	str sp, [sp]	/* clear */
+	str r1, [sp, #24]
+	orr r5, lr, lr	/* clear */
+	lsr r9, r4, #30
+	eor r9, r9, r10, lsl #2
+	eor r9, r9, r10
+	str sp, [sp]	/* clear */
+	str r9, [sp, #100]
+	orr r10, lr, lr	/* clear */
+	lsr r12, r7, #30
+	eor r12, r12, r2, lsl #2
+	eor r2, r2, r12
+	orr lr, lr, lr	/* clear */
+	eor r1, r0, r0, lsl #2
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r4, lsl #2
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r7, lsl #2
+	and r12, r8, r7
+	orrs r5, r5, r5	/* clear */
+	eor r5, r1, r11
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r4
+	orr r10, r10, r10	/* clear */
+	and r10, r3, r5
+	orr lr, lr, lr	/* clear */
+	and r5, r5, r6
+	orr lr, lr, lr	/* clear */
+	bic r9, r11, r6
+	orr lr, lr, lr	/* clear */
+	bic r11, r11, r3
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r11
+	orr r11, lr, lr	/* clear */
+	eor r9, r9, r5
+	orr r5, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #492]
+	orrs r5, r5, r5	/* clear */
+	eor r5, r7, r11
+	orr lr, lr, lr	/* clear */
+	and r5, r5, r3
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r5
+	orr r5, lr, lr	/* clear */
+	bic r5, r11, r3
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r10
+	eor r0, r0, r5
+	umull r10, r5, lr, lr	/* clear */
+	eor r10, r1, r11
+	orr r1, lr, lr	/* clear */
+	and r10, r10, r8
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r10
+	orr r10, lr, lr	/* clear */
+	bic r11, r11, r8
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r11
+	orr r11, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #496]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #104]
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #152]
+	orrs r1, r1, r1	/* clear */
+	eor r1, r7, r10
+	orr r7, lr, lr	/* clear */
+	and r1, r1, r6
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r1
+	orr r1, lr, lr	/* clear */
+	bic r1, r10, r6
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r9
+	eor r1, r1, r11
+	orr r11, r7, r7	/* clear */
+	eor r7, r4, r10
+	orr r4, lr, lr	/* clear */
+	and r7, r7, r8
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r7
+	orr r7, lr, lr	/* clear */
+	bic r10, r10, r8
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r10
+	orr r10, lr, lr	/* clear */
+	eor r5, r5, r12
+	str sp, [sp]	/* clear */
+	str r5, [sp, #156]
+	and r5, r8, r2
+	orr r12, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #500]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #24]
+	orr lr, lr, lr	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #100]
+	orr r11, r11, r11	/* clear */
+	eor r11, r10, r7
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r9
+	orrs r4, r4, r4	/* clear */
+	and r4, r3, r11
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r6
+	orr r12, r12, r12	/* clear */
+	bic r12, r7, r6
+	orr lr, lr, lr	/* clear */
+	bic r7, r7, r3
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r7
+	orr r7, lr, lr	/* clear */
+	eor r12, r12, r11
+	orr r11, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [lr, #504]
+	orr r11, r11, r11	/* clear */
+	eor r11, r2, r7
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r3
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r11
+	orr r11, lr, lr	/* clear */
+	bic r3, r7, r3
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r4
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #32]
+	orr r4, lr, lr	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [lr, #508]
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r11
+	orr r11, lr, lr	/* clear */
+	eor r11, r10, r7
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r8
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r11
+	orr r11, lr, lr	/* clear */
+	bic r7, r7, r8
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r7
+	orr r7, r11, r11	/* clear */
+	eor r11, r2, r4
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r6
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r11
+	orr r11, lr, lr	/* clear */
+	bic r6, r4, r6
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r12
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #92]
+	ldr r12, [sp, #68]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #148]
+	ldr r2, [sp, #136]
+	orr lr, lr, lr	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #48]
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r7
+	orr r7, lr, lr	/* clear */
+	eor r7, r9, r4
+	orr lr, lr, lr	/* clear */
+	and r7, r7, r8
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r7
+	orr r7, lr, lr	/* clear */
+	bic r4, r4, r8
+	orr r8, lr, lr	/* clear */
+	eor r5, r5, r4
+	orr r4, lr, lr	/* clear */
+	eor r5, r5, r11
+	orrs r7, r7, r7	/* clear */
+	lsr r7, r3, #24
+	orr lr, lr, lr	/* clear */
+	lsr r9, r6, #24
+	orr lr, lr, lr	/* clear */
+	lsr r11, r5, #24
+	orrs r4, r4, r4	/* clear */
+	mvn r4, r7
+	ubfx r4, r4, #0, #1
+	eor r4, r4, r10
+	str sp, [sp]	/* clear */
+	str r4, [sp, #60]
+	sbfx r7, r7, #0, #1
+	orr r10, r8, r8	/* clear */
+	ubfx r8, r9, #0, #1
+	eor r8, r8, r12
+	sbfx r9, r9, #0, #1
+	orr r12, r10, r10	/* clear */
+	ubfx r10, r11, #0, #1
+	eor r2, r2, r10
+	sbfx r11, r11, #0, #1
+	orr lr, lr, lr	/* clear */
+	lsr r4, r0, #31
+	eor r4, r4, r3, lsl #1
+	str r4, [sp, #16]
+	eor r3, r3, r4
+	str r3, [sp, #52]
+	orr r4, lr, lr	/* clear */
+	str sp, [sp]	/* clear */
+	str r8, [sp, #80]
+	lsr r8, r1, #31
+	eor r8, r8, r6, lsl #1
+	str r8, [sp, #108]
+	eor r6, r6, r8
+	str r6, [sp, #76]
+	orr r8, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #512]
+	orr lr, lr, lr	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #156]
+	str sp, [sp]	/* clear */
+	str r2, [sp, #124]
+	lsr r2, r10, #31
+	eor r2, r2, r5, lsl #1
+	str r2, [sp, #128]
+	eor r2, r2, r5
+	str r2, [sp, #116]
+	orr r5, lr, lr	/* clear */
+	eor r3, r0, r0, lsl #1
+	orr lr, lr, lr	/* clear */
+	eor r6, r1, r1, lsl #1
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r10, lsl #1
+	and r2, r11, r10
+	orrs r4, r4, r4	/* clear */
+	eor r4, r3, r12
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r6
+	orr r8, r8, r8	/* clear */
+	and r8, r7, r4
+	orr lr, lr, lr	/* clear */
+	and r4, r4, r9
+	orrs r5, r5, r5	/* clear */
+	bic r5, r12, r9
+	orr lr, lr, lr	/* clear */
+	bic r12, r12, r7
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r12
+	orr r12, lr, lr	/* clear */
+	eor r5, r5, r4
+	orr r4, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [lr, #516]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r10, r12
+	orr lr, lr, lr	/* clear */
+	and r4, r4, r7
+	orr lr, lr, lr	/* clear */
+	eor r8, r8, r4
+	orr r4, lr, lr	/* clear */
+	bic r4, r12, r7
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r8
+	eor r0, r4, r0, lsl #1
+	umull r8, r4, lr, lr	/* clear */
+	eor r8, r3, r12
+	orr r3, lr, lr	/* clear */
+	and r8, r8, r11
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r8
+	orr r8, lr, lr	/* clear */
+	bic r12, r12, r11
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r12
+	orr r12, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [lr, #520]
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #76]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r10, r8
+	orr r10, lr, lr	/* clear */
+	and r4, r4, r9
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r4
+	orr r4, lr, lr	/* clear */
+	bic r4, r8, r9
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r5
+	eor r1, r4, r1, lsl #1
+	str sp, [sp]	/* clear */
+	str r1, [sp, #96]
+	umull r5, r4, r3, r3	/* clear */
+	eor r3, r6, r8
+	umull r1, r6, lr, lr	/* clear */
+	and r3, r3, r11
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r3
+	orr r3, lr, lr	/* clear */
+	bic r8, r8, r11
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r8
+	orr r8, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #524]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #52]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #528]
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #156]
+	ldr r4, [sp, #116]
+	eor r2, r2, r5, lsl #1
+	str sp, [sp]	/* clear */
+	str r2, [sp, #132]
+	and r2, r11, r4
+	orr r5, r1, r1	/* clear */
+	eor r1, r8, r3
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r12
+	orrs r6, r6, r6	/* clear */
+	and r6, r7, r1
+	orr lr, lr, lr	/* clear */
+	and r1, r1, r9
+	orrs r5, r5, r5	/* clear */
+	bic r5, r3, r9
+	orr lr, lr, lr	/* clear */
+	bic r3, r3, r7
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r3
+	orr r3, lr, lr	/* clear */
+	eor r5, r5, r1
+	orr r1, r3, r3	/* clear */
+	eor r3, r4, r10
+	orr lr, lr, lr	/* clear */
+	and r3, r3, r7
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r3
+	orr r3, lr, lr	/* clear */
+	bic r7, r10, r7
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r7
+	ldr r1, [sp]	/* clear */
+	ldr r1, [sp, #16]
+	orr r7, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [lr, #532]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #108]
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r6
+	orr r6, lr, lr	/* clear */
+	eor r6, r8, r10
+	orr lr, lr, lr	/* clear */
+	and r6, r6, r11
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r6
+	orr r6, lr, lr	/* clear */
+	bic r10, r10, r11
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r10
+	orr r10, r6, r6	/* clear */
+	eor r6, r4, r3
+	orr r4, lr, lr	/* clear */
+	and r6, r6, r9
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r6
+	orr r6, lr, lr	/* clear */
+	bic r9, r3, r9
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r9
+	eor r5, r5, r7
+	orr r10, r10, r10	/* clear */
+	eor r10, r12, r3
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r11
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r10
+	orr r10, lr, lr	/* clear */
+	bic r3, r3, r11
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r3
+	orr r3, lr, lr	/* clear */
+	ldr r12, [sp, #80]
+	.loc 1 50
+	ldr r7, [sp, #88]
+	.loc 1 48
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #128]
+	eor r2, r2, r6
+	str r2, [sp, #144]
+	orr lr, lr, lr	/* clear */
+	lsr r8, r1, #24
+	orr lr, lr, lr	/* clear */
+	ldr r6, [sp, #124]
+	.loc 1 50
+	ldr r11, [sp, #120]
+	.loc 1 48
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #60]
+	.loc 1 50
+	ldr r3, [sp, #40]
+	ldr r4, [sp, #12]
+	.loc 1 48
+	str sp, [sp]	/* clear */
+	str r8, [sp, #20]
+	orr lr, lr, lr	/* clear */
+	lsr r9, r5, #24
+	orr lr, lr, lr	/* clear */
+	lsr r2, r2, #24
+	orr lr, lr, lr	/* clear */
+	sbfx r8, r8, #0, #1
+	and r8, r8, #6
+	eor r8, r8, #6
+	eor r8, r8, r10
+	.loc 1 50
+	mvn r8, r8
+	eor r3, r3, r8
+	str r3, [sp, #36]
+	.loc 1 48
+	umull r10, r8, lr, lr	/* clear */
+	sbfx r10, r9, #0, #1
+	and r10, r10, #6
+	eor r10, r10, r12
+	.loc 1 50
+	eor r7, r7, r10
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #72]
+	.loc 1 48
+	str sp, [sp]	/* clear */
+	str r9, [sp, #64]
+	.loc 1 50
+	str r7, [sp, #104]
+	.loc 1 48
+	orr r10, lr, lr	/* clear */
+	str sp, [sp]	/* clear */
+	str r2, [sp, #152]
+	sbfx r2, r2, #0, #1
+	and r2, r2, #6
+	eor r2, r2, r6
+	.loc 1 50
+	eor r2, r2, r11
+	movw r12, #2730
+	orr r10, r10, r10	/* clear */
+	and r10, r3, r12
+	orr r12, r12, r12	/* clear */
+	and r9, r7, r12
+	orr r12, r12, r12	/* clear */
+	and r11, r2, r12
+	movw r6, #682
+	and r12, r6, r4
+	eor r10, r12, r10, lsr #1
+	lsl r10, r10, #2
+	eor r10, r10, #2
+	orr r12, r6, r6	/* clear */
+	and r12, r8, r6
+	eor r9, r12, r9, lsr #1
+	orr r12, r6, r6	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #112]
+	str r2, [sp, #148]
+	and r6, r6, r12
+	eor r6, r6, r11, lsr #1
+	movw r11, #1365
+	orr r11, r11, r11	/* clear */
+	and r3, r3, r11
+	orr r11, r11, r11	/* clear */
+	and r7, r7, r11
+	orr r11, r11, r11	/* clear */
+	and r2, r2, r11
+	orr r11, r11, r11	/* clear */
+	and r4, r4, r11
+	eor r4, r3, r4, lsl #1
+	eor r10, r10, r4
+	eor r3, r3, r3, lsl #1
+	orr r11, r11, r11	/* clear */
+	and r8, r8, r11
+	eor r8, r7, r8, lsl #1
+	eor r9, r8, r9, lsl #2
+	eor r7, r7, r7, lsl #1
+	orr r11, r11, r11	/* clear */
+	and r12, r12, r11
+	eor r12, r2, r12, lsl #1
+	str r12, [sp, #136]
+	eor r6, r12, r6, lsl #2
+	eor r2, r2, r2, lsl #1
+	.loc 1 51
+	orr r11, r11, r11	/* clear */
+	mvn r11, r0
+	lsr r0, r0, #3
+	eor r0, r0, r1, lsl #29
+	str sp, [sp]	/* clear */
+	str r0, [sp, #28]
+	lsr r1, r1, #3
+	str r1, [sp, #56]
+	mvn r1, r11, lsr #2
+	ubfx r1, r1, #0, #1
+	mvn r1, r1
+	uxtb r1, r1
+	.loc 1 50
+	eor r1, r10, r1, lsl #16
+	.loc 1 51
+	uxtb r11, r11
+	.loc 1 50
+	eor r3, r3, r11, lsl #16
+	.loc 1 51
+	umull r0, r10, lr, lr	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #132]
+	ldr r0, [sp, #144]
+	orr r11, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #96]
+	ubfx r11, r10, #2, #1
+	.loc 1 50
+	eor r9, r9, r11, lsl #16
+	.loc 1 51
+	orr r11, lr, lr	/* clear */
+	ubfx r11, r12, #2, #1
+	.loc 1 50
+	eor r6, r6, r11, lsl #16
+	.loc 1 51
+	orr r11, lr, lr	/* clear */
+	uxtb r11, r10
+	.loc 1 50
+	eor r7, r7, r11, lsl #16
+	.loc 1 51
+	lsr r10, r10, #3
+	eor r10, r10, r5, lsl #29
+	str sp, [sp]	/* clear */
+	str r10, [sp, #100]
+	lsr r5, r5, #3
+	str r5, [sp, #92]
+	umull r11, r10, lr, lr	/* clear */
+	uxtb r11, r12
+	.loc 1 50
+	eor r2, r2, r11, lsl #16
+	.loc 1 51
+	lsr r12, r12, #3
+	eor r12, r12, r0, lsl #29
+	str sp, [sp]	/* clear */
+	str r12, [sp, #156]
+	lsr r0, r0, #3
+	str r0, [sp, #116]
+	.loc 1 50
+	and r0, r2, r6
+	umull r5, r11, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #536]
+	orr r12, r5, r5	/* clear */
+	eor r5, r1, r10
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r9
+	orr r11, r11, r11	/* clear */
+	and r11, r3, r5
+	orr lr, lr, lr	/* clear */
+	and r5, r5, r7
+	orr r12, r12, r12	/* clear */
+	bic r12, r10, r7
+	orr lr, lr, lr	/* clear */
+	bic r10, r10, r3
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r10
+	orr r10, lr, lr	/* clear */
+	eor r12, r12, r5
+	orr r5, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [lr, #540]
+	orrs r5, r5, r5	/* clear */
+	eor r5, r6, r10
+	orr lr, lr, lr	/* clear */
+	and r5, r5, r3
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r5
+	orr r5, lr, lr	/* clear */
+	bic r3, r10, r3
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r11
+	orr r11, r5, r5	/* clear */
+	eor r5, r1, r10
+	orr lr, lr, lr	/* clear */
+	and r5, r5, r2
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r5
+	orr r5, lr, lr	/* clear */
+	bic r10, r10, r2
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r10
+	orr r10, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #544]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #136]
+	orr r11, r11, r11	/* clear */
+	eor r11, r6, r5
+	orr r6, lr, lr	/* clear */
+	and r11, r11, r7
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r11
+	orr r11, lr, lr	/* clear */
+	bic r7, r5, r7
+	orr lr, lr, lr	/* clear */
+	eor r7, r7, r12
+	orr r11, r11, r11	/* clear */
+	eor r11, r9, r5
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r2
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r11
+	orr lr, lr, lr	/* clear */
+	bic r5, r5, r2
+	orr lr, lr, lr	/* clear */
+	eor r0, r0, r5
+	orr r5, lr, lr	/* clear */
+	uxth r1, r3
+	eor r1, r1, r4
+	ubfx r3, r3, #16, #8
+	orr lr, lr, lr	/* clear */
+	uxth r9, r7
+	eor r8, r8, r9
+	ubfx r7, r7, #16, #8
+	orr lr, lr, lr	/* clear */
+	uxth r2, r0
+	eor r2, r2, r10
+	str r2, [sp, #128]
+	ubfx r0, r0, #16, #8
+	movw r11, #1365
+	orr r11, r11, r11	/* clear */
+	and r4, r1, r11
+	eor r4, r4, r4, lsl #1
+	eor r4, r4, r3, lsl #16
+	.loc 1 51
+	lsr r3, r3, #1
+	.loc 1 50
+	orr r11, r11, r11	/* clear */
+	and r9, r8, r11
+	eor r9, r9, r9, lsl #1
+	eor r9, r9, r7, lsl #16
+	.loc 1 51
+	lsr r7, r7, #1
+	.loc 1 50
+	orr r11, r11, r11	/* clear */
+	and r10, r2, r11
+	eor r10, r10, r10, lsl #1
+	eor r10, r10, r0, lsl #16
+	.loc 1 51
+	lsr r0, r0, #1
+	.loc 1 50
+	orrs r6, r6, r6	/* clear */
+	eor r6, r1, r1, lsl #2
+	uxth r6, r6
+	eor r3, r6, r3, lsl #16
+	orr r11, r11, r11	/* clear */
+	eor r12, r8, r8, lsl #2
+	uxth r12, r12
+	eor r7, r12, r7, lsl #16
+	orr r11, r11, r11	/* clear */
+	eor r2, r2, r2, lsl #2
+	uxth r2, r2
+	eor r0, r2, r0, lsl #16
+	and r2, r10, r0
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #548]
+	orr r11, r11, r11	/* clear */
+	eor r11, r3, r5
+	orr lr, lr, lr	/* clear */
+	eor r11, r11, r7
+	orr lr, lr, lr	/* clear */
+	and r6, r4, r11
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r9
+	orr lr, lr, lr	/* clear */
+	bic r12, r5, r9
+	orr lr, lr, lr	/* clear */
+	bic r5, r5, r4
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r5
+	orr r5, lr, lr	/* clear */
+	eor r12, r12, r11
+	orr r11, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [lr, #552]
+	orr r11, r11, r11	/* clear */
+	eor r11, r0, r5
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r4
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r11
+	orr r11, lr, lr	/* clear */
+	bic r4, r5, r4
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r6
+	orr r6, r11, r11	/* clear */
+	eor r11, r3, r5
+	orr lr, lr, lr	/* clear */
+	and r11, r11, r10
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r11
+	orr r11, lr, lr	/* clear */
+	bic r5, r5, r10
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r5
+	orr r5, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [lr, #556]
+	.loc 1 51
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #28]
+	ldr r3, [sp, #56]
+	.loc 1 50
+	orrs r6, r6, r6	/* clear */
+	eor r6, r0, r11
+	orr r0, lr, lr	/* clear */
+	and r6, r6, r9
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r6
+	orr r6, lr, lr	/* clear */
+	bic r9, r11, r9
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r12
+	orr r12, r6, r6	/* clear */
+	eor r6, r7, r11
+	orr lr, lr, lr	/* clear */
+	and r6, r6, r10
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r6
+	orr r6, lr, lr	/* clear */
+	bic r11, r11, r10
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r11
+	orr r11, r0, r0	/* clear */
+	uxth r0, r4
+	eor r0, r0, r1
+	.loc 1 51
+	mvn r4, r4, lsr #16
+	ubfx r4, r4, #0, #1
+	eor r4, r4, r5, lsl #1
+	.loc 1 52
+	str sp, [sp]	/* clear */
+	str r4, [sp, #292]
+	.loc 1 51
+	lsr r5, r5, #31
+	eor r3, r5, r3, lsl #1
+	ubfx r3, r3, #0, #22
+	.loc 1 52
+	str r3, [sp, #296]
+	.loc 1 50
+	umull r1, r4, lr, lr	/* clear */
+	uxth r7, r9
+	eor r7, r7, r8
+	.loc 1 51
+	ubfx r9, r9, #16, #1
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #100]
+	ldr r8, [sp, #92]
+	eor r9, r9, r6, lsl #1
+	.loc 1 52
+	str sp, [sp]	/* clear */
+	str r9, [sp, #300]
+	.loc 1 51
 	lsr r6, r6, #31
-	strb r6, [sp, #348]
-	ldr r11, [sp, #8]
-	add r0, sp, #184
-	add r1, sp, #340
-	add r2, sp, #352
-	add r3, sp, #364
-	add r4, sp, #376
-	orr r6, r0, r0	/* clear */
+	eor r6, r6, r8, lsl #1
+	ubfx r6, r6, #0, #22
+	.loc 1 52
+	str r6, [sp, #304]
+	.loc 1 50
+	orr r9, lr, lr	/* clear */
+	uxth r10, r2
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldrh r11, [lr, #560]
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #128]
+	.loc 1 51
+	ldr r1, [sp, #156]
+	ldr r4, [sp, #116]
+	.loc 1 50
+	eor r10, r10, r12
 	str sp, [sp]	/* clear */
-	bl f2.fpr_round_masked
-	.loc 1 70
+	str r10, [sp, #124]
+	.loc 1 51
+	ubfx r2, r2, #16, #1
+	eor r2, r2, r1, lsl #1
+	.loc 1 52
+	str r2, [sp, #308]
+	.loc 1 51
+	lsr r1, r1, #31
+	eor r1, r1, r4, lsl #1
+	ubfx r1, r1, #0, #22
+	.loc 1 52
+	str r1, [sp, #312]
+	.loc 1 50
+	movw r5, #1365
+	umull r12, r2, r5, r5	/* clear */
+	and r3, r0, r5
+	eor r3, r3, r3, lsl #1
+	orrs r5, r5, r5	/* clear */
+	and r6, r7, r5
+	eor r6, r6, r6, lsl #1
+	orrs r5, r5, r5	/* clear */
+	and r1, r10, r5
+	eor r1, r1, r1, lsl #1
+	orrs r5, r5, r5	/* clear */
+	eor r5, r0, r0, lsl #4
+	uxth r5, r5
+	orr lr, lr, lr	/* clear */
+	eor r8, r7, r7, lsl #4
+	uxth r8, r8
+	orr lr, lr, lr	/* clear */
+	eor r10, r10, r10, lsl #4
+	uxth r10, r10
+	and r4, r1, r10
+	orr r9, r9, r9	/* clear */
+	eor r9, r5, r11
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r8
+	orr r12, r12, r12	/* clear */
+	and r12, r3, r9
+	orr lr, lr, lr	/* clear */
+	and r9, r9, r6
+	orrs r2, r2, r2	/* clear */
+	bic r2, r11, r6
+	orr lr, lr, lr	/* clear */
+	bic r11, r11, r3
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r11
+	orr r11, lr, lr	/* clear */
+	eor r2, r2, r9
+	orr r9, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldrh r11, [lr, #564]
+	orr r9, r9, r9	/* clear */
+	eor r9, r10, r11
+	orr lr, lr, lr	/* clear */
+	and r9, r9, r3
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r9
+	orr r9, lr, lr	/* clear */
+	bic r3, r11, r3
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r12
+	eor r0, r0, r3
+	umull r12, r3, r9, r9	/* clear */
+	eor r9, r5, r11
+	orr lr, lr, lr	/* clear */
+	and r9, r9, r1
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r9
+	orr r9, lr, lr	/* clear */
+	bic r11, r11, r1
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r11
+	orr r11, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldrh r9, [lr, #568]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldrh r11, [lr, #572]
+	orr r12, r12, r12	/* clear */
+	ldr r12, [sp]	/* clear */
+	ldr r12, [sp, #124]
+	orrs r3, r3, r3	/* clear */
+	eor r3, r10, r9
+	orr r10, lr, lr	/* clear */
+	and r3, r3, r6
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r3
+	orr r3, lr, lr	/* clear */
+	bic r6, r9, r6
+	orr lr, lr, lr	/* clear */
+	eor r2, r2, r6
+	eor r2, r2, r7
+	orrs r3, r3, r3	/* clear */
+	eor r3, r8, r9
+	orr lr, lr, lr	/* clear */
+	and r3, r3, r1
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r3
+	orr r3, lr, lr	/* clear */
+	bic r9, r9, r1
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r9
+	orr r9, lr, lr	/* clear */
+	eor r4, r4, r12
+	str r4, [sp, #112]
+	orr lr, lr, lr	/* clear */
+	lsl r5, r0, #1
+	uxth r5, r5
+	orr lr, lr, lr	/* clear */
+	lsl r8, r2, #1
+	uxth r8, r8
+	orr lr, lr, lr	/* clear */
+	lsl r12, r4, #1
+	uxth r12, r12
+	orr r10, r10, r10	/* clear */
+	eor r10, r0, r0, lsl #8
+	uxth r10, r10
+	orr lr, lr, lr	/* clear */
+	eor r7, r2, r2, lsl #8
+	uxth r7, r7
+	orr lr, lr, lr	/* clear */
+	eor r4, r4, r4, lsl #8
+	uxth r4, r4
+	and r1, r12, r4
+	orrs r3, r3, r3	/* clear */
+	eor r3, r10, r11
+	orr lr, lr, lr	/* clear */
+	eor r3, r3, r7
+	orr r9, r9, r9	/* clear */
+	and r9, r5, r3
+	orr lr, lr, lr	/* clear */
+	and r3, r3, r8
+	orr lr, lr, lr	/* clear */
+	bic r6, r11, r8
+	orr lr, lr, lr	/* clear */
+	bic r11, r11, r5
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r11
+	orr r11, lr, lr	/* clear */
+	eor r6, r6, r3
+	orr r3, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldrh r11, [lr, #576]
+	orrs r3, r3, r3	/* clear */
+	eor r3, r4, r11
+	orr lr, lr, lr	/* clear */
+	and r3, r3, r5
+	orr lr, lr, lr	/* clear */
+	eor r9, r9, r3
+	orr r3, lr, lr	/* clear */
+	bic r5, r11, r5
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r9
+	eor r0, r0, r5
+	orr r5, r3, r3	/* clear */
+	eor r3, r10, r11
+	orr r10, lr, lr	/* clear */
+	and r3, r3, r12
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r3
+	orr r3, lr, lr	/* clear */
+	bic r11, r11, r12
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r11
+	orr r11, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldrh r3, [lr, #580]
+	orr r11, r11, r11	/* clear */
+	ldr r11, [sp]	/* clear */
+	ldr r11, [sp, #112]
+	orr lr, lr, lr	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldr r9, [sp, #40]
+	orrs r5, r5, r5	/* clear */
+	ldr r5, [sp]	/* clear */
+	ldr r5, [sp, #88]
+	orr r10, r10, r10	/* clear */
+	eor r10, r4, r3
+	orr r4, lr, lr	/* clear */
+	and r10, r10, r8
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r10
+	orr r10, lr, lr	/* clear */
+	bic r8, r3, r8
+	orr lr, lr, lr	/* clear */
+	eor r6, r6, r8
+	eor r2, r2, r6
+	umull r8, r6, r10, r10	/* clear */
+	eor r10, r7, r3
+	orr lr, lr, lr	/* clear */
+	and r10, r10, r12
+	orr lr, lr, lr	/* clear */
+	eor r1, r1, r10
+	orr lr, lr, lr	/* clear */
+	bic r3, r3, r12
+	orr r12, lr, lr	/* clear */
+	eor r1, r1, r3
+	orr r3, lr, lr	/* clear */
+	eor r1, r1, r11
+	orrs r4, r4, r4	/* clear */
+	eor r4, r9, r0
+	movw r10, #2730
+	and r0, r0, r10
+	orr r10, r10, r10	/* clear */
+	eor r5, r5, r2
+	str sp, [sp]	/* clear */
+	str r5, [sp, #68]
+	and r2, r2, r10
+	ldr r7, [sp, #104]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #36]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldrh r8, [lr, #584]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #120]
+	ldr r11, [sp, #148]
+	eor r6, r6, r1
+	and r1, r1, r10
+	str sp, [sp]	/* clear */
+	str r1, [sp, #132]
+	orr r10, r10, r10	/* clear */
+	uxth r10, r3
+	orr lr, lr, lr	/* clear */
+	and r1, r11, r6
+	orr r12, r12, r12	/* clear */
+	eor r12, r4, r8
+	orr lr, lr, lr	/* clear */
+	eor r12, r12, r5
+	orr r5, lr, lr	/* clear */
+	and r5, r10, r12
+	orr lr, lr, lr	/* clear */
+	and r12, r12, r7
+	orr lr, lr, lr	/* clear */
+	bic r7, r8, r7
+	orr lr, lr, lr	/* clear */
+	bic r8, r8, r10
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r8
+	orr r8, lr, lr	/* clear */
+	eor r7, r7, r12
+	orr r12, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldrh r8, [lr, #588]
+	orr r12, r12, r12	/* clear */
+	eor r12, r6, r8
+	orr lr, lr, lr	/* clear */
+	and r12, r12, r10
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r12
+	orr lr, lr, lr	/* clear */
+	bic r10, r8, r10
+	orr lr, lr, lr	/* clear */
+	eor r5, r5, r10
+	eor r5, r5, r9
+	movw r12, #2730
+	and r5, r5, r12
+	eor r0, r0, r5, lsl #1
+	eor r0, r0, #1
+	eor r0, r0, r3
+	umull r10, r9, r12, r12	/* clear */
+	eor r10, r4, r8
+	umull r5, r3, r12, r12	/* clear */
+	and r10, r10, r11
+	orr r4, r12, r12	/* clear */
+	eor r1, r1, r10
+	orr r10, r12, r12	/* clear */
+	bic r8, r8, r11
+	orr r12, r12, r12	/* clear */
+	eor r1, r1, r8
+	orr r8, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldrh r10, [lr, #592]
+	orr r8, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #104]
+	ldr r9, [sp, #88]
+	ldr r5, [sp, #68]
+	orrs r3, r3, r3	/* clear */
+	ldr r3, [sp]	/* clear */
+	ldr r3, [sp, #120]
+	orrs r4, r4, r4	/* clear */
+	eor r4, r6, r10
+	orr r6, r12, r12	/* clear */
+	and r4, r4, r8
+	orr r12, r12, r12	/* clear */
+	eor r7, r7, r4
+	orr r4, r12, r12	/* clear */
+	bic r4, r10, r8
+	orr r12, r12, r12	/* clear */
+	eor r4, r4, r7
+	eor r4, r4, r9
+	and r4, r4, r12
+	eor r2, r2, r4, lsl #1
+	eor r2, r2, r8
+	umull r7, r9, r6, r6	/* clear */
+	eor r6, r5, r10
+	umull r4, r8, r12, r12	/* clear */
+	and r6, r6, r11
+	orr r5, r12, r12	/* clear */
+	eor r1, r1, r6
+	orr r6, r12, r12	/* clear */
+	bic r10, r10, r11
+	orr r12, r12, r12	/* clear */
+	eor r1, r1, r10
+	orr r10, r12, r12	/* clear */
+	eor r1, r1, r3
+	and r1, r1, r12
+	ldr r3, [sp, #132]
+	.loc 1 52
+	ldr r12, [sp, #152]
+	orrs r6, r6, r6	/* clear */
+	ldr r6, [sp]	/* clear */
+	ldrb r6, [lr, #596]
+	orr r10, r10, r10	/* clear */
+	ldr r10, [sp]	/* clear */
+	ldr r10, [sp, #64]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldrb r7, [lr, #600]
+	orr r9, r9, r9	/* clear */
+	ldr r9, [sp]	/* clear */
+	ldrb r9, [lr, #604]
+	orrs r4, r4, r4	/* clear */
+	ldr r4, [sp]	/* clear */
+	ldr r4, [sp, #20]
+	.loc 1 50
+	orr lr, lr, lr	/* clear */
+	eor r1, r3, r1, lsl #1
+	eor r1, r1, r11
+	.loc 1 52
+	umull r11, r3, lr, lr	/* clear */
+	mvn lr, r0, lsr #11
+	uxtb lr, lr
+	ubfx r0, r0, #0, #11
+	str sp, [sp]	/* clear */
+	strh r0, [sp, #280]
+	orr r0, r11, r11	/* clear */
+	and r11, r12, r1, lsr #11
+	orr r8, r8, r8	/* clear */
+	eor r8, lr, r6
+	orrs r0, r0, r0	/* clear */
+	eor r8, r8, r2, lsr #11
+	orrs r0, r0, r0	/* clear */
+	and r0, r4, r8
+	orrs r5, r5, r5	/* clear */
+	and r8, r8, r10
+	orrs r5, r5, r5	/* clear */
+	bic r5, r6, r10
+	orrs r3, r3, r3	/* clear */
+	bic r6, r6, r4
+	orrs r3, r3, r3	/* clear */
+	eor r0, r0, r6
+	orr r6, r3, r3	/* clear */
+	eor r5, r5, r8
+	orr r8, r3, r3	/* clear */
+	eor r3, r7, r1, lsr #11
+	orrs r6, r6, r6	/* clear */
+	and r3, r3, r4
+	orrs r6, r6, r6	/* clear */
+	eor r0, r0, r3
+	orr r3, r6, r6	/* clear */
+	bic r4, r7, r4
+	orrs r6, r6, r6	/* clear */
+	eor r0, r0, r4
+	ubfx r0, r0, #0, #1
+	strb r0, [sp, #268]
+	orrs r6, r6, r6	/* clear */
+	eor r6, lr, r7
+	orr lr, r8, r8	/* clear */
+	and r6, r6, r12
+	orr r8, r8, r8	/* clear */
+	eor r11, r11, r6
+	orr r6, r8, r8	/* clear */
+	bic r7, r7, r12
+	orr r8, r8, r8	/* clear */
+	eor r11, r11, r7
+	orr r7, r8, r8	/* clear */
+	eor r8, r9, r1, lsr #11
+	orrs r3, r3, r3	/* clear */
+	and r8, r8, r10
+	orrs r3, r3, r3	/* clear */
+	eor r5, r5, r8
+	orr r8, r3, r3	/* clear */
+	bic r10, r9, r10
+	orrs r3, r3, r3	/* clear */
+	eor r5, r5, r10
+	ubfx r5, r5, #0, #1
+	orr r10, r3, r3	/* clear */
+	ubfx r1, r1, #0, #11
+	str sp, [sp]	/* clear */
+	strh r1, [sp, #288]
+	orrs r3, r3, r3	/* clear */
+	eor r3, r9, r2, lsr #11
+	orrs r6, r6, r6	/* clear */
+	and r3, r3, r12
+	orrs r6, r6, r6	/* clear */
+	eor r11, r11, r3
+	orrs r6, r6, r6	/* clear */
+	bic r9, r9, r12
+	orr r12, r6, r6	/* clear */
+	eor r11, r11, r9
+	orr r9, r6, r6	/* clear */
+	ubfx r11, r11, #0, #1
+	strb r11, [sp, #276]
+	orr r11, r6, r6	/* clear */
+	ubfx r2, r2, #0, #11
+	ldr r6, [sp]	/* clear */
+	ldr r6, [sp, #84]
+	orrs r7, r7, r7	/* clear */
+	ldr r7, [sp]	/* clear */
+	ldr r7, [sp, #44]
+	lsr r7, r7, #31
+	str sp, [sp]	/* clear */
+	strb r7, [sp, #256]
+	orr r7, r8, r8	/* clear */
+	str sp, [sp]	/* clear */
+	strb r5, [sp, #272]
+	strh r2, [sp, #284]
+	lsr r6, r6, #31
+	strb r6, [sp, #260]
+	umull r5, r6, r8, r8	/* clear */
+	ldr r8, [sp]	/* clear */
+	ldr r8, [sp, #140]
+	lsr r8, r8, #31
+	str sp, [sp]	/* clear */
+	strb r8, [sp, #264]
 	ldr r11, [sp, #8]
-.Lf4.again3:
+	add r0, sp, #160
+	add r1, sp, #256
+	add r2, sp, #268
+	add r3, sp, #280
+	add r4, sp, #292
+	orr r8, r0, r0	/* clear */
+	str sp, [sp]	/* clear */
+	bl f1.fpr_round_masked
+	.loc 1 55
+	ldr r11, [sp, #8]
+.Lf3.again2:
 	ldr r12, [r11, #28]
 	subs r12, r12, #16
-	bmi .Lf4.refill3
+	bmi .Lf3.refill2
 	str r12, [r11, #28]
 	add lr, r12, r11
-	ldr r0, [sp, #184]
-	ldr r1, [sp, #188]
+	ldr r0, [sp, #160]
+	ldr r1, [sp, #164]
 	ldr r2, [sp, #4]
 	orrs r2, r2, r2	/* clear */
 	ldr r3, [lr, #44]
@@ -16079,12 +18286,12 @@
 	ldr r6, [lr, #56]
 	orrs r2, r2, r2	/* clear */
 	ldr r7, [sp]	/* clear */
-	ldr r7, [sp, #192]
-	ldr r8, [sp, #196]
+	ldr r7, [sp, #168]
+	ldr r8, [sp, #172]
 	orrs r2, r2, r2	/* clear */
 	ldr r9, [sp]	/* clear */
-	ldr r9, [sp, #200]
-	ldr r10, [sp, #204]
+	ldr r9, [sp, #176]
+	ldr r10, [sp, #180]
 	orrs r2, r2, r2	/* clear */
 	eor r0, r0, r3
 	mov r11, #0
@@ -16123,29 +18330,25 @@
 	orr r10, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
 	.cfi_remember_state
-	add sp, sp, #400
+	add sp, sp, #316
 	.cfi_def_cfa_offset 4
 	pop {pc}
 	.cfi_restore_state
-.Lf4.refill0:
+.Lf3.refill0:
 	bl maskc_pool_0
-	b .Lf4.again0
-.Lf4.refill1:
-	.loc 1 61
+	b .Lf3.again0
+.Lf3.refill1:
+	.loc 1 45
 	bl maskc_pool_0
-	b .Lf4.again1
-.Lf4.refill2:
-	.loc 1 65
+	b .Lf3.again1
+.Lf3.refill2:
+	.loc 1 55
 	bl maskc_pool_0
-	b .Lf4.again2
-.Lf4.refill3:
-	.loc 1 70
-	bl maskc_pool_0
-	b .Lf4.again3
-	endfunction f4.fpr_sub
+	b .Lf3.again2
+	endfunction f3.fpr_sub
 
-	function f5.fpr_mul
-	.loc 1 74
+	function f4.fpr_mul
+	.loc 1 59
 	push {lr}
 	.cfi_def_cfa_offset 4
 	.cfi_offset lr, -4
@@ -16154,10 +18357,10 @@
 	str r0, [sp, #4]
 	str r2, [sp, #8]
 	str r11, [sp, #12]
-.Lf5.again0:
+.Lf4.again0:
 	ldr r12, [r11, #28]
 	subs r12, r12, #904
-	bmi .Lf5.refill0
+	bmi .Lf4.refill0
 	str r12, [r11, #28]
 	add lr, r12, r11
 	ldr r0, [r1, #4]
@@ -16192,11 +18395,11 @@
 	eor r0, r4, r5
 	orr r4, r1, r1	/* clear */
 	str r0, [sp, #20]
-	.loc 1 83
+	.loc 1 68
 	lsr r0, r0, #31
 	eor r0, r0, r11, lsr #31
 	strb r0, [sp, #636]
-	.loc 1 74
+	.loc 1 59
 	orr r0, r1, r1	/* clear */
 	eor r4, r6, r3
 	orr r3, r0, r0	/* clear */
@@ -16221,20 +18424,20 @@
 	orrs r1, r1, r1	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [lr, #52]
-	.loc 1 75
+	.loc 1 60
 	orrs r1, r1, r1	/* clear */
 	ldr r4, [sp]	/* clear */
 	ldr r4, [lr, #92]
 	orrs r1, r1, r1	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [lr, #124]
-	.loc 1 74
+	.loc 1 59
 	orrs r1, r1, r1	/* clear */
 	eor r2, r6, r9
 	umull r6, r9, r1, r1	/* clear */
 	str sp, [sp]	/* clear */
 	str r2, [sp, #232]
-	.loc 1 83
+	.loc 1 68
 	orrs r1, r1, r1	/* clear */
 	lsr r7, r7, #31
 	eor r0, r7, r0, lsr #31
@@ -16245,21 +18448,21 @@
 	orrs r1, r1, r1	/* clear */
 	str sp, [sp]	/* clear */
 	strb r0, [sp, #640]
-	.loc 1 14
+	.loc 1 11
 	orr r0, r1, r1	/* clear */
 	ubfx r6, r11, #20, #11
 	str sp, [sp]	/* clear */
 	str r6, [sp, #24]
-	.loc 1 19
+	.loc 1 16
 	ubfx r11, r11, #0, #20
 	eor r11, r11, #0x100000
-	.loc 1 82
+	.loc 1 67
 	mvn r6, r6
 	str r6, [sp, #28]
-	.loc 1 74
+	.loc 1 59
 	orr r6, r1, r1	/* clear */
 	eor r2, r8, r5
-	.loc 1 75
+	.loc 1 60
 	orr r8, r1, r1	/* clear */
 	eor r9, r2, r4
 	orr r2, r1, r1	/* clear */
@@ -16286,14 +18489,14 @@
 	umull r2, r8, r1, r1	/* clear */
 	str sp, [sp]	/* clear */
 	str r0, [sp, #336]
-	.loc 1 19
+	.loc 1 16
 	orr r0, r1, r1	/* clear */
 	ubfx r2, r3, #0, #20
-	.loc 1 14
+	.loc 1 11
 	lsr r3, r3, #20
 	str sp, [sp]	/* clear */
 	str r3, [sp, #236]
-	.loc 1 75
+	.loc 1 60
 	orr r3, r1, r1	/* clear */
 	eor r8, r2, r6
 	umull r6, r2, r0, r0	/* clear */
@@ -16383,7 +18586,7 @@
 	umull r0, r6, r1, r1	/* clear */
 	str sp, [sp]	/* clear */
 	str r3, [sp, #384]
-	.loc 1 74
+	.loc 1 59
 	orr r3, r0, r0	/* clear */
 	ldr r0, [sp]	/* clear */
 	ldr r0, [r1]
@@ -16397,14 +18600,14 @@
 	umull r5, r6, r1, r1	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [r1, #8]
-	.loc 1 75
+	.loc 1 60
 	orrs r1, r1, r1	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [lr, #76]
-	.loc 1 74
+	.loc 1 59
 	orrs r1, r1, r1	/* clear */
 	eor r1, r5, r0
-	.loc 1 75
+	.loc 1 60
 	umull r0, r5, r12, r12	/* clear */
 	eor r0, r3, r6
 	orr r3, r5, r5	/* clear */
@@ -16609,9 +18812,9 @@
 	ldr r9, [sp, #344]
 	ldr r11, [sp, #356]
 	ldr r3, [sp, #384]
-	.loc 1 74
+	.loc 1 59
 	ldr r2, [sp, #8]
-	.loc 1 75
+	.loc 1 60
 	orrs r2, r2, r2	/* clear */
 	ldrh r5, [lr, #184]
 	ubfx r5, r5, #0, #10
@@ -16647,14 +18850,14 @@
 	ubfx r5, r0, #0, #10
 	orr r0, r2, r2	/* clear */
 	str r5, [sp, #44]
-	.loc 1 74
+	.loc 1 59
 	orr r5, r2, r2	/* clear */
 	ldr r4, [sp]	/* clear */
 	ldr r4, [r2, #16]
 	orrs r2, r2, r2	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [lr, #68]
-	.loc 1 75
+	.loc 1 60
 	orrs r2, r2, r2	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [lr, #204]
@@ -16670,10 +18873,10 @@
 	orrs r1, r1, r1	/* clear */
 	ldr r1, [sp]	/* clear */
 	ldr r1, [lr, #252]
-	.loc 1 74
+	.loc 1 59
 	orrs r3, r3, r3	/* clear */
 	eor r3, r4, r7
-	.loc 1 75
+	.loc 1 60
 	orr r4, r0, r0	/* clear */
 	eor r0, r3, r10
 	orr r3, r4, r4	/* clear */
@@ -16691,16 +18894,16 @@
 	umull r4, r5, r12, r12	/* clear */
 	str sp, [sp]	/* clear */
 	str r3, [sp, #440]
-	.loc 1 19
+	.loc 1 16
 	orr r3, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
 	ldr r4, [sp, #232]
 	ubfx r5, r4, #0, #20
-	.loc 1 14
+	.loc 1 11
 	lsr r4, r4, #20
 	str sp, [sp]	/* clear */
 	str r4, [sp, #232]
-	.loc 1 75
+	.loc 1 60
 	orr r4, r3, r3	/* clear */
 	eor r3, r5, r8
 	umull r8, r5, r12, r12	/* clear */
@@ -16788,18 +18991,18 @@
 	str r5, [sp, #500]
 	orrs r2, r2, r2	/* clear */
 	eor r2, r8, r5
-	.loc 1 74
+	.loc 1 59
 	ldr r11, [sp, #8]
 	umull r5, r8, r11, r11	/* clear */
 	ldr r5, [r11]
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [lr, #60]
-	.loc 1 75
+	.loc 1 60
 	orr r11, r11, r11	/* clear */
 	str sp, [sp]	/* clear */
 	str r2, [sp, #504]
-	.loc 1 74
+	.loc 1 59
 	orr r2, r11, r11	/* clear */
 	eor r2, r5, r8
 	orr r5, r11, r11	/* clear */
@@ -16807,14 +19010,14 @@
 	umull r7, r8, r11, r11	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [r11, #8]
-	.loc 1 75
+	.loc 1 60
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [lr, #188]
-	.loc 1 74
+	.loc 1 59
 	orr r11, r11, r11	/* clear */
 	eor r11, r7, r5
-	.loc 1 75
+	.loc 1 60
 	umull r5, r7, r12, r12	/* clear */
 	eor r5, r2, r8
 	orrs r7, r7, r7	/* clear */
@@ -16835,17 +19038,17 @@
 	str r7, [sp, #512]
 	orr r7, r8, r8	/* clear */
 	eor r8, r5, r0
-	.loc 1 19
+	.loc 1 16
 	orr r9, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [sp, #20]
 	ubfx r2, r9, #0, #20
 	eor r2, r2, #0x100000
-	.loc 1 14
+	.loc 1 11
 	lsr r9, r9, #20
 	str sp, [sp]	/* clear */
 	str r9, [sp, #20]
-	.loc 1 75
+	.loc 1 60
 	orr r9, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [lr, #208]
@@ -17132,11 +19335,11 @@
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
 	ldr r3, [sp, #328]
-	.loc 1 19
+	.loc 1 16
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [sp, #124]
-	.loc 1 75
+	.loc 1 60
 	orrs r4, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
 	ldr r4, [lr, #316]
@@ -17179,10 +19382,10 @@
 	str r4, [sp, #608]
 	orr r4, r9, r9	/* clear */
 	eor r9, r8, r3
-	.loc 1 19
+	.loc 1 16
 	orrs r7, r7, r7	/* clear */
 	ubfx r7, r6, #0, #20
-	.loc 1 75
+	.loc 1 60
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [lr, #80]
@@ -17292,12 +19495,12 @@
 	eor r5, r1, r7
 	umull r1, r7, r12, r12	/* clear */
 	eor lr, r5, r2
-	.loc 1 14
+	.loc 1 11
 	umull r2, r5, r12, r12	/* clear */
 	lsr r6, r6, #20
 	str sp, [sp]	/* clear */
 	str r6, [sp, #124]
-	.loc 1 75
+	.loc 1 60
 	orr r6, r1, r1	/* clear */
 	eor r1, lr, r10
 	eor r7, r4, r11
@@ -17362,10 +19565,10 @@
 	eor r4, r7, lr
 	umull r7, lr, r12, r12	/* clear */
 	str r4, [sp, #144]
-	.loc 1 19
+	.loc 1 16
 	ldr r4, [sp]	/* clear */
 	ldr r4, [sp, #128]
-	.loc 1 75
+	.loc 1 60
 	orr r10, r10, r10	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #512]
@@ -17389,10 +19592,10 @@
 	ldr r1, [sp, #488]
 	orr r8, r8, r8	/* clear */
 	eor r8, r10, r11
-	.loc 1 19
+	.loc 1 16
 	orrs r7, r7, r7	/* clear */
 	ubfx r7, r4, #0, #20
-	.loc 1 75
+	.loc 1 60
 	orr r12, r12, r12	/* clear */
 	eor lr, r7, r2
 	umull r2, r7, r12, r12	/* clear */
@@ -17477,12 +19680,12 @@
 	eor r2, lr, r9
 	umull r9, lr, r5, r5	/* clear */
 	eor r5, r2, r7
-	.loc 1 14
+	.loc 1 11
 	umull r2, r7, r12, r12	/* clear */
 	lsr r4, r4, #20
 	str sp, [sp]	/* clear */
 	str r4, [sp, #128]
-	.loc 1 75
+	.loc 1 60
 	orr r4, r3, r3	/* clear */
 	eor r3, r5, r0
 	eor r9, r1, r6
@@ -21229,11 +23432,11 @@
 	eor r0, r0, r10
 	eor r0, r0, r4
 	str r0, [sp, #196]
-	.loc 1 77
+	.loc 1 62
 	lsr r0, r0, #18
 	eor r0, r0, r3, lsl #14
 	str r0, [sp, #156]
-	.loc 1 75
+	.loc 1 60
 	umull r8, r1, r9, r9	/* clear */
 	bic r0, r7, r6
 	orr r10, r8, r8	/* clear */
@@ -22143,16 +24346,16 @@
 	eor r1, r1, lr
 	str sp, [sp]	/* clear */
 	str r1, [sp, #176]
-	.loc 1 76
+	.loc 1 61
 	lsr r1, r1, #9
 	str r1, [sp, #168]
-	.loc 1 77
+	.loc 1 62
 	sbfx r1, r1, #0, #1
 	str r1, [sp, #212]
 	umull r11, r2, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
 	ldr r3, [r9, #780]
-	.loc 1 75
+	.loc 1 60
 	orrs r0, r0, r0	/* clear */
 	ldr r0, [sp]	/* clear */
 	ldr r0, [r9, #760]
@@ -22163,7 +24366,7 @@
 	ldr r2, [sp]	/* clear */
 	ldr r2, [sp, #88]
 	ldr r8, [sp, #56]
-	.loc 1 77
+	.loc 1 62
 	orr r9, r9, r9	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [sp, #196]
@@ -22177,10 +24380,10 @@
 	eor r1, r1, lr, lsl #13
 	eor r1, r1, r10
 	str r1, [sp, #152]
-	.loc 1 78
+	.loc 1 63
 	ubfx r5, r5, #0, #19
 	str r5, [sp, #228]
-	.loc 1 75
+	.loc 1 60
 	umull lr, r10, r9, r9	/* clear */
 	eor lr, r11, r0
 	orr r5, r9, r9	/* clear */
@@ -22247,7 +24450,7 @@
 	str sp, [sp]	/* clear */
 	str r2, [sp, #104]
 	lsr r8, r8, #31
-	.loc 1 77
+	.loc 1 62
 	lsr r10, r0, #19
 	eor r10, r10, r2, lsl #13
 	lsr r11, r0, #18
@@ -22255,15 +24458,15 @@
 	str r2, [sp, #96]
 	eor r2, r2, r10
 	str r2, [sp, #116]
-	.loc 1 78
+	.loc 1 63
 	ubfx r0, r0, #0, #19
 	str r0, [sp, #112]
-	.loc 1 77
+	.loc 1 62
 	umull r11, r10, r9, r9	/* clear */
 	eor r11, r2, r3
 	orr r9, r9, r9	/* clear */
 	eor r11, r11, r1
-	.loc 1 75
+	.loc 1 60
 	orr r9, r9, r9	/* clear */
 	eor r10, r7, lr
 	orr r7, r9, r9	/* clear */
@@ -22285,25 +24488,25 @@
 	eor r2, r2, r4
 	eor r0, r0, r2
 	str r0, [sp, #108]
-	.loc 1 76
+	.loc 1 61
 	lsr r0, r0, #9
 	str r0, [sp, #36]
-	.loc 1 77
+	.loc 1 62
 	sbfx r0, r0, #0, #1
 	str r0, [sp, #88]
 	umull r6, r8, r9, r9	/* clear */
 	bic r3, r3, r0
 	orr r9, r9, r9	/* clear */
 	and r2, r0, r11
-	.loc 1 75
+	.loc 1 60
 	orr r9, r9, r9	/* clear */
 	ldr r4, [sp, #64]
-	.loc 1 77
+	.loc 1 62
 	orr r9, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #212]
 	ldr r1, [sp, #216]
-	.loc 1 75
+	.loc 1 60
 	ldr r10, [sp, #208]
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
@@ -22312,14 +24515,14 @@
 	ldr r6, [sp]	/* clear */
 	ldr r6, [sp, #276]
 	ldr r8, [sp, #316]
-	.loc 1 77
+	.loc 1 62
 	orr r9, r9, r9	/* clear */
 	and r11, r11, lr
 	orr r9, r9, r9	/* clear */
 	eor r1, r1, r11
 	orr r11, r9, r9	/* clear */
 	eor r2, r2, r3
-	.loc 1 75
+	.loc 1 60
 	orr r3, r9, r9	/* clear */
 	eor r11, r4, r7
 	orr r4, r9, r9	/* clear */
@@ -22449,15 +24652,15 @@
 	eor r4, r6, r4, lsl #1
 	eor r4, r4, r7
 	eor r4, r4, r11
-	.loc 1 77
+	.loc 1 62
 	lsr r11, r4, #19
 	eor r11, r11, r5, lsl #13
 	lsr r7, r4, #18
 	eor r5, r7, r5, lsl #14
 	eor r11, r11, r5
-	.loc 1 78
+	.loc 1 63
 	ubfx r4, r4, #0, #19
-	.loc 1 77
+	.loc 1 62
 	umull r8, r10, r9, r9	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [r9, #788]
@@ -22467,9 +24670,9 @@
 	orr r7, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
 	ldr r3, [sp, #156]
-	.loc 1 78
+	.loc 1 63
 	ldr r6, [sp, #228]
-	.loc 1 77
+	.loc 1 62
 	orrs r7, r7, r7	/* clear */
 	eor r7, r11, r8
 	orr r9, r9, r9	/* clear */
@@ -22481,14 +24684,14 @@
 	orr r9, r9, r9	/* clear */
 	eor r1, r1, lr
 	eor r1, r1, r3
-	.loc 1 78
+	.loc 1 63
 	eor r6, r6, r1, lsl #19
 	ubfx r6, r6, #0, #20
 	str sp, [sp]	/* clear */
 	str r6, [sp, #220]
 	lsr r1, r1, #1
 	str r1, [sp, #192]
-	.loc 1 77
+	.loc 1 62
 	umull lr, r3, r7, r7	/* clear */
 	eor r7, r11, r10
 	orr r9, r9, r9	/* clear */
@@ -22499,22 +24702,22 @@
 	bic r0, r10, r0
 	orr r9, r9, r9	/* clear */
 	eor r0, r0, r2
-	.loc 1 78
+	.loc 1 63
 	orr r9, r9, r9	/* clear */
 	ldr r1, [sp, #200]
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [r9, #804]
-	.loc 1 77
+	.loc 1 62
 	orr r9, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #96]
-	.loc 1 78
+	.loc 1 63
 	ldr r2, [sp, #112]
 	ldr r3, [sp, #32]
-	.loc 1 77
+	.loc 1 62
 	eor r0, r0, lr
-	.loc 1 78
+	.loc 1 63
 	eor r2, r2, r0, lsl #19
 	ubfx r2, r2, #0, #20
 	mvn r2, r2
@@ -22538,7 +24741,7 @@
 	eor r2, r2, r7
 	orr r7, r9, r9	/* clear */
 	eor r1, r1, lr
-	.loc 1 75
+	.loc 1 60
 	orr lr, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [sp, #280]
@@ -22549,11 +24752,11 @@
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldrb r6, [r9, #772]
-	.loc 1 78
+	.loc 1 63
 	orr r9, r9, r9	/* clear */
 	str sp, [sp]	/* clear */
 	str r1, [sp, #204]
-	.loc 1 75
+	.loc 1 60
 	orr r1, r3, r3	/* clear */
 	uxtb r3, r7
 	and r0, r0, r3
@@ -22583,11 +24786,11 @@
 	bic r6, r6, r3
 	orr r9, r9, r9	/* clear */
 	eor r0, r0, r6
-	.loc 1 77
+	.loc 1 62
 	orr r6, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #116]
-	.loc 1 75
+	.loc 1 60
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [sp, #256]
@@ -22602,10 +24805,10 @@
 	eor r0, r0, r7
 	str sp, [sp]	/* clear */
 	str r0, [sp, #284]
-	.loc 1 76
+	.loc 1 61
 	lsr r0, r0, #9
 	str r0, [sp, #252]
-	.loc 1 77
+	.loc 1 62
 	sbfx r0, r0, #0, #1
 	str r0, [sp, #288]
 	and r11, r11, r0
@@ -22622,16 +24825,16 @@
 	orr r10, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
 	ldr r3, [sp, #152]
-	.loc 1 78
+	.loc 1 63
 	orrs r6, r6, r6	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [r9, #808]
 	orrs r1, r1, r1	/* clear */
 	ldr r1, [sp]	/* clear */
 	ldr r1, [sp, #32]
-	.loc 1 14
+	.loc 1 11
 	ldr lr, [sp, #20]
-	.loc 1 77
+	.loc 1 62
 	orrs r6, r6, r6	/* clear */
 	eor r7, r3, r8
 	orrs r6, r6, r6	/* clear */
@@ -22644,7 +24847,7 @@
 	eor r11, r11, r8
 	orr r8, r6, r6	/* clear */
 	eor r5, r5, r11
-	.loc 1 78
+	.loc 1 63
 	eor r4, r4, r5, lsl #19
 	ubfx r4, r4, #0, #20
 	lsr r5, r5, #1
@@ -22661,9 +24864,9 @@
 	orr r10, r6, r6	/* clear */
 	eor r1, r1, r2
 	uxth r2, r1
-	.loc 1 14
+	.loc 1 11
 	ubfx r8, lr, #0, #11
-	.loc 1 78
+	.loc 1 63
 	orrs r6, r6, r6	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [sp, #268]
@@ -22674,20 +24877,20 @@
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #200]
 	ldr r3, [sp, #204]
-	.loc 1 81
+	.loc 1 66
 	orrs r0, r0, r0	/* clear */
 	ldr r0, [sp]	/* clear */
 	ldr r0, [sp, #24]
-	.loc 1 14
+	.loc 1 11
 	str sp, [sp]	/* clear */
 	str r8, [sp, #92]
-	.loc 1 81
+	.loc 1 66
 	eor r0, r0, r8
 	str r0, [sp, #40]
 	movw r11, #1365
 	and r8, r0, r11
 	eor r11, r8, r8, lsl #1
-	.loc 1 78
+	.loc 1 63
 	eor r2, r2, r11, lsl #16
 	orr r11, r6, r6	/* clear */
 	eor r11, r4, r7
@@ -22701,27 +24904,27 @@
 	eor r3, r3, r10
 	orrs r6, r6, r6	/* clear */
 	and r4, r4, r5
-	.loc 1 81
+	.loc 1 66
 	orr r5, r6, r6	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #128]
-	.loc 1 14
+	.loc 1 11
 	ldr r10, [sp, #124]
-	.loc 1 81
+	.loc 1 66
 	ldr r7, [sp, #168]
 	and r5, r11, r6
-	.loc 1 14
+	.loc 1 11
 	ubfx r10, r10, #0, #11
 	ubfx r6, r11, #0, #11
 	str sp, [sp]	/* clear */
 	str r6, [sp, #160]
-	.loc 1 81
+	.loc 1 66
 	eor r6, r6, r10
 	str r6, [sp, #132]
-	.loc 1 82
+	.loc 1 67
 	lsr r10, r10, #8
 	str r10, [sp, #144]
-	.loc 1 81
+	.loc 1 66
 	movw r10, #2730
 	and r10, r10, r6
 	eor r5, r5, r10, lsr #1
@@ -22729,24 +24932,24 @@
 	eor r5, r7, r5, lsl #2
 	movw r10, #1365
 	and r7, r11, r10
-	.loc 1 82
+	.loc 1 67
 	uxtb r11, r11
 	str r11, [sp, #188]
-	.loc 1 81
+	.loc 1 66
 	and r6, r6, r10
 	eor r7, r6, r7, lsl #1
 	str r7, [sp, #136]
 	eor r5, r5, r7
-	.loc 1 78
+	.loc 1 63
 	lsl r5, r5, #16
 	eor r5, r5, r3, lsr #16
 	str r5, [sp, #164]
 	uxth r3, r3
-	.loc 1 81
+	.loc 1 66
 	eor r6, r6, r6, lsl #1
-	.loc 1 78
+	.loc 1 63
 	eor r3, r3, r6, lsl #16
-	.loc 1 81
+	.loc 1 66
 	movw r11, #682
 	orr r7, r9, r9	/* clear */
 	and r7, lr, r11
@@ -22755,21 +24958,21 @@
 	movw r6, #2730
 	and r0, r0, r6
 	eor r0, r7, r0, lsr #1
-	.loc 1 78
+	.loc 1 63
 	orr lr, r6, r6	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [r9, #816]
-	.loc 1 81
+	.loc 1 66
 	orrs r6, r6, r6	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [sp, #36]
-	.loc 1 78
+	.loc 1 63
 	ldr r10, [sp, #56]
-	.loc 1 81
+	.loc 1 66
 	lsl r7, r7, #1
 	eor r0, r7, r0, lsl #2
 	eor r0, r0, r8
-	.loc 1 78
+	.loc 1 63
 	lsl r0, r0, #16
 	eor r0, r0, r1, lsr #16
 	str sp, [sp]	/* clear */
@@ -22822,47 +25025,47 @@
 	bic lr, lr, r7
 	orrs r6, r6, r6	/* clear */
 	eor r4, r4, lr
-	.loc 1 81
+	.loc 1 66
 	orr lr, r6, r6	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #232]
-	.loc 1 14
+	.loc 1 11
 	ldr r7, [sp, #236]
-	.loc 1 81
+	.loc 1 66
 	ldr lr, [sp, #252]
 	and r1, r10, r11
-	.loc 1 14
+	.loc 1 11
 	ubfx r7, r7, #0, #11
 	ubfx r11, r10, #0, #11
 	str sp, [sp]	/* clear */
 	str r11, [sp, #276]
-	.loc 1 81
+	.loc 1 66
 	eor r11, r11, r7
 	str r11, [sp, #316]
-	.loc 1 82
+	.loc 1 67
 	lsr r7, r7, #8
 	str r7, [sp, #260]
-	.loc 1 81
+	.loc 1 66
 	and r7, r11, r6
 	eor r1, r1, r7, lsr #1
 	lsl lr, lr, #1
 	eor r1, lr, r1, lsl #2
 	movw r7, #1365
 	and lr, r10, r7
-	.loc 1 82
+	.loc 1 67
 	uxtb r10, r10
 	str r10, [sp, #300]
-	.loc 1 81
+	.loc 1 66
 	and r11, r11, r7
 	eor lr, r11, lr, lsl #1
 	eor r1, r1, lr
-	.loc 1 78
+	.loc 1 63
 	lsl r1, r1, #16
 	eor r1, r1, r4, lsr #16
 	uxth r4, r4
-	.loc 1 81
+	.loc 1 66
 	eor r11, r11, r11, lsl #1
-	.loc 1 78
+	.loc 1 63
 	eor r4, r4, r11, lsl #16
 	umull r10, r11, r6, r6	/* clear */
 	ldr r10, [sp]	/* clear */
@@ -22880,20 +25083,20 @@
 	bic r2, r10, r2
 	orrs r7, r7, r7	/* clear */
 	eor r0, r0, r2
-	.loc 1 81
+	.loc 1 66
 	eor r8, r8, r0, lsr #16
-	.loc 1 78
+	.loc 1 63
 	uxtb r2, r0
 	ubfx r0, r0, #8, #8
-	.loc 1 81
+	.loc 1 66
 	and r7, r7, r8
 	eor r7, r7, r7, lsl #1
-	.loc 1 78
+	.loc 1 63
 	eor r2, r2, r7, lsl #8
 	eor r2, r2, r11, lsl #24
-	.loc 1 82
+	.loc 1 67
 	lsr r11, r11, #8
-	.loc 1 78
+	.loc 1 63
 	orr r7, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [r9, #824]
@@ -22907,30 +25110,30 @@
 	bic r3, r6, r3
 	orr r6, r9, r9	/* clear */
 	eor r3, r3, r5
-	.loc 1 81
+	.loc 1 66
 	ldr r7, [sp]	/* clear */
 	ldr r7, [sp, #136]
 	eor r7, r7, r3, lsr #16
-	.loc 1 78
+	.loc 1 63
 	orr r9, r9, r9	/* clear */
 	and r1, r1, r4
 	orr r9, r9, r9	/* clear */
 	ubfx r5, r3, #8, #8
 	uxtb r3, r3
-	.loc 1 81
+	.loc 1 66
 	eor r6, r7, r7, lsl #2
 	uxth r6, r6
-	.loc 1 78
+	.loc 1 63
 	eor r5, r5, r6, lsl #8
 	ldr r6, [sp, #144]
 	eor r5, r5, r6, lsl #24
 	str sp, [sp]	/* clear */
 	str r5, [sp, #140]
-	.loc 1 81
+	.loc 1 66
 	orr r6, r9, r9	/* clear */
 	eor r6, r8, r8, lsl #2
 	uxth r6, r6
-	.loc 1 78
+	.loc 1 63
 	eor r0, r0, r6, lsl #8
 	eor r0, r0, r11, lsl #24
 	str sp, [sp]	/* clear */
@@ -22944,12 +25147,12 @@
 	eor r11, r11, r5
 	orr r9, r9, r9	/* clear */
 	and r0, r2, r11
-	.loc 1 81
+	.loc 1 66
 	movw r5, #1365
 	orrs r5, r5, r5	/* clear */
 	and r5, r5, r7
 	eor r5, r5, r5, lsl #1
-	.loc 1 78
+	.loc 1 63
 	eor r3, r3, r5, lsl #8
 	ldr r5, [sp]	/* clear */
 	ldr r5, [sp, #124]
@@ -22993,16 +25196,16 @@
 	bic r10, r10, r4
 	orr r9, r9, r9	/* clear */
 	eor r1, r1, r10
-	.loc 1 81
+	.loc 1 66
 	orr r10, r9, r9	/* clear */
 	eor lr, lr, r1, lsr #16
-	.loc 1 78
+	.loc 1 63
 	ubfx r4, r1, #8, #8
 	uxtb r1, r1
-	.loc 1 81
+	.loc 1 66
 	eor r6, lr, lr, lsl #2
 	uxth r6, r6
-	.loc 1 78
+	.loc 1 63
 	eor r4, r4, r6, lsl #8
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #260]
@@ -23027,15 +25230,15 @@
 	lsr r2, r0, #24
 	uxtb r10, r0
 	ubfx r11, r0, #8, #16
-	.loc 1 81
+	.loc 1 66
 	eor r8, r8, r11
-	.loc 1 82
+	.loc 1 67
 	lsr r0, r0, #28
-	.loc 1 81
+	.loc 1 66
 	movw r11, #1365
 	and r11, r11, r8
 	eor r11, r11, r11, lsl #1
-	.loc 1 78
+	.loc 1 63
 	eor r11, r10, r11, lsl #8
 	eor r2, r11, r2, lsl #24
 	orr r11, r9, r9	/* clear */
@@ -23048,30 +25251,30 @@
 	bic r3, r6, r3
 	orr r6, r9, r9	/* clear */
 	eor r3, r3, r5
-	.loc 1 82
+	.loc 1 67
 	lsr r5, r3, #28
-	.loc 1 78
+	.loc 1 63
 	uxtb r11, r3
 	ubfx r6, r3, #8, #16
-	.loc 1 81
+	.loc 1 66
 	eor r6, r6, r7
 	str sp, [sp]	/* clear */
 	str r6, [sp, #148]
-	.loc 1 78
+	.loc 1 63
 	lsr r3, r3, #24
-	.loc 1 81
+	.loc 1 66
 	eor r7, r6, r6, lsl #4
 	uxth r7, r7
-	.loc 1 78
+	.loc 1 63
 	lsl r7, r7, #8
 	eor r7, r7, r11, lsr #4
 	eor r5, r7, r5, lsl #24
 	str r5, [sp, #196]
-	.loc 1 81
+	.loc 1 66
 	orr r7, r9, r9	/* clear */
 	eor r7, r8, r8, lsl #4
 	uxth r7, r7
-	.loc 1 78
+	.loc 1 63
 	lsl r7, r7, #8
 	eor r7, r7, r10, lsr #4
 	eor r0, r7, r0, lsl #24
@@ -23086,12 +25289,12 @@
 	eor r7, r7, r5
 	orr r9, r9, r9	/* clear */
 	and r0, r2, r7
-	.loc 1 81
+	.loc 1 66
 	movw r5, #1365
 	orrs r5, r5, r5	/* clear */
 	and r6, r6, r5
 	eor r6, r6, r6, lsl #1
-	.loc 1 78
+	.loc 1 63
 	eor r6, r11, r6, lsl #8
 	eor r3, r6, r3, lsl #24
 	orr r11, r5, r5	/* clear */
@@ -23104,11 +25307,11 @@
 	eor r0, r0, r10
 	orr r10, r5, r5	/* clear */
 	eor r6, r6, r7
-	.loc 1 81
+	.loc 1 66
 	orr r7, r5, r5	/* clear */
 	and r5, r5, lr
 	eor r5, r5, r5, lsl #1
-	.loc 1 78
+	.loc 1 63
 	eor r1, r1, r5, lsl #8
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #236]
@@ -23150,20 +25353,20 @@
 	bic r10, r10, r1
 	orr r9, r9, r9	/* clear */
 	eor r4, r4, r10
-	.loc 1 82
+	.loc 1 67
 	orr r10, r9, r9	/* clear */
 	lsr r1, r4, #28
-	.loc 1 78
+	.loc 1 63
 	uxtb r7, r4
 	ubfx r10, r4, #8, #16
-	.loc 1 81
+	.loc 1 66
 	eor r10, r10, lr
-	.loc 1 78
+	.loc 1 63
 	lsr r4, r4, #24
-	.loc 1 81
+	.loc 1 66
 	eor lr, r10, r10, lsl #4
 	uxth lr, lr
-	.loc 1 78
+	.loc 1 63
 	lsl lr, lr, #8
 	eor lr, lr, r7, lsr #4
 	eor r1, lr, r1, lsl #24
@@ -23182,14 +25385,14 @@
 	lsr r2, r0, #24
 	uxtb lr, r0
 	ubfx r5, r0, #8, #16
-	.loc 1 81
+	.loc 1 66
 	eor r5, r5, r8
-	.loc 1 82
+	.loc 1 67
 	lsr r0, r0, #26
-	.loc 1 81
+	.loc 1 66
 	lsl r8, r5, #1
 	uxth r8, r8
-	.loc 1 78
+	.loc 1 63
 	eor r8, lr, r8, lsl #8
 	eor r2, r8, r2, lsl #24
 	orr r8, r9, r9	/* clear */
@@ -23205,31 +25408,31 @@
 	bic r3, r11, r3
 	orr r11, r9, r9	/* clear */
 	eor r3, r3, r6
-	.loc 1 82
+	.loc 1 67
 	lsr r6, r3, #26
-	.loc 1 78
+	.loc 1 63
 	uxtb r8, r3
 	ubfx r11, r3, #8, #16
-	.loc 1 81
+	.loc 1 66
 	ldr r1, [sp]	/* clear */
 	ldr r1, [sp, #148]
 	eor r1, r1, r11
-	.loc 1 78
+	.loc 1 63
 	lsr r3, r3, #24
-	.loc 1 81
+	.loc 1 66
 	eor r11, r1, r1, lsl #8
 	uxth r11, r11
-	.loc 1 78
+	.loc 1 63
 	lsl r11, r11, #8
 	eor r11, r11, r8, lsr #2
 	eor r6, r11, r6, lsl #24
 	str sp, [sp]	/* clear */
 	str r6, [sp, #216]
-	.loc 1 81
+	.loc 1 66
 	orr r11, r9, r9	/* clear */
 	eor r11, r5, r5, lsl #8
 	uxth r11, r11
-	.loc 1 78
+	.loc 1 63
 	lsl r11, r11, #8
 	eor r11, r11, lr, lsr #2
 	eor r0, r11, r0, lsl #24
@@ -23239,11 +25442,11 @@
 	orr r9, r9, r9	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #248]
-	.loc 1 81
+	.loc 1 66
 	orr r9, r9, r9	/* clear */
 	str sp, [sp]	/* clear */
 	str r5, [sp, #80]
-	.loc 1 78
+	.loc 1 63
 	str r0, [sp, #76]
 	orr r5, r9, r9	/* clear */
 	eor r5, r0, lr
@@ -23251,11 +25454,11 @@
 	eor r5, r5, r6
 	orr r9, r9, r9	/* clear */
 	and r0, r2, r5
-	.loc 1 81
+	.loc 1 66
 	orr r9, r9, r9	/* clear */
 	lsl r6, r1, #1
 	uxth r6, r6
-	.loc 1 78
+	.loc 1 63
 	eor r6, r8, r6, lsl #8
 	eor r3, r6, r3, lsl #24
 	orr r8, r9, r9	/* clear */
@@ -23268,12 +25471,12 @@
 	eor r0, r0, lr
 	orr r9, r9, r9	/* clear */
 	eor r6, r6, r5
-	.loc 1 81
+	.loc 1 66
 	movw lr, #1365
 	orr r5, r9, r9	/* clear */
 	and lr, lr, r10
 	eor lr, lr, lr, lsl #1
-	.loc 1 78
+	.loc 1 63
 	eor r7, r7, lr, lsl #8
 	eor r4, r7, r4, lsl #24
 	and r11, r11, r4
@@ -23312,20 +25515,20 @@
 	bic r7, r7, r4
 	orr r9, r9, r9	/* clear */
 	eor r11, r11, r7
-	.loc 1 82
+	.loc 1 67
 	orr r7, r9, r9	/* clear */
 	lsr r4, r11, #26
-	.loc 1 78
+	.loc 1 63
 	uxtb r5, r11
 	ubfx r7, r11, #8, #16
-	.loc 1 81
+	.loc 1 66
 	eor r7, r7, r10
-	.loc 1 78
+	.loc 1 63
 	lsr r11, r11, #24
-	.loc 1 81
+	.loc 1 66
 	eor r10, r7, r7, lsl #8
 	uxth r10, r10
-	.loc 1 78
+	.loc 1 63
 	lsl r10, r10, #8
 	eor r10, r10, r5, lsr #2
 	eor r4, r10, r4, lsl #24
@@ -23359,20 +25562,20 @@
 	bic r3, r8, r3
 	orr r8, r9, r9	/* clear */
 	eor r3, r3, r6
-	.loc 1 82
+	.loc 1 67
 	lsr r6, r3, #25
-	.loc 1 78
+	.loc 1 63
 	uxtb lr, r3
 	ubfx r8, r3, #8, #16
-	.loc 1 81
+	.loc 1 66
 	eor r1, r1, r8
-	.loc 1 78
+	.loc 1 63
 	lsr r3, r3, #24
-	.loc 1 81
+	.loc 1 66
 	ldr r8, [sp]	/* clear */
 	ldr r8, [sp, #160]
 	eor r8, r8, r1
-	.loc 1 78
+	.loc 1 63
 	lsl r8, r8, #8
 	eor r8, r8, lr, lsr #1
 	eor r6, r8, r6, lsl #24
@@ -23381,30 +25584,30 @@
 	ldr r8, [sp, #132]
 	eor r8, lr, r8, lsl #8
 	eor r3, r8, r3, lsl #24
-	.loc 1 81
+	.loc 1 66
 	movw lr, #2730
 	and r1, r1, lr
 	str r1, [sp, #224]
-	.loc 1 82
+	.loc 1 67
 	umull r8, r1, r9, r9	/* clear */
 	lsr r8, r0, #25
-	.loc 1 78
+	.loc 1 63
 	ubfx r0, r0, #8, #16
-	.loc 1 81
+	.loc 1 66
 	ldr r1, [sp]	/* clear */
 	ldr r1, [sp, #80]
 	eor r0, r0, r1
 	ldr r1, [sp, #92]
 	eor r1, r1, r0
-	.loc 1 78
+	.loc 1 63
 	lsl r1, r1, #8
 	eor r1, r1, r10, lsr #1
 	eor r1, r1, r8, lsl #24
-	.loc 1 81
+	.loc 1 66
 	and r0, r0, lr
 	str sp, [sp]	/* clear */
 	str r0, [sp, #100]
-	.loc 1 78
+	.loc 1 63
 	ldr r0, [sp, #76]
 	orr r10, r9, r9	/* clear */
 	ldr r10, [sp]	/* clear */
@@ -23425,11 +25628,11 @@
 	eor r8, r8, r10
 	orr r10, r9, r9	/* clear */
 	eor r6, r6, lr
-	.loc 1 81
+	.loc 1 66
 	orr lr, r9, r9	/* clear */
 	lsl r10, r7, #1
 	uxth r10, r10
-	.loc 1 78
+	.loc 1 63
 	eor r5, r5, r10, lsl #8
 	eor r5, r5, r11, lsl #24
 	and r4, r4, r5
@@ -23452,11 +25655,11 @@
 	orr lr, r9, r9	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [r9, #860]
-	.loc 1 81
+	.loc 1 66
 	orr r9, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #276]
-	.loc 1 78
+	.loc 1 63
 	orrs r0, r0, r0	/* clear */
 	eor r0, r10, r11
 	orr r10, r9, r9	/* clear */
@@ -23467,19 +25670,19 @@
 	bic r11, r11, r5
 	orr r9, r9, r9	/* clear */
 	eor r4, r4, r11
-	.loc 1 82
+	.loc 1 67
 	orr r11, r9, r9	/* clear */
 	lsr r5, r4, #25
-	.loc 1 78
+	.loc 1 63
 	uxtb r0, r4
 	ubfx r11, r4, #8, #16
-	.loc 1 81
+	.loc 1 66
 	eor r7, r7, r11
-	.loc 1 78
+	.loc 1 63
 	lsr r4, r4, #24
-	.loc 1 81
+	.loc 1 66
 	eor lr, lr, r7
-	.loc 1 78
+	.loc 1 63
 	lsl lr, lr, #8
 	eor lr, lr, r0, lsr #1
 	eor r5, lr, r5, lsl #24
@@ -23494,12 +25697,12 @@
 	ldr lr, [sp, #316]
 	eor r0, r0, lr, lsl #8
 	eor r0, r0, r4, lsl #24
-	.loc 1 81
+	.loc 1 66
 	movw lr, #2730
 	and r7, r7, lr
 	str sp, [sp]	/* clear */
 	str r7, [sp, #312]
-	.loc 1 78
+	.loc 1 63
 	umull r4, r7, r9, r9	/* clear */
 	eor r4, r5, r10
 	orr r9, r9, r9	/* clear */
@@ -23510,12 +25713,12 @@
 	bic r2, r10, r2
 	orr r10, r9, r9	/* clear */
 	eor r2, r2, r8
-	.loc 1 82
+	.loc 1 67
 	mvn r8, r2, lsr #24
 	uxtb r8, r8
 	str sp, [sp]	/* clear */
 	str r8, [sp, #68]
-	.loc 1 78
+	.loc 1 63
 	orr r8, r7, r7	/* clear */
 	eor r7, r5, r11
 	orr r9, r9, r9	/* clear */
@@ -23526,32 +25729,32 @@
 	bic r3, r11, r3
 	orr r11, r9, r9	/* clear */
 	eor r3, r3, r6
-	.loc 1 82
+	.loc 1 67
 	orrs r4, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
 	ldrh r4, [r9, #876]
-	.loc 1 81
+	.loc 1 66
 	orr r9, r9, r9	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [sp, #160]
 	ldr r6, [sp, #224]
 	ldr r7, [sp, #168]
 	ldr r11, [sp, #132]
-	.loc 1 82
+	.loc 1 67
 	ldr r8, [sp, #188]
-	.loc 1 78
+	.loc 1 63
 	str sp, [sp]	/* clear */
 	str r3, [sp, #184]
 	orr r9, r9, r9	/* clear */
 	and r5, r5, r0
-	.loc 1 81
+	.loc 1 66
 	orr r9, r9, r9	/* clear */
 	eor r3, r10, r3, lsr #8
 	and r3, r3, lr
 	eor r3, r6, r3, lsl #1
 	eor r3, r3, r7
 	eor r3, r3, r11
-	.loc 1 82
+	.loc 1 67
 	lsr r11, r3, #10
 	eor r8, r8, r11, lsl #8
 	orr r9, r9, r9	/* clear */
@@ -23563,18 +25766,18 @@
 	lsl r6, r6, #8
 	eor r6, r6, r10, lsr #8
 	str r6, [sp, #228]
-	.loc 1 83
+	.loc 1 68
 	ubfx r3, r3, #0, #11
 	strh r3, [sp, #664]
-	.loc 1 82
+	.loc 1 67
 	umull r11, r10, r9, r9	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #92]
-	.loc 1 81
+	.loc 1 66
 	ldr lr, [sp, #100]
-	.loc 1 82
+	.loc 1 67
 	mvn r10, r11
-	.loc 1 81
+	.loc 1 66
 	eor r11, r11, r2, lsr #8
 	movw r3, #2730
 	and r11, r11, r3
@@ -23583,12 +25786,12 @@
 	ldr r3, [sp, #40]
 	eor r11, r11, lr
 	eor r3, r3, r11
-	.loc 1 78
+	.loc 1 63
 	mvn r2, r2
 	ubfx r2, r2, #0, #1
 	str sp, [sp]	/* clear */
 	str r2, [sp, #64]
-	.loc 1 82
+	.loc 1 67
 	ubfx r2, r10, #8, #8
 	uxtb r10, r10
 	lsr r11, r3, #11
@@ -23604,11 +25807,11 @@
 	bic r4, r4, r10
 	orr r9, r9, r9	/* clear */
 	eor r6, r6, r11
-	.loc 1 83
+	.loc 1 68
 	eor r3, r3, #1024
 	ubfx r3, r3, #0, #11
 	strh r3, [sp, #660]
-	.loc 1 82
+	.loc 1 67
 	orr r11, r9, r9	/* clear */
 	and r3, r10, lr
 	orr r9, r9, r9	/* clear */
@@ -23617,7 +25820,7 @@
 	eor r7, r7, lr
 	orr lr, r9, r9	/* clear */
 	eor r3, r3, r4
-	.loc 1 78
+	.loc 1 63
 	orr r4, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [r9, #868]
@@ -23637,11 +25840,11 @@
 	orr lr, r9, r9	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [r9, #872]
-	.loc 1 81
+	.loc 1 66
 	orr r9, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #276]
-	.loc 1 78
+	.loc 1 63
 	orrs r1, r1, r1	/* clear */
 	eor r1, r4, r11
 	orr r4, r9, r9	/* clear */
@@ -23655,23 +25858,23 @@
 	orr r11, r9, r9	/* clear */
 	str sp, [sp]	/* clear */
 	str r5, [sp, #244]
-	.loc 1 81
+	.loc 1 66
 	eor r5, lr, r5, lsr #8
 	movw r1, #2730
 	and r5, r5, r1
 	ldr r0, [sp, #312]
 	ldr r1, [sp, #252]
 	ldr r11, [sp, #316]
-	.loc 1 82
+	.loc 1 67
 	orrs r4, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
 	ldrh r4, [r9, #884]
-	.loc 1 81
+	.loc 1 66
 	orr r9, r9, r9	/* clear */
 	eor r0, r0, r5, lsl #1
 	eor r0, r0, r1
 	eor r0, r0, r11
-	.loc 1 82
+	.loc 1 67
 	lsr r11, r0, #11
 	lsl r1, r11, #8
 	eor r1, r1, lr, lsr #8
@@ -23739,11 +25942,11 @@
 	eor r5, r5, r10, lsl #8
 	and r1, r1, r5
 	eor r10, r10, r11
-	.loc 1 83
+	.loc 1 68
 	ubfx r0, r0, #0, #11
 	str sp, [sp]	/* clear */
 	strh r0, [sp, #668]
-	.loc 1 82
+	.loc 1 67
 	umull r11, r0, r9, r9	/* clear */
 	eor r11, r2, r4
 	orr r2, r9, r9	/* clear */
@@ -24026,12 +26229,12 @@
 	eor r5, r5, r11
 	orr r11, r9, r9	/* clear */
 	and r7, r7, r5
-	.loc 1 78
+	.loc 1 63
 	orr r9, r9, r9	/* clear */
 	ubfx r8, r8, #0, #1
 	str sp, [sp]	/* clear */
 	str r8, [sp, #152]
-	.loc 1 82
+	.loc 1 67
 	orr r9, r9, r9	/* clear */
 	bic r8, r2, r5
 	orr r9, r9, r9	/* clear */
@@ -24057,10 +26260,10 @@
 	orr r9, r9, r9	/* clear */
 	eor r0, r0, lr
 	ubfx r0, r0, #0, #1
-	.loc 1 83
+	.loc 1 68
 	str sp, [sp]	/* clear */
 	strb r0, [sp, #648]
-	.loc 1 82
+	.loc 1 67
 	orr r0, r9, r9	/* clear */
 	eor r11, r10, r7
 	orr r9, r9, r9	/* clear */
@@ -24072,10 +26275,10 @@
 	orr r9, r9, r9	/* clear */
 	eor r5, r5, r8
 	ubfx r5, r5, #0, #1
-	.loc 1 83
+	.loc 1 68
 	str sp, [sp]	/* clear */
 	strb r5, [sp, #652]
-	.loc 1 82
+	.loc 1 67
 	ldr r5, [sp]	/* clear */
 	ldr r5, [sp, #180]
 	orr r8, r9, r9	/* clear */
@@ -24109,11 +26312,11 @@
 	eor r1, r1, r3
 	orr r3, r9, r9	/* clear */
 	and r10, r10, r1
-	.loc 1 78
+	.loc 1 63
 	ubfx r0, r0, #0, #1
 	str sp, [sp]	/* clear */
 	str r0, [sp, #324]
-	.loc 1 82
+	.loc 1 67
 	orr r0, r9, r9	/* clear */
 	eor r11, lr, r2
 	orr r9, r9, r9	/* clear */
@@ -24136,9 +26339,9 @@
 	eor r10, r10, r7
 	orr r7, r9, r9	/* clear */
 	ubfx r10, r10, #0, #1
-	.loc 1 83
+	.loc 1 68
 	strb r10, [sp, #656]
-	.loc 1 77
+	.loc 1 62
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
 	ldr r3, [sp, #104]
@@ -24207,24 +26410,24 @@
 	orr r9, r9, r9	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [r9, #800]
-	.loc 1 78
+	.loc 1 63
 	orr r9, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #84]
 	ldr r6, [sp, #64]
 	eor lr, lr, r0, lsl #31
 	eor r6, r6, lr, lsl #1
-	.loc 1 83
+	.loc 1 68
 	str sp, [sp]	/* clear */
 	str r6, [sp, #672]
-	.loc 1 78
+	.loc 1 63
 	lsr lr, lr, #31
 	lsr r0, r0, #1
 	eor r0, lr, r0, lsl #1
 	ubfx r0, r0, #0, #22
-	.loc 1 83
+	.loc 1 68
 	str r0, [sp, #676]
-	.loc 1 77
+	.loc 1 62
 	umull r6, lr, r9, r9	/* clear */
 	eor r9, r2, r10
 	orr r0, r12, r12	/* clear */
@@ -24239,7 +26442,7 @@
 	orr r11, r9, r9	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [sp, #288]
-	.loc 1 78
+	.loc 1 63
 	ldr r6, [sp, #272]
 	ldr lr, [sp, #324]
 	orrs r0, r0, r0	/* clear */
@@ -24248,17 +26451,17 @@
 	ldr r5, [sp, #152]
 	eor r0, r0, r4, lsl #31
 	eor r5, r5, r0, lsl #1
-	.loc 1 83
+	.loc 1 68
 	str sp, [sp]	/* clear */
 	str r5, [sp, #680]
-	.loc 1 78
+	.loc 1 63
 	lsr r0, r0, #31
 	lsr r4, r4, #1
 	eor r0, r0, r4, lsl #1
 	ubfx r0, r0, #0, #22
-	.loc 1 83
+	.loc 1 68
 	str r0, [sp, #684]
-	.loc 1 77
+	.loc 1 62
 	orr r5, r12, r12	/* clear */
 	and r2, r2, r9
 	orr r11, r11, r11	/* clear */
@@ -24283,18 +26486,18 @@
 	eor r2, r2, r10
 	orr r10, r12, r12	/* clear */
 	eor r2, r2, r8
-	.loc 1 78
+	.loc 1 63
 	eor r6, r6, r2, lsl #31
 	eor lr, lr, r6, lsl #1
-	.loc 1 83
+	.loc 1 68
 	str sp, [sp]	/* clear */
 	str lr, [sp, #688]
-	.loc 1 78
+	.loc 1 63
 	lsr r6, r6, #31
 	lsr r2, r2, #1
 	eor r2, r6, r2, lsl #1
 	ubfx r2, r2, #0, #22
-	.loc 1 83
+	.loc 1 68
 	str r2, [sp, #692]
 	ldr r11, [sp, #12]
 	add r0, sp, #612
@@ -24306,13 +26509,13 @@
 	orr lr, r0, r0	/* clear */
 	cmp r0, #0	/* clear */
 	str sp, [sp]	/* clear */
-	bl f2.fpr_round_masked
-	.loc 1 74
+	bl f1.fpr_round_masked
+	.loc 1 59
 	ldr r11, [sp, #12]
-.Lf5.again1:
+.Lf4.again1:
 	ldr r12, [r11, #28]
 	subs r12, r12, #16
-	bmi .Lf5.refill1
+	bmi .Lf4.refill1
 	str r12, [r11, #28]
 	add lr, r12, r11
 	ldr r0, [sp, #612]
@@ -24375,16 +26578,16 @@
 	.cfi_def_cfa_offset 4
 	pop {pc}
 	.cfi_restore_state
-.Lf5.refill0:
+.Lf4.refill0:
 	bl maskc_pool_0
-	b .Lf5.again0
-.Lf5.refill1:
+	b .Lf4.again0
+.Lf4.refill1:
 	bl maskc_pool_0
-	b .Lf5.again1
-	endfunction f5.fpr_mul
+	b .Lf4.again1
+	endfunction f4.fpr_mul
 
-	function f6.fpr_div
-	.loc 1 89
+	function f5.fpr_div
+	.loc 1 74
 	push {lr}
 	.cfi_def_cfa_offset 4
 	.cfi_offset lr, -4
@@ -24392,10 +26595,10 @@
 	.cfi_def_cfa_offset 312
 	str r0, [sp, #4]
 	str r11, [sp, #8]
-.Lf6.again0:
+.Lf5.again0:
 	ldr r12, [r11, #28]
 	subs r12, r12, #32
-	bmi .Lf6.refill0
+	bmi .Lf5.refill0
 	str r12, [r11, #28]
 	add lr, r12, r11
 	ldr r0, [r1]
@@ -24508,7 +26711,7 @@
 	umull r8, lr, r11, r11	/* clear */
 	str sp, [sp]	/* clear */
 	str r1, [sp, #160]
-	.loc 1 19
+	.loc 1 16
 	orrs r7, r7, r7	/* clear */
 	ubfx r7, r2, #0, #20
 	orr r10, r10, r10	/* clear */
@@ -24516,7 +26719,7 @@
 	orr r8, r8, r8	/* clear */
 	ubfx r8, r6, #0, #20
 	eor r8, r8, #0x100000
-	.loc 1 92
+	.loc 1 77
 	str sp, [sp]	/* clear */
 	str r8, [sp, #28]
 	orr r11, r11, r11	/* clear */
@@ -24538,7 +26741,7 @@
 	mov r8, #0
 	orr r12, r0, r0	/* clear */
 	ldr r12, [sp]	/* clear */
-.Lf6.1:
+.Lf5.1:
 	umull lr, r12, r11, r11	/* clear */
 	str sp, [sp]	/* clear */
 	str r1, [sp, #32]
@@ -24548,15 +26751,15 @@
 	orr r11, r11, r11	/* clear */
 	str sp, [sp]	/* clear */
 	str r8, [sp, #172]
-	.loc 1 95
+	.loc 1 79
 	orr r11, r11, r11	/* clear */
-.Lf6.again1:
+.Lf5.again1:
 	ldr r12, [r11, #28]
 	subs r12, r12, #168
-	bmi .Lf6.refill1
+	bmi .Lf5.refill1
 	str r12, [r11, #28]
 	add lr, r12, r11
-	.loc 1 96
+	.loc 1 80
 	lsl r0, r0, #1
 	lsr r11, r1, #31
 	eor r0, r0, r11
@@ -24575,36 +26778,30 @@
 	umull r11, r7, lr, lr	/* clear */
 	str sp, [sp]	/* clear */
 	str r0, [sp, #36]
-	.loc 1 93
+	.loc 1 79
 	ubfx r1, r1, #0, #1
 	str r1, [sp, #40]
-	.loc 1 32
 	sbfx r0, r1, #0, #1
 	str r0, [sp, #44]
 	eor r0, r0, r5
 	str r0, [sp, #48]
-	.loc 1 95
 	eor r10, r10, r0
 	str r10, [sp, #52]
-	.loc 1 93
 	orr lr, lr, lr	/* clear */
 	ubfx r6, r6, #0, #1
-	.loc 1 95
 	orr r12, r12, r12	/* clear */
 	ldr r12, [sp]	/* clear */
 	ldr r12, [lr, #44]
-	.loc 1 96
+	.loc 1 80
 	orr lr, lr, lr	/* clear */
 	str sp, [sp]	/* clear */
 	str r2, [sp, #104]
-	.loc 1 93
+	.loc 1 79
 	str r6, [sp, #108]
-	.loc 1 32
 	sbfx r2, r6, #0, #1
 	str r2, [sp, #112]
 	eor r2, r2, r9
 	str r2, [sp, #116]
-	.loc 1 95
 	and r9, r2, #0x55555555
 	eor r3, r3, r2
 	str r3, [sp, #120]
@@ -24650,21 +26847,16 @@
 	eor r7, r7, r2
 	orr r2, lr, lr	/* clear */
 	eor r3, r3, r12
-	.loc 1 93
 	orr r12, lr, lr	/* clear */
 	ubfx r8, r8, #0, #1
-	.loc 1 95
 	ldr r2, [sp]	/* clear */
 	ldr r2, [sp, #164]
-	.loc 1 93
 	str sp, [sp]	/* clear */
 	str r8, [sp, #180]
-	.loc 1 32
 	sbfx r12, r8, #0, #1
 	str r12, [sp, #184]
 	eor r4, r4, r12
 	str r4, [sp, #188]
-	.loc 1 95
 	and r12, r4, #0xaaaaaaaa
 	eor r2, r2, r4
 	str r2, [sp, #192]
@@ -25275,12 +27467,12 @@
 	eor r0, r0, r6
 	lsr r8, r8, #31
 	str r8, [sp, #52]
-	.loc 1 97
+	.loc 1 81
 	lsl r8, r0, #1
 	str r8, [sp, #40]
 	lsr r0, r0, #31
 	str r0, [sp, #80]
-	.loc 1 95
+	.loc 1 79
 	umull r12, r10, lr, lr	/* clear */
 	eor r12, r9, r2
 	umull r5, r6, lr, lr	/* clear */
@@ -25311,12 +27503,12 @@
 	lsr r3, r3, #31
 	str sp, [sp]	/* clear */
 	str r3, [sp, #120]
-	.loc 1 97
+	.loc 1 81
 	lsl r3, r1, #1
 	str r3, [sp, #116]
 	lsr r1, r1, #31
 	str r1, [sp, #108]
-	.loc 1 95
+	.loc 1 79
 	umull r12, r6, lr, lr	/* clear */
 	eor r12, r0, r11
 	umull r8, r5, lr, lr	/* clear */
@@ -25329,21 +27521,19 @@
 	eor r9, r9, r11
 	orr r11, lr, lr	/* clear */
 	ldr r1, [sp, #148]
-	.loc 1 19
+	.loc 1 16
 	orr r12, r12, r12	/* clear */
 	ldr r12, [sp]	/* clear */
 	ldr r12, [sp, #20]
-	.loc 1 32
+	.loc 1 79
 	ldr r0, [sp, #44]
-	.loc 1 95
 	ldr r6, [sp, #28]
-	.loc 1 19
+	.loc 1 16
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #88]
-	.loc 1 32
+	.loc 1 79
 	ldr r3, [sp, #112]
-	.loc 1 95
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [sp, #180]
@@ -25366,20 +27556,19 @@
 	lsr r7, r7, #31
 	str sp, [sp]	/* clear */
 	str r7, [sp, #188]
-	.loc 1 97
+	.loc 1 81
 	lsl r7, r4, #1
 	str r7, [sp, #192]
 	lsr r4, r4, #31
 	str r4, [sp, #180]
-	.loc 1 19
+	.loc 1 16
 	umull r9, r8, lr, lr	/* clear */
 	ubfx r12, r12, #0, #20
 	eor r12, r12, #0x100000
-	.loc 1 32
+	.loc 1 79
 	eor r0, r0, r12
 	str sp, [sp]	/* clear */
 	str r0, [sp, #48]
-	.loc 1 95
 	eor r6, r6, r0
 	str r6, [sp, #44]
 	movw r5, #0x5555
@@ -25388,12 +27577,11 @@
 	and r2, r6, r5
 	eor r12, r2, r12, lsl #1
 	eor r2, r2, r2, lsl #1
-	.loc 1 19
+	.loc 1 16
 	umull r7, r4, r5, r5	/* clear */
 	ubfx r11, r11, #0, #20
-	.loc 1 32
+	.loc 1 79
 	eor r3, r3, r11
-	.loc 1 95
 	orrs r1, r1, r1	/* clear */
 	ldr r1, [sp]	/* clear */
 	ldr r1, [sp, #56]
@@ -25404,10 +27592,8 @@
 	ldr r8, [sp]	/* clear */
 	ldr r8, [sp, #96]
 	ldr r11, [sp, #124]
-	.loc 1 32
 	str sp, [sp]	/* clear */
 	str r3, [sp, #148]
-	.loc 1 95
 	movw r10, #0xaaaa
 	movt r10, #42
 	and r7, r3, r10
@@ -25443,21 +27629,19 @@
 	eor r1, r1, r9
 	orr r9, r5, r5	/* clear */
 	eor r11, r11, r7
-	.loc 1 19
+	.loc 1 16
 	orr r7, r5, r5	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [sp, #156]
-	.loc 1 32
+	.loc 1 79
 	ldr r6, [sp, #184]
-	.loc 1 95
 	ldr r7, [sp, #168]
-	.loc 1 19
+	.loc 1 16
 	ubfx r9, r9, #0, #20
-	.loc 1 32
+	.loc 1 79
 	eor r6, r6, r9
 	str sp, [sp]	/* clear */
 	str r6, [sp, #184]
-	.loc 1 95
 	and r9, r6, r10
 	eor r7, r7, r6
 	str r7, [sp, #220]
@@ -26114,11 +28298,11 @@
 	eor r0, r6, r0, lsl #1
 	eor r0, r0, r1
 	eor r0, r0, r7
-	.loc 1 97
+	.loc 1 81
 	ldr r7, [sp, #80]
-	.loc 1 96
+	.loc 1 80
 	ldr r1, [sp, #32]
-	.loc 1 95
+	.loc 1 79
 	umull r8, r11, r5, r5	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [lr, #208]
@@ -26128,16 +28312,16 @@
 	orrs r5, r5, r5	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [sp, #112]
-	.loc 1 97
+	.loc 1 81
 	orrs r5, r5, r5	/* clear */
 	eor r7, r7, r0, lsl #1
 	ubfx r7, r7, #0, #23
-	.loc 1 96
+	.loc 1 80
 	mvn r0, r0, lsr #22
 	ubfx r0, r0, #0, #1
 	lsl r1, r1, #1
 	eor r1, r1, r0
-	.loc 1 95
+	.loc 1 79
 	orr r0, r5, r5	/* clear */
 	eor lr, r10, r8
 	orrs r5, r5, r5	/* clear */
@@ -26157,24 +28341,24 @@
 	eor r0, r0, r4, lsl #1
 	eor r0, r0, r3
 	eor r0, r0, r6
-	.loc 1 97
+	.loc 1 81
 	ldr r6, [sp, #108]
-	.loc 1 96
+	.loc 1 80
 	ldr r3, [sp, #100]
-	.loc 1 95
+	.loc 1 79
 	ldr r4, [sp, #124]
 	orr lr, r5, r5	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #56]
-	.loc 1 97
+	.loc 1 81
 	orrs r5, r5, r5	/* clear */
 	eor r6, r6, r0, lsl #1
 	ubfx r6, r6, #0, #23
-	.loc 1 96
+	.loc 1 80
 	ubfx r0, r0, #22, #1
 	lsl r3, r3, #1
 	eor r0, r0, r3
-	.loc 1 95
+	.loc 1 79
 	orr r3, r5, r5	/* clear */
 	eor r3, lr, r9
 	orr lr, r5, r5	/* clear */
@@ -26198,26 +28382,26 @@
 	orr r8, r5, r5	/* clear */
 	eor r10, r10, r12
 	and r10, r10, r5
-	.loc 1 92
+	.loc 1 77
 	ldr r9, [sp, #12]
-	.loc 1 95
+	.loc 1 79
 	ldr r12, [sp, #188]
-	.loc 1 97
+	.loc 1 81
 	ldr lr, [sp, #180]
-	.loc 1 96
+	.loc 1 80
 	ldr r3, [sp, #172]
-	.loc 1 95
+	.loc 1 79
 	eor r10, r12, r10, lsl #1
 	eor r2, r2, r10
 	eor r2, r2, r11
-	.loc 1 97
+	.loc 1 81
 	eor lr, lr, r2, lsl #1
 	ubfx lr, lr, #0, #23
-	.loc 1 96
+	.loc 1 80
 	ubfx r2, r2, #22, #1
 	lsl r3, r3, #1
 	eor r8, r3, r2
-	.loc 1 92
+	.loc 1 77
 	subs r4, r9, #1
 	umull r11, r10, r4, r4	/* clear */
 	str sp, [sp]	/* clear */
@@ -26247,8 +28431,8 @@
 	ldr r4, [sp]	/* clear */
 	ldr r4, [sp, #152]
 	ldr r7, [sp, #176]
-	bne .Lf6.1
-.Lf6.3:
+	bne .Lf5.1
+.Lf5.3:
 	umull lr, r12, r11, r11	/* clear */
 	str sp, [sp]	/* clear */
 	str r0, [sp, #76]
@@ -26258,19 +28442,19 @@
 	orr r11, r11, r11	/* clear */
 	str sp, [sp]	/* clear */
 	str r7, [sp, #196]
-	.loc 1 100
+	.loc 1 84
 	orr r11, r11, r11	/* clear */
-.Lf6.again2:
+.Lf5.again2:
 	ldr r12, [r11, #28]
 	subs r12, r12, #108
-	bmi .Lf6.refill2
+	bmi .Lf5.refill2
 	str r12, [r11, #28]
 	add lr, r12, r11
-	.loc 1 99
+	.loc 1 83
 	umull r3, r4, r11, r11	/* clear */
 	lsr r3, r0, #22
 	str r3, [sp, #64]
-	.loc 1 100
+	.loc 1 84
 	sbfx r3, r3, #0, #1
 	str r3, [sp, #72]
 	umull r5, r9, r4, r4	/* clear */
@@ -26295,12 +28479,12 @@
 	eor r10, r10, r4
 	orr r11, r11, r11	/* clear */
 	and r11, r3, r10
-	.loc 1 99
+	.loc 1 83
 	orr r12, r12, r12	/* clear */
 	lsr r2, r2, #22
 	str sp, [sp]	/* clear */
 	str r2, [sp, #128]
-	.loc 1 100
+	.loc 1 84
 	sbfx r2, r2, #0, #1
 	orr r12, r12, r12	/* clear */
 	and r10, r10, r2
@@ -26323,12 +28507,12 @@
 	and r10, r10, r3
 	orr lr, lr, lr	/* clear */
 	eor r11, r11, r10
-	.loc 1 99
+	.loc 1 83
 	orr r10, lr, lr	/* clear */
 	lsr r7, r7, #22
 	str sp, [sp]	/* clear */
 	str r7, [sp, #200]
-	.loc 1 100
+	.loc 1 84
 	sbfx r7, r7, #0, #1
 	and r10, r7, r5
 	orr lr, lr, lr	/* clear */
@@ -26442,20 +28626,20 @@
 	bic r5, r5, r7
 	orr lr, lr, lr	/* clear */
 	eor r11, r11, r5
-	.loc 1 14
+	.loc 1 11
 	orr r5, lr, lr	/* clear */
 	ldr r12, [sp]	/* clear */
 	ldr r12, [sp, #24]
 	ldr r0, [sp, #20]
-	.loc 1 100
+	.loc 1 84
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [lr, #64]
-	.loc 1 14
+	.loc 1 11
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [sp, #92]
-	.loc 1 100
+	.loc 1 84
 	orrs r3, r3, r3	/* clear */
 	eor r3, r8, r6
 	orr lr, lr, lr	/* clear */
@@ -26479,55 +28663,55 @@
 	bic r6, r6, r7
 	orr r7, lr, lr	/* clear */
 	eor r11, r11, r6
-	.loc 1 14
+	.loc 1 11
 	orr r6, lr, lr	/* clear */
 	ldr r4, [sp, #88]
-	.loc 1 101
+	.loc 1 85
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
 	ldr r3, [lr, #68]
-	.loc 1 100
+	.loc 1 84
 	orrs r6, r6, r6	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [sp, #196]
 	eor r6, r6, r11
 	str sp, [sp]	/* clear */
 	str r6, [sp, #208]
-	.loc 1 14
+	.loc 1 11
 	orr r11, lr, lr	/* clear */
 	ubfx r12, r12, #20, #11
 	ubfx r0, r0, #20, #11
-	.loc 1 101
+	.loc 1 85
 	mvn r0, r0
 	eor r0, r0, r12
 	uxth r1, r0
 	movw r8, #1022
 	eor r0, r0, r8
-	.loc 1 102
+	.loc 1 86
 	mvn r10, r12
 	uxtb r9, r10
-	.loc 1 101
+	.loc 1 85
 	eor r1, r1, r9, lsl #16
-	.loc 1 102
+	.loc 1 86
 	ubfx r10, r10, #8, #8
-	.loc 1 14
+	.loc 1 11
 	orr r8, r8, r8	/* clear */
 	lsr r5, r5, #20
 	ubfx r2, r5, #0, #11
 	orr r8, r8, r8	/* clear */
 	ldr r6, [sp, #160]
-	.loc 1 101
+	.loc 1 85
 	orrs r7, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [lr, #72]
-	.loc 1 14
+	.loc 1 11
 	orr r8, r8, r8	/* clear */
 	str sp, [sp]	/* clear */
 	str r2, [sp, #132]
-	.loc 1 102
+	.loc 1 86
 	uxtb r5, r5
 	lsr r11, r2, #8
-	.loc 1 101
+	.loc 1 85
 	eor r11, r2, r11, lsl #16
 	orr r8, r8, r8	/* clear */
 	eor r9, r12, r8
@@ -26538,10 +28722,10 @@
 	eor r8, r8, r11
 	orr lr, lr, lr	/* clear */
 	and r10, r1, r8
-	.loc 1 14
+	.loc 1 11
 	orr lr, lr, lr	/* clear */
 	ubfx r4, r4, #20, #11
-	.loc 1 101
+	.loc 1 85
 	eor r2, r2, r4
 	str r2, [sp, #112]
 	eor r2, r2, r5, lsl #16
@@ -26555,14 +28739,14 @@
 	eor r10, r10, r3
 	orr r3, lr, lr	/* clear */
 	eor r5, r5, r8
-	.loc 1 14
+	.loc 1 11
 	orr r8, lr, lr	/* clear */
 	lsr r6, r6, #20
 	ubfx r3, r6, #0, #11
-	.loc 1 102
+	.loc 1 86
 	uxtb r6, r6
 	lsr r8, r3, #8
-	.loc 1 101
+	.loc 1 85
 	eor r8, r3, r8, lsl #16
 	orrs r4, r4, r4	/* clear */
 	eor r4, r8, r7
@@ -26576,11 +28760,11 @@
 	eor r1, r1, r10
 	uxth r10, r1
 	eor r10, r10, r12
-	.loc 1 14
+	.loc 1 11
 	orrs r4, r4, r4	/* clear */
 	ldr r4, [sp]	/* clear */
 	ldr r4, [sp, #156]
-	.loc 1 101
+	.loc 1 85
 	orr lr, lr, lr	/* clear */
 	ldr r12, [sp]	/* clear */
 	ldr r12, [sp, #64]
@@ -26593,10 +28777,10 @@
 	and r10, r12, r10, lsl #1
 	ubfx r1, r1, #16, #8
 	str r1, [sp, #52]
-	.loc 1 14
+	.loc 1 11
 	orr r1, r12, r12	/* clear */
 	ubfx r4, r4, #20, #11
-	.loc 1 101
+	.loc 1 85
 	eor r4, r4, r3
 	eor r6, r4, r6, lsl #16
 	and r12, r6, r8
@@ -26689,9 +28873,9 @@
 	ldr r9, [sp]	/* clear */
 	ldr r9, [sp, #52]
 	eor r0, r0, r9, lsl #16
-	.loc 1 102
+	.loc 1 86
 	lsr r9, r9, #4
-	.loc 1 101
+	.loc 1 85
 	eor r6, r6, r9, lsl #16
 	orr r9, r10, r10	/* clear */
 	and r5, r5, r10
@@ -26699,9 +28883,9 @@
 	eor r7, r11, r7, lsl #2
 	eor r5, r5, r5, lsl #1
 	eor r5, r5, r2, lsl #16
-	.loc 1 102
+	.loc 1 86
 	lsr r2, r2, #4
-	.loc 1 101
+	.loc 1 85
 	eor r2, r7, r2, lsl #16
 	orr r7, r10, r10	/* clear */
 	and r4, r4, r10
@@ -26711,9 +28895,9 @@
 	eor r3, r8, r3, lsl #2
 	eor r4, r4, r4, lsl #1
 	eor r4, r4, r12, lsl #16
-	.loc 1 102
+	.loc 1 86
 	lsr r12, r12, #4
-	.loc 1 101
+	.loc 1 85
 	eor r3, r3, r12, lsl #16
 	and r12, r4, r3
 	orr r8, r9, r9	/* clear */
@@ -26797,23 +28981,23 @@
 	and r6, r1, r7
 	eor r6, r6, r6, lsl #1
 	eor r6, r6, r0, lsl #16
-	.loc 1 102
+	.loc 1 86
 	lsr r0, r0, #2
-	.loc 1 101
+	.loc 1 85
 	orrs r7, r7, r7	/* clear */
 	and r2, r11, r7
 	eor r2, r2, r2, lsl #1
 	eor r2, r2, r5, lsl #16
-	.loc 1 102
+	.loc 1 86
 	lsr r5, r5, #2
-	.loc 1 101
+	.loc 1 85
 	orrs r7, r7, r7	/* clear */
 	and r4, r9, r7
 	eor r4, r4, r4, lsl #1
 	eor r4, r4, r12, lsl #16
-	.loc 1 102
+	.loc 1 86
 	lsr r12, r12, #2
-	.loc 1 101
+	.loc 1 85
 	orrs r3, r3, r3	/* clear */
 	eor r3, r1, r1, lsl #2
 	uxth r3, r3
@@ -26908,23 +29092,23 @@
 	and r0, r1, r6
 	eor r0, r0, r0, lsl #1
 	eor r0, r0, r3, lsl #16
-	.loc 1 102
+	.loc 1 86
 	lsr r3, r3, #1
-	.loc 1 101
+	.loc 1 85
 	orrs r6, r6, r6	/* clear */
 	and r5, r11, r6
 	eor r5, r5, r5, lsl #1
 	eor r5, r5, r2, lsl #16
-	.loc 1 102
+	.loc 1 86
 	lsr r2, r2, #1
-	.loc 1 101
+	.loc 1 85
 	orrs r6, r6, r6	/* clear */
 	and r4, r10, r6
 	eor r4, r4, r4, lsl #1
 	eor r4, r4, r12, lsl #16
-	.loc 1 102
+	.loc 1 86
 	lsr r12, r12, #1
-	.loc 1 101
+	.loc 1 85
 	orrs r6, r6, r6	/* clear */
 	eor r9, r1, r1, lsl #4
 	uxth r9, r9
@@ -26971,12 +29155,12 @@
 	orr lr, lr, lr	/* clear */
 	eor r0, r0, r9
 	eor r1, r1, r0
-	.loc 1 102
+	.loc 1 86
 	mvn r0, r0, lsr #16
 	uxtb r0, r0
 	str sp, [sp]	/* clear */
 	str r0, [sp, #80]
-	.loc 1 101
+	.loc 1 85
 	orr r9, r6, r6	/* clear */
 	eor r6, r3, r7
 	orr lr, lr, lr	/* clear */
@@ -27231,16 +29415,16 @@
 	bic r12, r12, r9
 	orrs r5, r5, r5	/* clear */
 	eor r4, r4, r12
-	.loc 1 102
+	.loc 1 86
 	orr r12, r5, r5	/* clear */
 	ldr r10, [sp, #108]
-	.loc 1 101
+	.loc 1 85
 	orrs r5, r5, r5	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [sp, #216]
 	ldr r9, [sp, #192]
 	ldr r11, [sp, #212]
-	.loc 1 102
+	.loc 1 86
 	ldr r3, [sp, #172]
 	orrs r5, r5, r5	/* clear */
 	ldr r12, [sp]	/* clear */
@@ -27254,21 +29438,21 @@
 	orrs r2, r2, r2	/* clear */
 	ldr r2, [sp]	/* clear */
 	ldr r2, [sp, #80]
-	.loc 1 101
+	.loc 1 85
 	orrs r5, r5, r5	/* clear */
 	eor r4, r4, r7
 	and r4, r4, r5
 	eor r4, r9, r4, lsl #1
 	eor r4, r4, r11
-	.loc 1 102
+	.loc 1 86
 	umull r7, r9, r5, r5	/* clear */
 	mvn r5, r0, lsr #12
 	uxtb r5, r5
-	.loc 1 103
+	.loc 1 87
 	ubfx r0, r0, #0, #11
 	str sp, [sp]	/* clear */
 	strh r0, [sp, #272]
-	.loc 1 102
+	.loc 1 86
 	orr r0, lr, lr	/* clear */
 	and r11, r3, r4, lsr #12
 	orr lr, lr, lr	/* clear */
@@ -27298,9 +29482,9 @@
 	orr r12, r12, r12	/* clear */
 	eor r0, r0, r2
 	ubfx r0, r0, #0, #1
-	.loc 1 103
+	.loc 1 87
 	strb r0, [sp, #260]
-	.loc 1 102
+	.loc 1 86
 	orr r12, r12, r12	/* clear */
 	eor r12, r5, r8
 	orr lr, lr, lr	/* clear */
@@ -27322,12 +29506,12 @@
 	orr r9, r9, r9	/* clear */
 	eor r7, r7, r10
 	ubfx r7, r7, #0, #1
-	.loc 1 103
+	.loc 1 87
 	orr r9, r9, r9	/* clear */
 	ubfx r4, r4, #0, #11
 	str sp, [sp]	/* clear */
 	strh r4, [sp, #280]
-	.loc 1 102
+	.loc 1 86
 	orr r9, r9, r9	/* clear */
 	eor r9, r6, r1, lsr #12
 	orr r12, r12, r12	/* clear */
@@ -27340,7 +29524,7 @@
 	eor r11, r11, r6
 	orr r6, r12, r12	/* clear */
 	ubfx r11, r11, #0, #1
-	.loc 1 103
+	.loc 1 87
 	strb r11, [sp, #268]
 	orr r12, r12, r12	/* clear */
 	ubfx r1, r1, #0, #11
@@ -27411,13 +29595,13 @@
 	add r4, sp, #284
 	orrs r0, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
-	bl f2.fpr_round_masked
-	.loc 1 89
+	bl f1.fpr_round_masked
+	.loc 1 74
 	ldr r11, [sp, #8]
-.Lf6.again3:
+.Lf5.again3:
 	ldr r12, [r11, #28]
 	subs r12, r12, #16
-	bmi .Lf6.refill3
+	bmi .Lf5.refill3
 	str r12, [r11, #28]
 	add lr, r12, r11
 	ldr r0, [sp, #224]
@@ -27473,34 +29657,34 @@
 	str r11, [r2, #20]	/* clear */
 	orr r6, r2, r2	/* clear */
 	str r10, [r2, #20]
-	.loc 1 92
+	.loc 1 77
 	orr r10, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
 	.cfi_remember_state
-	.loc 1 89
+	.loc 1 74
 	add sp, sp, #308
 	.cfi_def_cfa_offset 4
 	pop {pc}
 	.cfi_restore_state
-.Lf6.refill0:
+.Lf5.refill0:
 	bl maskc_pool_0
-	b .Lf6.again0
-.Lf6.refill1:
-	.loc 1 95
+	b .Lf5.again0
+.Lf5.refill1:
+	.loc 1 79
 	bl maskc_pool_0
-	b .Lf6.again1
-.Lf6.refill2:
-	.loc 1 100
+	b .Lf5.again1
+.Lf5.refill2:
+	.loc 1 84
 	bl maskc_pool_0
-	b .Lf6.again2
-.Lf6.refill3:
-	.loc 1 89
+	b .Lf5.again2
+.Lf5.refill3:
+	.loc 1 74
 	bl maskc_pool_0
-	b .Lf6.again3
-	endfunction f6.fpr_div
+	b .Lf5.again3
+	endfunction f5.fpr_div
 
-	function f7.fpr_inv
-	.loc 1 106
+	function f6.fpr_inv
+	.loc 1 90
 	push {lr}
 	.cfi_def_cfa_offset 4
 	.cfi_offset lr, -4
@@ -27524,7 +29708,7 @@
 	ldr r1, [r1, #20]
 	str r6, [sp, #144]
 	str r1, [sp, #148]
-	.loc 1 92
+	.loc 1 77
 	mov r0, #0x100000
 	str r0, [sp, #24]
 	movs r0, #0
@@ -27543,7 +29727,7 @@
 	mov r8, #0
 	mov r9, #0
 	mov r10, #0
-.Lf7.1:
+.Lf6.1:
 	umull lr, r12, r11, r11	/* clear */
 	str sp, [sp]	/* clear */
 	str r1, [sp, #28]
@@ -27553,15 +29737,15 @@
 	orr r11, r11, r11	/* clear */
 	str sp, [sp]	/* clear */
 	str r8, [sp, #160]
-	.loc 1 95
+	.loc 1 79
 	orr r11, r11, r11	/* clear */
-.Lf7.again0:
+.Lf6.again0:
 	ldr r12, [r11, #28]
 	subs r12, r12, #168
-	bmi .Lf7.refill0
+	bmi .Lf6.refill0
 	str r12, [r11, #28]
 	add lr, r12, r11
-	.loc 1 96
+	.loc 1 80
 	lsl r0, r0, #1
 	lsr r11, r1, #31
 	eor r0, r0, r11
@@ -27580,36 +29764,30 @@
 	umull r11, r7, lr, lr	/* clear */
 	str sp, [sp]	/* clear */
 	str r0, [sp, #32]
-	.loc 1 93
+	.loc 1 79
 	ubfx r1, r1, #0, #1
 	str r1, [sp, #36]
-	.loc 1 32
 	sbfx r0, r1, #0, #1
 	str r0, [sp, #40]
 	eor r0, r0, r2
 	str r0, [sp, #44]
-	.loc 1 95
 	eor r9, r9, r0
 	str r9, [sp, #48]
-	.loc 1 93
 	orr lr, lr, lr	/* clear */
 	ubfx r5, r5, #0, #1
-	.loc 1 95
 	orr r12, r12, r12	/* clear */
 	ldr r12, [sp]	/* clear */
 	ldr r12, [lr, #44]
-	.loc 1 96
+	.loc 1 80
 	orr lr, lr, lr	/* clear */
 	str sp, [sp]	/* clear */
 	str r3, [sp, #96]
-	.loc 1 93
+	.loc 1 79
 	str r5, [sp, #100]
-	.loc 1 32
 	sbfx r3, r5, #0, #1
 	str r3, [sp, #104]
 	eor r3, r3, r4
 	str r3, [sp, #108]
-	.loc 1 95
 	and r4, r3, #0x55555555
 	eor r10, r10, r3
 	str r10, [sp, #112]
@@ -27655,21 +29833,16 @@
 	eor r7, r7, r3
 	orr r3, lr, lr	/* clear */
 	eor r2, r2, r12
-	.loc 1 93
 	orr r12, lr, lr	/* clear */
 	ubfx r8, r8, #0, #1
-	.loc 1 95
 	ldr r3, [sp]	/* clear */
 	ldr r3, [sp, #152]
-	.loc 1 93
 	str sp, [sp]	/* clear */
 	str r8, [sp, #168]
-	.loc 1 32
 	sbfx r12, r8, #0, #1
 	str r12, [sp, #172]
 	eor r6, r6, r12
 	str r6, [sp, #176]
-	.loc 1 95
 	and r12, r6, #0xaaaaaaaa
 	eor r3, r3, r6
 	str r3, [sp, #180]
@@ -28280,12 +30453,12 @@
 	eor r0, r0, r5
 	lsr r8, r8, #31
 	str r8, [sp, #48]
-	.loc 1 97
+	.loc 1 81
 	lsl r8, r0, #1
 	str r8, [sp, #36]
 	lsr r0, r0, #31
 	str r0, [sp, #76]
-	.loc 1 95
+	.loc 1 79
 	umull r12, r10, lr, lr	/* clear */
 	eor r12, r7, r3
 	umull r9, r5, lr, lr	/* clear */
@@ -28316,12 +30489,12 @@
 	lsr r2, r2, #31
 	str sp, [sp]	/* clear */
 	str r2, [sp, #112]
-	.loc 1 97
+	.loc 1 81
 	lsl r2, r1, #1
 	str r2, [sp, #108]
 	lsr r1, r1, #31
 	str r1, [sp, #100]
-	.loc 1 95
+	.loc 1 79
 	umull r12, r5, lr, lr	/* clear */
 	eor r12, r0, r11
 	umull r8, r9, lr, lr	/* clear */
@@ -28334,21 +30507,19 @@
 	eor r7, r7, r11
 	orr r11, lr, lr	/* clear */
 	ldr r1, [sp, #140]
-	.loc 1 19
+	.loc 1 16
 	orr r12, r12, r12	/* clear */
 	ldr r12, [sp]	/* clear */
 	ldr r12, [sp, #20]
-	.loc 1 32
+	.loc 1 79
 	ldr r0, [sp, #40]
-	.loc 1 95
 	ldr r5, [sp, #24]
-	.loc 1 19
+	.loc 1 16
 	orr r11, r11, r11	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #84]
-	.loc 1 32
+	.loc 1 79
 	ldr r2, [sp, #104]
-	.loc 1 95
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [sp, #168]
@@ -28371,20 +30542,19 @@
 	lsr r4, r4, #31
 	str sp, [sp]	/* clear */
 	str r4, [sp, #176]
-	.loc 1 97
+	.loc 1 81
 	lsl r4, r6, #1
 	str r4, [sp, #180]
 	lsr r6, r6, #31
 	str r6, [sp, #168]
-	.loc 1 19
+	.loc 1 16
 	umull r7, r8, lr, lr	/* clear */
 	ubfx r12, r12, #0, #20
 	eor r12, r12, #0x100000
-	.loc 1 32
+	.loc 1 79
 	eor r0, r0, r12
 	str sp, [sp]	/* clear */
 	str r0, [sp, #44]
-	.loc 1 95
 	eor r5, r5, r0
 	str r5, [sp, #40]
 	movw r9, #0x5555
@@ -28393,12 +30563,11 @@
 	and r3, r5, r9
 	eor r12, r3, r12, lsl #1
 	eor r3, r3, r3, lsl #1
-	.loc 1 19
+	.loc 1 16
 	umull r4, r6, r9, r9	/* clear */
 	ubfx r11, r11, #0, #20
-	.loc 1 32
+	.loc 1 79
 	eor r2, r2, r11
-	.loc 1 95
 	orrs r1, r1, r1	/* clear */
 	ldr r1, [sp]	/* clear */
 	ldr r1, [sp, #52]
@@ -28409,10 +30578,8 @@
 	ldr r8, [sp]	/* clear */
 	ldr r8, [sp, #88]
 	ldr r11, [sp, #116]
-	.loc 1 32
 	str sp, [sp]	/* clear */
 	str r2, [sp, #140]
-	.loc 1 95
 	movw r10, #0xaaaa
 	movt r10, #42
 	and r4, r2, r10
@@ -28448,21 +30615,19 @@
 	eor r1, r1, r7
 	orr r7, r9, r9	/* clear */
 	eor r11, r11, r6
-	.loc 1 19
+	.loc 1 16
 	orr r6, r7, r7	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [sp, #148]
-	.loc 1 32
+	.loc 1 79
 	ldr r5, [sp, #172]
-	.loc 1 95
 	ldr r6, [sp, #156]
-	.loc 1 19
+	.loc 1 16
 	ubfx r7, r7, #0, #20
-	.loc 1 32
+	.loc 1 79
 	eor r5, r5, r7
 	str sp, [sp]	/* clear */
 	str r5, [sp, #172]
-	.loc 1 95
 	and r7, r5, r10
 	eor r6, r6, r5
 	str r6, [sp, #208]
@@ -29119,11 +31284,11 @@
 	eor r0, r5, r0, lsl #1
 	eor r0, r0, r1
 	eor r0, r0, r6
-	.loc 1 97
+	.loc 1 81
 	ldr r6, [sp, #76]
-	.loc 1 96
+	.loc 1 80
 	ldr r1, [sp, #28]
-	.loc 1 95
+	.loc 1 79
 	umull r8, r11, r9, r9	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [lr, #208]
@@ -29133,16 +31298,16 @@
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [sp, #104]
-	.loc 1 97
+	.loc 1 81
 	orr r9, r9, r9	/* clear */
 	eor r6, r6, r0, lsl #1
 	ubfx r6, r6, #0, #23
-	.loc 1 96
+	.loc 1 80
 	mvn r0, r0, lsr #22
 	ubfx r0, r0, #0, #1
 	lsl r1, r1, #1
 	eor r1, r1, r0
-	.loc 1 95
+	.loc 1 79
 	orr r0, r9, r9	/* clear */
 	eor lr, r10, r8
 	orr r9, r9, r9	/* clear */
@@ -29162,24 +31327,24 @@
 	eor r0, r0, r4, lsl #1
 	eor r0, r0, r2
 	eor r0, r0, r5
-	.loc 1 97
+	.loc 1 81
 	ldr r5, [sp, #100]
-	.loc 1 96
+	.loc 1 80
 	ldr r2, [sp, #92]
-	.loc 1 95
+	.loc 1 79
 	ldr r4, [sp, #116]
 	orr lr, r9, r9	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #52]
-	.loc 1 97
+	.loc 1 81
 	orr r9, r9, r9	/* clear */
 	eor r5, r5, r0, lsl #1
 	ubfx r5, r5, #0, #23
-	.loc 1 96
+	.loc 1 80
 	ubfx r0, r0, #22, #1
 	lsl r2, r2, #1
 	eor r0, r0, r2
-	.loc 1 95
+	.loc 1 79
 	orr r2, r9, r9	/* clear */
 	eor r2, lr, r7
 	orr lr, r9, r9	/* clear */
@@ -29203,26 +31368,26 @@
 	orr r8, r9, r9	/* clear */
 	eor r10, r10, r12
 	and r10, r10, r9
-	.loc 1 92
+	.loc 1 77
 	ldr r7, [sp, #12]
-	.loc 1 95
+	.loc 1 79
 	ldr r12, [sp, #176]
-	.loc 1 97
+	.loc 1 81
 	ldr lr, [sp, #168]
-	.loc 1 96
+	.loc 1 80
 	ldr r2, [sp, #160]
-	.loc 1 95
+	.loc 1 79
 	eor r10, r12, r10, lsl #1
 	eor r3, r3, r10
 	eor r3, r3, r11
-	.loc 1 97
+	.loc 1 81
 	eor lr, lr, r3, lsl #1
 	ubfx lr, lr, #0, #23
-	.loc 1 96
+	.loc 1 80
 	ubfx r3, r3, #22, #1
 	lsl r2, r2, #1
 	eor r8, r2, r3
-	.loc 1 92
+	.loc 1 77
 	subs r4, r7, #1
 	umull r11, r3, r4, r4	/* clear */
 	str sp, [sp]	/* clear */
@@ -29252,7 +31417,7 @@
 	ldr r6, [sp]	/* clear */
 	ldr r6, [sp, #144]
 	ldr r7, [sp, #164]
-	bne .Lf7.1
+	bne .Lf6.1
 	orr r11, r11, r11	/* clear */
 	str sp, [sp]	/* clear */
 	str r1, [sp, #72]
@@ -29262,7 +31427,7 @@
 	orr r11, r11, r11	/* clear */
 	str sp, [sp]	/* clear */
 	str r8, [sp, #184]
-.Lf7.3:
+.Lf6.3:
 	umull lr, r12, r11, r11	/* clear */
 	str sp, [sp]	/* clear */
 	str r0, [sp, #60]
@@ -29272,15 +31437,15 @@
 	orr r11, r11, r11	/* clear */
 	str sp, [sp]	/* clear */
 	str r7, [sp, #188]
-	.loc 1 100
+	.loc 1 84
 	orr r11, r11, r11	/* clear */
-.Lf7.again1:
+.Lf6.again1:
 	ldr r12, [r11, #28]
 	subs r12, r12, #84
-	bmi .Lf7.refill1
+	bmi .Lf6.refill1
 	str r12, [r11, #28]
 	add lr, r12, r11
-	.loc 1 103
+	.loc 1 87
 	ldr r1, [sp, #20]
 	lsr r2, r1, #31
 	strb r2, [sp, #236]
@@ -29290,36 +31455,36 @@
 	lsr r4, r5, #31
 	str sp, [sp]	/* clear */
 	strb r4, [sp, #240]
-	.loc 1 101
+	.loc 1 85
 	orr r9, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldrh r8, [lr, #68]
-	.loc 1 103
+	.loc 1 87
 	orrs r2, r2, r2	/* clear */
 	ldr r2, [sp]	/* clear */
 	ldr r2, [sp, #148]
 	lsr r6, r2, #31
 	str sp, [sp]	/* clear */
 	strb r6, [sp, #244]
-	.loc 1 14
+	.loc 1 11
 	orr r11, r11, r11	/* clear */
 	ubfx r1, r1, #20, #11
-	.loc 1 101
+	.loc 1 85
 	mvn r1, r1
 	movw r4, #2045
 	eor r1, r1, r4
 	str sp, [sp]	/* clear */
 	str r1, [sp, #68]
-	.loc 1 99
+	.loc 1 83
 	lsr r0, r0, #22
 	str r0, [sp, #56]
-	.loc 1 101
+	.loc 1 85
 	uxth r4, r1
 	str r4, [sp, #44]
-	.loc 1 14
+	.loc 1 11
 	orr r11, r11, r11	/* clear */
 	lsr r5, r5, #20
-	.loc 1 101
+	.loc 1 85
 	movw r6, #1365
 	and r9, r5, r6
 	eor r10, r9, r9, lsl #1
@@ -29328,14 +31493,14 @@
 	movw r4, #682
 	and r12, r4, r5
 	lsr r12, r12, #1
-	.loc 1 14
+	.loc 1 11
 	ubfx r5, r5, #0, #11
 	str sp, [sp]	/* clear */
 	str r5, [sp, #136]
-	.loc 1 99
+	.loc 1 83
 	lsr r3, r3, #22
 	str r3, [sp, #128]
-	.loc 1 101
+	.loc 1 85
 	lsl r3, r3, #1
 	eor r3, r3, r12, lsl #2
 	eor r3, r3, r9
@@ -29364,26 +31529,26 @@
 	eor r11, r11, r5
 	orrs r4, r4, r4	/* clear */
 	eor r6, r6, r8
-	.loc 1 14
+	.loc 1 11
 	orr r8, r4, r4	/* clear */
 	lsr r2, r2, #20
-	.loc 1 101
+	.loc 1 85
 	and r4, r4, r2
 	lsr r4, r4, #1
-	.loc 1 99
+	.loc 1 83
 	lsr r7, r7, #22
 	str sp, [sp]	/* clear */
 	str r7, [sp, #192]
-	.loc 1 101
+	.loc 1 85
 	lsl r7, r7, #1
 	eor r4, r7, r4, lsl #2
 	movw r5, #1365
 	and r7, r2, r5
 	eor r4, r4, r7
-	.loc 1 14
+	.loc 1 11
 	ubfx r2, r2, #0, #11
 	str r2, [sp, #196]
-	.loc 1 101
+	.loc 1 85
 	orr r2, r5, r5	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldrh r8, [lr, #76]
@@ -29792,18 +31957,18 @@
 	ldr r12, [sp, #48]
 	eor r1, r1, r6
 	eor r1, r1, r3
-	.loc 1 100
+	.loc 1 84
 	sbfx r6, r6, #0, #1
-	.loc 1 101
+	.loc 1 85
 	sbfx r3, r1, #0, #12
-	.loc 1 102
+	.loc 1 86
 	mvn r3, r3, lsr #12
 	ubfx r3, r3, #0, #1
-	.loc 1 103
+	.loc 1 87
 	strb r3, [sp, #248]
 	ubfx r1, r1, #0, #11
 	strh r1, [sp, #260]
-	.loc 1 101
+	.loc 1 85
 	umull r3, r1, r11, r11	/* clear */
 	eor r3, r4, r5
 	orr r11, r11, r11	/* clear */
@@ -29819,9 +31984,9 @@
 	eor r1, r10, r1, lsl #1
 	eor r1, r1, r9
 	eor r1, r1, r8
-	.loc 1 100
+	.loc 1 84
 	sbfx r9, r9, #0, #1
-	.loc 1 101
+	.loc 1 85
 	umull r10, r8, r3, r3	/* clear */
 	eor r3, r0, r5
 	orr r11, r11, r11	/* clear */
@@ -29830,14 +31995,14 @@
 	bic r5, r5, r7
 	orr r11, r11, r11	/* clear */
 	sbfx r0, r1, #0, #12
-	.loc 1 102
+	.loc 1 86
 	ubfx r0, r0, #12, #1
-	.loc 1 103
+	.loc 1 87
 	str sp, [sp]	/* clear */
 	strb r0, [sp, #252]
 	ubfx r1, r1, #0, #11
 	strh r1, [sp, #264]
-	.loc 1 101
+	.loc 1 85
 	orr r10, r10, r10	/* clear */
 	and r10, r7, r4
 	and r4, r4, r11
@@ -29857,7 +32022,7 @@
 	eor r10, r10, r5
 	and r10, r10, r11
 	eor r4, r4, r10, lsl #1
-	.loc 1 100
+	.loc 1 84
 	orr r5, r11, r11	/* clear */
 	ldr r1, [sp]	/* clear */
 	ldr r1, [sp, #120]
@@ -29869,28 +32034,28 @@
 	orrs r2, r2, r2	/* clear */
 	ldr r2, [sp]	/* clear */
 	ldr r2, [lr, #44]
-	.loc 1 101
+	.loc 1 85
 	orrs r3, r3, r3	/* clear */
 	ldr r3, [sp]	/* clear */
 	ldr r3, [sp, #192]
-	.loc 1 100
+	.loc 1 84
 	ldr r10, [sp, #188]
 	ldr r11, [sp, #184]
-	.loc 1 101
+	.loc 1 85
 	eor r4, r4, r3
 	eor r4, r4, r7
-	.loc 1 100
+	.loc 1 84
 	sbfx r3, r3, #0, #1
-	.loc 1 101
+	.loc 1 85
 	sbfx r7, r4, #0, #12
-	.loc 1 102
+	.loc 1 86
 	ubfx r7, r7, #12, #1
-	.loc 1 103
+	.loc 1 87
 	str sp, [sp]	/* clear */
 	strb r7, [sp, #256]
 	ubfx r4, r4, #0, #11
 	strh r4, [sp, #268]
-	.loc 1 100
+	.loc 1 84
 	umull r7, r4, r5, r5	/* clear */
 	lsl r5, r1, #31
 	lsr r7, r0, #1
@@ -29940,13 +32105,13 @@
 	orr r7, lr, lr	/* clear */
 	eor r4, r4, r11
 	eor r4, r4, r12
-	.loc 1 103
+	.loc 1 87
 	lsl r12, r4, #1
 	eor r12, r12, #1
 	str sp, [sp]	/* clear */
 	str r12, [sp, #272]
 	lsr r4, r4, #31
-	.loc 1 100
+	.loc 1 84
 	orr r11, r7, r7	/* clear */
 	lsr r7, r1, #1
 	eor r1, r1, r7
@@ -29993,12 +32158,12 @@
 	orr lr, lr, lr	/* clear */
 	eor r6, r6, r12
 	eor r6, r6, r8
-	.loc 1 103
+	.loc 1 87
 	eor r4, r4, r6, lsl #1
 	ubfx r4, r4, #0, #22
 	str sp, [sp]	/* clear */
 	str r4, [sp, #276]
-	.loc 1 100
+	.loc 1 84
 	ldr r4, [sp]	/* clear */
 	ldr r4, [sp, #76]
 	umull r12, r8, r11, r11	/* clear */
@@ -30023,12 +32188,12 @@
 	orr lr, lr, lr	/* clear */
 	eor r5, r5, r6
 	eor r0, r0, r5
-	.loc 1 103
+	.loc 1 87
 	lsl r5, r0, #1
 	str sp, [sp]	/* clear */
 	str r5, [sp, #280]
 	lsr r0, r0, #31
-	.loc 1 100
+	.loc 1 84
 	umull r6, r5, lr, lr	/* clear */
 	eor r6, r10, r12
 	orr lr, lr, lr	/* clear */
@@ -30040,11 +32205,11 @@
 	orr lr, lr, lr	/* clear */
 	eor r1, r1, r9
 	eor r1, r1, r8
-	.loc 1 103
+	.loc 1 87
 	eor r0, r0, r1, lsl #1
 	ubfx r0, r0, #0, #22
 	str r0, [sp, #284]
-	.loc 1 100
+	.loc 1 84
 	umull r9, r8, lr, lr	/* clear */
 	and r10, r10, r3
 	orr lr, lr, lr	/* clear */
@@ -30083,12 +32248,12 @@
 	eor r2, r2, r11
 	orr r11, r4, r4	/* clear */
 	eor r2, r2, r9
-	.loc 1 103
+	.loc 1 87
 	lsl r9, r2, #1
 	str sp, [sp]	/* clear */
 	str r9, [sp, #288]
 	lsr r2, r2, #31
-	.loc 1 100
+	.loc 1 84
 	orr r9, r4, r4	/* clear */
 	eor r6, r5, r7
 	orr r5, r4, r4	/* clear */
@@ -30111,7 +32276,7 @@
 	eor r10, r10, r12
 	orr r12, r4, r4	/* clear */
 	eor r10, r10, lr
-	.loc 1 103
+	.loc 1 87
 	eor r2, r2, r10, lsl #1
 	ubfx r2, r2, #0, #22
 	str r2, [sp, #292]
@@ -30123,13 +32288,13 @@
 	add r4, sp, #272
 	umull r10, lr, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
-	bl f2.fpr_round_masked
-	.loc 1 106
+	bl f1.fpr_round_masked
+	.loc 1 90
 	ldr r11, [sp, #4]
-.Lf7.again2:
+.Lf6.again2:
 	ldr r12, [r11, #28]
 	subs r12, r12, #16
-	bmi .Lf7.refill2
+	bmi .Lf6.refill2
 	str r12, [r11, #28]
 	add lr, r12, r11
 	ldr r0, [sp, #212]
@@ -30185,31 +32350,31 @@
 	str r11, [r2, #20]	/* clear */
 	orr r6, r2, r2	/* clear */
 	str r10, [r2, #20]
-	.loc 1 92
+	.loc 1 77
 	orr r10, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
 	.cfi_remember_state
-	.loc 1 106
+	.loc 1 90
 	add sp, sp, #296
 	.cfi_def_cfa_offset 4
 	pop {pc}
 	.cfi_restore_state
-.Lf7.refill0:
-	.loc 1 95
+.Lf6.refill0:
+	.loc 1 79
 	bl maskc_pool_0
-	b .Lf7.again0
-.Lf7.refill1:
-	.loc 1 100
+	b .Lf6.again0
+.Lf6.refill1:
+	.loc 1 84
 	bl maskc_pool_0
-	b .Lf7.again1
-.Lf7.refill2:
-	.loc 1 106
+	b .Lf6.again1
+.Lf6.refill2:
+	.loc 1 90
 	bl maskc_pool_0
-	b .Lf7.again2
-	endfunction f7.fpr_inv
+	b .Lf6.again2
+	endfunction f6.fpr_inv
 
-	function f8.fpr_sqrt
-	.loc 1 111
+	function f7.fpr_sqrt
+	.loc 1 95
 	push {lr}
 	.cfi_def_cfa_offset 4
 	.cfi_offset lr, -4
@@ -30217,35 +32382,35 @@
 	.cfi_def_cfa_offset 328
 	str r0, [sp, #4]
 	str r11, [sp, #8]
-.Lf8.again0:
-	.loc 1 113
+.Lf7.again0:
+	.loc 1 97
 	ldr r12, [r11, #28]
 	subs r12, r12, #24
-	bmi .Lf8.refill0
+	bmi .Lf7.refill0
 	str r12, [r11, #28]
 	add lr, r12, r11
-	.loc 1 111
+	.loc 1 95
 	ldr r0, [r1, #8]
 	ldr r2, [r1, #12]
-	.loc 1 113
+	.loc 1 97
 	orrs r1, r1, r1	/* clear */
 	ldr r3, [sp]	/* clear */
 	ldr r3, [lr, #44]
-	.loc 1 111
+	.loc 1 95
 	orrs r1, r1, r1	/* clear */
 	ldr r4, [sp]	/* clear */
 	ldr r4, [r1, #16]
-	.loc 1 113
+	.loc 1 97
 	orrs r1, r1, r1	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [lr, #48]
-	.loc 1 111
+	.loc 1 95
 	orrs r1, r1, r1	/* clear */
 	ldr r6, [sp]	/* clear */
 	ldr r6, [r1, #4]
 	ldr r7, [r1]
 	str r6, [sp, #16]
-	.loc 1 113
+	.loc 1 97
 	lsr r6, r6, #20
 	str r6, [sp, #20]
 	sbfx r6, r6, #0, #1
@@ -30259,11 +32424,11 @@
 	eor r10, r10, r8
 	orrs r1, r1, r1	/* clear */
 	and r11, r6, r10
-	.loc 1 111
+	.loc 1 95
 	orrs r1, r1, r1	/* clear */
 	str sp, [sp]	/* clear */
 	str r2, [sp, #88]
-	.loc 1 113
+	.loc 1 97
 	lsr r2, r2, #20
 	str r2, [sp, #92]
 	sbfx r2, r2, #0, #1
@@ -30310,13 +32475,13 @@
 	str sp, [sp]	/* clear */
 	str r10, [sp, #96]
 	lsr r0, r0, #31
-	.loc 1 111
+	.loc 1 95
 	umull r12, r10, r1, r1	/* clear */
 	ldr r12, [sp]	/* clear */
 	ldr r12, [r1, #20]
 	str sp, [sp]	/* clear */
 	str r12, [sp, #164]
-	.loc 1 113
+	.loc 1 97
 	lsr r12, r12, #20
 	str r12, [sp, #168]
 	sbfx r12, r12, #0, #1
@@ -30345,28 +32510,28 @@
 	eor r3, r3, r4, lsl #1
 	str r3, [sp, #172]
 	lsr r4, r4, #31
-	.loc 1 19
+	.loc 1 16
 	orr r3, r1, r1	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [r1, #4]
 	orrs r1, r1, r1	/* clear */
 	ldr r10, [sp]	/* clear */
 	ldr r10, [r1, #12]
-	.loc 1 113
+	.loc 1 97
 	orrs r1, r1, r1	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [lr, #56]
-	.loc 1 19
+	.loc 1 16
 	orrs r1, r1, r1	/* clear */
 	ubfx r5, r5, #0, #20
 	eor r5, r5, #0x100000
-	.loc 1 113
+	.loc 1 97
 	eor r7, r7, r5, lsl #1
 	eor r5, r5, r7
-	.loc 1 19
+	.loc 1 16
 	orrs r1, r1, r1	/* clear */
 	ubfx r10, r10, #0, #20
-	.loc 1 113
+	.loc 1 97
 	eor r0, r0, r10, lsl #1
 	eor r10, r10, r0
 	orrs r1, r1, r1	/* clear */
@@ -30391,12 +32556,12 @@
 	orrs r1, r1, r1	/* clear */
 	ldr r9, [sp]	/* clear */
 	ldr r9, [lr, #64]
-	.loc 1 19
+	.loc 1 16
 	orrs r1, r1, r1	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr r1, [r1, #20]
 	ubfx r1, r1, #0, #20
-	.loc 1 113
+	.loc 1 97
 	eor r4, r4, r1, lsl #1
 	str r4, [sp, #176]
 	eor r1, r1, r4
@@ -30450,7 +32615,7 @@
 	ldr r12, [sp, #176]
 	eor r1, r1, r12
 	ubfx r1, r1, #0, #22
-	.loc 1 116
+	.loc 1 100
 	str r1, [sp, #176]
 	movs r1, #0
 	str r1, [sp, #28]
@@ -30481,7 +32646,7 @@
 	movs r4, #0
 	movs r5, #0
 	movs r7, #0
-.Lf8.1:
+.Lf7.1:
 	orr r11, r11, r11	/* clear */
 	str sp, [sp]	/* clear */
 	str r2, [sp, #24]
@@ -30491,15 +32656,15 @@
 	orr r11, r11, r11	/* clear */
 	str sp, [sp]	/* clear */
 	str r7, [sp, #172]
-	.loc 1 119
+	.loc 1 103
 	orr r11, r11, r11	/* clear */
-.Lf8.again1:
+.Lf7.again1:
 	ldr r12, [r11, #28]
 	subs r12, r12, #168
-	bmi .Lf8.refill1
+	bmi .Lf7.refill1
 	str r12, [r11, #28]
 	add lr, r12, r11
-	.loc 1 120
+	.loc 1 104
 	lsl r11, r1, #1
 	lsr r12, r2, #31
 	eor r11, r11, r12
@@ -30519,7 +32684,7 @@
 	ubfx r11, r11, #0, #22
 	str sp, [sp]	/* clear */
 	str r11, [sp, #188]
-	.loc 1 121
+	.loc 1 105
 	umull r12, r11, lr, lr	/* clear */
 	lsl r12, r8, #2
 	str sp, [sp]	/* clear */
@@ -30541,9 +32706,9 @@
 	eor r9, r9, r11
 	ubfx r9, r9, #0, #22
 	str r9, [sp, #116]
-	.loc 1 118
+	.loc 1 102
 	ldr r9, [sp, #104]
-	.loc 1 121
+	.loc 1 105
 	orr r11, lr, lr	/* clear */
 	ldr r11, [sp]	/* clear */
 	ldr r11, [sp, #176]
@@ -30554,58 +32719,54 @@
 	eor r10, r10, r12
 	ubfx r10, r10, #0, #22
 	str r10, [sp, #196]
-	.loc 1 118
+	.loc 1 102
 	umull r12, r10, lr, lr	/* clear */
 	ldr r12, [sp]	/* clear */
 	ldr r12, [sp, #32]
-	.loc 1 119
+	.loc 1 103
 	ldr r10, [sp, #28]
-	.loc 1 121
+	.loc 1 105
 	str sp, [sp]	/* clear */
 	str r8, [sp, #44]
-	.loc 1 118
+	.loc 1 102
 	lsr r12, r12, #23
-	.loc 1 32
 	sbfx r12, r12, #0, #1
 	mvn r12, r12
 	eor r2, r2, r12
 	eor r1, r1, r12
-	.loc 1 118
 	lsl r12, r2, #2
 	eor r12, r12, #3
 	str r12, [sp, #48]
 	lsr r2, r2, #30
 	eor r1, r2, r1, lsl #2
 	str r1, [sp, #52]
-	.loc 1 119
+	.loc 1 103
 	lsr r6, r6, #20
 	lsl r10, r10, #2
 	eor r6, r6, r10
 	eor r6, r6, r12
 	str r6, [sp, #56]
-	.loc 1 118
+	.loc 1 102
 	umull r8, r2, lr, lr	/* clear */
 	lsr r9, r9, #23
-	.loc 1 32
 	sbfx r9, r9, #0, #1
 	eor r4, r4, r9
 	eor r3, r3, r9
-	.loc 1 118
 	lsl r9, r4, #2
-	.loc 1 119
+	.loc 1 103
 	orr r8, r8, r8	/* clear */
 	ldr r8, [sp]	/* clear */
 	ldr r8, [lr, #44]
 	orrs r2, r2, r2	/* clear */
 	ldr r2, [sp]	/* clear */
 	ldr r2, [sp, #100]
-	.loc 1 118
+	.loc 1 102
 	str sp, [sp]	/* clear */
 	str r9, [sp, #120]
 	lsr r4, r4, #30
 	eor r3, r4, r3, lsl #2
 	str r3, [sp, #124]
-	.loc 1 119
+	.loc 1 103
 	and r3, r9, #0x55555555
 	lsr r0, r0, #20
 	lsl r2, r2, #2
@@ -30650,26 +32811,24 @@
 	eor r4, r4, r0
 	orr r0, lr, lr	/* clear */
 	eor r1, r1, r8
-	.loc 1 118
+	.loc 1 102
 	orr r8, r0, r0	/* clear */
 	ldr r0, [sp]	/* clear */
 	ldr r0, [sp, #184]
-	.loc 1 119
+	.loc 1 103
 	ldr r8, [sp, #180]
-	.loc 1 118
+	.loc 1 102
 	lsr r0, r0, #23
-	.loc 1 32
 	sbfx r0, r0, #0, #1
 	eor r7, r7, r0
 	eor r0, r0, r5
-	.loc 1 118
 	lsl r5, r7, #2
 	str sp, [sp]	/* clear */
 	str r5, [sp, #200]
 	lsr r7, r7, #30
 	eor r0, r7, r0, lsl #2
 	str r0, [sp, #204]
-	.loc 1 119
+	.loc 1 103
 	and r0, r5, #0xaaaaaaaa
 	lsr r11, r11, #20
 	lsl r8, r8, #2
@@ -32075,10 +34234,10 @@
 	eor r1, r1, r3
 	eor r1, r1, r8
 	ubfx r8, r1, #0, #24
-	.loc 1 120
+	.loc 1 104
 	mvn r1, r1, lsr #23
 	ubfx r1, r1, #0, #1
-	.loc 1 119
+	.loc 1 103
 	umull r7, r6, r11, r11	/* clear */
 	ldr r7, [sp]	/* clear */
 	ldr r7, [lr, #208]
@@ -32112,9 +34271,9 @@
 	eor r0, r0, r3
 	eor r0, r0, r4
 	ubfx r3, r0, #0, #24
-	.loc 1 120
+	.loc 1 104
 	ubfx r0, r0, #23, #1
-	.loc 1 119
+	.loc 1 103
 	umull lr, r4, r11, r11	/* clear */
 	eor lr, r5, r9
 	orr r11, r11, r11	/* clear */
@@ -32125,10 +34284,10 @@
 	bic r9, r9, r6
 	orr r11, r11, r11	/* clear */
 	eor r10, r10, r9
-	.loc 1 120
+	.loc 1 104
 	orr r9, r11, r11	/* clear */
 	ldr r5, [sp, #24]
-	.loc 1 119
+	.loc 1 103
 	orr r11, r11, r11	/* clear */
 	ldr lr, [sp]	/* clear */
 	ldr lr, [sp, #140]
@@ -32152,16 +34311,16 @@
 	eor r2, r2, r9
 	eor r2, r2, r6
 	ubfx r6, r2, #0, #24
-	.loc 1 120
+	.loc 1 104
 	ubfx r9, r2, #23, #1
 	orr r11, r11, r11	/* clear */
 	lsl r5, r5, #1
 	eor r1, r1, r5
 	orr r5, r11, r11	/* clear */
 	ldr r2, [sp, #172]
-	.loc 1 116
+	.loc 1 100
 	ldr lr, [sp, #12]
-	.loc 1 120
+	.loc 1 104
 	orrs r4, r4, r4	/* clear */
 	ldr r4, [sp, #96]
 	lsl r4, r4, #1
@@ -32169,7 +34328,7 @@
 	orr r0, r11, r11	/* clear */
 	lsl r2, r2, #1
 	eor r7, r2, r9
-	.loc 1 116
+	.loc 1 100
 	subs r12, lr, #1
 	umull r2, r9, r11, r11	/* clear */
 	str sp, [sp]	/* clear */
@@ -32212,7 +34371,7 @@
 	ldr r5, [sp]	/* clear */
 	ldr r5, [sp, #188]
 	ldr r10, [sp, #192]
-	bne .Lf8.1
+	bne .Lf7.1
 	orr r11, r11, r11	/* clear */
 	str sp, [sp]	/* clear */
 	str r2, [sp, #80]
@@ -32225,29 +34384,29 @@
 	str sp, [sp]	/* clear */
 	str r7, [sp, #216]
 	str r5, [sp, #212]
-.Lf8.3:
-	.loc 1 123
+.Lf7.3:
+	.loc 1 107
 	orr r11, r11, r11	/* clear */
-.Lf8.again2:
+.Lf7.again2:
 	ldr r12, [r11, #28]
 	subs r12, r12, #60
-	bmi .Lf8.refill2
+	bmi .Lf7.refill2
 	str r12, [r11, #28]
 	add lr, r12, r11
 	umull r0, r9, r11, r11	/* clear */
 	ldr r0, [lr, #44]
-	.loc 1 14
+	.loc 1 11
 	umull r7, r10, r11, r11	/* clear */
 	ldr r1, [sp]	/* clear */
 	ldr r1, [sp, #20]
 	ubfx r1, r1, #0, #11
-	.loc 1 123
+	.loc 1 107
 	movw r2, #1021
 	eor r2, r2, r1
 	str r2, [sp, #76]
-	.loc 1 124
+	.loc 1 108
 	mvn r1, r1
-	.loc 1 123
+	.loc 1 107
 	movw r3, #2730
 	and r3, r3, r2
 	lsr r3, r3, #1
@@ -32258,13 +34417,13 @@
 	eor r6, r2, r5
 	eor r3, r6, r3, lsl #2
 	eor r2, r2, r2, lsl #1
-	.loc 1 124
+	.loc 1 108
 	uxtb r8, r1
-	.loc 1 123
+	.loc 1 107
 	eor r2, r2, r8, lsl #16
-	.loc 1 124
+	.loc 1 108
 	ubfx r1, r1, #8, #8
-	.loc 1 123
+	.loc 1 107
 	eor r1, r3, r1, lsl #16
 	orr r8, r4, r4	/* clear */
 	eor r9, r1, r0
@@ -32275,21 +34434,21 @@
 	lsr r10, r10, #1
 	and r11, r7, r4
 	eor r10, r11, r10, lsl #2
-	.loc 1 14
+	.loc 1 11
 	ubfx r12, r7, #0, #11
 	str sp, [sp]	/* clear */
 	str r12, [sp, #144]
-	.loc 1 124
+	.loc 1 108
 	lsr r12, r12, #8
-	.loc 1 123
+	.loc 1 107
 	eor r10, r10, r12, lsl #16
 	orrs r4, r4, r4	/* clear */
 	eor r9, r9, r10
 	orrs r4, r4, r4	/* clear */
 	eor r12, r11, r11, lsl #1
-	.loc 1 124
+	.loc 1 108
 	uxtb r7, r7
-	.loc 1 123
+	.loc 1 107
 	eor r7, r12, r7, lsl #16
 	orrs r4, r4, r4	/* clear */
 	and r3, r2, r9
@@ -32313,13 +34472,13 @@
 	lsr r5, r5, #1
 	and r4, r4, r9
 	eor r5, r4, r5, lsl #2
-	.loc 1 14
+	.loc 1 11
 	ubfx r8, r9, #0, #11
 	str sp, [sp]	/* clear */
 	str r8, [sp, #220]
-	.loc 1 124
+	.loc 1 108
 	lsr r8, r8, #8
-	.loc 1 123
+	.loc 1 107
 	eor r5, r5, r8, lsl #16
 	orr r8, lr, lr	/* clear */
 	eor r8, r5, r0
@@ -32333,9 +34492,9 @@
 	eor r2, r2, r3
 	orr r3, r8, r8	/* clear */
 	eor r8, r4, r4, lsl #1
-	.loc 1 124
+	.loc 1 108
 	uxtb r9, r9
-	.loc 1 123
+	.loc 1 107
 	eor r8, r8, r9, lsl #16
 	and r9, r8, r5
 	orrs r3, r3, r3	/* clear */
@@ -32390,23 +34549,23 @@
 	and r6, r0, r1
 	eor r6, r6, r6, lsl #1
 	eor r6, r6, r2, lsl #16
-	.loc 1 124
+	.loc 1 108
 	lsr r2, r2, #4
-	.loc 1 123
+	.loc 1 107
 	orrs r1, r1, r1	/* clear */
 	and r11, r10, r1
 	eor r11, r11, r11, lsl #1
 	eor r11, r11, r7, lsl #16
-	.loc 1 124
+	.loc 1 108
 	lsr r7, r7, #4
-	.loc 1 123
+	.loc 1 107
 	orrs r1, r1, r1	/* clear */
 	and r8, r4, r1
 	eor r8, r8, r8, lsl #1
 	eor r8, r8, r9, lsl #16
-	.loc 1 124
+	.loc 1 108
 	lsr r9, r9, #4
-	.loc 1 123
+	.loc 1 107
 	orrs r1, r1, r1	/* clear */
 	eor r3, r0, r0, lsl #2
 	uxth r3, r3
@@ -32506,23 +34665,23 @@
 	and r2, r0, r6
 	eor r2, r2, r2, lsl #1
 	eor r2, r2, r3, lsl #16
-	.loc 1 124
+	.loc 1 108
 	lsr r3, r3, #2
-	.loc 1 123
+	.loc 1 107
 	orrs r6, r6, r6	/* clear */
 	and r10, r7, r6
 	eor r10, r10, r10, lsl #1
 	eor r10, r10, r11, lsl #16
-	.loc 1 124
+	.loc 1 108
 	lsr r11, r11, #2
-	.loc 1 123
+	.loc 1 107
 	orrs r6, r6, r6	/* clear */
 	and r8, r5, r6
 	eor r8, r8, r8, lsl #1
 	eor r8, r8, r9, lsl #16
-	.loc 1 124
+	.loc 1 108
 	lsr r9, r9, #2
-	.loc 1 123
+	.loc 1 107
 	orrs r4, r4, r4	/* clear */
 	eor r4, r0, r0, lsl #4
 	uxth r4, r4
@@ -32621,23 +34780,23 @@
 	lsl r3, r0, #1
 	uxth r3, r3
 	eor r3, r3, r2, lsl #16
-	.loc 1 124
+	.loc 1 108
 	lsr r2, r2, #1
-	.loc 1 123
+	.loc 1 107
 	orr lr, lr, lr	/* clear */
 	lsl r11, r7, #1
 	uxth r11, r11
 	eor r11, r11, r10, lsl #16
-	.loc 1 124
+	.loc 1 108
 	lsr r10, r10, #1
-	.loc 1 123
+	.loc 1 107
 	orr lr, lr, lr	/* clear */
 	lsl r8, r1, #1
 	uxth r8, r8
 	eor r8, r8, r9, lsl #16
-	.loc 1 124
+	.loc 1 108
 	lsr r9, r9, #1
-	.loc 1 123
+	.loc 1 107
 	orrs r5, r5, r5	/* clear */
 	eor r5, r0, r0, lsl #8
 	uxth r5, r5
@@ -32719,20 +34878,20 @@
 	orr r6, lr, lr	/* clear */
 	uxth r2, r3
 	eor r0, r0, r2
-	.loc 1 124
+	.loc 1 108
 	mvn r3, r3, lsr #16
 	ubfx r3, r3, #0, #1
 	str sp, [sp]	/* clear */
 	strb r3, [sp, #276]
-	.loc 1 123
+	.loc 1 107
 	orr lr, lr, lr	/* clear */
 	uxth r10, r11
 	eor r7, r7, r10
-	.loc 1 124
+	.loc 1 108
 	ubfx r11, r11, #16, #1
 	str sp, [sp]	/* clear */
 	strb r11, [sp, #280]
-	.loc 1 123
+	.loc 1 107
 	orr r10, lr, lr	/* clear */
 	uxth r8, r9
 	orr lr, lr, lr	/* clear */
@@ -32749,11 +34908,11 @@
 	ldr r6, [sp, #228]
 	ldr r1, [sp, #220]
 	eor r6, r6, r8
-	.loc 1 124
+	.loc 1 108
 	ubfx r9, r9, #16, #1
 	str sp, [sp]	/* clear */
 	strb r9, [sp, #284]
-	.loc 1 123
+	.loc 1 107
 	movw r12, #1021
 	orr r8, r12, r12	/* clear */
 	eor r3, r0, r12
@@ -32796,10 +34955,10 @@
 	eor r0, r0, r2, lsl #1
 	eor r0, r0, r4
 	ubfx r0, r0, #1, #11
-	.loc 1 124
+	.loc 1 108
 	str sp, [sp]	/* clear */
 	strh r0, [sp, #288]
-	.loc 1 123
+	.loc 1 107
 	umull r2, r4, r10, r10	/* clear */
 	eor r12, r3, r5
 	orr r10, r10, r10	/* clear */
@@ -32810,19 +34969,19 @@
 	bic r5, r5, r1
 	orr r10, r10, r10	/* clear */
 	eor r9, r9, r5
-	.loc 1 124
+	.loc 1 108
 	orr r5, r10, r10	/* clear */
 	ldr r3, [sp]	/* clear */
 	ldr r3, [sp, #16]
-	.loc 1 123
+	.loc 1 107
 	orr r10, r10, r10	/* clear */
 	ldr r12, [sp]	/* clear */
 	ldrh r12, [lr, #100]
-	.loc 1 124
+	.loc 1 108
 	orrs r5, r5, r5	/* clear */
 	ldr r5, [sp]	/* clear */
 	ldr r5, [sp, #164]
-	.loc 1 123
+	.loc 1 107
 	orr r10, r10, r10	/* clear */
 	eor lr, r6, r12
 	orr r10, r10, r10	/* clear */
@@ -32850,16 +35009,16 @@
 	eor r6, r6, r9, lsl #1
 	eor r1, r1, r6
 	ubfx r1, r1, #1, #11
-	.loc 1 124
+	.loc 1 108
 	str sp, [sp]	/* clear */
 	strh r1, [sp, #296]
-	.loc 1 123
+	.loc 1 107
 	umull r12, r6, r10, r10	/* clear */
 	and r7, r7, r10
 	eor r7, r7, r8, lsl #1
 	eor r7, r7, r11
 	ubfx r7, r7, #1, #11
-	.loc 1 124
+	.loc 1 108
 	orr r9, r10, r10	/* clear */
 	lsr r3, r3, #31
 	ldr r2, [sp]	/* clear */
@@ -32918,13 +35077,13 @@
 	add r4, sp, #300
 	umull r5, r12, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
-	bl f2.fpr_round_masked
-	.loc 1 111
+	bl f1.fpr_round_masked
+	.loc 1 95
 	ldr r11, [sp, #8]
-.Lf8.again3:
+.Lf7.again3:
 	ldr r12, [r11, #28]
 	subs r12, r12, #16
-	bmi .Lf8.refill3
+	bmi .Lf7.refill3
 	str r12, [r11, #28]
 	add lr, r12, r11
 	ldr r0, [sp, #240]
@@ -32980,32 +35139,32 @@
 	str r11, [r2, #20]	/* clear */
 	orr r6, r2, r2	/* clear */
 	str r10, [r2, #20]
-	.loc 1 116
+	.loc 1 100
 	orr r10, r0, r0	/* clear */
 	str sp, [sp]	/* clear */
 	.cfi_remember_state
-	.loc 1 111
+	.loc 1 95
 	add sp, sp, #324
 	.cfi_def_cfa_offset 4
 	pop {pc}
 	.cfi_restore_state
-.Lf8.refill0:
-	.loc 1 113
+.Lf7.refill0:
+	.loc 1 97
 	bl maskc_pool_0
-	b .Lf8.again0
-.Lf8.refill1:
-	.loc 1 119
+	b .Lf7.again0
+.Lf7.refill1:
+	.loc 1 103
 	bl maskc_pool_0
-	b .Lf8.again1
-.Lf8.refill2:
-	.loc 1 123
+	b .Lf7.again1
+.Lf7.refill2:
+	.loc 1 107
 	bl maskc_pool_0
-	b .Lf8.again2
-.Lf8.refill3:
-	.loc 1 111
+	b .Lf7.again2
+.Lf7.refill3:
+	.loc 1 95
 	bl maskc_pool_0
-	b .Lf8.again3
-	endfunction f8.fpr_sqrt
+	b .Lf7.again3
+	endfunction f7.fpr_sqrt
 
 	function maskc_start_add
 	push {lr}
@@ -33031,7 +35190,7 @@
 	ldr r1, [r2, #1324]
 	ldr r2, [r2, #1328]
 	ldr r11, [sp, #4]
-	bl f3.fpr_add
+	bl f2.fpr_add
 	.cfi_remember_state
 	add sp, sp, #8
 	.cfi_def_cfa_offset 4
@@ -33105,7 +35264,7 @@
 	ldr r1, [r2, #1348]
 	ldr r2, [r2, #1352]
 	ldr r11, [sp, #4]
-	bl f4.fpr_sub
+	bl f3.fpr_sub
 	.cfi_remember_state
 	add sp, sp, #8
 	.cfi_def_cfa_offset 4
@@ -33166,7 +35325,7 @@
 	ldr r1, [r2, #1164]
 	ldr r2, [r2, #1168]
 	ldr r11, [sp, #4]
-	bl f5.fpr_mul
+	bl f4.fpr_mul
 	.cfi_remember_state
 	add sp, sp, #8
 	.cfi_def_cfa_offset 4
@@ -33227,7 +35386,7 @@
 	ldr r1, [r2, #2132]
 	ldr r2, [r2, #2136]
 	ldr r11, [sp, #4]
-	bl f6.fpr_div
+	bl f5.fpr_div
 	.cfi_remember_state
 	add sp, sp, #8
 	.cfi_def_cfa_offset 4
@@ -33287,7 +35446,7 @@
 	ldr r0, [r1, #2128]
 	ldr r1, [r1, #2132]
 	ldr r11, [sp, #4]
-	bl f7.fpr_inv
+	bl f6.fpr_inv
 	.cfi_remember_state
 	add sp, sp, #8
 	.cfi_def_cfa_offset 4
@@ -33347,7 +35506,7 @@
 	ldr r0, [r1, #2128]
 	ldr r1, [r1, #2132]
 	ldr r11, [sp, #4]
-	bl f8.fpr_sqrt
+	bl f7.fpr_sqrt
 	.cfi_remember_state
 	add sp, sp, #8
 	.cfi_def_cfa_offset 4
@@ -33533,7 +35692,7 @@
 
 	function masked_fpr_add
 	.global masked_fpr_add
-	.loc 1 48
+	.loc 1 33
 	push {r0, r1, r2, r3}
 	.cfi_def_cfa_offset 16
 	.cfi_offset r0, -16
@@ -33553,7 +35712,7 @@
 	.cfi_offset lr, -20
 	sub sp, sp, #1284
 	.cfi_def_cfa_offset 1336
-	sub r2, sp, #736
+	sub r2, sp, #648
 	str r2, [sp, #8]
 	adr.w r2, .Lmasked_fpr_add.resume
 	adds r2, r2, #1
@@ -33592,7 +35751,7 @@
 
 	function masked_fpr_sub
 	.global masked_fpr_sub
-	.loc 1 70
+	.loc 1 55
 	push {r0, r1, r2, r3}
 	.cfi_def_cfa_offset 16
 	.cfi_offset r0, -16
@@ -33612,7 +35771,7 @@
 	.cfi_offset lr, -20
 	sub sp, sp, #1308
 	.cfi_def_cfa_offset 1360
-	sub r2, sp, #736
+	sub r2, sp, #648
 	str r2, [sp, #8]
 	adr.w r2, .Lmasked_fpr_sub.resume
 	adds r2, r2, #1
@@ -33651,7 +35810,7 @@
 
 	function masked_fpr_mul
 	.global masked_fpr_mul
-	.loc 1 74
+	.loc 1 59
 	push {r0, r1, r2, r3}
 	.cfi_def_cfa_offset 16
 	.cfi_offset r0, -16
@@ -33710,7 +35869,7 @@
 
 	function masked_fpr_div
 	.global masked_fpr_div
-	.loc 1 89
+	.loc 1 74
 	push {r0, r1, r2, r3}
 	.cfi_def_cfa_offset 16
 	.cfi_offset r0, -16
@@ -33769,7 +35928,7 @@
 
 	function masked_fpr_inv
 	.global masked_fpr_inv
-	.loc 1 106
+	.loc 1 90
 	push {r0, r1, r2, r3}
 	.cfi_def_cfa_offset 16
 	.cfi_offset r0, -16
@@ -33828,7 +35987,7 @@
 
 	function masked_fpr_sqrt
 	.global masked_fpr_sqrt
-	.loc 1 111
+	.loc 1 95
 	push {r0, r1, r2, r3}
 	.cfi_def_cfa_offset 16
 	.cfi_offset r0, -16

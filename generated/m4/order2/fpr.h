@@ -35,7 +35,7 @@ extern "C" {
  *   in    y: secret u64, Boolean shares
  * Claim: MIMO-SNI at order 2. Any 2 share indices, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 2072 bytes, and what `fill` needs.
+ * Stack: at most 1984 bytes, and what `fill` needs.
  */
 int masked_fpr_add(uint64_t result[3], const uint64_t x[3], const uint64_t y[3], maskc_rng *rng);
 
@@ -45,7 +45,7 @@ int masked_fpr_add(uint64_t result[3], const uint64_t x[3], const uint64_t y[3],
  *   in    y: secret u64, Boolean shares
  * Claim: MIMO-SNI at order 2. Any 2 share indices, across all parameters, must be independent of
  * the secrets.
- * Stack: at most 2096 bytes, and what `fill` needs.
+ * Stack: at most 2008 bytes, and what `fill` needs.
  */
 int masked_fpr_sub(uint64_t result[3], const uint64_t x[3], const uint64_t y[3], maskc_rng *rng);
 

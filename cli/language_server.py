@@ -41,7 +41,8 @@ class _Editor:
         self._server, self._options = server, options
         self._current: dict[str, Analysis] = {}
         self._loaded: dict[str, Analysis] = {}
-        """The last that parsed. A file seldom does while a name is half typed."""
+        """The last version of each file that parsed. A file seldom does while a name is half
+        typed."""
         self._timer: asyncio.TimerHandle | None = None
 
     def changed(self, uri: str) -> None:

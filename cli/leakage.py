@@ -20,12 +20,12 @@ from maskc.verify.execution.plain import PlainRunner
 from maskc.verify.execution.runner import Entry
 from maskc.verify.execution.toolchain import Firmware, Toolchain
 from maskc.verify.leakage.inputs import SMALL, named_fields
-from maskc.verify.leakage.subject import Atlas, Subject
+from maskc.verify.leakage.subject import SourceMap, Subject
 
 
 def subject_of(
     build: api.Build, function: str, toolchain: Toolchain, caller: Mapping[str, str] | None = None
-) -> tuple[Subject, Atlas]:
+) -> tuple[Subject, SourceMap]:
     """Links one export for its core, and `caller`'s sources by their symbols. Debug information
     leads from C back to the spec."""
     export, output = api.export(build.machine, function), build.output
@@ -36,8 +36,8 @@ def subject_of(
     assert core
     files = output.files | {f"support/{symbol}.S": text for symbol, text in (caller or {}).items()}
     image = Firmware(files, toolchain, core).link([entry.symbol, *(caller or ())])
-    atlas = Atlas(image, output.codemap, output.locations, _secret_places(export))
-    return atlas.subject(entry, build.options.shares), atlas
+    source_map = SourceMap(image, output.codemap, output.locations, _secret_places(export))
+    return source_map.subject(entry, build.options.shares), source_map
 
 
 def known_values(

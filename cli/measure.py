@@ -7,7 +7,7 @@ from statistics import fmean
 
 from maskc.cli import api, execution, values
 from maskc.cli.saved import Structs
-from maskc.compiler.ir.codemap import CodeMap, Line
+from maskc.compiler.ir.codemap import AsmLine, CodeMap
 from maskc.compiler.ir.source import NOWHERE, Location
 from maskc.compiler.ir.types import Status
 from maskc.verify.execution.emulated import EmulatedRunner
@@ -72,7 +72,7 @@ class Bench:
         lines = dict(lines_by_address(runner.image, codemap)) if codemap else {}
         for outcome in outcomes if codemap else ():
             for address, count in outcome.profile.items():
-                line = lines.get(address, Line("", NOWHERE))
+                line = lines.get(address, AsmLine("", NOWHERE))
                 profile[line.at] += count
                 clears += count * line.clear
         return Cost(
@@ -94,7 +94,7 @@ def measure(build: api.Build, name: str, runs: int = 1) -> Cost:
     return Bench(build).measure(name, runs=runs)
 
 
-def lines_by_address(image: Image, codemap: CodeMap) -> Iterator[tuple[int, Line]]:
+def lines_by_address(image: Image, codemap: CodeMap) -> Iterator[tuple[int, AsmLine]]:
     for function in codemap.functions.values():
         if function.symbol in image.symbols:
             start = image.symbols[function.symbol]

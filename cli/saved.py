@@ -34,7 +34,7 @@ class Structs:
     spec: frontend.Spec
     options: Options
     shares: int
-    """The interpreter has one, at any order."""
+    """The shares of a secret in this build. The interpreter has one, at any order."""
 
     def dump(self, argument: Argument, data: bytes) -> bytes:
         parts = marshal.field_bytes(argument, data, self.shares)
@@ -195,6 +195,7 @@ def _sharing(field: Field) -> str:
 
 
 def _label(sharing: str, type_name: str) -> str:
-    """What has to agree. One sharing of a secret converts to the other."""
+    """The part of a member's label that a file must match. Boolean and additive shares convert to
+    each other."""
     label = {"public": "public", "boolean": "secret", "additive": "secret"}[sharing]
     return f"{label} {type_name}"

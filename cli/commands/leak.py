@@ -174,21 +174,25 @@ def _simulated(args: argparse.Namespace, build: api.Build) -> _Outcome:
     toolchain, executor = Toolchain.find(args.cc), flags.executor(args)
     designs = _designs(args, api.export(build.spec.program, args.function))
     known, given = leakage.known_values(build, args.function, args.arg, args.seed)
-    subject, atlas = leakage.subject_of(build, args.function, toolchain)
+    subject, source_map = leakage.subject_of(build, args.function, toolchain)
     plan = replace(_plan(args), scenario=Scenario(known))
     constants = leakage.steering_constants(api.export(build.machine, args.function))
     # A stored share beside a public input would count as a leaking pair.
     first, *others = [
         replace(plan, scenario=scenario, stored_key=stored, pairs=plan.pairs and not stored)
-        for scenario in search.scenarios(subject, atlas, plan, constants, given)
+        for scenario in search.scenarios(subject, source_map, plan, constants, given)
         for stored in designs
     ]
     if args.export:
         with artifacts.TraceFiles(args.export, plan.traces) as traces:
-            runs = [assess(subject, atlas, replace(first, keep_samples=True), executor, traces.add)]
+            runs = [
+                assess(subject, source_map, replace(first, keep_samples=True), executor, traces.add)
+            ]
     else:
-        runs = [assess(subject, atlas, first, executor)]
-    survey = Survey.of([*runs, *(assess(subject, atlas, p, executor) for p in others)], atlas)
+        runs = [assess(subject, source_map, first, executor)]
+    survey = Survey.of(
+        [*runs, *(assess(subject, source_map, p, executor) for p in others)], source_map
+    )
     title = (
         f"{build.machine.name}.{args.function}: order {args.order}, target {args.target}, "
         f"{plan.leakage.value} leakage"
@@ -212,12 +216,14 @@ def _on_rtl(args: argparse.Namespace, build: api.Build) -> _Outcome:
             hint="add --target rv32, or name a RISC-V compiler with --cc",
         )
     caller = test.caller(build.output.symbols[export.name])
-    subject, atlas = leakage.subject_of(build, args.function, toolchain, caller)
+    subject, source_map = leakage.subject_of(build, args.function, toolchain, caller)
     known, _ = leakage.known_values(build, args.function, args.arg, args.seed)
     plan = replace(_plan(args), scenario=Scenario(known), stored_key=_designs(args, export)[0])
-    result = test.run(subject, atlas.image, plan, flags.executor(args), atlas.revealing(subject))
+    result = test.run(
+        subject, source_map.image, plan, flags.executor(args), source_map.revealing(subject)
+    )
     title = f"{build.machine.name}.{args.function}: order {args.order}, on Ibex's RTL"
-    lines = report.text(result, atlas, None if args.all else _SHOWN)
+    lines = report.text(result, source_map, None if args.all else _SHOWN)
     return _Outcome(report.verdict(result), [title, *lines], partial(report.plot, result, title))
 
 

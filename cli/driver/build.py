@@ -30,11 +30,11 @@ class Unproven(Exception):
 class Build(Stages):
     @cached_property
     def proof(self) -> Proof:
-        """Of the whole chain."""
+        """The findings of the whole chain of checks."""
         return chain.check(self, chain.Inspection(Prover(self.options)))
 
     def prove(self, prover: Prover, gadgets: Sequence[ir.Gadget] = ()) -> Proof:
-        """Of the gadget graph alone."""
+        """Proves the gadget graph alone, without the links to the code."""
         return chain.prove_graph(self, chain.Inspection(prover, gadgets))
 
     def files(self, *, allow_unproven: bool = False) -> dict[str, str]:
@@ -63,7 +63,7 @@ class Build(Stages):
 
     @property
     def stem(self) -> str:
-        """Of the names of this spec's own files."""
+        """What the names of this spec's own files start with."""
         return file_stem(self.spec.program.name)
 
 

@@ -54,8 +54,8 @@ def _marker(stem: str) -> str:
 
 
 def _obsolete(folder: Path, stem: str, output: Mapping[str, str]) -> list[str]:
-    """Such as the .c of a build for another target, which would define the symbols again. Only
-    the earlier report can say that it is not the user's own."""
+    """Files of an earlier build that must go, such as the .c for another target, which would define
+    the symbols again. Only the earlier report can say that one is not the user's own."""
     with suppress(OSError, ValueError, LookupError, TypeError):
         earlier = json.loads((folder / f"{stem}.json").read_bytes())["files"]
         return [n for n in (f"{stem}.c", f"{stem}.S") if n in earlier and n not in output]

@@ -14,13 +14,13 @@ from maskc.verify.execution.runner import Entry
 from maskc.verify.leakage.inputs import Inputs, Randomness, Scenario, named_fields
 
 _MILLISECONDS = 120_000
-"""For one call. A slow core takes about that for the longest shipped export."""
+"""The time allowed for one call. A slow core takes about that for the longest shipped export."""
 
 Known = Mapping[str, Sequence[int]]
 
 
 def buffers(entry: Entry, shares: int, known: Known, seed: int) -> list[bytes]:
-    """Of each argument, with the public values that the simulated test has."""
+    """The bytes of each argument, with the public values that the simulated test has."""
     inputs = Inputs(shares, Randomness(seed, 0, 2), Scenario(known), None, True)
     return [inputs.buffer(argument) for argument in entry.arguments]
 

@@ -9,7 +9,7 @@ from maskc.cli.measure import lines_by_address
 from maskc.cli.reports.leakage import where
 from maskc.cli.sources import line_at
 from maskc.compiler.ir.abi import Access
-from maskc.compiler.ir.codemap import Line
+from maskc.compiler.ir.codemap import AsmLine
 from maskc.verify.execution import marshal
 from maskc.verify.execution.emulated import EmulatedRunner
 from maskc.verify.leakage.assessment import MOMENTS
@@ -28,7 +28,7 @@ class Clock:
     samples_per_cycle: float
     first_sample: int
     """Where the export's first instruction starts."""
-    lines: Sequence[Line | None]
+    lines: Sequence[AsmLine | None]
     """For each cycle; None in the generator and the shims."""
 
     def near(self, sample: int) -> Iterator[str]:
@@ -51,7 +51,7 @@ class Clock:
 
 def timeline(
     build: api.Build, name: str, known: Known, seed: int, cycles: int
-) -> list[Line | None]:
+) -> list[AsmLine | None]:
     """Of a call as a campaign makes it, for up to that many cycles."""
     runner, codemap = execution.runner_of(build, seed=seed), build.output.codemap
     assert isinstance(runner, EmulatedRunner) and codemap

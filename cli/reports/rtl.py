@@ -7,7 +7,7 @@ import numpy as np
 from maskc.cli.reports.leakage import where
 from maskc.verify.isa.decode import LONGEST_BLOCK, decode_block
 from maskc.verify.leakage import artifacts
-from maskc.verify.leakage.subject import Atlas
+from maskc.verify.leakage.subject import SourceMap
 from maskc.verify.leakage.survey import Verdict
 from maskc.verify.measured import test as measured
 from maskc.verify.rtl.bench import SIGNALS
@@ -26,7 +26,7 @@ def _is_whole(result: Result) -> bool:
     return len(result.scores[0]) == len(result.path)
 
 
-def text(result: Result, atlas: Atlas, shown: int | None) -> Iterator[str]:
+def text(result: Result, source_map: SourceMap, shown: int | None) -> Iterator[str]:
     heights = abs(result.scores).max(axis=0)
     yield f"  {result.traces:,} traces of {result.cycles:,} cycles, without those of `fill`"
     if result.dropped:
@@ -36,9 +36,9 @@ def text(result: Result, atlas: Atlas, shown: int | None) -> Iterator[str]:
     for cycle, signal in np.argwhere(heights > result.threshold).tolist():
         leaks.setdefault((int(result.path[cycle]), signal), cycle)
     for (address, signal), cycle in list(leaks.items())[:shown]:
-        code = atlas.image.read(address, LONGEST_BLOCK)
-        instruction = decode_block(code, address, atlas.image.core)[0].text
-        place, at = atlas.place(address) or ("fill", None)
+        code = source_map.image.read(address, LONGEST_BLOCK)
+        instruction = decode_block(code, address, source_map.image.core)[0].text
+        place, at = source_map.place(address) or ("fill", None)
         found = f"{SIGNALS[signal]}, |t| = {heights[cycle, signal]:.1f} in cycle {cycle:,}"
         yield f"{where(at) if at else ''}{found}: `{instruction}` ({place})"
     if shown is not None and len(leaks) > shown:

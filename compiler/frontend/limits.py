@@ -17,7 +17,7 @@ WORD_BITS = 1024
 MODULUS = 1 << 62
 FIELD_DEGREE = 128
 TABLE_ENTRIES = 1024
-"""Those that one secret index can reach."""
+"""The entries of a table that one secret index can reach."""
 INT_BITS = 1 << 14
 ELEMENTS = 1 << 20
 FIELDS = 1024

@@ -15,7 +15,7 @@ class Builder:
     def __init__(self, name: str, *params: ir.Parameter) -> None:
         self.function = ir.Function(name, list(params), [])
         self.label: Label = None
-        """Of the values to come."""
+        """The label that new values get."""
         self._block, self._numbers = self.function.body, count()
 
     def compute(self, op: Op, *args: Operand, results: int = 1) -> ir.Value:

@@ -1,7 +1,7 @@
 """What the assembly backend says about its code. These are hints: a checker trusts none of them.
 
 Code holds no data and no padding, so the n-th instruction decoded from a function's symbol is its
-n-th Line. Frame offsets count bytes from sp, which only the prologue and the epilogue move.
+n-th AsmLine. Frame offsets count bytes from sp, which only the prologue and the epilogue move.
 Registers are named as in `Core`.
 
 Calls. Parameter k arrives in register k, or from `parameters` on in the caller's frame, a word for
@@ -43,8 +43,8 @@ FAIL = "maskc_fail"
 
 
 @dataclass(frozen=True, slots=True)
-class Line:
-    """One instruction."""
+class AsmLine:
+    """One instruction of the listing."""
 
     text: str
     at: Location
@@ -78,7 +78,8 @@ class Point(Enum):
 class Join:
     """Where paths meet. Any register or spill slot not named here holds nothing that is needed."""
 
-    line: int
+    index: int
+    """Of the first instruction there."""
     kept: tuple[Home, ...]
     """These hold the same on every path that arrives."""
     cells: tuple[tuple[Home, ir.Buffer, int], ...]
@@ -91,7 +92,7 @@ class Join:
 @dataclass(slots=True)
 class FunctionMap:
     symbol: str
-    lines: list[Line]
+    lines: list[AsmLine]
     frame: int
     """Bytes between sp on entry and sp in the body, the return address included."""
     buffers: dict[ir.Buffer, int]
@@ -118,10 +119,10 @@ class CodeMap:
     functions: dict[ir.Function, FunctionMap] = field(default_factory=dict)
     entries: dict[str, Entry] = field(default_factory=dict)
     """By the export's name."""
-    shims: dict[str, list[Line]] = field(default_factory=dict)
+    shims: dict[str, list[AsmLine]] = field(default_factory=dict)
     """By their symbols, entries included."""
 
     @property
-    def lines(self) -> dict[str, list[Line]]:
+    def lines(self) -> dict[str, list[AsmLine]]:
         """Of each symbol."""
         return {f.symbol: f.lines for f in self.functions.values()} | self.shims

@@ -117,7 +117,7 @@ def _require(holds: object) -> None:
 
 
 def is_invertible(forms: list[int]) -> bool:
-    """Whether no XOR of some of them is free of variables."""
+    """Whether the forms are linearly independent in their variables."""
     pivots: dict[int, int] = {}
     for form in (form // FIRST for form in forms):
         while form and form.bit_length() in pivots:

@@ -23,7 +23,8 @@ class Resource(Enum):
 
 
 class Route(Enum):
-    """The part that a value plays in an instruction. An immediate plays none."""
+    """How an instruction uses a value, which decides the places that it passes through. An
+    immediate has no route."""
 
     FIRST = "first"
     SECOND = "second"

@@ -64,7 +64,8 @@ class Pool:
     """The index of its first word in the context."""
     first: ir.Function
     refill: ir.Function
-    """Both take the context, and replace the used bytes. The first finds no randoms to wipe."""
+    """The functions that replace a pool's used bytes. Both take the context. The first has no old
+    randoms to wipe."""
     shim: str
 
 

@@ -21,14 +21,14 @@ class Core:
     cpu: str
     """As `-mcpu` spells it, or for RISC-V `-march`."""
     registers: tuple[str, ...]
-    """Those that may hold a secret. The last three are `context`, `scratch` and `link`; the others
-    bring a function's first parameters."""
+    """The registers that may hold a secret. The last three are `context`, `scratch` and `link`; the
+    others bring a function's first parameters."""
     arguments: tuple[str, ...]
-    """Those that bring a C function's first parameters."""
+    """The registers of a C function's first parameters."""
     saved: tuple[str, ...]
-    """Those that an entry saves for its C caller."""
+    """The callee-saved registers, which an entry saves for its C caller."""
     quiet: tuple[str, ...] = ()
-    """Those that the code leaves zero."""
+    """The registers that the code keeps at zero."""
     platform: str | None = None
     """One that `fill` must get as the caller had it."""
     interrupt: int = 108
@@ -58,7 +58,7 @@ class Core:
 
     @property
     def thumb(self) -> bool:
-        """Then the address of code is odd wherever it is a value."""
+        """Whether it runs Thumb code, whose addresses are odd when they are values."""
         return self.family is not Family.RISCV
 
     @property

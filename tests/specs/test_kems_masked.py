@@ -121,10 +121,12 @@ def test_a_change_in_any_word_of_the_ciphertext_rejects_it():
 @pytest.mark.slow
 @pytest.mark.parametrize("stage", ["sample", "multiply", "compress_u", "select"])
 def test_a_stage_leaks_only_without_its_masks(stage):
-    subject, atlas = subject_of(build("kem.mlkem_stages", 1, "m4", K=3), stage, Toolchain.find())
+    subject, source_map = subject_of(
+        build("kem.mlkem_stages", 1, "m4", K=3), stage, Toolchain.find()
+    )
     for masked in (True, False):
         plan = Plan(Leakage.TRANSITION, traces=400, instructions=20_000, masked=masked)
-        assert assess(subject, atlas, plan, api.Executor()).leaky != masked
+        assert assess(subject, source_map, plan, api.Executor()).leaky != masked
 
 
 @pytest.mark.slow

@@ -128,10 +128,10 @@ def test_rounding_and_norms_at_their_edges(level):
 @pytest.mark.parametrize("stage", ["high_bits", "respond", "check_z"])
 def test_a_stage_leaks_only_without_its_masks(stage):
     built = build("mldsa.stages", 1, "m4", LEVEL=65)
-    subject, atlas = subject_of(built, stage, Toolchain.find())
+    subject, source_map = subject_of(built, stage, Toolchain.find())
     for masked in (True, False):
         plan = Plan(built.options.leakage, traces=400, instructions=20_000, masked=masked)
-        assert assess(subject, atlas, plan, api.Executor()).leaky != masked
+        assert assess(subject, source_map, plan, api.Executor()).leaky != masked
 
 
 @SLOW

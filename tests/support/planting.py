@@ -7,7 +7,7 @@ from functools import cached_property
 from maskc.cli import api
 from maskc.compiler.backends import assembly_of
 from maskc.compiler.ir import nodes as ir
-from maskc.compiler.ir.codemap import CodeMap, Line
+from maskc.compiler.ir.codemap import AsmLine, CodeMap
 from maskc.compiler.ir.ops import Op
 from maskc.compiler.ir.source import Location
 from maskc.compiler.ir.types import Kind, Share, Word
@@ -15,7 +15,7 @@ from maskc.compiler.options import Leakage, Options, Target
 from maskc.verify.execution.runner import Entry
 from maskc.verify.leakage.assessment import assess
 from maskc.verify.leakage.batch import Plan
-from maskc.verify.leakage.subject import Atlas
+from maskc.verify.leakage.subject import SourceMap
 from maskc.verify.machine.check import assemble, check
 from tests.support import machine_programs as programs
 
@@ -71,10 +71,10 @@ class Code:
             rows[place] = rows[place].rpartition("\n")[0]
         growth = len(texts) - (stop - start)
         joins = {
-            point: replace(join, line=join.line + growth * (join.line > start))
+            point: replace(join, index=join.index + growth * (join.index > start))
             for point, join in hints.joins.items()
         }
-        lines = [*hints.lines[:start], *(Line(t, PLANTED) for t in texts), *hints.lines[stop:]]
+        lines = [*hints.lines[:start], *(AsmLine(t, PLANTED) for t in texts), *hints.lines[stop:]]
         functions = {self.function: replace(hints, lines=lines, joins=joins, **changes)}
         codemap = replace(self.codemap, functions=self.codemap.functions | functions)
         return replace(self, text="\n".join(rows), codemap=codemap)
@@ -89,10 +89,10 @@ class Code:
         return [violation for verdict in verdicts for violation in verdict.violations]
 
     def assess(self, export=0, traces=600, **plan):
-        export, atlas = self.program.exports[export], Atlas(self.image, self.codemap)
+        export, source_map = self.program.exports[export], SourceMap(self.image, self.codemap)
         entry = Entry(export.name, self.codemap.entries[export.name].symbol, export.arguments)
-        subject = atlas.subject(entry, self.options.shares)
-        return assess(subject, atlas, Plan(self.options.leakage, traces, **plan))
+        subject = source_map.subject(entry, self.options.shares)
+        return assess(subject, source_map, Plan(self.options.leakage, traces, **plan))
 
 
 CLEAN = [

@@ -175,7 +175,7 @@ class _Walk:
             self._ask(wire, demand, s)
 
     def _ask(self, wire: Wire, demand: Demand, s: ir.Statement) -> None:
-        """A fork unites demands."""
+        """Adds a demand to a wire. One with several users gets the union of their demands."""
         known = self._demands.setdefault(wire, demand)
         if known is not demand:
             name = f"`{wire.name}`" if wire.name else "an operand"

@@ -147,12 +147,12 @@ def _require_composable(function: ir.Function) -> None:
 
 
 def _surely_runs(loop: ir.For | ir.Loop) -> bool:
-    """At least once, and always to the end of its body."""
+    """Whether the loop runs at least once, and always to the end of its body."""
     return isinstance(loop, ir.For) and bool(loop.trips) and not jumps(loop.body, *ir.Exit)
 
 
 def _outer_wires(block: ir.Block) -> tuple[tuple[Wire, ...], tuple[Wire, ...]]:
-    """Those from outside the block that it reads, and those that it writes."""
+    """The wires from outside the block that it reads, and those that it writes."""
     read: dict[Wire, None] = {}
     written: dict[Wire, None] = {}
     local: set[Wire] = set()

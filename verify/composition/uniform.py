@@ -65,7 +65,8 @@ def _require(holds: object, message: str, s: ir.Statement) -> None:
 
 
 def _words(array: Array) -> list[Bits]:
-    """One that was not written is neither zero nor a variable."""
+    """The bits of each element. One that was not written is unknown: neither zero nor a
+    variable."""
     return [bits or (linear.UNKNOWN,) for bits in array]
 
 
@@ -97,7 +98,7 @@ _Gates = dict[Bits, list[Bits]]
 def _run(
     s: ir.Call, live: ir.Buffer, spare: ir.Buffer, hardened: bool
 ) -> tuple[dict[ir.Buffer, Array], _Gates]:
-    """Gives the arrays that it writes."""
+    """Runs one step on symbolic bits. Returns the arrays that it writes, and its gates."""
     gates: _Gates = {}
     width, body = live.type.width, s.function.body
 

@@ -74,7 +74,7 @@ class _Search:
                 probes |= users[random]
             return probes
 
-        self._duties = {
+        self._requirements = {
             probe: list(dict.fromkeys(touching(guard) & ~probe for guard in guards[site]))
             for probe, site in self._site.items()
         }
@@ -91,17 +91,21 @@ class _Search:
         self,
         probes: tuple[Site, ...],
         chosen: int,
-        duties: list[int],
+        requirements: list[int],
         near: int,
         allowed: int,
         room: int,
     ) -> Iterator[Sequence[Site]]:
-        candidates = _candidates(duties, allowed, room) if duties else allowed & (near or -1)
-        self._spend(2 + len(duties) + 2 * candidates.bit_count())
+        candidates = (
+            _candidates(requirements, allowed, room) if requirements else allowed & (near or -1)
+        )
+        self._spend(2 + len(requirements) + 2 * candidates.bit_count())
         crowded = len(probes) >= self._game.order
         for probe in members(candidates):
             allowed ^= probe
-            added = [duty for duty in self._duties[probe] if not duty & chosen]
+            added = [
+                requirement for requirement in self._requirements[probe] if not requirement & chosen
+            ]
             if added and room == 1:
                 continue
             larger = (*probes, self._site[probe])
@@ -110,18 +114,18 @@ class _Search:
             if room == 1:
                 yield larger
                 continue
-            added += [duty for duty in duties if not duty & probe]
+            added += [requirement for requirement in requirements if not requirement & probe]
             reach = near | probe | self._neighbours[probe]
             yield from self._extend(larger, chosen | probe, added, reach, allowed, room - 1)
 
 
-def _candidates(duties: list[int], allowed: int, room: int) -> int:
-    """Probes of which one must be added, if `room` more are to meet all of `duties`."""
+def _candidates(requirements: list[int], allowed: int, room: int) -> int:
+    """Probes of which one must be added, if `room` more are to meet all of `requirements`."""
     if room == 1:
-        for duty in duties:
-            allowed &= duty
+        for requirement in requirements:
+            allowed &= requirement
         return allowed
-    options = sorted([duty & allowed for duty in duties], key=int.bit_count)
+    options = sorted([requirement & allowed for requirement in requirements], key=int.bit_count)
     taken = 0
     for option in options:
         if not option & taken:

@@ -17,7 +17,7 @@ from maskc.verify.leakage.batch import CALLER, Batch, Outcome, Plan, run_batch, 
 from maskc.verify.leakage.memory import Memory
 from maskc.verify.leakage.recorder import CHANNELS, Measurement, Model
 from maskc.verify.leakage.statistics import Scores
-from maskc.verify.leakage.subject import Atlas, Subject
+from maskc.verify.leakage.subject import SourceMap, Subject
 
 BATCH_TRACES = 2048
 MOMENTS = ("mean", "variance")
@@ -86,7 +86,7 @@ def batches(traces: int) -> tuple[int, int]:
 
 def assess(
     subject: Subject,
-    atlas: Atlas,
+    source_map: SourceMap,
     plan: Plan,
     executor: Executor | None = None,
     collect: Callable[[int, Measurement], None] = lambda *_: None,
@@ -97,7 +97,7 @@ def assess(
     executor = executor or Executor()
     with closing(executor.map(run_batch, tasks, "traces", bulky=True)) as outcomes:
         first = next(outcomes)
-        evidence = _Evidence(subject, atlas, first)
+        evidence = _Evidence(subject, source_map, first)
         for number, outcome in enumerate(chain([first], outcomes)):
             evidence.add(outcome)
             collect(number, outcome.measurement)
@@ -109,9 +109,9 @@ def assess(
 class _Evidence:
     """The batches so far. The first one says what each sample is."""
 
-    def __init__(self, subject: Subject, atlas: Atlas, first: Outcome) -> None:
+    def __init__(self, subject: Subject, source_map: SourceMap, first: Outcome) -> None:
         self._code = Memory({**subject.sections, **stubs(subject.core)}.items())
-        self._atlas, self._core = atlas, subject.core
+        self._source_map, self._core = source_map, subject.core
         self._sites, self._paired = first.measurement.sites, first.measurement.paired
         self._singles, self._pairs = statistics.Pool(), statistics.Pool()
         self._traces, self._last = 0, first
@@ -169,4 +169,4 @@ class _Evidence:
     def _spot(self, address: int) -> Spot:
         text = decode_block(self._code.initial(address, LONGEST_BLOCK), address, self._core)[0].text
         stub = "the caller, after the return" if address >= CALLER else "fill"
-        return Spot(address, text, *(self._atlas.place(address) or (stub, NOWHERE)))
+        return Spot(address, text, *(self._source_map.place(address) or (stub, NOWHERE)))

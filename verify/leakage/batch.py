@@ -89,7 +89,7 @@ class Outcome:
 
 
 class Processor(Simulator):
-    """Notes where it has been."""
+    """A simulator that records the addresses that it runs."""
 
     inputs: Inputs
     visited: set[int]
@@ -121,7 +121,7 @@ def run_batch(batch: Batch) -> Outcome:
     return Outcome(measurement, path)
 
 
-class Scout:
+class PilotRun:
     """Runs the pilot alone, which takes the path of a whole batch at a fraction of the cost."""
 
     def __init__(self, subject: Subject) -> None:

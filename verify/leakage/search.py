@@ -11,9 +11,9 @@ from itertools import chain, zip_longest
 
 from maskc.compiler.ir.abi import Access, Field
 from maskc.compiler.ir.types import Kind
-from maskc.verify.leakage.batch import Plan, Scout
+from maskc.verify.leakage.batch import PilotRun, Plan
 from maskc.verify.leakage.inputs import Forced, Scenario, named_fields
-from maskc.verify.leakage.subject import Atlas, Subject
+from maskc.verify.leakage.subject import SourceMap, Subject
 
 MOST_SCENARIOS = 12
 _LENGTHS = (259, 1, 1031, 0, 64, 4099)
@@ -35,18 +35,22 @@ class _Trial:
 
 
 def scenarios(
-    subject: Subject, atlas: Atlas, plan: Plan, constants: Sequence[int], given: Collection[str]
+    subject: Subject,
+    source_map: SourceMap,
+    plan: Plan,
+    constants: Sequence[int],
+    given: Collection[str],
 ) -> list[Scenario]:
     """`constants` are those that the code compares with. The `given` parameters never change."""
-    scout = Scout(subject)
+    pilot_run = PilotRun(subject)
 
     def attempt(scenario: Scenario, limit: int) -> tuple[_Trial, bool]:
-        path = scout.run(replace(plan, scenario=scenario, instructions=limit))
+        path = pilot_run.run(replace(plan, scenario=scenario, instructions=limit))
         visited = path.visited | ({_SUCCESS} if path.status == 0 else set())
         return _Trial(scenario, visited, path.instructions), path.instructions < limit
 
     def goals(visited: frozenset[int]) -> set[int]:
-        return atlas.covered(visited) | (visited & {_SUCCESS})
+        return source_map.covered(visited) | (visited & {_SUCCESS})
 
     def changes(trial: _Trial) -> Iterator[Scenario]:
         reveals = [address for address, _ in subject.reveals if address in trial.visited]
@@ -58,7 +62,7 @@ def scenarios(
     trials, seen = [first], first.visited
     budget = max(_LEAST_BUDGET, _FIRST_RUNS * first.instructions) if ended else 0
     queue = deque([changes(first)])
-    while queue and budget > 0 and len(goals(seen)) <= len(atlas.sensitive):
+    while queue and budget > 0 and len(goals(seen)) <= len(source_map.sensitive):
         if (scenario := next(queue[0], None)) is None:
             queue.popleft()
             continue

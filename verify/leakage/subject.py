@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 
 from elftools.elf.elffile import ELFFile
 
-from maskc.compiler.ir.codemap import CodeMap, Line
+from maskc.compiler.ir.codemap import AsmLine, CodeMap
 from maskc.compiler.ir.source import NOWHERE, Location
 from maskc.compiler.ir.targets import Core
 from maskc.verify.execution.image import Image
@@ -37,7 +37,7 @@ class Subject:
     """The address of each routine that draws residues by rejection, and their modulus."""
 
 
-class Atlas:
+class SourceMap:
     """Gives the function and the line of the spec for an address.
 
     `sensitive` has the address of each instruction that touches a secret. A C compiler copies and
@@ -110,7 +110,7 @@ class Atlas:
         known = row >= 0 and self._rows[row][0] >= start
         return f"{name}+{address - start:#x}", self._rows[row][1] if known else NOWHERE
 
-    def _assembly_lines(self) -> Iterator[tuple[Instruction, Line]]:
+    def _assembly_lines(self) -> Iterator[tuple[Instruction, AsmLine]]:
         image, codemap = self.image, self._codemap
         for symbol, lines in codemap.lines.items() if codemap else ():
             if (address := image.symbols.get(symbol)) is not None:

@@ -6,7 +6,7 @@ from enum import Enum
 
 from maskc.compiler.ir.source import Location
 from maskc.verify.leakage.assessment import Assessment
-from maskc.verify.leakage.subject import Atlas
+from maskc.verify.leakage.subject import SourceMap
 
 
 class Verdict(Enum):
@@ -24,10 +24,10 @@ class Survey:
     """The place of each of them that no run reached."""
 
     @staticmethod
-    def of(runs: Sequence[Assessment], atlas: Atlas) -> "Survey":
-        covered = atlas.covered(frozenset().union(*(run.visited for run in runs)))
-        places = (atlas.place(address) for address in sorted(atlas.sensitive - covered))
-        return Survey(runs, len(atlas.sensitive), [place for place in places if place])
+    def of(runs: Sequence[Assessment], source_map: SourceMap) -> "Survey":
+        covered = source_map.covered(frozenset().union(*(run.visited for run in runs)))
+        places = (source_map.place(address) for address in sorted(source_map.sensitive - covered))
+        return Survey(runs, len(source_map.sensitive), [place for place in places if place])
 
     @property
     def refused(self) -> bool:

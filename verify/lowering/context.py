@@ -144,7 +144,7 @@ class Context:
         return [Content("blank", self._versions) for _ in range(shares)]
 
     def forget(self, storage: Storage, shares: range | None = None) -> None:
-        """Both runs now hold the same unknown content."""
+        """Gives both runs the same unknown content for this storage."""
         version = "unknown", next(self._numbers)
         for share in shares or range(storage.shares):
             storage.reference[share] = Content(version, self._versions)
@@ -158,7 +158,8 @@ class Context:
         return self.storages[key]
 
     def pointer(self, frame: Frame, place: ir.Place) -> Pointer:
-        """Either run's. Tables with the same bytes are one."""
+        """The storage behind a place of the graph or of the machine IR. Tables with the same bytes
+        are one."""
         buffer, size = place.buffer, storage_bytes(place.buffer.type)
         if buffer.table is not None and buffer not in frame.pointers:
             data = b"".join(entry.to_bytes(size, "little") for entry in buffer.table)

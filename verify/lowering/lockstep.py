@@ -66,7 +66,8 @@ class Lockstep:
     def _barrier(
         self, ours: Barrier, theirs: Barrier, following: Callable[[], object]
     ) -> Run | None:
-        """May give more for the reference to run."""
+        """Matches one control statement or call on both sides. May return more statements for the
+        reference to run."""
         (s, frame), (t, lowered) = ours, theirs
         self._words.at = t.at
         match s, t:
@@ -178,7 +179,7 @@ def _chained(first: Run, second: Run) -> Run:
 
 @contextmanager
 def _restored(storages: Sequence[Storage]) -> Iterator[None]:
-    """Afterwards they are as before."""
+    """Undoes, on leaving, what has been stored in these meanwhile."""
     before = [(s.reference, s.machine, set(s.dirty)) for s in storages]
     for storage in storages:
         storage.reference = [content.copy() for content in storage.reference]

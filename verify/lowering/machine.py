@@ -147,8 +147,9 @@ class Machine:
             self._require_one_node(limbs, operands)
 
     def _require_one_node(self, limbs: Limbs, operands: Limbs) -> None:
-        """Without transitions the proof has no probe on share i of all the wires at once. A value
-        that the graph lacks must be made from no more than one of the graph's is."""
+        """Without transitions the proof has no probe on share i of all the wires at once. So a
+        value that only the machine IR has may mix no more sources than one value of the graph
+        does."""
         wires, made = self._c.sources, self._made_from
         limbs = tuple(limb for limb in limbs if limb.constant is None)
         if operands and any(limb not in wires for limb in limbs):
@@ -193,7 +194,7 @@ class Machine:
         return address[1]
 
     def read(self, pointer: Pointer, size: int) -> Limbs:
-        """So many bytes."""
+        """Reads that many bytes."""
         words, target = self._words, pointer.target
         unit = target.unit if isinstance(target, Scratch) else unit_of(target.buffer.type)
         limbs = [words.zero] * -(-size // 4)

@@ -107,7 +107,7 @@ class Storage:
         return found if isinstance(found, Term) else self.initial.get((share, found))
 
     def write(self, contents: list[Content], share: int, address: Address, term: Term) -> bool:
-        """Whether it changes anything."""
+        """Returns whether the store changes anything."""
         changes = self.read(contents, share, address) is not term
         if changes:
             contents[share].write(address, term)

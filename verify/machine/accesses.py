@@ -45,7 +45,7 @@ class _Run:
     buffer: ir.Buffer
     base: Base
     origin: Term
-    rivals: list[_Run]
+    may_overlap: list[_Run]
     """Runs that may touch the same bytes, at distances that are not known."""
     twins: list[_Run]
     """Runs at the same indices of a parameter that may be the very same buffer."""
@@ -121,7 +121,7 @@ class Accesses:
     def write(
         self, store: Access, start: int, size: int, value: Term, final: bool
     ) -> set[Term | None]:
-        """Gives what is overwritten; None stands for what was there before this line.
+        """Returns what is overwritten; None stands for what was there before this segment.
 
         A write that is not `final` is a clear: the store itself is still to come.
         """
@@ -157,7 +157,7 @@ class Accesses:
                 differing = [term.operands for term, _ in set(other.base) ^ set(run.base)]
                 twins = differing == [(), ()] and self._frame.twins(other.buffer, run.buffer)
                 for one, another in ((run, other), (other, run)):
-                    (one.twins if twins else one.rivals).append(another)
+                    (one.twins if twins else one.may_overlap).append(another)
         self._runs[run.buffer, run.base] = run
 
     def _ready(self, access: Access, offset: int, size: int) -> bool:
@@ -166,12 +166,13 @@ class Accesses:
         run, order = access.run, access.order
         return (
             written == access.follows[start : start + size]
-            and all(rival.stands_at(order) for rival in run.rivals if rival.stores)
+            and all(other.stands_at(order) for other in run.may_overlap if other.stores)
             and all(t.stands_at_offset(order, offset + i) for t in run.twins for i in range(size))
         )
 
     def _spellings(self, address: Term) -> Iterator[_Byte]:
-        """The address as the IR may have put it. Proofs come last, since they are rarely needed."""
+        """The forms in which the IR may have written this address. Those that need a proof come
+        last, since they are rarely needed."""
         base, offset = split(address)
         yield base, offset
         origin = self._terms.apply(Primitive.SUB, address, offset)

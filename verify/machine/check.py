@@ -27,7 +27,7 @@ from maskc.verify.stages import problems
 
 @dataclass(frozen=True)
 class Verdict:
-    """On one export and all that it calls."""
+    """The verdict on one export and all that it calls."""
 
     export: str
     instructions: int
@@ -129,7 +129,7 @@ class _Checker:
         return address_of(self._image, self._codemap.symbols[function])
 
     def _depth(self, function: ir.Function) -> int:
-        """Of the stack that it uses with its callees. The shim of each pool is proved here."""
+        """The stack that a function uses with its callees. The shim of each pool is proved here."""
         if function not in self._depths:
             statements = list(walk.statements(function.body))
             below = [self._depth(s.function) for s in statements if isinstance(s, ir.Call)]
@@ -166,7 +166,8 @@ class _Checker:
 
 
 def _text(runtime: Runtime) -> str:
-    """All of it. A statement's text names the function that it calls, without the body."""
+    """A key for the whole runtime. The bodies are listed apart, since a statement's text names the
+    function that it calls and leaves out its body."""
     own = [function for function in runtime.functions if function.name.startswith("maskc_")]
     contexts = [function in runtime.with_context for function in runtime.functions]
     bodies = [(function, function.body) for function in own]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from maskc.compiler.ir.codemap import Line
+from maskc.compiler.ir.codemap import AsmLine
 from maskc.compiler.ir.source import NOWHERE
 from maskc.compiler.ir.targets import Core
 from maskc.verify.execution.image import Image
@@ -20,17 +20,17 @@ def address_of(image: Image, symbol: str) -> int:
 
 @dataclass(frozen=True)
 class Routine:
-    """Its instructions are all known. `lines` are hints, and may be too few."""
+    """A decoded function with no unknown instruction. `lines` are hints, and may be too few."""
 
     symbol: str
     core: Core
     instructions: list[Instruction]
-    lines: Sequence[Line]
+    lines: Sequence[AsmLine]
     indices: dict[int, int]
-    """Of the instruction at each address."""
+    """The index of the instruction at each address."""
 
     @staticmethod
-    def load(image: Image, symbol: str, lines: Sequence[Line] = ()) -> "Routine":
+    def load(image: Image, symbol: str, lines: Sequence[AsmLine] = ()) -> "Routine":
         address = address_of(image, symbol)
         instructions = list(decode(image.read(address, image.sizes[symbol]), address, image.core))
         indices = {instruction.address: i for i, instruction in enumerate(instructions)}
@@ -39,12 +39,12 @@ class Routine:
             routine.effect(index)
         return routine
 
-    def line(self, index: int) -> Line:
-        return self.lines[index] if index < len(self.lines) else Line("", NOWHERE)
+    def hint(self, index: int) -> AsmLine:
+        return self.lines[index] if index < len(self.lines) else AsmLine("", NOWHERE)
 
     def site(self, index: int) -> Site:
         instruction = self.instructions[index] if index < len(self.instructions) else None
-        return Site(self.symbol, index, instruction, self.line(index).at)
+        return Site(self.symbol, index, instruction, self.hint(index).at)
 
     def effect(self, index: int) -> Effect:
         if index >= len(self.instructions):

@@ -79,11 +79,11 @@ class Cursor:
         """A callee takes the registers, and keeps nothing but sp."""
         self.expect(state, index, "sp", self.memory.sp)
         self.demand_clean(state, index, "at the call")
-        state.places.update({place: self.unknown() for place in self.processor.carriers})
+        state.places.update({place: self.unknown() for place in self.processor.core_places})
         state.flags = {}
 
     def demand_clean(self, state: State, index: int, when: str) -> None:
-        for place, resource in self.processor.carriers.items():
+        for place, resource in self.processor.core_places.items():
             if resource in self.processor.resources:
                 name, term = f"{when}, {describe(place)}", state.places[place]
                 self.processor.ledger.demand_public(index, Rule.RESIDUE, resource, name, term)

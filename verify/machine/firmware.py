@@ -56,7 +56,7 @@ class _Comparison:
         theirs = list(islice(decode(code, address, self._core), count))
         if len(theirs) < count:
             raise Rejected(Rule.FIRMWARE, Site(symbol), f"its code at {address:#x} is cut short")
-        for table, run in groupby(range(count), lambda index: ours.line(index).table):
+        for table, run in groupby(range(count), lambda index: ours.hint(index).table):
             indices = list(run)
             span = slice(indices[0], indices[-1] + 1)
             for index, other in zip(indices, theirs[span], strict=True):
@@ -72,7 +72,7 @@ class _Comparison:
         (shape, writes), (other_shape, other_writes) = self._meaning(effect), self._meaning(other)
         if shape != other_shape or writes.keys() != other_writes.keys():
             return False
-        if ours.line(index).table:
+        if ours.hint(index).table:
             return PC not in writes
         relative = bool(re.match(r"adr|auipc|.*, pc\b", ours.instructions[index].text))
         for number, term in writes.items():

@@ -17,7 +17,7 @@ def cell_of(processor: Processor, state: State, cell: Cell) -> Term:
 
 def merge(processor: Processor, states: list[State], join: Join) -> State:
     """What holds on all of these paths. Any other place gets a term that equals nothing."""
-    merged = states[0].fork(join.line)
+    merged = states[0].fork(join.index)
     if len(states) == 1:
         return merged
     terms, kept = processor.terms, set(join.kept)
@@ -39,8 +39,8 @@ def merge(processor: Processor, states: list[State], join: Join) -> State:
         if same and carried.get(place, first) is first:
             continue
         merged.places[place] = term = carried.get(place) or terms.atom(True)
-        for source in sources if term.line == terms.line else ():
-            _flow(processor, join.line, place, source, term)
+        for source in sources if term.segment == terms.segment else ():
+            _flow(processor, join.index, place, source, term)
     for state in states[1:]:
         for buffer, bits in state.dirty.items():
             merged.dirty[buffer] = merged.dirty.get(buffer, 0) | bits
@@ -53,8 +53,8 @@ class Invariant:
 
     processor: Processor
     steps: dict[Home, int]
-    line: int
-    """The first straight line of the body."""
+    segment: int
+    """The first segment of the body."""
     iterations: Term
     head: State
 
@@ -63,7 +63,7 @@ class Invariant:
         processor: Processor, entry: State, join: Join, changing: Iterable[Cell]
     ) -> "Invariant":
         """Makes it hold on entry. `changing` are the cells that the body stores to."""
-        terms, head = processor.terms, entry.fork(join.line)
+        terms, head = processor.terms, entry.fork(join.index)
         iterations, head.flags = terms.atom(False), {}
         head.cells.update({cell: terms.atom(cell[0].secret) for cell in changing})
         stated = {home: entry.places[home] for home in join.kept if home in entry.places}
@@ -75,11 +75,11 @@ class Invariant:
         for home, cell in cells.items():
             if _holds(processor, entry, home, cell):
                 stated[home] = cell_of(processor, head, cell)
-        invariant = Invariant(processor, steps, terms.line, iterations, head)
+        invariant = Invariant(processor, steps, terms.segment, iterations, head)
         for place, source in entry.places.items():
             head.places[place] = term = stated.get(place) or terms.atom(True)
             if invariant._varies(term):
-                _flow(processor, join.line, place, source, term)
+                _flow(processor, join.index, place, source, term)
         return invariant
 
     def restore(self, state: State, index: int) -> None:
@@ -89,7 +89,7 @@ class Invariant:
         for place, term in self.head.places.items():
             found, expected = state.places[place], term
             if self._varies(term):
-                _flow(processor, index, place, found, term, self.line)
+                _flow(processor, index, place, found, term, self.segment)
                 if term not in cells:
                     continue
                 expected = cell_of(processor, state, cells[term])

@@ -15,7 +15,7 @@ from maskc.verify.machine.findings import Rule, Site, Violation
 from maskc.verify.machine.terms import Term
 
 Probe = Share | tuple[Private, int]
-"""A private label holds only in one straight line, so it comes with that line's number."""
+"""A private label holds only in one segment, so it comes with that segment's number."""
 Labels = frozenset[Probe] | None
 """None is public, and so stands for every label."""
 
@@ -24,7 +24,7 @@ Labels = frozenset[Probe] | None
 class _Source:
     term: Term
     loop: int | None
-    """On a back edge, the loop's first line: private labels made from there on have expired."""
+    """On a back edge, the loop's first segment: private labels made from there on have expired."""
 
 
 class Ledger:
@@ -47,9 +47,9 @@ class Ledger:
         """Whether the term needs no further name to be seen by this probe."""
         return term in self._sources or probe in (self._stated.get(term) or ())
 
-    def show_operand(self, term: Term, probe: Probe, line: int) -> None:
-        """The leaf verifier lets this probe see the term, as an operand in this line."""
-        self._operand_of[term, line].add(probe)
+    def show_operand(self, term: Term, probe: Probe, segment: int) -> None:
+        """The leaf verifier lets this probe see the term, as an operand in this segment."""
+        self._operand_of[term, segment].add(probe)
 
     def flow(self, source: Term, join: Term, loop: int | None = None) -> None:
         self._sources.setdefault(join, []).append(_Source(source, loop))
@@ -75,7 +75,7 @@ class Ledger:
             before, after = self._labels(old), self._labels(new)
             if before is None or after is None or before & after:
                 continue
-            if self._widened(old, before, new.line) & self._widened(new, after, new.line):
+            if self._widened(old, before, new.segment) & self._widened(new, after, new.segment):
                 continue
             if resource is None:
                 detail = f"{place} combines secrets that no one probe may see together"
@@ -92,10 +92,10 @@ class Ledger:
     def _labels(self, term: Term) -> Labels:
         return self._stated.get(term, self._derived.get(term)) if term.secret else None
 
-    def _widened(self, term: Term, labels: frozenset[Probe], line: int) -> frozenset[Probe]:
+    def _widened(self, term: Term, labels: frozenset[Probe], segment: int) -> frozenset[Probe]:
         """An IR value may also be a step of another operation, which has its own label."""
         if self._in_place:
-            labels = labels.union(self._operand_of.get((term, line), ()))
+            labels = labels.union(self._operand_of.get((term, segment), ()))
         solved = all(o in self._stated or o in self._derived or not o.secret for o in term.operands)
         return labels.union(self._derive(term) or ()) if solved else labels
 
@@ -122,7 +122,7 @@ class Ledger:
         parts: list[frozenset[Probe]] = []
         for operand in term.operands:
             if (labels := self._labels(operand)) is not None:
-                parts.append(labels.union(self._operand_of.get((operand, term.line), ())))
+                parts.append(labels.union(self._operand_of.get((operand, term.segment), ())))
         for source in self._sources.get(term, ()):
             if (labels := self._labels(source.term)) is not None:
                 parts.append(frozenset(p for p in labels if _lasts(p, source.loop)))

@@ -86,7 +86,7 @@ class _Walk:
 
     def _enter(self) -> State:
         terms, values = self._terms, self._values
-        homes: list[Home] = [*self._processor.carriers, *self._frame.slots]
+        homes: list[Home] = [*self._processor.core_places, *self._frame.slots]
         # What a sealed function inherits counts as a secret with no label, so nothing may meet it.
         sealed = self._function.sealed
         places = {home: terms.atom(True) if sealed else self._code.unknown() for home in homes}
@@ -110,7 +110,7 @@ class _Walk:
         return State(0, places, dirty={_INHERITED: inherited} if inherited else {})
 
     def _block(self, block: ir.Block, state: State | None) -> State | None:
-        """Gives the path that reaches the end, if one does."""
+        """Returns the state at the end of the block, if a path reaches it."""
         for s in block:
             if state is None:
                 break
@@ -157,14 +157,15 @@ class _Walk:
         self._new_line()
 
     def _check(self, s: ir.Check, state: State) -> State:
-        """It ends the line, so that the code cannot reveal before it what the IR reveals after."""
+        """A Check ends the segment, so that the code cannot reveal before it what the IR reveals
+        after."""
         state, failed, _ = self._code.decide(state, self._truth(s.condition))
         index = self._code.leave(failed)
         self._code.expect(failed, index, self._core.context, self._context)
         self._code.expect(
             failed, index, self._core.registers[0], self._terms.constant(s.status & WORD)
         )
-        self._terms.line += 1
+        self._terms.segment += 1
         return state
 
     def _return(self, state: State) -> None:
@@ -200,7 +201,7 @@ class _Walk:
         return self._meet(s, Point.END, paths + self._loop(s, state))
 
     def _loop(self, s: ir.For | ir.Loop, state: State) -> list[State]:
-        """Gives the paths that leave it."""
+        """Returns the states in which paths leave the loop."""
         invariant, exits = self._open(s, state), _Exits()
         if isinstance(s, ir.For):
             counter = self._terms.apply(P.ADD, self._values.of(s.start), invariant.iterations)
@@ -256,7 +257,7 @@ class _Walk:
         return self._hints.joins[s, point]
 
     def _arrive(self, s: ir.Statement, point: Point, state: State) -> State:
-        self._code.reach(state, self._join(s, point).line)
+        self._code.reach(state, self._join(s, point).index)
         self._memory.forget()
         return state
 
@@ -265,7 +266,7 @@ class _Walk:
         return joins.merge(self._processor, paths, self._join(s, point)) if paths else None
 
     def _new_line(self) -> None:
-        self._terms.line += 1
+        self._terms.segment += 1
         self._memory.forget()
 
     def _truth(self, condition: ir.Value) -> Term:

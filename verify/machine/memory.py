@@ -25,7 +25,7 @@ class Memory:
         self.sp = terms.atom(False)
         """In the function's body."""
         self.position = 0
-        """Of the statement at which the IR waits."""
+        """The position of the statement at which the IR waits for the code."""
         self._accesses = Accesses(terms, frame)
         self._planned, self._actual = Contents(frame.overlap), Contents(frame.overlap)
         self.around: Term | None = None
@@ -180,7 +180,7 @@ class Memory:
         if final:
             self.occupy(state, state.index, store.buffer)
         old = self._accesses.write(store, start, size, value, final)
-        # What lay there before this line has the value's label, unless the IR says otherwise.
+        # What lay there before this segment has the value's label, unless the IR says otherwise.
         foreign = isinstance(store.statement, ir.Store) and store.statement.foreign
         earlier = [self._terms.atom(True)] if foreign and None in old else []
         ordered = sorted(filter(None, old), key=lambda term: term.number)

@@ -134,7 +134,7 @@ class Processor:
         return self.routine.core
 
     @cached_property
-    def carriers(self) -> dict[str, Resource]:
+    def core_places(self) -> dict[str, Resource]:
         """The places outside memory."""
         registers = dict.fromkeys(self.core.registers, Resource.REGISTER)
         return registers | {place.value: place for place in PASSING}
@@ -146,7 +146,7 @@ class Processor:
         for route, number in zip(STRAYS, effect.strays, strict=False):
             if number is None or not self._reached[route]:
                 continue
-            if jumps or self.routine.line(index).table:
+            if jumps or self.routine.hint(index).table:
                 found.append((route, any_one := self.terms.atom(True)))
                 self.ledger.flow(self._doubt, any_one)
                 for name in self.core.registers:
@@ -172,7 +172,7 @@ class Processor:
         return self.terms.atom(False, 1)
 
     def _either(self, a: Term, b: Term) -> Term:
-        """One of the two. It has the labels that both have."""
+        """A term that stands for either of the two, and so has only the labels that both have."""
         if not a.secret or a is b:
             return b
         return self.terms.apply(Primitive.SELECT, self._doubt, a, b) if b.secret else a
@@ -255,7 +255,7 @@ class Processor:
     def _by_its_name(self, index: int, position: int, term: Term) -> Term:
         """The IR's own term for the value that a hint names, once it is proved to be this one.
         Two results may happen to be equal, so the hint at its own position comes first."""
-        values = self.routine.line(index).values
+        values = self.routine.hint(index).values
         hinted = [self.named(v) for v in (*values[position:], *values[:position]) if v]
         if term in hinted:
             return term

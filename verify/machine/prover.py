@@ -119,7 +119,8 @@ _MEANING: dict[Primitive, Callable[..., Any]] = {
 
 
 def _refuted(nodes: tuple[_Node, ...], left: int, right: int) -> bool:
-    """Most unequal terms differ on a few arbitrary values, which saves asking z3."""
+    """Whether they differ on a few arbitrary values. Most unequal terms do, which saves asking
+    z3."""
     random = Random(0)
     for sparseness in (0, 0, 2, 5):
         words: list[int] = []

@@ -12,7 +12,7 @@ from maskc.verify.machine.terms import Term
 from maskc.verify.machine.values import Values
 
 _PASSING = tuple(place.value for place in PASSING)
-"""The count passes through these."""
+"""The places through which a pool's count passes."""
 
 
 class Reserves:

@@ -68,7 +68,7 @@ def fail(shim: Shim) -> None:
     run = _Run(shim, secret=True, public=(status, core.context), writable=(Slot.STATUS,))
     context = run.before[core.context]
     target = run.word(context, Slot.RESUME)
-    run.leave({"sp": context, **run.kept(MASK, *core.quiet)}, target, public=run.carriers)
+    run.leave({"sp": context, **run.kept(MASK, *core.quiet)}, target, public=run.core_places)
     run.expect(run.word(context, Slot.STATUS), run.before[status], "the status")
 
 
@@ -80,7 +80,7 @@ def refill(shim: Shim, function: int) -> int:
     run.call(function, given | run.kept(core.context, MASK, *core.quiet))
     depth = run.depth()
     run.scramble(secret=not shim.resources)
-    others = [place for place in run.carriers if place not in core.registers[: core.parameters]]
+    others = [place for place in run.core_places if place not in core.registers[: core.parameters]]
     kept = run.kept(*core.registers[:-2], "sp", MASK, *core.quiet)
     run.leave(kept, public=others if shim.resources else ())
     return depth
@@ -100,7 +100,7 @@ def fill(shim: Shim) -> None:
     run.scramble(secret=True, but=core.saved, quiet=True)
     status = run.state.places[core.arguments[0]] = run.terms.atom(False)
     run.state.places[core.link] = run.terms.atom(False)
-    clean = run.carriers if shim.resources else ()
+    clean = run.core_places if shim.resources else ()
     run.leave({**run.kept("sp"), **run.masked(), **run.quiet()}, public=clean)
     run.expect(run.word(context, Slot.REFUSED), status, "the status")
 
@@ -122,8 +122,8 @@ class _Run:
         self.processor = Processor(
             shim.routine, self.terms, self._ledger, shim.resources, self, lambda _: None
         )
-        self._core, self.carriers = shim.routine.core, self.processor.carriers
-        self.before = {p: self.terms.atom(secret and p not in public) for p in self.carriers}
+        self._core, self.core_places = shim.routine.core, self.processor.core_places
+        self.before = {p: self.terms.atom(secret and p not in public) for p in self.core_places}
         self.before |= {"sp": self.terms.atom(False), MASK: self.terms.atom(False, 1)}
         self.before |= {p: self.terms.atom(False) for p in self._core.quiet}
         if self._core.context in public:  # It is called from inside, and not from C.
@@ -187,7 +187,7 @@ class _Run:
     def call(self, target: Term | int, places: dict[str, Term]) -> None:
         self._branch(self.terms.constant(target) if isinstance(target, int) else target, True)
         self._expect_all(places)
-        self.demand_public(self.carriers if self._shim.resources else ())
+        self.demand_public(self.core_places if self._shim.resources else ())
 
     def leave(
         self, places: dict[str, Term], target: Term | None = None, public: Iterable[str] = ()
@@ -201,16 +201,16 @@ class _Run:
             raise Rejected(found.rule, found.site, found.detail, found.resource)
 
     def scramble(self, secret: bool, but: Iterable[str] = (), quiet: bool = False) -> None:
-        places = (*self.carriers, *(self._core.quiet if quiet else ()))
+        places = (*self.core_places, *(self._core.quiet if quiet else ()))
         self.state.places |= {p: self.terms.atom(secret) for p in places if p not in but}
         self.state.flags = {}
 
     def demand_public(self, places: Iterable[str]) -> None:
         for place in places:
-            if self.carriers[place] in (Resource.REGISTER, *self._shim.resources):
+            if self.core_places[place] in (Resource.REGISTER, *self._shim.resources):
                 index, term = self.state.index - 1, self.state.places[place]
                 name = describe(place)
-                self._ledger.demand_public(index, Rule.RESIDUE, self.carriers[place], name, term)
+                self._ledger.demand_public(index, Rule.RESIDUE, self.core_places[place], name, term)
 
     def _branch(self, target: Term, calls: bool) -> None:
         while (branch := self.processor.step(self.state)) is None:

@@ -29,8 +29,9 @@ class Term:
     """Greater than the numbers of its operands."""
     secret: bool
     """False only if it is surely public."""
-    line: int
-    """The straight line in which it was made."""
+    segment: int
+    """The segment in which it was made. A *segment* is a basic block, cut again at each call,
+    Reserve and Check."""
     ones: int = WORD
     """The bits that may be set."""
     primitive: Primitive | None = None
@@ -57,17 +58,17 @@ class Terms:
     """Makes terms. Public sums are put in a normal form; secrets keep the shape that they have."""
 
     def __init__(self, core: Core) -> None:
-        self.line, self.core = 0, core
+        self.segment, self.core = 0, core
         self._numbers = count()
         self._made: dict[object, Term] = {}
 
     def atom(self, secret: bool, ones: int = WORD) -> Term:
-        return Term(next(self._numbers), secret, self.line, ones)
+        return Term(next(self._numbers), secret, self.segment, ones)
 
     def alias(self, term: Term, secret: bool) -> Term:
         """Another name for the same value, which may then carry other labels."""
         return Term(
-            next(self._numbers), secret, self.line, term.ones, P.OR, (term, self.constant(0))
+            next(self._numbers), secret, self.segment, term.ones, P.OR, (term, self.constant(0))
         )
 
     def constant(self, bits: int) -> Term:
@@ -177,17 +178,20 @@ class Terms:
             for operand, weight in parts.items():
                 ones = _ones(P.ADD, ones, _ones(P.MUL, operand.ones, weight))
             number = next(self._numbers)
-            self._made[key] = Term(number, False, self.line, ones, None, operands, weights, offset)
+            self._made[key] = Term(
+                number, False, self.segment, ones, None, operands, weights, offset
+            )
         return self._made[key]
 
     def _node(self, primitive: Primitive, operands: tuple[Term, ...]) -> Term:
-        # What a line says of a secret's labels must not reach a line on another path.
+        # A label that the IR gives a secret holds only where that statement has run. So each
+        # segment gets its own term, and no other path inherits the label.
         secret = any(operand.secret for operand in operands)
-        key = primitive, operands, secret and self.line
+        key = primitive, operands, secret and self.segment
         if key not in self._made:
             ones = _possible_ones(primitive, operands)
             self._made[key] = Term(
-                next(self._numbers), secret, self.line, ones, primitive, operands
+                next(self._numbers), secret, self.segment, ones, primitive, operands
             )
         return self._made[key]
 

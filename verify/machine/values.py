@@ -97,11 +97,11 @@ class Values:
             self._define(result, term)
             if (probe := self._probe(result)) and (self._terms.core.in_place or _shows_operands(s)):
                 for arg in args:
-                    self._ledger.show_operand(arg, probe, self._terms.line)
+                    self._ledger.show_operand(arg, probe, self._terms.segment)
 
     def _define(self, value: ir.Value, term: Term) -> None:
-        """A term from an earlier line may be in use on other paths, so it gets no new label."""
-        probe, own = self._probe(value), term.line == self._terms.line
+        """A term from an earlier segment may be in use on other paths, so it gets no new label."""
+        probe, own = self._probe(value), term.segment == self._terms.segment
         if term.secret and (own or not (probe and self._ledger.explains(term, probe))):
             term = term if own else self._terms.alias(term, True)
             self._ledger.state(term, probe)
@@ -111,7 +111,7 @@ class Values:
 
     def _probe(self, value: ir.Value) -> Probe | None:
         label = value.label
-        return (label, self._terms.line) if isinstance(label, Private) else label
+        return (label, self._terms.segment) if isinstance(label, Private) else label
 
 
 def cell_at(place: ir.Place) -> Cell:

@@ -15,9 +15,9 @@ from maskc.verify.leakage.statistics import Classes, Moments, Scores, threshold
 from maskc.verify.measured.sources import Source
 
 FEWEST = 50
-"""Traces in each class. With fewer, t is too far from normal for its threshold."""
+"""The fewest traces in each class. With fewer, t is too far from normal for its threshold."""
 _GROWTH = 1.2
-"""Of the number of traces, from one point of the history to the next."""
+"""The factor by which the number of traces grows, from one point of the history to the next."""
 _SPAN = 1 << 12
 """The steps that the first batch's range gets, which leaves 16 times that for the others."""
 

@@ -92,7 +92,7 @@ class Reveal:
 
 @dataclass(frozen=True, slots=True)
 class Refresh:
-    """One that the compiler inserted."""
+    """A refresh that the compiler inserted."""
 
     at: Location
     function: str
@@ -118,7 +118,7 @@ class ExportProof:
 class Proof:
     exports: tuple[ExportProof, ...]
     findings: tuple[Finding, ...]
-    """Each once. None at order 0, which claims nothing."""
+    """Every finding, once. There are none at order 0, which claims nothing."""
 
     @property
     def failures(self) -> list[Finding]:

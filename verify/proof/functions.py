@@ -34,7 +34,8 @@ _HINTS = {
 
 
 def leaf_function(gadget: ir.Gadget, shares: int, effort: Effort) -> list[Finding]:
-    """Nothing for an inexact gadget, which declares no function."""
+    """Whether a leaf computes its plain function. An inexact one declares none, and has no
+    finding."""
     kinds = [port.kind for port in (*gadget.outputs, *gadget.inputs)]
     obligation = _Obligation(instance_name(gadget), gadget.at, gadget.origin, shares, effort)
     # A leaf's work grows with the square of its shares.

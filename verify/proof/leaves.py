@@ -14,7 +14,7 @@ from maskc.verify.proof.effort import Effort, citable, expired
 from maskc.verify.proof.findings import Finding, Status, Topic, security_claim
 
 _MOST_UNCITED = 6
-"""Shares. With more, the shipped products exhaust any budget."""
+"""On more shares than this, the shipped products exhaust any budget."""
 
 
 @dataclass(frozen=True, slots=True)

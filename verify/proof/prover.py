@@ -109,7 +109,8 @@ class Prover:
     def _sharewise_findings(
         self, program: ir.Program, plain: ir.Program
     ) -> dict[ir.Origin | None, list[Finding]]:
-        """On the text that the author wrote: the passes fit a copy to the arguments it is given."""
+        """Checks each share-wise gadget as its author wrote it, since the passes specialise their
+        copy to its arguments."""
         written = {f.origin: f for f in walk.functions(plain) if f.sharewise}
         return {
             f.origin: sharewise_function(written.get(f.origin, f), program.shares, self.effort)

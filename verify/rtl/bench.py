@@ -40,7 +40,7 @@ class Job:
     rows: Words
     """For the pilot and then each trace: its class, and those words."""
     cycles: int
-    """At most."""
+    """The most cycles that a trace may take."""
     masked: bool
     seed: int
 

@@ -18,9 +18,9 @@ from maskc.verify.rtl import bench
 
 BOOT = "bench_boot"
 MOST_CYCLES = 200_000
-"""Of a trace."""
+"""The longest trace, in cycles."""
 _BATCH = 250
-"""Traces. A sum of fourth powers must fit in a word."""
+"""The traces in a batch: few enough that a sum of fourth powers fits in a word."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Result:
     """None if the traces were cut short."""
     traces: int
     dropped: int
-    """They took another path than the first."""
+    """How many traces were left out, since they took another path than the first."""
     threshold: float
     scores: Scores
     """For the mean and for the variance: a row for each cycle, and a column for each signal."""

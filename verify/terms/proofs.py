@@ -52,7 +52,7 @@ class _Shape(NamedTuple):
 @dataclass
 class Budget:
     questions: int
-    """Left for z3. One that it cannot answer counts as many."""
+    """How many questions z3 may still get. One that it cannot answer counts as many."""
     known: dict[_Shape, bool] = field(default_factory=dict)
     """Whether each shape so far is proved."""
     asked: set[_Shape] = field(default_factory=set)

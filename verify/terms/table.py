@@ -35,7 +35,7 @@ from maskc.verify.terms.term import (
 )
 
 Probes = frozenset[Hashable] | None
-"""Those that see a value. None is all of them: the value is public."""
+"""The probes that see a value. None is all of them: the value is public."""
 UNSEEN: Probes = frozenset()
 
 _ON_SAMPLES: dict[Op, Callable[[Any, Any], Any]] = {
@@ -63,7 +63,7 @@ class Table:
         self.at, self.assuming = NOWHERE, False
         """Where terms are being made, and whether samples may stand in for a proof there."""
         self.tested: dict[Location, None] = {}
-        """Where they did."""
+        """The places where samples have stood in for a proof."""
         self.misses = 0
         """How many comparisons have found no proof."""
         self.seen: dict[Term, Probes] = {}
@@ -153,7 +153,8 @@ class Table:
     def _equal(
         self, new: Term, others: list[Term], solve: bool = True, assume: bool = True
     ) -> Term | None:
-        """Samples alone never merge what no single probe sees."""
+        """The older term that `new` is equal to, if any. Agreeing on samples is never enough for a
+        value that no single probe sees."""
         probes, undecided = self.probes((new,) if new in self.seen else new.args), list[Term]()
         for old in others:
             common, wanted = (
@@ -181,7 +182,7 @@ class Table:
         return found
 
     def show(self, limbs: Limbs, probe: Hashable | None) -> None:
-        """None reveals them."""
+        """Lets this probe see the limbs. None makes them public."""
         for term in limbs:
             self._learn(term, None if probe is None else frozenset((probe,)))
 

@@ -40,7 +40,7 @@ LOADS = frozenset({"ldr", "ldrh", "ldrb", "ldrsh", "ldrsb"})
 STORES = frozenset({"str", "strh", "strb"})
 ACCESSES = LOADS | STORES
 OPAQUE = frozenset({"call", "reserve", "check"})
-"""Each may run other code, so nothing moves past it."""
+"""These may run other code, so no instruction moves past one."""
 BARRIERS = OPAQUE | {"fence", "test"}
 """A "test" is a comparison that is written together with the branch after it."""
 SHIFTS = frozenset({"lsl", "lsr", "asr", "ror"})
@@ -59,7 +59,7 @@ class Area(Enum):
 
 
 class Recipe(NamedTuple):
-    """A number or an address that can be made again at any time."""
+    """How to rematerialise a constant or an address, which therefore needs no spill slot."""
 
     base: str | Area | None
     offset: int
@@ -67,7 +67,8 @@ class Recipe(NamedTuple):
 
 @dataclass(eq=False, slots=True)
 class Virtual:
-    """Assigned once: by an instruction, on entry to a block, or by its recipe."""
+    """A virtual register. It is assigned once: by an instruction, on entry to a block, or by its
+    recipe."""
 
     tag: int = PUBLIC
     label: Label = None
@@ -112,7 +113,8 @@ class Instruction:
     """The last operand's shift, a bit field's width, a callee's symbol or a check's condition."""
     touch: Touch | None = None
     after: Instruction | None = None
-    """What must come right before: the source of its carry, or the clear of its place."""
+    """The instruction that must come right before it: the one that sets its carry, or the clear of
+    the place that it stores to."""
     clear: bool = False
     pool: int = 0
     word: int = PUBLIC
@@ -193,7 +195,7 @@ class Block:
 
     @property
     def joins(self) -> bool:
-        """Whether each way here can end in moves, so that `entry` may be chosen freely."""
+        """Whether every predecessor can end in moves, so that `entry` may be chosen freely."""
         return bool(self.sources) and self.sources[-1].end is not End.BRANCH
 
 

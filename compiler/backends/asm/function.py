@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from maskc.compiler.backends.asm.allocate import Frame, Liveness, allocate
 from maskc.compiler.backends.asm.context import Shared
-from maskc.compiler.backends.asm.harden import Crowded, harden
+from maskc.compiler.backends.asm.harden import NoFreeRegister, harden
 from maskc.compiler.backends.asm.schedule import schedule
 from maskc.compiler.backends.asm.select.buffers import Locals, place_locals
 from maskc.compiler.backends.asm.select.control import Lowered, lower
@@ -49,7 +49,7 @@ def compile_function(function: ir.Function, shared: Shared) -> Compiled:
         try:
             if hardened:
                 harden(function, shared, lowered.blocks, frame, local)
-        except Crowded:
+        except NoFreeRegister:
             assert not scratch
             scratch = True
         else:

@@ -16,7 +16,8 @@ class Isa(ABC):
     reach: int
     """The largest offset of a word from sp."""
     rich = False
-    """It has flags that last, shifted operands, and no need to set a register aside."""
+    """True of Thumb-2: flags survive other instructions, operands can be shifted, and no scratch
+    register is set aside."""
     zero = False
     """It has the register ZERO."""
 
@@ -31,11 +32,11 @@ class Isa(ABC):
 
     @property
     def cleared_at_once(self) -> int:
-        """Registers, by one instruction."""
+        """How many registers one instruction can clear."""
         return 1
 
     def usable(self, scratch: bool) -> tuple[int, ...]:
-        """With `scratch`, that register is left alone."""
+        """The registers that the allocator may use: with `scratch`, all but that one."""
         return tuple(r for r in range(self.link + 1) if not scratch or r != self.scratch)
 
     @abstractmethod
@@ -57,7 +58,7 @@ class Isa(ABC):
         return False
 
     def flags(self, placed: Placed) -> Route | None:
-        """How it reaches the flags, beside those that it sets for a later instruction."""
+        """The route by which the instruction changes the flags as a side effect, if it does."""
         return None
 
     def strays(self, placed: Placed) -> Sequence[tuple[Route, int]]:
@@ -65,7 +66,8 @@ class Isa(ABC):
         return ()
 
     def finish(self, block: Block) -> None:
-        """Rewrites what depends on the registers that it was given."""
+        """Rewrites the instructions whose best form depends on the registers that they were
+        given."""
         return
 
     @abstractmethod

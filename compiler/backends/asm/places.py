@@ -29,15 +29,15 @@ BUS, READ_BUS, WRITE_BUS = (
 LATCHES = tuple(_NUMBERS[p] for p in (Resource.LATCH_A, Resource.LATCH_B, Resource.RESULT))
 FLAGS = _NUMBERS[Resource.FLAGS]
 PASSED = tuple(_NUMBERS.values())
-CARRIERS = range(PASSED[-1] + 1)
+ALL_PLACES = range(PASSED[-1] + 1)
 Tags = list[int]
 """For each register, sp, and each place that values pass."""
 Passage = tuple[int, int, bool]
-"""A place, the tag that enters it, and whether surely."""
+"""A place, the tag that enters it, and whether it surely does or only may."""
 
 _UNARY = SHIFTS | {"mov", "mvn", "ubfx", "sbfx", "clz"}
 _UNSEEN = frozenset({"call", "reserve", "check", "fence", "address", "table", "test"})
-"""They stand for several instructions, or none, on public values alone."""
+"""Pseudo-instructions. Each becomes several instructions, or none, on public values alone."""
 _JOINED = -1
 
 
@@ -53,7 +53,8 @@ class Places:
         self._shape = cache(self._make_shape)
 
     def passages(self, placed: Placed, tags: Sequence[int] | dict[int, int]) -> list[Passage]:
-        """`tags` has those of its registers, before it."""
+        """What the instruction sends to each place. `tags` has the tags of its registers before it
+        runs."""
         shape = self._shape(placed.op, len(placed.ins), len(placed.outs))
         if not shape:
             return []

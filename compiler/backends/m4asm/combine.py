@@ -100,7 +100,7 @@ class _Combiner:
         self._gone.add(instruction)
 
     def _absorb(self, user: Instruction) -> None:
-        """Two steps of one operand each that one instruction can take."""
+        """Merges two unary operations, such as a shift and a mask, that one instruction can do."""
         maker = self._makers.get(user.ins[0])
         if not maker or user.imm is None or maker.imm is None or maker.outs[0].revealed:
             return
@@ -211,11 +211,11 @@ class _Combiner:
                     self._remove(merged)
 
     def _shared(self, virtual: Virtual) -> bool:
-        """Whether more than one use, or a report of it, needs the value."""
+        """Whether the value has another use, or a hint to the checker names it."""
         return len(self._users[virtual]) > 1 or virtual in self._exported or virtual.revealed
 
     def _rename(self, move: Instruction) -> None:
-        """A value that is only copied is made with the copy's label in the first place."""
+        """Removes a copy whose source has no other use: that is then made with the copy's label."""
         (source,), (out,) = move.ins, move.outs
         maker = self._makers.get(source)
         if not maker or maker.touch or maker.op in (*TIED, "reserve"):

@@ -31,7 +31,8 @@ def fold_steps(code: list[Placed]) -> None:
 
 
 def _fold(code: list[Placed], position: int, amount: int) -> bool:
-    """Into the last access at offset zero, if only accesses use the pointer after that."""
+    """Folds a pointer's step into its last access at offset zero, if only accesses use the pointer
+    after that."""
     (pointer,) = code[position].outs
     later: list[tuple[Placed, int]] = []
     for placed in reversed(code[max(position - _WINDOW, 0) : position]):

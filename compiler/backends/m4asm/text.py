@@ -12,7 +12,7 @@ _EXTENSIONS = {"ubfx#8": "uxtb", "ubfx#16": "uxth", "sbfx#8": "sxtb", "sbfx#16":
 class ThumbListing(Listing):
     @abstractmethod
     def sets_flags(self, p: Placed, flags_needed: bool) -> bool:
-        """Whether it takes the short form, which does."""
+        """Whether it takes the 16-bit encoding, which sets the flags."""
 
     def compute(self, p: Placed, flags_needed: bool = False) -> None:
         op, operands = p.op, [self.isa.names[register] for register in (*p.outs, *p.ins)]

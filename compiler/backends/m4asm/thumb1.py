@@ -12,7 +12,7 @@ from maskc.compiler.backends.asm.context import Backend
 from maskc.compiler.backends.asm.isa import Isa
 from maskc.compiler.backends.m4asm.polish import commute
 from maskc.compiler.backends.m4asm.text import ThumbListing
-from maskc.compiler.ir.codemap import Line
+from maskc.compiler.ir.codemap import AsmLine
 from maskc.compiler.ir.resources import Route
 from maskc.compiler.ir.targets import Core
 
@@ -43,14 +43,15 @@ def _by_bytes(number: int) -> list[_Step]:
 class _Listing(ThumbListing):
     reaches = (240, 2032)
 
-    def size(self, line: Line) -> int:
+    def size(self, line: AsmLine) -> int:
         return 4 if line.text.startswith(("bl ", "mrs", "msr")) else 2
 
     def sets_flags(self, p: Placed, flags_needed: bool) -> bool:
         return self.isa.flags(p) is not None
 
     def access(self, op: str, datum: str, base: str, offset: int) -> None:
-        """A clear stores sp, which no instruction can."""
+        """A clear of the bus asks to store sp. Thumb-1 cannot, so it stores the scratch register,
+        which is public too."""
         size, scratch = {"b": 1, "h": 2}.get(op[-1], WORD), self.core.scratch
         if offset > _FROM_SP if base == "sp" else not self.isa.reaches(offset, size):
             near = _FROM_SP if base == "sp" and offset - _FROM_SP < 128 else offset & ~127

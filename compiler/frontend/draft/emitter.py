@@ -49,7 +49,7 @@ class Apart(ir.Statement):
 
 @dataclass(eq=False, slots=True)
 class TableCheck(ir.Check):
-    """That an index is below the length of a constant table. The index may be secret."""
+    """Checks that an index is below the length of a constant table. The index may be secret."""
 
 
 class Demand(Exception):

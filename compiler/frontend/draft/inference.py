@@ -60,7 +60,7 @@ class Inference:
         return any(declared == at for declared, _ in self._types)
 
     def type_of(self, at: Location, type: Type, path: tuple[str, ...] = ()) -> Type:
-        """That of the variable declared at `at`, given that of its first value."""
+        """The type of the variable declared at `at`, given the type of its first value."""
         if not is_untyped(type):
             return type
         if isinstance(type, ScalarType):
@@ -81,7 +81,8 @@ class Inference:
             self._leaves[value] = self._leaves[buffer]
 
     def used_as(self, number: Number, type: ScalarType) -> None:
-        """An `int` can be used so, and so this counts only for a variable that needs a width."""
+        """Notes a use as this type. Any `int` allows it, so it decides only for a variable that
+        also needs a width."""
         if number.value in self._leaves:
             self._uses[self._leaves[number.value]].add(type)
 

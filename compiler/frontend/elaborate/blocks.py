@@ -23,8 +23,8 @@ def block(
     with frame.scoped(), running(frame, node):
         if node.tail is None:
             return NOTHING
-        if frame.recovery and recovery.is_spoilt(frame, node.tail, frame.recovery):
-            raise recovery.Spoilt
+        if frame.recovery and recovery.is_poisoned(frame, node.tail, frame.recovery):
+            raise recovery.Poisoned
         if target is None:
             return frame.value(node.tail, hint)
         frame.into(node.tail, target)

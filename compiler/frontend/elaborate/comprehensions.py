@@ -49,7 +49,7 @@ def array(
 def _item_type(
     frame: Frame, node: ast.Comprehension, start: int, length: int, hint: Type | None
 ) -> Type:
-    """That of the first item. An empty range has none, and tries an unknown index."""
+    """The type of the first item. An empty range has none, so an unknown index is tried instead."""
     counter = ir.Value(frame.emit.integer)
     with frame.scoped():
         frame.scope[node.counter] = Exact(start) if length else Number(INT, counter)

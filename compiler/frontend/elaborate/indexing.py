@@ -130,7 +130,7 @@ def _index(
 
 
 def _range(frame: Frame, node: ast.Slice, length: ir.Value, unit: str) -> tuple[ir.Value, ir.Value]:
-    """Its start and its length."""
+    """The start and the length of a slice, with the checks that it is in range."""
     emit = frame.emit
     end = Exact(length.bits) if isinstance(length, ir.Const) else Number(INT, length)
     with emit.sharing():
@@ -166,7 +166,8 @@ def _size(emit: Emitter, low: Single, high: Single) -> int | None:
 
 
 def _check_order(emit: Emitter, *bounds: ir.Value) -> None:
-    """From the last, which is not negative, down to the first."""
+    """Checks that the bounds ascend. The last is not negative, so checking from there down shows
+    that none is."""
     for low, high in reversed(list(pairwise(bounds))):
         settled = isinstance(low, ir.Const) and (not low.bits or isinstance(high, ir.Const))
         if low is not high and not settled:

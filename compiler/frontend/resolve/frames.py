@@ -61,7 +61,7 @@ class Needs:
 
 @dataclass(frozen=True)
 class Walker:
-    """The ways into elaborate/, for the code that it imports and that has syntax to elaborate."""
+    """The entry points of elaborate/, as callbacks for the modules that it imports."""
 
     reference: Callable[[Frame, ast.Node, Type | None], Operand]
     into: Callable[[Frame, ast.Node, Ref], None]
@@ -113,7 +113,8 @@ class Session:
             names = " -> ".join(link.node.name for link in cycle)
             message = f"`{definition.node.name}` depends on itself: {names}"
             error = InputError(message, at, "break the cycle")
-            raise self._cycles.setdefault(frozenset(cycle), error)  # One, wherever it is entered.
+            # One error for each cycle, whichever of its items is met first.
+            raise self._cycles.setdefault(frozenset(cycle), error)
         self._defining.append(definition)
         try:
             yield
@@ -167,7 +168,7 @@ class Recovery:
     """A body has an error, and is walked once more to find its others."""
 
     errors: Collector
-    spoilt: list[Operand] = field(default_factory=list)
+    poisoned: list[Operand] = field(default_factory=list)
     """The variables whose type is in doubt. A statement that names one is passed over."""
 
 

@@ -67,7 +67,7 @@ class Flow:
             raise refusal(keyword, at, self.guards[-1].cause)
 
     def observe(self, keyword: str, at: Location) -> None:
-        """Notes something that everyone can see happen."""
+        """Notes a `reveal` or a `fail`, which no secret condition may guard."""
         self.require_unguarded(keyword, at)
         self.effect = self.effect or (keyword, at)
 
@@ -136,7 +136,8 @@ class Flow:
         self.state = self.state.written(bit, secret or stays_secret)
 
     def guards_of(self, buffer: ir.Buffer) -> list[Guard]:
-        """A scalar needs none: it is selected after its `if`."""
+        """The secret conditions that guard a store to this buffer. A scalar has none: it is
+        selected after its `if`."""
         bit = self.twins.bit(buffer)
         return [guard for guard in self.guards if guard.buffers & bit and buffer.length != 1]
 

@@ -14,9 +14,9 @@ class State:
     """Sets of buffers, as bit masks."""
 
     filled: int = 0
-    """They hold something that may still be read."""
+    """The buffers that hold something which may still be read."""
     secret: int = 0
-    """What they hold is in the secret twin."""
+    """The buffers whose content is in their secret twin."""
 
     def __or__(self, other: "State") -> "State":
         return State(self.filled | other.filled, self.secret | other.secret)

@@ -59,7 +59,7 @@ class Costs:
         return limbs(width) * self.gate * (1 if self.shares <= FEW_SHARES else 2)
 
     def _wraps(self, each_bit: int) -> int:
-        """Counting them, and converting the count."""
+        """The cost of counting how often a sum of shares wraps, and of converting that count."""
         bits = wrap_bits(self.shares)
         return (bits > 1) * self.to_boolean(1) + bits * each_bit
 
@@ -91,7 +91,7 @@ class Costs:
         return cost + 10 * self.shares * limbs(width)
 
     def sliced_adder(self, width: int) -> int:
-        """For each lane."""
+        """The cost of a bitsliced adder, for each lane."""
         return width * (self.gate + 4 * self.shares) // LANES
 
     def sliced_conversion(self, width: int) -> int:

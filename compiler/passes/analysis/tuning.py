@@ -10,7 +10,7 @@ UNKNOWN_TRIPS = 64
 # Inlining and unrolling, before masking.
 INLINED_WEIGHT = 48
 INLINED_LOCALS = 256
-"""Bytes. A function with more keeps its frame, which its siblings then reuse."""
+"""A function with more bytes of locals is not inlined, so that its siblings can reuse its stack."""
 SHARED_ENTRY_WEIGHT = 300
 """An export of more weight that is also called gets no second copy of its code."""
 FEW_TRIPS, UNROLLED_TRIPS = 8, 32
@@ -41,10 +41,10 @@ SLICED_INSTRUCTIONS = 110_000
 
 # Packing narrow gates into a word.
 PACKING_LOOK_AHEAD = 120
-"""Statements. A gate that is brought forward from further away keeps registers busy too long."""
+"""In statements. A gate that is moved up from further away keeps registers busy too long."""
 REDUCTION_FEWEST_TRIPS = 16
 REDUCTION_STATEMENTS = 24
-"""The body is emitted several times."""
+"""The longest loop body that is packed, since it is emitted several times."""
 REDUCTION_COPIES = 4
 
 # Placing refreshes.
@@ -61,7 +61,7 @@ MASKED_LOOP_COPIES = 4
 MASKED_LOOP_INSTRUCTIONS = 200
 """Copies of a shorter body share one reservation of randoms, and the counting."""
 BATCHED_LEAVES = 8
-"""Each keeps a batch of every share on the stack."""
+"""The most leaves in a batched loop: each keeps a batch of every share on the stack."""
 
 # Unrolling in the machine IR.
 MACHINE_FEWEST_TRIPS = 8

@@ -51,7 +51,8 @@ class _Slicer:
         block[:] = new
 
     def _size(self, block: ir.Block) -> int:
-        """As one straight line. What cannot become one is too large."""
+        """The statements that the block has once inlined and unrolled; above the limit if it cannot
+        be."""
         total = 0
         for s in block:
             if isinstance(s, ir.For) and (trips := s.trips) is not None:

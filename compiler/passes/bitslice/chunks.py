@@ -107,8 +107,9 @@ class Chunks(Rewriter):
         return place
 
     def _packed(self, runs: Iterable[_Run], gathered: bool) -> list[_Column]:
-        """Relabelled runs keep to themselves. Next to another run, later passes may let a sharing
-        of zero spill into them, which keeps their XOR but not their sum."""
+        """Packs runs into columns. Bits of additive shares are not packed with other runs: later
+        passes could let a neighbour's sharing of zero spill into them, which keeps their XOR but
+        not their sum."""
 
         def sort(run: _Run) -> tuple[bool, bool]:
             return run.value.secret, gathered and self._phases.is_relabelled(run.value)
@@ -200,7 +201,7 @@ class Chunks(Rewriter):
         return element
 
     def value(self, old: ir.Value) -> ir.Value:
-        """In the current word phase."""
+        """The value in the current word phase: recomputed, reloaded, or taken from planes."""
         s = self._phases.definitions.get(old)
         if s is not None and old not in self.values:
             if is_recomputed(s):

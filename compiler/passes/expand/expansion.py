@@ -35,7 +35,8 @@ class Expansion(ABC):
         self._kernels = Kernels()
 
     def stride(self, scalar: Scalar, length: int) -> int:
-        """In the code's own memory. Only a core's model has a bus that moves whole words."""
+        """The distance between shares in a local buffer. It is padded to words only on a core,
+        whose bus moves whole words."""
         return share_stride(scalar, length) if self.options.target.core else length
 
     def stride_of(self, param: ir.Parameter) -> int | None:

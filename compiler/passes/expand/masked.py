@@ -117,7 +117,7 @@ class Masked(Rewriter, ABC):
         self.strides[s.buffer] = index(stride)
 
     def to_clear(self, s: ir.Statement) -> list[ir.Buffer]:
-        """The results that it is the first to write."""
+        """The export's results that this statement is the first to write, and so must clear."""
         first = self.uncleared & walk.written([s]) if self.uncleared else ()
         return [p for p in self.source.params if isinstance(p, ir.Buffer) and p in first]
 

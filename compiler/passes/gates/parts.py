@@ -18,7 +18,8 @@ from maskc.compiler.passes.analysis.wires import is_product, masked_functions
 
 _LONGEST_LINE = {True: 2500, False: 192}
 _PART = {True: 256, False: 48}
-"""Gates, with few shares and with more. There a gate takes a hundred bytes of stack or more."""
+"""The gates in one part, with few shares and with more. With more, a gate takes a hundred bytes of
+stack or more."""
 
 _Row = tuple[Scalar, Kind]
 
@@ -39,7 +40,8 @@ def _on_wires(s: ir.Statement) -> bool:
 
 
 def _lines(block: ir.Block) -> Iterator[ir.Block]:
-    """In each, the loads and the public operations could all come first, and the stores last."""
+    """The runs of statements in which all loads and public operations could come first, and all
+    stores last."""
     line: ir.Block = []
     stored = False
     for s in block:
@@ -83,7 +85,7 @@ def _cut(
 def _spans(
     work: list[ir.Compute], ends: dict[ir.Value, int], options: Options
 ) -> Iterator[tuple[int, int]]:
-    """None ends while a wire on fewer than all shares is live."""
+    """Where to cut. No part ends while a wire on fewer than all the shares is live."""
     start = gates = partial = 0
     for stop, s in enumerate(work, 1):
         gates += is_product(s)

@@ -23,7 +23,8 @@ def unroll_short_loops(program: ir.Program, options: Options) -> None:
 
 
 def _factor(s: ir.Statement) -> int:
-    """Leaves stay out: each copy of one would need labels of its own."""
+    """How often to unroll. A loop with a leaf is left alone: each copy would need labels of its
+    own."""
     trips = s.trips if isinstance(s, ir.For) else None
     if not isinstance(s, ir.For) or trips is None or trips < tuning.MACHINE_FEWEST_TRIPS:
         return 1

@@ -28,7 +28,7 @@ def _room(bits: int) -> int:
 
 
 def _home(residue: Residue) -> Word:
-    """Wide enough for the sum of two."""
+    """The word that holds a residue, which is wide enough for the sum of two."""
     return Word(_room(residue.width + 1))
 
 
@@ -53,7 +53,8 @@ class _Residues(Rewriter):
         return super().value(old)
 
     def value(self, old: ir.Value) -> ir.Value:
-        """Canonical. The reduction belongs to the value, not to the statement that asks for it."""
+        """The fully reduced value. The reduction takes the value's label, not that of the statement
+        which needs it."""
         out, value = self.out, self._lazy(old)
         if not isinstance(old.type, Residue):
             return value

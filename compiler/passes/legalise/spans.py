@@ -46,7 +46,7 @@ class _Line:
         self._definitions: dict[ir.Value, ir.Statement] = {}
         self._new: ir.Block = []
         self._loads: list[ir.Load] = []
-        """Those that the new statements repeat."""
+        """The loads that the merged statements repeat."""
 
     def merged(self) -> ir.Block:
         narrow = [s for s in self._accesses if self._is_narrow(s)]

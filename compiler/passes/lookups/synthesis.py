@@ -8,12 +8,12 @@ from maskc.compiler.passes.lookups.search import Search
 from maskc.compiler.passes.lookups.span import Span, ones, truth_table
 
 _SEARCHED_BITS = 5
-"""On more, helpers do no better than the decomposition."""
+"""On more input bits, the search does no better than the decomposition."""
 
 
 @cache
 def circuit_for(entries: tuple[int, ...], width: int) -> Circuit:
-    """There is a power of two of entries."""
+    """The number of entries must be a power of two."""
     bits = len(entries).bit_length() - 1
     outputs = [truth_table(entries, bit) for bit in range(width)]
     found = list(towers(entries))

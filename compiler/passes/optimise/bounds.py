@@ -24,10 +24,10 @@ def hoist_checks(program: ir.Program) -> None:
 
 
 class _Bound(NamedTuple):
-    """The check that `index` is below `length`."""
+    """The check that `position` is below `length`."""
 
     check: ir.Check
-    index: Affine[ir.Value]
+    position: Affine[ir.Value]
     length: Affine[ir.Value]
 
 
@@ -58,7 +58,7 @@ class _Hoister(Rewriter):
         out, start, stop = self.out, self.value(s.start), self.value(s.stop)
         out.at = bound.check.at
         first, last = (
-            self._at(bound.index, s.counter, end) for end in (start, out.binary(Op.SUB, stop, 1))
+            self._at(bound.position, s.counter, end) for end in (start, out.binary(Op.SUB, stop, 1))
         )
         skipped = out.unary(Op.NOT, out.op(Op.LTS, BIT, start, stop))
         unwrapped = out.unary(Op.NOT, out.op(Op.LTU, BIT, last, first))

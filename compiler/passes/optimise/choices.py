@@ -40,7 +40,7 @@ class _Folder(Rewriter):
         self._selected: dict[tuple[ir.Value, ...], ir.Value] = {}
 
     def statements(self, block: Iterable[ir.Statement]) -> None:
-        """What is chosen in a block is not defined after it."""
+        """A choice that is made in a nested block cannot be reused after it."""
         outer = dict(self._selected)
         super().statements(block)
         self._selected = outer
@@ -67,7 +67,8 @@ class _Folder(Rewriter):
         return super().operation(s, args)
 
     def _exchange(self, s: ir.Compute, args: list[ir.Value]) -> ir.Value:
-        """The second half of a conditional swap is what the first has left."""
+        """In a conditional swap, the second choice is the XOR of both operands and the first
+        choice."""
         out, (bit, a, b) = self.out, args
         if (other := self._selected.get((bit, b, a))) is not None:
             return out.binary(Op.XOR, out.binary(Op.XOR, a, b), other)

@@ -42,7 +42,8 @@ def insert_refreshes(program: ir.Program, library: Library) -> None:
 def _protect(
     block: ir.Block, rules: Rules, library: Library, final: Container[ir.Statement] = ()
 ) -> None:
-    """A `final` product would need a refresh after a PINI leaf."""
+    """Picks the leaves and refreshes of one region. A `final` product gives a result, so as a PINI
+    leaf it would need a refresh after it."""
     region = Region(block, rules, library.shares)
     options = library.options
 

@@ -26,7 +26,8 @@ from maskc.compiler.passes.rewriting.emitter import index
 
 _MOST_BITS = 4096
 _LARGEST_ROW = 8
-"""Elements that depend on each other. Both orders of each one's operands are tried."""
+"""The most elements that may depend on each other, since both orders of each one's operands are
+tried."""
 _CLEARING = 4
 """Cycles for each limb of the array in each layer: two stores for each share."""
 

@@ -119,7 +119,8 @@ class Emitter:
         return value
 
     def _verbatim(self, op: Op, scalar: Scalar, args: tuple[ir.Value, ...], name: str) -> ir.Value:
-        """Most of a masked program is the gates of leaves, in which there is nothing to fold."""
+        """A fast path for the gates of leaves: they are most of a masked program, and have nothing
+        to fold."""
         value = ir.Value(scalar, Kind.SECRET, name, label=self.label)
         self.block.append(ir.Compute(op, (value,), args, True, at=self.at))
         return value

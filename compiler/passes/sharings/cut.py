@@ -45,7 +45,7 @@ def operand_sides(s: ir.Compute) -> list[Node]:
 
 
 def _likely_sliced(loop: ir.For) -> set[ir.Value]:
-    """What the body computes without looking back."""
+    """The values of a loop's body that do not depend on an earlier iteration."""
     body = list(walk.statements(loop.body))
     written = walk.written(body) - {s.buffer for s in body if isinstance(s, ir.Declare)}
     carried: set[ir.Value] = set()

@@ -38,7 +38,7 @@ class _Size:
     statements: int = 0
     lookups: int = 0
     gadgets: int = 0
-    """Leaves and adders, each of which is long."""
+    """How many leaves and adders it has, each of which is long."""
 
     def plus(self, other: "_Size", times: int = 1) -> "_Size":
         return _Size(
@@ -87,7 +87,8 @@ class Steps:
         )
 
     def widths(self, block: ir.Block) -> Counter[int]:
-        """Those of the entries that are looked up here, or in a step that is called here."""
+        """The widths of the table entries that are looked up here, or in a step that is called
+        here."""
         found: Counter[int] = Counter()
         for s in walk.statements(block):
             if is_lookup(s):

@@ -29,7 +29,7 @@ class _State:
     place: ir.Place
     lanes: Layout
     width: int
-    """That of an element of the spec's array."""
+    """The width of an element of the spec's array."""
     held: Sliced | None = None
     """What memory holds, if that has been loaded or stored in this block."""
     changed: dict[int, Bits] = field(default_factory=dict)
@@ -203,7 +203,7 @@ class Slicer(Rewriter):
         self._recent = []
 
     def _write_back(self) -> None:
-        """Before control moves. What follows loads the planes again."""
+        """Stores the planes, before a branch, a loop or a call. What follows loads them again."""
         self._recent = []
         jumped = self.out.block and isinstance(self.out.block[-1], ir.Jump)
         for state in self._states.values():

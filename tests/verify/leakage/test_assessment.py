@@ -125,21 +125,21 @@ def test_a_missing_refresh_shows_in_the_variance(tmp_path):
 
 @pytest.mark.parametrize("options", [m4(), C], ids=["m4", "c"])
 def test_revealed_values_neither_leak_nor_part_the_traces(tmp_path, options):
-    subject, atlas = prepared(save(tmp_path / "f.mask", DISCLOSE), "f", options)
-    result = assess(subject, atlas, Plan(options.leakage, 3000))
+    subject, source_map = prepared(save(tmp_path / "f.mask", DISCLOSE), "f", options)
+    result = assess(subject, source_map, Plan(options.leakage, 3000))
     assert result.status == 0 and not result.leaky
     subject.reveals.clear()
-    assert assess(subject, atlas, Plan(options.leakage, 200)).divergence[1] == "branch"
+    assert assess(subject, source_map, Plan(options.leakage, 200)).divergence[1] == "branch"
 
 
 @pytest.mark.parametrize(("options", "modulus"), [(m4(), 3329), (C, 3329), (m4(), 2**49 - 81)])
 def test_rejection_sampling_keeps_the_traces_together(tmp_path, options, modulus):
     spec = save(tmp_path / "f.mask", f"const Q = {modulus};\n{RESIDUES}")
-    subject, atlas = prepared(spec, "f", options)
-    result = assess(subject, atlas, Plan(options.leakage, 600))
+    subject, source_map = prepared(spec, "f", options)
+    result = assess(subject, source_map, Plan(options.leakage, 600))
     assert subject.samplers and result.status == 0 and not result.leaky
     # Without residues of its own, each trace would have the same masks.
-    assert assess(subject, atlas, Plan(options.leakage, 600, masked=False)).leaks
+    assert assess(subject, source_map, Plan(options.leakage, 600, masked=False)).leaks
 
 
 def test_a_key_a_message_and_a_loop_bound_need_no_configuration(tmp_path):

@@ -137,7 +137,7 @@ def test_false_hints_prove_nothing(lie):
     changed = {
         "kept": replace(join, kept=(*join.kept, *(f"r{n}" for n in range(12))), steps=()),
         "steps": replace(join, steps=tuple((home, 2 * step) for home, step in join.steps)),
-        "line": replace(join, line=join.line + 1),
+        "line": replace(join, index=join.index + 1),
     }[lie]
     functions = code.codemap.functions | {
         code.function: replace(hints, joins=hints.joins | {point: changed})

@@ -1,9 +1,9 @@
 """Puts every value in a register or in a slot of the frame.
 
-spills     which values are in registers when; `residents` does it for one block, knowing from
+spills     which values are in registers when; `eviction` does it for one block, knowing from
            `liveness` when each is next used and from `copies` which need no slot
 bursts     the order of the loads and stores
-registers  which register each gets; `bank` chooses, and `moves` shuffles for calls and joins
+registers  which register each gets; `chooser` chooses, and `moves` shuffles for calls and joins
 frame      the slots and buffers
 """
 
@@ -22,11 +22,12 @@ __all__ = ["Frame", "Liveness", "allocate"]
 def allocate(
     lowered: Lowered, local: Locals, places: Places, scratch: bool, sealed: bool
 ) -> tuple[Liveness, Frame]:
-    """With `scratch`, that register is left alone."""
+    """With `scratch`, the scratch register is given to no value."""
     blocks, parameters = lowered.blocks, lowered.blocks[0].entry
     isa, usable = places.isa, places.isa.usable(scratch)
     checks = any(i.op == "check" for block in blocks for i in block.body)
-    lowered.context.spilled |= checks  # Where a failed check finds it.
+    # A failed check reads the context from its spill slot.
+    lowered.context.spilled |= checks
     live = analyse(blocks)
     plan_spills(blocks, live, len(usable), isa)
     for block in blocks:

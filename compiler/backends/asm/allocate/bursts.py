@@ -29,7 +29,7 @@ _WINDOW = 32
 _LONE_LOAD = 4
 _SWITCH_TO_STORE = 4
 _SWITCH_TO_LOAD = 3
-"""Less, since the load that clears the bus clears a register too."""
+"""Cheaper than before a store: the load that clears the bus also clears a register."""
 
 
 @dataclass(eq=False, slots=True)
@@ -60,7 +60,7 @@ def gather(block: Block, registers: int) -> None:
 
 
 def _steps(block: Block) -> list[_Step]:
-    """With one more for the block's end."""
+    """A step for each instruction, and a last one for the end of the block."""
     given = set(block.entry.values())
     makers = {t: placed for placed in reversed(block.code) for t in placed.outs if t not in given}
     live = set(block.exit.values())
@@ -113,9 +113,9 @@ class _Mover:
                 before, after = self._access(position - distance - 1, -1), previous
             following = previous
 
-    def sink_stores(self, outliving: set[int]) -> None:
+    def sink_stores(self, live_out: set[int]) -> None:
         steps = self.steps
-        last = {t: step for step in steps for t in step.placed.ins if t not in outliving}
+        last = {t: step for step in steps for t in step.placed.ins if t not in live_out}
         for position in reversed(range(len(steps))):
             if steps[position].placed.op not in STORES:
                 continue
@@ -159,7 +159,7 @@ class _Mover:
 
 
 def _detour(before: _Step, access: _Step, after: _Step) -> int:
-    """What it adds in clears of the bus, between these two."""
+    """The cost of the extra bus clears if the access is put between these two."""
     return _switch(before, access) + _switch(access, after) - _switch(before, after)
 
 

@@ -30,7 +30,7 @@ class Frame:
     buffers: int
     end: int
     pinned: list[Virtual]
-    """These keep their slots throughout."""
+    """The values whose spill slots are theirs for the whole function."""
     saves_lr: bool
     isa: Isa
 
@@ -66,7 +66,8 @@ def _lives(blocks: list[Block]) -> dict[Virtual, list[tuple[int, int]]]:
 
 
 def _share_slots(lives: dict[Virtual, list[tuple[int, int]]]) -> dict[int, list[list[Virtual]]]:
-    """The values of each slot. It serves one share, or public values, or private ones."""
+    """Groups values into spill slots. A slot holds one share index, or public values, or private
+    ones, so that reusing it rarely needs a clear."""
     slots: dict[int, list[list[Virtual]]] = defaultdict(list)
     busy: dict[int, list[tuple[tuple[int, int], int]]] = defaultdict(list)
     for virtual, (start, stop) in lives.items():

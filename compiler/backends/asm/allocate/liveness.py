@@ -13,7 +13,7 @@ Distances = dict[Virtual, int]
 @dataclass(slots=True)
 class Liveness:
     entry: dict[Block, Distances]
-    """A block's own parameters included."""
+    """The distances at the start of each block, its own parameters included."""
     exit: dict[Block, Distances]
 
 

@@ -8,7 +8,8 @@ from maskc.compiler.ir.source import Location
 
 
 def fetch(register: int, virtual: Virtual, at: Location, isa: Isa) -> list[Placed]:
-    """From its recipe or its slot. A value that is ever fetched is spilled where it is made."""
+    """Rematerialises the value, or reloads it. One that is ever reloaded is spilled right after its
+    definition."""
     out = (register,)
     if virtual.recipe is None:
         virtual.spilled = True
@@ -36,7 +37,8 @@ def spill(register: int, datum: Virtual, slot: Virtual, at: Location) -> Placed:
 
 
 def argument_registers(call: Placed, isa: Isa) -> dict[int, int]:
-    """For each operand that goes in one, by its number. One after the arguments is the context."""
+    """The register of each operand of a call that is passed in one, by the operand's position. An
+    operand after the last argument is the context."""
     count = call.imm or 0
     registers = {number: number for number in range(min(count, isa.core.parameters))}
     return registers | dict.fromkeys(range(count, len(call.args)), isa.context)

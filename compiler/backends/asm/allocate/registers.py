@@ -1,6 +1,6 @@
 """Gives each interval a register, and adds the moves for calls and between blocks."""
 
-from maskc.compiler.backends.asm.allocate.bank import Bank
+from maskc.compiler.backends.asm.allocate.chooser import RegisterChooser
 from maskc.compiler.backends.asm.allocate.moves import argument_registers, fetch, shuffle
 from maskc.compiler.backends.asm.code import PUBLIC, SP, WORD, Block, End, Placed, Virtual, loops
 from maskc.compiler.backends.asm.isa import Isa
@@ -21,13 +21,15 @@ def assign_registers(
             before = source.exit if source else heads[block].entry if block in heads else parameters
             block.entry = {virtual: before[virtual] for virtual in intervals}
         tags[block] = list(tags[source]) if source and not block.last else [PUBLIC] * SP
-        wishes = _wishes(block, block.target) if block.target in tags else {}
-        bank = Bank(block.code, block.exit.values(), wishes, usable, tags[block], isa)
+        preferences = _preferences(block, block.target) if block.target in tags else {}
+        chooser = RegisterChooser(
+            block.code, block.exit.values(), preferences, usable, tags[block], isa
+        )
         for virtual, interval in intervals.items():
-            bank.hold(interval, block.entry[virtual], virtual)
-        bank.release(intervals.values())
-        block.code = _rewritten(block.code, bank, usable, isa)
-        block.exit = {virtual: bank.where[interval] for virtual, interval in block.exit.items()}
+            chooser.hold(interval, block.entry[virtual], virtual)
+        chooser.release(intervals.values())
+        block.code = _rewritten(block.code, chooser, usable, isa)
+        block.exit = {virtual: chooser.where[interval] for virtual, interval in block.exit.items()}
     for block in blocks:
         if block.target and block.end is not End.BRANCH:
             _connect(block, block.target, usable, isa)
@@ -36,7 +38,8 @@ def assign_registers(
 def _entry(
     block: Block, body: list[Block], usable: tuple[int, ...], isa: Isa
 ) -> dict[Virtual, int]:
-    """As much as possible stays where the last source has it, but out of a Reserve's way."""
+    """The registers at the start of a block: those of its last predecessor where possible, but not
+    those that a Reserve overwrites."""
     source, entry = block.sources[-1], {}
     reserve = next((i for b in body for i in b.body if i.op == "reserve"), None)
     if reserve and reserve.ins[0] in block.entry:
@@ -50,33 +53,37 @@ def _entry(
     return entry | {virtual: free.pop(0) for virtual in block.entry if virtual not in entry}
 
 
-def _wishes(block: Block, head: Block) -> dict[int, int]:
-    """For a back edge, whose target has its registers already."""
+def _preferences(block: Block, head: Block) -> dict[int, int]:
+    """The registers that the head of a loop expects on its back edge."""
     wanted = ((block.args.get(v, v), register) for v, register in head.entry.items())
     return {block.exit[virtual]: register for virtual, register in wanted if virtual in block.exit}
 
 
-def _rewritten(code: list[Placed], bank: Bank, usable: tuple[int, ...], isa: Isa) -> list[Placed]:
+def _rewritten(
+    code: list[Placed], chooser: RegisterChooser, usable: tuple[int, ...], isa: Isa
+) -> list[Placed]:
     rewritten: list[Placed] = []
     for position, placed in enumerate(code):
-        bank.position = position
+        chooser.position = position
         if placed.op == "call":
-            rewritten += _pass_arguments(placed, bank, usable, isa)
+            rewritten += _pass_arguments(placed, chooser, usable, isa)
         elif placed.op == "reserve":
-            rewritten += bank.place_reserve(placed)
+            rewritten += chooser.place_reserve(placed)
         else:
-            rewritten += bank.place(placed)
+            rewritten += chooser.place(placed)
         if placed.op != "mov" or placed.ins != placed.outs or placed.data[0].revealed:
             rewritten.append(placed)
     return rewritten
 
 
-def _pass_arguments(call: Placed, bank: Bank, usable: tuple[int, ...], isa: Isa) -> list[Placed]:
-    where = {v: bank.where[t] for v, t in zip(call.args, call.ins, strict=True) if t != SP}
+def _pass_arguments(
+    call: Placed, chooser: RegisterChooser, usable: tuple[int, ...], isa: Isa
+) -> list[Placed]:
+    where = {v: chooser.where[t] for v, t in zip(call.args, call.ins, strict=True) if t != SP}
     registers = {register: call.args[n] for n, register in argument_registers(call, isa).items()}
     memory = [(WORD * n, arg) for n, arg in enumerate(call.args[isa.core.parameters : call.imm])]
     call.ins = tuple(registers)
-    bank.reset()
+    chooser.reset()
     return shuffle(where, registers, memory, usable, call.at, isa)
 
 

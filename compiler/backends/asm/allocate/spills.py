@@ -6,9 +6,9 @@ The result is Placed code on intervals, of which never more are live than there 
 from collections.abc import Iterable
 from itertools import count
 
+from maskc.compiler.backends.asm.allocate.eviction import Evictor
 from maskc.compiler.backends.asm.allocate.liveness import AFTER_LOOP, Liveness
 from maskc.compiler.backends.asm.allocate.moves import spill
-from maskc.compiler.backends.asm.allocate.residents import Residents
 from maskc.compiler.backends.asm.code import SP, Block, End, Virtual, loops
 from maskc.compiler.backends.asm.isa import Isa
 
@@ -28,12 +28,12 @@ def plan_spills(blocks: list[Block], live: Liveness, registers: int, isa: Isa) -
         else:
             arriving = list(block.entry)
         block.entry = dict(zip(arriving, intervals, strict=False))
-        residents = Residents(block, live.exit[block], registers, intervals, isa)
-        residents.run()
-        for virtual in residents.dropped if block.joins else ():
+        evictor = Evictor(block, live.exit[block], registers, intervals, isa)
+        evictor.run()
+        for virtual in evictor.dropped if block.joins else ():
             del block.entry[virtual]
         for head in ending.get(block, ()):
-            _drop_passengers(head, bodies[head])
+            _evict_live_through(head, bodies[head])
     for block in blocks:
         if block.target and block.end is not End.BRANCH:
             _note_fetches(block, block.target)
@@ -42,7 +42,8 @@ def plan_spills(blocks: list[Block], live: Liveness, registers: int, isa: Isa) -
 
 
 def _worth_holding(block: Block, live: Liveness, body: list[Block] | None) -> list[Virtual]:
-    """Where paths meet: what the last of them brings. An innermost loop also gets what it uses."""
+    """The values to keep in registers at a join, nearest use first: those that its last predecessor
+    has there, and for an innermost loop all that it uses."""
     source, distances = block.sources[-1], live.entry[block]
     innermost = body is not None and not any(
         b.depth > block.depth or any(i.op == "call" for i in b.body) for b in body
@@ -55,8 +56,9 @@ def _worth_holding(block: Block, live: Liveness, body: list[Block] | None) -> li
     return sorted(wanted, key=distances.__getitem__)
 
 
-def _drop_passengers(head: Block, body: list[Block]) -> None:
-    """What a loop does not use, and cannot carry round in a register, stays out of it."""
+def _evict_live_through(head: Block, body: list[Block]) -> None:
+    """A value that a loop does not use, and that loses its register somewhere in it, stays in
+    memory for the whole loop."""
     returning = [block for block in body if block.target is head]
     used = {v for block in body for i in block.body for v in i.ins}
     used.update(head.params, (arg for block in body for arg in block.args.values()))

@@ -5,20 +5,20 @@ Scheduling and allocation only try to make such places rare; this stage alone re
 sealing   what a sealed function inherits
 stack     the frame's memory
 latches   an order of operands that needs fewer clears
-clears    the registers, buses, latches and flags, by the tags that `carriers` follows
+clears    the registers, buses, latches and flags, by the tags that `dataflow` follows
 """
 
 from maskc.compiler.backends.asm.allocate.frame import Frame
 from maskc.compiler.backends.asm.code import Block
 from maskc.compiler.backends.asm.context import Shared
-from maskc.compiler.backends.asm.harden.clears import Crowded, clear_carriers
+from maskc.compiler.backends.asm.harden.clears import NoFreeRegister, insert_clears
 from maskc.compiler.backends.asm.harden.latches import orient_operands
 from maskc.compiler.backends.asm.harden.sealing import seal
 from maskc.compiler.backends.asm.harden.stack import clear_private_slots, wipe_frame
 from maskc.compiler.backends.asm.select.buffers import Locals
 from maskc.compiler.ir import nodes as ir
 
-__all__ = ["Crowded", "harden"]
+__all__ = ["NoFreeRegister", "harden"]
 
 
 def harden(
@@ -32,4 +32,4 @@ def harden(
         seal(blocks[0], frame, places)
     for block in blocks if places.latches and not shared.isa.core.in_place else ():
         orient_operands(block, places)
-    clear_carriers(blocks, frame, places)
+    insert_clears(blocks, frame, places)

@@ -23,10 +23,10 @@ from maskc.compiler.backends.asm.code import (
     clash,
     successors,
 )
-from maskc.compiler.backends.asm.harden.carriers import before_loops, on_entry, step
+from maskc.compiler.backends.asm.harden.dataflow import before_loops, on_entry, step
 from maskc.compiler.backends.asm.places import (
+    ALL_PLACES,
     BUS,
-    CARRIERS,
     FLAGS,
     LATCHES,
     READ_BUS,
@@ -39,11 +39,11 @@ from maskc.compiler.backends.asm.places import (
 from maskc.compiler.ir.source import Location
 
 
-class Crowded(Exception):
+class NoFreeRegister(Exception):
     """A clear needs a register, and every one holds a secret that is still needed."""
 
 
-def clear_carriers(blocks: list[Block], frame: Frame, places: Places) -> None:
+def insert_clears(blocks: list[Block], frame: Frame, places: Places) -> None:
     early, following = before_loops(blocks), successors(blocks)
     entries = on_entry(blocks, early, places)
     for block in blocks:
@@ -52,11 +52,11 @@ def clear_carriers(blocks: list[Block], frame: Frame, places: Places) -> None:
         clearer.run()
         if block.end is End.RETURN:
             popped = (BUS, READ_BUS) if frame.saves_lr else ()  # With the return address.
-            clearer.clear([n for n in CARRIERS if n not in popped], block.at)
+            clearer.clear([n for n in ALL_PLACES if n not in popped], block.at)
         elif block.target and block in early:
             wanted = entries[block.target]
-            misfits = [n for n in early[block] if wanted[n] not in (clearer.tags[n], MIXED)]
-            clearer.clear(misfits, block.target.at)
+            unlike = [n for n in early[block] if wanted[n] not in (clearer.tags[n], MIXED)]
+            clearer.clear(unlike, block.target.at)
         block.code = list(clearer.code())
 
 
@@ -86,7 +86,7 @@ class _Clearer:
         self._code: list[Placed | _Clear] = []
         self._touched = [-1] * (SP + 1)
         """Where in `_code` each register was last read or written."""
-        self._roomy: list[int] = []
+        self._unfilled: list[int] = []
         """Where there are clears that can take another register at no cost."""
         self._burst = -1
         """Where the current run of loads starts, with a clear that is empty unless needed."""
@@ -130,16 +130,18 @@ class _Clearer:
             self._add(Placed("str", (), (SP, SP), at, self._frame.blank, clear=True))
 
     def _hand_over(self, placed: Placed) -> None:
-        """A Reserve and a failed Check load over registers, whose old content may pass a latch."""
+        """Clears what other code may overwrite. A call gets every place public. A Reserve and a
+        failed Check load into registers, whose old content may then pass through a latch."""
         if placed.op == "call":
-            self.clear(CARRIERS, placed.at)
+            self.clear(ALL_PLACES, placed.at)
         elif self._places.doubtful:
             self.clear((*placed.outs, *LATCHES), placed.at)
-        self._roomy = []
+        self._unfilled = []
 
     def _without_stray(self, placed: Placed) -> Placed:
-        """No clear can part an instruction's own values from the register that its immediate
-        selects. If they differ in label, the immediate goes through the scratch register."""
+        """On Ibex an immediate's bits also select a register on a read port, in the same cycle, so
+        no clear can separate that register from the operands. If their labels differ, the immediate
+        goes through the scratch register instead."""
         tags, scratch, at = self.tags, self._isa.scratch, placed.at
         own = joined((placed.tag, placed.word, *(tags[r] for r in placed.ins)))
         strays = [register for _, register in self._isa.strays(placed)]
@@ -168,7 +170,8 @@ class _Clearer:
             self._prepare_load(placed, bool(registers))
             return
         dirty = clashing(self._places.passages(placed, tags), tags)
-        if placed.op in READS_FLAGS:  # The carry is of its own statement.
+        # The carry comes from the same IR statement, so it has the same label.
+        if placed.op in READS_FLAGS:
             dirty.discard(FLAGS)
         if registers or dirty:
             self.clear([*registers, *sorted(dirty)], placed.at)
@@ -198,7 +201,8 @@ class _Clearer:
         if not buses:
             return
         if free and not (doubtful and tags[register] not in (PUBLIC, load.tag)):
-            self._load_blank(register, at)  # Unless routes are doubtful, it clears both.
+            # This load clears the bus and, unless routes are doubtful, the register too.
+            self._load_blank(register, at)
         elif READ_BUS in dirty:
             self._load_blank(self._spare(at), at)
         else:
@@ -225,7 +229,7 @@ class _Clearer:
             self._public(at)
         while registers or latches:
             clear = _Clear(at, self._source(), keeps_flags=self._carries)
-            self._roomy += [len(self._code)] * (clear.source is not None)
+            self._unfilled += [len(self._code)] * (clear.source is not None)
             self._code.append(clear)
             if clear.source is not None and self._places.latches:
                 clear.latches, latches = True, False
@@ -236,10 +240,10 @@ class _Clearer:
                 self._fill(len(self._code) - 1, registers.pop(0))
 
     def _join(self, register: int) -> bool:
-        """Has an earlier clear take the register, if one can."""
-        first = bisect_right(self._roomy, self._touched[register])
-        if first < len(self._roomy):
-            self._fill(self._roomy[first], register)
+        """Adds the register to an earlier clear that has room, if nothing has used it since."""
+        first = bisect_right(self._unfilled, self._touched[register])
+        if first < len(self._unfilled):
+            self._fill(self._unfilled[first], register)
             return True
         return False
 
@@ -249,12 +253,12 @@ class _Clearer:
         clear.registers.append(register)
         self.tags[register], self._touched[register] = PUBLIC, position
         full = len(clear.registers) == self._isa.cleared_at_once or clear.source is None
-        after = bisect_right(self._roomy, position)
-        listed = after and self._roomy[after - 1] == position
+        after = bisect_right(self._unfilled, position)
+        listed = after and self._unfilled[after - 1] == position
         if full and listed:
-            del self._roomy[after - 1]
+            del self._unfilled[after - 1]
         elif not full and not listed:
-            self._roomy.insert(after, position)
+            self._unfilled.insert(after, position)
         if full and position == self._burst:
             self._burst = -1
 
@@ -285,7 +289,7 @@ class _Clearer:
         else:
             dead += sorted(undecided - self._needed)
         if not dead:
-            raise Crowded
+            raise NoFreeRegister
         register = min(dead, key=lambda register: self.tags[register] != PUBLIC)
         if self.tags[register] and not self._join(register):
             self._clear_alu([register], False, at)

@@ -14,8 +14,8 @@ _POSITIONS = {latch: position for position, latch in enumerate(LATCHES)}
 
 
 def orient_operands(block: Block, places: Places) -> None:
-    """Follows all the choices that have needed the fewest clears so far. No other can overtake
-    them, since one clear empties all the latches."""
+    """Picks the operand orders that need the fewest clears. Only the best choices so far are kept:
+    one clear empties all the latches, so no worse choice can catch up."""
     tags = [PUBLIC] * (SP + 1)
     for virtual, register in block.entry.items():
         tags[register] = virtual.tag

@@ -8,7 +8,8 @@ from maskc.compiler.backends.asm.isa import Isa
 from maskc.compiler.backends.asm.select.buffers import Locals, size_of
 
 MAX_INLINE_WIPE = 96
-"""Words. Beyond this the routine's quarter of a cycle more for each is worth the code saved."""
+"""A wipe of more words calls the runtime's routine, which is a quarter of a cycle slower for each
+word but saves code."""
 
 
 def clear_private_slots(blocks: list[Block], frame: Frame) -> None:

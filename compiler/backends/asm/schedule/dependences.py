@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from maskc.compiler.backends.asm.code import Instruction, Touch, Virtual
 
 MAX_KEYS = 8
-"""With more kinds of address into one space, a store is simply ordered after all of them."""
+"""With more base addresses into one space, a store is simply ordered after all accesses to it."""
 
 
 @dataclass(eq=False, slots=True)
@@ -44,7 +44,7 @@ class _Space:
         self._stored = False
 
     def access(self, node: Node, touch: Touch) -> list[Node]:
-        """Returns what must come first."""
+        """Records the access, and returns the earlier ones that it depends on."""
         earlier = [self._fence] if self._fence else []
         own = self._histories.setdefault(touch.key, _History())
         crowded = node.is_store and len(self._histories) > MAX_KEYS
@@ -69,12 +69,12 @@ class _Space:
         return earlier
 
 
-def graph(line: list[Instruction]) -> list[Node]:
+def graph(segment: list[Instruction]) -> list[Node]:
     """The nodes, in their given order."""
     nodes: list[Node] = []
     makers: dict[Virtual, Node] = {}
     spaces: dict[object, _Space] = {}
-    for instruction in line:
+    for instruction in segment:
         if instruction.after:
             nodes[-1].instructions.append(instruction)
         else:
@@ -95,7 +95,7 @@ def graph(line: list[Instruction]) -> list[Node]:
             if touch.space not in spaces:
                 spaces[touch.space] = _Space()
             node.before += spaces[touch.space].access(node, touch)
-    _heirs_last(nodes)
+    _order_last_users(nodes)
     for node in nodes:
         node.is_leaf = node.is_load and not node.before
         if len(node.before) > 1:
@@ -105,14 +105,14 @@ def graph(line: list[Instruction]) -> list[Node]:
     return nodes
 
 
-def _heirs_last(nodes: list[Node]) -> None:
-    """A private value's register needs no clear for another of its label. So the last user, if it
-    makes one, waits for the others."""
+def _order_last_users(nodes: list[Node]) -> None:
+    """A result can take a private operand's register with no clear, if it has the same label and
+    the operand dies there. So such an instruction is ordered after the operand's other users."""
     users: dict[Virtual, list[Node]] = {}
     for node in nodes:
         for virtual in node.ins:
             if virtual.tag < 0:
                 users.setdefault(virtual, []).append(node)
-    for virtual, (*others, heir) in users.items():
-        if heir.outs and heir.tag == virtual.tag:
-            heir.before += others
+    for virtual, (*others, last) in users.items():
+        if last.outs and last.tag == virtual.tag:
+            last.before += others

@@ -13,12 +13,12 @@ class Run:
     """Takes some roots in turn, each after what it needs, and whatever then comes for free."""
 
     def __init__(
-        self, nodes: list[Node], users: dict[Virtual, list[Node]], outlive: set[Virtual]
+        self, nodes: list[Node], users: dict[Virtual, list[Node]], live_out: set[Virtual]
     ) -> None:
         self.nodes, self.users = nodes, users
         self.done = [False] * len(nodes)
         self.taken: list[Node] = []
-        self._left = {v: len(nodes) + (v in outlive) for v, nodes in users.items()}
+        self._left = {v: len(nodes) + (v in live_out) for v, nodes in users.items()}
 
     def order(self, roots: Callable[["Run"], Iterator[Node]]) -> list[Node]:
         for root in roots(self):
@@ -44,7 +44,7 @@ class Run:
                     candidates += self._take(node)
 
     def _take(self, node: Node) -> list[Node]:
-        """With its loads. Returns the nodes that may have become free."""
+        """Schedules the node, after its loads. Returns the nodes that may have become free."""
         done, left, candidates = self.done, self._left, []
         for each in (*node.before, node):
             if not done[each.position]:
@@ -57,7 +57,8 @@ class Run:
         return candidates if node.is_load else candidates + node.after[::-1]
 
     def _free(self, node: Node) -> bool:
-        """Ready but for loads, and leaves no more values live than it finds."""
+        """Whether the node waits for nothing but loads, and does not raise the register
+        pressure."""
         done, left = self.done, self._left
         if done[node.position] or node.is_load:
             return False
@@ -81,7 +82,7 @@ def by_demand(run: Run) -> Iterator[Node]:
 
 
 def by_dataflow(run: Run) -> Iterator[Node]:
-    """As written, but what uses a value that is already there comes before any fresh start."""
+    """Source order, except that users of values already in registers go before a new root."""
     tagged = any(node.tag for node in run.nodes)
     waiting: list[int] = []
     seen = 0
@@ -100,7 +101,7 @@ def by_dataflow(run: Run) -> Iterator[Node]:
 
 
 def by_operand(run: Run) -> Iterator[Node]:
-    """Store by store, where those that follow from one computed value come together."""
+    """Store by store, with the stores that depend on one computed value next to each other."""
     shared: dict[Node, int] = {}
     for node in as_written(run):
         if any(len(run.users.get(virtual, ())) >= _MANY_USERS for virtual in node.outs):

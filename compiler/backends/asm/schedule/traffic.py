@@ -4,15 +4,15 @@ from maskc.compiler.backends.asm.code import PUBLIC, Virtual
 from maskc.compiler.backends.asm.schedule.dependences import Node
 
 _REGISTERS = 12
-"""Two fewer than there are, since an operand of another label keeps its own from the result."""
+"""Two fewer than the core has, since a result cannot reuse an operand of another label."""
 _LOAD, _STORE, _SWITCH = 3, 3, 2
 """In half cycles."""
 
 
-def traffic(order: list[Node], outlive: set[Virtual]) -> int:
-    """`outlive` are needed after the line."""
+def traffic(order: list[Node], live_out: set[Virtual]) -> int:
+    """`live_out` are the values that are needed afterwards."""
     end = len(order)
-    upcoming = dict.fromkeys(outlive, end)
+    upcoming = dict.fromkeys(live_out, end)
     """Going backwards: where each value is used next."""
     steps = []
     for position in reversed(range(end)):

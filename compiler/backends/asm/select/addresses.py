@@ -74,7 +74,7 @@ class Addresses:
         return pointer, offset
 
     def _high(self, constant: int, size: int) -> int:
-        """The part that is no offset."""
+        """The part of the constant that does not fit in an instruction's offset."""
         low = constant % self._b.isa.window(size)
         return constant - low * self._b.isa.reaches(low, size)
 

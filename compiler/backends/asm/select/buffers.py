@@ -9,9 +9,9 @@ from maskc.compiler.ir.types import Label, Private, storage_bytes
 from maskc.compiler.options import Options
 
 MAX_PROMOTED = 8
-"""Elements. More could not stay in registers through a loop anyway."""
+"""A buffer of more elements stays in memory: it would not fit in registers through a loop."""
 MIN_SHARED = 128
-"""Bytes. A smaller buffer keeps its space to itself, which saves wiping it for the next."""
+"""A buffer of fewer bytes shares its space with no other, which saves wiping it in between."""
 
 Cell = tuple[ir.Buffer, int]
 

@@ -31,7 +31,7 @@ class OpenLoop:
     counter: Virtual | None = None
     start: ir.Value | None = None
     anchors: Anchors = field(default_factory=dict)
-    """Those that are good throughout the loop."""
+    """The address registers that are valid throughout the loop."""
 
 
 class Builder:
@@ -41,15 +41,15 @@ class Builder:
         self.blocks = [self.block]
         self.loops: list[OpenLoop] = []
         self.anchors: Anchors = {}
-        """Those that are good in the current straight line."""
+        """The address registers that are valid in the current straight line."""
         self._hardened = hardened
         self._virtuals: dict[ir.Value, Virtual] = {}
         self._recipes: dict[Recipe, Virtual] = {}
         self._private: dict[Label, int] = {}
         self._last_tag = self._line_start = 0
 
-    def end_line(self) -> None:
-        """Private labels end here."""
+    def end_private_labels(self) -> None:
+        """A private label holds for one straight line, so each gets a new tag from here on."""
         self._private = {}
         self._line_start = self._last_tag
 
@@ -75,7 +75,8 @@ class Builder:
         return virtual
 
     def like(self, source: Virtual, depth: int) -> Virtual:
-        """For a function of it alone. A private tag may yet change, so the new one differs."""
+        """A virtual register for a value computed from this one alone. It gets a new private tag,
+        since that of the original may still change."""
         return Virtual(self.unique_tag() if source.tag < 0 else source.tag, source.label, depth)
 
     def alias(self, value: ir.Value, virtual: Virtual) -> None:
@@ -105,7 +106,7 @@ class Builder:
         imm: int | None = None,
         suffix: str = "",
     ) -> Instruction:
-        """Goes before the loops that its result does not depend on."""
+        """Emits the instruction, hoisted out of the loops that its result does not depend on."""
         instruction = Instruction(op, outs, ins, self.at, imm, suffix)
         self.block_at(outs[0].depth if outs else len(self.loops)).body.append(instruction)
         return instruction

@@ -84,7 +84,7 @@ class _Control:
         return self._b.block, self._cells
 
     def _statement(self, s: ir.Statement) -> bool:
-        """Returns whether control goes on."""
+        """Returns whether control reaches the next statement."""
         match s:
             case ir.Compute():
                 self._arithmetic.compute(s)
@@ -112,7 +112,7 @@ class _Control:
             case ir.Check():
                 failing = OPPOSITE[self._conditions.test(s.condition)]
                 self._b.emit("check", (), (), int(s.status), failing)
-                self._b.end_line()
+                self._b.end_private_labels()
             case ir.If():
                 return self._if(s)
             case ir.For():
@@ -148,12 +148,13 @@ class _Control:
         b.block = Block(len(b.loops), b.at, sources=sources)
         b.blocks.append(b.block)
         b.anchors = {}
-        b.end_line()
+        b.end_private_labels()
         self._cells = dict(cells)
         return b.block
 
     def _branch(self, condition: str) -> Path:
-        """Goes on where the condition fails. `_land` starts the other way."""
+        """Ends the block with a branch, and continues on the side where the condition fails.
+        `_land` starts the other side."""
         block, cells = self._here()
         block.end, block.condition = End.BRANCH, condition
         self._start([block], cells)

@@ -144,4 +144,4 @@ class Memory:
     def _call(self, symbol: str, args: list[Virtual], context: list[Virtual]) -> None:
         self._b.emit("call", (), (*args, *context), len(args), symbol)
         self._b.anchors = {}
-        self._b.end_line()
+        self._b.end_private_labels()

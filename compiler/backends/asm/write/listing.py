@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from maskc.compiler.backends.asm.code import WORD, Placed
 from maskc.compiler.backends.asm.isa import Isa
-from maskc.compiler.ir.codemap import Line
+from maskc.compiler.ir.codemap import AsmLine
 from maskc.compiler.ir.source import NOWHERE, Location
 
 
@@ -20,8 +20,8 @@ class Listing(ABC):
     def __init__(self, symbol: str, isa: Isa, strays: bool, at: Location = NOWHERE) -> None:
         self.symbol, self.isa, self.core, self.strays = symbol, isa, isa.core, strays
         self.at = at
-        """Of the lines to come."""
-        self.lines: list[Line] = []
+        """The place in the spec for the instructions that follow."""
+        self.lines: list[AsmLine] = []
         self.forms: dict[int, int] = {}
         """For each branch that needs a longer form, by its number: which."""
         self._branches: list[tuple[int, str]] = []
@@ -35,14 +35,14 @@ class Listing(ABC):
 
     @abstractmethod
     def access(self, op: str, datum: str, base: str, offset: int) -> None:
-        """Likewise."""
+        """A load or a store, as `compute`."""
 
     @abstractmethod
     def add_constant(self, target: str, source: str, number: int) -> None: ...
 
     @abstractmethod
     def table(self, register: str, symbol: str, offset: int) -> None:
-        """Makes its address."""
+        """Puts a table's address in a register."""
 
     @abstractmethod
     def branch(self, condition: str, label: str, test: Placed | None = None) -> None:
@@ -50,7 +50,7 @@ class Listing(ABC):
 
     @abstractmethod
     def call(self, target: str) -> None:
-        """A symbol, or a register."""
+        """Calls a symbol, or the address in a register."""
 
     @abstractmethod
     def leave(self, target: str) -> None:
@@ -74,14 +74,14 @@ class Listing(ABC):
 
     @abstractmethod
     def disable_interrupts(self, previous: str | None = None) -> None:
-        """That register gets what `restore_interrupts` takes."""
+        """Saves the interrupt mask in that register, for `restore_interrupts`."""
 
     @abstractmethod
     def restore_interrupts(self, previous: str) -> None: ...
 
     @abstractmethod
     def move(self, target: str, source: str | None) -> None:
-        """None is zero."""
+        """Copies a register, or with None sets it to zero."""
 
     @abstractmethod
     def clear(self, register: str, source: str, flags: bool = False) -> None:
@@ -91,7 +91,7 @@ class Listing(ABC):
         """Where an immediate selects a register: keeps that from what passed before."""
         return
 
-    def size(self, line: Line) -> int:
+    def size(self, line: AsmLine) -> int:
         """In bytes, where `reaches` needs it."""
         return WORD
 
@@ -99,7 +99,7 @@ class Listing(ABC):
         return sum(map(self.size, self.lines[start : self._labels[label]]))
 
     def form(self, label: str) -> int:
-        """Of the next branch."""
+        """Which form the next branch takes; a higher one reaches further."""
         self._branches.append((len(self.lines), label))
         return self.forms.get(len(self._branches) - 1, 0)
 
@@ -115,7 +115,7 @@ class Listing(ABC):
         return forms
 
     def name(self, suffix: str) -> str:
-        """For a label of this function."""
+        """The symbol of a local label in this function."""
         return f".L{self.symbol.partition('.')[0]}.{suffix}"
 
     def label(self, name: str) -> None:
@@ -126,14 +126,15 @@ class Listing(ABC):
         self._before[len(self.lines)] += (f"\t{directive}" for directive in directives)
 
     def add(self, *texts: str, table: str = "") -> None:
-        self.lines += (Line(text, self.at, table=table) for text in texts)
+        self.lines += (AsmLine(text, self.at, table=table) for text in texts)
 
     def move_sp(self, number: int) -> None:
         if number:
             self.add_constant("sp", "sp", number)
 
     def saved(self, registers: Sequence[str], offset: int = 0) -> None:
-        """They lie in a row, from this offset of sp."""
+        """Tells a debugger that these registers are saved one after another, from this offset of
+        sp."""
         for number, register in enumerate(registers):
             self.unwind(f".cfi_offset {register}, {offset + WORD * number - self._depth}")
 

@@ -36,7 +36,8 @@ def _clear(out: Listing, shared: Shared) -> None:
 
 
 def entry(export: ir.Export, symbol: str, shared: Shared, below: int) -> tuple[Listing, int]:
-    """With the stack that it uses. `below` is that of the first function that it calls."""
+    """An export's entry, and the stack that it uses. `below` is the stack of the first function
+    that it calls."""
     out, call = shared.listing(symbol, export.function.at), shared.runtime.calls.get(export.name)
     core = out.core
     if call is None:
@@ -110,7 +111,8 @@ def fail(shared: Shared) -> Listing:
 
 
 def refill(pool: Pool, shared: Shared) -> Listing:
-    """Hardened, something public passes each place between any two registers."""
+    """Saves the registers around a pool's refill. In hardened code a public value passes through
+    each bus and latch between any two of them."""
     out, core = shared.listing(pool.shim), shared.isa.core
     context, scratch, kept = core.context, core.scratch, core.registers[: core.parameters]
     size, doubtful = refill_frame(shared) - 2 * WORD, shared.places.doubtful

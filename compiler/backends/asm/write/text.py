@@ -27,7 +27,8 @@ _SETS_FLAGS = SETS_FLAGS | {"call", "reserve"}
 def write(
     symbol: str, blocks: list[Block], frame: Frame, shared: Shared, context: Virtual
 ) -> tuple[Listing, dict[Block, int]]:
-    """With the line at which each block starts. It is written again until every branch reaches."""
+    """Also gives the index of each block's first instruction. The function is written again with
+    longer branches until all of them reach."""
     skipped, forms = _shortcuts(blocks), dict[int, int]()
     while True:
         out = shared.listing(symbol, blocks[0].at)
@@ -39,7 +40,7 @@ def write(
 
 
 def _flags_needed(block: Block) -> list[bool]:
-    """After each instruction."""
+    """Whether the flags are live after each instruction."""
     needed, found = block.end in (End.BRANCH, End.REPEAT), []
     for placed in reversed(block.code):
         found.append(needed)

@@ -121,7 +121,7 @@ def test_only_hardened_code_has_clears(leakage):
 
 
 def test_without_the_clears_every_resource_leaks(monkeypatch):
-    monkeypatch.setattr(harden, "clear_carriers", lambda *_: None)
+    monkeypatch.setattr(harden, "insert_clears", lambda *_: None)
     _, violations = compiled(*mixing(), Leakage.PIPELINE)
     assert {violation.resource for violation in violations} >= set(Resource) - {Resource.MEMORY}
 

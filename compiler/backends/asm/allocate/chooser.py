@@ -11,49 +11,50 @@ from maskc.compiler.ir.source import Location
 # What taking a free register costs, in sixteenths of a cycle.
 _MOVE = 16
 _CLEAR = 14
-_SPOILS_CLEAN = 8
+_USES_CLEAN = 8
 _PAIRED_CLEAR = 3
 """If it can be the second register of an earlier clear."""
-_SPOILS_SHARE = 2
+_REPLACES_SHARE = 2
 _FIXED = {ZERO: ZERO, SP: SP}
 
 
-class Bank:
-    """`wishes` has the register in which an interval is wanted at the end, and `outliving` all that
-    are needed there. `tags` is a guess at what each register held last, and is kept up to date."""
+class RegisterChooser:
+    """`preferences` has the register in which an interval is wanted at the end, and `live_out` all
+    that are needed there. `tags` is a guess at what each register held last, and is kept up to
+    date."""
 
     def __init__(
         self,
         code: list[Placed],
-        outliving: Iterable[int],
-        wishes: dict[int, int],
+        live_out: Iterable[int],
+        preferences: dict[int, int],
         usable: tuple[int, ...],
         tags: list[int],
         isa: Isa,
     ) -> None:
         self.where = dict(_FIXED)
         self._isa, self._reserved = isa, (isa.pointer, isa.scratch)
-        """What a Reserve writes."""
+        """The two registers that a Reserve overwrites."""
         self.position = -1
         self._usable, self._tags = usable, tags
         self._free = set(usable)
         self._holders: dict[int, tuple[int, Virtual | None]] = {}
-        """The latest in each register."""
+        """For each register, the interval and the value that it was last given."""
         self._touched = [-1] * (SP + 1)
         self._bus = PUBLIC
         self._single = -1
         """Where the latest clear is, if it has room for a second register."""
         self._ends = {t: n for n, placed in enumerate(code) for t in (*placed.ins, *placed.outs)}
-        self._ends |= dict.fromkeys((*_FIXED, *outliving), len(code))
-        self._wishes = wishes | _conventions(code, isa)
+        self._ends |= dict.fromkeys((*_FIXED, *live_out), len(code))
+        self._preferences = preferences | _conventions(code, isa)
         self._claims: dict[int, list[int]] = {}
         """For each register, where it is asked for."""
         for position, placed in enumerate(code):
             for register in (*self._reserved, isa.context) if placed.op == "reserve" else ():
                 self._claims.setdefault(register, []).append(position)
             for interval in placed.outs:
-                if interval in self._wishes:
-                    self._claims.setdefault(self._wishes[interval], []).append(position)
+                if interval in self._preferences:
+                    self._claims.setdefault(self._preferences[interval], []).append(position)
 
     def hold(self, interval: int, register: int, virtual: Virtual | None) -> None:
         self.where[interval], self._holders[register] = register, (interval, virtual)
@@ -62,7 +63,7 @@ class Bank:
         self._touched[register] = self.position
 
     def release(self, intervals: Iterable[int]) -> None:
-        """Those that end here."""
+        """Frees the registers of those intervals whose last use has passed."""
         for interval in intervals:
             if self._ends.get(interval, -1) <= self.position and interval in self.where:
                 self._free.add(self.where.pop(interval))
@@ -87,7 +88,7 @@ class Bank:
             virtual = placed.data[number] if placed.data else None
             if interval not in where:
                 if placed.op == "mov" and sources:
-                    self._wishes.setdefault(interval, sources[0])
+                    self._preferences.setdefault(interval, sources[0])
                 if in_place and free:
                     barred = [r for r in self._usable if r not in free]
                 tag = virtual.tag if virtual and not cleared else PUBLIC
@@ -101,7 +102,8 @@ class Bank:
         return [move(placed.outs[0], sources[0], first, placed.at)]
 
     def place_reserve(self, reserve: Placed) -> list[Placed]:
-        """It wants the context in its register. Returns the moves that must come first."""
+        """A Reserve needs the context in a fixed register. Returns the moves that must come
+        first."""
         home, (pointer, count) = self._isa.context, self._reserved
         (context,), at = reserve.ins, reserve.at
         source, moves = self.where[context], []
@@ -119,7 +121,7 @@ class Bank:
         return moves
 
     def reset(self) -> None:
-        """For a call."""
+        """After a call every register is free and public."""
         self.where, self._free = dict(_FIXED), set(self._usable)
         self._bus, self._single = PUBLIC, -1
         self._tags[:] = [PUBLIC] * len(self._tags)
@@ -136,21 +138,22 @@ class Bank:
         return [move(target, register, virtual, at)]
 
     def _choose(self, interval: int, tag: int, barred: Collection[int]) -> int:
-        """Among equals: a clean register is the lowest, for the short encodings, and any other the
-        one idle longest, so that its clear can join an earlier one."""
-        wish, end = self._wishes.get(interval), self._ends[interval]
+        """The cheapest free register. Of equal public ones it takes the lowest, which has short
+        encodings. Of others it takes the one idle longest, whose clear can join an earlier
+        clear."""
+        preferred, end = self._preferences.get(interval), self._ends[interval]
         offers = []
         for register in self._free.difference(barred) if barred else self._free:
             old, touched = self._tags[register], self._touched[register]
             if old == PUBLIC:
-                cost, touched = _SPOILS_CLEAN, -1
+                cost, touched = _USES_CLEAN, -1
             elif old == tag:
                 cost, touched = 0, -touched
             else:
-                cost = _SPOILS_SHARE if old > 0 else 0
+                cost = _REPLACES_SHARE if old > 0 else 0
                 cost += (_PAIRED_CLEAR if touched < self._single else _CLEAR) if tag else 0
-            if register != wish and (wish is not None or register in self._claims):
-                cost += _MOVE * ((wish is not None) + self._claimed(register, end))
+            if register != preferred and (preferred is not None or register in self._claims):
+                cost += _MOVE * ((preferred is not None) + self._claimed(register, end))
             offers.append((cost, touched, register))
         _, touched, register = min(offers)
         if clash(self._tags[register], tag):
@@ -165,10 +168,10 @@ class Bank:
 
 def _conventions(code: list[Placed], isa: Isa) -> dict[int, int]:
     """The registers in which calls and Reserves want their operands."""
-    wishes: dict[int, int] = {}
+    preferences: dict[int, int] = {}
     for placed in code:
         if placed.op == "call":
-            wishes |= {placed.ins[n]: r for n, r in argument_registers(placed, isa).items()}
+            preferences |= {placed.ins[n]: r for n, r in argument_registers(placed, isa).items()}
         elif placed.op == "reserve":
-            wishes[placed.ins[0]] = isa.context
-    return wishes
+            preferences[placed.ins[0]] = isa.context
+    return preferences

@@ -1,4 +1,5 @@
-"""The tags that the registers and the other places carry on entry to each block."""
+"""A forward dataflow analysis: the tag in each register, bus and latch at the start of each
+block."""
 
 from maskc.compiler.backends.asm.code import (
     LOADS,
@@ -11,7 +12,7 @@ from maskc.compiler.backends.asm.code import (
     successors,
 )
 from maskc.compiler.backends.asm.places import (
-    CARRIERS,
+    ALL_PLACES,
     LATCHES,
     PASSED,
     Passage,
@@ -24,7 +25,7 @@ from maskc.compiler.backends.asm.places import (
 def step(placed: Placed, tags: Tags, passages: list[Passage]) -> None:
     op = placed.op
     if op == "call":
-        tags[:] = [PUBLIC] * len(CARRIERS)
+        tags[:] = [PUBLIC] * len(ALL_PLACES)
     elif op == "reserve":
         tags[PASSED[0] :] = [PUBLIC] * len(PASSED)
     elif op == "check":
@@ -35,7 +36,7 @@ def step(placed: Placed, tags: Tags, passages: list[Passage]) -> None:
 
 
 def before_loops(blocks: list[Block]) -> dict[Block, list[int]]:
-    """For a block that leads into a loop: what is better cleared there, once, than in each
+    """For each loop's preheader, the places that are cheaper to clear there once than in every
     iteration."""
     early = {}
     for head, body in loops(blocks).items():
@@ -47,7 +48,7 @@ def before_loops(blocks: list[Block]) -> dict[Block, list[int]]:
 def on_entry(
     blocks: list[Block], early: dict[Block, list[int]], places: Places
 ) -> dict[Block, Tags]:
-    entries = {block: [PUBLIC] * len(CARRIERS) for block in blocks}
+    entries = {block: [PUBLIC] * len(ALL_PLACES) for block in blocks}
     for block in blocks:  # A variable counts as secret even where all paths bring it none.
         for param in block.params:
             if param in block.entry:
@@ -80,7 +81,7 @@ def on_entry(
 
 
 def _merge(old: int, new: int) -> int:
-    """Across a control statement, where private labels end."""
+    """The join of two tags. A private label ends at a control statement, so it becomes MIXED."""
     if new < 0 or clash(old, new):
         return MIXED
     return old or new

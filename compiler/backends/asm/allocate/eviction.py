@@ -36,7 +36,7 @@ _ROOM = 3
 instructions. Free registers save clears and allow bursts again and again; a spill is paid once."""
 
 
-class Residents:
+class Evictor:
     """Fills in the block's `code` and `exit`, from its `body` and `entry`."""
 
     def __init__(
@@ -70,7 +70,8 @@ class Residents:
                 self._consume(releases[position])
 
     def _busy_addresses(self) -> dict[Virtual, int]:
-        """With the last position at which each may save a spill. It is held until then."""
+        """The busy address registers, each with the last position at which it may save a spill. It
+        stays in its register until then."""
         rereads: dict[Virtual, list[int]] = defaultdict(list)
         for virtual, copies in self._copies.items():
             if len(uses := self._uses.get(virtual, [])) > 1:
@@ -108,8 +109,9 @@ class Residents:
         self._code.append(placed)
 
     def _spared(self, instruction: Instruction) -> set[Virtual]:
-        """The operands whose registers take no result. One of another label would need a clear
-        first, unless the proof lets the two meet. And a copy of the first must spare the second."""
+        """The operands whose registers must not be reused for a result. Overwriting an operand of
+        another label would be a leaking transition, unless the core works in place and the proof
+        covers that. There, copying the first operand must not destroy the second."""
         op, ins, outs = instruction.op, instruction.ins, instruction.outs
         if not self._isa.core.in_place:
             return {v for v in ins if v.tag for out in outs if clash(v.tag, out.tag)}

@@ -49,6 +49,9 @@ _ON_SAMPLES: dict[Op, Callable[[Any, Any], Any]] = {
     Op.SHR: operator.rshift,
 }
 _CANDIDATES = 3
+_PATIENCE = 32
+"""After so many misses, the reference's own terms get only the quick proofs. Bitsliced code has
+thousands that differ so seldom that they agree on every sample."""
 _USUAL = LANES - LANES // 8
 """A term that has one value in more samples than this has hardly been tested."""
 
@@ -145,6 +148,7 @@ class Table:
         varies = bool(others) and np.unique(term.samples, return_counts=True)[1].max() <= _USUAL
         solve = varies or self._eager or self.probes(term.args) == UNSEEN
         spare = self._eager and flat and not first  # Such as the top of a reduced product.
+        solve &= self.assuming or self._eager or self.misses < _PATIENCE
         if found := self._equal(term, others, solve, assume=varies or spare):
             return found
         alike.append(term)

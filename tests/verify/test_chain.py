@@ -77,8 +77,16 @@ def test_a_loop_that_updates_one_share_before_a_stop_is_rejected(tmp_path, monke
         ),
         (3, "x: secret i2) -> secret i2", "return (x % (-2 as i2)) | -x;"),
         (5, "x: secret u2) -> secret mod<4294967291>", "return x as mod<4294967291>;"),
+        (3, "x: secret u8) -> secret u1", "return 1;"),
+        (3, "x: secret u8) -> secret u33", "return ~0;"),
     ],
-    ids=["a share read in a branch", "a mask that an AND needs not", "a residue's spare limb"],
+    ids=[
+        "a share read in a branch",
+        "a mask that an AND needs not",
+        "a residue's spare limb",
+        "a refreshed true",
+        "refreshed ones in two limbs",
+    ],
 )
 def test_sound_code_that_is_hard_to_recognise(tmp_path, order, head, body):
     found = statuses(tmp_path, f"export fn f({head} is pini {{ {body} }}", order, Target.M4)

@@ -9,6 +9,7 @@ from maskc.compiler.ir.types import Label, Residue, Scalar, Share, Word
 from maskc.verify.leaf.sites import shows_operands
 from maskc.verify.lowering.context import Context, Random
 from maskc.verify.terms.term import Limbs, count
+from maskc.verify.terms.words import Words
 
 Ports = list[list[Limbs]]
 """The shares of each port, or its one public value."""
@@ -65,13 +66,22 @@ def run_leaf(
             if step.op is Op.RANDOM:
                 result = draw(context, key(number, step), step.result.type)
             else:
-                shown = step.op is Op.NOT or shows_operands(step, grouped)  # NOT is a bijection.
+                inverted = _inverted(words, step, args)  # A bijection shows its operand.
+                shown = inverted or shows_operands(step, grouped)
                 for probe in seeing if label and (shown or context.in_place) else ():
                     words.show(sum(args, ()), probe)
                 (result,) = words.operation(step, args)
-                if step.op is Op.NOT and context.in_place:  # Code may leave its spare bits set.
-                    words.accompany(result[-1], words.limb(Op.XOR, args[0][-1], -1))
+                if inverted and context.in_place:  # Code may leave its spare bits set.
+                    words.accompany(result[-1], words.limb(Op.XOR, inverted[-1], -1))
             for probe in seeing:
                 words.show(result, probe)
             values[step.result] = result
     return [[[get(run, v) for v in port.values] for port in circuit.outputs] for run in runs]
+
+
+def _inverted(words: Words, step: ir.Compute, args: list[Limbs]) -> Limbs:
+    """The operand of a NOT, which an XOR with a public word of ones is too; or else nothing."""
+    ones = words.number(step.result.type.modulus - 1, count(step.result.type))
+    if step.op is Op.XOR and ones in args:
+        return args[args[0] == ones]
+    return args[0] if step.op is Op.NOT else ()

@@ -21,6 +21,8 @@ from maskc.verify.terms.term import FULL, ON_LIMBS, Signature, Term, count
 _SIZES = (4, 16, 64, 400)
 """Operations in the cones that are tried."""
 _SOLVED_SIZES = (32, 160)
+_ALWAYS_SOLVED = 8
+"""So small a cone is quick, and is tried even when the budget is spent."""
 _SOLVER_STEPS = 150_000
 _UNANSWERED = 10
 _MULTIPLIED_BITS = 18
@@ -74,7 +76,8 @@ def compare(a: Term, b: Term, budget: Budget, solve: bool, hard: bool) -> Answer
     if not solve:
         return Answer.UNKNOWN
     for shape in sorted(shapes, key=lambda shape: len(shape.nodes)):
-        if len(shape.nodes) > _SOLVED_SIZES[hard] or _is_hard(shape) or budget.questions <= 0:
+        most = _SOLVED_SIZES[hard] if budget.questions > 0 else _ALWAYS_SOLVED * hard
+        if len(shape.nodes) > most or _is_hard(shape):
             # A cone that ends above the hard part shows nothing either way.
             return Answer.UNKNOWN
         answer = _solved(shape)

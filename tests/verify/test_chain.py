@@ -79,6 +79,11 @@ def test_a_loop_that_updates_one_share_before_a_stop_is_rejected(tmp_path, monke
         (5, "x: secret u2) -> secret mod<4294967291>", "return x as mod<4294967291>;"),
         (3, "x: secret u8) -> secret u1", "return 1;"),
         (3, "x: secret u8) -> secret u33", "return ~0;"),
+        (
+            1,
+            "x: secret u32) -> secret u32",
+            "var w = [x; 3]; w[1..3] = g(g(x)[0]); return refresh(w[0]);",
+        ),
     ],
     ids=[
         "a share read in a branch",
@@ -86,8 +91,11 @@ def test_a_loop_that_updates_one_share_before_a_stop_is_rejected(tmp_path, monke
         "a residue's spare limb",
         "a refreshed true",
         "refreshed ones in two limbs",
+        "a result that nothing reads",
     ],
 )
 def test_sound_code_that_is_hard_to_recognise(tmp_path, order, head, body):
-    found = statuses(tmp_path, f"export fn f({head} is pini {{ {body} }}", order, Target.M4)
+    callee = "fn g(x: u32) -> [u32; 2] is pini { [x & x >> 1, x] }"
+    text = f"{callee} export fn f({head} is pini {{ {body} }}"
+    found = statuses(tmp_path, text, order, Target.M4)
     assert all(status.passes for status in found.values())

@@ -1,9 +1,11 @@
 """Removes what nothing observes: unused values, and stores that are never read."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from maskc.compiler.ir import nodes as ir
 from maskc.compiler.ir import walk
+from maskc.compiler.ir.abi import Access
 from maskc.compiler.ir.effects import Effect, effects, updated_parameters
 from maskc.compiler.ir.exits import jumps
 from maskc.compiler.ir.ops import Op
@@ -11,10 +13,14 @@ from maskc.compiler.ir.ops import Op
 
 def remove_dead_code(function: ir.Function, overwritten_stores: bool = True) -> None:
     """On shares, a store that is overwritten may be a clear: there it has to stay."""
-    params = {param for param in function.params if isinstance(param, ir.Buffer)}
+    kept = {param for param in function.params if isinstance(param, ir.Buffer)}
     visible = updated_parameters(function)
+    if not overwritten_stores:
+        # verify/lowering compares all of a buffer at a call, even one that the callee only writes.
+        calls = (s for s in walk.statements(function.body) if isinstance(s, ir.Call))
+        kept |= {buffer for s in calls for buffer, _ in walk.accesses(s)}
     while True:
-        sweep = _Sweep(walk.read(function.body) | params, visible, overwritten_stores)
+        sweep = _Sweep(walk.read(function.body) | kept, visible, overwritten_stores)
         function.body = sweep.block(function.body, {})
         if not sweep.dropped_a_read:
             return
@@ -108,5 +114,15 @@ class _Sweep:
             elif state.live and s.place.index is None:
                 state.live.discard(s.place.offset)
         else:
+            unread |= {b: _Unread(set()) for b in _replaced(s) if b not in self._visible}
             for buffer in walk.read([s]):
                 unread.pop(buffer, None)
+
+
+def _replaced(s: ir.Statement) -> Iterator[ir.Buffer]:
+    """The buffers that a call fills with a result from end to end."""
+    for param, arg in zip(s.function.params, s.args, strict=True) if isinstance(s, ir.Call) else ():
+        if isinstance(param, ir.Buffer) and isinstance(arg, ir.Place):
+            alike = (param.type, param.length) == (arg.buffer.type, arg.buffer.length)
+            if alike and param.length and param.access is Access.OUT:
+                yield arg.buffer

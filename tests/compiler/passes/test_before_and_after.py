@@ -7,6 +7,7 @@ from maskc.compiler.ir import walk
 from maskc.compiler.ir.printer import show_program
 from maskc.compiler.options import Options
 from maskc.compiler.passes.optimise.choices import fold_choices
+from maskc.compiler.passes.rewriting.dead_code import remove_dead_code
 from tests.support.ir_text import assert_rewrites, parse
 
 
@@ -50,3 +51,24 @@ def test_a_conditional_sum_chooses_its_public_term():
     before = "sum%: secret u8 = add a%, 5 \n y%: secret u8 = select c%, sum%, a%"
     after = "term%: secret u8 = select c%, 5, 0 \n y%: secret u8 = add a%, term%"
     assert_rewrites(fold_choices, update.format(before), update.format(after))
+
+
+@pytest.mark.parametrize(
+    ("callee", "length", "dead"), [("out", 2, True), ("out", 3, False), ("inout", 2, False)]
+)
+def test_a_store_goes_if_a_result_replaces_its_whole_buffer(callee, length, dead):
+    text = """
+        fn g(y%: {} [u8; 2]) {{
+          y%[0] = 1
+          y%[1] = 2
+        }}
+        fn f(r%: out [u8; 1], i%: public u32) {{
+          var a%: inout [u8; {}]
+          {}
+          g(a%[0])
+          x%: public u8 = a%[i%]
+          r%[0] = x%
+        }}"""
+    store = f"a%[{length - 1}] = 7"
+    before, after = (text.format(callee, length, s) for s in (store, "" if dead else store))
+    assert_rewrites(lambda program: remove_dead_code(program.exports[0].function), before, after)

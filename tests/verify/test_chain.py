@@ -79,11 +79,6 @@ def test_a_loop_that_updates_one_share_before_a_stop_is_rejected(tmp_path, monke
         (5, "x: secret u2) -> secret mod<4294967291>", "return x as mod<4294967291>;"),
         (3, "x: secret u8) -> secret u1", "return 1;"),
         (3, "x: secret u8) -> secret u33", "return ~0;"),
-        (
-            1,
-            "x: secret u32) -> secret u32",
-            "var w = [x; 3]; w[1..3] = g(g(x)[0]); return refresh(w[0]);",
-        ),
     ],
     ids=[
         "a share read in a branch",
@@ -91,11 +86,25 @@ def test_a_loop_that_updates_one_share_before_a_stop_is_rejected(tmp_path, monke
         "a residue's spare limb",
         "a refreshed true",
         "refreshed ones in two limbs",
-        "a result that nothing reads",
     ],
 )
 def test_sound_code_that_is_hard_to_recognise(tmp_path, order, head, body):
-    callee = "fn g(x: u32) -> [u32; 2] is pini { [x & x >> 1, x] }"
-    text = f"{callee} export fn f({head} is pini {{ {body} }}"
-    found = statuses(tmp_path, text, order, Target.M4)
+    found = statuses(tmp_path, f"export fn f({head} is pini {{ {body} }}", order, Target.M4)
     assert all(status.passes for status in found.values())
+
+
+def test_a_result_that_nothing_reads_may_land_in_part_of_an_array(tmp_path):
+    text = """
+        fn g(a: u32, b: u32) -> [u32; 2] {
+            var t = [a, b];
+            for i in 0..40 { t[0] += t[1]; t[1] = rotl(t[1], 3) + t[0]; }
+            return t;
+        }
+        export fn f(x: secret u32, y: secret u32) -> secret u32 is pini {
+            let u = g(y, x);
+            var w = [x, y, y];
+            w[1..3] = g(u[0], y);
+            let _ = refresh(w[0]);
+            return u[1];
+        }"""
+    assert all(status.passes for status in statuses(tmp_path, text, 1, Target.M4).values())

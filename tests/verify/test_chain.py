@@ -93,6 +93,11 @@ def test_sound_code_that_is_hard_to_recognise(tmp_path, order, head, body):
     assert all(status.passes for status in found.values())
 
 
+def test_a_sum_with_a_zero_limb_keeps_its_labels_without_a_carry_flag(tmp_path):
+    text = "export fn f(x: public u6) -> secret arith u53 is pini { x as u53 }"
+    assert all(status.passes for status in statuses(tmp_path, text, 3, Target.RV32).values())
+
+
 def test_a_result_that_nothing_reads_may_land_in_part_of_an_array(tmp_path):
     text = """
         fn g(a: u32, b: u32) -> [u32; 2] {

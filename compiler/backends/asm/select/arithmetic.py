@@ -170,6 +170,8 @@ class Arithmetic:
     def _limbs(self, add: bool, outs: list[Virtual], xs: list[Virtual], ys: list[Virtual]) -> None:
         op, carry = "add" if add else "sub", None
         for out, x, y in zip(outs, xs, ys, strict=True):
+            if add and x.constant == 0:  # 0 + y would be y itself, under the sum's label.
+                x, y = y, x
             terms = [term for term in (y, carry) if term and term.constant != 0] or [y]
             carries: list[Virtual] = []
             for term in terms:

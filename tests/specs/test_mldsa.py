@@ -103,7 +103,7 @@ def test_the_chain_passes_and_signing_reveals_in_the_cautious_order():
     (sign,) = (export for export in built.proof.exports if export.name == "sign")
     lines = [line_at(at) for at in sorted({r.at for r in sign.reveals}, key=lambda at: at.line)]
     revealed = [
-        "reveal(high_bits(w))",
+        "w1 = [reveal(high_bits(",
         "~reveal(short) { return 0; }",
         "reveal(r0[r])",
         "reveal(z[s])",

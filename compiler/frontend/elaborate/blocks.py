@@ -92,7 +92,7 @@ def function_body(frame: Frame, node: ast.Function) -> None:
 
 
 def _attempt(frame: Frame, node: ast.Function, result: Ref, start: int) -> None:
-    del frame.emit.block[start:]
+    frame.emit.drop_from(start)
     with suppress(Diverged):
         if result.type == UNIT:
             body(frame, node.body)

@@ -129,11 +129,10 @@ def _concat(use: _Use) -> Operand:
     use.expect(0, max(1, len(use.node.args)))
     frame, (first, *others) = use.frame, use.node.args
     start = len(frame.emit.block)
-    hint = ArrayType(use.hint.element, None) if isinstance(use.hint, ArrayType) else None
-    head = frame.reference(first, hint)
+    head = frame.reference(first, joining.part_hint(use.hint))
     if isinstance(head.type, ArrayType):
         frame.emit.drop_from(start)  # It is built again, in its place in the whole.
-        return joining.concat(frame, use.node, use.hint, use.target)
+        return joining.concat(frame, use.node, head, use.hint, use.target)
     parts = [use.as_word(first, head), *map(use.word, others)]
     emit, low = use.emit, sum(part.type.width for part in parts)
     type, placed = types.word(low, use.node.at), []
